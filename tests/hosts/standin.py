@@ -1,0 +1,194 @@
+"""A scripted stand-in for a model API, so that the real agent CLIs can be driven without a model.
+
+It serves the Anthropic Messages API (Claude Code) and the OpenAI Responses API (Codex) on loopback. A script is
+a function from the conversation so far to the model's next move:
+
+    def script(talk: Conversation) -> Move:
+        return Call("Bash", {"command": "true"}) if not talk.results else Say("Done.")
+
+    with StandIn(script) as model:
+        subprocess.run(["claude", "-p", "hello"], env={**clean, **model.claude_env()})
+
+A script keeps no state, so one server can play several agents at once.
+"""
+
+from __future__ import annotations
+
+import json
+import threading
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Call:
+    """Calls a tool. An MCP tool is `mcp__SERVER__TOOL` for both APIs."""
+
+    tool: str
+    arguments: Json = field(default_factory=dict)
+
+
+@dataclass
+class Say:
+    """Ends the turn with these words."""
+
+    text: str
+
+
+@dataclass
+class Refuse:
+    """Answers with an HTTP error, as an API does for a bad key or a spent quota."""
+
+    status: int
+    message: str
+
+
+Move = Call | Say | Refuse
+
+
+@dataclass
+class Conversation:
+    system: str
+    prompt: str  # every text that did not come from the model or a tool
+    results: list[str]  # what each tool call returned, oldest first
+    request: Json
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(part["text"] for part in content if "text" in part)
+    return str(content or "")
+
+
+def read_messages(request: Json) -> Conversation:
+    said = [message["content"] for message in request["messages"] if message["role"] != "assistant"]
+    blocks = [block for content in said if isinstance(content, list) for block in content]
+    results = [text_of(block.get("content")) for block in blocks if block["type"] == "tool_result"]
+    return Conversation(text_of(request.get("system")), "\n".join(map(text_of, said)), results, request)
+
+
+def read_responses(request: Json) -> Conversation:
+    items = request["input"]
+    said = [text_of(item.get("content")) for item in items if item.get("role") in ("user", "developer")]
+    results = [text_of(item["output"]) for item in items if item.get("type") == "function_call_output"]
+    return Conversation(text_of(request.get("instructions")), "\n".join(said), results, request)
+
+
+def fresh_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex}"
+
+
+def messages_events(move: Call | Say, model: str) -> Iterator[Json]:
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    block: Json
+    if isinstance(move, Call):
+        block = {"type": "tool_use", "id": fresh_id("toolu"), "name": move.tool, "input": {}}
+        delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(move.arguments)}, "tool_use"
+    else:
+        block = {"type": "text", "text": ""}
+        delta, stop = {"type": "text_delta", "text": move.text}, "end_turn"
+    message = {"id": fresh_id("msg"), "type": "message", "role": "assistant", "model": model, "content": []}
+    yield {"type": "message_start", "message": {**message, "usage": usage}}
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def responses_events(move: Call | Say, model: str) -> Iterator[Json]:
+    item: Json
+    if isinstance(move, Call):
+        namespace, _, name = move.tool.rpartition("__")
+        item = {"type": "function_call", "call_id": fresh_id("call"), "name": name}
+        item["arguments"] = json.dumps(move.arguments)
+        if namespace:
+            item["namespace"] = namespace
+    else:
+        item = {"type": "message", "role": "assistant", "id": fresh_id("msg")}
+        item["content"] = [{"type": "output_text", "text": move.text}]
+    response = {"id": fresh_id("resp"), "model": model}
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    yield {"type": "response.created", "response": response}
+    yield {"type": "response.output_item.done", "item": item}
+    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+
+
+APIS = {"/v1/messages": (read_messages, messages_events), "/v1/responses": (read_responses, responses_events)}
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: StandIn
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        api = APIS.get(self.path.partition("?")[0])
+        if api is None:
+            return self.refuse(Refuse(404, f"The stand-in does not serve {self.path}."))
+        read, events = api
+        talk = read(json.loads(body))
+        self.server.heard.append(talk)
+        try:
+            move = self.server.script(talk)
+        except Exception:  # a 400 ends the host at once, where a dropped connection would be retried for minutes
+            traceback.print_exc()
+            move = Refuse(400, "The script failed.")
+        if isinstance(move, Refuse):
+            return self.refuse(move)
+        stream = events(move, talk.request.get("model", ""))
+        self.answer(200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in stream))
+
+    def refuse(self, move: Refuse) -> None:
+        error = {"type": "error", "error": {"type": "invalid_request_error", "message": move.message}}
+        self.answer(move.status, "application/json", json.dumps(error))
+
+    def answer(self, status: int, content_type: str, text: str) -> None:
+        body = text.encode()
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Keeps requests off stderr; `StandIn.heard` has them."""
+
+
+class StandIn(ThreadingHTTPServer):
+    """Serves a script on a free loopback port for the length of a `with` block."""
+
+    def __init__(self, script: Callable[[Conversation], Move]) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.script = script
+        self.heard: list[Conversation] = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self) -> StandIn:
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def claude_env(self) -> dict[str, str]:
+        return {
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": "stand-in",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+    def codex_config(self) -> str:
+        """The start of a `config.toml`."""
+        return (
+            'model = "scripted"\nmodel_provider = "standin"\ncheck_for_update_on_startup = false\n\n'
+            "[analytics]\nenabled = false\n\n[features]\nplugins = false\n\n"
+            f'[model_providers.standin]\nname = "stand-in"\nbase_url = "{self.url}/v1"\nwire_api = "responses"\n'
+        )
