@@ -1,1 +1,11 @@
+//! What the user set: flags and environment, `agentflow.toml`, and the hosts' own locations.
 
+pub mod host;
+mod project;
+mod settings;
+pub mod text;
+mod tree_files;
+
+pub use project::*;
+pub use settings::*;
+pub use tree_files::{TREES_FOLDER, tree_files};

@@ -1,0 +1,159 @@
+//! `agentflow.toml`: the commands a project registers, and where they run.
+
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+use super::text;
+use crate::error::{Code, Error, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProjectConfig {
+    pub operations: BTreeMap<String, Operation>,
+    pub worktree: WorktreeConfig,
+    pub review: ReviewConfig,
+    pub workflows: WorkflowsConfig,
+    pub team: TeamConfig,
+    pub execution: ExecutionConfig,
+    pub runtimes: BTreeMap<String, Runtime>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a `run` list")]
+pub struct Operation {
+    #[serde(deserialize_with = "command_line")]
+    pub run: Vec<String>,
+    #[serde(default = "default_timeout")]
+    pub timeout_seconds: u64,
+    /// Reaches beyond the repository, so it runs only in a workflow, after an approval.
+    #[serde(default)]
+    pub external: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [worktree] table")]
+pub struct WorktreeConfig {
+    pub copy: Vec<String>,
+    pub setup: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [review] table")]
+pub struct ReviewConfig {
+    pub checks: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [workflows] table")]
+pub struct WorkflowsConfig {
+    pub enabled: bool,
+    pub on_submit: Option<String>,
+    pub on_merge: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [team] table")]
+pub struct TeamConfig {
+    pub stale_after_seconds: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an [execution] table")]
+pub struct ExecutionConfig {
+    pub enabled: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [runtimes.NAME] table")]
+pub struct Runtime {
+    pub enabled: bool,
+    /// Empty for `claude` and `codex`, which know their own command line.
+    #[serde(deserialize_with = "command_line")]
+    pub run: Vec<String>,
+    #[serde(deserialize_with = "command_line")]
+    pub args: Vec<String>,
+}
+
+impl Default for WorkflowsConfig {
+    fn default() -> Self {
+        Self { enabled: true, on_submit: None, on_merge: None }
+    }
+}
+
+impl Default for TeamConfig {
+    fn default() -> Self {
+        Self { stale_after_seconds: 1800 }
+    }
+}
+
+fn default_timeout() -> u64 {
+    300
+}
+
+impl ProjectConfig {
+    pub const FILE_NAME: &str = "agentflow.toml";
+    const MAX_BYTES: u64 = 1 << 20;
+
+    /// The text of the file in the checkout at `root`, if it has one.
+    pub fn read_text(root: &Path) -> Result<Option<String>> {
+        match text::read_file(&root.join(Self::FILE_NAME), Self::MAX_BYTES) {
+            Ok(text) => Ok(Some(text)),
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            Err(error) => Err(Error { code: Code::ConfigInvalid, ..error }),
+        }
+    }
+
+    /// Every fault is `config_invalid`, with its line.
+    pub fn parse(text: &str) -> Result<Self> {
+        let config: Self = toml::from_str(text).map_err(|cause| {
+            let message =
+                cause.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
+            invalid(text, cause.span().map_or(0, |span| span.start), &message)
+        })?;
+        rules::check(&config).map_err(|fault| invalid(text, fault.offset_in(text), &fault.message))?;
+        Ok(config)
+    }
+}
+
+fn invalid(text: &str, offset: usize, message: &str) -> Error {
+    let (file, line) = (ProjectConfig::FILE_NAME, text::line_at(text.as_bytes(), offset));
+    Error::new(
+        Code::ConfigInvalid,
+        format!("{file}, line {line}: {}.", message.trim_end().replace('\n', ", ")),
+        format!("Correct that line of {file}; a person then runs `agentflow trust`."),
+    )
+}
+
+/// A list of words. People often write one shell string instead, so that error shows the list they meant.
+fn command_line<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    struct Words;
+
+    impl<'de> Visitor<'de> for Words {
+        type Value = Vec<String>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a list of strings")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(words))
+        }
+
+        fn visit_str<E: de::Error>(self, line: &str) -> Result<Self::Value, E> {
+            let words = match shlex::split(line) {
+                Some(words) if !line.contains(['|', '&', ';', '<', '>', '$', '*']) => words,
+                _ => vec!["sh".into(), "-c".into(), line.into()],
+            };
+            Err(E::custom(format_args!("commands do not go through a shell, so write a list: {words:?}")))
+        }
+    }
+
+    deserializer.deserialize_any(Words)
+}

@@ -1,0 +1,111 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const FULL: &str = r#"[operations.deps]
+run = ["cargo", "fetch"]
+[operations.unit]
+run = ["cargo", "test"]
+timeout_seconds = 90
+[operations.publish]
+run = ["./publish"]
+external = true
+[worktree]
+copy = [".env", "config/local.json"]
+setup = ["deps"]
+[review]
+checks = ["unit"]
+[workflows]
+on_merge = "release"
+[team]
+stale_after_seconds = 60
+[execution]
+enabled = true
+[runtimes.codex]
+enabled = true
+args = ["-m", "small"]
+"#;
+
+#[test]
+fn an_empty_file_is_the_same_as_none() {
+    let config = ProjectConfig::parse("# nothing yet\n").unwrap();
+    assert_eq!(config, ProjectConfig::default());
+    assert!(config.workflows.enabled && !config.execution.enabled);
+    assert_eq!(config.team.stale_after_seconds, 1800);
+}
+
+#[test]
+fn every_table_is_read_and_gaps_take_their_defaults() {
+    let config = ProjectConfig::parse(FULL).unwrap();
+    let operations: Vec<_> = config.operations.values().map(|op| (op.timeout_seconds, op.external)).collect();
+    assert_eq!(operations, [(300, false), (300, true), (90, false)]);
+    assert_eq!(config.worktree.copy, [".env", "config/local.json"]);
+    assert_eq!(config.review.checks, ["unit"]);
+    assert!(config.workflows.enabled && config.execution.enabled);
+    assert_eq!(config.workflows.on_merge.as_deref(), Some("release"));
+    assert_eq!(config.runtimes["codex"].args, ["-m", "small"]);
+    assert_eq!(ProjectConfig::parse(&FULL.replace('\n', "\r\n\r\n")).unwrap(), config);
+}
+
+#[test]
+fn each_fault_is_named_with_its_line() {
+    for (from, to, line, cause) in [
+        ("checks =", "cheks =", 13, "unknown key `cheks`"),
+        ("[team]", "[teams]", 16, "unknown key `teams`"),
+        (r#"["unit"]"#, "[\n\"unit\",\n\"lint\"]", 15, r#""lint", which is not among the operations (deps, "#),
+        (r#"["deps"]"#, r#"["publish"]"#, 11, "external"),
+        (r#"["./publish"]"#, "[]", 7, "must start with a program"),
+        (r#"["./publish"]"#, r#"["a\u0000"]"#, 7, "zero byte"),
+        (r#"["./publish"]"#, r#""make 'a b'""#, 7, r#"write a list: ["make", "a b"]"#),
+        (r#"["./publish"]"#, r#""a && b""#, 7, r#"["sh", "-c", "a && b"]"#),
+        (r#"run = ["./publish"]"#, "", 6, "missing key `run`"),
+        ("operations.publish", r#"operations."a;b""#, 6, r#""a;b" must be"#),
+        ("operations.publish", "operations.task_pass", 6, "built-in"),
+        ("= 90", "= 0", 5, "from 1 to"),
+        ("= 60", "= 9223372036854775807", 17, "from 0 to"),
+        (".env", "a/../../b", 10, "stay inside"),
+        (".env", "/etc/hosts", 10, "stay inside"),
+        (".env", "C:\\\\keys", 10, "stay inside"),
+        (".env", "./", 10, "names no file"),
+        (".env", ".GIT/config", 10, "git's own"),
+        ("release", " ", 15, "blank"),
+        ("runtimes.codex", "runtimes.mine", 20, "needs `run`"),
+        ("[execution]", "[execution", 18, "expected `]`"),
+    ] {
+        let error = ProjectConfig::parse(&FULL.replace(from, to)).expect_err(to);
+        assert_eq!(error.code, Code::ConfigInvalid);
+        assert!(error.message.contains(&format!("line {line}: ")) && error.message.contains(cause), "{to}: {error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_damaged_file_is_refused_with_a_real_line_or_survives_a_round_trip(
+        at in 0..FULL.len(),
+        removed in 0..12usize,
+        inserted in r#"[\]\["'=.,#a-z0-9数 \n-]{0,4}"#,
+    ) {
+        let text = format!("{}{inserted}{}", &FULL[..at], &FULL[FULL.len().min(at + removed)..]);
+        match ProjectConfig::parse(&text) {
+            Ok(config) => prop_assert_eq!(ProjectConfig::parse(&toml::to_string(&config).unwrap()).unwrap(), config),
+            Err(error) => {
+                prop_assert_eq!(error.code, Code::ConfigInvalid);
+                let mut lines = 1..=text.split('\n').count();
+                let names_a_line = lines.any(|line| error.message.starts_with(&format!("agentflow.toml, line {line}: ")));
+                prop_assert!(names_a_line, "{}", error);
+            }
+        }
+    }
+
+    #[test]
+    fn an_accepted_copy_path_stays_in_the_repository(path in r"(\.\.|\.|/|a|\.git){0,6}") {
+        if ProjectConfig::parse(&format!("worktree.copy = [{path:?}]")).is_ok() {
+            use std::path::Component::{CurDir, Normal};
+            let inside = Path::new(&path).components().all(|part| matches!(part, CurDir | Normal(_)));
+            prop_assert!(inside && Path::new(&path).iter().all(|part| part != ".git"));
+        }
+    }
+}
