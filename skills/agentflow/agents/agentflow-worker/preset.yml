@@ -1,0 +1,2 @@
+name: AgentFlow · Worker
+description: Does one agentflow task in its own worktree and submits it for review.
