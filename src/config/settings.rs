@@ -1,1 +1,95 @@
+//! What agentflow takes from its environment.
 
+use std::env;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::{Code, Error, Result};
+
+const DEFAULT_TICKET_TTL: Duration = Duration::from_secs(30 * 60);
+const DATABASE_FILE: &str = "agentflow.db";
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// An absolute path, or `None` for a database in memory.
+    pub database: Option<PathBuf>,
+    /// Where the Go release kept its database. Set only while `database` is our default.
+    pub go_database: Option<PathBuf>,
+    pub current_dir: PathBuf,
+    pub ticket_ttl: Duration,
+    /// The variable which shows that an agent, not a person, started this process.
+    pub agent_shell: Option<&'static str>,
+    /// `AGENTFLOW_LOG`: the level of the log on stderr.
+    pub log_level: tracing::Level,
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        let current_dir = env::current_dir().unwrap_or_default();
+        let (database, go_database) = match path_variable("AGENTFLOW_DB_PATH") {
+            Some(path) if path.as_os_str() == ":memory:" => (None, None),
+            Some(path) => (Some(current_dir.join(path)), None),
+            None => {
+                let temp_dir = path_variable("TMPDIR").or_else(|| path_variable("TEMP")).unwrap_or_else(env::temp_dir);
+                (Some(Self::default_database()), Some(temp_dir.join(DATABASE_FILE)))
+            }
+        };
+        Self {
+            database,
+            go_database,
+            current_dir,
+            ticket_ttl: ticket_ttl(&env::var("AGENTFLOW_TICKET_TTL").unwrap_or_default()),
+            agent_shell: agent_shell(),
+            log_level: env::var("AGENTFLOW_LOG")
+                .ok()
+                .and_then(|level| level.parse().ok())
+                .unwrap_or(tracing::Level::INFO),
+        }
+    }
+
+    /// The database that is used while `AGENTFLOW_DB_PATH` is not set.
+    pub fn default_database() -> PathBuf {
+        dirs::data_local_dir().unwrap_or_else(env::temp_dir).join("agentflow").join(DATABASE_FILE)
+    }
+
+    /// Refuses in an agent's shell. `command` is what the person should run, such as `agentflow trust`.
+    pub fn require_person(&self, command: &str) -> Result<()> {
+        match self.agent_shell {
+            None => Ok(()),
+            Some(variable) => Err(Error::new(
+                Code::WrongRole,
+                format!("Only a person may do this, and {variable} shows that this is an agent's shell."),
+                format!("Ask the user to run `{command}` in a terminal of their own."),
+            )),
+        }
+    }
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn agent_shell() -> Option<&'static str> {
+    let is_set = |name: &&str| path_variable(name).is_some();
+    // A person's terminal inside an editor may carry CLAUDECODE too.
+    let claude_code = Some("CLAUDECODE").filter(|name| is_set(name) && !std::io::stdin().is_terminal());
+    ["AGENTFLOW_AGENT_ID", "CODEX_THREAD_ID"].into_iter().find(is_set).or(claude_code)
+}
+
+fn ticket_ttl(text: &str) -> Duration {
+    humantime::parse_duration(text.trim()).ok().filter(|ttl| !ttl.is_zero()).unwrap_or(DEFAULT_TICKET_TTL)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_lifetime_that_makes_no_sense_is_ignored() {
+        for (text, seconds) in [("90s", 90), ("1h30m", 5400), ("1.5h", 5400), ("0s", 1800), ("-5m", 1800), ("9", 1800)]
+        {
+            assert_eq!(ticket_ttl(text).as_secs(), seconds, "{text}");
+        }
+    }
+}

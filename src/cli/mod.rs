@@ -1,0 +1,105 @@
+//! The command line. Each area brings its own subcommands; this file only parses and dispatches.
+
+mod data;
+mod hosts;
+mod runner;
+mod serve;
+mod terminal;
+mod trust;
+mod upkeep;
+mod wire;
+mod workflow;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::config::Settings;
+use crate::error::Result;
+use crate::model::Namespace;
+use crate::ops::{self, Context};
+
+/// Hand a feature to a team of coding agents and get back a reviewed branch.
+///
+/// With no command, agentflow serves the board, as `agentflow serve` does.
+#[derive(Parser)]
+#[command(name = "agentflow", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Hosts(hosts::Command),
+    #[command(flatten)]
+    Terminal(terminal::Command),
+    #[command(flatten)]
+    Serve(serve::Command),
+    #[command(flatten)]
+    Runner(runner::Command),
+    #[command(flatten)]
+    Trust(trust::Command),
+    #[command(flatten)]
+    Workflow(workflow::Command),
+    #[command(flatten)]
+    Data(data::Command),
+    #[command(flatten)]
+    Upkeep(upkeep::Command),
+    #[command(flatten)]
+    Wire(wire::Command),
+}
+
+#[derive(clap::Args)]
+struct ProjectFlag {
+    /// The project's id [default: the one this directory lies in]
+    #[arg(long = "project", visible_alias = "namespace", value_name = "ID")]
+    id: Option<String>,
+}
+
+impl ProjectFlag {
+    fn resolve(&self, cx: &Context) -> Result<Namespace> {
+        ops::namespace::named_or_here(cx, self.id.as_deref())
+    }
+}
+
+pub fn run() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => return report_usage(&usage),
+    };
+    let settings = Settings::from_environment();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(settings.log_level).init();
+    let cx = Context::new(settings);
+    let outcome = dispatch(&cx, cli.command);
+    for warning in cx.take_warnings() {
+        eprintln!("warning: {warning}");
+    }
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}\nhint: {}", error.message, error.hint);
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
+    match command {
+        Some(Command::Hosts(command)) => hosts::run(cx, command),
+        Some(Command::Terminal(command)) => terminal::run(cx, command),
+        Some(Command::Serve(command)) => serve::run(cx, command),
+        Some(Command::Runner(command)) => runner::run(cx, command),
+        Some(Command::Trust(command)) => trust::run(cx, command),
+        Some(Command::Workflow(command)) => workflow::run(cx, command),
+        Some(Command::Data(command)) => data::run(cx, command),
+        Some(Command::Upkeep(command)) => upkeep::run(cx, command),
+        Some(Command::Wire(command)) => wire::run(cx, command),
+        None => Ok(ExitCode::FAILURE),
+    }
+}
+
+fn report_usage(usage: &clap::Error) -> ExitCode {
+    let _ = usage.print();
+    // A hook that exits 2 blocks the user's prompt in the host.
+    let is_hook = std::env::args_os().nth(1).is_some_and(|first| first == "hook");
+    if usage.use_stderr() && !is_hook { ExitCode::from(2) } else { ExitCode::SUCCESS }
+}

@@ -1,0 +1,25 @@
+//! Shortening text for replies.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// The longest start of `text` within `max_bytes` that ends between characters.
+pub fn prefix(text: &str, max_bytes: usize) -> &str {
+    let end = (0..=max_bytes.min(text.len())).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0);
+    &text[..end]
+}
+
+/// `text`, or its start and an ellipsis if it is longer than `max_bytes`.
+pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes { text.into() } else { format!("{}…", prefix(text, max_bytes)).into() }
+}
+
+/// `a, b, c`, or the first twenty and how many more there are.
+pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let named = items.by_ref().take(20).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

@@ -1,0 +1,15 @@
+//! Tests that drive the built binary, with real SQLite and real git.
+#![allow(dead_code, unused_imports)]
+
+mod board;
+mod data;
+mod hosts;
+mod repos;
+mod runner;
+mod support;
+mod team;
+mod terminal;
+mod tools;
+mod trees;
+mod wire;
+mod workflow;
