@@ -1,11 +1,38 @@
+//! What people read in a terminal: `status`, `show` and `log`, and the printing that every command shares.
+
+mod figures;
+mod output;
+mod table;
+mod text;
+
 use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+pub use figures::{duration, progress_bar};
+pub use output::{eprint, print, print_json, print_lines, size};
+pub use table::Table;
+pub use text::{Text, bold, cyan, dim, green, plain, red, yellow};
 
 use crate::error::Result;
 use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print a script that lets your shell complete agentflow's commands
+    Completions { shell: clap_complete::Shell },
+}
 
 pub fn run(_cx: &Context, command: Command) -> Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Completions { shell } => print_completions(shell)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // clap_complete panics if it cannot write, so it gets a buffer rather than the pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut super::Cli::command(), "agentflow", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
 }

@@ -1,0 +1,62 @@
+//! Writing to stdout and stderr. Colour follows the terminal and `NO_COLOR`, and a closed pipe is no error.
+
+use std::fmt::{Display, Write as _};
+use std::io::{ErrorKind, IsTerminal, Write};
+
+use serde::Serialize;
+
+use super::text::{Text, steers_the_terminal};
+use crate::error::{Error, Result};
+
+/// Prints `text` and a line end.
+pub fn print(text: impl Into<Text>) -> Result<()> {
+    print_lines([text.into()])
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = Text>) -> Result<()> {
+    write(lines.into_iter().map(|line| format!("{}\n", line.ansi())).collect::<String>()).map(drop)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    write(inert_json(serde_json::to_string_pretty(value))?).map(drop)
+}
+
+/// Prints to stderr. If that fails there is nobody left to tell.
+pub fn eprint(text: impl Into<Text>) {
+    let _ = writeln!(anstream::stderr(), "{}", text.into().ansi());
+}
+
+/// The columns and rows of stdout, if it is a terminal.
+pub fn size() -> Option<(usize, usize)> {
+    let stdout = std::io::stdout();
+    let (columns, rows) = stdout.is_terminal().then(|| terminal_size::terminal_size_of(&stdout))??;
+    Some((columns.0.into(), rows.0.into()))
+}
+
+/// `false` if the reader has gone.
+pub(super) fn write(ansi: impl Display) -> Result<bool> {
+    let mut stdout = anstream::stdout().lock();
+    delivered(write!(stdout, "{ansi}").and_then(|()| stdout.flush()))
+}
+
+pub(super) fn delivered(written: std::io::Result<()>) -> Result<bool> {
+    match written {
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(cause) => Err(Error::io("write the output", &cause)),
+    }
+}
+
+/// The same JSON, plus a line end, with every character that a terminal would obey written as an escape.
+pub(super) fn inert_json(json: serde_json::Result<String>) -> Result<String> {
+    let json = json.map_err(|cause| Error::internal(format!("Could not encode the output: {cause}.")))?;
+    let mut inert = String::with_capacity(json.len() + 1);
+    for c in json.chars().chain(['\n']) {
+        if steers_the_terminal(c) {
+            let _ = write!(inert, "\\u{:04x}", u32::from(c));
+        } else {
+            inert.push(c);
+        }
+    }
+    Ok(inert)
+}
