@@ -23,7 +23,7 @@ use crate::ops::{self, Context};
 ///
 /// With no command, agentflow serves the board, as `agentflow serve` does.
 #[derive(Parser)]
-#[command(name = "agentflow", version)]
+#[command(name = "agentflow", version = wire::VERSION)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,

@@ -1,1 +1,12 @@
+//! MCP: the handler that rmcp drives, and a transport of our own for pipes.
 
+mod dispatch;
+mod framing;
+mod handler;
+mod instructions;
+pub(super) mod message;
+pub mod stdio;
+
+pub(super) use dispatch::Dispatcher;
+pub use handler::Handler;
+pub(super) use handler::Link;

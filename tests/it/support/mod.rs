@@ -1,1 +1,32 @@
+//! What every test shares: a scratch world, a client for the built binary, and shortcuts through a task's life.
 
+mod client;
+mod fixture;
+mod project;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Refusal, payload};
+pub use fixture::{Fixture, Run};
+pub use project::task;
+pub use serde_json::{Value, json};
+
+/// Far longer than anything should take, so that only a hang fails a test on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `condition` holds; `what` completes "gave up waiting until …".
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The string under `key` in each object of a list.
+#[track_caller]
+pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
+    let items = list.as_array().unwrap_or_else(|| panic!("not a list: {list}"));
+    items.iter().map(|item| item[key].as_str().unwrap_or_else(|| panic!("no string {key} in {item}"))).collect()
+}

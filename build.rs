@@ -1,0 +1,45 @@
+//! Stamps the binary with the commit it was built from and the date.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=SOURCE_DATE_EPOCH");
+    // A debug build names no commit, or each commit would cost a rebuild.
+    let commit = if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
+        packaged_commit().or_else(checked_out_commit).unwrap_or_else(|| "unknown".into())
+    } else {
+        "dev".into()
+    };
+    println!("cargo::rustc-env=AGENTFLOW_COMMIT={commit:.12}");
+
+    let fixed = env::var("SOURCE_DATE_EPOCH").ok().and_then(|seconds| seconds.parse().ok());
+    let time = fixed.map_or_else(SystemTime::now, |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
+    println!("cargo::rustc-env=AGENTFLOW_BUILD_DATE={}", humantime::format_rfc3339_seconds(time));
+}
+
+/// `cargo package` records the commit as `"sha1": "…"`.
+fn packaged_commit() -> Option<String> {
+    let info = fs::read_to_string(".cargo_vcs_info.json").ok()?;
+    Some(info.split_once("\"sha1\"")?.1.split('"').nth(1)?.to_owned())
+}
+
+fn checked_out_commit() -> Option<String> {
+    // Without this, sources unpacked inside some other repository would report that repository's commit.
+    if !Path::new(".git").exists() {
+        return None;
+    }
+    let git = |args: &[&str]| {
+        let output = Command::new("git").args(args).output().ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    for name in ["HEAD", "logs/HEAD"] {
+        if let Some(path) = git(&["rev-parse", "--git-path", name]).filter(|path| Path::new(path).exists()) {
+            println!("cargo::rerun-if-changed={path}");
+        }
+    }
+    git(&["rev-parse", "HEAD"])
+}

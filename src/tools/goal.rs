@@ -1,0 +1,5 @@
+use super::Tool;
+
+pub(super) fn tools() -> Vec<Tool> {
+    Vec::new()
+}

@@ -1,0 +1,106 @@
+//! One row of the tool table.
+
+use std::sync::OnceLock;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::shape::{self, Field, Shape};
+use crate::error::{Error, Result};
+use crate::model::Role;
+use crate::ops::Context;
+
+pub(super) const NAMESPACE: &str = "namespace_id";
+pub(super) const CURSOR: &str = "cursor";
+
+/// Takes clean arguments and gives the reply, both as JSON text.
+type Runner = dyn Fn(&Context, String) -> Result<String> + Send + Sync;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub read_only: bool,
+    pub(super) roles: &'static [Role],
+    pub(super) core: bool,
+    pub(super) run: Box<Runner>,
+    derive_fields: fn() -> Vec<Field>,
+    /// Derived on first use: a server must not pay for every schema to answer one call.
+    fields: OnceLock<Vec<Field>>,
+}
+
+impl Tool {
+    /// A tool that changes nothing. Hosts run these without asking.
+    pub(super) fn read<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
+        name: &'static str,
+        roles: &'static [Role],
+        description: &'static str,
+        operation: fn(&Context, A) -> Result<R>,
+    ) -> Self {
+        Self { read_only: true, ..Self::write(name, roles, description, operation) }
+    }
+
+    pub(super) fn write<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
+        name: &'static str,
+        roles: &'static [Role],
+        description: &'static str,
+        operation: fn(&Context, A) -> Result<R>,
+    ) -> Self {
+        let run = Box::new(move |cx: &Context, json: String| {
+            let arguments = decode(&json)?;
+            drop(json);
+            serde_json::to_string(&operation(cx, arguments)?)
+                .map_err(|cause| Error::internal(format!("The reply could not be written as JSON: {cause}.")))
+        });
+        let (derive_fields, fields) = (shape::fields_of::<A>, OnceLock::new());
+        Self { name, description, read_only: false, roles, core: false, run, derive_fields, fields }
+    }
+
+    /// Lists the tool under `--core`.
+    pub(super) fn core(self) -> Self {
+        Self { core: true, ..self }
+    }
+
+    pub(super) fn fields(&self) -> &[Field] {
+        self.fields.get_or_init(self.derive_fields)
+    }
+
+    pub(super) fn takes(&self, argument: &str) -> bool {
+        self.fields().iter().any(|field| field.name == argument)
+    }
+
+    /// Whether the server's directory may stand in for `namespace_id`. A deletion must name its target.
+    pub(super) fn finds_namespace(&self) -> bool {
+        self.name != "namespace_delete" && self.fields().iter().any(|field| field.name == NAMESPACE && field.required)
+    }
+
+    pub fn input_schema(&self) -> Map<String, Value> {
+        let mut fields = self.fields().to_vec();
+        for field in fields.iter_mut().filter(|field| field.name == NAMESPACE) {
+            field.required &= !self.finds_namespace();
+        }
+        // Any reply may be cut to fit the host.
+        if self.read_only && !fields.is_empty() && !self.takes(CURSOR) {
+            fields.push(Field { name: CURSOR.into(), shape: Shape::Text, required: false, description: None });
+        }
+        shape::publish(&fields)
+    }
+}
+
+fn decode<A: DeserializeOwned>(json: &str) -> Result<A> {
+    serde_json::from_str(json).map_err(|cause| {
+        // Tracking the path slows every key down, so only a failure pays for it.
+        let tracked = serde_path_to_error::deserialize::<_, A>(&mut serde_json::Deserializer::from_str(json));
+        undecodable(tracked.err().map(|error| error.path().to_string()), &cause)
+    })
+}
+
+fn undecodable(path: Option<String>, cause: &serde_json::Error) -> Error {
+    let path = path.filter(|path| path != ".").unwrap_or_else(|| "arguments".into());
+    // The position is one in the coerced text, which the caller never saw.
+    let cause = cause.to_string();
+    let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).trim_end_matches('.');
+    let message = format!("`{}` is not usable: {cause:.300}.", super::spelling::excerpt(&path));
+    Error::invalid(message, "Correct that argument and repeat the call.")
+}

@@ -1,0 +1,169 @@
+//! What every call by name goes through: lookup, role, coercion, the default namespace, warnings and the reply's size.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::TABLE;
+use super::coerce::{self, Coercion};
+use super::overflow::{self, Cursor, Kept};
+use super::raw::{self, Entry};
+use super::shape::Shape;
+use super::spelling::{excerpt, near, same_name};
+use super::tool::{CURSOR, NAMESPACE, Tool};
+use crate::error::{Code, Error, Result};
+use crate::model::NamespaceId;
+use crate::ops::{self, Context};
+
+/// Whether `name` is a tool, whoever may call it.
+pub fn exists(name: &str) -> bool {
+    TABLE.iter().any(|tool| tool.name == name)
+}
+
+/// The tools that this caller is offered.
+pub fn list(cx: &Context, core_only: bool) -> impl Iterator<Item = &'static Tool> + Clone {
+    let role = cx.caller.role;
+    TABLE.iter().filter(move |tool| role.is_none_or(|role| tool.roles.contains(&role)) && (tool.core || !core_only))
+}
+
+pub fn unknown(cx: &Context, name: &str) -> Error {
+    let hint = match &near(name, list(cx, false).map(|tool| tool.name))[..] {
+        [] => "tools/list names every tool.".into(),
+        names => format!("Did you mean {}?", names.join(" or ")),
+    };
+    Error::new(Code::NotFound, format!("There is no tool {:?}.", excerpt(name)), hint)
+}
+
+/// One client's use of the tools.
+#[derive(Default)]
+pub struct Toolbox {
+    kept: Kept,
+}
+
+impl Toolbox {
+    /// Calls a tool with `arguments`, which is valid JSON, and gives its reply as JSON.
+    pub fn call(&self, cx: &Context, name: &str, arguments: &str) -> Result<String> {
+        let _span = tracing::info_span!("call", tool = name).entered();
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.run(cx, name, arguments))).unwrap_or_else(|panic| {
+            let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(Error::internal(format!("{name} failed unexpectedly: {}", said.unwrap_or("no cause is known"))))
+        });
+        outcome.map_err(|error| {
+            tracing::debug!(code = %error.code, "refused");
+            overflow::shorten(error, cx.call.max_reply.unwrap_or(usize::MAX))
+        })
+    }
+
+    fn run(&self, cx: &Context, name: &str, arguments: &str) -> Result<String> {
+        let tool = find(cx, name)?;
+        let arguments = coerce::unwrap_arguments(arguments.trim())?;
+        let mut entries = raw::entries(&arguments).ok_or_else(|| {
+            Error::invalid("An argument's name is not valid Unicode.", "Correct it and repeat the call.")
+        })?;
+        let budget = cx.call.max_reply.unwrap_or(usize::MAX);
+        let given = given(&entries, CURSOR);
+        let given_text = given.and_then(raw::text).unwrap_or_default();
+
+        let Some(cursor) = Cursor::parse(given_text.trim()) else {
+            if tool.read_only && !tool.takes(CURSOR) {
+                given.map_or(Ok(()), |_| Err(foreign_cursor()))?;
+                entries.retain(|(key, _)| !same_name(key, CURSOR));
+            }
+            let reply = execute(cx, tool, entries)?;
+            if reply.len() <= budget {
+                return Ok(reply);
+            }
+            let cursor = Cursor::start_of(&reply, given_text.into_owned());
+            return Ok(self.page(tool, Arc::new(reply), &cursor, budget));
+        };
+        let reply = match self.kept.find(tool.name, &cursor) {
+            Some(reply) => reply,
+            None => Arc::new(read_again(cx, tool, entries, &cursor)?),
+        };
+        Ok(self.page(tool, reply, &cursor, budget))
+    }
+
+    fn page(&self, tool: &Tool, reply: Arc<String>, cursor: &Cursor, budget: usize) -> String {
+        let page = overflow::page(&reply, cursor, budget);
+        self.kept.keep(tool.name, cursor, reply);
+        page
+    }
+}
+
+fn find(cx: &Context, name: &str) -> Result<&'static Tool> {
+    let tool = TABLE.iter().find(|tool| tool.name == name).ok_or_else(|| unknown(cx, name))?;
+    match cx.caller.role {
+        Some(role) if !tool.roles.contains(&role) => Err(Error::new(
+            Code::WrongRole,
+            format!("This server acts as a {role}, and {name} is not a {role}'s tool."),
+            "Ask the leader to make that call; tools/list names your own tools.",
+        )),
+        _ => Ok(tool),
+    }
+}
+
+/// The JSON given for an argument, unless it is null or blank.
+fn given<'a>(entries: &[Entry<'a>], name: &str) -> Option<&'a str> {
+    let is_given = |(key, json): &&Entry| same_name(key, name) && !coerce::is_absent(&Shape::Free, json);
+    entries.iter().rfind(is_given).map(|(_, json)| *json)
+}
+
+fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
+    let namespace;
+    let mut entries: Vec<Entry> = entries;
+    if tool.finds_namespace() && given(&entries, NAMESPACE).is_none() {
+        namespace = raw::quote(&namespace_here(cx)?);
+        entries.retain(|(key, _)| !same_name(key, NAMESPACE));
+        entries.push((NAMESPACE.into(), &namespace));
+    }
+    let mut coercion = Coercion::default();
+    let coerced = coercion.arguments(tool.fields(), &entries);
+    let Coercion { json, mut warnings, .. } = coercion;
+    match coerced.and_then(|()| (tool.run)(cx, json)) {
+        Ok(mut reply) => {
+            warnings.extend(cx.take_warnings());
+            if !warnings.is_empty() {
+                overflow::append(&mut reply, "warnings", &json!(warnings).to_string());
+            }
+            Ok(reply)
+        }
+        // A misspelt argument is often the very reason for the refusal.
+        Err(error) => Err(Error { hint: [vec![error.hint], warnings].concat().join(" "), ..error }),
+    }
+}
+
+fn namespace_here(cx: &Context) -> Result<NamespaceId> {
+    ops::namespace::at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
+        Error::invalid(
+            "`namespace_id` is missing, and the server's directory does not lie in exactly one project.",
+            "Repeat the call with namespace_id. namespace_list names the projects, and project_init makes one.",
+        )
+    })
+}
+
+/// The reply that `cursor` points into, when it is no longer in memory or never was in this process.
+fn read_again(cx: &Context, tool: &Tool, entries: Vec<Entry>, cursor: &Cursor) -> Result<String> {
+    if !tool.read_only {
+        return Err(Error::new(
+            Code::NotFound,
+            format!("The rest of that {} reply is no longer kept. The call was not run again.", tool.name),
+            "The first call took effect. Read the result with task_get, task_list or project_inspect.",
+        ));
+    }
+    let inner = raw::quote(&cursor.inner);
+    let mut entries: Vec<Entry> = entries.into_iter().filter(|(key, _)| !same_name(key, CURSOR)).collect();
+    if tool.takes(CURSOR) && !cursor.inner.is_empty() {
+        entries.push((CURSOR.into(), &inner));
+    }
+    let reply = execute(cx, tool, entries)?;
+    cursor.points_into(&reply).then_some(reply).ok_or_else(|| {
+        let message = "The reply that `cursor` points into has changed since, or the other arguments have.";
+        Error::new(Code::VersionConflict, message, "Leave cursor out to start over.")
+    })
+}
+
+fn foreign_cursor() -> Error {
+    let hint = "Pass the last reply's next_cursor unchanged, or leave cursor out to start over.";
+    Error::invalid("`cursor` is not one that this tool gave.", hint)
+}

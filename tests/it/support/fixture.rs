@@ -1,0 +1,219 @@
+//! A scratch home, database and repository, and the ways to run agentflow and git inside them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use rusqlite::Connection;
+use rusqlite::types::Value as Cell;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Client, Refusal};
+
+const GIT_CONFIG: &str = "[user]\nname = Dev\nemail = dev@example.com\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+const TOOLS_WITHOUT_NAMESPACE: [&str; 4] = ["flow_ping", "namespace_create", "namespace_list", "project_init"];
+
+pub struct Fixture {
+    /// Holds everything else; servers start here, outside any project.
+    pub dir: PathBuf,
+    pub home: PathBuf,
+    /// Exists after [`Self::make_repo`].
+    pub repo: PathBuf,
+    pub db: PathBuf,
+    server: Mutex<Option<Client>>,
+    // Last, so that the server is gone before its files are.
+    _scratch: TempDir,
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Run {
+    /// -1 if a signal ended it.
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().expect("the command starts");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// Asserts success and gives the output.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.stdout
+    }
+}
+
+impl Fixture {
+    /// An empty world. The server starts with the first call.
+    pub fn new() -> Self {
+        let scratch = tempfile::Builder::new().prefix("agentflow-test-").tempdir().unwrap();
+        let dir = dunce::canonicalize(scratch.path()).unwrap();
+        let home = dir.join("home");
+        fs::create_dir(&home).unwrap();
+        fs::create_dir(dir.join("tmp")).unwrap();
+        fs::write(home.join(".gitconfig"), GIT_CONFIG).unwrap();
+        let (repo, db) = (dir.join("repo"), dir.join("agentflow.db"));
+        Self { dir, home, repo, db, server: Mutex::new(None), _scratch: scratch }
+    }
+
+    /// Any program, with an environment that knows only this world.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(&self.dir).stdin(Stdio::null());
+        for name in ["PATH", "SYSTEMROOT", "LLVM_PROFILE_FILE"] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
+        }
+        command.env("HOME", &self.home).env("USERPROFILE", &self.home).env("TMPDIR", self.dir.join("tmp"));
+        command.env("AGENTFLOW_DB_PATH", &self.db).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+    }
+
+    /// `agentflow ARGS`, to be run in the repository once there is one.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_agentflow"));
+        command.args(args).current_dir(if self.repo.is_dir() { &self.repo } else { &self.dir });
+        command
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+
+    #[track_caller]
+    pub fn cli_ok(&self, args: &[&str]) -> String {
+        self.cli(args).ok()
+    }
+
+    /// One more server on the same database. Its calls must name their namespace.
+    pub fn client(&self) -> Client {
+        let mut command = self.command(&["stdio"]);
+        command.current_dir(&self.dir);
+        Client::start(command)
+    }
+
+    /// Stops the fixture's own server; the next call starts another.
+    pub fn restart(&self) {
+        if let Some(mut server) = self.server.lock().unwrap().take() {
+            assert!(server.close().success());
+        }
+    }
+
+    /// Calls a tool, in the namespace `p` unless `arguments` names one.
+    #[track_caller]
+    pub fn try_call(&self, tool: &str, mut arguments: Value) -> Result<Value, Refusal> {
+        if arguments.get("namespace_id").is_none() && !TOOLS_WITHOUT_NAMESPACE.contains(&tool) {
+            arguments["namespace_id"] = json!("p");
+        }
+        self.server.lock().unwrap().get_or_insert_with(|| self.client()).try_call(tool, arguments)
+    }
+
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> Value {
+        match self.try_call(tool, arguments) {
+            Ok(reply) => reply,
+            Err(refusal) => panic!("{tool} was refused: {refusal:?}"),
+        }
+    }
+
+    /// Asserts that the call is refused with `code` and a hint, and leaves the database and the refs as they were.
+    #[track_caller]
+    pub fn refused(&self, code: &str, tool: &str, arguments: Value) -> Refusal {
+        // The first call creates the database, which is no change to hold against the refusal.
+        self.call("namespace_list", json!({}));
+        let before = self.snapshot();
+        let refusal = match self.try_call(tool, arguments) {
+            Ok(reply) => panic!("{tool} should have been refused with {code}, but replied {reply}"),
+            Err(refusal) => refusal,
+        };
+        assert_eq!(refusal.code, code, "{refusal:?}");
+        assert!(!refusal.message.trim().is_empty() && !refusal.hint.trim().is_empty(), "{refusal:?}");
+        assert_eq!(self.snapshot(), before, "the refused {tool} changed something");
+        refusal
+    }
+
+    /// Every row of every table, then every ref and worktree, one per line.
+    pub fn snapshot(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.db.exists() {
+            let db = self.sql();
+            for table in rows(&db, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name") {
+                let Cell::Text(name) = &table[0] else { unreachable!("a table's name is text") };
+                let all = rows(&db, &format!("SELECT * FROM \"{name}\""));
+                lines.extend(all.iter().map(|row| format!("{name}: {row:?}")));
+            }
+        }
+        if self.repo.join(".git").exists() {
+            for args in [&["for-each-ref"][..], &["worktree", "list", "--porcelain"]] {
+                let listing = Run::of(self.program("git").args(args).current_dir(&self.repo));
+                lines.extend(listing.stdout.lines().map(String::from));
+            }
+        }
+        lines
+    }
+
+    /// The database itself, for what no tool shows or does.
+    pub fn sql(&self) -> Connection {
+        Connection::open(&self.db).unwrap()
+    }
+
+    /// Runs git in the repository and gives its trimmed output.
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        self.git_in(&self.repo, args)
+    }
+
+    #[track_caller]
+    pub fn git_in(&self, dir: impl AsRef<Path>, args: &[&str]) -> String {
+        Run::of(self.program("git").args(args).current_dir(dir)).ok().trim().to_owned()
+    }
+
+    /// Writes files under `dir`, making their folders.
+    pub fn write(&self, dir: impl AsRef<Path>, files: &[(&str, &str)]) {
+        for (name, content) in files {
+            let path = dir.as_ref().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+    }
+
+    /// Writes and commits files in a checkout, and gives the commit.
+    #[track_caller]
+    pub fn commit(&self, dir: impl AsRef<Path>, files: &[(&str, &str)]) -> String {
+        let dir = dir.as_ref();
+        self.write(dir, files);
+        let names: Vec<&str> = files.iter().map(|(name, _)| *name).collect();
+        self.git_in(dir, &[&["add", "--"], &names[..]].concat());
+        self.git_in(dir, &["commit", "-qm", &format!("Change {}", names.join(", "))]);
+        self.git_in(dir, &["rev-parse", "HEAD"])
+    }
+
+    /// A repository on `main` with one commit.
+    pub fn make_repo(&self) {
+        fs::create_dir_all(&self.repo).unwrap();
+        self.git(&["init", "-q", "-b", "main"]);
+        self.commit(&self.repo, &[("README.md", "hello\n")]);
+    }
+
+    /// Saves a shell script outside the repository and gives the TOML value for a `run` key that executes it.
+    pub fn script(&self, name: &str, body: &str) -> String {
+        let file = format!("scripts/{name}.sh");
+        self.write(&self.dir, &[(&file, body)]);
+        json!(["sh", self.dir.join(file)]).to_string()
+    }
+}
+
+fn rows(db: &Connection, query: &str) -> Vec<Vec<Cell>> {
+    let mut statement = db.prepare(query).unwrap();
+    let width = statement.column_count();
+    let all = statement.query_map([], |row| (0..width).map(|column| row.get(column)).collect()).unwrap();
+    all.map(Result::unwrap).collect()
+}
