@@ -1,1 +1,67 @@
+//! The backlog: features that are wanted but not planned yet.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DagId, DagPriority, Metadata, NamespaceId, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Goal {
+    pub id: String,
+    pub namespace_id: NamespaceId,
+    pub title: String,
+    pub description: String,
+    pub status: GoalStatus,
+    pub priority: i64,
+    pub tags: Vec<String>,
+    pub context: String,
+    /// The DAG it was promoted to.
+    pub dag_id: DagId,
+    pub metadata: Metadata,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum GoalStatus {
+    Pending,
+    Deferred,
+    Promoted,
+    Dropped,
+}
+
+impl GoalStatus {
+    /// The goals that make up the backlog, and that can be promoted.
+    pub const OPEN: &[Self] = &[Self::Pending, Self::Deferred];
+}
+
+impl Goal {
+    pub fn dag_priority(&self) -> DagPriority {
+        match self.priority {
+            100.. => DagPriority::P0,
+            50.. => DagPriority::P1,
+            _ => DagPriority::P2,
+        }
+    }
+}
+
+/// `G-n`, one past the highest such number among `ids`.
+pub fn next_goal_id(ids: &[String]) -> String {
+    let number = |id: &String| id.strip_prefix("G-")?.parse::<u128>().ok()?.checked_add(1);
+    format!("G-{}", ids.iter().filter_map(number).max().unwrap_or(1))
+}

@@ -1,1 +1,5 @@
+//! Docs, handbooks and diaries.
 
+mod diary;
+mod doc;
+mod handbook;
