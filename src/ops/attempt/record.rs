@@ -1,0 +1,50 @@
+//! Reading what spawned agents did.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use super::Attempt;
+use crate::error::{Code, Error, Result};
+use crate::model::{NamespaceId, TaskId};
+use crate::ops::Context;
+use crate::store::Db;
+
+/// Oldest first.
+pub fn list(cx: &Context, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Attempt>> {
+    cx.store.read(|db| db.attempts(ns, task))
+}
+
+/// The end of what the agent printed. Empty if it printed nothing or the log was deleted.
+pub fn log(cx: &Context, ns: &NamespaceId, attempt_id: i64, max_bytes: usize) -> Result<String> {
+    let attempt = cx.store.read(|db| db.find_attempt(ns, attempt_id))?.ok_or_else(|| {
+        Error::new(Code::NotFound, format!("There is no attempt {attempt_id}."), "The task's page lists its attempts.")
+    })?;
+    let Some(path) = log_path(cx, &attempt) else { return Ok(String::new()) };
+    match end_of(&path, max_bytes as u64) {
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Err(cause) => Err(Error::io(format_args!("read {}", path.display()), &cause)),
+    }
+}
+
+/// Logs lie beside the database, where no agent's sandbox reaches and no move of the repository loses them.
+pub fn log_path(cx: &Context, attempt: &Attempt) -> Option<PathBuf> {
+    let mut folder = cx.settings.database.clone()?.into_os_string();
+    folder.push("-logs");
+    Some(Path::new(&folder).join(format!("{}.log", attempt.agent_id)))
+}
+
+/// The tasks whose agent was spawned by a process that has since died.
+pub fn abandoned(db: &Db, ns: &NamespaceId) -> Result<Vec<TaskId>> {
+    let open = db.open_attempts(ns)?.into_iter();
+    Ok(open.filter(|open| !open.owner.is_alive()).map(|open| open.attempt.task_id).collect())
+}
+
+fn end_of(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(max_bytes)))?;
+    let mut bytes = Vec::new();
+    file.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
