@@ -1,1 +1,32 @@
+//! Everything agentflow does to a repository. It knows nothing of tasks.
+//!
+//! libgit2 does the work where it gives git's answer, and the `git` program does the rest; callers cannot tell which.
+//! Commit and tree ids are hex strings. Branches are short names, always looked up under `refs/heads/`.
 
+mod checkout;
+mod command;
+mod config;
+mod diff;
+mod disk;
+mod history;
+mod lock;
+mod move_branch;
+mod names;
+mod refs;
+mod repo;
+mod stale_lock;
+mod worktree;
+
+pub use checkout::name_some;
+pub use command::version;
+pub use diff::FileChange;
+pub use disk::resolve;
+pub use history::Merged;
+pub use lock::Lock;
+pub use names::{check_branch_name, safe_name};
+pub use refs::Head;
+pub use repo::Repo;
+pub use worktree::{NewWorktree, Probe, folder_bytes};
+
+#[cfg(all(test, unix))]
+mod tests;

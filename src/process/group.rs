@@ -18,7 +18,7 @@ impl Group {
         Self::led_by(std::process::id())
     }
 
-    pub(super) fn led_by(pid: u32) -> Self {
+    pub fn led_by(pid: u32) -> Self {
         Self { pid, started: table::find(pid).map(|leader| leader.started).unwrap_or_default() }
     }
 

@@ -29,6 +29,7 @@ pub struct Command {
     pub dir: PathBuf,
     /// Added to our own environment.
     pub env: Vec<(String, String)>,
+    /// Sent once the child is waited for, so its group can be recorded first.
     pub stdin: Vec<u8>,
     pub timeout: Duration,
     /// Both streams are appended here as they arrive.
@@ -80,6 +81,7 @@ impl Child {
 
 struct Running {
     child: os::Child,
+    stdin: Vec<u8>,
     started: Instant,
     stdout: Capture,
     stderr: Capture,
@@ -92,16 +94,14 @@ impl Running {
         // Never inherited: our own stdin may be the protocol stream.
         command.stdin(if stdin.is_empty() { Stdio::null() } else { Stdio::piped() }).stdout(out).stderr(err);
         group::detach(&mut command);
-        let mut child = command.spawn()?;
-        if let Some(mut pipe) = child.stdin.take() {
-            let input = stdin.to_vec();
-            // A child is free not to read its input.
-            thread::spawn(move || pipe.write_all(&input).ok());
-        }
-        Ok(Self { child, started: Instant::now(), stdout, stderr })
+        Ok(Self { child: command.spawn()?, stdin: stdin.to_vec(), started: Instant::now(), stdout, stderr })
     }
 
-    fn finish(self, timeout: Duration, mut go_on: impl FnMut() -> bool) -> Captured {
+    fn finish(mut self, timeout: Duration, mut go_on: impl FnMut() -> bool) -> Captured {
+        if let Some(mut pipe) = self.child.stdin.take() {
+            // A child is free not to read its input.
+            thread::spawn(move || pipe.write_all(&self.stdin).ok());
+        }
         let pid = self.child.id();
         let exit = exit_of(self.child);
         let end = loop {
@@ -139,9 +139,13 @@ fn locate(program: &str, dir: &Path) -> PathBuf {
 }
 
 fn open_log(path: &Path) -> Result<File> {
+    let mut options = File::options();
+    options.create(true).append(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     path.parent()
         .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| File::options().create(true).append(true).open(path))
+        .and_then(|()| options.open(path))
         .map_err(|cause| Error::io(format_args!("open the log {}", path.display()), &cause))
 }
 

@@ -1,6 +1,6 @@
 //! What the operating system says about running processes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use system::{all, find, is_of_this_boot};
@@ -20,6 +20,17 @@ impl Entry {
     /// The working directory, where the system shows it to us.
     pub fn dir(&self) -> Option<PathBuf> {
         std::fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
+    }
+
+    /// The command line; empty where the system does not show it.
+    pub fn args(&self) -> Vec<String> {
+        let line = std::fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
+        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    pub fn has_open(&self, path: &Path) -> bool {
+        let mut files = std::fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
+        files.any(|file| std::fs::read_link(file.path()).is_ok_and(|target| target == path))
     }
 }
 

@@ -1,0 +1,228 @@
+//! Runs the `git` program: aimed at one checkout, with no prompts and no network.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::error::{Code, Error, Result};
+use crate::process::{self, End};
+
+/// `merge-tree --write-tree` arrived in 2.38.
+const OLDEST: (u32, u32) = (2, 38);
+const INSTALL: &str = "Install git 2.38 or later and put it on agentflow's PATH, then repeat the call.";
+/// Only a hook or filter that hangs gets this far.
+const TIMEOUT: Duration = Duration::from_secs(3600);
+const TAIL_BYTES: usize = 4000;
+const USAGE_ERROR: End = End::Exited(129);
+
+/// Set when agentflow is itself started by a hook or an alias; they would aim our git at something else.
+const MISLEADING: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_CONFIG",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_ATTR_SOURCE",
+    "GIT_DIFF_OPTS",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
+
+const ENVIRONMENT: [(&str, &str); 5] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_EDITOR", ":"),
+    // Our `status` must not take the index lock from under an agent's commit.
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    // We read git's messages. Unlike LC_ALL, this leaves hooks their character set.
+    ("LANGUAGE", "en"),
+    ("GIT_ADVICE", "0"),
+];
+
+const SETTINGS: [&str; 4] =
+    ["core.fsync=objects,reference", "core.quotePath=false", "gc.auto=0", "maintenance.auto=false"];
+
+pub(super) struct Git {
+    command: Command,
+    dir: PathBuf,
+    args: Vec<OsString>,
+    stdin: Vec<u8>,
+    offline: bool,
+}
+
+impl Git {
+    pub fn new(dir: &Path, args: &[&str]) -> Self {
+        let mut command = Command::new("git");
+        for name in MISLEADING {
+            command.env_remove(name);
+        }
+        command.current_dir(dir).envs(ENVIRONMENT).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        let args = args.iter().map(OsString::from).collect();
+        Self { command, dir: dir.to_owned(), args, stdin: Vec::new(), offline: true }
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().to_owned());
+        self
+    }
+
+    pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        args.into_iter().fold(self, Self::arg)
+    }
+
+    /// A `key=value` of git's configuration, for this call alone.
+    pub fn set(mut self, setting: impl AsRef<OsStr>) -> Self {
+        self.command.arg("-c").arg(setting);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: input.into(), ..self }
+    }
+
+    /// The user's hooks inherit git's environment, and may well need the network that we deny ourselves.
+    pub fn for_hooks(self) -> Self {
+        Self { offline: false, ..self }
+    }
+
+    /// Fails only if git cannot be run at all.
+    pub fn output(mut self) -> Result<Output> {
+        if self.offline {
+            self.command.env("GIT_ALLOW_PROTOCOL", "file");
+        }
+        self.command.args(&self.args);
+        let verb = self.args.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
+        match process::capture(self.command, &self.stdin, TIMEOUT) {
+            Ok(done) => {
+                let stderr = String::from_utf8_lossy(&done.stderr).into_owned();
+                Ok(Output { verb, dir: self.dir, end: done.end, stdout: done.stdout, stderr })
+            }
+            Err(_) if !self.dir.is_dir() => Err(super::repo::not_a_checkout(&self.dir)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed()),
+            Err(cause) => Err(Error::new(Code::Git, format!("Could not start `git`: {cause}."), INSTALL)),
+        }
+    }
+
+    pub fn run(self) -> Result<Output> {
+        let output = self.output()?;
+        if output.succeeded() { Ok(output) } else { Err(output.error()) }
+    }
+
+    /// Stdout without its last line end.
+    pub fn line(self) -> Result<String> {
+        Ok(self.run()?.line())
+    }
+
+    /// For commands that answer "no" with status 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.end {
+            End::Exited(0) => Ok(Some(output.line())),
+            End::Exited(1) => Ok(None),
+            _ => Err(output.error()),
+        }
+    }
+}
+
+pub(super) struct Output {
+    verb: String,
+    dir: PathBuf,
+    pub end: End,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.end == End::Exited(0)
+    }
+
+    pub fn line(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).trim_end_matches('\n').to_owned()
+    }
+
+    /// The fields of `-z` output.
+    pub fn fields(&self) -> Vec<String> {
+        String::from_utf8_lossy(&self.stdout).split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// The end of what git, or its hook, had to say.
+    pub fn complaint(&self) -> String {
+        let said = if self.stderr.trim().is_empty() { self.line() } else { self.stderr.clone() };
+        process::tail(said.trim(), TAIL_BYTES).to_owned()
+    }
+
+    pub fn error(&self) -> Error {
+        if (self.end == USAGE_ERROR || self.stderr.contains("is not a git command") || self.verb == "merge-tree")
+            && let Err(too_old) = version()
+        {
+            return too_old;
+        }
+        failure(format!("`git {}` {} in {}: {}", self.verb, self.end, self.dir.display(), self.complaint()))
+    }
+}
+
+/// An error from git or libgit2, with the hint that its words call for.
+pub(super) fn failure(message: String) -> Error {
+    let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    let (code, hint) = if says(&["No space left", "Disk quota", "Out of diskspace"]) {
+        (Code::Storage, "Free some disk space, then repeat the call.")
+    } else if says(&["dubious ownership"]) {
+        (Code::Git, "Ask the user to run the `git config` command above, then repeat the call.")
+    } else if says(&["Permission denied", "Read-only file system", "insufficient permission"]) {
+        (Code::Git, "Give this user write access to the repository and its worktrees, then repeat the call.")
+    } else if says(&["not allowed", "promisor remote"]) {
+        (Code::Git, "agentflow uses no network. Fetch the missing objects with git, then repeat the call.")
+    } else if says(&["failed to sign", "failed to write commit object"]) {
+        (Code::Git, "Ask the user to unlock the signing key (agentflow cannot prompt), then repeat the call.")
+    } else {
+        (Code::Git, "Mend what git reports, then repeat the call.")
+    };
+    Error::new(code, message, hint)
+}
+
+/// The version of the installed git, or why it will not do.
+pub fn version() -> Result<String> {
+    let output = Git::new(&std::env::temp_dir(), &["--version"]).output()?;
+    let line = output.line();
+    let number = line.strip_prefix("git version ").unwrap_or_default();
+    let mut parts = number.split('.').map(|part| part.trim().parse::<u32>().ok());
+    match parts.next().flatten().zip(parts.next().flatten()) {
+        Some(found) if found >= OLDEST => Ok(number.to_owned()),
+        Some(_) => Err(Error::new(Code::Git, format!("git {number} is too old for agentflow."), INSTALL)),
+        None => Err(Error::new(Code::Git, format!("`git --version` gave no version: {}", output.complaint()), INSTALL)),
+    }
+}
+
+/// Keeps libgit2 from starting a job that only git could finish.
+pub(super) fn require_installed() -> Result<()> {
+    which::which("git").map(drop).map_err(|_| not_installed())
+}
+
+fn not_installed() -> Error {
+    Error::new(Code::Git, "`git` was not found on the PATH.", INSTALL)
+}
+
+/// Refuses anything but an object id, so that stored text can never become an option.
+pub(super) fn object_id(id: &str) -> Result<&str> {
+    if (4..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Ok(id);
+    }
+    Err(Error::invalid(format!("{id:?} is not a commit id."), "Give the id as `git rev-parse` prints it."))
+}

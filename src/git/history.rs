@@ -1,0 +1,158 @@
+//! Commits: ancestry, merging without a checkout, and making them.
+
+use std::collections::BTreeSet;
+
+use git2::{Oid, Repository};
+
+use super::command::{Output, object_id};
+use super::{Repo, disk};
+use crate::error::Result;
+use crate::process::End;
+
+#[derive(Debug)]
+pub struct Merged {
+    /// With conflicts, the tree holds their markers.
+    pub tree: String,
+    pub conflicts: Vec<String>,
+}
+
+/// libgit2 would pad a short id with zeros.
+pub(super) fn full_id(id: &str) -> Option<Oid> {
+    Oid::from_str(id).ok().filter(|_| id.len() == 40)
+}
+
+impl Repo {
+    /// True also if they are the same commit.
+    pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool> {
+        if ancestor == descendant {
+            return Ok(true);
+        }
+        match self.walk(|lib| lib.graph_descendant_of(full_id(descendant)?, full_id(ancestor)?).ok()) {
+            Some(answer) => Ok(answer),
+            None => {
+                let git = self.git(&["merge-base", "--is-ancestor", object_id(ancestor)?, object_id(descendant)?]);
+                Ok(git.answer()?.is_some())
+            }
+        }
+    }
+
+    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>> {
+        match self.walk(|lib| lib.merge_base(full_id(a)?, full_id(b)?).ok()) {
+            Some(base) => Ok(Some(base.to_string())),
+            None => self.git(&["merge-base", object_id(a)?, object_id(b)?]).answer(),
+        }
+    }
+
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        match self.find_commit(commit) {
+            Some(found) => Ok(found.tree_id().to_string()),
+            None => self.git(&["rev-parse", "--verify", &format!("{}^{{tree}}", object_id(commit)?)]).line(),
+        }
+    }
+
+    /// The committer's time, in seconds since 1970.
+    pub fn commit_time(&self, commit: &str) -> Result<i64> {
+        match self.find_commit(commit) {
+            Some(found) => Ok(found.time().seconds()),
+            None => {
+                let git = self.git(&["rev-list", "-1", "--no-commit-header", "--format=%ct", object_id(commit)?, "--"]);
+                Ok(git.line()?.parse().unwrap_or_default())
+            }
+        }
+    }
+
+    pub fn has_commit(&self, id: &str) -> bool {
+        let ask_git = |id| self.git(&["cat-file", "-e", &format!("{id}^{{commit}}")]).run();
+        self.find_commit(id).is_some() || object_id(id).and_then(ask_git).is_ok()
+    }
+
+    /// Merges two commits as `git merge` would, touching no checkout and no ref.
+    pub fn merge(&self, ours: &str, theirs: &str) -> Result<Merged> {
+        let args = ["merge-tree", "--write-tree", "-z", "--name-only", object_id(ours)?, object_id(theirs)?];
+        // Merge drivers are those of the branch merged into, not of whatever the user has checked out.
+        let mut output = self.git(&args).env("GIT_ATTR_SOURCE", ours).output()?;
+        if output.end == End::Signalled {
+            // Some versions of git crash on that variable.
+            output = self.git(&args).output()?;
+        }
+        match (output.end, output.fields().split_first()) {
+            (End::Exited(0), Some((tree, _))) => Ok(Merged { tree: tree.clone(), conflicts: Vec::new() }),
+            (End::Exited(1), Some((tree, rest))) => Ok(Merged { tree: tree.clone(), conflicts: conflicts(rest) }),
+            _ => Err(merge_failure(&output)),
+        }
+    }
+
+    /// Makes a commit that no ref points at yet, signed if the user's commits are.
+    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let mut git = self.git(&["commit-tree", object_id(tree)?]);
+        for parent in parents {
+            git = git.args(["-p", object_id(parent)?]);
+        }
+        if self.config()?.is_on("commit.gpgsign") {
+            git = git.arg("-S");
+        }
+        self.with_identity(git)?.stdin(commit_message(message)).line()
+    }
+
+    /// The newest commit in `since..tip` whose message has exactly this line.
+    pub fn find_trailer(&self, since: &str, tip: &str, line: &str) -> Result<Option<String>> {
+        let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
+        let git = self.git(&["rev-list", "--no-commit-header", "--format=%x00%H%n%B", "--fixed-strings"]);
+        let found = git.args([&format!("--grep={line}"), &range, "--"]).run()?.fields();
+        let mut commits = found.iter().filter_map(|commit| commit.split_once('\n'));
+        Ok(commits.find(|(_, message)| message.lines().any(|text| text.trim() == line)).map(|(id, _)| id.to_owned()))
+    }
+
+    /// Flushes the objects that `tip` adds to `since`. By default git leaves an agent's commits to the page cache.
+    pub fn sync_objects(&self, since: &str, tip: &str) -> Result<()> {
+        let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
+        let git = self.git(&["rev-list", "--objects", "--no-object-names", "--missing=allow-any", &range, "--"]);
+        let mut folders = BTreeSet::new();
+        for (prefix, rest) in git.line()?.lines().filter_map(|id| id.split_at_checked(2)) {
+            let folder = self.common_dir.join("objects").join(prefix);
+            disk::sync(&folder.join(rest))?;
+            folders.insert(folder);
+        }
+        folders.iter().try_for_each(|folder| disk::sync(folder))
+    }
+
+    fn find_commit(&self, id: &str) -> Option<git2::Commit<'_>> {
+        self.lib.as_ref()?.find_commit(full_id(id)?).ok()
+    }
+
+    /// Asks libgit2, unless the history is cut short; that is left to git.
+    fn walk<T>(&self, question: impl FnOnce(&Repository) -> Option<T>) -> Option<T> {
+        self.lib.as_ref().filter(|_| !self.common_dir.join("shallow").exists()).and_then(question)
+    }
+}
+
+/// Git refuses a NUL in a message.
+pub(super) fn commit_message(text: &str) -> String {
+    format!("{}\n", text.trim_end().replace('\0', ""))
+}
+
+/// `merge-tree` lists the conflicted files, an empty field, and notes of the form: count, paths, kind, text.
+fn conflicts(fields: &[String]) -> Vec<String> {
+    let (files, mut notes) = fields.split_at(fields.iter().position(String::is_empty).unwrap_or(fields.len()));
+    let mut found: BTreeSet<&String> = files.iter().collect();
+    notes = notes.get(1..).unwrap_or_default();
+    // A conflict between renamed folders may show in a note alone.
+    while let Some(count) = notes.first().and_then(|count| count.parse::<usize>().ok())
+        && let Some([_, paths @ .., kind, _]) = notes.get(..count + 3)
+    {
+        if files.is_empty() && kind.starts_with("CONFLICT") {
+            found.extend(paths);
+        }
+        notes = &notes[count + 3..];
+    }
+    if found.is_empty() { vec![".".to_owned()] } else { found.into_iter().cloned().collect() }
+}
+
+fn merge_failure(output: &Output) -> crate::error::Error {
+    if !output.stderr.contains("unrelated histories") {
+        return output.error();
+    }
+    output.error().with_hint(
+        "The two branches share no commit. In a shallow clone, run `git fetch --unshallow`, then repeat the call.",
+    )
+}

@@ -1,0 +1,196 @@
+//! Reads and writes refs.
+
+use git2::{ConfigLevel, ErrorCode, Oid, Repository};
+
+use super::command::{self, object_id};
+use super::stale_lock::Whose;
+use super::{Repo, disk};
+use crate::error::Result;
+
+/// How often a write may lose the race for git's lock.
+const ATTEMPTS: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// `None` when detached.
+    pub branch: Option<String>,
+    /// `None` before the first commit.
+    pub commit: Option<String>,
+}
+
+/// What a ref must hold for a write to go ahead.
+#[derive(Clone, Copy)]
+pub(super) enum Expect<'a> {
+    Anything,
+    Absent,
+    At(&'a str),
+}
+
+pub(super) fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+impl Repo {
+    pub fn head(&self) -> Result<Head> {
+        let branch = self.symbolic_target("HEAD", "refs/heads/")?;
+        Ok(Head { branch, commit: self.ref_tip("HEAD")? })
+    }
+
+    /// The branch `origin/HEAD` names, else a local `main` or `master`, else the one checked out.
+    pub fn default_branch(&self) -> Result<String> {
+        if let Some(branch) = self.symbolic_target("refs/remotes/origin/HEAD", "refs/remotes/origin/")?
+            && (self.origin_tip(&branch)?.is_some() || self.branch_tip(&branch)?.is_some())
+        {
+            return Ok(branch);
+        }
+        for usual in ["main", "master"] {
+            if self.branch_tip(usual)?.is_some() {
+                return Ok(usual.to_owned());
+            }
+        }
+        Ok(self.head()?.branch.unwrap_or_else(|| "main".to_owned()))
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+        self.ref_tip(&branch_ref(branch))
+    }
+
+    pub fn origin_tip(&self, branch: &str) -> Result<Option<String>> {
+        self.ref_tip(&format!("refs/remotes/origin/{branch}"))
+    }
+
+    pub fn ref_tip(&self, full_name: &str) -> Result<Option<String>> {
+        if full_name.contains('\0') || !git2::Reference::is_valid_name(full_name) {
+            return Ok(None);
+        }
+        match self.lib.as_ref().map(|lib| lib.refname_to_id(full_name)) {
+            Some(Ok(id)) => Ok(Some(id.to_string())),
+            Some(Err(error)) if error.code() == ErrorCode::NotFound => Ok(None),
+            _ if full_name == "HEAD" => self.git(&["rev-parse", "--quiet", "--verify", "HEAD"]).answer(),
+            _ => Ok(self.list_refs(full_name)?.into_iter().find(|(name, _)| name == full_name).map(|(_, id)| id)),
+        }
+    }
+
+    /// Full names and ids of the ref `prefix` and those below it.
+    pub fn list_refs(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+        let lines = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", "--", prefix]).line()?;
+        Ok(lines.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
+    }
+
+    /// An existing branch that rules `branch` out: `feat` for `feat/d`, and the reverse.
+    pub fn branch_in_the_way(&self, branch: &str) -> Result<Option<String>> {
+        for (slash, _) in branch.match_indices('/') {
+            if self.branch_tip(&branch[..slash])?.is_some() {
+                return Ok(Some(branch[..slash].to_owned()));
+            }
+        }
+        let below = format!("{}/", branch_ref(branch));
+        let from_lib = self.lib.as_ref().and_then(|lib| {
+            let mut refs = lib.references_glob(&format!("{below}*")).ok()?;
+            refs.names().next().transpose().ok().map(|name| name.map(str::to_owned))
+        });
+        let found = match from_lib {
+            Some(found) => found,
+            None => self.list_refs(&below)?.into_iter().next().map(|(name, _)| name),
+        };
+        Ok(found.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    /// Leaves an existing branch as it is.
+    pub fn create_branch(&self, branch: &str, commit: &str) -> Result<()> {
+        super::check_branch_name(branch)?;
+        self.write_ref(&branch_ref(branch), Expect::Absent, Some(commit)).map(drop)
+    }
+
+    pub fn set_ref(&self, full_name: &str, commit: &str) -> Result<()> {
+        self.write_ref(full_name, Expect::Anything, Some(commit)).map(drop)
+    }
+
+    pub fn delete_ref(&self, full_name: &str) -> Result<()> {
+        self.write_ref(full_name, Expect::Anything, None).map(drop)
+    }
+
+    /// `false` if the branch has moved or a checkout is on it.
+    pub fn delete_branch(&self, branch: &str, expected_tip: &str) -> Result<bool> {
+        Ok(self.users_of(branch)?.is_empty() && self.write_ref(&branch_ref(branch), Expect::At(expected_tip), None)?)
+    }
+
+    /// Sets or deletes a ref of ours, durably. `false` if it did not hold what was expected.
+    pub(super) fn write_ref(&self, name: &str, expect: Expect, new: Option<&str>) -> Result<bool> {
+        command::require_installed()?;
+        new.map(object_id).transpose()?;
+        let mut locks = vec![self.ref_lock(name)];
+        if new.is_none() {
+            locks.push(self.common_dir.join("packed-refs.lock"));
+        }
+        let mut attempt = 0;
+        loop {
+            let current = self.ref_tip(name)?;
+            match expect {
+                Expect::Absent if current.is_some() => return Ok(false),
+                Expect::At(id) if current.as_deref() != Some(id) => return Ok(false),
+                _ if current.as_deref() == new => return Ok(true),
+                _ => {}
+            }
+            self.await_locks(&locks, Whose::Ours)?;
+            attempt += 1;
+            // Git gets the later attempts: it waits for a lock, and explains a failure better.
+            if attempt == 1 && self.write_with_lib(name, current.as_deref(), new).is_some() {
+                return Ok(true);
+            }
+            let old = current.as_deref().unwrap_or_default();
+            let update = match new {
+                Some(new) => self.git(&["update-ref", "-m", "agentflow", name, new, old]),
+                None => self.git(&["update-ref", "-d", name, old]),
+            };
+            match update.for_hooks().run() {
+                Ok(_) => return self.sync_ref(name).map(|()| true),
+                Err(error) if attempt == ATTEMPTS => return Err(error),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Git flushes a ref's content, but not the rename that puts it in place.
+    pub(super) fn sync_ref(&self, name: &str) -> Result<()> {
+        self.ref_lock(name).parent().map_or(Ok(()), disk::sync)
+    }
+
+    fn write_with_lib(&self, name: &str, old: Option<&str>, new: Option<&str>) -> Option<()> {
+        let lib = self.durable_lib()?;
+        let old = old.map(Oid::from_str).transpose().ok()?;
+        match (old, new.map(Oid::from_str).transpose().ok()?) {
+            // The zero id makes libgit2 check, under its lock, that the ref is still absent.
+            (old, Some(new)) => {
+                lib.reference_matching(name, new, true, old.unwrap_or(Oid::ZERO_SHA1), "agentflow").ok().map(drop)
+            }
+            (old, None) => lib.find_reference(name).ok().filter(|found| found.target() == old)?.delete().ok(),
+        }
+    }
+
+    /// A handle that flushes what it writes, unless git has a hook to tell about ref updates.
+    fn durable_lib(&self) -> Option<Repository> {
+        let hooks = self.lib.as_ref()?.config().ok()?.get_path("core.hooksPath");
+        let hooks = hooks.map_or_else(|_| self.common_dir.join("hooks"), |folder| self.root.join(folder));
+        if hooks.join("reference-transaction").exists() {
+            return None;
+        }
+        // libgit2 takes this setting only from a file, and only before it first reads a ref.
+        let settings = self.state_dir().join("libgit2.config");
+        if disk::read_line(&settings).is_empty() {
+            disk::write(&settings, "[core]\n\tfsyncObjectFiles = true\n").ok()?;
+        }
+        let lib = super::repo::open_lib(&self.root)?;
+        lib.config().ok()?.add_file(&settings, ConfigLevel::App, true).ok()?;
+        Some(lib)
+    }
+
+    fn symbolic_target(&self, name: &str, prefix: &str) -> Result<Option<String>> {
+        let target = match self.lib.as_ref().map(|lib| lib.find_reference(name)) {
+            Some(Ok(found)) => found.symbolic_target_bytes().map(|target| String::from_utf8_lossy(target).into_owned()),
+            Some(Err(error)) if error.code() == ErrorCode::NotFound => None,
+            _ => self.git(&["symbolic-ref", "--quiet", name]).answer()?,
+        };
+        Ok(target.and_then(|target| target.strip_prefix(prefix).map(str::to_owned)))
+    }
+}

@@ -1,0 +1,76 @@
+//! The worktrees that agentflow makes: recognising, adding, filling and removing them.
+
+mod add;
+mod copy;
+mod registry;
+mod remove;
+mod submodule;
+mod trash;
+
+use std::path::{Path, PathBuf};
+
+use super::repo::{RELOCATE, linked_git_dir};
+use super::{Repo, disk, safe_name};
+use crate::error::{Code, Error, Result};
+pub use add::NewWorktree;
+pub(super) use registry::folder_of;
+pub use trash::folder_bytes;
+
+/// The folder, inside a worktree's entry in the repository, for what we know about that worktree.
+const NOTES: &str = "agentflow-notes";
+
+/// What is at a path where a worktree of this repository belongs.
+#[derive(Debug)]
+pub enum Probe {
+    /// Nothing, an empty folder, or a worktree of ours that was never finished.
+    Missing,
+    Foreign,
+    Present(Repo),
+}
+
+impl Repo {
+    /// Also clears locks that a killed git left in a worktree of ours, so that its agent can go on.
+    pub fn probe_worktree(&self, path: impl AsRef<Path>) -> Result<Probe> {
+        let path = path.as_ref();
+        let Ok(found) = path.symlink_metadata() else { return Ok(Probe::Missing) };
+        if !found.is_dir() {
+            return Ok(Probe::Foreign);
+        }
+        if self.is_pending(path) || std::fs::read_dir(path).is_ok_and(|mut names| names.next().is_none()) {
+            return Ok(Probe::Missing);
+        }
+        let Some(git_dir) = linked_git_dir(path).map(|git_dir| disk::resolve(&git_dir)) else {
+            return Ok(Probe::Foreign);
+        };
+        let entries = self.common_dir.join("worktrees");
+        if git_dir.parent() == Some(&entries) && git_dir.join("HEAD").exists() {
+            let checkout = Self::open(path)?;
+            if checkout.is_ours() {
+                checkout.clear_stale_locks();
+            }
+            return Ok(Probe::Present(checkout));
+        }
+        if !git_dir.exists() && git_dir.file_name().is_some_and(|name| entries.join(name).exists()) {
+            let message = format!("The worktree {} still points at the repository's old place.", path.display());
+            return Err(Error::new(Code::Git, message, RELOCATE));
+        }
+        Ok(Probe::Foreign)
+    }
+
+    /// A flag that lives and dies with this worktree.
+    pub fn has_mark(&self, name: &str) -> bool {
+        self.mark_path(name).exists()
+    }
+
+    pub fn set_mark(&self, name: &str) -> Result<()> {
+        disk::write(&self.mark_path(name), "")
+    }
+
+    pub(super) fn is_ours(&self) -> bool {
+        self.git_dir.join(NOTES).join(add::OURS).exists()
+    }
+
+    fn mark_path(&self, name: &str) -> PathBuf {
+        self.git_dir.join(NOTES).join(safe_name(name, &[]))
+    }
+}

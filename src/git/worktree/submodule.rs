@@ -1,0 +1,93 @@
+//! Submodules: filled without the network, and searched for commits that exist nowhere else.
+
+use std::path::Path;
+
+use super::registry::FILLING;
+use crate::error::Result;
+use crate::git::command::Git;
+use crate::git::repo::is_git_dir;
+use crate::git::{Repo, disk};
+
+/// In a submodule, below this: commits that were there when we filled it, and so are nobody's new work.
+const GIVEN: &str = "refs/agentflow/given";
+
+impl Repo {
+    /// Clones each submodule from its copy under `source`, or from a local address. Returns a warning for the rest.
+    pub(super) fn fill_submodules(&self, source: &Path) -> Result<Vec<String>> {
+        if !self.root.join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let list = self.git(&["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"]);
+        let mut warnings = Vec::new();
+        for entry in list.output()?.fields() {
+            let Some((section, path)) = entry.split_once(".path\n") else { continue };
+            // Absent means outside a sparse checkout, or no longer a submodule.
+            let folder = self.root.join(path);
+            if !folder.is_dir() || !disk::resolve(&folder).starts_with(&self.root) {
+                continue;
+            }
+            match self.fill_submodule(section, path, &source.join(path)) {
+                Ok(nested) => warnings.extend(nested),
+                Err(error) => {
+                    tracing::debug!("submodule {path}: {error}");
+                    let root = self.root.display();
+                    warnings.push(format!(
+                        "The submodule {path} could not be filled from this machine. \
+                         Run `git submodule update --init --recursive` in {root}."
+                    ));
+                }
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn fill_submodule(&self, section: &str, path: &str, source: &Path) -> Result<Vec<String>> {
+        let config = self.config()?;
+        let url = config.get(&format!("{section}.url"));
+        let is_new = !self.root.join(path).join(".git").exists();
+        let mut update = self.git(&["submodule", "--quiet", "update", "--checkout", "--force"]).set(FILLING);
+        if source.join(".git").exists() {
+            update = update.set(format!("{section}.url={}", source.display())).set(format!("{section}.active=true"));
+        } else {
+            update = update.arg("--init");
+            // Git does not trust a local address that only `.gitmodules` gives, and nor do we.
+            if url.is_none() && config.get("protocol.file.allow") != Some("always") {
+                return Err(crate::git::command::failure("it has not been cloned here".into()));
+            }
+        }
+        self.with_local_lfs(update)?.arg("--").arg(format!(":(literal){path}")).run()?;
+        let submodule = Self::open(self.root.join(path))?;
+        if is_new {
+            for commit in submodule.git(&["rev-list", "--no-walk", "HEAD", "--branches"]).line()?.lines() {
+                submodule.set_ref(&format!("{GIVEN}/{commit}"), commit)?;
+            }
+            if let Some(url) = url {
+                submodule.git(&["config", "--", "remote.origin.url", url]).run()?;
+            }
+        }
+        submodule.fill_submodules(source)
+    }
+}
+
+/// Whether the repository at `git_dir`, or one of its submodules, has a commit that no remote has.
+pub(super) fn has_own_commits(git_dir: &Path) -> Result<bool> {
+    let own = Git::new(git_dir, &["rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"]);
+    // The folder it was checked out in may be gone.
+    let own = own.arg(format!("--glob={GIVEN}")).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", git_dir);
+    Ok(!own.line()?.is_empty() || first_with_own_commits(&git_dir.join("modules"))?.is_some())
+}
+
+/// The name of the first submodule with such commits, among those that git keeps under `modules`.
+pub(super) fn first_with_own_commits(modules: &Path) -> Result<Option<String>> {
+    for folder in disk::children(modules).filter(|folder| folder.is_dir()) {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        if !is_git_dir(&folder) {
+            if let Some(inner) = first_with_own_commits(&folder)? {
+                return Ok(Some(format!("{name}/{inner}")));
+            }
+        } else if has_own_commits(&folder)? {
+            return Ok(Some(name.into_owned()));
+        }
+    }
+    Ok(None)
+}
