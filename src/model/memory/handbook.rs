@@ -38,12 +38,17 @@ pub struct Pitfall {
 
 /// Either kind of handbook item.
 pub trait Lesson: Clone + Serialize {
+    /// The field that `title` reads.
+    const TITLE_KEY: &str;
+
     fn all_in(handbook: &Handbook) -> &[Self];
     fn title(&self) -> &str;
     fn searchable(&self) -> Searchable;
 }
 
 impl Lesson for Knowledge {
+    const TITLE_KEY: &str = "topic";
+
     fn all_in(handbook: &Handbook) -> &[Self] {
         &handbook.knowledge
     }
@@ -58,6 +63,8 @@ impl Lesson for Knowledge {
 }
 
 impl Lesson for Pitfall {
+    const TITLE_KEY: &str = "scenario";
+
     fn all_in(handbook: &Handbook) -> &[Self] {
         &handbook.pitfalls
     }
