@@ -1,0 +1,153 @@
+//! Workers, goals, DAGs, tasks and their history.
+
+use std::collections::HashMap;
+
+use super::Source;
+use super::row::OldRow;
+use super::work::{self, Surroundings};
+use crate::error::Result;
+use crate::model::goal::{Goal, GoalStatus};
+use crate::model::{Dag, Event, Namespace, NamespaceId, Task, Transition, Worker, WorkerProfile};
+
+pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
+    let Source { tx, ns } = *source;
+    source.each("workers", |old| tx.save_worker(&worker(ns, old)))?;
+    source.each("goals", |old| tx.save_goal(&goal(ns, old)))?;
+
+    let (mut dags, mut leaseholders) = (HashMap::new(), HashMap::new());
+    source.each("dags", |old| {
+        let dag = dag(namespace, old);
+        tx.save_dag(&dag)?;
+        leaseholders.insert(old.text("lease_holder_task_id"), old.time("lease_acquired_at"));
+        dags.insert(dag.id.clone(), dag);
+        Ok(())
+    })?;
+
+    let mut open_reworks = HashMap::new();
+    source.each("events", |old| {
+        let event = event(old);
+        match event.transition {
+            Transition::Rework => drop(open_reworks.insert(event.task_id.clone(), event.reason.clone())),
+            Transition::Submit => drop(open_reworks.remove(&event.task_id)),
+            _ => {}
+        }
+        tx.add_events(ns, [event])
+    })?;
+
+    let mut tasks = Vec::new();
+    source.each("tasks", |old| {
+        let mut task = task(ns, old);
+        let surroundings = Surroundings {
+            namespace,
+            dag: dags.get(&task.dag_id),
+            lease: leaseholders.get(&*task.id).copied(),
+            rework_reason: open_reworks.remove(&task.id),
+        };
+        if let Some(diff) = work::lift(&mut task, surroundings) {
+            tx.save_diff(ns, &task.id, &diff)?;
+        }
+        tasks.push(task);
+        Ok(())
+    })?;
+    tx.insert_tasks(ns, &mut tasks)
+}
+
+fn worker(ns: &NamespaceId, old: &OldRow) -> Worker {
+    let (created_at, updated_at) = old.times();
+    let profile = WorkerProfile {
+        name: old.text("name"),
+        kind: old.text("kind"),
+        scope: old.text("scope"),
+        skills: old.list("skills"),
+        task_tags: old.list("task_tags"),
+        prompt_template: old.text("prompt_template"),
+        required_reads: old.list("required_reads"),
+        recommended_mcp: old.list("recommended_mcp"),
+        launch_mode: old.text("launch_mode"),
+        handoff_targets: old.list("handoff_targets"),
+        recovery_policy: old.list("recovery_policy"),
+        fallback_mcp: old.list("fallback_mcp"),
+        stuck_playbook: old.text("stuck_playbook"),
+        escalation_mode: old.text("escalation_mode"),
+        metadata: old.map("metadata"),
+    };
+    Worker { id: old.id("id"), namespace_id: ns.clone(), profile, created_at, updated_at }
+}
+
+fn goal(ns: &NamespaceId, old: &OldRow) -> Goal {
+    let ((created_at, updated_at), mut metadata) = (old.times(), old.map("metadata"));
+    Goal {
+        id: old.id("id"),
+        namespace_id: ns.clone(),
+        title: old.text("title"),
+        description: old.text("description"),
+        status: old.word("status", &mut metadata).unwrap_or(GoalStatus::Pending),
+        priority: old.integer("priority"),
+        tags: old.list("tags"),
+        context: old.text("context"),
+        dag_id: old.id("dag_id"),
+        metadata,
+        created_at,
+        updated_at,
+    }
+}
+
+fn dag(namespace: &Namespace, old: &OldRow) -> Dag {
+    let ((created_at, updated_at), mut metadata) = (old.times(), old.map("metadata"));
+    let given = |name| Some(old.text(name)).filter(|text| !text.is_empty());
+    Dag {
+        id: old.id("id"),
+        namespace_id: namespace.id.clone(),
+        title: old.text("title"),
+        branch: given("execution_branch").unwrap_or_else(|| old.text("branch")),
+        base_branch: given("base_branch").unwrap_or_else(|| namespace.main_branch().unwrap_or("main").to_owned()),
+        priority: old.word("priority", &mut metadata).unwrap_or_default(),
+        metadata,
+        merged_commit: None,
+        created_at,
+        updated_at,
+    }
+}
+
+fn task(ns: &NamespaceId, old: &OldRow) -> Task {
+    let ((created_at, updated_at), mut metadata) = (old.times(), old.map("metadata"));
+    let (state, old_state) = (old.word("state", &mut metadata), old.text("state"));
+    Task {
+        id: old.id("id"),
+        namespace_id: ns.clone(),
+        dag_id: old.id("dag_id"),
+        title: old.text("title"),
+        description: old.text("description"),
+        state: state.unwrap_or_default(),
+        // It may have been finished, so no agent should take it before someone has looked.
+        parked: (state.is_none() && !old_state.is_empty())
+            .then(|| format!("The Go release left it in the unknown state {old_state:?}.")),
+        assigned_worker: old.id("assigned_worker"),
+        acceptance_criteria: old.list("acceptance_criteria"),
+        output_files: old.list("output_files"),
+        depends_on: old.list("depends_on"),
+        tags: old.list("tags"),
+        priority: old.integer("priority"),
+        estimated_hours: old.real("estimated_hours"),
+        agent_id: old.text("worker_agent_id"),
+        review_cycle: old.integer("review_cycle").try_into().unwrap_or(0),
+        metadata,
+        created_at,
+        updated_at,
+        ..Task::default()
+    }
+}
+
+fn event(old: &OldRow) -> Event {
+    let mut metadata = old.map("metadata");
+    Event {
+        task_id: old.id("task_id"),
+        transition: old.word("transition", &mut metadata).unwrap_or(Transition::Start),
+        from_state: old.word("from_state", &mut metadata).unwrap_or_default(),
+        to_state: old.word("to_state", &mut metadata).unwrap_or_default(),
+        timestamp: old.time("timestamp").unwrap_or_default(),
+        actor: old.text("actor"),
+        reason: old.text("reason"),
+        metadata,
+    }
+}
