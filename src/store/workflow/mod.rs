@@ -1,1 +1,10 @@
+//! Workflow revisions, runs and their records, and the emergency stop.
 
+mod child;
+mod revision;
+mod run;
+mod stop;
+
+pub use child::StepChild;
+pub use revision::Revision;
+pub use run::RunRow;

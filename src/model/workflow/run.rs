@@ -1,0 +1,303 @@
+//! A run: what it was started with, and the state that its records add up to.
+
+use serde::{Deserialize, Serialize};
+
+use super::chain::{self, Change, Record};
+use super::graph::Workflow;
+use crate::error::{Code, Error, Result};
+use crate::model::{DagId, NamespaceId, TaskId, Timestamp, near_matches, text};
+
+/// Fixed when the run starts.
+#[derive(Clone, Debug, Serialize)]
+pub struct Header {
+    pub namespace_id: NamespaceId,
+    pub run_id: String,
+    pub workflow_id: String,
+    pub revision: i64,
+    pub task_id: Option<TaskId>,
+    pub dag_id: Option<DagId>,
+    /// False when the DAG is only the one the task belongs to.
+    pub holds_dag: bool,
+    pub input_hash: String,
+    pub idempotency_key: Option<String>,
+    pub created_at: Timestamp,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RunState {
+    Planned,
+    Running,
+    Paused,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum StepState {
+    #[default]
+    Pending,
+    Running,
+    Waiting,
+    Paused,
+    Skipped,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Failure {
+    ApprovalDenied,
+    ApprovalExpired,
+    ReviewRejected,
+    Timeout,
+    OperationError,
+    OutputRejected,
+}
+
+/// What a waiting or paused step needs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Awaiting {
+    Review,
+    Approval,
+    /// A person's leave to spawn the agent.
+    Agent,
+    /// A person's word on whether an interrupted `external` operation runs again.
+    External,
+    /// An approved agent whose runtime or worker is not there yet.
+    Runtime,
+    Submit,
+    Wake,
+    Retry,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub state: RunState,
+    pub failure_reason: Option<Failure>,
+    /// Why the run last changed course, in words.
+    pub note: Option<String>,
+    /// By `pause`, as opposed to by one of its steps.
+    pub paused: bool,
+    /// Whether it keeps its task or DAG from landing any other way.
+    pub holding: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub state: StepState,
+    /// Every start, interrupted ones included; only `failures` use up retries.
+    pub attempts: u32,
+    pub failures: u32,
+    pub reason: Option<String>,
+    pub output_hash: Option<String>,
+    pub awaiting: Option<Awaiting>,
+    pub due_at: Option<Timestamp>,
+    /// The commit that would land, as it was when the step opened or started.
+    pub commit: Option<String>,
+    pub external: bool,
+    pub decision: Option<Decision>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub approved: bool,
+    pub role: Option<String>,
+    pub comment: Option<String>,
+    pub commit: Option<String>,
+    /// Of all that the decision is bound to; it is void once that hashes differently.
+    pub fingerprint: String,
+    pub decided_at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub header: Header,
+    pub workflow: Workflow,
+    pub status: Status,
+    /// One per node, in the workflow's order.
+    pub steps: Vec<Step>,
+    /// The hash of each step's latest record.
+    pub step_hashes: Vec<String>,
+    /// The hash of the latest record of all.
+    pub head: String,
+    /// The time that new records bear and that deadlines are held against.
+    pub now: Timestamp,
+    pub saved_records: i64,
+    pub unsaved_records: Vec<Record>,
+    pub unsaved_payloads: Vec<String>,
+}
+
+impl RunState {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Planned | Self::Running | Self::Paused)
+    }
+}
+
+impl StepState {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Running | Self::Waiting | Self::Paused)
+    }
+}
+
+impl Awaiting {
+    pub fn is_person(self) -> bool {
+        matches!(self, Self::Review | Self::Approval | Self::Agent | Self::External)
+    }
+}
+
+impl Step {
+    /// The same step in another state, waiting for nothing.
+    pub(super) fn moved(&self, state: StepState, reason: Option<String>) -> Self {
+        Self { state, reason, awaiting: None, due_at: None, ..self.clone() }
+    }
+
+    /// What a person is asked here, if anything.
+    pub fn question(&self) -> Option<Awaiting> {
+        self.awaiting.filter(|awaiting| awaiting.is_person())
+    }
+}
+
+impl Run {
+    /// `input` is the JSON that `header.input_hash` is the hash of.
+    pub fn new(header: Header, workflow: Workflow, input: String) -> Self {
+        let now = header.created_at;
+        let mut run = Self::blank(header, workflow, now);
+        run.unsaved_payloads.push(input);
+        run.record(Change::Run(run.status.clone()));
+        for at in 0..run.steps.len() {
+            run.record_step(at, Step::default());
+        }
+        run
+    }
+
+    /// Takes in the stored records that follow those it has.
+    pub fn replay(&mut self, records: &[Record]) -> Result<()> {
+        for record in records {
+            match record.change() {
+                Some(Change::Run(status)) => self.status = status,
+                Some(Change::Step { index, step, .. }) if index < self.steps.len() => {
+                    self.steps[index] = *step;
+                    self.step_hashes[index].clone_from(&record.hash);
+                }
+                _ => return Err(chain::broken(&self.header, "one of its records cannot be read")),
+            }
+            self.head.clone_from(&record.hash);
+            self.saved_records += 1;
+        }
+        Ok(())
+    }
+
+    pub fn mark_saved(&mut self) {
+        self.saved_records += std::mem::take(&mut self.unsaved_records).len() as i64;
+        self.unsaved_payloads.clear();
+    }
+
+    /// The run before its first record.
+    pub fn blank(header: Header, workflow: Workflow, now: Timestamp) -> Self {
+        let holding = header.task_id.is_some() || header.holds_dag;
+        let count = workflow.nodes().len();
+        Self {
+            head: chain::genesis(&header, &workflow),
+            status: Status { state: RunState::Planned, failure_reason: None, note: None, paused: false, holding },
+            steps: vec![Step::default(); count],
+            step_hashes: vec![String::new(); count],
+            saved_records: 0,
+            unsaved_records: Vec::new(),
+            unsaved_payloads: Vec::new(),
+            header,
+            workflow,
+            now,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status.state.is_open()
+    }
+
+    pub fn require_open(&self) -> Result<()> {
+        if self.is_open() {
+            return Ok(());
+        }
+        let reason = self.status.failure_reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let message = format!("Run {} is over: {}{reason}.", self.header.run_id, self.status.state);
+        Err(Error::new(Code::InvalidTransition, message, "Call workflow_start for a new run."))
+    }
+
+    pub fn node_id(&self, at: usize) -> &str {
+        &self.workflow.nodes()[at].node_id
+    }
+
+    pub fn position(&self, node_id: &str) -> Result<usize> {
+        let nodes = self.workflow.nodes();
+        nodes.iter().position(|node| node.node_id == node_id).ok_or_else(|| {
+            let names = || nodes.iter().map(|node| &node.node_id);
+            let near = near_matches(node_id, names());
+            let offer = if near.is_empty() { text::some_of(names()) } else { near.join(", ") };
+            let message =
+                format!("Run {} has no node {:?}. It has {offer}.", self.header.run_id, text::clip(node_id, 512));
+            Error::new(Code::NotFound, message, "workflow_get lists the run's steps.")
+        })
+    }
+
+    /// Positions of the steps that pass the test.
+    pub fn steps_where(&self, test: impl Fn(&Step) -> bool) -> Vec<usize> {
+        (0..self.steps.len()).filter(|&at| test(&self.steps[at])).collect()
+    }
+
+    pub(super) fn set_step(&mut self, at: usize, step: Step) {
+        if self.steps[at] != step {
+            self.record_step(at, step);
+        }
+    }
+
+    pub(super) fn set_status(&mut self, status: Status) {
+        if self.status != status {
+            self.record(Change::Run(status.clone()));
+            self.status = status;
+        }
+    }
+
+    /// Derives the state of an open run from its steps.
+    pub(super) fn sum_up(&mut self) {
+        let any = |state| self.steps.iter().any(|step| step.state == state);
+        let state = if !self.is_open() {
+            return;
+        } else if self.steps.iter().all(|step| step.state == StepState::Succeeded) {
+            let done = Status { state: RunState::Succeeded, paused: false, holding: false, ..self.status.clone() };
+            return self.set_status(done);
+        } else if self.status.paused || (any(StepState::Paused) && !any(StepState::Running)) {
+            RunState::Paused
+        } else if self.steps.iter().all(|step| *step == Step::default()) {
+            RunState::Planned
+        } else {
+            RunState::Running
+        };
+        self.set_status(Status { state, ..self.status.clone() });
+    }
+
+    fn record_step(&mut self, at: usize, step: Step) {
+        self.record(Change::Step { index: at, node_id: self.node_id(at).into(), step: Box::new(step.clone()) });
+        self.steps[at] = step;
+        self.step_hashes[at].clone_from(&self.head);
+    }
+
+    fn record(&mut self, change: Change) {
+        let record = Record::after(&self.head, self.now, change);
+        self.head.clone_from(&record.hash);
+        self.unsaved_records.push(record);
+    }
+}

@@ -1,0 +1,210 @@
+//! What a person sees before deciding: the task or DAG, the commit, its changes, the checks, and what would follow.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::RunArgs;
+use super::tracked::Tracked;
+use super::view::{self, RunView};
+use crate::config::ProjectConfig;
+use crate::error::Result;
+use crate::git::{FileChange, Repo};
+use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, StepState, Subject, secrets};
+use crate::model::{DagId, State, TaskId, Timestamp};
+use crate::ops::Context;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub run: RunView,
+    pub input: Value,
+    pub task: Option<TaskFacts>,
+    pub dag: Option<DagFacts>,
+    /// The commit that would land.
+    pub commit: Option<String>,
+    /// What `files` is measured against.
+    pub base: Option<String>,
+    pub files: Vec<FileChange>,
+    pub checks: Vec<Check>,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TaskFacts {
+    pub task_id: TaskId,
+    pub title: String,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DagFacts {
+    pub dag_id: DagId,
+    pub title: String,
+    pub branch: String,
+    pub base_branch: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    /// False also when it has not run on this commit; `detail` says which.
+    pub passed: bool,
+    pub detail: String,
+}
+
+/// A step that a person can decide now.
+#[derive(Clone, Debug, Serialize)]
+pub struct Question {
+    pub node_id: String,
+    pub kind: Awaiting,
+    pub required_role: Option<String>,
+    pub expires_at: Option<Timestamp>,
+    pub reason: String,
+    /// What lies ahead if it is approved.
+    pub then: Vec<String>,
+    pub fingerprint: String,
+}
+
+pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
+    let tracked = Tracked::open(cx, &args)?;
+    let (run, ns) = (&tracked.run, &args.namespace_id);
+    let (namespace, task, dag, mut payloads, trust) = cx.store.read(|db| {
+        let task = run.header.task_id.as_ref().map(|id| db.task(ns, id)).transpose()?;
+        let dag = run.header.dag_id.as_ref().map(|id| db.find_dag(ns, id)).transpose()?.flatten();
+        Ok((db.namespace(ns)?, task, dag, db.run_payloads(&db.run_row(ns, &args.run_id)?)?, db.trust(ns)?))
+    })?;
+    let config = ProjectConfig::parse(&trust.unwrap_or_default().config)?;
+    let input = payloads.remove(&run.header.input_hash).and_then(|text| serde_json::from_str(&text).ok());
+    let (subject, commit) = commit_in_question(&tracked);
+    let mut evidence = Evidence {
+        run: view::of(&tracked)?,
+        input: input.unwrap_or_default(),
+        task: task.as_ref().map(|task| TaskFacts {
+            task_id: task.id.clone(),
+            title: task.title.clone(),
+            state: task.state,
+        }),
+        dag: dag.map(|dag| DagFacts {
+            dag_id: dag.id,
+            title: dag.title,
+            branch: dag.branch,
+            base_branch: dag.base_branch,
+        }),
+        commit,
+        base: None,
+        files: Vec::new(),
+        checks: Vec::new(),
+        questions: questions(&tracked, &config),
+    };
+    let repo = namespace.workdir().and_then(|root| Repo::open(root).ok());
+    if let (Some(repo), Some(commit)) = (repo, evidence.commit.clone())
+        && repo.has_commit(&commit)
+    {
+        evidence.base = match (subject, &task, &evidence.dag) {
+            (Subject::Dag, _, Some(dag)) => match repo.branch_tip(&dag.base_branch)? {
+                Some(base) => repo.merge_base(&base, &commit)?,
+                None => None,
+            },
+            (_, Some(task), _) => {
+                let origin = cx.store.read(|db| db.diff(ns, &task.id))?.map(|diff| diff.origin);
+                origin.filter(|origin| !origin.is_empty())
+            }
+            _ => None,
+        };
+        if let Some(base) = &evidence.base {
+            evidence.files = repo.changed_files(base, &commit)?;
+        }
+        evidence.checks = project_checks(cx, &args, &config, &repo.tree_of(&commit)?)?;
+    }
+    evidence.checks.extend(step_checks(run, &evidence.run, evidence.commit.as_deref()));
+    Ok(evidence)
+}
+
+/// Of the first open question, else of the furthest step that met a commit.
+fn commit_in_question(Tracked { run, facts, .. }: &Tracked) -> (Subject, Option<String>) {
+    let subjects = run.subjects();
+    if let Some(&at) = run.steps_where(|step| step.question().is_some()).first() {
+        return (subjects[at], facts.commit(subjects[at]));
+    }
+    let met = run.workflow.order().iter().rev().find(|&&at| run.steps[at].commit.is_some());
+    met.map_or((Subject::Unwritten, None), |&at| (subjects[at], run.steps[at].commit.clone()))
+}
+
+fn project_checks(cx: &Context, run: &RunArgs, config: &ProjectConfig, tree: &str) -> Result<Vec<Check>> {
+    let registered = config.review.checks.iter().filter_map(|name| Some((name, config.operations.get(name)?)));
+    let check = |(name, operation): (&String, &crate::config::Operation)| {
+        let (passed, detail) = match cx.store.read(|db| db.check(&run.namespace_id, tree, &operation.run))? {
+            Some(record) if record.passed => (true, "passed on this commit".into()),
+            Some(record) => (false, secrets::redact(&record.output)),
+            None => (false, "has not run on this commit; it runs before anything lands".into()),
+        };
+        Ok(Check { name: name.clone(), passed, detail })
+    };
+    registered.map(check).collect()
+}
+
+/// The registered operations that this run has finished.
+fn step_checks(run: &Run, view: &RunView, commit: Option<&str>) -> Vec<Check> {
+    let steps = run.workflow.nodes().iter().zip(&view.steps);
+    let commands = steps.filter(|(node, _)| matches!(node.command(), Some(Command::Registered(_))));
+    let check = |(node, step): (&Node, &view::StepView)| {
+        let ran_on = step.output.as_ref().and_then(|output| output["commit"].as_str());
+        let detail = match (step.state, commit) {
+            (StepState::Failed, _) => step.reason.clone().unwrap_or_default(),
+            (StepState::Succeeded, None) => "passed".into(),
+            (StepState::Succeeded, _) if ran_on == commit => "passed on this commit".into(),
+            (StepState::Succeeded, _) => "passed, but not in a clean checkout of this commit".into(),
+            _ => return None,
+        };
+        Some(Check { name: node.node_id.clone(), passed: step.state == StepState::Succeeded, detail })
+    };
+    commands.filter_map(check).collect()
+}
+
+fn questions(Tracked { run, facts, .. }: &Tracked, config: &ProjectConfig) -> Vec<Question> {
+    let fingerprints = run.fingerprints(facts);
+    let question = |(at, fingerprint): (usize, String)| {
+        let (step, nodes) = (&run.steps[at], run.workflow.nodes());
+        let kind = step.question()?;
+        let mut ahead = run.workflow.after(|earlier, _| earlier == at);
+        ahead[at] = matches!(kind, Awaiting::Agent | Awaiting::External);
+        let then = run.workflow.order().iter().filter(|&&next| ahead[next]);
+        Some(Question {
+            node_id: nodes[at].node_id.clone(),
+            kind,
+            required_role: nodes[at].required_role().map(Into::into),
+            expires_at: step.due_at,
+            reason: step.reason.clone().unwrap_or_default(),
+            then: then.filter_map(|&next| describe(&nodes[next], config)).collect(),
+            fingerprint,
+        })
+    };
+    fingerprints.into_iter().enumerate().filter_map(question).collect()
+}
+
+/// What a step does, if a person would care.
+fn describe(node: &Node, config: &ProjectConfig) -> Option<String> {
+    Some(match (&node.kind, node.command()) {
+        (_, Some(Command::TaskPass)) => "land the task on its DAG's branch".into(),
+        (_, Some(Command::DagMerge)) => "merge the DAG into its base branch".into(),
+        (_, Some(Command::Registered(name))) => match config.operations.get(name) {
+            Some(operation) => {
+                let words = shlex::try_join(operation.run.iter().map(String::as_str)).unwrap_or_default();
+                format!(
+                    "run {name}{}: {}",
+                    if operation.external { " (external)" } else { "" },
+                    secrets::redact(&words)
+                )
+            }
+            None => format!("run {name}, which is not registered"),
+        },
+        (Kind::Agent { agent_id, runtime }, _) => {
+            let worker = agent_id.as_deref().unwrap_or("the task's worker");
+            format!("spawn {worker} through {}", runtime.as_deref().unwrap_or("the enabled runtime"))
+        }
+        (Kind::Review, _) => format!("wait for the review {}", node.node_id),
+        (Kind::Approval { required_role, .. }, _) => {
+            format!("wait for the approval {} as {required_role}", node.node_id)
+        }
+        _ => return None,
+    })
+}
