@@ -7,10 +7,12 @@ use std::io::{BufRead, BufReader};
 use super::command::object_id;
 use super::history::commit_message;
 use super::stale_lock::Whose;
+use super::worktree::{FILLING, end_orphans};
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
 
 const MARKER_WIDTH: usize = 7;
+const MERGE_BEGUN: &str = "merge-begun";
 const NAMED_FILES: usize = 20;
 
 /// One line of `git status`.
@@ -66,6 +68,7 @@ impl Repo {
     /// Merges `commit` in. Returns the conflicted files, which are left for someone to resolve; with none, the merge
     /// is committed. Refuses with `worktree_dirty` rather than begin over uncommitted work.
     pub fn start_merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
+        self.undo_interrupted_merge()?;
         let head = self.ref_tip("HEAD")?.unwrap_or_default();
         if !self.merging() && !self.is_ancestor(commit, &head)? {
             let dirty = self.dirty_files()?;
@@ -77,7 +80,10 @@ impl Repo {
             self.await_own_locks()?;
             let merge = self.git(&["merge", "--quiet", "--ff", "--no-edit", "--no-overwrite-ignore", "--no-autostash"]);
             let merge = merge.args(["--no-verify-signatures", "-m", &commit_message(message), object_id(commit)?]);
-            let output = self.with_local_lfs(self.with_identity(merge)?)?.for_hooks().output()?;
+            let merge = self.with_local_lfs(self.with_identity(merge)?)?.set(FILLING).for_hooks();
+            disk::write(&self.note(MERGE_BEGUN), format!("{head} {commit}"))?;
+            let output = merge.output()?;
+            self.undo_interrupted_merge()?;
             if !output.succeeded() && !self.merging() {
                 return Err(output.error());
             }
@@ -86,6 +92,24 @@ impl Repo {
             return Ok(Vec::new());
         }
         Ok(self.status()?.into_iter().filter(Change::is_unmerged).map(|change| change.path).collect())
+    }
+
+    /// A git killed in mid-merge leaves files that are nobody's work and no `MERGE_HEAD` to show for them.
+    fn undo_interrupted_merge(&self) -> Result<()> {
+        let note = self.note(MERGE_BEGUN);
+        let begun = disk::read_line(&note);
+        let Some((before, theirs)) = begun.split_once(' ') else { return Ok(()) };
+        end_orphans(&self.root);
+        let head = self.head()?;
+        let is_whole = !disk::read_line(&self.git_dir.join("MERGE_HEAD")).is_empty();
+        if let Some(branch) = head.branch.filter(|_| !is_whole && head.commit.as_deref() == Some(before)) {
+            let differing = self.git(&["diff-tree", "-r", "-z", "--name-only", before, theirs]).run()?.fields();
+            // Any other file shows that someone has worked here since.
+            if BTreeSet::from_iter(self.dirty_files()?).is_subset(&differing.into_iter().collect()) {
+                self.set_aside(&branch, before, &format!("refs/agentflow/rescued/{before}-merging"))?;
+            }
+        }
+        disk::remove_file(&note)
     }
 
     /// Puts this worktree back on `branch` at `commit`, first saving whatever else it holds under the ref `keep_as`.

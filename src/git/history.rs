@@ -103,6 +103,12 @@ impl Repo {
         Ok(commits.find(|(_, message)| message.lines().any(|text| text.trim() == line)).map(|(id, _)| id.to_owned()))
     }
 
+    /// The history of `commit` as `git log --graph` draws it.
+    pub fn graph(&self, commit: &str) -> Result<String> {
+        let log = self.git(&["log", "--graph", "--no-color", "--no-show-signature", "--format=%h %s"]);
+        log.args([object_id(commit)?, "--"]).line()
+    }
+
     /// Flushes the objects that `tip` adds to `since`. By default git leaves an agent's commits to the page cache.
     pub fn sync_objects(&self, since: &str, tip: &str) -> Result<()> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);

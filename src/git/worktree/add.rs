@@ -113,11 +113,10 @@ impl Repo {
         };
         let checkout = if by_lib { Self::open(path)? } else { self.add_with_git(path, target, &mut warnings)? };
         warnings.extend(self.furnish(&checkout, copy)?);
-        let notes = checkout.git_dir.join(NOTES);
         if matches!(target, Target::Scratch(_)) {
-            disk::write(&notes.join(SCRATCH), "")?;
+            disk::write(&checkout.note(SCRATCH), "")?;
         }
-        disk::write(&notes.join(OURS), "")?;
+        disk::write(&checkout.note(OURS), "")?;
         Ok(NewWorktree { checkout, warnings })
     }
 

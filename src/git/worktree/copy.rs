@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use super::NOTES;
 use crate::error::Result;
 use crate::git::{Repo, disk};
 
@@ -40,13 +39,13 @@ impl Repo {
             }
         }
         if copier.copied != earlier {
-            disk::write(&checkout.git_dir.join(NOTES).join(COPIED), Vec::from_iter(copier.copied).join("\0"))?;
+            disk::write(&checkout.note(COPIED), Vec::from_iter(copier.copied).join("\0"))?;
         }
         Ok(warnings)
     }
 
     pub(in crate::git) fn copied_files(&self) -> BTreeSet<String> {
-        let list = fs::read_to_string(self.git_dir.join(NOTES).join(COPIED)).unwrap_or_default();
+        let list = fs::read_to_string(self.note(COPIED)).unwrap_or_default();
         list.split_terminator('\0').map(str::to_owned).collect()
     }
 

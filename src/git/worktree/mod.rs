@@ -4,6 +4,7 @@ mod add;
 mod copy;
 mod registry;
 mod remove;
+mod repair;
 mod submodule;
 mod trash;
 
@@ -13,7 +14,7 @@ use super::repo::{RELOCATE, linked_git_dir};
 use super::{Repo, disk, safe_name};
 use crate::error::{Code, Error, Result};
 pub use add::NewWorktree;
-pub(super) use registry::folder_of;
+pub(super) use registry::{FILLING, end_orphans, folder_of};
 pub use trash::folder_bytes;
 
 /// The folder, inside a worktree's entry in the repository, for what we know about that worktree.
@@ -59,18 +60,18 @@ impl Repo {
 
     /// A flag that lives and dies with this worktree.
     pub fn has_mark(&self, name: &str) -> bool {
-        self.mark_path(name).exists()
+        self.note(&safe_name(name, &[])).exists()
     }
 
     pub fn set_mark(&self, name: &str) -> Result<()> {
-        disk::write(&self.mark_path(name), "")
+        disk::write(&self.note(&safe_name(name, &[])), "")
     }
 
     pub(super) fn is_ours(&self) -> bool {
-        self.git_dir.join(NOTES).join(add::OURS).exists()
+        self.note(add::OURS).exists()
     }
 
-    fn mark_path(&self, name: &str) -> PathBuf {
-        self.git_dir.join(NOTES).join(safe_name(name, &[]))
+    pub(super) fn note(&self, name: &str) -> PathBuf {
+        self.git_dir.join(NOTES).join(name)
     }
 }

@@ -9,7 +9,7 @@ use crate::git::{Lock, Repo, disk, safe_name};
 use crate::process::{Group, table};
 
 /// On the command line of each git that fills a worktree, so that one which outlives us can be told from the user's.
-pub(super) const FILLING: &str = "agentflow.filling=true";
+pub(in crate::git) const FILLING: &str = "agentflow.filling=true";
 
 /// Where the worktree of this entry is, or was.
 pub(in crate::git) fn folder_of(entry: &Path) -> Option<PathBuf> {
@@ -96,7 +96,7 @@ fn key(path: &Path) -> String {
 }
 
 /// Ends a git that a killed agentflow left filling `path`.
-pub(super) fn end_orphans(path: &Path) {
+pub(in crate::git) fn end_orphans(path: &Path) {
     let path = disk::resolve(path);
     for git in table::all().into_iter().filter(|process| process.name == "git" && process.pid == process.group) {
         let args = git.args();

@@ -1,6 +1,6 @@
 //! Submodules: filled without the network, and searched for commits that exist nowhere else.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::registry::FILLING;
 use crate::error::Result;
@@ -14,19 +14,9 @@ const GIVEN: &str = "refs/agentflow/given";
 impl Repo {
     /// Clones each submodule from its copy under `source`, or from a local address. Returns a warning for the rest.
     pub(super) fn fill_submodules(&self, source: &Path) -> Result<Vec<String>> {
-        if !self.root.join(".gitmodules").is_file() {
-            return Ok(Vec::new());
-        }
-        let list = self.git(&["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"]);
         let mut warnings = Vec::new();
-        for entry in list.output()?.fields() {
-            let Some((section, path)) = entry.split_once(".path\n") else { continue };
-            // Absent means outside a sparse checkout, or no longer a submodule.
-            let folder = self.root.join(path);
-            if !folder.is_dir() || !disk::resolve(&folder).starts_with(&self.root) {
-                continue;
-            }
-            match self.fill_submodule(section, path, &source.join(path)) {
+        for (name, path) in declared(&self.root)? {
+            match self.fill_submodule(&format!("submodule.{name}"), &path, &source.join(&path)) {
                 Ok(nested) => warnings.extend(nested),
                 Err(error) => {
                     tracing::debug!("submodule {path}: {error}");
@@ -67,6 +57,19 @@ impl Repo {
         }
         submodule.fill_submodules(source)
     }
+}
+
+/// Name and path of each submodule that has a folder in `checkout`; one outside a sparse pattern has none.
+pub(super) fn declared(checkout: &Path) -> Result<Vec<(String, String)>> {
+    if !checkout.join(".gitmodules").is_file() {
+        return Ok(Vec::new());
+    }
+    let list = Git::new(checkout, &["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"]);
+    let entries = list.output()?.fields();
+    let pairs = entries.iter().filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
+    let is_inside = |folder: PathBuf| folder.is_dir() && folder != checkout && folder.starts_with(checkout);
+    let inside = pairs.filter(|(_, path)| is_inside(disk::resolve(&checkout.join(path))));
+    Ok(inside.map(|(name, path)| (name.into(), path.into())).collect())
 }
 
 /// Whether the repository at `git_dir`, or one of its submodules, has a commit that no remote has.
