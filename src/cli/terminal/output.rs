@@ -39,7 +39,7 @@ pub(super) fn write(ansi: impl Display) -> Result<bool> {
     delivered(write!(stdout, "{ansi}").and_then(|()| stdout.flush()))
 }
 
-pub(super) fn delivered(written: std::io::Result<()>) -> Result<bool> {
+pub fn delivered(written: std::io::Result<()>) -> Result<bool> {
     match written {
         Ok(()) => Ok(true),
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -48,7 +48,7 @@ pub(super) fn delivered(written: std::io::Result<()>) -> Result<bool> {
 }
 
 /// The same JSON, plus a line end, with every character that a terminal would obey written as an escape.
-pub(super) fn inert_json(json: serde_json::Result<String>) -> Result<String> {
+pub fn inert_json(json: serde_json::Result<String>) -> Result<String> {
     let json = json.map_err(|cause| Error::internal(format!("Could not encode the output: {cause}.")))?;
     let mut inert = String::with_capacity(json.len() + 1);
     for c in json.chars().chain(['\n']) {
