@@ -74,10 +74,11 @@ pub fn run() -> ExitCode {
     let cx = Context::new(settings);
     let outcome = dispatch(&cx, cli.command);
     for warning in cx.take_warnings() {
-        eprintln!("warning: {warning}");
+        terminal::eprint(terminal::yellow("warning: ") + warning);
     }
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}\nhint: {}", error.message, error.hint);
+        terminal::eprint(terminal::red("error: ") + error.message);
+        terminal::eprint(terminal::dim("hint: ") + error.hint);
         ExitCode::FAILURE
     })
 }

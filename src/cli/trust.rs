@@ -1,11 +1,99 @@
+//! `agentflow trust`: show a person what would run, and store the version they agree to.
+
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use crate::error::Result;
+use super::ProjectFlag;
+use super::terminal::{self, Text, bold, dim, green, plain, yellow};
+use crate::error::{Error, Result};
 use crate::ops::Context;
+use crate::ops::trust::{self, Proposal};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Review agentflow.toml and the project's trees, and allow their commands to run
+    Trust {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+        /// Print what is trusted as JSON
+        #[arg(long, requires = "yes")]
+        json: bool,
+        #[command(flatten)]
+        project: ProjectFlag,
+    },
+}
 
-pub fn run(_cx: &Context, command: Command) -> Result<ExitCode> {
-    match command {}
+pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Result<ExitCode> {
+    cx.settings.require_person("agentflow trust")?;
+    let namespace = project.resolve(cx)?;
+    let proposal = trust::propose(cx, &namespace)?;
+    if json {
+        trust::accept(cx, &namespace.id, &proposal)?;
+        let Proposal { record, config, .. } = &proposal;
+        let trees: Vec<_> = record.trees.keys().collect();
+        terminal::print_json(&serde_json::json!({"config": config, "trees": trees, "workflows": record.workflows}))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    terminal::print_lines(describe(&proposal))?;
+    if proposal.record == proposal.current.clone().unwrap_or_default() {
+        let is_empty = proposal.current.is_none();
+        terminal::print(if is_empty {
+            "There is no agentflow.toml and no tree to trust."
+        } else {
+            "This is trusted already."
+        })?;
+    } else if yes || agrees()? {
+        trust::accept(cx, &namespace.id, &proposal)?;
+        terminal::print(green("Trusted.") + " After an edit, this version applies until you trust again.")?;
+    } else {
+        terminal::print("Nothing changed.")?;
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn agrees() -> Result<bool> {
+    terminal::print(bold("Let agentflow run these as you? [y/N]"))?;
+    let mut answer = String::new();
+    let read = std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read the answer", &cause))?;
+    if read == 0 && !std::io::stdin().is_terminal() {
+        return Err(Error::invalid("There is no terminal to ask on.", "Run it in a terminal, or add --yes."));
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Nothing here is shortened: a person must see all of what they allow.
+fn describe(Proposal { record, config, current }: &Proposal) -> Vec<Text> {
+    let mut lines = Vec::new();
+    let mut add = |label: String, value: String| {
+        if !value.is_empty() {
+            lines.push(bold(format!("{label}: ")) + plain(value));
+        }
+    };
+    for (name, operation) in &config.operations {
+        let external = if operation.external { ", external" } else { "" };
+        add(format!("operation {name}"), format!("{:?} ({} s{external})", operation.run, operation.timeout_seconds));
+    }
+    add("copied into worktrees".into(), config.worktree.copy.join(", "));
+    add("worktree set-up".into(), config.worktree.setup.join(", "));
+    add("checks".into(), config.review.checks.join(", "));
+    for (event, workflow) in [("submit", &config.workflows.on_submit), ("merge", &config.workflows.on_merge)] {
+        let pinned = workflow.as_ref().and_then(|id| record.workflows.get_key_value(id));
+        add(
+            format!("workflow on {event}"),
+            pinned.map(|(id, number)| format!("{id}, revision {number}")).unwrap_or_default(),
+        );
+    }
+    for (name, runtime) in &config.runtimes {
+        let program = if runtime.run.is_empty() { std::slice::from_ref(name) } else { &runtime.run };
+        let state = if runtime.enabled && config.execution.enabled { "may be spawned" } else { "off" };
+        add(format!("runtime {name}"), format!("{:?} ({state})", [program, &runtime.args].concat()));
+    }
+    for (name, text) in &record.trees {
+        let is_known = current.as_ref().is_some_and(|current| current.trees.get(name) == Some(text));
+        let note = if is_known { dim("unchanged") } else { yellow("new or changed: read it first") };
+        lines.push(bold("tree: ") + plain(format!(".agentflow/trees/{name}.json, ")) + note);
+    }
+    lines
 }

@@ -27,14 +27,14 @@ pub struct Settings {
 impl Settings {
     pub fn from_environment() -> Self {
         let current_dir = env::current_dir().unwrap_or_default();
-        let (database, go_database) = match path_variable("AGENTFLOW_DB_PATH") {
-            Some(path) if path.as_os_str() == ":memory:" => (None, None),
-            Some(path) => (Some(current_dir.join(path)), None),
-            None => {
-                let temp_dir = path_variable("TMPDIR").or_else(|| path_variable("TEMP")).unwrap_or_else(env::temp_dir);
-                (Some(Self::default_database()), Some(temp_dir.join(DATABASE_FILE)))
-            }
+        let default = Self::default_database();
+        let database = match path_variable("AGENTFLOW_DB_PATH") {
+            Some(path) if path.as_os_str() == ":memory:" => None,
+            path => Some(current_dir.join(path.as_ref().unwrap_or(&default))),
         };
+        let temp_dir = path_variable("TMPDIR").or_else(|| path_variable("TEMP")).unwrap_or_else(env::temp_dir);
+        // `install` names the default path in the hosts' settings, and that must inherit too.
+        let go_database = (database == Some(default)).then(|| temp_dir.join(DATABASE_FILE));
         Self {
             database,
             go_database,

@@ -68,6 +68,37 @@ impl Task {
         self.parked.is_some() || !self.agent_id.is_empty()
     }
 
+    /// Makes the move, for `agent_id` if that is not empty. The caller has checked that it is allowed.
+    pub fn enter(&mut self, transition: Transition, agent_id: &str, now: Timestamp) {
+        self.state = transition.rule().to_state;
+        self.updated_at = now;
+        self.parked = None;
+        self.work.review_claim = None;
+        match transition {
+            Transition::Start | Transition::Resume => {
+                self.work.leased = true;
+                self.work.held_since = Some(now);
+                self.work.seen_at = Some(now);
+            }
+            Transition::Submit => self.work.needs_merge = false,
+            Transition::Rework => {
+                self.review_cycle += 1;
+                self.work.claimed_commits.remove(agent_id);
+            }
+            Transition::Reassign => {
+                self.unbind();
+                self.metadata.retain(|key, _| !key.starts_with("runtime."));
+                self.work.ticket = None;
+            }
+            Transition::Pass | Transition::Cancel => self.work.leased = false,
+        }
+    }
+
+    /// Whether this agent holds the task or submitted it, and so may not judge it.
+    pub fn is_work_of(&self, agent_id: &str) -> bool {
+        self.agent_id == agent_id || self.work.review.as_ref().is_some_and(|review| review.submitted_by == agent_id)
+    }
+
     /// Hands the task to `agent_id`, fencing off whoever had it.
     pub fn bind(&mut self, agent_id: &str) {
         if self.agent_id != agent_id {

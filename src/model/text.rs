@@ -1,4 +1,4 @@
-//! Shortening text for replies.
+//! Small rules about text that many records share.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -21,5 +21,12 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     match items.count() {
         0 => named,
         more => format!("{named} and {more} more"),
+    }
+}
+
+/// In an update, a blank string means "keep the old value".
+pub fn replace_if_given(field: &mut String, given: String) {
+    if !given.trim().is_empty() {
+        *field = given;
     }
 }

@@ -25,8 +25,12 @@ impl Timestamp {
         DateTime::parse_from_rfc3339(text).ok()?.timestamp_nanos_opt().map(Self)
     }
 
+    pub fn unix_seconds(self) -> i64 {
+        self.0.div_euclid(NANOS_PER_SECOND)
+    }
+
     pub fn whole_seconds(self) -> Self {
-        Self::from_seconds(self.0.div_euclid(NANOS_PER_SECOND))
+        Self::from_seconds(self.unix_seconds())
     }
 
     pub fn plus(self, span: Duration) -> Self {

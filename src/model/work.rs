@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,9 @@ pub struct Work {
     pub review_claim: Option<ReviewClaim>,
     /// The commit each reviewer last claimed, so that none passes one it was not shown.
     pub claimed_commits: BTreeMap<String, String>,
-    /// Why the task came back, until it is submitted again.
+    /// It could not land, so the DAG's branch must be merged in before the next submit.
+    pub needs_merge: bool,
+    #[serde(skip)]
     pub returned: Option<Returned>,
     /// Agents that held the task once and no longer do.
     pub former_agents: Vec<String>,
@@ -102,6 +105,8 @@ pub struct Review {
     pub base: String,
     /// The agent that submitted it, if known.
     pub submitted_by: String,
+    /// The files it changes, as one line for the briefings of dependents.
+    pub files: String,
 }
 
 impl Review {
@@ -115,14 +120,6 @@ impl Review {
 pub struct ReviewClaim {
     pub agent_id: String,
     pub seen_at: Timestamp,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Returned {
-    pub reason: String,
-    /// It could not land, so the DAG's branch must be merged in before the next submit.
-    pub needs_merge: bool,
 }
 
 impl Work {
@@ -149,6 +146,11 @@ impl Work {
         }
     }
 
+    /// The agent reviewing the submission, unless it has been silent for longer than `lapse`.
+    pub fn reviewer(&self, now: Timestamp, lapse: Duration) -> Option<&String> {
+        self.review_claim.as_ref().filter(|claim| now.since(claim.seen_at) <= lapse).map(|claim| &claim.agent_id)
+    }
+
     /// The submitted commit, if it is work that only a pass can have put on the DAG's branch.
     pub fn own_commit(&self) -> Option<&str> {
         let (checkout, review) = (self.checkout.as_ref()?, self.review.as_ref()?);
@@ -161,4 +163,10 @@ fn put(metadata: &mut Metadata, key: &str, value: impl ToString) {
     if !value.is_empty() {
         metadata.insert(key.to_owned(), value);
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Returned {
+    pub reason: String,
+    pub needs_merge: bool,
 }

@@ -1,1 +1,93 @@
+//! The project's checks, at submit and on a merged result. A success is remembered by git tree and command.
 
+use super::Context;
+use super::operation::{self, Site};
+use crate::config::ProjectConfig;
+use crate::error::{Code, Error, Result};
+use crate::git::Repo;
+use crate::model::Timestamp;
+use crate::store::CheckRecord;
+
+pub struct Checks<'a> {
+    pub cx: &'a Context,
+    pub repo: &'a Repo,
+    pub config: &'a ProjectConfig,
+    /// When the call began. A failure since then is that of a run it has joined, and is not tried again.
+    pub began: Timestamp,
+}
+
+impl Checks<'_> {
+    pub fn are_configured(&self) -> bool {
+        !self.config.review.checks.is_empty()
+    }
+
+    /// Checks the worktree at `site`, which holds `commit`. Gives the first failure.
+    pub fn in_worktree(&self, site: &Site, commit: &str) -> Result<Option<String>> {
+        self.run(site, commit, || Ok(None))
+    }
+
+    /// Checks `merged` in the scratch worktree at `site`. A failure says whether `target` has it too.
+    pub fn on_merge(&self, site: &Site, merged: &str, target: &str) -> Result<Option<String>> {
+        let Some(failure) = self.in_scratch(site, merged)? else { return Ok(None) };
+        Ok(Some(match self.in_scratch(site, target)? {
+            Some(_) => format!("{} fails this by itself, without these changes. {failure}", site.branch),
+            None => failure,
+        }))
+    }
+
+    fn in_scratch(&self, site: &Site, commit: &str) -> Result<Option<String>> {
+        self.run(site, commit, || {
+            self.cx.call.step_aside();
+            operation::end_survivor(self.repo, &site.dir);
+            self.repo.scratch_worktree(&site.dir, commit, &self.config.worktree.copy)?;
+            operation::set_up(self.cx, self.repo, self.config, site)
+        })
+    }
+
+    /// `prepare` is called once, and only if a check has to run.
+    fn run(
+        &self,
+        site: &Site,
+        commit: &str,
+        prepare: impl FnOnce() -> Result<Option<String>>,
+    ) -> Result<Option<String>> {
+        if !self.are_configured() {
+            return Ok(None);
+        }
+        let (cx, ns, tree) = (self.cx, &site.namespace_id, self.repo.tree_of(commit)?);
+        // A repeated call waits here for the run that the first one started.
+        let lock_name = format!("checks in {}", site.dir.display());
+        let _turn = self.repo.lock(&lock_name, || cx.call.keep_waiting("waiting for the checks already running"))?;
+        let mut prepare = Some(prepare);
+        let mut failure = None;
+        for name in &self.config.review.checks {
+            let command = &operation::registered(self.config, name)?.run;
+            let known = cx.store.read(|db| db.check(ns, &tree, command))?;
+            let record = match known.filter(|record| record.passed || record.finished_at > self.began) {
+                Some(record) => record,
+                None => {
+                    if let Some(failure) = prepare.take().map_or(Ok(None), |prepare| prepare())? {
+                        return Ok(Some(failure));
+                    }
+                    let output = operation::failure_of(cx, self.repo, self.config, name, site)?;
+                    let (passed, output) = (output.is_none(), output.unwrap_or_default());
+                    let record = CheckRecord { passed, output, finished_at: Timestamp::now() };
+                    cx.store.write(|tx| tx.save_check(ns, &tree, command, &record))?;
+                    record
+                }
+            };
+            if !record.passed {
+                failure = Some(record.output);
+                break;
+            }
+        }
+        if cx.call.cancelled() {
+            return Err(Error::new(
+                Code::Busy,
+                "The call was cancelled; its checks ran to the end.",
+                "Repeat the call.",
+            ));
+        }
+        Ok(failure)
+    }
+}

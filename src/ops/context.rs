@@ -1,5 +1,6 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::bt::Memories;
 use crate::config::Settings;
 use crate::model::Role;
 use crate::store::{Location, Store};
@@ -11,6 +12,8 @@ pub struct Context {
     pub settings: Arc<Settings>,
     pub caller: Caller,
     pub call: Call,
+    /// Where each behavior tree stood after its last tick: the one thing that is not in the store.
+    pub tree_memory: Memories,
     warnings: Arc<Mutex<Vec<String>>>,
 }
 
@@ -40,6 +43,11 @@ pub trait Listener: Send + Sync {
     fn cancelled(&self) -> bool {
         false
     }
+
+    /// The process has been told to end, so commands must end too. A cancelled call's commands run on.
+    fn shutting_down(&self) -> bool {
+        false
+    }
 }
 
 impl Call {
@@ -55,11 +63,15 @@ impl Call {
         self.listener.as_ref().is_some_and(|listener| listener.cancelled())
     }
 
+    pub fn shutting_down(&self) -> bool {
+        self.listener.as_ref().is_some_and(|listener| listener.shutting_down())
+    }
+
     /// Says that the call is still waiting, and answers whether it should go on.
     pub fn keep_waiting(&self, message: &str) -> bool {
         self.step_aside();
         self.progress(message);
-        !self.cancelled()
+        !self.cancelled() && !self.shutting_down()
     }
 }
 
@@ -74,6 +86,7 @@ impl Context {
             settings: Arc::new(settings),
             caller: Caller::default(),
             call: Call::default(),
+            tree_memory: Memories::default(),
             warnings: Arc::default(),
         }
     }

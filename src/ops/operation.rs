@@ -1,1 +1,169 @@
+//! Running the commands that a person registered in `agentflow.toml`.
 
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{Context, trust, workspace};
+use crate::config::{Operation, ProjectConfig};
+use crate::error::{Code, Error, Result};
+use crate::git::{self, Repo};
+use crate::model::text::some_of;
+use crate::model::{DagId, NamespaceId, Task, TaskId};
+use crate::process::{self, End, Group, Outcome};
+
+/// Hosts cut error text near 11,000 characters.
+const OUTPUT_TAIL_BYTES: usize = 4_000;
+
+/// Where an operation runs, and what its environment says it is for.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub namespace_id: NamespaceId,
+    pub dag_id: DagId,
+    pub task_id: TaskId,
+    /// The branch that the work lands on.
+    pub branch: String,
+    pub dir: PathBuf,
+}
+
+impl Site {
+    pub fn of_task(task: &Task, branch: &str, dir: &Path) -> Self {
+        Self {
+            namespace_id: task.namespace_id.clone(),
+            dag_id: task.dag_id.clone(),
+            task_id: task.id.clone(),
+            branch: branch.to_owned(),
+            dir: dir.to_owned(),
+        }
+    }
+}
+
+pub fn registered<'a>(config: &'a ProjectConfig, name: &str) -> Result<&'a Operation> {
+    config.operations.get(name).ok_or_else(|| {
+        Error::new(
+            Code::NotFound,
+            format!("No operation {name:?} is registered (there are: {}).", some_of(config.operations.keys())),
+            "Ask the user to add it to agentflow.toml and run `agentflow trust`.",
+        )
+    })
+}
+
+/// The operation, ready to spawn. `config` must come from `trust`.
+pub fn command(cx: &Context, config: &ProjectConfig, name: &str, site: &Site) -> Result<process::Command> {
+    let operation = registered(config, name)?;
+    let env = [
+        ("AGENTFLOW_NAMESPACE_ID", site.namespace_id.to_string()),
+        ("AGENTFLOW_DAG_ID", site.dag_id.to_string()),
+        ("AGENTFLOW_TASK_ID", site.task_id.to_string()),
+        ("AGENTFLOW_BRANCH", site.branch.clone()),
+        ("AGENTFLOW_SLOT", slot(cx, &site.dir)?.to_string()),
+    ];
+    Ok(process::Command {
+        argv: operation.run.clone(),
+        dir: site.dir.clone(),
+        env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        stdin: Vec::new(),
+        timeout: Duration::from_secs(operation.timeout_seconds),
+        log: None,
+    })
+}
+
+/// The folder's number: the lowest that no other existing folder has.
+pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
+    let dir = dir.to_string_lossy();
+    cx.store.write(|tx| {
+        let slots = tx.slots()?;
+        if let Some((slot, _)) = slots.iter().find(|(_, path)| *path == dir) {
+            return Ok(*slot);
+        }
+        let is_taken = |number: &u32| slots.iter().any(|(slot, path)| slot == number && Path::new(path).exists());
+        let slot = (1..u32::MAX).find(|number| !is_taken(number)).unwrap_or_default();
+        tx.save_slot(slot, &dir)?;
+        Ok(slot)
+    })
+}
+
+/// Runs it to its end, even if the call is cancelled: whoever repeats the call can then use the result.
+pub fn run(cx: &Context, repo: &Repo, config: &ProjectConfig, name: &str, site: &Site) -> Result<Outcome> {
+    if registered(config, name)?.external {
+        let message = format!("The operation {name:?} is external: it runs only in a workflow, after an approval.");
+        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start."));
+    }
+    let command = command(cx, config, name, site)?;
+    cx.call.step_aside();
+    end_survivor(repo, &site.dir);
+    let (child, began) = (process::spawn(&command)?, Instant::now());
+    let note = survivor_note(repo, &site.dir);
+    if let Err(cause) = write_note(&note, &(Group::current(), child.group())) {
+        tracing::warn!("could not write {}: {cause}", note.display());
+    }
+    let outcome = child.wait(|| {
+        cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
+        !cx.call.shutting_down()
+    });
+    let _ = std::fs::remove_file(note);
+    if matches!(outcome.end, End::Stopped) {
+        return Err(Error::new(
+            Code::Stopped,
+            format!("{name} was ended, since agentflow is stopping."),
+            "Repeat the call.",
+        ));
+    }
+    Ok(outcome)
+}
+
+/// Runs a trusted operation in the task's worktree if it has one, else in the repository.
+pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name: &str) -> Result<Outcome> {
+    let (namespace, task) =
+        cx.store.read(|db| Ok((db.namespace(ns)?, task_id.map(|id| db.task(ns, id)).transpose()?)))?;
+    let config = trust::in_force(cx, &namespace)?.config;
+    let repo = workspace::repo(&namespace)?;
+    let site = match &task {
+        None => Site { namespace_id: ns.clone(), dir: repo.root().to_owned(), ..Site::default() },
+        Some(task) => match task.work.checkout.as_ref().filter(|checkout| checkout.worktree_path.is_dir()) {
+            Some(checkout) => Site::of_task(task, &checkout.branch, &checkout.worktree_path),
+            None => Site::of_task(task, "", repo.root()),
+        },
+    };
+    run(cx, &repo, &config, name, &site)
+}
+
+/// `None` if it succeeds; else how it ended, and the end of what it printed.
+pub fn failure_of(
+    cx: &Context,
+    repo: &Repo,
+    config: &ProjectConfig,
+    name: &str,
+    site: &Site,
+) -> Result<Option<String>> {
+    match run(cx, repo, config, name, site) {
+        Ok(outcome) if outcome.succeeded() => Ok(None),
+        Ok(outcome) => Ok(Some(format!("{name} failed ({}):\n{}", outcome.end, outcome.tail(OUTPUT_TAIL_BYTES)))),
+        // The program may be a file in the worktree, so one that cannot start is a failure like any other.
+        Err(refusal) if refusal.code == Code::ConfigInvalid => Ok(Some(format!("{name} failed: {}", refusal.message))),
+        Err(refusal) => Err(refusal),
+    }
+}
+
+/// Runs `[worktree] setup`, and gives the first failure.
+pub fn set_up(cx: &Context, repo: &Repo, config: &ProjectConfig, site: &Site) -> Result<Option<String>> {
+    config.worktree.setup.iter().find_map(|name| failure_of(cx, repo, config, name, site).transpose()).transpose()
+}
+
+/// Ends a command that a killed server left running in `dir`.
+pub fn end_survivor(repo: &Repo, dir: &Path) {
+    let note = std::fs::read(survivor_note(repo, dir)).ok();
+    if let Some((server, child)) = note.and_then(|note| serde_json::from_slice::<(Group, Group)>(&note).ok())
+        && !server.is_alive()
+    {
+        child.end();
+    }
+}
+
+fn survivor_note(repo: &Repo, dir: &Path) -> PathBuf {
+    repo.state_dir().join("running").join(git::safe_name("in", &[&dir.to_string_lossy()]))
+}
+
+fn write_note(note: &Path, server_and_child: &(Group, Group)) -> std::io::Result<()> {
+    note.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::write(note, serde_json::to_vec(server_and_child)?)
+}

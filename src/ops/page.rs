@@ -104,6 +104,12 @@ impl<P: Serialize> PageWriter<P> {
         }
     }
 
+    /// Leaves room for what else the reply holds.
+    pub fn beside(self, rest_of_reply: &impl Serialize) -> Self {
+        let taken = serde_json::to_vec(rest_of_reply).map_or(0, |json| json.len());
+        Self { max_bytes: self.max_bytes.saturating_sub(taken), ..self }
+    }
+
     /// Adds the item unless the page is full, and says whether it did. The next page would follow `position`.
     pub fn push(&mut self, item: &impl Serialize, position: P) -> Result<bool> {
         let (before, is_first) = (self.json.len(), self.last.is_none());

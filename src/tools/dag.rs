@@ -1,5 +1,41 @@
 use super::Tool;
+use crate::model::Role;
+use crate::ops::{dag, landing};
 
 pub(super) fn tools() -> Vec<Tool> {
-    Vec::new()
+    vec![
+        Tool::write(
+            "dag_create",
+            Role::LEADER,
+            "Start a feature. Needs branch (such as feat/search, never main): its passed tasks land there. Then \
+             task_create_batch.",
+            dag::create,
+        )
+        .core(),
+        Tool::write(
+            "dag_update",
+            Role::LEADER,
+            "Change the fields given; branches only until a task starts. metadata replaces the old map.",
+            dag::update,
+        )
+        .core(),
+        Tool::read("dag_get", Role::LEADER, "One DAG.", dag::get),
+        Tool::read("dag_list", Role::LEADER, "The DAGs, most urgent first.", dag::list),
+        Tool::read("dag_report", Role::LEADER, "A DAG's task counts, by worker too.", dag::report),
+        Tool::read("dag_flowchart", Role::LEADER, "A DAG as a Mermaid chart.", dag::flowchart),
+        Tool::write(
+            "dag_merge",
+            Role::LEADER,
+            "Put a finished DAG on its base branch, locally. Ask the user first. On merge_conflict, call dag_sync.",
+            landing::merge_dag,
+        )
+        .core(),
+        Tool::write(
+            "dag_sync",
+            Role::LEADER,
+            "Merge the base branch into a DAG's. Gives commit, or on a conflict the task_id of a new task to resolve it.",
+            landing::sync_dag,
+        )
+        .core(),
+    ]
 }

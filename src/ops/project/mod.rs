@@ -1,1 +1,16 @@
+//! The project as a whole: adopting a repository, what to do next, and the overviews.
 
+mod blockers;
+mod init;
+mod inspect;
+mod next_steps;
+mod report;
+
+pub use blockers::{Blocker, ParkedTask, all_blockers, blockers, parked_tasks};
+pub use init::{InitArgs, init};
+pub use inspect::inspect;
+pub use next_steps::{NextSteps, NextStepsArgs, next_steps, outlook};
+pub use report::{next_tasks, report};
+
+/// Phase and tick replies list at most this many tasks of a kind.
+pub const MOST_LISTED: u32 = 50;

@@ -1,1 +1,65 @@
+//! A project's side of git: its repository, its DAGs' branches and its tasks' worktrees.
 
+mod branch;
+mod inspect;
+mod prepare;
+
+use std::path::PathBuf;
+
+pub use branch::{
+    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, landed_ref, landed_tip, remember_landed,
+};
+pub use inspect::{GitStatusArgs, WorktreeView, git_status, worktree_get};
+pub use prepare::{Prepared, Workspace, open_worktree, status_word};
+
+use super::Context;
+use crate::error::{Code, Error, Result};
+use crate::git::{self, Lock, Repo};
+use crate::model::{Namespace, NamespaceId, Task, TaskId};
+
+pub fn repo(namespace: &Namespace) -> Result<Repo> {
+    let workdir = namespace.workdir().ok_or_else(|| {
+        Error::new(
+            Code::Git,
+            format!("The namespace {:?} has no repository.", &*namespace.id),
+            "Give it one with namespace_update {metadata: {workdir: PATH}}, or start a project with project_init.",
+        )
+    })?;
+    // The Go release let a workdir be any folder of a repository.
+    Repo::open(workdir).or_else(|refusal| {
+        let may_be_inside = !namespace.made_by_project_init() && workdir.is_dir();
+        may_be_inside.then(|| Repo::discover(workdir).ok()?).flatten().ok_or(refusal)
+    })
+}
+
+/// Landings on one branch take turns. Taken before a task's lock, never after.
+pub fn lock_branch(cx: &Context, repo: &Repo, branch: &str) -> Result<Lock> {
+    repo.lock(&format!("branch {branch}"), || cx.call.keep_waiting(&format!("waiting for a landing on {branch}")))
+}
+
+/// Held from a transition's last guard until its record, so that no other comes between them.
+pub fn lock_task(cx: &Context, repo: &Repo, ns: &NamespaceId, id: &TaskId) -> Result<Lock> {
+    repo.lock(&task_lock_name(ns, id), || cx.call.keep_waiting(&format!("waiting for another call on task {id}")))
+}
+
+pub fn try_lock_task(repo: &Repo, ns: &NamespaceId, id: &TaskId) -> Result<Option<Lock>> {
+    repo.try_lock(&task_lock_name(ns, id))
+}
+
+fn task_lock_name(ns: &NamespaceId, id: &TaskId) -> String {
+    format!("task {:?} of {:?}", &**id, &**ns)
+}
+
+/// Where merged results bound for `branch` are checked.
+pub fn scratch_path(namespace: &Namespace, repo: &Repo, branch: &str) -> PathBuf {
+    let name = git::safe_name(branch, &[&namespace.id]);
+    namespace.worktree_root(repo.root()).join(format!(".checks-{name}"))
+}
+
+/// Removes a finished task's worktree and branch if `landed_on` holds all they have. Otherwise says what was kept.
+pub fn tidy(repo: &Repo, task: &Task, landed_on: &str) -> Option<String> {
+    let checkout = task.work.checkout.as_ref().filter(|checkout| !checkout.is_shared())?;
+    let removal = repo.remove_worktree(&checkout.worktree_path, &checkout.task_branch, landed_on);
+    let why = removal.unwrap_or_else(|failure| Some(failure.message))?;
+    Some(format!("{} (branch {}) was kept because {why}", checkout.worktree_path.display(), checkout.task_branch))
+}

@@ -76,23 +76,24 @@ CREATE TABLE dependents (
 
 -- Tasks counted as they change, so that a report costs the same at any size.
 CREATE TABLE tallies (
-    namespace_id TEXT NOT NULL REFERENCES namespaces ON DELETE CASCADE,
-    dag_id       TEXT NOT NULL,
-    worker_id    TEXT NOT NULL,
-    state        TEXT NOT NULL,
-    stage        INTEGER NOT NULL,
-    tasks        INTEGER NOT NULL,
+    namespace_id      TEXT NOT NULL REFERENCES namespaces ON DELETE CASCADE,
+    dag_id            TEXT NOT NULL,
+    worker_id         TEXT NOT NULL,
+    state             TEXT NOT NULL,
+    stage             INTEGER NOT NULL,
+    tasks             INTEGER NOT NULL,
+    open_dependencies INTEGER NOT NULL,
     PRIMARY KEY (namespace_id, dag_id, worker_id, state, stage)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TRIGGER tally_changes AFTER UPDATE ON tasks
-WHEN (old.dag_id, old.assigned_worker, old.state, old.stage) != (new.dag_id, new.assigned_worker, new.state, new.stage)
+CREATE TRIGGER tally_changes AFTER UPDATE OF dag_id, assigned_worker, state, stage, blocked_by ON tasks
 BEGIN
-    UPDATE tallies SET tasks = tasks - 1
+    UPDATE tallies SET tasks = tasks - 1, open_dependencies = open_dependencies - json_array_length(old.blocked_by)
     WHERE (namespace_id, dag_id, worker_id, state, stage)
         = (old.namespace_id, old.dag_id, old.assigned_worker, old.state, old.stage);
-    INSERT INTO tallies VALUES (new.namespace_id, new.dag_id, new.assigned_worker, new.state, new.stage, 1)
-    ON CONFLICT DO UPDATE SET tasks = tasks + 1;
+    INSERT INTO tallies
+    VALUES (new.namespace_id, new.dag_id, new.assigned_worker, new.state, new.stage, 1, json_array_length(new.blocked_by))
+    ON CONFLICT DO UPDATE SET tasks = tasks + 1, open_dependencies = open_dependencies + excluded.open_dependencies;
 END;
 
 CREATE TABLE events (

@@ -1,6 +1,6 @@
 //! Tasks by id, filtered.
 
-use rusqlite::{ToSql, params_from_iter};
+use rusqlite::{ToSql, params, params_from_iter};
 
 use super::{LINE, line, task};
 use crate::error::Result;
@@ -18,6 +18,8 @@ pub struct TaskFilter {
     pub min_priority: Option<i64>,
     pub stage: Option<Stage>,
 }
+
+const WAITING: &str = "('assigned', 'rework_needed')";
 
 type Values<'a> = Vec<Box<dyn ToSql + 'a>>;
 
@@ -94,6 +96,28 @@ impl Db<'_> {
         let (source, mut values) = filter.source(ns, "");
         values.push(Box::new(i64::try_from(most).unwrap_or(i64::MAX)));
         self.all(&format!("SELECT {LINE} {source} ORDER BY id LIMIT ?"), params_from_iter(values), line)
+    }
+
+    /// Visits the waiting tasks that have open dependencies, by id from `from` on, until `visit` answers false.
+    pub fn each_blocked(
+        &self,
+        ns: &NamespaceId,
+        from: &str,
+        visit: impl FnMut(TaskLine) -> Result<bool>,
+    ) -> Result<()> {
+        let sql = format!(
+            "SELECT {LINE} FROM tasks WHERE namespace_id = ? AND id >= ? AND blocked_by != '[]' AND state IN {WAITING}
+             ORDER BY id"
+        );
+        self.each(&sql, params![ns, from], line, visit)
+    }
+
+    /// The open dependencies of waiting tasks.
+    pub fn count_blockers(&self, ns: &NamespaceId) -> Result<usize> {
+        let sql = format!(
+            "SELECT ifnull(sum(open_dependencies), 0) FROM tallies WHERE namespace_id = ? AND state IN {WAITING}"
+        );
+        Ok(self.one(&sql, [ns], |row| count(row, 0))?.unwrap_or(0))
     }
 
     pub fn count_tasks(&self, ns: &NamespaceId, filter: &TaskFilter) -> Result<usize> {

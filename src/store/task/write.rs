@@ -82,14 +82,16 @@ impl Tx<'_> {
 
     /// New tasks are counted in bulk here; a trigger follows their later changes.
     fn tally(&self, ns: &NamespaceId, tasks: &[Task]) -> Result<()> {
-        let mut groups = HashMap::new();
+        let mut groups: HashMap<_, (i64, i64)> = HashMap::new();
         for task in tasks {
-            *groups.entry((&task.dag_id, &task.assigned_worker, task.state, task.stage())).or_insert(0_u32) += 1;
+            let group = groups.entry((&task.dag_id, &task.assigned_worker, task.state, task.stage())).or_default();
+            *group = (group.0 + 1, group.1 + task.blocked_by.len() as i64);
         }
-        for ((dag, worker, state, stage), tasks) in groups {
+        for ((dag, worker, state, stage), (tasks, open_dependencies)) in groups {
             self.run(
-                "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET tasks = tasks + ?6",
-                params![ns, dag, worker, state, stage, tasks],
+                "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                 ON CONFLICT DO UPDATE SET tasks = tasks + ?6, open_dependencies = open_dependencies + ?7",
+                params![ns, dag, worker, state, stage, tasks, open_dependencies],
             )?;
         }
         Ok(())

@@ -1,0 +1,190 @@
+//! One text with all that a fresh agent needs to do a task or to review it.
+
+use super::launch::required_reads;
+use super::shown_diff;
+use crate::error::Result;
+use crate::model::prompt::Prompt;
+use crate::model::text::{clip, some_of};
+use crate::model::{Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
+use crate::store::Db;
+
+const DESCRIPTION_BYTES: usize = 16_000;
+const REASON_BYTES: usize = 6_000;
+const NOTE_BYTES: usize = 600;
+const DEPENDENCIES_TOLD: usize = 12;
+const LESSONS_OF_A_KIND: usize = 3;
+
+/// A task with the records around it.
+pub struct Assignment<'a> {
+    namespace: &'a Namespace,
+    task: &'a Task,
+    pub worker: Worker,
+    pub dag: Dag,
+}
+
+impl<'a> Assignment<'a> {
+    pub fn read(db: &Db, namespace: &'a Namespace, task: &'a Task) -> Result<Self> {
+        let (worker, dag) = (db.worker(&namespace.id, &task.assigned_worker)?, db.dag(&namespace.id, &task.dag_id)?);
+        Ok(Self { namespace, task, worker, dag })
+    }
+
+    pub fn prompt(&self) -> String {
+        let Self { namespace, task, worker, dag } = self;
+        Prompt { namespace, worker, task: Some(task), dag: Some(dag), title: "", review_diff: None }.render()
+    }
+
+    /// `conflicts` are those of a merge that has been started in the worktree.
+    pub fn for_worker(&self, db: &Db, conflicts: Option<&[String]>) -> Result<String> {
+        let task = self.task;
+        let mut text = Text(self.prompt());
+        text.describe(task);
+        text.list("Read first", required_reads(self.namespace, &self.dag, &self.worker));
+        text.list("Why it came back", reasons_it_came_back(db, task)?);
+        text.section("Merge", &self.merge_advice(conflicts));
+        text.list("Delivered by its dependencies", deliveries(db, task)?);
+        text.list("From the handbook", lessons(db, task)?);
+        let route = DeclaredRoute::of_task_or_worker(&task.metadata, &self.worker.profile.metadata);
+        if route.is_set() {
+            text.section("Route", &format!("Meant for provider {}, model {}.", route.provider, route.model));
+        }
+        Ok(text.0)
+    }
+
+    fn merge_advice(&self, conflicts: Option<&[String]>) -> String {
+        let Dag { branch, base_branch, .. } = &self.dag;
+        match conflicts {
+            Some([]) => {
+                "The newer work is merged into your worktree, without conflicts. Do not abort the merge.".into()
+            }
+            Some(files) => format!(
+                "A merge is under way in your worktree. Resolve the conflict markers in {}, keeping both sides' \
+                 intent. Do not abort it; submitting concludes it.",
+                some_of(files)
+            ),
+            None if self.task.work.needs_merge => {
+                format!("Run `git merge {branch}` in your worktree, if you have not.")
+            }
+            None if self.task.work.merges_base => {
+                format!("Run `git merge {base_branch}` in your worktree, if you have not.")
+            }
+            None => String::new(),
+        }
+    }
+}
+
+/// `agent_id` is known to a claim; a leader learns it only after spawning the agent.
+pub fn how_to_submit(task: &Task, agent_id: Option<&str>) -> String {
+    let place = match (agent_id, &task.work.checkout) {
+        (None, Some(checkout)) => checkout.worktree_path.display().to_string(),
+        _ => "worktree_path".to_owned(),
+    };
+    format!(
+        "\n\n## Finish\nEdit only under {place}. Then call task_transition {{{}, transition: \"submit\", diary, \
+         commit_message, brief: true}}; it commits for you.",
+        addressing(task, agent_id)
+    )
+}
+
+pub fn for_reviewer(db: &Db, task: &Task) -> Result<String> {
+    let commit = task.work.review.as_ref().map_or("", |review| &review.commit);
+    let mut text = Text(format!("Review commit {commit} against the task below. Change no files."));
+    text.describe(task);
+    text.list("Sent back before, because", reasons_it_came_back(db, task)?);
+    if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
+        text.section("The worker's own account (a claim to check)", &clip(&entry.content, 4 * NOTE_BYTES));
+    }
+    let diff = shown_diff(db, task)?.unwrap_or_default();
+    text.section("Diff", if diff.text.is_empty() { "The submission changes no files." } else { &diff.text });
+    if diff.is_cut {
+        text.0.push_str("\n[The diff is cut here. task_diff pages through all of it.]");
+    }
+    Ok(text.0)
+}
+
+pub fn how_to_decide(task: &Task, agent_id: &str) -> String {
+    format!(
+        "\n\n## Decide\nIf it meets every criterion, call task_transition {{{}, transition: \"pass\", brief: true}}. \
+         Otherwise give transition: \"rework\" and a reason that says what to change.",
+        addressing(task, Some(agent_id))
+    )
+}
+
+fn addressing(task: &Task, agent_id: Option<&str>) -> String {
+    let agent = agent_id.map(|id| format!(", agent_id: {id:?}")).unwrap_or_default();
+    format!("namespace_id: {:?}, task_id: {:?}{agent}", &*task.namespace_id, &*task.id)
+}
+
+struct Text(String);
+
+impl Text {
+    fn describe(&mut self, task: &Task) {
+        self.0.push_str(&format!("\n\n# Task {}: {}", task.id, task.title));
+        if !task.description.is_empty() {
+            self.0.extend(["\n", &clip(&task.description, DESCRIPTION_BYTES)]);
+        }
+        if task.description.len() > DESCRIPTION_BYTES {
+            self.0.push_str("\n[task_get gives the whole description.]");
+        }
+        self.list("Acceptance criteria", &task.acceptance_criteria);
+        self.list("Expected files", &task.output_files);
+    }
+
+    /// Nothing, if `body` is empty.
+    fn section(&mut self, heading: &str, body: &str) {
+        if !body.is_empty() {
+            self.0.extend(["\n\n## ", heading, "\n", body]);
+        }
+    }
+
+    fn list(&mut self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
+        let lines: Vec<String> = items.into_iter().map(|item| format!("- {}", item.as_ref())).collect();
+        self.section(heading, &lines.join("\n"));
+    }
+}
+
+/// The last review's reason, and that of the last reassignment if it came later.
+fn reasons_it_came_back(db: &Db, task: &Task) -> Result<Vec<String>> {
+    let (mut review, mut reassignment) = (None, None);
+    for event in db.history(&task.namespace_id, &task.id)? {
+        let reason = clip(&event.reason, REASON_BYTES);
+        match event.transition {
+            Transition::Rework if reason.is_empty() => review = Some("The reviewer gave no reason.".to_owned()),
+            Transition::Rework => review = Some(reason.into_owned()),
+            Transition::Reassign => {
+                reassignment = Some(format!("It was reassigned; the earlier work is in the worktree. {reason}"));
+            }
+            Transition::Submit => reassignment = None,
+            _ => {}
+        }
+    }
+    Ok(review.into_iter().chain(reassignment).collect())
+}
+
+fn deliveries(db: &Db, task: &Task) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for id in task.depends_on.iter().take(DEPENDENCIES_TOLD) {
+        let Some(dependency) = db.find_task(&task.namespace_id, id)? else { continue };
+        let mut line = format!("{id} ({})", clip(&dependency.title, NOTE_BYTES));
+        if let Some(entry) = db.task_diary(&task.namespace_id, id)?.last() {
+            line.extend([": ", &clip(entry.content.trim(), NOTE_BYTES)]);
+        }
+        if let Some(review) = dependency.work.review.filter(|review| !review.files.is_empty()) {
+            line.extend([" Files: ", &clip(&review.files, NOTE_BYTES)]);
+        }
+        lines.push(line);
+    }
+    if let Some(rest) = task.depends_on.get(DEPENDENCIES_TOLD..).filter(|rest| !rest.is_empty()) {
+        lines.push(format!("also {}", some_of(rest)));
+    }
+    Ok(lines)
+}
+
+fn lessons(db: &Db, task: &Task) -> Result<Vec<String>> {
+    let about = format!("{} {} {}", task.title, task.tags.join(" "), clip(&task.description, 4 * NOTE_BYTES));
+    let (knowledge, pitfalls) =
+        db.relevant_lessons(&task.namespace_id, &task.assigned_worker, &about, LESSONS_OF_A_KIND)?;
+    let knowledge = knowledge.iter().map(|item| format!("{}: {}", item.topic, item.content));
+    let pitfalls =
+        pitfalls.iter().map(|item| format!("Pitfall ({}): {} Fix: {}", item.scenario, item.problem, item.solution));
+    Ok(knowledge.chain(pitfalls).map(|line| clip(&line, NOTE_BYTES).into_owned()).collect())
+}

@@ -1,0 +1,118 @@
+//! A DAG's branch, and the ref of our own that keeps its landed work reachable.
+
+use crate::error::{Code, Error, Result};
+use crate::git::{self, Repo};
+use crate::model::Dag;
+
+/// The creation time tells this DAG from an earlier one that had its id.
+fn unique_name(dag: &Dag) -> String {
+    git::safe_name(&dag.id, &[&dag.namespace_id, &dag.created_at.to_string()])
+}
+
+pub fn landed_ref(dag: &Dag) -> String {
+    format!("refs/agentflow/landed/{}", unique_name(dag))
+}
+
+/// The local branch, else origin's.
+fn known_tip(repo: &Repo, branch: &str) -> Result<Option<String>> {
+    repo.branch_tip(branch)?.map_or_else(|| repo.origin_tip(branch), |tip| Ok(Some(tip)))
+}
+
+pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<String> {
+    if let Some(tip) = known_tip(repo, &dag.base_branch)? {
+        return Ok(tip);
+    }
+    Err(match repo.head()?.commit {
+        None => {
+            Error::new(Code::Git, "The repository has no commit yet.", "Make a first commit, then repeat the call.")
+        }
+        Some(_) => Error::new(
+            Code::Git,
+            format!("The base branch {} exists neither here nor on origin.", dag.base_branch),
+            "Create that branch, or name another with dag_update {base_branch}.",
+        ),
+    })
+}
+
+/// Where the DAG's branch is, or would start. Refused if that has lost work which landed on it.
+pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<String> {
+    // A landing moves the branch before this ref, so reading it first never mistakes one for a rewrite.
+    let landed = repo.ref_tip(&landed_ref(dag))?;
+    let tip = known_tip(repo, &dag.branch)?.map_or_else(|| base_tip(repo, dag), Ok)?;
+    match landed {
+        Some(landed) if !repo.is_ancestor(&landed, &tip)? => Err(rewritten(repo, dag, &landed)?),
+        _ => Ok(tip),
+    }
+}
+
+/// As `dag_tip`, but a rewritten branch gives the work it has lost: a worker need not wait for that to be mended.
+pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<String> {
+    dag_tip(repo, dag).or_else(|refusal| repo.ref_tip(&landed_ref(dag))?.ok_or(refusal))
+}
+
+fn rewritten(repo: &Repo, dag: &Dag, landed: &str) -> Result<Error> {
+    let branch = shlex::try_quote(&dag.branch).unwrap_or_default();
+    let restore = match repo.branch_tip(&dag.branch)? {
+        None => format!("`git branch {branch} {landed}`"),
+        Some(tip) if repo.is_ancestor(&tip, landed)? => {
+            format!("`git branch -f {branch} {landed}` (where it is checked out: `git merge --ff-only {landed}`)")
+        }
+        Some(_) => format!("`git merge {landed}` on {branch}, which keeps its new commits too"),
+    };
+    Ok(Error::new(
+        Code::BranchRewritten,
+        format!("{} no longer holds the work that landed on it, up to {landed}. That work is safe.", dag.branch),
+        format!(
+            "Restore it with {restore}. If the user rewrote it on purpose, call dag_update {{dag_id: {:?}, \
+             accept_rewrite: true}}.",
+            &*dag.id
+        ),
+    ))
+}
+
+pub fn remember_landed(repo: &Repo, dag: &Dag, tip: &str) -> Result<()> {
+    repo.set_ref(&landed_ref(dag), tip)
+}
+
+pub fn forget_landed(repo: &Repo, dag: &Dag) -> Result<()> {
+    repo.delete_ref(&landed_ref(dag))
+}
+
+/// Takes the branch as it now is. What it replaced stays reachable, in case that was a mistake.
+pub fn accept_rewrite(repo: &Repo, dag: &Dag) -> Result<()> {
+    let Some(landed) = repo.ref_tip(&landed_ref(dag))? else { return Ok(()) };
+    let Some(tip) = known_tip(repo, &dag.branch)? else {
+        let hint = format!("Create {} again first: from {landed} to have its work back.", dag.branch);
+        return Err(rewritten(repo, dag, &landed)?.with_hint(hint));
+    };
+    if !repo.is_ancestor(&landed, &tip)? {
+        repo.set_ref(&format!("refs/agentflow/replaced/{landed}"), &landed)?;
+    }
+    remember_landed(repo, dag, &tip)
+}
+
+pub enum Combined {
+    /// The commit that holds both. Nothing points at it yet, unless it is one of the two.
+    Commit(String),
+    Conflict(Vec<String>),
+}
+
+/// `tip` with `incoming` in it, by fast-forward where that will do.
+pub fn combine(repo: &Repo, tip: &str, incoming: &str, message: &str) -> Result<Combined> {
+    match repo.merge_base(tip, incoming)? {
+        Some(shared) if shared == incoming => return Ok(Combined::Commit(tip.to_owned())),
+        Some(shared) if shared == tip => return Ok(Combined::Commit(incoming.to_owned())),
+        _ => {}
+    }
+    Combined::commit(repo, repo.merge(tip, incoming)?, &[tip, incoming], message)
+}
+
+impl Combined {
+    pub fn commit(repo: &Repo, merged: git::Merged, parents: &[&str], message: &str) -> Result<Self> {
+        if merged.conflicts.is_empty() {
+            repo.commit_tree(&merged.tree, parents, message).map(Self::Commit)
+        } else {
+            Ok(Self::Conflict(merged.conflicts))
+        }
+    }
+}

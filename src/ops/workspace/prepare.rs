@@ -1,0 +1,198 @@
+//! Giving a task its worktree. Every step can be repeated, and none touches work that is already there.
+
+use std::path::{Path, PathBuf};
+
+use super::{Combined, combine, dag_tip};
+use crate::config::ProjectConfig;
+use crate::error::{Code, Error, Result};
+use crate::git::{self, Probe, Repo};
+use crate::model::{Checkout, Dag, Namespace, Task, Timestamp};
+use crate::ops::Context;
+use crate::ops::operation::{self, Site};
+
+/// Marks a worktree whose set-up has run to the end.
+const SET_UP: &str = "set-up";
+
+pub struct Workspace<'a> {
+    pub cx: &'a Context,
+    pub repo: &'a Repo,
+    pub namespace: &'a Namespace,
+    pub config: &'a ProjectConfig,
+    pub dag: &'a Dag,
+}
+
+pub struct Prepared {
+    pub checkout: Checkout,
+    pub worktree: Repo,
+    pub setup_failure: Option<String>,
+}
+
+impl Workspace<'_> {
+    /// The caller holds the task's lock. `repair` sets aside whatever else lies at the worktree's path.
+    pub fn prepare(&self, task: &Task, repair: bool) -> Result<Prepared> {
+        let tip = dag_tip(self.repo, self.dag)?;
+        let mut checkout = self.place(task);
+        let (worktree, is_new) = match self.repo.probe_worktree(&checkout.worktree_path)? {
+            Probe::Present(worktree) => (on_its_branch(worktree, &checkout)?, false),
+            Probe::Foreign if !repair => return Err(foreign_folder(&checkout.worktree_path)),
+            probe => {
+                if matches!(probe, Probe::Foreign) {
+                    set_aside(&checkout.worktree_path)?;
+                }
+                if checkout.is_shared() {
+                    checkout = self.own_place(task);
+                }
+                (self.add(&checkout, &tip)?, true)
+            }
+        };
+        self.catch_up(task, &checkout, &tip)?;
+        let needs_setup = !self.config.worktree.setup.is_empty() && !checkout.is_shared() && !worktree.has_mark(SET_UP);
+        let setup_failure = if needs_setup { self.set_up(task, &worktree)? } else { None };
+        checkout.head_sha = worktree.head()?.commit.unwrap_or_default();
+        checkout.status = if is_new && !needs_setup { "clean" } else { status_word(&worktree)? }.to_owned();
+        Ok(Prepared { checkout, worktree, setup_failure })
+    }
+
+    fn place(&self, task: &Task) -> Checkout {
+        match &task.work.checkout {
+            Some(earlier) => Checkout { repo_path: self.repo.root().to_owned(), ..earlier.clone() },
+            None => self.own_place(task),
+        }
+    }
+
+    /// The creation time keeps a task from inheriting the worktree of an earlier one with its id.
+    fn own_place(&self, task: &Task) -> Checkout {
+        let name = git::safe_name(&task.id, &[&task.namespace_id, &task.created_at.to_string()]);
+        Checkout {
+            branch: self.dag.branch.clone(),
+            base_branch: self.dag.base_branch.clone(),
+            // No slash: a branch of the user's named like the part before it would be in the way.
+            task_branch: format!("agentflow-{name}"),
+            repo_path: self.repo.root().to_owned(),
+            worktree_path: self.namespace.worktree_root(self.repo.root()).join(name),
+            ..Checkout::default()
+        }
+    }
+
+    fn add(&self, checkout: &Checkout, tip: &str) -> Result<Repo> {
+        self.repo.create_branch(&checkout.branch, tip)?;
+        self.repo.create_branch(&checkout.task_branch, tip)?;
+        let added =
+            self.repo.add_worktree(&checkout.worktree_path, &checkout.task_branch, &self.config.worktree.copy)?;
+        added.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
+        Ok(added.checkout)
+    }
+
+    /// Sees that the task's branch holds its dependencies' work, which it may not if the plan changed after it began.
+    fn catch_up(&self, task: &Task, checkout: &Checkout, tip: &str) -> Result<()> {
+        let Some(head) = self.repo.branch_tip(checkout.working_branch())? else { return Ok(()) };
+        let mut is_behind = false;
+        for id in &task.depends_on {
+            let (dependency, its_dag) = self.cx.store.read(|db| {
+                let dependency = db.task(&task.namespace_id, id)?;
+                let its_dag = db.find_dag(&task.namespace_id, &dependency.dag_id)?;
+                Ok((dependency, its_dag))
+            })?;
+            let Some(review) = dependency.work.review.filter(|review| review.commit != review.base) else { continue };
+            let is_foreign = dependency.dag_id != task.dag_id;
+            let forms = [Some(review.commit), its_dag.and_then(|dag| dag.merged_commit)];
+            let is_in =
+                |commit: &str| forms.iter().flatten().any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false));
+            if (head == tip && !is_foreign) || is_in(&head) {
+                continue;
+            } else if is_in(tip) {
+                is_behind = true;
+            } else if is_foreign {
+                self.cx.warn(format!(
+                    "The dependency {id} belongs to the DAG {}, and its work is not on {}. To get it, dag_merge that \
+                     DAG and dag_sync this one.",
+                    dependency.dag_id, self.dag.branch
+                ));
+            }
+        }
+        if is_behind && !self.merge_in(checkout, &head, tip) {
+            let branch = &self.dag.branch;
+            self.cx
+                .warn(format!("This worktree lacks a dependency's work. Commit, then run `git merge {branch}` in it."));
+        }
+        Ok(())
+    }
+
+    /// Whether it could be done without a conflict and without touching uncommitted work.
+    fn merge_in(&self, checkout: &Checkout, head: &str, tip: &str) -> bool {
+        match combine(self.repo, head, tip, &format!("Merge {}", self.dag.branch)) {
+            Ok(Combined::Commit(both)) => {
+                self.repo.move_branch(checkout.working_branch(), head, &both).unwrap_or(false)
+            }
+            _ => false,
+        }
+    }
+
+    fn set_up(&self, task: &Task, worktree: &Repo) -> Result<Option<String>> {
+        let site = Site::of_task(task, &self.dag.branch, worktree.root());
+        let failure = operation::set_up(self.cx, self.repo, self.config, &site)?;
+        if failure.is_none() {
+            worktree.set_mark(SET_UP)?;
+        }
+        Ok(failure)
+    }
+}
+
+/// The task's worktree, which must exist and be on its branch.
+pub fn open_worktree(repo: &Repo, task: &Task) -> Result<(Checkout, Repo)> {
+    let (checkout, worktree) = find_worktree(repo, task)?;
+    Ok((checkout.clone(), on_its_branch(worktree, checkout)?))
+}
+
+pub(super) fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, Repo)> {
+    let missing = || {
+        Error::new(
+            Code::NotFound,
+            format!("The task {:?} has no worktree.", &*task.id),
+            "task_claim or task_prepare_start makes it, or brings it back with its commits, unless the task is finished.",
+        )
+    };
+    let checkout = task.work.checkout.as_ref().ok_or_else(missing)?;
+    match repo.probe_worktree(&checkout.worktree_path)? {
+        Probe::Present(worktree) => Ok((checkout, worktree)),
+        Probe::Foreign => Err(foreign_folder(&checkout.worktree_path)),
+        Probe::Missing => Err(missing()),
+    }
+}
+
+pub fn status_word(worktree: &Repo) -> Result<&'static str> {
+    Ok(if worktree.dirty_files()?.is_empty() { "clean" } else { "dirty" })
+}
+
+fn on_its_branch(worktree: Repo, checkout: &Checkout) -> Result<Repo> {
+    let (head, wanted) = (worktree.head()?, checkout.working_branch());
+    if head.branch.as_deref() == Some(wanted) {
+        return Ok(worktree);
+    }
+    let place = head.branch.as_ref().map_or("a detached HEAD".to_owned(), |branch| format!("the branch {branch}"));
+    let quote = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+    let git = format!("git -C {}", quote(&checkout.worktree_path.to_string_lossy()));
+    let bring_along = head.commit.map(|commit| format!(" && {git} merge --no-edit {commit}")).unwrap_or_default();
+    Err(Error::new(
+        Code::BranchMismatch,
+        format!("The worktree is on {place}, not on the task's branch {wanted}."),
+        format!("Finish any rebase, then run `{git} switch {}{bring_along}` and repeat the call.", quote(wanted)),
+    ))
+}
+
+fn foreign_folder(path: &Path) -> Error {
+    Error::new(
+        Code::Git,
+        format!("{} exists but is not this task's worktree.", path.display()),
+        "task_prepare_start {allow_repair: true, resume_targeted: true} renames it and makes the worktree anew. If \
+         the repository has moved, run `agentflow relocate` in it instead.",
+    )
+}
+
+fn set_aside(path: &Path) -> Result<()> {
+    let beside = |suffix: &str| PathBuf::from(format!("{}.invalid-bak{suffix}", path.display()));
+    let now = Timestamp::now().unix_seconds();
+    let suffixes = std::iter::once(String::new()).chain((now..).map(|seconds| format!("-{seconds}")));
+    let free = suffixes.map(|suffix| beside(&suffix)).find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+    std::fs::rename(path, free).map_err(|cause| Error::io(format!("rename {}", path.display()), &cause))
+}
