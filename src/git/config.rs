@@ -51,6 +51,11 @@ impl Repo {
         self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]).unwrap_or(true)
     }
 
+    /// The same for making a worktree, merging in one, or moving a branch that is checked out.
+    pub fn has_checkout_hooks(&self) -> bool {
+        self.has_hook(&["post-checkout", "post-merge", "pre-merge-commit"]).unwrap_or(true)
+    }
+
     /// Stands in for whichever half of the user's identity is not configured.
     pub(super) fn with_identity(&self, mut git: Git) -> Result<Git> {
         for (key, fallback) in [("user.name", "agentflow"), ("user.email", "agentflow@localhost")] {

@@ -106,6 +106,19 @@ impl Repo {
         self.write_ref(full_name, Expect::Anything, Some(commit)).map(drop)
     }
 
+    /// As `set_ref`, but a ref that already holds `commit` stays, so the slower of two writers cannot set it back.
+    pub fn advance_ref(&self, full_name: &str, commit: &str) -> Result<()> {
+        loop {
+            let current = self.ref_tip(full_name)?;
+            let holds_it = current.as_ref().map_or(Ok(false), |current| self.is_ancestor(commit, current))?;
+            if holds_it
+                || self.write_ref(full_name, current.as_deref().map_or(Expect::Absent, Expect::At), Some(commit))?
+            {
+                return Ok(());
+            }
+        }
+    }
+
     pub fn delete_ref(&self, full_name: &str) -> Result<()> {
         self.write_ref(full_name, Expect::Anything, None).map(drop)
     }

@@ -21,6 +21,15 @@ fn a_branch_moves_and_goes_only_from_where_it_was_expected() {
 }
 
 #[test]
+fn an_advanced_ref_never_goes_back() {
+    on_both(|s| {
+        let second = commit(&s.repo.root, "a", "a\n");
+        [&s.first, &second, &s.first].iter().for_each(|id| s.repo.advance_ref("refs/agentflow/x", id).unwrap());
+        assert_eq!(s.repo.ref_tip("refs/agentflow/x").unwrap(), Some(second));
+    });
+}
+
+#[test]
 fn a_checkout_follows_its_branch_unless_something_local_is_in_the_way() {
     on_both(|s| {
         let task = s.worktree("task");
