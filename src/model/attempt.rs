@@ -20,7 +20,7 @@ pub struct Attempt {
     pub outcome: Outcome,
     /// A worker's last words, a reviewer's verdict, or why the attempt failed.
     pub summary: String,
-    /// What a worker submitted or a reviewer was shown.
+    /// What the worker delivered or the reviewer judged, once the agent has finished well.
     pub commit: Option<String>,
     pub cost_usd: Option<f64>,
 }

@@ -1,6 +1,20 @@
 //! One attempt of a spawned worker or reviewer at a task, and the record of it.
 
+mod closing;
+mod instructions;
+mod needs;
+mod queue;
 mod record;
+mod reviewer;
+mod runtime;
+mod session;
+mod worker;
 
 pub use crate::model::attempt::{Attempt, Outcome};
-pub use record::{abandoned, list, log};
+pub use closing::{end_survivor, excuse, recover};
+pub use needs::{Need, needs};
+pub use queue::{NextTry, free_parked, next_try, reviewer, standing, take_dag, waiting_for};
+pub use record::{abandoned, list, log, log_path};
+pub use runtime::{Runtime, runtime};
+pub use session::{DEFAULT_TIME_LIMIT, Effect, Finished, Order, Session};
+pub use worker::{Work, work};
