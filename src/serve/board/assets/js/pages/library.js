@@ -1,0 +1,84 @@
+// Docs, handbooks and diaries: a searchable list beside the one being read.
+
+import { get } from "../api.js";
+import { link, variant } from "../route.js";
+import { html, repeat } from "../ui/html.js";
+import { empty, filterBox, remainder } from "../ui/parts.js";
+import { passageView } from "../ui/prose.js";
+
+/** @import { Article, Listing, Page, Shelf } from "../types.js" */
+
+const ENTRIES_AT_ONCE = 200;
+
+/** @type {Record<Shelf, {name: string, picture: import("../ui/icons.js").IconName, purpose: string}>} */
+export const SHELVES = {
+  docs: {
+    name: "Docs",
+    picture: "doc",
+    purpose: "Agents write down here how the project works, for those who come after them.",
+  },
+  handbooks: {
+    name: "Handbooks",
+    picture: "book",
+    purpose: "Each worker keeps what it has learned and the pitfalls it has met.",
+  },
+  diaries: {
+    name: "Diaries",
+    picture: "calendar",
+    purpose: "Workers note what they did on each task, and the leader what it decided.",
+  },
+};
+
+/** @param {Article} article */
+const articleView = ({ title, byline, passages, total }) =>
+  html`<article>
+    <header>
+      <h2>${title}</h2>
+      <p class="muted">${byline}</p>
+    </header>
+    ${passages.map(passageView)}${remainder(passages.length, total, variant({ most: String(passages.length + ENTRIES_AT_ONCE) }))}
+  </article>`;
+
+/**
+ * @param {Shelf} shelf
+ * @returns {Page}
+ */
+export const library =
+  (shelf) =>
+  () =>
+  async ({ project, query }) => {
+    const { name, picture, purpose } = SHELVES[shelf];
+    const q = query.q ?? "";
+    const most = Number(query.most) || ENTRIES_AT_ONCE;
+    /** @type {Listing} */
+    const { entries, total } = await get("shelf", { project, shelf, q, most });
+    const open = query.open ?? entries[0]?.key;
+    /** @type {Article | undefined} */
+    const article = open && (await get("article", { project, shelf, key: open, q, most }));
+
+    /** @param {Listing["entries"][number]} entry */
+    const entryView = ({ key, title, byline }) =>
+      html`<a href=${variant({ open: key })} aria-current=${key === open} data-item
+        ><b class="clip">${title}</b><span class="clip muted">${byline}</span></a
+      >`;
+    const more = remainder(entries.length, total, variant({ most: String(most + ENTRIES_AT_ONCE) }));
+    const none = q
+      ? empty("search", "Nothing matches", "Every word must appear, in any order.")
+      : empty(picture, `No ${shelf} yet`, purpose);
+    const view = () =>
+      html`<div class="page full">
+        <header class="page-head">
+          <h1 class="grow">${name}</h1>
+          ${filterBox(`Search ${shelf}`, q, (text) => link(shelf, "", { q: text }))}
+        </header>
+        ${
+          article
+            ? html`<div class="library">
+                <nav aria-label=${name}>${repeat(entries, (entry) => entry.key, entryView)}${more}</nav>
+                ${repeat([open], String, () => html`<div class="reader" tabindex="0">${articleView(article)}</div>`)}
+              </div>`
+            : none
+        }
+      </div>`;
+    return { title: article ? article.title : name, view };
+  };

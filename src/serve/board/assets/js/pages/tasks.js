@@ -1,0 +1,16 @@
+import { loadColumns, taskFilter } from "../ui/columns.js";
+import { html } from "../ui/html.js";
+
+/** @type {import("../types.js").Page} */
+export const tasks = () => async (route) => {
+  const columns = await loadColumns(route, "");
+  const view = () =>
+    html`<div class="page full">
+      <header class="page-head">
+        <h1 class="grow">Tasks</h1>
+        ${taskFilter(route)}
+      </header>
+      ${columns}
+    </div>`;
+  return { title: "Tasks", view };
+};

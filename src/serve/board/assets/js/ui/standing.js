@@ -1,0 +1,60 @@
+// How a task's standing, and the progress of many tasks, are shown.
+
+import { number } from "../format.js";
+import { html } from "./html.js";
+import { icon } from "./icons.js";
+
+/** @import { Progress, Standing } from "../types.js" */
+
+/** @type {Record<Standing, string>} in the order of a progress bar */
+export const LABELS = {
+  done: "Done",
+  review: "In review",
+  running: "Running",
+  rework: "Rework",
+  parked: "Parked",
+  ready: "Ready",
+  blocked: "Blocked",
+  cancelled: "Cancelled",
+};
+
+/** @param {Progress} progress */
+const present = (progress) => /** @type {Standing[]} */ (Object.keys(LABELS)).filter((name) => progress[name] > 0);
+
+/** @param {Progress} progress */
+export const total = (progress) => Object.values(progress).reduce((sum, tasks) => sum + tasks) - progress.cancelled;
+
+/** @param {Progress} progress */
+export const fraction = (progress) => `${number(progress.done)} of ${number(total(progress))}`;
+
+/** @param {Standing} standing */
+export const mark = (standing) =>
+  html`<span class="mark" data-tone=${standing} role="img" aria-label=${LABELS[standing]}>${icon(standing)}</span>`;
+
+/** @param {Standing} standing */
+export const badge = (standing) =>
+  html`<span class="badge" data-tone=${standing}>${icon(standing)}${LABELS[standing]}</span>`;
+
+/** @param {Progress} progress */
+export const progressBar = (progress) =>
+  html`<span class="bar" role="img" aria-label="${fraction(progress)} tasks done">
+    ${present(progress)
+      .filter((standing) => standing !== "cancelled")
+      .map((standing) => html`<span data-tone=${standing} .style=${`flex-grow: ${progress[standing]}`}></span>`)}
+  </span>`;
+
+/** @param {Progress} progress */
+export const legend = (progress) =>
+  html`<ul class="legend">
+    ${present(progress).map(
+      (standing) =>
+        html`<li data-tone=${standing}>${icon(standing)}<b>${number(progress[standing])}</b> ${LABELS[standing]}</li>`,
+    )}
+  </ul>`;
+
+/** @param {Progress} progress */
+export const progressRing = (progress) =>
+  html`<svg class="icon ring" viewBox="0 0 16 16" aria-hidden="true">
+    <circle cx="8" cy="8" r="6" />
+    <circle cx="8" cy="8" r="6" pathLength="1" stroke-dasharray="${progress.done / (total(progress) || 1)} 1" />
+  </svg>`;
