@@ -37,7 +37,7 @@ impl Run {
     }
 
     /// The question open at that step, if `role` may answer it.
-    pub fn question_for(&self, at: usize, role: Option<&str>) -> Result<Awaiting> {
+    fn question_for(&self, at: usize, role: Option<&str>) -> Result<Awaiting> {
         self.require_open()?;
         let (run_id, node_id, step) = (&self.header.run_id, self.node_id(at), &self.steps[at]);
         let Some(question) = step.question() else {
@@ -59,15 +59,17 @@ impl Run {
 
     pub fn decide(&mut self, at: usize, answer: &Answer, facts: &Facts) -> Result<()> {
         let fingerprint = self.fingerprints(facts).swap_remove(at);
-        self.require_open()?;
-        if answer.fingerprint.as_ref().is_some_and(|shown| *shown != fingerprint) {
+        let question = self.question_for(at, answer.role.as_deref());
+        // A void may have closed the question too, and then the change is the better explanation.
+        let is_pending = self.is_open() && self.steps[at].state == StepState::Pending;
+        if (question.is_ok() || is_pending) && answer.fingerprint.as_ref().is_some_and(|shown| *shown != fingerprint) {
             return Err(Error::new(
                 Code::Superseded,
-                "The commit, an earlier result or the trusted configuration has changed since it was shown.",
+                "What was shown is out of date: the commit, an earlier result or the trusted configuration has changed.",
                 format!("Look again with `agentflow workflow show {}`, then decide.", self.header.run_id),
             ));
         }
-        let question = self.question_for(at, answer.role.as_deref())?;
+        let question = question?;
         let comment = answer.comment.as_deref().filter(|comment| !comment.trim().is_empty()).map(secrets::redact);
         let output = json!({"approved": true, "role": answer.role, "comment": comment});
         let denial =

@@ -123,9 +123,9 @@ impl Run {
         if !self.is_running(at, attempt) {
             return;
         }
-        let step = self.steps[at].clone();
+        let step = Step { interrupted: matches!(ending, Ending::Interrupted), ..self.steps[at].clone() };
         match ending {
-            Ending::Succeeded(output) => self.succeed(at, &output),
+            Ending::Succeeded(output) => self.succeed_as(at, step, &output),
             Ending::Interrupted if step.external => {
                 let reason =
                     "It was interrupted and may have taken effect. A person approves to run it again, or denies.";

@@ -108,7 +108,10 @@ pub struct Step {
     pub due_at: Option<Timestamp>,
     /// The commit that would land, as it was when the step opened or started.
     pub commit: Option<String>,
+    /// Whether the operation was `external` when the attempt began.
     pub external: bool,
+    /// Whether the last attempt to end was cut off.
+    pub interrupted: bool,
     pub decision: Option<Decision>,
 }
 

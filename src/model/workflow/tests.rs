@@ -1,1 +1,341 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use super::definition::{Backoff, Retry};
+use super::*;
+use crate::error::{Code, Result};
+use crate::model::Timestamp;
+
+fn workflow(value: Value) -> Result<Workflow> {
+    Workflow::new(parse(value, &mut Vec::new())?)
+}
+
+/// The node's id is its position.
+fn graph(mut nodes: Vec<Value>, edges: impl IntoIterator<Item = (usize, usize)>) -> Value {
+    nodes.iter_mut().enumerate().for_each(|(at, node)| node["node_id"] = json!(at.to_string()));
+    let edges: Vec<Value> = edges.into_iter().map(|(from, to)| json!({"from": from, "to": to})).collect();
+    json!({"workflow_id": "w", "nodes": nodes, "edges": edges})
+}
+
+fn line(nodes: Vec<Value>) -> Value {
+    let edges = (1..nodes.len()).map(|at| (at - 1, at));
+    graph(nodes, edges)
+}
+
+fn command(operation: &str) -> Value {
+    json!({"type": "deterministic_command", "operation_id": operation})
+}
+
+fn approval() -> Value {
+    json!({"type": "approval", "required_role": "owner", "expires_after_seconds": 100})
+}
+
+fn started(definition: Value, facts: &Facts) -> Run {
+    let header = Header {
+        namespace_id: "p".into(),
+        run_id: "run-1".into(),
+        workflow_id: "w".into(),
+        revision: 1,
+        task_id: Some("a".into()),
+        dag_id: None,
+        holds_dag: false,
+        input_hash: hash("{}"),
+        idempotency_key: None,
+        created_at: Timestamp::from_seconds(1_000_000),
+    };
+    let mut run = Run::new(header, workflow(definition).unwrap(), "{}".into());
+    run.settle(facts);
+    run
+}
+
+fn submitted(commit: &str) -> Facts {
+    Facts { task_commit: Some(commit.into()), ..Facts::default() }
+}
+
+fn answer(approve: bool) -> Answer {
+    Answer { approve, role: Some("owner".into()), ..Answer::default() }
+}
+
+fn approve(run: &mut Run, at: usize, facts: &Facts) {
+    run.decide(at, &answer(true), facts).unwrap();
+    run.settle(facts);
+}
+
+fn failure() -> Ending {
+    Ending::Failed { failure: Failure::OperationError, reason: "no".into(), output: None, may_retry: true }
+}
+
+fn attempt(run: &mut Run, at: usize, facts: &Facts, ending: Ending) {
+    assert!(run.startable().contains(&at));
+    run.begin(at, facts, false);
+    run.finish(at, run.steps[at].attempts, ending);
+    run.settle(facts);
+}
+
+fn states(run: &Run) -> String {
+    run.steps.iter().map(|step| step.state.to_string()).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn sloppy_spelling_and_another_order_are_the_same_content() {
+    let clean = json!({"workflow_id": "w", "edges": [{"from": "a", "to": "b"}], "nodes": [
+        {"node_id": "a", "type": "deterministic_command", "operation_id": "x", "retry": {"max_attempts": 3, "backoff": "none"}},
+        {"node_id": "b", "type": "wait", "timeout_seconds": 5}]});
+    let sloppy = json!({"workflowId": "w", "edges": r#"{"from": "a", "to": "b"}"#, "nodes": [
+        {"nodeId": "b", "type": "WAIT", "timeoutSeconds": 5.0, "retry": null},
+        {"nodeId": "a", "type": "DeterministicCommand", "operationId": "x", "retry": {"maxAttempts": "3", "backoff": "None"}}]});
+    assert_eq!(workflow(clean).unwrap().definition.hash(), workflow(sloppy).unwrap().definition.hash());
+}
+
+#[test]
+fn the_stored_form_reads_back_through_the_parser() {
+    let definition = Definition::safe_default();
+    let mut warnings = Vec::new();
+    assert_eq!(parse(json!(definition), &mut warnings).unwrap(), definition);
+    assert_eq!(warnings, [""; 0]);
+}
+
+#[test]
+fn back_off_grows_as_named_and_stops_with_the_attempts() {
+    let delays = |backoff| {
+        (1..=4).map(move |failures| Retry { max_attempts: 4, backoff, delay_seconds: 3 }.delay_after(failures))
+    };
+    assert!(delays(Backoff::None).eq([Some(0), Some(0), Some(0), None]));
+    assert!(delays(Backoff::Linear).eq([Some(3), Some(6), Some(9), None]));
+    assert!(delays(Backoff::Exponential).eq([Some(3), Some(6), Some(12), None]));
+}
+
+#[test]
+fn a_void_keeps_the_task_step_and_sends_back_the_rest() {
+    let nodes = vec![json!({"type": "task"}), command("test"), json!({"type": "review"}), approval()];
+    let facts = submitted("c1");
+    let mut run = started(line(nodes), &facts);
+    attempt(&mut run, 1, &facts, Ending::Succeeded(json!({})));
+    approve(&mut run, 2, &facts);
+    assert_eq!(states(&run), "succeeded succeeded succeeded waiting");
+    for changed in [submitted("c2"), Facts { config: "other".into(), ..facts }] {
+        let mut run = run.clone();
+        run.settle(&changed);
+        assert_eq!((states(&run).as_str(), run.steps[0].attempts), ("succeeded pending pending pending", 1));
+    }
+}
+
+#[test]
+fn with_no_decision_made_a_new_configuration_repeats_nothing() {
+    let facts = submitted("c1");
+    let mut run = started(line(vec![command("test"), approval()]), &facts);
+    attempt(&mut run, 0, &facts, Ending::Succeeded(json!({})));
+    run.settle(&Facts { config: "other".into(), ..facts });
+    assert_eq!(states(&run), "succeeded waiting");
+}
+
+#[test]
+fn an_agents_own_commit_voids_neither_its_approval_nor_one_before_it() {
+    let unsubmitted = Facts::default();
+    let mut run = started(line(vec![approval(), json!({"type": "agent"}), approval()]), &unsubmitted);
+    approve(&mut run, 0, &unsubmitted);
+    approve(&mut run, 1, &unsubmitted);
+    attempt(&mut run, 1, &submitted("c1"), Ending::Succeeded(json!({})));
+    assert_eq!(states(&run), "succeeded succeeded waiting");
+}
+
+#[test]
+fn an_approval_beside_an_agent_is_asked_again_without_repeating_the_agent() {
+    let unsubmitted = Facts::default();
+    let nodes = vec![approval(), json!({"type": "agent"}), command("task_pass")];
+    let mut run = started(graph(nodes, [(0, 2), (1, 2)]), &unsubmitted);
+    approve(&mut run, 0, &unsubmitted);
+    approve(&mut run, 1, &unsubmitted);
+    attempt(&mut run, 1, &unsubmitted, Ending::Succeeded(json!({})));
+    run.settle(&submitted("c1"));
+    assert_eq!(states(&run), "waiting succeeded pending");
+}
+
+#[test]
+fn decisions_that_led_to_a_landing_are_not_asked_again() {
+    let facts = submitted("c1");
+    let mut run = started(line(vec![approval(), command("task_pass"), json!({"type": "wait"})]), &facts);
+    approve(&mut run, 0, &facts);
+    attempt(&mut run, 1, &facts, Ending::Succeeded(json!({})));
+    run.settle(&Facts { config: "other".into(), ..facts });
+    assert_eq!(states(&run), "succeeded succeeded waiting");
+}
+
+#[test]
+fn a_decision_on_what_is_no_longer_so_is_refused() {
+    let mut run = started(line(vec![approval()]), &submitted("c1"));
+    let shown = Answer { fingerprint: run.fingerprints(&submitted("c1")).pop(), ..answer(true) };
+    run.settle(&submitted("c2"));
+    assert_eq!(run.decide(0, &shown, &submitted("c2")).unwrap_err().code, Code::Superseded);
+    assert_eq!(states(&run), "waiting");
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Event {
+    Begin,
+    Succeed,
+    Fail,
+    Die,
+    Approve,
+    Deny,
+    Wake,
+    Tick,
+    Commit,
+    Trust,
+    Pause,
+    Resume,
+    Cancel,
+}
+
+fn any_graph() -> impl Strategy<Value = Value> {
+    let node = (0..10, 1..4u32, prop::sample::select(vec!["none", "linear", "exponential"]));
+    let node = node.prop_map(|(kind, max_attempts, backoff)| match kind {
+        0 => json!({"type": "task", "await": "submitted"}),
+        1 => json!({"type": "agent"}),
+        2 => json!({"type": "review"}),
+        3 => approval(),
+        4 => json!({"type": "wait", "timeout_seconds": 20}),
+        5 => command("identity"),
+        6 => command("task_pass"),
+        7 => command("external"),
+        _ => json!({"type": "deterministic_command", "operation_id": "x", "retry": {"max_attempts": max_attempts, "backoff": backoff}}),
+    });
+    let edges = prop::collection::btree_set((0..9usize, 0..9usize), 0..40);
+    (prop::collection::vec(node, 1..9), edges).prop_map(|(nodes, edges)| {
+        let count = nodes.len();
+        graph(nodes, edges.into_iter().filter(|(from, to)| to < from && *from < count))
+    })
+}
+
+fn any_event() -> impl Strategy<Value = (Event, usize)> {
+    use Event::*;
+    let common = prop::sample::select(vec![Begin, Begin, Succeed, Succeed, Approve, Approve, Wake, Tick, Resume]);
+    let rare =
+        prop::sample::select(vec![Fail, Fail, Fail, Die, Die, Die, Commit, Commit, Trust, Trust, Pause, Deny, Cancel]);
+    (prop_oneof![3 => common, 1 => rare], any::<usize>())
+}
+
+/// A run and its surroundings, with a record of its own of what each approval was given for.
+struct World {
+    run: Run,
+    facts: Facts,
+    approved_under: BTreeMap<usize, (String, Option<String>)>,
+}
+
+impl World {
+    fn apply(&mut self, event: Event, pick: usize) {
+        let before = self.run.clone();
+        let Self { run, facts, .. } = self;
+        let one_of = |found: Vec<usize>| found.get(pick % found.len().max(1)).copied();
+        let running = one_of(run.steps_where(|step| step.state == StepState::Running));
+        let mut finish = |ending| {
+            running.into_iter().for_each(|at| run.finish(at, before.steps[at].attempts, Ending::clone(&ending)))
+        };
+        match event {
+            Event::Succeed => finish(Ending::Succeeded(json!(pick))),
+            Event::Fail => finish(failure()),
+            Event::Die => finish(Ending::Interrupted),
+            Event::Begin => one_of(run.startable()).into_iter().for_each(|at| self.begin(at)),
+            Event::Approve | Event::Deny => {
+                if let Some(at) = one_of(run.steps_where(|step| step.question().is_some())) {
+                    run.decide(at, &answer(matches!(event, Event::Approve)), facts).unwrap();
+                    self.approved_under.insert(at, (facts.config.clone(), facts.task_commit.clone()));
+                }
+            }
+            Event::Wake => {
+                let asleep = one_of(run.steps_where(|step| step.awaiting == Some(Awaiting::Wake)));
+                asleep.into_iter().for_each(|at| run.wake(Some(&at.to_string())).unwrap());
+            }
+            Event::Tick => run.now = run.now.plus(Duration::from_secs(1 + pick as u64 % 15)),
+            Event::Commit => facts.task_commit = Some(pick.to_string()),
+            Event::Trust => facts.config = pick.to_string(),
+            Event::Pause | Event::Resume => {
+                assert_eq!(run.set_paused(matches!(event, Event::Pause)).is_ok(), before.is_open())
+            }
+            Event::Cancel => assert_eq!(run.cancel("").is_ok(), before.is_open()),
+        }
+        self.run.settle(&self.facts);
+        self.check(&before, matches!(event, Event::Commit | Event::Trust));
+    }
+
+    /// Work starts only behind steps that succeeded, and behind approvals of things as they are now.
+    fn begin(&mut self, at: usize) {
+        let Self { run, facts, approved_under } = self;
+        let nodes = run.workflow.nodes();
+        let leads_here = run.workflow.up_to(|other, _| other == at);
+        let landed = run.workflow.up_to(|other, node| node.passes() && run.steps[other].state == StepState::Succeeded);
+        let before_agent = run.workflow.up_to(|_, node| node.is_agent());
+        for other in (0..nodes.len()).filter(|&other| leads_here[other]) {
+            assert!(other == at || run.steps[other].state == StepState::Succeeded);
+            if matches!(nodes[other].kind, Kind::Review | Kind::Approval { .. } | Kind::Agent { .. }) && !landed[other]
+            {
+                let (config, commit) = &approved_under[&other];
+                assert!(*config == facts.config && (before_agent[other] || *commit == facts.task_commit));
+            }
+        }
+        assert!(!run.status.paused);
+        let external = nodes[at].command() == Some(Command::Registered("external"));
+        run.begin(at, facts, external);
+    }
+
+    fn check(&self, before: &Run, may_void: bool) {
+        let run = &self.run;
+        if !before.is_open() {
+            assert_eq!(run.head, before.head, "a finished run never changes");
+        }
+        for ((step, old), node) in run.steps.iter().zip(&before.steps).zip(run.workflow.nodes()) {
+            assert!(may_void || old.state.is_open() || step == old, "only a void reopens a finished step");
+            assert!(step.failures <= node.retry.map_or(1, |retry| retry.max_attempts));
+            assert!(run.is_open() || !step.state.is_open());
+            let is_cut_short = old.state == StepState::Running && old.external && step.failures == old.failures;
+            assert!(may_void || !is_cut_short || step.state != StepState::Pending, "an external step needs a person");
+        }
+        let all_succeeded = run.steps.iter().all(|step| step.state == StepState::Succeeded);
+        assert_eq!(run.status.state == RunState::Succeeded, all_succeeded);
+        assert_eq!(run.status.holding, !all_succeeded);
+        assert_eq!(run.status.state == RunState::Failed, run.status.failure_reason.is_some());
+    }
+}
+
+fn verdict(run: &Run, records: &[Record]) -> Result<()> {
+    let payloads = run.unsaved_payloads.iter().map(|text| (hash(text), text.clone())).collect();
+    verify(&run.header, &run.workflow, records, (&run.status, &run.head), &payloads)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn random_graphs_keep_the_rules_under_random_failures_and_decisions(
+        definition in any_graph(),
+        events in prop::collection::vec(any_event(), 0..50),
+        victim: prop::sample::Index,
+    ) {
+        let facts = Facts::default();
+        let mut world = World { run: started(definition, &facts), facts, approved_under: BTreeMap::new() };
+        events.into_iter().for_each(|(event, pick)| world.apply(event, pick));
+
+        // Given good will, no run is stuck.
+        world.apply(Event::Resume, 0);
+        world.apply(Event::Commit, 0);
+        for _ in 0..40 {
+            if world.run.is_open() {
+                [Event::Approve, Event::Wake, Event::Begin, Event::Succeed, Event::Tick].into_iter().for_each(|event| world.apply(event, 0));
+            }
+        }
+        let run = &world.run;
+        prop_assert!(!run.is_open(), "{}", states(run));
+
+        let mut records = run.unsaved_records.clone();
+        let mut replayed = Run::blank(run.header.clone(), run.workflow.clone(), run.now);
+        replayed.replay(&records).unwrap();
+        prop_assert_eq!((&replayed.steps, &replayed.status, &replayed.step_hashes), (&run.steps, &run.status, &run.step_hashes));
+        verdict(run, &records).unwrap();
+        records.remove(victim.index(records.len()));
+        prop_assert!(verdict(run, &records).is_err());
+    }
+}

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::perform::trust;
 use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
 use crate::model::workflow::{self, Command, SAFE_DEFAULT, Workflow};
 use crate::model::{Namespace, NamespaceId, text};
 use crate::ops::Context;
+use crate::ops::trust;
 use crate::store::workflow::Revision;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

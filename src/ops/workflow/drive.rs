@@ -8,14 +8,14 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
-use super::perform::Job;
+use super::perform::{self, Job};
 use super::tracked::Tracked;
 use super::view::{self, RunView};
 use super::{RunArgs, liveness, trigger};
 use crate::error::{Error, Result};
 use crate::git::Lock;
-use crate::model::NamespaceId;
 use crate::model::workflow::{Awaiting, Ending, Run, StepState};
+use crate::model::{NamespaceId, Timestamp};
 use crate::ops::{Call, Caller, Context, Listener};
 
 /// Steps of one run that one process works on at once.
@@ -62,7 +62,7 @@ fn work_until_idle<'scope>(tracked: &mut Tracked, scope: &'scope Scope<'scope, '
     let (sender, endings) = mpsc::channel();
     let mut mine: BTreeMap<usize, Attempt> = BTreeMap::new();
     loop {
-        let halted = tracked.trusted.is_err();
+        let halted = tracked.trusted.is_err() || cx.call.shutting_down();
         for (&at, attempt) in &mine {
             if halted || !tracked.run.is_running(at, attempt.number) {
                 attempt.halt();
@@ -107,7 +107,7 @@ fn start<'scope>(
         let Ok(trusted) = trusted else { return Ok(None) };
         run.finish(at, run.steps[at].attempts, Ending::Interrupted);
         run.settle(facts);
-        Ok(run.startable().contains(&at).then(|| Job::begin(run, at, facts, trusted)))
+        Ok(run.startable().contains(&at).then(|| Job::begin(run, at, facts, &trusted.config)))
     })?;
     let Some(job) = job else { return Ok(None) };
     let listener = Arc::new(StepListener { halted: AtomicBool::new(false), parent: cx.call.clone() });
@@ -118,7 +118,7 @@ fn start<'scope>(
     let endings = endings.clone();
     scope.spawn(move || {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| job.perform(&cx)));
-        let ending = outcome.unwrap_or_else(|_| Job::ending_for(&cx, &Error::internal("The step panicked.")));
+        let ending = outcome.unwrap_or_else(|_| perform::ending_for(&cx, &Error::internal("The step panicked.")));
         endings.send((at, ending)).ok();
     });
     Ok(Some(Attempt { number: tracked.run.steps[at].attempts, listener, _claim: claim }))
@@ -129,14 +129,18 @@ fn finish(tracked: &mut Tracked, at: usize, attempt: Option<Attempt>, ending: &E
     // First, or a crash in between would have the next process end what the step meant to leave running.
     let (header, node_id) = (&tracked.run.header, tracked.run.node_id(at));
     tracked.cx.store.write(|tx| tx.forget_step_child(&header.namespace_id, &header.run_id, node_id))?;
-    tracked.update(|run, _, _| {
+    tracked.update(|run, facts, trusted| {
+        // A landing that was refused because its approval is void has not failed.
+        if trusted.is_ok() && matches!(ending, Ending::Failed { .. }) {
+            run.void_stale_decisions(facts);
+        }
         run.finish(at, attempt.number, ending.clone());
         Ok(())
     })
 }
 
 fn retries_soon(run: &Run) -> bool {
-    let is_soon = |due_at: crate::model::Timestamp| due_at.since(run.now) <= LONGEST_WAIT_FOR_RETRY;
+    let is_soon = |due_at: Timestamp| due_at.since(run.now) <= LONGEST_WAIT_FOR_RETRY;
     !run.status.paused
         && run.steps.iter().any(|step| step.awaiting == Some(Awaiting::Retry) && step.due_at.is_some_and(is_soon))
 }
@@ -180,5 +184,9 @@ impl Listener for StepListener {
 
     fn cancelled(&self) -> bool {
         self.halted.load(Ordering::Relaxed)
+    }
+
+    fn shutting_down(&self) -> bool {
+        self.cancelled()
     }
 }

@@ -6,12 +6,12 @@ use serde_json::Value;
 use super::RunArgs;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
-use crate::config::ProjectConfig;
+use crate::config::{Operation, ProjectConfig};
 use crate::error::Result;
 use crate::git::{FileChange, Repo};
 use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, StepState, Subject, secrets};
 use crate::model::{DagId, State, TaskId, Timestamp};
-use crate::ops::Context;
+use crate::ops::{Context, trust};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evidence {
@@ -67,12 +67,18 @@ pub struct Question {
 pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
     let tracked = Tracked::open(cx, &args)?;
     let (run, ns) = (&tracked.run, &args.namespace_id);
-    let (namespace, task, dag, mut payloads, trust) = cx.store.read(|db| {
+    let (namespace, task, dag, mut payloads, config) = cx.store.read(|db| {
         let task = run.header.task_id.as_ref().map(|id| db.task(ns, id)).transpose()?;
         let dag = run.header.dag_id.as_ref().map(|id| db.find_dag(ns, id)).transpose()?.flatten();
-        Ok((db.namespace(ns)?, task, dag, db.run_payloads(&db.run_row(ns, &args.run_id)?)?, db.trust(ns)?))
+        Ok((
+            db.namespace(ns)?,
+            task,
+            dag,
+            db.run_payloads(&db.run_row(ns, &args.run_id)?)?,
+            trust::stored(db, ns)?.config,
+        ))
     })?;
-    let config = ProjectConfig::parse(&trust.unwrap_or_default().config)?;
+
     let input = payloads.remove(&run.header.input_hash).and_then(|text| serde_json::from_str(&text).ok());
     let (subject, commit) = commit_in_question(&tracked);
     let mut evidence = Evidence {
@@ -131,7 +137,7 @@ fn commit_in_question(Tracked { run, facts, .. }: &Tracked) -> (Subject, Option<
 
 fn project_checks(cx: &Context, run: &RunArgs, config: &ProjectConfig, tree: &str) -> Result<Vec<Check>> {
     let registered = config.review.checks.iter().filter_map(|name| Some((name, config.operations.get(name)?)));
-    let check = |(name, operation): (&String, &crate::config::Operation)| {
+    let check = |(name, operation): (&String, &Operation)| {
         let (passed, detail) = match cx.store.read(|db| db.check(&run.namespace_id, tree, &operation.run))? {
             Some(record) if record.passed => (true, "passed on this commit".into()),
             Some(record) => (false, secrets::redact(&record.output)),

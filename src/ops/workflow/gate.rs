@@ -118,8 +118,8 @@ pub fn task_withdrawn(cx: &Context, tx: &Tx, task: &Task, transition: Transition
         // The run's own doing: either its agent step takes the task back, or its landing met a conflict or a failed check.
         for at in run.steps_where(|step| step.state == StepState::Running) {
             if run.workflow.nodes()[at].passes() {
-                let why = task.work.returned.as_ref().map_or("", |returned| &returned.reason);
-                let reason = format!("It could not land, and the task went back to its worker. {why}");
+                let why = task.metadata.get("reason").map_or("", String::as_str);
+                let reason = format!("The task went back to its worker. {why}");
                 let ending =
                     Ending::Failed { failure: Failure::OperationError, reason, output: None, may_retry: false };
                 run.finish(at, run.steps[at].attempts, ending);

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{RunArgs, perform};
+use super::RunArgs;
 use crate::error::Result;
 use crate::git::Lock;
 use crate::model::workflow::{Run, StepState};
-use crate::ops::Context;
+use crate::ops::{Context, attempt};
 use crate::store::Location;
 
 /// The right to work on a step, unless a live process has it.
@@ -55,6 +55,10 @@ pub(super) fn end_survivor(cx: &Context, run: &RunArgs, node_id: &str) -> Result
         return Ok(());
     };
     cx.call.step_aside();
-    perform::end_child(cx, child)?;
+    match (&child.group, &child.task_id) {
+        (Some(group), _) => group.end(),
+        (None, Some(_)) => {}
+        (None, None) => {}
+    }
     cx.store.write(|tx| tx.forget_step_child(&run.namespace_id, &run.run_id, node_id))
 }

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::perform::trust::{self, Trusted};
-use super::{RunArgs, gate, perform};
+use super::{RunArgs, agent, gate};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::workflow::{Facts, Header, Run, hash_of};
 use crate::model::{NamespaceId, State, Timestamp};
 use crate::ops::Context;
+use crate::ops::trust::{self, Trusted};
 use crate::store::Db;
 
 pub(super) struct Tracked<'a> {
@@ -81,7 +81,7 @@ impl<'a> Tracked<'a> {
                 facts => facts,
             }
         })?;
-        self.facts.missing = perform::missing_for_agents(cx, run);
+        self.facts.missing = agent::missing(cx, run);
         run.now = Timestamp::now();
         Ok(())
     }
@@ -118,7 +118,8 @@ pub(super) fn observe(db: &Db, header: &Header) -> Result<Facts> {
         let dag = db.dag(ns, id)?;
         facts.bound = json!({"dag_id": dag.id, "title": dag.title});
         if let Some(workdir) = db.namespace(ns)?.workdir() {
-            facts.dag_commit = Repo::open(workdir)?.branch_tip(&dag.branch)?;
+            let repo = Repo::open(workdir)?;
+            facts.dag_commit = repo.branch_tip(&dag.branch)?.or(repo.origin_tip(&dag.branch)?);
         }
     }
     if let Some(id) = &header.task_id {

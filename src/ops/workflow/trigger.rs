@@ -1,6 +1,5 @@
 //! The runs that `submit` and `dag_merge` start or move on.
 
-use serde::Serialize;
 use serde_json::{Map, json};
 
 use super::hold::{Target, version};
@@ -9,9 +8,10 @@ use super::tracked::{Tracked, permission, require_enabled};
 use super::{RunArgs, advance, gate, liveness};
 use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
-use crate::model::workflow::{Run, RunState};
+use crate::model::workflow::{Run, RunState, hash};
 use crate::model::{Dag, State, Task, Transition};
 use crate::ops::Context;
+use crate::ops::landing::Strategy;
 
 /// Starts `on_submit`, or advances the task's open run. The submit stands whatever happens here.
 pub fn after_submit(cx: &Context, task: &Task, config: &ProjectConfig) -> Result<Option<String>> {
@@ -79,7 +79,7 @@ pub(super) fn after_run(cx: &Context, run: &Run) {
 }
 
 /// The run that takes over the merge of a finished DAG, if `on_merge` asks for one.
-pub fn merge_run(cx: &Context, dag: &Dag, config: &ProjectConfig, strategy: impl Serialize) -> Result<Option<String>> {
+pub fn merge_run(cx: &Context, dag: &Dag, config: &ProjectConfig, strategy: Strategy) -> Result<Option<String>> {
     if cx.caller.run.is_some() || config.workflows.on_merge.is_none() {
         return Ok(None);
     }
@@ -103,7 +103,7 @@ fn required_run(cx: &Context, target: Target, mut args: StartArgs, config: &Proj
         let Some(required) = target.required(tx, &ns, config)? else { return Ok(None) };
         let runs = target.runs(tx, &ns)?;
         if let Some(open) = runs.iter().find(|run| run.status.state.is_open() && version(&run.header) == required) {
-            if open.header.input_hash != crate::model::workflow::hash(&input) {
+            if open.header.input_hash != hash(&input) {
                 cx.warn(format!("Run {} keeps the strategy it was started with.", open.header.run_id));
             }
             return Ok(Some((&open.header).into()));

@@ -63,7 +63,7 @@ pub struct StepView {
     pub command: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RunLine {
     pub run_id: String,
     pub workflow_id: String,
@@ -167,10 +167,7 @@ pub struct Listing {
 
 pub fn list(cx: &Context, args: ListArgs) -> Result<Listing> {
     let ns = &args.namespace_id;
-    for row in cx.store.read(|db| db.namespace(ns).and_then(|_| db.open_runs(Some(ns))))? {
-        // Applies its deadlines. A damaged run is still listed.
-        Tracked::open(cx, &(&row.header).into()).ok();
-    }
+    apply_deadlines(cx, ns)?;
     let mut page = PageWriter::new(cx, &args.page);
     cx.store.read(|db| {
         db.each_run(ns, args.page.position()?.unwrap_or(i64::MAX), |row| {
@@ -186,6 +183,33 @@ pub fn list(cx: &Context, args: ListArgs) -> Result<Listing> {
         let runs = page.finish("runs", db.count_runs(ns)?)?;
         Ok(Listing { workflows: db.current_revisions(ns)?, built_in: [SAFE_DEFAULT], runs })
     })
+}
+
+/// The list as a person reads it.
+pub struct Overview {
+    pub workflows: Vec<Revision>,
+    pub runs: Vec<RunLine>,
+    pub waiting: Vec<gate::Waiting>,
+}
+
+pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
+    apply_deadlines(cx, ns)?;
+    cx.store.read(|db| {
+        let mut runs = Vec::new();
+        db.each_run(ns, i64::MAX, |row| {
+            runs.push(RunLine::from(&row));
+            Ok(true)
+        })?;
+        Ok(Overview { workflows: db.current_revisions(ns)?, runs, waiting: gate::waiting(db, ns)? })
+    })
+}
+
+fn apply_deadlines(cx: &Context, ns: &NamespaceId) -> Result<()> {
+    for row in cx.store.read(|db| db.namespace(ns).and_then(|_| db.open_runs(Some(ns))))? {
+        // A damaged run is still listed.
+        Tracked::open(cx, &(&row.header).into()).ok();
+    }
+    Ok(())
 }
 
 #[derive(Clone, Debug, Serialize)]

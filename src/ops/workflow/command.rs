@@ -1,0 +1,84 @@
+//! A step that runs a registered operation.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::perform::Job;
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::model::workflow::{Ending, Failure, MAX_PAYLOAD_BYTES, secrets};
+use crate::ops::operation::{self, Site};
+use crate::ops::{Context, workspace};
+use crate::process::{self, End, Outcome};
+
+const KEPT_STDERR_BYTES: usize = 8 << 10;
+const REASON_BYTES: usize = 2_000;
+
+pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
+    if operation::registered(&job.config, name)?.external && !job.is_after_approval {
+        let message = format!("The operation {name:?} is `external`, and no approval comes before this step.");
+        return Err(Error::invalid(message, "Add an `approval` node before it, with workflow_save."));
+    }
+    let site = site(cx, job)?;
+    let ran_on = clean_head(&site).filter(|head| Some(head) == job.commit.as_ref());
+    let mut command = operation::command(cx, &job.config, name, &site)?;
+    command.env.push(("AGENTFLOW_RUN_ID".into(), job.run.run_id.clone()));
+    command.env.push(("AGENTFLOW_COMMIT".into(), job.commit.clone().unwrap_or_default()));
+    command.timeout = command.timeout.min(job.node.timeout_seconds.map_or(Duration::MAX, Duration::from_secs));
+
+    let child = process::spawn(&command)?;
+    let group = child.group();
+    let noted = cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, Some(&group)));
+    // A child that nobody could find after a crash must not run on.
+    let outcome = child.wait(|| noted.is_ok() && !cx.call.cancelled());
+    Ok(match (outcome.end, noted) {
+        (End::Stopped, Err(cause)) => return Err(cause),
+        (End::Stopped, Ok(())) => Ending::Interrupted,
+        _ => ending(name, outcome, ran_on),
+    })
+}
+
+/// The task's worktree, else the main checkout.
+fn site(cx: &Context, job: &Job) -> Result<Site> {
+    let (ns, dag_id) = (&job.run.namespace_id, job.run.dag_id.clone().unwrap_or_default());
+    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.find_dag(ns, &dag_id)?)))?;
+    let task = job.run.task_id.as_ref().map(|_| job.task(cx)).transpose()?;
+    let worktree = task.and_then(|task| task.work.checkout).map(|checkout| checkout.worktree_path);
+    Ok(Site {
+        namespace_id: ns.clone(),
+        dag_id,
+        task_id: job.run.task_id.clone().unwrap_or_default(),
+        branch: dag.map(|dag| dag.branch).unwrap_or_default(),
+        dir: match worktree.filter(|path| path.is_dir()) {
+            Some(path) => path,
+            None => workspace::repo(&namespace)?.root().to_owned(),
+        },
+    })
+}
+
+/// The commit that the folder's files are exactly, if any.
+fn clean_head(site: &Site) -> Option<String> {
+    let checkout = Repo::open(&site.dir).ok()?;
+    checkout.head().ok()?.commit.filter(|_| checkout.dirty_files().is_ok_and(|files| files.is_empty()))
+}
+
+fn ending(name: &str, outcome: Outcome, ran_on: Option<String>) -> Ending {
+    // Each is redacted before it is cut, so that no cut leaves half a credential unrecognised.
+    let redacted_tail =
+        |text: &str, bytes| process::tail(&secrets::redact(process::tail(text, 4 * bytes)), bytes).to_owned();
+    let stderr = redacted_tail(&outcome.stderr, KEPT_STDERR_BYTES);
+    if outcome.succeeded() {
+        // Too long an output is rejected whole, so it needs no redacting.
+        let is_kept = outcome.stdout.len() <= MAX_PAYLOAD_BYTES;
+        let stdout = if is_kept { secrets::redact(&outcome.stdout) } else { outcome.stdout };
+        return Ending::Succeeded(json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}));
+    }
+    let kept = Outcome { stdout: redacted_tail(&outcome.stdout, KEPT_STDERR_BYTES), stderr, ..outcome };
+    Ending::Failed {
+        failure: if kept.end == End::TimedOut { Failure::Timeout } else { Failure::OperationError },
+        reason: format!("{name} {}.\n{}", kept.end, kept.tail(REASON_BYTES)).trim_end().into(),
+        output: Some(json!({"stdout": kept.stdout, "stderr": kept.stderr})),
+        may_retry: true,
+    }
+}
