@@ -2,10 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 use super::{DagId, DagPriority, Metadata, NamespaceId, Timestamp};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     pub id: String,
     pub namespace_id: NamespaceId,
@@ -22,23 +23,11 @@ pub struct Goal {
     pub updated_at: Timestamp,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum GoalStatus {
+    #[default]
     Pending,
     Deferred,
     Promoted,
@@ -46,6 +35,7 @@ pub enum GoalStatus {
 }
 
 impl GoalStatus {
+    pub const ALL: &[Self] = &[Self::Pending, Self::Deferred, Self::Promoted, Self::Dropped];
     /// The goals that make up the backlog, and that can be promoted.
     pub const OPEN: &[Self] = &[Self::Pending, Self::Deferred];
 }

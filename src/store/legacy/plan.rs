@@ -6,7 +6,7 @@ use super::Source;
 use super::row::OldRow;
 use super::work::{self, Surroundings};
 use crate::error::Result;
-use crate::model::goal::{Goal, GoalStatus};
+use crate::model::goal::Goal;
 use crate::model::{Dag, Event, Namespace, NamespaceId, Task, Transition, Worker, WorkerProfile};
 
 pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
@@ -23,26 +23,13 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
         Ok(())
     })?;
 
-    let mut open_reworks = HashMap::new();
-    source.each("events", |old| {
-        let event = event(old);
-        match event.transition {
-            Transition::Rework => drop(open_reworks.insert(event.task_id.clone(), event.reason.clone())),
-            Transition::Submit => drop(open_reworks.remove(&event.task_id)),
-            _ => {}
-        }
-        tx.add_events(ns, [event])
-    })?;
+    source.each("events", |old| tx.add_events(ns, [event(old)]))?;
 
     let mut tasks = Vec::new();
     source.each("tasks", |old| {
         let mut task = task(ns, old);
-        let surroundings = Surroundings {
-            namespace,
-            dag: dags.get(&task.dag_id),
-            lease: leaseholders.get(&*task.id).copied(),
-            rework_reason: open_reworks.remove(&task.id),
-        };
+        let surroundings =
+            Surroundings { namespace, dag: dags.get(&task.dag_id), lease: leaseholders.get(&*task.id).copied() };
         if let Some(diff) = work::lift(&mut task, surroundings) {
             tx.save_diff(ns, &task.id, &diff)?;
         }
@@ -81,7 +68,7 @@ fn goal(ns: &NamespaceId, old: &OldRow) -> Goal {
         namespace_id: ns.clone(),
         title: old.text("title"),
         description: old.text("description"),
-        status: old.word("status", &mut metadata).unwrap_or(GoalStatus::Pending),
+        status: old.word("status", &mut metadata).unwrap_or_default(),
         priority: old.integer("priority"),
         tags: old.list("tags"),
         context: old.text("context"),

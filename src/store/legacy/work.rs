@@ -1,8 +1,6 @@
 //! Work in flight. The Go release kept tickets, git facts and reviews among a task's free metadata.
 
-use crate::model::{
-    Checkout, Dag, Metadata, Namespace, Returned, Review, State, Task, Ticket, TicketState, Timestamp, Work,
-};
+use crate::model::{Checkout, Dag, Metadata, Namespace, Review, State, Task, Ticket, TicketState, Timestamp, Work};
 use crate::store::StoredDiff;
 
 /// What other tables say about a task.
@@ -11,8 +9,6 @@ pub struct Surroundings<'a> {
     pub dag: Option<&'a Dag>,
     /// If it holds its DAG's lease: since when, if that is known.
     pub lease: Option<Option<Timestamp>>,
-    /// Why it was sent back, unless it has been submitted since.
-    pub rework_reason: Option<String>,
 }
 
 /// Moves the server's keys into `task.work`, and gives the diff. Replies still show every key.
@@ -27,7 +23,6 @@ pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
             submitted_by: task.agent_id.clone(),
             ..Review::default()
         }),
-        returned: around.rework_reason.map(|reason| Returned { reason, ..Returned::default() }),
         leased: around.lease.is_some() && task.state.is_active(),
         held_since: is_executing.then(|| around.lease.flatten().unwrap_or(task.updated_at)),
         seen_at: is_executing.then_some(task.updated_at),
