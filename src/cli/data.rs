@@ -1,11 +1,112 @@
+//! `backup`, `export` and `import`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::error::Result;
+use super::ProjectFlag;
+use super::terminal::{delivered, inert_json, print};
+use crate::config::ProjectConfig;
+use crate::error::{Code, Error, Result};
+use crate::model::NamespaceId;
 use crate::ops::Context;
+use crate::ops::archive::{self, MAX_EXPORT_BYTES};
+use crate::store::archive::NewFile;
+
+const STANDARD_STREAM: &str = "-";
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub(super) enum Command {
+    /// Copy the whole database to a new file, safely while agents work
+    Backup {
+        /// The file to create
+        path: PathBuf,
+    },
+    /// Write one project as JSON lines
+    Export {
+        /// The file to create; - is stdout
+        #[arg(default_value = STANDARD_STREAM)]
+        path: PathBuf,
+        #[command(flatten)]
+        project: ProjectFlag,
+    },
+    /// Add a project from an export, whole or not at all
+    Import {
+        /// The export; - is stdin
+        path: PathBuf,
+        /// Give the project this id instead of its own
+        #[arg(long = "as", value_name = "ID")]
+        new_id: Option<String>,
+    },
+}
 
-pub fn run(_cx: &Context, command: Command) -> Result<ExitCode> {
-    match command {}
+pub(super) fn run(cx: &Context, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Backup { path } => backup(cx, &path),
+        Command::Export { path, project } => export(cx, &project.resolve(cx)?.id, &path),
+        Command::Import { path, new_id } => import(cx, &path, new_id.as_deref()),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn backup(cx: &Context, path: &Path) -> Result<()> {
+    if path == Path::new(STANDARD_STREAM) {
+        return Err(Error::invalid("A backup cannot be written to stdout.", "Give the name of a new file."));
+    }
+    let target = cx.settings.current_dir.join(path);
+    let projects = archive::backup(cx, &target)?;
+    print(format!("Backed up {} to {}.", counted(projects, "project"), target.display()))
+}
+
+fn export(cx: &Context, ns: &NamespaceId, path: &Path) -> Result<()> {
+    if path == Path::new(STANDARD_STREAM) {
+        return write_export(cx, ns, io::stdout().lock());
+    }
+    let target = cx.settings.current_dir.join(path);
+    NewFile::check_free(&target)?;
+    let file = NewFile::at(&target)?;
+    write_export(cx, ns, file.open()?)?;
+    file.publish()?;
+    print(format!("Exported the project {ns} to {}.", target.display()))
+}
+
+fn write_export(cx: &Context, ns: &NamespaceId, out: impl Write) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    archive::export(cx, ns, |line| {
+        delivered(out.write_all(inert_json(serde_json::to_string(line))?.as_bytes())).map(drop)
+    })?;
+    delivered(out.flush()).map(drop)
+}
+
+fn import(cx: &Context, path: &Path, new_id: Option<&str>) -> Result<()> {
+    let from_stdin = path == Path::new(STANDARD_STREAM);
+    let name = if from_stdin { "The input".to_owned() } else { path.display().to_string() };
+    let bytes = if from_stdin { read_capped(io::stdin().lock()) } else { read_file(path) };
+    let bytes = bytes.map_err(|cause| match cause.kind() {
+        ErrorKind::FileTooLarge => archive::too_large(&name),
+        ErrorKind::NotFound => Error::new(Code::NotFound, format!("There is no file {name}."), "Check the path."),
+        _ => Error::io(format_args!("read {}", path.display()), &cause),
+    })?;
+    let imported = archive::import(cx, &bytes, &name, new_id)?;
+    print(format!("Imported the project {} with {}.", imported.project.id, counted(imported.tasks, "task")))?;
+    if imported.project.workdir().is_some_and(|workdir| workdir.join(ProjectConfig::FILE_NAME).exists()) {
+        print("An import brings no trust: run `agentflow trust` in the repository before work goes on.")?;
+    }
+    Ok(())
+}
+
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_EXPORT_BYTES { Err(ErrorKind::FileTooLarge.into()) } else { read_capped(file) }
+}
+
+fn read_capped(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let size = input.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes)?;
+    if size as u64 > MAX_EXPORT_BYTES { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+}
+
+fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,0 +1,31 @@
+use serde_json::Value;
+
+use super::record::{FORMAT, Record, TaskDiff};
+use crate::error::Result;
+use crate::model::NamespaceId;
+use crate::model::goal::GoalStatus;
+use crate::ops::{Context, workflow};
+
+/// Hands `write` the lines of one snapshot of the project. The same data always gives the same lines.
+///
+/// What holds only on this machine stays behind: trust, check results, decisions, and spawned agents' attempts.
+pub fn export(cx: &Context, ns: &NamespaceId, mut write: impl FnMut(&Value) -> Result<()>) -> Result<()> {
+    let mut put = |record: Record| write(&record.to_line()?);
+    cx.store.read(|db| {
+        let project = db.namespace(ns)?;
+        put(Record::AgentflowExport(FORMAT))?;
+        put(Record::Project(project))?;
+        db.workers(ns)?.into_iter().try_for_each(|worker| put(Record::Worker(worker.into())))?;
+        db.goals(ns, GoalStatus::ALL)?.into_iter().map(Record::Goal).try_for_each(&mut put)?;
+        db.dags(ns)?.into_iter().map(Record::Dag).try_for_each(&mut put)?;
+        db.visit_tasks(ns, |task| put(Record::Task(task.into())))?;
+        db.visit_diffs(ns, |(task_id, diff)| put(Record::Diff(TaskDiff { task_id, diff })))?;
+        db.visit_events(ns, |event| put(Record::Event(event)))?;
+        db.each_doc(ns, 0, |doc| put(Record::Doc(doc)).map(|()| true))?;
+        db.handbooks(ns)?.into_iter().map(Record::Handbook).try_for_each(&mut put)?;
+        db.diary_entries(ns)?.into_iter().map(Record::Diary).try_for_each(&mut put)?;
+        db.leader_days(ns)?.into_iter().rev().map(Record::LeaderDay).try_for_each(&mut put)?;
+        workflow::archive::export(db, ns)?.into_iter().try_for_each(|entry| put(Record::Workflow(entry.into())))?;
+        put(Record::End(true))
+    })
+}
