@@ -101,6 +101,8 @@ fn undecodable(path: Option<String>, cause: &serde_json::Error) -> Error {
     // The position is one in the coerced text, which the caller never saw.
     let cause = cause.to_string();
     let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).trim_end_matches('.');
+    let is_half_character = cause.contains("surrogate") || cause.contains("hex escape");
+    let cause = if is_half_character { "it holds half of a character, a lone \\uD800 to \\uDFFF" } else { cause };
     let message = format!("`{}` is not usable: {cause:.300}.", super::spelling::excerpt(&path));
     Error::invalid(message, "Correct that argument and repeat the call.")
 }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
@@ -32,30 +33,40 @@ pub fn unknown(cx: &Context, name: &str) -> Error {
         [] => "tools/list names every tool.".into(),
         names => format!("Did you mean {}?", names.join(" or ")),
     };
-    Error::new(Code::NotFound, format!("There is no tool {:?}.", excerpt(name)), hint)
+    Error::new(Code::NotFound, format!("There is no tool or method {:?}.", excerpt(name)), hint)
 }
 
 /// One client's use of the tools.
 #[derive(Default)]
 pub struct Toolbox {
     kept: Kept,
+    running: AtomicUsize,
 }
 
 impl Toolbox {
     /// Calls a tool with `arguments`, which is valid JSON, and gives its reply as JSON.
     pub fn call(&self, cx: &Context, name: &str, arguments: &str) -> Result<String> {
         let _span = tracing::info_span!("call", tool = name).entered();
+        self.running.fetch_add(1, Ordering::SeqCst);
         let outcome = catch_unwind(AssertUnwindSafe(|| self.run(cx, name, arguments))).unwrap_or_else(|panic| {
             let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Error::internal(format!("{name} failed unexpectedly: {}", said.unwrap_or("no cause is known"))))
         });
+        self.running.fetch_sub(1, Ordering::SeqCst);
         outcome.map_err(|error| {
             tracing::debug!(code = %error.code, "refused");
             overflow::shorten(error, cx.call.max_reply.unwrap_or(usize::MAX))
         })
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.running.load(Ordering::SeqCst) == 0
+    }
+
     fn run(&self, cx: &Context, name: &str, arguments: &str) -> Result<String> {
+        if cx.call.shutting_down() {
+            return Err(Error::new(Code::Stopped, "The server is shutting down.", "Repeat the call once it is back."));
+        }
         let tool = find(cx, name)?;
         let arguments = coerce::unwrap_arguments(arguments.trim())?;
         let mut entries = raw::entries(&arguments).ok_or_else(|| {

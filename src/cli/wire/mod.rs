@@ -1,16 +1,20 @@
 //! The commands for programs: `stdio`, `file`, `call` and the version.
 
+mod signals;
+
 use std::io::{self, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
+use super::terminal;
 use crate::config::text;
 use crate::error::{Code, Error, Result};
 use crate::model::Role;
-use crate::ops::{Call, Context};
+use crate::ops::Context;
 use crate::serve::mcp::{Handler, stdio};
 use crate::serve::replay::replay;
 use crate::tools::{self, Options, Toolbox};
@@ -63,18 +67,19 @@ pub enum Command {
 }
 
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
+    let toolbox = Arc::new(Toolbox::default());
+    let mut cx = signals::watch(cx, &toolbox);
     match command {
         Command::Stdio { role, core, max_reply } => {
-            let mut cx = cx.clone();
             cx.caller.role = role;
-            let handler = Handler::new(cx, Options { core, max_reply });
+            let handler = Handler::with_toolbox(cx, Options { core, max_reply }, toolbox);
             stdio::serve(handler, Box::new(BufReader::new(io::stdin())), Box::new(io::stdout()))?;
         }
         Command::File { path } => {
             let text = if path == Path::new("-") { read_stdin()? } else { text::read_file(&path, MAX_FILE_BYTES)? };
-            replay(Handler::new(cx.clone(), Options::default()), &text, &mut BufWriter::new(io::stdout()))?;
+            replay(Handler::with_toolbox(cx, Options::default(), toolbox), &text, &mut BufWriter::new(io::stdout()))?;
         }
-        Command::Call { tool, json } => match call(cx, &tool, json) {
+        Command::Call { tool, json } => match arguments(json).and_then(|json| toolbox.call(&cx, &tool, &json)) {
             Ok(reply) => print_reply(&reply)?,
             Err(error) => {
                 // A person gets the refusal as prose on stderr; a script also gets it where it reads.
@@ -84,20 +89,20 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
                 return Err(error);
             }
         },
-        Command::Version => print_line(&format!("agentflow {VERSION}"))?,
+        Command::Version => terminal::print(format!("agentflow {VERSION}"))?,
         Command::VersionJson => print_line(&json!(tools::BUILD).to_string())?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn call(cx: &Context, tool: &str, json: String) -> Result<String> {
+fn arguments(json: String) -> Result<String> {
     let json = if json == "-" { read_stdin()? } else { json };
     tools::check_json("The arguments' JSON", json.as_bytes())?;
     serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|cause| {
         let hint = r#"Quote one JSON object for your shell: agentflow call task_get '{"task_id": "login"}'"#;
         Error::invalid(format!("The arguments are not valid JSON: {cause}."), hint)
     })?;
-    Toolbox::default().call(&cx.for_call(Call::default()), tool, &json)
+    Ok(json)
 }
 
 fn read_stdin() -> Result<String> {
@@ -112,16 +117,14 @@ fn read_stdin() -> Result<String> {
 
 fn print_reply(reply: &str) -> Result<()> {
     match io::stdout().is_terminal().then(|| serde_json::from_str::<Value>(reply)) {
-        Some(Ok(value)) => print_line(&format!("{value:#}")),
+        Some(Ok(value)) => terminal::print_json(&value),
         _ => print_line(reply),
     }
 }
 
+/// Byte for byte, where `terminal` would clean it for a person's eyes.
 fn print_line(line: &str) -> Result<()> {
-    match writeln!(io::stdout(), "{line}") {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::io("write the output", &cause)),
-        _ => Ok(()),
-    }
+    terminal::delivered(writeln!(io::stdout(), "{line}")).map(drop)
 }
 
 fn reply_budget(text: &str) -> Result<usize, String> {

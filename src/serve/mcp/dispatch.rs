@@ -14,6 +14,7 @@ use rmcp::{RoleServer, Service};
 use serde_json::{Map, Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
+use tracing::subscriber::NoSubscriber;
 
 use super::handler::{Handler, InPlace, Link};
 use super::message::{Request, Response, rpc_error};
@@ -29,10 +30,11 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub fn new(handler: Handler) -> Result<Self> {
         let runtime = Builder::new_current_thread().build().map_err(|cause| Error::io("start the server", &cause))?;
-        let service = {
+        // Unlogged, as rmcp would announce each start on stderr.
+        let service = tracing::subscriber::with_default(NoSubscriber::new(), || {
             let _inside = runtime.enter();
             serve_directly(handler, (tokio::io::empty(), tokio::io::sink()), None)
-        };
+        });
         Ok(Self { service, runtime })
     }
 

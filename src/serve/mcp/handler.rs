@@ -49,13 +49,23 @@ pub struct InPlace {
 
 impl Handler {
     pub fn new(cx: Context, options: Options) -> Self {
-        Self { cx, options, toolbox: Arc::default() }
+        Self::with_toolbox(cx, options, Arc::default())
+    }
+
+    pub fn with_toolbox(cx: Context, options: Options, toolbox: Arc<Toolbox>) -> Self {
+        Self { cx, options, toolbox }
     }
 
     async fn run(&self, name: &str, arguments: Option<Value>, context: RequestContext<RoleServer>) -> Result<String> {
         let cx = |link| {
             let token = context.meta.get_progress_token();
-            let listener = CallListener { link, cancel: context.ct.clone(), token, last: Mutex::default() };
+            let listener = CallListener {
+                server: self.cx.call.clone(),
+                link,
+                cancel: context.ct.clone(),
+                token,
+                last: Mutex::default(),
+            };
             self.cx.for_call(Call { max_reply: self.max_reply(&context), listener: Some(Arc::new(listener)) })
         };
         if let Some(InPlace { arguments, link }) = context.extensions.get() {
@@ -133,6 +143,8 @@ impl ServerHandler for Handler {
 }
 
 struct CallListener {
+    /// Whoever started the server, and knows when it must end.
+    server: Call,
     link: Arc<dyn Link>,
     cancel: CancellationToken,
     /// Given by a client that wants progress.
@@ -143,6 +155,7 @@ struct CallListener {
 
 impl Listener for CallListener {
     fn step_aside(&self) {
+        self.server.step_aside();
         self.link.step_aside();
     }
 
@@ -160,6 +173,10 @@ impl Listener for CallListener {
 
     fn cancelled(&self) -> bool {
         self.cancel.is_cancelled()
+    }
+
+    fn shutting_down(&self) -> bool {
+        self.server.shutting_down()
     }
 }
 
