@@ -14,6 +14,8 @@ mod coerce;
 mod limits;
 mod overflow;
 pub mod raw;
+#[cfg(any(test, fuzzing))]
+mod rehearsal;
 mod shape;
 mod spelling;
 mod tool;
@@ -23,6 +25,8 @@ use std::sync::LazyLock;
 
 pub use limits::{MAX_MESSAGE_BYTES, check_json, message_too_long};
 pub use ping::BUILD;
+#[cfg(any(test, fuzzing))]
+pub use rehearsal::rehearse;
 pub use tool::Tool;
 pub use toolbox::{Toolbox, exists, list, unknown};
 

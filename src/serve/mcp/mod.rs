@@ -5,6 +5,8 @@ mod framing;
 mod handler;
 mod instructions;
 pub(super) mod message;
+#[cfg(any(test, fuzzing))]
+pub mod rehearsal;
 pub mod stdio;
 
 pub(super) use dispatch::Dispatcher;

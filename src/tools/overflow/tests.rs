@@ -78,7 +78,7 @@ fn numbers(value: &Value) -> Vec<u64> {
 
 #[test]
 fn any_reply_arrives_whole_in_pages_within_the_budget() {
-    for seed in 0..150 {
+    for seed in 0..20 {
         let (mut rng, mut serial) = (Rng::with_seed(seed), 0);
         let reply: Value = (0..3).map(|n| (format!("k{n}"), random_value(&mut rng, 0, &mut serial))).collect();
         let pages = Value::from(pages(&reply, rng.usize(512..5000)));

@@ -135,6 +135,11 @@ impl Client {
         self.child.wait().unwrap()
     }
 
+    /// Every message not yet claimed, after [`Self::close`].
+    pub fn remaining(&mut self) -> Vec<Value> {
+        self.unclaimed.drain(..).chain(self.lines.iter().map(|line| serde_json::from_str(&line).unwrap())).collect()
+    }
+
     /// Ends the server as a crash would.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
