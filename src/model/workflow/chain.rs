@@ -12,6 +12,7 @@ use crate::model::Timestamp;
 
 #[derive(Clone, Debug)]
 pub struct Record {
+    pub position: i64,
     /// JSON, hashed exactly as stored.
     pub body: String,
     pub hash: String,
@@ -31,9 +32,13 @@ pub(super) enum Change {
 }
 
 impl Record {
-    pub(super) fn after(previous: &str, at: Timestamp, change: Change) -> Self {
+    pub(super) fn after(previous: &str, position: i64, at: Timestamp, change: Change) -> Self {
         let body = to_json(&Body { at, change });
-        Self { hash: link(previous, &body), body }
+        Self { position, hash: link(previous, &body), body }
+    }
+
+    pub(super) fn follows(&self, previous: &str) -> bool {
+        self.hash == link(previous, &self.body)
     }
 
     pub(super) fn change(&self) -> Option<Change> {
@@ -67,7 +72,7 @@ pub fn verify(
     let mut recorded_status = None;
     for (number, record) in (1..).zip(records) {
         let fault = match record.change() {
-            _ if record.hash != link(previous, &record.body) => "does not match its hash, or what came before it",
+            _ if !record.follows(previous) => "does not match its hash, or what came before it",
             Some(Change::Step { step, .. }) if !step.output_hash.as_deref().is_none_or(is_intact) => "lost its output",
             Some(Change::Step { .. }) => "",
             Some(Change::Run(status)) => {
@@ -94,6 +99,6 @@ pub(super) fn broken(header: &Header, fault: &str) -> Error {
     Error::new(
         Code::Storage,
         format!("Run {} was altered outside agentflow: {fault}.", header.run_id),
-        "Do not rely on its results. Tell the user, who can restore the database from a backup or start a new run.",
+        "Do not rely on its results, and tell the user. workflow_control can still cancel it.",
     )
 }

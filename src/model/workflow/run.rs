@@ -139,7 +139,11 @@ pub struct Run {
     pub head: String,
     /// The time that new records bear and that deadlines are held against.
     pub now: Timestamp,
-    pub saved_records: i64,
+    /// Of the latest record.
+    pub position: i64,
+    /// The head as it was last read or written; `None` for a new run.
+    pub saved_head: Option<String>,
+    is_damaged: bool,
     pub unsaved_records: Vec<Record>,
     pub unsaved_payloads: Vec<String>,
 }
@@ -187,26 +191,36 @@ impl Run {
         run
     }
 
-    /// Takes in the stored records that follow those it has.
-    pub fn replay(&mut self, records: &[Record]) -> Result<()> {
+    /// Takes in the stored records that follow those it has, which should end in `head`.
+    pub fn replay(&mut self, records: &[Record], head: &str) {
         for record in records {
+            self.is_damaged |= !record.follows(&self.head);
             match record.change() {
                 Some(Change::Run(status)) => self.status = status,
                 Some(Change::Step { index, step, .. }) if index < self.steps.len() => {
                     self.steps[index] = *step;
                     self.step_hashes[index].clone_from(&record.hash);
                 }
-                _ => return Err(chain::broken(&self.header, "one of its records cannot be read")),
+                _ => self.is_damaged = true,
             }
             self.head.clone_from(&record.hash);
-            self.saved_records += 1;
+            self.position = record.position;
         }
-        Ok(())
+        // New records follow the stored head even so, or they would paper over missing ones.
+        self.is_damaged |= self.head != head;
+        head.clone_into(&mut self.head);
+        self.mark_saved();
     }
 
     pub fn mark_saved(&mut self) {
-        self.saved_records += std::mem::take(&mut self.unsaved_records).len() as i64;
+        self.saved_head = Some(self.head.clone());
+        self.unsaved_records.clear();
         self.unsaved_payloads.clear();
+    }
+
+    /// A damaged run can be read, cancelled and released, but does not advance.
+    pub fn require_intact(&self) -> Result<()> {
+        if self.is_damaged { Err(chain::broken(&self.header, "its records do not match their hashes")) } else { Ok(()) }
     }
 
     /// The run before its first record.
@@ -218,7 +232,9 @@ impl Run {
             status: Status { state: RunState::Planned, failure_reason: None, note: None, paused: false, holding },
             steps: vec![Step::default(); count],
             step_hashes: vec![String::new(); count],
-            saved_records: 0,
+            position: 0,
+            saved_head: None,
+            is_damaged: false,
             unsaved_records: Vec::new(),
             unsaved_payloads: Vec::new(),
             header,
@@ -277,7 +293,7 @@ impl Run {
     /// Derives the state of an open run from its steps.
     pub(super) fn sum_up(&mut self) {
         let any = |state| self.steps.iter().any(|step| step.state == state);
-        let state = if !self.is_open() {
+        let state = if !self.is_open() || self.is_damaged {
             return;
         } else if self.steps.iter().all(|step| step.state == StepState::Succeeded) {
             let done = Status { state: RunState::Succeeded, paused: false, holding: false, ..self.status.clone() };
@@ -299,7 +315,8 @@ impl Run {
     }
 
     fn record(&mut self, change: Change) {
-        let record = Record::after(&self.head, self.now, change);
+        self.position += 1;
+        let record = Record::after(&self.head, self.position, self.now, change);
         self.head.clone_from(&record.hash);
         self.unsaved_records.push(record);
     }

@@ -332,7 +332,8 @@ proptest! {
 
         let mut records = run.unsaved_records.clone();
         let mut replayed = Run::blank(run.header.clone(), run.workflow.clone(), run.now);
-        replayed.replay(&records).unwrap();
+        replayed.replay(&records, &run.head);
+        replayed.require_intact().unwrap();
         prop_assert_eq!((&replayed.steps, &replayed.status, &replayed.step_hashes), (&run.steps, &run.status, &run.step_hashes));
         verdict(run, &records).unwrap();
         records.remove(victim.index(records.len()));

@@ -1,16 +1,70 @@
 //! A step that spawns a worker, as the runner would.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use super::perform::Job;
-use crate::error::{Error, Result};
-use crate::model::workflow::{Ending, Run};
+use serde_json::json;
+
+use super::perform::{self, Job};
+use crate::error::Result;
+use crate::model::workflow::{Ending, Failure, Header, Kind, Node, Run, secrets};
+use crate::model::{State, WorkerId, text};
 use crate::ops::Context;
+use crate::ops::attempt::{self, Outcome, Runtime, Work};
 
-pub(super) fn missing(_cx: &Context, _run: &Run) -> BTreeMap<usize, String> {
-    BTreeMap::new()
+const SUMMARY_BYTES: usize = 16 << 10;
+
+/// For each agent step that has yet to run, what it lacks besides its approval.
+pub(super) fn missing(cx: &Context, run: &Run) -> BTreeMap<usize, String> {
+    let ahead = run.steps_where(|step| step.state.is_open()).into_iter();
+    let agents = ahead.map(|at| (at, &run.workflow.nodes()[at])).filter(|(_, node)| node.is_agent());
+    let lacks =
+        |(at, node)| means(cx, &run.header, node).err().map(|lack| (at, format!("{} {}", lack.message, lack.hint)));
+    agents.filter_map(lacks).collect()
 }
 
-pub(super) fn run(_cx: &Context, _job: &Job) -> Result<Ending> {
-    Err(Error::internal("Agent steps are not connected yet."))
+fn means(cx: &Context, run: &Header, node: &Node) -> Result<(WorkerId, Runtime)> {
+    let (worker, runtime) = match &node.kind {
+        Kind::Agent { agent_id, runtime } => (agent_id.as_deref(), runtime.as_deref()),
+        _ => (None, None),
+    };
+    let runtime = attempt::runtime(cx, &run.namespace_id, runtime)?;
+    let worker = cx.store.read(|db| {
+        let task = db.task(&run.namespace_id, &run.task_id.clone().unwrap_or_default())?;
+        db.worker(&run.namespace_id, &worker.map_or(task.assigned_worker, WorkerId::from))
+    })?;
+    Ok((worker.id, runtime))
+}
+
+pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
+    let (worker_id, runtime) = means(cx, &job.run, &job.node)?;
+    let task = job.task(cx)?;
+    match task.state {
+        State::ReviewPending if job.resumes => {}
+        State::ReviewPending => {
+            let reason = format!("The workflow step {:?} takes it up again.", job.node.node_id);
+            perform::rework(cx, &job.run, &task.id, &reason)?;
+        }
+        State::Done => return Ok(Ending::Succeeded(json!({"summary": "The task had landed already."}))),
+        _ => {}
+    }
+    cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, None))?;
+    let work = Work {
+        namespace_id: job.run.namespace_id.clone(),
+        task_id: task.id,
+        worker_id,
+        runtime: &runtime,
+        time_limit: job.node.timeout_seconds.map(Duration::from_secs),
+    };
+    let attempt = attempt::work(cx, work, &|| !cx.call.cancelled())?;
+    let summary = text::clip(&secrets::redact(&attempt.summary), SUMMARY_BYTES).into_owned();
+    let failed = |failure| Ending::Failed { failure, reason: summary.clone(), output: None, may_retry: true };
+    Ok(match attempt.outcome {
+        Outcome::Succeeded => {
+            Ending::Succeeded(json!({"summary": summary, "commit": attempt.commit, "cost_usd": attempt.cost_usd}))
+        }
+        Outcome::Running | Outcome::Interrupted => Ending::Interrupted,
+        Outcome::TimedOut => failed(Failure::Timeout),
+        Outcome::Failed | Outcome::LaunchFailed => failed(Failure::OperationError),
+    })
 }

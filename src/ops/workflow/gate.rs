@@ -9,8 +9,8 @@ pub use super::trigger::{after_submit, merge_run, resume_submit};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::model::workflow::{Awaiting, Ending, Failure, Run, StepState};
-use crate::model::{Dag, DagId, NamespaceId, Task, TaskId, Transition};
-use crate::ops::Context;
+use crate::model::{Dag, DagId, NamespaceId, State, Task, TaskId, Transition};
+use crate::ops::{Context, trust};
 use crate::store::{Db, Tx};
 
 /// A step that a person can decide now.
@@ -59,6 +59,31 @@ pub fn is_held(db: &Db, task: &Task, config: &ProjectConfig) -> Result<bool> {
     Ok(Target::Task(&task.id).obstacle(db, &task.namespace_id, config, None)?.is_some())
 }
 
+/// A submitted task that is held while no run is open, so that nothing will move it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stalled {
+    pub task_id: TaskId,
+    pub reason: String,
+    pub hint: String,
+}
+
+pub fn stalled(db: &Db, ns: &NamespaceId) -> Result<Vec<Stalled>> {
+    let config = trust::stored(db, ns)?.config;
+    if config.workflows.on_submit.is_none() && db.holding_runs(ns)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let open: Vec<Run> = current_runs(db, ns)?.into_iter().filter(Run::is_open).collect();
+    let mut stalled = Vec::new();
+    for task in db.running_tasks(ns)?.into_iter().filter(|task| task.state == State::ReviewPending) {
+        if !open.iter().any(|run| run.header.task_id.as_ref() == Some(&task.id))
+            && let Some(Error { message, hint, .. }) = Target::Task(&task.id).obstacle(db, ns, &config, None)?
+        {
+            stalled.push(Stalled { task_id: task.id, reason: message, hint });
+        }
+    }
+    Ok(stalled)
+}
+
 /// Whether an open run is going to spawn the task's worker itself.
 pub fn has_agent_step(db: &Db, task: &Task) -> Result<bool> {
     let Some(row) = Target::Task(&task.id).open_run(db, &task.namespace_id)? else { return Ok(false) };
@@ -98,7 +123,7 @@ pub fn waiting(db: &Db, ns: &NamespaceId) -> Result<Vec<Waiting>> {
 
 /// The open runs as their deadlines leave them, without writing that down.
 fn current_runs(db: &Db, ns: &NamespaceId) -> Result<Vec<Run>> {
-    // One damaged run must not take the project's overview with it.
+    // A run whose workflow cannot be read must not take the project's overview with it.
     let mut runs: Vec<Run> = db.open_runs(Some(ns))?.iter().filter_map(|row| db.whole_run(row).ok()).collect();
     runs.iter_mut().for_each(Run::apply_deadlines);
     Ok(runs)

@@ -57,7 +57,7 @@ pub(super) fn end_survivor(cx: &Context, run: &RunArgs, node_id: &str) -> Result
     cx.call.step_aside();
     match (&child.group, &child.task_id) {
         (Some(group), _) => group.end(),
-        (None, Some(_)) => {}
+        (None, Some(task_id)) => attempt::end_survivor(cx, &run.namespace_id, task_id)?,
         (None, None) => {}
     }
     cx.store.write(|tx| tx.forget_step_child(&run.namespace_id, &run.run_id, node_id))

@@ -71,7 +71,7 @@ impl<'a> Tracked<'a> {
         self.trusted = permission(cx, &run.header.namespace_id);
         self.facts = cx.store.read(|db| {
             let row = db.run_row(&run.header.namespace_id, &run.header.run_id)?;
-            run.replay(&db.run_records(&row, run.saved_records)?)?;
+            run.replay(&db.run_records(&row, run.position)?, &row.head);
             match observe(db, &run.header) {
                 // A repository that has moved halts the run, but must not keep anyone from reading or cancelling it.
                 Err(halt) if halt.code != Code::Storage && halt.code != Code::Busy => {
@@ -81,6 +81,9 @@ impl<'a> Tracked<'a> {
                 facts => facts,
             }
         })?;
+        if let Err(halt) = run.require_intact() {
+            self.trusted = Err(halt);
+        }
         self.facts.missing = agent::missing(cx, run);
         run.now = Timestamp::now();
         Ok(())

@@ -69,14 +69,16 @@ impl Db<'_> {
         let header = row.header.clone();
         let workflow = self.workflow(&header.namespace_id, &header.workflow_id, header.revision)?;
         let mut run = Run::blank(header, workflow, Timestamp::now());
-        run.replay(&self.run_records(row, 0)?)?;
+        run.replay(&self.run_records(row, 0)?, &row.head);
         Ok(run)
     }
 
-    /// In order, after the first `skip`.
-    pub fn run_records(&self, run: &RunRow, skip: i64) -> Result<Vec<Record>> {
-        let sql = "SELECT body, hash FROM workflow_records WHERE run = ? AND position > ? ORDER BY position";
-        self.all(sql, [run.id, skip], |row| Ok(Record { body: row.get(0)?, hash: row.get(1)? }))
+    /// In order, from after the one at `position`.
+    pub fn run_records(&self, run: &RunRow, position: i64) -> Result<Vec<Record>> {
+        let sql = "SELECT position, body, hash FROM workflow_records WHERE run = ? AND position > ? ORDER BY position";
+        self.all(sql, [run.id, position], |row| {
+            Ok(Record { position: row.get(0)?, body: row.get(1)?, hash: row.get(2)? })
+        })
     }
 
     /// Its input and outputs, by hash.
@@ -132,7 +134,7 @@ impl Tx<'_> {
     /// Adds what is unsaved, unless another process has added to the run since it was read. Says whether it did.
     pub fn save_run(&self, run: &Run) -> Result<bool> {
         let (header, status) = (&run.header, &run.status);
-        if run.saved_records == 0 {
+        if run.saved_head.is_none() {
             self.run(
                 "INSERT INTO workflow_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'planned', NULL, NULL, 0, 0, '', 0)",
                 params![
@@ -149,14 +151,14 @@ impl Tx<'_> {
                 ],
             )?;
         }
-        let id = self.run_row(&header.namespace_id, &header.run_id)?.id;
-        if self.exists("SELECT 1 FROM workflow_records WHERE run = ? AND position > ?", [id, run.saved_records])? {
+        let RunRow { id, head, .. } = self.run_row(&header.namespace_id, &header.run_id)?;
+        if run.saved_head.as_ref().is_some_and(|saved| *saved != head) {
             return Ok(false);
         }
-        for (position, record) in (run.saved_records + 1..).zip(&run.unsaved_records) {
+        for record in &run.unsaved_records {
             self.run(
                 "INSERT INTO workflow_records VALUES (?, ?, ?, ?)",
-                params![id, position, record.body, record.hash],
+                params![id, record.position, record.body, record.hash],
             )?;
         }
         for json in &run.unsaved_payloads {
