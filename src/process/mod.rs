@@ -1,5 +1,6 @@
 //! The one spawner: no shell, a process group of its own, a time-out and capped output.
 
+mod gate;
 mod group;
 mod outcome;
 mod pipe;
@@ -29,7 +30,7 @@ pub struct Command {
     pub dir: PathBuf,
     /// Added to our own environment.
     pub env: Vec<(String, String)>,
-    /// Sent once the child is waited for, so its group can be recorded first.
+    /// Sent once the child is waited for.
     pub stdin: Vec<u8>,
     pub timeout: Duration,
     /// Both streams are appended here as they arrive.
@@ -37,13 +38,28 @@ pub struct Command {
 }
 
 pub fn spawn(command: &Command) -> Result<Child> {
+    start(command, |mut prepared| prepared.spawn())
+}
+
+/// As [`spawn`], but the program starts only once `record` has stored its group.
+pub fn spawn_recorded(command: &Command, record: impl FnOnce(&Group) -> Result<()> + Send) -> Result<Child> {
+    let mut recorded = Ok(());
+    let admit = |group: &Group| {
+        recorded = record(group);
+        recorded.is_ok()
+    };
+    let child = start(command, |prepared| gate::spawn(prepared, admit));
+    recorded.and(child)
+}
+
+fn start(command: &Command, launch: impl FnOnce(os::Command) -> io::Result<os::Child>) -> Result<Child> {
     let Some((program, args)) = command.argv.split_first() else {
         return Err(Error::invalid("The command is empty.", "Give `run` a program and its arguments."));
     };
     let mut prepared = os::Command::new(locate(program, &command.dir));
     prepared.args(args).current_dir(&command.dir).envs(command.env.iter().cloned());
     let log = command.log.as_deref().map(open_log).transpose()?;
-    let running = Running::start(prepared, &command.stdin, KEPT_BYTES, log)
+    let running = Running::start(prepared, &command.stdin, KEPT_BYTES, log, launch)
         .map_err(|cause| cannot_start(program, &command.dir, &cause))?;
     let group = Group::led_by(running.child.id());
     Ok(Child { running, group, timeout: command.timeout })
@@ -51,7 +67,7 @@ pub fn spawn(command: &Command) -> Result<Child> {
 
 /// Runs a command whose stdout is data, so it is kept whole and as bytes.
 pub fn capture(command: os::Command, stdin: &[u8], timeout: Duration) -> io::Result<Captured> {
-    Ok(Running::start(command, stdin, usize::MAX, None)?.finish(timeout, || true))
+    Ok(Running::start(command, stdin, usize::MAX, None, |mut command| command.spawn())?.finish(timeout, || true))
 }
 
 pub struct Captured {
@@ -88,13 +104,19 @@ struct Running {
 }
 
 impl Running {
-    fn start(mut command: os::Command, stdin: &[u8], stdout_cap: usize, log: Option<File>) -> io::Result<Self> {
+    fn start(
+        mut command: os::Command,
+        stdin: &[u8],
+        stdout_cap: usize,
+        log: Option<File>,
+        launch: impl FnOnce(os::Command) -> io::Result<os::Child>,
+    ) -> io::Result<Self> {
         let (stdout, out) = Capture::open(stdout_cap, log.as_ref().map(File::try_clone).transpose()?)?;
         let (stderr, err) = Capture::open(KEPT_BYTES, log)?;
         // Never inherited: our own stdin may be the protocol stream.
         command.stdin(if stdin.is_empty() { Stdio::null() } else { Stdio::piped() }).stdout(out).stderr(err);
         group::detach(&mut command);
-        Ok(Self { child: command.spawn()?, stdin: stdin.to_vec(), started: Instant::now(), stdout, stderr })
+        Ok(Self { child: launch(command)?, stdin: stdin.to_vec(), started: Instant::now(), stdout, stderr })
     }
 
     fn finish(mut self, timeout: Duration, mut go_on: impl FnMut() -> bool) -> Captured {

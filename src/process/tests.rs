@@ -75,3 +75,19 @@ fn a_relative_program_is_found_in_the_folder_and_a_missing_one_is_named() {
     std::os::unix::fs::symlink("/bin/sh", dir.path().join("tool")).unwrap();
     assert!(spawn(&command).unwrap().wait(|| true).succeeded());
 }
+
+#[test]
+fn a_program_starts_only_once_its_group_is_recorded() {
+    let dir = tempfile::tempdir().unwrap();
+    let command = script(dir.path(), "test -e recorded; found=$?; touch ran; exit $found");
+    let refused = spawn_recorded(&command, |_| Err(Error::internal("no record")));
+    assert_eq!((refused.err().unwrap().message.as_str(), dir.path().join("ran").exists()), ("no record", false));
+    let mut recorded = None;
+    let child = spawn_recorded(&command, |group| {
+        recorded = Some(group.clone());
+        fs::write(dir.path().join("recorded"), "").map_err(|cause| Error::io("record", &cause))
+    });
+    let child = child.unwrap();
+    assert_eq!(recorded, Some(child.group()));
+    assert!(child.wait(|| true).succeeded());
+}
