@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::disk;
 use crate::error::{Code, Error, Result};
 use crate::process::{self, End};
 
@@ -174,7 +175,10 @@ impl Output {
         {
             return too_old;
         }
-        failure(format!("`git {}` {} in {}: {}", self.verb, self.end, self.dir.display(), self.complaint()))
+        let message = format!("`git {}` {} in {}: {}", self.verb, self.end, self.dir.display(), self.complaint());
+        // Git often says only that it could not write.
+        let is_full = super::repo::linked_git_dir(&self.dir).iter().chain([&self.dir]).any(|dir| disk::is_full(dir));
+        failure(if is_full { format!("{message} (No space left on the disk.)") } else { message })
     }
 }
 

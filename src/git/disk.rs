@@ -39,6 +39,18 @@ pub(super) fn sync(path: &Path) -> Result<()> {
     }
 }
 
+#[cfg(unix)]
+pub(super) fn is_full(folder: &Path) -> bool {
+    /// A git that fails gives a little space back as it cleans up.
+    const SLACK_BYTES: u64 = 256 << 10;
+    rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < SLACK_BYTES)
+}
+
+#[cfg(not(unix))]
+pub(super) fn is_full(_folder: &Path) -> bool {
+    false
+}
+
 pub(super) fn remove_file(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),

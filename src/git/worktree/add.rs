@@ -160,9 +160,10 @@ impl Repo {
         drop(turn);
         if added.is_err() {
             self.discard_pending(path)?;
-            self.begin(path)?;
+            return self.begin(path).map(|()| false);
         }
-        Ok(added.is_ok())
+        // libgit2 writes an absolute path here, which would not survive a move of the repository.
+        disk::write(&self.common_dir.join("worktrees").join(name).join("commondir"), "../..\n").map(|()| true)
     }
 
     /// The steps of `git worktree add`, taken apart so that the list is locked for the first alone.

@@ -67,7 +67,8 @@ impl Repo {
         disk::write(&self.note(&safe_name(name, &[])), "")
     }
 
-    pub(super) fn is_ours(&self) -> bool {
+    /// Whether agentflow made this checkout.
+    pub fn is_ours(&self) -> bool {
         self.note(add::OURS).exists()
     }
 

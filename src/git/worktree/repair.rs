@@ -12,7 +12,6 @@ use crate::git::{Repo, disk};
 impl Repo {
     /// Ties the worktree that was at `old` and is now at `new` to this repository. `false` if no folder needed it.
     pub fn repair_worktree(&self, old: &Path, new: &Path) -> Result<bool> {
-        let _turn = self.lock_registry()?;
         let (old, new) = (disk::resolve(old), disk::resolve(new));
         let back_link = format!("{}\n", new.join(".git").display());
         let Some(target) = linked_git_dir(&new).map(|target| disk::resolve(&target)) else {
