@@ -9,7 +9,7 @@ use crate::model::text::some_of;
 use crate::model::{Dag, Metadata, Namespace, Review, State, Task, TaskId, Transition};
 use crate::ops::Context;
 use crate::ops::checks::Checks;
-use crate::ops::task::{Move, Moved, TransitionArgs};
+use crate::ops::task::{Move, Moved, TransitionArgs, guard_same_commit};
 use crate::ops::trust::{self, Purpose};
 use crate::ops::workflow::gate;
 use crate::ops::workspace::{self, Combined};
@@ -17,9 +17,6 @@ use crate::store::Db;
 
 /// In the event of a pass that became a rework: the landing's status.
 const LANDING_KEY: &str = "review.landing";
-
-/// The fewest characters of a commit id that `commit` may give.
-const SHORTEST_ID: usize = 7;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Landing {
@@ -59,7 +56,7 @@ pub fn pass(step: &Move) -> Result<Moved> {
     // 1. Check the rules, and take the branch's turn.
     let task = step.task()?;
     step.guard(&task)?;
-    let review = reviewed(step, &task)?;
+    let review = submission(&task)?;
     let config = trust::config_for(cx, namespace, Purpose::Review)?;
     let guard = |db: &Db| {
         let task = db.task(&namespace.id, &task.id)?;
@@ -113,28 +110,11 @@ pub fn pass(step: &Move) -> Result<Moved> {
     Ok(Moved { landing: Some(landing), kept, ..task.into() })
 }
 
-/// The submission, if it is the one that the caller says it reviewed.
-fn reviewed(step: &Move, task: &Task) -> Result<Review> {
-    let review = task.work.review.clone().filter(|review| !review.commit.is_empty()).ok_or_else(|| {
+fn submission(task: &Task) -> Result<Review> {
+    task.work.review.clone().filter(|review| !review.commit.is_empty()).ok_or_else(|| {
         let message = format!("The task {:?} has no submitted commit on record.", &*task.id);
         Error::new(Code::InvalidTransition, message, "Send it back with rework, and have it submitted again.")
-    })?;
-    let named = step.args.commit.trim().to_lowercase();
-    if !named.is_empty() && named.len() < SHORTEST_ID {
-        return Err(Error::invalid("commit is too short to name a commit.", "Give the task's review.commit."));
-    }
-    guard_same_commit(task, &named).map(|()| review)
-}
-
-fn guard_same_commit(task: &Task, commit: &str) -> Result<()> {
-    match &task.work.review {
-        Some(review) if !review.commit.starts_with(commit) => Err(Error::new(
-            Code::Superseded,
-            format!("The commit under review is {}, not {commit}.", review.commit),
-            "Review that one: task_get and task_diff show it.",
-        )),
-        _ => Ok(()),
-    }
+    })
 }
 
 /// The outcome of the same pass, if an earlier call finished it while this one waited behind its checks.

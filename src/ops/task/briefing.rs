@@ -53,9 +53,7 @@ impl<'a> Assignment<'a> {
     fn merge_advice(&self, conflicts: Option<&[String]>) -> String {
         let Dag { branch, base_branch, .. } = &self.dag;
         match conflicts {
-            Some([]) => {
-                "The newer work is merged into your worktree, without conflicts. Do not abort the merge.".into()
-            }
+            Some([]) => "The newer work is merged into your worktree already, without conflicts.".into(),
             Some(files) => format!(
                 "A merge is under way in your worktree. Resolve the conflict markers in {}, keeping both sides' \
                  intent. Do not abort it; submitting concludes it.",

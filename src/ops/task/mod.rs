@@ -25,7 +25,7 @@ pub use read::{HistoryArgs, ListArgs, QueriedTask, QueryArgs, get, history, list
 pub use release::{park, unpark};
 pub use start::enter_worktree;
 pub use submit::capture_review;
-pub use transition::{Move, Moved, TransitionArgs, transition};
+pub use transition::{Move, Moved, TransitionArgs, guard_same_commit, transition};
 pub use update::{UpdateArgs, update};
 pub use view::{TaskView, plain_number};
 pub use watch::{StaleTask, SyncArgs, stale_tasks, worker_sync};

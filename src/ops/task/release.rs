@@ -9,7 +9,6 @@ use crate::store::Tx;
 
 pub(super) fn withdraw(step: &Move) -> Result<Moved> {
     let Move { cx, namespace, args, .. } = step;
-    step.guard(&step.task()?)?;
     // These must work even when the repository is gone.
     let repo = workspace::repo(namespace).ok();
     let _turn = repo.as_ref().map(|repo| workspace::lock_task(cx, repo, &namespace.id, &args.task_id)).transpose()?;

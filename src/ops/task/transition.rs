@@ -13,6 +13,9 @@ use crate::ops::landing::{self, Landing};
 use crate::ops::{Context, trust};
 use crate::store::Tx;
 
+/// The fewest characters of a commit id that `commit` may give.
+const SHORTEST_COMMIT: usize = 7;
+
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct TransitionArgs {
     pub namespace_id: NamespaceId,
@@ -84,7 +87,7 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
     let (namespace, task) =
         cx.store.read(|db| Ok((db.namespace(&args.namespace_id)?, db.task(&args.namespace_id, &args.task_id)?)))?;
     let step = Move::new(cx, &namespace, args)?;
-    if step.args.transition != Transition::Pass {
+    if matches!(step.args.transition, Transition::Start | Transition::Resume | Transition::Submit) {
         landing::refuse_if_landed(cx, &namespace, &task)?;
     }
     let moved = match step.args.transition {
@@ -144,7 +147,17 @@ impl<'a> Move<'a> {
         if !self.args.agent_id.is_empty() && !task.state.is_final() {
             self.fence(task)?;
         }
-        if task.allows(self.args.transition) { Ok(()) } else { Err(out_of_order(task, self.args.transition)) }
+        if !task.allows(self.args.transition) {
+            return Err(out_of_order(task, self.args.transition));
+        }
+        let named = self.args.commit.trim().to_lowercase();
+        match self.args.transition.rule().role {
+            Role::Reviewer if (1..SHORTEST_COMMIT).contains(&named.len()) => {
+                Err(Error::invalid("commit is too short to name a commit.", "Give the task's review.commit."))
+            }
+            Role::Reviewer => guard_same_commit(task, &named),
+            _ => Ok(()),
+        }
     }
 
     fn fence(&self, task: &Task) -> Result<()> {
@@ -204,6 +217,18 @@ impl<'a> Move<'a> {
         tx.save_task(task)?;
         tx.touch_dag(&task.namespace_id, &task.dag_id, event.timestamp)?;
         tx.add_events(&task.namespace_id, [event])
+    }
+}
+
+/// Refuses unless the commit under review starts with `commit`.
+pub fn guard_same_commit(task: &Task, commit: &str) -> Result<()> {
+    match &task.work.review {
+        Some(review) if !review.commit.starts_with(commit) => Err(Error::new(
+            Code::Superseded,
+            format!("The commit under review is {}, not {commit}.", review.commit),
+            "Review that one: task_get and task_diff show it.",
+        )),
+        _ => Ok(()),
     }
 }
 

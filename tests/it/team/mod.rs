@@ -1,1 +1,39 @@
+//! Agents working together: claims, fencing, landing, checks and trust.
 
+mod checks;
+mod claims;
+mod fencing;
+mod landing;
+mod merging;
+mod state_machine;
+mod trust;
+
+use std::path::PathBuf;
+
+use crate::support::*;
+
+/// Claims as a worker and gives the reply.
+fn claim(f: &Fixture, agent: &str) -> Value {
+    f.call("task_claim", json!({"agent_id": agent}))
+}
+
+fn claim_review(f: &Fixture, agent: &str) -> Value {
+    f.call("task_claim", json!({"agent_id": agent, "role": "reviewer"}))
+}
+
+fn worktree(claim: &Value) -> PathBuf {
+    claim["worktree_path"].as_str().unwrap().into()
+}
+
+fn briefing(claim: &Value) -> &str {
+    claim["briefing"].as_str().unwrap()
+}
+
+/// The arguments of a transition by `agent`. A submit commits the worktree and writes the diary.
+fn by(agent: &str, transition: &str, id: &str) -> Value {
+    let mut args = json!({"namespace_id": "p", "task_id": id, "transition": transition, "agent_id": agent});
+    if transition == "submit" {
+        (args["diary"], args["commit_message"]) = (json!(format!("Did {id}.")), json!(format!("Do {id}")));
+    }
+    args
+}
