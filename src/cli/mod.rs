@@ -13,6 +13,9 @@ mod workflow;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::config::Settings;
 use crate::error::Result;
@@ -70,7 +73,7 @@ pub fn run() -> ExitCode {
         Err(usage) => return report_usage(&usage),
     };
     let settings = Settings::from_environment();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(settings.log_level).init();
+    start_log(settings.log_level);
     let cx = Context::new(settings);
     let outcome = dispatch(&cx, cli.command);
     for warning in cx.take_warnings() {
@@ -81,6 +84,13 @@ pub fn run() -> ExitCode {
         terminal::eprint(terminal::dim("hint: ") + error.hint);
         ExitCode::FAILURE
     })
+}
+
+/// Libraries are heard only with warnings, unless the level asks for debugging.
+fn start_log(level: Level) {
+    let of_libraries = if level > Level::INFO { level } else { level.min(Level::WARN) };
+    let filter = Targets::new().with_default(of_libraries).with_target(env!("CARGO_CRATE_NAME"), level);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).finish().with(filter).init();
 }
 
 fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
@@ -94,7 +104,7 @@ fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Data(command)) => data::run(cx, command),
         Some(Command::Upkeep(command)) => upkeep::run(cx, command),
         Some(Command::Wire(command)) => wire::run(cx, command),
-        None => Ok(ExitCode::FAILURE),
+        None => serve::run_default(cx),
     }
 }
 

@@ -28,7 +28,7 @@ pub use route::{DeclaredRoute, Route, RouteSource};
 pub use task::{Event, Stage, Task, TaskLine};
 pub use time::Timestamp;
 pub use transition::{Role, Rule, State, Transition};
-pub use work::{Checkout, Returned, Review, ReviewClaim, Ticket, TicketState, Work};
+pub use work::{Checkout, Review, ReviewClaim, Ticket, TicketState, Work};
 pub use worker::{Worker, WorkerProfile};
 
 /// Free keys and values that callers attach to a record.

@@ -21,8 +21,6 @@ pub struct Work {
     pub claimed_commits: BTreeMap<String, String>,
     /// It could not land, so the DAG's branch must be merged in before the next submit.
     pub needs_merge: bool,
-    #[serde(skip)]
-    pub returned: Option<Returned>,
     /// Agents that held the task once and no longer do.
     pub former_agents: Vec<String>,
     /// The Go release's lease: a record, not a lock.
@@ -163,10 +161,4 @@ fn put(metadata: &mut Metadata, key: &str, value: impl ToString) {
     if !value.is_empty() {
         metadata.insert(key.to_owned(), value);
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Returned {
-    pub reason: String,
-    pub needs_merge: bool,
 }

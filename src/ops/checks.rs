@@ -22,8 +22,11 @@ impl Checks<'_> {
     }
 
     /// Checks the worktree at `site`, which holds `commit`. Gives the first failure.
-    pub fn in_worktree(&self, site: &Site, commit: &str) -> Result<Option<String>> {
-        self.run(site, commit, || Ok(None))
+    pub fn in_worktree(&self, site: &Site, worktree: &Repo, commit: &str) -> Result<Option<String>> {
+        // If its agent goes on editing meanwhile, the result is no longer about that commit.
+        let is_unchanged =
+            || Ok(worktree.head()?.commit.as_deref() == Some(commit) && worktree.dirty_files()?.is_empty());
+        self.run(site, commit, || Ok(None), is_unchanged)
     }
 
     /// Checks `merged` in the scratch worktree at `site`. A failure says whether `target` has it too.
@@ -36,20 +39,22 @@ impl Checks<'_> {
     }
 
     fn in_scratch(&self, site: &Site, commit: &str) -> Result<Option<String>> {
-        self.run(site, commit, || {
+        let prepare = || {
             self.cx.call.step_aside();
             operation::end_survivor(self.repo, &site.dir);
             self.repo.scratch_worktree(&site.dir, commit, &self.config.worktree.copy)?;
             operation::set_up(self.cx, self.repo, self.config, site)
-        })
+        };
+        self.run(site, commit, prepare, || Ok(true))
     }
 
-    /// `prepare` is called once, and only if a check has to run.
+    /// `prepare` is called once, and only if a check has to run. A result is stored if the folder `is_unchanged`.
     fn run(
         &self,
         site: &Site,
         commit: &str,
         prepare: impl FnOnce() -> Result<Option<String>>,
+        is_unchanged: impl Fn() -> Result<bool>,
     ) -> Result<Option<String>> {
         if !self.are_configured() {
             return Ok(None);
@@ -72,7 +77,9 @@ impl Checks<'_> {
                     let output = operation::failure_of(cx, self.repo, self.config, name, site)?;
                     let (passed, output) = (output.is_none(), output.unwrap_or_default());
                     let record = CheckRecord { passed, output, finished_at: Timestamp::now() };
-                    cx.store.write(|tx| tx.save_check(ns, &tree, command, &record))?;
+                    if is_unchanged()? {
+                        cx.store.write(|tx| tx.save_check(ns, &tree, command, &record))?;
+                    }
                     record
                 }
             };

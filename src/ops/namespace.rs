@@ -105,7 +105,7 @@ pub fn guard_new(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
     guard_workdir(cx, db, namespace)
 }
 
-fn guard_workdir(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
+pub fn guard_workdir(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
     let Some(workdir) = namespace.workdir().map(|workdir| resolve(cx, workdir)) else { return Ok(()) };
     let shares_it = |other: &Namespace| other.workdir().is_some_and(|theirs| resolve(cx, theirs) == workdir);
     match db.namespaces()?.into_iter().find(|other| other.id != namespace.id && shares_it(other)) {

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-
 use super::Context;
 use super::workflow::gate;
 use crate::config::{self, ProjectConfig};
@@ -21,15 +19,11 @@ pub struct Trusted {
     pub trees: BTreeMap<String, String>,
     /// The revision of each workflow that the config names.
     pub workflows: BTreeMap<String, i64>,
-    /// Of all the above; comments and layout in the file do not count.
-    pub hash: String,
 }
 
 impl Trusted {
     fn of(TrustRecord { config, trees, workflows }: TrustRecord) -> Result<Self> {
-        let config = ProjectConfig::parse(&config)?;
-        let whole = serde_json::json!([config, trees, workflows]).to_string();
-        Ok(Self { config, trees, workflows, hash: hex::encode(Sha256::digest(whole)) })
+        Ok(Self { config: ProjectConfig::parse(&config)?, trees, workflows })
     }
 }
 

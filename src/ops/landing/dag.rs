@@ -113,7 +113,11 @@ fn combine(repo: &Repo, dag: &Dag, strategy: Strategy, tip: &str, source: &str) 
     if strategy == Strategy::Merge || repo.is_ancestor(source, tip)? {
         return workspace::combine(repo, tip, source, &format!("Merge {}: {}", dag.branch, subject(&dag.title)));
     }
-    Combined::commit(repo, repo.merge(tip, source)?, &[tip], &format!("{}\n\n{}", subject(&dag.title), trailer(source)))
+    let merged = repo.merge(tip, source)?;
+    if merged.conflicts.is_empty() && merged.tree == repo.tree_of(tip)? {
+        return Ok(Combined::Commit(tip.to_owned()));
+    }
+    Combined::commit(repo, merged, &[tip], &format!("{}\n\n{}", subject(&dag.title), trailer(source)))
 }
 
 fn merged_or_refused(dag: &Dag, candidate: Candidate) -> Result<String> {

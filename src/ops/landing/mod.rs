@@ -66,6 +66,7 @@ impl<'a> Target<'a> {
     /// Moves the branch from `tip` to `commit`. False if it is no longer at `tip`.
     fn advance(&self, tip: &str, commit: &str) -> Result<bool> {
         let (repo, branch) = (self.checks.repo, &self.site.branch);
+        workspace::step_aside_for_hooks(self.checks.cx, repo);
         // So far it may exist only on origin.
         repo.create_branch(branch, tip)?;
         Ok(commit == tip || repo.move_branch(branch, tip, commit)?)

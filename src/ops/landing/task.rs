@@ -106,7 +106,7 @@ pub fn pass(step: &Move) -> Result<Moved> {
     drop(branch_turn);
 
     // 6. Clean up.
-    let kept = landing.commit.as_ref().and_then(|commit| workspace::tidy(&repo, &task, commit));
+    let kept = landing.commit.as_ref().and_then(|commit| workspace::tidy(namespace, &repo, &task, commit));
     Ok(Moved { landing: Some(landing), kept, ..task.into() })
 }
 
@@ -196,12 +196,12 @@ pub fn refuse_if_landed_locked(cx: &Context, namespace: &Namespace, repo: &Repo,
     let task = cx.store.read(|db| db.task(&namespace.id, id))?;
     let Some(commit) = task.work.own_commit().filter(|_| task.state == State::ReviewPending) else { return Ok(()) };
     let dag = cx.store.read(|db| db.dag(&namespace.id, &task.dag_id))?;
-    let holds_it = |tip: &String| repo.is_ancestor(commit, tip).unwrap_or(false);
-    let Some(tip) = workspace::landed_tip(repo, &dag).ok().filter(holds_it) else { return Ok(()) };
+    let tip = if repo.has_commit(commit) { workspace::tip_holding(repo, &dag, commit)? } else { None };
+    let Some(tip) = tip else { return Ok(()) };
     let mut args = TransitionArgs::new(&namespace.id, id, Transition::Pass);
     args.metadata.insert("reason".into(), format!("found on {} already", dag.branch));
     let task = record_landed(&Move::on_behalf(cx, namespace, args), repo, &dag, tip.clone())?;
-    let kept = workspace::tidy(repo, &task, &tip).map(|kept| format!(" {kept}")).unwrap_or_default();
+    let kept = workspace::tidy(namespace, repo, &task, &tip).map(|kept| format!(" {kept}")).unwrap_or_default();
     Err(Error::new(
         Code::InvalidTransition,
         format!("The work of the task {:?} is on {} already, so it is now recorded as done.{kept}", &**id, dag.branch),

@@ -10,7 +10,7 @@ use crate::ops::Context;
 use crate::ops::namespace::WholeListArgs;
 use crate::ops::page::{Page, PageWriter};
 use crate::ops::task::{StaleTask, stale_tasks};
-use crate::ops::workflow::gate::{self, Waiting};
+use crate::ops::workflow::gate::{self, Stalled, Waiting};
 use crate::store::{Db, TaskFilter};
 
 #[derive(Clone, Debug, Serialize)]
@@ -42,13 +42,14 @@ fn blockers_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<Blocker
     task.blocked_by.iter().map(describe).collect()
 }
 
-/// By task, then in `depends_on` order.
-pub fn all_blockers(db: &Db, ns: &NamespaceId) -> Result<Vec<Blocker>> {
+/// The first `most`: by task, then in `depends_on` order.
+pub fn all_blockers(db: &Db, ns: &NamespaceId, most: usize) -> Result<Vec<Blocker>> {
     let mut all = Vec::new();
     db.each_blocked(ns, "", |task| {
         all.extend(blockers_of(db, ns, &task)?);
-        Ok(true)
+        Ok(all.len() < most)
     })?;
+    all.truncate(most);
     Ok(all)
 }
 
@@ -77,6 +78,8 @@ pub struct Blockers {
     stale_tasks: Vec<StaleTask>,
     parked_tasks: Vec<ParkedTask>,
     waiting_approvals: Vec<Waiting>,
+    /// Submitted, but held by a workflow that is no longer running.
+    held_tasks: Vec<Stalled>,
     #[serde(flatten)]
     page: Page,
 }
@@ -87,7 +90,9 @@ pub fn blockers(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: Wh
     let (last_task, given): (TaskId, usize) = args.position()?.unwrap_or_default();
     cx.store.read(|db| {
         let (parked_tasks, waiting_approvals) = (parked_tasks(db, &ns, MOST_LISTED as usize)?, gate::waiting(db, &ns)?);
-        let mut writer = PageWriter::new(cx, &args).beside(&(&stale_tasks, &parked_tasks, &waiting_approvals));
+        let held_tasks = gate::stalled(db, &ns)?;
+        let mut writer =
+            PageWriter::new(cx, &args).beside(&(&stale_tasks, &parked_tasks, &waiting_approvals, &held_tasks));
         db.each_blocked(&ns, &last_task, |task| {
             let skip = if task.id == last_task { given } else { 0 };
             for (at, blocker) in blockers_of(db, &ns, &task)?.iter().enumerate().skip(skip) {
@@ -104,6 +109,6 @@ pub fn blockers(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: Wh
             Ok(true)
         })?;
         let page = writer.finish("blockers", db.count_blockers(&ns)?)?;
-        Ok(Blockers { stale_tasks, parked_tasks, waiting_approvals, page })
+        Ok(Blockers { stale_tasks, parked_tasks, waiting_approvals, held_tasks, page })
     })
 }

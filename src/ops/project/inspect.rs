@@ -156,7 +156,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
             },
             dags: dags.iter().map(buckets).collect(),
             next_tasks: next.into_iter().map(|line| Item::new(line, &activity)).collect(),
-            blockers: all_blockers(db, &ns)?,
+            blockers: all_blockers(db, &ns, usize::MAX)?,
             workers,
             backlog: backlog
                 .iter()

@@ -9,7 +9,7 @@ mod report;
 pub use blockers::{Blocker, ParkedTask, all_blockers, blockers, parked_tasks};
 pub use init::{InitArgs, init};
 pub use inspect::inspect;
-pub use next_steps::{NextSteps, NextStepsArgs, next_steps, outlook};
+pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
 pub use report::{next_tasks, report};
 
 /// Phase and tick replies list at most this many tasks of a kind.

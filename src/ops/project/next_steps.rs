@@ -195,6 +195,8 @@ fn survey(
                 .next_steps
                 .push("A person must decide on waiting_approvals: give the user each one's command.".into());
         }
+        let held = gate::stalled(db, ns)?.into_iter().take(MOST_LISTED as usize);
+        steps.next_steps.extend(held.map(|task| format!("{} {}", task.reason, task.hint)));
         Ok(steps)
     })
 }

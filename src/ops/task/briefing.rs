@@ -34,10 +34,10 @@ impl<'a> Assignment<'a> {
     }
 
     /// `conflicts` are those of a merge that has been started in the worktree.
-    pub fn for_worker(&self, db: &Db, conflicts: Option<&[String]>) -> Result<String> {
+    pub fn for_worker(&self, db: &Db, conflicts: Option<&[String]>, has_tools: bool) -> Result<String> {
         let task = self.task;
         let mut text = Text(self.prompt());
-        text.describe(task);
+        text.describe(task, has_tools);
         text.list("Read first", required_reads(self.namespace, &self.dag, &self.worker));
         text.list("Why it came back", reasons_it_came_back(db, task)?);
         text.section("Merge", &self.merge_advice(conflicts));
@@ -83,10 +83,10 @@ pub fn how_to_submit(task: &Task, agent_id: Option<&str>) -> String {
     )
 }
 
-pub fn for_reviewer(db: &Db, task: &Task) -> Result<String> {
+pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     let commit = task.work.review.as_ref().map_or("", |review| &review.commit);
     let mut text = Text(format!("Review commit {commit} against the task below. Change no files."));
-    text.describe(task);
+    text.describe(task, has_tools);
     text.list("Sent back before, because", reasons_it_came_back(db, task)?);
     if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
         text.section("The worker's own account (a claim to check)", &clip(&entry.content, 4 * NOTE_BYTES));
@@ -94,7 +94,8 @@ pub fn for_reviewer(db: &Db, task: &Task) -> Result<String> {
     let diff = shown_diff(db, task)?.unwrap_or_default();
     text.section("Diff", if diff.text.is_empty() { "The submission changes no files." } else { &diff.text });
     if diff.is_cut {
-        text.0.push_str("\n[The diff is cut here. task_diff pages through all of it.]");
+        let rest = if has_tools { "task_diff pages through all of it" } else { "Read the rest in the worktree" };
+        text.0.push_str(&format!("\n[The diff is cut here. {rest}.]"));
     }
     Ok(text.0)
 }
@@ -115,13 +116,13 @@ fn addressing(task: &Task, agent_id: Option<&str>) -> String {
 struct Text(String);
 
 impl Text {
-    fn describe(&mut self, task: &Task) {
+    /// A huge description is cut only for an agent that `has_tools` to read the rest with.
+    fn describe(&mut self, task: &Task, has_tools: bool) {
         self.0.push_str(&format!("\n\n# Task {}: {}", task.id, task.title));
-        if !task.description.is_empty() {
-            self.0.extend(["\n", &clip(&task.description, DESCRIPTION_BYTES)]);
-        }
-        if task.description.len() > DESCRIPTION_BYTES {
-            self.0.push_str("\n[task_get gives the whole description.]");
+        if has_tools && task.description.len() > DESCRIPTION_BYTES {
+            self.0.extend(["\n", &clip(&task.description, DESCRIPTION_BYTES), "\n[task_get gives the rest.]"]);
+        } else if !task.description.is_empty() {
+            self.0.extend(["\n", &task.description]);
         }
         self.list("Acceptance criteria", &task.acceptance_criteria);
         self.list("Expected files", &task.output_files);

@@ -164,7 +164,7 @@ impl WorkerLaunch {
         let started = task.state == State::Executing && !task.agent_id.is_empty();
         let (worker, dag, prompt, briefing) = cx.store.read(|db| {
             let assignment = briefing::Assignment::read(db, namespace, task)?;
-            let briefing = assignment.for_worker(db, None)? + &briefing::how_to_submit(task, None);
+            let briefing = assignment.for_worker(db, None, true)? + &briefing::how_to_submit(task, None);
             let prompt = assignment.prompt();
             Ok((assignment.worker, assignment.dag, prompt, briefing))
         })?;

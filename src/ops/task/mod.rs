@@ -17,7 +17,7 @@ mod watch;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use claim::{Claim, ClaimArgs, ClaimRole, Claimed, Idle, claim, release_review};
+pub use claim::{Claim, ClaimArgs, ClaimRole, Claimed, Idle, claim};
 pub use create::{BatchArgs, CreateArgs, NewTask, create, create_batch, insert};
 pub use diff::{DiffArgs, ShownDiff, diff, shown_diff, whole_diff};
 pub use launch::{PrepareArgs, PreparedTask, WorkerLaunch, dispatch, prepare_start};

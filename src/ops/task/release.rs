@@ -29,14 +29,13 @@ pub(super) fn withdraw(step: &Move) -> Result<Moved> {
         step.record(tx, &mut task, args.transition, Metadata::new())?;
         Ok(task)
     })?;
-    let kept = match (&repo, args.transition) {
-        (Some(repo), Transition::Cancel) if task.work.checkout.is_some() => {
-            let dag = cx.store.read(|db| db.dag(&namespace.id, &task.dag_id));
-            let tip = dag.and_then(|dag| workspace::landed_tip(repo, &dag));
-            tip.map_or_else(|_| Some("Kept its worktree and branch.".into()), |tip| workspace::tidy(repo, &task, &tip))
+    let kept = repo.as_ref().filter(|_| args.transition == Transition::Cancel).and_then(|repo| {
+        let dag = cx.store.read(|db| db.dag(&namespace.id, &task.dag_id));
+        match dag.and_then(|dag| workspace::landed_tip(repo, &dag)) {
+            Ok(tip) => workspace::tidy(namespace, repo, &task, &tip),
+            Err(fault) => task.work.checkout.as_ref().map(|_| format!("Its worktree was kept. {}", fault.message)),
         }
-        _ => None,
-    };
+    });
     Ok(Moved { kept, ..task.into() })
 }
 

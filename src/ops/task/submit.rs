@@ -32,7 +32,9 @@ pub(super) fn submit(step: &Move, task: Task) -> Result<Moved> {
         // Nobody should have to wait for the checks to cancel or reassign the task.
         drop(turn);
         cx.store.write(|tx| tx.touch_task(&namespace.id, &task.id))?;
-        if let Some(failure) = checks.in_worktree(&Site::of_task(&task, &dag.branch, worktree.root()), &commit)? {
+        if let Some(failure) =
+            checks.in_worktree(&Site::of_task(&task, &dag.branch, worktree.root()), &worktree, &commit)?
+        {
             let hint = "The task is still yours. Fix this in the worktree, then submit again with a commit_message.";
             return Err(Error::new(Code::CheckFailed, format!("The check {failure}"), hint));
         }

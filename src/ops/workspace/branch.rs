@@ -50,6 +50,16 @@ pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<String> {
     dag_tip(repo, dag).or_else(|refusal| repo.ref_tip(&landed_ref(dag))?.ok_or(refusal))
 }
 
+/// The tip of the DAG's branch, or of the work that landed on it, if `commit` is there.
+pub fn tip_holding(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String>> {
+    for tip in [repo.branch_tip(&dag.branch)?, repo.ref_tip(&landed_ref(dag))?].into_iter().flatten() {
+        if repo.is_ancestor(commit, &tip)? {
+            return Ok(Some(tip));
+        }
+    }
+    Ok(None)
+}
+
 fn rewritten(repo: &Repo, dag: &Dag, landed: &str) -> Result<Error> {
     let branch = shlex::try_quote(&dag.branch).unwrap_or_default();
     let restore = match repo.branch_tip(&dag.branch)? {
@@ -70,8 +80,9 @@ fn rewritten(repo: &Repo, dag: &Dag, landed: &str) -> Result<Error> {
     ))
 }
 
+/// Never moves the ref back, so it needs no lock.
 pub fn remember_landed(repo: &Repo, dag: &Dag, tip: &str) -> Result<()> {
-    repo.set_ref(&landed_ref(dag), tip)
+    repo.advance_ref(&landed_ref(dag), tip)
 }
 
 pub fn forget_landed(repo: &Repo, dag: &Dag) -> Result<()> {
@@ -88,7 +99,7 @@ pub fn accept_rewrite(repo: &Repo, dag: &Dag) -> Result<()> {
     if !repo.is_ancestor(&landed, &tip)? {
         repo.set_ref(&format!("refs/agentflow/replaced/{landed}"), &landed)?;
     }
-    remember_landed(repo, dag, &tip)
+    repo.set_ref(&landed_ref(dag), &tip)
 }
 
 pub enum Combined {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 pub use branch::{
     Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, landed_ref, landed_tip, remember_landed,
+    tip_holding,
 };
 pub use inspect::{GitStatusArgs, WorktreeView, git_status, worktree_get};
 pub use prepare::{Prepared, Workspace, open_worktree, status_word};
@@ -34,7 +35,15 @@ pub fn repo(namespace: &Namespace) -> Result<Repo> {
 
 /// Landings on one branch take turns. Taken before a task's lock, never after.
 pub fn lock_branch(cx: &Context, repo: &Repo, branch: &str) -> Result<Lock> {
-    repo.lock(&format!("branch {branch}"), || cx.call.keep_waiting(&format!("waiting for a landing on {branch}")))
+    repo.lock(&branch_lock_name(branch), || cx.call.keep_waiting(&format!("waiting for a landing on {branch}")))
+}
+
+pub fn try_lock_branch(repo: &Repo, branch: &str) -> Result<Option<Lock>> {
+    repo.try_lock(&branch_lock_name(branch))
+}
+
+fn branch_lock_name(branch: &str) -> String {
+    format!("branch {branch}")
 }
 
 /// Held from a transition's last guard until its record, so that no other comes between them.
@@ -56,10 +65,30 @@ pub fn scratch_path(namespace: &Namespace, repo: &Repo, branch: &str) -> PathBuf
     namespace.worktree_root(repo.root()).join(format!(".checks-{name}"))
 }
 
+/// The task's own worktree and branch: on record, or where a start that was cut off would have left them.
+pub fn own_place(namespace: &Namespace, repo: &Repo, task: &Task) -> (PathBuf, String) {
+    if let Some(checkout) = task.work.checkout.as_ref().filter(|checkout| !checkout.is_shared()) {
+        return (checkout.worktree_path.clone(), checkout.task_branch.clone());
+    }
+    // The creation time keeps a task from inheriting the worktree of an earlier one with its id.
+    let name = git::safe_name(&task.id, &[&task.namespace_id, &task.created_at.to_string()]);
+    // No slash: a branch of the user's named like the part before it would be in the way.
+    (namespace.worktree_root(repo.root()).join(&name), format!("agentflow-{name}"))
+}
+
 /// Removes a finished task's worktree and branch if `landed_on` holds all they have. Otherwise says what was kept.
-pub fn tidy(repo: &Repo, task: &Task, landed_on: &str) -> Option<String> {
-    let checkout = task.work.checkout.as_ref().filter(|checkout| !checkout.is_shared())?;
-    let removal = repo.remove_worktree(&checkout.worktree_path, &checkout.task_branch, landed_on);
-    let why = removal.unwrap_or_else(|failure| Some(failure.message))?;
-    Some(format!("{} (branch {}) was kept because {why}", checkout.worktree_path.display(), checkout.task_branch))
+pub fn tidy(namespace: &Namespace, repo: &Repo, task: &Task, landed_on: &str) -> Option<String> {
+    let (path, branch) = own_place(namespace, repo, task);
+    if !path.exists() && matches!(repo.branch_tip(&branch), Ok(None)) {
+        return None;
+    }
+    let why = repo.remove_worktree(&path, &branch, landed_on).unwrap_or_else(|failure| Some(failure.message))?;
+    Some(format!("{} (branch {branch}) was kept because {why}", path.display()))
+}
+
+/// Git is about to fill or move a checkout. Its hooks are commands, which later calls should not wait for.
+pub fn step_aside_for_hooks(cx: &Context, repo: &Repo) {
+    if repo.has_checkout_hooks() {
+        cx.call.step_aside();
+    }
 }

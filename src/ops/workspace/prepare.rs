@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Combined, combine, dag_tip};
+use super::{Combined, combine, dag_tip, own_place, step_aside_for_hooks};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Probe, Repo};
+use crate::git::{Probe, Repo};
 use crate::model::{Checkout, Dag, Namespace, Task, Timestamp};
 use crate::ops::Context;
 use crate::ops::operation::{self, Site};
@@ -32,6 +32,10 @@ impl Workspace<'_> {
     pub fn prepare(&self, task: &Task, repair: bool) -> Result<Prepared> {
         let tip = dag_tip(self.repo, self.dag)?;
         let mut checkout = self.place(task);
+        if task.work.checkout.is_none() && self.repo.branch_tip(&checkout.task_branch)?.is_some_and(|old| old != tip) {
+            // A start that was cut off left this at an older tip. It goes only if it holds nothing of its own.
+            self.repo.remove_worktree(&checkout.worktree_path, &checkout.task_branch, &tip)?;
+        }
         let (worktree, is_new) = match self.repo.probe_worktree(&checkout.worktree_path)? {
             Probe::Present(worktree) => (on_its_branch(worktree, &checkout)?, false),
             Probe::Foreign if !repair => return Err(foreign_folder(&checkout.worktree_path)),
@@ -60,25 +64,33 @@ impl Workspace<'_> {
         }
     }
 
-    /// The creation time keeps a task from inheriting the worktree of an earlier one with its id.
     fn own_place(&self, task: &Task) -> Checkout {
-        let name = git::safe_name(&task.id, &[&task.namespace_id, &task.created_at.to_string()]);
+        let (worktree_path, task_branch) = own_place(self.namespace, self.repo, task);
         Checkout {
             branch: self.dag.branch.clone(),
             base_branch: self.dag.base_branch.clone(),
-            // No slash: a branch of the user's named like the part before it would be in the way.
-            task_branch: format!("agentflow-{name}"),
+            task_branch,
             repo_path: self.repo.root().to_owned(),
-            worktree_path: self.namespace.worktree_root(self.repo.root()).join(name),
+            worktree_path,
             ..Checkout::default()
         }
     }
 
+    /// If the worktree cannot be made, the branches made for it go again.
     fn add(&self, checkout: &Checkout, tip: &str) -> Result<Repo> {
-        self.repo.create_branch(&checkout.branch, tip)?;
-        self.repo.create_branch(&checkout.task_branch, tip)?;
+        step_aside_for_hooks(self.cx, self.repo);
+        let mut made = Vec::new();
+        let mut attempt = || {
+            for branch in [&checkout.branch, &checkout.task_branch] {
+                if self.repo.branch_tip(branch)?.is_none() {
+                    self.repo.create_branch(branch, tip)?;
+                    made.push(branch);
+                }
+            }
+            self.repo.add_worktree(&checkout.worktree_path, &checkout.task_branch, &self.config.worktree.copy)
+        };
         let added =
-            self.repo.add_worktree(&checkout.worktree_path, &checkout.task_branch, &self.config.worktree.copy)?;
+            attempt().inspect_err(|_| made.iter().for_each(|branch| drop(self.repo.delete_branch(branch, tip))))?;
         added.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
         Ok(added.checkout)
     }

@@ -142,3 +142,18 @@ fn a_failed_set_up_parks_its_task_and_the_claim_goes_on() {
     f.transition("a", "reassign");
     assert_eq!(claim(&f, "w2")["task"]["id"], "a");
 }
+
+#[test]
+fn a_success_in_a_worktree_that_changed_meanwhile_is_not_remembered() {
+    let f = checked(&[task("a", &[])], UNTIL_TOLD);
+    let place = worktree(&claim(&f, "w"));
+    f.write(&place, &[("a.txt", "as committed")]);
+    let mut host = f.client();
+    let submit = host.send_call("task_transition", by("w", "submit", "a"));
+    wait_until("the check runs", || runs(&f).len() == 1);
+    f.write(&place, &[("a.txt", "as checked")]);
+    f.write(&f.home, &[("go", "")]);
+    host.reply(submit).unwrap();
+    f.transition("a", "pass");
+    assert_eq!(runs(&f).len(), 2);
+}

@@ -141,3 +141,12 @@ fn a_dependency_added_later_reaches_the_existing_worktree() {
     assert_eq!(f.start("b"), worktree);
     assert!(["a.txt", "b.txt", "draft.txt"].iter().all(|name| worktree.join(name).exists()));
 }
+
+#[test]
+fn a_worktree_that_cannot_be_made_leaves_no_branch() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.commit(&f.repo, &[(".gitattributes", "*.md filter=broken\n")]);
+    f.git(&["config", "filter.broken.smudge", "false"]);
+    f.git(&["config", "filter.broken.required", "true"]);
+    f.refused("git", "task_claim", json!({}));
+}

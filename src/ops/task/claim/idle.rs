@@ -28,9 +28,10 @@ pub(super) fn explain(claimant: &Claimant) -> Result<(Idle, String)> {
         if counts.unfinished() == 0 {
             return Ok((Idle::Finished, "No task is left for you. Stop and report.".to_owned()));
         }
-        let approvals = gate::waiting(db, &namespace.id)?;
+        let (approvals, held) = (gate::waiting(db, &namespace.id)?, gate::stalled(db, &namespace.id)?);
         let mut halted: HashSet<&str> = stale.iter().map(|task| &*task.task_id).collect();
         halted.extend(approvals.iter().filter_map(|waiting| waiting.task_id.as_deref()));
+        halted.extend(held.iter().map(|task| &*task.task_id));
         if can_progress(claimant, db, &halted)? {
             return Ok((Idle::Wait, "Others are at work. Claim again, with wait_seconds: 50.".to_owned()));
         }
@@ -38,7 +39,7 @@ pub(super) fn explain(claimant: &Claimant) -> Result<(Idle, String)> {
             (counts.ready, "lack a DAG or a registered assigned_worker"),
             (counts.parked, "parked"),
             (stale.len(), "held by a silent agent"),
-            (approvals.len(), "waiting for a person's decision"),
+            (approvals.len() + held.len(), "waiting for a person's decision"),
             (counts.blocked, "blocked by dependencies"),
         ];
         let causes: Vec<String> =

@@ -11,7 +11,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use idle::Idle;
-pub use reviewer::release_review;
 
 use super::TaskView;
 use crate::error::{Code, Error, Result};

@@ -28,7 +28,8 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
         task.work.review_claim = Some(ReviewClaim { agent_id: agent_id.clone(), seen_at: Timestamp::now() });
         task.work.claimed_commits.insert(agent_id.clone(), commit);
         tx.save_task(&task)?;
-        let (text, closing) = (briefing::for_reviewer(tx, &task)?, briefing::how_to_decide(&task, agent_id));
+        let (text, closing) =
+            (briefing::for_reviewer(tx, &task, !claimant.spawned)?, briefing::how_to_decide(&task, agent_id));
         Ok(Some(claimant.claimed(task, text, &closing, resumed)))
     })
 }
@@ -66,16 +67,4 @@ fn guard(agent_id: &str, task: &Task, config: &ProjectConfig) -> Result<()> {
         return Err(held_by_another(task));
     }
     guard_not_parked(task)
-}
-
-/// Gives up `agent_id`'s claim on a submission, if it has one, so that another reviewer need not wait for it to lapse.
-pub fn release_review(cx: &Context, ns: &NamespaceId, id: &TaskId, agent_id: &str) -> Result<()> {
-    cx.store.write(|tx| {
-        let mut task = tx.task(ns, id)?;
-        if is_claimed_by(&task, agent_id) {
-            task.work.review_claim = None;
-            tx.save_task(&task)?;
-        }
-        Ok(())
-    })
 }

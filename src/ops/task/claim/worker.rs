@@ -9,7 +9,8 @@ use crate::ops::task::start::{
     guard_has_place, guard_startable, keep_checkout, opening_move, record_start, with_worktree_locked,
 };
 use crate::ops::task::{Move, TransitionArgs};
-use crate::ops::workspace;
+use crate::ops::workflow::gate;
+use crate::ops::{Context, workspace};
 use crate::store::Db;
 
 /// How many candidates are read at a time. Rivals hold the locks of the first few.
@@ -39,8 +40,8 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
                 // Another call of this same agent got a task first.
                 Err(_) if held()?.is_some() => return take(claimant),
                 Err(fault) => match fault.code {
-                    // A rival was first, or the plan has just changed.
-                    Code::Superseded | Code::InvalidTransition | Code::DependenciesOpen => {}
+                    // A rival was first, the plan has just changed, or the task is not for claims.
+                    Code::Superseded | Code::InvalidTransition | Code::DependenciesOpen | Code::HeldByWorkflow => {}
                     Code::CheckFailed => cx.warn(fault.message),
                     Code::BranchMismatch | Code::BranchRewritten | Code::Git if faults.len() < MOST_FAULTS => {
                         cx.warn(format!("The task {id} was skipped. {} {}", fault.message, fault.hint));
@@ -70,6 +71,10 @@ fn guard(claimant: &Claimant, db: &Db, id: &TaskId) -> Result<(Task, Dag)> {
         _ if db.task_held_by(&task.namespace_id, &claimant.agent_id)?.is_some() => {
             return Err(Error::new(Code::Busy, "This agent has just taken another task.", "Claim again to get it."));
         }
+        _ if claimant.cx.caller.run.is_none() && gate::has_agent_step(db, &task)? => {
+            let message = format!("A workflow run is to spawn the agent for the task {:?}.", &**id);
+            return Err(Error::new(Code::HeldByWorkflow, message, "Claim without task_id, or cancel that run."));
+        }
         _ => guard_not_parked(&task).and_then(|()| guard_startable(db, &task))?,
     };
     Ok((task, dag))
@@ -97,17 +102,17 @@ fn start(claimant: &Claimant, repo: &Repo, id: &TaskId) -> Result<Claimed> {
         record_start(&Move::on_behalf(cx, namespace, args), tx, task, checkout)
     })?;
     let assignment = cx.store.read(|db| Assignment::read(db, namespace, &task))?;
-    let conflicts = start_merge(repo, &worktree, &assignment.dag, &task).unwrap_or_else(|refusal| {
+    let conflicts = start_merge(cx, repo, &worktree, &assignment.dag, &task).unwrap_or_else(|refusal| {
         cx.warn(format!("The merge could not be started for you. {}", refusal.message));
         None
     });
-    let briefing = cx.store.read(|db| assignment.for_worker(db, conflicts.as_deref()))?;
+    let briefing = cx.store.read(|db| assignment.for_worker(db, conflicts.as_deref(), !claimant.spawned))?;
     let closing = how_to_submit(&task, Some(agent_id));
     Ok(claimant.claimed(task, briefing, &closing, resumed))
 }
 
 /// Begins the merge that the task was sent back, or made, to do. Gives the files in conflict, if one was due.
-fn start_merge(repo: &Repo, worktree: &Repo, dag: &Dag, task: &Task) -> Result<Option<Vec<String>>> {
+fn start_merge(cx: &Context, repo: &Repo, worktree: &Repo, dag: &Dag, task: &Task) -> Result<Option<Vec<String>>> {
     let mut due = Vec::new();
     if task.work.needs_merge {
         due.push((workspace::dag_tip(repo, dag)?, &dag.branch));
@@ -118,6 +123,7 @@ fn start_merge(repo: &Repo, worktree: &Repo, dag: &Dag, task: &Task) -> Result<O
     let head = task.work.checkout.as_ref().map_or("", |checkout| &checkout.head_sha);
     for (tip, branch) in due {
         if !repo.is_ancestor(&tip, head)? {
+            workspace::step_aside_for_hooks(cx, repo);
             return worktree.start_merge(&tip, &format!("Merge {branch}")).map(Some);
         }
     }
