@@ -107,6 +107,9 @@ impl Coercion {
 
     /// `json` is what `given` holds, if that was JSON inside a string.
     fn container(&mut self, shape: &Shape, json: &str, given: &str, place: &Place) -> Result<()> {
+        if shape.is_free() {
+            limits::check_free_json(format_args!("`{place}`"), json)?;
+        }
         let entries = || raw::entries(json).ok_or_else(|| mismatch(shape, given, place));
         match shape {
             Shape::List(item) => match raw::items(json) {

@@ -8,8 +8,10 @@ pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 pub const MAX_TEXT_BYTES: usize = 4 << 20;
 pub const MAX_BATCH_ITEMS: usize = 50_000;
 const MAX_NESTING: usize = 128;
-/// Forty for each task of the largest batch. Without it, 16 MiB of `0,0,0` would grow to 600 MB when parsed.
+/// Forty for each task of the largest batch.
 const MAX_VALUES: usize = 2_000_000;
+/// JSON of no fixed shape is parsed into a tree, where `[0],` grows from 4 bytes to nearly 400.
+const MAX_FREE_VALUES: usize = 150_000;
 
 pub fn message_too_long(subject: impl Display) -> Error {
     let message = format!("{subject} is larger than the limit of 16 MiB ({MAX_MESSAGE_BYTES} bytes).");
@@ -23,6 +25,15 @@ pub fn text_too_long(subject: impl Display, bytes: usize) -> Error {
 
 /// Checks size, nesting and the number of values in one pass, without parsing: `json` need not be valid.
 pub fn check_json(subject: impl Display, json: &[u8]) -> Result<()> {
+    check(subject, json, MAX_VALUES)
+}
+
+/// The same for JSON that will be parsed whole.
+pub fn check_free_json(subject: impl Display, json: &str) -> Result<()> {
+    check(subject, json.as_bytes(), MAX_FREE_VALUES)
+}
+
+fn check(subject: impl Display, json: &[u8], max_values: usize) -> Result<()> {
     if json.len() > MAX_MESSAGE_BYTES {
         return Err(message_too_long(subject));
     }
@@ -42,8 +53,8 @@ pub fn check_json(subject: impl Display, json: &[u8]) -> Result<()> {
             _ => {}
         }
     }
-    if values > MAX_VALUES {
-        let message = format!("{subject} holds more than {MAX_VALUES} values.");
+    if values > max_values {
+        let message = format!("{subject} holds more than {max_values} values.");
         return Err(Error::new(Code::LimitExceeded, message, "Split it over several calls."));
     }
     Ok(())

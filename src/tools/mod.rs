@@ -23,7 +23,7 @@ mod toolbox;
 
 use std::sync::LazyLock;
 
-pub use limits::{MAX_MESSAGE_BYTES, check_json, message_too_long};
+pub use limits::{MAX_MESSAGE_BYTES, check_free_json, check_json, message_too_long};
 pub use ping::BUILD;
 #[cfg(any(test, fuzzing))]
 pub use rehearsal::rehearse;

@@ -137,6 +137,14 @@ impl Shape {
         }
     }
 
+    /// Whether it takes JSON of any shape, or a list or map of such.
+    pub fn is_free(&self) -> bool {
+        match self {
+            Self::List(inner) | Self::Map(inner) => inner.is_free(),
+            other => matches!(other, Self::Free),
+        }
+    }
+
     /// Completes "must be …".
     pub fn wanted(&self) -> String {
         match self {

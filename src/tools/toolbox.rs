@@ -178,3 +178,28 @@ fn foreign_cursor() -> Error {
     let hint = "Pass the last reply's next_cursor unchanged, or leave cursor out to start over.";
     Error::invalid("`cursor` is not one that this tool gave.", hint)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Settings;
+    use crate::ops::{Call, Listener};
+
+    struct Faulty;
+
+    impl Listener for Faulty {
+        fn shutting_down(&self) -> bool {
+            panic!("a planted fault")
+        }
+    }
+
+    #[test]
+    fn a_panic_becomes_an_error_and_the_next_call_runs() {
+        let (toolbox, cx) =
+            (Toolbox::default(), Context::new(Settings { database: None, ..Settings::from_environment() }));
+        let faulty = cx.for_call(Call { max_reply: None, listener: Some(Arc::new(Faulty)) });
+        let error = toolbox.call(&faulty, "flow_ping", "{}").unwrap_err();
+        assert!(error.code == Code::Internal && error.message.contains("a planted fault"), "{error:?}");
+        assert!(toolbox.is_idle() && toolbox.call(&cx, "flow_ping", "{}").is_ok());
+    }
+}

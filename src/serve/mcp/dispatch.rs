@@ -11,6 +11,7 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, RunningService, serve_directly};
 use rmcp::{RoleServer, Service};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
@@ -58,7 +59,7 @@ impl Dispatcher {
         context.ct = cancel;
         let params = raw::entries(request.params).unwrap_or_default();
         if let Some(meta) = raw::find(&params, "_meta").filter(|meta| *meta != "null") {
-            context.meta = serde_json::from_str(meta).map_err(|_| bad_params("`_meta` must be an object."))?;
+            context.meta = parse("`_meta`", meta)?.ok_or_else(|| bad_params("`_meta` must be an object."))?;
         }
         // Arguments stay text all the way to the tool, which reads them by its schema.
         let (typed, arguments) = match &*request.method {
@@ -85,8 +86,14 @@ fn without_meta(json: &str, entries: &[raw::Entry]) -> Arc<str> {
     raw::object(entries.iter().filter(|(key, _)| key != "_meta")).into()
 }
 
+/// `None` if `json` is no `T`.
+fn parse<T: DeserializeOwned>(subject: &str, json: &str) -> Result<Option<T>, ErrorData> {
+    tools::check_free_json(subject, json).map_err(|error| rpc_error(ErrorCode::INVALID_PARAMS, &error))?;
+    Ok(serde_json::from_str(json).ok())
+}
+
 fn protocol_request(method: &str, params: &str) -> Result<ClientRequest, ErrorData> {
-    let mut params: Map<String, Value> = serde_json::from_str(params).unwrap_or_default();
+    let mut params: Map<String, Value> = parse("`params`", params)?.unwrap_or_default();
     if method == "initialize" {
         // Scripts send a bare `initialize`, which rmcp would take for an unknown method.
         params = complete_handshake(params);

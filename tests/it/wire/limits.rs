@@ -80,6 +80,21 @@ fn a_message_may_hold_two_million_values() {
 }
 
 #[test]
+fn json_of_no_fixed_shape_may_hold_150_000_values() {
+    let f = Fixture::new();
+    let mut server = f.client();
+    let object = |values: usize| json!({"x": vec![0; values]});
+    assert_eq!(server.request("ping", object(150_000))["result"], json!({}));
+    for (method, params) in [
+        ("ping", object(150_001)),
+        ("flow_ping", json!({"_meta": object(150_001)})),
+        ("workflow_start", json!({"namespace_id": "p", "workflow_id": "w", "input": object(150_001)})),
+    ] {
+        assert_eq!(payload(&server.request(method, params)).unwrap_err().code, "limit_exceeded", "{method}");
+    }
+}
+
+#[test]
 fn a_text_may_have_4_mib_however_it_is_escaped() {
     let f = Fixture::new();
     let longest = "\n".repeat(1000) + &"x".repeat(4 * MIB - 1000);

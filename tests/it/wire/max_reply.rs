@@ -71,6 +71,24 @@ fn long_texts_join_to_the_whole() {
 }
 
 #[test]
+fn a_diff_and_a_briefing_join_to_the_whole() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let lines: String = (0..3000).map(|n| format!("line \"{n}\" 行\n")).collect();
+    f.ready_for_review("a", &[("big.txt", &lines)]);
+    let mut small = small_server(&f);
+    let diff = joined_text(&pages(&mut small, "task_diff", json!({"task_id": "a"})), "diff");
+    assert_eq!(
+        diff.lines()
+            .filter(|line| line.starts_with("+line"))
+            .map(|line| format!("{}\n", &line[1..]))
+            .collect::<String>(),
+        lines
+    );
+    let briefing = joined_text(&pages(&mut small, "task_claim", json!({"role": "reviewer"})), "briefing");
+    assert!(briefing.contains("+line \"0\" 行\n+line \"1\" 行"));
+}
+
+#[test]
 fn a_list_goes_on_past_an_item_larger_than_a_page() {
     let mut tasks = many_tasks(3);
     tasks[1]["description"] = json!("x".repeat(3 * BUDGET));
