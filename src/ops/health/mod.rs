@@ -1,1 +1,104 @@
+//! Looking at the state without changing it: the doctor's checks, and what the hosts' hooks show.
+//! Nothing here creates or migrates a database.
 
+mod project;
+mod standing;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+pub use standing::{Standing, standing};
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::git::{self, Repo};
+use crate::model::Namespace;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Ok,
+    /// Worth knowing, but nothing is broken.
+    Note,
+    Problem,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub verdict: Verdict,
+    pub subject: String,
+    pub message: String,
+    /// Names the command that mends it.
+    pub fix: Option<String>,
+}
+
+impl Finding {
+    pub fn fine(subject: &str, message: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Ok, subject: subject.to_owned(), message: message.into(), fix: None }
+    }
+
+    pub fn note(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Note, fix: Some(fix.into()), ..Self::fine(subject, message) }
+    }
+
+    pub fn problem(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Problem, ..Self::note(subject, message, fix) }
+    }
+
+    pub fn failed(subject: &str, error: Error) -> Self {
+        Self::problem(subject, error.message, error.hint)
+    }
+}
+
+pub fn check_git() -> Finding {
+    git::version().map_or_else(|error| Finding::failed("git", error), |version| Finding::fine("git", version))
+}
+
+/// The database, then each project in it.
+pub fn check_data(cx: &Context) -> Vec<Finding> {
+    database_and_projects(cx).unwrap_or_else(|error| vec![Finding::failed("database", error)])
+}
+
+fn database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
+    let Some(path) = &cx.settings.database else {
+        return Ok(vec![Finding::note("database", "It is in memory, so nothing is kept.", "Unset AGENTFLOW_DB_PATH.")]);
+    };
+    let name = path.display();
+    if !cx.store.is_ready()? {
+        return Ok(vec![if path.metadata().is_ok_and(|file| file.len() > 0) {
+            let fix = "Run `agentflow call namespace_list`, which upgrades it; its projects can then be checked.";
+            Finding::note("database", format!("{name} is in an earlier format."), fix)
+        } else {
+            Finding::fine("database", format!("{name} will be created on first use."))
+        }]);
+    }
+    if let Some(damage) = cx.store.read(|db| db.damage())?.first() {
+        let fix = "Close every host, then put a copy made by `agentflow backup` in its place.";
+        return Ok(vec![Finding::problem("database", format!("{name} is damaged: {damage}"), fix)]);
+    }
+    let projects = cx.store.read(|db| db.namespaces())?;
+    let checked = projects.iter().flat_map(|namespace| project::check(cx, namespace));
+    Ok([Finding::fine("database", format!("{name} is intact."))].into_iter().chain(checked).collect())
+}
+
+/// The root of the checkout that `dir` lies in, else `dir`.
+pub fn project_root(dir: &Path) -> PathBuf {
+    Repo::discover(dir).ok().flatten().map_or_else(|| dir.to_owned(), |repo| repo.root().to_owned())
+}
+
+/// The folders in which agents will work: for the repository at `root`, and with `all` for every other project.
+pub fn worktree_roots(cx: &Context, root: &Path, all: bool) -> Vec<PathBuf> {
+    // A database that cannot be read is the doctor's to report, and no reason to leave a host unconfigured.
+    let known = cx.store.is_ready().is_ok_and(|ready| ready).then(|| cx.store.read(|db| db.namespaces()));
+    let known = known.and_then(Result::ok).unwrap_or_default();
+    let (mut roots, mut adopted) = (Vec::new(), false);
+    for (namespace, workdir) in known.iter().filter_map(|namespace| Some((namespace, namespace.workdir()?))) {
+        let worktrees = namespace.worktree_root(workdir);
+        let here = super::namespace::resolve(cx, workdir) == root || root.starts_with(&worktrees);
+        adopted |= here;
+        roots.extend((here || all).then_some(worktrees));
+    }
+    roots.extend((!adopted && (!all || root.join(".git").exists())).then(|| Namespace::default_worktree_root(root)));
+    roots
+}

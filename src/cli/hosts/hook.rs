@@ -1,0 +1,191 @@
+//! `agentflow hook`. Whatever happens, it exits 0: a host takes other codes as an order to block, or as an error to show.
+
+use std::io::{IsTerminal, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{briefing, status_line};
+use crate::cli::terminal::{print, print_json, print_lines};
+use crate::config::host::HostEnv;
+use crate::config::text;
+use crate::error::Result;
+use crate::install::mode::Mode;
+use crate::install::{self, Entry, claude};
+use crate::ops::health::{self, Standing};
+use crate::ops::{self, Context};
+
+/// Input is optional, so a pipe that stays open and silent must not hold the hook up.
+const INPUT_PATIENCE: Duration = Duration::from_secs(1);
+const MAX_INPUT_BYTES: u64 = 64 << 20;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Turn sticky mode on for this project: every prompt goes through the agentflow flows
+    On {
+        /// The project to work on [default: the one this directory lies in]
+        #[arg(long, value_name = "ID")]
+        namespace: Option<String>,
+        /// The DAG to work on
+        #[arg(long, value_name = "ID")]
+        dag: Option<String>,
+        /// A reminder to add to every prompt
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        note: Option<String>,
+    },
+    /// Turn sticky mode off
+    Off,
+    /// Show the mode, and whether the server, hook and status line are set up
+    Status,
+    /// The UserPromptSubmit hook: the leader's rules, while the mode is on
+    Prompt,
+    /// The SessionStart hook: where the project stands
+    SessionStart,
+    /// The status line, while the mode is on
+    #[command(alias = "statusline")]
+    StatusLine,
+}
+
+pub fn run(cx: &Context, command: Command) -> ExitCode {
+    if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(|| answer(cx, command))) {
+        tracing::debug!("the hook has nothing to say: {error}");
+    }
+    ExitCode::SUCCESS
+}
+
+fn answer(cx: &Context, command: Command) -> Result<()> {
+    let env = HostEnv::read()?;
+    let mut mode = Mode::of(&project_dir(cx, &env, &read_input()), &env.home);
+    match command {
+        Command::On { namespace, dag, note } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
+        Command::Off => report("off", mode.turn_off(), cx, &env, &mode),
+        Command::Status => report("status", Ok(()), cx, &env, &mode),
+        // The runner's agents inherit the user's hooks, and must not be told to lead.
+        _ if env.spawned_by_runner => Ok(()),
+        Command::Prompt | Command::StatusLine if !mode.is_on() => Ok(()),
+        Command::Prompt => print_json(&json!({ "hookSpecificOutput": {
+            "hookEventName": "UserPromptSubmit",
+            "additionalContext": briefing::rules(&mode, &Server::probe(&env, &mode)),
+            "sessionTitle": "agentflow:on",
+        }})),
+        Command::SessionStart => match Server::probe(&env, &mode).standing(cx, &mode)? {
+            Some(standing) => print(briefing::where_things_stand(&standing, &mode)),
+            None => Ok(()),
+        },
+        Command::StatusLine => {
+            let server = Server::probe(&env, &mode);
+            if !env.no_color {
+                // Claude Code shows colour although it reads from a pipe.
+                anstream::ColorChoice::AlwaysAnsi.write_global();
+            }
+            print_lines(status_line::lines(&mode, &server, server.standing(cx, &mode)?.as_ref()))
+        }
+    }
+}
+
+fn read_input() -> Value {
+    if std::io::stdin().is_terminal() {
+        return Value::Null;
+    }
+    let (sender, chunks) = mpsc::channel();
+    std::thread::spawn(move || {
+        let (mut stdin, mut chunk) = (std::io::stdin().take(MAX_INPUT_BYTES), vec![0; 1 << 16]);
+        while let Ok(size @ 1..) = stdin.read(&mut chunk) {
+            let _ = sender.send(chunk[..size].to_vec());
+        }
+    });
+    let bytes: Vec<u8> = std::iter::from_fn(|| chunks.recv_timeout(INPUT_PATIENCE).ok()).flatten().collect();
+    text::decode(&bytes, "the input").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+fn project_dir(cx: &Context, env: &HostEnv, input: &Value) -> PathBuf {
+    let named = [&input["workspace"]["project_dir"], &input["cwd"]].into_iter().filter_map(Value::as_str);
+    let dir = named.filter(|dir| !dir.is_empty()).map(PathBuf::from).next().or_else(|| env.claude_project.clone());
+    ops::namespace::resolve(cx, &dir.unwrap_or_default())
+}
+
+fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: &Mode) -> Result<()> {
+    let path = mode.path().display().to_string();
+    if let Err(error) = outcome {
+        return print_json(&json!({ "ok": false, "action": action, "path": path, "error": error }));
+    }
+    let (readiness, server) = (claude::readiness(env, &mode.project), Server::probe(env, mode));
+    let mut reply = json!({ "ok": true, "action": action, "path": path, "mode": mode, "readiness": readiness });
+    match action {
+        "on" => {
+            let no_hook =
+                "The prompt hook is not installed, so the mode has no effect. Run `agentflow install claude`.";
+            let no_hook = (!readiness.user_prompt_hook_installed).then(|| no_hook.to_owned());
+            let unknown =
+                server.standing(cx, mode).map_or_else(|error| Some(error.message), |found| unknown(mode, found));
+            reply["warnings"] = [server.alert(), no_hook, unknown].into_iter().flatten().collect();
+            reply["mcp"] = json!(server);
+        }
+        "status" => {
+            reply["enabled"] = json!(mode.is_on());
+            reply["project_dir"] = json!(mode.project.to_string_lossy());
+            reply["mcp"] = json!(server);
+        }
+        _ => {}
+    }
+    print_json(&reply)
+}
+
+/// A warning if the mode names a namespace or DAG that the database does not have.
+fn unknown(mode: &Mode, standing: Option<Standing>) -> Option<String> {
+    match standing {
+        None => mode.namespace().map(|id| format!("There is no namespace {id:?} yet.")),
+        Some(standing) => mode.dag().filter(|_| !standing.has_dag).map(|id| format!("There is no DAG {id:?} yet.")),
+    }
+}
+
+/// What Claude Code's config says of the server. Only a call to `flow_ping` shows that it runs.
+#[derive(Serialize)]
+pub struct Server {
+    configured: bool,
+    paths_ok: bool,
+    pub status: ServerStatus,
+    reason: String,
+    #[serde(skip)]
+    database: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerStatus {
+    Missing,
+    BrokenPath,
+    Configured,
+}
+
+impl Server {
+    fn probe(env: &HostEnv, mode: &Mode) -> Self {
+        let judge = |entry: Entry| match entry.fault(&mode.project) {
+            Some(fault) => (ServerStatus::BrokenPath, fault, entry.database),
+            None => (ServerStatus::Configured, format!("It is set up in {}.", entry.file.display()), entry.database),
+        };
+        let (status, reason, database) = match claude::entry(env, &mode.project) {
+            Ok(Some(entry)) => judge(entry),
+            Ok(None) => (ServerStatus::Missing, "Claude Code has no server named agentflow.".into(), None),
+            Err(error) => (ServerStatus::Missing, error.message, None),
+        };
+        let (configured, paths_ok) = (status != ServerStatus::Missing, status == ServerStatus::Configured);
+        Self { configured, paths_ok, status, reason, database }
+    }
+
+    pub fn alert(&self) -> Option<String> {
+        (!self.paths_ok).then(|| format!("{} Run `agentflow install claude`, then restart.", self.reason))
+    }
+
+    /// Read from the server's database, which the host's own environment may not name.
+    fn standing(&self, cx: &Context, mode: &Mode) -> Result<Option<Standing>> {
+        let database = self.database.clone().filter(|path| path.is_absolute());
+        let cx = database.map_or_else(|| cx.clone(), |database| install::with_database(cx, database));
+        health::standing(&cx, &mode.project, mode.namespace(), mode.dag())
+    }
+}

@@ -1,0 +1,84 @@
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
+use serde_json::{Map, Value, json};
+
+use super::list_changes;
+
+/// Strict, because Claude Code silently ignores a settings file with a comment or a trailing comma.
+pub fn parse(text: &str) -> Result<Value, String> {
+    match serde_json::from_str(text) {
+        Ok(value @ Value::Object(_)) => Ok(value),
+        Ok(_) => Err("it must hold an object".into()),
+        Err(_) if text.trim().is_empty() => Ok(json!({})),
+        Err(cause) if CstRootNode::parse(text, &ParseOptions::default()).is_ok() => {
+            Err(format!("{cause} (comments and trailing commas are not allowed)"))
+        }
+        Err(cause) => Err(cause.to_string()),
+    }
+}
+
+pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
+    let text = if text.trim().is_empty() { "{}\n" } else { text };
+    let root = CstRootNode::parse(text, &ParseOptions::default()).ok()?;
+    edit(&root.value()?, old, new)?;
+    Some(root.to_string())
+}
+
+/// `None` if the node cannot become `new` in place, and so has to be replaced.
+fn edit(node: &CstNode, old: &Value, new: &Value) -> Option<()> {
+    match (old, new) {
+        _ if old == new => Some(()),
+        (Value::Object(old), Value::Object(new)) => edit_object(&node.as_object()?, old, new),
+        (Value::Array(old), Value::Array(new)) => edit_array(&node.as_array()?, old, new),
+        _ => None,
+    }
+}
+
+fn edit_object(object: &CstObject, old: &Map<String, Value>, new: &Map<String, Value>) -> Option<()> {
+    for key in old.keys().filter(|key| !new.contains_key(*key)) {
+        object.get(key)?.remove();
+    }
+    for (key, value) in new {
+        let blank = blank(value);
+        let property = object.get(key).unwrap_or_else(|| object.append(key, input(&blank)));
+        if edit(&property.value()?, old.get(key).unwrap_or(&blank), value).is_none() {
+            property.set_value(input(value));
+        }
+    }
+    Some(())
+}
+
+fn edit_array(array: &CstArray, old: &[Value], new: &[Value]) -> Option<()> {
+    let (dropped, added) = list_changes(old, new);
+    let elements = array.elements();
+    for index in dropped {
+        elements.get(index)?.clone().remove();
+    }
+    if old.is_empty() && added.len() > 1 {
+        array.ensure_multiline();
+    }
+    for item in added {
+        array.append(input(item));
+    }
+    Some(())
+}
+
+/// A new container starts empty and is then filled, so that its lists get a line for each item.
+fn blank(value: &Value) -> Value {
+    match value {
+        Value::Object(_) => json!({}),
+        Value::Array(_) => json!([]),
+        _ => value.clone(),
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(map) => CstInputValue::Object(map.iter().map(|(key, item)| (key.clone(), input(item))).collect()),
+    }
+}

@@ -1,0 +1,170 @@
+//! What `install` writes, and that `uninstall` takes it back.
+
+use yaml_rust2::YamlLoader;
+
+use super::*;
+
+#[test]
+fn every_host_found_gets_this_binary_and_the_same_database() {
+    let f = with_hosts();
+    let said = f.cli_ok(&["install"]);
+    assert!(["~/.claude.json", "mcp_servers.agentflow", "cordis.patch.yml"].iter().all(|word| said.contains(word)));
+
+    for entry in [&read_json(&f, STATE)["mcpServers"]["agentflow"], &read_toml(&f, CODEX)["mcp_servers"]["agentflow"]] {
+        assert_eq!((&entry["command"], &entry["args"]), (&json!(BINARY), &json!(["stdio"])));
+        assert_eq!(entry["env"]["AGENTFLOW_DB_PATH"], json!(f.db));
+    }
+    let row = &YamlLoader::load_from_str(&text(&f, PATCHES)).unwrap()[0][0]["insert"][0];
+    assert_eq!(row["name"].as_str(), Some("@deepseek-ai/dsh-mcp-client"));
+    assert_eq!(row["config"]["command"].as_str(), Some(BINARY));
+    assert_eq!(row["config"]["env"]["AGENTFLOW_DB_PATH"].as_str(), f.db.to_str());
+    for file in [
+        ".claude/skills/agentflow/flows/goal.md",
+        ".claude/agents/agentflow-reviewer.md",
+        ".agents/skills/agentflow/SKILL.md",
+        ".dsh/skills/agentflow/SKILL.md",
+        ".dsh/.agent-presets/agentflow-worker/skills/agentflow-worker/SKILL.md",
+    ] {
+        assert!(f.home.join(file).is_file(), "{file}");
+    }
+    assert!(!f.db.exists(), "installing creates no database");
+}
+
+#[test]
+fn with_no_host_around_it_asks_for_a_name() {
+    let f = Fixture::new();
+    let run = Run::of(f.command(&["install"]).env("PATH", &f.home));
+    assert!(run.code == 1 && run.stderr.contains("agentflow install claude"), "{run:?}");
+    f.cli_ok(&["install", "codex"]);
+    assert!(f.home.join(CODEX).exists() && !f.home.join(STATE).exists());
+}
+
+#[test]
+fn workers_need_no_prompt_but_merging_and_deleting_do() {
+    let f = with_hosts();
+    f.cli_ok(&["install"]);
+    let worktrees = f.dir.join(".agentflow-worktrees/repo");
+    let permissions = &read_json(&f, SETTINGS)["permissions"];
+    let asked: Vec<String> = mentions::tools(&f, &[])
+        .into_keys()
+        .filter(|tool| !holds(&permissions["allow"], format!("mcp__agentflow__{tool}")))
+        .collect();
+    assert_eq!(asked, ["dag_merge", "namespace_delete"]);
+    assert!(holds(&permissions["additionalDirectories"], &worktrees));
+    assert!(holds(&permissions["allow"], "Edit(//**/.agentflow-worktrees/**)"));
+
+    let codex = read_toml(&f, CODEX);
+    let entry = &codex["mcp_servers"]["agentflow"];
+    assert_eq!((&entry["default_tools_approval_mode"], &entry["tool_timeout_sec"]), (&json!("approve"), &json!(3600)));
+    assert_eq!(entry["tools"]["dag_merge"]["approval_mode"], "prompt");
+    assert!(holds(&codex["sandbox_workspace_write"]["writable_roots"], &worktrees));
+}
+
+#[test]
+fn a_project_with_its_own_worktree_root_is_let_in_from_anywhere() {
+    let f = with_hosts();
+    let root = f.dir.join("trees [x]");
+    f.call("project_init", json!({"project_id": "p", "workdir": f.repo, "worktree_root": root}));
+    Run::of(f.command(&["install", "claude"]).current_dir(&f.home)).ok();
+    let permissions = &read_json(&f, SETTINGS)["permissions"];
+    assert!(holds(&permissions["additionalDirectories"], &root));
+    assert!(holds(&permissions["allow"], format!(r"Edit(/{}/trees \[x\]/**)", f.dir.display())), "{permissions}");
+}
+
+#[test]
+fn installing_in_a_second_repository_keeps_the_first() {
+    let f = with_hosts();
+    f.cli_ok(&["install", "codex"]);
+    f.git(&["init", "-q", "../other"]);
+    Run::of(f.command(&["install", "codex"]).current_dir(f.dir.join("other"))).ok();
+    let roots = ["repo", "other"].map(|name| f.dir.join(".agentflow-worktrees").join(name));
+    assert_eq!(read_toml(&f, CODEX)["sandbox_workspace_write"]["writable_roots"], json!(roots));
+}
+
+#[test]
+fn a_dry_run_and_a_second_run_change_nothing_and_uninstall_leaves_no_trace() {
+    let f = with_hosts();
+    let untouched = contents(&f.home);
+    assert!(f.cli_ok(&["install", "--dry-run"]).contains("would create ~/.claude/settings.json"));
+    assert!(contents(&f.home) == untouched);
+
+    f.cli_ok(&["install"]);
+    let installed = contents(&f.home);
+    assert_eq!(f.cli_ok(&["install"]).matches("nothing to change").count(), 3);
+    Run::of(f.command(&["install"]).current_dir(&f.dir)).ok();
+    assert!(f.cli_ok(&["uninstall", "--dry-run"]).contains("would remove"));
+    assert!(contents(&f.home) == installed);
+
+    f.cli_ok(&["uninstall", "codex"]);
+    assert!(!f.home.join(".agents").exists() && f.home.join(SETTINGS).exists());
+    f.cli_ok(&["uninstall"]);
+    assert_eq!(contents(&f.home), untouched);
+    assert!(f.cli_ok(&["uninstall"]).contains("nothing to remove"));
+}
+
+#[test]
+fn the_project_scope_writes_in_the_repository_and_not_in_the_hosts_folders() {
+    let f = with_hosts();
+    let (home, repo) = (contents(&f.home), contents(&f.repo));
+    f.cli_ok(&["install", "--scope", "project"]);
+    assert_eq!(read_json(&f, f.repo.join(".mcp.json"))["mcpServers"]["agentflow"]["command"], BINARY);
+    assert_eq!(read_toml(&f, f.repo.join(CODEX))["mcp_servers"]["agentflow"]["command"], BINARY);
+    assert!(read_json(&f, f.repo.join(".claude/settings.local.json"))["hooks"]["SessionStart"].is_array());
+    assert!([STATE, SETTINGS, CODEX, PATCHES].iter().all(|file| !f.home.join(file).exists()));
+    refused(&f, &["install", "dsh", "--scope", "project"], &["agentflow install dsh"]);
+
+    assert!(f.cli_ok(&["uninstall"]).contains("nothing to remove"));
+    f.cli_ok(&["uninstall", "--scope", "project"]);
+    assert!(contents(&f.home) == home && contents(&f.repo) == repo);
+}
+
+#[test]
+fn a_later_host_joins_the_database_in_use_and_a_new_choice_names_those_left_behind() {
+    let f = with_hosts();
+    f.cli_ok(&["install", "claude"]);
+    Run::of(f.command(&["install", "codex"]).env_remove("AGENTFLOW_DB_PATH")).ok();
+    assert_eq!(read_toml(&f, CODEX)["mcp_servers"]["agentflow"]["env"]["AGENTFLOW_DB_PATH"], json!(f.db));
+
+    let moved = Run::of(f.command(&["install", "codex"]).env("AGENTFLOW_DB_PATH", "new.db"));
+    assert!(moved.stderr.contains("agentflow install claude"), "{moved:?}");
+    assert_eq!(
+        read_toml(&f, CODEX)["mcp_servers"]["agentflow"]["env"]["AGENTFLOW_DB_PATH"],
+        json!(f.repo.join("new.db"))
+    );
+    assert_eq!(Run::of(f.command(&["install"]).env("AGENTFLOW_DB_PATH", ":memory:")).code, 1);
+}
+
+#[test]
+fn the_hosts_own_folder_variables_are_honoured() {
+    let f = Fixture::new();
+    let folders = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME"].map(|name| (name, f.dir.join(name)));
+    folders.iter().for_each(|(_, folder)| fs::create_dir(folder).unwrap());
+    Run::of(f.command(&["install"]).envs(folders)).ok();
+    for file in ["CLAUDE_CONFIG_DIR/.claude.json", "CODEX_HOME/config.toml", "DSH_HOME/skills/agentflow/SKILL.md"] {
+        assert!(f.dir.join(file).is_file(), "{file}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_binary_that_moved_replaces_its_old_lines_and_its_hooks_run_from_any_path() {
+    let f = with_hosts();
+    let untouched = contents(&f.home);
+    f.cli_ok(&["install"]);
+    let moved = f.dir.join("it's here/agentflow");
+    fs::create_dir(moved.parent().unwrap()).unwrap();
+    // Copied by another process, so that no child of this one holds the new file open for writing.
+    Run::of(f.program("cp").arg(BINARY).arg(&moved)).ok();
+    Run::of(f.program(&moved).arg("install").current_dir(&f.repo)).ok();
+    for file in [STATE, SETTINGS, CODEX, PATCHES] {
+        assert!(!text(&f, file).contains(BINARY) && text(&f, file).contains("s here/agentflow"), "{}", text(&f, file));
+    }
+
+    f.cli_ok(&["hook", "on"]);
+    let groups = &read_json(&f, SETTINGS)["hooks"]["UserPromptSubmit"];
+    assert_eq!(groups.as_array().unwrap().len(), 1);
+    let line = groups[0]["hooks"][0]["command"].as_str().unwrap();
+    assert!(Run::of(f.program("sh").args(["-c", line]).current_dir(&f.repo)).ok().contains("additionalContext"));
+    f.cli_ok(&["uninstall"]);
+    assert_eq!(contents(&f.home), untouched);
+}
