@@ -1,7 +1,7 @@
 """A scripted stand-in for a model API, so that the real agent CLIs can be driven without a model.
 
-It serves the Anthropic Messages API (Claude Code) and the OpenAI Responses API (Codex) on loopback. A script is
-a function from the conversation so far to the model's next move:
+It serves the Messages API (Claude Code), the Responses API (Codex) and Chat Completions (DSH) on loopback. A script
+is a function from the conversation so far to the model's next move:
 
     def script(talk: Conversation) -> Move:
         return Call("Bash", {"command": "true"}) if not talk.results else Say("Done.")
@@ -15,20 +15,20 @@ A script keeps no state, so one server can play several agents at once.
 from __future__ import annotations
 
 import json
+import logging
 import threading
-import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, Self
 
 Json = dict[str, Any]
 
 
 @dataclass
 class Call:
-    """Calls a tool. An MCP tool is `mcp__SERVER__TOOL` for both APIs."""
+    """Calls a tool. An MCP tool is `mcp__SERVER__TOOL` for every API."""
 
     tool: str
     arguments: Json = field(default_factory=dict)
@@ -80,6 +80,13 @@ def read_responses(request: Json) -> Conversation:
     return Conversation(text_of(request.get("instructions")), "\n".join(said), results, request)
 
 
+def read_chat(request: Json) -> Conversation:
+    def said(role: str) -> list[str]:
+        return [text_of(message["content"]) for message in request["messages"] if message["role"] == role]
+
+    return Conversation("\n".join(said("system")), "\n".join(said("user")), said("tool"), request)
+
+
 def fresh_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex}"
 
@@ -120,7 +127,28 @@ def responses_events(move: Call | Say, model: str) -> Iterator[Json]:
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
-APIS = {"/v1/messages": (read_messages, messages_events), "/v1/responses": (read_responses, responses_events)}
+def chat_events(move: Call | Say, model: str) -> Iterator[Json]:
+    delta: Json
+    if isinstance(move, Call):
+        function = {"name": move.tool, "arguments": json.dumps(move.arguments)}
+        delta = {"tool_calls": [{"index": 0, "id": fresh_id("call"), "type": "function", "function": function}]}
+    else:
+        delta = {"content": move.text}
+    finish = "tool_calls" if isinstance(move, Call) else "stop"
+    yield {"id": fresh_id("chat"), "model": model, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def frame(event: Json) -> str:
+    """Events of the two newer APIs are named. A chat's single chunk is not, and is followed by an end mark."""
+    data = f"data: {json.dumps(event)}\n\n"
+    return f"event: {event['type']}\n{data}" if "type" in event else f"{data}data: [DONE]\n\n"
+
+
+APIS = {
+    "/v1/messages": (read_messages, messages_events),
+    "/v1/responses": (read_responses, responses_events),
+    "/v1/chat/completions": (read_chat, chat_events),
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -137,12 +165,12 @@ class Handler(BaseHTTPRequestHandler):
         try:
             move = self.server.script(talk)
         except Exception:  # a 400 ends the host at once, where a dropped connection would be retried for minutes
-            traceback.print_exc()
+            logging.getLogger(__name__).exception("The script failed.")
             move = Refuse(400, "The script failed.")
         if isinstance(move, Refuse):
             return self.refuse(move)
         stream = events(move, talk.request.get("model", ""))
-        self.answer(200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in stream))
+        self.answer(200, "text/event-stream", "".join(map(frame, stream)))
 
     def refuse(self, move: Refuse) -> None:
         error = {"type": "error", "error": {"type": "invalid_request_error", "message": move.message}}
@@ -169,7 +197,7 @@ class StandIn(ThreadingHTTPServer):
         self.heard: list[Conversation] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
 
-    def __enter__(self) -> StandIn:
+    def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, daemon=True).start()
         return self
 
