@@ -24,8 +24,7 @@ pub struct Memories(Arc<Mutex<HashMap<Vec<String>, Memory>>>);
 
 impl Memories {
     /// Lends out the memory under `key`. No lock is held meanwhile, since a tick can take long.
-    pub fn with<T>(&self, key: &[&str], tick: impl FnOnce(&mut Memory) -> T) -> T {
-        let key: Vec<String> = key.iter().map(ToString::to_string).collect();
+    pub fn with<T>(&self, key: Vec<String>, tick: impl FnOnce(&mut Memory) -> T) -> T {
         let mut memory = self.lock().remove(&key).unwrap_or_default();
         let result = tick(&mut memory);
         if !memory.0.is_empty() {

@@ -148,7 +148,7 @@ impl<'a, 't> Run<'a, 't> {
             (Node::Log { message, .. }, Some(status)) => {
                 self.log_lines += 1;
                 if self.log_lines <= MAX_LOG_LINES {
-                    tracing::info!("{}: {status}", message.escape_debug());
+                    tracing::info!("{message:?}: {status}");
                 }
                 Step::Finish(status)
             }
