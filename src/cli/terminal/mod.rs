@@ -1,7 +1,11 @@
 //! What people read in a terminal: `status`, `show` and `log`, and the printing that every command shares.
 
 mod figures;
+mod live;
+mod log;
 mod output;
+mod show;
+mod status;
 mod table;
 mod text;
 
@@ -19,12 +23,21 @@ use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Show where the project stands, who is at work and what needs you
+    Status(status::Args),
+    /// Show one task: its criteria, history, diary, worktree and diff
+    Show(show::Args),
+    /// List what has happened to the project's tasks
+    Log(log::Args),
     /// Print a script that lets your shell complete agentflow's commands
     Completions { shell: clap_complete::Shell },
 }
 
-pub fn run(_cx: &Context, command: Command) -> Result<ExitCode> {
+pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
+        Command::Status(args) => status::run(cx, &args)?,
+        Command::Show(args) => show::run(cx, &args)?,
+        Command::Log(args) => log::run(cx, &args)?,
         Command::Completions { shell } => print_completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)

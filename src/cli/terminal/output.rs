@@ -14,7 +14,7 @@ pub fn print(text: impl Into<Text>) -> Result<()> {
 }
 
 pub fn print_lines(lines: impl IntoIterator<Item = Text>) -> Result<()> {
-    write(lines.into_iter().map(|line| format!("{}\n", line.ansi())).collect::<String>()).map(drop)
+    write_lines(lines).map(drop)
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -31,6 +31,10 @@ pub fn size() -> Option<(usize, usize)> {
     let stdout = std::io::stdout();
     let (columns, rows) = stdout.is_terminal().then(|| terminal_size::terminal_size_of(&stdout))??;
     Some((columns.0.into(), rows.0.into()))
+}
+
+pub(super) fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
+    write(lines.into_iter().map(|line| format!("{}\n", line.ansi())).collect::<String>())
 }
 
 /// `false` if the reader has gone.
