@@ -73,21 +73,24 @@ impl Tree {
 }
 
 fn read_object(text: &str) -> Result<Value, Problem> {
-    let not_json = |cause| Problem::invalid_json(format!("Not JSON: {cause}."));
-    // Skipping a value takes no recursion, so this pass is safe at any depth.
-    serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
-    if !text.trim_start().starts_with('{') {
-        return Err(Problem::invalid_json(r#"A tree file is one JSON object: {"tree": {"type": …}}."#.into()));
-    }
+    let not_json = |cause: serde_json::Error| {
+        let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default().trim();
+        let excerpt = if line.len() <= MAX_QUOTED_CHARS { format!(", which reads {line:?}") } else { String::new() };
+        Problem::invalid_json(format!("Not JSON: {cause}{excerpt}."))
+    };
+    let no_object = || Problem::invalid_json(r#"A tree file is one JSON object: {"tree": {"type": …}}."#.into());
     if nesting(text) > MAX_NESTING {
-        return Err(Problem::at("$.tree", too_deep()));
+        // Skipping a value takes no recursion, so this is safe at any depth.
+        serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
+        return Err(if text.trim_start().starts_with('{') { Problem::at("$.tree", too_deep()) } else { no_object() });
     }
     let mut json = serde_json::Deserializer::from_str(text);
     json.disable_recursion_limit();
-    Value::deserialize(&mut json).map_err(not_json)
+    let value = Value::deserialize(&mut json).and_then(|value| json.end().map(|()| value)).map_err(not_json)?;
+    if value.is_object() { Ok(value) } else { Err(no_object()) }
 }
 
-/// How deep the brackets of valid JSON go.
+/// How deep the brackets go, outside strings.
 fn nesting(json: &str) -> usize {
     let (mut depth, mut deepest, mut in_string) = (0usize, 0, false);
     let mut bytes = json.bytes();

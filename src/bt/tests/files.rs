@@ -57,6 +57,16 @@ fn only_a_file_that_is_no_json_object_is_invalid_json() {
 }
 
 #[test]
+fn a_syntax_error_shows_its_line() {
+    for (text, cause) in
+        [("{\n// why\n}", r#"line 2 column 1, which reads "// why""#), (r#"{"a": 1,}"#, "trailing comma")]
+    {
+        let problem = &parse(text).unwrap_err()[0];
+        assert!(problem.message.contains(cause), "{problem:?}");
+    }
+}
+
+#[test]
 fn the_size_limits_hold_at_their_edges() {
     assert!(problems(nested(MAX_DEPTH, wait(1))).is_empty());
     assert!(problems(group("Sequence", vec![wait(1); MAX_NODES - 1])).is_empty());

@@ -96,9 +96,12 @@ pub(super) fn action(entry: &Entry) -> Text {
 }
 
 pub(super) fn who_and_why(entry: &Entry) -> Text {
-    let who = if entry.actor.is_empty() { String::new() } else { format!(" by {}", entry.actor) };
-    let why = if entry.reason.is_empty() { String::new() } else { format!(": {}", entry.reason) };
-    dim(who + &why)
+    match (entry.actor.as_str(), entry.reason.as_str()) {
+        ("", "") => Text::default(),
+        (who, "") => dim(format_args!(" · by {who}")),
+        ("", why) => dim(format_args!(" · {why}")),
+        (who, why) => dim(format_args!(" · by {who}: {why}")),
+    }
 }
 
 /// In the user's time zone.
