@@ -91,11 +91,12 @@ pub fn run(cx: &Context, repo: &Repo, config: &ProjectConfig, name: &str, site: 
     let command = command(cx, config, name, site)?;
     cx.call.step_aside();
     end_survivor(repo, &site.dir);
-    let (child, began) = (process::spawn(&command)?, Instant::now());
     let note = survivor_note(repo, &site.dir);
-    if let Err(cause) = write_note(&note, &(Group::current(), child.group())) {
-        tracing::warn!("could not write {}: {cause}", note.display());
-    }
+    let record = |child: &Group| {
+        write_note(&note, (&Group::current(), child))
+            .map_err(|cause| Error::io(format!("write {}", note.display()), &cause))
+    };
+    let (child, began) = (process::spawn_recorded(&command, record)?, Instant::now());
     let outcome = child.wait(|| {
         cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
         !cx.call.shutting_down()
@@ -163,7 +164,7 @@ fn survivor_note(repo: &Repo, dir: &Path) -> PathBuf {
     repo.state_dir().join("running").join(git::safe_name("in", &[&dir.to_string_lossy()]))
 }
 
-fn write_note(note: &Path, server_and_child: &(Group, Group)) -> std::io::Result<()> {
+fn write_note(note: &Path, server_and_child: (&Group, &Group)) -> std::io::Result<()> {
     note.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    std::fs::write(note, serde_json::to_vec(server_and_child)?)
+    std::fs::write(note, serde_json::to_vec(&server_and_child)?)
 }

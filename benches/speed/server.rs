@@ -1,0 +1,61 @@
+//! A client that times a call from writing its request to reading its reply's last byte, and nothing else.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+
+use crate::milliseconds;
+use crate::support::{Fixture, Value, json, payload};
+
+pub struct Server {
+    child: Child,
+    input: Option<ChildStdin>,
+    output: BufReader<ChildStdout>,
+}
+
+impl Server {
+    pub fn start(world: &Fixture) -> Self {
+        let mut child = world.command(&["stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
+        Self { input: child.stdin.take(), child, output }
+    }
+
+    /// The reply and its milliseconds. A refusal ends the benchmark.
+    pub fn call(&mut self, tool: &str, mut arguments: Value) -> (Value, f64) {
+        arguments["namespace_id"] = json!("p");
+        let params = json!({"name": tool, "arguments": arguments});
+        let request = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
+        let mut line = Vec::new();
+        let took = milliseconds(|| {
+            self.input.as_mut().unwrap().write_all(request.as_bytes()).unwrap();
+            self.output.read_until(b'\n', &mut line).unwrap();
+        });
+        (payload(&serde_json::from_slice(&line).unwrap()).unwrap_or_else(|refusal| panic!("{tool}: {refusal:?}")), took)
+    }
+
+    pub fn time(&mut self, tool: &str, arguments: Value) -> f64 {
+        self.call(tool, arguments).1
+    }
+
+    /// The most memory it has held. Zero where there is no `/proc`.
+    pub fn peak_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        kib.unwrap_or(0.0) / 1024.0
+    }
+
+    /// The time that its living threads have spent on a processor. Zero where there is no `/proc`.
+    pub fn cpu_milliseconds(&self) -> f64 {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
+        let nanoseconds = threads.filter_map(|thread| {
+            std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        });
+        nanoseconds.sum::<f64>() / 1e6
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.input = None;
+        let _ = self.child.wait();
+    }
+}
