@@ -45,13 +45,12 @@ fn with_agentflow(world: &Fixture, server: &mut Server, id: &str) -> [f64; 2] {
     let (passed, pass) = server.call("task_transition", json!({"task_id": id, "transition": "pass"}));
     assert!(passed["state"] == "done" && passed.get("kept").is_none(), "{passed}");
     // The deletion goes on behind the reply, and must not slow the bare commands that come next.
-    wait_until("the worktree is deleted", || !holds_a_file(worktree.parent().unwrap()));
+    wait_until("the worktree is deleted", || !holds_trash(&world.repo.join(".git/agentflow")));
     [claim + submit + pass, pass]
 }
 
-fn holds_a_file(folder: &Path) -> bool {
-    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.any(|entry| !entry.path().is_dir() || holds_a_file(&entry.path()))
+fn holds_trash(folder: &Path) -> bool {
+    std::fs::read_dir(folder).unwrap().flatten().any(|entry| entry.file_name().to_string_lossy().contains("trash"))
 }
 
 fn by_hand(world: &Fixture, id: &str) -> [f64; 2] {

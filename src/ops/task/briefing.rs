@@ -43,11 +43,23 @@ impl<'a> Assignment<'a> {
         text.section("Merge", &self.merge_advice(conflicts));
         text.list("Delivered by its dependencies", deliveries(db, task)?);
         text.list("From the handbook", lessons(db, task)?);
+        text.list("If you are blocked", self.ways_out());
         let route = DeclaredRoute::of_task_or_worker(&task.metadata, &self.worker.profile.metadata);
         if route.is_set() {
             text.section("Route", &format!("Meant for provider {}, model {}.", route.provider, route.model));
         }
         Ok(text.0)
+    }
+
+    fn ways_out(&self) -> Vec<String> {
+        let profile = &self.worker.profile;
+        let ways = [
+            ("Try", profile.recovery_policy.join("; ")),
+            ("Playbook", profile.stuck_playbook.clone()),
+            ("Fall back on", profile.fallback_mcp.join(", ")),
+            ("Then escalate", profile.escalation_mode.clone()),
+        ];
+        ways.iter().filter(|(_, way)| !way.is_empty()).map(|(label, way)| format!("{label}: {way}")).collect()
     }
 
     fn merge_advice(&self, conflicts: Option<&[String]>) -> String {

@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{TaskView, drop_server_keys};
 use crate::error::{Code, Error, Result};
@@ -127,10 +128,20 @@ pub struct BatchArgs {
     pub brief: bool,
 }
 
-#[derive(Serialize)]
+/// `{tasks, total}`. Its views only borrow the tasks, so that a big batch is not held twice.
 pub struct Batch {
-    pub tasks: Vec<TaskView>,
-    total: usize,
+    tasks: Vec<Task>,
+    is_brief: bool,
+}
+
+impl Serialize for Batch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let views: Vec<_> = self.tasks.iter().map(|task| TaskView::listed(task).brief(self.is_brief)).collect();
+        let mut reply = serializer.serialize_struct("Batch", 2)?;
+        reply.serialize_field("tasks", &views)?;
+        reply.serialize_field("total", &views.len())?;
+        reply.end()
+    }
 }
 
 pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Batch> {
@@ -153,8 +164,7 @@ pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Batch> {
         let events = tasks.iter().map(|task| Event::creation(task, "batch created", Metadata::new()));
         tx.add_events(&shared.namespace_id, events)
     })?;
-    let total = tasks.len();
-    Ok(Batch { tasks: tasks.into_iter().map(|task| TaskView::listed(task).brief(args.brief)).collect(), total })
+    Ok(Batch { tasks, is_brief: args.brief })
 }
 
 fn guard(cx: &Context, db: &Db, shared: &Task, tasks: &[Task]) -> Result<()> {

@@ -1,5 +1,7 @@
 //! How replies show a task.
 
+use std::borrow::Borrow;
+
 use serde::{Serialize, Serializer};
 
 use super::ShownDiff;
@@ -9,8 +11,8 @@ use crate::model::{DeclaredRoute, Metadata, Route, Rule, State, Task, TaskId, Ti
 const VALUE_BYTES: usize = 100 * 1024;
 const VALUE_BYTES_IN_LISTS: usize = 32 * 1024;
 
-pub struct TaskView {
-    pub task: Task,
+pub struct TaskView<T = Task> {
+    pub task: T,
     pub diff: Option<ShownDiff>,
     is_brief: bool,
     /// Longer metadata values are cut.
@@ -23,9 +25,9 @@ impl From<Task> for TaskView {
     }
 }
 
-impl TaskView {
-    pub fn listed(task: Task) -> Self {
-        Self { value_bytes: VALUE_BYTES_IN_LISTS, ..task.into() }
+impl<T: Borrow<Task>> TaskView<T> {
+    pub fn listed(task: T) -> Self {
+        Self { task, diff: None, is_brief: false, value_bytes: VALUE_BYTES_IN_LISTS }
     }
 
     pub fn with_diff(self, diff: Option<ShownDiff>) -> Self {
@@ -38,7 +40,7 @@ impl TaskView {
     }
 
     fn metadata(&self) -> Metadata {
-        let mut metadata = self.task.shown_metadata();
+        let mut metadata = self.task.borrow().shown_metadata();
         for value in metadata.values_mut().filter(|value| value.len() > self.value_bytes) {
             let notice = format!("… [cut; {} bytes in all]", value.len());
             *value = prefix(value, self.value_bytes - notice.len()).to_owned() + &notice;
@@ -89,9 +91,9 @@ struct Whole<'a> {
     available_transitions: Vec<&'static Rule>,
 }
 
-impl Serialize for TaskView {
+impl<T: Borrow<Task>> Serialize for TaskView<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let task = &self.task;
+        let task = self.task.borrow();
         if self.is_brief {
             return Brief { id: &task.id, title: &task.title, state: task.state }.serialize(serializer);
         }

@@ -96,6 +96,10 @@ fn the_briefings_hold_all_that_a_fresh_agent_needs() {
         "provider": "acme", "model": "m1",
     });
     let f = Fixture::with_project(&[task("prices", &[]), totals]);
+    f.call(
+        "worker_update",
+        json!({"worker_id": "dev", "recovery_policy": ["Read the docs"], "escalation_mode": "leader"}),
+    );
     let pitfall = json!({"scenario": "Cart prices", "problem": "Floats drift.", "solution": "Count cents."});
     f.call(
         "worker_handbook_write",
