@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 
 use super::format::Format;
-use super::open_file;
+use super::open_existing;
 use crate::error::{Code, Error, Result};
 use crate::store::archive::NewFile;
 
@@ -32,7 +32,7 @@ pub fn create(path: &Path, inherits: Option<&Path>) -> Result<()> {
 }
 
 fn inherit(old: &Path, path: &Path) -> Result<Option<NewFile>> {
-    let copy = open_file(old).and_then(|connection| {
+    let copy = open_existing(old).and_then(|connection| {
         if Format::of(&connection)?.migrations_applied().is_err() {
             tracing::warn!("{} is not a database that this agentflow reads, so it is not copied in.", old.display());
             return Ok(None);
@@ -68,7 +68,7 @@ pub fn snapshot(connection: &Connection, target: &Path) -> Result<NewFile> {
 /// Copies a Go database to a free name beside it. The caller holds the write lock, and has written nothing.
 pub fn keep_original(path: &Path) -> Result<PathBuf> {
     let mut name = beside(path, ".go-backup");
-    let copy = snapshot(&open_file(path)?, &name)?;
+    let copy = snapshot(&open_existing(path)?, &name)?;
     for number in 2.. {
         if name.symlink_metadata().is_err() {
             break;
@@ -88,11 +88,16 @@ pub fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// SQLite gives its journals the same mode. Elsewhere a file takes the permissions of its folder.
-#[cfg_attr(not(unix), allow(unused_variables))]
+/// SQLite gives its journals the same mode.
+#[cfg(unix)]
 pub fn make_private(path: &Path) {
-    #[cfg(unix)]
-    if let Err(cause) = fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600)) {
+    use std::os::unix::fs::PermissionsExt;
+    let owners_part = |file: fs::Metadata| fs::Permissions::from_mode(file.permissions().mode() & 0o700);
+    if let Err(cause) = path.metadata().and_then(|file| fs::set_permissions(path, owners_part(file))) {
         tracing::warn!("Could not make {} readable by its owner only: {cause}.", path.display());
     }
 }
+
+/// A file takes the permissions of its folder.
+#[cfg(not(unix))]
+pub fn make_private(_path: &Path) {}

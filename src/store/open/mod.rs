@@ -39,7 +39,7 @@ impl Store {
             Location::Memory => Ok(true),
             Location::File { path, .. } if !path.exists() => Ok(false),
             Location::File { path, .. } => {
-                let applied = open_file(path).and_then(|connection| migrations_applied(&connection, Some(path)));
+                let applied = open_existing(path).and_then(|connection| migrations_applied(&connection, Some(path)));
                 Ok(applied.map_err(|error| unopened(path, error))? == MIGRATIONS.len())
             }
         }
@@ -69,9 +69,8 @@ pub(super) fn connect(location: &Location) -> Result<Connection> {
             if !path.exists() {
                 files::create(path, inherits.as_deref())?;
             }
-            open_file(path)
-                .and_then(|connection| prepare(connection, Some(path)))
-                .map_err(|error| unopened(path, error))
+            let connection = Connection::open(path).map_err(Error::from);
+            connection.and_then(|connection| prepare(connection, Some(path))).map_err(|error| unopened(path, error))
         }
     }
 }
@@ -80,7 +79,7 @@ fn unopened(path: &Path, error: Error) -> Error {
     Error { message: format!("{} cannot be opened. {}", path.display(), error.message), ..error }
 }
 
-fn open_file(path: &Path) -> Result<Connection> {
+fn open_existing(path: &Path) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -93,7 +92,8 @@ fn prepare(connection: Connection, path: Option<&Path>) -> Result<Connection> {
     let applied = migrations_applied(&connection, path)?;
     connection.execute_batch("PRAGMA synchronous = FULL")?;
     if applied < MIGRATIONS.len() {
-        migrate(&connection, path)?;
+        // After a full disk, SQLite puts off undoing the half-written upgrade until the next read.
+        migrate(&connection, path).inspect_err(|_| drop(Format::of(&connection)))?;
     }
     // On every open, since a restored backup has the right schema and the wrong journal.
     use_wal(&connection)?;
@@ -122,9 +122,6 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
         return Ok(());
     }
     let apply = || Ok(due.iter().try_for_each(|migration| connection.execute_batch(migration))?);
-    if let Some(path) = path {
-        files::make_private(path);
-    }
     match path.filter(|_| format == Format::Go) {
         None => apply()?,
         Some(path) => {
@@ -135,6 +132,9 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    if let Some(path) = path {
+        files::make_private(path);
+    }
     Ok(transaction.commit()?)
 }
 

@@ -151,6 +151,20 @@ fn a_kill_in_mid_upgrade_leaves_the_go_database_and_the_next_start_finishes() {
     assert_eq!(names_in(&f.dir, "agentflow.db."), ["agentflow.db.go-backup"]);
 }
 
+#[test]
+#[cfg(unix)]
+fn an_upgrade_that_runs_out_of_room_leaves_the_file_as_it_was() {
+    let f = with_database(&[GO]);
+    let before = fs::read(&f.db).unwrap();
+    // Blocks of 512 bytes: room for the backup, but not for both sets of tables.
+    let script = format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" call namespace_list", before.len() / 512 + 8);
+    let run = Run::of(f.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_agentflow")]));
+    assert!(run.code == 1 && run.stderr.contains("space"), "{run:?}");
+    assert!(fs::read(&f.db).unwrap() == before);
+    assert_eq!(names_in(&f.dir, "agentflow.db"), ["agentflow.db", "agentflow.db.go-backup"]);
+    assert_eq!(f.call("task_list", json!({}))["total"], 5);
+}
+
 /// The repository that the fixture speaks of, and the worktree that its tasks share.
 fn in_flight() -> (Fixture, PathBuf) {
     let f = Fixture::new();
@@ -176,7 +190,12 @@ fn work_in_flight_finishes_in_the_shared_worktree_which_stays() {
     let claim = f.call("task_claim", json!({"task_id": "units"}));
     assert_eq!(claim["worktree_path"], json!(shared));
     assert!(claim["briefing"].as_str().unwrap().contains("rounds the wrong way"), "{claim}");
-    f.transition("units", "cancel");
+    for task in ["units", "chart"] {
+        f.transition(task, "cancel");
+    }
+    f.call("dag_merge", json!({"dag_id": "rain"}));
+    assert_eq!(f.files("main"), ["README.md", "alert.c", "total.c"]);
+    f.call("namespace_delete", json!({"confirm": true}));
     assert_eq!(f.git_in(&shared, &["rev-parse", "HEAD", "--abbrev-ref", "HEAD"]), format!("{commit}\nfeat/rain"));
 }
 
