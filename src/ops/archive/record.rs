@@ -50,6 +50,10 @@ impl Record {
             .map_err(|cause| Error::internal(format!("A record could not be written as JSON: {cause}.")))?;
         if let Some(fields) = own_fields(&mut line) {
             fields.shift_remove(NAMESPACE_KEY);
+            // Most of a task's `work` is blank at any time, and would bury the rest of the line.
+            if let Some(Value::Object(work)) = fields.get_mut("work") {
+                work.retain(|_, value| !is_blank(value));
+            }
         }
         Ok(line)
     }
@@ -93,12 +97,21 @@ fn own_fields(line: &mut Value) -> Option<&mut serde_json::Map<String, Value>> {
     body.as_object_mut()
 }
 
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    }
+}
+
 /// The path of a key in `given` that did not survive being read: a typo, or a newer agentflow's field.
 fn lost_key(given: &Value, kept: &Value) -> Option<String> {
     match given {
         Value::Object(fields) => fields.iter().find_map(|(key, value)| match kept.get(key) {
             Some(kept) => lost_key(value, kept).map(|rest| format!("{key}.{rest}")),
-            None => (!value.is_null()).then(|| key.clone()),
+            None => (!is_blank(value)).then(|| key.clone()),
         }),
         Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| lost_key(item, &kept[at])),
         _ => None,

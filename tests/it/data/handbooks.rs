@@ -45,6 +45,15 @@ fn hits_are_ranked_then_by_worker_then_as_written() {
 }
 
 #[test]
+fn a_briefing_quotes_other_workers_only_on_the_tasks_subject() {
+    let f = Fixture::with_project(&[json!({"task_id": "a", "title": "修复库存同步", "assigned_worker": "dev"})]);
+    let pitfalls = json!([{"scenario": "库存为负", "solution": "Lock the row"}, {"scenario": "Fonts flicker"}]);
+    f.call("worker_handbook_write", json!({"worker_id": "dev2", "pitfalls": pitfalls}));
+    let briefing = f.call("task_claim", json!({}))["briefing"].to_string();
+    assert!(briefing.contains("Lock the row") && !briefing.contains("Fonts"), "{briefing}");
+}
+
+#[test]
 fn a_pitfall_is_found_by_words_from_any_of_its_fields() {
     let f = namespace();
     let pitfall = json!({"scenario": "Release", "problem": "Stale assets", "solution": "Purge", "tags": ["CDN"]});

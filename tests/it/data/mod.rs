@@ -3,10 +3,12 @@
 mod backup;
 mod diaries;
 mod docs;
+mod export;
 mod goals;
 mod handbooks;
 mod import;
 mod opening;
+mod release;
 mod search;
 mod upgrade;
 
