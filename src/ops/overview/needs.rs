@@ -85,7 +85,7 @@ impl Inbox<'_> {
                 (_, None) => "approval".into(),
             };
             let detail =
-                format!("Step {} of the workflow {} waits for {wanted}.", waiting.node_id, run.header.workflow_id);
+                format!("Step {:?} of the workflow {:?} waits for {wanted}.", waiting.node_id, run.header.workflow_id);
             self.add_run(NeedKind::Approval, &run, detail, waiting.command)?;
         }
         Ok(())
@@ -127,7 +127,7 @@ impl Inbox<'_> {
         let (stranded, total) = self.db.stranded_tasks(self.ns, MOST_OF_A_KIND)?;
         self.unlisted += total - stranded.len();
         for (line, cause) in stranded {
-            let detail = format!("It depends on {cause}, which was cancelled.");
+            let detail = format!("It depends on {:?}, which was cancelled.", &*cause);
             self.needs.push(Need::about(NeedKind::Stuck, &line, &detail, show(&line.id)));
         }
         Ok(())
@@ -169,7 +169,7 @@ impl Inbox<'_> {
             return Ok(());
         }
         let detail =
-            format!("A run of the workflow {} ended without landing it, and still holds it.", run.header.workflow_id);
+            format!("A run of the workflow {:?} ended without landing it, and still holds it.", run.header.workflow_id);
         self.add_run(NeedKind::Stuck, run, detail, format!("agentflow workflow show {}", run.header.run_id))
     }
 

@@ -41,7 +41,7 @@ export class GraphView {
         <button class="tool" aria-label="Zoom in" data-key="+" @click=${() => viewport.zoom(ZOOM_STEP)}>
           ${icon("plus")}
         </button>
-        <button class="tool" aria-label="Fit the graph" data-key="0" @click=${() => viewport.fit()}>
+        <button class="tool" aria-label="Fit the graph" data-key="z" @click=${() => viewport.fit()}>
           ${icon("fit")}
         </button>
       </div>

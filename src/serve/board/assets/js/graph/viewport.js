@@ -1,8 +1,8 @@
 // Zoom and drag over the browser's own scrolling, which already follows the keyboard's focus.
 
 const [SMALLEST, LARGEST] = [0.08, 1.6];
-/** Below this, titles cannot be read. */
-const READABLE = 0.68;
+/** Below the first, titles are hard to read; below the second they are left out. */
+const [READABLE, FAR] = [0.72, 0.42];
 
 export class Viewport {
   scale = 1;
@@ -36,6 +36,7 @@ export class Viewport {
   #setScale(scale) {
     this.scale = Math.min(LARGEST, Math.max(SMALLEST, scale));
     this.frame.style.setProperty("--scale", String(this.scale));
+    this.frame.classList.toggle("far", this.scale < FAR);
   }
 
   #fitting() {

@@ -7,7 +7,7 @@ import { feed } from "../ui/feed.js";
 import { html, nothing, repeat } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { empty, panel, remainder, when, worker } from "../ui/parts.js";
-import { fraction, legend, mark, progressBar, total } from "../ui/standing.js";
+import { fraction, legend, mark, percentDone, progressBar, total } from "../ui/standing.js";
 
 /** @import { DagSummary, Entry, Held, Need, Status } from "../types.js" */
 
@@ -72,7 +72,7 @@ function view(status, recent) {
     ? [repeat(held, (task) => task.task_id, heldRow), remainder(held.length, status.held_total)]
     : html`<p class="quiet">No agent holds a task.</p>`;
   const overall = html`<section class="overall" aria-label="Progress">
-    <p><b>${Math.floor((100 * progress.done) / total(progress))}%</b> ${fraction(progress)} tasks done</p>
+    <p><b>${percentDone(progress)}%</b> ${fraction(progress)} tasks done</p>
     ${legend(progress)}${progressBar(progress)}
   </section>`;
   const noDag = html`<p class="quiet">None is open. Ask your agent for <code>/agentflow goal …</code></p>`;

@@ -69,7 +69,7 @@ export const library =
       html`<div class="page full">
         <header class="page-head">
           <h1 class="grow">${name}</h1>
-          ${filterBox(`Search ${shelf}`, q, (text) => link(shelf, "", { q: text }))}
+          ${filterBox(`Search ${shelf}`, (text) => link(shelf, "", { q: text }))}
         </header>
         ${
           article

@@ -25,10 +25,11 @@ const json = (value) => html`<pre class="output">${JSON.stringify(value, null, 2
 function stepView({ node_id, type, state, attempts, reason, output, decision }) {
   const remark = decision?.comment ?? (state === "waiting" ? "" : reason);
   const kind = type === "deterministic_command" ? "command" : type;
+  const notes = [kind !== node_id && kind, attempts > 1 && `attempt ${attempts}`].filter(Boolean).join(", ");
   return html`<li>
     ${outcomeMark(state)}
     <div class="grow">
-      <p><b>${node_id}</b> <span class="muted">${kind}${attempts > 1 ? `, attempt ${attempts}` : ""}</span></p>
+      <p><b>${node_id}</b> <span class="muted">${notes}</span></p>
       ${remark ? html`<blockquote class="lines" .textContent=${remark}></blockquote>` : nothing}
       ${
         hasContent(output)

@@ -101,7 +101,7 @@ export function taskActions(project, story) {
       >`
     : button("pass", "p", html`${icon("check")}Pass`, "primary");
   return html`<div class="actions">
-    ${button("cancel", "x", "Cancel", "plain")} ${button("reassign", "a", "Reassign", "plain")}
+    ${button("cancel", "x", "Cancel task", "plain")} ${button("reassign", "a", "Reassign", "plain")}
     ${button("rework", "r", html`${icon("rework")}Rework`)} ${forward}
   </div>`;
 }

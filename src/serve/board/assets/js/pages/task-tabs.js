@@ -67,22 +67,18 @@ export class Changes {
     const none = diff.commit
       ? empty("doc", "No changes", "The task was submitted without changing a file.")
       : empty("doc", "Nothing submitted yet", "The diff appears here when the worker submits.");
-    const view = diff.text
-      ? [diff.is_whole ? nothing : cut, diffElement(diff.text)]
-      : html`<div class="panel-body">${none}</div>`;
+    const view = diff.text ? [diff.is_whole ? nothing : cut, diffElement(diff.text)] : panel("Changes", none);
     return (this.#loaded = { commit: diff.commit, view });
   }
 }
 
-/** @param {unknown} content */
-const boxed = (content) => html`<div class="panel-body">${content}</div>`;
-
 /** @param {Story} story */
-export const historyTab = ({ history }) => boxed(feed(history, { namesTasks: false }));
+export const historyTab = ({ history }) => panel("What happened", feed(history, { namesTasks: false }));
 
 /** @param {Story} story */
 export const diaryTab = ({ diary_passages: notes }) =>
-  boxed(
+  panel(
+    "What the worker wrote",
     notes.length
       ? notes.map(passageView)
       : empty("calendar", "No diary entry", "The worker writes one when it submits."),
@@ -90,7 +86,8 @@ export const diaryTab = ({ diary_passages: notes }) =>
 
 /** @param {Story} story */
 export const checksTab = ({ checks }) =>
-  boxed(
+  panel(
+    "On the last submitted commit",
     checks.length
       ? checkList(checks)
       : empty("check", "No checks", html`Name them under <code>[review]</code> in <code>agentflow.toml</code>.`),
@@ -117,7 +114,8 @@ export async function loadLogTab({ project, query }, { attempts }) {
   const chosen = attempts.find(({ id }) => String(id) === query.attempt) ?? attempts.at(-1);
   if (!chosen) {
     return () =>
-      boxed(
+      panel(
+        "Attempts",
         empty("terminal", "No agent log", html`Logs are kept for the agents that <code>agentflow run</code> starts.`),
       );
   }
@@ -126,5 +124,12 @@ export async function loadLogTab({ project, query }, { attempts }) {
     ? panel("How it ended", html`<p class="padded lines" .textContent=${chosen.summary}></p>`)
     : nothing;
   const log = html`<div class="log" tabindex="0"><pre>${text || "Nothing printed."}</pre></div>`;
-  return () => [boxed(attempts.map((attempt) => attemptRow(attempt, attempt === chosen))), summary, panel("Log", log)];
+  return () => [
+    panel(
+      "Attempts",
+      attempts.map((attempt) => attemptRow(attempt, attempt === chosen)),
+    ),
+    summary,
+    panel("Log", log),
+  ];
 }

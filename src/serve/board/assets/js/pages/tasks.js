@@ -8,7 +8,7 @@ export const tasks = () => async (route) => {
     html`<div class="page full">
       <header class="page-head">
         <h1 class="grow">Tasks</h1>
-        ${taskFilter(route)}
+        ${taskFilter()}
       </header>
       ${columns}
     </div>`;

@@ -28,8 +28,7 @@ function columnView({ standing, total, cards }) {
   </section>`;
 }
 
-/** @param {Route} route */
-export const taskFilter = ({ query }) => filterBox("Filter tasks", query.q ?? "", (q) => variant({ q, most: "" }));
+export const taskFilter = () => filterBox("Filter tasks", (q) => variant({ q, most: "" }));
 
 export const noTasks = () =>
   empty("columns", "No tasks yet", "They appear here as soon as your agent has planned them.");

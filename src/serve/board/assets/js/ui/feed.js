@@ -28,7 +28,7 @@ function line(entry, namesTask) {
     <div class="grow">
       <p class="clip">
         <span class=${namesTask ? "muted" : "strong"}>${words(entry.action)}</span> ${namesTask ? task : nothing}
-        ${entry.actor ? html`<span class="muted">by ${entry.actor}</span>` : nothing}
+        ${entry.actor ? html`<span class="muted actor">by ${entry.actor}</span>` : nothing}
       </p>
       ${entry.reason ? html`<blockquote class="lines" .textContent=${entry.reason}></blockquote>` : nothing}
     </div>

@@ -19,7 +19,7 @@ const SHORTCUTS = {
     t: "Light or dark",
     "?": "This list",
   },
-  "On a DAG": { v: "Graph or columns", "+ -": "Zoom", 0: "Fit the graph", m: "Merge" },
+  "On a DAG": { v: "Graph or columns", "+ -": "Zoom", z: "Fit the graph", m: "Merge" },
   "On a task or run": { "1 … 6": "Tabs", p: "Pass or approve", r: "Rework or deny", a: "Reassign", x: "Cancel" },
 };
 

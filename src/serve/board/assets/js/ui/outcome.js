@@ -30,15 +30,19 @@ export const outcomeMark = (state) =>
 export const outcomeBadge = (state) =>
   html`<span class="badge" data-tone=${tone(state)}>${icon(tone(state))}${words(state)}</span>`;
 
-/** @param {import("../types.js").Check[]} checks */
+/**
+ * A remark of one short line is shown at once; longer output folds.
+ * @param {import("../types.js").Check[]} checks
+ */
 export const checkList = (checks) =>
   checks.map(({ name, passed, output }) => {
     const state = passed === null ? "not_run" : passed ? "passed" : "failed";
-    return html`<details class="fold" ?open=${passed === false}>
-      <summary class="row" data-item>
-        ${outcomeMark(state)}<span class="grow mono">${name}</span><span class="muted">${words(state)}</span>
-        ${icon("chevron")}
-      </summary>
-      <pre class="output">${output || (passed === null ? "It has no result for this commit." : "No output.")}</pre>
+    const folds = output.includes("\n") || output.length > 80;
+    const remark = output && !folds ? output.charAt(0).toUpperCase() + output.slice(1) : words(state);
+    const head = html`${outcomeMark(state)}<span class="grow mono">${name}</span><span class="muted">${remark}</span>`;
+    if (!folds) return html`<div class="row">${head}</div>`;
+    return html`<details class="fold" ?open=${!passed}>
+      <summary class="row" data-item>${head}${icon("chevron")}</summary>
+      <pre class="output">${output}</pre>
     </details>`;
   });

@@ -1,8 +1,8 @@
 // Small pieces that several pages use.
 
 import { ago, number } from "../format.js";
-import { link } from "../route.js";
-import { html, nothing } from "./html.js";
+import { currentRoute, link } from "../route.js";
+import { html, live, nothing } from "./html.js";
 import { icon } from "./icons.js";
 import { mark } from "./standing.js";
 
@@ -106,10 +106,9 @@ export function remainder(shown, total, more) {
 /**
  * A search box whose text is the address's `q`.
  * @param {string} label
- * @param {string} text
  * @param {(text: string) => string} addressFor
  */
-export const filterBox = (label, text, addressFor) =>
+export const filterBox = (label, addressFor) =>
   html`<label class="field-search">
     ${icon("search")}
     <input
@@ -117,7 +116,7 @@ export const filterBox = (label, text, addressFor) =>
       placeholder=${label}
       aria-label=${label}
       data-key="f"
-      value=${text}
+      .value=${live(currentRoute().query.q ?? "")}
       @input=${(/** @type {{target: HTMLInputElement}} */ event) => location.replace(addressFor(event.target.value))}
     />
     <kbd>f</kbd>

@@ -4,7 +4,7 @@ import { number } from "../format.js";
 import { address, currentRoute, link } from "../route.js";
 import { switchTheme } from "../theme.js";
 import { showHelp } from "./help.js";
-import { html, nothing, repeat } from "./html.js";
+import { html, live, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
 import { notice } from "./parts.js";
 import { progressRing, total } from "./standing.js";
@@ -70,7 +70,7 @@ function searchBox() {
       aria-label="Search"
       autocomplete="off"
       data-key="/"
-      .value=${page === "search" ? (query.q ?? "") : ""}
+      .value=${live(page === "search" ? (query.q ?? "") : "")}
       @input=${search}
       @keydown=${enterResults}
     />

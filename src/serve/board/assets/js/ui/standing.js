@@ -27,6 +27,13 @@ export const total = (progress) => Object.values(progress).reduce((sum, tasks) =
 /** @param {Progress} progress */
 export const fraction = (progress) => `${number(progress.done)} of ${number(total(progress))}`;
 
+/**
+ * Never 100 while a task is left.
+ * @param {Progress} progress
+ */
+export const percentDone = (progress) =>
+  Math.min(progress.done < total(progress) ? 99 : 100, Math.round((100 * progress.done) / total(progress)));
+
 /** @param {Standing} standing */
 export const mark = (standing) =>
   html`<span class="mark" data-tone=${standing} role="img" aria-label=${LABELS[standing]}>${icon(standing)}</span>`;
