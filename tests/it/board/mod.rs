@@ -1,1 +1,7 @@
+//! `agentflow serve` over plain HTTP. What needs a browser is in tests/browser.
 
+mod access;
+mod actions;
+mod http;
+mod overview;
+mod serving;

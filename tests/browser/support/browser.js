@@ -1,0 +1,48 @@
+// One Chromium for a test file, and a fresh profile for each test.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after } from "node:test";
+
+import { chromium } from "playwright-core";
+
+/** Far longer than anything should take, so that only a hang fails a test on a busy machine. */
+const PATIENCE_MS = 120_000;
+
+const onPath = process.env.PATH.split(delimiter).map((dir) => join(dir, "chromium"));
+const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
+assert.ok(executablePath, "Install Chromium, or set CHROMIUM to the path of one.");
+const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+after(() => browser.close());
+
+/**
+ * Serves the world and opens its board at `path`, such as `task/a`. The test fails if the page throws, opens an alert,
+ * breaks its content security policy or asks any other server for anything.
+ */
+export async function openBoard(t, world, path = "", options = {}) {
+  const served = await world.serve();
+  const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
+  page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
+  page.on("request", (request) => new URL(request.url()).port === served.port || faults.push(request.url()));
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(`${served.board}#/p/${path}`);
+  await page.locator("main").waitFor();
+  const visit = (to) => page.evaluate((hash) => location.assign(hash), `#/p/${to}`);
+  return { page, served, visit };
+}
+
+/** Waits until `text` can be seen within `scope`. */
+export const sees = (scope, text) => scope.getByText(text).first().waitFor();
+
+export const region = (page, name) => page.getByRole("region", { name, exact: true });
+
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });

@@ -1,0 +1,68 @@
+//! What the board may do, and what it may not get round.
+
+use super::http::*;
+use crate::support::*;
+
+fn in_review() -> (Fixture, Server, Value) {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.ready_for_review("a", &[("a.txt", "a\n")]);
+    let server = Server::start(&f);
+    let commit = server.read("diff", "&task=a")["commit"].clone();
+    (f, server, commit)
+}
+
+#[test]
+fn a_verdict_must_name_the_commit_under_review() {
+    let (f, server, commit) = in_review();
+    let other = f.git(&["rev-parse", "main"]);
+    for transition in ["pass", "rework"] {
+        let verdict =
+            |commit: Value| json!({"task": "a", "transition": transition, "commit": commit, "comment": "Why"});
+        server.refused(&f, "superseded", "transition", verdict(json!(other)));
+        server.refused(&f, "invalid_argument", "transition", verdict(Value::Null));
+    }
+    let reply = server.act("transition", json!({"task": "a", "transition": "pass", "commit": commit}));
+    assert_eq!(reply.json()["landing"]["status"], "landed");
+    assert_eq!(column(&server.read("feed", "&most=1"), "actor"), ["a person"]);
+}
+
+#[test]
+fn a_person_may_overrule_a_reviewers_claim() {
+    let (f, server, commit) = in_review();
+    f.call("task_claim", json!({"role": "reviewer", "agent_id": "reader"}));
+    let reply =
+        server.act("transition", json!({"task": "a", "transition": "rework", "commit": commit, "comment": "No"}));
+    assert_eq!((reply.status, &*f.state("a")), (200, "rework_needed"));
+}
+
+#[test]
+fn the_board_does_no_agents_work() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let server = Server::start(&f);
+    for transition in ["start", "submit", "resume", "explode"] {
+        server.refused(&f, "invalid_argument", "transition", json!({"task": "a", "transition": transition}));
+    }
+    server.refused(&f, "not_found", "transition", json!({"task": "z", "transition": "cancel"}));
+}
+
+#[test]
+fn the_board_does_not_get_round_a_workflows_hold() {
+    let (f, server, commit) = in_review();
+    let run = start_run(&f, &[approval()]);
+    server.refused(&f, "held_by_workflow", "transition", json!({"task": "a", "transition": "pass", "commit": commit}));
+    assert_eq!(server.read("task", "&task=a")["holding_run"], run);
+}
+
+#[test]
+fn a_decision_must_carry_the_fingerprint_of_what_was_shown() {
+    let (f, server, _) = in_review();
+    let run = start_run(&f, &[approval()]);
+    for approve in [true, false] {
+        let mut decision = approving(&server, &run);
+        decision["approve"] = json!(approve);
+        decision["fingerprint"] = json!("0".repeat(64));
+        server.refused(&f, "superseded", "decision", decision.clone());
+        decision["fingerprint"] = Value::Null;
+        server.refused(&f, "invalid_argument", "decision", decision);
+    }
+}
