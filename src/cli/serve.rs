@@ -36,7 +36,7 @@ pub fn run(cx: &Context, Command::Serve { port }: Command) -> Result<ExitCode> {
 
 fn greeting(cx: &Context, running: &Running) -> Vec<Text> {
     let board = match cx.settings.agent_shell {
-        None => cyan(running.address()),
+        None => cyan(running.address_with_token()),
         Some(variable) => Text::from(format!(
             "no token is printed, since {variable} shows that this is an agent's shell. \
              Ask the user to run `agentflow serve` in a terminal of their own."

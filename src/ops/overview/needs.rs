@@ -93,7 +93,7 @@ impl Inbox<'_> {
 
     fn add_review(&mut self, task: Task) -> Result<()> {
         if let Some(run) = holder(self.db.task_runs(self.ns, &task.id)?) {
-            return self.add_if_ended(&run);
+            return self.add_if_halted(&run);
         }
         let detail = match task.assigned_worker.given() {
             Some(worker) => format!("Submitted by {worker}; no reviewer has taken it."),
@@ -155,7 +155,7 @@ impl Inbox<'_> {
             return Ok(());
         }
         if let Some(run) = holder(self.db.dag_runs(self.ns, &dag.dag_id)?) {
-            return self.add_if_ended(&run);
+            return self.add_if_halted(&run);
         }
         let detail = format!("Every task is finished; {} can go into {}.", dag.branch, dag.base_branch);
         let need = Need::new(NeedKind::Merge, &dag.title, &detail, call("dag_merge", json!({"dag_id": dag.dag_id})));
@@ -163,13 +163,15 @@ impl Inbox<'_> {
         Ok(())
     }
 
-    /// An open run either moves by itself or is listed among the approvals.
-    fn add_if_ended(&mut self, run: &RunRow) -> Result<()> {
-        if run.status.state.is_open() {
-            return Ok(());
-        }
-        let detail =
-            format!("A run of the workflow {:?} ended without landing it, and still holds it.", run.header.workflow_id);
+    /// Any other run either moves by itself or is listed among the approvals.
+    fn add_if_halted(&mut self, run: &RunRow) -> Result<()> {
+        let trouble = match run.status.state.is_open() {
+            false => "has ended without landing it",
+            true if run.status.paused => "is paused",
+            true if self.db.whole_run(run).and_then(|whole| whole.require_intact()).is_err() => "is damaged",
+            true => return Ok(()),
+        };
+        let detail = format!("It is held by a run of the workflow {:?} that {trouble}.", run.header.workflow_id);
         self.add_run(NeedKind::Stuck, run, detail, format!("agentflow workflow show {}", run.header.run_id))
     }
 

@@ -29,7 +29,6 @@ const GRACE: Duration = Duration::from_secs(10);
 pub struct Running {
     socket: SocketAddr,
     keys: Arc<Keys>,
-    for_person: bool,
     stop: CancellationToken,
     runtime: Option<Runtime>,
 }
@@ -52,15 +51,11 @@ pub fn start(cx: &Context, port: u16) -> Result<Running> {
     runtime.spawn_blocking(watching);
     runtime.spawn(timers::keep(cx.clone(), stop.clone()));
     runtime.spawn(axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
-    Ok(Running { socket, keys, for_person: cx.settings.agent_shell.is_none(), stop, runtime: Some(runtime) })
+    Ok(Running { socket, keys, stop, runtime: Some(runtime) })
 }
 
 impl Running {
-    /// The board's address; in an agent's shell, without the token that opens it.
-    pub fn address(&self) -> String {
-        if self.for_person { self.address_with_token() } else { format!("http://{}/", self.socket) }
-    }
-
+    /// Whoever has it can approve, so it is for a person's eyes.
     pub fn address_with_token(&self) -> String {
         format!("http://{}/?token={}", self.socket, self.keys.board.reveal())
     }

@@ -51,6 +51,21 @@ fn a_parked_task_is_listed_with_its_reason_until_it_is_reassigned() {
 }
 
 #[test]
+fn a_task_held_by_a_run_that_will_not_go_on_is_stuck() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.ready_for_review("a", &[("a.txt", "a\n")]);
+    let run = start_run(&f, &[json!({"node_id": "later", "type": "wait"})]);
+    let server = Server::start(&f);
+    assert!(needs(&server).is_empty());
+    for action in ["pause", "cancel"] {
+        f.call("workflow_control", json!({"run_id": run, "action": action}));
+        assert_eq!(needs(&server), ["stuck a"], "after {action}");
+    }
+    f.cli_ok(&["workflow", "release", &run]);
+    assert_eq!(needs(&server), ["review a"]);
+}
+
+#[test]
 fn a_finished_dag_is_listed_until_it_is_merged() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.deliver("a");

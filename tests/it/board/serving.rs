@@ -55,18 +55,10 @@ fn a_write_over_mcp_wakes_a_waiting_board_even_in_memory() {
 fn a_workflows_timer_moves_it_on_with_nobody_calling() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "a\n")]);
-    let marker = f.dir.join("tried");
-    let flaky = f.script("flaky", &format!("[ -e '{0}' ] || {{ touch '{0}'; exit 1; }}", marker.display()));
-    f.configure(&format!("operations.flaky.run = {flaky}\n"));
-    let retry = json!({"max_attempts": 2, "backoff": "linear", "delay_seconds": 3});
-    start_run(
-        &f,
-        &[json!({"node_id": "try", "type": "deterministic_command", "operation_id": "flaky", "retry": retry})],
-    );
-    assert_eq!(f.state("a"), "review_pending");
-
+    start_run(&f, &[json!({"node_id": "later", "type": "wait", "timeout_seconds": 3})]);
     let _server = Server::start(&f);
-    wait_until("the retry lands the task", || f.files("feat/d").contains(&"a.txt".into()));
+    // Only git is asked, since any call to agentflow might move the run on.
+    wait_until("the task lands", || f.files("feat/d").contains(&"a.txt".into()));
 }
 
 #[cfg(unix)]

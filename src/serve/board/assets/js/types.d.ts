@@ -177,7 +177,7 @@ export interface Evidence {
   dag?: { dag_id: string; title: string; branch: string; base_branch: string };
   commit?: string;
   files: { path: string; added: number; removed: number }[];
-  checks: { name: string; passed: boolean; detail: string }[];
+  checks: { name: string; passed: boolean | null; detail: string }[];
   questions: Question[];
 }
 
