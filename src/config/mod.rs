@@ -2,6 +2,7 @@
 
 pub mod host;
 mod project;
+pub mod scratch;
 mod settings;
 pub mod text;
 mod tree_files;

@@ -3,6 +3,7 @@
 use super::reviewer::{scratch_path, set_changes_aside};
 use super::{Attempt, Outcome};
 use crate::error::Result;
+use crate::git::Repo;
 use crate::model::{Metadata, Namespace, NamespaceId, Role, State, Task, TaskId, Timestamp, Transition};
 use crate::ops::task::{Move, TransitionArgs};
 use crate::ops::{Context, operation, workspace};
@@ -68,32 +69,36 @@ fn recover_where(cx: &Context, ns: &NamespaceId, wanted: impl Fn(&Attempt) -> bo
     let namespace = cx.store.read(|db| db.namespace(ns))?;
     let repo = workspace::repo(&namespace)?;
     let _turn = repo.lock("recovering attempts", || true)?;
-    for OpenAttempt { mut attempt, child, guards_tree, .. } in abandoned()? {
-        child.iter().for_each(|child| child.end());
-        let task = cx.store.read(|db| db.task(ns, &attempt.task_id))?;
-        if let Some(checkout) = &task.work.checkout {
-            operation::end_survivor(&repo, &checkout.worktree_path);
-            operation::end_survivor(&repo, &workspace::scratch_path(&namespace, &repo, &checkout.branch));
-        }
-        let (is_reviewer, has_delivered) = (attempt.role == Role::Reviewer, attempt.commit.is_some());
-        let tidied = match is_reviewer && !has_delivered {
-            true if guards_tree => set_changes_aside(cx, &namespace, &attempt),
-            true => repo.remove_scratch_worktree(scratch_path(&namespace, &repo, &attempt)),
-            false => Ok(()),
+    abandoned()?.into_iter().try_for_each(|open| take_over(cx, &namespace, &repo, open))
+}
+
+/// Does what the attempt's own process would have done at its end.
+fn take_over(cx: &Context, namespace: &Namespace, repo: &Repo, open: OpenAttempt) -> Result<()> {
+    let OpenAttempt { mut attempt, child, guards_tree, .. } = open;
+    child.iter().for_each(|child| child.end());
+    let task = cx.store.read(|db| db.task(&namespace.id, &attempt.task_id))?;
+    if let Some(checkout) = &task.work.checkout {
+        operation::end_survivor(repo, &checkout.worktree_path);
+        operation::end_survivor(repo, &workspace::scratch_path(namespace, repo, &checkout.branch));
+    }
+    let (is_reviewer, has_delivered) = (attempt.role == Role::Reviewer, attempt.commit.is_some());
+    if is_reviewer && !has_delivered {
+        let tidied = match guards_tree {
+            true => set_changes_aside(cx, namespace, &attempt),
+            false => repo.remove_scratch_worktree(scratch_path(namespace, repo, &attempt)),
         };
         tidied.unwrap_or_else(|error| cx.warn(format!("{} {}", error.message, error.hint)));
-        let was_applied = is_reviewer && has_delivered && task.state != State::ReviewPending;
-        attempt.outcome = if was_applied { Outcome::Succeeded } else { Outcome::Interrupted };
-        if !has_delivered {
-            attempt.summary = "The process that started it died.".to_owned();
-        }
-        cx.warn(format!(
-            "The process that started the {} of {} had died, so the task is free again.",
-            attempt.role, task.id
-        ));
-        close(cx, &namespace, attempt)?;
     }
-    Ok(())
+    if let Some(kept) = task.work.landed_commit.as_ref().and_then(|tip| workspace::tidy(namespace, repo, &task, tip)) {
+        cx.warn(kept);
+    }
+    let was_applied = is_reviewer && has_delivered && task.state != State::ReviewPending;
+    attempt.outcome = if was_applied { Outcome::Succeeded } else { Outcome::Interrupted };
+    if !has_delivered {
+        attempt.summary = "The process that started it died.".to_owned();
+    }
+    cx.warn(format!("Took over {} from a process that died while its {} was at work.", task.id, attempt.role));
+    close(cx, namespace, attempt).map(drop)
 }
 
 /// Saves attempts whose outcome has been judged anew.

@@ -18,10 +18,9 @@ const PAGE: u32 = 64;
 
 /// The DAG to run, and the lock that makes the caller its only runner for as long as it lives.
 pub fn take_dag(cx: &Context, ns: &NamespaceId, named: Option<&DagId>) -> Result<(Dag, Lock)> {
-    let (namespace, dag) = cx.store.read(|db| {
-        gate::guard_not_stopped(db)?;
-        Ok((db.namespace(ns)?, named.map_or_else(|| only_open_dag(db, ns), |id| db.dag(ns, id))?))
-    })?;
+    let (namespace, dag) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, named.map_or_else(|| only_open_dag(db, ns), |id| db.dag(ns, id))?)))?;
     let lock = workspace::repo(&namespace)?.try_lock(&format!("runner of {:?} in {:?}", &*dag.id, &**ns))?;
     let busy = || {
         let message = format!("Another runner is already at work on the DAG {:?}.", &*dag.id);

@@ -134,10 +134,11 @@ impl<'a> Session<'a> {
         self.guard_may_go_on()?;
         self.cx.call.step_aside();
         let command = self.command(dir, closing)?;
-        let child = process::spawn(&command).map_err(|error| self.fail(Outcome::LaunchFailed, &error.message))?;
+        let (cx, id) = (self.cx, self.attempt.id);
+        let record = |group: &Group| cx.store.write(|tx| tx.set_attempt_child(id, group, guards_tree));
+        let child = process::spawn_recorded(&command, record)
+            .map_err(|error| self.fail(Outcome::LaunchFailed, &error.message))?;
         let (group, began) = (child.group(), Instant::now());
-        let recorded = self.cx.store.write(|tx| tx.set_attempt_child(self.attempt.id, &group, guards_tree));
-        recorded.inspect_err(|_| group.end())?;
 
         let (mut stopped, mut last_beat) = (None, began);
         let outcome = child.wait(|| {

@@ -83,7 +83,11 @@ impl Session<'_> {
 
         let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
         let title = task.title.split_whitespace().collect::<Vec<_>>().join(" ");
-        let subject = if worktree.merging() { "Resolve conflicts" } else { &clip(&title, 200) };
+        let subject = match (worktree.merging(), task.review_cycle) {
+            (true, _) => "Resolve conflicts",
+            (false, 0) => &clip(&title, 200),
+            (false, _) => "Address the review",
+        };
         worktree.commit_all(&format!("task={}: {subject}", task.id))?;
         let head = worktree.head()?.commit.unwrap_or_default();
 

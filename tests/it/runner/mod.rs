@@ -1,1 +1,115 @@
+//! `agentflow run` with shell scripts as its agents, and `agentflow demo`.
+#![cfg(unix)]
 
+mod attempts;
+mod demo;
+mod driving;
+mod limits;
+mod reviews;
+mod stopping;
+
+use std::fs;
+use std::process::{Child, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+const WRITE: &str = r#"echo "$TASK" > "$TASK.txt"; echo "wrote $TASK""#;
+const PASS: &str = r#"echo '{"decision": "pass", "reason": "fine"}'"#;
+
+/// A project whose one runtime runs `worker` or `reviewer`. They have `$TASK`, `$TRY` (how often this role was
+/// started on the task) and `$NOTES`, a folder outside the repository that holds each briefing.
+fn project(tasks: &[serde_json::Value], worker: &str, reviewer: &str) -> Fixture {
+    project_with("", tasks, worker, reviewer)
+}
+
+fn project_with(more_config: &str, tasks: &[serde_json::Value], worker: &str, reviewer: &str) -> Fixture {
+    let f = Fixture::with_project(tasks);
+    let run = script(&f, worker, reviewer);
+    f.configure(&format!("[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {run}\n{more_config}"));
+    f
+}
+
+fn script(f: &Fixture, worker: &str, reviewer: &str) -> String {
+    let notes = f.dir.join("notes");
+    fs::create_dir_all(&notes).unwrap();
+    let body = format!(
+        r#"NOTES='{}' TASK=$AGENTFLOW_TASK_ID
+echo "$AGENTFLOW_ROLE $TASK" >> "$NOTES/starts"
+TRY=$(grep -cxF "$AGENTFLOW_ROLE $TASK" "$NOTES/starts")
+cat > "$NOTES/$AGENTFLOW_ROLE-$TASK-$TRY"
+if [ "$AGENTFLOW_ROLE" = worker ]; then
+{worker}
+else
+{reviewer}
+fi
+"#,
+        notes.display()
+    );
+    f.script("agent", &body)
+}
+
+fn note(f: &Fixture, name: &str) -> String {
+    fs::read_to_string(f.dir.join("notes").join(name)).unwrap_or_default()
+}
+
+/// How many agents were started whose "ROLE TASK" begins with `which`.
+fn starts(f: &Fixture, which: &str) -> usize {
+    note(f, "starts").lines().filter(|line| line.starts_with(which)).count()
+}
+
+/// Runs to the point where a person is needed, and returns what it printed.
+#[track_caller]
+fn needs_person(f: &Fixture, args: &[&str]) -> String {
+    let run = f.cli(&[&["run"], args].concat());
+    assert_eq!(run.code, 3, "{run:?}");
+    run.stdout
+}
+
+fn parked(f: &Fixture) -> Vec<String> {
+    let blockers = f.call("project_blockers", serde_json::json!({}));
+    column(&blockers["parked_tasks"], "task_id").into_iter().map(String::from).collect()
+}
+
+/// A process that is asked to end when the test does, however the test ends.
+struct Background(Child);
+
+impl Background {
+    fn start(f: &Fixture, args: &[&str]) -> Self {
+        Self(f.command(args).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap())
+    }
+
+    /// Returns the exit status, or -1 if the signal itself ended the process.
+    fn signal(&mut self, signal: Signal) -> i32 {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+        self.wait()
+    }
+
+    fn wait(&mut self) -> i32 {
+        wait_until("the process to end", || self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap().code().unwrap_or(-1)
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            kill_process(Pid::from_child(&self.0), Signal::TERM).ok();
+            self.0.wait().ok();
+        }
+    }
+}
+
+/// Starts a grandchild that would outlive the test, notes its id, and waits for it.
+const HANG: &str = r#"sleep 300 & echo $! > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; wait"#;
+
+fn hanging_pid(f: &Fixture) -> String {
+    wait_until("an agent to hang", || !note(f, "pid").is_empty());
+    note(f, "pid").trim().to_owned()
+}
+
+fn is_running(f: &Fixture, pid: &str) -> bool {
+    let state = Run::of(f.program("ps").args(["-o", "stat=", "-p", pid])).stdout;
+    !state.trim().is_empty() && !state.trim().starts_with('Z')
+}

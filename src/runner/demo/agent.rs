@@ -1,0 +1,102 @@
+//! The demo's scripted agents and its check. They are started like any runtime, and act on what they find.
+
+use std::fs;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::scenario::{Edit, Scenario, Task};
+use super::write;
+use crate::error::{Code, Error, Result};
+use crate::model::Role;
+
+const MARKERS: [&str; 3] = ["<<<<<<<", "=======", ">>>>>>>"];
+
+/// Returns the agent's last words.
+pub fn play(role: Role, task_id: &str, briefing: &str, worktree: &Path, pace: Duration) -> Result<String> {
+    let scenario = Scenario::load()?;
+    let Some(task) = scenario.tasks.iter().find(|task| task.id == task_id) else {
+        return Err(Error::invalid(format!("The script has no task {task_id:?}."), "Run `agentflow demo`."));
+    };
+    if role == Role::Reviewer {
+        sleep(pace);
+        return Ok(review(task, worktree));
+    }
+    work(task, briefing, worktree, pace)
+}
+
+fn review(task: &Task, worktree: &Path) -> String {
+    match task.flaw.as_ref().filter(|flaw| !is_made(&flaw.mend, worktree)) {
+        Some(flaw) => json!({ "decision": "rework", "reason": flaw.objection }),
+        None => json!({ "decision": "pass", "reason": task.praise }),
+    }
+    .to_string()
+}
+
+fn work(task: &Task, briefing: &str, worktree: &Path, pace: Duration) -> Result<String> {
+    if let Some(edit) = task.edits.iter().find(|edit| read(worktree, &edit.path).contains(MARKERS[0])) {
+        sleep(pace * 2);
+        let text = read(worktree, &edit.path);
+        let both_sides = text.split_inclusive('\n').filter(|line| !MARKERS.iter().any(|mark| line.starts_with(mark)));
+        write(&worktree.join(&edit.path), &both_sides.collect::<String>())?;
+        return Ok(format!("Resolved the conflict in {} by keeping both lines.", edit.path));
+    }
+    if let Some(flaw) = task.flaw.as_ref().filter(|flaw| briefing.contains(&flaw.objection)) {
+        sleep(pace * 2);
+        make(&flaw.mend, worktree)?;
+        return Ok(flaw.summary.clone());
+    }
+    meet(task, worktree)?;
+    sleep(pace * task.beats);
+    task.edits.iter().try_for_each(|edit| make(edit, worktree))?;
+    Ok(task.summary.clone())
+}
+
+/// Waits for the other task of the conflict, so that it happens however busy the machine is.
+fn meet(task: &Task, worktree: &Path) -> Result<()> {
+    let Some(other) = &task.starts_with else { return Ok(()) };
+    let sign = |id: &str| worktree.with_file_name(format!(".started-{id}"));
+    write(&sign(&task.id), "")?;
+    let since = Instant::now();
+    while !sign(other).exists() && since.elapsed() < Duration::from_secs(20) {
+        sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+fn is_made(edit: &Edit, worktree: &Path) -> bool {
+    read(worktree, &edit.path).contains(&edit.text)
+}
+
+fn make(edit: &Edit, worktree: &Path) -> Result<()> {
+    let old = read(worktree, &edit.path);
+    let new = match &edit.replace {
+        _ if is_made(edit, worktree) => return Ok(()),
+        Some(replaced) => old.replacen(replaced, &edit.text, 1),
+        None => old + &edit.text,
+    };
+    write(&worktree.join(&edit.path), &new)
+}
+
+fn read(worktree: &Path, path: &str) -> String {
+    fs::read_to_string(worktree.join(path)).unwrap_or_default()
+}
+
+/// The project's check: every file that `notes.js` imports, directly or not, exists.
+pub fn check_imports(worktree: &Path) -> Result<String> {
+    let mut found = Vec::new();
+    let mut due = vec![worktree.join("notes.js")];
+    while let Some(file) = due.pop() {
+        let missing = |_| Error::new(Code::CheckFailed, format!("{} is missing.", file.display()), "Add the file.");
+        let file = dunce::canonicalize(&file).map_err(missing)?;
+        if !found.contains(&file) {
+            let text = fs::read_to_string(&file).unwrap_or_default();
+            let imports = text.split(" from \"").skip(1).filter_map(|rest| rest.split('"').next());
+            due.extend(imports.filter(|path| path.starts_with('.')).map(|path| file.with_file_name(path)));
+            found.push(file);
+        }
+    }
+    Ok(format!("All imports of {} files resolve.", found.len()))
+}

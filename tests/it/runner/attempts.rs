@@ -1,0 +1,102 @@
+//! Tries, what fails one, and what the next is told.
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn a_task_is_parked_after_its_tries_and_the_rest_goes_on() {
+    let worker = format!(r#"if [ $TASK = bad ] && [ $TRY -le 4 ]; then echo "snag $TRY" >&2; exit 1; fi; {WRITE}"#);
+    let f = project(&[task("bad", &[]), task("after", &["bad"]), task("free", &[])], &worker, PASS);
+    let output = needs_person(&f, &[]);
+    assert!(output.contains("snag 3") && output.contains("--retry"), "{output}");
+    assert_eq!((starts(&f, "worker bad"), parked(&f)), (3, vec!["bad".to_owned()]));
+    assert_eq!([f.state("after"), f.state("free")], ["assigned", "done"]);
+    assert!(note(&f, "worker-bad-2").contains("snag 1") && note(&f, "worker-bad-3").contains("snag 2"));
+
+    needs_person(&f, &[]);
+    assert_eq!(starts(&f, "worker bad"), 3);
+    f.cli_ok(&["run", "--retry"]);
+    assert!(note(&f, "worker-bad-4").contains("snag 3"));
+    assert_eq!(f.state("after"), "done");
+}
+
+#[test]
+fn reassign_frees_a_parked_task_with_its_work() {
+    let f = project(&[task("a", &[])], "if [ $TRY = 1 ]; then echo half > half.txt; exit 1; fi", PASS);
+    needs_person(&f, &["--attempts", "1"]);
+    f.transition("a", "reassign");
+    f.cli_ok(&["run", "--attempts", "1"]);
+    assert_eq!(f.git(&["show", "feat/d:half.txt"]), "half");
+}
+
+#[test]
+fn a_failed_check_goes_back_to_the_worker_with_its_output() {
+    let check = r#"[operations.test]
+run = ["sh", "-c", "grep -q 2 a.txt || { echo expected-two; exit 1; }"]
+[review]
+checks = ["test"]
+"#;
+    let f = project_with(check, &[task("a", &[])], "echo $TRY > a.txt", PASS);
+    f.cli_ok(&["run"]);
+    assert!(note(&f, "worker-a-2").lines().any(|line| line.ends_with("expected-two")));
+    assert_eq!((f.git(&["show", "feat/d:a.txt"]), starts(&f, "reviewer")), ("2".into(), 1));
+}
+
+/// Both tasks write the same file from the same start; the loser then does `on_conflict`.
+fn conflicting(on_conflict: &str) -> Fixture {
+    let worker = format!(
+        r#"if [ $TRY = 1 ]; then
+until [ "$(grep -c ^worker "$NOTES/starts")" -ge 2 ]; do sleep 0.02; done; echo $TASK > same.txt
+else {on_conflict}
+fi"#
+    );
+    project(&[task("a", &[]), task("b", &[])], &worker, PASS)
+}
+
+#[test]
+fn a_conflict_is_resolved_by_the_next_try() {
+    let f = conflicting("grep -q '<<<<<<<' same.txt && echo both > same.txt");
+    assert!(f.cli_ok(&["run"]).contains("conflict"));
+    assert_eq!(f.git(&["show", "feat/d:same.txt"]), "both");
+}
+
+#[test]
+fn conflict_markers_fail_the_attempt_even_if_the_agent_commits_them() {
+    for leaves_them in ["true", "git commit -qam careless || true"] {
+        let f = conflicting(leaves_them);
+        assert!(needs_person(&f, &[]).contains("same.txt"));
+        assert_eq!((parked(&f).len(), starts(&f, "reviewer")), (1, 2));
+        assert!(!f.git(&["show", "feat/d:same.txt"]).contains("<<<<<<<"));
+    }
+}
+
+#[test]
+fn denied_permissions_fail_only_an_attempt_that_changed_nothing() {
+    let denied = json!({
+        "type": "result",
+        "result": "ok",
+        "permission_denials": [{"tool_name": "Bash", "tool_input": {"command": "make it"}}],
+    });
+    let worker = format!("if [ $TASK = busy ]; then touch made; fi; [ $TASK = idle ] || echo '{denied}'");
+    let f = project(&[task("busy", &[]), task("denied", &[]), task("idle", &[])], &worker, PASS);
+    assert!(needs_person(&f, &["--attempts", "1"]).contains("Bash(make it)"));
+    assert_eq!([f.state("busy"), f.state("idle")], ["done", "done"]);
+    assert_eq!(parked(&f), ["denied"]);
+}
+
+#[test]
+fn work_on_another_branch_is_not_committed_or_submitted() {
+    let f = project(&[task("a", &[])], &format!("git switch -qc astray; {WRITE}"), PASS);
+    assert!(needs_person(&f, &[]).contains("astray"));
+    assert_eq!(f.git(&["rev-parse", "astray"]), f.git(&["rev-parse", "feat/d"]));
+    assert_eq!(starts(&f, "reviewer"), 0);
+}
+
+#[test]
+fn a_failed_set_up_parks_the_task_and_starts_no_agent() {
+    let setup = "[operations.install]\nrun = [\"sh\", \"-c\", \"echo no-network; exit 1\"]\n[worktree]\nsetup = [\"install\"]\n";
+    let f = project_with(setup, &[task("a", &[])], WRITE, PASS);
+    assert!(needs_person(&f, &[]).contains("no-network"));
+    assert_eq!((parked(&f), starts(&f, "")), (vec!["a".to_owned()], 0));
+}
