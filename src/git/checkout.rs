@@ -6,8 +6,8 @@ use std::io::{BufRead, BufReader};
 
 use super::command::object_id;
 use super::history::commit_message;
+use super::orphan::{ENDABLE, end_orphans};
 use super::stale_lock::Whose;
-use super::worktree::{FILLING, end_orphans};
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
 
@@ -42,6 +42,11 @@ impl Repo {
 
     /// Commits all but copied files, with hooks, concluding a merge. A refusal leaves the index as it was.
     pub fn commit_all(&self, message: &str) -> Result<()> {
+        let (index, saved) = (self.git_dir.join("index"), self.git_dir.join("index.agentflow"));
+        if saved.exists() {
+            end_orphans(&self.root);
+            disk::remove_file(&saved)?;
+        }
         let (copies, changes) = self.copies_and_changes()?;
         if changes.is_empty() && copies.iter().all(|copy| copy.code == "??") && !self.merging() {
             return Ok(());
@@ -54,8 +59,6 @@ impl Repo {
         }
         self.await_own_locks()?;
         // Git replaces the index rather than writing to it, so a link keeps the old one.
-        let (index, saved) = (self.git_dir.join("index"), self.git_dir.join("index.agentflow"));
-        disk::remove_file(&saved)?;
         fs::hard_link(&index, &saved).ok();
         let before = self.ref_tip("HEAD")?;
         let done = self.stage_all_but(&copies).and_then(|()| self.commit_staged(message));
@@ -80,7 +83,7 @@ impl Repo {
             self.await_own_locks()?;
             let merge = self.git(&["merge", "--quiet", "--ff", "--no-edit", "--no-overwrite-ignore", "--no-autostash"]);
             let merge = merge.args(["--no-verify-signatures", "-m", &commit_message(message), object_id(commit)?]);
-            let merge = self.with_local_lfs(self.with_identity(merge)?)?.set(FILLING).for_hooks();
+            let merge = self.with_local_lfs(self.with_identity(merge)?)?.set(ENDABLE).for_hooks();
             disk::write(&self.note(MERGE_BEGUN), format!("{head} {commit}"))?;
             let output = merge.output()?;
             self.undo_interrupted_merge()?;
@@ -171,7 +174,7 @@ impl Repo {
         if !self.merging() && unchanged.answer()?.is_some() {
             return Ok(());
         }
-        let commit = self.git(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
+        let commit = self.git(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]).set(ENDABLE);
         self.with_identity(commit)?.stdin(commit_message(message)).for_hooks().run().map(drop)
     }
 

@@ -1,7 +1,6 @@
 //! Git's configuration as git itself reads it; libgit2 misses the environment and some includes.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use super::Repo;
 use super::command::Git;
@@ -17,6 +16,10 @@ impl Config {
 
     pub fn is_on(&self, key: &str) -> bool {
         self.get(key).is_some_and(|value| git2::Config::parse_bool(value).unwrap_or(true))
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.0.keys().any(|key| key.split('.').next() == Some(name))
     }
 
     fn names_a_server(&self) -> bool {
@@ -42,8 +45,8 @@ impl Repo {
             None => self.common_dir.join("hooks"),
         };
         // Recent versions of git also take hooks from the configuration.
-        let configured = config.0.keys().any(|key| key.starts_with("hook."));
-        Ok(configured || names.iter().map(|name| folder.join(name)).any(|hook: PathBuf| hook.is_file()))
+        let configured = config.has_section("hook");
+        Ok(configured || names.iter().map(|name| folder.join(name)).any(|hook| hook.is_file()))
     }
 
     /// Whether a commit here runs programs of the user's, which may take long.

@@ -12,6 +12,7 @@ mod history;
 mod lock;
 mod move_branch;
 mod names;
+mod orphan;
 mod refs;
 mod repo;
 mod stale_lock;

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use git2::{TreeWalkMode, TreeWalkResult, WorktreeAddOptions};
 
-use super::registry::{FILLING, end_orphans};
 use super::{NOTES, Probe};
 use crate::error::{Code, Error, Result};
 use crate::git::command::{Git, object_id};
+use crate::git::orphan::{ENDABLE, end_orphans};
 use crate::git::refs::branch_ref;
 use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
@@ -22,14 +22,13 @@ const LIB_MAX_FILES: usize = 300;
 const LIB_MAX_WORKTREES: usize = 8;
 
 /// Settings that change what a checkout writes, in ways libgit2 does not follow.
-const CHECKOUT_SETTINGS: [&str; 8] = [
+const CHECKOUT_SETTINGS: [&str; 7] = [
     "core.attributesfile",
     "core.autocrlf",
     "core.eol",
     "core.sparsecheckout",
     "core.symlinks",
     "extensions.worktreeconfig",
-    "filter.lfs.process",
     "worktree.userelativepaths",
 ];
 
@@ -81,7 +80,7 @@ impl Repo {
         scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;
         let switch = scratch.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
         self.filling(switch)?.arg(object_id(commit)?).run()?;
-        scratch.git(&["clean", "--quiet", "-ffd"]).set(FILLING).run()?;
+        scratch.git(&["clean", "--quiet", "-ffd"]).set(ENDABLE).run()?;
         self.furnish(scratch, copy).map(drop)
     }
 
@@ -117,6 +116,9 @@ impl Repo {
             disk::write(&checkout.note(SCRATCH), "")?;
         }
         disk::write(&checkout.note(OURS), "")?;
+        // The files can be checked out again after a power cut; without these, no git would know how.
+        let links = ["HEAD", "gitdir", "commondir"].map(|name| checkout.git_dir.join(name));
+        links.iter().chain([&path.join(".git")]).try_for_each(|link| disk::sync(link))?;
         Ok(NewWorktree { checkout, warnings })
     }
 
@@ -130,6 +132,7 @@ impl Repo {
     fn is_plain(&self, branch: &str) -> Result<bool> {
         let (Some(lib), config) = (&self.lib, self.config()?) else { return Ok(false) };
         if CHECKOUT_SETTINGS.iter().any(|key| config.get(key).is_some())
+            || config.has_section("filter")
             || self.common_dir.join("info/attributes").exists()
             || self.entries().count() > LIB_MAX_WORKTREES
             || self.has_hook(&["post-checkout", "reference-transaction"])?
@@ -168,7 +171,7 @@ impl Repo {
 
     /// The steps of `git worktree add`, taken apart so that the list is locked for the first alone.
     fn add_with_git(&self, path: &Path, target: Target, warnings: &mut Vec<String>) -> Result<Repo> {
-        let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]).set(FILLING);
+        let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]).set(ENDABLE);
         let add = match target {
             Target::Branch(branch) => {
                 self.await_locks(&[self.ref_lock(&branch_ref(branch))], Whose::Ours)?;
@@ -200,12 +203,12 @@ impl Repo {
             let folder = self.root.join(self.git(&["rev-parse", "--git-path", "hooks"]).line()?);
             hook = hook.set(format!("core.hooksPath={}", folder.display()));
         }
-        let output = hook.args([&"0".repeat(commit.len()), &commit, "1"]).set(FILLING).for_hooks().output()?;
+        let output = hook.args([&"0".repeat(commit.len()), &commit, "1"]).set(ENDABLE).for_hooks().output()?;
         Ok((!output.succeeded()).then(|| format!("The post-checkout hook {}: {}", output.end, output.complaint())))
     }
 
     fn filling(&self, git: Git) -> Result<Git> {
-        self.with_local_lfs(git.set(FILLING))
+        self.with_local_lfs(git.set(ENDABLE))
     }
 }
 

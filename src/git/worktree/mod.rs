@@ -14,7 +14,7 @@ use super::repo::{RELOCATE, linked_git_dir};
 use super::{Repo, disk, safe_name};
 use crate::error::{Code, Error, Result};
 pub use add::NewWorktree;
-pub(super) use registry::{FILLING, end_orphans, folder_of};
+pub(super) use registry::folder_of;
 pub use trash::folder_bytes;
 
 /// The folder, inside a worktree's entry in the repository, for what we know about that worktree.
@@ -44,7 +44,7 @@ impl Repo {
             return Ok(Probe::Foreign);
         };
         let entries = self.common_dir.join("worktrees");
-        if git_dir.parent() == Some(&entries) && git_dir.join("HEAD").exists() {
+        if git_dir.parent() == Some(&entries) && !disk::read_line(&git_dir.join("HEAD")).is_empty() {
             let checkout = Self::open(path)?;
             if checkout.is_ours() {
                 checkout.clear_stale_locks();

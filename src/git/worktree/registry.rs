@@ -5,11 +5,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
+use crate::git::orphan::end_orphans;
 use crate::git::{Lock, Repo, disk, safe_name};
-use crate::process::{Group, table};
-
-/// On the command line of each git that fills a worktree, so that one which outlives us can be told from the user's.
-pub(in crate::git) const FILLING: &str = "agentflow.filling=true";
 
 /// Where the worktree of this entry is, or was.
 pub(in crate::git) fn folder_of(entry: &Path) -> Option<PathBuf> {
@@ -93,17 +90,4 @@ impl Repo {
 
 fn key(path: &Path) -> String {
     safe_name("worktree", &[&disk::resolve(path).to_string_lossy()])
-}
-
-/// Ends a git that a killed agentflow left filling `path`.
-pub(in crate::git) fn end_orphans(path: &Path) {
-    let path = disk::resolve(path);
-    for git in table::all().into_iter().filter(|process| process.name == "git" && process.pid == process.group) {
-        let args = git.args();
-        let works_there =
-            git.dir().is_some_and(|dir| dir.starts_with(&path)) || args.iter().any(|arg| path == Path::new(arg));
-        if works_there && args.iter().any(|arg| arg == FILLING) {
-            Group::led_by(git.pid).end();
-        }
-    }
 }

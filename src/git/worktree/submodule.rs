@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::registry::FILLING;
 use crate::error::Result;
 use crate::git::command::Git;
+use crate::git::orphan::ENDABLE;
 use crate::git::repo::is_git_dir;
 use crate::git::{Repo, disk};
 
@@ -35,7 +35,7 @@ impl Repo {
         let config = self.config()?;
         let url = config.get(&format!("{section}.url"));
         let is_new = !self.root.join(path).join(".git").exists();
-        let mut update = self.git(&["submodule", "--quiet", "update", "--checkout", "--force"]).set(FILLING);
+        let mut update = self.git(&["submodule", "--quiet", "update", "--checkout", "--force"]).set(ENDABLE);
         if source.join(".git").exists() {
             update = update.set(format!("{section}.url={}", source.display())).set(format!("{section}.active=true"));
         } else {
