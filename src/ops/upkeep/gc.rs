@@ -1,0 +1,152 @@
+//! Shows what a project's worktrees cost, and removes those whose work has landed.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::git::{self, Repo};
+use crate::model::{Checkout, Dag, Namespace, Task, TaskId};
+use crate::ops::{Context, workspace};
+
+#[derive(Serialize)]
+pub struct Collection {
+    pub dry_run: bool,
+    pub worktrees: Vec<Folder>,
+    pub removed_bytes: u64,
+    pub kept_bytes: u64,
+}
+
+#[derive(Serialize)]
+pub struct Folder {
+    pub path: PathBuf,
+    pub task_id: Option<TaskId>,
+    pub bytes: u64,
+    #[serde(flatten)]
+    pub fate: Fate,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "outcome", content = "reason", rename_all = "snake_case")]
+pub enum Fate {
+    /// In a dry run: would be.
+    Removed,
+    Kept(String),
+}
+
+struct Collector<'a> {
+    namespace: &'a Namespace,
+    repo: Repo,
+    dags: Vec<Dag>,
+    dry_run: bool,
+    found: Vec<Folder>,
+}
+
+pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collection> {
+    git::version()?;
+    let (dags, tasks) = cx.store.read(|db| Ok((db.dags(&namespace.id)?, db.tasks_with_checkouts(&namespace.id)?)))?;
+    let mut collector = Collector { namespace, repo: workspace::repo(namespace)?, dags, dry_run, found: Vec::new() };
+    let root = namespace.worktree_root(collector.repo.root());
+    collector.task_worktrees(&tasks)?;
+    collector.scratch_worktrees();
+    let Collector { repo, dags, .. } = &collector;
+    if !dry_run {
+        dags.iter()
+            .filter(|dag| dag.merged_commit.is_some())
+            .try_for_each(|dag| workspace::forget_landed(repo, dag))?;
+        repo.sweep(&root)?;
+    }
+    collector.strangers(&root);
+    let worktrees = collector.found;
+    let total = |removed| {
+        worktrees.iter().filter(|one| matches!(one.fate, Fate::Removed) == removed).map(|one| one.bytes).sum()
+    };
+    Ok(Collection { dry_run, removed_bytes: total(true), kept_bytes: total(false), worktrees })
+}
+
+impl Collector<'_> {
+    fn task_worktrees(&mut self, tasks: &[Task]) -> Result<()> {
+        let branches = self.repo.list_refs("refs/heads")?;
+        let branches: BTreeSet<&str> =
+            branches.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/")).collect();
+        let mut seen = BTreeSet::new();
+        for (task, checkout) in tasks.iter().filter_map(|task| Some((task, task.work.checkout.as_ref()?))) {
+            let path = &checkout.worktree_path;
+            if (path.exists() || branches.contains(&*checkout.task_branch)) && seen.insert(path) {
+                self.note(path, Some(&task.id), |this| this.settle(task, checkout));
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the task's worktree and branch, or says why not.
+    fn settle(&self, task: &Task, checkout: &Checkout) -> Result<Option<String>> {
+        if checkout.is_shared() {
+            return Ok(Some(format!("the Go release made it, for all tasks on {}", checkout.branch)));
+        } else if !task.state.is_final() {
+            return Ok(Some(format!("the task is {}", task.state)));
+        }
+        let Some(dag) = self.dags.iter().find(|dag| dag.id == task.dag_id) else {
+            return Ok(Some("its DAG is gone".into()));
+        };
+        let (repo, path, branch) = (&self.repo, &checkout.worktree_path, &checkout.task_branch);
+        // After a squash or an accepted rewrite, only the record says that the task's own commits have landed.
+        let recorded = task.work.landed_commit.clone().filter(|commit| repo.has_commit(commit));
+        let mut reason = None;
+        for landed_on in [workspace::landed_tip(repo, dag)?].into_iter().chain(recorded) {
+            reason = match self.dry_run {
+                true => repo.reason_to_keep(path, branch, &landed_on)?,
+                false => repo.remove_worktree(path, branch, &landed_on)?,
+            };
+            if reason.is_none() {
+                break;
+            }
+        }
+        Ok(reason)
+    }
+
+    /// One holds nobody's work, but its builds speed up the next check on that branch.
+    fn scratch_worktrees(&mut self) {
+        let targets = |dag: &Dag| [dag.branch.clone(), dag.base_branch.clone()];
+        let needed: BTreeSet<String> =
+            self.dags.iter().filter(|dag| dag.merged_commit.is_none()).flat_map(targets).collect();
+        for branch in self.dags.iter().flat_map(targets).collect::<BTreeSet<_>>() {
+            let path = workspace::scratch_path(self.namespace, &self.repo, &branch);
+            if !path.exists() {
+                continue;
+            }
+            self.note(&path, None, |this| {
+                let turn = workspace::try_lock_branch(&this.repo, &branch)?;
+                if needed.contains(&branch) || turn.is_none() {
+                    return Ok(Some(format!("landings on {branch} are checked there")));
+                }
+                if !this.dry_run {
+                    this.repo.remove_scratch_worktree(&path)?;
+                }
+                Ok((!this.dry_run && path.exists()).then(|| "it is not the worktree that agentflow made".into()))
+            });
+        }
+    }
+
+    /// These may be another project's, or another database's, so they are only listed.
+    fn strangers(&mut self, root: &Path) {
+        let known: BTreeSet<PathBuf> = self.found.iter().map(|folder| git::resolve(&folder.path)).collect();
+        let entries = std::fs::read_dir(root).into_iter().flatten().flatten();
+        let folders: BTreeSet<PathBuf> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+        for path in folders {
+            let resolved = git::resolve(&path);
+            if !known.contains(&resolved) && !self.repo.root().starts_with(&resolved) {
+                self.note(&path, None, |_| Ok(Some("it belongs to no task of this project".into())));
+            }
+        }
+    }
+
+    /// Measures the folder, then lets `settle` decide. A failure keeps that one folder and stops no other.
+    fn note(&mut self, path: &Path, task_id: Option<&TaskId>, settle: impl FnOnce(&Self) -> Result<Option<String>>) {
+        let bytes = git::folder_bytes(path);
+        let reason = settle(self).unwrap_or_else(|failure| Some(format!("{} {}", failure.message, failure.hint)));
+        let fate = reason.map_or(Fate::Removed, Fate::Kept);
+        self.found.push(Folder { path: path.to_owned(), task_id: task_id.cloned(), bytes, fate });
+    }
+}
