@@ -1,0 +1,181 @@
+//! A scripted agent that both works and reviews. When its server is killed it starts another and repeats the call.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::server::Server;
+use super::{World, own_file, shared_file};
+use crate::support::{Refusal, Run, Value, json};
+
+/// No call takes this long, and no soak goes this long without a landing, unless something is stuck.
+const STUCK: Duration = Duration::from_secs(600);
+
+pub struct Agent<'a> {
+    world: &'a World,
+    number: usize,
+    random: fastrand::Rng,
+    server: Server,
+    /// How long each kind of call last took, so that a kill can fall anywhere in the next.
+    durations: HashMap<String, Duration>,
+}
+
+impl<'a> Agent<'a> {
+    pub fn new(world: &'a World, number: usize) -> Self {
+        let random = fastrand::Rng::with_seed(world.plan.seed << 16 | number as u64);
+        Self { world, number, random, server: Server::start(&world.fixture), durations: HashMap::new() }
+    }
+
+    pub fn work(mut self) {
+        let (worker, reviewer) = (format!("worker-{}", self.number), format!("reviewer-{}", self.number));
+        while !self.world.ledger().failed {
+            let claim = self.call("task_claim", json!({"agent_id": reviewer, "role": "reviewer"})).unwrap();
+            if !claim["task"].is_null() {
+                self.review(&reviewer, &claim);
+                continue;
+            }
+            let claim = self.call("task_claim", json!({"agent_id": worker, "wait_seconds": 1})).unwrap();
+            match claim["reason"].as_str() {
+                None => self.implement(&worker, &claim),
+                Some("finished") => return,
+                Some("wait") => {
+                    let since = self.world.ledger().last_landing.get_or_insert_with(Instant::now).elapsed();
+                    assert!(since < STUCK, "nothing lands any more");
+                }
+                Some(_) => panic!("the DAG cannot go on: {claim}"),
+            }
+        }
+    }
+
+    fn implement(&mut self, agent_id: &str, claim: &Value) {
+        let (task_id, worktree) = (text(&claim["task"]["id"]), Path::new(text(&claim["worktree_path"])));
+        let fixture = &self.world.fixture;
+        let diary = format!("{task_id}, try {:x}.", self.random.u64(..));
+        fixture.write(worktree, &[(&own_file(task_id), &diary)]);
+        if let Some(name) = shared_file(task_id) {
+            // Keeps both sides of a conflict.
+            let old = fs::read_to_string(worktree.join(&name)).unwrap_or_default();
+            let others = old.lines().filter(|line| line.starts_with('t') && *line != task_id);
+            let new: String = others.chain([task_id]).map(|line| format!("{line}\n")).collect();
+            fixture.write(worktree, &[(&name, &new)]);
+        }
+        let mut submit = json!({"agent_id": agent_id, "diary": diary});
+        if self.random.bool() {
+            submit["commit_message"] = json!(diary);
+        } else {
+            self.commit(worktree, &diary);
+        }
+        if self.random.usize(..5) == 0 {
+            let doc = self.call("doc_write", json!({"title": task_id, "content": diary})).unwrap();
+            self.world.ledger().docs.push((doc["id"].clone(), diary.clone()));
+        }
+        if self.transition(task_id, "submit", submit).is_some() {
+            self.world.ledger().diaries.push(diary);
+        }
+    }
+
+    fn review(&mut self, agent_id: &str, claim: &Value) {
+        let task_id = text(&claim["task"]["id"]);
+        if self.random.usize(..20) == 0 {
+            self.world.ledger().tally.reworks += 1;
+            self.transition(task_id, "rework", json!({"agent_id": agent_id, "metadata": {"reason": "Once more."}}));
+            return;
+        }
+        let task = self.call("task_get", json!({"task_id": task_id})).unwrap();
+        let commit = text(&task["metadata"]["review.commit"]);
+        if shared_file(task_id).is_none() && self.random.usize(..20) == 0 {
+            let worktree = Path::new(text(&task["metadata"]["git.worktree_path"]));
+            self.world.fixture.write(worktree, &[(&format!("unreviewed/{task_id}"), "")]);
+            let late = self.commit(worktree, "After the submit");
+            self.world.ledger().unreviewed.push(late);
+        }
+        self.world.ledger().passed.insert(task_id.to_owned(), commit.to_owned());
+        let reply = self.transition(task_id, "pass", json!({"agent_id": agent_id, "commit": commit}));
+        let mut ledger = self.world.ledger();
+        match reply.as_ref().map(|reply| text(&reply["landing"]["status"])) {
+            Some("conflict") => ledger.tally.conflicts += 1,
+            _ => ledger.last_landing = Some(Instant::now()),
+        }
+    }
+
+    fn commit(&self, worktree: &Path, message: &str) -> String {
+        let git = |args: &[&str]| Run::of(self.world.fixture.program("git").args(args).current_dir(worktree)).ok();
+        git(&["add", "--all"]);
+        git(&["commit", "--quiet", "--message", message]);
+        git(&["rev-parse", "HEAD"]).trim().to_owned()
+    }
+
+    /// `None` if it was refused because a killed call had already made it.
+    fn transition(&mut self, task_id: &str, name: &str, mut arguments: Value) -> Option<Value> {
+        arguments["task_id"] = json!(task_id);
+        arguments["transition"] = json!(name);
+        match self.attempt("task_transition", arguments) {
+            (Ok(reply), _) => {
+                let made = if reply["landing"]["status"] == "conflict" { "rework" } else { name };
+                *self.world.ledger().transitions.entry((task_id.to_owned(), made.to_owned())).or_default() += 1;
+                Some(reply)
+            }
+            (Err(refusal), true) if matches!(&*refusal.code, "invalid_transition" | "superseded") => None,
+            (Err(refusal), _) => panic!("{name} of {task_id} was refused: {refusal:?}"),
+        }
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Result<Value, Refusal> {
+        self.attempt(tool, arguments).0
+    }
+
+    /// The answer, and whether it is that of a repeat.
+    fn attempt(&mut self, tool: &str, mut arguments: Value) -> (Result<Value, Refusal>, bool) {
+        arguments["namespace_id"] = json!("p");
+        let kind = format!("{tool} {} {}", arguments["transition"], arguments["role"]);
+        let mut repeated = false;
+        loop {
+            // The other calls are one transaction each; these also touch git.
+            let doomed = (tool == "task_transition" || arguments["wait_seconds"].is_number()) && self.kill_is_due();
+            let usual = self.durations.get(&kind).copied().unwrap_or(Duration::from_millis(50));
+            let (limit, began) = (if doomed { usual.mul_f64(self.random.f64()) } else { STUCK }, Instant::now());
+            match self.server.call(tool, &arguments, limit) {
+                Some(Err(refusal)) if refusal.code == "busy" => {}
+                Some(answer) => {
+                    if !answer.as_ref().is_ok_and(|reply| reply["reason"] == "wait") {
+                        self.durations.insert(kind, began.elapsed());
+                    }
+                    return (answer, repeated);
+                }
+                None => {
+                    assert!(doomed, "{tool} {arguments} never answered");
+                    self.kill_server();
+                    repeated = true;
+                }
+            }
+        }
+    }
+
+    /// Spreads half as many kills again as the plan asks over the whole run.
+    fn kill_is_due(&mut self) -> bool {
+        let (plan, ledger) = (self.world.plan, self.world.ledger());
+        let progress = (ledger.passed.len() + plan.servers).min(plan.tasks);
+        ledger.tally.kills < plan.kills * progress * 3 / (plan.tasks * 2) && self.random.bool()
+    }
+
+    fn kill_server(&mut self) {
+        let gits = if self.random.bool() { self.server.kill_gits() } else { 0 };
+        self.server = Server::start(&self.world.fixture);
+        let tally = &mut self.world.ledger().tally;
+        tally.kills += 1;
+        tally.gits_killed += gits;
+    }
+}
+
+/// One agent's failure ends the others, who would wait for its task for ever.
+impl Drop for Agent<'_> {
+    fn drop(&mut self) {
+        self.world.ledger().failed |= std::thread::panicking();
+    }
+}
+
+#[track_caller]
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}

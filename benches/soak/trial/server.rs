@@ -1,0 +1,57 @@
+//! A server process that may be killed in the middle of a call.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::support::{Fixture, Refusal, Value, json, payload};
+
+pub struct Server {
+    child: Child,
+    lines: Receiver<String>,
+}
+
+impl Server {
+    pub fn start(fixture: &Fixture) -> Self {
+        let mut child = fixture.command(&["stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        let (sender, lines) = channel();
+        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Self { child, lines }
+    }
+
+    /// `None` if the call is still running after `limit`.
+    pub fn call(&mut self, tool: &str, arguments: &Value, limit: Duration) -> Option<Result<Value, Refusal>> {
+        let params = json!({"name": tool, "arguments": arguments});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        self.child.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
+        match self.lines.recv_timeout(limit) {
+            Ok(line) => Some(payload(&serde_json::from_str(&line).unwrap())),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => panic!("the server died by itself in {tool} {arguments}"),
+        }
+    }
+
+    /// Freezes the server and kills the gits it is running, where the system lists them. Gives their number.
+    pub fn kill_gits(&self) -> usize {
+        // A frozen parent reaps no child, so these ids cannot pass to another process.
+        kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
+        let children: String =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        let groups = children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+        groups.filter(|group| kill_process_group(*group, Signal::KILL).is_ok()).count()
+    }
+}
+
+/// By SIGKILL.
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}

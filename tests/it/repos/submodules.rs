@@ -1,0 +1,76 @@
+use super::*;
+
+/// A project with the submodule `vendor/lib`, which has the submodule `inner`.
+fn with_submodules() -> Fixture {
+    let f = Fixture::new();
+    f.make_repo();
+    for name in ["inner", "lib"] {
+        f.git_in(&f.dir, &["init", "-q", name]);
+        f.commit(f.dir.join(name), &[("file", name)]);
+    }
+    for (parent, child, path) in [("lib", "../inner", "inner"), ("repo", "../lib", "vendor/lib")] {
+        let git = |args: &[&str]| f.git_in(f.dir.join(parent), &[&["-c", "protocol.file.allow=always"], args].concat());
+        git(&["submodule", "add", child, path]);
+        git(&["submodule", "update", "--init", "--recursive"]);
+        git(&["commit", "-qm", "Add a submodule"]);
+    }
+    f.make_project(&two_tasks());
+    f
+}
+
+#[test]
+fn submodules_are_filled_from_the_main_checkout_and_go_with_the_worktree() {
+    let f = with_submodules();
+    ["inner", "lib"].iter().for_each(|origin| fs::remove_dir_all(f.dir.join(origin)).unwrap());
+    let config = read(f.repo.join(".git/config"));
+    let worktree = f.ready_for_review("a", &[("a.txt", "a")]);
+    assert_eq!(read(worktree.join("vendor/lib/inner/file")), "inner");
+    let origin = |checkout: &Path| f.git_in(checkout.join("vendor/lib"), &["remote", "get-url", "origin"]);
+    assert_eq!(origin(&worktree), origin(&f.repo));
+    f.transition("a", "pass");
+    assert!(!worktree.exists());
+    assert_eq!((read(f.repo.join(".git/config")), read(f.repo.join("vendor/lib/file"))), (config, "lib".into()));
+}
+
+#[test]
+fn a_submodule_that_is_not_on_this_machine_gives_a_warning() {
+    let f = with_submodules();
+    f.git(&["submodule", "deinit", "--all"]);
+    fs::remove_dir_all(f.repo.join(".git/modules")).unwrap();
+    let started = f.transition("a", "start");
+    assert!(started["warnings"].to_string().contains("git submodule update"), "{started}");
+    assert_eq!(f.submit("a")["state"], "review_pending");
+}
+
+#[test]
+fn a_commit_that_exists_only_in_a_submodule_keeps_the_worktree() {
+    let f = with_submodules();
+    let worktree = f.start("a");
+    let commit = f.commit(worktree.join("vendor/lib"), &[("fix", "hours of work")]);
+    f.call("task_transition", commit_and_submit("a"));
+    let passed = f.transition("a", "pass");
+    assert!(passed["state"] == "done" && passed.to_string().contains("vendor/lib has commits"), "{passed}");
+    assert_eq!(f.git_in(worktree.join("vendor/lib"), &["rev-parse", "HEAD"]), commit);
+}
+
+#[test]
+fn an_untracked_file_in_a_submodule_counts_whatever_is_configured() {
+    let f = with_submodules();
+    f.git(&["config", "--global", "status.showUntrackedFiles", "no"]);
+    f.git(&["config", "submodule.vendor/lib.ignore", "all"]);
+    let worktree = f.start("a");
+    f.write(&worktree, &[("vendor/lib/notes", "keep")]);
+    f.transition("a", "cancel");
+    assert_eq!(read(worktree.join("vendor/lib/notes")), "keep");
+}
+
+#[test]
+fn submodules_in_worktrees_still_work_after_a_move() {
+    let mut f = with_submodules();
+    let worktree = f.start("a");
+    let moved = f.dir.join("moved");
+    fs::rename(std::mem::replace(&mut f.repo, moved), &f.repo).unwrap();
+    f.cli_ok(&["relocate"]);
+    assert_eq!(f.git_in(worktree.join("vendor/lib/inner"), &["ls-files"]), "file");
+    assert_eq!(f.submit("a")["state"], "review_pending");
+}
