@@ -67,7 +67,8 @@ fn next(run: &RunView, questions: &[Question]) -> Vec<Text> {
     for step in &run.steps {
         let Some(reason) = &step.reason else { continue };
         lines.extend([plain(""), bold(&step.node_id) + ": " + reason.as_str()]);
-        lines.extend(questions.iter().filter(|question| question.node_id == step.node_id).flat_map(consequences));
+        let asked = questions.iter().filter(|question| question.node_id == step.node_id);
+        lines.extend(asked.flat_map(consequences).map(|line| plain("  ") + line));
         lines.extend(step.command.iter().map(|command| plain("  ") + cyan(command)));
     }
     lines
@@ -102,7 +103,11 @@ pub fn facts(evidence: &Evidence) -> Vec<Text> {
         lines.extend((files.len() > MAX_FILES).then(|| dim(format!("{:10}and {} more", "", files.len() - MAX_FILES))));
     }
     for check in &evidence.checks {
-        let name = if check.passed { green(&check.name) } else { red(&check.name) };
+        let name = match check.passed {
+            Some(true) => green(&check.name),
+            Some(false) => red(&check.name),
+            None => yellow(&check.name),
+        };
         lines.push(field("Check", name + ": " + check.detail.as_str()));
     }
     if evidence.commit.is_some() && evidence.checks.is_empty() {

@@ -108,7 +108,8 @@ impl Run {
     }
 
     pub fn begin(&mut self, at: usize, facts: &Facts, external: bool) {
-        let step = self.steps[at].moved(StepState::Running, None);
+        let reason = "If the process that runs it has died, advancing the run starts it again.";
+        let step = self.steps[at].moved(StepState::Running, Some(reason.into()));
         let commit = facts.commit(self.subjects()[at]);
         self.set_step(at, Step { attempts: step.attempts + 1, output_hash: None, commit, external, ..step });
         self.sum_up();

@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::model::workflow::{Ending, Failure, MAX_PAYLOAD_BYTES, secrets};
 use crate::ops::operation::{self, Site};
 use crate::ops::{Context, workspace};
-use crate::process::{self, End, Outcome};
+use crate::process::{self, End, Group, Outcome};
 
 const KEPT_STDERR_BYTES: usize = 8 << 10;
 const REASON_BYTES: usize = 2_000;
@@ -27,16 +27,9 @@ pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
     command.env.push(("AGENTFLOW_COMMIT".into(), job.commit.clone().unwrap_or_default()));
     command.timeout = command.timeout.min(job.node.timeout_seconds.map_or(Duration::MAX, Duration::from_secs));
 
-    let child = process::spawn(&command)?;
-    let group = child.group();
-    let noted = cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, Some(&group)));
-    // A child that nobody could find after a crash must not run on.
-    let outcome = child.wait(|| noted.is_ok() && !cx.call.cancelled());
-    Ok(match (outcome.end, noted) {
-        (End::Stopped, Err(cause)) => return Err(cause),
-        (End::Stopped, Ok(())) => Ending::Interrupted,
-        _ => ending(name, outcome, ran_on),
-    })
+    let record = |group: &Group| cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, Some(group)));
+    let outcome = process::spawn_recorded(&command, record)?.wait(|| !cx.call.cancelled());
+    Ok(if outcome.end == End::Stopped { Ending::Interrupted } else { ending(name, outcome, ran_on) })
 }
 
 /// The task's worktree, else the main checkout.

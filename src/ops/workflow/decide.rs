@@ -3,9 +3,9 @@
 use super::drive::drive;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
-use super::{RunArgs, gate, liveness, perform};
+use super::{RunArgs, liveness, perform};
 use crate::error::{Code, Error, Result};
-use crate::model::workflow::{Answer, Decision, Failure, Run, Subject};
+use crate::model::workflow::{Answer, Decision, Failure, Run};
 use crate::model::{NamespaceId, State};
 use crate::ops::Context;
 

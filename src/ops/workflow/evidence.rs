@@ -46,8 +46,8 @@ pub struct DagFacts {
 #[derive(Clone, Debug, Serialize)]
 pub struct Check {
     pub name: String,
-    /// False also when it has not run on this commit; `detail` says which.
-    pub passed: bool,
+    /// `None` if it has not run on this commit.
+    pub passed: Option<bool>,
     pub detail: String,
 }
 
@@ -139,9 +139,9 @@ fn project_checks(cx: &Context, run: &RunArgs, config: &ProjectConfig, tree: &st
     let registered = config.review.checks.iter().filter_map(|name| Some((name, config.operations.get(name)?)));
     let check = |(name, operation): (&String, &Operation)| {
         let (passed, detail) = match cx.store.read(|db| db.check(&run.namespace_id, tree, &operation.run))? {
-            Some(record) if record.passed => (true, "passed on this commit".into()),
-            Some(record) => (false, secrets::redact(&record.output)),
-            None => (false, "has not run on this commit; it runs before anything lands".into()),
+            Some(record) if record.passed => (Some(true), "passed on this commit".into()),
+            Some(record) => (Some(false), secrets::redact(&record.output)),
+            None => (None, "has not run on this commit; it runs before anything lands".into()),
         };
         Ok(Check { name: name.clone(), passed, detail })
     };
@@ -154,14 +154,14 @@ fn step_checks(run: &Run, view: &RunView, commit: Option<&str>) -> Vec<Check> {
     let commands = steps.filter(|(node, _)| matches!(node.command(), Some(Command::Registered(_))));
     let check = |(node, step): (&Node, &view::StepView)| {
         let ran_on = step.output.as_ref().and_then(|output| output["commit"].as_str());
-        let detail = match (step.state, commit) {
-            (StepState::Failed, _) => step.reason.clone().unwrap_or_default(),
-            (StepState::Succeeded, None) => "passed".into(),
-            (StepState::Succeeded, _) if ran_on == commit => "passed on this commit".into(),
-            (StepState::Succeeded, _) => "passed, but not in a clean checkout of this commit".into(),
+        let (passed, detail) = match (step.state, commit) {
+            (StepState::Failed, _) => (Some(false), step.reason.clone().unwrap_or_default()),
+            (StepState::Succeeded, None) => (Some(true), "passed".into()),
+            (StepState::Succeeded, _) if ran_on == commit => (Some(true), "passed on this commit".into()),
+            (StepState::Succeeded, _) => (None, "passed, but not in a clean checkout of this commit".into()),
             _ => return None,
         };
-        Some(Check { name: node.node_id.clone(), passed: step.state == StepState::Succeeded, detail })
+        Some(Check { name: node.node_id.clone(), passed, detail })
     };
     commands.filter_map(check).collect()
 }

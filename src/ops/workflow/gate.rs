@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::hold::Target;
+use super::tracked::observe;
 pub use super::trigger::{after_submit, merge_run, resume_submit};
+use super::view;
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
-use crate::model::workflow::{Awaiting, Ending, Failure, Run, StepState};
+use crate::model::workflow::{Awaiting, Ending, Failure, Run, Step, StepState};
 use crate::model::{Dag, DagId, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::{Context, trust};
 use crate::store::{Db, Tx};
@@ -93,13 +95,17 @@ pub fn has_agent_step(db: &Db, task: &Task) -> Result<bool> {
 
 /// Whether some run will move on with nobody's help.
 pub fn is_moving(db: &Db, ns: &NamespaceId, dag: Option<&DagId>) -> Result<bool> {
-    let runs = current_runs(db, ns)?;
-    Ok(runs.iter().filter(|run| dag.is_none_or(|dag| run.header.dag_id.as_ref() == Some(dag))).any(|run| {
-        let on_timer = |awaiting| matches!(awaiting, Some(Awaiting::Retry | Awaiting::Wake));
-        let moves = |at: &usize| run.steps[*at].state == StepState::Running || run.steps[*at].due_at.is_some();
-        let candidates = run.steps_where(|step| step.state == StepState::Running || on_timer(step.awaiting));
-        !run.status.paused && (candidates.iter().any(moves) || !run.startable().is_empty())
-    }))
+    let moves = |step: &Step| match step.awaiting {
+        Some(Awaiting::Retry | Awaiting::Wake) => step.due_at.is_some(),
+        _ => step.state == StepState::Running,
+    };
+    let runs = current_runs(db, ns)?.into_iter().filter(|run| !run.status.paused);
+    let mut runs = runs.filter(|run| dag.is_none_or(|dag| run.header.dag_id.as_ref() == Some(dag)));
+    let is_free = |run: &Run| {
+        let is_enabled = trust::stored(db, ns).is_ok_and(|trusted| trusted.config.workflows.enabled);
+        is_enabled && view::verified(db, &(&run.header).into()).is_ok() && observe(db, &run.header).is_ok()
+    };
+    Ok(runs.any(|run| (run.steps.iter().any(moves) || !run.startable().is_empty()) && is_free(&run)))
 }
 
 /// Oldest run first.

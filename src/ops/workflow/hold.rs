@@ -102,10 +102,18 @@ impl<'a> Target<'a> {
         lander: Option<Version>,
     ) -> Result<Option<Error>> {
         let runs = self.runs(db, ns)?;
+        let required = self.required(db, ns, config)?;
         if let Some(holder) = runs.iter().find(|run| run.status.holding && Some(version(&run.header)) != lander) {
-            return Ok(Some(self.held_by(holder)));
+            let (refusal, held_by) = (self.held_by(holder), version(&holder.header));
+            // Once another revision is trusted, the holder's can no longer be started.
+            let is_replaced = required.is_some_and(|required| required.0 == held_by.0 && required != held_by);
+            if is_replaced && !holder.status.state.is_open() {
+                let hint = format!("Ask the user to run `agentflow workflow release {}`.", holder.header.run_id);
+                return Ok(Some(refusal.with_hint(hint)));
+            }
+            return Ok(Some(refusal));
         }
-        let Some(required) = self.required(db, ns, config)? else { return Ok(None) };
+        let Some(required) = required else { return Ok(None) };
         if lander == Some(required) || self.is_cleared(db, &runs, required)? {
             return Ok(None);
         }

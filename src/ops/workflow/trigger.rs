@@ -9,7 +9,7 @@ use super::{RunArgs, advance, gate, liveness};
 use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
 use crate::model::workflow::{Run, RunState, hash};
-use crate::model::{Dag, State, Task, Transition};
+use crate::model::{Dag, State, Task, Transition, text};
 use crate::ops::Context;
 use crate::ops::landing::Strategy;
 
@@ -92,7 +92,17 @@ pub fn merge_run(cx: &Context, dag: &Dag, config: &ProjectConfig, strategy: Stra
     let input = Map::from_iter([("strategy".to_owned(), json!(strategy))]);
     let args = StartArgs { namespace_id: ns.clone(), dag_id: dag.id.clone(), input, ..StartArgs::default() };
     let Some(run) = required_run(cx, target, args, config)? else { return Ok(None) };
-    Ok(Some(advance(cx, run)?.run_id))
+    let run = advance(cx, run)?;
+    if run.state != RunState::Succeeded {
+        let commands = text::some_of(run.steps.iter().filter_map(|step| Some(format!("`{}`", step.command.as_ref()?))));
+        let next = if commands.is_empty() {
+            "workflow_get says why".into()
+        } else {
+            format!("ask the user to run {commands}")
+        };
+        cx.warn(format!("The merge goes through run {}, which is {}: {next}.", run.run_id, run.state));
+    }
+    Ok(Some(run.run_id))
 }
 
 /// The open run of the target's required workflow, or a new one. `None` if none is needed.

@@ -1,7 +1,5 @@
 //! Reading runs: one, all, and whether one's records are intact.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,6 +11,7 @@ use crate::model::workflow::{self, Decision, Failure, RunState, SAFE_DEFAULT, St
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::page::{Page, PageArgs, PageWriter};
+use crate::store::Db;
 use crate::store::workflow::{Revision, RunRow};
 
 /// Outputs beyond this much in one reply are left out, the largest first.
@@ -222,13 +221,15 @@ pub struct Verified {
 
 /// Refuses if the run's records, input, outputs or workflow were altered.
 pub fn verify(cx: &Context, args: RunArgs) -> Result<Verified> {
-    cx.store.read(|db| {
-        let row = db.run_row(&args.namespace_id, &args.run_id)?;
-        let definition = db.workflow(&args.namespace_id, &row.header.workflow_id, row.header.revision)?;
-        let records = db.run_records(&row, 0)?;
-        workflow::verify(&row.header, &definition, &records, (&row.status, &row.head), &db.run_payloads(&row)?)?;
-        Ok(Verified { run_id: args.run_id, records: records.len(), head: row.head })
-    })
+    cx.store.read(|db| verified(db, &args))
+}
+
+pub(super) fn verified(db: &Db, args: &RunArgs) -> Result<Verified> {
+    let row = db.run_row(&args.namespace_id, &args.run_id)?;
+    let definition = db.workflow(&args.namespace_id, &row.header.workflow_id, row.header.revision)?;
+    let records = db.run_records(&row, 0)?;
+    workflow::verify(&row.header, &definition, &records, (&row.status, &row.head), &db.run_payloads(&row)?)?;
+    Ok(Verified { run_id: row.header.run_id, records: records.len(), head: row.head })
 }
 
 /// The one project that has a run of that id.

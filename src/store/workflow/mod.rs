@@ -5,6 +5,5 @@ mod revision;
 mod run;
 mod stop;
 
-pub use child::StepChild;
 pub use revision::Revision;
 pub use run::RunRow;
