@@ -8,7 +8,9 @@ import { Graph, layout } from "../../vendor/dagre/dagre.esm.js";
 
 addEventListener("message", (/** @type {MessageEvent<Shape>} */ { data: { nodes, edges, width, height } }) => {
   const graph = new Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 20, edgesep: 10, ranksep: 60, marginx: 28, marginy: 28 });
+  // A small graph has room for gentler curves.
+  const ranksep = nodes <= 8 ? 100 : 60;
+  graph.setGraph({ rankdir: "LR", nodesep: 20, edgesep: 10, ranksep, marginx: 28, marginy: 28 });
   const names = Array.from({ length: nodes }, (_, at) => `n${at}`);
   for (const name of names) graph.setNode(name, { width, height });
   for (const [from, to] of edges) graph.setEdge(`n${from}`, `n${to}`, {});

@@ -7,7 +7,7 @@ import { link } from "../route.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { checkList, outcomeBadge, outcomeMark } from "../ui/outcome.js";
-import { facts, notice, panel, remainder } from "../ui/parts.js";
+import { facts, notice, panel, plainText, remainder } from "../ui/parts.js";
 import { questionView } from "./run-question.js";
 import { Changes } from "./task-tabs.js";
 
@@ -30,7 +30,7 @@ function stepView({ node_id, type, state, attempts, reason, output, decision }) 
     ${outcomeMark(state)}
     <div class="grow">
       <p><b>${node_id}</b> <span class="muted">${notes}</span></p>
-      ${remark ? html`<blockquote class="lines" .textContent=${remark}></blockquote>` : nothing}
+      ${remark ? html`<blockquote>${plainText(remark)}</blockquote>` : nothing}
       ${
         hasContent(output)
           ? html`<details>
@@ -71,7 +71,7 @@ function ending({ run }) {
   if (run.halted && run.state !== "succeeded" && run.state !== "failed" && run.state !== "cancelled")
     return notice("rework", "parked", "No step can start", run.halted);
   if (run.state !== "failed" && run.state !== "cancelled") return nothing;
-  const held = `Its work stays held until a new run succeeds or you run: agentflow workflow release ${run.run_id}`;
+  const held = `Its work stays held until a new run succeeds or you run \`agentflow workflow release ${run.run_id}\`.`;
   return notice("failed", "alert", words(run.failure_reason ?? run.state), run.holding ? held : "");
 }
 

@@ -7,7 +7,7 @@ import { variant } from "../route.js";
 import { feed } from "../ui/feed.js";
 import { html, nothing } from "../ui/html.js";
 import { checkList, outcomeMark } from "../ui/outcome.js";
-import { empty, notice, panel, remainder, taskRow, when } from "../ui/parts.js";
+import { empty, notice, panel, plainText, remainder, taskRow, when } from "../ui/parts.js";
 import { passageView, prose } from "../ui/prose.js";
 
 /** @import { Attempt, Card, Diff, Route, Story } from "../types.js" */
@@ -18,7 +18,7 @@ export const criteria = ({ acceptance_criteria: list }) =>
     ? panel(
         "Acceptance criteria",
         html`<ol class="criteria">
-          ${list.map((text) => html`<li>${text}</li>`)}
+          ${list.map((text) => html`<li>${plainText(text)}</li>`)}
         </ol>`,
       )
     : nothing;
@@ -62,7 +62,7 @@ export class Changes {
       "rework",
       "alert",
       "Only the start of this diff is shown",
-      "It is too large for a page. agentflow show prints all of it.",
+      "It is too large for a page. `agentflow show` prints all of it.",
     );
     const none = diff.commit
       ? empty("doc", "No changes", "The task was submitted without changing a file.")
@@ -121,7 +121,7 @@ export async function loadLogTab({ project, query }, { attempts }) {
   }
   const { text } = await get("log", { project, attempt: chosen.id });
   const summary = chosen.summary
-    ? panel("How it ended", html`<p class="padded lines" .textContent=${chosen.summary}></p>`)
+    ? panel("How it ended", html`<p class="padded">${plainText(chosen.summary)}</p>`)
     : nothing;
   const log = html`<div class="log" tabindex="0"><pre>${text || "Nothing printed."}</pre></div>`;
   return () => [

@@ -2,7 +2,7 @@ import { words } from "../format.js";
 import { link } from "../route.js";
 import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
-import { when } from "./parts.js";
+import { plainText, when } from "./parts.js";
 
 /** @import { Entry, Standing } from "../types.js" */
 
@@ -30,7 +30,7 @@ function line(entry, namesTask) {
         <span class=${namesTask ? "muted" : "strong"}>${words(entry.action)}</span> ${namesTask ? task : nothing}
         ${entry.actor ? html`<span class="muted actor">by ${entry.actor}</span>` : nothing}
       </p>
-      ${entry.reason ? html`<blockquote class="lines" .textContent=${entry.reason}></blockquote>` : nothing}
+      ${entry.reason ? html`<blockquote>${plainText(entry.reason)}</blockquote>` : nothing}
     </div>
     ${when(entry.at)}
   </li>`;

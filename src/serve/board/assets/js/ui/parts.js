@@ -23,6 +23,15 @@ export function worker(name) {
   return name ? html`<span class="worker">${avatar}<span class="clip">${name}</span></span>` : nothing;
 }
 
+/**
+ * Text with its line ends, and with what stands in backticks set as code. Nothing else in it is markup.
+ * @param {string} text
+ */
+export function plainText(text) {
+  const parts = text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+  return html`<span class="lines">${parts}</span>`;
+}
+
 /** @param {string[]} names */
 export const tags = (names) => [...new Set(names)].map((name) => html`<span class="tag">${name}</span>`);
 
@@ -60,7 +69,7 @@ export const notice = (tone, picture, heading, text) =>
     ${icon(picture)}
     <div class="grow">
       <b>${heading}</b>
-      <p class="lines" .textContent=${text}></p>
+      <p>${plainText(text)}</p>
     </div>
   </div>`;
 

@@ -89,7 +89,7 @@ function searchBox() {
 export function shell({ key, projects, status, connected, content }) {
   const waiting = status.needs_total ? html`<span class="count urgent">${number(status.needs_total)}</span>` : nothing;
   const dags = status.dags.toSorted((a, b) => Number(Boolean(a.merged_commit)) - Number(Boolean(b.merged_commit)));
-  const release = "Every workflow run and runner is halted until you run: agentflow stop --release";
+  const release = "Every workflow run and runner is halted until you run `agentflow stop --release`.";
   const stale = "This is what it last said. The board goes on by itself when the server answers again.";
   const main = () =>
     html`<main tabindex="-1">
