@@ -60,6 +60,9 @@ pub fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
     if own_status_line {
         plan.note("Kept your status line. To show the team too, have it run `agentflow hook status-line`.");
     }
+    if uses_plugin(setup.site.env, &setup.site.dir) {
+        plan.note("The agentflow plugin would run each hook a second time: `claude plugin uninstall agentflow`.");
+    }
     if find_program("agentflow", &setup.site.dir).is_none() {
         plan.note("agentflow is not on PATH, which `/agentflow on` needs.");
     }

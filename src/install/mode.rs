@@ -23,12 +23,15 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// The mode of the project that `dir` lies in. A missing or damaged file means off.
-    pub fn of(dir: &Path, home: &Path) -> Self {
+    /// The mode of the project that the host `named`, else of the repository that `current_dir` lies in. A missing or
+    /// damaged file means off.
+    pub fn of(named: Option<&Path>, current_dir: &Path, home: &Path) -> Self {
+        let dir = named.unwrap_or(current_dir);
         // A home that is a repository of dotfiles is not the project of every folder in it.
         let mut above = dir.ancestors().take_while(|folder| *folder != home);
-        let is_root = |folder: &&Path| folder.join(FILE).exists() || folder.join(".git").exists();
-        let project = above.find(is_root).unwrap_or(dir);
+        let has_mode = |folder: &Path| folder.join(FILE).exists();
+        let root = above.find(|folder| has_mode(folder) || folder.join(".git").exists());
+        let project = root.filter(|root| named.is_none() || has_mode(root)).unwrap_or(dir);
         let stored = text::read_file(&project.join(FILE), MAX_BYTES).ok();
         let mut keys: Map<_, _> = stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         keys.entry("enabled").or_insert(json!(false));

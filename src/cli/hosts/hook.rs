@@ -60,7 +60,8 @@ pub fn run(cx: &Context, command: Command) -> ExitCode {
 
 fn answer(cx: &Context, command: Command) -> Result<()> {
     let env = HostEnv::read()?;
-    let mut mode = Mode::of(&project_dir(cx, &env, &read_input()), &env.home);
+    let named = named_project(&env, &read_input()).map(|dir| ops::namespace::resolve(cx, &dir));
+    let mut mode = Mode::of(named.as_deref(), &cx.settings.current_dir, &env.home);
     match command {
         Command::On { namespace, dag, note } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
         Command::Off => report("off", mode.turn_off(), cx, &env, &mode),
@@ -103,10 +104,9 @@ fn read_input() -> Value {
     text::decode(&bytes, "the input").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
-fn project_dir(cx: &Context, env: &HostEnv, input: &Value) -> PathBuf {
-    let named = [&input["workspace"]["project_dir"], &input["cwd"]].into_iter().filter_map(Value::as_str);
-    let dir = named.filter(|dir| !dir.is_empty()).map(PathBuf::from).next().or_else(|| env.claude_project.clone());
-    ops::namespace::resolve(cx, &dir.unwrap_or_default())
+fn named_project(env: &HostEnv, input: &Value) -> Option<PathBuf> {
+    let mut named = [&input["workspace"]["project_dir"], &input["cwd"]].into_iter().filter_map(Value::as_str);
+    named.find(|dir| !dir.is_empty()).map(PathBuf::from).or_else(|| env.claude_project.clone())
 }
 
 fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: &Mode) -> Result<()> {

@@ -98,6 +98,14 @@ fn the_project_is_found_from_the_input_then_the_environment_and_from_a_subfolder
 }
 
 #[test]
+fn a_folder_that_the_host_names_gets_a_mode_of_its_own() {
+    let f = with_hosts();
+    f.write(&f.repo, &[("web/a", "")]);
+    hook_with(&f, "on", &json!({"workspace": {"project_dir": f.repo.join("web")}}).to_string(), &[]);
+    assert!(f.repo.join("web").join(MODE).exists() && !f.repo.join(MODE).exists());
+}
+
+#[test]
 fn no_fault_gives_an_exit_code_that_blocks_the_host() {
     let f = with_hosts();
     for args in [&["hook"][..], &["hook", "nonsense"], &["hook", "prompt", "--what"], &["hook", "on", "--dag"]] {
