@@ -64,8 +64,12 @@ class EitherRuntime(unittest.TestCase):
     """What both CLIs must do."""
 
     runtime: str
-    shell: Callable[[str], Call]
-    script: Script
+
+    def shell(self, command: str) -> Call:
+        raise NotImplementedError
+
+    def write(self, path: str, text: str) -> Call:
+        return self.shell(f"echo {text} > {path}")
 
     def setUp(self) -> None:
         # Codex's sandbox leaves the system's temporary folder writable, and it will not keep its home there.
@@ -103,7 +107,7 @@ class EitherRuntime(unittest.TestCase):
         return json.loads(done.stdout), done.stderr, model.heard
 
     def test_a_dag_is_completed_through_a_rework(self) -> None:
-        result, events, heard = self.drive(type(self).script)
+        result, events, heard = self.drive(team(self.write, self.shell))
         self.assertEqual((result["result"], result["done"]), ("done", 3), events)
         self.assertEqual(result["cost_usd"] is not None, self.runtime == "claude")
         self.assertEqual(self.world.run("git", "show", "feat/d:b.txt").strip(), "polished")
@@ -125,7 +129,7 @@ class EitherRuntime(unittest.TestCase):
         def naps() -> bool:
             return nap in world.run("ps", "-A", "-o", "args=").splitlines()
 
-        with StandIn(lambda _: type(self).shell(CHECK)) as model:
+        with StandIn(lambda _: self.shell(CHECK)) as model:
             (world.folder / "hang").write_text(nap)
             world.write(".codex/config.toml", model.codex_config())
             env = {**world.env, **model.claude_env()}
@@ -136,30 +140,28 @@ class EitherRuntime(unittest.TestCase):
                     time.sleep(0.1)
                 runner.kill()
             (world.folder / "hang").write_text("")
-            result, events, _ = self.drive(type(self).script)
+            result, events, _ = self.drive(team(self.write, self.shell))
         self.assertEqual((result["result"], naps()), ("done", False), events)
-
-
-def bash(command: str) -> Call:
-    return Call("Bash", {"command": command})
-
-
-def exec_command(command: str) -> Call:
-    return Call("exec_command", {"cmd": command})
 
 
 @unittest.skipUnless(shutil.which("claude"), "claude is not on PATH")
 class Claude(EitherRuntime):
     runtime = "claude"
-    shell = bash
-    script = team(lambda path, text: Call("Write", {"file_path": path, "content": text}), bash)
+
+    def shell(self, command: str) -> Call:
+        return Call("Bash", {"command": command})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("Write", {"file_path": path, "content": text})
 
     def test_a_worker_that_is_denied_its_command_fails(self) -> None:
-        result, events, _ = self.drive(lambda talk: Say("Done.") if talk.results else bash("make"), "--attempts=1")
+        result, events, _ = self.drive(
+            lambda talk: Say("Done.") if talk.results else self.shell("make"), "--attempts=1"
+        )
         self.assertIn("denied permission for: Bash(make)", result["needs"][0]["reason"], events)
 
     def test_the_cost_limit_ends_an_agent_that_would_go_on(self) -> None:
-        result, events, _ = self.drive(lambda _: bash("ls"), "--max-cost=0.002", "--jobs=1")
+        result, events, _ = self.drive(lambda _: self.shell("ls"), "--max-cost=0.002", "--jobs=1")
         self.assertIn("--max-cost", result["needs"][0]["reason"], events)
         self.assertLess(result["cost_usd"], 0.003)
 
@@ -167,8 +169,9 @@ class Claude(EitherRuntime):
 @unittest.skipUnless(shutil.which("codex"), "codex is not on PATH")
 class Codex(EitherRuntime):
     runtime = "codex"
-    shell = exec_command
-    script = team(lambda path, text: exec_command(f"echo {text} > {path}"), exec_command)
+
+    def shell(self, command: str) -> Call:
+        return Call("exec_command", {"cmd": command})
 
 
 del EitherRuntime  # or unittest would run it by itself
