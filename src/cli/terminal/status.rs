@@ -40,7 +40,11 @@ fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
         let status = overview::status(cx, project)?;
         let json = inert_json(serde_json::to_string(&status))?;
         let delivered = match output::size() {
-            Some(size) if !as_json => live::redraw(render(&status), size)?,
+            Some(size) if !as_json => {
+                // They are otherwise printed on exit, which Ctrl-C never reaches.
+                let warnings = cx.take_warnings().into_iter().map(|warning| yellow("warning: ") + warning);
+                live::redraw(warnings.chain(render(&status)).collect(), size)?
+            }
             _ if json == last_json => true,
             _ if as_json => output::write(&json)?,
             _ => output::write_lines(render(&status).into_iter().chain([Text::default()]))?,

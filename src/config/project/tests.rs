@@ -49,6 +49,12 @@ fn every_table_is_read_and_gaps_take_their_defaults() {
 }
 
 #[test]
+fn the_example_in_the_manual_is_valid() {
+    let (_, example) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
+    assert_eq!(ProjectConfig::parse(example.split("```").next().unwrap()).unwrap().review.checks, ["unit"]);
+}
+
+#[test]
 fn each_fault_is_named_with_its_line() {
     for (from, to, line, cause) in [
         ("checks =", "cheks =", 13, "unknown key `cheks`"),

@@ -33,6 +33,14 @@ fn a_repeated_tick_keeps_a_good_ticket_and_needs_neither_git_nor_a_write() {
 }
 
 #[test]
+fn a_dispatch_inside_a_subtree_is_still_reported() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    save_tree(&f, "inner", json!({"type": "Sequence", "children": [action("refresh_phase"), action("dispatch_task")]}));
+    save_tree(&f, "leader-default", json!({"type": "SubTree", "properties": {"tree": "inner"}}));
+    assert_eq!(leader_tick(&f)["dispatch"]["task_id"], "a");
+}
+
+#[test]
 fn an_expired_ticket_is_replaced() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let mut hasty = f.command(&["stdio"]);

@@ -52,6 +52,14 @@ fn a_pass_that_cannot_land_succeeds_and_says_so() {
 }
 
 #[test]
+fn a_rework_carries_its_reason_to_the_next_agent() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.ready_for_review("a", &[("a.txt", "one\n")]);
+    act(&f, "task_review_rework", json!({"task_id": "a", "worker_id": "rev", "review_reason": "Count higher."}));
+    assert!(f.call("task_claim", json!({}))["briefing"].as_str().unwrap().contains("Count higher."));
+}
+
+#[test]
 fn a_pass_is_for_the_commit_that_was_fetched() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "one\n")]);
