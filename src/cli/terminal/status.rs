@@ -8,7 +8,7 @@ use crate::model::{DagStatus, NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::overview::{self, DagSummary, Need, NeedKind, Standing, Status};
 
-const BAR_COLUMNS: usize = 16;
+const BAR_COLUMNS: usize = 10;
 /// Finished DAGs pile up, and would push the rest off the screen.
 const MAX_CLOSED_DAGS: usize = 3;
 
@@ -76,7 +76,7 @@ fn dags(dags: &[DagSummary]) -> Vec<Text> {
     let is_closed = |dag: &&DagSummary| dag.merged_commit.is_some() || dag.status == DagStatus::Cancelled;
     let (mut closed, open): (Vec<_>, Vec<_>) = dags.iter().partition(is_closed);
     let hidden = if closed.len() > MAX_CLOSED_DAGS { std::mem::take(&mut closed).len() } else { 0 };
-    let mut table = Table::default();
+    let mut table = Table::default().cutting_first(1);
     for dag in open.into_iter().chain(closed) {
         let (done, total) = (dag.progress.done, dag.progress.total());
         let bar = progress_bar(done, total, BAR_COLUMNS) + format!(" {done}/{total}");

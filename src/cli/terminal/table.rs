@@ -12,16 +12,22 @@ const MAX_COLUMN: usize = 200;
 pub struct Table {
     rows: Vec<Vec<Text>>,
     indent: usize,
+    cut_first: Option<usize>,
 }
 
 impl Table {
     /// `Table::default()` has no header.
     pub fn new<const N: usize>(header: [&str; N]) -> Self {
-        Self { rows: vec![header.map(dim).into()], indent: 0 }
+        Self { rows: vec![header.map(dim).into()], ..Self::default() }
     }
 
     pub fn indented(self, indent: usize) -> Self {
         Self { indent, ..self }
+    }
+
+    /// Names the column that matters least.
+    pub fn cutting_first(self, column: usize) -> Self {
+        Self { cut_first: Some(column), ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Text>) {
@@ -56,7 +62,10 @@ impl Table {
         let mut widths: Vec<usize> = (0..count).map(widest).collect();
         let room = columns.saturating_sub(self.indent + GAP.len() * count.saturating_sub(1));
         while widths.iter().sum::<usize>() > room {
-            let Some(width) = widths.iter_mut().max().filter(|width| **width > MIN_COLUMN) else { break };
+            let cuttable = widths.iter_mut().enumerate().filter(|(_, width)| **width > MIN_COLUMN);
+            let Some((_, width)) = cuttable.max_by_key(|(at, width)| (Some(*at) == self.cut_first, **width)) else {
+                break;
+            };
             *width -= 1;
         }
         widths
@@ -77,6 +86,13 @@ mod tests {
     #[test]
     fn chinese_text_lines_up() {
         assert_eq!(lines(80), ["ID  TITLE               WHO", "a   迁移数据库并且验证  dev", "bb  two lines"]);
+    }
+
+    #[test]
+    fn a_named_column_gives_way_before_a_wider_one() {
+        let mut table = Table::default().cutting_first(0);
+        table.row(["a long title", "3 running, 2 ready"].map(Text::from));
+        assert_eq!(table.lines_within(29)[0].to_string(), "a long t…  3 running, 2 ready");
     }
 
     #[test]
