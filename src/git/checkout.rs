@@ -10,10 +10,10 @@ use super::orphan::{ENDABLE, end_orphans};
 use super::stale_lock::Whose;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
+use crate::model::text::some_of;
 
 const MARKER_WIDTH: usize = 7;
 const MERGE_BEGUN: &str = "merge-begun";
-const NAMED_FILES: usize = 20;
 
 /// One line of `git status`.
 struct Change {
@@ -53,7 +53,7 @@ impl Repo {
         }
         let marked: Vec<_> = changes.iter().filter(|change| self.adds_markers(change)).map(|c| &*c.path).collect();
         if !marked.is_empty() {
-            let message = format!("Conflict markers remain in {}.", name_some(&marked));
+            let message = format!("Conflict markers remain in {}.", some_of(&marked));
             let hint = "Resolve each conflict and remove its marker lines, then submit again with `commit_message`.";
             return Err(Error::new(Code::MergeConflict, message, hint));
         }
@@ -76,7 +76,7 @@ impl Repo {
         if !self.merging() && !self.is_ancestor(commit, &head)? {
             let dirty = self.dirty_files()?;
             if !dirty.is_empty() {
-                let message = format!("{} has uncommitted work: {}.", self.root.display(), name_some(&dirty));
+                let message = format!("{} has uncommitted work: {}.", self.root.display(), some_of(&dirty));
                 let hint = format!("Commit it, then run `git merge {commit}` there.");
                 return Err(Error::new(Code::WorktreeDirty, message, hint));
             }
@@ -208,13 +208,4 @@ fn count_markers(mut content: impl BufRead, any_width: bool) -> usize {
             && line.get(width).is_none_or(u8::is_ascii_whitespace)
     };
     content.split(b'\n').map_while(std::io::Result::ok).filter(is_marker).count()
-}
-
-/// The first few of `files`, for a message.
-pub fn name_some(files: &[impl AsRef<str>]) -> String {
-    let named = files.iter().take(NAMED_FILES).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match files.len().saturating_sub(NAMED_FILES) {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
 }

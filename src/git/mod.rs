@@ -18,16 +18,14 @@ mod repo;
 mod stale_lock;
 mod worktree;
 
-pub use checkout::name_some;
 pub use command::version;
 pub use diff::FileChange;
 pub use disk::resolve;
 pub use history::Merged;
 pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
-pub use refs::Head;
 pub use repo::Repo;
-pub use worktree::{NewWorktree, Probe, folder_bytes};
+pub use worktree::{Probe, folder_bytes};
 
 #[cfg(all(test, unix))]
 mod tests;

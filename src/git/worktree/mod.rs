@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use super::repo::{RELOCATE, linked_git_dir};
 use super::{Repo, disk, safe_name};
 use crate::error::{Code, Error, Result};
-pub use add::NewWorktree;
 pub(super) use registry::folder_of;
 pub use trash::folder_bytes;
 

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::submodule::{first_with_own_commits, has_own_commits};
 use super::{NOTES, Probe, add};
 use crate::error::Result;
-use crate::git::checkout::name_some;
 use crate::git::{Repo, disk, safe_name};
+use crate::model::text::some_of;
 
 const UNFINISHED: [(&str, &str); 6] = [
     ("MERGE_HEAD", "merge"),
@@ -123,7 +123,7 @@ impl Repo {
     fn uncommitted_work(&self) -> Result<Option<String>> {
         let dirty = self.dirty_files()?;
         if !dirty.is_empty() {
-            return Ok(Some(format!("it has uncommitted files: {}", name_some(&dirty))));
+            return Ok(Some(format!("it has uncommitted files: {}", some_of(&dirty))));
         }
         if let Some((_, what)) = UNFINISHED.iter().find(|(file, _)| self.git_dir.join(file).exists()) {
             return Ok(Some(format!("a {what} is in progress there")));
