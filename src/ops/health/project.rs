@@ -1,11 +1,15 @@
 //! The doctor's look at one project: what is trusted, and whether the record and the repository agree.
 
+use std::borrow::Cow;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::Finding;
 use crate::error::{Code, Result};
 use crate::git::Repo;
 use crate::model::{Dag, Namespace, State, Task};
+use crate::ops::upkeep::{self, Fate};
 use crate::ops::{Context, trust, workspace};
 
 pub fn check(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
@@ -13,7 +17,7 @@ pub fn check(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
     let Some(workdir) = namespace.workdir() else { return vec![Finding::fine(&subject, "It has no repository.")] };
     let examine = |repo: Repo| {
         let project = Project { cx, namespace, repo, subject: &subject };
-        let checks = [project.trust(), project.dags()];
+        let checks = [project.trust(), project.dags(), project.orphans()];
         checks
             .into_iter()
             .flat_map(|found| found.unwrap_or_else(|error| vec![Finding::failed(&subject, error)]))
@@ -107,6 +111,35 @@ impl Project<'_> {
             _ => Some(Finding::failed(&subject, fault)),
         }
     }
+
+    fn orphans(&self) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for folder in upkeep::gc(self.cx, self.namespace, true)?.worktrees {
+            let (ns, path) = (&self.namespace.id, folder.path.display());
+            let task = folder.task_id.map(|id| self.cx.store.read(|db| db.task(ns, &id))).transpose()?;
+            let in_use = task.map_or(is_for_checks(&folder.path), |task| !task.state.is_final());
+            let (message, fix) = match folder.fate {
+                Fate::Removed => {
+                    (format!("{path} is no longer needed."), format!("Run `agentflow gc --project {}`.", quoted(ns)))
+                }
+                Fate::Kept(_) if in_use => continue,
+                Fate::Kept(reason) => (
+                    format!("{path} is orphaned, and kept because {}.", reason.trim_end_matches('.')),
+                    format!("Save what you need of it, then run `git worktree remove {}`.", quoted(&path.to_string())),
+                ),
+            };
+            findings.push(Finding::note(self.subject, message, fix));
+        }
+        Ok(findings)
+    }
+}
+
+fn is_for_checks(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".checks-"))
+}
+
+fn quoted(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or_default()
 }
 
 /// The command for a tool call, ready to paste into a shell.

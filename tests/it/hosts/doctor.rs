@@ -133,6 +133,9 @@ fn a_worktree_that_outlived_its_task_is_reported() {
     sole_fix(&f, "notes.txt");
     fs::remove_file(worktree.join("notes.txt")).unwrap();
     mends(&f, worktree.to_str().unwrap());
+
+    f.git(&["worktree", "add", "-q", "--detach", worktree.with_file_name("stray").to_str().unwrap()]);
+    mends(&f, "stray is orphaned");
 }
 
 #[test]
