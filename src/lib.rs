@@ -1,7 +1,6 @@
 //! agentflow hands a feature to a team of coding agents and gets back a reviewed branch.
 //!
 //! It is a program, not a library: its interface is the command line and the MCP tools.
-#![allow(dead_code, unused_imports)]
 
 mod agents;
 mod bt;

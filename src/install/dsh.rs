@@ -1,6 +1,6 @@
 //! DSH (DeepSeek Harness): a row in the web profile, the skill, and the leader and worker presets.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 

@@ -16,6 +16,11 @@ impl Timestamp {
         Self(Utc::now().trunc_subsecs(3).timestamp_nanos_opt().unwrap_or(i64::MAX))
     }
 
+    /// Now, or just after `earlier` if the clock has not passed it: two writes can fall in one millisecond.
+    pub fn now_after(earlier: Self) -> Self {
+        Self::now().max(earlier.plus(Duration::from_millis(1)))
+    }
+
     pub fn from_seconds(seconds: i64) -> Self {
         Self(seconds.saturating_mul(NANOS_PER_SECOND))
     }

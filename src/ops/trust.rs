@@ -17,13 +17,11 @@ pub struct Trusted {
     pub config: ProjectConfig,
     /// The text of each project tree, by name.
     pub trees: BTreeMap<String, String>,
-    /// The revision of each workflow that the config names.
-    pub workflows: BTreeMap<String, i64>,
 }
 
 impl Trusted {
-    fn of(TrustRecord { config, trees, workflows }: TrustRecord) -> Result<Self> {
-        Ok(Self { config: ProjectConfig::parse(&config)?, trees, workflows })
+    fn of(TrustRecord { config, trees, .. }: TrustRecord) -> Result<Self> {
+        Ok(Self { config: ProjectConfig::parse(&config)?, trees })
     }
 }
 

@@ -1,5 +1,4 @@
 //! Tests that drive the built binary, with real SQLite and real git.
-#![allow(dead_code, unused_imports)]
 
 mod board;
 mod data;

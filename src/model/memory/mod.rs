@@ -6,7 +6,6 @@ mod doc;
 mod handbook;
 mod relevance;
 mod search;
-mod stamp;
 
 pub use date::parse_date;
 pub use diary::{DiaryEntry, LeaderDay, LeaderEntry, LeaderNote, WorkerDay};

@@ -10,11 +10,6 @@ use crate::model::{NamespaceId, TaskId};
 use crate::ops::Context;
 use crate::store::Db;
 
-/// Oldest first.
-pub fn list(cx: &Context, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Attempt>> {
-    cx.store.read(|db| db.attempts(ns, task))
-}
-
 /// The end of what the agent printed. Empty if it printed nothing or the log was deleted.
 pub fn log(cx: &Context, ns: &NamespaceId, attempt_id: i64, max_bytes: usize) -> Result<String> {
     let attempt = cx.store.read(|db| db.find_attempt(ns, attempt_id))?.ok_or_else(|| {

@@ -4,6 +4,6 @@ mod edit;
 mod read;
 mod view;
 
-pub use edit::{CreateArgs, Options, UpdateArgs, create, insert, plan, update};
-pub use read::{DagArgs, GetArgs, Graph, counted, flowchart, get, graph, list, report};
+pub use edit::{CreateArgs, Options, create, insert, plan, update};
+pub use read::{DagArgs, Graph, counted, flowchart, get, graph, list, report};
 pub use view::{CountsView, DagReport, DagSummary, DagView, Load};

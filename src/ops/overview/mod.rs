@@ -14,7 +14,7 @@ pub use feed::{Entry, feed};
 pub use graph::{Graph, graph};
 pub use needs::{Need, NeedKind};
 pub use standing::{Card, Progress, Standing};
-pub use status::{DagSummary, Held, Status, projects, status};
-pub use story::{Check, Note, Story, Submission, diff, story, submission};
+pub use status::{DagSummary, Status, projects, status};
+pub use story::{Note, Story, Submission, diff, story, submission};
 
 pub use crate::store::overview::FeedArgs;

@@ -6,8 +6,8 @@ mod inspect;
 mod next_steps;
 mod report;
 
-pub use blockers::{Blocker, ParkedTask, all_blockers, blockers, parked_tasks};
-pub use init::{InitArgs, init};
+pub use blockers::{Blocker, all_blockers, blockers};
+pub use init::init;
 pub use inspect::inspect;
 pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
 pub use report::{next_tasks, report};

@@ -17,18 +17,18 @@ mod watch;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use claim::{Claim, ClaimArgs, ClaimRole, Claimed, Idle, claim};
-pub use create::{BatchArgs, CreateArgs, NewTask, create, create_batch, insert};
-pub use diff::{DiffArgs, ShownDiff, diff, shown_diff, whole_diff};
-pub use launch::{PrepareArgs, PreparedTask, WorkerLaunch, dispatch, prepare_start};
-pub use read::{HistoryArgs, ListArgs, QueriedTask, QueryArgs, get, history, list, query};
+pub use claim::{Claim, ClaimArgs, ClaimRole, claim};
+pub use create::{create, create_batch, insert};
+pub use diff::{ShownDiff, diff, shown_diff, whole_diff};
+pub use launch::{PreparedTask, WorkerLaunch, dispatch, prepare_start};
+pub use read::{QueriedTask, get, history, list, query};
 pub use release::{park, unpark};
 pub use start::enter_worktree;
 pub use submit::capture_review;
 pub use transition::{Move, Moved, TransitionArgs, guard_same_commit, transition};
-pub use update::{UpdateArgs, update};
+pub use update::update;
 pub use view::{TaskView, plain_number};
-pub use watch::{StaleTask, SyncArgs, stale_tasks, worker_sync};
+pub use watch::{StaleTask, stale_tasks, worker_sync};
 
 use super::Context;
 use crate::model::text::some_of;

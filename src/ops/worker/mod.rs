@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use profile::{ProfileArgs, RegisterArgs, UpdateArgs, register, update};
+pub use profile::{register, update};
 
 use super::Context;
 use super::namespace::WholeListArgs;

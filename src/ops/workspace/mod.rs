@@ -7,10 +7,9 @@ mod prepare;
 use std::path::PathBuf;
 
 pub use branch::{
-    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, landed_ref, landed_tip, remember_landed,
-    tip_holding,
+    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, landed_tip, remember_landed, tip_holding,
 };
-pub use inspect::{GitStatusArgs, WorktreeView, git_status, worktree_get};
+pub use inspect::{WorktreeView, git_status, worktree_get};
 pub use prepare::{Prepared, Workspace, open_worktree, status_word};
 
 use super::Context;

@@ -102,7 +102,7 @@ impl Stage {
     }
 
     pub fn merge(&self, cx: &Context) -> Result<Merged> {
-        let repo = Repo::open(&self.repository())?;
+        let repo = Repo::open(self.repository())?;
         let before = repo.branch_tip(BASE)?.unwrap_or_default();
         call(cx, "dag_merge", json!({ "dag_id": DAG }))?;
         let after = repo.branch_tip(BASE)?.unwrap_or_default();
