@@ -15,7 +15,8 @@ pub(super) fn spawn(mut command: Command, admit: impl FnOnce(&Group) -> bool + S
     use rustix::process::{getpid, getppid};
 
     let (ours, theirs) = UnixStream::pair()?;
-    theirs.set_read_timeout(Some(std::time::Duration::from_millis(50)))?;
+    // Short, because until it starts the child holds our file locks, even if we have died.
+    theirs.set_read_timeout(Some(std::time::Duration::from_millis(2)))?;
     let parent = getpid();
     let wait_for_leave = move || {
         (&theirs).write_all(&std::process::id().to_ne_bytes())?;

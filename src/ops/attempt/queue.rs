@@ -1,5 +1,7 @@
 //! What a runner may take on next, and whether a task has tries left.
 
+use std::time::{Duration, Instant};
+
 use super::Attempt;
 use crate::error::{Code, Error, Result};
 use crate::git::Lock;
@@ -16,17 +18,23 @@ use crate::store::{ClaimScope, Db, TaskFilter};
 /// How many ready tasks are read at a time.
 const PAGE: u32 = 64;
 
+const HANDOVER: Duration = Duration::from_millis(500);
+
 /// The DAG to run, and the lock that makes the caller its only runner for as long as it lives.
 pub fn take_dag(cx: &Context, ns: &NamespaceId, named: Option<&DagId>) -> Result<(Dag, Lock)> {
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, named.map_or_else(|| only_open_dag(db, ns), |id| db.dag(ns, id))?)))?;
-    let lock = workspace::repo(&namespace)?.try_lock(&format!("runner of {:?} in {:?}", &*dag.id, &**ns))?;
-    let busy = || {
+    // A child that a killed runner was just starting shares its lock for a moment.
+    let began = Instant::now();
+    let name = format!("runner of {:?} in {:?}", &*dag.id, &**ns);
+    let lock = workspace::repo(&namespace)?.lock(&name, || began.elapsed() < HANDOVER).map_err(|error| {
+        if error.code != Code::Busy {
+            return error;
+        }
         let message = format!("Another runner is already at work on the DAG {:?}.", &*dag.id);
         Error::new(Code::Busy, message, "Follow it with `agentflow status --watch`, or end it first.")
-    };
-    let lock = lock.ok_or_else(busy)?;
+    })?;
     Ok((dag, lock))
 }
 
