@@ -36,6 +36,14 @@ pub(super) enum Whose {
     Users,
 }
 
+/// How much speaks for a process being a lock's owner.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    /// It is a git, and we cannot tell where it works.
+    Weak,
+    Strong,
+}
+
 impl Repo {
     /// Returns once none of `locks` is there: released by a live git, or removed by us after a killed one.
     pub(super) fn await_locks(&self, locks: &[PathBuf], whose: Whose) -> Result<()> {
@@ -83,7 +91,9 @@ impl Repo {
                 continue;
             }
             match self.possible_owner(lock, age) {
-                Some(pid) if out_of_patience => return Err(in_use(lock, pid)),
+                Some((Sign::Strong, pid)) if out_of_patience => return Err(in_use(lock, pid)),
+                // On a busy machine some unrelated git is always starting or ending, so these get time to go.
+                Some((Sign::Weak, pid)) if began.elapsed() >= PATIENCE => return Err(in_use(lock, pid)),
                 None if age >= SETTLE => self.give_up_on(lock, made, whose)?,
                 _ => std::thread::sleep(LOOK_EVERY * 5),
             }
@@ -110,35 +120,38 @@ impl Repo {
     }
 
     /// A process that has `lock` open, or a git old enough to have made it that works where the lock applies.
-    fn possible_owner(&self, lock: &Path, lock_age: Duration) -> Option<u32> {
+    fn possible_owner(&self, lock: &Path, lock_age: Duration) -> Option<(Sign, u32)> {
         let of_one_worktree = self.git_dir != self.common_dir && lock.starts_with(&self.git_dir);
         let scope = if of_one_worktree { &self.git_dir } else { &self.common_dir };
-        let could_own = |process: &Entry| {
-            process.name == "git"
-                && process.age.is_none_or(|age| age + CLOCK_SLACK >= lock_age)
-                && may_write_in(process, scope)
+        let sign = |process: &Entry| {
+            let is_suspect = process.name == "git" && process.age.is_none_or(|age| age + CLOCK_SLACK >= lock_age);
+            let of_git = is_suspect.then(|| may_write_in(process, scope)).flatten();
+            of_git.max(process.has_open(lock).then_some(Sign::Strong))
         };
-        let mut processes = table::all().into_iter().filter(|process| !process.zombie);
-        processes.find(|process| could_own(process) || process.has_open(lock)).map(|process| process.pid)
+        let living = table::all().into_iter().filter(|process| !process.zombie);
+        living.filter_map(|process| Some((sign(&process)?, process.pid))).max()
     }
 }
 
-fn may_write_in(git: &Entry, git_dir: &Path) -> bool {
+fn may_write_in(git: &Entry, git_dir: &Path) -> Option<Sign> {
     let args = git.args();
     let mut words = args.iter().skip(1);
     while let Some(word) = words.next() {
         match word.as_str() {
             "-c" | "-C" => drop(words.next()),
-            option if option.starts_with("--git-dir") => return true,
+            option if option.starts_with("--git-dir") => return Some(Sign::Weak),
             option if option.starts_with('-') => {}
-            verb if READERS.contains(&verb) => return false,
+            verb if READERS.contains(&verb) => return None,
             _ => break,
         }
     }
-    let Some(dir) = git.dir() else { return true };
-    let checkout = dir.ancestors().find_map(super::repo::linked_git_dir);
-    // Outside any checkout, it was aimed by its environment, perhaps at us.
-    dir.starts_with(git_dir) || checkout.is_none_or(|found| disk::resolve(&found).starts_with(git_dir))
+    let Some(dir) = git.dir() else { return Some(Sign::Weak) };
+    match dir.ancestors().find_map(super::repo::linked_git_dir) {
+        _ if dir.starts_with(git_dir) => Some(Sign::Strong),
+        Some(found) => disk::resolve(&found).starts_with(git_dir).then_some(Sign::Strong),
+        // Outside any checkout, it was aimed by its environment, perhaps at us.
+        None => Some(Sign::Weak),
+    }
 }
 
 fn written(lock: &Path) -> Option<SystemTime> {

@@ -39,6 +39,19 @@ fn a_killed_commit_in_a_task_worktree_needs_no_person() {
 }
 
 #[test]
+fn a_git_that_works_outside_any_checkout_only_delays_the_clean_up() {
+    let f = Fixture::with_project(&two_tasks());
+    let claim = json!({"agent_id": "w", "task_id": "a"});
+    let worktree = PathBuf::from(f.call("task_claim", claim.clone())["worktree_path"].as_str().unwrap());
+    let mut bystander = f.program("git");
+    let mut bystander = bystander.args(["-c", "alias.idle=!sleep 2", "idle"]).current_dir(&f.dir).spawn().unwrap();
+    let lock = kill_a_commit(&f, &worktree);
+    f.call("task_claim", claim);
+    assert!(!lock.exists());
+    bystander.wait().unwrap();
+}
+
+#[test]
 fn locks_on_the_task_branch_the_dag_branch_and_packed_refs_need_no_person() {
     let f = Fixture::with_project(&two_tasks());
     let worktree = f.start("a");
