@@ -25,7 +25,7 @@ pub struct PageArgs {
 /// Serializes as `{KEY: [...], total, next_cursor}`; `next_cursor` is null on the last page.
 pub struct Page {
     key: &'static str,
-    items: Box<RawValue>,
+    items: Vec<Box<RawValue>>,
     total: usize,
     next_cursor: Option<String>,
 }
@@ -86,7 +86,8 @@ pub fn read_cursor<P: DeserializeOwned>(cursor: &str) -> Result<Option<P>> {
 
 /// Builds a page from items as they are read, so that a page never costs more than it holds.
 pub struct PageWriter<P> {
-    json: Vec<u8>,
+    items: Vec<Box<RawValue>>,
+    bytes: usize,
     room_for: usize,
     max_bytes: usize,
     last: Option<P>,
@@ -96,7 +97,8 @@ pub struct PageWriter<P> {
 impl<P: Serialize> PageWriter<P> {
     pub fn new(cx: &Context, args: &PageArgs) -> Self {
         Self {
-            json: vec![b'['],
+            items: Vec::new(),
+            bytes: 0,
             room_for: args.limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize),
             max_bytes: cx.call.max_reply.map_or(usize::MAX, |max| max - ENVELOPE_BYTES.min(max / 4)),
             last: None,
@@ -112,29 +114,23 @@ impl<P: Serialize> PageWriter<P> {
 
     /// Adds the item unless the page is full, and says whether it did. The next page would follow `position`.
     pub fn push(&mut self, item: &impl Serialize, position: P) -> Result<bool> {
-        let (before, is_first) = (self.json.len(), self.last.is_none());
-        if self.room_for > 0 {
-            if !is_first {
-                self.json.push(b',');
-            }
-            serde_json::to_writer(&mut self.json, item).map_err(unwritable)?;
+        if self.items.len() < self.room_for {
+            let item = serde_json::value::to_raw_value(item).map_err(unwritable)?;
+            self.bytes += item.get().len() + ",".len();
             // The first item always goes in, or a page could never get past a huge one.
-            if is_first || self.json.len() < self.max_bytes {
-                self.room_for -= 1;
+            if self.items.is_empty() || self.bytes < self.max_bytes {
+                self.items.push(item);
                 self.last = Some(position);
                 return Ok(true);
             }
         }
-        self.json.truncate(before);
         self.has_more = true;
         Ok(false)
     }
 
-    pub fn finish(mut self, key: &'static str, total: usize) -> Result<Page> {
-        self.json.push(b']');
-        let items = RawValue::from_string(String::from_utf8(self.json).map_err(unwritable)?).map_err(unwritable)?;
+    pub fn finish(self, key: &'static str, total: usize) -> Result<Page> {
         let next_cursor = self.last.filter(|_| self.has_more).as_ref().map(write_cursor).transpose()?;
-        Ok(Page { key, items, total, next_cursor })
+        Ok(Page { key, items: self.items, total, next_cursor })
     }
 }
 

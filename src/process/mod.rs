@@ -87,6 +87,12 @@ impl Child {
         self.group.clone()
     }
 
+    /// Gives it the lowest priority, where the system has such a thing.
+    pub fn give_way(&self) {
+        #[cfg(unix)]
+        rustix::process::setpriority_process(Some(rustix::process::Pid::from_child(&self.running.child)), 19).ok();
+    }
+
     /// Asks `go_on` about five times a second; `false` or the time-out ends the whole group.
     /// What a command that exits by itself leaves in the background lives on, until [`Group::end`].
     pub fn wait(self, go_on: impl FnMut() -> bool) -> Outcome {

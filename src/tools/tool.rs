@@ -48,7 +48,7 @@ impl Tool {
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
         let run = Box::new(move |cx: &Context, json: String| {
-            let arguments = decode(&json)?;
+            let arguments = serde_json::from_str(&json).map_err(|cause| undecodable(&json, &cause))?;
             drop(json);
             serde_json::to_string(&operation(cx, arguments)?)
                 .map_err(|cause| Error::internal(format!("The reply could not be written as JSON: {cause}.")))
@@ -88,16 +88,14 @@ impl Tool {
     }
 }
 
-fn decode<A: DeserializeOwned>(json: &str) -> Result<A> {
-    serde_json::from_str(json).map_err(|cause| {
-        // Tracking the path slows every key down, so only a failure pays for it.
-        let tracked = serde_path_to_error::deserialize::<_, A>(&mut serde_json::Deserializer::from_str(json));
-        undecodable(tracked.err().map(|error| error.path().to_string()), &cause)
-    })
-}
-
-fn undecodable(path: Option<String>, cause: &serde_json::Error) -> Error {
-    let path = path.filter(|path| path != ".").unwrap_or_else(|| "arguments".into());
+fn undecodable(json: &str, cause: &serde_json::Error) -> Error {
+    // Text that ends inside the bad value fails at the same path. Tracking paths in `A` itself would slow every key
+    // down, and double the code of each tool's arguments.
+    let line_start: usize = json.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
+    let read = json.as_bytes().get(..line_start + cause.column().saturating_sub(1)).unwrap_or_default();
+    let tracked = serde_path_to_error::deserialize::<_, Value>(&mut serde_json::Deserializer::from_slice(read));
+    let path = tracked.err().map(|error| error.path().to_string());
+    let path = path.filter(|path| !matches!(&**path, "." | "?")).unwrap_or_else(|| "arguments".into());
     // The position is one in the coerced text, which the caller never saw.
     let cause = cause.to_string();
     let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).trim_end_matches('.');

@@ -21,6 +21,9 @@ pub(super) const SCRATCH: &str = "scratch";
 const LIB_MAX_FILES: usize = 300;
 const LIB_MAX_WORKTREES: usize = 8;
 
+/// Processes that write one checkout.
+const MOST_WRITERS: usize = 8;
+
 /// Settings that change what a checkout writes, in ways libgit2 does not follow.
 const CHECKOUT_SETTINGS: [&str; 7] = [
     "core.attributesfile",
@@ -208,7 +211,13 @@ impl Repo {
     }
 
     fn filling(&self, git: Git) -> Result<Git> {
-        self.with_local_lfs(git.set(ENDABLE))
+        let git = self.with_local_lfs(git.set(ENDABLE))?;
+        if self.config()?.get("checkout.workers").is_some() {
+            return Ok(git);
+        }
+        // Creating the files is most of what a task costs, and by default git does that on one core.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(git.set(format!("checkout.workers={}", cores.min(MOST_WRITERS))))
     }
 }
 

@@ -76,7 +76,7 @@ fn empty_soon(bin: PathBuf) {
         log: None,
     });
     thread::spawn(move || {
-        remover.map(|remover| remover.wait(|| true)).ok();
+        remover.inspect(process::Child::give_way).map(|remover| remover.wait(|| true)).ok();
         delete(&bin).ok();
     });
 }
