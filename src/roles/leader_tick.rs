@@ -22,6 +22,9 @@ pub struct LeaderTickArgs {
     /// Needed while several DAGs are open.
     #[serde(default)]
     dag_id: DagId,
+    /// Leaves out dispatch, which agents that call task_claim do not need.
+    #[serde(default)]
+    brief: bool,
 }
 
 #[derive(Serialize)]
@@ -62,7 +65,8 @@ impl From<PreparedTask> for Dispatch {
 
 pub fn leader_tick(cx: &Context, args: LeaderTickArgs) -> Result<LeaderTick> {
     let namespace = cx.store.read(|db| db.namespace(&args.namespace_id))?;
-    lead(cx, &Trees::on_disk(Some(&namespace))?, &namespace, &args.dag_id)
+    let tick = lead(cx, &Trees::on_disk(Some(&namespace))?, &namespace, &args.dag_id)?;
+    Ok(LeaderTick { dispatch: tick.dispatch.filter(|_| !args.brief), ..tick })
 }
 
 pub(super) fn lead(cx: &Context, trees: &Trees, namespace: &Namespace, dag_id: &DagId) -> Result<LeaderTick> {

@@ -153,6 +153,7 @@ impl Coercion {
             match shape {
                 Shape::Free => check_texts(json, &place).map(|()| self.json.push_str(json))?,
                 Shape::Text if !json.starts_with(['"', '[', '{']) => self.value(shape, &raw::quote(json), &place)?,
+                Shape::Text if json.starts_with('{') => return Err(nested(key, json, &place)),
                 _ => self.value(shape, json, &place)?,
             }
         }
@@ -280,6 +281,13 @@ fn is_plainly(shape: &Shape, json: &str) -> bool {
         Some(b't' | b'f') => matches!(shape, Shape::Boolean),
         _ => matches!(shape, Shape::Integer(_) | Shape::Number),
     }
+}
+
+/// A dotted key such as `launch.ticket` is easily taken for a path.
+fn nested(key: &str, json: &str, place: &Place) -> Error {
+    let entries = raw::entries(json).unwrap_or_default();
+    let flat = format!("{}.{}", excerpt(key), excerpt(entries.first().map_or("name", |(inner, _)| inner)));
+    mismatch(&Shape::Text, json, place).with_hint(format!("The map is flat: write the key as one string, {flat:?}."))
 }
 
 fn mismatch(shape: &Shape, json: &str, place: &Place) -> Error {

@@ -26,7 +26,8 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::write(
             "dag_merge",
             Role::LEADER,
-            "Put a finished DAG on its base branch, locally. Ask the user first. On merge_conflict, call dag_sync.",
+            "Put a finished DAG on its base branch, locally; its own branch stays. Ask the user first. On \
+             merge_conflict, call dag_sync.",
             landing::merge_dag,
         )
         .core(),

@@ -8,7 +8,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "project_init",
             Role::LEADER,
             "Start here: make a folder's git repository a project (a namespace). Writes .claude/agentflow-git.md; \
-             commits nothing.",
+             commits nothing, and keeps an existing repository as it is.",
             project::init,
         )
         .core(),

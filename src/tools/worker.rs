@@ -20,7 +20,12 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::read("worker_get", Role::LEADER, "One worker's profile.", worker::get),
         Tool::read("worker_list", Role::LEADER, "The workers, each busy or idle.", worker::list),
         Tool::read("worker_status", Role::LEADER, "Whether a worker has an active task.", worker::status),
-        Tool::read("worker_prompt_get", Role::LEADER, "A worker's prompt, filled in for a task.", worker::prompt)
-            .core(),
+        Tool::read(
+            "worker_prompt_get",
+            Role::LEADER,
+            "A worker's prompt. Without task_id, task variables are empty.",
+            worker::prompt,
+        )
+        .core(),
     ]
 }

@@ -108,9 +108,13 @@ pub struct LeaderWriteArgs {
     pub date: Date,
     #[serde(flatten)]
     pub note: LeaderNote,
+    /// Replies with the new entry only.
+    #[serde(default)]
+    pub brief: bool,
 }
 
-pub fn write_leader(cx: &Context, LeaderWriteArgs { namespace_id, date, note }: LeaderWriteArgs) -> Result<LeaderDay> {
+pub fn write_leader(cx: &Context, args: LeaderWriteArgs) -> Result<LeaderDay> {
+    let LeaderWriteArgs { namespace_id, date, note, brief } = args;
     let date = date.real()?;
     cx.store.write(|tx| {
         tx.namespace(&namespace_id)?;
@@ -118,8 +122,11 @@ pub fn write_leader(cx: &Context, LeaderWriteArgs { namespace_id, date, note }: 
         let now = Timestamp::now_after(old.as_ref().map(|old| old.updated_at).unwrap_or_default());
         let (mut entries, created_at) = old.map_or((Vec::new(), now), |old| (old.entries, old.created_at));
         entries.push(LeaderEntry { note, timestamp: now });
-        let day = LeaderDay { namespace_id, date, entries, created_at, updated_at: now };
+        let mut day = LeaderDay { namespace_id, date, entries, created_at, updated_at: now };
         tx.save_leader_day(&day)?;
+        if brief {
+            day.entries.drain(..day.entries.len() - 1);
+        }
         Ok(day)
     })
 }

@@ -169,9 +169,12 @@ fn survey(
         steps.completed.extend(has_commit.then(|| "The repository has a commit.".to_owned()));
         steps.completed.extend(has_shape.then(|| ".claude/PROJECT_FINAL_SHAPE.md is written.".to_owned()));
         steps.completed.extend((workers > 0).then(|| format!("Workers registered: {workers}.")));
-        steps.completed.extend(
-            focused.map(|it| format!("DAG {}: {} of {} tasks done.", it.dag.id, it.counts.done, it.counts.total())),
-        );
+        if let Some(CountedDag { dag, counts }) = focused {
+            steps.completed.push(format!("DAG {}: {} of {} tasks done.", dag.id, counts.done, counts.total()));
+            steps
+                .completed
+                .extend(dag.merged_commit.as_ref().map(|_| format!("It is merged into {}.", dag.base_branch)));
+        }
         match focused {
             _ if workers == 0 && !has_shape => steps.advise(
                 Phase::Shape,

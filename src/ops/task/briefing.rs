@@ -114,8 +114,8 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
 
 pub fn how_to_decide(task: &Task, agent_id: &str) -> String {
     format!(
-        "\n\n## Decide\nIf it meets every criterion, call task_transition {{{}, transition: \"pass\", brief: true}}. \
-         Otherwise give transition: \"rework\" and a reason that says what to change.",
+        "\n\n## Decide\nIf it meets every criterion and you found no bug, call task_transition {{{}, transition: \
+         \"pass\", brief: true}}. Otherwise give transition: \"rework\" and a reason that says what to change.",
         addressing(task, Some(agent_id))
     )
 }
@@ -176,8 +176,12 @@ fn deliveries(db: &Db, task: &Task) -> Result<Vec<String>> {
     for id in task.depends_on.iter().take(DEPENDENCIES_TOLD) {
         let Some(dependency) = db.find_task(&task.namespace_id, id)? else { continue };
         let mut line = format!("{id} ({})", clip(&dependency.title, NOTE_BYTES));
-        if let Some(entry) = db.task_diary(&task.namespace_id, id)?.last() {
-            line.extend([": ", &clip(entry.content.trim(), NOTE_BYTES)]);
+        // After a rework, the last entry tells only of the correction.
+        let diary = db.task_diary(&task.namespace_id, id)?;
+        for (lead, entry) in [(": ", diary.first()), (" Later: ", diary.get(1..).and_then(<[_]>::last))] {
+            if let Some(entry) = entry {
+                line.extend([lead, &clip(entry.content.trim(), NOTE_BYTES)]);
+            }
         }
         if let Some(review) = dependency.work.review.filter(|review| !review.files.is_empty()) {
             line.extend([" Files: ", &clip(&review.files, NOTE_BYTES)]);
@@ -196,6 +200,6 @@ fn lessons(db: &Db, task: &Task) -> Result<Vec<String>> {
         db.relevant_lessons(&task.namespace_id, &task.assigned_worker, &about, LESSONS_OF_A_KIND)?;
     let knowledge = knowledge.iter().map(|item| format!("{}: {}", item.topic, item.content));
     let pitfalls =
-        pitfalls.iter().map(|item| format!("Pitfall ({}): {} Fix: {}", item.scenario, item.problem, item.solution));
+        pitfalls.iter().map(|item| format!("Pitfall ({}): {} | Fix: {}", item.scenario, item.problem, item.solution));
     Ok(knowledge.chain(pitfalls).map(|line| clip(&line, NOTE_BYTES).into_owned()).collect())
 }

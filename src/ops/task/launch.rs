@@ -200,7 +200,7 @@ impl WorkerLaunch {
             warning: if started {
                 "An agent is at work: do not start it again."
             } else {
-                "No agent is bound to it yet."
+                "Prepared, but not started: spawn its agent."
             },
             launch_instructions: instructions(task, started, &route),
             route_provider: route.provider,
@@ -222,7 +222,7 @@ fn instructions(task: &Task, started: bool, route: &DeclaredRoute) -> Vec<String
         if task.state.is_waiting() {
             steps.push(format!(
                 "Then call task_transition {} with metadata launch.ticket, worker_agent_id, runtime.provider and \
-                 runtime.status = \"started\".",
+                 runtime.status = \"started\". Skip that if the agent calls task_claim, which needs no ticket.",
                 opening_move(task.state)
             ));
         }

@@ -15,11 +15,11 @@ you. With no task, `reason` says why: wait (claim again with wait_seconds), fini
 
 const REVIEW: &str = "\
 Reviewer: task_claim {role: \"reviewer\"} gives a submitted task, with its diff in the briefing. Then task_transition \
-{task_id, agent_id, transition: \"pass\"} lands it, or \"rework\" with metadata {reason} sends it back. Read \
+{task_id, agent_id, transition: \"pass\"} lands it, or \"rework\" with a reason sends it back. Read \
 landing.status: a conflict or a failed check goes back to the worker.";
 
 const CONVENTIONS: &str = "\
-Inside a project's repository, leave namespace_id out. A refusal changes nothing, and its hint names the call that \
+Inside a project's repository, namespace_id is optional. A refusal changes nothing, and its hint names the call that \
 mends it. If a reply has a next_cursor, repeat the call with it as cursor for the rest. Only a person can approve a \
 workflow or trust agentflow.toml: ask the user.";
 

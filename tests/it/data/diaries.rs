@@ -74,6 +74,16 @@ fn every_leader_entry_is_stamped_when_it_is_written() {
 }
 
 #[test]
+fn a_brief_leader_write_replies_with_its_own_entry_and_keeps_the_rest() {
+    let f = namespace();
+    f.call("leader_diary_write", json!({"date": "2026-05-04", "title": "first"}));
+    let reply = f.call("leader_diary_write", json!({"date": "2026-05-04", "title": "second", "brief": true}));
+    assert_eq!(column(&reply["entries"], "title"), ["second"]);
+    let day = f.call("leader_diary_get", json!({"date": "2026-05-04"}));
+    assert_eq!(column(&day["entries"], "title"), ["first", "second"]);
+}
+
+#[test]
 fn an_old_entry_lets_a_task_be_submitted_only_if_it_is_about_that_task() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let write = |worker: &str, task: &str| {

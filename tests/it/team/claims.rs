@@ -107,6 +107,9 @@ fn the_briefings_hold_all_that_a_fresh_agent_needs() {
     );
     f.write(worktree(&claim(&f, "w")), &[("prices.txt", "3\n")]);
     f.call("task_transition", by("w", "submit", "prices"));
+    f.transition("prices", "rework");
+    claim(&f, "w");
+    f.call("task_transition", json!({"task_id": "prices", "transition": "submit", "diary": "Fixed a typo."}));
     f.transition("prices", "pass");
     f.write(worktree(&claim(&f, "w")), &[("totals.txt", "3\n")]);
     let commit = f.call("task_transition", by("w", "submit", "totals"))["metadata"]["review.commit"].clone();

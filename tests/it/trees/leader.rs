@@ -22,6 +22,14 @@ fn the_most_urgent_task_is_dispatched_and_its_ticket_starts_it() {
 }
 
 #[test]
+fn a_brief_tick_lacks_only_the_dispatch() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let mut whole = leader_tick(&f);
+    assert!(whole.as_object_mut().unwrap().shift_remove("dispatch").is_some());
+    assert_eq!(f.call("leader_tick", json!({"brief": true})), whole);
+}
+
+#[test]
 fn a_repeated_tick_keeps_a_good_ticket_and_needs_neither_git_nor_a_write() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let first = leader_tick(&f);

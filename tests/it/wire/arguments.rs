@@ -115,6 +115,7 @@ fn an_unusable_value_is_refused_by_name_with_what_would_be_right() {
         ("tags", json!([["a"]]), "a string"),
         ("metadata", json!("{\"a\": "), "not valid JSON"),
         ("metadata", json!({"a": {"b": 1}}), "metadata.a"),
+        ("metadata", json!({"shape": {"path": "x"}}), "\"shape.path\""),
     ] {
         let mut arguments = json!({"task_id": "a", "title": "A"});
         arguments[key] = value;
@@ -122,6 +123,14 @@ fn an_unusable_value_is_refused_by_name_with_what_would_be_right() {
     }
     let batch = json!({"tasks": [{"task_id": "a", "title": "A"}, {"task_id": "b"}]});
     f.refused("invalid_argument", "task_create_batch", batch).mentions(&["tasks[1].title"]);
+}
+
+#[test]
+fn half_a_character_is_refused_by_its_path() {
+    let f = with_namespace();
+    let tasks = r#"[{"task_id": "a", "title": "A"}, {"task_id": "b", "title": "B", "tags": ["x", "y\ud800"]}]"#;
+    let run = f.cli(&["call", "task_create_batch", &format!(r#"{{"namespace_id": "p", "tasks": {tasks}}}"#)]);
+    assert!(run.code == 1 && run.stderr.contains("`tasks[1].tags[1]` is not usable: it holds half"), "{run:?}");
 }
 
 #[test]
