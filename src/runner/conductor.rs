@@ -12,7 +12,7 @@ use super::{Ending, Event, Progress, Run};
 use crate::bt::{Blackboard, Memory, Status};
 use crate::error::{Code, Error, Result};
 use crate::model::{Role, TaskId};
-use crate::ops::attempt::{self, Need};
+use crate::ops::attempt::{self, Need, Outcome};
 use crate::ops::workflow::{self, gate};
 use crate::ops::{Context, Listener};
 use crate::roles;
@@ -77,6 +77,9 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     pub fn conduct(mut self) -> Result<(Ending, Progress, Vec<Need>)> {
         // The scope waits for the jobs, so on an error they must be told to end.
         self.go_on_while_possible().inspect_err(|_| self.run.interrupt.raise())?;
+        for failed in self.launches.hopeless() {
+            attempt::rejudge(self.cx, failed, Outcome::LaunchFailed)?;
+        }
         let needs = self.needs()?;
         Ok(match needs.is_empty() {
             true => (Ending::Done, self.progress, needs),
@@ -100,6 +103,10 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             if tick_due {
                 let (counts, cost_usd) = attempt::standing(self.cx, ns, dag_id)?;
                 self.progress = Progress { done: counts.done, total: counts.done + counts.unfinished(), cost_usd };
+            }
+            if self.launches.len() > 0 {
+                let next = self.next(Role::Worker)?;
+                self.launches.has_untried = next.is_some_and(|id| self.launches.failures_of(&id) == 0);
             }
             let may_start = !self.run.interrupt.cancelled() && self.halt().is_none();
             if may_start {
@@ -142,7 +149,7 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             let reason = format!("The run is stopped: {}", stopped.message);
             return Some(Need::of_run(reason, "Run `agentflow stop --release`, then run again."));
         }
-        if let Some(attempt) = self.launches.hopeless() {
+        if let Some(attempt) = self.launches.hopeless().last() {
             let reason = format!("Agents keep failing at launch. {}", attempt.summary);
             let hint = format!("Check that {} starts, is logged in and has quota, then run again.", self.run.runtime);
             return Some(Need::of_run(reason, hint));
@@ -232,8 +239,10 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             Message::JobEnded(task_id, end) => {
                 self.busy_tasks.remove(&task_id);
                 match end {
-                    Ok(End::Attempted(finished)) => {
-                        attempt::excuse(self.cx, &self.launches.note(&finished))?;
+                    Ok(End::Attempted(mut finished)) => {
+                        let recorded = finished.attempt.clone();
+                        self.launches.note(&mut finished);
+                        attempt::rejudge(self.cx, &recorded, finished.attempt.outcome)?;
                         let log = attempt::log_path(self.cx, &finished.attempt);
                         (self.tell)(Event::Finished { finished, log });
                     }

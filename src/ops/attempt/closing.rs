@@ -101,7 +101,10 @@ fn take_over(cx: &Context, namespace: &Namespace, repo: &Repo, open: OpenAttempt
     close(cx, namespace, attempt).map(drop)
 }
 
-/// Saves attempts whose outcome has been judged anew.
-pub fn excuse(cx: &Context, attempts: &[Attempt]) -> Result<()> {
-    attempts.iter().try_for_each(|attempt| cx.store.write(|tx| tx.save_attempt(attempt)))
+/// Corrects the record of an attempt, once later ones have shown whether its task was to blame.
+pub fn rejudge(cx: &Context, attempt: &Attempt, outcome: Outcome) -> Result<()> {
+    if attempt.outcome == outcome {
+        return Ok(());
+    }
+    cx.store.write(|tx| tx.save_attempt(&Attempt { outcome, ..attempt.clone() }))
 }

@@ -11,7 +11,7 @@ mod session;
 mod worker;
 
 pub use crate::model::attempt::{Attempt, Outcome};
-pub use closing::{end_survivor, excuse, recover};
+pub use closing::{end_survivor, recover, rejudge};
 pub use needs::{Need, needs};
 pub use queue::{NextTry, free_parked, next_try, reviewer, standing, take_dag, waiting_for};
 pub use record::{abandoned, log, log_path};

@@ -8,7 +8,7 @@ use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
 use crate::model::text::some_of;
 use crate::model::{DagId, NamespaceId, State, Task, TaskId};
-use crate::ops::workflow::gate::{self, Waiting};
+use crate::ops::workflow::gate::{self, Stalled, Waiting};
 use crate::ops::{Context, trust};
 use crate::store::{Db, TaskFilter};
 
@@ -33,12 +33,13 @@ pub fn needs(cx: &Context, ns: &NamespaceId, dag: &DagId, refused: &BTreeMap<Tas
             return Ok(vec![Need::of_run("The DAG has no tasks.", "Plan them with task_create_batch.")]);
         }
         let (config, waiting) = (trust::stored(db, ns)?.config, gate::waiting(db, ns)?);
+        let stalled = gate::stalled(db, ns)?;
         let states = vec![State::Assigned, State::Executing, State::ReviewPending, State::ReworkNeeded];
         let mut needs = Vec::new();
         for task in db.tasks(ns, &TaskFilter { states, ..TaskFilter::dag(dag) })? {
             let cause = match refused.get(&task.id).filter(|_| task.parked.is_none()) {
                 Some(error) => Some((error.message.clone(), error.hint.clone())),
-                None => cause(db, &task, &config, &waiting)?,
+                None => cause(db, &task, &config, &waiting, &stalled)?,
             };
             needs.extend(cause.map(|(reason, hint)| Need { task_id: Some(task.id), reason, hint }));
         }
@@ -47,7 +48,13 @@ pub fn needs(cx: &Context, ns: &NamespaceId, dag: &DagId, refused: &BTreeMap<Tas
 }
 
 /// The reason and the hint.
-fn cause(db: &Db, task: &Task, config: &ProjectConfig, waiting: &[Waiting]) -> Result<Option<(String, String)>> {
+fn cause(
+    db: &Db,
+    task: &Task,
+    config: &ProjectConfig,
+    waiting: &[Waiting],
+    stalled: &[Stalled],
+) -> Result<Option<(String, String)>> {
     let ns = &task.namespace_id;
     let found = |reason: String, hint: &str| Ok(Some((reason, hint.to_owned())));
     if let Some(reason) = &task.parked {
@@ -57,6 +64,9 @@ fn cause(db: &Db, task: &Task, config: &ProjectConfig, waiting: &[Waiting]) -> R
         let hint =
             format!("See `agentflow workflow show {}`, decide with `{}`, and run again.", step.run_id, step.command);
         return found(format!("The step {} of its workflow waits for your decision.", step.node_id), &hint);
+    }
+    if let Some(held) = stalled.iter().find(|held| held.task_id == task.id) {
+        return found(held.reason.clone(), &held.hint);
     }
     let is_submitted = task.state == State::ReviewPending;
     if is_submitted && gate::is_held(db, task, config)? || gate::has_agent_step(db, task)? {

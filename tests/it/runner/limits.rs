@@ -34,11 +34,11 @@ fn no_agent_starts_once_the_cost_limit_is_reached() {
 
 #[test]
 fn failed_launches_stop_the_run_and_use_no_tries() {
-    for complaint in ["Error: quota exceeded for $TASK", "Kontingent aufgebraucht"] {
+    for (complaint, launches) in [("Error: quota exceeded for $TASK", 3), ("Kontingent aufgebraucht", 6)] {
         let worker = format!(r#"[ -e "$NOTES/mended" ] || {{ echo "{complaint}" >&2; exit 1; }}; {WRITE}"#);
         let f = project(&many(), &worker, PASS);
         assert!(needs_person(&f, &["-j1"]).contains("keep failing at launch"));
-        assert_eq!((starts(&f, ""), parked(&f).len()), (3, 0));
+        assert_eq!((starts(&f, ""), parked(&f).len()), (launches, 0));
         f.write(f.dir.join("notes"), &[("mended", "")]);
         f.cli_ok(&["run", "--attempts", "1"]);
     }
@@ -48,6 +48,17 @@ fn failed_launches_stop_the_run_and_use_no_tries() {
 fn one_task_that_cannot_launch_does_not_stop_the_others() {
     let f = project(&many(), &format!("[ $TASK != a ] || {{ echo 'Not logged in'; exit 1; }}; {WRITE}"), PASS);
     assert!(needs_person(&f, &["-j1"]).contains("5 of 6"));
+    assert_eq!(parked(&f), ["a"]);
+}
+
+#[test]
+fn tasks_that_fail_alike_are_parked_while_the_runtime_works_for_another() {
+    for (healthy, jobs) in [("a", "-j1"), ("e", "-j1"), ("c", "-j3")] {
+        let worker = format!("[ $TASK = {healthy} ] || {{ echo 'cannot do it'; exit 1; }}; {WRITE}");
+        let f = project(&many()[..5], &worker, PASS);
+        assert!(!needs_person(&f, &[jobs]).contains("at launch"));
+        assert_eq!((f.state(healthy), parked(&f).len(), starts(&f, "worker")), ("done".into(), 4, 13));
+    }
 }
 
 #[test]
