@@ -43,7 +43,7 @@ pub struct DagFacts {
     pub base_branch: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Check {
     pub name: String,
     /// `None` if it has not run on this commit.
@@ -121,7 +121,12 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         }
         evidence.checks = project_checks(cx, &args, &config, &repo.tree_of(&commit)?)?;
     }
-    evidence.checks.extend(step_checks(run, &evidence.run, evidence.commit.as_deref()));
+    for check in step_checks(run, &evidence.run, evidence.commit.as_deref()) {
+        // A step often runs one of the project's checks, under the same name.
+        if !evidence.checks.contains(&check) {
+            evidence.checks.push(check);
+        }
+    }
     Ok(evidence)
 }
 

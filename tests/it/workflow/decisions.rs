@@ -24,6 +24,15 @@ fn a_person_sees_the_task_commit_changes_and_checks() {
 }
 
 #[test]
+fn a_check_that_is_also_a_step_is_shown_once() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.configure(&(operation(&f, "test", "") + "[review]\nchecks = [\"test\"]\n"));
+    f.ready_for_review("a", &[("a.txt", "a")]);
+    let shown = launch(&f, &gated_landing(), json!({"task_id": "a"})).cli("show", &[]);
+    assert_eq!(shown.matches("test: passed on this commit").count(), 1, "{shown}");
+}
+
+#[test]
 fn a_command_that_ran_on_other_files_than_the_commits_is_shown_as_such() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.configure(&operation(&f, "test", ""));

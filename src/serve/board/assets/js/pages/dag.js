@@ -82,10 +82,12 @@ function view(route, status, content) {
       <h1 class="clip">${dag.title}</h1>
       <span class="tag" title="Priority">${dag.priority}</span>
       <span class="grow branches">${icon("branch")}<span class="clip">${dag.branch} → ${dag.base_branch}</span></span>
-      ${mergeControl(route.project, dag)} ${asColumns ? taskFilter() : nothing}
+      ${mergeControl(route.project, dag)}
       <nav class="switch" aria-label="View">${choice("graph", "Graph")}${choice("columns", "Columns")}</nav>
     </header>
-    <div class="dag-progress">${progressBar(dag.progress)}${legend(dag.progress)}</div>
+    <div class="dag-progress">
+      ${progressBar(dag.progress)}${legend(dag.progress)}${asColumns ? taskFilter() : nothing}
+    </div>
     ${content}
   </div>`;
 }
