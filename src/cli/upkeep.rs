@@ -73,7 +73,7 @@ fn describe_gc(collection: &Collection) -> Vec<Text> {
 }
 
 fn describe_move(relocation: &Relocation) -> Vec<Text> {
-    let Relocation { namespace_id, workdir, worktree_root, repaired, missing } = relocation;
+    let Relocation { namespace_id, workdir, worktree_root, repaired, unrepaired, missing } = relocation;
     let mut lines = Vec::new();
     for (what, change) in [("repository", workdir), ("worktrees", worktree_root)] {
         let (from, to) = (change.from.display(), change.to.display());
@@ -81,6 +81,13 @@ fn describe_move(relocation: &Relocation) -> Vec<Text> {
         lines.push(bold(namespace_id) + plain(format_args!(" has its {what} at {to} ")) + dim(format_args!("({was})")));
     }
     lines.push(plain(format_args!("Worktrees repaired: {}", repaired.len())));
+    lines.extend(unrepaired.iter().map(|path| yellow("Not repaired: ") + plain(path.display())));
+    if !unrepaired.is_empty() {
+        lines.push(plain(
+            "This repository has no entry for them. Move each away; its task gets a new worktree from its branch, \
+             into which you can copy what was not committed.",
+        ));
+    }
     lines.extend(missing.iter().map(|path| yellow("Not found: ") + plain(path.display())));
     if !missing.is_empty() {
         lines.push(plain(

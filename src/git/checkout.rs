@@ -36,6 +36,20 @@ impl Repo {
         Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
+    /// Whether a tracked file differs from HEAD.
+    pub fn has_edits(&self) -> Result<bool> {
+        Ok(self.status()?.iter().any(|change| change.code != "??"))
+    }
+
+    /// Where HEAD was before the commits that have just been made here, if there are any.
+    pub fn before_own_commits(&self) -> Result<Option<String>> {
+        let log =
+            self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()?;
+        let mut moves = log.lines().filter_map(|line| line.split_once(' ')).enumerate();
+        let other = moves.find(|(_, (_, what))| !what.starts_with("commit"));
+        Ok(other.filter(|(commits, _)| *commits > 0).map(|(_, (id, _))| id.to_owned()))
+    }
+
     pub fn merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
     }

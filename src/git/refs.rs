@@ -67,12 +67,21 @@ impl Repo {
             Some(Ok(id)) => Ok(Some(id.to_string())),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => Ok(None),
             _ if full_name == "HEAD" => self.git(&["rev-parse", "--quiet", "--verify", "HEAD"]).answer(),
-            _ => Ok(self.list_refs(full_name)?.into_iter().find(|(name, _)| name == full_name).map(|(_, id)| id)),
+            _ => Ok(self.list_with_git(full_name)?.into_iter().find(|(name, _)| name == full_name).map(|(_, id)| id)),
         }
     }
 
-    /// Full names and ids of the ref `prefix` and those below it.
-    pub fn list_refs(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+    /// Full names and ids of the refs below `folder`, which ends in a slash.
+    pub fn list_refs(&self, folder: &str) -> Result<Vec<(String, String)>> {
+        let from_lib = self.lib.as_ref().and_then(|lib| {
+            let describe = |found: git2::Reference| Some((found.name().ok()?.to_owned(), found.target()?.to_string()));
+            lib.references_glob(&format!("{folder}*")).ok()?.map(|found| describe(found.ok()?)).collect()
+        });
+        from_lib.map_or_else(|| self.list_with_git(folder), Ok)
+    }
+
+    /// The ref `prefix` and those below it.
+    fn list_with_git(&self, prefix: &str) -> Result<Vec<(String, String)>> {
         let lines = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", "--", prefix]).line()?;
         Ok(lines.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
     }
@@ -84,16 +93,8 @@ impl Repo {
                 return Ok(Some(branch[..slash].to_owned()));
             }
         }
-        let below = format!("{}/", branch_ref(branch));
-        let from_lib = self.lib.as_ref().and_then(|lib| {
-            let mut refs = lib.references_glob(&format!("{below}*")).ok()?;
-            refs.names().next().transpose().ok().map(|name| name.map(str::to_owned))
-        });
-        let found = match from_lib {
-            Some(found) => found,
-            None => self.list_refs(&below)?.into_iter().next().map(|(name, _)| name),
-        };
-        Ok(found.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+        let below = self.list_refs(&format!("{}/", branch_ref(branch)))?;
+        Ok(below.first().and_then(|(name, _)| name.strip_prefix("refs/heads/")).map(str::to_owned))
     }
 
     /// Leaves an existing branch as it is.

@@ -33,6 +33,9 @@ pub struct Work {
     pub merges_base: bool,
     /// The tip of the DAG branch once the task had landed.
     pub landed_commit: Option<String>,
+    /// Imported in flight: the commit after which its own begin on the DAG's branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_at: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -23,9 +23,8 @@ impl Checks<'_> {
 
     /// Checks the worktree at `site`, which holds `commit`. Gives the first failure.
     pub fn in_worktree(&self, site: &Site, worktree: &Repo, commit: &str) -> Result<Option<String>> {
-        // If its agent goes on editing meanwhile, the result is no longer about that commit.
-        let is_unchanged =
-            || Ok(worktree.head()?.commit.as_deref() == Some(commit) && worktree.dirty_files()?.is_empty());
+        // After an edit, the result is no longer about that commit. New files are usually the check's own reports.
+        let is_unchanged = || Ok(worktree.head()?.commit.as_deref() == Some(commit) && !worktree.has_edits()?);
         self.run(site, commit, || Ok(None), is_unchanged)
     }
 

@@ -54,7 +54,7 @@ fn a_deleted_folder_comes_back_and_its_detached_commit_is_rescued() {
         let stray = commit(&root, "a", "a");
         fs::remove_dir_all(&root).unwrap();
         assert_eq!(s.worktree("task").head().unwrap().branch.as_deref(), Some("task"));
-        assert_eq!(s.repo.list_refs("refs/agentflow/rescued").unwrap()[0].1, stray);
+        assert_eq!(s.repo.list_refs("refs/agentflow/rescued/").unwrap()[0].1, stray);
     });
 }
 

@@ -49,6 +49,15 @@ impl Repo {
         list.split_terminator('\0').map(str::to_owned).collect()
     }
 
+    /// Copies that an agent's own `git add` has taken.
+    pub fn committed_copies(&self) -> Result<Vec<String>> {
+        let copied = self.copied_files();
+        if copied.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.git(&["ls-files", "-z"]).run()?.fields().into_iter().filter(|path| copied.contains(path)).collect())
+    }
+
     /// The ignored files that match a pattern of `.worktreeinclude`.
     fn included_files(&self, warnings: &mut Vec<String>) -> Result<Vec<String>> {
         let Ok(patterns) = fs::read(self.root.join(INCLUDE_FILE)) else { return Ok(Vec::new()) };

@@ -59,6 +59,12 @@ impl Repo {
         if let Some(reason) = checkout.as_ref().map(Self::uncommitted_work).transpose()?.flatten() {
             return Ok(Some(reason));
         }
+        // One in an ignored folder does not show in the status.
+        let top = disk::resolve(path);
+        let mut others = self.entries().filter_map(|entry| super::folder_of(&entry));
+        if let Some(inner) = others.find(|other| *other != top && other.starts_with(&top) && other.exists()) {
+            return Ok(Some(format!("another worktree lies inside it: {}", inner.display())));
+        }
         if let Some(tip) = self.branch_tip(branch)?
             && !self.is_ancestor(&tip, landed_on)?
         {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
-use crate::git::command::Git;
+use crate::git::command::{Git, object_id};
 use crate::git::orphan::ENDABLE;
 use crate::git::repo::is_git_dir;
 use crate::git::{Repo, disk};
@@ -14,12 +14,46 @@ const GIVEN: &str = "refs/agentflow/given";
 impl Repo {
     /// Clones each submodule from its copy under `source`, or from a local address. Returns a warning for the rest.
     pub(super) fn fill_submodules(&self, source: &Path) -> Result<Vec<String>> {
-        let mut warnings = Vec::new();
+        self.fill_or_empty(declared(&self.root)?, source)
+    }
+
+    /// Brings along the submodules that a merge on top of `before` has moved, which git leaves where they were: the
+    /// next commit of everything would move them back. One that somebody has worked in is left alone.
+    pub fn follow_submodules(&self, before: &str, source: &Repo) -> Result<Vec<String>> {
+        let mut moved = Vec::new();
         for (name, path) in declared(&self.root)? {
+            let (was, is) = (self.recorded(object_id(before)?, &path)?, self.recorded(":0", &path)?);
+            let folder = self.root.join(&path);
+            let is_untouched = match Self::open(&folder) {
+                Ok(submodule) => submodule.ref_tip("HEAD")? == was && submodule.dirty_files()?.is_empty(),
+                Err(_) => disk::children(&folder).next().is_none(),
+            };
+            if is.is_some() && is != was && is_untouched {
+                moved.push((name, path));
+            }
+        }
+        self.fill_or_empty(moved, &source.root)
+    }
+
+    /// The submodule's commit according to `place`, which is a commit or the index's stage `:0`.
+    fn recorded(&self, place: &str, path: &str) -> Result<Option<String>> {
+        self.git(&["rev-parse", "--quiet", "--verify", &format!("{place}:{path}")]).answer()
+    }
+
+    /// Their folders must hold nobody's work.
+    fn fill_or_empty(&self, submodules: Vec<(String, String)>, source: &Path) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (name, path) in submodules {
             match self.fill_submodule(&format!("submodule.{name}"), &path, &source.join(&path)) {
                 Ok(nested) => warnings.extend(nested),
                 Err(error) => {
                     tracing::debug!("submodule {path}: {error}");
+                    // To git an empty folder is no change, where a checkout of another commit is one.
+                    let folder = self.root.join(&path);
+                    if folder.join(".git").is_file() {
+                        self.throw_away(&folder)?;
+                        std::fs::create_dir(&folder).map_err(disk::cannot("create", &folder))?;
+                    }
                     let root = self.root.display();
                     warnings.push(format!(
                         "The submodule {path} could not be filled from this machine. \
@@ -37,6 +71,11 @@ impl Repo {
         let is_new = !self.root.join(path).join(".git").exists();
         let mut update = self.git(&["submodule", "--quiet", "update", "--checkout", "--force"]).set(ENDABLE);
         if source.join(".git").exists() {
+            if !is_new && let Some(wanted) = self.recorded(":0", path)? {
+                // Git itself would ask the submodule's server.
+                let fetch = Git::new(&self.root.join(path), &["fetch", "--quiet", "--no-tags", "--"]);
+                fetch.arg(source).arg(format!("{wanted}:{GIVEN}/{wanted}")).output()?;
+            }
             update = update.set(format!("{section}.url={}", source.display())).set(format!("{section}.active=true"));
         } else {
             update = update.arg("--init");

@@ -66,6 +66,10 @@ pub fn pass(step: &Move) -> Result<Moved> {
     };
     let dag = cx.store.read(|db| guard(db).and_then(|_| db.dag(&namespace.id, &task.dag_id)))?;
     let repo = workspace::repo(namespace)?;
+    if !repo.has_commit(&review.commit) {
+        let message = format!("The submitted commit {} is no longer in the repository.", review.commit);
+        return Err(Error::new(Code::Git, message, "Send the task back with rework, and have it submitted again."));
+    }
     let checks = Checks { cx, repo: &repo, config: &config, began: step.began };
     let branch_turn = workspace::lock_branch(cx, &repo, &dag.branch)?;
     if let Some(moved) = checks.are_configured().then(|| joined(step, &review)).transpose()?.flatten() {

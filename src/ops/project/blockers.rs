@@ -36,7 +36,8 @@ fn blockers_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<Blocker
             dag_id: task.dag_id.clone(),
             kind: "dependency",
             blocked_by: id.clone(),
-            hint: is_dead_end.then_some("That task is cancelled. Take it out with task_update {depends_on}."),
+            hint: is_dead_end
+                .then_some("That task is cancelled or missing. Take it out with task_update {depends_on}."),
         })
     };
     task.blocked_by.iter().map(describe).collect()

@@ -80,10 +80,15 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     replace_if_given(&mut namespace.name, args.project_name);
 
     cx.store.read(|db| guard_new(cx, db, &namespace))?;
+    let rules_folder = root.join(".claude");
+    if rules_folder.symlink_metadata().is_ok() && !rules_folder.is_dir() {
+        let message = format!("{} is not a folder, so the workers' rules cannot go there.", rules_folder.display());
+        return Err(Error::invalid(message, "Ask the user to move it away, then repeat the call."));
+    }
     if existing.is_none() {
         Repo::init(&root, &main_branch, args.user_name.trim(), args.user_email.trim())?;
     }
-    let rules_file_path = root.join(".claude").join("agentflow-git.md");
+    let rules_file_path = rules_folder.join("agentflow-git.md");
     write_rules(&rules_file_path).map_err(|cause| Error::io(format!("write {}", rules_file_path.display()), &cause))?;
     cx.store.write(|tx| guard_new(cx, tx, &namespace).and_then(|()| tx.save_namespace(&namespace)))?;
     Ok(Initialized {

@@ -67,8 +67,9 @@ impl<'a> Assignment<'a> {
         match conflicts {
             Some([]) => "The newer work is merged into your worktree already, without conflicts.".into(),
             Some(files) => format!(
-                "A merge is under way in your worktree. Resolve the conflict markers in {}, keeping both sides' \
-                 intent. Do not abort it; submitting concludes it.",
+                "A merge is under way in your worktree. Resolve the conflicts in {}, keeping both sides' intent. \
+                 A binary or deleted file has no markers, and is taken as you leave it. Do not abort the merge; \
+                 submitting concludes it.",
                 some_of(files)
             ),
             None if self.task.work.needs_merge => {

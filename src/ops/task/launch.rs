@@ -197,10 +197,10 @@ impl WorkerLaunch {
             fallback_mcp: profile.fallback_mcp,
             stuck_playbook: profile.stuck_playbook,
             escalation_mode: profile.escalation_mode,
-            warning: if started {
-                "An agent is at work: do not start it again."
-            } else {
-                "Prepared, but not started: spawn its agent."
+            warning: match task.state {
+                _ if started => "An agent is at work: do not start it again.",
+                State::ReviewPending => "It is in review: spawn a worker only if it is sent back.",
+                _ => "Prepared, but not started: spawn its agent.",
             },
             launch_instructions: instructions(task, started, &route),
             route_provider: route.provider,
@@ -217,6 +217,8 @@ fn instructions(task: &Task, started: bool, route: &DeclaredRoute) -> Vec<String
     let mut steps: Vec<String> = Vec::new();
     if started {
         steps.push("Monitor the agent and report on it with task_worker_sync. It ends its work with submit.".into());
+    } else if task.state == State::ReviewPending {
+        steps.push("Spawn a reviewer, which takes it with task_claim {role: \"reviewer\"}.".into());
     } else {
         steps.push("Spawn an agent in worktree_path with briefing as its prompt. The leader writes no code.".into());
         if task.state.is_waiting() {
@@ -239,7 +241,8 @@ fn instructions(task: &Task, started: bool, route: &DeclaredRoute) -> Vec<String
 pub(super) fn required_reads(namespace: &Namespace, dag: &Dag, worker: &Worker) -> Vec<String> {
     let existing = |path: Option<PathBuf>| path.filter(|path| path.is_file()).map(|path| path.display().to_string());
     let mut reads = worker.profile.required_reads.clone();
-    let dag_shape = existing(namespace.workdir().zip(dag.shape_path()).map(|(workdir, path)| workdir.join(path)));
+    let dag_shape = namespace.workdir().zip(dag.shape_path()).map(|(workdir, path)| workdir.join(path));
+    let dag_shape = existing(dag_shape.map(|path| path.components().collect()));
     reads.extend(dag_shape.filter(|path| !worker.profile.required_reads.contains(path)));
     if reads.is_empty() {
         reads.extend(existing(namespace.shape_file()));

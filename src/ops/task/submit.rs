@@ -49,6 +49,14 @@ pub(super) fn submit(step: &Move, task: Task) -> Result<Moved> {
     }
 
     let (review, diff) = examine(&repo, &dag, &task, &checkout, commit)?;
+    let copies = worktree.committed_copies()?;
+    if !copies.is_empty() {
+        cx.warn(format!(
+            "The submission holds {}, copied in from the user's checkout and perhaps secret. Unless that is meant, \
+             tell the reviewer to send it back, and take it out of the commits.",
+            some_of(&copies)
+        ));
+    }
     repo.sync_objects(&review.base, &review.commit)?;
     let task = record(step, &task, Review { submitted_by: args.agent_id.clone(), ..review }, &diff)?;
     drop(turn);
@@ -112,10 +120,10 @@ fn examine(repo: &Repo, dag: &Dag, task: &Task, checkout: &Checkout, commit: Str
     };
     let base = if checkout.is_shared() {
         // Its commits are on the DAG's branch already, so only the record says where they begin.
-        let earlier = task.work.review.iter().map(|review| &review.base);
+        let earlier = task.work.began_at.iter().chain(task.work.review.iter().map(|review| &review.base));
         earlier.chain([&checkout.head_sha]).find(|id| repo.has_commit(id)).unwrap_or(&commit).clone()
     } else {
-        repo.merge_base(&workspace::landed_tip(repo, dag)?, &commit)?.ok_or_else(unrelated)?
+        workspace::fork_point(repo, dag, &commit)?.ok_or_else(unrelated)?
     };
     let origin = if task.work.merges_base {
         // Against the merge as git alone would leave it, the diff shows only the resolution.

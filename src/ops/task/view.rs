@@ -39,7 +39,7 @@ impl<T: Borrow<Task>> TaskView<T> {
         Self { is_brief, ..self }
     }
 
-    fn metadata(&self) -> Metadata {
+    pub fn metadata(&self) -> Metadata {
         let mut metadata = self.task.borrow().shown_metadata();
         for value in metadata.values_mut().filter(|value| value.len() > self.value_bytes) {
             let notice = format!("… [cut; {} bytes in all]", value.len());

@@ -67,7 +67,7 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
 
 impl Collector<'_> {
     fn task_worktrees(&mut self, tasks: &[Task]) -> Result<()> {
-        let branches = self.repo.list_refs("refs/heads")?;
+        let branches = self.repo.list_refs("refs/heads/")?;
         let branches: BTreeSet<&str> =
             branches.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/")).collect();
         let mut seen = BTreeSet::new();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Repo};
+use crate::git::{self, Probe, Repo};
 use crate::model::text::some_of;
 use crate::model::{Namespace, NamespaceId, Task, Timestamp};
 use crate::ops::{Context, namespace, workspace};
@@ -24,6 +24,8 @@ pub struct Relocation {
     pub workdir: Change,
     pub worktree_root: Change,
     pub repaired: Vec<PathBuf>,
+    /// Folders that this repository has no entry for, as after a `git worktree prune`.
+    pub unrepaired: Vec<PathBuf>,
     /// Worktrees of unfinished tasks that were not found.
     pub missing: Vec<PathBuf>,
 }
@@ -71,15 +73,17 @@ pub fn relocate(cx: &Context, args: RelocateArgs) -> Result<Relocation> {
     let scratch = scratch.filter_map(|branch| {
         Some(worktree_root.from.join(workspace::scratch_path(&project, &repo, &branch).file_name()?))
     });
-    let mut repaired = Vec::new();
+    let (mut repaired, mut unrepaired) = (Vec::new(), Vec::new());
     for old in worktrees(&tasks).map(Path::to_owned).chain(scratch).collect::<BTreeSet<_>>() {
         let new = new_place(&old);
         if repo.repair_worktree(&old, &new)? {
             repaired.push(new);
+        } else if !matches!(repo.probe_worktree(&new), Ok(Probe::Present(_) | Probe::Missing)) {
+            unrepaired.push(new);
         }
     }
     let missing = record(cx, moved, &new_place)?;
-    Ok(Relocation { namespace_id: project.id, workdir, worktree_root, repaired, missing })
+    Ok(Relocation { namespace_id: project.id, workdir, worktree_root, repaired, unrepaired, missing })
 }
 
 /// Gives the worktrees of unfinished tasks that are not at their new place.

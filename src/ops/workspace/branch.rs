@@ -4,9 +4,11 @@ use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::Dag;
 
-/// The creation time tells this DAG from an earlier one that had its id.
+const REPLACED: &str = "refs/agentflow/replaced/";
+
+/// The creation time tells this DAG from an earlier one that had its id. The project's id may change in an import.
 fn unique_name(dag: &Dag) -> String {
-    git::safe_name(&dag.id, &[&dag.namespace_id, &dag.created_at.to_string()])
+    git::safe_name(&dag.id, &[&dag.created_at.to_string()])
 }
 
 pub fn landed_ref(dag: &Dag) -> String {
@@ -48,6 +50,19 @@ pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<String> {
 /// As `dag_tip`, but a rewritten branch gives the work it has lost: a worker need not wait for that to be mended.
 pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<String> {
     dag_tip(repo, dag).or_else(|refusal| repo.ref_tip(&landed_ref(dag))?.ok_or(refusal))
+}
+
+/// Where `commit` left the DAG's branch. After an accepted rewrite, that may be a commit which the branch has dropped.
+pub fn fork_point(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String>> {
+    let Some(mut point) = repo.merge_base(&landed_tip(repo, dag)?, commit)? else { return Ok(None) };
+    for (_, replaced) in repo.list_refs(REPLACED)? {
+        if let Some(later) = repo.merge_base(&replaced, commit)?
+            && repo.is_ancestor(&point, &later)?
+        {
+            point = later;
+        }
+    }
+    Ok(Some(point))
 }
 
 /// The tip of the DAG's branch, or of the work that landed on it, if `commit` is there.
@@ -97,7 +112,7 @@ pub fn accept_rewrite(repo: &Repo, dag: &Dag) -> Result<()> {
         return Err(rewritten(repo, dag, &landed)?.with_hint(hint));
     };
     if !repo.is_ancestor(&landed, &tip)? {
-        repo.set_ref(&format!("refs/agentflow/replaced/{landed}"), &landed)?;
+        repo.set_ref(&format!("{REPLACED}{landed}"), &landed)?;
     }
     repo.set_ref(&landed_ref(dag), &tip)
 }

@@ -10,7 +10,7 @@ use super::{repo, status_word};
 use crate::error::Result;
 use crate::model::{DagId, Metadata, NamespaceId, TaskId, WorkerId};
 use crate::ops::Context;
-use crate::ops::task::TaskArgs;
+use crate::ops::task::{TaskArgs, TaskView};
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct GitStatusArgs {
@@ -45,8 +45,8 @@ pub fn git_status(cx: &Context, GitStatusArgs { namespace_id: ns, task_id }: Git
         branch: head.branch.unwrap_or_default(),
         head_sha: head.commit.unwrap_or_default(),
         status: status_word(&repo)?,
-        task_metadata: task.as_ref().map(|task| task.shown_metadata()),
-        task_id: task.map(|task| task.id),
+        task_id: task.as_ref().map(|task| task.id.clone()),
+        task_metadata: task.map(|task| TaskView::from(task).metadata()),
     })
 }
 
@@ -100,7 +100,7 @@ pub fn worktree_get(cx: &Context, TaskArgs { namespace_id: ns, task_id }: TaskAr
         base_branch: checkout.base_branch.clone(),
         head_sha: head.commit.unwrap_or_default(),
         worktree_owner_scope: "task",
-        metadata: task.shown_metadata(),
+        metadata: TaskView::from(task).metadata(),
         lease: lease.unwrap_or_default(),
     })
 }

@@ -46,10 +46,10 @@ impl Workspace<'_> {
                 if checkout.is_shared() {
                     checkout = self.own_place(task);
                 }
-                (self.add(&checkout, &tip)?, true)
+                (self.add(&checkout, &tip, &self.starting_point(task, &checkout, &tip)?)?, true)
             }
         };
-        self.catch_up(task, &checkout, &tip)?;
+        self.catch_up(task, &checkout, &worktree, &tip)?;
         let needs_setup = !self.config.worktree.setup.is_empty() && !checkout.is_shared() && !worktree.has_mark(SET_UP);
         let setup_failure = if needs_setup { self.set_up(task, &worktree)? } else { None };
         checkout.head_sha = worktree.head()?.commit.unwrap_or_default();
@@ -76,27 +76,50 @@ impl Workspace<'_> {
         }
     }
 
+    /// Where the task's branch begins, if it has to be made. One that was deleted comes back if its work can be found.
+    fn starting_point(&self, task: &Task, checkout: &Checkout, tip: &str) -> Result<String> {
+        let branch = &checkout.task_branch;
+        let had_one = task.work.checkout.as_ref().is_some_and(|earlier| !earlier.is_shared());
+        if !had_one || self.repo.branch_tip(branch)?.is_some() {
+            return Ok(tip.to_owned());
+        }
+        let submitted = task.work.own_commit().filter(|commit| self.repo.has_commit(commit)).map(str::to_owned);
+        let (point, source) = match (self.repo.origin_tip(branch)?, submitted) {
+            (Some(pushed), _) => (pushed, "origin's copy"),
+            (None, Some(submitted)) => (submitted, "its last submission"),
+            (None, None) => (tip.to_owned(), "the DAG's branch, without any earlier work"),
+        };
+        self.cx.warn(format!("The task's branch {branch} was gone. It starts again from {source}."));
+        Ok(point)
+    }
+
     /// If the worktree cannot be made, the branches made for it go again.
-    fn add(&self, checkout: &Checkout, tip: &str) -> Result<Repo> {
+    fn add(&self, checkout: &Checkout, tip: &str, start: &str) -> Result<Repo> {
         step_aside_for_hooks(self.cx, self.repo);
         let mut made = Vec::new();
         let mut attempt = || {
-            for branch in [&checkout.branch, &checkout.task_branch] {
+            for (branch, commit) in [(&checkout.branch, tip), (&checkout.task_branch, start)] {
                 if self.repo.branch_tip(branch)?.is_none() {
-                    self.repo.create_branch(branch, tip)?;
-                    made.push(branch);
+                    self.repo.create_branch(branch, commit).map_err(|failure| self.explain(branch, failure))?;
+                    made.push((branch, commit));
                 }
             }
             self.repo.add_worktree(&checkout.worktree_path, &checkout.task_branch, &self.config.worktree.copy)
         };
-        let added =
-            attempt().inspect_err(|_| made.iter().for_each(|branch| drop(self.repo.delete_branch(branch, tip))))?;
+        let undo = |(branch, commit): &(&String, &str)| drop(self.repo.delete_branch(branch, commit));
+        let added = attempt().inspect_err(|_| made.iter().for_each(undo))?;
         added.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
         Ok(added.checkout)
     }
 
+    fn explain(&self, branch: &str, failure: Error) -> Error {
+        let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else { return failure };
+        let message = format!("Git cannot have the branch {branch} beside the branch {other}.");
+        Error::new(Code::Git, message, "Choose another with dag_update {branch}, or ask the user to rename theirs.")
+    }
+
     /// Sees that the task's branch holds its dependencies' work, which it may not if the plan changed after it began.
-    fn catch_up(&self, task: &Task, checkout: &Checkout, tip: &str) -> Result<()> {
+    fn catch_up(&self, task: &Task, checkout: &Checkout, worktree: &Repo, tip: &str) -> Result<()> {
         let Some(head) = self.repo.branch_tip(checkout.working_branch())? else { return Ok(()) };
         let mut is_behind = false;
         for id in &task.depends_on {
@@ -122,7 +145,9 @@ impl Workspace<'_> {
                 ));
             }
         }
-        if is_behind && !self.merge_in(checkout, &head, tip) {
+        if is_behind && self.merge_in(checkout, &head, tip) {
+            worktree.follow_submodules(&head, self.repo)?.into_iter().for_each(|warning| self.cx.warn(warning));
+        } else if is_behind {
             let branch = &self.dag.branch;
             self.cx
                 .warn(format!("This worktree lacks a dependency's work. Commit, then run `git merge {branch}` in it."));
@@ -185,10 +210,17 @@ fn on_its_branch(worktree: Repo, checkout: &Checkout) -> Result<Repo> {
     let quote = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
     let git = format!("git -C {}", quote(&checkout.worktree_path.to_string_lossy()));
     let bring_along = head.commit.map(|commit| format!(" && {git} merge --no-edit {commit}")).unwrap_or_default();
+    // Left there, its commits would pass for reviewed work, and be missing from the task's diff.
+    let is_target = |branch: &String| [&checkout.branch, &checkout.base_branch].contains(&branch);
+    let take_back = match head.branch.filter(is_target) {
+        Some(branch) => worktree.before_own_commits()?.map(|to| format!(" && {git} branch -f {} {to}", quote(&branch))),
+        None => None,
+    };
+    let mend = format!("{git} switch {}{bring_along}{}", quote(wanted), take_back.unwrap_or_default());
     Err(Error::new(
         Code::BranchMismatch,
         format!("The worktree is on {place}, not on the task's branch {wanted}."),
-        format!("Finish any rebase, then run `{git} switch {}{bring_along}` and repeat the call.", quote(wanted)),
+        format!("Finish any rebase, then run `{mend}` and repeat the call."),
     ))
 }
 

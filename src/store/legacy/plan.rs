@@ -28,8 +28,8 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
     let mut tasks = Vec::new();
     source.each("tasks", |old| {
         let mut task = task(ns, old);
-        let surroundings =
-            Surroundings { namespace, dag: dags.get(&task.dag_id), lease: leaseholders.get(&*task.id).copied() };
+        let (history, lease) = (&tx.history(ns, &task.id)?, leaseholders.get(&*task.id).copied());
+        let surroundings = Surroundings { namespace, dag: dags.get(&task.dag_id), lease, history };
         if let Some(diff) = work::lift(&mut task, surroundings) {
             tx.save_diff(ns, &task.id, &diff)?;
         }

@@ -1,6 +1,8 @@
 //! Work in flight. The Go release kept tickets, git facts and reviews among a task's free metadata.
 
-use crate::model::{Checkout, Dag, Metadata, Namespace, Review, State, Task, Ticket, TicketState, Timestamp, Work};
+use crate::model::{
+    Checkout, Dag, Event, Metadata, Namespace, Review, State, Task, Ticket, TicketState, Timestamp, Work,
+};
 use crate::store::StoredDiff;
 
 /// What other tables say about a task.
@@ -9,13 +11,17 @@ pub struct Surroundings<'a> {
     pub dag: Option<&'a Dag>,
     /// If it holds its DAG's lease: since when, if that is known.
     pub lease: Option<Option<Timestamp>>,
+    pub history: &'a [Event],
 }
 
 /// Moves the server's keys into `task.work`, and gives the diff. Replies still show every key.
 pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
     let metadata = &task.metadata;
     let is_executing = task.state == State::Executing;
+    // The task's own key was overwritten at each resume.
+    let first_head = around.history.iter().find_map(|event| given(&event.metadata, "git.head_sha"));
     task.work = Work {
+        began_at: first_head.or_else(|| given(metadata, "git.head_sha")).filter(|_| !task.state.is_final()),
         checkout: checkout(metadata, &around),
         ticket: ticket(metadata),
         review: given(metadata, "review.commit").map(|commit| Review {

@@ -200,6 +200,18 @@ fn work_in_flight_finishes_in_the_shared_worktree_which_stays() {
 }
 
 #[test]
+fn work_in_flight_keeps_its_earlier_commits_in_the_diff_through_a_reassignment() {
+    let (f, shared) = in_flight();
+    f.commit(&shared, &[("alert.c", "siren\n")]);
+    f.transition("alert", "reassign");
+    f.call("task_claim", json!({"task_id": "alert"}));
+    f.commit(&shared, &[("mute.c", "off\n")]);
+    let submitted = f.submit("alert");
+    let diff = submitted["metadata"]["review.diff"].as_str().unwrap();
+    assert!(diff.contains("+siren") && diff.contains("+off") && !diff.contains("total.c"), "{diff}");
+}
+
+#[test]
 fn a_later_task_lands_into_the_shared_worktree_without_harming_work_there() {
     let (f, shared) = in_flight();
     f.transition("total", "pass");

@@ -54,6 +54,37 @@ fn a_commit_that_exists_only_in_a_submodule_keeps_the_worktree() {
 }
 
 #[test]
+fn a_submodule_follows_the_merge_that_a_claim_starts_and_is_not_moved_back() {
+    let f = with_submodules();
+    f.ready_for_review("a", &[("README.md", "ours")]);
+    f.transition("a", "pass");
+    f.transition("b", "cancel");
+    let newer = f.commit(f.repo.join("vendor/lib"), &[("file", "newer")]);
+    f.git(&["add", "vendor/lib"]);
+    f.commit(&f.repo, &[("README.md", "theirs")]);
+    let id = f.call("dag_sync", json!({"dag_id": "d"}))["task_id"].as_str().unwrap().to_owned();
+    let claimed = f.call("task_claim", json!({}));
+    let worktree = Path::new(claimed["worktree_path"].as_str().unwrap());
+    assert_eq!(read(worktree.join("vendor/lib/file")), "newer");
+    f.write(worktree, &[("README.md", "both")]);
+    f.call("task_transition", commit_and_submit(&id));
+    assert_eq!(f.transition(&id, "pass").get("kept"), None);
+    assert_eq!(f.git(&["rev-parse", "feat/d:vendor/lib"]), newer);
+}
+
+#[test]
+fn a_submodule_whose_commit_is_out_of_reach_is_left_empty_and_not_moved_back() {
+    let f = with_submodules();
+    let commit = f.commit(f.start("a").join("vendor/lib"), &[("fix", "only here")]);
+    f.call("task_transition", commit_and_submit("a"));
+    f.transition("a", "pass");
+    f.write(f.start("b"), &[("b.txt", "b")]);
+    f.call("task_transition", commit_and_submit("b"));
+    f.transition("b", "pass");
+    assert_eq!(f.git(&["rev-parse", "feat/d:vendor/lib"]), commit);
+}
+
+#[test]
 fn an_untracked_file_in_a_submodule_counts_whatever_is_configured() {
     let f = with_submodules();
     f.git(&["config", "--global", "status.showUntrackedFiles", "no"]);

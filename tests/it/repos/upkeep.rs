@@ -84,6 +84,18 @@ fn finish(f: &Fixture) {
 }
 
 #[test]
+fn worktrees_whose_entries_were_pruned_are_named_and_left() {
+    let mut f = in_flight();
+    fs::rename(f.dir.join("old"), f.dir.join("new")).unwrap();
+    f.repo = f.dir.join("new/repo");
+    f.git(&["worktree", "prune"]);
+    let said = f.cli_ok(&["relocate"]);
+    let named: Vec<_> = said.lines().filter_map(|line| line.strip_prefix("Not repaired: ")).collect();
+    assert_eq!(named.len(), 2, "{said}");
+    assert_eq!(read(Path::new(named[0]).join("a.txt")), "uncommitted");
+}
+
+#[test]
 fn a_renamed_repository_is_named_in_the_hint_and_followed() {
     let mut f = in_flight();
     let renamed = f.dir.join("old/renamed");

@@ -16,6 +16,13 @@ const NOT_BOTH: &str = "if [ -e left ] && [ -e right ]; then echo both sides; ex
 const UNTIL_TOLD: &str = "until [ -e \"$HOME/go\" ]; do sleep 0.05; done";
 
 #[test]
+fn a_success_is_remembered_although_the_check_leaves_a_report() {
+    let f = checked(&[task("a", &[])], "echo 100% > coverage.txt");
+    f.deliver("a");
+    assert_eq!(runs(&f).len(), 1);
+}
+
+#[test]
 fn a_failing_check_keeps_the_task_with_its_worker() {
     let f = checked(&[task("a", &[])], NOT_BOTH);
     let place = worktree(&claim(&f, "w"));

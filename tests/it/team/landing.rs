@@ -18,7 +18,7 @@ fn a_conflict_goes_back_and_the_claim_starts_the_merge() {
     assert_eq!(tip, f.git(&["rev-parse", "feat/d"]));
 
     let claimed = claim(&f, "w");
-    assert!(briefing(&claimed).contains("conflict markers in README.md"), "{claimed}");
+    assert!(briefing(&claimed).contains("conflicts in README.md"), "{claimed}");
     assert_eq!(briefing(&claim(&f, "w")), briefing(&claimed));
     f.refused("merge_conflict", "task_transition", by("w", "submit", "b")).mentions(&["README.md"]);
     f.write(worktree(&claimed), &[("README.md", "a and b\n")]);
@@ -85,6 +85,71 @@ fn after_an_accepted_rewrite_only_the_reviewed_change_lands() {
     assert_ne!(f.git(&["for-each-ref", "--contains", &dropped, "refs/agentflow"]), "");
     f.transition("b", "pass");
     assert_eq!(f.files("feat/d"), ["README.md", "b.txt"]);
+}
+
+#[test]
+fn a_task_under_way_during_an_accepted_rewrite_does_not_bring_dropped_work_back() {
+    let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
+    f.deliver("a");
+    f.commit(f.start("b"), &[("b.txt", "b")]);
+    f.git(&["branch", "-f", "feat/d", "main"]);
+    f.call("dag_update", json!({"dag_id": "d", "accept_rewrite": true}));
+    assert!(!f.submit("b")["metadata"]["review.diff"].as_str().unwrap().contains("a.txt"));
+    f.transition("b", "pass");
+    assert_eq!(f.files("feat/d"), ["README.md", "b.txt"]);
+}
+
+#[test]
+fn the_hint_takes_an_agents_commit_off_the_dag_branch_and_into_the_review() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let place = worktree(&claim(&f, "w"));
+    f.git_in(&place, &["switch", "-q", "feat/d"]);
+    f.commit(&place, &[("a.txt", "a")]);
+    let hint = f.refused("branch_mismatch", "task_transition", by("w", "submit", "a")).hint;
+    Run::of(f.program("sh").args(["-c", hint.split('`').nth(1).unwrap()])).ok();
+    assert_eq!(f.files("feat/d"), ["README.md"]);
+    assert!(f.submit("a")["metadata"]["review.diff"].as_str().unwrap().contains("a.txt"));
+}
+
+#[test]
+fn a_deleted_task_branch_comes_back_from_the_last_submission() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let place = f.ready_for_review("a", &[("a.txt", "a")]);
+    let branch = f.git_in(&place, &["branch", "--show-current"]);
+    f.transition("a", "rework");
+    f.git(&["worktree", "remove", place.to_str().unwrap()]);
+    f.git(&["branch", "-D", &branch]);
+    assert!(claim(&f, "w")["warnings"].to_string().contains("its last submission"));
+    assert!(place.join("a.txt").exists());
+}
+
+#[test]
+fn a_worktree_in_an_ignored_folder_keeps_the_one_around_it() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.commit(&f.repo, &[(".gitignore", "nested/\n")]);
+    let inner = f.start("a").join("nested/mine");
+    f.git(&["worktree", "add", "-q", "--detach", inner.to_str().unwrap()]);
+    f.write(&inner, &[("draft", "hours of work")]);
+    assert!(f.transition("a", "cancel")["kept"].as_str().unwrap().contains("another worktree"));
+    assert!(inner.join("draft").exists());
+}
+
+#[test]
+fn a_copied_file_that_the_agent_commits_is_pointed_out() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.configure("[worktree]\ncopy = [\".env\"]\n");
+    f.write(&f.repo, &[(".env", "KEY=1")]);
+    let place = f.start("a");
+    f.git_in(&place, &["add", "--all"]);
+    f.git_in(&place, &["commit", "-qm", "Everything"]);
+    assert!(f.submit("a")["warnings"].to_string().contains(".env"));
+}
+
+#[test]
+fn a_branch_made_in_the_way_of_a_planned_dag_is_named_with_the_way_out() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.git(&["branch", "feat"]);
+    f.refused("git", "task_claim", json!({})).mentions(&["beside the branch feat", "dag_update"]);
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn the_shape_files_become_required_reads() {
     f.write(&f.repo, &[(".claude/PROJECT_FINAL_SHAPE.md", ""), ("round.md", "")]);
     assert_eq!(reads(), json!([f.repo.join(".claude/PROJECT_FINAL_SHAPE.md")]));
     f.call("worker_update", json!({"worker_id": "dev", "required_reads": ["STYLE.md"]}));
-    f.call("dag_update", json!({"dag_id": "d", "metadata": {"shape.path": "round.md"}}));
+    f.call("dag_update", json!({"dag_id": "d", "metadata": {"shape.path": "./round.md"}}));
     assert_eq!(reads(), json!(["STYLE.md", f.repo.join("round.md")]));
 }
 

@@ -81,6 +81,15 @@ fn the_rules_file_is_not_written_through_a_link() {
 }
 
 #[test]
+fn a_file_where_the_rules_folder_belongs_is_refused_before_a_repository_is_made() {
+    let f = Fixture::new();
+    f.write(&f.repo, &[(".claude", "")]);
+    let refusal = f.try_call("project_init", json!({"project_id": "p", "workdir": f.repo})).unwrap_err();
+    assert_eq!(refusal.mentions(&[".claude is not a folder"]).code, "invalid_argument");
+    assert!(!f.repo.join(".git").exists());
+}
+
+#[test]
 fn a_bare_namespace_with_a_workdir_gets_the_git_tools_and_its_default_branch() {
     let f = Fixture::new();
     f.make_repo();

@@ -71,6 +71,11 @@ fn a_huge_metadata_value_is_cut_harder_in_lists() {
     let length = |task: &Value| task["metadata"]["log"].as_str().unwrap().len();
     assert!((32_000..=32_768).contains(&length(&f.call("task_list", json!({}))["tasks"][0])));
     assert!((102_000..=102_400).contains(&length(&f.call("task_get", json!({"task_id": "a"})))));
+    f.call("task_update", json!({"task_id": "a", "assigned_worker": "dev"}));
+    f.start("a");
+    assert!(length(&f.call("worktree_get", json!({"task_id": "a"}))) <= 102_400);
+    let of_status = f.call("git_status", json!({"task_id": "a"}))["task_metadata"].take();
+    assert!(length(&json!({"metadata": of_status})) <= 102_400);
 }
 
 #[test]
