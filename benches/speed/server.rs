@@ -22,24 +22,28 @@ impl Server {
     /// The reply and its milliseconds. A refusal ends the benchmark.
     pub fn call(&mut self, tool: &str, mut arguments: Value) -> (Value, f64) {
         arguments["namespace_id"] = json!("p");
-        let params = json!({"name": tool, "arguments": arguments});
-        let request = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
+        let (response, took) = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        (payload(&response).unwrap_or_else(|refusal| panic!("{tool}: {refusal:?}")), took)
+    }
+
+    pub fn request(&mut self, method: &str, params: Value) -> (Value, f64) {
+        let request = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         let mut line = Vec::new();
         let took = milliseconds(|| {
             self.input.as_mut().unwrap().write_all(request.as_bytes()).unwrap();
             self.output.read_until(b'\n', &mut line).unwrap();
         });
-        (payload(&serde_json::from_slice(&line).unwrap()).unwrap_or_else(|refusal| panic!("{tool}: {refusal:?}")), took)
+        (serde_json::from_slice(&line).unwrap(), took)
     }
 
     pub fn time(&mut self, tool: &str, arguments: Value) -> f64 {
         self.call(tool, arguments).1
     }
 
-    /// The most memory it has held. Zero where there is no `/proc`.
-    pub fn peak_mib(&self) -> f64 {
+    /// A figure of its memory, such as the peak `VmHWM:`. Zero where there is no `/proc`.
+    pub fn mib(&self, label: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        let kib = status.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok());
         kib.unwrap_or(0.0) / 1024.0
     }
 

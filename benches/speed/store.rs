@@ -77,7 +77,7 @@ const ROWS: &[Row] = &[
     }),
     ("`task_claim`, with its worktree", "", "", 41, |it, _| it.server.time("task_claim", json!({}))),
     ("`project_next_tasks`, whole", "2,759", "30", 11, |it, _| it.server.time("project_next_tasks", json!({}))),
-    ("peak MiB after all the above", "75", "35", 1, |it, _| it.server.peak_mib()),
+    ("peak MiB after all the above", "75", "35", 1, |it, _| it.server.mib("VmHWM:")),
 ];
 
 pub fn run() {
@@ -96,20 +96,20 @@ pub fn run() {
         server.time("task_create_batch", batch(0..SIZES[0]))
     };
     single("`task_create_batch` of 10,000", "32,704", "300", median((0..5).map(whole_plan)));
-    let (idle_mib, waiting_cpu) = idle();
-    single("idle server, MiB", "", "10", idle_mib);
-    single("processor time of a 10 s waiting claim", "", "", waiting_cpu);
     single("floor: one durable SQLite commit", "", "", bare_commit());
-}
 
-fn idle() -> (f64, f64) {
     let world = Fixture::with_project(&[task("taken", &[])]);
     world.start("taken");
     let mut server = Server::start(&world);
+    server.call("flow_ping", json!({}));
+    single("idle MiB, after a ping", "", "10", server.mib("VmHWM:"));
+    server.request("tools/list", json!({}));
     server.call("task_get", json!({"task_id": "taken"}));
-    let (memory, before) = (server.peak_mib(), server.cpu_milliseconds());
+    single("idle MiB, after `tools/list` and a read", "", "10", server.mib("VmHWM:"));
+    single("of which not shared between servers", "", "", server.mib("RssAnon:"));
+    let before = server.cpu_milliseconds();
     assert_eq!(server.call("task_claim", json!({"wait_seconds": 10})).0["reason"], "wait");
-    (memory, server.cpu_milliseconds() - before)
+    single("processor time of a claim that waits 10 s", "", "", server.cpu_milliseconds() - before);
 }
 
 fn bare_commit() -> f64 {

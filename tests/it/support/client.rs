@@ -58,6 +58,7 @@ impl Client {
         Self { input: child.stdin.take(), child, lines, unclaimed: Vec::new(), last_id: 0 }
     }
 
+    #[cfg(unix)]
     pub fn pid(&self) -> u32 {
         self.child.id()
     }
