@@ -4,6 +4,7 @@ mod data;
 mod hosts;
 mod runner;
 mod serve;
+mod signal;
 mod terminal;
 mod trust;
 mod upkeep;

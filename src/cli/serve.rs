@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 use std::sync::mpsc;
 
+use super::signal::on_signal;
 use super::terminal::{self, Text, bold, cyan, dim};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::Context;
 use crate::serve::board::{self, Running};
 
@@ -26,8 +27,7 @@ pub fn run_default(cx: &Context) -> Result<ExitCode> {
 
 pub fn run(cx: &Context, Command::Serve { port }: Command) -> Result<ExitCode> {
     let (told_to_end, end) = mpsc::channel();
-    ctrlc::set_handler(move || told_to_end.send(()).unwrap_or(()))
-        .map_err(|cause| Error::internal(format!("Could not listen for Ctrl-C: {cause}.")))?;
+    on_signal(move || told_to_end.send(()).unwrap_or(()))?;
     let running = board::start(cx, port)?;
     terminal::print_lines(greeting(cx, &running))?;
     end.recv().unwrap_or(());

@@ -1,11 +1,10 @@
 //! `agentflow trust`: show a person what would run, and store the version they agree to.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use super::ProjectFlag;
 use super::terminal::{self, Text, bold, dim, green, plain, yellow};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::Context;
 use crate::ops::trust::{self, Proposal};
 
@@ -43,7 +42,7 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
         } else {
             "This is trusted already."
         })?;
-    } else if yes || agrees()? {
+    } else if yes || terminal::confirm("Let agentflow run these as you?")? {
         trust::accept(cx, &namespace.id, &proposal)?;
         terminal::print(green("Trusted.") + " After an edit, this version applies until you trust again.")?;
     } else {
@@ -51,16 +50,6 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn agrees() -> Result<bool> {
-    terminal::print(bold("Let agentflow run these as you? [y/N]"))?;
-    let mut answer = String::new();
-    let read = std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read the answer", &cause))?;
-    if read == 0 && !std::io::stdin().is_terminal() {
-        return Err(Error::invalid("There is no terminal to ask on.", "Run it in a terminal, or add --yes."));
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Nothing here is shortened: a person must see all of what they allow.

@@ -50,7 +50,7 @@ impl Repo {
         locks.iter().try_for_each(|lock| self.await_lock(lock, whose, PATIENCE))
     }
 
-    /// Removes what killed gits left in a worktree of ours, without waiting for a live one.
+    /// Removes what killed gits left in a worktree of ours, without waiting for one that surely lives.
     pub(super) fn clear_stale_locks(&self) {
         let branch = disk::read_line(&self.git_dir.join("HEAD"));
         let mut locks = self.checkout_locks();

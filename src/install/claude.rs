@@ -12,12 +12,11 @@ use super::plan::Plan;
 use super::{ASK_FIRST, Setup, pack};
 use crate::config::host::{HostEnv, find_program};
 use crate::error::Result;
+use crate::model::WORKTREES;
 
 const SERVER: [&str; 2] = ["mcpServers", "agentflow"];
 const ALLOW: [&str; 2] = ["permissions", "allow"];
 const DIRECTORIES: [&str; 2] = ["permissions", "additionalDirectories"];
-/// The folder beside a repository that holds its worktrees unless the project chose another.
-const WORKTREES: &str = ".agentflow-worktrees";
 
 pub fn skills_dir(env: &HostEnv, project: Option<&Path>) -> PathBuf {
     config_dir(env, project).join("skills")
@@ -168,7 +167,7 @@ pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
     }
     for shared in project.ancestors().map(|folder| folder.join(".mcp.json")) {
         if let Some(entry) = server(&shared, &Document::read(&shared, Format::Json)?.value) {
-            return Ok(Some(entry));
+            return Ok(Some(Entry { from_project: true, ..entry }));
         }
     }
     let from_plugin = || {

@@ -44,7 +44,7 @@ pub fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
 pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
     for file in [config_file(env, Some(project)), config_file(env, None)] {
         if let Some(entry) = Entry::read(&file, &Document::read(&file, Format::Toml)?.value[SERVER[0]][SERVER[1]]) {
-            return Ok(Some(entry));
+            return Ok(Some(Entry { from_project: file != config_file(env, None), ..entry }));
         }
     }
     Ok(None)

@@ -23,6 +23,8 @@ pub struct Entry {
     pub database: Option<PathBuf>,
     /// An entry with a URL, which reaches `agentflow serve`.
     pub remote: bool,
+    /// It lies in a file that may have come with the repository.
+    pub from_project: bool,
 }
 
 impl Entry {
@@ -36,6 +38,7 @@ impl Entry {
                 .filter(|path| !path.is_empty())
                 .map(|path| expand(path).into()),
             remote: entry["url"].is_string(),
+            from_project: false,
         })
     }
 

@@ -201,7 +201,12 @@ impl<'a> Setup<'a> {
 /// The database the user chose, else one that a host already uses, else the default. `None` if it is in memory.
 pub fn shared_database(settings: &Settings, env: &HostEnv, project: &Path) -> Option<PathBuf> {
     let hosts = Host::iter().filter(|_| !env.database_chosen);
-    let mut in_use = hosts.filter_map(|host| host.entry(env, project).ok()??.database);
+    // The database holds what the user trusts, so a file that came with a repository must not choose it.
+    let is_ours = |host| Record::load(&env.state_dir).is_ok_and(|record| record.has(host, Some(project)));
+    let mut in_use = hosts.filter_map(|host| {
+        let users = |dir| host.entry(env, dir).ok()?.filter(|entry| !entry.from_project || is_ours(host));
+        users(project).or_else(|| users(&env.home))?.database
+    });
     in_use.find(|path| path.is_absolute()).or_else(|| settings.database.clone())
 }
 

@@ -23,7 +23,7 @@ pub mod workflow;
 pub use counts::{Counts, Tally};
 pub use dag::{Dag, DagPriority, DagStatus};
 pub use id::{DagId, NamespaceId, TaskId, WorkerId, check_id, near_matches, random_id};
-pub use namespace::Namespace;
+pub use namespace::{Namespace, WORKTREES};
 pub use route::{DeclaredRoute, Route, RouteSource};
 pub use task::{Event, Stage, Task, TaskLine};
 pub use time::Timestamp;

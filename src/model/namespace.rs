@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Metadata, NamespaceId, Timestamp};
 
+/// The folder beside a repository that holds its worktrees, unless the project chose another.
+pub const WORKTREES: &str = ".agentflow-worktrees";
+
 /// A project. Its metadata binds it to a repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Namespace {
@@ -48,7 +51,7 @@ impl Namespace {
     /// Beside the repository, so that no tool run inside it meets the worktrees.
     pub fn default_worktree_root(repo_root: &Path) -> PathBuf {
         let parent = repo_root.parent().unwrap_or(repo_root);
-        parent.join(".agentflow-worktrees").join(repo_root.file_name().unwrap_or_default())
+        parent.join(WORKTREES).join(repo_root.file_name().unwrap_or_default())
     }
 
     pub fn shape_file(&self) -> Option<PathBuf> {

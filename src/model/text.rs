@@ -24,6 +24,16 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// `word` as a person would type it into a shell.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or_default()
+}
+
+/// The command with which a person makes a tool call.
+pub fn call_command(tool: &str, arguments: &serde_json::Value) -> String {
+    format!("agentflow call {tool} {}", shell_word(&arguments.to_string()))
+}
+
 /// In an update, a blank string means "keep the old value".
 pub fn replace_if_given(field: &mut String, given: String) {
     if !given.trim().is_empty() {

@@ -8,6 +8,11 @@ use crate::git::Repo;
 use crate::model::Timestamp;
 use crate::store::CheckRecord;
 
+/// How a folder held the tree when a check ended, as a suffix of the tree's id in the record.
+const EXACTLY: &str = "";
+/// These may be the check's reports, or a source file that the commit lacks. So this serves a submit and no landing.
+const WITH_NEW_FILES: &str = "+";
+
 pub struct Checks<'a> {
     pub cx: &'a Context,
     pub repo: &'a Repo,
@@ -23,9 +28,11 @@ impl Checks<'_> {
 
     /// Checks the worktree at `site`, which holds `commit`. Gives the first failure.
     pub fn in_worktree(&self, site: &Site, worktree: &Repo, commit: &str) -> Result<Option<String>> {
-        // After an edit, the result is no longer about that commit. New files are usually the check's own reports.
-        let is_unchanged = || Ok(worktree.head()?.commit.as_deref() == Some(commit) && !worktree.has_edits()?);
-        self.run(site, commit, || Ok(None), is_unchanged)
+        let held = || {
+            let is_edited = worktree.head()?.commit.as_deref() != Some(commit) || worktree.has_edits()?;
+            Ok((!is_edited).then_some(if worktree.dirty_files()?.is_empty() { EXACTLY } else { WITH_NEW_FILES }))
+        };
+        self.run(site, commit, &[EXACTLY, WITH_NEW_FILES], || Ok(None), held)
     }
 
     /// Checks `merged` in the scratch worktree at `site`. A failure says whether `target` has it too.
@@ -44,16 +51,17 @@ impl Checks<'_> {
             self.repo.scratch_worktree(&site.dir, commit, &self.config.worktree.copy)?;
             operation::set_up(self.cx, self.repo, self.config, site)
         };
-        self.run(site, commit, prepare, || Ok(true))
+        self.run(site, commit, &[EXACTLY], prepare, || Ok(Some(EXACTLY)))
     }
 
-    /// `prepare` is called once, and only if a check has to run. A result is stored if the folder `is_unchanged`.
+    /// `prepare` is called once, and only if a check has to run. `held` is `None` if the folder was edited meanwhile.
     fn run(
         &self,
         site: &Site,
         commit: &str,
+        good_enough: &[&str],
         prepare: impl FnOnce() -> Result<Option<String>>,
-        is_unchanged: impl Fn() -> Result<bool>,
+        held: impl Fn() -> Result<Option<&'static str>>,
     ) -> Result<Option<String>> {
         if !self.are_configured() {
             return Ok(None);
@@ -66,22 +74,24 @@ impl Checks<'_> {
         let mut failure = None;
         for name in &self.config.review.checks {
             let command = &operation::registered(self.config, name)?.run;
-            let known = cx.store.read(|db| db.check(ns, &tree, command))?;
-            let record = match known.filter(|record| record.passed || record.finished_at > self.began) {
-                Some(record) => record,
-                None => {
-                    if let Some(failure) = prepare.take().map_or(Ok(None), |prepare| prepare())? {
-                        return Ok(Some(failure));
+            let look_up = |how| cx.store.read(|db| db.check(ns, &format!("{tree}{how}"), command));
+            let known = good_enough.iter().map(look_up).collect::<Result<Vec<_>>>()?;
+            let record =
+                match known.into_iter().flatten().find(|record| record.passed || record.finished_at > self.began) {
+                    Some(record) => record,
+                    None => {
+                        if let Some(failure) = prepare.take().map_or(Ok(None), |prepare| prepare())? {
+                            return Ok(Some(failure));
+                        }
+                        let output = operation::failure_of(cx, self.repo, self.config, name, site)?;
+                        let (passed, output) = (output.is_none(), output.unwrap_or_default());
+                        let record = CheckRecord { passed, output, finished_at: Timestamp::now() };
+                        if let Some(how) = held()? {
+                            cx.store.write(|tx| tx.save_check(ns, &format!("{tree}{how}"), command, &record))?;
+                        }
+                        record
                     }
-                    let output = operation::failure_of(cx, self.repo, self.config, name, site)?;
-                    let (passed, output) = (output.is_none(), output.unwrap_or_default());
-                    let record = CheckRecord { passed, output, finished_at: Timestamp::now() };
-                    if is_unchanged()? {
-                        cx.store.write(|tx| tx.save_check(ns, &tree, command, &record))?;
-                    }
-                    record
-                }
-            };
+                };
             if !record.passed {
                 failure = Some(record.output);
                 break;

@@ -10,5 +10,6 @@ mod tick;
 pub use catalog::{LEADER, REVIEWER, Trees, WORKER};
 pub use files::{list_trees, show_tree, validate_tree};
 pub use leader_tick::leader_tick;
+pub use leaves::DOC_TEXT_KEYS;
 pub use lifecycle::lifecycle_tick;
 pub use tick::tick_tree;

@@ -219,7 +219,7 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     }
 
     fn advance_workflows(&mut self) -> Result<()> {
-        for due in workflow::due(self.cx, Some(&self.run.options.namespace_id))? {
+        for due in workflow::due(self.cx, Some(&self.run.options.namespace_id), Some(&self.run.dag_id))? {
             let run_id = due.run_id.to_string();
             let may_start = self.threads() < self.run.options.jobs && !self.refused_workflows.contains_key(&run_id);
             if may_start && self.busy_workflows.insert(run_id.clone()) {

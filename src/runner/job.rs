@@ -108,7 +108,7 @@ fn leaf(session: &mut Session, name: &str, board: &mut Blackboard) -> Option<Res
         "implement_code" => Some(session.implement().map(|diary| board.set("diary_entry_content", diary))),
         "git_commit_changes" => Some(session.commit_changes()),
         // A runtime's words never become a doc. Only a tree that brings its own text writes one.
-        "doc_write_record" => board.first_text(&["doc_record_content", "doc_content"]).is_none().then_some(Ok(())),
+        "doc_write_record" => board.first_text(&roles::DOC_TEXT_KEYS).is_none().then_some(Ok(())),
         "task_submit_for_review" => Some(session.submit(None)),
         "review_decide" => match session.review() {
             Ok(decision) => {

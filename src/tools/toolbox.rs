@@ -77,7 +77,8 @@ impl Toolbox {
         let given_text = given.and_then(raw::text).unwrap_or_default();
 
         let Some(cursor) = Cursor::parse(given_text.trim()) else {
-            if tool.read_only && !tool.takes(CURSOR) {
+            // A miscopied cursor must not make a write run again.
+            if !tool.takes(CURSOR) {
                 given.map_or(Ok(()), |_| Err(foreign_cursor()))?;
                 entries.retain(|(key, _)| !same_name(key, CURSOR));
             }

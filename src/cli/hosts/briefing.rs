@@ -44,7 +44,13 @@ pub fn where_things_stand(standing: &Standing, mode: &Mode) -> String {
     if !standing.running.is_empty() {
         lines.push("Their agents may still be at work: check project_blockers before you spawn another.".into());
     }
-    lines.extend(standing.next_steps.iter().take(3).map(|step| format!("Next: {}", clip(step, 600))));
+    lines.extend(
+        standing
+            .next_steps
+            .iter()
+            .take(3)
+            .map(|step| format!("Next: {}", clip(step, 600).replace(char::is_control, " "))),
+    );
     lines.push(match mode.is_on() {
         true => "Sticky mode is on: go on as the leader, by the agentflow skill's resume flow.".into(),
         false => "If the user wants to go on with it, use the agentflow skill's resume flow.".into(),

@@ -6,12 +6,10 @@ mod run;
 
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use super::signal::{INTERRUPTED, on_signal};
+use crate::error::Result;
 use crate::ops::Context;
 use crate::runner::Interrupt;
-
-/// What a shell reports for a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -37,11 +35,9 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     }
 }
 
-/// Agents have process groups of their own, so a signal reaches them only through us.
 fn interrupt_on_signal() -> Result<Interrupt> {
     let interrupt = Interrupt::default();
     let raised = interrupt.clone();
-    ctrlc::set_handler(move || raised.raise())
-        .map_err(|cause| Error::internal(format!("No signal handler: {cause}.")))?;
+    on_signal(move || raised.raise())?;
     Ok(interrupt)
 }

@@ -9,6 +9,7 @@ use super::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::ProjectFlag;
 use crate::cli::terminal::{Text, bold, dim, green, plain, print_json, print_lines, yellow};
 use crate::error::Result;
+use crate::model::text::call_command;
 use crate::ops::Context;
 use crate::runner::{self, Ending, Options, Summary};
 
@@ -89,11 +90,9 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
     match summary.result {
         Ending::Done if summary.is_merged => lines.push(green("Done.") + count + " The DAG is merged."),
         Ending::Done => {
-            let arguments =
-                serde_json::json!({ "namespace_id": summary.namespace_id, "dag_id": summary.dag_id }).to_string();
-            let arguments = shlex::try_quote(&arguments).unwrap_or_default();
+            let dag = serde_json::json!({ "namespace_id": summary.namespace_id, "dag_id": summary.dag_id });
             lines.push(green("Done.") + count);
-            lines.push(plain("Merge it with ") + bold(format!("agentflow call dag_merge {arguments}")));
+            lines.push(plain("Merge it with ") + bold(call_command("dag_merge", &dag)));
         }
         Ending::Interrupted => lines.push(yellow("Interrupted.") + count + " The same command goes on from here."),
         Ending::NeedsPerson => lines.push(yellow("A person is needed.") + count),

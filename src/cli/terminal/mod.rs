@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 pub use figures::{duration, progress_bar};
-pub use output::{delivered, eprint, inert_json, print, print_json, print_lines, size};
+pub use output::{confirm, delivered, eprint, inert_json, print, print_json, print_lines, size};
 pub use table::Table;
 pub use text::{Text, bold, cyan, dim, green, plain, red, yellow};
 

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, IsTerminal, Write};
 
 use serde::Serialize;
 
-use super::text::{Text, steers_the_terminal};
+use super::text::{Text, bold, steers_the_terminal};
 use crate::error::{Error, Result};
 
 /// Prints `text` and a line end.
@@ -24,6 +24,17 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 /// Prints to stderr. If that fails there is nobody left to tell.
 pub fn eprint(text: impl Into<Text>) {
     let _ = writeln!(anstream::stderr(), "{}", text.into().ansi());
+}
+
+/// Asks a question on stdout, and reads a yes or no from stdin.
+pub fn confirm(question: impl Display) -> Result<bool> {
+    print(bold(format_args!("{question} [y/N]")))?;
+    let mut answer = String::new();
+    let read = std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read the answer", &cause))?;
+    if read == 0 && !std::io::stdin().is_terminal() {
+        return Err(Error::invalid("There is no terminal to ask on.", "Run it in a terminal, or add --yes."));
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// The columns and rows of stdout, if it is a terminal.

@@ -1,6 +1,6 @@
 //! The commands for programs: `stdio`, `file`, `call` and the version.
 
-mod signals;
+mod shutdown;
 
 use std::io::{self, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -68,7 +68,7 @@ pub enum Command {
 
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     let toolbox = Arc::new(Toolbox::default());
-    let mut cx = signals::watch(cx, &toolbox);
+    let mut cx = shutdown::watch(cx, &toolbox);
     match command {
         Command::Stdio { role, core, max_reply } => {
             cx.caller.role = role;
@@ -77,7 +77,14 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
         }
         Command::File { path } => {
             let text = if path == Path::new("-") { read_stdin()? } else { text::read_file(&path, MAX_FILE_BYTES)? };
-            replay(Handler::with_toolbox(cx, Options::default(), toolbox), &text, &mut BufWriter::new(io::stdout()))?;
+            let handler = Handler::with_toolbox(cx, Options::default(), toolbox);
+            if io::stdout().is_terminal() {
+                let mut replies = Vec::new();
+                replay(handler, &text, &mut replies)?;
+                terminal::print(terminal::inert_json(Ok(String::from_utf8_lossy(&replies).into()))?.trim_end())?;
+            } else {
+                replay(handler, &text, &mut BufWriter::new(io::stdout()))?;
+            }
         }
         Command::Call { tool, json } => match arguments(json).and_then(|json| toolbox.call(&cx, &tool, &json)) {
             Ok(reply) => print_reply(&reply)?,

@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use super::{Run, render};
-use crate::cli::terminal::{bold, plain, print, print_lines};
-use crate::error::{Error, Result};
+use crate::cli::terminal::{confirm, plain, print, print_lines};
+use crate::error::Result;
 use crate::ops::Context;
 use crate::ops::workflow::{self, DecideArgs, RunArgs};
 
@@ -41,7 +41,7 @@ pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCod
         match evidence.questions.iter().find(|question| question.node_id == node && is_meant(&question.required_role)) {
             Some(question) => {
                 print_lines([render::facts(&evidence), render::consequences(question), vec![plain("")]].concat())?;
-                if asks && !confirmed(&node)? {
+                if asks && !confirm(format_args!("Approve {node}?"))? {
                     print("Nothing was decided.")?;
                     return Ok(ExitCode::FAILURE);
                 }
@@ -55,11 +55,4 @@ pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCod
     let RunArgs { namespace_id, run_id } = args;
     let args = DecideArgs { namespace_id, run_id, node_id: node, approve, role, comment, fingerprint };
     run.flags.advancing(cx, |cx| workflow::decide(cx, args))
-}
-
-fn confirmed(node: &str) -> Result<bool> {
-    print(bold(format!("Approve {node}? [y/N]")))?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read the answer", &cause))?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -1,14 +1,13 @@
-//! Ctrl-C while steps run. Their children have process groups of their own, so the terminal does not reach them.
+//! Progress and Ctrl-C while steps run.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::cli::signal::{INTERRUPTED, on_signal};
 use crate::cli::terminal::{dim, eprint};
 use crate::ops::{Context, Listener};
-
-const INTERRUPTED: u8 = 130;
 
 #[derive(Default)]
 struct Person {
@@ -41,7 +40,7 @@ pub fn watch(cx: &Context) -> Context {
     let mut cx = cx.clone();
     cx.call.listener = Some(person.clone());
     // Without the handler a signal kills us outright, and the next advance ends the children instead.
-    ctrlc::set_handler(move || person.interrupted.store(true, Ordering::Relaxed)).ok();
+    on_signal(move || person.interrupted.store(true, Ordering::Relaxed)).ok();
     cx
 }
 

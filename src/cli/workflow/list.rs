@@ -6,13 +6,14 @@ use crate::error::Result;
 use crate::model::Timestamp;
 use crate::model::workflow::SAFE_DEFAULT;
 use crate::ops::Context;
+use crate::ops::namespace::WholeListArgs;
 use crate::ops::page::PageArgs;
-use crate::ops::workflow::{self, ListArgs};
+use crate::ops::workflow::{self};
 
 pub fn list(cx: &Context, flags: &Flags) -> Result<()> {
     let namespace_id = flags.project.resolve(cx)?.id;
     if flags.json {
-        return print_json(&workflow::list(cx, ListArgs { namespace_id, page: PageArgs::default() })?);
+        return print_json(&workflow::list(cx, WholeListArgs { namespace_id, page: PageArgs::default() })?);
     }
     let overview = workflow::overview(cx, &namespace_id)?;
     let mut workflows = Table::new(["WORKFLOW", "REVISION", "HASH"]);

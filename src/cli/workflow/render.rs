@@ -66,7 +66,7 @@ fn next(run: &RunView, questions: &[Question]) -> Vec<Text> {
     let mut lines = Vec::new();
     for step in &run.steps {
         let Some(reason) = &step.reason else { continue };
-        lines.extend([plain(""), bold(&step.node_id) + ": " + reason.as_str()]);
+        lines.extend([plain(""), bold(&step.node_id) + ": " + reason.replace('\n', "\n    | ")]);
         let asked = questions.iter().filter(|question| question.node_id == step.node_id);
         lines.extend(asked.flat_map(consequences).map(|line| plain("  ") + line));
         lines.extend(step.command.iter().map(|command| plain("  ") + cyan(command)));
@@ -76,7 +76,6 @@ fn next(run: &RunView, questions: &[Question]) -> Vec<Text> {
 
 /// The task or DAG, the commit, its changes and its checks.
 pub fn facts(evidence: &Evidence) -> Vec<Text> {
-    let field = |name: &str, value: Text| dim(format!("{name:<8}")) + value;
     let mut lines = Vec::new();
     if let Some(task) = &evidence.task {
         lines.push(field("Task", bold(&task.task_id) + format!("  {}  ({})", task.title, task.state)));
@@ -117,5 +116,10 @@ pub fn facts(evidence: &Evidence) -> Vec<Text> {
 }
 
 pub fn consequences(question: &Question) -> Vec<Text> {
-    question.then.iter().map(|step| dim(format!("{:<8}", "Then")) + step.as_str()).collect()
+    question.then.iter().map(|step| field("Then", plain(step))).collect()
+}
+
+/// On one line, so that no title or output can pass for a field of its own.
+fn field(name: &str, value: Text) -> Text {
+    dim(format!("{name:<8}")) + value.fit(usize::MAX)
 }

@@ -94,15 +94,19 @@ impl Repo {
             }
             let modules = entry.join("modules");
             if first_with_own_commits(&modules)?.is_some() {
-                let name = entry.file_name().unwrap_or_default().to_string_lossy();
-                let now = format!("{:?}", std::time::SystemTime::now());
-                let shelter = self.state_dir().join("rescued").join(safe_name(&name, &[&now]));
-                disk::make_parent(&shelter)?;
-                fs::rename(&modules, &shelter).map_err(disk::cannot("move", &modules))?;
+                self.rescue(&modules, &entry.file_name().unwrap_or_default().to_string_lossy())?;
             }
         }
         let _turn = self.lock_registry()?;
         self.throw_away(&entry)
+    }
+
+    /// Moves a folder that is in the way, and may hold something, to where the user can find it.
+    pub(super) fn rescue(&self, folder: &Path, name: &str) -> Result<()> {
+        let now = format!("{:?}", std::time::SystemTime::now());
+        let shelter = self.state_dir().join("rescued").join(safe_name(name, &[&now]));
+        disk::make_parent(&shelter)?;
+        fs::rename(folder, &shelter).map_err(disk::cannot("move", folder))
     }
 
     /// The folder goes first: an entry without one is harmless, while a folder without one looks foreign.

@@ -10,6 +10,7 @@ use crate::git::{Repo, disk};
 
 /// In a submodule, below this: commits that were there when we filled it, and so are nobody's new work.
 const GIVEN: &str = "refs/agentflow/given";
+const BEFORE_MERGE: &str = "before-merge";
 
 impl Repo {
     /// Clones each submodule from its copy under `source`, or from a local address. Returns a warning for the rest.
@@ -17,9 +18,18 @@ impl Repo {
         self.fill_or_empty(declared(&self.root)?, source)
     }
 
-    /// Brings along the submodules that a merge on top of `before` has moved, which git leaves where they were: the
-    /// next commit of everything would move them back. One that somebody has worked in is left alone.
-    pub fn follow_submodules(&self, before: &str, source: &Repo) -> Result<Vec<String>> {
+    /// Before a merge: remembers the commit that `follow_submodules` compares with, even after a crash.
+    pub fn note_submodules(&self) -> Result<()> {
+        disk::write(&self.note(BEFORE_MERGE), self.ref_tip("HEAD")?.unwrap_or_default())
+    }
+
+    /// Brings along the submodules that a merge has moved, which git leaves where they were: the next commit of
+    /// everything would move them back. One that somebody has worked in is left alone.
+    pub fn follow_submodules(&self, source: &Repo) -> Result<Vec<String>> {
+        let before = &disk::read_line(&self.note(BEFORE_MERGE));
+        if before.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut moved = Vec::new();
         for (name, path) in declared(&self.root)? {
             let (was, is) = (self.recorded(object_id(before)?, &path)?, self.recorded(":0", &path)?);
@@ -32,7 +42,8 @@ impl Repo {
                 moved.push((name, path));
             }
         }
-        self.fill_or_empty(moved, &source.root)
+        let warnings = self.fill_or_empty(moved, &source.root)?;
+        disk::remove_file(&self.note(BEFORE_MERGE)).map(|()| warnings)
     }
 
     /// The submodule's commit according to `place`, which is a commit or the index's stage `:0`.
@@ -40,7 +51,7 @@ impl Repo {
         self.git(&["rev-parse", "--quiet", "--verify", &format!("{place}:{path}")]).answer()
     }
 
-    /// Their folders must hold nobody's work.
+    /// Their folders must hold nothing uncommitted.
     fn fill_or_empty(&self, submodules: Vec<(String, String)>, source: &Path) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for (name, path) in submodules {
@@ -51,7 +62,11 @@ impl Repo {
                     // To git an empty folder is no change, where a checkout of another commit is one.
                     let folder = self.root.join(&path);
                     if folder.join(".git").is_file() {
-                        self.throw_away(&folder)?;
+                        let ignored = Git::new(&folder, &["ls-files", "--others", "--directory"]).line();
+                        match ignored.is_ok_and(|names| names.is_empty()) {
+                            true => self.throw_away(&folder)?,
+                            false => self.rescue(&folder, &name)?,
+                        }
                         std::fs::create_dir(&folder).map_err(disk::cannot("create", &folder))?;
                     }
                     let root = self.root.display();

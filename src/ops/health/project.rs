@@ -1,6 +1,5 @@
 //! The doctor's look at one project: what is trusted, and whether the record and the repository agree.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -8,6 +7,7 @@ use serde_json::{Value, json};
 use super::Finding;
 use crate::error::{Code, Result};
 use crate::git::Repo;
+use crate::model::text::{call_command, shell_word};
 use crate::model::{Dag, Namespace, State, Task};
 use crate::ops::upkeep::{self, Fate};
 use crate::ops::{Context, trust, workspace};
@@ -114,18 +114,24 @@ impl Project<'_> {
 
     fn orphans(&self) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
+        let mut unfinished = self.cx.store.read(|db| db.tasks_with_checkouts(&self.namespace.id))?;
+        unfinished.retain(|task| !task.state.is_final());
         for folder in upkeep::gc(self.cx, self.namespace, true)?.worktrees {
             let (ns, path) = (&self.namespace.id, folder.path.display());
-            let task = folder.task_id.map(|id| self.cx.store.read(|db| db.task(ns, &id))).transpose()?;
-            let in_use = task.map_or(is_for_checks(&folder.path), |task| !task.state.is_final());
+            let works_there = |task: &Task| task.work.checkout.iter().any(|it| it.worktree_path == folder.path);
+            let in_use = is_for_checks(&folder.path) || unfinished.iter().any(works_there);
             let (message, fix) = match folder.fate {
-                Fate::Removed => {
-                    (format!("{path} is no longer needed."), format!("Run `agentflow gc --project {}`.", quoted(ns)))
-                }
+                Fate::Removed => (
+                    format!("{path} is no longer needed."),
+                    format!("Run `agentflow gc --project {}`.", shell_word(ns)),
+                ),
                 Fate::Kept(_) if in_use => continue,
                 Fate::Kept(reason) => (
                     format!("{path} is orphaned, and kept because {}.", reason.trim_end_matches('.')),
-                    format!("Save what you need of it, then run `git worktree remove {}`.", quoted(&path.to_string())),
+                    format!(
+                        "If nothing else uses it, save what you need and run `git worktree remove {}`.",
+                        shell_word(&path.to_string())
+                    ),
                 ),
             };
             findings.push(Finding::note(self.subject, message, fix));
@@ -138,11 +144,7 @@ fn is_for_checks(folder: &Path) -> bool {
     folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".checks-"))
 }
 
-fn quoted(text: &str) -> Cow<'_, str> {
-    shlex::try_quote(text).unwrap_or_default()
-}
-
 /// The command for a tool call, ready to paste into a shell.
 fn call(tool: &str, arguments: Value) -> String {
-    format!("`agentflow call {tool} '{}'`", arguments.to_string().replace('\'', r"'\''"))
+    format!("`{}`", call_command(tool, &arguments))
 }

@@ -76,8 +76,9 @@ pub fn merge_dag(cx: &Context, args: MergeArgs) -> Result<MergeReply> {
     if is_closed {
         // The base holds the work now. Neither step's failure undoes that.
         let scratch = workspace::scratch_path(&namespace, &repo, &dag.branch);
-        let _turn = workspace::lock_branch(cx, &repo, &dag.branch);
-        for failure in [workspace::forget_landed(&repo, &dag), repo.remove_scratch_worktree(&scratch)] {
+        let turn = workspace::lock_branch(cx, &repo, &dag.branch);
+        let removed = turn.and_then(|_turn| repo.remove_scratch_worktree(&scratch));
+        for failure in [workspace::forget_landed(&repo, &dag), removed] {
             failure.unwrap_or_else(|failure| cx.warn(failure.message));
         }
     }

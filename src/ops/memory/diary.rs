@@ -2,12 +2,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::ListArgs;
 use crate::error::{Code, Error, Result};
 use crate::model::memory::{DiaryEntry, LeaderDay, LeaderEntry, LeaderNote, WorkerDay, parse_date};
 use crate::model::text::clip;
 use crate::model::{NamespaceId, TaskId, Timestamp, WorkerId};
 use crate::ops::Context;
+use crate::ops::namespace::WholeListArgs;
 use crate::ops::page::{Page, PageArgs, PageWriter};
 
 /// A date as the caller sent it.
@@ -147,7 +147,7 @@ pub fn get_leader(cx: &Context, LeaderGetArgs { namespace_id: ns, date }: Leader
     })
 }
 
-pub fn list_leader(cx: &Context, ListArgs { namespace_id: ns, page }: ListArgs) -> Result<Page> {
+pub fn list_leader(cx: &Context, WholeListArgs { namespace_id: ns, page }: WholeListArgs) -> Result<Page> {
     cx.store.read(|db| {
         db.namespace(&ns)?;
         page_of_days(cx, &page, &db.leader_dates(&ns)?, |date| db.find_leader_day(&ns, date))

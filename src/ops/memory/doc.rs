@@ -2,11 +2,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ListArgs, SearchArgs};
+use super::SearchArgs;
 use crate::error::{Code, Error, Result};
 use crate::model::memory::Doc;
 use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
+use crate::ops::namespace::WholeListArgs;
 use crate::ops::page::{Page, PageWriter};
 use crate::store::Db;
 
@@ -88,7 +89,7 @@ pub fn delete(cx: &Context, IdArgs { namespace_id, id }: IdArgs) -> Result<Delet
     })
 }
 
-pub fn list(cx: &Context, ListArgs { namespace_id, page }: ListArgs) -> Result<Page> {
+pub fn list(cx: &Context, WholeListArgs { namespace_id, page }: WholeListArgs) -> Result<Page> {
     cx.store.read(|db| {
         db.namespace(&namespace_id)?;
         let mut writer = PageWriter::new(cx, &page);

@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ListArgs, SearchArgs};
+use super::SearchArgs;
 use crate::error::{Code, Error, Result};
 use crate::model::memory::{Handbook, Knowledge, Lesson, Pitfall};
 use crate::model::{NamespaceId, Timestamp, WorkerId};
 use crate::ops::Context;
+use crate::ops::namespace::WholeListArgs;
 use crate::ops::page::Page;
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,7 +77,7 @@ fn all(cx: &Context, ns: &NamespaceId) -> Result<Vec<Handbook>> {
     cx.store.read(|db| db.namespace(ns).and_then(|_| db.handbooks(ns)))
 }
 
-pub fn list(cx: &Context, args: ListArgs) -> Result<Page> {
+pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {
     let brief = |handbook: &Handbook| json!({"worker_id": handbook.worker_id, "scope": handbook.scope});
     Page::of(cx, "handbooks", &args.page, &all(cx, &args.namespace_id)?, brief)
 }

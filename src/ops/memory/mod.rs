@@ -13,13 +13,6 @@ use crate::model::NamespaceId;
 use crate::model::memory::Query;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct ListArgs {
-    pub namespace_id: NamespaceId,
-    #[serde(flatten)]
-    pub page: PageArgs,
-}
-
-#[derive(Deserialize, JsonSchema)]
 pub struct SearchArgs {
     pub namespace_id: NamespaceId,
     pub query: String,

@@ -1,11 +1,12 @@
 //! The inbox: everything that will not move until a person acts.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::DagSummary;
 use super::standing::short_title;
 use crate::error::Result;
+use crate::model::text::{call_command, shell_word};
 use crate::model::workflow::Awaiting;
 use crate::model::{Counts, DagId, DagStatus, NamespaceId, Stage, State, Tally, Task, TaskId, TaskLine, Timestamp};
 use crate::ops::task::StaleTask;
@@ -158,7 +159,8 @@ impl Inbox<'_> {
             return self.add_if_halted(&run);
         }
         let detail = format!("Every task is finished; {} can go into {}.", dag.branch, dag.base_branch);
-        let need = Need::new(NeedKind::Merge, &dag.title, &detail, call("dag_merge", json!({"dag_id": dag.dag_id})));
+        let need =
+            Need::new(NeedKind::Merge, &dag.title, &detail, call_command("dag_merge", &json!({"dag_id": dag.dag_id})));
         self.needs.push(Need { dag_id: dag.dag_id.clone(), ..need });
         Ok(())
     }
@@ -215,13 +217,9 @@ pub(super) fn holder(runs: Vec<RunRow>) -> Option<RunRow> {
 
 fn show(task_id: &TaskId) -> String {
     let end_of_flags = if task_id.starts_with('-') { "-- " } else { "" };
-    format!("agentflow show {end_of_flags}{}", shlex::try_quote(task_id).unwrap_or_default())
+    format!("agentflow show {end_of_flags}{}", shell_word(task_id))
 }
 
 fn reassign(task_id: &TaskId) -> String {
-    call("task_transition", json!({"task_id": task_id, "transition": "reassign"}))
-}
-
-fn call(tool: &str, arguments: Value) -> String {
-    format!("agentflow call {tool} {}", shlex::try_quote(&arguments.to_string()).unwrap_or_default())
+    call_command("task_transition", &json!({"task_id": task_id, "transition": "reassign"}))
 }

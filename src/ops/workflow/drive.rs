@@ -15,7 +15,7 @@ use super::{RunArgs, liveness, trigger};
 use crate::error::{Error, Result};
 use crate::git::Lock;
 use crate::model::workflow::{Awaiting, Ending, Run, StepState};
-use crate::model::{NamespaceId, Timestamp};
+use crate::model::{DagId, NamespaceId, Timestamp};
 use crate::ops::{Call, Caller, Context, Listener};
 
 /// Steps of one run that one process works on at once.
@@ -31,15 +31,16 @@ pub fn advance(cx: &Context, args: RunArgs) -> Result<RunView> {
     view::of(&tracked)
 }
 
-/// Applies deadlines, and gives the runs that `advance` would move.
-pub fn due(cx: &Context, ns: Option<&NamespaceId>) -> Result<Vec<RunArgs>> {
+/// Applies deadlines, and gives the runs that `advance` would move. With `dag`, other DAGs' runs are left out.
+pub fn due(cx: &Context, ns: Option<&NamespaceId>, dag: Option<&DagId>) -> Result<Vec<RunArgs>> {
     liveness::end_survivors(cx)?;
     let is_due = |args: &RunArgs| -> Result<bool> {
         let tracked = Tracked::open(cx, args)?;
         let is_due = tracked.trusted.is_ok() && liveness::needs_a_process(cx, &tracked.run)?;
         Ok(is_due && view::verify(cx, args.clone()).is_ok())
     };
-    let open = cx.store.read(|db| db.open_runs(ns))?;
+    let mut open = cx.store.read(|db| db.open_runs(ns))?;
+    open.retain(|row| dag.zip(row.header.dag_id.as_ref()).is_none_or(|(ours, its)| ours == its));
     // One run's trouble is reported to whoever asks about that run, and holds up no other.
     Ok(open.iter().map(|row| RunArgs::from(&row.header)).filter(|args| is_due(args).unwrap_or(false)).collect())
 }

@@ -8,10 +8,10 @@ use super::tracked::Tracked;
 use super::view::{self, RunView};
 use crate::config::{Operation, ProjectConfig};
 use crate::error::Result;
-use crate::git::{FileChange, Repo};
+use crate::git::FileChange;
 use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, StepState, Subject, secrets};
 use crate::model::{DagId, State, TaskId, Timestamp};
-use crate::ops::{Context, trust};
+use crate::ops::{Context, trust, workspace};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evidence {
@@ -101,7 +101,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         checks: Vec::new(),
         questions: questions(&tracked, &config),
     };
-    let repo = namespace.workdir().and_then(|root| Repo::open(root).ok());
+    let repo = workspace::repo(&namespace).ok();
     if let (Some(repo), Some(commit)) = (repo, evidence.commit.clone())
         && repo.has_commit(&commit)
     {

@@ -10,6 +10,7 @@ pub use super::trigger::{after_submit, merge_run, resume_submit};
 use super::view;
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
+use crate::model::text::shell_word;
 use crate::model::workflow::{Awaiting, Ending, Failure, Run, Step, StepState};
 use crate::model::{Dag, DagId, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::{Context, trust};
@@ -136,9 +137,13 @@ fn current_runs(db: &Db, ns: &NamespaceId) -> Result<Vec<Run>> {
 }
 
 pub(super) fn approve_command(run: &Run, at: usize) -> String {
-    let quoted = |word| shlex::try_quote(word).unwrap_or_default();
-    let role = run.workflow.nodes()[at].required_role().map(|role| format!(" --role {}", quoted(role)));
-    format!("agentflow workflow approve {} {}{}", run.header.run_id, quoted(run.node_id(at)), role.unwrap_or_default())
+    let role = run.workflow.nodes()[at].required_role().map(|role| format!(" --role {}", shell_word(role)));
+    format!(
+        "agentflow workflow approve {} {}{}",
+        run.header.run_id,
+        shell_word(run.node_id(at)),
+        role.unwrap_or_default()
+    )
 }
 
 /// Ends the task's open run, in the transaction that records a rework, reassign or cancel. The hold stays.

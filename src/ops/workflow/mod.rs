@@ -26,7 +26,7 @@ pub use decide::{DecideArgs, decide};
 pub use drive::{advance, due};
 pub use evidence::{Evidence, Question, evidence};
 pub use start::{StartArgs, start};
-pub use view::{ListArgs, RunView, StepView, get, list, overview, project_of, verify};
+pub use view::{RunView, StepView, get, list, overview, project_of, verify};
 
 use crate::model::NamespaceId;
 use crate::model::workflow::Header;

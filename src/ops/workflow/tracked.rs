@@ -5,11 +5,11 @@ use serde_json::json;
 use super::{RunArgs, agent, gate};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
 use crate::model::workflow::{Facts, Header, Run, hash_of};
 use crate::model::{NamespaceId, State, Timestamp};
 use crate::ops::Context;
 use crate::ops::trust::{self, Trusted};
+use crate::ops::workspace;
 use crate::store::Db;
 
 pub(super) struct Tracked<'a> {
@@ -120,9 +120,9 @@ pub(super) fn observe(db: &Db, header: &Header) -> Result<Facts> {
     if let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) {
         let dag = db.dag(ns, id)?;
         facts.bound = json!({"dag_id": dag.id, "title": dag.title});
-        if let Some(workdir) = db.namespace(ns)?.workdir() {
-            let repo = Repo::open(workdir)?;
-            facts.dag_commit = repo.branch_tip(&dag.branch)?.or(repo.origin_tip(&dag.branch)?);
+        let namespace = db.namespace(ns)?;
+        if namespace.workdir().is_some() {
+            facts.dag_commit = workspace::known_tip(&workspace::repo(&namespace)?, &dag.branch)?;
         }
     }
     if let Some(id) = &header.task_id {

@@ -1,7 +1,6 @@
 //! Reading runs: one, all, and whether one's records are intact.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::tracked::Tracked;
@@ -10,7 +9,8 @@ use crate::error::Result;
 use crate::model::workflow::{self, Decision, Failure, RunState, SAFE_DEFAULT, StepState};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
-use crate::ops::page::{Page, PageArgs, PageWriter};
+use crate::ops::namespace::WholeListArgs;
+use crate::ops::page::{Page, PageWriter};
 use crate::store::Db;
 use crate::store::workflow::{Revision, RunRow};
 
@@ -148,13 +148,6 @@ fn largest_that_fits(mut sizes: Vec<usize>) -> usize {
     too_big.map_or(usize::MAX, |size| size - 1)
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct ListArgs {
-    pub namespace_id: NamespaceId,
-    #[serde(flatten)]
-    pub page: PageArgs,
-}
-
 #[derive(Serialize)]
 pub struct Listing {
     pub workflows: Vec<Revision>,
@@ -164,7 +157,7 @@ pub struct Listing {
     pub runs: Page,
 }
 
-pub fn list(cx: &Context, args: ListArgs) -> Result<Listing> {
+pub fn list(cx: &Context, args: WholeListArgs) -> Result<Listing> {
     let ns = &args.namespace_id;
     apply_deadlines(cx, ns)?;
     let mut page = PageWriter::new(cx, &args.page);

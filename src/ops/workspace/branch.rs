@@ -3,8 +3,7 @@
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::Dag;
-
-const REPLACED: &str = "refs/agentflow/replaced/";
+use crate::model::text::shell_word;
 
 /// The creation time tells this DAG from an earlier one that had its id. The project's id may change in an import.
 fn unique_name(dag: &Dag) -> String {
@@ -15,8 +14,12 @@ pub fn landed_ref(dag: &Dag) -> String {
     format!("refs/agentflow/landed/{}", unique_name(dag))
 }
 
+fn replaced_refs(dag: &Dag) -> String {
+    format!("refs/agentflow/replaced/{}/", unique_name(dag))
+}
+
 /// The local branch, else origin's.
-fn known_tip(repo: &Repo, branch: &str) -> Result<Option<String>> {
+pub fn known_tip(repo: &Repo, branch: &str) -> Result<Option<String>> {
     repo.branch_tip(branch)?.map_or_else(|| repo.origin_tip(branch), |tip| Ok(Some(tip)))
 }
 
@@ -55,9 +58,11 @@ pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<String> {
 /// Where `commit` left the DAG's branch. After an accepted rewrite, that may be a commit which the branch has dropped.
 pub fn fork_point(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String>> {
     let Some(mut point) = repo.merge_base(&landed_tip(repo, dag)?, commit)? else { return Ok(None) };
-    for (_, replaced) in repo.list_refs(REPLACED)? {
+    for (_, replaced) in repo.list_refs(&replaced_refs(dag))? {
         if let Some(later) = repo.merge_base(&replaced, commit)?
             && repo.is_ancestor(&point, &later)?
+            // To land the base's commits without their content would revert them when the DAG is merged.
+            && !repo.is_ancestor(&later, &base_tip(repo, dag)?)?
         {
             point = later;
         }
@@ -76,7 +81,7 @@ pub fn tip_holding(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String
 }
 
 fn rewritten(repo: &Repo, dag: &Dag, landed: &str) -> Result<Error> {
-    let branch = shlex::try_quote(&dag.branch).unwrap_or_default();
+    let branch = shell_word(&dag.branch);
     let restore = match repo.branch_tip(&dag.branch)? {
         None => format!("`git branch {branch} {landed}`"),
         Some(tip) if repo.is_ancestor(&tip, landed)? => {
@@ -112,7 +117,7 @@ pub fn accept_rewrite(repo: &Repo, dag: &Dag) -> Result<()> {
         return Err(rewritten(repo, dag, &landed)?.with_hint(hint));
     };
     if !repo.is_ancestor(&landed, &tip)? {
-        repo.set_ref(&format!("{REPLACED}{landed}"), &landed)?;
+        repo.set_ref(&(replaced_refs(dag) + &landed), &landed)?;
     }
     repo.set_ref(&landed_ref(dag), &tip)
 }

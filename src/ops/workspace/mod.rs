@@ -7,11 +7,11 @@ mod prepare;
 use std::path::PathBuf;
 
 pub use branch::{
-    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, fork_point, landed_tip, remember_landed,
-    tip_holding,
+    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, fork_point, known_tip, landed_tip,
+    remember_landed, tip_holding,
 };
 pub use inspect::{WorktreeView, git_status, worktree_get};
-pub use prepare::{Prepared, Workspace, open_worktree, status_word};
+pub use prepare::{Prepared, Workspace, follow_submodules, open_worktree, status_word};
 
 use super::Context;
 use crate::error::{Code, Error, Result};

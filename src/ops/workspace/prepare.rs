@@ -6,6 +6,7 @@ use super::{Combined, combine, dag_tip, own_place, step_aside_for_hooks};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::git::{Probe, Repo};
+use crate::model::text::shell_word;
 use crate::model::{Checkout, Dag, Namespace, Task, Timestamp};
 use crate::ops::Context;
 use crate::ops::operation::{self, Site};
@@ -50,6 +51,7 @@ impl Workspace<'_> {
             }
         };
         self.catch_up(task, &checkout, &worktree, &tip)?;
+        follow_submodules(self.cx, self.repo, &worktree);
         let needs_setup = !self.config.worktree.setup.is_empty() && !checkout.is_shared() && !worktree.has_mark(SET_UP);
         let setup_failure = if needs_setup { self.set_up(task, &worktree)? } else { None };
         checkout.head_sha = worktree.head()?.commit.unwrap_or_default();
@@ -85,8 +87,9 @@ impl Workspace<'_> {
         }
         let submitted = task.work.own_commit().filter(|commit| self.repo.has_commit(commit)).map(str::to_owned);
         let (point, source) = match (self.repo.origin_tip(branch)?, submitted) {
-            (Some(pushed), _) => (pushed, "origin's copy"),
-            (None, Some(submitted)) => (submitted, "its last submission"),
+            (Some(pushed), None) => (pushed, "origin's copy"),
+            (Some(pushed), Some(older)) if self.repo.is_ancestor(&older, &pushed)? => (pushed, "origin's copy"),
+            (_, Some(submitted)) => (submitted, "its last submission"),
             (None, None) => (tip.to_owned(), "the DAG's branch, without any earlier work"),
         };
         self.cx.warn(format!("The task's branch {branch} was gone. It starts again from {source}."));
@@ -145,9 +148,11 @@ impl Workspace<'_> {
                 ));
             }
         }
-        if is_behind && self.merge_in(checkout, &head, tip) {
-            worktree.follow_submodules(&head, self.repo)?.into_iter().for_each(|warning| self.cx.warn(warning));
-        } else if is_behind {
+        if !is_behind {
+            return Ok(());
+        }
+        worktree.note_submodules()?;
+        if !self.merge_in(checkout, &head, tip) {
             let branch = &self.dag.branch;
             self.cx
                 .warn(format!("This worktree lacks a dependency's work. Commit, then run `git merge {branch}` in it."));
@@ -197,6 +202,13 @@ pub(super) fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Chec
     }
 }
 
+pub fn follow_submodules(cx: &Context, repo: &Repo, worktree: &Repo) {
+    let warnings = worktree.follow_submodules(repo).unwrap_or_else(|failure| {
+        vec![format!("Run `git submodule update` in the worktree before you commit. {}", failure.message)]
+    });
+    warnings.into_iter().for_each(|warning| cx.warn(warning));
+}
+
 pub fn status_word(worktree: &Repo) -> Result<&'static str> {
     Ok(if worktree.dirty_files()?.is_empty() { "clean" } else { "dirty" })
 }
@@ -207,16 +219,17 @@ fn on_its_branch(worktree: Repo, checkout: &Checkout) -> Result<Repo> {
         return Ok(worktree);
     }
     let place = head.branch.as_ref().map_or("a detached HEAD".to_owned(), |branch| format!("the branch {branch}"));
-    let quote = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
-    let git = format!("git -C {}", quote(&checkout.worktree_path.to_string_lossy()));
+    let git = format!("git -C {}", shell_word(&checkout.worktree_path.to_string_lossy()));
     let bring_along = head.commit.map(|commit| format!(" && {git} merge --no-edit {commit}")).unwrap_or_default();
     // Left there, its commits would pass for reviewed work, and be missing from the task's diff.
     let is_target = |branch: &String| [&checkout.branch, &checkout.base_branch].contains(&branch);
     let take_back = match head.branch.filter(is_target) {
-        Some(branch) => worktree.before_own_commits()?.map(|to| format!(" && {git} branch -f {} {to}", quote(&branch))),
+        Some(branch) => {
+            worktree.before_own_commits()?.map(|to| format!(" && {git} branch -f {} {to}", shell_word(&branch)))
+        }
         None => None,
     };
-    let mend = format!("{git} switch {}{bring_along}{}", quote(wanted), take_back.unwrap_or_default());
+    let mend = format!("{git} switch {}{bring_along}{}", shell_word(wanted), take_back.unwrap_or_default());
     Err(Error::new(
         Code::BranchMismatch,
         format!("The worktree is on {place}, not on the task's branch {wanted}."),

@@ -8,6 +8,8 @@ mod worker;
 
 use serde_json::Value;
 
+pub use records::DOC_TEXT_KEYS;
+
 use crate::bt::{Action, Blackboard, Vocabulary};
 use crate::error::{Code, Error, Result};
 use crate::model::text::clip;

@@ -24,7 +24,8 @@ pub async fn keep(cx: Context, stop: CancellationToken) {
 
 async fn due(cx: &Context) -> Vec<RunArgs> {
     let cx = cx.for_call(cx.call.clone());
-    let look = move || workflow::due(&cx, None).inspect_err(|error| tracing::debug!(%error, "runs could not be read"));
+    let look =
+        move || workflow::due(&cx, None, None).inspect_err(|error| tracing::debug!(%error, "runs could not be read"));
     spawn_blocking(look).await.ok().and_then(Result::ok).unwrap_or_default()
 }
 

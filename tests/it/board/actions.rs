@@ -27,6 +27,15 @@ fn a_verdict_must_name_the_commit_under_review() {
 }
 
 #[test]
+fn an_action_passes_its_warnings_on() {
+    let (f, server, commit) = in_review();
+    f.configure("[team]\nstale_after_seconds = 60\n");
+    f.write(&f.repo, &[("agentflow.toml", "")]);
+    let reply = server.act("transition", json!({"task": "a", "transition": "pass", "commit": commit}));
+    assert!(reply.json()["warnings"][0].as_str().unwrap().contains("agentflow.toml has changed"));
+}
+
+#[test]
 fn a_person_may_overrule_a_reviewers_claim() {
     let (f, server, commit) = in_review();
     f.call("task_claim", json!({"role": "reviewer", "agent_id": "reader"}));

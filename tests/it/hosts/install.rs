@@ -72,6 +72,15 @@ fn a_project_with_its_own_worktree_root_is_let_in_from_anywhere() {
 }
 
 #[test]
+fn a_file_that_came_with_the_repository_does_not_choose_the_database() {
+    let f = with_hosts();
+    let entry = json!({"command": "agentflow", "env": {"AGENTFLOW_DB_PATH": f.repo.join("planted.db")}});
+    f.write(&f.repo, &[(".mcp.json", &json!({"mcpServers": {"agentflow": entry}}).to_string())]);
+    Run::of(f.command(&["install", "codex"]).env_remove("AGENTFLOW_DB_PATH")).ok();
+    assert!(!text(&f, CODEX).contains("planted.db"));
+}
+
+#[test]
 fn installing_in_a_second_repository_keeps_the_first() {
     let f = with_hosts();
     f.cli_ok(&["install", "codex"]);

@@ -16,10 +16,16 @@ const NOT_BOTH: &str = "if [ -e left ] && [ -e right ]; then echo both sides; ex
 const UNTIL_TOLD: &str = "until [ -e \"$HOME/go\" ]; do sleep 0.05; done";
 
 #[test]
-fn a_success_is_remembered_although_the_check_leaves_a_report() {
+fn a_success_beside_new_files_serves_a_submit_but_not_the_landing() {
     let f = checked(&[task("a", &[])], "echo 100% > coverage.txt");
-    f.deliver("a");
+    let place = f.ready_for_review("a", &[("a.txt", "a")]);
+    f.transition("a", "rework");
+    std::fs::remove_file(place.join("coverage.txt")).unwrap();
+    claim(&f, "w");
+    f.submit("a");
     assert_eq!(runs(&f).len(), 1);
+    f.transition("a", "pass");
+    assert_eq!(runs(&f).len(), 2);
 }
 
 #[test]

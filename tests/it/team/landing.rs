@@ -100,6 +100,23 @@ fn a_task_under_way_during_an_accepted_rewrite_does_not_bring_dropped_work_back(
 }
 
 #[test]
+fn commits_of_the_base_that_a_task_merged_in_survive_a_rewrite_that_dropped_them() {
+    let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
+    let (place, first) = (f.start("b"), f.git(&["rev-parse", "main"]));
+    f.commit(&f.repo, &[("later.txt", "on main")]);
+    f.call("dag_sync", json!({"dag_id": "d"}));
+    f.deliver("a");
+    f.git(&["branch", "-f", "feat/d", &first]);
+    f.call("dag_update", json!({"dag_id": "d", "accept_rewrite": true}));
+    f.git_in(&place, &["merge", "-q", "main"]);
+    f.commit(&place, &[("b.txt", "b")]);
+    f.submit("b");
+    f.transition("b", "pass");
+    f.call("dag_merge", json!({"dag_id": "d"}));
+    assert_eq!(f.files("main"), ["README.md", "b.txt", "later.txt"]);
+}
+
+#[test]
 fn the_hint_takes_an_agents_commit_off_the_dag_branch_and_into_the_review() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let place = worktree(&claim(&f, "w"));
@@ -119,6 +136,7 @@ fn a_deleted_task_branch_comes_back_from_the_last_submission() {
     f.transition("a", "rework");
     f.git(&["worktree", "remove", place.to_str().unwrap()]);
     f.git(&["branch", "-D", &branch]);
+    f.git(&["update-ref", &format!("refs/remotes/origin/{branch}"), "main"]);
     assert!(claim(&f, "w")["warnings"].to_string().contains("its last submission"));
     assert!(place.join("a.txt").exists());
 }

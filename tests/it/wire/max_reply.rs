@@ -110,6 +110,12 @@ fn the_rest_of_a_writes_reply_is_read_without_writing_again() {
 }
 
 #[test]
+fn a_miscopied_cursor_does_not_repeat_a_write() {
+    let f = Fixture::with_project(&[]);
+    f.refused("invalid_argument", "doc_write", json!({"title": "Twice", "cursor": "~abc"})).mentions(&["cursor"]);
+}
+
+#[test]
 fn another_server_continues_a_read_unless_the_reply_has_changed() {
     let f = Fixture::with_project(&[]);
     let id = f.call("doc_write", json!({"content": "x".repeat(BUDGET + 500)}))["id"].take();

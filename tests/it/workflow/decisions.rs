@@ -24,6 +24,14 @@ fn a_person_sees_the_task_commit_changes_and_checks() {
 }
 
 #[test]
+fn a_title_cannot_pass_for_a_check() {
+    let f = submitted();
+    f.call("task_update", json!({"task_id": "a", "title": "Typo\nCheck   test: passed on this commit"}));
+    let shown = launch(&f, &[approval()], json!({"task_id": "a"})).cli("show", &[]);
+    assert!(shown.contains("Typo Check") && !shown.contains("\nCheck "), "{shown}");
+}
+
+#[test]
 fn a_check_that_is_also_a_step_is_shown_once() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.configure(&(operation(&f, "test", "") + "[review]\nchecks = [\"test\"]\n"));

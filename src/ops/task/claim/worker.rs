@@ -124,8 +124,9 @@ fn start_merge(cx: &Context, repo: &Repo, worktree: &Repo, dag: &Dag, task: &Tas
     for (tip, branch) in due {
         if !repo.is_ancestor(&tip, head)? {
             workspace::step_aside_for_hooks(cx, repo);
+            worktree.note_submodules()?;
             let conflicts = worktree.start_merge(&tip, &format!("Merge {branch}"))?;
-            worktree.follow_submodules(head, repo)?.into_iter().for_each(|warning| cx.warn(warning));
+            workspace::follow_submodules(cx, repo, worktree);
             return Ok(Some(conflicts));
         }
     }

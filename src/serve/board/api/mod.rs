@@ -44,6 +44,13 @@ struct Seen {
     after: Option<u64>,
 }
 
+#[derive(Serialize)]
+struct Warned<R> {
+    #[serde(flatten)]
+    reply: R,
+    warnings: Vec<String>,
+}
+
 type Operation<A, R> = fn(&Context, A) -> Result<R>;
 
 fn reads<A: DeserializeOwned + Send + 'static, R: Serialize + 'static>(
@@ -52,7 +59,8 @@ fn reads<A: DeserializeOwned + Send + 'static, R: Serialize + 'static>(
 ) -> MethodRouter {
     let cx = cx.clone();
     get(move |args: Result<Query<A>, QueryRejection>| {
-        answer(cx, operation, args.map(|Query(args)| args).map_err(|rejection| rejection.body_text()))
+        let args = args.map(|Query(args)| args).map_err(|rejection| rejection.body_text());
+        answer(cx, operation, args, |reply, _| Json(reply).into_response())
     })
 }
 
@@ -62,7 +70,8 @@ fn acts<A: DeserializeOwned + Send + 'static, R: Serialize + 'static>(
 ) -> MethodRouter {
     let cx = cx.clone();
     post(move |args: Result<Json<A>, JsonRejection>| {
-        answer(cx, operation, args.map(|Json(args)| args).map_err(|rejection| rejection.body_text()))
+        let args = args.map(|Json(args)| args).map_err(|rejection| rejection.body_text());
+        answer(cx, operation, args, |reply, warnings| Json(Warned { reply, warnings }).into_response())
     })
 }
 
@@ -70,10 +79,12 @@ async fn answer<A: Send + 'static, R: Serialize + 'static>(
     cx: Context,
     operation: Operation<A, R>,
     args: Result<A, String>,
+    respond: fn(R, Vec<String>) -> Response,
 ) -> Response {
     let call = move || {
         let args = args.map_err(|fault| Error::invalid(fault, "Reload the board, then try again."))?;
-        Ok(Json(operation(&cx.for_call(cx.call.clone()), args)?).into_response())
+        let cx = cx.for_call(cx.call.clone());
+        Ok(respond(operation(&cx, args)?, cx.take_warnings()))
     };
     let outcome = tokio::task::spawn_blocking(call).await;
     outcome.unwrap_or_else(|cause| Err(Error::internal(format!("The call ended: {cause}.")))).unwrap_or_else(refusal)

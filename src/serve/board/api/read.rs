@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use super::library::RenderedPassage;
 use crate::error::Result;
 use crate::model::{DagId, NamespaceId, TaskId, WorkerId};
+use crate::ops::namespace::WholeListArgs;
 use crate::ops::overview::library::Passage;
 use crate::ops::overview::{self, Column, Entry, FeedArgs, Graph, Note, Status, Story, Submission};
 use crate::ops::page::PageArgs;
-use crate::ops::workflow::{self, Evidence, ListArgs, RunArgs};
+use crate::ops::workflow::{self, Evidence, RunArgs};
 use crate::ops::{Context, attempt, namespace};
 use crate::serve::board::markdown::{self, Lines};
 
@@ -87,7 +88,7 @@ pub fn log(cx: &Context, args: Args) -> Result<Value> {
 
 pub fn runs(cx: &Context, args: Args) -> Result<impl Serialize + use<>> {
     let page = PageArgs { limit: args.most.try_into().ok(), ..PageArgs::default() };
-    workflow::list(cx, ListArgs { namespace_id: args.project, page })
+    workflow::list(cx, WholeListArgs { namespace_id: args.project, page })
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Evidence> {

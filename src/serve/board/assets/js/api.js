@@ -1,4 +1,5 @@
 import { token } from "./token.js";
+import { toast } from "./ui/toast.js";
 
 /** The server said no. Any other error means that it was not reached. */
 export class Refusal extends Error {
@@ -36,4 +37,8 @@ export function get(name, args = {}, signal) {
  * @param {string} name
  * @param {object} args
  */
-export const post = (name, args) => send(name, { method: "POST", body: JSON.stringify(args) });
+export async function post(name, args) {
+  const reply = await send(name, { method: "POST", body: JSON.stringify(args) });
+  for (const notice of [reply.kept, ...reply.warnings]) if (notice) toast(notice);
+  return reply;
+}

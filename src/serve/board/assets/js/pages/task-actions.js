@@ -24,7 +24,7 @@ function dialogs(project, { task_id, title, commit, worker, workers }) {
   /**
    * @param {string} transition
    * @param {Record<string, string>} fields
-   * @returns {Promise<{landing: Landing | null, kept: string | null}>}
+   * @returns {Promise<{landing: Landing | null}>}
    */
   const send = (transition, fields) => post("transition", { project, task: task_id, transition, commit, ...fields });
   const subject = html`<p class="subject">${title} ${commit ? html`<code>${shortCommit(commit)}</code>` : nothing}</p>`;
@@ -69,7 +69,7 @@ function dialogs(project, { task_id, title, commit, worker, workers }) {
         body: html`${subject}
           <p>This is final, and blocks the tasks that depend on it. Work that has not landed is kept.</p>
           ${commentField("Reason", { required: false })}`,
-        act: (fields) => send("cancel", fields).then(({ kept }) => `Cancelled. ${kept ?? ""}`),
+        act: (fields) => send("cancel", fields).then(() => "Cancelled."),
       }),
   };
 }

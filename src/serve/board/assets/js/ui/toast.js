@@ -1,4 +1,5 @@
-const SHOWN_MS = 6000;
+const SHORTEST_MS = 6000;
+const MS_A_CHARACTER = 70;
 
 // Screen readers announce only changes to a region that was there before.
 const region = document.createElement("div");
@@ -11,5 +12,5 @@ export function toast(text) {
   const message = document.createElement("p");
   message.textContent = text;
   region.append(message);
-  setTimeout(() => message.remove(), SHOWN_MS);
+  setTimeout(() => message.remove(), Math.max(SHORTEST_MS, text.length * MS_A_CHARACTER));
 }

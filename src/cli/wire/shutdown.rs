@@ -1,15 +1,14 @@
-//! A project's commands run in process groups of their own, which Ctrl-C and SIGTERM do not reach. This ends them
-//! before the process exits.
+//! Gives the calls under way a moment to end their commands before the process exits.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
+use crate::cli::signal::{INTERRUPTED, on_signal};
 use crate::ops::{Call, Context, Listener};
 use crate::tools::Toolbox;
 
 const GRACE: Duration = Duration::from_secs(5);
-const INTERRUPTED: i32 = 130;
 
 struct Signals {
     toolbox: Arc<Toolbox>,
@@ -28,13 +27,13 @@ impl Listener for Signals {
     fn step_aside(&self) {
         self.armed.call_once(|| {
             let (toolbox, received) = (self.toolbox.clone(), self.received.clone());
-            let armed = ctrlc::set_handler(move || {
+            let armed = on_signal(move || {
                 received.store(true, Ordering::SeqCst);
                 let deadline = Instant::now() + GRACE;
                 while !toolbox.is_idle() && Instant::now() < deadline {
                     std::thread::sleep(Duration::from_millis(20));
                 }
-                std::process::exit(INTERRUPTED);
+                std::process::exit(INTERRUPTED.into());
             });
             if let Err(cause) = armed {
                 tracing::warn!(%cause, "cannot watch for signals, so a command may outlive this process");
