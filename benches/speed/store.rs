@@ -75,7 +75,7 @@ const ROWS: &[Row] = &[
         new["dag_id"] = json!("d");
         it.server.time("task_create", new)
     }),
-    ("`task_claim`, with its worktree", "", "", 41, |it, _| it.server.time("task_claim", json!({}))),
+    ("`task_claim`, with a worktree of one file", "", "", 41, |it, _| it.server.time("task_claim", json!({}))),
     ("`project_next_tasks`, whole", "2,759", "30", 11, |it, _| it.server.time("project_next_tasks", json!({}))),
     ("peak MiB after all the above", "75", "35", 1, |it, _| it.server.mib("VmHWM:")),
 ];
