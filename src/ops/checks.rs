@@ -29,8 +29,11 @@ impl Checks<'_> {
     /// Checks the worktree at `site`, which holds `commit`. Gives the first failure.
     pub fn in_worktree(&self, site: &Site, worktree: &Repo, commit: &str) -> Result<Option<String>> {
         let held = || {
-            let is_edited = worktree.head()?.commit.as_deref() != Some(commit) || worktree.has_edits()?;
-            Ok((!is_edited).then_some(if worktree.dirty_files()?.is_empty() { EXACTLY } else { WITH_NEW_FILES }))
+            Ok(match worktree.head()?.commit.as_deref() == Some(commit) {
+                true if worktree.dirty_files()?.is_empty() => Some(EXACTLY),
+                true if !worktree.has_edits()? => Some(WITH_NEW_FILES),
+                _ => None,
+            })
         };
         self.run(site, commit, &[EXACTLY, WITH_NEW_FILES], || Ok(None), held)
     }
@@ -76,22 +79,22 @@ impl Checks<'_> {
             let command = &operation::registered(self.config, name)?.run;
             let look_up = |how| cx.store.read(|db| db.check(ns, &format!("{tree}{how}"), command));
             let known = good_enough.iter().map(look_up).collect::<Result<Vec<_>>>()?;
-            let record =
-                match known.into_iter().flatten().find(|record| record.passed || record.finished_at > self.began) {
-                    Some(record) => record,
-                    None => {
-                        if let Some(failure) = prepare.take().map_or(Ok(None), |prepare| prepare())? {
-                            return Ok(Some(failure));
-                        }
-                        let output = operation::failure_of(cx, self.repo, self.config, name, site)?;
-                        let (passed, output) = (output.is_none(), output.unwrap_or_default());
-                        let record = CheckRecord { passed, output, finished_at: Timestamp::now() };
-                        if let Some(how) = held()? {
-                            cx.store.write(|tx| tx.save_check(ns, &format!("{tree}{how}"), command, &record))?;
-                        }
-                        record
+            let still_counts = |record: &CheckRecord| record.passed || record.finished_at > self.began;
+            let record = match known.into_iter().flatten().find(still_counts) {
+                Some(record) => record,
+                None => {
+                    if let Some(failure) = prepare.take().map_or(Ok(None), |prepare| prepare())? {
+                        return Ok(Some(failure));
                     }
-                };
+                    let output = operation::failure_of(cx, self.repo, self.config, name, site)?;
+                    let (passed, output) = (output.is_none(), output.unwrap_or_default());
+                    let record = CheckRecord { passed, output, finished_at: Timestamp::now() };
+                    if let Some(how) = held()? {
+                        cx.store.write(|tx| tx.save_check(ns, &format!("{tree}{how}"), command, &record))?;
+                    }
+                    record
+                }
+            };
             if !record.passed {
                 failure = Some(record.output);
                 break;

@@ -18,7 +18,7 @@ impl Repo {
         let mut copier = Copier { from: &self.root, to: &checkout.root, copied: BTreeSet::new() };
         if !earlier.is_empty() {
             // A reused worktree gets today's version of each copy that the commit has not come to track.
-            let tracked = checkout.git(&["ls-files", "-z"]).run()?.fields().into_iter().collect();
+            let tracked = checkout.tracked_files()?;
             for stale in earlier.difference(&tracked).map(Path::new).filter(|stale| copier.is_inside(stale)) {
                 fs::remove_file(checkout.root.join(stale)).ok();
             }
@@ -55,7 +55,11 @@ impl Repo {
         if copied.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.git(&["ls-files", "-z"]).run()?.fields().into_iter().filter(|path| copied.contains(path)).collect())
+        Ok(copied.intersection(&self.tracked_files()?).cloned().collect())
+    }
+
+    fn tracked_files(&self) -> Result<BTreeSet<String>> {
+        Ok(self.git(&["ls-files", "-z"]).run()?.fields().into_iter().collect())
     }
 
     /// The ignored files that match a pattern of `.worktreeinclude`.

@@ -1,7 +1,5 @@
 //! The doctor's look at one project: what is trusted, and whether the record and the repository agree.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::Finding;
@@ -119,7 +117,7 @@ impl Project<'_> {
         for folder in upkeep::gc(self.cx, self.namespace, true)?.worktrees {
             let (ns, path) = (&self.namespace.id, folder.path.display());
             let works_there = |task: &Task| task.work.checkout.iter().any(|it| it.worktree_path == folder.path);
-            let in_use = is_for_checks(&folder.path) || unfinished.iter().any(works_there);
+            let in_use = workspace::is_scratch_path(&folder.path) || unfinished.iter().any(works_there);
             let (message, fix) = match folder.fate {
                 Fate::Removed => (
                     format!("{path} is no longer needed."),
@@ -138,10 +136,6 @@ impl Project<'_> {
         }
         Ok(findings)
     }
-}
-
-fn is_for_checks(folder: &Path) -> bool {
-    folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".checks-"))
 }
 
 /// The command for a tool call, ready to paste into a shell.

@@ -4,7 +4,7 @@ mod branch;
 mod inspect;
 mod prepare;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use branch::{
     Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, fork_point, known_tip, landed_tip,
@@ -17,6 +17,8 @@ use super::Context;
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Lock, Repo};
 use crate::model::{Namespace, NamespaceId, Task, TaskId};
+
+const SCRATCH_PREFIX: &str = ".checks-";
 
 pub fn repo(namespace: &Namespace) -> Result<Repo> {
     let workdir = namespace.workdir().ok_or_else(|| {
@@ -62,7 +64,11 @@ fn task_lock_name(ns: &NamespaceId, id: &TaskId) -> String {
 /// Where merged results bound for `branch` are checked.
 pub fn scratch_path(namespace: &Namespace, repo: &Repo, branch: &str) -> PathBuf {
     let name = git::safe_name(branch, &[&namespace.id]);
-    namespace.worktree_root(repo.root()).join(format!(".checks-{name}"))
+    namespace.worktree_root(repo.root()).join(format!("{SCRATCH_PREFIX}{name}"))
+}
+
+pub fn is_scratch_path(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SCRATCH_PREFIX))
 }
 
 /// The task's own worktree and branch: on record, or where a start that was cut off would have left them.
