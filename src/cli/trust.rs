@@ -66,6 +66,7 @@ fn describe(Proposal { record, config, current }: &Proposal) -> Vec<Text> {
     }
     add("copied into worktrees".into(), config.worktree.copy.join(", "));
     add("worktree set-up".into(), config.worktree.setup.join(", "));
+    add("kept between checks".into(), config.worktree.cache.join(", "));
     add("checks".into(), config.review.checks.join(", "));
     for (event, workflow) in [("submit", &config.workflows.on_submit), ("merge", &config.workflows.on_merge)] {
         let pinned = workflow.as_ref().and_then(|id| record.workflows.get_key_value(id));

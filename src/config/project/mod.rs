@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text;
 use crate::error::{Code, Error, Result};
+use crate::model::Strategy;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -35,6 +36,9 @@ pub struct Operation {
     /// Reaches beyond the repository, so it runs only in a workflow, after an approval.
     #[serde(default)]
     pub external: bool,
+    /// The files that a set-up reads. While they stay as they are, it need not run again.
+    #[serde(default)]
+    pub inputs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,12 +46,21 @@ pub struct Operation {
 pub struct WorktreeConfig {
     pub copy: Vec<String>,
     pub setup: Vec<String>,
+    /// Untracked folders that cleaning leaves alone.
+    pub cache: Vec<String>,
+    /// Whether a finished task's worktree goes to a later task.
+    pub reuse: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [review] table")]
 pub struct ReviewConfig {
     pub checks: Vec<String>,
+    /// How often a failed run is repeated before it sends a task back.
+    pub retries: u64,
+    /// The most tasks that one run of the checks may land.
+    pub batch: usize,
+    pub strategy: Strategy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +92,12 @@ pub struct Runtime {
     pub run: Vec<String>,
     #[serde(deserialize_with = "command_line")]
     pub args: Vec<String>,
+}
+
+impl Default for ReviewConfig {
+    fn default() -> Self {
+        Self { checks: Vec::new(), retries: 1, batch: 1, strategy: Strategy::Merge }
+    }
 }
 
 impl Default for WorkflowsConfig {
@@ -127,7 +146,13 @@ fn line_of(text: &str, offset: usize) -> &str {
 
 /// The parser's complaint in a user's words, with the likelier cause where `line` was pasted from a web page.
 fn plainly(message: &str, line: &str) -> String {
-    let words = [("unknown field", "unknown key"), ("missing field", "missing key"), ("u64", "a whole number")];
+    let words = [
+        ("unknown field", "unknown key"),
+        ("missing field", "missing key"),
+        ("unknown variant", "unknown value"),
+        ("u64", "a whole number"),
+        ("usize", "a whole number"),
+    ];
     let message = words.iter().fold(message.trim_end().to_owned(), |text, (from, to)| text.replace(from, to));
     if line.starts_with("```") {
         "remove this Markdown code fence".to_owned()

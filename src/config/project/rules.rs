@@ -1,5 +1,7 @@
 //! What `agentflow.toml` must satisfy beyond its types.
 
+use std::ops::RangeInclusive;
+
 use toml::de::{DeTable, DeValue};
 
 use super::{Operation, ProjectConfig, Runtime};
@@ -7,6 +9,8 @@ use super::{Operation, ProjectConfig, Runtime};
 const BUILT_IN_OPERATIONS: [&str; 3] = ["identity", "task_pass", "dag_merge"];
 const KNOWN_RUNTIMES: [&str; 2] = ["claude", "codex"];
 const MAX_NAME_CHARS: usize = 128;
+const MAX_RETRIES: u64 = 100;
+const MAX_BATCH: u64 = 1000;
 const MAX_SECONDS: u64 = 365 * 24 * 60 * 60;
 
 /// A broken rule, and the keys (or list positions) that lead to it.
@@ -38,11 +42,10 @@ pub fn check(config: &ProjectConfig) -> Result<(), Fault> {
     config.runtimes.iter().try_for_each(|(name, runtime)| check_runtime(name, runtime))?;
     check_uses(config, "worktree", "setup", &config.worktree.setup)?;
     check_uses(config, "review", "checks", &config.review.checks)?;
-    for (index, path) in config.worktree.copy.iter().enumerate() {
-        if let Some(why) = uncopyable(path) {
-            return fault(&["worktree", "copy", &index.to_string()], format!("`copy` cannot take {path:?}: {why}"));
-        }
-    }
+    check_paths(&["worktree", "copy"], &config.worktree.copy)?;
+    check_paths(&["worktree", "cache"], &config.worktree.cache)?;
+    check_number(&["review", "retries"], config.review.retries, 0..=MAX_RETRIES)?;
+    check_number(&["review", "batch"], config.review.batch as u64, 1..=MAX_BATCH)?;
     for (key, workflow) in [("on_submit", &config.workflows.on_submit), ("on_merge", &config.workflows.on_merge)] {
         if workflow.as_ref().is_some_and(|id| id.trim().is_empty()) {
             return fault(&["workflows", key], format!("`{key}` is blank; name a workflow or remove the key"));
@@ -57,6 +60,7 @@ fn check_operation(name: &str, operation: &Operation) -> Result<(), Fault> {
         return fault(&["operations", name], format!("`{name}` is a built-in operation; choose another name"));
     }
     check_command(&["operations", name, "run"], &operation.run)?;
+    check_paths(&["operations", name, "inputs"], &operation.inputs)?;
     check_seconds(&["operations", name, "timeout_seconds"], operation.timeout_seconds, 1)
 }
 
@@ -95,10 +99,24 @@ fn check_words(keys: &[&str], words: &[String]) -> Result<(), Fault> {
 }
 
 fn check_seconds(keys: &[&str], seconds: u64, least: u64) -> Result<(), Fault> {
-    if (least..=MAX_SECONDS).contains(&seconds) {
+    check_number(keys, seconds, least..=MAX_SECONDS)
+}
+
+fn check_number(keys: &[&str], number: u64, allowed: RangeInclusive<u64>) -> Result<(), Fault> {
+    if allowed.contains(&number) {
         return Ok(());
     }
-    fault(keys, format!("`{}` must be from {least} to {MAX_SECONDS}, not {seconds}", keys.join(".")))
+    fault(keys, format!("`{}` must be from {} to {}, not {number}", keys.join("."), allowed.start(), allowed.end()))
+}
+
+fn check_paths(keys: &[&str], paths: &[String]) -> Result<(), Fault> {
+    for (index, path) in paths.iter().enumerate() {
+        if let Some(why) = path_fault(path) {
+            let message = format!("`{}` cannot take {path:?}: {why}", keys[keys.len() - 1]);
+            return fault(&[keys, &[&index.to_string()]].concat(), message);
+        }
+    }
+    Ok(())
 }
 
 fn check_uses(config: &ProjectConfig, table: &str, key: &str, names: &[String]) -> Result<(), Fault> {
@@ -118,7 +136,7 @@ fn check_uses(config: &ProjectConfig, table: &str, key: &str, names: &[String]) 
 }
 
 /// Judged by the rules of every system, so that a file means the same wherever it is checked out.
-fn uncopyable(path: &str) -> Option<&'static str> {
+fn path_fault(path: &str) -> Option<&'static str> {
     let parts: Vec<&str> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let has_drive = matches!(path.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
     if path.starts_with(['/', '\\']) || path.starts_with("~/") || has_drive || parts.contains(&"..") {
@@ -126,7 +144,7 @@ fn uncopyable(path: &str) -> Option<&'static str> {
     } else if parts.is_empty() || path.contains('\0') {
         Some("it names no file")
     } else if parts.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
-        Some("git's own files are never copied")
+        Some("git's own files are left to git")
     } else {
         None
     }

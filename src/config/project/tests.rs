@@ -49,6 +49,24 @@ fn every_table_is_read_and_gaps_take_their_defaults() {
 }
 
 #[test]
+fn the_keys_for_landings_and_warm_worktrees_have_defaults_and_limits() {
+    let review = ProjectConfig::parse("[review]").unwrap().review;
+    assert_eq!((review.retries, review.batch, review.strategy), (1, 1, crate::model::Strategy::Merge));
+    for (text, cause) in [
+        ("review.batch = 0", "from 1 to"),
+        ("review.batch = -1", "a whole number"),
+        ("review.retries = 101", "from 0 to 100"),
+        ("review.strategy = 'rebase'", "unknown value `rebase`, expected `merge` or `squash`"),
+        ("worktree.cache = ['../build']", "`cache` cannot take"),
+        ("worktree.cache = ['.']", "names no file"),
+        ("operations.a = { run = ['a'], inputs = ['/lock'] }", "`inputs` cannot take"),
+    ] {
+        let error = ProjectConfig::parse(text).expect_err(text);
+        assert!(error.message.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn the_example_in_the_manual_is_valid() {
     let (_, example) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
     assert_eq!(ProjectConfig::parse(example.split("```").next().unwrap()).unwrap().review.checks, ["unit"]);
