@@ -109,9 +109,9 @@ impl Git {
         }
         self.command.args(&self.args);
         let verb = self.args.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
-        match process::capture(self.command, &self.stdin, TIMEOUT) {
+        match process::capture(self.command, &self.stdin, TIMEOUT, || true) {
             Ok(done) => {
-                let stderr = String::from_utf8_lossy(&done.stderr).into_owned();
+                let stderr = process::plain_text(&done.stderr);
                 Ok(Output { verb, dir: self.dir, end: done.end, stdout: done.stdout, stderr })
             }
             Err(_) if !self.dir.is_dir() => Err(super::repo::not_a_checkout(&self.dir)),

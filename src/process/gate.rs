@@ -3,11 +3,9 @@
 use std::io;
 use std::process::{Child, Command};
 
-use super::Group;
-
-/// The program starts only if `admit` answers true and we are still alive to hear it.
+/// The program starts only if `admit`, given its id, answers true and we are still alive to hear it.
 #[cfg(unix)]
-pub(super) fn spawn(mut command: Command, admit: impl FnOnce(&Group) -> bool + Send) -> io::Result<Child> {
+pub(super) fn spawn(mut command: Command, admit: impl FnOnce(u32) -> bool + Send) -> io::Result<Child> {
     use std::io::{Read, Write};
     use std::os::unix::net::UnixStream;
     use std::os::unix::process::CommandExt;
@@ -32,7 +30,7 @@ pub(super) fn spawn(mut command: Command, admit: impl FnOnce(&Group) -> bool + S
             let _hang_up = HangUp(&ours);
             let mut pid = [0; 4];
             (&ours).read_exact(&mut pid)?;
-            (&ours).write_all(&[admit(&Group::led_by(u32::from_ne_bytes(pid))).into()])
+            (&ours).write_all(&[admit(u32::from_ne_bytes(pid)).into()])
         });
         let _hang_up = HangUp(&ours);
         command.spawn()
@@ -52,12 +50,11 @@ impl Drop for HangUp<'_> {
 
 /// Here the program has already begun when `admit` is asked.
 #[cfg(not(unix))]
-pub(super) fn spawn(mut command: Command, admit: impl FnOnce(&Group) -> bool + Send) -> io::Result<Child> {
-    let child = command.spawn()?;
-    let group = Group::led_by(child.id());
-    if admit(&group) {
+pub(super) fn spawn(mut command: Command, admit: impl FnOnce(u32) -> bool + Send) -> io::Result<Child> {
+    let mut child = command.spawn()?;
+    if admit(child.id()) {
         return Ok(child);
     }
-    group.end();
+    child.kill()?;
     Err(io::ErrorKind::Interrupted.into())
 }

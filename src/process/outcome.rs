@@ -26,7 +26,7 @@ impl fmt::Display for End {
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub end: End,
-    /// The last mebibyte, as is `stderr`.
+    /// The last mebibyte, without colour codes, as is `stderr`.
     pub stdout: String,
     pub stderr: String,
 }
@@ -53,8 +53,8 @@ pub fn tail(text: &str, max_bytes: usize) -> &str {
     (text.len().saturating_sub(max_bytes)..text.len()).find_map(|start| text.get(start..)).unwrap_or_default()
 }
 
-/// Decodes output whose first character the cap may have cut.
-pub(super) fn text(bytes: &[u8]) -> String {
-    let cut = bytes.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count();
-    String::from_utf8_lossy(&bytes[cut..]).into_owned()
+/// Output as text, without colour codes.
+pub fn plain_text(output: &[u8]) -> String {
+    // Line by line, so that an escape sequence that never ends hides no more than its own line.
+    String::from_utf8_lossy(output).split_inclusive('\n').flat_map(anstream::adapter::strip_str).collect()
 }

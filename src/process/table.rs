@@ -3,153 +3,110 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use system::{all, find, is_of_this_boot};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 pub struct Entry {
     pub pid: u32,
+    pub parent: Option<u32>,
+    /// Its own id where the system has no process groups.
     pub group: u32,
+    /// `None` where the system has no sessions.
+    pub session: Option<u32>,
     pub name: String,
     pub zombie: bool,
-    /// The start time, in a form good only for comparing.
-    pub started: String,
-    /// `None` where the system does not say.
+    /// In seconds since 1970.
+    pub started: u64,
+    /// Rounded up. `None` where the system does not say.
     pub age: Option<Duration>,
 }
 
+pub fn all() -> Vec<Entry> {
+    read(ProcessesToUpdate::All, ProcessRefreshKind::nothing()).processes().values().map(Entry::of).collect()
+}
+
+pub fn find(pid: u32) -> Option<Entry> {
+    ask(pid, ProcessRefreshKind::nothing(), Entry::of)
+}
+
+/// Whether the working directory of any process that we may see is in `dir`.
+pub fn any_works_in(dir: &Path) -> bool {
+    let dir = dunce::canonicalize(dir).unwrap_or_else(|_| dir.to_owned());
+    let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always));
+    system.processes().values().filter_map(Process::cwd).any(|found| found.starts_with(&dir))
+}
+
 impl Entry {
+    fn of(process: &Process) -> Self {
+        let (pid, started) = (process.pid().as_u32(), process.start_time());
+        Self {
+            pid,
+            parent: process.parent().map(Pid::as_u32),
+            group: group_of(pid).unwrap_or(pid),
+            session: process.session_id().filter(|_| cfg!(unix)).map(Pid::as_u32),
+            name: process.name().to_string_lossy().trim_end_matches(".exe").to_owned(),
+            zombie: matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead),
+            started,
+            age: (started > 0).then(|| Duration::from_secs(process.run_time() + 1)),
+        }
+    }
+
     /// The working directory, where the system shows it to us.
     pub fn dir(&self) -> Option<PathBuf> {
-        std::fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
+        let detail = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+        ask(self.pid, detail, |process| process.cwd().map(Path::to_owned))?
     }
 
     /// The command line; empty where the system does not show it.
     pub fn args(&self) -> Vec<String> {
-        let line = std::fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
-        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+        let words = |process: &Process| process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        ask(self.pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), words).unwrap_or_default()
     }
 
+    /// Whether it was started with a variable of that name.
+    pub(super) fn has_variable(&self, name: &str) -> bool {
+        let start = format!("{name}=");
+        let has = |process: &Process| process.environ().iter().any(|set| set.to_string_lossy().starts_with(&start));
+        ask(self.pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), has).unwrap_or(false)
+    }
+
+    /// Only Linux tells.
     pub fn has_open(&self, path: &Path) -> bool {
         let mut files = std::fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
         files.any(|file| std::fs::read_link(file.path()).is_ok_and(|target| target == path))
     }
-}
 
-#[cfg(target_os = "linux")]
-mod system {
-    use std::fs;
-
-    use super::{Duration, Entry};
-
-    /// The unit of times in /proc, the same on every architecture.
-    const TICK_MILLIS: u64 = 10;
-
-    pub fn find(pid: u32) -> Option<Entry> {
-        read(pid, &boot_id(), uptime())
+    /// Where the system cannot ask a process to end, it insists at once.
+    pub(super) fn ask_to_end(&self) {
+        self.if_still_there(|process| process.kill_with(sysinfo::Signal::Term).unwrap_or_else(|| process.kill()));
     }
 
-    pub fn all() -> Vec<Entry> {
-        let (boot, uptime) = (boot_id(), uptime());
-        let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
-        folders.filter_map(|folder| read(folder.file_name().to_str()?.parse().ok()?, &boot, uptime)).collect()
+    pub(super) fn kill(&self) {
+        self.if_still_there(Process::kill);
     }
 
-    pub fn is_of_this_boot(started: &str) -> bool {
-        started.starts_with(&boot_id())
-    }
-
-    fn boot_id() -> String {
-        fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
-    }
-
-    fn uptime() -> Option<Duration> {
-        let text = fs::read_to_string("/proc/uptime").ok()?;
-        Duration::try_from_secs_f64(text.split(' ').next()?.parse().ok()?).ok()
-    }
-
-    fn read(pid: u32, boot: &str, uptime: Option<Duration>) -> Option<Entry> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The name may itself hold spaces and parentheses.
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').collect();
-        let ticks: u64 = fields.get(19)?.parse().ok()?;
-        Some(Entry {
-            pid,
-            group: fields[2].parse().ok()?,
-            name: name.to_owned(),
-            zombie: matches!(fields[0], "Z" | "X"),
-            started: format!("{boot}/{ticks}"),
-            age: uptime.map(|now| now.saturating_sub(Duration::from_millis(ticks * TICK_MILLIS))),
-        })
+    fn if_still_there(&self, act: impl FnOnce(&Process) -> bool) {
+        ask(self.pid, ProcessRefreshKind::nothing(), |process| process.start_time() == self.started && act(process));
     }
 }
 
-#[cfg(all(unix, not(target_os = "linux")))]
-mod system {
-    use chrono::{NaiveDateTime, Utc};
-
-    use super::Entry;
-
-    pub fn find(pid: u32) -> Option<Entry> {
-        ps(&["-p", &pid.to_string()]).pop()
-    }
-
-    pub fn all() -> Vec<Entry> {
-        ps(&["-A"])
-    }
-
-    pub fn is_of_this_boot(started: &str) -> bool {
-        find(1).is_some_and(|init| time(&init.started) <= time(started))
-    }
-
-    fn time(started: &str) -> Option<NaiveDateTime> {
-        NaiveDateTime::parse_from_str(started, "%a %b %d %T %Y").ok()
-    }
-
-    fn ps(selection: &[&str]) -> Vec<Entry> {
-        let mut ps = std::process::Command::new("ps");
-        ps.args(selection).args(["-o", "pid=", "-o", "pgid=", "-o", "state=", "-o", "lstart=", "-o", "ucomm="]);
-        let output = ps.env("LC_ALL", "C").env("TZ", "UTC").output().map(|output| output.stdout).unwrap_or_default();
-        String::from_utf8_lossy(&output).lines().filter_map(parse).collect()
-    }
-
-    fn parse(line: &str) -> Option<Entry> {
-        let fields: Vec<&str> = line.split_whitespace().collect();
-        let started = fields.get(3..8)?.join(" ");
-        Some(Entry {
-            pid: fields[0].parse().ok()?,
-            group: fields[1].parse().ok()?,
-            name: fields[8..].join(" "),
-            zombie: fields[2].starts_with('Z'),
-            age: time(&started).and_then(|start| (Utc::now().naive_utc() - start).to_std().ok()),
-            started,
-        })
-    }
+fn ask<T>(pid: u32, detail: ProcessRefreshKind, answer: impl FnOnce(&Process) -> T) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    read(ProcessesToUpdate::Some(&[pid]), detail).process(pid).map(answer)
 }
 
-/// `tasklist` gives no start time, so the program's name stands in for it.
-#[cfg(windows)]
-mod system {
-    use super::Entry;
+fn read(which: ProcessesToUpdate, detail: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, false, detail.without_tasks());
+    system
+}
 
-    pub fn find(pid: u32) -> Option<Entry> {
-        all().into_iter().find(|entry| entry.pid == pid)
-    }
+#[cfg(unix)]
+fn group_of(pid: u32) -> Option<u32> {
+    // SAFETY: `getpgid` takes any number. rustix's own panics on the group 0, which kernel threads have.
+    u32::try_from(unsafe { libc::getpgid(i32::try_from(pid).ok()?) }).ok()
+}
 
-    pub fn all() -> Vec<Entry> {
-        let output = std::process::Command::new("tasklist").args(["/FO", "CSV", "/NH"]).output();
-        let output = output.map(|output| output.stdout).unwrap_or_default();
-        String::from_utf8_lossy(&output).lines().filter_map(parse).collect()
-    }
-
-    pub fn is_of_this_boot(_started: &str) -> bool {
-        false
-    }
-
-    fn parse(line: &str) -> Option<Entry> {
-        let mut fields = line.trim_start_matches('"').split("\",\"");
-        let name = fields.next()?.trim_end_matches(".exe").to_owned();
-        let pid = fields.next()?.parse().ok()?;
-        Some(Entry { pid, group: pid, started: name.clone(), name, zombie: false, age: None })
-    }
+#[cfg(not(unix))]
+fn group_of(_pid: u32) -> Option<u32> {
+    None
 }

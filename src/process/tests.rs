@@ -25,7 +25,7 @@ fn input_environment_streams_and_log_arrive() {
 #[test]
 fn endless_output_keeps_only_its_end() {
     let outcome = spawn(&script(Path::new("/"), "yes | head -c 3000000; echo last")).unwrap().wait(|| true);
-    assert_eq!(outcome.stdout.len(), KEPT_BYTES);
+    assert_eq!(outcome.stdout.len(), 1 << 20);
     assert!(outcome.succeeded() && outcome.stdout.ends_with("y\nlast\n"));
 }
 
@@ -88,6 +88,81 @@ fn a_program_starts_only_once_its_group_is_recorded() {
         fs::write(dir.path().join("recorded"), "").map_err(|cause| Error::io("record", &cause))
     });
     let child = child.unwrap();
-    assert_eq!(recorded, Some(child.group()));
+    assert_eq!(recorded.unwrap().pid, child.group().pid);
     assert!(child.wait(|| true).succeeded());
+}
+
+fn is_running(dir: &Path, pid_file: &str) -> bool {
+    let pid = fs::read_to_string(dir.join(pid_file)).unwrap().trim().parse().unwrap();
+    table::find(pid).is_some_and(|process| !process.zombie)
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stored_group_ends_its_descendants_except_daemons_that_work_elsewhere() {
+    let folder = tempfile::tempdir().unwrap();
+    let dir = folder.path();
+    let text = r#"export D=$PWD
+        setsid sh -c 'echo $$ > $D/at-home; exec sleep 600' &
+        setsid sh -c 'cd /; echo $$ > $D/shared; exec sleep 600' &
+        timeout 600 sh -c 'cd /; echo $$ > $D/own-group; exec sleep 600' &
+        until [ -s at-home ] && [ -s shared ] && [ -s own-group ]; do sleep 0.01; done"#;
+    let child = spawn(&script(dir, text)).unwrap();
+    let stored = serde_json::to_string(&child.group()).unwrap();
+    let stranger = spawn(&script(dir, "sleep 600")).unwrap();
+    assert!(child.wait(|| true).succeeded());
+
+    let group: Group = serde_json::from_str(&stored).unwrap();
+    assert!(!group.is_empty() && table::any_works_in(dir));
+    group.end();
+    let running = ["at-home", "own-group", "shared"].map(|name| is_running(dir, name));
+    let stranger_lives = stranger.group().is_alive();
+    stranger.wait(|| false);
+    spawn(&script(dir, "kill $(cat shared)")).unwrap().wait(|| true);
+    assert_eq!((running, stranger_lives), ([false, false, true], true));
+    assert!(group.is_empty() && !table::any_works_in(dir));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_group_that_release_0_3_0_stored_is_recognised() {
+    let child = spawn(&script(Path::new("/"), "sleep 600")).unwrap();
+    let pid = child.group().pid;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let started = format!("a-boot-id/{}", stat.split(' ').nth(21).unwrap());
+    serde_json::from_value::<Group>(serde_json::json!({"pid": pid, "started": started})).unwrap().end();
+    assert_eq!(child.wait(|| true).end, End::Signalled);
+}
+
+#[test]
+fn a_child_knows_its_folder_and_loses_its_colours() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut command = script(dir.path(), r"printf '\033[31mred\033[0m\n'");
+    assert_eq!(spawn(&command).unwrap().wait(|| true).stdout, "red\n");
+    command.argv = vec!["printenv".into(), "PWD".into()];
+    assert_eq!(Path::new(spawn(&command).unwrap().wait(|| true).stdout.trim()), dir.path());
+}
+
+#[test]
+fn a_child_can_be_talked_to_line_by_line() {
+    let mut command = script(Path::new("/"), r#"while read word; do echo "got $word"; done; printf bye"#);
+    command.stdin = b"1\n".to_vec();
+    let (mut child, mut heard) = (spawn(&command).unwrap(), Vec::new());
+    loop {
+        match child.listen() {
+            Heard::Line(line) => heard.push(line),
+            Heard::Pause => continue,
+            Heard::Ended => break,
+        }
+        if heard.len() == 1 { child.send("2\n".into()) } else { child.close_stdin() }
+    }
+    assert_eq!(heard, ["got 1", "got 2", "bye"]);
+    assert!(child.wait(|| true).succeeded());
+}
+
+#[test]
+fn a_command_that_never_stops_printing_can_be_stopped() {
+    let mut bytes = 0;
+    let done = stream(os::Command::new("yes"), &[], Duration::MAX, || false, |piece| bytes += piece.len()).unwrap();
+    assert_eq!((done.end, bytes > 0, done.stdout.len()), (End::Stopped, true, 0));
 }
