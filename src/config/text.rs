@@ -1,12 +1,10 @@
-//! Text files as editors save them: UTF-8 or UTF-16, with or without a byte-order mark.
+//! Text files as editors save them: UTF-8, or UTF-16 with a byte-order mark.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Code, Error, Result};
-
-const SAVE_AS_UTF8: &str = "Save the file as UTF-8, then try again.";
 
 /// Reads and decodes a file of at most `max_bytes`. A missing file is `not_found`.
 pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
@@ -28,37 +26,18 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
 
 /// The text in `bytes`, less its byte-order mark; line ends stay as they are. `what` names the file in errors.
 pub fn decode(bytes: &[u8], what: &str) -> Result<String> {
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] | [1..=255, 0, 0, 0, ..] | [0, 0, 0, 1..=255, ..] => {
-            return Err(Error::invalid(format!("{what} is saved as UTF-32, which is not supported."), SAVE_AS_UTF8));
-        }
-        // Every format we read opens with an ASCII character, so its zero byte gives away UTF-16 that has no mark.
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes, what)?,
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes, what)?,
-        _ => utf8(bytes, what)?,
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    // No text holds a zero, and a parser's complaint about one would not name the cause.
+    let Some(at) = text.find('\0').or_else(|| text.find('\u{FFFD}').filter(|_| malformed)) else {
+        return Ok(text.into_owned());
     };
-    Ok(if text.starts_with('\u{FEFF}') { text.trim_start_matches('\u{FEFF}').to_owned() } else { text })
+    let message = format!("{what} is not {} text: see line {}.", encoding.name(), line_at(text.as_bytes(), at));
+    Err(Error::invalid(message, "Save the file as UTF-8, then try again."))
 }
 
 /// The line, from 1, that holds byte `offset`.
 pub(super) fn line_at(bytes: &[u8], offset: usize) -> usize {
     1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count()
-}
-
-fn utf8(bytes: &[u8], what: &str) -> Result<String> {
-    std::str::from_utf8(bytes).map(str::to_owned).map_err(|cause| {
-        let at = cause.valid_up_to();
-        let (line, byte) = (line_at(bytes, at), bytes[at]);
-        let message =
-            format!("{what} is not UTF-8: line {line} has the byte 0x{byte:02X}, perhaps from a Windows code page.");
-        Error::invalid(message, SAVE_AS_UTF8)
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16, what: &str) -> Result<String> {
-    let damaged = || Error::invalid(format!("{what} starts as UTF-16, but is cut short or damaged."), SAVE_AS_UTF8);
-    let (pairs, []) = bytes.as_chunks::<2>() else { return Err(damaged()) };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(|_| damaged())
 }
 
 #[cfg(test)]
@@ -71,10 +50,10 @@ mod tests {
     #[test]
     fn undecodable_files_name_the_cause() {
         for (bytes, cause) in [
-            (&b"a\ncaf\xE9\n"[..], "f is not UTF-8: line 2 has the byte 0xE9"),
-            (b"\xFF\xFEa\0b", "cut short"),
-            (b"\xFF\xFE\x00\xD8a\0", "damaged"),
-            (b"\xFF\xFE\0\0a\0\0\0", "UTF-32"),
+            (&b"a\ncaf\xE9\n"[..], "f is not UTF-8 text: see line 2"),
+            (b"a\0b\0", "not UTF-8 text"),
+            (b"\xFF\xFEa\0b", "not UTF-16LE text"),
+            (b"\xFE\xFF\xD8\0\0a", "not UTF-16BE text"),
         ] {
             let error = decode(bytes, "f").unwrap_err();
             assert!(error.code == Code::InvalidArgument && error.message.contains(cause), "{error:?}");
@@ -95,11 +74,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn every_encoding_gives_the_same_text(text in "[ -~][a-z数é😀\r\n]{0,20}", marked: bool) {
-            let saved = if marked { format!("\u{FEFF}{text}") } else { text.clone() };
+        fn every_encoding_gives_the_same_text(text in "[a-z数é😀\u{FFFD}\r\n]{0,20}") {
+            let saved = format!("\u{FEFF}{text}");
             let little: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big: Vec<u8> = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [saved.into_bytes(), little, big] {
+            for bytes in [text.clone().into_bytes(), saved.into_bytes(), little, big] {
                 prop_assert_eq!(&decode(&bytes, "f").unwrap(), &text);
             }
         }

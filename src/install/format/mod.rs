@@ -6,6 +6,7 @@ mod yaml;
 
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -43,8 +44,9 @@ impl Document {
     pub fn parse(bytes: &[u8], format: Format, path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let text = text::decode(bytes, &name)?;
-        if bytes.contains(&0) {
-            let message = format!("{name} is saved as UTF-16 or holds a zero byte, which its host cannot read.");
+        let mark = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+        if mark.is_some_and(|encoding| encoding != UTF_8) {
+            let message = format!("{name} is saved as UTF-16, which its host cannot read.");
             return Err(Error::new(Code::ConfigInvalid, message, "Save the file as UTF-8, then try again."));
         }
         let crlf = text.contains('\n') && text.matches("\r\n").count() == text.matches('\n').count();
@@ -53,7 +55,7 @@ impl Document {
             let message = format!("{name} is not valid {format}: {}.", cause.trim_end_matches('.'));
             Error::new(Code::ConfigInvalid, message, "Mend that file, then try again.")
         })?;
-        Ok(Self { value, format, name, text, bom: bytes.starts_with(BOM.as_bytes()), crlf })
+        Ok(Self { value, format, name, text, bom: mark.is_some(), crlf })
     }
 
     /// The file's bytes once it holds `value`.

@@ -16,7 +16,7 @@ fn an_export_reads_the_same_however_an_editor_saved_it() {
     let pretty = |line: &str| format!("{:#}\n", serde_json::from_str::<Value>(line).unwrap());
     for bytes in [
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        clean.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         windows.into_bytes(),
         format!("\n{}", clean.replace('\n', " \n\n")).trim_end().into(),
         clean.lines().map(pretty).collect::<String>().into_bytes(),
