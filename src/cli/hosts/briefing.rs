@@ -1,6 +1,6 @@
 //! What the hooks put before the model. Claude Code keeps 10,000 characters of each, so lists and names are cut.
 
-use super::hook::Server;
+use super::server::Server;
 use crate::install::mode::Mode;
 use crate::model::phase::CountedDag;
 use crate::model::text::clip;

@@ -7,17 +7,17 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::server::Server;
 use super::{briefing, status_line};
 use crate::cli::terminal::{print, print_json, print_lines};
 use crate::config::host::HostEnv;
 use crate::config::text;
 use crate::error::Result;
+use crate::install::claude;
 use crate::install::mode::Mode;
-use crate::install::{self, Entry, claude};
-use crate::ops::health::{self, Standing};
+use crate::ops::health::Standing;
 use crate::ops::{self, Context};
 
 /// Input is optional, so a pipe that stays open and silent must not hold the hook up.
@@ -60,7 +60,8 @@ pub fn run(cx: &Context, command: Command) -> ExitCode {
 
 fn answer(cx: &Context, command: Command) -> Result<()> {
     let env = HostEnv::read()?;
-    let named = named_project(&env, &read_input()).map(|dir| ops::namespace::resolve(cx, &dir));
+    let input = read_input();
+    let named = named_project(&env, &input).map(|dir| ops::namespace::resolve(cx, &dir));
     let mut mode = Mode::of(named.as_deref(), &cx.settings.current_dir, &env.home);
     match command {
         Command::On { namespace, dag, note } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
@@ -69,11 +70,14 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
         // The runner's agents inherit the user's hooks, and must not be told to lead.
         _ if env.spawned_by_runner => Ok(()),
         Command::Prompt | Command::StatusLine if !mode.is_on() => Ok(()),
-        Command::Prompt => print_json(&json!({ "hookSpecificOutput": {
-            "hookEventName": "UserPromptSubmit",
-            "additionalContext": briefing::rules(&mode, &Server::probe(&env, &mode)),
-            "sessionTitle": "agentflow:on",
-        }})),
+        Command::Prompt => {
+            let rules = briefing::rules(&mode, &Server::probe(&env, &mode));
+            let mut output = json!({ "hookEventName": "UserPromptSubmit", "additionalContext": rules });
+            if input["session_title"].as_str().is_none_or(str::is_empty) {
+                output["sessionTitle"] = json!("agentflow:on");
+            }
+            print_json(&json!({ "hookSpecificOutput": output }))
+        }
         Command::SessionStart => match Server::probe(&env, &mode).standing(cx, &mode)? {
             Some(standing) => print(briefing::where_things_stand(&standing, &mode)),
             None => Ok(()),
@@ -104,9 +108,10 @@ fn read_input() -> Value {
     text::decode(&bytes, "the input").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
+/// `cwd` comes last, as it follows the leader into a worktree.
 fn named_project(env: &HostEnv, input: &Value) -> Option<PathBuf> {
-    let mut named = [&input["workspace"]["project_dir"], &input["cwd"]].into_iter().filter_map(Value::as_str);
-    named.find(|dir| !dir.is_empty()).map(PathBuf::from).or_else(|| env.claude_project.clone())
+    let folder = |value: &Value| value.as_str().filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    folder(&input["workspace"]["project_dir"]).or_else(|| env.claude_project.clone()).or_else(|| folder(&input["cwd"]))
 }
 
 fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: &Mode) -> Result<()> {
@@ -141,51 +146,5 @@ fn unknown(mode: &Mode, standing: Option<Standing>) -> Option<String> {
     match standing {
         None => mode.namespace().map(|id| format!("There is no namespace {id:?} yet.")),
         Some(standing) => mode.dag().filter(|_| !standing.has_dag).map(|id| format!("There is no DAG {id:?} yet.")),
-    }
-}
-
-/// What Claude Code's config says of the server. Only a call to `flow_ping` shows that it runs.
-#[derive(Serialize)]
-pub struct Server {
-    configured: bool,
-    paths_ok: bool,
-    pub status: ServerStatus,
-    reason: String,
-    #[serde(skip)]
-    database: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ServerStatus {
-    Missing,
-    BrokenPath,
-    Configured,
-}
-
-impl Server {
-    fn probe(env: &HostEnv, mode: &Mode) -> Self {
-        let judge = |entry: Entry| match entry.fault(&mode.project) {
-            Some(fault) => (ServerStatus::BrokenPath, fault, entry.database),
-            None => (ServerStatus::Configured, format!("It is set up in {}.", entry.file.display()), entry.database),
-        };
-        let (status, reason, database) = match claude::entry(env, &mode.project) {
-            Ok(Some(entry)) => judge(entry),
-            Ok(None) => (ServerStatus::Missing, "Claude Code has no server named agentflow.".into(), None),
-            Err(error) => (ServerStatus::Missing, error.message, None),
-        };
-        let (configured, paths_ok) = (status != ServerStatus::Missing, status == ServerStatus::Configured);
-        Self { configured, paths_ok, status, reason, database }
-    }
-
-    pub fn alert(&self) -> Option<String> {
-        (!self.paths_ok).then(|| format!("{} Run `agentflow install claude`, then restart.", self.reason))
-    }
-
-    /// Read from the server's database, which the host's own environment may not name.
-    fn standing(&self, cx: &Context, mode: &Mode) -> Result<Option<Standing>> {
-        let database = self.database.clone().filter(|path| path.is_absolute());
-        let cx = database.map_or_else(|| cx.clone(), |database| install::with_database(cx, database));
-        health::standing(&cx, &mode.project, mode.namespace(), mode.dag())
     }
 }

@@ -4,6 +4,7 @@ mod briefing;
 mod doctor;
 mod hook;
 mod install;
+mod server;
 mod status_line;
 
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! The two lines under Claude Code's prompt.
 
-use super::hook::{Server, ServerStatus};
+use super::server::{Server, ServerStatus};
 use crate::cli::terminal::{Text, cyan, dim, green, plain, red, yellow};
 use crate::install::mode::Mode;
 use crate::ops::health::Standing;

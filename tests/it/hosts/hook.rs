@@ -77,19 +77,22 @@ fn the_prompt_hook_speaks_only_while_the_mode_is_on_and_only_to_the_leader() {
         assert!(output["additionalContext"].as_str().unwrap().contains(word), "{word}");
     }
     assert_eq!(hook_with(&f, "prompt", &json!({"cwd": f.repo}).to_string(), &[("AGENTFLOW_AGENT_ID", "a")]), "");
+    let named = hook_with(&f, "prompt", &json!({"cwd": f.repo, "session_title": "Mine"}).to_string(), &[]);
+    assert!(named.contains("additionalContext") && !named.contains("sessionTitle"), "{named}");
     assert!(!f.db.exists(), "hooks create no database");
 }
 
 #[test]
-fn the_project_is_found_from_the_input_then_the_environment_and_from_a_subfolder() {
+fn the_project_is_where_the_host_started_wherever_the_leader_has_gone_since() {
     let f = with_hosts();
     f.write(&f.repo, &[("src/a", "")]);
     Run::of(f.command(&["hook", "on"]).current_dir(f.repo.join("src"))).ok();
     let (repo, home) = (f.repo.to_str().unwrap(), f.home.to_str().unwrap());
     for (input, variable, speaks) in [
         (json!({"workspace": {"project_dir": repo}, "cwd": home}).to_string(), home, true),
-        (json!({"cwd": f.repo.join("src")}).to_string(), home, true),
-        (json!({"cwd": home}).to_string(), repo, false),
+        (json!({"cwd": f.repo.join("src")}).to_string(), "", true),
+        (json!({"cwd": home}).to_string(), repo, true),
+        (json!({"cwd": repo}).to_string(), home, false),
         ("not JSON".to_owned(), repo, true),
         (String::new(), "", false),
     ] {
