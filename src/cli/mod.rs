@@ -1,6 +1,7 @@
 //! The command line. Each area brings its own subcommands; this file only parses and dispatches.
 
 mod data;
+mod descriptors;
 mod hosts;
 mod runner;
 mod serve;
@@ -75,6 +76,7 @@ pub fn run() -> ExitCode {
     };
     let settings = Settings::from_environment();
     start_log(settings.log_level);
+    descriptors::raise_limit();
     let cx = Context::new(settings);
     let outcome = dispatch(&cx, cli.command);
     for warning in cx.take_warnings() {

@@ -20,6 +20,8 @@ pub struct Settings {
     pub ticket_ttl: Duration,
     /// The variable which shows that an agent, not a person, started this process.
     pub agent_shell: Option<&'static str>,
+    /// `AGENTFLOW_GO_COMPAT`: tools answer in the Go release's manner.
+    pub go_compat: bool,
     /// `AGENTFLOW_LOG`: the level of the log on stderr.
     pub log_level: tracing::Level,
 }
@@ -41,6 +43,7 @@ impl Settings {
             current_dir,
             ticket_ttl: ticket_ttl(&env::var("AGENTFLOW_TICKET_TTL").unwrap_or_default()),
             agent_shell: agent_shell(),
+            go_compat: is_switched_on("AGENTFLOW_GO_COMPAT"),
             log_level: env::var("AGENTFLOW_LOG")
                 .ok()
                 .and_then(|level| level.parse().ok())
@@ -68,6 +71,10 @@ impl Settings {
 
 fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn is_switched_on(name: &str) -> bool {
+    env::var(name).is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase()))
 }
 
 fn agent_shell() -> Option<&'static str> {

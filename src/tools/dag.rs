@@ -17,7 +17,7 @@ pub(super) fn tools() -> Vec<Tool> {
             Role::LEADER,
             "Change the fields given; branches only until a task starts. metadata replaces the old map.",
             dag::update,
-        )
+        ).overwrites()
         .core(),
         Tool::read("dag_get", Role::LEADER, "One DAG.", dag::get),
         Tool::read("dag_list", Role::LEADER, "The DAGs, most urgent first.", dag::list),
@@ -29,7 +29,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "Put a finished DAG on its base branch, locally; its own branch stays. Ask the user first. On \
              merge_conflict, call dag_sync.",
             landing::merge_dag,
-        )
+        ).needs_consent()
         .core(),
         Tool::write(
             "dag_sync",

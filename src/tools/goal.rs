@@ -12,7 +12,8 @@ pub(super) fn tools() -> Vec<Tool> {
             Role::LEADER,
             "Changes the given fields of a goal; metadata merges. Only goal_promote sets promoted.",
             goal::update,
-        ),
+        )
+        .overwrites(),
         Tool::read("goal_list", Role::LEADER, "Goals, most urgent first; by default pending and deferred.", goal::list),
         Tool::write(
             "goal_promote",

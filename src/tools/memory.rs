@@ -8,24 +8,25 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::write(
             "doc_write",
             Role::MAKERS,
-            "Creates a project doc in the database (no file), or with id updates the fields given.",
+            "Stores a project doc (no file); with id, updates the fields given.",
             doc::write,
         )
+        .overwrites()
         .core(),
-        Tool::read("doc_get", Role::ALL, "One project doc, with its content.", doc::get).core(),
+        Tool::read("doc_get", Role::ALL, "One project doc, whole.", doc::get).core(),
         Tool::read("doc_list", Role::LEADER, "Project docs with their content; brief gives id and title.", doc::list),
         Tool::read(
             "doc_search",
             Role::ALL,
-            "Docs that hold every word of query, best first. Read one with doc_get.",
+            "Docs with every word of query, best first; doc_get reads one.",
             doc::search,
         )
         .core(),
-        Tool::write("doc_delete", Role::LEADER, "Deletes a doc for good.", doc::delete),
+        Tool::write("doc_delete", Role::LEADER, "Deletes a doc for good.", doc::delete).overwrites(),
         Tool::write(
             "worker_handbook_write",
             Role::MAKERS,
-            "Appends lessons that later briefings will quote. title and content make one knowledge item.",
+            "Adds lessons for later briefings. title and content make one knowledge item.",
             handbook::write,
         )
         .core(),
@@ -34,19 +35,19 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::read(
             "find_knowledge",
             Role::ALL,
-            "Handbook knowledge of any worker that holds every word of query.",
+            "Handbook knowledge with every word of query.",
             handbook::find::<Knowledge>,
         ),
         Tool::read(
             "find_pitfalls",
             Role::ALL,
-            "Handbook pitfalls of any worker that hold every word of query.",
+            "Handbook pitfalls with every word of query.",
             handbook::find::<Pitfall>,
         ),
         Tool::write(
             "worker_diary_write",
             Role::MAKERS,
-            "Adds to a worker's diary. Submitting with `diary` does this for you.",
+            "Adds to a worker's diary, as submit's `diary` does.",
             diary::write_worker,
         ),
         Tool::read("worker_diary_get", Role::ALL, "A worker's diary for one date.", diary::get_worker),

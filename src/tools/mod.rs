@@ -11,6 +11,7 @@ mod worker;
 mod workflow;
 
 mod coerce;
+pub mod go_manner;
 mod limits;
 mod overflow;
 pub mod raw;
@@ -27,7 +28,7 @@ pub use limits::{MAX_MESSAGE_BYTES, check_free_json, check_json, message_too_lon
 pub use ping::BUILD;
 #[cfg(any(test, fuzzing))]
 pub use rehearsal::rehearse;
-pub use tool::Tool;
+pub use tool::{Effect, Tool};
 pub use toolbox::{Toolbox, exists, list, unknown};
 
 static TABLE: LazyLock<Vec<Tool>> = LazyLock::new(|| {
@@ -52,4 +53,6 @@ pub struct Options {
     pub core: bool,
     /// The most bytes in a reply, 0 for no limit; `None` leaves it to what is known of the client.
     pub max_reply: Option<usize>,
+    /// Marks the tools that need a person's consent, in a way that Claude Code heeds without a permission rule.
+    pub ask_first: bool,
 }

@@ -33,5 +33,5 @@ fn ping(_: &Context, _: NoArgs) -> Result<Pong> {
 }
 
 pub(super) fn tools() -> Vec<Tool> {
-    vec![Tool::read("flow_ping", Role::ALL, "Checks that the server answers, and gives its version.", ping).core()]
+    vec![Tool::read("flow_ping", Role::ALL, "The server's version, if it answers.", ping).core()]
 }

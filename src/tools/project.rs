@@ -44,18 +44,20 @@ pub(super) fn tools() -> Vec<Tool> {
         ),
         Tool::read("namespace_get", Role::LEADER, "One namespace.", namespace::get),
         Tool::read("namespace_list", Role::LEADER, "The projects and their workdirs.", namespace::list).core(),
-        Tool::write("namespace_update", Role::LEADER, "Rename a namespace, or merge in metadata.", namespace::update),
+        Tool::write("namespace_update", Role::LEADER, "Rename a namespace, or merge in metadata.", namespace::update)
+            .overwrites(),
         Tool::write(
             "namespace_delete",
             Role::LEADER,
             "Delete a project's records for good; files and branches stay. Without confirm it only counts them.",
             namespace::delete,
-        ),
+        )
+        .needs_consent(),
         Tool::read("git_status", Role::LEADER, "Branch, HEAD and status of the main checkout.", workspace::git_status),
         Tool::read(
             "worktree_get",
             Role::MAKERS,
-            "Path, branch, HEAD and status of a task's worktree, right now.",
+            "A task's worktree: path, branch, HEAD and status.",
             workspace::worktree_get,
         )
         .core(),

@@ -37,6 +37,7 @@ pub(super) fn tools() -> Vec<Tool> {
             task::create,
         ),
         Tool::write("task_update", Role::LEADER, "Edit an unfinished task. A list replaces the old one.", task::update)
+            .overwrites()
             .core(),
         Tool::read("task_list", Role::LEADER, "Tasks by id. brief gives id, title and state only.", task::list),
         Tool::read("task_query", Role::LEADER, "Tasks that pass every filter, with what blocks each.", task::query),

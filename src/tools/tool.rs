@@ -18,10 +18,24 @@ pub(super) const CURSOR: &str = "cursor";
 /// Takes clean arguments and gives the reply, both as JSON text.
 type Runner = dyn Fn(&Context, String) -> Result<String> + Send + Sync;
 
+/// What a call may do to the project. Hosts decide by this whether to ask the user.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Effect {
+    Reads,
+    /// Adds records or moves work on, and loses nothing.
+    Adds,
+    /// Overwrites or deletes what was stored.
+    Overwrites,
+    /// So hard to undo that a person should agree first.
+    NeedsConsent,
+}
+
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    pub read_only: bool,
+    pub effect: Effect,
+    /// It may run a project's `external` operations, such as a push.
+    pub reaches_outside: bool,
     pub(super) roles: &'static [Role],
     pub(super) core: bool,
     pub(super) run: Box<Runner>,
@@ -38,7 +52,7 @@ impl Tool {
         description: &'static str,
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
-        Self { read_only: true, ..Self::write(name, roles, description, operation) }
+        Self { effect: Effect::Reads, ..Self::write(name, roles, description, operation) }
     }
 
     pub(super) fn write<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
@@ -54,12 +68,25 @@ impl Tool {
                 .map_err(|cause| Error::internal(format!("The reply could not be written as JSON: {cause}.")))
         });
         let (derive_fields, fields) = (shape::fields_of::<A>, OnceLock::new());
-        Self { name, description, read_only: false, roles, core: false, run, derive_fields, fields }
+        let (effect, reaches_outside) = (Effect::Adds, false);
+        Self { name, description, effect, reaches_outside, roles, core: false, run, derive_fields, fields }
     }
 
     /// Lists the tool under `--core`.
     pub(super) fn core(self) -> Self {
         Self { core: true, ..self }
+    }
+
+    pub(super) fn overwrites(self) -> Self {
+        Self { effect: Effect::Overwrites, ..self }
+    }
+
+    pub(super) fn needs_consent(self) -> Self {
+        Self { effect: Effect::NeedsConsent, ..self }
+    }
+
+    pub(super) fn reaching_outside(self) -> Self {
+        Self { reaches_outside: true, ..self }
     }
 
     pub(super) fn fields(&self) -> &[Field] {
@@ -81,7 +108,7 @@ impl Tool {
             field.required &= !self.finds_namespace();
         }
         // Any reply may be cut to fit the host.
-        if self.read_only && !fields.is_empty() && !self.takes(CURSOR) {
+        if self.effect == Effect::Reads && !fields.is_empty() && !self.takes(CURSOR) {
             fields.push(Field { name: CURSOR.into(), shape: Shape::Text, required: false, description: None });
         }
         shape::publish(&fields)

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::TABLE;
 use super::coerce::{self, Coercion};
 use super::overflow::{self, Cursor, Kept};
 use super::raw::{self, Entry};
 use super::shape::Shape;
 use super::spelling::{excerpt, near, same_name};
-use super::tool::{CURSOR, NAMESPACE, Tool};
+use super::tool::{CURSOR, Effect, NAMESPACE, Tool};
+use super::{TABLE, go_manner};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::ops::{self, Context};
@@ -132,13 +132,17 @@ fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
     let mut coercion = Coercion::default();
     let coerced = coercion.arguments(tool.fields(), &entries);
     let Coercion { json, mut warnings, .. } = coercion;
+    let go_arguments = cx.settings.go_compat.then(|| json.clone());
     match coerced.and_then(|()| (tool.run)(cx, json)) {
         Ok(mut reply) => {
             warnings.extend(cx.take_warnings());
             if !warnings.is_empty() {
                 overflow::append(&mut reply, "warnings", &json!(warnings).to_string());
             }
-            Ok(reply)
+            Ok(match go_arguments {
+                Some(arguments) => go_manner::reply(cx, &arguments, reply),
+                None => reply,
+            })
         }
         // A misspelt argument is often the very reason for the refusal.
         Err(error) => Err(Error { hint: [vec![error.hint], warnings].concat().join(" "), ..error }),
@@ -156,7 +160,7 @@ fn namespace_here(cx: &Context) -> Result<NamespaceId> {
 
 /// The reply that `cursor` points into, when it is no longer in memory or never was in this process.
 fn read_again(cx: &Context, tool: &Tool, entries: Vec<Entry>, cursor: &Cursor) -> Result<String> {
-    if !tool.read_only {
+    if tool.effect != Effect::Reads {
         return Err(Error::new(
             Code::NotFound,
             format!("The rest of that {} reply is no longer kept. The call was not run again.", tool.name),

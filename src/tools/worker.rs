@@ -16,7 +16,8 @@ pub(super) fn tools() -> Vec<Tool> {
             Role::LEADER,
             "Change the fields given. A list or metadata replaces the old one.",
             worker::update,
-        ),
+        )
+        .overwrites(),
         Tool::read("worker_get", Role::LEADER, "One worker's profile.", worker::get),
         Tool::read("worker_list", Role::LEADER, "The workers, each busy or idle.", worker::list),
         Tool::read("worker_status", Role::LEADER, "Whether a worker has an active task.", worker::status),

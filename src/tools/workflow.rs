@@ -17,7 +17,7 @@ pub(super) fn tools() -> Vec<Tool> {
             Role::LEADER,
             "Run a saved workflow (or safe-default) until it must wait. From then on its task or DAG lands only through it.",
             workflow::start,
-        ),
+        ).reaching_outside(),
         Tool::read(
             "workflow_get",
             Role::LEADER,
@@ -30,6 +30,6 @@ pub(super) fn tools() -> Vec<Tool> {
             Role::LEADER,
             "Steer an open run. Cancelling does not lift its hold.",
             workflow::control,
-        ),
+        ).reaching_outside(),
     ]
 }

@@ -43,9 +43,15 @@ pub enum Command {
         /// List only the tools that the skill uses, for hosts that cap their number
         #[arg(long)]
         core: bool,
-        /// End lists and long texts here, with a cursor; 0 for never [default: 48000 for Claude Code and Codex, else 0]
+        /// End lists and long texts here, with a cursor; 0 for never [default: what the host takes]
         #[arg(long, value_name = "BYTES", value_parser = reply_budget)]
         max_reply: Option<usize>,
+        /// Answer as the Go release did: a refusal is a JSON-RPC error [env: AGENTFLOW_GO_COMPAT=1]
+        #[arg(long)]
+        go_compat: bool,
+        /// Have Claude Code ask before a merge or a deletion, whatever its settings allow
+        #[arg(long)]
+        ask_first: bool,
     },
     /// Run the JSON-RPC requests in a file, and print a reply for each
     File {
@@ -70,9 +76,10 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     let toolbox = Arc::new(Toolbox::default());
     let mut cx = shutdown::watch(cx, &toolbox);
     match command {
-        Command::Stdio { role, core, max_reply } => {
+        Command::Stdio { role, core, max_reply, go_compat, ask_first } => {
+            Arc::make_mut(&mut cx.settings).go_compat |= go_compat;
             cx.caller.role = role;
-            let handler = Handler::with_toolbox(cx, Options { core, max_reply }, toolbox);
+            let handler = Handler::with_toolbox(cx, Options { core, max_reply, ask_first }, toolbox);
             stdio::serve(handler, Box::new(BufReader::new(io::stdin())), Box::new(io::stdout()))?;
         }
         Command::File { path } => {

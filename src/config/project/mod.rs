@@ -125,6 +125,8 @@ impl ProjectConfig {
         match text::read_file(&root.join(Self::FILE_NAME), Self::MAX_BYTES) {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.code == Code::NotFound => Ok(None),
+            // Not being able to open it, say for want of descriptors, is no fault of the file's.
+            Err(error) if error.code == Code::Storage && root.join(Self::FILE_NAME).is_file() => Err(error),
             Err(error) => Err(Error { code: Code::ConfigInvalid, ..error }),
         }
     }

@@ -17,7 +17,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 use tracing::subscriber::NoSubscriber;
 
-use super::handler::{Handler, InPlace, Link};
+use super::handler::{Handler, InPlace};
+use super::listener::Link;
 use super::message::{Request, Response, rpc_error};
 use crate::error::{Error, Result};
 use crate::tools::{self, raw};
@@ -97,6 +98,10 @@ fn protocol_request(method: &str, params: &str) -> Result<ClientRequest, ErrorDa
     if method == "initialize" {
         // Scripts send a bare `initialize`, which rmcp would take for an unknown method.
         params = complete_handshake(params);
+    }
+    // rmcp would drop it, and answer with the first page.
+    if params.get("cursor").is_some_and(|cursor| !cursor.is_string() && !cursor.is_null()) {
+        return Err(rpc_error(ErrorCode::INVALID_PARAMS, &Error::invalid("`cursor` is no string.", "Leave it out.")));
     }
     serde_json::from_value(json!({"method": method, "params": params}))
         .map_err(|cause| bad_params(&format!("The params do not fit the method: {cause}.")))

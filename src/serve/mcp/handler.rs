@@ -1,29 +1,29 @@
 //! The one MCP handler, for stdio and HTTP alike.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
+use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult, ErrorCode,
-    ErrorData, Implementation, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
-    ServerCapabilities, ServerConfig, ToolAnnotations,
+    ErrorData, Implementation, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{Peer, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 
 use super::instructions;
+use super::listener::{CallListener, Link};
 use super::message::rpc_error;
-use crate::error::{Code, Error, Result};
-use crate::ops::{Call, Context, Listener};
-use crate::tools::{self, Options, Toolbox};
+use super::running::Place;
+use crate::error::{Code, Error};
+use crate::ops::{Call, Context};
+use crate::tools::{self, Effect, Options, Tool, Toolbox, go_manner};
 
-/// Claude Code turns a result of 50,000 characters into a file reference, and Codex cuts long ones too.
-const HOST_MAX_REPLY: usize = 48_000;
-/// The same progress message is sent no more often than this.
-const PROGRESS_PAUSE: Duration = Duration::from_secs(1);
+/// The most bytes that a host passes on whole, by a part of its name. Claude Code turns 50,000 characters into a file
+/// reference. Codex drops the middle of 40,000 bytes, counted after it has wrapped and escaped them.
+const HOST_MAX_REPLY: [(&str, usize); 2] = [("claudecode", 48_000), ("codex", 30_000)];
 
 #[derive(Clone)]
 pub struct Handler {
@@ -32,19 +32,26 @@ pub struct Handler {
     toolbox: Arc<Toolbox>,
 }
 
-/// A transport's side of one call.
-pub trait Link: Send + Sync {
-    fn step_aside(&self) {}
-
-    fn progress(&self, _params: ProgressNotificationParam) {}
-}
-
 /// Comes with a request from our own transport, whose thread may block.
 #[derive(Clone)]
 pub struct InPlace {
     /// As JSON text, in place of those in the request.
     pub arguments: Arc<str>,
     pub link: Arc<dyn Link>,
+}
+
+/// Comes with a request over HTTP.
+#[derive(Clone)]
+pub struct OverHttp {
+    /// Who the headers say is calling.
+    pub client: String,
+    pub place: Arc<Place>,
+}
+
+enum Refusal {
+    Ours(Error),
+    /// A protocol error, however the tool was called.
+    GoManner(ErrorData),
 }
 
 impl Handler {
@@ -56,38 +63,77 @@ impl Handler {
         Self { cx, options, toolbox }
     }
 
-    async fn run(&self, name: &str, arguments: Option<Value>, context: RequestContext<RoleServer>) -> Result<String> {
-        let cx = |link| {
-            let token = context.meta.get_progress_token();
-            let listener = CallListener {
-                server: self.cx.call.clone(),
-                link,
-                cancel: context.ct.clone(),
-                token,
-                last: Mutex::default(),
-            };
-            self.cx.for_call(Call { max_reply: self.max_reply(&context), listener: Some(Arc::new(listener)) })
-        };
+    async fn run(
+        &self,
+        name: &str,
+        arguments: Option<Value>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<String, Refusal> {
         if let Some(InPlace { arguments, link }) = context.extensions.get() {
-            return self.toolbox.call(&cx(link.clone()), name, arguments);
+            return self.call(name, arguments, link.clone(), &context);
         }
-        let cx = cx(Arc::new(PeerLink { peer: context.peer.clone(), runtime: Handle::current() }));
-        let (toolbox, name) = (self.toolbox.clone(), name.to_owned());
+        let place = over_http(&context).map(|http| http.place.clone());
+        let link = Arc::new(PeerLink { peer: context.peer.clone(), runtime: Handle::current(), place });
+        let (handler, name) = (self.clone(), name.to_owned());
         let call = move || {
             let arguments = arguments.unwrap_or_default().to_string();
-            tools::check_json("The message", arguments.as_bytes())?;
-            toolbox.call(&cx, &name, &arguments)
+            let too_large = |error| refusal(&handler.cx, &name, "", error);
+            tools::check_json("The message", arguments.as_bytes()).map_err(too_large)?;
+            handler.call(&name, &arguments, link, &context)
         };
-        tokio::task::spawn_blocking(call).await.map_err(|cause| Error::internal(format!("The call ended: {cause}.")))?
+        let ended = |cause| Refusal::Ours(Error::internal(format!("The call ended: {cause}.")));
+        tokio::task::spawn_blocking(call).await.map_err(ended)?
+    }
+
+    fn call(
+        &self,
+        name: &str,
+        arguments: &str,
+        link: Arc<dyn Link>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<String, Refusal> {
+        let token = context.meta.get_progress_token();
+        let listener = Arc::new(CallListener::new(self.cx.call.clone(), link, context.ct.clone(), token));
+        let cx = self.cx.for_call(Call { max_reply: self.max_reply(context), listener: Some(listener.clone()) });
+        let outcome = listener.with_heartbeat(name, || self.toolbox.call(&cx, name, arguments));
+        outcome.map_err(|error| refusal(&cx, name, arguments, error))
     }
 
     fn max_reply(&self, context: &RequestContext<RoleServer>) -> Option<usize> {
-        let by_client = || {
-            let name = context.client_info()?.name.to_lowercase().replace([' ', '_', '-'], "");
-            (name.contains("claudecode") || name.contains("codex")).then_some(HOST_MAX_REPLY)
+        let of_host = |name: &str| {
+            let name = name.to_lowercase().replace([' ', '_', '-'], "");
+            HOST_MAX_REPLY.iter().find(|(host, _)| name.contains(host)).map(|(_, bytes)| *bytes)
         };
-        self.options.max_reply.or_else(by_client).filter(|&bytes| bytes > 0)
+        let by_client = || of_host(&context.client_info()?.name);
+        let by_headers = || of_host(&over_http(context)?.client);
+        self.options.max_reply.or_else(by_client).or_else(by_headers).filter(|&bytes| bytes > 0)
     }
+
+    fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
+        // A tool that writes counts as destructive and as reaching outside unless it says otherwise.
+        let annotations = match tool.effect {
+            Effect::Reads => ToolAnnotations::new().read_only(true),
+            effect => ToolAnnotations::new().destructive(effect >= Effect::Overwrites).open_world(tool.reaches_outside),
+        };
+        let mut listed =
+            rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema()).with_annotations(annotations);
+        if self.options.ask_first && tool.effect == Effect::NeedsConsent {
+            listed.meta.get_or_insert_default().insert("anthropic/requiresUserInteraction".into(), json!(true));
+        }
+        listed
+    }
+}
+
+fn over_http(context: &RequestContext<RoleServer>) -> Option<&OverHttp> {
+    context.extensions.get::<Parts>()?.extensions.get()
+}
+
+fn refusal(cx: &Context, tool: &str, arguments: &str, error: Error) -> Refusal {
+    if !cx.settings.go_compat {
+        return Refusal::Ours(error);
+    }
+    let message = go_manner::refusal(cx, tool, arguments, &error).into();
+    Refusal::GoManner(ErrorData { message, ..rpc_error(ErrorCode::INTERNAL_ERROR, &error) })
 }
 
 impl ServerHandler for Handler {
@@ -99,16 +145,18 @@ impl ServerHandler for Handler {
 
     async fn list_tools(
         &self,
-        _: Option<PaginatedRequestParams>,
+        page: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let describe = |tool: &tools::Tool| {
-            let listed = rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema());
-            if tool.read_only { listed.with_annotations(ToolAnnotations::new().read_only(true)) } else { listed }
-        };
-        Ok(ListToolsResult::with_all_items(tools::list(&self.cx, self.options.core).map(describe).collect()))
+        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            let error = Error::invalid("tools/list has one page, so it gave no such cursor.", "Leave cursor out.");
+            return Err(rpc_error(ErrorCode::INVALID_PARAMS, &error));
+        }
+        let tools = tools::list(&self.cx, self.options.core);
+        Ok(ListToolsResult::with_all_items(tools.map(|tool| self.describe(tool)).collect()))
     }
 
+    /// An unknown tool is a refusal like any other, where MCP asks for a protocol error: clients read `not_found` here.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
@@ -116,7 +164,10 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let result = match self.run(&request.name, request.arguments.map(Value::from), context).await {
             Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(json!({"error": error}).to_string())]),
+            Err(Refusal::Ours(error)) => {
+                CallToolResult::error(vec![ContentBlock::text(json!({"error": error}).to_string())])
+            }
+            Err(Refusal::GoManner(error)) => return Err(error),
         };
         Ok(result.into())
     }
@@ -131,9 +182,12 @@ impl ServerHandler for Handler {
             let error = tools::unknown(&self.cx, &request.method);
             return Err(rpc_error(ErrorCode::METHOD_NOT_FOUND, &error));
         }
-        let reply = self.run(&request.method, request.params, context).await.map_err(|error| {
-            let is_params = matches!(error.code, Code::InvalidArgument | Code::LimitExceeded);
-            rpc_error(if is_params { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR }, &error)
+        let reply = self.run(&request.method, request.params, context).await.map_err(|refusal| match refusal {
+            Refusal::GoManner(error) => error,
+            Refusal::Ours(error) if matches!(error.code, Code::InvalidArgument | Code::LimitExceeded) => {
+                rpc_error(ErrorCode::INVALID_PARAMS, &error)
+            }
+            Refusal::Ours(error) => rpc_error(ErrorCode::INTERNAL_ERROR, &error),
         })?;
         let mut result = json!({"content": [{"type": "text"}]});
         // Moved in, where `json!` would copy it.
@@ -142,48 +196,11 @@ impl ServerHandler for Handler {
     }
 }
 
-struct CallListener {
-    /// Whoever started the server, and knows when it must end.
-    server: Call,
-    link: Arc<dyn Link>,
-    cancel: CancellationToken,
-    /// Given by a client that wants progress.
-    token: Option<ProgressToken>,
-    /// The number, text and time of the last report.
-    last: Mutex<Option<(u32, String, Instant)>>,
-}
-
-impl Listener for CallListener {
-    fn step_aside(&self) {
-        self.server.step_aside();
-        self.link.step_aside();
-    }
-
-    fn progress(&self, message: &str) {
-        let Some(token) = self.token.clone().filter(|_| !self.cancelled()) else { return };
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let number = match &*last {
-            Some((_, text, at)) if text == message && at.elapsed() < PROGRESS_PAUSE => return,
-            Some((number, ..)) => number + 1,
-            None => 1,
-        };
-        *last = Some((number, message.to_owned(), Instant::now()));
-        self.link.progress(ProgressNotificationParam::new(token, number.into()).with_message(message));
-    }
-
-    fn cancelled(&self) -> bool {
-        self.cancel.is_cancelled()
-    }
-
-    fn shutting_down(&self) -> bool {
-        self.server.shutting_down()
-    }
-}
-
 /// Over HTTP each call has a thread to itself, so there is nobody to step aside for.
 struct PeerLink {
     peer: Peer<RoleServer>,
     runtime: Handle,
+    place: Option<Arc<Place>>,
 }
 
 impl Link for PeerLink {
@@ -191,5 +208,9 @@ impl Link for PeerLink {
         if let Err(cause) = self.runtime.block_on(self.peer.notify_progress(params)) {
             tracing::debug!(%cause, "progress was not delivered");
         }
+    }
+
+    fn cancelled(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.cancel.is_cancelled())
     }
 }

@@ -15,15 +15,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::dispatch::Dispatcher;
 use super::framing::{self, Framing, Reader};
-use super::handler::{Handler, Link};
+use super::handler::Handler;
+use super::listener::Link;
 use super::message::{self, Message, Request, Response};
+use super::running::Running;
 use crate::error::Result;
-use crate::tools::raw;
 
 /// With this many calls waiting, the next one keeps its turn.
 const MAX_THREADS: usize = 256;
 /// What the main thread usually has, so that a call behaves the same on any.
 const STACK_BYTES: usize = 8 << 20;
+/// A pair of pipes has one client.
+const ONLY_SESSION: &str = "";
 const MAX_BATCH: usize = 1000;
 const NO_BATCHES: &str = "A batch needs protocol revision 2025-03-26, and holds at most 1000 requests.";
 
@@ -31,8 +34,7 @@ struct Session {
     dispatcher: Dispatcher,
     input: Mutex<Reader<Box<dyn BufRead + Send>>>,
     output: Mutex<BufWriter<Box<dyn Write + Send>>>,
-    /// The calls under way, by request id.
-    running: Mutex<Vec<(Value, CancellationToken)>>,
+    running: Running,
     /// Cancels every call once nobody reads the replies.
     hung_up: CancellationToken,
     /// Dropped with the last thread.
@@ -46,7 +48,7 @@ pub fn serve(handler: Handler, input: Box<dyn BufRead + Send>, output: Box<dyn W
         dispatcher: Dispatcher::new(handler)?,
         input: Mutex::new(Reader::new(input)),
         output: Mutex::new(BufWriter::with_capacity(1 << 16, output)),
-        running: Mutex::default(),
+        running: Running::default(),
         hung_up: CancellationToken::new(),
         _alive: alive,
     };
@@ -94,7 +96,7 @@ impl Turn {
             Ok(Message::Request(request)) => match &request.id {
                 Some(id) => self.run(id, &request),
                 None => {
-                    self.notice(&request);
+                    self.session.running.notice(ONLY_SESSION, &request);
                     None
                 }
             },
@@ -103,20 +105,9 @@ impl Turn {
 
     /// A cancelled call gets no response.
     fn run(&self, id: &Value, request: &Request) -> Option<Box<Response>> {
-        let cancel = self.session.hung_up.child_token();
-        lock(&self.session.running).push((id.clone(), cancel.clone()));
-        let response = self.session.dispatcher.answer(request, Arc::new(self.clone()), cancel.clone());
-        lock(&self.session.running).retain(|(_, other)| *other != cancel);
-        (!cancel.is_cancelled()).then_some(response)
-    }
-
-    fn notice(&self, notification: &Request) {
-        if notification.method == "notifications/cancelled"
-            && let Some(params) = raw::entries(notification.params)
-            && let Some(id) = raw::find(&params, "requestId").and_then(message::id_from)
-        {
-            lock(&self.session.running).iter().filter(|(other, _)| *other == id).for_each(|(_, call)| call.cancel());
-        }
+        let place = self.session.running.enter(ONLY_SESSION, id, self.session.hung_up.child_token());
+        let response = self.session.dispatcher.answer(request, Arc::new(self.clone()), place.cancel.clone());
+        (!place.cancel.is_cancelled()).then_some(response)
     }
 
     fn send(&self, message: &impl Serialize) {
@@ -128,7 +119,7 @@ impl Turn {
 
 impl Link for Turn {
     fn step_aside(&self) {
-        if lock(&self.session.running).len() >= MAX_THREADS || self.passed_on.swap(true, Ordering::SeqCst) {
+        if self.session.running.count() >= MAX_THREADS || self.passed_on.swap(true, Ordering::SeqCst) {
             return;
         }
         let session = self.session.clone();

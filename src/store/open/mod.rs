@@ -90,7 +90,8 @@ fn prepare(connection: Connection, path: Option<&Path>) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(128);
     let applied = migrations_applied(&connection, path)?;
-    connection.execute_batch("PRAGMA synchronous = FULL")?;
+    // On macOS a plain fsync stops at the drive's cache.
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
     if applied < MIGRATIONS.len() {
         // After a full disk, SQLite puts off undoing the half-written upgrade until the next read.
         migrate(&connection, path).inspect_err(|_| drop(Format::of(&connection)))?;

@@ -2,6 +2,6 @@
 
 mod access;
 mod actions;
-mod http;
+pub mod http;
 mod overview;
 mod serving;

@@ -55,6 +55,37 @@ fn tools_that_only_read_say_so() {
 }
 
 #[test]
+fn a_tool_that_writes_says_whether_it_loses_anything_or_reaches_outside() {
+    for tool in listed_tools(&[]).iter().filter(|tool| tool["annotations"]["readOnlyHint"] != true) {
+        let (name, hints) = (tool["name"].as_str().unwrap(), &tool["annotations"]);
+        let ends_in = |verbs: &[&str]| verbs.iter().any(|verb| name.ends_with(verb));
+        assert_eq!(hints["openWorldHint"], ends_in(&["workflow_start", "workflow_control"]), "{name}");
+        let loses = ends_in(&["_update", "_delete", "_merge", "_close", "doc_write", "dag_plan"]);
+        assert_eq!(hints["destructiveHint"], loses, "{name}");
+    }
+}
+
+#[test]
+fn only_on_request_are_tools_marked_as_needing_a_person() {
+    let marked = |flags| -> Vec<Value> {
+        let is_marked = |tool: &Value| tool["_meta"]["anthropic/requiresUserInteraction"] == true;
+        listed_tools(flags).into_iter().filter(is_marked).map(|mut tool| tool["name"].take()).collect()
+    };
+    assert_eq!(marked(&[]), [] as [Value; 0]);
+    let asked = marked(&["--ask-first"]);
+    assert!(asked.contains(&json!("dag_merge")) && !asked.contains(&json!("task_transition")), "{asked:?}");
+}
+
+#[test]
+fn the_tool_list_refuses_a_cursor_that_it_never_gave() {
+    let mut server = server(&Fixture::new(), &[]);
+    for cursor in [json!("junk"), json!(7)] {
+        assert_eq!(server.request("tools/list", json!({"cursor": cursor}))["error"]["code"], -32602, "{cursor}");
+    }
+    assert!(server.request("tools/list", json!({"cursor": null}))["result"]["tools"].is_array());
+}
+
+#[test]
 fn a_role_may_call_exactly_the_tools_it_is_offered() {
     let f = Fixture::new();
     for role in ["worker", "reviewer"] {

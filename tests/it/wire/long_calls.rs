@@ -74,3 +74,41 @@ fn a_terminated_server_ends_the_check_it_is_running() {
     assert!(test_kill_process(check_pid().unwrap()).is_err(), "the check outlived its server");
     assert_eq!(f.state("a"), "executing");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_running_git_hook_reports_progress_too() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let (gate, hook) = (f.dir.join("gate"), ".git/hooks/pre-commit");
+    f.write(&f.repo, &[(hook, &format!("#!/bin/sh\nuntil [ -e '{}' ]; do sleep 0.05; done\n", gate.display()))]);
+    std::fs::set_permissions(f.repo.join(hook), std::fs::Permissions::from_mode(0o755)).unwrap();
+    f.write(f.start("a"), &[("a.txt", "a\n")]);
+
+    let mut server = super::server(&f, &[]);
+    let arguments = json!({"task_id": "a", "transition": "submit", "diary": "Done.", "commit_message": "Add a"});
+    let params = json!({"_meta": {"progressToken": 1}, "name": "task_transition", "arguments": arguments});
+    let submit = server.send_request("tools/call", params);
+    assert_eq!([server.receive(), server.receive()].map(|mut it| it["method"].take()), ["notifications/progress"; 2]);
+    std::fs::write(gate, "").unwrap();
+    assert_eq!(server.reply(submit).unwrap()["state"], "review_pending");
+}
+
+#[cfg(unix)]
+#[test]
+fn many_claims_can_wait_in_a_shell_that_allows_few_open_files() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let check = f.script("check", r#"test "$(ulimit -n)" -gt 256"#);
+    f.configure(&format!("[operations.test]\nrun = {check}\n[review]\nchecks = [\"test\"]\n"));
+    f.commit(f.start("a"), &[("a.txt", "a\n")]);
+    let mut limited = f.program("sh");
+    limited.args(["-c", r#"ulimit -Sn 256; exec "$0" stdio"#, env!("CARGO_BIN_EXE_agentflow")]).current_dir(&f.repo);
+    let mut server = Client::start(limited);
+    let claims: Vec<_> = (0..130).map(|_| server.send_call("task_claim", json!({"wait_seconds": 50}))).collect();
+    server.call("task_transition", json!({"task_id": "a", "transition": "submit", "diary": "Done."}));
+    server.call("task_transition", json!({"task_id": "a", "transition": "cancel"}));
+    for claim in claims {
+        assert_eq!(server.reply(claim).unwrap()["reason"], "finished");
+    }
+}

@@ -132,21 +132,17 @@ fn another_server_continues_a_read_unless_the_reply_has_changed() {
 #[test]
 fn only_claude_code_and_codex_get_a_budget_unasked() {
     let f = Fixture::with_project(&many_tasks(150));
-    let is_cut = |response: Value| {
-        let bytes = response["result"]["content"][0]["text"].as_str().unwrap().len();
-        assert_eq!(bytes <= 48_000, payload(&response).unwrap()["next_cursor"].is_string());
-        bytes <= 48_000
-    };
-    for (client, flags, cut) in [
-        ("claude-code", &[][..], true),
-        ("codex-mcp-client", &[], true),
-        ("other", &[], false),
-        ("claude-code", &["--max-reply", "0"], false),
+    let size = |response: Value| response["result"]["content"][0]["text"].as_str().unwrap().len();
+    for (client, flags, sizes) in [
+        ("claude-code", &[][..], 40_000..=48_000),
+        ("codex-mcp-client", &[], 25_000..=30_000),
+        ("other", &[], 48_001..=usize::MAX),
+        ("claude-code", &["--max-reply", "0"], 48_001..=usize::MAX),
     ] {
         let inline = json!({"name": "task_list", "_meta": meta_of(client)});
-        assert_eq!(is_cut(server(&f, flags).request("tools/call", inline)), cut, "{client}");
+        assert!(sizes.contains(&size(server(&f, flags).request("tools/call", inline))), "{client}");
         let mut greeted = server(&f, flags);
         handshake(&mut greeted, "2025-06-18", client);
-        assert_eq!(is_cut(greeted.request("tools/call", json!({"name": "task_list"}))), cut, "{client}");
+        assert!(sizes.contains(&size(greeted.request("tools/call", json!({"name": "task_list"})))), "{client}");
     }
 }

@@ -3,6 +3,8 @@
 mod arguments;
 mod catalog;
 mod commands;
+mod go_manner;
+mod http;
 mod limits;
 mod long_calls;
 mod max_reply;
