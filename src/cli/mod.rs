@@ -2,6 +2,7 @@
 
 mod data;
 mod descriptors;
+mod help;
 mod hosts;
 mod runner;
 mod serve;
@@ -14,7 +15,7 @@ mod workflow;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -70,7 +71,8 @@ impl ProjectFlag {
 }
 
 pub fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let matches = help::arrange(Cli::command()).try_get_matches();
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(usage) => return report_usage(&usage),
     };
@@ -116,4 +118,24 @@ fn report_usage(usage: &clap::Error) -> ExitCode {
     // A hook that exits 2 blocks the user's prompt in the host.
     let is_hook = std::env::args_os().nth(1).is_some_and(|first| first == "hook");
     if usage.use_stderr() && !is_hook { ExitCode::from(2) } else { ExitCode::SUCCESS }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_lists_every_command_and_its_examples_parse() {
+        let mut root = help::arrange(Cli::command());
+        let listing = root.render_help().to_string();
+        for command in root.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help") {
+            let (name, help) = (command.get_name(), command.get_after_help().cloned().unwrap_or_default().to_string());
+            let examples: Vec<&str> = help.lines().filter(|line| line.starts_with("  agentflow ")).collect();
+            assert!(listing.contains(&format!("\n  {name} ")) && !examples.is_empty(), "add {name} to cli/help.rs");
+            for example in examples {
+                Cli::try_parse_from(shlex::split(example).unwrap())
+                    .unwrap_or_else(|fault| panic!("{example}: {fault}"));
+            }
+        }
+    }
 }

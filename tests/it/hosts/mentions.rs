@@ -145,7 +145,7 @@ impl Reality {
                         let listed = help.split([' ', ',', '\n', ']', '[']).any(|known| known == flag);
                         faults.extend((!listed && !flag.contains('{')).then(|| format!("no flag {flag}")));
                     }
-                } else if is_name && help.contains("\nCommands:") && word != "help" {
+                } else if is_name && (path.is_empty() || help.contains("\nCommands:")) && word != "help" {
                     for name in word.split('|') {
                         let run = self.f.cli(&[&path[..], &[name, "-h"]].concat());
                         faults.extend(run.stdout.is_empty().then(|| format!("no command {name}")));
