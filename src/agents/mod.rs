@@ -3,6 +3,8 @@
 mod claude;
 mod codex;
 mod command;
+#[allow(dead_code)]
+mod log;
 mod verdict;
 
 use std::sync::LazyLock;
@@ -11,6 +13,8 @@ use regex_lite::Regex;
 use serde::de::DeserializeOwned;
 
 use crate::process::{End, Outcome};
+#[allow(unused_imports)]
+pub use log::{LogKind, LogLine, LogReader, readable};
 pub use verdict::{Decision, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

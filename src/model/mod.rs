@@ -12,6 +12,10 @@ mod namespace;
 pub mod phase;
 pub mod prompt;
 mod route;
+#[allow(dead_code)]
+pub mod runtime;
+#[allow(dead_code)]
+pub mod schedule;
 mod strategy;
 mod task;
 pub mod text;

@@ -32,6 +32,7 @@ class Call:
 
     tool: str
     arguments: Json = field(default_factory=dict)
+    from_script: bool = False  # as Codex's models call most tools: from JavaScript, through the tool `exec`
 
 
 @dataclass
@@ -47,6 +48,8 @@ class Refuse:
 
     status: int
     message: str
+    details: Json = field(default_factory=dict)  # further keys of the error
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 Move = Call | Say | Refuse
@@ -76,7 +79,7 @@ def read_messages(request: Json) -> Conversation:
 def read_responses(request: Json) -> Conversation:
     items = request["input"]
     said = [text_of(item.get("content")) for item in items if item.get("role") in ("user", "developer")]
-    results = [text_of(item["output"]) for item in items if item.get("type") == "function_call_output"]
+    results = [text_of(item["output"]) for item in items if item.get("type", "").endswith("_call_output")]
     return Conversation(text_of(request.get("instructions")), "\n".join(said), results, request)
 
 
@@ -111,7 +114,10 @@ def messages_events(move: Call | Say, model: str) -> Iterator[Json]:
 
 def responses_events(move: Call | Say, model: str) -> Iterator[Json]:
     item: Json
-    if isinstance(move, Call):
+    if isinstance(move, Call) and move.from_script:
+        source = f"text(await tools.{move.tool}({json.dumps(move.arguments)}));"
+        item = {"type": "custom_tool_call", "call_id": fresh_id("call"), "name": "exec", "input": source}
+    elif isinstance(move, Call):
         namespace, _, name = move.tool.rpartition("__")
         item = {"type": "function_call", "call_id": fresh_id("call"), "name": name}
         item["arguments"] = json.dumps(move.arguments)
@@ -173,12 +179,14 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200, "text/event-stream", "".join(map(frame, stream)))
 
     def refuse(self, move: Refuse) -> None:
-        error = {"type": "error", "error": {"type": "invalid_request_error", "message": move.message}}
-        self.answer(move.status, "application/json", json.dumps(error))
+        error = {"type": "error", "error": {"type": "invalid_request_error", "message": move.message, **move.details}}
+        self.answer(move.status, "application/json", json.dumps(error), move.headers)
 
-    def answer(self, status: int, content_type: str, text: str) -> None:
+    def answer(self, status: int, content_type: str, text: str, headers: dict[str, str] | None = None) -> None:
         body = text.encode()
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -191,8 +199,8 @@ class Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     """Serves a script on a free loopback port for the length of a `with` block."""
 
-    def __init__(self, script: Callable[[Conversation], Move]) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, script: Callable[[Conversation], Move], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
         self.script = script
         self.heard: list[Conversation] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -216,7 +224,7 @@ class StandIn(ThreadingHTTPServer):
     def codex_config(self) -> str:
         """The start of a `config.toml`."""
         return (
-            'model = "scripted"\nmodel_provider = "standin"\ncheck_for_update_on_startup = false\n\n'
+            'model_provider = "standin"\ncheck_for_update_on_startup = false\n\n'
             "[analytics]\nenabled = false\n\n[features]\nplugins = false\n\n"
             f'[model_providers.standin]\nname = "stand-in"\nbase_url = "{self.url}/v1"\nwire_api = "responses"\n'
         )

@@ -1,11 +1,13 @@
 //! `agentflow.toml`: the commands a project registers, and where they run.
 
 mod rules;
+pub mod span;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::text;
 use crate::error::{Code, Error, Result};
 use crate::model::Strategy;
+use crate::model::runtime::Protocol;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -75,23 +78,37 @@ pub struct WorkflowsConfig {
 #[serde(default, deny_unknown_fields, expecting = "a [team] table")]
 pub struct TeamConfig {
     pub stale_after_seconds: u64,
+    /// The operation that a runner starts when a person is newly needed, and when it ends.
+    pub notify: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an [execution] table")]
 pub struct ExecutionConfig {
     pub enabled: bool,
+    /// How long a runner keeps trying through a fault of its surroundings.
+    #[serde(with = "span")]
+    pub wait_out: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [runtimes.NAME] table")]
 pub struct Runtime {
     pub enabled: bool,
-    /// Empty for `claude` and `codex`, which know their own command line.
+    /// Empty for a known runtime, which has its own command line.
     #[serde(deserialize_with = "command_line")]
     pub run: Vec<String>,
     #[serde(deserialize_with = "command_line")]
     pub args: Vec<String>,
+    pub protocol: Option<Protocol>,
+    /// Command lines that its agents may run besides the checks.
+    pub allow: Vec<String>,
+}
+
+impl Default for ExecutionConfig {
+    fn default() -> Self {
+        Self { enabled: false, wait_out: Duration::from_secs(15) }
+    }
 }
 
 impl Default for ReviewConfig {
@@ -108,7 +125,7 @@ impl Default for WorkflowsConfig {
 
 impl Default for TeamConfig {
     fn default() -> Self {
-        Self { stale_after_seconds: 1800 }
+        Self { stale_after_seconds: 1800, notify: None }
     }
 }
 

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use toml::de::{DeTable, DeValue};
 
 use super::{Operation, ProjectConfig, Runtime};
+use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 
 const BUILT_IN_OPERATIONS: [&str; 3] = ["identity", "task_pass", "dag_merge"];
-const KNOWN_RUNTIMES: [&str; 2] = ["claude", "codex"];
 const MAX_NAME_CHARS: usize = 128;
 const MAX_RETRIES: u64 = 100;
 const MAX_BATCH: u64 = 1000;
@@ -42,6 +42,7 @@ pub fn check(config: &ProjectConfig) -> Result<(), Fault> {
     config.runtimes.iter().try_for_each(|(name, runtime)| check_runtime(name, runtime))?;
     check_uses(config, "worktree", "setup", &config.worktree.setup)?;
     check_uses(config, "review", "checks", &config.review.checks)?;
+    check_uses(config, "team", "notify", config.team.notify.as_slice())?;
     check_paths(&["worktree", "copy"], &config.worktree.copy)?;
     check_paths(&["worktree", "cache"], &config.worktree.cache)?;
     check_number(&["review", "retries"], config.review.retries, 0..=MAX_RETRIES)?;
@@ -66,11 +67,20 @@ fn check_operation(name: &str, operation: &Operation) -> Result<(), Fault> {
 
 fn check_runtime(name: &str, runtime: &Runtime) -> Result<(), Fault> {
     check_name("runtimes", name)?;
+    let known = KnownRuntime::named(name).filter(|known| runtime.protocol.is_none() || known.acp_word.is_some());
     if !runtime.run.is_empty() {
         check_command(&["runtimes", name, "run"], &runtime.run)?;
-    } else if runtime.enabled && !KNOWN_RUNTIMES.contains(&name) {
-        let message = format!("runtime `{name}` needs `run`; only claude and codex know their own command line");
+    } else if runtime.enabled && known.is_none() {
+        let names = KNOWN_RUNTIMES.iter().filter(|known| runtime.protocol.is_none() || known.acp_word.is_some());
+        let names = names.map(|known| known.name).collect::<Vec<_>>().join(", ");
+        let message = format!("runtime `{name}` needs `run`; only these know their own command line: {names}");
         return fault(&["runtimes", name, "run"], message);
+    }
+    for (index, line) in runtime.allow.iter().enumerate() {
+        if line.contains('\0') || shlex::split(line).is_none_or(|words| words.first().is_none_or(|word| word == "*")) {
+            let message = format!("`allow` cannot take {line:?}; give a command line, such as \"cargo fmt\"");
+            return fault(&["runtimes", name, "allow", &index.to_string()], message);
+        }
     }
     check_words(&["runtimes", name, "args"], &runtime.args)
 }

@@ -1,0 +1,131 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::Position::{Aside, Begun, Fresh, Landing, UnderWay};
+use super::*;
+
+fn task(id: &str, position: Position, waits_for: &[&str], output_files: &[&str]) -> Planned {
+    Planned {
+        id: id.into(),
+        priority: 0,
+        waits_for: waits_for.iter().map(|id| (*id).into()).collect(),
+        output_files: output_files.iter().map(ToString::to_string).collect(),
+        touched: Vec::new(),
+        has_lost_race: false,
+        position,
+    }
+}
+
+fn started(plan: &[Planned], jobs: usize, reuses_worktrees: bool) -> String {
+    to_start(plan, jobs, reuses_worktrees).iter().map(|task| &*task.id).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn priority_comes_first_and_then_the_longest_chain() {
+    let mut plan = ["a", "b", "urgent"].map(|id| task(id, Fresh, &[], &[])).to_vec();
+    plan.extend([("a1", "a"), ("a2", "a"), ("b1", "b"), ("b2", "b1")].map(|(id, on)| task(id, Fresh, &[on], &[])));
+    plan[2].priority = 1;
+    assert_eq!(started(&plan, 9, false), "urgent b a");
+}
+
+#[test]
+fn folders_and_wildcards_overlap_with_what_they_cover() {
+    for (ours, theirs, expected) in [
+        ("src/a.rs", "./src//a.rs", true),
+        ("src/", "src/a.rs", true),
+        ("src/*.rs", "src/a.rs", true),
+        ("**/a.rs", "src/a.rs", true),
+        ("src/a", "src/ab", false),
+        ("src/*.rs", "src/a.py", false),
+        ("", "a", false),
+    ] {
+        assert_eq!(overlap(&[ours.into()], &[theirs.into()]), expected, "{ours} and {theirs}");
+    }
+}
+
+#[test]
+fn a_task_that_is_set_aside_frees_its_files_and_one_that_was_sent_back_keeps_them() {
+    let plan = |position| [task("z", position, &[], &["f"]), Planned { priority: 1, ..task("a", Fresh, &[], &["f"]) }];
+    assert_eq!([Aside, Begun, UnderWay].map(|position| started(&plan(position), 2, false)), ["a", "z", ""]);
+}
+
+#[test]
+fn a_free_job_waits_only_for_an_imminent_landing_that_frees_something_better() {
+    let plan = |is_imminent, urgency| {
+        let next = Planned { priority: urgency, ..task("next", Fresh, &["landing"], &[]) };
+        [task("landing", Landing { is_imminent }, &[], &[]), next, task("other", Fresh, &[], &[])]
+    };
+    assert_eq!(started(&plan(true, 1), 1, false), "");
+    assert_eq!(started(&plan(true, 1), 2, false), "other");
+    assert_eq!(started(&plan(false, 1), 1, false), "other");
+    assert_eq!(started(&plan(true, -1), 1, false), "other");
+    assert_eq!(started(&plan(true, -1), 1, true), "");
+}
+
+/// A task's priority, a mask of the earlier tasks it depends on, and masks of the files it declares and touches.
+type Draft = (i64, u16, u8, u8);
+
+fn plan_of(drafts: &[Draft]) -> Vec<Planned> {
+    let files = |mask: u8| (0..4).filter(|bit| mask & (1 << bit) != 0).map(|bit| format!("f{bit}")).collect();
+    let planned = |(at, (priority, after, declared, touched)): (usize, &Draft)| Planned {
+        priority: *priority,
+        waits_for: (0..at).filter(|bit| after & (1 << bit) != 0).map(|bit| format!("t{bit}").into()).collect(),
+        output_files: files(*declared),
+        touched: files(*touched),
+        ..task(&format!("t{at}"), Fresh, &[], &[])
+    };
+    drafts.iter().enumerate().map(planned).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..Default::default() })]
+
+    /// Plays a run in which a landing conflicts if a file it touched has changed since its worker started.
+    #[test]
+    fn every_task_lands_in_order_apart_from_its_rivals_and_resolves_at_most_once(
+        drafts in vec((0..3i64, (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b), 0..16u8, 0..16u8), 1..14),
+        jobs in 1..6usize,
+        reuses_worktrees: bool,
+        luck in vec(any::<usize>(), 50),
+    ) {
+        let mut plan = plan_of(&drafts);
+        let mut outdated: Vec<TaskId> = Vec::new();
+        for step in 0.. {
+            prop_assert!(step < 20 * drafts.len(), "it never ends: {plan:?}");
+            let busy = plan.iter().filter(|task| task.position == UnderWay && turn_ahead(&plan, task).is_none());
+            let free_jobs = jobs.saturating_sub(busy.count());
+            let starting: Vec<TaskId> = to_start(&plan, free_jobs, reuses_worktrees).iter().map(|it| it.id.clone()).collect();
+            prop_assert!(starting.len() <= free_jobs);
+            for task in plan.iter_mut().filter(|task| starting.contains(&task.id)) {
+                prop_assert!(task.waits_for.is_empty(), "{} started early", task.id);
+                outdated.retain(|id| *id != task.id);
+                task.position = UnderWay;
+            }
+            let in_flight: Vec<&Planned> = plan.iter().filter(|task| task.is_in_flight()).collect();
+            for (at, task) in in_flight.iter().enumerate() {
+                prop_assert!(!in_flight[..at].iter().any(|other| share_a_file(&task.output_files, &other.output_files)));
+            }
+
+            let can_move = |task: &&Planned| task.position != UnderWay || turn_ahead(&plan, task).is_none();
+            let movable: Vec<&Planned> = in_flight.into_iter().filter(can_move).collect();
+            prop_assert!(!movable.is_empty(), "tasks starve: {plan:?}");
+            let moved = movable[luck[step % luck.len()] % movable.len()].clone();
+            let at = plan.iter().position(|task| task.id == moved.id).unwrap();
+            if moved.position == UnderWay {
+                plan[at].position = Landing { is_imminent: step % 2 == 0 };
+            } else if outdated.contains(&moved.id) {
+                prop_assert!(!moved.has_lost_race, "{} lost twice", moved.id);
+                (plan[at].position, plan[at].has_lost_race) = (Begun, true);
+            } else {
+                plan.remove(at);
+                plan.iter_mut().for_each(|task| task.waits_for.retain(|id| *id != moved.id));
+                let rivals = plan.iter().filter(|task| share_a_file(&task.touched, &moved.touched));
+                outdated.extend(rivals.map(|task| task.id.clone()));
+            }
+            if plan.is_empty() {
+                break;
+            }
+        }
+    }
+}
