@@ -21,7 +21,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::config::Settings;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::model::Namespace;
 use crate::ops::{self, Context};
 
@@ -85,6 +85,8 @@ pub fn run() -> ExitCode {
         terminal::eprint(terminal::yellow("warning: ") + warning);
     }
     outcome.unwrap_or_else(|error| {
+        let error =
+            if error.code == Code::Storage { cx.settings.database_out_of_sandbox().unwrap_or(error) } else { error };
         terminal::eprint(terminal::red("error: ") + error.message);
         terminal::eprint(terminal::dim("hint: ") + error.hint);
         ExitCode::FAILURE

@@ -14,8 +14,6 @@ pub struct HostEnv {
     pub claude_dir: PathBuf,
     /// Claude Code's `.claude.json`, which lists its servers.
     pub claude_state: PathBuf,
-    pub codex_dir: PathBuf,
-    pub dsh_dir: PathBuf,
     /// Where `install` keeps its record and backups.
     pub state_dir: PathBuf,
     /// Set by Claude Code for its hooks.
@@ -36,8 +34,6 @@ impl HostEnv {
         Ok(Self {
             claude_state: claude_dir.as_ref().unwrap_or(&home).join(".claude.json"),
             claude_dir: claude_dir.unwrap_or_else(|| home.join(".claude")),
-            codex_dir: folder("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
-            dsh_dir: folder("DSH_HOME").unwrap_or_else(|| home.join(".dsh")),
             state_dir: folder("XDG_STATE_HOME").unwrap_or_else(|| home.join(".local/state")).join("agentflow"),
             claude_project: folder("CLAUDE_PROJECT_DIR"),
             database_chosen: variable("AGENTFLOW_DB_PATH").is_some(),
@@ -79,6 +75,7 @@ fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn folder(name: &str) -> Option<PathBuf> {
+/// The folder that a variable names.
+pub fn folder(name: &str) -> Option<PathBuf> {
     std::path::absolute(variable(name)?).ok()
 }

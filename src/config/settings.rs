@@ -56,6 +56,19 @@ impl Settings {
         dirs::data_local_dir().unwrap_or_else(env::temp_dir).join("agentflow").join(DATABASE_FILE)
     }
 
+    /// Says why the database cannot be opened, if a host's sandbox is the cause: even reading it writes beside it.
+    pub fn database_out_of_sandbox(&self) -> Option<Error> {
+        let database = self.database.as_ref()?;
+        let in_codex = ["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"];
+        in_codex.into_iter().find_map(path_variable)?;
+        tempfile::tempfile_in(database.ancestors().skip(1).find(|folder| folder.exists())?).err()?;
+        Some(Error::new(
+            Code::Storage,
+            format!("Codex's sandbox does not let this shell open {}. That is no sign of damage.", database.display()),
+            "Use agentflow's tools, whose server runs outside the sandbox, or run this command in a terminal.",
+        ))
+    }
+
     /// Refuses in an agent's shell. `command` is what the person should run, such as `agentflow trust`.
     pub fn require_person(&self, command: &str) -> Result<()> {
         match self.agent_shell {

@@ -14,12 +14,14 @@ pub enum Edit {
     Container {
         at: Keys,
     },
+    /// A `lasting` key or item stays when a later install no longer asks for it.
     Key {
         at: Keys,
         before: Option<Value>,
         after: Value,
+        #[serde(default)]
+        lasting: bool,
     },
-    /// A `lasting` item stays when a later install no longer asks for it.
     Item {
         at: Keys,
         item: Value,
@@ -66,6 +68,20 @@ impl Draft {
     }
 
     pub fn set(&mut self, keys: &[&str], value: Value) -> Result<()> {
+        self.set_key(keys, value, false)
+    }
+
+    /// For what depends on the directory that `install` runs in.
+    pub fn set_lasting(&mut self, keys: &[&str], value: Value) -> Result<()> {
+        self.set_key(keys, value, true)
+    }
+
+    /// Whether the user has chosen what is at `keys`.
+    pub fn is_users(&self, keys: &[&str]) -> bool {
+        self.get(keys).is_some() && !self.is_ours(keys)
+    }
+
+    fn set_key(&mut self, keys: &[&str], value: Value, lasting: bool) -> Result<()> {
         let (current, ours) = (self.get(keys).cloned(), self.is_ours(keys));
         let unchanged = current.as_ref() == Some(&value);
         let earlier = self.take_earlier(|edit| matches!(edit, Edit::Key { at, .. } if at == keys)).filter(|_| ours);
@@ -79,7 +95,7 @@ impl Draft {
         };
         let (last, parents) = keys.split_last().expect("a key has a name");
         self.container(parents, json!({}))?[last] = value.clone();
-        self.edits.push(Edit::Key { at: owned(keys), before, after: value });
+        self.edits.push(Edit::Key { at: owned(keys), before, after: value, lasting });
         Ok(())
     }
 
@@ -87,7 +103,6 @@ impl Draft {
         self.add_item(keys, item, false)
     }
 
-    /// For what depends on the directory that `install` runs in.
     pub fn add_lasting(&mut self, keys: &[&str], item: Value) -> Result<()> {
         self.add_item(keys, item, true)
     }
@@ -108,7 +123,9 @@ impl Draft {
 
     /// The new value and all edits now in it. What earlier installs added and this one did not want is taken out.
     pub fn finish(mut self) -> (Value, Vec<Edit>) {
-        let stays = |edit: &Edit| matches!(edit, Edit::Container { .. } | Edit::Item { lasting: true, .. });
+        let stays = |edit: &Edit| {
+            matches!(edit, Edit::Container { .. } | Edit::Key { lasting: true, .. } | Edit::Item { lasting: true, .. })
+        };
         let (mut edits, unwanted): (Vec<_>, Vec<_>) = self.earlier.into_iter().partition(stays);
         undo(&mut self.value, &unwanted);
         edits.extend(self.edits);
@@ -171,7 +188,7 @@ impl Edit {
                 let found = find(root, at)?;
                 (*found == json!({}) || *found == json!([])).then(|| remove(root, at))?
             }
-            Self::Key { at, before, after } => {
+            Self::Key { at, before, after, .. } => {
                 let current = find(root, at).filter(|current| same(current, after))?;
                 let Some(before) = before else { return remove(root, at) };
                 restore(current, before, after);
@@ -213,7 +230,9 @@ fn same(one: &Value, other: &Value) -> bool {
     let alone = |value: &Value| value.pointer("/insert/1").is_none();
     let agree = |place: &&str| one.pointer(place).is_some_and(|command| other.pointer(place) == Some(command));
     one == other
-        || (alone(one) && alone(other) && ["/command", "/config/command", "/insert/0/config/command"].iter().any(agree))
+        || (alone(one)
+            && alone(other)
+            && ["/command", "/command/0", "/config/command", "/insert/0/config/command"].iter().any(agree))
 }
 
 fn find<'a>(root: &'a mut Value, keys: &[String]) -> Option<&'a mut Value> {

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Target;
 use super::disk;
 use super::draft::{self, Draft};
 use super::format::{Document, Format};
-use super::record::{Record, Touched, hash};
+use super::record::{Record, Target, Touched, hash};
 use super::step::Step;
 use crate::error::{Code, Error, Result};
 

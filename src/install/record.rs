@@ -10,8 +10,20 @@ use sha2::{Digest, Sha256};
 use super::disk::{self, Readers};
 use super::draft::Edit;
 use super::format::Format;
-use super::{Host, Target};
 use crate::error::{Code, Error, Result};
+
+/// One install: a host, for the user or for one project.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Target {
+    host: String,
+    project: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn new(host: &str, project: Option<&Path>) -> Self {
+        Self { host: host.to_owned(), project: project.map(Path::to_owned) }
+    }
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record {
@@ -25,7 +37,7 @@ pub struct Record {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Touched {
-    /// More than one where hosts share a skills folder through a link.
+    /// More than one where hosts share a skills folder.
     pub owners: BTreeSet<Target>,
     /// The hash of what we wrote last.
     pub written: String,
@@ -59,8 +71,8 @@ impl Record {
         self.files.iter().filter(|(_, touched)| touched.owners.contains(target)).map(|(path, _)| path)
     }
 
-    pub fn has(&self, host: Host, project: Option<&Path>) -> bool {
-        self.files_of(&Target { host, project: project.map(Path::to_owned) }).next().is_some()
+    pub fn has(&self, host: &str, project: Option<&Path>) -> bool {
+        self.files_of(&Target::new(host, project)).next().is_some()
     }
 
     /// Named by content, so that a new backup never overwrites the one the saved record points at.

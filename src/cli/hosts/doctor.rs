@@ -44,7 +44,10 @@ fn examine(cx: &Context) -> Vec<Finding> {
         }
         Err(error) => findings.push(Finding::failed("hosts", error)),
     }
-    findings.extend(health::check_data(&cx));
+    match cx.settings.database_out_of_sandbox() {
+        Some(cause) => findings.push(Finding::note("database", cause.message, cause.hint)),
+        None => findings.extend(health::check_data(&cx)),
+    }
     findings
 }
 

@@ -14,7 +14,7 @@ use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Set up Claude Code, Codex or DSH to use agentflow
+    /// Set up Claude Code, Codex or another host to use agentflow
     Install(install::InstallArgs),
     /// Take back what `install` changed; the database stays
     Uninstall(install::Choice),

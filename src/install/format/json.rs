@@ -2,7 +2,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Map, Value, json};
 
-use super::list_changes;
+use super::list::list_changes;
 
 /// Strict, because Claude Code silently ignores a settings file with a comment or a trailing comma.
 pub fn parse(text: &str) -> Result<Value, String> {
@@ -17,10 +17,32 @@ pub fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
+pub fn parse_with_comments(text: &str) -> Result<Value, String> {
+    // The parser's defaults also take unquoted keys and missing commas, which no host does.
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: true,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    let root = CstRootNode::parse(text, &options).map_err(|cause| cause.to_string())?;
+    match root.to_serde_value() {
+        Some(value @ Value::Object(_)) => Ok(value),
+        Some(_) => Err("it must hold an object".into()),
+        None => Ok(json!({})),
+    }
+}
+
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     let text = if text.trim().is_empty() { "{}\n" } else { text };
     let root = CstRootNode::parse(text, &ParseOptions::default()).ok()?;
-    edit(&root.value()?, old, new)?;
+    edit_object(&root.object_value_or_set(), old.as_object()?, new.as_object()?)?;
     Some(root.to_string())
 }
 

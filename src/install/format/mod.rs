@@ -1,6 +1,7 @@
 //! A host's config file as a JSON value, and a changed value written back with the rest of the text untouched.
 
 mod json;
+mod list;
 mod toml;
 mod yaml;
 
@@ -21,6 +22,9 @@ const BOM: &str = "\u{FEFF}";
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Format {
     Json,
+    /// JSON with comments and trailing commas.
+    #[strum(serialize = "JSON")]
+    Jsonc,
     Toml,
     Yaml,
 }
@@ -62,7 +66,7 @@ impl Document {
     pub fn holding(&self, value: &Value) -> Result<Vec<u8>> {
         let edited = match self.format {
             _ if *value == self.value => Some(self.text.clone()),
-            Format::Json => json::rewrite(&self.text, &self.value, value),
+            Format::Json | Format::Jsonc => json::rewrite(&self.text, &self.value, value),
             Format::Toml => toml::rewrite(&self.text, &self.value, value),
             Format::Yaml => yaml::rewrite(&self.text, &self.value, value),
         };
@@ -81,22 +85,11 @@ impl Format {
     fn parse(self, text: &str) -> Result<Value, String> {
         match self {
             Self::Json => json::parse(text),
+            Self::Jsonc => json::parse_with_comments(text),
             Self::Toml => toml::parse(text),
             Self::Yaml => yaml::parse(text),
         }
     }
-}
-
-/// How to get from one list to another while keeping what they share: the indices to drop, and the items to append.
-fn list_changes<'a>(old: &[Value], new: &'a [Value]) -> (Vec<usize>, &'a [Value]) {
-    let (mut dropped, mut rest) = (Vec::new(), new);
-    for (index, item) in old.iter().enumerate() {
-        match rest {
-            [next, later @ ..] if next == item => rest = later,
-            _ => dropped.push(index),
-        }
-    }
-    (dropped, rest)
 }
 
 #[cfg(test)]
@@ -127,7 +120,7 @@ mod tests {
 
         #[test]
         fn a_file_can_be_taken_from_any_value_to_any_other(steps in prop::collection::vec(object(value()), 1..4)) {
-            for (format, start) in [(Format::Json, ""), (Format::Toml, "# mine\r\n"), (Format::Yaml, "# mine\n[]\n")] {
+            for (format, start) in [(Format::Json, ""), (Format::Jsonc, "// # mine\n"), (Format::Jsonc, "{ /* # mine */ }"), (Format::Toml, "# mine\r\n"), (Format::Yaml, "# mine\n[]\n")] {
                 let mut bytes = start.as_bytes().to_vec();
                 for step in &steps {
                     let wanted = if format == Format::Yaml { json!([steps[0], step]) } else { step.clone() };

@@ -1,7 +1,7 @@
 use serde_json::{Map, Value};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
-use super::list_changes;
+use super::list::list_changes;
 
 pub fn parse(text: &str) -> Result<Value, String> {
     toml::from_str(text).map_err(|cause: toml::de::Error| {

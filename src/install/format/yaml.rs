@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
-use super::list_changes;
+use super::list::list_changes;
 
 pub fn parse(text: &str) -> Result<Value, String> {
     match YamlLoader::load_from_str(text).map_err(|cause| cause.to_string())?.as_slice() {

@@ -21,9 +21,10 @@ use crate::error::{Code, Error};
 use crate::ops::{Call, Context};
 use crate::tools::{self, Effect, Options, Tool, Toolbox, go_manner};
 
-/// The most bytes that a host passes on whole, by a part of its name. Claude Code turns 50,000 characters into a file
-/// reference. Codex drops the middle of 40,000 bytes, counted after it has wrapped and escaped them.
-const HOST_MAX_REPLY: [(&str, usize); 2] = [("claudecode", 48_000), ("codex", 30_000)];
+/// The most bytes that a host passes on whole, by a part of its name. Codex drops the middle of a longer reply, and the
+/// others put it in a file.
+const HOST_MAX_REPLY: [(&str, usize); 5] =
+    [("claudecode", 48_000), ("codex", 30_000), ("copilotcli", 19_000), ("geminicli", 38_000), ("opencode", 48_000)];
 
 #[derive(Clone)]
 pub struct Handler {

@@ -45,11 +45,11 @@ fn workers_need_no_prompt_but_merging_and_deleting_do() {
     f.cli_ok(&["install"]);
     let worktrees = f.dir.join(".agentflow-worktrees/repo");
     let permissions = &read_json(&f, SETTINGS)["permissions"];
-    let asked: Vec<String> = mentions::tools(&f, &[])
-        .into_keys()
-        .filter(|tool| !holds(&permissions["allow"], format!("mcp__agentflow__{tool}")))
-        .collect();
-    assert_eq!(asked, ["dag_merge", "namespace_delete"]);
+    for tool in mentions::tools(&f, &[]).into_keys() {
+        let (rule, asks) = (format!("mcp__agentflow__{tool}"), ["dag_merge", "dag_close", "namespace_delete"]);
+        let asks = asks.contains(&&*tool);
+        assert_eq!((holds(&permissions["ask"], &rule), holds(&permissions["allow"], &rule)), (asks, !asks), "{tool}");
+    }
     assert!(holds(&permissions["additionalDirectories"], &worktrees));
     assert!(holds(&permissions["allow"], "Edit(//**/.agentflow-worktrees/**)"));
 
@@ -58,6 +58,49 @@ fn workers_need_no_prompt_but_merging_and_deleting_do() {
     assert_eq!((&entry["default_tools_approval_mode"], &entry["tool_timeout_sec"]), (&json!("approve"), &json!(3600)));
     assert_eq!(entry["tools"]["dag_merge"]["approval_mode"], "prompt");
     assert!(holds(&codex["sandbox_workspace_write"]["writable_roots"], &worktrees));
+}
+
+#[test]
+fn a_user_who_allows_merging_by_name_is_not_asked() {
+    let f = with_hosts();
+    f.write(&f.home, &[(SETTINGS, r#"{"permissions": {"allow": ["mcp__agentflow__dag_merge"]}}"#)]);
+    f.cli_ok(&["install", "claude"]);
+    let asked = &read_json(&f, SETTINGS)["permissions"]["ask"];
+    assert!(!holds(asked, "mcp__agentflow__dag_merge") && holds(asked, "mcp__agentflow__namespace_delete"));
+}
+
+#[test]
+fn codex_passes_on_the_toolchains_variables_beside_the_users() {
+    let f = with_hosts();
+    let entry = format!("[mcp_servers.agentflow]\ncommand = '{BINARY}'\nargs = ['stdio']\nenv_vars = ['MINE']\n");
+    f.write(&f.home, &[(CODEX, &entry)]);
+    f.cli_ok(&["install", "codex"]);
+    let passed = &read_toml(&f, CODEX)["mcp_servers"]["agentflow"]["env_vars"];
+    assert!(["MINE", "JAVA_HOME", "SSH_AUTH_SOCK", "CARGO_HOME", "VIRTUAL_ENV"].iter().all(|name| holds(passed, name)));
+    assert!(f.cli_ok(&["install", "codex"]).contains("nothing to change"));
+}
+
+#[test]
+fn a_permission_profile_of_codex_gets_each_repositorys_worktrees_or_a_warning() {
+    let f = with_hosts();
+    let own = "default_permissions = 'dev'\n\n[permissions.dev]\nextends = ':workspace' # mine\n";
+    f.write(&f.home, &[(CODEX, own)]);
+    f.git(&["init", "-q", "../other"]);
+    for repo in ["repo", "other"] {
+        assert!(!Run::of(f.command(&["install", "codex"]).current_dir(f.dir.join(repo))).ok().contains("ignores"));
+    }
+    let root = |repo| (f.dir.join(".agentflow-worktrees").join(repo).display().to_string(), json!(true));
+    assert_eq!(
+        read_toml(&f, CODEX)["permissions"]["dev"]["workspace_roots"],
+        Value::from_iter(["repo", "other"].map(root))
+    );
+    assert!(!f.cli_ok(&["doctor"]).contains("default_permissions"));
+    f.cli_ok(&["uninstall"]);
+    assert_eq!(text(&f, CODEX), own);
+
+    f.write(&f.home, &[(CODEX, "default_permissions = ':workspace'\n")]);
+    assert!(f.cli_ok(&["install", "codex"]).contains("default_permissions"));
+    assert!(f.cli_ok(&["doctor"]).contains("default_permissions"));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod hook;
 mod install;
 mod mentions;
 mod pack;
+mod settings_files;
 mod users_files;
 
 use std::collections::BTreeMap;

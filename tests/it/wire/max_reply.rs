@@ -130,12 +130,13 @@ fn another_server_continues_a_read_unless_the_reply_has_changed() {
 }
 
 #[test]
-fn only_claude_code_and_codex_get_a_budget_unasked() {
+fn only_known_hosts_get_a_budget_unasked() {
     let f = Fixture::with_project(&many_tasks(150));
     let size = |response: Value| response["result"]["content"][0]["text"].as_str().unwrap().len();
     for (client, flags, sizes) in [
         ("claude-code", &[][..], 40_000..=48_000),
         ("codex-mcp-client", &[], 25_000..=30_000),
+        ("copilot-cli", &[], 15_000..=19_000),
         ("other", &[], 48_001..=usize::MAX),
         ("claude-code", &["--max-reply", "0"], 48_001..=usize::MAX),
     ] {

@@ -1,37 +1,40 @@
 //! DSH (DeepSeek Harness): a row in the web profile, the skill, and the leader and worker presets.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::entry::{Entry, TOOL_TIMEOUT_SECONDS};
-use super::format::{Document, Format};
-use super::plan::Plan;
-use super::{Setup, pack};
-use crate::config::host::HostEnv;
-use crate::error::{Error, Result};
+use crate::config::host::{self, HostEnv};
+use crate::error::Result;
+use crate::install::entry::{Entry, Spelling};
+use crate::install::format::{Document, Format};
+use crate::install::pack;
+use crate::install::plan::Plan;
+use crate::install::setup::{Setup, TOOL_TIMEOUT_SECONDS};
 
 const ROW: &str = "mcp-agentflow";
 
-pub fn skills_dir(env: &HostEnv) -> PathBuf {
-    env.dsh_dir.join("skills")
+pub fn folder(env: &HostEnv) -> PathBuf {
+    host::folder("DSH_HOME").unwrap_or_else(|| env.home.join(".dsh"))
+}
+
+pub fn skills_dir(env: &HostEnv, _project: Option<&Path>) -> PathBuf {
+    folder(env).join("skills")
 }
 
 fn patch_file(env: &HostEnv) -> PathBuf {
-    env.dsh_dir.join("profiles/web/cordis.patch.yml")
+    folder(env).join("profiles/web/cordis.patch.yml")
 }
 
 pub fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
-    if setup.site.project().is_some() {
-        return Err(Error::invalid("DSH has no servers or presets per project.", "Run `agentflow install dsh`."));
-    }
     plan.config(&patch_file(setup.site.env), Format::Yaml, |draft| {
         let patches = draft.get(&[]).and_then(Value::as_array).into_iter().flatten();
         let ours = patches.clone().any(|patch| draft.added(patch));
         let (in_force, theirs) = (server_row(patches.clone()), server_row(patches.filter(|patch| !draft.added(patch))));
         let defaults =
             json!({ "serverName": "agentflow", "transport": "stdio", "toolCallTimeoutMs": TOOL_TIMEOUT_SECONDS * 1000 });
-        let config = setup.entry(in_force.as_ref().map(|(_, config)| config), ours, draft.name(), defaults)?;
+        let found = in_force.as_ref().map(|(_, config)| config);
+        let config = setup.entry(found, ours, draft.name(), Spelling::Usual, &defaults)?;
         match theirs {
             None => {
                 let row = json!({ "id": ROW, "name": "@deepseek-ai/dsh-mcp-client", "config": config });
@@ -42,14 +45,14 @@ pub fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
             Some((id, _)) => draft.add(&[], json!({ "id": id, "config": config })),
         }
     })?;
-    pack::add_skill(plan, &skills_dir(setup.site.env))?;
-    pack::add_presets(plan, &setup.site.env.dsh_dir.join(".agent-presets"))
+    pack::add_presets(plan, &folder(setup.site.env).join(".agent-presets"))
 }
 
-pub fn entry(env: &HostEnv) -> Result<Option<Entry>> {
+pub fn entry(env: &HostEnv, _project: &Path) -> Result<Option<Entry>> {
     let file = patch_file(env);
     let patches = Document::read(&file, Format::Yaml)?.value;
-    Ok(server_row(patches.as_array().into_iter().flatten()).and_then(|(_, config)| Entry::read(&file, &config)))
+    Ok(server_row(patches.as_array().into_iter().flatten())
+        .and_then(|(_, config)| Spelling::Usual.read(&file, &config)))
 }
 
 /// The id and config of the agentflow row once the patches are applied in order.

@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::draft::Draft;
-use super::entry::Entry;
-use super::format::{Document, Format};
-use super::plan::Plan;
-use super::{ASK_FIRST, Setup, pack};
 use crate::config::host::{HostEnv, find_program};
 use crate::error::Result;
+use crate::install::draft::Draft;
+use crate::install::entry::{Entry, Spelling};
+use crate::install::format::{Document, Format};
+use crate::install::pack;
+use crate::install::plan::Plan;
+use crate::install::setup::Setup;
 use crate::model::WORKTREES;
+use crate::ops::health::Finding;
 
 const SERVER: [&str; 2] = ["mcpServers", "agentflow"];
 const ALLOW: [&str; 2] = ["permissions", "allow"];
+const ASK: [&str; 2] = ["permissions", "ask"];
 const DIRECTORIES: [&str; 2] = ["permissions", "additionalDirectories"];
 
 pub fn skills_dir(env: &HostEnv, project: Option<&Path>) -> PathBuf {
@@ -26,21 +29,24 @@ fn config_dir(env: &HostEnv, project: Option<&Path>) -> PathBuf {
     project.map_or_else(|| env.claude_dir.clone(), |root| root.join(".claude"))
 }
 
-pub fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
+pub(super) fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
     let project = setup.site.project();
     let dir = config_dir(setup.site.env, project);
-    let stdio = || json!({ "type": "stdio" });
+    let set_entry = |draft: &mut Draft, keys: &[&str]| {
+        let entry = setup.entry_at(draft, keys, Spelling::Usual, &json!({ "type": "stdio" }))?;
+        draft.set(keys, entry)
+    };
     let first = plan.is_first_install();
     match project {
         Some(root) => {
-            plan.config(&root.join(".mcp.json"), Format::Json, |draft| setup.set_entry(draft, &SERVER, stdio()))?;
+            plan.config(&root.join(".mcp.json"), Format::Json, |draft| set_entry(draft, &SERVER))?;
             plan.note("Claude Code asks once, when it starts here, whether to use the project's server.");
         }
         None => plan.config(&setup.site.env.claude_state, Format::Json, |draft| {
-            setup.set_entry(draft, &SERVER, stdio())?;
+            set_entry(draft, &SERVER)?;
             folders_with_an_entry(draft, setup, first)
                 .iter()
-                .try_for_each(|folder| setup.set_entry(draft, &local_server(folder), stdio()))
+                .try_for_each(|folder| set_entry(draft, &local_server(folder)))
         })?,
     }
 
@@ -65,7 +71,6 @@ pub fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
     if find_program("agentflow", &setup.site.dir).is_none() {
         plan.note("agentflow is not on PATH, which `/agentflow on` needs.");
     }
-    pack::add_skill(plan, &skills_dir(setup.site.env, project))?;
     pack::add_subagents(plan, &dir.join("agents"))
 }
 
@@ -92,8 +97,14 @@ fn folders_with_an_entry(draft: &Draft, setup: &Setup, first: bool) -> Vec<Strin
 }
 
 fn permit(draft: &mut Draft, setup: &Setup, dir: &Path) -> Result<()> {
-    for tool in setup.tools.iter().filter(|tool| !ASK_FIRST.contains(tool)) {
-        draft.add(&ALLOW, json!(format!("mcp__agentflow__{tool}")))?;
+    let rule = |tool| json!(format!("mcp__agentflow__{tool}"));
+    setup.free_tools.iter().try_for_each(|tool| draft.add(&ALLOW, rule(tool)))?;
+    // With no rule at all, auto mode would leave these to a classifier. A user who allows one by name means it.
+    for rule in setup.asked_tools.iter().map(rule) {
+        let allowed = draft.get(&ALLOW).and_then(Value::as_array).is_some_and(|rules| rules.contains(&rule));
+        if !allowed {
+            draft.add(&ASK, rule)?;
+        }
     }
     draft.add(&ALLOW, json!("Skill(agentflow)"))?;
     draft.add(&ALLOW, json!(format!("Read({})", everything_under(&dir.join("skills/agentflow")))))?;
@@ -159,7 +170,7 @@ fn runs_hook(setting: &Value, name: &str) -> bool {
 
 /// The entry in force for a project: its local one, else its `.mcp.json`, else the user's, else the plugin's.
 pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
-    let server = |file: &Path, holder: &Value| Entry::read(file, &holder[SERVER[0]][SERVER[1]]);
+    let server = |file: &Path, holder: &Value| Spelling::Usual.read(file, &holder[SERVER[0]][SERVER[1]]);
     let state = Document::read(&env.claude_state, Format::Json)?.value;
     let local = |folder| server(&env.claude_state, &state["projects"][folder_key(folder)]);
     if let Some(entry) = project.ancestors().find_map(local) {
@@ -172,7 +183,8 @@ pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
     }
     let from_plugin = || {
         let (file, _) = settings(env, project).into_iter().find(|(_, settings)| enables_plugin(settings))?;
-        Entry::read(&file, &json!({ "command": "agentflow", "args": ["stdio"] }))
+        let entry = Spelling::Usual.read(&file, &json!({ "command": "agentflow", "args": ["stdio"] }))?;
+        Some(Entry { from_plugin: true, ..entry })
     };
     Ok(server(&env.claude_state, &state).or_else(from_plugin))
 }
@@ -200,12 +212,17 @@ pub fn readiness(env: &HostEnv, project: &Path) -> Readiness {
     }
 }
 
-pub fn settings_files(env: &HostEnv, project: &Path) -> [PathBuf; 3] {
+pub(super) fn check(env: &HostEnv, project: &Path) -> Vec<Finding> {
+    let faults = settings_files(env, project).map(|file| Document::read(&file, Format::Json).err());
+    faults.into_iter().flatten().map(|error| Finding::failed("Claude Code", error)).collect()
+}
+
+fn settings_files(env: &HostEnv, project: &Path) -> [PathBuf; 3] {
     let local = project.join(".claude");
     [local.join("settings.local.json"), local.join("settings.json"), env.claude_dir.join("settings.json")]
 }
 
-pub fn uses_plugin(env: &HostEnv, project: &Path) -> bool {
+fn uses_plugin(env: &HostEnv, project: &Path) -> bool {
     settings(env, project).iter().any(|(_, settings)| enables_plugin(settings))
 }
 
