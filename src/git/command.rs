@@ -1,12 +1,15 @@
 //! Runs the `git` program: aimed at one checkout, with no prompts and no network.
 
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::disk;
+use super::{disk, layout};
 use crate::error::{Code, Error, Result};
 use crate::process::{self, End};
 
@@ -51,8 +54,34 @@ const ENVIRONMENT: [(&str, &str); 5] = [
     ("GIT_ADVICE", "0"),
 ];
 
-const SETTINGS: [&str; 4] =
-    ["core.fsync=objects,reference", "core.quotePath=false", "gc.auto=0", "maintenance.auto=false"];
+const SETTINGS: [&str; 8] = [
+    "core.fsync=objects,reference",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // A remembered resolution may be one that a reviewer rejected, and an agent's is not for the user to inherit.
+    "rerere.enabled=false",
+    // With these, git streams a huge file instead of holding it.
+    "core.bigFileThreshold=32m",
+    "core.packedGitWindowSize=16m",
+    "core.packedGitLimit=64m",
+];
+
+type Watch = dyn Fn(&str) -> bool + Send + Sync;
+
+/// Is told what takes so long, and says whether it may go on.
+#[derive(Clone, Default)]
+pub(super) struct Watcher(Option<Arc<Watch>>);
+
+impl Watcher {
+    pub fn new(watch: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(watch)))
+    }
+
+    pub fn allows(&self, what: &str) -> bool {
+        self.0.as_ref().is_none_or(|watch| watch(what))
+    }
+}
 
 pub(super) struct Git {
     command: Command,
@@ -60,6 +89,7 @@ pub(super) struct Git {
     args: Vec<OsString>,
     stdin: Vec<u8>,
     offline: bool,
+    watcher: Watcher,
 }
 
 impl Git {
@@ -70,7 +100,7 @@ impl Git {
         }
         command.current_dir(dir).envs(ENVIRONMENT).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let args = args.iter().map(OsString::from).collect();
-        Self { command, dir: dir.to_owned(), args, stdin: Vec::new(), offline: true }
+        Self { command, dir: dir.to_owned(), args, stdin: Vec::new(), offline: true, watcher: Watcher::default() }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -98,23 +128,42 @@ impl Git {
     }
 
     /// The user's hooks inherit git's environment, and may well need the network that we deny ourselves.
-    pub fn for_hooks(self) -> Self {
-        Self { offline: false, ..self }
+    pub fn for_hooks(self, watcher: Watcher) -> Self {
+        Self { offline: false, watcher, ..self }
+    }
+
+    pub fn watched_by(self, watcher: Watcher) -> Self {
+        Self { watcher, ..self }
     }
 
     /// Fails only if git cannot be run at all.
-    pub fn output(mut self) -> Result<Output> {
+    pub fn output(self) -> Result<Output> {
+        let mut stdout = Vec::new();
+        let output = self.finish(|| true, |bytes| stdout.extend_from_slice(bytes))?;
+        Ok(Output { stdout, ..output })
+    }
+
+    /// Hands stdout over piece by piece. Once `take` has had enough, git is ended.
+    pub fn stream(self, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
+        let wants_more = Cell::new(true);
+        let on_stdout = |bytes: &[u8]| wants_more.set(wants_more.get() && take(bytes).is_continue());
+        let output = self.finish(|| wants_more.get(), on_stdout)?;
+        if output.succeeded() || !wants_more.get() { Ok(()) } else { Err(output.error()) }
+    }
+
+    fn finish(mut self, go_on: impl Fn() -> bool, on_stdout: impl FnMut(&[u8])) -> Result<Output> {
         if self.offline {
             self.command.env("GIT_ALLOW_PROTOCOL", "file");
         }
         self.command.args(&self.args);
         let verb = self.args.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
-        match process::capture(self.command, &self.stdin, TIMEOUT, || true) {
+        let go_on = || go_on() && self.watcher.allows(&format!("git {verb} is running"));
+        match process::stream(self.command, &self.stdin, TIMEOUT, go_on, on_stdout) {
             Ok(done) => {
                 let stderr = process::plain_text(&done.stderr);
                 Ok(Output { verb, dir: self.dir, end: done.end, stdout: done.stdout, stderr })
             }
-            Err(_) if !self.dir.is_dir() => Err(super::repo::not_a_checkout(&self.dir)),
+            Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout(&self.dir)),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed()),
             Err(cause) => Err(Error::new(Code::Git, format!("Could not start `git`: {cause}."), INSTALL)),
         }
@@ -163,13 +212,22 @@ impl Output {
         String::from_utf8_lossy(&self.stdout).split_terminator('\0').map(str::to_owned).collect()
     }
 
+    /// The same as paths, which need not be UTF-8.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let fields = self.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+        fields.map(|field| disk::path_from_bytes(field.strip_suffix(b"/").unwrap_or(field))).collect()
+    }
+
     /// The end of what git, or its hook, had to say.
     pub fn complaint(&self) -> String {
-        let said = if self.stderr.trim().is_empty() { self.line() } else { self.stderr.clone() };
+        let said = if self.stderr.trim().is_empty() { process::plain_text(&self.stdout) } else { self.stderr.clone() };
         process::tail(said.trim(), TAIL_BYTES).to_owned()
     }
 
     pub fn error(&self) -> Error {
+        if self.end == End::Stopped {
+            return Error::new(Code::Stopped, format!("`git {}` was stopped.", self.verb), "Repeat the call.");
+        }
         if (self.end == USAGE_ERROR || self.stderr.contains("is not a git command") || self.verb == "merge-tree")
             && let Err(too_old) = version()
         {
@@ -177,7 +235,7 @@ impl Output {
         }
         let message = format!("`git {}` {} in {}: {}", self.verb, self.end, self.dir.display(), self.complaint());
         // Git often says only that it could not write.
-        let is_full = super::repo::linked_git_dir(&self.dir).iter().chain([&self.dir]).any(|dir| disk::is_full(dir));
+        let is_full = layout::linked_git_dir(&self.dir).iter().chain([&self.dir]).any(|dir| disk::is_full(dir));
         failure(if is_full { format!("{message} (No space left on the disk.)") } else { message })
     }
 }

@@ -6,12 +6,13 @@ use super::Repo;
 use super::command::Git;
 use crate::error::Result;
 
-pub(super) struct Config(HashMap<String, String>);
+/// Each key's values, in the order read.
+pub(super) struct Config(HashMap<String, Vec<String>>);
 
 impl Config {
     /// Section and key must be in lower case.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+        self.0.get(key)?.last().map(String::as_str).filter(|value| !value.is_empty())
     }
 
     pub fn is_on(&self, key: &str) -> bool {
@@ -22,9 +23,20 @@ impl Config {
         self.0.keys().any(|key| key.split('.').next() == Some(name))
     }
 
+    pub fn is_partial_clone(&self) -> bool {
+        self.0.keys().any(|key| key == "extensions.partialclone" || key.ends_with(".promisor"))
+    }
+
+    /// The events that have a `hook.NAME.event`.
+    pub fn hook_events(&self) -> impl Iterator<Item = &str> {
+        let hooks = self.0.iter().filter(|(key, _)| key.starts_with("hook.") && key.ends_with(".event"));
+        hooks.flat_map(|(_, events)| events).map(String::as_str)
+    }
+
     fn names_a_server(&self) -> bool {
         let is_url = |key: &str| key == "lfs.url" || (key.starts_with("remote.") && key.ends_with("url"));
-        self.0.iter().any(|(key, url)| is_url(key) && url.contains(':') && !url.starts_with("file:"))
+        let mut urls = self.0.iter().filter(|(key, _)| is_url(key)).flat_map(|(_, urls)| urls);
+        urls.any(|url| url.contains(':') && !url.starts_with("file:"))
     }
 }
 
@@ -34,35 +46,18 @@ impl Repo {
             return Ok(config);
         }
         let entries = self.git(&["config", "--list", "-z"]).run()?.fields();
-        let pairs = entries.iter().map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
-        Ok(self.config.get_or_init(|| Config(pairs.map(|(key, value)| (key.into(), value.into())).collect())))
-    }
-
-    pub(super) fn has_hook(&self, names: &[&str]) -> Result<bool> {
-        let config = self.config()?;
-        let folder = match config.get("core.hookspath") {
-            Some(_) => self.root.join(self.git(&["rev-parse", "--git-path", "hooks"]).line()?),
-            None => self.common_dir.join("hooks"),
-        };
-        // Recent versions of git also take hooks from the configuration.
-        let configured = config.has_section("hook");
-        Ok(configured || names.iter().map(|name| folder.join(name)).any(|hook| hook.is_file()))
-    }
-
-    /// Whether a commit here runs programs of the user's, which may take long.
-    pub fn has_commit_hooks(&self) -> bool {
-        self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]).unwrap_or(true)
-    }
-
-    /// The same for making a worktree, merging in one, or moving a branch that is checked out.
-    pub fn has_checkout_hooks(&self) -> bool {
-        self.has_hook(&["post-checkout", "post-merge", "pre-merge-commit"]).unwrap_or(true)
+        let mut values: HashMap<String, Vec<String>> = HashMap::new();
+        for (key, value) in entries.iter().map(|entry| entry.split_once('\n').unwrap_or((entry, "true"))) {
+            values.entry(key.into()).or_default().push(value.into());
+        }
+        Ok(self.config.get_or_init(|| Config(values)))
     }
 
     /// Stands in for whichever half of the user's identity is not configured.
     pub(super) fn with_identity(&self, mut git: Git) -> Result<Git> {
         for (key, fallback) in [("user.name", "agentflow"), ("user.email", "agentflow@localhost")] {
-            if self.config()?.get(key).is_none() {
+            let is_in_environment = key == "user.email" && std::env::var_os("EMAIL").is_some_and(|own| !own.is_empty());
+            if self.config()?.get(key).is_none() && !is_in_environment {
                 git = git.set(format!("{key}={fallback}"));
             }
         }

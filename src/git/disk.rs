@@ -30,13 +30,34 @@ pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     attempt().map_err(cannot("write", path))
 }
 
-/// Flushes a file, or a folder's list of names. One that is gone, or that the system cannot flush, is passed over.
-pub(super) fn sync(path: &Path) -> Result<()> {
+/// Flushes files, and folders' lists of names. One that is gone, or that the system cannot flush, is passed over.
+pub(super) fn sync(paths: &[impl AsRef<Path>]) -> Result<()> {
     use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, Unsupported};
-    match File::open(path).and_then(|file| file.sync_all()) {
-        Err(cause) if matches!(cause.kind(), NotFound | PermissionDenied | InvalidInput | Unsupported) => Ok(()),
-        done => done.map_err(cannot("flush", path)),
+    let flush = |path: &Path, how: fn(&File) -> io::Result<()>| match File::open(path).and_then(|file| how(&file)) {
+        Err(cause) if matches!(cause.kind(), NotFound | PermissionDenied | InvalidInput | Unsupported) => Ok(false),
+        done => done.map(|()| true).map_err(cannot("flush", path)),
+    };
+    let mut last = None;
+    for path in paths.iter().map(AsRef::as_ref) {
+        if flush(path, fsync)? {
+            last = Some(path);
+        }
     }
+    // On macOS only `sync_all` empties the drive's own cache. It is slow, and once does it for every file.
+    match last.filter(|_| cfg!(target_vendor = "apple")) {
+        Some(path) => flush(path, File::sync_all).map(drop),
+        None => Ok(()),
+    }
+}
+
+#[cfg(unix)]
+fn fsync(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::fsync(file)?)
+}
+
+#[cfg(not(unix))]
+fn fsync(file: &File) -> io::Result<()> {
+    file.sync_all()
 }
 
 #[cfg(unix)]
@@ -78,4 +99,52 @@ pub fn resolve(path: &Path) -> PathBuf {
         Some((parent, name)) => resolve(parent).join(name),
         None => path.to_owned(),
     })
+}
+
+/// A relative path as git writes it.
+pub(super) fn slashed(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Builds go by modification times, so a copy must not look newer than its original.
+pub(super) fn copy_with_time(source: &Path, target: &Path) -> io::Result<()> {
+    let modified = source.metadata()?.modified()?;
+    fs::copy(source, target)?;
+    set_modified(target, modified)
+}
+
+pub(super) fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> {
+    // Windows wants leave to write for this, which a read-only file on other systems would not give.
+    File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
+}
+
+#[cfg(unix)]
+pub(super) fn link(original: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(original, link)
+}
+
+/// Making a link takes a privilege that few have here.
+#[cfg(not(unix))]
+pub(super) fn link(_original: &Path, _link: &Path) -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is a symbolic link"))
+}
+
+#[cfg(unix)]
+pub(super) fn is_executable(file: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(file) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+pub(super) fn is_executable(_file: &fs::Metadata) -> bool {
+    false
+}
+
+#[cfg(unix)]
+pub(super) fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+}
+
+#[cfg(not(unix))]
+pub(super) fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
 }

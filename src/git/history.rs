@@ -6,7 +6,7 @@ use git2::{Oid, Repository};
 
 use super::command::{Output, object_id};
 use super::{Repo, disk};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::process::End;
 
 #[derive(Debug)]
@@ -112,14 +112,42 @@ impl Repo {
     /// Flushes the objects that `tip` adds to `since`. By default git leaves an agent's commits to the page cache.
     pub fn sync_objects(&self, since: &str, tip: &str) -> Result<()> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
-        let git = self.git(&["rev-list", "--objects", "--no-object-names", "--missing=allow-any", &range, "--"]);
-        let mut folders = BTreeSet::new();
-        for (prefix, rest) in git.line()?.lines().filter_map(|id| id.split_at_checked(2)) {
+        let ids = self.git(&["rev-list", "--objects", "--no-object-names", "--missing=print", &range, "--"]).line()?;
+        if let Some(missing) = ids.lines().find_map(|line| line.strip_prefix('?'))
+            && !self.config()?.is_partial_clone()
+        {
+            let message = format!("The object {missing} of commit {tip} is gone, perhaps by a `git gc --prune=now`.");
+            return Err(Error::new(Code::Git, message, "Repeat the call."));
+        }
+        let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
+        for (prefix, rest) in ids.lines().filter_map(|id| id.split_at_checked(2)) {
             let folder = self.common_dir.join("objects").join(prefix);
-            disk::sync(&folder.join(rest))?;
+            files.push(folder.join(rest));
             folders.insert(folder);
         }
-        folders.iter().try_for_each(|folder| disk::sync(folder))
+        files.extend(folders);
+        disk::sync(&files)
+    }
+
+    /// The first two parents of each merge commit in `since..tip`.
+    pub(super) fn merges_between(&self, since: &str, tip: &str) -> Result<Vec<[String; 2]>> {
+        let from_lib = self.walk(|lib| {
+            let (mut commits, mut merges) = (lib.revwalk().ok()?, Vec::new());
+            commits.push(full_id(tip)?).and(commits.hide(full_id(since)?)).ok()?;
+            for id in commits {
+                if let [ours, theirs, ..] = lib.find_commit(id.ok()?).ok()?.parent_ids().collect::<Vec<_>>()[..] {
+                    merges.push([ours.to_string(), theirs.to_string()]);
+                }
+            }
+            Some(merges)
+        });
+        if let Some(merges) = from_lib {
+            return Ok(merges);
+        }
+        let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
+        let lines = self.git(&["rev-list", "--merges", "--parents", &range, "--"]).line()?;
+        let parents = lines.lines().map(|line| line.split(' ').skip(1).map(str::to_owned));
+        Ok(parents.filter_map(|mut ids| Some([ids.next()?, ids.next()?])).collect())
     }
 
     fn find_commit(&self, id: &str) -> Option<git2::Commit<'_>> {
@@ -154,7 +182,7 @@ fn conflicts(fields: &[String]) -> Vec<String> {
     if found.is_empty() { vec![".".to_owned()] } else { found.into_iter().cloned().collect() }
 }
 
-fn merge_failure(output: &Output) -> crate::error::Error {
+fn merge_failure(output: &Output) -> Error {
     if !output.stderr.contains("unrelated histories") {
         return output.error();
     }

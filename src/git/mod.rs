@@ -3,29 +3,37 @@
 //! libgit2 does the work where it gives git's answer, and the `git` program does the rest; callers cannot tell which.
 //! Commit and tree ids are hex strings. Branches are short names, always looked up under `refs/heads/`.
 
-mod checkout;
+#![allow(dead_code, unused_imports)]
+
 mod command;
+mod commit;
 mod config;
 mod diff;
 mod disk;
 mod history;
+mod hooks;
+mod layout;
 mod lock;
+mod markers;
+mod merge_in;
 mod move_branch;
 mod names;
 mod orphan;
 mod refs;
 mod repo;
 mod stale_lock;
+mod status;
 mod worktree;
 
 pub use command::version;
-pub use diff::FileChange;
+pub use commit::{Committed, Uncommitted};
+pub use diff::{ChangedFile, Diff, FileChange, FileStatus, Patch};
 pub use disk::resolve;
 pub use history::Merged;
 pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
 pub use repo::Repo;
-pub use worktree::{Probe, folder_bytes};
+pub use worktree::{Disposal, Effects, Files, Furnishings, Maker, NewWorktree, Probe, Reset, Retired, folder_bytes};
 
 #[cfg(all(test, unix))]
 mod tests;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::command::{Output, object_id};
+use super::command::{Output, Watcher, object_id};
 use super::refs::{Expect, branch_ref};
 use super::stale_lock::Whose;
 use super::{Repo, disk};
@@ -34,7 +34,7 @@ impl Repo {
         }
         match users.as_slice() {
             [] => self.write_ref(&branch_ref(branch), Expect::At(from), Some(to)),
-            [user] => Self::open(&user.root)?.fast_forward(branch, from, to),
+            [user] => self.open_worktree(&user.root)?.fast_forward(branch, from, to),
             [first, second, ..] => {
                 let (first, second) = (first.root.display(), second.root.display());
                 let message = format!("Branch {branch} is checked out in both {first} and {second}.");
@@ -47,15 +47,15 @@ impl Repo {
     fn fast_forward(&self, branch: &str, from: &str, to: &str) -> Result<bool> {
         // Git changes the files before it finds a ref locked, so look first.
         let name = branch_ref(branch);
-        let whose = if branch == self.default_branch()? { Whose::Users } else { Whose::Ours };
+        let whose = if self.is_same_branch(branch, &self.default_branch()?) { Whose::Users } else { Whose::Ours };
         self.await_locks(&self.checkout_locks(), self.whose())?;
         self.await_locks(&[self.ref_lock(&name)], whose)?;
         let merge = self.git(&["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"]);
         let merge =
             merge.args(["--no-verify-signatures", object_id(to)?]).set(format!("branch.{branch}.mergeOptions="));
-        let merge = self.with_local_lfs(merge)?.for_hooks();
+        let merge = self.with_hooks(self.with_local_lfs(merge)?)?.watched_by(self.watcher_after_move(from));
         let head = self.head()?;
-        if head.branch.as_deref() != Some(branch) || head.commit.as_deref() != Some(from) {
+        if !head.branch.is_some_and(|own| self.is_same_branch(&own, branch)) || head.commit.as_deref() != Some(from) {
             return Ok(false);
         }
         let output = merge.output()?;
@@ -65,6 +65,14 @@ impl Repo {
             Some(tip) if tip == from => Err(self.refusal(branch, &output)),
             _ => Ok(false),
         }
+    }
+
+    /// Lets the hook be ended that runs after the move, but never the move itself, which would leave files half changed.
+    fn watcher_after_move(&self, from: &str) -> Watcher {
+        let (watcher, root, from) = (self.watcher.clone(), self.root.clone(), from.to_owned());
+        let is_moving =
+            move || Self::open(&root).and_then(|repo| repo.ref_tip("HEAD")).ok().flatten() == Some(from.clone());
+        Watcher::new(move |what| watcher.allows(what) || is_moving())
     }
 
     fn refusal(&self, branch: &str, output: &Output) -> Error {
@@ -77,6 +85,12 @@ impl Repo {
         Error::new(Code::WorktreeDirty, message, hint)
     }
 
+    /// The worktrees made by agentflow that have `branch` checked out.
+    pub fn own_worktrees_on(&self, branch: &str) -> Result<Vec<PathBuf>> {
+        let roots = self.users_of(branch)?.into_iter().map(|user| user.root);
+        Ok(roots.filter(|root| Self::open(root).is_ok_and(|checkout| checkout.is_ours())).collect())
+    }
+
     /// Reads a few small files of each checkout, as git does; opening them all would take far longer.
     pub(super) fn users_of(&self, branch: &str) -> Result<Vec<User>> {
         let name = branch_ref(branch);
@@ -85,7 +99,9 @@ impl Repo {
         let mut users: Vec<User> = listed.into_iter().map(|root| User { root, being: None }).collect();
         for git_dir in disk::children(&self.common_dir.join("worktrees")).chain([self.common_dir.clone()]) {
             let being = in_progress(&git_dir, branch);
-            if being.is_some() || disk::read_line(&git_dir.join("HEAD")).strip_prefix("ref: ") == Some(&name) {
+            let head = disk::read_line(&git_dir.join("HEAD"));
+            let is_on_it = head.strip_prefix("ref: refs/heads/").is_some_and(|own| self.is_same_branch(own, branch));
+            if being.is_some() || is_on_it {
                 users.extend(self.root_of(&git_dir)?.map(|root| User { root, being }));
             }
         }

@@ -5,12 +5,12 @@ use git2::{ConfigLevel, ErrorCode, Oid, Repository};
 use super::command::{self, object_id};
 use super::stale_lock::Whose;
 use super::{Repo, disk};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 
 /// How often a write may lose the race for git's lock.
 const ATTEMPTS: usize = 5;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Head {
     /// `None` when detached.
     pub branch: Option<String>,
@@ -100,7 +100,31 @@ impl Repo {
     /// Leaves an existing branch as it is.
     pub fn create_branch(&self, branch: &str, commit: &str) -> Result<()> {
         super::check_branch_name(branch)?;
+        if self.branch_tip(branch)?.is_none()
+            && let Some(twin) = self.twin_of(branch)?
+        {
+            let message = format!("On this disk, which ignores letter case, {branch} would be the branch {twin}.");
+            return Err(Error::new(Code::Git, message, "Choose another name, with dag_update {branch}."));
+        }
         self.write_ref(&branch_ref(branch), Expect::Absent, Some(commit)).map(drop)
+    }
+
+    /// A packed branch that a new file for `branch` would hide, on a disk that ignores letter case.
+    fn twin_of(&self, branch: &str) -> Result<Option<String>> {
+        if !self.config()?.is_on("core.ignorecase") {
+            return Ok(None);
+        }
+        let names = self.list_refs("refs/heads/")?.into_iter().map(|(name, _)| name.replacen("refs/heads/", "", 1));
+        Ok(names.into_iter().find(|name| name.to_lowercase() == branch.to_lowercase()))
+    }
+
+    /// On a disk that ignores letter case, `Feat/d` is `feat/d`.
+    pub fn is_same_branch(&self, a: &str, b: &str) -> bool {
+        if a == b || a.to_lowercase() != b.to_lowercase() {
+            return a == b;
+        }
+        let file = |branch| dunce::canonicalize(self.common_dir.join(branch_ref(branch))).ok();
+        file(a).is_some_and(|a| Some(a) == file(b)) || self.config().is_ok_and(|config| config.is_on("core.ignorecase"))
     }
 
     pub fn set_ref(&self, full_name: &str, commit: &str) -> Result<()> {
@@ -150,16 +174,17 @@ impl Repo {
             attempt += 1;
             // Git gets the later attempts: it waits for a lock, and explains a failure better.
             if attempt == 1 && self.write_with_lib(name, current.as_deref(), new).is_some() {
-                return Ok(true);
+                // What libgit2 flushes on macOS may still be in the drive's cache.
+                return if cfg!(target_vendor = "apple") { self.sync_ref(name).map(|()| true) } else { Ok(true) };
             }
             let old = current.as_deref().unwrap_or_default();
             let update = match new {
                 Some(new) => self.git(&["update-ref", "-m", "agentflow", name, new, old]),
                 None => self.git(&["update-ref", "-d", name, old]),
             };
-            match update.for_hooks().run() {
+            match self.with_hooks(update)?.run() {
                 Ok(_) => return self.sync_ref(name).map(|()| true),
-                Err(error) if attempt == ATTEMPTS => return Err(error),
+                Err(error) if attempt == ATTEMPTS || error.code == Code::Stopped => return Err(error),
                 Err(_) => {}
             }
         }
@@ -167,7 +192,7 @@ impl Repo {
 
     /// Git flushes a ref's content, but not the rename that puts it in place.
     pub(super) fn sync_ref(&self, name: &str) -> Result<()> {
-        self.ref_lock(name).parent().map_or(Ok(()), disk::sync)
+        disk::sync(self.ref_lock(name).parent().as_slice())
     }
 
     fn write_with_lib(&self, name: &str, old: Option<&str>, new: Option<&str>) -> Option<()> {
@@ -184,9 +209,7 @@ impl Repo {
 
     /// A handle that flushes what it writes, unless git has a hook to tell about ref updates.
     fn durable_lib(&self) -> Option<Repository> {
-        let hooks = self.lib.as_ref()?.config().ok()?.get_path("core.hooksPath");
-        let hooks = hooks.map_or_else(|_| self.common_dir.join("hooks"), |folder| self.root.join(folder));
-        if hooks.join("reference-transaction").exists() {
+        if self.lib.is_none() || self.has_hook(&["reference-transaction"]).ok()? {
             return None;
         }
         // libgit2 takes this setting only from a file, and only before it first reads a ref.

@@ -7,13 +7,11 @@ use std::path::{Path, PathBuf};
 
 use git2::{Repository, RepositoryOpenFlags};
 
-use super::command::Git;
+use super::command::{Git, Watcher};
 use super::config::Config;
 use super::disk;
-use crate::error::{Code, Error, Result};
-
-pub(super) const RELOCATE: &str =
-    "If the repository has moved, run `agentflow relocate` in its new place, then repeat the call.";
+use super::layout::{is_git_dir, linked_git_dir, not_a_checkout};
+use crate::error::{Error, Result};
 
 /// One checkout, main or linked. It remembers git's configuration, so keep it for one call and no longer.
 pub struct Repo {
@@ -24,6 +22,9 @@ pub struct Repo {
     /// `None` for a repository that libgit2 cannot open, such as reftable or SHA-256.
     pub(super) lib: Option<Repository>,
     pub(super) config: OnceCell<Config>,
+    /// The root of the checkout through which this worktree was found.
+    pub(super) source: Option<PathBuf>,
+    pub(super) watcher: Watcher,
 }
 
 impl Repo {
@@ -61,7 +62,17 @@ impl Repo {
                 (disk::resolve(&root.join(git_dir)), disk::resolve(&root.join(common_dir)))
             }
         };
-        Ok(Self { root, git_dir, common_dir, lib, config: OnceCell::new() })
+        Ok(Self { root, git_dir, common_dir, lib, config: OnceCell::new(), source: None, watcher: Watcher::default() })
+    }
+
+    /// `watch` is told several times a second while a hook runs or is waited for, and ends that by answering `false`.
+    pub fn watched_by(self, watch: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { watcher: Watcher::new(watch), ..self }
+    }
+
+    /// Another checkout of this repository, with the same watcher.
+    pub(super) fn open_worktree(&self, root: &Path) -> Result<Self> {
+        Ok(Self { source: Some(self.root.clone()), watcher: self.watcher.clone(), ..Self::open(root)? })
     }
 
     /// An empty name or address is left to the user's own configuration.
@@ -98,26 +109,4 @@ impl fmt::Debug for Repo {
 
 pub(super) fn open_lib(root: &Path) -> Option<Repository> {
     Repository::open_ext(root, RepositoryOpenFlags::NO_SEARCH, [] as [&OsStr; 0]).ok()
-}
-
-/// Where `root/.git` is or points, whether or not anything is there.
-pub(super) fn linked_git_dir(root: &Path) -> Option<PathBuf> {
-    let dot_git = root.join(".git");
-    if dot_git.is_dir() {
-        return Some(dot_git);
-    }
-    Some(root.join(disk::read_line(&dot_git).strip_prefix("gitdir: ")?))
-}
-
-pub(super) fn is_git_dir(folder: &Path) -> bool {
-    folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
-}
-
-pub(super) fn not_a_checkout(root: &Path) -> Error {
-    let state = match linked_git_dir(root) {
-        Some(target) if root.join(".git").is_file() => format!("belongs to {}, which is gone", target.display()),
-        _ if root.exists() => "is not a git repository".to_owned(),
-        _ => "does not exist".to_owned(),
-    };
-    Error::new(Code::Git, format!("The folder {} {state}.", root.display()), RELOCATE)
 }

@@ -146,7 +146,7 @@ fn may_write_in(git: &Entry, git_dir: &Path) -> Option<Sign> {
         }
     }
     let Some(dir) = git.dir() else { return Some(Sign::Weak) };
-    match dir.ancestors().find_map(super::repo::linked_git_dir) {
+    match dir.ancestors().find_map(super::layout::linked_git_dir) {
         _ if dir.starts_with(git_dir) => Some(Sign::Strong),
         Some(found) => disk::resolve(&found).starts_with(git_dir).then_some(Sign::Strong),
         // Outside any checkout, it was aimed by its environment, perhaps at us.

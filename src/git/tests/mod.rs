@@ -1,6 +1,9 @@
 //! These run on real repositories, once as libgit2 serves them and once as git alone must.
 
 mod branches;
+mod cleaning;
+mod commits;
+mod diffs;
 mod worktrees;
 
 use std::fs;
@@ -37,7 +40,11 @@ impl Sandbox {
     }
 
     fn worktree(&self, name: &str) -> Repo {
-        self.repo.create_branch(name, &self.first).unwrap();
+        self.worktree_at(name, &self.first)
+    }
+
+    fn worktree_at(&self, name: &str, commit: &str) -> Repo {
+        self.repo.create_branch(name, commit).unwrap();
         self.repo.add_worktree(self.path(name), name, &[]).unwrap().checkout
     }
 
@@ -63,6 +70,19 @@ fn commit(dir: &Path, name: &str, text: &str) -> String {
     git(dir, &["add", "--", name]);
     git(dir, &["commit", "-m", name]);
     git(dir, &["rev-parse", "HEAD"])
+}
+
+fn commit_all(checkout: &Repo, message: &str) {
+    assert!(matches!(checkout.commit_work(&checkout.uncommitted().unwrap(), message).unwrap(), Committed::Done));
+}
+
+/// Writes files as a set-up or a check would.
+fn leave(checkout: &Repo, maker: Maker, files: &[(&str, &str)]) {
+    let before = checkout.snapshot(&[]).unwrap();
+    files.iter().for_each(|(name, text)| write(&checkout.root, name, text));
+    let effects = checkout.snapshot(&[]).unwrap().since(&before);
+    checkout.record_byproducts(maker, &effects.made).unwrap();
+    checkout.keep_set_up_rewrites(&effects.rewritten).unwrap();
 }
 
 /// A lock file as a git killed a minute ago would have left it.

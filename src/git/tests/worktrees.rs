@@ -73,7 +73,7 @@ fn copied_files_are_neither_dirty_nor_committed() {
         assert_eq!((made.warnings.len(), task.dirty_files().unwrap().len()), (2, 0));
         write(&task.root, "conf/new", "");
         git(&task.root, &["add", "--force", "x/a.key"]);
-        task.commit_all("#1 work").unwrap();
+        commit_all(&task, "#1 work");
         assert_eq!(git(&task.root, &["show", "--name-only", "--format=%s"]), "#1 work\n\nconf/new");
     });
 }
@@ -87,10 +87,12 @@ fn a_started_merge_is_concluded_only_without_markers() {
         for _ in 0..2 {
             assert_eq!(task.start_merge(&theirs, "Merge").unwrap(), ["README.md"]);
         }
-        assert_eq!(task.commit_all("Resolve").unwrap_err().code, Code::MergeConflict);
+        let marked = || task.files_with_markers(&task.uncommitted().unwrap(), &s.first, None).unwrap();
+        assert_eq!(marked(), ["README.md"]);
         assert_eq!(git(&task.root, &["status", "--porcelain"]), "UU README.md");
         write(&task.root, "README.md", "ours\n");
-        task.commit_all("Resolve").unwrap();
+        commit_all(&task, "Resolve");
+        assert!(marked().is_empty());
         assert!(!task.merging() && task.is_ancestor(&theirs, &task.head().unwrap().commit.unwrap()).unwrap());
     });
 }
@@ -109,11 +111,11 @@ fn what_is_set_aside_is_kept_under_a_ref() {
 }
 
 #[test]
-fn a_scratch_worktree_is_reset_but_keeps_ignored_files() {
+fn a_scratch_worktree_is_reset_but_keeps_caches() {
     on_both(|s| {
         let (path, second) = (s.path("scratch"), commit(&s.repo.root, ".gitignore", "build\n"));
         s.repo.scratch_worktree(&path, &s.first, &[]).unwrap();
-        ["build", "leftover", "README.md"].iter().for_each(|name| write(&path, name, "x"));
+        ["build/CACHEDIR.TAG", "leftover", "README.md"].iter().for_each(|name| write(&path, name, "x"));
         let scratch = s.repo.scratch_worktree(&path, &second, &[]).unwrap();
         assert!(scratch.dirty_files().unwrap().is_empty() && path.join("build").exists());
         fs::remove_file(path.join(".git")).unwrap();
@@ -136,7 +138,7 @@ fn a_live_gits_lock_is_left_and_a_dead_ones_is_cleared() {
         assert!(lock.exists() || !cfg!(target_os = "linux"));
         drop(holder);
         write(&task.root, "a", "a");
-        task.commit_all("work").unwrap();
+        commit_all(&task, "work");
         assert!(!lock.exists());
     });
 }

@@ -5,17 +5,18 @@ use std::path::Path;
 
 use git2::{TreeWalkMode, TreeWalkResult, WorktreeAddOptions};
 
-use super::{NOTES, Probe};
+use super::Probe;
+use super::scratch::SCRATCH;
 use crate::error::{Code, Error, Result};
-use crate::git::command::{Git, object_id};
-use crate::git::orphan::{ENDABLE, end_orphans};
+use crate::git::command::Git;
+use crate::git::orphan::ENDABLE;
 use crate::git::refs::branch_ref;
 use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
+use crate::process::End;
 
-/// The note that tells our worktrees from the user's, and the one for those no agent works in.
+/// The note that tells our worktrees from the user's.
 pub(super) const OURS: &str = "ours";
-pub(super) const SCRATCH: &str = "scratch";
 
 /// libgit2 opens every other worktree and writes every file while the list is locked, so it gets small jobs only.
 const LIB_MAX_FILES: usize = 300;
@@ -42,7 +43,7 @@ pub struct NewWorktree {
 }
 
 #[derive(Clone, Copy)]
-enum Target<'a> {
+pub(super) enum Target<'a> {
     Branch(&'a str),
     Scratch(&'a str),
 }
@@ -59,40 +60,12 @@ impl Repo {
         }
     }
 
-    /// A worktree for us alone, detached at `commit`. It is reused: leftovers go, ignored files such as builds stay.
-    pub fn scratch_worktree(&self, path: impl AsRef<Path>, commit: &str, copy: &[String]) -> Result<Repo> {
-        let path = path.as_ref();
-        let _turn = self.lock_worktree(path)?;
-        let is_scratch = self.is_scratch(path);
-        match self.probe_worktree(path)? {
-            Probe::Missing => {}
-            _ if !is_scratch => return Err(occupied(path)),
-            Probe::Present(checkout) if self.refresh(&checkout, commit, copy).is_ok() => return Ok(checkout),
-            // Whatever a command did to it, a new one will do.
-            _ => self.begin(path)?,
-        }
-        Ok(self.make(path, Target::Scratch(object_id(commit)?), copy)?.checkout)
-    }
-
-    pub(super) fn is_scratch(&self, path: &Path) -> bool {
-        self.entry_for(path).is_some_and(|entry| entry.join(NOTES).join(SCRATCH).exists())
-    }
-
-    fn refresh(&self, scratch: &Repo, commit: &str, copy: &[String]) -> Result<()> {
-        end_orphans(&scratch.root);
-        scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;
-        let switch = scratch.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
-        self.filling(switch)?.arg(object_id(commit)?).run()?;
-        scratch.git(&["clean", "--quiet", "-ffd"]).set(ENDABLE).run()?;
-        self.furnish(scratch, copy).map(drop)
-    }
-
-    fn make(&self, path: &Path, target: Target, copy: &[String]) -> Result<NewWorktree> {
+    pub(super) fn make(&self, path: &Path, target: Target, copy: &[String]) -> Result<NewWorktree> {
         self.config()?;
         self.discard_pending(path)?;
         self.discard_abandoned()?;
         self.forget_deleted(path)?;
-        disk::make_parent(path)?;
+        make_room(path)?;
         // libgit2 refuses even an empty folder.
         fs::remove_dir(path).ok();
         if disk::is_taken(path) {
@@ -113,22 +86,29 @@ impl Repo {
             Target::Branch(branch) if self.is_plain(branch)? => self.add_with_lib(path, branch)?,
             _ => false,
         };
-        let checkout = if by_lib { Self::open(path)? } else { self.add_with_git(path, target, &mut warnings)? };
-        warnings.extend(self.furnish(&checkout, copy)?);
-        if matches!(target, Target::Scratch(_)) {
-            disk::write(&checkout.note(SCRATCH), "")?;
+        let checkout = if by_lib { self.open_worktree(path)? } else { self.add_with_git(path, target, &mut warnings)? };
+        warnings.extend(checkout.fill_submodules(&self.root)?);
+        warnings.extend(self.copy_into(&checkout, copy, None)?);
+        match target {
+            Target::Branch(branch) => checkout.give_to(branch)?,
+            Target::Scratch(_) => disk::write(&checkout.note(SCRATCH), "")?,
         }
         disk::write(&checkout.note(OURS), "")?;
         // The files can be checked out again after a power cut; without these, no git would know how.
         let links = ["HEAD", "gitdir", "commondir"].map(|name| checkout.git_dir.join(name));
-        links.iter().chain([&path.join(".git")]).try_for_each(|link| disk::sync(link))?;
+        disk::sync(&[&links[..], &[path.join(".git")]].concat())?;
         Ok(NewWorktree { checkout, warnings })
     }
 
-    fn furnish(&self, checkout: &Repo, copy: &[String]) -> Result<Vec<String>> {
-        let mut warnings = checkout.fill_submodules(&self.root)?;
-        warnings.extend(self.copy_into(checkout, copy)?);
-        Ok(warnings)
+    /// git-crypt looks for its keys in each worktree's own part of the repository.
+    fn share_git_crypt_keys(&self, checkout: &Repo) -> Result<()> {
+        let keys = self.git_dir.join("git-crypt").join("keys");
+        for key in disk::children(&keys) {
+            let copy = checkout.git_dir.join("git-crypt").join("keys").join(key.file_name().unwrap_or_default());
+            disk::make_parent(&copy)?;
+            fs::copy(&key, &copy).map_err(disk::cannot("copy", &key))?;
+        }
+        Ok(())
     }
 
     /// Whether libgit2 would write the same files as git, and quickly.
@@ -185,7 +165,8 @@ impl Repo {
         let turn = self.lock_registry()?;
         add.run()?;
         drop(turn);
-        let checkout = Self::open(path)?;
+        let checkout = self.open_worktree(path)?;
+        self.share_git_crypt_keys(&checkout)?;
         let read_tree = checkout.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]);
         if self.filling(read_tree)?.run()?.stderr.contains("Error downloading object") {
             let root = path.display();
@@ -200,17 +181,17 @@ impl Repo {
     /// As with git, a failing hook does not undo the checkout.
     fn run_post_checkout(&self, checkout: &Repo) -> Result<Option<String>> {
         let commit = checkout.ref_tip("HEAD")?.unwrap_or_default();
-        let mut hook = checkout.git(&["hook", "run", "--ignore-missing", "post-checkout", "--"]);
-        if self.config()?.get("core.hookspath").is_some() {
-            // Git looks for it in the checkout that the worktree is added from.
-            let folder = self.root.join(self.git(&["rev-parse", "--git-path", "hooks"]).line()?);
-            hook = hook.set(format!("core.hooksPath={}", folder.display()));
+        let hook = checkout.git(&["hook", "run", "--ignore-missing", "post-checkout", "--"]);
+        // Git looks for it in the checkout that the worktree is added from.
+        let hook = hook.set(format!("core.hooksPath={}", self.hooks_folder()?.display())).set(ENDABLE);
+        let output = hook.args([&"0".repeat(commit.len()), &commit, "1"]).for_hooks(self.watcher.clone()).output()?;
+        if output.end == End::Stopped {
+            return Err(output.error());
         }
-        let output = hook.args([&"0".repeat(commit.len()), &commit, "1"]).set(ENDABLE).for_hooks().output()?;
         Ok((!output.succeeded()).then(|| format!("The post-checkout hook {}: {}", output.end, output.complaint())))
     }
 
-    fn filling(&self, git: Git) -> Result<Git> {
+    pub(super) fn filling(&self, git: Git) -> Result<Git> {
         let git = self.with_local_lfs(git.set(ENDABLE))?;
         if self.config()?.get("checkout.workers").is_some() {
             return Ok(git);
@@ -221,7 +202,22 @@ impl Repo {
     }
 }
 
-fn occupied(path: &Path) -> Error {
+/// Sees that the folder for worktrees exists and can be written.
+fn make_room(path: &Path) -> Result<()> {
+    use std::io::ErrorKind::{NotADirectory, PermissionDenied, ReadOnlyFilesystem};
+    match fs::create_dir_all(path) {
+        Err(cause) if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem | NotADirectory) => {
+            Err(disk::cannot("create", path)(cause).with_hint(
+                "Choose a folder that can be written, with namespace_update {metadata: {worktree_root: PATH}}, then \
+                 repeat the call.",
+            ))
+        }
+        _ if disk::is_taken(path) => Ok(()),
+        done => done.map_err(disk::cannot("create", path)),
+    }
+}
+
+pub(super) fn occupied(path: &Path) -> Error {
     let message = format!("{} is in the way of a worktree.", path.display());
     Error::new(Code::Git, message, "Move it elsewhere, then repeat the call.")
 }

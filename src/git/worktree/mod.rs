@@ -1,23 +1,41 @@
 //! The worktrees that agentflow makes: recognising, adding, filling and removing them.
 
 mod add;
+mod byproducts;
+mod clean;
 mod copy;
+mod installed;
 mod registry;
 mod remove;
 mod repair;
+mod rescue;
+mod scratch;
 mod submodule;
 mod trash;
+mod untracked;
+mod warm;
 
 use std::path::{Path, PathBuf};
 
-use super::repo::{RELOCATE, linked_git_dir};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::layout::{RELOCATE, linked_git_dir};
 use super::{Repo, disk, safe_name};
 use crate::error::{Code, Error, Result};
+pub use add::NewWorktree;
+pub use byproducts::{Effects, Files, Maker};
+pub use clean::Furnishings;
 pub(super) use registry::folder_of;
+pub use remove::{Disposal, Retired};
+pub use scratch::Reset;
 pub use trash::folder_bytes;
 
 /// The folder, inside a worktree's entry in the repository, for what we know about that worktree.
 const NOTES: &str = "agentflow-notes";
+const MARKS: &str = "marks";
+
+type Marks = std::collections::BTreeMap<String, String>;
 
 /// What is at a path where a worktree of this repository belongs.
 #[derive(Debug)]
@@ -44,7 +62,7 @@ impl Repo {
         };
         let entries = self.common_dir.join("worktrees");
         if git_dir.parent() == Some(&entries) && !disk::read_line(&git_dir.join("HEAD")).is_empty() {
-            let checkout = Self::open(path)?;
+            let checkout = self.open_worktree(path)?;
             if checkout.is_ours() {
                 checkout.clear_stale_locks();
             }
@@ -57,7 +75,24 @@ impl Repo {
         Ok(Probe::Foreign)
     }
 
-    /// A flag that lives and dies with this worktree.
+    /// A word that is kept with this worktree until it goes, or goes to another branch.
+    pub fn mark(&self, name: &str) -> Option<String> {
+        self.read_note::<Marks>(MARKS).remove(name)
+    }
+
+    pub fn save_mark(&self, name: &str, word: Option<&str>) -> Result<()> {
+        let mut marks: Marks = self.read_note(MARKS);
+        let old = match word {
+            Some(word) => marks.insert(name.into(), word.into()),
+            None => marks.remove(name),
+        };
+        if old.as_deref() == word { Ok(()) } else { self.write_note(MARKS, &marks) }
+    }
+
+    fn clear_marks(&self) -> Result<()> {
+        disk::remove_file(&self.note(MARKS))
+    }
+
     pub fn has_mark(&self, name: &str) -> bool {
         self.note(&safe_name(name, &[])).exists()
     }
@@ -73,5 +108,15 @@ impl Repo {
 
     pub(super) fn note(&self, name: &str) -> PathBuf {
         self.git_dir.join(NOTES).join(name)
+    }
+
+    /// A note that a power cut has spoilt counts as none.
+    fn read_note<T: DeserializeOwned + Default>(&self, name: &str) -> T {
+        std::fs::read(self.note(name)).ok().and_then(|note| serde_json::from_slice(&note).ok()).unwrap_or_default()
+    }
+
+    fn write_note(&self, name: &str, note: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_vec(note).map_err(|cause| Error::internal(cause.to_string()))?;
+        disk::write(&self.note(name), json)
     }
 }

@@ -36,6 +36,10 @@ impl Repo {
         self.lock(&key(path), || true)
     }
 
+    pub(super) fn try_lock_worktree(&self, path: &Path) -> Result<Option<Lock>> {
+        self.try_lock(&key(path))
+    }
+
     pub(super) fn is_pending(&self, path: &Path) -> bool {
         self.pending_note(path).exists()
     }
@@ -49,7 +53,7 @@ impl Repo {
         let note = self.pending_note(path);
         disk::remove_file(&note)?;
         // A note that came back after a power cut would condemn the work done since.
-        note.parent().map_or(Ok(()), disk::sync)
+        disk::sync(note.parent().as_slice())
     }
 
     /// Undoes an unfinished worktree. The caller holds its lock.
@@ -75,7 +79,7 @@ impl Repo {
         for note in disk::children(&self.state_dir().join("pending")) {
             let path = PathBuf::from(disk::read_line(&note));
             if note == self.pending_note(&path)
-                && let Some(_turn) = self.try_lock(&key(&path))?
+                && let Some(_turn) = self.try_lock_worktree(&path)?
             {
                 self.discard_pending(&path)?;
             }

@@ -1,13 +1,20 @@
 //! The one judge of whether a worktree may go, and its removal.
+//!
+//! It is judged first, then its ignored work is rescued, then it goes, and its branch goes last. So a crash at any
+//! point leaves the branch, by which the next call finds that something is still to be done.
 
-use std::fs;
 use std::path::Path;
 
+use super::rescue::Rescued;
+use super::scratch::SCRATCH;
 use super::submodule::{first_with_own_commits, has_own_commits};
-use super::{NOTES, Probe, add};
+use super::warm::has_passed_from;
+use super::{NOTES, Probe};
 use crate::error::Result;
-use crate::git::{Repo, disk, safe_name};
+use crate::git::status::Status;
+use crate::git::{Repo, disk};
 use crate::model::text::some_of;
+use crate::process::table;
 
 const UNFINISHED: [(&str, &str); 6] = [
     ("MERGE_HEAD", "merge"),
@@ -18,65 +25,154 @@ const UNFINISHED: [(&str, &str); 6] = [
     ("BISECT_START", "bisection"),
 ];
 
+/// What becomes of a worktree that holds no work.
+#[derive(Clone, Copy)]
+pub struct Disposal<'a> {
+    /// Where its ignored work goes.
+    pub shelter: &'a Path,
+    pub cache: &'a [String],
+    /// Whether it may wait for another branch.
+    pub keep_warm: bool,
+}
+
+pub enum Retired {
+    /// With the reason.
+    Kept(String),
+    Gone {
+        rescued: Rescued,
+        warnings: Vec<String>,
+    },
+}
+
+/// What is at a task's path.
+enum Occupant {
+    Own(Box<Repo>, Status),
+    Missing,
+    Foreign,
+    /// The worktree has gone to another branch, or waits for one.
+    Successor,
+}
+
 impl Repo {
-    /// Removes a worktree and its branch, unless they hold anything that the commit `landed_on` does not: then both
-    /// stay, and the reason is returned. It can be repeated, and returns before a big folder has been deleted.
     pub fn remove_worktree(&self, path: impl AsRef<Path>, branch: &str, landed_on: &str) -> Result<Option<String>> {
-        let path = path.as_ref();
+        let disposal = Disposal { shelter: &self.rescued_folder().join(branch), cache: &[], keep_warm: false };
+        Ok(match self.retire_worktree(path.as_ref(), branch, &[landed_on], disposal, |_| {})? {
+            Retired::Kept(reason) => Some(reason),
+            Retired::Gone { .. } => None,
+        })
+    }
+
+    /// Takes a worktree and its branch away, unless they hold anything that none of the commits `landed` does: then
+    /// both stay. `vacate` is called once it is sure to go. It can be repeated, and returns before a big folder has
+    /// been deleted.
+    pub fn retire_worktree(
+        &self,
+        path: &Path,
+        branch: &str,
+        landed: &[&str],
+        disposal: Disposal,
+        vacate: impl FnOnce(&Repo),
+    ) -> Result<Retired> {
         let _turn = self.lock_worktree(path)?;
         self.discard_pending(path)?;
-        let tip = self.branch_tip(branch)?;
-        if let Some(reason) = self.reason_to_keep(path, branch, landed_on)? {
-            return Ok(Some(reason));
+        let (tip, occupant) = (self.branch_tip(branch)?, self.occupant(path, branch)?);
+        if let Some(reason) = self.judge(&occupant, path, branch, landed)? {
+            return Ok(Retired::Kept(reason));
         }
-        self.take_out(path)?;
+        let (mut rescued, mut warnings) = (Rescued::default(), Vec::new());
+        match &occupant {
+            Occupant::Own(checkout, status) => {
+                vacate(checkout);
+                rescued = checkout.rescue_ignored(status, disposal.cache, disposal.shelter)?;
+                let stays_warm = disposal.keep_warm && checkout.is_ours() && !table::any_works_in(path);
+                match stays_warm.then(|| self.make_idle(checkout, disposal.cache)) {
+                    Some(Ok(said)) => warnings = said,
+                    Some(Err(_)) => self.discard_pending(path)?,
+                    None => self.take_out(path)?,
+                }
+            }
+            Occupant::Missing => self.take_out(path)?,
+            Occupant::Foreign | Occupant::Successor => {}
+        }
         match tip {
             Some(tip) if !self.delete_branch(branch, &tip)? && self.branch_tip(branch)?.is_some() => {
-                Ok(Some(format!("branch {branch} has moved or is checked out elsewhere")))
+                Ok(Retired::Kept(format!("branch {branch} has moved or is checked out elsewhere")))
             }
-            _ => Ok(None),
+            _ => Ok(Retired::Gone { rescued, warnings }),
         }
     }
 
-    /// Anything else at `path` is left alone.
-    pub fn remove_scratch_worktree(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        if !disk::is_taken(path) && self.entry_for(path).is_none() {
-            return Ok(());
-        }
-        let _turn = self.lock_worktree(path)?;
-        self.discard_pending(path)?;
-        if self.is_scratch(path) { self.take_out(path) } else { Ok(()) }
-    }
-
-    /// Why `remove_worktree` would keep them. Changes nothing.
     pub fn reason_to_keep(&self, path: &Path, branch: &str, landed_on: &str) -> Result<Option<String>> {
-        let checkout = match self.probe_worktree(path)? {
-            Probe::Foreign => return Ok(Some(format!("{} is not a worktree of this repository", path.display()))),
-            Probe::Missing => None,
-            Probe::Present(checkout) => Some(checkout),
-        };
-        if let Some(reason) = checkout.as_ref().map(Self::uncommitted_work).transpose()?.flatten() {
-            return Ok(Some(reason));
+        self.reason_not_to_retire(path, branch, &[landed_on])
+    }
+
+    /// Why `retire_worktree` would keep them. Changes nothing.
+    pub fn reason_not_to_retire(&self, path: &Path, branch: &str, landed: &[&str]) -> Result<Option<String>> {
+        self.judge(&self.occupant(path, branch)?, path, branch, landed)
+    }
+
+    /// Whether the worktree at `path` has been handed on since `branch` had it.
+    pub fn has_passed_on(&self, path: &Path, branch: &str) -> bool {
+        self.entry_for(path).is_some_and(|entry| has_passed_from(&entry, branch))
+    }
+
+    fn occupant(&self, path: &Path, branch: &str) -> Result<Occupant> {
+        if self.has_passed_on(path, branch) {
+            return Ok(Occupant::Successor);
         }
+        Ok(match self.probe_worktree(path)? {
+            Probe::Foreign => Occupant::Foreign,
+            Probe::Missing => Occupant::Missing,
+            Probe::Present(checkout) => {
+                let status = checkout.status()?;
+                Occupant::Own(Box::new(checkout), status)
+            }
+        })
+    }
+
+    fn has_landed(&self, commit: &str, landed: &[&str]) -> Result<bool> {
+        for tip in landed {
+            if self.is_ancestor(commit, tip)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn judge(&self, occupant: &Occupant, path: &Path, branch: &str, landed: &[&str]) -> Result<Option<String>> {
+        let uncommitted = match occupant {
+            Occupant::Foreign => Some(format!("{} is not a worktree of this repository", path.display())),
+            Occupant::Own(checkout, status) => match checkout.visible_work(status) {
+                None => checkout.hidden_work()?,
+                found => found,
+            },
+            Occupant::Missing | Occupant::Successor => None,
+        };
+        if uncommitted.is_some() {
+            return Ok(uncommitted);
+        }
+        if let Some(tip) = self.branch_tip(branch)?
+            && !self.has_landed(&tip, landed)?
+        {
+            return Ok(Some(format!("branch {branch} has commits that have not landed")));
+        }
+        let entry = match occupant {
+            Occupant::Own(checkout, _) => Some(checkout.git_dir.clone()),
+            Occupant::Missing => self.entry_for(path),
+            Occupant::Foreign | Occupant::Successor => return Ok(None),
+        };
         // One in an ignored folder does not show in the status.
         let top = disk::resolve(path);
         let mut others = self.entries().filter_map(|entry| super::folder_of(&entry));
         if let Some(inner) = others.find(|other| *other != top && other.starts_with(&top) && other.exists()) {
             return Ok(Some(format!("another worktree lies inside it: {}", inner.display())));
         }
-        if let Some(tip) = self.branch_tip(branch)?
-            && !self.is_ancestor(&tip, landed_on)?
-        {
-            return Ok(Some(format!("branch {branch} has commits that have not landed")));
-        }
-        let entry = checkout.map(|checkout| checkout.git_dir).or_else(|| self.entry_for(path));
         let Some(entry) = entry.filter(|_| !self.is_pending(path)) else { return Ok(None) };
         if entry.join("locked").exists() {
             return Ok(Some("it is locked with `git worktree lock`".into()));
         }
         if let Some(head) = self.head_of(&entry)?
-            && !self.is_ancestor(&head, landed_on)?
+            && !self.has_landed(&head, landed)?
         {
             return Ok(Some(format!("its HEAD is at {head}, which has not landed")));
         }
@@ -86,7 +182,7 @@ impl Repo {
     /// Drops the entry of a worktree whose folder someone deleted, first saving any commits that only it held.
     pub(super) fn forget_deleted(&self, path: &Path) -> Result<()> {
         let Some(entry) = self.entry_for(path) else { return Ok(()) };
-        if !entry.join(NOTES).join(add::SCRATCH).exists() {
+        if !entry.join(NOTES).join(SCRATCH).exists() {
             if let Some(head) = self.head_of(&entry)?
                 && self.git(&["for-each-ref", "--count=1", "--contains", &head]).line()?.is_empty()
             {
@@ -101,16 +197,8 @@ impl Repo {
         self.throw_away(&entry)
     }
 
-    /// Moves a folder that is in the way, and may hold something, to where the user can find it.
-    pub(super) fn rescue(&self, folder: &Path, name: &str) -> Result<()> {
-        let now = format!("{:?}", std::time::SystemTime::now());
-        let shelter = self.state_dir().join("rescued").join(safe_name(name, &[&now]));
-        disk::make_parent(&shelter)?;
-        fs::rename(folder, &shelter).map_err(disk::cannot("move", folder))
-    }
-
     /// The folder goes first: an entry without one is harmless, while a folder without one looks foreign.
-    fn take_out(&self, path: &Path) -> Result<()> {
+    pub(super) fn take_out(&self, path: &Path) -> Result<()> {
         let entry = self.entry_for(path);
         self.throw_away(path)?;
         let Some(entry) = entry else { return Ok(()) };
@@ -130,15 +218,12 @@ impl Repo {
         }
     }
 
-    fn uncommitted_work(&self) -> Result<Option<String>> {
-        let dirty = self.dirty_files()?;
-        if !dirty.is_empty() {
-            return Ok(Some(format!("it has uncommitted files: {}", some_of(&dirty))));
+    pub(super) fn visible_work(&self, status: &Status) -> Option<String> {
+        if !status.work.is_empty() {
+            return Some(format!("it has uncommitted files: {}", some_of(status.work_paths())));
         }
-        if let Some((_, what)) = UNFINISHED.iter().find(|(file, _)| self.git_dir.join(file).exists()) {
-            return Ok(Some(format!("a {what} is in progress there")));
-        }
-        self.hidden_work()
+        let (_, what) = UNFINISHED.iter().find(|(file, _)| self.git_dir.join(file).exists())?;
+        Some(format!("a {what} is in progress there"))
     }
 
     /// What `git status` does not show: edits to files it was told to skip, and what lies in a submodule's folder.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::git::command::Git;
-use crate::git::repo::{is_git_dir, linked_git_dir};
+use crate::git::layout::{is_git_dir, linked_git_dir};
 use crate::git::{Repo, disk};
 
 impl Repo {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::git::command::{Git, object_id};
+use crate::git::layout::is_git_dir;
 use crate::git::orphan::ENDABLE;
-use crate::git::repo::is_git_dir;
 use crate::git::{Repo, disk};
 
 /// In a submodule, below this: commits that were there when we filled it, and so are nobody's new work.
@@ -16,6 +16,16 @@ impl Repo {
     /// Clones each submodule from its copy under `source`, or from a local address. Returns a warning for the rest.
     pub(super) fn fill_submodules(&self, source: &Path) -> Result<Vec<String>> {
         self.fill_or_empty(declared(&self.root)?, source)
+    }
+
+    /// Those of `folders` that `.gitmodules` does not name.
+    pub fn undeclared(&self, folders: Vec<String>) -> Result<Vec<String>> {
+        if folders.is_empty() {
+            return Ok(folders);
+        }
+        let listed = listed(&self.root)?;
+        let is_listed = |folder: &String| listed.iter().any(|(_, path)| Path::new(path) == Path::new(folder));
+        Ok(folders.into_iter().filter(|folder| !is_listed(folder)).collect())
     }
 
     /// Before a merge: remembers the commit that `follow_submodules` compares with, even after a crash.
@@ -115,15 +125,18 @@ impl Repo {
 
 /// Name and path of each submodule that has a folder in `checkout`; one outside a sparse pattern has none.
 pub(super) fn declared(checkout: &Path) -> Result<Vec<(String, String)>> {
+    let is_inside = |folder: PathBuf| folder.is_dir() && folder != checkout && folder.starts_with(checkout);
+    Ok(listed(checkout)?.into_iter().filter(|(_, path)| is_inside(disk::resolve(&checkout.join(path)))).collect())
+}
+
+fn listed(checkout: &Path) -> Result<Vec<(String, String)>> {
     if !checkout.join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
     let list = Git::new(checkout, &["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"]);
     let entries = list.output()?.fields();
     let pairs = entries.iter().filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
-    let is_inside = |folder: PathBuf| folder.is_dir() && folder != checkout && folder.starts_with(checkout);
-    let inside = pairs.filter(|(_, path)| is_inside(disk::resolve(&checkout.join(path))));
-    Ok(inside.map(|(name, path)| (name.into(), path.into())).collect())
+    Ok(pairs.map(|(name, path)| (name.into(), path.into())).collect())
 }
 
 /// Whether the repository at `git_dir`, or one of its submodules, has a commit that no remote has.

@@ -1,0 +1,63 @@
+//! The usual diff, of a few text files, which libgit2 gives in less time than git takes to start.
+
+use git2::{Delta, DiffFile, DiffFindOptions, DiffOptions, FileMode};
+
+use super::files::{ChangedFile, FileStatus};
+use crate::git::Repo;
+use crate::git::history::full_id;
+
+/// libgit2 reads both trees whole, where git skips what they share. An index of this size has about 1,000 files.
+const SMALL_INDEX_BYTES: u64 = 100_000;
+const MAX_CONTENT_BYTES: usize = 1 << 20;
+
+pub(super) struct Small {
+    pub files: Vec<ChangedFile>,
+    pub patch: Vec<u8>,
+}
+
+/// `None` where git does better: big trees, big, binary or missing files, submodules, and names to be escaped.
+pub(super) fn read(repo: &Repo, from: &str, to: &str) -> Option<Small> {
+    let is_small = repo.git_dir.join("index").metadata().is_ok_and(|index| index.len() < SMALL_INDEX_BYTES);
+    let lib = repo.lib.as_ref().filter(|_| is_small)?;
+    let tree = |id| lib.find_object(full_id(id)?, None).ok()?.peel_to_tree().ok();
+    let mut options = DiffOptions::new();
+    options.old_prefix("a/").new_prefix("b/").indent_heuristic(true);
+    options.ignore_submodules(false).include_typechange(true);
+    let mut diff = lib.diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), Some(&mut options)).ok()?;
+
+    let (objects, mut content_bytes) = (lib.odb().ok()?, 0);
+    for file in diff.deltas().flat_map(|delta| [delta.old_file(), delta.new_file()]) {
+        content_bytes += if file.exists() { objects.read_header(file.id()).ok()?.0 } else { 0 };
+        if !is_ordinary(&file) || content_bytes > MAX_CONTENT_BYTES {
+            return None;
+        }
+    }
+    diff.find_similar(Some(DiffFindOptions::new().renames(true))).ok()?;
+
+    let mut small = Small { files: Vec::new(), patch: Vec::new() };
+    for index in 0..diff.deltas().len() {
+        let mut patch = git2::Patch::from_diff(&diff, index).ok()??;
+        small.files.push(describe(&patch)?);
+        small.patch.extend_from_slice(&patch.to_buf().ok()?);
+    }
+    Some(small)
+}
+
+fn is_ordinary(file: &DiffFile) -> bool {
+    file.path_bytes().is_some_and(|path| path.iter().all(u8::is_ascii_graphic))
+        && matches!(file.mode(), FileMode::Blob | FileMode::Unreadable)
+}
+
+fn describe(patch: &git2::Patch) -> Option<ChangedFile> {
+    let delta = Some(patch.delta()).filter(|delta| !delta.flags().is_binary())?;
+    let name = |file: DiffFile| Some(file.path()?.to_str()?.to_owned());
+    let (status, old_path) = match delta.status() {
+        Delta::Added => (FileStatus::Added, None),
+        Delta::Deleted => (FileStatus::Deleted, None),
+        Delta::Renamed => (FileStatus::Renamed, name(delta.old_file())),
+        _ => (FileStatus::Modified, None),
+    };
+    let (_, added, removed) = patch.line_stats().ok()?;
+    let file = ChangedFile::new(name(delta.new_file())?, old_path, status);
+    Some(ChangedFile { added: added as u64, removed: removed as u64, ..file })
+}

@@ -1,0 +1,100 @@
+//! Worktrees that no agent works in: detached, and reset for each use.
+
+use std::path::Path;
+
+use super::NOTES;
+use super::Probe;
+use super::add::{NewWorktree, Target, occupied};
+use super::clean::Furnishings;
+use crate::error::Result;
+use crate::git::command::object_id;
+use crate::git::orphan::end_orphans;
+use crate::git::refs::Head;
+use crate::git::stale_lock::Whose;
+use crate::git::{Repo, disk};
+
+/// The note that marks one.
+pub(super) const SCRATCH: &str = "scratch";
+
+/// How much of its last use a scratch worktree keeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reset {
+    KeepSetUp,
+    UndoSetUp,
+}
+
+impl Repo {
+    pub fn scratch_worktree(&self, path: impl AsRef<Path>, commit: &str, copy: &[String]) -> Result<Repo> {
+        Ok(self.clean_checkout(path.as_ref(), commit, Furnishings { copy, cache: &[] }, Reset::KeepSetUp)?.checkout)
+    }
+
+    /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.
+    pub fn clean_checkout(&self, path: &Path, commit: &str, with: Furnishings, reset: Reset) -> Result<NewWorktree> {
+        let _turn = self.lock_worktree(path)?;
+        let is_scratch = self.is_scratch(path);
+        match self.probe_worktree(path)? {
+            Probe::Missing => {}
+            _ if !is_scratch => return Err(occupied(path)),
+            Probe::Present(checkout) if self.has_commit(commit) => match self.reset(&checkout, commit, with, reset) {
+                Ok(warnings) => return Ok(NewWorktree { checkout, warnings }),
+                // Whatever a command did to it, a new one will do.
+                Err(_) => self.begin(path)?,
+            },
+            _ => self.begin(path)?,
+        }
+        self.make(path, Target::Scratch(object_id(commit)?), with.copy)
+    }
+
+    fn reset(&self, scratch: &Repo, commit: &str, with: Furnishings, reset: Reset) -> Result<Vec<String>> {
+        if !scratch.checkout_locks().is_empty() {
+            end_orphans(&scratch.root);
+            scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;
+        }
+        if reset == Reset::UndoSetUp {
+            scratch.forget_set_up_rewrites()?;
+        }
+        scratch.put_back(commit)?;
+        let mut warnings = scratch.fill_submodules(&self.root)?;
+        let cleaned = scratch.clean(with.cache, |_| reset == Reset::UndoSetUp)?;
+        warnings.extend(self.copy_into(scratch, with.copy, Some(&cleaned))?);
+        Ok([cleaned.warnings, warnings].concat())
+    }
+
+    /// Gives this scratch worktree's tracked files the content that `commit` and the set-up gave them.
+    pub fn put_back(&self, commit: &str) -> Result<()> {
+        self.force_checkout(&["--detach", object_id(commit)?])
+    }
+
+    pub(super) fn force_checkout(&self, what: &[&str]) -> Result<()> {
+        let switch = self.git(&["checkout", "--quiet", "--force", "--no-recurse-submodules"]).args(what).arg("--");
+        let output = self.filling(switch)?.watched_by(self.watcher.clone()).output()?;
+        // As for a new worktree, a failing post-checkout hook does not undo the checkout.
+        let is_only_the_hook = || self.has_hook(&["post-checkout"]).unwrap_or(false) && self.is_at(what);
+        if !output.succeeded() && !is_only_the_hook() {
+            return Err(output.error());
+        }
+        self.restore_set_up_rewrites()
+    }
+
+    /// Whether HEAD is the last of `what`, with no edits.
+    fn is_at(&self, what: &[&str]) -> bool {
+        let is_head =
+            |head: Head| [head.branch, head.commit].iter().any(|name| name.as_deref() == what.last().copied());
+        self.head().is_ok_and(is_head) && self.has_edits().is_ok_and(|has_edits| !has_edits)
+    }
+
+    /// Anything else at `path` is left alone.
+    pub fn remove_scratch_worktree(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if !disk::is_taken(path) && self.entry_for(path).is_none() {
+            return Ok(());
+        }
+        let _turn = self.lock_worktree(path)?;
+        self.discard_pending(path)?;
+        if self.is_scratch(path) { self.take_out(path) } else { Ok(()) }
+    }
+
+    fn is_scratch(&self, path: &Path) -> bool {
+        self.entry_for(path).is_some_and(|entry| entry.join(NOTES).join(SCRATCH).exists())
+    }
+}
