@@ -38,18 +38,29 @@ pub enum Code {
     Internal,
 }
 
+/// Who a hint speaks to: an agent is given a tool call, and a person a command.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Voice {
+    #[default]
+    Agent,
+    Person,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
     pub message: String,
-    /// What to call or run next.
+    /// What an agent calls next.
     pub hint: String,
+    /// What a person runs instead, where `hint` would be of no use to one.
+    #[serde(skip)]
+    pub person_hint: Option<String>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), person_hint: None }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -73,6 +84,14 @@ impl Error {
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), ..self }
+        Self { hint: hint.into(), person_hint: None, ..self }
+    }
+
+    pub fn for_person(self, hint: impl Into<String>) -> Self {
+        Self { person_hint: Some(hint.into()), ..self }
+    }
+
+    pub fn hint_in(&self, voice: Voice) -> &str {
+        self.person_hint.as_ref().filter(|_| voice == Voice::Person).unwrap_or(&self.hint)
     }
 }

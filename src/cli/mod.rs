@@ -21,7 +21,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::config::Settings;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, Voice};
 use crate::model::Namespace;
 use crate::ops::{self, Context};
 
@@ -66,7 +66,7 @@ struct ProjectFlag {
 
 impl ProjectFlag {
     fn resolve(&self, cx: &Context) -> Result<Namespace> {
-        ops::namespace::named_or_here(cx, self.id.as_deref())
+        ops::base::project::named_or_here(cx, self.id.as_deref())
     }
 }
 
@@ -80,15 +80,17 @@ pub fn run() -> ExitCode {
     start_log(settings.log_level);
     descriptors::raise_limit();
     let cx = Context::new(settings);
-    let outcome = dispatch(&cx, cli.command);
+    // Whatever speaks the protocol has an agent at its other end.
+    let is_for_agents = matches!(cli.command, None | Some(Command::Wire(_) | Command::Serve(_)));
+    let outcome = dispatch(&if is_for_agents { cx.clone() } else { cx.as_person() }, cli.command);
     for warning in cx.take_warnings() {
         terminal::eprint(terminal::yellow("warning: ") + warning);
     }
     outcome.unwrap_or_else(|error| {
         let error =
             if error.code == Code::Storage { cx.settings.database_out_of_sandbox().unwrap_or(error) } else { error };
-        terminal::eprint(terminal::red("error: ") + error.message);
-        terminal::eprint(terminal::dim("hint: ") + error.hint);
+        terminal::eprint(terminal::red("error: ") + &error.message);
+        terminal::eprint(terminal::dim("hint: ") + error.hint_in(Voice::Person));
         ExitCode::FAILURE
     })
 }

@@ -6,7 +6,7 @@ use super::ProjectFlag;
 use super::terminal::{self, Text, bold, dim, green, plain, yellow};
 use crate::error::Result;
 use crate::ops::Context;
-use crate::ops::trust::{self, Proposal};
+use crate::ops::base::trust::{self, Proposal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

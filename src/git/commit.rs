@@ -12,6 +12,7 @@ use super::status::{Change, Status};
 use super::worktree::Maker;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
+use crate::model::{BranchName, CommitId, TreeId};
 
 pub enum Committed {
     /// Also if there was nothing to commit.
@@ -23,7 +24,7 @@ pub enum Committed {
 impl Repo {
     pub fn commit_all(&self, message: &str) -> Result<()> {
         let now = self.uncommitted()?;
-        let marked = self.files_with_markers(&now, &self.ref_tip("HEAD")?.unwrap_or_default(), None)?;
+        let marked = self.files_with_markers(&now, &self.head_commit()?, None)?;
         if !marked.is_empty() {
             let message = format!("Conflict markers remain in {}.", crate::model::text::some_of(&marked));
             let hint = "Resolve each conflict and remove its marker lines, then submit again with `commit_message`.";
@@ -112,28 +113,28 @@ impl Repo {
     }
 
     /// The tree that a commit of the work would have. It touches neither the index nor a file.
-    pub fn tree_of_work(&self) -> Result<String> {
+    pub fn tree_of_work(&self) -> Result<TreeId> {
         let status = self.status()?;
         let folder = tempfile::tempdir().map_err(disk::cannot("create a folder in", &std::env::temp_dir()))?;
         let index = folder.path().join("index");
         disk::copy_with_time(&self.git_dir.join("index"), &index).map_err(disk::cannot("write", &index))?;
         let aim = |git: Git| git.env("GIT_INDEX_FILE", &index).set("core.splitIndex=false");
         self.stage_work(&status, aim)?;
-        aim(self.git(&["write-tree"])).line()
+        aim(self.git(&["write-tree"])).line().map(Into::into)
     }
 
     /// Puts this worktree back on `branch` at `commit`, first saving whatever else it holds under the ref `keep_as`.
     /// `false` if there was nothing to do.
-    pub fn set_aside(&self, branch: &str, commit: &str, keep_as: &str) -> Result<bool> {
+    pub fn set_aside(&self, branch: &BranchName, commit: &CommitId, keep_as: &str) -> Result<bool> {
         let (head, status) = (self.head()?, self.status()?);
-        if head.branch.as_deref() == Some(branch) && head.commit.as_deref() == Some(commit) && status.work.is_empty() {
+        if head.branch.as_ref() == Some(branch) && head.commit.as_ref() == Some(commit) && status.work.is_empty() {
             return Ok(false);
         }
         self.await_own_locks()?;
         self.stage_work(&status, |git| git)?;
         let tips = [head.commit, self.branch_tip(branch)?, self.ref_tip(keep_as)?];
-        let parents = Vec::from_iter(tips.iter().flatten().map(String::as_str).collect::<BTreeSet<_>>());
-        let saved = self.commit_tree(&self.git(&["write-tree"]).line()?, &parents, "Set aside by agentflow")?;
+        let parents = Vec::from_iter(tips.iter().flatten().collect::<BTreeSet<_>>());
+        let saved = self.commit_tree(&self.git(&["write-tree"]).line()?.into(), &parents, "Set aside by agentflow")?;
         self.sync_objects(commit, &saved)?;
         self.set_ref(keep_as, &saved)?;
         let back = self.git(&["checkout", "--quiet", "--force", "-B", branch, object_id(commit)?]);
@@ -142,16 +143,16 @@ impl Repo {
     }
 
     /// Where HEAD was before the commits that have just been made here, if there are any.
-    pub fn before_own_commits(&self) -> Result<Option<String>> {
+    pub fn before_own_commits(&self) -> Result<Option<CommitId>> {
         let log =
             self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()?;
         let mut moves = log.lines().filter_map(|line| line.split_once(' ')).enumerate();
         let other = moves.find(|(_, (_, what))| !what.starts_with("commit"));
-        Ok(other.filter(|(commits, _)| *commits > 0).map(|(_, (id, _))| id.to_owned()))
+        Ok(other.filter(|(commits, _)| *commits > 0).map(|(_, (id, _))| id.into()))
     }
 
     /// The stash entries that were made on `branch`, as in `stash@{1}`.
-    pub fn stashes_on(&self, branch: &str) -> Result<Vec<String>> {
+    pub fn stashes_on(&self, branch: &BranchName) -> Result<Vec<String>> {
         if self.ref_tip("refs/stash")?.is_none() {
             return Ok(Vec::new());
         }

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use git2::{Oid, Repository};
 
-use super::command::{Output, object_id};
+use super::command::{Git, Output, object_id};
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
+use crate::model::{CommitId, TreeId};
 use crate::process::End;
 
 #[derive(Debug)]
 pub struct Merged {
     /// With conflicts, the tree holds their markers.
-    pub tree: String,
+    pub tree: TreeId,
     pub conflicts: Vec<String>,
 }
 
@@ -23,7 +24,7 @@ pub(super) fn full_id(id: &str) -> Option<Oid> {
 
 impl Repo {
     /// True also if they are the same commit.
-    pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool> {
+    pub fn is_ancestor(&self, ancestor: &CommitId, descendant: &CommitId) -> Result<bool> {
         if ancestor == descendant {
             return Ok(true);
         }
@@ -36,22 +37,24 @@ impl Repo {
         }
     }
 
-    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>> {
+    pub fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
         match self.walk(|lib| lib.merge_base(full_id(a)?, full_id(b)?).ok()) {
-            Some(base) => Ok(Some(base.to_string())),
-            None => self.git(&["merge-base", object_id(a)?, object_id(b)?]).answer(),
+            Some(base) => Ok(Some(base.to_string().into())),
+            None => Ok(self.git(&["merge-base", object_id(a)?, object_id(b)?]).answer()?.map(Into::into)),
         }
     }
 
-    pub fn tree_of(&self, commit: &str) -> Result<String> {
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
         match self.find_commit(commit) {
-            Some(found) => Ok(found.tree_id().to_string()),
-            None => self.git(&["rev-parse", "--verify", &format!("{}^{{tree}}", object_id(commit)?)]).line(),
+            Some(found) => Ok(found.tree_id().to_string().into()),
+            None => {
+                self.git(&["rev-parse", "--verify", &format!("{}^{{tree}}", object_id(commit)?)]).line().map(Into::into)
+            }
         }
     }
 
     /// The committer's time, in seconds since 1970.
-    pub fn commit_time(&self, commit: &str) -> Result<i64> {
+    pub fn commit_time(&self, commit: &CommitId) -> Result<i64> {
         match self.find_commit(commit) {
             Some(found) => Ok(found.time().seconds()),
             None => {
@@ -61,29 +64,46 @@ impl Repo {
         }
     }
 
-    pub fn has_commit(&self, id: &str) -> bool {
+    pub fn has_commit(&self, id: &CommitId) -> bool {
         let ask_git = |id| self.git(&["cat-file", "-e", &format!("{id}^{{commit}}")]).run();
         self.find_commit(id).is_some() || object_id(id).and_then(ask_git).is_ok()
     }
 
     /// Merges two commits as `git merge` would, touching no checkout and no ref.
-    pub fn merge(&self, ours: &str, theirs: &str) -> Result<Merged> {
+    pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
         let args = ["merge-tree", "--write-tree", "-z", "--name-only", object_id(ours)?, object_id(theirs)?];
         // Merge drivers are those of the branch merged into, not of whatever the user has checked out.
-        let mut output = self.git(&args).env("GIT_ATTR_SOURCE", ours).output()?;
+        let mut output = self.git(&args).env("GIT_ATTR_SOURCE", &**ours).output()?;
         if output.end == End::Signalled {
             // Some versions of git crash on that variable.
             output = self.git(&args).output()?;
         }
         match (output.end, output.fields().split_first()) {
-            (End::Exited(0), Some((tree, _))) => Ok(Merged { tree: tree.clone(), conflicts: Vec::new() }),
-            (End::Exited(1), Some((tree, rest))) => Ok(Merged { tree: tree.clone(), conflicts: conflicts(rest) }),
+            (End::Exited(0), Some((tree, _))) => Ok(Merged { tree: tree.as_str().into(), conflicts: Vec::new() }),
+            (End::Exited(1), Some((tree, rest))) => {
+                Ok(Merged { tree: tree.as_str().into(), conflicts: conflicts(rest) })
+            }
             _ => Err(merge_failure(&output)),
         }
     }
 
     /// Makes a commit that no ref points at yet, signed if the user's commits are.
-    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    pub fn commit_tree(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        self.committing(tree, parents)?.stdin(commit_message(message)).line().map(Into::into)
+    }
+
+    /// The same, with the message and the author of `model`.
+    pub fn commit_like(&self, tree: &TreeId, parent: &CommitId, model: &CommitId) -> Result<CommitId> {
+        let show = self.git(&["rev-list", "-1", "--no-commit-header", "--format=%an%x00%ae%x00%aI%x00%B%x00"]);
+        let fields = show.args([object_id(model)?, "--"]).run()?.fields();
+        let mut git = self.committing(tree, &[parent])?;
+        for (name, value) in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(&fields) {
+            git = git.env(name, value);
+        }
+        git.stdin(commit_message(fields.get(3).map_or("", String::as_str))).line().map(Into::into)
+    }
+
+    fn committing(&self, tree: &TreeId, parents: &[&CommitId]) -> Result<Git> {
         let mut git = self.git(&["commit-tree", object_id(tree)?]);
         for parent in parents {
             git = git.args(["-p", object_id(parent)?]);
@@ -91,26 +111,38 @@ impl Repo {
         if self.config()?.is_on("commit.gpgsign") {
             git = git.arg("-S");
         }
-        self.with_identity(git)?.stdin(commit_message(message)).line()
+        self.with_identity(git)
+    }
+
+    /// The commits in `since..tip` that were made on `tip`'s own line and are no merges, oldest first.
+    pub fn own_commits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+        let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
+        let ids = self.git(&["rev-list", "--reverse", "--first-parent", "--no-merges", &range, "--"]).line()?;
+        Ok(ids.lines().map(Into::into).collect())
+    }
+
+    /// Whether `parent` is the one parent of `commit`. False also where only git could tell.
+    pub fn is_only_child(&self, commit: &CommitId, parent: &CommitId) -> bool {
+        self.find_commit(commit).is_some_and(|found| found.parent_ids().map(Some).eq([full_id(parent)]))
     }
 
     /// The newest commit in `since..tip` whose message has exactly this line.
-    pub fn find_trailer(&self, since: &str, tip: &str, line: &str) -> Result<Option<String>> {
+    pub fn find_trailer(&self, since: &CommitId, tip: &CommitId, line: &str) -> Result<Option<CommitId>> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let git = self.git(&["rev-list", "--no-commit-header", "--format=%x00%H%n%B", "--fixed-strings"]);
         let found = git.args([&format!("--grep={line}"), &range, "--"]).run()?.fields();
         let mut commits = found.iter().filter_map(|commit| commit.split_once('\n'));
-        Ok(commits.find(|(_, message)| message.lines().any(|text| text.trim() == line)).map(|(id, _)| id.to_owned()))
+        Ok(commits.find(|(_, message)| message.lines().any(|text| text.trim() == line)).map(|(id, _)| id.into()))
     }
 
     /// The history of `commit` as `git log --graph` draws it.
-    pub fn graph(&self, commit: &str) -> Result<String> {
+    pub fn graph(&self, commit: &CommitId) -> Result<String> {
         let log = self.git(&["log", "--graph", "--no-color", "--no-show-signature", "--format=%h %s"]);
         log.args([object_id(commit)?, "--"]).line()
     }
 
     /// Flushes the objects that `tip` adds to `since`. By default git leaves an agent's commits to the page cache.
-    pub fn sync_objects(&self, since: &str, tip: &str) -> Result<()> {
+    pub fn sync_objects(&self, since: &CommitId, tip: &CommitId) -> Result<()> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let ids = self.git(&["rev-list", "--objects", "--no-object-names", "--missing=print", &range, "--"]).line()?;
         if let Some(missing) = ids.lines().find_map(|line| line.strip_prefix('?'))
@@ -130,13 +162,13 @@ impl Repo {
     }
 
     /// The first two parents of each merge commit in `since..tip`.
-    pub(super) fn merges_between(&self, since: &str, tip: &str) -> Result<Vec<[String; 2]>> {
+    pub(super) fn merges_between(&self, since: &str, tip: &str) -> Result<Vec<[CommitId; 2]>> {
         let from_lib = self.walk(|lib| {
             let (mut commits, mut merges) = (lib.revwalk().ok()?, Vec::new());
             commits.push(full_id(tip)?).and(commits.hide(full_id(since)?)).ok()?;
             for id in commits {
                 if let [ours, theirs, ..] = lib.find_commit(id.ok()?).ok()?.parent_ids().collect::<Vec<_>>()[..] {
-                    merges.push([ours.to_string(), theirs.to_string()]);
+                    merges.push([ours, theirs].map(|id| id.to_string().into()));
                 }
             }
             Some(merges)
@@ -146,7 +178,7 @@ impl Repo {
         }
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let lines = self.git(&["rev-list", "--merges", "--parents", &range, "--"]).line()?;
-        let parents = lines.lines().map(|line| line.split(' ').skip(1).map(str::to_owned));
+        let parents = lines.lines().map(|line| line.split(' ').skip(1).map(CommitId::from));
         Ok(parents.filter_map(|mut ids| Some([ids.next()?, ids.next()?])).collect())
     }
 

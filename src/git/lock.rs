@@ -1,7 +1,7 @@
 //! Named locks across threads and processes, which the system releases when their holder dies.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -26,19 +26,13 @@ impl Lock {
         disk::make_parent(&path)?;
         acquire(&path, false).map_err(disk::cannot("lock", &path))
     }
-}
-
-impl Repo {
-    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        Lock::try_acquire(&self.locks_dir(), name)
-    }
 
     /// Asks `waiting` about five times a second; `false` gives up with `busy`.
-    pub fn lock(&self, name: &str, mut waiting: impl FnMut() -> bool) -> Result<Lock> {
-        if let Some(lock) = self.try_lock(name)? {
+    pub fn acquire(folder: &Path, name: &str, mut waiting: impl FnMut() -> bool) -> Result<Self> {
+        if let Some(lock) = Self::try_acquire(folder, name)? {
             return Ok(lock);
         }
-        let path = self.locks_dir().join(safe_name(name, &[]));
+        let path = folder.join(safe_name(name, &[]));
         let (sender, receiver) = mpsc::channel();
         // The system wakes this thread the moment the lock is free. If we have given up by then, it lets go again.
         std::thread::spawn(move || sender.send(acquire(&path, true).map_err(disk::cannot("lock", &path))).ok());
@@ -53,6 +47,35 @@ impl Repo {
                 }
             }
         }
+    }
+
+    /// Says who holds it, for `holder` to read.
+    pub fn label(&self, words: &str) {
+        self.file.set_len(0).and_then(|()| (&self.file).write_all(words.as_bytes())).ok();
+    }
+
+    /// If someone holds that lock, its label. This writes nothing, and two who ask do not see each other.
+    pub fn holder(folder: &Path, name: &str) -> Option<String> {
+        let file = File::open(folder.join(safe_name(name, &[]))).ok()?;
+        if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+            return Some(io::read_to_string(file).unwrap_or_default());
+        }
+        file.unlock().ok();
+        None
+    }
+}
+
+impl Repo {
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        Lock::try_acquire(&self.locks_dir(), name)
+    }
+
+    pub fn lock(&self, name: &str, waiting: impl FnMut() -> bool) -> Result<Lock> {
+        Lock::acquire(&self.locks_dir(), name, waiting)
+    }
+
+    pub fn lock_holder(&self, name: &str) -> Option<String> {
+        Lock::holder(&self.locks_dir(), name)
     }
 
     /// Removes the files of locks whose holders were killed.

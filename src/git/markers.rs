@@ -8,6 +8,7 @@ use std::path::Path;
 use super::commit::Uncommitted;
 use super::{Repo, disk};
 use crate::error::Result;
+use crate::model::CommitId;
 
 const MARKER_WIDTH: usize = 7;
 const MAX_LINE_BYTES: u64 = 4096;
@@ -17,13 +18,18 @@ const PROSE: [&str; 6] = ["", "md", "markdown", "rst", "txt", "adoc"];
 const MERGES: &str = "merges";
 
 /// Two commits that were merged.
-type Sides = [String; 2];
+type Sides = [CommitId; 2];
 
 impl Repo {
     /// The files that conflicted in a merge since `base`, finished or not, and still have markers. After a rebase the
     /// history shows no merge, so `earlier` names the commit that the work was before.
-    pub fn files_with_markers(&self, now: &Uncommitted, base: &str, earlier: Option<&str>) -> Result<Vec<String>> {
-        let head = self.ref_tip("HEAD")?.unwrap_or_default();
+    pub fn files_with_markers(
+        &self,
+        now: &Uncommitted,
+        base: &CommitId,
+        earlier: Option<&CommitId>,
+    ) -> Result<Vec<String>> {
+        let head = self.head_commit()?;
         let mut conflicts = Vec::new();
         for sides in self.merges_behind(&head, base, earlier)? {
             // Unrelated histories and lost commits have no conflicts to name.
@@ -42,7 +48,7 @@ impl Repo {
         Ok(files)
     }
 
-    pub(super) fn note_merge(&self, ours: &str, theirs: &str) -> Result<()> {
+    pub(super) fn note_merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<()> {
         let earlier = disk::read_line(&self.note(MERGES));
         disk::write(&self.note(MERGES), format!("{earlier}\n{ours} {theirs}"))
     }
@@ -51,10 +57,10 @@ impl Repo {
         disk::remove_file(&self.note(MERGES))
     }
 
-    fn merges_behind(&self, head: &str, base: &str, earlier: Option<&str>) -> Result<Vec<Sides>> {
+    fn merges_behind(&self, head: &CommitId, base: &CommitId, earlier: Option<&CommitId>) -> Result<Vec<Sides>> {
         let mut merges = self.merges_between(base, head)?;
         let incoming = disk::read_line(&self.git_dir.join("MERGE_HEAD"));
-        merges.extend(incoming.lines().map(|theirs| [head.to_owned(), theirs.to_owned()]));
+        merges.extend(incoming.lines().map(|theirs| [head.to_owned(), theirs.into()]));
         let noted = disk::read_line(&self.note(MERGES));
         merges.extend(noted.lines().filter_map(|line| line.split_once(' ')).map(|(a, b)| [a.into(), b.into()]));
         if let Some(earlier) = earlier.filter(|earlier| self.has_commit(earlier))

@@ -12,6 +12,7 @@ use super::refs::branch_ref;
 use super::status::Status;
 use super::{Repo, disk};
 use crate::error::Result;
+use crate::model::{BranchName, CommitId};
 
 const MERGE_BEGUN: &str = "merge-begun";
 const RESCUED: &str = "refs/agentflow/rescued";
@@ -19,10 +20,9 @@ const RESCUED: &str = "refs/agentflow/rescued";
 impl Repo {
     /// Merges `commit` in, and keeps uncommitted work uncommitted. Returns the conflicted files, which are left for
     /// someone to resolve; with none, the merge is committed.
-    pub fn start_merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
+    pub fn start_merge(&self, commit: &CommitId, message: &str) -> Result<Vec<String>> {
         self.undo_interrupted_merge()?;
-        let head = self.head()?;
-        let ours = head.commit.unwrap_or_default();
+        let (head, ours) = (self.head()?, self.head_commit()?);
         if !self.merging() && !self.is_ancestor(commit, &ours)? {
             self.await_own_locks()?;
             let status = self.status()?;
@@ -49,7 +49,7 @@ impl Repo {
     }
 
     /// Deletes the files that are nobody's work and that the merge will write. Returns the tracked ones.
-    fn clear_the_way(&self, status: &Status, ours: &str, theirs: &str) -> Result<Vec<String>> {
+    fn clear_the_way(&self, status: &Status, ours: &CommitId, theirs: &CommitId) -> Result<Vec<String>> {
         let (byproducts, copies) = (self.byproducts(), self.copied_files());
         if status.left_out.is_empty() && byproducts.is_empty() {
             return Ok(Vec::new());
@@ -76,9 +76,9 @@ impl Repo {
         self.forget_byproducts(removed)
     }
 
-    fn merge_over_work(&self, branch: &str, ours: &str, theirs: &str, message: &str) -> Result<()> {
+    fn merge_over_work(&self, branch: &BranchName, ours: &CommitId, theirs: &CommitId, message: &str) -> Result<()> {
         self.stage_work(&self.status()?, |git| git)?;
-        let work = self.commit_tree(&self.git(&["write-tree"]).line()?, &[ours], "Work in progress")?;
+        let work = self.commit_tree(&self.git(&["write-tree"]).line()?.into(), &[ours], "Work in progress")?;
         self.sync_objects(ours, &work)?;
         let name = branch_ref(branch);
         self.set_ref(&name, &work)?;
@@ -101,7 +101,7 @@ impl Repo {
     }
 
     /// A merge that stops at conflicts counts as done.
-    fn run_merge(&self, ours: &str, theirs: &str, how: &[&str]) -> Result<()> {
+    fn run_merge(&self, ours: &CommitId, theirs: &CommitId, how: &[&str]) -> Result<()> {
         let mut merge = self.git(&["merge", "--quiet", "--no-overwrite-ignore", "--no-autostash"]);
         merge = merge.arg("--no-verify-signatures").args(how).arg(object_id(theirs)?).set(ENDABLE);
         let merge = self.with_hooks(self.with_local_lfs(self.with_identity(merge)?)?)?;
@@ -125,7 +125,7 @@ impl Repo {
             // Any other file shows that someone has worked here since.
             let differing = BTreeSet::from_iter(self.differing_paths(before, theirs)?);
             if BTreeSet::from_iter(self.dirty_files()?).is_subset(&differing) {
-                self.set_aside(&branch, before, &format!("{RESCUED}/{before}-merging"))?;
+                self.set_aside(&branch, &before.into(), &format!("{RESCUED}/{before}-merging"))?;
             }
         }
         disk::remove_file(&note)

@@ -1,7 +1,7 @@
 //! Everything agentflow does to a repository. It knows nothing of tasks.
 //!
 //! libgit2 does the work where it gives git's answer, and the `git` program does the rest; callers cannot tell which.
-//! Commit and tree ids are hex strings. Branches are short names, always looked up under `refs/heads/`.
+//!
 
 #![allow(dead_code, unused_imports)]
 

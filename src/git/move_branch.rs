@@ -7,6 +7,7 @@ use super::refs::{Expect, branch_ref};
 use super::stale_lock::Whose;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
+use crate::model::{BranchName, CommitId};
 
 /// How git says that a fast-forward would cost the user something.
 const LOCAL_WORK: [&str; 6] =
@@ -21,9 +22,9 @@ pub(super) struct User {
 
 impl Repo {
     /// Moves `branch` forward, durably. `false` if it is no longer at `from`.
-    pub fn move_branch(&self, branch: &str, from: &str, to: &str) -> Result<bool> {
+    pub fn move_branch(&self, branch: &BranchName, from: &CommitId, to: &CommitId) -> Result<bool> {
         if from == to {
-            return Ok(self.branch_tip(branch)?.as_deref() == Some(from));
+            return Ok(self.branch_tip(branch)?.as_ref() == Some(from));
         }
         self.sync_objects(from, to)?;
         let mut users = self.users_of(branch)?;
@@ -44,7 +45,7 @@ impl Repo {
         }
     }
 
-    fn fast_forward(&self, branch: &str, from: &str, to: &str) -> Result<bool> {
+    fn fast_forward(&self, branch: &BranchName, from: &CommitId, to: &CommitId) -> Result<bool> {
         // Git changes the files before it finds a ref locked, so look first.
         let name = branch_ref(branch);
         let whose = if self.is_same_branch(branch, &self.default_branch()?) { Whose::Users } else { Whose::Ours };
@@ -55,20 +56,20 @@ impl Repo {
             merge.args(["--no-verify-signatures", object_id(to)?]).set(format!("branch.{branch}.mergeOptions="));
         let merge = self.with_hooks(self.with_local_lfs(merge)?)?.watched_by(self.watcher_after_move(from));
         let head = self.head()?;
-        if !head.branch.is_some_and(|own| self.is_same_branch(&own, branch)) || head.commit.as_deref() != Some(from) {
+        if !head.branch.is_some_and(|own| self.is_same_branch(&own, branch)) || head.commit.as_ref() != Some(from) {
             return Ok(false);
         }
         let output = merge.output()?;
         match self.branch_tip(branch)? {
             // A hook may have added a commit, or failed, after the branch moved.
             Some(tip) if self.is_ancestor(to, &tip)? => self.sync_ref(&name).map(|()| true),
-            Some(tip) if tip == from => Err(self.refusal(branch, &output)),
+            Some(tip) if tip == *from => Err(self.refusal(branch, &output)),
             _ => Ok(false),
         }
     }
 
     /// Lets the hook be ended that runs after the move, but never the move itself, which would leave files half changed.
-    fn watcher_after_move(&self, from: &str) -> Watcher {
+    fn watcher_after_move(&self, from: &CommitId) -> Watcher {
         let (watcher, root, from) = (self.watcher.clone(), self.root.clone(), from.to_owned());
         let is_moving =
             move || Self::open(&root).and_then(|repo| repo.ref_tip("HEAD")).ok().flatten() == Some(from.clone());
@@ -86,7 +87,7 @@ impl Repo {
     }
 
     /// The worktrees made by agentflow that have `branch` checked out.
-    pub fn own_worktrees_on(&self, branch: &str) -> Result<Vec<PathBuf>> {
+    pub fn own_worktrees_on(&self, branch: &BranchName) -> Result<Vec<PathBuf>> {
         let roots = self.users_of(branch)?.into_iter().map(|user| user.root);
         Ok(roots.filter(|root| Self::open(root).is_ok_and(|checkout| checkout.is_ours())).collect())
     }

@@ -6,6 +6,7 @@ use super::command::{self, object_id};
 use super::stale_lock::Whose;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
+use crate::model::{BranchName, CommitId};
 
 /// How often a write may lose the race for git's lock.
 const ATTEMPTS: usize = 5;
@@ -13,9 +14,9 @@ const ATTEMPTS: usize = 5;
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Head {
     /// `None` when detached.
-    pub branch: Option<String>,
+    pub branch: Option<BranchName>,
     /// `None` before the first commit.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 /// What a ref must hold for a write to go ahead.
@@ -36,60 +37,73 @@ impl Repo {
         Ok(Head { branch, commit: self.ref_tip("HEAD")? })
     }
 
+    /// For a checkout that must have one.
+    pub fn head_commit(&self) -> Result<CommitId> {
+        self.ref_tip("HEAD")?.ok_or_else(|| command::failure(format!("{} has no commit.", self.root.display())))
+    }
+
     /// The branch `origin/HEAD` names, else a local `main` or `master`, else the one checked out.
-    pub fn default_branch(&self) -> Result<String> {
+    pub fn default_branch(&self) -> Result<BranchName> {
         if let Some(branch) = self.symbolic_target("refs/remotes/origin/HEAD", "refs/remotes/origin/")?
             && (self.origin_tip(&branch)?.is_some() || self.branch_tip(&branch)?.is_some())
         {
             return Ok(branch);
         }
-        for usual in ["main", "master"] {
-            if self.branch_tip(usual)?.is_some() {
-                return Ok(usual.to_owned());
+        for usual in ["main", "master"].map(BranchName::from) {
+            if self.branch_tip(&usual)?.is_some() {
+                return Ok(usual);
             }
         }
-        Ok(self.head()?.branch.unwrap_or_else(|| "main".to_owned()))
+        Ok(self.head()?.branch.unwrap_or_else(|| "main".into()))
     }
 
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+    pub fn branch_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
         self.ref_tip(&branch_ref(branch))
     }
 
-    pub fn origin_tip(&self, branch: &str) -> Result<Option<String>> {
+    pub fn origin_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
         self.ref_tip(&format!("refs/remotes/origin/{branch}"))
     }
 
-    pub fn ref_tip(&self, full_name: &str) -> Result<Option<String>> {
+    /// The local branch, else origin's.
+    pub fn known_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        self.branch_tip(branch)?.map_or_else(|| self.origin_tip(branch), |tip| Ok(Some(tip)))
+    }
+
+    pub fn ref_tip(&self, full_name: &str) -> Result<Option<CommitId>> {
         if full_name.contains('\0') || !git2::Reference::is_valid_name(full_name) {
             return Ok(None);
         }
         match self.lib.as_ref().map(|lib| lib.refname_to_id(full_name)) {
-            Some(Ok(id)) => Ok(Some(id.to_string())),
+            Some(Ok(id)) => Ok(Some(id.to_string().into())),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => Ok(None),
-            _ if full_name == "HEAD" => self.git(&["rev-parse", "--quiet", "--verify", "HEAD"]).answer(),
+            _ if full_name == "HEAD" => {
+                self.git(&["rev-parse", "--quiet", "--verify", "HEAD"]).answer().map(|id| id.map(Into::into))
+            }
             _ => Ok(self.list_with_git(full_name)?.into_iter().find(|(name, _)| name == full_name).map(|(_, id)| id)),
         }
     }
 
     /// Full names and ids of the refs below `folder`, which ends in a slash.
-    pub fn list_refs(&self, folder: &str) -> Result<Vec<(String, String)>> {
+    pub fn list_refs(&self, folder: &str) -> Result<Vec<(String, CommitId)>> {
         let from_lib = self.lib.as_ref().and_then(|lib| {
-            let describe = |found: git2::Reference| Some((found.name().ok()?.to_owned(), found.target()?.to_string()));
+            let describe =
+                |found: git2::Reference| Some((found.name().ok()?.to_owned(), found.target()?.to_string().into()));
             lib.references_glob(&format!("{folder}*")).ok()?.map(|found| describe(found.ok()?)).collect()
         });
         from_lib.map_or_else(|| self.list_with_git(folder), Ok)
     }
 
     /// The ref `prefix` and those below it.
-    fn list_with_git(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+    fn list_with_git(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
         let lines = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", "--", prefix]).line()?;
         Ok(lines.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
     }
 
     /// An existing branch that rules `branch` out: `feat` for `feat/d`, and the reverse.
-    pub fn branch_in_the_way(&self, branch: &str) -> Result<Option<String>> {
+    pub fn branch_in_the_way(&self, branch: &BranchName) -> Result<Option<String>> {
         for (slash, _) in branch.match_indices('/') {
-            if self.branch_tip(&branch[..slash])?.is_some() {
+            if self.branch_tip(&branch[..slash].into())?.is_some() {
                 return Ok(Some(branch[..slash].to_owned()));
             }
         }
@@ -98,7 +112,7 @@ impl Repo {
     }
 
     /// Leaves an existing branch as it is.
-    pub fn create_branch(&self, branch: &str, commit: &str) -> Result<()> {
+    pub fn create_branch(&self, branch: &BranchName, commit: &CommitId) -> Result<()> {
         super::check_branch_name(branch)?;
         if self.branch_tip(branch)?.is_none()
             && let Some(twin) = self.twin_of(branch)?
@@ -127,12 +141,12 @@ impl Repo {
         file(a).is_some_and(|a| Some(a) == file(b)) || self.config().is_ok_and(|config| config.is_on("core.ignorecase"))
     }
 
-    pub fn set_ref(&self, full_name: &str, commit: &str) -> Result<()> {
+    pub fn set_ref(&self, full_name: &str, commit: &CommitId) -> Result<()> {
         self.write_ref(full_name, Expect::Anything, Some(commit)).map(drop)
     }
 
     /// As `set_ref`, but a ref that already holds `commit` stays, so the slower of two writers cannot set it back.
-    pub fn advance_ref(&self, full_name: &str, commit: &str) -> Result<()> {
+    pub fn advance_ref(&self, full_name: &str, commit: &CommitId) -> Result<()> {
         loop {
             let current = self.ref_tip(full_name)?;
             let holds_it = current.as_ref().map_or(Ok(false), |current| self.is_ancestor(commit, current))?;
@@ -149,7 +163,7 @@ impl Repo {
     }
 
     /// `false` if the branch has moved or a checkout is on it.
-    pub fn delete_branch(&self, branch: &str, expected_tip: &str) -> Result<bool> {
+    pub fn delete_branch(&self, branch: &BranchName, expected_tip: &CommitId) -> Result<bool> {
         Ok(self.users_of(branch)?.is_empty() && self.write_ref(&branch_ref(branch), Expect::At(expected_tip), None)?)
     }
 
@@ -222,12 +236,12 @@ impl Repo {
         Some(lib)
     }
 
-    fn symbolic_target(&self, name: &str, prefix: &str) -> Result<Option<String>> {
+    fn symbolic_target(&self, name: &str, prefix: &str) -> Result<Option<BranchName>> {
         let target = match self.lib.as_ref().map(|lib| lib.find_reference(name)) {
             Some(Ok(found)) => found.symbolic_target_bytes().map(|target| String::from_utf8_lossy(target).into_owned()),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => None,
             _ => self.git(&["symbolic-ref", "--quiet", name]).answer()?,
         };
-        Ok(target.and_then(|target| target.strip_prefix(prefix).map(str::to_owned)))
+        Ok(target.and_then(|target| target.strip_prefix(prefix).map(Into::into)))
     }
 }

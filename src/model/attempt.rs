@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{NamespaceId, Role, TaskId, Timestamp};
+use super::{AgentId, CommitId, NamespaceId, Role, TaskId, Timestamp};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Attempt {
@@ -14,14 +14,14 @@ pub struct Attempt {
     pub runtime: String,
     /// Empty when the runtime chose.
     pub model: String,
-    pub agent_id: String,
+    pub agent_id: AgentId,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub outcome: Outcome,
     /// A worker's last words, a reviewer's verdict, or why the attempt failed.
     pub summary: String,
     /// What the worker delivered or the reviewer judged, once the agent has finished well.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub cost_usd: Option<f64>,
 }
 

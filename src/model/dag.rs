@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, DagId, Metadata, NamespaceId, Timestamp};
+use super::{BranchName, CommitId, Counts, DagId, Metadata, NamespaceId, Timestamp};
 
 /// One feature: the tasks that land on one branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -9,12 +9,15 @@ pub struct Dag {
     pub id: DagId,
     pub namespace_id: NamespaceId,
     pub title: String,
-    pub branch: String,
-    pub base_branch: String,
+    pub branch: BranchName,
+    pub base_branch: BranchName,
     pub priority: DagPriority,
     pub metadata: Metadata,
     /// The commit that put the DAG on its base.
-    pub merged_commit: Option<String>,
+    pub merged_commit: Option<CommitId>,
+    /// When it was closed without a merge of ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Timestamp>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -22,6 +25,11 @@ pub struct Dag {
 impl Dag {
     fn setting(&self, key: &str) -> &str {
         self.metadata.get(key).map_or("", |value| value.trim())
+    }
+
+    /// Merged or closed, so that nothing more lands on it.
+    pub fn has_ended(&self) -> bool {
+        self.merged_commit.is_some() || self.closed_at.is_some()
     }
 
     pub fn is_legacy(&self) -> bool {

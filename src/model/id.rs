@@ -11,19 +11,12 @@ use crate::error::{Code, Error, Result};
 
 const MAX_ID_CHARS: usize = 128;
 
-macro_rules! ids {
-    ($($name:ident),*) => {$(
-        /// Empty where a record has none.
-        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+macro_rules! names {
+    ($($(#[$attribute:meta])* $name:ident),*) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(String);
-
-        impl $name {
-            /// `None` for the empty id, which callers send to mean "not given".
-            pub fn given(&self) -> Option<&Self> {
-                (!self.0.is_empty()).then_some(self)
-            }
-        }
 
         impl Deref for $name {
             type Target = str;
@@ -70,7 +63,36 @@ macro_rules! ids {
     )*};
 }
 
-ids!(NamespaceId, DagId, TaskId, WorkerId);
+/// The ids that tools take as arguments, where callers send an empty one to mean "not given".
+macro_rules! argument_ids {
+    ($($name:ident),*) => {$(
+        names!(#[derive(Default)] $name);
+
+        impl $name {
+            pub fn given(&self) -> Option<&Self> {
+                (!self.0.is_empty()).then_some(self)
+            }
+        }
+    )*};
+}
+
+argument_ids!(NamespaceId, DagId, TaskId, WorkerId);
+
+names!(
+    /// One running model.
+    AgentId,
+    /// A short name, always looked up under `refs/heads/`.
+    BranchName,
+    CommitId,
+    TreeId
+);
+
+impl AgentId {
+    /// `None` for the blank argument of a caller that names no agent.
+    pub fn given(argument: &str) -> Option<Self> {
+        Some(argument.trim()).filter(|id| !id.is_empty()).map(Self::from)
+    }
+}
 
 /// Refuses an id that a new record may not have. `argument` is the name the caller gave it under.
 pub fn check_id(argument: &str, id: &str) -> Result<()> {

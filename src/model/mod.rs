@@ -1,12 +1,15 @@
 //! Records and the rules that need no I/O.
 
+pub mod approval;
 pub mod attempt;
 mod counts;
 mod dag;
+mod fault;
 pub mod flowchart;
 pub mod goal;
 pub mod graph;
 mod id;
+pub mod journal;
 pub mod memory;
 mod namespace;
 pub mod phase;
@@ -17,24 +20,26 @@ pub mod runtime;
 #[allow(dead_code)]
 pub mod schedule;
 mod strategy;
-mod task;
+pub mod task;
 pub mod text;
 mod time;
 mod transition;
-mod work;
+mod trouble;
 mod worker;
 pub mod workflow;
 
 pub use counts::{Counts, Tally};
 pub use dag::{Dag, DagPriority, DagStatus};
-pub use id::{DagId, NamespaceId, TaskId, WorkerId, check_id, near_matches, random_id};
+pub use fault::Fault;
+pub use id::{AgentId, BranchName, CommitId, DagId, NamespaceId, TaskId, TreeId, WorkerId};
+pub use id::{check_id, near_matches, random_id};
 pub use namespace::{Namespace, WORKTREES};
 pub use route::{DeclaredRoute, Route, RouteSource};
 pub use strategy::Strategy;
-pub use task::{Event, Stage, Task, TaskLine};
+pub use task::{Checkout, Review, Stage, Task, TaskLine, Work};
 pub use time::Timestamp;
 pub use transition::{Role, Rule, State, Transition};
-pub use work::{Checkout, Review, ReviewClaim, Ticket, TicketState, Work};
+pub use trouble::{Trouble, TroubleKind};
 pub use worker::{Worker, WorkerProfile};
 
 /// Free keys and values that callers attach to a record.

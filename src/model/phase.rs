@@ -66,12 +66,15 @@ impl CountedDag {
     }
 
     pub fn status(&self) -> DagStatus {
-        DagStatus::of(&self.counts)
+        match DagStatus::of(&self.counts) {
+            DagStatus::Planning if self.dag.has_ended() => DagStatus::Cancelled,
+            status => status,
+        }
     }
 
     /// Finished, with work that has not reached its base yet.
     pub fn awaits_merge(&self) -> bool {
-        self.status() == DagStatus::Done && self.dag.merged_commit.is_none()
+        self.status() == DagStatus::Done && !self.dag.has_ended()
     }
 
     fn is_primary(&self) -> bool {

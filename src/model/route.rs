@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Metadata;
+use super::{Metadata, Task};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -47,7 +47,17 @@ impl Route {
         metadata.insert("route.model".into(), self.model.clone());
     }
 
-    pub fn observed(metadata: &Metadata) -> Self {
+    /// What its holder reported, else what an old client declared with the same keys.
+    pub fn observed_on(task: &Task) -> Self {
+        let declared = Self::observed(&task.metadata);
+        let reported = |key| Some(task.work.holder.as_ref()?.report.get(key)?.to_owned());
+        Self {
+            provider: reported("provider").unwrap_or(declared.provider),
+            model: reported("model").unwrap_or(declared.model),
+        }
+    }
+
+    fn observed(metadata: &Metadata) -> Self {
         Self::read(metadata, "runtime.provider", "runtime.model")
     }
 

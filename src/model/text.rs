@@ -29,6 +29,14 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or_default()
 }
 
+/// `agentflow VERB ID`, for a person to paste. `flags` are typed as they are.
+pub fn command_on(verb: &str, id: &str, flags: &str) -> String {
+    let word = shell_word(id);
+    let parts = if id.starts_with('-') { [flags, "--", &word] } else { [&word, flags, ""] };
+    let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    format!("agentflow {verb} {}", parts.join(" "))
+}
+
 /// The command with which a person makes a tool call.
 pub fn call_command(tool: &str, arguments: &serde_json::Value) -> String {
     format!("agentflow call {tool} {}", shell_word(&arguments.to_string()))

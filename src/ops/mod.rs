@@ -1,24 +1,20 @@
 //! Every use case. Only this layer joins the store, git and agents; front ends translate and nothing more.
+//!
+//! Its modules import each other in one direction only, which docs/architecture.md shows and a test holds.
 
+pub mod api;
 pub mod archive;
 pub mod attempt;
-pub mod checks;
-mod context;
-pub mod dag;
-pub mod goal;
+pub mod base;
 pub mod health;
 pub mod landing;
 pub mod memory;
-pub mod namespace;
-pub mod operation;
-pub mod overview;
-pub mod page;
-pub mod project;
+pub mod plan;
+pub mod situation;
 pub mod task;
-pub mod trust;
 pub mod upkeep;
-pub mod worker;
+pub mod views;
 pub mod workflow;
 pub mod workspace;
 
-pub use context::{Call, Caller, Context, Listener};
+pub use base::context::{Call, Caller, Context, Listener};

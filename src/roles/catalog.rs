@@ -10,7 +10,8 @@ use crate::config::{self, TREES_FOLDER};
 use crate::error::{Code, Error, Result};
 use crate::model::text::{clip, some_of};
 use crate::model::{Namespace, NamespaceId, near_matches};
-use crate::ops::{Context, trust};
+use crate::ops::Context;
+use crate::ops::base::trust;
 
 pub const LEADER: &str = "leader-default";
 pub const WORKER: &str = "worker-default";
@@ -39,7 +40,7 @@ impl Trees {
     /// With the versions that a person trusted, for the runner, whose trees spawn agents.
     pub fn trusted(cx: &Context, ns: &NamespaceId) -> Result<Self> {
         let namespace = cx.store.read(|db| db.namespace(ns))?;
-        let trusted = trust::in_force(cx, &namespace)?.trees;
+        let trusted = trust::in_force(cx, &namespace)?.trees().clone();
         let is_trusted = |(name, text): (&String, &Result<String>)| {
             text.as_ref().is_ok_and(|text| trusted.get(name).is_some_and(|stored| stored.lines().eq(text.lines())))
         };

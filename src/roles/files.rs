@@ -8,8 +8,9 @@ use super::{Trees, leaves};
 use crate::bt::{Problem, Tree};
 use crate::error::Result;
 use crate::model::NamespaceId;
-use crate::ops::page::{Page, PageArgs};
-use crate::ops::{Context, namespace};
+use crate::ops::Context;
+use crate::ops::base::page::{Page, PageArgs};
+use crate::ops::base::project;
 
 /// Unlike other tools, these also work outside any project.
 #[derive(Deserialize, JsonSchema)]
@@ -22,7 +23,7 @@ impl Scope {
     fn trees(&self, cx: &Context) -> Result<Trees> {
         let id = match self.namespace_id.given() {
             Some(id) => Some(id.clone()),
-            None => namespace::at(cx, &cx.settings.current_dir)?,
+            None => project::at(cx, &cx.settings.current_dir)?,
         };
         Trees::on_disk(id.map(|id| cx.store.read(|db| db.namespace(&id))).transpose()?.as_ref())
     }

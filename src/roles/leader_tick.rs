@@ -12,9 +12,9 @@ use crate::error::Result;
 use crate::model::phase::{FocusSource, Phase};
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::Context;
-use crate::ops::project::{self, MOST_LISTED, NextStepsArgs, TaskLists};
-use crate::ops::task::{self, PreparedTask, StaleTask, WorkerLaunch};
-use crate::ops::workflow::gate::Waiting;
+use crate::ops::api::{PreparedTask, WorkerLaunch};
+use crate::ops::base::holds::Waiting;
+use crate::ops::views::{self, MOST_LISTED, NextStepsArgs, StaleTask, TaskLists};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct LeaderTickArgs {
@@ -71,13 +71,13 @@ pub fn leader_tick(cx: &Context, args: LeaderTickArgs) -> Result<LeaderTick> {
 
 pub(super) fn lead(cx: &Context, trees: &Trees, namespace: &Namespace, dag_id: &DagId) -> Result<LeaderTick> {
     let query = NextStepsArgs { namespace_id: namespace.id.clone(), dag_id: dag_id.clone(), ..Default::default() };
-    let steps = project::next_steps(cx, query)?;
+    let steps = views::next_steps(cx, query)?;
     let mut board = Blackboard::default();
     board.set("namespace_id", &*namespace.id);
     board.set("dag_id", &**steps.focus.as_ref().and_then(|focus| focus.focused_dag_id.as_ref()).unwrap_or(dag_id));
 
-    let (mut unspoilt, mut dispatch) = (Some(&steps), None);
-    let tick = trees.tick(cx, LEADER, board, &mut |function, board| match (function, unspoilt.take()) {
+    let (mut still_current, mut dispatch) = (Some(&steps), None);
+    let tick = trees.tick(cx, LEADER, board, &mut |function, board| match (function, still_current.take()) {
         // Until some action has run, the answer above is the one it would get.
         ("refresh_phase", Some(steps)) => Some(leader::write_steps(board, steps)),
         // Noted here, since a subtree's writes never reach the final blackboard.
@@ -85,9 +85,9 @@ pub(super) fn lead(cx: &Context, trees: &Trees, namespace: &Namespace, dag_id: &
         _ => None,
     })?;
 
-    let mut stale_tasks = task::stale_tasks(cx, namespace)?;
+    let mut stale_tasks = steps.stale_tasks;
     let stale_tasks_total = stale_tasks.len();
-    stale_tasks.truncate(MOST_LISTED as usize);
+    stale_tasks.truncate(MOST_LISTED);
     Ok(LeaderTick {
         tree_status: tick.status,
         phase: steps.phase,

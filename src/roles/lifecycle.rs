@@ -10,7 +10,8 @@ use crate::bt::{Blackboard, Failure, Status};
 use crate::error::{Code, Error, Result};
 use crate::model::{NamespaceId, State, Task, TaskId, WorkerId};
 use crate::ops::Context;
-use crate::ops::task::{self, TaskArgs, TaskView};
+use crate::ops::base::args::TaskArgs;
+use crate::ops::views::{TaskView, tasks};
 use crate::store::Db;
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,7 +77,7 @@ pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
     let decision = [("review_decision_input", &args.review_decision_input)];
     let reviewer = turn(REVIEWER, State::ReviewPending, &args.reviewer_id, &decision)?;
     let leader = LeaderTicks { initial, r#final: lead(cx, &trees, &namespace, &task.dag_id)? };
-    let task = task::get(cx, TaskArgs { namespace_id: namespace.id, task_id: task.id })?;
+    let task = tasks::get(cx, TaskArgs { namespace_id: namespace.id, task_id: task.id })?;
     Ok(Lifecycle { task, leader, worker, reviewer })
 }
 

@@ -9,7 +9,8 @@ use super::leaves::{self, Leaf};
 use crate::bt::{self, Action, Blackboard, Failure, Memory, Status, Tick, Tree};
 use crate::error::Result;
 use crate::model::NamespaceId;
-use crate::ops::{Context, namespace};
+use crate::ops::Context;
+use crate::ops::base::project;
 
 const OUTPUTS: [&str; 7] = ["phase", "phase_name", "progress", "actions", "next_tasks", "active_tasks", "stuck_tasks"];
 
@@ -84,7 +85,7 @@ pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<Ticked> {
     if let Some(id) = args.namespace_id.given() {
         board.set("namespace_id", &**id);
     } else if board.first_text(&leaves::NAMESPACE_KEYS).is_none()
-        && let Some(here) = namespace::at(cx, &cx.settings.current_dir)?
+        && let Some(here) = project::at(cx, &cx.settings.current_dir)?
     {
         board.set("namespace_id", &*here);
     }

@@ -13,8 +13,10 @@ use crate::bt::{Blackboard, Memory, Status};
 use crate::error::{Code, Error, Result};
 use crate::model::{Role, TaskId};
 use crate::ops::attempt::{self, Need, Outcome};
-use crate::ops::workflow::{self, gate};
-use crate::ops::{Context, Listener};
+use crate::ops::base::holds::Holds;
+use crate::ops::base::stop::guard_not_stopped;
+use crate::ops::views::{self, NeedKind};
+use crate::ops::{Context, Listener, workflow};
 use crate::roles;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -98,7 +100,8 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             attempt::recover(self.cx, ns)?;
             self.heed_emergency_stop()?;
             // Asked before looking for changes, so that what a workflow did just before it came to rest is seen.
-            let workflows_move = self.cx.store.read(|db| gate::is_moving(db, ns, Some(dag_id)))?;
+            let holds = Holds::read(self.cx, &self.cx.store.read(|db| db.namespace(ns))?)?;
+            let workflows_move = self.cx.store.read(|db| holds.any_run_moves(db, Some(dag_id)))?;
             tick_due |= watch.changed()?;
             if tick_due {
                 let (counts, cost_usd) = attempt::standing(self.cx, ns, dag_id)?;
@@ -129,7 +132,7 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
 
     /// It acts like Ctrl-C, so that checks and landings end too.
     fn heed_emergency_stop(&mut self) -> Result<()> {
-        match self.cx.store.read(gate::guard_not_stopped) {
+        match self.cx.store.read(guard_not_stopped) {
             Err(refusal) if refusal.code == Code::Stopped => {
                 self.stopped = Some(refusal);
                 self.run.interrupt.raise();
@@ -266,7 +269,24 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
 
     fn needs(&self) -> Result<Vec<Need>> {
         let (ns, dag_id) = (&self.run.options.namespace_id, &self.run.dag_id);
-        let of_tasks = attempt::needs(self.cx, ns, dag_id, &self.refused_tasks)?;
+        let listed = views::needs(self.cx, ns)?.listed.into_iter();
+        let listed =
+            listed.filter(|need| need.dag_id == *dag_id && !need.task_id.is_empty() && need.kind != NeedKind::Review);
+        let mut of_tasks: Vec<Need> = listed
+            .map(|need| Need {
+                task_id: Some(need.task_id),
+                reason: need.detail,
+                hint: format!("Run `{}`.", need.command),
+            })
+            .collect();
+        for (id, error) in &self.refused_tasks {
+            if !of_tasks.iter().any(|need| need.task_id.as_ref() == Some(id)) {
+                of_tasks.push(Need { task_id: Some(id.clone()), ..Need::of_run(&error.message, &error.hint) });
+            }
+        }
+        if self.cx.store.read(|db| db.count_tasks(ns, &crate::store::TaskFilter::dag(dag_id)))? == 0 {
+            return Ok(vec![Need::of_run("The DAG has no tasks.", "Plan them with `agentflow task add TITLE`.")]);
+        }
         if self.progress.done == self.progress.total {
             return Ok(of_tasks);
         }

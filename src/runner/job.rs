@@ -11,7 +11,7 @@ use crate::bt::{Blackboard, Memory, Status};
 use crate::error::{Code, Error, Result};
 use crate::model::{Role, TaskId};
 use crate::ops::attempt::{self, Finished, NextTry, Order, Session};
-use crate::ops::{Call, Context, Listener};
+use crate::ops::{Call, Context, Listener, workflow};
 use crate::roles;
 
 /// The pause between the ticks of a tree that is `running`.
@@ -80,7 +80,12 @@ impl Job {
         let mut session = Session::begin(&cx, order, &|| true)?;
         let tree = if role == Role::Reviewer { roles::REVIEWER } else { roles::WORKER };
         let ticked = tick_to_the_end(&cx, run, tree, board, &mut session);
-        session.finish(ticked).map(|finished| End::Attempted(Box::new(finished)))
+        let finished = session.finish(ticked)?;
+        if matches!(finished.effect, Some(attempt::Effect::Submitted)) {
+            let (namespace, task) = cx.store.read(|db| Ok((db.namespace(ns)?, db.task(ns, &task.id)?)))?;
+            workflow::after_submit(&cx, &namespace, &task);
+        }
+        Ok(End::Attempted(Box::new(finished)))
     }
 }
 

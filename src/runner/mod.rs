@@ -13,7 +13,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::model::{DagId, NamespaceId, Role, TaskId, WorkerId};
+use crate::model::journal::Actor;
+use crate::model::{BranchName, DagId, NamespaceId, Role, TaskId, WorkerId};
 use crate::ops::attempt::{self, Finished, Need};
 use crate::ops::{Call, Context, Listener};
 use crate::roles::Trees;
@@ -97,7 +98,7 @@ pub struct Progress {
 pub struct Summary {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
-    pub branch: String,
+    pub branch: BranchName,
     pub result: Ending,
     #[serde(flatten)]
     pub progress: Progress,
@@ -125,7 +126,8 @@ struct Run<'a> {
 }
 
 pub fn run(cx: &Context, options: &Options, interrupt: &Interrupt, tell: &mut dyn FnMut(Event)) -> Result<Summary> {
-    let cx = &cx.for_call(Call { listener: Some(Arc::new(interrupt.clone())), ..Call::default() });
+    let cx =
+        &cx.acting_as(Actor::Runner).for_call(Call { listener: Some(Arc::new(interrupt.clone())), ..Call::default() });
     let ns = &options.namespace_id;
     let runtime = attempt::runtime(cx, ns, options.runtime.as_deref())?;
     let reviewer = attempt::reviewer(cx, ns, options.reviewer.as_ref())?;

@@ -1,12 +1,12 @@
 //! Attempts, and the processes behind those that still run.
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use super::column::{Json, enum_columns, json};
+use super::column::{Json, Row, enum_columns, only};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::attempt::{Attempt, Outcome};
-use crate::model::{NamespaceId, Role, TaskId};
+use crate::model::{NamespaceId, TaskId};
 use crate::process::Group;
 
 enum_columns!(Outcome);
@@ -19,22 +19,21 @@ pub struct OpenAttempt {
     pub guards_tree: bool,
 }
 
-/// Reads a row of `SELECT * FROM attempts`.
 fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
     Ok(Attempt {
-        id: row.get(0)?,
-        namespace_id: row.get(1)?,
-        task_id: row.get(2)?,
-        role: if row.get::<_, String>(3)?.parse() == Ok(Role::Reviewer) { Role::Reviewer } else { Role::Worker },
-        runtime: row.get(4)?,
-        model: row.get(5)?,
-        agent_id: row.get(6)?,
-        started_at: row.get(7)?,
-        ended_at: row.get(8)?,
-        outcome: row.get(9)?,
-        summary: row.get(10)?,
-        commit: row.get(11)?,
-        cost_usd: row.get(12)?,
+        id: row.get("id")?,
+        namespace_id: row.get("namespace_id")?,
+        task_id: row.get("task_id")?,
+        role: row.get("role")?,
+        runtime: row.get("runtime")?,
+        model: row.get("model")?,
+        agent_id: row.get("agent_id")?,
+        started_at: row.get("started_at")?,
+        ended_at: row.get("ended_at")?,
+        outcome: row.get("outcome")?,
+        summary: row.get("summary")?,
+        commit: row.get("commit_id")?,
+        cost_usd: row.get("cost_usd")?,
     })
 }
 
@@ -63,9 +62,9 @@ impl Db<'_> {
         self.all(sql, [ns], |row| {
             Ok(OpenAttempt {
                 attempt: attempt(row)?,
-                owner: json(row, 13)?,
-                child: row.get::<_, Option<Json<Group>>>(14)?.map(|Json(group)| group),
-                guards_tree: row.get(15)?,
+                owner: row.json("owner")?,
+                child: row.get::<Option<Json<Group>>>("child")?.map(|Json(group)| group),
+                guards_tree: row.get("guards_tree")?,
             })
         })
     }
@@ -73,7 +72,7 @@ impl Db<'_> {
     /// What the agents that `owner` spawned have cost, if any of them said.
     pub fn cost_of(&self, ns: &NamespaceId, owner: &Group) -> Result<Option<f64>> {
         let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND owner = ?";
-        Ok(self.one(sql, params![ns, Json(owner)], |row| row.get(0))?.flatten())
+        Ok(self.one(sql, params![ns, Json(owner)], only)?.flatten())
     }
 }
 
@@ -84,7 +83,7 @@ impl Tx<'_> {
                        (namespace_id, task_id, role, runtime, model, agent_id, started_at, outcome, summary, owner)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', ?)";
         let Attempt { namespace_id, task_id, role, runtime, model, agent_id, started_at, outcome, .. } = new;
-        let role = role.to_string();
+
         self.run(
             sql,
             params![namespace_id, task_id, role, runtime, model, agent_id, started_at, outcome, Json(owner)],

@@ -20,13 +20,17 @@ impl Db<'_> {
     pub fn check(&self, ns: &NamespaceId, tree: &str, command: &[String]) -> Result<Option<CheckRecord>> {
         let sql = "SELECT passed, output, finished_at FROM checks WHERE namespace_id = ? AND tree = ? AND command = ?";
         self.one(sql, params![ns, tree, Json(command)], |row| {
-            Ok(CheckRecord { passed: row.get(0)?, output: row.get(1)?, finished_at: row.get(2)? })
+            Ok(CheckRecord {
+                passed: row.get("passed")?,
+                output: row.get("output")?,
+                finished_at: row.get("finished_at")?,
+            })
         })
     }
 
     /// Each slot in use and its folder, in rising order.
     pub fn slots(&self) -> Result<Vec<(u32, String)>> {
-        self.all("SELECT slot, path FROM slots ORDER BY slot", [], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.all("SELECT slot, path FROM slots ORDER BY slot", [], |row| Ok((row.get("slot")?, row.get("path")?)))
     }
 }
 

@@ -1,11 +1,13 @@
 //! How the model's types are written to columns and read back.
 
-use rusqlite::Row;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{DagId, DagPriority, NamespaceId, Stage, State, TaskId, Timestamp, Transition, WorkerId};
+use crate::model::{
+    AgentId, BranchName, CommitId, DagId, DagPriority, NamespaceId, Role, Stage, State, TaskId, Timestamp, Transition,
+    TreeId, WorkerId,
+};
 
 /// A parameter stored as JSON text.
 pub(super) struct Json<T>(pub T);
@@ -23,14 +25,47 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-/// Reads a JSON column.
-pub(super) fn json<T: DeserializeOwned>(row: &Row, index: usize) -> rusqlite::Result<T> {
-    row.get(index).map(|Json(value)| value)
+/// A row whose columns are read by name. rusqlite's own look-up asks SQLite for every name anew, for every value.
+pub(super) struct Row<'a> {
+    pub cells: &'a rusqlite::Row<'a>,
+    pub names: &'a [String],
 }
 
-/// Reads a column that counts something.
-pub(super) fn count(row: &Row, index: usize) -> rusqlite::Result<usize> {
-    row.get::<_, u32>(index).map(|count| count as usize)
+impl Row<'_> {
+    pub fn cell(&self, name: &str) -> rusqlite::Result<ValueRef<'_>> {
+        self.cells.get_ref(self.position(name)?)
+    }
+
+    pub fn get<T: FromSql>(&self, name: &str) -> rusqlite::Result<T> {
+        self.cells.get(self.position(name)?)
+    }
+
+    pub fn text(&self, name: &str) -> rusqlite::Result<&str> {
+        Ok(self.cell(name)?.as_str()?)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> rusqlite::Result<T> {
+        self.get(name).map(|Json(value)| value)
+    }
+
+    pub fn count(&self, name: &str) -> rusqlite::Result<usize> {
+        self.get::<u32>(name).map(|count| count as usize)
+    }
+
+    fn position(&self, name: &str) -> rusqlite::Result<usize> {
+        let at = self.names.iter().position(|known| known == name);
+        at.ok_or_else(|| rusqlite::Error::InvalidColumnName(name.into()))
+    }
+}
+
+/// Reads the row of a query that selects one value.
+pub(super) fn only<T: FromSql>(row: &Row) -> rusqlite::Result<T> {
+    row.cells.get(0)
+}
+
+/// `most` as the value of a `LIMIT`.
+pub(super) fn limit(most: usize) -> i64 {
+    i64::try_from(most).unwrap_or(i64::MAX)
 }
 
 macro_rules! id_columns {
@@ -67,8 +102,8 @@ macro_rules! enum_columns {
 }
 pub(super) use enum_columns;
 
-id_columns!(NamespaceId, DagId, TaskId, WorkerId);
-enum_columns!(State, Transition, DagPriority);
+id_columns!(NamespaceId, DagId, TaskId, WorkerId, AgentId, BranchName, CommitId, TreeId);
+enum_columns!(State, Transition, DagPriority, Role);
 
 impl ToSql for Timestamp {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {

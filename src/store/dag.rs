@@ -1,22 +1,23 @@
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use super::column::{Json, json};
+use super::column::{Json, Row};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{Dag, DagId, NamespaceId, Timestamp};
 
 fn dag(row: &Row) -> rusqlite::Result<Dag> {
     Ok(Dag {
-        namespace_id: row.get(0)?,
-        id: row.get(1)?,
-        title: row.get(2)?,
-        branch: row.get(3)?,
-        base_branch: row.get(4)?,
-        priority: row.get(5)?,
-        metadata: json(row, 6)?,
-        merged_commit: row.get(7)?,
-        created_at: row.get(8)?,
-        updated_at: row.get(9)?,
+        namespace_id: row.get("namespace_id")?,
+        id: row.get("id")?,
+        title: row.get("title")?,
+        branch: row.get("branch")?,
+        base_branch: row.get("base_branch")?,
+        priority: row.get("priority")?,
+        metadata: row.json("metadata")?,
+        merged_commit: row.get("merged_commit")?,
+        closed_at: row.get("closed_at")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 
@@ -44,9 +45,9 @@ impl Tx<'_> {
     /// Creates or updates.
     pub fn save_dag(&self, dag: &Dag) -> Result<()> {
         self.run(
-            "INSERT INTO dags VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            "INSERT INTO dags VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
              ON CONFLICT DO UPDATE SET title = ?3, branch = ?4, base_branch = ?5, priority = ?6, metadata = ?7,
-                 merged_commit = ?8, updated_at = ?10",
+                 merged_commit = ?8, updated_at = ?10, closed_at = ?11",
             params![
                 dag.namespace_id,
                 dag.id,
@@ -57,7 +58,8 @@ impl Tx<'_> {
                 Json(&dag.metadata),
                 dag.merged_commit,
                 dag.created_at,
-                dag.updated_at
+                dag.updated_at,
+                dag.closed_at
             ],
         )?;
         Ok(())

@@ -1,6 +1,7 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use super::column::Row;
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{NamespaceId, TaskId};
@@ -15,12 +16,14 @@ pub struct StoredDiff {
     pub text: String,
 }
 
+pub(super) fn diff(row: &Row) -> rusqlite::Result<StoredDiff> {
+    Ok(StoredDiff { origin: row.get("origin")?, is_whole: row.get("is_whole")?, text: row.get("text")? })
+}
+
 impl Db<'_> {
     pub fn diff(&self, ns: &NamespaceId, task: &TaskId) -> Result<Option<StoredDiff>> {
         let sql = "SELECT origin, is_whole, text FROM diffs WHERE namespace_id = ? AND task_id = ?";
-        self.one(sql, params![ns, task], |row| {
-            Ok(StoredDiff { origin: row.get(0)?, is_whole: row.get(1)?, text: row.get(2)? })
-        })
+        self.one(sql, params![ns, task], diff)
     }
 }
 

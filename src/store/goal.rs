@@ -1,6 +1,6 @@
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use super::column::{Json, enum_columns, json};
+use super::column::{Json, Row, enum_columns, only};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::goal::{Goal, GoalStatus};
@@ -12,18 +12,18 @@ enum_columns!(GoalStatus);
 
 fn goal(row: &Row) -> rusqlite::Result<Goal> {
     Ok(Goal {
-        namespace_id: row.get(0)?,
-        id: row.get(1)?,
-        title: row.get(2)?,
-        description: row.get(3)?,
-        status: row.get(4)?,
-        priority: row.get(5)?,
-        tags: json(row, 6)?,
-        context: row.get(7)?,
-        dag_id: row.get(8)?,
-        metadata: json(row, 9)?,
-        created_at: row.get(10)?,
-        updated_at: row.get(11)?,
+        namespace_id: row.get("namespace_id")?,
+        id: row.get("id")?,
+        title: row.get("title")?,
+        description: row.get("description")?,
+        status: row.get("status")?,
+        priority: row.get("priority")?,
+        tags: row.json("tags")?,
+        context: row.get("context")?,
+        dag_id: row.get("dag_id")?,
+        metadata: row.json("metadata")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 
@@ -37,12 +37,12 @@ impl Db<'_> {
     }
 
     pub fn goal_ids(&self, ns: &NamespaceId) -> Result<Vec<String>> {
-        self.all(IDS, [ns], |row| row.get(0))
+        self.all(IDS, [ns], only)
     }
 
     /// When the namespace's newest goal was created.
     pub fn latest_goal_time(&self, ns: &NamespaceId) -> Result<Option<Timestamp>> {
-        Ok(self.one("SELECT max(created_at) FROM goals WHERE namespace_id = ?", [ns], |row| row.get(0))?.flatten())
+        Ok(self.one("SELECT max(created_at) FROM goals WHERE namespace_id = ?", [ns], only)?.flatten())
     }
 
     /// The goals in any of `statuses`: the most urgent first, then the oldest, then by id.

@@ -1,20 +1,24 @@
 //! All SQL. Reads go through `Db`, writes through `Tx`; each closure is one transaction.
 
+mod approval;
 pub mod archive;
 pub mod attempt;
 mod check;
+mod chore;
 mod column;
 mod dag;
 mod diff;
-mod event;
+
 mod failure;
 pub mod goal;
+mod journal;
 mod legacy;
 pub mod memory;
 mod namespace;
 mod open;
 pub mod overview;
 mod task;
+mod trouble;
 mod trust;
 mod worker;
 pub mod workflow;
@@ -22,14 +26,18 @@ pub mod workflow;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, Params};
 
 pub use check::CheckRecord;
+pub use chore::ChoreRow;
 pub use diff::StoredDiff;
+pub use journal::{FeedArgs, Logged};
+pub use legacy::format4::upgrade_task;
 pub use open::Location;
 pub use task::{ClaimScope, QueuePosition, TaskFilter};
 pub use trust::TrustRecord;
 
+use self::column::{Row, only};
 use crate::error::{Code, Error, Result};
 use crate::model::near_matches;
 
@@ -138,13 +146,28 @@ impl Db<'_> {
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(params, read).optional()?)
+        let mut first = None;
+        self.each(sql, params, read, |item| {
+            first = Some(item);
+            Ok(false)
+        })?;
+        Ok(first)
     }
 
     fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+        let mut items = Vec::new();
+        self.each(sql, params, read, |item| {
+            items.push(item);
+            Ok(true)
+        })?;
+        Ok(items)
+    }
+
+    /// The number that a query of one value gives.
+    fn count(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.one(sql, params, only::<u32>)?.unwrap_or(0) as usize)
     }
 
     /// Hands rows to `visit`, one at a time, for as long as it answers true.
@@ -152,11 +175,16 @@ impl Db<'_> {
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
         mut visit: impl FnMut(T) -> Result<bool>,
     ) -> Result<()> {
-        for item in self.connection.prepare_cached(sql)?.query_map(params, read)? {
-            if !visit(item?)? {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let (mut rows, mut names) = (statement.query(params)?, Vec::new());
+        while let Some(cells) = rows.next()? {
+            if names.is_empty() {
+                names.extend(cells.as_ref().column_names().map(String::from));
+            }
+            if !visit(read(&Row { cells, names: &names })?)? {
                 break;
             }
         }
@@ -169,7 +197,7 @@ impl Db<'_> {
 
     /// The refusal for an unknown id, offering the closest of the ids that `ids_sql` selects.
     fn not_found(&self, kind: &str, id: &str, ids_sql: &str, params: impl Params, list_tool: &str) -> Error {
-        let known: Vec<String> = self.all(ids_sql, params, |row| row.get(0)).unwrap_or_default();
+        let known: Vec<String> = self.all(ids_sql, params, only).unwrap_or_default();
         let near: Vec<String> = near_matches(id, &known).iter().map(|id| format!("{id:?}")).collect();
         let offer = if near.is_empty() { String::new() } else { format!(" Did you mean {}?", near.join(" or ")) };
         let message = format!("There is no {kind} {:?}.{offer}", crate::model::text::clip(id, 512));

@@ -1,17 +1,17 @@
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use super::column::{Json, json};
+use super::column::{Json, Row};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{Namespace, NamespaceId};
 
 fn namespace(row: &Row) -> rusqlite::Result<Namespace> {
     Ok(Namespace {
-        id: row.get(0)?,
-        name: row.get(1)?,
-        metadata: json(row, 2)?,
-        created_at: row.get(3)?,
-        updated_at: row.get(4)?,
+        id: row.get("id")?,
+        name: row.get("name")?,
+        metadata: row.json("metadata")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use rusqlite::params;
 use serde::Serialize;
 
-use super::column::{Json, json};
+use super::column::Json;
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{NamespaceId, Timestamp};
@@ -22,7 +22,7 @@ pub struct TrustRecord {
 impl Db<'_> {
     pub fn trust(&self, ns: &NamespaceId) -> Result<Option<TrustRecord>> {
         self.one("SELECT config, trees, workflows FROM trust WHERE namespace_id = ?", [ns], |row| {
-            Ok(TrustRecord { config: row.get(0)?, trees: json(row, 1)?, workflows: json(row, 2)? })
+            Ok(TrustRecord { config: row.get("config")?, trees: row.json("trees")?, workflows: row.json("workflows")? })
         })
     }
 }

@@ -1,17 +1,17 @@
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use super::column::{Json, json};
+use super::column::{Json, Row, only};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{NamespaceId, Worker, WorkerId};
 
 fn worker(row: &Row) -> rusqlite::Result<Worker> {
     Ok(Worker {
-        namespace_id: row.get(0)?,
-        id: row.get(1)?,
-        profile: json(row, 2)?,
-        created_at: row.get(3)?,
-        updated_at: row.get(4)?,
+        namespace_id: row.get("namespace_id")?,
+        id: row.get("id")?,
+        profile: row.json("profile")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 
@@ -34,7 +34,7 @@ impl Db<'_> {
     }
 
     pub fn worker_ids(&self, ns: &NamespaceId) -> Result<Vec<WorkerId>> {
-        self.all("SELECT id FROM workers WHERE namespace_id = ? ORDER BY id", [ns], |row| row.get(0))
+        self.all("SELECT id FROM workers WHERE namespace_id = ? ORDER BY id", [ns], only)
     }
 }
 

@@ -1,6 +1,7 @@
 use super::Tool;
 use crate::model::Role;
-use crate::ops::{dag, landing};
+use crate::ops::plan::dag;
+use crate::ops::{api, landing, views};
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -19,16 +20,16 @@ pub(super) fn tools() -> Vec<Tool> {
             dag::update,
         ).overwrites()
         .core(),
-        Tool::read("dag_get", Role::LEADER, "One DAG.", dag::get),
-        Tool::read("dag_list", Role::LEADER, "The DAGs, most urgent first.", dag::list),
-        Tool::read("dag_report", Role::LEADER, "A DAG's task counts, by worker too.", dag::report),
-        Tool::read("dag_flowchart", Role::LEADER, "A DAG as a Mermaid chart.", dag::flowchart),
+        Tool::read("dag_get", Role::LEADER, "One DAG.", views::dag::get),
+        Tool::read("dag_list", Role::LEADER, "The DAGs, most urgent first.", views::dag::list),
+        Tool::read("dag_report", Role::LEADER, "A DAG's task counts, by worker too.", views::dag::report),
+        Tool::read("dag_flowchart", Role::LEADER, "A DAG as a Mermaid chart.", views::dag::flowchart),
         Tool::write(
             "dag_merge",
             Role::LEADER,
             "Put a finished DAG on its base branch, locally; its own branch stays. Ask the user first. On \
              merge_conflict, call dag_sync.",
-            landing::merge_dag,
+            api::merge_dag,
         ).needs_consent()
         .core(),
         Tool::write(

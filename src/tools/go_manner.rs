@@ -69,7 +69,8 @@ fn names_unknown_role(arguments: &Value) -> bool {
 }
 
 fn lacks_a_commit(cx: &Context, namespace: Option<&str>) -> bool {
-    let head = ops::namespace::named_or_here(cx, namespace).and_then(|found| ops::workspace::repo(&found)?.head());
+    let head =
+        ops::base::project::named_or_here(cx, namespace).and_then(|found| ops::base::project::repo(cx, &found)?.head());
     head.is_ok_and(|head| head.commit.is_none())
 }
 

@@ -1,6 +1,6 @@
 use super::Tool;
 use crate::model::Role;
-use crate::ops::goal;
+use crate::ops::plan::goal;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![

@@ -1,6 +1,7 @@
 use super::Tool;
 use crate::model::Role;
-use crate::ops::{namespace, project, workspace};
+use crate::ops::plan::{init, namespace};
+use crate::ops::views;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -9,31 +10,31 @@ pub(super) fn tools() -> Vec<Tool> {
             Role::LEADER,
             "Start here: make a folder's git repository a project (a namespace). Writes .claude/agentflow-git.md; \
              commits nothing, and keeps an existing repository as it is.",
-            project::init,
+            init::init,
         )
         .core(),
         Tool::read(
             "project_next_steps",
             Role::LEADER,
             "The project's phase, the tasks ready and running, and what to do next. Call it whenever unsure.",
-            project::next_steps,
+            views::next_steps,
         )
         .core(),
-        Tool::read("project_next_tasks", Role::LEADER, "All waiting tasks, ready ones first.", project::next_tasks),
+        Tool::read("project_next_tasks", Role::LEADER, "All waiting tasks, ready ones first.", views::next_tasks),
         Tool::read(
             "project_blockers",
             Role::LEADER,
-            "What holds work up: open dependencies, stale and parked tasks, and approvals that wait for a person.",
-            project::blockers,
+            "What holds work up: open dependencies, and in needs all that waits for a person.",
+            views::blockers,
         )
         .core(),
-        Tool::read("project_report", Role::LEADER, "Task counts by DAG and worker.", project::report),
+        Tool::read("project_report", Role::LEADER, "Task counts by DAG and worker.", views::report),
         Tool::read(
             "project_inspect",
             Role::LEADER,
             "Everything at once: each DAG's ready, blocked, active and done tasks, workers and backlog. dag_id or \
              task_id adds detail.",
-            project::inspect,
+            views::inspect,
         )
         .core(),
         Tool::write(
@@ -53,12 +54,12 @@ pub(super) fn tools() -> Vec<Tool> {
             namespace::delete,
         )
         .needs_consent(),
-        Tool::read("git_status", Role::LEADER, "Branch, HEAD and status of the main checkout.", workspace::git_status),
+        Tool::read("git_status", Role::LEADER, "Branch, HEAD and status of the main checkout.", views::git_status),
         Tool::read(
             "worktree_get",
             Role::MAKERS,
             "A task's worktree: path, branch, HEAD and status.",
-            workspace::worktree_get,
+            views::worktree_get,
         )
         .core(),
     ]

@@ -150,7 +150,7 @@ fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
 }
 
 fn namespace_here(cx: &Context) -> Result<NamespaceId> {
-    ops::namespace::at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
+    ops::base::project::at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
         Error::invalid(
             "`namespace_id` is missing, and the server's directory does not lie in exactly one project.",
             "Repeat the call with namespace_id. namespace_list names the projects, and project_init makes one.",

@@ -1,6 +1,7 @@
 use super::Tool;
 use crate::model::Role;
-use crate::ops::worker;
+use crate::ops::plan::worker;
+use crate::ops::task;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -25,7 +26,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "worker_prompt_get",
             Role::LEADER,
             "A worker's prompt. Without task_id, task variables are empty.",
-            worker::prompt,
+            task::prompt,
         )
         .core(),
     ]

@@ -61,7 +61,7 @@ pub fn run(cx: &Context, command: Command) -> ExitCode {
 fn answer(cx: &Context, command: Command) -> Result<()> {
     let env = HostEnv::read()?;
     let input = read_input();
-    let named = named_project(&env, &input).map(|dir| ops::namespace::resolve(cx, &dir));
+    let named = named_project(&env, &input).map(|dir| ops::base::project::resolve(cx, &dir));
     let mut mode = Mode::of(named.as_deref(), &cx.settings.current_dir, &env.home);
     match command {
         Command::On { namespace, dag, note } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),

@@ -1,18 +1,19 @@
-//! `agentflow log`: what has happened to the project's tasks.
+//! `agentflow log`: what has happened in the project.
 
 use chrono::{DateTime, Local};
 
 use super::output::{self, inert_json};
-use super::{Table, Text, bold, cyan, dim, green, live, plain, yellow};
+use super::{Table, Text, bold, cyan, dim, green, live, plain, red, yellow};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
-use crate::model::{NamespaceId, State, Timestamp};
+use crate::model::journal::Action;
+use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::overview::{self, Entry, FeedArgs};
+use crate::ops::views::{self, Entry, FeedArgs};
 
 const BATCH: usize = 1_000;
 /// The longest action, so that lines printed at different times line up.
-const ACTION_COLUMNS: usize = "reassigned".len();
+const ACTION_COLUMNS: usize = "run started".len();
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +40,7 @@ impl Args {
     fn feed(&self, cx: &Context, project: &NamespaceId, after: Option<i64>, most: usize) -> Result<Vec<Entry>> {
         let (task_id, dag_id) =
             (self.task.clone().unwrap_or_default().into(), self.dag.clone().unwrap_or_default().into());
-        overview::feed(cx, project, &FeedArgs { after, task_id, dag_id, most })
+        views::feed(cx, project, &FeedArgs { after, task_id, dag_id, most })
     }
 }
 
@@ -80,18 +81,20 @@ fn render(entries: &[Entry]) -> Vec<Text> {
     let mut table = Table::default();
     for entry in entries {
         let padding = " ".repeat(ACTION_COLUMNS.saturating_sub(entry.action.len()));
-        let event = time(entry.at) + "  " + action(entry) + padding + "  " + bold(&entry.task_id);
+        let subject: &str = if entry.task_id.is_empty() { &entry.dag_id } else { &entry.task_id };
+        let event = time(entry.at) + "  " + action(entry) + padding + "  " + bold(subject);
         table.row([event, plain(&entry.title).fit(60) + who_and_why(entry)]);
     }
     table.lines()
 }
 
 pub(super) fn action(entry: &Entry) -> Text {
-    match entry.to_state {
-        State::Executing => cyan(&entry.action),
-        State::ReviewPending | State::ReworkNeeded => yellow(&entry.action),
-        State::Done => green(&entry.action),
-        State::Assigned | State::Cancelled => plain(&entry.action),
+    match entry.kind {
+        Action::Started | Action::Resumed => cyan(&entry.action),
+        Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => yellow(&entry.action),
+        Action::Passed | Action::Merged | Action::Approved => green(&entry.action),
+        Action::Parked | Action::StepFailed => red(&entry.action),
+        _ => plain(&entry.action),
     }
 }
 

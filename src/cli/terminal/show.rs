@@ -9,7 +9,7 @@ use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::TaskId;
 use crate::ops::Context;
-use crate::ops::overview::{self, Card, Story};
+use crate::ops::views::{self, Card, Story};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,8 +34,8 @@ struct Shown {
 
 pub fn run(cx: &Context, args: &Args) -> Result<()> {
     let (project, task) = (args.project.resolve(cx)?.id, TaskId::from(args.task.as_str()));
-    let story = overview::story(cx, &project, &task)?;
-    let diff = if args.no_diff { String::new() } else { overview::diff(cx, &project, &task)? };
+    let story = views::story(cx, &project, &task)?;
+    let diff = if args.no_diff { String::new() } else { views::diff(cx, &project, &task)? };
     if args.json { output::print_json(&Shown { story, diff }) } else { output::print_lines(render(&story, &diff)) }
 }
 

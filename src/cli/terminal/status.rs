@@ -6,7 +6,7 @@ use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::{DagStatus, NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::overview::{self, DagSummary, Need, NeedKind, Standing, Status};
+use crate::ops::views::{self, DagSummary, Need, NeedKind, Standing, Status};
 
 const BAR_COLUMNS: usize = 10;
 /// Finished DAGs pile up, and would push the rest off the screen.
@@ -29,7 +29,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     if args.watch {
         return watch(cx, &project, args.json);
     }
-    let status = overview::status(cx, &project)?;
+    let status = views::status(cx, &project)?;
     if args.json { output::print_json(&status) } else { output::print_lines(render(&status)) }
 }
 
@@ -37,7 +37,7 @@ fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
     let mut changes = cx.store.watch()?;
     let mut last_json = String::new();
     loop {
-        let status = overview::status(cx, project)?;
+        let status = views::status(cx, project)?;
         let json = inert_json(serde_json::to_string(&status))?;
         let delivered = match output::size() {
             Some(size) if !as_json => {

@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::model::Timestamp;
 use crate::model::workflow::SAFE_DEFAULT;
 use crate::ops::Context;
-use crate::ops::namespace::WholeListArgs;
-use crate::ops::page::PageArgs;
+use crate::ops::base::args::WholeListArgs;
+use crate::ops::base::page::PageArgs;
 use crate::ops::workflow::{self};
 
 pub fn list(cx: &Context, flags: &Flags) -> Result<()> {

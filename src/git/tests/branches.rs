@@ -4,19 +4,19 @@ use super::*;
 fn a_branch_moves_and_goes_only_from_where_it_was_expected() {
     on_both(|s| {
         let (repo, second) = (&s.repo, commit(&s.repo.root, "a", "a\n"));
-        repo.create_branch("feat/d", &s.first).unwrap();
-        repo.create_branch("feat/d", &second).unwrap();
-        assert!(!repo.move_branch("feat/d", &second, &commit(&repo.root, "b", "b\n")).unwrap());
-        assert!(repo.move_branch("feat/d", &s.first, &second).unwrap());
-        assert_eq!(git(&repo.root, &["rev-parse", "feat/d"]), second);
+        repo.create_branch(&"feat/d".into(), &s.first).unwrap();
+        repo.create_branch(&"feat/d".into(), &second).unwrap();
+        assert!(!repo.move_branch(&"feat/d".into(), &second, &commit(&repo.root, "b", "b\n")).unwrap());
+        assert!(repo.move_branch(&"feat/d".into(), &s.first, &second).unwrap());
+        assert_eq!(git(&repo.root, &["rev-parse", "feat/d"]), *second);
         for (wanted, obstacle) in [("feat", Some("feat/d")), ("feat/d/x", Some("feat/d")), ("feat/e", None)] {
-            assert_eq!(repo.branch_in_the_way(wanted).unwrap().as_deref(), obstacle);
+            assert_eq!(repo.branch_in_the_way(&wanted.into()).unwrap().as_deref(), obstacle);
         }
         git(&repo.root, &["pack-refs", "--all"]);
-        assert!(!repo.delete_branch("feat/d", &s.first).unwrap());
-        assert!(!repo.delete_branch("main", &repo.head().unwrap().commit.unwrap()).unwrap());
-        assert!(repo.delete_branch("feat/d", &second).unwrap());
-        assert_eq!(repo.branch_tip("feat/d").unwrap(), None);
+        assert!(!repo.delete_branch(&"feat/d".into(), &s.first).unwrap());
+        assert!(!repo.delete_branch(&"main".into(), &repo.head().unwrap().commit.unwrap()).unwrap());
+        assert!(repo.delete_branch(&"feat/d".into(), &second).unwrap());
+        assert_eq!(repo.branch_tip(&"feat/d".into()).unwrap(), None);
     });
 }
 
@@ -36,13 +36,13 @@ fn a_checkout_follows_its_branch_unless_something_local_is_in_the_way() {
         let work = commit(&task.root, "out.log", "theirs\n");
         write(&s.repo.git_dir, "info/exclude", "*.log\n");
         write(&s.repo.root, "out.log", "mine\n");
-        assert_eq!(task.move_branch("main", &s.first, &work).unwrap_err().code, Code::WorktreeDirty);
+        assert_eq!(task.move_branch(&"main".into(), &s.first, &work).unwrap_err().code, Code::WorktreeDirty);
         assert_eq!(disk::read_line(&s.repo.root.join("out.log")), "mine");
         fs::remove_file(s.repo.root.join("out.log")).unwrap();
         git(&s.repo.root, &["bisect", "start"]);
-        assert!(task.move_branch("main", &s.first, &work).unwrap_err().message.contains("bisected"));
+        assert!(task.move_branch(&"main".into(), &s.first, &work).unwrap_err().message.contains("bisected"));
         git(&s.repo.root, &["bisect", "reset"]);
-        assert!(task.move_branch("main", &s.first, &work).unwrap());
+        assert!(task.move_branch(&"main".into(), &s.first, &work).unwrap());
         assert_eq!(disk::read_line(&s.repo.root.join("out.log")), "theirs");
     });
 }
@@ -51,12 +51,12 @@ fn a_checkout_follows_its_branch_unless_something_local_is_in_the_way() {
 fn an_abandoned_lock_is_removed_from_our_refs_but_only_reported_in_the_users_checkout() {
     on_both(|s| {
         let work = commit(&s.worktree("task").root, "a", "a\n");
-        s.repo.create_branch("dag", &s.first).unwrap();
+        s.repo.create_branch(&"dag".into(), &s.first).unwrap();
         abandon(&s.repo.ref_lock("refs/heads/dag"));
-        assert!(s.repo.move_branch("dag", &s.first, &work).unwrap());
+        assert!(s.repo.move_branch(&"dag".into(), &s.first, &work).unwrap());
         let lock = s.repo.git_dir.join("index.lock");
         abandon(&lock);
-        assert!(s.repo.move_branch("main", &s.first, &work).unwrap_err().message.contains("index.lock"));
+        assert!(s.repo.move_branch(&"main".into(), &s.first, &work).unwrap_err().message.contains("index.lock"));
         assert!(lock.exists());
     });
 }

@@ -46,11 +46,11 @@ fn a_warm_worktree_goes_to_another_branch_and_its_ignored_work_to_the_shelter() 
         write(&first.root, "notes.tmp", "mine");
         (0..201).for_each(|number| write(&first.root, &format!("many/{number}"), ""));
         let disposal = Disposal { shelter: &shelter, cache: &[], keep_warm: true };
-        let retire = || s.repo.retire_worktree(&first.root, "first", &[&tip], disposal, |_| {}).unwrap();
+        let retire = || s.repo.retire_worktree(&first.root, &"first".into(), &[&tip], disposal, |_| {}).unwrap();
         assert!(matches!(retire(), Retired::Gone { rescued, .. } if rescued.moved == ["notes.tmp"]));
         assert_eq!(disk::read_line(&shelter.join("notes.tmp")), "mine");
 
-        s.repo.create_branch("second", &commit(&s.repo.root, "new", "new")).unwrap();
+        s.repo.create_branch(&"second".into(), &commit(&s.repo.root, "new", "new")).unwrap();
         let take = || s.repo.take_idle_worktree(&s.path(""), "second", Furnishings::default()).unwrap();
         write(&first.root, "late", "somebody's");
         assert!(take().is_none());

@@ -81,7 +81,7 @@ fn a_merge_keeps_uncommitted_work_uncommitted_and_passes_byproducts() {
         assert!(task.start_merge(&theirs, "Merge").unwrap().is_empty());
         assert_eq!(git(&task.root, &["status", "--porcelain"]), " M list\n?? new");
         assert_eq!(disk::read_line(&task.root.join("list")), "draft\n1\n2\n3\n4\nlate");
-        assert_eq!(git(&task.root, &["rev-parse", "HEAD^2"]), theirs);
+        assert_eq!(git(&task.root, &["rev-parse", "HEAD^2"]), *theirs);
         assert!(!task.merging() && !git(&task.root, &["log", "--format=%s"]).contains("progress"));
     });
 }
@@ -112,7 +112,7 @@ fn only_the_branchs_own_stashes_are_found() {
             write(root, "README.md", "draft");
             git(root, &["stash"]);
         }
-        assert_eq!(task.stashes_on("task").unwrap(), ["stash@{1}"]);
-        assert!(task.stashes_on("tas").unwrap().is_empty());
+        assert_eq!(task.stashes_on(&"task".into()).unwrap(), ["stash@{1}"]);
+        assert!(task.stashes_on(&"tas".into()).unwrap().is_empty());
     });
 }

@@ -12,11 +12,12 @@ use std::path::{Path, PathBuf};
 use super::command::Git;
 use super::*;
 use crate::error::Code;
+use crate::model::CommitId;
 
 struct Sandbox {
     dir: tempfile::TempDir,
     repo: Repo,
-    first: String,
+    first: CommitId,
 }
 
 fn on_both(test: impl Fn(&Sandbox)) {
@@ -43,13 +44,13 @@ impl Sandbox {
         self.worktree_at(name, &self.first)
     }
 
-    fn worktree_at(&self, name: &str, commit: &str) -> Repo {
-        self.repo.create_branch(name, commit).unwrap();
+    fn worktree_at(&self, name: &str, commit: &CommitId) -> Repo {
+        self.repo.create_branch(&name.into(), commit).unwrap();
         self.repo.add_worktree(self.path(name), name, &[]).unwrap().checkout
     }
 
     fn remove(&self, name: &str) -> Option<String> {
-        self.repo.remove_worktree(self.path(name), name, &self.first).unwrap()
+        self.repo.remove_worktree(self.path(name), &name.into(), &self.first).unwrap()
     }
 
     fn worktree_count(&self) -> usize {
@@ -65,11 +66,11 @@ fn write(dir: &Path, name: &str, text: &str) {
     disk::write(&dir.join(name), text).unwrap();
 }
 
-fn commit(dir: &Path, name: &str, text: &str) -> String {
+fn commit(dir: &Path, name: &str, text: &str) -> CommitId {
     write(dir, name, text);
     git(dir, &["add", "--", name]);
     git(dir, &["commit", "-m", name]);
-    git(dir, &["rev-parse", "HEAD"])
+    git(dir, &["rev-parse", "HEAD"]).into()
 }
 
 fn commit_all(checkout: &Repo, message: &str) {

@@ -27,11 +27,13 @@ fn a_worktree_goes_only_when_it_holds_nothing_unlanded() {
             act(&s.worktree(&name).root);
             let kept = s.remove(&name).unwrap();
             assert!(kept.contains(reason), "{kept}");
-            assert!(s.path(&name).join("README.md").exists() && s.repo.branch_tip(&name).unwrap().is_some());
+            assert!(
+                s.path(&name).join("README.md").exists() && s.repo.branch_tip(&name.as_str().into()).unwrap().is_some()
+            );
         }
         s.worktree("clean");
         assert_eq!((s.remove("clean"), s.remove("clean")), (None, None));
-        assert!(!s.path("clean").exists() && s.repo.branch_tip("clean").unwrap().is_none());
+        assert!(!s.path("clean").exists() && s.repo.branch_tip(&"clean".into()).unwrap().is_none());
         assert_eq!(s.worktree_count(), cases.len());
     });
 }
@@ -66,7 +68,7 @@ fn copied_files_are_neither_dirty_nor_committed() {
         {
             write(&s.repo.root, name, text);
         }
-        s.repo.create_branch("task", &s.first).unwrap();
+        s.repo.create_branch(&"task".into(), &s.first).unwrap();
         let made = s.repo.add_worktree(s.path("task"), "task", &["conf".into(), "../x".into(), "gone".into()]).unwrap();
         let task = made.checkout;
         assert_eq!(Vec::from_iter(task.copied_files()), ["conf/.env", "x/a.key"]);
@@ -101,10 +103,10 @@ fn a_started_merge_is_concluded_only_without_markers() {
 fn what_is_set_aside_is_kept_under_a_ref() {
     on_both(|s| {
         let task = s.worktree("task");
-        assert!(!task.set_aside("task", &s.first, "refs/agentflow/kept").unwrap());
+        assert!(!task.set_aside(&"task".into(), &s.first, "refs/agentflow/kept").unwrap());
         commit(&task.root, "a", "a");
         write(&task.root, "b", "b");
-        assert!(task.set_aside("task", &s.first, "refs/agentflow/kept").unwrap());
+        assert!(task.set_aside(&"task".into(), &s.first, "refs/agentflow/kept").unwrap());
         assert_eq!(git(&task.root, &["ls-tree", "--name-only", "refs/agentflow/kept"]), "README.md\na\nb");
         assert_eq!((task.head().unwrap().commit, task.dirty_files().unwrap()), (Some(s.first.clone()), vec![]));
     });

@@ -180,11 +180,11 @@ impl Repo {
 
     /// As with git, a failing hook does not undo the checkout.
     fn run_post_checkout(&self, checkout: &Repo) -> Result<Option<String>> {
-        let commit = checkout.ref_tip("HEAD")?.unwrap_or_default();
+        let commit = checkout.head_commit()?;
         let hook = checkout.git(&["hook", "run", "--ignore-missing", "post-checkout", "--"]);
         // Git looks for it in the checkout that the worktree is added from.
         let hook = hook.set(format!("core.hooksPath={}", self.hooks_folder()?.display())).set(ENDABLE);
-        let output = hook.args([&"0".repeat(commit.len()), &commit, "1"]).for_hooks(self.watcher.clone()).output()?;
+        let output = hook.args([&*"0".repeat(commit.len()), &commit, "1"]).for_hooks(self.watcher.clone()).output()?;
         if output.end == End::Stopped {
             return Err(output.error());
         }

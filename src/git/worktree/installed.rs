@@ -78,7 +78,7 @@ impl Repo {
         }
         self.record_byproducts(Maker::SetUp, files)?;
         let mut rewrites: Rewrites = self.read_note(REWRITES);
-        rewrites.commit = self.ref_tip("HEAD")?.unwrap_or_default();
+        rewrites.commit = self.head_commit()?.to_string();
         for path in files.paths() {
             replace(&self.root.join(&path), &self.kept_rewrite(&path))?;
             rewrites.paths.insert(path);
@@ -92,7 +92,7 @@ impl Repo {
         if paths.is_empty() {
             return Ok(());
         }
-        let differing = self.differing_paths(&commit, &self.ref_tip("HEAD")?.unwrap_or_default());
+        let differing = self.differing_paths(&commit, &self.head_commit()?);
         if differing.is_ok_and(|differing| !differing.iter().any(|path| paths.contains(path))) {
             return paths.iter().try_for_each(|path| replace(&self.kept_rewrite(path), &self.root.join(path)));
         }

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::git::status::Status;
 use crate::git::{Repo, disk};
 use crate::model::text::some_of;
+use crate::model::{BranchName, CommitId};
 use crate::process::table;
 
 const UNFINISHED: [(&str, &str); 6] = [
@@ -54,8 +55,13 @@ enum Occupant {
 }
 
 impl Repo {
-    pub fn remove_worktree(&self, path: impl AsRef<Path>, branch: &str, landed_on: &str) -> Result<Option<String>> {
-        let disposal = Disposal { shelter: &self.rescued_folder().join(branch), cache: &[], keep_warm: false };
+    pub fn remove_worktree(
+        &self,
+        path: impl AsRef<Path>,
+        branch: &BranchName,
+        landed_on: &CommitId,
+    ) -> Result<Option<String>> {
+        let disposal = Disposal { shelter: &self.rescued_folder().join(&**branch), cache: &[], keep_warm: false };
         Ok(match self.retire_worktree(path.as_ref(), branch, &[landed_on], disposal, |_| {})? {
             Retired::Kept(reason) => Some(reason),
             Retired::Gone { .. } => None,
@@ -68,8 +74,8 @@ impl Repo {
     pub fn retire_worktree(
         &self,
         path: &Path,
-        branch: &str,
-        landed: &[&str],
+        branch: &BranchName,
+        landed: &[&CommitId],
         disposal: Disposal,
         vacate: impl FnOnce(&Repo),
     ) -> Result<Retired> {
@@ -102,21 +108,26 @@ impl Repo {
         }
     }
 
-    pub fn reason_to_keep(&self, path: &Path, branch: &str, landed_on: &str) -> Result<Option<String>> {
+    pub fn reason_to_keep(&self, path: &Path, branch: &BranchName, landed_on: &CommitId) -> Result<Option<String>> {
         self.reason_not_to_retire(path, branch, &[landed_on])
     }
 
     /// Why `retire_worktree` would keep them. Changes nothing.
-    pub fn reason_not_to_retire(&self, path: &Path, branch: &str, landed: &[&str]) -> Result<Option<String>> {
+    pub fn reason_not_to_retire(
+        &self,
+        path: &Path,
+        branch: &BranchName,
+        landed: &[&CommitId],
+    ) -> Result<Option<String>> {
         self.judge(&self.occupant(path, branch)?, path, branch, landed)
     }
 
     /// Whether the worktree at `path` has been handed on since `branch` had it.
-    pub fn has_passed_on(&self, path: &Path, branch: &str) -> bool {
+    pub fn has_passed_on(&self, path: &Path, branch: &BranchName) -> bool {
         self.entry_for(path).is_some_and(|entry| has_passed_from(&entry, branch))
     }
 
-    fn occupant(&self, path: &Path, branch: &str) -> Result<Occupant> {
+    fn occupant(&self, path: &Path, branch: &BranchName) -> Result<Occupant> {
         if self.has_passed_on(path, branch) {
             return Ok(Occupant::Successor);
         }
@@ -130,7 +141,7 @@ impl Repo {
         })
     }
 
-    fn has_landed(&self, commit: &str, landed: &[&str]) -> Result<bool> {
+    fn has_landed(&self, commit: &CommitId, landed: &[&CommitId]) -> Result<bool> {
         for tip in landed {
             if self.is_ancestor(commit, tip)? {
                 return Ok(true);
@@ -139,7 +150,13 @@ impl Repo {
         Ok(false)
     }
 
-    fn judge(&self, occupant: &Occupant, path: &Path, branch: &str, landed: &[&str]) -> Result<Option<String>> {
+    fn judge(
+        &self,
+        occupant: &Occupant,
+        path: &Path,
+        branch: &BranchName,
+        landed: &[&CommitId],
+    ) -> Result<Option<String>> {
         let uncommitted = match occupant {
             Occupant::Foreign => Some(format!("{} is not a worktree of this repository", path.display())),
             Occupant::Own(checkout, status) => match checkout.visible_work(status) {
@@ -206,15 +223,15 @@ impl Repo {
         self.throw_away(&entry)
     }
 
-    fn head_of(&self, entry: &Path) -> Result<Option<String>> {
+    fn head_of(&self, entry: &Path) -> Result<Option<CommitId>> {
         if self.lib.is_none() {
             let name = format!("worktrees/{}/HEAD", entry.file_name().unwrap_or_default().to_string_lossy());
-            return self.git(&["rev-parse", "--quiet", "--verify", &name]).answer();
+            return Ok(self.git(&["rev-parse", "--quiet", "--verify", &name]).answer()?.map(Into::into));
         }
         let head = disk::read_line(&entry.join("HEAD"));
         match head.strip_prefix("ref: ") {
             Some(branch) => self.ref_tip(branch),
-            None => Ok(Some(head).filter(|id| !id.is_empty())),
+            None => Ok(Some(head).filter(|id| !id.is_empty()).map(Into::into)),
         }
     }
 

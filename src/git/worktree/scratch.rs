@@ -12,6 +12,7 @@ use crate::git::orphan::end_orphans;
 use crate::git::refs::Head;
 use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
+use crate::model::CommitId;
 
 /// The note that marks one.
 pub(super) const SCRATCH: &str = "scratch";
@@ -24,12 +25,18 @@ pub enum Reset {
 }
 
 impl Repo {
-    pub fn scratch_worktree(&self, path: impl AsRef<Path>, commit: &str, copy: &[String]) -> Result<Repo> {
+    pub fn scratch_worktree(&self, path: impl AsRef<Path>, commit: &CommitId, copy: &[String]) -> Result<Repo> {
         Ok(self.clean_checkout(path.as_ref(), commit, Furnishings { copy, cache: &[] }, Reset::KeepSetUp)?.checkout)
     }
 
     /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.
-    pub fn clean_checkout(&self, path: &Path, commit: &str, with: Furnishings, reset: Reset) -> Result<NewWorktree> {
+    pub fn clean_checkout(
+        &self,
+        path: &Path,
+        commit: &CommitId,
+        with: Furnishings,
+        reset: Reset,
+    ) -> Result<NewWorktree> {
         let _turn = self.lock_worktree(path)?;
         let is_scratch = self.is_scratch(path);
         match self.probe_worktree(path)? {
@@ -45,7 +52,7 @@ impl Repo {
         self.make(path, Target::Scratch(object_id(commit)?), with.copy)
     }
 
-    fn reset(&self, scratch: &Repo, commit: &str, with: Furnishings, reset: Reset) -> Result<Vec<String>> {
+    fn reset(&self, scratch: &Repo, commit: &CommitId, with: Furnishings, reset: Reset) -> Result<Vec<String>> {
         if !scratch.checkout_locks().is_empty() {
             end_orphans(&scratch.root);
             scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;
@@ -61,7 +68,7 @@ impl Repo {
     }
 
     /// Gives this scratch worktree's tracked files the content that `commit` and the set-up gave them.
-    pub fn put_back(&self, commit: &str) -> Result<()> {
+    pub fn put_back(&self, commit: &CommitId) -> Result<()> {
         self.force_checkout(&["--detach", object_id(commit)?])
     }
 
@@ -78,8 +85,7 @@ impl Repo {
 
     /// Whether HEAD is the last of `what`, with no edits.
     fn is_at(&self, what: &[&str]) -> bool {
-        let is_head =
-            |head: Head| [head.branch, head.commit].iter().any(|name| name.as_deref() == what.last().copied());
+        let is_head = |head: Head| [head.branch.as_deref(), head.commit.as_deref()].contains(&what.last().copied());
         self.head().is_ok_and(is_head) && self.has_edits().is_ok_and(|has_edits| !has_edits)
     }
 

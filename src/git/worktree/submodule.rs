@@ -30,7 +30,7 @@ impl Repo {
 
     /// Before a merge: remembers the commit that `follow_submodules` compares with, even after a crash.
     pub fn note_submodules(&self) -> Result<()> {
-        disk::write(&self.note(BEFORE_MERGE), self.ref_tip("HEAD")?.unwrap_or_default())
+        disk::write(&self.note(BEFORE_MERGE), &*self.head_commit()?)
     }
 
     /// Brings along the submodules that a merge has moved, which git leaves where they were: the next commit of
@@ -45,7 +45,9 @@ impl Repo {
             let (was, is) = (self.recorded(object_id(before)?, &path)?, self.recorded(":0", &path)?);
             let folder = self.root.join(&path);
             let is_untouched = match Self::open(&folder) {
-                Ok(submodule) => submodule.ref_tip("HEAD")? == was && submodule.dirty_files()?.is_empty(),
+                Ok(submodule) => {
+                    submodule.ref_tip("HEAD")?.as_deref() == was.as_deref() && submodule.dirty_files()?.is_empty()
+                }
                 Err(_) => disk::children(&folder).next().is_none(),
             };
             if is.is_some() && is != was && is_untouched {
@@ -113,7 +115,7 @@ impl Repo {
         let submodule = Self::open(self.root.join(path))?;
         if is_new {
             for commit in submodule.git(&["rev-list", "--no-walk", "HEAD", "--branches"]).line()?.lines() {
-                submodule.set_ref(&format!("{GIVEN}/{commit}"), commit)?;
+                submodule.set_ref(&format!("{GIVEN}/{commit}"), &commit.into())?;
             }
             if let Some(url) = url {
                 submodule.git(&["config", "--", "remote.origin.url", url]).run()?;

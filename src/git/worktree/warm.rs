@@ -116,7 +116,7 @@ impl Repo {
 
     /// Takes HEAD off its branch, and touches no file.
     fn detach(&self) -> Result<()> {
-        let commit = self.ref_tip("HEAD")?.unwrap_or_default();
+        let commit = self.head_commit()?;
         let by_lib = self.lib.as_ref().and_then(|lib| lib.set_head_detached(commit.parse().ok()?).ok());
         if by_lib.is_none() {
             self.git(&["update-ref", "--no-deref", "HEAD", &commit]).run()?;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::definition::{Command, Kind};
 use super::run::{Awaiting, Failure, Run, RunState, Status, Step, StepState};
 use super::{MAX_PAYLOAD_BYTES, hash, secrets, to_json};
+use crate::model::CommitId;
 use crate::model::Timestamp;
 
 /// The world outside a run, as it is now.
@@ -16,8 +17,8 @@ pub struct Facts {
     /// The hash of the trusted configuration.
     pub config: String,
     /// The commit under review, or landed; `None` until the task is submitted.
-    pub task_commit: Option<String>,
-    pub dag_commit: Option<String>,
+    pub task_commit: Option<CommitId>,
+    pub dag_commit: Option<CommitId>,
     /// What the run's `task` nodes hand on.
     pub bound: Value,
     /// What keeps an agent node from running, its approval aside.
@@ -48,7 +49,7 @@ pub enum Ending {
 }
 
 impl Facts {
-    pub fn commit(&self, subject: Subject) -> Option<String> {
+    pub fn commit(&self, subject: Subject) -> Option<CommitId> {
         match subject {
             Subject::Task => self.task_commit.clone(),
             Subject::Dag => self.dag_commit.clone(),
@@ -160,7 +161,7 @@ impl Run {
         self.workflow.before(at).iter().all(|&earlier| self.steps[earlier].state == StepState::Succeeded)
     }
 
-    fn open(&mut self, at: usize, facts: &Facts, commit: Option<String>) {
+    fn open(&mut self, at: usize, facts: &Facts, commit: Option<CommitId>) {
         let step = self.steps[at].clone();
         let is_pending = step.state == StepState::Pending;
         if !is_pending && !matches!(step.awaiting, Some(Awaiting::Submit | Awaiting::Agent | Awaiting::Runtime)) {

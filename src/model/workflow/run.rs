@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::chain::{self, Change, Record};
 use super::graph::Workflow;
 use crate::error::{Code, Error, Result};
-use crate::model::{DagId, NamespaceId, TaskId, Timestamp, near_matches, text};
+use crate::model::{CommitId, DagId, NamespaceId, TaskId, Timestamp, near_matches, text};
 
 /// Fixed when the run starts.
 #[derive(Clone, Debug, Serialize)]
@@ -107,7 +107,7 @@ pub struct Step {
     pub awaiting: Option<Awaiting>,
     pub due_at: Option<Timestamp>,
     /// The commit that would land, as it was when the step opened or started.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// Whether the operation was `external` when the attempt began.
     pub external: bool,
     /// Whether the last attempt to end was cut off.
@@ -120,7 +120,7 @@ pub struct Decision {
     pub approved: bool,
     pub role: Option<String>,
     pub comment: Option<String>,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// Of all that the decision is bound to; it is void once that hashes differently.
     pub fingerprint: String,
     pub decided_at: Timestamp,

@@ -223,7 +223,7 @@ fn any_event() -> impl Strategy<Value = (Event, usize)> {
 struct World {
     run: Run,
     facts: Facts,
-    approved_under: BTreeMap<usize, (String, Option<String>)>,
+    approved_under: BTreeMap<usize, (String, Option<crate::model::CommitId>)>,
 }
 
 impl World {
@@ -251,7 +251,7 @@ impl World {
                 asleep.into_iter().for_each(|at| run.wake(Some(&at.to_string())).unwrap());
             }
             Event::Tick => run.now = run.now.plus(Duration::from_secs(1 + pick as u64 % 15)),
-            Event::Commit => facts.task_commit = Some(pick.to_string()),
+            Event::Commit => facts.task_commit = Some(pick.to_string().into()),
             Event::Trust => facts.config = pick.to_string(),
             Event::Pause | Event::Resume => {
                 assert_eq!(run.set_paused(matches!(event, Event::Pause)).is_ok(), before.is_open())

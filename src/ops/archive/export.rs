@@ -20,7 +20,7 @@ pub fn export(cx: &Context, ns: &NamespaceId, mut write: impl FnMut(&Value) -> R
         db.dags(ns)?.into_iter().map(Record::Dag).try_for_each(&mut put)?;
         db.visit_tasks(ns, |task| put(Record::Task(task.into())))?;
         db.visit_diffs(ns, |(task_id, diff)| put(Record::Diff(TaskDiff { task_id, diff })))?;
-        db.visit_events(ns, |event| put(Record::Event(event)))?;
+        db.visit_journal(ns, |entry| put(Record::Journal(entry)))?;
         db.each_doc(ns, 0, |doc| put(Record::Doc(doc)).map(|()| true))?;
         db.handbooks(ns)?.into_iter().map(Record::Handbook).try_for_each(&mut put)?;
         db.diary_entries(ns)?.into_iter().map(Record::Diary).try_for_each(&mut put)?;

@@ -2,7 +2,7 @@ use super::read::{Export, bad_line, read};
 use super::record::{Record, TaskDiff};
 use crate::error::{Code, Result};
 use crate::model::{Namespace, NamespaceId, check_id};
-use crate::ops::namespace::guard_new;
+use crate::ops::plan::namespace::guard_new;
 use crate::ops::{Context, workflow};
 use crate::store::Tx;
 
@@ -46,7 +46,8 @@ fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -
             Record::Dag(dag) => tx.save_dag(&dag)?,
             Record::Task(task) => tasks.push(*task),
             Record::Diff(TaskDiff { task_id, diff }) => tx.save_diff(ns, &task_id, &diff)?,
-            Record::Event(event) => tx.add_events(ns, [event])?,
+            Record::Journal(entry) => tx.journal(ns, [entry])?,
+            Record::Event(event) => tx.journal(ns, [event.into()])?,
             Record::Doc(doc) => tx.save_doc(&doc)?,
             Record::Handbook(handbook) => tx.save_handbook(&handbook)?,
             Record::Diary(entry) => tx.add_diary_entry(ns, &entry)?,

@@ -36,10 +36,10 @@ pub fn read(bytes: &[u8], name: &str, id: Option<NamespaceId>) -> Result<Export>
     }
     let text = config::text::decode(bytes, name)?;
     let mut lines = lines(&text, name);
-    check_header(lines.next(), name)?;
+    let format = check_header(lines.next(), name)?;
     let mut next = |ns: &NamespaceId| -> Result<(usize, Record)> {
         let (at, line) = lines.next().ok_or_else(|| cut_short(name))??;
-        Ok((at, Record::from_line(&line, ns).map_err(|why| bad_line(name, at, why))?))
+        Ok((at, Record::from_line(line, format, ns).map_err(|why| bad_line(name, at, why))?))
     };
     let mut project = match next(&NamespaceId::default())? {
         (_, Record::Project(project)) if !project.id.trim().is_empty() => project,
@@ -89,11 +89,12 @@ fn lines<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Result<(usize
     })
 }
 
-fn check_header(first: Option<Result<(usize, Value)>>, name: &str) -> Result<()> {
+/// Gives the file's format.
+fn check_header(first: Option<Result<(usize, Value)>>, name: &str) -> Result<u32> {
     let why = match first.map(|line| line.map(|(_, line)| line["agentflow_export"].as_u64())) {
-        Some(Ok(Some(format))) if format == u64::from(FORMAT) => return Ok(()),
+        Some(Ok(Some(format @ 1..))) if format <= u64::from(FORMAT) => return Ok(format as u32),
         Some(Ok(Some(format @ 1..))) => {
-            let message = format!("{name} has format {format}, from a newer agentflow; this one reads {FORMAT}.");
+            let message = format!("{name} has format {format}, from a newer agentflow; this one reads up to {FORMAT}.");
             return Err(Error::invalid(message, "Upgrade agentflow, then import it again."));
         }
         None => "it is empty".into(),

@@ -5,12 +5,13 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::model::goal::Goal;
+use crate::model::journal::{self, Event};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderDay};
-use crate::model::{Dag, Event, Namespace, NamespaceId, Task, TaskId, Worker};
+use crate::model::{Dag, Namespace, NamespaceId, Task, TaskId, Worker};
 use crate::ops::workflow::archive::Entry;
-use crate::store::StoredDiff;
+use crate::store::{self, StoredDiff};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Lines leave it out, since it is the same on all of them.
 const NAMESPACE_KEY: &str = "namespace_id";
@@ -27,6 +28,8 @@ pub enum Record {
     Dag(Dag),
     Task(Box<Task>),
     Diff(TaskDiff),
+    Journal(journal::Entry),
+    /// What format 1 has in place of the journal.
     Event(Event),
     Doc(Doc),
     Handbook(Handbook),
@@ -59,16 +62,19 @@ impl Record {
     }
 
     /// A failure says what is wrong with the line.
-    pub fn from_line(line: &Value, ns: &NamespaceId) -> Result<Self, String> {
+    pub fn from_line(mut line: Value, format: u32, ns: &NamespaceId) -> Result<Self, String> {
         if line.as_object().is_none_or(|object| object.len() != 1) {
             return Err("a record is an object with one key, such as {\"task\": {…}}".into());
+        }
+        if let Some(Value::Object(task)) = line.get_mut("task").filter(|_| format == 1) {
+            store::upgrade_task(task);
         }
         let mut whole = line.clone();
         if let Some(fields) = own_fields(&mut whole) {
             fields.insert(NAMESPACE_KEY.into(), ns.to_string().into());
         }
         let record: Self = serde_path_to_error::deserialize(whole).map_err(|cause| cause.to_string())?;
-        match lost_key(line, &record.to_line().map_err(|error| error.message)?) {
+        match lost_key(&line, &record.to_line().map_err(|error| error.message)?) {
             Some(key) => Err(format!("{key} is not a field that this agentflow knows")),
             None => Ok(record),
         }

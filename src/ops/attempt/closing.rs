@@ -4,15 +4,19 @@ use super::reviewer::{scratch_path, set_changes_aside};
 use super::{Attempt, Outcome};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::{Metadata, Namespace, NamespaceId, Role, State, Task, TaskId, Timestamp, Transition};
-use crate::ops::task::{Move, TransitionArgs};
-use crate::ops::{Context, operation, workspace};
+use crate::model::journal::{Actor, Author};
+use crate::model::task::Change;
+use crate::model::{Namespace, NamespaceId, Role, State, Task, TaskId, Timestamp};
+use crate::ops::base::locks::TaskLock;
+use crate::ops::base::{change, project};
+use crate::ops::workspace::operation;
+use crate::ops::{Context, workspace};
 use crate::store::attempt::OpenAttempt;
 
 /// Whether the attempt's agent still has the task.
 pub(super) fn holds(attempt: &Attempt, task: &Task) -> bool {
     match (attempt.role, task.state) {
-        (Role::Worker, State::Executing) => task.agent_id == attempt.agent_id,
+        (Role::Worker, State::Executing) => task.agent() == Some(&attempt.agent_id),
         (Role::Reviewer, State::ReviewPending) => {
             task.work.review_claim.as_ref().is_some_and(|claim| claim.agent_id == attempt.agent_id)
         }
@@ -22,25 +26,16 @@ pub(super) fn holds(attempt: &Attempt, task: &Task) -> bool {
 
 /// Records the end and, in the same transaction, frees the task if the agent still has it.
 pub(super) fn close(cx: &Context, namespace: &Namespace, mut attempt: Attempt) -> Result<Attempt> {
+    let lock = TaskLock::wait_for(cx, &namespace.id, &attempt.task_id)?;
     cx.store.write(|tx| {
-        let mut task = tx.task(&namespace.id, &attempt.task_id)?;
-        if task.work.review.as_ref().is_some_and(|review| review.submitted_by == attempt.agent_id) {
+        let task = tx.task(&namespace.id, &attempt.task_id)?;
+        if task.submitter() == Some(&attempt.agent_id) {
             // Whatever came after the submit, this attempt did its part.
             attempt.outcome = Outcome::Succeeded;
-        } else if holds(&attempt, &task) && attempt.role == Role::Reviewer {
-            task.work.review_claim = None;
-            tx.save_task(&task)?;
         } else if holds(&attempt, &task) {
-            // Unlike a person's reassign, this leaves a workflow that waits for the task's submit running.
-            let reason = format!("Its agent's attempt ended: {}.", attempt.outcome);
-            let args = TransitionArgs::new(&namespace.id, &task.id, Transition::Reassign);
-            let metadata = [("reason".to_owned(), reason), ("actor".to_owned(), "runner".to_owned())];
-            Move::on_behalf(cx, namespace, args).record(
-                tx,
-                &mut task,
-                Transition::Reassign,
-                Metadata::from(metadata),
-            )?;
+            let by = Author::new(Actor::Runner, format!("Its agent's attempt ended: {}.", attempt.outcome));
+            let change = if attempt.role == Role::Reviewer { Change::DropReviewClaim } else { Change::Release };
+            change::apply(tx, &lock, &by, change)?;
         }
         attempt.ended_at = Some(Timestamp::now());
         tx.save_attempt(&attempt)?;
@@ -67,7 +62,7 @@ fn recover_where(cx: &Context, ns: &NamespaceId, wanted: impl Fn(&Attempt) -> bo
         return Ok(());
     }
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    let repo = workspace::repo(&namespace)?;
+    let repo = project::repo(cx, &namespace)?;
     let _turn = repo.lock("recovering attempts", || true)?;
     abandoned()?.into_iter().try_for_each(|open| take_over(cx, &namespace, &repo, open))
 }
@@ -89,7 +84,7 @@ fn take_over(cx: &Context, namespace: &Namespace, repo: &Repo, open: OpenAttempt
         };
         tidied.unwrap_or_else(|error| cx.warn(format!("{} {}", error.message, error.hint)));
     }
-    if let Some(kept) = task.work.landed_commit.as_ref().and_then(|tip| workspace::tidy(namespace, repo, &task, tip)) {
+    if let Some(kept) = task.work.landed_commit.as_ref().and_then(|_| workspace::tidy(cx, namespace, repo, &task)) {
         cx.warn(kept);
     }
     let was_applied = is_reviewer && has_delivered && task.state != State::ReviewPending;

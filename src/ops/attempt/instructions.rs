@@ -20,9 +20,9 @@ pub fn for_worker(checks: &[Vec<String>]) -> String {
 
 /// It ends in plain words, so that a program that only echoes its input gives no verdict.
 pub fn for_reviewer(review: &Review, checks: &[Vec<String>]) -> String {
-    let whole_diff = match review.base.as_str() {
-        "" => String::new(),
-        base => format!(" `git diff {base} HEAD` shows the whole change."),
+    let whole_diff = match &review.base {
+        None => String::new(),
+        Some(base) => format!(" `git diff {base} HEAD` shows the whole change."),
     };
     format!(
         "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{} Call no agentflow tool. Pass it only if it \

@@ -12,9 +12,9 @@ mod worker;
 
 pub use crate::model::attempt::{Attempt, Outcome};
 pub use closing::{end_survivor, recover, rejudge};
-pub use needs::{Need, needs};
+pub use needs::Need;
 pub use queue::{NextTry, free_parked, next_try, reviewer, standing, take_dag, waiting_for};
-pub use record::{abandoned, log, log_path};
+pub use record::{log, log_path};
 pub use runtime::{Runtime, runtime};
 pub use session::{DEFAULT_TIME_LIMIT, Effect, Finished, Order, Session};
 pub use worker::{Work, work};

@@ -6,12 +6,12 @@ use super::Attempt;
 use crate::error::{Code, Error, Result};
 use crate::git::Lock;
 use crate::model::attempt::{last_failure, tries_used};
+use crate::model::task::Situation;
 use crate::model::text::some_of;
-use crate::model::{
-    Counts, Dag, DagId, DagStatus, NamespaceId, Role, Stage, State, TaskId, Timestamp, Transition, WorkerId,
-};
-use crate::ops::workflow::gate;
-use crate::ops::{Context, task, trust, workspace};
+use crate::model::{Counts, Dag, DagId, DagStatus, NamespaceId, Role, Stage, TaskId, Transition, WorkerId};
+use crate::ops::base::project;
+use crate::ops::situation::Survey;
+use crate::ops::{Context, task};
 use crate::process::Group;
 use crate::store::{ClaimScope, Db, TaskFilter};
 
@@ -28,7 +28,7 @@ pub fn take_dag(cx: &Context, ns: &NamespaceId, named: Option<&DagId>) -> Result
     // A child that a killed runner was just starting shares its lock for a moment.
     let began = Instant::now();
     let name = format!("runner of {:?} in {:?}", &*dag.id, &**ns);
-    let lock = workspace::repo(&namespace)?.lock(&name, || began.elapsed() < HANDOVER).map_err(|error| {
+    let lock = project::repo(cx, &namespace)?.lock(&name, || began.elapsed() < HANDOVER).map_err(|error| {
         if error.code != Code::Busy {
             return error;
         }
@@ -82,9 +82,10 @@ pub fn waiting_for(
     wanted: impl Fn(&TaskId) -> bool,
     most: usize,
 ) -> Result<Vec<TaskId>> {
+    let survey = Survey::take(cx, &cx.store.read(|db| db.namespace(ns))?)?;
     let mut found = cx.store.read(|db| match role {
-        Role::Reviewer => reviewable(db, ns, dag, wanted),
-        _ => startable(db, ns, dag, wanted, most),
+        Role::Reviewer => reviewable(db, &survey, ns, dag, wanted),
+        _ => startable(db, &survey, ns, dag, wanted, most),
     })?;
     found.truncate(most);
     Ok(found)
@@ -92,6 +93,7 @@ pub fn waiting_for(
 
 fn startable(
     db: &Db,
+    survey: &Survey,
     ns: &NamespaceId,
     dag: &DagId,
     wanted: impl Fn(&TaskId) -> bool,
@@ -101,7 +103,7 @@ fn startable(
     for skip in (0..).step_by(PAGE as usize) {
         let page = db.claimable(ns, &scope, skip, PAGE)?;
         for id in page.iter().filter(|id| wanted(id)) {
-            if found.len() < enough && !gate::has_agent_step(db, &db.task(ns, id)?)? {
+            if found.len() < enough && matches!(survey.situation(db, &db.task(ns, id)?)?, Situation::Startable) {
                 found.push(id.clone());
             }
         }
@@ -112,14 +114,16 @@ fn startable(
     Ok(found)
 }
 
-fn reviewable(db: &Db, ns: &NamespaceId, dag: &DagId, wanted: impl Fn(&TaskId) -> bool) -> Result<Vec<TaskId>> {
-    let config = trust::stored(db, ns)?.config;
-    let lapse = std::time::Duration::from_secs(config.team.stale_after_seconds);
+fn reviewable(
+    db: &Db,
+    survey: &Survey,
+    ns: &NamespaceId,
+    dag: &DagId,
+    wanted: impl Fn(&TaskId) -> bool,
+) -> Result<Vec<TaskId>> {
     let mut found = Vec::new();
-    for task in db.running_tasks(ns)? {
-        let is_submitted = task.dag_id == *dag && task.state == State::ReviewPending && wanted(&task.id);
-        if is_submitted && task.work.reviewer(Timestamp::now(), lapse).is_none() && !gate::is_held(db, &task, &config)?
-        {
+    for task in db.running_tasks(ns)?.into_iter().filter(|task| task.dag_id == *dag && wanted(&task.id)) {
+        if matches!(survey.situation(db, &task)?, Situation::Reviewable { .. }) {
             found.push(task.id);
         }
     }
@@ -160,6 +164,6 @@ pub fn free_parked(cx: &Context, ns: &NamespaceId, dag: &DagId) -> Result<()> {
     let filter = TaskFilter { stage: Some(Stage::Parked), ..TaskFilter::dag(dag) };
     cx.store.read(|db| db.tasks(ns, &filter))?.iter().try_for_each(|parked| {
         cx.store.write(|tx| tx.stop_counting_attempts(ns, &parked.id))?;
-        task::unpark(cx, ns, &parked.id).map(drop)
+        task::free(cx, ns, &parked.id).map(drop)
     })
 }

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::Attempt;
 use crate::error::{Code, Error, Result};
-use crate::model::{NamespaceId, TaskId};
+use crate::model::NamespaceId;
 use crate::ops::Context;
-use crate::store::Db;
 
 /// The end of what the agent printed. Empty if it printed nothing or the log was deleted.
 pub fn log(cx: &Context, ns: &NamespaceId, attempt_id: i64, max_bytes: usize) -> Result<String> {
@@ -28,12 +27,6 @@ pub fn log_path(cx: &Context, attempt: &Attempt) -> Option<PathBuf> {
     let mut folder = cx.settings.database.clone()?.into_os_string();
     folder.push("-logs");
     Some(Path::new(&folder).join(format!("{}.log", attempt.agent_id)))
-}
-
-/// The tasks whose agent was spawned by a process that has since died.
-pub fn abandoned(db: &Db, ns: &NamespaceId) -> Result<Vec<TaskId>> {
-    let open = db.open_attempts(ns)?.into_iter();
-    Ok(open.filter(|open| !open.owner.is_alive()).map(|open| open.attempt.task_id).collect())
 }
 
 fn end_of(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {

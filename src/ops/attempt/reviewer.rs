@@ -7,18 +7,22 @@ use super::{Attempt, Effect, Outcome, Session};
 use crate::agents::{Decision, Verdict};
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
+use crate::model::task::LandingFailure;
 use crate::model::text::{clip, some_of};
-use crate::model::{Namespace, Review, State, Task, Transition};
-use crate::ops::landing::LandingStatus;
-use crate::ops::task::{self, TransitionArgs};
-use crate::ops::{Context, workspace};
+use crate::model::{CommitId, Namespace, Review, State, Task};
+use crate::ops::base::locks::CheckoutLock;
+use crate::ops::base::project;
+use crate::ops::{Context, landing, task, workspace};
 use crate::process::tail;
 
 const REASON_BYTES: usize = 6_000;
 
 impl Session<'_> {
     pub fn review(&mut self) -> Result<Decision> {
-        let review = self.task.work.review.clone().unwrap_or_default();
+        let review = self.task.work.review.clone().ok_or_else(|| {
+            let message = format!("The task {:?} has no submitted commit on record.", &*self.task.id);
+            Error::new(Code::InvalidTransition, message, "Send it back with rework, and have it submitted again.")
+        })?;
         let earlier = self.unapplied.take().filter(|earlier| earlier.commit.as_ref() == Some(&review.commit));
         let verdict = match earlier.and_then(|earlier| Verdict::from_summary(&earlier.summary)) {
             Some(verdict) => verdict,
@@ -32,7 +36,7 @@ impl Session<'_> {
     }
 
     fn ask_reviewer(&mut self, review: &Review) -> Result<Verdict> {
-        let repo = workspace::repo(&self.namespace)?;
+        let repo = project::repo(self.cx, &self.namespace)?;
         let closing = instructions::for_reviewer(review, &self.order.runtime.checks);
         let report = match pristine_worktree(&repo, &self.task, &review.commit) {
             Some(worktree) => {
@@ -64,32 +68,37 @@ impl Session<'_> {
             return Err(Error::new(Code::WrongRole, message, "Correct the project's reviewer-default tree."));
         }
         let reason = self.verdict.as_ref().map(|verdict| verdict.reason.clone()).unwrap_or_default();
-        let transition = if decision == Decision::Pass { Transition::Pass } else { Transition::Rework };
-        let persona = self.order.persona.iter().map(|id| ("review.reviewer_id".to_owned(), id.to_string()));
-        let args =
-            TransitionArgs { reason: reason.clone(), metadata: persona.collect(), ..self.transition_args(transition) };
-        let moved = task::transition(self.cx, args)?;
-        moved.kept.into_iter().for_each(|kept| self.cx.warn(kept));
-        self.effect = Some(match moved.landing {
-            None => Effect::SentBack { reason },
-            Some(landing) => match landing.status {
-                LandingStatus::Landed => Effect::Landed { reason },
-                LandingStatus::Conflict => Effect::Conflict {
-                    reason: format!("Work that landed first also changed {}.", some_of(landing.files)),
-                },
-                LandingStatus::CheckFailed => {
-                    Effect::SentBack { reason: format!("Once merged, {}", landing.output.unwrap_or_default()) }
+        let mut request = self.request()?.because(&reason);
+        request
+            .by
+            .metadata
+            .extend(self.order.persona.iter().map(|id| ("review.reviewer_id".to_owned(), id.to_string())));
+        if decision == Decision::Rework {
+            task::send_back(&request)?;
+            self.effect = Some(Effect::SentBack { reason });
+            return Ok(());
+        }
+        self.effect = Some(match landing::pass(&request)?.outcome {
+            landing::Outcome::Landed { kept, .. } => {
+                kept.into_iter().for_each(|kept| self.cx.warn(kept));
+                Effect::Landed { reason }
+            }
+            landing::Outcome::SentBack(failure) => match failure.cause {
+                LandingFailure::Conflict(files) => {
+                    Effect::Conflict { reason: format!("Work that landed first also changed {}.", some_of(files)) }
                 }
+                LandingFailure::CheckFailed(output) => Effect::SentBack { reason: format!("Once merged, {output}") },
             },
+            landing::Outcome::Refused { error, .. } => return Err(error),
         });
         Ok(())
     }
 }
 
 /// The task's worktree, if it is its own and holds exactly `commit`.
-fn pristine_worktree(repo: &Repo, task: &Task, commit: &str) -> Option<Repo> {
+fn pristine_worktree(repo: &Repo, task: &Task, commit: &CommitId) -> Option<Repo> {
     let (checkout, worktree) = workspace::open_worktree(repo, task).ok()?;
-    let is_pristine = worktree.head().ok()?.commit? == commit && worktree.dirty_files().ok()?.is_empty();
+    let is_pristine = worktree.head().ok()?.commit? == *commit && worktree.dirty_files().ok()?.is_empty();
     (is_pristine && !checkout.is_shared()).then_some(worktree)
 }
 
@@ -99,9 +108,9 @@ pub(super) fn scratch_path(namespace: &Namespace, repo: &Repo, attempt: &Attempt
 
 /// Moves what a reviewer did in the task's worktree to a ref, or the next worker would hand it in as its own.
 pub(super) fn set_changes_aside(cx: &Context, namespace: &Namespace, attempt: &Attempt) -> Result<()> {
-    let repo = workspace::repo(namespace)?;
+    let repo = project::repo(cx, namespace)?;
     // Not even Ctrl-C may skip this.
-    let _turn = workspace::lock_task(&cx.for_call(Default::default()), &repo, &namespace.id, &attempt.task_id)?;
+    let _turn = CheckoutLock::wait_for(&cx.for_call(Default::default()), &repo, &namespace.id, &attempt.task_id)?;
     let task = cx.store.read(|db| db.task(&namespace.id, &attempt.task_id))?;
     let (Some(checkout), Some(review)) = (&task.work.checkout, &task.work.review) else { return Ok(()) };
     let is_in_new_hands = task.state == State::Executing
@@ -110,7 +119,7 @@ pub(super) fn set_changes_aside(cx: &Context, namespace: &Namespace, attempt: &A
         return Ok(());
     }
     let keep_as = format!("refs/agentflow/set-aside/{}", git::safe_name(&task.id, &[&attempt.agent_id]));
-    if Repo::open(&checkout.worktree_path)?.set_aside(&checkout.task_branch, &review.commit, &keep_as)? {
+    if Repo::open(&checkout.worktree_path)?.set_aside(checkout.working_branch(), &review.commit, &keep_as)? {
         cx.warn(format!("The worktree of {} changed during its review. The changes were moved to {keep_as}.", task.id));
     }
     Ok(())

@@ -7,7 +7,8 @@ use crate::config::{self, ProjectConfig};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::model::text::some_of;
-use crate::ops::{Context, trust};
+use crate::ops::Context;
+use crate::ops::base::trust;
 
 /// Proof that execution and this runtime are both enabled.
 pub struct Runtime {
@@ -32,7 +33,7 @@ impl Runtime {
 
 /// The runtime of that name, or else the only one that is enabled. A refusal says what is missing.
 pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Runtime> {
-    let config = trust::in_force(cx, &cx.store.read(|db| db.namespace(ns))?)?.config;
+    let config = trust::in_force(cx, &cx.store.read(|db| db.namespace(ns))?)?;
     let (name, entry) = choose(&config, name)?;
     let checks = config.review.checks.iter().filter_map(|check| config.operations.get(check));
     Ok(Runtime {

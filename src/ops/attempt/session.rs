@@ -8,14 +8,17 @@ use super::{Attempt, Outcome, Runtime, instructions, log_path};
 use crate::agents::{Launch, Report, Trouble, Verdict};
 use crate::error::{Code, Error, Result};
 use crate::model::attempt::last_failure;
+use crate::model::task::Change;
 use crate::model::text::clip;
 use crate::model::workflow::secrets::redact;
 use crate::model::{
-    DeclaredRoute, Namespace, NamespaceId, Role, Task, TaskId, Timestamp, Transition, WorkerId, random_id,
+    CommitId, DeclaredRoute, Namespace, NamespaceId, Role, Task, TaskId, Timestamp, Transition, WorkerId, random_id,
 };
-use crate::ops::task::{self, Claim, ClaimArgs, ClaimRole, TransitionArgs};
-use crate::ops::workflow::gate;
-use crate::ops::{Context, operation, worker};
+use crate::ops::Context;
+use crate::ops::base::change;
+use crate::ops::base::stop::guard_not_stopped;
+use crate::ops::task::{self, Claim, ClaimArgs, ClaimRole, Move, PromptArgs};
+use crate::ops::workspace::operation;
 use crate::process::{self, End, Group};
 use crate::store::Db;
 
@@ -75,10 +78,10 @@ impl<'a> Session<'a> {
     /// Claims the task. `go_on` is asked several times a second while the agent runs.
     pub fn begin(cx: &'a Context, order: Order<'a>, go_on: &'a dyn Fn() -> bool) -> Result<Self> {
         let (ns, id) = (&order.namespace_id, &order.task_id);
-        let agent_id = random_id(&format!("{}-", order.role))?;
+        let agent_id = random_id(&format!("{}-", order.role))?.into();
         // The record comes first, so that a crash never leaves a claim that nothing explains.
         let (namespace, route, earlier, unapplied, attempt) = cx.store.write(|tx| {
-            gate::guard_not_stopped(tx)?;
+            guard_not_stopped(tx)?;
             let (route, earlier) = (route(tx, &order)?, tx.attempts(ns, id)?);
             let unapplied = unapplied(tx, &earlier, order.role)?;
             let mut attempt = Attempt {
@@ -126,7 +129,7 @@ impl<'a> Session<'a> {
         if self.cx.call.shutting_down() || !(self.go_on)() {
             return Err(Error::new(Code::Stopped, "It was interrupted.", "Run the same command to go on."));
         }
-        self.cx.store.read(gate::guard_not_stopped)
+        self.cx.store.read(guard_not_stopped)
     }
 
     /// Runs the agent in `dir` to its end. Anything but a clean end is an error.
@@ -187,7 +190,7 @@ impl<'a> Session<'a> {
             ("AGENTFLOW_NAMESPACE_ID", task.namespace_id.to_string()),
             ("AGENTFLOW_DAG_ID", task.dag_id.to_string()),
             ("AGENTFLOW_TASK_ID", task.id.to_string()),
-            ("AGENTFLOW_AGENT_ID", attempt.agent_id.clone()),
+            ("AGENTFLOW_AGENT_ID", attempt.agent_id.to_string()),
             ("AGENTFLOW_PROVIDER", self.provider.clone()),
             ("AGENTFLOW_MODEL", attempt.model.clone()),
             ("AGENTFLOW_SLOT", operation::slot(self.cx, dir)?.to_string()),
@@ -213,14 +216,11 @@ impl<'a> Session<'a> {
             return self.cx.store.read(current).map(drop);
         }
         *last_beat = Instant::now();
-        self.cx.store.write(|tx| {
-            let mut task = current(tx)?;
-            match &mut task.work.review_claim {
-                Some(claim) => claim.seen_at = Timestamp::now(),
-                None => task.work.seen_at = Some(Timestamp::now()),
-            }
-            tx.save_task(&task)
+        let (ns, id) = (&self.task.namespace_id, &self.task.id);
+        change::decide_and_apply(self.cx, ns, id, &self.cx.author(""), |db, _| {
+            current(db).map(|_| Some(Change::SignOfLife))
         })
+        .map(drop)
     }
 
     pub(super) fn fail(&mut self, outcome: Outcome, why: &str) -> Error {
@@ -230,14 +230,14 @@ impl<'a> Session<'a> {
     }
 
     /// Records what the agent delivered, so that it need not run again if we are cut short.
-    pub(super) fn note_delivery(&mut self, commit: String) -> Result<()> {
+    pub(super) fn note_delivery(&mut self, commit: CommitId) -> Result<()> {
         self.attempt.commit = Some(commit);
         self.cx.store.write(|tx| tx.save_attempt(&self.attempt))
     }
 
-    pub(super) fn transition_args(&self, transition: Transition) -> TransitionArgs {
-        let args = TransitionArgs::new(&self.task.namespace_id, &self.task.id, transition);
-        TransitionArgs { agent_id: self.attempt.agent_id.clone(), brief: true, ..args }
+    /// A move in the agent's name.
+    pub(super) fn request(&self) -> Result<Move<'a>> {
+        Ok(Move::new(self.cx, &self.task.namespace_id, &self.task.id)?.by_agent(Some(self.attempt.agent_id.clone())))
     }
 
     /// Records the end, given how the steps went, and frees the task unless it has moved on.
@@ -315,7 +315,7 @@ fn claim(cx: &Context, order: &Order, attempt: &Attempt) -> Result<(Task, String
     let args = ClaimArgs {
         namespace_id: ns.clone(),
         task_id: id.clone(),
-        agent_id: attempt.agent_id.clone(),
+        agent_id: attempt.agent_id.to_string(),
         role: Some(if as_reviewer { ClaimRole::Reviewer } else { ClaimRole::Worker }),
         spawned: true,
         ..ClaimArgs::default()
@@ -331,7 +331,6 @@ fn claim(cx: &Context, order: &Order, attempt: &Attempt) -> Result<(Task, String
         return Ok((task, briefing));
     };
     let (namespace_id, task_id, title) = (ns.clone(), id.clone(), String::new());
-    let prompt =
-        worker::prompt(cx, worker::PromptArgs { namespace_id, worker_id: persona, task_id, title, as_reviewer })?;
+    let prompt = task::prompt(cx, PromptArgs { namespace_id, worker_id: persona, task_id, title, as_reviewer })?;
     Ok((task, format!("{}\n\n{briefing}", prompt.prompt)))
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::{Attempt, DEFAULT_TIME_LIMIT, Effect, Order, Outcome, Runtime, Session, end_survivor, instructions};
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+
 use crate::model::text::{clip, some_of};
-use crate::model::{NamespaceId, Role, State, TaskId, Transition, WorkerId};
-use crate::ops::task::{self, TransitionArgs};
+use crate::model::{NamespaceId, Role, State, TaskId, WorkerId};
+use crate::ops::base::project;
+use crate::ops::task::{self, Handover};
 use crate::ops::{Context, workspace};
 use crate::process::tail;
 
@@ -28,7 +29,7 @@ pub fn work(cx: &Context, work: Work, go_on: &dyn Fn() -> bool) -> Result<Attemp
     let (task, mut earlier) =
         cx.store.read(|db| Ok((db.task(&namespace_id, &task_id)?, db.attempts(&namespace_id, &task_id)?)))?;
     if let Some(review) = task.work.review.filter(|_| task.state == State::ReviewPending)
-        && let Some(at) = earlier.iter().position(|attempt| attempt.agent_id == review.submitted_by)
+        && let Some(at) = earlier.iter().position(|attempt| Some(&attempt.agent_id) == review.submitted_by.as_ref())
     {
         return Ok(earlier.swap_remove(at));
     }
@@ -51,9 +52,8 @@ pub fn work(cx: &Context, work: Work, go_on: &dyn Fn() -> bool) -> Result<Attemp
 impl Session<'_> {
     /// Runs the worker, and returns its last words as a diary entry.
     pub fn implement(&mut self) -> Result<String> {
-        let checkout = self.task.work.checkout.clone().unwrap_or_default();
         // The agent may have left it on another branch, which is the commit's to refuse.
-        let worktree = Repo::open(&checkout.worktree_path)?;
+        let (_, worktree) = workspace::find_worktree(&project::repo(self.cx, &self.namespace)?, &self.task)?;
         let head = worktree.head()?.commit;
         let is_unchanged = || Ok::<_, Error>(worktree.head()?.commit == head && worktree.dirty_files()?.is_empty());
         self.attempt.summary = match self.unapplied.take().filter(|earlier| earlier.commit == head) {
@@ -75,26 +75,20 @@ impl Session<'_> {
 
     pub fn commit_changes(&mut self) -> Result<()> {
         self.guard_not_failed()?;
-        let (cx, task) = (self.cx, &self.task);
-        let repo = workspace::repo(&self.namespace)?;
-        let _turn = workspace::lock_task(cx, &repo, &task.namespace_id, &task.id)?;
-        let step = task::Move::on_behalf(cx, &self.namespace, self.transition_args(Transition::Submit));
-        step.guard(&step.task()?)?;
-
-        let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
+        let (task, repo) = (&self.task, project::repo(self.cx, &self.namespace)?);
+        let (_, worktree) = workspace::find_worktree(&repo, task)?;
         let title = task.title.split_whitespace().collect::<Vec<_>>().join(" ");
         let subject = match (worktree.merging(), task.review_cycle) {
             (true, _) => "Resolve conflicts",
             (false, 0) => &clip(&title, 200),
             (false, _) => "Address the review",
         };
-        worktree.commit_all(&format!("task={}: {subject}", task.id))?;
-        let head = worktree.head()?.commit.unwrap_or_default();
-
+        let message = format!("task={}: {subject}", task.id);
+        let (checkout, _, head) = task::commit_work(&self.request()?, &repo, Some(&message))?;
         // The commit above refuses markers, but an agent may have made its own.
         let base = repo.branch_tip(&checkout.branch)?.map(|tip| repo.merge_base(&tip, &head)).transpose()?.flatten();
         let diff = base.filter(|_| !task.work.merges_base).map(|base| repo.diff(&base, &head, None));
-        let diff = diff.unwrap_or_else(|| repo.diff(&checkout.head_sha, &head, None))?;
+        let diff = diff.unwrap_or_else(|| repo.diff(checkout.head_sha.as_ref().unwrap_or(&head), &head, None))?;
         match &files_with_markers(&diff)[..] {
             [] => self.note_delivery(head),
             files => Err(Error::new(
@@ -109,8 +103,7 @@ impl Session<'_> {
     pub fn submit(&mut self, diary: Option<String>) -> Result<()> {
         self.guard_not_failed()?;
         self.guard_may_go_on()?;
-        let args = TransitionArgs { diary: diary.unwrap_or_default(), ..self.transition_args(Transition::Submit) };
-        task::transition(self.cx, args)?;
+        task::submit(&self.request()?, &Handover { diary: diary.as_deref(), commit_message: None })?;
         self.effect = Some(Effect::Submitted);
         Ok(())
     }

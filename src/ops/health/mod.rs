@@ -95,7 +95,7 @@ pub fn worktree_roots(cx: &Context, root: &Path, all: bool) -> Vec<PathBuf> {
     let (mut roots, mut adopted) = (Vec::new(), false);
     for (namespace, workdir) in known.iter().filter_map(|namespace| Some((namespace, namespace.workdir()?))) {
         let worktrees = namespace.worktree_root(workdir);
-        let here = super::namespace::resolve(cx, workdir) == root || root.starts_with(&worktrees);
+        let here = super::base::project::resolve(cx, workdir) == root || root.starts_with(&worktrees);
         adopted |= here;
         roots.extend((here || all).then_some(worktrees));
     }

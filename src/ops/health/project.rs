@@ -6,9 +6,10 @@ use super::Finding;
 use crate::error::{Code, Result};
 use crate::git::Repo;
 use crate::model::text::{call_command, shell_word};
-use crate::model::{Dag, Namespace, State, Task};
+use crate::model::{CommitId, Dag, Namespace, State, Task};
+use crate::ops::base::{project, trust};
 use crate::ops::upkeep::{self, Fate};
-use crate::ops::{Context, trust, workspace};
+use crate::ops::{Context, workspace};
 
 pub fn check(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
     let subject = format!("project {}", namespace.id);
@@ -21,7 +22,7 @@ pub fn check(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
             .flat_map(|found| found.unwrap_or_else(|error| vec![Finding::failed(&subject, error)]))
             .collect()
     };
-    let mut findings: Vec<Finding> = workspace::repo(namespace).map_or_else(
+    let mut findings: Vec<Finding> = project::repo(cx, namespace).map_or_else(
         |error| {
             let forget = call("namespace_delete", json!({ "namespace_id": namespace.id, "confirm": "true" }));
             vec![Finding::problem(
@@ -65,7 +66,7 @@ impl Project<'_> {
         let ns = &self.namespace.id;
         let (dags, tasks) = self.cx.store.read(|db| Ok((db.dags(ns)?, db.tasks_with_checkouts(ns)?)))?;
         let mut findings = Vec::new();
-        for dag in dags.iter().filter(|dag| dag.merged_commit.is_none()) {
+        for dag in dags.iter().filter(|dag| !dag.has_ended()) {
             let started: Vec<&Task> = tasks.iter().filter(|task| task.dag_id == dag.id).collect();
             match workspace::dag_tip(&self.repo, dag) {
                 _ if started.is_empty() => {}
@@ -76,7 +77,7 @@ impl Project<'_> {
         Ok(findings)
     }
 
-    fn task(&self, task: &Task, dag: &Dag, tip: &str) -> Option<Finding> {
+    fn task(&self, task: &Task, dag: &Dag, tip: &CommitId) -> Option<Finding> {
         let subject = format!("{}, task {}", self.subject, task.id);
         let on_task = |tool, more: &[(&str, Value)]| {
             let ids = [("namespace_id", json!(task.namespace_id)), ("task_id", json!(task.id))];

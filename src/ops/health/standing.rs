@@ -31,7 +31,7 @@ pub fn standing(cx: &Context, dir: &Path, namespace: Option<&str>, dag: Option<&
     if !cx.store.is_ready()? {
         return Ok(None);
     }
-    let id = namespace.map_or_else(|| ops::namespace::at(cx, dir), |id| Ok(Some(id.into())))?.unwrap_or_default();
+    let id = namespace.map_or_else(|| ops::base::project::at(cx, dir), |id| Ok(Some(id.into())))?.unwrap_or_default();
     let Some(namespace) = cx.store.read(|db| db.find_namespace(&id))? else { return Ok(None) };
     let running = TaskFilter { stage: Some(Stage::Running), ..TaskFilter::default() };
     let (dags, tallies, workers, running) = cx.store.read(|db| {
@@ -39,7 +39,7 @@ pub fn standing(cx: &Context, dir: &Path, namespace: Option<&str>, dag: Option<&
     })?;
     let dags = CountedDag::all(dags, &tallies);
     let chosen = dags.iter().find(|it| Some(&*it.dag.id) == dag);
-    let outlook = ops::project::outlook(cx, &namespace, &chosen.map(|it| it.dag.id.clone()).unwrap_or_default())?;
+    let outlook = ops::views::outlook(cx, &namespace, &chosen.map(|it| it.dag.id.clone()).unwrap_or_default())?;
     let is_active = |tally: &&Tally| Counts::of([*tally]).active() > 0;
     let busy: BTreeSet<&WorkerId> = tallies.iter().filter(is_active).map(|tally| &tally.worker_id).collect();
     Ok(Some(Standing {

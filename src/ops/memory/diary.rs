@@ -7,8 +7,8 @@ use crate::model::memory::{DiaryEntry, LeaderDay, LeaderEntry, LeaderNote, Worke
 use crate::model::text::clip;
 use crate::model::{NamespaceId, TaskId, Timestamp, WorkerId};
 use crate::ops::Context;
-use crate::ops::namespace::WholeListArgs;
-use crate::ops::page::{Page, PageArgs, PageWriter};
+use crate::ops::base::args::WholeListArgs;
+use crate::ops::base::page::{Page, PageArgs, PageWriter};
 
 /// A date as the caller sent it.
 #[derive(Deserialize, JsonSchema)]

@@ -7,8 +7,8 @@ use crate::error::{Code, Error, Result};
 use crate::model::memory::Doc;
 use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::namespace::WholeListArgs;
-use crate::ops::page::{Page, PageWriter};
+use crate::ops::base::args::WholeListArgs;
+use crate::ops::base::page::{Page, PageWriter};
 use crate::store::Db;
 
 #[derive(Deserialize, JsonSchema)]

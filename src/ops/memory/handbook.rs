@@ -9,8 +9,8 @@ use crate::error::{Code, Error, Result};
 use crate::model::memory::{Handbook, Knowledge, Lesson, Pitfall};
 use crate::model::{NamespaceId, Timestamp, WorkerId};
 use crate::ops::Context;
-use crate::ops::namespace::WholeListArgs;
-use crate::ops::page::Page;
+use crate::ops::base::args::WholeListArgs;
+use crate::ops::base::page::Page;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {

@@ -7,7 +7,7 @@ pub mod handbook;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::page::PageArgs;
+use super::base::page::PageArgs;
 use crate::error::{Error, Result};
 use crate::model::NamespaceId;
 use crate::model::memory::Query;

@@ -1,15 +1,16 @@
 //! One text with all that a fresh agent needs to do a task or to review it.
 
-use super::launch::required_reads;
-use super::shown_diff;
+use std::path::PathBuf;
+
+use super::diff::shown_diff;
 use crate::error::Result;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, some_of};
-use crate::model::{Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
+use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
 use crate::store::Db;
 
 const DESCRIPTION_BYTES: usize = 16_000;
-const REASON_BYTES: usize = 6_000;
+const REASON_BYTES: usize = 32_000;
 const NOTE_BYTES: usize = 600;
 const DEPENDENCIES_TOLD: usize = 12;
 const LESSONS_OF_A_KIND: usize = 3;
@@ -39,6 +40,7 @@ impl<'a> Assignment<'a> {
         let mut text = Text(self.prompt());
         text.describe(task, has_tools);
         text.list("Read first", required_reads(self.namespace, &self.dag, &self.worker));
+        text.list("Questions and answers", answers(task));
         text.list("Why it came back", reasons_it_came_back(db, task)?);
         text.section("Merge", &self.merge_advice(conflicts));
         text.list("Delivered by its dependencies", deliveries(db, task)?);
@@ -72,7 +74,7 @@ impl<'a> Assignment<'a> {
                  submitting concludes it.",
                 some_of(files)
             ),
-            None if self.task.work.needs_merge => {
+            None if self.task.work.failed_landing.is_some() => {
                 format!("Run `git merge {branch}` in your worktree, if you have not.")
             }
             None if self.task.work.merges_base => {
@@ -84,7 +86,7 @@ impl<'a> Assignment<'a> {
 }
 
 /// `agent_id` is known to a claim; a leader learns it only after spawning the agent.
-pub fn how_to_submit(task: &Task, agent_id: Option<&str>) -> String {
+pub fn how_to_submit(task: &Task, agent_id: Option<&AgentId>) -> String {
     let place = match (agent_id, &task.work.checkout) {
         (None, Some(checkout)) => checkout.worktree_path.display().to_string(),
         _ => "worktree_path".to_owned(),
@@ -97,9 +99,10 @@ pub fn how_to_submit(task: &Task, agent_id: Option<&str>) -> String {
 }
 
 pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
-    let commit = task.work.review.as_ref().map_or("", |review| &review.commit);
+    let commit = task.work.review.as_ref().map_or("", |review| &*review.commit);
     let mut text = Text(format!("Review commit {commit} against the task below. Change no files."));
     text.describe(task, has_tools);
+    text.list("Questions and answers", answers(task));
     text.list("Sent back before, because", reasons_it_came_back(db, task)?);
     if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
         text.section("The worker's own account (a claim to check)", &clip(&entry.content, 4 * NOTE_BYTES));
@@ -113,7 +116,7 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     Ok(text.0)
 }
 
-pub fn how_to_decide(task: &Task, agent_id: &str) -> String {
+pub fn how_to_decide(task: &Task, agent_id: &AgentId) -> String {
     format!(
         "\n\n## Decide\nIf it meets every criterion and you found no bug, call task_transition {{{}, transition: \
          \"pass\", brief: true}}. Otherwise give transition: \"rework\" and a reason that says what to change.",
@@ -121,8 +124,8 @@ pub fn how_to_decide(task: &Task, agent_id: &str) -> String {
     )
 }
 
-fn addressing(task: &Task, agent_id: Option<&str>) -> String {
-    let agent = agent_id.map(|id| format!(", agent_id: {id:?}")).unwrap_or_default();
+fn addressing(task: &Task, agent_id: Option<&AgentId>) -> String {
+    let agent = agent_id.map(|id| format!(", agent_id: {:?}", &**id)).unwrap_or_default();
     format!("namespace_id: {:?}, task_id: {:?}{agent}", &*task.namespace_id, &*task.id)
 }
 
@@ -154,11 +157,18 @@ impl Text {
     }
 }
 
+fn answers(task: &Task) -> impl Iterator<Item = String> {
+    task.work.answers.iter().map(|it| format!("Asked: {}\n  Answered: {}", it.question, it.answer))
+}
+
 /// The last review's reason, and that of the last reassignment if it came later.
 fn reasons_it_came_back(db: &Db, task: &Task) -> Result<Vec<String>> {
     let (mut review, mut reassignment) = (None, None);
     for event in db.history(&task.namespace_id, &task.id)? {
-        let reason = clip(&event.reason, REASON_BYTES);
+        let mut reason = clip(&event.reason, REASON_BYTES);
+        if event.reason.len() > REASON_BYTES {
+            reason += "\n[Cut here. task_history, or `agentflow show`, has the rest.]";
+        }
         match event.transition {
             Transition::Rework if reason.is_empty() => review = Some("The reviewer gave no reason.".to_owned()),
             Transition::Rework => review = Some(reason.into_owned()),
@@ -203,4 +213,17 @@ fn lessons(db: &Db, task: &Task) -> Result<Vec<String>> {
     let pitfalls =
         pitfalls.iter().map(|item| format!("Pitfall ({}): {} | Fix: {}", item.scenario, item.problem, item.solution));
     Ok(knowledge.chain(pitfalls).map(|line| clip(&line, NOTE_BYTES).into_owned()).collect())
+}
+
+/// The worker's own list, else the project's shape file; then the DAG's shape file.
+pub fn required_reads(namespace: &Namespace, dag: &Dag, worker: &Worker) -> Vec<String> {
+    let existing = |path: Option<PathBuf>| path.filter(|path| path.is_file()).map(|path| path.display().to_string());
+    let mut reads = worker.profile.required_reads.clone();
+    let dag_shape = namespace.workdir().zip(dag.shape_path()).map(|(workdir, path)| workdir.join(path));
+    let dag_shape = existing(dag_shape.map(|path| path.components().collect()));
+    reads.extend(dag_shape.filter(|path| !worker.profile.required_reads.contains(path)));
+    if reads.is_empty() {
+        reads.extend(existing(namespace.shape_file()));
+    }
+    reads
 }

@@ -7,8 +7,9 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::text::prefix;
 use crate::model::{NamespaceId, Task, TaskId};
-use crate::ops::page::{read_cursor, write_cursor};
-use crate::ops::{Context, workspace};
+use crate::ops::Context;
+use crate::ops::base::page::{read_cursor, write_cursor};
+use crate::ops::base::project;
 use crate::store::{Db, StoredDiff};
 
 const SHOWN_BYTES: usize = 24 * 1024;
@@ -47,7 +48,7 @@ pub fn whole_diff(cx: &Context, task: &Task, path: Option<&str>) -> Result<Optio
     let commit = task.work.review.as_ref().map(|review| &review.commit).filter(|_| !stored.origin.is_empty());
     Ok(Some(match (path, commit) {
         (None, _) if stored.is_whole => stored.text,
-        (_, Some(commit)) => workspace::repo(&namespace)?.diff(&stored.origin, commit, path)?,
+        (_, Some(commit)) => project::repo(cx, &namespace)?.diff(&stored.origin, commit, path)?,
         (Some(path), None) => sections_about(&stored.text, path),
         (None, None) => stored.text,
     }))

@@ -1,68 +1,72 @@
 //! Taking a task from whoever has it: rework, reassign, cancel and parking. None of them touches its work.
 
-use super::{Move, Moved, TransitionArgs};
+use super::landed::refuse_if_landed_under;
+use super::moving::Move;
 use crate::error::Result;
-use crate::model::{Metadata, NamespaceId, State, Task, TaskId, Timestamp, Transition};
-use crate::ops::workflow::gate;
-use crate::ops::{Context, landing, workspace};
-use crate::store::Tx;
+use crate::model::task::Change;
+use crate::model::{NamespaceId, State, Task, TaskId, Transition, WorkerId};
+use crate::ops::base::{change, project};
+use crate::ops::{Context, plan, workspace};
 
-pub(super) fn withdraw(step: &Move) -> Result<Moved> {
-    let Move { cx, namespace, args, .. } = step;
-    // These must work even when the repository is gone.
-    let repo = workspace::repo(namespace).ok();
-    let _turn = repo.as_ref().map(|repo| workspace::lock_task(cx, repo, &namespace.id, &args.task_id)).transpose()?;
-    if let Some(repo) = &repo {
-        landing::refuse_if_landed_locked(cx, namespace, repo, &args.task_id)?;
+pub struct Withdrawn {
+    pub task: Task,
+    /// The worktree and branch that were not removed, and why.
+    pub kept: Option<String>,
+}
+
+/// A verdict of rework, for the move's reason.
+pub fn send_back(request: &Move) -> Result<Task> {
+    withdraw(request, Transition::Rework, Change::SendBack { reviewer: request.mover.agent.clone() })
+}
+
+pub fn reassign(request: &Move, worker: Option<WorkerId>) -> Result<Task> {
+    let has_new_worker = worker.is_some();
+    let task = withdraw(request, Transition::Reassign, Change::Reassign { worker })?;
+    if has_new_worker {
+        request.cx.store.read(|db| plan::task::warn_of_unstaffed(request.cx, db, [&task]))?;
     }
-    let task = cx.store.write(|tx| {
-        let mut task = tx.task(&namespace.id, &args.task_id)?;
-        step.guard(&task)?;
-        step.apply(&mut task);
-        if let (Transition::Reassign, Some(worker)) = (args.transition, args.metadata.get("assigned_worker")) {
-            task.assigned_worker = worker.as_str().into();
-            if tx.find_worker(&namespace.id, &task.assigned_worker)?.is_none() {
-                cx.warn(format!("The task cannot start until worker_register adds the worker {worker:?}."));
-            }
-        }
-        gate::task_withdrawn(cx, tx, &task, args.transition)?;
-        step.record(tx, &mut task, args.transition, Metadata::new())?;
-        Ok(task)
-    })?;
-    let kept = repo.as_ref().filter(|_| args.transition == Transition::Cancel).and_then(|repo| {
-        let dag = cx.store.read(|db| db.dag(&namespace.id, &task.dag_id));
-        match dag.and_then(|dag| workspace::landed_tip(repo, &dag)) {
-            Ok(tip) => workspace::tidy(namespace, repo, &task, &tip),
-            Err(fault) => task.work.checkout.as_ref().map(|_| format!("Its worktree was kept. {}", fault.message)),
-        }
-    });
-    Ok(Moved { kept, ..task.into() })
+    Ok(task)
+}
+
+pub fn cancel(request: &Move) -> Result<Withdrawn> {
+    let task = withdraw(request, Transition::Cancel, Change::Cancel)?;
+    let repo = project::repo(request.cx, &request.namespace).ok();
+    let kept = repo.and_then(|repo| workspace::tidy(request.cx, &request.namespace, &repo, &task));
+    Ok(Withdrawn { task, kept })
+}
+
+/// Frees a parked, stale or stuck task, with fresh tries. One that is parked in review keeps its submission.
+#[allow(dead_code)]
+pub fn retry(request: &Move) -> Result<Task> {
+    let (cx, ns, task) = (request.cx, &request.namespace.id, request.task()?);
+    task.guard_unfinished()?;
+    let task = match task.state {
+        _ if task.parked.is_some() => free(cx, ns, &task.id)?,
+        State::Assigned | State::ReworkNeeded if task.question.is_none() => task,
+        _ => reassign(request, None)?,
+    };
+    cx.store.write(|tx| tx.stop_counting_attempts(ns, &task.id))?;
+    Ok(task)
+}
+
+fn withdraw(request: &Move, transition: Transition, change: Change) -> Result<Task> {
+    let Move { cx, namespace, task_id, by, .. } = request;
+    let lock = request.lock()?;
+    refuse_if_landed_under(cx, namespace, &lock)?;
+    cx.store.write(|tx| {
+        request.admit(&tx.task(&namespace.id, task_id)?, transition)?;
+        change::apply(tx, &lock, by, change)
+    })
 }
 
 /// Sets a task aside until a person frees it. One that is executing is taken from its agent.
 pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result<Task> {
-    cx.store.write(|tx| {
-        let (namespace, mut task) = (tx.namespace(ns)?, tx.task(ns, id)?);
-        if task.state == State::Executing {
-            let args =
-                TransitionArgs { reason: reason.to_owned(), ..TransitionArgs::new(ns, id, Transition::Reassign) };
-            Move::new(cx, &namespace, args)?.record(tx, &mut task, Transition::Reassign, Metadata::new())?;
-        }
-        set_parked(tx, task, Some(reason))
+    change::decide_and_apply(cx, ns, id, &cx.author(reason), |_, task| {
+        Ok((!task.state.is_final()).then_some(Change::Park))
     })
 }
 
-/// Lets claims take it again, in the state it has.
-pub fn unpark(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
-    cx.store.write(|tx| set_parked(tx, tx.task(ns, id)?, None))
-}
-
-fn set_parked(tx: &Tx, mut task: Task, reason: Option<&str>) -> Result<Task> {
-    if !task.state.is_final() {
-        task.parked = reason.map(str::to_owned);
-        task.work.review_claim = None;
-        task.updated_at = Timestamp::now();
-        tx.save_task(&task)?;
-    }
-    Ok(task)
+/// Lets claims take a parked task again, in the state it has.
+pub fn free(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
+    change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| Ok(task.parked.as_ref().map(|_| Change::Free)))
 }

@@ -1,162 +1,210 @@
-//! Starting a task: what it needs first, its worktree, and the `start` and `resume` transitions.
+//! Giving a task its worktree, and starting it.
+//!
+//! The guards come first, so that a refusal leaves no branch and no folder. Git and the set-up follow under the
+//! checkout's lock alone, since they can take minutes and a cancel must not wait for them. So the guards are asked
+//! again in the transaction that records the result.
 
-use super::{Move, Moved, TaskArgs, WorkerLaunch, launch};
+use super::landed::refuse_if_landed;
+use super::moving::Move;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::model::text::some_of;
-use crate::model::{Checkout, Dag, Metadata, Namespace, State, Task, TicketState, Transition};
+use crate::model::journal::Author;
+use crate::model::task::{Blocker, Change, Opening, Report, Situation, Ticket};
+use crate::model::text::command_on;
+use crate::model::{AgentId, Checkout, Dag, Namespace, Task, TaskId, Transition};
 use crate::ops::Context;
-use crate::ops::trust::{self, Purpose};
+use crate::ops::base::args::TaskArgs;
+use crate::ops::base::locks::{CheckoutLock, TaskLock};
+use crate::ops::base::trust::{self, Purpose};
+use crate::ops::base::{change, project};
+use crate::ops::situation::Survey;
 use crate::ops::workspace::{self, Prepared, Workspace};
-use crate::store::{Db, Tx};
+use crate::store::Db;
 
-pub(super) fn start(step: &Move) -> Result<Moved> {
-    let (cx, ns, id) = (step.cx, &step.args.namespace_id, &step.args.task_id);
-    let guard = |db: &Db| {
-        let task = db.task(ns, id)?;
-        step.guard(&task)?;
-        let dag = guard_startable(db, &task)?;
-        launch::guard_ticket(step, &task)?;
-        Ok((task, dag))
+/// Who is to work on the task.
+pub struct Starter {
+    /// With `None`, whoever had it goes on.
+    pub agent: Option<AgentId>,
+    pub report: Report,
+    pub uses_ticket: bool,
+}
+
+/// Why a task did not get its worktree.
+pub(super) enum Unprepared {
+    /// A guard refused: a rival was first, or the task cannot start.
+    Refused(Error),
+    /// The task is parked.
+    SetUpFailed(Error),
+    /// Git could not give this one task its worktree.
+    NoWorktree(Error),
+    /// It would be the same for any task.
+    Failed(Error),
+}
+
+impl From<Error> for Unprepared {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Unprepared> for Error {
+    fn from(unprepared: Unprepared) -> Self {
+        use Unprepared::*;
+        let (Refused(error) | SetUpFailed(error) | NoWorktree(error) | Failed(error)) = unprepared;
+        error
+    }
+}
+
+/// `start` or `resume`. `guard` is the caller's own, asked after the usual ones.
+pub fn start(
+    request: &Move,
+    transition: Transition,
+    Starter { agent, report, uses_ticket }: Starter,
+    guard: impl Fn(&Task) -> Result<()>,
+) -> Result<Task> {
+    let Move { cx, namespace, task_id, by, .. } = request;
+    refuse_if_landed(cx, namespace, &request.task()?)?;
+    let survey = Survey::take(cx, namespace)?;
+    let guard = |db: &Db, task: &Task| {
+        request.admit(task, transition)?;
+        guard_startable(cx, &survey, db, task)?;
+        guard(task)
     };
-    let (task, _) = with_worktree(cx, step.namespace, false, guard, |tx, task, checkout| {
-        // What an earlier agent reported must not pass for the new one's word.
-        if step.ticket.is_some() {
-            task.unbind();
-        }
-        step.apply(task);
-        if step.ticket.is_none() && !step.args.agent_id.is_empty() {
-            task.bind(&step.args.agent_id);
-        }
-        record_start(step, tx, task, checkout)
-    })?;
-    let worker_launch = (!step.args.brief).then(|| WorkerLaunch::new(cx, step.namespace, &task)).transpose()?;
-    Ok(Moved { worker_launch, ..task.into() })
+    let open =
+        |_: &Task, checkout| Change::Start(Box::new(Opening { transition, agent, report, checkout, uses_ticket }));
+    Preparation { cx, namespace, task_id, by, repairs: false }.run(guard, open)
 }
 
-pub(super) fn record_start(step: &Move, tx: &Tx, task: &mut Task, checkout: Checkout) -> Result<()> {
-    let mut captured: Metadata = step.ticket.iter().map(|ticket| ("launch.ticket".into(), ticket.clone())).collect();
-    checkout.render_into(&mut captured);
-    task.work.checkout = Some(checkout);
-    if let Some(ticket) = task.work.ticket.as_mut().filter(|ticket| ticket.state == TicketState::Issued) {
-        ticket.state = if step.ticket.is_some() { TicketState::Consumed } else { TicketState::Voided };
-    }
-    step.record(tx, task, step.args.transition, captured)
-}
-
-/// Makes the worktree if it is missing and refreshes the `git.*` keys. It issues no ticket and moves no state.
-pub fn enter_worktree(cx: &Context, TaskArgs { namespace_id: ns, task_id }: TaskArgs) -> Result<Task> {
-    let namespace = cx.store.read(|db| db.namespace(&ns))?;
-    let guard = |db: &Db| {
-        let task = db.task(&ns, &task_id)?;
-        let dag = guard_has_place(db, &task)?;
-        if task.work.checkout.is_none() {
-            guard_dependencies(db, &task)?;
-        }
-        Ok((task, dag))
+/// Makes the worktree of a task that could start, or has, and gives it the ticket that `issue` makes, if any.
+pub fn prepare(
+    cx: &Context,
+    args: &TaskArgs,
+    repairs: bool,
+    issue: impl FnOnce(&Task) -> Option<Ticket>,
+) -> Result<Task> {
+    let namespace = &cx.store.read(|db| db.namespace(&args.namespace_id))?;
+    let survey = Survey::take(cx, namespace)?;
+    let guard = |db: &Db, task: &Task| match task.state.is_waiting() {
+        true => guard_startable(cx, &survey, db, task),
+        false => task.guard_unfinished(),
     };
-    with_worktree(cx, &namespace, false, guard, keep_checkout).map(|(task, _)| task)
+    let preparation = Preparation { cx, namespace, task_id: &args.task_id, by: &cx.author(""), repairs };
+    preparation.run(guard, |task, checkout| Change::Prepare { checkout, ticket: issue(task) })
 }
 
-pub(super) fn keep_checkout(tx: &Tx, task: &mut Task, checkout: Checkout) -> Result<()> {
-    task.work.checkout = Some(checkout);
-    tx.save_task(task)
-}
-
-/// Guards, then git, then the record. `guard` is asked again under the task's lock and in the transaction.
-pub(super) fn with_worktree(
-    cx: &Context,
-    namespace: &Namespace,
-    repair: bool,
-    guard: impl Fn(&Db) -> Result<(Task, Dag)>,
-    record: impl FnOnce(&Tx, &mut Task, Checkout) -> Result<()>,
-) -> Result<(Task, Repo)> {
-    let (task, _) = cx.store.read(&guard)?;
-    let repo = workspace::repo(namespace)?;
-    let _turn = workspace::lock_task(cx, &repo, &namespace.id, &task.id)?;
-    with_worktree_locked(cx, namespace, &repo, repair, guard, record)
-}
-
-pub(super) fn with_worktree_locked(
-    cx: &Context,
-    namespace: &Namespace,
-    repo: &Repo,
-    repair: bool,
-    guard: impl Fn(&Db) -> Result<(Task, Dag)>,
-    record: impl FnOnce(&Tx, &mut Task, Checkout) -> Result<()>,
-) -> Result<(Task, Repo)> {
-    let (task, dag) = cx.store.read(&guard)?;
-    let config = trust::config_for(cx, namespace, Purpose::Worktree)?;
-    let workspace = Workspace { cx, repo, namespace, config: &config, dag: &dag };
-    let Prepared { checkout, worktree, setup_failure } = workspace.prepare(&task, repair)?;
-    let task = cx.store.write(|tx| {
-        let (mut task, dag_now) = guard(tx)?;
-        if (&dag_now.branch, &dag_now.base_branch) != (&dag.branch, &dag.base_branch) {
-            return Err(Error::new(Code::VersionConflict, "The DAG's branches have just changed.", "Repeat the call."));
+/// Makes the worktree if it is missing and refreshes its record. It issues no ticket and moves no state.
+pub fn enter_worktree(cx: &Context, TaskArgs { namespace_id, task_id }: TaskArgs) -> Result<Task> {
+    let namespace = &cx.store.read(|db| db.namespace(&namespace_id))?;
+    let guard = |_: &Db, task: &Task| {
+        task.guard_unfinished()?;
+        if task.work.checkout.is_none() && !task.blocked_by.is_empty() {
+            return Err(Blocker::Dependencies(task.blocked_by.clone()).refusal(&task.id));
         }
-        match &setup_failure {
-            None => record(tx, &mut task, checkout)?,
-            Some(failure) => {
-                task.parked = Some(format!("Its set-up {failure}"));
-                keep_checkout(tx, &mut task, checkout)?;
-            }
+        Ok(())
+    };
+    let preparation = Preparation { cx, namespace, task_id: &task_id, by: &cx.author(""), repairs: false };
+    preparation.run(guard, |_, checkout| Change::Place(checkout))
+}
+
+/// Refuses a waiting task that no claim would be given.
+pub(super) fn guard_startable(cx: &Context, survey: &Survey, db: &Db, task: &Task) -> Result<()> {
+    task.guard_unfinished()?;
+    match survey.situation(db, task)? {
+        // The run that holds it is the one to start it.
+        Situation::Blocked(Blocker::Held(_)) if cx.caller.run().is_some() => Ok(()),
+        Situation::Blocked(blocker) => Err(blocker.refusal(&task.id)),
+        _ => Ok(()),
+    }
+}
+
+pub(super) struct Preparation<'a> {
+    pub cx: &'a Context,
+    pub namespace: &'a Namespace,
+    pub task_id: &'a TaskId,
+    pub by: &'a Author,
+    /// Whether to set aside whatever else lies at the worktree's path.
+    pub repairs: bool,
+}
+
+impl Preparation<'_> {
+    fn run(
+        &self,
+        guard: impl Fn(&Db, &Task) -> Result<()>,
+        change: impl FnOnce(&Task, Checkout) -> Change,
+    ) -> Result<Task> {
+        self.cx.store.read(|db| self.admitted(db, &guard))?;
+        let repo = project::repo(self.cx, self.namespace)?;
+        let lock = CheckoutLock::wait_for(self.cx, &repo, &self.namespace.id, self.task_id)?;
+        Ok(self.run_under(&lock, &repo, guard, change)?.0)
+    }
+
+    /// Gives the task as `change` has left it, and its worktree.
+    pub fn run_under(
+        &self,
+        lock: &CheckoutLock,
+        repo: &Repo,
+        guard: impl Fn(&Db, &Task) -> Result<()>,
+        change: impl FnOnce(&Task, Checkout) -> Change,
+    ) -> Result<(Task, Repo), Unprepared> {
+        let Self { cx, namespace, task_id, by, repairs } = *self;
+        let (task, dag) = cx.store.read(|db| Ok(self.admitted(db, &guard)))?.map_err(Unprepared::Refused)?;
+        let config = trust::config_for(cx, namespace, Purpose::Worktree)?;
+        let workspace = Workspace { cx: &ending_on_cancel(cx, &task), repo, namespace, config: &config, dag: &dag };
+        let prepared = workspace.prepare(lock, &task, repairs);
+
+        let task_lock = TaskLock::wait_for(cx, &namespace.id, task_id)?;
+        let recorded = cx.store.write(|tx| {
+            let task = match self.admitted(tx, &guard) {
+                Ok((_, now)) if (&now.branch, &now.base_branch) != (&dag.branch, &dag.base_branch) => {
+                    let message = "The DAG's branches have just changed.";
+                    return Err(Error::new(Code::VersionConflict, message, "Repeat the call."));
+                }
+                Ok((task, _)) => task,
+                Err(refusal) => return Ok(Err(Unprepared::Refused(refusal))),
+            };
+            Ok(match prepared {
+                Ok(Prepared { checkout, worktree, setup_failure: None }) => {
+                    Ok((change::apply(tx, &task_lock, by, change(&task, checkout))?, worktree))
+                }
+                Ok(Prepared { checkout, setup_failure: Some(failure), .. }) => {
+                    let why = Author::new(by.actor.clone(), format!("Its set-up {failure}"));
+                    change::apply(tx, &task_lock, &why, Change::Place(checkout))?;
+                    change::apply(tx, &task_lock, &why, Change::Park)?;
+                    Err(Unprepared::SetUpFailed(parked_by_set_up(task_id, &failure)))
+                }
+                Err(error) => Err(Unprepared::NoWorktree(error)),
+            })
+        })?;
+        drop(task_lock);
+        if matches!(recorded, Err(Unprepared::Refused(_))) {
+            // A cancel that came meanwhile has left the worktree to us.
+            let task = cx.store.read(|db| db.task(&namespace.id, task_id))?;
+            let kept = task.state.is_final().then(|| workspace::tidy_under(cx, lock, namespace, repo, &task));
+            kept.flatten().into_iter().for_each(|kept| cx.warn(kept));
         }
-        Ok(task)
-    })?;
-    match setup_failure {
-        None => Ok((task, worktree)),
-        Some(failure) => Err(Error::new(
-            Code::CheckFailed,
-            format!("The task {:?} is parked, because its set-up {failure}", &*task.id),
-            "Mend the cause, then free the task with task_transition reassign.",
-        )),
+        recorded
+    }
+
+    fn admitted(&self, db: &Db, guard: &impl Fn(&Db, &Task) -> Result<()>) -> Result<(Task, Dag)> {
+        let task = db.task(&self.namespace.id, self.task_id)?;
+        guard(db, &task)?;
+        let dag = db.find_dag(&task.namespace_id, &task.dag_id)?.ok_or_else(|| Blocker::NoDag.refusal(&task.id))?;
+        Ok((task, dag))
     }
 }
 
-/// The task's DAG, if the task has all that a start needs.
-pub(super) fn guard_startable(db: &Db, task: &Task) -> Result<Dag> {
-    let dag = guard_has_place(db, task)?;
-    if task.assigned_worker.is_empty() {
-        let message = format!("The task {:?} has no assigned_worker.", &*task.id);
-        return Err(Error::invalid(message, "Give it a registered one with task_update {assigned_worker}."));
-    }
-    db.worker(&task.namespace_id, &task.assigned_worker)?;
-    guard_dependencies(db, task)?;
-    Ok(dag)
-}
-
-/// The task's DAG, if the task may have a worktree at all.
-pub(super) fn guard_has_place(db: &Db, task: &Task) -> Result<Dag> {
-    let refuse =
-        |why: String, hint| Error::new(Code::InvalidTransition, format!("The task {:?} {why}.", &*task.id), hint);
-    if task.state.is_final() {
-        return Err(refuse(format!("is {}, which is final", task.state), "Plan further work with task_create."));
-    }
-    db.find_dag(&task.namespace_id, &task.dag_id)?.ok_or_else(|| {
-        refuse("is in no DAG, so it has no branch to work on".into(), "Cancel it, and create a task with a dag_id.")
+/// A context whose commands end once the task has.
+fn ending_on_cancel(cx: &Context, task: &Task) -> Context {
+    let (store, ns, id) = (cx.store.clone(), task.namespace_id.clone(), task.id.clone());
+    cx.ending_when(move || {
+        store
+            .read(|db| db.task_state_and_dag(&ns, &id))
+            .is_ok_and(|found| found.is_none_or(|(state, _)| state.is_final()))
     })
 }
 
-fn guard_dependencies(db: &Db, task: &Task) -> Result<()> {
-    if task.blocked_by.is_empty() {
-        return Ok(());
-    }
-    let mut cancelled = Vec::new();
-    for id in &task.blocked_by {
-        if db.task_standing(&task.namespace_id, id)?.is_none_or(|(state, _)| state == State::Cancelled) {
-            cancelled.push(id);
-        }
-    }
-    let hint = if cancelled.is_empty() {
-        "Finish those first. task_claim without task_id takes a task that is ready.".to_owned()
-    } else {
-        format!("{} will never be done (cancelled): take it out with task_update {{depends_on}}.", some_of(cancelled))
-    };
-    let message = format!("The task {:?} waits for: {}.", &*task.id, some_of(&task.blocked_by));
-    Err(Error::new(Code::DependenciesOpen, message, hint))
-}
-
-/// The transition that starts a task in this state.
-pub(super) fn opening_move(state: State) -> Transition {
-    if state == State::ReworkNeeded { Transition::Resume } else { Transition::Start }
+fn parked_by_set_up(id: &TaskId, failure: &str) -> Error {
+    let message = format!("The task {:?} is parked, because its set-up {failure}", &**id);
+    Error::new(Code::CheckFailed, message, "Mend the cause, then free the task with task_transition reassign.")
+        .for_person(format!("Mend the cause, then run `{}`.", command_on("task retry", id, "")))
 }

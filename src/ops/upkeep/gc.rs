@@ -8,6 +8,8 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::git::{self, Repo};
 use crate::model::{Checkout, Dag, Namespace, Task, TaskId};
+use crate::ops::base::locks::BranchLock;
+use crate::ops::base::project;
 use crate::ops::{Context, workspace};
 
 #[derive(Serialize)]
@@ -46,7 +48,7 @@ struct Collector<'a> {
 pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collection> {
     git::version()?;
     let (dags, tasks) = cx.store.read(|db| Ok((db.dags(&namespace.id)?, db.tasks_with_checkouts(&namespace.id)?)))?;
-    let mut collector = Collector { namespace, repo: workspace::repo(namespace)?, dags, dry_run, found: Vec::new() };
+    let mut collector = Collector { namespace, repo: project::repo(cx, namespace)?, dags, dry_run, found: Vec::new() };
     let root = namespace.worktree_root(collector.repo.root());
     collector.task_worktrees(&tasks)?;
     collector.scratch_worktrees();
@@ -57,7 +59,7 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
             .try_for_each(|dag| workspace::forget_landed(repo, dag))?;
         repo.sweep(&root)?;
     }
-    collector.strangers(&root);
+    collector.foreign_folders(&root);
     let worktrees = collector.found;
     let total = |removed| {
         worktrees.iter().filter(|one| matches!(one.fate, Fate::Removed) == removed).map(|one| one.bytes).sum()
@@ -73,7 +75,9 @@ impl Collector<'_> {
         let mut seen = BTreeSet::new();
         for (task, checkout) in tasks.iter().filter_map(|task| Some((task, task.work.checkout.as_ref()?))) {
             let path = &checkout.worktree_path;
-            if (path.exists() || branches.contains(&*checkout.task_branch)) && seen.insert(path) {
+            if (path.exists() || checkout.task_branch.as_deref().is_some_and(|branch| branches.contains(branch)))
+                && seen.insert(path)
+            {
                 self.note(path, Some(&task.id), |this| this.settle(task, checkout));
             }
         }
@@ -90,9 +94,9 @@ impl Collector<'_> {
         let Some(dag) = self.dags.iter().find(|dag| dag.id == task.dag_id) else {
             return Ok(Some("its DAG is gone".into()));
         };
-        let (repo, path, branch) = (&self.repo, &checkout.worktree_path, &checkout.task_branch);
+        let (repo, path, branch) = (&self.repo, &checkout.worktree_path, checkout.working_branch());
         // After a squash or an accepted rewrite, only the record says that the task's own commits have landed.
-        let recorded = task.work.landed_commit.clone().filter(|commit| repo.has_commit(commit));
+        let recorded = workspace::landed_commit(task).cloned().filter(|commit| repo.has_commit(commit));
         let mut reason = None;
         for landed_on in [workspace::landed_tip(repo, dag)?].into_iter().chain(recorded) {
             reason = match self.dry_run {
@@ -109,15 +113,14 @@ impl Collector<'_> {
     /// One holds nobody's work, but its builds speed up the next check on that branch.
     fn scratch_worktrees(&mut self) {
         let targets = |dag: &Dag| [dag.branch.clone(), dag.base_branch.clone()];
-        let needed: BTreeSet<String> =
-            self.dags.iter().filter(|dag| dag.merged_commit.is_none()).flat_map(targets).collect();
+        let needed: BTreeSet<_> = self.dags.iter().filter(|dag| !dag.has_ended()).flat_map(targets).collect();
         for branch in self.dags.iter().flat_map(targets).collect::<BTreeSet<_>>() {
             let path = workspace::scratch_path(self.namespace, &self.repo, &branch);
             if !path.exists() {
                 continue;
             }
             self.note(&path, None, |this| {
-                let turn = workspace::try_lock_branch(&this.repo, &branch)?;
+                let turn = BranchLock::try_take(&this.repo, &branch)?;
                 if needed.contains(&branch) || turn.is_none() {
                     return Ok(Some(format!("landings on {branch} are checked there")));
                 }
@@ -130,7 +133,7 @@ impl Collector<'_> {
     }
 
     /// These may be another project's, or another database's, so they are only listed.
-    fn strangers(&mut self, root: &Path) {
+    fn foreign_folders(&mut self, root: &Path) {
         let known: BTreeSet<PathBuf> = self.found.iter().map(|folder| git::resolve(&folder.path)).collect();
         let entries = std::fs::read_dir(root).into_iter().flatten().flatten();
         let folders: BTreeSet<PathBuf> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();

@@ -7,9 +7,12 @@ use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Probe, Repo};
+use crate::model::task::Change;
 use crate::model::text::some_of;
 use crate::model::{Namespace, NamespaceId, Task, Timestamp};
-use crate::ops::{Context, namespace, workspace};
+use crate::ops::base::{self, change};
+use crate::ops::plan::namespace;
+use crate::ops::{Context, workspace};
 
 pub struct RelocateArgs {
     /// Needed only if the repository itself does not tell.
@@ -21,8 +24,8 @@ pub struct RelocateArgs {
 #[derive(Serialize)]
 pub struct Relocation {
     pub namespace_id: NamespaceId,
-    pub workdir: Change,
-    pub worktree_root: Change,
+    pub workdir: Moved,
+    pub worktree_root: Moved,
     pub repaired: Vec<PathBuf>,
     /// Folders that this repository has no entry for, as after a `git worktree prune`.
     pub unrepaired: Vec<PathBuf>,
@@ -31,12 +34,12 @@ pub struct Relocation {
 }
 
 #[derive(Serialize)]
-pub struct Change {
+pub struct Moved {
     pub from: PathBuf,
     pub to: PathBuf,
 }
 
-impl Change {
+impl Moved {
     /// Where `path` is now, if it lay under `from`.
     fn carry(&self, path: &Path) -> Option<PathBuf> {
         Some(self.to.components().chain(path.strip_prefix(&self.from).ok()?.components()).collect())
@@ -54,13 +57,13 @@ pub fn relocate(cx: &Context, args: RelocateArgs) -> Result<Relocation> {
         let message = format!("{} has none of the commits of the project {:?}.", repo.root().display(), &*project.id);
         return Err(Error::invalid(message, "Run `agentflow relocate` in that project's own repository."));
     }
-    let workdir = Change { from: project.workdir().unwrap_or(repo.root()).to_owned(), to: repo.root().to_owned() };
+    let workdir = Moved { from: project.workdir().unwrap_or(repo.root()).to_owned(), to: repo.root().to_owned() };
     let old_root = project.worktree_root(&workdir.from);
     let new_root = match args.worktree_root {
-        Some(given) => namespace::resolve(cx, &given),
+        Some(given) => base::project::resolve(cx, &given),
         None => find_worktree_root(&workdir, &old_root, &tasks),
     };
-    let worktree_root = Change { from: old_root, to: new_root };
+    let worktree_root = Moved { from: old_root, to: new_root };
     let mut moved = project.clone();
     for (key, change) in [(Namespace::WORKDIR, &workdir), (Namespace::WORKTREE_ROOT, &worktree_root)] {
         moved.metadata.insert(key.into(), change.to.display().to_string());
@@ -88,18 +91,21 @@ pub fn relocate(cx: &Context, args: RelocateArgs) -> Result<Relocation> {
 
 /// Gives the worktrees of unfinished tasks that are not at their new place.
 fn record(cx: &Context, moved: Namespace, new_place: &impl Fn(&Path) -> PathBuf) -> Result<Vec<PathBuf>> {
-    cx.store.write(|tx| {
-        namespace::guard_workdir(cx, tx, &moved)?;
-        let mut missing = Vec::new();
-        for mut task in tx.tasks_with_checkouts(&moved.id)? {
-            let Some(checkout) = &mut task.work.checkout else { continue };
+    let mut missing = Vec::new();
+    for task in cx.store.read(|db| db.tasks_with_checkouts(&moved.id))? {
+        change::decide_and_apply(cx, &moved.id, &task.id, &cx.author(""), |_, task| {
+            let Some(mut checkout) = task.work.checkout.clone() else { return Ok(None) };
             checkout.worktree_path = new_place(&checkout.worktree_path);
             checkout.repo_path = moved.workdir().unwrap_or(&checkout.repo_path).to_owned();
             if !task.state.is_final() && !checkout.worktree_path.exists() {
                 missing.push(checkout.worktree_path.clone());
             }
-            tx.save_task(&task)?;
-        }
+            Ok(Some(Change::Place(checkout)))
+        })?;
+    }
+    // Last, so that a repeat after a crash still knows where the paths led.
+    cx.store.write(|tx| {
+        namespace::guard_workdir(cx, tx, &moved)?;
         if tx.namespace(&moved.id)?.metadata != moved.metadata {
             tx.save_namespace(&Namespace { updated_at: Timestamp::now(), ..moved })?;
         }
@@ -123,7 +129,7 @@ fn identify(cx: &Context, repo: &Repo) -> Result<Namespace> {
         let Some(workdir) = project.workdir() else { continue };
         if git::resolve(workdir) == repo.root() {
             return Ok(project);
-        } else if workspace::repo(&project).is_err() {
+        } else if base::project::repo(cx, &project).is_err() {
             let tasks = cx.store.read(|db| db.tasks_with_checkouts(&project.id))?;
             let (kinship, same_name) = (kinship(repo, &tasks), workdir.file_name() == repo.root().file_name());
             if kinship != Some(false) {
@@ -152,9 +158,9 @@ fn identify(cx: &Context, repo: &Repo) -> Result<Namespace> {
 fn kinship(repo: &Repo, tasks: &[Task]) -> Option<bool> {
     /// Each miss costs a call to git.
     const MOST_TRIED: usize = 50;
-    let starts = tasks.iter().filter_map(|task| Some(&task.work.checkout.as_ref()?.head_sha));
+    let starts = tasks.iter().filter_map(|task| task.work.checkout.as_ref()?.head_sha.as_ref());
     let landings = tasks.iter().rev().filter_map(|task| task.work.landed_commit.as_ref());
-    let mut commits = starts.take(MOST_TRIED).chain(landings.take(MOST_TRIED)).filter(|id| !id.is_empty()).peekable();
+    let mut commits = starts.take(MOST_TRIED).chain(landings.take(MOST_TRIED)).peekable();
     commits.peek().is_some().then(|| commits.any(|id| repo.has_commit(id)))
 }
 
@@ -163,9 +169,9 @@ fn worktrees(tasks: &[Task]) -> impl Iterator<Item = &Path> {
 }
 
 /// The folder of worktrees may have moved with the repository, been renamed to match it, or stayed behind.
-fn find_worktree_root(workdir: &Change, old: &Path, tasks: &[Task]) -> PathBuf {
+fn find_worktree_root(workdir: &Moved, old: &Path, tasks: &[Task]) -> PathBuf {
     let mut together = workdir.from.ancestors().zip(workdir.to.ancestors());
-    let carried = together.find_map(|(from, to)| Change { from: from.into(), to: to.into() }.carry(old));
+    let carried = together.find_map(|(from, to)| Moved { from: from.into(), to: to.into() }.carry(old));
     let usual = Namespace::default_worktree_root(&workdir.to);
     let holds_one = |root: &Path| worktrees(tasks).filter_map(Path::file_name).any(|name| root.join(name).exists());
     let found = carried.iter().map(PathBuf::as_path).chain([&*usual, old]).find(|root| holds_one(root));

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::perform::{self, Job};
+use super::job::Job;
 use crate::error::Result;
 use crate::model::workflow::{Ending, Failure, Header, Kind, Node, Run, secrets};
 use crate::model::{State, WorkerId, text};
 use crate::ops::Context;
 use crate::ops::attempt::{self, Outcome, Runtime, Work};
+use crate::ops::task::{self, Move};
 
 const SUMMARY_BYTES: usize = 16 << 10;
 
@@ -18,12 +19,13 @@ const SUMMARY_BYTES: usize = 16 << 10;
 pub(super) fn missing(cx: &Context, run: &Run) -> BTreeMap<usize, String> {
     let ahead = run.steps_where(|step| step.state.is_open()).into_iter();
     let agents = ahead.map(|at| (at, &run.workflow.nodes()[at])).filter(|(_, node)| node.is_agent());
-    let lacks =
-        |(at, node)| means(cx, &run.header, node).err().map(|lack| (at, format!("{} {}", lack.message, lack.hint)));
+    let lacks = |(at, node)| {
+        worker_and_runtime(cx, &run.header, node).err().map(|lack| (at, format!("{} {}", lack.message, lack.hint)))
+    };
     agents.filter_map(lacks).collect()
 }
 
-fn means(cx: &Context, run: &Header, node: &Node) -> Result<(WorkerId, Runtime)> {
+fn worker_and_runtime(cx: &Context, run: &Header, node: &Node) -> Result<(WorkerId, Runtime)> {
     let (worker, runtime) = match &node.kind {
         Kind::Agent { agent_id, runtime } => (agent_id.as_deref(), runtime.as_deref()),
         _ => (None, None),
@@ -37,13 +39,13 @@ fn means(cx: &Context, run: &Header, node: &Node) -> Result<(WorkerId, Runtime)>
 }
 
 pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
-    let (worker_id, runtime) = means(cx, &job.run, &job.node)?;
+    let (worker_id, runtime) = worker_and_runtime(cx, &job.run, &job.node)?;
     let task = job.task(cx)?;
     match task.state {
         State::ReviewPending if job.resumes => {}
         State::ReviewPending => {
             let reason = format!("The workflow step {:?} takes it up again.", job.node.node_id);
-            perform::rework(cx, &job.run, &task.id, &reason)?;
+            task::send_back(&Move::new(cx, &task.namespace_id, &task.id)?.because(reason))?;
         }
         State::Done => return Ok(Ending::Succeeded(json!({"summary": "The task had landed already."}))),
         _ => {}

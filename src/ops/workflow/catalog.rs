@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::model::workflow::{self, Command, SAFE_DEFAULT, Workflow};
 use crate::model::{Namespace, NamespaceId, text};
 use crate::ops::Context;
-use crate::ops::trust;
+use crate::ops::base::trust;
 use crate::store::workflow::Revision;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -54,7 +54,7 @@ fn registry(cx: &Context, namespace: &Namespace, workflow_id: &str) -> Result<Pr
     let file = text.and_then(|text| ProjectConfig::parse(&text).ok()).filter(|file| {
         [&file.workflows.on_submit, &file.workflows.on_merge].iter().any(|name| name.as_deref() == Some(workflow_id))
     });
-    file.map_or_else(|| Ok(trust::in_force(cx, namespace)?.config), Ok)
+    file.map_or_else(|| Ok(ProjectConfig::clone(&*trust::in_force(cx, namespace)?)), Ok)
 }
 
 fn check_operations(workflow: &Workflow, config: &ProjectConfig, warnings: &mut Vec<String>) -> Result<()> {

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::perform::Job;
+use super::job::Job;
 use crate::error::{Error, Result};
 use crate::git::Repo;
+use crate::model::CommitId;
 use crate::model::workflow::{Ending, Failure, MAX_PAYLOAD_BYTES, secrets};
-use crate::ops::operation::{self, Site};
-use crate::ops::{Context, workspace};
+use crate::ops::Context;
+use crate::ops::base::project;
+use crate::ops::workspace::{Site, operation};
 use crate::process::{self, End, Group, Outcome};
 
 const KEPT_STDERR_BYTES: usize = 8 << 10;
@@ -24,7 +26,7 @@ pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
     let ran_on = clean_head(&site).filter(|head| Some(head) == job.commit.as_ref());
     let mut command = operation::command(cx, &job.config, name, &site)?;
     command.env.push(("AGENTFLOW_RUN_ID".into(), job.run.run_id.clone()));
-    command.env.push(("AGENTFLOW_COMMIT".into(), job.commit.clone().unwrap_or_default()));
+    command.env.push(("AGENTFLOW_COMMIT".into(), job.commit.as_deref().unwrap_or_default().to_owned()));
     command.timeout = command.timeout.min(job.node.timeout_seconds.map_or(Duration::MAX, Duration::from_secs));
 
     let record = |group: &Group| cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, Some(group)));
@@ -42,21 +44,21 @@ fn site(cx: &Context, job: &Job) -> Result<Site> {
         namespace_id: ns.clone(),
         dag_id,
         task_id: job.run.task_id.clone().unwrap_or_default(),
-        branch: dag.map(|dag| dag.branch).unwrap_or_default(),
+        branch: dag.map(|dag| dag.branch),
         dir: match worktree.filter(|path| path.is_dir()) {
             Some(path) => path,
-            None => workspace::repo(&namespace)?.root().to_owned(),
+            None => project::repo(cx, &namespace)?.root().to_owned(),
         },
     })
 }
 
 /// The commit that the folder's files are exactly, if any.
-fn clean_head(site: &Site) -> Option<String> {
+fn clean_head(site: &Site) -> Option<CommitId> {
     let checkout = Repo::open(&site.dir).ok()?;
     checkout.head().ok()?.commit.filter(|_| checkout.dirty_files().is_ok_and(|files| files.is_empty()))
 }
 
-fn ending(name: &str, outcome: Outcome, ran_on: Option<String>) -> Ending {
+fn ending(name: &str, outcome: Outcome, ran_on: Option<CommitId>) -> Ending {
     // Each is redacted before it is cut, so that no cut leaves half a credential unrecognised.
     let redacted_tail =
         |text: &str, bytes| process::tail(&secrets::redact(process::tail(text, 4 * bytes)), bytes).to_owned();

@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::args::RunArgs;
 use super::drive::drive;
+use super::liveness;
 use super::tracked::Tracked;
 use super::view::{self, RunLine, RunView};
-use super::{RunArgs, liveness};
 use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::model::workflow::{Kind, Run, StepState};

@@ -1,13 +1,15 @@
 //! A person approves or denies a step. No tool leads here.
 
+use super::args::RunArgs;
 use super::drive::drive;
+use super::liveness;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
-use super::{RunArgs, liveness, perform};
 use crate::error::{Code, Error, Result};
 use crate::model::workflow::{Answer, Decision, Failure, Run};
 use crate::model::{NamespaceId, State};
 use crate::ops::Context;
+use crate::ops::task::{self, Move};
 
 const MAX_COMMENT_BYTES: usize = 32 << 10;
 
@@ -76,6 +78,6 @@ fn send_back(cx: &Context, run: &Run, at: usize) -> Result<bool> {
         return Ok(false);
     }
     let reason = decision.comment.as_deref().unwrap_or("A person rejected it in review, with no comment.");
-    perform::rework(cx, &run.header, task_id, reason)?;
+    task::send_back(&Move::new(&cx.as_person(), ns, task_id)?.because(reason))?;
     Ok(true)
 }

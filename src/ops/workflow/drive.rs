@@ -8,12 +8,15 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
-use super::perform::{self, Job};
+use super::args::RunArgs;
+use super::job::Job;
+use super::perform;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
-use super::{RunArgs, liveness, trigger};
+use super::{liveness, required};
 use crate::error::{Error, Result};
 use crate::git::Lock;
+use crate::model::journal::Actor;
 use crate::model::workflow::{Awaiting, Ending, Run, StepState};
 use crate::model::{DagId, NamespaceId, Timestamp};
 use crate::ops::{Call, Caller, Context, Listener};
@@ -54,7 +57,12 @@ pub(super) fn drive(tracked: &mut Tracked) -> Result<()> {
         thread::scope(|scope| work_until_idle(tracked, scope))?;
         tracked.require_free()?;
     }
-    trigger::after_run(cx, &tracked.run);
+    let follow = |next: RunArgs| {
+        cx.warn(format!("The task's on_submit workflow follows, as run {}.", next.run_id));
+        advance(cx, next).map(drop)
+    };
+    let followed = required::run_after(cx, &tracked.run).and_then(|next| next.map_or(Ok(()), follow));
+    followed.unwrap_or_else(|error| cx.warn_of(&error));
     Ok(())
 }
 
@@ -108,17 +116,17 @@ fn start<'scope>(
         let Ok(trusted) = trusted else { return Ok(None) };
         run.finish(at, run.steps[at].attempts, Ending::Interrupted);
         run.settle(facts);
-        Ok(run.startable().contains(&at).then(|| Job::begin(run, at, facts, &trusted.config)))
+        Ok(run.startable().contains(&at).then(|| Job::begin(run, at, facts, trusted)))
     })?;
     let Some(job) = job else { return Ok(None) };
     let listener = Arc::new(StepListener { halted: AtomicBool::new(false), parent: cx.call.clone() });
     let mut cx = cx.clone();
     // The run acts on a person's word, whatever role the server that happens to advance it is limited to.
-    cx.caller = Caller { role: None, run: Some(args.run_id) };
+    cx.caller = Caller { role: None, actor: Actor::Run(args.run_id) };
     cx.call = Call { max_reply: None, listener: Some(listener.clone()) };
     let endings = endings.clone();
     scope.spawn(move || {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| job.perform(&cx)));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| perform::perform(&cx, &job)));
         let ending = outcome.unwrap_or_else(|_| perform::ending_for(&cx, &Error::internal("The step panicked.")));
         endings.send((at, ending)).ok();
     });

@@ -3,15 +3,16 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::RunArgs;
+use super::args::RunArgs;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
 use crate::config::{Operation, ProjectConfig};
 use crate::error::Result;
 use crate::git::FileChange;
 use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, StepState, Subject, secrets};
-use crate::model::{DagId, State, TaskId, Timestamp};
-use crate::ops::{Context, trust, workspace};
+use crate::model::{BranchName, CommitId, DagId, State, TaskId, Timestamp};
+use crate::ops::Context;
+use crate::ops::base::{project, trust};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evidence {
@@ -20,7 +21,7 @@ pub struct Evidence {
     pub task: Option<TaskFacts>,
     pub dag: Option<DagFacts>,
     /// The commit that would land.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// What `files` is measured against.
     pub base: Option<String>,
     pub files: Vec<FileChange>,
@@ -39,8 +40,8 @@ pub struct TaskFacts {
 pub struct DagFacts {
     pub dag_id: DagId,
     pub title: String,
-    pub branch: String,
-    pub base_branch: String,
+    pub branch: BranchName,
+    pub base_branch: BranchName,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -70,13 +71,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
     let (namespace, task, dag, mut payloads, config) = cx.store.read(|db| {
         let task = run.header.task_id.as_ref().map(|id| db.task(ns, id)).transpose()?;
         let dag = run.header.dag_id.as_ref().map(|id| db.find_dag(ns, id)).transpose()?.flatten();
-        Ok((
-            db.namespace(ns)?,
-            task,
-            dag,
-            db.run_payloads(&db.run_row(ns, &args.run_id)?)?,
-            trust::stored(db, ns)?.config,
-        ))
+        Ok((db.namespace(ns)?, task, dag, db.run_payloads(&db.run_row(ns, &args.run_id)?)?, trust::stored(db, ns)?))
     })?;
 
     let input = payloads.remove(&run.header.input_hash).and_then(|text| serde_json::from_str(&text).ok());
@@ -101,13 +96,13 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         checks: Vec::new(),
         questions: questions(&tracked, &config),
     };
-    let repo = workspace::repo(&namespace).ok();
+    let repo = project::repo(cx, &namespace).ok();
     if let (Some(repo), Some(commit)) = (repo, evidence.commit.clone())
         && repo.has_commit(&commit)
     {
         evidence.base = match (subject, &task, &evidence.dag) {
             (Subject::Dag, _, Some(dag)) => match repo.branch_tip(&dag.base_branch)? {
-                Some(base) => repo.merge_base(&base, &commit)?,
+                Some(base) => repo.merge_base(&base, &commit)?.map(|base| base.to_string()),
                 None => None,
             },
             (_, Some(task), _) => {
@@ -131,7 +126,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
 }
 
 /// Of the first open question, else of the furthest step that met a commit.
-fn commit_in_question(Tracked { run, facts, .. }: &Tracked) -> (Subject, Option<String>) {
+fn commit_in_question(Tracked { run, facts, .. }: &Tracked) -> (Subject, Option<CommitId>) {
     let subjects = run.subjects();
     if let Some(&at) = run.steps_where(|step| step.question().is_some()).first() {
         return (subjects[at], facts.commit(subjects[at]));

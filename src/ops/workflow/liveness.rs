@@ -1,25 +1,15 @@
 //! Whether a step recorded as running really is. Its process holds a file lock, which dies with it.
 
-use std::path::PathBuf;
-
-use super::RunArgs;
+use super::args::RunArgs;
 use crate::error::Result;
 use crate::git::Lock;
 use crate::model::workflow::{Run, StepState};
+use crate::ops::base::locks;
 use crate::ops::{Context, attempt};
-use crate::store::Location;
 
 /// The right to work on a step, unless a live process has it.
 pub(super) fn claim(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Option<Lock>> {
-    Lock::try_acquire(&lock_folder(cx), &format!("{}\n{}\n{node_id}", run.namespace_id, run.run_id))
-}
-
-/// Beside the database, since a project need not have a repository.
-fn lock_folder(cx: &Context) -> PathBuf {
-    let Location::File { path, .. } = cx.store.location() else { return tempfile::env::temp_dir() };
-    let mut folder = dunce::canonicalize(path).unwrap_or_else(|_| path.clone()).into_os_string();
-    folder.push("-locks");
-    folder.into()
+    Lock::try_acquire(&locks::folder(cx), &format!("{}\n{}\n{node_id}", run.namespace_id, run.run_id))
 }
 
 /// Whether the run has a step to start, or one whose process has died.

@@ -1,16 +1,15 @@
 //! A run that this process follows and changes while others may do the same.
 
-use serde_json::json;
-
-use super::{RunArgs, agent, gate};
+use super::args::RunArgs;
+use super::{agent, journal};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
-use crate::model::workflow::{Facts, Header, Run, hash_of};
-use crate::model::{NamespaceId, State, Timestamp};
+use crate::model::workflow::{Facts, Header, Run};
+use crate::model::{CommitId, NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::trust::{self, Trusted};
-use crate::ops::workspace;
-use crate::store::Db;
+use crate::ops::base::holds;
+use crate::ops::base::stop::guard_not_stopped;
+use crate::ops::base::trust::{self, Trusted};
 
 pub(super) struct Tracked<'a> {
     pub cx: &'a Context,
@@ -38,12 +37,13 @@ impl<'a> Tracked<'a> {
     pub fn update<T>(&mut self, mut change: impl FnMut(&mut Run, &Facts, &Result<Trusted>) -> Result<T>) -> Result<T> {
         loop {
             self.catch_up()?;
+            let before = self.run.steps.clone();
             self.run.apply_deadlines();
             let outcome = change(&mut self.run, &self.facts, &self.trusted);
             if self.trusted.is_ok() {
                 self.run.settle(&self.facts);
             }
-            if self.run.unsaved_records.is_empty() || self.cx.store.write(|tx| tx.save_run(&self.run))? {
+            if self.run.unsaved_records.is_empty() || self.cx.store.write(|tx| journal::save(tx, &self.run, &before))? {
                 self.run.mark_saved();
                 return outcome;
             }
@@ -69,16 +69,17 @@ impl<'a> Tracked<'a> {
         }
         // Read before the facts: should the trust change in between, they void what was decided under this one.
         self.trusted = permission(cx, &run.header.namespace_id);
+        let dag_tip = dag_tip(cx, &run.header)?;
         self.facts = cx.store.read(|db| {
             let row = db.run_row(&run.header.namespace_id, &run.header.run_id)?;
             run.replay(&db.run_records(&row, run.position)?, &row.head);
-            match observe(db, &run.header) {
+            match dag_tip {
+                Ok(tip) => holds::observe(db, &run.header, tip.as_ref()),
                 // A repository that has moved halts the run, but must not keep anyone from reading or cancelling it.
-                Err(halt) if halt.code != Code::Storage && halt.code != Code::Busy => {
+                Err(halt) => {
                     self.trusted = Err(halt);
                     Ok(Facts::default())
                 }
-                facts => facts,
             }
         })?;
         if let Err(halt) = run.require_intact() {
@@ -90,15 +91,23 @@ impl<'a> Tracked<'a> {
     }
 }
 
+/// The inner error is the repository's.
+fn dag_tip(cx: &Context, header: &Header) -> Result<Result<Option<CommitId>>> {
+    let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) else { return Ok(Ok(None)) };
+    let (namespace, dag) =
+        cx.store.read(|db| Ok((db.namespace(&header.namespace_id)?, db.dag(&header.namespace_id, id)?)))?;
+    Ok(holds::dag_tip(cx, &namespace, &dag))
+}
+
 fn load(cx: &Context, args: &RunArgs) -> Result<Run> {
     cx.store.read(|db| db.whole_run(&db.run_row(&args.namespace_id, &args.run_id)?))
 }
 
 /// The configuration in force, if workflows may run at all.
 pub(super) fn permission(cx: &Context, ns: &NamespaceId) -> Result<Trusted> {
-    let namespace = cx.store.read(|db| gate::guard_not_stopped(db).and_then(|()| db.namespace(ns)))?;
+    let namespace = cx.store.read(|db| guard_not_stopped(db).and_then(|()| db.namespace(ns)))?;
     let trusted = trust::in_force(cx, &namespace)?;
-    require_enabled(&trusted.config)?;
+    require_enabled(&trusted)?;
     Ok(trusted)
 }
 
@@ -111,25 +120,4 @@ pub(super) fn require_enabled(config: &ProjectConfig) -> Result<()> {
         "Workflows are switched off: agentflow.toml has `enabled = false` under [workflows].",
         "Ask the user to set it to true and run `agentflow trust`.",
     ))
-}
-
-/// All the facts but what agents are missing.
-pub(super) fn observe(db: &Db, header: &Header) -> Result<Facts> {
-    let ns = &header.namespace_id;
-    let mut facts = Facts { config: hash_of(&db.trust(ns)?), ..Facts::default() };
-    if let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) {
-        let dag = db.dag(ns, id)?;
-        facts.bound = json!({"dag_id": dag.id, "title": dag.title});
-        let namespace = db.namespace(ns)?;
-        if namespace.workdir().is_some() {
-            facts.dag_commit = workspace::known_tip(&workspace::repo(&namespace)?, &dag.branch)?;
-        }
-    }
-    if let Some(id) = &header.task_id {
-        let task = db.task(ns, id)?;
-        facts.bound = json!({"task_id": task.id, "dag_id": task.dag_id, "title": task.title});
-        let is_submitted = matches!(task.state, State::ReviewPending | State::Done);
-        facts.task_commit = is_submitted.then(|| task.work.review.unwrap_or_default().commit);
-    }
-    Ok(facts)
 }

@@ -3,15 +3,16 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::args::RunArgs;
 use super::tracked::Tracked;
-use super::{RunArgs, gate};
 use crate::error::Result;
-use crate::model::workflow::{self, Decision, Failure, RunState, SAFE_DEFAULT, StepState};
+use crate::model::workflow::{Decision, Failure, RunState, SAFE_DEFAULT, StepState};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
-use crate::ops::namespace::WholeListArgs;
-use crate::ops::page::{Page, PageWriter};
-use crate::store::Db;
+use crate::ops::base::args::WholeListArgs;
+use crate::ops::base::holds;
+use crate::ops::base::page::{Page, PageWriter};
+
 use crate::store::workflow::{Revision, RunRow};
 
 /// Outputs beyond this much in one reply are left out, the largest first.
@@ -120,7 +121,7 @@ pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
         required_role: node.required_role().map(Into::into),
         due_at: step.due_at,
         decision: step.decision.clone(),
-        command: step.question().map(|_| gate::approve_command(run, at)),
+        command: step.question().map(|_| holds::approve_command(run, at)),
     });
     Ok(RunView {
         run_id: header.run_id.clone(),
@@ -181,7 +182,7 @@ pub fn list(cx: &Context, args: WholeListArgs) -> Result<Listing> {
 pub struct Overview {
     pub workflows: Vec<Revision>,
     pub runs: Vec<RunLine>,
-    pub waiting: Vec<gate::Waiting>,
+    pub waiting: Vec<holds::Waiting>,
 }
 
 pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
@@ -192,7 +193,7 @@ pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
             runs.push(RunLine::from(&row));
             Ok(true)
         })?;
-        Ok(Overview { workflows: db.current_revisions(ns)?, runs, waiting: gate::waiting(db, ns)? })
+        Ok(Overview { workflows: db.current_revisions(ns)?, runs, waiting: holds::waiting(db, ns)? })
     })
 }
 
@@ -214,15 +215,8 @@ pub struct Verified {
 
 /// Refuses if the run's records, input, outputs or workflow were altered.
 pub fn verify(cx: &Context, args: RunArgs) -> Result<Verified> {
-    cx.store.read(|db| verified(db, &args))
-}
-
-pub(super) fn verified(db: &Db, args: &RunArgs) -> Result<Verified> {
-    let row = db.run_row(&args.namespace_id, &args.run_id)?;
-    let definition = db.workflow(&args.namespace_id, &row.header.workflow_id, row.header.revision)?;
-    let records = db.run_records(&row, 0)?;
-    workflow::verify(&row.header, &definition, &records, (&row.status, &row.head), &db.run_payloads(&row)?)?;
-    Ok(Verified { run_id: row.header.run_id, records: records.len(), head: row.head })
+    let (row, records) = cx.store.read(|db| db.verify_run(&args.namespace_id, &args.run_id))?;
+    Ok(Verified { run_id: row.header.run_id, records, head: row.head })
 }
 
 /// The one project that has a run of that id.

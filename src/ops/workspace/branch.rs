@@ -2,8 +2,9 @@
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
-use crate::model::Dag;
 use crate::model::text::shell_word;
+use crate::model::{CommitId, Dag, Review};
+use crate::ops::base::locks::BranchLock;
 
 /// The creation time tells this DAG from an earlier one that had its id. The project's id may change in an import.
 fn unique_name(dag: &Dag) -> String {
@@ -18,13 +19,8 @@ fn replaced_refs(dag: &Dag) -> String {
     format!("refs/agentflow/replaced/{}/", unique_name(dag))
 }
 
-/// The local branch, else origin's.
-pub fn known_tip(repo: &Repo, branch: &str) -> Result<Option<String>> {
-    repo.branch_tip(branch)?.map_or_else(|| repo.origin_tip(branch), |tip| Ok(Some(tip)))
-}
-
-pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<String> {
-    if let Some(tip) = known_tip(repo, &dag.base_branch)? {
+pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
+    if let Some(tip) = repo.known_tip(&dag.base_branch)? {
         return Ok(tip);
     }
     Err(match repo.head()?.commit {
@@ -40,10 +36,10 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<String> {
 }
 
 /// Where the DAG's branch is, or would start. Refused if that has lost work which landed on it.
-pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<String> {
+pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     // A landing moves the branch before this ref, so reading it first never mistakes one for a rewrite.
     let landed = repo.ref_tip(&landed_ref(dag))?;
-    let tip = known_tip(repo, &dag.branch)?.map_or_else(|| base_tip(repo, dag), Ok)?;
+    let tip = repo.known_tip(&dag.branch)?.map_or_else(|| base_tip(repo, dag), Ok)?;
     match landed {
         Some(landed) if !repo.is_ancestor(&landed, &tip)? => Err(rewritten(repo, dag, &landed)?),
         _ => Ok(tip),
@@ -51,12 +47,12 @@ pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<String> {
 }
 
 /// As `dag_tip`, but a rewritten branch gives the work it has lost: a worker need not wait for that to be mended.
-pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<String> {
+pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     dag_tip(repo, dag).or_else(|refusal| repo.ref_tip(&landed_ref(dag))?.ok_or(refusal))
 }
 
 /// Where `commit` left the DAG's branch. After an accepted rewrite, that may be a commit which the branch has dropped.
-pub fn fork_point(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String>> {
+pub fn fork_point(repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<CommitId>> {
     let Some(mut point) = repo.merge_base(&landed_tip(repo, dag)?, commit)? else { return Ok(None) };
     for (_, replaced) in repo.list_refs(&replaced_refs(dag))? {
         if let Some(later) = repo.merge_base(&replaced, commit)?
@@ -70,17 +66,19 @@ pub fn fork_point(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String>
     Ok(Some(point))
 }
 
-/// The tip of the DAG's branch, or of the work that landed on it, if `commit` is there.
-pub fn tip_holding(repo: &Repo, dag: &Dag, commit: &str) -> Result<Option<String>> {
+/// The tip of the DAG's branch, or of the work that landed on it, if the submission is there.
+pub fn tip_holding(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<CommitId>> {
     for tip in [repo.branch_tip(&dag.branch)?, repo.ref_tip(&landed_ref(dag))?].into_iter().flatten() {
-        if repo.is_ancestor(commit, &tip)? {
-            return Ok(Some(tip));
+        for commit in review.forms().filter(|commit| repo.has_commit(commit)) {
+            if repo.is_ancestor(commit, &tip)? {
+                return Ok(Some(tip));
+            }
         }
     }
     Ok(None)
 }
 
-fn rewritten(repo: &Repo, dag: &Dag, landed: &str) -> Result<Error> {
+fn rewritten(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
     let branch = shell_word(&dag.branch);
     let restore = match repo.branch_tip(&dag.branch)? {
         None => format!("`git branch {branch} {landed}`"),
@@ -101,7 +99,7 @@ fn rewritten(repo: &Repo, dag: &Dag, landed: &str) -> Result<Error> {
 }
 
 /// Never moves the ref back, so it needs no lock.
-pub fn remember_landed(repo: &Repo, dag: &Dag, tip: &str) -> Result<()> {
+pub fn remember_landed(repo: &Repo, dag: &Dag, tip: &CommitId) -> Result<()> {
     repo.advance_ref(&landed_ref(dag), tip)
 }
 
@@ -110,9 +108,9 @@ pub fn forget_landed(repo: &Repo, dag: &Dag) -> Result<()> {
 }
 
 /// Takes the branch as it now is. What it replaced stays reachable, in case that was a mistake.
-pub fn accept_rewrite(repo: &Repo, dag: &Dag) -> Result<()> {
+pub fn accept_rewrite(_: &BranchLock, repo: &Repo, dag: &Dag) -> Result<()> {
     let Some(landed) = repo.ref_tip(&landed_ref(dag))? else { return Ok(()) };
-    let Some(tip) = known_tip(repo, &dag.branch)? else {
+    let Some(tip) = repo.known_tip(&dag.branch)? else {
         let hint = format!("Create {} again first: from {landed} to have its work back.", dag.branch);
         return Err(rewritten(repo, dag, &landed)?.with_hint(hint));
     };
@@ -124,22 +122,22 @@ pub fn accept_rewrite(repo: &Repo, dag: &Dag) -> Result<()> {
 
 pub enum Combined {
     /// The commit that holds both. Nothing points at it yet, unless it is one of the two.
-    Commit(String),
+    Commit(CommitId),
     Conflict(Vec<String>),
 }
 
 /// `tip` with `incoming` in it, by fast-forward where that will do.
-pub fn combine(repo: &Repo, tip: &str, incoming: &str, message: &str) -> Result<Combined> {
+pub fn combine(repo: &Repo, tip: &CommitId, incoming: &CommitId, message: &str) -> Result<Combined> {
     match repo.merge_base(tip, incoming)? {
-        Some(shared) if shared == incoming => return Ok(Combined::Commit(tip.to_owned())),
-        Some(shared) if shared == tip => return Ok(Combined::Commit(incoming.to_owned())),
+        Some(shared) if shared == *incoming => return Ok(Combined::Commit(tip.to_owned())),
+        Some(shared) if shared == *tip => return Ok(Combined::Commit(incoming.to_owned())),
         _ => {}
     }
     Combined::commit(repo, repo.merge(tip, incoming)?, &[tip, incoming], message)
 }
 
 impl Combined {
-    pub fn commit(repo: &Repo, merged: git::Merged, parents: &[&str], message: &str) -> Result<Self> {
+    pub fn commit(repo: &Repo, merged: git::Merged, parents: &[&CommitId], message: &str) -> Result<Self> {
         if merged.conflicts.is_empty() {
             repo.commit_tree(&merged.tree, parents, message).map(Self::Commit)
         } else {

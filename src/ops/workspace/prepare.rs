@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Combined, combine, dag_tip, own_place, step_aside_for_hooks};
-use crate::config::ProjectConfig;
+use super::branch::{Combined, combine, dag_tip};
+use super::operation::{self, Site};
+use super::place::own_place;
 use crate::error::{Code, Error, Result};
 use crate::git::{Probe, Repo};
+use crate::model::task::Chore;
 use crate::model::text::shell_word;
-use crate::model::{Checkout, Dag, Namespace, Task, Timestamp};
+use crate::model::{BranchName, Checkout, CommitId, Dag, Namespace, Task, Timestamp};
 use crate::ops::Context;
-use crate::ops::operation::{self, Site};
+use crate::ops::base::chore;
+use crate::ops::base::locks::CheckoutLock;
+use crate::ops::base::trust::Trusted;
 
 /// Marks a worktree whose set-up has run to the end.
 const SET_UP: &str = "set-up";
@@ -18,7 +22,7 @@ pub struct Workspace<'a> {
     pub cx: &'a Context,
     pub repo: &'a Repo,
     pub namespace: &'a Namespace,
-    pub config: &'a ProjectConfig,
+    pub config: &'a Trusted,
     pub dag: &'a Dag,
 }
 
@@ -29,13 +33,15 @@ pub struct Prepared {
 }
 
 impl Workspace<'_> {
-    /// The caller holds the task's lock. `repair` sets aside whatever else lies at the worktree's path.
-    pub fn prepare(&self, task: &Task, repair: bool) -> Result<Prepared> {
+    ///  `repair` sets aside whatever else lies at the worktree's path.
+    pub fn prepare(&self, _: &CheckoutLock, task: &Task, repair: bool) -> Result<Prepared> {
         let tip = dag_tip(self.repo, self.dag)?;
         let mut checkout = self.place(task);
-        if task.work.checkout.is_none() && self.repo.branch_tip(&checkout.task_branch)?.is_some_and(|old| old != tip) {
+        if task.work.checkout.is_none()
+            && self.repo.branch_tip(checkout.working_branch())?.is_some_and(|old| old != tip)
+        {
             // A start that was cut off left this at an older tip. It goes only if it holds nothing of its own.
-            self.repo.remove_worktree(&checkout.worktree_path, &checkout.task_branch, &tip)?;
+            self.repo.remove_worktree(&checkout.worktree_path, checkout.working_branch(), &tip)?;
         }
         let (worktree, is_new) = match self.repo.probe_worktree(&checkout.worktree_path)? {
             Probe::Present(worktree) => (on_its_branch(worktree, &checkout)?, false),
@@ -54,7 +60,7 @@ impl Workspace<'_> {
         follow_submodules(self.cx, self.repo, &worktree);
         let needs_setup = !self.config.worktree.setup.is_empty() && !checkout.is_shared() && !worktree.has_mark(SET_UP);
         let setup_failure = if needs_setup { self.set_up(task, &worktree)? } else { None };
-        checkout.head_sha = worktree.head()?.commit.unwrap_or_default();
+        checkout.head_sha = worktree.head()?.commit;
         checkout.status = if is_new && !needs_setup { "clean" } else { status_word(&worktree)? }.to_owned();
         Ok(Prepared { checkout, worktree, setup_failure })
     }
@@ -71,21 +77,22 @@ impl Workspace<'_> {
         Checkout {
             branch: self.dag.branch.clone(),
             base_branch: self.dag.base_branch.clone(),
-            task_branch,
+            task_branch: Some(task_branch),
             repo_path: self.repo.root().to_owned(),
             worktree_path,
-            ..Checkout::default()
+            head_sha: None,
+            status: String::new(),
         }
     }
 
     /// Where the task's branch begins, if it has to be made. One that was deleted comes back if its work can be found.
-    fn starting_point(&self, task: &Task, checkout: &Checkout, tip: &str) -> Result<String> {
-        let branch = &checkout.task_branch;
+    fn starting_point(&self, task: &Task, checkout: &Checkout, tip: &CommitId) -> Result<CommitId> {
+        let branch = checkout.working_branch();
         let had_one = task.work.checkout.as_ref().is_some_and(|earlier| !earlier.is_shared());
         if !had_one || self.repo.branch_tip(branch)?.is_some() {
             return Ok(tip.to_owned());
         }
-        let submitted = task.work.own_commit().filter(|commit| self.repo.has_commit(commit)).map(str::to_owned);
+        let submitted = task.work.own_commit().filter(|commit| self.repo.has_commit(commit)).cloned();
         let (point, source) = match (self.repo.origin_tip(branch)?, submitted) {
             (Some(pushed), None) => (pushed, "origin's copy"),
             (Some(pushed), Some(older)) if self.repo.is_ancestor(&older, &pushed)? => (pushed, "origin's copy"),
@@ -97,32 +104,32 @@ impl Workspace<'_> {
     }
 
     /// If the worktree cannot be made, the branches made for it go again.
-    fn add(&self, checkout: &Checkout, tip: &str, start: &str) -> Result<Repo> {
+    fn add(&self, checkout: &Checkout, tip: &CommitId, start: &CommitId) -> Result<Repo> {
         step_aside_for_hooks(self.cx, self.repo);
         let mut made = Vec::new();
         let mut attempt = || {
-            for (branch, commit) in [(&checkout.branch, tip), (&checkout.task_branch, start)] {
+            for (branch, commit) in [(&checkout.branch, tip), (checkout.working_branch(), start)] {
                 if self.repo.branch_tip(branch)?.is_none() {
                     self.repo.create_branch(branch, commit).map_err(|failure| self.explain(branch, failure))?;
                     made.push((branch, commit));
                 }
             }
-            self.repo.add_worktree(&checkout.worktree_path, &checkout.task_branch, &self.config.worktree.copy)
+            self.repo.add_worktree(&checkout.worktree_path, checkout.working_branch(), &self.config.worktree.copy)
         };
-        let undo = |(branch, commit): &(&String, &str)| drop(self.repo.delete_branch(branch, commit));
+        let undo = |(branch, commit): &(&BranchName, &CommitId)| drop(self.repo.delete_branch(branch, commit));
         let added = attempt().inspect_err(|_| made.iter().for_each(undo))?;
         added.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
         Ok(added.checkout)
     }
 
-    fn explain(&self, branch: &str, failure: Error) -> Error {
+    fn explain(&self, branch: &BranchName, failure: Error) -> Error {
         let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else { return failure };
         let message = format!("Git cannot have the branch {branch} beside the branch {other}.");
         Error::new(Code::Git, message, "Choose another with dag_update {branch}, or ask the user to rename theirs.")
     }
 
     /// Sees that the task's branch holds its dependencies' work, which it may not if the plan changed after it began.
-    fn catch_up(&self, task: &Task, checkout: &Checkout, worktree: &Repo, tip: &str) -> Result<()> {
+    fn catch_up(&self, task: &Task, checkout: &Checkout, worktree: &Repo, tip: &CommitId) -> Result<()> {
         let Some(head) = self.repo.branch_tip(checkout.working_branch())? else { return Ok(()) };
         let mut is_behind = false;
         for id in &task.depends_on {
@@ -131,12 +138,13 @@ impl Workspace<'_> {
                 let its_dag = db.find_dag(&task.namespace_id, &dependency.dag_id)?;
                 Ok((dependency, its_dag))
             })?;
-            let Some(review) = dependency.work.review.filter(|review| review.commit != review.base) else { continue };
+            let Some(review) = dependency.work.review.filter(|review| !review.is_empty()) else { continue };
             let is_foreign = dependency.dag_id != task.dag_id;
-            let forms = [Some(review.commit), its_dag.and_then(|dag| dag.merged_commit)];
-            let is_in =
-                |commit: &str| forms.iter().flatten().any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false));
-            if (head == tip && !is_foreign) || is_in(&head) {
+            let forms = [Some(review.commit), review.squash, its_dag.and_then(|dag| dag.merged_commit)];
+            let is_in = |commit: &CommitId| {
+                forms.iter().flatten().any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false))
+            };
+            if (head == *tip && !is_foreign) || is_in(&head) {
                 continue;
             } else if is_in(tip) {
                 is_behind = true;
@@ -161,7 +169,7 @@ impl Workspace<'_> {
     }
 
     /// Whether it could be done without a conflict and without touching uncommitted work.
-    fn merge_in(&self, checkout: &Checkout, head: &str, tip: &str) -> bool {
+    fn merge_in(&self, checkout: &Checkout, head: &CommitId, tip: &CommitId) -> bool {
         match combine(self.repo, head, tip, &format!("Merge {}", self.dag.branch)) {
             Ok(Combined::Commit(both)) => {
                 self.repo.move_branch(checkout.working_branch(), head, &both).unwrap_or(false)
@@ -171,6 +179,7 @@ impl Workspace<'_> {
     }
 
     fn set_up(&self, task: &Task, worktree: &Repo) -> Result<Option<String>> {
+        let _setting_up = chore::begin(self.cx, &task.namespace_id, &task.id, Chore::Setup)?;
         let site = Site::of_task(task, &self.dag.branch, worktree.root());
         let failure = operation::set_up(self.cx, self.repo, self.config, &site)?;
         if failure.is_none() {
@@ -186,7 +195,7 @@ pub fn open_worktree(repo: &Repo, task: &Task) -> Result<(Checkout, Repo)> {
     Ok((checkout.clone(), on_its_branch(worktree, checkout)?))
 }
 
-pub(super) fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, Repo)> {
+pub fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, Repo)> {
     let missing = || {
         Error::new(
             Code::NotFound,
@@ -199,6 +208,13 @@ pub(super) fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Chec
         Probe::Present(worktree) => Ok((checkout, worktree)),
         Probe::Foreign => Err(foreign_folder(&checkout.worktree_path)),
         Probe::Missing => Err(missing()),
+    }
+}
+
+/// Git is about to fill or move a checkout. Its hooks are commands, which later calls should not wait for.
+pub fn step_aside_for_hooks(cx: &Context, repo: &Repo) {
+    if repo.has_checkout_hooks() {
+        cx.call.step_aside();
     }
 }
 
@@ -215,14 +231,14 @@ pub fn status_word(worktree: &Repo) -> Result<&'static str> {
 
 fn on_its_branch(worktree: Repo, checkout: &Checkout) -> Result<Repo> {
     let (head, wanted) = (worktree.head()?, checkout.working_branch());
-    if head.branch.as_deref() == Some(wanted) {
+    if head.branch.as_ref() == Some(wanted) {
         return Ok(worktree);
     }
     let place = head.branch.as_ref().map_or("a detached HEAD".to_owned(), |branch| format!("the branch {branch}"));
     let git = format!("git -C {}", shell_word(&checkout.worktree_path.to_string_lossy()));
     let bring_along = head.commit.map(|commit| format!(" && {git} merge --no-edit {commit}")).unwrap_or_default();
     // Left there, its commits would pass for reviewed work, and be missing from the task's diff.
-    let is_target = |branch: &String| [&checkout.branch, &checkout.base_branch].contains(&branch);
+    let is_target = |branch: &BranchName| [&checkout.branch, &checkout.base_branch].contains(&branch);
     let take_back = match head.branch.filter(is_target) {
         Some(branch) => {
             worktree.before_own_commits()?.map(|to| format!(" && {git} branch -f {} {to}", shell_word(&branch)))

@@ -7,8 +7,8 @@ use crate::bt::Blackboard;
 use crate::error::{Code, Error, Result};
 use crate::model::phase::Phase;
 use crate::model::{Counts, State, Task, Transition};
-use crate::ops::project::{self, MOST_LISTED, NextSteps, NextStepsArgs};
-use crate::ops::task::{self, PreparedTask};
+use crate::ops::api::{self, PreparedTask};
+use crate::ops::views::{self, MOST_LISTED, NextSteps, NextStepsArgs};
 
 const STUCK_ADVICE: [&str; 5] =
     ["task_get", "worker_prompt_get", "worker_handbook_get", "find_knowledge", "find_pitfalls"];
@@ -27,7 +27,7 @@ pub fn refresh_phase(leaf: Leaf) -> Result<()> {
 
 fn next_steps(leaf: &Leaf) -> Result<NextSteps> {
     let (namespace_id, dag_id) = (leaf.namespace_id()?, leaf.board.text("dag_id").into());
-    project::next_steps(leaf.cx, NextStepsArgs { namespace_id, dag_id, ..Default::default() })
+    views::next_steps(leaf.cx, NextStepsArgs { namespace_id, dag_id, ..Default::default() })
 }
 
 pub fn write_steps(board: &mut Blackboard, steps: &NextSteps) -> Result<()> {
@@ -74,8 +74,8 @@ fn first_of(leaf: &Leaf, list: &str, phase: Phase) -> Result<Task> {
 
 /// The keys that dispatching and monitoring both write.
 fn put_whereabouts(leaf: &mut Leaf, prefix: &str, task: &Task) {
-    let checkout = task.work.checkout.clone().unwrap_or_default();
-    let (worktree_path, branch) = (checkout.worktree_path.to_string_lossy(), &checkout.branch);
+    let place = task.work.checkout.as_ref().map(|it| (it.worktree_path.to_string_lossy(), &*it.branch));
+    let (worktree_path, branch) = place.unwrap_or_default();
     leaf.put(prefix, json!({"task_id": task.id, "state": task.state, "worker": task.assigned_worker}));
     leaf.put(prefix, json!({"worktree_path": worktree_path, "branch": branch}));
 }
@@ -93,7 +93,7 @@ pub fn dispatch(mut leaf: Leaf) -> Result<PreparedTask> {
     if let Some(worker) = task.assigned_worker.given() {
         leaf.cx.store.read(|db| worker_with_prompt(db, &task.namespace_id, worker))?;
     }
-    let prepared = task::dispatch(leaf.cx, args_for(&task))?;
+    let prepared = api::dispatch(leaf.cx, args_for(&task))?;
     put_whereabouts(&mut leaf, "last_dispatch_", &prepared.view.task);
     leaf.put(
         "last_dispatch_",
@@ -116,7 +116,7 @@ pub fn report_stuck(mut leaf: Leaf) -> Result<()> {
     }
     let ns = &task.namespace_id;
     let (blockers, total) =
-        leaf.cx.store.read(|db| Ok((project::all_blockers(db, ns, MOST_LISTED as usize)?, db.count_blockers(ns)?)))?;
+        leaf.cx.store.read(|db| Ok((views::open_dependencies(db, ns, MOST_LISTED)?, db.count_blockers(ns)?)))?;
     let advice: Vec<_> = STUCK_ADVICE.into_iter().chain((total > 0).then_some("project_blockers")).collect();
     let report = json!({
         "task_id": task.id,

@@ -15,7 +15,8 @@ use crate::error::{Code, Error, Result};
 use crate::model::text::clip;
 use crate::model::{NamespaceId, State, Task, TaskId, Transition, Worker, WorkerId};
 use crate::ops::Context;
-use crate::ops::task::{TaskArgs, TaskView};
+use crate::ops::base::args::TaskArgs;
+use crate::ops::views::TaskView;
 use crate::store::Db;
 
 pub const NAMESPACE_KEYS: [&str; 2] = ["namespace_id", "nsID"];
@@ -124,7 +125,7 @@ fn args_for(task: &Task) -> TaskArgs {
 
 /// The commit and the diff under review, as `task_get` shows them.
 fn submission(view: &TaskView) -> (&str, &str) {
-    let commit = view.task.work.review.as_ref().map_or("", |review| &review.commit);
+    let commit = view.task.work.review.as_ref().map_or("", |review| &*review.commit);
     (commit, view.diff.as_ref().map_or("", |diff| &diff.text))
 }
 

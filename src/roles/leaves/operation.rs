@@ -6,7 +6,7 @@ use super::worker::{TASK_KEYS, named_task};
 use super::{Leaf, lacks};
 use crate::bt::Action;
 use crate::error::{Code, Error, Result};
-use crate::ops::operation;
+use crate::ops::workspace::operation;
 
 const OUTPUT_TAIL_BYTES: usize = 4_000;
 

@@ -6,8 +6,9 @@ use super::{Leaf, args_for, lacks, submission, worker_with_prompt, wrong_state};
 use crate::error::{Error, Result};
 use crate::model::text::clip;
 use crate::model::{Role, State, Transition};
-use crate::ops::task::{self, TransitionArgs};
-use crate::ops::worker::{self, PromptArgs};
+use crate::ops::api::{self, TransitionArgs};
+use crate::ops::task::{self, PromptArgs};
+use crate::ops::views::tasks;
 
 const PASS: [&str; 8] = ["approve", "approved", "pass", "passed", "accept", "accepted", "true", "yes"];
 const REWORK: [&str; 8] = ["rework", "reject", "rejected", "fail", "failed", "changes_requested", "false", "no"];
@@ -26,7 +27,7 @@ pub fn approves(decision: &str) -> Result<bool> {
 pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
     let (worker_id, task) = (leaf.worker_id()?, leaf.task(leaf.need(&["task_id", "submitted_task_id"])?)?);
     leaf.cx.store.read(|db| worker_with_prompt(db, &task.namespace_id, &worker_id))?;
-    let view = task::get(leaf.cx, args_for(&task))?;
+    let view = tasks::get(leaf.cx, args_for(&task))?;
     let ((commit, diff), state) = (submission(&view), view.task.state);
     if state != State::ReviewPending || commit.is_empty() {
         return Err(wrong_state(&view.task, "in review with a submitted commit"));
@@ -34,7 +35,7 @@ pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
     leaf.put("review_fetch_", json!({"task_id": task.id, "state": state, "commit": commit, "diff": diff}));
     let (namespace_id, task_id) = (task.namespace_id, task.id);
     let asked = PromptArgs { namespace_id, task_id, worker_id, as_reviewer: true, ..PromptArgs::default() };
-    let prompt = worker::prompt(leaf.cx, asked)?.prompt;
+    let prompt = task::prompt(leaf.cx, asked)?.prompt;
     leaf.put("review_", json!({"context_ready": true, "prompt": prompt}));
     Ok(())
 }
@@ -62,7 +63,7 @@ pub fn conclude(mut leaf: Leaf, transition: Transition) -> Result<()> {
         metadata: ["actor", "review.reviewer_id"].map(|key| (key.to_owned(), worker_id.to_string())).into(),
         ..TransitionArgs::new(&task.namespace_id, &task.id, transition)
     };
-    let moved = task::transition(leaf.cx, verdict)?;
+    let moved = api::transition(leaf.cx, verdict)?;
     leaf.board.set("review_decision", transition.to_string());
     leaf.put("review_decision_", json!({"task_id": task.id, "state": moved.view.task.state}));
     if let Some(landing) = moved.landing {

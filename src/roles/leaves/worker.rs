@@ -6,9 +6,11 @@ use super::records::{DIARY_TEXT_KEYS, DOC_TEXT_KEYS};
 use super::{Leaf, args_for, id_in, lacks, someone_elses, submission, worker_with_prompt, wrong_state};
 use crate::error::{Code, Error, Result};
 use crate::model::{Checkout, Role, State, Task, TaskId, Transition};
-use crate::ops::dag::{self, DagSummary};
-use crate::ops::task::{self, TransitionArgs};
-use crate::ops::worker::{self, PromptArgs};
+use crate::ops::api::{self, TransitionArgs};
+use crate::ops::base::project;
+use crate::ops::plan::dag::{self, DagSummary};
+use crate::ops::task::{self, PromptArgs};
+use crate::ops::views::tasks;
 use crate::ops::workspace;
 
 pub const TASK_KEYS: [&str; 3] = ["confirmed_task_id", "entered_task_id", "task_id"];
@@ -53,16 +55,24 @@ fn dag_of(leaf: &Leaf, task: &Task) -> Result<DagSummary> {
 
 /// The task's worktree as it is now, or `not_found`.
 fn live_checkout(leaf: &Leaf, task: &Task) -> Result<Checkout> {
-    let repo = workspace::repo(&leaf.cx.store.read(|db| db.namespace(&task.namespace_id))?)?;
+    let repo = project::repo(leaf.cx, &leaf.cx.store.read(|db| db.namespace(&task.namespace_id))?)?;
     let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
-    let (head_sha, status) = (worktree.head()?.commit.unwrap_or_default(), workspace::status_word(&worktree)?.into());
+    let (head_sha, status) = (worktree.head()?.commit, workspace::status_word(&worktree)?.into());
     Ok(Checkout { head_sha, status, ..checkout })
 }
 
-fn missing_checkout(leaf: &Leaf, task: &Task) -> Result<Checkout> {
-    let repo = workspace::repo(&leaf.cx.store.read(|db| db.namespace(&task.namespace_id))?)?;
+fn missing_checkout(leaf: &Leaf, task: &Task, dag: &DagSummary) -> Result<Checkout> {
+    let repo = project::repo(leaf.cx, &leaf.cx.store.read(|db| db.namespace(&task.namespace_id))?)?;
     let worktree_path = task.work.checkout.as_ref().map(|earlier| earlier.worktree_path.clone()).unwrap_or_default();
-    Ok(Checkout { repo_path: repo.root().into(), worktree_path, status: "missing".into(), ..Checkout::default() })
+    Ok(Checkout {
+        repo_path: repo.root().into(),
+        worktree_path,
+        status: "missing".into(),
+        branch: dag.branch.clone(),
+        base_branch: dag.base_branch.clone(),
+        task_branch: None,
+        head_sha: None,
+    })
 }
 
 fn git_keys(dag: &DagSummary, checkout: &Checkout) -> Value {
@@ -71,7 +81,7 @@ fn git_keys(dag: &DagSummary, checkout: &Checkout) -> Value {
         "base_branch": dag.base_branch,
         "repo_path": checkout.repo_path.to_string_lossy(),
         "worktree_path": checkout.worktree_path.to_string_lossy(),
-        "head_sha": checkout.head_sha,
+        "head_sha": checkout.head_sha.as_deref().unwrap_or_default(),
         "git_status": checkout.status,
     })
 }
@@ -84,10 +94,10 @@ pub fn confirm(mut leaf: Leaf) -> Result<()> {
     let task = open_task(&leaf, &["task_id"])?;
     let dag = dag_of(&leaf, &task)?;
     let checkout = match live_checkout(&leaf, &task) {
-        Err(error) if error.code == Code::NotFound => missing_checkout(&leaf, &task)?,
+        Err(error) if error.code == Code::NotFound => missing_checkout(&leaf, &task, &dag)?,
         found => found?,
     };
-    let view = task::get(leaf.cx, args_for(&task))?;
+    let view = tasks::get(leaf.cx, args_for(&task))?;
     leaf.board.set("task_confirmed", true);
     leaf.put("confirmed_", json!({"task": view, "task_title": task.title, "task_state": task.state}));
     leaf.put("confirmed_", task_keys(&task, &dag));
@@ -102,7 +112,7 @@ pub fn enter_worktree(mut leaf: Leaf) -> Result<()> {
     let task = task::enter_worktree(leaf.cx, args_for(&task))?;
     leaf.board.set("worktree_ready", true);
     leaf.put("entered_", task_keys(&task, &dag));
-    leaf.put("entered_", git_keys(&dag, &task.work.checkout.unwrap_or_default()));
+    task.work.checkout.iter().for_each(|checkout| leaf.put("entered_", git_keys(&dag, checkout)));
     Ok(())
 }
 
@@ -116,8 +126,8 @@ pub fn brief_implementer(mut leaf: Leaf) -> Result<()> {
     let asked = PromptArgs { namespace_id, task_id, worker_id: worker_id.clone(), ..PromptArgs::default() };
     let brief = json!({
         "ready": true,
-        "prompt": worker::prompt(leaf.cx, asked)?.prompt,
-        "task": task::get(leaf.cx, args_for(&task))?,
+        "prompt": task::prompt(leaf.cx, asked)?.prompt,
+        "task": tasks::get(leaf.cx, args_for(&task))?,
         "dag": dag,
         "worker": {"id": worker_id, "name": profile.name, "scope": profile.scope},
         "worker_id": worker_id,
@@ -135,12 +145,15 @@ pub fn capture_commit(mut leaf: Leaf) -> Result<()> {
     leaf.worker_id()?;
     let task = open_task(&leaf, &TASK_KEYS)?;
     let dag = dag_of(&leaf, &task)?;
-    let view = task::capture_review(leaf.cx, args_for(&task)).map_err(|error| match error.code {
+    task::capture_review(leaf.cx, args_for(&task)).map_err(|error| match error.code {
         Code::WorktreeDirty => error.with_hint("Commit or remove those files in the worktree, then tick again."),
         _ => error,
     })?;
-    let ((commit, diff), checkout) = (submission(&view), view.task.work.checkout.clone().unwrap_or_default());
-    let (worktree_path, repo_path) = (checkout.worktree_path.to_string_lossy(), checkout.repo_path.to_string_lossy());
+    let view = tasks::get(leaf.cx, args_for(&task))?;
+    let (commit, diff) = submission(&view);
+    let place =
+        view.task.work.checkout.as_ref().map(|it| (it.worktree_path.to_string_lossy(), it.repo_path.to_string_lossy()));
+    let (worktree_path, repo_path) = place.unwrap_or_default();
     leaf.put("review_", json!({"ready": true, "commit": commit, "diff": diff}));
     leaf.put("commit_", json!({"branch": dag.branch, "worktree_path": worktree_path, "repo_path": repo_path}));
     for keys in [DOC_TEXT_KEYS, DIARY_TEXT_KEYS] {
@@ -158,7 +171,7 @@ pub fn submit(mut leaf: Leaf) -> Result<()> {
         metadata: [("actor".to_owned(), worker_id.to_string())].into(),
         ..TransitionArgs::new(&task.namespace_id, &task.id, Transition::Submit)
     };
-    let moved = task::transition(leaf.cx, submit)?;
+    let moved = api::transition(leaf.cx, submit)?;
     let ((commit, diff), state) = (submission(&moved.view), moved.view.task.state);
     leaf.put("submitted_", json!({"for_review": true, "task_id": task.id, "state": state}));
     leaf.put("submitted_", json!({"review_commit": commit, "review_diff": diff}));

@@ -71,7 +71,7 @@ impl Stage {
         call(cx, "project_init", json!({ "project_id": PROJECT, "workdir": root, "worktree_root": worktrees }))?;
         repo.commit_all("Keep notes from the command line")?;
         let namespace = cx.store.read(|db| db.namespace(&PROJECT.into()))?;
-        ops::trust::accept(cx, &namespace.id, &ops::trust::propose(cx, &namespace)?)?;
+        ops::base::trust::accept(cx, &namespace.id, &ops::base::trust::propose(cx, &namespace)?)?;
 
         for mut step in scenario.plan {
             let tool = step.as_object_mut().and_then(|step| step.remove("tool")).unwrap_or_default();
@@ -103,9 +103,9 @@ impl Stage {
 
     pub fn merge(&self, cx: &Context) -> Result<Merged> {
         let repo = Repo::open(self.repository())?;
-        let before = repo.branch_tip(BASE)?.unwrap_or_default();
+        let before = repo.head_commit()?;
         call(cx, "dag_merge", json!({ "dag_id": DAG }))?;
-        let after = repo.branch_tip(BASE)?.unwrap_or_default();
+        let after = repo.head_commit()?;
         Ok(Merged { graph: repo.graph(&after)?, files: repo.changed_files(&before, &after)? })
     }
 }

@@ -2,15 +2,16 @@
 
 mod new_file;
 
-use rusqlite::Row;
-
 pub use new_file::NewFile;
 
-use super::event::event;
+use super::column::Row;
+use super::diff::diff;
+use super::journal::entry;
 use super::task::task;
 use super::{Db, StoredDiff};
 use crate::error::Result;
-use crate::model::{Event, NamespaceId, Task, TaskId};
+use crate::model::journal::Entry;
+use crate::model::{NamespaceId, Task, TaskId};
 
 impl Db<'_> {
     /// In the order they were created.
@@ -21,17 +22,15 @@ impl Db<'_> {
     }
 
     /// Oldest first.
-    pub fn visit_events(&self, ns: &NamespaceId, visit: impl FnMut(Event) -> Result<()>) -> Result<()> {
-        let sql = "SELECT * FROM events WHERE id IN (SELECT id FROM events WHERE namespace_id = ?) ORDER BY id";
-        self.visit_rows(sql, ns, event, visit)
+    pub fn visit_journal(&self, ns: &NamespaceId, visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        let sql = "SELECT * FROM journal WHERE id IN (SELECT id FROM journal WHERE namespace_id = ?) ORDER BY id";
+        self.visit_rows(sql, ns, entry, visit)
     }
 
     /// By task.
     pub fn visit_diffs(&self, ns: &NamespaceId, visit: impl FnMut((TaskId, StoredDiff)) -> Result<()>) -> Result<()> {
         let sql = "SELECT task_id, origin, is_whole, text FROM diffs WHERE namespace_id = ? ORDER BY task_id";
-        let diff =
-            |row: &Row| Ok((row.get(0)?, StoredDiff { origin: row.get(1)?, is_whole: row.get(2)?, text: row.get(3)? }));
-        self.visit_rows(sql, ns, diff, visit)
+        self.visit_rows(sql, ns, |row| Ok((row.get("task_id")?, diff(row)?)), visit)
     }
 
     fn visit_rows<T>(

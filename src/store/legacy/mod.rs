@@ -1,5 +1,6 @@
 //! Taking over a database of the Go release. Nothing is checked against today's rules, and no repository is touched.
 
+pub(super) mod format4;
 mod memory;
 mod plan;
 mod row;
@@ -7,6 +8,7 @@ mod work;
 
 use self::row::OldRow;
 use super::Tx;
+use super::column::only;
 use crate::error::Result;
 use crate::model::{Namespace, NamespaceId};
 
@@ -28,7 +30,7 @@ const GO_TABLES: [&str; 10] = [
 pub(super) fn take_over(tx: &Tx, create_schema: impl FnOnce() -> Result<()>) -> Result<()> {
     let tables = "SELECT name FROM pragma_table_list
                   WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*'";
-    for table in tx.all(tables, [], |row| row.get::<_, String>(0))? {
+    for table in tx.all(tables, [], only::<String>)? {
         let table = table.replace('"', "\"\"");
         tx.connection.execute_batch(&format!("ALTER TABLE \"{table}\" RENAME TO \"go_{table}\""))?;
     }

@@ -7,7 +7,8 @@ use super::row::OldRow;
 use super::work::{self, Surroundings};
 use crate::error::Result;
 use crate::model::goal::Goal;
-use crate::model::{Dag, Event, Namespace, NamespaceId, Task, Transition, Worker, WorkerProfile};
+use crate::model::journal::Event;
+use crate::model::{Dag, Namespace, NamespaceId, Task, Transition, Worker, WorkerProfile};
 
 pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
     let Source { tx, ns } = *source;
@@ -23,13 +24,19 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
         Ok(())
     })?;
 
-    source.each("events", |old| tx.add_events(ns, [event(old)]))?;
+    source.each("events", |old| tx.journal(ns, [event(old).into()]))?;
 
     let mut tasks = Vec::new();
     source.each("tasks", |old| {
         let mut task = task(ns, old);
         let (history, lease) = (&tx.history(ns, &task.id)?, leaseholders.get(&*task.id).copied());
-        let surroundings = Surroundings { namespace, dag: dags.get(&task.dag_id), lease, history };
+        let surroundings = Surroundings {
+            agent: &old.text("worker_agent_id"),
+            namespace,
+            dag: dags.get(&task.dag_id),
+            lease,
+            history,
+        };
         if let Some(diff) = work::lift(&mut task, surroundings) {
             tx.save_diff(ns, &task.id, &diff)?;
         }
@@ -86,11 +93,14 @@ fn dag(namespace: &Namespace, old: &OldRow) -> Dag {
         id: old.id("id"),
         namespace_id: namespace.id.clone(),
         title: old.text("title"),
-        branch: given("execution_branch").unwrap_or_else(|| old.text("branch")),
-        base_branch: given("base_branch").unwrap_or_else(|| namespace.main_branch().unwrap_or("main").to_owned()),
+        branch: given("execution_branch").unwrap_or_else(|| old.text("branch")).into(),
+        base_branch: given("base_branch")
+            .unwrap_or_else(|| namespace.main_branch().unwrap_or("main").to_owned())
+            .into(),
         priority: old.word("priority", &mut metadata).unwrap_or_default(),
         metadata,
         merged_commit: None,
+        closed_at: None,
         created_at,
         updated_at,
     }
@@ -116,7 +126,7 @@ fn task(ns: &NamespaceId, old: &OldRow) -> Task {
         tags: old.list("tags"),
         priority: old.integer("priority"),
         estimated_hours: old.real("estimated_hours"),
-        agent_id: old.text("worker_agent_id"),
+
         review_cycle: old.integer("review_cycle").try_into().unwrap_or(0),
         metadata,
         created_at,

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::error::Result;
 use crate::model::{Metadata, NamespaceId, Timestamp};
 use crate::store::Db;
+use crate::store::column::{Row, only};
 
 /// A table's row, or an object in one of its JSON lists.
 pub struct OldRow(Map<String, Value>);
@@ -20,15 +21,15 @@ pub fn each(
     ns: Option<&NamespaceId>,
     mut visit: impl FnMut(&OldRow) -> Result<()>,
 ) -> Result<()> {
-    let columns: Vec<String> = db.all("SELECT name FROM pragma_table_info(?)", [table], |row| row.get(0))?;
+    let columns: Vec<String> = db.all("SELECT name FROM pragma_table_info(?)", [table], only)?;
     let filter = match ns {
         _ if columns.is_empty() => return Ok(()),
         Some(_) if !columns.iter().any(|name| name == "namespace_id") => return Ok(()),
         Some(_) => "WHERE +namespace_id = ?",
         None => "",
     };
-    let read = |row: &rusqlite::Row| {
-        let cells = columns.iter().enumerate().map(|(at, name)| Ok((name.clone(), cell(row.get_ref(at)?))));
+    let read = |row: &Row| {
+        let cells = columns.iter().map(|name| Ok((name.clone(), cell(row.cell(name)?))));
         cells.collect::<rusqlite::Result<_>>().map(OldRow)
     };
     let sql = format!("SELECT * FROM {table} {filter} ORDER BY rowid");

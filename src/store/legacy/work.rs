@@ -1,12 +1,14 @@
 //! Work in flight. The Go release kept tickets, git facts and reviews among a task's free metadata.
 
-use crate::model::{
-    Checkout, Dag, Event, Metadata, Namespace, Review, State, Task, Ticket, TicketState, Timestamp, Work,
-};
+use crate::model::journal::Event;
+use crate::model::task::{Holder, Ticket, TicketState, go_keys};
+use crate::model::{AgentId, BranchName, Checkout, Dag, Metadata, Namespace, Review, State, Task, Timestamp, Work};
 use crate::store::StoredDiff;
 
 /// What other tables say about a task.
 pub struct Surroundings<'a> {
+    /// The one bound to it, or empty.
+    pub agent: &'a str,
     pub namespace: &'a Namespace,
     pub dag: Option<&'a Dag>,
     /// If it holds its DAG's lease: since when, if that is known.
@@ -16,8 +18,9 @@ pub struct Surroundings<'a> {
 
 /// Moves the server's keys into `task.work`, and gives the diff. Replies still show every key.
 pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
-    let metadata = &task.metadata;
-    let is_executing = task.state == State::Executing;
+    let held_since = (task.state == State::Executing).then(|| around.lease.flatten().unwrap_or(task.updated_at));
+    let holder = go_keys::lift_holder(&mut task.metadata, around.agent, held_since, task.updated_at);
+    let (metadata, leased) = (&task.metadata, around.lease.is_some() && task.state.is_active());
     // The task's own key was overwritten at each resume.
     let first_head = around.history.iter().find_map(|event| given(&event.metadata, "git.head_sha"));
     task.work = Work {
@@ -26,36 +29,35 @@ pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
         ticket: ticket(metadata),
         review: given(metadata, "review.commit").map(|commit| Review {
             commit,
-            submitted_by: task.agent_id.clone(),
-            ..Review::default()
+            base: None,
+            submitted_by: AgentId::given(around.agent),
+            files: String::new(),
+            squash: None,
         }),
-        leased: around.lease.is_some() && task.state.is_active(),
-        held_since: is_executing.then(|| around.lease.flatten().unwrap_or(task.updated_at)),
-        seen_at: is_executing.then_some(task.updated_at),
+        holder: holder.map(|holder| Holder { leased, ..holder }),
         ..Work::default()
     };
-    let mut lifted = Metadata::new();
-    task.work.render_into(&mut lifted);
+    let lifted = go_keys::shown(&Task { work: task.work.clone(), ..Task::default() });
     task.metadata.retain(|key, _| !lifted.contains_key(key));
-    task.metadata.remove("review.diff").map(|text| StoredDiff { origin: String::new(), is_whole: true, text })
+    task.metadata.remove(go_keys::DIFF).map(|text| StoredDiff { origin: String::new(), is_whole: true, text })
 }
 
-fn given(metadata: &Metadata, key: &str) -> Option<String> {
-    metadata.get(key).filter(|value| !value.is_empty()).cloned()
+fn given<T: From<String>>(metadata: &Metadata, key: &str) -> Option<T> {
+    metadata.get(key).filter(|value| !value.is_empty()).cloned().map(T::from)
 }
 
 fn checkout(metadata: &Metadata, around: &Surroundings) -> Option<Checkout> {
-    let key = |key| given(metadata, key);
-    let workdir = || around.namespace.workdir().map(Into::into);
+    let branch = |key, of_dag: Option<&BranchName>| given(metadata, key).or(of_dag.cloned()).unwrap_or("".into());
+    let workdir = around.namespace.workdir().map(Into::into);
     Some(Checkout {
-        worktree_path: key("git.worktree_path")?.into(),
-        branch: key("git.branch").or_else(|| Some(around.dag?.branch.clone())).unwrap_or_default(),
-        base_branch: key("git.base_branch").or_else(|| Some(around.dag?.base_branch.clone())).unwrap_or_default(),
+        worktree_path: given(metadata, "git.worktree_path")?,
+        branch: branch("git.branch", around.dag.map(|dag| &dag.branch)),
+        base_branch: branch("git.base_branch", around.dag.map(|dag| &dag.base_branch)),
         // The worktree is the whole DAG's, so it must never pass for one that this task may remove.
-        task_branch: String::new(),
-        repo_path: key("git.repo_path").map(Into::into).or_else(workdir).unwrap_or_default(),
-        head_sha: key("git.head_sha").unwrap_or_default(),
-        status: key("git.status").unwrap_or_default(),
+        task_branch: None,
+        repo_path: given(metadata, "git.repo_path").or(workdir).unwrap_or_default(),
+        head_sha: given(metadata, "git.head_sha"),
+        status: given(metadata, "git.status").unwrap_or_default(),
     })
 }
 

@@ -1,29 +1,29 @@
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use crate::error::Result;
 use crate::model::memory::{DiaryEntry, LeaderDay, WorkerDay};
 use crate::model::{NamespaceId, TaskId, Timestamp, WorkerId};
-use crate::store::column::{Json, json};
+use crate::store::column::{Json, Row, only};
 use crate::store::{Db, Tx};
 
 fn entry(row: &Row) -> rusqlite::Result<DiaryEntry> {
     Ok(DiaryEntry {
-        worker_id: row.get(2)?,
-        date: row.get(3)?,
-        task_id: row.get(4)?,
-        tags: json(row, 5)?,
-        created_at: row.get(6)?,
-        content: row.get(7)?,
+        worker_id: row.get("worker_id")?,
+        date: row.get("date")?,
+        task_id: row.get("task_id")?,
+        tags: row.json("tags")?,
+        created_at: row.get("created_at")?,
+        content: row.get("content")?,
     })
 }
 
 fn leader_day(row: &Row) -> rusqlite::Result<LeaderDay> {
     Ok(LeaderDay {
-        namespace_id: row.get(0)?,
-        date: row.get(1)?,
-        entries: json(row, 2)?,
-        created_at: row.get(3)?,
-        updated_at: row.get(4)?,
+        namespace_id: row.get("namespace_id")?,
+        date: row.get("date")?,
+        entries: row.json("entries")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 
@@ -56,7 +56,7 @@ impl Db<'_> {
     /// The dates in a worker's diary, latest first.
     pub fn worker_dates(&self, ns: &NamespaceId, worker: &WorkerId) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT date FROM diary_entries WHERE namespace_id = ? AND worker_id = ? ORDER BY date DESC";
-        self.all(sql, params![ns, worker], |row| row.get(0))
+        self.all(sql, params![ns, worker], only)
     }
 
     pub fn find_leader_day(&self, ns: &NamespaceId, date: &str) -> Result<Option<LeaderDay>> {
@@ -65,7 +65,7 @@ impl Db<'_> {
 
     /// The dates in the leader's diary, latest first.
     pub fn leader_dates(&self, ns: &NamespaceId) -> Result<Vec<String>> {
-        self.all("SELECT date FROM leader_days WHERE namespace_id = ? ORDER BY date DESC", [ns], |row| row.get(0))
+        self.all("SELECT date FROM leader_days WHERE namespace_id = ? ORDER BY date DESC", [ns], only)
     }
 
     /// Latest first.

@@ -1,12 +1,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::model::memory::{Doc, DocSummary, Query, Searchable};
-use crate::store::column::{Json, count, json};
+use crate::store::column::{Json, Row, only};
 use crate::store::{Db, Tx};
 
 /// More would cost a look-up each and narrow a search no further.
@@ -14,28 +14,28 @@ const MOST_TRIGRAMS: usize = 24;
 
 fn doc(row: &Row) -> rusqlite::Result<Doc> {
     Ok(Doc {
-        namespace_id: row.get(1)?,
-        id: row.get(2)?,
-        section: row.get(3)?,
-        path: row.get(4)?,
-        title: row.get(5)?,
-        tags: json(row, 6)?,
-        version: row.get(7)?,
-        created_at: row.get(8)?,
-        updated_at: row.get(9)?,
-        content: row.get(10)?,
+        namespace_id: row.get("namespace_id")?,
+        id: row.get("id")?,
+        section: row.get("section")?,
+        path: row.get("path")?,
+        title: row.get("title")?,
+        tags: row.json("tags")?,
+        version: row.get("version")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
+        content: row.get("content")?,
     })
 }
 
 fn summary(row: &Row) -> rusqlite::Result<DocSummary> {
     Ok(DocSummary {
-        id: row.get(0)?,
-        section: row.get(1)?,
-        path: row.get(2)?,
-        title: row.get(3)?,
-        tags: json(row, 4)?,
-        version: row.get(5)?,
-        updated_at: row.get(6)?,
+        id: row.get("id")?,
+        section: row.get("section")?,
+        path: row.get("path")?,
+        title: row.get("title")?,
+        tags: row.json("tags")?,
+        version: row.get("version")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 
@@ -50,7 +50,7 @@ impl Db<'_> {
     }
 
     pub fn doc_count(&self, ns: &NamespaceId) -> Result<usize> {
-        Ok(self.one("SELECT count(*) FROM docs WHERE namespace_id = ?", [ns], |row| count(row, 0))?.unwrap_or(0))
+        self.count("SELECT count(*) FROM docs WHERE namespace_id = ?", [ns])
     }
 
     /// Visits the docs whose id is above `after`, in rising order, until `visit` answers false.
@@ -60,11 +60,13 @@ impl Db<'_> {
 
     /// Best first, then by id.
     pub fn search_docs(&self, ns: &NamespaceId, query: &Query) -> Result<Vec<DocSummary>> {
-        const SELECT: &str =
-            "SELECT id, section, path, docs.title, tags, version, updated_at, doc_index.title, labels, body";
+        const SELECT: &str = "SELECT id, section, path, docs.title, tags, version, updated_at, doc_index.title AS folded_title, labels, body";
         let scored = |row: &Row| {
-            let text = |index| row.get_ref(index).and_then(|value| Ok(value.as_str()?));
-            let score = query.score(&Searchable { title: text(7)?, labels: text(8)?, body: text(9)? });
+            let score = query.score(&Searchable {
+                title: row.text("folded_title")?,
+                labels: row.text("labels")?,
+                body: row.text("body")?,
+            });
             score.map(|score| Ok((score, summary(row)?))).transpose()
         };
         // The index only names candidates. A query of one or two characters has no trigram, so it reads every doc.
@@ -86,7 +88,7 @@ impl Db<'_> {
     }
 
     pub fn next_doc_id(&self) -> Result<i64> {
-        Ok(self.one("SELECT id + 1 FROM last_doc_id", [], |row| row.get(0))?.unwrap_or(1))
+        Ok(self.one("SELECT id + 1 FROM last_doc_id", [], only)?.unwrap_or(1))
     }
 }
 

@@ -1,21 +1,21 @@
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use crate::error::Result;
 use crate::model::memory::{Handbook, Knowledge, Pitfall, most_relevant};
 use crate::model::{NamespaceId, WorkerId};
-use crate::store::column::{Json, json};
+use crate::store::column::{Json, Row};
 use crate::store::{Db, Tx};
 
 fn handbook(row: &Row) -> rusqlite::Result<Handbook> {
     Ok(Handbook {
-        namespace_id: row.get(0)?,
-        worker_id: row.get(1)?,
-        scope: row.get(2)?,
-        tech_stack: json(row, 3)?,
-        knowledge: json(row, 4)?,
-        pitfalls: json(row, 5)?,
-        created_at: row.get(6)?,
-        updated_at: row.get(7)?,
+        namespace_id: row.get("namespace_id")?,
+        worker_id: row.get("worker_id")?,
+        scope: row.get("scope")?,
+        tech_stack: row.json("tech_stack")?,
+        knowledge: row.json("knowledge")?,
+        pitfalls: row.json("pitfalls")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 

@@ -10,6 +10,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 use self::format::{APPLICATION_ID, Format};
+use super::column::only;
 use super::{Db, Store, Tx, legacy};
 use crate::error::{Code, Error, Result};
 
@@ -19,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0002_memory.sql"),
     include_str!("../migrations/0003_workflows.sql"),
     include_str!("../migrations/0004_attempts.sql"),
+    include_str!("../migrations/0005_journal.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(25);
@@ -57,7 +59,7 @@ impl Store {
 impl Db<'_> {
     /// What SQLite finds wrong with the file; empty if it is sound.
     pub fn damage(&self) -> Result<Vec<String>> {
-        self.all("SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'", [], |row| row.get(0))
+        self.all("SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'", [], only)
     }
 }
 
@@ -130,6 +132,9 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
             legacy::take_over(&Tx(Db { connection }), apply)?;
             tracing::info!("Upgrading a database of the Go release; the original is kept as {}.", backup.display());
         }
+    }
+    if matches!(format, Format::Ours(..=4)) {
+        legacy::format4::upgrade_tasks(&Tx(Db { connection }))?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;

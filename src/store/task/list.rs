@@ -6,7 +6,7 @@ use super::{LINE, line, task};
 use crate::error::Result;
 use crate::model::{Counts, DagId, NamespaceId, Stage, State, Tally, Task, TaskLine, WorkerId};
 use crate::store::Db;
-use crate::store::column::{Json, count};
+use crate::store::column::{Json, limit};
 
 /// A task passes if it meets every part that is not empty.
 #[derive(Clone, Debug, Default)]
@@ -94,7 +94,7 @@ impl Db<'_> {
     /// The first `most`, by id.
     pub fn task_lines(&self, ns: &NamespaceId, filter: &TaskFilter, most: usize) -> Result<Vec<TaskLine>> {
         let (source, mut values) = filter.source(ns, "");
-        values.push(Box::new(i64::try_from(most).unwrap_or(i64::MAX)));
+        values.push(Box::new(limit(most)));
         self.all(&format!("SELECT {LINE} {source} ORDER BY id LIMIT ?"), params_from_iter(values), line)
     }
 
@@ -117,7 +117,7 @@ impl Db<'_> {
         let sql = format!(
             "SELECT ifnull(sum(open_dependencies), 0) FROM tallies WHERE namespace_id = ? AND state IN {WAITING}"
         );
-        Ok(self.one(&sql, [ns], |row| count(row, 0))?.unwrap_or(0))
+        self.count(&sql, [ns])
     }
 
     pub fn count_tasks(&self, ns: &NamespaceId, filter: &TaskFilter) -> Result<usize> {
@@ -125,7 +125,6 @@ impl Db<'_> {
             return Ok(Counts::of(self.tallies(ns)?.iter().filter(|tally| filter.admits(tally))).total());
         }
         let (source, values) = filter.source(ns, "");
-        let counted = self.one(&format!("SELECT count(*) {source}"), params_from_iter(values), |row| count(row, 0))?;
-        Ok(counted.unwrap_or(0))
+        self.count(&format!("SELECT count(*) {source}"), params_from_iter(values))
     }
 }

@@ -4,57 +4,56 @@ mod list;
 mod queue;
 mod write;
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 pub use list::TaskFilter;
 pub use queue::{ClaimScope, QueuePosition};
 
 use super::Db;
-use super::column::{Json, count, json};
+use super::column::{Json, Row, only};
 use crate::error::{Error, Result};
 use crate::model::{DagId, NamespaceId, State, Tally, Task, TaskId, TaskLine};
 
 /// The columns that `line` reads.
 pub(super) const LINE: &str = "id, dag_id, title, state, stage, assigned_worker, priority, blocked_by, parked";
 
-/// Reads a row of `SELECT * FROM tasks`.
 pub(super) fn task(row: &Row) -> rusqlite::Result<Task> {
     Ok(Task {
-        namespace_id: row.get(0)?,
-        id: row.get(1)?,
-        dag_id: row.get(2)?,
-        title: row.get(3)?,
-        state: row.get(4)?,
-        assigned_worker: row.get(5)?,
-        priority: row.get(6)?,
-        parked: row.get(7)?,
-        blocked_by: json(row, 8)?,
-        agent_id: row.get(11)?,
-        review_cycle: row.get(12)?,
-        estimated_hours: row.get(13)?,
-        created_at: row.get(14)?,
-        updated_at: row.get(15)?,
-        depends_on: json(row, 16)?,
-        tags: json(row, 17)?,
-        acceptance_criteria: json(row, 18)?,
-        output_files: json(row, 19)?,
-        metadata: json(row, 20)?,
-        work: row.get::<_, Option<Json<_>>>(21)?.map(|Json(work)| work).unwrap_or_default(),
-        description: row.get(22)?,
+        namespace_id: row.get("namespace_id")?,
+        id: row.get("id")?,
+        dag_id: row.get("dag_id")?,
+        title: row.get("title")?,
+        state: row.get("state")?,
+        assigned_worker: row.get("assigned_worker")?,
+        priority: row.get("priority")?,
+        parked: row.get("parked")?,
+        blocked_by: row.json("blocked_by")?,
+        question: row.get("question")?,
+        review_cycle: row.get("review_cycle")?,
+        estimated_hours: row.get("estimated_hours")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
+        depends_on: row.json("depends_on")?,
+        tags: row.json("tags")?,
+        acceptance_criteria: row.json("acceptance_criteria")?,
+        output_files: row.json("output_files")?,
+        metadata: row.json("metadata")?,
+        work: row.get::<Option<Json<_>>>("work")?.map(|Json(work)| work).unwrap_or_default(),
+        description: row.get("description")?,
     })
 }
 
 pub(super) fn line(row: &Row) -> rusqlite::Result<TaskLine> {
     Ok(TaskLine {
-        id: row.get(0)?,
-        dag_id: row.get(1)?,
-        title: row.get(2)?,
-        state: row.get(3)?,
-        stage: row.get(4)?,
-        assigned_worker: row.get(5)?,
-        priority: row.get(6)?,
-        blocked_by: json(row, 7)?,
-        parked: row.get(8)?,
+        id: row.get("id")?,
+        dag_id: row.get("dag_id")?,
+        title: row.get("title")?,
+        state: row.get("state")?,
+        stage: row.get("stage")?,
+        assigned_worker: row.get("assigned_worker")?,
+        priority: row.get("priority")?,
+        blocked_by: row.json("blocked_by")?,
+        parked: row.get("parked")?,
     })
 }
 
@@ -73,15 +72,26 @@ impl Db<'_> {
     }
 
     /// A task's state and DAG, if it exists.
-    pub fn task_standing(&self, ns: &NamespaceId, id: &TaskId) -> Result<Option<(State, DagId)>> {
+    pub fn task_state_and_dag(&self, ns: &NamespaceId, id: &TaskId) -> Result<Option<(State, DagId)>> {
         let sql = "SELECT state, dag_id FROM tasks WHERE namespace_id = ? AND id = ?";
-        self.one(sql, params![ns, id], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.one(sql, params![ns, id], |row| Ok((row.get("state")?, row.get("dag_id")?)))
+    }
+
+    /// Those of `ids` that will never be done: they are cancelled, or name no task.
+    pub fn dead_among(&self, ns: &NamespaceId, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+        let mut dead = Vec::new();
+        for id in ids {
+            if self.task_state_and_dag(ns, id)?.is_none_or(|(state, _)| state == State::Cancelled) {
+                dead.push(id.clone());
+            }
+        }
+        Ok(dead)
     }
 
     /// The tasks that depend directly on this one, by id.
     pub fn dependents(&self, ns: &NamespaceId, id: &TaskId) -> Result<Vec<TaskId>> {
         let sql = "SELECT dependent_id FROM dependents WHERE namespace_id = ? AND task_id = ? ORDER BY dependent_id";
-        self.all(sql, params![ns, id], |row| row.get(0))
+        self.all(sql, params![ns, id], only)
     }
 
     /// By DAG, then worker.
@@ -90,13 +100,19 @@ impl Db<'_> {
                    WHERE namespace_id = ? AND tasks > 0 ORDER BY dag_id, worker_id";
         self.all(sql, [ns], |row| {
             Ok(Tally {
-                dag_id: row.get(0)?,
-                worker_id: row.get(1)?,
-                state: row.get(2)?,
-                stage: row.get(3)?,
-                tasks: count(row, 4)?,
+                dag_id: row.get("dag_id")?,
+                worker_id: row.get("worker_id")?,
+                state: row.get("state")?,
+                stage: row.get("stage")?,
+                tasks: row.count("tasks")?,
             })
         })
+    }
+
+    /// The tasks that wait for an answer, by id.
+    pub fn asking_tasks(&self, ns: &NamespaceId) -> Result<Vec<Task>> {
+        let sql = "SELECT * FROM tasks INDEXED BY tasks_asking WHERE namespace_id = ? AND question IS NOT NULL";
+        self.all(sql, [ns], task)
     }
 
     /// Whether any task of the DAG has had a worktree.

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{LINE, line, task};
 use crate::error::Result;
-use crate::model::{DagId, NamespaceId, Stage, Task, TaskId, TaskLine, WorkerId};
+use crate::model::{AgentId, DagId, NamespaceId, Stage, Task, TaskId, TaskLine, WorkerId};
 use crate::store::Db;
+use crate::store::column::only;
 
 /// A place in the list of waiting tasks: by stage, then priority, then id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,7 +83,7 @@ impl Db<'_> {
                        AND EXISTS (SELECT 1 FROM dags WHERE namespace_id = ?1 AND id = tasks.dag_id)
                        AND EXISTS (SELECT 1 FROM workers WHERE namespace_id = ?1 AND id = tasks.assigned_worker)
                    ORDER BY state DESC, priority DESC, dependents DESC, id LIMIT ?5 OFFSET ?4";
-        self.all(sql, params![ns, scope.dag_id, scope.worker_id, skip, most], |row| row.get(0))
+        self.all(sql, params![ns, scope.dag_id, scope.worker_id, skip, most], only)
     }
 
     /// Tasks executing or in review, by priority, then most dependents, then id.
@@ -93,7 +94,7 @@ impl Db<'_> {
     }
 
     /// The task that this agent is executing.
-    pub fn task_held_by(&self, ns: &NamespaceId, agent_id: &str) -> Result<Option<Task>> {
+    pub fn task_held_by(&self, ns: &NamespaceId, agent_id: &AgentId) -> Result<Option<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_by_agent
                    WHERE namespace_id = ? AND agent_id = ? AND state = 'executing' ORDER BY id LIMIT 1";
         self.one(sql, params![ns, agent_id], task)

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use rusqlite::params;
 
 use crate::error::Result;
+use crate::model::journal::Author;
+use crate::model::task::Change;
 use crate::model::{NamespaceId, State, Task, TaskId, Timestamp, Work};
 use crate::store::Tx;
 use crate::store::column::Json;
@@ -44,7 +46,7 @@ impl Tx<'_> {
 
     fn insert_rows(&self, ns: &NamespaceId, tasks: &[Task], dependents: &[u32]) -> Result<()> {
         let mut insert = self.connection.prepare_cached(
-            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let mut link = self.connection.prepare_cached("INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)")?;
         for (task, dependents) in tasks.iter().zip(dependents) {
@@ -60,7 +62,7 @@ impl Tx<'_> {
                 Json(&task.blocked_by),
                 task.stage(),
                 dependents,
-                task.agent_id,
+                task.agent().map_or("", |agent| agent),
                 task.review_cycle,
                 task.estimated_hours,
                 task.created_at,
@@ -72,6 +74,7 @@ impl Tx<'_> {
                 Json(&task.metadata),
                 work_column(&task.work),
                 task.description,
+                task.question,
             ])?;
             for dependency in &task.depends_on {
                 link.execute(params![ns, dependency, task.id])?;
@@ -97,12 +100,13 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Stores a task that was read in this transaction. Its dependencies change only through `set_dependencies`.
+    /// Stores a task that was read in this transaction. Its dependencies change only through `relink`.
     pub fn save_task(&self, task: &Task) -> Result<()> {
         self.run(
             "UPDATE tasks SET title = ?3, state = ?4, assigned_worker = ?5, priority = ?6, parked = ?7,
                  blocked_by = ?8, stage = ?9, agent_id = ?10, review_cycle = ?11, updated_at = ?12, tags = ?13,
-                 acceptance_criteria = ?14, metadata = ?15, work = ?16, description = ?17
+                 acceptance_criteria = ?14, metadata = ?15, work = ?16, description = ?17, question = ?18,
+                 output_files = ?19
              WHERE namespace_id = ?1 AND id = ?2",
             params![
                 task.namespace_id,
@@ -114,7 +118,7 @@ impl Tx<'_> {
                 task.parked,
                 Json(&task.blocked_by),
                 task.stage(),
-                task.agent_id,
+                task.agent().map_or("", |agent| agent),
                 task.review_cycle,
                 task.updated_at,
                 Json(&task.tags),
@@ -122,6 +126,8 @@ impl Tx<'_> {
                 Json(&task.metadata),
                 work_column(&task.work),
                 task.description,
+                task.question,
+                Json(&task.output_files)
             ],
         )?;
         if task.state == State::Done { self.unblock_dependents(task) } else { Ok(()) }
@@ -139,26 +145,24 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Replaces the dependencies, in `task` and in the store, and saves the task.
-    pub fn set_dependencies(&self, task: &mut Task, depends_on: Vec<TaskId>) -> Result<()> {
+    /// Stores `depends_on`, which was `before`, and brings `blocked_by` up to date. The task is to be saved next.
+    pub fn relink(&self, task: &mut Task, before: &[TaskId]) -> Result<()> {
         let ns = &task.namespace_id;
-        for old in task.depends_on.iter().collect::<BTreeSet<_>>() {
+        for old in before.iter().collect::<BTreeSet<_>>() {
             let unlink = "DELETE FROM dependents WHERE namespace_id = ? AND task_id = ? AND dependent_id = ?";
             self.run(unlink, params![ns, old, task.id])?;
             self.count_dependent(ns, old, -1)?;
         }
         task.blocked_by.clear();
-        for new in &depends_on {
+        for new in &task.depends_on {
             self.run("INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)", params![ns, new, task.id])?;
             self.count_dependent(ns, new, 1)?;
             if !self.is_done(ns, new)? {
                 task.blocked_by.push(new.clone());
             }
         }
-        let values = params![Json(&depends_on), ns, task.id];
-        self.run("UPDATE tasks SET depends_on = ? WHERE namespace_id = ? AND id = ?", values)?;
-        task.depends_on = depends_on;
-        self.save_task(task)
+        let values = params![Json(&task.depends_on), ns, task.id];
+        self.run("UPDATE tasks SET depends_on = ? WHERE namespace_id = ? AND id = ?", values).map(drop)
     }
 
     /// Notes a sign of life from whoever is executing the task. Any other id is ignored.
@@ -166,7 +170,7 @@ impl Tx<'_> {
         let Some(mut task) = self.find_task(ns, id)?.filter(|task| task.state == State::Executing) else {
             return Ok(());
         };
-        task.work.seen_at = Some(Timestamp::now());
+        task.apply(Change::SignOfLife, &Author::default(), Timestamp::now());
         self.save_task(&task)
     }
 
@@ -177,6 +181,6 @@ impl Tx<'_> {
     }
 
     fn is_done(&self, ns: &NamespaceId, id: &TaskId) -> Result<bool> {
-        Ok(matches!(self.task_standing(ns, id)?, Some((State::Done, _))))
+        Ok(matches!(self.task_state_and_dag(ns, id)?, Some((State::Done, _))))
     }
 }

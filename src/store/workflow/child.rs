@@ -25,11 +25,11 @@ impl Db<'_> {
                    FROM workflow_children CROSS JOIN workflow_runs ON id = run";
         self.all(sql, [], |row| {
             Ok(StepChild {
-                namespace_id: row.get(0)?,
-                run_id: row.get(1)?,
-                node_id: row.get(2)?,
-                task_id: row.get(3)?,
-                group: row.get::<_, Option<Json<Group>>>(4)?.map(|Json(group)| group),
+                namespace_id: row.get("namespace_id")?,
+                run_id: row.get("run_id")?,
+                node_id: row.get("node_id")?,
+                task_id: row.get("task_id")?,
+                group: row.get::<Option<Json<Group>>>("process_group")?.map(|Json(group)| group),
             })
         })
     }

@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use crate::error::Result;
 use crate::model::workflow::{self, Failure, Header, Record, Run, RunState, Status};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
-use crate::store::column::{count, enum_columns};
+use crate::store::column::{Row, enum_columns, only};
 use crate::store::{Db, Tx};
 
 enum_columns!(RunState, Failure);
@@ -23,28 +23,28 @@ pub struct RunRow {
 
 fn run_row(row: &Row) -> rusqlite::Result<RunRow> {
     Ok(RunRow {
-        id: row.get(0)?,
+        id: row.get("id")?,
         header: Header {
-            namespace_id: row.get(1)?,
-            run_id: row.get(2)?,
-            workflow_id: row.get(3)?,
-            revision: row.get(4)?,
-            task_id: row.get(5)?,
-            dag_id: row.get(6)?,
-            holds_dag: row.get(7)?,
-            input_hash: row.get(8)?,
-            idempotency_key: row.get(9)?,
-            created_at: row.get(10)?,
+            namespace_id: row.get("namespace_id")?,
+            run_id: row.get("run_id")?,
+            workflow_id: row.get("workflow_id")?,
+            revision: row.get("revision")?,
+            task_id: row.get("task_id")?,
+            dag_id: row.get("dag_id")?,
+            holds_dag: row.get("holds_dag")?,
+            input_hash: row.get("input_hash")?,
+            idempotency_key: row.get("idempotency_key")?,
+            created_at: row.get("created_at")?,
         },
         status: Status {
-            state: row.get(11)?,
-            failure_reason: row.get(12)?,
-            note: row.get(13)?,
-            paused: row.get(14)?,
-            holding: row.get(15)?,
+            state: row.get("state")?,
+            failure_reason: row.get("failure_reason")?,
+            note: row.get("note")?,
+            paused: row.get("paused")?,
+            holding: row.get("holding")?,
         },
-        head: row.get(16)?,
-        updated_at: row.get(17)?,
+        head: row.get("head")?,
+        updated_at: row.get("updated_at")?,
     })
 }
 
@@ -61,7 +61,7 @@ impl Db<'_> {
 
     /// The projects that have a run of that id: one, unless a project was imported under a second name.
     pub fn run_namespaces(&self, run_id: &str) -> Result<Vec<NamespaceId>> {
-        self.all("SELECT namespace_id FROM workflow_runs WHERE run_id = ?", [run_id], |row| row.get(0))
+        self.all("SELECT namespace_id FROM workflow_runs WHERE run_id = ?", [run_id], only)
     }
 
     /// The run with its steps.
@@ -77,14 +77,14 @@ impl Db<'_> {
     pub fn run_records(&self, run: &RunRow, position: i64) -> Result<Vec<Record>> {
         let sql = "SELECT position, body, hash FROM workflow_records WHERE run = ? AND position > ? ORDER BY position";
         self.all(sql, [run.id, position], |row| {
-            Ok(Record { position: row.get(0)?, body: row.get(1)?, hash: row.get(2)? })
+            Ok(Record { position: row.get("position")?, body: row.get("body")?, hash: row.get("hash")? })
         })
     }
 
     /// Its input and outputs, by hash.
     pub fn run_payloads(&self, run: &RunRow) -> Result<BTreeMap<String, String>> {
         let sql = "SELECT hash, json FROM workflow_payloads WHERE run = ?";
-        Ok(self.all(sql, [run.id], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().collect())
+        Ok(self.all(sql, [run.id], |row| Ok((row.get("hash")?, row.get("json")?)))?.into_iter().collect())
     }
 
     /// Newest first.
@@ -125,8 +125,31 @@ impl Db<'_> {
     }
 
     pub fn count_runs(&self, ns: &NamespaceId) -> Result<usize> {
-        let total = self.one("SELECT count(*) FROM workflow_runs WHERE namespace_id = ?", [ns], |row| count(row, 0))?;
-        Ok(total.unwrap_or(0))
+        self.count("SELECT count(*) FROM workflow_runs WHERE namespace_id = ?", [ns])
+    }
+
+    /// The unfinished tasks that a run holds.
+    pub fn held_task_ids(&self, ns: &NamespaceId) -> Result<Vec<TaskId>> {
+        let sql = "SELECT DISTINCT task_id FROM workflow_runs INDEXED BY workflow_runs_holding
+                   CROSS JOIN tasks ON tasks.namespace_id = ?1 AND tasks.id = task_id
+                   WHERE workflow_runs.namespace_id = ?1 AND holding AND stage < 4";
+        self.all(sql, [ns], only)
+    }
+
+    /// Refuses if the run's records, input, outputs or workflow were altered. Gives its row and the number of records.
+    pub fn verify_run(&self, ns: &NamespaceId, run_id: &str) -> Result<(RunRow, usize)> {
+        let row = self.run_row(ns, run_id)?;
+        let definition = self.workflow(ns, &row.header.workflow_id, row.header.revision)?;
+        let records = self.run_records(&row, 0)?;
+        workflow::verify(&row.header, &definition, &records, (&row.status, &row.head), &self.run_payloads(&row)?)?;
+        Ok((row, records.len()))
+    }
+
+    /// The DAGs that have, or had, a run on them.
+    pub fn dags_with_runs(&self, ns: &NamespaceId) -> Result<Vec<DagId>> {
+        let sql = "SELECT DISTINCT dag_id FROM workflow_runs INDEXED BY workflow_runs_by_dag
+                   WHERE namespace_id = ? AND holds_dag";
+        self.all(sql, [ns], only)
     }
 }
 

@@ -1,10 +1,11 @@
 use crate::error::Result;
 use crate::model::Timestamp;
+use crate::store::column::only;
 use crate::store::{Db, Tx};
 
 impl Db<'_> {
     pub fn stopped_since(&self) -> Result<Option<Timestamp>> {
-        self.one("SELECT since FROM emergency_stop", [], |row| row.get(0))
+        self.one("SELECT since FROM emergency_stop", [], only)
     }
 }
 

@@ -1,21 +1,21 @@
 //! `task_claim`: an agent takes the best task there is for it, waiting a while if there is none.
 
-mod idle;
+mod claimant;
 mod reviewer;
 mod worker;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-pub use idle::Idle;
+pub use claimant::Claimed;
 
-use super::TaskView;
+use self::claimant::Claimant;
 use crate::error::{Code, Error, Result};
-use crate::model::{DagId, Namespace, NamespaceId, Role, Task, TaskId, WorkerId, check_id, random_id};
+use crate::model::{AgentId, DagId, NamespaceId, Role, TaskId, WorkerId, check_id, random_id};
 use crate::ops::Context;
+use crate::ops::situation::{Census, Idle};
 use crate::store::ClaimScope;
 
 /// Codex ends a call after 60 seconds.
@@ -56,32 +56,9 @@ pub enum ClaimRole {
     Reviewer,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
 pub enum Claim {
     Taken(Box<Claimed>),
-    Nothing { task: (), reason: Idle, hint: String },
-}
-
-#[derive(Serialize)]
-pub struct Claimed {
-    #[serde(rename = "task")]
-    pub view: TaskView,
-    pub agent_id: String,
-    pub worktree_path: PathBuf,
-    pub briefing: String,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub resumed: bool,
-}
-
-/// One call's search for work.
-struct Claimant<'a> {
-    cx: &'a Context,
-    namespace: Namespace,
-    agent_id: String,
-    scope: ClaimScope,
-    task_id: TaskId,
-    spawned: bool,
+    Nothing { reason: Idle, hint: String },
 }
 
 pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
@@ -91,7 +68,7 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
     }
     let deadline = Instant::now() + Duration::from_secs(args.wait_seconds.into());
     let role = claiming_role(cx, args.role)?;
-    let claimant = Claimant::new(cx, args)?;
+    let claimant = claimant(cx, args)?;
     let mut watch = (Instant::now() < deadline).then(|| cx.store.watch()).transpose()?;
     loop {
         let taken = match role {
@@ -101,14 +78,16 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
         if let Some(claimed) = taken {
             return Ok(Claim::Taken(Box::new(claimed)));
         }
-        let (reason, hint) = idle::explain(&claimant)?;
+        let (reason, hint) = Census::with(cx, &claimant.namespace, |db, census| {
+            census.idle(db, &claimant.namespace.id, &claimant.scope)
+        })?;
         let Some(watch) = watch.as_mut().filter(|_| reason == Idle::Wait && Instant::now() < deadline) else {
-            return Ok(Claim::Nothing { task: (), reason, hint });
+            return Ok(Claim::Nothing { reason, hint });
         };
         let look_again = deadline.min(Instant::now() + LOOK_ANYWAY);
         while Instant::now() < look_again && !watch.changed()? {
             if !cx.call.keep_waiting("waiting for a task") {
-                return Ok(Claim::Nothing { task: (), reason, hint });
+                return Ok(Claim::Nothing { reason, hint });
             }
             std::thread::sleep(GLANCE);
         }
@@ -127,67 +106,23 @@ fn claiming_role(cx: &Context, asked: Option<ClaimRole>) -> Result<ClaimRole> {
     Ok(own)
 }
 
-impl<'a> Claimant<'a> {
-    fn new(cx: &'a Context, args: ClaimArgs) -> Result<Self> {
-        let ClaimArgs { namespace_id: ns, worker_id, dag_id, task_id, spawned, .. } = args;
-        let agent_id = match args.agent_id.trim() {
-            "" => random_id("agent-")?,
-            given => check_id("agent_id", given).map(|()| given.to_owned())?,
-        };
-        let scope = ClaimScope { dag_id, worker_id };
-        let namespace = cx.store.read(|db| {
-            scope.dag_id.given().map(|id| db.dag(&ns, id)).transpose()?;
-            scope.worker_id.given().map(|id| db.worker(&ns, id)).transpose()?;
-            match task_id.given().map(|id| db.task(&ns, id)).transpose()? {
-                Some(task) if !scope.covers(&task.dag_id, &task.assigned_worker) => Err(Error::invalid(
-                    format!(
-                        "The task {:?} is {:?}'s, in the DAG {:?}.",
-                        &*task.id, &*task.assigned_worker, &*task.dag_id
-                    ),
-                    "With task_id, leave worker_id and dag_id out.",
-                )),
-                _ => db.namespace(&ns),
-            }
-        })?;
-        Ok(Self { cx, namespace, agent_id, scope, task_id, spawned })
-    }
-
-    /// A cancelled call's reply is dropped, so a task taken for it would be held by nobody.
-    fn guard_still_listening(&self) -> Result<()> {
-        if self.cx.call.cancelled() {
-            return Err(Error::new(Code::Busy, "The claim was cancelled.", "Call task_claim again."));
+fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
+    let ClaimArgs { namespace_id: ns, worker_id, dag_id, task_id, spawned, .. } = args;
+    let agent = match AgentId::given(&args.agent_id) {
+        None => random_id("agent-")?.into(),
+        Some(given) => check_id("agent_id", &given).map(|()| given)?,
+    };
+    let scope = ClaimScope { dag_id, worker_id };
+    let namespace = cx.store.read(|db| {
+        scope.dag_id.given().map(|id| db.dag(&ns, id)).transpose()?;
+        scope.worker_id.given().map(|id| db.worker(&ns, id)).transpose()?;
+        match task_id.given().map(|id| db.task(&ns, id)).transpose()? {
+            Some(task) if !scope.covers(&task.dag_id, &task.assigned_worker) => Err(Error::invalid(
+                format!("The task {:?} is {:?}'s, in the DAG {:?}.", &*task.id, &*task.assigned_worker, &*task.dag_id),
+                "With task_id, leave worker_id and dag_id out.",
+            )),
+            _ => db.namespace(&ns),
         }
-        Ok(())
-    }
-
-    fn claimed(&self, task: Task, briefing: String, closing: &str, resumed: bool) -> Claimed {
-        Claimed {
-            agent_id: self.agent_id.clone(),
-            worktree_path: task
-                .work
-                .checkout
-                .as_ref()
-                .map(|checkout| checkout.worktree_path.clone())
-                .unwrap_or_default(),
-            briefing: if self.spawned { briefing } else { briefing + closing },
-            resumed,
-            view: TaskView::from(task).brief(true),
-        }
-    }
-}
-
-fn held_by_another(task: &Task) -> Error {
-    let message = format!("Another agent holds the task {:?}.", &*task.id);
-    Error::new(Code::Superseded, message, "Claim without task_id. If that agent is gone, the leader can reassign it.")
-}
-
-fn guard_not_parked(task: &Task) -> Result<()> {
-    match &task.parked {
-        None => Ok(()),
-        Some(reason) => Err(Error::new(
-            Code::InvalidTransition,
-            format!("The task {:?} is parked. {reason}", &*task.id),
-            "Once the cause is mended, task_transition reassign frees it.",
-        )),
-    }
+    })?;
+    Ok(Claimant { cx, namespace, agent, scope, task_id: task_id.given().cloned(), has_tools: !spawned })
 }

@@ -6,13 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::model::{DagId, Metadata, NamespaceId, TaskId, Timestamp, Transition};
-use crate::ops::landing::{self, Landing, MergeReply, Strategy};
+use crate::model::{DagId, NamespaceId, Strategy, TaskId, Timestamp, Transition};
+use crate::ops::Context;
+use crate::ops::api::{self, Landing, MergeReply};
 use crate::ops::workflow::{self, DecideArgs, RunArgs, RunView};
-use crate::ops::{Context, task};
 
-/// Who the history says it was.
-const ACTOR: &str = "a person";
 /// How long a decision's reply waits for the steps that follow it.
 const SHORT_STEPS: Duration = Duration::from_secs(1);
 
@@ -37,9 +35,9 @@ pub struct Moved {
 }
 
 pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
-    let mut request = task::TransitionArgs::new(&args.project, &args.task, args.transition);
+    let mut request = api::TransitionArgs::new(&args.project, &args.task, args.transition);
     request.reason = args.comment;
-    request.metadata = Metadata::from([("actor".into(), ACTOR.into())]);
+
     match args.transition {
         Transition::Pass | Transition::Rework => {
             request.commit = args.commit.filter(|commit| !commit.trim().is_empty()).ok_or_else(|| {
@@ -53,7 +51,7 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
             return Err(Error::invalid(message, "The board can pass, rework, reassign and cancel."));
         }
     }
-    task::transition(cx, request).map(|moved| Moved { landing: moved.landing, kept: moved.kept })
+    api::transition(&cx.as_person(), request).map(|moved| Moved { landing: moved.landing, kept: moved.kept })
 }
 
 #[derive(Deserialize)]
@@ -104,5 +102,5 @@ pub struct MergeArgs {
 }
 
 pub fn merge(cx: &Context, MergeArgs { project, dag, strategy }: MergeArgs) -> Result<MergeReply> {
-    landing::merge_dag(cx, landing::MergeArgs { namespace_id: project, dag_id: dag, strategy, ..Default::default() })
+    api::merge_dag(&cx.as_person(), api::MergeArgs { namespace_id: project, dag_id: dag, strategy })
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::model::{NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
-use crate::ops::overview::library::{self, Passage, Shelf, Spine};
+use crate::ops::views::library::{self, Passage, Shelf, Spine};
 use crate::serve::board::markdown::{self, Lines};
 
 #[derive(Deserialize)]

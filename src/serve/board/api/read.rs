@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 use super::library::RenderedPassage;
 use crate::error::Result;
 use crate::model::{DagId, NamespaceId, TaskId, WorkerId};
-use crate::ops::namespace::WholeListArgs;
-use crate::ops::overview::library::Passage;
-use crate::ops::overview::{self, Column, Entry, FeedArgs, Graph, Note, Status, Story, Submission};
-use crate::ops::page::PageArgs;
+use crate::ops::base::args::WholeListArgs;
+use crate::ops::base::page::PageArgs;
+use crate::ops::base::project;
+use crate::ops::views::library::Passage;
+use crate::ops::views::{self, Column, Entry, FeedArgs, Graph, Note, Status, Story, Submission};
 use crate::ops::workflow::{self, Evidence, RunArgs};
-use crate::ops::{Context, attempt, namespace};
+use crate::ops::{Context, attempt};
 use crate::serve::board::markdown::{self, Lines};
 
 const MOST_CARDS: usize = 1_000;
@@ -34,24 +35,24 @@ pub struct Args {
 
 /// `home` is the project that the server was started in.
 pub fn projects(cx: &Context, _: Args) -> Result<Value> {
-    let projects = overview::projects(cx)?.into_iter().map(|project| json!({"id": project.id, "name": project.name}));
-    Ok(json!({"projects": Value::from_iter(projects), "home": namespace::at(cx, &cx.settings.current_dir)?}))
+    let projects = views::projects(cx)?.into_iter().map(|project| json!({"id": project.id, "name": project.name}));
+    Ok(json!({"projects": Value::from_iter(projects), "home": project::at(cx, &cx.settings.current_dir)?}))
 }
 
 pub fn status(cx: &Context, args: Args) -> Result<Status> {
-    overview::status(cx, &args.project)
+    views::status(cx, &args.project)
 }
 
 pub fn feed(cx: &Context, args: Args) -> Result<Vec<Entry>> {
-    overview::feed(cx, &args.project, &FeedArgs { most: args.most.min(MOST_EVENTS), ..FeedArgs::default() })
+    views::feed(cx, &args.project, &FeedArgs { most: args.most.min(MOST_EVENTS), ..FeedArgs::default() })
 }
 
 pub fn columns(cx: &Context, args: Args) -> Result<Vec<Column>> {
-    overview::columns(cx, &args.project, &args.dag, &args.q, args.most.min(MOST_CARDS))
+    views::columns(cx, &args.project, &args.dag, &args.q, args.most.min(MOST_CARDS))
 }
 
 pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
-    overview::graph(cx, &args.project, &args.dag, &args.around)
+    views::graph(cx, &args.project, &args.dag, &args.around)
 }
 
 #[derive(Serialize)]
@@ -64,7 +65,7 @@ pub struct RenderedStory {
 }
 
 pub fn task(cx: &Context, args: Args) -> Result<RenderedStory> {
-    let mut story = overview::story(cx, &args.project, &args.task)?;
+    let mut story = views::story(cx, &args.project, &args.task)?;
     let render = |Note { worker, content, at }| {
         let passage = Passage { label: worker.to_string(), markdown: content, at: Some(at), ..Passage::default() };
         RenderedPassage::new(passage, Lines::Break)
@@ -78,7 +79,7 @@ pub fn task(cx: &Context, args: Args) -> Result<RenderedStory> {
 }
 
 pub fn diff(cx: &Context, args: Args) -> Result<Submission> {
-    overview::submission(cx, &args.project, &args.task)
+    views::submission(cx, &args.project, &args.task)
 }
 
 pub fn log(cx: &Context, args: Args) -> Result<Value> {

@@ -1,0 +1,34 @@
+//! A reviewer's pass, from when it is given until its work has landed or gone back.
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::Author;
+use super::task::{FailedLanding, Mover};
+use super::{BranchName, CommitId, Fault, TaskId, Timestamp};
+use crate::error::Error;
+
+#[derive(Clone, Debug)]
+pub struct Approval {
+    /// Tells it from a later approval of the same task.
+    pub token: String,
+    pub task_id: TaskId,
+    pub branch: BranchName,
+    pub commit: CommitId,
+    pub mover: Mover,
+    pub by: Author,
+    pub approved_at: Timestamp,
+    /// `None` while it waits.
+    pub settlement: Option<Settlement>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settlement {
+    Landed(CommitId),
+    SentBack(FailedLanding),
+    /// The task stays in review. With no `fault`, a rule forbade the pass.
+    Refused {
+        error: Error,
+        fault: Option<Fault>,
+    },
+}

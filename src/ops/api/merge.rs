@@ -1,0 +1,41 @@
+//! `dag_merge`, which `on_merge` may hand to a workflow.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::model::{CommitId, DagId, NamespaceId, Strategy};
+use crate::ops::base::project;
+use crate::ops::base::trust::{self, Purpose};
+use crate::ops::landing::{self, MergeRequest};
+use crate::ops::{Context, workflow, workspace};
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct MergeArgs {
+    pub namespace_id: NamespaceId,
+    pub dag_id: DagId,
+    pub strategy: Option<Strategy>,
+}
+
+#[derive(Serialize)]
+pub struct MergeReply {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
+    /// The `on_merge` run that has taken the merge over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+}
+
+pub fn merge_dag(cx: &Context, MergeArgs { namespace_id, dag_id, strategy }: MergeArgs) -> Result<MergeReply> {
+    let (ns, strategy) = (&namespace_id, strategy.unwrap_or_default());
+    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, landing::guard_mergeable(db, ns, &dag_id)?)))?;
+    if dag.merged_commit.is_none() && trust::config_for(cx, &namespace, Purpose::Merge)?.workflows.on_merge.is_some() {
+        workspace::dag_tip(&project::repo(cx, &namespace)?, &dag)?;
+        if let Some(run_id) = workflow::merge_run(cx, &namespace, &dag, strategy)? {
+            let commit = cx.store.read(|db| db.dag(ns, &dag_id))?.merged_commit;
+            return Ok(MergeReply { commit, run_id: Some(run_id) });
+        }
+    }
+    let request = MergeRequest { namespace_id, dag_id, strategy, expected_source: None };
+    Ok(MergeReply { commit: Some(landing::merge_dag(cx, &request)?), run_id: None })
+}

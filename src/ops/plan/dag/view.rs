@@ -1,0 +1,156 @@
+//! How replies show a DAG and its progress.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+use crate::model::phase::CountedDag;
+use crate::model::{
+    BranchName, CommitId, Counts, DagId, DagPriority, DagStatus, Metadata, NamespaceId, Tally, Timestamp, WorkerId,
+};
+use crate::ops::plan::worker::{Activity, Status};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DagSummary {
+    pub id: DagId,
+    pub title: String,
+    pub branch: BranchName,
+    pub execution_branch: BranchName,
+    pub base_branch: BranchName,
+    pub status: DagStatus,
+}
+
+impl From<&CountedDag> for DagSummary {
+    fn from(counted: &CountedDag) -> Self {
+        let dag = &counted.dag;
+        Self {
+            id: dag.id.clone(),
+            title: dag.title.clone(),
+            branch: dag.branch.clone(),
+            execution_branch: dag.branch.clone(),
+            base_branch: dag.base_branch.clone(),
+            status: counted.status(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DagView {
+    #[serde(flatten)]
+    pub summary: DagSummary,
+    pub namespace_id: NamespaceId,
+    pub priority: DagPriority,
+    pub legacy: bool,
+    pub resume_priority: &'static str,
+    pub superseded_by: String,
+    pub metadata: Metadata,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_commit: Option<CommitId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl From<&CountedDag> for DagView {
+    fn from(counted: &CountedDag) -> Self {
+        let dag = &counted.dag;
+        Self {
+            summary: counted.into(),
+            namespace_id: dag.namespace_id.clone(),
+            priority: dag.priority,
+            legacy: dag.is_legacy(),
+            resume_priority: dag.resume_priority(),
+            superseded_by: dag.superseded_by().to_owned(),
+            metadata: dag.metadata.clone(),
+            merged_commit: dag.merged_commit.clone(),
+            closed_at: dag.closed_at,
+            created_at: dag.created_at,
+            updated_at: dag.updated_at,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CountsView {
+    total_tasks: usize,
+    done_tasks: usize,
+    /// Reports count the active tasks under this name, and `project_inspect` under the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    executing_tasks: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    running_tasks: Option<usize>,
+    pending_tasks: usize,
+    cancelled_tasks: usize,
+    #[serde(serialize_with = "plain_number")]
+    completion_pct: f64,
+}
+
+impl CountsView {
+    pub fn for_report(counts: &Counts) -> Self {
+        Self {
+            total_tasks: counts.total(),
+            done_tasks: counts.done,
+            executing_tasks: Some(counts.active()),
+            running_tasks: None,
+            pending_tasks: counts.assigned,
+            cancelled_tasks: counts.cancelled,
+            completion_pct: counts.completion(),
+        }
+    }
+
+    pub fn for_inspect(counts: &Counts) -> Self {
+        Self { executing_tasks: None, running_tasks: Some(counts.active()), ..Self::for_report(counts) }
+    }
+}
+
+/// One worker's share of the tasks in scope.
+#[derive(Debug, Serialize)]
+pub struct Load {
+    worker_id: WorkerId,
+    total_tasks: usize,
+    done_tasks: usize,
+    status: Status,
+}
+
+impl Load {
+    pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, activity: &Activity) -> Vec<Self> {
+        let mut by_worker: BTreeMap<&WorkerId, Counts> = BTreeMap::new();
+        for tally in in_scope.into_iter().filter(|tally| !tally.worker_id.is_empty()) {
+            by_worker.entry(&tally.worker_id).or_default().add(tally);
+        }
+        let load = |(worker, counts): (&WorkerId, Counts)| Self {
+            worker_id: worker.clone(),
+            total_tasks: counts.total(),
+            done_tasks: counts.done,
+            status: activity.status(worker),
+        };
+        by_worker.into_iter().map(load).collect()
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct DagReport {
+    dag: DagView,
+    #[serde(flatten)]
+    counts: CountsView,
+    workers: Vec<Load>,
+}
+
+impl DagReport {
+    pub fn new(counted: &CountedDag, tallies: &[Tally], activity: &Activity) -> Self {
+        Self {
+            dag: counted.into(),
+            counts: CountsView::for_report(&counted.counts),
+            workers: Load::of(tallies.iter().filter(|tally| tally.dag_id == counted.dag.id), activity),
+        }
+    }
+}
+
+/// Writes 25.0 as `25`, as the Go release does: a client may read it into an integer.
+pub fn plain_number<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    match *number as i64 {
+        whole if whole as f64 == *number => serializer.serialize_i64(whole),
+        _ => serializer.serialize_f64(*number),
+    }
+}

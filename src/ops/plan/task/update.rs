@@ -1,0 +1,70 @@
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::guards::{distinct, guard_acyclic, guard_known, warn_of_unstaffed};
+use crate::error::Result;
+use crate::model::task::{Change, Edit};
+use crate::model::{NamespaceId, Task, TaskId, WorkerId};
+use crate::ops::Context;
+use crate::ops::base::change;
+use crate::store::Db;
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct UpdateArgs {
+    pub namespace_id: NamespaceId,
+    pub task_id: TaskId,
+    #[serde(default)]
+    pub title: String,
+    pub description: Option<String>,
+    pub acceptance_criteria: Option<Vec<String>>,
+    pub output_files: Option<Vec<String>>,
+    pub tags: Option<Vec<String>>,
+    pub priority: Option<i64>,
+    #[serde(default)]
+    pub assigned_worker: WorkerId,
+    pub depends_on: Option<Vec<TaskId>>,
+}
+
+pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
+    let edit = Edit {
+        title: Some(args.title).filter(|title| !title.trim().is_empty()),
+        description: args.description,
+        acceptance_criteria: args.acceptance_criteria,
+        output_files: args.output_files,
+        tags: args.tags,
+        priority: args.priority,
+        assigned_worker: args.assigned_worker.given().cloned(),
+        depends_on: args.depends_on.map(distinct),
+    };
+    let (has_new_worker, is_relinked) = (edit.assigned_worker.is_some(), edit.depends_on.is_some());
+    let task = change::decide_and_apply(cx, &args.namespace_id, &args.task_id, &cx.author(""), |db, task| {
+        task.guard_unfinished()?;
+        edit.depends_on.iter().try_for_each(|depends_on| guard_dependencies(db, task, depends_on))?;
+        Ok(Some(Change::Edit(Box::new(edit))))
+    })?;
+    if is_relinked && !task.state.is_waiting() && !task.blocked_by.is_empty() {
+        cx.warn("The task has started already and goes on. To make it wait, reassign it.");
+    }
+    if has_new_worker {
+        cx.store.read(|db| warn_of_unstaffed(cx, db, [&task]))?;
+    }
+    Ok(task)
+}
+
+fn guard_dependencies(db: &Db, task: &Task, depends_on: &[TaskId]) -> Result<()> {
+    depends_on.iter().try_for_each(|dependency| guard_known(db, task, dependency))?;
+    // A new cycle would run through the tasks that wait for this one, so only those are read.
+    let mut edges: Vec<(TaskId, TaskId)> = depends_on.iter().map(|id| (task.id.clone(), id.clone())).collect();
+    let (mut seen, mut unread) = (HashSet::from([task.id.clone()]), vec![task.id.clone()]);
+    while let Some(id) = unread.pop() {
+        for dependent in db.dependents(&task.namespace_id, &id)?.into_iter().filter(|other| *other != task.id) {
+            if seen.insert(dependent.clone()) {
+                unread.push(dependent.clone());
+            }
+            edges.push((dependent, id.clone()));
+        }
+    }
+    guard_acyclic(edges.iter().map(|(from, to)| (&**from, &**to)))
+}

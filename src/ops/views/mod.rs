@@ -1,0 +1,40 @@
+//! What agents and people read. Every view of why work is not moving is a projection of one census. Nothing here writes.
+
+mod blockers;
+mod columns;
+pub mod dag;
+mod feed;
+mod graph;
+mod inspect;
+pub mod library;
+mod needs;
+mod next_steps;
+
+mod report;
+mod standing;
+mod status;
+mod story;
+mod task;
+pub mod tasks;
+mod worktree;
+
+pub use blockers::{StaleTask, blockers, open_dependencies};
+pub use columns::{Column, columns};
+pub use feed::{Entry, feed};
+pub use graph::{Graph, graph};
+pub use inspect::inspect;
+pub use needs::{Need, needs};
+pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
+
+pub use report::{next_tasks, report};
+pub use standing::{Card, Standing};
+pub use status::{DagSummary, Status, projects, status};
+pub use story::{Note, Story, Submission, diff, story, submission};
+pub use task::TaskView;
+pub use worktree::{git_status, worktree_get};
+
+pub use crate::model::task::NeedKind;
+pub use crate::store::FeedArgs;
+
+/// Phase and tick replies list at most this many tasks of a kind.
+pub const MOST_LISTED: usize = 50;

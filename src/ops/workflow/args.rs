@@ -1,0 +1,19 @@
+//! How callers name a run.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::model::NamespaceId;
+use crate::model::workflow::Header;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+pub struct RunArgs {
+    pub namespace_id: NamespaceId,
+    pub run_id: String,
+}
+
+impl From<&Header> for RunArgs {
+    fn from(header: &Header) -> Self {
+        Self { namespace_id: header.namespace_id.clone(), run_id: header.run_id.clone() }
+    }
+}

@@ -1,0 +1,167 @@
+//! Running the commands that a person registered in `agentflow.toml`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::config::Operation;
+use crate::error::{Code, Error, Result};
+use crate::git::{self, Repo};
+use crate::model::text::some_of;
+use crate::model::{BranchName, DagId, NamespaceId, Task, TaskId};
+use crate::ops::Context;
+use crate::ops::base::project;
+use crate::ops::base::trust::{self, Trusted};
+use crate::process::{self, End, Group, Outcome};
+
+/// Hosts cut error text near 11,000 characters.
+const OUTPUT_TAIL_BYTES: usize = 4_000;
+
+/// Where an operation runs, and what its environment says it is for.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub namespace_id: NamespaceId,
+    pub dag_id: DagId,
+    pub task_id: TaskId,
+    /// The branch that the work lands on.
+    pub branch: Option<BranchName>,
+    pub dir: PathBuf,
+}
+
+impl Site {
+    pub fn of_task(task: &Task, branch: &BranchName, dir: &Path) -> Self {
+        Self {
+            namespace_id: task.namespace_id.clone(),
+            dag_id: task.dag_id.clone(),
+            task_id: task.id.clone(),
+            branch: Some(branch.clone()),
+            dir: dir.to_owned(),
+        }
+    }
+}
+
+pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> {
+    config.operations.get(name).ok_or_else(|| {
+        Error::new(
+            Code::NotFound,
+            format!("No operation {name:?} is registered (there are: {}).", some_of(config.operations.keys())),
+            "Ask the user to add it to agentflow.toml and run `agentflow trust`.",
+        )
+    })
+}
+
+/// The operation, ready to spawn.
+pub fn command(cx: &Context, config: &Trusted, name: &str, site: &Site) -> Result<process::Command> {
+    let operation = registered(config, name)?;
+    let env = [
+        ("AGENTFLOW_NAMESPACE_ID", site.namespace_id.to_string()),
+        ("AGENTFLOW_DAG_ID", site.dag_id.to_string()),
+        ("AGENTFLOW_TASK_ID", site.task_id.to_string()),
+        ("AGENTFLOW_BRANCH", site.branch.as_deref().unwrap_or_default().to_owned()),
+        ("AGENTFLOW_SLOT", slot(cx, &site.dir)?.to_string()),
+    ];
+    Ok(process::Command {
+        argv: operation.run.clone(),
+        dir: site.dir.clone(),
+        env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        stdin: Vec::new(),
+        timeout: Duration::from_secs(operation.timeout_seconds),
+        log: None,
+    })
+}
+
+/// The folder's number: the lowest that no other existing folder has.
+pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
+    let dir = dir.to_string_lossy();
+    cx.store.write(|tx| {
+        let slots = tx.slots()?;
+        if let Some((slot, _)) = slots.iter().find(|(_, path)| *path == dir) {
+            return Ok(*slot);
+        }
+        let is_taken = |number: &u32| slots.iter().any(|(slot, path)| slot == number && Path::new(path).exists());
+        let slot = (1..u32::MAX).find(|number| !is_taken(number)).unwrap_or_default();
+        tx.save_slot(slot, &dir)?;
+        Ok(slot)
+    })
+}
+
+/// Runs it to its end, even if the call is cancelled: whoever repeats the call can then use the result.
+pub fn run(cx: &Context, repo: &Repo, config: &Trusted, name: &str, site: &Site) -> Result<Outcome> {
+    if registered(config, name)?.external {
+        let message = format!("The operation {name:?} is external: it runs only in a workflow, after an approval.");
+        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start."));
+    }
+    let command = command(cx, config, name, site)?;
+    cx.call.step_aside();
+    end_survivor(repo, &site.dir);
+    let note = survivor_note(repo, &site.dir);
+    let record = |child: &Group| {
+        write_note(&note, (&Group::current(), child))
+            .map_err(|cause| Error::io(format!("write {}", note.display()), &cause))
+    };
+    let (child, began) = (process::spawn_recorded(&command, record)?, Instant::now());
+    let outcome = child.wait(|| {
+        cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
+        !cx.call.shutting_down()
+    });
+    let _ = std::fs::remove_file(note);
+    if matches!(outcome.end, End::Stopped) {
+        return Err(Error::new(
+            Code::Stopped,
+            format!("{name} was ended, since agentflow is stopping."),
+            "Repeat the call.",
+        ));
+    }
+    Ok(outcome)
+}
+
+/// Runs a trusted operation in the task's worktree if it has one, else in the repository.
+pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name: &str) -> Result<Outcome> {
+    let (namespace, task) =
+        cx.store.read(|db| Ok((db.namespace(ns)?, task_id.map(|id| db.task(ns, id)).transpose()?)))?;
+    let config = trust::in_force(cx, &namespace)?;
+    let repo = project::repo(cx, &namespace)?;
+    let in_repository = Site { namespace_id: ns.clone(), dir: repo.root().to_owned(), ..Site::default() };
+    let site = match &task {
+        None => in_repository,
+        Some(task) => match task.work.checkout.as_ref().filter(|checkout| checkout.worktree_path.is_dir()) {
+            Some(checkout) => Site::of_task(task, &checkout.branch, &checkout.worktree_path),
+            None => Site { dag_id: task.dag_id.clone(), task_id: task.id.clone(), ..in_repository },
+        },
+    };
+    run(cx, &repo, &config, name, &site)
+}
+
+/// `None` if it succeeds; else how it ended, and the end of what it printed.
+pub fn failure_of(cx: &Context, repo: &Repo, config: &Trusted, name: &str, site: &Site) -> Result<Option<String>> {
+    match run(cx, repo, config, name, site) {
+        Ok(outcome) if outcome.succeeded() => Ok(None),
+        Ok(outcome) => Ok(Some(format!("{name} failed ({}):\n{}", outcome.end, outcome.tail(OUTPUT_TAIL_BYTES)))),
+        // The program may be a file in the worktree, so one that cannot start is a failure like any other.
+        Err(refusal) if refusal.code == Code::ConfigInvalid => Ok(Some(format!("{name} failed: {}", refusal.message))),
+        Err(refusal) => Err(refusal),
+    }
+}
+
+/// Runs `[worktree] setup`, and gives the first failure.
+pub fn set_up(cx: &Context, repo: &Repo, config: &Trusted, site: &Site) -> Result<Option<String>> {
+    config.worktree.setup.iter().find_map(|name| failure_of(cx, repo, config, name, site).transpose()).transpose()
+}
+
+/// Ends a command that a killed server left running in `dir`.
+pub fn end_survivor(repo: &Repo, dir: &Path) {
+    let note = std::fs::read(survivor_note(repo, dir)).ok();
+    if let Some((server, child)) = note.and_then(|note| serde_json::from_slice::<(Group, Group)>(&note).ok())
+        && !server.is_alive()
+    {
+        child.end();
+    }
+}
+
+fn survivor_note(repo: &Repo, dir: &Path) -> PathBuf {
+    repo.state_dir().join("running").join(git::safe_name("in", &[&dir.to_string_lossy()]))
+}
+
+fn write_note(note: &Path, server_and_child: (&Group, &Group)) -> std::io::Result<()> {
+    note.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::write(note, serde_json::to_vec(&server_and_child)?)
+}

@@ -1,0 +1,58 @@
+//! Tasks as release 0.3.0 stored them, in databases of format 4 and in exports of format 1.
+
+use rusqlite::params;
+use serde_json::{Map, Value, json};
+
+use crate::error::{Error, Result};
+use crate::model::task::{FailedLanding, Holder, LandingFailure, go_keys};
+use crate::model::{Metadata, Timestamp};
+use crate::store::Tx;
+use crate::store::column::Json;
+
+/// Turns the fields of a task into today's. One that is missing or mistyped is left for whoever reads them next.
+pub fn upgrade_task(task: &mut Map<String, Value>) {
+    let agent = task.shift_remove("agent_id").unwrap_or_default();
+    let time = |value: Option<&Value>| Timestamp::parse(value?.as_str()?);
+    let updated_at = time(task.get("updated_at")).unwrap_or_default();
+    let Some(Ok(mut metadata)) = task.get("metadata").cloned().map(serde_json::from_value::<Metadata>) else { return };
+    let Some(Value::Object(work)) = task.get_mut("work") else { return };
+
+    let [held_since, seen_at, leased, needs_merge] =
+        ["held_since", "seen_at", "leased", "needs_merge"].map(|key| work.shift_remove(key).unwrap_or_default());
+    let agent = agent.as_str().unwrap_or_default();
+    if let Some(holder) = go_keys::lift_holder(&mut metadata, agent, time(Some(&held_since)), updated_at) {
+        let (seen_at, leased) = (time(Some(&seen_at)).unwrap_or(updated_at), leased == true);
+        work.insert("holder".into(), json!(Holder { seen_at, leased, ..holder }));
+    }
+    if needs_merge == true {
+        let failure = FailedLanding { cause: LandingFailure::Conflict(Vec::new()), branch_had_moved: true };
+        work.insert("failed_landing".into(), json!(failure));
+    }
+    // An id that was absent was stored as an empty one.
+    for (record, keys) in [("checkout", ["task_branch", "head_sha"]), ("review", ["base", "submitted_by"])] {
+        if let Some(Value::Object(fields)) = work.get_mut(record) {
+            fields.retain(|key, value| !(keys.contains(&key.as_str()) && value == ""));
+        }
+    }
+    task.insert("metadata".into(), json!(metadata));
+}
+
+pub(in crate::store) fn upgrade_tasks(tx: &Tx) -> Result<()> {
+    let sql = "SELECT rowid, agent_id, updated_at, metadata, ifnull(work, '{}') AS work FROM tasks
+               WHERE work IS NOT NULL OR agent_id != ''";
+    let rows = tx.all(sql, [], |row| {
+        let fields = json!({
+            "agent_id": row.get::<String>("agent_id")?,
+            "updated_at": row.get::<Timestamp>("updated_at")?,
+            "metadata": row.json::<Value>("metadata")?,
+            "work": row.json::<Value>("work")?,
+        });
+        Ok((row.get::<i64>("rowid")?, fields))
+    })?;
+    for (rowid, mut task) in rows {
+        upgrade_task(task.as_object_mut().ok_or_else(|| Error::internal("A task's fields are no object."))?);
+        let values = params![Json(&task["metadata"]), Json(&task["work"]), rowid];
+        tx.run("UPDATE tasks SET metadata = ?, work = ? WHERE rowid = ?", values)?;
+    }
+    Ok(())
+}
