@@ -24,7 +24,7 @@ pub enum Committed {
 impl Repo {
     pub fn commit_all(&self, message: &str) -> Result<()> {
         let now = self.uncommitted()?;
-        let marked = self.files_with_markers(&now, &self.head_commit()?, None)?;
+        let marked = self.ref_tip("HEAD")?.map_or(Ok(Vec::new()), |head| self.files_with_markers(&now, &head, None))?;
         if !marked.is_empty() {
             let message = format!("Conflict markers remain in {}.", crate::model::text::some_of(&marked));
             let hint = "Resolve each conflict and remove its marker lines, then submit again with `commit_message`.";

@@ -4,6 +4,7 @@ use super::record::{FORMAT, Record, TaskDiff};
 use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::model::goal::GoalStatus;
+use crate::model::journal::Action;
 use crate::ops::{Context, workflow};
 
 /// Hands `write` the lines of one snapshot of the project. The same data always gives the same lines.
@@ -20,7 +21,10 @@ pub fn export(cx: &Context, ns: &NamespaceId, mut write: impl FnMut(&Value) -> R
         db.dags(ns)?.into_iter().map(Record::Dag).try_for_each(&mut put)?;
         db.visit_tasks(ns, |task| put(Record::Task(task.into())))?;
         db.visit_diffs(ns, |(task_id, diff)| put(Record::Diff(TaskDiff { task_id, diff })))?;
-        db.visit_journal(ns, |entry| put(Record::Journal(entry)))?;
+        db.visit_journal(ns, |entry| match entry.action {
+            Action::Approved | Action::Denied => Ok(()),
+            _ => put(Record::Journal(entry)),
+        })?;
         db.each_doc(ns, 0, |doc| put(Record::Doc(doc)).map(|()| true))?;
         db.handbooks(ns)?.into_iter().map(Record::Handbook).try_for_each(&mut put)?;
         db.diary_entries(ns)?.into_iter().map(Record::Diary).try_for_each(&mut put)?;

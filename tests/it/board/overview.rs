@@ -30,7 +30,7 @@ fn the_inbox_lists_what_no_agent_will_move_on() {
     f.transition("dropped", "cancel");
 
     let server = Server::start(&f);
-    assert_eq!(needs(&server), ["approval a", "review review", "stale lost", "stuck stranded", "stuck nobodys"]);
+    assert_eq!(needs(&server), ["approval a", "review review", "stale lost", "stuck nobodys", "stuck stranded"]);
     assert_eq!(column(&server.read("status", "")["held"], "task_id"), ["claimed", "lost", "busy"]);
 }
 
@@ -56,7 +56,7 @@ fn a_task_held_by_a_run_that_will_not_go_on_is_stuck() {
     f.ready_for_review("a", &[("a.txt", "a\n")]);
     let run = start_run(&f, &[json!({"node_id": "later", "type": "wait"})]);
     let server = Server::start(&f);
-    assert!(needs(&server).is_empty());
+    assert_eq!(needs(&server), ["stuck a"], "nothing but a call wakes it");
     for action in ["pause", "cancel"] {
         f.call("workflow_control", json!({"run_id": run, "action": action}));
         assert_eq!(needs(&server), ["stuck a"], "after {action}");
@@ -101,7 +101,7 @@ fn a_graph_too_dense_to_draw_is_cut_to_the_part_around_a_task() {
 fn the_filter_finds_ids_titles_workers_and_tags_and_knows_no_wildcard() {
     let f = Fixture::with_project(&[
         json!({"task_id": "one", "title": "Été 100%", "assigned_worker": "dev2"}),
-        json!({"task_id": "two", "title": "Other", "tags": ["ui"]}),
+        json!({"task_id": "two", "title": "Other", "assigned_worker": "dev", "tags": ["ui"]}),
     ]);
     let server = Server::start(&f);
     for (filter, found) in

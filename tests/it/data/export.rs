@@ -21,7 +21,10 @@ const STAYS_BEHIND: &[(&str, &str)] = &[
     ("slots", "not a project's"),
     ("emergency_stop", "not a project's"),
     ("tallies", "counted afresh"),
-    ("events.id", "a row number"),
+    ("chores", "processes of this machine"),
+    ("approvals", "a pass is given where the work lands"),
+    ("troubles", "the next run finds them afresh"),
+    ("journal.id", "a row number"),
     ("docs.key", "a row number"),
     ("diary_entries.id", "a row number"),
 ];
@@ -55,6 +58,12 @@ pub fn lived_in() -> Fixture {
     let run = f.call("workflow_start", json!({"workflow_id": "gate", "task_id": "held"}));
     let run = run["run_id"].as_str().unwrap();
     f.cli_ok(&["workflow", "approve", run, "first", "--role", "owner", "--comment", "Looks fine to me"]);
+
+    f.call("task_create", json!({"dag_id": "e", "task_id": "asks", "title": "Asks", "assigned_worker": "dev"}));
+    f.call("task_ask", json!({"task_id": "asks", "question": "Which colour?"}));
+    let ended = "UPDATE dags SET closed_at = 1 WHERE id = 'd';
+                 UPDATE journal SET cost_usd = 0.5, run_id = 'run-1' WHERE action = 'merged'";
+    f.sql().execute_batch(ended).unwrap();
 
     f.call("doc_write", json!({}));
     f.call("doc_write", json!({"section": "s", "path": "a.md", "title": "Notes", "content": "数据库", "tags": ["t"]}));
@@ -93,6 +102,7 @@ fn columns(database: &Path) -> Vec<(String, Vec<String>)> {
 fn every_column_travels_unless_it_is_listed_as_staying_behind() {
     let source = lived_in();
     let target = imported(&source.cli_ok(&["export"]));
+    source.sql().execute("DELETE FROM journal WHERE action IN ('approved', 'denied')", []).unwrap();
     let blank = ["Null", "Integer(0)", "Real(0.0)", r#"Text("")"#, r#"Text("[]")"#, r#"Text("{}")"#];
     for ((name, before), (_, after)) in columns(&source.db).into_iter().zip(columns(&target.db)) {
         if !STAYS_BEHIND.iter().any(|(listed, _)| name == *listed || name.starts_with(&format!("{listed}."))) {

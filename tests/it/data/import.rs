@@ -37,7 +37,7 @@ fn a_damaged_export_is_refused_whole_with_the_cause() {
     for (text, cause) in [
         (String::new(), "it is empty".to_owned()),
         ("id,title\n1,A\n".into(), "not an agentflow export".into()),
-        (clean.replace("_export\":1", "_export\":2"), "newer agentflow".into()),
+        (clean.replace("_export\":2", "_export\":3"), "newer agentflow".into()),
         (clean[..clean.find(doc).unwrap()].into(), "cut short".into()),
         (clean[..clean.find(doc).unwrap() + 20].into(), "cut short".into()),
         (clean.repeat(2), "one project".into()),

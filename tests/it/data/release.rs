@@ -29,11 +29,50 @@ fn records(f: &Fixture, export: &str) -> Value {
     export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
 }
 
+/// Tasks and their history are compared as tools show them, since their stored form has changed.
+fn assert_has_all_of(f: &Fixture, released: &str) {
+    let (released, today) = (records(f, released), records(f, &f.cli_ok(&["export", "--project", "p"])));
+    let of_kind = |records: &Value, kind: &str| -> Vec<Value> {
+        records.as_array().unwrap().iter().filter_map(|record| record.get(kind).cloned()).collect()
+    };
+    for kind in ["project", "worker", "goal", "dag", "diff", "doc", "handbook", "diary", "leader_day", "workflow"] {
+        assert_holds(&json!(of_kind(&today, kind)), json!(of_kind(&released, kind)));
+    }
+    let journal = of_kind(&released, "journal");
+    assert!(journal.iter().all(|entry| of_kind(&today, "journal").contains(entry)));
+    let (tasks, events) = (of_kind(&released, "task"), of_kind(&released, "event"));
+    assert_eq!(of_kind(&today, "task").len(), tasks.len());
+    for (mut task, stored) in tasks.into_iter().zip(of_kind(&today, "task")) {
+        let Some(agent) = task.as_object_mut().unwrap().remove("agent_id") else {
+            assert_holds(&stored, task);
+            continue;
+        };
+        let (id, work) = (task["id"].clone(), task.as_object_mut().unwrap().remove("work").unwrap());
+        task.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        task["worker_agent_id"] = agent;
+        // The wire writes a whole number of hours without a fraction.
+        assert_eq!(task.as_object_mut().unwrap().remove("estimated_hours").as_ref(), stored.get("estimated_hours"));
+        assert_holds(&f.call("task_get", json!({"task_id": id})), task);
+        for (was, is) in [
+            ("/checkout", "/checkout"),
+            ("/review/commit", "/review/commit"),
+            ("/review/base", "/review/base"),
+            ("/landed_commit", "/landed_commit"),
+            ("/held_since", "/holder/since"),
+            ("/seen_at", "/holder/seen_at"),
+        ] {
+            assert_eq!(stored["work"].pointer(is), work.pointer(was), "{was} of {id}");
+        }
+        let own: Vec<&Value> = events.iter().filter(|event| event["task_id"] == id).collect();
+        assert_eq!(f.call("task_history", json!({"task_id": id}))["history"], json!(own));
+    }
+}
+
 #[test]
 fn a_released_database_opens_whole() {
     for (database, export) in RELEASES {
         let f = with_database(&[database]);
-        assert_holds(&records(&f, &f.cli_ok(&["export", "--project", "p"])), records(&f, export));
+        assert_has_all_of(&f, export);
         assert_eq!(f.call("doc_search", json!({"query": "数据库"}))["total"], 1);
         let run = &f.call("workflow_list", json!({}))["runs"][0]["run_id"];
         f.cli_ok(&["workflow", "verify", run.as_str().unwrap()]);
@@ -46,7 +85,7 @@ fn a_released_export_imports_whole() {
         let f = Fixture::new();
         f.write(&f.dir, &[("old.jsonl", export)]);
         f.cli_ok(&["import", "old.jsonl"]);
-        assert_holds(&records(&f, &f.cli_ok(&["export", "--project", "p"])), records(&f, export));
+        assert_has_all_of(&f, export);
     }
 }
 

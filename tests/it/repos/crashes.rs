@@ -110,7 +110,7 @@ fn a_pass_stopped_at_its_record_is_found_by_every_other_transition() {
     for transition in ["pass", "rework", "reassign", "cancel"] {
         let f = b_in_review();
         f.sql()
-            .execute_batch("CREATE TRIGGER stop BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'stop'); END")
+            .execute_batch("CREATE TRIGGER stop BEFORE INSERT ON journal BEGIN SELECT RAISE(ABORT, 'stop'); END")
             .unwrap();
         f.try_call("task_transition", step("b", "pass")).unwrap_err();
         f.sql().execute_batch("DROP TRIGGER stop").unwrap();

@@ -93,8 +93,9 @@ fn an_agent_at_work_keeps_its_task_from_going_stale() {
     let f = project_with("[team]\nstale_after_seconds = 3\n", &[task("a", &[])], HANG, PASS);
     let _runner = Background::start(&f, &["run"]);
     hanging_pid(&f);
-    let seen_at =
-        || f.sql().query_row("SELECT work ->> 'seen_at' FROM tasks", [], |row| row.get::<_, String>(0)).unwrap();
+    let seen_at = || {
+        f.sql().query_row("SELECT work ->> '$.holder.seen_at' FROM tasks", [], |row| row.get::<_, String>(0)).unwrap()
+    };
     let first = seen_at();
     wait_until("a sign of life", || seen_at() != first);
 }
@@ -152,6 +153,6 @@ fn kills_at_any_point_end_in_the_same_result() {
     }
     f.cli_ok(&["run"]);
     assert_eq!(f.files("feat/d").iter().filter(|file| file.ends_with(".txt")).count(), 5);
-    assert_eq!(count("SELECT count(*) FROM events WHERE transition IN ('submit', 'pass')"), 10);
+    assert_eq!(count("SELECT count(*) FROM journal WHERE transition IN ('submit', 'pass')"), 10);
     assert_eq!(count("SELECT count(*) FROM attempts WHERE outcome = 'running'"), 0);
 }

@@ -148,7 +148,7 @@ impl Fixture {
             for table in rows(&db, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name") {
                 let Cell::Text(name) = &table[0] else { unreachable!("a table's name is text") };
                 let all = rows(&db, &format!("SELECT * FROM \"{name}\""));
-                lines.extend(all.iter().map(|row| format!("{name}: {row:?}")));
+                lines.extend(all.iter().map(|row| without_sign_of_life(format!("{name}: {row:?}"))));
             }
         }
         if self.repo.join(".git").exists() {
@@ -208,6 +208,14 @@ impl Fixture {
         let file = format!("scripts/{name}.sh");
         self.write(&self.dir, &[(&file, body)]);
         json!(["sh", self.dir.join(file)]).to_string()
+    }
+}
+
+/// Even a call that is refused shows that its agent is alive.
+fn without_sign_of_life(row: String) -> String {
+    match row.split_once("seen_at").and_then(|(before, rest)| Some((before, rest.split_once('Z')?.1))) {
+        Some((before, after)) => format!("{before}{after}"),
+        None => row,
     }
 }
 

@@ -69,7 +69,7 @@ fn stale(f: &Fixture) -> String {
 
 /// As if the holders' last calls had been long ago.
 fn age_every_call(f: &Fixture) {
-    let long_ago = "UPDATE tasks SET work = json_replace(work, '$.seen_at', ?1, '$.review_claim.seen_at', ?1)";
+    let long_ago = "UPDATE tasks SET work = json_replace(work, '$.holder.seen_at', ?1, '$.review_claim.seen_at', ?1)";
     f.sql().execute(long_ago, ["2020-01-01T00:00:00Z"]).unwrap();
 }
 

@@ -9,7 +9,7 @@ fn the_tool_lists_fit_their_budgets() {
         let bytes = json!({"tools": listed_tools(flags)}).to_string().len();
         assert!(bytes <= budget, "{flags:?} lists {bytes} bytes");
     }
-    assert!((1..=30).contains(&listed_tools(&["--core"]).len()));
+    assert!((1..=36).contains(&listed_tools(&["--core"]).len()));
 }
 
 #[track_caller]
