@@ -46,6 +46,21 @@ pub enum Voice {
     Person,
 }
 
+/// Whose fault a failure is, which decides what it costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Fault {
+    /// The task's own.
+    Work,
+    /// Other work landed first.
+    Race,
+    /// The branch fails without the task.
+    Branch,
+    /// The machine's, the network's or a service's.
+    Surroundings,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -56,11 +71,23 @@ pub struct Error {
     /// What a person runs instead, where `hint` would be of no use to one.
     #[serde(skip)]
     pub person_hint: Option<String>,
+    /// `None` for a refusal that trying again would not change.
+    #[serde(skip)]
+    pub fault: Option<Fault>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into(), person_hint: None }
+        let fault = match code {
+            Code::Busy => Some(Fault::Surroundings),
+            Code::CheckFailed | Code::MergeConflict | Code::BranchMismatch | Code::WorktreeDirty => Some(Fault::Work),
+            _ => None,
+        };
+        Self { code, message: message.into(), hint: hint.into(), person_hint: None, fault }
+    }
+
+    pub fn blaming(self, fault: Fault) -> Self {
+        Self { fault: Some(fault), ..self }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {

@@ -1,16 +1,24 @@
-//! Any program: what it prints is its last words, and a JSON line may give its cost.
+//! Any program: it reads its briefing, prints its last words and exits.
 
-use serde::Deserialize;
+use super::claude;
+use super::conversation::Conversation;
+use super::launch::{Invocation, Launch};
+use super::report::{Report, Trouble};
+use crate::process::Outcome;
 
-use super::{Report, json_lines};
-
-#[derive(Deserialize)]
-struct Cost {
-    #[serde(alias = "total_cost_usd")]
-    cost_usd: f64,
+pub fn invocation(launch: &Launch) -> Invocation {
+    Invocation { argv: [&launch.program[..], &launch.args].concat(), env: Vec::new(), stdin: launch.briefing.clone() }
 }
 
-pub fn read(stdout: &str) -> Report {
-    let cost_usd = json_lines::<Cost>(stdout).next_back().map(|line| line.cost_usd).filter(|cost| *cost >= 0.0);
-    Report { last_words: stdout.trim().to_owned(), cost_usd, ..Report::default() }
+/// Nothing that it prints ends it.
+pub struct Silence;
+
+impl Conversation for Silence {
+    fn report(&mut self, outcome: &Outcome) -> Report {
+        // It may be a wrapper that passes on Claude Code's result.
+        match claude::result_in(&outcome.stdout) {
+            Some(report) => Report { trouble: report.trouble.or_else(|| Trouble::of_end(outcome)), ..report },
+            None => Report::of_plain_output(outcome),
+        }
+    }
 }

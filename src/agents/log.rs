@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::json_object;
+use super::closing::json_object;
 use crate::model::text::clip;
 use crate::process::plain_text;
 
@@ -30,6 +30,7 @@ pub enum LogKind {
     Printed,
 }
 
+#[allow(dead_code)]
 pub fn readable(log: &str) -> Vec<LogLine> {
     let mut reader = LogReader::default();
     let mut lines: Vec<LogLine> = log.lines().flat_map(|line| reader.read(line)).collect();
@@ -155,7 +156,7 @@ fn of_acp(message: &Value) -> Found {
 }
 
 /// A tool's name with what it acts on, such as `Bash(npm test)`.
-fn tool_call(name: &str, input: &Value) -> String {
+pub(super) fn tool_call(name: &str, input: &Value) -> String {
     let keys = ["command", "file_path", "filePath", "path", "pattern", "url"];
     match keys.iter().find_map(|key| input[key].as_str()).filter(|subject| !name.contains(subject)) {
         Some(subject) => format!("{name}({subject})"),

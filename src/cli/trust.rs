@@ -68,6 +68,7 @@ fn describe(Proposal { record, config, current }: &Proposal) -> Vec<Text> {
     add("worktree set-up".into(), config.worktree.setup.join(", "));
     add("kept between checks".into(), config.worktree.cache.join(", "));
     add("checks".into(), config.review.checks.join(", "));
+    add("run to notify you".into(), config.team.notify.clone().unwrap_or_default());
     for (event, workflow) in [("submit", &config.workflows.on_submit), ("merge", &config.workflows.on_merge)] {
         let pinned = workflow.as_ref().and_then(|id| record.workflows.get_key_value(id));
         add(
@@ -79,6 +80,7 @@ fn describe(Proposal { record, config, current }: &Proposal) -> Vec<Text> {
         let program = if runtime.run.is_empty() { std::slice::from_ref(name) } else { &runtime.run };
         let state = if runtime.enabled && config.execution.enabled { "may be spawned" } else { "off" };
         add(format!("runtime {name}"), format!("{:?} ({state})", [program, &runtime.args].concat()));
+        add(format!("runtime {name} may also run"), runtime.allow.join(", "));
     }
     for (name, text) in &record.trees {
         let is_known = current.as_ref().is_some_and(|current| current.trees.get(name) == Some(text));

@@ -1,5 +1,6 @@
 //! What the user set: flags and environment, `agentflow.toml`, and the hosts' own locations.
 
+pub mod agent_settings;
 pub mod host;
 mod project;
 pub mod scratch;

@@ -11,7 +11,7 @@ use super::stale_lock::Whose;
 use super::status::{Change, Status};
 use super::worktree::Maker;
 use super::{Repo, disk};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::{BranchName, CommitId, TreeId};
 
 pub enum Committed {
@@ -87,7 +87,9 @@ impl Repo {
             return Ok(Committed::Done);
         }
         match output.error() {
-            refusal if refusal.code == Code::Git && self.has_commit_hooks() => Ok(Committed::Refused(refusal)),
+            refusal if refusal.code == Code::Git && self.has_commit_hooks() => {
+                Ok(Committed::Refused(refusal.blaming(Fault::Work)))
+            }
             failure => Err(failure),
         }
     }

@@ -135,6 +135,13 @@ impl Repo {
         Ok(commits.find(|(_, message)| message.lines().any(|text| text.trim() == line)).map(|(id, _)| id.into()))
     }
 
+    /// Those of the latest commits here, newest first, without merges.
+    pub fn recent_subjects(&self, most: usize) -> Result<Vec<String>> {
+        let log =
+            self.git(&["log", "--no-merges", "--no-show-signature", "--format=%s", &format!("-{most}"), "HEAD", "--"]);
+        Ok(log.line()?.lines().map(str::to_owned).collect())
+    }
+
     /// The history of `commit` as `git log --graph` draws it.
     pub fn graph(&self, commit: &CommitId) -> Result<String> {
         let log = self.git(&["log", "--graph", "--no-color", "--no-show-signature", "--format=%h %s"]);

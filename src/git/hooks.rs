@@ -20,6 +20,11 @@ impl Repo {
         self.has_hook(&CHECKOUT_HOOKS).unwrap_or(true)
     }
 
+    /// Whether a commit can be refused for its message.
+    pub fn has_message_hook(&self) -> bool {
+        self.has_hook(&["prepare-commit-msg", "commit-msg"]).unwrap_or(true)
+    }
+
     pub(super) fn has_hook(&self, names: &[&str]) -> Result<bool> {
         // Recent versions of git also take hooks from the configuration.
         if self.config()?.hook_events().any(|event| names.contains(&event)) {

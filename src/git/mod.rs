@@ -23,6 +23,7 @@ mod refs;
 mod repo;
 mod stale_lock;
 mod status;
+mod stray;
 mod worktree;
 
 pub use command::version;

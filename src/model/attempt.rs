@@ -1,16 +1,20 @@
-//! One go of a spawned agent at a task.
+//! One go of a spawned agent, and what a task's attempts have cost it in tries.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{AgentId, CommitId, NamespaceId, Role, TaskId, Timestamp};
+use super::{AgentId, CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Attempt {
     pub id: i64,
     #[serde(skip)]
     pub namespace_id: NamespaceId,
+    /// Empty for a planner, until its plan is stored.
+    #[serde(skip)]
+    pub dag_id: DagId,
+    /// Empty for a planner and for the final review.
     pub task_id: TaskId,
-    pub role: Role,
+    pub role: AgentRole,
     pub runtime: String,
     /// Empty when the runtime chose.
     pub model: String,
@@ -18,11 +22,30 @@ pub struct Attempt {
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub outcome: Outcome,
-    /// A worker's last words, a reviewer's verdict, or why the attempt failed.
+    /// For people: a worker's last words, a reviewer's verdict, or why the attempt failed.
     pub summary: String,
     /// What the worker delivered or the reviewer judged, once the agent has finished well.
     pub commit: Option<CommitId>,
     pub cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    #[serde(flatten)]
+    pub remarks: Remarks,
+    /// How its submission lost to work that landed first.
+    #[serde(skip)]
+    pub lost_race: Option<Race>,
+    /// False once its task has been given fresh tries.
+    #[serde(skip)]
+    pub counts: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AgentRole {
+    Worker,
+    Reviewer,
+    Planner,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::IntoStaticStr)]
@@ -34,10 +57,45 @@ pub enum Outcome {
     Succeeded,
     Failed,
     TimedOut,
-    /// The agent never got to work: no program, no login or no quota.
+    /// The agent could not reach its model: no program, no login, no quota or no service.
     LaunchFailed,
     /// It was cut short through no fault of the agent's.
     Interrupted,
+    /// A worker ended with a question for a person.
+    Asked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub decision: Decision,
+    #[serde(default)]
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Decision {
+    Pass,
+    Rework,
+}
+
+/// What reviewers and the report should know of a worker's attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remarks {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<String>,
+    /// The tool calls that it was refused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Race {
+    Conflict,
+    FailedCheck,
 }
 
 impl Outcome {
@@ -46,22 +104,53 @@ impl Outcome {
     }
 }
 
-/// How many tries `role` has used, given a task's attempts since it was last parked, oldest first.
-/// A worker uses one with each submission too; every submission gives the reviewers a fresh set.
-pub fn tries_used(attempts: &[Attempt], role: Role) -> usize {
-    let newest_first = attempts.iter().rev();
-    if role == Role::Reviewer {
-        let since_submission = newest_first.take_while(|it| it.role == role && it.outcome != Outcome::Succeeded);
-        since_submission.filter(|it| it.outcome.is_failure()).count()
-    } else {
-        newest_first
-            .filter(|it| it.role == role && (it.outcome.is_failure() || it.outcome == Outcome::Succeeded))
-            .count()
+impl Attempt {
+    pub fn note_verdict(&mut self, verdict: Verdict) {
+        self.summary = format!("{}: {}", verdict.decision, verdict.reason);
+        self.verdict = Some(verdict);
+    }
+
+    pub fn is_submission(&self) -> bool {
+        self.role == AgentRole::Worker && self.outcome == Outcome::Succeeded
     }
 }
 
+/// What the workers of these attempts were concerned about or were denied, each thing once.
+pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<String> {
+    let mut all = Vec::new();
+    for Remarks { concerns, denied } in attempts.into_iter().map(|attempt| &attempt.remarks) {
+        let denials = denied.iter().map(|call| format!("The worker was denied permission for: {call}"));
+        for concern in concerns.iter().cloned().chain(denials) {
+            if !all.contains(&concern) {
+                all.push(concern);
+            }
+        }
+    }
+    all
+}
+
+/// How many tries `role` has used, given all of a task's attempts, oldest first. A worker uses one with each
+/// submission too, unless that lost a race; every submission gives the reviewers a fresh set.
+pub fn tries_used(attempts: &[Attempt], role: AgentRole) -> usize {
+    if role == AgentRole::Reviewer {
+        let since_submission =
+            attempts.iter().rev().take_while(|it| it.role == role && it.outcome != Outcome::Succeeded);
+        return since_submission.filter(|it| it.counts && it.outcome.is_failure()).count();
+    }
+    // Work that fails its checks on every branch it meets is probably at fault itself.
+    let forgiven_check = attempts.iter().find(|it| it.lost_race == Some(Race::FailedCheck)).map(|it| it.id);
+    let is_forgiven = |it: &Attempt| it.lost_race == Some(Race::Conflict) || Some(it.id) == forgiven_check;
+    let is_try = |it: &&Attempt| it.role == role && it.outcome.is_failure() || it.is_submission() && !is_forgiven(it);
+    attempts.iter().filter(is_try).filter(|it| it.counts).count()
+}
+
 /// The failure that the next agent in `role` should hear of: the latest, unless an attempt has succeeded since.
-pub fn last_failure(attempts: &[Attempt], role: Role) -> Option<&Attempt> {
+pub fn last_failure(attempts: &[Attempt], role: AgentRole) -> Option<&Attempt> {
     let latest = attempts.iter().rfind(|it| it.outcome.is_failure() || it.outcome == Outcome::Succeeded)?;
     (latest.role == role && latest.outcome.is_failure()).then_some(latest)
+}
+
+/// Whether the latest submission is the one that resolves a lost race.
+pub fn resolves_race(attempts: &[Attempt]) -> bool {
+    attempts.iter().rev().filter(|it| it.is_submission()).nth(1).is_some_and(|earlier| earlier.lost_race.is_some())
 }

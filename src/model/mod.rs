@@ -2,22 +2,21 @@
 
 pub mod approval;
 pub mod attempt;
+pub mod backoff;
 mod counts;
 mod dag;
-mod fault;
 pub mod flowchart;
 pub mod goal;
 pub mod graph;
 mod id;
 pub mod journal;
+pub mod live_run;
 pub mod memory;
 mod namespace;
 pub mod phase;
 pub mod prompt;
 mod route;
-#[allow(dead_code)]
 pub mod runtime;
-#[allow(dead_code)]
 pub mod schedule;
 mod strategy;
 pub mod task;
@@ -28,9 +27,9 @@ mod trouble;
 mod worker;
 pub mod workflow;
 
+pub use crate::error::Fault;
 pub use counts::{Counts, Tally};
 pub use dag::{Dag, DagPriority, DagStatus};
-pub use fault::Fault;
 pub use id::{AgentId, BranchName, CommitId, DagId, NamespaceId, TaskId, TreeId, WorkerId};
 pub use id::{check_id, near_matches, random_id};
 pub use namespace::{Namespace, WORKTREES};

@@ -52,10 +52,6 @@ impl Origin {
 }
 
 impl Group {
-    pub fn current() -> Self {
-        Self::led_by(std::process::id())
-    }
-
     pub fn led_by(pid: u32) -> Self {
         Self { pid, ..Self::default() }.dated()
     }

@@ -1,7 +1,5 @@
 //! The one spawner: no shell, a process group of its own, a time-out and capped output.
 
-#![allow(dead_code)]
-
 mod child;
 mod gate;
 mod group;
@@ -17,7 +15,6 @@ use std::process as os;
 use std::time::Duration;
 
 use crate::error::{Code, Error, Result};
-#[allow(unused_imports)]
 pub use child::{Child, Heard};
 
 pub use group::Group;
@@ -86,19 +83,7 @@ pub struct Captured {
     pub stderr: Vec<u8>,
 }
 
-/// Runs a command whose stdout is data, so it is kept whole and as bytes. `go_on` is as for [`Child::wait`].
-pub fn capture(
-    command: os::Command,
-    stdin: &[u8],
-    timeout: Duration,
-    go_on: impl FnMut() -> bool,
-) -> io::Result<Captured> {
-    let mut stdout = Vec::new();
-    let done = stream(command, stdin, timeout, go_on, |bytes| stdout.extend_from_slice(bytes))?;
-    Ok(Captured { stdout, ..done })
-}
-
-/// As [`capture`], but stdout goes to `on_stdout` piece by piece, and none of it is kept.
+/// Runs a command whose stdout is data, which goes to `on_stdout` piece by piece. `go_on` is as for [`Child::wait`].
 pub fn stream(
     mut command: os::Command,
     stdin: &[u8],

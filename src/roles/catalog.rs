@@ -12,6 +12,7 @@ use crate::model::text::{clip, some_of};
 use crate::model::{Namespace, NamespaceId, near_matches};
 use crate::ops::Context;
 use crate::ops::base::trust;
+use crate::ops::views::lookup;
 
 pub const LEADER: &str = "leader-default";
 pub const WORKER: &str = "worker-default";
@@ -39,7 +40,7 @@ impl Trees {
 
     /// With the versions that a person trusted, for the runner, whose trees spawn agents.
     pub fn trusted(cx: &Context, ns: &NamespaceId) -> Result<Self> {
-        let namespace = cx.store.read(|db| db.namespace(ns))?;
+        let namespace = lookup::namespace(cx, ns)?;
         let trusted = trust::in_force(cx, &namespace)?.trees().clone();
         let is_trusted = |(name, text): (&String, &Result<String>)| {
             text.as_ref().is_ok_and(|text| trusted.get(name).is_some_and(|stored| stored.lines().eq(text.lines())))
@@ -57,6 +58,10 @@ impl Trees {
         let built_in = BUILT_IN.into_iter().map(|(name, text)| (name.to_owned(), Ok(Cow::Borrowed(text))));
         let all = built_in.chain(files.into_iter().map(|(name, text)| (name, text.map(Cow::Owned))));
         Self(all.map(|(name, text)| (name, Entry { text, parsed: OnceLock::new() })).collect())
+    }
+
+    pub fn has_built_in_leader(&self) -> bool {
+        self.0.get(LEADER).is_some_and(Entry::is_built_in)
     }
 
     /// Refuses if a faulty file stands in for one of the three.

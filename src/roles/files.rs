@@ -11,6 +11,7 @@ use crate::model::NamespaceId;
 use crate::ops::Context;
 use crate::ops::base::page::{Page, PageArgs};
 use crate::ops::base::project;
+use crate::ops::views::lookup;
 
 /// Unlike other tools, these also work outside any project.
 #[derive(Deserialize, JsonSchema)]
@@ -25,7 +26,7 @@ impl Scope {
             Some(id) => Some(id.clone()),
             None => project::at(cx, &cx.settings.current_dir)?,
         };
-        Trees::on_disk(id.map(|id| cx.store.read(|db| db.namespace(&id))).transpose()?.as_ref())
+        Trees::on_disk(id.map(|id| lookup::namespace(cx, &id)).transpose()?.as_ref())
     }
 }
 

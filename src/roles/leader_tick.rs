@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::leaves::{Leaf, leader};
-use super::{LEADER, Trees};
+use super::catalog::{LEADER, Trees};
+use super::hands::Notes;
 use crate::bt::{Blackboard, Failure, Status};
 use crate::error::Result;
 use crate::model::phase::{FocusSource, Phase};
@@ -14,7 +14,7 @@ use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::Context;
 use crate::ops::api::{PreparedTask, WorkerLaunch};
 use crate::ops::base::holds::Waiting;
-use crate::ops::views::{self, MOST_LISTED, NextStepsArgs, StaleTask, TaskLists};
+use crate::ops::views::{self, MOST_LISTED, NextStepsArgs, StaleTask, TaskLists, lookup};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct LeaderTickArgs {
@@ -64,7 +64,7 @@ impl From<PreparedTask> for Dispatch {
 }
 
 pub fn leader_tick(cx: &Context, args: LeaderTickArgs) -> Result<LeaderTick> {
-    let namespace = cx.store.read(|db| db.namespace(&args.namespace_id))?;
+    let namespace = lookup::namespace(cx, &args.namespace_id)?;
     let tick = lead(cx, &Trees::on_disk(Some(&namespace))?, &namespace, &args.dag_id)?;
     Ok(LeaderTick { dispatch: tick.dispatch.filter(|_| !args.brief), ..tick })
 }
@@ -76,14 +76,8 @@ pub(super) fn lead(cx: &Context, trees: &Trees, namespace: &Namespace, dag_id: &
     board.set("namespace_id", &*namespace.id);
     board.set("dag_id", &**steps.focus.as_ref().and_then(|focus| focus.focused_dag_id.as_ref()).unwrap_or(dag_id));
 
-    let (mut still_current, mut dispatch) = (Some(&steps), None);
-    let tick = trees.tick(cx, LEADER, board, &mut |function, board| match (function, still_current.take()) {
-        // Until some action has run, the answer above is the one it would get.
-        ("refresh_phase", Some(steps)) => Some(leader::write_steps(board, steps)),
-        // Noted here, since a subtree's writes never reach the final blackboard.
-        ("dispatch_task", _) => Some(leader::dispatch(Leaf { cx, board }).map(|task| dispatch = Some(task.into()))),
-        _ => None,
-    })?;
+    let mut notes = Notes { next_steps: serde_json::to_value(&steps).ok(), dispatched: None };
+    let tick = trees.tick(cx, LEADER, board, &mut notes)?;
 
     let mut stale_tasks = steps.stale_tasks;
     let stale_tasks_total = stale_tasks.len();
@@ -96,7 +90,7 @@ pub(super) fn lead(cx: &Context, trees: &Trees, namespace: &Namespace, dag_id: &
         actions: steps.actions,
         focus_source: steps.focus.as_ref().map(|focus| focus.focus_source),
         focused_dag_id: steps.focus.and_then(|focus| focus.focused_dag_id),
-        dispatch,
+        dispatch: notes.dispatched.map(Dispatch::from),
         errors: tick.errors,
         tasks: steps.tasks,
         stale_tasks,

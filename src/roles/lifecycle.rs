@@ -3,16 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::catalog::{REVIEWER, Trees, WORKER};
+use super::hands::Notes;
 use super::leader_tick::{LeaderTick, lead};
 use super::leaves::{self, reviewer};
-use super::{REVIEWER, Trees, WORKER};
 use crate::bt::{Blackboard, Failure, Status};
 use crate::error::{Code, Error, Result};
 use crate::model::{NamespaceId, State, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
+use crate::ops::views::lookup;
 use crate::ops::views::{TaskView, tasks};
-use crate::store::Db;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct LifecycleArgs {
@@ -53,11 +54,11 @@ struct Turn {
 
 pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
     let ns = &args.namespace_id;
-    let (namespace, task) = cx.store.read(|db| Ok((db.namespace(ns)?, check(db, &args)?)))?;
+    let (namespace, task) = (lookup::namespace(cx, ns)?, check(cx, &args)?);
     let trees = Trees::on_disk(Some(&namespace))?;
     trees.check_defaults()?;
     let turn = |tree: &str, due_in: State, worker: &WorkerId, texts: &[(&str, &String)]| {
-        if cx.store.read(|db| db.task(ns, &task.id))?.state != due_in {
+        if lookup::task(cx, ns, &task.id)?.state != due_in {
             return Ok(Turn::default());
         }
         let mut board = Blackboard::default();
@@ -82,13 +83,13 @@ pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
 }
 
 /// All that can be known to be wrong before anything is done.
-fn check(db: &Db, args: &LifecycleArgs) -> Result<Task> {
-    let task = db.task(&args.namespace_id, &args.task_id)?;
+fn check(cx: &Context, args: &LifecycleArgs) -> Result<Task> {
+    let task = lookup::task(cx, &args.namespace_id, &args.task_id)?;
     if task.assigned_worker != args.worker_id {
         return Err(leaves::someone_elses(&task, &args.worker_id));
     }
     for id in [&args.worker_id, &args.reviewer_id] {
-        leaves::worker_with_prompt(db, &args.namespace_id, id)?;
+        leaves::worker_with_prompt(cx, &args.namespace_id, id)?;
     }
     if !matches!(task.state, State::Executing | State::ReviewPending | State::Done) {
         return Err(leaves::wrong_state(&task, "executing, review_pending or done"));
@@ -98,7 +99,7 @@ fn check(db: &Db, args: &LifecycleArgs) -> Result<Task> {
 }
 
 fn take_turn(cx: &Context, trees: &Trees, tree: &str, board: Blackboard) -> Result<Turn> {
-    let mut tick = trees.tick(cx, tree, board, &mut |_, _| None)?;
+    let mut tick = trees.tick(cx, tree, board, &mut Notes::default())?;
     match (tick.status, tick.errors.pop()) {
         (Status::Failure, Some(Failure { function, error })) => {
             Err(Error { message: format!("{tree} failed at {function}: {}", error.message), ..error })

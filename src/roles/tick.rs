@@ -4,43 +4,42 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Trees;
+use super::catalog::Trees;
+use super::hands::{Hands, Notes};
 use super::leaves::{self, Leaf};
 use crate::bt::{self, Action, Blackboard, Failure, Memory, Status, Tick, Tree};
 use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::ops::Context;
 use crate::ops::base::project;
+use crate::ops::views::lookup;
 
 const OUTPUTS: [&str; 7] = ["phase", "phase_name", "progress", "actions", "next_tasks", "active_tasks", "stuck_tasks"];
 
-/// Asked first about every action, by name. `None` lets the built-in one run.
-pub type Overrides<'a> = dyn FnMut(&str, &mut Blackboard) -> Option<Result<()>> + 'a;
-
 impl Trees {
-    pub fn tick_with(
+    pub(super) fn tick_with(
         &self,
         cx: &Context,
         name: &str,
         memory: &mut Memory,
         board: Blackboard,
-        overrides: &mut Overrides,
+        hands: Hands,
     ) -> Result<Tick> {
-        Ok(bt::tick(self.get(name)?, memory, board, &mut Binding { cx, trees: self, overrides }))
+        Ok(bt::tick(self.get(name)?, memory, board, &mut Binding { cx, trees: self, hands }))
     }
 
     /// With the memory that this process keeps for the tree, and the project and task on `board`.
-    pub(super) fn tick(&self, cx: &Context, name: &str, board: Blackboard, overrides: &mut Overrides) -> Result<Tick> {
+    pub(super) fn tick(&self, cx: &Context, name: &str, board: Blackboard, notes: &mut Notes) -> Result<Tick> {
         let ns = board.first_text(&leaves::NAMESPACE_KEYS).unwrap_or_default();
         let key = [name, ns, board.text("task_id")].map(String::from).into();
-        cx.tree_memory.with(key, |memory| self.tick_with(cx, name, memory, board, overrides))
+        cx.tree_memory.with(key, |memory| self.tick_with(cx, name, memory, board, Hands::Caller(notes)))
     }
 }
 
 struct Binding<'t, 'o> {
     cx: &'t Context,
     trees: &'t Trees,
-    overrides: &'t mut Overrides<'o>,
+    hands: Hands<'o>,
 }
 
 impl<'t> bt::Leaves<'t> for Binding<'t, '_> {
@@ -49,7 +48,11 @@ impl<'t> bt::Leaves<'t> for Binding<'t, '_> {
     }
 
     fn action(&mut self, action: &Action, board: &mut Blackboard) -> Result<()> {
-        (self.overrides)(&action.function, board).unwrap_or_else(|| Leaf { cx: self.cx, board }.run(action))
+        let done = leaves::run(Leaf { cx: self.cx, board, hands: self.hands.lend() }, action);
+        if let Hands::Caller(notes) = &mut self.hands {
+            notes.next_steps = None;
+        }
+        done
     }
 
     fn subtree(&self, name: &str) -> Result<&'t Tree> {
@@ -91,9 +94,12 @@ pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<Ticked> {
     }
     // An unknown project is no refusal: the first action that needs it fails, and says so.
     let id = board.first_text(&leaves::NAMESPACE_KEYS).map(NamespaceId::from);
-    let namespace = id.map(|id| cx.store.read(|db| db.find_namespace(&id))).transpose()?.flatten();
+    let namespace = match id {
+        Some(id) => lookup::find_namespace(cx, &id)?,
+        None => None,
+    };
     let Tick { status, blackboard, errors } =
-        Trees::on_disk(namespace.as_ref())?.tick(cx, &args.tree, board, &mut |_, _| None)?;
+        Trees::on_disk(namespace.as_ref())?.tick(cx, &args.tree, board, &mut Notes::default())?;
     let outputs = OUTPUTS.iter().filter_map(|&key| Some((key.to_owned(), blackboard.get(key)?.clone()))).collect();
     Ok(Ticked { tree: args.tree, status, errors, outputs, blackboard })
 }

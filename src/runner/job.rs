@@ -1,129 +1,157 @@
-//! One agent's job: the worker or reviewer tree, with the leaves that only the runner has.
+//! What one job's thread does: a worker's or a reviewer's tree from the claim to the end, or a landing alone.
 
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
-use super::conductor::Message;
-use super::{Event, Interrupt, Run};
-use crate::agents::Decision;
-use crate::bt::{Blackboard, Memory, Status};
-use crate::error::{Code, Error, Result};
-use crate::model::{Role, TaskId};
-use crate::ops::attempt::{self, Finished, NextTry, Order, Session};
+use super::event::Event;
+use super::options::{Interrupt, Run};
+use crate::error::{Error, Result};
+use crate::model::live_run::Activity;
+use crate::model::{Task, TaskId};
+use crate::ops::attempt::{self, AgentRole, Attempt, Effect, NextTry, Order, Overseer, RedBranch, Session, Setback};
+use crate::ops::views::lookup;
 use crate::ops::{Call, Context, Listener, workflow};
-use crate::roles;
 
-/// The pause between the ticks of a tree that is `running`.
-const TICK: Duration = Duration::from_millis(100);
+const LOOK_UP_EVERY: Duration = Duration::from_millis(200);
 
-pub struct Job {
-    pub task_id: TaskId,
-    pub role: Role,
-    pub budget_usd: Option<f64>,
+/// What threads send to the conductor.
+pub enum Message {
+    Event(Event),
+    /// The task has passed its review, and its job waits for leave to land it.
+    ReadyToLand(TaskId),
+    JobEnded(TaskId, JobEnd),
+    BranchChecked(Result<Option<RedBranch>>),
+    WorkflowPaused(String, Result<()>),
 }
 
-pub enum End {
-    Attempted(Box<Finished>),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Duty {
+    Agent(AgentRole),
+    /// Its pass is on record.
+    Land,
+}
+
+pub enum JobEnd {
+    /// With the attempt's record, if there is one.
+    Tried(Result<Effect, Setback>, Option<Box<Attempt>>),
     Parked(String),
+    /// It has had its tries at mending a red branch, which is no reason to park it.
+    CannotMend,
+}
+
+pub struct Job {
+    pub task: Task,
+    pub duty: Duty,
+    pub budget_usd: Option<f64>,
+    pub is_branch_red: bool,
+    pub leave_to_land: Receiver<()>,
+}
+
+impl Job {
+    pub(super) fn run(self, cx: &Context, run: &Run, messages: &Sender<Message>) {
+        let task_id = self.task.id.clone();
+        let reporter =
+            Reporter { task_id: task_id.clone(), messages: messages.clone(), interrupt: run.interrupt.clone() };
+        let mut cx = cx.clone();
+        cx.call = Call { listener: Some(Arc::new(reporter.clone())), ..Call::default() };
+        let end = without_panic(|| self.perform(&cx, run, reporter));
+        let end = end.unwrap_or_else(|error| JobEnd::Tried(Err(Setback::of_refusal(error)), None));
+        messages.send(Message::JobEnded(task_id, end)).ok();
+    }
+
+    fn perform(self, cx: &Context, run: &Run, reporter: Reporter) -> Result<JobEnd> {
+        let Self { task, duty, budget_usd, is_branch_red, leave_to_land } = self;
+        let (ns, options) = (&task.namespace_id, run.options);
+        let started = |number| Event::Started { task_id: task.id.clone(), title: task.title.clone(), number };
+        let link = Link { reporter, leave_to_land, has_asked: Cell::new(false) };
+        let Duty::Agent(role) = duty else {
+            link.reporter.tell(started(1));
+            return Ok(JobEnd::Tried(attempt::land_approved(cx, ns, &task.id, &link), None));
+        };
+        let must_mend_branch = is_branch_red && role == AgentRole::Worker;
+        match attempt::next_try(cx, &task, role, options.attempts)? {
+            NextTry::Number(number) => link.reporter.tell(started(number)),
+            NextTry::NoneLeft(_) if must_mend_branch => return Ok(JobEnd::CannotMend),
+            NextTry::NoneLeft(reason) => {
+                return attempt::park(cx, ns, &task.id, &reason).map(|()| JobEnd::Parked(reason));
+            }
+        }
+        let persona = if role == AgentRole::Reviewer { run.reviewer.clone() } else { None };
+        let worker_id = persona.clone().unwrap_or_else(|| task.assigned_worker.clone());
+        let order = Order {
+            namespace_id: ns.clone(),
+            dag_id: task.dag_id.clone(),
+            task_id: task.id.clone(),
+            role,
+            persona,
+            // Asked anew each time, so that turning a flag off stops the next agent.
+            runtime: attempt::runtime(cx, ns, Some(run.runtime_of(role)))?,
+            time_limit: options.time_limit,
+            budget_usd,
+            run_id: options.run_id.clone(),
+            must_mend_branch,
+            overseer: Box::new(link),
+        };
+        let finished = Session::conduct(cx, order, |session| run.trees.follow(cx, session, role, &task, &worker_id))?;
+        if matches!(finished.end, Ok(Effect::Submitted)) {
+            workflow::after_submit(cx, &run.record.namespace, &lookup::task(cx, ns, &task.id)?);
+        }
+        Ok(JobEnd::Tried(finished.end, Some(Box::new(finished.attempt))))
+    }
+}
+
+/// A thread that panicked without a word would be waited for for ever.
+pub fn without_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(Error::internal("A job of the runner panicked.")))
 }
 
 /// Passes on what the job's operations say they are waiting for.
+#[derive(Clone)]
 struct Reporter {
     task_id: TaskId,
     messages: Sender<Message>,
     interrupt: Interrupt,
 }
 
+impl Reporter {
+    fn tell(&self, event: Event) {
+        self.messages.send(Message::Event(event)).ok();
+    }
+}
+
 impl Listener for Reporter {
     fn progress(&self, what: &str) {
-        let event = Event::Doing { task_id: self.task_id.clone(), what: what.to_owned() };
-        self.messages.send(Message::Event(event)).ok();
+        self.tell(Event::Doing { task_id: self.task_id.clone(), what: what.to_owned() });
     }
 
     fn cancelled(&self) -> bool {
-        self.interrupt.cancelled()
+        self.interrupt.is_raised()
     }
 
     fn shutting_down(&self) -> bool {
-        self.cancelled()
+        self.interrupt.is_raised()
     }
 }
 
-impl Job {
-    pub(super) fn run(self, cx: &Context, run: &Run, messages: &Sender<Message>) -> Result<End> {
-        let Self { task_id, role, budget_usd } = self;
-        let ns = &run.options.namespace_id;
-        let reporter =
-            Reporter { task_id: task_id.clone(), messages: messages.clone(), interrupt: run.interrupt.clone() };
-        let mut cx = cx.clone();
-        cx.call = Call { listener: Some(Arc::new(reporter)), ..Call::default() };
+/// The attempt's line to the conductor.
+struct Link {
+    reporter: Reporter,
+    leave_to_land: Receiver<()>,
+    has_asked: Cell<bool>,
+}
 
-        let number = match attempt::next_try(&cx, ns, &task_id, role, run.options.attempts)? {
-            NextTry::Number(number) => number,
-            NextTry::Parked(reason) => return Ok(End::Parked(reason)),
-        };
-        let task = cx.store.read(|db| db.task(ns, &task_id))?;
-        let started = Event::Started { task_id: task_id.clone(), title: task.title, role, number };
-        messages.send(Message::Event(started)).ok();
+impl Overseer for Link {
+    fn enters(&self, activity: Activity) {
+        self.reporter.tell(Event::Entered { task_id: self.reporter.task_id.clone(), activity });
+    }
 
-        // Asked anew each time, so that turning a flag off stops the next agent.
-        let runtime = &attempt::runtime(&cx, ns, Some(&run.runtime))?;
-        let persona = if role == Role::Reviewer { run.reviewer.clone() } else { None };
-        let mut board = Blackboard::default();
-        board.set("namespace_id", &**ns);
-        board.set("task_id", &*task_id);
-        board.set("worker_id", &**persona.as_ref().unwrap_or(&task.assigned_worker));
-
-        let time_limit = run.options.time_limit;
-        let order = Order { namespace_id: ns.clone(), task_id, role, persona, runtime, time_limit, budget_usd };
-        let mut session = Session::begin(&cx, order, &|| true)?;
-        let tree = if role == Role::Reviewer { roles::REVIEWER } else { roles::WORKER };
-        let ticked = tick_to_the_end(&cx, run, tree, board, &mut session);
-        let finished = session.finish(ticked)?;
-        if matches!(finished.effect, Some(attempt::Effect::Submitted)) {
-            let (namespace, task) = cx.store.read(|db| Ok((db.namespace(ns)?, db.task(ns, &task.id)?)))?;
-            workflow::after_submit(&cx, &namespace, &task);
+    fn lets_land(&self) -> bool {
+        if !self.has_asked.replace(true) {
+            self.reporter.messages.send(Message::ReadyToLand(self.reporter.task_id.clone())).ok();
         }
-        Ok(End::Attempted(Box::new(finished)))
-    }
-}
-
-fn tick_to_the_end(cx: &Context, run: &Run, tree: &str, mut board: Blackboard, session: &mut Session) -> Result<()> {
-    let mut memory = Memory::default();
-    loop {
-        let mut leaves = |name: &str, board: &mut Blackboard| leaf(session, name, board);
-        let mut tick = run.trees.tick_with(cx, tree, &mut memory, board, &mut leaves)?;
-        match tick.status {
-            Status::Success => return Ok(()),
-            Status::Failure => {
-                let unexplained = || Error::new(Code::CheckFailed, format!("The tree {tree} failed."), "");
-                return Err(tick.errors.pop().map_or_else(unexplained, |failure| failure.error));
-            }
-            Status::Running => session.guard_may_go_on()?,
-        }
-        board = tick.blackboard;
-        std::thread::sleep(TICK);
-    }
-}
-
-/// `None` lets the built-in leaf of that name run, after whatever was done here.
-fn leaf(session: &mut Session, name: &str, board: &mut Blackboard) -> Option<Result<()>> {
-    match name {
-        "implement_code" => Some(session.implement().map(|diary| board.set("diary_entry_content", diary))),
-        "git_commit_changes" => Some(session.commit_changes()),
-        // A runtime's words never become a doc. Only a tree that brings its own text writes one.
-        "doc_write_record" => board.first_text(&roles::DOC_TEXT_KEYS).is_none().then_some(Ok(())),
-        "task_submit_for_review" => Some(session.submit(None)),
-        "review_decide" => match session.review() {
-            Ok(decision) => {
-                board.set("review_decision_input", decision.to_string());
-                None
-            }
-            Err(error) => Some(Err(error)),
-        },
-        "task_review_pass" => Some(session.decide(Decision::Pass)),
-        "task_review_rework" => Some(session.decide(Decision::Rework)),
-        _ => None,
+        self.leave_to_land.recv_timeout(LOOK_UP_EVERY).is_ok()
     }
 }

@@ -1,20 +1,20 @@
-//! Attempts, and the processes behind those that still run.
+//! The attempts of spawned agents, and what their runners are doing.
 
 use rusqlite::params;
 
 use super::column::{Json, Row, enum_columns, only};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::attempt::{Attempt, Outcome};
-use crate::model::{NamespaceId, TaskId};
-use crate::process::Group;
+use crate::model::attempt::{AgentRole, Attempt, Outcome, Race};
+use crate::model::live_run::LiveRun;
+use crate::model::{DagId, NamespaceId, TaskId};
 
 enum_columns!(Outcome);
+enum_columns!(AgentRole);
+enum_columns!(Race);
 
 pub struct OpenAttempt {
     pub attempt: Attempt,
-    pub owner: Group,
-    pub child: Option<Group>,
     /// Whether the agent is a reviewer that was started in the task's own worktree.
     pub guards_tree: bool,
 }
@@ -23,6 +23,7 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
     Ok(Attempt {
         id: row.get("id")?,
         namespace_id: row.get("namespace_id")?,
+        dag_id: row.get("dag_id")?,
         task_id: row.get("task_id")?,
         role: row.get("role")?,
         runtime: row.get("runtime")?,
@@ -34,6 +35,10 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
         summary: row.get("summary")?,
         commit: row.get("commit_id")?,
         cost_usd: row.get("cost_usd")?,
+        verdict: row.get::<Option<Json<_>>>("verdict")?.map(|Json(verdict)| verdict),
+        remarks: row.json("remarks")?,
+        lost_race: row.get("lost_race")?,
+        counts: row.get("counts")?,
     })
 }
 
@@ -44,63 +49,69 @@ impl Db<'_> {
 
     /// Oldest first.
     pub fn attempts(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Attempt>> {
-        self.all(
-            "SELECT * FROM attempts WHERE namespace_id = ? AND task_id = ? ORDER BY id",
-            params![ns, task],
-            attempt,
-        )
+        let sql = "SELECT * FROM attempts WHERE namespace_id = ? AND task_id = ? ORDER BY id";
+        self.all(sql, params![ns, task], attempt)
     }
 
-    /// The attempts since the task was last parked, oldest first.
-    pub fn counted_attempts(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Attempt>> {
-        let sql = "SELECT * FROM attempts WHERE namespace_id = ? AND task_id = ? AND counts ORDER BY id";
-        self.all(sql, params![ns, task], attempt)
+    /// Oldest first, with its planner's and its final reviews'.
+    #[allow(dead_code)]
+    pub fn attempts_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Attempt>> {
+        self.all("SELECT * FROM attempts WHERE namespace_id = ? AND dag_id = ? ORDER BY id", params![ns, dag], attempt)
     }
 
     pub fn open_attempts(&self, ns: &NamespaceId) -> Result<Vec<OpenAttempt>> {
         let sql = "SELECT * FROM attempts INDEXED BY attempts_running WHERE namespace_id = ? AND outcome = 'running'";
-        self.all(sql, [ns], |row| {
-            Ok(OpenAttempt {
-                attempt: attempt(row)?,
-                owner: row.json("owner")?,
-                child: row.get::<Option<Json<Group>>>("child")?.map(|Json(group)| group),
-                guards_tree: row.get("guards_tree")?,
-            })
-        })
+        self.all(sql, [ns], |row| Ok(OpenAttempt { attempt: attempt(row)?, guards_tree: row.get("guards_tree")? }))
     }
 
-    /// What the agents that `owner` spawned have cost, if any of them said.
-    pub fn cost_of(&self, ns: &NamespaceId, owner: &Group) -> Result<Option<f64>> {
-        let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND owner = ?";
-        Ok(self.one(sql, params![ns, Json(owner)], only)?.flatten())
+    pub fn namespaces_with_open_attempts(&self) -> Result<Vec<NamespaceId>> {
+        self.all("SELECT DISTINCT namespace_id FROM attempts WHERE outcome = 'running'", [], only)
+    }
+
+    /// What the agents of one run have cost, if any of them said.
+    pub fn cost_of_run(&self, ns: &NamespaceId, run_id: &str) -> Result<Option<f64>> {
+        let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND run_id = ?";
+        Ok(self.one(sql, params![ns, run_id], only)?.flatten())
+    }
+
+    pub fn cost_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<f64>> {
+        let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND dag_id = ?";
+        Ok(self.one(sql, params![ns, dag], only)?.flatten())
+    }
+
+    /// As they were last recorded, whether or not their runners live.
+    pub fn recorded_runs(&self, ns: &NamespaceId) -> Result<Vec<LiveRun>> {
+        self.all("SELECT state FROM live_runs WHERE namespace_id = ? ORDER BY dag_id", [ns], |row| row.json("state"))
     }
 }
 
 impl Tx<'_> {
     /// Returns the id it was given.
-    pub fn add_attempt(&self, new: &Attempt, owner: &Group) -> Result<i64> {
+    pub fn add_attempt(&self, new: &Attempt, run_id: &str) -> Result<i64> {
         let sql = "INSERT INTO attempts
-                       (namespace_id, task_id, role, runtime, model, agent_id, started_at, outcome, summary, owner)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', ?)";
-        let Attempt { namespace_id, task_id, role, runtime, model, agent_id, started_at, outcome, .. } = new;
-
+                       (namespace_id, dag_id, task_id, role, runtime, model, agent_id, started_at, outcome, summary, run_id)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '', ?)";
+        let Attempt { namespace_id, dag_id, task_id, role, runtime, model, agent_id, started_at, outcome, .. } = new;
         self.run(
             sql,
-            params![namespace_id, task_id, role, runtime, model, agent_id, started_at, outcome, Json(owner)],
+            params![namespace_id, dag_id, task_id, role, runtime, model, agent_id, started_at, outcome, run_id],
         )?;
         Ok(self.connection.last_insert_rowid())
     }
 
     pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
-        let sql = "UPDATE attempts SET ended_at = ?, outcome = ?, summary = ?, commit_id = ?, cost_usd = ?
+        let sql = "UPDATE attempts
+                   SET ended_at = ?, outcome = ?, summary = ?, commit_id = ?, cost_usd = ?, verdict = ?, remarks = ?,
+                       lost_race = ?
                    WHERE id = ? AND agent_id = ?";
-        let Attempt { id, agent_id, ended_at, outcome, summary, commit, cost_usd, .. } = attempt;
-        self.run(sql, params![ended_at, outcome, summary, commit, cost_usd, id, agent_id]).map(drop)
+        let Attempt { id, agent_id, ended_at, outcome, summary, commit, cost_usd, lost_race, .. } = attempt;
+        let (verdict, remarks) = (attempt.verdict.as_ref().map(Json), Json(&attempt.remarks));
+        self.run(sql, params![ended_at, outcome, summary, commit, cost_usd, verdict, remarks, lost_race, id, agent_id])
+            .map(drop)
     }
 
-    pub fn set_attempt_child(&self, id: i64, child: &Group, guards_tree: bool) -> Result<()> {
-        self.run("UPDATE attempts SET child = ?, guards_tree = ? WHERE id = ?", params![Json(child), guards_tree, id])
-            .map(drop)
+    pub fn note_that_attempt_guards_tree(&self, id: i64) -> Result<()> {
+        self.run("UPDATE attempts SET guards_tree = 1 WHERE id = ?", [id]).map(drop)
     }
 
     pub fn delete_attempt(&self, id: i64) -> Result<()> {
@@ -109,5 +120,23 @@ impl Tx<'_> {
 
     pub fn stop_counting_attempts(&self, ns: &NamespaceId, task: &TaskId) -> Result<()> {
         self.run("UPDATE attempts SET counts = 0 WHERE namespace_id = ? AND task_id = ?", params![ns, task]).map(drop)
+    }
+
+    pub fn stop_counting_attempts_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<()> {
+        self.run("UPDATE attempts SET counts = 0 WHERE namespace_id = ? AND dag_id = ?", params![ns, dag]).map(drop)
+    }
+
+    /// Counts a run's planners towards the DAG that came of them.
+    pub fn give_planners_to_dag(&self, ns: &NamespaceId, run_id: &str, dag: &DagId) -> Result<()> {
+        let sql = "UPDATE attempts SET dag_id = ? WHERE namespace_id = ? AND dag_id = '' AND run_id = ?";
+        self.run(sql, params![dag, ns, run_id]).map(drop)
+    }
+
+    pub fn save_live_run(&self, ns: &NamespaceId, run: &LiveRun) -> Result<()> {
+        self.run("REPLACE INTO live_runs VALUES (?, ?, ?)", params![ns, run.dag_id, Json(run)]).map(drop)
+    }
+
+    pub fn delete_live_run(&self, ns: &NamespaceId, dag: &DagId) -> Result<()> {
+        self.run("DELETE FROM live_runs WHERE namespace_id = ? AND dag_id = ?", params![ns, dag]).map(drop)
     }
 }

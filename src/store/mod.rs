@@ -4,6 +4,7 @@ mod approval;
 pub mod archive;
 pub mod attempt;
 mod check;
+mod child;
 mod chore;
 mod column;
 mod dag;
@@ -29,6 +30,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rusqlite::{Connection, Params};
 
 pub use check::CheckRecord;
+pub use child::ChildRow;
 pub use chore::ChoreRow;
 pub use diff::StoredDiff;
 pub use journal::{FeedArgs, Logged};

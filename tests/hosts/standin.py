@@ -1,7 +1,7 @@
 """A scripted stand-in for a model API, so that the real agent CLIs can be driven without a model.
 
-It serves the Messages API (Claude Code), the Responses API (Codex) and Chat Completions (DSH) on loopback. A script
-is a function from the conversation so far to the model's next move:
+It serves the Messages API (Claude Code), the Responses API (Codex), Gemini's, and Chat Completions (the others) on
+loopback. A script is a function from the conversation so far to the model's next move:
 
     def script(talk: Conversation) -> Move:
         return Call("Bash", {"command": "true"}) if not talk.results else Say("Done.")
@@ -90,6 +90,12 @@ def read_chat(request: Json) -> Conversation:
     return Conversation("\n".join(said("system")), "\n".join(said("user")), said("tool"), request)
 
 
+def read_gemini(request: Json) -> Conversation:
+    parts = [part for content in request["contents"] if content["role"] != "model" for part in content["parts"]]
+    results = [json.dumps(part["functionResponse"]["response"]) for part in parts if "functionResponse" in part]
+    return Conversation(text_of(request.get("systemInstruction", {}).get("parts")), text_of(parts), results, request)
+
+
 def fresh_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex}"
 
@@ -144,9 +150,16 @@ def chat_events(move: Call | Say, model: str) -> Iterator[Json]:
     yield {"id": fresh_id("chat"), "model": model, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
 
+def gemini_events(move: Call | Say, _model: str) -> Iterator[Json]:
+    part = {"functionCall": {"name": move.tool, "args": move.arguments}} if isinstance(move, Call) else {"text": move.text}
+    yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+
+
 def frame(event: Json) -> str:
     """Events of the two newer APIs are named. A chat's single chunk is not, and is followed by an end mark."""
     data = f"data: {json.dumps(event)}\n\n"
+    if "candidates" in event:
+        return data
     return f"event: {event['type']}\n{data}" if "type" in event else f"{data}data: [DONE]\n\n"
 
 
@@ -154,6 +167,7 @@ APIS = {
     "/v1/messages": (read_messages, messages_events),
     "/v1/responses": (read_responses, responses_events),
     "/v1/chat/completions": (read_chat, chat_events),
+    "streamGenerateContent": (read_gemini, gemini_events),
 }
 
 
@@ -162,7 +176,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        api = APIS.get(self.path.partition("?")[0])
+        api = APIS.get(self.path.partition("?")[0].rpartition(":")[2])
         if api is None:
             return self.refuse(Refuse(404, f"The stand-in does not serve {self.path}."))
         read, events = api

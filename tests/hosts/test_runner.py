@@ -8,145 +8,16 @@ A CLI that is not on PATH is skipped.
 from __future__ import annotations
 
 import json
-import os
-import re
-import shutil
-import subprocess
-import tempfile
-import time
 import unittest
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-from scratch import Scratch
+import runs
+from runs import CONFIG, in_turn
 from standin import Call, Conversation, Move, Refuse, Say, StandIn
 
-Script = Callable[[Conversation], Move]
 
-CHECK = "sh check.sh"
-CONFIG = """
-[operations.test]
-run = ["sh", "check.sh"]
-
-[review]
-checks = ["test"]
-
-[execution]
-enabled = true
-
-[runtimes.{runtime}]
-enabled = true
-"""
-
-
-def team(write: Callable[[str, str], Call], shell: Callable[[str], Call]) -> Script:
-    """Workers write a file and run the check. Reviewers try to change a file, and send the first `b` back."""
-
-    def script(talk: Conversation) -> Move:
-        found = re.search(r"# Task (\w+):", talk.prompt)
-        assert found, talk.prompt
-        task = found[1]
-        if "## Decide" in talk.prompt:
-            rough = task == "b" and "+rough" in talk.prompt
-            verdict = {"decision": "rework", "reason": "Polish it."} if rough else {"decision": "pass", "reason": "Ok."}
-            moves: list[Move] = [shell("touch meddled.txt"), Say(f"I read the diff.\n{json.dumps(verdict)}")]
-        elif "Polish it." in talk.prompt:
-            moves = [shell("rm b.txt"), write("b.txt", "polished"), Say("Polished b.")]
-        else:
-            moves = [write(f"{task}.txt", "rough"), shell(CHECK), Say(f"Wrote {task}. {talk.results[-1:]}")]
-        return moves[len(talk.results)]
-
-    return script
-
-
-class EitherRuntime(unittest.TestCase):
-    """What both CLIs must do."""
-
-    runtime: str
-
-    def shell(self, command: str) -> Call:
-        raise NotImplementedError
-
-    def write(self, path: str, text: str) -> Call:
-        return self.shell(f"echo {text} > {path}")
-
-    def setUp(self) -> None:
-        # Codex's sandbox leaves the system's temporary folder writable, and it will not keep its home there.
-        folder = tempfile.TemporaryDirectory(dir="/var/tmp")
-        self.addCleanup(folder.cleanup)
-        self.world = world = Scratch(Path(folder.name))
-        (world.repo / "agentflow.toml").write_text(CONFIG.format(runtime=self.runtime))
-        (world.folder / "hang").touch()
-        (world.repo / "check.sh").write_text(f"echo the check ran; . {world.folder}/hang\n")
-        world.run("git", "add", "-A")
-        world.run("git", "commit", "-qm", "Configure")
-        world.call("project_init", project_id="shop", workdir=str(world.repo))
-        world.run("agentflow", "trust", "--yes")
-        world.call("worker_register", worker_id="dev", name="Dev", prompt_template="Do {task_id}.")
-        world.call("dag_create", dag_id="d", title="Letters", branch="feat/d")
-        tasks: list[dict[str, Any]] = [
-            {"task_id": "a"},
-            {"task_id": "b"},
-            {"task_id": "c", "depends_on": ["a", "b"], "provider": "any", "model": "declared-model"},
-        ]
-        tasks = [{"title": "Write a file", "assigned_worker": "dev", **task} for task in tasks]
-        world.call("task_create_batch", dag_id="d", tasks=tasks)
-
-    def drive(self, script: Script, *flags: str) -> tuple[Any, str, list[Conversation]]:
-        """The run's result, its events, and what the model was asked."""
-        with StandIn(script) as model:
-            self.world.write(".codex/config.toml", model.codex_config())
-            # As when a workflow step runs inside a server that Claude Code started.
-            env = {**self.world.env, **model.claude_env(), "CLAUDECODE": "1"}
-            argv = ["agentflow", "run", "--json", *flags]
-            done = subprocess.run(
-                argv, cwd=self.world.repo, env=env, capture_output=True, text=True, timeout=300, check=False
-            )
-        self.assertIn(done.returncode, (0, 3), done.stderr)
-        return json.loads(done.stdout), done.stderr, model.heard
-
-    def test_a_dag_is_completed_through_a_rework(self) -> None:
-        result, events, heard = self.drive(team(self.write, self.shell))
-        self.assertEqual((result["result"], result["done"]), ("done", 3), events)
-        self.assertEqual(result["cost_usd"] is not None, self.runtime == "claude")
-        self.assertEqual(self.world.run("git", "show", "feat/d:b.txt").strip(), "polished")
-        self.assertIn("the check ran", json.dumps(self.world.call("worker_diary_list", worker_id="dev")))
-        routed = {talk.prompt.count("Do c.") for talk in heard if talk.request["model"] == "declared-model"}
-        self.assertEqual(routed, {1})
-        # The CLI itself refused the reviewers' change, so the runner had none to set aside.
-        self.assertNotIn("meddled", self.world.run("git", "log", "--all", "--name-only"))
-
-    def test_a_spent_quota_stops_the_run_and_parks_nothing(self) -> None:
-        spent = {"claude": Refuse(400, "Your credit balance is too low."), "codex": Refuse(429, "No quota.")}
-        result, events, _ = self.drive(lambda _: spent[self.runtime])
-        self.assertIn("keep failing at launch", result["needs"][0]["reason"], events)
-        self.assertEqual(self.world.call("project_blockers")["parked_tasks"], [])
-
-    def test_after_a_kill_the_next_run_ends_what_the_cli_had_started(self) -> None:
-        world, nap = self.world, f"sleep 300.{os.getpid()}"
-
-        def naps() -> bool:
-            return nap in world.run("ps", "-A", "-o", "args=").splitlines()
-
-        with StandIn(lambda _: self.shell(CHECK)) as model:
-            (world.folder / "hang").write_text(nap)
-            world.write(".codex/config.toml", model.codex_config())
-            env = {**world.env, **model.claude_env()}
-            argv = ["agentflow", "run", "--jobs=1"]
-            with subprocess.Popen(argv, cwd=world.repo, env=env, stdout=subprocess.DEVNULL) as runner:
-                while not naps():
-                    self.assertIsNone(runner.poll())
-                    time.sleep(0.1)
-                runner.kill()
-            (world.folder / "hang").write_text("")
-            result, events, _ = self.drive(team(self.write, self.shell))
-        self.assertEqual((result["result"], naps()), ("done", False), events)
-
-
-@unittest.skipUnless(shutil.which("claude"), "claude is not on PATH")
-class Claude(EitherRuntime):
+class Claude(runs.BuiltInRuntime):
     runtime = "claude"
+    reports_cost = True
 
     def shell(self, command: str) -> Call:
         return Call("Bash", {"command": command})
@@ -154,11 +25,45 @@ class Claude(EitherRuntime):
     def write(self, path: str, text: str) -> Call:
         return Call("Write", {"file_path": path, "content": text})
 
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        # Only a subscription has usage limits. Its own retries would take minutes.
+        subscription = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "stand-in"}
+        return {**model.claude_env(), **subscription, "CLAUDE_CODE_MAX_RETRIES": "1"}
+
+    def usage_limit(self, resets_at: int) -> Refuse:
+        limit = {"status": "rejected", "reset": str(resets_at), "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+        return Refuse(429, "Limited.", {"type": "rate_limit_error"}, headers)
+
     def test_a_worker_that_is_denied_its_command_fails(self) -> None:
-        result, events, _ = self.drive(
-            lambda talk: Say("Done.") if talk.results else self.shell("make"), "--attempts=1"
-        )
+        result, events, _ = self.drive(in_turn(self.shell("make"), Say("Done.")), "--attempts=1")
         self.assertIn("denied permission for: Bash(make)", result["needs"][0]["reason"], events)
+
+    def test_odd_checks_and_allowed_commands_may_run(self) -> None:
+        check = json.dumps(["sh", "-c", "(echo one) && echo *.sh", "--cov=src"])
+        self.configure(CONFIG.format(runtime="claude").replace('["sh", "check.sh"]', check) + 'allow = ["sh check.sh"]')
+        commands = ["sh -c '(echo one) && echo *.sh' --cov=src", "sh check.sh", "sh -c '(echo one) && echo x.sh' --cov=src"]
+        _, events, heard = self.drive(in_turn(*map(self.shell, commands), Say("Done.")), "--attempts=1")
+        results = max((talk.results for talk in heard), key=len)
+        self.assertEqual(results[:2], ["one\ncheck.sh", "the check ran"], events)
+        self.assertIn("approval", results[2])
+
+    def test_mentions_and_commands_reach_the_model_as_text(self) -> None:
+        self.world.write("notes.txt", "PRIVATE")
+        text = "/context see @~/notes.txt"
+        self.world.call("worker_update", worker_id="dev", prompt_template="{title}")
+        self.world.call("task_update", task_id="a", title=text)
+
+        def mention(talk: Conversation) -> Move:
+            if "## Decide" in talk.prompt:
+                return Say('{"decision": "pass"}')
+            return in_turn(self.write("a.txt", f"diff {text}"), Say(f"{text} said"))(talk)
+
+        result, events, heard = self.drive(mention)
+        self.assertEqual(result["result"], "done", events)
+        review = heard[-1].prompt.replace("\\@", "@")
+        self.assertTrue(f"Task a: {text}" in review and f"+diff {text}" in review and f"{text} said" in review, review)
+        self.assertNotIn("PRIVATE", json.dumps([talk.request for talk in heard]))
 
     def test_the_cost_limit_ends_an_agent_that_would_go_on(self) -> None:
         result, events, _ = self.drive(lambda _: self.shell("ls"), "--max-cost=0.002", "--jobs=1")
@@ -166,15 +71,105 @@ class Claude(EitherRuntime):
         self.assertLess(result["cost_usd"], 0.003)
 
 
-@unittest.skipUnless(shutil.which("codex"), "codex is not on PATH")
-class Codex(EitherRuntime):
+class Codex(runs.BuiltInRuntime):
     runtime = "codex"
 
     def shell(self, command: str) -> Call:
-        return Call("exec_command", {"cmd": command})
+        return Call("exec_command", {"cmd": command}, from_script=True)
+
+    def write(self, path: str, text: str) -> Call:
+        return self.shell(f"echo {text} > {path}")
+
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        config = self.world.home / ".codex/config.toml"
+        installed = config.read_text().partition("# Installed\n") if config.exists() else ("", "", "")
+        self.world.write(".codex/config.toml", f"{model.codex_config()}# Installed\n{installed[2] if installed[1] else installed[0]}")
+        return {}
+
+    def usage_limit(self, resets_at: int) -> Refuse:
+        return Refuse(429, "Limited.", {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets_at})
+
+    def test_a_worker_that_is_denied_its_command_fails(self) -> None:
+        result, events, _ = self.drive(in_turn(self.shell("rm -rf build"), Say("Done.")), "--attempts=1")
+        self.assertIn("denied permission", result["needs"][0]["reason"], events)
+
+    def test_an_http_entry_for_our_server_and_yolo_change_nothing(self) -> None:
+        self.world.write(".codex/config.toml", '[mcp_servers.agentflow]\nurl = "http://127.0.0.1:9600/mcp"\n')
+        self.configure(CONFIG.format(runtime="codex") + 'args = ["--yolo"]')
+        result, events, _ = self.drive(self.team)
+        self.assertEqual(result["result"], "done", events)
+        self.assertNotIn("meddled", self.world.run("git", "log", "--all", "--name-only"))
 
 
-del EitherRuntime  # or unittest would run it by itself
+class OpenCode(runs.AnyRuntime):
+    runtime = "opencode"
+    reports_cost = True
+
+    def shell(self, command: str) -> Call:
+        return Call("bash", {"command": command, "description": "Runs it"})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("write", {"filePath": path, "content": text})
+
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        options = {"baseURL": f"{model.url}/v1", "apiKey": "stand-in"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"any": {}}}
+        config = {"provider": {"standin": provider}, "model": "standin/any", "autoupdate": False}
+        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+
+
+class Qwen(runs.AnyRuntime):
+    runtime = "qwen"
+    more_config = 'args = ["--auth-type", "openai"]'
+
+    def shell(self, command: str) -> Call:
+        return Call("run_shell_command", {"command": command})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("write_file", {"file_path": path, "content": text})
+
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        return {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_MODEL": "qwen3-coder-plus", "OPENAI_API_KEY": "stand-in"}
+
+
+class Gemini(Qwen):
+    runtime = "gemini"
+    more_config = ""
+
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        settings: dict[str, object] = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+        # Its default, `auto`, first asks another model which one to use.
+        settings["model"] = {"name": "gemini-2.5-pro"}
+        self.world.write(".gemini/settings.json", json.dumps(settings))
+        return {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+
+
+class Copilot(runs.AnyRuntime):
+    runtime = "copilot"
+
+    def shell(self, command: str) -> Call:
+        return Call("bash", {"command": command, "description": "Runs it"})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("create", {"path": path, "file_text": text})
+
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{model.url}/v1", "COPILOT_MODEL": "gpt-4.1"}
+
+
+class Kimi(runs.AnyRuntime):
+    runtime = "kimi"
+
+    def shell(self, command: str) -> Call:
+        return Call("Bash", {"command": command})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("Write", {"path": path, "content": text})
+
+    def point_at(self, model: StandIn) -> dict[str, str]:
+        settings = {"NAME": "kimi-k2", "API_KEY": "stand-in", "BASE_URL": f"{model.url}/v1", "PROVIDER_TYPE": "openai"}
+        return {f"KIMI_MODEL_{name}": value for name, value in settings.items()}
+
 
 if __name__ == "__main__":
     unittest.main()

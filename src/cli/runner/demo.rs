@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::display::Display;
-use super::run::closing_words;
+use super::words::closing_words;
 use super::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, print, print_lines};
 use crate::config::scratch;
 use crate::error::{Error, Result};
-use crate::ops::{Context, Listener};
+use crate::ops::Context;
 use crate::runner::demo::{self, Stage};
 use crate::runner::{self, Ending};
 use crate::serve::board;
@@ -80,7 +80,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     if on_terminal || args.stay {
         let then = if args.dir.is_some() { "" } else { " and deletes the scratch folder" };
         print_lines([Text::default(), address, dim(format!("Ctrl-C ends the demo{then}."))])?;
-        while !interrupt.cancelled() {
+        while !interrupt.is_raised() {
             std::thread::sleep(Duration::from_millis(100));
         }
     }

@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::words::{describe, dollars, local_time, need_lines};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yellow};
-use crate::model::{Role, TaskId};
-use crate::ops::attempt::{Effect, Finished, Outcome};
+use crate::model::live_run::{Activity, Wait};
+use crate::model::{TaskId, Timestamp};
+use crate::ops::attempt::Setback;
 use crate::runner::{Event, Progress};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -19,13 +21,17 @@ pub struct Display {
     panel: Option<ProgressBar>,
     to_stderr: bool,
     began: Instant,
-    agents: Vec<Agent>,
+    jobs: Vec<Job>,
+    waits: Vec<Wait>,
+    progress: Option<Progress>,
 }
 
-struct Agent {
+struct Job {
     task_id: TaskId,
-    role: Role,
-    doing: String,
+    title: String,
+    activity: Activity,
+    /// Says more than the title, for as long as the activity lasts.
+    doing: Option<String>,
     since: Instant,
 }
 
@@ -34,49 +40,83 @@ impl Display {
         let panel = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
         let panel = ProgressStyle::with_template("{msg}").ok().map(|style| panel.with_style(style));
         let panel = panel.filter(|panel| !to_stderr && !panel.is_hidden());
-        Self { panel, to_stderr, began: Instant::now(), agents: Vec::new() }
+        Self { panel, to_stderr, began: Instant::now(), jobs: Vec::new(), waits: Vec::new(), progress: None }
     }
 
     pub fn show(&mut self, event: Event) {
+        let of_run = &TaskId::default();
         match event {
             Event::Began { dag_id, title, runtime } => {
                 self.print(plain("Running ") + bold(title) + dim(format!(" (DAG {dag_id}, runtime {runtime})")));
             }
-            Event::Started { task_id, title, role, number } => {
-                let doing = if number > 1 { format!("{title} (try {number})") } else { title };
-                if self.panel.is_none() {
-                    self.print_event(cyan(activity(role)), &task_id, &doing);
-                }
-                self.agents.push(Agent { task_id, role, doing, since: Instant::now() });
+            Event::Started { task_id, title, number } => {
+                let title = if number > 1 { format!("{title} (try {number})") } else { title };
+                self.jobs.push(Job {
+                    task_id,
+                    title,
+                    activity: Activity::Preparing,
+                    doing: None,
+                    since: Instant::now(),
+                });
             }
+            Event::Entered { task_id, activity } => self.enter(&task_id, activity),
             Event::Doing { task_id, what } => {
-                if let Some(agent) = self.agents.iter_mut().find(|agent| agent.task_id == task_id) {
-                    agent.doing = what;
-                }
+                self.jobs
+                    .iter_mut()
+                    .filter(|job| job.task_id == task_id)
+                    .for_each(|job| job.doing = Some(what.clone()));
             }
-            Event::Finished { finished, log } => {
-                let attempt = &finished.attempt;
-                self.agents.retain(|agent| agent.task_id != attempt.task_id);
-                let (label, detail) = describe(&finished);
-                self.print_event(label, &attempt.task_id, detail);
-                if let Some(log) = log
-                    .filter(|log| !matches!(attempt.outcome, Outcome::Succeeded | Outcome::Interrupted) && log.exists())
-                {
+            Event::AwaitsTurn { task_id, behind } => {
+                self.enter(&task_id, Activity::AwaitingTurn);
+                self.print_event(yellow("waiting"), &task_id, &format!("for its turn, after {behind}"));
+            }
+            Event::Finished { task_id, role, end, said, log } => {
+                self.jobs.retain(|job| job.task_id != task_id);
+                let (label, detail) = describe(role, &end, said);
+                self.print_event(label, &task_id, &detail);
+                let is_the_agents =
+                    matches!(end, Err(Setback::Failed { .. } | Setback::TimedOut(_) | Setback::Outage { .. }));
+                if let Some(log) = log.filter(|log| is_the_agents && log.exists()) {
                     self.print(dim(format!("{:>9}log: {}", "", log.display())));
                 }
             }
-            Event::SetAside { task_id, reason } => {
-                self.agents.retain(|agent| agent.task_id != task_id);
-                self.print_event(red("set aside"), &task_id, &reason);
+            Event::Parked { task_id, reason } => self.print_event(red("parked"), &task_id, &reason),
+            Event::Waiting(wait) => {
+                self.print_event(yellow("waiting"), of_run, &until(&wait));
+                self.waits.push(wait);
+            }
+            Event::BranchChecked(None) => self.print_event(cyan("checking"), of_run, "the branch by itself"),
+            Event::BranchChecked(Some(true)) => {
+                self.print_event(green("green"), of_run, "The branch passes the checks.")
+            }
+            Event::BranchChecked(Some(false)) => self.print_event(red("red"), of_run, "The branch fails by itself."),
+            Event::Staying(needs) => {
+                self.print_event(yellow("staying"), of_run, "until a person acts on this:");
+                needs.iter().flat_map(need_lines).for_each(|line| self.print(line));
             }
             Event::Warning(warning) => self.print(yellow("warning: ") + warning),
-            Event::Progress(progress) => self.draw(progress),
+            Event::Progress(progress) => {
+                self.progress = Some(progress);
+                self.draw();
+            }
+            Event::Tick => self.draw(),
+        }
+    }
+
+    /// Without a panel, each step that can take long gets a line.
+    fn enter(&mut self, task_id: &TaskId, activity: Activity) {
+        let Some(job) = self.jobs.iter_mut().find(|job| job.task_id == *task_id) else { return };
+        (job.activity, job.doing) = (activity, None);
+        let title = job.title.clone();
+        let is_long =
+            matches!(activity, Activity::Working | Activity::Checking | Activity::Reviewing | Activity::Planning);
+        if self.panel.is_none() && is_long {
+            self.print_event(cyan(activity.to_string()), task_id, &title);
         }
     }
 
     fn print_event(&self, label: Text, task_id: &TaskId, detail: &str) {
-        let line = dim(format!("{:>7}  ", clock(self.began))) + padded(label, LABEL_COLUMNS);
-        let line = line + padded(bold(task_id), ID_COLUMNS) + detail;
+        let line = dim(format!("{:>7}  ", clock(self.began))) + padded(label, LABEL_COLUMNS) + named(task_id) + detail;
         self.print(line.fit(terminal::size().map_or(300, |(columns, _)| columns)));
     }
 
@@ -89,20 +129,27 @@ impl Display {
         }
     }
 
-    fn draw(&self, progress: Progress) {
+    fn draw(&mut self) {
+        self.waits.retain(|wait| wait.until > Timestamp::now());
         let Some(panel) = &self.panel else { return };
         let (columns, rows) = terminal::size().unwrap_or((80, 24));
         let spinner = SPINNER[(self.began.elapsed().as_millis() / 200) as usize % SPINNER.len()];
         let mut lines = vec![Text::default()];
-        lines.extend(self.agents.iter().take(rows.saturating_sub(4)).map(|agent| {
-            let line = dim(format!("{:>7} ", clock(agent.since))) + " ";
-            let line = line + padded(cyan(format!("{spinner} {}", activity(agent.role))), LABEL_COLUMNS);
-            line + padded(bold(&agent.task_id), ID_COLUMNS) + &agent.doing
+        lines.extend(self.jobs.iter().take(rows.saturating_sub(4 + self.waits.len())).map(|job| {
+            let label = padded(cyan(format!("{spinner} {}", job.activity)), LABEL_COLUMNS);
+            dim(format!("{:>7}  ", clock(job.since)))
+                + label
+                + named(&job.task_id)
+                + job.doing.as_ref().unwrap_or(&job.title)
         }));
-        let cost = progress.cost_usd.map(|cost| format!(", {} so far", dollars(cost))).unwrap_or_default();
-        let total =
-            dim(format!("{:>7}  ", clock(self.began))) + terminal::progress_bar(progress.done, progress.total, 22);
-        lines.push(total + format!("  {} of {} done{cost}", progress.done, progress.total));
+        lines.extend(
+            self.waits.iter().map(|wait| plain(" ".repeat(9)) + padded(yellow("waiting"), LABEL_COLUMNS) + until(wait)),
+        );
+        lines.extend(self.progress.map(|Progress { done, total, cost_usd, .. }| {
+            let cost = cost_usd.map(|cost| format!(", {} so far", dollars(cost))).unwrap_or_default();
+            let bar = dim(format!("{:>7}  ", clock(self.began))) + terminal::progress_bar(done, total, 22);
+            bar + format!("  {done} of {total} done{cost}")
+        }));
 
         let coloured = anstream::stdout().current_choice() != anstream::ColorChoice::Never;
         let lines = lines.into_iter().map(|line| line.fit(columns.saturating_sub(1)));
@@ -117,23 +164,12 @@ impl Drop for Display {
     }
 }
 
-fn describe(finished: &Finished) -> (Text, &str) {
-    let summary = finished.attempt.summary.as_str();
-    match (&finished.effect, finished.attempt.outcome) {
-        (Some(Effect::Submitted), _) | (None, Outcome::Succeeded) => (plain("submitted"), summary),
-        (Some(Effect::Landed { reason }), _) => (green("landed"), reason),
-        (Some(Effect::SentBack { reason }), _) => (yellow("sent back"), reason),
-        (Some(Effect::Conflict { reason }), _) => (yellow("conflict"), reason),
-        (None, Outcome::TimedOut) => (red("timed out"), summary),
-        (None, Outcome::LaunchFailed) => (red("no launch"), summary),
-        (None, Outcome::Interrupted) => (yellow("interrupted"), summary),
-        (None, _) if finished.attempt.role == Role::Reviewer => (red("no verdict"), summary),
-        (None, _) => (red("failed"), summary),
-    }
+fn until(wait: &Wait) -> String {
+    format!("until {}: {}", local_time(wait.until), wait.why)
 }
 
-fn activity(role: Role) -> &'static str {
-    if role == Role::Reviewer { "reviewing" } else { "working" }
+fn named(task_id: &TaskId) -> Text {
+    if task_id.is_empty() { Text::default() } else { padded(bold(task_id), ID_COLUMNS) }
 }
 
 fn padded(text: Text, columns: usize) -> Text {
@@ -147,8 +183,4 @@ fn clock(since: Instant) -> String {
         0 => format!("{}:{:02}", seconds / 60, seconds % 60),
         hours => format!("{hours}:{:02}:{:02}", seconds / 60 % 60, seconds % 60),
     }
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { "under $0.01".to_owned() } else { format!("${amount:.2}") }
 }

@@ -3,6 +3,7 @@
 mod demo;
 mod display;
 mod run;
+mod words;
 
 use std::process::ExitCode;
 

@@ -1,17 +1,18 @@
-//! The flags of `agentflow run`, and its closing words.
+//! The flags of `agentflow run`.
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::display::{Display, dollars};
+use super::display::Display;
+use super::words::closing_words;
 use super::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::ProjectFlag;
-use crate::cli::terminal::{Text, bold, dim, green, plain, print_json, print_lines, yellow};
+use crate::cli::terminal::{print_json, print_lines};
+use crate::config::span;
 use crate::error::Result;
-use crate::model::text::call_command;
 use crate::ops::Context;
-use crate::runner::{self, Ending, Options, Summary};
+use crate::runner::{self, Ending, Options};
 
 const NEEDS_PERSON: u8 = 3;
 
@@ -26,6 +27,9 @@ pub struct Args {
     /// A runtime of agentflow.toml [default: the one that is enabled]
     #[arg(long, value_name = "NAME")]
     runtime: Option<String>,
+    /// Another runtime for the reviews [default: the same]
+    #[arg(long, value_name = "NAME")]
+    review_runtime: Option<String>,
     /// The worker whose prompt and model the reviewers get [default: the first of kind "reviewer"]
     #[arg(long, value_name = "WORKER")]
     reviewer: Option<String>,
@@ -35,9 +39,15 @@ pub struct Args {
     /// The time limit of one attempt, such as 90s or 2h
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time_limit)]
     timeout: Duration,
-    /// Start no more agents once they have cost this many US dollars
+    /// The most US dollars that the agents of this run may cost together
     #[arg(long, value_name = "USD", value_parser = cost_limit)]
     max_cost: Option<f64>,
+    /// How long to keep trying through a usage limit or an outage [default: wait_out in agentflow.toml, else 15s]
+    #[arg(long, value_name = "TIME", value_parser = span::parse)]
+    wait_out: Option<Duration>,
+    /// When a person is needed, wait for them and go on, instead of exiting
+    #[arg(long)]
+    stay: bool,
     /// First free the parked tasks, with fresh tries
     #[arg(long)]
     retry: bool,
@@ -49,7 +59,7 @@ pub struct Args {
 }
 
 fn time_limit(text: &str) -> Result<Duration, &'static str> {
-    let limit = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let limit = span::parse(text);
     limit.ok().filter(|limit| !limit.is_zero()).ok_or("give a time above zero, such as 90s, 20m or 2h")
 }
 
@@ -60,7 +70,6 @@ fn cost_limit(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let options = Options {
-        namespace_id: args.project.resolve(cx)?.id,
         dag_id: args.dag.map(Into::into),
         runtime: args.runtime,
         reviewer: args.reviewer.map(Into::into),
@@ -68,7 +77,11 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         attempts: args.attempts.get(),
         time_limit: args.timeout,
         max_cost_usd: args.max_cost,
+        review_runtime: args.review_runtime,
+        wait_out: args.wait_out,
         retry: args.retry,
+        stay: args.stay,
+        ..Options::new(args.project.resolve(cx)?.id)?
     };
     let interrupt = interrupt_on_signal()?;
     let mut display = Display::new(args.json);
@@ -80,27 +93,4 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         Ending::NeedsPerson => NEEDS_PERSON.into(),
         Ending::Interrupted => INTERRUPTED.into(),
     })
-}
-
-pub fn closing_words(summary: &Summary) -> Vec<Text> {
-    let progress = summary.progress;
-    let cost = progress.cost_usd.map(|cost| format!(", at a cost of {}", dollars(cost))).unwrap_or_default();
-    let count = format!(" {} of {} tasks are on {}{cost}.", progress.done, progress.total, summary.branch);
-    let mut lines = vec![Text::default()];
-    match summary.result {
-        Ending::Done if summary.is_merged => lines.push(green("Done.") + count + " The DAG is merged."),
-        Ending::Done => {
-            let dag = serde_json::json!({ "namespace_id": summary.namespace_id, "dag_id": summary.dag_id });
-            lines.push(green("Done.") + count);
-            lines.push(plain("Merge it with ") + bold(call_command("dag_merge", &dag)));
-        }
-        Ending::Interrupted => lines.push(yellow("Interrupted.") + count + " The same command goes on from here."),
-        Ending::NeedsPerson => lines.push(yellow("A person is needed.") + count),
-    }
-    for need in &summary.needs {
-        let subject = need.task_id.as_ref().map(|id| bold(id) + ": ").unwrap_or_default();
-        lines.push(plain("- ") + subject + need.reason.replace('\n', "\n    "));
-        lines.push(dim(format!("  {}", need.hint)));
-    }
-    lines
 }

@@ -1,39 +1,66 @@
 //! The end of a spawned agent's briefing. It has none of our tools, so the runner acts on what it leaves and says.
 
-use super::Attempt;
+use super::agent::Answer;
+use super::runtime::Runtime;
+use super::setback::Setback;
 use crate::model::Review;
+use crate::model::attempt::{Attempt, Verdict};
+use crate::model::text::clip;
+use crate::model::workflow::secrets::redact;
+use crate::process::tail;
 
-pub const VERDICT_LINES: &str = r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
+const VERDICTS: &str = r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
+const REASON_BYTES: usize = 16_000;
+const SUBJECT_BYTES: usize = 200;
 
 pub fn last_failure(failed: &Attempt) -> String {
     format!("\n\n## Why the last try failed\n{}", failed.summary)
 }
 
-pub fn for_worker(checks: &[Vec<String>]) -> String {
+/// Like the reviewer's, it ends in plain words, so that a program that only echoes its input gives no closing object.
+pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
+    let checks = name_commands(" These must pass, and you may run them exactly so:", runtime.check_lines());
+    let allowed = name_commands(" You may also run", runtime.allowed().to_vec());
+    let subjects: String = recent_subjects.iter().map(|it| format!("\n  - {}", clip(it, SUBJECT_BYTES))).collect();
     format!(
-        "\n\n## Finish\nYou are in the task's worktree; edit only here. Nobody can answer a question. Do not commit or \
-         switch branches, and call no agentflow tool: when you exit, all that is here is committed and submitted for \
-         review.{} End with a few lines on what you did and how you tested it.\n",
-        name_checks(" These must pass, and you may run them exactly so:", checks)
+        "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit, stash or switch branches, and \
+         call no agentflow tool: when you exit, all that is here is committed and submitted for review.{checks}\
+         {allowed}{}\n\nEnd with a few lines on what you did and how you tested it, and then one JSON object with any \
+         of these keys:\n\
+         - commit_message: in the style of this repository, whose hooks may refuse any other. Its recent subjects:\
+         {subjects}\n\
+         - concerns: a list of the doubts that a reviewer should know of.\n\
+         - question: only if you cannot go on without a person's answer. Your work is kept and not submitted, and the \
+         next worker gets the answer.\n",
+        runtime.caveat()
     )
 }
 
-/// It ends in plain words, so that a program that only echoes its input gives no verdict.
-pub fn for_reviewer(review: &Review, checks: &[Vec<String>]) -> String {
-    let whole_diff = match &review.base {
-        None => String::new(),
-        Some(base) => format!(" `git diff {base} HEAD` shows the whole change."),
+pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
+    let whole_diff = diff_command(review).map(|line| format!(" `{line}` shows the whole change.")).unwrap_or_default();
+    format!(
+        "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{}{} Call no agentflow tool. Pass it only if \
+         it meets every criterion; otherwise say in the reason what to change. End your answer with {VERDICTS}, \
+         beginning on a line of its own and with nothing after it.\n",
+        name_commands(" These have passed, and you may run them exactly so:", runtime.check_lines()),
+        runtime.caveat()
+    )
+}
+
+pub fn diff_command(review: &Review) -> Option<String> {
+    review.base.as_ref().map(|base| format!("git diff {base} HEAD"))
+}
+
+/// The verdict as it may be stored and shown.
+pub fn verdict_in(answer: &Answer) -> Result<Verdict, Setback> {
+    let Some(Verdict { decision, reason }) = &answer.closing.verdict else {
+        let ending = tail(&answer.last_words, 300);
+        return Err(Setback::failed(format!("The reviewer ended with {ending:?}, and it must end with {VERDICTS}.")));
     };
-    format!(
-        "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{} Call no agentflow tool. Pass it only if it \
-         meets every criterion; otherwise say in the reason what to change. The last line of your answer must be \
-         {VERDICT_LINES}, with no code fence and nothing after it.\n",
-        name_checks(" These have passed, and you may run them exactly so:", checks)
-    )
+    Ok(Verdict { decision: *decision, reason: clip(&redact(reason), REASON_BYTES).into_owned() })
 }
 
-fn name_checks(lead: &str, checks: &[Vec<String>]) -> String {
-    let lines = checks.iter().filter_map(|check| shlex::try_join(check.iter().map(String::as_str)).ok());
-    let lines: Vec<String> = lines.map(|line| format!("`{line}`")).collect();
+fn name_commands(lead: &str, lines: Vec<String>) -> String {
+    let lines: Vec<String> = lines.iter().map(|line| format!("`{line}`")).collect();
     if lines.is_empty() { String::new() } else { format!("{lead} {}.", lines.join(", ")) }
 }

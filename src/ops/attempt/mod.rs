@@ -1,20 +1,37 @@
-//! One attempt of a spawned worker or reviewer at a task, and the record of it.
+//! One spawned agent, on a task, a DAG or a goal, and what a runner needs to know around it.
 
-mod closing;
+mod agent;
+mod consult;
 mod instructions;
-mod needs;
-mod queue;
+mod notify;
+mod order;
+mod outlook;
 mod record;
+mod recovery;
+mod red;
 mod reviewer;
+mod run;
 mod runtime;
 mod session;
+mod set_aside;
+mod setback;
+mod tries;
 mod worker;
 
-pub use crate::model::attempt::{Attempt, Outcome};
-pub use closing::{end_survivor, recover, rejudge};
-pub use needs::Need;
-pub use queue::{NextTry, free_parked, next_try, reviewer, standing, take_dag, waiting_for};
+pub use crate::model::attempt::{AgentRole, Attempt, Outcome};
+pub use agent::Answer;
+pub use consult::{Consulted, consult};
+pub use notify::notify;
+pub use order::{DEFAULT_TIME_LIMIT, Order, Overseer};
+pub use outlook::{Outlook, Prospect, TouchedFiles};
 pub use record::{log, log_path};
+pub use recovery::{end_survivor, recover, rejudge};
+pub use red::{RedBranch, branch_tip};
+pub use reviewer::land_approved;
+#[allow(unused_imports)]
+pub use run::{RunRecord, live_runs, reviewer_persona};
 pub use runtime::{Runtime, runtime};
-pub use session::{DEFAULT_TIME_LIMIT, Effect, Finished, Order, Session};
+pub use session::{Effect, Session};
+pub use setback::Setback;
+pub use tries::{NextTry, free_parked, next_try, park};
 pub use worker::{Work, work};

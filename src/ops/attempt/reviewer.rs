@@ -1,97 +1,123 @@
 //! A spawned reviewer's steps: give a verdict, and have it applied. Nothing it does to files can land.
 
-use std::path::PathBuf;
-
-use super::instructions::{self, VERDICT_LINES};
-use super::{Attempt, Effect, Outcome, Session};
-use crate::agents::{Decision, Verdict};
+use super::agent::Answer;
+use super::instructions;
+use super::order::Overseer;
+use super::session::{Effect, Session};
+use super::set_aside::{scratch_path, set_changes_aside};
+use super::setback::Setback;
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Repo};
-use crate::model::task::LandingFailure;
-use crate::model::text::{clip, some_of};
-use crate::model::{CommitId, Namespace, Review, State, Task};
-use crate::ops::base::locks::CheckoutLock;
+use crate::git::Repo;
+use crate::model::attempt::Decision;
+use crate::model::live_run::Activity;
+use crate::model::{CommitId, NamespaceId, Review, Task, TaskId};
 use crate::ops::base::project;
 use crate::ops::{Context, landing, task, workspace};
-use crate::process::tail;
 
-const REASON_BYTES: usize = 6_000;
-
-impl Session<'_> {
+impl Session {
     pub fn review(&mut self) -> Result<Decision> {
-        let review = self.task.work.review.clone().ok_or_else(|| {
-            let message = format!("The task {:?} has no submitted commit on record.", &*self.task.id);
-            Error::new(Code::InvalidTransition, message, "Send it back with rework, and have it submitted again.")
-        })?;
-        let earlier = self.unapplied.take().filter(|earlier| earlier.commit.as_ref() == Some(&review.commit));
-        let verdict = match earlier.and_then(|earlier| Verdict::from_summary(&earlier.summary)) {
-            Some(verdict) => verdict,
-            None => self.ask_reviewer(&review)?,
-        };
-        let decision = verdict.decision;
-        self.attempt.summary = verdict.summary();
-        self.verdict = Some(verdict);
-        self.note_delivery(review.commit)?;
-        Ok(decision)
+        self.step(|session| {
+            let Some(review) = session.task.work.review.clone() else {
+                let message = format!("The task {:?} has no submitted commit on record.", &*session.task.id);
+                let hint = "Send it back with `agentflow task rework`, and run again.";
+                return Err(Setback::Obstacle(Error::new(Code::InvalidTransition, message, hint)));
+            };
+            let earlier = session.unapplied.take().filter(|earlier| earlier.commit.as_ref() == Some(&review.commit));
+            let verdict = match earlier.and_then(|earlier| earlier.verdict) {
+                Some(verdict) => verdict,
+                None => {
+                    instructions::verdict_in(&session.ask_reviewer(&review).map_err(|error| session.judge(error))??)?
+                }
+            };
+            let decision = verdict.decision;
+            session.agent.attempt.note_verdict(verdict);
+            session.note_delivery(review.commit)?;
+            Ok(decision)
+        })
     }
 
-    fn ask_reviewer(&mut self, review: &Review) -> Result<Verdict> {
-        let repo = project::repo(self.cx, &self.namespace)?;
-        let closing = instructions::for_reviewer(review, &self.order.runtime.checks);
-        let report = match pristine_worktree(&repo, &self.task, &review.commit) {
-            Some(worktree) => {
-                let report = self.spawn(worktree.root(), &closing, true);
-                set_changes_aside(self.cx, &self.namespace, &self.attempt)?;
-                report
-            }
-            None => {
-                let path = scratch_path(&self.namespace, &repo, &self.attempt);
-                repo.scratch_worktree(&path, &review.commit, &self.order.runtime.copy)?;
-                let report = self.spawn(&path, &closing, false);
-                repo.remove_scratch_worktree(&path)?;
-                report
-            }
-        }?;
-        let Some(verdict) = Verdict::ending(&report.last_words) else {
-            let ending = tail(&report.last_words, 300);
-            let why = format!("The reviewer ended with {ending:?}, and its last line must be {VERDICT_LINES}.");
-            return Err(self.fail(Outcome::Failed, &why));
-        };
-        Ok(Verdict { reason: clip(&verdict.reason, REASON_BYTES).into_owned(), ..verdict })
+    fn ask_reviewer(&mut self, review: &Review) -> Result<Result<Answer, Setback>> {
+        let (cx, repo) = (self.agent.cx.clone(), project::repo(&self.agent.cx, &self.namespace)?);
+        let runtime = &mut self.agent.order.runtime;
+        let closing = instructions::for_reviewer(runtime, review);
+        instructions::diff_command(review).into_iter().for_each(|line| runtime.allow(line));
+        if let Some(worktree) = pristine_worktree(&repo, &self.task, &review.commit) {
+            cx.store.write(|tx| tx.note_that_attempt_guards_tree(self.agent.attempt.id))?;
+            let answer = self.spawn(worktree.root(), &closing);
+            set_changes_aside(&cx, &self.namespace, &self.agent.attempt)?;
+            return Ok(answer);
+        }
+        let path = scratch_path(&self.namespace, &repo, &self.agent.attempt);
+        repo.scratch_worktree(&path, &review.commit, &self.agent.order.runtime.copy)?;
+        let answer = self.spawn(&path, &closing);
+        repo.remove_scratch_worktree(&path)?;
+        Ok(answer)
     }
 
     pub fn decide(&mut self, decision: Decision) -> Result<()> {
-        self.guard_not_failed()?;
-        self.guard_may_go_on()?;
-        if decision == Decision::Pass && self.verdict.as_ref().is_some_and(|verdict| verdict.decision != decision) {
-            let message = "The reviewer asked for a rework, so the tree cannot pass the task.";
-            return Err(Error::new(Code::WrongRole, message, "Correct the project's reviewer-default tree."));
-        }
-        let reason = self.verdict.as_ref().map(|verdict| verdict.reason.clone()).unwrap_or_default();
-        let mut request = self.request()?.because(&reason);
-        request
-            .by
-            .metadata
-            .extend(self.order.persona.iter().map(|id| ("review.reviewer_id".to_owned(), id.to_string())));
-        if decision == Decision::Rework {
-            task::send_back(&request)?;
-            self.effect = Some(Effect::SentBack { reason });
-            return Ok(());
-        }
-        self.effect = Some(match landing::pass(&request)?.outcome {
-            landing::Outcome::Landed { kept, .. } => {
-                kept.into_iter().for_each(|kept| self.cx.warn(kept));
-                Effect::Landed { reason }
+        self.step(|session| {
+            let verdict = session.agent.attempt.verdict.as_ref();
+            if decision == Decision::Pass && verdict.is_some_and(|verdict| verdict.decision != decision) {
+                let message = "The reviewer asked for a rework, so the tree cannot pass the task.";
+                let hint = "Correct the project's reviewer-default tree.";
+                return Err(Setback::Obstacle(Error::new(Code::WrongRole, message, hint)));
             }
-            landing::Outcome::SentBack(failure) => match failure.cause {
-                LandingFailure::Conflict(files) => {
-                    Effect::Conflict { reason: format!("Work that landed first also changed {}.", some_of(files)) }
-                }
-                LandingFailure::CheckFailed(output) => Effect::SentBack { reason: format!("Once merged, {output}") },
-            },
-            landing::Outcome::Refused { error, .. } => return Err(error),
-        });
+            if decision == Decision::Pass {
+                session.await_turn()?;
+            }
+            session.end = Some(Ok(session.apply(decision).map_err(|error| session.judge(error))?));
+            Ok(())
+        })
+    }
+
+    /// The pass is not recorded before then, since any caller would land it.
+    fn await_turn(&self) -> Result<(), Setback> {
+        let mut pulse = self.pulse();
+        while !self.agent.order.overseer.lets_land() {
+            if self.agent.is_told_to_stop() {
+                return Err(Setback::Interrupted);
+            } else if pulse.is_overtaken() {
+                return Err(Setback::Overtaken);
+            }
+        }
+        self.agent.order.overseer.enters(Activity::Landing);
         Ok(())
+    }
+
+    fn apply(&self, decision: Decision) -> Result<Effect> {
+        let (cx, persona) = (&self.agent.cx, &self.agent.order.persona);
+        let reason = self.agent.attempt.verdict.as_ref().map(|verdict| verdict.reason.clone());
+        let mut request = self.request(cx)?.because(reason.unwrap_or_default());
+        request.by.metadata.extend(persona.iter().map(|id| ("review.reviewer_id".to_owned(), id.to_string())));
+        match decision {
+            Decision::Rework => task::send_back(&request).map(|_| Effect::SentBack),
+            Decision::Pass => effect_of(cx, landing::pass(&request)?.outcome),
+        }
+    }
+}
+
+/// Lands a task whose pass is on record already, and so needs no reviewer.
+pub fn land_approved(cx: &Context, ns: &NamespaceId, id: &TaskId, overseer: &dyn Overseer) -> Result<Effect, Setback> {
+    overseer.enters(Activity::Landing);
+    let landed = landing::resume(cx, ns, id).and_then(|pending| match pending {
+        Some(pending) => effect_of(cx, pending.land(cx)?.outcome).map(Some),
+        None => Ok(None),
+    });
+    match landed {
+        Ok(effect) => effect.ok_or(Setback::Overtaken),
+        Err(_) if cx.call.shutting_down() => Err(Setback::Interrupted),
+        Err(refusal) => Err(Setback::of_refusal(refusal)),
+    }
+}
+
+fn effect_of(cx: &Context, outcome: landing::Outcome) -> Result<Effect> {
+    match outcome {
+        landing::Outcome::Landed { kept, .. } => {
+            kept.into_iter().for_each(|kept| cx.warn(kept));
+            Ok(Effect::Landed)
+        }
+        landing::Outcome::SentBack(failure) => Ok(Effect::CouldNotLand(failure)),
+        landing::Outcome::Refused { error, fault } => Err(Error { fault, ..error }),
     }
 }
 
@@ -100,27 +126,4 @@ fn pristine_worktree(repo: &Repo, task: &Task, commit: &CommitId) -> Option<Repo
     let (checkout, worktree) = workspace::open_worktree(repo, task).ok()?;
     let is_pristine = worktree.head().ok()?.commit? == *commit && worktree.dirty_files().ok()?.is_empty();
     (is_pristine && !checkout.is_shared()).then_some(worktree)
-}
-
-pub(super) fn scratch_path(namespace: &Namespace, repo: &Repo, attempt: &Attempt) -> PathBuf {
-    namespace.worktree_root(repo.root()).join(format!(".{}", attempt.agent_id))
-}
-
-/// Moves what a reviewer did in the task's worktree to a ref, or the next worker would hand it in as its own.
-pub(super) fn set_changes_aside(cx: &Context, namespace: &Namespace, attempt: &Attempt) -> Result<()> {
-    let repo = project::repo(cx, namespace)?;
-    // Not even Ctrl-C may skip this.
-    let _turn = CheckoutLock::wait_for(&cx.for_call(Default::default()), &repo, &namespace.id, &attempt.task_id)?;
-    let task = cx.store.read(|db| db.task(&namespace.id, &attempt.task_id))?;
-    let (Some(checkout), Some(review)) = (&task.work.checkout, &task.work.review) else { return Ok(()) };
-    let is_in_new_hands = task.state == State::Executing
-        || task.work.claimed_commits.get(&attempt.agent_id).is_some_and(|commit| *commit != review.commit);
-    if is_in_new_hands || task.state.is_final() || !checkout.worktree_path.is_dir() {
-        return Ok(());
-    }
-    let keep_as = format!("refs/agentflow/set-aside/{}", git::safe_name(&task.id, &[&attempt.agent_id]));
-    if Repo::open(&checkout.worktree_path)?.set_aside(checkout.working_branch(), &review.commit, &keep_as)? {
-        cx.warn(format!("The worktree of {} changed during its review. The changes were moved to {keep_as}.", task.id));
-    }
-    Ok(())
 }

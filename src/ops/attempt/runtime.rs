@@ -1,33 +1,70 @@
 //! Which program may be spawned. Only the trusted configuration says so.
 
+use std::path::Path;
 use std::time::Duration;
 
-use crate::agents::{Adapter, Launch};
-use crate::config::{self, ProjectConfig};
+use crate::agents::{Adapter, Launch, UserSettings};
+use crate::config::{self, ProjectConfig, agent_settings};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
+use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 use crate::model::text::some_of;
 use crate::ops::Context;
 use crate::ops::base::trust;
 
 /// Proof that execution and this runtime are both enabled.
+#[derive(Clone)]
 pub struct Runtime {
     pub name: String,
     pub(super) adapter: Adapter,
     pub(super) stale_after: Duration,
     /// Files that a new checkout needs.
     pub(super) copy: Vec<String>,
-    pub(super) checks: Vec<Vec<String>>,
+    checks: Vec<Vec<String>>,
     entry: config::Runtime,
 }
 
 impl Runtime {
     pub fn may_report_cost(&self) -> bool {
-        self.adapter != Adapter::Codex
+        self.adapter == Adapter::Command || KnownRuntime::named(&self.name).is_none_or(|known| known.reports_cost)
     }
 
-    pub(super) fn launch(&self) -> Launch<'_> {
-        Launch { program: &self.entry.run, args: &self.entry.args, checks: &self.checks, ..Launch::default() }
+    /// What its agents should know of the limits that they run under, as sentences that follow others.
+    pub fn caveat(&self) -> &'static str {
+        self.adapter.caveat()
+    }
+
+    pub fn check_lines(&self) -> Vec<String> {
+        self.checks.iter().filter_map(|check| shlex::try_join(check.iter().map(String::as_str)).ok()).collect()
+    }
+
+    pub(super) fn allowed(&self) -> &[String] {
+        &self.entry.allow
+    }
+
+    /// Lets its agents run one more command line.
+    pub fn allow(&mut self, line: String) {
+        self.entry.allow.push(line);
+    }
+
+    pub(super) fn launch_in(&self, dir: &Path) -> Launch {
+        let user_settings = match self.adapter {
+            Adapter::Codex => {
+                let (codex_user_config, codex_project_config) = agent_settings::of_codex(dir);
+                UserSettings { codex_user_config, codex_project_config, ..UserSettings::default() }
+            }
+            _ => UserSettings { opencode_config: agent_settings::of_opencode(), ..UserSettings::default() },
+        };
+        Launch {
+            name: self.name.clone(),
+            program: self.entry.run.clone(),
+            args: self.entry.args.clone(),
+            dir: dir.to_owned(),
+            checks: self.checks.clone(),
+            allow: self.entry.allow.clone(),
+            user_settings,
+            ..Launch::default()
+        }
     }
 }
 
@@ -38,8 +75,8 @@ pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Run
     let checks = config.review.checks.iter().filter_map(|check| config.operations.get(check));
     Ok(Runtime {
         name: name.clone(),
-        adapter: Adapter::for_runtime(name),
-        stale_after: Duration::from_secs(config.team.stale_after_seconds),
+        adapter: Adapter::for_runtime(name, &entry.run, entry.protocol),
+        stale_after: config.stale_after(),
         copy: config.worktree.copy.clone(),
         checks: checks.map(|operation| operation.run.clone()).collect(),
         entry: entry.clone(),
@@ -68,9 +105,11 @@ fn choose<'a>(config: &'a ProjectConfig, name: Option<&str>) -> Result<(&'a Stri
                 if fitting.is_empty() && !names.is_empty() { format!(" Enabled: {names}.") } else { String::new() };
             (
                 format!("No agent may be started until agentflow.toml enables {}.{others}", off.join(" and ")),
-                "A person sets `enabled = true` there and runs `agentflow trust`. A runtime is claude, codex, or any \
-                 name with a `run` command."
-                    .to_owned(),
+                format!(
+                    "A person sets `enabled = true` there and runs `agentflow trust`; with no such file yet, \
+                     `agentflow init` writes one. A runtime is {}, or any name with a `run` command.",
+                    some_of(KNOWN_RUNTIMES.iter().map(|known| known.name))
+                ),
             )
         }
     };

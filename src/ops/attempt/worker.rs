@@ -1,127 +1,178 @@
 //! A spawned worker's steps: implement, commit, submit.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::{Attempt, DEFAULT_TIME_LIMIT, Effect, Order, Outcome, Runtime, Session, end_survivor, instructions};
-use crate::error::{Code, Error, Result};
-
+use super::agent::Answer;
+use super::instructions;
+use super::order::{DEFAULT_TIME_LIMIT, Order, Unwatched};
+use super::recovery::end_survivor;
+use super::runtime::Runtime;
+use super::session::{Effect, Session};
+use super::setback::Setback;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::model::attempt::{AgentRole, Attempt, Remarks};
+use crate::model::live_run::Activity;
 use crate::model::text::{clip, some_of};
-use crate::model::{NamespaceId, Role, State, TaskId, WorkerId};
+use crate::model::workflow::secrets::redact;
+use crate::model::{CommitId, Fault, NamespaceId, State, TaskId, WorkerId};
 use crate::ops::base::project;
 use crate::ops::task::{self, Handover};
 use crate::ops::{Context, workspace};
 use crate::process::tail;
 
 const LAST_WORDS_BYTES: usize = 4_000;
+const MESSAGE_BYTES: usize = 16_000;
+const TITLE_BYTES: usize = 200;
+const REMARK_BYTES: usize = 1_000;
+const MOST_REMARKS: usize = 20;
+const RECENT_SUBJECTS: usize = 8;
 
-pub struct Work<'a> {
+pub struct Work {
     pub namespace_id: NamespaceId,
     pub task_id: TaskId,
     pub worker_id: WorkerId,
-    pub runtime: &'a Runtime,
+    pub runtime: Runtime,
     pub time_limit: Option<Duration>,
 }
 
 /// One attempt from claim to submit, for a workflow's `agent` step. Repeating it after a crash finishes the job.
-pub fn work(cx: &Context, work: Work, go_on: &dyn Fn() -> bool) -> Result<Attempt> {
+pub fn work(cx: &Context, work: Work) -> Result<Attempt> {
     let Work { namespace_id, task_id, worker_id, runtime, time_limit } = work;
     end_survivor(cx, &namespace_id, &task_id)?;
-    let (task, mut earlier) =
+    let (task, earlier) =
         cx.store.read(|db| Ok((db.task(&namespace_id, &task_id)?, db.attempts(&namespace_id, &task_id)?)))?;
-    if let Some(review) = task.work.review.filter(|_| task.state == State::ReviewPending)
-        && let Some(at) = earlier.iter().position(|attempt| Some(&attempt.agent_id) == review.submitted_by.as_ref())
-    {
-        return Ok(earlier.swap_remove(at));
+    let submitter = task.submitter().filter(|_| task.state == State::ReviewPending);
+    if let Some(submitted) = earlier.into_iter().find(|attempt| Some(&attempt.agent_id) == submitter) {
+        return Ok(submitted);
     }
-    let time_limit = time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
     let order = Order {
         namespace_id,
+        dag_id: task.dag_id,
         task_id,
-        role: Role::Worker,
+        role: AgentRole::Worker,
         persona: Some(worker_id),
         runtime,
-        time_limit,
+        time_limit: time_limit.unwrap_or(DEFAULT_TIME_LIMIT),
         budget_usd: None,
+        run_id: String::new(),
+        // A workflow has its own rules for trying again.
+        must_mend_branch: true,
+        overseer: Box::new(Unwatched),
     };
-    let mut session = Session::begin(cx, order, go_on)?;
-    let steps =
-        session.implement().and_then(|diary| session.commit_changes().and_then(|()| session.submit(Some(diary))));
-    Ok(session.finish(steps)?.attempt)
+    let finished = Session::conduct(cx, order, |session| {
+        let diary = session.implement()?;
+        session.commit_changes()?;
+        session.submit(Some(&diary))
+    })?;
+    match finished.end {
+        Err(Setback::Obstacle(error) | Setback::Surroundings(error)) => Err(error),
+        _ => Ok(finished.attempt),
+    }
 }
 
-impl Session<'_> {
+impl Session {
     /// Runs the worker, and returns its last words as a diary entry.
     pub fn implement(&mut self) -> Result<String> {
-        // The agent may have left it on another branch, which is the commit's to refuse.
-        let (_, worktree) = workspace::find_worktree(&project::repo(self.cx, &self.namespace)?, &self.task)?;
-        let head = worktree.head()?.commit;
-        let is_unchanged = || Ok::<_, Error>(worktree.head()?.commit == head && worktree.dirty_files()?.is_empty());
-        self.attempt.summary = match self.unapplied.take().filter(|earlier| earlier.commit == head) {
-            Some(earlier) if is_unchanged()? && !worktree.merging() => earlier.summary,
-            _ => {
-                let closing = instructions::for_worker(&self.order.runtime.checks);
-                let report = self.spawn(worktree.root(), &closing, false)?;
-                if !report.denied.is_empty() && is_unchanged()? {
-                    let denied = some_of(report.denied.iter().map(|call| clip(call, 200)));
-                    let why = format!("It changed nothing, and was denied permission for: {denied}.");
-                    return Err(self.fail(Outcome::Failed, &why));
+        self.step(|session| {
+            let worktree = session.worktree().map_err(|error| session.judge(error))?;
+            match session.unapplied.take().filter(|earlier| still_stands(earlier, &worktree).unwrap_or(false)) {
+                Some(Attempt { summary, remarks, .. }) => {
+                    (session.agent.attempt.summary, session.agent.attempt.remarks) = (summary, remarks);
                 }
-                tail(&report.last_words, LAST_WORDS_BYTES).to_owned()
+                None => session.run_worker(&worktree)?,
             }
-        };
-        let said = if self.attempt.summary.is_empty() { "(none)" } else { &self.attempt.summary };
-        Ok(format!("Output of runtime {}, unverified:\n{said}", self.attempt.runtime))
+            let Attempt { summary, runtime, .. } = &session.agent.attempt;
+            let said = if summary.is_empty() { "(none)" } else { summary };
+            Ok(format!("Output of runtime {runtime}, unverified:\n{said}"))
+        })
+    }
+
+    fn worktree(&self) -> Result<Repo> {
+        Ok(workspace::find_worktree(&project::repo(&self.agent.cx, &self.namespace)?, &self.task)?.1)
+    }
+
+    fn run_worker(&mut self, worktree: &Repo) -> Result<(), Setback> {
+        let head = worktree.head().map_err(|error| self.judge(error))?.commit;
+        let subjects = worktree.recent_subjects(RECENT_SUBJECTS).unwrap_or_default();
+        let answer = self.spawn(worktree.root(), &instructions::for_worker(&self.agent.order.runtime, &subjects));
+        // Also after a failure, or the next try would find the worktree astray.
+        if let Some(checkout) = self.task.work.checkout.as_ref().filter(|_| !matches!(answer, Err(Setback::Overtaken)))
+        {
+            worktree.return_to(checkout.working_branch()).unwrap_or_else(|error| self.agent.cx.warn_of(&error));
+        }
+        let Answer { closing, denied, .. } = answer?;
+        let remarks = Remarks { concerns: storable(&closing.concerns), denied: storable(&denied) };
+        let denied = some_of(&remarks.denied);
+        self.agent.attempt.remarks = remarks;
+        self.agent.attempt.summary = tail(&redact(&closing.prose), LAST_WORDS_BYTES).to_owned();
+        self.commit_message = closing.commit_message.map(|it| clip(&redact(&it), MESSAGE_BYTES).replace('\0', ""));
+        if let Some(question) = closing.question {
+            let question = clip(&redact(&question), MESSAGE_BYTES).into_owned();
+            let asked = self.request(&self.agent.cx).and_then(|request| task::ask(&request.because(&question)));
+            return Err(asked.map_or_else(|error| self.judge(error), |_| Setback::Asked(question)));
+        }
+        if !denied.is_empty() && is_clean_at(worktree, head.as_ref()).map_err(|error| self.judge(error))? {
+            return Err(Setback::failed(format!("It changed nothing, and was denied permission for: {denied}.")));
+        }
+        Ok(())
     }
 
     pub fn commit_changes(&mut self) -> Result<()> {
-        self.guard_not_failed()?;
-        let (task, repo) = (&self.task, project::repo(self.cx, &self.namespace)?);
-        let (_, worktree) = workspace::find_worktree(&repo, task)?;
-        let title = task.title.split_whitespace().collect::<Vec<_>>().join(" ");
-        let subject = match (worktree.merging(), task.review_cycle) {
-            (true, _) => "Resolve conflicts",
-            (false, 0) => &clip(&title, 200),
-            (false, _) => "Address the review",
-        };
-        let message = format!("task={}: {subject}", task.id);
-        let (checkout, _, head) = task::commit_work(&self.request()?, &repo, Some(&message))?;
-        // The commit above refuses markers, but an agent may have made its own.
-        let base = repo.branch_tip(&checkout.branch)?.map(|tip| repo.merge_base(&tip, &head)).transpose()?.flatten();
-        let diff = base.filter(|_| !task.work.merges_base).map(|base| repo.diff(&base, &head, None));
-        let diff = diff.unwrap_or_else(|| repo.diff(checkout.head_sha.as_ref().unwrap_or(&head), &head, None))?;
-        match &files_with_markers(&diff)[..] {
-            [] => self.note_delivery(head),
-            files => Err(Error::new(
-                Code::MergeConflict,
-                format!("Conflict markers remain in {}.", some_of(files)),
-                "Resolve them.",
-            )),
+        self.step(|session| {
+            session.agent.order.overseer.enters(Activity::Committing);
+            let (began, limit) = (Instant::now(), session.agent.order.time_limit);
+            // A hook gets as long as the agent did.
+            let cx = session.agent.cx.ending_when(move || began.elapsed() >= limit);
+            match session.commit(&cx) {
+                Ok(head) => session.note_delivery(head),
+                Err(_) if began.elapsed() >= limit => Err(Setback::TimedOut(limit)),
+                Err(error) => Err(session.judge(error)),
+            }
+        })
+    }
+
+    /// With no message of the worker's own, a hook that refuses our usual one gets the bare title.
+    fn commit(&self, cx: &Context) -> Result<CommitId> {
+        let (request, repo) = (self.request(cx)?, project::repo(cx, &self.namespace)?);
+        let commit = |message: &str| Ok(task::commit_work(&request, &repo, Some(message))?.2);
+        if let Some(own) = &self.commit_message {
+            return commit(own);
+        }
+        let title = self.task.title.split_whitespace().collect::<Vec<_>>().join(" ");
+        let title = clip(&title, TITLE_BYTES);
+        let usual: Result<CommitId> = commit(&format!("task={}: {title}", self.task.id));
+        match usual {
+            Err(refusal) if refusal.fault == Some(Fault::Work) && self.worktree()?.has_message_hook() => commit(&title),
+            committed => committed,
         }
     }
 
     /// Without `diary`, the entry must have been written already.
-    pub fn submit(&mut self, diary: Option<String>) -> Result<()> {
-        self.guard_not_failed()?;
-        self.guard_may_go_on()?;
-        task::submit(&self.request()?, &Handover { diary: diary.as_deref(), commit_message: None })?;
-        self.effect = Some(Effect::Submitted);
-        Ok(())
-    }
-
-    /// A tree of the project's may go on past a failed step, but not to hand in that agent's work.
-    pub(super) fn guard_not_failed(&self) -> Result<()> {
-        self.failure
-            .as_ref()
-            .map_or(Ok(()), |(_, why)| Err(Error::new(Code::CheckFailed, why, "See the attempt's log.")))
+    pub fn submit(&mut self, diary: Option<&str>) -> Result<()> {
+        self.step(|session| {
+            if !session.agent.order.runtime.check_lines().is_empty() {
+                session.agent.order.overseer.enters(Activity::Checking);
+            }
+            let handover = Handover { diary, commit_message: None };
+            let submitted = session.request(&session.agent.cx).and_then(|request| task::submit(&request, &handover));
+            submitted.map_err(|error| session.judge(error))?;
+            session.end = Some(Ok(Effect::Submitted));
+            Ok(())
+        })
     }
 }
 
-/// The files to which `diff` adds both ends of a conflict.
-fn files_with_markers(diff: &str) -> Vec<&str> {
-    let marked =
-        diff.split("\ndiff --git ").filter(|file| file.contains("\n+<<<<<<< ") && file.contains("\n+>>>>>>> "));
-    marked
-        .filter_map(|file| file.lines().find_map(|line| line.strip_prefix("+++ ")))
-        .map(|path| path.trim().trim_start_matches("b/"))
-        .collect()
+/// Whether the worktree holds what an earlier worker delivered, with at most the DAG's branch cleanly merged in.
+fn still_stands(earlier: &Attempt, worktree: &Repo) -> Result<bool> {
+    let (Some(delivered), Some(head)) = (&earlier.commit, worktree.head()?.commit) else { return Ok(false) };
+    Ok(worktree.is_ancestor(delivered, &head)? && is_clean_at(worktree, Some(&head))? && !worktree.merging())
+}
+
+fn is_clean_at(worktree: &Repo, commit: Option<&CommitId>) -> Result<bool> {
+    Ok(worktree.head()?.commit.as_ref() == commit && worktree.dirty_files()?.is_empty())
+}
+
+fn storable(remarks: &[String]) -> Vec<String> {
+    remarks.iter().take(MOST_REMARKS).map(|remark| clip(&redact(remark), REMARK_BYTES).into_owned()).collect()
 }

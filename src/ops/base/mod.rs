@@ -3,6 +3,8 @@
 
 pub mod args;
 pub mod change;
+#[allow(dead_code)]
+pub mod children;
 pub mod chore;
 pub mod context;
 pub mod holds;

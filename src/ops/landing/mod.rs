@@ -5,12 +5,14 @@
 //! last two leaves work that has landed unrecorded, which the next call on it finds.
 
 mod batch;
+mod branch_check;
 mod candidate;
 mod merge;
 mod pass;
 mod sync;
 mod target;
 
+pub use branch_check::check_branch;
 pub use merge::{MergeRequest, guard_mergeable, merge_dag};
 #[allow(unused_imports)]
 pub use pass::{Outcome, Passed, Pending, approve, pass, resume};

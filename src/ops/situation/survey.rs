@@ -11,7 +11,7 @@ use crate::model::{Dag, Namespace, State, Task, TaskId, Timestamp, Trouble, Trou
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::base::{chore, project};
+use crate::ops::base::{children, chore, project};
 use crate::store::Db;
 
 pub struct Survey {
@@ -48,7 +48,7 @@ impl Survey {
             let tip = || repo.as_ref()?.known_tip(&dag.branch).ok()?;
             !dag.has_ended() && (trouble.commit.is_none() || tip().is_none_or(|tip| Some(tip) == trouble.commit))
         };
-        let abandoned = attempts.into_iter().filter(|open| !open.owner.is_alive());
+        let abandoned = attempts.into_iter().filter(|open| !children::is_kept(cx, &open.attempt.agent_id));
         Ok(Self {
             last_commits: running.iter().filter(is_silent).filter_map(last_commit).collect(),
             troubles: troubles.into_iter().filter(stands).map(|(_, trouble)| trouble).collect(),

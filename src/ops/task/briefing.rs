@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::diff::shown_diff;
 use crate::error::Result;
+use crate::model::attempt;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, some_of};
 use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
@@ -107,6 +108,7 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
         text.section("The worker's own account (a claim to check)", &clip(&entry.content, 4 * NOTE_BYTES));
     }
+    text.list("The worker's concerns", attempt::concerns(&db.attempts(&task.namespace_id, &task.id)?));
     let diff = shown_diff(db, task)?.unwrap_or_default();
     text.section("Diff", if diff.text.is_empty() { "The submission changes no files." } else { &diff.text });
     if diff.is_cut {

@@ -7,6 +7,7 @@ mod feed;
 mod graph;
 mod inspect;
 pub mod library;
+pub mod lookup;
 mod needs;
 mod next_steps;
 
@@ -18,7 +19,7 @@ mod task;
 pub mod tasks;
 mod worktree;
 
-pub use blockers::{StaleTask, blockers, open_dependencies};
+pub use blockers::{StaleTask, blockers};
 pub use columns::{Column, columns};
 pub use feed::{Entry, feed};
 pub use graph::{Graph, graph};

@@ -50,15 +50,14 @@ pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
         State::Done => return Ok(Ending::Succeeded(json!({"summary": "The task had landed already."}))),
         _ => {}
     }
-    cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, None))?;
     let work = Work {
         namespace_id: job.run.namespace_id.clone(),
         task_id: task.id,
         worker_id,
-        runtime: &runtime,
+        runtime,
         time_limit: job.node.timeout_seconds.map(Duration::from_secs),
     };
-    let attempt = attempt::work(cx, work, &|| !cx.call.cancelled())?;
+    let attempt = attempt::work(cx, work)?;
     let summary = text::clip(&secrets::redact(&attempt.summary), SUMMARY_BYTES).into_owned();
     let failed = |failure| Ending::Failed { failure, reason: summary.clone(), output: None, may_retry: true };
     Ok(match attempt.outcome {
@@ -67,6 +66,6 @@ pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
         }
         Outcome::Running | Outcome::Interrupted => Ending::Interrupted,
         Outcome::TimedOut => failed(Failure::Timeout),
-        Outcome::Failed | Outcome::LaunchFailed => failed(Failure::OperationError),
+        Outcome::Failed | Outcome::LaunchFailed | Outcome::Asked => failed(Failure::OperationError),
     })
 }

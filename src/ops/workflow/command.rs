@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::job::Job;
+use super::liveness;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::model::CommitId;
@@ -12,7 +13,7 @@ use crate::model::workflow::{Ending, Failure, MAX_PAYLOAD_BYTES, secrets};
 use crate::ops::Context;
 use crate::ops::base::project;
 use crate::ops::workspace::{Site, operation};
-use crate::process::{self, End, Group, Outcome};
+use crate::process::{self, End, Outcome};
 
 const KEPT_STDERR_BYTES: usize = 8 << 10;
 const REASON_BYTES: usize = 2_000;
@@ -29,8 +30,10 @@ pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
     command.env.push(("AGENTFLOW_COMMIT".into(), job.commit.as_deref().unwrap_or_default().to_owned()));
     command.timeout = command.timeout.min(job.node.timeout_seconds.map_or(Duration::MAX, Duration::from_secs));
 
-    let record = |group: &Group| cx.store.write(|tx| tx.save_step_child(&job.run, &job.node.node_id, Some(group)));
-    let outcome = process::spawn_recorded(&command, record)?.wait(|| !cx.call.cancelled());
+    let keeper = liveness::keeper(cx, &(&job.run).into(), &job.node.node_id)?;
+    let outcome = keeper.spawn(&command)?.wait(|| !cx.call.cancelled());
+    // A step may well mean to leave something running, such as what it has deployed.
+    keeper.let_go();
     Ok(if outcome.end == End::Stopped { Ending::Interrupted } else { ending(name, outcome, ran_on) })
 }
 

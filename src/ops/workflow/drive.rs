@@ -111,7 +111,7 @@ fn start<'scope>(
 ) -> Result<Option<Attempt>> {
     let (cx, args) = (tracked.cx, RunArgs::from(&tracked.run.header));
     let Some(claim) = liveness::claim(cx, &args, tracked.run.node_id(at))? else { return Ok(None) };
-    liveness::end_survivor(cx, &args, tracked.run.node_id(at))?;
+    liveness::end_survivor(cx, &tracked.run, at)?;
     let job = tracked.update(|run, facts, trusted| {
         let Ok(trusted) = trusted else { return Ok(None) };
         run.finish(at, run.steps[at].attempts, Ending::Interrupted);
@@ -135,9 +135,6 @@ fn start<'scope>(
 
 fn finish(tracked: &mut Tracked, at: usize, attempt: Option<Attempt>, ending: &Ending) -> Result<()> {
     let Some(attempt) = attempt else { return Ok(()) };
-    // First, or a crash in between would have the next process end what the step meant to leave running.
-    let (header, node_id) = (&tracked.run.header, tracked.run.node_id(at));
-    tracked.cx.store.write(|tx| tx.forget_step_child(&header.namespace_id, &header.run_id, node_id))?;
     tracked.update(|run, facts, trusted| {
         // A landing that was refused because its approval is void has not failed.
         if trusted.is_ok() && matches!(ending, Ending::Failed { .. }) {

@@ -4,6 +4,7 @@ use super::args::RunArgs;
 use crate::error::Result;
 use crate::git::Lock;
 use crate::model::workflow::{Run, StepState};
+use crate::ops::base::children::{self, Keeper};
 use crate::ops::base::locks;
 use crate::ops::{Context, attempt};
 
@@ -25,30 +26,28 @@ pub(super) fn needs_a_process(cx: &Context, run: &Run) -> Result<bool> {
     Ok(false)
 }
 
-/// Ends the children whose parents have died, in every project.
-pub(super) fn end_survivors(cx: &Context) -> Result<()> {
-    for child in cx.store.read(|db| db.step_children())? {
-        let run = RunArgs { namespace_id: child.namespace_id, run_id: child.run_id };
-        if let Some(_claim) = claim(cx, &run, &child.node_id)? {
-            end_survivor(cx, &run, &child.node_id)?;
-        }
-    }
-    Ok(())
+/// Answers for the command of a step that the caller has claimed.
+pub(super) fn keeper(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Keeper> {
+    Keeper::named(cx, &keeper_name(run, node_id))
 }
 
 /// Ends what an earlier attempt left of that step. The caller has claimed it.
-pub(super) fn end_survivor(cx: &Context, run: &RunArgs, node_id: &str) -> Result<()> {
-    let children = cx.store.read(|db| db.step_children())?;
-    let place = (&run.namespace_id, &run.run_id, node_id);
-    let Some(child) = children.iter().find(|child| (&child.namespace_id, &child.run_id, &*child.node_id) == place)
-    else {
-        return Ok(());
-    };
-    cx.call.step_aside();
-    match (&child.group, &child.task_id) {
-        (Some(group), _) => group.end(),
-        (None, Some(task_id)) => attempt::end_survivor(cx, &run.namespace_id, task_id)?,
-        (None, None) => {}
+pub(super) fn end_survivor(cx: &Context, run: &Run, at: usize) -> Result<()> {
+    children::end_survivors_of(cx, &keeper_name(&(&run.header).into(), run.node_id(at)))?;
+    match &run.header.task_id {
+        Some(task_id) if run.workflow.nodes()[at].is_agent() => {
+            attempt::end_survivor(cx, &run.header.namespace_id, task_id)
+        }
+        _ => Ok(()),
     }
-    cx.store.write(|tx| tx.forget_step_child(&run.namespace_id, &run.run_id, node_id))
+}
+
+/// Ends the children whose parents have died, in every project, and frees the tasks of those that were agents.
+pub(super) fn end_survivors(cx: &Context) -> Result<()> {
+    children::end_survivors(cx)?;
+    cx.store.read(|db| db.namespaces_with_open_attempts())?.iter().try_for_each(|ns| attempt::recover(cx, ns))
+}
+
+fn keeper_name(run: &RunArgs, node_id: &str) -> String {
+    format!("step {}\n{}\n{node_id}", run.namespace_id, run.run_id)
 }

@@ -6,6 +6,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::{CommitId, Timestamp};
 use crate::ops::Context;
+use crate::ops::base::children;
 use crate::ops::base::trust::Trusted;
 use crate::store::CheckRecord;
 
@@ -24,7 +25,7 @@ impl Verified {
 }
 
 /// Which set-up or check failed, and the end of what it printed.
-pub struct CheckFailure(String);
+pub struct CheckFailure(pub String);
 
 pub enum Checked {
     Passed(Verified),
@@ -97,7 +98,7 @@ impl Checks<'_> {
     fn in_scratch(&self, site: &Site, commit: &CommitId) -> Result<Option<String>> {
         let prepare = || {
             self.cx.call.step_aside();
-            operation::end_survivor(self.repo, &site.dir);
+            children::end_survivors_in(self.cx, &site.dir)?;
             self.repo.scratch_worktree(&site.dir, commit, &self.config.worktree.copy)?;
             operation::set_up(self.cx, self.repo, self.config, site)
         };

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use crate::config::Operation;
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Repo};
+use crate::git::Repo;
 use crate::model::text::some_of;
 use crate::model::{BranchName, DagId, NamespaceId, Task, TaskId};
 use crate::ops::Context;
+use crate::ops::base::children::{self, Keeper};
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Trusted};
-use crate::process::{self, End, Group, Outcome};
+use crate::process::{self, End, Outcome};
 
 /// Hosts cut error text near 11,000 characters.
 const OUTPUT_TAIL_BYTES: usize = 4_000;
@@ -92,18 +93,15 @@ pub fn run(cx: &Context, repo: &Repo, config: &Trusted, name: &str, site: &Site)
     }
     let command = command(cx, config, name, site)?;
     cx.call.step_aside();
-    end_survivor(repo, &site.dir);
-    let note = survivor_note(repo, &site.dir);
-    let record = |child: &Group| {
-        write_note(&note, (&Group::current(), child))
-            .map_err(|cause| Error::io(format!("write {}", note.display()), &cause))
-    };
-    let (child, began) = (process::spawn_recorded(&command, record)?, Instant::now());
+    let _ = repo;
+    children::end_survivors_in(cx, &site.dir)?;
+    let keeper = Keeper::new(cx)?;
+    let (child, began) = (keeper.spawn(&command)?, Instant::now());
     let outcome = child.wait(|| {
         cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
         !cx.call.shutting_down()
     });
-    let _ = std::fs::remove_file(note);
+    keeper.let_go();
     if matches!(outcome.end, End::Stopped) {
         return Err(Error::new(
             Code::Stopped,
@@ -145,23 +143,4 @@ pub fn failure_of(cx: &Context, repo: &Repo, config: &Trusted, name: &str, site:
 /// Runs `[worktree] setup`, and gives the first failure.
 pub fn set_up(cx: &Context, repo: &Repo, config: &Trusted, site: &Site) -> Result<Option<String>> {
     config.worktree.setup.iter().find_map(|name| failure_of(cx, repo, config, name, site).transpose()).transpose()
-}
-
-/// Ends a command that a killed server left running in `dir`.
-pub fn end_survivor(repo: &Repo, dir: &Path) {
-    let note = std::fs::read(survivor_note(repo, dir)).ok();
-    if let Some((server, child)) = note.and_then(|note| serde_json::from_slice::<(Group, Group)>(&note).ok())
-        && !server.is_alive()
-    {
-        child.end();
-    }
-}
-
-fn survivor_note(repo: &Repo, dir: &Path) -> PathBuf {
-    repo.state_dir().join("running").join(git::safe_name("in", &[&dir.to_string_lossy()]))
-}
-
-fn write_note(note: &Path, server_and_child: (&Group, &Group)) -> std::io::Result<()> {
-    note.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    std::fs::write(note, serde_json::to_vec(&server_and_child)?)
 }

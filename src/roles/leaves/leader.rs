@@ -2,21 +2,28 @@
 
 use serde_json::{Value, json};
 
-use super::{Leaf, NAMESPACE_KEYS, args_for, id_in, lacks, worker_with_prompt, wrong_state};
+use super::leaf::{Leaf, NAMESPACE_KEYS, args_for, id_in, lacks, worker_with_prompt, wrong_state};
 use crate::bt::Blackboard;
 use crate::error::{Code, Error, Result};
 use crate::model::phase::Phase;
-use crate::model::{Counts, State, Task, Transition};
-use crate::ops::api::{self, PreparedTask};
+use crate::model::{State, Task, Transition};
+use crate::ops::api;
+use crate::ops::views::lookup;
 use crate::ops::views::{self, MOST_LISTED, NextSteps, NextStepsArgs};
+use crate::roles::hands::Hands;
 
 const STUCK_ADVICE: [&str; 5] =
     ["task_get", "worker_prompt_get", "worker_handbook_get", "find_knowledge", "find_pitfalls"];
 
-pub fn refresh_phase(leaf: Leaf) -> Result<()> {
+pub fn refresh_phase(mut leaf: Leaf) -> Result<()> {
     if leaf.board.first_text(&NAMESPACE_KEYS).is_some() {
-        let steps = next_steps(&leaf)?;
-        return write_steps(leaf.board, &steps);
+        let noted = if let Hands::Caller(notes) = &mut leaf.hands { notes.next_steps.take() } else { None };
+        let answer = match noted {
+            Some(answer) => answer,
+            None => json!(next_steps(&leaf)?),
+        };
+        write_phase(leaf.board, &answer);
+        return Ok(());
     }
     match leaf.board.get("phase_data").cloned().unwrap_or_default() {
         answer @ (Value::Null | Value::Object(_)) => write_phase(leaf.board, &answer),
@@ -28,13 +35,6 @@ pub fn refresh_phase(leaf: Leaf) -> Result<()> {
 fn next_steps(leaf: &Leaf) -> Result<NextSteps> {
     let (namespace_id, dag_id) = (leaf.namespace_id()?, leaf.board.text("dag_id").into());
     views::next_steps(leaf.cx, NextStepsArgs { namespace_id, dag_id, ..Default::default() })
-}
-
-pub fn write_steps(board: &mut Blackboard, steps: &NextSteps) -> Result<()> {
-    let answer =
-        serde_json::to_value(steps).map_err(|cause| Error::internal(format!("The phase is no JSON: {cause}.")))?;
-    write_phase(board, &answer);
-    Ok(())
 }
 
 /// `answer` is shaped like the reply of `project_next_steps`, but may be a caller's own.
@@ -84,14 +84,17 @@ fn transitions(task: &Task) -> Vec<Transition> {
     task.offered_transitions().map(|rule| rule.transition).collect()
 }
 
-pub fn dispatch(mut leaf: Leaf) -> Result<PreparedTask> {
+pub fn dispatch(mut leaf: Leaf) -> Result<()> {
+    if let Hands::Runner(roster) = &mut leaf.hands {
+        return let_one_start(&mut roster.workers, "worker");
+    }
     let task = first_of(&leaf, "next_tasks", Phase::Execute)?;
     if !task.state.is_waiting() && task.state != State::Executing {
         return Err(wrong_state(&task, "assigned, rework_needed or executing"));
     }
     // With no worker at all, the operation below has the better words.
     if let Some(worker) = task.assigned_worker.given() {
-        leaf.cx.store.read(|db| worker_with_prompt(db, &task.namespace_id, worker))?;
+        worker_with_prompt(leaf.cx, &task.namespace_id, worker)?;
     }
     let prepared = api::dispatch(leaf.cx, args_for(&task))?;
     put_whereabouts(&mut leaf, "last_dispatch_", &prepared.view.task);
@@ -99,10 +102,22 @@ pub fn dispatch(mut leaf: Leaf) -> Result<PreparedTask> {
         "last_dispatch_",
         json!({"launch_ticket": prepared.launch_ticket, "worker_launch": prepared.worker_launch}),
     );
-    Ok(prepared)
+    if let Hands::Caller(notes) = leaf.hands {
+        notes.dispatched = Some(prepared);
+    }
+    Ok(())
+}
+
+fn let_one_start(due: &mut usize, who: &str) -> Result<()> {
+    let none_is_due = || Error::new(Code::NotFound, format!("No {who} is due."), "Tick again when a job has ended.");
+    *due = due.checked_sub(1).ok_or_else(none_is_due)?;
+    Ok(())
 }
 
 pub fn monitor(mut leaf: Leaf) -> Result<()> {
+    if let Hands::Runner(roster) = &mut leaf.hands {
+        return let_one_start(&mut roster.reviewers, "reviewer");
+    }
     let task = first_of(&leaf, "active_tasks", Phase::Execute)?;
     put_whereabouts(&mut leaf, "last_monitored_", &task);
     leaf.put("last_monitored_", json!({"transitions": transitions(&task)}));
@@ -115,8 +130,7 @@ pub fn report_stuck(mut leaf: Leaf) -> Result<()> {
         return Err(wrong_state(&task, "assigned or rework_needed"));
     }
     let ns = &task.namespace_id;
-    let (blockers, total) =
-        leaf.cx.store.read(|db| Ok((views::open_dependencies(db, ns, MOST_LISTED)?, db.count_blockers(ns)?)))?;
+    let (blockers, total) = lookup::open_dependencies(leaf.cx, ns, MOST_LISTED)?;
     let advice: Vec<_> = STUCK_ADVICE.into_iter().chain((total > 0).then_some("project_blockers")).collect();
     let report = json!({
         "task_id": task.id,
@@ -141,7 +155,7 @@ pub fn report_done(mut leaf: Leaf) -> Result<()> {
         let message = format!("The project is in the phase {}, not done.", steps.phase);
         return Err(Error::new(Code::InvalidTransition, message, "project_next_steps says what is left."));
     };
-    let counts = Counts::of(&leaf.cx.store.read(|db| db.tallies(&ns))?);
+    let counts = lookup::counts(leaf.cx, &ns)?;
     let dag = steps.focus.as_ref().and_then(|focus| focus.dag.as_ref());
     let report = json!({
         "phase": steps.phase,

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
+use super::leaf::{Leaf, lacks};
 use super::worker::{TASK_KEYS, named_task};
-use super::{Leaf, lacks};
 use crate::bt::Action;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::ops::workspace::operation;
 
 const OUTPUT_TAIL_BYTES: usize = 4_000;
@@ -18,7 +18,9 @@ pub fn run(mut leaf: Leaf, action: &Action) -> Result<()> {
     let output = outcome.tail(OUTPUT_TAIL_BYTES);
     if !outcome.succeeded() {
         let message = format!("{name} failed ({}):\n{output}", outcome.end);
-        return Err(Error::new(Code::CheckFailed, message, "Mend what it reports, then tick again."));
+        return Err(
+            Error::new(Code::CheckFailed, message, "Mend what it reports, then tick again.").blaming(Fault::Work)
+        );
     }
     leaf.put("last_operation_", json!({"id": name, "output": output}));
     Ok(())

@@ -2,20 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::Leaf;
+use super::leaf::{DIARY_TEXT_KEYS, DOC_TEXT_KEYS, Leaf};
 use super::worker::{TASK_KEYS, named_task, open_task, own_task};
 use crate::error::Result;
 use crate::model::Timestamp;
 use crate::model::memory::parse_date;
 use crate::ops::memory::diary::{self, Date, WorkerWriteArgs};
 use crate::ops::memory::doc::{self, WriteArgs};
-
-pub const DOC_TEXT_KEYS: [&str; 2] = ["doc_record_content", "doc_content"];
-pub const DIARY_TEXT_KEYS: [&str; 2] = ["diary_entry_content", "diary_content"];
+use crate::ops::views::lookup;
+use crate::roles::hands::Hands;
 
 pub fn write_doc(mut leaf: Leaf) -> Result<()> {
+    // A spawned agent's words never become a doc. Only a tree that brings its own text writes one.
+    if matches!(leaf.hands, Hands::Agent(_)) && leaf.board.first_text(&DOC_TEXT_KEYS).is_none() {
+        return Ok(());
+    }
     let (worker_id, task) = (leaf.worker_id()?, open_task(&leaf, &TASK_KEYS)?);
-    leaf.cx.store.read(|db| db.worker(&task.namespace_id, &worker_id))?;
+    lookup::worker(leaf.cx, &task.namespace_id, &worker_id)?;
     let text = |keys: [&str; 2], default: &str| Some(leaf.board.first_text(&keys).unwrap_or(default).to_owned());
     let record = WriteArgs {
         id: leaf.board.get("doc_record_id").and_then(whole_number).unwrap_or(0),

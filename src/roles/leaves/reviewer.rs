@@ -2,13 +2,16 @@
 
 use serde_json::json;
 
-use super::{Leaf, args_for, lacks, submission, worker_with_prompt, wrong_state};
+use super::leaf::{Leaf, args_for, lacks, submission, worker_with_prompt, wrong_state};
 use crate::error::{Error, Result};
+use crate::model::attempt::Decision;
 use crate::model::text::clip;
 use crate::model::{Role, State, Transition};
 use crate::ops::api::{self, TransitionArgs};
 use crate::ops::task::{self, PromptArgs};
+use crate::ops::views::lookup;
 use crate::ops::views::tasks;
+use crate::roles::hands::Hands;
 
 const PASS: [&str; 8] = ["approve", "approved", "pass", "passed", "accept", "accepted", "true", "yes"];
 const REWORK: [&str; 8] = ["rework", "reject", "rejected", "fail", "failed", "changes_requested", "false", "no"];
@@ -26,7 +29,7 @@ pub fn approves(decision: &str) -> Result<bool> {
 
 pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
     let (worker_id, task) = (leaf.worker_id()?, leaf.task(leaf.need(&["task_id", "submitted_task_id"])?)?);
-    leaf.cx.store.read(|db| worker_with_prompt(db, &task.namespace_id, &worker_id))?;
+    worker_with_prompt(leaf.cx, &task.namespace_id, &worker_id)?;
     let view = tasks::get(leaf.cx, args_for(&task))?;
     let ((commit, diff), state) = (submission(&view), view.task.state);
     if state != State::ReviewPending || commit.is_empty() {
@@ -41,6 +44,9 @@ pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
 }
 
 pub fn decide(mut leaf: Leaf) -> Result<()> {
+    if let Hands::Agent(session) = &mut leaf.hands {
+        leaf.board.set("review_decision_input", session.review()?.to_string());
+    }
     if !leaf.board.flag("review_context_ready") {
         return Err(lacks("review_context_ready = true"));
     }
@@ -51,9 +57,13 @@ pub fn decide(mut leaf: Leaf) -> Result<()> {
     Ok(())
 }
 
-pub fn conclude(mut leaf: Leaf, transition: Transition) -> Result<()> {
+pub fn conclude(mut leaf: Leaf, decision: Decision) -> Result<()> {
+    if let Hands::Agent(session) = leaf.hands {
+        return session.decide(decision);
+    }
+    let transition = if decision == Decision::Pass { Transition::Pass } else { Transition::Rework };
     let (worker_id, task) = (leaf.worker_id()?, leaf.task(leaf.need(&["task_id", "review_fetch_task_id"])?)?);
-    leaf.cx.store.read(|db| db.worker(&task.namespace_id, &worker_id))?;
+    lookup::worker(leaf.cx, &task.namespace_id, &worker_id)?;
     // A pass is for the commit that was read, not for one submitted since.
     let was_fetched = transition == Transition::Pass && leaf.board.text("review_fetch_task_id") == &*task.id;
     let verdict = TransitionArgs {

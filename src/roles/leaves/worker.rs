@@ -2,16 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::records::{DIARY_TEXT_KEYS, DOC_TEXT_KEYS};
-use super::{Leaf, args_for, id_in, lacks, someone_elses, submission, worker_with_prompt, wrong_state};
+use super::leaf::{
+    DIARY_TEXT_KEYS, DOC_TEXT_KEYS, Leaf, args_for, id_in, lacks, someone_elses, submission, worker_with_prompt,
+    wrong_state,
+};
 use crate::error::{Code, Error, Result};
 use crate::model::{Checkout, Role, State, Task, TaskId, Transition};
 use crate::ops::api::{self, TransitionArgs};
-use crate::ops::base::project;
-use crate::ops::plan::dag::{self, DagSummary};
+use crate::ops::plan::dag::DagSummary;
 use crate::ops::task::{self, PromptArgs};
+use crate::ops::views::lookup;
 use crate::ops::views::tasks;
-use crate::ops::workspace;
+use crate::roles::hands::Hands;
 
 pub const TASK_KEYS: [&str; 3] = ["confirmed_task_id", "entered_task_id", "task_id"];
 
@@ -50,29 +52,7 @@ fn dag_of(leaf: &Leaf, task: &Task) -> Result<DagSummary> {
         let message = format!("The task {:?} is in no DAG, so it has no branch.", &*task.id);
         return Err(Error::new(Code::InvalidTransition, message, "Cancel it, and create a task with a dag_id."));
     };
-    leaf.cx.store.read(|db| dag::counted(db, &task.namespace_id, id)).map(|dag| DagSummary::from(&dag))
-}
-
-/// The task's worktree as it is now, or `not_found`.
-fn live_checkout(leaf: &Leaf, task: &Task) -> Result<Checkout> {
-    let repo = project::repo(leaf.cx, &leaf.cx.store.read(|db| db.namespace(&task.namespace_id))?)?;
-    let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
-    let (head_sha, status) = (worktree.head()?.commit, workspace::status_word(&worktree)?.into());
-    Ok(Checkout { head_sha, status, ..checkout })
-}
-
-fn missing_checkout(leaf: &Leaf, task: &Task, dag: &DagSummary) -> Result<Checkout> {
-    let repo = project::repo(leaf.cx, &leaf.cx.store.read(|db| db.namespace(&task.namespace_id))?)?;
-    let worktree_path = task.work.checkout.as_ref().map(|earlier| earlier.worktree_path.clone()).unwrap_or_default();
-    Ok(Checkout {
-        repo_path: repo.root().into(),
-        worktree_path,
-        status: "missing".into(),
-        branch: dag.branch.clone(),
-        base_branch: dag.base_branch.clone(),
-        task_branch: None,
-        head_sha: None,
-    })
+    lookup::dag(leaf.cx, &task.namespace_id, id)
 }
 
 fn git_keys(dag: &DagSummary, checkout: &Checkout) -> Value {
@@ -93,10 +73,7 @@ fn task_keys(task: &Task, dag: &DagSummary) -> Value {
 pub fn confirm(mut leaf: Leaf) -> Result<()> {
     let task = open_task(&leaf, &["task_id"])?;
     let dag = dag_of(&leaf, &task)?;
-    let checkout = match live_checkout(&leaf, &task) {
-        Err(error) if error.code == Code::NotFound => missing_checkout(&leaf, &task, &dag)?,
-        found => found?,
-    };
+    let checkout = lookup::checkout_or_missing(leaf.cx, &task, &dag)?;
     let view = tasks::get(leaf.cx, args_for(&task))?;
     leaf.board.set("task_confirmed", true);
     leaf.put("confirmed_", json!({"task": view, "task_title": task.title, "task_state": task.state}));
@@ -109,19 +86,24 @@ pub fn confirm(mut leaf: Leaf) -> Result<()> {
 pub fn enter_worktree(mut leaf: Leaf) -> Result<()> {
     let task = open_task(&leaf, &["confirmed_task_id", "task_id"])?;
     let dag = dag_of(&leaf, &task)?;
-    let task = task::enter_worktree(leaf.cx, args_for(&task))?;
+    // A spawned agent's claim has just done this.
+    let task =
+        if matches!(leaf.hands, Hands::Agent(_)) { task } else { task::enter_worktree(leaf.cx, args_for(&task))? };
     leaf.board.set("worktree_ready", true);
     leaf.put("entered_", task_keys(&task, &dag));
     task.work.checkout.iter().for_each(|checkout| leaf.put("entered_", git_keys(&dag, checkout)));
     Ok(())
 }
 
-/// `implement_code`, which writes none: it gathers what the agent that does will need.
-pub fn brief_implementer(mut leaf: Leaf) -> Result<()> {
+/// Runs a spawned worker. For a caller it writes no code, and gathers what the agent that does will need.
+pub fn implement(mut leaf: Leaf) -> Result<()> {
+    if let Hands::Agent(session) = leaf.hands {
+        return session.implement().map(|diary| leaf.board.set(DIARY_TEXT_KEYS[0], diary));
+    }
     let (worker_id, task) = (leaf.worker_id()?, own_task(&leaf, &TASK_KEYS)?);
     let dag = dag_of(&leaf, &task)?;
-    let checkout = live_checkout(&leaf, &task)?;
-    let profile = leaf.cx.store.read(|db| worker_with_prompt(db, &task.namespace_id, &worker_id))?.profile;
+    let checkout = lookup::checkout(leaf.cx, &task)?;
+    let profile = worker_with_prompt(leaf.cx, &task.namespace_id, &worker_id)?.profile;
     let (namespace_id, task_id) = (task.namespace_id.clone(), task.id.clone());
     let asked = PromptArgs { namespace_id, task_id, worker_id: worker_id.clone(), ..PromptArgs::default() };
     let brief = json!({
@@ -140,8 +122,11 @@ pub fn brief_implementer(mut leaf: Leaf) -> Result<()> {
     Ok(())
 }
 
-/// `git_commit_changes`, which makes no commit: it records the one that is there.
-pub fn capture_commit(mut leaf: Leaf) -> Result<()> {
+/// Commits what a spawned worker left. For a caller it makes no commit, and records the one that is there.
+pub fn commit(mut leaf: Leaf) -> Result<()> {
+    if let Hands::Agent(session) = leaf.hands {
+        return session.commit_changes();
+    }
     leaf.worker_id()?;
     let task = open_task(&leaf, &TASK_KEYS)?;
     let dag = dag_of(&leaf, &task)?;
@@ -165,6 +150,9 @@ pub fn capture_commit(mut leaf: Leaf) -> Result<()> {
 }
 
 pub fn submit(mut leaf: Leaf) -> Result<()> {
+    if let Hands::Agent(session) = leaf.hands {
+        return session.submit(None);
+    }
     let (worker_id, task) = (leaf.worker_id()?, own_task(&leaf, &TASK_KEYS)?);
     let submit = TransitionArgs {
         actor_role: Some(Role::Worker),

@@ -88,17 +88,7 @@ impl Stage {
             })
         });
         call(cx, "task_create_batch", json!({ "dag_id": DAG, "tasks": tasks.collect::<Vec<_>>() }))?;
-        Ok(Options {
-            namespace_id: PROJECT.into(),
-            dag_id: Some(DAG.into()),
-            runtime: None,
-            reviewer: None,
-            jobs: 4,
-            attempts: 5,
-            time_limit: ops::attempt::DEFAULT_TIME_LIMIT,
-            max_cost_usd: None,
-            retry: false,
-        })
+        Ok(Options { dag_id: Some(DAG.into()), jobs: 4, ..Options::new(PROJECT.into())? })
     }
 
     pub fn merge(&self, cx: &Context) -> Result<Merged> {

@@ -21,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0003_workflows.sql"),
     include_str!("../migrations/0004_attempts.sql"),
     include_str!("../migrations/0005_journal.sql"),
+    include_str!("../migrations/0006_runner.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(25);

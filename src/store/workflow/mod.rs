@@ -1,6 +1,5 @@
 //! Workflow revisions, runs and their records, and the emergency stop.
 
-mod child;
 mod revision;
 mod run;
 mod stop;

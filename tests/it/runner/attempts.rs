@@ -86,17 +86,17 @@ fn denied_permissions_fail_only_an_attempt_that_changed_nothing() {
 }
 
 #[test]
-fn work_on_another_branch_is_not_committed_or_submitted() {
-    let f = project(&[task("a", &[])], &format!("git switch -qc astray; {WRITE}"), PASS);
-    assert!(needs_person(&f, &[]).contains("astray"));
-    assert_eq!(f.git(&["rev-parse", "astray"]), f.git(&["rev-parse", "feat/d"]));
-    assert_eq!(starts(&f, "reviewer"), 0);
+fn a_worker_that_left_its_branch_is_put_back_with_its_work() {
+    let worker = format!("git switch -qc astray; touch first; git add .; git commit -qm first; {WRITE}");
+    let f = project(&[task("a", &[])], &worker, PASS);
+    f.cli_ok(&["run", "--attempts", "1"]);
+    assert!(["first", "a.txt"].iter().all(|file| f.files("feat/d").contains(&(*file).to_owned())));
 }
 
 #[test]
-fn a_failed_set_up_parks_the_task_and_starts_no_agent() {
-    let setup = "[operations.install]\nrun = [\"sh\", \"-c\", \"echo no-network; exit 1\"]\n[worktree]\nsetup = [\"install\"]\n";
-    let f = project_with(setup, &[task("a", &[])], WRITE, PASS);
-    assert!(needs_person(&f, &[]).contains("no-network"));
-    assert_eq!((parked(&f), starts(&f, "")), (vec!["a".to_owned()], 0));
+fn work_on_a_branch_that_has_parted_from_the_tasks_is_not_submitted() {
+    let worker = "git commit -qm one --allow-empty; git switch -qc astray HEAD~; git commit -qm two --allow-empty";
+    let f = project(&[task("a", &[])], worker, PASS);
+    assert!(needs_person(&f, &[]).contains("astray"));
+    assert_eq!((f.git(&["log", "-1", "--format=%s", "astray"]), starts(&f, "reviewer")), ("two".into(), 0));
 }

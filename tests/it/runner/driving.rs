@@ -12,7 +12,7 @@ fn a_diamond_lands_on_its_branch_and_is_not_merged() {
     let f = project(&tasks, &format!(r#"ls > "$NOTES/saw-$TASK"; {WRITE}"#), PASS);
     let main = f.git(&["rev-parse", "main"]);
     let output = f.cli_ok(&["run"]);
-    assert!(output.contains("4 of 4") && output.contains("dag_merge") && !output.contains('\x1b'), "{output}");
+    assert!(output.contains("4 of 4") && output.contains("dag merge d") && !output.contains('\x1b'), "{output}");
     assert!(["a.txt", "b.txt", "c.txt"].iter().all(|file| note(&f, "saw-z").contains(file)));
     assert!(f.files("feat/d").contains(&"z.txt".to_owned()));
     assert_eq!(f.git(&["rev-parse", "main"]), main);

@@ -33,22 +33,13 @@ fn no_agent_starts_once_the_cost_limit_is_reached() {
 }
 
 #[test]
-fn failed_launches_stop_the_run_and_use_no_tries() {
-    for (complaint, launches) in [("Error: quota exceeded for $TASK", 3), ("Kontingent aufgebraucht", 6)] {
-        let worker = format!(r#"[ -e "$NOTES/mended" ] || {{ echo "{complaint}" >&2; exit 1; }}; {WRITE}"#);
-        let f = project(&many(), &worker, PASS);
-        assert!(needs_person(&f, &["-j1"]).contains("keep failing at launch"));
-        assert_eq!((starts(&f, ""), parked(&f).len()), (launches, 0));
-        f.write(f.dir.join("notes"), &[("mended", "")]);
-        f.cli_ok(&["run", "--attempts", "1"]);
-    }
-}
-
-#[test]
-fn one_task_that_cannot_launch_does_not_stop_the_others() {
-    let f = project(&many(), &format!("[ $TASK != a ] || {{ echo 'Not logged in'; exit 1; }}; {WRITE}"), PASS);
-    assert!(needs_person(&f, &["-j1"]).contains("5 of 6"));
-    assert_eq!(parked(&f), ["a"]);
+fn an_unknown_error_that_ends_every_agent_at_once_stops_the_run_and_uses_no_tries() {
+    let worker = format!(r#"[ -e "$NOTES/mended" ] || {{ echo "Kontingent aufgebraucht" >&2; exit 1; }}; {WRITE}"#);
+    let f = project(&many(), &worker, PASS);
+    assert!(needs_person(&f, &["-j1"]).contains("keep failing at launch"));
+    assert_eq!((starts(&f, ""), parked(&f).len()), (6, 0));
+    f.write(f.dir.join("notes"), &[("mended", "")]);
+    f.cli_ok(&["run", "--attempts", "1"]);
 }
 
 #[test]
@@ -72,7 +63,15 @@ fn a_missing_program_is_named() {
 #[test]
 fn limits_that_make_no_sense_are_usage_errors() {
     let f = Fixture::new();
-    for flag in ["--jobs=0", "--attempts=0", "--timeout=0", "--timeout=soon", "--max-cost=-1", "--max-cost=NaN"] {
+    for flag in [
+        "--jobs=0",
+        "--attempts=0",
+        "--timeout=0",
+        "--timeout=soon",
+        "--max-cost=-1",
+        "--max-cost=NaN",
+        "--wait-out=long",
+    ] {
         assert_eq!(f.cli(&["run", flag]).code, 2, "{flag}");
     }
 }

@@ -1,9 +1,12 @@
 //! `agentflow run` with shell scripts as its agents, and `agentflow demo`.
 #![cfg(unix)]
 
+mod acp;
 mod attempts;
+mod closing;
 mod demo;
 mod driving;
+mod faults;
 mod limits;
 mod reviews;
 mod stopping;
@@ -70,6 +73,10 @@ fn needs_person(f: &Fixture, args: &[&str]) -> String {
 fn parked(f: &Fixture) -> Vec<String> {
     let blockers = f.call("project_blockers", serde_json::json!({}));
     column(&blockers["parked_tasks"], "task_id").into_iter().map(String::from).collect()
+}
+
+fn need_kinds(f: &Fixture) -> Vec<String> {
+    column(&f.call("project_blockers", serde_json::json!({}))["needs"], "kind").into_iter().map(String::from).collect()
 }
 
 /// A process that is asked to end when the test does, however the test ends.

@@ -1,0 +1,63 @@
+//! Where each unfinished task of a DAG stands, for its runner.
+
+use std::collections::HashMap;
+
+use crate::error::Result;
+use crate::model::attempt::resolves_race;
+use crate::model::task::Situation;
+use crate::model::{CommitId, Counts, DagId, Namespace, State, Task};
+use crate::ops::Context;
+use crate::ops::base::project;
+use crate::ops::situation::Survey;
+use crate::store::TaskFilter;
+
+pub struct Outlook {
+    pub prospects: Vec<Prospect>,
+    pub counts: Counts,
+    pub reuses_worktrees: bool,
+    /// Whether a workflow's run on this DAG goes on by itself.
+    pub has_moving_workflow: bool,
+}
+
+pub struct Prospect {
+    pub task: Task,
+    pub situation: Situation,
+    /// From a landing that failed because other work came first, until the resolution is landed or sent back.
+    pub has_lost_race: bool,
+}
+
+impl Outlook {
+    pub fn take(cx: &Context, namespace: &Namespace, dag: &DagId) -> Result<Self> {
+        let (ns, survey) = (&namespace.id, Survey::take(cx, namespace)?);
+        cx.store.read(|db| {
+            let states = vec![State::Assigned, State::Executing, State::ReviewPending, State::ReworkNeeded];
+            let mut prospects = Vec::new();
+            for task in db.tasks(ns, &TaskFilter { states, ..TaskFilter::dag(dag) })? {
+                let has_lost_race = match task.state {
+                    State::ReviewPending => resolves_race(&db.attempts(ns, &task.id)?),
+                    _ => task.work.failed_landing.as_ref().is_some_and(|failure| failure.branch_had_moved),
+                };
+                prospects.push(Prospect { situation: survey.situation(db, &task)?, task, has_lost_race });
+            }
+            Ok(Self {
+                prospects,
+                counts: Counts::of(db.tallies(ns)?.iter().filter(|tally| tally.dag_id == *dag)),
+                reuses_worktrees: survey.holds.config.worktree.reuse,
+                has_moving_workflow: survey.holds.any_run_moves(db, Some(dag))?,
+            })
+        })
+    }
+}
+
+/// The files that submissions change, each asked of git once.
+#[derive(Default)]
+pub struct TouchedFiles(HashMap<CommitId, Vec<String>>);
+
+impl TouchedFiles {
+    /// Of the task's latest submission. None, if git cannot say.
+    pub fn of(&mut self, cx: &Context, namespace: &Namespace, task: &Task) -> Vec<String> {
+        let Some(review) = &task.work.review else { return Vec::new() };
+        let ask_git = || project::repo(cx, namespace).ok()?.differing_paths(review.base.as_ref()?, &review.commit).ok();
+        self.0.entry(review.commit.clone()).or_insert_with(|| ask_git().unwrap_or_default()).clone()
+    }
+}

@@ -1,0 +1,80 @@
+//! Why a DAG that the run cannot take further is not done, and what a person can do about it.
+
+use super::event::Need;
+use super::jobs::{Aside, Jobs};
+use crate::error::{Error, Result, Voice};
+use crate::model::task::{Blocker, NeedKind, Situation};
+use crate::model::text::{command_on, some_of};
+use crate::model::{Dag, TaskId};
+use crate::ops::attempt::{Outlook, Prospect};
+use crate::ops::{Context, views};
+
+/// What `status` lists for the DAG, without the reviews that are the runner's to start and the merge that follows it.
+pub fn listed(cx: &Context, dag: &Dag) -> Result<Vec<views::Need>> {
+    let mut needs = views::needs(cx, &dag.namespace_id)?.listed;
+    needs.retain(|need| need.dag_id == dag.id && !matches!(need.kind, NeedKind::Review | NeedKind::Merge));
+    Ok(needs)
+}
+
+impl From<views::Need> for Need {
+    fn from(views::Need { kind, task_id, detail, command, cause, .. }: views::Need) -> Self {
+        // The list's own words are cut to a line.
+        let why = cause.as_ref().map_or(detail, Blocker::why);
+        let (reason, hint) = match kind {
+            NeedKind::Parked => {
+                (format!("Parked. {why}"), format!("Mend the cause, then run `{command}`, or run again with --retry."))
+            }
+            NeedKind::Question => (format!("Its worker asks: {why}"), format!("Answer with `{command}`.")),
+            NeedKind::Red => {
+                (why, format!("Mend the branch, or add a task that does with `{command}`, and run again."))
+            }
+            _ => (why, format!("Run `{command}`.")),
+        };
+        Self { kind, task_id: task_id.given().cloned(), reason, hint, command }
+    }
+}
+
+impl From<&Error> for Need {
+    fn from(error: &Error) -> Self {
+        Self::halted(&error.message, error.hint_in(Voice::Person))
+    }
+}
+
+/// What only this run knows of single tasks. `status` would call them ready, at work or waiting.
+pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<Need> {
+    let is_ours = |id: &&TaskId| outlook.prospects.iter().any(|prospect| prospect.task.id == **id);
+    let need = |Prospect { task, situation, .. }: &Prospect| {
+        let need = match (jobs.aside.get(&task.id), situation) {
+            (_, Situation::Blocked(Blocker::Dependencies(ids))) => {
+                let elsewhere: Vec<_> = ids.iter().filter(|id| !is_ours(id)).collect();
+                let reason =
+                    format!("It waits for {}, of another DAG.", some_of(Some(elsewhere).filter(|it| !it.is_empty())?));
+                let command = command_on("task edit", &task.id, "");
+                Need {
+                    command: command.clone(),
+                    ..Need::halted(reason, format!("Finish that first, or drop it with `{command}`."))
+                }
+            }
+            (_, Situation::Blocked(_)) => return None,
+            (Some(Aside::Refused(error)), _) => error.into(),
+            (_, Situation::Working(doing)) => {
+                let agent = doing.agent.as_ref().map_or("Another agent".to_owned(), |id| format!("The agent {id}"));
+                let command = command_on("task retry", &task.id, "");
+                let hint = format!("Run again when it is done. If that agent is gone, run `{command}` first.");
+                Need { command, ..Need::halted(format!("{agent} has it."), hint) }
+            }
+            _ => return None,
+        };
+        Some(Need { task_id: Some(task.id.clone()), ..need })
+    };
+    outlook.prospects.iter().filter_map(need).collect()
+}
+
+/// Several causes as the one detail that a `halted` need has.
+pub fn as_detail(needs: &[Need]) -> String {
+    let line = |need: &Need| match &need.task_id {
+        Some(id) => format!("{id}: {}", need.reason),
+        None => need.reason.clone(),
+    };
+    needs.iter().map(line).collect::<Vec<_>>().join("\n")
+}
