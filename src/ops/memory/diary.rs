@@ -51,16 +51,22 @@ pub struct WorkerWriteArgs {
     pub task_id: TaskId,
     #[serde(default)]
     pub tags: Vec<String>,
+    /// Reply with this entry only.
+    #[serde(default)]
+    pub brief: bool,
 }
 
 pub fn write_worker(cx: &Context, args: WorkerWriteArgs) -> Result<WorkerDay> {
-    let WorkerWriteArgs { namespace_id: ns, worker_id, date, content, task_id, tags } = args;
+    let WorkerWriteArgs { namespace_id: ns, worker_id, date, content, task_id, tags, brief } = args;
     let entry = DiaryEntry { worker_id, date: date.real()?, task_id, content, tags, created_at: Timestamp::now() };
     cx.store.write(|tx| {
         tx.worker(&ns, &entry.worker_id)?;
         tx.add_diary_entry(&ns, &entry)?;
         tx.touch_task(&ns, &entry.task_id)?;
-        let day = tx.find_worker_day(&ns, &entry.worker_id, &entry.date)?;
+        let day = match brief {
+            true => WorkerDay::of(&ns, vec![entry]),
+            false => tx.find_worker_day(&ns, &entry.worker_id, &entry.date)?,
+        };
         day.ok_or_else(|| Error::internal("The diary entry was not stored."))
     })
 }

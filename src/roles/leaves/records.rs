@@ -53,6 +53,7 @@ pub fn write_diary(mut leaf: Leaf) -> Result<()> {
         worker_id,
         task_id,
         tags,
+        brief: true,
     };
     diary::write_worker(leaf.cx, entry)?;
     leaf.put("diary_", written);

@@ -22,6 +22,17 @@ fn a_days_writes_are_merged_and_also_kept_apart() {
 }
 
 #[test]
+fn a_brief_worker_write_replies_with_its_own_entry_and_keeps_the_rest() {
+    let f = namespace();
+    let write = |content| json!({"worker_id": "dev", "date": "2026-05-04", "content": content, "brief": true});
+    f.call("worker_diary_write", write("first"));
+    let reply = f.call("worker_diary_write", write("second"));
+    assert_eq!((&reply["content"], column(&reply["entries"], "content")), (&json!("second"), vec!["second"]));
+    let day = f.call("worker_diary_get", json!({"worker_id": "dev", "date": "2026-05-04"}));
+    assert_eq!(column(&day["entries"], "content"), ["first", "second"]);
+}
+
+#[test]
 fn any_spelling_of_a_date_reaches_the_same_day() {
     let f = namespace();
     for date in [json!("2026/5/4"), json!("2026-05-05T03:00:00+08:00"), json!(20260504), json!(1777896000)] {
