@@ -11,6 +11,7 @@ pub mod graph;
 mod id;
 pub mod journal;
 pub mod live_run;
+pub mod json;
 pub mod memory;
 mod namespace;
 pub mod phase;

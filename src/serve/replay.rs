@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::mcp::message::{self, Message, Response};
 use super::mcp::{Dispatcher, Handler, Link};
 use crate::error::{Error, Result};
+use crate::model::json;
 use crate::tools::raw;
 
 /// A script waits for each call, and reports no progress.
@@ -99,7 +100,6 @@ impl Values<'_> {
     fn locate(&self, start: usize, cause: &serde_json::Error) -> String {
         let last = self.text[start..self.at].trim_end().lines().count().max(1);
         let line = self.text[..start].matches('\n').count() + cause.line().min(last);
-        let cause = cause.to_string();
-        format!("{} on line {line}", cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause))
+        format!("{} on line {line}", json::reason(cause))
     }
 }

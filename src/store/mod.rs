@@ -80,9 +80,22 @@ impl Store {
     }
 
     fn transaction<T>(&self, begin: &str, body: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        // Every caller gets a copy of this function, so the work is done by two that are compiled once.
+        let connection = self.begin(begin)?;
+        let result = body(&connection);
+        self.end(connection, result.is_ok())?;
+        result
+    }
+
+    fn begin(&self, sql: &str) -> Result<Connection> {
         let connection = self.take()?;
-        let run = |sql: &str| Ok(connection.prepare_cached(sql)?.execute([])?);
-        let result = run(begin).and_then(|_| body(&connection)).and_then(|value| run("COMMIT").map(|_| value));
+        connection.prepare_cached(sql)?.execute([])?;
+        Ok(connection)
+    }
+
+    fn end(&self, connection: Connection, commit: bool) -> Result<()> {
+        let run = |sql: &str| Ok(connection.prepare_cached(sql)?.execute([]).map(drop)?);
+        let result = if commit { run("COMMIT") } else { Ok(()) };
         // A connection that cannot roll back is dropped, which does.
         if connection.is_autocommit() || run("ROLLBACK").is_ok() {
             self.give_back(connection);

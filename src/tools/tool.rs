@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::shape::{self, Field, Shape};
 use crate::error::{Error, Result};
-use crate::model::Role;
+use crate::model::{Role, json};
 use crate::ops::Context;
 
 pub(super) const NAMESPACE: &str = "namespace_id";
@@ -115,17 +115,9 @@ impl Tool {
     }
 }
 
-fn undecodable(json: &str, cause: &serde_json::Error) -> Error {
-    // Text that ends inside the bad value fails at the same path. Tracking paths in `A` itself would slow every key
-    // down, and double the code of each tool's arguments.
-    let line_start: usize = json.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
-    let read = json.as_bytes().get(..line_start + cause.column().saturating_sub(1)).unwrap_or_default();
-    let tracked = serde_path_to_error::deserialize::<_, Value>(&mut serde_json::Deserializer::from_slice(read));
-    let path = tracked.err().map(|error| error.path().to_string());
-    let path = path.filter(|path| !matches!(&**path, "." | "?")).unwrap_or_else(|| "arguments".into());
-    // The position is one in the coerced text, which the caller never saw.
-    let cause = cause.to_string();
-    let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).trim_end_matches('.');
+fn undecodable(arguments: &str, cause: &serde_json::Error) -> Error {
+    let path = json::path_of(cause, arguments).unwrap_or_else(|| "arguments".into());
+    let cause = &*json::reason(cause);
     let is_half_character = cause.contains("surrogate") || cause.contains("hex escape");
     let cause = if is_half_character { "it holds half of a character, a lone \\uD800 to \\uDFFF" } else { cause };
     let message = format!("`{}` is not usable: {cause:.300}.", super::spelling::excerpt(&path));

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::model::goal::Goal;
 use crate::model::journal::{self, Event};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderDay};
-use crate::model::{Dag, Namespace, NamespaceId, Task, TaskId, Worker};
+use crate::model::{Dag, Namespace, NamespaceId, Task, TaskId, Worker, json};
 use crate::ops::workflow::archive::Entry;
 use crate::store::{self, StoredDiff};
 
@@ -73,7 +73,11 @@ impl Record {
         if let Some(fields) = own_fields(&mut whole) {
             fields.insert(NAMESPACE_KEY.into(), ns.to_string().into());
         }
-        let record: Self = serde_path_to_error::deserialize(whole).map_err(|cause| cause.to_string())?;
+        let whole = whole.to_string();
+        let record: Self = serde_json::from_str(&whole).map_err(|cause| match json::path_of(&cause, &whole) {
+            Some(path) => format!("{path}: {}", json::reason(&cause)),
+            None => json::reason(&cause),
+        })?;
         match lost_key(&line, &record.to_line().map_err(|error| error.message)?) {
             Some(key) => Err(format!("{key} is not a field that this agentflow knows")),
             None => Ok(record),

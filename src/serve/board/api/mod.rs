@@ -4,18 +4,22 @@ mod act;
 mod library;
 mod read;
 
+use std::sync::Arc;
+
 use axum::extract::Query;
-use axum::extract::rejection::{JsonRejection, QueryRejection};
-use axum::http::StatusCode;
+use axum::extract::rejection::JsonRejection;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::changes::Changes;
 use crate::error::{Code, Error, Result};
+use crate::model::json;
 use crate::ops::Context;
 
 pub fn router(cx: &Context, changes: Changes) -> Router {
@@ -53,41 +57,51 @@ struct Warned<R> {
 
 type Operation<A, R> = fn(&Context, A) -> Result<R>;
 
-fn reads<A: DeserializeOwned + Send + 'static, R: Serialize + 'static>(
+/// An operation with its types hidden, so that axum's and tokio's code is compiled once and not for each route.
+type Responder<I> = Arc<dyn Fn(&Context, I) -> Result<Response> + Send + Sync>;
+type Body = Result<Json<Box<RawValue>>, JsonRejection>;
+
+fn reads<A: DeserializeOwned + 'static, R: Serialize + 'static>(
     cx: &Context,
     operation: Operation<A, R>,
 ) -> MethodRouter {
-    let cx = cx.clone();
-    get(move |args: Result<Query<A>, QueryRejection>| {
-        let args = args.map(|Query(args)| args).map_err(|rejection| rejection.body_text());
-        answer(cx, operation, args, |reply, _| Json(reply).into_response())
-    })
-}
-
-fn acts<A: DeserializeOwned + Send + 'static, R: Serialize + 'static>(
-    cx: &Context,
-    operation: Operation<A, R>,
-) -> MethodRouter {
-    let cx = cx.clone();
-    post(move |args: Result<Json<A>, JsonRejection>| {
-        let args = args.map(|Json(args)| args).map_err(|rejection| rejection.body_text());
-        answer(cx, operation, args, |reply, warnings| Json(Warned { reply, warnings }).into_response())
-    })
-}
-
-async fn answer<A: Send + 'static, R: Serialize + 'static>(
-    cx: Context,
-    operation: Operation<A, R>,
-    args: Result<A, String>,
-    respond: fn(R, Vec<String>) -> Response,
-) -> Response {
-    let call = move || {
-        let args = args.map_err(|fault| Error::invalid(fault, "Reload the board, then try again."))?;
-        let cx = cx.for_call(cx.call.clone());
-        Ok(respond(operation(&cx, args)?, cx.take_warnings()))
+    let respond = move |cx: &Context, uri: Uri| {
+        let Query(args) = Query::try_from_uri(&uri).map_err(|rejection| unreadable(rejection.body_text()))?;
+        Ok(Json(operation(cx, args)?).into_response())
     };
-    let outcome = tokio::task::spawn_blocking(call).await;
+    on_get(cx.clone(), Arc::new(respond))
+}
+
+fn acts<A: DeserializeOwned + 'static, R: Serialize + 'static>(
+    cx: &Context,
+    operation: Operation<A, R>,
+) -> MethodRouter {
+    let respond = move |cx: &Context, body: Body| {
+        let Json(body) = body.map_err(|rejection| unreadable(rejection.body_text()))?;
+        let args = serde_json::from_str(body.get()).map_err(|cause| {
+            let path = json::path_of(&cause, body.get()).unwrap_or_else(|| "The request".into());
+            unreadable(format!("{path} is not usable: {}.", json::reason(&cause)))
+        })?;
+        Ok(Json(Warned { reply: operation(cx, args)?, warnings: cx.take_warnings() }).into_response())
+    };
+    on_post(cx.clone(), Arc::new(respond))
+}
+
+fn on_get(cx: Context, respond: Responder<Uri>) -> MethodRouter {
+    get(move |uri| answer(cx, respond, uri))
+}
+
+fn on_post(cx: Context, respond: Responder<Body>) -> MethodRouter {
+    post(move |body| answer(cx, respond, body))
+}
+
+async fn answer<I: Send + 'static>(cx: Context, respond: Responder<I>, input: I) -> Response {
+    let outcome = tokio::task::spawn_blocking(move || respond(&cx.for_call(cx.call.clone()), input)).await;
     outcome.unwrap_or_else(|cause| Err(Error::internal(format!("The call ended: {cause}.")))).unwrap_or_else(refusal)
+}
+
+fn unreadable(fault: String) -> Error {
+    Error::invalid(fault, "Reload the board, then try again.")
 }
 
 fn refusal(error: Error) -> Response {
