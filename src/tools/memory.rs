@@ -50,7 +50,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "Adds to a worker's diary, as submit's `diary` does.",
             diary::write_worker,
         ),
-        Tool::read("worker_diary_get", Role::ALL, "A worker's diary for one date.", diary::get_worker),
+        Tool::read("worker_diary_get", Role::ALL, "A worker's diary for a date.", diary::get_worker),
         Tool::read("worker_diary_list", Role::LEADER, "A worker's diary by day, latest first.", diary::list_worker),
         Tool::write(
             "leader_diary_write",

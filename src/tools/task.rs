@@ -9,7 +9,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "task_claim",
             Role::ALL,
             "Take and start the best ready task (role reviewer: a submitted one). Gives your agent_id, a \
-             worktree_path and a briefing with all you need. With task null, reason is wait, finished or needs_person.",
+             worktree_path and a full briefing. With task null, reason is wait, finished or needs_person.",
             api::claim,
         )
         .core(),
@@ -21,7 +21,7 @@ pub(super) fn tools() -> Vec<Tool> {
             api::transition,
         )
         .core(),
-        Tool::read("task_get", Role::ALL, "One task, with its submitted diff and its next moves.", tasks::get).core(),
+        Tool::read("task_get", Role::ALL, "One task, with its diff and next moves.", tasks::get).core(),
         Tool::read("task_diff", Role::ALL, "A submitted task's whole diff, in pages.", task::diff).core(),
         Tool::write("task_ask", Role::MAKERS, "Ask a person, and stop. Your work is kept.", api::ask).core(),
         Tool::write(
@@ -55,7 +55,7 @@ pub(super) fn tools() -> Vec<Tool> {
         .core(),
         Tool::read("task_list", Role::LEADER, "Tasks by id. brief gives id, title and state only.", tasks::list),
         Tool::read("task_query", Role::LEADER, "Tasks that pass every filter, with what blocks each.", tasks::query),
-        Tool::read("task_history", Role::ALL, "A task's transitions and their reasons, oldest first.", tasks::history),
+        Tool::read("task_history", Role::ALL, "A task's moves and their reasons, oldest first.", tasks::history),
         Tool::write(
             "task_prepare_start",
             Role::LEADER,
@@ -67,7 +67,7 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::write(
             "task_worker_sync",
             Role::MAKERS,
-            "Report on the agent bound to a task. Any event is a sign of life; lost or failed marks the task stale.",
+            "Report on a task's agent. Any event is a sign of life; lost or failed marks it stale.",
             api::worker_sync,
         )
         .core(),
