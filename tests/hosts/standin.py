@@ -25,6 +25,13 @@ from typing import Any, Self
 
 Json = dict[str, Any]
 
+GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    # Its default, `auto`, first asks another model which one to use.
+    "model": {"name": "gemini-2.5-pro"},
+}
+
 
 @dataclass
 class Call:
@@ -151,7 +158,9 @@ def chat_events(move: Call | Say, model: str) -> Iterator[Json]:
 
 
 def gemini_events(move: Call | Say, _model: str) -> Iterator[Json]:
-    part = {"functionCall": {"name": move.tool, "args": move.arguments}} if isinstance(move, Call) else {"text": move.text}
+    part = (
+        {"functionCall": {"name": move.tool, "args": move.arguments}} if isinstance(move, Call) else {"text": move.text}
+    )
     yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
 
 
@@ -242,3 +251,16 @@ class StandIn(ThreadingHTTPServer):
             "[analytics]\nenabled = false\n\n[features]\nplugins = false\n\n"
             f'[model_providers.standin]\nname = "stand-in"\nbase_url = "{self.url}/v1"\nwire_api = "responses"\n'
         )
+
+    def copilot_env(self) -> dict[str, str]:
+        return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{self.url}/v1", "COPILOT_MODEL": "gpt-4.1"}
+
+    def gemini_env(self) -> dict[str, str]:
+        """It also needs GEMINI_SETTINGS."""
+        return {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": self.url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+
+    def opencode_env(self) -> dict[str, str]:
+        options = {"baseURL": f"{self.url}/v1", "apiKey": "stand-in"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"any": {}}}
+        config = {"provider": {"standin": provider}, "model": "standin/any", "autoupdate": False}
+        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}

@@ -20,11 +20,12 @@ from pathlib import Path
 from typing import Any
 
 from scratch import Scratch
-from standin import Call, Conversation, Move, Say, StandIn
+from standin import GEMINI_SETTINGS, Call, Conversation, Move, Say, StandIn
 
 SKILLS = Path(__file__).resolve().parents[2] / "skills"
 FAILED_CALL = r'tool_use_error|\{\\?"error\\?":'
 TASK = "Namespace shop, task greet."
+LONG_TEXT = "".join(f"Line {number} of a doc that no host takes in one reply.\n" for number in range(2000))
 
 
 def ours(tool: str, **arguments: Any) -> Call:
@@ -70,13 +71,21 @@ class HostCase(unittest.TestCase):
         self.assertEqual(self.world.call("task_get", task_id="greet")["state"], "done", results)
         self.assertEqual(self.world.run("git", "show", "feat/hello:hello.txt"), "hello\n")
 
+    def assert_whole_page(self, result: str) -> None:
+        """The first page of LONG_TEXT reached the model with no line missing."""
+        numbers = [int(number) for number in re.findall(r"Line (\d+) of", result)]
+        self.assertTrue(len(numbers) > 300 and numbers == list(range(len(numbers))), result[:500])
+        self.assertIn("next_cursor", result)
+
 
 @unittest.skipUnless(shutil.which("claude"), "claude is not on PATH")
 class ClaudeCode(HostCase):
-    def ask(self, model: StandIn, prompt: str) -> list[str]:
-        """Runs a turn in the mode that asks most, and gives the tools that were denied."""
+    def ask(self, model: StandIn, prompt: str, mode: str = "manual", *flags: str) -> list[str]:
+        """Runs a turn, by default in the mode that asks most, and gives the tools that were denied."""
         self.world.env.update(model.claude_env())
-        output = self.world.run("claude", "-p", "--output-format", "json", "--permission-mode", "manual", stdin=prompt)
+        output = self.world.run(
+            "claude", "-p", "--output-format", "json", "--permission-mode", mode, *flags, stdin=prompt
+        )
         return [denial["tool_name"] for denial in json.loads(output)["permission_denials"]]
 
     def team(self, talk: Conversation) -> Move:
@@ -116,6 +125,9 @@ class ClaudeCode(HostCase):
         heard = json.dumps(model.heard[-1].request)
         for name in ("mcp__plugin_agentflow_agentflow__flow_ping", "agentflow:agentflow-worker", "mode is on"):
             self.assertTrue(name in heard, name)
+        merge = Call("mcp__plugin_agentflow_agentflow__dag_merge", {"dag_id": "hello"})
+        with StandIn(lambda talk: play(talk, lambda: merge)) as model:
+            self.assertEqual(self.ask(model, "Merge.", "manual", "--allowedTools", merge.tool), [merge.tool])
 
     def test_subagents_take_a_task_to_done_with_no_denial_in_a_project_made_after_the_install(self) -> None:
         self.world.run("sh", "-c", "cd && agentflow install claude")
@@ -126,6 +138,27 @@ class ClaudeCode(HostCase):
         self.assertIn("You are the **leader**", model.heard[-1].prompt)
         with StandIn(lambda talk: play(talk, lambda: ours("dag_merge", dag_id="hello"))) as model:
             self.assertEqual(self.ask(model, "Merge."), ["mcp__agentflow__dag_merge"])
+
+    def test_auto_mode_does_not_leave_a_merge_to_its_classifier(self) -> None:
+        self.world.plan_one_task()
+        self.world.run("agentflow", "install", "claude")
+        with StandIn(lambda talk: play(talk, lambda: ours("dag_merge", dag_id="hello"))) as model:
+            self.assertEqual(self.ask(model, "Merge.", "auto"), ["mcp__agentflow__dag_merge"])
+        self.assertEqual([talk.system[:200] for talk in model.heard if not talk.request.get("tools")], [])
+
+    def test_the_mode_holds_in_a_worktree_and_the_session_keeps_its_name(self) -> None:
+        self.world.plan_one_task()
+        self.world.run("agentflow", "install", "claude")
+        self.world.run("agentflow", "hook", "on")
+        worktree = self.world.call("task_claim")["worktree_path"]
+        prompt = {"type": "user", "message": {"role": "user", "content": "Go on."}}
+        with StandIn(lambda talk: play(talk, lambda: Call("Bash", {"command": f"cd '{worktree}'"}))) as model:
+            self.world.env.update(model.claude_env())
+            streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+            self.world.run("claude", "-p", "--name", "Mine", *streams, stdin=f"{json.dumps(prompt)}\n" * 2)
+        self.assertEqual(model.heard[-1].prompt.count("agentflow mode is on"), 2)
+        transcripts = "".join(file.read_text() for file in self.world.home.glob(".claude/projects/*/*.jsonl"))
+        self.assertEqual(set(re.findall(r'"customTitle":"([^"]*)"', transcripts)), {"Mine"})
 
     def test_a_worktree_root_of_the_projects_own_needs_no_prompt_either(self) -> None:
         self.world.plan_one_task(worktree_root=str(self.world.folder / "my trees [1] (a)"))
@@ -174,6 +207,71 @@ class Codex(HostCase):
                 self.world.run("codex", "exec", "--sandbox", "workspace-write", "-", stdin=prompt)
         self.assert_delivered(model)
         self.assertEqual(self.world.run("git", "ls-tree", "main"), "")
+
+    def test_a_profile_lets_a_worker_write_and_checks_see_the_toolchains_variables(self) -> None:
+        def worker(talk: Conversation) -> Move:
+            return work(talk, lambda path: Call("exec_command", {"cmd": f"echo hello > '{path}'"}))
+
+        check = '[operations.java]\nrun = ["printenv", "JAVA_HOME"]\n[review]\nchecks = ["java"]\n'
+        profile = '[permissions.dev]\nextends = ":workspace"\nfilesystem = { ":slash_tmp" = "read" }\n'
+        (self.world.repo / "agentflow.toml").write_text(check)
+        self.world.plan_one_task()
+        self.world.run("agentflow", "trust", "--yes")
+        self.world.env["JAVA_HOME"] = "/opt/java"
+        with StandIn(worker) as model:
+            self.world.write(".codex/config.toml", f'default_permissions = "dev"\n{model.codex_config()}{profile}')
+            self.world.run("agentflow", "install", "codex")
+            self.world.run("codex", "exec", "-", stdin=TASK)
+        submitted = self.world.call("task_get", task_id="greet")
+        self.assertEqual(submitted["state"], "review_pending", model.heard[-1].results)
+        self.assertIn("+hello", submitted["metadata"]["review.diff"])
+
+    def test_the_largest_reply_arrives_whole(self) -> None:
+        self.world.plan_one_task()
+        self.world.call("doc_write", title="Long", content=LONG_TEXT)
+        get = Call("mcp__agentflow__doc_get", {"id": 1}, from_script=True)
+        with StandIn(lambda talk: play(talk, lambda: get)) as model:
+            self.world.write(".codex/config.toml", model.codex_config())
+            self.world.run("agentflow", "install", "codex")
+            self.world.run("codex", "exec", "-", stdin="Read.")
+        self.assert_whole_page(model.heard[-1].results[0])
+
+    def test_commands_name_the_sandbox_rather_than_blame_the_database(self) -> None:
+        self.world.plan_one_task()
+        said = self.world.run("codex", "sandbox", "--", "sh", "-c", "agentflow status 2>&1; agentflow doctor")
+        self.assertEqual(said.count("Codex's sandbox"), 2, said)
+
+
+class Others(HostCase):
+    def lead(self, host: str, prefix: str, point_at: Callable[[StandIn], dict[str, str]], *command: str) -> None:
+        """The host knows the skill, reads a long doc, and is stopped from deleting the project unasked."""
+        self.world.plan_one_task()
+        self.world.call("doc_write", title="Long", content=LONG_TEXT)
+        self.world.run("agentflow", "install", host)
+        get = Call(f"{prefix}doc_get", {"id": 1})
+        delete = Call(f"{prefix}namespace_delete", {"namespace_id": "shop", "confirm": True})
+        with StandIn(lambda talk: play(talk, lambda: get, lambda: delete)) as model:
+            self.world.env.update(point_at(model))
+            self.world.run(host, *command)
+        talk = max(model.heard, key=lambda talk: len(talk.results))
+        self.assertIn("Lead a team of coding agents", json.dumps(talk.request))
+        self.assert_whole_page(talk.results[0])
+        self.assertEqual(self.world.call("namespace_list")["total"], 1)
+        self.world.run("agentflow", "doctor")
+
+    @unittest.skipUnless(shutil.which("copilot"), "copilot is not on PATH")
+    def test_copilot(self) -> None:
+        self.lead("copilot", "agentflow-", StandIn.copilot_env, "-p", "Go on.")
+
+    @unittest.skipUnless(shutil.which("gemini"), "gemini is not on PATH")
+    def test_gemini(self) -> None:
+        self.world.write(".gemini/settings.json", f"// Mine\n{json.dumps(GEMINI_SETTINGS)}")
+        allowed = "--allowed-tools=mcp_agentflow_doc_get"
+        self.lead("gemini", "mcp_agentflow_", StandIn.gemini_env, allowed, "-p", "Go on.")
+
+    @unittest.skipUnless(shutil.which("opencode"), "opencode is not on PATH")
+    def test_opencode(self) -> None:
+        self.lead("opencode", "agentflow_", StandIn.opencode_env, "run", "Go on.")
 
 
 @unittest.skipUnless(shutil.which("dsh"), "dsh is not on PATH")

@@ -12,7 +12,7 @@ import unittest
 
 import runs
 from runs import CONFIG, in_turn
-from standin import Call, Conversation, Move, Refuse, Say, StandIn
+from standin import GEMINI_SETTINGS, Call, Conversation, Move, Refuse, Say, StandIn
 
 
 class Claude(runs.BuiltInRuntime):
@@ -42,7 +42,11 @@ class Claude(runs.BuiltInRuntime):
     def test_odd_checks_and_allowed_commands_may_run(self) -> None:
         check = json.dumps(["sh", "-c", "(echo one) && echo *.sh", "--cov=src"])
         self.configure(CONFIG.format(runtime="claude").replace('["sh", "check.sh"]', check) + 'allow = ["sh check.sh"]')
-        commands = ["sh -c '(echo one) && echo *.sh' --cov=src", "sh check.sh", "sh -c '(echo one) && echo x.sh' --cov=src"]
+        commands = [
+            "sh -c '(echo one) && echo *.sh' --cov=src",
+            "sh check.sh",
+            "sh -c '(echo one) && echo x.sh' --cov=src",
+        ]
         _, events, heard = self.drive(in_turn(*map(self.shell, commands), Say("Done.")), "--attempts=1")
         results = max((talk.results for talk in heard), key=len)
         self.assertEqual(results[:2], ["one\ncheck.sh", "the check ran"], events)
@@ -83,7 +87,9 @@ class Codex(runs.BuiltInRuntime):
     def point_at(self, model: StandIn) -> dict[str, str]:
         config = self.world.home / ".codex/config.toml"
         installed = config.read_text().partition("# Installed\n") if config.exists() else ("", "", "")
-        self.world.write(".codex/config.toml", f"{model.codex_config()}# Installed\n{installed[2] if installed[1] else installed[0]}")
+        self.world.write(
+            ".codex/config.toml", f"{model.codex_config()}# Installed\n{installed[2] if installed[1] else installed[0]}"
+        )
         return {}
 
     def usage_limit(self, resets_at: int) -> Refuse:
@@ -112,10 +118,7 @@ class OpenCode(runs.AnyRuntime):
         return Call("write", {"filePath": path, "content": text})
 
     def point_at(self, model: StandIn) -> dict[str, str]:
-        options = {"baseURL": f"{model.url}/v1", "apiKey": "stand-in"}
-        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"any": {}}}
-        config = {"provider": {"standin": provider}, "model": "standin/any", "autoupdate": False}
-        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+        return model.opencode_env()
 
 
 class Qwen(runs.AnyRuntime):
@@ -137,11 +140,8 @@ class Gemini(Qwen):
     more_config = ""
 
     def point_at(self, model: StandIn) -> dict[str, str]:
-        settings: dict[str, object] = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
-        # Its default, `auto`, first asks another model which one to use.
-        settings["model"] = {"name": "gemini-2.5-pro"}
-        self.world.write(".gemini/settings.json", json.dumps(settings))
-        return {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        self.world.write(".gemini/settings.json", json.dumps(GEMINI_SETTINGS))
+        return model.gemini_env()
 
 
 class Copilot(runs.AnyRuntime):
@@ -154,7 +154,7 @@ class Copilot(runs.AnyRuntime):
         return Call("create", {"path": path, "file_text": text})
 
     def point_at(self, model: StandIn) -> dict[str, str]:
-        return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{model.url}/v1", "COPILOT_MODEL": "gpt-4.1"}
+        return model.copilot_env()
 
 
 class Kimi(runs.AnyRuntime):
