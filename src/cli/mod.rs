@@ -1,9 +1,11 @@
 //! The command line. Each area brings its own subcommands; this file only parses and dispatches.
 
+mod check;
 mod data;
 mod descriptors;
 mod help;
 mod hosts;
+mod interrupt;
 mod runner;
 mod serve;
 mod signal;
@@ -45,6 +47,8 @@ enum Command {
     Serve(serve::Command),
     #[command(flatten)]
     Runner(runner::Command),
+    #[command(flatten)]
+    Check(check::Command),
     #[command(flatten)]
     Trust(trust::Command),
     #[command(flatten)]
@@ -108,6 +112,7 @@ fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Terminal(command)) => terminal::run(cx, command),
         Some(Command::Serve(command)) => serve::run(cx, command),
         Some(Command::Runner(command)) => runner::run(cx, command),
+        Some(Command::Check(command)) => check::run(cx, command),
         Some(Command::Trust(command)) => trust::run(cx, command),
         Some(Command::Workflow(command)) => workflow::run(cx, command),
         Some(Command::Data(command)) => data::run(cx, command),

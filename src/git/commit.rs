@@ -14,6 +14,10 @@ use super::{Repo, disk};
 use crate::error::{Code, Error, Fault, Result};
 use crate::model::{BranchName, CommitId, TreeId};
 
+/// How the reflog says that a move of HEAD made a commit.
+const MAKING: [&str; 9] =
+    ["commit", "cherry-pick", "revert", "am", "(pick)", "(reword)", "(squash)", "(fixup)", "(continue)"];
+
 pub enum Committed {
     /// Also if there was nothing to commit.
     Done,
@@ -22,15 +26,9 @@ pub enum Committed {
 }
 
 impl Repo {
+    /// For a checkout where nobody needs to tell a hook's refusal from another failure.
     pub fn commit_all(&self, message: &str) -> Result<()> {
-        let now = self.uncommitted()?;
-        let marked = self.ref_tip("HEAD")?.map_or(Ok(Vec::new()), |head| self.files_with_markers(&now, &head, None))?;
-        if !marked.is_empty() {
-            let message = format!("Conflict markers remain in {}.", crate::model::text::some_of(&marked));
-            let hint = "Resolve each conflict and remove its marker lines, then submit again with `commit_message`.";
-            return Err(Error::new(Code::MergeConflict, message, hint));
-        }
-        match self.commit_work(&now, message)? {
+        match self.commit_work(&self.uncommitted()?, message)? {
             Committed::Done => Ok(()),
             Committed::Refused(refusal) => Err(refusal),
         }
@@ -46,8 +44,9 @@ impl Repo {
     }
 
     /// Commits the work, with hooks, concluding a merge. What a hook rewrites is committed in one more try.
-    pub fn commit_work(&self, Uncommitted(status): &Uncommitted, message: &str) -> Result<Committed> {
-        if status.work.is_empty() && !status.left_out.iter().any(Change::is_staged) && !self.merging() {
+    pub fn commit_work(&self, uncommitted: &Uncommitted, message: &str) -> Result<Committed> {
+        let status = &uncommitted.0;
+        if uncommitted.is_empty() && !self.merging() {
             return Ok(Committed::Done);
         }
         let Some(_turn) = self.take_turn_to_commit()? else { return self.commit_once(status, message) };
@@ -115,6 +114,7 @@ impl Repo {
     }
 
     /// The tree that a commit of the work would have. It touches neither the index nor a file.
+    #[allow(dead_code)]
     pub fn tree_of_work(&self) -> Result<TreeId> {
         let status = self.status()?;
         let folder = tempfile::tempdir().map_err(disk::cannot("create a folder in", &std::env::temp_dir()))?;
@@ -146,11 +146,32 @@ impl Repo {
 
     /// Where HEAD was before the commits that have just been made here, if there are any.
     pub fn before_own_commits(&self) -> Result<Option<CommitId>> {
-        let log =
-            self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()?;
+        let log = self.reflog()?;
         let mut moves = log.lines().filter_map(|line| line.split_once(' ')).enumerate();
         let other = moves.find(|(_, (_, what))| !what.starts_with("commit"));
         Ok(other.filter(|(commits, _)| *commits > 0).map(|(_, (id, _))| id.into()))
+    }
+
+    /// The commits that were made in this worktree, as far as its reflog tells, oldest first.
+    pub fn commits_made_here(&self) -> Result<Vec<CommitId>> {
+        let from_lib = self.lib.as_ref().and_then(|lib| {
+            let said = |entry: git2::ReflogEntry| {
+                format!("{} {}", entry.id_new(), String::from_utf8_lossy(entry.message_bytes().unwrap_or_default()))
+            };
+            Some(lib.reflog("HEAD").ok()?.iter().map(said).collect::<Vec<_>>().join("\n"))
+        });
+        let log = from_lib.map_or_else(|| self.reflog(), Ok)?;
+        let is_new = |what: &str| {
+            let verb = what.split(':').next().unwrap_or_default();
+            MAKING.iter().any(|word| verb.starts_with(word) || verb.ends_with(word))
+        };
+        let moves = log.lines().rev().filter_map(|line| line.split_once(' '));
+        Ok(moves.filter(|(_, what)| is_new(what)).map(|(id, _)| id.into()).collect())
+    }
+
+    /// Each move of HEAD as `ID WHAT`, the latest first.
+    fn reflog(&self) -> Result<String> {
+        self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()
     }
 
     /// The stash entries that were made on `branch`, as in `stash@{1}`.
@@ -184,6 +205,21 @@ impl Repo {
 pub struct Uncommitted(pub(super) Status);
 
 impl Uncommitted {
+    /// Whether there is no work, and nothing to take out of the index.
+    pub fn is_empty(&self) -> bool {
+        self.0.work.is_empty() && !self.0.left_out.iter().any(Change::is_staged)
+    }
+
+    /// The new folders that are repositories of their own.
+    pub fn repositories(&self, checkout: &Repo) -> Vec<String> {
+        let new = self.0.work.iter().filter(|change| change.is_new()).map(|change| change.path.trim_end_matches('/'));
+        let is_repository = |path: &&str| {
+            let folder = checkout.root.join(path);
+            !folder.is_symlink() && folder.join(".git").exists()
+        };
+        new.filter(is_repository).map(str::to_owned).collect()
+    }
+
     pub fn files(&self) -> Vec<String> {
         self.0.work_paths()
     }

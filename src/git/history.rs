@@ -121,6 +121,15 @@ impl Repo {
         Ok(ids.lines().map(Into::into).collect())
     }
 
+    pub fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        let parent = self.git(&["rev-parse", "--quiet", "--verify", &format!("{}^", object_id(commit)?)]).answer()?;
+        Ok(parent.map(Into::into))
+    }
+
+    pub fn subject_of(&self, commit: &CommitId) -> Result<String> {
+        self.git(&["rev-list", "-1", "--no-commit-header", "--format=%s", object_id(commit)?, "--"]).line()
+    }
+
     /// Whether `parent` is the one parent of `commit`. False also where only git could tell.
     pub fn is_only_child(&self, commit: &CommitId, parent: &CommitId) -> bool {
         self.find_commit(commit).is_some_and(|found| found.parent_ids().map(Some).eq([full_id(parent)]))

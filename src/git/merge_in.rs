@@ -40,7 +40,8 @@ impl Repo {
         self.unmerged_files()
     }
 
-    pub(super) fn unmerged_files(&self) -> Result<Vec<String>> {
+    /// Of the merge that is under way.
+    pub fn unmerged_files(&self) -> Result<Vec<String>> {
         if !self.merging() {
             return Ok(Vec::new());
         }

@@ -3,8 +3,6 @@
 //! libgit2 does the work where it gives git's answer, and the `git` program does the rest; callers cannot tell which.
 //!
 
-#![allow(dead_code, unused_imports)]
-
 mod command;
 mod commit;
 mod config;
@@ -28,13 +26,13 @@ mod worktree;
 
 pub use command::version;
 pub use commit::{Committed, Uncommitted};
-pub use diff::{ChangedFile, Diff, FileChange, FileStatus, Patch};
+pub use diff::{ChangedFile, FileChange, Patch};
 pub use disk::resolve;
 pub use history::Merged;
 pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
 pub use repo::Repo;
-pub use worktree::{Disposal, Effects, Files, Furnishings, Maker, NewWorktree, Probe, Reset, Retired, folder_bytes};
+pub use worktree::{Disposal, Effects, Files, Furnishings, Maker, NewWorktree, Probe, Retired, folder_bytes};
 
 #[cfg(all(test, unix))]
 mod tests;

@@ -87,6 +87,15 @@ impl Repo {
         Self::open(dir)
     }
 
+    /// Whether `folder`, which lies inside this checkout, holds no file of the repository's.
+    pub fn tracks_nothing_in(&self, folder: &Path) -> Result<bool> {
+        Ok(Git::new(folder, &["ls-files", "-z", "--", "."]).run()?.stdout.is_empty())
+    }
+
+    pub fn ignores(&self, folder: &Path) -> Result<bool> {
+        Ok(self.git(&["check-ignore", "--quiet", "--"]).arg(folder).answer()?.is_some())
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -52,9 +52,10 @@ impl Repo {
         Ok(self.status()?.work_paths())
     }
 
-    /// Whether somebody has changed a tracked file.
-    pub fn has_edits(&self) -> Result<bool> {
-        Ok(self.status()?.work.iter().any(|change| change.code != "??"))
+    /// The tracked files that somebody has changed.
+    pub fn edited_files(&self) -> Result<Vec<String>> {
+        let edited = self.status()?.work.into_iter().filter(|change| change.code != "??");
+        Ok(edited.map(|change| change.path).collect())
     }
 
     pub fn merging(&self) -> bool {

@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod attempt;
 pub mod backoff;
+pub mod check;
 mod counts;
 mod dag;
 pub mod flowchart;

@@ -21,6 +21,8 @@ impl Namespace {
     pub const WORKDIR: &str = "workdir";
     pub const MAIN_BRANCH: &str = "git_main_branch";
     pub const WORKTREE_ROOT: &str = "worktree_root";
+    /// The folder of a monorepo's package in which `project_init` found an `agentflow.toml`.
+    pub const PACKAGE_DIR: &str = "package_dir";
     pub const GIT_INITIALIZED: &str = "git.initialized";
     pub const HAS_HEAD: &str = "git.has_head";
 
@@ -30,6 +32,10 @@ impl Namespace {
 
     pub fn workdir(&self) -> Option<&Path> {
         self.setting(Self::WORKDIR).map(Path::new)
+    }
+
+    pub fn package_dir(&self) -> Option<&Path> {
+        self.setting(Self::PACKAGE_DIR).map(Path::new)
     }
 
     pub fn main_branch(&self) -> Option<&str> {

@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rusqlite::{Connection, Params};
 
-pub use check::CheckRecord;
+pub use check::CheckKey;
 pub use child::ChildRow;
 pub use chore::ChoreRow;
 pub use diff::StoredDiff;

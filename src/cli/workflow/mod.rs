@@ -1,7 +1,6 @@
 //! `agentflow workflow …` and `agentflow stop`.
 
 mod decide;
-mod interrupt;
 mod list;
 mod render;
 mod save;
@@ -13,6 +12,7 @@ use serde_json::json;
 
 use super::ProjectFlag;
 use super::terminal::{Text, green, print, print_json, print_lines};
+use crate::cli::interrupt;
 use crate::error::{Error, Result};
 use crate::ops::Context;
 use crate::ops::workflow::{self, Action, ControlArgs, RunArgs, RunView, StartArgs};

@@ -1,6 +1,7 @@
 //! The list of files in a diff.
 
 use std::cell::Cell;
+use std::fmt;
 use std::ops::ControlFlow;
 
 use schemars::JsonSchema;
@@ -62,6 +63,21 @@ impl ChangedFile {
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.old_path.iter().chain([&self.path])
+    }
+}
+
+/// One line, as in `src/lib.rs: modified, +3 -1`.
+impl fmt::Display for ChangedFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |path: &str| path.replace(char::is_control, "?");
+        write!(f, "{}: {}", shown(&self.path), self.status)?;
+        if let Some(old) = &self.old_path {
+            write!(f, " from {}", shown(old))?;
+        }
+        match self.new_size.or(self.old_size).filter(|_| self.binary) {
+            Some(size) => write!(f, ", binary, {size} bytes"),
+            None => write!(f, ", +{} -{}", self.added, self.removed),
+        }
     }
 }
 

@@ -9,7 +9,9 @@ mod small;
 
 use std::cell::OnceCell;
 
-pub use files::{ChangedFile, FileChange, FileStatus};
+#[cfg(test)]
+pub use files::FileStatus;
+pub use files::{ChangedFile, FileChange};
 pub use patch::Patch;
 
 use super::Repo;
@@ -43,10 +45,6 @@ impl Repo {
         let small = if paths.is_empty() { small::read(self, from, to) } else { None };
         let (from, to) = (object_id(from)?.to_owned(), object_id(to)?.to_owned());
         Ok(Diff { repo: self, from, to, paths, small, listed: OnceCell::new() })
-    }
-
-    pub fn diff(&self, from: &str, to: &str, path: Option<&str>) -> Result<String> {
-        Ok(self.compare(from, to, path.as_slice())?.patch(0, usize::MAX)?.text)
     }
 
     /// The short form of [`Diff::files`].

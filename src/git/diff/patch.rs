@@ -14,7 +14,7 @@ pub struct Patch {
     pub next: Option<u64>,
 }
 
-/// Keeps one stretch of the bytes that pass through it, and one byte more to show that there are more.
+/// Keeps one stretch of the bytes that pass through it.
 struct Window {
     to_skip: u64,
     max_bytes: usize,
@@ -26,13 +26,13 @@ impl Window {
         let skipped = self.to_skip.min(bytes.len() as u64);
         self.to_skip -= skipped;
         let bytes = &bytes[skipped as usize..];
-        let room = self.max_bytes.saturating_add(1) - self.kept.len();
+        let room = self.max_bytes - self.kept.len();
         self.kept.extend_from_slice(&bytes[..bytes.len().min(room)]);
         if self.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn is_full(&self) -> bool {
-        self.kept.len() > self.max_bytes
+        self.kept.len() == self.max_bytes
     }
 }
 
@@ -52,12 +52,17 @@ impl Patch {
 impl Diff<'_> {
     /// At most `max_bytes` of the patch, from `start`, which is 0 or an earlier stretch's `next`.
     pub fn patch(&self, start: u64, max_bytes: usize) -> Result<Patch> {
+        Ok(Patch::cut(&self.bytes(start, max_bytes.saturating_add(1))?, start, max_bytes))
+    }
+
+    /// The same, cut wherever `max_bytes` falls.
+    pub fn bytes(&self, start: u64, max_bytes: usize) -> Result<Vec<u8>> {
         let mut window = Window { to_skip: start, max_bytes, kept: Vec::new() };
         match &self.small {
             Some(small) => drop(window.add(&small.patch)),
             None => self.write(&mut window)?,
         }
-        Ok(Patch::cut(&window.kept, start, max_bytes))
+        Ok(window.kept)
     }
 
     fn write(&self, window: &mut Window) -> Result<()> {

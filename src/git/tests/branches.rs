@@ -86,13 +86,22 @@ fn diffs_are_gits_own_with_names_as_they_are() {
         git(&repo.root, &["mv", "README.md", "moved.md"]);
         let plain = commit(&repo.root, "a*", "no line end");
         assert_eq!(
-            repo.diff(&s.first, &plain, None).unwrap().trim_end(),
+            repo.compare(&s.first, &plain, &[]).unwrap().patch(0, 1 << 20).unwrap().text.trim_end(),
             git(&repo.root, &["diff-tree", "-pM", &s.first, &plain])
         );
         commit(&repo.root, "ab", "x\n");
         let last = commit(&repo.root, "文 档", "1\n2\n");
-        assert!(repo.diff(&s.first, &last, None).unwrap().contains("b/文 档"));
-        assert_eq!(repo.diff(&s.first, &last, Some("a*")).unwrap().matches("diff --git").count(), 1);
+        assert!(repo.compare(&s.first, &last, &[]).unwrap().patch(0, 1 << 20).unwrap().text.contains("b/文 档"));
+        assert_eq!(
+            repo.compare(&s.first, &last, &["a*"])
+                .unwrap()
+                .patch(0, 1 << 20)
+                .unwrap()
+                .text
+                .matches("diff --git")
+                .count(),
+            1
+        );
         let changes = repo.changed_files(&s.first, &last).unwrap();
         let changes: Vec<_> = changes.iter().map(|change| (&*change.path, change.added)).collect();
         assert_eq!(changes, [("a*", 1), ("ab", 1), ("moved.md", 0), ("文 档", 2)]);

@@ -17,7 +17,7 @@ fn cleaning_keeps_copies_caches_and_exactly_what_the_set_up_made() {
         let (path, tip) = (s.path("scratch"), commit(&s.repo.root, ".gitignore", "deps/\nout/\n"));
         write(&s.repo.root, ".env", "1");
         let with = Furnishings { copy: &[".env".into()], cache: &["**/build".into()] };
-        let reset = || s.repo.clean_checkout(&path, &tip, with, Reset::KeepSetUp).unwrap();
+        let reset = || s.repo.clean_checkout(&path, &tip, with).unwrap();
         install(&reset().checkout, &[("deps/a", "a"), ("README.md", "set up")]);
         let stays = ["deps/a", "app/build/x", "out/target/CACHEDIR.TAG", "out/target/x", ".env"];
         let goes = ["deps/built", "app/x", "out/x", "report"];
@@ -29,7 +29,7 @@ fn cleaning_keeps_copies_caches_and_exactly_what_the_set_up_made() {
         assert_eq!((existing(&path, &stays), existing(&path, &goes)), (stays.to_vec(), vec![]));
         assert!(matches!(&warnings[..], [one] if one.contains("big/")), "{warnings:?}");
         assert_eq!([".env", "README.md"].map(|name| disk::read_line(&path.join(name))), ["1", "set up"]);
-        assert!(!checkout.set_ups().is_empty() && !checkout.has_edits().unwrap());
+        assert!(!checkout.set_ups().is_empty() && checkout.edited_files().unwrap().is_empty());
 
         write(&path, "deps/a", "changed");
         assert!(reset().checkout.set_ups().is_empty() && !path.join("deps").exists());
@@ -46,7 +46,7 @@ fn a_warm_worktree_goes_to_another_branch_and_its_ignored_work_to_the_shelter() 
         write(&first.root, "notes.tmp", "mine");
         (0..201).for_each(|number| write(&first.root, &format!("many/{number}"), ""));
         let disposal = Disposal { shelter: &shelter, cache: &[], keep_warm: true };
-        let retire = || s.repo.retire_worktree(&first.root, &"first".into(), &[&tip], disposal, |_| {}).unwrap();
+        let retire = || s.repo.retire_worktree(&first.root, &"first".into(), &[&tip], disposal, || Ok(())).unwrap();
         assert!(matches!(retire(), Retired::Gone { rescued, .. } if rescued.moved == ["notes.tmp"]));
         assert_eq!(disk::read_line(&shelter.join("notes.tmp")), "mine");
 

@@ -1,4 +1,5 @@
 use super::*;
+use crate::git::diff::{Diff, FileStatus};
 
 fn pages(diff: &Diff, max_bytes: usize) -> String {
     let (mut whole, mut next) = (String::new(), Some(0));

@@ -50,7 +50,11 @@ impl Sandbox {
     }
 
     fn remove(&self, name: &str) -> Option<String> {
-        self.repo.remove_worktree(self.path(name), &name.into(), &self.first).unwrap()
+        let disposal = Disposal { shelter: &self.path("shelter"), cache: &[], keep_warm: false };
+        match self.repo.retire_worktree(&self.path(name), &name.into(), &[&self.first], disposal, || Ok(())).unwrap() {
+            Retired::Kept(reason) => Some(reason),
+            Retired::Gone { .. } => None,
+        }
     }
 
     fn worktree_count(&self) -> usize {
@@ -83,7 +87,7 @@ fn leave(checkout: &Repo, maker: Maker, files: &[(&str, &str)]) {
     files.iter().for_each(|(name, text)| write(&checkout.root, name, text));
     let effects = checkout.snapshot(&[]).unwrap().since(&before);
     checkout.record_byproducts(maker, &effects.made).unwrap();
-    checkout.keep_set_up_rewrites(&effects.rewritten).unwrap();
+    checkout.keep_set_up_rewrites("deps", &effects.rewritten).unwrap();
 }
 
 /// A lock file as a git killed a minute ago would have left it.

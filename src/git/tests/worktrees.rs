@@ -116,14 +116,23 @@ fn what_is_set_aside_is_kept_under_a_ref() {
 fn a_scratch_worktree_is_reset_but_keeps_caches() {
     on_both(|s| {
         let (path, second) = (s.path("scratch"), commit(&s.repo.root, ".gitignore", "build\n"));
-        s.repo.scratch_worktree(&path, &s.first, &[]).unwrap();
+        s.repo.clean_checkout(&path, &s.first, Furnishings::default()).map(|made| made.checkout).unwrap();
         ["build/CACHEDIR.TAG", "leftover", "README.md"].iter().for_each(|name| write(&path, name, "x"));
-        let scratch = s.repo.scratch_worktree(&path, &second, &[]).unwrap();
+        let scratch = s.repo.clean_checkout(&path, &second, Furnishings::default()).map(|made| made.checkout).unwrap();
         assert!(scratch.dirty_files().unwrap().is_empty() && path.join("build").exists());
         fs::remove_file(path.join(".git")).unwrap();
-        assert_eq!(s.repo.scratch_worktree(&path, &second, &[]).unwrap().head().unwrap().commit, Some(second));
+        assert_eq!(
+            s.repo
+                .clean_checkout(&path, &second, Furnishings::default())
+                .map(|made| made.checkout)
+                .unwrap()
+                .head()
+                .unwrap()
+                .commit,
+            Some(second)
+        );
         let task = s.worktree("task");
-        assert!(s.repo.scratch_worktree(&task.root, &s.first, &[]).is_err());
+        assert!(s.repo.clean_checkout(&task.root, &s.first, Furnishings::default()).map(|made| made.checkout).is_err());
         [&path, &task.root].iter().for_each(|path| s.repo.remove_scratch_worktree(path).unwrap());
         assert_eq!((path.exists(), task.root.exists(), s.worktree_count()), (false, true, 1));
     });

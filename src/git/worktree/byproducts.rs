@@ -94,8 +94,10 @@ impl Files {
         self.0.keys().cloned().collect()
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&String) -> bool) {
-        self.0.retain(|path, _| keep(path));
+    /// Those that pass the test, and the rest.
+    pub fn partition(self, test: impl Fn(&String) -> bool) -> (Self, Self) {
+        let (passing, rest) = self.0.into_iter().partition(|(path, _)| test(path));
+        (Self(passing), Self(rest))
     }
 }
 

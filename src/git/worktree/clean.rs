@@ -31,7 +31,7 @@ pub(super) struct Cleaned {
 
 impl Repo {
     /// Also removes what the set-ups picked by `undo` made, which are then due again.
-    pub(super) fn clean(&self, cache: &[String], undo: impl Fn(&str) -> bool) -> Result<Cleaned> {
+    pub(super) fn clean(&self, cache: &[String], undo: impl Fn(&String) -> bool) -> Result<Cleaned> {
         let found = self.untracked(&Caches::new(cache))?;
         let (was_installed, copies) = (self.installed(), self.copied_files());
         let installed = self.still_installed(&was_installed, &found, undo)?;
@@ -65,18 +65,21 @@ impl Repo {
         Ok(Cleaned { caches, installed, warnings })
     }
 
-    /// Removes what these set-ups made, so that they start from nothing.
-    pub fn undo_set_ups(&self, names: &[&String], cache: &[String]) -> Result<()> {
-        self.clean(cache, |name| names.iter().any(|undone| *undone == name)).map(drop)
+    /// Removes what the set-ups picked by `undo` made, so that they start from nothing. Only for a clean worktree.
+    pub fn undo_set_ups(&self, cache: &[String], undo: impl Fn(&String) -> bool) -> Result<()> {
+        if self.installed().values().any(|(owner, _)| undo(owner)) {
+            self.clean(cache, &undo)?;
+        }
+        self.revert_set_up_rewrites(undo)
     }
 
     /// The record is cut down before any file goes, so a crash leaves no set-up counted that has lost its files.
-    fn still_installed(&self, was: &Installed, found: &[Found], undo: impl Fn(&str) -> bool) -> Result<Installed> {
+    fn still_installed(&self, was: &Installed, found: &[Found], undo: impl Fn(&String) -> bool) -> Result<Installed> {
         let stamps: HashMap<String, Stamp> = found.iter().map(|one| (one.name(), one.stamp)).collect();
         let is_whole = was.iter().all(|(path, (_, stamp))| stamps.get(path) == Some(stamp));
-        let stays = |set_up: &str| is_whole && !undo(set_up);
+        let stays = |set_up: &String| is_whole && !undo(set_up);
         let mut set_ups = self.set_ups();
-        if !set_ups.keys().all(|name| stays(name)) {
+        if !set_ups.keys().all(stays) {
             set_ups.retain(|name, _| stays(name));
             self.save_set_ups(&set_ups)?;
         }

@@ -27,7 +27,8 @@ pub(super) type Installed = BTreeMap<String, (String, Stamp)>;
 #[derive(Default, Serialize, Deserialize)]
 struct Rewrites {
     commit: String,
-    paths: BTreeSet<String>,
+    /// Each with the set-up that did it.
+    paths: BTreeMap<String, String>,
 }
 
 /// A worktree's untracked files before a set-up runs.
@@ -42,6 +43,11 @@ impl Repo {
         self.write_note(SET_UPS, set_ups)
     }
 
+    /// Whether any set-up has ever been started here.
+    pub fn has_been_set_up(&self) -> bool {
+        self.note(INSTALLED).exists()
+    }
+
     /// Each is then due again.
     pub fn forget_set_ups(&self) -> Result<()> {
         disk::remove_file(&self.note(SET_UPS))
@@ -52,7 +58,7 @@ impl Repo {
     }
 
     /// Records what the set-up `name` has made since `before`. Returns the other set-ups whose files it removed.
-    pub fn record_installed(&self, name: &str, before: &Inventory, after: &Inventory) -> Result<BTreeSet<String>> {
+    pub fn record_installed(&self, name: &str, before: &Inventory, after: &Inventory) -> Result<Vec<String>> {
         let (mut installed, mut undone) = (self.installed(), BTreeSet::new());
         for gone in before.0.keys().filter(|path| !after.0.contains_key(*path)) {
             undone.extend(installed.remove(gone).map(|(owner, _)| owner).filter(|owner| owner != name));
@@ -60,7 +66,7 @@ impl Repo {
         for (path, stamp) in after.0.iter().filter(|(path, stamp)| before.0.get(*path) != Some(stamp)) {
             installed.entry(path.clone()).or_insert_with(|| (name.to_owned(), *stamp)).1 = *stamp;
         }
-        self.save_installed(&installed).map(|()| undone)
+        self.save_installed(&installed).map(|()| undone.into_iter().collect())
     }
 
     pub(super) fn installed(&self) -> Installed {
@@ -72,7 +78,7 @@ impl Repo {
     }
 
     /// Takes these tracked files for the set-up's, and keeps them so that a forced checkout need not undo it.
-    pub fn keep_set_up_rewrites(&self, files: &Files) -> Result<()> {
+    pub fn keep_set_up_rewrites(&self, name: &str, files: &Files) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
@@ -81,7 +87,7 @@ impl Repo {
         rewrites.commit = self.head_commit()?.to_string();
         for path in files.paths() {
             replace(&self.root.join(&path), &self.kept_rewrite(&path))?;
-            rewrites.paths.insert(path);
+            rewrites.paths.insert(path, name.to_owned());
         }
         self.write_note(REWRITES, &rewrites)
     }
@@ -93,17 +99,31 @@ impl Repo {
             return Ok(());
         }
         let differing = self.differing_paths(&commit, &self.head_commit()?);
-        if differing.is_ok_and(|differing| !differing.iter().any(|path| paths.contains(path))) {
-            return paths.iter().try_for_each(|path| replace(&self.kept_rewrite(path), &self.root.join(path)));
+        if differing.is_ok_and(|differing| !differing.iter().any(|path| paths.contains_key(path))) {
+            return paths.keys().try_for_each(|path| replace(&self.kept_rewrite(path), &self.root.join(path)));
         }
         self.forget_set_ups()?;
-        self.forget_set_up_rewrites()
+        self.forget_byproducts(&Vec::from_iter(paths.into_keys()))?;
+        disk::remove_file(&self.note(REWRITES))
     }
 
-    pub(super) fn forget_set_up_rewrites(&self) -> Result<()> {
-        let Rewrites { paths, .. } = self.read_note(REWRITES);
-        self.forget_byproducts(&Vec::from_iter(paths))?;
-        disk::remove_file(&self.note(REWRITES))
+    /// The tracked files that a set-up has rewritten here of its own accord.
+    pub fn set_up_rewrites(&self) -> Vec<String> {
+        self.read_note::<Rewrites>(REWRITES).paths.into_keys().collect()
+    }
+
+    /// Puts back the tracked files that the set-ups picked by `undo` rewrote, unless somebody has changed them since.
+    pub fn revert_set_up_rewrites(&self, undo: impl Fn(&String) -> bool) -> Result<()> {
+        let (mut rewrites, byproducts): (Rewrites, _) = (self.read_note(REWRITES), self.byproducts());
+        let picked = rewrites.paths.iter().filter(|(path, owner)| undo(owner) && byproducts.holds(&self.root, path));
+        let picked: Vec<String> = picked.map(|(path, _)| path.clone()).collect();
+        if picked.is_empty() {
+            return Ok(());
+        }
+        self.git(&["checkout-index", "--quiet", "--force", "-u", "-z", "--stdin"]).stdin(picked.join("\0")).run()?;
+        rewrites.paths.retain(|path, _| !picked.contains(path));
+        self.write_note(REWRITES, &rewrites)?;
+        self.forget_byproducts(&picked)
     }
 
     fn kept_rewrite(&self, path: &str) -> PathBuf {

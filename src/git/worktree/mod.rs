@@ -28,14 +28,11 @@ pub use byproducts::{Effects, Files, Maker};
 pub use clean::Furnishings;
 pub(super) use registry::folder_of;
 pub use remove::{Disposal, Retired};
-pub use scratch::Reset;
 pub use trash::folder_bytes;
 
 /// The folder, inside a worktree's entry in the repository, for what we know about that worktree.
 const NOTES: &str = "agentflow-notes";
 const MARKS: &str = "marks";
-
-type Marks = std::collections::BTreeMap<String, String>;
 
 /// What is at a path where a worktree of this repository belongs.
 #[derive(Debug)]
@@ -75,30 +72,25 @@ impl Repo {
         Ok(Probe::Foreign)
     }
 
-    /// A word that is kept with this worktree until it goes, or goes to another branch.
-    pub fn mark(&self, name: &str) -> Option<String> {
-        self.read_note::<Marks>(MARKS).remove(name)
-    }
-
-    pub fn save_mark(&self, name: &str, word: Option<&str>) -> Result<()> {
-        let mut marks: Marks = self.read_note(MARKS);
-        let old = match word {
-            Some(word) => marks.insert(name.into(), word.into()),
-            None => marks.remove(name),
-        };
-        if old.as_deref() == word { Ok(()) } else { self.write_note(MARKS, &marks) }
-    }
-
-    fn clear_marks(&self) -> Result<()> {
-        disk::remove_file(&self.note(MARKS))
-    }
-
+    /// A flag that lives until this worktree goes, or goes to another branch.
     pub fn has_mark(&self, name: &str) -> bool {
-        self.note(&safe_name(name, &[])).exists()
+        self.mark(name).exists()
     }
 
     pub fn set_mark(&self, name: &str) -> Result<()> {
-        disk::write(&self.note(&safe_name(name, &[])), "")
+        disk::write(&self.mark(name), "")
+    }
+
+    pub fn clear_mark(&self, name: &str) -> Result<()> {
+        disk::remove_file(&self.mark(name))
+    }
+
+    fn clear_marks(&self) -> Result<()> {
+        disk::children(&self.note(MARKS)).try_for_each(|mark| disk::remove_file(&mark))
+    }
+
+    fn mark(&self, name: &str) -> PathBuf {
+        self.note(MARKS).join(safe_name(name, &[]))
     }
 
     /// Whether agentflow made this checkout.

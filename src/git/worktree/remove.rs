@@ -55,21 +55,8 @@ enum Occupant {
 }
 
 impl Repo {
-    pub fn remove_worktree(
-        &self,
-        path: impl AsRef<Path>,
-        branch: &BranchName,
-        landed_on: &CommitId,
-    ) -> Result<Option<String>> {
-        let disposal = Disposal { shelter: &self.rescued_folder().join(&**branch), cache: &[], keep_warm: false };
-        Ok(match self.retire_worktree(path.as_ref(), branch, &[landed_on], disposal, |_| {})? {
-            Retired::Kept(reason) => Some(reason),
-            Retired::Gone { .. } => None,
-        })
-    }
-
     /// Takes a worktree and its branch away, unless they hold anything that none of the commits `landed` does: then
-    /// both stay. `vacate` is called once it is sure to go. It can be repeated, and returns before a big folder has
+    /// both stay. `vacate` ends what its set-up left running. It can be repeated, and returns before a big folder has
     /// been deleted.
     pub fn retire_worktree(
         &self,
@@ -77,7 +64,7 @@ impl Repo {
         branch: &BranchName,
         landed: &[&CommitId],
         disposal: Disposal,
-        vacate: impl FnOnce(&Repo),
+        vacate: impl FnOnce() -> Result<()>,
     ) -> Result<Retired> {
         let _turn = self.lock_worktree(path)?;
         self.discard_pending(path)?;
@@ -88,9 +75,14 @@ impl Repo {
         let (mut rescued, mut warnings) = (Rescued::default(), Vec::new());
         match &occupant {
             Occupant::Own(checkout, status) => {
-                vacate(checkout);
+                let was_in_use = disposal.keep_warm && table::any_works_in(path);
+                vacate()?;
+                if was_in_use {
+                    // The next task will need that service too.
+                    checkout.forget_set_ups()?;
+                }
                 rescued = checkout.rescue_ignored(status, disposal.cache, disposal.shelter)?;
-                let stays_warm = disposal.keep_warm && checkout.is_ours() && !table::any_works_in(path);
+                let stays_warm = disposal.keep_warm && checkout.is_ours() && !(was_in_use && table::any_works_in(path));
                 match stays_warm.then(|| self.make_idle(checkout, disposal.cache)) {
                     Some(Ok(said)) => warnings = said,
                     Some(Err(_)) => self.discard_pending(path)?,
@@ -108,17 +100,8 @@ impl Repo {
         }
     }
 
-    pub fn reason_to_keep(&self, path: &Path, branch: &BranchName, landed_on: &CommitId) -> Result<Option<String>> {
-        self.reason_not_to_retire(path, branch, &[landed_on])
-    }
-
     /// Why `retire_worktree` would keep them. Changes nothing.
-    pub fn reason_not_to_retire(
-        &self,
-        path: &Path,
-        branch: &BranchName,
-        landed: &[&CommitId],
-    ) -> Result<Option<String>> {
+    pub fn reason_to_keep(&self, path: &Path, branch: &BranchName, landed: &[&CommitId]) -> Result<Option<String>> {
         self.judge(&self.occupant(path, branch)?, path, branch, landed)
     }
 

@@ -17,32 +17,15 @@ use crate::model::CommitId;
 /// The note that marks one.
 pub(super) const SCRATCH: &str = "scratch";
 
-/// How much of its last use a scratch worktree keeps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reset {
-    KeepSetUp,
-    UndoSetUp,
-}
-
 impl Repo {
-    pub fn scratch_worktree(&self, path: impl AsRef<Path>, commit: &CommitId, copy: &[String]) -> Result<Repo> {
-        Ok(self.clean_checkout(path.as_ref(), commit, Furnishings { copy, cache: &[] }, Reset::KeepSetUp)?.checkout)
-    }
-
     /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.
-    pub fn clean_checkout(
-        &self,
-        path: &Path,
-        commit: &CommitId,
-        with: Furnishings,
-        reset: Reset,
-    ) -> Result<NewWorktree> {
+    pub fn clean_checkout(&self, path: &Path, commit: &CommitId, with: Furnishings) -> Result<NewWorktree> {
         let _turn = self.lock_worktree(path)?;
         let is_scratch = self.is_scratch(path);
         match self.probe_worktree(path)? {
             Probe::Missing => {}
             _ if !is_scratch => return Err(occupied(path)),
-            Probe::Present(checkout) if self.has_commit(commit) => match self.reset(&checkout, commit, with, reset) {
+            Probe::Present(checkout) if self.has_commit(commit) => match self.reset(&checkout, commit, with) {
                 Ok(warnings) => return Ok(NewWorktree { checkout, warnings }),
                 // Whatever a command did to it, a new one will do.
                 Err(_) => self.begin(path)?,
@@ -52,17 +35,14 @@ impl Repo {
         self.make(path, Target::Scratch(object_id(commit)?), with.copy)
     }
 
-    fn reset(&self, scratch: &Repo, commit: &CommitId, with: Furnishings, reset: Reset) -> Result<Vec<String>> {
+    fn reset(&self, scratch: &Repo, commit: &CommitId, with: Furnishings) -> Result<Vec<String>> {
         if !scratch.checkout_locks().is_empty() {
             end_orphans(&scratch.root);
             scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;
         }
-        if reset == Reset::UndoSetUp {
-            scratch.forget_set_up_rewrites()?;
-        }
         scratch.put_back(commit)?;
         let mut warnings = scratch.fill_submodules(&self.root)?;
-        let cleaned = scratch.clean(with.cache, |_| reset == Reset::UndoSetUp)?;
+        let cleaned = scratch.clean(with.cache, |_| false)?;
         warnings.extend(self.copy_into(scratch, with.copy, Some(&cleaned))?);
         Ok([cleaned.warnings, warnings].concat())
     }
@@ -86,7 +66,7 @@ impl Repo {
     /// Whether HEAD is the last of `what`, with no edits.
     fn is_at(&self, what: &[&str]) -> bool {
         let is_head = |head: Head| [head.branch.as_deref(), head.commit.as_deref()].contains(&what.last().copied());
-        self.head().is_ok_and(is_head) && self.has_edits().is_ok_and(|has_edits| !has_edits)
+        self.head().is_ok_and(is_head) && self.edited_files().is_ok_and(|edited| edited.is_empty())
     }
 
     /// Anything else at `path` is left alone.

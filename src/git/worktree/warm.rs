@@ -19,11 +19,6 @@ const IDLE: &str = "no branch";
 const IDLE_AT: &str = "idle-at";
 
 impl Repo {
-    /// Whether this worktree has since been handed on, although a record may still give its path for `branch`.
-    pub fn has_passed_from(&self, branch: &str) -> bool {
-        has_passed_from(&self.git_dir, branch)
-    }
-
     pub(super) fn give_to(&self, branch: &str) -> Result<()> {
         disk::write(&self.note(HOLDER), branch)
     }
@@ -51,6 +46,8 @@ impl Repo {
         let cleaned = checkout.clean(cache, |_| false)?;
         checkout.forget_merges()?;
         checkout.clear_marks()?;
+        // It tells which commits were made here, and those are no longer this worktree's business.
+        disk::remove_file(&checkout.git_dir.join("logs/HEAD"))?;
         checkout.give_to(IDLE)?;
         self.finish(&checkout.root).map(|()| cleaned.warnings)
     }

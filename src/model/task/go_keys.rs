@@ -12,6 +12,9 @@ pub const ACTOR: &str = "actor";
 pub const ACTOR_ROLE: &str = "actor_role";
 pub const REASON: &str = "reason";
 pub const NEW_WORKER: &str = "assigned_worker";
+pub const COMMIT: &str = "review.commit";
+/// A line for each file of a diff that is cut.
+pub const DIFF_FILES: &str = "review.diff_files";
 pub const DIFF: &str = "review.diff";
 pub const DIFF_IS_CUT: &str = "review.diff_truncated";
 const REPORT_PREFIX: &str = "runtime.";
@@ -20,7 +23,7 @@ const REPORT_PREFIX: &str = "runtime.";
 pub fn is_servers(key: &str) -> bool {
     key.starts_with("git.")
         || key.starts_with("launch.")
-        || matches!(key, "review.commit" | "review.base" | DIFF | DIFF_IS_CUT)
+        || matches!(key, COMMIT | "review.base" | DIFF | DIFF_IS_CUT | DIFF_FILES)
 }
 
 pub fn declares_route(key: &str) -> bool {
@@ -60,7 +63,7 @@ pub(super) fn of_checkout(checkout: &Checkout) -> Metadata {
 
 pub(super) fn of_review(review: &Review) -> Metadata {
     let mut keys = Metadata::new();
-    put(&mut keys, "review.commit", Some(&review.commit));
+    put(&mut keys, COMMIT, Some(&review.commit));
     put(&mut keys, "review.base", review.base.as_ref());
     keys
 }

@@ -107,6 +107,9 @@ pub struct Review {
     /// leaves no ancestry by which to recognise it after a crash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub squash: Option<CommitId>,
+    /// The DAG's branch had the commit before any pass, so finding it there says nothing of a landing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped_review: bool,
 }
 
 impl Review {

@@ -105,7 +105,7 @@ impl WorkerLaunch {
         let started = task.state == State::Executing && task.agent().is_some();
         let (worker, dag, prompt, briefing) = cx.store.read(|db| {
             let assignment = Assignment::read(db, namespace, task)?;
-            let briefing = assignment.for_worker(db, None, true)? + &how_to_submit(task, None);
+            let briefing = assignment.for_worker(db, &Default::default(), true)? + &how_to_submit(task, None);
             let prompt = assignment.prompt();
             Ok((assignment.worker, assignment.dag, prompt, briefing))
         })?;

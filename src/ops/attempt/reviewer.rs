@@ -7,7 +7,7 @@ use super::session::{Effect, Session};
 use super::set_aside::{scratch_path, set_changes_aside};
 use super::setback::Setback;
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::git::{Furnishings, Repo};
 use crate::model::attempt::Decision;
 use crate::model::live_run::Activity;
 use crate::model::{CommitId, NamespaceId, Review, Task, TaskId};
@@ -48,7 +48,7 @@ impl Session {
             return Ok(answer);
         }
         let path = scratch_path(&self.namespace, &repo, &self.agent.attempt);
-        repo.scratch_worktree(&path, &review.commit, &self.agent.order.runtime.copy)?;
+        repo.clean_checkout(&path, &review.commit, Furnishings { copy: &self.agent.order.runtime.copy, cache: &[] })?;
         let answer = self.spawn(&path, &closing);
         repo.remove_scratch_worktree(&path)?;
         Ok(answer)

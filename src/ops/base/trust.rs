@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::context::Context;
@@ -100,6 +101,9 @@ fn record_in_force(
     let on_disk = file_text(namespace);
     if record.config.is_empty() {
         let text = on_disk?;
+        if let Some((root, folder)) = namespace.workdir().zip(namespace.package_dir()).filter(|_| text.is_empty()) {
+            warn_of_stray_file(cx, root, folder);
+        }
         if !text.is_empty() && governs(&ProjectConfig::parse(&text)?) {
             return Err(Error::new(
                 Code::ConfigUntrusted,
@@ -113,6 +117,24 @@ fn record_in_force(
         cx.warn(format!("agentflow.toml has changed, and the version last trusted still applies. {hint}."));
     }
     Ok(record)
+}
+
+/// The folder, from `root`, of an `agentflow.toml` that lies between `dir` and the repository's root.
+pub fn folder_of_stray_file(root: &Path, dir: &Path) -> Option<PathBuf> {
+    let mut folders = dir.strip_prefix(root).ok()?.ancestors().filter(|folder| !folder.as_os_str().is_empty());
+    folders.find(|folder| root.join(folder).join(ProjectConfig::FILE_NAME).is_file()).map(Path::to_owned)
+}
+
+pub fn warn_of_stray_file(cx: &Context, root: &Path, folder: &Path) {
+    let file = folder.join(ProjectConfig::FILE_NAME);
+    if root.join(&file).is_file() {
+        cx.warn(format!(
+            "{} is not read, so its checks do not run. Move it to the repository's root, where commands start and \
+             paths begin, and write each command as [\"sh\", \"-c\", \"cd {} && …\"]. A person then runs `agentflow trust`.",
+            file.display(),
+            folder.display()
+        ));
+    }
 }
 
 /// Empty if there is no file.
@@ -129,6 +151,11 @@ pub struct Proposal {
 }
 
 pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
+    if let Some(root) = namespace.workdir()
+        && let Some(folder) = folder_of_stray_file(root, &crate::git::resolve(&cx.settings.current_dir))
+    {
+        warn_of_stray_file(cx, root, &folder);
+    }
     let text = file_text(namespace)?;
     let config = ProjectConfig::parse(&text)?;
     let files = namespace.workdir().map(config::tree_files).transpose()?.unwrap_or_default();

@@ -25,7 +25,7 @@ pub struct MergeRequest {
 
 /// Gives the commit that put the DAG on its base.
 pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
-    let (ns, id, began) = (&request.namespace_id, &request.dag_id, Timestamp::now());
+    let (ns, id, began) = (&request.namespace_id, &request.dag_id, cx.store.read(|db| db.latest_check_run())?);
     let (namespace, dag) = &cx.store.read(|db| Ok((db.namespace(ns)?, guard_mergeable(db, ns, id)?)))?;
     if let Some(commit) = &dag.merged_commit {
         return Ok(commit.clone());
@@ -73,7 +73,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         // The base holds the work now. Neither step's failure undoes that.
         let scratch = workspace::scratch_path(namespace, repo, &dag.branch);
         let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the merge of DAG {id}"));
-        let removed = lock.and_then(|_lock| repo.remove_scratch_worktree(&scratch));
+        let removed = lock.and_then(|_lock| workspace::remove_check_worktree(cx, repo, &scratch).map(drop));
         for failure in [workspace::forget_landed(repo, dag), removed] {
             failure.unwrap_or_else(|failure| cx.warn(failure.message));
         }

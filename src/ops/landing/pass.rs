@@ -9,6 +9,7 @@ use super::target::{MOST_TRIES, Target, keeps_moving};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::approval::{Approval, Settlement};
+use crate::model::check::RunNumber;
 use crate::model::task::{Chore, FailedLanding};
 use crate::model::{CommitId, Fault, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, random_id};
 use crate::ops::base::chore::{self, Underway};
@@ -44,7 +45,7 @@ pub enum Outcome {
 pub struct Pending {
     namespace: Namespace,
     approval: Approval,
-    began: Timestamp,
+    began: RunNumber,
     /// Also what tells a lander that somebody waits for this approval.
     _landing: Underway,
 }
@@ -117,7 +118,7 @@ fn has_just_moved(task: &Task, approval: &Approval) -> bool {
 impl Pending {
     fn new(cx: &Context, namespace: &Namespace, approval: Approval) -> Result<Self> {
         let _landing = chore::begin(cx, &namespace.id, &approval.task_id, Chore::Landing)?;
-        Ok(Self { namespace: namespace.clone(), approval, began: Timestamp::now(), _landing })
+        Ok(Self { namespace: namespace.clone(), approval, began: cx.store.read(|db| db.latest_check_run())?, _landing })
     }
 
     /// Waits until the approval is settled, by this call or by another.

@@ -20,7 +20,7 @@ pub enum SyncReply {
 }
 
 pub fn sync_dag(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> Result<SyncReply> {
-    let began = Timestamp::now();
+    let began = cx.store.read(|db| db.latest_check_run())?;
     let (namespace, dag) = &cx.store.read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
     plan::dag::guard_open(dag)?;
     trust::config_for(cx, namespace, Purpose::Sync)?;

@@ -2,8 +2,9 @@
 
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
+use crate::model::check::RunNumber;
 use crate::model::text::{clip, some_of};
-use crate::model::{CommitId, Dag, Namespace, TaskId, Timestamp, TroubleKind};
+use crate::model::{CommitId, Dag, Namespace, TaskId, TroubleKind};
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::trust::{self, Trusted};
@@ -19,8 +20,8 @@ pub(super) struct Target<'a> {
     pub dag: &'a Dag,
     pub config: Trusted,
     pub lock: &'a BranchLock,
-    /// When the call began.
-    pub began: Timestamp,
+    /// The latest run of the checks when the call began.
+    pub began: RunNumber,
 }
 
 /// One branch merged into another.
@@ -34,7 +35,7 @@ pub(super) enum Merge {
 
 impl Target<'_> {
     pub fn checks(&self) -> Checks<'_> {
-        Checks { cx: self.cx, repo: self.repo, config: &self.config, began: self.began }
+        Checks { cx: self.cx, namespace: self.namespace, repo: self.repo, config: &self.config, began: self.began }
     }
 
     /// The branch's check worktree. `task` is given where the checks are for that one alone.

@@ -12,6 +12,7 @@ use crate::model::text::replace_if_given;
 use crate::model::{Namespace, NamespaceId, Timestamp, check_id};
 use crate::ops::Context;
 use crate::ops::base::project::resolve;
+use crate::ops::base::trust;
 
 const RULES: &str = include_str!("rules.md");
 
@@ -52,7 +53,7 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     let init_git = args.init_git.unwrap_or(true);
     let workdir = resolve(cx, Path::new(&args.workdir));
     let existing = find_repository(&workdir, init_git)?;
-    let root = existing.as_ref().map_or(workdir, |repo| repo.root().to_owned());
+    let root = existing.as_ref().map_or(workdir.clone(), |repo| repo.root().to_owned());
     let main_branch = match (args.main_branch.trim(), &existing) {
         ("", Some(repo)) => repo.default_branch()?.to_string(),
         ("", None) => "main".to_owned(),
@@ -78,6 +79,10 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
         created_at: now,
         updated_at: now,
     };
+    if let Some(folder) = trust::folder_of_stray_file(&root, &workdir) {
+        namespace.metadata.insert(Namespace::PACKAGE_DIR.to_owned(), folder.display().to_string());
+        trust::warn_of_stray_file(cx, &root, &folder);
+    }
     replace_if_given(&mut namespace.name, args.project_name);
 
     cx.store.read(|db| guard_new(cx, db, &namespace))?;
@@ -113,13 +118,26 @@ fn find_repository(workdir: &Path, may_create: bool) -> Result<Option<Repo>> {
             "Give the absolute path of the project's folder; create it first if need be.",
         ));
     }
-    match Repo::discover(workdir)? {
+    let found = match Repo::discover(workdir)? {
+        Some(repo) if is_meant(&repo, workdir)? => Some(repo),
+        _ => None,
+    };
+    match found {
         None if !may_create => Err(Error::invalid(
             format!("workdir {} is in no git repository, and init_git is false.", workdir.display()),
             "Leave init_git out to have one created.",
         )),
         found => Ok(found),
     }
+}
+
+/// A repository of dotfiles holds the whole home folder, and is not the repository of a new project there.
+fn is_meant(repo: &Repo, workdir: &Path) -> Result<bool> {
+    if repo.root() == workdir {
+        return Ok(true);
+    }
+    let is_home = dirs::home_dir().is_some_and(|home| git::resolve(&home) == repo.root());
+    Ok(!((is_home || repo.ignores(workdir)?) && repo.tracks_nothing_in(workdir)?))
 }
 
 fn write_rules(path: &Path) -> std::io::Result<()> {

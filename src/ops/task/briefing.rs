@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::diff::shown_diff;
+use super::diff::ShownDiff;
 use crate::error::Result;
 use crate::model::attempt;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, some_of};
 use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
-use crate::store::Db;
+use crate::ops::workspace::Arrival;
+use crate::store::{Db, StoredDiff};
 
 const DESCRIPTION_BYTES: usize = 16_000;
 const REASON_BYTES: usize = 32_000;
+/// Some thousands of files.
+const LISTING_BYTES: usize = 200_000;
 const NOTE_BYTES: usize = 600;
 const DEPENDENCIES_TOLD: usize = 12;
 const LESSONS_OF_A_KIND: usize = 3;
@@ -35,15 +38,16 @@ impl<'a> Assignment<'a> {
         Prompt { namespace, worker, task: Some(task), dag: Some(dag), title: "", review_diff: None }.render()
     }
 
-    /// `conflicts` are those of a merge that has been started in the worktree.
-    pub fn for_worker(&self, db: &Db, conflicts: Option<&[String]>, has_tools: bool) -> Result<String> {
+    pub fn for_worker(&self, db: &Db, arrival: &Arrival, has_tools: bool) -> Result<String> {
         let task = self.task;
         let mut text = Text(self.prompt());
         text.describe(task, has_tools);
         text.list("Read first", required_reads(self.namespace, &self.dag, &self.worker));
         text.list("Questions and answers", answers(task));
         text.list("Why it came back", reasons_it_came_back(db, task)?);
-        text.section("Merge", &self.merge_advice(conflicts));
+        text.section("Merge", &self.merge_advice(arrival.conflicts.as_deref()));
+        text.section("To mend first", &arrival.broken_set_up.as_ref().map(ToString::to_string).unwrap_or_default());
+        text.section("Git", "Never use `git stash`: all worktrees share one stash.");
         text.list("Delivered by its dependencies", deliveries(db, task)?);
         text.list("From the handbook", lessons(db, task)?);
         text.list("If you are blocked", self.ways_out());
@@ -109,12 +113,15 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
         text.section("The worker's own account (a claim to check)", &clip(&entry.content, 4 * NOTE_BYTES));
     }
     text.list("The worker's concerns", attempt::concerns(&db.attempts(&task.namespace_id, &task.id)?));
-    let diff = shown_diff(db, task)?.unwrap_or_default();
-    text.section("Diff", if diff.text.is_empty() { "The submission changes no files." } else { &diff.text });
-    if diff.is_cut {
-        let rest = if has_tools { "task_diff pages through all of it" } else { "Read the rest in the worktree" };
-        text.0.push_str(&format!("\n[The diff is cut here. {rest}.]"));
+    let stored =
+        db.diff(&task.namespace_id, &task.id)?.unwrap_or_else(|| StoredDiff { is_whole: true, ..Default::default() });
+    let rest = |call: &str| {
+        if has_tools { format!("{call} pages through all of it") } else { "Read the rest in the worktree".into() }
+    };
+    if let Some(since) = stored.since_review.as_deref() {
+        text.diff("Changed since that verdict", since.into(), "Nothing.", &rest("task_diff {since_review: true}"));
     }
+    text.diff("Diff", (&stored).into(), "The submission changes no files.", &rest("task_diff"));
     Ok(text.0)
 }
 
@@ -144,6 +151,14 @@ impl Text {
         }
         self.list("Acceptance criteria", &task.acceptance_criteria);
         self.list("Expected files", &task.output_files);
+    }
+
+    fn diff(&mut self, heading: &str, diff: ShownDiff, if_empty: &str, the_rest: &str) {
+        self.section(heading, if diff.text.is_empty() && !diff.is_cut { if_empty } else { &diff.text });
+        if diff.is_cut {
+            self.0.push_str(&format!("\n[The diff is cut here. {the_rest}.]"));
+            self.section("All its files", &clip(&diff.listing, LISTING_BYTES));
+        }
     }
 
     /// Nothing, if `body` is empty.

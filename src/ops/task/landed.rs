@@ -41,5 +41,6 @@ pub(super) fn refuse_if_landed_under(cx: &Context, namespace: &Namespace, lock: 
 }
 
 fn may_have_landed(task: &Task) -> bool {
-    task.state == State::ReviewPending && task.work.own_commit().is_some()
+    let skipped_review = task.work.review.as_ref().is_some_and(|review| review.skipped_review);
+    task.state == State::ReviewPending && task.work.own_commit().is_some() && !skipped_review
 }

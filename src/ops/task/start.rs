@@ -11,14 +11,14 @@ use crate::git::Repo;
 use crate::model::journal::Author;
 use crate::model::task::{Blocker, Change, Opening, Report, Situation, Ticket};
 use crate::model::text::command_on;
-use crate::model::{AgentId, Checkout, Dag, Namespace, Task, TaskId, Transition};
+use crate::model::{AgentId, Checkout, Dag, Fault, Namespace, Task, TaskId, Transition};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, project};
 use crate::ops::situation::Survey;
-use crate::ops::workspace::{self, Prepared, Workspace};
+use crate::ops::workspace::{self, Arrival, Occasion, Prepared, Workspace};
 use crate::store::Db;
 
 /// Who is to work on the task.
@@ -72,7 +72,7 @@ pub fn start(
     };
     let open =
         |_: &Task, checkout| Change::Start(Box::new(Opening { transition, agent, report, checkout, uses_ticket }));
-    Preparation { cx, namespace, task_id, by, repairs: false }.run(guard, open)
+    Preparation { cx, namespace, task_id, by, occasion: Occasion::Start }.run(guard, open)
 }
 
 /// Makes the worktree of a task that could start, or has, and gives it the ticket that `issue` makes, if any.
@@ -88,7 +88,8 @@ pub fn prepare(
         true => guard_startable(cx, &survey, db, task),
         false => task.guard_unfinished(),
     };
-    let preparation = Preparation { cx, namespace, task_id: &args.task_id, by: &cx.author(""), repairs };
+    let occasion = if repairs { Occasion::Repair } else { Occasion::Start };
+    let preparation = Preparation { cx, namespace, task_id: &args.task_id, by: &cx.author(""), occasion };
     preparation.run(guard, |task, checkout| Change::Prepare { checkout, ticket: issue(task) })
 }
 
@@ -102,7 +103,7 @@ pub fn enter_worktree(cx: &Context, TaskArgs { namespace_id, task_id }: TaskArgs
         }
         Ok(())
     };
-    let preparation = Preparation { cx, namespace, task_id: &task_id, by: &cx.author(""), repairs: false };
+    let preparation = Preparation { cx, namespace, task_id: &task_id, by: &cx.author(""), occasion: Occasion::Start };
     preparation.run(guard, |_, checkout| Change::Place(checkout))
 }
 
@@ -122,8 +123,7 @@ pub(super) struct Preparation<'a> {
     pub namespace: &'a Namespace,
     pub task_id: &'a TaskId,
     pub by: &'a Author,
-    /// Whether to set aside whatever else lies at the worktree's path.
-    pub repairs: bool,
+    pub occasion: Occasion,
 }
 
 impl Preparation<'_> {
@@ -135,22 +135,24 @@ impl Preparation<'_> {
         self.cx.store.read(|db| self.admitted(db, &guard))?;
         let repo = project::repo(self.cx, self.namespace)?;
         let lock = CheckoutLock::wait_for(self.cx, &repo, &self.namespace.id, self.task_id)?;
-        Ok(self.run_under(&lock, &repo, guard, change)?.0)
+        let (task, arrival) = self.run_under(&lock, &repo, guard, change)?;
+        arrival.broken_set_up.iter().for_each(|failure| self.cx.warn(failure.to_string()));
+        Ok(task)
     }
 
-    /// Gives the task as `change` has left it, and its worktree.
+    /// Gives the task as `change` has left it, and what is in its worktree.
     pub fn run_under(
         &self,
         lock: &CheckoutLock,
         repo: &Repo,
         guard: impl Fn(&Db, &Task) -> Result<()>,
         change: impl FnOnce(&Task, Checkout) -> Change,
-    ) -> Result<(Task, Repo), Unprepared> {
-        let Self { cx, namespace, task_id, by, repairs } = *self;
+    ) -> Result<(Task, Arrival), Unprepared> {
+        let Self { cx, namespace, task_id, by, occasion } = *self;
         let (task, dag) = cx.store.read(|db| Ok(self.admitted(db, &guard)))?.map_err(Unprepared::Refused)?;
         let config = trust::config_for(cx, namespace, Purpose::Worktree)?;
         let workspace = Workspace { cx: &ending_on_cancel(cx, &task), repo, namespace, config: &config, dag: &dag };
-        let prepared = workspace.prepare(lock, &task, repairs);
+        let prepared = workspace.prepare(lock, &task, occasion);
 
         let task_lock = TaskLock::wait_for(cx, &namespace.id, task_id)?;
         let recorded = cx.store.write(|tx| {
@@ -163,15 +165,17 @@ impl Preparation<'_> {
                 Err(refusal) => return Ok(Err(Unprepared::Refused(refusal))),
             };
             Ok(match prepared {
-                Ok(Prepared { checkout, worktree, setup_failure: None }) => {
-                    Ok((change::apply(tx, &task_lock, by, change(&task, checkout))?, worktree))
+                Ok(Prepared { checkout, arrival: Ok(arrival) }) => {
+                    Ok((change::apply(tx, &task_lock, by, change(&task, checkout))?, arrival))
                 }
-                Ok(Prepared { checkout, setup_failure: Some(failure), .. }) => {
+                Ok(Prepared { checkout, arrival: Err(failure) }) => {
+                    let failure = failure.output;
                     let why = Author::new(by.actor.clone(), format!("Its set-up {failure}"));
                     change::apply(tx, &task_lock, &why, Change::Place(checkout))?;
                     change::apply(tx, &task_lock, &why, Change::Park)?;
                     Err(Unprepared::SetUpFailed(parked_by_set_up(task_id, &failure)))
                 }
+                Err(error) if error.fault == Some(Fault::Surroundings) => Err(Unprepared::Failed(error)),
                 Err(error) => Err(Unprepared::NoWorktree(error)),
             })
         })?;

@@ -10,13 +10,13 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::task::{Change, Chore};
 use crate::model::text::some_of;
-use crate::model::{Checkout, CommitId, Dag, Review, State, Task, Timestamp, Transition};
+use crate::model::{Checkout, CommitId, Fault, Review, State, Task, Transition};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, chore, project};
-use crate::ops::workspace::{self, Checks, Site};
+use crate::ops::workspace::{self, CheckLock, Checks, Feedback, HandIn, Site};
 use crate::store::{Db, StoredDiff};
 
 #[derive(Default)]
@@ -35,45 +35,40 @@ pub enum Submitted {
 
 pub fn submit(request: &Move, handover: &Handover) -> Result<Submitted> {
     let Move { cx, namespace, .. } = request;
-    let (task, began) = (request.task()?, Timestamp::now());
+    let task = request.task()?;
     refuse_if_landed(cx, namespace, &task)?;
     request.admit(&task, Transition::Submit)?;
     let dag =
         cx.store.read(|db| guard_diary(db, &task, handover).and_then(|()| db.dag(&namespace.id, &task.dag_id)))?;
     let config = trust::config_for(cx, namespace, Purpose::Review)?;
     let repo = project::repo(cx, namespace)?;
-    let (checkout, worktree, commit) = commit_work(request, &repo, handover.commit_message)?;
+    let checks = Checks::begin(cx, namespace, &repo, &config)?;
+    let (checkout, worktree) = workspace::open_worktree(&repo, &task)?;
+    let hand_in = HandIn { cx, repo: &repo, dag: &dag, task: &task, checkout: &checkout, worktree: &worktree };
 
-    let checks = Checks { cx, repo: &repo, config: &config, began };
-    if checks.are_configured() {
-        let _checking = chore::begin(cx, &namespace.id, &task.id, Chore::Check)?;
-        let site = Site::of_task(&task, &dag.branch, worktree.root());
-        if let Some(failure) = checks.in_worktree(&site, &worktree, &commit)? {
-            let hint = "The task is still yours. Fix this in the worktree, then submit again with a commit_message.";
-            return Err(Error::new(Code::CheckFailed, format!("The check {failure}"), hint));
-        }
+    // Taken before the commit, which must not pick up the files of checks that an earlier call is still running.
+    let has_steps = checks.are_configured() || !config.worktree.setup.is_empty();
+    let check_lock = has_steps.then(|| CheckLock::wait_for(cx, &repo, worktree.root())).transpose()?;
+    if check_lock.as_ref().is_some_and(|lock| lock.has_waited)
+        && let Some(task) = submitted_meanwhile(request, &worktree)?
+    {
+        return Ok(Submitted::Meanwhile(task));
     }
-    let (review, diff) = examine(&repo, &dag, &task, &checkout, commit)?;
-    let copies = worktree.committed_copies()?;
-    if !copies.is_empty() {
-        cx.warn(format!(
-            "The submission holds {}, copied in from the user's checkout and perhaps secret. Unless that is meant, \
-             tell the reviewer to send it back, and take it out of the commits.",
-            some_of(&copies)
-        ));
+    let mut commit = commit_as_mover(request, &hand_in, handover.commit_message)?;
+    if let Some(lock) = &check_lock {
+        let checked = give_feedback(request, &hand_in, checks, lock, commit, handover.commit_message);
+        // Whatever happened to the checks, a task that was taken away meanwhile is the first thing to say.
+        request.admit(&request.task()?, Transition::Submit)?;
+        commit = checked?;
     }
+    let (review, diff) = examine(&hand_in, commit)?;
+    hand_in.warn_of_oversights()?;
     repo.sync_objects(review.base.as_ref().unwrap_or(&review.commit), &review.commit)?;
     let review = Review { submitted_by: request.mover.agent.clone(), ..review };
 
     let lock = request.lock()?;
     cx.store.write(|tx| {
         let now = tx.task(&namespace.id, &task.id)?;
-        let is_ours =
-            |theirs: &Review| (&theirs.commit, &theirs.submitted_by) == (&review.commit, &review.submitted_by);
-        if checks.are_configured() && now.state == State::ReviewPending && now.work.review.as_ref().is_some_and(is_ours)
-        {
-            return Ok(Submitted::Meanwhile(now));
-        }
         request.admit(&now, Transition::Submit)?;
         let started_at = |task: &Task| task.work.holder.as_ref().map(|holder| holder.since);
         if started_at(&now) != started_at(&task) {
@@ -88,14 +83,67 @@ pub fn submit(request: &Move, handover: &Handover) -> Result<Submitted> {
     })
 }
 
+/// The task, if an earlier call of this mover's has submitted just what the worktree holds.
+fn submitted_meanwhile(request: &Move, worktree: &Repo) -> Result<Option<Task>> {
+    let task = request.task()?;
+    let Some(review) = task.work.review.as_ref().filter(|_| task.state == State::ReviewPending) else {
+        return Ok(None);
+    };
+    let is_same = review.submitted_by == request.mover.agent && review.commit == worktree.head_commit()?;
+    Ok((is_same && worktree.dirty_files()?.is_empty()).then_some(task))
+}
+
+/// Runs the set-ups that are due and the checks. Gives the commit that passed, which is a later one if they rewrote files.
+fn give_feedback(
+    request: &Move,
+    hand_in: &HandIn,
+    checks: Checks,
+    lock: &CheckLock,
+    commit: CommitId,
+    message: Option<&str>,
+) -> Result<CommitId> {
+    let HandIn { cx, repo, dag, task, checkout, worktree } = *hand_in;
+    let _checking = chore::begin(cx, &task.namespace_id, &task.id, Chore::Check)?;
+    let (site, base) = (Site::of_task(task, &dag.branch, worktree.root()), hand_in.base_of(&commit)?);
+    let commit_again = || {
+        let subject = repo.subject_of(&worktree.head_commit()?)?;
+        commit_as_mover(request, hand_in, Some(message.unwrap_or(&subject)))
+    };
+    let may_set_up = !checkout.is_shared();
+    let mut feedback =
+        Feedback { checks, lock, site: &site, worktree, may_set_up, base: &base, commit, commit_again: &commit_again };
+    let Some(blamed) = feedback.run(|| workspace::landed_tip(repo, dag))? else { return Ok(feedback.commit) };
+    workspace::note_failure(worktree)?;
+    let hint = match blamed.fault() {
+        Fault::Branch => {
+            "The task is still yours. Mend this too if it is part of the task. Otherwise wait until the branch is \
+             mended; task_claim then merges it in."
+        }
+        Fault::Surroundings => {
+            "The task is still yours, and this is not its fault. Say so with task_ask, or submit again later."
+        }
+        Fault::Work | Fault::Race => {
+            "The task is still yours. Fix this in the worktree, then submit again with a commit_message."
+        }
+    };
+    Err(Error::new(Code::CheckFailed, blamed.explain(&site), hint).blaming(blamed.fault()))
+}
+
 /// The commit that the mover could submit, once nothing in the worktree is left outside it. A `message` commits what is.
 pub fn commit_work(request: &Move, repo: &Repo, message: Option<&str>) -> Result<(Checkout, Repo, CommitId)> {
-    let lock = CheckoutLock::wait_for(request.cx, repo, &request.namespace.id, &request.task_id)?;
-    let task = request.task()?;
-    request.admit(&task, Transition::Submit)?;
-    let (checkout, worktree) = workspace::open_worktree(repo, &task)?;
-    let commit = workspace::hand_in(request.cx, &lock, &task, &worktree, message)?;
+    let (cx, task) = (request.cx, &request.task()?);
+    request.admit(task, Transition::Submit)?;
+    let dag = &cx.store.read(|db| db.dag(&task.namespace_id, &task.dag_id))?;
+    let (checkout, worktree) = workspace::open_worktree(repo, task)?;
+    let hand_in = HandIn { cx, repo, dag, task, checkout: &checkout, worktree: &worktree };
+    let commit = commit_as_mover(request, &hand_in, message)?;
     Ok((checkout, worktree, commit))
+}
+
+fn commit_as_mover(request: &Move, hand_in: &HandIn, message: Option<&str>) -> Result<CommitId> {
+    let lock = CheckoutLock::wait_for(request.cx, hand_in.repo, &request.namespace.id, &request.task_id)?;
+    request.admit(&request.task()?, Transition::Submit)?;
+    hand_in.commit(&lock, message)
 }
 
 fn guard_diary(db: &Db, task: &Task, handover: &Handover) -> Result<()> {
@@ -113,28 +161,17 @@ fn guard_diary(db: &Db, task: &Task, handover: &Handover) -> Result<()> {
 }
 
 /// What `commit` adds to the DAG's branch.
-fn examine(repo: &Repo, dag: &Dag, task: &Task, checkout: &Checkout, commit: CommitId) -> Result<(Review, StoredDiff)> {
-    let unrelated = || {
-        let message = format!("The task's commits share no history with {}.", dag.branch);
-        Error::new(Code::BranchMismatch, message, "Redo the change on top of that branch, then submit again.")
-    };
-    let base = if checkout.is_shared() {
-        // Its commits are on the DAG's branch already, so only the record says where they begin.
-        let earlier = task.work.began_at.iter().chain(task.work.review.iter().flat_map(|review| &review.base));
-        earlier.chain(&checkout.head_sha).find(|id| repo.has_commit(id)).unwrap_or(&commit).clone()
-    } else {
-        workspace::fork_point(repo, dag, &commit)?.ok_or_else(unrelated)?
-    };
-    let origin = if task.work.merges_base {
-        // Against the merge as git alone would leave it, the diff shows only the resolution.
-        let incoming = repo.merge_base(&workspace::base_tip(repo, dag)?, &commit)?.ok_or_else(unrelated)?;
-        repo.merge(&base, &incoming)?.tree.to_string()
-    } else {
-        base.to_string()
-    };
-    let files = some_of(repo.changed_files(&origin, &commit)?.iter().map(|change| &change.path));
-    let diff = diff::take(repo, origin, &commit)?;
-    Ok((Review { commit, base: Some(base), submitted_by: None, files, squash: None }, diff))
+fn examine(hand_in: &HandIn, commit: CommitId) -> Result<(Review, StoredDiff)> {
+    let HandIn { cx, repo, dag, task, checkout, .. } = *hand_in;
+    let base = hand_in.base_of(&commit)?;
+    let (mut diff, files) = diff::take(repo, hand_in.origin_of(&base, &commit)?, &commit)?;
+    let links = files.iter().filter(|file| file.is_new_repository);
+    hand_in.guard_no_new_repository(links.map(|link| link.path.clone()).collect())?;
+    diff.since_review = diff::take_since_review(cx, repo, task, &base, &commit)?.map(Box::new);
+    let files = some_of(files.iter().map(|file| &file.path));
+    let skipped_review =
+        commit != base && !checkout.is_shared() && repo.is_ancestor(&commit, &workspace::landed_tip(repo, dag)?)?;
+    Ok((Review { commit, base: Some(base), submitted_by: None, files, squash: None, skipped_review }, diff))
 }
 
 /// Records an executing task's commit and diff as `submit` would, without submitting it.
@@ -150,8 +187,9 @@ pub fn capture_review(cx: &Context, TaskArgs { namespace_id: ns, task_id }: Task
     let task = request.task()?;
     guard(&task)?;
     let (repo, dag) = (project::repo(cx, &request.namespace)?, cx.store.read(|db| db.dag(&ns, &task.dag_id))?);
-    let (checkout, _, commit) = commit_work(&request, &repo, None)?;
-    let (review, diff) = examine(&repo, &dag, &task, &checkout, commit)?;
+    let (checkout, worktree, commit) = commit_work(&request, &repo, None)?;
+    let hand_in = HandIn { cx, repo: &repo, dag: &dag, task: &task, checkout: &checkout, worktree: &worktree };
+    let (review, diff) = examine(&hand_in, commit)?;
     let lock = TaskLock::wait_for(cx, &ns, &task_id)?;
     cx.store.write(|tx| {
         guard(&tx.task(&ns, &task_id)?)?;

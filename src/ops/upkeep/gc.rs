@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::git::{self, Repo};
-use crate::model::{Checkout, Dag, Namespace, Task, TaskId};
-use crate::ops::base::locks::BranchLock;
+use crate::model::{BranchName, Checkout, Dag, Namespace, Task, TaskId};
+use crate::ops::Context;
+use crate::ops::base::locks::{BranchLock, CheckoutLock};
 use crate::ops::base::project;
-use crate::ops::{Context, workspace};
+use crate::ops::workspace::{self, Leave};
 
 #[derive(Serialize)]
 pub struct Collection {
@@ -38,6 +39,7 @@ pub enum Fate {
 }
 
 struct Collector<'a> {
+    cx: &'a Context,
     namespace: &'a Namespace,
     repo: Repo,
     dags: Vec<Dag>,
@@ -48,10 +50,20 @@ struct Collector<'a> {
 pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collection> {
     git::version()?;
     let (dags, tasks) = cx.store.read(|db| Ok((db.dags(&namespace.id)?, db.tasks_with_checkouts(&namespace.id)?)))?;
-    let mut collector = Collector { namespace, repo: project::repo(cx, namespace)?, dags, dry_run, found: Vec::new() };
+    let mut collector =
+        Collector { cx, namespace, repo: project::repo(cx, namespace)?, dags, dry_run, found: Vec::new() };
     let root = namespace.worktree_root(collector.repo.root());
-    collector.task_worktrees(&tasks)?;
-    collector.scratch_worktrees();
+    if !dry_run {
+        // First, so that what this run rescues is still there when its warning is read.
+        for dag in collector.dags.iter().filter(|dag| dag.has_ended()) {
+            collector.repo.clear_rescued(&workspace::rescued_name(dag))?;
+        }
+    }
+    let refs = collector.repo.list_refs("refs/heads/")?;
+    let branches = refs.iter().filter_map(|(name, _)| Some(name.strip_prefix("refs/heads/")?.into())).collect();
+    collector.task_worktrees(&tasks, &branches);
+    collector.idle_worktrees(&root);
+    collector.check_worktrees(&branches);
     let Collector { repo, dags, .. } = &collector;
     if !dry_run {
         dags.iter()
@@ -68,20 +80,15 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
 }
 
 impl Collector<'_> {
-    fn task_worktrees(&mut self, tasks: &[Task]) -> Result<()> {
-        let branches = self.repo.list_refs("refs/heads/")?;
-        let branches: BTreeSet<&str> =
-            branches.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/")).collect();
+    fn task_worktrees(&mut self, tasks: &[Task], branches: &BTreeSet<BranchName>) {
         let mut seen = BTreeSet::new();
         for (task, checkout) in tasks.iter().filter_map(|task| Some((task, task.work.checkout.as_ref()?))) {
-            let path = &checkout.worktree_path;
-            if (path.exists() || checkout.task_branch.as_deref().is_some_and(|branch| branches.contains(branch)))
-                && seen.insert(path)
-            {
-                self.note(path, Some(&task.id), |this| this.settle(task, checkout));
+            let has_branch = checkout.task_branch.as_ref().is_some_and(|branch| branches.contains(branch));
+            let has_folder = workspace::worktree_path(&self.repo, task).is_some();
+            if (has_folder || has_branch) && seen.insert((&checkout.worktree_path, &checkout.task_branch)) {
+                self.note(&checkout.worktree_path, Some(&task.id), |this| this.settle(task, checkout));
             }
         }
-        Ok(())
     }
 
     /// Removes the task's worktree and branch, or says why not.
@@ -91,30 +98,29 @@ impl Collector<'_> {
         } else if !task.state.is_final() {
             return Ok(Some(format!("the task is {}", task.state)));
         }
-        let Some(dag) = self.dags.iter().find(|dag| dag.id == task.dag_id) else {
+        if !self.dags.iter().any(|dag| dag.id == task.dag_id) {
             return Ok(Some("its DAG is gone".into()));
-        };
-        let (repo, path, branch) = (&self.repo, &checkout.worktree_path, checkout.working_branch());
-        // After a squash or an accepted rewrite, only the record says that the task's own commits have landed.
-        let recorded = workspace::landed_commit(task).cloned().filter(|commit| repo.has_commit(commit));
-        let mut reason = None;
-        for landed_on in [workspace::landed_tip(repo, dag)?].into_iter().chain(recorded) {
-            reason = match self.dry_run {
-                true => repo.reason_to_keep(path, branch, &landed_on)?,
-                false => repo.remove_worktree(path, branch, &landed_on)?,
-            };
-            if reason.is_none() {
-                break;
-            }
         }
-        Ok(reason)
+        let Some(_lock) = CheckoutLock::try_take(&self.repo, &task.namespace_id, &task.id)? else {
+            return Ok(Some("another call is at work in it".into()));
+        };
+        let leave = if self.dry_run { Leave::Untouched } else { Leave::Nothing };
+        workspace::retire(self.cx, self.namespace, &self.repo, task, leave)
+    }
+
+    fn idle_worktrees(&mut self, root: &Path) {
+        for path in self.repo.idle_worktrees(root) {
+            self.note(&path, None, |this| this.repo.remove_idle_worktree(&path, this.dry_run));
+        }
     }
 
     /// One holds nobody's work, but its builds speed up the next check on that branch.
-    fn scratch_worktrees(&mut self) {
+    fn check_worktrees(&mut self, local: &BTreeSet<BranchName>) {
         let targets = |dag: &Dag| [dag.branch.clone(), dag.base_branch.clone()];
         let needed: BTreeSet<_> = self.dags.iter().filter(|dag| !dag.has_ended()).flat_map(targets).collect();
-        for branch in self.dags.iter().flat_map(targets).collect::<BTreeSet<_>>() {
+        // `agentflow check` makes one for any branch, or for a detached HEAD.
+        let others = local.iter().cloned().chain(["HEAD".into()]);
+        for branch in self.dags.iter().flat_map(targets).chain(others).collect::<BTreeSet<_>>() {
             let path = workspace::scratch_path(self.namespace, &self.repo, &branch);
             if !path.exists() {
                 continue;
@@ -124,10 +130,8 @@ impl Collector<'_> {
                 if needed.contains(&branch) || turn.is_none() {
                     return Ok(Some(format!("landings on {branch} are checked there")));
                 }
-                if !this.dry_run {
-                    this.repo.remove_scratch_worktree(&path)?;
-                }
-                Ok((!this.dry_run && path.exists()).then(|| "it is not the worktree that agentflow made".into()))
+                let is_gone = this.dry_run || workspace::remove_check_worktree(this.cx, &this.repo, &path)?;
+                Ok((!is_gone).then(|| "checks are running there, or it is not the worktree that agentflow made".into()))
             });
         }
     }

@@ -14,10 +14,11 @@ use crate::model::task::{Chore, Exchange};
 use crate::model::{
     CommitId, DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, TreeId, WorkerId,
 };
-use crate::ops::base::{project, trust};
+use crate::ops::base::project;
 use crate::ops::situation::Census;
+use crate::ops::workspace::{self, CheckResult};
 use crate::ops::{Context, task};
-use crate::store::{Db, FeedArgs};
+use crate::store::FeedArgs;
 
 /// Of its dependencies, and of its dependents.
 const MOST_NEIGHBOURS: usize = 200;
@@ -63,7 +64,7 @@ pub struct Story {
     pub dependents_total: usize,
     pub history: Vec<Entry>,
     pub diary: Vec<Note>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<CheckResult>,
     pub attempts: Vec<Attempt>,
     /// Those that its state allows.
     pub transitions: Vec<Transition>,
@@ -79,15 +80,6 @@ pub struct Note {
     pub worker: WorkerId,
     pub content: String,
     pub at: Timestamp,
-}
-
-/// One of the project's checks, on the commit last submitted.
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    pub name: String,
-    /// `None` if it has not run on that commit.
-    pub passed: Option<bool>,
-    pub output: String,
 }
 
 pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
@@ -118,7 +110,7 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
             diary: diary
                 .map(|entry| Note { worker: entry.worker_id, content: entry.content, at: entry.created_at })
                 .collect(),
-            checks: checks(db, ns, tree.as_ref())?,
+            checks: workspace::check_results(db, ns, tree.as_ref())?,
             attempts: db.attempts(ns, id)?,
             holding_run: holder.map(|run| run.header.run_id),
             workers: db.worker_ids(ns)?,
@@ -159,20 +151,10 @@ fn why_it_came_back(history: &[Entry]) -> Option<String> {
     Some(rework.reason.clone()).filter(|reason| !reason.is_empty())
 }
 
-fn checks(db: &Db, ns: &NamespaceId, tree: Option<&TreeId>) -> Result<Vec<Check>> {
-    let config = trust::stored(db, ns)?;
-    let check = |name: &String| {
-        let known = tree.zip(config.operations.get(name)).map(|(tree, operation)| db.check(ns, tree, &operation.run));
-        let (passed, output) = known.transpose()?.flatten().map(|record| (record.passed, record.output)).unzip();
-        Ok(Check { name: name.clone(), passed, output: output.unwrap_or_default() })
-    };
-    config.review.checks.iter().map(check).collect()
-}
-
 /// The whole diff of the latest submission; empty if there is none.
 pub fn diff(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<String> {
     let task = cx.store.read(|db| db.task(ns, id))?;
-    Ok(task::whole_diff(cx, &task, None)?.unwrap_or_default())
+    Ok(task::whole_diff(cx, &task)?.unwrap_or_default())
 }
 
 /// A stored diff and the commit it shows, read together so that they cannot disagree.

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use serde::{Serialize, Serializer};
 
 use crate::model::task::go_keys;
-use crate::model::text::prefix;
+use crate::model::text::{clip, prefix};
 use crate::model::{DeclaredRoute, Metadata, Route, Rule, State, Task, TaskId, Timestamp};
 use crate::ops::plan::dag::plain_number;
 use crate::ops::task::ShownDiff;
@@ -51,6 +51,9 @@ impl<T: Borrow<Task>> TaskView<T> {
             metadata.insert(go_keys::DIFF.into(), diff.text.clone());
             if diff.is_cut {
                 metadata.insert(go_keys::DIFF_IS_CUT.into(), "true".into());
+                if !diff.listing.is_empty() {
+                    metadata.insert(go_keys::DIFF_FILES.into(), clip(&diff.listing, self.value_bytes).into_owned());
+                }
             }
         }
         metadata

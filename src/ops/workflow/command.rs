@@ -12,7 +12,7 @@ use crate::model::CommitId;
 use crate::model::workflow::{Ending, Failure, MAX_PAYLOAD_BYTES, secrets};
 use crate::ops::Context;
 use crate::ops::base::project;
-use crate::ops::workspace::{Site, operation};
+use crate::ops::workspace::{self, Site, operation};
 use crate::process::{self, End, Outcome};
 
 const KEPT_STDERR_BYTES: usize = 8 << 10;
@@ -42,16 +42,14 @@ fn site(cx: &Context, job: &Job) -> Result<Site> {
     let (ns, dag_id) = (&job.run.namespace_id, job.run.dag_id.clone().unwrap_or_default());
     let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.find_dag(ns, &dag_id)?)))?;
     let task = job.run.task_id.as_ref().map(|_| job.task(cx)).transpose()?;
-    let worktree = task.and_then(|task| task.work.checkout).map(|checkout| checkout.worktree_path);
+    let repo = project::repo(cx, &namespace)?;
+    let worktree = task.as_ref().and_then(|task| workspace::worktree_path(&repo, task));
     Ok(Site {
         namespace_id: ns.clone(),
         dag_id,
         task_id: job.run.task_id.clone().unwrap_or_default(),
         branch: dag.map(|dag| dag.branch),
-        dir: match worktree.filter(|path| path.is_dir()) {
-            Some(path) => path,
-            None => project::repo(cx, &namespace)?.root().to_owned(),
-        },
+        dir: worktree.unwrap_or(repo.root()).to_owned(),
     })
 }
 

@@ -6,13 +6,15 @@ use serde_json::Value;
 use super::args::RunArgs;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
-use crate::config::{Operation, ProjectConfig};
+use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::git::FileChange;
+use crate::model::TreeId;
 use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, StepState, Subject, secrets};
 use crate::model::{BranchName, CommitId, DagId, State, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::{project, trust};
+use crate::ops::workspace::{CheckResult, check_results};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evidence {
@@ -114,7 +116,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         if let Some(base) = &evidence.base {
             evidence.files = repo.changed_files(base, &commit)?;
         }
-        evidence.checks = project_checks(cx, &args, &config, &repo.tree_of(&commit)?)?;
+        evidence.checks = project_checks(cx, &args, &repo.tree_of(&commit)?)?;
     }
     for check in step_checks(run, &evidence.run, evidence.commit.as_deref()) {
         // A step often runs one of the project's checks, under the same name.
@@ -135,17 +137,16 @@ fn commit_in_question(Tracked { run, facts, .. }: &Tracked) -> (Subject, Option<
     met.map_or((Subject::Unwritten, None), |&at| (subjects[at], run.steps[at].commit.clone()))
 }
 
-fn project_checks(cx: &Context, run: &RunArgs, config: &ProjectConfig, tree: &str) -> Result<Vec<Check>> {
-    let registered = config.review.checks.iter().filter_map(|name| Some((name, config.operations.get(name)?)));
-    let check = |(name, operation): (&String, &Operation)| {
-        let (passed, detail) = match cx.store.read(|db| db.check(&run.namespace_id, tree, &operation.run))? {
-            Some(record) if record.passed => (Some(true), "passed on this commit".into()),
-            Some(record) => (Some(false), secrets::redact(&record.output)),
-            None => (None, "has not run on this commit; it runs before anything lands".into()),
+fn project_checks(cx: &Context, run: &RunArgs, tree: &TreeId) -> Result<Vec<Check>> {
+    let check = |CheckResult { name, passed, output }| {
+        let detail = match passed {
+            Some(true) => "passed on this commit".into(),
+            Some(false) => secrets::redact(&output),
+            None => "has not run on this commit; it runs before anything lands".into(),
         };
-        Ok(Check { name: name.clone(), passed, detail })
+        Check { name, passed, detail }
     };
-    registered.map(check).collect()
+    Ok(cx.store.read(|db| check_results(db, &run.namespace_id, Some(tree)))?.into_iter().map(check).collect())
 }
 
 /// The registered operations that this run has finished.

@@ -7,7 +7,7 @@ use crate::model::{CommitId, Dag, Review};
 use crate::ops::base::locks::BranchLock;
 
 /// The creation time tells this DAG from an earlier one that had its id. The project's id may change in an import.
-fn unique_name(dag: &Dag) -> String {
+pub(super) fn unique_name(dag: &Dag) -> String {
     git::safe_name(&dag.id, &[&dag.created_at.to_string()])
 }
 

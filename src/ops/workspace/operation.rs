@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::config::Operation;
+use super::place::worktree_path;
+use super::python::{self, Imports};
+use crate::config::{InheritedPython, Operation};
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::model::check::{FailureKind, StepFailure, StepKind};
 use crate::model::text::some_of;
 use crate::model::{BranchName, DagId, NamespaceId, Task, TaskId};
 use crate::ops::Context;
 use crate::ops::base::children::{self, Keeper};
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Trusted};
-use crate::process::{self, End, Outcome};
+use crate::process::{self, Child, End, Outcome};
 
 /// Hosts cut error text near 11,000 characters.
 const OUTPUT_TAIL_BYTES: usize = 4_000;
@@ -52,7 +54,12 @@ pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> 
 
 /// The operation, ready to spawn.
 pub fn command(cx: &Context, config: &Trusted, name: &str, site: &Site) -> Result<process::Command> {
+    command_and_imports(cx, config, name, site).map(|(command, _)| command)
+}
+
+fn command_and_imports(cx: &Context, config: &Trusted, name: &str, site: &Site) -> Result<(process::Command, Imports)> {
     let operation = registered(config, name)?;
+    let imports = imports(cx, &site.namespace_id, &site.dir, operation.run.first().map_or("", String::as_str))?;
     let env = [
         ("AGENTFLOW_NAMESPACE_ID", site.namespace_id.to_string()),
         ("AGENTFLOW_DAG_ID", site.dag_id.to_string()),
@@ -60,14 +67,15 @@ pub fn command(cx: &Context, config: &Trusted, name: &str, site: &Site) -> Resul
         ("AGENTFLOW_BRANCH", site.branch.as_deref().unwrap_or_default().to_owned()),
         ("AGENTFLOW_SLOT", slot(cx, &site.dir)?.to_string()),
     ];
-    Ok(process::Command {
+    let command = process::Command {
         argv: operation.run.clone(),
         dir: site.dir.clone(),
-        env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(imports.variable()).collect(),
         stdin: Vec::new(),
         timeout: Duration::from_secs(operation.timeout_seconds),
         log: None,
-    })
+    };
+    Ok((command, imports))
 }
 
 /// The folder's number: the lowest that no other existing folder has.
@@ -85,31 +93,16 @@ pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
     })
 }
 
-/// Runs it to its end, even if the call is cancelled: whoever repeats the call can then use the result.
-pub fn run(cx: &Context, repo: &Repo, config: &Trusted, name: &str, site: &Site) -> Result<Outcome> {
-    if registered(config, name)?.external {
-        let message = format!("The operation {name:?} is external: it runs only in a workflow, after an approval.");
-        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start."));
-    }
-    let command = command(cx, config, name, site)?;
-    cx.call.step_aside();
-    let _ = repo;
-    children::end_survivors_in(cx, &site.dir)?;
-    let keeper = Keeper::new(cx)?;
-    let (child, began) = (keeper.spawn(&command)?, Instant::now());
-    let outcome = child.wait(|| {
-        cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
-        !cx.call.shutting_down()
-    });
-    keeper.let_go();
-    if matches!(outcome.end, End::Stopped) {
-        return Err(Error::new(
-            Code::Stopped,
-            format!("{name} was ended, since agentflow is stopping."),
-            "Repeat the call.",
-        ));
-    }
-    Ok(outcome)
+/// `PYTHONPATH` for an agent in `dir`, if Python would otherwise import the user's checkout.
+#[allow(dead_code)]
+pub fn python_path(cx: &Context, ns: &NamespaceId, dir: &Path) -> Result<Option<(String, String)>> {
+    Ok(imports(cx, ns, dir, "")?.variable())
+}
+
+fn imports(cx: &Context, ns: &NamespaceId, dir: &Path, program: &str) -> Result<Imports> {
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    let main = namespace.workdir().unwrap_or(dir);
+    Ok(python::imports(&InheritedPython::from_environment(), main, dir, program))
 }
 
 /// Runs a trusted operation in the task's worktree if it has one, else in the repository.
@@ -117,30 +110,71 @@ pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name:
     let (namespace, task) =
         cx.store.read(|db| Ok((db.namespace(ns)?, task_id.map(|id| db.task(ns, id)).transpose()?)))?;
     let config = trust::in_force(cx, &namespace)?;
+    if registered(&config, name)?.external {
+        let message = format!("The operation {name:?} is external: it runs only in a workflow, after an approval.");
+        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start."));
+    }
     let repo = project::repo(cx, &namespace)?;
     let in_repository = Site { namespace_id: ns.clone(), dir: repo.root().to_owned(), ..Site::default() };
     let site = match &task {
         None => in_repository,
-        Some(task) => match task.work.checkout.as_ref().filter(|checkout| checkout.worktree_path.is_dir()) {
-            Some(checkout) => Site::of_task(task, &checkout.branch, &checkout.worktree_path),
+        Some(task) => match task.work.checkout.as_ref().zip(worktree_path(&repo, task)) {
+            Some((checkout, dir)) => Site::of_task(task, &checkout.branch, dir),
             None => Site { dag_id: task.dag_id.clone(), task_id: task.id.clone(), ..in_repository },
         },
     };
-    run(cx, &repo, &config, name, &site)
+    children::end_survivors_in(cx, &site.dir)?;
+    let keeper = Keeper::new(cx)?;
+    let outcome = wait_for(cx, name, keeper.spawn(&command(cx, &config, name, &site)?)?);
+    // A tree may start a service for its later steps.
+    keeper.let_go();
+    outcome
 }
 
-/// `None` if it succeeds; else how it ended, and the end of what it printed.
-pub fn failure_of(cx: &Context, repo: &Repo, config: &Trusted, name: &str, site: &Site) -> Result<Option<String>> {
-    match run(cx, repo, config, name, site) {
-        Ok(outcome) if outcome.succeeded() => Ok(None),
-        Ok(outcome) => Ok(Some(format!("{name} failed ({}):\n{}", outcome.end, outcome.tail(OUTPUT_TAIL_BYTES)))),
-        // The program may be a file in the worktree, so one that cannot start is a failure like any other.
-        Err(refusal) if refusal.code == Code::ConfigInvalid => Ok(Some(format!("{name} failed: {}", refusal.message))),
-        Err(refusal) => Err(refusal),
+/// Runs a set-up or a check. `None` if it succeeds.
+pub(super) fn run_step(
+    cx: &Context,
+    keeper: &Keeper,
+    config: &Trusted,
+    step: StepKind,
+    name: &str,
+    site: &Site,
+) -> Result<Option<StepFailure>> {
+    let failure = |kind, output| Ok(Some(StepFailure { step, name: name.to_owned(), kind, output }));
+    let (command, imports) = command_and_imports(cx, config, name, site)?;
+    if let Some(packages) = imports.stubborn.filter(|_| step == StepKind::Check) {
+        return failure(FailureKind::CouldNotStart, format!("{name} was refused: {}", python::recipe(&packages)));
     }
+    let outcome = match keeper.spawn(&command) {
+        Ok(child) => wait_for(cx, name, child)?,
+        // The program may be a file in the worktree, and so the task's fault.
+        Err(refusal) if refusal.code == Code::ConfigInvalid => {
+            return failure(FailureKind::CouldNotStart, format!("{name} failed: {}", refusal.message));
+        }
+        Err(refusal) => return Err(refusal),
+    };
+    let kind = match outcome.end {
+        End::Exited(0) => return Ok(None),
+        End::TimedOut => FailureKind::TimedOut,
+        _ => FailureKind::Failed,
+    };
+    failure(kind, format!("{name} failed ({}):\n{}", outcome.end, outcome.tail(OUTPUT_TAIL_BYTES)))
 }
 
-/// Runs `[worktree] setup`, and gives the first failure.
-pub fn set_up(cx: &Context, repo: &Repo, config: &Trusted, site: &Site) -> Result<Option<String>> {
-    config.worktree.setup.iter().find_map(|name| failure_of(cx, repo, config, name, site).transpose()).transpose()
+/// It runs to its end even if the call is cancelled: whoever repeats the call can then use the result.
+fn wait_for(cx: &Context, name: &str, child: Child) -> Result<Outcome> {
+    cx.call.step_aside();
+    let began = Instant::now();
+    let outcome = child.wait(|| {
+        cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
+        !cx.call.shutting_down()
+    });
+    if outcome.end == End::Stopped {
+        return Err(Error::new(
+            Code::Stopped,
+            format!("{name} was ended, since agentflow is stopping."),
+            "Repeat the call.",
+        ));
+    }
+    Ok(outcome)
 }

@@ -1,68 +1,89 @@
 //! Giving a task its worktree. Every step can be repeated, and none touches work that is already there.
+//!
+//! Newer work is merged in before the set-up, since it may change the set-up's inputs or mend its failure.
 
 use std::path::{Path, PathBuf};
 
-use super::branch::{Combined, combine, dag_tip};
-use super::operation::{self, Site};
-use super::place::own_place;
+use super::around::{Workspace, step_aside_for_hooks};
+use super::branch::dag_tip;
+use super::catch_up::note_failure;
+use super::checks::Checks;
+use super::operation::Site;
+use super::place::{foreign_folder, new_shared_path, on_its_branch, own_place, status_word};
+use super::set_up::{Rewrites, SetUp};
+use super::tidy::{Leave, retire};
 use crate::error::{Code, Error, Result};
-use crate::git::{Probe, Repo};
+use crate::git::{Furnishings, NewWorktree, Probe, Repo};
+use crate::model::check::{FailureKind, StepFailure};
 use crate::model::task::Chore;
-use crate::model::text::shell_word;
-use crate::model::{BranchName, Checkout, CommitId, Dag, Namespace, Task, Timestamp};
-use crate::ops::Context;
+use crate::model::{BranchName, Checkout, CommitId, Task, Timestamp};
 use crate::ops::base::chore;
 use crate::ops::base::locks::CheckoutLock;
-use crate::ops::base::trust::Trusted;
 
-/// Marks a worktree whose set-up has run to the end.
-const SET_UP: &str = "set-up";
-
-pub struct Workspace<'a> {
-    pub cx: &'a Context,
-    pub repo: &'a Repo,
-    pub namespace: &'a Namespace,
-    pub config: &'a Trusted,
-    pub dag: &'a Dag,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// Its briefing tells of a merge that is under way.
+    Claim,
+    Start,
+    /// A start that sets aside whatever else lies at the worktree's path.
+    Repair,
 }
 
 pub struct Prepared {
     pub checkout: Checkout,
-    pub worktree: Repo,
-    pub setup_failure: Option<String>,
+    /// `Err` if its set-up failed, so that nobody can work there.
+    pub arrival: Result<Arrival, StepFailure>,
+}
+
+/// What a worker finds in its worktree.
+#[derive(Default)]
+pub struct Arrival {
+    /// The files in conflict, if a merge was due.
+    pub conflicts: Option<Vec<String>>,
+    /// A set-up that once worked fails on the task's changes, which the worker has to mend.
+    pub broken_set_up: Option<StepFailure>,
 }
 
 impl Workspace<'_> {
-    ///  `repair` sets aside whatever else lies at the worktree's path.
-    pub fn prepare(&self, _: &CheckoutLock, task: &Task, repair: bool) -> Result<Prepared> {
+    pub fn prepare(&self, _: &CheckoutLock, task: &Task, occasion: Occasion) -> Result<Prepared> {
         let tip = dag_tip(self.repo, self.dag)?;
+        let (mut checkout, worktree, is_new) = self.find_or_add(task, &tip, occasion)?;
+        self.follow_submodules(&worktree);
+        let conflicts = match occasion {
+            Occasion::Claim => self.merge_what_is_due(task, &worktree, &tip)?,
+            Occasion::Start | Occasion::Repair => self.merge_dependencies(task, &worktree, &tip).map(|()| None)?,
+        };
+        let has_set_up = !self.config.worktree.setup.is_empty() && !checkout.is_shared();
+        let broken_set_up = if has_set_up { self.set_up(task, &worktree, &tip, is_new)? } else { Ok(None) };
+        checkout.head_sha = worktree.head()?.commit;
+        checkout.status = if is_new && conflicts.is_none() { "clean" } else { status_word(&worktree)? }.to_owned();
+        Ok(Prepared { checkout, arrival: broken_set_up.map(|broken_set_up| Arrival { conflicts, broken_set_up }) })
+    }
+
+    /// Also tells whether the worktree is new to the task.
+    fn find_or_add(&self, task: &Task, tip: &CommitId, occasion: Occasion) -> Result<(Checkout, Repo, bool)> {
         let mut checkout = self.place(task);
         if task.work.checkout.is_none()
-            && self.repo.branch_tip(checkout.working_branch())?.is_some_and(|old| old != tip)
+            && self.repo.branch_tip(checkout.working_branch())?.is_some_and(|old| old != *tip)
         {
             // A start that was cut off left this at an older tip. It goes only if it holds nothing of its own.
-            self.repo.remove_worktree(&checkout.worktree_path, checkout.working_branch(), &tip)?;
+            retire(self.cx, self.namespace, self.repo, task, Leave::Nothing)?;
         }
-        let (worktree, is_new) = match self.repo.probe_worktree(&checkout.worktree_path)? {
-            Probe::Present(worktree) => (on_its_branch(worktree, &checkout)?, false),
-            Probe::Foreign if !repair => return Err(foreign_folder(&checkout.worktree_path)),
-            probe => {
-                if matches!(probe, Probe::Foreign) {
-                    set_aside(&checkout.worktree_path)?;
-                }
-                if checkout.is_shared() {
-                    checkout = self.own_place(task);
-                }
-                (self.add(&checkout, &tip, &self.starting_point(task, &checkout, &tip)?)?, true)
+        match self.repo.probe_worktree(&checkout.worktree_path)? {
+            Probe::Present(worktree) => {
+                return on_its_branch(worktree, &checkout).map(|found| (checkout, found, false));
             }
-        };
-        self.catch_up(task, &checkout, &worktree, &tip)?;
-        follow_submodules(self.cx, self.repo, &worktree);
-        let needs_setup = !self.config.worktree.setup.is_empty() && !checkout.is_shared() && !worktree.has_mark(SET_UP);
-        let setup_failure = if needs_setup { self.set_up(task, &worktree)? } else { None };
-        checkout.head_sha = worktree.head()?.commit;
-        checkout.status = if is_new && !needs_setup { "clean" } else { status_word(&worktree)? }.to_owned();
-        Ok(Prepared { checkout, worktree, setup_failure })
+            Probe::Foreign if occasion == Occasion::Repair => set_aside(&checkout.worktree_path)?,
+            Probe::Foreign => return Err(foreign_folder(&checkout.worktree_path)),
+            Probe::Missing => {}
+        }
+        if checkout.is_shared() {
+            checkout = self.own_place(task);
+        }
+        let start = self.starting_point(task, &checkout, tip)?;
+        let may_reuse = self.config.worktree.reuse && task.work.checkout.is_none();
+        let worktree = self.add(&mut checkout, tip, &start, may_reuse)?;
+        Ok((checkout, worktree, true))
     }
 
     fn place(&self, task: &Task) -> Checkout {
@@ -104,22 +125,37 @@ impl Workspace<'_> {
     }
 
     /// If the worktree cannot be made, the branches made for it go again.
-    fn add(&self, checkout: &Checkout, tip: &CommitId, start: &CommitId) -> Result<Repo> {
+    fn add(&self, checkout: &mut Checkout, tip: &CommitId, start: &CommitId, may_reuse: bool) -> Result<Repo> {
         step_aside_for_hooks(self.cx, self.repo);
-        let mut made = Vec::new();
+        let (branches, mut made) =
+            ([(checkout.branch.clone(), tip), (checkout.working_branch().clone(), start)], Vec::new());
         let mut attempt = || {
-            for (branch, commit) in [(&checkout.branch, tip), (checkout.working_branch(), start)] {
+            for (branch, commit) in &branches {
                 if self.repo.branch_tip(branch)?.is_none() {
                     self.repo.create_branch(branch, commit).map_err(|failure| self.explain(branch, failure))?;
-                    made.push((branch, commit));
+                    made.push((branch, *commit));
                 }
             }
-            self.repo.add_worktree(&checkout.worktree_path, checkout.working_branch(), &self.config.worktree.copy)
+            self.check_out(checkout, may_reuse)
         };
         let undo = |(branch, commit): &(&BranchName, &CommitId)| drop(self.repo.delete_branch(branch, commit));
         let added = attempt().inspect_err(|_| made.iter().for_each(undo))?;
         added.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
         Ok(added.checkout)
+    }
+
+    fn check_out(&self, checkout: &mut Checkout, may_reuse: bool) -> Result<NewWorktree> {
+        let (copy, cache) = (&self.config.worktree.copy, &self.config.worktree.cache);
+        if may_reuse {
+            let root = self.namespace.worktree_root(self.repo.root());
+            let with = Furnishings { copy, cache };
+            if let Some(warm) = self.repo.take_idle_worktree(&root, checkout.working_branch(), with)? {
+                checkout.worktree_path = root.join(warm.checkout.root().file_name().unwrap_or_default());
+                return Ok(warm);
+            }
+            checkout.worktree_path = new_shared_path(self.namespace, self.repo)?;
+        }
+        self.repo.add_worktree(&checkout.worktree_path, checkout.working_branch(), copy)
     }
 
     fn explain(&self, branch: &BranchName, failure: Error) -> Error {
@@ -128,138 +164,51 @@ impl Workspace<'_> {
         Error::new(Code::Git, message, "Choose another with dag_update {branch}, or ask the user to rename theirs.")
     }
 
-    /// Sees that the task's branch holds its dependencies' work, which it may not if the plan changed after it began.
-    fn catch_up(&self, task: &Task, checkout: &Checkout, worktree: &Repo, tip: &CommitId) -> Result<()> {
-        let Some(head) = self.repo.branch_tip(checkout.working_branch())? else { return Ok(()) };
-        let mut is_behind = false;
-        for id in &task.depends_on {
-            let (dependency, its_dag) = self.cx.store.read(|db| {
-                let dependency = db.task(&task.namespace_id, id)?;
-                let its_dag = db.find_dag(&task.namespace_id, &dependency.dag_id)?;
-                Ok((dependency, its_dag))
-            })?;
-            let Some(review) = dependency.work.review.filter(|review| !review.is_empty()) else { continue };
-            let is_foreign = dependency.dag_id != task.dag_id;
-            let forms = [Some(review.commit), review.squash, its_dag.and_then(|dag| dag.merged_commit)];
-            let is_in = |commit: &CommitId| {
-                forms.iter().flatten().any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false))
-            };
-            if (head == *tip && !is_foreign) || is_in(&head) {
-                continue;
-            } else if is_in(tip) {
-                is_behind = true;
-            } else if is_foreign {
-                self.cx.warn(format!(
-                    "The dependency {id} belongs to the DAG {}, and its work is not on {}. To get it, dag_merge that \
-                     DAG and dag_sync this one.",
-                    dependency.dag_id, self.dag.branch
-                ));
+    /// `Ok(Err)` is a failure that keeps the task from starting, and `Ok(Ok(Some))` one for its worker to mend.
+    fn set_up(
+        &self,
+        task: &Task,
+        worktree: &Repo,
+        tip: &CommitId,
+        is_new: bool,
+    ) -> Result<Result<Option<StepFailure>, StepFailure>> {
+        let Self { cx, repo, namespace, config, dag } = *self;
+        let site = Site::of_task(task, &dag.branch, worktree.root());
+        let set_up = SetUp { cx, config, site: &site, worktree };
+        if is_new {
+            set_up.make_due(&set_up.without_inputs())?;
+        }
+        if set_up.due()?.is_empty() {
+            return Ok(Ok(None));
+        }
+        let _setting_up = chore::begin(cx, &task.namespace_id, &task.id, Chore::Setup)?;
+        let is_ahead = || Ok::<_, Error>(!repo.is_ancestor(&worktree.head_commit()?, tip)?);
+        let was_worked_in =
+            !is_new && worktree.has_been_set_up() && (is_ahead()? || !worktree.dirty_files()?.is_empty());
+        let rewrites = if was_worked_in { Rewrites::AsBefore } else { Rewrites::SetUps };
+        let Some(mut failure) = set_up.run(rewrites)?.failure else { return Ok(Ok(None)) };
+        note_failure(worktree)?;
+        if was_worked_in || worktree.merging() {
+            return Ok(Ok(Some(failure)));
+        }
+        let checks = Checks::begin(cx, namespace, repo, config)?;
+        if !checks.is_unattended() {
+            return Ok(Err(failure));
+        }
+        for _ in 0..config.review.retries {
+            if failure.kind == FailureKind::TimedOut {
+                break;
+            }
+            match set_up.run(rewrites)?.failure {
+                None => return checks.report_flake(&site, failure).map(|()| Ok(None)),
+                Some(again) => failure = again,
             }
         }
-        if !is_behind {
-            return Ok(());
-        }
-        worktree.note_submodules()?;
-        if !self.merge_in(checkout, &head, tip) {
-            let branch = &self.dag.branch;
-            self.cx
-                .warn(format!("This worktree lacks a dependency's work. Commit, then run `git merge {branch}` in it."));
-        }
-        Ok(())
+        // The runner counts the try or waits, and parks nothing for it.
+        let blamed = checks.blame_set_up(&site, tip, failure)?;
+        let hint = "Mend the cause until `agentflow check` passes.";
+        Err(Error::new(Code::CheckFailed, blamed.explain(&site), hint).blaming(blamed.fault()))
     }
-
-    /// Whether it could be done without a conflict and without touching uncommitted work.
-    fn merge_in(&self, checkout: &Checkout, head: &CommitId, tip: &CommitId) -> bool {
-        match combine(self.repo, head, tip, &format!("Merge {}", self.dag.branch)) {
-            Ok(Combined::Commit(both)) => {
-                self.repo.move_branch(checkout.working_branch(), head, &both).unwrap_or(false)
-            }
-            _ => false,
-        }
-    }
-
-    fn set_up(&self, task: &Task, worktree: &Repo) -> Result<Option<String>> {
-        let _setting_up = chore::begin(self.cx, &task.namespace_id, &task.id, Chore::Setup)?;
-        let site = Site::of_task(task, &self.dag.branch, worktree.root());
-        let failure = operation::set_up(self.cx, self.repo, self.config, &site)?;
-        if failure.is_none() {
-            worktree.set_mark(SET_UP)?;
-        }
-        Ok(failure)
-    }
-}
-
-/// The task's worktree, which must exist and be on its branch.
-pub fn open_worktree(repo: &Repo, task: &Task) -> Result<(Checkout, Repo)> {
-    let (checkout, worktree) = find_worktree(repo, task)?;
-    Ok((checkout.clone(), on_its_branch(worktree, checkout)?))
-}
-
-pub fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, Repo)> {
-    let missing = || {
-        Error::new(
-            Code::NotFound,
-            format!("The task {:?} has no worktree.", &*task.id),
-            "task_claim or task_prepare_start makes it, or brings it back with its commits, unless the task is finished.",
-        )
-    };
-    let checkout = task.work.checkout.as_ref().ok_or_else(missing)?;
-    match repo.probe_worktree(&checkout.worktree_path)? {
-        Probe::Present(worktree) => Ok((checkout, worktree)),
-        Probe::Foreign => Err(foreign_folder(&checkout.worktree_path)),
-        Probe::Missing => Err(missing()),
-    }
-}
-
-/// Git is about to fill or move a checkout. Its hooks are commands, which later calls should not wait for.
-pub fn step_aside_for_hooks(cx: &Context, repo: &Repo) {
-    if repo.has_checkout_hooks() {
-        cx.call.step_aside();
-    }
-}
-
-pub fn follow_submodules(cx: &Context, repo: &Repo, worktree: &Repo) {
-    let warnings = worktree.follow_submodules(repo).unwrap_or_else(|failure| {
-        vec![format!("Run `git submodule update` in the worktree before you commit. {}", failure.message)]
-    });
-    warnings.into_iter().for_each(|warning| cx.warn(warning));
-}
-
-pub fn status_word(worktree: &Repo) -> Result<&'static str> {
-    Ok(if worktree.dirty_files()?.is_empty() { "clean" } else { "dirty" })
-}
-
-fn on_its_branch(worktree: Repo, checkout: &Checkout) -> Result<Repo> {
-    let (head, wanted) = (worktree.head()?, checkout.working_branch());
-    if head.branch.as_ref() == Some(wanted) {
-        return Ok(worktree);
-    }
-    let place = head.branch.as_ref().map_or("a detached HEAD".to_owned(), |branch| format!("the branch {branch}"));
-    let git = format!("git -C {}", shell_word(&checkout.worktree_path.to_string_lossy()));
-    let bring_along = head.commit.map(|commit| format!(" && {git} merge --no-edit {commit}")).unwrap_or_default();
-    // Left there, its commits would pass for reviewed work, and be missing from the task's diff.
-    let is_target = |branch: &BranchName| [&checkout.branch, &checkout.base_branch].contains(&branch);
-    let take_back = match head.branch.filter(is_target) {
-        Some(branch) => {
-            worktree.before_own_commits()?.map(|to| format!(" && {git} branch -f {} {to}", shell_word(&branch)))
-        }
-        None => None,
-    };
-    let mend = format!("{git} switch {}{bring_along}{}", shell_word(wanted), take_back.unwrap_or_default());
-    Err(Error::new(
-        Code::BranchMismatch,
-        format!("The worktree is on {place}, not on the task's branch {wanted}."),
-        format!("Finish any rebase, then run `{mend}` and repeat the call."),
-    ))
-}
-
-fn foreign_folder(path: &Path) -> Error {
-    Error::new(
-        Code::Git,
-        format!("{} exists but is not this task's worktree.", path.display()),
-        "task_prepare_start {allow_repair: true, resume_targeted: true} renames it and makes the worktree anew. If \
-         the repository has moved, run `agentflow relocate` in it instead.",
-    )
 }
 
 fn set_aside(path: &Path) -> Result<()> {

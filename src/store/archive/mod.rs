@@ -29,7 +29,7 @@ impl Db<'_> {
 
     /// By task.
     pub fn visit_diffs(&self, ns: &NamespaceId, visit: impl FnMut((TaskId, StoredDiff)) -> Result<()>) -> Result<()> {
-        let sql = "SELECT task_id, origin, is_whole, text FROM diffs WHERE namespace_id = ? ORDER BY task_id";
+        let sql = "SELECT * FROM diffs WHERE namespace_id = ? ORDER BY task_id";
         self.visit_rows(sql, ns, |row| Ok((row.get("task_id")?, diff(row)?)), visit)
     }
 

@@ -33,13 +33,14 @@ pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
             submitted_by: AgentId::given(around.agent),
             files: String::new(),
             squash: None,
+            skipped_review: false,
         }),
         holder: holder.map(|holder| Holder { leased, ..holder }),
         ..Work::default()
     };
     let lifted = go_keys::shown(&Task { work: task.work.clone(), ..Task::default() });
     task.metadata.retain(|key, _| !lifted.contains_key(key));
-    task.metadata.remove(go_keys::DIFF).map(|text| StoredDiff { origin: String::new(), is_whole: true, text })
+    task.metadata.remove(go_keys::DIFF).map(|text| StoredDiff { is_whole: true, text, ..StoredDiff::default() })
 }
 
 fn given<T: From<String>>(metadata: &Metadata, key: &str) -> Option<T> {

@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0004_attempts.sql"),
     include_str!("../migrations/0005_journal.sql"),
     include_str!("../migrations/0006_runner.sql"),
+    include_str!("../migrations/0007_checks.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(25);

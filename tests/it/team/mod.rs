@@ -2,7 +2,9 @@
 
 mod checks;
 mod claims;
+mod commits;
 mod fencing;
+mod green;
 mod landing;
 mod merging;
 mod state_machine;
@@ -27,6 +29,15 @@ fn worktree(claim: &Value) -> PathBuf {
 
 fn briefing(claim: &Value) -> &str {
     claim["briefing"].as_str().unwrap()
+}
+
+/// The table of an operation that runs `body`, after adding a line to a file for `count`.
+fn operation(f: &Fixture, name: &str, body: &str) -> String {
+    format!("[operations.{name}]\nrun = {}\n", f.script(name, &format!("echo >> \"$HOME/{name}.runs\"\n{body}")))
+}
+
+fn count(f: &Fixture, operation: &str) -> usize {
+    std::fs::read_to_string(f.home.join(format!("{operation}.runs"))).unwrap_or_default().len()
 }
 
 /// The arguments of a transition by `agent`. A submit commits the worktree and writes the diary.

@@ -5,13 +5,13 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
 use crate::model::task::{Change, Opening, Report};
-use crate::model::{Dag, State, Task, TaskId};
+use crate::model::{State, Task, TaskId};
 use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
 use crate::ops::situation::Survey;
 use crate::ops::task::briefing::{Assignment, how_to_submit};
 use crate::ops::task::start::{Preparation, Unprepared, guard_startable};
-use crate::ops::{Context, workspace};
+use crate::ops::workspace::Occasion;
 use crate::store::Db;
 
 /// How many candidates are read at a time. Rivals hold the locks of the first few.
@@ -95,39 +95,12 @@ fn start(
         let (transition, agent) = (task.opening_transition(), Some(agent.clone()));
         Change::Start(Box::new(Opening { transition, agent, report: Report::default(), checkout, uses_ticket: false }))
     };
-    let preparation = Preparation { cx, namespace, task_id: id, by: &Author::new(agent.into(), ""), repairs: false };
-    let (task, worktree) = preparation.run_under(lock, repo, |db, task| guard(claimant, survey, db, task), change)?;
+    let preparation =
+        Preparation { cx, namespace, task_id: id, by: &Author::new(agent.into(), ""), occasion: Occasion::Claim };
+    let (task, arrival) = preparation.run_under(lock, repo, |db, task| guard(claimant, survey, db, task), change)?;
 
     let assignment = cx.store.read(|db| Assignment::read(db, namespace, &task))?;
-    let conflicts = start_merge(cx, repo, &worktree, &assignment.dag, &task).unwrap_or_else(|refusal| {
-        cx.warn(format!("The merge could not be started for you. {}", refusal.message));
-        None
-    });
-    let briefing = cx.store.read(|db| assignment.for_worker(db, conflicts.as_deref(), *has_tools))?;
+    let briefing = cx.store.read(|db| assignment.for_worker(db, &arrival, *has_tools))?;
     let closing = how_to_submit(&task, Some(agent));
     Ok(claimant.claimed(task, briefing, &closing, resumed))
-}
-
-/// Begins the merge that the task was sent back, or made, to do. Gives the files in conflict, if one was due.
-fn start_merge(cx: &Context, repo: &Repo, worktree: &Repo, dag: &Dag, task: &Task) -> Result<Option<Vec<String>>> {
-    let mut due = Vec::new();
-    if task.work.failed_landing.is_some() {
-        due.push((workspace::dag_tip(repo, dag)?, &dag.branch));
-    }
-    if task.work.merges_base {
-        due.push((workspace::base_tip(repo, dag)?, &dag.base_branch));
-    }
-    let Some(head) = task.work.checkout.as_ref().and_then(|checkout| checkout.head_sha.as_ref()) else {
-        return Ok(None);
-    };
-    for (tip, branch) in due {
-        if !repo.is_ancestor(&tip, head)? {
-            workspace::step_aside_for_hooks(cx, repo);
-            worktree.note_submodules()?;
-            let conflicts = worktree.start_merge(&tip, &format!("Merge {branch}"))?;
-            workspace::follow_submodules(cx, repo, worktree);
-            return Ok(Some(conflicts));
-        }
-    }
-    Ok(None)
 }
