@@ -22,16 +22,24 @@ pub fn project(files: usize) -> Fixture {
 }
 
 pub fn run() {
-    header(&["ms", "agentflow", "of which `pass`", "Bare git", "of which removal", "Ratio (target 1.2)"]);
-    for (files, name, samples) in [(1_000, "1,000 files", 15), (50_000, "50,000 files", 5)] {
+    header(&["ms", "agentflow", "of which `pass`", "Bare git", "of which removal", "Ratio", "Target"]);
+    for (name, files, reuses, samples) in [
+        ("1,000 files", 1_000, false, 15),
+        ("1,000 files, with `reuse`", 1_000, true, 15),
+        ("50,000 files", 50_000, false, 5),
+    ] {
         let world = project(files);
+        if reuses {
+            world.configure("[worktree]\nreuse = true\n");
+        }
         world.git(&["branch", "by-hand"]);
         let mut server = Server::start(&world);
         let sample = |n| [with_agentflow(&world, &mut server, &format!("t{n}")), by_hand(&world, &format!("h{n}"))];
         let samples: Vec<[[f64; 2]; 2]> = (0..samples).map(sample).collect();
         let [[ours, pass], [bare, removal]] =
             [0, 1].map(|side| [0, 1].map(|part| median(samples.iter().map(|it| it[side][part]))));
-        row(&[name, &figure(ours), &figure(pass), &figure(bare), &figure(removal), &format!("{:.2}", ours / bare)]);
+        let (ratio, target) = (format!("{:.2}", ours / bare), if reuses { "0.5" } else { "1.2" });
+        row(&[name, &figure(ours), &figure(pass), &figure(bare), &figure(removal), &ratio, target]);
     }
 }
 

@@ -1,6 +1,7 @@
-//! The figures of docs/performance.md: `cargo bench --bench speed [-- store|cycle|team]`. It prints Markdown tables.
+//! The figures of docs/performance.md: `cargo bench --bench speed [-- store|cycle|team|dag]`, as Markdown tables.
 
 mod cycle;
+mod dag;
 mod server;
 mod store;
 #[allow(dead_code, unused_imports, reason = "the tests' fixture, of which this needs only a part")]
@@ -12,7 +13,8 @@ use std::time::Instant;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let parts: [(&str, fn()); 3] = [("store", store::run), ("cycle", cycle::run), ("team", team::run)];
+    let parts: [(&str, fn()); 4] =
+        [("store", store::run), ("cycle", cycle::run), ("team", team::run), ("dag", dag::run)];
     for (name, run) in parts {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             run();

@@ -6,7 +6,7 @@ use git2::{Oid, Repository};
 
 use super::command::{Git, Output, object_id};
 use super::{Repo, disk};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::{CommitId, TreeId};
 use crate::process::End;
 
@@ -164,8 +164,7 @@ impl Repo {
         if let Some(missing) = ids.lines().find_map(|line| line.strip_prefix('?'))
             && !self.config()?.is_partial_clone()
         {
-            let message = format!("The object {missing} of commit {tip} is gone, perhaps by a `git gc --prune=now`.");
-            return Err(Error::new(Code::Git, message, "Repeat the call."));
+            return Err(super::lost::lost(missing));
         }
         let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
         for (prefix, rest) in ids.lines().filter_map(|id| id.split_at_checked(2)) {

@@ -6,8 +6,9 @@ use super::NOTES;
 use super::Probe;
 use super::add::{NewWorktree, Target, occupied};
 use super::clean::Furnishings;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::git::command::object_id;
+use crate::git::lost::lost;
 use crate::git::orphan::end_orphans;
 use crate::git::refs::Head;
 use crate::git::stale_lock::Whose;
@@ -25,12 +26,14 @@ impl Repo {
         match self.probe_worktree(path)? {
             Probe::Missing => {}
             _ if !is_scratch => return Err(occupied(path)),
-            Probe::Present(checkout) if self.has_commit(commit) => match self.reset(&checkout, commit, with) {
+            Probe::Present(checkout) => match self.reset(&checkout, commit, with) {
                 Ok(warnings) => return Ok(NewWorktree { checkout, warnings }),
+                Err(_) if !self.has_commit(commit) => return Err(lost(commit)),
+                Err(stopped) if stopped.code == Code::Stopped => return Err(stopped),
                 // Whatever a command did to it, a new one will do.
                 Err(_) => self.begin(path)?,
             },
-            _ => self.begin(path)?,
+            Probe::Foreign => self.begin(path)?,
         }
         self.make(path, Target::Scratch(object_id(commit)?), with.copy)
     }

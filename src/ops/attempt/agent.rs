@@ -145,10 +145,12 @@ impl Agent {
             ("AGENTFLOW_SLOT", slot.to_string()),
             ("AGENTFLOW_MAX_COST_USD", order.budget_usd.map(|share| share.to_string()).unwrap_or_default()),
         ];
+        let python_path = operation::python_path(cx, &order.namespace_id, &launch.dir).map_err(Setback::of_refusal)?;
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(python_path);
         Ok(process::Command {
             argv: invocation.argv,
             dir: launch.dir.clone(),
-            env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(invocation.env).collect(),
+            env: env.chain(invocation.env).collect(),
             stdin: invocation.stdin.into_bytes(),
             // The watch keeps the time, so that the agent can be asked to stop first.
             timeout: Duration::MAX,

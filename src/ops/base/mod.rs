@@ -3,7 +3,6 @@
 
 pub mod args;
 pub mod change;
-#[allow(dead_code)]
 pub mod children;
 pub mod chore;
 pub mod context;

@@ -8,6 +8,7 @@
 use super::candidate::{self, Candidate};
 use super::target::Target;
 use crate::error::{Code, Error, Result};
+use crate::git;
 use crate::model::approval::{Approval, Settlement};
 use crate::model::journal::Author;
 use crate::model::task::{Change, FailedLanding, LandingFailure, Mover};
@@ -38,8 +39,10 @@ pub(super) struct Batch<'a> {
 /// Settles some of `approvals`, and none only if the branch or a rule changed under it. The others go on waiting.
 pub(super) fn land<'a>(target: &'a Target, approvals: &'a [Approval]) -> Result<Vec<(&'a Approval, Settlement)>> {
     let mut batch = Batch { target, tip: workspace::dag_tip(target.repo, target.dag)?, settled: Vec::new() };
-    let chain = batch.chain(approvals)?;
-    batch.land_green_part(&chain)?;
+    git::outlasting_gc(|| {
+        let chain = batch.chain(approvals)?;
+        batch.land_green_part(&chain)
+    })?;
     Ok(batch.settled)
 }
 
@@ -66,6 +69,9 @@ impl<'a> Batch<'a> {
         let mut chain: Vec<Link> = Vec::new();
         let holds = Holds::read(self.target.cx, self.target.namespace)?;
         for approval in approvals {
+            if self.settled.iter().any(|(settled, _)| settled.token == approval.token) {
+                continue;
+            }
             let Some(task) = self.admit(&holds, approval)? else { continue };
             let Some(review) = task.work.review.clone() else { continue };
             let onto = chain.last().map_or(&self.tip, |link| &link.commit);
@@ -83,6 +89,9 @@ impl<'a> Batch<'a> {
             match conflict.map(|candidate| candidate.combined) {
                 Ok(Combined::Conflict(files)) => self.send_back(approval, &review, LandingFailure::Conflict(files))?,
                 Ok(Combined::Commit(_)) => {}
+                Err(error) if git::is_about_lost_object(&error) && self.target.repo.has_commit(&review.commit) => {
+                    return Err(error);
+                }
                 Err(error) => self.refuse(approval, error, None)?,
             }
         }

@@ -1,7 +1,7 @@
 //! A branch to land on.
 
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::model::check::RunNumber;
 use crate::model::text::{clip, some_of};
 use crate::model::{CommitId, Dag, Namespace, TaskId, TroubleKind};
@@ -86,11 +86,7 @@ impl Target<'_> {
         // So far it may exist only on origin.
         self.repo.create_branch(branch, tip)?;
         let Some(commit) = to.map(Verified::commit).filter(|commit| *commit != tip) else { return Ok(true) };
-        let has_moved = match self.repo.move_branch(branch, tip, commit) {
-            // Nothing pointed at the commit, so a `git gc` was free to take it.
-            Err(_) if !self.repo.has_commit(commit) => false,
-            moved => moved?,
-        };
+        let has_moved = self.repo.move_branch(branch, tip, commit)?;
         if has_moved && *branch == self.dag.branch {
             cx.store.write(|tx| tx.clear_trouble(ns, &self.dag.id, TroubleKind::Red))?;
         }
@@ -116,7 +112,7 @@ impl Merge {
 /// Repeats `attempt` for as long as it loses the race for the branch.
 pub(super) fn until_settled<T>(lock: &BranchLock, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     for _ in 0..MOST_TRIES {
-        if let Some(settled) = attempt()? {
+        if let Some(settled) = git::outlasting_gc(&mut attempt)? {
             return Ok(settled);
         }
     }

@@ -94,7 +94,6 @@ pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
 }
 
 /// `PYTHONPATH` for an agent in `dir`, if Python would otherwise import the user's checkout.
-#[allow(dead_code)]
 pub fn python_path(cx: &Context, ns: &NamespaceId, dir: &Path) -> Result<Option<(String, String)>> {
     Ok(imports(cx, ns, dir, "")?.variable())
 }

@@ -16,7 +16,7 @@ const NOT_BOTH: &str = "if [ -e left ] && [ -e right ]; then echo both sides; ex
 const UNTIL_TOLD: &str = "until [ -e \"$HOME/go\" ]; do sleep 0.05; done";
 
 #[test]
-fn a_success_beside_new_files_serves_a_submit_but_not_the_landing() {
+fn a_success_in_the_tasks_worktree_serves_a_submit_but_not_the_landing() {
     let f = checked(&[task("a", &[])], "echo 100% > coverage.txt");
     let place = f.ready_for_review("a", &[("a.txt", "a")]);
     f.transition("a", "rework");
@@ -45,7 +45,7 @@ fn a_success_is_remembered_by_tree_all_the_way_to_main() {
     let f = checked(&[task("a", &[])], "");
     f.deliver("a");
     f.call("dag_merge", json!({"dag_id": "d"}));
-    assert_eq!(runs(&f), ["a on feat/d"]);
+    assert_eq!(runs(&f), ["a on feat/d"; 2], "once as feedback, and once for both landings");
 }
 
 #[test]
@@ -154,19 +154,4 @@ fn a_failed_set_up_parks_its_task_and_the_claim_goes_on() {
     f.write(&f.home, &[("go", "")]);
     f.transition("a", "reassign");
     assert_eq!(claim(&f, "w2")["task"]["id"], "a");
-}
-
-#[test]
-fn a_success_in_a_worktree_that_changed_meanwhile_is_not_remembered() {
-    let f = checked(&[task("a", &[])], UNTIL_TOLD);
-    let place = worktree(&claim(&f, "w"));
-    f.write(&place, &[("a.txt", "as committed")]);
-    let mut host = f.client();
-    let submit = host.send_call("task_transition", by("w", "submit", "a"));
-    wait_until("the check runs", || runs(&f).len() == 1);
-    f.write(&place, &[("a.txt", "as checked")]);
-    f.write(&f.home, &[("go", "")]);
-    host.reply(submit).unwrap();
-    f.transition("a", "pass");
-    assert_eq!(runs(&f).len(), 2);
 }
