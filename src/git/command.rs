@@ -161,7 +161,7 @@ impl Git {
         match process::stream(self.command, &self.stdin, TIMEOUT, go_on, on_stdout) {
             Ok(done) => {
                 let stderr = process::plain_text(&done.stderr);
-                Ok(Output { verb, dir: self.dir, end: done.end, stdout: done.stdout, stderr })
+                Ok(Output { verb, dir: self.dir, end: done.end, stdout: Vec::new(), stderr })
             }
             Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout(&self.dir)),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed()),

@@ -78,7 +78,6 @@ fn start(
 
 pub struct Captured {
     pub end: End,
-    pub stdout: Vec<u8>,
     /// The last mebibyte.
     pub stderr: Vec<u8>,
 }
@@ -99,7 +98,7 @@ pub fn stream(
         Ok((child, group))
     })?;
     let end = running.finish(go_on, on_stdout);
-    Ok(Captured { end, stdout: Vec::new(), stderr: running.stderr.into_bytes() })
+    Ok(Captured { end, stderr: running.stderr.into_bytes() })
 }
 
 fn locate(program: &str, dir: &Path) -> PathBuf {

@@ -164,5 +164,5 @@ fn a_child_can_be_talked_to_line_by_line() {
 fn a_command_that_never_stops_printing_can_be_stopped() {
     let mut bytes = 0;
     let done = stream(os::Command::new("yes"), &[], Duration::MAX, || false, |piece| bytes += piece.len()).unwrap();
-    assert_eq!((done.end, bytes > 0, done.stdout.len()), (End::Stopped, true, 0));
+    assert_eq!((done.end, bytes > 0), (End::Stopped, true));
 }

@@ -16,8 +16,6 @@ pub struct Suspects {
     /// Tasks, and the words with which they failed while the runtime turned out to work.
     own_faults: BTreeSet<(TaskId, String)>,
     any_got_to_work: bool,
-    /// Once known, they clear the agents that were already running too.
-    outage_words: Option<String>,
 }
 
 impl Suspects {
@@ -34,16 +32,12 @@ impl Suspects {
     }
 
     /// The attempts that an outage ended, once enough are alike. A task that `has_untried` would show who is to blame.
-    pub fn take_victims(&mut self, has_untried: bool) -> Vec<Attempt> {
-        let words = self.streak.last().map(|latest| latest.summary.clone());
-        let is_alike = |attempt: &Attempt| Some(&attempt.summary) == words.as_ref();
-        let struck: BTreeSet<_> = self.streak.iter().filter(|it| is_alike(it)).map(|it| &it.task_id).collect();
+    pub fn victims(&self, has_untried: bool) -> Vec<&Attempt> {
+        let words = self.streak.last().map(|latest| &latest.summary);
+        let alike: Vec<_> = self.streak.iter().filter(|attempt| Some(&attempt.summary) == words).collect();
+        let struck: BTreeSet<_> = alike.iter().map(|attempt| &attempt.task_id).collect();
         let enough = if self.any_got_to_work || has_untried { FAR_TOO_MANY } else { TOO_MANY };
-        if struck.len() < enough && (words.is_none() || words != self.outage_words) {
-            return Vec::new();
-        }
-        self.outage_words.clone_from(&words);
-        std::mem::take(&mut self.streak).into_iter().filter(is_alike).collect()
+        if struck.len() >= enough { alike } else { Vec::new() }
     }
 
     pub fn failures_of(&self, task_id: &TaskId) -> usize {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use super::state::Conductor;
 use crate::error::Result;
 use crate::model::Counts;
-use crate::model::live_run::LiveRun;
 use crate::model::task::NeedKind;
 use crate::model::text::command_on;
 use crate::ops::attempt::{self, Outlook};
@@ -86,7 +85,8 @@ impl Conductor<'_, '_> {
         if let Some(notifier) = &mut self.notifier {
             notifier.tell_of_new_needs(cx, run, &self.jobs)?;
         }
-        self.publish(LiveRun { is_staying: true, ..self.live.clone() })?;
+        self.live.is_staying = true;
+        self.publish()?;
         let tip = || attempt::branch_tip(cx, &run.record.namespace, &run.record.dag);
         let (mut watch, began, first_tip) = (cx.store.watch()?, Instant::now(), tip());
         // Somebody may have acted between the last round and the start of this watch.
@@ -102,7 +102,7 @@ impl Conductor<'_, '_> {
         if matches!(self.branch, Branch::Red(_)) && began.elapsed() >= TRY_ANYWAY {
             self.branch = Branch::InDoubt;
         }
-        self.publish(LiveRun { is_staying: false, ..self.live.clone() })?;
+        self.live.is_staying = false;
         Ok(true)
     }
 

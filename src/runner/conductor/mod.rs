@@ -10,10 +10,9 @@ mod state;
 
 use std::time::{Duration, Instant};
 
-use super::event::{Event, Summary};
+use super::event::Summary;
 use super::job::Message;
 use crate::error::Result;
-use crate::model::live_run::LiveRun;
 use crate::model::task::{Chore, Doing, Situation};
 use crate::ops::attempt::{self, Outlook};
 use crate::ops::base::stop;
@@ -57,6 +56,7 @@ impl Conductor<'_, '_> {
             loop {
                 let has_news = self.hear_for(POLL)?;
                 self.tell_progress();
+                self.publish()?;
                 let is_due = has_timers || looked.elapsed() >= LOOK_ANYWAY || self.run.interrupt.is_raised();
                 if watch.changed()? || has_news || is_due {
                     break;
@@ -77,9 +77,8 @@ impl Conductor<'_, '_> {
         let outlook = Outlook::take(cx, &record.namespace, &record.dag.id)?;
         self.count(&outlook)?;
         // Read before any start is weighed, so that a pause which ends meanwhile brings one more round.
-        let waits = self.outages.waits();
+        (self.live.waits, self.live.cost_usd) = (self.outages.waits(), self.progress.cost_usd);
         self.start_what_is_due(&outlook)?;
-        self.publish(LiveRun { jobs: self.jobs.live(), waits, cost_usd: self.progress.cost_usd, ..self.live.clone() })?;
         if let Some(notifier) = &mut self.notifier {
             notifier.tell_of_new_needs(cx, self.run, &self.jobs)?;
         }
@@ -108,7 +107,7 @@ impl Conductor<'_, '_> {
     fn hear_for(&mut self, patience: Duration) -> Result<bool> {
         let first = self.inbox.recv_timeout(patience).ok();
         let messages: Vec<Message> = first.into_iter().chain(self.inbox.try_iter()).collect();
-        let has_news = messages.iter().any(|message| !matches!(message, Message::Event(Event::Doing { .. })));
+        let has_news = messages.iter().any(|message| !matches!(message, Message::Event(_)));
         messages.into_iter().try_for_each(|message| self.hear(message))?;
         Ok(has_news)
     }

@@ -21,12 +21,12 @@ use crate::runner::plan;
 
 impl Conductor<'_, '_> {
     pub(super) fn start_what_is_due(&mut self, outlook: &Outlook) -> Result<()> {
-        self.halt_if_agents_fail_alike(outlook)?;
+        let agents_fail_alike = self.halt_if_agents_fail_alike(outlook)?;
         let plan = self.plan(outlook);
         if !self.run.interrupt.is_raised() && !self.outages.is_waited_out(&Source::Machine) {
             self.start_landings(outlook, &plan);
         }
-        if self.may_start() {
+        if self.may_start() && !agents_fail_alike {
             self.check_branch_if_in_doubt();
             let free_jobs = self.free_jobs();
             self.workflows.advance(self.cx, self.scope, &self.outbox, &self.run.record.dag, free_jobs)?;
@@ -152,18 +152,21 @@ impl Conductor<'_, '_> {
         self.jobs.queued = queued;
     }
 
-    fn halt_if_agents_fail_alike(&mut self, outlook: &Outlook) -> Result<()> {
+    /// Answers whether they do. The run halts for it only once no agent is left that could prove otherwise.
+    fn halt_if_agents_fail_alike(&mut self, outlook: &Outlook) -> Result<bool> {
         let is_untried = |prospect: &Prospect| {
             matches!(prospect.situation, Situation::Startable)
                 && self.suspects.failures_of(&prospect.task.id) == 0
                 && !self.jobs.running.contains_key(&prospect.task.id)
         };
         let has_untried = outlook.prospects.iter().any(is_untried);
-        for victim in self.suspects.take_victims(has_untried) {
-            attempt::rejudge(self.cx, &victim)?;
-            let hint = format!("Check that {} starts and has quota, then go on with `agentflow run`.", victim.runtime);
-            self.halt = Some(Need::halted(format!("Agents keep failing at launch. {}", victim.summary), hint));
+        let victims = self.suspects.victims(has_untried);
+        let Some(latest) = victims.last() else { return Ok(false) };
+        if self.halt.is_none() && self.jobs.with_agents().next().is_none() {
+            victims.iter().try_for_each(|victim| attempt::rejudge(self.cx, victim))?;
+            let hint = format!("Check that {} starts and has quota, then go on with `agentflow run`.", latest.runtime);
+            self.halt = Some(Need::halted(format!("Agents keep failing at launch. {}", latest.summary), hint));
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Scope;
+use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::model::live_run::LiveRun;
@@ -19,6 +20,9 @@ use crate::runner::outages::Outages;
 use crate::runner::purse::Purse;
 use crate::runner::suspects::Suspects;
 use crate::runner::workflows::Workflows;
+
+/// Each time is a write to the database, and most steps are over sooner.
+const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Conductor<'scope, 'env> {
     pub(super) cx: &'env Context,
@@ -42,8 +46,9 @@ pub struct Conductor<'scope, 'env> {
     pub(super) has_imminent_landing: bool,
     pub(super) progress: Progress,
     pub(super) landed: Vec<TaskId>,
-    /// As it was last published.
+    /// As of the last round.
     pub(super) live: LiveRun,
+    published: (LiveRun, Instant),
     /// The warnings that are given once in a run.
     pub(super) advice: Vec<String>,
     /// The needs that it last said it was staying for.
@@ -86,6 +91,7 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             has_imminent_landing: false,
             progress: Progress::default(),
             landed: Vec::new(),
+            published: (live.clone(), Instant::now()),
             live,
             advice: Vec::new(),
             stays_for: Vec::new(),
@@ -129,10 +135,14 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
         }
     }
 
-    pub(super) fn publish(&mut self, live: LiveRun) -> Result<()> {
-        if live != self.live {
-            self.run.record.publish(self.cx, &live)?;
-            self.live = live;
+    /// Stores what the run is doing for the board, if that has changed.
+    pub(super) fn publish(&mut self) -> Result<()> {
+        self.live.jobs = self.jobs.live();
+        let (earlier, at) = &self.published;
+        let is_due = at.elapsed() >= PUBLISH_EVERY || self.live.is_staying != earlier.is_staying;
+        if is_due && self.live != *earlier {
+            self.run.record.publish(self.cx, &self.live)?;
+            self.published = (self.live.clone(), Instant::now());
         }
         Ok(())
     }
