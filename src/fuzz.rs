@@ -2,6 +2,7 @@
 
 use crate::bt::{Tree, Vocabulary};
 use crate::config::{ProjectConfig, text};
+use crate::model::plan::{Plan, PlannedTask, plan_in_reply};
 
 pub fn request(bytes: &[u8]) {
     crate::serve::mcp::rehearsal::rehearse(bytes);
@@ -18,5 +19,14 @@ pub fn config(bytes: &[u8]) {
     if let Ok(config) = text::decode(bytes, "the config").and_then(|text| ProjectConfig::parse(&text)) {
         let stored = serde_json::to_string(&config).expect("a config can be stored");
         assert!(serde_json::from_str::<ProjectConfig>(&stored).is_ok_and(|read| read == config));
+    }
+}
+
+pub fn plan(bytes: &[u8]) {
+    let Ok(text) = text::decode(bytes, "the plan") else { return };
+    for plan in [Plan::parse(&text), Plan::parse(&plan_in_reply(&text))].into_iter().flatten() {
+        let ids: Vec<&String> = plan.tasks.iter().map(|task| &task.id).collect();
+        assert!(plan.tasks.iter().flat_map(|task| &task.after).all(|id| ids.contains(&id)));
+        plan.tasks.iter().for_each(|task| drop(PlannedTask::parse(&task.to_markdown())));
     }
 }

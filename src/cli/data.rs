@@ -10,6 +10,7 @@ use super::terminal::{delivered, inert_json, print};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
+use crate::model::text::counted;
 use crate::ops::Context;
 use crate::ops::archive::{self, MAX_EXPORT_BYTES};
 use crate::store::archive::NewFile;
@@ -105,8 +106,4 @@ fn read_capped(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let size = input.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes)?;
     if size as u64 > MAX_EXPORT_BYTES { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
-}
-
-fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -3,12 +3,16 @@
 mod check;
 mod data;
 mod descriptors;
+mod editor;
 mod help;
 mod hosts;
+mod init;
 mod interrupt;
+mod plan;
 mod runner;
 mod serve;
 mod signal;
+mod steer;
 mod terminal;
 mod trust;
 mod upkeep;
@@ -39,6 +43,12 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Set this repository up: find its tests and your agent, and prove that the checks pass
+    Init(init::Args),
+    /// Store a plan as a DAG of tasks, without running it
+    Plan(plan::Args),
+    #[command(flatten)]
+    Steer(steer::Command),
     #[command(flatten)]
     Hosts(hosts::Command),
     #[command(flatten)]
@@ -108,6 +118,9 @@ fn start_log(level: Level) {
 
 fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
     match command {
+        Some(Command::Init(args)) => init::run(cx, args),
+        Some(Command::Plan(args)) => plan::run(cx, args),
+        Some(Command::Steer(command)) => steer::run(cx, command),
         Some(Command::Hosts(command)) => hosts::run(cx, command),
         Some(Command::Terminal(command)) => terminal::run(cx, command),
         Some(Command::Serve(command)) => serve::run(cx, command),
@@ -135,6 +148,7 @@ mod tests {
 
     #[test]
     fn the_help_lists_every_command_and_its_examples_parse() {
+        Cli::command().debug_assert();
         let mut root = help::arrange(Cli::command());
         let listing = root.render_help().to_string();
         for command in root.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help") {

@@ -6,6 +6,7 @@ mod project;
 mod python;
 pub mod scratch;
 mod settings;
+pub mod starter;
 pub mod text;
 mod tree_files;
 

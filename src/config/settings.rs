@@ -22,6 +22,8 @@ pub struct Settings {
     pub agent_shell: Option<&'static str>,
     /// `AGENTFLOW_GO_COMPAT`: tools answer in the Go release's manner.
     pub go_compat: bool,
+    /// The command line of the user's editor, up to the file's name.
+    pub editor: Option<String>,
     /// `AGENTFLOW_LOG`: the level of the log on stderr.
     pub log_level: tracing::Level,
 }
@@ -43,6 +45,9 @@ impl Settings {
             current_dir,
             ticket_ttl: ticket_ttl(&env::var("AGENTFLOW_TICKET_TTL").unwrap_or_default()),
             agent_shell: agent_shell(),
+            editor: ["EDITOR", "VISUAL"]
+                .iter()
+                .find_map(|name| env::var(name).ok().filter(|line| !line.trim().is_empty())),
             go_compat: is_switched_on("AGENTFLOW_GO_COMPAT"),
             log_level: env::var("AGENTFLOW_LOG")
                 .ok()

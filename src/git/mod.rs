@@ -12,6 +12,7 @@ mod history;
 mod hooks;
 mod layout;
 mod lock;
+mod log;
 mod lost;
 mod markers;
 mod merge_in;

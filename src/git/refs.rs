@@ -44,7 +44,7 @@ impl Repo {
 
     /// The branch `origin/HEAD` names, else a local `main` or `master`, else the one checked out.
     pub fn default_branch(&self) -> Result<BranchName> {
-        if let Some(branch) = self.symbolic_target("refs/remotes/origin/HEAD", "refs/remotes/origin/")?
+        if let Some(branch) = self.origin_default()?
             && (self.origin_tip(&branch)?.is_some() || self.branch_tip(&branch)?.is_some())
         {
             return Ok(branch);
@@ -55,6 +55,11 @@ impl Repo {
             }
         }
         Ok(self.head()?.branch.unwrap_or_else(|| "main".into()))
+    }
+
+    /// The branch that `origin/HEAD` names.
+    pub fn origin_default(&self) -> Result<Option<BranchName>> {
+        self.symbolic_target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
     }
 
     pub fn branch_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {

@@ -48,3 +48,18 @@ pub fn replace_if_given(field: &mut String, given: String) {
         *field = given;
     }
 }
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `text` in a code fence that nothing inside it can close, so that an agent reads it as quoted.
+pub fn fenced(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { "under $0.01".to_owned() } else { format!("${amount:.2}") }
+}

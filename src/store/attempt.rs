@@ -54,7 +54,6 @@ impl Db<'_> {
     }
 
     /// Oldest first, with its planner's and its final reviews'.
-    #[allow(dead_code)]
     pub fn attempts_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Attempt>> {
         self.all("SELECT * FROM attempts WHERE namespace_id = ? AND dag_id = ? ORDER BY id", params![ns, dag], attempt)
     }

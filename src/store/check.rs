@@ -33,7 +33,6 @@ impl Db<'_> {
     }
 
     /// Oldest first.
-    #[allow(dead_code)]
     pub fn flakes(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Flake>> {
         let sql = "SELECT task_id, name, output, at FROM flakes WHERE namespace_id = ? AND dag_id = ? ORDER BY rowid";
         self.all(sql, params![ns, dag], |row| {

@@ -18,6 +18,7 @@ pub mod memory;
 mod namespace;
 mod open;
 pub mod overview;
+mod plan;
 mod task;
 mod trouble;
 mod trust;
@@ -217,6 +218,7 @@ impl Db<'_> {
         let offer = if near.is_empty() { String::new() } else { format!(" Did you mean {}?", near.join(" or ")) };
         let message = format!("There is no {kind} {:?}.{offer}", crate::model::text::clip(id, 512));
         Error::new(Code::NotFound, message, format!("{list_tool} shows the ones there are."))
+            .for_person("`agentflow status` and `agentflow log` show what the project has.")
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod board;
 mod data;
+mod goal;
 mod hosts;
 mod repos;
 mod runner;

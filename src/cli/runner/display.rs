@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::words::{describe, dollars, local_time, need_lines};
+use super::words::{describe, local_time, need_lines};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yellow};
 use crate::model::live_run::{Activity, Wait};
+use crate::model::text::dollars;
 use crate::model::{TaskId, Timestamp};
 use crate::ops::attempt::Setback;
 use crate::runner::{Event, Progress};

@@ -5,6 +5,7 @@ use chrono::{DateTime, Local};
 use crate::cli::terminal::{Text, bold, dim, green, plain, red, yellow};
 use crate::model::Timestamp;
 use crate::model::task::LandingFailure;
+use crate::model::text::dollars;
 use crate::model::text::{command_on, some_of};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
 use crate::runner::{Ending, Need, Progress, Summary};
@@ -70,10 +71,6 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
 pub fn need_lines(need: &Need) -> [Text; 2] {
     let subject = need.task_id.as_ref().map(|id| bold(id) + ": ").unwrap_or_default();
     [plain("- ") + subject + need.reason.replace('\n', "\n    "), dim(format!("  {}", need.hint))]
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { "under $0.01".to_owned() } else { format!("${amount:.2}") }
 }
 
 /// With its day, unless that is today.

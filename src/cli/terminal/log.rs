@@ -7,6 +7,7 @@ use super::{Table, Text, bold, cyan, dim, green, live, plain, red, yellow};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::journal::Action;
+use crate::model::text::dollars;
 use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::views::{self, Entry, FeedArgs};
@@ -83,7 +84,8 @@ fn render(entries: &[Entry]) -> Vec<Text> {
         let padding = " ".repeat(ACTION_COLUMNS.saturating_sub(entry.action.len()));
         let subject: &str = if entry.task_id.is_empty() { &entry.dag_id } else { &entry.task_id };
         let event = time(entry.at) + "  " + action(entry) + padding + "  " + bold(subject);
-        table.row([event, plain(&entry.title).fit(60) + who_and_why(entry)]);
+        let cost = entry.cost_usd.map(|cost| plain(format_args!(" · {}", dollars(cost)))).unwrap_or_default();
+        table.row([event, plain(&entry.title).fit(60) + cost + who_and_why(entry)]);
     }
     table.lines()
 }
@@ -108,6 +110,6 @@ pub(super) fn who_and_why(entry: &Entry) -> Text {
 }
 
 /// In the user's time zone.
-pub(super) fn time(at: Timestamp) -> Text {
+pub fn time(at: Timestamp) -> Text {
     dim(DateTime::from_timestamp_nanos(at.0).with_timezone(&Local).format("%Y-%m-%d %H:%M:%S"))
 }

@@ -1,5 +1,6 @@
 //! What people read in a terminal: `status`, `show` and `log`, and the printing that every command shares.
 
+mod diff;
 mod figures;
 mod live;
 mod log;
@@ -13,8 +14,14 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
+pub use diff::DiffColours;
 pub use figures::{duration, progress_bar};
-pub use output::{confirm, delivered, eprint, inert_json, print, print_json, print_lines, size};
+pub use live::wait as wait_for_change;
+pub use log::time;
+pub use output::{
+    confirm, delivered, eprint, inert_json, is_interactive, print, print_json, print_json_line, print_lines, size,
+    write_lines,
+};
 pub use table::Table;
 pub use text::{Text, bold, cyan, dim, green, plain, red, yellow};
 

@@ -21,20 +21,35 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     write(inert_json(serde_json::to_string_pretty(value))?).map(drop)
 }
 
+pub fn print_json_line(value: &impl Serialize) -> Result<()> {
+    write(inert_json(serde_json::to_string(value))?).map(drop)
+}
+
 /// Prints to stderr. If that fails there is nobody left to tell.
 pub fn eprint(text: impl Into<Text>) {
     let _ = writeln!(anstream::stderr(), "{}", text.into().ansi());
 }
 
-/// Asks a question on stdout, and reads a yes or no from stdin.
-pub fn confirm(question: impl Display) -> Result<bool> {
-    print(bold(format_args!("{question} [y/N]")))?;
+/// Whether a person is there to be asked. The output may go to a pipe all the same.
+pub fn is_interactive() -> bool {
+    std::io::stdin().is_terminal()
+}
+
+/// Asks on stderr, where it stays out of `--json`, and reads one line. `None` at the end of the input.
+pub fn ask(question: impl Into<Text>) -> Result<Option<String>> {
+    eprint(question);
     let mut answer = String::new();
     let read = std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read the answer", &cause))?;
-    if read == 0 && !std::io::stdin().is_terminal() {
-        return Err(Error::invalid("There is no terminal to ask on.", "Run it in a terminal, or add --yes."));
+    Ok((read > 0).then(|| answer.trim().to_owned()))
+}
+
+pub fn confirm(question: impl Display) -> Result<bool> {
+    match ask(bold(format_args!("{question} [y/N]")))? {
+        None if !is_interactive() => {
+            Err(Error::invalid("There is no terminal to ask on.", "Run it in a terminal, or add --yes."))
+        }
+        answer => Ok(matches!(answer.unwrap_or_default().to_lowercase().as_str(), "y" | "yes")),
     }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// The columns and rows of stdout, if it is a terminal.
@@ -44,7 +59,8 @@ pub fn size() -> Option<(usize, usize)> {
     Some((columns.0.into(), rows.0.into()))
 }
 
-pub(super) fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
+/// `false` if the reader has gone.
+pub fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
     write(lines.into_iter().map(|line| format!("{}\n", line.ansi())).collect::<String>())
 }
 

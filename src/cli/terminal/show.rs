@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::diff::DiffColours;
 use super::log::{action, time, who_and_why};
-use super::status::{age, standing};
-use super::{Table, Text, bold, cyan, dim, green, output, plain, red};
+use super::status::{age, chore, standing};
+use super::{Table, Text, bold, dim, green, output, plain, red};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::TaskId;
@@ -44,10 +45,11 @@ fn render(story: &Story, diff: &str) -> Vec<Text> {
     lines.extend(facts(story));
     let criteria = story.acceptance_criteria.iter().flat_map(|criterion| hanging("  - ", criterion));
     for (title, section) in [
-        ("Parked", hanging("  ", story.parked.as_deref().unwrap_or_default())),
+        ("Needs you", need(story)),
         ("Sent back", hanging("  ", story.returned.as_deref().unwrap_or_default())),
         ("Description", hanging("  ", &story.description)),
         ("Acceptance criteria", criteria.collect()),
+        ("Questions and answers", answers(story)),
         ("Depends on", cards(&story.depends_on)),
         ("Needed by", cards(&story.dependents)),
         ("History", history(story)),
@@ -68,7 +70,7 @@ fn render(story: &Story, diff: &str) -> Vec<Text> {
 fn facts(story: &Story) -> impl Iterator<Item = Text> {
     let held_for = story.held_since.map(|since| plain(" for ") + age(since)).unwrap_or_default();
     let facts = [
-        ("State", standing(story.standing) + held_for),
+        ("State", standing(story.standing) + chore(story.chore) + held_for),
         ("DAG", plain(&story.dag_id)),
         ("Worker", plain(&story.worker)),
         ("Agent", plain(&story.agent_id)),
@@ -88,6 +90,22 @@ fn hanging(lead: &str, text: &str) -> Vec<Text> {
     let leads = std::iter::once(lead).chain(std::iter::repeat(indent.as_str()));
     let lines = text.trim_end().lines().zip(leads);
     lines.map(|(line, lead)| if line.is_empty() { Text::default() } else { plain(lead) + line }).collect()
+}
+
+fn need(story: &Story) -> Vec<Text> {
+    let Some(need) = &story.need else { return Vec::new() };
+    // A need's own detail is cut short.
+    let mut lines = hanging(&format!("  {}: ", need.kind), story.parked.as_ref().unwrap_or(&need.detail));
+    lines.push(dim("  $ ") + plain(&need.command).fit(usize::MAX));
+    lines
+}
+
+fn answers(story: &Story) -> Vec<Text> {
+    story
+        .answers
+        .iter()
+        .flat_map(|it| [hanging("  Q: ", &it.question), hanging("  A: ", &it.answer)].concat())
+        .collect()
 }
 
 fn cards(cards: &[Card]) -> Vec<Text> {
@@ -138,17 +156,6 @@ fn attempts(story: &Story) -> Vec<Text> {
 }
 
 fn coloured_diff(diff: &str) -> Vec<Text> {
-    // `--- a` is a file's name before the first hunk, and a removed line inside one.
-    let mut in_hunk = false;
-    let colour = |line: &str| {
-        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
-        match line.as_bytes().first() {
-            _ if !in_hunk => bold(line),
-            Some(b'@') => cyan(line),
-            Some(b'+') => green(line),
-            Some(b'-') => red(line),
-            _ => plain(line),
-        }
-    };
-    diff.lines().map(colour).collect()
+    let mut colours = DiffColours::default();
+    diff.lines().map(|line| colours.paint(line)).collect()
 }

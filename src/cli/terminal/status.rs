@@ -4,9 +4,11 @@ use super::output::{self, inert_json};
 use super::{Table, Text, bold, cyan, dim, duration, green, live, plain, progress_bar, red, yellow};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
+use crate::model::task::Chore;
+use crate::model::text::some_of;
 use crate::model::{DagStatus, NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::views::{self, DagSummary, Need, NeedKind, Standing, Status};
+use crate::ops::views::{self, DagSummary, Landings, Need, NeedKind, Standing, Status};
 
 const BAR_COLUMNS: usize = 10;
 /// Finished DAGs pile up, and would push the rest off the screen.
@@ -63,7 +65,7 @@ fn render(status: &Status) -> Vec<Text> {
     if status.stopped {
         lines.push(red("Stopped: no workflow or runner goes on until `agentflow stop --release`."));
     }
-    for section in [dags(&status.dags), needs(status), held(status)] {
+    for section in [dags(&status.dags), needs(status), held(status), landings(status)] {
         if !section.is_empty() {
             lines.push(Text::default());
             lines.extend(section);
@@ -73,7 +75,9 @@ fn render(status: &Status) -> Vec<Text> {
 }
 
 fn dags(dags: &[DagSummary]) -> Vec<Text> {
-    let is_closed = |dag: &&DagSummary| dag.merged_commit.is_some() || dag.status == DagStatus::Cancelled;
+    let is_closed = |dag: &&DagSummary| {
+        dag.merged_commit.is_some() || dag.closed_at.is_some() || dag.status == DagStatus::Cancelled
+    };
     let (mut closed, open): (Vec<_>, Vec<_>) = dags.iter().partition(is_closed);
     let hidden = if closed.len() > MAX_CLOSED_DAGS { std::mem::take(&mut closed).len() } else { 0 };
     let mut table = Table::default().cutting_first(1);
@@ -83,13 +87,15 @@ fn dags(dags: &[DagSummary]) -> Vec<Text> {
         table.row([bold(&dag.dag_id), plain(&dag.title), bar, what_is_left(dag)]);
     }
     let mut lines = table.lines();
-    lines.extend((hidden > 0).then(|| dim(format_args!("{hidden} merged or cancelled DAGs are not shown"))));
+    lines.extend((hidden > 0).then(|| dim(format_args!("{hidden} merged, closed or cancelled DAGs are not shown"))));
     lines
 }
 
 fn what_is_left(dag: &DagSummary) -> Text {
     if dag.merged_commit.is_some() {
         return green(format_args!("merged into {}", dag.base_branch));
+    } else if dag.closed_at.is_some() {
+        return dim("closed");
     }
     let left = &dag.progress;
     let counts = [
@@ -129,7 +135,7 @@ fn needs(status: &Status) -> Vec<Text> {
 
 fn need_kind(need: &Need) -> Text {
     match need.kind {
-        NeedKind::Approval | NeedKind::Review => yellow(need.kind),
+        NeedKind::Question | NeedKind::Approval | NeedKind::Review => yellow(need.kind),
         NeedKind::Merge => green(need.kind),
         _ => red(need.kind),
     }
@@ -143,12 +149,27 @@ fn held(status: &Status) -> Vec<Text> {
     for task in &status.held {
         let (id, title, worker, agent) =
             (plain(&task.task_id), plain(&task.title), plain(&task.worker), plain(&task.agent_id));
-        table.row([id, title, standing(task.standing), worker, agent, age(task.since)]);
+        table.row([id, title, standing(task.standing) + chore(task.chore), worker, agent, age(task.since)]);
     }
     let mut lines = vec![heading("At work", status.held_total)];
     lines.extend(table.lines());
     lines.extend(more(status.held_total, status.held.len()));
     lines
+}
+
+fn landings(status: &Status) -> Vec<Text> {
+    let mut lines = Vec::new();
+    for Landings { branch, lock_holder, queue } in &status.landings {
+        lines.push(bold(format_args!("Landing on {branch}")));
+        lines.extend(lock_holder.iter().map(|holder| plain("  now: ") + holder));
+        lines.extend((!queue.is_empty()).then(|| plain(format_args!("  approved: {}", some_of(queue)))));
+    }
+    lines
+}
+
+/// What agentflow itself is running for a task.
+pub(super) fn chore(chore: Option<Chore>) -> Text {
+    chore.map(|chore| dim(format_args!(" ({chore})"))).unwrap_or_default()
 }
 
 fn heading(title: &str, count: usize) -> Text {

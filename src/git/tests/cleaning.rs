@@ -45,7 +45,7 @@ fn a_warm_worktree_goes_to_another_branch_and_its_ignored_work_to_the_shelter() 
         leave(&first, Maker::Check, &[("check.tmp", "")]);
         write(&first.root, "notes.tmp", "mine");
         (0..201).for_each(|number| write(&first.root, &format!("many/{number}"), ""));
-        let disposal = Disposal { shelter: &shelter, cache: &[], keep_warm: true };
+        let disposal = Disposal { shelter: &shelter, cache: &[], keep_warm: true, keep_branch: false };
         let retire = || s.repo.retire_worktree(&first.root, &"first".into(), &[&tip], disposal, || Ok(())).unwrap();
         assert!(matches!(retire(), Retired::Gone { rescued, .. } if rescued.moved == ["notes.tmp"]));
         assert_eq!(disk::read_line(&shelter.join("notes.tmp")), "mine");

@@ -50,7 +50,7 @@ impl Sandbox {
     }
 
     fn remove(&self, name: &str) -> Option<String> {
-        let disposal = Disposal { shelter: &self.path("shelter"), cache: &[], keep_warm: false };
+        let disposal = Disposal { shelter: &self.path("shelter"), cache: &[], keep_warm: false, keep_branch: false };
         match self.repo.retire_worktree(&self.path(name), &name.into(), &[&self.first], disposal, || Ok(())).unwrap() {
             Retired::Kept(reason) => Some(reason),
             Retired::Gone { .. } => None,

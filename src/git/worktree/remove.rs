@@ -34,6 +34,7 @@ pub struct Disposal<'a> {
     pub cache: &'a [String],
     /// Whether it may wait for another branch.
     pub keep_warm: bool,
+    pub keep_branch: bool,
 }
 
 pub enum Retired {
@@ -92,7 +93,7 @@ impl Repo {
             Occupant::Missing => self.take_out(path)?,
             Occupant::Foreign | Occupant::Successor => {}
         }
-        match tip {
+        match tip.filter(|_| !disposal.keep_branch) {
             Some(tip) if !self.delete_branch(branch, &tip)? && self.branch_tip(branch)?.is_some() => {
                 Ok(Retired::Kept(format!("branch {branch} has moved or is checked out elsewhere")))
             }

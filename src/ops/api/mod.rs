@@ -4,6 +4,7 @@
 mod claim;
 mod launch;
 mod merge;
+mod revert;
 mod tasks;
 mod ticket;
 mod transition;
@@ -11,5 +12,6 @@ mod transition;
 pub use claim::claim;
 pub use launch::{PreparedTask, WorkerLaunch, dispatch, prepare_start};
 pub use merge::{MergeArgs, MergeReply, merge_dag};
+pub use revert::revert;
 pub use tasks::{answer, ask, create_task, create_tasks, update_task, worker_sync};
 pub use transition::{Landing, TransitionArgs, transition};

@@ -18,7 +18,11 @@ pub fn export(cx: &Context, ns: &NamespaceId, mut write: impl FnMut(&Value) -> R
         put(Record::Project(project))?;
         db.workers(ns)?.into_iter().try_for_each(|worker| put(Record::Worker(worker.into())))?;
         db.goals(ns, GoalStatus::ALL)?.into_iter().map(Record::Goal).try_for_each(&mut put)?;
-        db.dags(ns)?.into_iter().map(Record::Dag).try_for_each(&mut put)?;
+        for dag in db.dags(ns)? {
+            let plan = db.plan(ns, &dag.id)?;
+            put(Record::Dag(dag))?;
+            plan.into_iter().map(Record::Plan).try_for_each(&mut put)?;
+        }
         db.visit_tasks(ns, |task| put(Record::Task(task.into())))?;
         db.visit_diffs(ns, |(task_id, diff)| put(Record::Diff(TaskDiff { task_id, diff })))?;
         db.visit_journal(ns, |entry| match entry.action {

@@ -38,12 +38,13 @@ pub fn import(cx: &Context, bytes: &[u8], name: &str, new_id: Option<&str>) -> R
 
 /// Gives the number of tasks.
 fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -> Result<usize> {
-    let (mut tasks, mut workflows) = (Vec::new(), Vec::new());
+    let (mut tasks, mut plans, mut workflows) = (Vec::new(), Vec::new(), Vec::new());
     for (line, record) in records {
         match record {
             Record::Worker(worker) => tx.save_worker(&worker)?,
             Record::Goal(goal) => tx.save_goal(&goal)?,
             Record::Dag(dag) => tx.save_dag(&dag)?,
+            Record::Plan(plan) => plans.push((line, plan)),
             Record::Task(task) => tasks.push(*task),
             Record::Diff(TaskDiff { task_id, diff }) => tx.save_diff(ns, &task_id, &diff)?,
             Record::Journal(entry) => tx.journal(ns, [entry])?,
@@ -57,6 +58,10 @@ fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -
         }
     }
     tx.insert_tasks(ns, &mut tasks)?;
+    for (line, plan) in plans {
+        tx.dag(ns, &plan.dag_id).map_err(|error| bad_line(name, line, error))?;
+        tx.save_plan(&plan)?;
+    }
     for (line, entry) in workflows {
         workflow::archive::import(tx, ns, entry).map_err(|error| match error.code {
             Code::Storage | Code::Busy => error,

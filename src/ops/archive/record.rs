@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::model::goal::Goal;
 use crate::model::journal::{self, Event};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderDay};
+use crate::model::plan::StoredPlan;
 use crate::model::{Dag, Namespace, NamespaceId, Task, TaskId, Worker, json};
 use crate::ops::workflow::archive::Entry;
 use crate::store::{self, StoredDiff};
@@ -26,6 +27,7 @@ pub enum Record {
     Worker(Box<Worker>),
     Goal(Goal),
     Dag(Dag),
+    Plan(StoredPlan),
     Task(Box<Task>),
     Diff(TaskDiff),
     Journal(journal::Entry),
@@ -90,6 +92,7 @@ impl Record {
             Self::Worker(worker) => ("worker", &*worker.id),
             Self::Goal(goal) => ("goal", &*goal.id),
             Self::Dag(dag) => ("DAG", &*dag.id),
+            Self::Plan(plan) => ("the plan of", &*plan.dag_id),
             Self::Task(task) => ("task", &*task.id),
             Self::Diff(diff) => ("the diff of", &*diff.task_id),
             Self::Handbook(handbook) => ("the handbook of", &*handbook.worker_id),

@@ -6,14 +6,23 @@ use super::holds;
 use super::locks::TaskLock;
 use crate::error::Result;
 use crate::model::journal::Author;
-use crate::model::task::Change;
+use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, Timestamp, Transition};
 use crate::store::{Db, Tx};
 
 /// The caller has asked its guards in this transaction, or under this lock.
 pub fn apply(tx: &Tx, lock: &TaskLock, by: &Author, change: Change) -> Result<Task> {
-    let (ns, now) = (&lock.namespace_id, Timestamp::now());
-    let mut task = tx.task(ns, &lock.task_id)?;
+    record(tx, &lock.namespace_id, &lock.task_id, by, change)
+}
+
+/// The caller has seen in this transaction that the task has never started. No landing can then be under way, so no
+/// lock is needed, and a plan can edit more tasks at once than a process may hold locks.
+pub fn edit_unstarted(tx: &Tx, ns: &NamespaceId, id: &TaskId, by: &Author, edit: Edit) -> Result<Task> {
+    record(tx, ns, id, by, Change::Edit(Box::new(edit)))
+}
+
+fn record(tx: &Tx, ns: &NamespaceId, id: &TaskId, by: &Author, change: Change) -> Result<Task> {
+    let (mut task, now) = (tx.task(ns, id)?, Timestamp::now());
     // Parking, a question and an agent's end leave a run that waits for the task's submit as it is.
     let ends_run = match change {
         Change::SendBack { .. } | Change::FailLanding { .. } => Some(Transition::Rework),

@@ -63,8 +63,8 @@ pub fn named_or_here(cx: &Context, named: Option<&str>) -> Result<Namespace> {
             Error::new(
                 Code::NotFound,
                 format!("{} does not lie in exactly one agentflow project.", cx.settings.current_dir.display()),
-                "Run this inside the project's repository, or name it with --project ID. If the repository has \
-                 moved, run `agentflow relocate`; if it is new, ask your agent to call project_init.",
+                "Run `agentflow init` to set this repository up, or `agentflow relocate` if it has moved. From \
+                 elsewhere, name the project with --project ID.",
             )
         })?,
     };

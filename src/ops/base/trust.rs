@@ -165,6 +165,13 @@ pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
     Ok(Proposal { record: TrustRecord { config: text, trees, workflows }, config, current })
 }
 
+/// For a file that agentflow has written itself. It brings no tree that was not trusted before.
+pub fn propose_text(cx: &Context, namespace: &Namespace, text: String) -> Result<Proposal> {
+    let (config, current) = (ProjectConfig::parse(&text)?, cx.store.read(|db| db.trust(&namespace.id))?);
+    let trees = current.as_ref().map(|current| current.trees.clone()).unwrap_or_default();
+    Ok(Proposal { record: TrustRecord { config: text, trees, ..TrustRecord::default() }, config, current })
+}
+
 /// Stores exactly what was shown, even if the files have changed since.
 pub fn accept(cx: &Context, ns: &NamespaceId, proposal: &Proposal) -> Result<()> {
     cx.settings.require_person("agentflow trust")?;

@@ -1,25 +1,30 @@
 //! `dag_merge`: landing a finished DAG on its base.
 
+use super::span::{commits, has_changes, span_against};
 use super::target::{Target, subject, until_settled};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
-use crate::model::text::{command_on, some_of};
+use crate::model::provenance::Span;
+use crate::model::text::{clip, command_on, some_of};
 use crate::model::{CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::plan::dag::{counted, twins};
+use crate::ops::plan::dag::{counted, guard_open, twins};
 use crate::ops::workspace::{self, Combined};
 use crate::store::{Db, TaskFilter};
+
+/// Git takes no shorter start of an id either.
+const SHORTEST_ID: usize = 4;
 
 pub struct MergeRequest {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
     pub strategy: Strategy,
-    /// The tip of the DAG's branch that a person approved.
+    /// The tip of the DAG's branch that was read or approved, or the start of its id.
     pub expected_source: Option<CommitId>,
 }
 
@@ -32,7 +37,6 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     }
     trust::config_for(cx, namespace, Purpose::Merge)?;
     let repo = &project::repo(cx, namespace)?;
-    workspace::dag_tip(repo, dag)?;
     let guard = || {
         let holds = Holds::read(cx, namespace)?;
         cx.store.read(|db| {
@@ -47,26 +51,33 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     if let Some(commit) = cx.store.read(|db| db.dag(ns, id))?.merged_commit {
         return Ok(commit);
     }
-    let commit = until_settled(&lock, || {
+    let (commit, span) = until_settled(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Merge)?;
         let target = Target { cx, namespace, repo, dag, config, lock: &lock, began };
-        let (tip, source) = (workspace::base_tip(repo, dag)?, workspace::dag_tip(repo, dag)?);
-        if request.expected_source.as_ref().is_some_and(|expected| *expected != source) {
-            let message = format!("{} has moved since it was approved.", dag.branch);
-            return Err(Error::new(Code::Superseded, message, "A person must approve what it holds now."));
-        }
+        let tip = workspace::base_tip(repo, dag)?;
+        // A forge deletes the branch that it has merged, so a lost branch is refused only further down.
+        let source = workspace::landed_tip(repo, dag)?;
+        guard_commit(dag, request.expected_source.as_ref(), &source)?;
+        let span = span_against(cx, repo, dag, &tip, source.clone())?;
         if let Some(squash) = repo.find_trailer(&source, &tip, &trailer(&source))? {
-            return Ok(Some(squash));
+            return Ok(Some((squash, span)));
+        } else if has_changes(repo, &tip, &source)? {
+            return Ok(Some((tip, span)));
         }
+        workspace::dag_tip(repo, dag)?;
+        guard_not_only_on_origin(repo, dag, &source)?;
         let merge = target.check(&tip, combine(repo, dag, request.strategy, &tip, &source)?)?;
         if let Some((code, cause)) = merge.trouble() {
             return Err(cannot_merge(dag, code, &cause));
         }
         guard()?;
         let has_moved = workspace::dag_tip(repo, dag)? == source && target.advance(&tip, merge.verified())?;
-        Ok(has_moved.then(|| merge.verified().map_or(&tip, |verified| verified.commit()).clone()))
+        if has_moved {
+            warn_of_unreviewed(cx, repo, dag, &span)?;
+        }
+        Ok(has_moved.then(|| (merge.verified().map_or(&tip, |verified| verified.commit()).clone(), span)))
     })?;
-    let is_closed = record(cx, dag, &commit)?;
+    let is_closed = record(cx, dag, &commit, &span)?;
     drop(lock);
 
     if is_closed {
@@ -86,7 +97,9 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
     let counted = counted(db, ns, id)?;
     if counted.dag.merged_commit.is_some() {
         return Ok(counted.dag);
-    } else if counted.counts.total() == 0 {
+    }
+    guard_open(&counted.dag)?;
+    if counted.counts.total() == 0 {
         let message = format!("The DAG {:?} has no tasks, so there is nothing to merge.", &**id);
         return Err(Error::new(Code::InvalidTransition, message, "Plan its work with task_create_batch.")
             .for_person("Plan its work with `agentflow task add TITLE`."));
@@ -104,6 +117,41 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
         .for_person("Finish or cancel its tasks; `agentflow status` shows them."));
     }
     Ok(counted.dag)
+}
+
+/// Refuses unless `expected`, if it is given, is `tip` or the start of its id.
+pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> Result<()> {
+    let names_tip = |id: &&CommitId| id.len() >= SHORTEST_ID && tip.starts_with(&id.to_ascii_lowercase());
+    let Some(expected) = expected.filter(|id| !names_tip(id)) else { return Ok(()) };
+    let message = format!("{} is at {tip}, not at {}.", dag.branch, clip(expected, 100));
+    Err(Error::new(Code::Superseded, message, "Read what it holds now with dag_diff, and ask the user again.")
+        .for_person(format!(
+            "Read what it holds now with `{}`, then merge again.",
+            command_on("dag diff", &dag.id, "")
+        )))
+}
+
+/// A second, local merge of what the forge has merged would make the base diverge from its remote.
+fn guard_not_only_on_origin(repo: &Repo, dag: &Dag, source: &CommitId) -> Result<()> {
+    let base = &dag.base_branch;
+    match repo.origin_tip(base)? {
+        Some(remote) if has_changes(repo, &remote, source)? => {
+            let message = format!("origin/{base} has the changes of {} already, and {base} is behind it.", dag.branch);
+            let close = command_on("dag close", &dag.id, "");
+            Err(Error::new(Code::InvalidTransition, message, "It was merged elsewhere: end it with dag_close.")
+                .for_person(format!("Run `git pull` on {base}, and `{close}`.")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn warn_of_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<()> {
+    let commits = commits(cx, repo, dag, span)?;
+    let unreviewed = some_of(commits.iter().filter(|it| it.is_unreviewed()).map(|it| it.commit.line()));
+    if !unreviewed.is_empty() {
+        cx.warn(format!("The merge brought unreviewed commits, which no landing put on {}: {unreviewed}.", dag.branch));
+    }
+    Ok(())
 }
 
 fn unfinished(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Error> {
@@ -142,7 +190,7 @@ fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
 }
 
 /// Records the merge, unless a task was added in the moment that the branch moved: that one still has to land.
-fn record(cx: &Context, dag: &Dag, commit: &CommitId) -> Result<bool> {
+fn record(cx: &Context, dag: &Dag, commit: &CommitId, span: &Span) -> Result<bool> {
     cx.store.write(|tx| {
         let by = cx.author(format!("{} into {}", dag.branch, dag.base_branch));
         let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Merged, by);
@@ -153,6 +201,7 @@ fn record(cx: &Context, dag: &Dag, commit: &CommitId) -> Result<bool> {
             return Ok(false);
         }
         tx.save_dag(&Dag { merged_commit: Some(commit.clone()), updated_at: Timestamp::now(), ..counted.dag })?;
+        tx.save_dag_span(&dag.namespace_id, &dag.id, span)?;
         Ok(true)
     })
 }

@@ -7,13 +7,19 @@
 mod batch;
 mod branch_check;
 mod candidate;
+mod close;
 mod merge;
 mod pass;
+mod preview;
+mod span;
 mod sync;
 mod target;
 
 pub use branch_check::check_branch;
-pub use merge::{MergeRequest, guard_mergeable, merge_dag};
+pub use close::{CloseArgs, close_dag};
+pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag};
 #[allow(unused_imports)]
 pub use pass::{Outcome, Passed, Pending, approve, pass, resume};
-pub use sync::sync_dag;
+pub use preview::{MergePreview, preview_merge};
+pub use span::{commits, span};
+pub use sync::{SyncReply, sync_dag};

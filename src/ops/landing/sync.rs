@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::target::{Target, until_settled};
 use crate::error::Result;
 use crate::model::journal::{Action, Entry, Subject};
+use crate::model::provenance::sync_subject;
 use crate::model::{CommitId, Dag, Task, TaskId, Timestamp, Work};
 use crate::ops::base::args::DagArgs;
 use crate::ops::base::locks::BranchLock;
@@ -30,7 +31,7 @@ pub fn sync_dag(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> 
         let config = trust::config_for(cx, namespace, Purpose::Sync)?;
         let target = Target { cx, namespace, repo, dag, config, lock: &lock, began };
         let (tip, base) = (workspace::dag_tip(repo, dag)?, workspace::base_tip(repo, dag)?);
-        let message = format!("Merge {} into {}", dag.base_branch, dag.branch);
+        let message = sync_subject(dag);
         let merge = target.check(&tip, workspace::combine(repo, &tip, &base, &message)?)?;
         if let Some((_, trouble)) = merge.trouble() {
             let hint = "Have this task claimed, done and passed like any other.";
@@ -55,17 +56,9 @@ fn resolving_task(cx: &Context, dag: &Dag, title: String, trouble: &str) -> Resu
         if let Some(open) = tx.open_sync_task(ns, &dag.id)? {
             return Ok(open.id);
         }
-        let stem: String = dag.id.chars().take(100).collect();
-        let mut id = TaskId::from(format!("sync-{stem}"));
-        for number in 2.. {
-            if tx.task_state_and_dag(ns, &id)?.is_none() {
-                break;
-            }
-            id = format!("sync-{stem}-{number}").into();
-        }
         let now = Timestamp::now();
         let new = Task {
-            id,
+            id: plan::task::free_id(tx, ns, &format!("sync-{}", dag.id))?,
             namespace_id: ns.clone(),
             dag_id: dag.id.clone(),
             title,

@@ -34,6 +34,9 @@ pub struct InitArgs {
     pub user_name: String,
     #[serde(default)]
     pub user_email: String,
+    /// Leaves a rules file that exists as it is.
+    #[serde(skip)]
+    pub keeps_files: bool,
 }
 
 #[derive(Serialize)]
@@ -89,13 +92,17 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     let rules_folder = root.join(".claude");
     if rules_folder.symlink_metadata().is_ok() && !rules_folder.is_dir() {
         let message = format!("{} is not a folder, so the workers' rules cannot go there.", rules_folder.display());
-        return Err(Error::invalid(message, "Ask the user to move it away, then repeat the call."));
+        return Err(Error::invalid(message, "Ask the user to move it away, then repeat the call.")
+            .for_person("Move it away, then try again."));
     }
     if existing.is_none() {
         Repo::init(&root, &main_branch, args.user_name.trim(), args.user_email.trim())?;
     }
     let rules_file_path = rules_folder.join("agentflow-git.md");
-    write_rules(&rules_file_path).map_err(|cause| Error::io(format!("write {}", rules_file_path.display()), &cause))?;
+    if !args.keeps_files || rules_file_path.symlink_metadata().is_err() {
+        write_rules(&rules_file_path)
+            .map_err(|cause| Error::io(format!("write {}", rules_file_path.display()), &cause))?;
+    }
     cx.store.write(|tx| guard_new(cx, tx, &namespace).and_then(|()| tx.save_namespace(&namespace)))?;
     Ok(Initialized {
         namespace_id: namespace.id,
@@ -118,17 +125,20 @@ fn find_repository(workdir: &Path, may_create: bool) -> Result<Option<Repo>> {
             "Give the absolute path of the project's folder; create it first if need be.",
         ));
     }
-    let found = match Repo::discover(workdir)? {
-        Some(repo) if is_meant(&repo, workdir)? => Some(repo),
-        _ => None,
-    };
-    match found {
+    match repository_of(workdir)? {
         None if !may_create => Err(Error::invalid(
             format!("workdir {} is in no git repository, and init_git is false.", workdir.display()),
             "Leave init_git out to have one created.",
         )),
         found => Ok(found),
     }
+}
+
+pub(super) fn repository_of(workdir: &Path) -> Result<Option<Repo>> {
+    Ok(match Repo::discover(workdir)? {
+        Some(repo) if is_meant(&repo, workdir)? => Some(repo),
+        _ => None,
+    })
 }
 
 /// A repository of dotfiles holds the whole home folder, and is not the repository of a new project there.

@@ -3,6 +3,8 @@
 pub mod dag;
 pub mod goal;
 pub mod init;
+pub mod markdown;
 pub mod namespace;
+pub mod onboard;
 pub mod task;
 pub mod worker;

@@ -6,7 +6,7 @@ use super::diff::ShownDiff;
 use crate::error::Result;
 use crate::model::attempt;
 use crate::model::prompt::Prompt;
-use crate::model::text::{clip, some_of};
+use crate::model::text::{clip, fenced, some_of};
 use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
 use crate::ops::workspace::Arrival;
 use crate::store::{Db, StoredDiff};
@@ -42,6 +42,7 @@ impl<'a> Assignment<'a> {
         let task = self.task;
         let mut text = Text(self.prompt());
         text.describe(task, has_tools);
+        text.goal(db, task)?;
         text.list("Read first", required_reads(self.namespace, &self.dag, &self.worker));
         text.list("Questions and answers", answers(task));
         text.list("Why it came back", reasons_it_came_back(db, task)?);
@@ -107,6 +108,7 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     let commit = task.work.review.as_ref().map_or("", |review| &*review.commit);
     let mut text = Text(format!("Review commit {commit} against the task below. Change no files."));
     text.describe(task, has_tools);
+    text.goal(db, task)?;
     text.list("Questions and answers", answers(task));
     text.list("Sent back before, because", reasons_it_came_back(db, task)?);
     if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
@@ -159,6 +161,12 @@ impl Text {
             self.0.push_str(&format!("\n[The diff is cut here. {the_rest}.]"));
             self.section("All its files", &clip(&diff.listing, LISTING_BYTES));
         }
+    }
+
+    fn goal(&mut self, db: &Db, task: &Task) -> Result<()> {
+        let goal = db.plan_goal(&task.namespace_id, &task.dag_id)?.filter(|goal| !goal.is_empty());
+        self.section("The goal that this task is one part of", &goal.as_deref().map(fenced).unwrap_or_default());
+        Ok(())
     }
 
     /// Nothing, if `body` is empty.

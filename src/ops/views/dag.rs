@@ -13,8 +13,7 @@ use crate::model::{DagId, NamespaceId, State, TaskId, WorkerId, flowchart};
 use crate::ops::Context;
 use crate::ops::base::args::{DagArgs, WholeListArgs};
 use crate::ops::base::page::Page;
-use crate::ops::plan::dag::{DagReport, DagView, counted};
-use crate::ops::plan::worker::Activity;
+use crate::ops::plan::dag::{DagView, counted};
 use crate::store::{Db, TaskFilter};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -104,11 +103,6 @@ pub fn list(cx: &Context, WholeListArgs { namespace_id: ns, page }: WholeListArg
     let brief =
         |DagView { summary: dag, .. }: &DagView| json!({"id": dag.id, "title": dag.title, "status": dag.status});
     Page::of(cx, "dags", &page, &views, brief)
-}
-
-pub fn report(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> Result<DagReport> {
-    let (dag, tallies) = cx.store.read(|db| Ok((db.dag(&ns, &dag_id)?, db.tallies(&ns)?)))?;
-    Ok(DagReport::new(&CountedDag::one(dag, &tallies), &tallies, &Activity::of(&tallies)))
 }
 
 #[derive(Serialize)]

@@ -3,6 +3,8 @@
 mod blockers;
 mod columns;
 pub mod dag;
+mod dag_diff;
+mod dag_report;
 mod feed;
 mod graph;
 mod inspect;
@@ -21,6 +23,9 @@ mod worktree;
 
 pub use blockers::{StaleTask, blockers};
 pub use columns::{Column, columns};
+pub use dag_diff::{DagDiff, DagDiffArgs, dag_diff, dag_diff_page};
+#[allow(unused_imports)]
+pub use dag_report::{DagReportArgs, dag_report, whole_report};
 pub use feed::{Entry, feed};
 pub use graph::{Graph, graph};
 pub use inspect::inspect;
@@ -29,7 +34,7 @@ pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
 
 pub use report::{next_tasks, report};
 pub use standing::{Card, Standing};
-pub use status::{DagSummary, Status, projects, status};
+pub use status::{DagSummary, Landings, Status, projects, status};
 pub use story::{Note, Story, Submission, diff, story, submission};
 pub use task::TaskView;
 pub use worktree::{git_status, worktree_get};

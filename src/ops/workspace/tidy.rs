@@ -40,6 +40,8 @@ pub enum Leave {
     Untouched,
     /// A warm worktree, where `reuse` is set and that is safe.
     Warm,
+    /// Its branch, whose commits then need not have landed.
+    Branch,
     Nothing,
 }
 
@@ -48,7 +50,10 @@ pub fn retire(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task, lea
     let (path, branch) = own_place(namespace, repo, task);
     let (dag, config) =
         cx.store.read(|db| Ok((db.dag(&namespace.id, &task.dag_id)?, trust::stored(db, &namespace.id)?)))?;
-    let landed = landed_commits(repo, &dag, task)?;
+    let (mut landed, keep_branch) = (landed_commits(repo, &dag, task)?, leave == Leave::Branch);
+    if keep_branch {
+        landed.extend(repo.branch_tip(&branch)?);
+    }
     let landed = Vec::from_iter(&landed);
     if leave == Leave::Untouched {
         return repo.reason_to_keep(&path, &branch, &landed);
@@ -56,7 +61,7 @@ pub fn retire(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task, lea
     let shelter = repo.rescued_folder().join(rescued_name(&dag)).join(git::safe_name(&task.id, &[]));
     let keep_warm =
         leave == Leave::Warm && config.worktree.reuse && !cx.store.read(|db| may_have_a_visitor(db, task))?;
-    let disposal = Disposal { shelter: &shelter, cache: &config.worktree.cache, keep_warm };
+    let disposal = Disposal { shelter: &shelter, cache: &config.worktree.cache, keep_warm, keep_branch };
     let (rescued, warnings) =
         match repo.retire_worktree(&path, &branch, &landed, disposal, || children::end_all_in(cx, &path))? {
             Retired::Kept(reason) => return Ok(Some(reason)),

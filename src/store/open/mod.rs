@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0005_journal.sql"),
     include_str!("../migrations/0006_runner.sql"),
     include_str!("../migrations/0007_checks.sql"),
+    include_str!("../migrations/0008_plans.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(25);

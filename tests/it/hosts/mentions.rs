@@ -9,8 +9,8 @@ use regex_lite::Regex;
 use super::*;
 
 /// Names that belong to a host, and so are in none of our sources.
-const HOSTS_OWN: [&str; 6] =
-    ["spawn_agent", "wait_agent", "spawn_worker", "subagent_fork", "claude_code", "writable_roots"];
+const HOSTS_OWN: [&str; 7] =
+    ["fork_turns", "spawn_agent", "wait_agent", "spawn_worker", "subagent_fork", "claude_code", "writable_roots"];
 
 /// The input schema of each tool that `agentflow stdio FLAGS` lists.
 pub fn tools(f: &Fixture, flags: &[&str]) -> BTreeMap<String, Value> {

@@ -88,6 +88,6 @@
           run the tests there, and delete scratch files. Record changed interfaces with `doc_write {title, content}`.
           Finish with `task_transition {task_id, transition: "submit", agent_id, commit_message, diary}`: the server
           commits, and the diary says what you changed and what the tests printed. Follow the hint of a refused call;
-          after superseded, stop. When blocked, keep the task, try its recovery_policy and fallback_mcp, then report
-          to the leader. Never plan, review, push or move another task, and never call subagent, subagent_fork or
-          spawn_worker.
+          after superseded, stop. When blocked, keep the task, try its recovery_policy and fallback_mcp, then ask
+          with `task_ask {task_id, agent_id, question}` and end. Never plan, review, push or move another task, and
+          never call subagent, subagent_fork or spawn_worker.

@@ -1,6 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::base;
 use super::lookup::{counted, twins};
 use super::view::DagView;
 use crate::error::{Code, Error, Result};
@@ -88,6 +89,9 @@ pub fn plan(cx: &Context, args: CreateArgs) -> Result<Dag> {
     };
     args.options.apply_to(&mut dag);
     check_branches(&dag, &namespace, repo.as_ref())?;
+    if let Some(repo) = &repo {
+        base::doubts(repo, &dag, &main_branch(&namespace, Some(repo)))?.into_iter().for_each(|doubt| cx.warn(doubt));
+    }
     Ok(dag)
 }
 
@@ -158,8 +162,8 @@ fn check_branches(dag: &Dag, namespace: &Namespace, repo: Option<&Repo>) -> Resu
     // On some disks, names that differ in letter case are one branch.
     let reserved = [base_branch, &*main_branch(namespace, repo), "main", "master"].map(str::to_lowercase);
     if reserved.contains(&branch.to_lowercase()) {
-        let message = format!("branch cannot be {branch}: a DAG reaches its base and main only through dag_merge.");
-        return Err(Error::invalid(message, BRANCH_HINT));
+        let message = format!("branch cannot be {branch}: a DAG reaches its base and main only by its merge.");
+        return Err(Error::invalid(message, BRANCH_HINT).for_person("Name a new branch, as in --branch feat/search."));
     }
     git::check_branch_name(branch)?;
     git::check_branch_name(base_branch)?;
@@ -186,5 +190,5 @@ fn guard_against_other_dags(cx: &Context, db: &Db, dag: &Dag) -> Result<()> {
 
 fn in_the_way(branch: &str, other: &str) -> Error {
     let message = format!("Git cannot have a branch {branch} beside {other}: one name is a folder of the other.");
-    Error::invalid(message, "Choose another branch name.")
+    Error::invalid(message, "Choose another branch name.").for_person("Name another branch with --branch.")
 }

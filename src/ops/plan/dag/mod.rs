@@ -1,9 +1,10 @@
 //! Creating and editing DAGs. Merging is in `landing`.
 
+mod base;
 mod edit;
 mod lookup;
 mod view;
 
 pub use edit::{CreateArgs, Options, create, insert, plan, update};
-pub use lookup::{counted, guard_open, twins};
+pub use lookup::{Unnamed, concerns, counted, guard_open, named_or_only, twins};
 pub use view::{CountsView, DagReport, DagSummary, DagView, Load, plain_number};

@@ -96,7 +96,8 @@ pub fn insert(cx: &Context, tx: &Tx, task: Task) -> Result<Task> {
             return Err(Error::invalid(
                 format!("depends_on names {:?}, which is not in the DAG {:?}.", &**dependency, &*task.dag_id),
                 "Only task_create_batch and task_update take dependencies from another DAG.",
-            ));
+            )
+            .for_person("Add the task without it, then give it with `agentflow task edit TASK --after ID`."));
         }
     }
     let (ns, by) = (task.namespace_id.clone(), Author { metadata: task.metadata.clone(), ..cx.author("task created") });
@@ -135,12 +136,17 @@ pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Vec<Task>> {
         new.into_task(cx, &shared, route.as_ref()).map_err(in_item)
     };
     let mut tasks = args.tasks.into_iter().enumerate().map(convert).collect::<Result<Vec<Task>>>()?;
-    cx.store.write(|tx| {
-        guard(cx, tx, &shared, &tasks)?;
-        tx.insert_tasks(&shared.namespace_id, &mut tasks)?;
-        tx.journal(&shared.namespace_id, tasks.iter().map(|task| creation(task, cx.author("batch created"))))
-    })?;
+    cx.store.write(|tx| insert_all(cx, tx, &mut tasks))?;
     Ok(tasks)
+}
+
+/// Adds tasks of one DAG, which may depend on each other.
+pub fn insert_all(cx: &Context, tx: &Tx, tasks: &mut [Task]) -> Result<()> {
+    let Some(first) = tasks.first() else { return Ok(()) };
+    guard(cx, tx, first, tasks)?;
+    let ns = first.namespace_id.clone();
+    tx.insert_tasks(&ns, tasks)?;
+    tx.journal(&ns, tasks.iter().map(|task| creation(task, cx.author("batch created"))))
 }
 
 fn creation(task: &Task, by: Author) -> Entry {
@@ -159,7 +165,8 @@ fn guard(cx: &Context, db: &Db, shared: &Task, tasks: &[Task]) -> Result<()> {
             ));
         } else if db.task_state_and_dag(ns, id)?.is_some() {
             let hint = "Task ids are unique across all DAGs: choose another, or change that task with task_update.";
-            return Err(Error::new(Code::AlreadyExists, format!("The task {:?} exists already.", &**id), hint));
+            return Err(Error::new(Code::AlreadyExists, format!("The task {:?} exists already.", &**id), hint)
+                .for_person("Choose another id, or change that task with `agentflow task edit TASK`."));
         }
     }
     for task in tasks {

@@ -29,18 +29,20 @@ pub(super) fn guard_known(db: &Db, task: &Task, dependency: &TaskId) -> Result<(
         missing.code,
         message,
         "Correct the id, or create that task first or in the same task_create_batch.",
-    ))
+    )
+    .for_person("Correct the id, or add that task first with `agentflow task add TITLE --id ID`."))
 }
 
 /// `edges` lead from a task to its dependencies.
-pub(super) fn guard_acyclic<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<()> {
+pub fn guard_acyclic<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<()> {
     match find_cycle(edges) {
         None => Ok(()),
         Some(cycle) => Err(Error::new(
             Code::DependencyCycle,
             format!("These tasks would wait for each other: {}.", clip(&cycle.join(" -> "), 4_000)),
             "Take one of them out of another's depends_on.",
-        )),
+        )
+        .for_person("Let one of them no longer wait for another, with `agentflow task edit TASK`.")),
     }
 }
 

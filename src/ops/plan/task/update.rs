@@ -9,6 +9,7 @@ use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::change;
+use crate::ops::plan::worker;
 use crate::store::Db;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -25,6 +26,9 @@ pub struct UpdateArgs {
     #[serde(default)]
     pub assigned_worker: WorkerId,
     pub depends_on: Option<Vec<TaskId>>,
+    /// A person has no other way to register a worker.
+    #[serde(skip)]
+    pub enlists_worker: bool,
 }
 
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
@@ -47,10 +51,24 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
     if is_relinked && !task.state.is_waiting() && !task.blocked_by.is_empty() {
         cx.warn("The task has started already and goes on. To make it wait, reassign it.");
     }
-    if has_new_worker {
+    if has_new_worker && args.enlists_worker {
+        cx.store.write(|tx| worker::enlist(tx, &task.namespace_id, &task.assigned_worker))?;
+    } else if has_new_worker {
         cx.store.read(|db| warn_of_unstaffed(cx, db, [&task]))?;
     }
     Ok(task)
+}
+
+pub fn unfinished_dependents(cx: &Context, task: &Task) -> Result<Vec<TaskId>> {
+    cx.store.read(|db| {
+        let mut unfinished = Vec::new();
+        for id in db.dependents(&task.namespace_id, &task.id)? {
+            if db.task_state_and_dag(&task.namespace_id, &id)?.is_some_and(|(state, _)| !state.is_final()) {
+                unfinished.push(id);
+            }
+        }
+        Ok(unfinished)
+    })
 }
 
 fn guard_dependencies(db: &Db, task: &Task, depends_on: &[TaskId]) -> Result<()> {

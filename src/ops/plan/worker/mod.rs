@@ -1,5 +1,6 @@
 //! Workers: their profiles, and whether they are busy.
 
+mod default;
 mod profile;
 mod view;
 
@@ -7,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use default::{DEV, default_id, enlist};
 pub use profile::{register, update};
 pub use view::{Activity, Status, WorkerView, views};
 

@@ -102,5 +102,8 @@ pub struct MergeArgs {
 }
 
 pub fn merge(cx: &Context, MergeArgs { project, dag, strategy }: MergeArgs) -> Result<MergeReply> {
-    api::merge_dag(&cx.as_person(), api::MergeArgs { namespace_id: project, dag_id: dag, strategy })
+    api::merge_dag(
+        &cx.as_person(),
+        api::MergeArgs { namespace_id: project, dag_id: dag, strategy, ..Default::default() },
+    )
 }

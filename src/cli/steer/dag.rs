@@ -1,0 +1,124 @@
+//! `agentflow dag …`.
+
+use std::process::ExitCode;
+
+use super::merge;
+use super::target::DagTarget;
+use crate::cli::terminal::{self, DiffColours, bold, dim, green, plain, yellow};
+use crate::error::Result;
+use crate::model::text::{command_on, prefix, some_of};
+use crate::ops::Context;
+use crate::ops::base::args::DagArgs;
+use crate::ops::landing::{self, CloseArgs, SyncReply};
+use crate::ops::plan::dag::Unnamed;
+use crate::ops::views::{self, DagDiffArgs, DagReportArgs};
+
+/// Git starts over for each stretch, so they are long.
+const STRETCH_BYTES: usize = 16 << 20;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print all that a DAG would put on its base, or has
+    Diff {
+        #[command(flatten)]
+        target: DagTarget,
+        /// Only this file or folder, from the repository's root
+        #[arg(long)]
+        path: Option<String>,
+        /// List the commits and the files, without their lines
+        #[arg(long)]
+        stat: bool,
+        /// Go on from the next_cursor of a diff of over 16 MiB
+        #[arg(long, requires = "json")]
+        cursor: Option<String>,
+    },
+    /// Print what was built, what is open and what it cost, as Markdown for a pull request
+    Report(DagTarget),
+    /// Merge the base into a DAG's branch; a conflict becomes a task
+    Sync(DagTarget),
+    /// Put a finished DAG on its base, locally
+    Merge(merge::Args),
+    /// End a DAG that was merged elsewhere or is given up; no branch moves and no commit is lost
+    Close {
+        #[command(flatten)]
+        target: DagTarget,
+        /// Why, for the log
+        #[arg(long, short, visible_alias = "reason", value_name = "TEXT")]
+        message: Option<String>,
+    },
+}
+
+pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Diff { target, path, stat, cursor } => {
+            let dag = target.find(cx, Unnamed::OpenOrLatest)?;
+            let (path, cursor) = (path.unwrap_or_default(), cursor.unwrap_or_default());
+            let args = DagDiffArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone(), path, cursor };
+            let first = views::dag_diff_page(cx, &args, STRETCH_BYTES)?;
+            target.common.reply(&first, merge::summary(&dag, &first, usize::MAX))?;
+            if !target.common.json && !stat {
+                print_patch(cx, args, first)?;
+            }
+        }
+        Command::Report(target) => report(cx, &target)?,
+        Command::Sync(target) => sync(cx, &target)?,
+        Command::Merge(args) => return merge::run(cx, args),
+        Command::Close { target, message } => close(cx, &target, message.unwrap_or_default())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_patch(cx: &Context, mut args: DagDiffArgs, mut page: views::DagDiff) -> Result<()> {
+    let mut colours = DiffColours::default();
+    terminal::print("")?;
+    while terminal::write_lines(page.diff.lines().map(|line| colours.paint(line)))?
+        && let Some(cursor) = page.next_cursor
+    {
+        args.cursor = cursor;
+        page = views::dag_diff_page(cx, &args, STRETCH_BYTES)?;
+    }
+    Ok(())
+}
+
+fn report(cx: &Context, target: &DagTarget) -> Result<()> {
+    let dag = target.find(cx, Unnamed::OpenOrLatest)?;
+    let report =
+        views::dag_report(cx, DagReportArgs { namespace_id: dag.namespace_id, dag_id: dag.id, markdown: true })?;
+    let lines = report.markdown.iter().flat_map(|markdown| markdown.lines());
+    target.common.reply(&report, lines.map(|line| if line.starts_with('#') { bold(line) } else { plain(line) }))
+}
+
+fn sync(cx: &Context, target: &DagTarget) -> Result<()> {
+    let dag = target.find(cx, Unnamed::Open)?;
+    let synced = landing::sync_dag(cx, DagArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone() })?;
+    let (branch, base) = (&dag.branch, &dag.base_branch);
+    let lines = match &synced {
+        SyncReply::Synced { commit } => {
+            vec![green("Synced.") + format!(" {branch} has all of {base}, and is at {}.", prefix(commit, 10))]
+        }
+        SyncReply::NeedsWork { task_id, .. } => vec![
+            yellow(format!("{base} does not merge cleanly into {branch}."))
+                + " The task "
+                + bold(task_id)
+                + " resolves that.",
+            dim("Read why with ")
+                + bold(command_on("show", task_id, ""))
+                + dim(", and have it done with ")
+                + bold("agentflow run"),
+        ],
+    };
+    target.common.reply(&synced, lines)
+}
+
+fn close(cx: &Context, target: &DagTarget, reason: String) -> Result<()> {
+    let dag = target.find(cx, Unnamed::Open)?;
+    let closed =
+        landing::close_dag(cx, CloseArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone(), reason })?;
+    let verb = if dag.has_ended() { plain("Ended already: ") } else { green("Closed ") };
+    let mut lines = vec![verb + bold(&dag.id) + ". No branch has moved."];
+    if !closed.cancelled.is_empty() {
+        lines.push(plain(format!("Cancelled: {}.", some_of(&closed.cancelled))));
+    }
+    lines.extend(closed.kept.iter().map(plain));
+    target.common.reply(&closed, lines)
+}

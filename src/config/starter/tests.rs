@@ -1,0 +1,79 @@
+use super::*;
+use crate::config::ProjectConfig;
+
+fn config(files: &[(&str, &str)], runtime: Option<&str>) -> ProjectConfig {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    let sources = Sources { root: folder.path(), files: files.iter().map(|(name, _)| name.to_string()).collect() };
+    ProjectConfig::parse(&Starter::detect(&sources).to_toml(runtime)).unwrap()
+}
+
+/// The set-up's commands, each with its inputs, and then those of the checks.
+fn commands(files: &[(&str, &str)]) -> Vec<String> {
+    let config = config(files, None);
+    let operations = config.worktree.setup.iter().chain(&config.review.checks).map(|name| &config.operations[name]);
+    let line = |it: &crate::config::Operation| format!("{} < {}", it.run.join(" "), it.inputs.join(" "));
+    operations.map(|operation| line(operation).trim_end_matches([' ', '<']).to_owned()).collect()
+}
+
+#[test]
+fn each_manifest_gives_its_tools_commands() {
+    let cargo = [("Cargo.toml", ""), ("Cargo.lock", ""), ("Makefile", "test:\n")];
+    assert_eq!(commands(&cargo), ["cargo fetch < Cargo.toml Cargo.lock", "cargo test --workspace"]);
+    assert_eq!(config(&cargo, None).worktree.cache, ["target"]);
+    assert_eq!(commands(&[("go.mod", "")]), ["go mod download < go.mod", "go test ./..."]);
+    assert_eq!(commands(&[("build.gradle.kts", ""), ("gradlew", "")]), ["./gradlew test --no-daemon"]);
+    assert_eq!(commands(&[("pom.xml", "")]), ["mvn --batch-mode test"]);
+    assert_eq!(commands(&[("Makefile", "test := 1\nall check: a\n\ttest: x\n")]), ["make check"]);
+    assert_eq!(commands(&[("Makefile", "deploy:\n")]), [""; 0]);
+    assert_eq!(config(&[("go.mod", ""), ("pom.xml", "")], None).review.checks, ["go-test", "maven-test"]);
+}
+
+#[test]
+fn the_lock_file_names_the_package_manager() {
+    let manifest = ("package.json", r#"{"scripts": {"test": "jest", "build": "tsc", "prepare": "husky || true"}}"#);
+    let install = |others: &[(&str, &str)]| commands(&[&[manifest], others].concat()).remove(0);
+    assert_eq!(commands(&[manifest]), ["npm install --no-package-lock < package.json", "npm run build", "npm test"]);
+    assert_eq!(install(&[("package-lock.json", "")]), "npm ci < package.json package-lock.json");
+    assert_eq!(install(&[("pnpm-lock.yaml", "")]), "pnpm install --frozen-lockfile < package.json pnpm-lock.yaml");
+    assert_eq!(install(&[("yarn.lock", "")]), "yarn install --frozen-lockfile < package.json yarn.lock");
+    assert_eq!(install(&[("yarn.lock", ""), (".yarnrc.yml", "")]), "yarn install --immutable < package.json yarn.lock");
+}
+
+#[test]
+fn an_install_that_builds_sources_has_no_inputs() {
+    let root = ("package.json", r#"{"workspaces": ["a"], "scripts": {"test": "echo no test specified; exit 1"}}"#);
+    let member = ("a/package.json", r#"{"scripts": {"prepare": "husky && tsc", "test": "jest"}}"#);
+    let workspace = [root, member, ("package-lock.json", "")];
+    assert_eq!(commands(&workspace), ["npm ci", "npm run test --workspaces --if-present"]);
+    let compiled = ("pyproject.toml", "[project]\nname = 'x'\n[build-system]\nrequires = ['maturin']");
+    assert_eq!(commands(&[compiled, ("uv.lock", "")]), ["uv sync --reinstall-package x"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn python_gets_an_environment_in_the_worktree() {
+    let project = ("pyproject.toml", "[project]\nname = 'x'\n[project.optional-dependencies]\ntest = [\"pytest\"]");
+    let with_uv = ["uv sync --extra test < pyproject.toml uv.lock", "uv run python -m pytest"];
+    assert_eq!(commands(&[project, ("uv.lock", "")]), with_uv);
+    let with_pip = [
+        "python3 -m venv .venv < pyproject.toml",
+        ".venv/bin/python -m pip install -e .[test] pytest < pyproject.toml",
+        ".venv/bin/python -m pytest",
+    ];
+    assert_eq!(commands(&[project]), with_pip);
+    let test = |text| commands(&[("requirements.txt", ""), ("tests/test_a.py", text)]).remove(2);
+    assert_eq!(test("class A(TestCase): ..."), ".venv/bin/python -m unittest discover -s tests");
+    assert_eq!(test("def test_a(): ..."), ".venv/bin/python -m pytest");
+}
+
+#[test]
+fn agents_are_enabled_only_with_a_runtime() {
+    let (with, without) = (config(&[], Some("codex")), config(&[], None));
+    assert!(with.execution.enabled && with.runtimes["codex"].enabled && with.runtimes.len() == 1);
+    assert!(!without.execution.enabled && without.runtimes.is_empty());
+}

@@ -1,0 +1,57 @@
+//! From a goal to the end of its DAG: `init`, plans, the planner, the final review, and `task …` and `dag …`.
+#![cfg(unix)]
+
+mod ending;
+mod init;
+mod plans;
+mod steering;
+
+use crate::support::*;
+
+const PLAN: &str = "# Rate limiting
+
+Keep it in memory.
+
+## Task store: Count requests
+Files: src/limit.rs
+After: none
+
+Done when:
+- a count resets
+
+## Task 2: Answer 429
+After: store
+
+## Task docs: Describe it
+After: none
+";
+
+/// The project `p`, with no worker and no DAG.
+fn bare_project() -> Fixture {
+    let f = Fixture::new();
+    f.make_repo();
+    f.call("project_init", json!({"project_id": "p", "workdir": f.repo}));
+    f
+}
+
+fn task_of(f: &Fixture, id: &str) -> Value {
+    f.call("task_get", json!({"task_id": id}))
+}
+
+fn task_ids(f: &Fixture) -> Vec<String> {
+    column(&f.call("task_list", json!({}))["tasks"], "id").into_iter().map(String::from).collect()
+}
+
+/// The commands with all they print, as a person would see them, less what differs from run to run.
+fn transcript(f: &Fixture, commands: &[&[&str]]) -> String {
+    let mut text = String::new();
+    for args in commands {
+        let run = f.cli(args);
+        let status = if run.code == 0 { String::new() } else { format!("[exit {}]\n", run.code) };
+        text +=
+            &format!("$ agentflow {}\n{}{}{status}\n", shlex::try_join(args.to_vec()).unwrap(), run.stdout, run.stderr);
+    }
+    let text = text.replace(f.dir.to_str().unwrap(), "…");
+    let masks = [(r"\b[0-9a-f]{10}([0-9a-f]{30})?\b", "COMMIT____"), (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME")];
+    masks.iter().fold(text, |text, (what, mask)| regex_lite::Regex::new(what).unwrap().replace_all(&text, *mask).into())
+}
