@@ -22,14 +22,20 @@ fn main() {
         /// Fixes the DAG and each agent's choices, but not their timing
         #[arg(long, default_value_t = 1)]
         seed: u64,
+        /// Land each task as one commit
+        #[arg(long)]
+        squash: bool,
+        /// Keep worktrees warm
+        #[arg(long)]
+        reuse: bool,
         /// Passed by cargo
         #[arg(long, hide = true)]
         bench: bool,
     }
 
-    let Options { servers, tasks, kills, seed, .. } = Options::parse();
+    let Options { servers, tasks, kills, seed, squash, reuse, .. } = Options::parse();
     let began = std::time::Instant::now();
-    let tally = trial::run(trial::Plan { servers, tasks, kills, seed });
+    let tally = trial::run(trial::Plan { servers, tasks, kills, seed, squash, reuse });
     println!("{tasks} tasks on {servers} servers ended clean in {:.0?} (seed {seed})\n{tally}", began.elapsed());
 }
 

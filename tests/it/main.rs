@@ -4,6 +4,7 @@ mod board;
 mod data;
 mod goal;
 mod hosts;
+mod layers;
 mod repos;
 mod runner;
 mod support;

@@ -1,12 +1,14 @@
 //! A scripted agent that both works and reviews. When its server is killed it starts another and repeats the call.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::server::Server;
-use super::{World, own_file, shared_file};
+use rustix::process::{Signal, kill_process_group};
+
+use super::server::{Server, checks_a_batch};
+use super::{World, project};
 use crate::support::{Refusal, Run, Value, json};
 
 /// No call takes this long, and no soak goes this long without a landing, unless something is stuck.
@@ -50,16 +52,9 @@ impl<'a> Agent<'a> {
 
     fn implement(&mut self, agent_id: &str, claim: &Value) {
         let (task_id, worktree) = (text(&claim["task"]["id"]), Path::new(text(&claim["worktree_path"])));
-        let fixture = &self.world.fixture;
         let diary = format!("{task_id}, try {:x}.", self.random.u64(..));
-        fixture.write(worktree, &[(&own_file(task_id), &diary)]);
-        if let Some(name) = shared_file(task_id) {
-            // Keeps both sides of a conflict.
-            let old = fs::read_to_string(worktree.join(&name)).unwrap_or_default();
-            let others = old.lines().filter(|line| line.starts_with('t') && *line != task_id);
-            let new: String = others.chain([task_id]).map(|line| format!("{line}\n")).collect();
-            fixture.write(worktree, &[(&name, &new)]);
-        }
+        project::work(&self.world.fixture, worktree, task_id, &diary);
+        self.world.ledger().unreviewed.remove(task_id);
         let mut submit = json!({"agent_id": agent_id, "diary": diary});
         if self.random.bool() {
             submit["commit_message"] = json!(diary);
@@ -84,17 +79,19 @@ impl<'a> Agent<'a> {
         }
         let task = self.call("task_get", json!({"task_id": task_id})).unwrap();
         let commit = text(&task["metadata"]["review.commit"]);
-        if shared_file(task_id).is_none() && self.random.usize(..20) == 0 {
+        // Nothing but this agent's own pass can land the task and take its worktree away.
+        if !self.world.ledger().passed.contains_key(task_id) && self.random.usize(..20) == 0 {
             let worktree = Path::new(text(&task["metadata"]["git.worktree_path"]));
-            self.world.fixture.write(worktree, &[(&format!("unreviewed/{task_id}"), "")]);
+            self.world.fixture.write(worktree, &[(&project::late_file(task_id), "")]);
             let late = self.commit(worktree, "After the submit");
-            self.world.ledger().unreviewed.push(late);
+            self.world.ledger().unreviewed.insert(task_id.to_owned(), late);
         }
         self.world.ledger().passed.insert(task_id.to_owned(), commit.to_owned());
         let reply = self.transition(task_id, "pass", json!({"agent_id": agent_id, "commit": commit}));
         let mut ledger = self.world.ledger();
         match reply.as_ref().map(|reply| text(&reply["landing"]["status"])) {
             Some("conflict") => ledger.tally.conflicts += 1,
+            Some("check_failed") => ledger.tally.failed_landings += 1,
             _ => ledger.last_landing = Some(Instant::now()),
         }
     }
@@ -106,17 +103,18 @@ impl<'a> Agent<'a> {
         git(&["rev-parse", "HEAD"]).trim().to_owned()
     }
 
-    /// `None` if it was refused because a killed call had already made it.
+    /// `None` if a killed call had already made it, a flaky check refused it, or the pass was withdrawn.
     fn transition(&mut self, task_id: &str, name: &str, mut arguments: Value) -> Option<Value> {
         arguments["task_id"] = json!(task_id);
         arguments["transition"] = json!(name);
         match self.attempt("task_transition", arguments) {
             (Ok(reply), _) => {
-                let made = if reply["landing"]["status"] == "conflict" { "rework" } else { name };
+                let made = if reply["state"] == "rework_needed" { "rework" } else { name };
                 *self.world.ledger().transitions.entry((task_id.to_owned(), made.to_owned())).or_default() += 1;
                 Some(reply)
             }
             (Err(refusal), true) if matches!(&*refusal.code, "invalid_transition" | "superseded") => None,
+            (Err(refusal), _) if refusal.code == "check_failed" => None,
             (Err(refusal), _) => panic!("{name} of {task_id} was refused: {refusal:?}"),
         }
     }
@@ -147,8 +145,22 @@ impl<'a> Agent<'a> {
                     assert!(doomed, "{tool} {arguments} never answered");
                     self.kill_server();
                     repeated = true;
+                    if arguments["transition"] == "pass" && self.random.usize(..3) == 0 {
+                        self.withdraw(&arguments);
+                    }
                 }
             }
+        }
+    }
+
+    /// Sends back the task of a killed pass, whose approval another server may be landing just now.
+    fn withdraw(&mut self, pass: &Value) {
+        let mut rework = pass.clone();
+        (rework["transition"], rework["metadata"]) = (json!("rework"), json!({"reason": "On second thoughts."}));
+        if self.server.call("task_transition", &rework, STUCK).expect("the rework answers").is_ok() {
+            let mut ledger = self.world.ledger();
+            ledger.withdrawn.push((text(&pass["task_id"]).to_owned(), text(&pass["commit"]).to_owned()));
+            ledger.tally.withdrawn += 1;
         }
     }
 
@@ -160,11 +172,15 @@ impl<'a> Agent<'a> {
     }
 
     fn kill_server(&mut self) {
-        let gits = if self.random.bool() { self.server.kill_gits() } else { 0 };
+        let (children, with_children) = (self.server.freeze(), self.random.bool());
+        let in_a_batch = children.iter().any(checks_a_batch);
+        let killed = children.iter().filter(|group| with_children && kill_process_group(**group, Signal::KILL).is_ok());
+        let children_killed = killed.count();
         self.server = Server::start(&self.world.fixture);
         let tally = &mut self.world.ledger().tally;
         tally.kills += 1;
-        tally.gits_killed += gits;
+        tally.kills_in_a_batch += usize::from(in_a_batch);
+        tally.children_killed += children_killed;
     }
 }
 

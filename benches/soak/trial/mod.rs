@@ -2,6 +2,7 @@
 
 mod agent;
 mod audit;
+mod project;
 mod server;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use self::project::id;
 use crate::support::{Fixture, Value, task};
 
 #[derive(Clone, Copy)]
@@ -17,13 +19,22 @@ pub struct Plan {
     pub tasks: usize,
     pub kills: usize,
     pub seed: u64,
+    pub squash: bool,
+    pub reuse: bool,
 }
 
 #[derive(Default)]
 pub struct Tally {
     pub kills: usize,
-    /// Gits that were killed along with their server.
-    pub gits_killed: usize,
+    /// Kills of a server that was checking several tasks at once, or the branch alone.
+    pub kills_in_a_batch: usize,
+    /// Gits and checks that were killed along with their server.
+    pub children_killed: usize,
+    pub tips: usize,
+    /// Tips that brought several tasks.
+    pub batches: usize,
+    pub failed_landings: usize,
+    pub withdrawn: usize,
     pub conflicts: usize,
     pub reworks: usize,
 }
@@ -34,12 +45,14 @@ struct Ledger {
     tally: Tally,
     /// By task: the commit that a reviewer last asked to pass.
     passed: BTreeMap<String, String>,
+    /// Tasks and commits that were passed and then, with an acknowledgement, sent back.
+    withdrawn: Vec<(String, String)>,
     /// Acknowledged transitions, counted by task and name.
     transitions: BTreeMap<(String, String), usize>,
     diaries: Vec<String>,
     docs: Vec<(Value, String)>,
-    /// Commits made after a submit, which must neither land nor be lost.
-    unreviewed: Vec<String>,
+    /// By task: a commit made after its last submit, which must neither land nor be lost.
+    unreviewed: BTreeMap<String, String>,
     last_landing: Option<Instant>,
     failed: bool,
 }
@@ -57,7 +70,11 @@ impl World {
 }
 
 pub fn run(plan: Plan) -> Tally {
-    let world = World { plan, fixture: Fixture::with_project(&tasks(plan)), ledger: Mutex::default() };
+    let fixture = Fixture::new();
+    project::set_up(&fixture, plan);
+    fixture.make_project(&tasks(plan));
+    project::configure(&fixture, plan);
+    let world = World { plan, fixture, ledger: Mutex::default() };
     std::thread::scope(|scope| {
         for number in 0..plan.servers {
             let world = &world;
@@ -80,24 +97,12 @@ fn tasks(plan: Plan) -> Vec<Value> {
     (0..plan.tasks).map(&mut one).collect()
 }
 
-fn id(number: usize) -> String {
-    format!("t{number:05}")
-}
-
-/// Every tenth task and the next append to the same file, and so conflict when they run together.
-fn shared_file(task_id: &str) -> Option<String> {
-    let number: usize = task_id[1..].parse().unwrap();
-    (number % 10 < 2).then(|| format!("shared/{}.txt", number / 10 % 20))
-}
-
-fn own_file(task_id: &str) -> String {
-    format!("tasks/{task_id}.txt")
-}
-
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kills, gits_killed, conflicts, reworks } = self;
-        write!(f, "{kills} servers killed in mid-call, {gits_killed} gits with them; ")?;
-        write!(f, "{conflicts} conflicts and {reworks} other reworks")
+        let Self { kills, kills_in_a_batch, children_killed, tips, batches, .. } = self;
+        let Self { conflicts, failed_landings, withdrawn, reworks, .. } = self;
+        writeln!(f, "{kills} servers killed in mid-call, {kills_in_a_batch} in a batch, {children_killed} children with them")?;
+        writeln!(f, "{tips} tips pass on a fresh clone, {batches} of them batches")?;
+        write!(f, "{conflicts} conflicts, {failed_landings} failed landings, {withdrawn} withdrawn passes, {reworks} other reworks")
     }
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{Fixture, Refusal, Value, json, payload};
 
@@ -36,16 +36,21 @@ impl Server {
         }
     }
 
-    /// Freezes the server and kills the gits it is running, where the system lists them. Gives their number.
-    pub fn kill_gits(&self) -> usize {
+    /// Freezes the server and gives the programs that it is running, where the system lists them.
+    pub fn freeze(&self) -> Vec<Pid> {
         // A frozen parent reaps no child, so these ids cannot pass to another process.
         kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
         let children: String =
             threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-        let groups = children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
-        groups.filter(|group| kill_process_group(*group, Signal::KILL).is_ok()).count()
+        children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
     }
+}
+
+/// Whether it is an operation that runs for no single task.
+pub fn checks_a_batch(child: &Pid) -> bool {
+    let environment = fs::read_to_string(format!("/proc/{}/environ", child.as_raw_nonzero())).unwrap_or_default();
+    environment.contains("AGENTFLOW_BRANCH=") && !environment.contains("AGENTFLOW_TASK_ID=t")
 }
 
 /// By SIGKILL.

@@ -24,9 +24,12 @@ fn schema(db: &Connection) -> Vec<String> {
     texts(db, query).iter().map(|statement| statement.replace('\r', "")).collect()
 }
 
+fn placed(f: &Fixture, export: &str) -> String {
+    export.replace("@DIR@", &f.dir.to_str().unwrap().replace('\\', "/"))
+}
+
 fn records(f: &Fixture, export: &str) -> Value {
-    let export = export.replace("@DIR@", &f.dir.to_str().unwrap().replace('\\', "/"));
-    export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+    placed(f, export).lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
 }
 
 /// Tasks and their history are compared as tools show them, since their stored form has changed.
@@ -83,7 +86,7 @@ fn a_released_database_opens_whole() {
 fn a_released_export_imports_whole() {
     for (_, export) in RELEASES {
         let f = Fixture::new();
-        f.write(&f.dir, &[("old.jsonl", export)]);
+        f.write(&f.dir, &[("old.jsonl", &placed(&f, export))]);
         f.cli_ok(&["import", "old.jsonl"]);
         assert_has_all_of(&f, export);
     }

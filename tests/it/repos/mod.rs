@@ -84,6 +84,7 @@ fn works_as_usual(f: &Fixture) {
 
 #[test]
 fn a_short_soak_ends_clean() {
-    let tally = soak::run(soak::Plan { servers: 4, tasks: 30, kills: 15, seed: 7 });
-    eprintln!("{tally}");
+    for (squash, reuse) in [(false, false), (true, true)] {
+        eprintln!("{}", soak::run(soak::Plan { servers: 4, tasks: 20, kills: 10, seed: 7, squash, reuse }));
+    }
 }

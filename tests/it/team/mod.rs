@@ -1,5 +1,6 @@
 //! Agents working together: claims, fencing, landing, checks and trust.
 
+mod agreement;
 mod checks;
 mod claims;
 mod commits;
@@ -7,6 +8,8 @@ mod fencing;
 mod green;
 mod landing;
 mod merging;
+mod questions;
+mod queue;
 mod state_machine;
 mod trust;
 
