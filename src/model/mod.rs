@@ -4,6 +4,7 @@ pub mod approval;
 pub mod attempt;
 pub mod backoff;
 pub mod check;
+pub mod comment;
 mod counts;
 mod dag;
 pub mod flowchart;

@@ -1,6 +1,6 @@
 use super::{CommitId, DagId, Timestamp};
 
-/// What a run found wrong with a whole DAG. A DAG has at most one of each kind.
+/// What a run or a merge found wrong with a whole DAG. A DAG has at most one of each kind.
 #[derive(Clone, Debug)]
 pub struct Trouble {
     pub dag_id: DagId,
@@ -20,4 +20,6 @@ pub enum TroubleKind {
     Red,
     /// Why the last run stopped, until the next.
     Halted,
+    /// Why its last merge failed.
+    Unmergeable,
 }

@@ -6,6 +6,7 @@ pub mod api;
 pub mod archive;
 pub mod attempt;
 pub mod base;
+pub mod comments;
 pub mod health;
 pub mod landing;
 pub mod memory;

@@ -58,6 +58,10 @@ impl Db<'_> {
         self.all("SELECT * FROM attempts WHERE namespace_id = ? AND dag_id = ? ORDER BY id", params![ns, dag], attempt)
     }
 
+    pub fn cost_of_project(&self, ns: &NamespaceId) -> Result<Option<f64>> {
+        Ok(self.one("SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ?", [ns], only)?.flatten())
+    }
+
     pub fn open_attempts(&self, ns: &NamespaceId) -> Result<Vec<OpenAttempt>> {
         let sql = "SELECT * FROM attempts INDEXED BY attempts_running WHERE namespace_id = ? AND outcome = 'running'";
         self.all(sql, [ns], |row| Ok(OpenAttempt { attempt: attempt(row)?, guards_tree: row.get("guards_tree")? }))

@@ -7,6 +7,7 @@ mod check;
 mod child;
 mod chore;
 mod column;
+mod comment;
 mod dag;
 mod diff;
 

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::Db;
-use super::column::{Json, limit};
+use super::column::{Json, Row, limit};
 
 use super::task::{LINE, line, task};
 use crate::error::Result;
@@ -14,17 +14,25 @@ pub struct Slice<'a> {
     pub dag_id: &'a DagId,
     pub stage: Stage,
     pub states: &'a [State],
+    /// Otherwise descriptions come back empty.
+    pub reads_text: bool,
+}
+
+/// What a search looks at besides a task's line.
+pub struct TaskText {
+    pub tags: Vec<String>,
+    pub description: String,
 }
 
 impl Db<'_> {
-    /// Visits the first `most` tasks with their tags, until `visit` answers false.
+    /// Visits the first `most` tasks with their text, until `visit` answers false.
     /// Finished ones latest first, others most urgent first.
     pub fn each_in_slice(
         &self,
         ns: &NamespaceId,
         slice: &Slice,
         most: usize,
-        mut visit: impl FnMut(TaskLine, Vec<String>) -> bool,
+        mut visit: impl FnMut(TaskLine, TaskText) -> bool,
     ) -> Result<()> {
         let (index, of_dag) = match slice.dag_id.given() {
             Some(_) => ("tasks_by_dag", "dag_id = ?2"),
@@ -32,12 +40,14 @@ impl Db<'_> {
         };
         let order = if slice.stage == Stage::Finished { "updated_at DESC, id" } else { "priority DESC, id" };
         let sql = format!(
-            "SELECT {LINE}, tags FROM tasks INDEXED BY {index}
+            "SELECT {LINE}, tags, iif(?6, description, '') AS description FROM tasks INDEXED BY {index}
              WHERE namespace_id = ?1 AND {of_dag} AND stage = ?3 AND state IN (SELECT value FROM json_each(?4))
              ORDER BY {order} LIMIT ?5"
         );
-        let values = params![ns, slice.dag_id, slice.stage, Json(slice.states), limit(most)];
-        self.each(&sql, values, |row| Ok((line(row)?, row.json("tags")?)), |(line, tags)| Ok(visit(line, tags)))
+        let values = params![ns, slice.dag_id, slice.stage, Json(slice.states), limit(most), slice.reads_text];
+        let read =
+            |row: &Row| Ok((line(row)?, TaskText { tags: row.json("tags")?, description: row.get("description")? }));
+        self.each(&sql, values, read, |(line, text)| Ok(visit(line, text)))
     }
 
     /// The first `most` of the tasks that `tally` counts.

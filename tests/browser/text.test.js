@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { openBoard, region, sees } from "./support/browser.js";
+import { openBoard, sees } from "./support/browser.js";
 import { World, task } from "./support/world.js";
 
 const MARKUP = `<img src=x onerror=alert(1)><script>alert(2)</script>"'><a href="javascript:alert(3)">x</a>`;
@@ -22,10 +22,12 @@ test("markup and javascript: links stay text on every page", async (t) => {
   const places = {
     inbox: ".need",
     "dag/d": ".node",
+    "review/d": ".delivery",
     tasks: ".card",
     activity: ".timeline",
     [`${story}?tab=overview`]: ".prose",
     [`${story}?tab=changes`]: ".diff-line",
+    [`${story}?range=submitted`]: ".last-review",
     [`${story}?tab=history`]: "blockquote",
     [`${story}?tab=diary`]: ".passage",
     "search?q=onerror": ".row",
@@ -41,39 +43,23 @@ test("markup and javascript: links stay text on every page", async (t) => {
   await sees(page, "click (javascript:alert(4))");
 });
 
-test("a diff names renamed and binary files, and shows characters that would hide or reorder code", async (t) => {
-  const world = new World(t);
-  world.write(world.repo, { "old name.txt": "kept\n".repeat(9), "sql.txt": "-- a/comment\nend" });
-  world.commit();
-  world.plan([task("a")]);
-  const { worktree_path } = world.call("task_claim", { agent_id: "one" });
-  world.git("-C", worktree_path, "mv", "old name.txt", "新 name.txt");
-  world.write(worktree_path, { "sql.txt": "++ b/other\nif (a\u202e) end", "picture.png": "\0\x01" });
-  world.call("task_transition", { task_id: "a", transition: "submit", diary: "Done.", commit_message: "Work" });
-
-  const { page } = await openBoard(t, world, "task/a");
-  await sees(page, "renamed from old name.txt");
-  assert.deepEqual(await page.locator(".diff .path").allTextContents(), ["picture.png", "sql.txt", "新 name.txt"]);
-  await sees(page.locator("summary", { hasText: "picture.png" }), "binary");
-  assert.deepEqual(await page.locator(".diff-line.add code").allTextContents(), ["++ b/other", "if (aU+202E) end"]);
-});
-
-test("docs, handbooks and diaries are rendered, and found by one search", async (t) => {
+test("Markdown has emphasis beside Chinese, bare links, aligned tables, anchors and footnotes", async (t) => {
   const world = new World(t).plan([task("a")]);
-  world.call("doc_write", { title: "Other", content: "Nothing here." });
-  world.call("doc_write", { title: "Storage", content: "## Tables\n\n| Name |\n|--|\n| 数据库 |" });
-  const pitfalls = [{ scenario: "Locks", solution: "Close the 数据库." }, { scenario: "Unrelated" }];
-  world.call("worker_handbook_write", { worker_id: "ops", pitfalls });
-  world.call("leader_diary_write", { date: "2026-03-04", title: "Chose a 数据库" });
+  const content = [
+    "[Skip](#最后-step) **注意：**迁移 https://example.com/a and a fact[^1]",
+    "| n |\n|--:|\n| 1 |",
+    ...Array(80).fill("Filler."),
+    "## 最后 Step",
+    "[^1]: The source.",
+  ].join("\n\n");
+  world.call("doc_write", { title: "Guide", content });
+  const { page } = await openBoard(t, world, "docs");
+  assert.equal(await page.locator(".prose strong").textContent(), "注意：");
+  await page.getByRole("link", { name: "https://example.com/a" }).waitFor();
+  assert.match(await page.getByRole("cell").evaluate((cell) => getComputedStyle(cell).textAlign), /right/);
+  await sees(page.locator(".footnotes"), "The source.");
 
-  const { page } = await openBoard(t, world);
-  await page.getByRole("searchbox", { name: "Search", exact: true }).fill("数据");
-  await sees(region(page, "Diaries"), "2026-03-04");
-  assert.equal(await region(page, "Docs").getByRole("link").count(), 1);
-  await region(page, "Docs").getByRole("link").click();
-  await page.getByRole("cell", { name: "数据库" }).waitFor();
-  await page.goBack();
-  await region(page, "Handbooks").getByRole("link").click();
-  await sees(page.locator(".reader"), "Close the 数据库.");
-  assert.equal(await page.locator(".passage").count(), 1);
+  await page.getByRole("link", { name: "Skip" }).click();
+  assert.ok((await page.locator(".prose h2").boundingBox()).y < 900);
+  assert.match(page.url(), /#\/p\/docs$/);
 });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 const VENDOR = join(import.meta.dirname, "../../src/serve/board/assets/vendor");
-const PUBLISHED = { dagre: "@dagrejs/dagre/dist", "lit-html": "lit-html" };
+const PUBLISHED = { highlight: "@highlightjs/cdn-assets/es", dagre: "@dagrejs/dagre/dist", "lit-html": "lit-html" };
 
 test("the vendored libraries are the published files, unchanged", () => {
   for (const [folder, source] of Object.entries(PUBLISHED)) {

@@ -1,6 +1,7 @@
 //! A run, and what a person would approve in it, as lines of text.
 
 use crate::cli::terminal::{Table, Text, bold, cyan, dim, duration, green, plain, red, yellow};
+use crate::git::{ChangedFile, FileStatus};
 use crate::model::workflow::{Failure, RunState, StepState};
 use crate::model::{DagId, TaskId, Timestamp, text};
 use crate::ops::workflow::{Evidence, Question, RunView, StepView};
@@ -96,7 +97,7 @@ pub fn facts(evidence: &Evidence) -> Vec<Text> {
         lines.push(field("Changes", totals + dim(format!("  (git diff {base:.12} {commit:.12})"))));
         let mut table = Table::default().indented(10);
         for file in files.iter().take(MAX_FILES) {
-            table.row([green(format!("+{}", file.added)), red(format!("-{}", file.removed)), plain(&file.path)]);
+            table.row([green(format!("+{}", file.added)), red(format!("-{}", file.removed)), file_name(file)]);
         }
         lines.extend(table.lines());
         lines.extend((files.len() > MAX_FILES).then(|| dim(format!("{:10}and {} more", "", files.len() - MAX_FILES))));
@@ -113,6 +114,12 @@ pub fn facts(evidence: &Evidence) -> Vec<Text> {
         lines.push(field("Checks", plain("none")));
     }
     lines
+}
+
+fn file_name(file: &ChangedFile) -> Text {
+    let name = file.names().map(String::as_str).collect::<Vec<_>>().join(" → ");
+    let status = if file.status == FileStatus::Deleted { " (deleted)" } else { "" };
+    plain(name) + dim(status) + dim(if file.binary { " (binary)" } else { "" })
 }
 
 pub fn consequences(question: &Question) -> Vec<Text> {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use unicode_width::UnicodeWidthChar;
+
 /// A query with more words is a quotation: it is looked for whole, in one pass over each text.
 const MOST_WORDS: usize = 64;
 
@@ -10,6 +12,10 @@ const IN_TITLE: u32 = 200;
 const IN_LABEL: u32 = 60;
 const PER_MENTION: u32 = 5;
 const MOST_MENTIONS: usize = 10;
+
+/// In characters: how much of an excerpt comes before the match, and its whole length.
+const EXCERPT_LEAD: usize = 40;
+const EXCERPT_LENGTH: usize = 160;
 
 /// A record's text in lower case, by how much a match in it says.
 #[derive(Debug)]
@@ -31,11 +37,31 @@ impl Searchable {
 }
 
 fn fold_lines<'a>(fields: impl IntoIterator<Item = &'a String>) -> String {
-    fields.into_iter().map(|field| fold(field)).collect::<Vec<_>>().join("\n")
+    fields.into_iter().map(|field| fold(&unwrapped(field))).collect::<Vec<_>>().join("\n")
+}
+
+/// Chinese and Japanese put no space between words, so a line may be wrapped in the middle of one.
+fn unwrapped(text: &str) -> String {
+    let is_wide = |letter: char| letter.width() == Some(2);
+    let mut joined = String::with_capacity(text.len());
+    let mut ends_wide = false;
+    for line in text.split_inclusive('\n') {
+        if ends_wide && line.trim_start().starts_with(is_wide) {
+            joined.truncate(joined.trim_end().len());
+            joined.push_str(line.trim_start());
+        } else {
+            joined.push_str(line);
+        }
+        ends_wide = line.trim_end().ends_with(is_wide);
+    }
+    joined
 }
 
 /// Letter by letter, so that a substring folds to a substring; `str::to_lowercase` looks at a letter's neighbours.
 pub(super) fn fold(text: &str) -> String {
+    if text.is_ascii() && !text.contains('\0') {
+        return text.to_ascii_lowercase();
+    }
     let letter = |letter: char| match letter {
         'ς' => 'σ',
         // SQLite's text functions stop at a zero byte.
@@ -54,7 +80,7 @@ pub struct Query {
 impl Query {
     /// `None` if `text` is blank.
     pub fn new(text: &str) -> Option<Self> {
-        let text = fold(text.trim());
+        let text = fold(&unwrapped(text.trim()));
         let mut words = BTreeSet::new();
         for word in text.split_whitespace() {
             words.insert(word.to_owned());
@@ -78,6 +104,20 @@ impl Query {
     pub fn score(&self, text: &Searchable<impl AsRef<str>>) -> Option<u32> {
         let apart: Option<u32> = self.words.iter().map(|word| Some(worth(word, text)).filter(|&n| n > 0)).sum();
         Some(apart? + self.phrase.as_ref().map_or(0, |phrase| worth(phrase, text) * self.words.len() as u32))
+    }
+
+    /// One line of `text` around its first match, or `None` if no word is in it.
+    pub fn excerpt(&self, text: &str) -> Option<String> {
+        let line = unwrapped(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        let folded = fold(&line);
+        let whole = self.phrase.as_ref().and_then(|phrase| folded.find(phrase));
+        let at = whole.or_else(|| self.words.iter().filter_map(|word| folded.find(word)).min())?;
+        // Folding keeps the number of characters, though not of bytes.
+        let start = folded[..at].chars().count().saturating_sub(EXCERPT_LEAD);
+        let mut rest = line.chars().skip(start);
+        let part: String = rest.by_ref().take(EXCERPT_LENGTH).collect();
+        let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+        Some(format!("{}{part}{}", ellipsis(start > 0), ellipsis(rest.next().is_some())))
     }
 }
 
@@ -104,6 +144,21 @@ mod tests {
         {
             assert!(score(query, "", text).is_some(), "{query} in {text}");
         }
+    }
+
+    #[test]
+    fn a_chinese_phrase_is_found_across_a_wrapped_line_but_not_across_paragraphs() {
+        assert!(score("数据库迁移", "", "先做数据\r\n  库迁移").is_some());
+        assert_eq!(score("数据库", "", "数据\n\n库"), None);
+        assert_eq!(score("database", "", "data\nbase"), None);
+    }
+
+    #[test]
+    fn an_excerpt_is_the_line_around_the_first_match() {
+        let query = Query::new("needle").unwrap();
+        let text = format!("{}\nA Needle\n{}", "İ".repeat(100), "x".repeat(200));
+        assert_eq!(query.excerpt(&text), Some(format!("…{} A Needle {}…", "İ".repeat(37), "x".repeat(113))));
+        assert_eq!(query.excerpt("hay"), None);
     }
 
     #[test]

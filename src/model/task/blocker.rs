@@ -53,6 +53,8 @@ pub struct Hold {
 pub struct HoldingRun {
     pub id: String,
     pub updated_at: Timestamp,
+    /// The start of why its step failed, or was denied.
+    pub failure: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +66,8 @@ pub enum HoldState {
 }
 
 /// Each completes "a run that …".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
 pub enum Halt {
     #[strum(to_string = "has not been started")]
     NotStarted,
@@ -193,7 +196,8 @@ impl Hold {
             HoldState::Deciding => "waits for a person's decision".to_owned(),
             HoldState::Halted(halt) => halt.to_string(),
         };
-        format!("It is held by a run of the workflow {:?} that {state}.", self.workflow_id)
+        let failure = self.run.as_ref().and_then(|run| run.failure.as_ref()).map(|why| format!(" {why}"));
+        format!("It is held by a run of the workflow {:?} that {state}.{}", self.workflow_id, failure.unwrap_or_default())
     }
 
     /// What a person runs. `target` is the flag that names what is held.

@@ -101,4 +101,5 @@ pub(super) fn broken(header: &Header, fault: &str) -> Error {
         format!("Run {} was altered outside agentflow: {fault}.", header.run_id),
         "Do not rely on its results, and tell the user. workflow_control can still cancel it.",
     )
+    .for_person(format!("Do not rely on its results. `agentflow workflow cancel {}` can still end it.", header.run_id))
 }

@@ -25,7 +25,8 @@ impl Run {
             (None, [only]) => Some(*only),
             (None, _) => {
                 let message = format!("node_id is needed, since several steps wait: {names:?}.");
-                return Err(Error::invalid(message, "Repeat workflow_control with one of them as node_id."));
+                return Err(Error::invalid(message, "Repeat workflow_control with one of them as node_id.")
+                    .for_person("Name one of them."));
             }
         };
         let Some(at) = at else {
@@ -33,7 +34,8 @@ impl Run {
                 Code::InvalidTransition,
                 format!("Only a `wait` step that is waiting can be woken; this run has {names:?}."),
                 "workflow_get shows what each step needs. Reviews and approvals are for the user to decide.",
-            ));
+            )
+            .for_person(format!("`agentflow workflow show {}` shows what each step needs.", self.header.run_id)));
         };
         self.succeed(at, &json!({"woken": true}));
         self.sum_up();

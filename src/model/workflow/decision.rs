@@ -36,6 +36,13 @@ impl Run {
             .collect()
     }
 
+    /// Whether the DAG's merge is the first thing to be done after that step, so that no other can prepare for it.
+    pub fn merges_next_after(&self, at: usize) -> bool {
+        let ahead = self.workflow.after(|earlier, _| earlier == at);
+        let mut nodes = self.workflow.order().iter().filter(|&&next| ahead[next]).map(|&it| &self.workflow.nodes()[it]);
+        nodes.find(|node| node.command().is_some() || node.is_agent()).is_some_and(|node| node.merges())
+    }
+
     /// The question open at that step, if `role` may answer it.
     fn question_for(&self, at: usize, role: Option<&str>) -> Result<Awaiting> {
         self.require_open()?;
@@ -43,7 +50,7 @@ impl Run {
         let Some(question) = step.question() else {
             let why = if step.decision.is_some() { "has been decided" } else { "does not wait for a person" };
             let note = self.status.note.as_ref().map(|note| format!(" {note}")).unwrap_or_default();
-            let message = format!("Step {node_id:?} {why}; it is {}.{note}", step.state);
+            let message = format!("Step {node_id:?} {why} (its state: {}).{note}", step.state);
             let hint = format!("`agentflow workflow show {run_id}` shows what the run waits for.");
             return Err(Error::new(Code::InvalidTransition, message, hint));
         };

@@ -253,7 +253,8 @@ impl Run {
         }
         let reason = self.status.failure_reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         let message = format!("Run {} is over: {}{reason}.", self.header.run_id, self.status.state);
-        Err(Error::new(Code::InvalidTransition, message, "Call workflow_start for a new run."))
+        Err(Error::new(Code::InvalidTransition, message, "Call workflow_start for a new run.")
+            .for_person("Start a new one with `agentflow workflow start`."))
     }
 
     pub fn node_id(&self, at: usize) -> &str {
@@ -268,7 +269,7 @@ impl Run {
             let offer = if near.is_empty() { text::some_of(names()) } else { near.join(", ") };
             let message =
                 format!("Run {} has no node {:?}. It has {offer}.", self.header.run_id, text::clip(node_id, 512));
-            Error::new(Code::NotFound, message, "workflow_get lists the run's steps.")
+            Error::new(Code::NotFound, message, "workflow_get lists the run's steps.").for_person("Name one of those.")
         })
     }
 

@@ -7,7 +7,7 @@ use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::provenance::Span;
 use crate::model::text::{clip, command_on, some_of};
-use crate::model::{CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp};
+use crate::model::{CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp, Trouble, TroubleKind};
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::locks::BranchLock;
@@ -68,7 +68,9 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         guard_not_only_on_origin(repo, dag, &source)?;
         let merge = target.check(&tip, combine(repo, dag, request.strategy, &tip, &source)?)?;
         if let Some((code, cause)) = merge.trouble() {
-            return Err(cannot_merge(dag, code, &cause));
+            let refusal = cannot_merge(dag, code, &cause);
+            note_unmergeable(cx, dag, &source, &refusal)?;
+            return Err(refusal);
         }
         guard()?;
         let has_moved = workspace::dag_tip(repo, dag)? == source && target.advance(&tip, merge.verified())?;
@@ -180,6 +182,19 @@ fn combine(repo: &Repo, dag: &Dag, strategy: Strategy, tip: &CommitId, source: &
         return Ok(Combined::Commit(tip.clone()));
     }
     Combined::commit(repo, merged, &[tip], &format!("{}\n\n{}", subject(&dag.title), trailer(source)))
+}
+
+/// So that no view says that this commit can go in.
+fn note_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Error) -> Result<()> {
+    let trouble = Trouble {
+        dag_id: dag.id.clone(),
+        kind: TroubleKind::Unmergeable,
+        detail: refusal.message.clone(),
+        command: command_on("dag sync", &dag.id, ""),
+        commit: Some(source.clone()),
+        since: Timestamp::now(),
+    };
+    cx.store.write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
 }
 
 fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {

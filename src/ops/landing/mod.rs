@@ -16,7 +16,7 @@ mod sync;
 mod target;
 
 pub use branch_check::check_branch;
-pub use close::{CloseArgs, close_dag};
+pub use close::{CloseArgs, Closed, close_dag};
 pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag};
 #[allow(unused_imports)]
 pub use pass::{Outcome, Passed, Pending, approve, pass, resume};

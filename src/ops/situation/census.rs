@@ -14,7 +14,7 @@ use crate::ops::Context;
 use crate::store::{Db, TaskFilter};
 
 /// How many stuck tasks of one kind are read.
-pub const MOST_OF_A_KIND: usize = 50;
+const MOST_OF_A_KIND: usize = 50;
 
 pub struct Census {
     pub survey: Survey,
@@ -25,19 +25,29 @@ pub struct Census {
     pub judged: BTreeMap<TaskId, (Task, Situation)>,
     /// Tasks that need a person but were only counted.
     pub unlisted: usize,
+    pub most_of_a_kind: usize,
 }
 
 impl Census {
     /// Hands `read` the census and the snapshot that it was taken on.
     pub fn with<T>(cx: &Context, namespace: &Namespace, read: impl FnOnce(&Db, Self) -> Result<T>) -> Result<T> {
-        let survey = Survey::take(cx, namespace)?;
-        cx.store.read(|db| read(db, Self::take(db, &namespace.id, survey)?))
+        Self::with_up_to(cx, namespace, MOST_OF_A_KIND, read)
     }
 
-    fn take(db: &Db, ns: &NamespaceId, survey: Survey) -> Result<Self> {
+    pub fn with_up_to<T>(
+        cx: &Context,
+        namespace: &Namespace,
+        most_of_a_kind: usize,
+        read: impl FnOnce(&Db, Self) -> Result<T>,
+    ) -> Result<T> {
+        let survey = Survey::take(cx, namespace)?;
+        cx.store.read(|db| read(db, Self::take(db, &namespace.id, survey, most_of_a_kind)?))
+    }
+
+    fn take(db: &Db, ns: &NamespaceId, survey: Survey, most_of_a_kind: usize) -> Result<Self> {
         let (tallies, workers) = (db.tallies(ns)?, db.worker_ids(ns)?.into_iter().collect());
         let dags = CountedDag::all(db.dags(ns)?, &tallies);
-        let mut census = Self { survey, tallies, dags, workers, judged: BTreeMap::new(), unlisted: 0 };
+        let mut census = Self { survey, tallies, dags, workers, judged: BTreeMap::new(), unlisted: 0, most_of_a_kind };
         let (exceptions, unlisted) = census.exceptions(db, ns)?;
         for task in exceptions {
             let situation = census.survey.situation(db, &task)?;
@@ -56,7 +66,7 @@ impl Census {
             tasks.extend(db.tasks(ns, &TaskFilter { stage: Some(Stage::Ready), ..TaskFilter::dag(&red.dag_id) })?);
         }
         if self.tallies.iter().any(|tally| tally.state == State::Cancelled) {
-            let (stranded, total) = db.stranded_tasks(ns, MOST_OF_A_KIND)?;
+            let (stranded, total) = db.stranded_tasks(ns, self.most_of_a_kind)?;
             unlisted += total - stranded.len();
             tasks.extend(stranded);
         }
@@ -66,7 +76,7 @@ impl Census {
         for tally in &self.tallies {
             let is_stuck = tally.stage == Stage::Parked || self.unstaffed(tally).is_some();
             if is_stuck || (tally.stage == Stage::Blocked && standing_still.contains(&tally.dag_id)) {
-                let first = db.tallied_tasks(ns, tally, MOST_OF_A_KIND)?;
+                let first = db.tallied_tasks(ns, tally, self.most_of_a_kind)?;
                 unlisted += if is_stuck { tally.tasks.saturating_sub(first.len()) } else { 0 };
                 tasks.extend(first);
             }

@@ -4,6 +4,6 @@ mod census;
 mod idle;
 mod survey;
 
-pub use census::{Census, MOST_OF_A_KIND};
+pub use census::Census;
 pub use idle::Idle;
 pub use survey::Survey;

@@ -18,7 +18,7 @@ pub use diff::{ShownDiff, diff, shown_diff, whole_diff};
 pub use landed::refuse_if_landed;
 pub use moving::Move;
 pub use prompt::{PromptArgs, prompt};
-pub use question::{answer, ask};
+pub use question::{answer, answer_to, ask};
 #[allow(unused_imports)]
 pub use release::{Withdrawn, cancel, free, park, reassign, retry, send_back};
 pub use report::{SyncArgs, worker_sync};

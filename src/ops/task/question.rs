@@ -30,10 +30,19 @@ pub fn ask(request: &Move) -> Result<Task> {
 }
 
 pub fn answer(request: &Move) -> Result<Task> {
+    answer_to(request, "")
+}
+
+/// Refused unless the open question begins as `shown` does, which may be cut short with an ellipsis.
+pub fn answer_to(request: &Move, shown: &str) -> Result<Task> {
     let Move { cx, namespace, task_id, by, .. } = request;
     guard_words("answer", &by.reason)?;
     change::decide_and_apply(cx, &namespace.id, task_id, by, |_, task| match task.open_question() {
-        Some(_) => Ok(Some(Change::Answer)),
+        Some(open) if open.starts_with(shown.trim_end_matches('…')) => Ok(Some(Change::Answer)),
+        Some(_) => {
+            let message = format!("The task {:?} has asked another question since.", &*task.id);
+            Err(Error::new(Code::Superseded, message, "Read that one, then answer it."))
+        }
         None => {
             let message = format!("The task {:?} has no open question.", &*task.id);
             Err(Error::new(Code::InvalidTransition, message, "project_blockers lists the questions among its needs.")

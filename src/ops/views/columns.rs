@@ -1,5 +1,6 @@
 //! Tasks in a column per standing.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
@@ -11,13 +12,25 @@ use crate::model::memory::{Query, Searchable};
 use crate::model::{DagId, NamespaceId, Stage, State, TaskLine};
 use crate::ops::Context;
 use crate::ops::situation::Census;
-use crate::store::overview::Slice;
+use crate::store::overview::{Slice, TaskText};
 
 #[derive(Debug, Serialize)]
 pub struct Column {
     pub standing: Standing,
     pub total: usize,
-    pub cards: Vec<Card>,
+    /// With a filter, the best match first.
+    pub cards: Vec<Hit>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    card: Card,
+    score: u32,
+    /// Whether the filter is its id.
+    is_exact: bool,
+    /// Where the filter matches its description.
+    excerpt: Option<String>,
 }
 
 /// The top `most` of each column, for one DAG or, with an empty id, for the project. `filter` may be blank.
@@ -37,27 +50,35 @@ pub fn columns(cx: &Context, ns: &NamespaceId, dag_id: &DagId, filter: &str, mos
             }
             // Only a filter has to look at every task.
             let wanted = if query.is_some() { size } else { most.min(size) };
-            let (mut cards, mut seen, mut matching) = (Vec::new(), 0, 0);
+            let (mut found, mut seen) = (Vec::new(), 0);
             for (stage, states) in slices {
-                let slice = Slice { dag_id, stage, states: &Vec::from_iter(states) };
-                db.each_in_slice(ns, &slice, if stage == Stage::Ready { usize::MAX } else { wanted }, |line, tags| {
-                    let is_match = query.as_ref().is_none_or(|query| matches(query, &line, tags));
+                let slice = Slice { dag_id, stage, states: &Vec::from_iter(states), reads_text: query.is_some() };
+                db.each_in_slice(ns, &slice, if stage == Stage::Ready { usize::MAX } else { wanted }, |line, text| {
+                    let is_exact = line.id.eq_ignore_ascii_case(filter.trim());
+                    let score = if is_exact { Some(u32::MAX) } else { score(query.as_ref(), &line, &text) };
                     let card = Card::of(&census, line);
                     if card.standing == standing {
                         seen += 1;
-                        matching += usize::from(is_match);
-                        cards.extend((is_match && cards.len() < most).then_some(card));
+                        found.extend(score.map(|score| (Hit { card, score, is_exact, excerpt: None }, text)));
                     }
                     seen < wanted
                 })?;
             }
-            Ok(Column { standing, total: if query.is_some() { matching } else { size }, cards })
+            let total = if query.is_some() { found.len() } else { size };
+            found.sort_by_key(|(hit, _)| Reverse(hit.score));
+            let quoted = |(hit, text): (Hit, TaskText)| Hit {
+                excerpt: query.as_ref().and_then(|query| query.excerpt(&text.description)),
+                ..hit
+            };
+            Ok(Column { standing, total, cards: found.into_iter().take(most).map(quoted).collect() })
         };
         Standing::VARIANTS.iter().map(column).collect()
     })
 }
 
-fn matches(query: &Query, line: &TaskLine, mut labels: Vec<String>) -> bool {
-    labels.extend([line.id.to_string(), line.assigned_worker.to_string()]);
-    query.score(&Searchable::new(&line.title, &labels, [])).is_some()
+/// `None` if it does not match. With no query, all do.
+fn score(query: Option<&Query>, line: &TaskLine, text: &TaskText) -> Option<u32> {
+    let Some(query) = query else { return Some(0) };
+    let names = [line.id.to_string(), line.assigned_worker.to_string()];
+    query.score(&Searchable::new(&line.title, text.tags.iter().chain(&names), [&text.description]))
 }

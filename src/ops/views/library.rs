@@ -27,6 +27,8 @@ pub struct Spine {
     pub key: String,
     pub title: String,
     pub byline: String,
+    /// Where a search matches its text.
+    pub excerpt: Option<String>,
 }
 
 pub struct Article {
@@ -45,23 +47,33 @@ pub struct Passage {
     pub at: Option<Timestamp>,
 }
 
-/// The whole shelf or, if `search` is not blank, what matches it, best first.
-pub fn spines(cx: &Context, ns: &NamespaceId, shelf: Shelf, search: &str) -> Result<Vec<Spine>> {
+/// The first `most` of the shelf or, if `search` is not blank, of what matches it, best first; and how many there are.
+pub fn spines(cx: &Context, ns: &NamespaceId, shelf: Shelf, search: &str, most: usize) -> Result<(Vec<Spine>, usize)> {
     let query = Query::new(search);
     cx.store.read(|db| {
         db.namespace(ns)?;
-        if shelf == Shelf::Docs {
-            return doc_spines(db, ns, query.as_ref());
-        }
-        let score = |article: &Article| match &query {
-            Some(query) => article.passages.iter().filter_map(|part| query.score(&searchable(article, part))).max(),
-            None => Some(0),
+        let mut spines = match (shelf, &query) {
+            (Shelf::Docs, Some(query)) => return matching_docs(db, ns, query, most),
+            (Shelf::Docs, None) => doc_spines(db, ns)?,
+            (_, Some(query)) => matching(gathered(db, ns, shelf)?, query),
+            (_, None) => gathered(db, ns, shelf)?.into_iter().map(|article| article.spine).collect(),
         };
-        let articles = gathered(db, ns, shelf)?.into_iter();
-        let mut hits: Vec<_> = articles.filter_map(|article| Some((score(&article)?, article.spine))).collect();
-        hits.sort_by_key(|(score, _)| Reverse(*score));
-        Ok(hits.into_iter().map(|(_, spine)| spine).collect())
+        let total = spines.len();
+        spines.truncate(most);
+        Ok((spines, total))
     })
+}
+
+fn matching(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
+    let hit = |article: Article| {
+        let scored = article.passages.iter().filter_map(|part| Some((query.score(&searchable(&article, part))?, part)));
+        let (score, best) = scored.max_by_key(|(score, _)| *score)?;
+        let excerpt = query.excerpt(&best.markdown).or_else(|| query.excerpt(&best.heading));
+        Some((score, Spine { excerpt, ..article.spine }))
+    };
+    let mut hits: Vec<_> = articles.into_iter().filter_map(hit).collect();
+    hits.sort_by_key(|(score, _)| Reverse(*score));
+    hits.into_iter().map(|(_, spine)| spine).collect()
 }
 
 /// If `search` matches some of its passages, only those.
@@ -92,23 +104,16 @@ fn joined<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     short_title(&parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join(" · "))
 }
 
-fn doc_spine(id: i64, title: &str, section: &str, path: &str, version: i64) -> Spine {
-    let title = [title, path].into_iter().find(|name| !name.trim().is_empty());
-    Spine {
-        key: id.to_string(),
-        title: title.map_or_else(|| format!("Doc {id}"), short_title),
-        byline: joined([section, path, &format!("version {version}")]),
+fn matching_docs(db: &Db, ns: &NamespaceId, query: &Query, most: usize) -> Result<(Vec<Spine>, usize)> {
+    let (hits, mut spines) = (db.search_docs(ns, query)?, Vec::new());
+    for hit in hits.iter().take(most) {
+        let doc = db.doc(ns, hit.id)?;
+        spines.push(Spine { excerpt: query.excerpt(&doc.content), ..doc_article(doc).spine });
     }
+    Ok((spines, hits.len()))
 }
 
-fn doc_spines(db: &Db, ns: &NamespaceId, query: Option<&Query>) -> Result<Vec<Spine>> {
-    if let Some(query) = query {
-        let hits = db.search_docs(ns, query)?;
-        return Ok(hits
-            .iter()
-            .map(|hit| doc_spine(hit.id, &hit.title, &hit.section, &hit.path, hit.version))
-            .collect());
-    }
+fn doc_spines(db: &Db, ns: &NamespaceId) -> Result<Vec<Spine>> {
     let mut spines = Vec::new();
     db.each_doc(ns, 0, |doc| {
         spines.push(doc_article(doc).spine);
@@ -119,7 +124,14 @@ fn doc_spines(db: &Db, ns: &NamespaceId, query: Option<&Query>) -> Result<Vec<Sp
 
 fn doc_article(Doc { id, title, section, path, version, content, tags, updated_at, .. }: Doc) -> Article {
     let passage = Passage { markdown: content, tags, at: Some(updated_at), ..Passage::default() };
-    Article { spine: doc_spine(id, &title, &section, &path, version), passages: vec![passage] }
+    let name = [&title, &path].into_iter().find(|name| !name.trim().is_empty());
+    let spine = Spine {
+        key: id.to_string(),
+        title: name.map_or_else(|| format!("Doc {id}"), |name| short_title(name)),
+        byline: joined([section.as_str(), &path, &format!("version {version}")]),
+        excerpt: None,
+    };
+    Article { spine, passages: vec![passage] }
 }
 
 /// The articles that are put together from many records.
@@ -140,7 +152,7 @@ fn gathered(db: &Db, ns: &NamespaceId, shelf: Shelf) -> Result<Vec<Article>> {
 fn day_article(date: String, mut passages: Vec<Passage>) -> Article {
     passages.sort_by_key(|passage| Reverse(passage.at));
     let byline = if passages.len() == 1 { "1 entry".into() } else { format!("{} entries", passages.len()) };
-    Article { spine: Spine { key: date.clone(), title: date, byline }, passages }
+    Article { spine: Spine { key: date.clone(), title: date, byline, excerpt: None }, passages }
 }
 
 fn handbook_article(Handbook { worker_id, scope, tech_stack, knowledge, pitfalls, .. }: Handbook) -> Article {
@@ -151,20 +163,26 @@ fn handbook_article(Handbook { worker_id, scope, tech_stack, knowledge, pitfalls
         tags,
         ..Passage::default()
     };
-    let knowledge = knowledge.into_iter().map(|item| passage("Knowledge", item.topic, item.content, item.tags));
-    let pitfalls = pitfalls.into_iter().map(|item| {
-        let parts = [("Problem", item.problem), ("Solution", item.solution)];
-        let given = parts.iter().filter(|(_, text)| !text.trim().is_empty());
-        passage(
-            "Pitfall",
-            item.scenario,
-            given.map(|(name, text)| format!("**{name}**\n{text}\n\n")).collect(),
-            item.tags,
-        )
+    let stack = tech_stack.join(", ");
+    let remit = labelled([("Scope", &scope), ("Stack", &stack)]);
+    let remit = (!remit.is_empty()).then(|| passage("", String::new(), remit, Vec::new()));
+    let knowledge = knowledge.into_iter().map(|item| {
+        let text = format!("{}\n\n{}", item.content, labelled([("Source", &item.source)]));
+        passage("Knowledge", item.topic, text, item.tags)
     });
-    let byline = joined([scope.as_str(), &tech_stack.join(", ")]);
-    let spine = Spine { key: worker_id.to_string(), title: worker_id.to_string(), byline };
-    Article { spine, passages: knowledge.chain(pitfalls).collect() }
+    let pitfalls = pitfalls.into_iter().map(|item| {
+        let text = labelled([("Problem", &item.problem), ("Solution", &item.solution), ("Source", &item.source)]);
+        passage("Pitfall", item.scenario, text, item.tags)
+    });
+    let byline = joined([scope.as_str(), &stack]);
+    let spine = Spine { key: worker_id.to_string(), title: worker_id.to_string(), byline, excerpt: None };
+    Article { spine, passages: remit.into_iter().chain(knowledge).chain(pitfalls).collect() }
+}
+
+/// A paragraph for each part that has a text.
+fn labelled<const N: usize>(parts: [(&str, &String); N]) -> String {
+    let given = parts.iter().filter(|(_, text)| !text.trim().is_empty());
+    given.map(|(name, text)| format!("**{name}**\n{text}\n\n")).collect()
 }
 
 impl From<DiaryEntry> for Passage {

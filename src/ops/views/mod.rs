@@ -1,10 +1,12 @@
 //! What agents and people read. Every view of why work is not moving is a projection of one census. Nothing here writes.
 
 mod blockers;
+mod changes;
 mod columns;
 pub mod dag;
 mod dag_diff;
 mod dag_report;
+mod dag_review;
 mod feed;
 mod graph;
 mod inspect;
@@ -19,24 +21,28 @@ mod status;
 mod story;
 mod task;
 pub mod tasks;
+mod team;
 mod worktree;
 
 pub use blockers::{StaleTask, blockers};
+pub use changes::{Comparison, Range, TaskChanges, compare, task_changes};
 pub use columns::{Column, columns};
 pub use dag_diff::{DagDiff, DagDiffArgs, dag_diff, dag_diff_page};
 #[allow(unused_imports)]
 pub use dag_report::{DagReportArgs, dag_report, whole_report};
+pub use dag_review::{DagReview, dag_review};
 pub use feed::{Entry, feed};
 pub use graph::{Graph, graph};
 pub use inspect::inspect;
-pub use needs::{Need, needs};
+pub use needs::{Need, more_needs, needs};
 pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
 
 pub use report::{next_tasks, report};
 pub use standing::{Card, Standing};
 pub use status::{DagSummary, Landings, Status, projects, status};
-pub use story::{Note, Story, Submission, diff, story, submission};
+pub use story::{Note, Story, diff, last_review, story};
 pub use task::TaskView;
+pub use team::{Team, team};
 pub use worktree::{git_status, worktree_get};
 
 pub use crate::model::task::NeedKind;

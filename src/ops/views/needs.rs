@@ -5,13 +5,13 @@ use serde::Serialize;
 use super::standing::short_title;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
-use crate::model::task::{Blocker, Hold, HoldState, NeedKind, Situation};
+use crate::model::task::{Blocker, Halt, Hold, HoldState, NeedKind, Situation};
 use crate::model::text::{clip, command_on};
 use crate::model::workflow::Awaiting;
 use crate::model::{DagId, NamespaceId, Task, TaskId, Timestamp, Trouble, TroubleKind};
 use crate::ops::Context;
 use crate::ops::base::holds::{self, Holdable, Waiting};
-use crate::ops::situation::{Census, MOST_OF_A_KIND};
+use crate::ops::situation::Census;
 use crate::store::Db;
 
 const DETAIL_BYTES: usize = 400;
@@ -32,10 +32,35 @@ pub struct Need {
     /// What an agent does about it, where that is more than to pass the command on.
     #[serde(skip)]
     pub hint: Option<String>,
-    /// For a need that is one task's.
-    #[serde(skip)]
-    #[allow(dead_code)]
-    pub cause: Option<Blocker>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+}
+
+/// Why something is stuck, where the way on depends on that.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Cause {
+    NoDag,
+    NoWorker,
+    DeadDependencies { ids: Vec<TaskId> },
+    Held { workflow_id: String, halt: Halt },
+}
+
+impl Cause {
+    fn of(blocker: &Blocker) -> Option<Self> {
+        match blocker {
+            Blocker::NoDag => Some(Self::NoDag),
+            Blocker::NoWorker | Blocker::UnknownWorker(_) => Some(Self::NoWorker),
+            Blocker::DeadDependencies(ids) => Some(Self::DeadDependencies { ids: ids.clone() }),
+            Blocker::Held(hold) => Self::of_hold(hold),
+            _ => None,
+        }
+    }
+
+    fn of_hold(hold: &Hold) -> Option<Self> {
+        let HoldState::Halted(halt) = hold.state else { return None };
+        Some(Self::Held { workflow_id: hold.workflow_id.clone(), halt })
+    }
 }
 
 /// The first few of each kind, and how many there are in all.
@@ -48,6 +73,12 @@ pub fn needs(cx: &Context, ns: &NamespaceId) -> Result<Needs> {
     Census::with(cx, &cx.store.read(|db| db.namespace(ns))?, |db, census| Needs::of(db, ns, &census))
 }
 
+/// Up to `most` of each kind.
+pub fn more_needs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<Need>> {
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    Census::with_up_to(cx, &namespace, most, |db, census| Ok(Needs::of(db, ns, &census)?.listed))
+}
+
 impl Needs {
     pub(super) fn of(db: &Db, ns: &NamespaceId, census: &Census) -> Result<Self> {
         let mut needs = Vec::new();
@@ -58,12 +89,16 @@ impl Needs {
             needs.extend(Need::of_task(db, census, task, situation)?);
         }
         for counted in &census.dags {
-            needs.extend(Need::of_merge(db, census, counted)?);
             let troubles = census.survey.troubles.iter().filter(|trouble| trouble.dag_id == counted.dag.id);
-            needs.extend(troubles.map(|trouble| Need::of_trouble(&counted.dag.title, trouble)));
+            let (failed_merges, others): (Vec<Need>, Vec<Need>) = troubles
+                .map(|trouble| Need::of_trouble(&counted.dag.title, trouble))
+                .partition(|need| need.kind == NeedKind::Merge);
+            needs.extend(Need::of_merge(db, census, counted, failed_merges.into_iter().next())?);
+            needs.extend(others);
         }
         needs.sort_by_key(|need| (need.kind, need.since));
-        let of_each_kind = needs.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| kind.iter().take(MOST_OF_A_KIND));
+        let of_each_kind =
+            needs.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| kind.iter().take(census.most_of_a_kind));
         Ok(Self { listed: of_each_kind.cloned().collect(), total: needs.len() + census.unlisted })
     }
 }
@@ -101,7 +136,7 @@ impl Need {
             _ => (None, None),
         };
         let need = Self::new(kind, &task.title, &blocker.why(), blocker.command(&task.id));
-        Ok(Some(about(Self { since, run_id, hint: Some(blocker.hint()), cause: Some(blocker), ..need })))
+        Ok(Some(about(Self { since, run_id, hint: Some(blocker.hint()), cause: Cause::of(&blocker), ..need })))
     }
 
     fn of_review(task: &Task, is_approved: bool) -> Self {
@@ -126,15 +161,11 @@ impl Need {
         let workflow = &run.header.workflow_id;
         let detail = format!("Step {:?} of the workflow {workflow:?} waits for {wanted}.", waiting.node_id);
         let (task_id, dag_id) = (waiting.task_id.unwrap_or_default(), waiting.dag_id.unwrap_or_default());
-        let title = match db.linked_line(ns, &task_id)? {
-            Some((line, _)) => line.title,
-            None => db.find_dag(ns, &dag_id)?.map_or_else(|| workflow.clone(), |dag| dag.title),
-        };
-        let need = Self::new(NeedKind::Approval, &title, &detail, waiting.command);
+        let need = Self::new(NeedKind::Approval, &db.run_title(&run)?, &detail, waiting.command);
         Ok(Self { since: Some(run.updated_at), task_id, dag_id, run_id: Some(waiting.run_id), ..need })
     }
 
-    fn of_merge(db: &Db, census: &Census, counted: &CountedDag) -> Result<Option<Self>> {
+    fn of_merge(db: &Db, census: &Census, counted: &CountedDag, failed: Option<Self>) -> Result<Option<Self>> {
         let (dag, target) = (&counted.dag, Holdable::Dag(&counted.dag.id));
         if !counted.awaits_merge() {
             return Ok(None);
@@ -143,12 +174,13 @@ impl Need {
             // A merge starts the run that agentflow.toml asks for.
             None | Some(Hold { run: None, .. }) => {
                 let detail = format!("Every task is finished; {} can go into {}.", dag.branch, dag.base_branch);
-                Self::new(NeedKind::Merge, &dag.title, &detail, command_on("dag merge", &dag.id, ""))
+                failed.unwrap_or(Self::new(NeedKind::Merge, &dag.title, &detail, command_on("dag merge", &dag.id, "")))
             }
             Some(hold @ Hold { state: HoldState::Halted(_), .. }) => {
                 let need = Self::new(NeedKind::Stuck, &dag.title, &hold.why(), hold.command(&target.flag()));
+                let cause = Cause::of_hold(&hold);
                 let (since, run_id) = hold.run.map(|run| (run.updated_at, run.id)).unzip();
-                Self { since, run_id, hint: Some(hold.refusal.hint), ..need }
+                Self { since, run_id, cause, hint: Some(hold.refusal.hint), ..need }
             }
             Some(_) => return Ok(None),
         };
@@ -158,6 +190,7 @@ impl Need {
     fn of_trouble(title: &str, trouble: &Trouble) -> Self {
         let (kind, hint) = match trouble.kind {
             TroubleKind::Red => (NeedKind::Red, Blocker::Red.hint()),
+            TroubleKind::Unmergeable => (NeedKind::Merge, "Call dag_sync, and have the task it makes done.".into()),
             TroubleKind::Halted => (NeedKind::Halted, format!("Tell the user, who can run `{}`.", trouble.command)),
         };
         let need = Self::new(kind, title, &trouble.detail, trouble.command.clone());

@@ -14,6 +14,7 @@ use crate::model::task::{Chore, Exchange};
 use crate::model::{
     CommitId, DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, TreeId, WorkerId,
 };
+use crate::ops::base::holds::Holdable;
 use crate::ops::base::project;
 use crate::ops::situation::Census;
 use crate::ops::workspace::{self, CheckResult};
@@ -48,6 +49,12 @@ pub struct Story {
     pub chore: Option<Chore>,
     /// The agent that has claimed its review.
     pub reviewer: Option<String>,
+    /// The one that waits for an answer, whole.
+    pub question: Option<String>,
+    /// The verdict, or failed landing, that last sent a submission back.
+    pub last_review: Option<Entry>,
+    /// Whether it can land only through a workflow.
+    pub is_held: bool,
     pub answers: Vec<Exchange>,
     /// Why it came back, until it is submitted again.
     pub returned: Option<String>,
@@ -88,8 +95,7 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
     Census::with(cx, &namespace, |db, census| {
         let situation = census.survey.situation(db, &task)?;
         let cards = |ids: &[TaskId]| Card::all(db, ns, &census, &ids[..ids.len().min(MOST_NEIGHBOURS)]);
-        let history =
-            feed::entries(db, ns, &FeedArgs { task_id: id.clone(), most: usize::MAX, ..FeedArgs::default() })?;
+        let history = history(db, ns, id)?;
         let (dependents, checkout) = (db.dependents(ns, id)?, task.work.checkout.clone());
         let diary = db.task_diary(ns, id)?.into_iter();
         let holder = db.task_runs(ns, id)?.into_iter().find(|run| run.status.holding && !task.state.is_final());
@@ -99,6 +105,9 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
             chore: situation.chore(),
             reviewer: task.work.review_claim.as_ref().map(|claim| claim.agent_id.to_string()),
             agent_id: task.agent().map(ToString::to_string).unwrap_or_default(),
+            question: task.open_question().map(Into::into),
+            last_review: last_rework(&history).cloned(),
+            is_held: census.survey.holds.on(db, Holdable::Task(id))?.is_some() && !task.state.is_final(),
             answers: task.work.answers.clone(),
             transitions: Transition::VARIANTS.iter().copied().filter(|&transition| task.allows(transition)).collect(),
             returned: why_it_came_back(&history).filter(|_| !task.state.is_final()),
@@ -145,6 +154,18 @@ fn submitted_tree(cx: &Context, namespace: &Namespace, task: &Task) -> Option<Tr
     project::repo(cx, namespace).ok()?.tree_of(commit).ok()
 }
 
+fn history(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<Vec<Entry>> {
+    feed::entries(db, ns, &FeedArgs { task_id: id.clone(), most: usize::MAX, ..FeedArgs::default() })
+}
+
+pub fn last_review(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Entry>> {
+    cx.store.read(|db| Ok(last_rework(&history(db, ns, id)?).cloned()))
+}
+
+fn last_rework(history: &[Entry]) -> Option<&Entry> {
+    history.iter().rfind(|entry| entry.to_state == Some(State::ReworkNeeded) && entry.commit.is_some())
+}
+
 fn why_it_came_back(history: &[Entry]) -> Option<String> {
     let mut since_submit = history.iter().rev().take_while(|entry| entry.transition != Some(Transition::Submit));
     let rework = since_submit.find(|entry| entry.to_state == Some(State::ReworkNeeded))?;
@@ -155,20 +176,4 @@ fn why_it_came_back(history: &[Entry]) -> Option<String> {
 pub fn diff(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<String> {
     let task = cx.store.read(|db| db.task(ns, id))?;
     Ok(task::whole_diff(cx, &task)?.unwrap_or_default())
-}
-
-/// A stored diff and the commit it shows, read together so that they cannot disagree.
-#[derive(Debug, Serialize)]
-pub struct Submission {
-    pub commit: Option<CommitId>,
-    pub text: String,
-    pub is_whole: bool,
-}
-
-pub fn submission(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Submission> {
-    cx.store.read(|db| {
-        let commit = db.task(ns, id)?.work.review.map(|review| review.commit);
-        let (text, is_whole) = db.diff(ns, id)?.map_or((String::new(), true), |diff| (diff.text, diff.is_whole));
-        Ok(Submission { commit, text, is_whole })
-    })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::job::Job;
-use crate::error::Result;
+use crate::error::{Result, Voice};
 use crate::model::workflow::{Ending, Failure, Header, Kind, Node, Run, secrets};
 use crate::model::{State, WorkerId, text};
 use crate::ops::Context;
@@ -20,7 +20,9 @@ pub(super) fn missing(cx: &Context, run: &Run) -> BTreeMap<usize, String> {
     let ahead = run.steps_where(|step| step.state.is_open()).into_iter();
     let agents = ahead.map(|at| (at, &run.workflow.nodes()[at])).filter(|(_, node)| node.is_agent());
     let lacks = |(at, node)| {
-        worker_and_runtime(cx, &run.header, node).err().map(|lack| (at, format!("{} {}", lack.message, lack.hint)))
+        worker_and_runtime(cx, &run.header, node)
+            .err()
+            .map(|lack| (at, format!("{} {}", lack.message, lack.hint_in(Voice::Person))))
     };
     agents.filter_map(lacks).collect()
 }

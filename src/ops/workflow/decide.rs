@@ -3,13 +3,16 @@
 use super::args::RunArgs;
 use super::drive::drive;
 use super::liveness;
+use super::send_back::send_back_if_rejected;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
 use crate::error::{Code, Error, Result};
-use crate::model::workflow::{Answer, Decision, Failure, Run};
-use crate::model::{NamespaceId, State};
+use crate::model::NamespaceId;
+use crate::model::text::{command_on, some_of};
+use crate::model::workflow::{Answer, Decision, Run};
 use crate::ops::Context;
-use crate::ops::task::{self, Move};
+use crate::ops::base::project;
+use crate::ops::landing::{self, MergePreview};
 
 const MAX_COMMENT_BYTES: usize = 32 << 10;
 
@@ -46,8 +49,11 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
             return view::of(&tracked);
         }
     }
-    if !approve && is_repeat(&tracked.run) && send_back(cx, &tracked.run, at)? {
+    if !approve && is_repeat(&tracked.run) && send_back_if_rejected(cx, &tracked.run)? {
         return view::of(&tracked);
+    }
+    if approve && tracked.run.steps[at].question().is_some() {
+        guard_merge_ahead(cx, &tracked.run, at)?;
     }
 
     tracked.update(|run, facts, trusted| match trusted {
@@ -58,26 +64,28 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
             run.decide(at, &answer, facts)
         }
     })?;
-    send_back(cx, &tracked.run, at)?;
+    send_back_if_rejected(cx, &tracked.run)?;
     drive(&mut tracked)?;
     view::of(&tracked)
 }
 
-/// Sends the task to rework if that step's review rejected the commit that is still under review. Says whether it did.
-fn send_back(cx: &Context, run: &Run, at: usize) -> Result<bool> {
-    let (Some(task_id), Some(decision)) = (&run.header.task_id, &run.steps[at].decision) else { return Ok(false) };
-    if run.status.failure_reason != Some(Failure::ReviewRejected) || decision.approved {
-        return Ok(false);
-    }
+/// An approval that leads straight to a merge which cannot succeed would only be used up.
+fn guard_merge_ahead(cx: &Context, run: &Run, at: usize) -> Result<()> {
+    let Some(id) = run.header.dag_id.as_ref().filter(|_| run.merges_next_after(at)) else { return Ok(()) };
     let ns = &run.header.namespace_id;
-    let (task, runs) = cx.store.read(|db| Ok((db.task(ns, task_id)?, db.task_runs(ns, task_id)?)))?;
-    let is_latest = runs.first().is_some_and(|row| row.header.run_id == run.header.run_id);
-    let is_returned_since =
-        cx.store.read(|db| db.history(ns, task_id))?.last().is_some_and(|event| event.timestamp > decision.decided_at);
-    if task.state != State::ReviewPending || !is_latest || is_returned_since {
-        return Ok(false);
+    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
+    let (branch, base, sync) = (&dag.branch, &dag.base_branch, command_on("dag sync", id, ""));
+    match landing::preview_merge(&project::repo(cx, &namespace)?, &dag)? {
+        MergePreview::Clean | MergePreview::AlreadyIn => Ok(()),
+        MergePreview::Conflict(files) => Err(Error::new(
+            Code::MergeConflict,
+            format!("{branch} conflicts with {base} in {}, so nothing was approved.", some_of(files)),
+            format!("Run `{sync}`, have the task it makes done, then approve what the branch holds."),
+        )),
+        MergePreview::LocalEdits(files) => Err(Error::new(
+            Code::WorktreeDirty,
+            format!("Local edits to {} would block the merge, so nothing was approved.", some_of(files)),
+            format!("Commit them or move them away in the checkout of {base}, then approve again."),
+        )),
     }
-    let reason = decision.comment.as_deref().unwrap_or("A person rejected it in review, with no comment.");
-    task::send_back(&Move::new(&cx.as_person(), ns, task_id)?.because(reason))?;
-    Ok(true)
 }

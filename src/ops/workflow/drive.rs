@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::args::RunArgs;
 use super::job::Job;
 use super::perform;
+use super::send_back::send_back_if_rejected;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
 use super::{liveness, required};
@@ -56,6 +57,7 @@ pub(super) fn drive(tracked: &mut Tracked) -> Result<()> {
         view::verify(cx, (&tracked.run.header).into())?;
         thread::scope(|scope| work_until_idle(tracked, scope))?;
         tracked.require_free()?;
+        send_back_if_rejected(cx, &tracked.run)?;
     }
     let follow = |next: RunArgs| {
         cx.warn(format!("The task's on_submit workflow follows, as run {}.", next.run_id));

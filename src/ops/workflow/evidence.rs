@@ -3,30 +3,38 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::aftermath::Aftermath;
 use super::args::RunArgs;
+use super::send_back::judges_task;
 use super::tracked::Tracked;
 use super::view::{self, RunView};
 use crate::config::ProjectConfig;
 use crate::error::Result;
-use crate::git::FileChange;
-use crate::model::TreeId;
-use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, StepState, Subject, secrets};
-use crate::model::{BranchName, CommitId, DagId, State, TaskId, Timestamp};
-use crate::ops::Context;
+use crate::git::{ChangedFile, Repo};
+use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, RunState, StepState, Subject, secrets};
+use crate::model::{BranchName, CommitId, Dag, DagId, State, TaskId, Timestamp, TreeId};
+use crate::ops::base::holds::Holds;
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{CheckResult, check_results};
+use crate::ops::{Context, landing};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evidence {
     pub run: RunView,
+    /// By `pause`, as opposed to by one of its steps.
+    pub is_paused: bool,
+    /// What its end leaves, or would leave, to do.
+    pub aftermath: Aftermath,
     pub input: Value,
     pub task: Option<TaskFacts>,
     pub dag: Option<DagFacts>,
     /// The commit that would land.
     pub commit: Option<CommitId>,
+    /// Whether that is the DAG's tip, rather than the task's submission.
+    pub is_about_dag: bool,
     /// What `files` is measured against.
     pub base: Option<String>,
-    pub files: Vec<FileChange>,
+    pub files: Vec<ChangedFile>,
     pub checks: Vec<Check>,
     pub questions: Vec<Question>,
 }
@@ -64,35 +72,41 @@ pub struct Question {
     pub reason: String,
     /// What lies ahead if it is approved.
     pub then: Vec<String>,
+    /// Whether the DAG's merge follows at once.
+    pub merges: bool,
+    pub denial_sends_back: bool,
     pub fingerprint: String,
 }
 
 pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
     let tracked = Tracked::open(cx, &args)?;
     let (run, ns) = (&tracked.run, &args.namespace_id);
-    let (namespace, task, dag, mut payloads, config) = cx.store.read(|db| {
+    let (namespace, task, dag, input, config) = cx.store.read(|db| {
         let task = run.header.task_id.as_ref().map(|id| db.task(ns, id)).transpose()?;
         let dag = run.header.dag_id.as_ref().map(|id| db.find_dag(ns, id)).transpose()?.flatten();
-        Ok((db.namespace(ns)?, task, dag, db.run_payloads(&db.run_row(ns, &args.run_id)?)?, trust::stored(db, ns)?))
+        Ok((db.namespace(ns)?, task, dag, db.run_input(&db.run_row(ns, &args.run_id)?)?, trust::stored(db, ns)?))
     })?;
 
-    let input = payloads.remove(&run.header.input_hash).and_then(|text| serde_json::from_str(&text).ok());
+    let holds = Holds::read(cx, &namespace)?;
     let (subject, commit) = commit_in_question(&tracked);
     let mut evidence = Evidence {
         run: view::of(&tracked)?,
-        input: input.unwrap_or_default(),
+        is_paused: run.status.paused,
+        aftermath: cx.store.read(|db| Aftermath::of(db, &holds, run))?,
+        input: input.into(),
         task: task.as_ref().map(|task| TaskFacts {
             task_id: task.id.clone(),
             title: task.title.clone(),
             state: task.state,
         }),
-        dag: dag.map(|dag| DagFacts {
+        dag: dag.clone().map(|dag| DagFacts {
             dag_id: dag.id,
             title: dag.title,
             branch: dag.branch,
             base_branch: dag.base_branch,
         }),
         commit,
+        is_about_dag: subject == Subject::Dag,
         base: None,
         files: Vec::new(),
         checks: Vec::new(),
@@ -102,11 +116,8 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
     if let (Some(repo), Some(commit)) = (repo, evidence.commit.clone())
         && repo.has_commit(&commit)
     {
-        evidence.base = match (subject, &task, &evidence.dag) {
-            (Subject::Dag, _, Some(dag)) => match repo.branch_tip(&dag.base_branch)? {
-                Some(base) => repo.merge_base(&base, &commit)?.map(|base| base.to_string()),
-                None => None,
-            },
+        evidence.base = match (subject, &task, &dag) {
+            (Subject::Dag, _, Some(dag)) => fork_of(cx, &repo, dag, &commit)?.map(|fork| fork.to_string()),
             (_, Some(task), _) => {
                 let origin = cx.store.read(|db| db.diff(ns, &task.id))?.map(|diff| diff.origin);
                 origin.filter(|origin| !origin.is_empty())
@@ -114,9 +125,12 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
             _ => None,
         };
         if let Some(base) = &evidence.base {
-            evidence.files = repo.changed_files(base, &commit)?;
+            evidence.files = repo.compare(base, &commit, &[])?.files()?;
         }
-        evidence.checks = project_checks(cx, &args, &repo.tree_of(&commit)?)?;
+        // The checks of a merge ran on its result.
+        let is_merged = subject == Subject::Dag && run.status.state == RunState::Succeeded;
+        let checked = dag.and_then(|dag| dag.merged_commit).filter(|_| is_merged).unwrap_or(commit);
+        evidence.checks = project_checks(cx, &args, &repo.tree_of(&checked)?)?;
     }
     for check in step_checks(run, &evidence.run, evidence.commit.as_deref()) {
         // A step often runs one of the project's checks, under the same name.
@@ -125,6 +139,15 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         }
     }
     Ok(evidence)
+}
+
+/// Where `commit` of the DAG's branch left its base, even if the base has it by now.
+fn fork_of(cx: &Context, repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<CommitId>> {
+    match landing::span(cx, repo, dag) {
+        Ok(span) => repo.merge_base(&span.fork, commit),
+        // A run can be read without its DAG's branches.
+        Err(_) => Ok(None),
+    }
 }
 
 /// Of the first open question, else of the furthest step that met a commit.
@@ -167,7 +190,7 @@ fn step_checks(run: &Run, view: &RunView, commit: Option<&str>) -> Vec<Check> {
     commands.filter_map(check).collect()
 }
 
-fn questions(Tracked { run, facts, .. }: &Tracked, config: &ProjectConfig) -> Vec<Question> {
+fn questions(Tracked { run, facts, .. }: &Tracked, config: &trust::Trusted) -> Vec<Question> {
     let fingerprints = run.fingerprints(facts);
     let question = |(at, fingerprint): (usize, String)| {
         let (step, nodes) = (&run.steps[at], run.workflow.nodes());
@@ -182,6 +205,8 @@ fn questions(Tracked { run, facts, .. }: &Tracked, config: &ProjectConfig) -> Ve
             expires_at: step.due_at,
             reason: step.reason.clone().unwrap_or_default(),
             then: then.filter_map(|&next| describe(&nodes[next], config)).collect(),
+            merges: run.merges_next_after(at),
+            denial_sends_back: kind != Awaiting::External && judges_task(run, at, config),
             fingerprint,
         })
     };
@@ -208,9 +233,9 @@ fn describe(node: &Node, config: &ProjectConfig) -> Option<String> {
             let worker = agent_id.as_deref().unwrap_or("the task's worker");
             format!("spawn {worker} through {}", runtime.as_deref().unwrap_or("the enabled runtime"))
         }
-        (Kind::Review, _) => format!("wait for the review {}", node.node_id),
+        (Kind::Review, _) => format!("wait for a person's review, at the step {:?}", node.node_id),
         (Kind::Approval { required_role, .. }, _) => {
-            format!("wait for the approval {} as {required_role}", node.node_id)
+            format!("wait for approval as {required_role}, at the step {:?}", node.node_id)
         }
         _ => return None,
     })

@@ -1,5 +1,6 @@
 //! Workflows: saving them and running them. What the rest of agentflow needs to know of them is in `base::holds`.
 
+mod aftermath;
 mod agent;
 pub mod archive;
 mod args;
@@ -15,6 +16,7 @@ mod liveness;
 mod open;
 mod perform;
 mod required;
+mod send_back;
 mod start;
 mod tracked;
 mod trigger;
@@ -28,6 +30,6 @@ pub use decide::{DecideArgs, decide};
 pub use drive::{advance, due};
 pub use evidence::{Evidence, Question, evidence};
 pub use open::StartArgs;
-pub use start::start;
+pub use start::{begin, repeat_of, start};
 pub use trigger::{after_submit, merge_run, resume_submit};
-pub use view::{RunView, StepView, get, list, overview, project_of, verify};
+pub use view::{RunView, StepView, get, list, overview, project_of, titled_runs, verify};

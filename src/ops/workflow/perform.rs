@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::job::Job;
 use super::{agent, command};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, Voice};
 use crate::model::workflow::{Command, Ending, Failure, Header};
 use crate::model::{State, Strategy};
 use crate::ops::Context;
@@ -32,18 +32,15 @@ fn pass(cx: &Context, job: &Job) -> Result<Value> {
     match landing::pass(&request)?.outcome {
         Outcome::Landed { commit, kept: None } => Ok(json!({"commit": commit})),
         Outcome::Landed { commit, kept: Some(kept) } => Ok(json!({"kept": kept, "commit": commit})),
-        Outcome::SentBack(_) => {
-            Err(Error::new(Code::MergeConflict, "The task did not land.", "task_history says why."))
-        }
+        Outcome::SentBack(_) => Err(Error::new(Code::MergeConflict, "The task did not land.", "Its history says why.")),
         Outcome::Refused { error, .. } => Err(error),
     }
 }
 
 fn merge(cx: &Context, job: &Job) -> Result<Value> {
-    let Header { namespace_id, run_id, dag_id, input_hash, .. } = &job.run;
-    let payloads = cx.store.read(|db| db.run_payloads(&db.run_row(namespace_id, run_id)?))?;
-    let input: Value = payloads.get(input_hash).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let squashes = input["strategy"].as_str().is_some_and(|strategy| strategy.eq_ignore_ascii_case("squash"));
+    let Header { namespace_id, run_id, dag_id, .. } = &job.run;
+    let input = cx.store.read(|db| db.run_input(&db.run_row(namespace_id, run_id)?))?;
+    let squashes = input.get("strategy").and_then(Value::as_str).is_some_and(|it| it.eq_ignore_ascii_case("squash"));
     let request = MergeRequest {
         namespace_id: namespace_id.clone(),
         dag_id: dag_id.clone().unwrap_or_default(),
@@ -57,6 +54,7 @@ pub(super) fn ending_for(cx: &Context, error: &Error) -> Ending {
     if cx.call.cancelled() || cx.store.read(|db| db.stopped_since()).is_ok_and(|since| since.is_some()) {
         return Ending::Interrupted;
     }
-    let reason = format!("{} {}", error.message, error.hint);
+    // It is a person who has to get a failed run going again.
+    let reason = format!("{} {}", error.message, error.hint_in(Voice::Person));
     Ending::Failed { failure: Failure::OperationError, reason, output: None, may_retry: true }
 }

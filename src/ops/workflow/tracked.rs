@@ -119,5 +119,6 @@ pub(super) fn require_enabled(config: &ProjectConfig) -> Result<()> {
         Code::ConfigInvalid,
         "Workflows are switched off: agentflow.toml has `enabled = false` under [workflows].",
         "Ask the user to set it to true and run `agentflow trust`.",
-    ))
+    )
+    .for_person("Set it to true, and run `agentflow trust`."))
 }

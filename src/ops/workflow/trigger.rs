@@ -7,7 +7,7 @@ use super::liveness;
 use super::open::StartArgs;
 use super::required::{required_run, run_for_submit};
 use super::tracked::Tracked;
-use crate::error::Result;
+use crate::error::{Result, Voice};
 use crate::model::workflow::RunState;
 use crate::model::{Dag, Namespace, Strategy, Task, Transition, text};
 use crate::ops::Context;
@@ -57,12 +57,13 @@ pub fn merge_run(cx: &Context, namespace: &Namespace, dag: &Dag, strategy: Strat
     let run = advance(cx, run)?;
     if run.state != RunState::Succeeded {
         let commands = text::some_of(run.steps.iter().filter_map(|step| Some(format!("`{}`", step.command.as_ref()?))));
-        let next = if commands.is_empty() {
-            "workflow_get says why".into()
-        } else {
-            format!("ask the user to run {commands}")
+        let next = match (commands.is_empty(), cx.caller.voice()) {
+            (true, Voice::Agent) => "workflow_get says why".into(),
+            (false, Voice::Agent) => format!("ask the user to run {commands}"),
+            (true, Voice::Person) => format!("`agentflow workflow show {}` says why", run.run_id),
+            (false, Voice::Person) => format!("approve it on the board, or with {commands}"),
         };
-        cx.warn(format!("The merge goes through run {}, which is {}: {next}.", run.run_id, run.state));
+        cx.warn(format!("The merge goes through run {} ({}): {next}.", run.run_id, run.state));
     }
     Ok(Some(run.run_id))
 }

@@ -1,5 +1,7 @@
 //! Reading runs: one, all, and whether one's records are intact.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -130,7 +132,10 @@ pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
         state: run.status.state,
         failure_reason: run.status.failure_reason,
         note: run.status.note.clone(),
-        halted: tracked.require_free().err().map(|halt| format!("{} {}", halt.message, halt.hint)),
+        halted: tracked
+            .require_free()
+            .err()
+            .map(|halt| format!("{} {}", halt.message, halt.hint_in(cx.caller.voice()))),
         task_id: header.task_id.clone(),
         dag_id: header.dag_id.clone(),
         holding: run.status.holding,
@@ -194,6 +199,33 @@ pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
             Ok(true)
         })?;
         Ok(Overview { workflows: db.current_revisions(ns)?, runs, waiting: holds::waiting(db, ns)? })
+    })
+}
+
+#[derive(Serialize)]
+pub struct TitledRun {
+    #[serde(flatten)]
+    line: RunLine,
+    /// Its task's or DAG's, else its workflow's name.
+    title: String,
+    waits_for_person: bool,
+}
+
+/// The first `most`: those that wait for a person, the other open ones, then the rest. Each group has its newest first.
+pub fn titled_runs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<TitledRun>> {
+    apply_deadlines(cx, ns)?;
+    cx.store.read(|db| {
+        let waiting = holds::waiting(db, ns)?;
+        let waits = |row: &RunRow| waiting.iter().any(|step| step.run_id == row.header.run_id);
+        let mut rows = db.open_runs(Some(ns))?;
+        rows.sort_by_key(|row| Reverse((waits(row), row.id)));
+        db.each_run(ns, i64::MAX, |row| {
+            rows.extend(Some(row).filter(|row| !row.status.state.is_open()));
+            Ok(rows.len() < most)
+        })?;
+        let titled =
+            |row| Ok(TitledRun { line: RunLine::from(row), title: db.run_title(row)?, waits_for_person: waits(row) });
+        rows.iter().take(most).map(titled).collect()
     })
 }
 

@@ -1,8 +1,12 @@
 //! Markdown that agents wrote, as HTML that can run nothing and load nothing.
 
-use pulldown_cmark::{Alignment, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
+use comrak::nodes::{Node, NodeCodeBlock, NodeValue};
+use comrak::{Arena, Options};
 
-const SAFE_SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
+/// The web, mail, and a place in the same text.
+const SAFE_STARTS: [&str; 4] = ["http://", "https://", "mailto:", "#"];
+/// Keeps a heading's id apart from those of the page around it. `ui/prose.js` follows links by it.
+const HEADING_PREFIX: &str = "heading-";
 
 /// What a single line end means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,43 +17,59 @@ pub enum Lines {
     Break,
 }
 
-/// Raw HTML stays text. An image becomes a link. A link that leads anywhere but the web or mail is spelled out.
+/// Raw HTML stays text. An image becomes a link. A link that leads anywhere unsafe is spelled out.
 pub fn render(markdown: &str, lines: Lines) -> String {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    // How each open link or image is to be closed.
-    let mut closers: Vec<Event> = Vec::new();
-    let events = Parser::new_ext(markdown, options).filter_map(|event| match event {
-        Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
-        Event::Start(Tag::HtmlBlock) => Some(Event::Html("<pre>".into())),
-        Event::End(TagEnd::HtmlBlock) => Some(Event::Html("</pre>".into())),
-        Event::Start(Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id }) => {
-            let is_safe = link_type == LinkType::Email || has_safe_scheme(&dest_url);
-            closers.push(if is_safe {
-                Event::End(TagEnd::Link)
-            } else {
-                Event::Text(spelled_out(link_type, &dest_url))
-            });
-            is_safe.then_some(Event::Start(Tag::Link { link_type, dest_url, title, id }))
-        }
-        Event::End(TagEnd::Link | TagEnd::Image) => closers.pop(),
-        // Alignment would need a style attribute, which the content security policy forbids.
-        Event::Start(Tag::Table(columns)) => Some(Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))),
-        Event::SoftBreak if lines == Lines::Break => Some(Event::HardBreak),
-        other => Some(other),
-    });
+    let (arena, options) = (Arena::new(), options(lines));
+    let document = comrak::parse_document(&arena, markdown, &options);
+    for node in document.descendants().collect::<Vec<_>>() {
+        disarm(&arena, node);
+    }
     let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
+    // Writing to a string cannot fail.
+    comrak::format_html(document, &options, &mut html).ok();
     // Every `<` of the source is escaped by now, so this meets only our own tags.
     html.replace("<a href=", "<a target=\"_blank\" rel=\"noopener noreferrer\" href=")
 }
 
-fn has_safe_scheme(url: &str) -> bool {
-    SAFE_SCHEMES.iter().any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
+fn options(lines: Lines) -> Options<'static> {
+    let mut options = Options::default();
+    options.extension.table = true;
+    options.extension.strikethrough = true;
+    options.extension.tasklist = true;
+    options.extension.autolink = true;
+    options.extension.footnotes = true;
+    options.extension.cjk_friendly_emphasis = true;
+    options.extension.header_id_prefix = Some(HEADING_PREFIX.into());
+    options.render.escape = true;
+    options.render.hardbreaks = lines == Lines::Break;
+    options
 }
 
-fn spelled_out(link_type: LinkType, url: &str) -> CowStr<'static> {
-    // An autolink's text is its address already.
-    if link_type == LinkType::Autolink || url.is_empty() { "".into() } else { format!(" ({url})").into() }
+fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
+    let value = node.data().value.clone();
+    node.data_mut().value = match value {
+        NodeValue::HtmlBlock(block) => {
+            let mut code = NodeCodeBlock::default();
+            code.literal = block.literal;
+            NodeValue::CodeBlock(Box::new(code))
+        }
+        NodeValue::Link(link) | NodeValue::Image(link) if is_safe(&link.url) => NodeValue::Link(link),
+        NodeValue::Link(link) | NodeValue::Image(link) => {
+            // An autolink's text is its address already.
+            if !link.url.is_empty() && node.collect_text() != link.url {
+                node.append(arena.alloc(NodeValue::Text(format!(" ({})", link.url).into()).into()));
+            }
+            while let Some(child) = node.first_child() {
+                node.insert_before(child);
+            }
+            return node.detach();
+        }
+        _ => return,
+    };
+}
+
+fn is_safe(url: &str) -> bool {
+    SAFE_STARTS.iter().any(|safe| url.get(..safe.len()).is_some_and(|start| start.eq_ignore_ascii_case(safe)))
 }
 
 #[cfg(test)]
@@ -70,6 +90,21 @@ mod tests {
             ("[a](//example.com) [b](/api/status)", "a (//example.com) b (/api/status)".into()),
         ] {
             assert_eq!(render(markdown, Lines::Flow), format!("<p>{html}</p>\n"), "{markdown}");
+        }
+    }
+
+    #[test]
+    fn what_a_forge_renders_is_rendered() {
+        for (markdown, part) in [
+            ("**注意：**迁移", "<strong>注意：</strong>迁移"),
+            ("See https://example.com/a.", "href=\"https://example.com/a\">https://example.com/a</a>."),
+            ("## Set up", "<h2 id=\"heading-set-up\">"),
+            ("[above](#set-up)", "href=\"#set-up\">above</a>"),
+            ("| n |\n|--:|\n| 1 |", "<td align=\"right\">1</td>"),
+            ("Fact[^a]\n\n[^a]: Source", "<li id=\"fn-a\">"),
+        ] {
+            let html = render(markdown, Lines::Flow);
+            assert!(html.contains(part), "{markdown:?} gave {html:?}");
         }
     }
 
@@ -111,11 +146,13 @@ mod tests {
             "&lt;",
             "\\",
             " onclick=go()",
+            "[^a]",
+            "[^a]: ",
         ];
         let ours = regex_lite::Regex::new(concat!(
-            r#"</?(p|pre|code|em|strong|h\d|ul|ol|li|blockquote|table|thead|tbody|tr|th|td)>|</a>|<[bh]r />"#,
-            r#"|<ol start="\d+">|<code class="language-[^"<>]*">|<input disabled="" type="checkbox"( checked="")?/>"#,
-            r#"|<a target="_blank" rel="noopener noreferrer" href="(https://|mailto:)[^"<>]*"( title="[^"<>]*")?>"#,
+            r#"</?(a|p|pre|code|em|strong|h\d|ul|ol|li|blockquote|table|thead|tbody|tr|th|td|sup|section|br|hr|input)"#,
+            r#"( (id|class|start|align|title|type|checked|disabled|target|rel|aria-label|data-[a-z-]+)(="[^"<>]*")?"#,
+            r#"| href="(https://|mailto:|#)[^"<>]*")*( /)?>"#,
         ))
         .unwrap();
         let mut random = fastrand::Rng::with_seed(6);

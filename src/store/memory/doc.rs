@@ -107,6 +107,16 @@ impl Tx<'_> {
         self.use_up_doc_ids(*id)
     }
 
+    /// Brings the index up to the way that this release folds text.
+    pub(in crate::store) fn reindex_docs(&self) -> Result<()> {
+        let keyed = |row: &Row| Ok((row.get::<i64>("key")?, doc(row)?));
+        self.each("SELECT * FROM docs", [], keyed, |(key, doc)| {
+            let Searchable { labels, body, .. } = doc.searchable();
+            let sql = "UPDATE doc_index SET labels = ?2, body = ?3 WHERE rowid = ?1 AND (labels, body) != (?2, ?3)";
+            self.run(sql, params![key, labels, body]).map(|_| true)
+        })
+    }
+
     /// No doc created from now on gets an id up to `last`.
     pub(in crate::store) fn use_up_doc_ids(&self, last: i64) -> Result<()> {
         self.run("UPDATE last_doc_id SET id = ?1 WHERE id < ?1", [last])?;

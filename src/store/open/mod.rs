@@ -24,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0006_runner.sql"),
     include_str!("../migrations/0007_checks.sql"),
     include_str!("../migrations/0008_plans.sql"),
+    include_str!("../migrations/0009_comments.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(25);
@@ -138,6 +139,7 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     }
     if matches!(format, Format::Ours(..=4)) {
         legacy::format4::upgrade_tasks(&Tx(Db { connection }))?;
+        Tx(Db { connection }).reindex_docs()?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use rusqlite::params;
+use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::model::workflow::{self, Failure, Header, Record, Run, RunState, Status};
@@ -85,6 +86,20 @@ impl Db<'_> {
     pub fn run_payloads(&self, run: &RunRow) -> Result<BTreeMap<String, String>> {
         let sql = "SELECT hash, json FROM workflow_payloads WHERE run = ?";
         Ok(self.all(sql, [run.id], |row| Ok((row.get("hash")?, row.get("json")?)))?.into_iter().collect())
+    }
+
+    /// That of its task or DAG, else its workflow's name.
+    pub fn run_title(&self, RunRow { header, .. }: &RunRow) -> Result<String> {
+        let sql = "SELECT coalesce((SELECT title FROM tasks WHERE namespace_id = ?1 AND id = ?2),
+                                   (SELECT title FROM dags WHERE namespace_id = ?1 AND id = ?3), ?4)";
+        let values = params![header.namespace_id, header.task_id, header.dag_id, header.workflow_id];
+        Ok(self.one(sql, values, only)?.unwrap_or_default())
+    }
+
+    /// Empty if it was not kept, as in a run that was imported.
+    pub fn run_input(&self, run: &RunRow) -> Result<Map<String, Value>> {
+        let input = self.run_payloads(run)?.remove(&run.header.input_hash);
+        Ok(input.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
     }
 
     /// Newest first.

@@ -29,7 +29,7 @@ export async function openBoard(t, world, path = "", options = {}) {
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
   page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => new URL(request.url()).port === served.port || faults.push(request.url()));
+  page.on("request", (request) => world.ports.includes(new URL(request.url()).port) || faults.push(request.url()));
   t.after(async () => {
     await context.close();
     assert.deepEqual(faults, []);
@@ -46,3 +46,35 @@ export const sees = (scope, text) => scope.getByText(text).first().waitFor();
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+
+/** Presses the dialog's button, and waits until what it asks for has been done. */
+export async function confirm(page, verb) {
+  await button(page.getByRole("dialog"), verb).click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+}
+
+/** Presses the dialog's button, and gives the refusal that follows. */
+export async function refusal(page, verb) {
+  await button(page.getByRole("dialog"), verb).click();
+  const notice = page.getByRole("dialog").locator("[role=alert] .notice");
+  await notice.waitFor();
+  const text = await notice.innerText();
+  assert.doesNotMatch(text, /ask the user|\b[a-z]+_[a-z]+ \{|Call [a-z]+_/i, "it speaks to an agent");
+  return text;
+}
+
+/** The item of the Inbox that is about `title`. */
+export const need = (page, title) => region(page, "Needs you").locator(".need-item", { hasText: title });
+
+export const diffFile = (page, path) => page.locator(".diff-file", { has: page.getByText(path, { exact: true }) });
+
+/** Drafts a comment on a line of the diff. */
+export async function commentOn(page, path, line, text) {
+  await button(diffFile(page, path), `Comment on line ${line}`).click();
+  await page.getByLabel(`Comment on ${path}:${line}`).fill(text);
+  await button(page, "Done").click();
+}
+
+export async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}

@@ -14,6 +14,8 @@ export const task = (task_id, more = {}) => ({ task_id, title: `Task ${task_id}`
 export class World {
   dir = realpathSync(mkdtempSync(join(tmpdir(), "agentflow-browser-")));
   repo = join(this.dir, "repo");
+  /** Each that it has been served on. */
+  ports = [];
   env = {
     PATH: process.env.PATH,
     HOME: this.dir,
@@ -29,6 +31,7 @@ export class World {
     this.git("init", "-qb", "main");
     this.commit();
     t.after(async () => {
+      if (this.runner?.kill()) await once(this.runner, "exit");
       await this.stop();
       rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
     });
@@ -60,9 +63,13 @@ export class World {
     }
   }
 
-  commit() {
+  remove(name) {
+    rmSync(join(this.dir, name));
+  }
+
+  commit(message = "Change") {
     this.git("add", "-A");
-    this.git("commit", "-qm", "Change");
+    this.git("commit", "-qm", message);
   }
 
   /** Project `p` with the workers `dev` and `ops`, and `tasks` in the DAG `d` on `feat/d`. */
@@ -87,6 +94,39 @@ export class World {
     return this.call("task_transition", { task_id, agent_id, transition: "submit", diary, commit_message: "Work" });
   }
 
+  /** Takes the task through to its DAG's branch. */
+  land(task_id, files, diary) {
+    this.submit(task_id, files, diary);
+    this.transition(task_id, "pass");
+  }
+
+  /** Commits straight to a branch, as a person might. */
+  commitTo(branch, files, message = "By hand") {
+    this.git("checkout", "-q", branch);
+    this.write(this.repo, files);
+    this.commit(message);
+    this.git("checkout", "-q", "main");
+  }
+
+  /** Saves a workflow whose steps follow one another. */
+  workflow(workflow_id, nodes) {
+    const edges = nodes.slice(1).map((node, at) => ({ from: nodes[at].node_id, to: node.node_id }));
+    this.call("workflow_save", { workflow: { workflow_id, nodes, edges } });
+  }
+
+  /** Makes the shell script the one runtime. */
+  agent(script, toml = "") {
+    this.write(this.dir, { "agent.sh": script });
+    const run = JSON.stringify(["sh", join(this.dir, "agent.sh")]);
+    this.configure(`${toml}\nexecution.enabled = true\nruntimes.script = { enabled = true, run = ${run} }\n`);
+  }
+
+  /** Starts `agentflow run`, and settles with its exit status. */
+  async run(...args) {
+    this.runner = spawn(BINARY, ["run", ...args], { cwd: this.repo, env: this.env, stdio: "ignore" });
+    return (await once(this.runner, "exit"))[0];
+  }
+
   transition(task_id, transition, metadata = {}) {
     return this.call("task_transition", { task_id, transition, metadata });
   }
@@ -104,6 +144,7 @@ export class World {
       if (line.includes("Bearer")) break;
     }
     const [, board, mcp, mcpToken] = /Board: (\S+)\s+MCP: +(\S+).*Bearer (\S+)/s.exec(said);
+    this.ports.push(new URL(board).port);
     return { board, mcp, mcpToken, port: new URL(board).port };
   }
 

@@ -122,3 +122,31 @@ fn a_sign_off_with_no_merge_step_does_not_cover_a_later_commit() {
     again.approve("sign");
     assert_eq!(merge()["commit"], f.git(&["rev-parse", "main"]));
 }
+
+#[test]
+fn a_failed_command_or_a_denial_sends_the_task_back_with_its_words() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let test = operation(&f, "test", "grep -q good a.txt || { echo not good; exit 1; }");
+    f.configure(&test);
+    save(&f, line(&[op("test"), approval(), op("task_pass")]));
+    f.configure(&format!("{test}[workflows]\non_submit = \"flow\"\n"));
+    let last_reason = || f.call("task_get", json!({"task_id": "a"}))["metadata"]["reason"].to_string();
+
+    assert_eq!(submit_work(&f, "bad")["state"], "rework_needed");
+    assert!(last_reason().contains("not good"));
+    Flow::of(&f, &submit_work(&f, "good")).cli("deny", &["sign", "--role", "owner", "--comment", "Make it great."]);
+    assert_eq!(f.call("project_blockers", json!({}))["needs"], json!([]));
+    assert!(f.call("task_claim", json!({}))["briefing"].to_string().contains("Make it great."));
+}
+
+#[test]
+fn a_denied_sign_off_is_named_to_the_leader() {
+    let f = requiring("on_merge", &[approval(), op("dag_merge")]);
+    f.deliver("a");
+    let flow = Flow::of(&f, &f.call("dag_merge", json!({"dag_id": "d"})));
+    flow.cli("deny", &["sign", "--role", "owner", "--comment", "Not before Monday."]);
+    for tool in ["project_blockers", "project_next_steps"] {
+        let reply = f.call(tool, json!({})).to_string();
+        assert!(reply.contains("Not before Monday."), "{tool}: {reply}");
+    }
+}

@@ -6,6 +6,7 @@ use super::holdable::{Holdable, Version, version};
 use super::runs::{dag_tip, observe};
 use crate::error::{Code, Error, Result};
 use crate::model::task::{Halt, Hold, HoldState, HoldingRun};
+use crate::model::text::clip;
 use crate::model::workflow::{Awaiting, Facts, Header, Run, RunState, Step, StepState};
 use crate::model::{CommitId, Dag, DagId, Namespace, NamespaceId};
 use crate::ops::base::context::Context;
@@ -13,6 +14,8 @@ use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::base::trust::{self, Trusted};
 use crate::store::Db;
 use crate::store::workflow::RunRow;
+
+const FAILURE_BYTES: usize = 300;
 
 /// What a question about holds needs from git and the configuration, so that it can be asked inside a transaction.
 pub struct Holds {
@@ -133,16 +136,18 @@ impl Holds {
             let state = HoldState::Halted(Halt::NotStarted);
             return Ok(Some(Hold { workflow_id, run: None, state, spawns_agent: false, refusal }));
         };
-        let (state, spawns_agent) = match db.whole_run(row) {
+        let (state, spawns_agent, failure) = match db.whole_run(row) {
             Ok(mut run) => {
                 run.apply_deadlines();
                 let is_agent = |at: &usize| run.workflow.nodes()[*at].is_agent();
                 let spawns_agent = run.is_open() && run.steps_where(|step| step.state.is_open()).iter().any(is_agent);
-                (self.state_of(db, &run)?, spawns_agent)
+                let failed = run.steps.iter().find(|step| step.state == StepState::Failed);
+                let failure = failed.and_then(|step| step.reason.as_ref()).map(|why| clip(why, FAILURE_BYTES).into_owned());
+                (self.state_of(db, &run)?, spawns_agent, failure)
             }
-            Err(_) => (HoldState::Halted(Halt::Damaged), false),
+            Err(_) => (HoldState::Halted(Halt::Damaged), false, None),
         };
-        let run = Some(HoldingRun { id: row.header.run_id.clone(), updated_at: row.updated_at });
+        let run = Some(HoldingRun { id: row.header.run_id.clone(), updated_at: row.updated_at, failure });
         Ok(Some(Hold { workflow_id: row.header.workflow_id.clone(), run, state, spawns_agent, refusal }))
     }
 

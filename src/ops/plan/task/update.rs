@@ -29,10 +29,13 @@ pub struct UpdateArgs {
     /// A person has no other way to register a worker.
     #[serde(skip)]
     pub enlists_worker: bool,
+    /// Taken out of whatever it depends on by then.
+    #[serde(skip)]
+    pub drop_dependencies: Option<Vec<TaskId>>,
 }
 
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
-    let edit = Edit {
+    let mut edit = Edit {
         title: Some(args.title).filter(|title| !title.trim().is_empty()),
         description: args.description,
         acceptance_criteria: args.acceptance_criteria,
@@ -46,6 +49,9 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
     let task = change::decide_and_apply(cx, &args.namespace_id, &args.task_id, &cx.author(""), |db, task| {
         task.guard_unfinished()?;
         edit.depends_on.iter().try_for_each(|depends_on| guard_dependencies(db, task, depends_on))?;
+        if let Some(dropped) = &args.drop_dependencies {
+            edit.depends_on = Some(task.depends_on.iter().filter(|id| !dropped.contains(id)).cloned().collect());
+        }
         Ok(Some(Change::Edit(Box::new(edit))))
     })?;
     if is_relinked && !task.state.is_waiting() && !task.blocked_by.is_empty() {

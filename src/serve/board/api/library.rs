@@ -24,8 +24,8 @@ pub struct Listing {
 }
 
 pub fn shelf(cx: &Context, args: ShelfArgs) -> Result<Listing> {
-    let spines = library::spines(cx, &args.project, args.shelf, &args.q)?;
-    Ok(Listing { total: spines.len(), entries: spines.into_iter().take(args.most).collect() })
+    let (entries, total) = library::spines(cx, &args.project, args.shelf, &args.q, args.most)?;
+    Ok(Listing { entries, total })
 }
 
 #[derive(Deserialize)]

@@ -1,8 +1,11 @@
 //! The JSON that the front end reads and posts. Handlers only translate: every rule is an operation's.
 
-mod act;
+mod dags;
+mod drafts;
 mod library;
 mod read;
+mod runs;
+mod tasks;
 
 use std::sync::Arc;
 
@@ -18,12 +21,13 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::changes::Changes;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, Voice};
 use crate::model::json;
 use crate::ops::Context;
 
 pub fn router(cx: &Context, changes: Changes) -> Router {
     let wait = move |Query(Seen { after })| async move { Json(json!({"version": changes.after(after).await})) };
+    let cx = &cx.as_person();
     Router::new()
         .route("/changes", get(wait))
         .route("/projects", reads(cx, read::projects))
@@ -31,16 +35,32 @@ pub fn router(cx: &Context, changes: Changes) -> Router {
         .route("/feed", reads(cx, read::feed))
         .route("/columns", reads(cx, read::columns))
         .route("/graph", reads(cx, read::graph))
-        .route("/task", reads(cx, read::task))
-        .route("/diff", reads(cx, read::diff))
+        .route("/needs", reads(cx, read::needs))
+        .route("/team", reads(cx, read::team))
         .route("/log", reads(cx, read::log))
-        .route("/runs", reads(cx, read::runs))
-        .route("/run", reads(cx, read::run))
+        .route("/compare", reads(cx, read::compare))
         .route("/shelf", reads(cx, library::shelf))
         .route("/article", reads(cx, library::article))
-        .route("/transition", acts(cx, act::transition))
-        .route("/decision", acts(cx, act::decision))
-        .route("/merge", acts(cx, act::merge))
+        .route("/drafts", reads(cx, drafts::list))
+        .route("/draft", acts(cx, drafts::save))
+        .route("/task", reads(cx, tasks::story))
+        .route("/diff", reads(cx, tasks::diff))
+        .route("/transition", acts(cx, tasks::transition))
+        .route("/answer", acts(cx, tasks::answer))
+        .route("/retry", acts(cx, tasks::retry))
+        .route("/edit", acts(cx, tasks::edit))
+        .route("/review", reads(cx, dags::review))
+        .route("/merge", acts(cx, dags::merge))
+        .route("/sync", acts(cx, dags::sync))
+        .route("/close", acts(cx, dags::close))
+        .route("/add_task", acts(cx, dags::add_task))
+        .route("/runs", reads(cx, runs::list))
+        .route("/run", reads(cx, runs::evidence))
+        .route("/decision", acts(cx, runs::decision))
+        .route("/control", acts(cx, runs::control))
+        .route("/release", acts(cx, runs::release))
+        .route("/start_run", acts(cx, runs::start))
+        .route("/run_again", acts(cx, runs::again))
 }
 
 #[derive(Deserialize)]
@@ -112,5 +132,6 @@ fn refusal(error: Error) -> Response {
         Code::Storage | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::CONFLICT,
     };
-    (status, Json(json!({"error": error}))).into_response()
+    let hint = error.hint_in(Voice::Person);
+    (status, Json(json!({"error": {"code": error.code, "message": error.message, "hint": hint}}))).into_response()
 }

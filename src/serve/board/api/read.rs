@@ -1,21 +1,17 @@
-//! What the pages read.
+//! What the pages read of a whole project.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::library::RenderedPassage;
+use crate::agents;
 use crate::error::Result;
-use crate::model::{DagId, NamespaceId, TaskId, WorkerId};
-use crate::ops::base::args::WholeListArgs;
-use crate::ops::base::page::PageArgs;
+use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::base::project;
-use crate::ops::views::library::Passage;
-use crate::ops::views::{self, Column, Entry, FeedArgs, Graph, Note, Status, Story, Submission};
-use crate::ops::workflow::{self, Evidence, RunArgs};
+use crate::ops::views::{self, Column, Comparison, Entry, FeedArgs, Graph, Need, Status, Team};
 use crate::ops::{Context, attempt};
-use crate::serve::board::markdown::{self, Lines};
 
 const MOST_CARDS: usize = 1_000;
+const MOST_NEEDS_OF_A_KIND: usize = 1_000;
 const MOST_EVENTS: usize = 5_000;
 const MOST_LOG_BYTES: usize = 256 * 1024;
 
@@ -25,9 +21,11 @@ const MOST_LOG_BYTES: usize = 256 * 1024;
 pub struct Args {
     project: NamespaceId,
     dag: DagId,
-    task: TaskId,
     around: TaskId,
-    run: String,
+    from: String,
+    to: String,
+    path: String,
+    old_path: String,
     attempt: i64,
     q: String,
     most: usize,
@@ -35,7 +33,11 @@ pub struct Args {
 
 /// `home` is the project that the server was started in.
 pub fn projects(cx: &Context, _: Args) -> Result<Value> {
-    let projects = views::projects(cx)?.into_iter().map(|project| json!({"id": project.id, "name": project.name}));
+    let describe = |project: Namespace| {
+        let workdir = project.workdir().map(|path| path.display().to_string()).unwrap_or_default();
+        json!({"id": project.id, "name": project.name, "workdir": workdir})
+    };
+    let projects = views::projects(cx)?.into_iter().map(describe);
     Ok(json!({"projects": Value::from_iter(projects), "home": project::at(cx, &cx.settings.current_dir)?}))
 }
 
@@ -55,43 +57,21 @@ pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
     views::graph(cx, &args.project, &args.dag, &args.around)
 }
 
-#[derive(Serialize)]
-pub struct RenderedStory {
-    #[serde(flatten)]
-    story: Story,
-    description_html: String,
-    diary_passages: Vec<RenderedPassage>,
-    workers: Vec<WorkerId>,
+pub fn needs(cx: &Context, args: Args) -> Result<Vec<Need>> {
+    views::more_needs(cx, &args.project, args.most.min(MOST_NEEDS_OF_A_KIND))
 }
 
-pub fn task(cx: &Context, args: Args) -> Result<RenderedStory> {
-    let mut story = views::story(cx, &args.project, &args.task)?;
-    let render = |Note { worker, content, at }| {
-        let passage = Passage { label: worker.to_string(), markdown: content, at: Some(at), ..Passage::default() };
-        RenderedPassage::new(passage, Lines::Break)
-    };
-    Ok(RenderedStory {
-        description_html: markdown::render(&std::mem::take(&mut story.description), Lines::Break),
-        diary_passages: story.diary.drain(..).rev().map(render).collect(),
-        workers: std::mem::take(&mut story.workers),
-        story,
-    })
-}
-
-pub fn diff(cx: &Context, args: Args) -> Result<Submission> {
-    views::submission(cx, &args.project, &args.task)
+pub fn team(cx: &Context, args: Args) -> Result<Team> {
+    views::team(cx, &args.project)
 }
 
 pub fn log(cx: &Context, args: Args) -> Result<Value> {
     let printed = attempt::log(cx, &args.project, args.attempt, MOST_LOG_BYTES)?;
-    Ok(json!({"text": anstream::adapter::strip_str(&printed).to_string()}))
+    let text = anstream::adapter::strip_str(&printed).to_string();
+    Ok(json!({"lines": agents::readable(&text), "text": text}))
 }
 
-pub fn runs(cx: &Context, args: Args) -> Result<impl Serialize + use<>> {
-    let page = PageArgs { limit: args.most.try_into().ok(), ..PageArgs::default() };
-    workflow::list(cx, WholeListArgs { namespace_id: args.project, page })
-}
-
-pub fn run(cx: &Context, args: Args) -> Result<Evidence> {
-    workflow::evidence(cx, RunArgs { namespace_id: args.project, run_id: args.run })
+/// Of one file, if `path` names it. With both its names, a rename is seen as one.
+pub fn compare(cx: &Context, args: Args) -> Result<Comparison> {
+    views::compare(cx, &args.project, &args.from, &args.to, &[&args.path, &args.old_path])
 }

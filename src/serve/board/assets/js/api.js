@@ -1,3 +1,4 @@
+import { currentRoute } from "./route.js";
 import { token } from "./token.js";
 import { toast } from "./ui/toast.js";
 
@@ -34,11 +35,15 @@ export function get(name, args = {}, signal) {
 }
 
 /**
+ * Acts in the project of the page, unless `args` names another.
  * @param {string} name
  * @param {object} args
  */
 export async function post(name, args) {
-  const reply = await send(name, { method: "POST", body: JSON.stringify(args) });
+  const reply = await send(name, {
+    method: "POST",
+    body: JSON.stringify({ project: currentRoute().project, ...args }),
+  });
   for (const notice of [reply.kept, ...reply.warnings]) if (notice) toast(notice);
   return reply;
 }

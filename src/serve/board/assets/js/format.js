@@ -7,6 +7,15 @@ export const number = (value) => value.toLocaleString("en");
  */
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
+/** @param {number} usd */
+export const dollars = (usd) => usd.toLocaleString("en", { style: "currency", currency: "USD" });
+
+/** @param {number} size */
+export function bytes(size) {
+  if (size < 1024) return count(size, "byte");
+  return size < 1024 ** 2 ? `${(size / 1024).toFixed(1)} KiB` : `${(size / 1024 ** 2).toFixed(1)} MiB`;
+}
+
 /** @param {string} commit */
 export const shortCommit = (commit) => commit.slice(0, 8);
 
@@ -30,3 +39,13 @@ export const elapsed = (time) => duration(Date.now() - Date.parse(time));
 
 /** @param {string} time */
 export const ago = (time) => (Date.now() - Date.parse(time) < 5000 ? "just now" : `${elapsed(time)} ago`);
+
+/** @param {string} time */
+export const timeLeft = (time) => duration(Date.parse(time) - Date.now());
+
+/**
+ * A command's output, without the codes that colour it in a terminal.
+ * @param {string} text
+ */
+// eslint-disable-next-line no-control-regex
+export const uncoloured = (text) => text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");

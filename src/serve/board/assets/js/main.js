@@ -1,19 +1,23 @@
 // Loads the page that the address names, and loads it again whenever the database changes.
 
 import { Refusal, get } from "./api.js";
+import { loadDrafts } from "./drafts.js";
 import { listenToKeys } from "./keys.js";
 import { follow } from "./live.js";
 import { pageFor } from "./pages/index.js";
-import { lockedView, refusedScreen, unreachableView, welcomeView } from "./pages/trouble.js";
+import { lockedView, refusedScreen, unknownProjectView, unreachableView, welcomeView } from "./pages/trouble.js";
+import { keepingFocus, travel } from "./position.js";
 import { address, currentRoute } from "./route.js";
 import { applyTheme } from "./theme.js";
 import { render } from "./ui/html.js";
+import { resultsDrawn } from "./ui/search-box.js";
 import { shell } from "./ui/shell.js";
 
-/** @import { Project, Route, Screen, Status, View } from "./types.js" */
+/** @import { Project, Screen, Status, View } from "./types.js" */
+/** @typedef {{key: string, hash: string, projects: Project[], status: Status, screen: Screen}} Loaded */
 
 let visit = { key: "", load: pageFor("")() };
-/** @type {{key: string, projects: Project[], status: Status, screen: Screen} | undefined} */
+/** @type {Loaded | undefined} */
 let shown;
 let connected = true;
 let latestRefresh = 0;
@@ -23,7 +27,7 @@ function draw() {
   if (!shown) return;
   const { key, projects, status, screen } = shown;
   document.title = `${status.needs_total ? `(${status.needs_total}) ` : ""}${screen.title} · ${status.name}`;
-  render(shell({ key, projects, status, connected, content: screen.view(status) }), document.body);
+  keepingFocus(() => render(shell({ key, projects, status, connected, content: screen.view(status) }), document.body));
 }
 
 /** @param {View} view */
@@ -33,45 +37,55 @@ function drawAlone(view) {
   render(view, document.body);
 }
 
-/**
- * Nothing if there is no project yet.
- * @param {Route} route
- */
-async function load(route) {
+/** @param {Loaded} loaded */
+function show(loaded) {
+  const earlier = shown;
+  shown = loaded;
+  if (earlier?.hash === loaded.hash) return draw();
+  const isBack = travel(draw);
+  if (earlier && earlier.key !== loaded.key && !document.activeElement?.matches("[type=search], main *")) {
+    document.querySelector("main")?.focus({ preventScroll: true });
+  }
+  if (!isBack) loaded.screen.onArrival?.();
+  resultsDrawn(loaded.hash);
+}
+
+/** @returns {Promise<Loaded | View>} a view, if the address names no project that there is */
+async function load() {
   /** @type {{projects: Project[], home: string | null}} */
   const { projects, home } = await get("projects");
-  if (!projects[0]) return undefined;
-  if (!projects.some(({ id }) => id === route.project)) {
-    route = { project: home ?? projects[0].id, page: "inbox", id: "", query: {} };
-    history.replaceState(null, "", address(route));
+  if (!projects[0]) return welcomeView();
+  if (!currentRoute().project) {
+    history.replaceState(null, "", address({ project: home ?? projects[0].id, page: "inbox", id: "", query: {} }));
   }
+  const [route, hash] = [currentRoute(), location.hash];
+  if (!projects.some(({ id }) => id === route.project)) return unknownProjectView(route.project, projects);
   const key = address({ ...route, query: {} });
   if (key !== visit.key) visit = { key, load: pageFor(route.page)() };
   const [status, screen] = await Promise.all([
     get("status", { project: route.project }),
     visit.load(route).catch((error) => (error instanceof Refusal ? refusedScreen(error) : Promise.reject(error))),
+    loadDrafts(route.project),
   ]);
-  return { key, projects, status, screen };
+  return { key, hash, projects, status, screen };
 }
 
 async function refresh() {
   const turn = ++latestRefresh;
   clearTimeout(reloadTimer);
-  const [result] = await Promise.allSettled([load(currentRoute())]);
+  const [result] = await Promise.allSettled([load()]);
   if (turn !== latestRefresh) return;
   connected = result.status === "fulfilled";
   if (result.status === "rejected") {
     if (result.reason instanceof Refusal && result.reason.code === "unauthorized") drawAlone(lockedView());
     else if (shown) draw();
     else drawAlone(unreachableView(result.reason));
-  } else if (result.value) {
-    const arrived = shown && shown.key !== result.value.key;
-    shown = result.value;
-    draw();
-    if (arrived && document.activeElement?.id !== "search") document.querySelector("main")?.focus();
-    if (shown.screen.reloadAfterMs) reloadTimer = setTimeout(refresh, shown.screen.reloadAfterMs);
+  } else if ("screen" in result.value) {
+    show(result.value);
+    const { reloadAfterMs } = result.value.screen;
+    if (reloadAfterMs && !document.hidden) reloadTimer = setTimeout(refresh, reloadAfterMs);
   } else {
-    drawAlone(welcomeView());
+    drawAlone(result.value);
   }
 }
 

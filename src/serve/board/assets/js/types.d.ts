@@ -1,4 +1,4 @@
-// What the server sends. The Rust structs of the same names are in ops/overview and serve/board.
+// What the server sends. The Rust structs of the same names are in ops/views and serve/board.
 
 export type Standing = "blocked" | "ready" | "running" | "review" | "rework" | "parked" | "done" | "cancelled";
 export type Progress = Record<Standing, number>;
@@ -7,6 +7,7 @@ export type Shelf = "docs" | "handbooks" | "diaries";
 export interface Project {
   id: string;
   name: string;
+  workdir: string;
 }
 
 export interface Card {
@@ -16,6 +17,7 @@ export interface Card {
   standing: Standing;
   worker: string;
   priority: number;
+  need: Need["kind"] | null;
 }
 
 export interface DagSummary {
@@ -26,16 +28,24 @@ export interface DagSummary {
   priority: string;
   status: "planning" | "in_progress" | "done" | "cancelled";
   merged_commit: string | null;
+  closed_at: string | null;
   progress: Progress;
 }
 
-export interface Held extends Omit<Card, "priority"> {
+export interface Held extends Omit<Card, "priority" | "need"> {
   agent_id: string;
+  chore: string | null;
   since: string;
 }
 
+export type Cause =
+  | { type: "no_dag" | "no_worker" }
+  | { type: "dead_dependencies"; ids: string[] }
+  | { type: "held"; workflow_id: string; halt: string };
+
 export interface Need {
-  kind: "approval" | "review" | "stale" | "parked" | "stuck" | "merge";
+  cause?: Cause;
+  kind: "question" | "approval" | "review" | "red" | "halted" | "stale" | "parked" | "stuck" | "merge";
   title: string;
   detail: string;
   since: string | null;
@@ -56,6 +66,35 @@ export interface Status {
   held_total: number;
   needs: Need[];
   needs_total: number;
+  landings: Landings[];
+}
+
+export interface Landings {
+  branch: string;
+  lock_holder: string | null;
+  queue: string[];
+}
+
+export interface LiveRun {
+  dag_id: string;
+  runtime: string;
+  started_at: string;
+  cost_usd: number | null;
+  max_cost_usd: number | null;
+  jobs: { task_id: string; activity: string }[];
+  waits: { why: string; until: string }[];
+  is_staying: boolean;
+}
+
+export interface Team {
+  cost_usd: number | null;
+  runs: LiveRun[];
+  agents: { task_id: string; step: string }[];
+}
+
+export interface LogLine {
+  kind: "said" | "tool" | "result" | "error" | "printed";
+  text: string;
 }
 
 export interface Entry {
@@ -63,8 +102,10 @@ export interface Entry {
   task_id: string;
   title: string;
   action: string;
-  to_state: string;
+  dag_id: string;
   actor: string;
+  run_id: string | null;
+  cost_usd: number | null;
   reason: string;
   at: string;
 }
@@ -77,10 +118,17 @@ export interface Graph {
   total: number;
 }
 
+export interface Hit extends Card {
+  score: number;
+  /** Whether the filter is its id. */
+  is_exact: boolean;
+  excerpt: string | null;
+}
+
 export interface Column {
   standing: Standing;
   total: number;
-  cards: Card[];
+  cards: Hit[];
 }
 
 export interface Check {
@@ -101,8 +149,19 @@ export interface Attempt {
   cost_usd: number | null;
 }
 
-export interface Story extends Card {
+export interface Story extends Omit<Card, "need"> {
+  state: string;
   description_html: string;
+  description: string;
+  need: Need | null;
+  chore: string | null;
+  reviewer: string | null;
+  parked: string | null;
+  question: string | null;
+  answers: { question: string; answer: string }[];
+  branch: string;
+  last_review: { commit: string; reason: string; actor: string; at: string } | null;
+  is_held: boolean;
   agent_id: string;
   tags: string[];
   acceptance_criteria: string[];
@@ -110,7 +169,6 @@ export interface Story extends Card {
   review_cycle: number;
   created_at: string;
   held_since: string | null;
-  parked: string | null;
   returned: string | null;
   task_branch: string;
   worktree_path: string | null;
@@ -129,10 +187,93 @@ export interface Story extends Card {
   workers: string[];
 }
 
-export interface Diff {
-  commit: string | null;
+export interface FileChange {
+  path: string;
+  old_path: string | null;
+  status: "added" | "deleted" | "renamed" | "modified";
+  added: number;
+  removed: number;
+  binary: boolean;
+  old_size: number | null;
+  new_size: number | null;
+}
+
+export interface Patch {
   text: string;
   is_whole: boolean;
+}
+
+export interface Diff extends Patch {
+  from: string;
+  to: string;
+  files: FileChange[];
+}
+
+export type Range = "submitted" | "since_review" | "progress";
+
+export interface TaskDiff extends Diff {
+  commit: string | null;
+  sent_comments: Comment[];
+}
+
+export interface Commit {
+  id: string;
+  subject: string;
+  author: string;
+  at: string;
+  origin: "task" | "sync" | "unreviewed";
+}
+
+export interface Delivery {
+  task_id: string;
+  title: string;
+  state: string;
+}
+
+export interface Remark {
+  task_id: string | null;
+  text: string;
+}
+
+export interface DagReview extends Pick<DagSummary, "dag_id" | "title" | "branch" | "base_branch"> {
+  from: string | null;
+  commit: string | null;
+  has_ended: boolean;
+  merge: { status: "clean" | "already_in" | "conflict" | "local_edits"; files?: string[] } | null;
+  unreadable: string | null;
+  holding_run: string | null;
+  goal_html: string;
+  verdict: { passed: boolean; commit: string } | null;
+  verdict_html: string;
+  accounts_html: string[];
+  concerns: Remark[];
+  flakes: Remark[];
+  questions: Remark[];
+  tasks: Delivery[];
+  tasks_total: number;
+  cancelled: number;
+  commits: Commit[];
+  commits_total: number;
+  unreviewed: number;
+  checks: Check[];
+  cost_usd: number | null;
+  /** Markdown, for a pull request. */
+  report: string;
+}
+
+export interface Place {
+  commit: string;
+  path: string;
+  line: number;
+  is_removed: boolean;
+  code: string;
+}
+
+export interface Comment {
+  subject: string;
+  slot: string;
+  text: string;
+  place: Place | null;
 }
 
 export interface Landing {
@@ -150,14 +291,20 @@ export interface RunLine {
   updated_at: string;
 }
 
+export interface ListedRun extends RunLine {
+  title: string;
+  waits_for_person: boolean;
+}
+
 export interface Step {
   node_id: string;
   type: string;
   state: string;
   attempts: number;
   reason?: string;
-  output?: unknown;
-  decision?: { approved: boolean; role: string | null; comment: string | null };
+  output?: Record<string, unknown>;
+  due_at?: string;
+  decision?: { approved: boolean; role: string | null; comment: string | null; decided_at: string };
 }
 
 export interface Question {
@@ -167,22 +314,27 @@ export interface Question {
   expires_at?: string;
   reason: string;
   then: string[];
+  merges: boolean;
+  denial_sends_back: boolean;
   fingerprint: string;
 }
 
 export interface Evidence {
   run: Omit<RunLine, "updated_at"> & { holding: boolean; halted?: string; steps: Step[] };
-  input: unknown;
-  task?: { task_id: string; title: string };
+  is_paused: boolean;
+  is_about_dag: boolean;
+  aftermath: "free" | "held" | "required" | "sent_back" | "replaced" | "finished";
+  input: Record<string, unknown> | null;
+  task?: { task_id: string; title: string; state: string };
   dag?: { dag_id: string; title: string; branch: string; base_branch: string };
   commit?: string;
-  files: { path: string; added: number; removed: number }[];
+  base?: string;
   checks: { name: string; passed: boolean | null; detail: string }[];
   questions: Question[];
 }
 
 export interface Listing {
-  entries: { key: string; title: string; byline: string }[];
+  entries: { key: string; title: string; byline: string; excerpt: string | null }[];
   total: number;
 }
 
@@ -219,6 +371,8 @@ export interface Screen {
   view(status: Status): View;
   /** For content that changes without a write to the database. */
   reloadAfterMs?: number;
+  /** Called once the address has first been drawn. */
+  onArrival?(): void;
 }
 
 /** Called on arrival; what it returns is called again for every change, and may keep state until the page is left. */

@@ -4,6 +4,7 @@ import { link } from "../route.js";
 import { html, render, repeat, svg } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { cardFace, empty } from "../ui/parts.js";
+import { lookOf } from "../ui/standing.js";
 import { NODE, edgePath, layOut } from "./layout.js";
 import { Viewport } from "./viewport.js";
 
@@ -27,9 +28,15 @@ export class GraphView {
   /** The task whose edges stand out. */
   #pointedAt = "";
   #opened = false;
+  /** The task that a person asked to be shown. */
+  #sought = "";
 
-  /** @param {Graph} graph */
-  view(graph) {
+  /**
+   * @param {Graph} graph
+   * @param {string} sought
+   */
+  view(graph, sought) {
+    this.#sought = sought;
     if (graph !== this.#graph) this.#update(graph);
     const viewport = this.#viewport;
     return html`<div class="graph">
@@ -63,8 +70,10 @@ export class GraphView {
     this.#viewport.size = this.#layout;
     this.#draw();
     const centre = this.#layout.centres[graph.nodes.findIndex((node) => node.task_id === graph.around)];
-    if (!this.#opened) this.#viewport.open(centre ?? ORIGIN);
+    if (this.#opened) return;
     this.#opened = true;
+    this.#viewport.open(centre ?? ORIGIN);
+    /** @type {HTMLElement | null} */ (this.#frame.querySelector("[aria-current=true]"))?.focus();
   }
 
   /** @param {string} task */
@@ -111,7 +120,8 @@ export class GraphView {
       class="card node"
       href=${link("task", card.task_id)}
       title=${card.title}
-      data-tone=${card.standing}
+      data-tone=${lookOf(card).tone}
+      aria-current=${card.task_id === this.#sought}
       data-item
       .style=${`left: ${x - width / 2}px; top: ${y - height / 2}px; width: ${width}px; height: ${height}px`}
       @pointerenter=${enter}

@@ -18,8 +18,8 @@ export const activity =
     >`;
     const content = () =>
       entries.length
-        ? [feed(entries, { namesTasks: true }), entries.length === most ? older : nothing]
-        : empty("activity", "Nothing has happened yet", "Every start, submission and review is listed here.");
+        ? [feed(entries, { namesSubjects: true }), entries.length === most ? older : nothing]
+        : empty("activity", "Nothing has happened yet", "Every start, review, question, merge and run is listed here.");
     const view = () =>
       html`<div class="page narrow">
         <header class="page-head"><h1>Activity</h1></header>

@@ -1,10 +1,12 @@
 // Docs, handbooks and diaries: a searchable list beside the one being read.
 
-import { get } from "../api.js";
+import { Refusal, get } from "../api.js";
 import { link, variant } from "../route.js";
 import { html, repeat } from "../ui/html.js";
-import { empty, filterBox, remainder } from "../ui/parts.js";
+import { showFirstMatch, withMatches } from "../ui/matches.js";
+import { empty, remainder } from "../ui/parts.js";
 import { passageView } from "../ui/prose.js";
+import { filterBox } from "../ui/search-box.js";
 
 /** @import { Article, Listing, Page, Shelf } from "../types.js" */
 
@@ -29,14 +31,27 @@ export const SHELVES = {
   },
 };
 
-/** @param {Article} article */
-const articleView = ({ title, byline, passages, total }) =>
+/**
+ * Nothing if it has been deleted.
+ * @param {Record<string, string | number>} args
+ * @returns {Promise<Article | undefined>}
+ */
+const loadArticle = (args) =>
+  get("article", args).catch((error) =>
+    error instanceof Refusal && error.code === "not_found" ? undefined : Promise.reject(error),
+  );
+
+/**
+ * @param {Article} article
+ * @param {string} q
+ */
+const articleView = ({ title, byline, passages, total }, q) =>
   html`<article>
     <header>
-      <h2>${title}</h2>
-      <p class="muted">${byline}</p>
+      <h2>${withMatches(title, q)}</h2>
+      <p class="muted">${withMatches(byline, q)}</p>
     </header>
-    ${passages.map(passageView)}${remainder(passages.length, total, variant({ most: String(passages.length + ENTRIES_AT_ONCE) }))}
+    ${passages.map((passage) => passageView(passage, q))}${remainder(passages.length, total, variant({ most: String(passages.length + ENTRIES_AT_ONCE) }))}
   </article>`;
 
 /**
@@ -53,13 +68,14 @@ export const library =
     /** @type {Listing} */
     const { entries, total } = await get("shelf", { project, shelf, q, most });
     const open = query.open ?? entries[0]?.key;
-    /** @type {Article | undefined} */
-    const article = open && (await get("article", { project, shelf, key: open, q, most }));
+    const article = open ? await loadArticle({ project, shelf, key: open, q, most }) : undefined;
+    const reading = () =>
+      article ? articleView(article, q) : empty(picture, "This entry is gone", "It was deleted. Choose another.");
 
     /** @param {Listing["entries"][number]} entry */
-    const entryView = ({ key, title, byline }) =>
+    const entryView = ({ key, title, byline, excerpt }) =>
       html`<a href=${variant({ open: key })} aria-current=${key === open} data-item
-        ><b class="clip">${title}</b><span class="clip muted">${byline}</span></a
+        ><b class="clip">${title}</b><span class="excerpt">${withMatches(excerpt ?? byline, q)}</span></a
       >`;
     const more = remainder(entries.length, total, variant({ most: String(most + ENTRIES_AT_ONCE) }));
     const none = q
@@ -72,13 +88,13 @@ export const library =
           ${filterBox(`Search ${shelf}`, (text) => link(shelf, "", { q: text }))}
         </header>
         ${
-          article
+          article || entries.length
             ? html`<div class="library">
                 <nav aria-label=${name}>${repeat(entries, (entry) => entry.key, entryView)}${more}</nav>
-                ${repeat([open], String, () => html`<div class="reader" tabindex="0">${articleView(article)}</div>`)}
+                ${repeat([open], String, () => html`<div class="reader" tabindex="0">${reading()}</div>`)}
               </div>`
             : none
         }
       </div>`;
-    return { title: article ? article.title : name, view };
+    return { title: article ? article.title : name, view, onArrival: showFirstMatch };
   };

@@ -2,27 +2,27 @@ import { get } from "../api.js";
 import { words } from "../format.js";
 import { link, variant } from "../route.js";
 import { html, repeat } from "../ui/html.js";
-import { outcomeBadge } from "../ui/outcome.js";
+import { outcomeBadge, runOutcome } from "../ui/outcome.js";
 import { empty, remainder, when } from "../ui/parts.js";
 
-/** @import { RunLine, Status } from "../types.js" */
+/** @import { ListedRun } from "../types.js" */
 
 const RUNS_AT_ONCE = 100;
 
-/**
- * @param {RunLine} run
- * @param {Status} status
- */
-function runRow(run, status) {
-  const subject = run.task_id ? `Task ${run.task_id}` : run.dag_id && `DAG ${run.dag_id}`;
-  const details = [subject, `revision ${run.revision}`, run.failure_reason && words(run.failure_reason)];
-  const waits = status.needs.some((need) => need.kind === "approval" && need.run_id === run.run_id);
-  return html`<a class="row need" href=${link("run", run.run_id)} data-item>
+/** @param {ListedRun} run */
+function runRow(run) {
+  const subject = run.task_id ? `task ${run.task_id}` : run.dag_id && `DAG ${run.dag_id}`;
+  const details = [
+    `${run.workflow_id}, revision ${run.revision}`,
+    subject,
+    run.failure_reason && words(run.failure_reason),
+  ];
+  const outcome = run.waits_for_person && run.state !== "paused" ? "waiting" : runOutcome(run);
+  return html`<a class="row two-lines need" href=${link("run", run.run_id)} data-item>
     <span class="grow"
-      ><b class="clip">${run.workflow_id}</b
-      ><span class="clip muted">${details.filter(Boolean).join(" · ")}</span></span
+      ><b class="clip">${run.title}</b><span class="clip muted">${details.filter(Boolean).join(" · ")}</span></span
     >
-    <span class="id">${run.run_id}</span>${when(run.updated_at)}${outcomeBadge(waits ? "waiting" : run.state)}
+    <span class="id">${run.run_id}</span>${when(run.updated_at)}${outcomeBadge(outcome)}
   </a>`;
 }
 
@@ -31,7 +31,7 @@ export const runs =
   () =>
   async ({ project, query }) => {
     const most = Number(query.most) || RUNS_AT_ONCE;
-    /** @type {{runs: RunLine[], total: number}} */
+    /** @type {{runs: ListedRun[], total: number}} */
     const { runs: lines, total } = await get("runs", { project, most });
     const none = empty(
       "shield",
@@ -40,23 +40,10 @@ export const runs =
         <code>agentflow workflow save</code>.`,
     );
     const more = remainder(lines.length, total, variant({ most: String(most + RUNS_AT_ONCE) }));
-    const view = (/** @type {Status} */ status) =>
+    const view = () =>
       html`<div class="page narrow">
         <header class="page-head"><h1>Workflows</h1></header>
-        <div class="panel-body">
-          ${
-            lines.length
-              ? [
-                  repeat(
-                    lines,
-                    (run) => run.run_id,
-                    (run) => runRow(run, status),
-                  ),
-                  more,
-                ]
-              : none
-          }
-        </div>
+        <div class="panel-body">${lines.length ? [repeat(lines, (run) => run.run_id, runRow), more] : none}</div>
       </div>`;
     return { title: "Workflows", view };
   };

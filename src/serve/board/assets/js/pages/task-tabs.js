@@ -1,16 +1,13 @@
 // The tabs of the task page.
 
-import { get } from "../api.js";
-import { diffElement } from "../diff/view.js";
-import { duration, words } from "../format.js";
-import { variant } from "../route.js";
+import { dropDependencies } from "../actions/task.js";
 import { feed } from "../ui/feed.js";
 import { html, nothing } from "../ui/html.js";
-import { checkList, outcomeMark } from "../ui/outcome.js";
-import { empty, notice, panel, plainText, remainder, taskRow, when } from "../ui/parts.js";
+import { checkList } from "../ui/outcome.js";
+import { button, empty, panel, plainText, remainder, taskRow } from "../ui/parts.js";
 import { passageView, prose } from "../ui/prose.js";
 
-/** @import { Attempt, Card, Diff, Route, Story } from "../types.js" */
+/** @import { Card, Story } from "../types.js" */
 
 /** @param {Story} story */
 export const criteria = ({ acceptance_criteria: list }) =>
@@ -25,62 +22,58 @@ export const criteria = ({ acceptance_criteria: list }) =>
 
 /**
  * @param {string} heading
- * @param {Card[]} cards
+ * @param {unknown[]} rows
  * @param {number} total
  */
-const related = (heading, cards, total) =>
-  total ? panel(heading, [cards.map(taskRow), remainder(cards.length, total)]) : nothing;
+const related = (heading, rows, total) => (total ? panel(heading, [rows, remainder(rows.length, total)]) : nothing);
 
-/** @param {Story} story */
-export function overviewTab(story) {
+/**
+ * @param {Story} story
+ * @param {Card} card
+ */
+function dependencyRow(story, card) {
+  if (story.standing !== "blocked" || card.standing === "done") return taskRow(card);
+  const drop = button("Drop", () => dropDependencies(story, [card.task_id]), { look: "small plain" });
+  return html`<div class="with-controls">${taskRow(card)}${drop}</div>`;
+}
+
+/** @param {Story["answers"][number]} exchange */
+const exchange = ({ question, answer }) =>
+  html`<div class="padded">
+    <p class="strong">${plainText(question)}</p>
+    <p>${plainText(answer)}</p>
+  </div>`;
+
+/**
+ * @param {Story} story
+ * @param {string} search the words to mark
+ */
+export function overviewTab(story, search) {
   const text = story.description_html
-    ? html`<div class="padded">${prose(story.description_html)}</div>`
+    ? html`<div class="padded">${prose(story.description_html, search)}</div>`
     : html`<p class="quiet">This task has no description.</p>`;
   return [
     panel("Description", text),
     criteria(story),
-    related("Depends on", story.depends_on, story.depends_on_total),
-    related("Needed by", story.dependents, story.dependents_total),
+    story.answers.length ? panel("Questions", story.answers.map(exchange)) : nothing,
+    related(
+      "Depends on",
+      story.depends_on.map((card) => dependencyRow(story, card)),
+      story.depends_on_total,
+    ),
+    related("Needed by", story.dependents.map(taskRow), story.dependents_total),
   ];
 }
 
-/** Loads a task's diff, again only when another commit has been submitted. */
-export class Changes {
-  /** @type {{commit: string | null, view: unknown} | undefined} */
-  #loaded;
-
-  /**
-   * @param {string} project
-   * @param {string} task
-   * @param {string | null} commit the one expected; the answer names the one that its view shows
-   */
-  async load(project, task, commit) {
-    if (this.#loaded?.commit === commit) return this.#loaded;
-    /** @type {Diff} */
-    const diff = await get("diff", { project, task });
-    const cut = notice(
-      "rework",
-      "alert",
-      "Only the start of this diff is shown",
-      "It is too large for a page. `agentflow show` prints all of it.",
-    );
-    const none = diff.commit
-      ? empty("doc", "No changes", "The task was submitted without changing a file.")
-      : empty("doc", "Nothing submitted yet", "The diff appears here when the worker submits.");
-    const view = diff.text ? [diff.is_whole ? nothing : cut, diffElement(diff.text)] : panel("Changes", none);
-    return (this.#loaded = { commit: diff.commit, view });
-  }
-}
-
 /** @param {Story} story */
-export const historyTab = ({ history }) => panel("What happened", feed(history, { namesTasks: false }));
+export const historyTab = ({ history }) => panel("What happened", feed(history, { namesSubjects: false }));
 
 /** @param {Story} story */
 export const diaryTab = ({ diary_passages: notes }) =>
   panel(
     "What the worker wrote",
     notes.length
-      ? notes.map(passageView)
+      ? notes.map((note) => passageView(note))
       : empty("calendar", "No diary entry", "The worker writes one when it submits."),
   );
 
@@ -92,44 +85,3 @@ export const checksTab = ({ checks }) =>
       ? checkList(checks)
       : empty("check", "No checks", html`Name them under <code>[review]</code> in <code>agentflow.toml</code>.`),
   );
-
-/**
- * @param {Attempt} attempt
- * @param {boolean} current
- */
-function attemptRow({ id, role, runtime, model, outcome, started_at, ended_at, cost_usd }, current) {
-  const took = duration((ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at));
-  const details = [words(outcome), runtime, model, took, cost_usd === null ? "" : `$${cost_usd.toFixed(2)}`];
-  return html`<a class="row" href=${variant({ attempt: String(id) })} aria-current=${current} data-item>
-    ${outcomeMark(outcome)}<b>${words(role)}</b
-    ><span class="grow clip muted">${details.filter(Boolean).join(" · ")}</span>${when(started_at)}
-  </a>`;
-}
-
-/**
- * @param {Route} route
- * @param {Story} story
- */
-export async function loadLogTab({ project, query }, { attempts }) {
-  const chosen = attempts.find(({ id }) => String(id) === query.attempt) ?? attempts.at(-1);
-  if (!chosen) {
-    return () =>
-      panel(
-        "Attempts",
-        empty("terminal", "No agent log", html`Logs are kept for the agents that <code>agentflow run</code> starts.`),
-      );
-  }
-  const { text } = await get("log", { project, attempt: chosen.id });
-  const summary = chosen.summary
-    ? panel("How it ended", html`<p class="padded">${plainText(chosen.summary)}</p>`)
-    : nothing;
-  const log = html`<div class="log" tabindex="0"><pre>${text || "Nothing printed."}</pre></div>`;
-  return () => [
-    panel(
-      "Attempts",
-      attempts.map((attempt) => attemptRow(attempt, attempt === chosen)),
-    ),
-    summary,
-    panel("Log", log),
-  ];
-}

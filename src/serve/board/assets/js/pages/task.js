@@ -1,18 +1,43 @@
 // One task: what was asked, what was done, and what a person can do about it.
 
+import { edit } from "../actions/edit.js";
+import { needNotice } from "../actions/needs.js";
+import { ofTask, reviewPanel } from "../actions/review.js";
+import { cancel, pass, reassign, rework } from "../actions/task.js";
 import { get } from "../api.js";
-import { count, elapsed, shortCommit } from "../format.js";
+import { count, dollars, elapsed, shortCommit } from "../format.js";
 import { link } from "../route.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { facts, notice, panel, tags, when, worker } from "../ui/parts.js";
-import { badge } from "../ui/standing.js";
-import { taskActions } from "./task-actions.js";
-import { Changes, checksTab, criteria, diaryTab, historyTab, loadLogTab, overviewTab } from "./task-tabs.js";
+import { showFirstMatch } from "../ui/matches.js";
+import { button, facts, notice, panel, tags, when, worker } from "../ui/parts.js";
+import { CHORES, badge } from "../ui/standing.js";
+import { Changes } from "./task-changes.js";
+import { loadLogTab } from "./task-log.js";
+import { checksTab, criteria, diaryTab, historyTab, overviewTab } from "./task-tabs.js";
 
-/** @import { Status, Story } from "../types.js" */
+/** @import { Route, Status, Story } from "../types.js" */
+/** @typedef {{main: () => unknown, side?: () => unknown, reloadAfterMs?: number}} Tab */
 
-const LOG_RELOAD_MS = 700;
+/** @param {Story} story */
+function actions(story) {
+  const allows = (/** @type {string} */ transition) => story.transitions.includes(transition);
+  const passing = allows("pass") && button([icon("check"), "Pass"], () => pass(story), { key: "p", look: "primary" });
+  const workflow =
+    story.holding_run &&
+    !story.need &&
+    html`<a class="button primary" href=${link("run", story.holding_run)} data-key="p"
+      >${icon("shield")}Open its workflow</a
+    >`;
+  const controls = [
+    allows("cancel") && button("Cancel task", () => cancel(story), { key: "x", look: "plain" }),
+    allows("cancel") && button("Edit task", () => edit(story), { key: "e", look: "plain" }),
+    allows("reassign") && button("Reassign", () => reassign(story), { key: "a", look: "plain" }),
+    allows("rework") && button([icon("rework"), "Rework"], () => rework(story), { key: "r" }),
+    story.is_held ? workflow : passing,
+  ];
+  return html`<div class="actions">${controls.map((control) => control || nothing)}</div>`;
+}
 
 /**
  * @param {Story} story
@@ -42,11 +67,13 @@ function tabBar(story, current) {
 function details(story) {
   const code = (/** @type {string | null} */ text) => text && html`<span class="mono copyable">${text}</span>`;
   const graph = html`<a href=${link("dag", story.dag_id, { around: story.task_id })}>Show in graph</a>`;
+  const cost = story.attempts.reduce((sum, { cost_usd }) => sum + (cost_usd ?? 0), 0);
   return facts([
     ["Worker", story.worker && worker(story.worker)],
     ["Agent", code(story.agent_id)],
     ["Held for", story.standing === "running" && story.held_since && elapsed(story.held_since)],
     ["Sent back", story.review_cycle && count(story.review_cycle, "time")],
+    ["Cost", cost && dollars(cost)],
     ["Priority", story.priority],
     ["Tags", story.tags.length && tags(story.tags)],
     ["Files", story.output_files.length && story.output_files.map(code)],
@@ -64,12 +91,14 @@ function details(story) {
  * @param {Status} status
  */
 function troubles(story, status) {
-  const own = status.needs.filter((need) => need.task_id === story.task_id);
+  const { need, chore, reviewer, returned } = story;
+  // A list has room for only the start of a long reason.
+  const whole = need && { ...need, detail: story.parked ?? story.question ?? need.detail };
+  const busy = chore ? CHORES[chore] : reviewer && !need && `${reviewer} is reviewing it`;
   return [
-    story.parked ? notice("parked", "parked", "Parked until you reassign it", story.parked) : nothing,
-    story.returned ? notice("rework", "rework", "Why it came back", story.returned) : nothing,
-    own.map(({ kind, detail }) => (kind === "stale" ? notice("rework", "clock", "Stale", detail) : nothing)),
-    own.map(({ kind, detail }) => (kind === "stuck" ? notice("parked", "alert", "Stuck", detail) : nothing)),
+    whole && whole.kind !== "review" ? needNotice(whole, status) : nothing,
+    busy ? notice("running", "running", busy, "") : nothing,
+    returned ? notice("rework", "rework", "Why it came back", returned) : nothing,
   ];
 }
 
@@ -91,49 +120,50 @@ export function task() {
   let firstTab = "";
   /** @type {string | null} */
   let firstCommit = null;
+
+  /**
+   * @param {string} name
+   * @param {Route} route
+   * @param {Story} story
+   * @returns {Promise<Tab>}
+   */
+  async function loadTab(name, route, story) {
+    if (name === "log") return loadLogTab(route, story);
+    if (name === "history") return { main: () => historyTab(story) };
+    if (name === "diary") return { main: () => diaryTab(story) };
+    if (name === "checks") return { main: () => checksTab(story) };
+    if (name !== "changes") return { main: () => overviewTab(story, route.query.q ?? "") };
+    const { commit, ...tab } = await changes.load(route, story);
+    // A submission may have come between the two requests. Only the commit on the screen may be passed.
+    story.commit = commit;
+    const sending = button("Send this review", () => rework(story));
+    const review = () => (story.transitions.includes("rework") ? reviewPanel(ofTask(story.task_id), sending) : nothing);
+    return { ...tab, side: () => [review(), tab.side(), criteria(story)] };
+  }
+
   return async (route) => {
-    const { project, id, query } = route;
     /** @type {Story} */
-    const story = await get("task", { project, task: id });
-    firstTab ||= story.standing === "review" ? "changes" : "overview";
+    const story = await get("task", { project: route.project, task: route.id });
+    firstTab ||= story.state === "review_pending" ? "changes" : "overview";
     firstCommit ??= story.commit;
-    const tab = query.tab ?? firstTab;
-
-    /** @type {() => unknown} */
-    let content = () =>
-      (tab === "history" ? historyTab : tab === "diary" ? diaryTab : tab === "checks" ? checksTab : overviewTab)(story);
-    if (tab === "changes") {
-      const { commit, view } = await changes.load(project, id, story.commit);
-      // A submission may have come between the two requests. Only the commit on the screen may be passed.
-      story.commit = commit;
-      content = () => view;
-    } else if (tab === "log") {
-      content = await loadLogTab(route, story);
-    }
-
-    const replaced =
-      story.standing === "review" && firstCommit && story.commit !== firstCommit
-        ? notice(
-            "review",
-            "alert",
-            "Another commit was submitted while this page was open",
-            "The changes shown are the new ones.",
-          )
-        : nothing;
+    const name = route.query.tab ?? firstTab;
+    const tab = await loadTab(name, route, story);
+    const isReplaced = story.state === "review_pending" && firstCommit && story.commit !== firstCommit;
+    const warning = "Another commit was submitted while this page was open";
     const view = (/** @type {Status} */ status) =>
       html`<div class="page">
         ${trail(story, status)}
         <header class="page-head">
           <h1>${story.title}</h1>
-          ${badge(story.standing)}<span class="grow"></span>${taskActions(project, story)}
+          ${badge({ standing: story.standing, need: story.need?.kind })}<span class="grow"></span>${actions(story)}
         </header>
-        ${replaced} ${troubles(story, status)} ${tabBar(story, tab)}
+        ${isReplaced ? notice("review", "alert", warning, "The changes shown are the new ones.") : nothing}
+        ${troubles(story, status)} ${tabBar(story, name)}
         <div class="split">
-          <div class="stack">${content()}</div>
-          <div class="stack">${tab === "changes" ? criteria(story) : nothing}${panel("Details", details(story))}</div>
+          <div class="stack">${tab.main()}</div>
+          <div class="stack side">${tab.side?.()}${panel("Details", details(story))}</div>
         </div>
       </div>`;
-    const logGrows = tab === "log" && story.attempts.some(({ outcome }) => outcome === "running");
-    return { title: story.title, view, reloadAfterMs: logGrows ? LOG_RELOAD_MS : undefined };
+    return { title: story.title, view, reloadAfterMs: tab.reloadAfterMs, onArrival: showFirstMatch };
   };
 }

@@ -4,6 +4,7 @@ import { Refusal } from "../api.js";
 import { link } from "../route.js";
 import { html } from "../ui/html.js";
 import { empty } from "../ui/parts.js";
+import { projectList } from "../ui/projects.js";
 
 /**
  * @param {string} heading
@@ -27,10 +28,24 @@ export const welcomeView = () =>
       </ol>`,
   );
 
+/**
+ * @param {string} id
+ * @param {import("../types.js").Project[]} projects
+ */
+export const unknownProjectView = (id, projects) =>
+  splash(
+    "No such project",
+    html`<p>This address names the project <code>${id}</code>. These are the ones there are:</p>
+      ${projectList(projects)}`,
+  );
+
 export const lockedView = () =>
   splash(
     "This tab's token is out of date",
-    html`<p>Each start of <code>agentflow serve</code> makes a new one. Open the address that it printed.</p>`,
+    html`<p>
+      Each start of <code>agentflow serve</code> makes a new one. Open the address that it printed. Your drafts are
+      kept.
+    </p>`,
   );
 
 /** @param {unknown} error */

@@ -4,24 +4,33 @@ import { get } from "../api.js";
 import { number } from "../format.js";
 import { link, variant } from "../route.js";
 import { html, repeat } from "./html.js";
-import { cardFace, empty, filterBox, remainder } from "./parts.js";
-import { LABELS, mark } from "./standing.js";
+import { cardFace, empty, remainder } from "./parts.js";
+import { filterBox } from "./search-box.js";
+import { LABELS, lookOf, mark } from "./standing.js";
 
-/** @import { Card, Column, Route } from "../types.js" */
+/** @import { Column, Hit, Route } from "../types.js" */
 
 const CARDS_AT_ONCE = 40;
 /** The server sends no more of a column than this. */
 const MOST_CARDS = 1000;
 const SHOWN_WHEN_EMPTY = ["ready", "running", "review", "done"];
 
-/** @param {Card} card */
-const cardView = (card) => html`<a class="card" href=${link("task", card.task_id)} data-item>${cardFace(card)}</a>`;
+/** @param {Hit} card */
+const cardView = (card) =>
+  html`<a
+    class="card"
+    href=${link("task", card.task_id)}
+    data-item
+    ?data-troubled=${lookOf(card).label !== LABELS[card.standing]}
+    ?data-best=${card.is_exact}
+    >${cardFace(card)}</a
+  >`;
 
 /** @param {Column} column */
 function columnView({ standing, total, cards }) {
   const more = cards.length < MOST_CARDS ? variant({ most: String(cards.length + 2 * CARDS_AT_ONCE) }) : undefined;
   return html`<section class="column" aria-label=${LABELS[standing]}>
-    <h2>${mark(standing)}${LABELS[standing]}<span class="count">${number(total)}</span></h2>
+    <h2>${mark({ standing })}${LABELS[standing]}<span class="count">${number(total)}</span></h2>
     <div class="column-cards">
       ${repeat(cards, (card) => card.task_id, cardView)}${remainder(cards.length, total, more)}
     </div>
@@ -42,9 +51,11 @@ export async function loadColumns({ project, query }, dag) {
   const columns = await get("columns", { project, dag, q: query.q, most: Number(query.most) || CARDS_AT_ONCE });
   if (columns.every((column) => column.total === 0)) {
     return query.q
-      ? empty("search", "No task matches", "The filter looks at ids, titles, workers and tags.")
+      ? empty("search", "No task matches", "The filter looks at ids, titles, descriptions, workers and tags.")
       : noTasks();
   }
-  const shown = columns.filter((column) => column.total || SHOWN_WHEN_EMPTY.includes(column.standing));
+  // A filter leaves only the columns with a match, and an exact id's first, so that it is on any screen.
+  const shown = columns.filter(({ total, standing }) => total || (!query.q && SHOWN_WHEN_EMPTY.includes(standing)));
+  shown.sort((a, b) => Number(b.cards[0]?.is_exact ?? false) - Number(a.cards[0]?.is_exact ?? false));
   return html`<div class="columns">${repeat(shown, (column) => column.standing, columnView)}</div>`;
 }

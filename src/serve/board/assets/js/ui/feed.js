@@ -1,34 +1,61 @@
-import { words } from "../format.js";
+// Entries of the journal, as a timeline.
+
+import { dollars, words } from "../format.js";
 import { link } from "../route.js";
 import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
 import { plainText, when } from "./parts.js";
 
-/** @import { Entry, Standing } from "../types.js" */
+/** @import { Entry } from "../types.js" */
+/** @import { IconName } from "./icons.js" */
 
-/** @type {Record<string, Standing>} */
-const LOOK_OF_STATE = {
-  assigned: "ready",
-  executing: "running",
-  review_pending: "review",
-  rework_needed: "rework",
-  done: "done",
-  cancelled: "cancelled",
+/** @type {Record<string, [string, IconName]>} each action's tone and picture */
+const LOOKS = {
+  started: ["running", "running"],
+  resumed: ["running", "running"],
+  submitted: ["review", "review"],
+  passed: ["done", "done"],
+  "sent back": ["rework", "rework"],
+  cancelled: ["cancelled", "cancelled"],
+  parked: ["parked", "parked"],
+  asked: ["accent", "question"],
+  answered: ["accent", "comment"],
+  approved: ["done", "shield"],
+  denied: ["rework", "shield"],
+  "step failed": ["failed", "failed"],
+  synced: ["ready", "branch"],
+  merged: ["done", "merge"],
+  closed: ["cancelled", "cancelled"],
+  "run started": ["running", "terminal"],
+  "run ended": ["cancelled", "terminal"],
 };
+
+/** @param {Entry} entry */
+function subjectLink({ task_id, dag_id, title }) {
+  const address = task_id ? link("task", task_id) : dag_id && link("review", dag_id);
+  return address ? html`<a href=${address} data-item>${title}</a>` : nothing;
+}
+
+/** @param {Entry} entry */
+function byline({ actor, run_id }) {
+  const run = run_id && html`<a href=${link("run", run_id)}>${actor === run_id ? "a workflow" : "in a workflow"}</a>`;
+  const who = actor === run_id ? nothing : actor;
+  return actor ? html`<span class="muted actor">by ${who} ${run}</span>` : nothing;
+}
 
 /**
  * @param {Entry} entry
- * @param {boolean} namesTask
+ * @param {boolean} namesSubject
  */
-function line(entry, namesTask) {
-  const look = LOOK_OF_STATE[entry.to_state] ?? "ready";
-  const task = html`<a href=${link("task", entry.task_id)} data-item>${entry.title}</a>`;
+function line(entry, namesSubject) {
+  const [tone, picture] = LOOKS[entry.action] ?? ["ready", "ready"];
   return html`<li>
-    <span class="mark" data-tone=${look}>${icon(look)}</span>
+    <span class="mark" data-tone=${tone}>${icon(picture)}</span>
     <div class="grow">
-      <p class="clip">
-        <span class=${namesTask ? "muted" : "strong"}>${words(entry.action)}</span> ${namesTask ? task : nothing}
-        ${entry.actor ? html`<span class="muted actor">by ${entry.actor}</span>` : nothing}
+      <p>
+        <span class=${namesSubject ? "muted" : "strong"}>${words(entry.action)}</span>
+        ${namesSubject ? subjectLink(entry) : nothing} ${byline(entry)}
+        ${entry.cost_usd ? html`<span class="tag">${dollars(entry.cost_usd)}</span>` : nothing}
       </p>
       ${entry.reason ? html`<blockquote>${plainText(entry.reason)}</blockquote>` : nothing}
     </div>
@@ -37,15 +64,15 @@ function line(entry, namesTask) {
 }
 
 /**
- * Events, the newest on top.
+ * The newest on top.
  * @param {Entry[]} entries oldest first
- * @param {{namesTasks: boolean}} options
+ * @param {{namesSubjects: boolean}} options
  */
-export const feed = (entries, { namesTasks }) =>
-  html`<ol class="timeline ${namesTasks ? "brief" : ""}">
+export const feed = (entries, { namesSubjects }) =>
+  html`<ol class="timeline ${namesSubjects ? "brief" : ""}">
     ${repeat(
       entries.toReversed(),
       ({ id }) => id,
-      (entry) => line(entry, namesTasks),
+      (entry) => line(entry, namesSubjects),
     )}
   </ol>`;

@@ -1,5 +1,5 @@
-import { openDialog } from "./dialog.js";
-import { html, render } from "./html.js";
+import { showDialog } from "./dialog.js";
+import { html } from "./html.js";
 
 const SHORTCUTS = {
   "Go to": {
@@ -10,6 +10,7 @@ const SHORTCUTS = {
     "g d": "Docs",
     "g h": "Handbooks",
     "g y": "Diaries",
+    "g p": "Another project",
   },
   Anywhere: {
     "/": "Search",
@@ -19,8 +20,22 @@ const SHORTCUTS = {
     t: "Light or dark",
     "?": "This list",
   },
-  "On a DAG": { v: "Graph or columns", "+ -": "Zoom", z: "Fit the graph", m: "Merge" },
-  "On a task or run": { "1 … 6": "Tabs", p: "Pass or approve", r: "Rework or deny", a: "Reassign", x: "Cancel" },
+  "On a DAG": {
+    "1 2 3": "Graph, columns, review",
+    v: "Graph or columns",
+    "+ -": "Zoom",
+    z: "Fit the graph",
+    m: "Merge",
+  },
+  "On a task or run": {
+    "1 … 6": "Tabs",
+    p: "Pass or approve",
+    r: "Rework or deny",
+    a: "Reassign",
+    e: "Edit",
+    x: "Cancel",
+  },
+  "In a diff": { c: "Go to a changed line", "↑ ↓": "Another line", Enter: "Comment on it", Esc: "Keep the draft" },
 };
 
 /** @param {[string, string]} shortcut */
@@ -28,7 +43,6 @@ const row = ([keys, meaning]) =>
   html`<li><span class="grow">${meaning}</span>${keys.split(" ").map((key) => html`<kbd>${key}</kbd>`)}</li>`;
 
 export function showHelp() {
-  const dialog = openDialog("Keyboard shortcuts");
   const groups = Object.entries(SHORTCUTS).map(
     ([name, group]) =>
       html`<section>
@@ -38,11 +52,5 @@ export function showHelp() {
         </ul>
       </section>`,
   );
-  const form = html`<form method="dialog">
-    <h2>Keyboard shortcuts</h2>
-    <div class="shortcuts">${groups}</div>
-    <footer><button class="button">Close</button></footer>
-  </form>`;
-  render(form, dialog);
-  dialog.showModal();
+  showDialog("Keyboard shortcuts", html`<div class="shortcuts">${groups}</div>`);
 }

@@ -1,8 +1,8 @@
 // Small pieces that several pages use.
 
-import { ago, number } from "../format.js";
-import { currentRoute, link } from "../route.js";
-import { html, live, nothing } from "./html.js";
+import { ago, number, shortCommit, uncoloured } from "../format.js";
+import { link } from "../route.js";
+import { html, nothing } from "./html.js";
 import { icon } from "./icons.js";
 import { mark } from "./standing.js";
 
@@ -28,9 +28,51 @@ export function worker(name) {
  * @param {string} text
  */
 export function plainText(text) {
-  const parts = text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+  const parts = uncoloured(text)
+    .split(/`([^`\n]+)`/)
+    .map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
   return html`<span class="lines">${parts}</span>`;
 }
+
+/** @param {string} text what a command printed */
+export const output = (text) => html`<pre class="output" tabindex="0">${uncoloured(text).trimEnd()}</pre>`;
+
+/**
+ * @param {unknown} label
+ * @param {() => unknown} act
+ * @param {{key?: string, look?: string}} [options]
+ */
+export const button = (label, act, { key, look = "" } = {}) =>
+  html`<button
+    type="button"
+    class="button ${look}"
+    data-key=${key ?? nothing}
+    aria-keyshortcuts=${key ?? nothing}
+    @click=${() => act()}
+  >
+    ${label}
+  </button>`;
+
+/**
+ * Links to the views of one thing.
+ * @param {string} name
+ * @param {{label: unknown, href: string, current: boolean, key?: string}[]} choices
+ */
+export const switcher = (name, choices) =>
+  html`<nav class="switch" aria-label=${name}>
+    ${choices.map(
+      ({ label, href, current, key }) =>
+        html`<a href=${href} aria-current=${current} data-key=${key ?? nothing}>${label}</a>`,
+    )}
+  </nav>`;
+
+/**
+ * What a dialog is about.
+ * @param {string} title
+ * @param {string | null} [commit]
+ */
+export const subjectLine = (title, commit) =>
+  html`<p class="subject">${title} ${commit ? html`<code>${shortCommit(commit)}</code>` : nothing}</p>`;
 
 /** @param {string[]} names */
 export const tags = (names) => [...new Set(names)].map((name) => html`<span class="tag">${name}</span>`);
@@ -63,20 +105,22 @@ export const panel = (heading, content, amount) =>
  * @param {IconName} picture
  * @param {string} heading
  * @param {string} text
+ * @param {{output?: string, controls?: unknown, below?: unknown}} [more] what a command printed, and the ways on
  */
-export const notice = (tone, picture, heading, text) =>
+export const notice = (tone, picture, heading, text, { output: printed, controls, below } = {}) =>
   html`<div class="notice" data-tone=${tone} role="status">
     ${icon(picture)}
     <div class="grow">
       <b>${heading}</b>
-      <p>${plainText(text)}</p>
+      ${text ? html`<p>${plainText(text)}</p>` : nothing} ${printed?.trim() ? output(printed) : nothing} ${below}
     </div>
+    ${controls ? html`<div class="actions">${controls}</div>` : nothing}
   </div>`;
 
 /** @param {Card} card */
 export const taskRow = (card) =>
   html`<a class="row" href=${link("task", card.task_id)} data-item>
-    ${mark(card.standing)}<span class="grow clip">${card.title}</span><span class="id">${card.task_id}</span>
+    ${mark(card)}<span class="grow clip">${card.title}</span><span class="id">${card.task_id}</span>
   </a>`;
 
 /**
@@ -84,7 +128,7 @@ export const taskRow = (card) =>
  * @param {Card} card
  */
 export const cardFace = (card) =>
-  html`${mark(card.standing)}<span class="card-title">${card.title}</span>
+  html`${mark(card)}<span class="card-title">${card.title}</span>
     <span class="card-foot"><span class="id">${card.task_id}</span>${worker(card.worker)}</span>`;
 
 /**
@@ -111,22 +155,3 @@ export function remainder(shown, total, more) {
   const text = `${number(total - shown)} more`;
   return more ? html`<a class="more" href=${more} data-item>${text}</a>` : html`<p class="more">and ${text}</p>`;
 }
-
-/**
- * A search box whose text is the address's `q`.
- * @param {string} label
- * @param {(text: string) => string} addressFor
- */
-export const filterBox = (label, addressFor) =>
-  html`<label class="field-search">
-    ${icon("search")}
-    <input
-      type="search"
-      placeholder=${label}
-      aria-label=${label}
-      data-key="f"
-      .value=${live(currentRoute().query.q ?? "")}
-      @input=${(/** @type {{target: HTMLInputElement}} */ event) => location.replace(addressFor(event.target.value))}
-    />
-    <kbd>f</kbd>
-  </label>`;

@@ -1,13 +1,15 @@
 // The frame around every page.
 
 import { number } from "../format.js";
-import { address, currentRoute, link } from "../route.js";
+import { currentRoute, link } from "../route.js";
 import { switchTheme } from "../theme.js";
 import { showHelp } from "./help.js";
-import { html, live, nothing, repeat } from "./html.js";
+import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
 import { notice } from "./parts.js";
-import { progressRing, total } from "./standing.js";
+import { projectPicker } from "./projects.js";
+import { searchBox } from "./search-box.js";
+import { hasEnded, progressRing, total } from "./standing.js";
 
 /** @import { DagSummary, Project, Status, View } from "../types.js" */
 /** @import { IconName } from "./icons.js" */
@@ -25,57 +27,27 @@ const place = (page, picture, label, key, extra = nothing) =>
   </a>`;
 
 /** @param {DagSummary} dag */
-function dagPlace({ dag_id, title, progress, merged_commit }) {
+function dagPlace(dag) {
+  const { dag_id, title, progress, merged_commit } = dag;
   const { page, id } = currentRoute();
-  const current = page === "dag" && id === dag_id ? "page" : nothing;
+  const current = (page === "dag" || page === "review") && id === dag_id ? "page" : nothing;
   return html`<a href=${link("dag", dag_id)} title=${title} aria-current=${current}>
-    ${merged_commit ? icon("merge") : progressRing(progress)}<span class="grow clip">${title}</span>
-    ${merged_commit ? nothing : html`<span class="tally">${number(progress.done)}/${number(total(progress))}</span>`}
+    ${hasEnded(dag) ? icon(merged_commit ? "merge" : "cancelled") : progressRing(progress)}<span class="grow clip"
+      >${title}</span
+    >
+    ${hasEnded(dag) ? nothing : html`<span class="tally">${number(progress.done)}/${number(total(progress))}</span>`}
   </a>`;
 }
 
-/**
- * @param {Project[]} projects
- * @param {Status} status
- */
-function projectPicker(projects, status) {
-  if (projects.length === 1) return html`<b class="grow clip" title=${status.workdir}>${status.name}</b>`;
-  const pick = (/** @type {{target: HTMLSelectElement}} */ { target }) =>
-    location.assign(address({ project: target.value, page: "inbox", id: "", query: {} }));
-  return html`<select class="grow" aria-label="Project" @change=${pick}>
-    ${projects.map(({ id, name }) => html`<option value=${id} .selected=${id === status.namespace_id}>${name}</option>`)}
-  </select>`;
-}
-
-function searchBox() {
+function searchEverything() {
   const { page, query } = currentRoute();
-  /** @param {{target: HTMLInputElement}} event */
-  function search({ target }) {
-    const results = link("search", "", { q: target.value });
+  /** @param {string} text */
+  function search(text) {
+    const results = link("search", "", { q: text });
     if (currentRoute().page === "search") location.replace(results);
     else location.assign(results);
   }
-  /** @param {KeyboardEvent} event */
-  function enterResults(event) {
-    if (event.isComposing || (event.key !== "Enter" && event.key !== "ArrowDown")) return;
-    event.preventDefault();
-    /** @type {HTMLElement | null} */ (document.querySelector("main [data-item]"))?.focus();
-  }
-  return html`<label class="field-search">
-    ${icon("search")}
-    <input
-      id="search"
-      type="search"
-      placeholder="Search"
-      aria-label="Search"
-      autocomplete="off"
-      data-key="/"
-      .value=${live(page === "search" ? (query.q ?? "") : "")}
-      @input=${search}
-      @keydown=${enterResults}
-    />
-    <kbd>/</kbd>
-  </label>`;
+  return searchBox({ label: "Search", key: "/", text: page === "search" ? (query.q ?? "") : "", search });
 }
 
 /**
@@ -88,7 +60,7 @@ function searchBox() {
  */
 export function shell({ key, projects, status, connected, content }) {
   const waiting = status.needs_total ? html`<span class="count urgent">${number(status.needs_total)}</span>` : nothing;
-  const dags = status.dags.toSorted((a, b) => Number(Boolean(a.merged_commit)) - Number(Boolean(b.merged_commit)));
+  const dags = status.dags.toSorted((a, b) => Number(hasEnded(a)) - Number(hasEnded(b)));
   const release = "Every workflow run and runner is halted until you run `agentflow stop --release`.";
   const stale = "This is what it last said. The board goes on by itself when the server answers again.";
   const main = () =>
@@ -100,7 +72,7 @@ export function shell({ key, projects, status, connected, content }) {
     <button class="button skip" @click=${() => document.querySelector("main")?.focus()}>Skip to the page</button>
     <aside class="sidebar">
       <header><img src="/assets/logo.svg" alt="agentflow" />${projectPicker(projects, status)}</header>
-      ${searchBox()}
+      ${searchEverything()}
       <nav aria-label="Pages">
         ${place("inbox", "inbox", "Inbox", "i", waiting)} ${place("tasks", "columns", "Tasks", "t")}
         ${place("runs", "shield", "Workflows", "w")} ${place("activity", "activity", "Activity", "a")}

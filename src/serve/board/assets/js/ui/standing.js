@@ -34,13 +34,44 @@ export const fraction = (progress) => `${number(progress.done)} of ${number(tota
 export const percentDone = (progress) =>
   Math.min(progress.done < total(progress) ? 99 : 100, Math.round((100 * progress.done) / total(progress)));
 
-/** @param {Standing} standing */
-export const mark = (standing) =>
-  html`<span class="mark" data-tone=${standing} role="img" aria-label=${LABELS[standing]}>${icon(standing)}</span>`;
+/** @type {Record<string, string>} what agentflow itself can be running for a task */
+export const CHORES = {
+  setup: "Its worktree is being set up",
+  hook: "A commit hook is running",
+  check: "The checks are running",
+  landing: "It is landing",
+  workflow: "Its workflow is running",
+};
 
-/** @param {Standing} standing */
-export const badge = (standing) =>
-  html`<span class="badge" data-tone=${standing}>${icon(standing)}${LABELS[standing]}</span>`;
+/** @typedef {{label: string, tone: string, picture: import("./icons.js").IconName}} Look */
+/** @typedef {{standing: Standing, need?: string | null}} Marked */
+
+/** @type {Record<string, Look>} the needs that make a task's standing look better than it is */
+const TROUBLES = {
+  question: { label: "Asks", tone: "accent", picture: "question" },
+  stale: { label: "Stale", tone: "rework", picture: "clock" },
+  stuck: { label: "Stuck", tone: "parked", picture: "alert" },
+  red: { label: "Stuck", tone: "parked", picture: "alert" },
+};
+
+/**
+ * @param {Marked} task
+ * @returns {Look}
+ */
+export const lookOf = ({ standing, need }) =>
+  TROUBLES[need ?? ""] ?? { label: LABELS[standing], tone: standing, picture: standing };
+
+/** @param {Marked} task */
+export function mark(task) {
+  const { label, tone, picture } = lookOf(task);
+  return html`<span class="mark" data-tone=${tone} role="img" aria-label=${label}>${icon(picture)}</span>`;
+}
+
+/** @param {Marked} task */
+export function badge(task) {
+  const { label, tone, picture } = lookOf(task);
+  return html`<span class="badge" data-tone=${tone}>${icon(picture)}${label}</span>`;
+}
 
 /** @param {Progress} progress */
 export const progressBar = (progress) =>
@@ -65,3 +96,6 @@ export const progressRing = (progress) =>
     <circle cx="8" cy="8" r="6" />
     <circle cx="8" cy="8" r="6" pathLength="1" stroke-dasharray="${progress.done / (total(progress) || 1)} 1" />
   </svg>`;
+
+/** @param {import("../types.js").DagSummary} dag */
+export const hasEnded = (dag) => Boolean(dag.merged_commit ?? dag.closed_at);

@@ -14,3 +14,7 @@ export function toast(text) {
   region.append(message);
   setTimeout(() => message.remove(), Math.max(SHORTEST_MS, text.length * MS_A_CHARACTER));
 }
+
+/** @param {unknown} error a refusal has a hint; anything else means that the server was not reached */
+export const toastFailure = (error) =>
+  toast(error instanceof Error && "hint" in error ? `${error.message} ${error.hint}` : "The server did not answer.");

@@ -1,0 +1,155 @@
+// One file of a diff, in an element of its own. Its lines are drawn, and if need be fetched, only once it is opened.
+
+import { bytes, count, number } from "../format.js";
+import { html, nothing, render } from "../ui/html.js";
+import { icon } from "../ui/icons.js";
+import { tags } from "../ui/parts.js";
+import { codeOf, revealed } from "./code.js";
+import { lineOf } from "./comments.js";
+import { parseDiff } from "./parse.js";
+
+/** @import { FileChange, Patch } from "../types.js" */
+/** @import { Comments, LineComment } from "./comments.js" */
+/** @import { Line, Section } from "./parse.js" */
+
+/** Files start open until this many lines are on the page, and a long file grows by as many at a time. */
+export const LINES_AT_ONCE = 1500;
+const SIGNS = { add: "+", remove: "−", same: "", hunk: "", note: "" };
+
+/** @param {{added: number, removed: number}} change */
+export const lineCounts = ({ added, removed }) =>
+  html`<span class="line-counts"><ins>+${number(added)}</ins> <del>−${number(removed)}</del></span>`;
+
+/** @param {FileChange} change */
+function sizes({ old_size, new_size }) {
+  const known = [old_size, new_size].flatMap((size) => (size === null ? [] : [bytes(size)]));
+  return html`<span class="line-counts muted">${known.join(" → ")}</span>`;
+}
+
+/** @param {FileChange} change */
+export const extent = (change) => (change.binary ? sizes(change) : lineCounts(change));
+
+/**
+ * @param {FileChange} change
+ * @param {string[]} notes
+ */
+function labels({ status, old_path, binary }, notes) {
+  const badge = (/** @type {string} */ tone, /** @type {unknown} */ text) =>
+    html`<span class="badge" data-tone=${tone}>${text}</span>`;
+  return [
+    status === "added" ? badge("done", "new") : nothing,
+    status === "deleted" ? badge("failed", "deleted") : nothing,
+    old_path ? html`<span class="muted moved">renamed from ${revealed(old_path)}</span>` : nothing,
+    tags(binary ? ["binary", ...notes] : notes),
+  ];
+}
+
+export class FileView {
+  element = Object.assign(document.createElement("details"), { className: "fold diff-file" });
+  #most = LINES_AT_ONCE;
+  /** @type {Map<Line, unknown> | undefined} the lines on show, with their code */
+  #shown;
+  /** Why lines are missing. */
+  #gap = "";
+  /** @type {LineComment[]} */
+  #comments = [];
+  #drawnComments = "[]";
+
+  /**
+   * @param {FileChange} change
+   * @param {Section | undefined} section nothing if it has yet to be fetched
+   * @param {{fetchPatch: (change: FileChange) => Promise<Patch>, comments: Comments}} diff
+   */
+  constructor(change, section, diff) {
+    this.change = change;
+    this.lines = section?.lines;
+    this.notes = section?.notes ?? [];
+    this.diff = diff;
+    this.element.addEventListener("toggle", () => this.element.open && !this.#shown && this.open());
+    this.#draw();
+  }
+
+  async open() {
+    this.element.open = true;
+    if (!this.lines) await this.#fetch();
+    this.#show(this.#most);
+  }
+
+  async #fetch() {
+    [this.lines, this.#gap] = [[], "Loading…"];
+    this.#show(this.#most);
+    try {
+      const { text, is_whole } = await this.diff.fetchPatch(this.change);
+      const sections = [...parseDiff(text).values()];
+      this.lines = sections.flatMap(({ lines }) => lines);
+      this.notes = sections.flatMap(({ notes }) => notes);
+      this.#gap = is_whole ? "" : "The rest of this file's diff is too large for a page. Read it with git.";
+    } catch (error) {
+      this.#gap = `Its lines could not be read. ${error instanceof Error ? error.message : error}`;
+    }
+  }
+
+  /** @param {number} most */
+  #show(most) {
+    this.#most = most;
+    this.#shown = codeOf(this.change.path, this.lines?.slice(0, most) ?? []);
+    this.#draw();
+  }
+
+  /** @param {LineComment[]} comments */
+  setComments(comments) {
+    const state = JSON.stringify(comments.map((each) => [each.slot, this.diff.comments.isOpen(each) || each.text]));
+    if (state === this.#drawnComments) return;
+    [this.#comments, this.#drawnComments] = [comments, state];
+    this.#draw();
+  }
+
+  /**
+   * @param {Line} line
+   * @param {unknown} code
+   */
+  #row(line, code) {
+    const { kind, before, after } = line;
+    const add = html`<button
+      tabindex="-1"
+      data-line
+      aria-label="Comment on ${kind === "remove" ? "removed line" : "line"} ${after ?? before}"
+      @click=${() => this.diff.comments.begin(this.change.path, line)}
+    ></button>`;
+    return html`<div class="diff-line ${kind}">
+      <span>${before}</span><span>${after}</span><span>${SIGNS[kind]}${before || after ? add : nothing}</span
+      ><code>${code}</code>
+    </div>`;
+  }
+
+  /** @param {Map<Line, unknown>} shown */
+  #body(shown) {
+    const { comments } = this.diff;
+    const lines = [...shown.keys()];
+    const threads = Map.groupBy(this.#comments, (comment) => lineOf(comment, lines, comments.commit));
+    const thread = (/** @type {Line | undefined} */ line) =>
+      comments.thread(threads.get(line) ?? [], { quotes: !line });
+    const left = (this.lines?.length ?? 0) - lines.length;
+    const more = html`<button class="more" @click=${() => this.#show(this.#most + LINES_AT_ONCE)}>
+      ${count(left, "more line")}
+    </button>`;
+    const none = this.change.binary ? "A binary file has no lines to show." : "No line has changed.";
+    const gap = this.#gap || (lines.length ? "" : none);
+    return [
+      thread(undefined),
+      [...shown].map(([line, code]) => [this.#row(line, code), thread(line)]),
+      left ? more : gap ? html`<p class="more">${gap}</p>` : nothing,
+    ];
+  }
+
+  #draw() {
+    const comments = this.#comments.length;
+    const view = html`<summary class="row" data-item>
+        ${icon("chevron")}<span class="mono path">${revealed(this.change.path)}</span>${labels(this.change, this.notes)}
+        <span class="grow"></span>${comments ? html`<span class="tag">${count(comments, "comment")}</span>` : nothing}
+        ${extent(this.change)}
+      </summary>
+      ${this.#shown ? this.#body(this.#shown) : nothing}`;
+    render(view, this.element);
+  }
+}
