@@ -30,7 +30,6 @@ pub enum LogKind {
     Printed,
 }
 
-#[allow(dead_code)]
 pub fn readable(log: &str) -> Vec<LogLine> {
     let mut reader = LogReader::default();
     let mut lines: Vec<LogLine> = log.lines().flat_map(|line| reader.read(line)).collect();

@@ -19,7 +19,6 @@ pub use closing::Closing;
 use conversation::Conversation;
 pub use conversation::Watcher;
 pub use launch::{Invocation, Launch, UserSettings};
-#[allow(unused_imports)]
 pub use log::{LogKind, LogLine, LogReader, readable};
 pub use outage::{Outage, OutageKind};
 pub use report::{Report, Trouble};

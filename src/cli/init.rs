@@ -97,10 +97,9 @@ fn prove(cx: &Context, project: &Namespace) -> Result<Option<String>> {
     };
     print_lines(check::describe(&checked))?;
     Ok((!checked.passed).then(|| {
-        format!(
-            "Nothing could land while that fails. Commit a fix, or correct agentflow.toml and run `agentflow trust`; \
+        "Nothing could land while that fails. Commit a fix, or correct agentflow.toml and run `agentflow trust`; \
              `agentflow check` tries again."
-        )
+            .to_owned()
     }))
 }
 

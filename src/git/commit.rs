@@ -114,7 +114,6 @@ impl Repo {
     }
 
     /// The tree that a commit of the work would have. It touches neither the index nor a file.
-    #[allow(dead_code)]
     pub fn tree_of_work(&self) -> Result<TreeId> {
         let status = self.status()?;
         let folder = tempfile::tempdir().map_err(disk::cannot("create a folder in", &std::env::temp_dir()))?;

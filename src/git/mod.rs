@@ -1,7 +1,6 @@
 //! Everything agentflow does to a repository. It knows nothing of tasks.
 //!
 //! libgit2 does the work where it gives git's answer, and the `git` program does the rest; callers cannot tell which.
-//!
 
 mod command;
 mod commit;
@@ -28,7 +27,7 @@ mod worktree;
 
 pub use command::version;
 pub use commit::{Committed, Uncommitted};
-pub use diff::{ChangedFile, FileChange, Patch};
+pub use diff::{ChangedFile, FileChange, FileStatus, Patch};
 pub use disk::resolve;
 pub use history::Merged;
 pub use lock::Lock;

@@ -17,9 +17,7 @@ pub fn listed(cx: &Context, dag: &Dag) -> Result<Vec<views::Need>> {
 }
 
 impl From<views::Need> for Need {
-    fn from(views::Need { kind, task_id, detail, command, cause, .. }: views::Need) -> Self {
-        // The list's own words are cut to a line.
-        let why = cause.as_ref().map_or(detail, Blocker::why);
+    fn from(views::Need { kind, task_id, whole_detail: why, command, .. }: views::Need) -> Self {
         let (reason, hint) = match kind {
             NeedKind::Parked => {
                 (format!("Parked. {why}"), format!("Mend the cause, then run `{command}`, or run again with --retry."))

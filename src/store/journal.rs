@@ -59,13 +59,6 @@ impl Db<'_> {
         Ok(self.all(sql, params![ns, task], entry)?.into_iter().filter_map(Event::of).collect())
     }
 
-    /// The entries about the DAG itself, oldest first.
-    #[allow(dead_code)]
-    pub fn dag_entries(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Entry>> {
-        let sql = "SELECT * FROM journal WHERE namespace_id = ? AND task_id IS NULL AND dag_id = ? ORDER BY id";
-        self.all(sql, params![ns, dag], entry)
-    }
-
     /// Oldest first.
     pub fn feed(&self, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Logged>> {
         // Without a task to go by, the table's own order finds the newest entries with no sorting.

@@ -25,7 +25,6 @@ impl Db<'_> {
 
 impl Tx<'_> {
     /// If the DAG has such trouble already, it keeps its `since`.
-    #[allow(dead_code)]
     pub fn save_trouble(&self, ns: &NamespaceId, trouble: &Trouble) -> Result<()> {
         let Trouble { dag_id, kind, detail, command, commit, since } = trouble;
         let sql = "INSERT INTO troubles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)

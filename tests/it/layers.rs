@@ -24,8 +24,12 @@ struct Module {
 impl Module {
     fn import(&mut self, mut path: Name, tree: &syn::UseTree, is_reexport: bool) {
         let (last, alias) = match tree {
-            syn::UseTree::Path(it) => return self.import([path, vec![it.ident.to_string()]].concat(), &it.tree, is_reexport),
-            syn::UseTree::Group(it) => return it.items.iter().for_each(|it| self.import(path.clone(), it, is_reexport)),
+            syn::UseTree::Path(it) => {
+                return self.import([path, vec![it.ident.to_string()]].concat(), &it.tree, is_reexport);
+            }
+            syn::UseTree::Group(it) => {
+                return it.items.iter().for_each(|it| self.import(path.clone(), it, is_reexport));
+            }
             syn::UseTree::Glob(_) => return self.globs.push(path),
             syn::UseTree::Name(it) => (&it.ident, None),
             syn::UseTree::Rename(it) => (&it.ident, Some(it.rename.to_string())),
@@ -81,7 +85,8 @@ impl Crate {
     fn resolve(&self, from: &[String], path: &[String], depth: usize) -> Option<(Name, bool)> {
         let Some((first, rest)) = path.split_first() else { return Some((from.to_vec(), false)) };
         let (module, child) = (self.0.get(from)?, [from, std::slice::from_ref(first)].concat());
-        let follow = |prefix: &[String], rest: &[String]| self.resolve(from, &[prefix, rest].concat(), depth.checked_sub(1)?);
+        let follow =
+            |prefix: &[String], rest: &[String]| self.resolve(from, &[prefix, rest].concat(), depth.checked_sub(1)?);
         match first.as_str() {
             "crate" => self.resolve(&[], rest, depth),
             "self" => self.resolve(from, rest, depth),
@@ -150,7 +155,9 @@ fn sources(dir: &Path, prefix: &str) -> Vec<(String, String)> {
         let name = format!("{prefix}{}", entry.file_name().to_str().unwrap());
         match entry.path() {
             path if path.is_dir() => sources(&path, &format!("{name}/")),
-            path if name.ends_with(".rs") && !name.ends_with("tests.rs") => vec![(name, fs::read_to_string(path).unwrap())],
+            path if name.ends_with(".rs") && !name.ends_with("tests.rs") => {
+                vec![(name, fs::read_to_string(path).unwrap())]
+            }
             _ => Vec::new(),
         }
     };

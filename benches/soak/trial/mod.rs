@@ -101,8 +101,14 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { kills, kills_in_a_batch, children_killed, tips, batches, .. } = self;
         let Self { conflicts, failed_landings, withdrawn, reworks, .. } = self;
-        writeln!(f, "{kills} servers killed in mid-call, {kills_in_a_batch} in a batch, {children_killed} children with them")?;
+        writeln!(
+            f,
+            "{kills} servers killed in mid-call, {kills_in_a_batch} in a batch, {children_killed} children with them"
+        )?;
         writeln!(f, "{tips} tips pass on a fresh clone, {batches} of them batches")?;
-        write!(f, "{conflicts} conflicts, {failed_landings} failed landings, {withdrawn} withdrawn passes, {reworks} other reworks")
+        write!(
+            f,
+            "{conflicts} conflicts, {failed_landings} failed landings, {withdrawn} withdrawn passes, {reworks} other reworks"
+        )
     }
 }

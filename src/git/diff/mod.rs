@@ -9,9 +9,7 @@ mod small;
 
 use std::cell::OnceCell;
 
-#[cfg(test)]
-pub use files::FileStatus;
-pub use files::{ChangedFile, FileChange};
+pub use files::{ChangedFile, FileChange, FileStatus};
 pub use patch::Patch;
 
 use super::Repo;

@@ -197,7 +197,11 @@ impl Hold {
             HoldState::Halted(halt) => halt.to_string(),
         };
         let failure = self.run.as_ref().and_then(|run| run.failure.as_ref()).map(|why| format!(" {why}"));
-        format!("It is held by a run of the workflow {:?} that {state}.{}", self.workflow_id, failure.unwrap_or_default())
+        format!(
+            "It is held by a run of the workflow {:?} that {state}.{}",
+            self.workflow_id,
+            failure.unwrap_or_default()
+        )
     }
 
     /// What a person runs. `target` is the flag that names what is held.

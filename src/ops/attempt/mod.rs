@@ -28,7 +28,6 @@ pub use record::{log, log_path};
 pub use recovery::{end_survivor, recover, rejudge};
 pub use red::{RedBranch, branch_tip};
 pub use reviewer::land_approved;
-#[allow(unused_imports)]
 pub use run::{RunRecord, live_runs, reviewer_persona};
 pub use runtime::{Runtime, runtime};
 pub use session::{Effect, Session};

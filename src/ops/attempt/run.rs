@@ -82,7 +82,6 @@ impl RunRecord {
 }
 
 /// What the project's living runners are doing.
-#[allow(dead_code)]
 pub fn live_runs(cx: &Context, ns: &NamespaceId) -> Result<Vec<LiveRun>> {
     let mut runs = cx.store.read(|db| db.recorded_runs(ns))?;
     runs.retain(|run| Lock::holder(&locks::folder(cx), &lock_name(ns, &run.dag_id)).is_some());

@@ -25,7 +25,6 @@ pub struct Passed {
     pub outcome: Outcome,
 }
 
-#[allow(dead_code)]
 pub enum Outcome {
     /// `kept` names a worktree and branch that were not removed, and why.
     Landed {
@@ -55,7 +54,7 @@ pub fn pass(request: &Move) -> Result<Passed> {
 }
 
 /// Records the approval, or joins the one that an earlier call has left.
-pub fn approve(request: &Move) -> Result<Pending> {
+fn approve(request: &Move) -> Result<Pending> {
     let Move { cx, namespace, task_id, mover, by, .. } = request;
     let ns = &namespace.id;
     let (task, earlier) = cx.store.read(|db| Ok((db.task(ns, task_id)?, db.approval(ns, task_id)?)))?;
@@ -99,7 +98,6 @@ pub fn approve(request: &Move) -> Result<Pending> {
 }
 
 /// Takes up the task's approval, if one waits whose caller has gone.
-#[allow(dead_code)]
 pub fn resume(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Pending>> {
     let (namespace, approval) = cx.store.read(|db| Ok((db.namespace(ns)?, db.approval(ns, id)?)))?;
     let waiting = approval.filter(|approval| approval.settlement.is_none());

@@ -19,7 +19,6 @@ pub use landed::refuse_if_landed;
 pub use moving::Move;
 pub use prompt::{PromptArgs, prompt};
 pub use question::{answer, answer_to, ask};
-#[allow(unused_imports)]
 pub use release::{Withdrawn, cancel, free, park, reassign, retry, send_back};
 pub use report::{SyncArgs, worker_sync};
 pub use start::{Starter, enter_worktree, prepare, start};

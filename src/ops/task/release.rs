@@ -36,7 +36,6 @@ pub fn cancel(request: &Move) -> Result<Withdrawn> {
 }
 
 /// Frees a parked, stale or stuck task, with fresh tries. One that is parked in review keeps its submission.
-#[allow(dead_code)]
 pub fn retry(request: &Move) -> Result<Task> {
     let (cx, ns, task) = (request.cx, &request.namespace.id, request.task()?);
     task.guard_unfinished()?;

@@ -23,6 +23,9 @@ pub struct Need {
     pub kind: NeedKind,
     pub title: String,
     pub detail: String,
+    /// Before it was cut to a line.
+    #[serde(skip)]
+    pub whole_detail: String,
     pub since: Option<Timestamp>,
     pub task_id: TaskId,
     pub dag_id: DagId,
@@ -105,12 +108,25 @@ impl Needs {
 
 impl Need {
     fn new(kind: NeedKind, title: &str, detail: &str, command: String) -> Self {
+        let whole_detail = detail.to_owned();
         let detail = match kind {
             NeedKind::Question => clip(detail, QUESTION_BYTES).into_owned(),
             _ => clip(&detail.split_whitespace().collect::<Vec<_>>().join(" "), DETAIL_BYTES).into_owned(),
         };
         let (title, task_id, dag_id) = (short_title(title), TaskId::default(), DagId::default());
-        Self { kind, title, detail, since: None, task_id, dag_id, run_id: None, command, hint: None, cause: None }
+        Self {
+            kind,
+            title,
+            detail,
+            whole_detail,
+            since: None,
+            task_id,
+            dag_id,
+            run_id: None,
+            command,
+            hint: None,
+            cause: None,
+        }
     }
 
     /// A decision is listed with its run, and a red branch with its DAG, not with each task that waits for them.

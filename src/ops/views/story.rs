@@ -19,7 +19,7 @@ use crate::ops::base::project;
 use crate::ops::situation::Census;
 use crate::ops::workspace::{self, CheckResult};
 use crate::ops::{Context, task};
-use crate::store::FeedArgs;
+use crate::store::{Db, FeedArgs};
 
 /// Of its dependencies, and of its dependents.
 const MOST_NEIGHBOURS: usize = 200;

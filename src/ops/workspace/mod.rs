@@ -14,7 +14,8 @@ mod tidy;
 
 pub use around::{Workspace, step_aside_for_hooks};
 pub use branch::{
-    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, landed_tip, remember_landed, tip_holding,
+    Combined, accept_rewrite, base_tip, combine, dag_tip, forget_landed, fork_point, landed_tip, remember_landed,
+    tip_holding,
 };
 pub use catch_up::note_failure;
 pub use checks::{Blame, CheckFailure, CheckLock, CheckResult, Checked, Checks, Feedback, Verified, check_results};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use comrak::nodes::NodeValue;
 use heck::ToSnakeCase;
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex_lite::Regex;
 
 use super::*;
@@ -38,15 +38,14 @@ fn snippets(name: &str, text: &str) -> Vec<String> {
     if !name.ends_with(".md") {
         return Regex::new("`([^`\n]+)`").unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect();
     }
-    let (mut found, mut in_shell) = (Vec::new(), false);
-    for event in Parser::new_ext(text, pulldown_cmark::Options::ENABLE_TABLES) {
-        match event {
-            Event::Code(span) => found.push(span.into_string()),
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
-                in_shell = ["sh", "bash", "shell", "console"].contains(&&*language);
+    let (mut found, arena, mut options) = (Vec::new(), comrak::Arena::new(), comrak::Options::default());
+    options.extension.table = true;
+    for node in comrak::parse_document(&arena, text, &options).descendants() {
+        match &node.data().value {
+            NodeValue::Code(span) => found.push(span.literal.to_string()),
+            NodeValue::CodeBlock(block) if ["sh", "bash", "shell", "console"].contains(&&*block.info) => {
+                found.extend(block.literal.replace("\\\n", " ").lines().map(String::from));
             }
-            Event::End(TagEnd::CodeBlock) => in_shell = false,
-            Event::Text(block) if in_shell => found.extend(block.replace("\\\n", " ").lines().map(String::from)),
             _ => {}
         }
     }

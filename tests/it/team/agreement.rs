@@ -133,7 +133,8 @@ impl Walk {
                 self.claim(&claim(&self.f, agent), &self.those(|task| self.is_startable(task)), Is::Running(agent));
             }
             2 => {
-                let (agent, open) = (self.random.choice(REVIEWERS).unwrap(), self.those(|it| self.tasks[it].is == Is::Submitted));
+                let (agent, open) =
+                    (self.random.choice(REVIEWERS).unwrap(), self.those(|it| self.tasks[it].is == Is::Submitted));
                 self.claim(&claim_review(&self.f, agent), &open, Is::Reviewed(agent));
             }
             _ => {
@@ -181,7 +182,9 @@ impl Walk {
             (Is::Reviewed(agent), ..5) => (transition(agent, "rework"), Is::Waiting("rework")),
             (Is::Reviewed(agent), _) => (transition(agent, "pass"), Is::Done),
             (Is::Gated(run), ..6) => (f.cli_ok(&["workflow", "approve", &run, "sign"]).into(), Is::Done),
-            (Is::Gated(run), _) => (f.call("workflow_control", json!({"run_id": run, "action": "cancel"})), Is::Held(run)),
+            (Is::Gated(run), _) => {
+                (f.call("workflow_control", json!({"run_id": run, "action": "cancel"})), Is::Held(run))
+            }
             (Is::Held(run), _) => (f.cli_ok(&["workflow", "release", &run]).into(), Is::Submitted),
             (is @ (Is::Done | Is::Cancelled), _) => (Value::Null, is),
         };
@@ -206,7 +209,8 @@ impl Walk {
         assert!(self.idle_reason() != "needs_person" || !needs.is_empty());
 
         let advice = joined(&f.call("project_next_steps", json!({}))["next_steps"]);
-        let (ready, submitted) = (self.those(|it| self.is_startable(it)), self.those(|it| self.tasks[it].is == Is::Submitted));
+        let (ready, submitted) =
+            (self.those(|it| self.is_startable(it)), self.those(|it| self.tasks[it].is == Is::Submitted));
         for (words, tasks) in [("Ready: ", &ready), ("Waiting for review: ", &submitted)] {
             assert_eq!(advice.contains(words), !tasks.is_empty(), "{advice}");
             assert!(tasks.is_empty() || advice.contains(&format!("{words}{}.", tasks.len())), "{advice}");

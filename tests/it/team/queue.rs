@@ -34,7 +34,9 @@ impl Queue {
             let mut client = self.f.client();
             let call = client.send_call("task_transition", by("", "pass", id));
             self.calls.push((client, call));
-            wait_until("it is queued", || self.landings()["queue"].as_array().is_some_and(|it| it.contains(&json!(id))));
+            wait_until("it is queued", || {
+                self.landings()["queue"].as_array().is_some_and(|it| it.contains(&json!(id)))
+            });
             wait_until("the first check runs", || !self.runs().is_empty());
         }
     }

@@ -142,7 +142,8 @@ impl Holds {
                 let is_agent = |at: &usize| run.workflow.nodes()[*at].is_agent();
                 let spawns_agent = run.is_open() && run.steps_where(|step| step.state.is_open()).iter().any(is_agent);
                 let failed = run.steps.iter().find(|step| step.state == StepState::Failed);
-                let failure = failed.and_then(|step| step.reason.as_ref()).map(|why| clip(why, FAILURE_BYTES).into_owned());
+                let failure =
+                    failed.and_then(|step| step.reason.as_ref()).map(|why| clip(why, FAILURE_BYTES).into_owned());
                 (self.state_of(db, &run)?, spawns_agent, failure)
             }
             Err(_) => (HoldState::Halted(Halt::Damaged), false, None),
