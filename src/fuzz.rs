@@ -5,7 +5,7 @@ use crate::config::{ProjectConfig, text};
 use crate::model::plan::{Plan, PlannedTask, plan_in_reply};
 
 pub fn request(bytes: &[u8]) {
-    crate::serve::mcp::rehearsal::rehearse(bytes);
+    crate::serve::mcp::fuzzing::try_decoding(bytes);
 }
 
 pub fn tree(bytes: &[u8]) {

@@ -9,6 +9,7 @@ mod hosts;
 mod init;
 mod interrupt;
 mod plan;
+mod project_flag;
 mod runner;
 mod serve;
 mod signal;
@@ -28,8 +29,8 @@ use tracing_subscriber::prelude::*;
 
 use crate::config::Settings;
 use crate::error::{Code, Result, Voice};
-use crate::model::Namespace;
-use crate::ops::{self, Context};
+use crate::ops::Context;
+use project_flag::ProjectFlag;
 
 /// Hand a feature to a team of coding agents and get back a reviewed branch.
 ///
@@ -53,6 +54,8 @@ enum Command {
     Hosts(hosts::Command),
     #[command(flatten)]
     Terminal(terminal::Command),
+    /// Print a script that lets your shell complete agentflow's commands
+    Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Serve(serve::Command),
     #[command(flatten)]
@@ -69,19 +72,6 @@ enum Command {
     Upkeep(upkeep::Command),
     #[command(flatten)]
     Wire(wire::Command),
-}
-
-#[derive(clap::Args)]
-struct ProjectFlag {
-    /// The project's id [default: the one this directory lies in]
-    #[arg(long = "project", visible_alias = "namespace", value_name = "ID")]
-    id: Option<String>,
-}
-
-impl ProjectFlag {
-    fn resolve(&self, cx: &Context) -> Result<Namespace> {
-        ops::base::project::named_or_here(cx, self.id.as_deref())
-    }
 }
 
 pub fn run() -> ExitCode {
@@ -123,6 +113,7 @@ fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Steer(command)) => steer::run(cx, command),
         Some(Command::Hosts(command)) => hosts::run(cx, command),
         Some(Command::Terminal(command)) => terminal::run(cx, command),
+        Some(Command::Completions { shell }) => print_completions(shell).map(|()| ExitCode::SUCCESS),
         Some(Command::Serve(command)) => serve::run(cx, command),
         Some(Command::Runner(command)) => runner::run(cx, command),
         Some(Command::Check(command)) => check::run(cx, command),
@@ -133,6 +124,13 @@ fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Wire(command)) => wire::run(cx, command),
         None => serve::run_default(cx),
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // clap_complete panics if it cannot write, so it gets a buffer rather than the pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "agentflow", &mut script);
+    terminal::print(String::from_utf8_lossy(&script).trim_end())
 }
 
 fn report_usage(usage: &clap::Error) -> ExitCode {

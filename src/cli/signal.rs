@@ -1,6 +1,7 @@
 //! Ctrl-C and SIGTERM. Our children have process groups of their own, so a signal reaches them only through us.
 
 use crate::error::{Error, Result};
+use crate::runner::Interrupt;
 
 /// What a shell reports for a command that Ctrl-C ended.
 pub const INTERRUPTED: u8 = 130;
@@ -9,6 +10,13 @@ pub const INTERRUPTED: u8 = 130;
 pub fn on_signal(handler: impl FnMut() + Send + 'static) -> Result<()> {
     sparing_nohup(|| ctrlc::set_handler(handler))
         .map_err(|cause| Error::internal(format!("Could not listen for Ctrl-C: {cause}.")))
+}
+
+pub fn interrupt_on_signal() -> Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    let raised = interrupt.clone();
+    on_signal(move || raised.raise())?;
+    Ok(interrupt)
 }
 
 /// If SIGHUP was ignored before `install`, it is ignored afterwards.

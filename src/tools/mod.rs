@@ -11,12 +11,12 @@ mod worker;
 mod workflow;
 
 mod coerce;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 pub mod go_manner;
 mod limits;
 mod overflow;
 pub mod raw;
-#[cfg(any(test, fuzzing))]
-mod rehearsal;
 mod shape;
 mod spelling;
 mod tool;
@@ -24,10 +24,10 @@ mod toolbox;
 
 use std::sync::LazyLock;
 
+#[cfg(any(test, fuzzing))]
+pub use fuzzing::try_coercing;
 pub use limits::{MAX_MESSAGE_BYTES, check_free_json, check_json, message_too_long};
 pub use ping::BUILD;
-#[cfg(any(test, fuzzing))]
-pub use rehearsal::rehearse;
 pub use tool::{Effect, Tool};
 pub use toolbox::{Toolbox, exists, list, unknown};
 

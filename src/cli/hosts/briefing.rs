@@ -4,7 +4,7 @@ use super::server::Server;
 use crate::install::mode::Mode;
 use crate::model::phase::CountedDag;
 use crate::model::text::clip;
-use crate::ops::health::Standing;
+use crate::ops::health::Glance;
 
 const NAME_BYTES: usize = 160;
 const NOTE_BYTES: usize = 4000;
@@ -29,23 +29,23 @@ pub fn rules(mode: &Mode, server: &Server) -> String {
     lines.join("\n")
 }
 
-pub fn where_things_stand(standing: &Standing, mode: &Mode) -> String {
-    let Standing { namespace, phase, progress, .. } = standing;
+pub fn where_things_stand(glance: &Glance, mode: &Mode) -> String {
+    let Glance { namespace, phase, progress, .. } = glance;
     let mut lines =
         vec![format!("agentflow: this is namespace {}, in phase {phase}, {progress} done.", quoted(&namespace.id))];
-    lines.extend(listed(&standing.open_dags, "open DAGs", |CountedDag { dag, counts }| {
+    lines.extend(listed(&glance.open_dags, "open DAGs", |CountedDag { dag, counts }| {
         let (id, title, branch) = (quoted(&dag.id), quoted(&dag.title), quoted(&dag.branch));
         let (done, ready, waiting) = (counts.done, counts.ready, counts.blocked + counts.parked);
         format!("DAG {id} {title} on {branch}: {done} of {} done, {ready} ready, {waiting} blocked.", counts.total())
     }));
-    lines.extend(listed(&standing.running, "running tasks", |task| {
+    lines.extend(listed(&glance.running, "running tasks", |task| {
         format!("Task {} {} is {}.", quoted(&task.id), quoted(&task.title), task.state)
     }));
-    if !standing.running.is_empty() {
+    if !glance.running.is_empty() {
         lines.push("Their agents may still be at work: check project_blockers before you spawn another.".into());
     }
     lines.extend(
-        standing
+        glance
             .next_steps
             .iter()
             .take(3)

@@ -17,7 +17,7 @@ use crate::config::text;
 use crate::error::Result;
 use crate::install::claude;
 use crate::install::mode::Mode;
-use crate::ops::health::Standing;
+use crate::ops::health::Glance;
 use crate::ops::{self, Context};
 
 /// Input is optional, so a pipe that stays open and silent must not hold the hook up.
@@ -78,8 +78,8 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
             }
             print_json(&json!({ "hookSpecificOutput": output }))
         }
-        Command::SessionStart => match Server::probe(&env, &mode).standing(cx, &mode)? {
-            Some(standing) => print(briefing::where_things_stand(&standing, &mode)),
+        Command::SessionStart => match Server::probe(&env, &mode).glance(cx, &mode)? {
+            Some(glance) => print(briefing::where_things_stand(&glance, &mode)),
             None => Ok(()),
         },
         Command::StatusLine => {
@@ -88,7 +88,7 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
                 // Claude Code shows colour although it reads from a pipe.
                 anstream::ColorChoice::AlwaysAnsi.write_global();
             }
-            print_lines(status_line::lines(&mode, &server, server.standing(cx, &mode)?.as_ref()))
+            print_lines(status_line::lines(&mode, &server, server.glance(cx, &mode)?.as_ref()))
         }
     }
 }
@@ -127,7 +127,7 @@ fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: 
                 "The prompt hook is not installed, so the mode has no effect. Run `agentflow install claude`.";
             let no_hook = (!readiness.user_prompt_hook_installed).then(|| no_hook.to_owned());
             let unknown =
-                server.standing(cx, mode).map_or_else(|error| Some(error.message), |found| unknown(mode, found));
+                server.glance(cx, mode).map_or_else(|error| Some(error.message), |found| unknown(mode, found));
             reply["warnings"] = [server.alert(), no_hook, unknown].into_iter().flatten().collect();
             reply["mcp"] = json!(server);
         }
@@ -142,9 +142,9 @@ fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: 
 }
 
 /// A warning if the mode names a namespace or DAG that the database does not have.
-fn unknown(mode: &Mode, standing: Option<Standing>) -> Option<String> {
-    match standing {
+fn unknown(mode: &Mode, glance: Option<Glance>) -> Option<String> {
+    match glance {
         None => mode.namespace().map(|id| format!("There is no namespace {id:?} yet.")),
-        Some(standing) => mode.dag().filter(|_| !standing.has_dag).map(|id| format!("There is no DAG {id:?} yet.")),
+        Some(glance) => mode.dag().filter(|_| !glance.has_dag).map(|id| format!("There is no DAG {id:?} yet.")),
     }
 }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::install::mode::Mode;
 use crate::install::{self, Entry, claude};
 use crate::ops::Context;
-use crate::ops::health::{self, Standing};
+use crate::ops::health::{self, Glance};
 
 #[derive(Serialize)]
 pub struct Server {
@@ -49,9 +49,9 @@ impl Server {
     }
 
     /// Read from the server's database, which the host's own environment may not name.
-    pub fn standing(&self, cx: &Context, mode: &Mode) -> Result<Option<Standing>> {
+    pub fn glance(&self, cx: &Context, mode: &Mode) -> Result<Option<Glance>> {
         let database = self.database.clone().filter(|path| path.is_absolute());
         let cx = database.map_or_else(|| cx.clone(), |database| install::with_database(cx, database));
-        health::standing(&cx, &mode.project, mode.namespace(), mode.dag())
+        health::glance(&cx, &mode.project, mode.namespace(), mode.dag())
     }
 }

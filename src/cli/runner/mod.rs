@@ -7,10 +7,9 @@ mod words;
 
 use std::process::ExitCode;
 
-use super::signal::{INTERRUPTED, on_signal};
+use super::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::error::Result;
 use crate::ops::Context;
-use crate::runner::Interrupt;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,11 +33,4 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
         Command::Demo(args) => demo::run(cx, &args),
         Command::DemoAgent(args) => demo::play_agent(cx, &args),
     }
-}
-
-fn interrupt_on_signal() -> Result<Interrupt> {
-    let interrupt = Interrupt::default();
-    let raised = interrupt.clone();
-    on_signal(move || raised.raise())?;
-    Ok(interrupt)
 }

@@ -12,8 +12,6 @@ mod text;
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
 pub use diff::DiffColours;
 pub use figures::{duration, progress_bar};
 pub use live::wait as wait_for_change;
@@ -36,8 +34,6 @@ pub enum Command {
     Show(show::Args),
     /// List what has happened to the project's tasks
     Log(log::Args),
-    /// Print a script that lets your shell complete agentflow's commands
-    Completions { shell: clap_complete::Shell },
 }
 
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
@@ -45,14 +41,6 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
         Command::Status(args) => status::run(cx, &args)?,
         Command::Show(args) => show::run(cx, &args)?,
         Command::Log(args) => log::run(cx, &args)?,
-        Command::Completions { shell } => print_completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn print_completions(shell: clap_complete::Shell) -> Result<()> {
-    // clap_complete panics if it cannot write, so it gets a buffer rather than the pipe.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut super::Cli::command(), "agentflow", &mut script);
-    print(String::from_utf8_lossy(&script).trim_end())
 }

@@ -1,6 +1,7 @@
 //! `agentflow workflow …` and `agentflow stop`.
 
 mod decide;
+mod flags;
 mod list;
 mod render;
 mod save;
@@ -10,12 +11,11 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::ProjectFlag;
 use super::terminal::{Text, green, print, print_json, print_lines};
-use crate::cli::interrupt;
 use crate::error::{Error, Result};
 use crate::ops::Context;
-use crate::ops::workflow::{self, Action, ControlArgs, RunArgs, RunView, StartArgs};
+use crate::ops::workflow::{self, Action, StartArgs};
+use flags::{Flags, Run};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -73,23 +73,6 @@ pub enum Verb {
 }
 
 #[derive(clap::Args)]
-pub struct Flags {
-    #[command(flatten)]
-    project: ProjectFlag,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Run {
-    /// The run's id
-    run: String,
-    #[command(flatten)]
-    flags: Flags,
-}
-
-#[derive(clap::Args)]
 pub struct Start {
     /// The id of a saved workflow, or safe-default
     workflow: String,
@@ -133,35 +116,6 @@ fn carry_out(cx: &Context, verb: Verb) -> Result<ExitCode> {
         Verb::Cancel(run) => return run.control(cx, Action::Cancel, None),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-impl Flags {
-    fn report(&self, run: &RunView) -> Result<()> {
-        if self.json { print_json(run) } else { print_lines(render::run(run)) }
-    }
-
-    /// Runs an operation that may start steps, and reports the run it leaves.
-    fn advancing(&self, cx: &Context, operation: impl FnOnce(&Context) -> Result<RunView>) -> Result<ExitCode> {
-        let cx = interrupt::watch(cx);
-        self.report(&operation(&cx)?)?;
-        Ok(interrupt::exit_code(&cx))
-    }
-}
-
-impl Run {
-    /// A run's id finds its project from any directory.
-    fn resolve(&self, cx: &Context) -> Result<RunArgs> {
-        let namespace_id = match workflow::project_of(cx, &self.run)? {
-            Some(id) if self.flags.project.id.is_none() => id,
-            _ => self.flags.project.resolve(cx)?.id,
-        };
-        Ok(RunArgs { namespace_id, run_id: self.run.clone() })
-    }
-
-    fn control(&self, cx: &Context, action: Action, node_id: Option<String>) -> Result<ExitCode> {
-        let RunArgs { namespace_id, run_id } = self.resolve(cx)?;
-        self.flags.advancing(cx, |cx| workflow::control(cx, ControlArgs { namespace_id, run_id, action, node_id }))
-    }
 }
 
 fn start(cx: &Context, start: Start) -> Result<ExitCode> {

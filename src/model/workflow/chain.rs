@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::graph::Workflow;
-use super::run::{Header, Status, Step};
+use super::state::{Header, Status, Step};
 use super::{hash, hash_of, to_json};
 use crate::error::{Code, Error, Result};
 use crate::model::Timestamp;

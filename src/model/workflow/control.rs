@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::run::{Awaiting, Run, RunState, Status, StepState};
+use super::run::Run;
+use super::state::{Awaiting, RunState, Status, StepState};
 use crate::error::{Code, Error, Result};
 
 impl Run {

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::progress::Facts;
-use super::run::{Awaiting, Decision, Failure, Run, Status, Step, StepState};
+use super::run::Run;
+use super::state::{Awaiting, Decision, Failure, Status, Step, StepState};
 use super::{hash, hash_of, secrets};
 use crate::error::{Code, Error, Result};
 

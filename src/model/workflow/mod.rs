@@ -9,6 +9,7 @@ mod parse;
 mod progress;
 mod run;
 pub mod secrets;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +22,8 @@ pub use definition::{Command, Definition, Kind, Node, SAFE_DEFAULT};
 pub use graph::Workflow;
 pub use parse::parse;
 pub use progress::{Ending, Facts, Subject};
-pub use run::{Awaiting, Decision, Failure, Header, Run, RunState, Status, Step, StepState};
+pub use run::Run;
+pub use state::{Awaiting, Decision, Failure, Header, RunState, Status, Step, StepState};
 
 /// The most a run's input or a step's output may take, as JSON.
 pub const MAX_PAYLOAD_BYTES: usize = 256 << 10;

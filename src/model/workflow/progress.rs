@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::definition::{Command, Kind};
-use super::run::{Awaiting, Failure, Run, RunState, Status, Step, StepState};
+use super::run::Run;
+use super::state::{Awaiting, Failure, RunState, Status, Step, StepState};
 use super::{MAX_PAYLOAD_BYTES, hash, secrets, to_json};
 use crate::model::CommitId;
 use crate::model::Timestamp;

@@ -1,55 +1,19 @@
 //! Looking at the state without changing it: the doctor's checks, and what the hosts' hooks show.
 //! Nothing here creates or migrates a database.
 
+mod finding;
+mod glance;
 mod project;
-mod standing;
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-pub use standing::{Standing, standing};
+pub use finding::{Finding, Verdict};
+pub use glance::{Glance, glance};
 
 use super::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::{self, Repo};
 use crate::model::Namespace;
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Ok,
-    /// Worth knowing, but nothing is broken.
-    Note,
-    Problem,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub verdict: Verdict,
-    pub subject: String,
-    pub message: String,
-    /// Names the command that mends it.
-    pub fix: Option<String>,
-}
-
-impl Finding {
-    pub fn fine(subject: &str, message: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Ok, subject: subject.to_owned(), message: message.into(), fix: None }
-    }
-
-    pub fn note(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Note, fix: Some(fix.into()), ..Self::fine(subject, message) }
-    }
-
-    pub fn problem(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Problem, ..Self::note(subject, message, fix) }
-    }
-
-    pub fn failed(subject: &str, error: Error) -> Self {
-        Self::problem(subject, error.message, error.hint)
-    }
-}
 
 pub fn check_git() -> Finding {
     git::version().map_or_else(|error| Finding::failed("git", error), |version| Finding::fine("git", version))
@@ -65,7 +29,7 @@ fn database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
         return Ok(vec![Finding::note("database", "It is in memory, so nothing is kept.", "Unset AGENTFLOW_DB_PATH.")]);
     };
     let name = path.display();
-    if !cx.store.is_ready()? {
+    if !cx.store.location().is_ready()? {
         return Ok(vec![if path.metadata().is_ok_and(|file| file.len() > 0) {
             let fix = "Run `agentflow call namespace_list`, which upgrades it; its projects can then be checked.";
             Finding::note("database", format!("{name} is in an earlier format."), fix)
@@ -90,7 +54,7 @@ pub fn project_root(dir: &Path) -> PathBuf {
 /// The folders in which agents will work: for the repository at `root`, and with `all` for every other project.
 pub fn worktree_roots(cx: &Context, root: &Path, all: bool) -> Vec<PathBuf> {
     // A database that cannot be read is the doctor's to report, and no reason to leave a host unconfigured.
-    let known = cx.store.is_ready().is_ok_and(|ready| ready).then(|| cx.store.read(|db| db.namespaces()));
+    let known = cx.store.location().is_ready().is_ok_and(|ready| ready).then(|| cx.store.read(|db| db.namespaces()));
     let known = known.and_then(Result::ok).unwrap_or_default();
     let (mut roots, mut adopted) = (Vec::new(), false);
     for (namespace, workdir) in known.iter().filter_map(|namespace| Some((namespace, namespace.workdir()?))) {

@@ -2,13 +2,13 @@
 
 mod dispatch;
 mod framing;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod handler;
 pub mod http;
 mod instructions;
 mod listener;
 pub(super) mod message;
-#[cfg(any(test, fuzzing))]
-pub mod rehearsal;
 mod running;
 pub mod stdio;
 

@@ -1,7 +1,6 @@
 //! Docs, handbooks and diaries.
 
-use super::Source;
-use super::row::{self, OldRow};
+use super::row::{self, OldRow, Source};
 use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::model::memory::{DiaryEntry, Doc, Handbook, Knowledge, LeaderDay, LeaderEntry, LeaderNote, Pitfall};

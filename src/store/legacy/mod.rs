@@ -6,11 +6,11 @@ mod plan;
 mod row;
 mod work;
 
-use self::row::OldRow;
+use self::row::{OldRow, Source};
 use super::Tx;
 use super::column::only;
 use crate::error::Result;
-use crate::model::{Namespace, NamespaceId};
+use crate::model::Namespace;
 
 const GO_TABLES: [&str; 10] = [
     "namespaces",
@@ -59,16 +59,4 @@ pub(super) fn take_over(tx: &Tx, create_schema: impl FnOnce() -> Result<()>) -> 
 fn namespace(old: &OldRow) -> Namespace {
     let (created_at, updated_at) = old.times();
     Namespace { id: old.id("id"), name: old.text("name"), metadata: old.map("metadata"), created_at, updated_at }
-}
-
-/// One namespace's rows in the Go tables.
-struct Source<'a> {
-    tx: &'a Tx<'a>,
-    ns: &'a NamespaceId,
-}
-
-impl Source<'_> {
-    fn each(&self, table: &str, visit: impl FnMut(&OldRow) -> Result<()>) -> Result<()> {
-        row::each(self.tx, &format!("go_{table}"), Some(self.ns), visit)
-    }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Source;
-use super::row::OldRow;
+use super::row::{OldRow, Source};
 use super::work::{self, Surroundings};
 use crate::error::Result;
 use crate::model::goal::Goal;

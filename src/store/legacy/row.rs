@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::model::{Metadata, NamespaceId, Timestamp};
-use crate::store::Db;
 use crate::store::column::{Row, only};
+use crate::store::{Db, Tx};
 
 /// A table's row, or an object in one of its JSON lists.
 pub struct OldRow(Map<String, Value>);
@@ -111,5 +111,17 @@ impl OldRow {
             Some(Value::String(text)) => serde_json::from_str(text).unwrap_or_default(),
             nested => nested.cloned().unwrap_or_default(),
         }
+    }
+}
+
+/// One namespace's rows in the Go tables.
+pub struct Source<'a> {
+    pub tx: &'a Tx<'a>,
+    pub ns: &'a NamespaceId,
+}
+
+impl Source<'_> {
+    pub fn each(&self, table: &str, visit: impl FnMut(&OldRow) -> Result<()>) -> Result<()> {
+        each(self.tx, &format!("go_{table}"), Some(self.ns), visit)
     }
 }

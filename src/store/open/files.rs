@@ -4,13 +4,22 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
 
 use super::format::Format;
-use super::open_existing;
 use crate::error::{Code, Error, Result};
 use crate::store::archive::NewFile;
+
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(25);
+
+pub fn open_existing(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    Ok(connection)
+}
 
 /// Puts a database at `path`: a copy of `inherits` if that is this user's, else an empty one.
 pub fn create(path: &Path, inherits: Option<&Path>) -> Result<()> {

@@ -2,8 +2,20 @@
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::MIGRATIONS;
 use crate::error::{Code, Error, Result};
+
+/// `user_version` counts how many of these a database has had. A released one is never edited.
+pub const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_core.sql"),
+    include_str!("../migrations/0002_memory.sql"),
+    include_str!("../migrations/0003_workflows.sql"),
+    include_str!("../migrations/0004_attempts.sql"),
+    include_str!("../migrations/0005_journal.sql"),
+    include_str!("../migrations/0006_runner.sql"),
+    include_str!("../migrations/0007_checks.sql"),
+    include_str!("../migrations/0008_plans.sql"),
+    include_str!("../migrations/0009_comments.sql"),
+];
 
 /// "AgFl". Other programs count in `user_version` too.
 pub const APPLICATION_ID: i32 = 0x4167_466C;

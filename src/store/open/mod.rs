@@ -7,27 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-use self::format::{APPLICATION_ID, Format};
+pub(super) use self::files::snapshot;
+use self::files::{BUSY_TIMEOUT, open_existing};
+use self::format::{APPLICATION_ID, Format, MIGRATIONS};
 use super::column::only;
-use super::{Db, Store, Tx, legacy};
+use super::{Db, Tx, legacy};
 use crate::error::{Code, Error, Result};
-
-/// `user_version` counts how many of these a database has had. A released one is never edited.
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/0001_core.sql"),
-    include_str!("../migrations/0002_memory.sql"),
-    include_str!("../migrations/0003_workflows.sql"),
-    include_str!("../migrations/0004_attempts.sql"),
-    include_str!("../migrations/0005_journal.sql"),
-    include_str!("../migrations/0006_runner.sql"),
-    include_str!("../migrations/0007_checks.sql"),
-    include_str!("../migrations/0008_plans.sql"),
-    include_str!("../migrations/0009_comments.sql"),
-];
-
-const BUSY_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub enum Location {
     Memory,
@@ -38,25 +25,17 @@ pub enum Location {
     },
 }
 
-impl Store {
+impl Location {
     /// Whether the database can be used as it is. This creates, copies and upgrades nothing.
     pub fn is_ready(&self) -> Result<bool> {
-        match self.location() {
-            Location::Memory => Ok(true),
-            Location::File { path, .. } if !path.exists() => Ok(false),
-            Location::File { path, .. } => {
+        match self {
+            Self::Memory => Ok(true),
+            Self::File { path, .. } if !path.exists() => Ok(false),
+            Self::File { path, .. } => {
                 let applied = open_existing(path).and_then(|connection| migrations_applied(&connection, Some(path)));
                 Ok(applied.map_err(|error| unopened(path, error))? == MIGRATIONS.len())
             }
         }
-    }
-
-    /// Writes a snapshot of the whole database to a new file, while others go on writing.
-    pub fn back_up(&self, target: &Path) -> Result<()> {
-        let connection = self.take()?;
-        let outcome = files::snapshot(&connection, target).and_then(|copy| copy.publish());
-        self.give_back(connection);
-        outcome
     }
 }
 
@@ -83,13 +62,6 @@ pub(super) fn connect(location: &Location) -> Result<Connection> {
 
 fn unopened(path: &Path, error: Error) -> Error {
     Error { message: format!("{} cannot be opened. {}", path.display(), error.message), ..error }
-}
-
-fn open_existing(path: &Path) -> Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    Ok(connection)
 }
 
 fn prepare(connection: Connection, path: Option<&Path>) -> Result<Connection> {

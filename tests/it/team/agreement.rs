@@ -62,7 +62,7 @@ impl Walk {
         let setup = f.script("setup", "test ! -e \"$HOME/park-$AGENTFLOW_TASK_ID\"");
         f.configure(&format!("[operations.setup]\nrun = {setup}\n[worktree]\nsetup = [\"setup\"]\n"));
         let nodes = json!([
-            {"node_id": "sign", "type": "approval"},
+            {"node_id": "sign", "type": "approval", "required_role": "owner"},
             {"node_id": "land", "type": "deterministic_command", "operation_id": "task_pass"},
         ]);
         let gate = json!({"workflow_id": "gate", "nodes": nodes, "edges": [{"from": "sign", "to": "land"}]});
@@ -181,7 +181,9 @@ impl Walk {
             (Is::Submitted, _) => (transition("", "pass"), Is::Done),
             (Is::Reviewed(agent), ..5) => (transition(agent, "rework"), Is::Waiting("rework")),
             (Is::Reviewed(agent), _) => (transition(agent, "pass"), Is::Done),
-            (Is::Gated(run), ..6) => (f.cli_ok(&["workflow", "approve", &run, "sign"]).into(), Is::Done),
+            (Is::Gated(run), ..6) => {
+                (f.cli_ok(&["workflow", "approve", &run, "sign", "--role", "owner"]).into(), Is::Done)
+            }
             (Is::Gated(run), _) => {
                 (f.call("workflow_control", json!({"run_id": run, "action": "cancel"})), Is::Held(run))
             }

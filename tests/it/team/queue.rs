@@ -125,7 +125,8 @@ fn taking_a_task_back_withdraws_its_approval_even_while_it_is_checked() {
 fn a_new_hold_or_a_newly_trusted_file_withdraws_an_approval() {
     let mut queue = Queue::new(&["a", "b"], "", &[]);
     queue.line_up(&["a", "b"]);
-    let gate = json!({"workflow_id": "gate", "nodes": [{"node_id": "sign", "type": "approval"}]});
+    let gate =
+        json!({"workflow_id": "gate", "nodes": [{"node_id": "sign", "type": "approval", "required_role": "owner"}]});
     queue.f.call("workflow_save", json!({"workflow": gate}));
     queue.f.call("workflow_start", json!({"workflow_id": "gate", "task_id": "b"}));
     queue.f.configure("[review]\nbatch = 2\n");

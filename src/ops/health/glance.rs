@@ -11,7 +11,7 @@ use crate::store::TaskFilter;
 
 const MOST_RUNNING: usize = 200;
 
-pub struct Standing {
+pub struct Glance {
     pub namespace: Namespace,
     /// Whether a DAG was asked for and exists. `counts` and `phase` are then its own.
     pub has_dag: bool,
@@ -27,8 +27,8 @@ pub struct Standing {
 }
 
 /// Of the named project, else of the one that `dir` lies in. `None` if there is no such project.
-pub fn standing(cx: &Context, dir: &Path, namespace: Option<&str>, dag: Option<&str>) -> Result<Option<Standing>> {
-    if !cx.store.is_ready()? {
+pub fn glance(cx: &Context, dir: &Path, namespace: Option<&str>, dag: Option<&str>) -> Result<Option<Glance>> {
+    if !cx.store.location().is_ready()? {
         return Ok(None);
     }
     let id = namespace.map_or_else(|| ops::base::project::at(cx, dir), |id| Ok(Some(id.into())))?.unwrap_or_default();
@@ -42,7 +42,7 @@ pub fn standing(cx: &Context, dir: &Path, namespace: Option<&str>, dag: Option<&
     let outlook = ops::views::outlook(cx, &namespace, &chosen.map(|it| it.dag.id.clone()).unwrap_or_default())?;
     let is_active = |tally: &&Tally| Counts::of([*tally]).active() > 0;
     let busy: BTreeSet<&WorkerId> = tallies.iter().filter(is_active).map(|tally| &tally.worker_id).collect();
-    Ok(Some(Standing {
+    Ok(Some(Glance {
         namespace,
         has_dag: chosen.is_some(),
         counts: chosen.map_or_else(|| Counts::of(&tallies), |it| it.counts),

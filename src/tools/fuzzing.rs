@@ -7,7 +7,7 @@ use crate::error::Code;
 /// Coerces `arguments` for the tool, and says whether they were accepted.
 ///
 /// Panics unless they are refused with a hint, or become JSON that a second coercion leaves as it is.
-pub fn rehearse(name: &str, arguments: &str) -> bool {
+pub fn try_coercing(name: &str, arguments: &str) -> bool {
     let Some(tool) = TABLE.iter().find(|tool| tool.name == name) else { return false };
     let coerce = |json: &str| {
         let (object, mut coercion) = (unwrap_arguments(json)?, Coercion::default());

@@ -5,7 +5,7 @@ use super::message::{self, Message};
 use crate::tools::{self, raw};
 
 /// Frames and decodes a stream, coerces each call's arguments, and counts the calls that would have run.
-pub fn rehearse(stream: &[u8]) -> usize {
+pub fn try_decoding(stream: &[u8]) -> usize {
     let (mut reader, mut accepted) = (Reader::new(stream), 0);
     while let Some((frame, _)) = reader.next().expect("a slice can be read") {
         match message::decode(&frame) {
@@ -13,8 +13,8 @@ pub fn rehearse(stream: &[u8]) -> usize {
                 let params = raw::entries(request.params).unwrap_or_default();
                 let name = raw::find(&params, "name").and_then(raw::text).filter(|_| request.method == "tools/call");
                 accepted += usize::from(match name {
-                    Some(name) => tools::rehearse(&name, raw::find(&params, "arguments").unwrap_or("null")),
-                    None => tools::rehearse(&request.method, request.params),
+                    Some(name) => tools::try_coercing(&name, raw::find(&params, "arguments").unwrap_or("null")),
+                    None => tools::try_coercing(&request.method, request.params),
                 });
             }
             Ok(Message::Batch(_) | Message::Response) => {}
@@ -46,8 +46,8 @@ mod tests {
                 let start = rng.usize(..line.len());
                 line.splice(start..line.len().min(start + rng.usize(..6)), rng.choice(noise).unwrap().iter().copied());
             }
-            let alone = rehearse(&line);
-            assert_eq!(rehearse(&[&line, &b"\n"[..], CALL].concat()), alone + 1, "{}", line.escape_ascii());
+            let alone = try_decoding(&line);
+            assert_eq!(try_decoding(&[&line, &b"\n"[..], CALL].concat()), alone + 1, "{}", line.escape_ascii());
             survivors += alone;
         }
         assert!((1..3000).contains(&survivors), "the damage must be neither always fatal nor always harmless");
@@ -63,7 +63,7 @@ mod tests {
                 2 => [format!("Content-Length: {}\r\n\r\n", CALL.len()).as_bytes(), CALL].concat(),
                 _ => [format!("content-type: json\ncontent-length:{}\n\n", CALL.len()).as_bytes(), CALL].concat(),
             };
-            assert_eq!(rehearse(&(0..calls).flat_map(frame).collect::<Vec<u8>>()), calls);
+            assert_eq!(try_decoding(&(0..calls).flat_map(frame).collect::<Vec<u8>>()), calls);
         }
     }
 }
