@@ -20,6 +20,12 @@ impl Db<'_> {
         self.all("SELECT * FROM comments WHERE namespace_id = ? AND is_sent = 0", [ns], comment)
     }
 
+    /// Each with whether it has been sent.
+    pub fn comments(&self, ns: &NamespaceId) -> Result<Vec<(Comment, bool)>> {
+        let sql = "SELECT * FROM comments WHERE namespace_id = ? ORDER BY is_sent, subject, slot";
+        self.all(sql, [ns], |row| Ok((comment(row)?, row.get("is_sent")?)))
+    }
+
     pub fn sent_comments(&self, ns: &NamespaceId, commit: &str) -> Result<Vec<Comment>> {
         let sql = "SELECT * FROM comments WHERE namespace_id = ? AND is_sent = 1 AND place ->> 'commit' = ?";
         self.all(sql, params![ns, commit], comment)
@@ -42,7 +48,7 @@ impl Tx<'_> {
         self.run(sql, params![ns, subject, slot]).map(drop)
     }
 
-    fn save_comment(&self, ns: &NamespaceId, comment: &Comment, is_sent: bool) -> Result<()> {
+    pub fn save_comment(&self, ns: &NamespaceId, comment: &Comment, is_sent: bool) -> Result<()> {
         let Comment { subject, slot, text, place } = comment;
         let values = params![ns, subject, slot, text, Json(place), is_sent];
         self.run("REPLACE INTO comments VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)

@@ -1,7 +1,6 @@
 //! A scripted agent that both works and reviews. When its server is killed it starts another and repeats the call.
 
 use std::collections::HashMap;
-
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -32,6 +31,8 @@ impl<'a> Agent<'a> {
     pub fn work(mut self) {
         let (worker, reviewer) = (format!("worker-{}", self.number), format!("reviewer-{}", self.number));
         while !self.world.ledger().failed {
+            let since = self.world.ledger().last_landing.get_or_insert_with(Instant::now).elapsed();
+            assert!(since < STUCK, "nothing lands any more");
             let claim = self.call("task_claim", json!({"agent_id": reviewer, "role": "reviewer"})).unwrap();
             if !claim["task"].is_null() {
                 self.review(&reviewer, &claim);
@@ -41,10 +42,7 @@ impl<'a> Agent<'a> {
             match claim["reason"].as_str() {
                 None => self.implement(&worker, &claim),
                 Some("finished") => return,
-                Some("wait") => {
-                    let since = self.world.ledger().last_landing.get_or_insert_with(Instant::now).elapsed();
-                    assert!(since < STUCK, "nothing lands any more");
-                }
+                Some("wait") => {}
                 Some(_) => panic!("the DAG cannot go on: {claim}"),
             }
         }
@@ -109,7 +107,9 @@ impl<'a> Agent<'a> {
         arguments["transition"] = json!(name);
         match self.attempt("task_transition", arguments) {
             (Ok(reply), _) => {
-                let made = if reply["state"] == "rework_needed" { "rework" } else { name };
+                // By now another agent may have resumed a task that was sent back.
+                let was_sent_back = name == "pass" && reply["landing"]["status"] != "landed";
+                let made = if was_sent_back { "rework" } else { name };
                 *self.world.ledger().transitions.entry((task_id.to_owned(), made.to_owned())).or_default() += 1;
                 Some(reply)
             }

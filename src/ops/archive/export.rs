@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::record::{FORMAT, Record, TaskDiff};
+use super::record::{DagSpan, FORMAT, Record, TaskDiff};
 use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::model::goal::GoalStatus;
@@ -19,9 +19,9 @@ pub fn export(cx: &Context, ns: &NamespaceId, mut write: impl FnMut(&Value) -> R
         db.workers(ns)?.into_iter().try_for_each(|worker| put(Record::Worker(worker.into())))?;
         db.goals(ns, GoalStatus::ALL)?.into_iter().map(Record::Goal).try_for_each(&mut put)?;
         for dag in db.dags(ns)? {
-            let plan = db.plan(ns, &dag.id)?;
-            put(Record::Dag(dag))?;
-            plan.into_iter().map(Record::Plan).try_for_each(&mut put)?;
+            let plan = db.plan(ns, &dag.id)?.map(Record::Plan);
+            let span = db.dag_span(ns, &dag.id)?.map(|span| Record::Span(DagSpan { dag_id: dag.id.clone(), span }));
+            [Some(Record::Dag(dag)), plan, span].into_iter().flatten().try_for_each(&mut put)?;
         }
         db.visit_tasks(ns, |task| put(Record::Task(task.into())))?;
         db.visit_diffs(ns, |(task_id, diff)| put(Record::Diff(TaskDiff { task_id, diff })))?;
@@ -29,6 +29,9 @@ pub fn export(cx: &Context, ns: &NamespaceId, mut write: impl FnMut(&Value) -> R
             Action::Approved | Action::Denied => Ok(()),
             _ => put(Record::Journal(entry)),
         })?;
+        for (comment, is_sent) in db.comments(ns)? {
+            put(if is_sent { Record::Comment(comment) } else { Record::Draft(comment) })?;
+        }
         db.each_doc(ns, 0, |doc| put(Record::Doc(doc)).map(|()| true))?;
         db.handbooks(ns)?.into_iter().map(Record::Handbook).try_for_each(&mut put)?;
         db.diary_entries(ns)?.into_iter().map(Record::Diary).try_for_each(&mut put)?;

@@ -1,5 +1,5 @@
 use super::read::{Export, bad_line, read};
-use super::record::{Record, TaskDiff};
+use super::record::{DagSpan, Record, TaskDiff};
 use crate::error::{Code, Result};
 use crate::model::{Namespace, NamespaceId, check_id};
 use crate::ops::plan::namespace::guard_new;
@@ -38,17 +38,20 @@ pub fn import(cx: &Context, bytes: &[u8], name: &str, new_id: Option<&str>) -> R
 
 /// Gives the number of tasks.
 fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -> Result<usize> {
-    let (mut tasks, mut plans, mut workflows) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut tasks, mut plans, mut spans, mut workflows) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (line, record) in records {
         match record {
             Record::Worker(worker) => tx.save_worker(&worker)?,
             Record::Goal(goal) => tx.save_goal(&goal)?,
             Record::Dag(dag) => tx.save_dag(&dag)?,
             Record::Plan(plan) => plans.push((line, plan)),
+            Record::Span(span) => spans.push((line, span)),
             Record::Task(task) => tasks.push(*task),
             Record::Diff(TaskDiff { task_id, diff }) => tx.save_diff(ns, &task_id, &diff)?,
             Record::Journal(entry) => tx.journal(ns, [entry])?,
             Record::Event(event) => tx.journal(ns, [event.into()])?,
+            Record::Draft(comment) => tx.save_comment(ns, &comment, false)?,
+            Record::Comment(comment) => tx.save_comment(ns, &comment, true)?,
             Record::Doc(doc) => tx.save_doc(&doc)?,
             Record::Handbook(handbook) => tx.save_handbook(&handbook)?,
             Record::Diary(entry) => tx.add_diary_entry(ns, &entry)?,
@@ -61,6 +64,10 @@ fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -
     for (line, plan) in plans {
         tx.dag(ns, &plan.dag_id).map_err(|error| bad_line(name, line, error))?;
         tx.save_plan(&plan)?;
+    }
+    for (line, DagSpan { dag_id, span }) in spans {
+        tx.dag(ns, &dag_id).map_err(|error| bad_line(name, line, error))?;
+        tx.save_dag_span(ns, &dag_id, &span)?;
     }
     for (line, entry) in workflows {
         workflow::archive::import(tx, ns, entry).map_err(|error| match error.code {

@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::model::comment::Comment;
 use crate::model::goal::Goal;
 use crate::model::journal::{self, Event};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderDay};
 use crate::model::plan::StoredPlan;
-use crate::model::{Dag, Namespace, NamespaceId, Task, TaskId, Worker, json};
+use crate::model::provenance::Span;
+use crate::model::{Dag, DagId, Namespace, NamespaceId, Task, TaskId, Worker, json};
 use crate::ops::workflow::archive::Entry;
 use crate::store::{self, StoredDiff};
 
@@ -28,11 +30,14 @@ pub enum Record {
     Goal(Goal),
     Dag(Dag),
     Plan(StoredPlan),
+    Span(DagSpan),
     Task(Box<Task>),
     Diff(TaskDiff),
     Journal(journal::Entry),
     /// What format 1 has in place of the journal.
     Event(Event),
+    Draft(Comment),
+    Comment(Comment),
     Doc(Doc),
     Handbook(Handbook),
     Diary(DiaryEntry),
@@ -47,6 +52,13 @@ pub struct TaskDiff {
     pub task_id: TaskId,
     #[serde(flatten)]
     pub diff: StoredDiff,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DagSpan {
+    pub dag_id: DagId,
+    #[serde(flatten)]
+    pub span: Span,
 }
 
 impl Record {
@@ -93,6 +105,7 @@ impl Record {
             Self::Goal(goal) => ("goal", &*goal.id),
             Self::Dag(dag) => ("DAG", &*dag.id),
             Self::Plan(plan) => ("the plan of", &*plan.dag_id),
+            Self::Span(span) => ("the span of", &*span.dag_id),
             Self::Task(task) => ("task", &*task.id),
             Self::Diff(diff) => ("the diff of", &*diff.task_id),
             Self::Handbook(handbook) => ("the handbook of", &*handbook.worker_id),

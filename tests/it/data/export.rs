@@ -12,11 +12,14 @@ use crate::support::*;
 /// Every other table and column must come through an export and import unchanged.
 const STAYS_BEHIND: &[(&str, &str)] = &[
     ("trust", "a person trusts a project where it runs"),
-    ("checks", "a result from elsewhere would skip a check here"),
+    ("check_runs", "a result from elsewhere would skip a check here"),
+    ("flakes", "they belong to the results"),
+    ("final_reviews", "a verdict from elsewhere would skip a review here"),
     ("workflow_runs", "only the hold travels"),
     ("workflow_records", "they hold the decisions"),
     ("workflow_payloads", "they belong to the records"),
-    ("workflow_children", "processes of this machine"),
+    ("children", "processes of this machine"),
+    ("live_runs", "processes of this machine"),
     ("attempts", "processes and logs of this machine"),
     ("slots", "not a project's"),
     ("emergency_stop", "not a project's"),
@@ -48,7 +51,8 @@ pub fn lived_in() -> Fixture {
     f.ready_for_review("held", &[("held.txt", "first\n")]);
     let rework = json!({"task_id": "held", "transition": "rework", "metadata": {"actor": "rev", "reason": "Again"}});
     f.call("task_transition", rework);
-    f.call("task_claim", json!({"task_id": "held", "agent_id": "agent-1"}));
+    let claim = f.call("task_claim", json!({"task_id": "held", "agent_id": "agent-1"}));
+    f.commit(Path::new(claim["worktree_path"].as_str().unwrap()), &[("held.txt", "second\n")]);
     f.submit("held");
 
     let gate = |node: &str| json!({"node_id": node, "type": "approval", "required_role": "owner"});
@@ -61,9 +65,16 @@ pub fn lived_in() -> Fixture {
 
     f.call("task_create", json!({"dag_id": "e", "task_id": "asks", "title": "Asks", "assigned_worker": "dev"}));
     f.call("task_ask", json!({"task_id": "asks", "question": "Which colour?"}));
-    let ended = "UPDATE dags SET closed_at = 1 WHERE id = 'd';
-                 UPDATE journal SET cost_usd = 0.5, run_id = 'run-1' WHERE action = 'merged'";
-    f.sql().execute_batch(ended).unwrap();
+    f.call("dag_plan", json!({"plan": "# Later\n\nThe goal.\n\n## Task one: One\nWorker: dev\n"}));
+    // What only a run, a huge diff or the board would leave.
+    let rest = r#"
+        UPDATE dags SET closed_at = 1 WHERE id = 'd';
+        UPDATE journal SET cost_usd = 0.5, run_id = 'run-1' WHERE action = 'merged';
+        UPDATE plans SET request = 'do it later', answers = 'When? Later.';
+        UPDATE diffs SET listing = 'held.txt +1 -0' WHERE task_id = 'held';
+        INSERT INTO comments VALUES ('p', 'task held', 'remark', 'Half a thought', 'null', 0),
+            ('p', 'task held', 'line', 'Why?', '{"commit":"c0","path":"held.txt","line":1,"is_removed":false,"code":"first"}', 1)"#;
+    f.sql().execute_batch(rest).unwrap();
 
     f.call("doc_write", json!({}));
     f.call("doc_write", json!({"section": "s", "path": "a.md", "title": "Notes", "content": "数据库", "tags": ["t"]}));

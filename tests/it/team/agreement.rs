@@ -78,8 +78,8 @@ impl Walk {
     fn standing(&self, task: usize) -> &'static str {
         match self.tasks[task].is {
             Is::Waiting(standing) if self.is_startable(task) => standing,
-            Is::Waiting(_) => "blocked",
-            Is::Parked | Is::Asking => "parked",
+            Is::Waiting(_) | Is::Asking => "blocked",
+            Is::Parked => "parked",
             Is::Running(_) => "running",
             Is::Submitted | Is::Reviewed(_) | Is::Gated(_) | Is::Held(_) => "review",
             Is::Done => "done",
@@ -226,7 +226,10 @@ impl Walk {
                 let reply = f.call("task_claim", json!({"role": role}));
                 assert_eq!((&reply["task"], &reply["reason"]), (&Value::Null, &json!(self.idle_reason())), "{role}");
             }
-            for task in self.those(|task| !open.contains(&task)) {
+            // A reviewer who names a held task may read it.
+            let is_readable =
+                |task: usize| role == "reviewer" && matches!(self.tasks[task].is, Is::Gated(_) | Is::Held(_));
+            for task in self.those(|task| !open.contains(&task) && !is_readable(task)) {
                 let reply = f.try_call("task_claim", json!({"role": role, "task_id": id(task)}));
                 assert!(reply.is_err(), "a {role} got t{task}: {reply:?}");
                 let start = || f.try_call("task_transition", by("a-stranger", "start", &id(task)));

@@ -62,7 +62,10 @@ fn a_conflicting_sync_makes_one_task_whose_diff_is_the_resolution() {
     f.ready_for_review("a", &[("README.md", "dag\n"), ("ours.txt", "x\n")]);
     f.transition("a", "pass");
     f.commit(&f.repo, &[("README.md", "main\n"), ("theirs.txt", "x\n")]);
-    f.refused("merge_conflict", "dag_merge", dag()).mentions(&["README.md", "dag_sync"]);
+    let (refs, refusal) = (f.git(&["for-each-ref"]), f.try_call("dag_merge", dag()).unwrap_err());
+    assert_eq!((refusal.code.as_str(), f.git(&["for-each-ref"])), ("merge_conflict", refs));
+    refusal.mentions(&["README.md", "dag_sync"]);
+    assert_eq!(f.call("project_blockers", json!({}))["needs"][0]["command"], "agentflow dag sync d");
     let id = f.call("dag_sync", dag())["task_id"].as_str().unwrap().to_owned();
     assert_eq!(f.call("dag_sync", dag())["task_id"], id);
 

@@ -82,7 +82,7 @@ fn those_who_wait_land_together_for_one_check() {
     let landings = queue.landings();
     assert_eq!(landings["queue"], json!(["a", "b", "c", "d", "e"]));
     assert!(landings["lock_holder"].as_str().unwrap().contains("task a"), "{landings}");
-    assert_eq!(queue.outcomes(), ["merged"; 5]);
+    assert_eq!(queue.outcomes(), ["landed"; 5]);
     assert_eq!(queue.runs(), ["a", "a b c d", "a b c d e"]);
     assert_eq!(queue.tips(), queue.runs());
     assert_eq!(queue.landings(), Value::Null);
@@ -92,7 +92,7 @@ fn those_who_wait_land_together_for_one_check() {
 fn a_failing_batch_is_split_and_only_the_task_at_fault_goes_back() {
     let mut queue = Queue::new(&["a", "b", "c", "d", "e"], "batch = 8", &[("b", "left"), ("d", "right")]);
     queue.line_up(&["a", "b", "c", "d", "e"]);
-    assert_eq!(queue.outcomes(), ["merged", "merged", "merged", "check_failed", "merged"]);
+    assert_eq!(queue.outcomes(), ["landed", "landed", "landed", "check_failed", "landed"]);
     assert_eq!(queue.tips(), ["a", "a b c", "a b c e"]);
     assert!(briefing(&claim(&queue.f, "w")).contains("both sides"));
 }
@@ -102,11 +102,11 @@ fn a_conflict_within_a_batch_waits_for_the_other_tasks_outcome() {
     let extra = [("a", "left"), ("b", "right"), ("b", "shared"), ("c", "shared")];
     let mut queue = Queue::new(&["a", "b", "c"], "batch = 8", &extra);
     queue.line_up(&["a", "b", "c"]);
-    assert_eq!(queue.outcomes(), ["merged", "check_failed", "merged"]);
+    assert_eq!(queue.outcomes(), ["landed", "check_failed", "landed"]);
 
     let mut queue = Queue::new(&["a", "b", "c"], "batch = 8", &extra[2..]);
     queue.line_up(&["a", "b", "c"]);
-    assert_eq!(queue.outcomes(), ["merged", "merged", "conflict"]);
+    assert_eq!(queue.outcomes(), ["landed", "landed", "conflict"]);
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn taking_a_task_back_withdraws_its_approval_even_while_it_is_checked() {
         queue.line_up(&["a", "b", "c"]);
         queue.f.transition("a", transition);
         queue.f.transition("b", transition);
-        assert_eq!(queue.outcomes(), ["invalid_transition", "invalid_transition", "merged"], "{transition}");
+        assert_eq!(queue.outcomes(), ["invalid_transition", "invalid_transition", "landed"], "{transition}");
         assert_eq!(queue.tips(), ["c"], "{transition}");
     }
 }
@@ -145,7 +145,7 @@ fn an_approval_outlives_its_caller_and_lands_with_the_next_landing() {
     f.transition("c", "pass");
     assert_eq!([f.state("a"), f.state("b")], ["done", "done"]);
     assert_eq!(queue.tips(), ["a b c"]);
-    assert_eq!(f.transition("b", "pass")["landing"]["status"], "merged");
+    assert_eq!(f.transition("b", "pass")["landing"]["status"], "landed");
     assert_eq!(f.git(&["branch", "--list", "agentflow-*"]), "");
 }
 
