@@ -19,6 +19,8 @@ pub struct Closing {
     pub question: Option<String>,
     pub concerns: Vec<String>,
     pub cost_usd: Option<f64>,
+    /// Then the object may be an example, and not meant for us.
+    pub has_other_keys: bool,
 }
 
 impl Closing {
@@ -49,6 +51,7 @@ impl Closing {
             question: fields.get("question").and_then(text),
             concerns,
             cost_usd,
+            has_other_keys: fields.keys().any(|key| !KEYS.contains(&key.as_str()) && key != "reason"),
         }
     }
 }

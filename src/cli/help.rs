@@ -21,7 +21,11 @@ const GROUPS: [(&str, &[&str]); 6] = [
 const EXAMPLES: &[&str] = &[
     "init",
     "init --yes --runtime codex",
-    "run --jobs 4 --max-cost 20",
+    "run \"add rate limiting to the API\"",
+    "run --goal-file spec.md --jobs 4 --max-cost 20",
+    "run --plan plan.md",
+    "run",
+    "plan \"add rate limiting to the API\" --output plan.md",
     "plan --plan plan.md",
     "status --watch",
     "show rate-limiting-store",

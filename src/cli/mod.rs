@@ -8,7 +8,6 @@ mod help;
 mod hosts;
 mod init;
 mod interrupt;
-mod plan;
 mod project_flag;
 mod runner;
 mod serve;
@@ -46,8 +45,6 @@ struct Cli {
 enum Command {
     /// Set this repository up: find its tests and your agent, and prove that the checks pass
     Init(init::Args),
-    /// Store a plan as a DAG of tasks, without running it
-    Plan(plan::Args),
     #[command(flatten)]
     Steer(steer::Command),
     #[command(flatten)]
@@ -109,7 +106,6 @@ fn start_log(level: Level) {
 fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
     match command {
         Some(Command::Init(args)) => init::run(cx, args),
-        Some(Command::Plan(args)) => plan::run(cx, args),
         Some(Command::Steer(command)) => steer::run(cx, command),
         Some(Command::Hosts(command)) => hosts::run(cx, command),
         Some(Command::Terminal(command)) => terminal::run(cx, command),

@@ -9,17 +9,25 @@ use crate::error::{Code, Error, Result};
 /// Reads and decodes a file of at most `max_bytes`. A missing file is `not_found`.
 pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
     let name = path.display().to_string();
+    match File::open(path) {
+        Ok(file) => read(file, &name, max_bytes),
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+            Err(Error::new(Code::NotFound, format!("There is no file {name}."), "Check the path, then try again."))
+        }
+        Err(cause) => Err(Error::io(format_args!("read {name}"), &cause)),
+    }
+}
+
+/// The same from any stream, which `name` stands for in errors.
+pub fn read(stream: impl Read, name: &str, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)) {
+    match stream.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes) {
         Ok(size) if size as u64 > max_bytes => Err(Error::new(
             Code::LimitExceeded,
             format!("{name} is larger than the limit of {max_bytes} bytes."),
             "Make the file smaller, then try again.",
         )),
-        Ok(_) => decode(&bytes, &name),
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
-            Err(Error::new(Code::NotFound, format!("There is no file {name}."), "Check the path, then try again."))
-        }
+        Ok(_) => decode(&bytes, name),
         Err(cause) => Err(Error::io(format_args!("read {name}"), &cause)),
     }
 }

@@ -1,6 +1,5 @@
 //! A planner or the final review: one read-only agent, with the run's budget and its patience with outages.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -12,7 +11,7 @@ use super::purse::Purse;
 use crate::error::{Error, Result};
 use crate::model::journal::Actor;
 use crate::model::live_run::Activity;
-use crate::model::{DagId, TaskId, Timestamp};
+use crate::model::{CommitId, DagId, TaskId, Timestamp};
 use crate::ops::attempt::{self, AgentRole, Answer, Attempt, Effect, Order, Overseer, Setback};
 use crate::ops::base::stop;
 use crate::ops::{Call, Context, Listener};
@@ -23,8 +22,8 @@ pub struct Consultation<'a> {
     /// Empty for a planner.
     pub dag_id: DagId,
     pub role: AgentRole,
-    /// A checkout that the caller makes and throws away.
-    pub dir: &'a Path,
+    /// What its checkout holds.
+    pub commit: &'a CommitId,
     pub title: &'a str,
     pub briefing: &'a str,
     /// Command lines that it may run besides the checks, such as the `git diff` that its briefing names.
@@ -123,7 +122,7 @@ fn launch(
                 must_mend_branch: false,
                 overseer: Box::new(relay),
             };
-            attempt::consult(&cx, order, consultation.dir, consultation.briefing)
+            attempt::consult(&cx, order, consultation.commit, consultation.briefing)
         });
         loop {
             match heard.recv_timeout(TICK) {

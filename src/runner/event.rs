@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::model::live_run::{Activity, Wait};
+use crate::model::plan::FinalReview;
 use crate::model::task::NeedKind;
 use crate::model::{DagId, NamespaceId, TaskId};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
@@ -44,6 +45,9 @@ pub enum Event {
         said: String,
         log: Option<PathBuf>,
     },
+    /// With its fault.
+    PlanSentBack(String),
+    Judged(FinalReview),
     Parked {
         task_id: TaskId,
         reason: String,
@@ -81,6 +85,9 @@ pub struct Summary {
     /// By this run, in order.
     pub landed: Vec<TaskId>,
     pub needs: Vec<Need>,
+    /// The one that lets the run end as done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub final_review: Option<FinalReview>,
     #[serde(skip)]
     pub has_ended: bool,
 }

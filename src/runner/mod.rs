@@ -2,7 +2,6 @@
 
 mod branch;
 mod conductor;
-#[allow(dead_code)]
 mod consult;
 pub mod demo;
 mod event;
@@ -14,6 +13,7 @@ mod notifier;
 mod options;
 mod outages;
 mod plan;
+mod planner;
 mod purse;
 mod suspects;
 mod workflows;
@@ -24,11 +24,10 @@ use crate::ops::attempt::{self, RunRecord};
 use crate::ops::{Call, Context};
 use crate::roles::Trees;
 use conductor::Conductor;
-#[allow(unused_imports)]
-pub use consult::{Consultation, Consulted, consult};
 pub use event::{Ending, Event, Need, Progress, Summary};
 use options::Run;
 pub use options::{Interrupt, Options};
+pub use planner::{Drafted, Goal, draft};
 
 pub fn run(cx: &Context, options: &Options, interrupt: &Interrupt, tell: &mut dyn FnMut(Event)) -> Result<Summary> {
     let cx = &cx.acting_as(Actor::Runner).for_call(Call { listener: Some(interrupt.listener()), ..Call::default() });

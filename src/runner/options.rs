@@ -25,7 +25,9 @@ pub struct Options {
     pub max_cost_usd: Option<f64>,
     /// In place of `[execution] wait_out`.
     pub wait_out: Option<Duration>,
-    /// Free the DAG's parked tasks first.
+    /// With `None`, only a DAG that came from a goal or a plan has one.
+    pub final_review: Option<bool>,
+    /// Free the DAG's parked tasks first, and give a final review's findings one more task.
     pub retry: bool,
     /// Wait for a person instead of ending.
     pub stay: bool,
@@ -48,9 +50,17 @@ impl Options {
             time_limit: DEFAULT_TIME_LIMIT,
             max_cost_usd: None,
             wait_out: None,
+            final_review: None,
             retry: false,
             stay: false,
         })
+    }
+
+    /// Refuses what a run would refuse at its start, before a planner is paid or a plan stored.
+    pub fn guard_runnable(&self, cx: &Context) -> Result<()> {
+        self.runtimes(cx)?;
+        attempt::reviewer_persona(cx, &self.namespace_id, self.reviewer.as_ref())?;
+        Trees::trusted(cx, &self.namespace_id).map(drop)
     }
 
     /// That of the workers and the planner, and that of the reviewers.

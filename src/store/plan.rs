@@ -32,7 +32,6 @@ impl Db<'_> {
     }
 
     /// Those that a planner wrote for these words.
-    #[allow(dead_code)]
     pub fn plans_for(&self, ns: &NamespaceId, words: &str) -> Result<Vec<StoredPlan>> {
         self.all("SELECT * FROM plans WHERE namespace_id = ? AND request = ? ORDER BY dag_id", params![ns, words], plan)
     }
@@ -67,7 +66,6 @@ impl Tx<'_> {
         self.run("INSERT OR REPLACE INTO plans VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
-    #[allow(dead_code)]
     pub fn add_final_review(&self, ns: &NamespaceId, dag: &DagId, review: &FinalReview) -> Result<()> {
         let FinalReview { commit, passed, reason, task_id, at } = review;
         let values = params![ns, dag, commit, passed, reason, task_id, at];

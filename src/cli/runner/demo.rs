@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::display::Display;
 use super::words::closing_words;
-use super::{INTERRUPTED, interrupt_on_signal};
+use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, print, print_lines};
 use crate::config::scratch;
 use crate::error::{Error, Result};

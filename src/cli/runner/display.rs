@@ -9,7 +9,7 @@ use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yello
 use crate::model::live_run::{Activity, Wait};
 use crate::model::text::dollars;
 use crate::model::{TaskId, Timestamp};
-use crate::ops::attempt::Setback;
+use crate::ops::attempt::{Effect, Setback};
 use crate::runner::{Event, Progress};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -73,6 +73,10 @@ impl Display {
             }
             Event::Finished { task_id, role, end, said, log } => {
                 self.jobs.retain(|job| job.task_id != task_id);
+                // What comes of an answer has an event of its own.
+                if matches!(end, Ok(Effect::Answered)) {
+                    return self.draw();
+                }
                 let (label, detail) = describe(role, &end, said);
                 self.print_event(label, &task_id, &detail);
                 let is_the_agents =
@@ -80,6 +84,11 @@ impl Display {
                 if let Some(log) = log.filter(|log| is_the_agents && log.exists()) {
                     self.print(dim(format!("{:>9}log: {}", "", log.display())));
                 }
+            }
+            Event::PlanSentBack(why) => self.print_event(yellow("sent back"), of_run, &format!("the plan: {why}")),
+            Event::Judged(review) => {
+                let label = if review.passed { green("passed") } else { yellow("sent back") };
+                self.print_event(label, of_run, &format!("the whole change: {}", review.reason));
             }
             Event::Parked { task_id, reason } => self.print_event(red("parked"), &task_id, &reason),
             Event::Waiting(wait) => {
@@ -122,7 +131,7 @@ impl Display {
     }
 
     /// A reader that has gone is no reason to stop the agents.
-    fn print(&self, line: Text) {
+    pub fn print(&self, line: Text) {
         match &self.panel {
             Some(panel) => drop(panel.suspend(|| terminal::print(line))),
             None if self.to_stderr => terminal::eprint(line),

@@ -1,23 +1,28 @@
-//! `agentflow run` and `agentflow demo`.
+//! `agentflow run`, `agentflow plan` and `agentflow demo`.
 
+mod agent_flags;
 mod demo;
 mod display;
+mod plan;
+mod planning;
 mod run;
+mod source;
 mod words;
 
 use std::process::ExitCode;
 
-use super::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::error::Result;
 use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Drive a planned DAG to its end with agents that agentflow starts itself
+    /// Turn a goal into a reviewed branch: plan, build, review, land, and review the whole
     ///
-    /// It needs `[execution]` and a runtime enabled in agentflow.toml, and does not merge the DAG. The exit status is
-    /// 0 when the DAG is done and 3 when a person is needed. After Ctrl-C or a crash, the same command goes on.
+    /// With no goal and no plan, it goes on with the open DAG. It does not merge. The exit status is 0 when the DAG is
+    /// done and 3 when a person is needed. After Ctrl-C or a crash, the same command goes on.
     Run(run::Args),
+    /// Store a plan as a DAG of tasks, without running it
+    Plan(plan::Args),
     /// Watch scripted agents build a feature in a scratch repository
     ///
     /// It needs no key and no network, and touches nothing of yours.
@@ -30,6 +35,7 @@ pub enum Command {
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(cx, args),
+        Command::Plan(args) => plan::run(cx, args),
         Command::Demo(args) => demo::run(cx, &args),
         Command::DemoAgent(args) => demo::play_agent(cx, &args),
     }

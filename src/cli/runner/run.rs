@@ -2,53 +2,47 @@
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
-use std::time::Duration;
 
+use super::agent_flags::AgentFlags;
 use super::display::Display;
-use super::words::closing_words;
-use super::{INTERRUPTED, interrupt_on_signal};
-use crate::cli::ProjectFlag;
+use super::planning::Planning;
+use super::source::SourceFlags;
+use super::words::{NEEDS_PERSON, closing_words, planned_lines};
+use crate::cli::project_flag::ProjectFlag;
+use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{print_json, print_lines};
-use crate::config::span;
 use crate::error::Result;
 use crate::ops::Context;
-use crate::runner::{self, Ending, Options};
-
-const NEEDS_PERSON: u8 = 3;
+use crate::runner::{self, Ending, Event, Options};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The DAG to run [default: the one that is open]
+    #[command(flatten)]
+    source: SourceFlags,
+    /// The DAG to run, or the id for a new one [default: the one that is open, or made of the plan's first heading]
     #[arg(long, value_name = "ID")]
     dag: Option<String>,
     /// How many agents may work at once
     #[arg(long, short, value_name = "N", default_value = "2")]
     jobs: NonZeroUsize,
-    /// A runtime of agentflow.toml [default: the one that is enabled]
-    #[arg(long, value_name = "NAME")]
-    runtime: Option<String>,
+    #[command(flatten)]
+    agents: AgentFlags,
     /// Another runtime for the reviews [default: the same]
     #[arg(long, value_name = "NAME")]
     review_runtime: Option<String>,
     /// The worker whose prompt and model the reviewers get [default: the first of kind "reviewer"]
     #[arg(long, value_name = "WORKER")]
     reviewer: Option<String>,
-    /// How many tries a task gets before it is parked
-    #[arg(long, value_name = "N", default_value = "3")]
-    attempts: NonZeroUsize,
-    /// The time limit of one attempt, such as 90s or 2h
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time_limit)]
-    timeout: Duration,
-    /// The most US dollars that the agents of this run may cost together
-    #[arg(long, value_name = "USD", value_parser = cost_limit)]
-    max_cost: Option<f64>,
-    /// How long to keep trying through a usage limit or an outage [default: wait_out in agentflow.toml, else 15s]
-    #[arg(long, value_name = "TIME", value_parser = span::parse)]
-    wait_out: Option<Duration>,
+    /// Review the whole change at the end, also of a DAG that came from no goal or plan
+    #[arg(long, overrides_with = "no_final_review")]
+    final_review: bool,
+    /// End without that review
+    #[arg(long)]
+    no_final_review: bool,
     /// When a person is needed, wait for them and go on, instead of exiting
     #[arg(long)]
     stay: bool,
-    /// First free the parked tasks, with fresh tries
+    /// First free the parked tasks, with fresh tries, or give the final review's findings one more task
     #[arg(long)]
     retry: bool,
     /// Print the result as JSON, and the progress on stderr
@@ -58,33 +52,32 @@ pub struct Args {
     project: ProjectFlag,
 }
 
-fn time_limit(text: &str) -> Result<Duration, &'static str> {
-    let limit = span::parse(text);
-    limit.ok().filter(|limit| !limit.is_zero()).ok_or("give a time above zero, such as 90s, 20m or 2h")
-}
-
-fn cost_limit(text: &str) -> Result<f64, &'static str> {
-    let limit = text.trim_start_matches('$').parse::<f64>();
-    limit.ok().filter(|limit| limit.is_finite() && *limit >= 0.0).ok_or("give an amount such as 5 or 0.50")
-}
-
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
-    let options = Options {
+    let namespace = args.project.resolve(cx)?;
+    let source = args.source.read(cx, &namespace)?;
+    let mut options = Options {
         dag_id: args.dag.map(Into::into),
-        runtime: args.runtime,
         reviewer: args.reviewer.map(Into::into),
         jobs: args.jobs.get(),
-        attempts: args.attempts.get(),
-        time_limit: args.timeout,
-        max_cost_usd: args.max_cost,
         review_runtime: args.review_runtime,
-        wait_out: args.wait_out,
+        final_review: (args.final_review || args.no_final_review).then_some(args.final_review),
         retry: args.retry,
         stay: args.stay,
-        ..Options::new(args.project.resolve(cx)?.id)?
+        ..args.agents.options(namespace.id)?
     };
     let interrupt = interrupt_on_signal()?;
+    let mut opening = Vec::new();
+    if let Some(source) = source {
+        options.guard_runnable(cx)?;
+        let planning = Planning { cx, options: &options, interrupt: &interrupt, json: args.json, yes: args.source.yes };
+        match planning.store(source)? {
+            Ok(planned) => (opening, options.dag_id) = (planned_lines(&planned), Some(planned.dag_id)),
+            Err(status) => return Ok(status),
+        }
+    }
     let mut display = Display::new(args.json);
+    opening.into_iter().for_each(|line| display.print(line));
+    cx.take_warnings().into_iter().for_each(|warning| display.show(Event::Warning(warning)));
     let summary = runner::run(cx, &options, &interrupt, &mut |event| display.show(event))?;
     drop(display);
     if args.json { print_json(&summary) } else { print_lines(closing_words(&summary)) }?;

@@ -1,14 +1,43 @@
-//! How a run's events and its end are put to a person.
+//! How a plan, a run's events and its end are put to a person.
 
 use chrono::{DateTime, Local};
 
-use crate::cli::terminal::{Text, bold, dim, green, plain, red, yellow};
+use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
 use crate::model::Timestamp;
 use crate::model::task::LandingFailure;
-use crate::model::text::dollars;
-use crate::model::text::{command_on, some_of};
+use crate::model::text::{command_on, counted, dollars, some_of};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
+use crate::ops::plan::markdown::Planned;
 use crate::runner::{Ending, Need, Progress, Summary};
+
+pub const NEEDS_PERSON: u8 = 3;
+const MOST_LISTED: usize = 50;
+
+pub fn planned_lines(planned: &Planned) -> Vec<Text> {
+    let Planned { dag_id, branch, tasks, added, updated } = planned;
+    let is_new = added.len() == tasks.len();
+    let (verb, what) = match added.len() + updated.len() {
+        _ if is_new => (green("Planned "), counted(tasks.len(), "task")),
+        0 => (plain("Unchanged: "), counted(tasks.len(), "task")),
+        _ => (green("Updated "), format!("{} added, {} changed", added.len(), updated.len())),
+    };
+    let mut table = Table::default().indented(2);
+    for task in tasks.iter().take(MOST_LISTED) {
+        let change = match (added.contains(&task.id), updated.contains(&task.id)) {
+            (true, _) if !is_new => green("added"),
+            (_, true) => yellow("changed"),
+            _ => Text::default(),
+        };
+        let after = (!task.depends_on.is_empty()).then(|| dim(format_args!("after {}", some_of(&task.depends_on))));
+        table.row([change, plain(&task.id), plain(&task.title), after.unwrap_or_default()]);
+    }
+    let mut lines = vec![verb + bold(dag_id) + format!(" on {branch}: {what}")];
+    lines.extend(table.lines());
+    lines.extend(
+        tasks.get(MOST_LISTED..).filter(|rest| !rest.is_empty()).map(|rest| dim(format!("  and {} more", rest.len()))),
+    );
+    lines
+}
 
 /// A label and a detail. `said` are the agent's own words.
 pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) -> (Text, String) {
@@ -16,7 +45,7 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
         Ok(Effect::Submitted) => return (plain("submitted"), said),
         Ok(Effect::Landed) => return (green("landed"), said),
         Ok(Effect::SentBack) => return (yellow("sent back"), said),
-        Ok(Effect::Answered) => return (plain(if role == AgentRole::Planner { "answered" } else { "reviewed" }), said),
+        Ok(Effect::Answered) => return (plain("answered"), said),
         Ok(Effect::CouldNotLand(failure)) => {
             return match &failure.cause {
                 LandingFailure::Conflict(files) => {
@@ -47,6 +76,13 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
     if !summary.landed.is_empty() {
         lines.push(plain(format!("Landed: {}.", some_of(&summary.landed))));
     }
+    lines.extend(summary.final_review.iter().map(|review| match review.passed {
+        true => {
+            plain("The final review passed. Read all about it with ")
+                + bold(command_on("dag report", &summary.dag_id, ""))
+        }
+        false => yellow("The final review asked for rework, and the task for that was cancelled."),
+    }));
     lines.extend(summary.needs.iter().flat_map(need_lines));
     let verdict = match summary.result {
         Ending::Done => green("Done."),

@@ -17,7 +17,7 @@ pub use figures::{duration, progress_bar};
 pub use live::wait as wait_for_change;
 pub use log::time;
 pub use output::{
-    confirm, delivered, eprint, inert_json, is_interactive, print, print_json, print_json_line, print_lines, size,
+    ask, confirm, delivered, eprint, inert_json, is_interactive, print, print_json, print_json_line, print_lines, size,
     write_lines,
 };
 pub use table::Table;

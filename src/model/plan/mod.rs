@@ -3,11 +3,12 @@
 //! `line` says what each line is, `section` gathers one task's lines, and `values` reads what follows a label. What
 //! looks like part of the format and is not taken as such gives a warning, so that nothing is misread in silence.
 
+mod fault;
 mod line;
 mod record;
-#[allow(dead_code)]
 mod reply;
 mod section;
+mod task;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -19,10 +20,12 @@ use super::graph::find_cycle;
 use super::text::{clip, some_of};
 use super::{check_id, near_matches};
 use crate::error::{Code, Error, Result};
+pub use fault::at_line;
+use fault::warning;
 use line::{Kind, Line};
 pub use record::{FinalReview, Request, StoredPlan};
-#[allow(unused_imports)]
 pub use reply::plan_in_reply;
+pub use task::PlannedTask;
 
 pub const MAX_BYTES: usize = 4 << 20;
 const MAX_TASKS: usize = 10_000;
@@ -36,19 +39,6 @@ pub struct Plan {
     pub goal: String,
     pub tasks: Vec<PlannedTask>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PlannedTask {
-    /// Of its heading, from 1.
-    pub line: usize,
-    pub id: String,
-    pub title: String,
-    pub description: String,
-    pub files: Vec<String>,
-    pub after: Vec<String>,
-    pub worker: Option<String>,
-    pub criteria: Vec<String>,
 }
 
 impl Plan {
@@ -84,11 +74,6 @@ impl Plan {
 }
 
 impl PlannedTask {
-    /// Whether the two differ at most in where they stand.
-    pub fn reads_like(&self, other: &Self) -> bool {
-        *self == Self { line: self.line, ..other.clone() }
-    }
-
     /// One task by itself, as `to_markdown` writes it. Its `After` may name any task.
     pub fn parse(text: &str) -> Result<Self> {
         let text = normalized(text)?;
@@ -121,11 +106,6 @@ pub fn slug(title: &str) -> Option<String> {
     Some(slug).filter(|slug| !slug.is_empty())
 }
 
-/// A fault, told with the line of the plan that has it.
-pub fn at_line(line: usize, error: Error) -> Error {
-    Error { message: format!("Line {line} of the plan: {}", error.message), ..error }
-}
-
 fn normalized(text: &str) -> Result<String> {
     if text.len() > MAX_BYTES {
         let message = format!("The plan has {} bytes, and the limit is 4 MiB.", text.len());
@@ -155,11 +135,6 @@ fn doubts(lines: Lines) -> Vec<String> {
     ];
     let numbers = |kind| lines.iter().filter(|line| line.kind == kind).map(|line| line.number).collect();
     kinds.into_iter().filter_map(|(kind, doubt)| warning(doubt, numbers(kind))).collect()
-}
-
-fn warning(doubt: &str, lines: Vec<usize>) -> Option<String> {
-    let noun = if lines.len() == 1 { "line" } else { "lines" };
-    (!lines.is_empty()).then(|| format!("{doubt}: see {noun} {} of the plan.", some_of(lines)))
 }
 
 fn no_task(doubts: &[String]) -> Error {

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::fault::{at_line, warning};
 use super::line::{Kind, Label, Line};
-use super::{PlannedTask, at_line, values, warning};
+use super::task::PlannedTask;
+use super::values;
 use crate::error::{Error, Result};
 use crate::model::check_id;
 

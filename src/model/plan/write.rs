@@ -1,7 +1,7 @@
 //! A task as the Markdown that `PlannedTask::parse` reads back.
 
-use super::PlannedTask;
 use super::line::{self, Kind};
+use super::task::PlannedTask;
 use crate::model::Task;
 
 impl PlannedTask {

@@ -47,6 +47,34 @@ pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
     )
 }
 
+pub fn for_planner(runtime: &Runtime) -> String {
+    format!(
+        "\n\n## Finish\nCall no agentflow tool.{} Your last message is the whole plan and nothing else; do not write it \
+         to a file. Where the goal leaves a choice, make it and say so in the plan. Only if no sensible plan can be \
+         made without the user, end instead with {{\"question\": \"…\"}}, on a line of its own.\n",
+        runtime.caveat()
+    )
+}
+
+pub fn for_final_review(runtime: &Runtime, diff_command: &str) -> String {
+    format!(
+        "\n\n## Decide\nYou are in a checkout of the branch, in which nothing is installed or built. `{diff_command}` \
+         shows the whole change.{}{} Call no agentflow tool.\n\n\
+         Go through what the user asked for, one requirement at a time, and find each in the code. The plan may have \
+         dropped or bent one; the user's words win over it. Then look for what no single task shows: parts that do not \
+         fit together, code that nothing calls, the same thing built twice, docs that are now wrong.\n\n\
+         Ask for a rework only for what should keep this from being merged, not for taste. The reason then becomes a \
+         task for a worker who has not seen this review, so put every finding in it, each with its place and what to \
+         change. The reason for a pass goes to the user, with anything that they should know. End your answer with \
+         {VERDICTS}, beginning on a line of its own and with nothing after it.\n",
+        name_commands(
+            " Every task passed these checks when it landed, so you need not run them:",
+            runtime.check_lines()
+        ),
+        runtime.caveat()
+    )
+}
+
 pub fn diff_command(review: &Review) -> Option<String> {
     review.base.as_ref().map(|base| format!("git diff {base} HEAD"))
 }

@@ -2,10 +2,12 @@
 
 mod agent;
 mod consult;
+pub mod final_review;
 mod instructions;
 mod notify;
 mod order;
 mod outlook;
+pub mod planner;
 mod record;
 mod recovery;
 mod red;

@@ -79,8 +79,17 @@ fn take_over(cx: &Context, OpenAttempt { mut attempt, guards_tree }: OpenAttempt
             attempt.outcome = Outcome::Succeeded;
         }
         cx.warn(format!("Took over {} from a process that died while its {} was at work.", task.id, attempt.role));
+    } else if attempt.task_id.is_empty() {
+        remove_checkout(cx, &attempt).unwrap_or_else(|error| cx.warn_of(&error));
     }
     close(cx, attempt).map(drop)
+}
+
+/// That of a planner or a final review.
+fn remove_checkout(cx: &Context, attempt: &Attempt) -> Result<()> {
+    let namespace = cx.store.read(|db| db.namespace(&attempt.namespace_id))?;
+    let repo = project::repo(cx, &namespace)?;
+    repo.remove_scratch_worktree(scratch_path(&namespace, &repo, attempt))
 }
 
 fn tidy_after(cx: &Context, attempt: &Attempt, guards_tree: bool, task: &Task) -> Result<()> {

@@ -42,7 +42,6 @@ impl RunRecord {
         let record = Self { namespace, dag, run_id: run_id.to_owned(), _lock: lock? };
         cx.store.write(|tx| {
             tx.clear_trouble(ns, &record.dag.id, TroubleKind::Halted)?;
-            tx.give_planners_to_dag(ns, run_id, &record.dag.id)?;
             tx.journal(ns, vec![record.entry(cx, Action::RunStarted, format!("With the runtime {runtime}."))])
         })?;
         Ok(record)
@@ -92,7 +91,7 @@ fn lock_name(ns: &NamespaceId, dag: &DagId) -> String {
     format!("runner of {:?} in {:?}", &**dag, &**ns)
 }
 
-/// With none open, the one that changed last: running it again reports that it is done.
+/// With none that has work left, the one that changed last: it may still lack its final review.
 fn only_open_dag(db: &Db, ns: &NamespaceId) -> Result<Dag> {
     let (dags, tallies) = (db.dags(ns)?, db.tallies(ns)?);
     let is_open = |dag: &&Dag| {
@@ -106,7 +105,7 @@ fn only_open_dag(db: &Db, ns: &NamespaceId) -> Result<Dag> {
         let message = format!("Several DAGs are open: {}.", some_of(open.iter().map(|dag| &dag.id)));
         return Err(Error::invalid(message, "Choose one with --dag ID."));
     }
-    open.pop().or_else(|| dags.iter().max_by_key(|dag| dag.updated_at)).cloned().ok_or_else(|| {
+    open.pop().or_else(|| dags.iter().max_by_key(|dag| (!dag.has_ended(), dag.updated_at))).cloned().ok_or_else(|| {
         Error::new(Code::NotFound, "The project has no DAG.", "Give it a goal: `agentflow run \"GOAL\"`.")
     })
 }

@@ -10,7 +10,7 @@ use crate::ops::Context;
 use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
 
-/// Where a reviewer works that cannot have the task's own worktree.
+/// Where an agent that only reads works, unless it can have its task's own worktree.
 pub(super) fn scratch_path(namespace: &Namespace, repo: &Repo, attempt: &Attempt) -> PathBuf {
     namespace.worktree_root(repo.root()).join(format!(".{}", attempt.agent_id))
 }

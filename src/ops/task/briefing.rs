@@ -40,7 +40,7 @@ impl<'a> Assignment<'a> {
 
     pub fn for_worker(&self, db: &Db, arrival: &Arrival, has_tools: bool) -> Result<String> {
         let task = self.task;
-        let mut text = Text(self.prompt());
+        let mut text = Briefing(self.prompt());
         text.describe(task, has_tools);
         text.goal(db, task)?;
         text.list("Read first", required_reads(self.namespace, &self.dag, &self.worker));
@@ -106,7 +106,7 @@ pub fn how_to_submit(task: &Task, agent_id: Option<&AgentId>) -> String {
 
 pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     let commit = task.work.review.as_ref().map_or("", |review| &*review.commit);
-    let mut text = Text(format!("Review commit {commit} against the task below. Change no files."));
+    let mut text = Briefing(format!("Review commit {commit} against the task below. Change no files."));
     text.describe(task, has_tools);
     text.goal(db, task)?;
     text.list("Questions and answers", answers(task));
@@ -140,9 +140,9 @@ fn addressing(task: &Task, agent_id: Option<&AgentId>) -> String {
     format!("namespace_id: {:?}, task_id: {:?}{agent}", &*task.namespace_id, &*task.id)
 }
 
-struct Text(String);
+pub struct Briefing(pub String);
 
-impl Text {
+impl Briefing {
     /// A huge description is cut only for an agent that `has_tools` to read the rest with.
     fn describe(&mut self, task: &Task, has_tools: bool) {
         self.0.push_str(&format!("\n\n# Task {}: {}", task.id, task.title));
@@ -164,19 +164,26 @@ impl Text {
     }
 
     fn goal(&mut self, db: &Db, task: &Task) -> Result<()> {
-        let goal = db.plan_goal(&task.namespace_id, &task.dag_id)?.filter(|goal| !goal.is_empty());
-        self.section("The goal that this task is one part of", &goal.as_deref().map(fenced).unwrap_or_default());
+        let goal = db.plan_goal(&task.namespace_id, &task.dag_id)?.unwrap_or_default();
+        self.quote("The goal that this task is one part of", &goal);
         Ok(())
     }
 
+    /// A section of somebody else's text, whose headings cannot pass for ours.
+    pub fn quote(&mut self, heading: &str, text: &str) {
+        if !text.trim().is_empty() {
+            self.section(heading, &fenced(text));
+        }
+    }
+
     /// Nothing, if `body` is empty.
-    fn section(&mut self, heading: &str, body: &str) {
+    pub fn section(&mut self, heading: &str, body: &str) {
         if !body.is_empty() {
             self.0.extend(["\n\n## ", heading, "\n", body]);
         }
     }
 
-    fn list(&mut self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
+    pub fn list(&mut self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
         let lines: Vec<String> = items.into_iter().map(|item| format!("- {}", item.as_ref())).collect();
         self.section(heading, &lines.join("\n"));
     }

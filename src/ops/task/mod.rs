@@ -12,7 +12,7 @@ mod report;
 mod start;
 mod submit;
 
-pub use briefing::{Assignment, how_to_submit, required_reads};
+pub use briefing::{Assignment, Briefing, how_to_submit, required_reads};
 pub use claim::{Claim, ClaimArgs, ClaimRole, Claimed, claim};
 pub use diff::{ShownDiff, diff, shown_diff, whole_diff};
 pub use landed::refuse_if_landed;

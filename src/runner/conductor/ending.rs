@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::state::Conductor;
+use super::state::{Conductor, Whole};
 use crate::error::Result;
 use crate::model::Counts;
 use crate::model::task::NeedKind;
@@ -28,7 +28,8 @@ impl Conductor<'_, '_> {
         let listed = needs::listed(cx, &dag)?.into_iter().filter(|need| need.kind != NeedKind::Halted);
         let listed: Vec<Need> = listed.map(Need::from).collect();
         let is_empty = outlook.counts == Counts::default();
-        let is_finished = dag.has_ended() || outlook.prospects.is_empty() && !is_empty;
+        let is_finished =
+            dag.has_ended() || outlook.prospects.is_empty() && !is_empty && !matches!(self.whole, Whole::Open(_));
         let is_red = listed.iter().any(|need| need.kind == NeedKind::Red);
         let (result, needs) = if is_finished && !is_red && (self.branch.is_settled() || dag.has_ended()) {
             (Ending::Done, Vec::new())
@@ -61,6 +62,7 @@ impl Conductor<'_, '_> {
             progress: self.progress,
             landed: self.landed.clone(),
             needs,
+            final_review: if let Whole::Settled(review) = &self.whole { Some(review.clone()) } else { None },
         })
     }
 
@@ -69,7 +71,8 @@ impl Conductor<'_, '_> {
             self.stopped.as_ref().map(|refusal| Need { command: "agentflow stop --release".into(), ..refusal.into() });
         let halt = stopped.or(self.halt.clone()).or_else(|| self.purse()?.halt());
         let refusals = self.leader.failure.iter().chain(self.workflows.refused.values()).map(Need::from);
-        halt.into_iter().chain(refusals).chain(needs::of_tasks(outlook, &self.jobs)).collect()
+        let of_whole = if let Whole::Open(need) = &self.whole { need.clone() } else { None };
+        halt.into_iter().chain(of_whole).chain(refusals).chain(needs::of_tasks(outlook, &self.jobs)).collect()
     }
 
     /// With `--stay`, waits until there is reason to look again. Nothing that a person does can refill the budget.

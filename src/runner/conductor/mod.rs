@@ -4,6 +4,7 @@
 //! started, so that a task which has waited out one turn lands before the next turn begins.
 
 mod ending;
+mod final_review;
 mod hearing;
 mod starting;
 mod state;
@@ -36,6 +37,9 @@ impl Conductor<'_, '_> {
     fn go_on_to_the_end(&mut self) -> Result<Summary> {
         loop {
             let outlook = self.go_on_while_possible()?;
+            if self.review_the_whole(&outlook)? {
+                continue;
+            }
             let summary = self.summarise(&outlook)?;
             if !self.stays_for_a_person(&summary)? {
                 return Ok(summary);

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::model::live_run::LiveRun;
-use crate::model::{TaskId, Timestamp};
+use crate::model::plan::FinalReview;
+use crate::model::{CommitId, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::attempt::{Outlook, TouchedFiles};
 use crate::runner::branch::Branch;
@@ -23,6 +24,15 @@ use crate::runner::workflows::Workflows;
 
 /// Each time is a write to the database, and most steps are over sooner.
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
+
+/// Where the final review stands.
+pub(super) enum Whole {
+    /// None is wanted, or not yet.
+    NotInQuestion,
+    /// With the cause, unless that is what halts the whole run.
+    Open(Option<Need>),
+    Settled(FinalReview),
+}
 
 pub struct Conductor<'scope, 'env> {
     pub(super) cx: &'env Context,
@@ -53,6 +63,11 @@ pub struct Conductor<'scope, 'env> {
     pub(super) advice: Vec<String>,
     /// The needs that it last said it was staying for.
     pub(super) stays_for: Vec<Need>,
+    pub(super) whole: Whole,
+    /// The final reviews of this run that gave no verdict, with why.
+    pub(super) missed_verdicts: Vec<(CommitId, String)>,
+    /// `--retry` holds only for findings that stood when the run began.
+    pub(super) may_retry_findings: bool,
 }
 
 impl<'scope, 'env> Conductor<'scope, 'env> {
@@ -95,6 +110,9 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             live,
             advice: Vec::new(),
             stays_for: Vec::new(),
+            whole: Whole::NotInQuestion,
+            missed_verdicts: Vec::new(),
+            may_retry_findings: run.options.retry,
         })
     }
 

@@ -62,6 +62,10 @@ impl Options {
     }
 }
 
+pub fn branch_or_default(branch: &str, id: &DagId) -> String {
+    if branch.trim().is_empty() { format!("feat/{id}") } else { branch.to_owned() }
+}
+
 pub fn create(cx: &Context, args: CreateArgs) -> Result<DagView> {
     let dag = plan(cx, args)?;
     cx.store.write(|tx| insert(cx, tx, &dag))

@@ -1,6 +1,7 @@
 //! `dag_plan`: a plan becomes a DAG with its tasks, or brings one up to date, in one transaction.
 
 mod difference;
+mod request;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,8 +12,9 @@ use crate::model::plan::{Plan, PlannedTask, Request, StoredPlan, slug};
 use crate::model::text::clip;
 use crate::model::{BranchName, Dag, DagId, NamespaceId, State, Task, TaskId};
 use crate::ops::Context;
-use crate::store::{Db, Tx};
+use crate::store::{Db, TaskFilter, Tx};
 use difference::{Difference, task_id};
+pub use request::{GoalLock, open_plan_for, starting_point};
 
 const TITLE_BYTES: usize = 200;
 
@@ -48,12 +50,37 @@ pub struct PlannedLine {
     pub depends_on: Vec<TaskId>,
 }
 
+impl From<Task> for PlannedLine {
+    fn from(Task { id, title, state, depends_on, .. }: Task) -> Self {
+        Self { id, title, state, depends_on }
+    }
+}
+
+/// Who wrote a plan, and for which words.
+#[derive(Clone, Copy)]
+pub struct Planner<'a> {
+    pub request: &'a Request,
+    /// The run whose planners' cost becomes the DAG's.
+    pub run_id: &'a str,
+}
+
+/// The DAG that came of `stored`, as it is now. It is refused if it is not on `branch`, unless that is empty.
+pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<Planned> {
+    let ns = &stored.namespace_id;
+    let (dag, tasks) =
+        cx.store.read(|db| Ok((db.dag(ns, &stored.dag_id)?, db.tasks(ns, &TaskFilter::dag(&stored.dag_id))?)))?;
+    guard_branch(&dag, branch.trim())?;
+    let tasks = tasks.into_iter().map(PlannedLine::from).collect();
+    Ok(Planned { dag_id: dag.id, branch: dag.branch, tasks, added: Vec::new(), updated: Vec::new() })
+}
+
 pub fn store(cx: &Context, args: PlanArgs) -> Result<Planned> {
     store_for(cx, args, None)
 }
 
-/// With a `request`, a planner wrote the plan. It then gets a DAG of its own, whatever id it asks for.
-pub fn store_for(cx: &Context, args: PlanArgs, request: Option<&Request>) -> Result<Planned> {
+/// A plan that a `planner` wrote gets a DAG of its own, whatever id it asks for.
+pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Result<Planned> {
+    let request = planner.map(|planner| planner.request);
     let PlanArgs { namespace_id: ns, plan: text, dag_id, branch } = args;
     let plan = Plan::parse(&text)?;
     let wanted = dag_id.given().cloned().unwrap_or_else(|| slug(&plan.title).unwrap_or_else(|| "plan".into()).into());
@@ -74,6 +101,7 @@ pub fn store_for(cx: &Context, args: PlanArgs, request: Option<&Request>) -> Res
                 return Ok(None);
             }
             new.iter().try_for_each(|dag| dag::insert(cx, tx, dag).map(drop))?;
+            planner.iter().try_for_each(|planner| tx.give_planners_to_dag(&ns, planner.run_id, &id))?;
             apply(cx, tx, &tx.dag(&ns, &id)?, &plan, &text, request).map(Some)
         })?;
         if let Some(planned) = stored {
@@ -84,8 +112,7 @@ pub fn store_for(cx: &Context, args: PlanArgs, request: Option<&Request>) -> Res
 }
 
 fn new_dag(cx: &Context, ns: &NamespaceId, id: &DagId, branch: &str, plan: &Plan) -> Result<Dag> {
-    let branch = if branch.trim().is_empty() { format!("feat/{id}") } else { branch.to_owned() };
-    let options = dag::Options { branch, ..Default::default() };
+    let options = dag::Options { branch: dag::branch_or_default(branch, id), ..Default::default() };
     let title = clip(&plan.title, TITLE_BYTES).into_owned();
     dag::plan(cx, dag::CreateArgs { namespace_id: ns.clone(), dag_id: id.clone(), title, options })
 }
@@ -130,10 +157,7 @@ fn apply(cx: &Context, tx: &Tx, dag: &Dag, plan: &Plan, text: &str, request: Opt
         tx.save_plan(&StoredPlan { namespace_id, dag_id, goal, request, text: text.to_owned() })?;
     }
     let (added, updated) = difference.store(cx, tx, dag)?;
-    let line = |planned: &PlannedTask| {
-        let Task { id, title, state, depends_on, .. } = tx.task(ns, &task_id(&dag.id, &planned.id))?;
-        Ok(PlannedLine { id, title, state, depends_on })
-    };
+    let line = |planned: &PlannedTask| tx.task(ns, &task_id(&dag.id, &planned.id)).map(PlannedLine::from);
     let tasks = plan.tasks.iter().map(line).collect::<Result<_>>()?;
     Ok(Planned { dag_id: dag.id.clone(), branch: dag.branch.clone(), tasks, added, updated })
 }

@@ -1,0 +1,94 @@
+//! `agentflow plan`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::agent_flags::AgentFlags;
+use super::planning::Planning;
+use super::source::{Source, SourceFlags};
+use super::words::planned_lines;
+use crate::cli::project_flag::ProjectFlag;
+use crate::cli::signal::interrupt_on_signal;
+use crate::cli::terminal::{bold, dim, green, print_json, print_lines};
+use crate::error::{Error, Result};
+use crate::model::plan::Plan;
+use crate::model::text::{command_on, counted, shell_word};
+use crate::ops::Context;
+use crate::ops::base::project;
+use crate::runner::Options;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("source").required(true)))]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceFlags,
+    /// The DAG's id [default: made of the plan's first heading]
+    #[arg(long, value_name = "ID")]
+    dag: Option<String>,
+    /// Write the plan to this file, and store nothing
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    agents: AgentFlags,
+    /// Print the result as JSON, and the progress on stderr
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    project: ProjectFlag,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
+    let namespace = args.project.resolve(cx)?;
+    let source = args.source.read(cx, &namespace)?.ok_or_else(|| Error::internal("A source is required."))?;
+    let options = Options { dag_id: args.dag.map(Into::into), ..args.agents.options(namespace.id)? };
+    let interrupt = interrupt_on_signal()?;
+    let planning = Planning { cx, options: &options, interrupt: &interrupt, json: args.json, yes: args.source.yes };
+    if let Some(path) = &args.output {
+        guard_output(cx, path, args.source.goal_file())?;
+        return write(&planning, source, path);
+    }
+    let planned = match planning.store(source)? {
+        Ok(planned) => planned,
+        Err(status) => return Ok(status),
+    };
+    let next = dim("Run it with ") + bold(command_on("run --dag", &planned.dag_id, ""));
+    if args.json { print_json(&planned) } else { print_lines(planned_lines(&planned).into_iter().chain([next])) }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Asked before a planner is paid.
+fn guard_output(cx: &Context, output: &Path, goal_file: Option<&Path>) -> Result<()> {
+    let path = project::resolve(cx, output);
+    let fault = if goal_file.is_some_and(|goal| project::resolve(cx, goal) == path) {
+        "it holds the goal"
+    } else if path.is_dir() {
+        "it is a folder"
+    } else if !path.parent().is_some_and(Path::is_dir) {
+        "its folder does not exist"
+    } else {
+        return Ok(());
+    };
+    let message = format!("The plan cannot be written to {}: {fault}.", output.display());
+    Err(Error::invalid(message, "Name another file with --output."))
+}
+
+fn write(planning: &Planning, source: Source, path: &Path) -> Result<ExitCode> {
+    let text = match planning.text(source)? {
+        Ok(text) => text,
+        Err(status) => return Ok(status),
+    };
+    let (plan, name) = (Plan::parse(&text)?, path.to_string_lossy());
+    plan.warnings.iter().for_each(|warning| planning.cx.warn(warning));
+    std::fs::write(path, &text).map_err(|cause| Error::io(format_args!("write {name}"), &cause))?;
+    if planning.json {
+        print_json(&json!({"output": name, "tasks": plan.tasks.len()}))?;
+    } else {
+        print_lines([
+            green("Wrote ") + bold(&name) + format!(": {}", counted(plan.tasks.len(), "task")),
+            dim("Run it with ") + bold(format!("agentflow run --plan {}", shell_word(&name))),
+        ])?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
