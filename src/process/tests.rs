@@ -126,7 +126,7 @@ fn a_stored_group_ends_its_descendants_except_daemons_that_work_elsewhere() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_group_that_release_0_3_0_stored_is_recognised() {
-    let child = spawn(&script(Path::new("/"), "sleep 600")).unwrap();
+    let child = spawn(&script(Path::new("/"), "exec sleep 600")).unwrap();
     let pid = child.group().pid;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let started = format!("a-boot-id/{}", stat.split(' ').nth(21).unwrap());

@@ -55,7 +55,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "End a DAG that was merged elsewhere or is given up: cancels its open tasks, moves no branch. Ask the user first.",
             landing::close_dag,
         )
-        .overwrites()
+        .needs_consent()
         .core(),
     ]
 }
