@@ -150,7 +150,49 @@ pub fn last_failure(attempts: &[Attempt], role: AgentRole) -> Option<&Attempt> {
     (latest.role == role && latest.outcome.is_failure()).then_some(latest)
 }
 
-/// Whether the latest submission is the one that resolves a lost race.
-pub fn resolves_race(attempts: &[Attempt]) -> bool {
-    attempts.iter().rev().filter(|it| it.is_submission()).nth(1).is_some_and(|earlier| earlier.lost_race.is_some())
+/// Whether the submission of `submitter` resolves a lost race. Its attempt ends only a moment after it has submitted.
+pub fn resolves_race(attempts: &[Attempt], submitter: Option<&AgentId>) -> bool {
+    let mut latest_first = attempts.iter().rev().skip_while(|it| Some(&it.agent_id) != submitter).skip(1);
+    latest_first.find(|it| it.is_submission()).is_some_and(|earlier| earlier.lost_race.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn worker(agent_id: &str, outcome: Outcome, lost_race: Option<Race>) -> Attempt {
+        Attempt {
+            id: 0,
+            namespace_id: NamespaceId::default(),
+            dag_id: DagId::default(),
+            task_id: TaskId::default(),
+            role: AgentRole::Worker,
+            runtime: String::new(),
+            model: String::new(),
+            agent_id: agent_id.into(),
+            started_at: Timestamp::now(),
+            ended_at: None,
+            outcome,
+            summary: String::new(),
+            commit: None,
+            cost_usd: None,
+            verdict: None,
+            remarks: Remarks::default(),
+            lost_race,
+            counts: true,
+        }
+    }
+
+    #[test]
+    fn a_resolution_keeps_its_turn_between_the_submit_and_the_end_of_its_attempt() {
+        for outcome in [Outcome::Running, Outcome::Succeeded] {
+            let attempts = [
+                worker("loser", Outcome::Succeeded, Some(Race::Conflict)),
+                worker("crashed", Outcome::Failed, None),
+                worker("resolver", outcome, None),
+            ];
+            let resolves = |submitter: &str| resolves_race(&attempts, Some(&submitter.into()));
+            assert_eq!(["resolver", "loser", "a person"].map(resolves), [true, false, false]);
+        }
+    }
 }

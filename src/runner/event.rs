@@ -35,8 +35,11 @@ pub enum Event {
     /// It may neither resolve nor land before `behind` has landed.
     AwaitsTurn {
         task_id: TaskId,
+        title: String,
         behind: TaskId,
     },
+    /// It no longer awaits a turn.
+    LeftQueue(TaskId),
     Finished {
         task_id: TaskId,
         role: AgentRole,

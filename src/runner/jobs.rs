@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::job::Duty;
 use crate::error::Error;
 use crate::model::live_run::{Activity, LiveJob};
-use crate::model::{CommitId, TaskId, Timestamp};
+use crate::model::{TaskId, Timestamp};
 
 /// How long a free job waits for a landing that would give it something better to do.
 const WORTH_WAITING: Duration = Duration::from_secs(1);
@@ -28,8 +28,6 @@ pub struct Running {
     pub activity: (Activity, Timestamp),
     pub has_launched: bool,
     pub began_at: Timestamp,
-    /// The DAG's branch as it was then.
-    pub began_on: Option<CommitId>,
     pub budget_usd: Option<f64>,
     pub leave_to_land: Sender<()>,
 }

@@ -23,6 +23,8 @@ pub struct Display {
     to_stderr: bool,
     began: Instant,
     jobs: Vec<Job>,
+    /// The tasks that await a turn. One that waits to land is among `jobs` too.
+    queued: Vec<Job>,
     waits: Vec<Wait>,
     progress: Option<Progress>,
 }
@@ -36,12 +38,26 @@ struct Job {
     since: Instant,
 }
 
+impl Job {
+    fn new(task_id: TaskId, title: String, activity: Activity) -> Self {
+        Self { task_id, title, activity, doing: None, since: Instant::now() }
+    }
+}
+
 impl Display {
     pub fn new(to_stderr: bool) -> Self {
         let panel = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
         let panel = ProgressStyle::with_template("{msg}").ok().map(|style| panel.with_style(style));
         let panel = panel.filter(|panel| !to_stderr && !panel.is_hidden());
-        Self { panel, to_stderr, began: Instant::now(), jobs: Vec::new(), waits: Vec::new(), progress: None }
+        Self {
+            panel,
+            to_stderr,
+            began: Instant::now(),
+            jobs: Vec::new(),
+            queued: Vec::new(),
+            waits: Vec::new(),
+            progress: None,
+        }
     }
 
     pub fn show(&mut self, event: Event) {
@@ -52,13 +68,7 @@ impl Display {
             }
             Event::Started { task_id, title, number } => {
                 let title = if number > 1 { format!("{title} (try {number})") } else { title };
-                self.jobs.push(Job {
-                    task_id,
-                    title,
-                    activity: Activity::Preparing,
-                    doing: None,
-                    since: Instant::now(),
-                });
+                self.jobs.push(Job::new(task_id, title, Activity::Preparing));
             }
             Event::Entered { task_id, activity } => self.enter(&task_id, activity),
             Event::Doing { task_id, what } => {
@@ -67,10 +77,11 @@ impl Display {
                     .filter(|job| job.task_id == task_id)
                     .for_each(|job| job.doing = Some(what.clone()));
             }
-            Event::AwaitsTurn { task_id, behind } => {
-                self.enter(&task_id, Activity::AwaitingTurn);
+            Event::AwaitsTurn { task_id, title, behind } => {
                 self.print_event(yellow("waiting"), &task_id, &format!("for its turn, after {behind}"));
+                self.queued.push(Job::new(task_id, title, Activity::AwaitingTurn));
             }
+            Event::LeftQueue(task_id) => self.queued.retain(|job| job.task_id != task_id),
             Event::Finished { task_id, role, end, said, log } => {
                 self.jobs.retain(|job| job.task_id != task_id);
                 // What comes of an answer has an event of its own.
@@ -145,7 +156,8 @@ impl Display {
         let (columns, rows) = terminal::size().unwrap_or((80, 24));
         let spinner = SPINNER[(self.began.elapsed().as_millis() / 200) as usize % SPINNER.len()];
         let mut lines = vec![Text::default()];
-        lines.extend(self.jobs.iter().take(rows.saturating_sub(4 + self.waits.len())).map(|job| {
+        let at_work = self.jobs.iter().filter(|job| !self.queued.iter().any(|it| it.task_id == job.task_id));
+        lines.extend(at_work.chain(&self.queued).take(rows.saturating_sub(4 + self.waits.len())).map(|job| {
             let label = padded(cyan(format!("{spinner} {}", job.activity)), LABEL_COLUMNS);
             dim(format!("{:>7}  ", clock(job.since)))
                 + label

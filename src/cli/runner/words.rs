@@ -61,6 +61,7 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
         Setback::Failed { .. } => red("failed"),
         Setback::TimedOut(_) => red("timed out"),
         Setback::RedBranch(_) => red("red branch"),
+        Setback::Outage { after_work: true, .. } => yellow("cut off"),
         Setback::Outage { .. } => yellow("no launch"),
         Setback::Surroundings(_) => yellow("put off"),
         Setback::Asked(_) => yellow("asks"),

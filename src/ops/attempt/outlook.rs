@@ -34,7 +34,7 @@ impl Outlook {
             let mut prospects = Vec::new();
             for task in db.tasks(ns, &TaskFilter { states, ..TaskFilter::dag(dag) })? {
                 let has_lost_race = match task.state {
-                    State::ReviewPending => resolves_race(&db.attempts(ns, &task.id)?),
+                    State::ReviewPending => resolves_race(&db.attempts(ns, &task.id)?, task.submitter()),
                     _ => task.work.failed_landing.as_ref().is_some_and(|failure| failure.branch_had_moved),
                 };
                 prospects.push(Prospect { situation: survey.situation(db, &task)?, task, has_lost_race });

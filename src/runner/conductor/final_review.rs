@@ -19,7 +19,7 @@ impl Conductor<'_, '_> {
         let ns = &record.namespace.id;
         let (dag, goal) = cx.store.read(|db| Ok((db.dag(ns, &record.dag.id)?, db.plan_goal(ns, &record.dag.id)?)))?;
         let is_wanted = self.run.options.final_review.unwrap_or(goal.is_some());
-        let is_built = DagStatus::of(&outlook.counts) == DagStatus::Done && matches!(self.branch, Branch::Green);
+        let is_built = DagStatus::of(&outlook.counts) == DagStatus::Done && matches!(self.branch, Branch::Green(_));
         let may_retry = std::mem::take(&mut self.may_retry_findings);
         self.whole = Whole::NotInQuestion;
         if !is_wanted || !is_built || dag.has_ended() {

@@ -4,8 +4,8 @@ use super::state::Conductor;
 use crate::error::Result;
 use crate::model::live_run::Activity;
 use crate::model::task::{FailedLanding, LandingFailure};
-use crate::model::{TaskId, Timestamp};
-use crate::ops::attempt::{self, AgentRole, Attempt, Effect, RedBranch, Setback};
+use crate::model::{Fault, TaskId, Timestamp};
+use crate::ops::attempt::{self, AgentRole, Attempt, BranchCheck, Effect, Setback};
 use crate::runner::branch::Branch;
 use crate::runner::event::{Event, Need};
 use crate::runner::job::{Duty, JobEnd, Message};
@@ -92,11 +92,7 @@ impl Conductor<'_, '_> {
         match setback {
             Some(Setback::RedBranch(output)) => {
                 self.jobs.aside.insert(task_id, Aside::UntilGreen);
-                // If the branch has moved since the job began, the next round has it checked by itself.
-                if matches!(self.branch, Branch::Green) {
-                    self.branch =
-                        Branch::Red(RedBranch::record(self.cx, &self.run.record.dag, job.began_on.clone(), &output)?);
-                }
+                self.branch.failed(self.cx, &self.run.record, &output)?;
             }
             Some(Setback::Obstacle(error)) => drop(self.jobs.aside.insert(task_id, Aside::Refused(error))),
             _ => {}
@@ -134,13 +130,25 @@ impl Conductor<'_, '_> {
         true
     }
 
-    fn hear_of_branch(&mut self, checked: Result<Option<RedBranch>>) {
+    /// A database that stays busy is waited out like any fault of the surroundings, while the agents work on.
+    pub(super) fn endure<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        let began_at = Timestamp::now();
+        match step(self) {
+            Err(error) if error.fault == Some(Fault::Surroundings) && self.may_start() => {
+                self.wait_out(&Setback::Surroundings(error), "", began_at);
+                Ok(None)
+            }
+            ended => ended.map(Some),
+        }
+    }
+
+    fn hear_of_branch(&mut self, checked: Result<BranchCheck>) {
         let Branch::BeingChecked(began_at) = std::mem::replace(&mut self.branch, Branch::InDoubt) else { return };
         match checked {
-            Ok(red) => {
-                (self.tell)(Event::BranchChecked(Some(red.is_none())));
-                self.jobs.aside.retain(|_, aside| red.is_some() || !matches!(aside, Aside::UntilGreen));
-                self.branch = red.map_or(Branch::Green, Branch::Red);
+            Ok(BranchCheck { commit, is_green }) => {
+                (self.tell)(Event::BranchChecked(Some(is_green)));
+                self.jobs.aside.retain(|_, aside| !is_green || !matches!(aside, Aside::UntilGreen));
+                self.branch = if is_green { Branch::Green(Some(commit)) } else { Branch::Red(commit) };
             }
             Err(_) if self.run.interrupt.is_raised() => {}
             Err(error) => {

@@ -50,8 +50,9 @@ impl Conductor<'_, '_> {
     fn go_on_while_possible(&mut self) -> Result<Outlook> {
         let mut watch = self.cx.store.watch()?;
         loop {
-            let outlook = self.round()?;
-            if self.is_at_rest(&outlook) {
+            if let Some(outlook) = self.endure(Self::round)?
+                && self.is_at_rest(&outlook)
+            {
                 return Ok(outlook);
             }
             let looked = Instant::now();
@@ -60,7 +61,7 @@ impl Conductor<'_, '_> {
             loop {
                 let has_news = self.hear_for(POLL)?;
                 self.tell_progress();
-                self.publish()?;
+                self.endure(Self::publish)?;
                 let is_due = has_timers || looked.elapsed() >= LOOK_ANYWAY || self.run.interrupt.is_raised();
                 if watch.changed()? || has_news || is_due {
                     break;
@@ -112,7 +113,7 @@ impl Conductor<'_, '_> {
         let first = self.inbox.recv_timeout(patience).ok();
         let messages: Vec<Message> = first.into_iter().chain(self.inbox.try_iter()).collect();
         let has_news = messages.iter().any(|message| !matches!(message, Message::Event(_)));
-        messages.into_iter().try_for_each(|message| self.hear(message))?;
+        messages.into_iter().try_for_each(|message| self.endure(|this| this.hear(message)).map(drop))?;
         Ok(has_news)
     }
 }

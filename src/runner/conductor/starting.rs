@@ -11,7 +11,7 @@ use crate::model::live_run::Activity;
 use crate::model::schedule::{self, Planned, Position};
 use crate::model::task::Situation;
 use crate::model::{Task, Timestamp};
-use crate::ops::attempt::{self, AgentRole, Outlook, Prospect, RedBranch};
+use crate::ops::attempt::{self, AgentRole, Outlook, Prospect};
 use crate::runner::branch::Branch;
 use crate::runner::event::{Event, Need};
 use crate::runner::job::{Duty, Job, Message, without_panic};
@@ -27,13 +27,13 @@ impl Conductor<'_, '_> {
             self.start_landings(outlook, &plan);
         }
         if self.may_start() && !agents_fail_alike {
-            self.check_branch_if_in_doubt();
+            self.check_branch_if_in_doubt()?;
             let free_jobs = self.free_jobs();
             self.workflows.advance(self.cx, self.scope, &self.outbox, &self.run.record.dag, free_jobs)?;
             self.start_agents(outlook)?;
         }
         let plan = self.plan(outlook);
-        self.note_who_awaits_turn(&plan);
+        self.note_who_awaits_turn(outlook, &plan);
         Ok(())
     }
 
@@ -55,17 +55,18 @@ impl Conductor<'_, '_> {
         }
     }
 
-    fn check_branch_if_in_doubt(&mut self) {
+    fn check_branch_if_in_doubt(&mut self) -> Result<()> {
         let (cx, record, outbox) = (self.cx, &self.run.record, self.outbox.clone());
-        self.branch.notice_move(cx, record);
+        self.branch.notice_mending(cx, record)?;
         if matches!(self.branch, Branch::InDoubt) && !self.outages.is_waited_out(&Source::Machine) {
             self.branch = Branch::BeingChecked(Timestamp::now());
             (self.tell)(Event::BranchChecked(None));
             self.scope.spawn(move || {
-                let checked = without_panic(|| RedBranch::check_again(cx, &record.namespace, &record.dag));
+                let checked = without_panic(|| attempt::check_branch_again(cx, &record.namespace, &record.dag));
                 outbox.send(Message::BranchChecked(checked)).ok();
             });
         }
+        Ok(())
     }
 
     /// Reviews go first: landing early frees dependents and keeps conflicts few.
@@ -125,7 +126,6 @@ impl Conductor<'_, '_> {
             activity: (Activity::Preparing, now),
             has_launched: false,
             began_at: now,
-            began_on: attempt::branch_tip(cx, &run.record.namespace, &run.record.dag),
             budget_usd,
             leave_to_land,
         };
@@ -135,21 +135,25 @@ impl Conductor<'_, '_> {
         self.scope.spawn(move || job.run(cx, run, &outbox));
     }
 
-    fn note_who_awaits_turn(&mut self, plan: &[Planned]) {
+    fn note_who_awaits_turn(&mut self, outlook: &Outlook, plan: &[Planned]) {
         let mut queued = BTreeMap::new();
-        for task in plan {
+        for (prospect, task) in outlook.prospects.iter().zip(plan) {
             let wants_turn = match self.jobs.running.get(&task.id) {
                 Some(job) => job.stage == Stage::ReadyToLand,
                 None => task.has_lost_race && task.position == Position::Begun,
             };
             let Some(ahead) = wants_turn.then(|| schedule::turn_ahead(plan, task)).flatten() else { continue };
             let since = self.jobs.queued.get(&task.id).copied().unwrap_or_else(|| {
-                (self.tell)(Event::AwaitsTurn { task_id: task.id.clone(), behind: ahead.id.clone() });
+                let (task_id, title) = (task.id.clone(), prospect.task.title.clone());
+                (self.tell)(Event::AwaitsTurn { task_id, title, behind: ahead.id.clone() });
                 Timestamp::now()
             });
             queued.insert(task.id.clone(), since);
         }
-        self.jobs.queued = queued;
+        let earlier = std::mem::replace(&mut self.jobs.queued, queued);
+        for task_id in earlier.into_keys().filter(|id| !self.jobs.queued.contains_key(id)) {
+            (self.tell)(Event::LeftQueue(task_id));
+        }
     }
 
     /// Answers whether they do. The run halts for it only once no agent is left that could prove otherwise.

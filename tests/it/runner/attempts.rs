@@ -33,7 +33,7 @@ fn reassign_frees_a_parked_task_with_its_work() {
 #[test]
 fn a_failed_check_goes_back_to_the_worker_with_its_output() {
     let check = r#"[operations.test]
-run = ["sh", "-c", "grep -q 2 a.txt || { echo expected-two; exit 1; }"]
+run = ["sh", "-c", "! grep -qs 1 a.txt || { echo expected-two; exit 1; }"]
 [review]
 checks = ["test"]
 "#;

@@ -1,5 +1,7 @@
 //! What is not the work's fault costs no try: a lost race, a red branch, and the surroundings.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::json;
 
 use super::*;
@@ -68,12 +70,39 @@ fn each_run_checks_a_red_branch_afresh() {
 }
 
 #[test]
+fn a_branch_that_failed_by_chance_does_not_end_the_run() {
+    // It fails with the work, again with it, and then on the branch alone.
+    let flakes = check("echo >> ~/checks; [ $(wc -l < ~/checks) -gt 3 ]");
+    let f = project_with(&flakes, &[task("a", &[])], WRITE, PASS);
+    f.git(&["branch", "feat/d"]);
+    assert!(f.cli_ok(&ONE_TRY).contains("red branch"));
+    assert_eq!(starts(&f, "worker"), 1);
+}
+
+#[test]
+fn a_run_that_stays_goes_on_once_a_person_has_checked_the_branch_green() {
+    let f = project_with(&check("test ! -e ~/broken"), &[task("a", &[])], WRITE, PASS);
+    f.write(&f.home, &[("broken", "")]);
+    let mut run = Background::start(&f, &["run", "--stay"]);
+    let mut lines = BufReader::new(run.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.contains("staying")).unwrap();
+    fs::remove_file(f.home.join("broken")).unwrap();
+    f.cli_ok(&["check", "feat/d"]);
+    let later: Vec<String> = lines.collect();
+    assert!(run.wait() == 0 && !later.iter().any(|line| line.contains("staying")), "{later:?}");
+}
+
+#[test]
 fn a_set_up_that_fails_everywhere_is_waited_out_and_parks_nothing() {
-    let set_up =
-        operation("install", "echo >> ~/installs; [ $(wc -l < ~/installs) -gt 4 ] || { echo no-network; exit 1; }");
+    let fails =
+        r#"echo >> ~/installs; [ $(wc -l < ~/installs) -gt $(cat ~/failures) ] || { echo no-network; exit 1; }"#;
+    let set_up = operation("install", fails);
     let f = project_with(&(set_up + "[worktree]\nsetup = [\"install\"]\n"), &[task("a", &[])], WRITE, PASS);
+    f.write(&f.home, &[("failures", "1000")]);
     assert!(needs_person(&f, &["--wait-out", "0"]).contains("no-network"));
     assert_eq!((need_kinds(&f), starts(&f, "")), (vec!["halted".to_owned()], 0));
+    let of_one_try = fs::read_to_string(f.home.join("installs")).unwrap().lines().count();
+    f.write(&f.home, &[("failures", &(2 * of_one_try).to_string())]);
     assert!(f.cli_ok(&["run", "--attempts", "1", "--wait-out", "1m"]).contains("waiting"));
 }
 
