@@ -39,13 +39,16 @@ fn claude_rules(launch: &Launch) -> Value {
 
 #[test]
 fn a_claude_worker_may_edit_and_a_reviewer_may_not() {
-    let reviewer = Launch { dir: "/trees/ab".into(), ..Launch::default() };
+    let reviewer = Launch { dir: "/.agentflow-worktrees/shop/ab".into(), ..Launch::default() };
     let worker = Launch { may_edit: true, ..reviewer.clone() };
     let [worker_line, reviewer_line] = [&worker, &reviewer].map(|launch| argv(Adapter::Claude, launch).join(" "));
     assert!(worker_line.contains("--permission-mode acceptEdits") && worker_line.contains("Edit,Write"));
-    assert!(reviewer_line.contains("--permission-mode dontAsk") && !reviewer_line.contains("Edit"));
-    if cfg!(unix) {
-        assert!(claude_rules(&worker)["deny"].as_array().unwrap().contains(&json!("Edit(//trees/a/**)")));
+    assert!(reviewer_line.contains("--permission-mode dontAsk") && !reviewer_line.contains("Edit,"));
+    for launch in [worker, reviewer].iter().filter(|_| cfg!(unix)) {
+        for other in ["shop/a", "sho"] {
+            let rule = json!(format!("Edit(//.agentflow-worktrees/{other}/**)"));
+            assert!(claude_rules(launch)["deny"].as_array().unwrap().contains(&rule), "{rule}");
+        }
     }
 }
 
@@ -211,7 +214,7 @@ fn a_workers_object_is_read_leniently() {
     let closing = Closing::of(r#"{"commit_message": " fix: a ", "question": " ", "concerns": "slow", "other": 1}"#);
     let expected =
         Closing { commit_message: Some("fix: a".into()), concerns: vec!["slow".into()], ..Closing::default() };
-    assert_eq!(closing, expected);
+    assert_eq!(closing, Closing { has_other_keys: true, ..expected });
     assert_eq!(Closing::of(r#"{"port": 80}"#).prose, r#"{"port": 80}"#);
 }
 
@@ -241,6 +244,23 @@ fn an_acp_agent_may_run_the_named_commands_and_no_others() {
     }
     assert!(permits(&launch, json!({"kind": "execute", "title": "cargo fmt"})));
     assert!(!permits(&launch, json!({"kind": "fetch", "title": "cargo fmt"})));
+}
+
+#[test]
+#[cfg(unix)]
+fn an_acp_agent_may_enter_its_worktree_before_a_named_command() {
+    let dir = tempfile::tempdir().unwrap();
+    let launch = Launch { dir: dir.path().into(), checks: vec![words("make test")], ..Launch::default() };
+    for (line, expected) in [
+        ("cd DIR && make test 2>&1", true),
+        ("cd DIR/.. && make test", false),
+        ("cd ~ && make test", false),
+        ("cd DIR; make && make test", false),
+        ("cd DIR && make test && make", false),
+    ] {
+        let command = line.replace("DIR", &dir.path().to_string_lossy());
+        assert_eq!(permits(&launch, json!({"kind": "execute", "rawInput": {"command": command}})), expected, "{line}");
+    }
 }
 
 #[test]

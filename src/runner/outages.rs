@@ -37,7 +37,7 @@ impl Outages {
     pub fn respond(&mut self, setback: &Setback, runtime: &str, began_at: Timestamp) -> Option<Response> {
         let (why, of_runtime) = (setback.why(), Source::Runtime(runtime.to_owned()));
         let (source, what, resets_at) = match setback {
-            Setback::Surroundings(_) => (Source::Machine, "The surroundings keep failing".to_owned(), None),
+            Setback::Surroundings(_) => (Source::Machine, "The surroundings fail".to_owned(), None),
             Setback::Outage { outage, after_work } => {
                 let what = match outage.kind {
                     OutageKind::Limit => format!("{runtime} is at a usage limit"),

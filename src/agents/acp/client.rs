@@ -14,6 +14,7 @@ use crate::agents::conversation::Conversation;
 use crate::agents::launch::Launch;
 use crate::agents::outage::{Outage, OutageKind};
 use crate::agents::report::{Report, Trouble};
+use crate::model::plan::{Plan, plan_in_reply};
 use crate::process::Outcome;
 
 const VERSION: u64 = 1;
@@ -53,6 +54,8 @@ pub struct Client<'a> {
     calls: HashMap<String, ToolCall>,
     /// Its words since its last tool call.
     said: String,
+    /// The last piece of those words, if it reads like the program's own report of an error.
+    error: Option<String>,
     has_heard_model: bool,
     has_ended_a_turn: bool,
     /// No tool call has begun since one was rejected.
@@ -73,6 +76,7 @@ impl<'a> Client<'a> {
             settings: Vec::new(),
             calls: HashMap::new(),
             said: String::new(),
+            error: None,
             has_heard_model: false,
             has_ended_a_turn: false,
             was_just_rejected: false,
@@ -135,16 +139,20 @@ impl<'a> Client<'a> {
     fn on_end_of_turn(&mut self, reason: &str) -> Option<Value> {
         let said = std::mem::take(&mut self.said).trim().to_owned();
         let (closing, was_rejected) = (Closing::of(&said), std::mem::take(&mut self.was_just_rejected));
-        let is_error = said.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
-        if let Some(outage) = Outage::of_api_error(&said).filter(|_| is_error && !was_rejected) {
-            return self.close(Some(Trouble::Outage(outage)));
+        let error = self.error.take().or_else(|| reads_like_error(&said).then(|| said.clone()));
+        match error.filter(|_| !was_rejected && !said.is_empty()).map(|words| Trouble::of_api_error(words, None)) {
+            // Of an agent that got to work, only an outage is believed: a model may end with such a line too.
+            Some(Trouble::Failed(_)) if !self.calls.is_empty() || self.launch.owes_verdict => {}
+            Some(trouble) => return self.close(Some(trouble)),
+            None => {}
         }
         if reason != "end_turn" && !(was_rejected && reason == "cancelled") {
             return self.close(Some(Trouble::Failed(format!("It ended its turn with {reason}. {said}"))));
         }
         // Words after a rejection may be a warning or a true ending, so they earn only one more prompt.
         let most = if said.is_empty() { MOST_PROMPTS_AFTER_REJECTIONS } else { 1 };
-        let was_cut_off = was_rejected && closing.prose == said && self.prompts_after_rejections < most;
+        let is_an_ending = || closing.prose != said || Plan::parse(&plan_in_reply(&said)).is_ok();
+        let was_cut_off = was_rejected && !is_an_ending() && self.prompts_after_rejections < most;
         self.has_ended_a_turn = true;
         if !said.is_empty() {
             self.report.last_words = said;
@@ -163,7 +171,9 @@ impl<'a> Client<'a> {
     fn on_update(&mut self, update: &Value) {
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "agent_message_chunk" if self.awaiting == Awaiting::Turn => {
-                self.said.push_str(update["content"]["text"].as_str().unwrap_or_default());
+                let piece = update["content"]["text"].as_str().unwrap_or_default();
+                self.said.push_str(piece);
+                self.error = reads_like_error(piece).then(|| piece.to_owned());
                 if self.said.len() > 2 * MOST_SAID_BYTES {
                     self.said = crate::process::tail(&self.said, MOST_SAID_BYTES).to_owned();
                 }
@@ -267,6 +277,10 @@ impl Conversation for Client<'_> {
         }
         report
     }
+}
+
+fn reads_like_error(words: &str) -> bool {
+    words.trim_start().starts_with("Error: ")
 }
 
 fn trouble(error: &Value, during: Awaiting) -> Trouble {

@@ -35,5 +35,9 @@ fn opencode_config(launch: &Launch) -> String {
         // With our server the agent could review its own task.
         servers.insert("agentflow".to_owned(), json!({"enabled": false}));
     }
+    // Nobody reads the session's title, and making one costs a call of the model with the whole briefing.
+    if let Some(agents) = config.entry("agent").or_insert_with(|| json!({})).as_object_mut() {
+        agents.insert("title".to_owned(), json!({"disable": true}));
+    }
     Value::Object(config).to_string()
 }

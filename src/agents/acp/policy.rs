@@ -68,8 +68,20 @@ impl ToolCall {
     }
 }
 
+/// Models often wrap a command as `cd FOLDER && COMMAND 2>&1`, which does no more than it does.
 fn may_run(launch: &Launch, line: &str) -> bool {
+    let enters_worktree = |first: &str| match shlex::split(first).filter(|_| !has_shell_syntax(first)).as_deref() {
+        Some([cd, folder]) if cd == "cd" && Path::new(folder).is_absolute() => {
+            is_inside(&launch.dir, Path::new(folder))
+        }
+        _ => false,
+    };
     let line = line.trim();
+    let bare = line.split_once(" && ").filter(|(first, _)| enters_worktree(first)).map_or(line, |(_, rest)| rest);
+    is_named(launch, line) || is_named(launch, bare.strip_suffix(" 2>&1").unwrap_or(bare))
+}
+
+fn is_named(launch: &Launch, line: &str) -> bool {
     if launch.check_lines().iter().chain(&launch.allow).any(|known| known == line) {
         return true;
     }

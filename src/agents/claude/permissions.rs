@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::agents::launch::Launch;
+use crate::model::WORKTREES;
 
 /// What the names of worktrees are made of. Rules ignore letter case.
 const NAME_CHARACTERS: &str = "abcdefghijklmnopqrstuvwxyz0123456789._-";
@@ -16,7 +17,9 @@ pub fn flags(launch: &Launch) -> Vec<String> {
         None => command_rule(line, false),
     });
     let allow: Vec<String> = checks.chain(allowed).collect();
-    let deny = if launch.may_edit { other_worktrees(&launch.dir) } else { Vec::new() };
+    // For a reviewer too: with no tool to edit, `echo x > FILE` still goes by the rules for edits.
+    let of_project = launch.dir.parent().filter(|folder| folder.parent().is_some_and(|all| all.ends_with(WORKTREES)));
+    let deny: Vec<String> = [&*launch.dir].into_iter().chain(of_project).flat_map(folders_beside).collect();
     let mut flags = vec!["--settings".to_owned(), json!({"permissions": {"allow": allow, "deny": deny}}).to_string()];
     // This flag cannot carry an escaped rule, but it still holds when `args` bring `--settings` of their own.
     for rule in allow.into_iter().filter(|rule| !rule.contains('\\')) {
@@ -33,7 +36,7 @@ fn command_rule(line: &str, with_more_words: bool) -> String {
 
 /// Denies edits in every folder beside `own`, also those that do not exist yet, since `install` has opened them all
 /// to the user's Claude Code. Rules know no "except", so they name each way in which a name can differ from this one.
-fn other_worktrees(own: &Path) -> Vec<String> {
+fn folders_beside(own: &Path) -> Vec<String> {
     let (Some(parent), Some(name)) = (own.parent().and_then(Path::to_str), own.file_name()) else { return Vec::new() };
     let name = name.to_string_lossy().to_lowercase();
     if cfg!(windows) || !name.chars().all(|character| NAME_CHARACTERS.contains(character)) {

@@ -107,10 +107,29 @@ fn a_failed_login_ends_the_run_at_once_however_it_is_told() {
     for told in [
         r#"answer '"error":{"code":-32000,"message":"Log in"}'"#,
         r#"answer '"error":{"code":-32603,"message":"Internal error","data":{"details":"Invalid API key"}}'"#,
-        "say 'Error: Authentication failed (HTTP 401).'; end_turn",
+        "say 'Info: Retrying...'; say 'Error: Authentication failed (HTTP 401).'; end_turn",
     ] {
         let f = acp_project(told, "pass");
         assert!(needs_person(&f, &["--attempts", "1", "--wait-out", "1h"]).contains("log in"), "{told}");
         assert_eq!((prompts(&f, "worker"), parked(&f).len(), f.state("a")), (1, 0, "assigned".into()));
     }
+}
+
+#[test]
+fn an_error_told_as_a_message_is_no_success_and_words_about_errors_are_no_outage() {
+    let f = acp_project("say 'Error: The request was too large.'; end_turn", "pass");
+    assert!(needs_person(&f, &["--attempts", "1"]).contains("too large"));
+    assert_eq!((parked(&f), prompts(&f, "reviewer")), (vec!["a".to_owned()], 0));
+
+    let f = acp_project("touch a.txt; say 'Errors such as connection refused are retried now.'; end_turn", "pass");
+    f.cli_ok(&["run", "--wait-out", "0"]);
+}
+
+#[test]
+fn a_planner_that_was_refused_a_call_is_not_asked_for_its_plan_twice() {
+    let planner = r#"ask '{"toolCallId":"1","kind":"edit","locations":[{"path":"x"}]}'
+say '# More\n\n## Task x: Do it\n'; end_turn; request; say 'I gave it above.'; end_turn"#;
+    let f = acp_project("end_turn", planner);
+    f.cli_ok(&["plan", "Do more"]);
+    assert_eq!((f.state("more-x"), prompts(&f, "planner")), ("assigned".into(), 1));
 }
