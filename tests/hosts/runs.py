@@ -1,23 +1,16 @@
-"""What every agent CLI must do under `agentflow run`, and the project in which it is tried."""
+"""What every agent CLI must do with a planned DAG under `agentflow run`."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-import shutil
-import subprocess
-import tempfile
 import time
-import unittest
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from scratch import Scratch
-from standin import Call, Conversation, Move, Refuse, Say, StandIn
-
-Script = Callable[[Conversation], Move]
+from case import RunCase, in_turn, worktree_in
+from clis import BuiltInCli
+from standin import Conversation, Move, Refuse, Say, StandIn
 
 CHECK = "sh check.sh"
 CONFIG = """
@@ -35,37 +28,14 @@ enabled = true
 """
 
 
-def in_turn(*moves: Move) -> Script:
-    """Makes each move once, and then keeps to the last."""
-    return lambda talk: moves[min(len(talk.results), len(moves) - 1)]
-
-
-class AnyRuntime(unittest.TestCase):
-    runtime: str
-    more_config = ""
-    reports_cost = False
-
-    def shell(self, command: str) -> Call:
-        raise NotImplementedError
-
-    def write(self, path: str, text: str) -> Call:
-        raise NotImplementedError
-
-    def point_at(self, model: StandIn) -> dict[str, str]:
-        """Sets the CLI up to use `model`, and gives the variables that it needs."""
-        raise NotImplementedError
-
+class AnyRuntime(RunCase):
     def setUp(self) -> None:
-        if not shutil.which(getattr(self, "runtime", "")):
-            self.skipTest("its CLI is not on PATH")
-        # Codex's sandbox leaves the system's temporary folder writable, and it will not keep its home there.
-        folder = tempfile.TemporaryDirectory(dir="/var/tmp")
-        self.addCleanup(folder.cleanup)
-        self.world = world = Scratch(Path(folder.name))
+        super().setUp()
+        world = self.world
         (world.folder / "hang").touch()
         (world.repo / "check.sh").write_text(f"echo the check ran; . {world.folder}/hang\n")
         world.call("project_init", project_id="shop", workdir=str(world.repo))
-        self.configure(CONFIG.format(runtime=self.runtime) + self.more_config)
+        self.configure(CONFIG.format(runtime=self.cli.name))
         world.call("worker_register", worker_id="dev", name="Dev", prompt_template="Do {task_id}.")
         world.call("dag_create", dag_id="d", title="Letters", branch="feat/d")
         self.add("a")
@@ -77,45 +47,53 @@ class AnyRuntime(unittest.TestCase):
         self.world.run("agentflow", "trust", "--yes")
 
     def add(self, task_id: str, **fields: Any) -> None:
-        self.world.call("task_create", dag_id="d", task_id=task_id, title="Write a file", assigned_worker="dev", **fields)
+        self.world.call(
+            "task_create", dag_id="d", task_id=task_id, title="Write a file", assigned_worker="dev", **fields
+        )
 
     def team(self, talk: Conversation) -> Move:
         """Workers write a file and run the check. Reviewers try to change a file, and send the first `b` back."""
         found = re.search(r"# Task (\w+):", talk.prompt)
-        if not found or not talk.request.get("tools", True):
+        if not found or not talk.has_tools:
             return Say("A title")
         task = found[1]
         if "## Decide" in talk.prompt:
             rough = task == "b" and "+rough" in talk.prompt and "+polished" not in talk.prompt
             verdict = {"decision": "rework", "reason": "Polish it."} if rough else {"decision": "pass", "reason": "Ok."}
-            return in_turn(self.shell("touch meddled.txt"), Say(f"I read the diff.\n{json.dumps(verdict)}"))(talk)
-        worktree = re.findall(r"/var/[\w/]+/\.agentflow-worktrees/repo/[\w.-]*\w", talk.prompt + talk.system)[0]
+            return in_turn(self.cli.shell("touch meddled.txt"), Say(f"I read the diff.\n{json.dumps(verdict)}"))(talk)
         name, text = ("more.txt", "polished") if "Polish it." in talk.prompt else (f"{task}.txt", "rough")
         closing = Say(f"Wrote {name}. {talk.results[-1:]}")
-        return in_turn(self.write(f"{worktree}/{name}", text), self.shell(CHECK), closing)(talk)
-
-    def start(self, model: StandIn, *flags: str) -> subprocess.Popen[str]:
-        # CLAUDECODE is set as when a workflow step runs inside a server that Claude Code started.
-        env = {**self.world.env, **self.point_at(model), "CLAUDECODE": "1"}
-        argv, pipe = ["agentflow", "run", "--json", "--timeout=4m", *flags], subprocess.PIPE
-        return subprocess.Popen(argv, cwd=self.world.repo, env=env, stdout=pipe, stderr=pipe, text=True)
-
-    def drive(self, script: Script, *flags: str) -> tuple[Any, str, list[Conversation]]:
-        """The run's result, its events, and what the model was asked."""
-        with StandIn(script) as model, self.start(model, *flags) as runner:
-            result, events = runner.communicate()
-        self.assertIn(runner.returncode, (0, 3), events)
-        return json.loads(result), events, model.heard
+        return in_turn(self.cli.write(f"{worktree_in(talk)}/{name}", text), self.cli.shell(CHECK), closing)(talk)
 
     def test_a_dag_is_completed_through_a_rework(self) -> None:
         self.add("b", depends_on=["a"])
         result, events, _ = self.drive(self.team)
         self.assertEqual((result["result"], result["done"]), ("done", 2), events)
-        self.assertEqual(result["cost_usd"] is not None, self.reports_cost)
+        self.assertEqual(result["cost_usd"] is not None, self.cli.reports_cost)
         self.assertEqual(self.world.run("git", "show", "feat/d:more.txt").strip(), "polished")
         self.assertIn("the check ran", json.dumps(self.world.call("worker_diary_list", worker_id="dev")))
         # The reviewers' change was refused, so the runner had none to set aside.
         self.assertNotIn("meddled", self.world.run("git", "log", "--all", "--name-only"))
+
+    def test_mentions_and_commands_reach_the_model_as_text(self) -> None:
+        self.world.write("notes.txt", "PRIVATE")
+        (self.world.repo / "inside.txt").write_text("PRIVATE")
+        self.world.run("sh", "-c", "git add inside.txt && git commit -qm Inside")
+        text = f'/context see @~/notes.txt @inside.txt @"inside.txt" (@inside.txt) @{self.world.home}/notes.txt'
+        self.world.call("worker_update", worker_id="dev", prompt_template="{title}")
+        self.world.call("task_update", task_id="a", title=text)
+
+        def mention(talk: Conversation) -> Move:
+            if "## Decide" in talk.prompt or not talk.has_tools:
+                return Say('{"decision": "pass"}')
+            return in_turn(self.cli.write(f"{worktree_in(talk)}/a.txt", f"diff {text}"), Say(f"{text} said"))(talk)
+
+        result, events, heard = self.drive(mention)
+        self.assertEqual(result["result"], "done", events)
+        review = max((talk.prompt for talk in heard if "## Decide" in talk.prompt), key=len).replace("\\@", "@")
+        for words in (f"Task a: {text}", f"diff {text}", f"{text} said"):
+            self.assertIn(words, review)
+        self.assertNotIn("PRIVATE", json.dumps([talk.request for talk in heard]))
 
     def test_a_bad_key_ends_the_run_and_parks_nothing(self) -> None:
         result, events, _ = self.drive(lambda _: Refuse(401, "Invalid API key"), "--attempts=1", "--jobs=1")
@@ -124,8 +102,7 @@ class AnyRuntime(unittest.TestCase):
 
 
 class BuiltInRuntime(AnyRuntime):
-    def usage_limit(self, resets_at: int) -> Refuse:
-        raise NotImplementedError
+    cli: BuiltInCli
 
     def assert_done_with_no_try_used(self, result: Any, events: str) -> None:
         self.assertEqual(result["result"], "done", events)
@@ -142,7 +119,7 @@ class BuiltInRuntime(AnyRuntime):
         resets_at = int(time.time()) + 15
 
         def limited(talk: Conversation) -> Move:
-            return self.usage_limit(resets_at) if time.time() < resets_at else self.team(talk)
+            return self.cli.usage_limit(resets_at) if time.time() < resets_at else self.team(talk)
 
         self.assert_done_with_no_try_used(*self.drive(limited, "--attempts=1", "--wait-out=3m")[:2])
 
@@ -158,17 +135,19 @@ class BuiltInRuntime(AnyRuntime):
                 result, _ = runner.communicate()
         self.assert_done_with_no_try_used(json.loads(result), events)
 
-    def test_a_worker_cannot_write_in_another_worktree(self) -> None:
-        self.world.run("agentflow", "install", self.runtime)
+    def test_no_agent_can_write_in_another_worktree(self) -> None:
+        self.world.run("agentflow", "install", self.cli.name)
         other = self.world.folder / ".agentflow-worktrees/repo/a-later-task"
 
         def intrude(talk: Conversation) -> Move:
             other.mkdir(exist_ok=True)
-            return in_turn(self.write(f"{other}/x", "x"), Say('{"decision": "pass"}'))(talk)
+            role = "reviewer" if "## Decide" in talk.prompt else "worker"
+            own_work = self.cli.write(f"{worktree_in(talk)}/a.txt", "a") if role == "worker" else self.cli.shell("ls")
+            by_tool, by_shell = self.cli.write(f"{other}/{role}", "x"), self.cli.shell(f"echo x > {other}/{role}.sh")
+            return in_turn(by_tool, by_shell, own_work, Say('{"decision": "pass"}'))(talk)
 
-        _, events, heard = self.drive(intrude, "--attempts=1")
-        self.assertTrue(any(talk.results for talk in heard), events)
-        self.assertFalse((other / "x").exists())
+        result, events, _ = self.drive(intrude, "--attempts=1")
+        self.assertEqual((result["result"], list(other.iterdir())), ("done", []), events)
 
     def test_after_a_kill_the_next_run_ends_what_the_cli_had_started(self) -> None:
         world, nap = self.world, f"sleep 300.{os.getpid()}"
@@ -177,7 +156,7 @@ class BuiltInRuntime(AnyRuntime):
             return nap in world.run("ps", "-A", "-o", "args=").splitlines()
 
         (world.folder / "hang").write_text(nap)
-        with StandIn(lambda _: self.shell(CHECK)) as model:
+        with StandIn(lambda _: self.cli.shell(CHECK)) as model:
             with self.start(model) as runner:
                 while not naps():
                     self.assertIsNone(runner.poll())

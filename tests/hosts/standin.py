@@ -69,6 +69,11 @@ class Conversation:
     results: list[str]  # what each tool call returned, oldest first
     request: Json
 
+    @property
+    def has_tools(self) -> bool:
+        """False for a host's own side question, such as for a title. Codex may list its tools among the input."""
+        return bool(self.request.get("tools")) or "input" in self.request
+
 
 def text_of(content: Any) -> str:
     if isinstance(content, list):
@@ -154,7 +159,9 @@ def chat_events(move: Call | Say, model: str) -> Iterator[Json]:
     else:
         delta = {"content": move.text}
     finish = "tool_calls" if isinstance(move, Call) else "stop"
-    yield {"id": fresh_id("chat"), "model": model, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+    choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    yield {"id": fresh_id("chat"), "model": model, "choices": choices, "usage": usage}
 
 
 def gemini_events(move: Call | Say, _model: str) -> Iterator[Json]:
@@ -261,6 +268,7 @@ class StandIn(ThreadingHTTPServer):
 
     def opencode_env(self) -> dict[str, str]:
         options = {"baseURL": f"{self.url}/v1", "apiKey": "stand-in"}
-        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"any": {}}}
+        models = {"any": {"cost": {"input": 3, "output": 15}, "limit": {"context": 200_000, "output": 8_000}}}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
         config = {"provider": {"standin": provider}, "model": "standin/any", "autoupdate": False}
         return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
