@@ -118,7 +118,39 @@ impl Error {
         Self { person_hint: Some(hint.into()), ..self }
     }
 
-    pub fn hint_in(&self, voice: Voice) -> &str {
-        self.person_hint.as_ref().filter(|_| voice == Voice::Person).unwrap_or(&self.hint)
+    /// Without a `person_hint`, what an agent would ask of the user is said to them directly.
+    pub fn hint_in(&self, voice: Voice) -> String {
+        match (voice, &self.person_hint) {
+            (Voice::Agent, _) => self.hint.clone(),
+            (Voice::Person, Some(hint)) => hint.clone(),
+            (Voice::Person, None) => {
+                let hint = TO_A_PERSON.iter().fold(self.hint.clone(), |hint, (from, to)| hint.replace(from, to));
+                let mut letters = hint.chars();
+                letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+            }
+        }
+    }
+}
+
+const TO_A_PERSON: [(&str, &str); 7] = [
+    ("Ask the user to ", ""),
+    ("ask the user to ", ""),
+    ("tell the user", "report it"),
+    (" of their own", " of your own"),
+    ("a person then runs", "then run"),
+    ("Repeat the call", "Try again"),
+    ("repeat the call", "try again"),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_person_is_never_told_to_ask_the_user() {
+        let error = Error::invalid("In the way.", "Ask the user to move those files, then repeat the call.");
+        assert_eq!(error.hint_in(Voice::Person), "Move those files, then try again.");
+        assert_eq!(error.hint_in(Voice::Agent), error.hint);
+        assert_eq!(error.for_person("Run `x`.").hint_in(Voice::Person), "Run `x`.");
     }
 }

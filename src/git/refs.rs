@@ -123,7 +123,8 @@ impl Repo {
             && let Some(twin) = self.twin_of(branch)?
         {
             let message = format!("On this disk, which ignores letter case, {branch} would be the branch {twin}.");
-            return Err(Error::new(Code::Git, message, "Choose another name, with dag_update {branch}."));
+            return Err(Error::new(Code::Git, message, "Choose another name, with dag_update {branch}.")
+                .for_person("Rename the other one with `git branch -m`, then try again."));
         }
         self.write_ref(&branch_ref(branch), Expect::Absent, Some(commit)).map(drop)
     }

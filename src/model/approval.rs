@@ -28,7 +28,23 @@ pub enum Settlement {
     SentBack(FailedLanding),
     /// The task stays in review. With no `fault`, a rule forbade the pass.
     Refused {
+        #[serde(with = "in_both_voices")]
         error: Error,
         fault: Option<Fault>,
     },
+}
+
+/// An error's own JSON is for agents, and whoever waits for this one may be a person.
+mod in_both_voices {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::error::Error;
+
+    pub fn serialize<S: Serializer>(error: &Error, to: S) -> Result<S::Ok, S::Error> {
+        (error, &error.person_hint).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Error, D::Error> {
+        Deserialize::deserialize(from).map(|(error, person_hint)| Error { person_hint, ..error })
+    }
 }

@@ -10,7 +10,7 @@ use crate::model::text::{command_on, prefix, some_of};
 use crate::ops::Context;
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, SyncReply};
-use crate::ops::plan::dag::Unnamed;
+use crate::ops::plan::dag::{self, Unnamed, UpdateArgs};
 use crate::ops::views::{self, DagDiffArgs, DagReportArgs};
 
 /// Git starts over for each stretch, so they are long.
@@ -35,7 +35,13 @@ pub enum Command {
     /// Print what was built, what is open and what it cost, as Markdown for a pull request
     Report(DagTarget),
     /// Merge the base into a DAG's branch; a conflict becomes a task
-    Sync(DagTarget),
+    Sync {
+        #[command(flatten)]
+        target: DagTarget,
+        /// First accept that the DAG's branch was rebased or reset on purpose
+        #[arg(long)]
+        accept_rewrite: bool,
+    },
     /// Put a finished DAG on its base, locally
     Merge(merge::Args),
     /// End a DAG that was merged elsewhere or is given up; no branch moves and no commit is lost
@@ -61,7 +67,7 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
             }
         }
         Command::Report(target) => report(cx, &target)?,
-        Command::Sync(target) => sync(cx, &target)?,
+        Command::Sync { target, accept_rewrite } => sync(cx, &target, accept_rewrite)?,
         Command::Merge(args) => return merge::run(cx, args),
         Command::Close { target, message } => close(cx, &target, message.unwrap_or_default())?,
     }
@@ -88,8 +94,12 @@ fn report(cx: &Context, target: &DagTarget) -> Result<()> {
     target.common.reply(&report, lines.map(|line| if line.starts_with('#') { bold(line) } else { plain(line) }))
 }
 
-fn sync(cx: &Context, target: &DagTarget) -> Result<()> {
+fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
     let dag = target.find(cx, Unnamed::Open)?;
+    if accept_rewrite {
+        let (namespace_id, dag_id) = (dag.namespace_id.clone(), dag.id.clone());
+        dag::update(cx, UpdateArgs { namespace_id, dag_id, accept_rewrite, ..UpdateArgs::default() })?;
+    }
     let synced = landing::sync_dag(cx, DagArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone() })?;
     let (branch, base) = (&dag.branch, &dag.base_branch);
     let lines = match &synced {

@@ -101,11 +101,10 @@ pub(super) fn action(entry: &Entry) -> Text {
 }
 
 pub(super) fn who_and_why(entry: &Entry) -> Text {
-    match (entry.actor.as_str(), entry.reason.as_str()) {
-        ("", "") => Text::default(),
-        (who, "") => dim(format_args!(" · by {who}")),
-        ("", why) => dim(format_args!(" · {why}")),
-        (who, why) => dim(format_args!(" · by {who}: {why}")),
+    let who = if entry.actor.is_empty() { "an agent" } else { &entry.actor };
+    match entry.reason.as_str() {
+        "" => dim(format_args!(" · by {who}")),
+        why => dim(format_args!(" · by {who}: {why}")),
     }
 }
 

@@ -126,7 +126,7 @@ impl Blocker {
                 format!("It depends on {}, which was cancelled or does not exist.", some_of(ids.iter().map(quoted)))
             }
             Self::NoDag => "It is in no DAG, so it has no branch to work on.".into(),
-            Self::NoWorker => "It has no worker (assigned_worker), so it cannot start.".into(),
+            Self::NoWorker => "It has no worker (assigned_worker).".into(),
             Self::UnknownWorker(worker) => format!("Its worker {:?} is not registered.", &**worker),
             Self::Parked(words) | Self::Question(words) => words.clone(),
             Self::Stale { silence: Silence::Reported(status), .. } => format!("Its agent was reported {status}."),

@@ -19,7 +19,10 @@ pub struct Workflow {
 
 impl Workflow {
     pub fn new(definition: Definition) -> Result<Self> {
-        let refuse = |message: String| Error::invalid(message, "Correct that, then call workflow_save again.");
+        let refuse = |message: String| {
+            Error::invalid(message, "Correct that, then call workflow_save again.")
+                .for_person("Correct the file, then run `agentflow workflow save FILE` again.")
+        };
         let mut graph = DiGraph::<(), ()>::new();
         let mut places = HashMap::new();
         for Node { node_id, .. } in &definition.nodes {
@@ -103,4 +106,5 @@ fn cycle(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
         format!("The nodes {names} form a cycle."),
         "Remove an edge between them, then call workflow_save again. To repeat a step, give it `retry`.",
     )
+    .for_person("Remove an edge between them, then run `agentflow workflow save FILE` again.")
 }

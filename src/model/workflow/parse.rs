@@ -24,7 +24,8 @@ pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
     }
     if nodes.len() > MAX_NODES {
         let message = format!("workflow.nodes has {} nodes; the limit is {MAX_NODES}.", nodes.len());
-        return Err(Error::new(Code::LimitExceeded, message, "Split it into smaller workflows, then workflow_save."));
+        return Err(Error::new(Code::LimitExceeded, message, "Split it into smaller workflows, then workflow_save.")
+            .for_person("Split it into smaller workflows."));
     }
     let nodes = nodes.into_iter().enumerate().map(|(at, value)| node(value, at, warnings)).collect::<Result<_>>()?;
     let edges = fields.list("edges")?.into_iter().enumerate();

@@ -106,7 +106,7 @@ fn choose<'a>(config: &'a ProjectConfig, name: Option<&str>) -> Result<(&'a Stri
             (
                 format!("No agent may be started until agentflow.toml enables {}.{others}", off.join(" and ")),
                 format!(
-                    "A person sets `enabled = true` there and runs `agentflow trust`; with no such file yet, \
+                    "Ask the user to set `enabled = true` there and run `agentflow trust`; with no such file yet, \
                      `agentflow init` writes one. A runtime is {}, or any name with a `run` command.",
                     some_of(KNOWN_RUNTIMES.iter().map(|known| known.name))
                 ),

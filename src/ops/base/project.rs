@@ -23,6 +23,7 @@ fn open(namespace: &Namespace) -> Result<Repo> {
             format!("The namespace {:?} has no repository.", &*namespace.id),
             "Give it one with namespace_update {metadata: {workdir: PATH}}, or start a project with project_init.",
         )
+        .for_person("Run `agentflow init` in the repository that you mean.")
     })?;
     // The Go release let a workdir be any folder of a repository.
     Repo::open(workdir).or_else(|refusal| {

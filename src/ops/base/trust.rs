@@ -130,7 +130,7 @@ pub fn warn_of_stray_file(cx: &Context, root: &Path, folder: &Path) {
     if root.join(&file).is_file() {
         cx.warn(format!(
             "{} is not read, so its checks do not run. Move it to the repository's root, where commands start and \
-             paths begin, and write each command as [\"sh\", \"-c\", \"cd {} && …\"]. A person then runs `agentflow trust`.",
+             paths begin, and write each command as [\"sh\", \"-c\", \"cd {} && …\"]; a person then runs `agentflow trust`.",
             file.display(),
             folder.display()
         ));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error, Result};
 use crate::git::{ChangedFile, Patch, Repo};
 use crate::model::task::go_keys;
-use crate::model::text::prefix;
+use crate::model::text::{command_on, prefix};
 use crate::model::{CommitId, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::Context;
 use crate::ops::base::page::{read_cursor, write_cursor};
@@ -128,6 +128,7 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
     let mut stored = stored.ok_or_else(|| {
         let message = format!("The task {:?} has not been submitted, so it has no diff yet.", &**id);
         Error::new(Code::NotFound, message, "Read its worktree instead; worktree_get gives the path.")
+            .for_person(format!("`{}` names its worktree.", command_on("show", id, "")))
     })?;
     match stored.since_review.take() {
         Some(since) if args.since_review => stored = *since,

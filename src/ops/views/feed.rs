@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::standing::short_title;
 use crate::error::Result;
-use crate::model::journal::{Action, Subject};
+use crate::model::journal::{Action, Actor, Subject};
 use crate::model::{CommitId, DagId, NamespaceId, State, TaskId, Timestamp, Transition};
 use crate::ops::Context;
 use crate::store::{Db, FeedArgs, Logged};
@@ -26,7 +26,7 @@ pub struct Entry {
     pub from_state: Option<State>,
     pub to_state: Option<State>,
     pub actor: String,
-    /// `person`, `agent` or `run`; empty if it is not known.
+    /// `person`, `agent` or `run`.
     pub actor_kind: &'static str,
     pub reason: String,
     pub at: Timestamp,
@@ -51,7 +51,8 @@ impl From<Logged> for Entry {
             from_state: change.map(|change| change.from_state),
             to_state: change.map(|change| change.to_state),
             actor: author.actor.name().to_owned(),
-            actor_kind: author.actor.kind(),
+            // Only a client of the tools can leave its name out.
+            actor_kind: if author.actor == Actor::Unnamed { "agent" } else { author.actor.kind() },
             reason: if entry.action == Action::Created { String::new() } else { author.reason },
             at: entry.at,
             run_id: entry.run_id,

@@ -355,9 +355,10 @@ impl NextSteps {
         if working > 0 {
             self.next_steps.push(format!("Under way: {working}. Wait for their agents."));
         }
-        self.actions.extend(self.tasks.next_tasks_total.map(|_| "task_prepare_start"));
+        self.actions.extend((ready > 0).then_some("task_prepare_start"));
         self.actions.extend(self.tasks.active_tasks_total.map(|_| "task_get"));
-        self.actions.push("task_claim");
+        let can_move = ready + reviewable + working > 0;
+        self.actions.extend(if can_move { &["task_claim"][..] } else { &["project_blockers", "task_update"] });
     }
 
     /// Reviews, approvals and merges have advice of their own, and no hint.

@@ -42,7 +42,8 @@ pub(super) fn checked(value: Value, warnings: &mut Vec<String>) -> Result<Workfl
     let workflow = Workflow::new(workflow::parse(value, warnings)?)?;
     if workflow.id() == SAFE_DEFAULT {
         let message = format!("workflow.workflow_id is {SAFE_DEFAULT:?}, which is built in and cannot be replaced.");
-        return Err(Error::invalid(message, "Call workflow_save with another workflow_id."));
+        return Err(Error::invalid(message, "Call workflow_save with another workflow_id.")
+            .for_person("Give it another workflow_id in the file."));
     }
     Ok(workflow)
 }
@@ -72,6 +73,9 @@ fn check_operations(workflow: &Workflow, config: &ProjectConfig, warnings: &mut 
             return Err(Error::invalid(
                 format!("Node {node_id:?} runs {name:?}, which is `external`, and no approval comes before it."),
                 "Add an `approval` node with an edge that leads to it, then call workflow_save again.",
+            )
+            .for_person(
+                "Add an `approval` node with an edge that leads to it, then run `agentflow workflow save FILE` again.",
             ));
         }
         if node.timeout_seconds.is_some_and(|seconds| seconds > operation.timeout_seconds) {

@@ -21,7 +21,8 @@ const REASON_BYTES: usize = 2_000;
 pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
     if operation::registered(&job.config, name)?.external && !job.is_after_approval {
         let message = format!("The operation {name:?} is `external`, and no approval comes before this step.");
-        return Err(Error::invalid(message, "Add an `approval` node before it, with workflow_save."));
+        return Err(Error::invalid(message, "Add an `approval` node before it, with workflow_save.")
+            .for_person("Add an `approval` node before it, then run `agentflow workflow save FILE`."));
     }
     let site = site(cx, job)?;
     let ran_on = clean_head(&site).filter(|head| Some(head) == job.commit.as_ref());

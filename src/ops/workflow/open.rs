@@ -35,7 +35,8 @@ pub(super) fn checked_input(input: &Map<String, Value>) -> Result<String> {
             Code::LimitExceeded,
             message,
             "Put the bulk in a file, and give workflow_start its path.",
-        ));
+        )
+        .for_person("Put the bulk in a file, and give its path with --input."));
     }
     match secrets::find(&Value::Object(input.clone()), "input") {
         None => Ok(text),
@@ -43,7 +44,8 @@ pub(super) fn checked_input(input: &Map<String, Value>) -> Result<String> {
             Code::SecretDetected,
             format!("{place} looks like a credential, and inputs are stored."),
             "Call workflow_start without it. An operation can read it from its environment or a file.",
-        )),
+        )
+        .for_person("Leave it out of --input. An operation can read it from its environment or a file.")),
     }
 }
 
@@ -56,7 +58,8 @@ pub(super) fn plan(cx: &Context, db: &Db, args: &StartArgs, input: &str, holds: 
     let dag_id = match (&task, args.dag_id.given()) {
         (Some(task), Some(given)) if task.dag_id != *given => {
             let message = format!("dag_id is {:?}, but task {:?} is not in that DAG.", &**given, &*task.id);
-            return Err(Error::invalid(message, "Call workflow_start with task_id or dag_id alone."));
+            return Err(Error::invalid(message, "Call workflow_start with task_id or dag_id alone.")
+                .for_person("Give --task or --dag alone."));
         }
         (Some(task), _) => task.dag_id.given().cloned(),
         (None, given) => given.map(|id| db.dag(ns, id)).transpose()?.map(|dag| dag.id),
@@ -121,14 +124,16 @@ pub(super) fn check_fit(db: &Db, header: &Header, workflow: &Workflow, holds: &H
     };
     if let Some((node, argument)) = workflow.nodes().iter().find_map(|node| Some((node, lacking(node)?))) {
         let message = format!("{argument} is missing, and the step {:?} needs it.", node.node_id);
-        return Err(Error::invalid(message, format!("Call workflow_start with {argument}.")));
+        return Err(Error::invalid(message, format!("Call workflow_start with {argument}."))
+            .for_person(format!("Name it with --{} ID.", argument.trim_end_matches("_id"))));
     }
     for target in Holdable::of(header) {
         let lands = workflow.has(|node| target.is_landed_by(node));
         let is_cancelled = matches!(target, Holdable::Task(id) if db.task(ns, id)?.state == State::Cancelled);
         if is_cancelled || ((lands || workflow.has(Node::is_agent)) && target.is_finished(db, ns)?) {
             let hint = "project_next_steps shows the work that is left.";
-            return Err(Error::new(Code::InvalidTransition, format!("{target} is finished."), hint));
+            return Err(Error::new(Code::InvalidTransition, format!("{target} is finished."), hint)
+                .for_person("`agentflow status` shows the work that is left."));
         }
         if lands && let Some(obstacle) = holds.obstacle(db, target, Some(version(header)))? {
             return Err(obstacle);

@@ -2,7 +2,7 @@
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
-use crate::model::text::shell_word;
+use crate::model::text::{command_on, shell_word};
 use crate::model::{CommitId, Dag, Review};
 use crate::ops::base::locks::BranchLock;
 
@@ -31,7 +31,8 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
             Code::Git,
             format!("The base branch {} exists neither here nor on origin.", dag.base_branch),
             "Create that branch, or name another with dag_update {base_branch}.",
-        ),
+        )
+        .for_person("Create that branch with `git branch`, or give the DAG up with `agentflow dag close`."),
     })
 }
 
@@ -87,6 +88,7 @@ fn rewritten(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
         }
         Some(_) => format!("`git merge {landed}` on {branch}, which keeps its new commits too"),
     };
+    let accept = command_on("dag sync", &dag.id, "--accept-rewrite");
     Ok(Error::new(
         Code::BranchRewritten,
         format!("{} no longer holds the work that landed on it, up to {landed}. That work is safe.", dag.branch),
@@ -95,7 +97,8 @@ fn rewritten(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
              accept_rewrite: true}}.",
             &*dag.id
         ),
-    ))
+    )
+    .for_person(format!("Restore it with {restore}. If you rewrote it on purpose, run `{accept}`.")))
 }
 
 /// Never moves the ref back, so it needs no lock.

@@ -111,7 +111,8 @@ pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name:
     let config = trust::in_force(cx, &namespace)?;
     if registered(&config, name)?.external {
         let message = format!("The operation {name:?} is external: it runs only in a workflow, after an approval.");
-        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start."));
+        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start.")
+            .for_person("Start a workflow that holds it, with `agentflow workflow start`."));
     }
     let repo = project::repo(cx, &namespace)?;
     let in_repository = Site { namespace_id: ns.clone(), dir: repo.root().to_owned(), ..Site::default() };
@@ -157,7 +158,12 @@ pub(super) fn run_step(
         End::TimedOut => FailureKind::TimedOut,
         _ => FailureKind::Failed,
     };
-    failure(kind, format!("{name} failed ({}):\n{}", outcome.end, outcome.tail(OUTPUT_TAIL_BYTES)))
+    match outcome.tail(OUTPUT_TAIL_BYTES) {
+        output if output.trim().is_empty() => {
+            failure(kind, format!("{name} failed ({}), and printed nothing.", outcome.end))
+        }
+        output => failure(kind, format!("{name} failed ({}):\n{output}", outcome.end)),
+    }
 }
 
 /// It runs to its end even if the call is cancelled: whoever repeats the call can then use the result.

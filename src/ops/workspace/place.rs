@@ -60,7 +60,7 @@ pub fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, R
             Code::NotFound,
             format!("The task {:?} has no worktree.", &*task.id),
             "task_claim or task_prepare_start makes it, or brings it back with its commits, unless the task is finished.",
-        )
+        ).for_person("`agentflow run` makes it, or brings it back with its commits, unless the task is finished.")
     };
     let checkout = task.work.checkout.as_ref().filter(|checkout| !has_passed_on(repo, checkout)).ok_or_else(missing)?;
     match repo.probe_worktree(&checkout.worktree_path)? {
@@ -105,4 +105,5 @@ pub(super) fn foreign_folder(path: &Path) -> Error {
         "task_prepare_start {allow_repair: true, resume_targeted: true} renames it and makes the worktree anew. If \
          the repository has moved, run `agentflow relocate` in it instead.",
     )
+    .for_person("Move that folder away. If the repository has moved, run `agentflow relocate` in it instead.")
 }

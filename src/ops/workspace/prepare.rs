@@ -162,6 +162,7 @@ impl Workspace<'_> {
         let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else { return failure };
         let message = format!("Git cannot have the branch {branch} beside the branch {other}.");
         Error::new(Code::Git, message, "Choose another with dag_update {branch}, or ask the user to rename theirs.")
+            .for_person("Rename the other one with `git branch -m`, then try again.")
     }
 
     /// `Ok(Err)` is a failure that keeps the task from starting, and `Ok(Ok(Some))` one for its worker to mend.

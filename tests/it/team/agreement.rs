@@ -210,9 +210,11 @@ impl Walk {
         assert_eq!(f.call("project_blockers", json!({}))["needs"], status["needs"]);
         assert!(self.idle_reason() != "needs_person" || !needs.is_empty());
 
-        let advice = joined(&f.call("project_next_steps", json!({}))["next_steps"]);
+        let steps = f.call("project_next_steps", json!({}));
+        let advice = joined(&steps["next_steps"]);
         let (ready, submitted) =
             (self.those(|it| self.is_startable(it)), self.those(|it| self.tasks[it].is == Is::Submitted));
+        assert_eq!(joined(&steps["actions"]).contains("task_prepare_start"), !ready.is_empty(), "{steps}");
         for (words, tasks) in [("Ready: ", &ready), ("Waiting for review: ", &submitted)] {
             assert_eq!(advice.contains(words), !tasks.is_empty(), "{advice}");
             assert!(tasks.is_empty() || advice.contains(&format!("{words}{}.", tasks.len())), "{advice}");

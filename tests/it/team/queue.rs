@@ -180,7 +180,7 @@ fn a_squash_is_one_commit_that_counts_as_the_reviewed_one() {
 #[test]
 fn no_dag_has_the_main_branch_and_twins_do_not_merge_half_done_work() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
-    for branch in ["main", "MAIN"] {
+    for branch in ["main", "MAIN", "refs/heads/main"] {
         f.refused("invalid_argument", "dag_create", json!({"dag_id": "x", "title": "X", "branch": branch}));
     }
     let twin = f.call("dag_create", json!({"dag_id": "twin", "title": "Twin", "branch": "feat/d"}));
@@ -207,4 +207,16 @@ fn a_set_up_is_shown_and_cancel_does_not_wait_for_it() {
     f.write(&f.home, &[("go", "")]);
     assert_eq!(client.reply(call).unwrap_err().code, "invalid_transition");
     assert_eq!(f.state("a"), "cancelled");
+}
+
+#[test]
+fn a_refusal_from_the_queue_speaks_to_whoever_waited() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let run = f.script("check", "test ! -e \"$HOME/red\"");
+    f.configure(&format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\n"));
+    f.ready_for_review("a", &[("a", "")]);
+    f.write(&f.home, &[("red", "")]);
+    assert!(f.try_call("task_transition", by("", "pass", "a")).unwrap_err().hint.contains("task_create"));
+    let said = f.cli(&["task", "pass", "a"]).stderr;
+    assert!(said.contains("`agentflow task add TITLE`") && !said.contains("task_create"), "{said}");
 }

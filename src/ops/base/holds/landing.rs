@@ -111,7 +111,8 @@ impl Holds {
             let running = run.steps_where(|step| step.state == StepState::Running);
             if !running.into_iter().any(|at| target.is_landed_by(&run.workflow.nodes()[at])) {
                 let message = format!("Run {} has ended, or a decision in it is void.", row.header.run_id);
-                return Err(Error::new(Code::HeldByWorkflow, message, "workflow_get shows where the run stands."));
+                return Err(Error::new(Code::HeldByWorkflow, message, "workflow_get shows where the run stands.")
+                    .for_person("`agentflow workflow list` shows where the run stands."));
             }
         }
         self.obstacle(db, target, caller.as_ref().map(|run| version(&run.header)))?.map_or(Ok(()), Err)

@@ -104,7 +104,8 @@ pub fn insert(cx: &Context, tx: &Tx, dag: &Dag) -> Result<DagView> {
     if tx.find_dag(&dag.namespace_id, &dag.id)?.is_some() {
         let message = format!("The DAG {:?} exists already.", &*dag.id);
         let hint = "Add tasks to it with task_create_batch, change it with dag_update, or choose another dag_id.";
-        return Err(Error::new(Code::AlreadyExists, message, hint));
+        return Err(Error::new(Code::AlreadyExists, message, hint)
+            .for_person("Choose another id with --dag ID, or add to that one with `agentflow task add TITLE`."));
     }
     guard_against_other_dags(cx, tx, dag)?;
     tx.save_dag(dag)?;
@@ -165,7 +166,9 @@ fn check_branches(dag: &Dag, namespace: &Namespace, repo: Option<&Repo>) -> Resu
     }
     // On some disks, names that differ in letter case are one branch.
     let reserved = [base_branch, &*main_branch(namespace, repo), "main", "master"].map(str::to_lowercase);
-    if reserved.contains(&branch.to_lowercase()) {
+    // Git would take `heads/main` for `main`.
+    let plain = branch.to_lowercase().trim_start_matches("refs/").trim_start_matches("heads/").to_owned();
+    if reserved.contains(&plain) {
         let message = format!("branch cannot be {branch}: a DAG reaches its base and main only by its merge.");
         return Err(Error::invalid(message, BRANCH_HINT).for_person("Name a new branch, as in --branch feat/search."));
     }
