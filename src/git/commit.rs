@@ -56,7 +56,21 @@ impl Repo {
         let effects = self.snapshot_of(&status, &[]).since(&before);
         self.record_byproducts(Maker::Check, &effects.made)?;
         let has_mended = !effects.rewritten.is_empty() || effects.touched_work;
-        if has_mended { self.commit_once(&self.status()?, message) } else { Ok(first) }
+        if has_mended { self.commit_mended(message) } else { Ok(first) }
+    }
+
+    /// What a hook writes yet again, such as a log or a time stamp, answers no change of the worker's.
+    fn commit_mended(&self, message: &str) -> Result<Committed> {
+        let status = self.status()?;
+        let before = self.snapshot_of(&status, &[]);
+        let outcome = self.commit_once(&status, message)?;
+        let after = self.snapshot_of(&self.status()?, &[]);
+        if let Committed::Refused(_) = outcome {
+            return self.record_byproducts(Maker::Check, &after.since(&before).made).map(|()| outcome);
+        }
+        let effects = after.since(&before.once_committed());
+        self.record_byproducts(Maker::Check, &effects.made)?;
+        self.record_byproducts(Maker::Check, &effects.rewritten).map(|()| outcome)
     }
 
     fn commit_once(&self, status: &Status, message: &str) -> Result<Committed> {

@@ -18,6 +18,7 @@ mod merge_in;
 mod move_branch;
 mod names;
 mod orphan;
+mod overrides;
 mod refs;
 mod repo;
 mod stale_lock;

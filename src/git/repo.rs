@@ -21,7 +21,7 @@ pub struct Repo {
     pub(super) common_dir: PathBuf,
     /// `None` for a repository that libgit2 cannot open, such as reftable or SHA-256.
     pub(super) lib: Option<Repository>,
-    pub(super) config: OnceCell<Config>,
+    config: OnceCell<Config>,
     /// The root of the checkout through which this worktree was found.
     pub(super) source: Option<PathBuf>,
     pub(super) watcher: Watcher,
@@ -103,6 +103,14 @@ impl Repo {
     /// For files of our own; shared by all checkouts, and not created here.
     pub fn state_dir(&self) -> PathBuf {
         self.common_dir.join("agentflow")
+    }
+
+    pub(super) fn config(&self) -> Result<&Config> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let config = Config::read(&self.root)?;
+        Ok(self.config.get_or_init(|| config))
     }
 
     pub(super) fn git(&self, args: &[&str]) -> Git {

@@ -1,111 +1,20 @@
 //! The list of files in a diff.
 
-use std::cell::Cell;
-use std::fmt;
 use std::ops::ControlFlow;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Diff, HUGE_BYTES};
+use super::changed_file::{ChangedFile, FileChange, FileStatus};
+use super::compare::Diff;
+use super::listed::{Blob, Listed, counts, parse};
 use crate::error::Result;
+use crate::git::Repo;
 
-const SUBMODULE_MODE: &str = "160000";
 /// Git takes a file for binary if it has a zero byte this early.
 const SNIFF_BYTES: usize = 8000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum FileStatus {
-    Added,
-    Deleted,
-    Renamed,
-    Modified,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChangedFile {
-    pub path: String,
-    /// Of a renamed file.
-    pub old_path: Option<String>,
-    pub status: FileStatus,
-    pub added: u64,
-    pub removed: u64,
-    /// It counts no lines, and has sizes instead.
-    pub binary: bool,
-    pub old_size: Option<u64>,
-    pub new_size: Option<u64>,
-    /// It has become a submodule, or the like.
-    #[serde(skip)]
-    pub is_new_repository: bool,
-}
-
-/// A binary file counts no lines.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FileChange {
-    pub path: String,
-    pub added: u64,
-    pub removed: u64,
-}
-
-impl From<ChangedFile> for FileChange {
-    fn from(ChangedFile { path, added, removed, .. }: ChangedFile) -> Self {
-        Self { path, added, removed }
-    }
-}
-
-impl ChangedFile {
-    pub(super) fn new(path: String, old_path: Option<String>, status: FileStatus) -> Self {
-        let (old_size, new_size, is_new_repository) = (None, None, false);
-        Self { path, old_path, status, added: 0, removed: 0, binary: false, old_size, new_size, is_new_repository }
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.old_path.iter().chain([&self.path])
-    }
-}
-
-/// One line, as in `src/lib.rs: modified, +3 -1`.
-impl fmt::Display for ChangedFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |path: &str| path.replace(char::is_control, "?");
-        write!(f, "{}: {}", shown(&self.path), self.status)?;
-        if let Some(old) = &self.old_path {
-            write!(f, " from {}", shown(old))?;
-        }
-        match self.new_size.or(self.old_size).filter(|_| self.binary) {
-            Some(size) => write!(f, ", binary, {size} bytes"),
-            None => write!(f, ", +{} -{}", self.added, self.removed),
-        }
-    }
-}
-
-/// A file as git lists it, which takes every huge one for binary.
-pub(super) struct Listed {
-    pub file: ChangedFile,
-    /// Before and after.
-    pub sides: [Option<Blob>; 2],
-}
-
-pub(super) struct Blob {
-    pub mode: String,
-    pub id: String,
-    /// Once counted.
-    lines: Cell<Option<Option<u64>>>,
-}
-
-impl Listed {
-    pub fn is_huge(&self) -> bool {
-        self.file.old_size.max(self.file.new_size).is_some_and(|size| size > HUGE_BYTES)
-    }
-
-    /// The content of an added or deleted file.
-    pub fn only_side(&self) -> Option<&Blob> {
-        match &self.sides {
-            [Some(blob), None] | [None, Some(blob)] => Some(blob),
-            _ => None,
-        }
+impl Repo {
+    /// The short form of [`Diff::files`].
+    pub fn changed_files(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
+        Ok(self.compare(from, to, &[])?.files()?.into_iter().map(FileChange::from).collect())
     }
 }
 
@@ -172,44 +81,4 @@ impl Diff<'_> {
         }
         Ok(())
     }
-}
-
-/// Git gives `:MODE MODE ID ID STATUS` and the names for each file, and then, in the same order, its counts.
-fn parse(fields: Vec<String>) -> Vec<Listed> {
-    let mut fields = fields.into_iter().peekable();
-    let mut listed = Vec::new();
-    while let Some(header) = fields.next_if(|field| field.starts_with(':')) {
-        let [old_mode, new_mode, old_id, new_id, letter] = header[1..].split(' ').collect::<Vec<_>>()[..] else {
-            break;
-        };
-        let status = match letter.chars().next() {
-            Some('A') => FileStatus::Added,
-            Some('D') => FileStatus::Deleted,
-            Some('R') => FileStatus::Renamed,
-            _ => FileStatus::Modified,
-        };
-        let old_path = fields.next_if(|_| status == FileStatus::Renamed);
-        let mut file = ChangedFile::new(fields.next().unwrap_or_default(), old_path, status);
-        file.is_new_repository = new_mode == SUBMODULE_MODE && old_mode != SUBMODULE_MODE;
-        let sides = [(old_mode, old_id), (new_mode, new_id)].map(|(mode, id)| {
-            (mode != "000000").then(|| Blob { mode: mode.into(), id: id.into(), lines: Cell::new(None) })
-        });
-        listed.push(Listed { file, sides });
-    }
-    for Listed { file, .. } in &mut listed {
-        match counts(&fields.next().unwrap_or_default()) {
-            Some(counts) => (file.added, file.removed) = counts,
-            None => file.binary = true,
-        }
-        if file.old_path.is_some() {
-            fields.nth(1);
-        }
-    }
-    listed
-}
-
-/// Of a `--numstat` line, where a binary file has dashes.
-fn counts(line: &str) -> Option<(u64, u64)> {
-    let mut columns = line.split('\t');
-    Some((columns.next()?.parse().ok()?, columns.next()?.parse().ok()?))
 }

@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use super::Diff;
-use super::files::{Blob, FileStatus, Listed};
+use super::changed_file::FileStatus;
+use super::compare::Diff;
+use super::listed::{Blob, Listed};
 use crate::error::Result;
 
 /// A stretch of a unified diff. Bytes that are not UTF-8 are replaced.

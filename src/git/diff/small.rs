@@ -2,7 +2,7 @@
 
 use git2::{Delta, DiffFile, DiffFindOptions, DiffOptions, FileMode};
 
-use super::files::{ChangedFile, FileStatus};
+use super::changed_file::{ChangedFile, FileStatus};
 use crate::git::Repo;
 use crate::git::history::full_id;
 

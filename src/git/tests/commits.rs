@@ -45,7 +45,7 @@ fn line_end_rules_alone_change_nothing_and_stop_no_merge() {
 fn what_a_hook_mends_is_committed_whether_or_not_it_refused() {
     for exit in ["exit 1", "exit 0"] {
         on_both(|s| {
-            hook(s, "pre-commit", &format!("date > hook.log; grep -q good a && exit; echo good > a; {exit}"));
+            hook(s, "pre-commit", &format!("echo $$ > hook.log; grep -q good a && exit; echo good > a; {exit}"));
             let task = s.worktree("task");
             write(&task.root, "a", "bad\n");
             commit_all(&task, "work");
@@ -54,6 +54,18 @@ fn what_a_hook_mends_is_committed_whether_or_not_it_refused() {
             assert!(task.dirty_files().unwrap().is_empty());
         });
     }
+}
+
+#[test]
+fn a_hook_that_rewrites_a_tracked_file_every_time_leaves_no_work() {
+    on_both(|s| {
+        hook(s, "pre-commit", "echo $$ > README.md");
+        let task = s.worktree("task");
+        write(&task.root, "a", "a\n");
+        commit_all(&task, "work");
+        assert_eq!(git(&task.root, &["show", "HEAD:a"]), "a");
+        assert!(task.dirty_files().unwrap().is_empty());
+    });
 }
 
 #[test]

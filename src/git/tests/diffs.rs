@@ -1,5 +1,6 @@
 use super::*;
-use crate::git::diff::{Diff, FileStatus};
+use crate::git::diff::FileStatus;
+use crate::git::diff::compare::Diff;
 
 fn pages(diff: &Diff, max_bytes: usize) -> String {
     let (mut whole, mut next) = (String::new(), Some(0));

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use git2::{TreeWalkMode, TreeWalkResult, WorktreeAddOptions};
 
-use super::Probe;
-use super::scratch::SCRATCH;
+use super::notes::{OURS, SCRATCH};
+use super::probe::Probe;
 use crate::error::{Code, Error, Result};
 use crate::git::command::Git;
 use crate::git::orphan::ENDABLE;
@@ -14,9 +14,6 @@ use crate::git::refs::branch_ref;
 use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
 use crate::process::End;
-
-/// The note that tells our worktrees from the user's.
-pub(super) const OURS: &str = "ours";
 
 /// libgit2 opens every other worktree and writes every file while the list is locked, so it gets small jobs only.
 const LIB_MAX_FILES: usize = 300;

@@ -113,6 +113,11 @@ pub struct Effects {
 }
 
 impl Snapshot {
+    pub(in crate::git) fn once_committed(mut self) -> Self {
+        self.0.values_mut().for_each(|seen| seen.is_work = false);
+        self
+    }
+
     pub fn since(&self, before: &Self) -> Effects {
         let mut effects = Effects::default();
         for (path, now) in &self.0 {

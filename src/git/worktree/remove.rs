@@ -5,11 +5,11 @@
 
 use std::path::Path;
 
+use super::notes::{NOTES, SCRATCH};
+use super::probe::Probe;
 use super::rescue::Rescued;
-use super::scratch::SCRATCH;
 use super::submodule::{first_with_own_commits, has_own_commits};
 use super::warm::has_passed_from;
-use super::{NOTES, Probe};
 use crate::error::Result;
 use crate::git::status::Status;
 use crate::git::{Repo, disk};

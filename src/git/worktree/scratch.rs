@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::NOTES;
-use super::Probe;
 use super::add::{NewWorktree, Target, occupied};
 use super::clean::Furnishings;
+use super::notes::{NOTES, SCRATCH};
+use super::probe::Probe;
 use crate::error::{Code, Result};
 use crate::git::command::object_id;
 use crate::git::lost::lost;
@@ -14,9 +14,6 @@ use crate::git::refs::Head;
 use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
 use crate::model::CommitId;
-
-/// The note that marks one.
-pub(super) const SCRATCH: &str = "scratch";
 
 impl Repo {
     /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.

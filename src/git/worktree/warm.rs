@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::add::NewWorktree;
 use super::clean::Furnishings;
-use super::{NOTES, Probe, folder_of};
+use super::notes::NOTES;
+use super::probe::Probe;
+use super::registry::folder_of;
 use crate::error::Result;
 use crate::git::{Repo, disk};
 use crate::process::table;
