@@ -1,71 +1,19 @@
 //! The first `agentflow.toml` of a project, written from the files that it has.
 
 mod node;
+mod plain;
 mod python;
-mod stacks;
+mod sources;
+mod stack;
+
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-use std::path::Path;
+pub use sources::Sources;
+use stack::{Stack, Step};
 
-use super::text;
-
-const MANIFEST_BYTES: u64 = 8 << 20;
 /// A cold install or build on a busy machine must not be taken for a failure.
 const TIMEOUT_SECONDS: u64 = 3600;
-
-/// A checkout, and those of its files that count, as paths with `/` from its root.
-pub struct Sources<'a> {
-    pub root: &'a Path,
-    pub files: BTreeSet<String>,
-}
-
-impl Sources<'_> {
-    fn has(&self, path: &str) -> bool {
-        self.files.contains(path)
-    }
-
-    fn first_of<'p>(&self, paths: &[&'p str]) -> Option<&'p str> {
-        paths.iter().copied().find(|path| self.has(path))
-    }
-
-    fn all_of(&self, paths: &[&str]) -> Vec<String> {
-        paths.iter().filter(|path| self.has(path)).map(ToString::to_string).collect()
-    }
-
-    /// Empty if it cannot be read: its own tool will say why.
-    fn read(&self, path: &str) -> String {
-        let text = self.has(path).then(|| text::read_file(&self.root.join(path), MANIFEST_BYTES));
-        text.and_then(Result::ok).unwrap_or_default()
-    }
-}
-
-/// How one build tool sets a worktree up and checks it.
-#[derive(Default)]
-struct Stack {
-    tool: &'static str,
-    setup: Vec<Step>,
-    checks: Vec<Step>,
-    /// Folders of a build that knows by itself what is out of date.
-    cache: &'static [&'static str],
-}
-
-struct Step {
-    name: &'static str,
-    run: Vec<String>,
-    inputs: Vec<String>,
-}
-
-impl Step {
-    fn new<S: ToString>(name: &'static str, run: impl IntoIterator<Item = S>) -> Self {
-        Self { name, run: run.into_iter().map(|word| word.to_string()).collect(), inputs: Vec::new() }
-    }
-
-    fn with_inputs(self, inputs: Vec<String>) -> Self {
-        Self { inputs, ..self }
-    }
-}
 
 /// What was found in a project.
 pub struct Starter {
@@ -74,11 +22,11 @@ pub struct Starter {
 
 impl Starter {
     pub fn detect(sources: &Sources) -> Self {
-        let detectors = [stacks::cargo, node::detect, python::detect, stacks::go, stacks::gradle, stacks::maven];
+        let detectors = [plain::cargo, node::detect, python::detect, plain::go, plain::gradle, plain::maven];
         let mut stacks: Vec<Stack> = detectors.iter().filter_map(|detect| detect(sources)).collect();
         // Beside another tool, a Makefile mostly calls that one.
         if stacks.iter().all(|stack| stack.checks.is_empty()) {
-            stacks.extend(stacks::make(sources));
+            stacks.extend(plain::make(sources));
         }
         Self { stacks }
     }

@@ -2,7 +2,8 @@
 
 use toml::{Table, Value};
 
-use super::{Sources, Stack, Step};
+use super::sources::Sources;
+use super::stack::{Stack, Step};
 
 const PYPROJECT: &str = "pyproject.toml";
 const MANIFESTS: [&str; 3] = [PYPROJECT, "setup.py", "setup.cfg"];
@@ -48,7 +49,13 @@ impl Project<'_> {
     }
 
     fn extras(&self) -> Vec<&'static str> {
-        FOR_TESTS.into_iter().filter(|name| self.has(&["project", "optional-dependencies", name])).collect()
+        let older = self.sources.read("setup.py") + &self.sources.read("setup.cfg");
+        let older = older.split_once("extras_require").map(|(_, rest)| rest.replace('"', "'").replace(' ', ""));
+        let is_in_older = |name: &str| {
+            older.as_ref().is_some_and(|it| it.contains(&format!("'{name}':")) || it.contains(&format!("\n{name}=")))
+        };
+        let is_declared = |name: &&str| self.has(&["project", "optional-dependencies", name]) || is_in_older(name);
+        FOR_TESTS.into_iter().filter(is_declared).collect()
     }
 
     fn inputs(&self, files: &[&str]) -> Vec<String> {
@@ -89,7 +96,13 @@ impl Project<'_> {
         wanted.extend(groups.flatten().filter_map(Value::as_str).map(str::to_owned));
         wanted.extend(matches!(self.tests, Some(Tests::Pytest)).then(|| "pytest".to_owned()));
 
-        let files = [&MANIFESTS[..], &REQUIREMENTS].concat();
+        // One list of requirements often includes another.
+        let is_list = |path: &&String| {
+            let top = path.split('/').next().unwrap_or_default();
+            path.ends_with(".txt") && (top.contains("requirements") || top.starts_with("constraints"))
+        };
+        let lists = self.sources.files.iter().filter(is_list).map(String::as_str);
+        let files: Vec<&str> = MANIFESTS.into_iter().chain(lists).collect();
         let venv = Step::new("venv", [SYSTEM_PYTHON, "-m", "venv", ".venv"]).with_inputs(self.inputs(&files));
         let pip = [OWN_PYTHON, "-m", "pip", "install"].map(str::to_owned).into_iter().chain(wanted);
         let setup = vec![venv, Step::new("install", pip).with_inputs(self.inputs(&files))];

@@ -41,7 +41,39 @@ fn the_lock_file_names_the_package_manager() {
     assert_eq!(install(&[("package-lock.json", "")]), "npm ci < package.json package-lock.json");
     assert_eq!(install(&[("pnpm-lock.yaml", "")]), "pnpm install --frozen-lockfile < package.json pnpm-lock.yaml");
     assert_eq!(install(&[("yarn.lock", "")]), "yarn install --frozen-lockfile < package.json yarn.lock");
-    assert_eq!(install(&[("yarn.lock", ""), (".yarnrc.yml", "")]), "yarn install --immutable < package.json yarn.lock");
+    assert_eq!(
+        install(&[("yarn.lock", ""), (".yarnrc.yml", "")]),
+        "yarn install --immutable < package.json yarn.lock .yarnrc.yml"
+    );
+}
+
+#[test]
+fn the_inputs_of_an_install_are_all_that_it_reads() {
+    let root = ("package.json", r#"{"workspaces": ["a"], "scripts": {"prepublish": "not-in-publish || tsc"}}"#);
+    let workspace =
+        [root, ("a/package.json", "{}"), ("package-lock.json", ""), (".npmrc", ""), ("patches/x.patch", "")];
+    assert_eq!(commands(&workspace), ["npm ci < **/package.json package-lock.json .npmrc patches"]);
+    let lists = commands(&[("requirements/dev.txt", "-r base.txt"), ("requirements/base.txt", ""), ("notes.txt", "")]);
+    assert!(lists[1].ends_with("dev.txt < requirements/base.txt requirements/dev.txt"), "{lists:?}");
+}
+
+#[test]
+fn a_script_is_checked_once_and_never_watched() {
+    let checks =
+        |scripts: &str| commands(&[("package.json", &format!(r#"{{"scripts": {{{scripts}}}}}"#))]).split_off(1);
+    assert_eq!(checks(r#""lint": "eslint", "pretest": "npm run lint", "test": "tape""#), ["npm test"]);
+    assert_eq!(checks(r#""lint": "eslint", "test": "tape && yarn lint""#), ["npm test"]);
+    assert_eq!(checks(r#""lint": "eslint", "test": "npm run lint; tape""#), ["npm run lint", "npm test"]);
+    assert_eq!(checks(r#""test": "ng test""#), ["npm test -- --watch=false"]);
+    assert_eq!(checks(r#""test": "running tests""#), ["npm test"]);
+}
+
+#[test]
+fn extras_for_tests_are_found_in_setup_py_and_setup_cfg() {
+    let in_py = ("setup.py", "setup(extras_require={\"docs\": [], \"testing\" : [\"mock\"]})");
+    assert!(commands(&[in_py])[1].contains("-e .[testing] <"));
+    let in_cfg = ("setup.cfg", "[options.extras_require]\ntest =\n    mock\n");
+    assert!(commands(&[("setup.py", ""), in_cfg])[1].contains("-e .[test] <"));
 }
 
 #[test]

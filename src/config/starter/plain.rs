@@ -1,6 +1,7 @@
 //! The build tools that need little more than their manifest to be found.
 
-use super::{Sources, Stack, Step};
+use super::sources::Sources;
+use super::stack::{Stack, Step};
 
 pub fn cargo(sources: &Sources) -> Option<Stack> {
     let fetch = Step::new("fetch", ["cargo", "fetch"]).with_inputs(sources.all_of(&["Cargo.toml", "Cargo.lock"]));
