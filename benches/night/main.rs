@@ -15,17 +15,19 @@ const TASKS: usize = 60;
 const JOBS: &str = "8";
 const MOST_LAUNCHES: usize = 2 * TASKS * 14 / 10;
 const ASKING_TASK: &str = "t31";
+const POLL: Duration = Duration::from_millis(50);
+/// From when it is first met.
 const OUTAGE: Duration = Duration::from_secs(5);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(1800);
 
 /// A launch is noted as it ends, so that those which were killed or met an outage are left out.
 const AGENT: &str = r#"briefing=$(cat); t=$AGENTFLOW_TASK_ID
-[ ! -e "$NOTES/model-down" ] || { echo outage >> "$NOTES/tally"; echo 'API Error: 529 overloaded' >&2; exit 1; }
+[ ! -e "$NOTES/model-down" ] || { echo model-down >> "$NOTES/tally"; echo 'API Error: 529 overloaded' >&2; exit 1; }
 sleep 0.3
 if [ "$AGENTFLOW_ROLE" = reviewer ]; then
   echo '{"decision": "pass", "reason": "fine"}'
 elif [ "$t" = "$ASKING_TASK" ] && ! echo "$briefing" | grep -q 'use UTC'; then
-  echo '{"question": "Which time zone?"}'
+  echo question >> "$NOTES/tally"; echo '{"question": "Which time zone?"}'
 elif [ $((1${t#t} % 3)) = 0 ]; then
   list=$(grep -v '^[<=>|]' LIST.md); echo "$list" > LIST.md
   grep -qx -- "- $t" LIST.md || echo "- $t" >> LIST.md
@@ -36,7 +38,7 @@ echo launch >> "$NOTES/tally""#;
 const CHECK: &str = r#"echo check >> "$NOTES/tally"
 [ $(($(od -An -N2 -tu2 /dev/urandom) % 10)) != 0 ] || { echo flake >> "$NOTES/tally"; exit 1; }"#;
 const SET_UP: &str =
-    r#"[ ! -e "$NOTES/registry-down" ] || { echo outage >> "$NOTES/tally"; echo ECONNRESET; exit 1; }"#;
+    r#"[ ! -e "$NOTES/registry-down" ] || { echo registry-down >> "$NOTES/tally"; echo ECONNRESET; exit 1; }"#;
 
 enum Mishap {
     Outage(&'static str),
@@ -62,6 +64,9 @@ fn main() {
         let sql = format!("SELECT count(*) FROM tasks WHERE {filter}");
         db.query_row(&sql, [], |row| row.get::<_, u32>(0)).unwrap() as usize
     };
+    let tally = |word: &str| {
+        fs::read_to_string(f.dir.join("tally")).unwrap_or_default().lines().filter(|line| *line == word).count()
+    };
     let (mut runner, mut mishaps) = (start(&f), MISHAPS.iter().peekable());
     while runner.try_wait().unwrap().is_none() {
         if began.elapsed() > GIVE_UP_AFTER || count("parked IS NOT NULL") > 0 {
@@ -73,6 +78,9 @@ fn main() {
         match mishaps.next_if(|(done, _)| count("state = 'done'") >= *done) {
             Some((_, Mishap::Outage(flag))) => {
                 fs::write(f.dir.join(flag), "").unwrap();
+                while tally(flag) == 0 && runner.try_wait().unwrap().is_none() && began.elapsed() < GIVE_UP_AFTER {
+                    std::thread::sleep(POLL);
+                }
                 std::thread::sleep(OUTAGE);
                 fs::remove_file(f.dir.join(flag)).unwrap();
             }
@@ -81,13 +89,12 @@ fn main() {
                 runner.wait().unwrap();
                 runner = start(&f);
             }
-            None => std::thread::sleep(Duration::from_millis(50)),
+            None => std::thread::sleep(POLL),
         }
     }
 
-    let tally = fs::read_to_string(f.dir.join("tally")).unwrap();
-    let [launches, outages, checks, flakes] =
-        ["launch", "outage", "check", "flake"].map(|word| tally.lines().filter(|line| *line == word).count());
+    let [launches, no_registry, no_model, questions, checks, flakes] =
+        ["launch", "registry-down", "model-down", "question", "check", "flake"].map(tally);
     let (files, list) = (f.files("feat/d"), f.git(&["show", "feat/d:LIST.md"]));
     let has_landed = |id: &String| files.contains(&format!("{id}.txt")) || list.contains(&format!("- {id}"));
     let (landed, parked) = (ids().filter(has_landed).count(), count("parked IS NOT NULL"));
@@ -97,7 +104,8 @@ fn main() {
     }
     println!("{landed} of {TASKS} tasks landed in {:.0?}, and {parked} were parked.", began.elapsed());
     println!("{launches} launches, {:.2} times the least.", launches as f64 / (2 * TASKS) as f64);
-    println!("{outages} starts met an outage, and {flakes} of {checks} checks flaked.");
+    println!("{no_registry} set-ups and {no_model} agents met an outage, and {flakes} of {checks} checks flaked.");
+    assert!([no_registry, no_model, questions, flakes].iter().all(|count| *count > 0), "a mishap did not happen");
     assert!(is_sound && parked == 0 && launches <= MOST_LAUNCHES);
 }
 

@@ -150,6 +150,12 @@ pub fn last_failure(attempts: &[Attempt], role: AgentRole) -> Option<&Attempt> {
     (latest.role == role && latest.outcome.is_failure()).then_some(latest)
 }
 
+/// Whether the latest attempt is a worker's that ended through no fault of the work.
+pub fn worker_was_cut_off(attempts: &[Attempt]) -> bool {
+    let is_blameless = |it: &Attempt| matches!(it.outcome, Outcome::Interrupted | Outcome::LaunchFailed);
+    attempts.last().is_some_and(|latest| latest.role == AgentRole::Worker && is_blameless(latest))
+}
+
 /// Whether the submission of `submitter` resolves a lost race. Its attempt ends only a moment after it has submitted.
 pub fn resolves_race(attempts: &[Attempt], submitter: Option<&AgentId>) -> bool {
     let mut latest_first = attempts.iter().rev().skip_while(|it| Some(&it.agent_id) != submitter).skip(1);

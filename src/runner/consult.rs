@@ -69,7 +69,7 @@ pub fn consult(
             title: consultation.title.to_owned(),
             number: consultation.number,
         });
-        let budget_usd = purse.and_then(|purse| purse.share(0.0, 1));
+        let budget_usd = purse.and_then(|purse| purse.share(&[], 1));
         let attempt::Consulted { attempt, answer } = launch(cx, options, interrupt, consultation, budget_usd, tell)?;
         let (end, said) = (answer.as_ref().map(|_| Effect::Answered).map_err(Setback::clone), attempt.summary.clone());
         tell(Event::Finished { task_id, role, end, said, log: attempt::log_path(cx, &attempt) });

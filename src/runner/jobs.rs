@@ -62,8 +62,8 @@ impl Jobs {
         self.running.values().filter(|job| job.stage == Stage::WithAgent)
     }
 
-    pub fn promised_usd(&self) -> f64 {
-        self.with_agents().filter_map(|job| job.budget_usd).sum()
+    pub fn promised_usd(&self) -> Vec<f64> {
+        self.with_agents().filter_map(|job| job.budget_usd).collect()
     }
 
     pub fn live(&self) -> Vec<LiveJob> {

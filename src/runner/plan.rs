@@ -16,7 +16,7 @@ pub fn of(
 ) -> Vec<Planned> {
     let has_turns = outlook.prospects.iter().any(|prospect| prospect.has_lost_race);
     let planned = |prospect: &Prospect| {
-        let Prospect { task, situation, has_lost_race } = prospect;
+        let Prospect { task, situation, has_lost_race, .. } = prospect;
         let failures = jobs.misses.get(&task.id).unwrap_or(&0) + suspects.failures_of(&task.id);
         let job = jobs.running.get(&task.id);
         Planned {
@@ -39,10 +39,11 @@ pub fn of(
     plan
 }
 
-fn position(Prospect { task, situation, .. }: &Prospect, jobs: &Jobs) -> Position {
+fn position(Prospect { task, situation, was_cut_off, .. }: &Prospect, jobs: &Jobs) -> Position {
     let has_work = task.state == State::ReworkNeeded || task.work.review.is_some();
     match situation {
         _ if jobs.aside.contains_key(&task.id) => Position::Aside,
+        Situation::Startable if *was_cut_off => Position::CutOff,
         Situation::Startable | Situation::Blocked(Blocker::Dependencies(_)) if has_work => Position::Begun,
         Situation::Startable | Situation::Blocked(Blocker::Dependencies(_)) => Position::Fresh,
         Situation::Reviewable { .. } | Situation::Working(_) => Position::UnderWay,

@@ -33,6 +33,8 @@ pub enum Position {
     Fresh,
     /// It has work of its own, and needs another worker.
     Begun,
+    /// Its worker was cut off while it resolved a race. It keeps the turn, or its merge would go out of date.
+    CutOff,
     /// With a worker or a reviewer, or between them and its landing.
     UnderWay,
     /// `is_imminent` while the landing is young enough for a free job to wait for it.
@@ -51,7 +53,7 @@ impl Planned {
     }
 
     fn has_turn(&self) -> bool {
-        self.has_lost_race && self.is_in_flight()
+        self.has_lost_race && (self.is_in_flight() || self.position == Position::CutOff)
     }
 
     /// Whether this task cannot resolve its race while `other` is in flight.
@@ -72,19 +74,21 @@ pub fn to_start(plan: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> V
     let (landing_soon, staying): (Vec<_>, Vec<_>) =
         plan.iter().filter(|task| task.is_in_flight()).partition(|task| task.lands_soon());
     let is_freed_soon = |task: &Planned| task.waits_for.iter().all(|id| landing_soon.iter().any(|it| it.id == *id));
-    let needs_worker = |task: &&Planned| matches!(task.position, Position::Fresh | Position::Begun);
+    let needs_worker = |task: &&Planned| matches!(task.position, Position::Fresh | Position::Begun | Position::CutOff);
     let mut candidates: Vec<&Planned> = plan.iter().filter(needs_worker).filter(|task| is_freed_soon(task)).collect();
     candidates
         .sort_by_key(|task| (Reverse((task.priority, chains[&task.id])), task.position == Position::Fresh, &task.id));
 
     let begun: Vec<&Planned> = candidates.iter().copied().filter(|task| task.position == Position::Begun).collect();
+    let cut_off: Vec<&Planned> = plan.iter().filter(|task| task.position == Position::CutOff).collect();
     let mut chosen: Vec<&Planned> = Vec::new();
     for task in candidates {
         if chosen.len() == free_jobs {
             break;
         }
         let is_fresh = task.position == Position::Fresh;
-        let is_reserved = is_fresh && begun.iter().any(|other| overlap(&task.output_files, &other.output_files));
+        let is_reserved = is_fresh && begun.iter().any(|other| overlap(&task.output_files, &other.output_files))
+            || !task.has_turn() && cut_off.iter().any(|other| task.clashes_with(other));
         if !is_reserved && !staying.iter().chain(&chosen).any(|other| task.clashes_with(other)) {
             chosen.push(task);
         }

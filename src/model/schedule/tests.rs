@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Position::{Aside, Begun, Fresh, Landing, UnderWay};
+use super::Position::{Aside, Begun, CutOff, Fresh, Landing, UnderWay};
 use super::*;
 
 fn task(id: &str, position: Position, waits_for: &[&str], output_files: &[&str]) -> Planned {
@@ -63,6 +63,14 @@ fn a_free_job_waits_only_for_an_imminent_landing_that_frees_something_better() {
     assert_eq!(started(&plan(true, -1), 1, true), "");
 }
 
+#[test]
+fn a_resolution_that_was_cut_off_keeps_its_turn() {
+    let loser =
+        |id, position| Planned { has_lost_race: true, touched: vec!["f".into()], ..task(id, position, &[], &[]) };
+    let plan = [Planned { priority: 1, ..loser("a", Begun) }, loser("z", CutOff)];
+    assert_eq!((started(&plan, 2, false), &*turn_ahead(&plan, &plan[0]).unwrap().id), ("z".into(), "z"));
+}
+
 /// A task's priority, a mask of the earlier tasks it depends on, and masks of the files it declares and touches.
 type Draft = (i64, u16, u8, u8);
 
@@ -81,7 +89,8 @@ fn plan_of(drafts: &[Draft]) -> Vec<Planned> {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..Default::default() })]
 
-    /// Plays a run in which a landing conflicts if a file it touched has changed since its worker started.
+    /// Plays a run in which a landing conflicts if a file it touched has changed since its worker started. A
+    /// worker that follows one that was cut off finds that one's merge, and gets no newer.
     #[test]
     fn every_task_lands_in_order_apart_from_its_rivals_and_resolves_at_most_once(
         drafts in vec((0..3i64, (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b), 0..16u8, 0..16u8), 1..14),
@@ -92,14 +101,14 @@ proptest! {
         let mut plan = plan_of(&drafts);
         let mut outdated: Vec<TaskId> = Vec::new();
         for step in 0.. {
-            prop_assert!(step < 20 * drafts.len(), "it never ends: {plan:?}");
+            prop_assert!(step < 20 * drafts.len() + luck.len(), "it never ends: {plan:?}");
             let busy = plan.iter().filter(|task| task.position == UnderWay && turn_ahead(&plan, task).is_none());
             let free_jobs = jobs.saturating_sub(busy.count());
             let starting: Vec<TaskId> = to_start(&plan, free_jobs, reuses_worktrees).iter().map(|it| it.id.clone()).collect();
             prop_assert!(starting.len() <= free_jobs);
             for task in plan.iter_mut().filter(|task| starting.contains(&task.id)) {
                 prop_assert!(task.waits_for.is_empty(), "{} started early", task.id);
-                outdated.retain(|id| *id != task.id);
+                outdated.retain(|id| *id != task.id || task.position == CutOff);
                 task.position = UnderWay;
             }
             let in_flight: Vec<&Planned> = plan.iter().filter(|task| task.is_in_flight()).collect();
@@ -112,7 +121,15 @@ proptest! {
             prop_assert!(!movable.is_empty(), "tasks starve: {plan:?}");
             let moved = movable[luck[step % luck.len()] % movable.len()].clone();
             let at = plan.iter().position(|task| task.id == moved.id).unwrap();
-            if moved.position == UnderWay {
+            if moved.position == UnderWay && moved.has_lost_race && luck.get(step).is_some_and(|luck| luck / 16 % 2 == 0) {
+                plan[at].position = CutOff;
+                // The others move on before it is started again.
+                let is_free = |task: &Planned| task.position == UnderWay && turn_ahead(&plan, task).is_none();
+                let landing: Vec<TaskId> = plan.iter().filter(|task| is_free(task)).map(|task| task.id.clone()).collect();
+                for task in plan.iter_mut().filter(|task| landing.contains(&task.id)) {
+                    task.position = Landing { is_imminent: false };
+                }
+            } else if moved.position == UnderWay {
                 plan[at].position = Landing { is_imminent: step % 2 == 0 };
             } else if outdated.contains(&moved.id) {
                 prop_assert!(!moved.has_lost_race, "{} lost twice", moved.id);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
-use crate::model::attempt::resolves_race;
+use crate::model::attempt::{resolves_race, worker_was_cut_off};
 use crate::model::task::Situation;
 use crate::model::{CommitId, Counts, DagId, Namespace, State, Task};
 use crate::ops::Context;
@@ -24,6 +24,8 @@ pub struct Prospect {
     pub situation: Situation,
     /// From a landing that failed because other work came first, until the resolution is landed or sent back.
     pub has_lost_race: bool,
+    /// An outage or an interruption ended the worker that was resolving that race.
+    pub was_cut_off: bool,
 }
 
 impl Outlook {
@@ -37,7 +39,8 @@ impl Outlook {
                     State::ReviewPending => resolves_race(&db.attempts(ns, &task.id)?, task.submitter()),
                     _ => task.work.failed_landing.as_ref().is_some_and(|failure| failure.branch_had_moved),
                 };
-                prospects.push(Prospect { situation: survey.situation(db, &task)?, task, has_lost_race });
+                let was_cut_off = has_lost_race && worker_was_cut_off(&db.attempts(ns, &task.id)?);
+                prospects.push(Prospect { situation: survey.situation(db, &task)?, task, has_lost_race, was_cut_off });
             }
             Ok(Self {
                 prospects,

@@ -75,7 +75,7 @@ impl Conductor<'_, '_> {
         self.has_imminent_landing = plan.iter().any(|task| task.position == Position::Landing { is_imminent: true });
         // With fewer tasks left than jobs, each gets more of the budget.
         let takers = free_jobs.min(outlook.prospects.len().saturating_sub(self.jobs.running.len()));
-        let budget_usd = match self.purse().map(|purse| purse.share(self.jobs.promised_usd(), takers)) {
+        let budget_usd = match self.purse().map(|purse| purse.share(&self.jobs.promised_usd(), takers)) {
             Some(None) => return Ok(()),
             share => share.flatten(),
         };

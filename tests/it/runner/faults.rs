@@ -16,11 +16,22 @@ fn check(script: &str) -> String {
     operation("test", script) + "[review]\nchecks = [\"test\"]\n"
 }
 
+/// Four workers start from the same commit, and each adds its line to one file.
+const ADD_A_LINE: &str = r#"until [ "$(grep -c ^worker "$NOTES/starts")" -ge 4 ]; do sleep 0.02; done
+kept=$(grep -v '^[<=>]' CHANGELOG.md); printf '%s\n%s\n' "$kept" "$TASK" | sort -u > CHANGELOG.md"#;
+
+#[test]
+fn a_turn_outlasts_an_outage() {
+    let outage = r#"[ $TRY = 1 ] || ! { mkdir "$NOTES/1" || mkdir "$NOTES/2"; } || { echo 'API Error: 529'; exit 1; }"#;
+    let f = project(&["a", "b", "c", "d"].map(|id| task(id, &[])), &format!("{outage}\n{ADD_A_LINE}"), PASS);
+    f.commit(&f.repo, &[("CHANGELOG.md", "#\n")]);
+    let output = f.cli_ok(&["run", "--attempts", "1", "--jobs", "4", "--wait-out", "1m"]);
+    assert_eq!((starts(&f, "worker"), starts(&f, "reviewer")), (7 + 2, 7), "{output}");
+}
+
 #[test]
 fn tasks_that_conflict_take_turns_and_resolve_once_each() {
-    let worker = r#"until [ "$(grep -c ^worker "$NOTES/starts")" -ge 4 ]; do sleep 0.02; done
-kept=$(grep -v '^[<=>]' CHANGELOG.md); printf '%s\n%s\n' "$kept" "$TASK" | sort -u > CHANGELOG.md"#;
-    let f = project(&["a", "b", "c", "d"].map(|id| task(id, &[])), worker, PASS);
+    let f = project(&["a", "b", "c", "d"].map(|id| task(id, &[])), ADD_A_LINE, PASS);
     f.commit(&f.repo, &[("CHANGELOG.md", "#\n")]);
     let output = f.cli_ok(&["run", "--attempts", "1", "--jobs", "4"]);
     assert_eq!((f.git(&["show", "feat/d:CHANGELOG.md"]), starts(&f, "worker")), ("#\na\nb\nc\nd".into(), 7));
