@@ -4,7 +4,8 @@ use std::env;
 use std::path::Path;
 
 use super::Settings;
-use crate::model::{Role, TaskId};
+use crate::model::TaskId;
+use crate::model::attempt::AgentRole;
 
 /// Makes `root` the home and the database folder of this process and its children, and hides the user's git settings.
 ///
@@ -27,6 +28,6 @@ pub unsafe fn move_into(root: &Path) -> Settings {
 }
 
 /// The role and task that the runner gave this process.
-pub fn assignment() -> Option<(Role, TaskId)> {
+pub fn assignment() -> Option<(AgentRole, TaskId)> {
     Some((env::var("AGENTFLOW_ROLE").ok()?.parse().ok()?, env::var("AGENTFLOW_TASK_ID").ok()?.into()))
 }

@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::display::Display;
+use super::planning::Planning;
+use super::source::Source;
 use super::words::closing_words;
 use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, print, print_lines};
@@ -53,7 +55,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let cx = &Context::new(unsafe { scratch::move_into(stage.root()) });
     let interrupt = interrupt_on_signal()?;
 
-    let options = stage.set(cx, pace)?;
+    let (options, goal) = stage.set(cx, pace)?;
     let board = board::start(cx, args.port)?;
     let address = plain("Board: ") + cyan(board.address_with_token());
     print_lines([
@@ -62,14 +64,28 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         Text::default(),
         plain(format!("Repository: {}", stage.repository().display())),
         address.clone(),
-        Text::default(),
     ])?;
 
+    print_command(&format!("run \"{}\"", goal.request.words))?;
+    let planning = Planning { cx, options: &options, interrupt: &interrupt, json: false, yes: true };
+    let planned = match planning.store(Source::Goal(goal))? {
+        Ok(planned) => planned,
+        Err(status) => return Ok(status),
+    };
     let mut display = Display::new(false);
+    display.show_plan(&planned);
     let summary = runner::run(cx, &options, &interrupt, &mut |event| display.show(event))?;
     drop(display);
     match summary.result {
-        Ending::Done => print_result(&stage.merge(cx)?)?,
+        Ending::Done => {
+            print_lines(closing_words(&summary))?;
+            std::thread::sleep(pace);
+            print_command("dag report")?;
+            print(stage.report(cx)?.trim_end())?;
+            std::thread::sleep(pace);
+            print_command("dag merge")?;
+            print_result(&stage.merge(cx)?)?;
+        }
         Ending::Interrupted => {
             return print_lines([Text::default(), plain("The demo was interrupted.")]).map(|()| INTERRUPTED.into());
         }
@@ -84,12 +100,20 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
             std::thread::sleep(Duration::from_millis(100));
         }
     }
-    print_lines([Text::default(), plain("To do this with your own agents, run ") + bold("agentflow install") + "."])?;
+    print_lines([
+        Text::default(),
+        plain("To do this with your own agents, run ") + bold("agentflow init") + " in your repository.",
+    ])?;
     Ok(if summary.result == Ending::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// The command that a person would type for what comes next.
+fn print_command(words: &str) -> Result<()> {
+    print_lines([Text::default(), dim("$ ") + bold(format!("agentflow {words}"))])
+}
+
 fn print_result(merged: &demo::Merged) -> Result<()> {
-    print_lines([Text::default(), green("Merged into main."), Text::default()])?;
+    print_lines([green("Merged into main."), Text::default()])?;
     print_lines(merged.graph.lines().map(|line| plain(format!("  {}", line.trim_end()))))?;
     let mut files = terminal::Table::default().indented(2);
     for file in &merged.files {

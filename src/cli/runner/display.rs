@@ -4,18 +4,19 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::words::{describe, local_time, need_lines};
+use super::words::{describe, local_time, need_lines, planned_lines};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yellow};
 use crate::model::live_run::{Activity, Wait};
 use crate::model::text::dollars;
 use crate::model::{TaskId, Timestamp};
 use crate::ops::attempt::{Effect, Setback};
+use crate::ops::plan::markdown::Planned;
 use crate::runner::{Event, Progress};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const LABEL_COLUMNS: usize = 13;
-/// Task ids are padded to this width, which suits most.
-const ID_COLUMNS: usize = 8;
+/// Task ids are padded to the widest so far, within these bounds.
+const ID_COLUMNS: (usize, usize) = (8, 32);
 
 pub struct Display {
     /// `None` where the output is no terminal.
@@ -27,6 +28,7 @@ pub struct Display {
     queued: Vec<Job>,
     waits: Vec<Wait>,
     progress: Option<Progress>,
+    id_columns: usize,
 }
 
 struct Job {
@@ -57,6 +59,7 @@ impl Display {
             queued: Vec::new(),
             waits: Vec::new(),
             progress: None,
+            id_columns: ID_COLUMNS.0,
         }
     }
 
@@ -67,6 +70,7 @@ impl Display {
                 self.print(plain("Running ") + bold(title) + dim(format!(" (DAG {dag_id}, runtime {runtime})")));
             }
             Event::Started { task_id, title, number } => {
+                self.make_room_for(&task_id);
                 let title = if number > 1 { format!("{title} (try {number})") } else { title };
                 self.jobs.push(Job::new(task_id, title, Activity::Preparing));
             }
@@ -124,6 +128,19 @@ impl Display {
         }
     }
 
+    pub fn show_plan(&mut self, planned: &Planned) {
+        planned.tasks.iter().for_each(|task| self.make_room_for(&task.id));
+        planned_lines(planned).into_iter().for_each(|line| self.print(line));
+    }
+
+    fn make_room_for(&mut self, task_id: &TaskId) {
+        self.id_columns = plain(task_id).width().clamp(self.id_columns, ID_COLUMNS.1);
+    }
+
+    fn named(&self, task_id: &TaskId) -> Text {
+        if task_id.is_empty() { Text::default() } else { padded(bold(task_id), self.id_columns + 1) }
+    }
+
     /// Without a panel, each step that can take long gets a line.
     fn enter(&mut self, task_id: &TaskId, activity: Activity) {
         let Some(job) = self.jobs.iter_mut().find(|job| job.task_id == *task_id) else { return };
@@ -137,12 +154,13 @@ impl Display {
     }
 
     fn print_event(&self, label: Text, task_id: &TaskId, detail: &str) {
-        let line = dim(format!("{:>7}  ", clock(self.began))) + padded(label, LABEL_COLUMNS) + named(task_id) + detail;
+        let line =
+            dim(format!("{:>7}  ", clock(self.began))) + padded(label, LABEL_COLUMNS) + self.named(task_id) + detail;
         self.print(line.fit(terminal::size().map_or(300, |(columns, _)| columns)));
     }
 
     /// A reader that has gone is no reason to stop the agents.
-    pub fn print(&self, line: Text) {
+    fn print(&self, line: Text) {
         match &self.panel {
             Some(panel) => drop(panel.suspend(|| terminal::print(line))),
             None if self.to_stderr => terminal::eprint(line),
@@ -161,7 +179,7 @@ impl Display {
             let label = padded(cyan(format!("{spinner} {}", job.activity)), LABEL_COLUMNS);
             dim(format!("{:>7}  ", clock(job.since)))
                 + label
-                + named(&job.task_id)
+                + self.named(&job.task_id)
                 + job.doing.as_ref().unwrap_or(&job.title)
         }));
         lines.extend(
@@ -188,10 +206,6 @@ impl Drop for Display {
 
 fn until(wait: &Wait) -> String {
     format!("until {}: {}", local_time(wait.until), wait.why)
-}
-
-fn named(task_id: &TaskId) -> Text {
-    if task_id.is_empty() { Text::default() } else { padded(bold(task_id), ID_COLUMNS) }
 }
 
 fn padded(text: Text, columns: usize) -> Text {

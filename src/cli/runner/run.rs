@@ -7,7 +7,7 @@ use super::agent_flags::AgentFlags;
 use super::display::Display;
 use super::planning::Planning;
 use super::source::SourceFlags;
-use super::words::{NEEDS_PERSON, closing_words, planned_lines};
+use super::words::{NEEDS_PERSON, closing_words};
 use crate::cli::project_flag::ProjectFlag;
 use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{print_json, print_lines};
@@ -66,17 +66,17 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         ..args.agents.options(namespace.id)?
     };
     let interrupt = interrupt_on_signal()?;
-    let mut opening = Vec::new();
+    let mut planned = None;
     if let Some(source) = source {
         options.guard_runnable(cx)?;
         let planning = Planning { cx, options: &options, interrupt: &interrupt, json: args.json, yes: args.source.yes };
         match planning.store(source)? {
-            Ok(planned) => (opening, options.dag_id) = (planned_lines(&planned), Some(planned.dag_id)),
+            Ok(stored) => options.dag_id = Some(planned.insert(stored).dag_id.clone()),
             Err(status) => return Ok(status),
         }
     }
     let mut display = Display::new(args.json);
-    opening.into_iter().for_each(|line| display.print(line));
+    planned.iter().for_each(|planned| display.show_plan(planned));
     cx.take_warnings().into_iter().for_each(|warning| display.show(Event::Warning(warning)));
     let summary = runner::run(cx, &options, &interrupt, &mut |event| display.show(event))?;
     drop(display);

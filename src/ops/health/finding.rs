@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::error::{Error, Voice};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +36,6 @@ impl Finding {
     }
 
     pub fn failed(subject: &str, error: Error) -> Self {
-        Self::problem(subject, error.message, error.hint)
+        Self::problem(subject, &error.message, error.hint_in(Voice::Person))
     }
 }

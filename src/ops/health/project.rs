@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Finding;
 use crate::error::{Code, Result};
 use crate::git::Repo;
-use crate::model::text::{call_command, shell_word};
+use crate::model::text::{call_command, command_on, shell_word};
 use crate::model::{CommitId, Dag, Namespace, State, Task};
 use crate::ops::base::{project, trust};
 use crate::ops::upkeep::{self, Fate};
@@ -79,11 +79,7 @@ impl Project<'_> {
 
     fn task(&self, task: &Task, dag: &Dag, tip: &CommitId) -> Option<Finding> {
         let subject = format!("{}, task {}", self.subject, task.id);
-        let on_task = |tool, more: &[(&str, Value)]| {
-            let ids = [("namespace_id", json!(task.namespace_id)), ("task_id", json!(task.id))];
-            format!("Run {}.", call(tool, ids.iter().chain(more).cloned().collect()))
-        };
-        let transition = |name: &str| on_task("task_transition", &[("transition", json!(name))]);
+        let transition = |verb: &str| format!("Run `{}`.", command_on(&format!("task {verb}"), &task.id, ""));
         let submitted = task.work.own_commit().filter(|_| task.state == State::ReviewPending);
         match submitted {
             Some(commit) if !self.repo.has_commit(commit) => {
@@ -100,13 +96,8 @@ impl Project<'_> {
         let fault = workspace::open_worktree(&self.repo, task).err()?;
         match fault.code {
             // Any other task gets its worktree back when it next starts.
-            Code::NotFound => (task.state == State::Executing).then(|| {
-                Finding::problem(
-                    &subject,
-                    "It is executing, but its worktree is gone.",
-                    on_task("task_prepare_start", &[]),
-                )
-            }),
+            Code::NotFound => (task.state == State::Executing)
+                .then(|| Finding::problem(&subject, "It is executing, but its worktree is gone.", transition("retry"))),
             _ => Some(Finding::failed(&subject, fault)),
         }
     }

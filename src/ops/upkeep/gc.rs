@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Result, Voice};
 use crate::git::{self, Repo};
 use crate::model::{BranchName, Checkout, Dag, Namespace, Task, TaskId};
 use crate::ops::Context;
@@ -152,7 +152,8 @@ impl Collector<'_> {
     /// Measures the folder, then lets `settle` decide. A failure keeps that one folder and stops no other.
     fn note(&mut self, path: &Path, task_id: Option<&TaskId>, settle: impl FnOnce(&Self) -> Result<Option<String>>) {
         let bytes = git::folder_bytes(path);
-        let reason = settle(self).unwrap_or_else(|failure| Some(format!("{} {}", failure.message, failure.hint)));
+        let reason = settle(self)
+            .unwrap_or_else(|failure| Some(format!("{} {}", failure.message, failure.hint_in(Voice::Person))));
         let fate = reason.map_or(Fate::Removed, Fate::Kept);
         self.found.push(Folder { path: path.to_owned(), task_id: task_id.cloned(), bytes, fate });
     }

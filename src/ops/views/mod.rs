@@ -28,7 +28,7 @@ pub use blockers::{StaleTask, blockers};
 pub use changes::{Comparison, Range, TaskChanges, compare, task_changes};
 pub use columns::{Column, columns};
 pub use dag_diff::{DagDiff, DagDiffArgs, dag_diff, dag_diff_page};
-pub use dag_report::{DagReportArgs, dag_report};
+pub use dag_report::{DagReportArgs, dag_report, whole_report};
 pub use dag_review::{DagReview, dag_review};
 pub use feed::{Entry, feed};
 pub use graph::{Graph, graph};

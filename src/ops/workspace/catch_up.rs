@@ -102,8 +102,8 @@ impl Workspace<'_> {
                 is_behind = true;
             } else if is_foreign {
                 self.cx.warn(format!(
-                    "The dependency {id} belongs to the DAG {}, and its work is not on {}. To get it, dag_merge that \
-                     DAG and dag_sync this one.",
+                    "The dependency {id} belongs to the DAG {}, and its work is not on {}. To get it, merge that \
+                     DAG and sync this one.",
                     dependency.dag_id, self.dag.branch
                 ));
             }

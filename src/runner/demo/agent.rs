@@ -7,30 +7,39 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::scenario::{Edit, Scenario, Task};
+use super::scenario::{DAG, Edit, FinalReview, Flaw, Scenario, Task};
 use super::write;
 use crate::error::{Code, Error, Result};
-use crate::model::Role;
+use crate::model::attempt::AgentRole;
 
 const MARKERS: [&str; 3] = ["<<<<<<<", "=======", ">>>>>>>"];
 
 /// Returns the agent's last words.
-pub fn play(role: Role, task_id: &str, briefing: &str, worktree: &Path, pace: Duration) -> Result<String> {
+pub fn play(role: AgentRole, task_id: &str, briefing: &str, worktree: &Path, pace: Duration) -> Result<String> {
     let scenario = Scenario::load()?;
-    let Some(task) = scenario.tasks.iter().find(|task| task.id == task_id) else {
-        return Err(Error::invalid(format!("The script has no task {task_id:?}."), "Run `agentflow demo`."));
-    };
-    if role == Role::Reviewer {
-        sleep(pace);
-        return Ok(review(task, worktree));
+    let FinalReview { flaw, praise } = &scenario.final_review;
+    let task = scenario.tasks.iter().find(|task| format!("{DAG}-{}", task.id) == task_id);
+    if let (AgentRole::Worker, Some(task)) = (role, task) {
+        return work(task, briefing, worktree, pace);
     }
-    work(task, briefing, worktree, pace)
+    sleep(pace);
+    match (role, task) {
+        (AgentRole::Planner, _) => Ok(scenario.plan()),
+        (AgentRole::Reviewer, Some(task)) => Ok(review(task.flaw.as_ref(), &task.praise, worktree)),
+        (AgentRole::Reviewer, None) if task_id.is_empty() => Ok(review(Some(flaw), praise, worktree)),
+        // The one task that the plan lacks is that for the final review's findings.
+        _ if !briefing.contains(&flaw.objection) => {
+            Err(Error::invalid(format!("The script has no task {task_id:?}."), "Run `agentflow demo`."))
+        }
+        (AgentRole::Reviewer, None) => Ok(review(Some(flaw), "The finding is mended.", worktree)),
+        (AgentRole::Worker, _) => make(&flaw.mend, worktree).map(|()| flaw.summary.clone()),
+    }
 }
 
-fn review(task: &Task, worktree: &Path) -> String {
-    match task.flaw.as_ref().filter(|flaw| !is_made(&flaw.mend, worktree)) {
+fn review(flaw: Option<&Flaw>, praise: &str, worktree: &Path) -> String {
+    match flaw.filter(|flaw| !is_made(&flaw.mend, worktree)) {
         Some(flaw) => json!({ "decision": "rework", "reason": flaw.objection }),
-        None => json!({ "decision": "pass", "reason": task.praise }),
+        None => json!({ "decision": "pass", "reason": praise }),
     }
     .to_string()
 }

@@ -1,4 +1,4 @@
-//! A scratch project with a planned feature, for scripted agents to build.
+//! A scratch project with a goal, for scripted agents to plan and build.
 
 mod agent;
 mod scenario;
@@ -10,17 +10,18 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::Options;
+use super::options::Options;
+use super::planner::Goal;
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::git::{FileChange, Repo};
+use crate::model::plan::Request;
 use crate::ops::{self, Context};
 use crate::tools::Toolbox;
 pub use agent::{check_imports, play};
-use scenario::Scenario;
+use scenario::{DAG, Scenario};
 
 const PROJECT: &str = "notes";
-const DAG: &str = "tags";
 const BASE: &str = "main";
 
 /// The folder that holds all of the demo.
@@ -61,8 +62,8 @@ impl Stage {
         self.root.join(PROJECT)
     }
 
-    /// Does what a person and a leader agent would do before `agentflow run`.
-    pub fn set(&self, cx: &Context, pace: Duration) -> Result<Options> {
+    /// Does what a person would do before `agentflow run`.
+    pub fn set(&self, cx: &Context, pace: Duration) -> Result<(Options, Goal)> {
         let (scenario, root) = (Scenario::load()?, self.repository());
         scenario.files.iter().try_for_each(|(path, text)| write(&root.join(path), text))?;
         write(&root.join(ProjectConfig::FILE_NAME), &config(pace)?)?;
@@ -73,22 +74,17 @@ impl Stage {
         let namespace = cx.store.read(|db| db.namespace(&PROJECT.into()))?;
         ops::base::trust::accept(cx, &namespace.id, &ops::base::trust::propose(cx, &namespace)?)?;
 
-        for mut step in scenario.plan {
+        for mut step in scenario.team {
             let tool = step.as_object_mut().and_then(|step| step.remove("tool")).unwrap_or_default();
             call(cx, tool.as_str().unwrap_or_default(), step)?;
         }
-        let tasks = scenario.tasks.iter().map(|task| {
-            json!({
-                "task_id": task.id,
-                "title": task.title,
-                "description": task.description,
-                "acceptance_criteria": task.criteria,
-                "assigned_worker": task.worker,
-                "depends_on": task.depends_on,
-            })
-        });
-        call(cx, "task_create_batch", json!({ "dag_id": DAG, "tasks": tasks.collect::<Vec<_>>() }))?;
-        Ok(Options { dag_id: Some(DAG.into()), jobs: 4, ..Options::new(PROJECT.into())? })
+        let request = Request { words: scenario.goal, answers: String::new() };
+        let options = Options { dag_id: Some(DAG.into()), jobs: 4, ..Options::new(PROJECT.into())? };
+        Ok((options, Goal { request, document: None, branch: String::new() }))
+    }
+
+    pub fn report(&self, cx: &Context) -> Result<String> {
+        ops::views::whole_report(cx, &PROJECT.into(), &DAG.into()).map(|report| report.to_markdown())
     }
 
     pub fn merge(&self, cx: &Context) -> Result<Merged> {

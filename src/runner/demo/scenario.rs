@@ -7,13 +7,26 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 
+pub const DAG: &str = "tags";
+
 #[derive(Deserialize)]
 pub struct Scenario {
     /// The repository's first commit.
     pub files: BTreeMap<String, String>,
-    /// Tool calls that a leader would make before the tasks: each a tool's name and its arguments.
-    pub plan: Vec<Value>,
+    /// The tool calls that set up its workers and docs: each a tool's name and its arguments.
+    pub team: Vec<Value>,
+    /// In the user's words.
+    pub goal: String,
+    /// What the plan has before its first task.
+    plan_opening: String,
     pub tasks: Vec<Task>,
+    pub final_review: FinalReview,
+}
+
+#[derive(Deserialize)]
+pub struct FinalReview {
+    pub flaw: Flaw,
+    pub praise: String,
 }
 
 #[derive(Deserialize)]
@@ -56,5 +69,16 @@ impl Scenario {
         // A checkout on Windows may have given the file other line ends.
         toml::from_str(&include_str!("scenario.toml").replace("\r\n", "\n"))
             .map_err(|cause| Error::internal(format!("The demo's scenario is broken: {cause}")))
+    }
+
+    pub fn plan(&self) -> String {
+        let section = |Task { id, title, worker, description, criteria, depends_on, .. }: &Task| {
+            let after = if depends_on.is_empty() { "none".to_owned() } else { depends_on.join(", ") };
+            let criteria: String = criteria.iter().map(|criterion| format!("- {criterion}\n")).collect();
+            format!(
+                "\n## Task {id}: {title}\nAfter: {after}\nWorker: {worker}\n\n{description}\n\nDone when:\n{criteria}"
+            )
+        };
+        self.plan_opening.clone() + &self.tasks.iter().map(section).collect::<String>()
     }
 }

@@ -174,3 +174,16 @@ fn a_new_dag_warns_of_an_old_base() {
     f.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk"]);
     assert!(warnings("moved").contains("default branch of origin is trunk"));
 }
+
+#[test]
+fn a_person_who_rewrote_the_branch_is_given_the_command_that_accepts_it() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.deliver("a");
+    let rewritten = f.git(&["commit-tree", "feat/d^{tree}", "-p", "main", "-m", "Reworded"]);
+    f.git(&["branch", "-f", "feat/d", &rewritten]);
+    let refused = f.cli(&["dag", "merge"]);
+    assert!(refused.code == 1 && refused.stderr.contains("`agentflow dag sync d --accept-rewrite`"), "{refused:?}");
+    f.cli_ok(&["dag", "sync", "d", "--accept-rewrite"]);
+    f.cli_ok(&["dag", "merge"]);
+    assert_eq!(f.git(&["show", "main:a.txt"]), f.git(&["show", &format!("{rewritten}:a.txt")]));
+}

@@ -1,8 +1,11 @@
 //! From a goal to the end of its DAG: `init`, plans, the planner, the final review, and `task …` and `dag …`.
 #![cfg(unix)]
 
+mod agents;
 mod ending;
+mod final_review;
 mod init;
+mod planner;
 mod plans;
 mod steering;
 
@@ -51,7 +54,16 @@ fn transcript(f: &Fixture, commands: &[&[&str]]) -> String {
         text +=
             &format!("$ agentflow {}\n{}{}{status}\n", shlex::try_join(args.to_vec()).unwrap(), run.stdout, run.stderr);
     }
+    masked(f, &text)
+}
+
+fn masked(f: &Fixture, text: &str) -> String {
     let text = text.replace(f.dir.to_str().unwrap(), "…");
-    let masks = [(r"\b[0-9a-f]{10}([0-9a-f]{30})?\b", "COMMIT____"), (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME")];
+    let masks = [
+        (r"\b[0-9a-f]{10}([0-9a-f]{30})?\b", "COMMIT____"),
+        (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME"),
+        (r"(?m)^ +\d+:\d\d  ", "   M:SS  "),
+        (r"index \w+\.\.\w+", "index"),
+    ];
     masks.iter().fold(text, |text, (what, mask)| regex_lite::Regex::new(what).unwrap().replace_all(&text, *mask).into())
 }

@@ -34,8 +34,7 @@ fn a_person_steers_a_dag_to_its_merge() {
             &["task", "add", "Too late"],
         ],
     );
-    let blobs = regex_lite::Regex::new(r"index \w+\.\.\w+").unwrap();
-    insta::assert_snapshot!(blobs.replace_all(&text, "index"));
+    insta::assert_snapshot!(text);
 }
 
 #[test]

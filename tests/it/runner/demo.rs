@@ -7,10 +7,19 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 
 #[test]
-fn the_demo_merges_a_feature_through_a_rework_and_a_conflict() {
+fn the_demo_goes_from_a_sentence_to_a_merge_through_a_rework_and_a_conflict() {
     let f = Fixture::new();
     let output = f.cli_ok(&["demo", "--dir", "kept"]);
-    for said in ["scripted", "sent back", "conflict", "Merged into main", "commands/search.js"] {
+    for said in [
+        "scripted",
+        "Planned tags",
+        "sent back",
+        "conflict",
+        "tags-findings",
+        "**Passed**",
+        "Merged into main",
+        "commands/search.js",
+    ] {
         assert!(output.contains(said), "no {said:?} in {output}");
     }
     let repo = f.dir.join("kept/notes");

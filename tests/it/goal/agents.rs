@@ -1,0 +1,100 @@
+//! A runtime in `sh` that plays all four roles.
+
+use std::fs;
+use std::io::Write;
+use std::os::fd::FromRawFd;
+use std::process::{Child, Stdio};
+use std::ptr::null_mut;
+
+use super::*;
+
+pub const PASS: &str = r#"echo '{"decision": "pass", "reason": "fine"}'"#;
+pub const WRITE: &str = r#"echo "$TASK" > "$TASK.txt"; echo "wrote $TASK""#;
+/// Notes its id, and lasts until it is ended.
+pub const HANG: &str = r#"echo $$ > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; exec sleep 300"#;
+
+/// Scripts have `$TASK`, `$TRY` (how often their role was started) and `$NOTES`, which holds `plan` and each briefing.
+pub struct Agents<'a> {
+    pub planner: &'a str,
+    pub worker: &'a str,
+    pub final_review: &'a str,
+}
+
+impl Default for Agents<'_> {
+    fn default() -> Self {
+        Self { planner: r#"cat "$NOTES/plan""#, worker: WRITE, final_review: PASS }
+    }
+}
+
+impl Agents<'_> {
+    pub fn hire(self) -> Fixture {
+        let f = bare_project();
+        self.join(&f);
+        f
+    }
+
+    pub fn join(self, f: &Fixture) {
+        let Self { planner, worker, final_review } = self;
+        f.write(&f.dir, &[("notes/plan", PLAN)]);
+        let body = format!(
+            r#"NOTES='{}/notes' TASK=$AGENTFLOW_TASK_ID ROLE=$AGENTFLOW_ROLE
+[ "$ROLE$TASK" = reviewer ] && ROLE=final
+echo $ROLE >> "$NOTES/starts"
+TRY=$(grep -cx $ROLE "$NOTES/starts")
+cat > "$NOTES/$ROLE-$TRY"
+case $ROLE in
+planner) {planner};;
+worker) {worker};;
+reviewer) {PASS};;
+final) {final_review};;
+esac"#,
+            f.dir.display()
+        );
+        let (agent, check) = (f.script("agent", &body), r#"["test", "-e", "README.md"]"#);
+        f.configure(&format!(
+            "[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {agent}\n\
+             [operations.test]\nrun = {check}\n[review]\nchecks = [\"test\"]\n"
+        ));
+    }
+}
+
+pub fn note(f: &Fixture, name: &str) -> String {
+    fs::read_to_string(f.dir.join("notes").join(name)).unwrap_or_default()
+}
+
+/// How many planners, workers and final reviews were started.
+pub fn starts(f: &Fixture) -> [usize; 3] {
+    ["planner", "worker", "final"].map(|role| note(f, "starts").lines().filter(|line| *line == role).count())
+}
+
+pub fn dag_ids(f: &Fixture) -> Vec<String> {
+    column(&f.call("dag_list", json!({}))["dags"], "id").into_iter().map(String::from).collect()
+}
+
+pub fn start(f: &Fixture, args: &[&str]) -> Child {
+    f.command(args).stdout(Stdio::null()).spawn().unwrap()
+}
+
+/// Kills the command while an agent hangs, and repeats it.
+pub fn kill_and_repeat(f: &Fixture, args: &[&str]) {
+    let mut first = start(f, args);
+    wait_until("an agent hangs", || !note(f, "pid").is_empty());
+    first.kill().and_then(|()| first.wait()).unwrap();
+    f.cli_ok(args);
+    let state = Run::of(f.program("ps").args(["-o", "stat=", "-p", note(f, "pid").trim()])).stdout;
+    assert!(state.trim().is_empty() || state.trim().starts_with('Z'), "the killed run's agent lives on");
+    let worktrees = f.git(&["worktree", "list"]);
+    assert!(!worktrees.contains(".planner-") && !worktrees.contains(".reviewer-"), "{worktrees}");
+}
+
+/// Runs it with a terminal as its input, on which `keys` have been typed.
+pub fn on_terminal(mut command: std::process::Command, keys: &str) -> Run {
+    let (mut keyboard, mut terminal) = (0, 0);
+    // SAFETY: `openpty` gives two new descriptors, which nothing else owns.
+    let (mut keyboard, terminal) = unsafe {
+        assert_eq!(libc::openpty(&mut keyboard, &mut terminal, null_mut(), null_mut(), null_mut()), 0);
+        (fs::File::from_raw_fd(keyboard), fs::File::from_raw_fd(terminal))
+    };
+    keyboard.write_all(keys.as_bytes()).unwrap();
+    Run::of(command.stdin(terminal))
+}
