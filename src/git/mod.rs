@@ -10,6 +10,7 @@ mod disk;
 mod history;
 mod hooks;
 mod layout;
+mod lines;
 mod lock;
 mod log;
 mod lost;

@@ -110,9 +110,24 @@ impl Attempt {
         self.verdict = Some(verdict);
     }
 
+    /// Later agents read the diary, and should know whose words these are.
+    pub fn diary_entry(&self) -> String {
+        let said = if self.summary.is_empty() { SAID_NOTHING } else { &self.summary };
+        format!("{DIARY_OPENING}{}, unverified:\n{said}", self.runtime)
+    }
+
     pub fn is_submission(&self) -> bool {
         self.role == AgentRole::Worker && self.outcome == Outcome::Succeeded
     }
+}
+
+const DIARY_OPENING: &str = "Output of runtime ";
+const SAID_NOTHING: &str = "(none)";
+
+/// A diary entry without what [`Attempt::diary_entry`] puts around the worker's words. `None` if there were none.
+pub fn own_words(entry: &str) -> Option<&str> {
+    let spawned = entry.split_once('\n').filter(|(opening, _)| opening.starts_with(DIARY_OPENING));
+    Some(spawned.map_or(entry, |(_, said)| said)).filter(|said| *said != SAID_NOTHING)
 }
 
 /// What the workers of these attempts were concerned about or were denied, each thing once.

@@ -58,7 +58,7 @@ impl Report {
     pub fn to_markdown(&self) -> String {
         let unreviewed = self.change.iter().flat_map(|change| &change.unreviewed);
         let sections = [
-            ("Goal", self.goal()),
+            ("Goal", self.quoted_goal()),
             ("Tasks", self.tasks.iter().map(Delivery::item).collect()),
             ("Checks", self.checks()),
             ("Final review", self.final_review()),
@@ -88,15 +88,19 @@ impl Report {
         format!("{done} of {planned} tasks are done on {branch}, {end}.{}", size.unwrap_or_default())
     }
 
-    fn goal(&self) -> String {
+    /// The user's own words, and the plan's goal.
+    pub fn goals(&self) -> impl Iterator<Item = &str> {
         // The plan's own heading is the report's already.
         let is_title = |line: &str| line.starts_with('#') && line.contains(&self.dag.title);
         let goal = match self.goal.split_once('\n').unwrap_or((&self.goal, "")) {
             (first, rest) if is_title(first) => rest,
             _ => &self.goal,
         };
-        let parts = [self.request.trim(), goal.trim()].into_iter().filter(|part| !part.is_empty());
-        parts.map(|part| quote(&clip(part, GOAL_BYTES))).collect::<Vec<_>>().join("\n")
+        [self.request.trim(), goal.trim()].into_iter().filter(|part| !part.is_empty())
+    }
+
+    fn quoted_goal(&self) -> String {
+        self.goals().map(|part| quote(&clip(part, GOAL_BYTES))).collect::<Vec<_>>().join("\n")
     }
 
     fn checks(&self) -> String {

@@ -81,6 +81,15 @@ test("a denial is no failure, and the run can be run again from the Inbox", asyn
   assert.equal(world.git("rev-parse", "feat/d"), commit);
 });
 
+test("a run whose approval has expired can be run again", async (t) => {
+  const { world, run_id } = gated(t, { ...APPROVAL, expires_after_seconds: 1 });
+  const { page } = await openBoard(t, world, `run/${run_id}`);
+  await sees(page.locator(".page-head"), "Expired");
+  await button(page, "Run again").click();
+  await confirm(page, "Run again");
+  assert.equal(world.call("workflow_list").runs.length, 2);
+});
+
 test("running again is refused if another run has started meanwhile, and a release lets a pass through", async (t) => {
   const { world, run_id } = gated(t, APPROVAL);
   world.call("workflow_control", { run_id, action: "cancel" });
@@ -162,6 +171,22 @@ test("an approved agent step keeps the reason it is paused, and its run is in th
   await sees(page, "The task is cancelled");
 });
 
+test("an agent step at work is not called dead, and its result is words, not JSON", async (t) => {
+  const world = new World(t).plan([task("a")]);
+  world.agent('while test -e "$HOME/hold"; do sleep 0.05; done; echo a > a.txt; echo "Wrote the file."');
+  world.write(world.dir, { hold: "" });
+  const { run_id } = world.call("workflow_start", { workflow_id: "safe-default", task_id: "a" });
+  const { page } = await openBoard(t, world, `run/${run_id}`);
+  await button(page, "Approve").click();
+  await confirm(page, "Approve");
+  await sees(region(page, "Steps"), "Running");
+  assert.doesNotMatch(await page.locator("main").innerText(), /dead|died|interrupted/i);
+
+  world.remove("hold");
+  await sees(region(page, "Steps"), "Wrote the file.");
+  assert.doesNotMatch(await region(page, "Steps").innerText(), /[{}]/);
+});
+
 test("a merge sign-off shows the DAG's review, keeps its approval from a blocked merge, and what went in", async (t) => {
   const world = new World(t).plan([task("a")]);
   world.workflow("sign-off", [{ node_id: "ok", ...APPROVAL }, command("merge", "dag_merge")]);
@@ -173,6 +198,7 @@ test("a merge sign-off shows the DAG's review, keeps its approval from a blocked
   await sees(page, "Your approval is needed");
   await sees(diffFile(page, "README.md"), "from the task");
   await sees(region(page, "Commits"), "Work");
+  await sees(page, "merges cleanly into main");
 
   world.write(world.repo, { "README.md": "mine\n" });
   await sees(page, "Local edits are in the way");
@@ -185,6 +211,9 @@ test("a merge sign-off shows the DAG's review, keeps its approval from a blocked
   await page.reload();
   await sees(diffFile(page, "README.md"), "from the task");
   await sees(region(page, "Checks"), "Passed");
+  const shown = world.cli("workflow", "show", world.call("workflow_list").runs[0].run_id);
+  assert.match(shown, /README\.md/);
+  assert.doesNotMatch(shown, /has not run|No file changes/);
 });
 
 test("a run that waits stays on top of newer ones, under its task's title", async (t) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { button, diffFile, openBoard, region, sees } from "./support/browser.js";
+import { button, commentOn, confirm, diffFile, openBoard, region, sees } from "./support/browser.js";
 import { World, task } from "./support/world.js";
 
 test("a diff shows syntax, renames, deletions, sizes, line ends, and characters that would hide code", async (t) => {
@@ -48,4 +48,28 @@ test("a diff past 4 MiB has true totals, and each later file can be read", async
   await region(page, "Files").getByRole("button", { name: "big.txt" }).click();
   await button(page, /more lines$/).waitFor();
   assert.equal(await diffFile(page, "big.txt").locator(".diff-line").count(), 1500);
+});
+
+test("the lines between and after the changes unfold, with their old and new numbers, and take comments", async (t) => {
+  const world = new World(t);
+  const lines = Array.from({ length: 100 }, (_, n) => `old line ${n + 1}\n`);
+  world.commitTo("main", { "long.txt": lines.join("") });
+  world.plan([task("a")]).submit("a", { "long.txt": lines.with(79, "changed\n").toSpliced(10, 0, "added\n").join("") });
+  const { page } = await openBoard(t, world, "task/a");
+  for (const place of ["before line 78", "before line 38", "before line 8", "that follow"]) {
+    await button(page, `Show the lines ${place}`).click();
+    await button(page, `Show the lines ${place}`).waitFor({ state: "detached" });
+  }
+  const rows = await page.locator(".diff-line.same").allInnerTexts();
+  const numbers = Array.from({ length: 100 }, (_, n) => n + 1).filter((old) => old !== 80);
+  assert.deepEqual(
+    rows.map((row) => row.replace(/\s+/g, " ")),
+    numbers.map((old) => `${old} ${old > 10 ? old + 1 : old} old line ${old}`),
+  );
+  assert.equal(await page.locator(".diff-line.hunk").count(), 0);
+
+  await commentOn(page, "long.txt", 51, "This one too.");
+  await button(page, "Rework").click();
+  await confirm(page, "Send back");
+  assert.match(world.call("task_claim").briefing, /long\.txt:51[^]*old line 50[^]*This one too\./);
 });

@@ -40,6 +40,12 @@ test("the review page shows what would go in, marks what nobody reviewed, and me
   assert.equal(await page.locator(".commit").count(), 2);
   assert.match(await page.locator(".commit", { hasText: "Not reviewed" }).innerText(), /Straight on the branch/);
 
+  await page.locator(".commit", { hasText: "Not reviewed" }).click();
+  await diffFile(page, "a.txt").waitFor({ state: "detached" });
+  await sees(diffFile(page, "sly.txt"), "slipped in");
+  await page.getByRole("link", { name: "All commits" }).click();
+  await sees(diffFile(page, "a.txt"), "reviewed");
+
   await button(page, "Copy PR description").click();
   await sees(page, "is on the clipboard");
   const { markdown } = world.call("dag_report", { dag_id: "d", markdown: true });
@@ -90,6 +96,8 @@ test("a merge that fails the checks shows their output, and the Inbox no longer 
   assert.match(await refusal(page, "Merge"), /\nno greeting\n/);
   await button(page.getByRole("dialog"), "Sync").waitFor();
   await press(page, "Escape");
+  await sees(page.locator(".notice", { hasText: "The last merge failed" }), "no greeting");
+  assert.equal(await page.getByText("It merges cleanly").count(), 0);
   await visit("inbox");
   await sees(need(page, "Feature"), "cannot be merged");
 });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { button, commentOn, confirm, diffFile, need, openBoard, region, sees } from "./support/browser.js";
+import { button, commentOn, confirm, diffFile, need, openBoard, refusal, region, sees } from "./support/browser.js";
 import { World, task } from "./support/world.js";
 
 const PLAN = `# Greeting
@@ -17,9 +17,10 @@ Greet people **warmly**.
 /** It asks once, writes what it was told to, and resolves conflicts. It waits while the file for its role exists. */
 const AGENT = `
 briefing=$(cat)
-echo "Reading the briefing as $AGENTFLOW_ROLE"
-test -n "$AGENTFLOW_TASK_ID" && hold=$AGENTFLOW_ROLE || hold=final
+echo "Reading the briefing as $AGENTFLOW_ROLE" >&2
+test -n "$AGENTFLOW_TASK_ID" && hold=$AGENTFLOW_ROLE || hold=whole-$AGENTFLOW_ROLE
 while test -e "$HOME/hold-$hold"; do sleep 0.05; done
+if [ "$AGENTFLOW_ROLE" = planner ]; then cat "$HOME/plan.md"; exit; fi
 if [ "$AGENTFLOW_ROLE" = reviewer ]; then echo '{"decision": "pass", "reason": "It reads well."}'; exit; fi
 if grep -q '<<<<<<<' README.md; then echo "Bonjour, all!" > README.md; exit; fi
 case $briefing in
@@ -29,13 +30,20 @@ case $briefing in
 esac
 `;
 
-test("a feature goes from a run to main on the board alone, with a question, a rework and a conflict", async (t) => {
+test("a feature goes from a goal to main on the board alone, with a question, a rework and a conflict", async (t) => {
   const world = new World(t);
   world.call("project_init", { project_id: "p", workdir: world.repo });
   world.agent(AGENT, 'operations.lint.run = ["true"]\nreview.checks = ["lint"]');
-  world.write(world.dir, { "plan.md": PLAN, "hold-worker": "", "hold-reviewer": "", "hold-final": "" });
-  const ended = world.run("--plan", join(world.dir, "plan.md"), "--stay");
+  const holds = ["whole-planner", "worker", "reviewer", "whole-reviewer"].map((role) => [`hold-${role}`, ""]);
+  world.write(world.dir, { "plan.md": PLAN, ...Object.fromEntries(holds) });
+  const ended = world.run("say hello", "--yes", "--stay");
   const { page, visit } = await openBoard(t, world);
+  await region(page, "At work").getByRole("link", { name: "Planner" }).click();
+  await sees(region(page, "Log"), "Reading the briefing as planner");
+
+  world.remove("hold-whole-planner");
+  await sees(page.locator(".page-head"), "Succeeded");
+  await visit("inbox");
   await sees(page, "A run is under way");
   await sees(region(page, "At work"), "Reading the briefing as worker");
 
@@ -52,16 +60,29 @@ test("a feature goes from a run to main on the board alone, with a question, a r
   world.remove("hold-reviewer");
   await sees(page.locator(".page-head"), "Done");
 
-  world.commitTo("main", { "README.md": "hello, all\n" });
+  await visit("inbox");
+  await sees(region(page, "At work"), "Final review: Greeting");
+  await sees(page, "Nothing needs you");
   await visit("review/greeting");
+  await sees(page, "The final review is still under way");
+  await sees(region(page, "Goal"), "say hello");
   await sees(region(page, "Goal").locator("strong"), "warmly");
+  assert.doesNotMatch(await region(page, "What the tasks delivered").innerText(), /Output of runtime/);
+  world.remove("hold-whole-reviewer");
+  assert.equal(await ended, 0);
+
+  world.commitTo("main", { "README.md": "hello, all\n" });
   await sees(page, "It conflicts with main");
   await button(page, "Sync now").click();
   await confirm(page, "Sync");
-  world.remove("hold-final");
-  assert.equal(await ended, 0);
+  await sees(page, "A task is to resolve the conflict");
+  await button(page, "Run").click();
+  await confirm(page, "Start the agents");
+  await sees(page.locator(".dag-head .legend"), "2 Done");
+  await button(page, "Stop").waitFor({ state: "detached" });
 
   await sees(page, "It merges cleanly into main");
+  await sees(region(page, "Final review"), "on this commit");
   await sees(region(page, "Final review"), "It reads well.");
   await sees(diffFile(page, "README.md"), "Bonjour, all!");
   await button(page, "Merge").click();
@@ -80,6 +101,76 @@ test("a feature goes from a run to main on the board alone, with a question, a r
   }
 });
 
+/** Its worker leaves a file, and then works until it is ended. */
+function endless(t) {
+  const world = new World(t).plan([task("a")]);
+  world.agent('echo begun > a.txt; echo "Still thinking"; sleep 600');
+  return world;
+}
+
+test("a run is started and stopped from the Inbox, and one that is left ends with the server", async (t) => {
+  const world = endless(t);
+  const { page, visit } = await openBoard(t, world);
+  await button(page.locator(".notice", { hasText: "Work is waiting for a run" }), "Run").click();
+  await confirm(page, "Start the agents");
+  await sees(region(page, "At work"), "Still thinking");
+  await button(page, "Stop").click();
+  await confirm(page, "Stop the agents");
+  await sees(region(page, "Latest"), "It was interrupted");
+  assert.equal(world.state("a"), "assigned");
+  await visit("task/a?tab=changes");
+  await sees(diffFile(page, "a.txt"), "begun");
+
+  await visit("inbox");
+  await button(page, "Run").click();
+  await confirm(page, "Start the agents");
+  await sees(region(page, "At work"), "Still thinking");
+  await world.stop();
+  assert.equal(world.state("a"), "assigned");
+});
+
+test("a run is refused if a terminal has started one meanwhile, which the board cannot stop", async (t) => {
+  const world = endless(t);
+  const { page } = await openBoard(t, world);
+  await button(page, "Run").click();
+  world.run();
+  await sees(page, "Still thinking");
+  assert.match(await refusal(page, "Start the agents"), /Another runner/);
+  await page.keyboard.press("Escape");
+  assert.equal(await button(page, "Stop").count(), 0);
+});
+
+test("a run's limit on the cost holds, and the halted DAG is run again from its row", async (t) => {
+  const world = endless(t);
+  const { page } = await openBoard(t, world);
+  await button(page, "Run").click();
+  await page.getByLabel("Budget in US dollars").fill("0");
+  await confirm(page, "Start the agents");
+  await sees(need(page, "Feature"), "Halted");
+  assert.equal(world.state("a"), "assigned");
+  await button(need(page, "Feature"), "Run").click();
+  await confirm(page, "Start the agents");
+  await sees(region(page, "At work"), "Still thinking");
+});
+
+test("a final review that keeps asking for rework is shown, and its findings get one more task", async (t) => {
+  const world = new World(t).plan([task("a")]);
+  world.agent(`cat > /dev/null
+    test "$AGENTFLOW_ROLE" = worker && { echo more >> a.txt; exit; }
+    test -n "$AGENTFLOW_TASK_ID" -o -e "$HOME/content" && decision=pass || decision=rework
+    echo "{\\"decision\\": \\"$decision\\", \\"reason\\": \\"Mind the edges.\\"}"`);
+  assert.equal(await world.run("--final-review"), 3);
+  const { page } = await openBoard(t, world, "review/d");
+  await sees(region(page, "Final review"), "Asked for changes");
+  await sees(region(page, "Final review"), "Mind the edges.");
+
+  world.write(world.dir, { content: "" });
+  await button(page, "Run").click();
+  await confirm(page, "Start the agents");
+  await sees(region(page, "Final review"), "Passed");
+  assert.equal(world.git("show", "feat/d:a.txt"), "more\nmore\nmore\nmore");
+});
+
 test("the Inbox shows a limit being waited out, and what the agents have cost", async (t) => {
   const world = new World(t).plan([task("a"), task("b", { depends_on: ["a"] })]);
   // A stand-in for Claude Code: it does the first task, and then has used up its quota.
@@ -88,14 +179,19 @@ test("the Inbox shows a limit being waited out, and what the agents have cost", 
       result() { echo "{\\"type\\": \\"result\\", \\"subtype\\": \\"success\\", $1}"; }
       if [ "$AGENTFLOW_TASK_ID" = b ]; then result '"is_error": true, "result": "Claude AI usage limit reached"'; exit 1; fi
       if [ "$AGENTFLOW_ROLE" = worker ]; then echo a > a.txt; fi
+      echo '{"type": "assistant", "message": {"content": [{"type": "tool_use", "name": "Read", "input": {"file_path": "a.txt"}}]}}'
       result '"is_error": false, "total_cost_usd": 0.25, "result": "{\\"decision\\": \\"pass\\", \\"reason\\": \\"Fine.\\"}"'`,
   });
   const run = JSON.stringify(["bash", join(world.dir, "claude")]);
   world.configure(`execution.enabled = true\nruntimes.claude = { enabled = true, run = ${run} }\n`);
   world.run("--wait-out", "1h");
-  const { page } = await openBoard(t, world);
+  const { page, visit } = await openBoard(t, world);
   await sees(page.locator(".notice", { hasText: "A run is waiting out a fault" }), /usage limit[^]*tries again in/);
   await sees(region(page, "Progress"), "$0.50");
+
+  await visit("task/a?tab=log");
+  const { width, height } = await region(page, "Log").getByText("Read(a.txt)").boundingBox();
+  assert.ok(width > 10 * height, "a tool call is not on a line of its own");
 });
 
 test("the Inbox shows the landing queue while the checks run", async (t) => {

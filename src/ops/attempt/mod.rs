@@ -26,7 +26,7 @@ pub use consult::{Consulted, consult};
 pub use notify::notify;
 pub use order::{DEFAULT_TIME_LIMIT, Order, Overseer};
 pub use outlook::{Outlook, Prospect, TouchedFiles};
-pub use record::{log, log_path};
+pub use record::{find, log, log_path};
 pub use recovery::{end_survivor, recover, rejudge};
 pub use red::{BranchCheck, branch_tip, check_branch_again, is_recorded_red, record_red};
 pub use reviewer::land_approved;

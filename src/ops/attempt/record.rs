@@ -9,11 +9,15 @@ use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::ops::Context;
 
+pub fn find(cx: &Context, ns: &NamespaceId, attempt_id: i64) -> Result<Attempt> {
+    cx.store.read(|db| db.find_attempt(ns, attempt_id))?.ok_or_else(|| {
+        Error::new(Code::NotFound, format!("There is no attempt {attempt_id}."), "The task's page lists its attempts.")
+    })
+}
+
 /// The end of what the agent printed. Empty if it printed nothing or the log was deleted.
 pub fn log(cx: &Context, ns: &NamespaceId, attempt_id: i64, max_bytes: usize) -> Result<String> {
-    let attempt = cx.store.read(|db| db.find_attempt(ns, attempt_id))?.ok_or_else(|| {
-        Error::new(Code::NotFound, format!("There is no attempt {attempt_id}."), "The task's page lists its attempts.")
-    })?;
+    let attempt = find(cx, ns, attempt_id)?;
     let Some(path) = log_path(cx, &attempt) else { return Ok(String::new()) };
     match end_of(&path, max_bytes as u64) {
         Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),

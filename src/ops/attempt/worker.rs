@@ -82,9 +82,7 @@ impl Session {
                 }
                 None => session.run_worker(&worktree)?,
             }
-            let Attempt { summary, runtime, .. } = &session.agent.attempt;
-            let said = if summary.is_empty() { "(none)" } else { summary };
-            Ok(format!("Output of runtime {runtime}, unverified:\n{said}"))
+            Ok(session.agent.attempt.diary_entry())
         })
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::task::{Chore, Facts, Situation, situation};
-use crate::model::{Dag, Namespace, State, Task, TaskId, Timestamp, Trouble, TroubleKind};
+use crate::model::{Dag, DagId, Namespace, State, Task, TaskId, Timestamp, Trouble, TroubleKind};
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::trust::{self, Purpose};
@@ -19,6 +19,8 @@ pub struct Survey {
     /// Those that are still true of an open DAG.
     pub troubles: Vec<Trouble>,
     pub chores: HashMap<TaskId, (Chore, Timestamp)>,
+    /// Those that an agent is reviewing as a whole.
+    pub in_final_review: Vec<DagId>,
     stale_after: Duration,
     abandoned: Vec<TaskId>,
     /// Only of the tasks that would be stale without one.
@@ -48,11 +50,13 @@ impl Survey {
             let tip = || repo.as_ref()?.known_tip(&dag.branch).ok()?;
             !dag.has_ended() && (trouble.commit.is_none() || tip().is_none_or(|tip| Some(tip) == trouble.commit))
         };
-        let abandoned = attempts.into_iter().filter(|open| !children::is_kept(cx, &open.attempt.agent_id));
+        let (alive, abandoned): (Vec<_>, Vec<_>) =
+            attempts.into_iter().map(|open| open.attempt).partition(|it| children::is_kept(cx, &it.agent_id));
         Ok(Self {
             last_commits: running.iter().filter(is_silent).filter_map(last_commit).collect(),
             troubles: troubles.into_iter().filter(stands).map(|(_, trouble)| trouble).collect(),
-            abandoned: abandoned.map(|open| open.attempt.task_id).collect(),
+            abandoned: abandoned.into_iter().map(|it| it.task_id).collect(),
+            in_final_review: alive.into_iter().filter(|it| it.task_id.is_empty()).map(|it| it.dag_id).collect(),
             holds,
             chores,
             stale_after,

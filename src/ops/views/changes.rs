@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::git::{ChangedFile, Repo};
 use crate::model::{CommitId, NamespaceId, Task, TaskId};
 use crate::ops::base::project;
@@ -20,9 +20,27 @@ pub struct Comparison {
     pub is_whole: bool,
 }
 
-/// Within `paths`, if there are any.
+/// Within `paths`, if there are any. With an empty `from`, what the commit `to` changed.
 pub fn compare(cx: &Context, ns: &NamespaceId, from: &str, to: &str, paths: &[&str]) -> Result<Comparison> {
-    compare_in(&project::repo(cx, &cx.store.read(|db| db.namespace(ns))?)?, from, to, paths)
+    let repo = repo_of(cx, ns)?;
+    let parent = if from.is_empty() { repo.first_parent(&to.into())? } else { None };
+    compare_in(&repo, parent.as_deref().unwrap_or(from), to, paths)
+}
+
+/// Lines that a diff leaves out, as the commit or tree `version` has them.
+pub fn lines(
+    cx: &Context,
+    ns: &NamespaceId,
+    version: &str,
+    path: &str,
+    wanted: std::ops::Range<u64>,
+) -> Result<String> {
+    let too_long = || Error::new(Code::LimitExceeded, "These lines are too long for a page.", "Read them with git.");
+    repo_of(cx, ns)?.lines(version, path, wanted, PATCH_BYTES)?.ok_or_else(too_long)
+}
+
+fn repo_of(cx: &Context, ns: &NamespaceId) -> Result<Repo> {
+    project::repo(cx, &cx.store.read(|db| db.namespace(ns))?)
 }
 
 fn compare_in(repo: &Repo, from: &str, to: &str, paths: &[&str]) -> Result<Comparison> {

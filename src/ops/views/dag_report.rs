@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::model::attempt::own_words;
 use crate::model::phase::CountedDag;
 use crate::model::report::{Change, Delivery, Remark, Report};
 use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
@@ -48,6 +49,12 @@ pub fn whole_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report
     let unreadable =
         |failure: crate::error::Error| cx.warn(format!("The report lacks the commits. {}", failure.message));
     let change = change(cx, &namespace, &dag).map_err(unreadable).ok();
+    Ok(Report { change, ..stored_report(cx, dag)? })
+}
+
+/// All that needs no git.
+pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
+    let (ns, id) = (&dag.namespace_id.clone(), &dag.id.clone());
     cx.store.read(|db| {
         let (config, plan) = (trust::stored(db, ns)?, db.plan(ns, id)?.unwrap_or_default());
         let checks = config.review.checks.iter().filter_map(|name| config.operations.get(name));
@@ -58,7 +65,7 @@ pub fn whole_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report
             request: plan.request.words,
             goal: plan.goal,
             tasks: tasks.iter().map(|task| delivery(db, task)).collect::<Result<_>>()?,
-            change,
+            change: None,
             checks: checks.filter_map(|check| shlex::try_join(check.run.iter().map(String::as_str)).ok()).collect(),
             flakes: db.flakes(ns, id)?.into_iter().map(|it| Remark { task_id: it.task_id, text: it.name }).collect(),
             final_review: db.final_reviews(ns, id)?.pop(),
@@ -86,7 +93,7 @@ fn change(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Change> {
 fn delivery(db: &Db, task: &Task) -> Result<Delivery> {
     let diary = if task.state == State::Done { db.task_diary(&task.namespace_id, &task.id)? } else { Vec::new() };
     let mut accounts: Vec<String> =
-        diary.first().into_iter().chain(diary.last()).map(|it| it.content.clone()).collect();
+        diary.first().into_iter().chain(diary.last()).filter_map(|it| own_words(&it.content)).map(Into::into).collect();
     accounts.dedup();
     let (task_id, title, parked) = (task.id.clone(), task.title.clone(), task.parked.clone());
     Ok(Delivery { task_id, title, state: task.state, accounts, parked })

@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::dag_report::whole_report;
+use super::dag_report::stored_report;
 use crate::error::Result;
+use crate::model::attempt::Attempt;
 use crate::model::plan::FinalReview;
 use crate::model::provenance::Traced;
 use crate::model::report::{Delivery, Remark};
-use crate::model::{BranchName, CommitId, Dag, DagId, Namespace, NamespaceId, State};
+use crate::model::{BranchName, CommitId, Dag, DagId, Namespace, NamespaceId, State, TaskId};
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::project;
@@ -35,8 +36,10 @@ pub struct DagReview {
     pub flakes: Vec<Remark>,
     pub questions: Vec<Remark>,
     pub cost_usd: Option<f64>,
-    /// Markdown, for a pull request.
-    pub report: String,
+    /// Of its planner and its final reviews.
+    pub attempts: Vec<Attempt>,
+    /// The task that is bringing the base in.
+    pub sync_task: Option<TaskId>,
     #[serde(flatten)]
     pub proposal: Proposal,
     /// Why there is no proposal: nothing has started yet, or the branch or the repository is gone.
@@ -58,9 +61,13 @@ pub struct Proposal {
 }
 
 pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagReview> {
-    let (namespace, report) = (cx.store.read(|db| db.namespace(ns))?, whole_report(cx, ns, id)?);
-    let (markdown, dag, holds) = (report.to_markdown(), report.dag, Holds::read(cx, &namespace)?);
-    let hold = cx.store.read(|db| holds.on(db, Holdable::Dag(id)))?;
+    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
+    let (report, holds) = (stored_report(cx, dag)?, Holds::read(cx, &namespace)?);
+    let (goal, dag) = (Vec::from_iter(report.goals()).join("\n\n"), report.dag);
+    let (hold, mut attempts, sync_task) = cx.store.read(|db| {
+        Ok((holds.on(db, Holdable::Dag(id))?, db.attempts(ns, &TaskId::default())?, db.open_sync_task(ns, id)?))
+    })?;
+    attempts.retain(|attempt| attempt.dag_id == *id);
     let (proposal, unreadable) = match proposal(cx, &namespace, &dag) {
         Ok(proposal) => (proposal, None),
         Err(failure) => (Proposal::default(), Some(failure.message)),
@@ -69,7 +76,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
     Ok(DagReview {
         has_ended: dag.has_ended(),
         holding_run: hold.and_then(|hold| hold.run).map(|run| run.id),
-        goal: [report.request.trim(), report.goal.trim()].join("\n\n"),
+        goal,
         verdict: report.final_review,
         tasks_total: report.tasks.len(),
         cancelled: report.tasks.iter().filter(|task| is_cancelled(task)).count(),
@@ -78,7 +85,8 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
         flakes: report.flakes,
         questions: report.questions,
         cost_usd: report.cost_usd,
-        report: markdown,
+        attempts,
+        sync_task: sync_task.map(|task| task.id),
         proposal,
         unreadable,
         dag_id: dag.id,

@@ -14,7 +14,6 @@ pub mod library;
 pub mod lookup;
 mod needs;
 mod next_steps;
-
 mod report;
 mod standing;
 mod status;
@@ -25,17 +24,16 @@ mod team;
 mod worktree;
 
 pub use blockers::{StaleTask, blockers};
-pub use changes::{Comparison, Range, TaskChanges, compare, task_changes};
+pub use changes::{Comparison, Range, TaskChanges, compare, lines, task_changes};
 pub use columns::{Column, columns};
 pub use dag_diff::{DagDiff, DagDiffArgs, dag_diff, dag_diff_page};
-pub use dag_report::{DagReportArgs, dag_report, whole_report};
+pub use dag_report::{DagReportArgs, DagReportReply, dag_report, whole_report};
 pub use dag_review::{DagReview, dag_review};
 pub use feed::{Entry, feed};
 pub use graph::{Graph, graph};
 pub use inspect::inspect;
 pub use needs::{Need, more_needs, needs};
 pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
-
 pub use report::{next_tasks, report};
 pub use standing::{Card, Standing};
 pub use status::{DagSummary, Landings, Status, projects, status};

@@ -183,13 +183,13 @@ impl Need {
 
     fn of_merge(db: &Db, census: &Census, counted: &CountedDag, failed: Option<Self>) -> Result<Option<Self>> {
         let (dag, target) = (&counted.dag, Holdable::Dag(&counted.dag.id));
-        if !counted.awaits_merge() {
+        if !counted.awaits_merge() || census.survey.in_final_review.contains(&dag.id) {
             return Ok(None);
         }
         let need = match census.survey.holds.on(db, target)? {
             // A merge starts the run that agentflow.toml asks for.
             None | Some(Hold { run: None, .. }) => {
-                let detail = format!("Every task is finished; {} can go into {}.", dag.branch, dag.base_branch);
+                let detail = format!("Every task is finished; {} waits to go into {}.", dag.branch, dag.base_branch);
                 failed.unwrap_or(Self::new(NeedKind::Merge, &dag.title, &detail, command_on("dag merge", &dag.id, "")))
             }
             Some(hold @ Hold { state: HoldState::Halted(_), .. }) => {

@@ -135,7 +135,6 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
             state: task.state,
             dag_id: task.dag_id,
             worker: task.assigned_worker,
-
             priority: task.priority,
             tags: task.tags,
             acceptance_criteria: task.acceptance_criteria,

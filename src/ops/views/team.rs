@@ -7,7 +7,8 @@ use crate::agents::{self, LogKind};
 use crate::error::Result;
 use crate::model::attempt::Attempt;
 use crate::model::live_run::LiveRun;
-use crate::model::{NamespaceId, TaskId};
+use crate::model::{DagId, NamespaceId};
+use crate::ops::base::{children, trust};
 use crate::ops::{Context, attempt};
 
 /// Enough of a log's end to hold its last step.
@@ -19,21 +20,28 @@ pub struct Team {
     cost_usd: Option<f64>,
     runs: Vec<LiveRun>,
     agents: Vec<Agent>,
+    /// Those with which a run could be started.
+    runtimes: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Agent {
-    /// Empty for a planner and for a final review.
-    task_id: TaskId,
+    #[serde(flatten)]
+    attempt: Attempt,
+    /// Empty for a planner.
+    dag_id: DagId,
     /// The last thing that it did or said.
     step: String,
 }
 
 pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
-    let (cost_usd, open) = cx.store.read(|db| Ok((db.cost_of_project(ns)?, db.open_attempts(ns)?)))?;
-    let agent = |attempt: &Attempt| Agent { task_id: attempt.task_id.clone(), step: last_step(cx, attempt) };
-    let agents = open.iter().map(|open| agent(&open.attempt)).collect();
-    Ok(Team { cost_usd, runs: attempt::live_runs(cx, ns)?, agents })
+    let (cost_usd, open, config) =
+        cx.store.read(|db| Ok((db.cost_of_project(ns)?, db.open_attempts(ns)?, trust::stored(db, ns)?)))?;
+    let alive = open.into_iter().map(|open| open.attempt).filter(|attempt| children::is_kept(cx, &attempt.agent_id));
+    let agents = alive.map(|attempt| Agent { step: last_step(cx, &attempt), dag_id: attempt.dag_id.clone(), attempt });
+    let enabled = config.runtimes.iter().filter(|(_, runtime)| runtime.enabled && config.execution.enabled);
+    let runtimes = enabled.map(|(name, _)| name.clone()).collect();
+    Ok(Team { cost_usd, runs: attempt::live_runs(cx, ns)?, agents: agents.collect(), runtimes })
 }
 
 fn last_step(cx: &Context, attempt: &Attempt) -> String {

@@ -209,6 +209,8 @@ pub struct TitledRun {
     /// Its task's or DAG's, else its workflow's name.
     title: String,
     waits_for_person: bool,
+    /// By `pause`, as opposed to by one of its steps.
+    is_paused: bool,
 }
 
 /// The first `most`: those that wait for a person, the other open ones, then the rest. Each group has its newest first.
@@ -223,8 +225,10 @@ pub fn titled_runs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<Ti
             rows.extend(Some(row).filter(|row| !row.status.state.is_open()));
             Ok(rows.len() < most)
         })?;
-        let titled =
-            |row| Ok(TitledRun { line: RunLine::from(row), title: db.run_title(row)?, waits_for_person: waits(row) });
+        let titled = |row| {
+            let (title, is_paused) = (db.run_title(row)?, row.status.paused);
+            Ok(TitledRun { line: RunLine::from(row), title, waits_for_person: waits(row), is_paused })
+        };
         rows.iter().take(most).map(titled).collect()
     })
 }

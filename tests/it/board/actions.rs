@@ -75,3 +75,22 @@ fn a_decision_must_carry_the_fingerprint_of_what_was_shown() {
         server.refused(&f, "invalid_argument", "decision", decision);
     }
 }
+
+#[test]
+fn a_run_starts_only_as_the_trusted_configuration_allows() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let server = Server::start(&f);
+    assert_eq!(server.read("team", "")["runtimes"], json!([]));
+    server.refused(&f, "config_invalid", "start_runner", json!({"dag": "d"}));
+    server.refused(&f, "invalid_argument", "start_runner", json!({"dag": "d", "jobs": 0}));
+    server.refused(&f, "invalid_argument", "start_runner", json!({"dag": "d", "max_cost_usd": -1}));
+    server.refused(&f, "not_found", "stop_runner", json!({"dag": "d"}));
+}
+
+#[test]
+fn a_merge_that_names_no_commit_is_taken_as_release_0_3_0_took_it() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.deliver("a");
+    let reply = Server::start(&f).act("merge", json!({"dag": "d"}));
+    assert_eq!(reply.json()["commit"], f.git(&["rev-parse", "main"]));
+}

@@ -9,7 +9,7 @@ use crate::ops::api::{self, MergeReply};
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, Closed, SyncReply};
 use crate::ops::plan::task::Addition;
-use crate::ops::views::{self, DagReview, TaskView};
+use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview, TaskView};
 use crate::ops::{Context, comments, plan};
 use crate::serve::board::markdown::{self, Lines};
 
@@ -50,11 +50,13 @@ pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
     })
 }
 
+pub fn report(cx: &Context, args: Args) -> Result<DagReportReply> {
+    views::dag_report(cx, DagReportArgs { namespace_id: args.project, dag_id: args.dag, markdown: true })
+}
+
 pub fn merge(cx: &Context, Args { project, dag, commit, strategy, .. }: Args) -> Result<MergeReply> {
-    api::merge_dag(
-        cx,
-        api::MergeArgs { namespace_id: project, dag_id: dag, strategy, commit: commit.unwrap_or_default() },
-    )
+    let args = api::MergeArgs { namespace_id: project, dag_id: dag, strategy, commit: commit.unwrap_or_default() };
+    api::merge_dag(cx, args)
 }
 
 pub fn sync(cx: &Context, args: Args) -> Result<SyncReply> {

@@ -6,6 +6,7 @@ mod library;
 mod read;
 mod runs;
 mod tasks;
+mod team;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use self::team::OwnRuns;
 use super::changes::Changes;
 use crate::error::{Code, Error, Result, Voice};
 use crate::model::json;
@@ -28,6 +30,8 @@ use crate::ops::Context;
 pub fn router(cx: &Context, changes: Changes) -> Router {
     let wait = move |Query(Seen { after })| async move { Json(json!({"version": changes.after(after).await})) };
     let cx = &cx.as_person();
+    let own = OwnRuns::default();
+    let (starting, stopping) = (own.clone(), own.clone());
     Router::new()
         .route("/changes", get(wait))
         .route("/projects", reads(cx, read::projects))
@@ -36,8 +40,11 @@ pub fn router(cx: &Context, changes: Changes) -> Router {
         .route("/columns", reads(cx, read::columns))
         .route("/graph", reads(cx, read::graph))
         .route("/needs", reads(cx, read::needs))
-        .route("/team", reads(cx, read::team))
-        .route("/log", reads(cx, read::log))
+        .route("/team", reads(cx, move |cx, args| own.team(cx, args)))
+        .route("/start_runner", acts(cx, move |cx, args| starting.start(cx, args)))
+        .route("/stop_runner", acts(cx, move |cx, args| stopping.stop(cx, args)))
+        .route("/log", reads(cx, team::log))
+        .route("/lines", reads(cx, read::lines))
         .route("/compare", reads(cx, read::compare))
         .route("/shelf", reads(cx, library::shelf))
         .route("/article", reads(cx, library::article))
@@ -50,6 +57,7 @@ pub fn router(cx: &Context, changes: Changes) -> Router {
         .route("/retry", acts(cx, tasks::retry))
         .route("/edit", acts(cx, tasks::edit))
         .route("/review", reads(cx, dags::review))
+        .route("/report", reads(cx, dags::report))
         .route("/merge", acts(cx, dags::merge))
         .route("/sync", acts(cx, dags::sync))
         .route("/close", acts(cx, dags::close))
@@ -75,15 +83,13 @@ struct Warned<R> {
     warnings: Vec<String>,
 }
 
-type Operation<A, R> = fn(&Context, A) -> Result<R>;
-
 /// An operation with its types hidden, so that axum's and tokio's code is compiled once and not for each route.
 type Responder<I> = Arc<dyn Fn(&Context, I) -> Result<Response> + Send + Sync>;
 type Body = Result<Json<Box<RawValue>>, JsonRejection>;
 
 fn reads<A: DeserializeOwned + 'static, R: Serialize + 'static>(
     cx: &Context,
-    operation: Operation<A, R>,
+    operation: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
 ) -> MethodRouter {
     let respond = move |cx: &Context, uri: Uri| {
         let Query(args) = Query::try_from_uri(&uri).map_err(|rejection| unreadable(rejection.body_text()))?;
@@ -94,7 +100,7 @@ fn reads<A: DeserializeOwned + 'static, R: Serialize + 'static>(
 
 fn acts<A: DeserializeOwned + 'static, R: Serialize + 'static>(
     cx: &Context,
-    operation: Operation<A, R>,
+    operation: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
 ) -> MethodRouter {
     let respond = move |cx: &Context, body: Body| {
         let Json(body) = body.map_err(|rejection| unreadable(rejection.body_text()))?;

@@ -3,17 +3,15 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents;
 use crate::error::Result;
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};
+use crate::ops::Context;
 use crate::ops::base::project;
-use crate::ops::views::{self, Column, Comparison, Entry, FeedArgs, Graph, Need, Status, Team};
-use crate::ops::{Context, attempt};
+use crate::ops::views::{self, Column, Comparison, Entry, FeedArgs, Graph, Need, Status};
 
 const MOST_CARDS: usize = 1_000;
 const MOST_NEEDS_OF_A_KIND: usize = 1_000;
 const MOST_EVENTS: usize = 5_000;
-const MOST_LOG_BYTES: usize = 256 * 1024;
 
 /// The query of any read. Each takes the parts it needs.
 #[derive(Default, Deserialize)]
@@ -26,7 +24,7 @@ pub struct Args {
     to: String,
     path: String,
     old_path: String,
-    attempt: i64,
+    line: u64,
     q: String,
     most: usize,
 }
@@ -61,17 +59,13 @@ pub fn needs(cx: &Context, args: Args) -> Result<Vec<Need>> {
     views::more_needs(cx, &args.project, args.most.min(MOST_NEEDS_OF_A_KIND))
 }
 
-pub fn team(cx: &Context, args: Args) -> Result<Team> {
-    views::team(cx, &args.project)
-}
-
-pub fn log(cx: &Context, args: Args) -> Result<Value> {
-    let printed = attempt::log(cx, &args.project, args.attempt, MOST_LOG_BYTES)?;
-    let text = anstream::adapter::strip_str(&printed).to_string();
-    Ok(json!({"lines": agents::readable(&text), "text": text}))
-}
-
 /// Of one file, if `path` names it. With both its names, a rename is seen as one.
 pub fn compare(cx: &Context, args: Args) -> Result<Comparison> {
     views::compare(cx, &args.project, &args.from, &args.to, &[&args.path, &args.old_path])
+}
+
+/// `most` lines of `path` as `to` has it, from `line` on.
+pub fn lines(cx: &Context, args: Args) -> Result<Value> {
+    let wanted = args.line..args.line.saturating_add(args.most as u64);
+    Ok(json!({"text": views::lines(cx, &args.project, &args.to, &args.path, wanted)?}))
 }

@@ -44,6 +44,6 @@ export async function post(name, args) {
     method: "POST",
     body: JSON.stringify({ project: currentRoute().project, ...args }),
   });
-  for (const notice of [reply.kept, ...reply.warnings]) if (notice) toast(notice);
+  for (const notice of [reply.kept ?? [], reply.warnings].flat()) toast(notice);
   return reply;
 }

@@ -16,6 +16,11 @@ import { shell } from "./ui/shell.js";
 /** @import { Project, Screen, Status, View } from "./types.js" */
 /** @typedef {{key: string, hash: string, projects: Project[], status: Status, screen: Screen}} Loaded */
 
+/** A page that is slow to load is asked for less often, so that watching it does not keep a core busy. */
+const REST_FOR_EACH_MS = 3;
+/** Agents write their logs, and runs die, without a word to the database. */
+const TEAM_RELOAD_MS = 800;
+
 let visit = { key: "", load: pageFor("")() };
 /** @type {Loaded | undefined} */
 let shown;
@@ -62,16 +67,17 @@ async function load() {
   if (!projects.some(({ id }) => id === route.project)) return unknownProjectView(route.project, projects);
   const key = address({ ...route, query: {} });
   if (key !== visit.key) visit = { key, load: pageFor(route.page)() };
-  const [status, screen] = await Promise.all([
+  const [status, team, screen] = await Promise.all([
     get("status", { project: route.project }),
+    get("team", { project: route.project }),
     visit.load(route).catch((error) => (error instanceof Refusal ? refusedScreen(error) : Promise.reject(error))),
     loadDrafts(route.project),
   ]);
-  return { key, hash, projects, status, screen };
+  return { key, hash, projects, status: { ...status, team }, screen };
 }
 
 async function refresh() {
-  const turn = ++latestRefresh;
+  const [turn, began] = [++latestRefresh, performance.now()];
   clearTimeout(reloadTimer);
   const [result] = await Promise.allSettled([load()]);
   if (turn !== latestRefresh) return;
@@ -82,8 +88,11 @@ async function refresh() {
     else drawAlone(unreachableView(result.reason));
   } else if ("screen" in result.value) {
     show(result.value);
-    const { reloadAfterMs } = result.value.screen;
-    if (reloadAfterMs && !document.hidden) reloadTimer = setTimeout(refresh, reloadAfterMs);
+    const { screen, status } = result.value;
+    const isLive = status.team.runs.length + status.team.own_runs.length + status.team.agents.length > 0;
+    const wait = screen.reloadAfterMs ?? (isLive && screen.showsTeam ? TEAM_RELOAD_MS : undefined);
+    const rest = (performance.now() - began) * REST_FOR_EACH_MS;
+    if (wait && !document.hidden) reloadTimer = setTimeout(refresh, Math.max(wait, rest));
   } else {
     drawAlone(result.value);
   }

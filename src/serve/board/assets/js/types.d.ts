@@ -48,6 +48,7 @@ export interface Need {
   kind: "question" | "approval" | "review" | "red" | "halted" | "stale" | "parked" | "stuck" | "merge";
   title: string;
   detail: string;
+  command: string;
   since: string | null;
   task_id: string;
   dag_id: string;
@@ -67,6 +68,8 @@ export interface Status {
   needs: Need[];
   needs_total: number;
   landings: Landings[];
+  /** Asked for beside it. */
+  team: Team;
 }
 
 export interface Landings {
@@ -89,7 +92,20 @@ export interface LiveRun {
 export interface Team {
   cost_usd: number | null;
   runs: LiveRun[];
-  agents: { task_id: string; step: string }[];
+  agents: Agent[];
+  runtimes: string[];
+  own_runs: string[];
+}
+
+export interface Agent extends Attempt {
+  dag_id: string;
+  step: string;
+}
+
+export interface Log {
+  attempt: Attempt;
+  dag_id: string;
+  lines: LogLine[];
 }
 
 export interface LogLine {
@@ -104,6 +120,7 @@ export interface Entry {
   action: string;
   dag_id: string;
   actor: string;
+  actor_kind: string;
   run_id: string | null;
   cost_usd: number | null;
   reason: string;
@@ -139,6 +156,8 @@ export interface Check {
 
 export interface Attempt {
   id: number;
+  task_id: string;
+  agent_id: string;
   role: string;
   runtime: string;
   model: string;
@@ -257,8 +276,8 @@ export interface DagReview extends Pick<DagSummary, "dag_id" | "title" | "branch
   unreviewed: number;
   checks: Check[];
   cost_usd: number | null;
-  /** Markdown, for a pull request. */
-  report: string;
+  attempts: Attempt[];
+  sync_task: string | null;
 }
 
 export interface Place {
@@ -294,6 +313,7 @@ export interface RunLine {
 export interface ListedRun extends RunLine {
   title: string;
   waits_for_person: boolean;
+  is_paused: boolean;
 }
 
 export interface Step {
@@ -371,6 +391,8 @@ export interface Screen {
   view(status: Status): View;
   /** For content that changes without a write to the database. */
   reloadAfterMs?: number;
+  /** The same, for as long as a run or an agent is alive. */
+  showsTeam?: boolean;
   /** Called once the address has first been drawn. */
   onArrival?(): void;
 }

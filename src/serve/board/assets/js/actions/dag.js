@@ -1,8 +1,8 @@
 // What a person can do to a DAG.
 
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { count, shortCommit } from "../format.js";
-import { link } from "../route.js";
+import { currentRoute, link } from "../route.js";
 import { confirmAction } from "../ui/dialog.js";
 import { choiceField, commentField, field } from "../ui/fields.js";
 import { html } from "../ui/html.js";
@@ -34,13 +34,15 @@ export const sync = ({ dag_id, title, branch, base_branch }) =>
  * What a person should know before the branch goes in.
  * @param {DagReview} review
  */
-export function cautions({ unreviewed, cancelled, tasks, verdict, commit }) {
+export function cautions({ unreviewed, cancelled, tasks, verdict, commit, attempts }) {
   const dropped = tasks.filter(({ state }) => state === "cancelled").slice(0, 3);
   const names = [...dropped.map(({ title }) => title), ...(cancelled > dropped.length ? ["…"] : [])].join("; ");
   const isCurrent = verdict?.commit === commit;
   const texts = [
     unreviewed && `${count(unreviewed, "commit")} that nobody reviewed would go in.`,
     cancelled && `${count(cancelled, "task")} will be missing, as cancelled: ${names}`,
+    attempts.some(({ role, outcome }) => role === "reviewer" && outcome === "running") &&
+      "The final review is still under way.",
     verdict && isCurrent && !verdict.passed && "The final review asked for changes.",
     verdict && !isCurrent && "The final review was of an earlier commit.",
   ];
@@ -73,7 +75,7 @@ export function merge(review) {
       const merged = await post("merge", { dag: dag_id, commit, strategy });
       if (merged.commit) return `Merged into ${base_branch} as ${shortCommit(merged.commit)}.`;
       location.assign(link("run", merged.run_id));
-      return "This project merges through a workflow, which has started.";
+      return merged.warnings.length ? "" : "This project merges through a workflow, which has started.";
     },
   });
 }
@@ -110,9 +112,12 @@ export function addTask({ dag_id }, title = "") {
   });
 }
 
-/** @param {DagReview} review */
-export async function copyDescription({ report }) {
-  const [copied] = await Promise.allSettled([navigator.clipboard.writeText(report)]);
+/** @param {Named} dag */
+export async function copyDescription({ dag_id }) {
+  const report = get("report", { project: currentRoute().project, dag: dag_id });
+  // A browser allows the copy only during the click, so it is given the text to come.
+  const text = report.then(({ markdown }) => new Blob([markdown], { type: "text/plain" }));
+  const [copied] = await Promise.allSettled([navigator.clipboard.write([new ClipboardItem({ "text/plain": text })])]);
   if (copied.status === "fulfilled") toast("The pull request's description is on the clipboard.");
   else toast("The browser did not allow the copy. `agentflow dag report` prints the same.");
 }

@@ -11,6 +11,7 @@ import { addTask, close, sync } from "./dag.js";
 import { edit } from "./edit.js";
 import { ofTask } from "./review.js";
 import { control, runWorkflow } from "./run.js";
+import { runControl } from "./runner.js";
 import { assign, cancel, dropDependencies, retry } from "./task.js";
 
 /** @import { Need, Status, Story } from "../types.js" */
@@ -27,6 +28,12 @@ export const KINDS = {
   stuck: { label: "Stuck", tone: "parked", picture: "alert" },
   merge: { label: "Merge", tone: "done", picture: "merge" },
 };
+
+/**
+ * Only a merge that was tried has a time.
+ * @param {Need} need
+ */
+export const isFailedMerge = ({ kind, since }) => kind === "merge" && since !== null;
 
 /** @param {Need} need */
 export function destination({ run_id, task_id, dag_id }) {
@@ -75,8 +82,11 @@ export function controlsFor(need, status) {
   if (!dag) return [];
   const [syncing, closing] = [button("Sync", () => sync(dag)), button("Close", () => close(dag), { look: "plain" })];
   const reviewing = html`<a class="button primary" href=${link("review", dag.dag_id)}>Review and merge</a>`;
-  if (kind === "merge") return [reviewing, syncing, closing];
-  return [button("Add a task", () => addTask(dag, kind === "red" ? "Make the checks pass" : "")), syncing, closing];
+  if (kind === "merge" && !isFailedMerge(need)) return [reviewing, syncing, closing];
+  if (kind === "merge") return [syncing, button("Add a task", () => addTask(dag)), closing];
+  const running = runControl(dag, status.team, { retry: need.command.includes(" --retry ") });
+  const adding = button("Add a task", () => addTask(dag, kind === "red" ? "Make the checks pass" : ""));
+  return [running, adding, syncing, closing];
 }
 
 /** @param {Need} need */

@@ -4,12 +4,15 @@ import { bytes, count, number } from "../format.js";
 import { html, nothing, render } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { tags } from "../ui/parts.js";
+import { toastFailure } from "../ui/toast.js";
 import { codeOf, revealed } from "./code.js";
 import { lineOf } from "./comments.js";
+import { filled, gapAt } from "./gaps.js";
 import { parseDiff } from "./parse.js";
 
 /** @import { FileChange, Patch } from "../types.js" */
 /** @import { Comments, LineComment } from "./comments.js" */
+/** @import { Gap } from "./gaps.js" */
 /** @import { Line, Section } from "./parse.js" */
 
 /** Files start open until this many lines are on the page, and a long file grows by as many at a time. */
@@ -50,7 +53,8 @@ export class FileView {
   /** @type {Map<Line, unknown> | undefined} the lines on show, with their code */
   #shown;
   /** Why lines are missing. */
-  #gap = "";
+  #lack = "";
+  #showsEnd = false;
   /** @type {LineComment[]} */
   #comments = [];
   #drawnComments = "[]";
@@ -58,7 +62,10 @@ export class FileView {
   /**
    * @param {FileChange} change
    * @param {Section | undefined} section nothing if it has yet to be fetched
-   * @param {{fetchPatch: (change: FileChange) => Promise<Patch>, comments: Comments}} diff
+   * @param {object} diff
+   * @param {(change: FileChange) => Promise<Patch>} diff.fetchPatch
+   * @param {((path: string, gap: Gap) => Promise<{text: string}>) | undefined} diff.fetchLines
+   * @param {Comments} diff.comments
    */
   constructor(change, section, diff) {
     this.change = change;
@@ -76,16 +83,16 @@ export class FileView {
   }
 
   async #fetch() {
-    [this.lines, this.#gap] = [[], "Loading…"];
+    [this.lines, this.#lack] = [[], "Loading…"];
     this.#show(this.#most);
     try {
       const { text, is_whole } = await this.diff.fetchPatch(this.change);
       const sections = [...parseDiff(text).values()];
       this.lines = sections.flatMap(({ lines }) => lines);
       this.notes = sections.flatMap(({ notes }) => notes);
-      this.#gap = is_whole ? "" : "The rest of this file's diff is too large for a page. Read it with git.";
+      this.#lack = is_whole ? "" : "The rest of this file's diff is too large for a page. Read it with git.";
     } catch (error) {
-      this.#gap = `Its lines could not be read. ${error instanceof Error ? error.message : error}`;
+      this.#lack = `Its lines could not be read. ${error instanceof Error ? error.message : error}`;
     }
   }
 
@@ -105,10 +112,43 @@ export class FileView {
   }
 
   /**
-   * @param {Line} line
+   * @param {number} at
+   * @param {Gap} gap
+   */
+  async #unfold(at, gap) {
+    const earlier = this.lines;
+    const reply = await this.diff.fetchLines?.(this.change.path, gap).catch(toastFailure);
+    // A second press may have been answered first.
+    if (!reply || !earlier || earlier !== this.lines) return;
+    const { lines, reachedEnd } = filled(earlier, at, gap, reply.text);
+    this.lines = lines;
+    this.#showsEnd ||= reachedEnd;
+    this.#show(this.#most + gap.amount);
+  }
+
+  /**
+   * The button that shows the lines left out at `at`; nothing if there are none.
+   * @param {number} at
    * @param {unknown} code
    */
-  #row(line, code) {
+  #unfolder(at, code) {
+    const isEnd = at === this.lines?.length;
+    const gap = this.diff.fetchLines && this.lines && !(isEnd && this.#showsEnd) && gapAt(this.lines, at);
+    if (!gap) return nothing;
+    const label = isEnd ? "Show the lines that follow" : `Show the lines before line ${gap.first + gap.amount}`;
+    return html`<button class="diff-line hunk" aria-label=${label} title=${label} @click=${() => this.#unfold(at, gap)}>
+      ${icon("unfold")}<code>${code}</code>
+    </button>`;
+  }
+
+  /**
+   * @param {Line} line
+   * @param {unknown} code
+   * @param {number} at
+   */
+  #row(line, code, at) {
+    const unfolder = line.starts ? this.#unfolder(at, code) : nothing;
+    if (unfolder !== nothing) return unfolder;
     const { kind, before, after } = line;
     const add = html`<button
       tabindex="-1"
@@ -134,11 +174,11 @@ export class FileView {
       ${count(left, "more line")}
     </button>`;
     const none = this.change.binary ? "A binary file has no lines to show." : "No line has changed.";
-    const gap = this.#gap || (lines.length ? "" : none);
+    const lack = this.#lack || (lines.length ? "" : none);
     return [
       thread(undefined),
-      [...shown].map(([line, code]) => [this.#row(line, code), thread(line)]),
-      left ? more : gap ? html`<p class="more">${gap}</p>` : nothing,
+      [...shown].map(([line, code], at) => [this.#row(line, code, at), thread(line)]),
+      left ? more : lack ? html`<p class="more">${lack}</p>` : this.#unfolder(lines.length, ""),
     ];
   }
 

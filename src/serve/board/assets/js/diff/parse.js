@@ -7,6 +7,7 @@
  * @property {boolean} [hasCr] whether it ends in CRLF
  * @property {number} [before]
  * @property {number} [after]
+ * @property {{before: number, after: number}} [starts] the numbers of a hunk's first line
  */
 
 /** @typedef {{notes: string[], lines: Line[]}} Section */
@@ -46,7 +47,7 @@ function readLines(hunks) {
     if (raw.startsWith(" ")) return { kind: "same", ...code, before: before++, after: after++ };
     if (!hunk) return { kind: "note", text: raw.replace(/^\\ /, "") };
     [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    return { kind: "hunk", text: raw };
+    return { kind: "hunk", text: raw, starts: { before, after } };
   };
   return hunks.map(read);
 }

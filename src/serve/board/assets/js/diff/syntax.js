@@ -58,7 +58,7 @@ export function syntaxOf(path, lines) {
   const language = languageOf(path);
   if (!language) return tokens;
   /** @type {Line[][]} */
-  const hunks = [];
+  const hunks = [[]];
   for (const line of lines) {
     if (line.kind === "hunk") hunks.push([]);
     else if (line.text.length <= LONGEST_LINE) hunks.at(-1)?.push(line);

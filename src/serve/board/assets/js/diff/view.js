@@ -57,10 +57,22 @@ export class DiffView {
       old_path: old_path ?? "",
     });
 
+  /**
+   * @param {string} path
+   * @param {import("./gaps.js").Gap} gap
+   */
+  #fetchLines = (path, { first, amount }) =>
+    get("lines", { project: this.#project, to: this.#diff.to, path, line: first, most: amount });
+
   #addFiles() {
+    const fetchLines = this.#diff.to ? this.#fetchLines : undefined;
     for (const change of this.#diff.files.slice(this.#files.length, this.#files.length + FILES_AT_ONCE)) {
       const section = this.#patches.get(change.path);
-      const file = new FileView(change, section, { fetchPatch: this.#fetchPatch, comments: this.#comments });
+      const file = new FileView(change, section, {
+        fetchPatch: this.#fetchPatch,
+        fetchLines,
+        comments: this.#comments,
+      });
       const changed = change.added + change.removed;
       const size = section?.lines.length ?? Math.max(changed, LINES_A_FETCH_COUNTS);
       if (changed && this.#openLines + size <= LINES_AT_ONCE) {

@@ -1,5 +1,6 @@
 // One DAG, as a graph or as columns.
 
+import { runControl, stopControl } from "../actions/runner.js";
 import { get } from "../api.js";
 import { number } from "../format.js";
 import { GraphView } from "../graph/view.js";
@@ -25,7 +26,8 @@ function view(route, status, content) {
   const onward = html`<a class="button primary" href=${link("review", dag.dag_id)} data-key="m"
     >${icon("merge")}Review and merge</a
   >`;
-  const controls = [asColumns ? taskFilter() : nothing, dag.status === "done" && !hasEnded(dag) ? onward : nothing];
+  const next = dag.status !== "done" ? runControl(dag, status.team) : hasEnded(dag) ? nothing : onward;
+  const controls = [asColumns ? taskFilter() : nothing, stopControl(dag, status.team), next];
   return html`<div class="page full">${dagHead(dag, asColumns ? "columns" : "graph", controls)}${content}</div>`;
 }
 
@@ -40,7 +42,7 @@ export function dag() {
     if (query.view === "columns") {
       drawing = undefined;
       const columns = await loadColumns(route, id);
-      return { title: id, view: (status) => view(route, status, columns) };
+      return { title: id, view: (status) => view(route, status, columns), showsTeam: true };
     }
     /** @type {Graph} */
     const graph = await get("graph", { project, dag: id, around: query.around ?? anchor });
@@ -55,6 +57,6 @@ export function dag() {
       graph.total
         ? [graphView.view(graph, query.around ?? ""), graph.nodes.length < graph.total ? partial : nothing]
         : noTasks();
-    return { title: id, view: (status) => view(route, status, content()) };
+    return { title: id, view: (status) => view(route, status, content()), showsTeam: true };
   };
 }

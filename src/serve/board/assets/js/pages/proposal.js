@@ -4,15 +4,16 @@ import { ofDag, ofTask } from "../actions/review.js";
 import { get } from "../api.js";
 import { DiffView } from "../diff/view.js";
 import { count, dollars, shortCommit } from "../format.js";
-import { link } from "../route.js";
+import { link, variant } from "../route.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { checkList } from "../ui/outcome.js";
-import { facts, notice, panel, plainText, remainder, when } from "../ui/parts.js";
+import { facts, notice, panel, plainText, remainder, switcher, when } from "../ui/parts.js";
 import { prose } from "../ui/prose.js";
 import { mark } from "../ui/standing.js";
+import { attemptRow } from "./agent.js";
 
-/** @import { Commit, DagReview, Delivery, Diff, Evidence, Remark } from "../types.js" */
+/** @import { Commit, DagReview, Delivery, Diff, Evidence, Remark, Route } from "../types.js" */
 
 /** A branch can move, and a checkout change, without a word to the database. */
 const RELOAD_MS = 1000;
@@ -32,10 +33,15 @@ const STANDINGS = {
  * @param {DagReview} review
  * @param {unknown} syncing the control that mends a conflict
  */
-export function mergeNotice({ merge: obstacle, base_branch }, syncing) {
+export function mergeNotice({ merge: obstacle, base_branch, sync_task }, syncing) {
   if (!obstacle?.files) return nothing;
   const left = obstacle.files.length - MOST_NAMED_FILES;
   const output = [...obstacle.files.slice(0, MOST_NAMED_FILES), left > 0 ? `and ${left} more` : ""].join("\n");
+  if (obstacle.status === "conflict" && sync_task) {
+    const controls = html`<a class="button" href=${link("task", sync_task)}>Show the task</a>`;
+    const heading = `A task is to resolve the conflict with ${base_branch}`;
+    return notice("rework", "branch", heading, "These files conflict:", { output, controls });
+  }
   if (obstacle.status === "conflict") {
     const text = "A sync hands the conflict to an agent. These files conflict:";
     return notice("failed", "alert", `It conflicts with ${base_branch}`, text, { output, controls: syncing });
@@ -76,13 +82,28 @@ const remarkRow = ({ task_id, text }) =>
     ${task_id ? html`<a class="id" href=${link("task", task_id)}>${task_id}</a>` : nothing}
   </div>`;
 
-/** @param {Commit} commit */
-const commitRow = ({ id, subject, author, at, origin }) =>
-  html`<div class="row commit ${origin}">
+/**
+ * @param {Commit} commit
+ * @param {boolean} isChosen whether the diff is of it alone
+ */
+const commitRow = ({ id, subject, author, at, origin }, isChosen) =>
+  html`<a
+    class="row commit ${origin}"
+    href=${variant({ commit: isChosen ? "" : id })}
+    aria-current=${isChosen}
+    data-item
+  >
     <span class="mark muted">${icon("commit")}</span><span class="grow clip" title=${subject}>${subject}</span>
     ${origin !== "unreviewed" ? nothing : html`<span class="badge" data-tone="rework">${icon("alert")}Not reviewed</span>`}
-    <span class="id author">${author}</span>${when(at)}<span class="mono copyable muted">${shortCommit(id)}</span>
-  </div>`;
+    <span class="id author">${author}</span>${when(at)}<span class="mono muted">${shortCommit(id)}</span>
+  </a>`;
+
+/** @param {Commit} commit */
+const rangeSwitch = ({ id }) =>
+  switcher("Which changes", [
+    { label: `Only ${shortCommit(id)}`, href: variant({ commit: id }), current: true },
+    { label: "All commits", href: variant({ commit: "" }), current: false },
+  ]);
 
 /**
  * @param {string} heading
@@ -120,14 +141,22 @@ export class Proposal {
   }
 
   /**
-   * @param {string} project
+   * @param {Route} route
    * @param {string} dag
    */
-  async load(project, dag) {
+  async load({ project, query }, dag) {
     /** @type {DagReview} */
     const review = await get("review", { project, dag });
     const { from, commit, goal_html, tasks, commits, checks, has_ended } = review;
-    const drawing = from && commit ? await this.#drawing(project, from, commit, ofDag(dag)) : undefined;
+    const chosen = commits.find(({ id }) => id === query.commit);
+    const [start, end] = chosen ? ["", chosen.id] : [from ?? "", commit];
+    const drawing = end ? await this.#drawing(project, start, end, ofDag(dag)) : undefined;
+    // A comment names a line of the branch's tip, which one commit's diff may number otherwise.
+    const shown = chosen
+      ? { takesComments: false, none: "That commit changed no file.", controls: rangeSwitch(chosen) }
+      : { takesComments: !has_ended, none: "Nothing has landed that the base lacks." };
+    const commitRows = () => commits.map((each) => commitRow(each, each === chosen));
+    const attemptRows = () => review.attempts.map((each) => attemptRow(each, link("agent", String(each.id))));
     const deliveries = () => tasks.map((task, at) => deliveryRow(task, review.accounts_html[at] ?? ""));
     const main = () => [
       goal_html ? panel("Goal", html`<div class="padded capped">${prose(goal_html)}</div>`) : nothing,
@@ -135,14 +164,15 @@ export class Proposal {
       listPanel("Open questions", review.questions.map(remarkRow)),
       listPanel("The workers' concerns", review.concerns.map(remarkRow)),
       listPanel("What the tasks delivered", deliveries(), review.tasks_total),
-      listPanel("Commits", commits.map(commitRow), review.commits_total),
-      drawing?.whole({ takesComments: !has_ended, none: "Nothing has landed that the base lacks." }),
+      listPanel("Commits", commitRows(), review.commits_total),
+      drawing?.whole(shown),
     ];
     const side = () => [
       panel("Summary", summary(review)),
       checks.length ? panel("Checks", checkList(checks)) : nothing,
       listPanel("Flaky checks", review.flakes.map(remarkRow)),
       drawing?.index(),
+      listPanel("Planning and final review", attemptRows()),
     ];
     return { review, main, side, reloadAfterMs: has_ended ? undefined : RELOAD_MS };
   }

@@ -1,8 +1,9 @@
 // The page on which a person decides what goes into the base branch.
 
 import { addTask, cautions, close, copyDescription, merge, sync } from "../actions/dag.js";
-import { needNotice } from "../actions/needs.js";
+import { isFailedMerge, needNotice } from "../actions/needs.js";
 import { ofDag, reviewPanel } from "../actions/review.js";
+import { idleWork, runControl, stopControl } from "../actions/runner.js";
 import { count } from "../format.js";
 import { link } from "../route.js";
 import { html, nothing } from "../ui/html.js";
@@ -12,7 +13,7 @@ import { total } from "../ui/standing.js";
 import { dagHead } from "./dag-head.js";
 import { Proposal, mergeNotice } from "./proposal.js";
 
-/** @import { DagReview, DagSummary } from "../types.js" */
+/** @import { DagReview, DagSummary, Need, Team } from "../types.js" */
 
 /**
  * @param {DagReview} review
@@ -33,54 +34,76 @@ function mergeControl(review, dag) {
 /**
  * @param {DagReview} review
  * @param {DagSummary} dag
+ * @param {Team} team
  */
-function controls(review, dag) {
+function controls(review, dag, team) {
   const copy = button([icon("copy"), "Copy PR description"], () => copyDescription(review));
   if (review.has_ended) return copy;
   const [closing, syncing] = [button("Close", () => close(dag), { look: "plain" }), button("Sync", () => sync(dag))];
-  return [closing, syncing, copy, mergeControl(review, dag)];
+  const look = idleWork(dag, team) ? "primary" : "";
+  const running = dag.status === "done" ? nothing : runControl(dag, team, { look });
+  return [closing, syncing, copy, stopControl(dag, team), running, mergeControl(review, dag)];
 }
 
 /**
  * @param {DagReview} review
  * @param {DagSummary} dag
+ * @param {Team} team
  */
-function outlook(review, dag) {
+function outlook(review, dag, team) {
   const { base_branch, has_ended, merge: preview, unreadable } = review;
   if (unreadable && dag.progress.done) return notice("failed", "alert", "Its commits cannot be read", unreadable);
   if (has_ended) return nothing;
   const below = cautions(review);
-  if (preview?.files) {
-    const syncing = button("Sync now", () => sync(dag), { look: "primary" });
-    return [mergeNotice(review, syncing), below];
+  const obstacle = mergeNotice(
+    review,
+    button("Sync now", () => sync(dag), { look: "primary" }),
+  );
+  if (dag.status !== "done") {
+    const heading = `${count(total(dag.progress) - dag.progress.done, "task")} to go`;
+    const [look, text] = idleWork(dag, team)
+      ? /** @type {const} */ (["ready", "No agent is at work until you press Run."])
+      : /** @type {const} */ (["running", "This is what has landed so far."]);
+    return [notice(look, look, heading, text, { below }), obstacle];
   }
-  const left = total(dag.progress) - dag.progress.done;
-  if (dag.status !== "done")
-    return notice("running", "running", `${count(left, "task")} to go`, "This is what has landed so far.", { below });
+  if (preview?.files) return [obstacle, below];
   if (preview?.status === "already_in")
     return notice("done", "merge", `${base_branch} has all of it already`, "Merge ends the DAG with no new commit.");
   return notice(below.length ? "rework" : "done", "merge", `It merges cleanly into ${base_branch}`, "", { below });
 }
+
+/**
+ * @param {DagReview} review
+ * @param {Need} failure
+ */
+const failedMerge = (review, { detail }) =>
+  notice("failed", "alert", "The last merge failed", detail, { controls: button("Sync now", () => sync(review)) });
 
 /** @type {import("../types.js").Page} */
 export function review() {
   const proposal = new Proposal();
   /** @type {string | null} */
   let firstCommit = null;
-  return async ({ project, id }) => {
-    const { review, main, side, reloadAfterMs } = await proposal.load(project, id);
-    firstCommit ??= review.commit;
-    const hasMoved = review.commit !== firstCommit && !review.has_ended;
+  return async (route) => {
+    const { id } = route;
+    const { review, main, side, reloadAfterMs } = await proposal.load(route, id);
     const warning = "The branch moved while this page was open";
     const followUp = button("Send as a follow-up task", () => addTask(review, "Address the review's comments"));
     const view = (/** @type {import("../types.js").Status} */ status) => {
       const dag = status.dags.find(({ dag_id }) => dag_id === id);
       if (!dag) return empty("alert", "Not found", "This project has no such DAG.");
-      const needs = status.needs.filter(({ dag_id, task_id, kind }) => dag_id === id && !task_id && kind !== "merge");
-      return html`${dagHead(dag, "review", controls(review, dag))}
+      // While tasks are landing, a branch that moves is no news.
+      if (dag.status === "done") firstCommit ??= review.commit;
+      const hasMoved = firstCommit && review.commit !== firstCommit && !review.has_ended;
+      const own = status.needs.filter(({ dag_id, task_id }) => dag_id === id && !task_id);
+      // Git finds no fault in a merge that failed its checks, so that failure is shown in place of its "clean".
+      const failure = review.merge?.files ? undefined : own.find(isFailedMerge);
+      const needs = own.filter(({ kind }) => kind !== "merge");
+      return html`${dagHead(dag, "review", controls(review, dag, status.team))}
         <div class="page below-head">
           ${hasMoved ? notice("review", "alert", warning, "What is shown is the branch as it is now.") : nothing}
-          ${needs.map((need) => needNotice(need, status))} ${outlook(review, dag)}
+          ${needs.map((need) => needNotice(need, status))}
+          ${failure ? [failedMerge(review, failure), cautions(review)] : outlook(review, dag, status.team)}
           <div class="split">
             <div class="stack">${main()}</div>
             <div class="stack side">${review.has_ended ? nothing : reviewPanel(ofDag(id), followUp)}${side()}</div>

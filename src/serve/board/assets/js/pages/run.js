@@ -1,7 +1,7 @@
 // One workflow run: its steps, and the evidence that a decision rests on.
 
-import { cautions, sync } from "../actions/dag.js";
-import { ofTask, reviewPanel } from "../actions/review.js";
+import { addTask, cautions, sync } from "../actions/dag.js";
+import { ofDag, ofTask, reviewPanel } from "../actions/review.js";
 import { approve, consequences, control, deny, runWorkflow } from "../actions/run.js";
 import { get } from "../api.js";
 import { shortCommit, timeLeft, words } from "../format.js";
@@ -40,7 +40,8 @@ const isOpen = ({ run }) => ["planned", "running", "paused"].includes(run.state)
  */
 function questionView(evidence, question, review) {
   const { node_id, kind, required_role: role, expires_at, merges } = question;
-  const terms = [`Step ${node_id}`, role && `as ${role}`, expires_at && `expires in ${timeLeft(expires_at)}`];
+  const terms = [`Step “${node_id}”`, role && `as ${role}`, expires_at && `expires in ${timeLeft(expires_at)}`];
+  if (merges && review?.merge?.status === "clean") terms.push(`merges cleanly into ${review.base_branch}`);
   const warnings = merges && review ? [cautions(review), mergeNotice(review, syncing(review))] : nothing;
   return html`<section class="question" data-tone="accent" aria-label="Step ${node_id}">
     <span class="tile">${icon("shield")}</span>
@@ -112,7 +113,9 @@ function endNotice(evidence) {
   };
   const [text, controls] = ways[aftermath];
   const tone = runOutcome(run) === "failed" ? "failed" : "rework";
-  return notice(tone, "alert", words(run.failure_reason ?? run.state), text, { controls });
+  const failed = tone === "failed" && run.steps.find(({ state }) => state === "failed");
+  const heading = failed ? `The step “${failed.node_id}” failed` : words(run.failure_reason ?? run.state);
+  return notice(tone, "alert", heading, text, { controls });
 }
 
 /**
@@ -126,6 +129,13 @@ function reviewOfTask(evidence, question) {
     button("Deny with this review", () => deny(evidence, question)),
   );
 }
+
+/** @param {DagReview} review */
+const reviewOfDag = (review) =>
+  reviewPanel(
+    ofDag(review.dag_id),
+    button("Send as a follow-up task", () => addTask(review, "Address the review's comments")),
+  );
 
 /** @type {import("../types.js").Page} */
 export function run() {
@@ -143,7 +153,7 @@ export function run() {
     const { task, dag, commit, is_about_dag } = evidence;
     const { project } = route;
     if (commit && dag && is_about_dag) {
-      const shown = await proposal.load(project, dag.dag_id);
+      const shown = await proposal.load(route, dag.dag_id);
       if (shown.review.commit === commit) return shown;
     } else if (commit && task) {
       const shown = await changes.load(route, await get("task", { project, task: task.task_id }));
@@ -181,6 +191,7 @@ export function run() {
           <div class="stack">${panel("Steps", stepList(run.steps))} ${work.main()}</div>
           <div class="stack side">
             ${reviewOfTask(evidence, sendingBack)}
+            ${work.review && !work.review.has_ended ? reviewOfDag(work.review) : nothing}
             ${checks.length && !work.review ? panel("Checks", checkList(checks)) : nothing} ${work.side()}
             ${input ? panel("Input", input) : nothing} ${panel("Details", details(evidence))}
           </div>

@@ -17,7 +17,7 @@ function runRow(run) {
     subject,
     run.failure_reason && words(run.failure_reason),
   ];
-  const outcome = run.waits_for_person && run.state !== "paused" ? "waiting" : runOutcome(run);
+  const outcome = run.waits_for_person && !run.is_paused ? "waiting" : runOutcome(run);
   return html`<a class="row two-lines need" href=${link("run", run.run_id)} data-item>
     <span class="grow"
       ><b class="clip">${run.title}</b><span class="clip muted">${details.filter(Boolean).join(" · ")}</span></span

@@ -12,8 +12,8 @@ import { icon } from "../ui/icons.js";
 import { showFirstMatch } from "../ui/matches.js";
 import { button, facts, notice, panel, tags, when, worker } from "../ui/parts.js";
 import { CHORES, badge } from "../ui/standing.js";
+import { loadLogTab } from "./agent.js";
 import { Changes } from "./task-changes.js";
-import { loadLogTab } from "./task-log.js";
 import { checksTab, criteria, diaryTab, historyTab, overviewTab } from "./task-tabs.js";
 
 /** @import { Route, Status, Story } from "../types.js" */
@@ -36,7 +36,7 @@ function actions(story) {
     allows("rework") && button([icon("rework"), "Rework"], () => rework(story), { key: "r" }),
     story.is_held ? workflow : passing,
   ];
-  return html`<div class="actions">${controls.map((control) => control || nothing)}</div>`;
+  return html`<div class="actions of-task">${controls.map((control) => control || nothing)}</div>`;
 }
 
 /**

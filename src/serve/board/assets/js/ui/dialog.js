@@ -74,7 +74,8 @@ export function confirmAction({ title, body, verb, destructive, remedy, act }) {
     draw();
     try {
       await saveDrafts();
-      toast(await act(fields));
+      const said = await act(fields);
+      if (said) toast(said);
       for (const { dataset } of dialog.querySelectorAll("textarea")) {
         if (dataset.subject && dataset.slot) discardDraft({ subject: dataset.subject, slot: dataset.slot });
       }
@@ -93,7 +94,7 @@ export function confirmAction({ title, body, verb, destructive, remedy, act }) {
       ${body} ${problem ? html`<div role="alert">${problem}</div>` : nothing}
       <footer>
         <span class="grow muted"><kbd>Ctrl</kbd> <kbd>Enter</kbd> to confirm</span>
-        <button type="button" class="button" @click=${() => dialog.close()}>Close</button>
+        <button type="button" class="button" @click=${() => dialog.close()}>Not now</button>
         <button class="button ${destructive ? "danger" : "primary"}" aria-disabled=${busy}>
           ${busy ? "Working…" : verb}
         </button>

@@ -37,7 +37,8 @@ function subjectLink({ task_id, dag_id, title }) {
 }
 
 /** @param {Entry} entry */
-function byline({ actor, run_id }) {
+function byline({ actor: name, actor_kind, run_id }) {
+  const actor = name || (actor_kind === "agent" ? "an agent" : "");
   const run = run_id && html`<a href=${link("run", run_id)}>${actor === run_id ? "a workflow" : "in a workflow"}</a>`;
   const who = actor === run_id ? nothing : actor;
   return actor ? html`<span class="muted actor">by ${who} ${run}</span>` : nothing;

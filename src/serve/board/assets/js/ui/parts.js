@@ -114,7 +114,7 @@ export const notice = (tone, picture, heading, text, { output: printed, controls
       <b>${heading}</b>
       ${text ? html`<p>${plainText(text)}</p>` : nothing} ${printed?.trim() ? output(printed) : nothing} ${below}
     </div>
-    ${controls ? html`<div class="actions">${controls}</div>` : nothing}
+    ${controls && controls !== nothing ? html`<div class="actions">${controls}</div>` : nothing}
   </div>`;
 
 /** @param {Card} card */

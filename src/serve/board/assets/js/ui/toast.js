@@ -10,7 +10,7 @@ document.body.append(region);
 /** @param {string} text */
 export function toast(text) {
   const message = document.createElement("p");
-  message.textContent = text;
+  message.textContent = text.replaceAll("`", "");
   region.append(message);
   setTimeout(() => message.remove(), Math.max(SHORTEST_MS, text.length * MS_A_CHARACTER));
 }
