@@ -76,14 +76,11 @@ impl Settings {
 
     /// Refuses in an agent's shell. `command` is what the person should run, such as `agentflow trust`.
     pub fn require_person(&self, command: &str) -> Result<()> {
-        match self.agent_shell {
-            None => Ok(()),
-            Some(variable) => Err(Error::new(
-                Code::WrongRole,
-                format!("Only a person may do this, and {variable} shows that this is an agent's shell."),
-                format!("Ask the user to run `{command}` in a terminal of their own."),
-            )),
-        }
+        let Some(variable) = self.agent_shell else { return Ok(()) };
+        let message = format!("Only a person may do this, and {variable} shows that this is an agent's shell.");
+        let hint = format!("Ask the user to run `{command}` in a terminal of their own.");
+        // Whoever reads this on the command line is an agent too.
+        Err(Error::new(Code::WrongRole, message, &hint).for_person(hint))
     }
 }
 

@@ -18,7 +18,9 @@ fn its_findings_become_one_task_and_it_is_asked_again() {
     f.cli_ok(&["run", "ten requests a second", "--jobs", "1"]);
     assert_eq!((starts(&f), needs(&f)), ([1, 4, 2], vec!["merge".to_owned()]));
     insta::assert_snapshot!("the_final_briefing", masked(&f, &note(&f, "final-2")));
-    insta::assert_snapshot!("the_briefing_for_findings", masked(&f, &note(&f, "worker-4")));
+    // The rest lists recent commits, whose order within one second varies.
+    let briefing = note(&f, "worker-4");
+    insta::assert_snapshot!("the_briefing_for_findings", masked(&f, briefing.split_once("## Finish").unwrap().0));
 }
 
 #[test]

@@ -101,6 +101,7 @@ fn a_record_that_disagrees_with_the_repository_is_mended_by_the_command_given() 
     assert_eq!(findings(&f), Vec::<Value>::new());
     fs::remove_dir_all(&worktree).unwrap();
     mends(&f, "its worktree is gone");
+    assert_eq!(f.start("it's"), worktree);
     f.git_in(&worktree, &["switch", "-qc", "astray"]);
     mends(&f, "astray");
 
