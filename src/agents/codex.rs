@@ -9,10 +9,10 @@ use super::closing::json_object;
 use super::conversation::Conversation;
 use super::launch::{Invocation, Launch};
 use super::outage::OutageKind;
-use super::report::{Report, Trouble};
+use super::report::{AgentReport, AgentTrouble};
 use crate::error::{Code, Error, Result};
 use crate::model::WORKTREES;
-use crate::process::Outcome;
+use crate::process::ProcessOutcome;
 
 pub const SANDBOX_CAVEAT: &str = " Your commands run in a sandbox, in which mktemp, loopback sockets and ~/.cache may \
      fail. That is no fault of the work: the checks are run again outside it.";
@@ -129,7 +129,7 @@ struct Failure {
 #[derive(Default)]
 pub struct Stream {
     /// `None` until an event is heard.
-    report: Option<Report>,
+    report: Option<AgentReport>,
     is_closed: bool,
     awaits_model: bool,
 }
@@ -163,15 +163,15 @@ impl Conversation for Stream {
         self.awaits_model
     }
 
-    fn report(&mut self, outcome: &Outcome) -> Report {
-        let Some(report) = self.report.take() else { return Report::of_plain_output(outcome) };
-        let of_end = if self.is_closed { Trouble::of_end_after_closing } else { Trouble::of_end };
-        Report { trouble: report.trouble.or_else(|| of_end(outcome)), ..report }
+    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
+        let Some(report) = self.report.take() else { return AgentReport::of_plain_output(outcome) };
+        let of_end = if self.is_closed { AgentTrouble::of_end_after_closing } else { AgentTrouble::of_end };
+        AgentReport { trouble: report.trouble.or_else(|| of_end(outcome)), ..report }
     }
 }
 
 impl Item {
-    fn add_to(self, report: &mut Report) {
+    fn add_to(self, report: &mut AgentReport) {
         match self {
             Self::AgentMessage { text } => report.last_words = text.trim().to_owned(),
             // A command that was refused never ran, and so has no exit code.
@@ -185,8 +185,8 @@ impl Item {
     }
 }
 
-fn trouble(message: String) -> Trouble {
+fn trouble(message: String) -> AgentTrouble {
     let status = message.split_once("status ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
     let lacks_key = message.contains("environment variable").then_some(OutageKind::Login);
-    Trouble::of_api_error(message, status.and_then(OutageKind::of_http_status).or(lacks_key))
+    AgentTrouble::of_api_error(message, status.and_then(OutageKind::of_http_status).or(lacks_key))
 }

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::log::{LogKind, LogReader};
-use super::report::{Report, Trouble};
-use crate::process::{Child, Heard, Outcome};
+use super::report::{AgentReport, AgentTrouble};
+use crate::process::{Child, Heard, ProcessOutcome};
 
 /// How long an agent may take to exit after its closing event, or after it was asked to stop.
 const LINGER: Duration = Duration::from_millis(1500);
@@ -40,7 +40,7 @@ pub(super) trait Conversation {
         false
     }
 
-    fn report(&mut self, outcome: &Outcome) -> Report;
+    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport;
 }
 
 pub trait Watcher {
@@ -50,7 +50,7 @@ pub trait Watcher {
     fn is_out_of_time(&self) -> bool;
 }
 
-pub(super) fn hold(conversation: &mut dyn Conversation, mut child: Child, watcher: &mut dyn Watcher) -> Report {
+pub(super) fn hold(conversation: &mut dyn Conversation, mut child: Child, watcher: &mut dyn Watcher) -> AgentReport {
     let (mut log, mut doing) = (LogReader::default(), String::new());
     let (mut cut_short, mut ending_since) = (None, None::<Instant>);
     loop {
@@ -80,19 +80,19 @@ pub(super) fn hold(conversation: &mut dyn Conversation, mut child: Child, watche
         ending_since = is_ending.then(|| ending_since.unwrap_or_else(Instant::now));
     }
     let report = conversation.report(&child.wait(|| false));
-    Report { trouble: cut_short.or(report.trouble), ..report }
+    AgentReport { trouble: cut_short.or(report.trouble), ..report }
 }
 
-fn reason_to_end(conversation: &dyn Conversation, watcher: &mut dyn Watcher, doing: &str) -> Option<Trouble> {
+fn reason_to_end(conversation: &dyn Conversation, watcher: &mut dyn Watcher, doing: &str) -> Option<AgentTrouble> {
     if !watcher.go_on(doing) {
-        Some(Trouble::Stopped)
+        Some(AgentTrouble::Stopped)
     } else if conversation.is_over_budget() {
-        Some(Trouble::OverBudget)
+        Some(AgentTrouble::OverBudget)
     } else if !watcher.is_out_of_time() {
         None
     } else if conversation.awaits_model() {
-        Some(Trouble::no_answer())
+        Some(AgentTrouble::no_answer())
     } else {
-        Some(Trouble::TimedOut)
+        Some(AgentTrouble::TimedOut)
     }
 }

@@ -21,7 +21,7 @@ pub use conversation::Watcher;
 pub use launch::{Invocation, Launch, UserSettings};
 pub use log::{LogKind, LogLine, LogReader, readable};
 pub use outage::{Outage, OutageKind};
-pub use report::{Report, Trouble};
+pub use report::{AgentReport, AgentTrouble};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Adapter {
@@ -59,7 +59,7 @@ impl Adapter {
     }
 
     /// Sees the agent through to its end. The child must have been started from [`Self::invocation`].
-    pub fn converse(self, launch: &Launch, child: Child, watcher: &mut dyn Watcher) -> Report {
+    pub fn converse(self, launch: &Launch, child: Child, watcher: &mut dyn Watcher) -> AgentReport {
         conversation::hold(self.conversation(launch).as_mut(), child, watcher)
     }
 
@@ -68,7 +68,7 @@ impl Adapter {
             Self::Claude => Box::new(claude::Stream::default()),
             Self::Codex => Box::new(codex::Stream::default()),
             Self::Acp => Box::new(acp::Client::new(launch)),
-            Self::Command => Box::new(command::Silence),
+            Self::Command => Box::new(command::NoClosingEvent),
         }
     }
 }

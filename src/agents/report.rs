@@ -2,19 +2,19 @@
 
 use super::closing::cost_in;
 use super::outage::{Outage, OutageKind};
-use crate::process::{End, Outcome};
+use crate::process::{End, ProcessOutcome};
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Report {
+pub struct AgentReport {
     pub last_words: String,
     pub cost_usd: Option<f64>,
     /// The tool calls it was refused.
     pub denied: Vec<String>,
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<AgentTrouble>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Trouble {
+pub enum AgentTrouble {
     /// It could not reach its model. The task is not to blame.
     Outage(Outage),
     OverBudget,
@@ -24,15 +24,15 @@ pub enum Trouble {
     Failed(String),
 }
 
-impl Report {
+impl AgentReport {
     /// Of an agent whose output has no events: all of it is its last words.
-    pub(super) fn of_plain_output(outcome: &Outcome) -> Self {
+    pub(super) fn of_plain_output(outcome: &ProcessOutcome) -> Self {
         let (last_words, cost_usd) = (outcome.stdout.trim().to_owned(), cost_in(&outcome.stdout));
-        Self { last_words, cost_usd, denied: Vec::new(), trouble: Trouble::of_end(outcome) }
+        Self { last_words, cost_usd, denied: Vec::new(), trouble: AgentTrouble::of_end(outcome) }
     }
 }
 
-impl Trouble {
+impl AgentTrouble {
     /// An outage if `words` tell of one, or else if the error's code does.
     pub(super) fn of_api_error(words: String, by_code: Option<OutageKind>) -> Self {
         let outage = Outage::of_api_error(&words).or_else(|| Some(Outage::new(by_code?, words.clone())));
@@ -40,7 +40,7 @@ impl Trouble {
     }
 
     /// What the end of the process says, when its output has not said how it went.
-    pub(super) fn of_end(outcome: &Outcome) -> Option<Self> {
+    pub(super) fn of_end(outcome: &ProcessOutcome) -> Option<Self> {
         let output = outcome.tail(2000);
         let words =
             if output.is_empty() { format!("It {}.", outcome.end) } else { format!("It {}: {output}", outcome.end) };
@@ -62,7 +62,7 @@ impl Trouble {
     }
 
     /// As [`Self::of_end`], for an agent that has sent its closing event: lingering after that is no fault.
-    pub(super) fn of_end_after_closing(outcome: &Outcome) -> Option<Self> {
+    pub(super) fn of_end_after_closing(outcome: &ProcessOutcome) -> Option<Self> {
         Self::of_end(outcome).filter(|_| !matches!(outcome.end, End::TimedOut | End::Stopped))
     }
 

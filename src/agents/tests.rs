@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::Timestamp;
 use crate::model::attempt::{Decision, Verdict};
-use crate::process::{End, Outcome};
+use crate::process::{End, ProcessOutcome};
 
 fn words(line: &str) -> Vec<String> {
     line.split(' ').map(String::from).collect()
@@ -17,16 +17,16 @@ fn argv(adapter: Adapter, launch: &Launch) -> Vec<String> {
     adapter.invocation(launch).unwrap().argv
 }
 
-fn read(adapter: Adapter, status: i32, stdout: &str, stderr: &str) -> Report {
+fn read(adapter: Adapter, status: i32, stdout: &str, stderr: &str) -> AgentReport {
     let launch = Launch::default();
     let mut conversation = adapter.conversation(&launch);
     stdout.lines().for_each(|line| drop(conversation.hear(line)));
-    conversation.report(&Outcome { end: End::Exited(status), stdout: stdout.into(), stderr: stderr.into() })
+    conversation.report(&ProcessOutcome { end: End::Exited(status), stdout: stdout.into(), stderr: stderr.into() })
 }
 
-fn outage(report: Report) -> Option<OutageKind> {
+fn outage(report: AgentReport) -> Option<OutageKind> {
     match report.trouble {
-        Some(Trouble::Outage(outage)) => Some(outage.kind),
+        Some(AgentTrouble::Outage(outage)) => Some(outage.kind),
         _ => None,
     }
 }
@@ -107,7 +107,7 @@ fn claude_reports_last_words_cost_and_denials() {
 {"total_cost_usd":0.003,"permission_denials":[{"tool_name":"Bash","tool_input":{"command":"npm test"}}],"is_error":false,"subtype":"success","api_error_status":null,"result":"done\n","type":"result"}
 {"type":"system","subtype":"hook_response"}"#;
     let denied = vec!["Bash(npm test)".into()];
-    let expected = Report { last_words: "done".into(), cost_usd: Some(0.003), denied, trouble: None };
+    let expected = AgentReport { last_words: "done".into(), cost_usd: Some(0.003), denied, trouble: None };
     assert_eq!(read(Adapter::Claude, 0, stdout, ""), expected);
     assert_eq!(read(Adapter::Command, 0, stdout, ""), expected);
 }
@@ -131,9 +131,9 @@ fn claudes_errors_are_told_apart() {
         json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1_900_000_000}});
     let report = read(Adapter::Claude, 1, &format!("{limit}\n{}", result(Some(429), "resets 9am")), "");
     let at = Some(Timestamp::from_seconds(1_900_000_000));
-    assert!(matches!(report.trouble, Some(Trouble::Outage(outage)) if outage.resets_at == at));
+    assert!(matches!(report.trouble, Some(AgentTrouble::Outage(outage)) if outage.resets_at == at));
     let spent = r#"{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":1.5}"#;
-    assert_eq!(read(Adapter::Claude, 1, spent, "").trouble, Some(Trouble::OverBudget));
+    assert_eq!(read(Adapter::Claude, 1, spent, "").trouble, Some(AgentTrouble::OverBudget));
 }
 
 #[test]
@@ -145,8 +145,11 @@ fn codex_reports_its_last_message_its_denials_and_why_a_turn_failed() {
 {"type":"item.completed","item":{"type":"command_execution","command":"false","status":"failed","exit_code":1}}
 {"type":"item.completed","item":{"type":"agent_message","text":"done"}}
 {"type":"turn.completed","usage":{"input_tokens":300}}"#;
-    let expected =
-        Report { last_words: "done".into(), denied: vec!["curl x".into(), "rm x".into()], ..Report::default() };
+    let expected = AgentReport {
+        last_words: "done".into(),
+        denied: vec!["curl x".into(), "rm x".into()],
+        ..AgentReport::default()
+    };
     assert_eq!(read(Adapter::Codex, 0, stdout, "WARNING"), expected);
     for (message, kind) in [
         ("unexpected status 401 Unauthorized: bad key", Some(OutageKind::Login)),

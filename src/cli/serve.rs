@@ -7,7 +7,7 @@ use super::signal::on_signal;
 use super::terminal::{self, Text, bold, cyan, dim};
 use crate::error::Result;
 use crate::ops::Context;
-use crate::serve::board::{self, Running};
+use crate::serve::board::{self, RunningServer};
 
 const DEFAULT_PORT: u16 = 9600;
 
@@ -34,7 +34,7 @@ pub fn run(cx: &Context, Command::Serve { port }: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn greeting(cx: &Context, running: &Running) -> Vec<Text> {
+fn greeting(cx: &Context, running: &RunningServer) -> Vec<Text> {
     let board = match cx.settings.agent_shell {
         None => cyan(running.address_with_token()),
         Some(variable) => Text::from(format!(

@@ -8,7 +8,7 @@ use super::history::commit_message;
 use super::orphan::{ENDABLE, end_orphans};
 use super::refs::branch_ref;
 use super::stale_lock::Whose;
-use super::status::{Change, Status};
+use super::status::{Status, StatusLine};
 use super::worktree::Maker;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Fault, Result};
@@ -220,7 +220,7 @@ pub struct Uncommitted(pub(super) Status);
 impl Uncommitted {
     /// Whether there is no work, and nothing to take out of the index.
     pub fn is_empty(&self) -> bool {
-        self.0.work.is_empty() && !self.0.left_out.iter().any(Change::is_staged)
+        self.0.work.is_empty() && !self.0.left_out.iter().any(StatusLine::is_staged)
     }
 
     /// The new folders that are repositories of their own.

@@ -11,13 +11,13 @@ use crate::error::Result;
 const PEEK_BYTES: u64 = 1 << 20;
 
 /// One line of `git status`.
-pub(super) struct Change {
+pub(super) struct StatusLine {
     code: String,
     /// Ends in a slash for a repository inside this one.
     pub path: String,
 }
 
-impl Change {
+impl StatusLine {
     pub fn is_unmerged(&self) -> bool {
         self.code.contains('U') || matches!(&*self.code, "AA" | "DD")
     }
@@ -33,9 +33,9 @@ impl Change {
 }
 
 pub(super) struct Status {
-    pub work: Vec<Change>,
+    pub work: Vec<StatusLine>,
     /// Copies, byproducts, and files that only line-end rules changed.
-    pub left_out: Vec<Change>,
+    pub left_out: Vec<StatusLine>,
     /// Files, and folders with a slash.
     pub ignored: Vec<String>,
 }
@@ -68,7 +68,7 @@ impl Repo {
         let git = git.arg("--ignored=matching").set("status.showUntrackedFiles=all").set("status.branch=false");
         let lines = git.run()?.fields();
         let changes = lines.iter().filter_map(|line| line.get(..2).zip(line.get(3..)));
-        let changes = changes.map(|(code, path)| Change { code: code.into(), path: path.into() });
+        let changes = changes.map(|(code, path)| StatusLine { code: code.into(), path: path.into() });
         let (ignored, changes): (Vec<_>, Vec<_>) = changes.partition(|change| change.code == "!!");
         let ignored = ignored.into_iter().map(|change| change.path).collect();
         if changes.is_empty() {
@@ -85,7 +85,7 @@ impl Repo {
     }
 
     /// A file that was committed with CRLF before `.gitattributes` called it text shows as changed in a new checkout.
-    fn changed_by_line_end_rules(&self, changes: &[Change]) -> Result<BTreeSet<String>> {
+    fn changed_by_line_end_rules(&self, changes: &[StatusLine]) -> Result<BTreeSet<String>> {
         if !changes.iter().any(|change| change.code == " M" && self.has_carriage_return(&change.path)) {
             return Ok(BTreeSet::new());
         }

@@ -4,20 +4,20 @@ use std::path::{Path, PathBuf};
 
 use super::hosts::{HOSTS, Host};
 use super::plan::Plan;
-use super::record::{Record, Target};
-use super::setup::{Setup, Site};
-use super::step::{self, Change};
+use super::record::{Installation, Record};
+use super::setup::{Machine, Setup};
+use super::step::{self, ReportLine};
 use crate::config::Settings;
 use crate::config::host::{HostEnv, same_file};
 use crate::error::{Error, Result};
 use crate::ops::Context;
 
-pub struct Report {
-    pub changes: Vec<Change>,
+pub struct InstallReport {
+    pub changes: Vec<ReportLine>,
     pub notes: Vec<String>,
 }
 
-pub fn prepare<'a>(cx: &Context, site: &'a Site) -> Result<Setup<'a>> {
+pub fn prepare<'a>(cx: &Context, site: &'a Machine) -> Result<Setup<'a>> {
     let Some(database) = shared_database(&cx.settings, site.env, &site.dir) else {
         let hint = "Unset AGENTFLOW_DB_PATH, or set it to a file.";
         return Err(Error::invalid("Hosts cannot share a database that is in memory.", hint));
@@ -25,16 +25,16 @@ pub fn prepare<'a>(cx: &Context, site: &'a Site) -> Result<Setup<'a>> {
     Setup::new(&with_database(cx, database.clone()), site, database)
 }
 
-pub fn install(setup: &Setup, host: &Host) -> Result<Report> {
+pub fn install(setup: &Setup, host: &Host) -> Result<InstallReport> {
     carry_out(setup.site, host, |plan| host.plan(plan, setup))
 }
 
-pub fn uninstall(site: &Site, host: &Host) -> Result<Report> {
+pub fn uninstall(site: &Machine, host: &Host) -> Result<InstallReport> {
     carry_out(site, host, |_| Ok(()))
 }
 
-fn carry_out(site: &Site, host: &Host, fill: impl FnOnce(&mut Plan) -> Result<()>) -> Result<Report> {
-    let target = Target::new(host.name, site.project());
+fn carry_out(site: &Machine, host: &Host, fill: impl FnOnce(&mut Plan) -> Result<()>) -> Result<InstallReport> {
+    let target = Installation::new(host.name, site.project());
     let mut record = Record::load(&site.env.state_dir)?;
     let mut plan = Plan::new(&target, &record, site.options.replace_skill);
     fill(&mut plan)?;
@@ -42,11 +42,11 @@ fn carry_out(site: &Site, host: &Host, fill: impl FnOnce(&mut Plan) -> Result<()
     if !site.options.dry_run {
         step::apply(&steps, &mut record)?;
     }
-    Ok(Report { changes: step::describe(&steps), notes })
+    Ok(InstallReport { changes: step::describe(&steps), notes })
 }
 
 /// The hosts that have an install of this scope.
-pub fn installed(site: &Site) -> Result<Vec<&'static Host>> {
+pub fn installed(site: &Machine) -> Result<Vec<&'static Host>> {
     let record = Record::load(&site.env.state_dir)?;
     Ok(HOSTS.iter().filter(|host| record.has(host.name, site.project())).collect())
 }

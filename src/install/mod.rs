@@ -14,8 +14,8 @@ mod record;
 mod setup;
 mod step;
 
-pub use apply::{Report, install, installed, prepare, shared_database, strays, uninstall, with_database};
+pub use apply::{InstallReport, install, installed, prepare, shared_database, strays, uninstall, with_database};
 pub use entry::Entry;
 pub use hosts::{HOSTS, Host, claude};
-pub use setup::{Options, Site};
-pub use step::{Action, Change};
+pub use setup::{Machine, Options};
+pub use step::{Action, ReportLine};

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::disk;
 use super::draft::{self, Draft};
 use super::format::{Document, Format};
-use super::record::{Record, Target, Touched, hash};
+use super::record::{Installation, Record, Touched, hash};
 use super::step::Step;
 use crate::error::{Code, Error, Result};
 
 pub struct Plan<'a> {
-    target: &'a Target,
+    target: &'a Installation,
     record: &'a Record,
     replace_skill: bool,
     steps: Vec<Step>,
@@ -21,7 +21,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(target: &'a Target, record: &'a Record, replace_skill: bool) -> Self {
+    pub fn new(target: &'a Installation, record: &'a Record, replace_skill: bool) -> Self {
         Self { target, record, replace_skill, steps: Vec::new(), notes: Vec::new() }
     }
 

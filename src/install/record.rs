@@ -14,12 +14,12 @@ use crate::error::{Code, Error, Result};
 
 /// One install: a host, for the user or for one project.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Target {
+pub struct Installation {
     host: String,
     project: Option<PathBuf>,
 }
 
-impl Target {
+impl Installation {
     pub fn new(host: &str, project: Option<&Path>) -> Self {
         Self { host: host.to_owned(), project: project.map(Path::to_owned) }
     }
@@ -38,7 +38,7 @@ pub struct Record {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Touched {
     /// More than one where hosts share a skills folder.
-    pub owners: BTreeSet<Target>,
+    pub owners: BTreeSet<Installation>,
     /// The hash of what we wrote last.
     pub written: String,
     /// Holds the file as it is without us. `None` if there was no file.
@@ -67,12 +67,12 @@ impl Record {
         Ok(record)
     }
 
-    pub fn files_of<'a>(&'a self, target: &'a Target) -> impl Iterator<Item = &'a PathBuf> {
+    pub fn files_of<'a>(&'a self, target: &'a Installation) -> impl Iterator<Item = &'a PathBuf> {
         self.files.iter().filter(|(_, touched)| touched.owners.contains(target)).map(|(path, _)| path)
     }
 
     pub fn has(&self, host: &str, project: Option<&Path>) -> bool {
-        self.files_of(&Target::new(host, project)).next().is_some()
+        self.files_of(&Installation::new(host, project)).next().is_some()
     }
 
     /// Named by content, so that a new backup never overwrites the one the saved record points at.

@@ -9,7 +9,7 @@ use super::entry::Spelling;
 use crate::config::host::{self, HostEnv, same_file};
 use crate::error::{Code, Error, Result};
 use crate::ops::{self, Context};
-use crate::tools::{self, Effect};
+use crate::tools::{self, Access};
 
 /// Checks and set-up commands run inside a call, which hosts would give up on after a minute.
 pub const TOOL_TIMEOUT_SECONDS: u64 = 3600;
@@ -23,14 +23,14 @@ pub struct Options {
 }
 
 /// The user's machine, and the place the command was run in.
-pub struct Site<'a> {
+pub struct Machine<'a> {
     pub(super) env: &'a HostEnv,
     pub(super) options: Options,
     /// The repository's root, or the current directory outside one.
     pub(super) dir: PathBuf,
 }
 
-impl<'a> Site<'a> {
+impl<'a> Machine<'a> {
     pub fn new(cx: &Context, env: &'a HostEnv, options: Options) -> Result<Self> {
         let site = Self { env, options, dir: ops::health::project_root(&cx.settings.current_dir) };
         if options.for_project && site.is_at_home() {
@@ -50,7 +50,7 @@ impl<'a> Site<'a> {
 }
 
 pub struct Setup<'a> {
-    pub(super) site: &'a Site<'a>,
+    pub(super) site: &'a Machine<'a>,
     pub(super) binary: PathBuf,
     pub database: PathBuf,
     pub(super) worktree_roots: Vec<PathBuf>,
@@ -62,9 +62,9 @@ pub struct Setup<'a> {
 
 impl<'a> Setup<'a> {
     /// `cx` is on `database`.
-    pub(super) fn new(cx: &Context, site: &'a Site, database: PathBuf) -> Result<Self> {
+    pub(super) fn new(cx: &Context, site: &'a Machine, database: PathBuf) -> Result<Self> {
         let names = |asked| {
-            let chosen = tools::list(cx, false).filter(|tool| (tool.effect == Effect::NeedsConsent) == asked);
+            let chosen = tools::list(cx, false).filter(|tool| (tool.effect == Access::NeedsConsent) == asked);
             chosen.map(|tool| tool.name).collect()
         };
         Ok(Self {

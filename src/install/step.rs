@@ -24,7 +24,7 @@ pub struct Step {
 }
 
 /// A line of the report.
-pub struct Change {
+pub struct ReportLine {
     pub action: Action,
     /// A file, or the folder of a skill or preset.
     pub path: PathBuf,
@@ -107,8 +107,8 @@ pub fn apply(steps: &[Step], record: &mut Record) -> Result<()> {
     outcome.and(record.tidy())
 }
 
-pub fn describe(steps: &[Step]) -> Vec<Change> {
-    let mut changes: Vec<Change> = Vec::new();
+pub fn describe(steps: &[Step]) -> Vec<ReportLine> {
+    let mut changes: Vec<ReportLine> = Vec::new();
     for step in steps.iter().filter(|step| step.changes()) {
         let action = match (&step.before, &step.after) {
             (None, _) => Action::Create,
@@ -119,7 +119,9 @@ pub fn describe(steps: &[Step]) -> Vec<Change> {
         let path = if backup.is_some() { &step.shown } else { pack_folder(&step.shown) };
         match changes.iter_mut().find(|change| change.action == action && change.path == path) {
             Some(change) => change.files += 1,
-            None => changes.push(Change { action, path: path.to_owned(), files: 1, keys: step.keys.clone(), backup }),
+            None => {
+                changes.push(ReportLine { action, path: path.to_owned(), files: 1, keys: step.keys.clone(), backup })
+            }
         }
     }
     changes

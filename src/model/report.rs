@@ -19,7 +19,7 @@ pub struct Report {
     pub goal: String,
     pub tasks: Vec<Delivery>,
     /// `None` if the repository could not be read.
-    pub change: Option<Change>,
+    pub change: Option<ChangeSize>,
     /// Their command lines.
     pub checks: Vec<String>,
     pub flakes: Vec<Remark>,
@@ -40,7 +40,7 @@ pub struct Delivery {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct ChangeSize {
     pub commit: CommitId,
     pub files: usize,
     pub added: u64,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::group::Group;
-use super::outcome::{End, Outcome, plain_text};
+use super::outcome::{End, ProcessOutcome, plain_text};
 use super::pipe::Kept;
 use super::running::{Next, Running};
 
@@ -91,9 +91,9 @@ impl Child {
 
     /// Asks `go_on` about five times a second; `false` or the time-out ends the whole group.
     /// What a command that exits by itself leaves in the background lives on, until [`Group::end`].
-    pub fn wait(mut self, go_on: impl FnMut() -> bool) -> Outcome {
+    pub fn wait(mut self, go_on: impl FnMut() -> bool) -> ProcessOutcome {
         let end = self.running.finish(go_on, |bytes| self.stdout.add(bytes));
         let [stdout, stderr] = [self.stdout, self.running.stderr].map(|kept| plain_text(&kept.into_bytes()));
-        Outcome { end, stdout, stderr }
+        ProcessOutcome { end, stdout, stderr }
     }
 }

@@ -19,7 +19,7 @@ pub use child::{Child, Heard};
 
 pub use group::Group;
 use group::{Apart, Origin};
-pub use outcome::{End, Outcome, plain_text, tail};
+pub use outcome::{End, ProcessOutcome, plain_text, tail};
 use running::Running;
 
 #[derive(Clone, Debug)]

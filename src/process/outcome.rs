@@ -24,14 +24,14 @@ impl fmt::Display for End {
 }
 
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct ProcessOutcome {
     pub end: End,
     /// The last mebibyte, without colour codes, as is `stderr`.
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Outcome {
+impl ProcessOutcome {
     pub fn succeeded(&self) -> bool {
         self.end == End::Exited(0)
     }

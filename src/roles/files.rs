@@ -98,12 +98,12 @@ pub struct ValidateArgs {
 }
 
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct Validation {
     valid: bool,
     errors: Vec<Problem>,
 }
 
-pub fn validate_tree(_: &Context, args: ValidateArgs) -> Result<Verdict> {
+pub fn validate_tree(_: &Context, args: ValidateArgs) -> Result<Validation> {
     let errors = Tree::parse(&args.json, &leaves::vocabulary()).err().unwrap_or_default();
-    Ok(Verdict { valid: errors.is_empty(), errors })
+    Ok(Validation { valid: errors.is_empty(), errors })
 }

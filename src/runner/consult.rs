@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use super::event::{Event, Need};
+use super::event::{Event, RunNeed};
 use super::options::{Interrupt, Options};
 use super::outages::{Outages, Response};
 use super::purse::Purse;
@@ -38,7 +38,7 @@ pub enum Consulted {
     /// The agent's own fault, which is worth a try.
     Failed(String),
     /// The surroundings, the budget or the emergency stop.
-    Halted(Need),
+    Halted(RunNeed),
     Interrupted,
 }
 
@@ -54,7 +54,7 @@ pub fn consult(
     loop {
         let purse = Purse::of(options.max_cost_usd, cx.store.read(|db| db.cost_of_run(ns, &options.run_id))?);
         let stopped = cx.store.read(|db| Ok(stop::guard_not_stopped(db).err()))?;
-        if let Some(need) = stopped.as_ref().map(Need::from).or_else(|| purse?.halt()) {
+        if let Some(need) = stopped.as_ref().map(RunNeed::from).or_else(|| purse?.halt()) {
             return Ok(Consulted::Halted(need));
         } else if interrupt.is_raised() {
             return Ok(Consulted::Interrupted);

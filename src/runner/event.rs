@@ -59,7 +59,7 @@ pub enum Event {
     /// The DAG's branch is being checked by itself, or with `Some` has been, and is green or not.
     BranchChecked(Option<bool>),
     /// Nothing moves until a person acts on these.
-    Staying(Vec<Need>),
+    Staying(Vec<RunNeed>),
     Warning(String),
     Progress(Progress),
     /// This or `Progress` is sent several times a second.
@@ -87,7 +87,7 @@ pub struct Summary {
     pub progress: Progress,
     /// By this run, in order.
     pub landed: Vec<TaskId>,
-    pub needs: Vec<Need>,
+    pub needs: Vec<RunNeed>,
     /// The one that lets the run end as done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub final_review: Option<FinalReview>,
@@ -105,7 +105,7 @@ pub enum Ending {
 
 /// A cause only: a task that waits for one is not listed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Need {
+pub struct RunNeed {
     pub kind: NeedKind,
     /// `None` if it concerns the whole run.
     pub task_id: Option<TaskId>,
@@ -115,7 +115,7 @@ pub struct Need {
     pub command: String,
 }
 
-impl Need {
+impl RunNeed {
     /// Why the run halts. The same command goes on, once `hint` has been followed.
     pub fn halted(reason: impl Into<String>, hint: impl Into<String>) -> Self {
         let command = "agentflow run".to_owned();

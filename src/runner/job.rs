@@ -11,7 +11,7 @@ use super::options::{Interrupt, Run};
 use crate::error::{Error, Result};
 use crate::model::live_run::Activity;
 use crate::model::{Task, TaskId};
-use crate::ops::attempt::{self, AgentRole, Attempt, BranchCheck, Effect, NextTry, Order, Overseer, Session, Setback};
+use crate::ops::attempt::{self, AgentRole, Attempt, BranchHealth, Effect, NextTry, Order, Overseer, Session, Setback};
 use crate::ops::views::lookup;
 use crate::ops::{Call, Context, Listener, workflow};
 
@@ -23,7 +23,7 @@ pub enum Message {
     /// The task has passed its review, and its job waits for leave to land it.
     ReadyToLand(TaskId),
     JobEnded(TaskId, JobEnd),
-    BranchChecked(Result<BranchCheck>),
+    BranchChecked(Result<BranchHealth>),
     WorkflowPaused(String, Result<()>),
 }
 

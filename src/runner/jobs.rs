@@ -24,7 +24,7 @@ pub struct Jobs {
 
 pub struct Running {
     pub duty: Duty,
-    pub stage: Stage,
+    pub stage: JobStage,
     pub activity: (Activity, Timestamp),
     pub has_launched: bool,
     pub began_at: Timestamp,
@@ -34,7 +34,7 @@ pub struct Running {
 
 /// Only the first takes up one of `--jobs`.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
+pub enum JobStage {
     WithAgent,
     ReadyToLand,
     Landing(Instant),
@@ -48,18 +48,18 @@ pub enum Aside {
 
 impl Running {
     pub fn let_land(&mut self) {
-        self.stage = Stage::Landing(Instant::now());
+        self.stage = JobStage::Landing(Instant::now());
         self.leave_to_land.send(()).ok();
     }
 
     pub fn lands_soon(&self) -> bool {
-        matches!(self.stage, Stage::Landing(since) if since.elapsed() < WORTH_WAITING)
+        matches!(self.stage, JobStage::Landing(since) if since.elapsed() < WORTH_WAITING)
     }
 }
 
 impl Jobs {
     pub fn with_agents(&self) -> impl Iterator<Item = &Running> {
-        self.running.values().filter(|job| job.stage == Stage::WithAgent)
+        self.running.values().filter(|job| job.stage == JobStage::WithAgent)
     }
 
     pub fn promised_usd(&self) -> Vec<f64> {

@@ -24,7 +24,7 @@ use crate::ops::attempt::{self, RunRecord};
 use crate::ops::{Call, Context};
 use crate::roles::Trees;
 use conductor::Conductor;
-pub use event::{Ending, Event, Need, Progress, Summary};
+pub use event::{Ending, Event, Progress, RunNeed, Summary};
 use options::Run;
 pub use options::{Interrupt, Options};
 pub use planner::{Drafted, Goal, draft};

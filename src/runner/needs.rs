@@ -1,6 +1,6 @@
 //! Why a DAG that the run cannot take further is not done, and what a person can do about it.
 
-use super::event::Need;
+use super::event::RunNeed;
 use super::jobs::{Aside, Jobs};
 use crate::error::{Error, Result, Voice};
 use crate::model::task::{Blocker, NeedKind, Situation};
@@ -16,7 +16,7 @@ pub fn listed(cx: &Context, dag: &Dag) -> Result<Vec<views::Need>> {
     Ok(needs)
 }
 
-impl From<views::Need> for Need {
+impl From<views::Need> for RunNeed {
     fn from(views::Need { kind, task_id, whole_detail: why, command, .. }: views::Need) -> Self {
         let (reason, hint) = match kind {
             NeedKind::Parked => {
@@ -32,14 +32,14 @@ impl From<views::Need> for Need {
     }
 }
 
-impl From<&Error> for Need {
+impl From<&Error> for RunNeed {
     fn from(error: &Error) -> Self {
         Self::halted(&error.message, error.hint_in(Voice::Person))
     }
 }
 
 /// What only this run knows of single tasks. `status` would call them ready, at work or waiting.
-pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<Need> {
+pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<RunNeed> {
     let is_ours = |id: &&TaskId| outlook.prospects.iter().any(|prospect| prospect.task.id == **id);
     let need = |Prospect { task, situation, .. }: &Prospect| {
         let need = match (jobs.aside.get(&task.id), situation) {
@@ -48,9 +48,9 @@ pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<Need> {
                 let reason =
                     format!("It waits for {}, of another DAG.", some_of(Some(elsewhere).filter(|it| !it.is_empty())?));
                 let command = command_on("task edit", &task.id, "");
-                Need {
+                RunNeed {
                     command: command.clone(),
-                    ..Need::halted(reason, format!("Finish that first, or drop it with `{command}`."))
+                    ..RunNeed::halted(reason, format!("Finish that first, or drop it with `{command}`."))
                 }
             }
             (_, Situation::Blocked(_)) => return None,
@@ -59,18 +59,18 @@ pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<Need> {
                 let agent = doing.agent.as_ref().map_or("Another agent".to_owned(), |id| format!("The agent {id}"));
                 let command = command_on("task retry", &task.id, "");
                 let hint = format!("Run again when it is done. If that agent is gone, run `{command}` first.");
-                Need { command, ..Need::halted(format!("{agent} has it."), hint) }
+                RunNeed { command, ..RunNeed::halted(format!("{agent} has it."), hint) }
             }
             _ => return None,
         };
-        Some(Need { task_id: Some(task.id.clone()), ..need })
+        Some(RunNeed { task_id: Some(task.id.clone()), ..need })
     };
     outlook.prospects.iter().filter_map(need).collect()
 }
 
 /// Several causes as the one detail that a `halted` need has.
-pub fn as_detail(needs: &[Need]) -> String {
-    let line = |need: &Need| match &need.task_id {
+pub fn as_detail(needs: &[RunNeed]) -> String {
+    let line = |need: &RunNeed| match &need.task_id {
         Some(id) => format!("{id}: {}", need.reason),
         None => need.reason.clone(),
     };

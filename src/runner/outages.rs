@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::event::Need;
+use super::event::RunNeed;
 use crate::agents::OutageKind;
 use crate::model::Timestamp;
 use crate::model::backoff::{Backoff, Miss};
@@ -25,7 +25,7 @@ pub struct Outages {
 pub enum Response {
     /// With the wait, if it is a new one.
     TryLater(Option<Wait>),
-    GiveUp(Need),
+    GiveUp(RunNeed),
 }
 
 impl Outages {
@@ -44,14 +44,14 @@ impl Outages {
                     OutageKind::Service => format!("{runtime} cannot reach its model service"),
                     OutageKind::Login => {
                         let hint = format!("Start {runtime} yourself and log in, then go on with `agentflow run`.");
-                        return Some(Response::GiveUp(Need::halted(
+                        return Some(Response::GiveUp(RunNeed::halted(
                             format!("{runtime} is not logged in. {why}"),
                             hint,
                         )));
                     }
                     OutageKind::Program => {
                         let hint = "Install it or correct agentflow.toml, then go on with `agentflow run`.";
-                        return Some(Response::GiveUp(Need::halted(
+                        return Some(Response::GiveUp(RunNeed::halted(
                             format!("{runtime} cannot be started. {why}"),
                             hint,
                         )));
@@ -72,7 +72,7 @@ impl Outages {
                 "{what}{until}, beyond the {} that the run waits. {why}",
                 humantime::format_duration(self.wait_out)
             );
-            return Some(Response::GiveUp(Need::halted(
+            return Some(Response::GiveUp(RunNeed::halted(
                 reason,
                 "Go on with `agentflow run`; --wait-out 8h waits longer.",
             )));

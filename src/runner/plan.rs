@@ -1,6 +1,6 @@
 //! The DAG as the schedule sees it: each task's situation, joined with what this run knows of it.
 
-use super::jobs::{Jobs, Running, Stage};
+use super::jobs::{JobStage, Jobs, Running};
 use super::suspects::Suspects;
 use crate::model::schedule::{Planned, Position};
 use crate::model::task::{Blocker, Situation};
@@ -53,8 +53,8 @@ fn position(Prospect { task, situation, was_cut_off, .. }: &Prospect, jobs: &Job
 
 fn position_of_job(job: &Running) -> Position {
     match job.stage {
-        Stage::WithAgent | Stage::ReadyToLand => Position::UnderWay,
-        Stage::Landing(_) => Position::Landing { is_imminent: job.lands_soon() },
+        JobStage::WithAgent | JobStage::ReadyToLand => Position::UnderWay,
+        JobStage::Landing(_) => Position::Landing { is_imminent: job.lands_soon() },
     }
 }
 

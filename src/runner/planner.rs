@@ -1,7 +1,7 @@
 //! From a goal to the text of a plan: planners are consulted until one gives a sound plan or asks a question.
 
 use super::consult::{Consultation, Consulted, consult};
-use super::event::{Event, Need};
+use super::event::{Event, RunNeed};
 use super::options::{Interrupt, Options};
 use super::purse;
 use crate::error::{Code, Error, Result};
@@ -68,7 +68,7 @@ pub fn draft(
                 }
             },
             Consulted::Failed(why) => Flop { why, plan: String::new() },
-            Consulted::Halted(Need { reason, hint, .. }) => {
+            Consulted::Halted(RunNeed { reason, hint, .. }) => {
                 // With no DAG yet, a bare `agentflow run` would not go on from here.
                 let hint = hint.replace("`agentflow run`", "the same command");
                 return Err(Error::new(Code::Stopped, format!("Nothing is planned. {reason}"), hint));

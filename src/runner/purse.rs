@@ -1,6 +1,6 @@
 //! `--max-cost`, shared among the jobs so that their limits never add up to more than is left.
 
-use super::event::Need;
+use super::event::RunNeed;
 
 /// What is left counts as nothing below this part of the limit, or shares would only ever get smaller.
 const NEGLIGIBLE: f64 = 0.001;
@@ -25,9 +25,9 @@ impl Purse {
         (free > least.max(self.limit * NEGLIGIBLE)).then(|| free / takers.max(1) as f64)
     }
 
-    pub fn halt(self) -> Option<Need> {
+    pub fn halt(self) -> Option<RunNeed> {
         let reason = format!("The cost limit of ${:.2} (--max-cost) is reached.", self.limit);
-        self.share(&[], 1).is_none().then(|| Need::halted(reason, "To spend more, run again: `agentflow run`."))
+        self.share(&[], 1).is_none().then(|| RunNeed::halted(reason, "To spend more, run again: `agentflow run`."))
     }
 }
 

@@ -28,7 +28,7 @@ use std::sync::LazyLock;
 pub use fuzzing::try_coercing;
 pub use limits::{MAX_MESSAGE_BYTES, check_free_json, check_json, message_too_long};
 pub use ping::BUILD;
-pub use tool::{Effect, Tool};
+pub use tool::{Access, Tool};
 pub use toolbox::{Toolbox, exists, list, unknown};
 
 static TABLE: LazyLock<Vec<Tool>> = LazyLock::new(|| {

@@ -20,7 +20,7 @@ type Runner = dyn Fn(&Context, String) -> Result<String> + Send + Sync;
 
 /// What a call may do to the project. Hosts decide by this whether to ask the user.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Effect {
+pub enum Access {
     Reads,
     /// Adds records or moves work on, and loses nothing.
     Adds,
@@ -33,7 +33,7 @@ pub enum Effect {
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    pub effect: Effect,
+    pub effect: Access,
     /// It may run a project's `external` operations, such as a push.
     pub reaches_outside: bool,
     pub(super) roles: &'static [Role],
@@ -52,7 +52,7 @@ impl Tool {
         description: &'static str,
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
-        Self { effect: Effect::Reads, ..Self::write(name, roles, description, operation) }
+        Self { effect: Access::Reads, ..Self::write(name, roles, description, operation) }
     }
 
     pub(super) fn write<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
@@ -68,7 +68,7 @@ impl Tool {
                 .map_err(|cause| Error::internal(format!("The reply could not be written as JSON: {cause}.")))
         });
         let (derive_fields, fields) = (shape::fields_of::<A>, OnceLock::new());
-        let (effect, reaches_outside) = (Effect::Adds, false);
+        let (effect, reaches_outside) = (Access::Adds, false);
         Self { name, description, effect, reaches_outside, roles, core: false, run, derive_fields, fields }
     }
 
@@ -78,11 +78,11 @@ impl Tool {
     }
 
     pub(super) fn overwrites(self) -> Self {
-        Self { effect: Effect::Overwrites, ..self }
+        Self { effect: Access::Overwrites, ..self }
     }
 
     pub(super) fn needs_consent(self) -> Self {
-        Self { effect: Effect::NeedsConsent, ..self }
+        Self { effect: Access::NeedsConsent, ..self }
     }
 
     pub(super) fn reaching_outside(self) -> Self {
@@ -108,7 +108,7 @@ impl Tool {
             field.required &= !self.finds_namespace();
         }
         // Any reply may be cut to fit the host.
-        if self.effect == Effect::Reads && !fields.is_empty() && !self.takes(CURSOR) {
+        if self.effect == Access::Reads && !fields.is_empty() && !self.takes(CURSOR) {
             fields.push(Field { name: CURSOR.into(), shape: Shape::Text, required: false, description: None });
         }
         shape::publish(&fields)

@@ -11,7 +11,7 @@ use super::overflow::{self, Cursor, Kept};
 use super::raw::{self, Entry};
 use super::shape::Shape;
 use super::spelling::{excerpt, near, same_name};
-use super::tool::{CURSOR, Effect, NAMESPACE, Tool};
+use super::tool::{Access, CURSOR, NAMESPACE, Tool};
 use super::{TABLE, go_manner};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
@@ -160,7 +160,7 @@ fn namespace_here(cx: &Context) -> Result<NamespaceId> {
 
 /// The reply that `cursor` points into, when it is no longer in memory or never was in this process.
 fn read_again(cx: &Context, tool: &Tool, entries: Vec<Entry>, cursor: &Cursor) -> Result<String> {
-    if tool.effect != Effect::Reads {
+    if tool.effect != Access::Reads {
         return Err(Error::new(
             Code::NotFound,
             format!("The rest of that {} reply is no longer kept. The call was not run again.", tool.name),

@@ -13,9 +13,9 @@ use crate::agents::closing::{Closing, json_object};
 use crate::agents::conversation::Conversation;
 use crate::agents::launch::Launch;
 use crate::agents::outage::{Outage, OutageKind};
-use crate::agents::report::{Report, Trouble};
+use crate::agents::report::{AgentReport, AgentTrouble};
 use crate::model::plan::{Plan, plan_in_reply};
-use crate::process::Outcome;
+use crate::process::ProcessOutcome;
 
 const VERSION: u64 = 1;
 const METHOD_NOT_FOUND: i64 = -32601;
@@ -63,7 +63,7 @@ pub struct Client<'a> {
     prompts_after_rejections: usize,
     was_asked_for_verdict: bool,
     is_cancelled: bool,
-    report: Report,
+    report: AgentReport,
 }
 
 impl<'a> Client<'a> {
@@ -83,7 +83,7 @@ impl<'a> Client<'a> {
             prompts_after_rejections: 0,
             was_asked_for_verdict: false,
             is_cancelled: false,
-            report: Report::default(),
+            report: AgentReport::default(),
         }
     }
 
@@ -97,7 +97,7 @@ impl<'a> Client<'a> {
         self.ask(Awaiting::Turn, "session/prompt", params)
     }
 
-    fn close(&mut self, trouble: Option<Trouble>) -> Option<Value> {
+    fn close(&mut self, trouble: Option<AgentTrouble>) -> Option<Value> {
         self.awaiting = Awaiting::Nothing;
         self.report.trouble = trouble;
         None
@@ -112,7 +112,7 @@ impl<'a> Client<'a> {
             during if !error.is_null() => self.close(Some(trouble(error, during))),
             Awaiting::Greeting if result["protocolVersion"].as_u64().is_some_and(|version| version != VERSION) => {
                 let words = format!("It speaks version {} of the protocol, not {VERSION}.", result["protocolVersion"]);
-                self.close(Some(Trouble::Outage(Outage::new(OutageKind::Program, words))))
+                self.close(Some(AgentTrouble::Outage(Outage::new(OutageKind::Program, words))))
             }
             Awaiting::Greeting => self.ask(
                 Awaiting::Session,
@@ -140,14 +140,14 @@ impl<'a> Client<'a> {
         let said = std::mem::take(&mut self.said).trim().to_owned();
         let (closing, was_rejected) = (Closing::of(&said), std::mem::take(&mut self.was_just_rejected));
         let error = self.error.take().or_else(|| reads_like_error(&said).then(|| said.clone()));
-        match error.filter(|_| !was_rejected && !said.is_empty()).map(|words| Trouble::of_api_error(words, None)) {
+        match error.filter(|_| !was_rejected && !said.is_empty()).map(|words| AgentTrouble::of_api_error(words, None)) {
             // Of an agent that got to work, only an outage is believed: a model may end with such a line too.
-            Some(Trouble::Failed(_)) if !self.calls.is_empty() || self.launch.owes_verdict => {}
+            Some(AgentTrouble::Failed(_)) if !self.calls.is_empty() || self.launch.owes_verdict => {}
             Some(trouble) => return self.close(Some(trouble)),
             None => {}
         }
         if reason != "end_turn" && !(was_rejected && reason == "cancelled") {
-            return self.close(Some(Trouble::Failed(format!("It ended its turn with {reason}. {said}"))));
+            return self.close(Some(AgentTrouble::Failed(format!("It ended its turn with {reason}. {said}"))));
         }
         // Words after a rejection may be a warning or a true ending, so they earn only one more prompt.
         let most = if said.is_empty() { MOST_PROMPTS_AFTER_REJECTIONS } else { 1 };
@@ -265,15 +265,15 @@ impl Conversation for Client<'_> {
         self.launch.budget_usd.zip(self.report.cost_usd).is_some_and(|(budget, cost)| cost >= budget)
     }
 
-    fn report(&mut self, outcome: &Outcome) -> Report {
+    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
         let mut report = std::mem::take(&mut self.report);
         // One that exits rather than take a further prompt has still finished its turn.
         let has_finished = self.is_closed() || self.has_ended_a_turn && outcome.succeeded();
         if !has_finished {
             // Its stdout is protocol, which would only hide the cause.
-            let outcome = Outcome { stdout: String::new(), ..outcome.clone() };
-            let early = || Trouble::Failed("It exited before the end of its turn.".to_owned());
-            report.trouble = Some(Trouble::of_end(&outcome).unwrap_or_else(early));
+            let outcome = ProcessOutcome { stdout: String::new(), ..outcome.clone() };
+            let early = || AgentTrouble::Failed("It exited before the end of its turn.".to_owned());
+            report.trouble = Some(AgentTrouble::of_end(&outcome).unwrap_or_else(early));
         }
         report
     }
@@ -283,7 +283,7 @@ fn reads_like_error(words: &str) -> bool {
     words.trim_start().starts_with("Error: ")
 }
 
-fn trouble(error: &Value, during: Awaiting) -> Trouble {
+fn trouble(error: &Value, during: Awaiting) -> AgentTrouble {
     let message = error["message"].as_str().unwrap_or("It gave an error.");
     let words = if error["data"].is_null() { message.to_owned() } else { format!("{message} {}", error["data"]) };
     let kind = match error["code"].as_i64() {
@@ -292,5 +292,5 @@ fn trouble(error: &Value, during: Awaiting) -> Trouble {
         // No task has a part in the handshake.
         _ => matches!(during, Awaiting::Greeting | Awaiting::Session).then_some(OutageKind::Program),
     };
-    Trouble::of_api_error(words, kind)
+    AgentTrouble::of_api_error(words, kind)
 }

@@ -7,9 +7,9 @@ use crate::agents::closing::json_object;
 use crate::agents::conversation::Conversation;
 use crate::agents::log::tool_call;
 use crate::agents::outage::{Outage, OutageKind};
-use crate::agents::report::{Report, Trouble};
+use crate::agents::report::{AgentReport, AgentTrouble};
 use crate::model::Timestamp;
-use crate::process::Outcome;
+use crate::process::ProcessOutcome;
 
 #[derive(Default)]
 pub struct Stream {
@@ -67,25 +67,26 @@ impl Conversation for Stream {
         self.awaits_model
     }
 
-    fn report(&mut self, outcome: &Outcome) -> Report {
+    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
         let mut report = match self.result.take().map(Event::into_report).or_else(|| result_in(&outcome.stdout)) {
-            Some(report) => {
-                Report { trouble: report.trouble.or_else(|| Trouble::of_end_after_closing(outcome)), ..report }
-            }
-            None => Report::of_plain_output(outcome),
+            Some(report) => AgentReport {
+                trouble: report.trouble.or_else(|| AgentTrouble::of_end_after_closing(outcome)),
+                ..report
+            },
+            None => AgentReport::of_plain_output(outcome),
         };
         if let Some(resets_at) = self.limit_resets_at
-            && let Some(Trouble::Outage(Outage { words, .. }) | Trouble::Failed(words)) = &report.trouble
+            && let Some(AgentTrouble::Outage(Outage { words, .. }) | AgentTrouble::Failed(words)) = &report.trouble
         {
             let limit = Outage { kind: OutageKind::Limit, words: words.clone(), resets_at: Some(resets_at) };
-            report.trouble = Some(Trouble::Outage(limit));
+            report.trouble = Some(AgentTrouble::Outage(limit));
         }
         report
     }
 }
 
 /// The result at the very end of `stdout`, or followed only by other events. What comes earlier may be quoted.
-pub fn result_in(stdout: &str) -> Option<Report> {
+pub fn result_in(stdout: &str) -> Option<AgentReport> {
     let is_result = |event: &Event| event.kind == "result";
     let last_events = stdout.trim_end().lines().rev().map_while(json_object::<Event>);
     let in_stream = || last_events.take_while(|event| !event.kind.is_empty()).find(is_result);
@@ -93,8 +94,8 @@ pub fn result_in(stdout: &str) -> Option<Report> {
 }
 
 impl Event {
-    fn into_report(self) -> Report {
-        Report {
+    fn into_report(self) -> AgentReport {
+        AgentReport {
             trouble: self.trouble(),
             denied: self.permission_denials.iter().map(|it| tool_call(&it.tool_name, &it.tool_input)).collect(),
             cost_usd: self.total_cost_usd,
@@ -102,9 +103,9 @@ impl Event {
         }
     }
 
-    fn trouble(&self) -> Option<Trouble> {
+    fn trouble(&self) -> Option<AgentTrouble> {
         if self.subtype == "error_max_budget_usd" {
-            return Some(Trouble::OverBudget);
+            return Some(AgentTrouble::OverBudget);
         }
         if !self.is_error && !self.subtype.starts_with("error") {
             return None;
@@ -115,6 +116,6 @@ impl Event {
             Some(status) => OutageKind::of_http_status(status),
             None => (self.terminal_reason.as_deref() == Some("api_error")).then_some(OutageKind::Service),
         };
-        Some(Trouble::of_api_error(words, kind))
+        Some(AgentTrouble::of_api_error(words, kind))
     }
 }

@@ -9,7 +9,7 @@ use crate::config::host::HostEnv;
 use crate::error::Result;
 use crate::install::{self, checkup};
 use crate::ops::Context;
-use crate::ops::health::{self, Finding, Verdict};
+use crate::ops::health::{self, Finding, Severity};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let findings = examine(cx);
-    let healthy = findings.iter().all(|finding| finding.verdict != Verdict::Problem);
+    let healthy = findings.iter().all(|finding| finding.verdict != Severity::Problem);
     if args.json {
         print_json(&json!({ "ok": healthy, "findings": findings }))?;
     } else {
@@ -53,9 +53,9 @@ fn examine(cx: &Context) -> Vec<Finding> {
 
 fn show(finding: &Finding) -> Result<()> {
     let verdict = match finding.verdict {
-        Verdict::Ok => green("ok       "),
-        Verdict::Note => yellow("note     "),
-        Verdict::Problem => red("problem  "),
+        Severity::Ok => green("ok       "),
+        Severity::Note => yellow("note     "),
+        Severity::Problem => red("problem  "),
     };
     print(verdict + bold(&finding.subject) + ": " + plain(&finding.message))?;
     finding.fix.iter().try_for_each(|fix| print(format!("         {fix}")))

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use crate::cli::terminal::{Text, bold, dim, eprint, green, plain, print, print_lines, red, yellow};
 use crate::config::host::HostEnv;
 use crate::error::{Code, Error, Result};
-use crate::install::{self, Action, Change, HOSTS, Host, Options, Report, Site};
+use crate::install::{self, Action, HOSTS, Host, InstallReport, Machine, Options, ReportLine};
 use crate::ops::Context;
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ pub fn install(cx: &Context, args: &InstallArgs) -> Result<ExitCode> {
         let known = HOSTS.each_ref().map(|host| host.title).join(", ");
         return Err(Error::new(Code::NotFound, format!("Found none of these hosts: {known}."), hint));
     }
-    let site = Site::new(cx, &env, options)?;
+    let site = Machine::new(cx, &env, options)?;
     let setup = install::prepare(cx, &site)?;
     let outcome = for_each(&hosts, choice, &env, |host| install::install(&setup, host))?;
 
@@ -86,7 +86,7 @@ pub fn install(cx: &Context, args: &InstallArgs) -> Result<ExitCode> {
 
 pub fn uninstall(cx: &Context, choice: &Choice) -> Result<ExitCode> {
     let env = HostEnv::read()?;
-    let site = Site::new(cx, &env, choice.options())?;
+    let site = Machine::new(cx, &env, choice.options())?;
     let mut hosts = install::installed(&site)?;
     hosts.retain(|host| choice.host.is_none_or(|chosen| chosen.name == host.name));
     if hosts.is_empty() {
@@ -114,7 +114,12 @@ impl Outcome {
 }
 
 /// A host that fails does not hold up the others.
-fn for_each(hosts: &[&Host], choice: &Choice, env: &HostEnv, act: impl Fn(&Host) -> Result<Report>) -> Result<Outcome> {
+fn for_each(
+    hosts: &[&Host],
+    choice: &Choice,
+    env: &HostEnv,
+    act: impl Fn(&Host) -> Result<InstallReport>,
+) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     for &host in hosts {
         match act(host) {
@@ -135,7 +140,7 @@ fn for_each(hosts: &[&Host], choice: &Choice, env: &HostEnv, act: impl Fn(&Host)
     Ok(outcome)
 }
 
-fn describe(change: &Change, dry_run: bool, home: &Path) -> Vec<Text> {
+fn describe(change: &ReportLine, dry_run: bool, home: &Path) -> Vec<Text> {
     let short = |path: &Path| path.strip_prefix(home).map_or(path.to_owned(), |rest| Path::new("~").join(rest));
     let verb = if dry_run { format!("  would {} ", change.action) } else { format!("  {}d ", change.action) };
     let verb = if change.action == Action::Remove { red(verb) } else { green(verb) };

@@ -14,7 +14,7 @@ use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, print, pri
 use crate::config::scratch;
 use crate::error::{Error, Result};
 use crate::ops::Context;
-use crate::runner::demo::{self, Stage};
+use crate::runner::demo::{self, DemoFolder};
 use crate::runner::{self, Ending};
 use crate::serve::board;
 
@@ -50,7 +50,7 @@ fn pace(text: &str) -> Result<Duration, &'static str> {
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let on_terminal = terminal::size().is_some();
     let pace = args.pace.unwrap_or(if on_terminal { Duration::from_millis(1500) } else { Duration::ZERO });
-    let stage = Stage::new(args.dir.as_ref().map(|dir| cx.settings.current_dir.join(dir)))?;
+    let stage = DemoFolder::new(args.dir.as_ref().map(|dir| cx.settings.current_dir.join(dir)))?;
     // SAFETY: this command has started no thread yet.
     let cx = &Context::new(unsafe { scratch::move_into(stage.root()) });
     let interrupt = interrupt_on_signal()?;

@@ -10,7 +10,7 @@ use crate::model::live_run::{Activity, Wait};
 use crate::model::text::dollars;
 use crate::model::{TaskId, Timestamp};
 use crate::ops::attempt::{Effect, Setback};
-use crate::ops::plan::markdown::Planned;
+use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Event, Progress};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -128,7 +128,7 @@ impl Display {
         }
     }
 
-    pub fn show_plan(&mut self, planned: &Planned) {
+    pub fn show_plan(&mut self, planned: &PlanOutcome) {
         planned.tasks.iter().for_each(|task| self.make_room_for(&task.id));
         planned_lines(planned).into_iter().for_each(|line| self.print(line));
     }

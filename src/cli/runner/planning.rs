@@ -18,8 +18,8 @@ use crate::model::plan::{Plan, Request};
 use crate::model::task::NeedKind;
 use crate::model::text::shell_word;
 use crate::ops::Context;
-use crate::ops::plan::markdown::{self, GoalLock, PlanArgs, Planned};
-use crate::runner::{self, Drafted, Ending, Goal, Interrupt, Need, Options};
+use crate::ops::plan::markdown::{self, GoalLock, PlanArgs, PlanOutcome};
+use crate::runner::{self, Drafted, Ending, Goal, Interrupt, Options, RunNeed};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -36,7 +36,7 @@ pub struct Planning<'a> {
 }
 
 impl Planning<'_> {
-    pub fn store(&self, source: Source) -> Step<Planned> {
+    pub fn store(&self, source: Source) -> Step<PlanOutcome> {
         let Self { cx, options, .. } = *self;
         let (ns, wanted) = (&options.namespace_id, options.dag_id.clone().unwrap_or_default());
         let args =
@@ -109,8 +109,9 @@ impl Planning<'_> {
 
     fn leave_open(&self, question: &str) -> Result<()> {
         let hint = "Put the answer into the goal and repeat the command, or repeat it on a terminal to be asked.";
-        let need = Need { kind: NeedKind::Question, ..Need::halted(format!("The planner asks: {question}"), hint) };
-        let need = Need { command: "agentflow run \"GOAL\"".into(), ..need };
+        let need =
+            RunNeed { kind: NeedKind::Question, ..RunNeed::halted(format!("The planner asks: {question}"), hint) };
+        let need = RunNeed { command: "agentflow run \"GOAL\"".into(), ..need };
         if self.json {
             let ns = &self.options.namespace_id;
             return print_json(&json!({"namespace_id": ns, "result": Ending::NeedsPerson, "needs": [need]}));

@@ -7,14 +7,14 @@ use crate::model::Timestamp;
 use crate::model::task::LandingFailure;
 use crate::model::text::{command_on, counted, dollars, some_of};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
-use crate::ops::plan::markdown::Planned;
-use crate::runner::{Ending, Need, Progress, Summary};
+use crate::ops::plan::markdown::PlanOutcome;
+use crate::runner::{Ending, Progress, RunNeed, Summary};
 
 pub const NEEDS_PERSON: u8 = 3;
 const MOST_LISTED: usize = 50;
 
-pub fn planned_lines(planned: &Planned) -> Vec<Text> {
-    let Planned { dag_id, branch, tasks, added, updated } = planned;
+pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
+    let PlanOutcome { dag_id, branch, tasks, added, updated } = planned;
     let is_new = added.len() == tasks.len();
     let (verb, what) = match added.len() + updated.len() {
         _ if is_new => (green("Planned "), counted(tasks.len(), "task")),
@@ -105,7 +105,7 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
     lines
 }
 
-pub fn need_lines(need: &Need) -> [Text; 2] {
+pub fn need_lines(need: &RunNeed) -> [Text; 2] {
     let subject = need.task_id.as_ref().map(|id| bold(id) + ": ").unwrap_or_default();
     [plain("- ") + subject + need.reason.replace('\n', "\n    "), dim(format!("  {}", need.hint))]
 }

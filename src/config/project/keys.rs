@@ -19,7 +19,7 @@ pub struct ProjectConfig {
     pub workflows: WorkflowsConfig,
     pub team: TeamConfig,
     pub execution: ExecutionConfig,
-    pub runtimes: BTreeMap<String, Runtime>,
+    pub runtimes: BTreeMap<String, RuntimeConfig>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,7 +86,7 @@ pub struct ExecutionConfig {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [runtimes.NAME] table")]
-pub struct Runtime {
+pub struct RuntimeConfig {
     pub enabled: bool,
     /// Empty for a known runtime, which has its own command line.
     #[serde(deserialize_with = "command_line")]

@@ -8,7 +8,7 @@ mod tests;
 
 use std::path::Path;
 
-pub use keys::{Operation, ProjectConfig, Runtime};
+pub use keys::{Operation, ProjectConfig, RuntimeConfig};
 
 use super::text;
 use crate::error::{Code, Error, Result};

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Operation, ProjectConfig, Runtime};
+use super::{Operation, ProjectConfig, RuntimeConfig};
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 
 const BUILT_IN_OPERATIONS: [&str; 3] = ["identity", "task_pass", "dag_merge"];
@@ -14,12 +14,12 @@ const MAX_BATCH: u64 = 1000;
 const MAX_SECONDS: u64 = 365 * 24 * 60 * 60;
 
 /// A broken rule, and the keys (or list positions) that lead to it.
-pub struct Fault {
+pub struct BrokenRule {
     keys: Vec<String>,
     pub message: String,
 }
 
-impl Fault {
+impl BrokenRule {
     /// Where in `text` the innermost key that is written there has its value.
     pub fn offset_in(&self, text: &str) -> usize {
         let Ok(table) = DeTable::parse(text) else { return 0 };
@@ -33,11 +33,11 @@ impl Fault {
     }
 }
 
-fn fault(keys: &[&str], message: String) -> Result<(), Fault> {
-    Err(Fault { keys: keys.iter().map(ToString::to_string).collect(), message })
+fn fault(keys: &[&str], message: String) -> Result<(), BrokenRule> {
+    Err(BrokenRule { keys: keys.iter().map(ToString::to_string).collect(), message })
 }
 
-pub fn check(config: &ProjectConfig) -> Result<(), Fault> {
+pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
     config.operations.iter().try_for_each(|(name, operation)| check_operation(name, operation))?;
     config.runtimes.iter().try_for_each(|(name, runtime)| check_runtime(name, runtime))?;
     check_uses(config, "worktree", "setup", &config.worktree.setup)?;
@@ -55,7 +55,7 @@ pub fn check(config: &ProjectConfig) -> Result<(), Fault> {
     check_seconds(&["team", "stale_after_seconds"], config.team.stale_after_seconds, 0)
 }
 
-fn check_operation(name: &str, operation: &Operation) -> Result<(), Fault> {
+fn check_operation(name: &str, operation: &Operation) -> Result<(), BrokenRule> {
     check_name("operations", name)?;
     if BUILT_IN_OPERATIONS.contains(&name) {
         return fault(&["operations", name], format!("`{name}` is a built-in operation; choose another name"));
@@ -65,7 +65,7 @@ fn check_operation(name: &str, operation: &Operation) -> Result<(), Fault> {
     check_seconds(&["operations", name, "timeout_seconds"], operation.timeout_seconds, 1)
 }
 
-fn check_runtime(name: &str, runtime: &Runtime) -> Result<(), Fault> {
+fn check_runtime(name: &str, runtime: &RuntimeConfig) -> Result<(), BrokenRule> {
     check_name("runtimes", name)?;
     let known = KnownRuntime::named(name).filter(|known| runtime.protocol.is_none() || known.acp_word.is_some());
     if !runtime.run.is_empty() {
@@ -85,7 +85,7 @@ fn check_runtime(name: &str, runtime: &Runtime) -> Result<(), Fault> {
     check_words(&["runtimes", name, "args"], &runtime.args)
 }
 
-fn check_name(table: &str, name: &str) -> Result<(), Fault> {
+fn check_name(table: &str, name: &str) -> Result<(), BrokenRule> {
     let plain = name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
     if plain && (1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
         return Ok(());
@@ -94,32 +94,32 @@ fn check_name(table: &str, name: &str) -> Result<(), Fault> {
     fault(&[table, name], message)
 }
 
-fn check_command(keys: &[&str], argv: &[String]) -> Result<(), Fault> {
+fn check_command(keys: &[&str], argv: &[String]) -> Result<(), BrokenRule> {
     if argv.first().is_none_or(|program| program.trim().is_empty()) {
         return fault(keys, r#"`run` must start with a program, as in ["npm", "test"]"#.into());
     }
     check_words(keys, argv)
 }
 
-fn check_words(keys: &[&str], words: &[String]) -> Result<(), Fault> {
+fn check_words(keys: &[&str], words: &[String]) -> Result<(), BrokenRule> {
     match words.iter().find(|word| word.contains('\0')) {
         Some(word) => fault(keys, format!("{word:?} holds a zero byte, which no program can be given")),
         None => Ok(()),
     }
 }
 
-fn check_seconds(keys: &[&str], seconds: u64, least: u64) -> Result<(), Fault> {
+fn check_seconds(keys: &[&str], seconds: u64, least: u64) -> Result<(), BrokenRule> {
     check_number(keys, seconds, least..=MAX_SECONDS)
 }
 
-fn check_number(keys: &[&str], number: u64, allowed: RangeInclusive<u64>) -> Result<(), Fault> {
+fn check_number(keys: &[&str], number: u64, allowed: RangeInclusive<u64>) -> Result<(), BrokenRule> {
     if allowed.contains(&number) {
         return Ok(());
     }
     fault(keys, format!("`{}` must be from {} to {}, not {number}", keys.join("."), allowed.start(), allowed.end()))
 }
 
-fn check_paths(keys: &[&str], paths: &[String]) -> Result<(), Fault> {
+fn check_paths(keys: &[&str], paths: &[String]) -> Result<(), BrokenRule> {
     for (index, path) in paths.iter().enumerate() {
         if let Some(why) = path_fault(path) {
             let message = format!("`{}` cannot take {path:?}: {why}", keys[keys.len() - 1]);
@@ -129,7 +129,7 @@ fn check_paths(keys: &[&str], paths: &[String]) -> Result<(), Fault> {
     Ok(())
 }
 
-fn check_uses(config: &ProjectConfig, table: &str, key: &str, names: &[String]) -> Result<(), Fault> {
+fn check_uses(config: &ProjectConfig, table: &str, key: &str, names: &[String]) -> Result<(), BrokenRule> {
     for (index, name) in names.iter().enumerate() {
         let why = match config.operations.get(name) {
             Some(operation) if !operation.external => continue,

@@ -16,7 +16,7 @@ fn cleaning_keeps_copies_caches_and_exactly_what_the_set_up_made() {
     on_both(|s| {
         let (path, tip) = (s.path("scratch"), commit(&s.repo.root, ".gitignore", "deps/\nout/\n"));
         write(&s.repo.root, ".env", "1");
-        let with = Furnishings { copy: &[".env".into()], cache: &["**/build".into()] };
+        let with = KeepList { copy: &[".env".into()], cache: &["**/build".into()] };
         let reset = || s.repo.clean_checkout(&path, &tip, with).unwrap();
         install(&reset().checkout, &[("deps/a", "a"), ("README.md", "set up")]);
         let stays = ["deps/a", "app/build/x", "out/target/CACHEDIR.TAG", "out/target/x", ".env"];
@@ -51,7 +51,7 @@ fn a_warm_worktree_goes_to_another_branch_and_its_ignored_work_to_the_shelter() 
         assert_eq!(disk::read_line(&shelter.join("notes.tmp")), "mine");
 
         s.repo.create_branch(&"second".into(), &commit(&s.repo.root, "new", "new")).unwrap();
-        let take = || s.repo.take_idle_worktree(&s.path(""), "second", Furnishings::default()).unwrap();
+        let take = || s.repo.take_idle_worktree(&s.path(""), "second", KeepList::default()).unwrap();
         write(&first.root, "late", "somebody's");
         assert!(take().is_none());
         fs::remove_file(first.root.join("late")).unwrap();

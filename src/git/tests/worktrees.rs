@@ -116,14 +116,14 @@ fn what_is_set_aside_is_kept_under_a_ref() {
 fn a_scratch_worktree_is_reset_but_keeps_caches() {
     on_both(|s| {
         let (path, second) = (s.path("scratch"), commit(&s.repo.root, ".gitignore", "build\n"));
-        s.repo.clean_checkout(&path, &s.first, Furnishings::default()).map(|made| made.checkout).unwrap();
+        s.repo.clean_checkout(&path, &s.first, KeepList::default()).map(|made| made.checkout).unwrap();
         ["build/CACHEDIR.TAG", "leftover", "README.md"].iter().for_each(|name| write(&path, name, "x"));
-        let scratch = s.repo.clean_checkout(&path, &second, Furnishings::default()).map(|made| made.checkout).unwrap();
+        let scratch = s.repo.clean_checkout(&path, &second, KeepList::default()).map(|made| made.checkout).unwrap();
         assert!(scratch.dirty_files().unwrap().is_empty() && path.join("build").exists());
         fs::remove_file(path.join(".git")).unwrap();
         assert_eq!(
             s.repo
-                .clean_checkout(&path, &second, Furnishings::default())
+                .clean_checkout(&path, &second, KeepList::default())
                 .map(|made| made.checkout)
                 .unwrap()
                 .head()
@@ -132,7 +132,7 @@ fn a_scratch_worktree_is_reset_but_keeps_caches() {
             Some(second)
         );
         let task = s.worktree("task");
-        assert!(s.repo.clean_checkout(&task.root, &s.first, Furnishings::default()).map(|made| made.checkout).is_err());
+        assert!(s.repo.clean_checkout(&task.root, &s.first, KeepList::default()).map(|made| made.checkout).is_err());
         [&path, &task.root].iter().for_each(|path| s.repo.remove_scratch_worktree(path).unwrap());
         assert_eq!((path.exists(), task.root.exists(), s.worktree_count()), (false, true, 1));
     });

@@ -40,7 +40,7 @@ pub struct NewWorktree {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum Onto<'a> {
     Branch(&'a str),
     Scratch(&'a str),
 }
@@ -52,12 +52,12 @@ impl Repo {
         let _turn = self.lock_worktree(path)?;
         match self.probe_worktree(path)? {
             Probe::Present(checkout) => Ok(NewWorktree { checkout, warnings: Vec::new() }),
-            Probe::Missing => self.make(path, Target::Branch(branch), copy),
+            Probe::Missing => self.make(path, Onto::Branch(branch), copy),
             Probe::Foreign => Err(occupied(path)),
         }
     }
 
-    pub(super) fn make(&self, path: &Path, target: Target, copy: &[String]) -> Result<NewWorktree> {
+    pub(super) fn make(&self, path: &Path, target: Onto, copy: &[String]) -> Result<NewWorktree> {
         self.config()?;
         self.discard_pending(path)?;
         self.discard_abandoned()?;
@@ -77,18 +77,18 @@ impl Repo {
         made
     }
 
-    fn fill(&self, path: &Path, target: Target, copy: &[String]) -> Result<NewWorktree> {
+    fn fill(&self, path: &Path, target: Onto, copy: &[String]) -> Result<NewWorktree> {
         let mut warnings = Vec::new();
         let by_lib = match target {
-            Target::Branch(branch) if self.is_plain(branch)? => self.add_with_lib(path, branch)?,
+            Onto::Branch(branch) if self.is_plain(branch)? => self.add_with_lib(path, branch)?,
             _ => false,
         };
         let checkout = if by_lib { self.open_worktree(path)? } else { self.add_with_git(path, target, &mut warnings)? };
         warnings.extend(checkout.fill_submodules(&self.root)?);
         warnings.extend(self.copy_into(&checkout, copy, None)?);
         match target {
-            Target::Branch(branch) => checkout.give_to(branch)?,
-            Target::Scratch(_) => disk::write(&checkout.note(SCRATCH), "")?,
+            Onto::Branch(branch) => checkout.give_to(branch)?,
+            Onto::Scratch(_) => disk::write(&checkout.note(SCRATCH), "")?,
         }
         disk::write(&checkout.note(OURS), "")?;
         // The files can be checked out again after a power cut; without these, no git would know how.
@@ -150,14 +150,14 @@ impl Repo {
     }
 
     /// The steps of `git worktree add`, taken apart so that the list is locked for the first alone.
-    fn add_with_git(&self, path: &Path, target: Target, warnings: &mut Vec<String>) -> Result<Repo> {
+    fn add_with_git(&self, path: &Path, target: Onto, warnings: &mut Vec<String>) -> Result<Repo> {
         let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]).set(ENDABLE);
         let add = match target {
-            Target::Branch(branch) => {
+            Onto::Branch(branch) => {
                 self.await_locks(&[self.ref_lock(&branch_ref(branch))], Whose::Ours)?;
                 add.arg("--").arg(path).arg(branch)
             }
-            Target::Scratch(commit) => add.args(["--detach", "--"]).arg(path).arg(commit),
+            Onto::Scratch(commit) => add.args(["--detach", "--"]).arg(path).arg(commit),
         };
         let turn = self.lock_registry()?;
         add.run()?;

@@ -16,7 +16,7 @@ const LARGE_BYTES: u64 = 8 << 20;
 
 /// The `[worktree]` settings that say which untracked files belong in one.
 #[derive(Clone, Copy, Default)]
-pub struct Furnishings<'a> {
+pub struct KeepList<'a> {
     pub copy: &'a [String],
     pub cache: &'a [String],
 }

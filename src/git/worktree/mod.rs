@@ -19,7 +19,7 @@ mod warm;
 
 pub use add::NewWorktree;
 pub use byproducts::{Effects, Files, Maker};
-pub use clean::Furnishings;
+pub use clean::KeepList;
 pub use probe::Probe;
 pub(super) use registry::folder_of;
 pub use remove::{Disposal, Retired};

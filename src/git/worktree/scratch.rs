@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::add::{NewWorktree, Target, occupied};
-use super::clean::Furnishings;
+use super::add::{NewWorktree, Onto, occupied};
+use super::clean::KeepList;
 use super::notes::{NOTES, SCRATCH};
 use super::probe::Probe;
 use crate::error::{Code, Result};
@@ -17,7 +17,7 @@ use crate::model::CommitId;
 
 impl Repo {
     /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.
-    pub fn clean_checkout(&self, path: &Path, commit: &CommitId, with: Furnishings) -> Result<NewWorktree> {
+    pub fn clean_checkout(&self, path: &Path, commit: &CommitId, with: KeepList) -> Result<NewWorktree> {
         let _turn = self.lock_worktree(path)?;
         let is_scratch = self.is_scratch(path);
         match self.probe_worktree(path)? {
@@ -32,10 +32,10 @@ impl Repo {
             },
             Probe::Foreign => self.begin(path)?,
         }
-        self.make(path, Target::Scratch(object_id(commit)?), with.copy)
+        self.make(path, Onto::Scratch(object_id(commit)?), with.copy)
     }
 
-    fn reset(&self, scratch: &Repo, commit: &CommitId, with: Furnishings) -> Result<Vec<String>> {
+    fn reset(&self, scratch: &Repo, commit: &CommitId, with: KeepList) -> Result<Vec<String>> {
         if !scratch.checkout_locks().is_empty() {
             end_orphans(&scratch.root);
             scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use super::add::NewWorktree;
-use super::clean::Furnishings;
+use super::clean::KeepList;
 use super::notes::NOTES;
 use super::probe::Probe;
 use super::registry::folder_of;
@@ -55,7 +55,7 @@ impl Repo {
     }
 
     /// Checks `branch` out in one of the idle worktrees in `root`. `None` if none is fit for it.
-    pub fn take_idle_worktree(&self, root: &Path, branch: &str, with: Furnishings) -> Result<Option<NewWorktree>> {
+    pub fn take_idle_worktree(&self, root: &Path, branch: &str, with: KeepList) -> Result<Option<NewWorktree>> {
         for path in self.idle_worktrees(root) {
             let Some(_turn) = self.try_lock_worktree(&path)? else { continue };
             let Probe::Present(checkout) = self.probe_worktree(&path)? else { continue };
@@ -74,7 +74,7 @@ impl Repo {
         Ok(None)
     }
 
-    fn hand_over(&self, checkout: &Repo, branch: &str, with: Furnishings) -> Result<Vec<String>> {
+    fn hand_over(&self, checkout: &Repo, branch: &str, with: KeepList) -> Result<Vec<String>> {
         checkout.give_to(branch)?;
         checkout.force_checkout(&["--no-guess", branch])?;
         let mut warnings = checkout.fill_submodules(&self.root)?;

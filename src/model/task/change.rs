@@ -1,7 +1,7 @@
 //! Every way in which a task can change, and what each leaves in the journal. Whether it may is asked before.
 
 use super::go_keys;
-use super::holder::{Holder, Report, ReviewClaim};
+use super::holder::{Holder, HolderReport, ReviewClaim};
 use super::record::Task;
 use super::work::{Checkout, Exchange, FailedLanding, Review, Ticket, TicketState};
 use crate::model::journal::{Action, Author, Entry, StateChange, Subject};
@@ -47,7 +47,7 @@ pub enum Change {
     /// Its worker has claimed it again, and so is neither lost nor blocked.
     Reclaim(Checkout),
     /// News of its holder.
-    Report(Report),
+    Report(HolderReport),
     /// Replaces the record of the submission, and moves no state.
     NoteReview(Review),
     ClaimReview(AgentId),
@@ -60,7 +60,7 @@ pub struct Opening {
     pub transition: Transition,
     /// With `None`, whoever had the task goes on.
     pub agent: Option<AgentId>,
-    pub report: Report,
+    pub report: HolderReport,
     pub checkout: Checkout,
     /// Otherwise a ticket that is out becomes void.
     pub uses_ticket: bool,
@@ -178,7 +178,7 @@ impl Task {
         }
         captured.extend(agent.as_ref().map(|agent| (go_keys::AGENT.to_owned(), agent.to_string())));
         let entry = self.enter(transition, captured, by, now);
-        if report.get(Report::STATUS).is_some() {
+        if report.get(HolderReport::STATUS).is_some() {
             // As in the Go release, what ran replaces a route that was declared with the same keys.
             go_keys::take_agent(&mut self.metadata);
         }
@@ -217,7 +217,7 @@ impl Task {
         author.metadata.extend((!by.reason.trim().is_empty()).then(|| (go_keys::REASON.into(), by.reason.clone())));
         let mut own_keys = author.metadata.clone();
         let (agent, report) = go_keys::take_agent(&mut own_keys);
-        if agent.is_some() || report != Report::default() {
+        if agent.is_some() || report != HolderReport::default() {
             self.hear(agent, report, now);
         }
         self.metadata.extend(own_keys);
@@ -251,7 +251,7 @@ impl Task {
     }
 
     /// `agent` names a holder that had no name.
-    fn hear(&mut self, agent: Option<AgentId>, report: Report, now: Timestamp) {
+    fn hear(&mut self, agent: Option<AgentId>, report: HolderReport, now: Timestamp) {
         let Some(holder) = &mut self.work.holder else { return };
         holder.agent = holder.agent.take().or(agent);
         holder.report.0.extend(report.0);

@@ -1,7 +1,7 @@
 //! The Go release kept all it knew of a task among the caller's metadata, and its clients still read and write those
 //! keys. This is the one translation between them and the typed record.
 
-use super::holder::{Holder, Report};
+use super::holder::{Holder, HolderReport};
 use super::record::Task;
 use super::work::{Checkout, LandingFailure, Review};
 use crate::model::{AgentId, Metadata, Timestamp};
@@ -77,10 +77,10 @@ pub(super) fn of_failed_landing(cause: &LandingFailure) -> Metadata {
 }
 
 /// Takes the keys that describe an agent out of `metadata`.
-pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, Report) {
+pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
     let agent = metadata.remove(AGENT).filter(|id| !id.trim().is_empty()).map(AgentId::from);
     let reported = metadata.iter().filter_map(|(key, value)| Some((key.strip_prefix(REPORT_PREFIX)?, value)));
-    let report = Report(reported.map(|(key, value)| (key.to_owned(), value.clone())).collect());
+    let report = HolderReport(reported.map(|(key, value)| (key.to_owned(), value.clone())).collect());
     metadata.retain(|key, _| !key.starts_with(REPORT_PREFIX));
     (agent, report)
 }
@@ -96,8 +96,8 @@ pub fn lift_holder(
     if agent.is_empty() && held_since.is_none() {
         return None;
     }
-    let has_reported = metadata.contains_key(&format!("{REPORT_PREFIX}{}", Report::STATUS));
-    let report = if has_reported { take_agent(metadata).1 } else { Report::default() };
+    let has_reported = metadata.contains_key(&format!("{REPORT_PREFIX}{}", HolderReport::STATUS));
+    let report = if has_reported { take_agent(metadata).1 } else { HolderReport::default() };
     metadata.remove(AGENT);
     let agent = (!agent.is_empty()).then(|| agent.into());
     Some(Holder { agent, since: held_since.unwrap_or(updated_at), seen_at: updated_at, leased: false, report })

@@ -19,20 +19,20 @@ pub struct Holder {
     #[serde(default)]
     pub leased: bool,
     #[serde(default)]
-    pub report: Report,
+    pub report: HolderReport,
 }
 
 impl Holder {
-    pub fn new(agent: Option<AgentId>, report: Report, now: Timestamp) -> Self {
+    pub fn new(agent: Option<AgentId>, report: HolderReport, now: Timestamp) -> Self {
         Self { agent, since: now, seen_at: now, leased: true, report }
     }
 }
 
 /// What was reported of an agent: its `status`, `provider`, `model`, and whatever else its host adds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Report(pub BTreeMap<String, String>);
+pub struct HolderReport(pub BTreeMap<String, String>);
 
-impl Report {
+impl HolderReport {
     pub const STATUS: &str = "status";
 
     pub fn get(&self, key: &str) -> Option<&str> {

@@ -11,7 +11,7 @@ mod work;
 
 pub use blocker::{Blocker, Halt, Hold, HoldState, HoldingRun, NeedKind};
 pub use change::{Change, Edit, Opening};
-pub use holder::{Holder, Report};
+pub use holder::{Holder, HolderReport};
 pub use mover::Mover;
 pub use record::{Stage, Task, TaskLine};
 pub use situation::{Chore, Doing, Facts, Situation, situation, staffing};

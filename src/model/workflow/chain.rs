@@ -21,18 +21,18 @@ pub struct Record {
 #[derive(Serialize, Deserialize)]
 struct Body {
     at: Timestamp,
-    change: Change,
+    change: RunChange,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Change {
+pub(super) enum RunChange {
     Run(Status),
     Step { index: usize, node_id: String, step: Box<Step> },
 }
 
 impl Record {
-    pub(super) fn after(previous: &str, position: i64, at: Timestamp, change: Change) -> Self {
+    pub(super) fn after(previous: &str, position: i64, at: Timestamp, change: RunChange) -> Self {
         let body = to_json(&Body { at, change });
         Self { position, hash: link(previous, &body), body }
     }
@@ -41,7 +41,7 @@ impl Record {
         self.hash == link(previous, &self.body)
     }
 
-    pub(super) fn change(&self) -> Option<Change> {
+    pub(super) fn change(&self) -> Option<RunChange> {
         serde_json::from_str::<Body>(&self.body).ok().map(|body| body.change)
     }
 }
@@ -73,9 +73,11 @@ pub fn verify(
     for (number, record) in (1..).zip(records) {
         let fault = match record.change() {
             _ if !record.follows(previous) => "does not match its hash, or what came before it",
-            Some(Change::Step { step, .. }) if !step.output_hash.as_deref().is_none_or(is_intact) => "lost its output",
-            Some(Change::Step { .. }) => "",
-            Some(Change::Run(status)) => {
+            Some(RunChange::Step { step, .. }) if !step.output_hash.as_deref().is_none_or(is_intact) => {
+                "lost its output"
+            }
+            Some(RunChange::Step { .. }) => "",
+            Some(RunChange::Run(status)) => {
                 recorded_status = Some(status);
                 ""
             }

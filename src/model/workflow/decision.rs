@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::progress::Facts;
+use super::progress::RunFacts;
 use super::run::Run;
 use super::state::{Awaiting, Decision, Failure, Status, Step, StepState};
 use super::{hash, hash_of, secrets};
@@ -19,7 +19,7 @@ pub struct Answer {
 
 impl Run {
     /// For each step, the hash of all that a decision on it is bound to.
-    pub fn fingerprints(&self, facts: &Facts) -> Vec<String> {
+    pub fn fingerprints(&self, facts: &RunFacts) -> Vec<String> {
         let mut earlier_outputs = vec![String::new(); self.steps.len()];
         for &at in self.workflow.order() {
             let parts = self.workflow.before(at).iter().flat_map(|&earlier| {
@@ -65,7 +65,7 @@ impl Run {
         }
     }
 
-    pub fn decide(&mut self, at: usize, answer: &Answer, facts: &Facts) -> Result<()> {
+    pub fn decide(&mut self, at: usize, answer: &Answer, facts: &RunFacts) -> Result<()> {
         let fingerprint = self.fingerprints(facts).swap_remove(at);
         let question = self.question_for(at, answer.role.as_deref());
         // A void may have closed the question too, and then the change is the better explanation.
@@ -102,7 +102,7 @@ impl Run {
     }
 
     /// Whether the decisions and command results of a finished run are about things as they are now.
-    pub fn still_stands(&self, facts: &Facts) -> bool {
+    pub fn still_stands(&self, facts: &RunFacts) -> bool {
         let (subjects, fingerprints) = (self.subjects(), self.fingerprints(facts));
         self.steps.iter().zip(self.workflow.nodes()).enumerate().all(|(at, (step, node))| match &step.decision {
             Some(decision) => decision.fingerprint == fingerprints[at],
@@ -112,7 +112,7 @@ impl Run {
 
     /// Sends the run back if what a person decided on has changed. So does a new commit under an open question,
     /// since the results shown with the question would be another commit's.
-    pub fn void_stale_decisions(&mut self, facts: &Facts) {
+    pub fn void_stale_decisions(&mut self, facts: &RunFacts) {
         let asked = self.steps_where(|step| step.decision.is_some() || step.question().is_some());
         if !self.is_open() || asked.is_empty() {
             return;

@@ -64,13 +64,13 @@ pub enum Await {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     pub max_attempts: u32,
-    pub backoff: Backoff,
+    pub backoff: BackoffKind,
     pub delay_seconds: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Backoff {
+pub enum BackoffKind {
     None,
     Linear,
     Exponential,
@@ -128,9 +128,9 @@ impl Retry {
     /// Seconds to wait after that many failures, or `None` when no attempt is left.
     pub fn delay_after(&self, failures: u32) -> Option<u64> {
         let factor = match self.backoff {
-            Backoff::None => 0,
-            Backoff::Linear => u64::from(failures),
-            Backoff::Exponential => 2u64.saturating_pow(failures.saturating_sub(1)),
+            BackoffKind::None => 0,
+            BackoffKind::Linear => u64::from(failures),
+            BackoffKind::Exponential => 2u64.saturating_pow(failures.saturating_sub(1)),
         };
         (failures < self.max_attempts).then(|| self.delay_seconds.saturating_mul(factor).min(MAX_SECONDS))
     }

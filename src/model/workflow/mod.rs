@@ -21,7 +21,7 @@ pub use decision::Answer;
 pub use definition::{Command, Definition, Kind, Node, SAFE_DEFAULT};
 pub use graph::Workflow;
 pub use parse::parse;
-pub use progress::{Ending, Facts, Subject};
+pub use progress::{RunFacts, Subject, TryEnding};
 pub use run::Run;
 pub use state::{Awaiting, Decision, Failure, Header, RunState, Status, Step, StepState};
 

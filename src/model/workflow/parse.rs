@@ -3,7 +3,7 @@
 use heck::ToSnakeCase;
 use serde_json::{Map, Value};
 
-use super::definition::{Await, Backoff, Definition, Edge, Kind, MAX_SECONDS, Node, Retry};
+use super::definition::{Await, BackoffKind, Definition, Edge, Kind, MAX_SECONDS, Node, Retry};
 use crate::error::{Code, Error, Result};
 use crate::model::check_id;
 
@@ -78,10 +78,10 @@ fn retry(value: Value, path: &str, warnings: &mut Vec<String>) -> Result<Retry> 
     let max_attempts = max_attempts.ok_or_else(|| fields.fault("max_attempts", "is missing"))? as u32;
     let delay_seconds = fields.number("delay_seconds", 0, MAX_SECONDS)?;
     let backoff = match fields.word("backoff", &["none", "linear", "exponential"])? {
-        Some("exponential") => Backoff::Exponential,
-        Some("linear") => Backoff::Linear,
-        None if delay_seconds.is_some() => Backoff::Linear,
-        _ => Backoff::None,
+        Some("exponential") => BackoffKind::Exponential,
+        Some("linear") => BackoffKind::Linear,
+        None if delay_seconds.is_some() => BackoffKind::Linear,
+        _ => BackoffKind::None,
     };
     fields.finish(warnings);
     Ok(Retry { max_attempts, backoff, delay_seconds: delay_seconds.unwrap_or(1) })

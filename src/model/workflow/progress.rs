@@ -14,7 +14,7 @@ use crate::model::Timestamp;
 
 /// The world outside a run, as it is now.
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
+pub struct RunFacts {
     /// The hash of the trusted configuration.
     pub config: String,
     /// The commit under review, or landed; `None` until the task is submitted.
@@ -37,7 +37,7 @@ pub enum Subject {
 
 /// How an attempt ended.
 #[derive(Clone, Debug)]
-pub enum Ending {
+pub enum TryEnding {
     Succeeded(Value),
     Failed {
         failure: Failure,
@@ -49,7 +49,7 @@ pub enum Ending {
     Interrupted,
 }
 
-impl Facts {
+impl RunFacts {
     pub fn commit(&self, subject: Subject) -> Option<CommitId> {
         match subject {
             Subject::Task => self.task_commit.clone(),
@@ -89,7 +89,7 @@ impl Run {
     }
 
     /// Takes the run as far as it goes without a command, an agent or a landing.
-    pub fn settle(&mut self, facts: &Facts) {
+    pub fn settle(&mut self, facts: &RunFacts) {
         self.apply_deadlines();
         self.void_stale_decisions(facts);
         if self.is_open() && !self.status.paused {
@@ -109,7 +109,7 @@ impl Run {
         pending.into_iter().filter(|&at| self.is_reached(at)).collect()
     }
 
-    pub fn begin(&mut self, at: usize, facts: &Facts, external: bool) {
+    pub fn begin(&mut self, at: usize, facts: &RunFacts, external: bool) {
         let reason = "If the process that runs it has died, advancing the run starts it again.";
         let step = self.steps[at].moved(StepState::Running, Some(reason.into()));
         let commit = facts.commit(self.subjects()[at]);
@@ -122,23 +122,23 @@ impl Run {
         self.steps[at].state == StepState::Running && self.steps[at].attempts == attempt
     }
 
-    pub fn finish(&mut self, at: usize, attempt: u32, ending: Ending) {
+    pub fn finish(&mut self, at: usize, attempt: u32, ending: TryEnding) {
         if !self.is_running(at, attempt) {
             return;
         }
-        let step = Step { interrupted: matches!(ending, Ending::Interrupted), ..self.steps[at].clone() };
+        let step = Step { interrupted: matches!(ending, TryEnding::Interrupted), ..self.steps[at].clone() };
         match ending {
-            Ending::Succeeded(output) => self.succeed_as(at, step, &output),
-            Ending::Interrupted if step.external => {
+            TryEnding::Succeeded(output) => self.succeed_as(at, step, &output),
+            TryEnding::Interrupted if step.external => {
                 let reason =
                     "It was interrupted and may have taken effect. A person approves to run it again, or denies.";
                 let step = step.moved(StepState::Paused, Some(reason.into()));
                 self.set_step(at, Step { awaiting: Some(Awaiting::External), decision: None, ..step });
             }
-            Ending::Interrupted => {
+            TryEnding::Interrupted => {
                 self.set_step(at, step.moved(StepState::Pending, Some("It was interrupted, and runs again.".into())));
             }
-            Ending::Failed { failure, reason, output, may_retry } => {
+            TryEnding::Failed { failure, reason, output, may_retry } => {
                 let (failures, reason) = (step.failures + 1, secrets::redact(&reason));
                 let step = Step { failures, output_hash: output.and_then(|output| self.keep(&output)), ..step };
                 let retry = self.workflow.nodes()[at].retry.filter(|_| may_retry);
@@ -162,7 +162,7 @@ impl Run {
         self.workflow.before(at).iter().all(|&earlier| self.steps[earlier].state == StepState::Succeeded)
     }
 
-    fn open(&mut self, at: usize, facts: &Facts, commit: Option<CommitId>) {
+    fn open(&mut self, at: usize, facts: &RunFacts, commit: Option<CommitId>) {
         let step = self.steps[at].clone();
         let is_pending = step.state == StepState::Pending;
         if !is_pending && !matches!(step.awaiting, Some(Awaiting::Submit | Awaiting::Agent | Awaiting::Runtime)) {

@@ -1,6 +1,6 @@
 //! A run: what it was started with, and the state that its records add up to.
 
-use super::chain::{self, Change, Record};
+use super::chain::{self, Record, RunChange};
 use super::graph::Workflow;
 use super::state::{Header, RunState, Status, Step, StepState};
 use crate::error::{Code, Error, Result};
@@ -34,7 +34,7 @@ impl Run {
         let now = header.created_at;
         let mut run = Self::blank(header, workflow, now);
         run.unsaved_payloads.push(input);
-        run.record(Change::Run(run.status.clone()));
+        run.record(RunChange::Run(run.status.clone()));
         for at in 0..run.steps.len() {
             run.record_step(at, Step::default());
         }
@@ -46,8 +46,8 @@ impl Run {
         for record in records {
             self.is_damaged |= !record.follows(&self.head);
             match record.change() {
-                Some(Change::Run(status)) => self.status = status,
-                Some(Change::Step { index, step, .. }) if index < self.steps.len() => {
+                Some(RunChange::Run(status)) => self.status = status,
+                Some(RunChange::Step { index, step, .. }) if index < self.steps.len() => {
                     self.steps[index] = *step;
                     self.step_hashes[index].clone_from(&record.hash);
                 }
@@ -136,7 +136,7 @@ impl Run {
 
     pub(super) fn set_status(&mut self, status: Status) {
         if self.status != status {
-            self.record(Change::Run(status.clone()));
+            self.record(RunChange::Run(status.clone()));
             self.status = status;
         }
     }
@@ -160,12 +160,12 @@ impl Run {
     }
 
     fn record_step(&mut self, at: usize, step: Step) {
-        self.record(Change::Step { index: at, node_id: self.node_id(at).into(), step: Box::new(step.clone()) });
+        self.record(RunChange::Step { index: at, node_id: self.node_id(at).into(), step: Box::new(step.clone()) });
         self.steps[at] = step;
         self.step_hashes[at].clone_from(&self.head);
     }
 
-    fn record(&mut self, change: Change) {
+    fn record(&mut self, change: RunChange) {
         self.position += 1;
         let record = Record::after(&self.head, self.position, self.now, change);
         self.head.clone_from(&record.hash);

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::definition::{Backoff, Retry};
+use super::definition::{BackoffKind, Retry};
 use super::*;
 use crate::error::{Code, Result};
 use crate::model::Timestamp;
@@ -34,7 +34,7 @@ fn approval() -> Value {
     json!({"type": "approval", "required_role": "owner", "expires_after_seconds": 100})
 }
 
-fn started(definition: Value, facts: &Facts) -> Run {
+fn started(definition: Value, facts: &RunFacts) -> Run {
     let header = Header {
         namespace_id: "p".into(),
         run_id: "run-1".into(),
@@ -52,24 +52,24 @@ fn started(definition: Value, facts: &Facts) -> Run {
     run
 }
 
-fn submitted(commit: &str) -> Facts {
-    Facts { task_commit: Some(commit.into()), ..Facts::default() }
+fn submitted(commit: &str) -> RunFacts {
+    RunFacts { task_commit: Some(commit.into()), ..RunFacts::default() }
 }
 
 fn answer(approve: bool) -> Answer {
     Answer { approve, role: Some("owner".into()), ..Answer::default() }
 }
 
-fn approve(run: &mut Run, at: usize, facts: &Facts) {
+fn approve(run: &mut Run, at: usize, facts: &RunFacts) {
     run.decide(at, &answer(true), facts).unwrap();
     run.settle(facts);
 }
 
-fn failure() -> Ending {
-    Ending::Failed { failure: Failure::OperationError, reason: "no".into(), output: None, may_retry: true }
+fn failure() -> TryEnding {
+    TryEnding::Failed { failure: Failure::OperationError, reason: "no".into(), output: None, may_retry: true }
 }
 
-fn attempt(run: &mut Run, at: usize, facts: &Facts, ending: Ending) {
+fn attempt(run: &mut Run, at: usize, facts: &RunFacts, ending: TryEnding) {
     assert!(run.startable().contains(&at));
     run.begin(at, facts, false);
     run.finish(at, run.steps[at].attempts, ending);
@@ -104,9 +104,9 @@ fn back_off_grows_as_named_and_stops_with_the_attempts() {
     let delays = |backoff| {
         (1..=4).map(move |failures| Retry { max_attempts: 4, backoff, delay_seconds: 3 }.delay_after(failures))
     };
-    assert!(delays(Backoff::None).eq([Some(0), Some(0), Some(0), None]));
-    assert!(delays(Backoff::Linear).eq([Some(3), Some(6), Some(9), None]));
-    assert!(delays(Backoff::Exponential).eq([Some(3), Some(6), Some(12), None]));
+    assert!(delays(BackoffKind::None).eq([Some(0), Some(0), Some(0), None]));
+    assert!(delays(BackoffKind::Linear).eq([Some(3), Some(6), Some(9), None]));
+    assert!(delays(BackoffKind::Exponential).eq([Some(3), Some(6), Some(12), None]));
 }
 
 #[test]
@@ -114,10 +114,10 @@ fn a_void_keeps_the_task_step_and_sends_back_the_rest() {
     let nodes = vec![json!({"type": "task"}), command("test"), json!({"type": "review"}), approval()];
     let facts = submitted("c1");
     let mut run = started(line(nodes), &facts);
-    attempt(&mut run, 1, &facts, Ending::Succeeded(json!({})));
+    attempt(&mut run, 1, &facts, TryEnding::Succeeded(json!({})));
     approve(&mut run, 2, &facts);
     assert_eq!(states(&run), "succeeded succeeded succeeded waiting");
-    for changed in [submitted("c2"), Facts { config: "other".into(), ..facts }] {
+    for changed in [submitted("c2"), RunFacts { config: "other".into(), ..facts }] {
         let mut run = run.clone();
         run.settle(&changed);
         assert_eq!((states(&run).as_str(), run.steps[0].attempts), ("succeeded pending pending pending", 1));
@@ -128,29 +128,29 @@ fn a_void_keeps_the_task_step_and_sends_back_the_rest() {
 fn with_no_decision_made_a_new_configuration_repeats_nothing() {
     let facts = submitted("c1");
     let mut run = started(line(vec![command("test"), approval()]), &facts);
-    attempt(&mut run, 0, &facts, Ending::Succeeded(json!({})));
-    run.settle(&Facts { config: "other".into(), ..facts });
+    attempt(&mut run, 0, &facts, TryEnding::Succeeded(json!({})));
+    run.settle(&RunFacts { config: "other".into(), ..facts });
     assert_eq!(states(&run), "succeeded waiting");
 }
 
 #[test]
 fn an_agents_own_commit_voids_neither_its_approval_nor_one_before_it() {
-    let unsubmitted = Facts::default();
+    let unsubmitted = RunFacts::default();
     let mut run = started(line(vec![approval(), json!({"type": "agent"}), approval()]), &unsubmitted);
     approve(&mut run, 0, &unsubmitted);
     approve(&mut run, 1, &unsubmitted);
-    attempt(&mut run, 1, &submitted("c1"), Ending::Succeeded(json!({})));
+    attempt(&mut run, 1, &submitted("c1"), TryEnding::Succeeded(json!({})));
     assert_eq!(states(&run), "succeeded succeeded waiting");
 }
 
 #[test]
 fn an_approval_beside_an_agent_is_asked_again_without_repeating_the_agent() {
-    let unsubmitted = Facts::default();
+    let unsubmitted = RunFacts::default();
     let nodes = vec![approval(), json!({"type": "agent"}), command("task_pass")];
     let mut run = started(graph(nodes, [(0, 2), (1, 2)]), &unsubmitted);
     approve(&mut run, 0, &unsubmitted);
     approve(&mut run, 1, &unsubmitted);
-    attempt(&mut run, 1, &unsubmitted, Ending::Succeeded(json!({})));
+    attempt(&mut run, 1, &unsubmitted, TryEnding::Succeeded(json!({})));
     run.settle(&submitted("c1"));
     assert_eq!(states(&run), "waiting succeeded pending");
 }
@@ -160,8 +160,8 @@ fn decisions_that_led_to_a_landing_are_not_asked_again() {
     let facts = submitted("c1");
     let mut run = started(line(vec![approval(), command("task_pass"), json!({"type": "wait"})]), &facts);
     approve(&mut run, 0, &facts);
-    attempt(&mut run, 1, &facts, Ending::Succeeded(json!({})));
-    run.settle(&Facts { config: "other".into(), ..facts });
+    attempt(&mut run, 1, &facts, TryEnding::Succeeded(json!({})));
+    run.settle(&RunFacts { config: "other".into(), ..facts });
     assert_eq!(states(&run), "succeeded succeeded waiting");
 }
 
@@ -222,7 +222,7 @@ fn any_event() -> impl Strategy<Value = (Event, usize)> {
 /// A run and its surroundings, with a record of its own of what each approval was given for.
 struct World {
     run: Run,
-    facts: Facts,
+    facts: RunFacts,
     approved_under: BTreeMap<usize, (String, Option<crate::model::CommitId>)>,
 }
 
@@ -233,12 +233,12 @@ impl World {
         let one_of = |found: Vec<usize>| found.get(pick % found.len().max(1)).copied();
         let running = one_of(run.steps_where(|step| step.state == StepState::Running));
         let mut finish = |ending| {
-            running.into_iter().for_each(|at| run.finish(at, before.steps[at].attempts, Ending::clone(&ending)))
+            running.into_iter().for_each(|at| run.finish(at, before.steps[at].attempts, TryEnding::clone(&ending)))
         };
         match event {
-            Event::Succeed => finish(Ending::Succeeded(json!(pick))),
+            Event::Succeed => finish(TryEnding::Succeeded(json!(pick))),
             Event::Fail => finish(failure()),
-            Event::Die => finish(Ending::Interrupted),
+            Event::Die => finish(TryEnding::Interrupted),
             Event::Begin => one_of(run.startable()).into_iter().for_each(|at| self.begin(at)),
             Event::Approve | Event::Deny => {
                 if let Some(at) = one_of(run.steps_where(|step| step.question().is_some())) {
@@ -315,7 +315,7 @@ proptest! {
         events in prop::collection::vec(any_event(), 0..50),
         victim: prop::sample::Index,
     ) {
-        let facts = Facts::default();
+        let facts = RunFacts::default();
         let mut world = World { run: started(definition, &facts), facts, approved_under: BTreeMap::new() };
         events.into_iter().for_each(|(event, pick)| world.apply(event, pick));
 

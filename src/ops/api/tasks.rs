@@ -16,12 +16,12 @@ pub fn create_task(cx: &Context, args: CreateArgs) -> Result<TaskView> {
 }
 
 /// `{tasks, total}`. Its views only borrow the tasks, so that a big batch is not held twice.
-pub struct Batch {
+pub struct CreatedTasks {
     tasks: Vec<Task>,
     is_brief: bool,
 }
 
-impl Serialize for Batch {
+impl Serialize for CreatedTasks {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let views: Vec<_> = self.tasks.iter().map(|task| TaskView::listed(task).brief(self.is_brief)).collect();
         let mut reply = serializer.serialize_struct("Batch", 2)?;
@@ -31,8 +31,8 @@ impl Serialize for Batch {
     }
 }
 
-pub fn create_tasks(cx: &Context, args: BatchArgs) -> Result<Batch> {
-    Ok(Batch { is_brief: args.brief, tasks: plan::task::create_batch(cx, args)? })
+pub fn create_tasks(cx: &Context, args: BatchArgs) -> Result<CreatedTasks> {
+    Ok(CreatedTasks { is_brief: args.brief, tasks: plan::task::create_batch(cx, args)? })
 }
 
 pub fn update_task(cx: &Context, args: UpdateArgs) -> Result<TaskView> {

@@ -1,7 +1,7 @@
 //! The ticket protocol: a leader prepares a task, spawns an agent, then starts the task in that agent's name.
 
 use crate::error::{Code, Error, Result};
-use crate::model::task::{Report, Ticket, TicketState};
+use crate::model::task::{HolderReport, Ticket, TicketState};
 use crate::model::{AgentId, DeclaredRoute, Task, Timestamp, random_id};
 use crate::ops::Context;
 
@@ -15,14 +15,14 @@ pub(super) fn issue(cx: &Context) -> Result<Ticket> {
 pub(super) struct Presented {
     pub ticket: Option<String>,
     pub agent: Option<AgentId>,
-    pub report: Report,
+    pub report: HolderReport,
 }
 
 impl Presented {
     /// A task that never had a ticket starts without one, unless the call speaks of a spawned agent.
     pub fn guard(&self, task: &Task) -> Result<()> {
         let Self { ticket: presented, agent, report } = self;
-        let status = report.get(Report::STATUS);
+        let status = report.get(HolderReport::STATUS);
         if task.work.ticket.is_none() && presented.is_none() && agent.is_none() && status.is_none() {
             return Ok(());
         }

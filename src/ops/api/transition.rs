@@ -10,9 +10,9 @@ use crate::model::journal::Actor;
 use crate::model::task::{FailedLanding, LandingFailure, go_keys};
 use crate::model::text::some_of;
 use crate::model::{AgentId, CommitId, Metadata, NamespaceId, Role, State, Task, TaskId, Transition};
-use crate::ops::landing::{self, Outcome, Passed};
+use crate::ops::landing::{self, PassOutcome, Passed};
 use crate::ops::plan::task::drop_server_keys;
-use crate::ops::task::{self, Handover, Move, Starter, Submitted, Withdrawn};
+use crate::ops::task::{self, Handover, Move, NewHolder, Submitted, Withdrawn};
 use crate::ops::views::TaskView;
 use crate::ops::{Context, workflow};
 
@@ -171,7 +171,7 @@ fn acting_role(cx: &Context, args: &TransitionArgs) -> Result<Option<Role>> {
 fn start(request: &Move, args: &TransitionArgs, ticket: Option<String>) -> Result<Moved> {
     let (agent, report) = go_keys::take_agent(&mut request.by.metadata.clone());
     let presented = Presented { ticket, agent, report };
-    let starter = Starter {
+    let starter = NewHolder {
         agent: presented.agent.clone().or(request.mover.agent.clone()),
         report: presented.report.clone(),
         uses_ticket: presented.ticket.is_some(),
@@ -205,12 +205,12 @@ fn pass(request: &Move) -> Result<Moved> {
     let Passed { task, outcome } = landing::pass(request)?;
     let hint = "The task is back with its worker, whose next task_claim starts the merge of the DAG's branch.";
     let (landing, kept) = match outcome {
-        Outcome::Landed { commit, kept } => (Landing::Landed { commit }, kept),
-        Outcome::SentBack(FailedLanding { cause, .. }) => match cause {
+        PassOutcome::Landed { commit, kept } => (Landing::Landed { commit }, kept),
+        PassOutcome::SentBack(FailedLanding { cause, .. }) => match cause {
             LandingFailure::Conflict(files) => (Landing::Conflict { files, hint }, None),
             LandingFailure::CheckFailed(output) => (Landing::CheckFailed { output, hint }, None),
         },
-        Outcome::Refused { error, .. } => return Err(error),
+        PassOutcome::Refused { error, .. } => return Err(error),
     };
     Ok(Moved { landing: Some(landing), kept, ..task.into() })
 }

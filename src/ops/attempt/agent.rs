@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::order::Order;
 use super::record::log_path;
 use super::setback::Setback;
-use crate::agents::{Closing, Launch, Outage, OutageKind, Report, Trouble, Watcher};
+use crate::agents::{AgentReport, AgentTrouble, Closing, Launch, Outage, OutageKind, Watcher};
 use crate::error::{Error, Result};
 use crate::model::attempt::{AgentRole, Attempt, Outcome, Remarks};
 use crate::model::live_run::Activity;
@@ -103,18 +103,18 @@ impl Agent {
         let (lasted, ended_for) = (watch.began.elapsed(), watch.ended_for);
         self.keeper.end_children();
 
-        let Report { last_words, cost_usd, denied, trouble } = report;
+        let AgentReport { last_words, cost_usd, denied, trouble } = report;
         self.attempt.cost_usd = [self.attempt.cost_usd, cost_usd].into_iter().flatten().reduce(|a, b| a + b);
         let has_cost = cost_usd.is_some_and(|cost| cost > 0.0);
         Err(match trouble {
             None => return Ok(Answer { closing: Closing::of(&last_words), last_words, denied }),
-            Some(Trouble::Stopped) => ended_for,
-            Some(Trouble::TimedOut) => Setback::TimedOut(self.order.time_limit),
+            Some(AgentTrouble::Stopped) => ended_for,
+            Some(AgentTrouble::TimedOut) => Setback::TimedOut(self.order.time_limit),
             // Without a cost, no share would ever be smaller than the last.
-            Some(Trouble::OverBudget) if has_cost && launch.is_limited_by_its_share() => Setback::ShareSpent,
-            Some(Trouble::OverBudget) => Setback::failed("It reached its cost limit."),
-            Some(Trouble::Outage(outage)) => Setback::Outage { outage, after_work: has_cost && lasted >= AT_WORK },
-            Some(Trouble::Failed(why)) => Setback::Failed { why, at_once: lasted < AT_ONCE },
+            Some(AgentTrouble::OverBudget) if has_cost && launch.is_limited_by_its_share() => Setback::ShareSpent,
+            Some(AgentTrouble::OverBudget) => Setback::failed("It reached its cost limit."),
+            Some(AgentTrouble::Outage(outage)) => Setback::Outage { outage, after_work: has_cost && lasted >= AT_WORK },
+            Some(AgentTrouble::Failed(why)) => Setback::Failed { why, at_once: lasted < AT_ONCE },
         })
     }
 

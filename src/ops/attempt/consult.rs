@@ -7,7 +7,7 @@ use super::recovery::recover;
 use super::set_aside::scratch_path;
 use super::setback::Setback;
 use crate::error::Result;
-use crate::git::Furnishings;
+use crate::git::KeepList;
 use crate::model::attempt::{AgentRole, Attempt, Outcome};
 use crate::model::{CommitId, Timestamp};
 use crate::ops::Context;
@@ -26,7 +26,7 @@ pub fn consult(cx: &Context, order: Order, commit: &CommitId, briefing: &str) ->
     let repo = project::repo(cx, &namespace)?;
     let mut agent = Agent::enlist(cx, order)?;
     let dir = scratch_path(&namespace, &repo, &agent.attempt);
-    let answer = match repo.clean_checkout(&dir, commit, Furnishings { copy: &agent.order.runtime.copy, cache: &[] }) {
+    let answer = match repo.clean_checkout(&dir, commit, KeepList { copy: &agent.order.runtime.copy, cache: &[] }) {
         Ok(_) => agent.run(&dir, briefing.to_owned(), &mut || false),
         Err(_) if agent.is_told_to_stop() => Err(Setback::Interrupted),
         Err(refusal) => Err(Setback::of_refusal(refusal)),

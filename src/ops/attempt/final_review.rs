@@ -24,7 +24,7 @@ const DIFF_BYTES: usize = 256 * 1024;
 const LIST_BYTES: usize = 60_000;
 const WORDS_BYTES: usize = 16_000;
 
-pub enum Standing {
+pub enum FinalStanding {
     Due(Span),
     /// It passed at the branch's tip, or a person cancelled the task for its findings.
     Settled(FinalReview),
@@ -33,16 +33,16 @@ pub enum Standing {
 }
 
 /// For a DAG with no unfinished task.
-pub fn standing(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Standing> {
+pub fn standing(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<FinalStanding> {
     let span = landing::span(cx, &project::repo(cx, namespace)?, dag)?;
     cx.store.read(|db| {
         let reviews = db.final_reviews(&namespace.id, &dag.id)?;
         let Some(review) = reviews.into_iter().rfind(|review| review.commit == span.tip) else {
-            return Ok(Standing::Due(span));
+            return Ok(FinalStanding::Due(span));
         };
         let mending = review.task_id.as_ref().map(|id| db.task_state_and_dag(&namespace.id, id)).transpose()?.flatten();
         let is_overruled = matches!(mending, Some((State::Cancelled, _)));
-        Ok(if review.passed || is_overruled { Standing::Settled(review) } else { Standing::Rejected(review) })
+        Ok(if review.passed || is_overruled { FinalStanding::Settled(review) } else { FinalStanding::Rejected(review) })
     })
 }
 

@@ -7,7 +7,7 @@ use crate::ops::base::project;
 use crate::ops::{Context, landing};
 
 /// What a check of the branch by itself has found.
-pub struct BranchCheck {
+pub struct BranchHealth {
     pub commit: CommitId,
     pub is_green: bool,
 }
@@ -35,7 +35,7 @@ pub fn record_red(cx: &Context, dag: &Dag, commit: Option<CommitId>, output: &st
 }
 
 /// Checks the branch afresh and records what it finds. Once it is green, its tasks have fresh tries.
-pub fn check_branch_again(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<BranchCheck> {
+pub fn check_branch_again(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<BranchHealth> {
     let (commit, failure) = landing::check_branch(cx, namespace, dag)?;
     match &failure {
         Some(output) => record_red(cx, dag, Some(commit.clone()), output)?,
@@ -44,5 +44,5 @@ pub fn check_branch_again(cx: &Context, namespace: &Namespace, dag: &Dag) -> Res
             tx.clear_trouble(&namespace.id, &dag.id, TroubleKind::Red)
         })?,
     }
-    Ok(BranchCheck { commit, is_green: failure.is_none() })
+    Ok(BranchHealth { commit, is_green: failure.is_none() })
 }

@@ -7,7 +7,7 @@ use super::session::{Effect, Session};
 use super::set_aside::{scratch_path, set_changes_aside};
 use super::setback::Setback;
 use crate::error::{Code, Error, Result};
-use crate::git::{Furnishings, Repo};
+use crate::git::{KeepList, Repo};
 use crate::model::attempt::Decision;
 use crate::model::live_run::Activity;
 use crate::model::{CommitId, NamespaceId, Review, Task, TaskId};
@@ -48,7 +48,7 @@ impl Session {
             return Ok(answer);
         }
         let path = scratch_path(&self.namespace, &repo, &self.agent.attempt);
-        repo.clean_checkout(&path, &review.commit, Furnishings { copy: &self.agent.order.runtime.copy, cache: &[] })?;
+        repo.clean_checkout(&path, &review.commit, KeepList { copy: &self.agent.order.runtime.copy, cache: &[] })?;
         let answer = self.spawn(&path, &closing);
         repo.remove_scratch_worktree(&path)?;
         Ok(answer)
@@ -110,14 +110,14 @@ pub fn land_approved(cx: &Context, ns: &NamespaceId, id: &TaskId, overseer: &dyn
     }
 }
 
-fn effect_of(cx: &Context, outcome: landing::Outcome) -> Result<Effect> {
+fn effect_of(cx: &Context, outcome: landing::PassOutcome) -> Result<Effect> {
     match outcome {
-        landing::Outcome::Landed { kept, .. } => {
+        landing::PassOutcome::Landed { kept, .. } => {
             kept.into_iter().for_each(|kept| cx.warn(kept));
             Ok(Effect::Landed)
         }
-        landing::Outcome::SentBack(failure) => Ok(Effect::CouldNotLand(failure)),
-        landing::Outcome::Refused { error, fault } => Err(Error { fault, ..error }),
+        landing::PassOutcome::SentBack(failure) => Ok(Effect::CouldNotLand(failure)),
+        landing::PassOutcome::Refused { error, fault } => Err(Error { fault, ..error }),
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Runtime {
     /// Files that a new checkout needs.
     pub(super) copy: Vec<String>,
     checks: Vec<Vec<String>>,
-    entry: config::Runtime,
+    entry: config::RuntimeConfig,
 }
 
 impl Runtime {
@@ -83,7 +83,7 @@ pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Run
     })
 }
 
-fn choose<'a>(config: &'a ProjectConfig, name: Option<&str>) -> Result<(&'a String, &'a config::Runtime)> {
+fn choose<'a>(config: &'a ProjectConfig, name: Option<&str>) -> Result<(&'a String, &'a config::RuntimeConfig)> {
     let enabled = config.runtimes.iter().filter(|(_, entry)| entry.enabled);
     let names = some_of(enabled.clone().map(|(name, _)| name));
     let fitting: Vec<_> = enabled.filter(|(known, _)| name.is_none_or(|name| name == *known)).collect();

@@ -28,7 +28,7 @@ const REMARK_BYTES: usize = 1_000;
 const MOST_REMARKS: usize = 20;
 const RECENT_SUBJECTS: usize = 8;
 
-pub struct Work {
+pub struct WorkerOrder {
     pub namespace_id: NamespaceId,
     pub task_id: TaskId,
     pub worker_id: WorkerId,
@@ -37,8 +37,8 @@ pub struct Work {
 }
 
 /// One attempt from claim to submit, for a workflow's `agent` step. Repeating it after a crash finishes the job.
-pub fn work(cx: &Context, work: Work) -> Result<Attempt> {
-    let Work { namespace_id, task_id, worker_id, runtime, time_limit } = work;
+pub fn work(cx: &Context, work: WorkerOrder) -> Result<Attempt> {
+    let WorkerOrder { namespace_id, task_id, worker_id, runtime, time_limit } = work;
     end_survivor(cx, &namespace_id, &task_id)?;
     let (task, earlier) =
         cx.store.read(|db| Ok((db.task(&namespace_id, &task_id)?, db.attempts(&namespace_id, &task_id)?)))?;

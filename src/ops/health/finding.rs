@@ -6,7 +6,7 @@ use crate::error::{Error, Voice};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum Severity {
     Ok,
     /// Worth knowing, but nothing is broken.
     Note,
@@ -15,7 +15,7 @@ pub enum Verdict {
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub verdict: Verdict,
+    pub verdict: Severity,
     pub subject: String,
     pub message: String,
     /// Names the command that mends it.
@@ -24,15 +24,15 @@ pub struct Finding {
 
 impl Finding {
     pub fn fine(subject: &str, message: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Ok, subject: subject.to_owned(), message: message.into(), fix: None }
+        Self { verdict: Severity::Ok, subject: subject.to_owned(), message: message.into(), fix: None }
     }
 
     pub fn note(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Note, fix: Some(fix.into()), ..Self::fine(subject, message) }
+        Self { verdict: Severity::Note, fix: Some(fix.into()), ..Self::fine(subject, message) }
     }
 
     pub fn problem(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Problem, ..Self::note(subject, message, fix) }
+        Self { verdict: Severity::Problem, ..Self::note(subject, message, fix) }
     }
 
     pub fn failed(subject: &str, error: Error) -> Self {

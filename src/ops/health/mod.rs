@@ -7,7 +7,7 @@ mod project;
 
 use std::path::{Path, PathBuf};
 
-pub use finding::{Finding, Verdict};
+pub use finding::{Finding, Severity};
 pub use glance::{Glance, glance};
 
 use super::Context;

@@ -18,7 +18,7 @@ mod target;
 pub use branch_check::check_branch;
 pub use close::{CloseArgs, Closed, close_dag};
 pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag};
-pub use pass::{Outcome, Passed, pass, resume};
+pub use pass::{PassOutcome, Passed, pass, resume};
 pub use preview::{MergePreview, preview_merge};
 pub use span::{commits, span};
 pub use sync::{SyncReply, sync_dag};

@@ -22,10 +22,10 @@ use crate::ops::{Context, workspace};
 
 pub struct Passed {
     pub task: Task,
-    pub outcome: Outcome,
+    pub outcome: PassOutcome,
 }
 
-pub enum Outcome {
+pub enum PassOutcome {
     /// `kept` names a worktree and branch that were not removed, and why.
     Landed {
         commit: CommitId,
@@ -129,10 +129,10 @@ impl Pending {
         let task = cx.store.read(|db| db.task(&self.namespace.id, &self.approval.task_id))?;
         let outcome = match settlement {
             Settlement::Landed(commit) => {
-                Outcome::Landed { commit, kept: workspace::tidy(cx, &self.namespace, &repo, &task) }
+                PassOutcome::Landed { commit, kept: workspace::tidy(cx, &self.namespace, &repo, &task) }
             }
-            Settlement::SentBack(failure) => Outcome::SentBack(failure),
-            Settlement::Refused { error, fault } => Outcome::Refused { error, fault },
+            Settlement::SentBack(failure) => PassOutcome::SentBack(failure),
+            Settlement::Refused { error, fault } => PassOutcome::Refused { error, fault },
         };
         Ok(Passed { task, outcome })
     }

@@ -21,5 +21,5 @@ pub use prompt::{PromptArgs, prompt};
 pub use question::{answer, answer_to, ask};
 pub use release::{Withdrawn, cancel, free, park, reassign, retry, send_back};
 pub use report::{SyncArgs, worker_sync};
-pub use start::{Starter, enter_worktree, prepare, start};
+pub use start::{NewHolder, enter_worktree, prepare, start};
 pub use submit::{Handover, Submitted, capture_review, commit_work, submit};

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
-use crate::model::task::{Change, Report};
+use crate::model::task::{Change, HolderReport};
 use crate::model::{Metadata, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::change;
@@ -22,7 +22,8 @@ pub struct SyncArgs {
 
 pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
     let SyncArgs { namespace_id, task_id, worker_agent_id, event, mut payload } = args;
-    payload.extend([(Report::STATUS.to_owned(), event), ("last_event_at".to_owned(), Timestamp::now().to_string())]);
+    payload
+        .extend([(HolderReport::STATUS.to_owned(), event), ("last_event_at".to_owned(), Timestamp::now().to_string())]);
     change::decide_and_apply(cx, &namespace_id, &task_id, &cx.author(""), |_, task| {
         if task.agent().is_none_or(|agent| **agent != worker_agent_id) {
             return Err(Error::new(
@@ -31,6 +32,6 @@ pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
                 "task_get shows the bound one as worker_agent_id; task_claim or a ticketed start binds it.",
             ));
         }
-        Ok(Some(Change::Report(Report(payload))))
+        Ok(Some(Change::Report(HolderReport(payload))))
     })
 }

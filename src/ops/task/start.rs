@@ -9,7 +9,7 @@ use super::moving::Move;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
-use crate::model::task::{Blocker, Change, Opening, Report, Situation, Ticket};
+use crate::model::task::{Blocker, Change, HolderReport, Opening, Situation, Ticket};
 use crate::model::text::command_on;
 use crate::model::{AgentId, Checkout, Dag, Fault, Namespace, Task, TaskId, Transition};
 use crate::ops::Context;
@@ -22,10 +22,10 @@ use crate::ops::workspace::{self, Arrival, Occasion, Prepared, Workspace};
 use crate::store::Db;
 
 /// Who is to work on the task.
-pub struct Starter {
+pub struct NewHolder {
     /// With `None`, whoever had it goes on.
     pub agent: Option<AgentId>,
-    pub report: Report,
+    pub report: HolderReport,
     pub uses_ticket: bool,
 }
 
@@ -59,7 +59,7 @@ impl From<Unprepared> for Error {
 pub fn start(
     request: &Move,
     transition: Transition,
-    Starter { agent, report, uses_ticket }: Starter,
+    NewHolder { agent, report, uses_ticket }: NewHolder,
     guard: impl Fn(&Task) -> Result<()>,
 ) -> Result<Task> {
     let Move { cx, namespace, task_id, by, .. } = request;

@@ -24,8 +24,8 @@ pub struct RelocateArgs {
 #[derive(Serialize)]
 pub struct Relocation {
     pub namespace_id: NamespaceId,
-    pub workdir: Moved,
-    pub worktree_root: Moved,
+    pub workdir: Relocated,
+    pub worktree_root: Relocated,
     pub repaired: Vec<PathBuf>,
     /// Folders that this repository has no entry for, as after a `git worktree prune`.
     pub unrepaired: Vec<PathBuf>,
@@ -34,12 +34,12 @@ pub struct Relocation {
 }
 
 #[derive(Serialize)]
-pub struct Moved {
+pub struct Relocated {
     pub from: PathBuf,
     pub to: PathBuf,
 }
 
-impl Moved {
+impl Relocated {
     /// Where `path` is now, if it lay under `from`.
     fn carry(&self, path: &Path) -> Option<PathBuf> {
         Some(self.to.components().chain(path.strip_prefix(&self.from).ok()?.components()).collect())
@@ -57,13 +57,13 @@ pub fn relocate(cx: &Context, args: RelocateArgs) -> Result<Relocation> {
         let message = format!("{} has none of the commits of the project {:?}.", repo.root().display(), &*project.id);
         return Err(Error::invalid(message, "Run `agentflow relocate` in that project's own repository."));
     }
-    let workdir = Moved { from: project.workdir().unwrap_or(repo.root()).to_owned(), to: repo.root().to_owned() };
+    let workdir = Relocated { from: project.workdir().unwrap_or(repo.root()).to_owned(), to: repo.root().to_owned() };
     let old_root = project.worktree_root(&workdir.from);
     let new_root = match args.worktree_root {
         Some(given) => base::project::resolve(cx, &given),
         None => find_worktree_root(&workdir, &old_root, &tasks),
     };
-    let worktree_root = Moved { from: old_root, to: new_root };
+    let worktree_root = Relocated { from: old_root, to: new_root };
     let mut moved = project.clone();
     for (key, change) in [(Namespace::WORKDIR, &workdir), (Namespace::WORKTREE_ROOT, &worktree_root)] {
         moved.metadata.insert(key.into(), change.to.display().to_string());
@@ -169,9 +169,9 @@ fn worktrees(tasks: &[Task]) -> impl Iterator<Item = &Path> {
 }
 
 /// The folder of worktrees may have moved with the repository, been renamed to match it, or stayed behind.
-fn find_worktree_root(workdir: &Moved, old: &Path, tasks: &[Task]) -> PathBuf {
+fn find_worktree_root(workdir: &Relocated, old: &Path, tasks: &[Task]) -> PathBuf {
     let mut together = workdir.from.ancestors().zip(workdir.to.ancestors());
-    let carried = together.find_map(|(from, to)| Moved { from: from.into(), to: to.into() }.carry(old));
+    let carried = together.find_map(|(from, to)| Relocated { from: from.into(), to: to.into() }.carry(old));
     let usual = Namespace::default_worktree_root(&workdir.to);
     let holds_one = |root: &Path| worktrees(tasks).filter_map(Path::file_name).any(|name| root.join(name).exists());
     let found = carried.iter().map(PathBuf::as_path).chain([&*usual, old]).find(|root| holds_one(root));

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::model::attempt::own_words;
 use crate::model::phase::CountedDag;
-use crate::model::report::{Change, Delivery, Remark, Report};
+use crate::model::report::{ChangeSize, Delivery, Remark, Report};
 use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
 use crate::ops::base::{project, trust};
 use crate::ops::plan::dag::{self, DagReport};
-use crate::ops::plan::worker::Activity;
+use crate::ops::plan::worker::Workload;
 use crate::ops::{Context, landing};
 use crate::store::{Db, TaskFilter};
 
@@ -39,7 +39,7 @@ pub fn dag_report(
 ) -> Result<DagReportReply> {
     let (dag, tallies, cost_usd) =
         cx.store.read(|db| Ok((db.dag(&ns, &dag_id)?, db.tallies(&ns)?, db.cost_of_dag(&ns, &dag_id)?)))?;
-    let counts = DagReport::new(&CountedDag::one(dag, &tallies), &tallies, &Activity::of(&tallies));
+    let counts = DagReport::new(&CountedDag::one(dag, &tallies), &tallies, &Workload::of(&tallies));
     let markdown = if markdown { Some(whole_report(cx, &ns, &dag_id)?.to_markdown()) } else { None };
     Ok(DagReportReply { counts, cost_usd, markdown })
 }
@@ -76,12 +76,12 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
     })
 }
 
-fn change(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Change> {
+fn change(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeSize> {
     let repo = project::repo(cx, namespace)?;
     let span = landing::span(cx, &repo, dag)?;
     let files = repo.compare(&span.fork, &span.tip, &[])?.files()?;
     let unreviewed = landing::commits(cx, &repo, dag, &span)?.into_iter().filter(|commit| commit.is_unreviewed());
-    Ok(Change {
+    Ok(ChangeSize {
         commit: span.tip,
         files: files.len(),
         added: files.iter().map(|file| file.added).sum(),

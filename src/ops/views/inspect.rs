@@ -20,7 +20,7 @@ use crate::model::{Counts, DagId, NamespaceId, Stage, State, TaskId, TaskLine};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::plan::dag::{CountsView, DagView, counted};
-use crate::ops::plan::worker::{self, Activity, Status, WorkerView};
+use crate::ops::plan::worker::{self, Status, WorkerView, Workload};
 use crate::store::TaskFilter;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -99,7 +99,7 @@ struct DagBuckets<'a> {
 }
 
 impl<'a> DagBuckets<'a> {
-    fn new(counted: &CountedDag, lines: &[&'a TaskLine], activity: &Activity) -> Self {
+    fn new(counted: &CountedDag, lines: &[&'a TaskLine], activity: &Workload) -> Self {
         let bucket = |belongs: fn(&TaskLine) -> bool| {
             lines.iter().filter(|line| belongs(line)).map(|line| Item::new(line, activity)).collect()
         };
@@ -124,7 +124,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
     let task_runtime = task_id.given().and_then(worktree);
     cx.store.read(|db| {
         let (tallies, workers, backlog) = (db.tallies(&ns)?, worker::views(db, &ns)?, db.backlog(&ns)?);
-        let (dags, activity) = (CountedDag::all(db.dags(&ns)?, &tallies), Activity::of(&tallies));
+        let (dags, activity) = (CountedDag::all(db.dags(&ns)?, &tallies), Workload::of(&tallies));
         let focused = dag_id.given().map(|id| counted(db, &ns, id)).transpose()?;
         let in_dags = Counts::of(tallies.iter().filter(|tally| !tally.dag_id.is_empty()));
         let in_scope = focused.as_ref().map_or_else(|| Counts::of(&tallies), |focused| focused.counts);

@@ -9,11 +9,11 @@ use crate::ops::Context;
 use crate::ops::base::args::{NamespaceArgs, WholeListArgs};
 use crate::ops::base::page::{Page, PageWriter};
 use crate::ops::plan::dag::{CountsView, DagReport, Load};
-use crate::ops::plan::worker::Activity;
+use crate::ops::plan::worker::Workload;
 use crate::store::QueuePosition;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct ProjectReport {
     total_dags: usize,
     #[serde(flatten)]
     counts: CountsView,
@@ -21,13 +21,13 @@ pub struct Report {
     workers: Vec<Load>,
 }
 
-pub fn report(cx: &Context, NamespaceArgs { namespace_id: ns }: NamespaceArgs) -> Result<Report> {
+pub fn report(cx: &Context, NamespaceArgs { namespace_id: ns }: NamespaceArgs) -> Result<ProjectReport> {
     let (mut dags, tallies) =
         cx.store.read(|db| db.namespace(&ns).and_then(|_| Ok((db.dags(&ns)?, db.tallies(&ns)?))))?;
     dags.sort_by(|a, b| a.id.cmp(&b.id));
-    let (dags, activity) = (CountedDag::all(dags, &tallies), Activity::of(&tallies));
+    let (dags, activity) = (CountedDag::all(dags, &tallies), Workload::of(&tallies));
     let in_dags = || tallies.iter().filter(|tally| !tally.dag_id.is_empty());
-    Ok(Report {
+    Ok(ProjectReport {
         total_dags: dags.len(),
         counts: CountsView::for_report(&Counts::of(in_dags())),
         dags: dags.iter().map(|dag| DagReport::new(dag, &tallies, &activity)).collect(),
@@ -55,7 +55,7 @@ pub(super) struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    pub(super) fn new(line: &'a TaskLine, activity: &Activity) -> Self {
+    pub(super) fn new(line: &'a TaskLine, activity: &Workload) -> Self {
         let is_waiting = line.state.is_waiting();
         let deps_satisfied = is_waiting.then_some(line.blocked_by.is_empty());
         let reason = || match &line.parked {
@@ -90,7 +90,7 @@ pub fn next_tasks(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: 
     cx.store.read(|db| {
         db.namespace(&ns)?;
         let tallies = db.tallies(&ns)?;
-        let (activity, counts, mut writer) = (Activity::of(&tallies), Counts::of(&tallies), PageWriter::new(cx, &args));
+        let (activity, counts, mut writer) = (Workload::of(&tallies), Counts::of(&tallies), PageWriter::new(cx, &args));
         db.each_waiting(&ns, &after, |line| {
             let position = QueuePosition::of(&line);
             if args.brief {

@@ -12,7 +12,7 @@ use crate::model::{DagId, NamespaceId, Stage, State, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::page::{Page, PageArgs, PageWriter};
-use crate::ops::plan::worker::{Activity, Status};
+use crate::ops::plan::worker::{Status, Workload};
 use crate::ops::task::shown_diff;
 use crate::store::{Db, TaskFilter};
 
@@ -67,7 +67,7 @@ pub struct QueriedTask {
 }
 
 impl QueriedTask {
-    pub fn new(task: Task, activity: &Activity) -> Self {
+    pub fn new(task: Task, activity: &Workload) -> Self {
         Self {
             blocked_by: task.blocked_by.clone(),
             worker_status: task.assigned_worker.given().map(|worker| activity.status(worker)),
@@ -90,7 +90,7 @@ pub fn query(cx: &Context, args: QueryArgs) -> Result<Page> {
         if let Some(dag_id) = filter.dag_id.given() {
             db.dag(ns, dag_id)?;
         }
-        let activity = Activity::read(db, ns)?;
+        let activity = Workload::read(db, ns)?;
         page(cx, db, ns, &filter, &args.page, |task| QueriedTask::new(task, &activity))
     })
 }

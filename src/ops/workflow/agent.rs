@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::job::Job;
 use crate::error::{Result, Voice};
-use crate::model::workflow::{Ending, Failure, Header, Kind, Node, Run, secrets};
+use crate::model::workflow::{Failure, Header, Kind, Node, Run, TryEnding, secrets};
 use crate::model::{State, WorkerId, text};
 use crate::ops::Context;
-use crate::ops::attempt::{self, Outcome, Runtime, Work};
+use crate::ops::attempt::{self, Outcome, Runtime, WorkerOrder};
 use crate::ops::task::{self, Move};
 
 const SUMMARY_BYTES: usize = 16 << 10;
@@ -40,7 +40,7 @@ fn worker_and_runtime(cx: &Context, run: &Header, node: &Node) -> Result<(Worker
     Ok((worker.id, runtime))
 }
 
-pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
+pub(super) fn run(cx: &Context, job: &Job) -> Result<TryEnding> {
     let (worker_id, runtime) = worker_and_runtime(cx, &job.run, &job.node)?;
     let task = job.task(cx)?;
     match task.state {
@@ -49,10 +49,10 @@ pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
             let reason = format!("The workflow step {:?} takes it up again.", job.node.node_id);
             task::send_back(&Move::new(cx, &task.namespace_id, &task.id)?.because(reason))?;
         }
-        State::Done => return Ok(Ending::Succeeded(json!({"summary": "The task had landed already."}))),
+        State::Done => return Ok(TryEnding::Succeeded(json!({"summary": "The task had landed already."}))),
         _ => {}
     }
-    let work = Work {
+    let work = WorkerOrder {
         namespace_id: job.run.namespace_id.clone(),
         task_id: task.id,
         worker_id,
@@ -61,12 +61,12 @@ pub(super) fn run(cx: &Context, job: &Job) -> Result<Ending> {
     };
     let attempt = attempt::work(cx, work)?;
     let summary = text::clip(&secrets::redact(&attempt.summary), SUMMARY_BYTES).into_owned();
-    let failed = |failure| Ending::Failed { failure, reason: summary.clone(), output: None, may_retry: true };
+    let failed = |failure| TryEnding::Failed { failure, reason: summary.clone(), output: None, may_retry: true };
     Ok(match attempt.outcome {
         Outcome::Succeeded => {
-            Ending::Succeeded(json!({"summary": summary, "commit": attempt.commit, "cost_usd": attempt.cost_usd}))
+            TryEnding::Succeeded(json!({"summary": summary, "commit": attempt.commit, "cost_usd": attempt.cost_usd}))
         }
-        Outcome::Running | Outcome::Interrupted => Ending::Interrupted,
+        Outcome::Running | Outcome::Interrupted => TryEnding::Interrupted,
         Outcome::TimedOut => failed(Failure::Timeout),
         Outcome::Failed | Outcome::LaunchFailed | Outcome::Asked => failed(Failure::OperationError),
     })

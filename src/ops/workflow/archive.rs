@@ -13,11 +13,11 @@ use crate::store::{Db, Tx};
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Revision { revision: u32, definition: Value },
-    Hold(Hold),
+    Hold(ArchivedHold),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Hold {
+pub struct ArchivedHold {
     run_id: String,
     workflow_id: String,
     revision: i64,
@@ -32,7 +32,7 @@ pub fn export(db: &Db, ns: &NamespaceId) -> Result<Vec<Entry>> {
     let revisions = revisions.map(|(revision, definition)| Entry::Revision { revision, definition: json!(definition) });
     let holds = db.holding_runs(ns)?.into_iter().map(|row| {
         let Header { run_id, workflow_id, revision, task_id, dag_id, holds_dag, created_at, .. } = row.header;
-        Entry::Hold(Hold { run_id, workflow_id, revision, task_id, dag_id, holds_dag, created_at })
+        Entry::Hold(ArchivedHold { run_id, workflow_id, revision, task_id, dag_id, holds_dag, created_at })
     });
     Ok(revisions.chain(holds).collect())
 }
@@ -50,7 +50,7 @@ pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
                 return Err(twice(format!("Revision {revision} of the workflow {id:?}")));
             }
         }
-        Entry::Hold(Hold { run_id, workflow_id, revision, task_id, dag_id, holds_dag, created_at }) => {
+        Entry::Hold(ArchivedHold { run_id, workflow_id, revision, task_id, dag_id, holds_dag, created_at }) => {
             check_id("run_id", &run_id)?;
             if !run_id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
                 return Err(Error::invalid(format!("{run_id:?} is not a run id."), "Export the project again."));

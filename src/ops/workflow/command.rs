@@ -9,16 +9,16 @@ use super::liveness;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::model::CommitId;
-use crate::model::workflow::{Ending, Failure, MAX_PAYLOAD_BYTES, secrets};
+use crate::model::workflow::{Failure, MAX_PAYLOAD_BYTES, TryEnding, secrets};
 use crate::ops::Context;
 use crate::ops::base::project;
 use crate::ops::workspace::{self, Site, operation};
-use crate::process::{self, End, Outcome};
+use crate::process::{self, End, ProcessOutcome};
 
 const KEPT_STDERR_BYTES: usize = 8 << 10;
 const REASON_BYTES: usize = 2_000;
 
-pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
+pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<TryEnding> {
     if operation::registered(&job.config, name)?.external && !job.is_after_approval {
         let message = format!("The operation {name:?} is `external`, and no approval comes before this step.");
         return Err(Error::invalid(message, "Add an `approval` node before it, with workflow_save.")
@@ -35,7 +35,7 @@ pub(super) fn run(cx: &Context, job: &Job, name: &str) -> Result<Ending> {
     let outcome = keeper.spawn(&command)?.wait(|| !cx.call.cancelled());
     // A step may well mean to leave something running, such as what it has deployed.
     keeper.let_go();
-    Ok(if outcome.end == End::Stopped { Ending::Interrupted } else { ending(name, outcome, ran_on) })
+    Ok(if outcome.end == End::Stopped { TryEnding::Interrupted } else { ending(name, outcome, ran_on) })
 }
 
 /// The task's worktree, else the main checkout.
@@ -60,7 +60,7 @@ fn clean_head(site: &Site) -> Option<CommitId> {
     checkout.head().ok()?.commit.filter(|_| checkout.dirty_files().is_ok_and(|files| files.is_empty()))
 }
 
-fn ending(name: &str, outcome: Outcome, ran_on: Option<CommitId>) -> Ending {
+fn ending(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId>) -> TryEnding {
     // Each is redacted before it is cut, so that no cut leaves half a credential unrecognised.
     let redacted_tail =
         |text: &str, bytes| process::tail(&secrets::redact(process::tail(text, 4 * bytes)), bytes).to_owned();
@@ -69,10 +69,10 @@ fn ending(name: &str, outcome: Outcome, ran_on: Option<CommitId>) -> Ending {
         // Too long an output is rejected whole, so it needs no redacting.
         let is_kept = outcome.stdout.len() <= MAX_PAYLOAD_BYTES;
         let stdout = if is_kept { secrets::redact(&outcome.stdout) } else { outcome.stdout };
-        return Ending::Succeeded(json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}));
+        return TryEnding::Succeeded(json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}));
     }
-    let kept = Outcome { stdout: redacted_tail(&outcome.stdout, KEPT_STDERR_BYTES), stderr, ..outcome };
-    Ending::Failed {
+    let kept = ProcessOutcome { stdout: redacted_tail(&outcome.stdout, KEPT_STDERR_BYTES), stderr, ..outcome };
+    TryEnding::Failed {
         failure: if kept.end == End::TimedOut { Failure::Timeout } else { Failure::OperationError },
         reason: format!("{name} {}.\n{}", kept.end, kept.tail(REASON_BYTES)).trim_end().into(),
         output: Some(json!({"stdout": kept.stdout, "stderr": kept.stderr})),

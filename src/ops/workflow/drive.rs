@@ -18,7 +18,7 @@ use super::{liveness, required};
 use crate::error::{Error, Result};
 use crate::git::Lock;
 use crate::model::journal::Actor;
-use crate::model::workflow::{Awaiting, Ending, Run, StepState};
+use crate::model::workflow::{Awaiting, Run, StepState, TryEnding};
 use crate::model::{DagId, NamespaceId, Timestamp};
 use crate::ops::{Call, Caller, Context, Listener};
 
@@ -109,14 +109,14 @@ fn start<'scope>(
     tracked: &mut Tracked,
     at: usize,
     scope: &'scope Scope<'scope, '_>,
-    endings: &Sender<(usize, Ending)>,
+    endings: &Sender<(usize, TryEnding)>,
 ) -> Result<Option<Attempt>> {
     let (cx, args) = (tracked.cx, RunArgs::from(&tracked.run.header));
     let Some(claim) = liveness::claim(cx, &args, tracked.run.node_id(at))? else { return Ok(None) };
     liveness::end_survivor(cx, &tracked.run, at)?;
     let job = tracked.update(|run, facts, trusted| {
         let Ok(trusted) = trusted else { return Ok(None) };
-        run.finish(at, run.steps[at].attempts, Ending::Interrupted);
+        run.finish(at, run.steps[at].attempts, TryEnding::Interrupted);
         run.settle(facts);
         Ok(run.startable().contains(&at).then(|| Job::begin(run, at, facts, trusted)))
     })?;
@@ -135,11 +135,11 @@ fn start<'scope>(
     Ok(Some(Attempt { number: tracked.run.steps[at].attempts, listener, _claim: claim }))
 }
 
-fn finish(tracked: &mut Tracked, at: usize, attempt: Option<Attempt>, ending: &Ending) -> Result<()> {
+fn finish(tracked: &mut Tracked, at: usize, attempt: Option<Attempt>, ending: &TryEnding) -> Result<()> {
     let Some(attempt) = attempt else { return Ok(()) };
     tracked.update(|run, facts, trusted| {
         // A landing that was refused because its approval is void has not failed.
-        if trusted.is_ok() && matches!(ending, Ending::Failed { .. }) {
+        if trusted.is_ok() && matches!(ending, TryEnding::Failed { .. }) {
             run.void_stale_decisions(facts);
         }
         run.finish(at, attempt.number, ending.clone());

@@ -1,7 +1,7 @@
 //! One attempt at a step.
 
 use crate::error::Result;
-use crate::model::workflow::{Command, Facts, Header, Node, Run};
+use crate::model::workflow::{Command, Header, Node, Run, RunFacts};
 use crate::model::{CommitId, Task};
 use crate::ops::Context;
 use crate::ops::base::trust::Trusted;
@@ -20,7 +20,7 @@ pub(super) struct Job {
 
 impl Job {
     /// Records the start of an attempt.
-    pub fn begin(run: &mut Run, at: usize, facts: &Facts, config: &Trusted) -> Self {
+    pub fn begin(run: &mut Run, at: usize, facts: &RunFacts, config: &Trusted) -> Self {
         let node = run.workflow.nodes()[at].clone();
         let operation = match node.command() {
             Some(Command::Registered(name)) => config.operations.get(name),

@@ -5,17 +5,17 @@ use serde_json::{Value, json};
 use super::job::Job;
 use super::{agent, command};
 use crate::error::{Code, Error, Result, Voice};
-use crate::model::workflow::{Command, Ending, Failure, Header};
+use crate::model::workflow::{Command, Failure, Header, TryEnding};
 use crate::model::{State, Strategy};
 use crate::ops::Context;
-use crate::ops::landing::{self, MergeRequest, Outcome};
+use crate::ops::landing::{self, MergeRequest, PassOutcome};
 use crate::ops::task::Move;
 
-pub(super) fn perform(cx: &Context, job: &Job) -> Ending {
+pub(super) fn perform(cx: &Context, job: &Job) -> TryEnding {
     let outcome = match job.node.command() {
         Some(Command::Registered(name)) => command::run(cx, job, name),
-        Some(Command::TaskPass) => pass(cx, job).map(Ending::Succeeded),
-        Some(Command::DagMerge) => merge(cx, job).map(Ending::Succeeded),
+        Some(Command::TaskPass) => pass(cx, job).map(TryEnding::Succeeded),
+        Some(Command::DagMerge) => merge(cx, job).map(TryEnding::Succeeded),
         Some(Command::Identity) => Err(Error::internal("`identity` needs no process.")),
         None => agent::run(cx, job),
     };
@@ -30,10 +30,12 @@ fn pass(cx: &Context, job: &Job) -> Result<Value> {
     }
     let request = Move::new(cx, &task.namespace_id, &task.id)?.on_commit(job.commit.as_deref().unwrap_or_default());
     match landing::pass(&request)?.outcome {
-        Outcome::Landed { commit, kept: None } => Ok(json!({"commit": commit})),
-        Outcome::Landed { commit, kept: Some(kept) } => Ok(json!({"kept": kept, "commit": commit})),
-        Outcome::SentBack(_) => Err(Error::new(Code::MergeConflict, "The task did not land.", "Its history says why.")),
-        Outcome::Refused { error, .. } => Err(error),
+        PassOutcome::Landed { commit, kept: None } => Ok(json!({"commit": commit})),
+        PassOutcome::Landed { commit, kept: Some(kept) } => Ok(json!({"kept": kept, "commit": commit})),
+        PassOutcome::SentBack(_) => {
+            Err(Error::new(Code::MergeConflict, "The task did not land.", "Its history says why."))
+        }
+        PassOutcome::Refused { error, .. } => Err(error),
     }
 }
 
@@ -50,11 +52,11 @@ fn merge(cx: &Context, job: &Job) -> Result<Value> {
     Ok(json!({"commit": landing::merge_dag(cx, &request)?}))
 }
 
-pub(super) fn ending_for(cx: &Context, error: &Error) -> Ending {
+pub(super) fn ending_for(cx: &Context, error: &Error) -> TryEnding {
     if cx.call.cancelled() || cx.store.read(|db| db.stopped_since()).is_ok_and(|since| since.is_some()) {
-        return Ending::Interrupted;
+        return TryEnding::Interrupted;
     }
     // It is a person who has to get a failed run going again.
     let reason = format!("{} {}", error.message, error.hint_in(Voice::Person));
-    Ending::Failed { failure: Failure::OperationError, reason, output: None, may_retry: true }
+    TryEnding::Failed { failure: Failure::OperationError, reason, output: None, may_retry: true }
 }

@@ -4,7 +4,7 @@ use super::args::RunArgs;
 use super::{agent, journal};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
-use crate::model::workflow::{Facts, Header, Run};
+use crate::model::workflow::{Header, Run, RunFacts};
 use crate::model::{CommitId, NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::holds;
@@ -14,7 +14,7 @@ use crate::ops::base::trust::{self, Trusted};
 pub(super) struct Tracked<'a> {
     pub cx: &'a Context,
     pub run: Run,
-    pub facts: Facts,
+    pub facts: RunFacts,
     /// The configuration in force, or why no step may start.
     pub trusted: Result<Trusted>,
 }
@@ -23,7 +23,8 @@ impl<'a> Tracked<'a> {
     /// Reads the run and brings it up to date.
     pub fn open(cx: &'a Context, args: &RunArgs) -> Result<Self> {
         let run = load(cx, args)?;
-        let mut tracked = Self { cx, trusted: Err(Error::internal("The run is over.")), run, facts: Facts::default() };
+        let mut tracked =
+            Self { cx, trusted: Err(Error::internal("The run is over.")), run, facts: RunFacts::default() };
         tracked.refresh()?;
         Ok(tracked)
     }
@@ -34,7 +35,10 @@ impl<'a> Tracked<'a> {
 
     /// Applies `change` to the run as it is now, settles it and saves it, starting over if another process got there
     /// first. What the passing of time did to the run is saved even if `change` refuses.
-    pub fn update<T>(&mut self, mut change: impl FnMut(&mut Run, &Facts, &Result<Trusted>) -> Result<T>) -> Result<T> {
+    pub fn update<T>(
+        &mut self,
+        mut change: impl FnMut(&mut Run, &RunFacts, &Result<Trusted>) -> Result<T>,
+    ) -> Result<T> {
         loop {
             self.catch_up()?;
             let before = self.run.steps.clone();
@@ -78,7 +82,7 @@ impl<'a> Tracked<'a> {
                 // A repository that has moved halts the run, but must not keep anyone from reading or cancelling it.
                 Err(halt) => {
                     self.trusted = Err(halt);
-                    Ok(Facts::default())
+                    Ok(RunFacts::default())
                 }
             }
         })?;

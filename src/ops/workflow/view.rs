@@ -242,7 +242,7 @@ fn apply_deadlines(cx: &Context, ns: &NamespaceId) -> Result<()> {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Verified {
+pub struct VerifiedChain {
     pub run_id: String,
     pub records: usize,
     /// Kept elsewhere, it shows later that the chain was not rewritten whole.
@@ -250,9 +250,9 @@ pub struct Verified {
 }
 
 /// Refuses if the run's records, input, outputs or workflow were altered.
-pub fn verify(cx: &Context, args: RunArgs) -> Result<Verified> {
+pub fn verify(cx: &Context, args: RunArgs) -> Result<VerifiedChain> {
     let (row, records) = cx.store.read(|db| db.verify_run(&args.namespace_id, &args.run_id))?;
-    Ok(Verified { run_id: row.header.run_id, records, head: row.head })
+    Ok(VerifiedChain { run_id: row.header.run_id, records, head: row.head })
 }
 
 /// The one project that has a run of that id.

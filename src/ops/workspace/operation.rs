@@ -14,7 +14,7 @@ use crate::ops::Context;
 use crate::ops::base::children::{self, Keeper};
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Trusted};
-use crate::process::{self, Child, End, Outcome};
+use crate::process::{self, Child, End, ProcessOutcome};
 
 /// Hosts cut error text near 11,000 characters.
 const OUTPUT_TAIL_BYTES: usize = 4_000;
@@ -105,7 +105,7 @@ fn imports(cx: &Context, ns: &NamespaceId, dir: &Path, program: &str) -> Result<
 }
 
 /// Runs a trusted operation in the task's worktree if it has one, else in the repository.
-pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name: &str) -> Result<Outcome> {
+pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name: &str) -> Result<ProcessOutcome> {
     let (namespace, task) =
         cx.store.read(|db| Ok((db.namespace(ns)?, task_id.map(|id| db.task(ns, id)).transpose()?)))?;
     let config = trust::in_force(cx, &namespace)?;
@@ -167,7 +167,7 @@ pub(super) fn run_step(
 }
 
 /// It runs to its end even if the call is cancelled: whoever repeats the call can then use the result.
-fn wait_for(cx: &Context, name: &str, child: Child) -> Result<Outcome> {
+fn wait_for(cx: &Context, name: &str, child: Child) -> Result<ProcessOutcome> {
     cx.call.step_aside();
     let began = Instant::now();
     let outcome = child.wait(|| {

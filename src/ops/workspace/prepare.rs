@@ -13,7 +13,7 @@ use super::place::{foreign_folder, new_shared_path, on_its_branch, own_place, st
 use super::set_up::{Rewrites, SetUp};
 use super::tidy::{Leave, retire};
 use crate::error::{Code, Error, Result};
-use crate::git::{Furnishings, NewWorktree, Probe, Repo};
+use crate::git::{KeepList, NewWorktree, Probe, Repo};
 use crate::model::check::{FailureKind, StepFailure};
 use crate::model::task::Chore;
 use crate::model::{BranchName, Checkout, CommitId, Task, Timestamp};
@@ -148,7 +148,7 @@ impl Workspace<'_> {
         let (copy, cache) = (&self.config.worktree.copy, &self.config.worktree.cache);
         if may_reuse {
             let root = self.namespace.worktree_root(self.repo.root());
-            let with = Furnishings { copy, cache };
+            let with = KeepList { copy, cache };
             if let Some(warm) = self.repo.take_idle_worktree(&root, checkout.working_branch(), with)? {
                 checkout.worktree_path = root.join(warm.checkout.root().file_name().unwrap_or_default());
                 return Ok(warm);

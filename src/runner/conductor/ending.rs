@@ -9,7 +9,7 @@ use crate::model::task::NeedKind;
 use crate::model::text::command_on;
 use crate::ops::attempt::{self, Outlook};
 use crate::runner::branch::Branch;
-use crate::runner::event::{Ending, Event, Need, Summary};
+use crate::runner::event::{Ending, Event, RunNeed, Summary};
 use crate::runner::jobs::Aside;
 use crate::runner::needs;
 use crate::runner::outages::Outages;
@@ -26,7 +26,7 @@ impl Conductor<'_, '_> {
         let (cx, record) = (self.cx, &self.run.record);
         let dag = cx.store.read(|db| db.dag(&record.namespace.id, &record.dag.id))?;
         let listed = needs::listed(cx, &dag)?.into_iter().filter(|need| need.kind != NeedKind::Halted);
-        let listed: Vec<Need> = listed.map(Need::from).collect();
+        let listed: Vec<RunNeed> = listed.map(RunNeed::from).collect();
         let is_empty = outlook.counts == Counts::default();
         let is_finished =
             dag.has_ended() || outlook.prospects.is_empty() && !is_empty && !matches!(self.whole, Whole::Open(_));
@@ -39,13 +39,13 @@ impl Conductor<'_, '_> {
             let mut own = self.own_needs(outlook);
             if is_empty {
                 let command = command_on("task add --dag", &dag.id, "") + " TITLE";
-                own.push(Need {
+                own.push(RunNeed {
                     command: command.clone(),
-                    ..Need::halted("The DAG has no tasks.", format!("Add one: `{command}`."))
+                    ..RunNeed::halted("The DAG has no tasks.", format!("Add one: `{command}`."))
                 });
             } else if own.is_empty() && listed.is_empty() {
                 let hint = "A leader-default tree of your own needs dispatch_task and monitor_tasks.";
-                own.push(Need::halted("Tasks remain, but the leader tree started no agent on them.", hint));
+                own.push(RunNeed::halted("Tasks remain, but the leader tree started no agent on them.", hint));
             }
             match own.first() {
                 Some(first) => record.halt(cx, needs::as_detail(&own), first.command.clone())?,
@@ -66,11 +66,13 @@ impl Conductor<'_, '_> {
         })
     }
 
-    fn own_needs(&self, outlook: &Outlook) -> Vec<Need> {
-        let stopped =
-            self.stopped.as_ref().map(|refusal| Need { command: "agentflow stop --release".into(), ..refusal.into() });
+    fn own_needs(&self, outlook: &Outlook) -> Vec<RunNeed> {
+        let stopped = self
+            .stopped
+            .as_ref()
+            .map(|refusal| RunNeed { command: "agentflow stop --release".into(), ..refusal.into() });
         let halt = stopped.or(self.halt.clone()).or_else(|| self.purse()?.halt());
-        let refusals = self.leader.failure.iter().chain(self.workflows.refused.values()).map(Need::from);
+        let refusals = self.leader.failure.iter().chain(self.workflows.refused.values()).map(RunNeed::from);
         let of_whole = if let Whole::Open(need) = &self.whole { need.clone() } else { None };
         halt.into_iter().chain(of_whole).chain(refusals).chain(needs::of_tasks(outlook, &self.jobs)).collect()
     }
@@ -93,7 +95,7 @@ impl Conductor<'_, '_> {
         let tip = || attempt::branch_tip(cx, &run.record.namespace, &run.record.dag);
         let (mut watch, began, first_tip) = (cx.store.watch()?, Instant::now(), tip());
         // Somebody may have acted between the last round and the start of this watch.
-        let now_listed: Vec<Need> = needs::listed(cx, &run.record.dag)?.into_iter().map(Need::from).collect();
+        let now_listed: Vec<RunNeed> = needs::listed(cx, &run.record.dag)?.into_iter().map(RunNeed::from).collect();
         let mut has_acted =
             summary.needs.iter().any(|need| need.kind != NeedKind::Halted && !now_listed.contains(need));
         while !has_acted && !run.interrupt.is_raised() && began.elapsed() < TRY_ANYWAY {

@@ -6,11 +6,11 @@ use crate::model::plan::FinalReview;
 use crate::model::provenance::Span;
 use crate::model::text::{command_on, counted};
 use crate::model::{Dag, DagStatus};
-use crate::ops::attempt::final_review::{self, Standing};
+use crate::ops::attempt::final_review::{self, FinalStanding};
 use crate::ops::attempt::{AgentRole, Outlook};
 use crate::runner::branch::Branch;
 use crate::runner::consult::{Consultation, Consulted, consult};
-use crate::runner::event::{Event, Need};
+use crate::runner::event::{Event, RunNeed};
 
 impl Conductor<'_, '_> {
     /// Answers whether it did anything, after which the DAG must be read again.
@@ -26,13 +26,13 @@ impl Conductor<'_, '_> {
             return Ok(false);
         }
         self.whole = match final_review::standing(cx, &record.namespace, &dag)? {
-            Standing::Settled(review) => Whole::Settled(review),
-            Standing::Rejected(review) if may_retry => {
+            FinalStanding::Settled(review) => Whole::Settled(review),
+            FinalStanding::Rejected(review) if may_retry => {
                 (self.tell)(Event::Judged(final_review::retry(cx, &dag, review)?));
                 return Ok(true);
             }
-            Standing::Rejected(review) => Whole::Open(Some(rejection(&dag, &review))),
-            Standing::Due(span) => {
+            FinalStanding::Rejected(review) => Whole::Open(Some(rejection(&dag, &review))),
+            FinalStanding::Due(span) => {
                 self.missed_verdicts.retain(|(commit, _)| *commit == span.tip);
                 if self.missed_verdicts.len() < self.run.options.attempts && self.may_start() {
                     return self.ask_for_verdict(&dag, span).map(|()| true);
@@ -67,17 +67,20 @@ impl Conductor<'_, '_> {
         Ok(())
     }
 
-    fn lack_of_verdict(&self, dag: &Dag) -> Option<Need> {
+    fn lack_of_verdict(&self, dag: &Dag) -> Option<RunNeed> {
         let (_, why) = self.missed_verdicts.get(self.run.options.attempts - 1)?;
         let attempts = counted(self.missed_verdicts.len(), "attempt");
         let command = command_on("run --dag", &dag.id, "");
         let hint = format!("Try again with `{command}`, or go without it by adding --no-final-review.");
-        Some(Need { command, ..Need::halted(format!("The final review gave no verdict in {attempts}. {why}"), hint) })
+        Some(RunNeed {
+            command,
+            ..RunNeed::halted(format!("The final review gave no verdict in {attempts}. {why}"), hint)
+        })
     }
 }
 
-fn rejection(dag: &Dag, review: &FinalReview) -> Need {
+fn rejection(dag: &Dag, review: &FinalReview) -> RunNeed {
     let (command, merge) = (command_on("run --retry --dag", &dag.id, ""), command_on("dag merge", &dag.id, ""));
     let hint = format!("Give its findings one more task with `{command}`, or take the branch as it is with `{merge}`.");
-    Need { command, ..Need::halted(format!("The final review still asks for rework: {}", review.reason), hint) }
+    RunNeed { command, ..RunNeed::halted(format!("The final review still asks for rework: {}", review.reason), hint) }
 }

@@ -5,11 +5,11 @@ use crate::error::Result;
 use crate::model::live_run::Activity;
 use crate::model::task::{FailedLanding, LandingFailure};
 use crate::model::{Fault, TaskId, Timestamp};
-use crate::ops::attempt::{self, AgentRole, Attempt, BranchCheck, Effect, Setback};
+use crate::ops::attempt::{self, AgentRole, Attempt, BranchHealth, Effect, Setback};
 use crate::runner::branch::Branch;
-use crate::runner::event::{Event, Need};
+use crate::runner::event::{Event, RunNeed};
 use crate::runner::job::{Duty, JobEnd, Message};
-use crate::runner::jobs::{Aside, Running, Stage};
+use crate::runner::jobs::{Aside, JobStage, Running};
 use crate::runner::outages::{Response, Source};
 use crate::runner::purse;
 
@@ -29,7 +29,7 @@ impl Conductor<'_, '_> {
                 (self.tell)(event);
             }
             Message::ReadyToLand(task_id) => {
-                self.jobs.running.entry(task_id).and_modify(|job| job.stage = Stage::ReadyToLand);
+                self.jobs.running.entry(task_id).and_modify(|job| job.stage = JobStage::ReadyToLand);
             }
             Message::JobEnded(task_id, end) => {
                 let Some(job) = self.jobs.running.remove(&task_id) else { return Ok(()) };
@@ -142,10 +142,10 @@ impl Conductor<'_, '_> {
         }
     }
 
-    fn hear_of_branch(&mut self, checked: Result<BranchCheck>) {
+    fn hear_of_branch(&mut self, checked: Result<BranchHealth>) {
         let Branch::BeingChecked(began_at) = std::mem::replace(&mut self.branch, Branch::InDoubt) else { return };
         match checked {
-            Ok(BranchCheck { commit, is_green }) => {
+            Ok(BranchHealth { commit, is_green }) => {
                 (self.tell)(Event::BranchChecked(Some(is_green)));
                 self.jobs.aside.retain(|_, aside| !is_green || !matches!(aside, Aside::UntilGreen));
                 self.branch = if is_green { Branch::Green(Some(commit)) } else { Branch::Red(commit) };
@@ -153,7 +153,7 @@ impl Conductor<'_, '_> {
             Err(_) if self.run.interrupt.is_raised() => {}
             Err(error) => {
                 if !self.wait_out(&Setback::of_refusal(error.clone()), "", began_at) {
-                    self.halt = Some(Need::from(&error));
+                    self.halt = Some(RunNeed::from(&error));
                 }
             }
         }

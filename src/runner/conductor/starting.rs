@@ -13,9 +13,9 @@ use crate::model::task::Situation;
 use crate::model::{Task, Timestamp};
 use crate::ops::attempt::{self, AgentRole, Outlook, Prospect};
 use crate::runner::branch::Branch;
-use crate::runner::event::{Event, Need};
+use crate::runner::event::{Event, RunNeed};
 use crate::runner::job::{Duty, Job, Message, without_panic};
-use crate::runner::jobs::{Running, Stage};
+use crate::runner::jobs::{JobStage, Running};
 use crate::runner::outages::Source;
 use crate::runner::plan;
 
@@ -46,7 +46,7 @@ impl Conductor<'_, '_> {
             let is_approved = matches!(prospect.situation, Situation::Reviewable { is_approved: true });
             let is_clear = || schedule::turn_ahead(plan, planned).is_none();
             match self.jobs.running.get_mut(&planned.id) {
-                Some(job) if job.stage == Stage::ReadyToLand && is_clear() => job.let_land(),
+                Some(job) if job.stage == JobStage::ReadyToLand && is_clear() => job.let_land(),
                 None if is_approved && planned.position == Position::UnderWay && self.halt.is_none() && is_clear() => {
                     self.start(&prospect.task, Duty::Land, None);
                 }
@@ -122,7 +122,7 @@ impl Conductor<'_, '_> {
         let (leave_to_land, leave) = mpsc::channel();
         let running = Running {
             duty,
-            stage: if duty == Duty::Land { Stage::Landing(Instant::now()) } else { Stage::WithAgent },
+            stage: if duty == Duty::Land { JobStage::Landing(Instant::now()) } else { JobStage::WithAgent },
             activity: (Activity::Preparing, now),
             has_launched: false,
             began_at: now,
@@ -139,7 +139,7 @@ impl Conductor<'_, '_> {
         let mut queued = BTreeMap::new();
         for (prospect, task) in outlook.prospects.iter().zip(plan) {
             let wants_turn = match self.jobs.running.get(&task.id) {
-                Some(job) => job.stage == Stage::ReadyToLand,
+                Some(job) => job.stage == JobStage::ReadyToLand,
                 None => task.has_lost_race && task.position == Position::Begun,
             };
             let Some(ahead) = wants_turn.then(|| schedule::turn_ahead(plan, task)).flatten() else { continue };
@@ -169,7 +169,7 @@ impl Conductor<'_, '_> {
         if self.halt.is_none() && self.jobs.with_agents().next().is_none() {
             victims.iter().try_for_each(|victim| attempt::rejudge(self.cx, victim))?;
             let hint = format!("Check that {} starts and has quota, then go on with `agentflow run`.", latest.runtime);
-            self.halt = Some(Need::halted(format!("Agents keep failing at launch. {}", latest.summary), hint));
+            self.halt = Some(RunNeed::halted(format!("Agents keep failing at launch. {}", latest.summary), hint));
         }
         Ok(true)
     }

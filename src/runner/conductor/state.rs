@@ -11,9 +11,9 @@ use crate::model::{CommitId, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::attempt::{Outlook, TouchedFiles};
 use crate::runner::branch::Branch;
-use crate::runner::event::{Event, Need, Progress};
+use crate::runner::event::{Event, Progress, RunNeed};
 use crate::runner::job::Message;
-use crate::runner::jobs::{Jobs, Stage};
+use crate::runner::jobs::{JobStage, Jobs};
 use crate::runner::leader::Leader;
 use crate::runner::notifier::Notifier;
 use crate::runner::options::Run;
@@ -30,7 +30,7 @@ pub(super) enum Whole {
     /// None is wanted, or not yet.
     NotInQuestion,
     /// With the cause, unless that is what halts the whole run.
-    Open(Option<Need>),
+    Open(Option<RunNeed>),
     Settled(FinalReview),
 }
 
@@ -50,7 +50,7 @@ pub struct Conductor<'scope, 'env> {
     pub(super) touched: TouchedFiles,
     pub(super) notifier: Option<Notifier>,
     /// Why no more agents start, besides the budget.
-    pub(super) halt: Option<Need>,
+    pub(super) halt: Option<RunNeed>,
     /// The refusal that told of the emergency stop.
     pub(super) stopped: Option<Error>,
     pub(super) has_imminent_landing: bool,
@@ -62,7 +62,7 @@ pub struct Conductor<'scope, 'env> {
     /// The warnings that are given once in a run.
     pub(super) advice: Vec<String>,
     /// The needs that it last said it was staying for.
-    pub(super) stays_for: Vec<Need>,
+    pub(super) stays_for: Vec<RunNeed>,
     pub(super) whole: Whole,
     /// The final reviews of this run that gave no verdict, with why.
     pub(super) missed_verdicts: Vec<(CommitId, String)>,
@@ -130,7 +130,7 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
 
     /// Those that wait for leave to land are not counted.
     pub(super) fn has_active_threads(&self) -> bool {
-        let has_job = self.jobs.running.values().any(|job| job.stage != Stage::ReadyToLand);
+        let has_job = self.jobs.running.values().any(|job| job.stage != JobStage::ReadyToLand);
         has_job || !self.workflows.busy.is_empty() || matches!(self.branch, Branch::BeingChecked(_))
     }
 

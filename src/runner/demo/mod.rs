@@ -25,7 +25,7 @@ const PROJECT: &str = "notes";
 const BASE: &str = "main";
 
 /// The folder that holds all of the demo.
-pub struct Stage {
+pub struct DemoFolder {
     root: PathBuf,
     /// Deletes the folder, unless the user chose it.
     _temporary: Option<TempDir>,
@@ -37,7 +37,7 @@ pub struct Merged {
     pub files: Vec<FileChange>,
 }
 
-impl Stage {
+impl DemoFolder {
     pub fn new(chosen: Option<PathBuf>) -> Result<Self> {
         let failed = |cause| Error::io("make the demo's folder", &cause);
         let (root, temporary) = match chosen {

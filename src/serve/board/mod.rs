@@ -26,7 +26,7 @@ use crate::ops::{Call, Context, Listener};
 const GRACE: Duration = Duration::from_secs(10);
 
 /// A server at work on threads of its own. It stops when dropped.
-pub struct Running {
+pub struct RunningServer {
     socket: SocketAddr,
     keys: Arc<Keys>,
     stop: CancellationToken,
@@ -34,7 +34,7 @@ pub struct Running {
 }
 
 /// Serves on loopback. Port 0 takes any free one.
-pub fn start(cx: &Context, port: u16) -> Result<Running> {
+pub fn start(cx: &Context, port: u16) -> Result<RunningServer> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.map_err(|cause| Error::io("start the server's threads", &cause))?;
     let bound = runtime.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)));
@@ -51,10 +51,10 @@ pub fn start(cx: &Context, port: u16) -> Result<Running> {
     runtime.spawn_blocking(watching);
     runtime.spawn(timers::keep(cx.clone(), stop.clone()));
     runtime.spawn(axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
-    Ok(Running { socket, keys, stop, runtime: Some(runtime) })
+    Ok(RunningServer { socket, keys, stop, runtime: Some(runtime) })
 }
 
-impl Running {
+impl RunningServer {
     /// Whoever has it can approve, so it is for a person's eyes.
     pub fn address_with_token(&self) -> String {
         format!("http://{}/?token={}", self.socket, self.keys.board.reveal())
@@ -69,7 +69,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningServer {
     fn drop(&mut self) {
         self.stop.cancel();
         if let Some(runtime) = self.runtime.take() {

@@ -19,7 +19,7 @@ use super::message::rpc_error;
 use super::running::Place;
 use crate::error::{Code, Error};
 use crate::ops::{Call, Context};
-use crate::tools::{self, Effect, Options, Tool, Toolbox, go_manner};
+use crate::tools::{self, Access, Options, Tool, Toolbox, go_manner};
 
 /// The most bytes that a host passes on whole, by a part of its name. Codex drops the middle of a longer reply, and the
 /// others put it in a file.
@@ -113,12 +113,12 @@ impl Handler {
     fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
         // A tool that writes counts as destructive and as reaching outside unless it says otherwise.
         let annotations = match tool.effect {
-            Effect::Reads => ToolAnnotations::new().read_only(true),
-            effect => ToolAnnotations::new().destructive(effect >= Effect::Overwrites).open_world(tool.reaches_outside),
+            Access::Reads => ToolAnnotations::new().read_only(true),
+            effect => ToolAnnotations::new().destructive(effect >= Access::Overwrites).open_world(tool.reaches_outside),
         };
         let mut listed =
             rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema()).with_annotations(annotations);
-        if self.options.ask_first && tool.effect == Effect::NeedsConsent {
+        if self.options.ask_first && tool.effect == Access::NeedsConsent {
             listed.meta.get_or_insert_default().insert("anthropic/requiresUserInteraction".into(), json!(true));
         }
         listed

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::handler::{Handler, OverHttp};
 use super::message::{self, Message};
-use super::running::Running;
+use super::running::RunningCalls;
 use crate::ops::Context;
 use crate::tools::{self, raw};
 
@@ -34,11 +34,11 @@ pub fn router(cx: &Context, stop: &CancellationToken) -> Router {
     let sessions = Arc::new(NeverSessionManager::default());
     Router::new()
         .route_service("/mcp", StreamableHttpService::new(move || Ok(handler.clone()), sessions, config))
-        .route_layer(from_fn_with_state(Running::default(), follow_session))
+        .route_layer(from_fn_with_state(RunningCalls::default(), follow_session))
 }
 
 /// Does what rmcp leaves out when it keeps no sessions. A message that makes no sense is rmcp's to refuse.
-async fn follow_session(State(running): State<Running>, request: Request, next: Next) -> Response {
+async fn follow_session(State(running): State<RunningCalls>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
     let Ok(body) = to_bytes(body, tools::MAX_MESSAGE_BYTES).await else {
         return (StatusCode::PAYLOAD_TOO_LARGE, tools::message_too_long("The message").message).into_response();

@@ -9,7 +9,7 @@ use super::message::{self, Request};
 use crate::tools::raw;
 
 #[derive(Clone, Default)]
-pub struct Running(Arc<Mutex<Vec<Entry>>>);
+pub struct RunningCalls(Arc<Mutex<Vec<Entry>>>);
 
 struct Entry {
     /// Request ids are unique only within a client's session.
@@ -20,11 +20,11 @@ struct Entry {
 
 /// A call's place in the list, given up when this is dropped.
 pub struct Place {
-    list: Running,
+    list: RunningCalls,
     pub cancel: CancellationToken,
 }
 
-impl Running {
+impl RunningCalls {
     pub fn enter(&self, session: &str, id: &Value, cancel: CancellationToken) -> Place {
         self.entries().push(Entry { session: session.to_owned(), id: id.clone(), cancel: cancel.clone() });
         Place { list: self.clone(), cancel }

@@ -18,7 +18,7 @@ use super::framing::{self, Framing, Reader};
 use super::handler::Handler;
 use super::listener::Link;
 use super::message::{self, Message, Request, Response};
-use super::running::Running;
+use super::running::RunningCalls;
 use crate::error::Result;
 
 /// With this many calls waiting, the next one keeps its turn.
@@ -34,7 +34,7 @@ struct Session {
     dispatcher: Dispatcher,
     input: Mutex<Reader<Box<dyn BufRead + Send>>>,
     output: Mutex<BufWriter<Box<dyn Write + Send>>>,
-    running: Running,
+    running: RunningCalls,
     /// Cancels every call once nobody reads the replies.
     hung_up: CancellationToken,
     /// Dropped with the last thread.
@@ -48,7 +48,7 @@ pub fn serve(handler: Handler, input: Box<dyn BufRead + Send>, output: Box<dyn W
         dispatcher: Dispatcher::new(handler)?,
         input: Mutex::new(Reader::new(input)),
         output: Mutex::new(BufWriter::with_capacity(1 << 16, output)),
-        running: Running::default(),
+        running: RunningCalls::default(),
         hung_up: CancellationToken::new(),
         _alive: alive,
     };

@@ -7,7 +7,7 @@ use super::runs::{dag_tip, observe};
 use crate::error::{Code, Error, Result};
 use crate::model::task::{Halt, Hold, HoldState, HoldingRun};
 use crate::model::text::clip;
-use crate::model::workflow::{Awaiting, Facts, Header, Run, RunState, Step, StepState};
+use crate::model::workflow::{Awaiting, Header, Run, RunFacts, RunState, Step, StepState};
 use crate::model::{CommitId, Dag, DagId, Namespace, NamespaceId};
 use crate::ops::base::context::Context;
 use crate::ops::base::stop::guard_not_stopped;
@@ -41,7 +41,7 @@ impl Holds {
         &self.ns
     }
 
-    fn observe(&self, db: &Db, header: &Header) -> Result<Facts> {
+    fn observe(&self, db: &Db, header: &Header) -> Result<RunFacts> {
         let tip = header.dag_id.as_ref().filter(|_| header.holds_dag).and_then(|id| self.dag_tips.get(id));
         observe(db, header, tip.cloned().unwrap_or(Ok(None))?.as_ref())
     }

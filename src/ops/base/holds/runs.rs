@@ -7,7 +7,7 @@ use super::holdable::Holdable;
 use crate::error::Result;
 use crate::model::journal::{Actor, Author};
 use crate::model::text::shell_word;
-use crate::model::workflow::{Awaiting, Ending, Facts, Failure, Header, Run, StepState, hash_of};
+use crate::model::workflow::{Awaiting, Failure, Header, Run, RunFacts, StepState, TryEnding, hash_of};
 use crate::model::{CommitId, Dag, DagId, Namespace, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::base::context::Context;
 use crate::ops::base::project;
@@ -62,9 +62,9 @@ pub fn dag_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Option<
 }
 
 /// What a run's decisions are bound to.
-pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<Facts> {
+pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<RunFacts> {
     let ns = &header.namespace_id;
-    let mut facts = Facts { config: hash_of(&db.trust(ns)?), ..Facts::default() };
+    let mut facts = RunFacts { config: hash_of(&db.trust(ns)?), ..RunFacts::default() };
     if let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) {
         let dag = db.dag(ns, id)?;
         facts.bound = json!({"dag_id": dag.id, "title": dag.title});
@@ -89,7 +89,7 @@ pub fn end_run(tx: &Tx, task: &Task, transition: Transition, by: &Author) -> Res
             if run.workflow.nodes()[at].passes() {
                 let reason = format!("The task went back to its worker. {}", by.reason);
                 let ending =
-                    Ending::Failed { failure: Failure::OperationError, reason, output: None, may_retry: false };
+                    TryEnding::Failed { failure: Failure::OperationError, reason, output: None, may_retry: false };
                 run.finish(at, run.steps[at].attempts, ending);
             }
         }

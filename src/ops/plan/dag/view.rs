@@ -8,7 +8,7 @@ use crate::model::phase::CountedDag;
 use crate::model::{
     BranchName, CommitId, Counts, DagId, DagPriority, DagStatus, Metadata, NamespaceId, Tally, Timestamp, WorkerId,
 };
-use crate::ops::plan::worker::{Activity, Status};
+use crate::ops::plan::worker::{Status, Workload};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct DagSummary {
@@ -114,7 +114,7 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, activity: &Activity) -> Vec<Self> {
+    pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, activity: &Workload) -> Vec<Self> {
         let mut by_worker: BTreeMap<&WorkerId, Counts> = BTreeMap::new();
         for tally in in_scope.into_iter().filter(|tally| !tally.worker_id.is_empty()) {
             by_worker.entry(&tally.worker_id).or_default().add(tally);
@@ -138,7 +138,7 @@ pub struct DagReport {
 }
 
 impl DagReport {
-    pub fn new(counted: &CountedDag, tallies: &[Tally], activity: &Activity) -> Self {
+    pub fn new(counted: &CountedDag, tallies: &[Tally], activity: &Workload) -> Self {
         Self {
             dag: counted.into(),
             counts: CountsView::for_report(&counted.counts),

@@ -31,7 +31,7 @@ pub struct PlanArgs {
 }
 
 #[derive(Serialize)]
-pub struct Planned {
+pub struct PlanOutcome {
     pub dag_id: DagId,
     pub branch: BranchName,
     /// In the plan's order.
@@ -65,21 +65,21 @@ pub struct Planner<'a> {
 }
 
 /// The DAG that came of `stored`, as it is now. It is refused if it is not on `branch`, unless that is empty.
-pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<Planned> {
+pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<PlanOutcome> {
     let ns = &stored.namespace_id;
     let (dag, tasks) =
         cx.store.read(|db| Ok((db.dag(ns, &stored.dag_id)?, db.tasks(ns, &TaskFilter::dag(&stored.dag_id))?)))?;
     guard_branch(&dag, branch.trim())?;
     let tasks = tasks.into_iter().map(PlannedLine::from).collect();
-    Ok(Planned { dag_id: dag.id, branch: dag.branch, tasks, added: Vec::new(), updated: Vec::new() })
+    Ok(PlanOutcome { dag_id: dag.id, branch: dag.branch, tasks, added: Vec::new(), updated: Vec::new() })
 }
 
-pub fn store(cx: &Context, args: PlanArgs) -> Result<Planned> {
+pub fn store(cx: &Context, args: PlanArgs) -> Result<PlanOutcome> {
     store_for(cx, args, None)
 }
 
 /// A plan that a `planner` wrote gets a DAG of its own, whatever id it asks for.
-pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Result<Planned> {
+pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Result<PlanOutcome> {
     let request = planner.map(|planner| planner.request);
     let PlanArgs { namespace_id: ns, plan: text, dag_id, branch } = args;
     let plan = Plan::parse(&text)?;
@@ -145,7 +145,7 @@ fn is_unused(db: &Db, ns: &NamespaceId, id: &DagId, plan: &Plan) -> Result<bool>
     Ok(db.find_dag(ns, id)?.is_none())
 }
 
-fn apply(cx: &Context, tx: &Tx, dag: &Dag, plan: &Plan, text: &str, request: Option<&Request>) -> Result<Planned> {
+fn apply(cx: &Context, tx: &Tx, dag: &Dag, plan: &Plan, text: &str, request: Option<&Request>) -> Result<PlanOutcome> {
     let (ns, earlier) = (&dag.namespace_id, tx.plan(&dag.namespace_id, &dag.id)?);
     let earlier_plan = earlier.as_ref().and_then(|earlier| Plan::parse(&earlier.text).ok());
     let difference = Difference::between(tx, dag, earlier_plan.as_ref(), plan)?;
@@ -159,5 +159,5 @@ fn apply(cx: &Context, tx: &Tx, dag: &Dag, plan: &Plan, text: &str, request: Opt
     let (added, updated) = difference.store(cx, tx, dag)?;
     let line = |planned: &PlannedTask| tx.task(ns, &task_id(&dag.id, &planned.id)).map(PlannedLine::from);
     let tasks = plan.tasks.iter().map(line).collect::<Result<_>>()?;
-    Ok(Planned { dag_id: dag.id.clone(), branch: dag.branch.clone(), tasks, added, updated })
+    Ok(PlanOutcome { dag_id: dag.id.clone(), branch: dag.branch.clone(), tasks, added, updated })
 }

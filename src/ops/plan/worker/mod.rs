@@ -10,7 +10,7 @@ use serde_json::json;
 
 pub use default::{DEV, default_id, enlist};
 pub use profile::{register, update};
-pub use view::{Activity, Status, WorkerView, views};
+pub use view::{Status, WorkerView, Workload, views};
 
 use crate::error::Result;
 use crate::model::{NamespaceId, Timestamp, WorkerId};
@@ -25,7 +25,7 @@ pub struct GetArgs {
 }
 
 pub fn get(cx: &Context, GetArgs { namespace_id, worker_id }: GetArgs) -> Result<WorkerView> {
-    cx.store.read(|db| Ok(Activity::read(db, &namespace_id)?.view(db.worker(&namespace_id, &worker_id)?)))
+    cx.store.read(|db| Ok(Workload::read(db, &namespace_id)?.view(db.worker(&namespace_id, &worker_id)?)))
 }
 
 pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Activity, WorkerView};
+use super::{WorkerView, Workload};
 use crate::error::{Code, Error, Result};
 use crate::model::text::replace_if_given;
 use crate::model::{Metadata, NamespaceId, Route, Timestamp, Worker, WorkerId, WorkerProfile, check_id};
@@ -100,7 +100,7 @@ pub fn register(cx: &Context, args: RegisterArgs) -> Result<WorkerView> {
             return Err(Error::new(Code::AlreadyExists, message, "Use it as it is, or change it with worker_update."));
         }
         tx.save_worker(&worker)?;
-        Ok(Activity::read(tx, &worker.namespace_id)?.view(worker))
+        Ok(Workload::read(tx, &worker.namespace_id)?.view(worker))
     })
 }
 
@@ -112,6 +112,6 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<WorkerView> {
         args.profile.apply_to(&mut worker.profile)?;
         worker.updated_at = Timestamp::now();
         tx.save_worker(&worker)?;
-        Ok(Activity::read(tx, &args.namespace_id)?.view(worker))
+        Ok(Workload::read(tx, &args.namespace_id)?.view(worker))
     })
 }

@@ -16,9 +16,9 @@ pub enum Status {
 }
 
 /// How many active tasks each worker has, across the namespace.
-pub struct Activity(BTreeMap<WorkerId, usize>);
+pub struct Workload(BTreeMap<WorkerId, usize>);
 
-impl Activity {
+impl Workload {
     pub fn of(tallies: &[Tally]) -> Self {
         let mut active = BTreeMap::new();
         for tally in tallies.iter().filter(|tally| tally.state.is_active() && !tally.worker_id.is_empty()) {
@@ -53,6 +53,6 @@ pub struct WorkerView {
 
 pub fn views(db: &Db, ns: &NamespaceId) -> Result<Vec<WorkerView>> {
     db.namespace(ns)?;
-    let activity = Activity::read(db, ns)?;
+    let activity = Workload::read(db, ns)?;
     Ok(db.workers(ns)?.into_iter().map(|worker| activity.view(worker)).collect())
 }

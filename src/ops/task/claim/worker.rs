@@ -4,7 +4,7 @@ use super::claimant::{Claimant, Claimed, held_by_another};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
-use crate::model::task::{Change, Opening, Report};
+use crate::model::task::{Change, HolderReport, Opening};
 use crate::model::{State, Task, TaskId};
 use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
@@ -93,7 +93,13 @@ fn start(
             return Change::Reclaim(checkout);
         }
         let (transition, agent) = (task.opening_transition(), Some(agent.clone()));
-        Change::Start(Box::new(Opening { transition, agent, report: Report::default(), checkout, uses_ticket: false }))
+        Change::Start(Box::new(Opening {
+            transition,
+            agent,
+            report: HolderReport::default(),
+            checkout,
+            uses_ticket: false,
+        }))
     };
     let preparation =
         Preparation { cx, namespace, task_id: id, by: &Author::new(agent.into(), ""), occasion: Occasion::Claim };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{CheckFailure, CheckLock, Checks};
 use crate::error::Result;
-use crate::git::{Furnishings, Repo};
+use crate::git::{KeepList, Repo};
 use crate::model::CommitId;
 use crate::model::check::{CheckRun, StepFailure, StepKind};
 use crate::ops::base::children::{self, Keeper};
@@ -109,7 +109,7 @@ impl Checks<'_> {
         let (copy, cache) = (&self.config.worktree.copy, &self.config.worktree.cache);
         self.cx.call.step_aside();
         children::end_survivors_in(self.cx, &site.dir)?;
-        let made = self.repo.clean_checkout(&site.dir, commit, Furnishings { copy, cache })?;
+        let made = self.repo.clean_checkout(&site.dir, commit, KeepList { copy, cache })?;
         made.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
         let (worktree, wanted) = (made.checkout, &self.config.worktree.setup);
         let set_up = self.set_up(site, &worktree);
