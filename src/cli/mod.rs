@@ -71,9 +71,22 @@ enum Command {
     Wire(wire::Command),
 }
 
+/// The commands for programs alone. Describing all the others would add a fifth to a server's start-up.
+#[derive(Parser)]
+enum ForPrograms {
+    #[command(flatten)]
+    Wire(wire::Command),
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    match ForPrograms::try_parse() {
+        Ok(ForPrograms::Wire(command)) => Ok(Cli { command: Some(Command::Wire(command)) }),
+        Err(_) => Cli::from_arg_matches(&help::arrange(Cli::command()).try_get_matches()?),
+    }
+}
+
 pub fn run() -> ExitCode {
-    let matches = help::arrange(Cli::command()).try_get_matches();
-    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(usage) => return report_usage(&usage),
     };
