@@ -1,5 +1,10 @@
 //! How the model's types are written to columns and read back.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rusqlite::Statement;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,6 +27,20 @@ impl<T: Serialize> ToSql for Json<T> {
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         serde_json::from_str(value.as_str()?).map(Json).map_err(FromSqlError::other)
+    }
+}
+
+/// The column names of each query that a connection has run. Asking SQLite for them is a tenth of a small call.
+#[derive(Default)]
+pub(super) struct ColumnNames(RefCell<HashMap<String, Arc<[String]>>>);
+
+impl ColumnNames {
+    pub fn of(&self, sql: &str, statement: &Statement) -> Arc<[String]> {
+        let mut known = self.0.borrow_mut();
+        known.get(sql).cloned().unwrap_or_else(|| {
+            let names = statement.column_names().map(String::from).collect();
+            known.entry(sql.to_owned()).or_insert(names).clone()
+        })
     }
 }
 

@@ -4,12 +4,13 @@ use std::ops::Deref;
 
 use rusqlite::{Connection, Params};
 
-use super::column::{Row, only};
+use super::column::{ColumnNames, Row, only};
 use crate::error::{Code, Error, Result};
 use crate::model::near_matches;
 
 pub struct Db<'a> {
     pub(super) connection: &'a Connection,
+    pub(super) names: &'a ColumnNames,
 }
 
 pub struct Tx<'a>(pub(super) Db<'a>);
@@ -64,11 +65,9 @@ impl Db<'_> {
         mut visit: impl FnMut(T) -> Result<bool>,
     ) -> Result<()> {
         let mut statement = self.connection.prepare_cached(sql)?;
-        let (mut rows, mut names) = (statement.query(params)?, Vec::new());
+        let names = self.names.of(sql, &statement);
+        let mut rows = statement.query(params)?;
         while let Some(cells) = rows.next()? {
-            if names.is_empty() {
-                names.extend(cells.as_ref().column_names().map(String::from));
-            }
             if !visit(read(&Row { cells, names: &names })?)? {
                 break;
             }

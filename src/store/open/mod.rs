@@ -105,13 +105,13 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
         None => apply()?,
         Some(path) => {
             let backup = files::keep_original(path)?;
-            legacy::take_over(&Tx(Db { connection }), apply)?;
+            legacy::take_over(&Tx(Db { connection, names: &Default::default() }), apply)?;
             tracing::info!("Upgrading a database of the Go release; the original is kept as {}.", backup.display());
         }
     }
     if matches!(format, Format::Ours(..=4)) {
-        legacy::format4::upgrade_tasks(&Tx(Db { connection }))?;
-        Tx(Db { connection }).reindex_docs()?;
+        legacy::format4::upgrade_tasks(&Tx(Db { connection, names: &Default::default() }))?;
+        Tx(Db { connection, names: &Default::default() }).reindex_docs()?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
