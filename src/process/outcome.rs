@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::model::text::prefix;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     Exited(i32),
@@ -36,16 +38,39 @@ impl ProcessOutcome {
         self.end == End::Exited(0)
     }
 
-    /// The end of both streams. Neither crowds the other out, since either may hold the failure.
+    /// The end of both streams.
     pub fn tail(&self, max_bytes: usize) -> String {
+        self.shortened(max_bytes, |text, room| tail(text, room).to_owned())
+    }
+
+    /// The start and the end of both streams: compilers and linters name the fault first, and test runners last.
+    pub fn excerpt(&self, max_bytes: usize) -> String {
+        self.shortened(max_bytes, excerpt)
+    }
+
+    /// Neither stream crowds the other out, since either may hold the failure.
+    fn shortened(&self, max_bytes: usize, cut: fn(&str, usize) -> String) -> String {
         let (stdout, stderr) = (self.stdout.trim_end(), self.stderr.trim_end());
         if stdout.is_empty() || stderr.is_empty() {
-            return [tail(stdout, max_bytes), tail(stderr, max_bytes)].concat();
+            return [cut(stdout, max_bytes), cut(stderr, max_bytes)].concat();
         }
         let room = max_bytes.saturating_sub(1);
-        let stderr = tail(stderr, room - stdout.len().min(room / 2));
-        format!("{}\n{stderr}", tail(stdout, room - stderr.len()))
+        let stderr = cut(stderr, room - stdout.len().min(room / 2));
+        format!("{}\n{stderr}", cut(stdout, room - stderr.len()))
     }
+}
+
+/// Whole lines where they fit: a quarter of `max_bytes` from the start, and the rest from the end.
+fn excerpt(text: &str, max_bytes: usize) -> String {
+    const GAP: &str = "[…]\n";
+    if text.len() <= max_bytes || max_bytes < 2 * GAP.len() {
+        return tail(text, max_bytes).to_owned();
+    }
+    let start = prefix(text, max_bytes / 4);
+    let start = &start[..start.rfind('\n').map_or(0, |at| at + 1)];
+    let end = tail(text, max_bytes - start.len() - GAP.len());
+    let whole_lines = end.split_once('\n').map(|(_, rest)| rest).filter(|rest| rest.len() > end.len() / 2);
+    [start, GAP, whole_lines.unwrap_or(end)].concat()
 }
 
 /// At most the last `max_bytes` of `text`, in whole characters.

@@ -38,6 +38,8 @@ pub enum JobStage {
     WithAgent,
     ReadyToLand,
     Landing(Instant),
+    /// The task has landed, and its worktree may yet go to the next.
+    Tidying(Instant),
 }
 
 pub enum Aside {
@@ -53,11 +55,18 @@ impl Running {
     }
 
     pub fn lands_soon(&self) -> bool {
-        matches!(self.stage, JobStage::Landing(since) if since.elapsed() < WORTH_WAITING)
+        matches!(self.stage, JobStage::Landing(since) | JobStage::Tidying(since) if since.elapsed() < WORTH_WAITING)
     }
 }
 
 impl Jobs {
+    /// However long its checks took, a warm worktree is worth a wait of its own.
+    pub fn notice_landed(&mut self, is_open: impl Fn(&TaskId) -> bool) {
+        let landed =
+            self.running.iter_mut().filter(|(id, job)| matches!(job.stage, JobStage::Landing(_)) && !is_open(id));
+        landed.for_each(|(_, job)| job.stage = JobStage::Tidying(Instant::now()));
+    }
+
     pub fn with_agents(&self) -> impl Iterator<Item = &Running> {
         self.running.values().filter(|job| job.stage == JobStage::WithAgent)
     }

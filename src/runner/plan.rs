@@ -54,7 +54,7 @@ fn position(Prospect { task, situation, was_cut_off, .. }: &Prospect, jobs: &Job
 fn position_of_job(job: &Running) -> Position {
     match job.stage {
         JobStage::WithAgent | JobStage::ReadyToLand => Position::UnderWay,
-        JobStage::Landing(_) => Position::Landing { is_imminent: job.lands_soon() },
+        JobStage::Landing(_) | JobStage::Tidying(_) => Position::Landing { is_imminent: job.lands_soon() },
     }
 }
 

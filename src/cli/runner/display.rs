@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::words::{describe, local_time, need_lines, planned_lines};
+use super::words::{describe, gist, local_time, need_lines, planned_lines};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yellow};
 use crate::model::live_run::{Activity, Wait};
 use crate::model::text::dollars;
@@ -154,8 +154,10 @@ impl Display {
     }
 
     fn print_event(&self, label: Text, task_id: &TaskId, detail: &str) {
-        let line =
-            dim(format!("{:>7}  ", clock(self.began))) + padded(label, LABEL_COLUMNS) + self.named(task_id) + detail;
+        let line = dim(format!("{:>7}  ", clock(self.began)))
+            + padded(label, LABEL_COLUMNS)
+            + self.named(task_id)
+            + gist(detail);
         self.print(line.fit(terminal::size().map_or(300, |(columns, _)| columns)));
     }
 

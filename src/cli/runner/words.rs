@@ -12,6 +12,8 @@ use crate::runner::{Ending, Progress, RunNeed, Summary};
 
 pub const NEEDS_PERSON: u8 = 3;
 const MOST_LISTED: usize = 50;
+/// Of a command's output in a need. `agentflow show` has the rest.
+const LAST_LINES: usize = 12;
 
 pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
     let PlanOutcome { dag_id, branch, tasks, added, updated } = planned;
@@ -51,7 +53,9 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
                 LandingFailure::Conflict(files) => {
                     (yellow("conflict"), format!("Work that landed first also changed {}.", some_of(files)))
                 }
-                LandingFailure::CheckFailed(output) => (yellow("sent back"), format!("Once merged, {output}")),
+                LandingFailure::CheckFailed(output) => {
+                    (yellow("sent back"), format!("Once merged, it fails. {output}"))
+                }
             };
         }
         Err(setback) => setback,
@@ -107,7 +111,25 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
 
 pub fn need_lines(need: &RunNeed) -> [Text; 2] {
     let subject = need.task_id.as_ref().map(|id| bold(id) + ": ").unwrap_or_default();
-    [plain("- ") + subject + need.reason.replace('\n', "\n    "), dim(format!("  {}", need.hint))]
+    let mut lines: Vec<&str> = need.reason.lines().collect();
+    if quotes_output(&need.reason) && lines.len() > LAST_LINES + 2 {
+        lines.splice(1..lines.len() - LAST_LINES, ["…"]);
+    }
+    [plain("- ") + subject + lines.join("\n    "), dim(format!("  {}", need.hint))]
+}
+
+/// For one line. Of a command's output, the last line says the most.
+pub fn gist(text: &str) -> String {
+    let mut lines = text.lines().filter(|line| line.contains(char::is_alphabetic));
+    match (lines.next(), lines.next_back()) {
+        (Some(first), Some(last)) if quotes_output(text) => format!("{first} {}", last.trim()),
+        _ => text.to_owned(),
+    }
+}
+
+/// As in "The check test failed (exited with status 1):", with what it printed below.
+fn quotes_output(text: &str) -> bool {
+    text.lines().next().is_some_and(|first| first.contains("exited with status") || first.ends_with("(timed out):"))
 }
 
 /// With its day, unless that is today.

@@ -15,7 +15,7 @@ use crate::model::{Dag, DagId, Namespace, NamespaceId, Task, TaskId, Timestamp, 
 use crate::ops::base::holds::Holds;
 use crate::ops::base::locks::{BranchLock, CheckoutLock};
 use crate::ops::base::project;
-use crate::ops::plan::dag::{DagView, counted, twins};
+use crate::ops::plan::dag::{DagView, counted_dag, twins};
 use crate::ops::task::{self, Move};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter, Tx};
@@ -59,7 +59,7 @@ pub fn close_dag(cx: &Context, CloseArgs { namespace_id: ns, dag_id, reason }: C
         Some(repo) => free_worktrees(cx, namespace, repo, dag, &tasks()?)?,
         None => Vec::new(),
     };
-    Ok(Closed { dag: DagView::from(&cx.store.read(|db| counted(db, &ns, &dag_id))?), cancelled, kept })
+    Ok(Closed { dag: DagView::from(&cx.store.read(|db| counted_dag(db, &ns, &dag_id))?), cancelled, kept })
 }
 
 /// `None` if it has ended in another way meanwhile.
@@ -76,7 +76,7 @@ fn cancel(cx: &Context, task: &Task, reason: &str) -> Result<Option<TaskId>> {
 /// False if a task is still open.
 fn record(cx: &Context, tx: &Tx, dag: &Dag, reason: &str, span: Option<&Span>) -> Result<bool> {
     let (ns, now) = (&dag.namespace_id, Timestamp::now());
-    let counted = counted(tx, ns, &dag.id)?;
+    let counted = counted_dag(tx, ns, &dag.id)?;
     if counted.dag.has_ended() || counted.counts.unfinished() > 0 {
         return Ok(counted.dag.has_ended());
     }

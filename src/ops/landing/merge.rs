@@ -6,14 +6,14 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::provenance::Span;
-use crate::model::text::{clip, command_on, some_of};
+use crate::model::text::{clip, command_on, counted, some_of};
 use crate::model::{CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp, Trouble, TroubleKind};
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::plan::dag::{counted, guard_open, twins};
+use crate::ops::plan::dag::{counted_dag, guard_open, twins};
 use crate::ops::workspace::{self, Combined};
 use crate::store::{Db, TaskFilter};
 
@@ -96,7 +96,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
 
 /// The DAG, if it is merged, or if its tasks and those of every other DAG on its branch let it be.
 pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
-    let counted = counted(db, ns, id)?;
+    let counted = counted_dag(db, ns, id)?;
     if counted.dag.merged_commit.is_some() {
         return Ok(counted.dag);
     }
@@ -162,7 +162,7 @@ fn unfinished(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Err
         open.extend(db.task_lines(ns, &TaskFilter { stage: Some(stage), ..TaskFilter::dag(id) }, 5)?);
     }
     let open = some_of(open.iter().map(|line| format!("{} ({})", line.id, line.state)));
-    let message = format!("The DAG {:?} has {count} unfinished tasks, such as {open}.", &**id);
+    let message = format!("The DAG {:?} has {}, such as {open}.", &**id, counted(count, "unfinished task"));
     let hint = "Finish or cancel them, then call dag_merge again. project_next_steps shows what is next.";
     Ok(Error::new(Code::InvalidTransition, message, hint)
         .for_person("Finish them with `agentflow run`, or give them up with `agentflow task cancel`."))
@@ -210,7 +210,7 @@ fn record(cx: &Context, dag: &Dag, commit: &CommitId, span: &Span) -> Result<boo
         let by = cx.author(format!("{} into {}", dag.branch, dag.base_branch));
         let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Merged, by);
         tx.journal(&dag.namespace_id, [Entry { commit: Some(commit.clone()), ..entry }])?;
-        let counted = counted(tx, &dag.namespace_id, &dag.id)?;
+        let counted = counted_dag(tx, &dag.namespace_id, &dag.id)?;
         if counted.counts.unfinished() > 0 {
             cx.warn("A task was added meanwhile, so the DAG stays open. Merge it again when that is done.");
             return Ok(false);

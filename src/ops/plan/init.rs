@@ -34,9 +34,9 @@ pub struct InitArgs {
     pub user_name: String,
     #[serde(default)]
     pub user_email: String,
-    /// Leaves a rules file that exists as it is.
+    /// The runner's agents get the rules in their briefings, so `agentflow init` leaves no file of them behind.
     #[serde(skip)]
-    pub keeps_files: bool,
+    pub skips_rules_file: bool,
 }
 
 #[derive(Serialize)]
@@ -90,7 +90,7 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
 
     cx.store.read(|db| guard_new(cx, db, &namespace))?;
     let rules_folder = root.join(".claude");
-    if rules_folder.symlink_metadata().is_ok() && !rules_folder.is_dir() {
+    if !args.skips_rules_file && rules_folder.symlink_metadata().is_ok() && !rules_folder.is_dir() {
         let message = format!("{} is not a folder, so the workers' rules cannot go there.", rules_folder.display());
         return Err(Error::invalid(message, "Ask the user to move it away, then repeat the call.")
             .for_person("Move it away, then try again."));
@@ -99,7 +99,7 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
         Repo::init(&root, &main_branch, args.user_name.trim(), args.user_email.trim())?;
     }
     let rules_file_path = rules_folder.join("agentflow-git.md");
-    if !args.keeps_files || rules_file_path.symlink_metadata().is_err() {
+    if !args.skips_rules_file {
         write_rules(&rules_file_path)
             .map_err(|cause| Error::io(format!("write {}", rules_file_path.display()), &cause))?;
     }

@@ -88,7 +88,7 @@ pub fn bind(cx: &Context, findings: &Findings) -> Result<Namespace> {
             let name = findings.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let (project_id, workdir) = (free_id(cx, &name)?, findings.root.display().to_string());
             let args = InitArgs { project_id: project_id.clone(), workdir, project_name: name, ..Default::default() };
-            init(cx, InitArgs { init_git: Some(false), keeps_files: true, ..args })?;
+            init(cx, InitArgs { init_git: Some(false), skips_rules_file: true, ..args })?;
             project_id
         }
     };

@@ -13,7 +13,7 @@ use crate::model::{DagId, NamespaceId, State, TaskId, WorkerId, flowchart};
 use crate::ops::Context;
 use crate::ops::base::args::{DagArgs, WholeListArgs};
 use crate::ops::base::page::Page;
-use crate::ops::plan::dag::{DagView, counted};
+use crate::ops::plan::dag::{DagView, counted_dag};
 use crate::store::{Db, TaskFilter};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -34,7 +34,7 @@ pub enum GetReply {
 
 pub fn get(cx: &Context, args: GetArgs) -> Result<GetReply> {
     cx.store.read(|db| {
-        let dag = counted(db, &args.namespace_id, &args.dag_id)?;
+        let dag = counted_dag(db, &args.namespace_id, &args.dag_id)?;
         match args.with.trim().to_lowercase().as_str() {
             "graph" => return graph(db, &dag).map(GetReply::Graph),
             "" => {}
@@ -112,6 +112,6 @@ pub struct Flowchart {
 
 pub fn flowchart(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> Result<Flowchart> {
     let (dag, tasks) =
-        cx.store.read(|db| Ok((counted(db, &ns, &dag_id)?, db.tasks(&ns, &TaskFilter::dag(&dag_id))?)))?;
+        cx.store.read(|db| Ok((counted_dag(db, &ns, &dag_id)?, db.tasks(&ns, &TaskFilter::dag(&dag_id))?)))?;
     Ok(Flowchart { flowchart: flowchart::render(&dag, &tasks) })
 }

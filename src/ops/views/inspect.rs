@@ -19,7 +19,7 @@ use crate::model::phase::{CountedDag, Phase};
 use crate::model::{Counts, DagId, NamespaceId, Stage, State, TaskId, TaskLine};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
-use crate::ops::plan::dag::{CountsView, DagView, counted};
+use crate::ops::plan::dag::{CountsView, DagView, counted_dag};
 use crate::ops::plan::worker::{self, Status, WorkerView, Workload};
 use crate::store::TaskFilter;
 
@@ -125,7 +125,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
     cx.store.read(|db| {
         let (tallies, workers, backlog) = (db.tallies(&ns)?, worker::views(db, &ns)?, db.backlog(&ns)?);
         let (dags, activity) = (CountedDag::all(db.dags(&ns)?, &tallies), Workload::of(&tallies));
-        let focused = dag_id.given().map(|id| counted(db, &ns, id)).transpose()?;
+        let focused = dag_id.given().map(|id| counted_dag(db, &ns, id)).transpose()?;
         let in_dags = Counts::of(tallies.iter().filter(|tally| !tally.dag_id.is_empty()));
         let in_scope = focused.as_ref().map_or_else(|| Counts::of(&tallies), |focused| focused.counts);
 

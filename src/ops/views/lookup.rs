@@ -23,7 +23,7 @@ pub fn worker(cx: &Context, ns: &NamespaceId, id: &WorkerId) -> Result<Worker> {
 }
 
 pub fn dag(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagSummary> {
-    cx.store.read(|db| dag::counted(db, ns, id)).map(|dag| DagSummary::from(&dag))
+    cx.store.read(|db| dag::counted_dag(db, ns, id)).map(|dag| DagSummary::from(&dag))
 }
 
 pub fn counts(cx: &Context, ns: &NamespaceId) -> Result<Counts> {

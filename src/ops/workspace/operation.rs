@@ -17,7 +17,7 @@ use crate::ops::base::trust::{self, Trusted};
 use crate::process::{self, Child, End, ProcessOutcome};
 
 /// Hosts cut error text near 11,000 characters.
-const OUTPUT_TAIL_BYTES: usize = 4_000;
+const OUTPUT_BYTES: usize = 4_000;
 
 /// Where an operation runs, and what its environment says it is for.
 #[derive(Clone, Debug, Default)]
@@ -158,7 +158,7 @@ pub(super) fn run_step(
         End::TimedOut => FailureKind::TimedOut,
         _ => FailureKind::Failed,
     };
-    match outcome.tail(OUTPUT_TAIL_BYTES) {
+    match outcome.excerpt(OUTPUT_BYTES) {
         output if output.trim().is_empty() => {
             failure(kind, format!("{name} failed ({}), and printed nothing.", outcome.end))
         }

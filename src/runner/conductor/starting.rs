@@ -21,6 +21,7 @@ use crate::runner::plan;
 
 impl Conductor<'_, '_> {
     pub(super) fn start_what_is_due(&mut self, outlook: &Outlook) -> Result<()> {
+        self.jobs.notice_landed(|id| outlook.prospects.iter().any(|prospect| prospect.task.id == *id));
         let agents_fail_alike = self.halt_if_agents_fail_alike(outlook)?;
         let plan = self.plan(outlook);
         if !self.run.interrupt.is_raised() && !self.outages.is_waited_out(&Source::Machine) {

@@ -193,3 +193,30 @@ fn a_log_is_private_and_an_agents_escapes_stay_off_the_terminal() {
     assert!(fs::read_to_string(log).unwrap().starts_with("gave "));
     assert_eq!(fs::metadata(log).unwrap().permissions().mode() & 0o077, 0);
 }
+
+#[test]
+fn a_chain_keeps_one_warm_worktree_though_its_landing_is_slow() {
+    let config = r#"[operations.test]
+run = ["sh", "-c", "case $PWD in */.checks-*) sleep 1.2;; esac"]
+[review]
+checks = ["test"]
+[worktree]
+reuse = true"#;
+    let worker = format!(r#"{WRITE}; pwd >> "$NOTES/folders""#);
+    let f = project_with(config, &[task("a", &[]), task("b", &["a"])], &worker, PASS);
+    f.cli_ok(&["run"]);
+    let folders = note(&f, "folders");
+    assert_eq!(folders.lines().next(), folders.lines().nth(1));
+}
+
+#[test]
+fn a_failed_check_is_told_by_its_last_line_and_its_worker_gets_the_first_too() {
+    let config = r#"[operations.test]
+run = ["sh", "-c", "[ ! -e a.txt ] || { echo first fault; seq 5000; echo 2 faults; exit 1; }"]
+[review]
+checks = ["test"]"#;
+    let f = project_with(config, &[task("a", &[])], WRITE, PASS);
+    let output = f.cli(&["run", "--attempts", "2"]).stdout;
+    assert!(output.contains("status 1): 2 faults\n") && output.lines().count() < 40, "{output}");
+    assert!(["first fault\n", "5000\n2 faults"].iter().all(|line| note(&f, "worker-a-2").contains(line)));
+}

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::base;
-use super::lookup::{counted, twins};
+use super::lookup::{counted_dag, twins};
 use super::view::DagView;
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
@@ -109,7 +109,7 @@ pub fn insert(cx: &Context, tx: &Tx, dag: &Dag) -> Result<DagView> {
     }
     guard_against_other_dags(cx, tx, dag)?;
     tx.save_dag(dag)?;
-    Ok(DagView::from(&counted(tx, &dag.namespace_id, &dag.id)?))
+    Ok(DagView::from(&counted_dag(tx, &dag.namespace_id, &dag.id)?))
 }
 
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<DagView> {
@@ -138,7 +138,7 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<DagView> {
     }
     cx.store.write(|tx| {
         tx.save_dag(&edit(tx)?.0)?;
-        Ok(DagView::from(&counted(tx, &ns, &dag_id)?))
+        Ok(DagView::from(&counted_dag(tx, &ns, &dag_id)?))
     })
 }
 

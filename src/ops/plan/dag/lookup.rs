@@ -7,7 +7,7 @@ use crate::model::text::some_of;
 use crate::model::{Dag, DagId, DagStatus, NamespaceId, State, attempt};
 use crate::store::Db;
 
-pub fn counted(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<CountedDag> {
+pub fn counted_dag(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<CountedDag> {
     Ok(CountedDag::one(db.dag(ns, id)?, &db.tallies(ns)?))
 }
 

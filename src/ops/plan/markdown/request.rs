@@ -24,7 +24,7 @@ pub fn open_plan_for(cx: &Context, ns: &NamespaceId, words: &str, wanted: &DagId
     let is_suffix = |rest: &str| rest.is_empty() || rest.strip_prefix('-').is_some_and(|n| n.parse::<u32>().is_ok());
     cx.store.read(|db| {
         for plan in db.plans_for(ns, words)? {
-            let counted = dag::counted(db, ns, &plan.dag_id)?;
+            let counted = dag::counted_dag(db, ns, &plan.dag_id)?;
             let is_wanted = wanted.is_empty() || plan.dag_id.strip_prefix(&**wanted).is_some_and(is_suffix);
             if is_wanted && !counted.dag.has_ended() && counted.status() != DagStatus::Cancelled {
                 return Ok(Some(plan));
