@@ -23,8 +23,8 @@ pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
     let allowed = name_commands(" You may also run", runtime.allowed().to_vec());
     let subjects: String = recent_subjects.iter().map(|it| format!("\n  - {}", clip(it, SUBJECT_BYTES))).collect();
     format!(
-        "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit, stash or switch branches, and \
-         call no agentflow tool: when you exit, all that is here is committed and submitted for review.{checks}\
+        "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit or switch branches, and \
+         if you have agentflow's tools, call none: when you exit, all that is here is committed and submitted for review.{checks}\
          {allowed}{}\n\nEnd with a few lines on what you did and how you tested it, and then one JSON object with any \
          of these keys:\n\
          - commit_message: in the style of this repository, whose hooks may refuse any other. Its recent subjects:\
@@ -39,7 +39,7 @@ pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
 pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
     let whole_diff = diff_command(review).map(|line| format!(" `{line}` shows the whole change.")).unwrap_or_default();
     format!(
-        "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{}{} Call no agentflow tool. Pass it only if \
+        "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{}{} If you have agentflow's tools, call none. Pass it only if \
          it meets every criterion; otherwise say in the reason what to change. End your answer with {VERDICTS}, \
          beginning on a line of its own and with nothing after it.\n",
         name_commands(" These have passed, and you may run them exactly so:", runtime.check_lines()),
@@ -49,7 +49,7 @@ pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
 
 pub fn for_planner(runtime: &Runtime) -> String {
     format!(
-        "\n\n## Finish\nCall no agentflow tool.{} Your last message is the whole plan and nothing else; do not write it \
+        "\n\n## Finish\nIf you have agentflow's tools, call none.{} Your last message is the whole plan and nothing else; do not write it \
          to a file. Where the goal leaves a choice, make it and say so in the plan. Only if no sensible plan can be \
          made without the user, end instead with {{\"question\": \"…\"}}, on a line of its own.\n",
         runtime.caveat()
@@ -59,7 +59,7 @@ pub fn for_planner(runtime: &Runtime) -> String {
 pub fn for_final_review(runtime: &Runtime, diff_command: &str) -> String {
     format!(
         "\n\n## Decide\nYou are in a checkout of the branch, in which nothing is installed or built. `{diff_command}` \
-         shows the whole change.{}{} Call no agentflow tool.\n\n\
+         shows the whole change.{}{} If you have agentflow's tools, call none.\n\n\
          Go through what the user asked for, one requirement at a time, and find each in the code. The plan may have \
          dropped or bent one; the user's words win over it. Then look for what no single task shows: parts that do not \
          fit together, code that nothing calls, the same thing built twice, docs that are now wrong.\n\n\

@@ -31,7 +31,7 @@ fn database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
     let name = path.display();
     if !cx.store.location().is_ready()? {
         return Ok(vec![if path.metadata().is_ok_and(|file| file.len() > 0) {
-            let fix = "Run `agentflow call namespace_list`, which upgrades it; its projects can then be checked.";
+            let fix = "Run `agentflow status` in one of your projects, which upgrades it; they can then be checked.";
             Finding::note("database", format!("{name} is in an earlier format."), fix)
         } else {
             Finding::fine("database", format!("{name} will be created on first use."))

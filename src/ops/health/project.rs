@@ -1,9 +1,9 @@
 //! The doctor's look at one project: what is trusted, and whether the record and the repository agree.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Finding;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, Voice};
 use crate::git::Repo;
 use crate::model::text::{call_command, command_on, shell_word};
 use crate::model::{CommitId, Dag, Namespace, State, Task};
@@ -24,11 +24,11 @@ pub fn check(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
     };
     let mut findings: Vec<Finding> = project::repo(cx, namespace).map_or_else(
         |error| {
-            let forget = call("namespace_delete", json!({ "namespace_id": namespace.id, "confirm": "true" }));
+            let forget = call_command("namespace_delete", &json!({ "namespace_id": namespace.id, "confirm": "true" }));
             vec![Finding::problem(
                 &subject,
-                error.message,
-                format!("{} If it is gone for good, run {forget}.", error.hint),
+                &error.message,
+                format!("{} If it is gone for good, run `{forget}`.", error.hint_in(Voice::Person)),
             )]
         },
         examine,
@@ -128,9 +128,4 @@ impl Project<'_> {
         }
         Ok(findings)
     }
-}
-
-/// The command for a tool call, ready to paste into a shell.
-fn call(tool: &str, arguments: Value) -> String {
-    format!("`{}`", call_command(tool, &arguments))
 }
