@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { button, need, openBoard, press, refusal } from "./support/browser.js";
+import { button, confirm, need, openBoard, press, refusal, sees } from "./support/browser.js";
 import { World, task } from "./support/world.js";
 
 /** `overtake` runs while the dialog that `control` opens is open. */
@@ -32,19 +32,23 @@ test("nothing is done to a task that was cancelled meanwhile", async (t) => {
 });
 
 test("a DAG that has ended meanwhile is neither synced, nor merged, nor closed", async (t) => {
-  const close = (world) => world.call("dag_close", { dag_id: "d" });
-  const merge = (world) => world.call("dag_merge", { dag_id: "d" });
-  for (const [control, verb, end] of [
-    ["Sync", "Sync", close],
-    ["Merge", "Merge", close],
-    ["Close", "Close the DAG", merge],
-  ]) {
+  async function finished() {
     const world = new World(t).plan([task("a")]);
     world.land("a", { "a.txt": "a\n" });
     world.commitTo("main", { "b.txt": "b\n" });
-    const { page } = await openBoard(t, world, "review/d");
-    await assertRefused(world, page, button(page, control), verb, () => end(world));
+    return { world, ...(await openBoard(t, world, "review/d")) };
   }
+  for (const verb of ["Sync", "Merge"]) {
+    const { world, page } = await finished();
+    await assertRefused(world, page, button(page, verb), verb, () => world.call("dag_close", { dag_id: "d" }));
+  }
+
+  const { world, page } = await finished();
+  await button(page, "Close").click();
+  const { commit } = world.call("dag_merge", { dag_id: "d" });
+  await confirm(page, "Close the DAG");
+  await sees(page, "It was merged meanwhile");
+  assert.equal(world.call("dag_get", { dag_id: "d" }).merged_commit, commit);
 });
 
 test("a workflow's run that was cancelled meanwhile is not steered", async (t) => {

@@ -92,7 +92,10 @@ export const close = ({ dag_id, title }) =>
         is lost.
       </p>
       ${commentField("Reason", { subject: ofDag(dag_id), slot: "close" })}`,
-    act: ({ comment }) => post("close", { dag: dag_id, comment }).then(() => "Closed."),
+    async act({ comment }) {
+      const { merged_commit } = await post("close", { dag: dag_id, comment });
+      return merged_commit ? "It was merged meanwhile, so there was nothing to close." : "Closed.";
+    },
   });
 
 /**
