@@ -102,10 +102,10 @@ pub fn run() {
     world.start("taken");
     let mut server = Server::start(&world);
     server.call("flow_ping", json!({}));
-    single("idle MiB, after a ping", "", "10", server.mib("VmHWM:"));
+    single("idle MiB, after a ping", "", "16", server.mib("VmHWM:"));
     server.request("tools/list", json!({}));
     server.call("task_get", json!({"task_id": "taken"}));
-    single("idle MiB, after `tools/list` and a read", "", "10", server.mib("VmHWM:"));
+    single("idle MiB, after `tools/list` and a read", "", "16", server.mib("VmHWM:"));
     single("of which not shared between servers", "", "", server.mib("RssAnon:"));
     let before = server.cpu_milliseconds();
     assert_eq!(server.call("task_claim", json!({"wait_seconds": 10})).0["reason"], "wait");

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{disk, layout};
 use crate::error::{Code, Error, Result};
@@ -158,7 +158,10 @@ impl Git {
         self.command.args(&self.args);
         let verb = self.args.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
         let go_on = || go_on() && self.watcher.allows(&format!("git {verb} is running"));
-        match process::stream(self.command, &self.stdin, TIMEOUT, go_on, on_stdout) {
+        let began = Instant::now();
+        let outcome = process::stream(self.command, &self.stdin, TIMEOUT, go_on, on_stdout);
+        tracing::debug!("git {verb} took {:.1?}", began.elapsed());
+        match outcome {
             Ok(done) => {
                 let stderr = process::plain_text(&done.stderr);
                 Ok(Output { verb, dir: self.dir, end: done.end, stdout: Vec::new(), stderr })

@@ -115,7 +115,9 @@ impl<P: Serialize> PageWriter<P> {
     /// Adds the item unless the page is full, and says whether it did. The next page would follow `position`.
     pub fn push(&mut self, item: &impl Serialize, position: P) -> Result<bool> {
         if self.items.len() < self.room_for {
-            let item = serde_json::value::to_raw_value(item).map_err(unwritable)?;
+            let json = serde_json::to_string(item).map_err(unwritable)?;
+            // SAFETY: serde_json has just written it. `to_raw_value` would parse it again, a tenth of a long list's time.
+            let item = unsafe { RawValue::from_string_unchecked(json) };
             self.bytes += item.get().len() + ",".len();
             // The first item always goes in, or a page could never get past a huge one.
             if self.items.is_empty() || self.bytes < self.max_bytes {

@@ -10,17 +10,20 @@ use super::{assert_holds, with_database};
 use crate::support::*;
 
 /// For each release that changed a format: its database, and its export of the project in it.
-const RELEASES: &[(&str, &str)] =
-    &[(include_str!("../../fixtures/agentflow-0.3.0.sql"), include_str!("../../fixtures/agentflow-0.3.0.jsonl"))];
+const RELEASES: &[(&str, &str)] = &[
+    (include_str!("../../fixtures/agentflow-0.3.0.sql"), include_str!("../../fixtures/agentflow-0.3.0.jsonl")),
+    (include_str!("../../fixtures/agentflow-0.4.0.sql"), include_str!("../../fixtures/agentflow-0.4.0.jsonl")),
+];
 
 fn texts(db: &Connection, query: &str) -> Vec<String> {
     db.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
-/// The statements that made the schema, less those that the search index runs by itself.
+/// The statements that made the schema, less those that SQLite and the search index run by themselves.
 fn schema(db: &Connection) -> Vec<String> {
     let query = "SELECT sql FROM sqlite_schema
-                 WHERE sql NOT NULL AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')";
+                 WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
+                   AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')";
     texts(db, query).iter().map(|statement| statement.replace('\r', "")).collect()
 }
 
