@@ -36,6 +36,7 @@ fn main() {
     let Options { servers, tasks, kills, seed, squash, reuse, .. } = Options::parse();
     let began = std::time::Instant::now();
     let tally = trial::run(trial::Plan { servers, tasks, kills, seed, squash, reuse });
+    assert!(tally.kills_in_a_batch > 0 || tally.batches < 100, "no kill fell in a batch: {tally}");
     println!("{tasks} tasks on {servers} servers ended clean in {:.0?} (seed {seed})\n{tally}", began.elapsed());
 }
 

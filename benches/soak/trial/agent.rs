@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Signal, kill_process_group};
 
-use super::server::{Server, checks_a_batch};
+use super::server::Server;
 use super::{World, project};
 use crate::support::{Refusal, Run, Value, json};
 
@@ -142,7 +142,7 @@ impl<'a> Agent<'a> {
                     return (answer, repeated);
                 }
                 None => {
-                    assert!(doomed, "{tool} {arguments} never answered");
+                    assert!(doomed || self.server.is_frozen(), "{tool} {arguments} never answered");
                     self.kill_server();
                     repeated = true;
                     if arguments["transition"] == "pass" && self.random.usize(..3) == 0 {
@@ -172,8 +172,8 @@ impl<'a> Agent<'a> {
     }
 
     fn kill_server(&mut self) {
+        let in_a_batch = self.server.is_frozen();
         let (children, with_children) = (self.server.freeze(), self.random.bool());
-        let in_a_batch = children.iter().any(checks_a_batch);
         let killed = children.iter().filter(|group| with_children && kill_process_group(**group, Signal::KILL).is_ok());
         let children_killed = killed.count();
         self.server = Server::start(&self.world.fixture);

@@ -26,7 +26,7 @@ pub struct Plan {
 #[derive(Default)]
 pub struct Tally {
     pub kills: usize,
-    /// Kills of a server that was checking several tasks at once, or the branch alone.
+    /// Kills of a server that was checking several tasks at once.
     pub kills_in_a_batch: usize,
     /// Gits and checks that were killed along with their server.
     pub children_killed: usize,

@@ -11,6 +11,9 @@ pub const BUILD: &str = "mkdir -p out && cp parts/* out/";
 pub const TEST: &str = r#"for user in out/*.uses; do [ ! -e "$user" ] || [ -e "${user%.uses}.lib" ] || exit 1; done"#;
 /// Fails one run in sixteen.
 const FLAKE: &str = "[ $(od -An -N1 -tu1 /dev/urandom) -ge 16 ] || exit 1";
+/// Freezes the server during one check of a batch in eight, for its agent to kill. Chance alone rarely hits one.
+const FREEZE_IN_A_BATCH: &str = r#"[ -n "$AGENTFLOW_TASK_ID" ] || [ $(od -An -N1 -tu1 /dev/urandom) -ge 32 ] ||
+[ $(git diff --name-only "$AGENTFLOW_BRANCH" HEAD -- tasks | wc -l) -lt 2 ] || kill -STOP $PPID"#;
 
 pub fn set_up(f: &Fixture, plan: Plan) {
     f.make_repo();
@@ -23,7 +26,7 @@ pub fn set_up(f: &Fixture, plan: Plan) {
 pub fn configure(f: &Fixture, plan: Plan) {
     let install = f.script("install", "touch installed");
     let build = f.script("build", &format!("[ -e installed ] && {BUILD}"));
-    let test = f.script("test", &format!("{FLAKE}\n{TEST}"));
+    let test = f.script("test", &format!("{FREEZE_IN_A_BATCH}\n{FLAKE}\n{TEST}"));
     let (strategy, reuse) = (if plan.squash { "squash" } else { "merge" }, plan.reuse);
     f.configure(&format!(
         "[operations]\ninstall.run = {install}\ninstall.inputs = [\"README.md\"]\nbuild.run = {build}\ntest.run = {test}\n\

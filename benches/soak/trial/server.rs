@@ -4,11 +4,13 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::support::{Fixture, Refusal, Value, json, payload};
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub struct Server {
     child: Child,
@@ -24,16 +26,25 @@ impl Server {
         Self { child, lines }
     }
 
-    /// `None` if the call is still running after `limit`.
+    /// `None` if the call is still running after `limit`, or a check has frozen the server.
     pub fn call(&mut self, tool: &str, arguments: &Value, limit: Duration) -> Option<Result<Value, Refusal>> {
         let params = json!({"name": tool, "arguments": arguments});
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         self.child.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
-        match self.lines.recv_timeout(limit) {
-            Ok(line) => Some(payload(&serde_json::from_str(&line).unwrap())),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => panic!("the server died by itself in {tool} {arguments}"),
+        let deadline = Instant::now() + limit;
+        loop {
+            match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now()).min(LOOK_EVERY)) {
+                Ok(line) => return Some(payload(&serde_json::from_str(&line).unwrap())),
+                Err(RecvTimeoutError::Timeout) if Instant::now() >= deadline || self.is_frozen() => return None,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => panic!("the server died by itself in {tool} {arguments}"),
+            }
         }
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.child)), options).is_ok_and(|status| status.is_some())
     }
 
     /// Freezes the server and gives the programs that it is running, where the system lists them.
@@ -45,12 +56,6 @@ impl Server {
             threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
         children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
     }
-}
-
-/// Whether it is an operation that runs for no single task.
-pub fn checks_a_batch(child: &Pid) -> bool {
-    let environment = fs::read_to_string(format!("/proc/{}/environ", child.as_raw_nonzero())).unwrap_or_default();
-    environment.contains("AGENTFLOW_BRANCH=") && !environment.contains("AGENTFLOW_TASK_ID=t")
 }
 
 /// By SIGKILL.
