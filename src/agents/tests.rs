@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -269,6 +267,8 @@ fn an_acp_agent_may_enter_its_worktree_before_a_named_command() {
 #[test]
 #[cfg(unix)]
 fn an_acp_worker_may_edit_only_in_its_worktree() {
+    use std::path::Path;
+
     let dir = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink("/", dir.path().join("link")).unwrap();
     let worker = Launch { dir: dir.path().into(), may_edit: true, ..Launch::default() };

@@ -92,6 +92,7 @@ fn a_program_starts_only_once_its_group_is_recorded() {
     assert!(child.wait(|| true).succeeded());
 }
 
+#[cfg(target_os = "linux")]
 fn is_running(dir: &Path, pid_file: &str) -> bool {
     let pid = fs::read_to_string(dir.join(pid_file)).unwrap().trim().parse().unwrap();
     table::find(pid).is_some_and(|process| !process.zombie)
