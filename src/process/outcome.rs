@@ -44,8 +44,8 @@ impl ProcessOutcome {
     }
 
     /// The start and the end of both streams: compilers and linters name the fault first, and test runners last.
-    pub fn excerpt(&self, max_bytes: usize) -> String {
-        self.shortened(max_bytes, excerpt)
+    pub fn both_ends(&self, max_bytes: usize) -> String {
+        self.shortened(max_bytes, both_ends)
     }
 
     /// Neither stream crowds the other out, since either may hold the failure.
@@ -61,7 +61,7 @@ impl ProcessOutcome {
 }
 
 /// Whole lines where they fit: a quarter of `max_bytes` from the start, and the rest from the end.
-fn excerpt(text: &str, max_bytes: usize) -> String {
+fn both_ends(text: &str, max_bytes: usize) -> String {
     const GAP: &str = "[…]\n";
     if text.len() <= max_bytes || max_bytes < 2 * GAP.len() {
         return tail(text, max_bytes).to_owned();

@@ -172,6 +172,6 @@ fn a_command_that_never_stops_printing_can_be_stopped() {
 fn an_excerpt_has_the_first_and_last_lines_whole_within_any_limit() {
     let stdout: String = (1..=500).map(|number| format!("行 {number}\n")).collect();
     let outcome = ProcessOutcome { end: End::Exited(1), stdout, stderr: "é".repeat(9) };
-    assert_eq!(outcome.excerpt(64), "行 1\n[…]\n行 497\n行 498\n行 499\n行 500\nééééééééé");
-    (0..5000).for_each(|most| assert!(outcome.excerpt(most).len() <= most.max(1), "{most}"));
+    assert_eq!(outcome.both_ends(64), "行 1\n[…]\n行 497\n行 498\n行 499\n行 500\nééééééééé");
+    (0..5000).for_each(|most| assert!(outcome.both_ends(most).len() <= most.max(1), "{most}"));
 }

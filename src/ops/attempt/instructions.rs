@@ -10,6 +10,7 @@ use crate::model::workflow::secrets::redact;
 use crate::process::tail;
 
 const VERDICTS: &str = r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
+const NO_TOOLS: &str = "If you have agentflow's tools, call none.";
 const REASON_BYTES: usize = 16_000;
 const SUBJECT_BYTES: usize = 200;
 
@@ -24,9 +25,9 @@ pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
     let subjects: String = recent_subjects.iter().map(|it| format!("\n  - {}", clip(it, SUBJECT_BYTES))).collect();
     format!(
         "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit or switch branches, and \
-         if you have agentflow's tools, call none: when you exit, all that is here is committed and submitted for review.{checks}\
-         {allowed}{}\n\nEnd with a few lines on what you did and how you tested it, and then one JSON object with any \
-         of these keys:\n\
+         if you have agentflow's tools, call none: when you exit, all that is here is committed and submitted for \
+         review.{checks}{allowed}{}\n\nEnd with a few lines on what you did and how you tested it, and then one JSON \
+         object with any of these keys:\n\
          - commit_message: in the style of this repository, whose hooks may refuse any other. Its recent subjects:\
          {subjects}\n\
          - concerns: a list of the doubts that a reviewer should know of.\n\
@@ -39,7 +40,7 @@ pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
 pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
     let whole_diff = diff_command(review).map(|line| format!(" `{line}` shows the whole change.")).unwrap_or_default();
     format!(
-        "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{}{} If you have agentflow's tools, call none. Pass it only if \
+        "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{}{} {NO_TOOLS} Pass it only if \
          it meets every criterion; otherwise say in the reason what to change. End your answer with {VERDICTS}, \
          beginning on a line of its own and with nothing after it.\n",
         name_commands(" These have passed, and you may run them exactly so:", runtime.check_lines()),
@@ -49,7 +50,7 @@ pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
 
 pub fn for_planner(runtime: &Runtime) -> String {
     format!(
-        "\n\n## Finish\nIf you have agentflow's tools, call none.{} Your last message is the whole plan and nothing else; do not write it \
+        "\n\n## Finish\n{NO_TOOLS}{} Your last message is the whole plan and nothing else; do not write it \
          to a file. Where the goal leaves a choice, make it and say so in the plan. Only if no sensible plan can be \
          made without the user, end instead with {{\"question\": \"…\"}}, on a line of its own.\n",
         runtime.caveat()
@@ -59,7 +60,7 @@ pub fn for_planner(runtime: &Runtime) -> String {
 pub fn for_final_review(runtime: &Runtime, diff_command: &str) -> String {
     format!(
         "\n\n## Decide\nYou are in a checkout of the branch, in which nothing is installed or built. `{diff_command}` \
-         shows the whole change.{}{} If you have agentflow's tools, call none.\n\n\
+         shows the whole change.{}{} {NO_TOOLS}\n\n\
          Go through what the user asked for, one requirement at a time, and find each in the code. The plan may have \
          dropped or bent one; the user's words win over it. Then look for what no single task shows: parts that do not \
          fit together, code that nothing calls, the same thing built twice, docs that are now wrong.\n\n\

@@ -35,11 +35,12 @@ impl Outlook {
             let states = vec![State::Assigned, State::Executing, State::ReviewPending, State::ReworkNeeded];
             let mut prospects = Vec::new();
             for task in db.tasks(ns, &TaskFilter { states, ..TaskFilter::dag(dag) })? {
-                let has_lost_race = match task.state {
-                    State::ReviewPending => resolves_race(&db.attempts(ns, &task.id)?, task.submitter()),
-                    _ => task.work.failed_landing.as_ref().is_some_and(|failure| failure.branch_had_moved),
+                let has_lost_landing = task.work.failed_landing.as_ref().is_some_and(|it| it.branch_had_moved);
+                let (has_lost_race, was_cut_off) = match task.state {
+                    State::ReviewPending => (resolves_race(&db.attempts(ns, &task.id)?, task.submitter()), false),
+                    _ if has_lost_landing => (true, worker_was_cut_off(&db.attempts(ns, &task.id)?)),
+                    _ => (false, false),
                 };
-                let was_cut_off = has_lost_race && worker_was_cut_off(&db.attempts(ns, &task.id)?);
                 prospects.push(Prospect { situation: survey.situation(db, &task)?, task, has_lost_race, was_cut_off });
             }
             Ok(Self {

@@ -16,9 +16,8 @@ pub fn find(cx: &Context, ns: &NamespaceId, attempt_id: i64) -> Result<Attempt> 
 }
 
 /// The end of what the agent printed. Empty if it printed nothing or the log was deleted.
-pub fn log(cx: &Context, ns: &NamespaceId, attempt_id: i64, max_bytes: usize) -> Result<String> {
-    let attempt = find(cx, ns, attempt_id)?;
-    let Some(path) = log_path(cx, &attempt) else { return Ok(String::new()) };
+pub fn log(cx: &Context, attempt: &Attempt, max_bytes: usize) -> Result<String> {
+    let Some(path) = log_path(cx, attempt) else { return Ok(String::new()) };
     match end_of(&path, max_bytes as u64) {
         Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),

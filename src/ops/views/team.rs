@@ -45,7 +45,7 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
 }
 
 fn last_step(cx: &Context, attempt: &Attempt) -> String {
-    let log = attempt::log(cx, &attempt.namespace_id, attempt.id, TAIL_BYTES).unwrap_or_default();
+    let log = attempt::log(cx, attempt, TAIL_BYTES).unwrap_or_default();
     let last = agents::readable(&log).into_iter().rfind(|line| line.kind != LogKind::Result);
     last.map(|line| short_title(line.text.trim())).unwrap_or_default()
 }

@@ -158,7 +158,7 @@ pub(super) fn run_step(
         End::TimedOut => FailureKind::TimedOut,
         _ => FailureKind::Failed,
     };
-    match outcome.excerpt(OUTPUT_BYTES) {
+    match outcome.both_ends(OUTPUT_BYTES) {
         output if output.trim().is_empty() => {
             failure(kind, format!("{name} failed ({}), and printed nothing.", outcome.end))
         }

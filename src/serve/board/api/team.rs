@@ -123,8 +123,8 @@ pub struct LogArgs {
 }
 
 pub fn log(cx: &Context, LogArgs { project, attempt: id }: LogArgs) -> Result<Value> {
-    let printed = attempt::log(cx, &project, id, MOST_LOG_BYTES)?;
-    let text = anstream::adapter::strip_str(&printed).to_string();
     let attempt = attempt::find(cx, &project, id)?;
+    let printed = attempt::log(cx, &attempt, MOST_LOG_BYTES)?;
+    let text = anstream::adapter::strip_str(&printed).to_string();
     Ok(json!({"lines": agents::readable(&text), "text": text, "dag_id": attempt.dag_id, "attempt": attempt}))
 }
