@@ -10,15 +10,24 @@ fn main() {
     println!("cargo::rerun-if-env-changed=SOURCE_DATE_EPOCH");
     // A debug build names no commit, or each commit would cost a rebuild.
     let commit = if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
-        packaged_commit().or_else(checked_out_commit).unwrap_or_else(|| "unknown".into())
+        packaged_commit()
+            .or_else(checked_out_commit)
+            .unwrap_or_else(|| "unknown".into())
     } else {
         "dev".into()
     };
     println!("cargo::rustc-env=AGENTFLOW_COMMIT={commit:.12}");
 
-    let fixed = env::var("SOURCE_DATE_EPOCH").ok().and_then(|seconds| seconds.parse().ok());
-    let time = fixed.map_or_else(SystemTime::now, |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
-    println!("cargo::rustc-env=AGENTFLOW_BUILD_DATE={}", humantime::format_rfc3339_seconds(time));
+    let fixed = env::var("SOURCE_DATE_EPOCH")
+        .ok()
+        .and_then(|seconds| seconds.parse().ok());
+    let time = fixed.map_or_else(SystemTime::now, |seconds| {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
+    });
+    println!(
+        "cargo::rustc-env=AGENTFLOW_BUILD_DATE={}",
+        humantime::format_rfc3339_seconds(time)
+    );
 }
 
 /// `cargo package` records the commit as `"sha1": "…"`.
@@ -33,11 +42,17 @@ fn checked_out_commit() -> Option<String> {
         return None;
     }
     let git = |args: &[&str]| {
-        let output = Command::new("git").args(args).output().ok().filter(|output| output.status.success())?;
+        let output = Command::new("git")
+            .args(args)
+            .output()
+            .ok()
+            .filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     for name in ["HEAD", "logs/HEAD"] {
-        if let Some(path) = git(&["rev-parse", "--git-path", name]).filter(|path| Path::new(path).exists()) {
+        if let Some(path) =
+            git(&["rev-parse", "--git-path", name]).filter(|path| Path::new(path).exists())
+        {
             println!("cargo::rerun-if-changed={path}");
         }
     }

@@ -26,10 +26,20 @@ async fn main() -> Result<()> {
     submit(&world, &menu, "menu.txt", "water 0\n").await?;
     pass(&world, "menu", "landed").await?;
 
-    println!("\nTwo agents work side by side, each in its own worktree, and both add the same line of the menu");
+    println!(
+        "\nTwo agents work side by side, each in its own worktree, and both add the same line of the menu"
+    );
     let (coffee, tea) = (claim(&world, "coffee").await?, claim(&world, "tea").await?);
-    expect("the worktrees differ", coffee.worktree != tea.worktree, true)?;
-    expect("the dependency's work", fs::read_to_string(tea.worktree.join("menu.txt"))?, "water 0\n")?;
+    expect(
+        "the worktrees differ",
+        coffee.worktree != tea.worktree,
+        true,
+    )?;
+    expect(
+        "the dependency's work",
+        fs::read_to_string(tea.worktree.join("menu.txt"))?,
+        "water 0\n",
+    )?;
     tokio::try_join!(
         submit(&world, &coffee, "menu.txt", "water 0\ncoffee 30\n"),
         submit(&world, &tea, "menu.txt", "water 0\ntea 2\n"),
@@ -38,14 +48,22 @@ async fn main() -> Result<()> {
     println!("\nThe reviewer sends one back");
     rework(&world, "coffee", "Coffee costs 3, not 30.").await?;
     let coffee = claim(&world, "coffee").await?;
-    expect("the briefing gives the reason", coffee.briefing.contains("not 30"), true)?;
+    expect(
+        "the briefing gives the reason",
+        coffee.briefing.contains("not 30"),
+        true,
+    )?;
     submit(&world, &coffee, "menu.txt", "water 0\ncoffee 3\n").await?;
     pass(&world, "coffee", "landed").await?;
 
     println!("\nThe other now conflicts, so it goes back to its worker with the merge begun");
     pass(&world, "tea", "conflict").await?;
     let tea = claim(&world, "tea").await?;
-    expect("conflict markers", fs::read_to_string(tea.worktree.join("menu.txt"))?.contains("<<<<<<<"), true)?;
+    expect(
+        "conflict markers",
+        fs::read_to_string(tea.worktree.join("menu.txt"))?.contains("<<<<<<<"),
+        true,
+    )?;
     submit(&world, &tea, "menu.txt", "water 0\ncoffee 3\ntea 2\n").await?;
     pass(&world, "tea", "landed").await?;
 
@@ -55,17 +73,30 @@ async fn main() -> Result<()> {
     pass(&world, "sign", "landed").await?;
 
     merge(&world).await?;
-    println!("\n{}", world.git(&["log", "--graph", "--oneline", "--decorate", "main"])?);
+    println!(
+        "\n{}",
+        world.git(&["log", "--graph", "--oneline", "--decorate", "main"])?
+    );
     world.stop().await
 }
 
 async fn plan(world: &World) -> Result<()> {
     println!("Plan the feature");
-    world.call("project_init", json!({"project_id": "cafe", "workdir": world.repo})).await?;
+    world
+        .call(
+            "project_init",
+            json!({"project_id": "cafe", "workdir": world.repo}),
+        )
+        .await?;
     // The server runs inside the repository, so no later call needs a namespace_id.
     let worker = json!({"worker_id": "writer", "name": "Writer", "prompt_template": "Do {task_id}: {title}"});
     world.call("worker_register", worker).await?;
-    world.call("dag_create", json!({"dag_id": "open", "title": "Open the café", "branch": "feat/open"})).await?;
+    world
+        .call(
+            "dag_create",
+            json!({"dag_id": "open", "title": "Open the café", "branch": "feat/open"}),
+        )
+        .await?;
     let task = |id, title, needs: &[&str]| json!({"task_id": id, "title": title, "assigned_worker": "writer", "depends_on": needs});
     let tasks = [
         task("menu", "Start a menu", &[]),
@@ -73,8 +104,17 @@ async fn plan(world: &World) -> Result<()> {
         task("tea", "Add tea", &["menu"]),
         task("sign", "Put up the sign", &["coffee", "tea"]),
     ];
-    let created = world.call("task_create_batch", json!({"dag_id": "open", "tasks": tasks})).await?;
-    expect("tasks created", created["tasks"].as_array().map(Vec::len), Some(4))?;
+    let created = world
+        .call(
+            "task_create_batch",
+            json!({"dag_id": "open", "tasks": tasks}),
+        )
+        .await?;
+    expect(
+        "tasks created",
+        created["tasks"].as_array().map(Vec::len),
+        Some(4),
+    )?;
     println!("  4 tasks on feat/open: menu, then coffee and tea, then sign");
     Ok(())
 }
@@ -97,8 +137,14 @@ async fn claim(world: &World, task_id: &'static str) -> Result<Job> {
         task_id,
         title: claim["task"]["title"].clone(),
         agent_id: claim["agent_id"].clone(),
-        worktree: claim["worktree_path"].as_str().ok_or("the claim has no worktree_path")?.into(),
-        briefing: claim["briefing"].as_str().ok_or("the claim has no briefing")?.into(),
+        worktree: claim["worktree_path"]
+            .as_str()
+            .ok_or("the claim has no worktree_path")?
+            .into(),
+        briefing: claim["briefing"]
+            .as_str()
+            .ok_or("the claim has no briefing")?
+            .into(),
     })
 }
 
@@ -109,15 +155,30 @@ async fn submit(world: &World, job: &Job, file: &str, content: &str) -> Result<(
         "task_id": job.task_id, "transition": "submit", "agent_id": job.agent_id,
         "commit_message": job.title, "diary": format!("Edited {file}."),
     });
-    expect("the state after submit", &world.call("task_transition", arguments).await?["state"], "review_pending")?;
+    expect(
+        "the state after submit",
+        &world.call("task_transition", arguments).await?["state"],
+        "review_pending",
+    )?;
     println!("  {}: submitted {file}", job.task_id);
     Ok(())
 }
 
 /// A reviewer claims the task, reads its diff and decides.
 async fn review(world: &World, task_id: &str, transition: &str, reason: &str) -> Result<Value> {
-    let claim = world.call("task_claim", json!({"role": "reviewer", "task_id": task_id})).await?;
-    expect("the briefing holds a diff", claim["briefing"].as_str().is_some_and(|text| text.contains("+++ ")), true)?;
+    let claim = world
+        .call(
+            "task_claim",
+            json!({"role": "reviewer", "task_id": task_id}),
+        )
+        .await?;
+    expect(
+        "the briefing holds a diff",
+        claim["briefing"]
+            .as_str()
+            .is_some_and(|text| text.contains("+++ ")),
+        true,
+    )?;
     let decision = json!({
         "task_id": task_id, "transition": transition, "agent_id": claim["agent_id"], "metadata": {"reason": reason},
     });
@@ -125,7 +186,11 @@ async fn review(world: &World, task_id: &str, transition: &str, reason: &str) ->
 }
 
 async fn rework(world: &World, task_id: &str, reason: &str) -> Result<()> {
-    expect("the state after rework", &review(world, task_id, "rework", reason).await?["state"], "rework_needed")?;
+    expect(
+        "the state after rework",
+        &review(world, task_id, "rework", reason).await?["state"],
+        "rework_needed",
+    )?;
     println!("  {task_id}: sent back ({reason})");
     Ok(())
 }
@@ -133,20 +198,52 @@ async fn rework(world: &World, task_id: &str, reason: &str) -> Result<()> {
 async fn pass(world: &World, task_id: &str, landing: &str) -> Result<()> {
     let task = review(world, task_id, "pass", "Looks right.").await?;
     expect("the landing", &task["landing"]["status"], landing)?;
-    expect("the state after pass", &task["state"], if landing == "landed" { "done" } else { "rework_needed" })?;
+    expect(
+        "the state after pass",
+        &task["state"],
+        if landing == "landed" {
+            "done"
+        } else {
+            "rework_needed"
+        },
+    )?;
     println!("  {task_id}: passed, {landing}");
     Ok(())
 }
 
 async fn merge(world: &World) -> Result<()> {
     println!("\nMerge the DAG");
-    expect("the phase", &world.call("project_next_steps", json!({})).await?["phase"], "done")?;
-    expect("main before the merge", world.git(&["ls-tree", "--name-only", "main"])?, "README.md")?;
+    expect(
+        "the phase",
+        &world.call("project_next_steps", json!({})).await?["phase"],
+        "done",
+    )?;
+    expect(
+        "main before the merge",
+        world.git(&["ls-tree", "--name-only", "main"])?,
+        "README.md",
+    )?;
     let merged = world.call("dag_merge", json!({"dag_id": "open"})).await?;
-    expect("main", &merged["commit"], &*world.git(&["rev-parse", "main"])?)?;
-    expect("the menu", fs::read_to_string(world.repo.join("menu.txt"))?, "water 0\ncoffee 3\ntea 2\n")?;
-    expect("the sign", fs::read_to_string(world.repo.join("sign.txt"))?, "Now open\n")?;
-    expect("checkouts left", world.git(&["worktree", "list"])?.lines().count(), 1)?;
+    expect(
+        "main",
+        &merged["commit"],
+        &*world.git(&["rev-parse", "main"])?,
+    )?;
+    expect(
+        "the menu",
+        fs::read_to_string(world.repo.join("menu.txt"))?,
+        "water 0\ncoffee 3\ntea 2\n",
+    )?;
+    expect(
+        "the sign",
+        fs::read_to_string(world.repo.join("sign.txt"))?,
+        "Now open\n",
+    )?;
+    expect(
+        "checkouts left",
+        world.git(&["worktree", "list"])?.lines().count(),
+        1,
+    )?;
     println!("  main holds all four tasks, and their worktrees are gone");
     Ok(())
 }

@@ -47,7 +47,17 @@ pub enum Voice {
 }
 
 /// Whose fault a failure is, which decides what it costs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Fault {
@@ -80,14 +90,26 @@ impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
         let fault = match code {
             Code::Busy => Some(Fault::Surroundings),
-            Code::CheckFailed | Code::MergeConflict | Code::BranchMismatch | Code::WorktreeDirty => Some(Fault::Work),
+            Code::CheckFailed
+            | Code::MergeConflict
+            | Code::BranchMismatch
+            | Code::WorktreeDirty => Some(Fault::Work),
             _ => None,
         };
-        Self { code, message: message.into(), hint: hint.into(), person_hint: None, fault }
+        Self {
+            code,
+            message: message.into(),
+            hint: hint.into(),
+            person_hint: None,
+            fault,
+        }
     }
 
     pub fn blaming(self, fault: Fault) -> Self {
-        Self { fault: Some(fault), ..self }
+        Self {
+            fault: Some(fault),
+            ..self
+        }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -95,7 +117,8 @@ impl Error {
     }
 
     pub fn internal(message: impl Into<String>) -> Self {
-        let hint = "This is a fault in agentflow. Repeat the call once; if it fails again, tell the user.";
+        let hint =
+            "This is a fault in agentflow. Repeat the call once; if it fails again, tell the user.";
         Self::new(Code::Internal, message, hint)
     }
 
@@ -104,18 +127,27 @@ impl Error {
         use std::io::ErrorKind::*;
         let hint = match cause.kind() {
             StorageFull | QuotaExceeded => "Free some disk space, then repeat the call.",
-            PermissionDenied | ReadOnlyFilesystem => "Give this user access to that path, then repeat the call.",
+            PermissionDenied | ReadOnlyFilesystem => {
+                "Give this user access to that path, then repeat the call."
+            }
             _ => "Check that path, then repeat the call.",
         };
         Self::new(Code::Storage, format!("Could not {doing}: {cause}."), hint)
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), person_hint: None, ..self }
+        Self {
+            hint: hint.into(),
+            person_hint: None,
+            ..self
+        }
     }
 
     pub fn for_person(self, hint: impl Into<String>) -> Self {
-        Self { person_hint: Some(hint.into()), ..self }
+        Self {
+            person_hint: Some(hint.into()),
+            ..self
+        }
     }
 
     /// Without a `person_hint`, what an agent would ask of the user is said to them directly.
@@ -124,9 +156,16 @@ impl Error {
             (Voice::Agent, _) => self.hint.clone(),
             (Voice::Person, Some(hint)) => hint.clone(),
             (Voice::Person, None) => {
-                let hint = TO_A_PERSON.iter().fold(self.hint.clone(), |hint, (from, to)| hint.replace(from, to));
+                let hint = TO_A_PERSON
+                    .iter()
+                    .fold(self.hint.clone(), |hint, (from, to)| hint.replace(from, to));
                 let mut letters = hint.chars();
-                letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+                letters
+                    .next()
+                    .into_iter()
+                    .flat_map(char::to_uppercase)
+                    .chain(letters)
+                    .collect()
             }
         }
     }
@@ -148,9 +187,18 @@ mod tests {
 
     #[test]
     fn a_person_is_never_told_to_ask_the_user() {
-        let error = Error::invalid("In the way.", "Ask the user to move those files, then repeat the call.");
-        assert_eq!(error.hint_in(Voice::Person), "Move those files, then try again.");
+        let error = Error::invalid(
+            "In the way.",
+            "Ask the user to move those files, then repeat the call.",
+        );
+        assert_eq!(
+            error.hint_in(Voice::Person),
+            "Move those files, then try again."
+        );
         assert_eq!(error.hint_in(Voice::Agent), error.hint);
-        assert_eq!(error.for_person("Run `x`.").hint_in(Voice::Person), "Run `x`.");
+        assert_eq!(
+            error.for_person("Run `x`.").hint_in(Voice::Person),
+            "Run `x`."
+        );
     }
 }

@@ -1,6 +1,10 @@
 //! `cargo bench --bench soak`: many servers take one DAG to the end while they are killed at random.
 
-#[allow(dead_code, unused_imports, reason = "shared with the tests, which use all of it")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "shared with the tests, which use all of it"
+)]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 #[cfg(unix)]
@@ -33,11 +37,32 @@ fn main() {
         bench: bool,
     }
 
-    let Options { servers, tasks, kills, seed, squash, reuse, .. } = Options::parse();
+    let Options {
+        servers,
+        tasks,
+        kills,
+        seed,
+        squash,
+        reuse,
+        ..
+    } = Options::parse();
     let began = std::time::Instant::now();
-    let tally = trial::run(trial::Plan { servers, tasks, kills, seed, squash, reuse });
-    assert!(tally.kills_in_a_batch > 0 || tally.batches < 100, "no kill fell in a batch: {tally}");
-    println!("{tasks} tasks on {servers} servers ended clean in {:.0?} (seed {seed})\n{tally}", began.elapsed());
+    let tally = trial::run(trial::Plan {
+        servers,
+        tasks,
+        kills,
+        seed,
+        squash,
+        reuse,
+    });
+    assert!(
+        tally.kills_in_a_batch > 0 || tally.batches < 100,
+        "no kill fell in a batch: {tally}"
+    );
+    println!(
+        "{tasks} tasks on {servers} servers ended clean in {:.0?} (seed {seed})\n{tally}",
+        began.elapsed()
+    );
 }
 
 #[cfg(not(unix))]

@@ -12,7 +12,10 @@ pub fn project(files: usize) -> Fixture {
     world.make_repo();
     for number in 1..files {
         let name = format!("src/{}/{number}.txt", number % (files / 100).max(30));
-        world.write(&world.repo, &[(&name, &format!("Text of {name}\n").repeat(40))]);
+        world.write(
+            &world.repo,
+            &[(&name, &format!("Text of {name}\n").repeat(40))],
+        );
     }
     world.git(&["add", "."]);
     world.git(&["commit", "-qm", "Add the files", "--allow-empty"]);
@@ -22,7 +25,15 @@ pub fn project(files: usize) -> Fixture {
 }
 
 pub fn run() {
-    header(&["ms", "agentflow", "of which `pass`", "Bare git", "of which removal", "Ratio", "Target"]);
+    header(&[
+        "ms",
+        "agentflow",
+        "of which `pass`",
+        "Bare git",
+        "of which removal",
+        "Ratio",
+        "Target",
+    ]);
     for (name, files, reuses, samples) in [
         ("1,000 files", 1_000, false, 15),
         ("1,000 files, with `reuse`", 1_000, true, 15),
@@ -34,31 +45,64 @@ pub fn run() {
         }
         world.git(&["branch", "by-hand"]);
         let mut server = Server::start(&world);
-        let sample = |n| [with_agentflow(&world, &mut server, &format!("t{n}")), by_hand(&world, &format!("h{n}"))];
+        let sample = |n| {
+            [
+                with_agentflow(&world, &mut server, &format!("t{n}")),
+                by_hand(&world, &format!("h{n}")),
+            ]
+        };
         let samples: Vec<[[f64; 2]; 2]> = (0..samples).map(sample).collect();
         let [[ours, pass], [bare, removal]] =
             [0, 1].map(|side| [0, 1].map(|part| median(samples.iter().map(|it| it[side][part]))));
-        let (ratio, target) = (format!("{:.2}", ours / bare), if reuses { "0.5" } else { "1.2" });
-        row(&[name, &figure(ours), &figure(pass), &figure(bare), &figure(removal), &ratio, target]);
+        let (ratio, target) = (
+            format!("{:.2}", ours / bare),
+            if reuses { "0.5" } else { "1.2" },
+        );
+        row(&[
+            name,
+            &figure(ours),
+            &figure(pass),
+            &figure(bare),
+            &figure(removal),
+            &ratio,
+            target,
+        ]);
     }
 }
 
 /// The whole cycle, and its last step. The worker's own commit is not counted.
 fn with_agentflow(world: &Fixture, server: &mut Server, id: &str) -> [f64; 2] {
-    server.call("task_create_batch", json!({"dag_id": "d", "tasks": [task(id, &[])]}));
+    server.call(
+        "task_create_batch",
+        json!({"dag_id": "d", "tasks": [task(id, &[])]}),
+    );
     let (claimed, claim) = server.call("task_claim", json!({}));
     let worktree = PathBuf::from(claimed["worktree_path"].as_str().unwrap());
     world.commit(&worktree, &[(id, id)]);
-    let submit = server.time("task_transition", json!({"task_id": id, "transition": "submit", "diary": "Done."}));
-    let (passed, pass) = server.call("task_transition", json!({"task_id": id, "transition": "pass"}));
-    assert!(passed["state"] == "done" && passed.get("kept").is_none(), "{passed}");
+    let submit = server.time(
+        "task_transition",
+        json!({"task_id": id, "transition": "submit", "diary": "Done."}),
+    );
+    let (passed, pass) = server.call(
+        "task_transition",
+        json!({"task_id": id, "transition": "pass"}),
+    );
+    assert!(
+        passed["state"] == "done" && passed.get("kept").is_none(),
+        "{passed}"
+    );
     // The deletion goes on behind the reply, and must not slow the bare commands that come next.
-    wait_until("the worktree is deleted", || !holds_trash(&world.repo.join(".git/agentflow")));
+    wait_until("the worktree is deleted", || {
+        !holds_trash(&world.repo.join(".git/agentflow"))
+    });
     [claim + submit + pass, pass]
 }
 
 fn holds_trash(folder: &Path) -> bool {
-    std::fs::read_dir(folder).unwrap().flatten().any(|entry| entry.file_name().to_string_lossy().contains("trash"))
+    std::fs::read_dir(folder)
+        .unwrap()
+        .flatten()
+        .any(|entry| entry.file_name().to_string_lossy().contains("trash"))
 }
 
 fn by_hand(world: &Fixture, id: &str) -> [f64; 2] {

@@ -47,30 +47,53 @@ const WARM: Scenario = Scenario {
     jobs: 4,
     work: 1.0,
     check: None,
-    set_up: Some("[ -d deps ] || { echo cold >> \"$HOME/tally\"; sleep 4; mkdir deps; touch deps/package; }"),
+    set_up: Some(
+        "[ -d deps ] || { echo cold >> \"$HOME/tally\"; sleep 4; mkdir deps; touch deps/package; }",
+    ),
     least_seconds: 10.0,
     target: 1.5,
     ..WIDE
 };
 
 pub fn run() {
-    header(&["A whole DAG", "Seconds", "Times the least", "Target", "Checks run", "Cold set-ups"]);
+    header(&[
+        "A whole DAG",
+        "Seconds",
+        "Times the least",
+        "Target",
+        "Checks run",
+        "Cold set-ups",
+    ]);
     for scenario in [WIDE, CLASH, WARM] {
         let world = project(&scenario);
-        let seconds = milliseconds(|| drop(world.cli_ok(&["run", "--jobs", &scenario.jobs.to_string()]))) / 1e3;
+        let seconds =
+            milliseconds(|| drop(world.cli_ok(&["run", "--jobs", &scenario.jobs.to_string()])))
+                / 1e3;
         let files = world.files("feat/d");
         let landed = |ending| files.iter().filter(|file| file.ends_with(ending)).count();
-        assert!(landed(".txt") == scenario.tasks && landed(".claim") < 2, "{files:?}");
+        assert!(
+            landed(".txt") == scenario.tasks && landed(".claim") < 2,
+            "{files:?}"
+        );
         let tally = std::fs::read_to_string(world.home.join("tally")).unwrap();
         let [checks, cold] = ["check", "cold"].map(|word| tally.matches(word).count().to_string());
         let ratio = format!("{:.2}", seconds / scenario.least_seconds);
-        row(&[scenario.name, &figure(seconds), &ratio, &scenario.target.to_string(), &checks, &cold]);
+        row(&[
+            scenario.name,
+            &figure(seconds),
+            &ratio,
+            &scenario.target.to_string(),
+            &checks,
+            &cold,
+        ]);
     }
 }
 
 fn project(scenario: &Scenario) -> Fixture {
     let Scenario { work, extra, .. } = scenario;
-    let world = Fixture::with_project(&Vec::from_iter((0..scenario.tasks).map(|n| task(&format!("t{n}"), &[]))));
+    let world = Fixture::with_project(&Vec::from_iter(
+        (0..scenario.tasks).map(|n| task(&format!("t{n}"), &[])),
+    ));
     world.commit(&world.repo, &[(".gitignore", "deps/\n")]);
     let agent = format!(
         "cat > /dev/null; id=$AGENTFLOW_TASK_ID\n\
@@ -84,11 +107,14 @@ fn project(scenario: &Scenario) -> Fixture {
     );
     if let Some(check) = scenario.check {
         let run = world.script("check", &format!("echo check >> \"$HOME/tally\"; {check}"));
-        config += &format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\nbatch = 32\n");
+        config +=
+            &format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\nbatch = 32\n");
     }
     if let Some(set_up) = scenario.set_up {
         let run = world.script("set-up", set_up);
-        config += &format!("[operations.deps]\nrun = {run}\n[worktree]\nsetup = [\"deps\"]\nreuse = true\n");
+        config += &format!(
+            "[operations.deps]\nrun = {run}\n[worktree]\nsetup = [\"deps\"]\nreuse = true\n"
+        );
     }
     world.configure(&config);
     world

@@ -4,7 +4,11 @@ mod cycle;
 mod dag;
 mod server;
 mod store;
-#[allow(dead_code, unused_imports, reason = "the tests' fixture, of which this needs only a part")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the tests' fixture, of which this needs only a part"
+)]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod team;
@@ -12,9 +16,16 @@ mod team;
 use std::time::Instant;
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let parts: [(&str, fn()); 4] =
-        [("store", store::run), ("cycle", cycle::run), ("team", team::run), ("dag", dag::run)];
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
+    let parts: [(&str, fn()); 4] = [
+        ("store", store::run),
+        ("cycle", cycle::run),
+        ("team", team::run),
+        ("dag", dag::run),
+    ];
     for (name, run) in parts {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             run();
@@ -37,12 +48,20 @@ fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Three significant digits.
 fn figure(value: f64) -> String {
-    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize } else { 0 };
+    let decimals = if value > 0.0 {
+        (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize
+    } else {
+        0
+    };
     format!("{value:.decimals$}")
 }
 
 fn header(columns: &[&str]) {
-    println!("| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
+    println!(
+        "| {} |\n|---|{}",
+        columns.join(" | "),
+        "--:|".repeat(columns.len() - 1)
+    );
 }
 
 fn row(cells: &[&str]) {

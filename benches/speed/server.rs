@@ -14,23 +14,43 @@ pub struct Server {
 
 impl Server {
     pub fn start(world: &Fixture) -> Self {
-        let mut child = world.command(&["stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = world
+            .command(&["stdio"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
-        Self { input: child.stdin.take(), child, output }
+        Self {
+            input: child.stdin.take(),
+            child,
+            output,
+        }
     }
 
     /// The reply and its milliseconds. A refusal ends the benchmark.
     pub fn call(&mut self, tool: &str, mut arguments: Value) -> (Value, f64) {
         arguments["namespace_id"] = json!("p");
-        let (response, took) = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        (payload(&response).unwrap_or_else(|refusal| panic!("{tool}: {refusal:?}")), took)
+        let (response, took) =
+            self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        (
+            payload(&response).unwrap_or_else(|refusal| panic!("{tool}: {refusal:?}")),
+            took,
+        )
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> (Value, f64) {
-        let request = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let request = format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        );
         let mut line = Vec::new();
         let took = milliseconds(|| {
-            self.input.as_mut().unwrap().write_all(request.as_bytes()).unwrap();
+            self.input
+                .as_mut()
+                .unwrap()
+                .write_all(request.as_bytes())
+                .unwrap();
             self.output.read_until(b'\n', &mut line).unwrap();
         });
         (serde_json::from_slice(&line).unwrap(), took)
@@ -42,16 +62,31 @@ impl Server {
 
     /// A figure of its memory, such as the peak `VmHWM:`. Zero where there is no `/proc`.
     pub fn mib(&self, label: &str) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let kib = status.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok());
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))
+            .unwrap_or_default();
+        let kib = status.lines().find_map(|line| {
+            line.strip_prefix(label)?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        });
         kib.unwrap_or(0.0) / 1024.0
     }
 
     /// The time that its living threads have spent on a processor. Zero where there is no `/proc`.
     pub fn cpu_milliseconds(&self) -> f64 {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id()))
+            .into_iter()
+            .flatten()
+            .flatten();
         let nanoseconds = threads.filter_map(|thread| {
-            std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+            std::fs::read_to_string(thread.path().join("schedstat"))
+                .ok()?
+                .split(' ')
+                .next()?
+                .parse::<f64>()
+                .ok()
         });
         nanoseconds.sum::<f64>() / 1e6
     }

@@ -7,7 +7,11 @@ use super::report::{AgentReport, AgentTrouble};
 use crate::process::ProcessOutcome;
 
 pub fn invocation(launch: &Launch) -> Invocation {
-    Invocation { argv: [&launch.program[..], &launch.args].concat(), env: Vec::new(), stdin: launch.briefing.clone() }
+    Invocation {
+        argv: [&launch.program[..], &launch.args].concat(),
+        env: Vec::new(),
+        stdin: launch.briefing.clone(),
+    }
 }
 
 /// Nothing that it prints ends it.
@@ -17,7 +21,10 @@ impl Conversation for NoClosingEvent {
     fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
         // It may be a wrapper that passes on Claude Code's result.
         match claude::result_in(&outcome.stdout) {
-            Some(report) => AgentReport { trouble: report.trouble.or_else(|| AgentTrouble::of_end(outcome)), ..report },
+            Some(report) => AgentReport {
+                trouble: report.trouble.or_else(|| AgentTrouble::of_end(outcome)),
+                ..report
+            },
             None => AgentReport::of_plain_output(outcome),
         }
     }

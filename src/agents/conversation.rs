@@ -50,7 +50,11 @@ pub trait Watcher {
     fn is_out_of_time(&self) -> bool;
 }
 
-pub(super) fn hold(conversation: &mut dyn Conversation, mut child: Child, watcher: &mut dyn Watcher) -> AgentReport {
+pub(super) fn hold(
+    conversation: &mut dyn Conversation,
+    mut child: Child,
+    watcher: &mut dyn Watcher,
+) -> AgentReport {
     let (mut log, mut doing) = (LogReader::default(), String::new());
     let (mut cut_short, mut ending_since) = (None, None::<Instant>);
     loop {
@@ -60,11 +64,19 @@ pub(super) fn hold(conversation: &mut dyn Conversation, mut child: Child, watche
         match child.listen() {
             Heard::Ended => break,
             Heard::Line(line) => {
-                conversation.hear(&line).into_iter().for_each(|reply| child.send(reply + "\n"));
-                let calls = log.read(&line).into_iter().filter(|line| line.kind == LogKind::Tool);
+                conversation
+                    .hear(&line)
+                    .into_iter()
+                    .for_each(|reply| child.send(reply + "\n"));
+                let calls = log
+                    .read(&line)
+                    .into_iter()
+                    .filter(|line| line.kind == LogKind::Tool);
                 doing = calls.map(|call| call.text).next_back().unwrap_or(doing);
             }
-            Heard::Pause if ending_since.is_some_and(|since| since.elapsed() >= LINGER) => child.stop(),
+            Heard::Pause if ending_since.is_some_and(|since| since.elapsed() >= LINGER) => {
+                child.stop()
+            }
             Heard::Pause if cut_short.is_some() || conversation.is_closed() => {}
             Heard::Pause => {
                 cut_short = reason_to_end(conversation, watcher, &doing);
@@ -80,10 +92,17 @@ pub(super) fn hold(conversation: &mut dyn Conversation, mut child: Child, watche
         ending_since = is_ending.then(|| ending_since.unwrap_or_else(Instant::now));
     }
     let report = conversation.report(&child.wait(|| false));
-    AgentReport { trouble: cut_short.or(report.trouble), ..report }
+    AgentReport {
+        trouble: cut_short.or(report.trouble),
+        ..report
+    }
 }
 
-fn reason_to_end(conversation: &dyn Conversation, watcher: &mut dyn Watcher, doing: &str) -> Option<AgentTrouble> {
+fn reason_to_end(
+    conversation: &dyn Conversation,
+    watcher: &mut dyn Watcher,
+    doing: &str,
+) -> Option<AgentTrouble> {
     if !watcher.go_on(doing) {
         Some(AgentTrouble::Stopped)
     } else if conversation.is_over_budget() {

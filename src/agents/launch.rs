@@ -43,12 +43,20 @@ pub struct Invocation {
 
 impl Launch {
     pub(super) fn program_or_name(&self) -> Vec<String> {
-        if self.program.is_empty() { vec![self.name.clone()] } else { self.program.clone() }
+        if self.program.is_empty() {
+            vec![self.name.clone()]
+        } else {
+            self.program.clone()
+        }
     }
 
     /// Whether a cost limit that it reaches is `budget_usd`, and not one that `args` give.
     pub fn is_limited_by_its_share(&self) -> bool {
-        self.budget_usd.is_some() && !self.args.iter().any(|arg| arg.starts_with("--max-budget-usd"))
+        self.budget_usd.is_some()
+            && !self
+                .args
+                .iter()
+                .any(|arg| arg.starts_with("--max-budget-usd"))
     }
 
     pub(super) fn prompt(&self) -> String {
@@ -57,11 +65,17 @@ impl Launch {
 
     /// Each check as it would be typed: fully quoted, and with only the quotes that a shell needs.
     pub(super) fn check_lines(&self) -> Vec<String> {
-        let needs_none =
-            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./:,+@%".contains(c));
+        let needs_none = |word: &str| {
+            !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_=./:,+@%".contains(c))
+        };
         let mut lines = Vec::new();
         for check in &self.checks {
-            let Ok(quoted) = shlex::try_join(check.iter().map(String::as_str)) else { continue };
+            let Ok(quoted) = shlex::try_join(check.iter().map(String::as_str)) else {
+                continue;
+            };
             let words = check.iter().map(|word| match needs_none(word) {
                 true => word.into(),
                 false => shlex::try_quote(word).unwrap_or_default(),

@@ -52,7 +52,9 @@ impl LogReader {
         let update = &event["params"]["update"];
         if update["sessionUpdate"] == "agent_message_chunk" {
             self.unfinished.push_str(text(&update["content"]["text"]));
-            let Some((whole, rest)) = self.unfinished.rsplit_once('\n') else { return Vec::new() };
+            let Some((whole, rest)) = self.unfinished.rsplit_once('\n') else {
+                return Vec::new();
+            };
             let said = log_line(LogKind::Said, whole);
             self.unfinished = rest.to_owned();
             return said.into_iter().collect();
@@ -62,10 +64,19 @@ impl LogReader {
             None => of_event(&event).unwrap_or_else(|| vec![(LogKind::Printed, line.to_owned())]),
         };
         let ends_speech = !found.is_empty() || event["result"].get("stopReason").is_some();
-        let mut lines: Vec<LogLine> = ends_speech.then(|| self.finish()).into_iter().flatten().collect();
-        for line in found.iter().filter_map(|(kind, text)| log_line(*kind, text)) {
+        let mut lines: Vec<LogLine> = ends_speech
+            .then(|| self.finish())
+            .into_iter()
+            .flatten()
+            .collect();
+        for line in found
+            .iter()
+            .filter_map(|(kind, text)| log_line(*kind, text))
+        {
             // A closing event repeats the last message.
-            if line.kind != LogKind::Said || std::mem::replace(&mut self.last_said, line.text.clone()) != line.text {
+            if line.kind != LogKind::Said
+                || std::mem::replace(&mut self.last_said, line.text.clone()) != line.text
+            {
                 lines.push(line);
             }
         }
@@ -85,7 +96,10 @@ fn log_line(kind: LogKind, text: &str) -> Option<LogLine> {
         LogKind::Result => MOST_RESULT_BYTES,
         _ => usize::MAX,
     };
-    (!text.trim().is_empty()).then(|| LogLine { kind, text: clip(&text, most).into_owned() })
+    (!text.trim().is_empty()).then(|| LogLine {
+        kind,
+        text: clip(&text, most).into_owned(),
+    })
 }
 
 type Found = Vec<(LogKind, String)>;
@@ -93,22 +107,35 @@ type Found = Vec<(LogKind, String)>;
 /// `None` unless it is an event of Claude Code or Codex.
 fn of_event(event: &Value) -> Option<Found> {
     let one = |kind, words: &Value| vec![(kind, text(words).to_owned())];
-    let (item, blocks) = (&event["item"], event["message"]["content"].as_array().into_iter().flatten());
+    let (item, blocks) = (
+        &event["item"],
+        event["message"]["content"].as_array().into_iter().flatten(),
+    );
     Some(match (text(&event["type"]), text(&item["type"])) {
         ("assistant" | "user", _) => blocks.filter_map(of_claude_block).collect(),
-        ("result", _) if event["is_error"] == true => vec![(LogKind::Error, error_of_result(event))],
+        ("result", _) if event["is_error"] == true => {
+            vec![(LogKind::Error, error_of_result(event))]
+        }
         ("result", _) => one(LogKind::Said, &event["result"]),
         ("system", _) if event["subtype"] == "api_retry" => {
-            vec![(LogKind::Error, format!("The model service failed; retry {}.", event["attempt"]))]
+            vec![(
+                LogKind::Error,
+                format!("The model service failed; retry {}.", event["attempt"]),
+            )]
         }
         ("item.started", "command_execution") => one(LogKind::Tool, &item["command"]),
         ("item.completed", "command_execution") if item["exit_code"].is_null() => {
-            vec![(LogKind::Error, format!("Refused: {}", text(&item["command"])))]
+            vec![(
+                LogKind::Error,
+                format!("Refused: {}", text(&item["command"])),
+            )]
         }
         ("item.completed", "command_execution") => one(LogKind::Result, &item["aggregated_output"]),
         ("item.completed", "file_change") => {
             let changes = item["changes"].as_array().into_iter().flatten();
-            changes.map(|change| (LogKind::Tool, tool_call(text(&change["kind"]), change))).collect()
+            changes
+                .map(|change| (LogKind::Tool, tool_call(text(&change["kind"]), change)))
+                .collect()
         }
         ("item.started", "mcp_tool_call") => one(LogKind::Tool, &item["tool"]),
         ("item.completed", "agent_message") => one(LogKind::Said, &item["text"]),
@@ -116,23 +143,46 @@ fn of_event(event: &Value) -> Option<Found> {
         ("error", _) => one(LogKind::Error, &event["message"]),
         ("turn.failed", _) => one(LogKind::Error, &event["error"]["message"]),
         ("system" | "rate_limit_event" | "stream_event" | "tool_progress", _) => Vec::new(),
-        (kind, _) if ["thread.", "turn.", "item."].iter().any(|start| kind.starts_with(start)) => Vec::new(),
+        (kind, _)
+            if ["thread.", "turn.", "item."]
+                .iter()
+                .any(|start| kind.starts_with(start)) =>
+        {
+            Vec::new()
+        }
         _ => return None,
     })
 }
 
 fn error_of_result(result: &Value) -> String {
-    result["result"].as_str().map_or_else(|| format!("It ended with {}.", text(&result["subtype"])), str::to_owned)
+    result["result"].as_str().map_or_else(
+        || format!("It ended with {}.", text(&result["subtype"])),
+        str::to_owned,
+    )
 }
 
 fn of_claude_block(block: &Value) -> Option<(LogKind, String)> {
     Some(match text(&block["type"]) {
         "text" => (LogKind::Said, text(&block["text"]).to_owned()),
-        "tool_use" => (LogKind::Tool, tool_call(text(&block["name"]), &block["input"])),
+        "tool_use" => (
+            LogKind::Tool,
+            tool_call(text(&block["name"]), &block["input"]),
+        ),
         "tool_result" => {
             let content = &block["content"];
-            let kind = if block["is_error"] == true { LogKind::Error } else { LogKind::Result };
-            (kind, clip(content.as_str().unwrap_or(text(&content[0]["text"])), MOST_RESULT_BYTES).into_owned())
+            let kind = if block["is_error"] == true {
+                LogKind::Error
+            } else {
+                LogKind::Result
+            };
+            (
+                kind,
+                clip(
+                    content.as_str().unwrap_or(text(&content[0]["text"])),
+                    MOST_RESULT_BYTES,
+                )
+                .into_owned(),
+            )
         }
         _ => return None,
     })
@@ -142,13 +192,26 @@ fn of_acp(message: &Value) -> Found {
     let (update, asked) = (&message["params"]["update"], &message["params"]["toolCall"]);
     let output = || text(&update["content"][0]["content"]["text"]).to_owned();
     let found = match (text(&update["sessionUpdate"]), text(&update["status"])) {
-        ("tool_call", _) => (LogKind::Tool, tool_call(text(&update["title"]), &update["rawInput"])),
+        ("tool_call", _) => (
+            LogKind::Tool,
+            tool_call(text(&update["title"]), &update["rawInput"]),
+        ),
         ("tool_call_update", "completed") => (LogKind::Result, output()),
-        ("tool_call_update", "failed") => (LogKind::Error, clip(&output(), MOST_RESULT_BYTES).into_owned()),
-        _ if asked.is_object() => {
-            (LogKind::Tool, format!("asks to: {}", tool_call(text(&asked["title"]), &asked["rawInput"])))
-        }
-        _ if message["error"].is_object() => (LogKind::Error, text(&message["error"]["message"]).to_owned()),
+        ("tool_call_update", "failed") => (
+            LogKind::Error,
+            clip(&output(), MOST_RESULT_BYTES).into_owned(),
+        ),
+        _ if asked.is_object() => (
+            LogKind::Tool,
+            format!(
+                "asks to: {}",
+                tool_call(text(&asked["title"]), &asked["rawInput"])
+            ),
+        ),
+        _ if message["error"].is_object() => (
+            LogKind::Error,
+            text(&message["error"]["message"]).to_owned(),
+        ),
         _ => return Vec::new(),
     };
     vec![found]
@@ -157,7 +220,11 @@ fn of_acp(message: &Value) -> Found {
 /// A tool's name with what it acts on, such as `Bash(npm test)`.
 pub(super) fn tool_call(name: &str, input: &Value) -> String {
     let keys = ["command", "file_path", "filePath", "path", "pattern", "url"];
-    match keys.iter().find_map(|key| input[key].as_str()).filter(|subject| !name.contains(subject)) {
+    match keys
+        .iter()
+        .find_map(|key| input[key].as_str())
+        .filter(|subject| !name.contains(subject))
+    {
         Some(subject) => format!("{name}({subject})"),
         None => name.to_owned(),
     }

@@ -35,7 +35,8 @@ pub enum Adapter {
 impl Adapter {
     /// A runtime that has the name of an ACP agent and a `run` of its own is a plain command, unless it says otherwise.
     pub fn for_runtime(name: &str, run: &[String], protocol: Option<Protocol>) -> Self {
-        let is_known_acp = run.is_empty() && KnownRuntime::named(name).is_some_and(|known| known.acp_word.is_some());
+        let is_known_acp = run.is_empty()
+            && KnownRuntime::named(name).is_some_and(|known| known.acp_word.is_some());
         match name {
             _ if protocol == Some(Protocol::Acp) || is_known_acp => Self::Acp,
             "claude" => Self::Claude,
@@ -55,7 +56,11 @@ impl Adapter {
 
     /// What an agent of this kind should know of the limits that it runs under.
     pub fn caveat(self) -> &'static str {
-        if self == Self::Codex { codex::SANDBOX_CAVEAT } else { "" }
+        if self == Self::Codex {
+            codex::SANDBOX_CAVEAT
+        } else {
+            ""
+        }
     }
 
     /// Sees the agent through to its end. The child must have been started from [`Self::invocation`].

@@ -63,8 +63,14 @@ static PHRASES: LazyLock<[(OutageKind, Regex); 3]> = LazyLock::new(|| {
         r"api error: (connection|request timed out|unable to connect)|(unable to|cannot|could not) connect to .{0,15}api",
         r"connection failed: error sending request|stream disconnected|exceeded retry limit|waiting for network",
     ];
-    let any_of = |phrases: &[&str]| Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the phrases are valid");
-    [(OutageKind::Limit, any_of(&limit)), (OutageKind::Login, any_of(&login)), (OutageKind::Service, any_of(&service))]
+    let any_of = |phrases: &[&str]| {
+        Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the phrases are valid")
+    };
+    [
+        (OutageKind::Limit, any_of(&limit)),
+        (OutageKind::Login, any_of(&login)),
+        (OutageKind::Service, any_of(&service)),
+    ]
 });
 
 /// Signs of an outage in words that are known to be an error of the model's API, and not of the task's own tests.
@@ -75,17 +81,30 @@ static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Outage {
     pub fn new(kind: OutageKind, words: String) -> Self {
-        let resets_at = kind.passes_by_itself().then(|| reset::named_in(&words, chrono::Local::now())).flatten();
-        Self { kind, words, resets_at }
+        let resets_at = kind
+            .passes_by_itself()
+            .then(|| reset::named_in(&words, chrono::Local::now()))
+            .flatten();
+        Self {
+            kind,
+            words,
+            resets_at,
+        }
     }
 
     pub(super) fn told_in(words: &str) -> Option<Self> {
-        let (kind, _) = PHRASES.iter().find(|(_, phrases)| phrases.is_match(words))?;
+        let (kind, _) = PHRASES
+            .iter()
+            .find(|(_, phrases)| phrases.is_match(words))?;
         Some(Self::new(*kind, words.to_owned()))
     }
 
     pub(super) fn of_api_error(words: &str) -> Option<Self> {
-        let unreachable = || NETWORK.is_match(words).then(|| Self::new(OutageKind::Service, words.to_owned()));
+        let unreachable = || {
+            NETWORK
+                .is_match(words)
+                .then(|| Self::new(OutageKind::Service, words.to_owned()))
+        };
         Self::told_in(words).or_else(unreachable)
     }
 }

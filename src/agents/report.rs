@@ -28,22 +28,31 @@ impl AgentReport {
     /// Of an agent whose output has no events: all of it is its last words.
     pub(super) fn of_plain_output(outcome: &ProcessOutcome) -> Self {
         let (last_words, cost_usd) = (outcome.stdout.trim().to_owned(), cost_in(&outcome.stdout));
-        Self { last_words, cost_usd, denied: Vec::new(), trouble: AgentTrouble::of_end(outcome) }
+        Self {
+            last_words,
+            cost_usd,
+            denied: Vec::new(),
+            trouble: AgentTrouble::of_end(outcome),
+        }
     }
 }
 
 impl AgentTrouble {
     /// An outage if `words` tell of one, or else if the error's code does.
     pub(super) fn of_api_error(words: String, by_code: Option<OutageKind>) -> Self {
-        let outage = Outage::of_api_error(&words).or_else(|| Some(Outage::new(by_code?, words.clone())));
+        let outage =
+            Outage::of_api_error(&words).or_else(|| Some(Outage::new(by_code?, words.clone())));
         outage.map_or(Self::Failed(words), Self::Outage)
     }
 
     /// What the end of the process says, when its output has not said how it went.
     pub(super) fn of_end(outcome: &ProcessOutcome) -> Option<Self> {
         let output = outcome.tail(2000);
-        let words =
-            if output.is_empty() { format!("It {}.", outcome.end) } else { format!("It {}: {output}", outcome.end) };
+        let words = if output.is_empty() {
+            format!("It {}.", outcome.end)
+        } else {
+            format!("It {}: {output}", outcome.end)
+        };
         Some(match outcome.end {
             End::Exited(0) => return None,
             End::TimedOut => Self::TimedOut,
@@ -52,7 +61,8 @@ impl AgentTrouble {
             // The statuses with which a wrapper says that it could not find or start the program.
             End::Exited(126 | 127) => Self::Outage(Outage::new(OutageKind::Program, words)),
             End::Exited(_) => {
-                let last_lines = [&outcome.stderr, &outcome.stdout].map(|text| text.trim_end().lines().rev().take(3));
+                let last_lines = [&outcome.stderr, &outcome.stdout]
+                    .map(|text| text.trim_end().lines().rev().take(3));
                 match last_lines.into_iter().flatten().find_map(Outage::told_in) {
                     Some(outage) => Self::Outage(Outage { words, ..outage }),
                     None => Self::Failed(words),
@@ -67,6 +77,9 @@ impl AgentTrouble {
     }
 
     pub(super) fn no_answer() -> Self {
-        Self::Outage(Outage::new(OutageKind::Service, "The model service never answered.".to_owned()))
+        Self::Outage(Outage::new(
+            OutageKind::Service,
+            "The model service never answered.".to_owned(),
+        ))
     }
 }

@@ -18,7 +18,9 @@ pub struct Blackboard {
 impl Blackboard {
     pub fn get(&self, key: &str) -> Option<&Value> {
         let written = std::iter::once(&self.values).chain(self.outer.iter().rev());
-        written.chain(self.defaults.iter().map(Arc::as_ref)).find_map(|scope| scope.get(key))
+        written
+            .chain(self.defaults.iter().map(Arc::as_ref))
+            .find_map(|scope| scope.get(key))
     }
 
     /// Anything but a string reads as `""`.
@@ -28,7 +30,9 @@ impl Blackboard {
 
     /// The first of `keys` that holds text that is not blank.
     pub fn first_text(&self, keys: &[&str]) -> Option<&str> {
-        keys.iter().map(|key| self.text(key)).find(|text| !text.trim().is_empty())
+        keys.iter()
+            .map(|key| self.text(key))
+            .find(|text| !text.trim().is_empty())
     }
 
     /// Anything but `true` reads as `false`.
@@ -57,7 +61,10 @@ impl Blackboard {
     }
 
     /// Keeps what `write` wrote only if it succeeds.
-    pub(super) fn all_or_nothing<E>(&mut self, write: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<(), E> {
+    pub(super) fn all_or_nothing<E>(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.open_scope();
         let result = write(self);
         let written = self.close_scope();
@@ -75,7 +82,10 @@ impl Blackboard {
 
 impl From<Map<String, Value>> for Blackboard {
     fn from(values: Map<String, Value>) -> Self {
-        Self { values, ..Self::default() }
+        Self {
+            values,
+            ..Self::default()
+        }
     }
 }
 

@@ -46,20 +46,36 @@ pub struct Problem {
 
 impl Problem {
     fn invalid_json(message: String) -> Self {
-        Self { path: "$".into(), code: "invalid_json", message }
+        Self {
+            path: "$".into(),
+            code: "invalid_json",
+            message,
+        }
     }
 
     fn at(path: &str, message: String) -> Self {
-        Self { path: path.into(), code: "validation_error", message }
+        Self {
+            path: path.into(),
+            code: "validation_error",
+            message,
+        }
     }
 }
 
 impl Tree {
     pub fn parse(text: &str, vocabulary: &Vocabulary) -> Result<Self, Vec<Problem>> {
-        let source = read_object(text.trim_start_matches('\u{FEFF}')).map_err(|problem| vec![problem])?;
-        let mut builder = Builder { vocabulary, nodes: 0, problems: Vec::new() };
+        let source =
+            read_object(text.trim_start_matches('\u{FEFF}')).map_err(|problem| vec![problem])?;
+        let mut builder = Builder {
+            vocabulary,
+            nodes: 0,
+            problems: Vec::new(),
+        };
         let root = match &source["tree"] {
-            Value::Null => builder.refuse("$.tree", r#"There is no "tree"; write {"tree": {"type": …}}."#.into()),
+            Value::Null => builder.refuse(
+                "$.tree",
+                r#"There is no "tree"; write {"tree": {"type": …}}."#.into(),
+            ),
             root => builder.node(root, "$.tree", 1),
         };
         let defaults = builder.object(&source["blackboard"], "$.blackboard", "blackboard");
@@ -68,26 +84,51 @@ impl Tree {
         };
         let mut hasher = DefaultHasher::new();
         text.hash(&mut hasher);
-        Ok(Self { root, defaults: Arc::new(defaults), revision: hasher.finish(), source })
+        Ok(Self {
+            root,
+            defaults: Arc::new(defaults),
+            revision: hasher.finish(),
+            source,
+        })
     }
 }
 
 fn read_object(text: &str) -> Result<Value, Problem> {
     let not_json = |cause: serde_json::Error| {
-        let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default().trim();
-        let excerpt = if line.len() <= MAX_QUOTED_CHARS { format!(", which reads {line:?}") } else { String::new() };
+        let line = text
+            .lines()
+            .nth(cause.line().saturating_sub(1))
+            .unwrap_or_default()
+            .trim();
+        let excerpt = if line.len() <= MAX_QUOTED_CHARS {
+            format!(", which reads {line:?}")
+        } else {
+            String::new()
+        };
         Problem::invalid_json(format!("Not JSON: {cause}{excerpt}."))
     };
-    let no_object = || Problem::invalid_json(r#"A tree file is one JSON object: {"tree": {"type": …}}."#.into());
+    let no_object = || {
+        Problem::invalid_json(r#"A tree file is one JSON object: {"tree": {"type": …}}."#.into())
+    };
     if nesting(text) > MAX_NESTING {
         // Skipping a value takes no recursion, so this is safe at any depth.
         serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
-        return Err(if text.trim_start().starts_with('{') { Problem::at("$.tree", too_deep()) } else { no_object() });
+        return Err(if text.trim_start().starts_with('{') {
+            Problem::at("$.tree", too_deep())
+        } else {
+            no_object()
+        });
     }
     let mut json = serde_json::Deserializer::from_str(text);
     json.disable_recursion_limit();
-    let value = Value::deserialize(&mut json).and_then(|value| json.end().map(|()| value)).map_err(not_json)?;
-    if value.is_object() { Ok(value) } else { Err(no_object()) }
+    let value = Value::deserialize(&mut json)
+        .and_then(|value| json.end().map(|()| value))
+        .map_err(not_json)?;
+    if value.is_object() {
+        Ok(value)
+    } else {
+        Err(no_object())
+    }
 }
 
 /// How deep the brackets go, outside strings.
@@ -108,7 +149,9 @@ fn nesting(json: &str) -> usize {
 }
 
 fn too_deep() -> String {
-    format!("The tree is deeper than the limit of {MAX_DEPTH} levels; move part of it to a SubTree.")
+    format!(
+        "The tree is deeper than the limit of {MAX_DEPTH} levels; move part of it to a SubTree."
+    )
 }
 
 /// Each method gives `None` after recording why.
@@ -122,13 +165,19 @@ impl Builder<'_> {
     fn node(&mut self, json: &Value, path: &str, depth: usize) -> Option<Node> {
         self.nodes += 1;
         if self.nodes > MAX_NODES {
-            return self.refuse("$.tree", format!("The tree has more than the limit of {MAX_NODES} nodes; split it."));
+            return self.refuse(
+                "$.tree",
+                format!("The tree has more than the limit of {MAX_NODES} nodes; split it."),
+            );
         }
         if depth > MAX_DEPTH {
             return self.refuse(path, too_deep());
         }
         if !json.is_object() {
-            return self.refuse(path, r#"A node must be an object such as {"type": "Sequence"}."#.into());
+            return self.refuse(
+                path,
+                r#"A node must be an object such as {"type": "Sequence"}."#.into(),
+            );
         }
         let kind = self.name(&json["type"], path, "type", &TYPES);
         let properties = self.object(&json["properties"], path, "properties");
@@ -146,7 +195,11 @@ impl Builder<'_> {
         let property = |key| properties.get(key).unwrap_or(&Value::Null);
         let vocabulary = self.vocabulary;
         let composite = |kind, reactive, children: Vec<_>| {
-            Some(Node::Composite { kind, reactive, children: children.into_iter().collect::<Option<_>>()? })
+            Some(Node::Composite {
+                kind,
+                reactive,
+                children: children.into_iter().collect::<Option<_>>()?,
+            })
         };
         match kind {
             "Sequence" => composite(Composite::Sequence, false, children),
@@ -156,24 +209,48 @@ impl Builder<'_> {
             "Inverter" => self.only_child(children, path, kind).map(Node::Inverter),
             "Retry" => {
                 let attempts = self.count(property("max_retry"), path, "max_retry", 3);
-                Some(Node::Retry { child: self.only_child(children, path, kind)?, attempts: attempts? })
+                Some(Node::Retry {
+                    child: self.only_child(children, path, kind)?,
+                    attempts: attempts?,
+                })
             }
-            "Log" => {
-                Some(Node::Log { child: self.only_child(children, path, kind)?, message: quote(property("message")) })
-            }
-            "Wait" => self.count(property("ticks"), path, "ticks", 1).map(|ticks| Node::Wait { ticks }),
+            "Log" => Some(Node::Log {
+                child: self.only_child(children, path, kind)?,
+                message: quote(property("message")),
+            }),
+            "Wait" => self
+                .count(property("ticks"), path, "ticks", 1)
+                .map(|ticks| Node::Wait { ticks }),
             "Condition" => {
-                let function =
-                    self.name(property("fn"), path, "properties.fn of a Condition", &vocabulary.conditions)?;
+                let function = self.name(
+                    property("fn"),
+                    path,
+                    "properties.fn of a Condition",
+                    &vocabulary.conditions,
+                )?;
                 Some(Node::Condition(function.into()))
             }
             "Action" => {
-                let function = self.name(property("fn"), path, "properties.fn of an Action", &vocabulary.actions)?;
-                Some(Node::Action(Action { function: function.into(), properties }))
+                let function = self.name(
+                    property("fn"),
+                    path,
+                    "properties.fn of an Action",
+                    &vocabulary.actions,
+                )?;
+                Some(Node::Action(Action {
+                    function: function.into(),
+                    properties,
+                }))
             }
-            _ => match property("tree").as_str().filter(|name| !name.trim().is_empty()) {
+            _ => match property("tree")
+                .as_str()
+                .filter(|name| !name.trim().is_empty())
+            {
                 Some(name) => Some(Node::SubTree(name.chars().take(MAX_QUOTED_CHARS).collect())),
-                None => self.refuse(path, "A SubTree needs properties.tree, the name of the tree to tick.".into()),
+                None => self.refuse(
+                    path,
+                    "A SubTree needs properties.tree, the name of the tree to tick.".into(),
+                ),
             },
         }
     }
@@ -194,10 +271,18 @@ impl Builder<'_> {
         Some(children)
     }
 
-    fn only_child(&mut self, children: Vec<Option<Node>>, path: &str, kind: &str) -> Option<Box<Node>> {
+    fn only_child(
+        &mut self,
+        children: Vec<Option<Node>>,
+        path: &str,
+        kind: &str,
+    ) -> Option<Box<Node>> {
         match <[_; 1]>::try_from(children) {
             Ok([child]) => child.map(Box::new),
-            Err(children) => self.refuse(path, format!("{kind} takes exactly 1 child, not {}.", children.len())),
+            Err(children) => self.refuse(
+                path,
+                format!("{kind} takes exactly 1 child, not {}.", children.len()),
+            ),
         }
     }
 
@@ -209,17 +294,32 @@ impl Builder<'_> {
         }
     }
 
-    fn name(&mut self, json: &Value, path: &str, what: &str, known: &[&'static str]) -> Option<&'static str> {
+    fn name(
+        &mut self,
+        json: &Value,
+        path: &str,
+        what: &str,
+        known: &[&'static str],
+    ) -> Option<&'static str> {
         if let Some(name) = known.iter().find(|name| json == *name) {
             return Some(name);
         }
         let given = quote(json);
-        let likeness = |name: &str| strsim::normalized_levenshtein(&name.to_lowercase(), &given.to_lowercase());
-        let advice = match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        let likeness = |name: &str| {
+            strsim::normalized_levenshtein(&name.to_lowercase(), &given.to_lowercase())
+        };
+        let advice = match known
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        {
             Some(near) if likeness(near) > 0.7 => format!("Did you mean {near:?}?"),
             _ => format!("Use one of: {}.", known.join(", ")),
         };
-        let fault = if json.is_null() { "is missing".into() } else { format!("cannot be {given:?}") };
+        let fault = if json.is_null() {
+            "is missing".into()
+        } else {
+            format!("cannot be {given:?}")
+        };
         self.refuse(path, format!("The {what} {fault}. {advice}"))
     }
 
@@ -232,7 +332,10 @@ impl Builder<'_> {
         };
         match number {
             Some(number) if f64::is_finite(number) => Some(number as usize),
-            _ => self.refuse(path, format!("`{key}` must be a number, not {:?}.", quote(json))),
+            _ => self.refuse(
+                path,
+                format!("`{key}` must be a number, not {:?}.", quote(json)),
+            ),
         }
     }
 

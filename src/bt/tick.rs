@@ -52,7 +52,12 @@ pub struct Failure {
 }
 
 /// Ticks `tree` once, and leaves in `memory` what the next tick needs.
-pub fn tick<'t>(tree: &'t Tree, memory: &mut Memory, mut board: Blackboard, leaves: &mut dyn Leaves<'t>) -> Tick {
+pub fn tick<'t>(
+    tree: &'t Tree,
+    memory: &mut Memory,
+    mut board: Blackboard,
+    leaves: &mut dyn Leaves<'t>,
+) -> Tick {
     board.fill_gaps(&tree.defaults);
     let mut run = Run {
         leaves,
@@ -65,9 +70,18 @@ pub fn tick<'t>(tree: &'t Tree, memory: &mut Memory, mut board: Blackboard, leav
         log_lines: 0,
     };
     let status = run.walk(tree).unwrap_or_else(|error| run.abandon(error));
-    let Run { board, after, errors, .. } = run;
+    let Run {
+        board,
+        after,
+        errors,
+        ..
+    } = run;
     memory.0 = after;
-    Tick { status, blackboard: board, errors }
+    Tick {
+        status,
+        blackboard: board,
+        errors,
+    }
 }
 
 struct Run<'a, 't> {
@@ -95,7 +109,11 @@ struct Frame<'a, 't> {
 }
 
 enum Step<'t> {
-    Descend { tree: &'t Tree, node: &'t Node, position: usize },
+    Descend {
+        tree: &'t Tree,
+        node: &'t Node,
+        position: usize,
+    },
     Finish(Status),
 }
 
@@ -105,11 +123,22 @@ impl<'a, 't> Run<'a, 't> {
         let (mut parents, mut child_status, mut visits) = (Vec::new(), None, 1);
         loop {
             match self.step(&mut frame, child_status.take())? {
-                Step::Descend { tree, node, position } => {
+                Step::Descend {
+                    tree,
+                    node,
+                    position,
+                } => {
                     visits += 1;
                     within(visits, MAX_VISITS, "node visits")?;
-                    let place = frame.remembered.and_then(|parent| parent.children.get(&position));
-                    let child = self.enter(tree, node, position, place.and_then(|&place| self.before.get(place)));
+                    let place = frame
+                        .remembered
+                        .and_then(|parent| parent.children.get(&position));
+                    let child = self.enter(
+                        tree,
+                        node,
+                        position,
+                        place.and_then(|&place| self.before.get(place)),
+                    );
                     parents.push(std::mem::replace(&mut frame, child));
                 }
                 Step::Finish(status) => {
@@ -117,9 +146,14 @@ impl<'a, 't> Run<'a, 't> {
                         Status::Running => self.after.push(frame.state),
                         _ => self.after.truncate(frame.mark),
                     }
-                    let Some(mut parent) = parents.pop() else { return Ok(status) };
+                    let Some(mut parent) = parents.pop() else {
+                        return Ok(status);
+                    };
                     if status == Status::Running {
-                        parent.state.children.insert(frame.position, self.after.len() - 1);
+                        parent
+                            .state
+                            .children
+                            .insert(frame.position, self.after.len() - 1);
                     }
                     (frame, child_status) = (parent, Some(status));
                 }
@@ -127,21 +161,51 @@ impl<'a, 't> Run<'a, 't> {
         }
     }
 
-    fn enter(&self, tree: &'t Tree, node: &'t Node, position: usize, was: Option<&'a Running>) -> Frame<'a, 't> {
+    fn enter(
+        &self,
+        tree: &'t Tree,
+        node: &'t Node,
+        position: usize,
+        was: Option<&'a Running>,
+    ) -> Frame<'a, 't> {
         let remembered = was.filter(|running| running.revision == tree.revision);
         let count = remembered.map_or(0, |running| running.count);
-        let state = Running { revision: tree.revision, count, children: BTreeMap::new() };
-        Frame { tree, node, position, remembered, state, mark: self.after.len() }
+        let state = Running {
+            revision: tree.revision,
+            count,
+            children: BTreeMap::new(),
+        };
+        Frame {
+            tree,
+            node,
+            position,
+            remembered,
+            state,
+            mark: self.after.len(),
+        }
     }
 
     /// What a node does on entry (`child_status` is `None`) and each time one of its children has finished.
-    fn step(&mut self, frame: &mut Frame<'a, 't>, child_status: Option<Status>) -> Result<Step<'t>> {
+    fn step(
+        &mut self,
+        frame: &mut Frame<'a, 't>,
+        child_status: Option<Status>,
+    ) -> Result<Step<'t>> {
         let tree = frame.tree;
-        let descend = |node| Step::Descend { tree, node, position: 0 };
+        let descend = |node| Step::Descend {
+            tree,
+            node,
+            position: 0,
+        };
         Ok(match (frame.node, child_status) {
-            (Node::Composite { kind, reactive, children }, _) => {
-                frame.next_child(*kind, *reactive, children, child_status)
-            }
+            (
+                Node::Composite {
+                    kind,
+                    reactive,
+                    children,
+                },
+                _,
+            ) => frame.next_child(*kind, *reactive, children, child_status),
             (Node::Inverter(child) | Node::Log { child, .. }, None) => descend(child),
             (Node::Inverter(_), Some(Status::Running)) => Step::Finish(Status::Running),
             (Node::Inverter(_), Some(status)) => finish_with(status == Status::Failure),
@@ -157,14 +221,24 @@ impl<'a, 't> Run<'a, 't> {
                     frame.state.count += 1;
                     frame.remembered = None;
                 }
-                if frame.state.count < *attempts { descend(child) } else { Step::Finish(Status::Failure) }
+                if frame.state.count < *attempts {
+                    descend(child)
+                } else {
+                    Step::Finish(Status::Failure)
+                }
             }
             (Node::Retry { .. }, Some(status)) => Step::Finish(status),
             (Node::Wait { ticks }, _) => {
                 frame.state.count += 1;
-                Step::Finish(if frame.state.count < *ticks { Status::Running } else { Status::Success })
+                Step::Finish(if frame.state.count < *ticks {
+                    Status::Running
+                } else {
+                    Status::Success
+                })
             }
-            (Node::Condition(function), _) => finish_with(self.leaves.condition(function, &self.board)),
+            (Node::Condition(function), _) => {
+                finish_with(self.leaves.condition(function, &self.board))
+            }
             (Node::Action(action), _) => self.act(action)?,
             (Node::SubTree(name), None) => self.enter_subtree(name)?,
             (Node::SubTree(_), Some(status)) => {
@@ -178,9 +252,16 @@ impl<'a, 't> Run<'a, 't> {
         self.actions += 1;
         within(self.actions, MAX_ACTIONS, "actions")?;
         if self.leaves.cancelled() {
-            return Err(Error::new(Code::Stopped, "The tick was cancelled.", "Tick again to start over."));
+            return Err(Error::new(
+                Code::Stopped,
+                "The tick was cancelled.",
+                "Tick again to start over.",
+            ));
         }
-        match self.board.all_or_nothing(|board| self.leaves.action(action, board)) {
+        match self
+            .board
+            .all_or_nothing(|board| self.leaves.action(action, board))
+        {
             Ok(()) => Ok(Step::Finish(Status::Success)),
             Err(error) => self.fail(&action.function, error),
         }
@@ -194,7 +275,11 @@ impl<'a, 't> Run<'a, 't> {
         within(self.subtree_depth + 1, MAX_SUBTREE_DEPTH, "nested subtrees")?;
         self.subtree_depth += 1;
         self.board.enter_subtree(&tree.defaults);
-        Ok(Step::Descend { tree, node: &tree.root, position: 0 })
+        Ok(Step::Descend {
+            tree,
+            node: &tree.root,
+            position: 0,
+        })
     }
 
     fn leave_subtree(&mut self) {
@@ -203,8 +288,12 @@ impl<'a, 't> Run<'a, 't> {
     }
 
     fn fail(&mut self, function: &str, error: Error) -> Result<Step<'t>> {
-        self.errors.push(Failure { function: function.to_owned(), error });
-        within(self.errors.len(), MAX_FAILURES, "failed actions").map(|()| Step::Finish(Status::Failure))
+        self.errors.push(Failure {
+            function: function.to_owned(),
+            error,
+        });
+        within(self.errors.len(), MAX_FAILURES, "failed actions")
+            .map(|()| Step::Finish(Status::Failure))
     }
 
     /// The tick fails as a whole, so that no `Inverter` or `Fallback` makes a success of it.
@@ -213,13 +302,22 @@ impl<'a, 't> Run<'a, 't> {
             self.leave_subtree();
         }
         self.after.clear();
-        self.errors.push(Failure { function: "tick".to_owned(), error });
+        self.errors.push(Failure {
+            function: "tick".to_owned(),
+            error,
+        });
         Status::Failure
     }
 }
 
 impl<'t> Frame<'_, 't> {
-    fn next_child(&mut self, kind: Composite, reactive: bool, children: &'t [Node], last: Option<Status>) -> Step<'t> {
+    fn next_child(
+        &mut self,
+        kind: Composite,
+        reactive: bool,
+        children: &'t [Node],
+        last: Option<Status>,
+    ) -> Step<'t> {
         let goes_on = match kind {
             Composite::Sequence => Status::Success,
             Composite::Fallback => Status::Failure,
@@ -227,11 +325,17 @@ impl<'t> Frame<'_, 't> {
         match last {
             None if reactive => self.state.count = 0,
             None => {}
-            Some(status) if status == goes_on || (reactive && status == Status::Running) => self.state.count += 1,
+            Some(status) if status == goes_on || (reactive && status == Status::Running) => {
+                self.state.count += 1
+            }
             Some(status) => return Step::Finish(status),
         }
         match children.get(self.state.count) {
-            Some(node) => Step::Descend { tree: self.tree, node, position: self.state.count },
+            Some(node) => Step::Descend {
+                tree: self.tree,
+                node,
+                position: self.state.count,
+            },
             None if self.state.children.is_empty() => Step::Finish(goes_on),
             None => Step::Finish(Status::Running),
         }
@@ -239,7 +343,11 @@ impl<'t> Frame<'_, 't> {
 }
 
 fn finish_with<'t>(success: bool) -> Step<'t> {
-    Step::Finish(if success { Status::Success } else { Status::Failure })
+    Step::Finish(if success {
+        Status::Success
+    } else {
+        Status::Failure
+    })
 }
 
 fn within(count: usize, limit: usize, what: &str) -> Result<()> {
@@ -247,5 +355,9 @@ fn within(count: usize, limit: usize, what: &str) -> Result<()> {
         return Ok(());
     }
     let hint = "Look for a SubTree that leads back to itself, or lower `max_retry`; bt_show_tree shows a tree.";
-    Err(Error::new(Code::LimitExceeded, format!("The tick went past the limit of {limit} {what}."), hint))
+    Err(Error::new(
+        Code::LimitExceeded,
+        format!("The tick went past the limit of {limit} {what}."),
+        hint,
+    ))
 }

@@ -23,25 +23,59 @@ pub enum Command {
     },
 }
 
-pub fn run(cx: &Context, Command::Check { branch, project, json }: Command) -> Result<ExitCode> {
-    let checked = upkeep::check(&interrupt::watch(cx), &project.resolve(cx)?, branch.map(Into::into))?;
-    if json { terminal::print_json(&checked) } else { terminal::print_lines(describe(&checked)) }?;
-    Ok(if checked.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+pub fn run(
+    cx: &Context,
+    Command::Check {
+        branch,
+        project,
+        json,
+    }: Command,
+) -> Result<ExitCode> {
+    let checked = upkeep::check(
+        &interrupt::watch(cx),
+        &project.resolve(cx)?,
+        branch.map(Into::into),
+    )?;
+    if json {
+        terminal::print_json(&checked)
+    } else {
+        terminal::print_lines(describe(&checked))
+    }?;
+    Ok(if checked.passed {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
-pub fn describe(BranchCheck { branch, commit, checks, failure, .. }: &BranchCheck) -> Vec<Text> {
+pub fn describe(
+    BranchCheck {
+        branch,
+        commit,
+        checks,
+        failure,
+        ..
+    }: &BranchCheck,
+) -> Vec<Text> {
     let subject = format!("{branch} ({})", prefix(commit, 8));
     let Some(failure) = failure else {
         return vec![match checks.is_empty() {
             true => {
-                yellow("No checks: ") + plain(format!("agentflow.toml lists none under [review], so {subject} passes."))
+                yellow("No checks: ")
+                    + plain(format!(
+                        "agentflow.toml lists none under [review], so {subject} passes."
+                    ))
             }
             false => green("Passed: ") + plain(format!("{} on {subject}.", checks.join(", "))),
         }];
     };
     let mut lines: Vec<Text> = failure.to_string().lines().map(plain).collect();
     lines.push(
-        red("Failed: ") + plain(format!("the {} {} on a clean checkout of {subject}.", failure.step, failure.name)),
+        red("Failed: ")
+            + plain(format!(
+                "the {} {} on a clean checkout of {subject}.",
+                failure.step, failure.name
+            )),
     );
     lines
 }

@@ -53,11 +53,18 @@ pub(super) fn run(cx: &Context, command: Command) -> Result<ExitCode> {
 
 fn backup(cx: &Context, path: &Path) -> Result<()> {
     if path == Path::new(STANDARD_STREAM) {
-        return Err(Error::invalid("A backup cannot be written to stdout.", "Give the name of a new file."));
+        return Err(Error::invalid(
+            "A backup cannot be written to stdout.",
+            "Give the name of a new file.",
+        ));
     }
     let target = cx.settings.current_dir.join(path);
     let projects = archive::backup(cx, &target)?;
-    print(format!("Backed up {} to {}.", counted(projects, "project"), target.display()))
+    print(format!(
+        "Backed up {} to {}.",
+        counted(projects, "project"),
+        target.display()
+    ))
 }
 
 fn export(cx: &Context, ns: &NamespaceId, path: &Path) -> Result<()> {
@@ -69,7 +76,10 @@ fn export(cx: &Context, ns: &NamespaceId, path: &Path) -> Result<()> {
     let file = NewFile::at(&target)?;
     write_export(cx, ns, file.open()?)?;
     file.publish()?;
-    print(format!("Exported the project {ns} to {}.", target.display()))
+    print(format!(
+        "Exported the project {ns} to {}.",
+        target.display()
+    ))
 }
 
 fn write_export(cx: &Context, ns: &NamespaceId, out: impl Write) -> Result<()> {
@@ -82,28 +92,58 @@ fn write_export(cx: &Context, ns: &NamespaceId, out: impl Write) -> Result<()> {
 
 fn import(cx: &Context, path: &Path, new_id: Option<&str>) -> Result<()> {
     let from_stdin = path == Path::new(STANDARD_STREAM);
-    let name = if from_stdin { "The input".to_owned() } else { path.display().to_string() };
-    let bytes = if from_stdin { read_capped(io::stdin().lock()) } else { read_file(path) };
+    let name = if from_stdin {
+        "The input".to_owned()
+    } else {
+        path.display().to_string()
+    };
+    let bytes = if from_stdin {
+        read_capped(io::stdin().lock())
+    } else {
+        read_file(path)
+    };
     let bytes = bytes.map_err(|cause| match cause.kind() {
         ErrorKind::FileTooLarge => archive::too_large(&name),
-        ErrorKind::NotFound => Error::new(Code::NotFound, format!("There is no file {name}."), "Check the path."),
+        ErrorKind::NotFound => Error::new(
+            Code::NotFound,
+            format!("There is no file {name}."),
+            "Check the path.",
+        ),
         _ => Error::io(format_args!("read {}", path.display()), &cause),
     })?;
     let imported = archive::import(cx, &bytes, &name, new_id)?;
-    print(format!("Imported the project {} with {}.", imported.project.id, counted(imported.tasks, "task")))?;
-    if imported.project.workdir().is_some_and(|workdir| workdir.join(ProjectConfig::FILE_NAME).exists()) {
-        print("An import brings no trust: run `agentflow trust` in the repository before work goes on.")?;
+    print(format!(
+        "Imported the project {} with {}.",
+        imported.project.id,
+        counted(imported.tasks, "task")
+    ))?;
+    if imported
+        .project
+        .workdir()
+        .is_some_and(|workdir| workdir.join(ProjectConfig::FILE_NAME).exists())
+    {
+        print(
+            "An import brings no trust: run `agentflow trust` in the repository before work goes on.",
+        )?;
     }
     Ok(())
 }
 
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_EXPORT_BYTES { Err(ErrorKind::FileTooLarge.into()) } else { read_capped(file) }
+    if file.metadata()?.len() > MAX_EXPORT_BYTES {
+        Err(ErrorKind::FileTooLarge.into())
+    } else {
+        read_capped(file)
+    }
 }
 
 fn read_capped(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let size = input.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes)?;
-    if size as u64 > MAX_EXPORT_BYTES { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+    if size as u64 > MAX_EXPORT_BYTES {
+        Err(ErrorKind::FileTooLarge.into())
+    } else {
+        Ok(bytes)
+    }
 }

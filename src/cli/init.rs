@@ -28,7 +28,9 @@ pub fn run(cx: &Context, Args { yes, runtime }: Args) -> Result<ExitCode> {
         print_lines(describe(draft))?;
         // An agent's shell trusts nothing, so there is nothing to agree to.
         let asks = !yes && cx.settings.agent_shell.is_none();
-        if asks && !terminal::confirm("Write this file, and let agentflow run its commands as you?")? {
+        if asks
+            && !terminal::confirm("Write this file, and let agentflow run its commands as you?")?
+        {
             return print("Nothing changed.").map(|()| ExitCode::FAILURE);
         }
     }
@@ -50,24 +52,49 @@ pub fn run(cx: &Context, Args { yes, runtime }: Args) -> Result<ExitCode> {
 }
 
 fn describe(draft: &Draft) -> Vec<Text> {
-    let found = |names: &[&str]| if names.is_empty() { yellow("none found") } else { plain(some_of(names)) };
-    let mut lines = vec![bold("Build tools: ") + found(&draft.tools), bold("Agents: ") + found(&draft.installed)];
+    let found = |names: &[&str]| {
+        if names.is_empty() {
+            yellow("none found")
+        } else {
+            plain(some_of(names))
+        }
+    };
+    let mut lines = vec![
+        bold("Build tools: ") + found(&draft.tools),
+        bold("Agents: ") + found(&draft.installed),
+    ];
     if let Some(runtime) = draft.runtime.filter(|_| draft.installed.len() > 1) {
-        lines.push(dim(format!("Only {runtime} is enabled; --runtime NAME chooses.")));
+        lines.push(dim(format!(
+            "Only {runtime} is enabled; --runtime NAME chooses."
+        )));
     }
     lines.extend([Text::default(), bold("agentflow.toml")]);
-    lines.extend(draft.text.lines().map(|line| plain(format!("  {line}").trim_end())).chain([Text::default()]));
+    lines.extend(
+        draft
+            .text
+            .lines()
+            .map(|line| plain(format!("  {line}").trim_end()))
+            .chain([Text::default()]),
+    );
     lines
 }
 
 const THEN_TRUST: &str = "then run `agentflow trust`";
 
 /// Gives what is left to mend.
-fn write_and_prove(cx: &Context, project: &Namespace, root: &std::path::Path, draft: &Draft) -> Result<Vec<String>> {
+fn write_and_prove(
+    cx: &Context,
+    project: &Namespace,
+    root: &std::path::Path,
+    draft: &Draft,
+) -> Result<Vec<String>> {
     let mut to_mend = Vec::new();
     if !onboard::adopt(cx, project, root, draft)? {
         print("Wrote agentflow.toml. It is not trusted, since this is an agent's shell.")?;
-        to_mend.push("A person must read it and run `agentflow trust`, in a terminal of their own.".to_owned());
+        to_mend.push(
+            "A person must read it and run `agentflow trust`, in a terminal of their own."
+                .to_owned(),
+        );
     } else {
         print("Wrote agentflow.toml, and trusted it. Checking a fresh checkout…")?;
         to_mend.extend(prove(cx, project)?);
@@ -93,7 +120,13 @@ fn write_and_prove(cx: &Context, project: &Namespace, root: &std::path::Path, dr
 fn prove(cx: &Context, project: &Namespace) -> Result<Option<String>> {
     let checked = match upkeep::check(&interrupt::watch(cx), project, None) {
         Ok(checked) => checked,
-        Err(failure) => return Ok(Some(format!("{} {}", failure.message, failure.hint_in(Voice::Person)))),
+        Err(failure) => {
+            return Ok(Some(format!(
+                "{} {}",
+                failure.message,
+                failure.hint_in(Voice::Person)
+            )));
+        }
     };
     print_lines(check::describe(&checked))?;
     Ok((!checked.passed).then(|| {
@@ -104,14 +137,32 @@ fn prove(cx: &Context, project: &Namespace) -> Result<Option<String>> {
 }
 
 fn leave_alone(cx: &Context, project: &Namespace, has_runtime_flag: bool) -> Result<Vec<String>> {
-    let unused = if has_runtime_flag { ", so --runtime has no effect" } else { "" };
-    print(format!("agentflow.toml exists and was left as it is{unused}."))?;
+    let unused = if has_runtime_flag {
+        ", so --runtime has no effect"
+    } else {
+        ""
+    };
+    print(format!(
+        "agentflow.toml exists and was left as it is{unused}."
+    ))?;
     let proposal = match trust::propose(cx, project) {
         Ok(proposal) => proposal,
-        Err(failure) => return Ok(vec![format!("{} {}", failure.message, failure.hint_in(Voice::Person))]),
+        Err(failure) => {
+            return Ok(vec![format!(
+                "{} {}",
+                failure.message,
+                failure.hint_in(Voice::Person)
+            )]);
+        }
     };
     let mut to_mend = Vec::new();
-    if !proposal.config.execution.enabled || !proposal.config.runtimes.values().any(|runtime| runtime.enabled) {
+    if !proposal.config.execution.enabled
+        || !proposal
+            .config
+            .runtimes
+            .values()
+            .any(|runtime| runtime.enabled)
+    {
         to_mend
             .push("It enables no agent. Set `enabled = true` under [execution] and under [runtimes.NAME].".to_owned());
     }

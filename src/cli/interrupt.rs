@@ -45,5 +45,9 @@ pub fn watch(cx: &Context) -> Context {
 }
 
 pub fn exit_code(cx: &Context) -> ExitCode {
-    if cx.call.shutting_down() { INTERRUPTED.into() } else { ExitCode::SUCCESS }
+    if cx.call.shutting_down() {
+        INTERRUPTED.into()
+    } else {
+        ExitCode::SUCCESS
+    }
 }

@@ -80,7 +80,9 @@ enum ForPrograms {
 
 fn parse() -> Result<Cli, clap::Error> {
     match ForPrograms::try_parse() {
-        Ok(ForPrograms::Wire(command)) => Ok(Cli { command: Some(Command::Wire(command)) }),
+        Ok(ForPrograms::Wire(command)) => Ok(Cli {
+            command: Some(Command::Wire(command)),
+        }),
         Err(_) => Cli::from_arg_matches(&help::arrange(Cli::command()).try_get_matches()?),
     }
 }
@@ -95,14 +97,27 @@ pub fn run() -> ExitCode {
     descriptors::raise_limit();
     let cx = Context::new(settings);
     // Whatever speaks the protocol has an agent at its other end.
-    let is_for_agents = matches!(cli.command, None | Some(Command::Wire(_) | Command::Serve(_)));
-    let outcome = dispatch(&if is_for_agents { cx.clone() } else { cx.as_person() }, cli.command);
+    let is_for_agents = matches!(
+        cli.command,
+        None | Some(Command::Wire(_) | Command::Serve(_))
+    );
+    let outcome = dispatch(
+        &if is_for_agents {
+            cx.clone()
+        } else {
+            cx.as_person()
+        },
+        cli.command,
+    );
     for warning in cx.take_warnings() {
         terminal::eprint(terminal::yellow("warning: ") + warning);
     }
     outcome.unwrap_or_else(|error| {
-        let error =
-            if error.code == Code::Storage { cx.settings.database_out_of_sandbox().unwrap_or(error) } else { error };
+        let error = if error.code == Code::Storage {
+            cx.settings.database_out_of_sandbox().unwrap_or(error)
+        } else {
+            error
+        };
         terminal::eprint(terminal::red("error: ") + &error.message);
         terminal::eprint(terminal::dim("hint: ") + error.hint_in(Voice::Person));
         ExitCode::FAILURE
@@ -111,9 +126,20 @@ pub fn run() -> ExitCode {
 
 /// Libraries are heard only with warnings, unless the level asks for debugging.
 fn start_log(level: Level) {
-    let of_libraries = if level > Level::INFO { level } else { level.min(Level::WARN) };
-    let filter = Targets::new().with_default(of_libraries).with_target(env!("CARGO_CRATE_NAME"), level);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).finish().with(filter).init();
+    let of_libraries = if level > Level::INFO {
+        level
+    } else {
+        level.min(Level::WARN)
+    };
+    let filter = Targets::new()
+        .with_default(of_libraries)
+        .with_target(env!("CARGO_CRATE_NAME"), level);
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(level)
+        .finish()
+        .with(filter)
+        .init();
 }
 
 fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
@@ -122,7 +148,9 @@ fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Steer(command)) => steer::run(cx, command),
         Some(Command::Hosts(command)) => hosts::run(cx, command),
         Some(Command::Terminal(command)) => terminal::run(cx, command),
-        Some(Command::Completions { shell }) => print_completions(shell).map(|()| ExitCode::SUCCESS),
+        Some(Command::Completions { shell }) => {
+            print_completions(shell).map(|()| ExitCode::SUCCESS)
+        }
         Some(Command::Serve(command)) => serve::run(cx, command),
         Some(Command::Runner(command)) => runner::run(cx, command),
         Some(Command::Check(command)) => check::run(cx, command),
@@ -145,8 +173,14 @@ fn print_completions(shell: clap_complete::Shell) -> Result<()> {
 fn report_usage(usage: &clap::Error) -> ExitCode {
     let _ = usage.print();
     // A hook that exits 2 blocks the user's prompt in the host.
-    let is_hook = std::env::args_os().nth(1).is_some_and(|first| first == "hook");
-    if usage.use_stderr() && !is_hook { ExitCode::from(2) } else { ExitCode::SUCCESS }
+    let is_hook = std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == "hook");
+    if usage.use_stderr() && !is_hook {
+        ExitCode::from(2)
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 #[cfg(test)]
@@ -158,10 +192,26 @@ mod tests {
         Cli::command().debug_assert();
         let mut root = help::arrange(Cli::command());
         let listing = root.render_help().to_string();
-        for command in root.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help") {
-            let (name, help) = (command.get_name(), command.get_after_help().cloned().unwrap_or_default().to_string());
-            let examples: Vec<&str> = help.lines().filter(|line| line.starts_with("  agentflow ")).collect();
-            assert!(listing.contains(&format!("\n  {name} ")) && !examples.is_empty(), "add {name} to cli/help.rs");
+        for command in root
+            .get_subcommands()
+            .filter(|it| !it.is_hide_set() && it.get_name() != "help")
+        {
+            let (name, help) = (
+                command.get_name(),
+                command
+                    .get_after_help()
+                    .cloned()
+                    .unwrap_or_default()
+                    .to_string(),
+            );
+            let examples: Vec<&str> = help
+                .lines()
+                .filter(|line| line.starts_with("  agentflow "))
+                .collect();
+            assert!(
+                listing.contains(&format!("\n  {name} ")) && !examples.is_empty(),
+                "add {name} to cli/help.rs"
+            );
             for example in examples {
                 Cli::try_parse_from(shlex::split(example).unwrap())
                     .unwrap_or_else(|fault| panic!("{example}: {fault}"));

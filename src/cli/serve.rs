@@ -45,7 +45,10 @@ fn greeting(cx: &Context, running: &RunningServer) -> Vec<Text> {
     vec![
         bold("Board: ") + board,
         bold("MCP:   ") + running.mcp_address(),
-        Text::from(format!("       Authorization: Bearer {}", running.mcp_token())),
+        Text::from(format!(
+            "       Authorization: Bearer {}",
+            running.mcp_token()
+        )),
         dim("Ctrl-C stops the server."),
     ]
 }

@@ -31,7 +31,9 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
         trust::accept(cx, &namespace.id, &proposal)?;
         let Proposal { record, config, .. } = &proposal;
         let trees: Vec<_> = record.trees.keys().collect();
-        terminal::print_json(&serde_json::json!({"config": config, "trees": trees, "workflows": record.workflows}))?;
+        terminal::print_json(
+            &serde_json::json!({"config": config, "trees": trees, "workflows": record.workflows}),
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     terminal::print_lines(describe(&proposal))?;
@@ -44,7 +46,9 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
         })?;
     } else if yes || terminal::confirm("Let agentflow run these as you?")? {
         trust::accept(cx, &namespace.id, &proposal)?;
-        terminal::print(green("Trusted.") + " After an edit, this version applies until you trust again.")?;
+        terminal::print(
+            green("Trusted.") + " After an edit, this version applies until you trust again.",
+        )?;
     } else {
         terminal::print("Nothing changed.")?;
         return Ok(ExitCode::FAILURE);
@@ -53,7 +57,13 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
 }
 
 /// Nothing here is shortened: a person must see all of what they allow.
-fn describe(Proposal { record, config, current }: &Proposal) -> Vec<Text> {
+fn describe(
+    Proposal {
+        record,
+        config,
+        current,
+    }: &Proposal,
+) -> Vec<Text> {
     let mut lines = Vec::new();
     let mut add = |label: String, value: String| {
         if !value.is_empty() {
@@ -62,29 +72,71 @@ fn describe(Proposal { record, config, current }: &Proposal) -> Vec<Text> {
     };
     for (name, operation) in &config.operations {
         let external = if operation.external { ", external" } else { "" };
-        add(format!("operation {name}"), format!("{:?} ({} s{external})", operation.run, operation.timeout_seconds));
+        add(
+            format!("operation {name}"),
+            format!(
+                "{:?} ({} s{external})",
+                operation.run, operation.timeout_seconds
+            ),
+        );
     }
-    add("copied into worktrees".into(), config.worktree.copy.join(", "));
+    add(
+        "copied into worktrees".into(),
+        config.worktree.copy.join(", "),
+    );
     add("worktree set-up".into(), config.worktree.setup.join(", "));
-    add("kept between checks".into(), config.worktree.cache.join(", "));
+    add(
+        "kept between checks".into(),
+        config.worktree.cache.join(", "),
+    );
     add("checks".into(), config.review.checks.join(", "));
-    add("run to notify you".into(), config.team.notify.clone().unwrap_or_default());
-    for (event, workflow) in [("submit", &config.workflows.on_submit), ("merge", &config.workflows.on_merge)] {
-        let pinned = workflow.as_ref().and_then(|id| record.workflows.get_key_value(id));
+    add(
+        "run to notify you".into(),
+        config.team.notify.clone().unwrap_or_default(),
+    );
+    for (event, workflow) in [
+        ("submit", &config.workflows.on_submit),
+        ("merge", &config.workflows.on_merge),
+    ] {
+        let pinned = workflow
+            .as_ref()
+            .and_then(|id| record.workflows.get_key_value(id));
         add(
             format!("workflow on {event}"),
-            pinned.map(|(id, number)| format!("{id}, revision {number}")).unwrap_or_default(),
+            pinned
+                .map(|(id, number)| format!("{id}, revision {number}"))
+                .unwrap_or_default(),
         );
     }
     for (name, runtime) in &config.runtimes {
-        let program = if runtime.run.is_empty() { std::slice::from_ref(name) } else { &runtime.run };
-        let state = if runtime.enabled && config.execution.enabled { "may be spawned" } else { "off" };
-        add(format!("runtime {name}"), format!("{:?} ({state})", [program, &runtime.args].concat()));
-        add(format!("runtime {name} may also run"), runtime.allow.join(", "));
+        let program = if runtime.run.is_empty() {
+            std::slice::from_ref(name)
+        } else {
+            &runtime.run
+        };
+        let state = if runtime.enabled && config.execution.enabled {
+            "may be spawned"
+        } else {
+            "off"
+        };
+        add(
+            format!("runtime {name}"),
+            format!("{:?} ({state})", [program, &runtime.args].concat()),
+        );
+        add(
+            format!("runtime {name} may also run"),
+            runtime.allow.join(", "),
+        );
     }
     for (name, text) in &record.trees {
-        let is_known = current.as_ref().is_some_and(|current| current.trees.get(name) == Some(text));
-        let note = if is_known { dim("unchanged") } else { yellow("new or changed: read it first") };
+        let is_known = current
+            .as_ref()
+            .is_some_and(|current| current.trees.get(name) == Some(text));
+        let note = if is_known {
+            dim("unchanged")
+        } else {
+            yellow("new or changed: read it first")
+        };
         lines.push(bold("tree: ") + plain(format!(".agentflow/trees/{name}.json, ")) + note);
     }
     lines

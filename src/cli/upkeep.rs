@@ -38,13 +38,35 @@ pub enum Command {
 
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Gc { project, dry_run, json } => {
+        Command::Gc {
+            project,
+            dry_run,
+            json,
+        } => {
             let collection = upkeep::gc(cx, &project.resolve(cx)?, dry_run)?;
-            if json { terminal::print_json(&collection) } else { terminal::print_lines(describe_gc(&collection)) }
+            if json {
+                terminal::print_json(&collection)
+            } else {
+                terminal::print_lines(describe_gc(&collection))
+            }
         }
-        Command::Relocate { project, worktree_root, json } => {
-            let relocation = upkeep::relocate(cx, RelocateArgs { project, worktree_root })?;
-            if json { terminal::print_json(&relocation) } else { terminal::print_lines(describe_move(&relocation)) }
+        Command::Relocate {
+            project,
+            worktree_root,
+            json,
+        } => {
+            let relocation = upkeep::relocate(
+                cx,
+                RelocateArgs {
+                    project,
+                    worktree_root,
+                },
+            )?;
+            if json {
+                terminal::print_json(&relocation)
+            } else {
+                terminal::print_lines(describe_move(&relocation))
+            }
         }
     }
     .map(|()| ExitCode::SUCCESS)
@@ -54,7 +76,11 @@ fn describe_gc(collection: &Collection) -> Vec<Text> {
     if collection.worktrees.is_empty() {
         return vec![plain("This project has no worktrees.")];
     }
-    let (removed, freed) = if collection.dry_run { ("would go", "Would free") } else { ("removed", "Freed") };
+    let (removed, freed) = if collection.dry_run {
+        ("would go", "Would free")
+    } else {
+        ("removed", "Freed")
+    };
     let mut table = Table::new(["TASK", "SIZE", "FOLDER", "OUTCOME"]);
     for folder in &collection.worktrees {
         table.row([
@@ -68,34 +94,66 @@ fn describe_gc(collection: &Collection) -> Vec<Text> {
         ]);
     }
     let mut lines = table.lines();
-    lines.push(bold(format_args!("{freed} {}; {} kept.", size(collection.removed_bytes), size(collection.kept_bytes))));
+    lines.push(bold(format_args!(
+        "{freed} {}; {} kept.",
+        size(collection.removed_bytes),
+        size(collection.kept_bytes)
+    )));
     lines
 }
 
 fn describe_move(relocation: &Relocation) -> Vec<Text> {
-    let Relocation { namespace_id, workdir, worktree_root, repaired, unrepaired, missing } = relocation;
+    let Relocation {
+        namespace_id,
+        workdir,
+        worktree_root,
+        repaired,
+        unrepaired,
+        missing,
+    } = relocation;
     let mut lines = Vec::new();
     for (what, change) in [("repository", workdir), ("worktrees", worktree_root)] {
         let (from, to) = (change.from.display(), change.to.display());
-        let was = if change.from == change.to { "as before".to_owned() } else { format!("was {from}") };
-        lines.push(bold(namespace_id) + plain(format_args!(" has its {what} at {to} ")) + dim(format_args!("({was})")));
+        let was = if change.from == change.to {
+            "as before".to_owned()
+        } else {
+            format!("was {from}")
+        };
+        lines.push(
+            bold(namespace_id)
+                + plain(format_args!(" has its {what} at {to} "))
+                + dim(format_args!("({was})")),
+        );
     }
-    lines.push(plain(format_args!("Worktrees repaired: {}", repaired.len())));
-    lines.extend(unrepaired.iter().map(|path| yellow("Not repaired: ") + plain(path.display())));
+    lines.push(plain(format_args!(
+        "Worktrees repaired: {}",
+        repaired.len()
+    )));
+    lines.extend(
+        unrepaired
+            .iter()
+            .map(|path| yellow("Not repaired: ") + plain(path.display())),
+    );
     if !unrepaired.is_empty() {
         lines.push(plain(
             "This repository has no entry for them. Move each away; its task gets a new worktree from its branch, \
              into which you can copy what was not committed.",
         ));
     }
-    lines.extend(missing.iter().map(|path| yellow("Not found: ") + plain(path.display())));
+    lines.extend(
+        missing
+            .iter()
+            .map(|path| yellow("Not found: ") + plain(path.display())),
+    );
     if !missing.is_empty() {
         lines.push(plain(
             "If they moved too, repeat this with --worktree-root DIR. If not, each comes back from its branch.",
         ));
     }
     if worktree_root.from != worktree_root.to {
-        lines.push(plain("Run `agentflow install` again, so that your agents may work in the new folder."));
+        lines.push(plain(
+            "Run `agentflow install` again, so that your agents may work in the new folder.",
+        ));
     }
     lines
 }

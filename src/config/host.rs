@@ -29,12 +29,19 @@ impl HostEnv {
     pub fn read() -> Result<Self> {
         let home = env::home_dir()
             .filter(|home| home.is_absolute())
-            .ok_or_else(|| Error::invalid("The home directory is unknown.", "Set HOME to an absolute path."))?;
+            .ok_or_else(|| {
+                Error::invalid(
+                    "The home directory is unknown.",
+                    "Set HOME to an absolute path.",
+                )
+            })?;
         let claude_dir = folder("CLAUDE_CONFIG_DIR");
         Ok(Self {
             claude_state: claude_dir.as_ref().unwrap_or(&home).join(".claude.json"),
             claude_dir: claude_dir.unwrap_or_else(|| home.join(".claude")),
-            state_dir: folder("XDG_STATE_HOME").unwrap_or_else(|| home.join(".local/state")).join("agentflow"),
+            state_dir: folder("XDG_STATE_HOME")
+                .unwrap_or_else(|| home.join(".local/state"))
+                .join("agentflow"),
             claude_project: folder("CLAUDE_PROJECT_DIR"),
             database_chosen: variable("AGENTFLOW_DB_PATH").is_some(),
             spawned_by_runner: variable("AGENTFLOW_AGENT_ID").is_some(),
@@ -47,9 +54,12 @@ impl HostEnv {
 /// The path by which hosts should start this program. The name on `PATH` is preferred if it leads here, because a
 /// package manager's link outlives the versioned file behind it.
 pub fn own_binary() -> Result<PathBuf> {
-    let running = env::current_exe().map_err(|cause| Error::io("find the agentflow binary", &cause))?;
+    let running =
+        env::current_exe().map_err(|cause| Error::io("find the agentflow binary", &cause))?;
     let on_path = find_program("agentflow", Path::new("."));
-    Ok(on_path.filter(|found| found.is_absolute() && same_file(found, &running)).unwrap_or(running))
+    Ok(on_path
+        .filter(|found| found.is_absolute() && same_file(found, &running))
+        .unwrap_or(running))
 }
 
 /// The executable that a host started in `dir` would run for `command`.
@@ -58,7 +68,9 @@ pub fn find_program(command: &str, dir: &Path) -> Option<PathBuf> {
 }
 
 pub fn same_file(one: &Path, other: &Path) -> bool {
-    one == other || dunce::canonicalize(one).is_ok_and(|one| dunce::canonicalize(other).is_ok_and(|other| one == other))
+    one == other
+        || dunce::canonicalize(one)
+            .is_ok_and(|one| dunce::canonicalize(other).is_ok_and(|other| one == other))
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`, as Claude Code does in a server's entry.

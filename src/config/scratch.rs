@@ -14,9 +14,13 @@ use crate::model::attempt::AgentRole;
 pub unsafe fn move_into(root: &Path) -> Settings {
     const FOREIGN: [&str; 5] = ["GIT_", "XDG_", "AGENTFLOW_", "CLAUDECODE", "CODEX_"];
     // git may need GIT_EXEC_PATH to find its own programs.
-    let is_foreign = |name: &str| name != "GIT_EXEC_PATH" && FOREIGN.iter().any(|prefix| name.starts_with(prefix));
-    let foreign: Vec<_> =
-        env::vars_os().map(|(name, _)| name).filter(|name| is_foreign(&name.to_string_lossy())).collect();
+    let is_foreign = |name: &str| {
+        name != "GIT_EXEC_PATH" && FOREIGN.iter().any(|prefix| name.starts_with(prefix))
+    };
+    let foreign: Vec<_> = env::vars_os()
+        .map(|(name, _)| name)
+        .filter(|name| is_foreign(&name.to_string_lossy()))
+        .collect();
     // SAFETY: the caller's promise.
     unsafe {
         foreign.iter().for_each(|name| env::remove_var(name));
@@ -24,10 +28,16 @@ pub unsafe fn move_into(root: &Path) -> Settings {
         env::set_var("GIT_CONFIG_NOSYSTEM", "1");
         env::set_var("AGENTFLOW_DB_PATH", root.join("agentflow.db"));
     }
-    Settings { current_dir: root.to_owned(), ..Settings::from_environment() }
+    Settings {
+        current_dir: root.to_owned(),
+        ..Settings::from_environment()
+    }
 }
 
 /// The role and task that the runner gave this process.
 pub fn assignment() -> Option<(AgentRole, TaskId)> {
-    Some((env::var("AGENTFLOW_ROLE").ok()?.parse().ok()?, env::var("AGENTFLOW_TASK_ID").ok()?.into()))
+    Some((
+        env::var("AGENTFLOW_ROLE").ok()?.parse().ok()?,
+        env::var("AGENTFLOW_TASK_ID").ok()?.into(),
+    ))
 }

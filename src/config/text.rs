@@ -11,9 +11,11 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
     let name = path.display().to_string();
     match File::open(path) {
         Ok(file) => read(file, &name, max_bytes),
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
-            Err(Error::new(Code::NotFound, format!("There is no file {name}."), "Check the path, then try again."))
-        }
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Err(Error::new(
+            Code::NotFound,
+            format!("There is no file {name}."),
+            "Check the path, then try again.",
+        )),
         Err(cause) => Err(Error::io(format_args!("read {name}"), &cause)),
     }
 }
@@ -21,7 +23,10 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
 /// The same from any stream, which `name` stands for in errors.
 pub fn read(stream: impl Read, name: &str, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    match stream.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes) {
+    match stream
+        .take(max_bytes.saturating_add(1))
+        .read_to_end(&mut bytes)
+    {
         Ok(size) if size as u64 > max_bytes => Err(Error::new(
             Code::LimitExceeded,
             format!("{name} is larger than the limit of {max_bytes} bytes."),
@@ -36,16 +41,30 @@ pub fn read(stream: impl Read, name: &str, max_bytes: u64) -> Result<String> {
 pub fn decode(bytes: &[u8], what: &str) -> Result<String> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
     // No text holds a zero, and a parser's complaint about one would not name the cause.
-    let Some(at) = text.find('\0').or_else(|| text.find('\u{FFFD}').filter(|_| malformed)) else {
+    let Some(at) = text
+        .find('\0')
+        .or_else(|| text.find('\u{FFFD}').filter(|_| malformed))
+    else {
         return Ok(text.into_owned());
     };
-    let message = format!("{what} is not {} text: see line {}.", encoding.name(), line_at(text.as_bytes(), at));
-    Err(Error::invalid(message, "Save the file as UTF-8, then try again."))
+    let message = format!(
+        "{what} is not {} text: see line {}.",
+        encoding.name(),
+        line_at(text.as_bytes(), at)
+    );
+    Err(Error::invalid(
+        message,
+        "Save the file as UTF-8, then try again.",
+    ))
 }
 
 /// The line, from 1, that holds byte `offset`.
 pub(super) fn line_at(bytes: &[u8], offset: usize) -> usize {
-    1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+    1 + bytes
+        .iter()
+        .take(offset)
+        .filter(|&&byte| byte == b'\n')
+        .count()
 }
 
 #[cfg(test)]
@@ -64,7 +83,10 @@ mod tests {
             (b"\xFE\xFF\xD8\0\0a", "not UTF-16BE text"),
         ] {
             let error = decode(bytes, "f").unwrap_err();
-            assert!(error.code == Code::InvalidArgument && error.message.contains(cause), "{error:?}");
+            assert!(
+                error.code == Code::InvalidArgument && error.message.contains(cause),
+                "{error:?}"
+            );
         }
     }
 

@@ -15,7 +15,8 @@ use crate::process::{self, End};
 
 /// `merge-tree --write-tree` arrived in 2.38.
 const OLDEST: (u32, u32) = (2, 38);
-const INSTALL: &str = "Install git 2.38 or later and put it on agentflow's PATH, then repeat the call.";
+const INSTALL: &str =
+    "Install git 2.38 or later and put it on agentflow's PATH, then repeat the call.";
 /// Only a hook or filter that hangs gets this far.
 const TIMEOUT: Duration = Duration::from_secs(3600);
 const TAIL_BYTES: usize = 4000;
@@ -98,9 +99,19 @@ impl Git {
         for name in MISLEADING {
             command.env_remove(name);
         }
-        command.current_dir(dir).envs(ENVIRONMENT).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command
+            .current_dir(dir)
+            .envs(ENVIRONMENT)
+            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let args = args.iter().map(OsString::from).collect();
-        Self { command, dir: dir.to_owned(), args, stdin: Vec::new(), offline: true, watcher: Watcher::default() }
+        Self {
+            command,
+            dir: dir.to_owned(),
+            args,
+            stdin: Vec::new(),
+            offline: true,
+            watcher: Watcher::default(),
+        }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -124,12 +135,19 @@ impl Git {
     }
 
     pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { stdin: input.into(), ..self }
+        Self {
+            stdin: input.into(),
+            ..self
+        }
     }
 
     /// The user's hooks inherit git's environment, and may well need the network that we deny ourselves.
     pub fn for_hooks(self, watcher: Watcher) -> Self {
-        Self { offline: false, watcher, ..self }
+        Self {
+            offline: false,
+            watcher,
+            ..self
+        }
     }
 
     pub fn watched_by(self, watcher: Watcher) -> Self {
@@ -146,9 +164,14 @@ impl Git {
     /// Hands stdout over piece by piece. Once `take` has had enough, git is ended.
     pub fn stream(self, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         let wants_more = Cell::new(true);
-        let on_stdout = |bytes: &[u8]| wants_more.set(wants_more.get() && take(bytes).is_continue());
+        let on_stdout =
+            |bytes: &[u8]| wants_more.set(wants_more.get() && take(bytes).is_continue());
         let output = self.finish(|| wants_more.get(), on_stdout)?;
-        if output.succeeded() || !wants_more.get() { Ok(()) } else { Err(output.error()) }
+        if output.succeeded() || !wants_more.get() {
+            Ok(())
+        } else {
+            Err(output.error())
+        }
     }
 
     fn finish(mut self, go_on: impl Fn() -> bool, on_stdout: impl FnMut(&[u8])) -> Result<Output> {
@@ -156,7 +179,11 @@ impl Git {
             self.command.env("GIT_ALLOW_PROTOCOL", "file");
         }
         self.command.args(&self.args);
-        let verb = self.args.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
+        let verb = self
+            .args
+            .first()
+            .map(|verb| verb.to_string_lossy().into_owned())
+            .unwrap_or_default();
         let go_on = || go_on() && self.watcher.allows(&format!("git {verb} is running"));
         let began = Instant::now();
         let outcome = process::stream(self.command, &self.stdin, TIMEOUT, go_on, on_stdout);
@@ -164,17 +191,31 @@ impl Git {
         match outcome {
             Ok(done) => {
                 let stderr = process::plain_text(&done.stderr);
-                Ok(Output { verb, dir: self.dir, end: done.end, stdout: Vec::new(), stderr })
+                Ok(Output {
+                    verb,
+                    dir: self.dir,
+                    end: done.end,
+                    stdout: Vec::new(),
+                    stderr,
+                })
             }
             Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout(&self.dir)),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed()),
-            Err(cause) => Err(Error::new(Code::Git, format!("Could not start `git`: {cause}."), INSTALL)),
+            Err(cause) => Err(Error::new(
+                Code::Git,
+                format!("Could not start `git`: {cause}."),
+                INSTALL,
+            )),
         }
     }
 
     pub fn run(self) -> Result<Output> {
         let output = self.output()?;
-        if output.succeeded() { Ok(output) } else { Err(output.error()) }
+        if output.succeeded() {
+            Ok(output)
+        } else {
+            Err(output.error())
+        }
     }
 
     /// Stdout without its last line end.
@@ -207,39 +248,72 @@ impl Output {
     }
 
     pub fn line(&self) -> String {
-        String::from_utf8_lossy(&self.stdout).trim_end_matches('\n').to_owned()
+        String::from_utf8_lossy(&self.stdout)
+            .trim_end_matches('\n')
+            .to_owned()
     }
 
     /// The fields of `-z` output.
     pub fn fields(&self) -> Vec<String> {
-        String::from_utf8_lossy(&self.stdout).split_terminator('\0').map(str::to_owned).collect()
+        String::from_utf8_lossy(&self.stdout)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The same as paths, which need not be UTF-8.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let fields = self.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty());
-        fields.map(|field| disk::path_from_bytes(field.strip_suffix(b"/").unwrap_or(field))).collect()
+        let fields = self
+            .stdout
+            .split(|byte| *byte == 0)
+            .filter(|field| !field.is_empty());
+        fields
+            .map(|field| disk::path_from_bytes(field.strip_suffix(b"/").unwrap_or(field)))
+            .collect()
     }
 
     /// The end of what git, or its hook, had to say.
     pub fn complaint(&self) -> String {
-        let said = if self.stderr.trim().is_empty() { process::plain_text(&self.stdout) } else { self.stderr.clone() };
+        let said = if self.stderr.trim().is_empty() {
+            process::plain_text(&self.stdout)
+        } else {
+            self.stderr.clone()
+        };
         process::tail(said.trim(), TAIL_BYTES).to_owned()
     }
 
     pub fn error(&self) -> Error {
         if self.end == End::Stopped {
-            return Error::new(Code::Stopped, format!("`git {}` was stopped.", self.verb), "Repeat the call.");
+            return Error::new(
+                Code::Stopped,
+                format!("`git {}` was stopped.", self.verb),
+                "Repeat the call.",
+            );
         }
-        if (self.end == USAGE_ERROR || self.stderr.contains("is not a git command") || self.verb == "merge-tree")
+        if (self.end == USAGE_ERROR
+            || self.stderr.contains("is not a git command")
+            || self.verb == "merge-tree")
             && let Err(too_old) = version()
         {
             return too_old;
         }
-        let message = format!("`git {}` {} in {}: {}", self.verb, self.end, self.dir.display(), self.complaint());
+        let message = format!(
+            "`git {}` {} in {}: {}",
+            self.verb,
+            self.end,
+            self.dir.display(),
+            self.complaint()
+        );
         // Git often says only that it could not write.
-        let is_full = layout::linked_git_dir(&self.dir).iter().chain([&self.dir]).any(|dir| disk::is_full(dir));
-        failure(if is_full { format!("{message} (No space left on the disk.)") } else { message })
+        let is_full = layout::linked_git_dir(&self.dir)
+            .iter()
+            .chain([&self.dir])
+            .any(|dir| disk::is_full(dir));
+        failure(if is_full {
+            format!("{message} (No space left on the disk.)")
+        } else {
+            message
+        })
     }
 }
 
@@ -249,13 +323,29 @@ pub(super) fn failure(message: String) -> Error {
     let (code, hint) = if says(&["No space left", "Disk quota", "Out of diskspace"]) {
         (Code::Storage, "Free some disk space, then repeat the call.")
     } else if says(&["dubious ownership"]) {
-        (Code::Git, "Ask the user to run the `git config` command above, then repeat the call.")
-    } else if says(&["Permission denied", "Read-only file system", "insufficient permission"]) {
-        (Code::Git, "Give this user write access to the repository and its worktrees, then repeat the call.")
+        (
+            Code::Git,
+            "Ask the user to run the `git config` command above, then repeat the call.",
+        )
+    } else if says(&[
+        "Permission denied",
+        "Read-only file system",
+        "insufficient permission",
+    ]) {
+        (
+            Code::Git,
+            "Give this user write access to the repository and its worktrees, then repeat the call.",
+        )
     } else if says(&["not allowed", "promisor remote"]) {
-        (Code::Git, "agentflow uses no network. Fetch the missing objects with git, then repeat the call.")
+        (
+            Code::Git,
+            "agentflow uses no network. Fetch the missing objects with git, then repeat the call.",
+        )
     } else if says(&["failed to sign", "failed to write commit object"]) {
-        (Code::Git, "Ask the user to unlock the signing key (agentflow cannot prompt), then repeat the call.")
+        (
+            Code::Git,
+            "Ask the user to unlock the signing key (agentflow cannot prompt), then repeat the call.",
+        )
     } else {
         (Code::Git, "Mend what git reports, then repeat the call.")
     };
@@ -267,11 +357,21 @@ pub fn version() -> Result<String> {
     let output = Git::new(&std::env::temp_dir(), &["--version"]).output()?;
     let line = output.line();
     let number = line.strip_prefix("git version ").unwrap_or_default();
-    let mut parts = number.split('.').map(|part| part.trim().parse::<u32>().ok());
+    let mut parts = number
+        .split('.')
+        .map(|part| part.trim().parse::<u32>().ok());
     match parts.next().flatten().zip(parts.next().flatten()) {
         Some(found) if found >= OLDEST => Ok(number.to_owned()),
-        Some(_) => Err(Error::new(Code::Git, format!("git {number} is too old for agentflow."), INSTALL)),
-        None => Err(Error::new(Code::Git, format!("`git --version` gave no version: {}", output.complaint()), INSTALL)),
+        Some(_) => Err(Error::new(
+            Code::Git,
+            format!("git {number} is too old for agentflow."),
+            INSTALL,
+        )),
+        None => Err(Error::new(
+            Code::Git,
+            format!("`git --version` gave no version: {}", output.complaint()),
+            INSTALL,
+        )),
     }
 }
 
@@ -289,5 +389,8 @@ pub(super) fn object_id(id: &str) -> Result<&str> {
     if (4..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(id);
     }
-    Err(Error::invalid(format!("{id:?} is not a commit id."), "Give the id as `git rev-parse` prints it."))
+    Err(Error::invalid(
+        format!("{id:?} is not a commit id."),
+        "Give the id as `git rev-parse` prints it.",
+    ))
 }

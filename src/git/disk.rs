@@ -33,8 +33,17 @@ pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 /// Flushes files, and folders' lists of names. One that is gone, or that the system cannot flush, is passed over.
 pub(super) fn sync(paths: &[impl AsRef<Path>]) -> Result<()> {
     use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, Unsupported};
-    let flush = |path: &Path, how: fn(&File) -> io::Result<()>| match File::open(path).and_then(|file| how(&file)) {
-        Err(cause) if matches!(cause.kind(), NotFound | PermissionDenied | InvalidInput | Unsupported) => Ok(false),
+    let flush = |path: &Path, how: fn(&File) -> io::Result<()>| match File::open(path)
+        .and_then(|file| how(&file))
+    {
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                NotFound | PermissionDenied | InvalidInput | Unsupported
+            ) =>
+        {
+            Ok(false)
+        }
         done => done.map(|()| true).map_err(cannot("flush", path)),
     };
     let mut last = None;
@@ -64,7 +73,8 @@ fn fsync(file: &File) -> io::Result<()> {
 pub(super) fn is_full(folder: &Path) -> bool {
     /// A git that fails gives a little space back as it cleans up.
     const SLACK_BYTES: u64 = 256 << 10;
-    rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < SLACK_BYTES)
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < SLACK_BYTES)
 }
 
 #[cfg(not(unix))]
@@ -81,11 +91,18 @@ pub(super) fn remove_file(path: &Path) -> Result<()> {
 
 /// The one line of a file such as `HEAD`; empty if there is no such file.
 pub(super) fn read_line(path: &Path) -> String {
-    fs::read_to_string(path).unwrap_or_default().trim_end_matches(['\r', '\n']).to_owned()
+    fs::read_to_string(path)
+        .unwrap_or_default()
+        .trim_end_matches(['\r', '\n'])
+        .to_owned()
 }
 
 pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// Unlike `Path::exists`, true of a dangling link too.
@@ -103,7 +120,8 @@ pub fn resolve(path: &Path) -> PathBuf {
 
 /// A relative path as git writes it.
 pub(super) fn slashed(path: &Path) -> String {
-    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// Builds go by modification times, so a copy must not look newer than its original.
@@ -115,7 +133,11 @@ pub(super) fn copy_with_time(source: &Path, target: &Path) -> io::Result<()> {
 
 pub(super) fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> {
     // Windows wants leave to write for this, which a read-only file on other systems would not give.
-    File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
+    File::options()
+        .read(true)
+        .write(cfg!(windows))
+        .open(path)?
+        .set_modified(time)
 }
 
 #[cfg(unix)]
@@ -126,7 +148,10 @@ pub(super) fn link(original: &Path, link: &Path) -> io::Result<()> {
 /// Making a link takes a privilege that few have here.
 #[cfg(not(unix))]
 pub(super) fn link(_original: &Path, _link: &Path) -> io::Result<()> {
-    Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is a symbolic link"))
+    Err(io::Error::new(
+        io::ErrorKind::PermissionDenied,
+        "it is a symbolic link",
+    ))
 }
 
 #[cfg(unix)]

@@ -6,7 +6,12 @@ use super::command::Git;
 use super::{Lock, Repo};
 use crate::error::Result;
 
-const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+const COMMIT_HOOKS: [&str; 4] = [
+    "pre-commit",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+];
 const CHECKOUT_HOOKS: [&str; 3] = ["post-checkout", "post-merge", "pre-merge-commit"];
 
 impl Repo {
@@ -22,12 +27,17 @@ impl Repo {
 
     /// Whether a commit can be refused for its message.
     pub fn has_message_hook(&self) -> bool {
-        self.has_hook(&["prepare-commit-msg", "commit-msg"]).unwrap_or(true)
+        self.has_hook(&["prepare-commit-msg", "commit-msg"])
+            .unwrap_or(true)
     }
 
     pub(super) fn has_hook(&self, names: &[&str]) -> Result<bool> {
         // Recent versions of git also take hooks from the configuration.
-        if self.config()?.hook_events().any(|event| names.contains(&event)) {
+        if self
+            .config()?
+            .hook_events()
+            .any(|event| names.contains(&event))
+        {
             return Ok(true);
         }
         let folder = self.hooks_folder()?;
@@ -36,7 +46,10 @@ impl Repo {
 
     /// `core.hooksPath`, if each checkout looks for it in itself.
     pub(super) fn relative_hooks_path(&self) -> Result<Option<&Path>> {
-        let path = self.config()?.get("core.hookspath").filter(|path| !path.starts_with(['~', '%', ':']));
+        let path = self
+            .config()?
+            .get("core.hookspath")
+            .filter(|path| !path.starts_with(['~', '%', ':']));
         Ok(path.map(Path::new).filter(|path| path.is_relative()))
     }
 
@@ -49,7 +62,9 @@ impl Repo {
         }
         match self.config()?.get("core.hookspath") {
             Some(path) if Path::new(path).is_absolute() => Ok(path.into()),
-            Some(_) => Ok(self.root.join(self.git(&["rev-parse", "--git-path", "hooks"]).line()?)),
+            Some(_) => Ok(self
+                .root
+                .join(self.git(&["rev-parse", "--git-path", "hooks"]).line()?)),
             None => Ok(self.common_dir.join("hooks")),
         }
     }
@@ -57,7 +72,9 @@ impl Repo {
     /// Readies `git` to run the user's hooks, for as long as the watcher lets it.
     pub(super) fn with_hooks(&self, git: Git) -> Result<Git> {
         let git = git.for_hooks(self.watcher.clone());
-        let Some(relative) = self.relative_hooks_path()? else { return Ok(git) };
+        let Some(relative) = self.relative_hooks_path()? else {
+            return Ok(git);
+        };
         let folder = self.hooks_folder()?;
         if folder == self.root.join(relative) {
             return Ok(git);
@@ -70,6 +87,9 @@ impl Repo {
         if !self.has_commit_hooks() && !self.has_hook(&["pre-merge-commit"])? {
             return Ok(None);
         }
-        self.lock("commit hooks", || self.watcher.allows("waiting for another commit's hooks")).map(Some)
+        self.lock("commit hooks", || {
+            self.watcher.allows("waiting for another commit's hooks")
+        })
+        .map(Some)
     }
 }

@@ -23,9 +23,15 @@ pub(super) fn is_git_dir(folder: &Path) -> bool {
 
 pub(super) fn not_a_checkout(root: &Path) -> Error {
     let state = match linked_git_dir(root) {
-        Some(target) if root.join(".git").is_file() => format!("belongs to {}, which is gone", target.display()),
+        Some(target) if root.join(".git").is_file() => {
+            format!("belongs to {}, which is gone", target.display())
+        }
         _ if root.exists() => "is not a git repository".to_owned(),
         _ => "does not exist".to_owned(),
     };
-    Error::new(Code::Git, format!("The folder {} {state}.", root.display()), RELOCATE)
+    Error::new(
+        Code::Git,
+        format!("The folder {} {state}.", root.display()),
+        RELOCATE,
+    )
 }

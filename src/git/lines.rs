@@ -8,9 +8,20 @@ use crate::error::Result;
 
 impl Repo {
     /// Lines count from 1, and keep their ends. `None` if they hold more than `max_bytes`.
-    pub fn lines(&self, version: &str, path: &str, wanted: Range<u64>, max_bytes: usize) -> Result<Option<String>> {
+    pub fn lines(
+        &self,
+        version: &str,
+        path: &str,
+        wanted: Range<u64>,
+        max_bytes: usize,
+    ) -> Result<Option<String>> {
         let (mut number, mut kept) = (1, Vec::new());
-        self.git(&["cat-file", "blob", &format!("{}:{path}", object_id(version)?)]).stream(|bytes| {
+        self.git(&[
+            "cat-file",
+            "blob",
+            &format!("{}:{path}", object_id(version)?),
+        ])
+        .stream(|bytes| {
             for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
                 if number >= wanted.end || kept.len() > max_bytes {
                     return ControlFlow::Break(());

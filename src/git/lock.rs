@@ -35,7 +35,11 @@ impl Lock {
         let path = folder.join(safe_name(name, &[]));
         let (sender, receiver) = mpsc::channel();
         // The system wakes this thread the moment the lock is free. If we have given up by then, it lets go again.
-        std::thread::spawn(move || sender.send(acquire(&path, true).map_err(disk::cannot("lock", &path))).ok());
+        std::thread::spawn(move || {
+            sender
+                .send(acquire(&path, true).map_err(disk::cannot("lock", &path)))
+                .ok()
+        });
         loop {
             match receiver.recv_timeout(ASK_EVERY) {
                 Ok(Ok(Some(lock))) => return Ok(lock),
@@ -51,7 +55,10 @@ impl Lock {
 
     /// Says who holds it, for `holder` to read.
     pub fn label(&self, words: &str) {
-        self.file.set_len(0).and_then(|()| (&self.file).write_all(words.as_bytes())).ok();
+        self.file
+            .set_len(0)
+            .and_then(|()| (&self.file).write_all(words.as_bytes()))
+            .ok();
     }
 
     /// If someone holds that lock, its label. This writes nothing, and two who ask do not see each other.
@@ -92,9 +99,22 @@ impl Repo {
 
 fn acquire(path: &Path, wait: bool) -> io::Result<Option<Lock>> {
     loop {
-        let file = File::options().create(true).write(true).truncate(false).open(path)?;
-        match if wait { file.lock().map_err(TryLockError::Error) } else { file.try_lock() } {
-            Ok(()) if is_at(&file, path)? => return Ok(Some(Lock { file, path: path.to_owned() })),
+        let file = File::options()
+            .create(true)
+            .write(true)
+            .truncate(false)
+            .open(path)?;
+        match if wait {
+            file.lock().map_err(TryLockError::Error)
+        } else {
+            file.try_lock()
+        } {
+            Ok(()) if is_at(&file, path)? => {
+                return Ok(Some(Lock {
+                    file,
+                    path: path.to_owned(),
+                }));
+            }
             // The last holder removed this file, so a lock on it keeps nobody out.
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),

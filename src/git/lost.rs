@@ -18,12 +18,20 @@ const MISSING: [&str; 9] = [
 ];
 
 pub(super) fn lost(object: &str) -> Error {
-    Error::new(Code::Git, format!("The object {object} {GONE}."), "Repeat the call.")
+    Error::new(
+        Code::Git,
+        format!("The object {object} {GONE}."),
+        "Repeat the call.",
+    )
 }
 
 pub fn is_about_lost_object(error: &Error) -> bool {
     let message = error.message.to_lowercase();
-    error.code == Code::Git && MISSING.iter().chain([&GONE]).any(|words| message.contains(words))
+    error.code == Code::Git
+        && MISSING
+            .iter()
+            .chain([&GONE])
+            .any(|words| message.contains(words))
 }
 
 /// Repeats `build`, which makes objects and then uses them, if it lost one in between.

@@ -33,7 +33,10 @@ impl Repo {
         let mut conflicts = Vec::new();
         for sides in self.merges_behind(&head, base, earlier)? {
             // Unrelated histories and lost commits have no conflicts to name.
-            let files = self.merge(&sides[0], &sides[1]).map(|merged| merged.conflicts).unwrap_or_default();
+            let files = self
+                .merge(&sides[0], &sides[1])
+                .map(|merged| merged.conflicts)
+                .unwrap_or_default();
             conflicts.extend(files.into_iter().map(|file| (file, sides.clone())));
         }
         for change in now.0.work.iter().filter(|change| change.is_unmerged()) {
@@ -57,12 +60,26 @@ impl Repo {
         disk::remove_file(&self.note(MERGES))
     }
 
-    fn merges_behind(&self, head: &CommitId, base: &CommitId, earlier: Option<&CommitId>) -> Result<Vec<Sides>> {
+    fn merges_behind(
+        &self,
+        head: &CommitId,
+        base: &CommitId,
+        earlier: Option<&CommitId>,
+    ) -> Result<Vec<Sides>> {
         let mut merges = self.merges_between(base, head)?;
         let incoming = disk::read_line(&self.git_dir.join("MERGE_HEAD"));
-        merges.extend(incoming.lines().map(|theirs| [head.to_owned(), theirs.into()]));
+        merges.extend(
+            incoming
+                .lines()
+                .map(|theirs| [head.to_owned(), theirs.into()]),
+        );
         let noted = disk::read_line(&self.note(MERGES));
-        merges.extend(noted.lines().filter_map(|line| line.split_once(' ')).map(|(a, b)| [a.into(), b.into()]));
+        merges.extend(
+            noted
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .map(|(a, b)| [a.into(), b.into()]),
+        );
         if let Some(earlier) = earlier.filter(|earlier| self.has_commit(earlier))
             && !self.is_ancestor(earlier, head)?
         {
@@ -75,20 +92,32 @@ impl Repo {
     fn has_new_markers(&self, path: &str, sides: &Sides) -> bool {
         let file = self.root.join(path);
         let is_file = file.symlink_metadata().is_ok_and(|file| file.is_file());
-        let Some(file) = is_file.then(|| File::open(&file).ok()).flatten() else { return false };
+        let Some(file) = is_file.then(|| File::open(&file).ok()).flatten() else {
+            return false;
+        };
         let found = markers(BufReader::new(file));
         if found.is_empty() {
             return false;
         }
         let [ours, theirs] = sides.each_ref().map(|side| {
-            let version = self.git(&["cat-file", "blob", &format!("{side}:{path}")]).run();
-            version.map(|version| markers(version.stdout.as_slice())).unwrap_or_default()
+            let version = self
+                .git(&["cat-file", "blob", &format!("{side}:{path}")])
+                .run();
+            version
+                .map(|version| markers(version.stdout.as_slice()))
+                .unwrap_or_default()
         });
         let extension = Path::new(path).extension().unwrap_or_default();
-        let is_prose = PROSE.iter().any(|prose| extension.eq_ignore_ascii_case(prose));
+        let is_prose = PROSE
+            .iter()
+            .any(|prose| extension.eq_ignore_ascii_case(prose));
         found.iter().any(|(line, count)| {
             let [ours, theirs] = [&ours, &theirs].map(|side| side.get(line).copied().unwrap_or(0));
-            if line.starts_with(b"=") { !is_prose && *count > ours + theirs } else { *count > ours.max(theirs) }
+            if line.starts_with(b"=") {
+                !is_prose && *count > ours + theirs
+            } else {
+                *count > ours.max(theirs)
+            }
         })
     }
 }
@@ -100,7 +129,12 @@ fn markers(mut content: impl BufRead) -> HashMap<Vec<u8>, usize> {
         return found;
     }
     let mut line = Vec::new();
-    while content.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+    while content
+        .by_ref()
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut line)
+        .is_ok_and(|read| read > 0)
+    {
         if is_marker(line.trim_ascii_end()) {
             *found.entry(line.trim_ascii_end().to_vec()).or_default() += 1;
         }
@@ -113,7 +147,9 @@ fn markers(mut content: impl BufRead) -> HashMap<Vec<u8>, usize> {
 }
 
 fn is_marker(line: &[u8]) -> bool {
-    let Some(sign @ (b'<' | b'>' | b'|' | b'=')) = line.first() else { return false };
+    let Some(sign @ (b'<' | b'>' | b'|' | b'=')) = line.first() else {
+        return false;
+    };
     let width = line.iter().take_while(|byte| *byte == sign).count();
     match sign {
         b'=' => width == MARKER_WIDTH && line.len() == width,

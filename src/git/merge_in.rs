@@ -32,7 +32,11 @@ impl Repo {
             let removed = self.clear_the_way(&status, &ours, commit)?;
             let merged = match head.branch.filter(|_| !status.work.is_empty()) {
                 Some(branch) => self.merge_over_work(&branch, &ours, commit, message),
-                None => self.run_merge(&ours, commit, &["--ff", "--no-edit", "-m", &commit_message(message)]),
+                None => self.run_merge(
+                    &ours,
+                    commit,
+                    &["--ff", "--no-edit", "-m", &commit_message(message)],
+                ),
             };
             self.bring_back(&removed)?;
             merged?;
@@ -45,41 +49,74 @@ impl Repo {
         if !self.merging() {
             return Ok(Vec::new());
         }
-        let unmerged = self.status()?.work.into_iter().filter(|change| change.is_unmerged());
+        let unmerged = self
+            .status()?
+            .work
+            .into_iter()
+            .filter(|change| change.is_unmerged());
         Ok(unmerged.map(|change| change.path).collect())
     }
 
     /// Deletes the files that are nobody's work and that the merge will write. Returns the tracked ones.
-    fn clear_the_way(&self, status: &Status, ours: &CommitId, theirs: &CommitId) -> Result<Vec<String>> {
+    fn clear_the_way(
+        &self,
+        status: &Status,
+        ours: &CommitId,
+        theirs: &CommitId,
+    ) -> Result<Vec<String>> {
         let (byproducts, copies) = (self.byproducts(), self.copied_files());
         if status.left_out.is_empty() && byproducts.is_empty() {
             return Ok(Vec::new());
         }
-        let shared = self.merge_base(ours, theirs)?.unwrap_or_else(|| ours.to_owned());
-        let tracked = status.left_out.iter().filter(|change| !change.is_new()).map(|change| &change.path);
+        let shared = self
+            .merge_base(ours, theirs)?
+            .unwrap_or_else(|| ours.to_owned());
+        let tracked = status
+            .left_out
+            .iter()
+            .filter(|change| !change.is_new())
+            .map(|change| &change.path);
         let tracked: BTreeSet<&String> = tracked.collect();
         let mut in_the_way = self.differing_paths(&shared, theirs)?;
         in_the_way.retain(|path| {
-            tracked.contains(path) || (byproducts.holds_untracked(&self.root, path) && !copies.contains(path))
+            tracked.contains(path)
+                || (byproducts.holds_untracked(&self.root, path) && !copies.contains(path))
         });
         self.delete_byproducts(&in_the_way)?;
-        Ok(in_the_way.into_iter().filter(|path| tracked.contains(path)).collect())
+        Ok(in_the_way
+            .into_iter()
+            .filter(|path| tracked.contains(path))
+            .collect())
     }
 
     /// Checks out those of `removed` that the merge has not written after all.
     fn bring_back(&self, removed: &[String]) -> Result<()> {
-        let missing = removed.iter().filter(|path| !disk::is_taken(&self.root.join(path)));
+        let missing = removed
+            .iter()
+            .filter(|path| !disk::is_taken(&self.root.join(path)));
         let missing: String = missing.map(|path| format!("{path}\0")).collect();
         if !missing.is_empty() {
             // It fails on a file that the merge deleted, and goes on with the rest.
-            self.git(&["checkout-index", "--quiet", "-u", "-z", "--stdin"]).stdin(missing).output()?;
+            self.git(&["checkout-index", "--quiet", "-u", "-z", "--stdin"])
+                .stdin(missing)
+                .output()?;
         }
         self.forget_byproducts(removed)
     }
 
-    fn merge_over_work(&self, branch: &BranchName, ours: &CommitId, theirs: &CommitId, message: &str) -> Result<()> {
+    fn merge_over_work(
+        &self,
+        branch: &BranchName,
+        ours: &CommitId,
+        theirs: &CommitId,
+        message: &str,
+    ) -> Result<()> {
         self.stage_work(&self.status()?, |git| git)?;
-        let work = self.commit_tree(&self.git(&["write-tree"]).line()?.into(), &[ours], "Work in progress")?;
+        let work = self.commit_tree(
+            &self.git(&["write-tree"]).line()?.into(),
+            &[ours],
+            "Work in progress",
+        )?;
         self.sync_objects(ours, &work)?;
         let name = branch_ref(branch);
         self.set_ref(&name, &work)?;
@@ -103,30 +140,52 @@ impl Repo {
 
     /// A merge that stops at conflicts counts as done.
     fn run_merge(&self, ours: &CommitId, theirs: &CommitId, how: &[&str]) -> Result<()> {
-        let mut merge = self.git(&["merge", "--quiet", "--no-overwrite-ignore", "--no-autostash"]);
-        merge = merge.arg("--no-verify-signatures").args(how).arg(object_id(theirs)?).set(ENDABLE);
+        let mut merge = self.git(&[
+            "merge",
+            "--quiet",
+            "--no-overwrite-ignore",
+            "--no-autostash",
+        ]);
+        merge = merge
+            .arg("--no-verify-signatures")
+            .args(how)
+            .arg(object_id(theirs)?)
+            .set(ENDABLE);
         let merge = self.with_hooks(self.with_local_lfs(self.with_identity(merge)?)?)?;
         let turn = self.take_turn_to_commit()?;
         disk::write(&self.note(MERGE_BEGUN), format!("{ours} {theirs}"))?;
         let output = merge.output()?;
         drop(turn);
         self.undo_interrupted_merge()?;
-        if output.succeeded() || self.merging() { Ok(()) } else { Err(output.error()) }
+        if output.succeeded() || self.merging() {
+            Ok(())
+        } else {
+            Err(output.error())
+        }
     }
 
     /// A git killed in mid-merge leaves files that are nobody's work and no `MERGE_HEAD` to show for them.
     fn undo_interrupted_merge(&self) -> Result<()> {
         let note = self.note(MERGE_BEGUN);
         let begun = disk::read_line(&note);
-        let Some((before, theirs)) = begun.split_once(' ') else { return Ok(()) };
+        let Some((before, theirs)) = begun.split_once(' ') else {
+            return Ok(());
+        };
         end_orphans(&self.root);
         let head = self.head()?;
         let is_whole = !disk::read_line(&self.git_dir.join("MERGE_HEAD")).is_empty();
-        if let Some(branch) = head.branch.filter(|_| !is_whole && head.commit.as_deref() == Some(before)) {
+        if let Some(branch) = head
+            .branch
+            .filter(|_| !is_whole && head.commit.as_deref() == Some(before))
+        {
             // Any other file shows that someone has worked here since.
             let differing = BTreeSet::from_iter(self.differing_paths(before, theirs)?);
             if BTreeSet::from_iter(self.dirty_files()?).is_subset(&differing) {
-                self.set_aside(&branch, &before.into(), &format!("{RESCUED}/{before}-merging"))?;
+                self.set_aside(
+                    &branch,
+                    &before.into(),
+                    &format!("{RESCUED}/{before}-merging"),
+                )?;
             }
         }
         disk::remove_file(&note)

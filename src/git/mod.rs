@@ -36,7 +36,9 @@ pub use lock::Lock;
 pub use lost::{is_about_lost_object, outlasting_gc};
 pub use names::{check_branch_name, safe_name};
 pub use repo::Repo;
-pub use worktree::{Disposal, Effects, Files, KeepList, Maker, NewWorktree, Probe, Retired, folder_bytes};
+pub use worktree::{
+    Disposal, Effects, Files, KeepList, Maker, NewWorktree, Probe, Retired, folder_bytes,
+};
 
 #[cfg(all(test, unix))]
 mod tests;

@@ -18,14 +18,23 @@ pub fn safe_name(text: &str, salt: &[&str]) -> String {
         hash.update(part);
     }
     let hash = hex::encode(&hash.finalize()[..HASH_BYTES]);
-    let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let mut slug = words.join("-").to_ascii_lowercase();
     slug.truncate(SLUG_CHARS);
-    if slug.is_empty() { hash } else { format!("{}-{hash}", slug.trim_end_matches('-')) }
+    if slug.is_empty() {
+        hash
+    } else {
+        format!("{}-{hash}", slug.trim_end_matches('-'))
+    }
 }
 
 pub fn check_branch_name(name: &str) -> Result<()> {
-    let Some(cause) = fault(name) else { return Ok(()) };
+    let Some(cause) = fault(name) else {
+        return Ok(());
+    };
     let shown: String = name.chars().take(200).collect();
     Err(Error::invalid(
         format!("Git cannot have a branch named {shown:?}: {cause}."),
@@ -34,10 +43,20 @@ pub fn check_branch_name(name: &str) -> Result<()> {
 }
 
 fn fault(name: &str) -> Option<String> {
-    if let Some(bad) = name.chars().find(|c| c.is_ascii_control() || " ~^:?*[\\".contains(*c)) {
-        return Some(if bad == ' ' { "it holds a space".into() } else { format!("it holds {bad:?}") });
+    if let Some(bad) = name
+        .chars()
+        .find(|c| c.is_ascii_control() || " ~^:?*[\\".contains(*c))
+    {
+        return Some(if bad == ' ' {
+            "it holds a space".into()
+        } else {
+            format!("it holds {bad:?}")
+        });
     }
-    if let Some(bad) = ["..", "@{", "//"].into_iter().find(|bad| name.contains(bad)) {
+    if let Some(bad) = ["..", "@{", "//"]
+        .into_iter()
+        .find(|bad| name.contains(bad))
+    {
         return Some(format!("it holds `{bad}`"));
     }
     let any_part = |test: fn(&str) -> bool| name.split('/').any(test);
@@ -46,11 +65,23 @@ fn fault(name: &str) -> Option<String> {
         (matches!(name, "HEAD" | "@"), "git reserves that name"),
         (name.starts_with(['-', '/']), "it starts with `-` or `/`"),
         (name.ends_with(['.', '/']), "it ends with `.` or `/`"),
-        (any_part(|part| part.starts_with('.')), "a part of it starts with `.`"),
-        (any_part(|part| part.ends_with(".lock")), "a part of it ends with `.lock`"),
-        (name.len() > MAX_BRANCH_BYTES || any_part(|part| part.len() > MAX_PART_BYTES), "it is too long"),
+        (
+            any_part(|part| part.starts_with('.')),
+            "a part of it starts with `.`",
+        ),
+        (
+            any_part(|part| part.ends_with(".lock")),
+            "a part of it ends with `.lock`",
+        ),
+        (
+            name.len() > MAX_BRANCH_BYTES || any_part(|part| part.len() > MAX_PART_BYTES),
+            "it is too long",
+        ),
     ];
-    faults.into_iter().find(|(found, _)| *found).map(|(_, cause)| cause.into())
+    faults
+        .into_iter()
+        .find(|(found, _)| *found)
+        .map(|(_, cause)| cause.into())
 }
 
 #[cfg(test)]
@@ -58,16 +89,28 @@ mod tests {
     use super::*;
 
     fn random_name(random: &mut fastrand::Rng) -> String {
-        let pieces = ["a", "B", "/", ".", ".lock", "-", "@", "{", " ", "数", "~", "HEAD", "x", "y"];
-        (0..random.usize(..5)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+        let pieces = [
+            "a", "B", "/", ".", ".lock", "-", "@", "{", " ", "数", "~", "HEAD", "x", "y",
+        ];
+        (0..random.usize(..5))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect()
     }
 
     #[test]
     fn branch_names_are_judged_as_git_judges_them() {
         let (mut random, dir) = (fastrand::Rng::with_seed(1), tempfile::tempdir().unwrap());
-        for name in (0..200).map(|_| random_name(&mut random)).filter(|name| name != "@") {
-            let git = crate::git::command::Git::new(dir.path(), &["check-ref-format", "--branch", &name]);
-            assert_eq!(check_branch_name(&name).is_ok(), git.run().is_ok(), "{name:?}");
+        for name in (0..200)
+            .map(|_| random_name(&mut random))
+            .filter(|name| name != "@")
+        {
+            let git =
+                crate::git::command::Git::new(dir.path(), &["check-ref-format", "--branch", &name]);
+            assert_eq!(
+                check_branch_name(&name).is_ok(),
+                git.run().is_ok(),
+                "{name:?}"
+            );
         }
     }
 
@@ -78,8 +121,16 @@ mod tests {
         for _ in 0..3000 {
             let input = (random_name(&mut random), random_name(&mut random));
             let name = safe_name(&input.0, &[&input.1]);
-            assert!(check_branch_name(&name).is_ok() && !name.contains(['/', '.']), "{name}");
-            assert_eq!(*seen.entry(name.to_lowercase()).or_insert_with(|| input.clone()), input);
+            assert!(
+                check_branch_name(&name).is_ok() && !name.contains(['/', '.']),
+                "{name}"
+            );
+            assert_eq!(
+                *seen
+                    .entry(name.to_lowercase())
+                    .or_insert_with(|| input.clone()),
+                input
+            );
         }
     }
 }

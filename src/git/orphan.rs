@@ -11,10 +11,13 @@ pub(super) const ENDABLE: &str = "agentflow.endable=true";
 /// Ends each marked git that works on the worktree at `path`. The caller holds the lock that their starters held.
 pub(super) fn end_orphans(path: &Path) {
     let path = disk::resolve(path);
-    for git in table::all().into_iter().filter(|process| process.name == "git" && process.pid == process.group) {
+    for git in table::all()
+        .into_iter()
+        .filter(|process| process.name == "git" && process.pid == process.group)
+    {
         let args = git.args();
-        let works_there =
-            git.dir().is_some_and(|dir| dir.starts_with(&path)) || args.iter().any(|arg| path == Path::new(arg));
+        let works_there = git.dir().is_some_and(|dir| dir.starts_with(&path))
+            || args.iter().any(|arg| path == Path::new(arg));
         if works_there && args.iter().any(|arg| arg == ENDABLE) {
             Group::led_by(git.pid).end();
         }

@@ -7,8 +7,12 @@ use crate::error::Result;
 impl Repo {
     /// Stands in for whichever half of the user's identity is not configured.
     pub(super) fn with_identity(&self, mut git: Git) -> Result<Git> {
-        for (key, fallback) in [("user.name", "agentflow"), ("user.email", "agentflow@localhost")] {
-            let is_in_environment = key == "user.email" && std::env::var_os("EMAIL").is_some_and(|own| !own.is_empty());
+        for (key, fallback) in [
+            ("user.name", "agentflow"),
+            ("user.email", "agentflow@localhost"),
+        ] {
+            let is_in_environment =
+                key == "user.email" && std::env::var_os("EMAIL").is_some_and(|own| !own.is_empty());
             if self.config()?.get(key).is_none() && !is_in_environment {
                 git = git.set(format!("{key}={fallback}"));
             }
@@ -21,6 +25,8 @@ impl Repo {
         if !self.config()?.names_a_server() && !self.root.join(".lfsconfig").exists() {
             return Ok(git);
         }
-        Ok(git.set(format!("lfs.url=file://{}", self.common_dir.display())).set("lfs.skipDownloadErrors=true"))
+        Ok(git
+            .set(format!("lfs.url=file://{}", self.common_dir.display()))
+            .set("lfs.skipDownloadErrors=true"))
     }
 }

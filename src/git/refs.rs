@@ -34,12 +34,16 @@ pub(super) fn branch_ref(branch: &str) -> String {
 impl Repo {
     pub fn head(&self) -> Result<Head> {
         let branch = self.symbolic_target("HEAD", "refs/heads/")?;
-        Ok(Head { branch, commit: self.ref_tip("HEAD")? })
+        Ok(Head {
+            branch,
+            commit: self.ref_tip("HEAD")?,
+        })
     }
 
     /// For a checkout that must have one.
     pub fn head_commit(&self) -> Result<CommitId> {
-        self.ref_tip("HEAD")?.ok_or_else(|| command::failure(format!("{} has no commit.", self.root.display())))
+        self.ref_tip("HEAD")?
+            .ok_or_else(|| command::failure(format!("{} has no commit.", self.root.display())))
     }
 
     /// The branch `origin/HEAD` names, else a local `main` or `master`, else the one checked out.
@@ -72,7 +76,8 @@ impl Repo {
 
     /// The local branch, else origin's.
     pub fn known_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
-        self.branch_tip(branch)?.map_or_else(|| self.origin_tip(branch), |tip| Ok(Some(tip)))
+        self.branch_tip(branch)?
+            .map_or_else(|| self.origin_tip(branch), |tip| Ok(Some(tip)))
     }
 
     pub fn ref_tip(&self, full_name: &str) -> Result<Option<CommitId>> {
@@ -82,27 +87,50 @@ impl Repo {
         match self.lib.as_ref().map(|lib| lib.refname_to_id(full_name)) {
             Some(Ok(id)) => Ok(Some(id.to_string().into())),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => Ok(None),
-            _ if full_name == "HEAD" => {
-                self.git(&["rev-parse", "--quiet", "--verify", "HEAD"]).answer().map(|id| id.map(Into::into))
-            }
-            _ => Ok(self.list_with_git(full_name)?.into_iter().find(|(name, _)| name == full_name).map(|(_, id)| id)),
+            _ if full_name == "HEAD" => self
+                .git(&["rev-parse", "--quiet", "--verify", "HEAD"])
+                .answer()
+                .map(|id| id.map(Into::into)),
+            _ => Ok(self
+                .list_with_git(full_name)?
+                .into_iter()
+                .find(|(name, _)| name == full_name)
+                .map(|(_, id)| id)),
         }
     }
 
     /// Full names and ids of the refs below `folder`, which ends in a slash.
     pub fn list_refs(&self, folder: &str) -> Result<Vec<(String, CommitId)>> {
         let from_lib = self.lib.as_ref().and_then(|lib| {
-            let describe =
-                |found: git2::Reference| Some((found.name().ok()?.to_owned(), found.target()?.to_string().into()));
-            lib.references_glob(&format!("{folder}*")).ok()?.map(|found| describe(found.ok()?)).collect()
+            let describe = |found: git2::Reference| {
+                Some((
+                    found.name().ok()?.to_owned(),
+                    found.target()?.to_string().into(),
+                ))
+            };
+            lib.references_glob(&format!("{folder}*"))
+                .ok()?
+                .map(|found| describe(found.ok()?))
+                .collect()
         });
         from_lib.map_or_else(|| self.list_with_git(folder), Ok)
     }
 
     /// The ref `prefix` and those below it.
     fn list_with_git(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
-        let lines = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", "--", prefix]).line()?;
-        Ok(lines.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
+        let lines = self
+            .git(&[
+                "for-each-ref",
+                "--format=%(refname) %(objectname)",
+                "--",
+                prefix,
+            ])
+            .line()?;
+        Ok(lines
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(name, id)| (name.into(), id.into()))
+            .collect())
     }
 
     /// An existing branch that rules `branch` out: `feat` for `feat/d`, and the reverse.
@@ -113,7 +141,10 @@ impl Repo {
             }
         }
         let below = self.list_refs(&format!("{}/", branch_ref(branch)))?;
-        Ok(below.first().and_then(|(name, _)| name.strip_prefix("refs/heads/")).map(str::to_owned))
+        Ok(below
+            .first()
+            .and_then(|(name, _)| name.strip_prefix("refs/heads/"))
+            .map(str::to_owned))
     }
 
     /// Leaves an existing branch as it is.
@@ -122,11 +153,18 @@ impl Repo {
         if self.branch_tip(branch)?.is_none()
             && let Some(twin) = self.twin_of(branch)?
         {
-            let message = format!("On this disk, which ignores letter case, {branch} would be the branch {twin}.");
-            return Err(Error::new(Code::Git, message, "Choose another name, with dag_update {branch}.")
-                .for_person("Rename the other one with `git branch -m`, then try again."));
+            let message = format!(
+                "On this disk, which ignores letter case, {branch} would be the branch {twin}."
+            );
+            return Err(Error::new(
+                Code::Git,
+                message,
+                "Choose another name, with dag_update {branch}.",
+            )
+            .for_person("Rename the other one with `git branch -m`, then try again."));
         }
-        self.write_ref(&branch_ref(branch), Expect::Absent, Some(commit)).map(drop)
+        self.write_ref(&branch_ref(branch), Expect::Absent, Some(commit))
+            .map(drop)
     }
 
     /// A packed branch that a new file for `branch` would hide, on a disk that ignores letter case.
@@ -134,8 +172,13 @@ impl Repo {
         if !self.config()?.is_on("core.ignorecase") {
             return Ok(None);
         }
-        let names = self.list_refs("refs/heads/")?.into_iter().map(|(name, _)| name.replacen("refs/heads/", "", 1));
-        Ok(names.into_iter().find(|name| name.to_lowercase() == branch.to_lowercase()))
+        let names = self
+            .list_refs("refs/heads/")?
+            .into_iter()
+            .map(|(name, _)| name.replacen("refs/heads/", "", 1));
+        Ok(names
+            .into_iter()
+            .find(|name| name.to_lowercase() == branch.to_lowercase()))
     }
 
     /// On a disk that ignores letter case, `Feat/d` is `feat/d`.
@@ -144,20 +187,30 @@ impl Repo {
             return a == b;
         }
         let file = |branch| dunce::canonicalize(self.common_dir.join(branch_ref(branch))).ok();
-        file(a).is_some_and(|a| Some(a) == file(b)) || self.config().is_ok_and(|config| config.is_on("core.ignorecase"))
+        file(a).is_some_and(|a| Some(a) == file(b))
+            || self
+                .config()
+                .is_ok_and(|config| config.is_on("core.ignorecase"))
     }
 
     pub fn set_ref(&self, full_name: &str, commit: &CommitId) -> Result<()> {
-        self.write_ref(full_name, Expect::Anything, Some(commit)).map(drop)
+        self.write_ref(full_name, Expect::Anything, Some(commit))
+            .map(drop)
     }
 
     /// As `set_ref`, but a ref that already holds `commit` stays, so the slower of two writers cannot set it back.
     pub fn advance_ref(&self, full_name: &str, commit: &CommitId) -> Result<()> {
         loop {
             let current = self.ref_tip(full_name)?;
-            let holds_it = current.as_ref().map_or(Ok(false), |current| self.is_ancestor(commit, current))?;
+            let holds_it = current
+                .as_ref()
+                .map_or(Ok(false), |current| self.is_ancestor(commit, current))?;
             if holds_it
-                || self.write_ref(full_name, current.as_deref().map_or(Expect::Absent, Expect::At), Some(commit))?
+                || self.write_ref(
+                    full_name,
+                    current.as_deref().map_or(Expect::Absent, Expect::At),
+                    Some(commit),
+                )?
             {
                 return Ok(());
             }
@@ -170,7 +223,8 @@ impl Repo {
 
     /// `false` if the branch has moved or a checkout is on it.
     pub fn delete_branch(&self, branch: &BranchName, expected_tip: &CommitId) -> Result<bool> {
-        Ok(self.users_of(branch)?.is_empty() && self.write_ref(&branch_ref(branch), Expect::At(expected_tip), None)?)
+        Ok(self.users_of(branch)?.is_empty()
+            && self.write_ref(&branch_ref(branch), Expect::At(expected_tip), None)?)
     }
 
     /// Sets or deletes a ref of ours, durably. `false` if it did not hold what was expected.
@@ -195,7 +249,11 @@ impl Repo {
             // Git gets the later attempts: it waits for a lock, and explains a failure better.
             if attempt == 1 && self.write_with_lib(name, current.as_deref(), new).is_some() {
                 // What libgit2 flushes on macOS may still be in the drive's cache.
-                return if cfg!(target_vendor = "apple") { self.sync_ref(name).map(|()| true) } else { Ok(true) };
+                return if cfg!(target_vendor = "apple") {
+                    self.sync_ref(name).map(|()| true)
+                } else {
+                    Ok(true)
+                };
             }
             let old = current.as_deref().unwrap_or_default();
             let update = match new {
@@ -204,7 +262,9 @@ impl Repo {
             };
             match self.with_hooks(update)?.run() {
                 Ok(_) => return self.sync_ref(name).map(|()| true),
-                Err(error) if attempt == ATTEMPTS || error.code == Code::Stopped => return Err(error),
+                Err(error) if attempt == ATTEMPTS || error.code == Code::Stopped => {
+                    return Err(error);
+                }
                 Err(_) => {}
             }
         }
@@ -220,10 +280,16 @@ impl Repo {
         let old = old.map(Oid::from_str).transpose().ok()?;
         match (old, new.map(Oid::from_str).transpose().ok()?) {
             // The zero id makes libgit2 check, under its lock, that the ref is still absent.
-            (old, Some(new)) => {
-                lib.reference_matching(name, new, true, old.unwrap_or(Oid::ZERO_SHA1), "agentflow").ok().map(drop)
-            }
-            (old, None) => lib.find_reference(name).ok().filter(|found| found.target() == old)?.delete().ok(),
+            (old, Some(new)) => lib
+                .reference_matching(name, new, true, old.unwrap_or(Oid::ZERO_SHA1), "agentflow")
+                .ok()
+                .map(drop),
+            (old, None) => lib
+                .find_reference(name)
+                .ok()
+                .filter(|found| found.target() == old)?
+                .delete()
+                .ok(),
         }
     }
 
@@ -238,13 +304,18 @@ impl Repo {
             disk::write(&settings, "[core]\n\tfsyncObjectFiles = true\n").ok()?;
         }
         let lib = super::repo::open_lib(&self.root)?;
-        lib.config().ok()?.add_file(&settings, ConfigLevel::App, true).ok()?;
+        lib.config()
+            .ok()?
+            .add_file(&settings, ConfigLevel::App, true)
+            .ok()?;
         Some(lib)
     }
 
     fn symbolic_target(&self, name: &str, prefix: &str) -> Result<Option<BranchName>> {
         let target = match self.lib.as_ref().map(|lib| lib.find_reference(name)) {
-            Some(Ok(found)) => found.symbolic_target_bytes().map(|target| String::from_utf8_lossy(target).into_owned()),
+            Some(Ok(found)) => found
+                .symbolic_target_bytes()
+                .map(|target| String::from_utf8_lossy(target).into_owned()),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => None,
             _ => self.git(&["symbolic-ref", "--quiet", name]).answer()?,
         };

@@ -37,7 +37,10 @@ impl Repo {
                 return Self::open(folder).map(Some);
             }
             if !folder.ends_with(".git") && is_git_dir(folder) {
-                let message = format!("{} is a bare repository, which has no files to work on.", folder.display());
+                let message = format!(
+                    "{} is a bare repository, which has no files to work on.",
+                    folder.display()
+                );
                 return Err(Error::invalid(
                     message,
                     "Use a checkout of it, made by `git clone` or `git worktree add`.",
@@ -57,28 +60,58 @@ impl Repo {
         let (git_dir, common_dir) = match &lib {
             Some(lib) => (disk::resolve(lib.path()), disk::resolve(lib.commondir())),
             None => {
-                let lines = Git::new(&root, &["rev-parse", "--git-dir", "--git-common-dir"]).line()?;
-                let (git_dir, common_dir) = lines.split_once('\n').ok_or_else(|| not_a_checkout(&root))?;
-                (disk::resolve(&root.join(git_dir)), disk::resolve(&root.join(common_dir)))
+                let lines =
+                    Git::new(&root, &["rev-parse", "--git-dir", "--git-common-dir"]).line()?;
+                let (git_dir, common_dir) = lines
+                    .split_once('\n')
+                    .ok_or_else(|| not_a_checkout(&root))?;
+                (
+                    disk::resolve(&root.join(git_dir)),
+                    disk::resolve(&root.join(common_dir)),
+                )
             }
         };
-        Ok(Self { root, git_dir, common_dir, lib, config: OnceCell::new(), source: None, watcher: Watcher::default() })
+        Ok(Self {
+            root,
+            git_dir,
+            common_dir,
+            lib,
+            config: OnceCell::new(),
+            source: None,
+            watcher: Watcher::default(),
+        })
     }
 
     /// `watch` is told several times a second while a hook runs or is waited for, and ends that by answering `false`.
     pub fn watched_by(self, watch: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { watcher: Watcher::new(watch), ..self }
+        Self {
+            watcher: Watcher::new(watch),
+            ..self
+        }
     }
 
     /// Another checkout of this repository, with the same watcher.
     pub(super) fn open_worktree(&self, root: &Path) -> Result<Self> {
-        Ok(Self { source: Some(self.root.clone()), watcher: self.watcher.clone(), ..Self::open(root)? })
+        Ok(Self {
+            source: Some(self.root.clone()),
+            watcher: self.watcher.clone(),
+            ..Self::open(root)?
+        })
     }
 
     /// An empty name or address is left to the user's own configuration.
-    pub fn init(dir: impl AsRef<Path>, branch: &str, user_name: &str, user_email: &str) -> Result<Self> {
+    pub fn init(
+        dir: impl AsRef<Path>,
+        branch: &str,
+        user_name: &str,
+        user_email: &str,
+    ) -> Result<Self> {
         super::check_branch_name(branch)?;
-        Git::new(dir.as_ref(), &["init", "--quiet", "--initial-branch", branch]).run()?;
+        Git::new(
+            dir.as_ref(),
+            &["init", "--quiet", "--initial-branch", branch],
+        )
+        .run()?;
         for (key, value) in [("user.name", user_name), ("user.email", user_email)] {
             if !value.is_empty() {
                 Git::new(dir.as_ref(), &["config", "--local", "--", key, value]).run()?;
@@ -89,11 +122,18 @@ impl Repo {
 
     /// Whether `folder`, which lies inside this checkout, holds no file of the repository's.
     pub fn tracks_nothing_in(&self, folder: &Path) -> Result<bool> {
-        Ok(Git::new(folder, &["ls-files", "-z", "--", "."]).run()?.stdout.is_empty())
+        Ok(Git::new(folder, &["ls-files", "-z", "--", "."])
+            .run()?
+            .stdout
+            .is_empty())
     }
 
     pub fn ignores(&self, folder: &Path) -> Result<bool> {
-        Ok(self.git(&["check-ignore", "--quiet", "--"]).arg(folder).answer()?.is_some())
+        Ok(self
+            .git(&["check-ignore", "--quiet", "--"])
+            .arg(folder)
+            .answer()?
+            .is_some())
     }
 
     pub fn root(&self) -> &Path {

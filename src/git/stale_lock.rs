@@ -47,7 +47,9 @@ enum Sign {
 impl Repo {
     /// Returns once none of `locks` is there: released by a live git, or removed by us after a killed one.
     pub(super) fn await_locks(&self, locks: &[PathBuf], whose: Whose) -> Result<()> {
-        locks.iter().try_for_each(|lock| self.await_lock(lock, whose, PATIENCE))
+        locks
+            .iter()
+            .try_for_each(|lock| self.await_lock(lock, whose, PATIENCE))
     }
 
     /// Removes what killed gits left in a worktree of ours, without waiting for one that surely lives.
@@ -61,9 +63,13 @@ impl Repo {
     }
 
     pub(super) fn checkout_locks(&self) -> Vec<PathBuf> {
-        let files = disk::children(&self.git_dir).chain(disk::children(&self.git_dir.join("reftable")));
+        let files =
+            disk::children(&self.git_dir).chain(disk::children(&self.git_dir.join("reftable")));
         let is_needed = |file: &PathBuf| {
-            let name = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".lock")).unwrap_or_default();
+            let name = file
+                .file_name()
+                .and_then(|name| name.to_str()?.strip_suffix(".lock"))
+                .unwrap_or_default();
             matches!(name, "index" | "tables.list" | "AUTO_MERGE")
                 || name.ends_with("HEAD")
                 || name.starts_with("MERGE")
@@ -73,7 +79,11 @@ impl Repo {
 
     pub(super) fn ref_lock(&self, full_name: &str) -> PathBuf {
         let table = self.common_dir.join("reftable");
-        if table.is_dir() { table.join("tables.list.lock") } else { self.common_dir.join(format!("{full_name}.lock")) }
+        if table.is_dir() {
+            table.join("tables.list.lock")
+        } else {
+            self.common_dir.join(format!("{full_name}.lock"))
+        }
     }
 
     fn await_lock(&self, lock: &Path, whose: Whose, patience: Duration) -> Result<()> {
@@ -93,7 +103,9 @@ impl Repo {
             match self.possible_owner(lock, age) {
                 Some((Sign::Strong, pid)) if out_of_patience => return Err(in_use(lock, pid)),
                 // On a busy machine some unrelated git is always starting or ending, so these get time to go.
-                Some((Sign::Weak, pid)) if began.elapsed() >= PATIENCE => return Err(in_use(lock, pid)),
+                Some((Sign::Weak, pid)) if began.elapsed() >= PATIENCE => {
+                    return Err(in_use(lock, pid));
+                }
                 None if age >= SETTLE => self.give_up_on(lock, made, whose)?,
                 _ => std::thread::sleep(LOOK_EVERY * 5),
             }
@@ -108,7 +120,10 @@ impl Repo {
             return Ok(());
         }
         if whose == Whose::Users {
-            let message = format!("A git that no longer runs left the lock {} in the user's checkout.", lock.display());
+            let message = format!(
+                "A git that no longer runs left the lock {} in the user's checkout.",
+                lock.display()
+            );
             let hint = "Ask the user to delete that file once no git is running there, then repeat the call.";
             return Err(Error::new(Code::Git, message, hint));
         }
@@ -122,14 +137,21 @@ impl Repo {
     /// A process that has `lock` open, or a git old enough to have made it that works where the lock applies.
     fn possible_owner(&self, lock: &Path, lock_age: Duration) -> Option<(Sign, u32)> {
         let of_one_worktree = self.git_dir != self.common_dir && lock.starts_with(&self.git_dir);
-        let scope = if of_one_worktree { &self.git_dir } else { &self.common_dir };
+        let scope = if of_one_worktree {
+            &self.git_dir
+        } else {
+            &self.common_dir
+        };
         let sign = |process: &Entry| {
-            let is_suspect = process.name == "git" && process.age.is_none_or(|age| age + CLOCK_SLACK >= lock_age);
+            let is_suspect = process.name == "git"
+                && process.age.is_none_or(|age| age + CLOCK_SLACK >= lock_age);
             let of_git = is_suspect.then(|| may_write_in(process, scope)).flatten();
             of_git.max(process.has_open(lock).then_some(Sign::Strong))
         };
         let living = table::all().into_iter().filter(|process| !process.zombie);
-        living.filter_map(|process| Some((sign(&process)?, process.pid))).max()
+        living
+            .filter_map(|process| Some((sign(&process)?, process.pid)))
+            .max()
     }
 }
 
@@ -145,20 +167,33 @@ fn may_write_in(git: &Entry, git_dir: &Path) -> Option<Sign> {
             _ => break,
         }
     }
-    let Some(dir) = git.dir() else { return Some(Sign::Weak) };
+    let Some(dir) = git.dir() else {
+        return Some(Sign::Weak);
+    };
     match dir.ancestors().find_map(super::layout::linked_git_dir) {
         _ if dir.starts_with(git_dir) => Some(Sign::Strong),
-        Some(found) => disk::resolve(&found).starts_with(git_dir).then_some(Sign::Strong),
+        Some(found) => disk::resolve(&found)
+            .starts_with(git_dir)
+            .then_some(Sign::Strong),
         // Outside any checkout, it was aimed by its environment, perhaps at us.
         None => Some(Sign::Weak),
     }
 }
 
 fn written(lock: &Path) -> Option<SystemTime> {
-    lock.symlink_metadata().and_then(|file| file.modified()).ok()
+    lock.symlink_metadata()
+        .and_then(|file| file.modified())
+        .ok()
 }
 
 fn in_use(lock: &Path, pid: u32) -> Error {
-    let message = format!("The lock {} may belong to process {pid}, which is still running.", lock.display());
-    Error::new(Code::Busy, message, "Repeat the call when that git has finished.")
+    let message = format!(
+        "The lock {} may belong to process {pid}, which is still running.",
+        lock.display()
+    );
+    Error::new(
+        Code::Busy,
+        message,
+        "Repeat the call when that git has finished.",
+    )
 }

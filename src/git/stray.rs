@@ -10,8 +10,12 @@ impl Repo {
     /// The branch that it had strayed to stays.
     pub fn return_to(&self, branch: &BranchName) -> Result<()> {
         let head = self.head()?;
-        let (Some(here), Some(tip)) = (head.commit, self.branch_tip(branch)?) else { return Ok(()) };
-        let is_mid_way = ["rebase-merge", "rebase-apply", "BISECT_LOG"].iter().any(|it| self.git_dir.join(it).exists());
+        let (Some(here), Some(tip)) = (head.commit, self.branch_tip(branch)?) else {
+            return Ok(());
+        };
+        let is_mid_way = ["rebase-merge", "rebase-apply", "BISECT_LOG"]
+            .iter()
+            .any(|it| self.git_dir.join(it).exists());
         if head.branch.as_ref() == Some(branch) || is_mid_way {
             return Ok(());
         }
@@ -23,6 +27,8 @@ impl Repo {
         } else {
             return Ok(());
         };
-        self.with_hooks(self.with_local_lfs(switch)?)?.run().map(drop)
+        self.with_hooks(self.with_local_lfs(switch)?)?
+            .run()
+            .map(drop)
     }
 }

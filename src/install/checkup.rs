@@ -17,28 +17,51 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn check_hosts(env: &HostEnv, project: &Path, database: Option<&Path>) -> Vec<Finding> {
     let hosts: Vec<_> = HOSTS.iter().filter(|host| host.is_present(env)).collect();
     if hosts.is_empty() {
-        let fix = "Install one that `agentflow install --help` lists, then run `agentflow install`.";
+        let fix =
+            "Install one that `agentflow install --help` lists, then run `agentflow install`.";
         return vec![Finding::note("hosts", "No host was found.", fix)];
     }
     let check = |host: &Host| {
-        check_host(host, env, project, database).unwrap_or_else(|error| vec![Finding::failed(host.title, error)])
+        check_host(host, env, project, database)
+            .unwrap_or_else(|error| vec![Finding::failed(host.title, error)])
     };
     hosts.into_iter().flat_map(check).collect()
 }
 
-fn check_host(host: &Host, env: &HostEnv, project: &Path, database: Option<&Path>) -> Result<Vec<Finding>> {
+fn check_host(
+    host: &Host,
+    env: &HostEnv,
+    project: &Path,
+    database: Option<&Path>,
+) -> Result<Vec<Finding>> {
     let (subject, record) = (host.title, Record::load(&env.state_dir)?);
-    let scope = if record.has(host.name, Some(project)) { " --scope project" } else { "" };
+    let scope = if record.has(host.name, Some(project)) {
+        " --scope project"
+    } else {
+        ""
+    };
     let install = |flags: &str| format!("Run `agentflow install {}{scope}{flags}`.", host.name);
     let recorded = !scope.is_empty() || record.has(host.name, None);
     let Some(entry) = host.entry(env, project)? else {
-        let finding = if recorded { Finding::problem } else { Finding::note };
-        return Ok(vec![finding(subject, "It has no agentflow server.", install(""))]);
+        let finding = if recorded {
+            Finding::problem
+        } else {
+            Finding::note
+        };
+        return Ok(vec![finding(
+            subject,
+            "It has no agentflow server.",
+            install(""),
+        )]);
     };
 
     if entry.switched_off {
         let fix = format!("Set `enabled` to true in {}.", entry.file.display());
-        return Ok(vec![Finding::note(subject, "Its agentflow server is switched off.", fix)]);
+        return Ok(vec![Finding::note(
+            subject,
+            "Its agentflow server is switched off.",
+            fix,
+        )]);
     }
 
     let mut findings = Vec::new();
@@ -55,19 +78,31 @@ fn check_host(host: &Host, env: &HostEnv, project: &Path, database: Option<&Path
         findings.push(Finding::problem(subject, fault, install("")));
     }
     findings.extend((host.check)(env, project));
-    let skill =
-        [Some(project), None].into_iter().find_map(|scope| pack::installed_version(&host.skills_dir(env, scope)));
+    let skill = [Some(project), None]
+        .into_iter()
+        .find_map(|scope| pack::installed_version(&host.skills_dir(env, scope)));
     match skill {
         Some(version) if version == VERSION => {}
         Some(_) => {
             let fix = install(" --replace-skill");
-            findings.push(Finding::problem(subject, format!("Its skill is not that of agentflow {VERSION}."), fix));
+            findings.push(Finding::problem(
+                subject,
+                format!("Its skill is not that of agentflow {VERSION}."),
+                fix,
+            ));
         }
         None if entry.from_plugin => {}
-        None => findings.push(Finding::note(subject, "It lacks the agentflow skill.", install(""))),
+        None => findings.push(Finding::note(
+            subject,
+            "It lacks the agentflow skill.",
+            install(""),
+        )),
     }
     if findings.is_empty() {
-        findings.push(Finding::fine(subject, format!("Set up in {}.", entry.file.display())));
+        findings.push(Finding::fine(
+            subject,
+            format!("Set up in {}.", entry.file.display()),
+        ));
     }
     Ok(findings)
 }
@@ -78,6 +113,11 @@ fn database_fault(host: &Host, entry: &Entry, database: &Path) -> Option<String>
         None if entry.remote || host.passes_environment => return None,
         None => Settings::default_database(),
     };
-    (!same_file(&used, database))
-        .then(|| format!("It uses the database {}, not {}.", used.display(), database.display()))
+    (!same_file(&used, database)).then(|| {
+        format!(
+            "It uses the database {}, not {}.",
+            used.display(),
+            database.display()
+        )
+    })
 }

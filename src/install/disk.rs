@@ -14,10 +14,20 @@ const MAX_LINKS: usize = 40;
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let failed = |cause| Error::io(format_args!("read {}", path.display()), &cause);
     match fs::metadata(path) {
-        Ok(found) if found.is_file() && found.len() <= MAX_BYTES => fs::read(path).map(Some).map_err(failed),
+        Ok(found) if found.is_file() && found.len() <= MAX_BYTES => {
+            fs::read(path).map(Some).map_err(failed)
+        }
         Ok(_) => {
-            let message = format!("{} is not a plain file of at most {} MiB.", path.display(), MAX_BYTES >> 20);
-            Err(Error::new(Code::ConfigInvalid, message, "Move it out of the way, then try again."))
+            let message = format!(
+                "{} is not a plain file of at most {} MiB.",
+                path.display(),
+                MAX_BYTES >> 20
+            );
+            Err(Error::new(
+                Code::ConfigInvalid,
+                message,
+                "Move it out of the way, then try again.",
+            ))
         }
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(failed(cause)),
@@ -30,8 +40,12 @@ pub fn resolve(path: &Path) -> PathBuf {
         return real;
     }
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    let end = std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last();
-    let end = end.filter(|end| !end.starts_with(path)).unwrap_or_else(|| path.to_owned());
+    let end = std::iter::successors(Some(path.to_owned()), follow)
+        .take(MAX_LINKS)
+        .last();
+    let end = end
+        .filter(|end| !end.starts_with(path))
+        .unwrap_or_else(|| path.to_owned());
     match (end.parent(), end.file_name()) {
         (Some(folder), Some(name)) if folder.is_dir() || end == path => resolve(folder).join(name),
         _ => end,
@@ -40,13 +54,20 @@ pub fn resolve(path: &Path) -> PathBuf {
 
 /// The folders above `path` that writing it would create.
 pub fn missing_folders(path: &Path) -> impl Iterator<Item = PathBuf> {
-    path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned)
+    path.ancestors()
+        .skip(1)
+        .take_while(|folder| !folder.exists())
+        .map(Path::to_owned)
 }
 
 pub fn check_writable(path: &Path) -> Result<()> {
     if fs::metadata(path).is_ok_and(|found| found.permissions().readonly()) {
         let hint = "Make it writable, then try again.";
-        return Err(Error::new(Code::Storage, format!("{} is read-only.", path.display()), hint));
+        return Err(Error::new(
+            Code::Storage,
+            format!("{} is read-only.", path.display()),
+            hint,
+        ));
     }
     Ok(())
 }
@@ -59,7 +80,8 @@ pub enum Readers {
 
 /// Replaces the file in one step and keeps its mode. `readers` applies to a new file.
 pub fn write(path: &Path, bytes: &[u8], readers: Readers) -> Result<()> {
-    replace(&resolve(path), bytes, readers).map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))
+    replace(&resolve(path), bytes, readers)
+        .map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))
 }
 
 pub fn remove(path: &Path) -> Result<()> {
@@ -75,7 +97,14 @@ fn replace(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
     let existing = fs::metadata(path).ok();
-    let mut fresh = temporary_file(folder, if existing.is_some() { Readers::Owner } else { readers })?;
+    let mut fresh = temporary_file(
+        folder,
+        if existing.is_some() {
+            Readers::Owner
+        } else {
+            readers
+        },
+    )?;
     fresh.write_all(bytes)?;
     fresh.as_file().sync_all()?;
     if let Some(existing) = existing {
@@ -98,7 +127,9 @@ fn temporary_file(folder: &Path, readers: Readers) -> io::Result<tempfile::Named
         Readers::Owner => 0o600,
         Readers::Anyone => 0o666,
     };
-    tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)
+    tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(mode))
+        .tempfile_in(folder)
 }
 
 #[cfg(not(unix))]

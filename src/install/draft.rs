@@ -11,9 +11,7 @@ type Keys = Vec<String>;
 #[serde(tag = "edit", rename_all = "snake_case")]
 pub enum Edit {
     /// An object or list that had to be created.
-    Container {
-        at: Keys,
-    },
+    Container { at: Keys },
     /// A `lasting` key or item stays when a later install no longer asks for it.
     Key {
         at: Keys,
@@ -28,10 +26,7 @@ pub enum Edit {
         lasting: bool,
     },
     /// One command in a list of Claude Code's hook groups.
-    Hook {
-        at: Keys,
-        hook: Value,
-    },
+    Hook { at: Keys, hook: Value },
 }
 
 pub struct Draft {
@@ -44,7 +39,12 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(value: Value, name: String, earlier: Vec<Edit>) -> Self {
-        Self { value, name, earlier, edits: Vec::new() }
+        Self {
+            value,
+            name,
+            earlier,
+            edits: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -52,7 +52,9 @@ impl Draft {
     }
 
     pub fn get(&self, at: &[&str]) -> Option<&Value> {
-        at.iter().try_fold(&self.value, |value, key| value.get(key)).filter(|value| !value.is_null())
+        at.iter()
+            .try_fold(&self.value, |value, key| value.get(key))
+            .filter(|value| !value.is_null())
     }
 
     /// Whether an earlier install set what is there now.
@@ -64,7 +66,9 @@ impl Draft {
     }
 
     pub fn added(&self, found: &Value) -> bool {
-        self.earlier.iter().any(|edit| matches!(edit, Edit::Item { item, .. } if same(found, item)))
+        self.earlier
+            .iter()
+            .any(|edit| matches!(edit, Edit::Item { item, .. } if same(found, item)))
     }
 
     pub fn set(&mut self, keys: &[&str], value: Value) -> Result<()> {
@@ -84,7 +88,9 @@ impl Draft {
     fn set_key(&mut self, keys: &[&str], value: Value, lasting: bool) -> Result<()> {
         let (current, ours) = (self.get(keys).cloned(), self.is_ours(keys));
         let unchanged = current.as_ref() == Some(&value);
-        let earlier = self.take_earlier(|edit| matches!(edit, Edit::Key { at, .. } if at == keys)).filter(|_| ours);
+        let earlier = self
+            .take_earlier(|edit| matches!(edit, Edit::Key { at, .. } if at == keys))
+            .filter(|_| ours);
         if unchanged {
             self.edits.extend(earlier);
             return Ok(());
@@ -95,7 +101,12 @@ impl Draft {
         };
         let (last, parents) = keys.split_last().expect("a key has a name");
         self.container(parents, json!({}))?[last] = value.clone();
-        self.edits.push(Edit::Key { at: owned(keys), before, after: value, lasting });
+        self.edits.push(Edit::Key {
+            at: owned(keys),
+            before,
+            after: value,
+            lasting,
+        });
         Ok(())
     }
 
@@ -108,10 +119,16 @@ impl Draft {
     }
 
     pub fn add_hook(&mut self, keys: &[&str], hook: Value) -> Result<()> {
-        let edit = Edit::Hook { at: owned(keys), hook: hook.clone() };
+        let edit = Edit::Hook {
+            at: owned(keys),
+            hook: hook.clone(),
+        };
         let earlier = self.take_earlier(|earlier| *earlier == edit);
         let groups = self.list(keys)?;
-        let mut hooks = groups.iter().filter_map(|group| group["hooks"].as_array()).flatten();
+        let mut hooks = groups
+            .iter()
+            .filter_map(|group| group["hooks"].as_array())
+            .flatten();
         if hooks.any(|found| same(found, &hook)) {
             self.edits.extend(earlier);
         } else {
@@ -124,7 +141,12 @@ impl Draft {
     /// The new value and all edits now in it. What earlier installs added and this one did not want is taken out.
     pub fn finish(mut self) -> (Value, Vec<Edit>) {
         let stays = |edit: &Edit| {
-            matches!(edit, Edit::Container { .. } | Edit::Key { lasting: true, .. } | Edit::Item { lasting: true, .. })
+            matches!(
+                edit,
+                Edit::Container { .. }
+                    | Edit::Key { lasting: true, .. }
+                    | Edit::Item { lasting: true, .. }
+            )
         };
         let (mut edits, unwanted): (Vec<_>, Vec<_>) = self.earlier.into_iter().partition(stays);
         undo(&mut self.value, &unwanted);
@@ -133,9 +155,14 @@ impl Draft {
     }
 
     fn add_item(&mut self, keys: &[&str], new: Value, lasting: bool) -> Result<()> {
-        let edit = Edit::Item { at: owned(keys), item: new.clone(), lasting };
-        let earlier =
-            self.take_earlier(|edit| matches!(edit, Edit::Item { at, item, .. } if at == keys && same(item, &new)));
+        let edit = Edit::Item {
+            at: owned(keys),
+            item: new.clone(),
+            lasting,
+        };
+        let earlier = self.take_earlier(
+            |edit| matches!(edit, Edit::Item { at, item, .. } if at == keys && same(item, &new)),
+        );
         let list = self.list(keys)?;
         match (list.iter().rposition(|found| same(found, &new)), earlier) {
             (Some(index), None) if list[index] == new => return Ok(()),
@@ -152,22 +179,40 @@ impl Draft {
     }
 
     fn list(&mut self, keys: &[&str]) -> Result<&mut Vec<Value>> {
-        Ok(self.container(keys, json!([]))?.as_array_mut().expect("the container's kind was checked"))
+        Ok(self
+            .container(keys, json!([]))?
+            .as_array_mut()
+            .expect("the container's kind was checked"))
     }
 
     /// The object or list at `keys`, of the same kind as `empty`, created if need be.
     fn container(&mut self, keys: &[&str], empty: Value) -> Result<&mut Value> {
         let mut here = &mut self.value;
         for (index, key) in keys.iter().enumerate() {
-            let (path, wanted) = (&keys[..=index], if index + 1 == keys.len() { empty.clone() } else { json!({}) });
+            let (path, wanted) = (
+                &keys[..=index],
+                if index + 1 == keys.len() {
+                    empty.clone()
+                } else {
+                    json!({})
+                },
+            );
             here = &mut here[key];
             if here.is_null() {
                 *here = wanted;
                 self.edits.push(Edit::Container { at: owned(path) });
             } else if std::mem::discriminant(here) != std::mem::discriminant(&wanted) {
-                let kind = if wanted.is_array() { "a list" } else { "a set of keys" };
+                let kind = if wanted.is_array() {
+                    "a list"
+                } else {
+                    "a set of keys"
+                };
                 let message = format!("In {}, {} is not {kind}.", self.name, path.join("."));
-                return Err(Error::new(Code::ConfigInvalid, message, "Mend that file, then try again."));
+                return Err(Error::new(
+                    Code::ConfigInvalid,
+                    message,
+                    "Mend that file, then try again.",
+                ));
             }
         }
         Ok(here)
@@ -188,19 +233,27 @@ impl Edit {
                 let found = find(root, at)?;
                 (*found == json!({}) || *found == json!([])).then(|| remove(root, at))?
             }
-            Self::Key { at, before, after, .. } => {
+            Self::Key {
+                at, before, after, ..
+            } => {
                 let current = find(root, at).filter(|current| same(current, after))?;
-                let Some(before) = before else { return remove(root, at) };
+                let Some(before) = before else {
+                    return remove(root, at);
+                };
                 restore(current, before, after);
                 Some(())
             }
             Self::Item { at, item, .. } => {
                 let list = find(root, at)?.as_array_mut()?;
-                list.iter().rposition(|found| same(found, item)).map(|index| drop(list.remove(index)))
+                list.iter()
+                    .rposition(|found| same(found, item))
+                    .map(|index| drop(list.remove(index)))
             }
             Self::Hook { at, hook } => {
                 find(root, at)?.as_array_mut()?.retain_mut(|group| {
-                    let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut) else { return true };
+                    let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
+                        return true;
+                    };
                     let removed = hooks.extract_if(.., |found| same(found, hook)).count();
                     removed == 0 || !hooks.is_empty()
                 });
@@ -228,11 +281,21 @@ fn restore(current: &mut Value, before: &Value, after: &Value) {
 /// An entry whose time-out or arguments the user tuned is still the same entry: it is known by its command.
 fn same(one: &Value, other: &Value) -> bool {
     let alone = |value: &Value| value.pointer("/insert/1").is_none();
-    let agree = |place: &&str| one.pointer(place).is_some_and(|command| other.pointer(place) == Some(command));
+    let agree = |place: &&str| {
+        one.pointer(place)
+            .is_some_and(|command| other.pointer(place) == Some(command))
+    };
     one == other
         || (alone(one)
             && alone(other)
-            && ["/command", "/command/0", "/config/command", "/insert/0/config/command"].iter().any(agree))
+            && [
+                "/command",
+                "/command/0",
+                "/config/command",
+                "/insert/0/config/command",
+            ]
+            .iter()
+            .any(agree))
 }
 
 fn find<'a>(root: &'a mut Value, keys: &[String]) -> Option<&'a mut Value> {
@@ -241,7 +304,10 @@ fn find<'a>(root: &'a mut Value, keys: &[String]) -> Option<&'a mut Value> {
 
 fn remove(root: &mut Value, keys: &[String]) -> Option<()> {
     let (last, parents) = keys.split_last()?;
-    find(root, parents)?.as_object_mut()?.shift_remove(last).map(drop)
+    find(root, parents)?
+        .as_object_mut()?
+        .shift_remove(last)
+        .map(drop)
 }
 
 fn owned(keys: &[&str]) -> Keys {

@@ -38,7 +38,9 @@ impl Spelling {
             Self::Usual => (&entry["command"], &entry["args"]),
             Self::OneList => (&entry["command"][0], &entry["command"]),
         };
-        let database = entry[self.environment()][DATABASE_VARIABLE].as_str().filter(|path| !path.is_empty());
+        let database = entry[self.environment()][DATABASE_VARIABLE]
+            .as_str()
+            .filter(|path| !path.is_empty());
         entry.is_object().then(|| Entry {
             file: file.to_owned(),
             command: expand(command.as_str().unwrap_or_default()),
@@ -81,7 +83,9 @@ impl Spelling {
 }
 
 fn has_stdio(arguments: &Value) -> bool {
-    arguments.as_array().is_some_and(|arguments| arguments.contains(&json!("stdio")))
+    arguments
+        .as_array()
+        .is_some_and(|arguments| arguments.contains(&json!("stdio")))
 }
 
 impl Entry {
@@ -91,13 +95,18 @@ impl Entry {
         if self.remote {
             None
         } else if find_program(&self.command, dir).is_none() {
-            Some(format!("The entry in {file} starts {:?}, which is no program here.", self.command))
+            Some(format!(
+                "The entry in {file} starts {:?}, which is no program here.",
+                self.command
+            ))
         } else {
-            (!self.serves_stdio).then(|| format!("The entry in {file} lacks the argument \"stdio\"."))
+            (!self.serves_stdio)
+                .then(|| format!("The entry in {file} lacks the argument \"stdio\"."))
         }
     }
 
     pub fn starts(&self, binary: &Path, dir: &Path) -> bool {
-        self.serves_stdio && find_program(&self.command, dir).is_some_and(|program| same_file(&program, binary))
+        self.serves_stdio
+            && find_program(&self.command, dir).is_some_and(|program| same_file(&program, binary))
     }
 }

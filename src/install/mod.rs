@@ -14,7 +14,9 @@ mod record;
 mod setup;
 mod step;
 
-pub use apply::{InstallReport, install, installed, prepare, shared_database, strays, uninstall, with_database};
+pub use apply::{
+    InstallReport, install, installed, prepare, shared_database, strays, uninstall, with_database,
+};
 pub use entry::Entry;
 pub use hosts::{HOSTS, Host, claude};
 pub use setup::{Machine, Options};

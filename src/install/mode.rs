@@ -31,11 +31,18 @@ impl Mode {
         let mut above = dir.ancestors().take_while(|folder| *folder != home);
         let has_mode = |folder: &Path| folder.join(FILE).exists();
         let root = above.find(|folder| has_mode(folder) || folder.join(".git").exists());
-        let project = root.filter(|root| named.is_none() || has_mode(root)).unwrap_or(dir);
+        let project = root
+            .filter(|root| named.is_none() || has_mode(root))
+            .unwrap_or(dir);
         let stored = text::read_file(&project.join(FILE), MAX_BYTES).ok();
-        let mut keys: Map<_, _> = stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let mut keys: Map<_, _> = stored
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default();
         keys.entry("enabled").or_insert(json!(false));
-        Self { keys, project: project.to_owned() }
+        Self {
+            keys,
+            project: project.to_owned(),
+        }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -59,7 +66,12 @@ impl Mode {
     }
 
     /// What is not given is dropped.
-    pub fn turn_on(&mut self, namespace: Option<String>, dag: Option<String>, note: Option<String>) -> Result<()> {
+    pub fn turn_on(
+        &mut self,
+        namespace: Option<String>,
+        dag: Option<String>,
+        note: Option<String>,
+    ) -> Result<()> {
         for (key, given) in [("namespace_id", namespace), ("dag_id", dag), ("note", note)] {
             match given.filter(|text| !text.trim().is_empty()) {
                 Some(text) => self.keys.insert(key.into(), json!(text)),
@@ -74,20 +86,32 @@ impl Mode {
     }
 
     fn text(&self, key: &str) -> Option<&str> {
-        self.keys.get(key)?.as_str().filter(|text| !text.trim().is_empty())
+        self.keys
+            .get(key)?
+            .as_str()
+            .filter(|text| !text.trim().is_empty())
     }
 
     fn save(&mut self, enabled: bool) -> Result<()> {
         let now = json!(Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true));
         let project = json!(self.project.to_string_lossy());
-        let fields =
-            [("enabled", json!(enabled)), ("version", json!(1)), ("project_dir", project), ("updated_at", now.clone())];
-        self.keys.extend(fields.map(|(key, value)| (key.to_owned(), value)));
+        let fields = [
+            ("enabled", json!(enabled)),
+            ("version", json!(1)),
+            ("project_dir", project),
+            ("updated_at", now.clone()),
+        ];
+        self.keys
+            .extend(fields.map(|(key, value)| (key.to_owned(), value)));
         if enabled {
             self.keys.entry("enabled_at").or_insert(now);
         } else {
             self.keys.shift_remove("enabled_at");
         }
-        disk::write(&self.path(), format!("{:#}\n", json!(self.keys)).as_bytes(), Readers::Anyone)
+        disk::write(
+            &self.path(),
+            format!("{:#}\n", json!(self.keys)).as_bytes(),
+            Readers::Anyone,
+        )
     }
 }

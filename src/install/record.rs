@@ -21,7 +21,10 @@ pub struct Installation {
 
 impl Installation {
     pub fn new(host: &str, project: Option<&Path>) -> Self {
-        Self { host: host.to_owned(), project: project.map(Path::to_owned) }
+        Self {
+            host: host.to_owned(),
+            project: project.map(Path::to_owned),
+        }
     }
 }
 
@@ -55,31 +58,51 @@ pub fn hash(bytes: &[u8]) -> String {
 
 impl Record {
     pub fn load(state_dir: &Path) -> Result<Self> {
-        let mut record = Self { dir: disk::resolve(state_dir), ..Self::default() };
-        let Some(bytes) = disk::read(&record.path())? else { return Ok(record) };
+        let mut record = Self {
+            dir: disk::resolve(state_dir),
+            ..Self::default()
+        };
+        let Some(bytes) = disk::read(&record.path())? else {
+            return Ok(record);
+        };
         let stored: Self = serde_json::from_slice(&bytes).map_err(|cause| {
             let message = format!("{} is damaged: {cause}.", record.path().display());
-            Error::new(Code::ConfigInvalid, message, "Delete it; earlier installs must then be removed by hand.")
+            Error::new(
+                Code::ConfigInvalid,
+                message,
+                "Delete it; earlier installs must then be removed by hand.",
+            )
         })?;
         // A file may have been moved behind a link since.
-        record.files = stored.files.into_iter().map(|(path, touched)| (disk::resolve(&path), touched)).collect();
+        record.files = stored
+            .files
+            .into_iter()
+            .map(|(path, touched)| (disk::resolve(&path), touched))
+            .collect();
         record.folders = stored.folders;
         Ok(record)
     }
 
     pub fn files_of<'a>(&'a self, target: &'a Installation) -> impl Iterator<Item = &'a PathBuf> {
-        self.files.iter().filter(|(_, touched)| touched.owners.contains(target)).map(|(path, _)| path)
+        self.files
+            .iter()
+            .filter(|(_, touched)| touched.owners.contains(target))
+            .map(|(path, _)| path)
     }
 
     pub fn has(&self, host: &str, project: Option<&Path>) -> bool {
-        self.files_of(&Installation::new(host, project)).next().is_some()
+        self.files_of(&Installation::new(host, project))
+            .next()
+            .is_some()
     }
 
     /// Named by content, so that a new backup never overwrites the one the saved record points at.
     pub fn backup_path(&self, file: &Path, content: &[u8]) -> PathBuf {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let mark = hash(&[file.as_os_str().as_encoded_bytes(), content].concat());
-        self.dir.join("backups").join(format!("{}-{name}", &mark[..12]))
+        self.dir
+            .join("backups")
+            .join(format!("{}-{name}", &mark[..12]))
     }
 
     /// Call before writing `file`, so that the folders made for it are removed with it.
@@ -90,7 +113,10 @@ impl Record {
     pub fn save(&mut self) -> Result<()> {
         self.note_folders(&self.path());
         let json = serde_json::to_vec_pretty(self).map_err(|cause| {
-            Error::invalid(format!("The install cannot be recorded: {cause}."), "Use paths that are valid UTF-8.")
+            Error::invalid(
+                format!("The install cannot be recorded: {cause}."),
+                "Use paths that are valid UTF-8.",
+            )
         })?;
         disk::write(&self.path(), &json, Readers::Owner)
     }
@@ -102,8 +128,14 @@ impl Record {
         }
         // Deepest first. Removal fails, as it should, for a folder that holds anything.
         let folders = std::mem::take(&mut self.folders).into_iter().rev();
-        self.folders = folders.filter(|folder| fs::remove_dir(folder).is_err() && folder.exists()).collect();
-        if self.files.is_empty() { Ok(()) } else { self.save() }
+        self.folders = folders
+            .filter(|folder| fs::remove_dir(folder).is_err() && folder.exists())
+            .collect();
+        if self.files.is_empty() {
+            Ok(())
+        } else {
+            self.save()
+        }
     }
 
     fn path(&self) -> PathBuf {

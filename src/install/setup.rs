@@ -32,7 +32,11 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(cx: &Context, env: &'a HostEnv, options: Options) -> Result<Self> {
-        let site = Self { env, options, dir: ops::health::project_root(&cx.settings.current_dir) };
+        let site = Self {
+            env,
+            options,
+            dir: ops::health::project_root(&cx.settings.current_dir),
+        };
         if options.for_project && site.is_at_home() {
             let hint = "Run this in the project's repository, or leave out --scope.";
             return Err(Error::invalid("The home directory is no project.", hint));
@@ -64,7 +68,8 @@ impl<'a> Setup<'a> {
     /// `cx` is on `database`.
     pub(super) fn new(cx: &Context, site: &'a Machine, database: PathBuf) -> Result<Self> {
         let names = |asked| {
-            let chosen = tools::list(cx, false).filter(|tool| (tool.effect == Access::NeedsConsent) == asked);
+            let chosen = tools::list(cx, false)
+                .filter(|tool| (tool.effect == Access::NeedsConsent) == asked);
             chosen.map(|tool| tool.name).collect()
         };
         Ok(Self {
@@ -78,8 +83,20 @@ impl<'a> Setup<'a> {
     }
 
     /// The entry to write at `keys`; `defaults` are the host's own keys.
-    pub(super) fn entry_at(&self, draft: &Draft, keys: &[&str], spelling: Spelling, defaults: &Value) -> Result<Value> {
-        self.entry(draft.get(keys), draft.is_ours(keys), draft.name(), spelling, defaults)
+    pub(super) fn entry_at(
+        &self,
+        draft: &Draft,
+        keys: &[&str],
+        spelling: Spelling,
+        defaults: &Value,
+    ) -> Result<Value> {
+        self.entry(
+            draft.get(keys),
+            draft.is_ours(keys),
+            draft.name(),
+            spelling,
+            defaults,
+        )
     }
 
     /// An entry that is `ours`, or starts this binary, keeps what the user tuned in it.
@@ -92,12 +109,17 @@ impl<'a> Setup<'a> {
         defaults: &Value,
     ) -> Result<Value> {
         let starts_us = |found| {
-            spelling.read(Path::new(file), found).is_some_and(|entry| entry.starts(&self.binary, &self.site.dir))
+            spelling
+                .read(Path::new(file), found)
+                .is_some_and(|entry| entry.starts(&self.binary, &self.site.dir))
         };
         let mut entry = match found {
             Some(found) if ours || starts_us(found) => found.clone(),
             Some(found) if !self.site.options.replace_mcp => {
-                let runs = found.get("command").map(|command| format!(" (it starts {command})")).unwrap_or_default();
+                let runs = found
+                    .get("command")
+                    .map(|command| format!(" (it starts {command})"))
+                    .unwrap_or_default();
                 let message = format!("{file} already has another server named agentflow{runs}.");
                 let hint = "Add --replace-mcp to replace it; `agentflow uninstall` brings it back.";
                 return Err(Error::new(Code::AlreadyExists, message, hint));
@@ -113,7 +135,9 @@ impl<'a> Setup<'a> {
 fn fill_in(value: &mut Value, defaults: &Value) {
     match (value, defaults) {
         (Value::Object(map), Value::Object(defaults)) => {
-            defaults.iter().for_each(|(key, default)| fill_in(map.entry(key).or_insert(Value::Null), default));
+            defaults
+                .iter()
+                .for_each(|(key, default)| fill_in(map.entry(key).or_insert(Value::Null), default));
         }
         (value @ Value::Null, _) => *value = defaults.clone(),
         _ => {}

@@ -47,7 +47,10 @@ impl Step {
     }
 
     pub fn is_as_written(&self) -> bool {
-        self.touched.as_ref().zip(self.before.as_ref()).is_some_and(|(touched, bytes)| touched.written == hash(bytes))
+        self.touched
+            .as_ref()
+            .zip(self.before.as_ref())
+            .is_some_and(|(touched, bytes)| touched.written == hash(bytes))
     }
 
     fn backup(&self) -> Option<&PathBuf> {
@@ -59,7 +62,10 @@ impl Step {
     fn apply(&self, record: &mut Record) -> Result<()> {
         let earlier = record.files.get(&self.path).cloned();
         if self.changes() && disk::read(&self.path)? != self.before {
-            let message = format!("{} was changed by another program just now.", self.shown.display());
+            let message = format!(
+                "{} was changed by another program just now.",
+                self.shown.display()
+            );
             return Err(Error::new(Code::Busy, message, "Run the command again."));
         }
         if let Some((backup, original)) = self.backup().zip(self.original.as_ref()) {
@@ -72,13 +78,18 @@ impl Step {
             record.save()?;
         }
         let outcome = self.write();
-        let (kept, other) = if outcome.is_ok() { (&self.touched, &earlier) } else { (&earlier, &self.touched) };
+        let (kept, other) = if outcome.is_ok() {
+            (&self.touched, &earlier)
+        } else {
+            (&earlier, &self.touched)
+        };
         match kept {
             Some(touched) => record.files.insert(self.path.clone(), touched.clone()),
             None => record.files.remove(&self.path),
         };
         let backup = |touched: &Option<Touched>| touched.as_ref()?.backup.clone();
-        if let Some(unused) = backup(other).filter(|unused| backup(kept).as_ref() != Some(unused) && !self.keep_backup)
+        if let Some(unused) = backup(other)
+            .filter(|unused| backup(kept).as_ref() != Some(unused) && !self.keep_backup)
         {
             record.save()?;
             disk::remove(&unused)?;
@@ -88,17 +99,29 @@ impl Step {
 
     fn write(&self) -> Result<()> {
         // Hosts go on to keep credentials in their config files.
-        let is_config = self.touched.as_ref().is_some_and(|touched| touched.format.is_some());
+        let is_config = self
+            .touched
+            .as_ref()
+            .is_some_and(|touched| touched.format.is_some());
         match &self.after {
             _ if !self.changes() => Ok(()),
-            Some(bytes) => disk::write(&self.path, bytes, if is_config { Readers::Owner } else { Readers::Anyone }),
+            Some(bytes) => disk::write(
+                &self.path,
+                bytes,
+                if is_config {
+                    Readers::Owner
+                } else {
+                    Readers::Anyone
+                },
+            ),
             None => disk::remove(&self.path),
         }
     }
 }
 
 pub fn apply(steps: &[Step], record: &mut Record) -> Result<()> {
-    let due = |step: &&Step| step.changes() || record.files.get(&step.path) != step.touched.as_ref();
+    let due =
+        |step: &&Step| step.changes() || record.files.get(&step.path) != step.touched.as_ref();
     let due: Vec<&Step> = steps.iter().filter(due).collect();
     if due.is_empty() {
         return Ok(());
@@ -115,13 +138,27 @@ pub fn describe(steps: &[Step]) -> Vec<ReportLine> {
             (_, None) => Action::Remove,
             _ => Action::Update,
         };
-        let backup = step.backup().filter(|_| step.original == step.before).cloned();
-        let path = if backup.is_some() { &step.shown } else { pack_folder(&step.shown) };
-        match changes.iter_mut().find(|change| change.action == action && change.path == path) {
+        let backup = step
+            .backup()
+            .filter(|_| step.original == step.before)
+            .cloned();
+        let path = if backup.is_some() {
+            &step.shown
+        } else {
+            pack_folder(&step.shown)
+        };
+        match changes
+            .iter_mut()
+            .find(|change| change.action == action && change.path == path)
+        {
             Some(change) => change.files += 1,
-            None => {
-                changes.push(ReportLine { action, path: path.to_owned(), files: 1, keys: step.keys.clone(), backup })
-            }
+            None => changes.push(ReportLine {
+                action,
+                path: path.to_owned(),
+                files: 1,
+                keys: step.keys.clone(),
+                backup,
+            }),
         }
     }
     changes
@@ -130,7 +167,10 @@ pub fn describe(steps: &[Step]) -> Vec<ReportLine> {
 /// The skill or preset that a file is part of, else the file itself.
 fn pack_folder(file: &Path) -> &Path {
     let is_pack = |folder: &&Path| {
-        folder.ends_with("skills/agentflow") || folder.parent().is_some_and(|parent| parent.ends_with(".agent-presets"))
+        folder.ends_with("skills/agentflow")
+            || folder
+                .parent()
+                .is_some_and(|parent| parent.ends_with(".agent-presets"))
     };
     file.ancestors().find(is_pack).unwrap_or(file)
 }

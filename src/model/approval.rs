@@ -45,6 +45,9 @@ mod in_both_voices {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Error, D::Error> {
-        Deserialize::deserialize(from).map(|(error, person_hint)| Error { person_hint, ..error })
+        Deserialize::deserialize(from).map(|(error, person_hint)| Error {
+            person_hint,
+            ..error
+        })
     }
 }

@@ -39,7 +39,17 @@ pub struct Attempt {
     pub counts: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum AgentRole {
@@ -48,7 +58,17 @@ pub enum AgentRole {
     Planner,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
@@ -112,7 +132,11 @@ impl Attempt {
 
     /// Later agents read the diary, and should know whose words these are.
     pub fn diary_entry(&self) -> String {
-        let said = if self.summary.is_empty() { SAID_NOTHING } else { &self.summary };
+        let said = if self.summary.is_empty() {
+            SAID_NOTHING
+        } else {
+            &self.summary
+        };
         format!("{DIARY_OPENING}{}, unverified:\n{said}", self.runtime)
     }
 
@@ -126,7 +150,9 @@ const SAID_NOTHING: &str = "(none)";
 
 /// A diary entry without what [`Attempt::diary_entry`] puts around the worker's words. `None` if there were none.
 pub fn own_words(entry: &str) -> Option<&str> {
-    let spawned = entry.split_once('\n').filter(|(opening, _)| opening.starts_with(DIARY_OPENING));
+    let spawned = entry
+        .split_once('\n')
+        .filter(|(opening, _)| opening.starts_with(DIARY_OPENING));
     Some(spawned.map_or(entry, |(_, said)| said)).filter(|said| *said != SAID_NOTHING)
 }
 
@@ -134,7 +160,9 @@ pub fn own_words(entry: &str) -> Option<&str> {
 pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<String> {
     let mut all = Vec::new();
     for Remarks { concerns, denied } in attempts.into_iter().map(|attempt| &attempt.remarks) {
-        let denials = denied.iter().map(|call| format!("The worker was denied permission for: {call}"));
+        let denials = denied
+            .iter()
+            .map(|call| format!("The worker was denied permission for: {call}"));
         for concern in concerns.iter().cloned().chain(denials) {
             if !all.contains(&concern) {
                 all.push(concern);
@@ -148,33 +176,58 @@ pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Stri
 /// submission too, unless that lost a race; every submission gives the reviewers a fresh set.
 pub fn tries_used(attempts: &[Attempt], role: AgentRole) -> usize {
     if role == AgentRole::Reviewer {
-        let since_submission =
-            attempts.iter().rev().take_while(|it| it.role == role && it.outcome != Outcome::Succeeded);
-        return since_submission.filter(|it| it.counts && it.outcome.is_failure()).count();
+        let since_submission = attempts
+            .iter()
+            .rev()
+            .take_while(|it| it.role == role && it.outcome != Outcome::Succeeded);
+        return since_submission
+            .filter(|it| it.counts && it.outcome.is_failure())
+            .count();
     }
     // Work that fails its checks on every branch it meets is probably at fault itself.
-    let forgiven_check = attempts.iter().find(|it| it.lost_race == Some(Race::FailedCheck)).map(|it| it.id);
-    let is_forgiven = |it: &Attempt| it.lost_race == Some(Race::Conflict) || Some(it.id) == forgiven_check;
-    let is_try = |it: &&Attempt| it.role == role && it.outcome.is_failure() || it.is_submission() && !is_forgiven(it);
-    attempts.iter().filter(is_try).filter(|it| it.counts).count()
+    let forgiven_check = attempts
+        .iter()
+        .find(|it| it.lost_race == Some(Race::FailedCheck))
+        .map(|it| it.id);
+    let is_forgiven =
+        |it: &Attempt| it.lost_race == Some(Race::Conflict) || Some(it.id) == forgiven_check;
+    let is_try = |it: &&Attempt| {
+        it.role == role && it.outcome.is_failure() || it.is_submission() && !is_forgiven(it)
+    };
+    attempts
+        .iter()
+        .filter(is_try)
+        .filter(|it| it.counts)
+        .count()
 }
 
 /// The failure that the next agent in `role` should hear of: the latest, unless an attempt has succeeded since.
 pub fn last_failure(attempts: &[Attempt], role: AgentRole) -> Option<&Attempt> {
-    let latest = attempts.iter().rfind(|it| it.outcome.is_failure() || it.outcome == Outcome::Succeeded)?;
+    let latest = attempts
+        .iter()
+        .rfind(|it| it.outcome.is_failure() || it.outcome == Outcome::Succeeded)?;
     (latest.role == role && latest.outcome.is_failure()).then_some(latest)
 }
 
 /// Whether the latest attempt is a worker's that ended through no fault of the work.
 pub fn worker_was_cut_off(attempts: &[Attempt]) -> bool {
-    let is_blameless = |it: &Attempt| matches!(it.outcome, Outcome::Interrupted | Outcome::LaunchFailed);
-    attempts.last().is_some_and(|latest| latest.role == AgentRole::Worker && is_blameless(latest))
+    let is_blameless =
+        |it: &Attempt| matches!(it.outcome, Outcome::Interrupted | Outcome::LaunchFailed);
+    attempts
+        .last()
+        .is_some_and(|latest| latest.role == AgentRole::Worker && is_blameless(latest))
 }
 
 /// Whether the submission of `submitter` resolves a lost race. Its attempt ends only a moment after it has submitted.
 pub fn resolves_race(attempts: &[Attempt], submitter: Option<&AgentId>) -> bool {
-    let mut latest_first = attempts.iter().rev().skip_while(|it| Some(&it.agent_id) != submitter).skip(1);
-    latest_first.find(|it| it.is_submission()).is_some_and(|earlier| earlier.lost_race.is_some())
+    let mut latest_first = attempts
+        .iter()
+        .rev()
+        .skip_while(|it| Some(&it.agent_id) != submitter)
+        .skip(1);
+    latest_first
+        .find(|it| it.is_submission())
+        .is_some_and(|earlier| earlier.lost_race.is_some())
 }
 
 #[cfg(test)]
@@ -213,7 +266,10 @@ mod tests {
                 worker("resolver", outcome, None),
             ];
             let resolves = |submitter: &str| resolves_race(&attempts, Some(&submitter.into()));
-            assert_eq!(["resolver", "loser", "a person"].map(resolves), [true, false, false]);
+            assert_eq!(
+                ["resolver", "loser", "a person"].map(resolves),
+                [true, false, false]
+            );
         }
     }
 }

@@ -33,14 +33,22 @@ impl Backoff {
         let since = earlier.map_or(miss.at, |earlier| earlier.since);
         let deadline = since.plus(wait_out);
         if let Some(reset) = miss.resets_at.filter(|reset| *reset > miss.at) {
-            return (reset <= deadline).then_some(Self { since, retry_at: reset, pause: FIRST_PAUSE });
+            return (reset <= deadline).then_some(Self {
+                since,
+                retry_at: reset,
+                pause: FIRST_PAUSE,
+            });
         }
         // Tries that began together count as one.
         if let Some(same_round) = earlier.filter(|earlier| miss.began_at < earlier.retry_at) {
             return Some(same_round);
         }
         let pause = earlier.map_or(FIRST_PAUSE, |earlier| LONGEST_PAUSE.min(earlier.pause * 2));
-        (miss.at < deadline).then(|| Self { since, retry_at: deadline.min(miss.at.plus(pause)), pause })
+        (miss.at < deadline).then(|| Self {
+            since,
+            retry_at: deadline.min(miss.at.plus(pause)),
+            pause,
+        })
     }
 }
 
@@ -50,23 +58,39 @@ mod tests {
 
     fn miss(second: i64, resets_at: Option<i64>) -> Miss {
         let at = Timestamp::from_seconds(second);
-        Miss { began_at: at, at, resets_at: resets_at.map(Timestamp::from_seconds) }
+        Miss {
+            began_at: at,
+            at,
+            resets_at: resets_at.map(Timestamp::from_seconds),
+        }
     }
 
     #[test]
     fn pauses_double_and_the_last_try_comes_at_the_deadline() {
-        let after = |second, earlier| Backoff::after(miss(second, None), earlier, Duration::from_secs(20));
-        let waits = std::iter::successors(after(0, None), |it| after(it.retry_at.unix_seconds(), Some(*it)));
-        assert_eq!(waits.map(|it| it.retry_at.unix_seconds()).collect::<Vec<_>>(), [1, 3, 7, 15, 20]);
+        let after =
+            |second, earlier| Backoff::after(miss(second, None), earlier, Duration::from_secs(20));
+        let waits = std::iter::successors(after(0, None), |it| {
+            after(it.retry_at.unix_seconds(), Some(*it))
+        });
+        assert_eq!(
+            waits
+                .map(|it| it.retry_at.unix_seconds())
+                .collect::<Vec<_>>(),
+            [1, 3, 7, 15, 20]
+        );
         assert_eq!(after(0, after(0, None)), after(0, None));
     }
 
     #[test]
     fn a_named_reset_is_waited_for_only_within_the_time_allowed() {
         let retry_at = |reset, allowed| {
-            Backoff::after(miss(10, reset), None, Duration::from_secs(allowed)).map(|it| it.retry_at.unix_seconds())
+            Backoff::after(miss(10, reset), None, Duration::from_secs(allowed))
+                .map(|it| it.retry_at.unix_seconds())
         };
-        assert_eq!([retry_at(Some(70), 60), retry_at(Some(71), 60)], [Some(70), None]);
+        assert_eq!(
+            [retry_at(Some(70), 60), retry_at(Some(71), 60)],
+            [Some(70), None]
+        );
         assert_eq!([retry_at(Some(5), 60), retry_at(None, 0)], [Some(11), None]);
     }
 }

@@ -32,14 +32,30 @@ pub struct Place {
 
 /// A whole review as one text: the remark on all of it, then each comment under its file and line.
 pub fn feedback(remark: &str, comments: &[Comment]) -> String {
-    let mut placed: Vec<(&Place, &str)> =
-        comments.iter().filter_map(|comment| Some((comment.place.as_ref()?, comment.text.trim()))).collect();
+    let mut placed: Vec<(&Place, &str)> = comments
+        .iter()
+        .filter_map(|comment| Some((comment.place.as_ref()?, comment.text.trim())))
+        .collect();
     placed.retain(|(_, text)| !text.is_empty());
     placed.sort_by_key(|(place, _)| (&place.path, place.line));
-    let mut parts = Vec::from_iter(Some(remark.trim().to_owned()).filter(|remark| !remark.is_empty()));
-    for (Place { path, line, is_removed, code, .. }, text) in placed {
+    let mut parts =
+        Vec::from_iter(Some(remark.trim().to_owned()).filter(|remark| !remark.is_empty()));
+    for (
+        Place {
+            path,
+            line,
+            is_removed,
+            code,
+            ..
+        },
+        text,
+    ) in placed
+    {
         let side = if *is_removed { " (a removed line)" } else { "" };
-        parts.push(format!("{path}:{line}{side}\n> {}\n\n{text}", clip(code.trim(), QUOTED_BYTES)));
+        parts.push(format!(
+            "{path}:{line}{side}\n> {}\n\n{text}",
+            clip(code.trim(), QUOTED_BYTES)
+        ));
     }
     parts.join("\n\n")
 }
@@ -49,13 +65,28 @@ mod tests {
     use super::*;
 
     fn on(path: &str, line: u32, is_removed: bool, text: &str) -> Comment {
-        let place = Place { commit: "c".into(), path: path.into(), line, is_removed, code: "  go()".into() };
-        Comment { subject: "task/a".into(), slot: line.to_string(), text: text.into(), place: Some(place) }
+        let place = Place {
+            commit: "c".into(),
+            path: path.into(),
+            line,
+            is_removed,
+            code: "  go()".into(),
+        };
+        Comment {
+            subject: "task/a".into(),
+            slot: line.to_string(),
+            text: text.into(),
+            place: Some(place),
+        }
     }
 
     #[test]
     fn comments_follow_the_remark_in_the_order_of_the_code() {
-        let comments = [on("b.rs", 1, true, "Keep it."), on("a.rs", 7, false, "Why?"), on("a.rs", 9, false, " ")];
+        let comments = [
+            on("b.rs", 1, true, "Keep it."),
+            on("a.rs", 7, false, "Why?"),
+            on("a.rs", 9, false, " "),
+        ];
         assert_eq!(
             feedback(" Close. ", &comments),
             "Close.\n\na.rs:7\n> go()\n\nWhy?\n\nb.rs:1 (a removed line)\n> go()\n\nKeep it."

@@ -38,7 +38,10 @@ impl Dag {
 
     pub fn resume_priority(&self) -> &'static str {
         let given = self.setting("dag.resume_priority");
-        ["deprioritized", "force"].into_iter().find(|known| known.eq_ignore_ascii_case(given)).unwrap_or("default")
+        ["deprioritized", "force"]
+            .into_iter()
+            .find(|known| known.eq_ignore_ascii_case(given))
+            .unwrap_or("default")
     }
 
     pub fn superseded_by(&self) -> &str {

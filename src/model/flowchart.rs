@@ -38,25 +38,57 @@ pub fn render(counted: &CountedDag, tasks: &[Task]) -> String {
     let mut lines = vec![
         "```mermaid".to_owned(),
         "graph LR".to_owned(),
-        format!("    %% DAG {}: {} ({})", label(&dag.id), label(&dag.title), label(&dag.branch)),
+        format!(
+            "    %% DAG {}: {} ({})",
+            label(&dag.id),
+            label(&dag.title),
+            label(&dag.branch)
+        ),
     ];
     let mut by_worker: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for task in tasks {
-        let (id, title, worker) = (label(&task.id), label(&task.title), label(&task.assigned_worker));
-        lines.push(format!("    {}[\"{} {id}: {title}<br/>{worker}\"]", node_name(&task.id), icon(task.state)));
+        let (id, title, worker) = (
+            label(&task.id),
+            label(&task.title),
+            label(&task.assigned_worker),
+        );
+        lines.push(format!(
+            "    {}[\"{} {id}: {title}<br/>{worker}\"]",
+            node_name(&task.id),
+            icon(task.state)
+        ));
         if let Some(worker) = task.assigned_worker.given() {
             by_worker.entry(worker).or_default().push(prose(&task.id));
         }
     }
     for task in tasks {
-        lines.extend(task.depends_on.iter().map(|from| format!("    {} --> {}", node_name(from), node_name(&task.id))));
+        lines.extend(
+            task.depends_on
+                .iter()
+                .map(|from| format!("    {} --> {}", node_name(from), node_name(&task.id))),
+        );
     }
     lines.extend([
         "```\n".to_owned(),
-        format!("**{}** ({}) on {}\n", prose(&dag.title), counted.status(), prose(&dag.branch)),
-        format!("{}/{} done, {} active, {} pending\n", counts.done, counts.total(), counts.active(), counts.assigned),
+        format!(
+            "**{}** ({}) on {}\n",
+            prose(&dag.title),
+            counted.status(),
+            prose(&dag.branch)
+        ),
+        format!(
+            "{}/{} done, {} active, {} pending\n",
+            counts.done,
+            counts.total(),
+            counts.active(),
+            counts.assigned
+        ),
     ]);
-    lines.extend(by_worker.iter().map(|(worker, ids)| format!("- {}: {}", prose(worker), ids.join(", "))));
+    lines.extend(
+        by_worker
+            .iter()
+            .map(|(worker, ids)| format!("- {}: {}", prose(worker), ids.join(", "))),
+    );
     lines.join("\n") + "\n"
 }
 
@@ -72,8 +104,11 @@ fn icon(state: State) -> &'static str {
 
 /// The id itself, unless Mermaid would misread it.
 fn node_name(id: &str) -> Cow<'_, str> {
-    let is_letter = |c: char| c.is_ascii_alphanumeric() || c == '_' || matches!(c, '\u{4e00}'..='\u{9fcc}');
-    let is_plain = id.split(['-', '.']).all(|word| !word.is_empty() && word.chars().all(is_letter));
+    let is_letter =
+        |c: char| c.is_ascii_alphanumeric() || c == '_' || matches!(c, '\u{4e00}'..='\u{9fcc}');
+    let is_plain = id
+        .split(['-', '.'])
+        .all(|word| !word.is_empty() && word.chars().all(is_letter));
     // Mermaid starts a new token after leading digits and after Chinese text, and a keyword may be that token.
     let has_keyword = id.split(|c: char| !c.is_ascii()).any(|run| {
         let run = run.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -88,7 +123,8 @@ fn node_name(id: &str) -> Cow<'_, str> {
 
 fn label(text: &str) -> String {
     // Mermaid finds a `direction TB` statement anywhere on a line, quotes or not.
-    escape(text, "\"#%&<>`\\;", |c| format!("#{};", c as u32)).replace("direction ", "direction#32;")
+    escape(text, "\"#%&<>`\\;", |c| format!("#{};", c as u32))
+        .replace("direction ", "direction#32;")
 }
 
 fn prose(text: &str) -> String {
@@ -117,7 +153,16 @@ mod tests {
         for id in ["a", "cart-total", "v1.2", "endpoint", "任务一", "back-end"] {
             assert_eq!(node_name(id), id);
         }
-        for id in ["end", "style-guide", "1end", "two words", "a--b", "a-", "x[1]", "task__61"] {
+        for id in [
+            "end",
+            "style-guide",
+            "1end",
+            "two words",
+            "a--b",
+            "a-",
+            "x[1]",
+            "task__61",
+        ] {
             assert_eq!(node_name(id), format!("task__{}", hex::encode(id)));
         }
     }

@@ -90,19 +90,32 @@ names!(
 impl AgentId {
     /// `None` for the blank argument of a caller that names no agent.
     pub fn given(argument: &str) -> Option<Self> {
-        Some(argument.trim()).filter(|id| !id.is_empty()).map(Self::from)
+        Some(argument.trim())
+            .filter(|id| !id.is_empty())
+            .map(Self::from)
     }
 }
 
 /// Refuses an id that a new record may not have. `argument` is the name the caller gave it under.
 pub fn check_id(argument: &str, id: &str) -> Result<()> {
-    let hint = || format!("Give {argument} as 1 to {MAX_ID_CHARS} characters on one line, such as \"login-form\".");
+    let hint = || {
+        format!(
+            "Give {argument} as 1 to {MAX_ID_CHARS} characters on one line, such as \"login-form\"."
+        )
+    };
     if id.trim().is_empty() {
         Err(Error::invalid(format!("{argument} is blank."), hint()))
     } else if id.chars().nth(MAX_ID_CHARS).is_some() {
-        Err(Error::new(Code::LimitExceeded, format!("{argument} is longer than {MAX_ID_CHARS} characters."), hint()))
+        Err(Error::new(
+            Code::LimitExceeded,
+            format!("{argument} is longer than {MAX_ID_CHARS} characters."),
+            hint(),
+        ))
     } else if id.chars().any(char::is_control) {
-        Err(Error::invalid(format!("{argument} {id:?} holds a control character."), hint()))
+        Err(Error::invalid(
+            format!("{argument} {id:?} holds a control character."),
+            hint(),
+        ))
     } else {
         Ok(())
     }
@@ -111,13 +124,22 @@ pub fn check_id(argument: &str, id: &str) -> Result<()> {
 /// `prefix` and twelve random hex digits.
 pub fn random_id(prefix: &str) -> Result<String> {
     let mut bytes = [0; 6];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::internal(format!("No randomness is available: {cause}.")))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| Error::internal(format!("No randomness is available: {cause}.")))?;
     Ok(format!("{prefix}{}", hex::encode(bytes)))
 }
 
 /// Up to three of `known` that `wanted` may be a slip for, closest first.
-pub fn near_matches<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) -> Vec<String> {
-    let wanted: String = wanted.trim().chars().take(MAX_ID_CHARS).flat_map(char::to_lowercase).collect();
+pub fn near_matches<S: AsRef<str>>(
+    wanted: &str,
+    known: impl IntoIterator<Item = S>,
+) -> Vec<String> {
+    let wanted: String = wanted
+        .trim()
+        .chars()
+        .take(MAX_ID_CHARS)
+        .flat_map(char::to_lowercase)
+        .collect();
     let mut scored: Vec<(f64, String)> = known
         .into_iter()
         .filter_map(|id| {
@@ -138,8 +160,14 @@ mod tests {
     #[test]
     fn an_id_is_measured_in_characters() {
         assert!(check_id("task_id", &"任".repeat(128)).is_ok());
-        assert_eq!(check_id("task_id", &"任".repeat(129)).unwrap_err().code, Code::LimitExceeded);
-        assert_eq!(check_id("task_id", "a\nb").unwrap_err().code, Code::InvalidArgument);
+        assert_eq!(
+            check_id("task_id", &"任".repeat(129)).unwrap_err().code,
+            Code::LimitExceeded
+        );
+        assert_eq!(
+            check_id("task_id", "a\nb").unwrap_err().code,
+            Code::InvalidArgument
+        );
     }
 
     #[test]

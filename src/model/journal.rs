@@ -72,7 +72,11 @@ pub struct Author {
 
 impl Author {
     pub fn new(actor: Actor, reason: impl Into<String>) -> Self {
-        Self { actor, reason: reason.into(), metadata: Metadata::new() }
+        Self {
+            actor,
+            reason: reason.into(),
+            metadata: Metadata::new(),
+        }
     }
 }
 
@@ -119,8 +123,11 @@ pub struct StateChange {
 
 impl StateChange {
     /// The Go release records a creation as a start that goes nowhere.
-    pub const CREATION: Self =
-        Self { transition: Transition::Start, from_state: State::Assigned, to_state: State::Assigned };
+    pub const CREATION: Self = Self {
+        transition: Transition::Start,
+        from_state: State::Assigned,
+        to_state: State::Assigned,
+    };
 
     pub fn action(self) -> Action {
         match self.transition {
@@ -165,12 +172,29 @@ pub struct Entry {
 
 impl Entry {
     pub fn now(subject: Subject, action: Action, author: Author) -> Self {
-        let run_id = if let Actor::Run(id) = &author.actor { Some(id.clone()) } else { None };
-        Self { subject, action, change: None, at: Timestamp::now(), author, commit: None, run_id, cost_usd: None }
+        let run_id = if let Actor::Run(id) = &author.actor {
+            Some(id.clone())
+        } else {
+            None
+        };
+        Self {
+            subject,
+            action,
+            change: None,
+            at: Timestamp::now(),
+            author,
+            commit: None,
+            run_id,
+            cost_usd: None,
+        }
     }
 
     pub fn of_change(task: &TaskId, change: StateChange, at: Timestamp, author: Author) -> Self {
-        Self { change: Some(change), at, ..Self::now(Subject::Task(task.clone()), change.action(), author) }
+        Self {
+            change: Some(change),
+            at,
+            ..Self::now(Subject::Task(task.clone()), change.action(), author)
+        }
     }
 }
 
@@ -190,21 +214,67 @@ pub struct Event {
 impl Event {
     /// `None` for an entry that is no transition.
     pub fn of(entry: Entry) -> Option<Self> {
-        let (Subject::Task(task_id), Some(change)) = (entry.subject, entry.change) else { return None };
-        let StateChange { transition, from_state, to_state } = change;
-        let Author { actor, reason, metadata } = entry.author;
+        let (Subject::Task(task_id), Some(change)) = (entry.subject, entry.change) else {
+            return None;
+        };
+        let StateChange {
+            transition,
+            from_state,
+            to_state,
+        } = change;
+        let Author {
+            actor,
+            reason,
+            metadata,
+        } = entry.author;
         let (timestamp, actor) = (entry.at, actor.name().to_owned());
-        Some(Self { task_id, transition, from_state, to_state, timestamp, actor, reason, metadata })
+        Some(Self {
+            task_id,
+            transition,
+            from_state,
+            to_state,
+            timestamp,
+            actor,
+            reason,
+            metadata,
+        })
     }
 }
 
 impl From<Event> for Entry {
-    fn from(Event { task_id, transition, from_state, to_state, timestamp, actor, reason, metadata }: Event) -> Self {
-        let author = Author { actor: Actor::recorded("", actor), reason, metadata };
-        let commit = author.metadata.get("review.commit").map(|commit| commit.as_str().into());
+    fn from(
+        Event {
+            task_id,
+            transition,
+            from_state,
+            to_state,
+            timestamp,
+            actor,
+            reason,
+            metadata,
+        }: Event,
+    ) -> Self {
+        let author = Author {
+            actor: Actor::recorded("", actor),
+            reason,
+            metadata,
+        };
+        let commit = author
+            .metadata
+            .get("review.commit")
+            .map(|commit| commit.as_str().into());
         Self {
             commit,
-            ..Self::of_change(&task_id, StateChange { transition, from_state, to_state }, timestamp, author)
+            ..Self::of_change(
+                &task_id,
+                StateChange {
+                    transition,
+                    from_state,
+                    to_state,
+                },
+                timestamp,
+                author,
+            )
         }
     }
 }

@@ -6,9 +6,16 @@ use serde_json::{Deserializer, Error, Value};
 pub fn path_of(cause: &Error, json: &str) -> Option<String> {
     // Text that ends inside the bad value fails at the same path. Tracking paths in the type itself would slow every
     // key down, and double the code that reads it.
-    let line_start: usize = json.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
-    let read = json.as_bytes().get(..line_start + cause.column().saturating_sub(1))?;
-    let tracked = serde_path_to_error::deserialize::<_, Value>(&mut Deserializer::from_slice(read)).err()?;
+    let line_start: usize = json
+        .split_inclusive('\n')
+        .take(cause.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
+    let read = json
+        .as_bytes()
+        .get(..line_start + cause.column().saturating_sub(1))?;
+    let tracked =
+        serde_path_to_error::deserialize::<_, Value>(&mut Deserializer::from_slice(read)).err()?;
     let path = tracked.path().to_string();
     Some(path.trim_end_matches(['.', '?']).to_owned()).filter(|path| !path.is_empty())
 }
@@ -16,5 +23,9 @@ pub fn path_of(cause: &Error, json: &str) -> Option<String> {
 /// The error without its position, for a text that the reader of the message never saw.
 pub fn reason(cause: &Error) -> String {
     let cause = cause.to_string();
-    cause.rsplit_once(" at line ").map_or(&*cause, |(reason, _)| reason).trim_end_matches('.').to_owned()
+    cause
+        .rsplit_once(" at line ")
+        .map_or(&*cause, |(reason, _)| reason)
+        .trim_end_matches('.')
+        .to_owned()
 }

@@ -27,7 +27,10 @@ impl Namespace {
     pub const HAS_HEAD: &str = "git.has_head";
 
     fn setting(&self, key: &str) -> Option<&str> {
-        self.metadata.get(key).map(String::as_str).filter(|value| !value.trim().is_empty())
+        self.metadata
+            .get(key)
+            .map(String::as_str)
+            .filter(|value| !value.trim().is_empty())
     }
 
     pub fn workdir(&self) -> Option<&Path> {
@@ -57,10 +60,16 @@ impl Namespace {
     /// Beside the repository, so that no tool run inside it meets the worktrees.
     pub fn default_worktree_root(repo_root: &Path) -> PathBuf {
         let parent = repo_root.parent().unwrap_or(repo_root);
-        parent.join(WORKTREES).join(repo_root.file_name().unwrap_or_default())
+        parent
+            .join(WORKTREES)
+            .join(repo_root.file_name().unwrap_or_default())
     }
 
     pub fn shape_file(&self) -> Option<PathBuf> {
-        Some(self.workdir()?.join(".claude").join("PROJECT_FINAL_SHAPE.md"))
+        Some(
+            self.workdir()?
+                .join(".claude")
+                .join("PROJECT_FINAL_SHAPE.md"),
+        )
     }
 }

@@ -54,7 +54,10 @@ pub struct CountedDag {
 
 impl CountedDag {
     pub fn one(dag: Dag, tallies: &[Tally]) -> Self {
-        Self { counts: Counts::of(tallies.iter().filter(|tally| tally.dag_id == dag.id)), dag }
+        Self {
+            counts: Counts::of(tallies.iter().filter(|tally| tally.dag_id == dag.id)),
+            dag,
+        }
     }
 
     pub fn all(dags: Vec<Dag>, tallies: &[Tally]) -> Vec<Self> {
@@ -62,7 +65,12 @@ impl CountedDag {
         for tally in tallies {
             counts.entry(&tally.dag_id).or_default().add(tally);
         }
-        dags.into_iter().map(|dag| Self { counts: counts.get(&dag.id).copied().unwrap_or_default(), dag }).collect()
+        dags.into_iter()
+            .map(|dag| Self {
+                counts: counts.get(&dag.id).copied().unwrap_or_default(),
+                dag,
+            })
+            .collect()
     }
 
     pub fn status(&self) -> DagStatus {
@@ -97,16 +105,32 @@ pub fn primary(dags: &[CountedDag]) -> Vec<&CountedDag> {
 
 /// The open DAG to work on next.
 pub fn recommended(dags: &[CountedDag]) -> Option<&CountedDag> {
-    dags.iter().filter(|dag| dag.status().is_open()).min_by_key(|open| {
-        let Dag { priority, updated_at, id, .. } = &open.dag;
-        (!open.is_primary(), priority, open.status() != DagStatus::InProgress, Reverse(updated_at), id)
-    })
+    dags.iter()
+        .filter(|dag| dag.status().is_open())
+        .min_by_key(|open| {
+            let Dag {
+                priority,
+                updated_at,
+                id,
+                ..
+            } = &open.dag;
+            (
+                !open.is_primary(),
+                priority,
+                open.status() != DagStatus::InProgress,
+                Reverse(updated_at),
+                id,
+            )
+        })
 }
 
 /// The DAG in focus when the caller names none.
 pub fn default_focus(dags: &[CountedDag]) -> (Option<&CountedDag>, FocusSource) {
     match primary(dags)[..] {
         [only] => (Some(only), FocusSource::SingleAuto),
-        _ => (recommended(dags).or_else(|| dags.iter().min_by_key(|counted| &counted.dag.id)), FocusSource::None),
+        _ => (
+            recommended(dags).or_else(|| dags.iter().min_by_key(|counted| &counted.dag.id)),
+            FocusSource::None,
+        ),
     }
 }

@@ -20,7 +20,10 @@ impl Prompt<'_> {
         let mut pieces = self.worker.profile.prompt_template.split('{');
         let mut prompt = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            match piece.split_once('}').and_then(|(name, rest)| Some((self.variable(name)?, rest))) {
+            match piece
+                .split_once('}')
+                .and_then(|(name, rest)| Some((self.variable(name)?, rest)))
+            {
                 Some((value, rest)) => prompt.extend([&value, rest]),
                 None => prompt.extend(["{", piece]),
             }
@@ -30,9 +33,17 @@ impl Prompt<'_> {
 
     /// `None` if there is no such variable; empty if it has no value.
     fn variable(&self, name: &str) -> Option<String> {
-        let Self { namespace, worker, task, dag, .. } = *self;
+        let Self {
+            namespace,
+            worker,
+            task,
+            dag,
+            ..
+        } = *self;
         let checkout = task.and_then(|task| task.work.checkout.as_ref());
-        let review = task.and_then(|task| task.work.review.as_ref()).filter(|_| self.review_diff.is_some());
+        let review = task
+            .and_then(|task| task.work.review.as_ref())
+            .filter(|_| self.review_diff.is_some());
         let workdir = namespace.workdir().and_then(|path| path.to_str());
         let candidates: &[Option<&str>] = match name {
             "worker_id" => &[Some(&worker.id)],
@@ -46,18 +57,32 @@ impl Prompt<'_> {
             "dag_id" => &[task.map(|task| &*task.dag_id)],
             "dag_title" => &[dag.map(|dag| &*dag.title)],
             "title" => &[Some(self.title), task.map(|task| &*task.title)],
-            "branch" => &[checkout.map(|checkout| &*checkout.branch), dag.map(|dag| &*dag.branch)],
+            "branch" => &[
+                checkout.map(|checkout| &*checkout.branch),
+                dag.map(|dag| &*dag.branch),
+            ],
             "base_branch" => &[
                 checkout.map(|checkout| &*checkout.base_branch),
                 dag.map(|dag| &*dag.base_branch),
                 namespace.main_branch(),
             ],
-            "repo_path" => &[checkout.and_then(|checkout| checkout.repo_path.to_str()), workdir],
+            "repo_path" => &[
+                checkout.and_then(|checkout| checkout.repo_path.to_str()),
+                workdir,
+            ],
             "worktree_path" => &[checkout.and_then(|checkout| checkout.worktree_path.to_str())],
             "review_commit" => &[review.map(|review| &*review.commit)],
             "review.diff" => &[self.review_diff],
             _ => return None,
         };
-        Some(candidates.iter().flatten().copied().find(|value| !value.is_empty()).unwrap_or_default().to_owned())
+        Some(
+            candidates
+                .iter()
+                .flatten()
+                .copied()
+                .find(|value| !value.is_empty())
+                .unwrap_or_default()
+                .to_owned(),
+        )
     }
 }

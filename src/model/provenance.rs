@@ -63,26 +63,52 @@ pub fn sync_subject(dag: &Dag) -> String {
 /// `commits` has children before their parents, and `landed` the tasks that are done on the DAG's branch.
 pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<Traced> {
     let origins = origins(&commits, landed, &sync_subject(dag));
-    commits.into_iter().zip(origins).map(|(commit, origin)| Traced { commit, origin }).collect()
+    commits
+        .into_iter()
+        .zip(origins)
+        .map(|(commit, origin)| Traced { commit, origin })
+        .collect()
 }
 
 fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origin> {
-    let places: HashMap<&CommitId, usize> = commits.iter().enumerate().map(|(at, commit)| (&commit.id, at)).collect();
+    let places: HashMap<&CommitId, usize> = commits
+        .iter()
+        .enumerate()
+        .map(|(at, commit)| (&commit.id, at))
+        .collect();
     let (mut origins, mut submitted) = (vec![Origin::Unreviewed; commits.len()], HashMap::new());
     for task in landed {
-        let Some(review) = task.work.review.as_ref().filter(|review| !review.is_empty()) else { continue };
+        let Some(review) = task
+            .work
+            .review
+            .as_ref()
+            .filter(|review| !review.is_empty())
+        else {
+            continue;
+        };
         submitted.insert(&review.commit, &task.id);
         let own = match review.base.as_ref().or(task.work.began_at.as_ref()) {
             Some(base) => between(commits, &places, base, &review.commit),
             // The Go release did not record where a task's commits begin.
             None => places.get(&review.commit).copied().into_iter().collect(),
         };
-        for at in own.into_iter().chain(review.squash.as_ref().and_then(|squash| places.get(squash).copied())) {
+        for at in own.into_iter().chain(
+            review
+                .squash
+                .as_ref()
+                .and_then(|squash| places.get(squash).copied()),
+        ) {
             origins[at] = Origin::Task(task.id.clone());
         }
     }
-    for (commit, origin) in commits.iter().zip(&mut origins).filter(|(_, origin)| **origin == Origin::Unreviewed) {
-        let [_, merged] = &commit.parents[..] else { continue };
+    for (commit, origin) in commits
+        .iter()
+        .zip(&mut origins)
+        .filter(|(_, origin)| **origin == Origin::Unreviewed)
+    {
+        let [_, merged] = &commit.parents[..] else {
+            continue;
+        };
         if let Some(&task_id) = submitted.get(merged) {
             *origin = Origin::Task(task_id.clone());
         } else if !places.contains_key(merged) && commit.subject == sync_subject {
@@ -94,15 +120,26 @@ fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origi
 
 /// The places of the commits that `tip` has and `base` lacks. The walk ends as soon as only those of `base` are left,
 /// so a task costs what lies between its two ends, and not the whole branch.
-fn between(commits: &[Commit], places: &HashMap<&CommitId, usize>, base: &CommitId, tip: &CommitId) -> Vec<usize> {
+fn between(
+    commits: &[Commit],
+    places: &HashMap<&CommitId, usize>,
+    base: &CommitId,
+    tip: &CommitId,
+) -> Vec<usize> {
     let ends = [(tip, false), (base, true)].into_iter();
-    let mut due: BTreeMap<usize, bool> = ends.filter_map(|(id, in_base)| Some((*places.get(id)?, in_base))).collect();
+    let mut due: BTreeMap<usize, bool> = ends
+        .filter_map(|(id, in_base)| Some((*places.get(id)?, in_base)))
+        .collect();
     let mut found = Vec::new();
     while due.values().any(|in_base| !in_base)
         && let Some((at, in_base)) = due.pop_first()
     {
         found.extend((!in_base).then_some(at));
-        for &parent in commits[at].parents.iter().filter_map(|parent| places.get(parent)) {
+        for &parent in commits[at]
+            .parents
+            .iter()
+            .filter_map(|parent| places.get(parent))
+        {
             *due.entry(parent).or_default() |= in_base;
         }
     }

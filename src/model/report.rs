@@ -63,9 +63,22 @@ impl Report {
             ("Checks", self.checks()),
             ("Final review", self.final_review()),
             ("Concerns", self.concerns.iter().map(Remark::item).collect()),
-            ("Open questions", self.questions.iter().map(Remark::item).collect()),
-            ("Unreviewed commits", unreviewed.map(|commit| format!("- {}\n", inline(&commit.line()))).collect()),
-            ("Cost", self.cost_usd.map(|cost| format!("The agents cost {}.\n", dollars(cost))).unwrap_or_default()),
+            (
+                "Open questions",
+                self.questions.iter().map(Remark::item).collect(),
+            ),
+            (
+                "Unreviewed commits",
+                unreviewed
+                    .map(|commit| format!("- {}\n", inline(&commit.line())))
+                    .collect(),
+            ),
+            (
+                "Cost",
+                self.cost_usd
+                    .map(|cost| format!("The agents cost {}.\n", dollars(cost)))
+                    .unwrap_or_default(),
+            ),
         ];
         let mut text = format!("# {}\n\n{}\n", inline(&self.dag.title), self.summary());
         for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
@@ -76,16 +89,31 @@ impl Report {
 
     fn summary(&self) -> String {
         let count = |state| self.tasks.iter().filter(|task| task.state == state).count();
-        let (done, planned) = (count(State::Done), self.tasks.len() - count(State::Cancelled));
+        let (done, planned) = (
+            count(State::Done),
+            self.tasks.len() - count(State::Cancelled),
+        );
         let (branch, base) = (code(&self.dag.branch), code(&self.dag.base_branch));
         let end = match &self.dag {
-            Dag { merged_commit: Some(_), .. } => format!("which is merged into {base}"),
-            Dag { closed_at: Some(_), .. } => "and the DAG is closed".to_owned(),
+            Dag {
+                merged_commit: Some(_),
+                ..
+            } => format!("which is merged into {base}"),
+            Dag {
+                closed_at: Some(_), ..
+            } => "and the DAG is closed".to_owned(),
             _ => format!("for {base}"),
         };
-        let size =
-            self.change.as_ref().map(|it| format!(" Files changed: {} (+{} -{}).", it.files, it.added, it.removed));
-        format!("{done} of {planned} tasks are done on {branch}, {end}.{}", size.unwrap_or_default())
+        let size = self.change.as_ref().map(|it| {
+            format!(
+                " Files changed: {} (+{} -{}).",
+                it.files, it.added, it.removed
+            )
+        });
+        format!(
+            "{done} of {planned} tasks are done on {branch}, {end}.{}",
+            size.unwrap_or_default()
+        )
     }
 
     /// The user's own words, and the plan's goal.
@@ -96,11 +124,16 @@ impl Report {
             (first, rest) if is_title(first) => rest,
             _ => &self.goal,
         };
-        [self.request.trim(), goal.trim()].into_iter().filter(|part| !part.is_empty())
+        [self.request.trim(), goal.trim()]
+            .into_iter()
+            .filter(|part| !part.is_empty())
     }
 
     fn quoted_goal(&self) -> String {
-        self.goals().map(|part| quote(&clip(part, GOAL_BYTES))).collect::<Vec<_>>().join("\n")
+        self.goals()
+            .map(|part| quote(&clip(part, GOAL_BYTES)))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     fn checks(&self) -> String {
@@ -108,7 +141,11 @@ impl Report {
             return "The project has no checks, so none were run.\n".to_owned();
         }
         let mut text = "A task lands only if these pass on a clean checkout:\n\n".to_owned();
-        text.extend(self.checks.iter().map(|check| format!("- {}\n", code(check))));
+        text.extend(
+            self.checks
+                .iter()
+                .map(|check| format!("- {}\n", code(check))),
+        );
         if !self.flakes.is_empty() {
             text += "\nThese were flaky. They failed, and passed when they were run again:\n\n";
             text.extend(self.flakes.iter().map(Remark::item));
@@ -117,12 +154,31 @@ impl Report {
     }
 
     fn final_review(&self) -> String {
-        let Some(review) = &self.final_review else { return "Nobody has reviewed the change as a whole.\n".to_owned() };
-        let verdict = if review.passed { "**Passed**" } else { "**Asked for rework**" };
-        let has_moved = self.change.as_ref().is_some_and(|change| change.commit != review.commit);
-        let since = if has_moved { " The branch has changed since." } else { "" };
+        let Some(review) = &self.final_review else {
+            return "Nobody has reviewed the change as a whole.\n".to_owned();
+        };
+        let verdict = if review.passed {
+            "**Passed**"
+        } else {
+            "**Asked for rework**"
+        };
+        let has_moved = self
+            .change
+            .as_ref()
+            .is_some_and(|change| change.commit != review.commit);
+        let since = if has_moved {
+            " The branch has changed since."
+        } else {
+            ""
+        };
         let reason = quote(&clip(review.reason.trim(), GOAL_BYTES));
-        format!("{verdict} at {}.{since}\n\n{reason}", prefix(&review.commit, 10)).trim_end().to_owned() + "\n"
+        format!(
+            "{verdict} at {}.{since}\n\n{reason}",
+            prefix(&review.commit, 10)
+        )
+        .trim_end()
+        .to_owned()
+            + "\n"
     }
 }
 
@@ -134,21 +190,38 @@ impl Delivery {
             (State::Assigned, None) => (' ', ", waiting".to_owned()),
             (state, None) => (' ', format!(", {}", state.to_string().replace('_', " "))),
         };
-        let accounts: String = self.accounts.iter().map(|account| format!("  - {}\n", inline(account))).collect();
-        format!("- [{tick}] {} ({}){standing}\n{accounts}", inline(&self.title), code(&self.task_id))
+        let accounts: String = self
+            .accounts
+            .iter()
+            .map(|account| format!("  - {}\n", inline(account)))
+            .collect();
+        format!(
+            "- [{tick}] {} ({}){standing}\n{accounts}",
+            inline(&self.title),
+            code(&self.task_id)
+        )
     }
 }
 
 impl Remark {
     fn item(&self) -> String {
-        let task = self.task_id.as_ref().map(|id| format!("{}: ", code(id))).unwrap_or_default();
+        let task = self
+            .task_id
+            .as_ref()
+            .map(|id| format!("{}: ", code(id)))
+            .unwrap_or_default();
         format!("- {task}{}\n", inline(&self.text))
     }
 }
 
 /// Text on one line, where it can open no block.
 fn inline(text: &str) -> String {
-    let line = inert(&clip(text, NOTE_BYTES).split_whitespace().collect::<Vec<_>>().join(" "));
+    let line = inert(
+        &clip(text, NOTE_BYTES)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
     if line.starts_with(['#', '>']) || line.starts_with("```") || line.starts_with("~~~") {
         format!("\\{line}")
     } else {
@@ -158,17 +231,25 @@ fn inline(text: &str) -> String {
 
 /// A block of text. Whatever it leaves open ends with the quote.
 fn quote(text: &str) -> String {
-    text.lines().map(|line| format!("> {}", inert(line)).trim_end().to_owned() + "\n").collect()
+    text.lines()
+        .map(|line| format!("> {}", inert(line)).trim_end().to_owned() + "\n")
+        .collect()
 }
 
 /// Without HTML, which could hide the rest of the report, and without images, which a reader's browser would fetch.
 fn inert(line: &str) -> String {
-    let has_plain_spans = line.matches('`').count().is_multiple_of(2) && !line.contains("``") && !line.contains("\\`");
+    let has_plain_spans = line.matches('`').count().is_multiple_of(2)
+        && !line.contains("``")
+        && !line.contains("\\`");
     let escape = |(at, piece): (usize, &str)| match at % 2 {
         1 if has_plain_spans => piece.to_owned(),
         _ => piece.replace('<', "&lt;").replace("![", "!\\["),
     };
-    line.split('`').enumerate().map(escape).collect::<Vec<_>>().join("`")
+    line.split('`')
+        .enumerate()
+        .map(escape)
+        .collect::<Vec<_>>()
+        .join("`")
 }
 
 fn code(text: &str) -> String {

@@ -38,7 +38,10 @@ impl Route {
                 "provider and model go together, and only one of them was given.",
                 "Give both, or leave both out.",
             )),
-            (provider, model) => Ok(Some(Self { provider: provider.into(), model: model.into() })),
+            (provider, model) => Ok(Some(Self {
+                provider: provider.into(),
+                model: model.into(),
+            })),
         }
     }
 
@@ -62,8 +65,16 @@ impl Route {
     }
 
     fn read(metadata: &Metadata, provider: &str, model: &str) -> Self {
-        let value = |key| metadata.get(key).map_or("", |value| value.trim()).to_owned();
-        Self { provider: value(provider), model: value(model) }
+        let value = |key| {
+            metadata
+                .get(key)
+                .map_or("", |value| value.trim())
+                .to_owned()
+        };
+        Self {
+            provider: value(provider),
+            model: value(model),
+        }
     }
 }
 
@@ -74,7 +85,9 @@ impl DeclaredRoute {
 
     /// The task's declaration, else its worker's.
     pub fn of_task_or_worker(task: &Metadata, worker: &Metadata) -> Self {
-        Self::read(task, RouteSource::Task).or_else(|| Self::read(worker, RouteSource::Worker)).unwrap_or_default()
+        Self::read(task, RouteSource::Task)
+            .or_else(|| Self::read(worker, RouteSource::Worker))
+            .unwrap_or_default()
     }
 
     pub fn is_set(&self) -> bool {
@@ -84,7 +97,16 @@ impl DeclaredRoute {
     fn read(metadata: &Metadata, source: RouteSource) -> Option<Self> {
         let declared = Route::read(metadata, "route.provider", "route.model");
         let legacy = declared == Route::default() && !metadata.contains_key("runtime.status");
-        let route = if legacy { Route::observed(metadata) } else { declared };
-        (route != Route::default()).then_some(Self { provider: route.provider, model: route.model, source, legacy })
+        let route = if legacy {
+            Route::observed(metadata)
+        } else {
+            declared
+        };
+        (route != Route::default()).then_some(Self {
+            provider: route.provider,
+            model: route.model,
+            source,
+            legacy,
+        })
     }
 }

@@ -11,13 +11,41 @@ pub struct KnownRuntime {
 }
 
 pub const KNOWN_RUNTIMES: [KnownRuntime; 7] = [
-    KnownRuntime { name: "claude", acp_word: None, reports_cost: true },
-    KnownRuntime { name: "codex", acp_word: None, reports_cost: false },
-    KnownRuntime { name: "gemini", acp_word: Some("--acp"), reports_cost: false },
-    KnownRuntime { name: "opencode", acp_word: Some("acp"), reports_cost: true },
-    KnownRuntime { name: "qwen", acp_word: Some("--acp"), reports_cost: false },
-    KnownRuntime { name: "kimi", acp_word: Some("acp"), reports_cost: false },
-    KnownRuntime { name: "copilot", acp_word: Some("--acp"), reports_cost: false },
+    KnownRuntime {
+        name: "claude",
+        acp_word: None,
+        reports_cost: true,
+    },
+    KnownRuntime {
+        name: "codex",
+        acp_word: None,
+        reports_cost: false,
+    },
+    KnownRuntime {
+        name: "gemini",
+        acp_word: Some("--acp"),
+        reports_cost: false,
+    },
+    KnownRuntime {
+        name: "opencode",
+        acp_word: Some("acp"),
+        reports_cost: true,
+    },
+    KnownRuntime {
+        name: "qwen",
+        acp_word: Some("--acp"),
+        reports_cost: false,
+    },
+    KnownRuntime {
+        name: "kimi",
+        acp_word: Some("acp"),
+        reports_cost: false,
+    },
+    KnownRuntime {
+        name: "copilot",
+        acp_word: Some("--acp"),
+        reports_cost: false,
+    },
 ];
 
 impl KnownRuntime {

@@ -13,7 +13,12 @@ const NANOS_PER_SECOND: i64 = 1_000_000_000;
 impl Timestamp {
     /// Whole milliseconds: further digits would only lengthen replies.
     pub fn now() -> Self {
-        Self(Utc::now().trunc_subsecs(3).timestamp_nanos_opt().unwrap_or(i64::MAX))
+        Self(
+            Utc::now()
+                .trunc_subsecs(3)
+                .timestamp_nanos_opt()
+                .unwrap_or(i64::MAX),
+        )
     }
 
     /// Now, or just after `earlier` if the clock has not passed it: two writes can fall in one millisecond.
@@ -27,7 +32,10 @@ impl Timestamp {
 
     /// Reads RFC 3339 with any offset, for the years 1678 to 2261.
     pub fn parse(text: &str) -> Option<Self> {
-        DateTime::parse_from_rfc3339(text).ok()?.timestamp_nanos_opt().map(Self)
+        DateTime::parse_from_rfc3339(text)
+            .ok()?
+            .timestamp_nanos_opt()
+            .map(Self)
     }
 
     pub fn unix_seconds(self) -> i64 {
@@ -39,7 +47,10 @@ impl Timestamp {
     }
 
     pub fn plus(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)))
+        Self(
+            self.0
+                .saturating_add(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)),
+        )
     }
 
     /// Zero if `earlier` is in fact later.
@@ -49,7 +60,9 @@ impl Timestamp {
 
     /// The day in UTC, as `YYYY-MM-DD`.
     pub fn date(self) -> String {
-        DateTime::from_timestamp_nanos(self.0).date_naive().to_string()
+        DateTime::from_timestamp_nanos(self.0)
+            .date_naive()
+            .to_string()
     }
 
     fn rfc3339(self) -> String {
@@ -72,6 +85,7 @@ impl Serialize for Timestamp {
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        Self::parse(&text).ok_or_else(|| serde::de::Error::custom(format!("{text:?} is not an RFC 3339 time")))
+        Self::parse(&text)
+            .ok_or_else(|| serde::de::Error::custom(format!("{text:?} is not an RFC 3339 time")))
     }
 }

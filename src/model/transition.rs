@@ -74,7 +74,19 @@ pub enum Transition {
     Cancel,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString, IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Role {
@@ -178,7 +190,9 @@ impl Rule {
     }
 
     pub fn offered(state: State, tied_up: bool) -> impl Iterator<Item = &'static Rule> {
-        TABLE.iter().filter(move |rule| rule.usual_from.contains(&state) || rule.frees(state, tied_up))
+        TABLE
+            .iter()
+            .filter(move |rule| rule.usual_from.contains(&state) || rule.frees(state, tied_up))
     }
 
     fn frees(&self, state: State, tied_up: bool) -> bool {
@@ -202,7 +216,10 @@ mod tests {
         for &state in State::VARIANTS {
             for tied_up in [false, true] {
                 assert!(Rule::offered(state, tied_up).all(|rule| rule.allows(state, tied_up)));
-                assert_eq!(TABLE.iter().any(|rule| rule.allows(state, tied_up)), !state.is_final());
+                assert_eq!(
+                    TABLE.iter().any(|rule| rule.allows(state, tied_up)),
+                    !state.is_final()
+                );
             }
         }
     }

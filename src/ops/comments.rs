@@ -6,11 +6,13 @@ use crate::model::comment::{Comment, feedback};
 use crate::ops::Context;
 
 pub fn drafts(cx: &Context, ns: &NamespaceId) -> Result<Vec<Comment>> {
-    cx.store.read(|db| db.namespace(ns).and_then(|_| db.drafts(ns)))
+    cx.store
+        .read(|db| db.namespace(ns).and_then(|_| db.drafts(ns)))
 }
 
 pub fn save_draft(cx: &Context, ns: &NamespaceId, draft: &Comment) -> Result<()> {
-    cx.store.write(|tx| tx.namespace(ns).and_then(|_| tx.save_draft(ns, draft)))
+    cx.store
+        .write(|tx| tx.namespace(ns).and_then(|_| tx.save_draft(ns, draft)))
 }
 
 /// Those that were made on `commit`.
@@ -27,7 +29,11 @@ pub fn send<T>(
     act: impl FnOnce(String) -> Result<T>,
 ) -> Result<T> {
     let outcome = act(feedback(remark, comments))?;
-    let kept = cx.store.write(|tx| comments.iter().try_for_each(|comment| tx.save_as_sent(ns, comment)));
+    let kept = cx.store.write(|tx| {
+        comments
+            .iter()
+            .try_for_each(|comment| tx.save_as_sent(ns, comment))
+    });
     kept.unwrap_or_else(|failure| cx.warn_of(&failure));
     Ok(outcome)
 }

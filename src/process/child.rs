@@ -28,7 +28,12 @@ pub enum Heard {
 
 impl Child {
     pub(super) fn new(running: Running) -> Self {
-        Self { running, stdout: Kept::default(), lines: VecDeque::new(), unfinished_line: Vec::new() }
+        Self {
+            running,
+            stdout: Kept::default(),
+            lines: VecDeque::new(),
+            unfinished_line: Vec::new(),
+        }
     }
 
     pub fn group(&self) -> Group {
@@ -38,7 +43,10 @@ impl Child {
     /// Gives it the lowest priority, where the system has such a thing.
     pub fn give_way(&self) {
         #[cfg(unix)]
-        if let Some(pid) = i32::try_from(self.running.group.pid).ok().and_then(rustix::process::Pid::from_raw) {
+        if let Some(pid) = i32::try_from(self.running.group.pid)
+            .ok()
+            .and_then(rustix::process::Pid::from_raw)
+        {
             rustix::process::setpriority_process(Some(pid), 19).ok();
         }
     }
@@ -81,7 +89,11 @@ impl Child {
 
     fn finish_line(&mut self) {
         let line = std::mem::take(&mut self.unfinished_line);
-        self.lines.push_back(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned());
+        self.lines.push_back(
+            String::from_utf8_lossy(&line)
+                .trim_end_matches(['\r', '\n'])
+                .to_owned(),
+        );
     }
 
     /// Ends the whole group now, unless the command has exited.
@@ -93,7 +105,12 @@ impl Child {
     /// What a command that exits by itself leaves in the background lives on, until [`Group::end`].
     pub fn wait(mut self, go_on: impl FnMut() -> bool) -> ProcessOutcome {
         let end = self.running.finish(go_on, |bytes| self.stdout.add(bytes));
-        let [stdout, stderr] = [self.stdout, self.running.stderr].map(|kept| plain_text(&kept.into_bytes()));
-        ProcessOutcome { end, stdout, stderr }
+        let [stdout, stderr] =
+            [self.stdout, self.running.stderr].map(|kept| plain_text(&kept.into_bytes()));
+        ProcessOutcome {
+            end,
+            stdout,
+            stderr,
+        }
     }
 }

@@ -5,7 +5,10 @@ use std::process::{Child, Command};
 
 /// The program starts only if `admit`, given its id, answers true and we are still alive to hear it.
 #[cfg(unix)]
-pub(super) fn spawn(mut command: Command, admit: impl FnOnce(u32) -> bool + Send) -> io::Result<Child> {
+pub(super) fn spawn(
+    mut command: Command,
+    admit: impl FnOnce(u32) -> bool + Send,
+) -> io::Result<Child> {
     use std::io::{Read, Write};
     use std::os::unix::net::UnixStream;
     use std::os::unix::process::CommandExt;
@@ -21,7 +24,11 @@ pub(super) fn spawn(mut command: Command, admit: impl FnOnce(u32) -> bool + Send
         let mut admitted = [0];
         // End of file would not tell of the parent's death: we, and other new children, hold its end too.
         while (&theirs).read(&mut admitted).is_err() && getppid() == Some(parent) {}
-        if admitted == [1] { Ok(()) } else { Err(rustix::io::Errno::CANCELED.into()) }
+        if admitted == [1] {
+            Ok(())
+        } else {
+            Err(rustix::io::Errno::CANCELED.into())
+        }
     };
     // SAFETY: the closure makes only async-signal-safe system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(wait_for_leave) };
@@ -50,7 +57,10 @@ impl Drop for HangUp<'_> {
 
 /// Here the program has already begun when `admit` is asked.
 #[cfg(not(unix))]
-pub(super) fn spawn(mut command: Command, admit: impl FnOnce(u32) -> bool + Send) -> io::Result<Child> {
+pub(super) fn spawn(
+    mut command: Command,
+    admit: impl FnOnce(u32) -> bool + Send,
+) -> io::Result<Child> {
     let mut child = command.spawn()?;
     if admit(child.id()) {
         return Ok(child);

@@ -44,25 +44,43 @@ pub(super) struct Origin {
 impl Origin {
     /// Marks `command`, and tells it where it is: some programs trust `PWD` over the system.
     pub fn stamp(command: &mut Command) -> std::io::Result<Self> {
-        let mark = format!("STARTED_BY_AGENTFLOW_{:016X}", getrandom::u64().map_err(|_| std::io::ErrorKind::Other)?);
+        let mark = format!(
+            "STARTED_BY_AGENTFLOW_{:016X}",
+            getrandom::u64().map_err(|_| std::io::ErrorKind::Other)?
+        );
         let dir = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))?;
         command.env(&mark, "1").env("PWD", &dir);
-        Ok(Self { mark, dir: dir.to_string_lossy().into_owned() })
+        Ok(Self {
+            mark,
+            dir: dir.to_string_lossy().into_owned(),
+        })
     }
 }
 
 impl Group {
     pub fn led_by(pid: u32) -> Self {
-        Self { pid, ..Self::default() }.dated()
+        Self {
+            pid,
+            ..Self::default()
+        }
+        .dated()
     }
 
     pub(super) fn of_child(pid: u32, origin: Origin) -> Self {
-        Self { pid, origin: Some(origin), is_our_child: true, ..Self::default() }
+        Self {
+            pid,
+            origin: Some(origin),
+            is_our_child: true,
+            ..Self::default()
+        }
     }
 
     /// With the leader's start time, which only a group that outlasts its leader needs.
     pub(super) fn dated(self) -> Self {
-        Self { started: table::find(self.pid).map(|leader| leader.started), ..self }
+        Self {
+            started: table::find(self.pid).map(|leader| leader.started),
+            ..self
+        }
     }
 
     /// A job object lists the descendants that Windows would otherwise lose sight of.
@@ -70,7 +88,10 @@ impl Group {
     pub(super) fn in_job(self, child: &std::process::Child) -> Self {
         let handle = std::os::windows::io::AsRawHandle::as_raw_handle(child) as isize;
         let job = win32job::Job::create().and_then(|job| job.assign_process(handle).map(|()| job));
-        Self { job: job.ok().map(Into::into), ..self }
+        Self {
+            job: job.ok().map(Into::into),
+            ..self
+        }
     }
 
     /// Whether the leader still runs.
@@ -91,9 +112,15 @@ impl Group {
         while !members.is_empty() && asked.elapsed() < 2 * GRACE {
             std::thread::sleep(LOOK_EVERY);
             // One that was known only by its parent must not be forgotten when the parent goes.
-            members.retain(|it| table::find(it.pid).is_some_and(|now| now.started == it.started && !now.zombie));
+            members.retain(|it| {
+                table::find(it.pid).is_some_and(|now| now.started == it.started && !now.zombie)
+            });
             let known: BTreeSet<u32> = members.iter().map(|member| member.pid).collect();
-            members.extend(self.members().into_iter().filter(|member| !known.contains(&member.pid)));
+            members.extend(
+                self.members()
+                    .into_iter()
+                    .filter(|member| !known.contains(&member.pid)),
+            );
             if asked.elapsed() >= GRACE {
                 members.iter().for_each(Entry::kill);
             }
@@ -103,27 +130,38 @@ impl Group {
     fn members(&self) -> Vec<Entry> {
         let all = table::all();
         let leader = all.iter().find(|process| process.pid == self.pid);
-        let bears_id = |process: &Entry| process.group == self.pid || process.session == Some(self.pid);
+        let bears_id =
+            |process: &Entry| process.group == self.pid || process.session == Some(self.pid);
         let id_is_ours = match leader {
             Some(leader) => self.is_leader(leader),
             // No id is given out again while a group bears it, but this group may have been empty for a time.
             None => self.is_our_child || all.iter().any(|it| bears_id(it) && self.vouches_for(it)),
         };
         let stayed = |process: &Entry| id_is_ours && bears_id(process);
-        let (mut members, mut others): (Vec<_>, Vec<_>) = all.into_iter().filter(|it| !it.zombie).partition(stayed);
+        let (mut members, mut others): (Vec<_>, Vec<_>) =
+            all.into_iter().filter(|it| !it.zombie).partition(stayed);
         // What is older than the leader cannot descend from it. The minute allows for a step of the clock.
-        others.retain(|process| self.started.is_none_or(|started| process.started + 60 >= started));
+        others.retain(|process| {
+            self.started
+                .is_none_or(|started| process.started + 60 >= started)
+        });
 
         let mut family: BTreeSet<u32> = members.iter().map(|member| member.pid).collect();
         if cfg!(windows) {
             add_children(&mut family, &others);
         }
         let attached = family.clone();
-        let at_home: Vec<u32> = others.iter().filter(|it| self.works_at_home(it)).map(|it| it.pid).collect();
+        let at_home: Vec<u32> = others
+            .iter()
+            .filter(|it| self.works_at_home(it))
+            .map(|it| it.pid)
+            .collect();
         let is_descendant = |it: &&Entry| at_home.contains(&it.pid) && self.is_marked(it);
         family.extend(others.iter().filter(is_descendant).map(|it| it.pid));
         add_children(&mut family, &others);
-        let must_end = |it: &Entry| attached.contains(&it.pid) || family.contains(&it.pid) && at_home.contains(&it.pid);
+        let must_end = |it: &Entry| {
+            attached.contains(&it.pid) || family.contains(&it.pid) && at_home.contains(&it.pid)
+        };
         members.extend(others.into_iter().filter(must_end));
         members.retain(|member| member.pid != std::process::id());
         members
@@ -131,14 +169,18 @@ impl Group {
 
     /// A step of the clock shifts every start time on Linux, so the mark counts too.
     fn is_leader(&self, process: &Entry) -> bool {
-        self.started.map_or(self.is_our_child, |started| started == process.started) || self.is_marked(process)
+        self.started
+            .map_or(self.is_our_child, |started| started == process.started)
+            || self.is_marked(process)
     }
 
     /// Whether a process that bears the group's id shows that the id is still ours.
     fn vouches_for(&self, process: &Entry) -> bool {
         match self.origin {
             Some(_) => self.is_marked(process) || self.works_at_home(process),
-            None => self.started.is_some_and(|started| started >= sysinfo::System::boot_time()),
+            None => self
+                .started
+                .is_some_and(|started| started >= sysinfo::System::boot_time()),
         }
     }
 
@@ -147,21 +189,32 @@ impl Group {
         if let Some(Ok(ids)) = self.job.as_ref().map(|job| job.query_process_id_list()) {
             return ids.contains(&(process.pid as usize));
         }
-        self.origin.as_ref().is_some_and(|origin| process.has_variable(&origin.mark))
+        self.origin
+            .as_ref()
+            .is_some_and(|origin| process.has_variable(&origin.mark))
     }
 
     fn works_at_home(&self, process: &Entry) -> bool {
-        let Some(origin) = &self.origin else { return false };
-        let home = || dunce::canonicalize(&origin.dir).unwrap_or_else(|_| PathBuf::from(&origin.dir));
+        let Some(origin) = &self.origin else {
+            return false;
+        };
+        let home =
+            || dunce::canonicalize(&origin.dir).unwrap_or_else(|_| PathBuf::from(&origin.dir));
         process.dir().is_some_and(|dir| dir.starts_with(home()))
     }
 }
 
 fn add_children(family: &mut BTreeSet<u32>, processes: &[Entry]) {
     let is_new_child = |family: &BTreeSet<u32>, process: &Entry| {
-        !family.contains(&process.pid) && process.parent.is_some_and(|parent| family.contains(&parent))
+        !family.contains(&process.pid)
+            && process
+                .parent
+                .is_some_and(|parent| family.contains(&parent))
     };
-    while let Some(child) = processes.iter().find(|process| is_new_child(family, process)) {
+    while let Some(child) = processes
+        .iter()
+        .find(|process| is_new_child(family, process))
+    {
         family.insert(child.pid);
     }
 }
@@ -169,8 +222,12 @@ fn add_children(family: &mut BTreeSet<u32>, processes: &[Entry]) {
 /// Release 0.3.0 stored text, which on Linux ends in hundredths of a second since the boot.
 fn start_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let stored = serde_json::Value::deserialize(deserializer)?;
-    let ticks = stored.as_str().and_then(|text| text.rsplit_once('/')?.1.parse::<u64>().ok());
-    Ok(ticks.map(|ticks| sysinfo::System::boot_time() + ticks / 100).or(stored.as_u64()))
+    let ticks = stored
+        .as_str()
+        .and_then(|text| text.rsplit_once('/')?.1.parse::<u64>().ok());
+    Ok(ticks
+        .map(|ticks| sysinfo::System::boot_time() + ticks / 100)
+        .or(stored.as_u64()))
 }
 
 /// How far a child is set apart from us. Either way, Ctrl-C reaches it only through us.

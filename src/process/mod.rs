@@ -44,7 +44,10 @@ pub fn spawn(command: &Command) -> Result<Child> {
 }
 
 /// As [`spawn`], but the program starts only once `record` has stored its group.
-pub fn spawn_recorded(command: &Command, record: impl FnOnce(&Group) -> Result<()> + Send) -> Result<Child> {
+pub fn spawn_recorded(
+    command: &Command,
+    record: impl FnOnce(&Group) -> Result<()> + Send,
+) -> Result<Child> {
     let mut recorded = Ok(());
     let child = start(command, |prepared, origin| {
         let mut group = Group::default();
@@ -63,17 +66,31 @@ fn start(
     launch: impl FnOnce(os::Command, Origin) -> io::Result<(os::Child, Group)>,
 ) -> Result<Child> {
     let Some((program, args)) = command.argv.split_first() else {
-        return Err(Error::invalid("The command is empty.", "Give `run` a program and its arguments."));
+        return Err(Error::invalid(
+            "The command is empty.",
+            "Give `run` a program and its arguments.",
+        ));
     };
     let mut prepared = os::Command::new(locate(program, &command.dir));
-    prepared.args(args).current_dir(&command.dir).envs(command.env.iter().cloned());
+    prepared
+        .args(args)
+        .current_dir(&command.dir)
+        .envs(command.env.iter().cloned());
     group::detach(&mut prepared, Apart::Session);
     let log = command.log.as_deref().map(open_log).transpose()?;
-    let running = Running::start(prepared, &command.stdin, command.timeout, log, |mut prepared| {
-        let origin = Origin::stamp(&mut prepared)?;
-        launch(prepared, origin)
-    });
-    running.map(Child::new).map_err(|cause| cannot_start(program, &command.dir, &cause))
+    let running = Running::start(
+        prepared,
+        &command.stdin,
+        command.timeout,
+        log,
+        |mut prepared| {
+            let origin = Origin::stamp(&mut prepared)?;
+            launch(prepared, origin)
+        },
+    );
+    running
+        .map(Child::new)
+        .map_err(|cause| cannot_start(program, &command.dir, &cause))
 }
 
 pub struct Captured {
@@ -98,7 +115,10 @@ pub fn stream(
         Ok((child, group))
     })?;
     let end = running.finish(go_on, on_stdout);
-    Ok(Captured { end, stderr: running.stderr.into_bytes() })
+    Ok(Captured {
+        end,
+        stderr: running.stderr.into_bytes(),
+    })
 }
 
 fn locate(program: &str, dir: &Path) -> PathBuf {
@@ -106,7 +126,11 @@ fn locate(program: &str, dir: &Path) -> PathBuf {
         let path = dir.join(program);
         let path = std::path::absolute(&path).unwrap_or(path);
         // On Windows `./gradlew` means the `gradlew.bat` beside it.
-        if cfg!(windows) { which::which(&path).unwrap_or(path) } else { path }
+        if cfg!(windows) {
+            which::which(&path).unwrap_or(path)
+        } else {
+            path
+        }
     } else if cfg!(windows) {
         // Windows itself finds only `.exe`, and `npm` is `npm.cmd`.
         which::which(program).unwrap_or_else(|_| program.into())
@@ -128,14 +152,27 @@ fn open_log(path: &Path) -> Result<File> {
 
 fn cannot_start(program: &str, dir: &Path, cause: &io::Error) -> Error {
     if !dir.is_dir() {
-        let message = format!("Could not start `{program}`: the folder {} does not exist.", dir.display());
-        return Error::new(Code::NotFound, message, "Restore that folder, then repeat the call.");
+        let message = format!(
+            "Could not start `{program}`: the folder {} does not exist.",
+            dir.display()
+        );
+        return Error::new(
+            Code::NotFound,
+            message,
+            "Restore that folder, then repeat the call.",
+        );
     }
     let hint = match cause.kind() {
         io::ErrorKind::PermissionDenied => "Make the program executable, then repeat the call.",
-        _ => "Install the program, or correct `run` in agentflow.toml and ask the user to run `agentflow trust`.",
+        _ => {
+            "Install the program, or correct `run` in agentflow.toml and ask the user to run `agentflow trust`."
+        }
     };
-    Error::new(Code::ConfigInvalid, format!("Could not start `{program}`: {cause}."), hint)
+    Error::new(
+        Code::ConfigInvalid,
+        format!("Could not start `{program}`: {cause}."),
+        hint,
+    )
 }
 
 #[cfg(all(test, unix))]

@@ -69,17 +69,25 @@ fn both_ends(text: &str, max_bytes: usize) -> String {
     let start = prefix(text, max_bytes / 4);
     let start = &start[..start.rfind('\n').map_or(0, |at| at + 1)];
     let end = tail(text, max_bytes - start.len() - GAP.len());
-    let whole_lines = end.split_once('\n').map(|(_, rest)| rest).filter(|rest| rest.len() > end.len() / 2);
+    let whole_lines = end
+        .split_once('\n')
+        .map(|(_, rest)| rest)
+        .filter(|rest| rest.len() > end.len() / 2);
     [start, GAP, whole_lines.unwrap_or(end)].concat()
 }
 
 /// At most the last `max_bytes` of `text`, in whole characters.
 pub fn tail(text: &str, max_bytes: usize) -> &str {
-    (text.len().saturating_sub(max_bytes)..text.len()).find_map(|start| text.get(start..)).unwrap_or_default()
+    (text.len().saturating_sub(max_bytes)..text.len())
+        .find_map(|start| text.get(start..))
+        .unwrap_or_default()
 }
 
 /// Output as text, without colour codes.
 pub fn plain_text(output: &[u8]) -> String {
     // Line by line, so that an escape sequence that never ends hides no more than its own line.
-    String::from_utf8_lossy(output).split_inclusive('\n').flat_map(anstream::adapter::strip_str).collect()
+    String::from_utf8_lossy(output)
+        .split_inclusive('\n')
+        .flat_map(anstream::adapter::strip_str)
+        .collect()
 }

@@ -21,13 +21,19 @@ pub(super) struct Pipe {
 
 impl Pipe {
     /// Hands what is written to the returned end to `deliver`, which is dropped after [`Self::close`].
-    pub fn open(log: Option<File>, mut deliver: impl FnMut(&[u8]) + Send + 'static) -> io::Result<(Self, PipeWriter)> {
+    pub fn open(
+        log: Option<File>,
+        mut deliver: impl FnMut(&[u8]) + Send + 'static,
+    ) -> io::Result<(Self, PipeWriter)> {
         let (mut reader, writer) = io::pipe()?;
         let for_child = writer.try_clone()?;
         let closing = Arc::new(AtomicBool::new(false));
         let marker_due = Arc::clone(&closing);
         thread::Builder::new().spawn(move || {
-            let mut log = Log { file: log, bytes: 0 };
+            let mut log = Log {
+                file: log,
+                bytes: 0,
+            };
             read_to_marker(&mut reader, &marker_due, move |bytes| {
                 log.add(bytes);
                 deliver(bytes);
@@ -44,7 +50,11 @@ impl Pipe {
     }
 }
 
-fn read_to_marker(reader: &mut PipeReader, marker_due: &AtomicBool, mut deliver: impl FnMut(&[u8])) {
+fn read_to_marker(
+    reader: &mut PipeReader,
+    marker_due: &AtomicBool,
+    mut deliver: impl FnMut(&[u8]),
+) {
     let mut chunk = [0; 16 << 10];
     let mut last = Vec::new();
     loop {
@@ -58,7 +68,10 @@ fn read_to_marker(reader: &mut PipeReader, marker_due: &AtomicBool, mut deliver:
             continue;
         }
         last.extend_from_slice(&chunk[..count]);
-        if let Some(end) = last.windows(MARKER.len()).rposition(|window| window == MARKER) {
+        if let Some(end) = last
+            .windows(MARKER.len())
+            .rposition(|window| window == MARKER)
+        {
             last.truncate(end);
             break;
         }
@@ -79,7 +92,8 @@ impl Log {
         let Some(file) = &mut self.file else { return };
         self.bytes += bytes.len();
         if self.bytes > MAX_LOGGED_BYTES {
-            file.write_all(b"\n[agentflow: further output is not logged]\n").ok();
+            file.write_all(b"\n[agentflow: further output is not logged]\n")
+                .ok();
             self.file = None;
         } else {
             file.write_all(bytes).ok();

@@ -54,7 +54,14 @@ impl Running {
         let (stdout, out) = Pipe::open(log, reporter(&sender, Report::Stdout))?;
         let (stderr, err) = Pipe::open(second_log, reporter(&sender, Report::Stderr))?;
         // Never inherited: our own stdin may be the protocol stream.
-        command.stdin(if stdin.is_empty() { Stdio::null() } else { Stdio::piped() }).stdout(out).stderr(err);
+        command
+            .stdin(if stdin.is_empty() {
+                Stdio::null()
+            } else {
+                Stdio::piped()
+            })
+            .stdout(out)
+            .stderr(err);
         let (mut child, group) = launch(command)?;
         #[cfg(windows)]
         let group = group.in_job(&child);
@@ -62,12 +69,23 @@ impl Running {
         let input = child.stdin.take().map(|pipe| feed(pipe, stdin.to_vec()));
         thread::spawn(move || {
             let code = child.wait().ok().and_then(|status| status.code());
-            sender.send(Report::Exit(code.map_or(End::Signalled, End::Exited))).ok();
+            sender
+                .send(Report::Exit(code.map_or(End::Signalled, End::Exited)))
+                .ok();
             stdout.close();
             stderr.close();
         });
         let (started, stderr) = (Instant::now(), Kept::default());
-        Ok(Self { group, stderr, stdin: input, reports, end: None, started, timeout, last_pause: started })
+        Ok(Self {
+            group,
+            stderr,
+            stdin: input,
+            reports,
+            end: None,
+            started,
+            timeout,
+            last_pause: started,
+        })
     }
 
     pub fn next(&mut self) -> Next {
@@ -81,14 +99,22 @@ impl Running {
                 self.last_pause = Instant::now();
                 return Next::Pause;
             }
-            match self.reports.recv_timeout(if self.end.is_some() { to_pause } else { to_pause.min(left) }) {
+            match self.reports.recv_timeout(if self.end.is_some() {
+                to_pause
+            } else {
+                to_pause.min(left)
+            }) {
                 Ok(Report::Stdout(bytes)) => return Next::Stdout(bytes),
                 Ok(Report::Stderr(bytes)) => self.stderr.add(&bytes),
                 Ok(Report::Exit(end)) => self.end = self.end.or(Some(end)),
-                Err(RecvTimeoutError::Disconnected) => return Next::Ended(self.end.unwrap_or(End::Signalled)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Next::Ended(self.end.unwrap_or(End::Signalled));
+                }
                 // A process that even a kill does not end is not waited for.
                 Err(RecvTimeoutError::Timeout) => match self.end {
-                    Some(end @ (End::TimedOut | End::Stopped)) if self.group.is_alive() => return Next::Ended(end),
+                    Some(end @ (End::TimedOut | End::Stopped)) if self.group.is_alive() => {
+                        return Next::Ended(end);
+                    }
                     _ => {}
                 },
             }
@@ -104,7 +130,11 @@ impl Running {
     }
 
     /// Closes stdin and waits for the end. `go_on` is asked at each pause.
-    pub fn finish(&mut self, mut go_on: impl FnMut() -> bool, mut on_stdout: impl FnMut(&[u8])) -> End {
+    pub fn finish(
+        &mut self,
+        mut go_on: impl FnMut() -> bool,
+        mut on_stdout: impl FnMut(&[u8]),
+    ) -> End {
         self.stdin = None;
         loop {
             match self.next() {
@@ -117,7 +147,10 @@ impl Running {
     }
 }
 
-fn reporter(sender: &SyncSender<Report>, kind: fn(Vec<u8>) -> Report) -> impl FnMut(&[u8]) + Send + use<> {
+fn reporter(
+    sender: &SyncSender<Report>,
+    kind: fn(Vec<u8>) -> Report,
+) -> impl FnMut(&[u8]) + Send + use<> {
     let sender = sender.clone();
     move |bytes| drop(sender.send(kind(bytes.to_vec())))
 }
@@ -125,6 +158,11 @@ fn reporter(sender: &SyncSender<Report>, kind: fn(Vec<u8>) -> Report) -> impl Fn
 /// Writes on a thread of its own, since a child is free not to read its input.
 fn feed(mut pipe: os::ChildStdin, first: Vec<u8>) -> Sender<Vec<u8>> {
     let (sender, more) = mpsc::channel::<Vec<u8>>();
-    thread::spawn(move || [first].into_iter().chain(more).try_for_each(|bytes| pipe.write_all(&bytes)));
+    thread::spawn(move || {
+        [first]
+            .into_iter()
+            .chain(more)
+            .try_for_each(|bytes| pipe.write_all(&bytes))
+    });
     sender
 }

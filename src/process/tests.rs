@@ -2,11 +2,21 @@ use super::*;
 
 fn script(dir: &Path, text: &str) -> Command {
     let argv = ["sh", "-c", text].map(String::from).to_vec();
-    Command { argv, dir: dir.to_owned(), env: vec![], stdin: vec![], timeout: Duration::from_secs(600), log: None }
+    Command {
+        argv,
+        dir: dir.to_owned(),
+        env: vec![],
+        stdin: vec![],
+        timeout: Duration::from_secs(600),
+        log: None,
+    }
 }
 
 fn members(group: &Group) -> usize {
-    table::all().iter().filter(|entry| entry.group == group.pid && !entry.zombie).count()
+    table::all()
+        .iter()
+        .filter(|entry| entry.group == group.pid && !entry.zombie)
+        .count()
 }
 
 #[test]
@@ -17,14 +27,22 @@ fn input_environment_streams_and_log_arrive() {
     command.env = vec![("WORD".into(), "数据".into())];
     command.log = Some(dir.path().join("logs/one"));
     let outcome = spawn(&command).unwrap().wait(|| true);
-    assert_eq!((outcome.end, outcome.stdout.len(), &*outcome.stderr), (End::Exited(3), 300_000, "数据\n"));
-    assert_eq!(fs::read(dir.path().join("logs/one")).unwrap().len(), 300_007);
+    assert_eq!(
+        (outcome.end, outcome.stdout.len(), &*outcome.stderr),
+        (End::Exited(3), 300_000, "数据\n")
+    );
+    assert_eq!(
+        fs::read(dir.path().join("logs/one")).unwrap().len(),
+        300_007
+    );
     assert_eq!(outcome.tail(12), "xxxxx\n数据");
 }
 
 #[test]
 fn endless_output_keeps_only_its_end() {
-    let outcome = spawn(&script(Path::new("/"), "yes | head -c 3000000; echo last")).unwrap().wait(|| true);
+    let outcome = spawn(&script(Path::new("/"), "yes | head -c 3000000; echo last"))
+        .unwrap()
+        .wait(|| true);
     assert_eq!(outcome.stdout.len(), 1 << 20);
     assert!(outcome.succeeded() && outcome.stdout.ends_with("y\nlast\n"));
 }
@@ -45,7 +63,10 @@ fn a_time_out_ends_the_whole_group() {
     command.timeout = Duration::from_millis(100);
     let child = spawn(&command).unwrap();
     let group = child.group();
-    assert_eq!((child.wait(|| true).end, members(&group)), (End::TimedOut, 0));
+    assert_eq!(
+        (child.wait(|| true).end, members(&group)),
+        (End::TimedOut, 0)
+    );
 }
 
 #[test]
@@ -54,13 +75,21 @@ fn stopping_ends_a_group_that_ignores_the_request() {
     let child = spawn(&script(dir.path(), "trap '' TERM; touch ready; sleep 600")).unwrap();
     let group = child.group();
     assert!(group.is_alive());
-    assert_eq!((child.wait(|| !dir.path().join("ready").exists()).end, members(&group)), (End::Stopped, 0));
+    assert_eq!(
+        (
+            child.wait(|| !dir.path().join("ready").exists()).end,
+            members(&group)
+        ),
+        (End::Stopped, 0)
+    );
 }
 
 #[test]
 fn a_stored_group_whose_id_was_given_out_again_is_left_alone() {
     let child = spawn(&script(Path::new("/"), "sleep 600")).unwrap();
-    let earlier: Group = serde_json::from_value(serde_json::json!({"pid": child.group().pid, "started": "x"})).unwrap();
+    let earlier: Group =
+        serde_json::from_value(serde_json::json!({"pid": child.group().pid, "started": "x"}))
+            .unwrap();
     earlier.end();
     assert!(!earlier.is_alive() && child.group().is_alive());
     child.wait(|| false);
@@ -79,9 +108,18 @@ fn a_relative_program_is_found_in_the_folder_and_a_missing_one_is_named() {
 #[test]
 fn a_program_starts_only_once_its_group_is_recorded() {
     let dir = tempfile::tempdir().unwrap();
-    let command = script(dir.path(), "test -e recorded; found=$?; touch ran; exit $found");
+    let command = script(
+        dir.path(),
+        "test -e recorded; found=$?; touch ran; exit $found",
+    );
     let refused = spawn_recorded(&command, |_| Err(Error::internal("no record")));
-    assert_eq!((refused.err().unwrap().message.as_str(), dir.path().join("ran").exists()), ("no record", false));
+    assert_eq!(
+        (
+            refused.err().unwrap().message.as_str(),
+            dir.path().join("ran").exists()
+        ),
+        ("no record", false)
+    );
     let mut recorded = None;
     let child = spawn_recorded(&command, |group| {
         recorded = Some(group.clone());
@@ -94,7 +132,11 @@ fn a_program_starts_only_once_its_group_is_recorded() {
 
 #[cfg(target_os = "linux")]
 fn is_running(dir: &Path, pid_file: &str) -> bool {
-    let pid = fs::read_to_string(dir.join(pid_file)).unwrap().trim().parse().unwrap();
+    let pid = fs::read_to_string(dir.join(pid_file))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     table::find(pid).is_some_and(|process| !process.zombie)
 }
 
@@ -119,7 +161,9 @@ fn a_stored_group_ends_its_descendants_except_daemons_that_work_elsewhere() {
     let running = ["at-home", "own-group", "shared"].map(|name| is_running(dir, name));
     let stranger_lives = stranger.group().is_alive();
     stranger.wait(|| false);
-    spawn(&script(dir, "kill $(cat shared)")).unwrap().wait(|| true);
+    spawn(&script(dir, "kill $(cat shared)"))
+        .unwrap()
+        .wait(|| true);
     assert_eq!((running, stranger_lives), ([false, false, true], true));
     assert!(group.is_empty() && !table::any_works_in(dir));
 }
@@ -131,7 +175,9 @@ fn a_group_that_release_0_3_0_stored_is_recognised() {
     let pid = child.group().pid;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let started = format!("a-boot-id/{}", stat.split(' ').nth(21).unwrap());
-    serde_json::from_value::<Group>(serde_json::json!({"pid": pid, "started": started})).unwrap().end();
+    serde_json::from_value::<Group>(serde_json::json!({"pid": pid, "started": started}))
+        .unwrap()
+        .end();
     assert_eq!(child.wait(|| true).end, End::Signalled);
 }
 
@@ -141,12 +187,18 @@ fn a_child_knows_its_folder_and_loses_its_colours() {
     let mut command = script(dir.path(), r"printf '\033[31mred\033[0m\n'");
     assert_eq!(spawn(&command).unwrap().wait(|| true).stdout, "red\n");
     command.argv = vec!["printenv".into(), "PWD".into()];
-    assert_eq!(Path::new(spawn(&command).unwrap().wait(|| true).stdout.trim()), dir.path());
+    assert_eq!(
+        Path::new(spawn(&command).unwrap().wait(|| true).stdout.trim()),
+        dir.path()
+    );
 }
 
 #[test]
 fn a_child_can_be_talked_to_line_by_line() {
-    let mut command = script(Path::new("/"), r#"while read word; do echo "got $word"; done; printf bye"#);
+    let mut command = script(
+        Path::new("/"),
+        r#"while read word; do echo "got $word"; done; printf bye"#,
+    );
     command.stdin = b"1\n".to_vec();
     let (mut child, mut heard) = (spawn(&command).unwrap(), Vec::new());
     loop {
@@ -155,7 +207,11 @@ fn a_child_can_be_talked_to_line_by_line() {
             Heard::Pause => continue,
             Heard::Ended => break,
         }
-        if heard.len() == 1 { child.send("2\n".into()) } else { child.close_stdin() }
+        if heard.len() == 1 {
+            child.send("2\n".into())
+        } else {
+            child.close_stdin()
+        }
     }
     assert_eq!(heard, ["got 1", "got 2", "bye"]);
     assert!(child.wait(|| true).succeeded());
@@ -164,14 +220,28 @@ fn a_child_can_be_talked_to_line_by_line() {
 #[test]
 fn a_command_that_never_stops_printing_can_be_stopped() {
     let mut bytes = 0;
-    let done = stream(os::Command::new("yes"), &[], Duration::MAX, || false, |piece| bytes += piece.len()).unwrap();
+    let done = stream(
+        os::Command::new("yes"),
+        &[],
+        Duration::MAX,
+        || false,
+        |piece| bytes += piece.len(),
+    )
+    .unwrap();
     assert_eq!((done.end, bytes > 0), (End::Stopped, true));
 }
 
 #[test]
 fn an_excerpt_has_the_first_and_last_lines_whole_within_any_limit() {
     let stdout: String = (1..=500).map(|number| format!("行 {number}\n")).collect();
-    let outcome = ProcessOutcome { end: End::Exited(1), stdout, stderr: "é".repeat(9) };
-    assert_eq!(outcome.both_ends(64), "行 1\n[…]\n行 497\n行 498\n行 499\n行 500\nééééééééé");
+    let outcome = ProcessOutcome {
+        end: End::Exited(1),
+        stdout,
+        stderr: "é".repeat(9),
+    };
+    assert_eq!(
+        outcome.both_ends(64),
+        "行 1\n[…]\n行 497\n行 498\n行 499\n行 500\nééééééééé"
+    );
     (0..5000).for_each(|most| assert!(outcome.both_ends(most).len() <= most.max(1), "{most}"));
 }

@@ -43,21 +43,46 @@ impl Trees {
         let namespace = lookup::namespace(cx, ns)?;
         let trusted = trust::in_force(cx, &namespace)?.trees().clone();
         let is_trusted = |(name, text): (&String, &Result<String>)| {
-            text.as_ref().is_ok_and(|text| trusted.get(name).is_some_and(|stored| stored.lines().eq(text.lines())))
+            text.as_ref().is_ok_and(|text| {
+                trusted
+                    .get(name)
+                    .is_some_and(|stored| stored.lines().eq(text.lines()))
+            })
         };
-        if !files_of(Some(&namespace)).is_ok_and(|files| files.len() == trusted.len() && files.iter().all(is_trusted)) {
+        if !files_of(Some(&namespace))
+            .is_ok_and(|files| files.len() == trusted.len() && files.iter().all(is_trusted))
+        {
             cx.warn(format!("{TREES_FOLDER} has changed; the runner ignores that until `agentflow trust` is run."));
         }
         let trees = Self::with(trusted.into_iter().map(|(name, text)| (name, Ok(text))));
         let trust_again = "Mend or remove that file, then run `agentflow trust`.";
-        trees.check_defaults().map_err(|error| error.with_hint(trust_again))?;
+        trees
+            .check_defaults()
+            .map_err(|error| error.with_hint(trust_again))?;
         Ok(trees)
     }
 
     fn with(files: impl IntoIterator<Item = (String, Result<String>)>) -> Self {
-        let built_in = BUILT_IN.into_iter().map(|(name, text)| (name.to_owned(), Ok(Cow::Borrowed(text))));
-        let all = built_in.chain(files.into_iter().map(|(name, text)| (name, text.map(Cow::Owned))));
-        Self(all.map(|(name, text)| (name, Entry { text, parsed: OnceLock::new() })).collect())
+        let built_in = BUILT_IN
+            .into_iter()
+            .map(|(name, text)| (name.to_owned(), Ok(Cow::Borrowed(text))));
+        let all = built_in.chain(
+            files
+                .into_iter()
+                .map(|(name, text)| (name, text.map(Cow::Owned))),
+        );
+        Self(
+            all.map(|(name, text)| {
+                (
+                    name,
+                    Entry {
+                        text,
+                        parsed: OnceLock::new(),
+                    },
+                )
+            })
+            .collect(),
+        )
     }
 
     pub fn has_built_in_leader(&self) -> bool {
@@ -66,11 +91,16 @@ impl Trees {
 
     /// Refuses if a faulty file stands in for one of the three.
     pub(super) fn check_defaults(&self) -> Result<()> {
-        BUILT_IN.iter().try_for_each(|(name, _)| self.get(name).map(drop))
+        BUILT_IN
+            .iter()
+            .try_for_each(|(name, _)| self.get(name).map(drop))
     }
 
     pub(super) fn get(&self, name: &str) -> Result<&Tree> {
-        self.0.get(name).ok_or_else(|| self.unknown(name))?.tree(name)
+        self.0
+            .get(name)
+            .ok_or_else(|| self.unknown(name))?
+            .tree(name)
     }
 
     /// By name.
@@ -86,7 +116,9 @@ impl Trees {
         Error::new(
             Code::NotFound,
             format!("There is no tree {:?}. {offer}", clip(name, 256)),
-            format!("bt_list_trees lists them; with namespace_id, also those in that project's {TREES_FOLDER}."),
+            format!(
+                "bt_list_trees lists them; with namespace_id, also those in that project's {TREES_FOLDER}."
+            ),
         )
     }
 }
@@ -98,21 +130,37 @@ impl Entry {
 
     pub fn tree(&self, name: &str) -> Result<&Tree> {
         let parse = || {
-            let text = self.text.as_ref().map_err(|error| Error { code: Code::ConfigInvalid, ..error.clone() })?;
+            let text = self.text.as_ref().map_err(|error| Error {
+                code: Code::ConfigInvalid,
+                ..error.clone()
+            })?;
             Tree::parse(text, &leaves::vocabulary()).map_err(|problems| {
-                let faults: Vec<_> =
-                    problems.iter().take(3).map(|it| format!("At {}: {}", it.path, it.message)).collect();
+                let faults: Vec<_> = problems
+                    .iter()
+                    .take(3)
+                    .map(|it| format!("At {}: {}", it.path, it.message))
+                    .collect();
                 Error::new(
                     Code::ConfigInvalid,
-                    format!("{TREES_FOLDER}/{name}.json does not load. {}", faults.join(" ")),
+                    format!(
+                        "{TREES_FOLDER}/{name}.json does not load. {}",
+                        faults.join(" ")
+                    ),
                     "Mend or remove that file; bt_validate_tree lists every fault in its text.",
                 )
             })
         };
-        self.parsed.get_or_init(parse).as_ref().map_err(Error::clone)
+        self.parsed
+            .get_or_init(parse)
+            .as_ref()
+            .map_err(Error::clone)
     }
 }
 
 fn files_of(namespace: Option<&Namespace>) -> Result<BTreeMap<String, Result<String>>> {
-    Ok(namespace.and_then(Namespace::workdir).map(config::tree_files).transpose()?.unwrap_or_default())
+    Ok(namespace
+        .and_then(Namespace::workdir)
+        .map(config::tree_files)
+        .transpose()?
+        .unwrap_or_default())
 }

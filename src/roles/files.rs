@@ -26,7 +26,11 @@ impl Scope {
             Some(id) => Some(id.clone()),
             None => project::at(cx, &cx.settings.current_dir)?,
         };
-        Trees::on_disk(id.map(|id| lookup::namespace(cx, &id)).transpose()?.as_ref())
+        Trees::on_disk(
+            id.map(|id| lookup::namespace(cx, &id))
+                .transpose()?
+                .as_ref(),
+        )
     }
 }
 
@@ -60,13 +64,26 @@ pub fn list_trees(cx: &Context, args: ListArgs) -> Result<TreeList> {
     let listed: Vec<_> = trees
         .entries()
         .map(|(name, entry)| {
-            let origin = if entry.is_built_in() { "built-in" } else { "project" };
+            let origin = if entry.is_built_in() {
+                "built-in"
+            } else {
+                "project"
+            };
             let error = entry.tree(name).err().map(|error| error.message);
-            Listed { name, source: "runtime", origin, loaded: error.is_none(), error }
+            Listed {
+                name,
+                source: "runtime",
+                origin,
+                loaded: error.is_none(),
+                error,
+            }
         })
         .collect();
     let brief = |tree: &Listed| json!({"name": tree.name, "loaded": tree.loaded});
-    Ok(TreeList { count: listed.len(), page: Page::of(cx, "trees", &args.page, &listed, brief)? })
+    Ok(TreeList {
+        count: listed.len(),
+        page: Page::of(cx, "trees", &args.page, &listed, brief)?,
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +102,11 @@ pub struct Shown {
 
 pub fn show_tree(cx: &Context, args: ShowArgs) -> Result<Shown> {
     let tree_json = args.scope.trees(cx)?.get(&args.tree)?.source.clone();
-    Ok(Shown { tree_name: args.tree, source_pretty: format!("{tree_json:#}"), tree_json })
+    Ok(Shown {
+        tree_name: args.tree,
+        source_pretty: format!("{tree_json:#}"),
+        tree_json,
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -104,6 +125,11 @@ pub struct Validation {
 }
 
 pub fn validate_tree(_: &Context, args: ValidateArgs) -> Result<Validation> {
-    let errors = Tree::parse(&args.json, &leaves::vocabulary()).err().unwrap_or_default();
-    Ok(Validation { valid: errors.is_empty(), errors })
+    let errors = Tree::parse(&args.json, &leaves::vocabulary())
+        .err()
+        .unwrap_or_default();
+    Ok(Validation {
+        valid: errors.is_empty(),
+        errors,
+    })
 }

@@ -58,25 +58,63 @@ struct Dispatch {
 }
 
 impl From<PreparedTask> for Dispatch {
-    fn from(PreparedTask { view, launch_ticket, worker_launch }: PreparedTask) -> Self {
-        Self { task_id: view.task.id, launch_ticket, worktree_path: worker_launch.worktree_path.clone(), worker_launch }
+    fn from(
+        PreparedTask {
+            view,
+            launch_ticket,
+            worker_launch,
+        }: PreparedTask,
+    ) -> Self {
+        Self {
+            task_id: view.task.id,
+            launch_ticket,
+            worktree_path: worker_launch.worktree_path.clone(),
+            worker_launch,
+        }
     }
 }
 
 pub fn leader_tick(cx: &Context, args: LeaderTickArgs) -> Result<LeaderTick> {
     let namespace = lookup::namespace(cx, &args.namespace_id)?;
-    let tick = lead(cx, &Trees::on_disk(Some(&namespace))?, &namespace, &args.dag_id)?;
-    Ok(LeaderTick { dispatch: tick.dispatch.filter(|_| !args.brief), ..tick })
+    let tick = lead(
+        cx,
+        &Trees::on_disk(Some(&namespace))?,
+        &namespace,
+        &args.dag_id,
+    )?;
+    Ok(LeaderTick {
+        dispatch: tick.dispatch.filter(|_| !args.brief),
+        ..tick
+    })
 }
 
-pub(super) fn lead(cx: &Context, trees: &Trees, namespace: &Namespace, dag_id: &DagId) -> Result<LeaderTick> {
-    let query = NextStepsArgs { namespace_id: namespace.id.clone(), dag_id: dag_id.clone(), ..Default::default() };
+pub(super) fn lead(
+    cx: &Context,
+    trees: &Trees,
+    namespace: &Namespace,
+    dag_id: &DagId,
+) -> Result<LeaderTick> {
+    let query = NextStepsArgs {
+        namespace_id: namespace.id.clone(),
+        dag_id: dag_id.clone(),
+        ..Default::default()
+    };
     let steps = views::next_steps(cx, query)?;
     let mut board = Blackboard::default();
     board.set("namespace_id", &*namespace.id);
-    board.set("dag_id", &**steps.focus.as_ref().and_then(|focus| focus.focused_dag_id.as_ref()).unwrap_or(dag_id));
+    board.set(
+        "dag_id",
+        &**steps
+            .focus
+            .as_ref()
+            .and_then(|focus| focus.focused_dag_id.as_ref())
+            .unwrap_or(dag_id),
+    );
 
-    let mut notes = Notes { next_steps: serde_json::to_value(&steps).ok(), dispatched: None };
+    let mut notes = Notes {
+        next_steps: serde_json::to_value(&steps).ok(),
+        dispatched: None,
+    };
     let tick = trees.tick(cx, LEADER, board, &mut notes)?;
 
     let mut stale_tasks = steps.stale_tasks;

@@ -62,9 +62,18 @@ pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
             return Ok(Turn::default());
         }
         let mut board = Blackboard::default();
-        let ids = [("namespace_id", &**ns), ("task_id", &task.id), ("worker_id", worker)];
-        let texts = texts.iter().map(|(key, text)| (*key, text.as_str())).filter(|(_, text)| !text.is_empty());
-        ids.into_iter().chain(texts).for_each(|(key, text)| board.set(key, text));
+        let ids = [
+            ("namespace_id", &**ns),
+            ("task_id", &task.id),
+            ("worker_id", worker),
+        ];
+        let texts = texts
+            .iter()
+            .map(|(key, text)| (*key, text.as_str()))
+            .filter(|(_, text)| !text.is_empty());
+        ids.into_iter()
+            .chain(texts)
+            .for_each(|(key, text)| board.set(key, text));
         take_turn(cx, &trees, tree, board)
     };
 
@@ -77,9 +86,23 @@ pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
     let worker = turn(WORKER, State::Executing, &args.worker_id, &records)?;
     let decision = [("review_decision_input", &args.review_decision_input)];
     let reviewer = turn(REVIEWER, State::ReviewPending, &args.reviewer_id, &decision)?;
-    let leader = LeaderTicks { initial, r#final: lead(cx, &trees, &namespace, &task.dag_id)? };
-    let task = tasks::get(cx, TaskArgs { namespace_id: namespace.id, task_id: task.id })?;
-    Ok(Lifecycle { task, leader, worker, reviewer })
+    let leader = LeaderTicks {
+        initial,
+        r#final: lead(cx, &trees, &namespace, &task.dag_id)?,
+    };
+    let task = tasks::get(
+        cx,
+        TaskArgs {
+            namespace_id: namespace.id,
+            task_id: task.id,
+        },
+    )?;
+    Ok(Lifecycle {
+        task,
+        leader,
+        worker,
+        reviewer,
+    })
 }
 
 /// All that can be known to be wrong before anything is done.
@@ -91,8 +114,14 @@ fn check(cx: &Context, args: &LifecycleArgs) -> Result<Task> {
     for id in [&args.worker_id, &args.reviewer_id] {
         leaves::worker_with_prompt(cx, &args.namespace_id, id)?;
     }
-    if !matches!(task.state, State::Executing | State::ReviewPending | State::Done) {
-        return Err(leaves::wrong_state(&task, "executing, review_pending or done"));
+    if !matches!(
+        task.state,
+        State::Executing | State::ReviewPending | State::Done
+    ) {
+        return Err(leaves::wrong_state(
+            &task,
+            "executing, review_pending or done",
+        ));
     }
     reviewer::approves(&args.review_decision_input)?;
     Ok(task)
@@ -101,14 +130,18 @@ fn check(cx: &Context, args: &LifecycleArgs) -> Result<Task> {
 fn take_turn(cx: &Context, trees: &Trees, tree: &str, board: Blackboard) -> Result<Turn> {
     let mut tick = trees.tick(cx, tree, board, &mut Notes::default())?;
     match (tick.status, tick.errors.pop()) {
-        (Status::Failure, Some(Failure { function, error })) => {
-            Err(Error { message: format!("{tree} failed at {function}: {}", error.message), ..error })
-        }
+        (Status::Failure, Some(Failure { function, error })) => Err(Error {
+            message: format!("{tree} failed at {function}: {}", error.message),
+            ..error
+        }),
         (Status::Failure, None) => Err(Error::new(
             Code::CheckFailed,
             format!("{tree} failed on a condition."),
             format!("bt_show_tree {{tree: {tree:?}}} shows what the project's version asks for."),
         )),
-        (status, _) => Ok(Turn { status: Some(status), blackboard: tick.blackboard }),
+        (status, _) => Ok(Turn {
+            status: Some(status),
+            blackboard: tick.blackboard,
+        }),
     }
 }

@@ -15,7 +15,13 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 impl Trees {
     /// One tick of the leader's tree, which takes from `roster` the agents that it lets start.
-    pub fn lead(&self, cx: &Context, memory: &mut Memory, dag: &Dag, roster: &mut Roster) -> Result<Tick> {
+    pub fn lead(
+        &self,
+        cx: &Context,
+        memory: &mut Memory,
+        dag: &Dag,
+        roster: &mut Roster,
+    ) -> Result<Tick> {
         let mut board = Blackboard::default();
         board.set("namespace_id", &*dag.namespace_id);
         board.set("dag_id", &*dag.id);
@@ -31,7 +37,11 @@ impl Trees {
         task: &Task,
         worker: &WorkerId,
     ) -> Result<()> {
-        let tree = if role == AgentRole::Reviewer { REVIEWER } else { WORKER };
+        let tree = if role == AgentRole::Reviewer {
+            REVIEWER
+        } else {
+            WORKER
+        };
         let (mut board, mut memory) = (Blackboard::default(), Memory::default());
         board.set("namespace_id", &*task.namespace_id);
         board.set("task_id", &*task.id);
@@ -43,9 +53,13 @@ impl Trees {
                 Status::Failure => {
                     let on_a_condition = || {
                         let hint = format!("See the project's {tree} tree.");
-                        Error::new(Code::CheckFailed, format!("The tree {tree} failed."), hint).blaming(Fault::Work)
+                        Error::new(Code::CheckFailed, format!("The tree {tree} failed."), hint)
+                            .blaming(Fault::Work)
                     };
-                    return Err(tick.errors.pop().map_or_else(on_a_condition, |failure| failure.error));
+                    return Err(tick
+                        .errors
+                        .pop()
+                        .map_or_else(on_a_condition, |failure| failure.error));
                 }
                 Status::Running => session.go_on()?,
             }

@@ -14,7 +14,15 @@ use crate::ops::Context;
 use crate::ops::base::project;
 use crate::ops::views::lookup;
 
-const OUTPUTS: [&str; 7] = ["phase", "phase_name", "progress", "actions", "next_tasks", "active_tasks", "stuck_tasks"];
+const OUTPUTS: [&str; 7] = [
+    "phase",
+    "phase_name",
+    "progress",
+    "actions",
+    "next_tasks",
+    "active_tasks",
+    "stuck_tasks",
+];
 
 impl Trees {
     pub(super) fn tick_with(
@@ -25,14 +33,33 @@ impl Trees {
         board: Blackboard,
         hands: Hands,
     ) -> Result<Tick> {
-        Ok(bt::tick(self.get(name)?, memory, board, &mut Binding { cx, trees: self, hands }))
+        Ok(bt::tick(
+            self.get(name)?,
+            memory,
+            board,
+            &mut Binding {
+                cx,
+                trees: self,
+                hands,
+            },
+        ))
     }
 
     /// With the memory that this process keeps for the tree, and the project and task on `board`.
-    pub(super) fn tick(&self, cx: &Context, name: &str, board: Blackboard, notes: &mut Notes) -> Result<Tick> {
-        let ns = board.first_text(&leaves::NAMESPACE_KEYS).unwrap_or_default();
+    pub(super) fn tick(
+        &self,
+        cx: &Context,
+        name: &str,
+        board: Blackboard,
+        notes: &mut Notes,
+    ) -> Result<Tick> {
+        let ns = board
+            .first_text(&leaves::NAMESPACE_KEYS)
+            .unwrap_or_default();
         let key = [name, ns, board.text("task_id")].map(String::from).into();
-        cx.tree_memory.with(key, |memory| self.tick_with(cx, name, memory, board, Hands::Caller(notes)))
+        cx.tree_memory.with(key, |memory| {
+            self.tick_with(cx, name, memory, board, Hands::Caller(notes))
+        })
     }
 }
 
@@ -48,7 +75,14 @@ impl<'t> bt::Leaves<'t> for Binding<'t, '_> {
     }
 
     fn action(&mut self, action: &Action, board: &mut Blackboard) -> Result<()> {
-        let done = leaves::run(Leaf { cx: self.cx, board, hands: self.hands.lend() }, action);
+        let done = leaves::run(
+            Leaf {
+                cx: self.cx,
+                board,
+                hands: self.hands.lend(),
+            },
+            action,
+        );
         if let Hands::Caller(notes) = &mut self.hands {
             notes.next_steps = None;
         }
@@ -93,13 +127,27 @@ pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<Ticked> {
         board.set("namespace_id", &*here);
     }
     // An unknown project is no refusal: the first action that needs it fails, and says so.
-    let id = board.first_text(&leaves::NAMESPACE_KEYS).map(NamespaceId::from);
+    let id = board
+        .first_text(&leaves::NAMESPACE_KEYS)
+        .map(NamespaceId::from);
     let namespace = match id {
         Some(id) => lookup::find_namespace(cx, &id)?,
         None => None,
     };
-    let Tick { status, blackboard, errors } =
-        Trees::on_disk(namespace.as_ref())?.tick(cx, &args.tree, board, &mut Notes::default())?;
-    let outputs = OUTPUTS.iter().filter_map(|&key| Some((key.to_owned(), blackboard.get(key)?.clone()))).collect();
-    Ok(Ticked { tree: args.tree, status, errors, outputs, blackboard })
+    let Tick {
+        status,
+        blackboard,
+        errors,
+    } = Trees::on_disk(namespace.as_ref())?.tick(cx, &args.tree, board, &mut Notes::default())?;
+    let outputs = OUTPUTS
+        .iter()
+        .filter_map(|&key| Some((key.to_owned(), blackboard.get(key)?.clone())))
+        .collect();
+    Ok(Ticked {
+        tree: args.tree,
+        status,
+        errors,
+        outputs,
+        blackboard,
+    })
 }

@@ -17,7 +17,11 @@ pub enum Branch {
 
 impl Branch {
     pub fn at_start(cx: &Context, record: &RunRecord) -> Result<Self> {
-        Ok(if attempt::is_recorded_red(cx, &record.dag)? { Self::InDoubt } else { Self::Green(None) })
+        Ok(if attempt::is_recorded_red(cx, &record.dag)? {
+            Self::InDoubt
+        } else {
+            Self::Green(None)
+        })
     }
 
     /// A job has seen it fail. One flake must not end a night's run, so each commit gets a second opinion, once.
@@ -25,7 +29,10 @@ impl Branch {
         if let Self::Green(checked) = self {
             let tip = attempt::branch_tip(cx, &record.namespace, &record.dag);
             attempt::record_red(cx, &record.dag, tip.clone(), output)?;
-            *self = checked.take().filter(|checked| Some(checked) == tip.as_ref()).map_or(Self::InDoubt, Self::Red);
+            *self = checked
+                .take()
+                .filter(|checked| Some(checked) == tip.as_ref())
+                .map_or(Self::InDoubt, Self::Red);
         }
         Ok(())
     }
@@ -33,7 +40,8 @@ impl Branch {
     /// It may have moved, or passed somebody's `agentflow check`.
     pub fn notice_mending(&mut self, cx: &Context, record: &RunRecord) -> Result<()> {
         if let Self::Red(commit) = self {
-            let has_moved = attempt::branch_tip(cx, &record.namespace, &record.dag).as_ref() != Some(commit);
+            let has_moved =
+                attempt::branch_tip(cx, &record.namespace, &record.dag).as_ref() != Some(commit);
             if has_moved || !attempt::is_recorded_red(cx, &record.dag)? {
                 *self = Self::InDoubt;
             }

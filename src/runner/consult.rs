@@ -52,9 +52,16 @@ pub fn consult(
     let (ns, role) = (&options.namespace_id, consultation.role);
     let mut outages = Outages::new(options.wait_out(cx)?);
     loop {
-        let purse = Purse::of(options.max_cost_usd, cx.store.read(|db| db.cost_of_run(ns, &options.run_id))?);
+        let purse = Purse::of(
+            options.max_cost_usd,
+            cx.store.read(|db| db.cost_of_run(ns, &options.run_id))?,
+        );
         let stopped = cx.store.read(|db| Ok(stop::guard_not_stopped(db).err()))?;
-        if let Some(need) = stopped.as_ref().map(RunNeed::from).or_else(|| purse?.halt()) {
+        if let Some(need) = stopped
+            .as_ref()
+            .map(RunNeed::from)
+            .or_else(|| purse?.halt())
+        {
             return Ok(Consulted::Halted(need));
         } else if interrupt.is_raised() {
             return Ok(Consulted::Interrupted);
@@ -70,13 +77,28 @@ pub fn consult(
             number: consultation.number,
         });
         let budget_usd = purse.and_then(|purse| purse.share(&[], 1));
-        let attempt::Consulted { attempt, answer } = launch(cx, options, interrupt, consultation, budget_usd, tell)?;
-        let (end, said) = (answer.as_ref().map(|_| Effect::Answered).map_err(Setback::clone), attempt.summary.clone());
-        tell(Event::Finished { task_id, role, end, said, log: attempt::log_path(cx, &attempt) });
+        let attempt::Consulted { attempt, answer } =
+            launch(cx, options, interrupt, consultation, budget_usd, tell)?;
+        let (end, said) = (
+            answer
+                .as_ref()
+                .map(|_| Effect::Answered)
+                .map_err(Setback::clone),
+            attempt.summary.clone(),
+        );
+        tell(Event::Finished {
+            task_id,
+            role,
+            end,
+            said,
+            log: attempt::log_path(cx, &attempt),
+        });
         let setback = match answer {
             Ok(answer) => return Ok(Consulted::Answered(Box::new(attempt), answer)),
             Err(Setback::Obstacle(error)) => return Err(error),
-            Err(setback) if setback.outcome().is_failure() => return Ok(Consulted::Failed(setback.why())),
+            Err(setback) if setback.outcome().is_failure() => {
+                return Ok(Consulted::Failed(setback.why()));
+            }
             Err(setback) => setback,
         };
         match outages.respond(&setback, &attempt.runtime, began_at) {
@@ -99,16 +121,28 @@ fn launch(
     let (ns, role) = (&options.namespace_id, consultation.role);
     let (for_work, for_reviews) = options.runtimes(cx)?;
     let (mut runtime, persona) = match role {
-        AgentRole::Reviewer => (for_reviews, attempt::reviewer_persona(cx, ns, options.reviewer.as_ref())?),
+        AgentRole::Reviewer => (
+            for_reviews,
+            attempt::reviewer_persona(cx, ns, options.reviewer.as_ref())?,
+        ),
         _ => (for_work, None),
     };
-    consultation.allow.iter().for_each(|line| runtime.allow(line.clone()));
+    consultation
+        .allow
+        .iter()
+        .for_each(|line| runtime.allow(line.clone()));
     let (events, heard) = mpsc::channel();
     std::thread::scope(|scope| {
         let agent = scope.spawn(move || {
-            let relay = Relay { events, interrupt: interrupt.clone() };
+            let relay = Relay {
+                events,
+                interrupt: interrupt.clone(),
+            };
             let mut cx = cx.acting_as(Actor::Runner);
-            cx.call = Call { listener: Some(Arc::new(relay.clone())), ..Call::default() };
+            cx.call = Call {
+                listener: Some(Arc::new(relay.clone())),
+                ..Call::default()
+            };
             let order = Order {
                 namespace_id: ns.clone(),
                 dag_id: consultation.dag_id.clone(),
@@ -131,7 +165,9 @@ fn launch(
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
-        agent.join().unwrap_or_else(|_| Err(Error::internal("A job of the runner panicked.")))
+        agent
+            .join()
+            .unwrap_or_else(|_| Err(Error::internal("A job of the runner panicked.")))
     })
 }
 
@@ -143,7 +179,12 @@ struct Relay {
 
 impl Listener for Relay {
     fn progress(&self, what: &str) {
-        self.events.send(Event::Doing { task_id: TaskId::default(), what: what.to_owned() }).ok();
+        self.events
+            .send(Event::Doing {
+                task_id: TaskId::default(),
+                what: what.to_owned(),
+            })
+            .ok();
     }
 
     fn shutting_down(&self) -> bool {
@@ -153,6 +194,11 @@ impl Listener for Relay {
 
 impl Overseer for Relay {
     fn enters(&self, activity: Activity) {
-        self.events.send(Event::Entered { task_id: TaskId::default(), activity }).ok();
+        self.events
+            .send(Event::Entered {
+                task_id: TaskId::default(),
+                activity,
+            })
+            .ok();
     }
 }

@@ -119,6 +119,12 @@ impl RunNeed {
     /// Why the run halts. The same command goes on, once `hint` has been followed.
     pub fn halted(reason: impl Into<String>, hint: impl Into<String>) -> Self {
         let command = "agentflow run".to_owned();
-        Self { kind: NeedKind::Halted, task_id: None, reason: reason.into(), hint: hint.into(), command }
+        Self {
+            kind: NeedKind::Halted,
+            task_id: None,
+            reason: reason.into(),
+            hint: hint.into(),
+            command,
+        }
     }
 }

@@ -11,7 +11,9 @@ use super::options::{Interrupt, Run};
 use crate::error::{Error, Result};
 use crate::model::live_run::Activity;
 use crate::model::{Task, TaskId};
-use crate::ops::attempt::{self, AgentRole, Attempt, BranchHealth, Effect, NextTry, Order, Overseer, Session, Setback};
+use crate::ops::attempt::{
+    self, AgentRole, Attempt, BranchHealth, Effect, NextTry, Order, Overseer, Session, Setback,
+};
 use crate::ops::views::lookup;
 use crate::ops::{Call, Context, Listener, workflow};
 
@@ -53,23 +55,46 @@ pub struct Job {
 impl Job {
     pub(super) fn run(self, cx: &Context, run: &Run, messages: &Sender<Message>) {
         let task_id = self.task.id.clone();
-        let reporter =
-            Reporter { task_id: task_id.clone(), messages: messages.clone(), interrupt: run.interrupt.clone() };
+        let reporter = Reporter {
+            task_id: task_id.clone(),
+            messages: messages.clone(),
+            interrupt: run.interrupt.clone(),
+        };
         let mut cx = cx.clone();
-        cx.call = Call { listener: Some(Arc::new(reporter.clone())), ..Call::default() };
+        cx.call = Call {
+            listener: Some(Arc::new(reporter.clone())),
+            ..Call::default()
+        };
         let end = without_panic(|| self.perform(&cx, run, reporter));
         let end = end.unwrap_or_else(|error| JobEnd::Tried(Err(Setback::of_refusal(error)), None));
         messages.send(Message::JobEnded(task_id, end)).ok();
     }
 
     fn perform(self, cx: &Context, run: &Run, reporter: Reporter) -> Result<JobEnd> {
-        let Self { task, duty, budget_usd, is_branch_red, leave_to_land } = self;
+        let Self {
+            task,
+            duty,
+            budget_usd,
+            is_branch_red,
+            leave_to_land,
+        } = self;
         let (ns, options) = (&task.namespace_id, run.options);
-        let started = |number| Event::Started { task_id: task.id.clone(), title: task.title.clone(), number };
-        let link = Link { reporter, leave_to_land, has_asked: Cell::new(false) };
+        let started = |number| Event::Started {
+            task_id: task.id.clone(),
+            title: task.title.clone(),
+            number,
+        };
+        let link = Link {
+            reporter,
+            leave_to_land,
+            has_asked: Cell::new(false),
+        };
         let Duty::Agent(role) = duty else {
             link.reporter.tell(started(1));
-            return Ok(JobEnd::Tried(attempt::land_approved(cx, ns, &task.id, &link), None));
+            return Ok(JobEnd::Tried(
+                attempt::land_approved(cx, ns, &task.id, &link),
+                None,
+            ));
         };
         let must_mend_branch = is_branch_red && role == AgentRole::Worker;
         match attempt::next_try(cx, &task, role, options.attempts)? {
@@ -79,8 +104,14 @@ impl Job {
                 return attempt::park(cx, ns, &task.id, &reason).map(|()| JobEnd::Parked(reason));
             }
         }
-        let persona = if role == AgentRole::Reviewer { run.reviewer.clone() } else { None };
-        let worker_id = persona.clone().unwrap_or_else(|| task.assigned_worker.clone());
+        let persona = if role == AgentRole::Reviewer {
+            run.reviewer.clone()
+        } else {
+            None
+        };
+        let worker_id = persona
+            .clone()
+            .unwrap_or_else(|| task.assigned_worker.clone());
         let order = Order {
             namespace_id: ns.clone(),
             dag_id: task.dag_id.clone(),
@@ -95,17 +126,23 @@ impl Job {
             must_mend_branch,
             overseer: Box::new(link),
         };
-        let finished = Session::conduct(cx, order, |session| run.trees.follow(cx, session, role, &task, &worker_id))?;
+        let finished = Session::conduct(cx, order, |session| {
+            run.trees.follow(cx, session, role, &task, &worker_id)
+        })?;
         if matches!(finished.end, Ok(Effect::Submitted)) {
             workflow::after_submit(cx, &run.record.namespace, &lookup::task(cx, ns, &task.id)?);
         }
-        Ok(JobEnd::Tried(finished.end, Some(Box::new(finished.attempt))))
+        Ok(JobEnd::Tried(
+            finished.end,
+            Some(Box::new(finished.attempt)),
+        ))
     }
 }
 
 /// A thread that panicked without a word would be waited for for ever.
 pub fn without_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(Error::internal("A job of the runner panicked.")))
+    catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(Error::internal("A job of the runner panicked.")))
 }
 
 /// Passes on what the job's operations say they are waiting for.
@@ -124,7 +161,10 @@ impl Reporter {
 
 impl Listener for Reporter {
     fn progress(&self, what: &str) {
-        self.tell(Event::Doing { task_id: self.task_id.clone(), what: what.to_owned() });
+        self.tell(Event::Doing {
+            task_id: self.task_id.clone(),
+            what: what.to_owned(),
+        });
     }
 
     fn cancelled(&self) -> bool {
@@ -145,12 +185,18 @@ struct Link {
 
 impl Overseer for Link {
     fn enters(&self, activity: Activity) {
-        self.reporter.tell(Event::Entered { task_id: self.reporter.task_id.clone(), activity });
+        self.reporter.tell(Event::Entered {
+            task_id: self.reporter.task_id.clone(),
+            activity,
+        });
     }
 
     fn lets_land(&self) -> bool {
         if !self.has_asked.replace(true) {
-            self.reporter.messages.send(Message::ReadyToLand(self.reporter.task_id.clone())).ok();
+            self.reporter
+                .messages
+                .send(Message::ReadyToLand(self.reporter.task_id.clone()))
+                .ok();
         }
         self.leave_to_land.recv_timeout(LOOK_UP_EVERY).is_ok()
     }

@@ -62,23 +62,40 @@ impl Running {
 impl Jobs {
     /// However long its checks took, a warm worktree is worth a wait of its own.
     pub fn notice_landed(&mut self, is_open: impl Fn(&TaskId) -> bool) {
-        let landed =
-            self.running.iter_mut().filter(|(id, job)| matches!(job.stage, JobStage::Landing(_)) && !is_open(id));
+        let landed = self
+            .running
+            .iter_mut()
+            .filter(|(id, job)| matches!(job.stage, JobStage::Landing(_)) && !is_open(id));
         landed.for_each(|(_, job)| job.stage = JobStage::Tidying(Instant::now()));
     }
 
     pub fn with_agents(&self) -> impl Iterator<Item = &Running> {
-        self.running.values().filter(|job| job.stage == JobStage::WithAgent)
+        self.running
+            .values()
+            .filter(|job| job.stage == JobStage::WithAgent)
     }
 
     pub fn promised_usd(&self) -> Vec<f64> {
-        self.with_agents().filter_map(|job| job.budget_usd).collect()
+        self.with_agents()
+            .filter_map(|job| job.budget_usd)
+            .collect()
     }
 
     pub fn live(&self) -> Vec<LiveJob> {
-        let at_work = self.running.iter().filter(|(id, _)| !self.queued.contains_key(*id));
-        let queued = self.queued.iter().map(|(id, since)| (id, (Activity::AwaitingTurn, *since)));
+        let at_work = self
+            .running
+            .iter()
+            .filter(|(id, _)| !self.queued.contains_key(*id));
+        let queued = self
+            .queued
+            .iter()
+            .map(|(id, since)| (id, (Activity::AwaitingTurn, *since)));
         let all = at_work.map(|(id, job)| (id, job.activity)).chain(queued);
-        all.map(|(id, (activity, since))| LiveJob { task_id: id.clone(), activity, since }).collect()
+        all.map(|(id, (activity, since))| LiveJob {
+            task_id: id.clone(),
+            activity,
+            since,
+        })
+        .collect()
     }
 }

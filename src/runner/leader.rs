@@ -30,10 +30,17 @@ impl Leader {
         let mut left = Roster { reviewers, workers };
         loop {
             let before = left;
-            let mut tick = run.trees.lead(cx, &mut self.memory, &run.record.dag, &mut left)?;
+            let mut tick = run
+                .trees
+                .lead(cx, &mut self.memory, &run.record.dag, &mut left)?;
             self.is_running = tick.status == Status::Running;
             let has_failed = tick.status == Status::Failure && left == before && !left.is_empty();
-            self.failure = tick.errors.drain(..).map(|failure| failure.error).next().filter(|_| has_failed);
+            self.failure = tick
+                .errors
+                .drain(..)
+                .map(|failure| failure.error)
+                .next()
+                .filter(|_| has_failed);
             if left == before || left.is_empty() {
                 return Ok((reviewers - left.reviewers, workers - left.workers));
             }

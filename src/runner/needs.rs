@@ -12,23 +12,46 @@ use crate::ops::{Context, views};
 /// What `status` lists for the DAG, without the reviews that are the runner's to start and the merge that follows it.
 pub fn listed(cx: &Context, dag: &Dag) -> Result<Vec<views::Need>> {
     let mut needs = views::needs(cx, &dag.namespace_id)?.listed;
-    needs.retain(|need| need.dag_id == dag.id && !matches!(need.kind, NeedKind::Review | NeedKind::Merge));
+    needs.retain(|need| {
+        need.dag_id == dag.id && !matches!(need.kind, NeedKind::Review | NeedKind::Merge)
+    });
     Ok(needs)
 }
 
 impl From<views::Need> for RunNeed {
-    fn from(views::Need { kind, task_id, whole_detail: why, command, .. }: views::Need) -> Self {
+    fn from(
+        views::Need {
+            kind,
+            task_id,
+            whole_detail: why,
+            command,
+            ..
+        }: views::Need,
+    ) -> Self {
         let (reason, hint) = match kind {
-            NeedKind::Parked => {
-                (format!("Parked. {why}"), format!("Mend the cause, then run `{command}`, or run again with --retry."))
-            }
-            NeedKind::Question => (format!("Its worker asks: {why}"), format!("Answer with `{command}`.")),
-            NeedKind::Red => {
-                (why, format!("Mend the branch, or add a task that does with `{command}`, and run again."))
-            }
+            NeedKind::Parked => (
+                format!("Parked. {why}"),
+                format!("Mend the cause, then run `{command}`, or run again with --retry."),
+            ),
+            NeedKind::Question => (
+                format!("Its worker asks: {why}"),
+                format!("Answer with `{command}`."),
+            ),
+            NeedKind::Red => (
+                why,
+                format!(
+                    "Mend the branch, or add a task that does with `{command}`, and run again."
+                ),
+            ),
             _ => (why, format!("Run `{command}`.")),
         };
-        Self { kind, task_id: task_id.given().cloned(), reason, hint, command }
+        Self {
+            kind,
+            task_id: task_id.given().cloned(),
+            reason,
+            hint,
+            command,
+        }
     }
 }
 
@@ -40,30 +63,53 @@ impl From<&Error> for RunNeed {
 
 /// What only this run knows of single tasks. `status` would call them ready, at work or waiting.
 pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<RunNeed> {
-    let is_ours = |id: &&TaskId| outlook.prospects.iter().any(|prospect| prospect.task.id == **id);
-    let need = |Prospect { task, situation, .. }: &Prospect| {
+    let is_ours = |id: &&TaskId| {
+        outlook
+            .prospects
+            .iter()
+            .any(|prospect| prospect.task.id == **id)
+    };
+    let need = |Prospect {
+                    task, situation, ..
+                }: &Prospect| {
         let need = match (jobs.aside.get(&task.id), situation) {
             (_, Situation::Blocked(Blocker::Dependencies(ids))) => {
                 let elsewhere: Vec<_> = ids.iter().filter(|id| !is_ours(id)).collect();
-                let reason =
-                    format!("It waits for {}, of another DAG.", some_of(Some(elsewhere).filter(|it| !it.is_empty())?));
+                let reason = format!(
+                    "It waits for {}, of another DAG.",
+                    some_of(Some(elsewhere).filter(|it| !it.is_empty())?)
+                );
                 let command = command_on("task edit", &task.id, "");
                 RunNeed {
                     command: command.clone(),
-                    ..RunNeed::halted(reason, format!("Finish that first, or drop it with `{command}`."))
+                    ..RunNeed::halted(
+                        reason,
+                        format!("Finish that first, or drop it with `{command}`."),
+                    )
                 }
             }
             (_, Situation::Blocked(_)) => return None,
             (Some(Aside::Refused(error)), _) => error.into(),
             (_, Situation::Working(doing)) => {
-                let agent = doing.agent.as_ref().map_or("Another agent".to_owned(), |id| format!("The agent {id}"));
+                let agent = doing
+                    .agent
+                    .as_ref()
+                    .map_or("Another agent".to_owned(), |id| format!("The agent {id}"));
                 let command = command_on("task retry", &task.id, "");
-                let hint = format!("Run again when it is done. If that agent is gone, run `{command}` first.");
-                RunNeed { command, ..RunNeed::halted(format!("{agent} has it."), hint) }
+                let hint = format!(
+                    "Run again when it is done. If that agent is gone, run `{command}` first."
+                );
+                RunNeed {
+                    command,
+                    ..RunNeed::halted(format!("{agent} has it."), hint)
+                }
             }
             _ => return None,
         };
-        Some(RunNeed { task_id: Some(task.id.clone()), ..need })
+        Some(RunNeed {
+            task_id: Some(task.id.clone()),
+            ..need
+        })
     };
     outlook.prospects.iter().filter_map(need).collect()
 }

@@ -32,7 +32,13 @@ impl Notifier {
         run: &'scope Run,
         scope: &'scope Scope<'scope, '_>,
     ) -> Result<Option<Self>> {
-        if cx.store.read(|db| trust::stored(db, &run.options.namespace_id))?.team.notify.is_none() {
+        if cx
+            .store
+            .read(|db| trust::stored(db, &run.options.namespace_id))?
+            .team
+            .notify
+            .is_none()
+        {
             return Ok(None);
         }
         let (news, queue) = mpsc::channel();
@@ -41,11 +47,15 @@ impl Notifier {
             cx.call = Call::default();
             for news in queue {
                 let (interrupt, began) = (run.interrupt.clone(), Instant::now());
-                let cx = cx.ending_when(move || interrupt.is_raised() && began.elapsed() >= LAST_WORD);
+                let cx =
+                    cx.ending_when(move || interrupt.is_raised() && began.elapsed() >= LAST_WORD);
                 attempt::notify(&cx, &run.record.namespace, &run.record.dag, &news);
             }
         });
-        Ok(Some(Self { news, known: keys(&needs::listed(cx, &run.record.dag)?) }))
+        Ok(Some(Self {
+            news,
+            known: keys(&needs::listed(cx, &run.record.dag)?),
+        }))
     }
 
     pub(super) fn tell_of_new_needs(&mut self, cx: &Context, run: &Run, jobs: &Jobs) -> Result<()> {
@@ -54,17 +64,24 @@ impl Notifier {
         needs.retain(|need| !jobs.running.contains_key(&need.task_id));
         let earlier = std::mem::replace(&mut self.known, keys(&needs));
         if !self.known.is_subset(&earlier) {
-            self.news.send(json!({"event": "needs", "dag_id": run.record.dag.id, "needs": needs})).ok();
+            self.news
+                .send(json!({"event": "needs", "dag_id": run.record.dag.id, "needs": needs}))
+                .ok();
         }
         Ok(())
     }
 
     pub(super) fn tell_of_end(self, cx: &Context, run: &Run) {
         let needs = needs::listed(cx, &run.record.dag).unwrap_or_default();
-        self.news.send(json!({"event": "ended", "dag_id": run.record.dag.id, "needs": needs})).ok();
+        self.news
+            .send(json!({"event": "ended", "dag_id": run.record.dag.id, "needs": needs}))
+            .ok();
     }
 }
 
 fn keys(needs: &[Need]) -> BTreeSet<(NeedKind, TaskId, Option<String>)> {
-    needs.iter().map(|need| (need.kind, need.task_id.clone(), need.run_id.clone())).collect()
+    needs
+        .iter()
+        .map(|need| (need.kind, need.task_id.clone(), need.run_id.clone()))
+        .collect()
 }

@@ -67,18 +67,33 @@ impl Options {
     pub fn runtimes(&self, cx: &Context) -> Result<(Runtime, Runtime)> {
         let ns = &self.namespace_id;
         let Some(name) = &self.review_runtime else {
-            return attempt::runtime(cx, ns, self.runtime.as_deref()).map(|runtime| (runtime.clone(), runtime));
+            return attempt::runtime(cx, ns, self.runtime.as_deref())
+                .map(|runtime| (runtime.clone(), runtime));
         };
         let for_reviews = attempt::runtime(cx, ns, Some(name))?;
         // Of two that are enabled, the work goes to the one that does not review.
         let config = cx.store.read(|db| trust::stored(db, ns))?;
-        let others: Vec<_> = config.runtimes.iter().filter(|(other, entry)| entry.enabled && *other != name).collect();
-        let the_other = if let [(only, _)] = others[..] { Some(only.as_str()) } else { None };
-        Ok((attempt::runtime(cx, ns, self.runtime.as_deref().or(the_other))?, for_reviews))
+        let others: Vec<_> = config
+            .runtimes
+            .iter()
+            .filter(|(other, entry)| entry.enabled && *other != name)
+            .collect();
+        let the_other = if let [(only, _)] = others[..] {
+            Some(only.as_str())
+        } else {
+            None
+        };
+        Ok((
+            attempt::runtime(cx, ns, self.runtime.as_deref().or(the_other))?,
+            for_reviews,
+        ))
     }
 
     pub(super) fn wait_out(&self, cx: &Context) -> Result<Duration> {
-        let configured = || cx.store.read(|db| Ok(trust::stored(db, &self.namespace_id)?.execution.wait_out));
+        let configured = || {
+            cx.store
+                .read(|db| Ok(trust::stored(db, &self.namespace_id)?.execution.wait_out))
+        };
         self.wait_out.map_or_else(configured, Ok)
     }
 }
@@ -124,6 +139,10 @@ pub(super) struct Run<'a> {
 
 impl Run<'_> {
     pub fn runtime_of(&self, role: AgentRole) -> &str {
-        if role == AgentRole::Reviewer { &self.review_runtime } else { &self.runtime }
+        if role == AgentRole::Reviewer {
+            &self.review_runtime
+        } else {
+            &self.runtime
+        }
     }
 }

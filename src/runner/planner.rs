@@ -39,16 +39,29 @@ pub fn draft(
 ) -> Result<Drafted> {
     let ns = &options.namespace_id;
     let (namespace, (runtime, _)) = (cx.store.read(|db| db.namespace(ns))?, options.runtimes(cx)?);
-    let (base, commit) = markdown::starting_point(cx, ns, &options.dag_id.clone().unwrap_or_default(), &goal.branch)?;
+    let (base, commit) = markdown::starting_point(
+        cx,
+        ns,
+        &options.dag_id.clone().unwrap_or_default(),
+        &goal.branch,
+    )?;
     if options.max_cost_usd.is_some() && !runtime.may_report_cost() {
         tell(Event::Warning(purse::cannot_hold(&runtime.name)));
     }
-    let title = clip(goal.request.words.lines().next().unwrap_or_default(), TITLE_BYTES);
+    let title = clip(
+        goal.request.words.lines().next().unwrap_or_default(),
+        TITLE_BYTES,
+    );
     let mut last_try = None;
     for number in 1..=options.attempts {
         let (request, document) = (&goal.request, goal.document.as_deref());
-        let commission =
-            Commission { namespace: &namespace, base: &base, request, document, last_try: last_try.as_ref() };
+        let commission = Commission {
+            namespace: &namespace,
+            base: &base,
+            request,
+            document,
+            last_try: last_try.as_ref(),
+        };
         let consultation = Consultation {
             dag_id: DagId::default(),
             role: AgentRole::Planner,
@@ -58,27 +71,41 @@ pub fn draft(
             allow: Vec::new(),
             number,
         };
-        last_try = Some(match consult(cx, options, interrupt, &consultation, tell)? {
-            Consulted::Answered(_, answer) => match Reply::of(&answer) {
-                Reply::Plan(plan) => return Ok(Drafted::Plan(plan)),
-                Reply::Question(question) => return Ok(Drafted::Question(question)),
-                Reply::Faulty(flop) => {
-                    tell(Event::PlanSentBack(redact(&flop.why).to_string()));
-                    flop
+        last_try = Some(
+            match consult(cx, options, interrupt, &consultation, tell)? {
+                Consulted::Answered(_, answer) => match Reply::of(&answer) {
+                    Reply::Plan(plan) => return Ok(Drafted::Plan(plan)),
+                    Reply::Question(question) => return Ok(Drafted::Question(question)),
+                    Reply::Faulty(flop) => {
+                        tell(Event::PlanSentBack(redact(&flop.why).to_string()));
+                        flop
+                    }
+                },
+                Consulted::Failed(why) => Flop {
+                    why,
+                    plan: String::new(),
+                },
+                Consulted::Halted(RunNeed { reason, hint, .. }) => {
+                    // With no DAG yet, a bare `agentflow run` would not go on from here.
+                    let hint = hint.replace("`agentflow run`", "the same command");
+                    return Err(Error::new(
+                        Code::Stopped,
+                        format!("Nothing is planned. {reason}"),
+                        hint,
+                    ));
                 }
+                Consulted::Interrupted => return Ok(Drafted::Interrupted),
             },
-            Consulted::Failed(why) => Flop { why, plan: String::new() },
-            Consulted::Halted(RunNeed { reason, hint, .. }) => {
-                // With no DAG yet, a bare `agentflow run` would not go on from here.
-                let hint = hint.replace("`agentflow run`", "the same command");
-                return Err(Error::new(Code::Stopped, format!("Nothing is planned. {reason}"), hint));
-            }
-            Consulted::Interrupted => return Ok(Drafted::Interrupted),
-        });
+        );
     }
-    let why = last_try.map(|flop| redact(&flop.why).to_string()).unwrap_or_default();
+    let why = last_try
+        .map(|flop| redact(&flop.why).to_string())
+        .unwrap_or_default();
     Err(Error::invalid(
-        format!("The planner gave no sound plan in {}. {why}", counted(options.attempts, "attempt")),
+        format!(
+            "The planner gave no sound plan in {}. {why}",
+            counted(options.attempts, "attempt")
+        ),
         "Repeat the command with a clearer goal, or write the plan yourself and give it with `agentflow run --plan FILE`.",
     ))
 }

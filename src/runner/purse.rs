@@ -15,7 +15,10 @@ pub struct Purse {
 
 impl Purse {
     pub fn of(limit: Option<f64>, spent: Option<f64>) -> Option<Self> {
-        limit.map(|limit| Self { limit, spent: spent.unwrap_or(0.0) })
+        limit.map(|limit| Self {
+            limit,
+            spent: spent.unwrap_or(0.0),
+        })
     }
 
     /// What each of `takers` gets of what is neither spent nor `promised` to agents at work. `None` if that is too little.
@@ -26,8 +29,13 @@ impl Purse {
     }
 
     pub fn halt(self) -> Option<RunNeed> {
-        let reason = format!("The cost limit of ${:.2} (--max-cost) is reached.", self.limit);
-        self.share(&[], 1).is_none().then(|| RunNeed::halted(reason, "To spend more, run again: `agentflow run`."))
+        let reason = format!(
+            "The cost limit of ${:.2} (--max-cost) is reached.",
+            self.limit
+        );
+        self.share(&[], 1)
+            .is_none()
+            .then(|| RunNeed::halted(reason, "To spend more, run again: `agentflow run`."))
     }
 }
 
@@ -43,6 +51,9 @@ mod tests {
     fn a_scrap_is_handed_out_only_when_no_agent_can_leave_more() {
         let purse = |spent| Purse { limit: 8.0, spent };
         assert_eq!(purse(2.0).share(&[4.0], 2), Some(1.0));
-        assert_eq!([purse(3.75).share(&[4.0], 1), purse(7.75).share(&[], 1)], [None, Some(0.25)]);
+        assert_eq!(
+            [purse(3.75).share(&[4.0], 1), purse(7.75).share(&[], 1)],
+            [None, Some(0.25)]
+        );
     }
 }

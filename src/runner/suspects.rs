@@ -20,27 +20,49 @@ pub struct Suspects {
 
 impl Suspects {
     pub fn failed_at_once(&mut self, attempt: Attempt) {
-        if !self.own_faults.contains(&(attempt.task_id.clone(), attempt.summary.clone())) {
+        if !self
+            .own_faults
+            .contains(&(attempt.task_id.clone(), attempt.summary.clone()))
+        {
             self.streak.push(attempt);
         }
     }
 
     pub fn got_to_work(&mut self, task_id: &TaskId) {
         self.any_got_to_work = true;
-        let others = self.streak.drain(..).filter(|failed| failed.task_id != *task_id);
-        self.own_faults.extend(others.map(|failed| (failed.task_id, failed.summary)));
+        let others = self
+            .streak
+            .drain(..)
+            .filter(|failed| failed.task_id != *task_id);
+        self.own_faults
+            .extend(others.map(|failed| (failed.task_id, failed.summary)));
     }
 
     /// The attempts that an outage ended, once enough are alike. A task that `has_untried` would show who is to blame.
     pub fn victims(&self, has_untried: bool) -> Vec<&Attempt> {
         let words = self.streak.last().map(|latest| &latest.summary);
-        let alike: Vec<_> = self.streak.iter().filter(|attempt| Some(&attempt.summary) == words).collect();
+        let alike: Vec<_> = self
+            .streak
+            .iter()
+            .filter(|attempt| Some(&attempt.summary) == words)
+            .collect();
         let struck: BTreeSet<_> = alike.iter().map(|attempt| &attempt.task_id).collect();
-        let enough = if self.any_got_to_work || has_untried { FAR_TOO_MANY } else { TOO_MANY };
-        if struck.len() >= enough { alike } else { Vec::new() }
+        let enough = if self.any_got_to_work || has_untried {
+            FAR_TOO_MANY
+        } else {
+            TOO_MANY
+        };
+        if struck.len() >= enough {
+            alike
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn failures_of(&self, task_id: &TaskId) -> usize {
-        self.streak.iter().filter(|attempt| attempt.task_id == *task_id).count()
+        self.streak
+            .iter()
+            .filter(|attempt| attempt.task_id == *task_id)
+            .count()
     }
 }

@@ -26,13 +26,17 @@ impl Workflows {
         most: usize,
     ) -> Result<()> {
         let mut due = workflow::due(cx, Some(&dag.namespace_id), Some(&dag.id))?;
-        due.retain(|run| !self.busy.contains(&run.run_id) && !self.refused.contains_key(&run.run_id));
+        due.retain(|run| {
+            !self.busy.contains(&run.run_id) && !self.refused.contains_key(&run.run_id)
+        });
         for run in due.into_iter().take(most) {
             let (run_id, messages) = (run.run_id.clone(), messages.clone());
             self.busy.insert(run_id.clone());
             scope.spawn(move || {
                 let advanced = without_panic(|| workflow::advance(cx, run).map(drop));
-                messages.send(Message::WorkflowPaused(run_id, advanced)).ok();
+                messages
+                    .send(Message::WorkflowPaused(run_id, advanced))
+                    .ok();
             });
         }
         Ok(())
@@ -40,6 +44,7 @@ impl Workflows {
 
     pub fn paused(&mut self, run_id: String, advanced: Result<()>) {
         self.busy.remove(&run_id);
-        self.refused.extend(advanced.err().map(|error| (run_id, error)));
+        self.refused
+            .extend(advanced.err().map(|error| (run_id, error)));
     }
 }

@@ -27,7 +27,8 @@ pub fn replay(handler: Handler, text: &str, output: &mut impl Write) -> Result<(
             Ok(json) => {
                 has_json = true;
                 for member in raw::items(json).unwrap_or_else(|| vec![json]) {
-                    answer(&dispatcher, member).map_or(Ok(()), |response| write(output, &response))?;
+                    answer(&dispatcher, member)
+                        .map_or(Ok(()), |response| write(output, &response))?;
                 }
             }
             Err(why) => {
@@ -40,7 +41,9 @@ pub fn replay(handler: Handler, text: &str, output: &mut impl Write) -> Result<(
         return Ok(());
     }
     Err(Error::invalid(
-        fault.map_or("The file holds no request.".into(), |why| format!("The file is not valid JSON: {why}.")),
+        fault.map_or("The file holds no request.".into(), |why| {
+            format!("The file is not valid JSON: {why}.")
+        }),
         r#"Write one request, an array of them, or one a line, such as {"method": "flow_ping"}."#,
     ))
 }
@@ -51,9 +54,10 @@ fn answer(dispatcher: &Dispatcher, json: &str) -> Option<Box<Response>> {
         Ok(Message::Request(request)) => {
             Some(dispatcher.answer(&request, Arc::new(Unattended), CancellationToken::new()))
         }
-        Ok(Message::Batch(_) | Message::Response) => {
-            Some(Response::invalid(Value::Null, "A request is an object with a `method`."))
-        }
+        Ok(Message::Batch(_) | Message::Response) => Some(Response::invalid(
+            Value::Null,
+            "A request is an object with a `method`.",
+        )),
         Err(response) => Some(response),
     }
 }
@@ -77,7 +81,8 @@ impl<'a> Iterator for Values<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         // Files that were joined hold a byte-order mark in the middle.
-        let rest = self.text[self.at..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let rest =
+            self.text[self.at..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         let start = self.text.len() - rest.len();
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
         Some(match values.next()? {

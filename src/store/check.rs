@@ -20,16 +20,20 @@ pub struct CheckKey<'a> {
 
 impl Db<'_> {
     pub fn check_run(&self, key: &CheckKey) -> Result<Option<(RunNumber, CheckRun)>> {
-        let sql =
-            "SELECT number, run FROM check_runs WHERE namespace_id = ? AND tree = ? AND recipe = ? AND is_clean = ?";
-        self.one(sql, params![key.namespace_id, &*key.tree, key.recipe, key.is_clean], |row| {
-            Ok((RunNumber(row.get("number")?), row.json("run")?))
-        })
+        let sql = "SELECT number, run FROM check_runs WHERE namespace_id = ? AND tree = ? AND recipe = ? AND is_clean = ?";
+        self.one(
+            sql,
+            params![key.namespace_id, &*key.tree, key.recipe, key.is_clean],
+            |row| Ok((RunNumber(row.get("number")?), row.json("run")?)),
+        )
     }
 
     pub fn latest_check_run(&self) -> Result<RunNumber> {
         let sql = "SELECT coalesce(max(number), 0) AS number FROM check_runs";
-        Ok(RunNumber(self.one(sql, [], |row| row.get("number"))?.unwrap_or_default()))
+        Ok(RunNumber(
+            self.one(sql, [], |row| row.get("number"))?
+                .unwrap_or_default(),
+        ))
     }
 
     /// Oldest first.
@@ -37,26 +41,45 @@ impl Db<'_> {
         let sql = "SELECT task_id, name, output, at FROM flakes WHERE namespace_id = ? AND dag_id = ? ORDER BY rowid";
         self.all(sql, params![ns, dag], |row| {
             let (task_id, name) = (row.get("task_id")?, row.get("name")?);
-            Ok(Flake { task_id, name, output: row.get("output")?, at: row.get("at")? })
+            Ok(Flake {
+                task_id,
+                name,
+                output: row.get("output")?,
+                at: row.get("at")?,
+            })
         })
     }
 
     /// Each slot in use and its folder, in rising order.
     pub fn slots(&self) -> Result<Vec<(u32, String)>> {
-        self.all("SELECT slot, path FROM slots ORDER BY slot", [], |row| Ok((row.get("slot")?, row.get("path")?)))
+        self.all("SELECT slot, path FROM slots ORDER BY slot", [], |row| {
+            Ok((row.get("slot")?, row.get("path")?))
+        })
     }
 }
 
 impl Tx<'_> {
     pub fn save_check_run(&self, key: &CheckKey, run: &CheckRun) -> Result<RunNumber> {
         let sql = "REPLACE INTO check_runs (namespace_id, tree, recipe, is_clean, run) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![key.namespace_id, &*key.tree, key.recipe, key.is_clean, Json(run)])?;
+        self.run(
+            sql,
+            params![
+                key.namespace_id,
+                &*key.tree,
+                key.recipe,
+                key.is_clean,
+                Json(run)
+            ],
+        )?;
         self.latest_check_run()
     }
 
     pub fn add_flake(&self, ns: &NamespaceId, dag: &DagId, flake: &Flake) -> Result<()> {
         let sql = "INSERT INTO flakes (namespace_id, dag_id, task_id, name, output, at) VALUES (?, ?, ?, ?, ?, ?)";
-        self.run(sql, params![ns, dag, flake.task_id, flake.name, flake.output, flake.at])?;
+        self.run(
+            sql,
+            params![ns, dag, flake.task_id, flake.name, flake.output, flake.at],
+        )?;
         Ok(())
     }
 

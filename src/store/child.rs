@@ -22,7 +22,12 @@ impl Db<'_> {
     pub fn children(&self) -> Result<Vec<ChildRow>> {
         self.all("SELECT * FROM children", [], |row| {
             let group = row.json("process_group")?;
-            Ok(ChildRow { id: row.get("id")?, keeper: row.get("keeper")?, dir: row.get("dir")?, group })
+            Ok(ChildRow {
+                id: row.get("id")?,
+                keeper: row.get("keeper")?,
+                dir: row.get("dir")?,
+                group,
+            })
         })
     }
 }
@@ -36,10 +41,12 @@ impl Tx<'_> {
     }
 
     pub fn leave_child_to_its_folder(&self, id: i64) -> Result<()> {
-        self.run("UPDATE children SET keeper = NULL WHERE id = ?", [id]).map(drop)
+        self.run("UPDATE children SET keeper = NULL WHERE id = ?", [id])
+            .map(drop)
     }
 
     pub fn forget_child(&self, id: i64) -> Result<()> {
-        self.run("DELETE FROM children WHERE id = ?", [id]).map(drop)
+        self.run("DELETE FROM children WHERE id = ?", [id])
+            .map(drop)
     }
 }

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    AgentId, BranchName, CommitId, DagId, DagPriority, NamespaceId, Role, Stage, State, TaskId, Timestamp, Transition,
-    TreeId, WorkerId,
+    AgentId, BranchName, CommitId, DagId, DagPriority, NamespaceId, Role, Stage, State, TaskId,
+    Timestamp, Transition, TreeId, WorkerId,
 };
 
 /// A parameter stored as JSON text.
@@ -20,13 +20,16 @@ pub(super) struct Json<T>(pub T);
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
         let text = serde_json::to_string(&self.0);
-        text.map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?.to_sql(assign)
+        text.map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?
+            .to_sql(assign)
     }
 }
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Json).map_err(FromSqlError::other)
+        serde_json::from_str(value.as_str()?)
+            .map(Json)
+            .map_err(FromSqlError::other)
     }
 }
 
@@ -121,7 +124,16 @@ macro_rules! enum_columns {
 }
 pub(super) use enum_columns;
 
-id_columns!(NamespaceId, DagId, TaskId, WorkerId, AgentId, BranchName, CommitId, TreeId);
+id_columns!(
+    NamespaceId,
+    DagId,
+    TaskId,
+    WorkerId,
+    AgentId,
+    BranchName,
+    CommitId,
+    TreeId
+);
 enum_columns!(State, Transition, DagPriority, Role);
 
 impl ToSql for Timestamp {

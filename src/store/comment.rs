@@ -17,7 +17,11 @@ fn comment(row: &Row) -> rusqlite::Result<Comment> {
 
 impl Db<'_> {
     pub fn drafts(&self, ns: &NamespaceId) -> Result<Vec<Comment>> {
-        self.all("SELECT * FROM comments WHERE namespace_id = ? AND is_sent = 0", [ns], comment)
+        self.all(
+            "SELECT * FROM comments WHERE namespace_id = ? AND is_sent = 0",
+            [ns],
+            comment,
+        )
     }
 
     /// Each with whether it has been sent.
@@ -35,7 +39,11 @@ impl Db<'_> {
 impl Tx<'_> {
     /// An empty text removes the draft.
     pub fn save_draft(&self, ns: &NamespaceId, draft: &Comment) -> Result<()> {
-        if draft.text.is_empty() { self.delete_draft(ns, draft) } else { self.save_comment(ns, draft, false) }
+        if draft.text.is_empty() {
+            self.delete_draft(ns, draft)
+        } else {
+            self.save_comment(ns, draft, false)
+        }
     }
 
     pub fn save_as_sent(&self, ns: &NamespaceId, comment: &Comment) -> Result<()> {
@@ -43,14 +51,24 @@ impl Tx<'_> {
         self.save_comment(ns, comment, true)
     }
 
-    fn delete_draft(&self, ns: &NamespaceId, Comment { subject, slot, .. }: &Comment) -> Result<()> {
+    fn delete_draft(
+        &self,
+        ns: &NamespaceId,
+        Comment { subject, slot, .. }: &Comment,
+    ) -> Result<()> {
         let sql = "DELETE FROM comments WHERE namespace_id = ? AND is_sent = 0 AND subject = ? AND slot = ?";
         self.run(sql, params![ns, subject, slot]).map(drop)
     }
 
     pub fn save_comment(&self, ns: &NamespaceId, comment: &Comment, is_sent: bool) -> Result<()> {
-        let Comment { subject, slot, text, place } = comment;
+        let Comment {
+            subject,
+            slot,
+            text,
+            place,
+        } = comment;
         let values = params![ns, subject, slot, text, Json(place), is_sent];
-        self.run("REPLACE INTO comments VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.run("REPLACE INTO comments VALUES (?, ?, ?, ?, ?, ?)", values)
+            .map(drop)
     }
 }

@@ -23,7 +23,11 @@ fn dag(row: &Row) -> rusqlite::Result<Dag> {
 
 impl Db<'_> {
     pub fn find_dag(&self, ns: &NamespaceId, id: &DagId) -> Result<Option<Dag>> {
-        self.one("SELECT * FROM dags WHERE namespace_id = ? AND id = ?", params![ns, id], dag)
+        self.one(
+            "SELECT * FROM dags WHERE namespace_id = ? AND id = ?",
+            params![ns, id],
+            dag,
+        )
     }
 
     pub fn dag(&self, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
@@ -37,7 +41,11 @@ impl Db<'_> {
 
     /// By priority, then id.
     pub fn dags(&self, ns: &NamespaceId) -> Result<Vec<Dag>> {
-        self.all("SELECT * FROM dags WHERE namespace_id = ? ORDER BY priority, id", [ns], dag)
+        self.all(
+            "SELECT * FROM dags WHERE namespace_id = ? ORDER BY priority, id",
+            [ns],
+            dag,
+        )
     }
 }
 
@@ -67,7 +75,10 @@ impl Tx<'_> {
 
     /// Notes that one of its tasks moved, which makes it the DAG most recently worked on.
     pub fn touch_dag(&self, ns: &NamespaceId, id: &DagId, now: Timestamp) -> Result<()> {
-        self.run("UPDATE dags SET updated_at = ? WHERE namespace_id = ? AND id = ?", params![now, ns, id])?;
+        self.run(
+            "UPDATE dags SET updated_at = ? WHERE namespace_id = ? AND id = ?",
+            params![now, ns, id],
+        )?;
         Ok(())
     }
 }

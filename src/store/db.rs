@@ -68,7 +68,10 @@ impl Db<'_> {
         let names = self.names.of(sql, &statement);
         let mut rows = statement.query(params)?;
         while let Some(cells) = rows.next()? {
-            if !visit(read(&Row { cells, names: &names })?)? {
+            if !visit(read(&Row {
+                cells,
+                names: &names,
+            })?)? {
                 break;
             }
         }
@@ -80,13 +83,34 @@ impl Db<'_> {
     }
 
     /// The refusal for an unknown id, offering the closest of the ids that `ids_sql` selects.
-    pub(super) fn not_found(&self, kind: &str, id: &str, ids_sql: &str, params: impl Params, list_tool: &str) -> Error {
+    pub(super) fn not_found(
+        &self,
+        kind: &str,
+        id: &str,
+        ids_sql: &str,
+        params: impl Params,
+        list_tool: &str,
+    ) -> Error {
         let known: Vec<String> = self.all(ids_sql, params, only).unwrap_or_default();
-        let near: Vec<String> = near_matches(id, &known).iter().map(|id| format!("{id:?}")).collect();
-        let offer = if near.is_empty() { String::new() } else { format!(" Did you mean {}?", near.join(" or ")) };
-        let message = format!("There is no {kind} {:?}.{offer}", crate::model::text::clip(id, 512));
-        Error::new(Code::NotFound, message, format!("{list_tool} shows the ones there are."))
-            .for_person("`agentflow status` and `agentflow log` show what the project has.")
+        let near: Vec<String> = near_matches(id, &known)
+            .iter()
+            .map(|id| format!("{id:?}"))
+            .collect();
+        let offer = if near.is_empty() {
+            String::new()
+        } else {
+            format!(" Did you mean {}?", near.join(" or "))
+        };
+        let message = format!(
+            "There is no {kind} {:?}.{offer}",
+            crate::model::text::clip(id, 512)
+        );
+        Error::new(
+            Code::NotFound,
+            message,
+            format!("{list_tool} shows the ones there are."),
+        )
+        .for_person("`agentflow status` and `agentflow log` show what the project has.")
     }
 }
 

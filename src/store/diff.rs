@@ -28,13 +28,19 @@ pub(super) fn diff(row: &Row) -> rusqlite::Result<StoredDiff> {
         is_whole: row.get("is_whole")?,
         text: row.get("text")?,
         listing: row.get("listing")?,
-        since_review: row.get::<Option<Json<_>>>("since_review")?.map(|json| json.0),
+        since_review: row
+            .get::<Option<Json<_>>>("since_review")?
+            .map(|json| json.0),
     })
 }
 
 impl Db<'_> {
     pub fn diff(&self, ns: &NamespaceId, task: &TaskId) -> Result<Option<StoredDiff>> {
-        self.one("SELECT * FROM diffs WHERE namespace_id = ? AND task_id = ?", params![ns, task], diff)
+        self.one(
+            "SELECT * FROM diffs WHERE namespace_id = ? AND task_id = ?",
+            params![ns, task],
+            diff,
+        )
     }
 }
 
@@ -43,7 +49,18 @@ impl Tx<'_> {
         let sql = "REPLACE INTO diffs (namespace_id, task_id, origin, is_whole, text, listing, since_review)
                    VALUES (?, ?, ?, ?, ?, ?, ?)";
         let since_review = diff.since_review.as_ref().map(Json);
-        self.run(sql, params![ns, task, diff.origin, diff.is_whole, diff.text, diff.listing, since_review])?;
+        self.run(
+            sql,
+            params![
+                ns,
+                task,
+                diff.origin,
+                diff.is_whole,
+                diff.text,
+                diff.listing,
+                since_review
+            ],
+        )?;
         Ok(())
     }
 }

@@ -29,7 +29,11 @@ fn goal(row: &Row) -> rusqlite::Result<Goal> {
 
 impl Db<'_> {
     pub fn goal(&self, ns: &NamespaceId, id: &str) -> Result<Goal> {
-        if let Some(goal) = self.one("SELECT * FROM goals WHERE namespace_id = ? AND id = ?", params![ns, id], goal)? {
+        if let Some(goal) = self.one(
+            "SELECT * FROM goals WHERE namespace_id = ? AND id = ?",
+            params![ns, id],
+            goal,
+        )? {
             return Ok(goal);
         }
         self.namespace(ns)?;
@@ -42,7 +46,13 @@ impl Db<'_> {
 
     /// When the namespace's newest goal was created.
     pub fn latest_goal_time(&self, ns: &NamespaceId) -> Result<Option<Timestamp>> {
-        Ok(self.one("SELECT max(created_at) FROM goals WHERE namespace_id = ?", [ns], only)?.flatten())
+        Ok(self
+            .one(
+                "SELECT max(created_at) FROM goals WHERE namespace_id = ?",
+                [ns],
+                only,
+            )?
+            .flatten())
     }
 
     /// The goals in any of `statuses`: the most urgent first, then the oldest, then by id.

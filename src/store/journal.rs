@@ -34,9 +34,11 @@ pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
         (None, None) => Subject::Project,
     };
     let change = match row.get("transition")? {
-        Some(transition) => {
-            Some(StateChange { transition, from_state: row.get("from_state")?, to_state: row.get("to_state")? })
-        }
+        Some(transition) => Some(StateChange {
+            transition,
+            from_state: row.get("from_state")?,
+            to_state: row.get("to_state")?,
+        }),
         None => None,
     };
     let actor = Actor::recorded(&row.get::<String>("actor_kind")?, row.get("actor")?);
@@ -45,7 +47,11 @@ pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
         action: row.get("action")?,
         change,
         at: row.get("at")?,
-        author: Author { actor, reason: row.get("reason")?, metadata: row.json("metadata")? },
+        author: Author {
+            actor,
+            reason: row.get("reason")?,
+            metadata: row.json("metadata")?,
+        },
         commit: row.get("commit_id")?,
         run_id: row.get("run_id")?,
         cost_usd: row.get("cost_usd")?,
@@ -56,7 +62,11 @@ impl Db<'_> {
     /// The task's transitions, oldest first.
     pub fn history(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Event>> {
         let sql = "SELECT * FROM journal WHERE namespace_id = ? AND task_id = ? ORDER BY id";
-        Ok(self.all(sql, params![ns, task], entry)?.into_iter().filter_map(Event::of).collect())
+        Ok(self
+            .all(sql, params![ns, task], entry)?
+            .into_iter()
+            .filter_map(Event::of)
+            .collect())
     }
 
     /// Oldest first.
@@ -77,10 +87,14 @@ impl Db<'_> {
              ORDER BY journal.id {order} LIMIT :most"
         );
         let (after, most) = (args.after.unwrap_or(0), limit(args.most));
-        let values =
-            named_params! {":ns": ns, ":task": args.task_id, ":dag": args.dag_id, ":after": after, ":most": most};
+        let values = named_params! {":ns": ns, ":task": args.task_id, ":dag": args.dag_id, ":after": after, ":most": most};
         let mut logged = self.all(&sql, values, |row| {
-            Ok(Logged { id: row.get("id")?, entry: entry(row)?, title: row.get("title")?, dag_id: row.get("its_dag")? })
+            Ok(Logged {
+                id: row.get("id")?,
+                entry: entry(row)?,
+                title: row.get("title")?,
+                dag_id: row.get("its_dag")?,
+            })
         })?;
         logged.sort_by_key(|logged| logged.id);
         Ok(logged)
@@ -88,10 +102,24 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
-    pub fn journal(&self, ns: &NamespaceId, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+    pub fn journal(
+        &self,
+        ns: &NamespaceId,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> Result<()> {
         let sql = "INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let mut insert = self.connection.prepare_cached(sql)?;
-        for Entry { subject, action, change, at, author, commit, run_id, cost_usd } in entries {
+        for Entry {
+            subject,
+            action,
+            change,
+            at,
+            author,
+            commit,
+            run_id,
+            cost_usd,
+        } in entries
+        {
             let (task_id, dag_id) = match subject {
                 Subject::Task(id) => (Some(id), None),
                 Subject::Dag(id) => (None, Some(id)),

@@ -21,8 +21,15 @@ impl Db<'_> {
     }
 
     pub fn namespace(&self, id: &NamespaceId) -> Result<Namespace> {
-        self.find_namespace(id)?
-            .ok_or_else(|| self.not_found("namespace", id, "SELECT id FROM namespaces", [], "namespace_list"))
+        self.find_namespace(id)?.ok_or_else(|| {
+            self.not_found(
+                "namespace",
+                id,
+                "SELECT id FROM namespaces",
+                [],
+                "namespace_list",
+            )
+        })
     }
 
     pub fn namespaces(&self) -> Result<Vec<Namespace>> {
@@ -33,7 +40,13 @@ impl Db<'_> {
 impl Tx<'_> {
     /// Creates or updates.
     pub fn save_namespace(&self, namespace: &Namespace) -> Result<()> {
-        let Namespace { id, name, metadata, created_at, updated_at } = namespace;
+        let Namespace {
+            id,
+            name,
+            metadata,
+            created_at,
+            updated_at,
+        } = namespace;
         self.run(
             "INSERT INTO namespaces VALUES (?1, ?2, ?3, ?4, ?5)
              ON CONFLICT DO UPDATE SET name = ?2, metadata = ?3, updated_at = ?5",

@@ -38,15 +38,33 @@ impl Db<'_> {
             Some(_) => ("tasks_by_dag", "dag_id = ?2"),
             None => ("tasks_by_stage", "?2 = ''"),
         };
-        let order = if slice.stage == Stage::Finished { "updated_at DESC, id" } else { "priority DESC, id" };
+        let order = if slice.stage == Stage::Finished {
+            "updated_at DESC, id"
+        } else {
+            "priority DESC, id"
+        };
         let sql = format!(
             "SELECT {LINE}, tags, iif(?6, description, '') AS description FROM tasks INDEXED BY {index}
              WHERE namespace_id = ?1 AND {of_dag} AND stage = ?3 AND state IN (SELECT value FROM json_each(?4))
              ORDER BY {order} LIMIT ?5"
         );
-        let values = params![ns, slice.dag_id, slice.stage, Json(slice.states), limit(most), slice.reads_text];
-        let read =
-            |row: &Row| Ok((line(row)?, TaskText { tags: row.json("tags")?, description: row.get("description")? }));
+        let values = params![
+            ns,
+            slice.dag_id,
+            slice.stage,
+            Json(slice.states),
+            limit(most),
+            slice.reads_text
+        ];
+        let read = |row: &Row| {
+            Ok((
+                line(row)?,
+                TaskText {
+                    tags: row.json("tags")?,
+                    description: row.get("description")?,
+                },
+            ))
+        };
         self.each(&sql, values, read, |(line, text)| Ok(visit(line, text)))
     }
 
@@ -55,13 +73,30 @@ impl Db<'_> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_by_dag
              WHERE namespace_id = ? AND dag_id = ? AND stage = ? AND assigned_worker = ? AND state = ?
              ORDER BY priority DESC, id LIMIT ?";
-        self.all(sql, params![ns, tally.dag_id, tally.stage, tally.worker_id, tally.state, limit(most)], task)
+        self.all(
+            sql,
+            params![
+                ns,
+                tally.dag_id,
+                tally.stage,
+                tally.worker_id,
+                tally.state,
+                limit(most)
+            ],
+            task,
+        )
     }
 
     /// A task and all that it depends on.
-    pub fn linked_line(&self, ns: &NamespaceId, id: &TaskId) -> Result<Option<(TaskLine, Vec<TaskId>)>> {
+    pub fn linked_line(
+        &self,
+        ns: &NamespaceId,
+        id: &TaskId,
+    ) -> Result<Option<(TaskLine, Vec<TaskId>)>> {
         let sql = format!("SELECT {LINE}, depends_on FROM tasks WHERE namespace_id = ? AND id = ?");
-        self.one(&sql, params![ns, id], |row| Ok((line(row)?, row.json("depends_on")?)))
+        self.one(&sql, params![ns, id], |row| {
+            Ok((line(row)?, row.json("depends_on")?))
+        })
     }
 
     /// The first `most` tasks that wait for a cancelled one, and how many there are in all.
@@ -74,7 +109,13 @@ impl Db<'_> {
                    FROM stranded CROSS JOIN tasks ON namespace_id = ?1 AND id = task
                    WHERE stage = ?4 ORDER BY priority DESC, id LIMIT ?5";
         let mut total = 0;
-        let values = params![ns, Stage::Finished, State::Cancelled, Stage::Blocked, limit(most)];
+        let values = params![
+            ns,
+            Stage::Finished,
+            State::Cancelled,
+            Stage::Blocked,
+            limit(most)
+        ];
         let tasks = self.all(sql, values, |row| {
             total = row.count("total")?;
             task(row)

@@ -27,7 +27,10 @@ struct Pooled {
 
 impl Store {
     pub fn new(location: Location) -> Self {
-        Self { location: Arc::new(location), idle: Arc::default() }
+        Self {
+            location: Arc::new(location),
+            idle: Arc::default(),
+        }
     }
 
     pub fn location(&self) -> &Location {
@@ -46,7 +49,11 @@ impl Store {
 
     /// Starts noticing writes, by this process or any other.
     pub fn watch(&self) -> Result<Watch> {
-        let mut watch = Watch { store: self.clone(), pooled: Some(self.take()?), version: 0 };
+        let mut watch = Watch {
+            store: self.clone(),
+            pooled: Some(self.take()?),
+            version: 0,
+        };
         watch.changed()?;
         Ok(watch)
     }
@@ -62,7 +69,10 @@ impl Store {
     fn transaction<T>(&self, begin: &str, body: impl FnOnce(Db) -> Result<T>) -> Result<T> {
         // Every caller gets a copy of this function, so the work is done by two that are compiled once.
         let pooled = self.begin(begin)?;
-        let result = body(Db { connection: &pooled.connection, names: &pooled.names });
+        let result = body(Db {
+            connection: &pooled.connection,
+            names: &pooled.names,
+        });
         self.end(pooled, result.is_ok())?;
         result
     }
@@ -74,7 +84,13 @@ impl Store {
     }
 
     fn end(&self, pooled: Pooled, commit: bool) -> Result<()> {
-        let run = |sql: &str| Ok(pooled.connection.prepare_cached(sql)?.execute([]).map(drop)?);
+        let run = |sql: &str| {
+            Ok(pooled
+                .connection
+                .prepare_cached(sql)?
+                .execute([])
+                .map(drop)?)
+        };
         let result = if commit { run("COMMIT") } else { Ok(()) };
         // A connection that cannot roll back is dropped, which does.
         if pooled.connection.is_autocommit() || run("ROLLBACK").is_ok() {
@@ -90,7 +106,12 @@ impl Store {
     fn take(&self) -> Result<Pooled> {
         let kept = self.idle().pop();
         kept.map_or_else(
-            || Ok(Pooled { connection: open::connect(&self.location)?, names: ColumnNames::default() }),
+            || {
+                Ok(Pooled {
+                    connection: open::connect(&self.location)?,
+                    names: ColumnNames::default(),
+                })
+            },
             Ok,
         )
     }
@@ -112,8 +133,12 @@ pub struct Watch {
 impl Watch {
     /// Whether anything was written since the last time this was asked. It takes microseconds.
     pub fn changed(&mut self) -> Result<bool> {
-        let Some(Pooled { connection, .. }) = &self.pooled else { return Ok(false) };
-        let version = connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
+        let Some(Pooled { connection, .. }) = &self.pooled else {
+            return Ok(false);
+        };
+        let version = connection
+            .prepare_cached("PRAGMA data_version")?
+            .query_row([], |row| row.get(0))?;
         Ok(std::mem::replace(&mut self.version, version) != version)
     }
 }

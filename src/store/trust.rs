@@ -21,15 +21,27 @@ pub struct TrustRecord {
 
 impl Db<'_> {
     pub fn trust(&self, ns: &NamespaceId) -> Result<Option<TrustRecord>> {
-        self.one("SELECT config, trees, workflows FROM trust WHERE namespace_id = ?", [ns], |row| {
-            Ok(TrustRecord { config: row.get("config")?, trees: row.json("trees")?, workflows: row.json("workflows")? })
-        })
+        self.one(
+            "SELECT config, trees, workflows FROM trust WHERE namespace_id = ?",
+            [ns],
+            |row| {
+                Ok(TrustRecord {
+                    config: row.get("config")?,
+                    trees: row.json("trees")?,
+                    workflows: row.json("workflows")?,
+                })
+            },
+        )
     }
 }
 
 impl Tx<'_> {
     pub fn save_trust(&self, ns: &NamespaceId, record: &TrustRecord) -> Result<()> {
-        let TrustRecord { config, trees, workflows } = record;
+        let TrustRecord {
+            config,
+            trees,
+            workflows,
+        } = record;
         let values = params![ns, config, Json(trees), Json(workflows), Timestamp::now()];
         self.run("REPLACE INTO trust VALUES (?, ?, ?, ?, ?)", values)?;
         Ok(())

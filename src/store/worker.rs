@@ -17,7 +17,11 @@ fn worker(row: &Row) -> rusqlite::Result<Worker> {
 
 impl Db<'_> {
     pub fn find_worker(&self, ns: &NamespaceId, id: &WorkerId) -> Result<Option<Worker>> {
-        self.one("SELECT * FROM workers WHERE namespace_id = ? AND id = ?", params![ns, id], worker)
+        self.one(
+            "SELECT * FROM workers WHERE namespace_id = ? AND id = ?",
+            params![ns, id],
+            worker,
+        )
     }
 
     pub fn worker(&self, ns: &NamespaceId, id: &WorkerId) -> Result<Worker> {
@@ -26,22 +30,42 @@ impl Db<'_> {
         }
         self.namespace(ns)?;
         let ids = "SELECT id FROM workers WHERE namespace_id = ?";
-        Err(self.not_found("worker", id, ids, [ns], "worker_register adds one; worker_list"))
+        Err(self.not_found(
+            "worker",
+            id,
+            ids,
+            [ns],
+            "worker_register adds one; worker_list",
+        ))
     }
 
     pub fn workers(&self, ns: &NamespaceId) -> Result<Vec<Worker>> {
-        self.all("SELECT * FROM workers WHERE namespace_id = ? ORDER BY id", [ns], worker)
+        self.all(
+            "SELECT * FROM workers WHERE namespace_id = ? ORDER BY id",
+            [ns],
+            worker,
+        )
     }
 
     pub fn worker_ids(&self, ns: &NamespaceId) -> Result<Vec<WorkerId>> {
-        self.all("SELECT id FROM workers WHERE namespace_id = ? ORDER BY id", [ns], only)
+        self.all(
+            "SELECT id FROM workers WHERE namespace_id = ? ORDER BY id",
+            [ns],
+            only,
+        )
     }
 }
 
 impl Tx<'_> {
     /// Creates or updates.
     pub fn save_worker(&self, worker: &Worker) -> Result<()> {
-        let Worker { namespace_id, id, profile, created_at, updated_at } = worker;
+        let Worker {
+            namespace_id,
+            id,
+            profile,
+            created_at,
+            updated_at,
+        } = worker;
         self.run(
             "INSERT INTO workers VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET profile = ?3, updated_at = ?5",
             params![namespace_id, id, Json(profile), created_at, updated_at],

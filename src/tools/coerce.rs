@@ -53,7 +53,10 @@ pub fn is_absent(shape: &Shape, json: &str) -> bool {
 
 fn is_blank(json: &str) -> bool {
     // Spares decoding a long text: most start with a character that settles it.
-    let settled = json.as_bytes().get(1).is_some_and(u8::is_ascii_alphanumeric);
+    let settled = json
+        .as_bytes()
+        .get(1)
+        .is_some_and(u8::is_ascii_alphanumeric);
     !settled && raw::text(json).is_some_and(|text| text.trim().is_empty())
 }
 
@@ -73,7 +76,8 @@ impl Coercion {
 
     fn value(&mut self, shape: &Shape, json: &str, place: &Place) -> Result<()> {
         let wrong = || mismatch(shape, json, place);
-        let word = || raw::text(json).map_or_else(|| json.to_owned(), |text| text.trim().to_owned());
+        let word =
+            || raw::text(json).map_or_else(|| json.to_owned(), |text| text.trim().to_owned());
         match shape {
             Shape::Text | Shape::Date if json.starts_with('"') => {
                 check_texts(json, place)?;
@@ -84,15 +88,29 @@ impl Coercion {
             Shape::Text | Shape::Date => return Err(wrong()),
             Shape::Choice(words) => {
                 let given = word();
-                let word = words.iter().find(|word| same_name(word, &given)).ok_or_else(wrong)?;
+                let word = words
+                    .iter()
+                    .find(|word| same_name(word, &given))
+                    .ok_or_else(wrong)?;
                 self.push(raw::quote(word));
             }
-            Shape::Integer(range) => self.push(within(range, integer(&word()).ok_or_else(wrong)?, place)?),
+            Shape::Integer(range) => {
+                self.push(within(range, integer(&word()).ok_or_else(wrong)?, place)?)
+            }
             Shape::Number => {
-                let number = word().parse().ok().and_then(serde_json::Number::from_f64).ok_or_else(wrong)?;
+                let number = word()
+                    .parse()
+                    .ok()
+                    .and_then(serde_json::Number::from_f64)
+                    .ok_or_else(wrong)?;
                 self.push(number);
             }
-            Shape::Boolean => self.push(word().to_ascii_lowercase().parse::<bool>().map_err(|_| wrong())?),
+            Shape::Boolean => self.push(
+                word()
+                    .to_ascii_lowercase()
+                    .parse::<bool>()
+                    .map_err(|_| wrong())?,
+            ),
             Shape::Either(options) => {
                 let plain = options.iter().find(|option| is_plainly(option, json));
                 return self.value(plain.unwrap_or(&options[0]), json, place);
@@ -114,8 +132,12 @@ impl Coercion {
         match shape {
             Shape::List(item) => match raw::items(json) {
                 Some(items) => self.list(item, &items, place),
-                None if given.starts_with('"') && !holds_keys(item) => self.list(item, &[given], place),
-                None if json.starts_with('{') && holds_keys(item) => self.list(item, &[json], place),
+                None if given.starts_with('"') && !holds_keys(item) => {
+                    self.list(item, &[given], place)
+                }
+                None if json.starts_with('{') && holds_keys(item) => {
+                    self.list(item, &[json], place)
+                }
                 None => Err(mismatch(shape, given, place)),
             },
             Shape::Map(value) => self.map(value, &entries()?, place),
@@ -126,8 +148,15 @@ impl Coercion {
 
     fn list(&mut self, shape: &Shape, items: &[&str], place: &Place) -> Result<()> {
         if holds_keys(shape) && items.len() > MAX_BATCH_ITEMS {
-            let message = format!("`{place}` has {} items; the limit is {MAX_BATCH_ITEMS}.", items.len());
-            return Err(Error::new(Code::LimitExceeded, message, "Split it over several calls."));
+            let message = format!(
+                "`{place}` has {} items; the limit is {MAX_BATCH_ITEMS}.",
+                items.len()
+            );
+            return Err(Error::new(
+                Code::LimitExceeded,
+                message,
+                "Split it over several calls.",
+            ));
         }
         self.json.push('[');
         for (index, item) in items.iter().enumerate() {
@@ -143,7 +172,10 @@ impl Coercion {
         for (key, json) in entries {
             let place = Place::Key(place, key);
             if key.len() > MAX_TEXT_BYTES {
-                return Err(limits::text_too_long(format_args!("The key `{place}`"), key.len()));
+                return Err(limits::text_too_long(
+                    format_args!("The key `{place}`"),
+                    key.len(),
+                ));
             }
             if *json == "null" && !matches!(shape, Shape::Free) {
                 continue;
@@ -152,7 +184,9 @@ impl Coercion {
             self.push(format_args!("{}:", raw::quote(key)));
             match shape {
                 Shape::Free => check_texts(json, &place).map(|()| self.json.push_str(json))?,
-                Shape::Text if !json.starts_with(['"', '[', '{']) => self.value(shape, &raw::quote(json), &place)?,
+                Shape::Text if !json.starts_with(['"', '[', '{']) => {
+                    self.value(shape, &raw::quote(json), &place)?
+                }
                 Shape::Text if json.starts_with('{') => return Err(nested(key, json, &place)),
                 _ => self.value(shape, json, &place)?,
             }
@@ -165,7 +199,9 @@ impl Coercion {
         let mut chosen: Vec<Option<&Entry>> = vec![None; fields.len()];
         for entry @ (key, json) in entries {
             let exact = fields.iter().position(|field| field.name == *key);
-            let Some(at) = exact.or_else(|| fields.iter().position(|field| same_name(&field.name, key))) else {
+            let Some(at) =
+                exact.or_else(|| fields.iter().position(|field| same_name(&field.name, key)))
+            else {
                 if *json != "null" {
                     self.ignore(key, place, || unknown(key, fields));
                 }
@@ -174,8 +210,14 @@ impl Coercion {
             match chosen[at] {
                 _ if is_absent(&fields[at].shape, json) => {}
                 Some((earlier, _)) if earlier != key => {
-                    let (kept, dropped) = if exact.is_some() { (key, earlier) } else { (earlier, key) };
-                    self.ignore(dropped, place, || format!("`{}` was given too", excerpt(kept)));
+                    let (kept, dropped) = if exact.is_some() {
+                        (key, earlier)
+                    } else {
+                        (earlier, key)
+                    };
+                    self.ignore(dropped, place, || {
+                        format!("`{}` was given too", excerpt(kept))
+                    });
                     chosen[at] = chosen[at].filter(|_| exact.is_none()).or(Some(entry));
                 }
                 _ => chosen[at] = Some(entry),
@@ -192,8 +234,14 @@ impl Coercion {
                 }
                 _ if field.required => {
                     let state = if entry.is_some() { "blank" } else { "missing" };
-                    let message = format!("`{here}` is {state}; it is required and must be {}.", field.shape.wanted());
-                    return Err(Error::invalid(message, format!("Repeat the call with {}.", signature(fields))));
+                    let message = format!(
+                        "`{here}` is {state}; it is required and must be {}.",
+                        field.shape.wanted()
+                    );
+                    return Err(Error::invalid(
+                        message,
+                        format!("Repeat the call with {}.", signature(fields)),
+                    ));
                 }
                 _ => {}
             }
@@ -205,7 +253,8 @@ impl Coercion {
     fn ignore(&mut self, key: &str, parent: &Place, why: impl FnOnce() -> String) {
         let short = excerpt(key);
         if self.ignored.len() < MAX_WARNINGS && !self.ignored.contains(&short) {
-            self.warnings.push(format!("Ignored `{}`: {}.", Place::Key(parent, key), why()));
+            self.warnings
+                .push(format!("Ignored `{}`: {}.", Place::Key(parent, key), why()));
             self.ignored.push(short);
         }
     }
@@ -231,9 +280,12 @@ fn unknown(key: &str, fields: &[Field]) -> String {
 
 /// The array or object that the string `json` holds, if it holds one.
 fn encoded(json: &str, place: &Place) -> Result<Option<String>> {
-    let Some(text) = raw::text(json) else { return Ok(None) };
+    let Some(text) = raw::text(json) else {
+        return Ok(None);
+    };
     let text = text.trim();
-    if !text.starts_with(['[', '{']) || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+    if !text.starts_with(['[', '{']) || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err()
+    {
         return Ok(None);
     }
     limits::check_json(format_args!("`{place}`"), text.as_bytes())?;
@@ -251,12 +303,20 @@ fn check_texts(json: &str, place: &Place) -> Result<()> {
     for (index, item) in raw::items(json).unwrap_or_default().into_iter().enumerate() {
         check_texts(item, &Place::Index(place, index))?;
     }
-    raw::entries(json).unwrap_or_default().iter().try_for_each(|(key, json)| check_texts(json, &Place::Key(place, key)))
+    raw::entries(json)
+        .unwrap_or_default()
+        .iter()
+        .try_for_each(|(key, json)| check_texts(json, &Place::Key(place, key)))
 }
 
 /// A fraction is cut off.
 fn integer(word: &str) -> Option<i128> {
-    word.parse().ok().or_else(|| word.parse::<f64>().ok().filter(|number| number.is_finite()).map(|n| n as i128))
+    word.parse().ok().or_else(|| {
+        word.parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())
+            .map(|n| n as i128)
+    })
 }
 
 fn within(range: &RangeInclusive<i128>, number: i128, place: &Place) -> Result<i128> {
@@ -265,7 +325,10 @@ fn within(range: &RangeInclusive<i128>, number: i128, place: &Place) -> Result<i
         _ if number > *range.end() => format!("at most {}", range.end()),
         _ => return Ok(number),
     };
-    Err(Error::invalid(format!("`{place}` must be {bound}."), format!("Correct `{place}` and repeat the call.")))
+    Err(Error::invalid(
+        format!("`{place}` must be {bound}."),
+        format!("Correct `{place}` and repeat the call."),
+    ))
 }
 
 fn holds_keys(shape: &Shape) -> bool {
@@ -286,12 +349,22 @@ fn is_plainly(shape: &Shape, json: &str) -> bool {
 /// A dotted key such as `launch.ticket` is easily taken for a path.
 fn nested(key: &str, json: &str, place: &Place) -> Error {
     let entries = raw::entries(json).unwrap_or_default();
-    let flat = format!("{}.{}", excerpt(key), excerpt(entries.first().map_or("name", |(inner, _)| inner)));
-    mismatch(&Shape::Text, json, place).with_hint(format!("The map is flat: write the key as one string, {flat:?}."))
+    let flat = format!(
+        "{}.{}",
+        excerpt(key),
+        excerpt(entries.first().map_or("name", |(inner, _)| inner))
+    );
+    mismatch(&Shape::Text, json, place).with_hint(format!(
+        "The map is flat: write the key as one string, {flat:?}."
+    ))
 }
 
 fn mismatch(shape: &Shape, json: &str, place: &Place) -> Error {
-    let mut message = format!("`{place}` must be {}, not {}.", shape.wanted(), excerpt(json));
+    let mut message = format!(
+        "`{place}` must be {}, not {}.",
+        shape.wanted(),
+        excerpt(json)
+    );
     if let Some(text) = raw::text(json).filter(|text| text.trim_start().starts_with(['[', '{']))
         && let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&text)
     {

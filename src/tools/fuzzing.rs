@@ -8,20 +8,32 @@ use crate::error::Code;
 ///
 /// Panics unless they are refused with a hint, or become JSON that a second coercion leaves as it is.
 pub fn try_coercing(name: &str, arguments: &str) -> bool {
-    let Some(tool) = TABLE.iter().find(|tool| tool.name == name) else { return false };
+    let Some(tool) = TABLE.iter().find(|tool| tool.name == name) else {
+        return false;
+    };
     let coerce = |json: &str| {
         let (object, mut coercion) = (unwrap_arguments(json)?, Coercion::default());
-        coercion.arguments(tool.fields(), &raw::entries(&object).unwrap_or_default()).map(|()| coercion)
+        coercion
+            .arguments(tool.fields(), &raw::entries(&object).unwrap_or_default())
+            .map(|()| coercion)
     };
     match coerce(arguments) {
         Ok(first) => {
-            assert!(raw::entries(&first.json).is_some(), "{arguments} became {}", first.json);
-            let second = coerce(&first.json).unwrap_or_else(|error| panic!("{} was refused: {error}", first.json));
+            assert!(
+                raw::entries(&first.json).is_some(),
+                "{arguments} became {}",
+                first.json
+            );
+            let second = coerce(&first.json)
+                .unwrap_or_else(|error| panic!("{} was refused: {error}", first.json));
             assert_eq!((second.json, second.warnings), (first.json, Vec::new()));
             true
         }
         Err(error) => {
-            assert!(matches!(error.code, Code::InvalidArgument | Code::LimitExceeded) && !error.hint.is_empty());
+            assert!(
+                matches!(error.code, Code::InvalidArgument | Code::LimitExceeded)
+                    && !error.hint.is_empty()
+            );
             false
         }
     }
@@ -40,7 +52,8 @@ mod tests {
     fn pair(rng: &mut Rng, shape: &Shape) -> (Value, Value) {
         let (clean, sloppy) = match shape {
             Shape::Text | Shape::Date => {
-                let text = json!(rng.choice(["plain", "3", "true", "null", "{\"a\":1}", "名 \"x\"\n"]));
+                let text =
+                    json!(rng.choice(["plain", "3", "true", "null", "{\"a\":1}", "名 \"x\"\n"]));
                 return (text.clone(), text);
             }
             Shape::Choice(words) => {
@@ -55,24 +68,38 @@ mod tests {
             Shape::Number => (json!(2.5), json!(2.5)),
             Shape::Boolean => (json!(true), json!(true)),
             Shape::Free => (json!({"a": [1, null]}), json!({"a": [1, null]})),
-            Shape::Map(value) if matches!(**value, Shape::Text) => (json!({"aB": "1"}), json!({"aB": 1, "c": null})),
+            Shape::Map(value) if matches!(**value, Shape::Text) => {
+                (json!({"aB": "1"}), json!({"aB": 1, "c": null}))
+            }
             Shape::Map(_) => (json!({}), json!({})),
             Shape::Record(fields) => record(rng, fields),
             Shape::List(item) => {
-                let (clean, sloppy): (Vec<_>, Vec<_>) = (0..rng.usize(..3)).map(|_| pair(rng, item)).unzip();
+                let (clean, sloppy): (Vec<_>, Vec<_>) =
+                    (0..rng.usize(..3)).map(|_| pair(rng, item)).unzip();
                 if sloppy.len() == 1 && sloppy[0].is_string() && rng.bool() {
                     return (clean.into(), sloppy[0].clone());
                 }
                 (clean.into(), sloppy.into())
             }
         };
-        (clean, if rng.bool() { json!(sloppy.to_string()) } else { sloppy })
+        (
+            clean,
+            if rng.bool() {
+                json!(sloppy.to_string())
+            } else {
+                sloppy
+            },
+        )
     }
 
     fn record(rng: &mut Rng, fields: &[Field]) -> (Value, Value) {
         let (mut clean, mut sloppy) = (json!({}), json!({}));
         for field in fields {
-            let name = if rng.bool() { field.name.to_lower_camel_case() } else { field.name.clone() };
+            let name = if rng.bool() {
+                field.name.to_lower_camel_case()
+            } else {
+                field.name.clone()
+            };
             if field.required || rng.bool() {
                 (clean[&field.name], sloppy[name]) = pair(rng, &field.shape);
             } else if rng.bool() {
@@ -89,7 +116,11 @@ mod tests {
             let (clean, sloppy) = record(&mut rng, tool.fields());
             let (sloppy, mut coercion) = (sloppy.to_string(), Coercion::default());
             let outcome = coercion.arguments(tool.fields(), &raw::entries(&sloppy).unwrap());
-            assert!(outcome.is_ok() && coercion.warnings.is_empty(), "{} {sloppy}: {outcome:?}", tool.name);
+            assert!(
+                outcome.is_ok() && coercion.warnings.is_empty(),
+                "{} {sloppy}: {outcome:?}",
+                tool.name
+            );
             assert_eq!(coercion.json, clean.to_string(), "{} {sloppy}", tool.name);
         }
     }

@@ -18,17 +18,24 @@ pub(super) fn reply(cx: &Context, arguments: &str, reply: String) -> String {
     if !names_a_phase && !reply.contains(r#""available_transitions":[]"#) {
         return reply;
     }
-    let Ok(mut value) = serde_json::from_str::<Value>(&reply) else { return reply };
+    let Ok(mut value) = serde_json::from_str::<Value>(&reply) else {
+        return reply;
+    };
     // `project_next_steps` may have found its project by a directory.
     let namespace = value["project"]["namespace"].as_str().map(str::to_owned);
     let namespace = namespace.or_else(|| text(&object(arguments), "namespace_id"));
-    restate(&mut value, names_a_phase && lacks_a_commit(cx, namespace.as_deref()));
+    restate(
+        &mut value,
+        names_a_phase && lacks_a_commit(cx, namespace.as_deref()),
+    );
     value.to_string()
 }
 
 fn restate(value: &mut Value, lacks_a_commit: bool) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| restate(item, lacks_a_commit)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| restate(item, lacks_a_commit)),
         Value::Object(map) => {
             for (key, value) in map {
                 match key.as_str() {
@@ -48,7 +55,9 @@ pub fn refusal(cx: &Context, tool: &str, arguments: &str, error: &Error) -> Stri
     let arguments = object(arguments);
     let is_transition = tool == "task_transition";
     let words = match error.code {
-        Code::InvalidArgument | Code::WrongRole if is_transition && names_unknown_role(&arguments) => {
+        Code::InvalidArgument | Code::WrongRole
+            if is_transition && names_unknown_role(&arguments) =>
+        {
             "unknown actor_role"
         }
         Code::WrongRole => "not allowed",
@@ -69,8 +78,8 @@ fn names_unknown_role(arguments: &Value) -> bool {
 }
 
 fn lacks_a_commit(cx: &Context, namespace: Option<&str>) -> bool {
-    let head =
-        ops::base::project::named_or_here(cx, namespace).and_then(|found| ops::base::project::repo(cx, &found)?.head());
+    let head = ops::base::project::named_or_here(cx, namespace)
+        .and_then(|found| ops::base::project::repo(cx, &found)?.head());
     head.is_ok_and(|head| head.commit.is_none())
 }
 
@@ -80,6 +89,12 @@ fn object(arguments: &str) -> Value {
 }
 
 fn text(object: &Value, name: &str) -> Option<String> {
-    let (_, value) = object.as_object()?.iter().find(|(key, _)| same_name(key, name))?;
-    value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+    let (_, value) = object
+        .as_object()?
+        .iter()
+        .find(|(key, _)| same_name(key, name))?;
+    value
+        .as_str()
+        .filter(|text| !text.trim().is_empty())
+        .map(str::to_owned)
 }

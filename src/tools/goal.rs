@@ -4,9 +4,19 @@ use crate::ops::plan::goal;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
-        Tool::write("goal_create", Role::LEADER, "Puts a feature on the backlog, to be planned later.", goal::create)
-            .core(),
-        Tool::read("goal_get", Role::LEADER, "One goal of the backlog.", goal::get),
+        Tool::write(
+            "goal_create",
+            Role::LEADER,
+            "Puts a feature on the backlog, to be planned later.",
+            goal::create,
+        )
+        .core(),
+        Tool::read(
+            "goal_get",
+            Role::LEADER,
+            "One goal of the backlog.",
+            goal::get,
+        ),
         Tool::write(
             "goal_update",
             Role::LEADER,
@@ -14,7 +24,12 @@ pub(super) fn tools() -> Vec<Tool> {
             goal::update,
         )
         .overwrites(),
-        Tool::read("goal_list", Role::LEADER, "Goals, most urgent first; by default pending and deferred.", goal::list),
+        Tool::read(
+            "goal_list",
+            Role::LEADER,
+            "Goals, most urgent first; by default pending and deferred.",
+            goal::list,
+        ),
         Tool::write(
             "goal_promote",
             Role::LEADER,

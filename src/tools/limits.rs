@@ -14,13 +14,20 @@ const MAX_VALUES: usize = 2_000_000;
 const MAX_FREE_VALUES: usize = 150_000;
 
 pub fn message_too_long(subject: impl Display) -> Error {
-    let message = format!("{subject} is larger than the limit of 16 MiB ({MAX_MESSAGE_BYTES} bytes).");
+    let message =
+        format!("{subject} is larger than the limit of 16 MiB ({MAX_MESSAGE_BYTES} bytes).");
     Error::new(Code::LimitExceeded, message, "Split it over several calls.")
 }
 
 pub fn text_too_long(subject: impl Display, bytes: usize) -> Error {
-    let message = format!("{subject} holds {bytes} bytes of text; the limit is 4 MiB ({MAX_TEXT_BYTES} bytes).");
-    Error::new(Code::LimitExceeded, message, "Shorten it, or put the text in a file and send the file's path.")
+    let message = format!(
+        "{subject} holds {bytes} bytes of text; the limit is 4 MiB ({MAX_TEXT_BYTES} bytes)."
+    );
+    Error::new(
+        Code::LimitExceeded,
+        message,
+        "Shorten it, or put the text in a file and send the file's path.",
+    )
 }
 
 /// Checks size, nesting and the number of values in one pass, without parsing: `json` need not be valid.
@@ -45,7 +52,11 @@ fn check(subject: impl Display, json: &[u8], max_values: usize) -> Result<()> {
             (true, b'\\') => drop(bytes.next()),
             (false, b'[' | b'{') if depth == MAX_NESTING => {
                 let message = format!("{subject} is nested more than {MAX_NESTING} levels deep.");
-                return Err(Error::new(Code::LimitExceeded, message, "Send a flatter structure."));
+                return Err(Error::new(
+                    Code::LimitExceeded,
+                    message,
+                    "Send a flatter structure.",
+                ));
             }
             (false, b'[' | b'{') => depth += 1,
             (false, b']' | b'}') => depth = depth.saturating_sub(1),
@@ -55,7 +66,11 @@ fn check(subject: impl Display, json: &[u8], max_values: usize) -> Result<()> {
     }
     if values > max_values {
         let message = format!("{subject} holds more than {max_values} values.");
-        return Err(Error::new(Code::LimitExceeded, message, "Split it over several calls."));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Split it over several calls.",
+        ));
     }
     Ok(())
 }

@@ -14,7 +14,12 @@ pub(super) fn tools() -> Vec<Tool> {
         .overwrites()
         .core(),
         Tool::read("doc_get", Role::ALL, "One project doc, whole.", doc::get).core(),
-        Tool::read("doc_list", Role::LEADER, "Project docs with their content; brief gives id and title.", doc::list),
+        Tool::read(
+            "doc_list",
+            Role::LEADER,
+            "Project docs with their content; brief gives id and title.",
+            doc::list,
+        ),
         Tool::read(
             "doc_search",
             Role::ALL,
@@ -22,7 +27,13 @@ pub(super) fn tools() -> Vec<Tool> {
             doc::search,
         )
         .core(),
-        Tool::write("doc_delete", Role::LEADER, "Deletes a doc for good.", doc::delete).overwrites(),
+        Tool::write(
+            "doc_delete",
+            Role::LEADER,
+            "Deletes a doc for good.",
+            doc::delete,
+        )
+        .overwrites(),
         Tool::write(
             "worker_handbook_write",
             Role::MAKERS,
@@ -30,8 +41,18 @@ pub(super) fn tools() -> Vec<Tool> {
             handbook::write,
         )
         .core(),
-        Tool::read("worker_handbook_get", Role::ALL, "A worker's knowledge and pitfalls.", handbook::get),
-        Tool::read("worker_handbook_list", Role::LEADER, "Every worker's handbook.", handbook::list),
+        Tool::read(
+            "worker_handbook_get",
+            Role::ALL,
+            "A worker's knowledge and pitfalls.",
+            handbook::get,
+        ),
+        Tool::read(
+            "worker_handbook_list",
+            Role::LEADER,
+            "Every worker's handbook.",
+            handbook::list,
+        ),
         Tool::read(
             "find_knowledge",
             Role::ALL,
@@ -50,8 +71,18 @@ pub(super) fn tools() -> Vec<Tool> {
             "Adds to a worker's diary, as submit's `diary` does.",
             diary::write_worker,
         ),
-        Tool::read("worker_diary_get", Role::ALL, "A worker's diary for a date.", diary::get_worker),
-        Tool::read("worker_diary_list", Role::LEADER, "A worker's diary by day, latest first.", diary::list_worker),
+        Tool::read(
+            "worker_diary_get",
+            Role::ALL,
+            "A worker's diary for a date.",
+            diary::get_worker,
+        ),
+        Tool::read(
+            "worker_diary_list",
+            Role::LEADER,
+            "A worker's diary by day, latest first.",
+            diary::list_worker,
+        ),
         Tool::write(
             "leader_diary_write",
             Role::LEADER,
@@ -59,8 +90,18 @@ pub(super) fn tools() -> Vec<Tool> {
             diary::write_leader,
         )
         .core(),
-        Tool::read("leader_diary_get", Role::LEADER, "The leader's diary for one date.", diary::get_leader),
-        Tool::read("leader_diary_list", Role::LEADER, "The leader's diary by day, latest first.", diary::list_leader)
-            .core(),
+        Tool::read(
+            "leader_diary_get",
+            Role::LEADER,
+            "The leader's diary for one date.",
+            diary::get_leader,
+        ),
+        Tool::read(
+            "leader_diary_list",
+            Role::LEADER,
+            "The leader's diary by day, latest first.",
+            diary::list_leader,
+        )
+        .core(),
     ]
 }

@@ -15,8 +15,11 @@ pub struct Build {
     date: &'static str,
 }
 
-pub const BUILD: Build =
-    Build { version: env!("CARGO_PKG_VERSION"), commit: env!("AGENTFLOW_COMMIT"), date: env!("AGENTFLOW_BUILD_DATE") };
+pub const BUILD: Build = Build {
+    version: env!("CARGO_PKG_VERSION"),
+    commit: env!("AGENTFLOW_COMMIT"),
+    date: env!("AGENTFLOW_BUILD_DATE"),
+};
 
 #[derive(Deserialize, JsonSchema)]
 struct NoArgs {}
@@ -29,9 +32,20 @@ struct Pong {
 }
 
 fn ping(_: &Context, _: NoArgs) -> Result<Pong> {
-    Ok(Pong { ok: true, build: BUILD })
+    Ok(Pong {
+        ok: true,
+        build: BUILD,
+    })
 }
 
 pub(super) fn tools() -> Vec<Tool> {
-    vec![Tool::read("flow_ping", Role::ALL, "The server's version, if it answers.", ping).core()]
+    vec![
+        Tool::read(
+            "flow_ping",
+            Role::ALL,
+            "The server's version, if it answers.",
+            ping,
+        )
+        .core(),
+    ]
 }

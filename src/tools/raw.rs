@@ -12,12 +12,17 @@ pub type Entry<'a> = (Cow<'a, str>, &'a str);
 
 /// The entries of `json` in their order, if it is an object.
 pub fn entries(json: &str) -> Option<Vec<Entry<'_>>> {
-    serde_json::from_str::<Entries>(json).ok().map(|entries| entries.0)
+    serde_json::from_str::<Entries>(json)
+        .ok()
+        .map(|entries| entries.0)
 }
 
 /// The value of `key`; of a repeated key, the last.
 pub fn find<'a>(entries: &[Entry<'a>], key: &str) -> Option<&'a str> {
-    entries.iter().rfind(|(name, _)| name == key).map(|(_, json)| *json)
+    entries
+        .iter()
+        .rfind(|(name, _)| name == key)
+        .map(|(_, json)| *json)
 }
 
 /// The items of `json` as JSON text, if it is an array.
@@ -28,12 +33,18 @@ pub fn items(json: &str) -> Option<Vec<&str>> {
 
 /// What `json` says, if it is a string.
 pub fn text(json: &str) -> Option<Cow<'_, str>> {
-    json.starts_with('"').then(|| serde_json::from_str::<Text>(json).ok()).flatten().map(|text| text.0)
+    json.starts_with('"')
+        .then(|| serde_json::from_str::<Text>(json).ok())
+        .flatten()
+        .map(|text| text.0)
 }
 
 /// The object with these entries, as JSON text.
 pub fn object<'a>(entries: impl IntoIterator<Item = &'a Entry<'a>>) -> String {
-    let fields: Vec<String> = entries.into_iter().map(|(key, json)| format!("{}:{json}", quote(key))).collect();
+    let fields: Vec<String> = entries
+        .into_iter()
+        .map(|(key, json)| format!("{}:{json}", quote(key)))
+        .collect();
     format!("{{{}}}", fields.join(","))
 }
 

@@ -52,7 +52,10 @@ impl Tool {
         description: &'static str,
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
-        Self { effect: Access::Reads, ..Self::write(name, roles, description, operation) }
+        Self {
+            effect: Access::Reads,
+            ..Self::write(name, roles, description, operation)
+        }
     }
 
     pub(super) fn write<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
@@ -62,14 +65,26 @@ impl Tool {
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
         let run = Box::new(move |cx: &Context, json: String| {
-            let arguments = serde_json::from_str(&json).map_err(|cause| undecodable(&json, &cause))?;
+            let arguments =
+                serde_json::from_str(&json).map_err(|cause| undecodable(&json, &cause))?;
             drop(json);
-            serde_json::to_string(&operation(cx, arguments)?)
-                .map_err(|cause| Error::internal(format!("The reply could not be written as JSON: {cause}.")))
+            serde_json::to_string(&operation(cx, arguments)?).map_err(|cause| {
+                Error::internal(format!("The reply could not be written as JSON: {cause}."))
+            })
         });
         let (derive_fields, fields) = (shape::fields_of::<A>, OnceLock::new());
         let (effect, reaches_outside) = (Access::Adds, false);
-        Self { name, description, effect, reaches_outside, roles, core: false, run, derive_fields, fields }
+        Self {
+            name,
+            description,
+            effect,
+            reaches_outside,
+            roles,
+            core: false,
+            run,
+            derive_fields,
+            fields,
+        }
     }
 
     /// Lists the tool under `--core`.
@@ -78,15 +93,24 @@ impl Tool {
     }
 
     pub(super) fn overwrites(self) -> Self {
-        Self { effect: Access::Overwrites, ..self }
+        Self {
+            effect: Access::Overwrites,
+            ..self
+        }
     }
 
     pub(super) fn needs_consent(self) -> Self {
-        Self { effect: Access::NeedsConsent, ..self }
+        Self {
+            effect: Access::NeedsConsent,
+            ..self
+        }
     }
 
     pub(super) fn reaching_outside(self) -> Self {
-        Self { reaches_outside: true, ..self }
+        Self {
+            reaches_outside: true,
+            ..self
+        }
     }
 
     pub(super) fn fields(&self) -> &[Field] {
@@ -99,7 +123,11 @@ impl Tool {
 
     /// Whether the server's directory may stand in for `namespace_id`. A deletion must name its target.
     pub(super) fn finds_namespace(&self) -> bool {
-        self.name != "namespace_delete" && self.fields().iter().any(|field| field.name == NAMESPACE && field.required)
+        self.name != "namespace_delete"
+            && self
+                .fields()
+                .iter()
+                .any(|field| field.name == NAMESPACE && field.required)
     }
 
     pub fn input_schema(&self) -> Map<String, Value> {
@@ -109,7 +137,12 @@ impl Tool {
         }
         // Any reply may be cut to fit the host.
         if self.effect == Access::Reads && !fields.is_empty() && !self.takes(CURSOR) {
-            fields.push(Field { name: CURSOR.into(), shape: Shape::Text, required: false, description: None });
+            fields.push(Field {
+                name: CURSOR.into(),
+                shape: Shape::Text,
+                required: false,
+                description: None,
+            });
         }
         shape::publish(&fields)
     }
@@ -119,7 +152,14 @@ fn undecodable(arguments: &str, cause: &serde_json::Error) -> Error {
     let path = json::path_of(cause, arguments).unwrap_or_else(|| "arguments".into());
     let cause = &*json::reason(cause);
     let is_half_character = cause.contains("surrogate") || cause.contains("hex escape");
-    let cause = if is_half_character { "it holds half of a character, a lone \\uD800 to \\uDFFF" } else { cause };
-    let message = format!("`{}` is not usable: {cause:.300}.", super::spelling::excerpt(&path));
+    let cause = if is_half_character {
+        "it holds half of a character, a lone \\uD800 to \\uDFFF"
+    } else {
+        cause
+    };
+    let message = format!(
+        "`{}` is not usable: {cause:.300}.",
+        super::spelling::excerpt(&path)
+    );
     Error::invalid(message, "Correct that argument and repeat the call.")
 }

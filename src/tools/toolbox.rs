@@ -25,7 +25,9 @@ pub fn exists(name: &str) -> bool {
 /// The tools that this caller is offered.
 pub fn list(cx: &Context, core_only: bool) -> impl Iterator<Item = &'static Tool> + Clone {
     let role = cx.caller.role;
-    TABLE.iter().filter(move |tool| role.is_none_or(|role| tool.roles.contains(&role)) && (tool.core || !core_only))
+    TABLE.iter().filter(move |tool| {
+        role.is_none_or(|role| tool.roles.contains(&role)) && (tool.core || !core_only)
+    })
 }
 
 pub fn unknown(cx: &Context, name: &str) -> Error {
@@ -33,7 +35,11 @@ pub fn unknown(cx: &Context, name: &str) -> Error {
         [] => "tools/list names every tool.".into(),
         names => format!("Did you mean {}?", names.join(" or ")),
     };
-    Error::new(Code::NotFound, format!("There is no tool or method {:?}.", excerpt(name)), hint)
+    Error::new(
+        Code::NotFound,
+        format!("There is no tool or method {:?}.", excerpt(name)),
+        hint,
+    )
 }
 
 /// One client's use of the tools.
@@ -48,10 +54,17 @@ impl Toolbox {
     pub fn call(&self, cx: &Context, name: &str, arguments: &str) -> Result<String> {
         let _span = tracing::info_span!("call", tool = name).entered();
         self.running.fetch_add(1, Ordering::SeqCst);
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.run(cx, name, arguments))).unwrap_or_else(|panic| {
-            let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Error::internal(format!("{name} failed unexpectedly: {}", said.unwrap_or("no cause is known"))))
-        });
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.run(cx, name, arguments)))
+            .unwrap_or_else(|panic| {
+                let said = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                Err(Error::internal(format!(
+                    "{name} failed unexpectedly: {}",
+                    said.unwrap_or("no cause is known")
+                )))
+            });
         self.running.fetch_sub(1, Ordering::SeqCst);
         outcome.map_err(|error| {
             tracing::debug!(code = %error.code, "refused");
@@ -65,12 +78,19 @@ impl Toolbox {
 
     fn run(&self, cx: &Context, name: &str, arguments: &str) -> Result<String> {
         if cx.call.shutting_down() {
-            return Err(Error::new(Code::Stopped, "The server is shutting down.", "Repeat the call once it is back."));
+            return Err(Error::new(
+                Code::Stopped,
+                "The server is shutting down.",
+                "Repeat the call once it is back.",
+            ));
         }
         let tool = find(cx, name)?;
         let arguments = coerce::unwrap_arguments(arguments.trim())?;
         let mut entries = raw::entries(&arguments).ok_or_else(|| {
-            Error::invalid("An argument's name is not valid Unicode.", "Correct it and repeat the call.")
+            Error::invalid(
+                "An argument's name is not valid Unicode.",
+                "Correct it and repeat the call.",
+            )
         })?;
         let budget = cx.call.max_reply.unwrap_or(usize::MAX);
         let given = given(&entries, CURSOR);
@@ -104,7 +124,10 @@ impl Toolbox {
 }
 
 fn find(cx: &Context, name: &str) -> Result<&'static Tool> {
-    let tool = TABLE.iter().find(|tool| tool.name == name).ok_or_else(|| unknown(cx, name))?;
+    let tool = TABLE
+        .iter()
+        .find(|tool| tool.name == name)
+        .ok_or_else(|| unknown(cx, name))?;
     match cx.caller.role {
         Some(role) if !tool.roles.contains(&role) => Err(Error::new(
             Code::WrongRole,
@@ -117,7 +140,8 @@ fn find(cx: &Context, name: &str) -> Result<&'static Tool> {
 
 /// The JSON given for an argument, unless it is null or blank.
 fn given<'a>(entries: &[Entry<'a>], name: &str) -> Option<&'a str> {
-    let is_given = |(key, json): &&Entry| same_name(key, name) && !coerce::is_absent(&Shape::Free, json);
+    let is_given =
+        |(key, json): &&Entry| same_name(key, name) && !coerce::is_absent(&Shape::Free, json);
     entries.iter().rfind(is_given).map(|(_, json)| *json)
 }
 
@@ -131,7 +155,9 @@ fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
     }
     let mut coercion = Coercion::default();
     let coerced = coercion.arguments(tool.fields(), &entries);
-    let Coercion { json, mut warnings, .. } = coercion;
+    let Coercion {
+        json, mut warnings, ..
+    } = coercion;
     let go_arguments = cx.settings.go_compat.then(|| json.clone());
     match coerced.and_then(|()| (tool.run)(cx, json)) {
         Ok(mut reply) => {
@@ -145,7 +171,10 @@ fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
             })
         }
         // A misspelt argument is often the very reason for the refusal.
-        Err(error) => Err(Error { hint: [vec![error.hint], warnings].concat().join(" "), ..error }),
+        Err(error) => Err(Error {
+            hint: [vec![error.hint], warnings].concat().join(" "),
+            ..error
+        }),
     }
 }
 
@@ -163,19 +192,30 @@ fn read_again(cx: &Context, tool: &Tool, entries: Vec<Entry>, cursor: &Cursor) -
     if tool.effect != Access::Reads {
         return Err(Error::new(
             Code::NotFound,
-            format!("The rest of that {} reply is no longer kept. The call was not run again.", tool.name),
+            format!(
+                "The rest of that {} reply is no longer kept. The call was not run again.",
+                tool.name
+            ),
             "The first call took effect. Read the result with task_get, task_list or project_inspect.",
         ));
     }
     let inner = raw::quote(&cursor.inner);
-    let mut entries: Vec<Entry> = entries.into_iter().filter(|(key, _)| !same_name(key, CURSOR)).collect();
+    let mut entries: Vec<Entry> = entries
+        .into_iter()
+        .filter(|(key, _)| !same_name(key, CURSOR))
+        .collect();
     if tool.takes(CURSOR) && !cursor.inner.is_empty() {
         entries.push((CURSOR.into(), &inner));
     }
     let reply = execute(cx, tool, entries)?;
     cursor.points_into(&reply).then_some(reply).ok_or_else(|| {
-        let message = "The reply that `cursor` points into has changed since, or the other arguments have.";
-        Error::new(Code::VersionConflict, message, "Leave cursor out to start over.")
+        let message =
+            "The reply that `cursor` points into has changed since, or the other arguments have.";
+        Error::new(
+            Code::VersionConflict,
+            message,
+            "Leave cursor out to start over.",
+        )
     })
 }
 
@@ -200,11 +240,22 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_an_error_and_the_next_call_runs() {
-        let (toolbox, cx) =
-            (Toolbox::default(), Context::new(Settings { database: None, ..Settings::from_environment() }));
-        let faulty = cx.for_call(Call { max_reply: None, listener: Some(Arc::new(Faulty)) });
+        let (toolbox, cx) = (
+            Toolbox::default(),
+            Context::new(Settings {
+                database: None,
+                ..Settings::from_environment()
+            }),
+        );
+        let faulty = cx.for_call(Call {
+            max_reply: None,
+            listener: Some(Arc::new(Faulty)),
+        });
         let error = toolbox.call(&faulty, "flow_ping", "{}").unwrap_err();
-        assert!(error.code == Code::Internal && error.message.contains("a planted fault"), "{error:?}");
+        assert!(
+            error.code == Code::Internal && error.message.contains("a planted fault"),
+            "{error:?}"
+        );
         assert!(toolbox.is_idle() && toolbox.call(&cx, "flow_ping", "{}").is_ok());
     }
 }

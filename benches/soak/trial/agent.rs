@@ -25,20 +25,41 @@ pub struct Agent<'a> {
 impl<'a> Agent<'a> {
     pub fn new(world: &'a World, number: usize) -> Self {
         let random = fastrand::Rng::with_seed(world.plan.seed << 16 | number as u64);
-        Self { world, number, random, server: Server::start(&world.fixture), durations: HashMap::new() }
+        Self {
+            world,
+            number,
+            random,
+            server: Server::start(&world.fixture),
+            durations: HashMap::new(),
+        }
     }
 
     pub fn work(mut self) {
-        let (worker, reviewer) = (format!("worker-{}", self.number), format!("reviewer-{}", self.number));
+        let (worker, reviewer) = (
+            format!("worker-{}", self.number),
+            format!("reviewer-{}", self.number),
+        );
         while !self.world.ledger().failed {
-            let since = self.world.ledger().last_landing.get_or_insert_with(Instant::now).elapsed();
+            let since = self
+                .world
+                .ledger()
+                .last_landing
+                .get_or_insert_with(Instant::now)
+                .elapsed();
             assert!(since < STUCK, "nothing lands any more");
-            let claim = self.call("task_claim", json!({"agent_id": reviewer, "role": "reviewer"})).unwrap();
+            let claim = self
+                .call(
+                    "task_claim",
+                    json!({"agent_id": reviewer, "role": "reviewer"}),
+                )
+                .unwrap();
             if !claim["task"].is_null() {
                 self.review(&reviewer, &claim);
                 continue;
             }
-            let claim = self.call("task_claim", json!({"agent_id": worker, "wait_seconds": 1})).unwrap();
+            let claim = self
+                .call("task_claim", json!({"agent_id": worker, "wait_seconds": 1}))
+                .unwrap();
             match claim["reason"].as_str() {
                 None => self.implement(&worker, &claim),
                 Some("finished") => return,
@@ -49,7 +70,10 @@ impl<'a> Agent<'a> {
     }
 
     fn implement(&mut self, agent_id: &str, claim: &Value) {
-        let (task_id, worktree) = (text(&claim["task"]["id"]), Path::new(text(&claim["worktree_path"])));
+        let (task_id, worktree) = (
+            text(&claim["task"]["id"]),
+            Path::new(text(&claim["worktree_path"])),
+        );
         let diary = format!("{task_id}, try {:x}.", self.random.u64(..));
         project::work(&self.world.fixture, worktree, task_id, &diary);
         self.world.ledger().unreviewed.remove(task_id);
@@ -60,8 +84,13 @@ impl<'a> Agent<'a> {
             self.commit(worktree, &diary);
         }
         if self.random.usize(..5) == 0 {
-            let doc = self.call("doc_write", json!({"title": task_id, "content": diary})).unwrap();
-            self.world.ledger().docs.push((doc["id"].clone(), diary.clone()));
+            let doc = self
+                .call("doc_write", json!({"title": task_id, "content": diary}))
+                .unwrap();
+            self.world
+                .ledger()
+                .docs
+                .push((doc["id"].clone(), diary.clone()));
         }
         if self.transition(task_id, "submit", submit).is_some() {
             self.world.ledger().diaries.push(diary);
@@ -72,7 +101,11 @@ impl<'a> Agent<'a> {
         let task_id = text(&claim["task"]["id"]);
         if self.random.usize(..20) == 0 {
             self.world.ledger().tally.reworks += 1;
-            self.transition(task_id, "rework", json!({"agent_id": agent_id, "metadata": {"reason": "Once more."}}));
+            self.transition(
+                task_id,
+                "rework",
+                json!({"agent_id": agent_id, "metadata": {"reason": "Once more."}}),
+            );
             return;
         }
         let task = self.call("task_get", json!({"task_id": task_id})).unwrap();
@@ -80,14 +113,29 @@ impl<'a> Agent<'a> {
         // Nothing but this agent's own pass can land the task and take its worktree away.
         if !self.world.ledger().passed.contains_key(task_id) && self.random.usize(..20) == 0 {
             let worktree = Path::new(text(&task["metadata"]["git.worktree_path"]));
-            self.world.fixture.write(worktree, &[(&project::late_file(task_id), "")]);
+            self.world
+                .fixture
+                .write(worktree, &[(&project::late_file(task_id), "")]);
             let late = self.commit(worktree, "After the submit");
-            self.world.ledger().unreviewed.insert(task_id.to_owned(), late);
+            self.world
+                .ledger()
+                .unreviewed
+                .insert(task_id.to_owned(), late);
         }
-        self.world.ledger().passed.insert(task_id.to_owned(), commit.to_owned());
-        let reply = self.transition(task_id, "pass", json!({"agent_id": agent_id, "commit": commit}));
+        self.world
+            .ledger()
+            .passed
+            .insert(task_id.to_owned(), commit.to_owned());
+        let reply = self.transition(
+            task_id,
+            "pass",
+            json!({"agent_id": agent_id, "commit": commit}),
+        );
         let mut ledger = self.world.ledger();
-        match reply.as_ref().map(|reply| text(&reply["landing"]["status"])) {
+        match reply
+            .as_ref()
+            .map(|reply| text(&reply["landing"]["status"]))
+        {
             Some("conflict") => ledger.tally.conflicts += 1,
             Some("check_failed") => ledger.tally.failed_landings += 1,
             _ => ledger.last_landing = Some(Instant::now()),
@@ -95,7 +143,16 @@ impl<'a> Agent<'a> {
     }
 
     fn commit(&self, worktree: &Path, message: &str) -> String {
-        let git = |args: &[&str]| Run::of(self.world.fixture.program("git").args(args).current_dir(worktree)).ok();
+        let git = |args: &[&str]| {
+            Run::of(
+                self.world
+                    .fixture
+                    .program("git")
+                    .args(args)
+                    .current_dir(worktree),
+            )
+            .ok()
+        };
         git(&["add", "--all"]);
         git(&["commit", "--quiet", "--message", message]);
         git(&["rev-parse", "HEAD"]).trim().to_owned()
@@ -110,10 +167,19 @@ impl<'a> Agent<'a> {
                 // By now another agent may have resumed a task that was sent back.
                 let was_sent_back = name == "pass" && reply["landing"]["status"] != "landed";
                 let made = if was_sent_back { "rework" } else { name };
-                *self.world.ledger().transitions.entry((task_id.to_owned(), made.to_owned())).or_default() += 1;
+                *self
+                    .world
+                    .ledger()
+                    .transitions
+                    .entry((task_id.to_owned(), made.to_owned()))
+                    .or_default() += 1;
                 Some(reply)
             }
-            (Err(refusal), true) if matches!(&*refusal.code, "invalid_transition" | "superseded") => None,
+            (Err(refusal), true)
+                if matches!(&*refusal.code, "invalid_transition" | "superseded") =>
+            {
+                None
+            }
             (Err(refusal), _) if refusal.code == "check_failed" => None,
             (Err(refusal), _) => panic!("{name} of {task_id} was refused: {refusal:?}"),
         }
@@ -130,9 +196,21 @@ impl<'a> Agent<'a> {
         let mut repeated = false;
         loop {
             // The other calls are one transaction each; these also touch git.
-            let doomed = (tool == "task_transition" || arguments["wait_seconds"].is_number()) && self.kill_is_due();
-            let usual = self.durations.get(&kind).copied().unwrap_or(Duration::from_millis(50));
-            let (limit, began) = (if doomed { usual.mul_f64(self.random.f64()) } else { STUCK }, Instant::now());
+            let doomed = (tool == "task_transition" || arguments["wait_seconds"].is_number())
+                && self.kill_is_due();
+            let usual = self
+                .durations
+                .get(&kind)
+                .copied()
+                .unwrap_or(Duration::from_millis(50));
+            let (limit, began) = (
+                if doomed {
+                    usual.mul_f64(self.random.f64())
+                } else {
+                    STUCK
+                },
+                Instant::now(),
+            );
             match self.server.call(tool, &arguments, limit) {
                 Some(Err(refusal)) if refusal.code == "busy" => {}
                 Some(answer) => {
@@ -142,7 +220,10 @@ impl<'a> Agent<'a> {
                     return (answer, repeated);
                 }
                 None => {
-                    assert!(doomed || self.server.is_frozen(), "{tool} {arguments} never answered");
+                    assert!(
+                        doomed || self.server.is_frozen(),
+                        "{tool} {arguments} never answered"
+                    );
                     self.kill_server();
                     repeated = true;
                     if arguments["transition"] == "pass" && self.random.usize(..3) == 0 {
@@ -156,10 +237,19 @@ impl<'a> Agent<'a> {
     /// Sends back the task of a killed pass, whose approval another server may be landing just now.
     fn withdraw(&mut self, pass: &Value) {
         let mut rework = pass.clone();
-        (rework["transition"], rework["metadata"]) = (json!("rework"), json!({"reason": "On second thoughts."}));
-        if self.server.call("task_transition", &rework, STUCK).expect("the rework answers").is_ok() {
+        (rework["transition"], rework["metadata"]) =
+            (json!("rework"), json!({"reason": "On second thoughts."}));
+        if self
+            .server
+            .call("task_transition", &rework, STUCK)
+            .expect("the rework answers")
+            .is_ok()
+        {
             let mut ledger = self.world.ledger();
-            ledger.withdrawn.push((text(&pass["task_id"]).to_owned(), text(&pass["commit"]).to_owned()));
+            ledger.withdrawn.push((
+                text(&pass["task_id"]).to_owned(),
+                text(&pass["commit"]).to_owned(),
+            ));
             ledger.tally.withdrawn += 1;
         }
     }
@@ -174,7 +264,9 @@ impl<'a> Agent<'a> {
     fn kill_server(&mut self) {
         let in_a_batch = self.server.is_frozen();
         let (children, with_children) = (self.server.freeze(), self.random.bool());
-        let killed = children.iter().filter(|group| with_children && kill_process_group(**group, Signal::KILL).is_ok());
+        let killed = children
+            .iter()
+            .filter(|group| with_children && kill_process_group(**group, Signal::KILL).is_ok());
         let children_killed = killed.count();
         self.server = Server::start(&self.world.fixture);
         let tally = &mut self.world.ledger().tally;
@@ -193,5 +285,7 @@ impl Drop for Agent<'_> {
 
 #[track_caller]
 fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not text"))
 }

@@ -9,19 +9,38 @@ use crate::support::{Fixture, Run, column, json, wait_until};
 pub fn check(world: &World) {
     let (f, mut ledger) = (&world.fixture, world.ledger());
     let ids: Vec<String> = (0..world.plan.tasks).map(id).collect();
-    assert!(ledger.tally.kills >= world.plan.kills, "too few kills: {}", ledger.tally);
+    assert!(
+        ledger.tally.kills >= world.plan.kills,
+        "too few kills: {}",
+        ledger.tally
+    );
     records(f, &ledger, &ids);
     branch(f, &ledger, &ids, world.plan.squash);
     every_tip(f, &mut ledger);
-    assert_eq!(f.sql().query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
+    assert_eq!(
+        f.sql()
+            .query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0))
+            .unwrap(),
+        "ok"
+    );
 
-    wait_until("the flaky check lets the merge by", || f.try_call("dag_merge", json!({"dag_id": "d"})).is_ok());
+    wait_until("the flaky check lets the merge by", || {
+        f.try_call("dag_merge", json!({"dag_id": "d"})).is_ok()
+    });
     f.cli_ok(&["gc"]);
     assert_eq!(f.files("main"), f.files("feat/d"));
     let worktrees = f.git(&["worktree", "list"]);
-    assert_eq!(worktrees.lines().count(), 1 + ledger.unreviewed.len(), "only unlanded work may stay:\n{worktrees}");
+    assert_eq!(
+        worktrees.lines().count(),
+        1 + ledger.unreviewed.len(),
+        "only unlanded work may stay:\n{worktrees}"
+    );
     for commit in ledger.unreviewed.values() {
-        assert_ne!(f.git(&["branch", "--contains", commit]), "", "the unreviewed {commit} was lost");
+        assert_ne!(
+            f.git(&["branch", "--contains", commit]),
+            "",
+            "the unreviewed {commit} was lost"
+        );
     }
     f.git(&["fsck", "--strict", "--no-dangling"]);
 }
@@ -32,13 +51,27 @@ fn records(f: &Fixture, ledger: &Ledger, ids: &[String]) {
         assert_eq!(task["state"], "done", "{id}");
         assert_eq!(task["metadata"]["review.commit"], ledger.passed[id], "{id}");
         let history = f.call("task_history", json!({"task_id": id}));
-        let count = |name: &str| column(&history["history"], "transition").iter().filter(|made| **made == name).count();
+        let count = |name: &str| {
+            column(&history["history"], "transition")
+                .iter()
+                .filter(|made| **made == name)
+                .count()
+        };
         assert_eq!(count("pass"), 1, "{history}");
-        for ((_, name), told) in ledger.transitions.iter().filter(|((task, _), _)| task == id) {
-            assert!(count(name) >= *told, "an acknowledged {name} is missing from {history}");
+        for ((_, name), told) in ledger
+            .transitions
+            .iter()
+            .filter(|((task, _), _)| task == id)
+        {
+            assert!(
+                count(name) >= *told,
+                "an acknowledged {name} is missing from {history}"
+            );
         }
     }
-    let diaries = f.call("worker_diary_list", json!({"worker_id": "dev"})).to_string();
+    let diaries = f
+        .call("worker_diary_list", json!({"worker_id": "dev"}))
+        .to_string();
     for entry in &ledger.diaries {
         assert!(diaries.contains(entry), "the diary lacks {entry:?}");
     }
@@ -58,36 +91,78 @@ fn branch(f: &Fixture, ledger: &Ledger, ids: &[String], is_squashed: bool) {
         assert_eq!(landed.len(), ids.len(), "each task is one commit");
     } else {
         for commit in &passed {
-            assert!(landed.contains(*commit), "the passed {commit} is not on the branch");
+            assert!(
+                landed.contains(*commit),
+                "the passed {commit} is not on the branch"
+            );
         }
-        let unreviewed = lines(f, &[&["rev-list", "--no-merges", "feat/d", "--not", "main"], &passed[..]].concat());
-        assert!(unreviewed.is_empty(), "these landed without a review: {unreviewed:?}");
+        let unreviewed = lines(
+            f,
+            &[
+                &["rev-list", "--no-merges", "feat/d", "--not", "main"],
+                &passed[..],
+            ]
+            .concat(),
+        );
+        assert!(
+            unreviewed.is_empty(),
+            "these landed without a review: {unreviewed:?}"
+        );
     }
     let is_a_part = |name: &String| name.starts_with("parts/");
-    let files = ids.iter().flat_map(|id| [Some(own_file(id)), shared_file(id)]).flatten().chain(f.files("main"));
+    let files = ids
+        .iter()
+        .flat_map(|id| [Some(own_file(id)), shared_file(id)])
+        .flatten()
+        .chain(f.files("main"));
     let expected: BTreeSet<String> = files.filter(|name| !is_a_part(name)).collect();
-    assert_eq!(BTreeSet::from_iter(f.files("feat/d").into_iter().filter(|name| !is_a_part(name))), expected);
+    assert_eq!(
+        BTreeSet::from_iter(
+            f.files("feat/d")
+                .into_iter()
+                .filter(|name| !is_a_part(name))
+        ),
+        expected
+    );
     for (id, name) in ids.iter().filter_map(|id| Some((id, shared_file(id)?))) {
-        assert!(lines(f, &["show", &format!("feat/d:{name}")]).contains(id), "{name} lost the line of {id}");
+        assert!(
+            lines(f, &["show", &format!("feat/d:{name}")]).contains(id),
+            "{name} lost the line of {id}"
+        );
     }
 }
 
 /// Each tip that the branch ever had passes on a fresh clone, and holds only tries whose pass stood.
 fn every_tip(f: &Fixture, ledger: &mut Ledger) {
     let try_of = |task: &str, commit: &str| f.git(&["ls-tree", commit, &own_file(task)]);
-    let passed: BTreeSet<String> = ledger.passed.iter().map(|(task, commit)| try_of(task, commit)).collect();
+    let passed: BTreeSet<String> = ledger
+        .passed
+        .iter()
+        .map(|(task, commit)| try_of(task, commit))
+        .collect();
     for (task, commit) in &ledger.withdrawn {
-        assert!(!passed.contains(&try_of(task, commit)), "the withdrawn {commit} of {task} has landed");
+        assert!(
+            !passed.contains(&try_of(task, commit)),
+            "the withdrawn {commit} of {task} has landed"
+        );
     }
     let (clone, mut before) = (f.dir.join("clone"), BTreeSet::new());
     f.git(&["clone", "--quiet", "--shared", ".", clone.to_str().unwrap()]);
     for tip in f.git(&["reflog", "--format=%H", "feat/d"]).lines().rev() {
         f.git_in(&clone, &["checkout", "--quiet", "--detach", tip]);
         f.git_in(&clone, &["clean", "-qxdf"]);
-        let checks = Run::of(f.program("sh").args(["-c", &format!("{BUILD} && {TEST}")]).current_dir(&clone));
+        let checks = Run::of(
+            f.program("sh")
+                .args(["-c", &format!("{BUILD} && {TEST}")])
+                .current_dir(&clone),
+        );
         assert_eq!(checks.code, 0, "the tip {tip} is red");
         let tries = lines(f, &["ls-tree", tip, "tasks/"]);
-        assert!(tries.is_subset(&passed), "the tip {tip} holds {:?}", tries.difference(&passed));
+        assert!(
+            tries.is_subset(&passed),
+            "the tip {tip} holds {:?}",
+            tries.difference(&passed)
+        );
         ledger.tally.tips += 1;
         ledger.tally.batches += usize::from(tries.difference(&before).count() > 1);
         before = tries;

@@ -74,7 +74,11 @@ pub fn run(plan: Plan) -> Tally {
     project::set_up(&fixture, plan);
     fixture.make_project(&tasks(plan));
     project::configure(&fixture, plan);
-    let world = World { plan, fixture, ledger: Mutex::default() };
+    let world = World {
+        plan,
+        fixture,
+        ledger: Mutex::default(),
+    };
     std::thread::scope(|scope| {
         for number in 0..plan.servers {
             let world = &world;
@@ -90,22 +94,43 @@ fn tasks(plan: Plan) -> Vec<Value> {
     let mut random = fastrand::Rng::with_seed(plan.seed);
     let mut one = |number: usize| {
         let earlier = number.saturating_sub(plan.servers);
-        let mut needs: Vec<String> = (0..random.usize(..3).min(earlier)).map(|_| id(random.usize(..earlier))).collect();
+        let mut needs: Vec<String> = (0..random.usize(..3).min(earlier))
+            .map(|_| id(random.usize(..earlier)))
+            .collect();
         needs.dedup();
-        task(&id(number), &needs.iter().map(String::as_str).collect::<Vec<_>>())
+        task(
+            &id(number),
+            &needs.iter().map(String::as_str).collect::<Vec<_>>(),
+        )
     };
     (0..plan.tasks).map(&mut one).collect()
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kills, kills_in_a_batch, children_killed, tips, batches, .. } = self;
-        let Self { conflicts, failed_landings, withdrawn, reworks, .. } = self;
+        let Self {
+            kills,
+            kills_in_a_batch,
+            children_killed,
+            tips,
+            batches,
+            ..
+        } = self;
+        let Self {
+            conflicts,
+            failed_landings,
+            withdrawn,
+            reworks,
+            ..
+        } = self;
         writeln!(
             f,
             "{kills} servers killed in mid-call, {kills_in_a_batch} in a batch, {children_killed} children with them"
         )?;
-        writeln!(f, "{tips} tips pass on a fresh clone, {batches} of them batches")?;
+        writeln!(
+            f,
+            "{tips} tips pass on a fresh clone, {batches} of them batches"
+        )?;
         write!(
             f,
             "{conflicts} conflicts, {failed_landings} failed landings, {withdrawn} withdrawn passes, {reworks} other reworks"

@@ -8,7 +8,8 @@ use crate::support::Fixture;
 
 /// Never clears `out`, so a part that is gone from the source lives on in an old build.
 pub const BUILD: &str = "mkdir -p out && cp parts/* out/";
-pub const TEST: &str = r#"for user in out/*.uses; do [ ! -e "$user" ] || [ -e "${user%.uses}.lib" ] || exit 1; done"#;
+pub const TEST: &str =
+    r#"for user in out/*.uses; do [ ! -e "$user" ] || [ -e "${user%.uses}.lib" ] || exit 1; done"#;
 /// Fails one run in sixteen.
 const FLAKE: &str = "[ $(od -An -N1 -tu1 /dev/urandom) -ge 16 ] || exit 1";
 /// Freezes the server during one check of a batch in eight, for its agent to kill. Chance alone rarely hits one.
@@ -17,7 +18,9 @@ const FREEZE_IN_A_BATCH: &str = r#"[ -n "$AGENTFLOW_TASK_ID" ] || [ $(od -An -N1
 
 pub fn set_up(f: &Fixture, plan: Plan) {
     f.make_repo();
-    let libraries: Vec<String> = (0..=plan.tasks / 10).map(|group| format!("parts/{group}.lib")).collect();
+    let libraries: Vec<String> = (0..=plan.tasks / 10)
+        .map(|group| format!("parts/{group}.lib"))
+        .collect();
     let files = libraries.iter().map(|name| (name.as_str(), ""));
     let others = [("parts/core", ""), (".gitignore", "/out\n/installed\n")];
     f.commit(&f.repo, &files.chain(others).collect::<Vec<_>>());
@@ -41,12 +44,18 @@ pub fn work(f: &Fixture, worktree: &Path, task_id: &str, text: &str) {
     if let Some(name) = shared_file(task_id) {
         // Keeps both sides of a conflict.
         let old = fs::read_to_string(worktree.join(&name)).unwrap_or_default();
-        let others = old.lines().filter(|line| line.starts_with('t') && *line != task_id);
-        let new: String = others.chain([task_id]).map(|line| format!("{line}\n")).collect();
+        let others = old
+            .lines()
+            .filter(|line| line.starts_with('t') && *line != task_id);
+        let new: String = others
+            .chain([task_id])
+            .map(|line| format!("{line}\n"))
+            .collect();
         f.write(worktree, &[(&name, &new)]);
     }
     // Of each ten, one task removes a library that nothing uses and the next begins to use it: each passes alone.
-    let [library, user] = ["lib", "uses"].map(|kind| worktree.join(format!("parts/{}.{kind}", number(task_id) / 10)));
+    let [library, user] =
+        ["lib", "uses"].map(|kind| worktree.join(format!("parts/{}.{kind}", number(task_id) / 10)));
     match number(task_id) % 10 {
         2 => set_exists(&library, user.exists()),
         3 => set_exists(&user, library.exists()),

@@ -19,42 +19,80 @@ pub struct Server {
 
 impl Server {
     pub fn start(fixture: &Fixture) -> Self {
-        let mut child = fixture.command(&["stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = fixture
+            .command(&["stdio"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = channel();
-        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            output
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
         Self { child, lines }
     }
 
     /// `None` if the call is still running after `limit`, or a check has frozen the server.
-    pub fn call(&mut self, tool: &str, arguments: &Value, limit: Duration) -> Option<Result<Value, Refusal>> {
+    pub fn call(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        limit: Duration,
+    ) -> Option<Result<Value, Refusal>> {
         let params = json!({"name": tool, "arguments": arguments});
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-        self.child.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{request}\n").as_bytes())
+            .unwrap();
         let deadline = Instant::now() + limit;
         loop {
-            match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now()).min(LOOK_EVERY)) {
+            match self.lines.recv_timeout(
+                deadline
+                    .saturating_duration_since(Instant::now())
+                    .min(LOOK_EVERY),
+            ) {
                 Ok(line) => return Some(payload(&serde_json::from_str(&line).unwrap())),
-                Err(RecvTimeoutError::Timeout) if Instant::now() >= deadline || self.is_frozen() => return None,
+                Err(RecvTimeoutError::Timeout)
+                    if Instant::now() >= deadline || self.is_frozen() =>
+                {
+                    return None;
+                }
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => panic!("the server died by itself in {tool} {arguments}"),
+                Err(RecvTimeoutError::Disconnected) => {
+                    panic!("the server died by itself in {tool} {arguments}")
+                }
             }
         }
     }
 
     pub fn is_frozen(&self) -> bool {
         let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        waitid(WaitId::Pid(Pid::from_child(&self.child)), options).is_ok_and(|status| status.is_some())
+        waitid(WaitId::Pid(Pid::from_child(&self.child)), options)
+            .is_ok_and(|status| status.is_some())
     }
 
     /// Freezes the server and gives the programs that it is running, where the system lists them.
     pub fn freeze(&self) -> Vec<Pid> {
         // A frozen parent reaps no child, so these ids cannot pass to another process.
         kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
-        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
-        let children: String =
-            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-        children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let children: String = threads
+            .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+            .collect();
+        children
+            .split_whitespace()
+            .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+            .collect()
     }
 }
 

@@ -29,9 +29,11 @@ const WITHOUT_VERDICT: &str = "Your answer did not end with a verdict. Reply wit
                                briefing asks for.";
 
 pub fn greeting() -> String {
-    let capabilities = json!({"fs": {"readTextFile": false, "writeTextFile": false}, "terminal": false});
+    let capabilities =
+        json!({"fs": {"readTextFile": false, "writeTextFile": false}, "terminal": false});
     let info = json!({"name": "agentflow", "version": env!("CARGO_PKG_VERSION")});
-    let params = json!({"protocolVersion": VERSION, "clientCapabilities": capabilities, "clientInfo": info});
+    let params =
+        json!({"protocolVersion": VERSION, "clientCapabilities": capabilities, "clientInfo": info});
     json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}).to_string()
 }
 
@@ -93,7 +95,8 @@ impl<'a> Client<'a> {
     }
 
     fn prompt(&mut self, text: &str) -> Option<Value> {
-        let params = json!({"sessionId": self.session_id, "prompt": [{"type": "text", "text": text}]});
+        let params =
+            json!({"sessionId": self.session_id, "prompt": [{"type": "text", "text": text}]});
         self.ask(Awaiting::Turn, "session/prompt", params)
     }
 
@@ -108,11 +111,23 @@ impl<'a> Client<'a> {
         match self.awaiting {
             Awaiting::Nothing => None,
             _ if self.is_cancelled => self.close(None),
-            Awaiting::Setting { is_redundant } if is_redundant || error.is_null() => self.next_setting(),
+            Awaiting::Setting { is_redundant } if is_redundant || error.is_null() => {
+                self.next_setting()
+            }
             during if !error.is_null() => self.close(Some(trouble(error, during))),
-            Awaiting::Greeting if result["protocolVersion"].as_u64().is_some_and(|version| version != VERSION) => {
-                let words = format!("It speaks version {} of the protocol, not {VERSION}.", result["protocolVersion"]);
-                self.close(Some(AgentTrouble::Outage(Outage::new(OutageKind::Program, words))))
+            Awaiting::Greeting
+                if result["protocolVersion"]
+                    .as_u64()
+                    .is_some_and(|version| version != VERSION) =>
+            {
+                let words = format!(
+                    "It speaks version {} of the protocol, not {VERSION}.",
+                    result["protocolVersion"]
+                );
+                self.close(Some(AgentTrouble::Outage(Outage::new(
+                    OutageKind::Program,
+                    words,
+                ))))
             }
             Awaiting::Greeting => self.ask(
                 Awaiting::Session,
@@ -124,7 +139,9 @@ impl<'a> Client<'a> {
                 self.settings = setup::requests(result, self.launch.model.as_deref());
                 self.next_setting()
             }
-            Awaiting::Turn => self.on_end_of_turn(result["stopReason"].as_str().unwrap_or("end_turn")),
+            Awaiting::Turn => {
+                self.on_end_of_turn(result["stopReason"].as_str().unwrap_or("end_turn"))
+            }
         }
     }
 
@@ -132,25 +149,45 @@ impl<'a> Client<'a> {
         if self.settings.is_empty() {
             return self.prompt(&self.launch.prompt());
         }
-        let Request { method, params, is_redundant } = self.settings.remove(0);
+        let Request {
+            method,
+            params,
+            is_redundant,
+        } = self.settings.remove(0);
         self.ask(Awaiting::Setting { is_redundant }, method, params)
     }
 
     fn on_end_of_turn(&mut self, reason: &str) -> Option<Value> {
         let said = std::mem::take(&mut self.said).trim().to_owned();
-        let (closing, was_rejected) = (Closing::of(&said), std::mem::take(&mut self.was_just_rejected));
-        let error = self.error.take().or_else(|| reads_like_error(&said).then(|| said.clone()));
-        match error.filter(|_| !was_rejected && !said.is_empty()).map(|words| AgentTrouble::of_api_error(words, None)) {
+        let (closing, was_rejected) = (
+            Closing::of(&said),
+            std::mem::take(&mut self.was_just_rejected),
+        );
+        let error = self
+            .error
+            .take()
+            .or_else(|| reads_like_error(&said).then(|| said.clone()));
+        match error
+            .filter(|_| !was_rejected && !said.is_empty())
+            .map(|words| AgentTrouble::of_api_error(words, None))
+        {
             // Of an agent that got to work, only an outage is believed: a model may end with such a line too.
-            Some(AgentTrouble::Failed(_)) if !self.calls.is_empty() || self.launch.owes_verdict => {}
+            Some(AgentTrouble::Failed(_)) if !self.calls.is_empty() || self.launch.owes_verdict => {
+            }
             Some(trouble) => return self.close(Some(trouble)),
             None => {}
         }
         if reason != "end_turn" && !(was_rejected && reason == "cancelled") {
-            return self.close(Some(AgentTrouble::Failed(format!("It ended its turn with {reason}. {said}"))));
+            return self.close(Some(AgentTrouble::Failed(format!(
+                "It ended its turn with {reason}. {said}"
+            ))));
         }
         // Words after a rejection may be a warning or a true ending, so they earn only one more prompt.
-        let most = if said.is_empty() { MOST_PROMPTS_AFTER_REJECTIONS } else { 1 };
+        let most = if said.is_empty() {
+            MOST_PROMPTS_AFTER_REJECTIONS
+        } else {
+            1
+        };
         let is_an_ending = || closing.prose != said || Plan::parse(&plan_in_reply(&said)).is_ok();
         let was_cut_off = was_rejected && !is_an_ending() && self.prompts_after_rejections < most;
         self.has_ended_a_turn = true;
@@ -160,7 +197,10 @@ impl<'a> Client<'a> {
         if was_cut_off {
             self.prompts_after_rejections += 1;
             self.prompt(AFTER_REJECTION)
-        } else if self.launch.owes_verdict && closing.verdict.is_none() && !self.was_asked_for_verdict {
+        } else if self.launch.owes_verdict
+            && closing.verdict.is_none()
+            && !self.was_asked_for_verdict
+        {
             self.was_asked_for_verdict = true;
             self.prompt(WITHOUT_VERDICT)
         } else {
@@ -192,13 +232,20 @@ impl<'a> Client<'a> {
     }
 
     fn on_cost(&mut self, cost: &Value) {
-        let is_in_dollars = cost["currency"].as_str().is_none_or(|currency| currency.eq_ignore_ascii_case("USD"));
-        let so_far = cost["amount"].as_f64().filter(|amount| is_in_dollars && *amount >= 0.0);
+        let is_in_dollars = cost["currency"]
+            .as_str()
+            .is_none_or(|currency| currency.eq_ignore_ascii_case("USD"));
+        let so_far = cost["amount"]
+            .as_f64()
+            .filter(|amount| is_in_dollars && *amount >= 0.0);
         self.report.cost_usd = so_far.or(self.report.cost_usd);
     }
 
     fn call(&mut self, update: &Value) -> &ToolCall {
-        let call = self.calls.entry(update["toolCallId"].to_string()).or_default();
+        let call = self
+            .calls
+            .entry(update["toolCallId"].to_string())
+            .or_default();
         call.merge(update);
         call
     }
@@ -208,7 +255,12 @@ impl<'a> Client<'a> {
         let launch = self.launch;
         let call = self.call(&request["toolCall"]);
         let (is_permitted, description) = (call.is_permitted(launch), call.describe());
-        let option = |kind: &str| request["options"].as_array()?.iter().find(|option| option["kind"] == kind);
+        let option = |kind: &str| {
+            request["options"]
+                .as_array()?
+                .iter()
+                .find(|option| option["kind"] == kind)
+        };
         let allowed = option("allow_once").filter(|_| is_permitted);
         self.has_heard_model = true;
         if allowed.is_none() && !self.is_cancelled {
@@ -216,8 +268,13 @@ impl<'a> Client<'a> {
             self.said.clear();
             self.was_just_rejected = true;
         }
-        match allowed.or_else(|| option("reject_once")).filter(|_| !self.is_cancelled) {
-            Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
+        match allowed
+            .or_else(|| option("reject_once"))
+            .filter(|_| !self.is_cancelled)
+        {
+            Some(option) => {
+                json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}})
+            }
             None => json!({"outcome": {"outcome": "cancelled"}}),
         }
     }
@@ -225,16 +282,18 @@ impl<'a> Client<'a> {
 
 impl Conversation for Client<'_> {
     fn hear(&mut self, line: &str) -> Vec<String> {
-        let Some(message) = json_object::<Value>(line) else { return Vec::new() };
+        let Some(message) = json_object::<Value>(line) else {
+            return Vec::new();
+        };
         let reply = match (message["method"].as_str(), message.get("id")) {
             (None, Some(id)) if *id == self.request_id => self.on_reply(&message),
             (Some("session/update"), None) => {
                 self.on_update(&message["params"]["update"]);
                 None
             }
-            (Some("session/request_permission"), Some(id)) => {
-                Some(json!({"jsonrpc": "2.0", "id": id, "result": self.on_permission_request(&message["params"])}))
-            }
+            (Some("session/request_permission"), Some(id)) => Some(
+                json!({"jsonrpc": "2.0", "id": id, "result": self.on_permission_request(&message["params"])}),
+            ),
             (Some(_), Some(id)) => Some(
                 json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}),
             ),
@@ -262,7 +321,10 @@ impl Conversation for Client<'_> {
     }
 
     fn is_over_budget(&self) -> bool {
-        self.launch.budget_usd.zip(self.report.cost_usd).is_some_and(|(budget, cost)| cost >= budget)
+        self.launch
+            .budget_usd
+            .zip(self.report.cost_usd)
+            .is_some_and(|(budget, cost)| cost >= budget)
     }
 
     fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
@@ -271,7 +333,10 @@ impl Conversation for Client<'_> {
         let has_finished = self.is_closed() || self.has_ended_a_turn && outcome.succeeded();
         if !has_finished {
             // Its stdout is protocol, which would only hide the cause.
-            let outcome = ProcessOutcome { stdout: String::new(), ..outcome.clone() };
+            let outcome = ProcessOutcome {
+                stdout: String::new(),
+                ..outcome.clone()
+            };
             let early = || AgentTrouble::Failed("It exited before the end of its turn.".to_owned());
             report.trouble = Some(AgentTrouble::of_end(&outcome).unwrap_or_else(early));
         }
@@ -285,12 +350,18 @@ fn reads_like_error(words: &str) -> bool {
 
 fn trouble(error: &Value, during: Awaiting) -> AgentTrouble {
     let message = error["message"].as_str().unwrap_or("It gave an error.");
-    let words = if error["data"].is_null() { message.to_owned() } else { format!("{message} {}", error["data"]) };
+    let words = if error["data"].is_null() {
+        message.to_owned()
+    } else {
+        format!("{message} {}", error["data"])
+    };
     let kind = match error["code"].as_i64() {
         Some(AUTH_REQUIRED) => Some(OutageKind::Login),
         Some(status @ 400..600) => OutageKind::of_http_status(status as u16),
         // No task has a part in the handshake.
-        _ => matches!(during, Awaiting::Greeting | Awaiting::Session).then_some(OutageKind::Program),
+        _ => {
+            matches!(during, Awaiting::Greeting | Awaiting::Session).then_some(OutageKind::Program)
+        }
     };
     AgentTrouble::of_api_error(words, kind)
 }

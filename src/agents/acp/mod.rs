@@ -19,9 +19,21 @@ pub fn invocation(launch: &Launch) -> Invocation {
     let known = KnownRuntime::named(&launch.name).filter(|_| launch.program.is_empty());
     argv.extend(known.and_then(|known| known.acp_word).map(String::from));
     argv.extend_from_slice(&launch.args);
-    let is_opencode = launch.name == "opencode" || Path::new(&argv[0]).file_stem().is_some_and(|it| it == "opencode");
-    let env = is_opencode.then(|| ("OPENCODE_CONFIG_CONTENT".to_owned(), opencode_config(launch)));
-    Invocation { argv, env: env.into_iter().collect(), stdin: client::greeting() + "\n" }
+    let is_opencode = launch.name == "opencode"
+        || Path::new(&argv[0])
+            .file_stem()
+            .is_some_and(|it| it == "opencode");
+    let env = is_opencode.then(|| {
+        (
+            "OPENCODE_CONFIG_CONTENT".to_owned(),
+            opencode_config(launch),
+        )
+    });
+    Invocation {
+        argv,
+        env: env.into_iter().collect(),
+        stdin: client::greeting() + "\n",
+    }
 }
 
 /// OpenCode asks for nothing unless its configuration says so.
@@ -36,7 +48,11 @@ fn opencode_config(launch: &Launch) -> String {
         servers.insert("agentflow".to_owned(), json!({"enabled": false}));
     }
     // Nobody reads the session's title, and making one costs a call of the model with the whole briefing.
-    if let Some(agents) = config.entry("agent").or_insert_with(|| json!({})).as_object_mut() {
+    if let Some(agents) = config
+        .entry("agent")
+        .or_insert_with(|| json!({}))
+        .as_object_mut()
+    {
         agents.insert("title".to_owned(), json!({"disable": true}));
     }
     Value::Object(config).to_string()

@@ -12,11 +12,33 @@ const ESCAPE_NOTE: &str =
     "\n(A backslash was put before each @ that begins a word above. It is not part of the text.)\n";
 
 pub fn invocation(launch: &Launch) -> Invocation {
-    let (mode, tools) = if launch.may_edit { ("acceptEdits", EDITING_TOOLS) } else { ("dontAsk", READING_TOOLS) };
+    let (mode, tools) = if launch.may_edit {
+        ("acceptEdits", EDITING_TOOLS)
+    } else {
+        ("dontAsk", READING_TOOLS)
+    };
     let mut argv = launch.program_or_name();
     // The stream makes the log grow while the agent works. With no MCP servers it cannot review its own task.
-    argv.extend(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"].map(String::from));
-    argv.extend(["--no-session-persistence", "--permission-mode", mode, "--tools", tools].map(String::from));
+    argv.extend(
+        [
+            "-p",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--strict-mcp-config",
+        ]
+        .map(String::from),
+    );
+    argv.extend(
+        [
+            "--no-session-persistence",
+            "--permission-mode",
+            mode,
+            "--tools",
+            tools,
+        ]
+        .map(String::from),
+    );
     argv.extend(permissions::flags(launch));
     if let Some(budget) = launch.budget_usd {
         // Rounded down, so that the shares of several agents never add up to more than the whole.
@@ -28,7 +50,11 @@ pub fn invocation(launch: &Launch) -> Invocation {
     if let Some(model) = &launch.model {
         argv.extend(["--model".to_owned(), model.clone()]);
     }
-    Invocation { argv, env: Vec::new(), stdin: without_mentions(&launch.prompt()) }
+    Invocation {
+        argv,
+        env: Vec::new(),
+        stdin: without_mentions(&launch.prompt()),
+    }
 }
 
 /// Claude Code attaches the file that a word such as `@~/notes` names, even inside a code fence.
@@ -37,11 +63,19 @@ fn without_mentions(prompt: &str) -> String {
     for (at, character) in prompt.char_indices() {
         let begins_word = || !prompt[..at].ends_with(|before: char| before.is_ascii_graphic());
         // The `@@` of a diff's hunk names nothing.
-        let names_something = || prompt[at..].trim_start_matches('@').starts_with(|next: char| !next.is_whitespace());
+        let names_something = || {
+            prompt[at..]
+                .trim_start_matches('@')
+                .starts_with(|next: char| !next.is_whitespace())
+        };
         if character == '@' && begins_word() && names_something() {
             text.push('\\');
         }
         text.push(character);
     }
-    if text.len() > prompt.len() { text + ESCAPE_NOTE } else { text }
+    if text.len() > prompt.len() {
+        text + ESCAPE_NOTE
+    } else {
+        text
+    }
 }

@@ -18,7 +18,14 @@ impl Model {
             Some("SubTree") => std::slice::from_ref(inner),
             _ => json["children"].as_array().unwrap(),
         };
-        Self { json: json.clone(), children: children.iter().map(|child| Self::new(child, inner)).collect(), count: 0 }
+        Self {
+            json: json.clone(),
+            children: children
+                .iter()
+                .map(|child| Self::new(child, inner))
+                .collect(),
+            count: 0,
+        }
     }
 
     fn reset(&mut self) {
@@ -35,8 +42,15 @@ impl Model {
     }
 
     fn decide(&mut self, board: &mut Value) -> Status {
-        let (kind, properties) = (self.json["type"].as_str().unwrap(), &self.json["properties"]);
-        let (stop, end) = if kind.ends_with("Sequence") { (Failure, Success) } else { (Success, Failure) };
+        let (kind, properties) = (
+            self.json["type"].as_str().unwrap(),
+            &self.json["properties"],
+        );
+        let (stop, end) = if kind.ends_with("Sequence") {
+            (Failure, Success)
+        } else {
+            (Success, Failure)
+        };
         match kind {
             "Sequence" | "Fallback" => {
                 while let Some(child) = self.children.get_mut(self.count) {
@@ -74,7 +88,11 @@ impl Model {
             }
             "Wait" => {
                 self.count += 1;
-                if properties["ticks"] == self.count { Success } else { Running }
+                if properties["ticks"] == self.count {
+                    Success
+                } else {
+                    Running
+                }
             }
             "Log" => self.children[0].tick(board),
             "SubTree" => self.children[0].tick(&mut board.clone()),
@@ -89,7 +107,15 @@ impl Model {
 }
 
 fn trees(extra_leaf: Value) -> impl Strategy<Value = Value> {
-    let leaves = vec![flag("a"), flag("b"), action("raise"), action("spoil"), wait(2), wait(3), extra_leaf];
+    let leaves = vec![
+        flag("a"),
+        flag("b"),
+        action("raise"),
+        action("spoil"),
+        wait(2),
+        wait(3),
+        extra_leaf,
+    ];
     prop::sample::select(leaves).prop_recursive(4, 24, 4, |child| {
         let composites = prop::sample::select(&["Sequence", "Fallback", "ReactiveSequence", "ReactiveFallback"][..]);
         prop_oneof![

@@ -5,8 +5,13 @@ use super::super::parse::{MAX_DEPTH, MAX_NODES};
 use super::*;
 
 fn problems(root: Value) -> Vec<String> {
-    let problems = parse(&format!(r#"{{"tree": {root}}}"#)).err().unwrap_or_default();
-    problems.iter().map(|problem| format!("{}: {}", problem.path, problem.message)).collect()
+    let problems = parse(&format!(r#"{{"tree": {root}}}"#))
+        .err()
+        .unwrap_or_default();
+    problems
+        .iter()
+        .map(|problem| format!("{}: {}", problem.path, problem.message))
+        .collect()
 }
 
 #[test]
@@ -49,7 +54,11 @@ fn only_a_file_that_is_no_json_object_is_invalid_json() {
         (r#"{"tree": {"type": "Wait"}} x"#, "invalid_json", "$"),
         (&endless, "invalid_json", "$"),
         (r#"{"type": "Wait"}"#, "validation_error", "$.tree"),
-        (r#"{"tree": {"type": "Wait"}, "blackboard": 1}"#, "validation_error", "$.blackboard"),
+        (
+            r#"{"tree": {"type": "Wait"}, "blackboard": 1}"#,
+            "validation_error",
+            "$.blackboard",
+        ),
     ] {
         let problem = &parse(text).unwrap_err()[0];
         assert_eq!((problem.code, problem.path.as_str()), (code, path));
@@ -58,9 +67,10 @@ fn only_a_file_that_is_no_json_object_is_invalid_json() {
 
 #[test]
 fn a_syntax_error_shows_its_line() {
-    for (text, cause) in
-        [("{\n// why\n}", r#"line 2 column 1, which reads "// why""#), (r#"{"a": 1,}"#, "trailing comma")]
-    {
+    for (text, cause) in [
+        ("{\n// why\n}", r#"line 2 column 1, which reads "// why""#),
+        (r#"{"a": 1,}"#, "trailing comma"),
+    ] {
         let problem = &parse(text).unwrap_err()[0];
         assert!(problem.message.contains(cause), "{problem:?}");
     }
@@ -70,14 +80,22 @@ fn a_syntax_error_shows_its_line() {
 fn the_size_limits_hold_at_their_edges() {
     assert!(problems(nested(MAX_DEPTH, wait(1))).is_empty());
     assert!(problems(group("Sequence", vec![wait(1); MAX_NODES - 1])).is_empty());
-    for (root, cause) in
-        [(nested(MAX_DEPTH + 1, wait(1)), "64 levels"), (group("Sequence", vec![wait(1); MAX_NODES]), "10000 nodes")]
-    {
+    for (root, cause) in [
+        (nested(MAX_DEPTH + 1, wait(1)), "64 levels"),
+        (group("Sequence", vec![wait(1); MAX_NODES]), "10000 nodes"),
+    ] {
         assert!(matches!(problems(root).as_slice(), [only] if only.contains(cause)));
     }
-    let abyss = format!(r#"{{"tree": {}{}}}"#, r#"{"children": ["#.repeat(50_000), "]}".repeat(50_000));
+    let abyss = format!(
+        r#"{{"tree": {}{}}}"#,
+        r#"{"children": ["#.repeat(50_000),
+        "]}".repeat(50_000)
+    );
     assert!(parse(&abyss).unwrap_err()[0].message.contains("64 levels"));
-    assert_eq!(problems(group("Sequence", vec![json!(0); 5_000])).len(), 100);
+    assert_eq!(
+        problems(group("Sequence", vec![json!(0); 5_000])).len(),
+        100
+    );
 }
 
 #[test]

@@ -43,12 +43,22 @@ fn subtree(name: &str) -> Value {
 
 /// `leaf` at level `depth`, under sequences.
 fn nested(depth: usize, leaf: Value) -> Value {
-    (1..depth)
-        .fold(leaf, |inner, _| Value::from_iter([("type", "Sequence".into()), ("children", Value::from(vec![inner]))]))
+    (1..depth).fold(leaf, |inner, _| {
+        Value::from_iter([
+            ("type", "Sequence".into()),
+            ("children", Value::from(vec![inner])),
+        ])
+    })
 }
 
 fn parse(text: &str) -> Result<Tree, Vec<Problem>> {
-    Tree::parse(text, &Vocabulary { conditions: vec!["a", "b"], actions: vec!["raise", "spoil"] })
+    Tree::parse(
+        text,
+        &Vocabulary {
+            conditions: vec!["a", "b"],
+            actions: vec!["raise", "spoil"],
+        },
+    )
 }
 
 #[derive(Default)]
@@ -74,7 +84,10 @@ impl Forest {
 
     fn tick(&mut self, board: Value) -> Tick {
         let board = Blackboard::from(board.as_object().unwrap().clone());
-        let mut leaves = Toys { trees: &self.trees, cancelled: self.cancelled };
+        let mut leaves = Toys {
+            trees: &self.trees,
+            cancelled: self.cancelled,
+        };
         tick(&self.trees["main"], &mut self.memory, board, &mut leaves)
     }
 
@@ -95,11 +108,17 @@ impl<'t> Leaves<'t> for Toys<'t> {
 
     fn action(&mut self, action: &Action, board: &mut Blackboard) -> Result<()> {
         board.set("a", true);
-        if action.function == "spoil" { Err(Error::invalid("spoiled", "")) } else { Ok(()) }
+        if action.function == "spoil" {
+            Err(Error::invalid("spoiled", ""))
+        } else {
+            Ok(())
+        }
     }
 
     fn subtree(&self, name: &str) -> Result<&'t Tree> {
-        self.trees.get(name).ok_or_else(|| Error::invalid("no such tree", ""))
+        self.trees
+            .get(name)
+            .ok_or_else(|| Error::invalid("no such tree", ""))
     }
 
     fn cancelled(&self) -> bool {

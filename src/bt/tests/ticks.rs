@@ -15,7 +15,13 @@ fn a_reactive_node_goes_past_a_running_child_and_resets_one_it_abandons() {
 
 #[test]
 fn retry_counts_attempts_in_total_and_across_running_ticks() {
-    for (attempts, failures) in [(json!(null), 3), (json!(" 2 "), 2), (json!(1.9), 1), (json!(0), 0), (json!(-4), 0)] {
+    for (attempts, failures) in [
+        (json!(null), 3),
+        (json!(" 2 "), 2),
+        (json!(1.9), 1),
+        (json!(0), 0),
+        (json!(-4), 0),
+    ] {
         let tick = Forest::of(retry(attempts, action("spoil"))).tick(json!({}));
         assert_eq!((tick.status, tick.errors.len()), (Failure, failures));
     }
@@ -37,10 +43,13 @@ fn a_failed_action_writes_nothing() {
 fn a_files_blackboard_lies_under_the_callers_values() {
     let inner = json!({"blackboard": {"a": true, "b": true}, "tree": group("Sequence", [flag("a"), flag("b")])});
     let outer = json!({"blackboard": {"a": false}, "tree": subtree("inner")});
-    let mut forest = Forest::default().with_file("inner", &inner.to_string()).with_file("main", &outer.to_string());
-    for (given, status, left) in
-        [(json!({}), Failure, json!({"a": false})), (json!({"a": true}), Success, json!({"a": true}))]
-    {
+    let mut forest = Forest::default()
+        .with_file("inner", &inner.to_string())
+        .with_file("main", &outer.to_string());
+    for (given, status, left) in [
+        (json!({}), Failure, json!({"a": false})),
+        (json!({"a": true}), Success, json!({"a": true})),
+    ] {
         let tick = forest.tick(given);
         assert_eq!((tick.status, json!(tick.blackboard)), (status, left));
     }
@@ -50,14 +59,19 @@ fn a_files_blackboard_lies_under_the_callers_values() {
 fn an_edited_tree_starts_over() {
     let mut forest = Forest::of(subtree("inner")).with("inner", wait(3));
     assert_eq!(forest.statuses(2), [Running, Running]);
-    assert_eq!(forest.with("inner", wait(2)).statuses(2), [Running, Success]);
+    assert_eq!(
+        forest.with("inner", wait(2)).statuses(2),
+        [Running, Success]
+    );
 }
 
 #[test]
 fn the_deepest_trees_nest_to_the_limit_and_no_further() {
     let chain = |length: usize| {
         let start = Forest::of(subtree("1")).with(&length.to_string(), nested(64, wait(2)));
-        (1..length).fold(start, |forest, n| forest.with(&n.to_string(), nested(64, subtree(&(n + 1).to_string()))))
+        (1..length).fold(start, |forest, n| {
+            forest.with(&n.to_string(), nested(64, subtree(&(n + 1).to_string())))
+        })
     };
     assert_eq!(chain(MAX_SUBTREE_DEPTH).statuses(2), [Running, Success]);
     assert_eq!(chain(MAX_SUBTREE_DEPTH + 1).statuses(1), [Failure]);
@@ -67,17 +81,25 @@ fn the_deepest_trees_nest_to_the_limit_and_no_further() {
 fn a_tree_that_asks_for_endless_work_fails_as_a_whole() {
     let endless = |child| Forest::of(group("Inverter", [retry(1e18, retry(1e18, child))]));
     let fan_out = (0..60).fold(Forest::of(subtree("0")).with("60", wait(2)), |forest, n| {
-        forest.with(&n.to_string(), group("ReactiveSequence", vec![subtree(&(n + 1).to_string()); 2]))
+        forest.with(
+            &n.to_string(),
+            group("ReactiveSequence", vec![subtree(&(n + 1).to_string()); 2]),
+        )
     });
-    let cycle = Forest::of(group("Fallback", [subtree("loop"), wait(1)]))
-        .with("loop", group("Sequence", [action("raise"), subtree("loop")]));
+    let cycle = Forest::of(group("Fallback", [subtree("loop"), wait(1)])).with(
+        "loop",
+        group("Sequence", [action("raise"), subtree("loop")]),
+    );
     for (mut forest, limit) in [
         (endless(flag("b")), "node visits"),
         (endless(action("spoil")), "1000 failed actions"),
         (endless(subtree("absent")), "1000 failed actions"),
         (fan_out, "node visits"),
         (cycle, "nested subtrees"),
-        (Forest::of(subtree("x")).with("x", retry(1e18, group("Inverter", [action("raise")]))), "10000 actions"),
+        (
+            Forest::of(subtree("x")).with("x", retry(1e18, group("Inverter", [action("raise")]))),
+            "10000 actions",
+        ),
     ] {
         let tick = forest.tick(json!({"given": 1}));
         let error = &tick.errors.last().unwrap().error;
@@ -85,12 +107,19 @@ fn a_tree_that_asks_for_endless_work_fails_as_a_whole() {
             (tick.status, error.code, json!(tick.blackboard)),
             (Failure, Code::LimitExceeded, json!({"given": 1}))
         );
-        assert!(error.message.contains(limit) && forest.memory.0.is_empty(), "{error}");
+        assert!(
+            error.message.contains(limit) && forest.memory.0.is_empty(),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_cancelled_tick_runs_no_further_action() {
-    let tick = Forest { cancelled: true, ..Forest::of(action("raise")) }.tick(json!({}));
+    let tick = Forest {
+        cancelled: true,
+        ..Forest::of(action("raise"))
+    }
+    .tick(json!({}));
     assert_eq!((tick.status, json!(tick.blackboard)), (Failure, json!({})));
 }

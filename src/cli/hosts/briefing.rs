@@ -23,26 +23,47 @@ the user before dag_merge.";
 pub fn rules(mode: &Mode, server: &Server) -> String {
     let mut lines = vec![RULES.to_owned()];
     lines.extend(server.alert().map(|alert| format!("Config alert: {alert}")));
-    lines.extend(mode.namespace().map(|id| format!("namespace_id: {}", clip(id, 512))));
+    lines.extend(
+        mode.namespace()
+            .map(|id| format!("namespace_id: {}", clip(id, 512))),
+    );
     lines.extend(mode.dag().map(|id| format!("dag_id: {}", clip(id, 512))));
-    lines.extend(mode.note().map(|note| format!("The user's note: {}", clip(note, NOTE_BYTES))));
+    lines.extend(
+        mode.note()
+            .map(|note| format!("The user's note: {}", clip(note, NOTE_BYTES))),
+    );
     lines.join("\n")
 }
 
 pub fn where_things_stand(glance: &Glance, mode: &Mode) -> String {
-    let Glance { namespace, phase, progress, .. } = glance;
-    let mut lines =
-        vec![format!("agentflow: this is namespace {}, in phase {phase}, {progress} done.", quoted(&namespace.id))];
+    let Glance {
+        namespace,
+        phase,
+        progress,
+        ..
+    } = glance;
+    let mut lines = vec![format!(
+        "agentflow: this is namespace {}, in phase {phase}, {progress} done.",
+        quoted(&namespace.id)
+    )];
     lines.extend(listed(&glance.open_dags, "open DAGs", |CountedDag { dag, counts }| {
         let (id, title, branch) = (quoted(&dag.id), quoted(&dag.title), quoted(&dag.branch));
         let (done, ready, waiting) = (counts.done, counts.ready, counts.blocked + counts.parked);
         format!("DAG {id} {title} on {branch}: {done} of {} done, {ready} ready, {waiting} blocked.", counts.total())
     }));
     lines.extend(listed(&glance.running, "running tasks", |task| {
-        format!("Task {} {} is {}.", quoted(&task.id), quoted(&task.title), task.state)
+        format!(
+            "Task {} {} is {}.",
+            quoted(&task.id),
+            quoted(&task.title),
+            task.state
+        )
     }));
     if !glance.running.is_empty() {
-        lines.push("Their agents may still be at work: check project_blockers before you spawn another.".into());
+        lines.push(
+            "Their agents may still be at work: check project_blockers before you spawn another."
+                .into(),
+        );
     }
     lines.extend(
         glance
@@ -52,15 +73,25 @@ pub fn where_things_stand(glance: &Glance, mode: &Mode) -> String {
             .map(|step| format!("Next: {}", clip(step, 600).replace(char::is_control, " "))),
     );
     lines.push(match mode.is_on() {
-        true => "Sticky mode is on: go on as the leader, by the agentflow skill's resume flow.".into(),
-        false => "If the user wants to go on with it, use the agentflow skill's resume flow.".into(),
+        true => {
+            "Sticky mode is on: go on as the leader, by the agentflow skill's resume flow.".into()
+        }
+        false => {
+            "If the user wants to go on with it, use the agentflow skill's resume flow.".into()
+        }
     });
     lines.join("\n")
 }
 
 fn listed<T>(items: &[T], what: &str, line: impl Fn(&T) -> String) -> impl Iterator<Item = String> {
-    let more = (items.len() > MOST_LISTED).then(|| format!("… and {} more {what}.", items.len() - MOST_LISTED));
-    items.iter().take(MOST_LISTED).map(line).chain(more).map(|line| format!("- {line}"))
+    let more = (items.len() > MOST_LISTED)
+        .then(|| format!("… and {} more {what}.", items.len() - MOST_LISTED));
+    items
+        .iter()
+        .take(MOST_LISTED)
+        .map(line)
+        .chain(more)
+        .map(|line| format!("- {line}"))
 }
 
 /// Quoted, so that a title cannot pass for a line of ours.

@@ -20,13 +20,19 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let findings = examine(cx);
-    let healthy = findings.iter().all(|finding| finding.verdict != Severity::Problem);
+    let healthy = findings
+        .iter()
+        .all(|finding| finding.verdict != Severity::Problem);
     if args.json {
         print_json(&json!({ "ok": healthy, "findings": findings }))?;
     } else {
         findings.iter().try_for_each(show)?;
     }
-    Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if healthy {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn examine(cx: &Context) -> Vec<Finding> {
@@ -36,9 +42,18 @@ fn examine(cx: &Context) -> Vec<Finding> {
         Ok(env) => {
             let shared = install::shared_database(&cx.settings, &env, &project);
             findings.extend(checkup::check_hosts(&env, &project, shared.as_deref()));
-            if let Some(shared) = shared.filter(|shared| cx.settings.database.as_ref() != Some(shared)) {
-                let fix = format!("Set AGENTFLOW_DB_PATH to {} in your shell's profile.", shared.display());
-                findings.push(Finding::problem("database", "This terminal does not use the hosts' database.", fix));
+            if let Some(shared) =
+                shared.filter(|shared| cx.settings.database.as_ref() != Some(shared))
+            {
+                let fix = format!(
+                    "Set AGENTFLOW_DB_PATH to {} in your shell's profile.",
+                    shared.display()
+                );
+                findings.push(Finding::problem(
+                    "database",
+                    "This terminal does not use the hosts' database.",
+                    fix,
+                ));
                 cx = install::with_database(&cx, shared);
             }
         }
@@ -58,5 +73,8 @@ fn show(finding: &Finding) -> Result<()> {
         Severity::Problem => red("problem  "),
     };
     print(verdict + bold(&finding.subject) + ": " + plain(&finding.message))?;
-    finding.fix.iter().try_for_each(|fix| print(format!("         {fix}")))
+    finding
+        .fix
+        .iter()
+        .try_for_each(|fix| print(format!("         {fix}")))
 }

@@ -64,7 +64,11 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
     let named = named_project(&env, &input).map(|dir| ops::base::project::resolve(cx, &dir));
     let mut mode = Mode::of(named.as_deref(), &cx.settings.current_dir, &env.home);
     match command {
-        Command::On { namespace, dag, note } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
+        Command::On {
+            namespace,
+            dag,
+            note,
+        } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
         Command::Off => report("off", mode.turn_off(), cx, &env, &mode),
         Command::Status => report("status", Ok(()), cx, &env, &mode),
         // The runner's agents inherit the user's hooks, and must not be told to lead.
@@ -72,7 +76,8 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
         Command::Prompt | Command::StatusLine if !mode.is_on() => Ok(()),
         Command::Prompt => {
             let rules = briefing::rules(&mode, &Server::probe(&env, &mode));
-            let mut output = json!({ "hookEventName": "UserPromptSubmit", "additionalContext": rules });
+            let mut output =
+                json!({ "hookEventName": "UserPromptSubmit", "additionalContext": rules });
             if input["session_title"].as_str().is_none_or(str::is_empty) {
                 output["sessionTitle"] = json!("agentflow:on");
             }
@@ -88,7 +93,11 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
                 // Claude Code shows colour although it reads from a pipe.
                 anstream::ColorChoice::AlwaysAnsi.write_global();
             }
-            print_lines(status_line::lines(&mode, &server, server.glance(cx, &mode)?.as_ref()))
+            print_lines(status_line::lines(
+                &mode,
+                &server,
+                server.glance(cx, &mode)?.as_ref(),
+            ))
         }
     }
 }
@@ -104,31 +113,56 @@ fn read_input() -> Value {
             let _ = sender.send(chunk[..size].to_vec());
         }
     });
-    let bytes: Vec<u8> = std::iter::from_fn(|| chunks.recv_timeout(INPUT_PATIENCE).ok()).flatten().collect();
-    text::decode(&bytes, "the input").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    let bytes: Vec<u8> = std::iter::from_fn(|| chunks.recv_timeout(INPUT_PATIENCE).ok())
+        .flatten()
+        .collect();
+    text::decode(&bytes, "the input")
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
 }
 
 /// `cwd` comes last, as it follows the leader into a worktree.
 fn named_project(env: &HostEnv, input: &Value) -> Option<PathBuf> {
-    let folder = |value: &Value| value.as_str().filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    folder(&input["workspace"]["project_dir"]).or_else(|| env.claude_project.clone()).or_else(|| folder(&input["cwd"]))
+    let folder = |value: &Value| {
+        value
+            .as_str()
+            .filter(|dir| !dir.is_empty())
+            .map(PathBuf::from)
+    };
+    folder(&input["workspace"]["project_dir"])
+        .or_else(|| env.claude_project.clone())
+        .or_else(|| folder(&input["cwd"]))
 }
 
-fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: &Mode) -> Result<()> {
+fn report(
+    action: &str,
+    outcome: Result<()>,
+    cx: &Context,
+    env: &HostEnv,
+    mode: &Mode,
+) -> Result<()> {
     let path = mode.path().display().to_string();
     if let Err(error) = outcome {
         return print_json(&json!({ "ok": false, "action": action, "path": path, "error": error }));
     }
-    let (readiness, server) = (claude::readiness(env, &mode.project), Server::probe(env, mode));
-    let mut reply = json!({ "ok": true, "action": action, "path": path, "mode": mode, "readiness": readiness });
+    let (readiness, server) = (
+        claude::readiness(env, &mode.project),
+        Server::probe(env, mode),
+    );
+    let mut reply =
+        json!({ "ok": true, "action": action, "path": path, "mode": mode, "readiness": readiness });
     match action {
         "on" => {
-            let no_hook =
-                "The prompt hook is not installed, so the mode has no effect. Run `agentflow install claude`.";
+            let no_hook = "The prompt hook is not installed, so the mode has no effect. Run `agentflow install claude`.";
             let no_hook = (!readiness.user_prompt_hook_installed).then(|| no_hook.to_owned());
-            let unknown =
-                server.glance(cx, mode).map_or_else(|error| Some(error.message), |found| unknown(mode, found));
-            reply["warnings"] = [server.alert(), no_hook, unknown].into_iter().flatten().collect();
+            let unknown = server
+                .glance(cx, mode)
+                .map_or_else(|error| Some(error.message), |found| unknown(mode, found));
+            reply["warnings"] = [server.alert(), no_hook, unknown]
+                .into_iter()
+                .flatten()
+                .collect();
             reply["mcp"] = json!(server);
         }
         "status" => {
@@ -144,7 +178,12 @@ fn report(action: &str, outcome: Result<()>, cx: &Context, env: &HostEnv, mode: 
 /// A warning if the mode names a namespace or DAG that the database does not have.
 fn unknown(mode: &Mode, glance: Option<Glance>) -> Option<String> {
     match glance {
-        None => mode.namespace().map(|id| format!("There is no namespace {id:?} yet.")),
-        Some(glance) => mode.dag().filter(|_| !glance.has_dag).map(|id| format!("There is no DAG {id:?} yet.")),
+        None => mode
+            .namespace()
+            .map(|id| format!("There is no namespace {id:?} yet.")),
+        Some(glance) => mode
+            .dag()
+            .filter(|_| !glance.has_dag)
+            .map(|id| format!("There is no DAG {id:?} yet.")),
     }
 }

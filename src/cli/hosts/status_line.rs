@@ -11,8 +11,14 @@ const BUSY_NAMED: usize = 2;
 pub fn lines(mode: &Mode, server: &Server, glance: Option<&Glance>) -> Vec<Text> {
     let (health, warning) = match server.status {
         ServerStatus::Configured => (green("MCP:cfg"), None),
-        ServerStatus::Missing => (red("MCP:missing"), Some("no server configured: run agentflow install")),
-        ServerStatus::BrokenPath => (red("MCP:broken"), Some("the server cannot start: run agentflow doctor")),
+        ServerStatus::Missing => (
+            red("MCP:missing"),
+            Some("no server configured: run agentflow install"),
+        ),
+        ServerStatus::BrokenPath => (
+            red("MCP:broken"),
+            Some("the server cannot start: run agentflow doctor"),
+        ),
     };
     let (mut first, mut second) = (vec![green("agentflow:on"), health], Vec::new());
     match glance {
@@ -32,17 +38,29 @@ pub fn lines(mode: &Mode, server: &Server, glance: Option<&Glance>) -> Vec<Text>
             second.push(cyan(format!("{} {}", glance.phase, glance.progress)));
             second.push(plain(format!("workers:{}/{}", busy.len(), glance.workers)));
             if !busy.is_empty() {
-                let names = busy.iter().take(BUSY_NAMED).map(|id| plain(id).fit(NAME_COLUMNS));
-                let more = (busy.len() > BUSY_NAMED).then(|| plain(format!("+{}", busy.len() - BUSY_NAMED)));
-                second
-                    .extend(names.chain(more).reduce(|list, name| list + "," + name).map(|list| plain("busy:") + list));
+                let names = busy
+                    .iter()
+                    .take(BUSY_NAMED)
+                    .map(|id| plain(id).fit(NAME_COLUMNS));
+                let more = (busy.len() > BUSY_NAMED)
+                    .then(|| plain(format!("+{}", busy.len() - BUSY_NAMED)));
+                second.extend(
+                    names
+                        .chain(more)
+                        .reduce(|list, name| list + "," + name)
+                        .map(|list| plain("busy:") + list),
+                );
             }
         }
     }
     second.extend(warning.map(red));
     [first, second]
         .into_iter()
-        .filter_map(|parts| parts.into_iter().reduce(|line, part| line + dim(" · ") + part))
+        .filter_map(|parts| {
+            parts
+                .into_iter()
+                .reduce(|line, part| line + dim(" · ") + part)
+        })
         .collect()
 }
 

@@ -42,10 +42,16 @@ impl AgentFlags {
 
 fn time_limit(text: &str) -> Result<Duration, &'static str> {
     let limit = span::parse(text);
-    limit.ok().filter(|limit| !limit.is_zero()).ok_or("give a time above zero, such as 90s, 20m or 2h")
+    limit
+        .ok()
+        .filter(|limit| !limit.is_zero())
+        .ok_or("give a time above zero, such as 90s, 20m or 2h")
 }
 
 fn cost_limit(text: &str) -> Result<f64, &'static str> {
     let limit = text.trim_start_matches('$').parse::<f64>();
-    limit.ok().filter(|limit| limit.is_finite() && *limit >= 0.0).ok_or("give an amount such as 5 or 0.50")
+    limit
+        .ok()
+        .filter(|limit| limit.is_finite() && *limit >= 0.0)
+        .ok_or("give an amount such as 5 or 0.50")
 }

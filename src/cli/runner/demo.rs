@@ -43,14 +43,27 @@ pub struct AgentArgs {
 }
 
 fn pace(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.0..=600.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("give 0 to 600 seconds")
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.0..=600.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give 0 to 600 seconds")
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let on_terminal = terminal::size().is_some();
-    let pace = args.pace.unwrap_or(if on_terminal { Duration::from_millis(1500) } else { Duration::ZERO });
-    let stage = DemoFolder::new(args.dir.as_ref().map(|dir| cx.settings.current_dir.join(dir)))?;
+    let pace = args.pace.unwrap_or(if on_terminal {
+        Duration::from_millis(1500)
+    } else {
+        Duration::ZERO
+    });
+    let stage = DemoFolder::new(
+        args.dir
+            .as_ref()
+            .map(|dir| cx.settings.current_dir.join(dir)),
+    )?;
     // SAFETY: this command has started no thread yet.
     let cx = &Context::new(unsafe { scratch::move_into(stage.root()) });
     let interrupt = interrupt_on_signal()?;
@@ -60,14 +73,22 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let address = plain("Board: ") + cyan(board.address_with_token());
     print_lines([
         bold("agentflow demo"),
-        plain("The agents are scripted: no model is called. The worktrees, checks and merges are real."),
+        plain(
+            "The agents are scripted: no model is called. The worktrees, checks and merges are real.",
+        ),
         Text::default(),
         plain(format!("Repository: {}", stage.repository().display())),
         address.clone(),
     ])?;
 
     print_command(&format!("run \"{}\"", goal.request.words))?;
-    let planning = Planning { cx, options: &options, interrupt: &interrupt, json: false, yes: true };
+    let planning = Planning {
+        cx,
+        options: &options,
+        interrupt: &interrupt,
+        json: false,
+        yes: true,
+    };
     let planned = match planning.store(Source::Goal(goal))? {
         Ok(planned) => planned,
         Err(status) => return Ok(status),
@@ -87,37 +108,64 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
             print_result(&stage.merge(cx)?)?;
         }
         Ending::Interrupted => {
-            return print_lines([Text::default(), plain("The demo was interrupted.")]).map(|()| INTERRUPTED.into());
+            return print_lines([Text::default(), plain("The demo was interrupted.")])
+                .map(|()| INTERRUPTED.into());
         }
         // Someone stepped in on the board.
         Ending::NeedsPerson => print_lines(closing_words(&summary))?,
     }
 
     if on_terminal || args.stay {
-        let then = if args.dir.is_some() { "" } else { " and deletes the scratch folder" };
-        print_lines([Text::default(), address, dim(format!("Ctrl-C ends the demo{then}."))])?;
+        let then = if args.dir.is_some() {
+            ""
+        } else {
+            " and deletes the scratch folder"
+        };
+        print_lines([
+            Text::default(),
+            address,
+            dim(format!("Ctrl-C ends the demo{then}.")),
+        ])?;
         while !interrupt.is_raised() {
             std::thread::sleep(Duration::from_millis(100));
         }
     }
     print_lines([
         Text::default(),
-        plain("To do this with your own agents, run ") + bold("agentflow init") + " in your repository.",
+        plain("To do this with your own agents, run ")
+            + bold("agentflow init")
+            + " in your repository.",
     ])?;
-    Ok(if summary.result == Ending::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if summary.result == Ending::Done {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 /// The command that a person would type for what comes next.
 fn print_command(words: &str) -> Result<()> {
-    print_lines([Text::default(), dim("$ ") + bold(format!("agentflow {words}"))])
+    print_lines([
+        Text::default(),
+        dim("$ ") + bold(format!("agentflow {words}")),
+    ])
 }
 
 fn print_result(merged: &demo::Merged) -> Result<()> {
     print_lines([green("Merged into main."), Text::default()])?;
-    print_lines(merged.graph.lines().map(|line| plain(format!("  {}", line.trim_end()))))?;
+    print_lines(
+        merged
+            .graph
+            .lines()
+            .map(|line| plain(format!("  {}", line.trim_end()))),
+    )?;
     let mut files = terminal::Table::default().indented(2);
     for file in &merged.files {
-        files.row([plain(&file.path), green(format!("+{}", file.added)), terminal::red(format!("-{}", file.removed))]);
+        files.row([
+            plain(&file.path),
+            green(format!("+{}", file.added)),
+            terminal::red(format!("-{}", file.removed)),
+        ]);
     }
     print("")?;
     print_lines(files.lines())
@@ -130,11 +178,18 @@ pub fn play_agent(cx: &Context, args: &AgentArgs) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let Some((role, task_id)) = scratch::assignment() else {
-        return Err(Error::invalid("Only the demo starts this command.", "Run `agentflow demo`."));
+        return Err(Error::invalid(
+            "Only the demo starts this command.",
+            "Run `agentflow demo`.",
+        ));
     };
     let mut briefing = String::new();
-    std::io::stdin().read_to_string(&mut briefing).map_err(|cause| Error::io("read the briefing", &cause))?;
-    terminal::eprint(format!("This {role} is scripted. It was given this briefing:\n\n{briefing}"));
+    std::io::stdin()
+        .read_to_string(&mut briefing)
+        .map_err(|cause| Error::io("read the briefing", &cause))?;
+    terminal::eprint(format!(
+        "This {role} is scripted. It was given this briefing:\n\n{briefing}"
+    ));
     print(demo::play(role, &task_id, &briefing, worktree, args.pace)?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -41,10 +41,22 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let namespace = args.project.resolve(cx)?;
-    let source = args.source.read(cx, &namespace)?.ok_or_else(|| Error::internal("A source is required."))?;
-    let options = Options { dag_id: args.dag.map(Into::into), ..args.agents.options(namespace.id)? };
+    let source = args
+        .source
+        .read(cx, &namespace)?
+        .ok_or_else(|| Error::internal("A source is required."))?;
+    let options = Options {
+        dag_id: args.dag.map(Into::into),
+        ..args.agents.options(namespace.id)?
+    };
     let interrupt = interrupt_on_signal()?;
-    let planning = Planning { cx, options: &options, interrupt: &interrupt, json: args.json, yes: args.source.yes };
+    let planning = Planning {
+        cx,
+        options: &options,
+        interrupt: &interrupt,
+        json: args.json,
+        yes: args.source.yes,
+    };
     if let Some(path) = &args.output {
         guard_output(cx, path, args.source.goal_file())?;
         return write(&planning, source, path);
@@ -54,7 +66,11 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         Err(status) => return Ok(status),
     };
     let next = dim("Run it with ") + bold(command_on("run --dag", &planned.dag_id, ""));
-    if args.json { print_json(&planned) } else { print_lines(planned_lines(&planned).into_iter().chain([next])) }?;
+    if args.json {
+        print_json(&planned)
+    } else {
+        print_lines(planned_lines(&planned).into_iter().chain([next]))
+    }?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -70,7 +86,10 @@ fn guard_output(cx: &Context, output: &Path, goal_file: Option<&Path>) -> Result
     } else {
         return Ok(());
     };
-    let message = format!("The plan cannot be written to {}: {fault}.", output.display());
+    let message = format!(
+        "The plan cannot be written to {}: {fault}.",
+        output.display()
+    );
     Err(Error::invalid(message, "Name another file with --output."))
 }
 
@@ -80,7 +99,9 @@ fn write(planning: &Planning, source: Source, path: &Path) -> Result<ExitCode> {
         Err(status) => return Ok(status),
     };
     let (plan, name) = (Plan::parse(&text)?, path.to_string_lossy());
-    plan.warnings.iter().for_each(|warning| planning.cx.warn(warning));
+    plan.warnings
+        .iter()
+        .for_each(|warning| planning.cx.warn(warning));
     std::fs::write(path, &text).map_err(|cause| Error::io(format_args!("write {name}"), &cause))?;
     if planning.json {
         print_json(&json!({"output": name, "tasks": plan.tasks.len()}))?;

@@ -69,18 +69,32 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let mut planned = None;
     if let Some(source) = source {
         options.guard_runnable(cx)?;
-        let planning = Planning { cx, options: &options, interrupt: &interrupt, json: args.json, yes: args.source.yes };
+        let planning = Planning {
+            cx,
+            options: &options,
+            interrupt: &interrupt,
+            json: args.json,
+            yes: args.source.yes,
+        };
         match planning.store(source)? {
             Ok(stored) => options.dag_id = Some(planned.insert(stored).dag_id.clone()),
             Err(status) => return Ok(status),
         }
     }
     let mut display = Display::new(args.json);
-    planned.iter().for_each(|planned| display.show_plan(planned));
-    cx.take_warnings().into_iter().for_each(|warning| display.show(Event::Warning(warning)));
+    planned
+        .iter()
+        .for_each(|planned| display.show_plan(planned));
+    cx.take_warnings()
+        .into_iter()
+        .for_each(|warning| display.show(Event::Warning(warning)));
     let summary = runner::run(cx, &options, &interrupt, &mut |event| display.show(event))?;
     drop(display);
-    if args.json { print_json(&summary) } else { print_lines(closing_words(&summary)) }?;
+    if args.json {
+        print_json(&summary)
+    } else {
+        print_lines(closing_words(&summary))
+    }?;
     Ok(match summary.result {
         Ending::Done => ExitCode::SUCCESS,
         Ending::NeedsPerson => NEEDS_PERSON.into(),

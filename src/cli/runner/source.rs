@@ -46,33 +46,72 @@ impl SourceFlags {
     pub fn read(&self, cx: &Context, namespace: &Namespace) -> Result<Option<Source>> {
         let branch = self.branch.clone().unwrap_or_default();
         let words = match (&self.goal, &self.goal_file, &self.plan) {
-            (Some(sentence), ..) => guard_sentence(cx, namespace, sentence).map(|()| sentence.clone())?,
+            (Some(sentence), ..) => {
+                guard_sentence(cx, namespace, sentence).map(|()| sentence.clone())?
+            }
             (_, Some(path), _) => read(path)?,
-            (.., Some(path)) => return Ok(Some(Source::Plan { text: read(path)?, branch })),
+            (.., Some(path)) => {
+                return Ok(Some(Source::Plan {
+                    text: read(path)?,
+                    branch,
+                }));
+            }
             _ => return Ok(None),
         };
         let words = words.replace("\r\n", "\n").trim().to_owned();
         if words.is_empty() {
-            return Err(Error::invalid("The goal is blank.", "Say what you want, as in `agentflow run \"GOAL\"`."));
+            return Err(Error::invalid(
+                "The goal is blank.",
+                "Say what you want, as in `agentflow run \"GOAL\"`.",
+            ));
         }
-        let document = self.goal_file().filter(|path| path.is_file()).and_then(|path| {
-            let (path, root) = (project::resolve(cx, path), project::resolve(cx, namespace.workdir()?));
-            Some(path.strip_prefix(root).ok()?.display().to_string())
-        });
-        Ok(Some(Source::Goal(Goal { request: Request { words, answers: String::new() }, document, branch })))
+        let document = self
+            .goal_file()
+            .filter(|path| path.is_file())
+            .and_then(|path| {
+                let (path, root) = (
+                    project::resolve(cx, path),
+                    project::resolve(cx, namespace.workdir()?),
+                );
+                Some(path.strip_prefix(root).ok()?.display().to_string())
+            });
+        Ok(Some(Source::Goal(Goal {
+            request: Request {
+                words,
+                answers: String::new(),
+            },
+            document,
+            branch,
+        })))
     }
 }
 
 /// A flag that was left out would otherwise cost a planner.
 fn guard_sentence(cx: &Context, namespace: &Namespace, sentence: &str) -> Result<()> {
-    let (what, hint) = if cx.store.read(|db| db.find_dag(&namespace.id, &sentence.into()))?.is_some() {
-        ("a DAG", format!("Run it with `{}`.", command_on("run --dag", sentence, "")))
+    let (what, hint) = if cx
+        .store
+        .read(|db| db.find_dag(&namespace.id, &sentence.into()))?
+        .is_some()
+    {
+        (
+            "a DAG",
+            format!("Run it with `{}`.", command_on("run --dag", sentence, "")),
+        )
     } else if !sentence.contains(' ') && Path::new(sentence).is_file() {
-        ("a file", format!("Give it as `--goal-file {0}`, or if it is a plan as `--plan {0}`.", shell_word(sentence)))
+        (
+            "a file",
+            format!(
+                "Give it as `--goal-file {0}`, or if it is a plan as `--plan {0}`.",
+                shell_word(sentence)
+            ),
+        )
     } else {
         return Ok(());
     };
-    Err(Error::invalid(format!("{sentence:?} is the name of {what}, not a goal."), hint))
+    Err(Error::invalid(
+        format!("{sentence:?} is the name of {what}, not a goal."),
+        hint,
+    ))
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -83,9 +122,11 @@ fn read(path: &Path) -> Result<String> {
         text::read_file(path, most)
     };
     text.map_err(|fault| match fault.code {
-        Code::LimitExceeded => {
-            Error::new(fault.code, format!("{} That is 4 MiB.", fault.message), "Split it into several.")
-        }
+        Code::LimitExceeded => Error::new(
+            fault.code,
+            format!("{} That is 4 MiB.", fault.message),
+            "Split it into several.",
+        ),
         _ => fault,
     })
 }

@@ -16,12 +16,21 @@ const MOST_LISTED: usize = 50;
 const LAST_LINES: usize = 12;
 
 pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
-    let PlanOutcome { dag_id, branch, tasks, added, updated } = planned;
+    let PlanOutcome {
+        dag_id,
+        branch,
+        tasks,
+        added,
+        updated,
+    } = planned;
     let is_new = added.len() == tasks.len();
     let (verb, what) = match added.len() + updated.len() {
         _ if is_new => (green("Planned "), counted(tasks.len(), "task")),
         0 => (plain("Unchanged: "), counted(tasks.len(), "task")),
-        _ => (green("Updated "), format!("{} added, {} changed", added.len(), updated.len())),
+        _ => (
+            green("Updated "),
+            format!("{} added, {} changed", added.len(), updated.len()),
+        ),
     };
     let mut table = Table::default().indented(2);
     for task in tasks.iter().take(MOST_LISTED) {
@@ -30,13 +39,22 @@ pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
             (_, true) => yellow("changed"),
             _ => Text::default(),
         };
-        let after = (!task.depends_on.is_empty()).then(|| dim(format_args!("after {}", some_of(&task.depends_on))));
-        table.row([change, plain(&task.id), plain(&task.title), after.unwrap_or_default()]);
+        let after = (!task.depends_on.is_empty())
+            .then(|| dim(format_args!("after {}", some_of(&task.depends_on))));
+        table.row([
+            change,
+            plain(&task.id),
+            plain(&task.title),
+            after.unwrap_or_default(),
+        ]);
     }
     let mut lines = vec![verb + bold(dag_id) + format!(" on {branch}: {what}")];
     lines.extend(table.lines());
     lines.extend(
-        tasks.get(MOST_LISTED..).filter(|rest| !rest.is_empty()).map(|rest| dim(format!("  and {} more", rest.len()))),
+        tasks
+            .get(MOST_LISTED..)
+            .filter(|rest| !rest.is_empty())
+            .map(|rest| dim(format!("  and {} more", rest.len()))),
     );
     lines
 }
@@ -50,12 +68,14 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
         Ok(Effect::Answered) => return (plain("answered"), said),
         Ok(Effect::CouldNotLand(failure)) => {
             return match &failure.cause {
-                LandingFailure::Conflict(files) => {
-                    (yellow("conflict"), format!("Work that landed first also changed {}.", some_of(files)))
-                }
-                LandingFailure::CheckFailed(output) => {
-                    (yellow("sent back"), format!("Once merged, it fails. {output}"))
-                }
+                LandingFailure::Conflict(files) => (
+                    yellow("conflict"),
+                    format!("Work that landed first also changed {}.", some_of(files)),
+                ),
+                LandingFailure::CheckFailed(output) => (
+                    yellow("sent back"),
+                    format!("Once merged, it fails. {output}"),
+                ),
             };
         }
         Err(setback) => setback,
@@ -65,7 +85,9 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
         Setback::Failed { .. } => red("failed"),
         Setback::TimedOut(_) => red("timed out"),
         Setback::RedBranch(_) => red("red branch"),
-        Setback::Outage { after_work: true, .. } => yellow("cut off"),
+        Setback::Outage {
+            after_work: true, ..
+        } => yellow("cut off"),
         Setback::Outage { .. } => yellow("no launch"),
         Setback::Surroundings(_) => yellow("put off"),
         Setback::Asked(_) => yellow("asks"),
@@ -76,18 +98,30 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
 }
 
 pub fn closing_words(summary: &Summary) -> Vec<Text> {
-    let Progress { done, total, cost_usd, dag_cost_usd } = summary.progress;
+    let Progress {
+        done,
+        total,
+        cost_usd,
+        dag_cost_usd,
+    } = summary.progress;
     let mut lines = vec![Text::default()];
     if !summary.landed.is_empty() {
         lines.push(plain(format!("Landed: {}.", some_of(&summary.landed))));
     }
-    lines.extend(summary.final_review.iter().map(|review| match review.passed {
-        true => {
-            plain("The final review passed. Read all about it with ")
-                + bold(command_on("dag report", &summary.dag_id, ""))
-        }
-        false => yellow("The final review asked for rework, and the task for that was cancelled."),
-    }));
+    lines.extend(
+        summary
+            .final_review
+            .iter()
+            .map(|review| match review.passed {
+                true => {
+                    plain("The final review passed. Read all about it with ")
+                        + bold(command_on("dag report", &summary.dag_id, ""))
+                }
+                false => yellow(
+                    "The final review asked for rework, and the task for that was cancelled.",
+                ),
+            }),
+    );
     lines.extend(summary.needs.iter().flat_map(need_lines));
     let verdict = match summary.result {
         Ending::Done => green("Done."),
@@ -95,32 +129,53 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
         Ending::NeedsPerson => yellow("A person is needed."),
     };
     let cost = dag_cost_usd.map(|of_dag| {
-        format!(" This run cost {}, and the DAG {} in all.", dollars(cost_usd.unwrap_or(0.0)), dollars(of_dag))
+        format!(
+            " This run cost {}, and the DAG {} in all.",
+            dollars(cost_usd.unwrap_or(0.0)),
+            dollars(of_dag)
+        )
     });
     let next = match summary.result {
         Ending::Done if summary.has_ended => plain(" The DAG is closed."),
-        Ending::Done => plain(" Merge it with ") + bold(command_on("dag merge", &summary.dag_id, "")),
+        Ending::Done => {
+            plain(" Merge it with ") + bold(command_on("dag merge", &summary.dag_id, ""))
+        }
         Ending::Interrupted => plain(" The same command goes on from here."),
         Ending::NeedsPerson => Text::default(),
     };
     lines.push(
-        verdict + format!(" {done} of {total} tasks are on {}.{}", summary.branch, cost.unwrap_or_default()) + next,
+        verdict
+            + format!(
+                " {done} of {total} tasks are on {}.{}",
+                summary.branch,
+                cost.unwrap_or_default()
+            )
+            + next,
     );
     lines
 }
 
 pub fn need_lines(need: &RunNeed) -> [Text; 2] {
-    let subject = need.task_id.as_ref().map(|id| bold(id) + ": ").unwrap_or_default();
+    let subject = need
+        .task_id
+        .as_ref()
+        .map(|id| bold(id) + ": ")
+        .unwrap_or_default();
     let mut lines: Vec<&str> = need.reason.lines().collect();
     if quotes_output(&need.reason) && lines.len() > LAST_LINES + 2 {
         lines.splice(1..lines.len() - LAST_LINES, ["…"]);
     }
-    [plain("- ") + subject + lines.join("\n    "), dim(format!("  {}", need.hint))]
+    [
+        plain("- ") + subject + lines.join("\n    "),
+        dim(format!("  {}", need.hint)),
+    ]
 }
 
 /// For one line. Of a command's output, the last line says the most.
 pub fn gist(text: &str) -> String {
-    let mut lines = text.lines().filter(|line| line.contains(char::is_alphabetic));
+    let mut lines = text
+        .lines()
+        .filter(|line| line.contains(char::is_alphabetic));
     match (lines.next(), lines.next_back()) {
         (Some(first), Some(last)) if quotes_output(text) => format!("{first} {}", last.trim()),
         _ => text.to_owned(),
@@ -129,11 +184,18 @@ pub fn gist(text: &str) -> String {
 
 /// As in "The check test failed (exited with status 1):", with what it printed below.
 fn quotes_output(text: &str) -> bool {
-    text.lines().next().is_some_and(|first| first.contains("exited with status") || first.ends_with("(timed out):"))
+    text.lines().next().is_some_and(|first| {
+        first.contains("exited with status") || first.ends_with("(timed out):")
+    })
 }
 
 /// With its day, unless that is today.
 pub fn local_time(at: Timestamp) -> String {
     let at = DateTime::from_timestamp_nanos(at.0).with_timezone(&Local);
-    at.format(if at.date_naive() == Local::now().date_naive() { "%H:%M:%S" } else { "%a %-d %b, %H:%M" }).to_string()
+    at.format(if at.date_naive() == Local::now().date_naive() {
+        "%H:%M:%S"
+    } else {
+        "%a %-d %b, %H:%M"
+    })
+    .to_string()
 }

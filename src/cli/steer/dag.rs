@@ -56,18 +56,33 @@ pub enum Command {
 
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Diff { target, path, stat, cursor } => {
+        Command::Diff {
+            target,
+            path,
+            stat,
+            cursor,
+        } => {
             let dag = target.find(cx, Unnamed::OpenOrLatest)?;
             let (path, cursor) = (path.unwrap_or_default(), cursor.unwrap_or_default());
-            let args = DagDiffArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone(), path, cursor };
+            let args = DagDiffArgs {
+                namespace_id: dag.namespace_id.clone(),
+                dag_id: dag.id.clone(),
+                path,
+                cursor,
+            };
             let first = views::dag_diff_page(cx, &args, STRETCH_BYTES)?;
-            target.common.reply(&first, merge::summary(&dag, &first, usize::MAX))?;
+            target
+                .common
+                .reply(&first, merge::summary(&dag, &first, usize::MAX))?;
             if !target.common.json && !stat {
                 print_patch(cx, args, first)?;
             }
         }
         Command::Report(target) => report(cx, &target)?,
-        Command::Sync { target, accept_rewrite } => sync(cx, &target, accept_rewrite)?,
+        Command::Sync {
+            target,
+            accept_rewrite,
+        } => sync(cx, &target, accept_rewrite)?,
         Command::Merge(args) => return merge::run(cx, args),
         Command::Close { target, message } => close(cx, &target, message.unwrap_or_default())?,
     }
@@ -88,23 +103,58 @@ fn print_patch(cx: &Context, mut args: DagDiffArgs, mut page: views::DagDiff) ->
 
 fn report(cx: &Context, target: &DagTarget) -> Result<()> {
     let dag = target.find(cx, Unnamed::OpenOrLatest)?;
-    let report =
-        views::dag_report(cx, DagReportArgs { namespace_id: dag.namespace_id, dag_id: dag.id, markdown: true })?;
+    let report = views::dag_report(
+        cx,
+        DagReportArgs {
+            namespace_id: dag.namespace_id,
+            dag_id: dag.id,
+            markdown: true,
+        },
+    )?;
     let lines = report.markdown.iter().flat_map(|markdown| markdown.lines());
-    target.common.reply(&report, lines.map(|line| if line.starts_with('#') { bold(line) } else { plain(line) }))
+    target.common.reply(
+        &report,
+        lines.map(|line| {
+            if line.starts_with('#') {
+                bold(line)
+            } else {
+                plain(line)
+            }
+        }),
+    )
 }
 
 fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
     let dag = target.find(cx, Unnamed::Open)?;
     if accept_rewrite {
         let (namespace_id, dag_id) = (dag.namespace_id.clone(), dag.id.clone());
-        dag::update(cx, UpdateArgs { namespace_id, dag_id, accept_rewrite, ..UpdateArgs::default() })?;
+        dag::update(
+            cx,
+            UpdateArgs {
+                namespace_id,
+                dag_id,
+                accept_rewrite,
+                ..UpdateArgs::default()
+            },
+        )?;
     }
-    let synced = landing::sync_dag(cx, DagArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone() })?;
+    let synced = landing::sync_dag(
+        cx,
+        DagArgs {
+            namespace_id: dag.namespace_id.clone(),
+            dag_id: dag.id.clone(),
+        },
+    )?;
     let (branch, base) = (&dag.branch, &dag.base_branch);
     let lines = match &synced {
         SyncReply::Synced { commit } => {
-            vec![green("Synced.") + format!(" {branch} has all of {base}, and is at {}.", prefix(commit, 10))]
+            vec![
+                green("Synced.")
+                    + format!(
+                        " {branch} has all of {base}, and is at {}.",
+                        prefix(commit, 10)
+                    ),
+            ]
         }
         SyncReply::NeedsWork { task_id, .. } => vec![
             yellow(format!("{base} does not merge cleanly into {branch}."))
@@ -122,9 +172,19 @@ fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
 
 fn close(cx: &Context, target: &DagTarget, reason: String) -> Result<()> {
     let dag = target.find(cx, Unnamed::Open)?;
-    let closed =
-        landing::close_dag(cx, CloseArgs { namespace_id: dag.namespace_id.clone(), dag_id: dag.id.clone(), reason })?;
-    let verb = if dag.has_ended() { plain("Ended already: ") } else { green("Closed ") };
+    let closed = landing::close_dag(
+        cx,
+        CloseArgs {
+            namespace_id: dag.namespace_id.clone(),
+            dag_id: dag.id.clone(),
+            reason,
+        },
+    )?;
+    let verb = if dag.has_ended() {
+        plain("Ended already: ")
+    } else {
+        green("Closed ")
+    };
     let mut lines = vec![verb + bold(&dag.id) + ". No branch has moved."];
     if !closed.cancelled.is_empty() {
         lines.push(plain(format!("Cancelled: {}.", some_of(&closed.cancelled))));

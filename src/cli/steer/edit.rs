@@ -63,10 +63,22 @@ struct Fields {
 
 fn listed<T: for<'a> From<&'a str>>(values: Vec<String>) -> Vec<T> {
     let given = values.iter().map(|value| value.trim());
-    given.filter(|value| !value.is_empty() && !value.eq_ignore_ascii_case("none")).map(T::from).collect()
+    given
+        .filter(|value| !value.is_empty() && !value.eq_ignore_ascii_case("none"))
+        .map(T::from)
+        .collect()
 }
 
-pub fn add(cx: &Context, AddArgs { title, dag, task_id, fields, common }: AddArgs) -> Result<()> {
+pub fn add(
+    cx: &Context,
+    AddArgs {
+        title,
+        dag,
+        task_id,
+        fields,
+        common,
+    }: AddArgs,
+) -> Result<()> {
     let dag = common.dag(cx, dag.as_deref(), Unnamed::Open)?;
     let addition = Addition {
         namespace_id: dag.namespace_id,
@@ -85,15 +97,33 @@ pub fn add(cx: &Context, AddArgs { title, dag, task_id, fields, common }: AddArg
     common.reply(&TaskView::from(task), lines)
 }
 
-pub fn edit(cx: &Context, EditArgs { target, title, fields, priority }: EditArgs) -> Result<()> {
+pub fn edit(
+    cx: &Context,
+    EditArgs {
+        target,
+        title,
+        fields,
+        priority,
+    }: EditArgs,
+) -> Result<()> {
     let task = target.find(cx)?;
     task.guard_unfinished()?;
     let has_flags = title.is_some() || priority.is_some() || fields != Fields::default();
-    let edited = if has_flags { update(cx, &task, title, fields, priority)? } else { in_editor(cx, &task)? };
-    let verb = if edited == task { plain("Nothing changed in ") } else { green("Edited ") };
+    let edited = if has_flags {
+        update(cx, &task, title, fields, priority)?
+    } else {
+        in_editor(cx, &task)?
+    };
+    let verb = if edited == task {
+        plain("Nothing changed in ")
+    } else {
+        green("Edited ")
+    };
     if edited != task && edited.state == State::Executing {
         let retry = command_on("task retry", &task.id, "");
-        cx.warn(format!("An agent is at work on this task, and does not see the edit. `{retry}` starts it anew."));
+        cx.warn(format!(
+            "An agent is at work on this task, and does not see the edit. `{retry}` starts it anew."
+        ));
     } else if edited != task && edited.state == State::ReviewPending {
         cx.warn("This task is in review, so its work was done before the edit, and a reviewer may be at work on it.");
     }
@@ -101,7 +131,13 @@ pub fn edit(cx: &Context, EditArgs { target, title, fields, priority }: EditArgs
     target.common.reply(&TaskView::from(edited), lines)
 }
 
-fn update(cx: &Context, task: &Task, title: Option<String>, fields: Fields, priority: Option<i64>) -> Result<Task> {
+fn update(
+    cx: &Context,
+    task: &Task,
+    title: Option<String>,
+    fields: Fields,
+    priority: Option<i64>,
+) -> Result<Task> {
     let args = UpdateArgs {
         namespace_id: task.namespace_id.clone(),
         task_id: task.id.clone(),
@@ -125,7 +161,10 @@ fn in_editor(cx: &Context, task: &Task) -> Result<Task> {
     editor::edit(cx, &written, |text| {
         let after = PlannedTask::parse(text)?;
         if after.id != before.id {
-            return Err(Error::invalid("A task's id cannot change.", format!("Keep `{}` in the heading.", before.id)));
+            return Err(Error::invalid(
+                "A task's id cannot change.",
+                format!("Keep `{}` in the heading.", before.id),
+            ));
         } else if after.reads_like(&before) {
             return Ok(task.clone());
         }
@@ -151,15 +190,29 @@ pub fn outcome(cx: &Context, verb: Text, task: &Task) -> Result<Vec<Text>> {
         return Ok(lines);
     }
     let run = || bold("agentflow run");
-    lines.extend(match (task.state, views::story(cx, &task.namespace_id, &task.id)?.need) {
-        (State::ReviewPending, _) => {
-            let pass = bold(command_on("task pass", &task.id, ""));
-            Some(dim("It is submitted. Land it with ") + pass + dim(", or have it reviewed with ") + run())
-        }
-        (_, Some(need)) => Some(plain(need.detail).fit(400) + dim(" Next: ") + bold(need.command)),
-        (State::Executing, None) => None,
-        _ if task.blocked_by.is_empty() => Some(dim("It can start. If no run is going, start one with ") + run()),
-        _ => Some(dim(format!("It waits for {}.", some_of(&task.blocked_by)))),
-    });
+    lines.extend(
+        match (
+            task.state,
+            views::story(cx, &task.namespace_id, &task.id)?.need,
+        ) {
+            (State::ReviewPending, _) => {
+                let pass = bold(command_on("task pass", &task.id, ""));
+                Some(
+                    dim("It is submitted. Land it with ")
+                        + pass
+                        + dim(", or have it reviewed with ")
+                        + run(),
+                )
+            }
+            (_, Some(need)) => {
+                Some(plain(need.detail).fit(400) + dim(" Next: ") + bold(need.command))
+            }
+            (State::Executing, None) => None,
+            _ if task.blocked_by.is_empty() => {
+                Some(dim("It can start. If no run is going, start one with ") + run())
+            }
+            _ => Some(dim(format!("It waits for {}.", some_of(&task.blocked_by)))),
+        },
+    );
     Ok(lines)
 }

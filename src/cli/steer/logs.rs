@@ -33,34 +33,63 @@ pub fn run(cx: &Context, Args { target, follow }: &Args) -> Result<()> {
     if *follow {
         return follow_logs(cx, &task, target.common.json);
     }
-    let attempts = cx.store.read(|db| db.attempts(&task.namespace_id, &task.id))?;
+    let attempts = cx
+        .store
+        .read(|db| db.attempts(&task.namespace_id, &task.id))?;
     let mut logs = Vec::new();
     for attempt in &attempts {
-        logs.push(Logged { attempt, lines: Tail::default().read(cx, attempt, true)? });
+        logs.push(Logged {
+            attempt,
+            lines: Tail::default().read(cx, attempt, true)?,
+        });
     }
     let mut lines = Vec::new();
-    for Logged { attempt, lines: log } in &logs {
-        lines.extend([heading(attempt)].into_iter().chain(log.iter().map(render)).chain(ending(attempt)));
+    for Logged {
+        attempt,
+        lines: log,
+    } in &logs
+    {
+        lines.extend(
+            [heading(attempt)]
+                .into_iter()
+                .chain(log.iter().map(render))
+                .chain(ending(attempt)),
+        );
     }
     if lines.is_empty() {
         lines.push(plain("No agent has been started on this task by `agentflow run` or a workflow, so it has no log."));
     }
-    target.common.reply(&serde_json::json!({ "task_id": task.id, "attempts": logs }), lines)
+    target.common.reply(
+        &serde_json::json!({ "task_id": task.id, "attempts": logs }),
+        lines,
+    )
 }
 
 fn follow_logs(cx: &Context, task: &Task, as_json: bool) -> Result<()> {
     let (ns, mut changes) = (&task.namespace_id, cx.store.watch()?);
     let (mut last_ended, mut tail) = (None, None);
     loop {
-        let (task, attempts) = cx.store.read(|db| Ok((db.task(ns, &task.id)?, db.attempts(ns, &task.id)?)))?;
-        let unfinished = attempts.iter().find(|attempt| Some(attempt.id) > last_ended);
+        let (task, attempts) = cx
+            .store
+            .read(|db| Ok((db.task(ns, &task.id)?, db.attempts(ns, &task.id)?)))?;
+        let unfinished = attempts
+            .iter()
+            .find(|attempt| Some(attempt.id) > last_ended);
         if let Some(attempt) = unfinished {
-            let (is_new, has_ended) = (tail.is_none(), attempt.outcome != Outcome::Running || task.state.is_final());
-            let log = tail.get_or_insert_with(Tail::default).read(cx, attempt, has_ended)?;
+            let (is_new, has_ended) = (
+                tail.is_none(),
+                attempt.outcome != Outcome::Running || task.state.is_final(),
+            );
+            let log = tail
+                .get_or_insert_with(Tail::default)
+                .read(cx, attempt, has_ended)?;
             if as_json {
                 log.iter().try_for_each(terminal::print_json_line)?;
             } else {
-                let lines = is_new.then(|| heading(attempt)).into_iter().chain(log.iter().map(render));
+                let lines = is_new
+                    .then(|| heading(attempt))
+                    .into_iter()
+                    .chain(log.iter().map(render));
                 terminal::print_lines(lines.chain(ending(attempt)))?;
             }
             if has_ended {
@@ -89,15 +118,23 @@ impl Tail {
     /// What has been added since the last call. A log that does not exist yet, or any more, is empty.
     fn read(&mut self, cx: &Context, attempt: &Attempt, to_the_end: bool) -> Result<Vec<LogLine>> {
         if self.file.is_none() {
-            self.file = attempt::log_path(cx, attempt).and_then(|path| File::open(path).ok()).map(BufReader::new);
+            self.file = attempt::log_path(cx, attempt)
+                .and_then(|path| File::open(path).ok())
+                .map(BufReader::new);
         }
-        let (Some(file), mut lines) = (&mut self.file, Vec::new()) else { return Ok(Vec::new()) };
+        let (Some(file), mut lines) = (&mut self.file, Vec::new()) else {
+            return Ok(Vec::new());
+        };
         loop {
-            file.read_until(b'\n', &mut self.partial).map_err(|cause| Error::io("read the log", &cause))?;
+            file.read_until(b'\n', &mut self.partial)
+                .map_err(|cause| Error::io("read the log", &cause))?;
             if self.partial.is_empty() || !(to_the_end || self.partial.ends_with(b"\n")) {
                 break;
             }
-            lines.extend(self.reader.read(String::from_utf8_lossy(&std::mem::take(&mut self.partial)).trim_end()));
+            lines.extend(
+                self.reader
+                    .read(String::from_utf8_lossy(&std::mem::take(&mut self.partial)).trim_end()),
+            );
         }
         if to_the_end {
             lines.extend(self.reader.finish());
@@ -107,7 +144,9 @@ impl Tail {
 }
 
 fn heading(attempt: &Attempt) -> Text {
-    bold(format!("{} ({})", attempt.role, attempt.runtime)) + "  " + terminal::time(attempt.started_at)
+    bold(format!("{} ({})", attempt.role, attempt.runtime))
+        + "  "
+        + terminal::time(attempt.started_at)
 }
 
 fn ending(attempt: &Attempt) -> Option<Text> {

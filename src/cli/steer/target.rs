@@ -19,13 +19,22 @@ pub struct Common {
 }
 
 impl Common {
-    pub fn reply(&self, json: &impl Serialize, lines: impl IntoIterator<Item = Text>) -> Result<()> {
-        if self.json { print_json(json) } else { print_lines(lines) }
+    pub fn reply(
+        &self,
+        json: &impl Serialize,
+        lines: impl IntoIterator<Item = Text>,
+    ) -> Result<()> {
+        if self.json {
+            print_json(json)
+        } else {
+            print_lines(lines)
+        }
     }
 
     pub fn dag(&self, cx: &Context, named: Option<&str>, unnamed: Unnamed) -> Result<Dag> {
         let ns = self.project.resolve(cx)?.id;
-        cx.store.read(|db| dag::named_or_only(db, &ns, named, unnamed))
+        cx.store
+            .read(|db| dag::named_or_only(db, &ns, named, unnamed))
     }
 }
 

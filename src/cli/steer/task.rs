@@ -61,12 +61,20 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
             let task = task::retry(&request(cx, &target, message.unwrap_or_default())?)?;
             reply(cx, &target, "Freed ", task)?;
         }
-        Command::Answer { target, text } => {
-            reply(cx, &target, "Answered ", task::answer(&request(cx, &target, text)?)?)?
-        }
+        Command::Answer { target, text } => reply(
+            cx,
+            &target,
+            "Answered ",
+            task::answer(&request(cx, &target, text)?)?,
+        )?,
         Command::Revert(target) => {
             let landed = target.find(cx)?;
-            reply(cx, &target, "Added ", api::revert(cx, &landed.namespace_id, &landed.id)?)?;
+            reply(
+                cx,
+                &target,
+                "Added ",
+                api::revert(cx, &landed.namespace_id, &landed.id)?,
+            )?;
         }
         Command::Logs(args) => logs::run(cx, &args)?,
     }
@@ -84,10 +92,20 @@ fn reply(cx: &Context, target: &TaskTarget, verb: &str, task: Task) -> Result<()
 }
 
 /// A pass that could not land exits with 1.
-fn transition(cx: &Context, Decision { target, message }: Decision, transition: Transition) -> Result<ExitCode> {
+fn transition(
+    cx: &Context,
+    Decision { target, message }: Decision,
+    transition: Transition,
+) -> Result<ExitCode> {
     let task = target.find(cx)?;
     let args = TransitionArgs::new(&task.namespace_id, &task.id, transition);
-    let moved = api::transition(cx, TransitionArgs { reason: message.unwrap_or_default(), ..args })?;
+    let moved = api::transition(
+        cx,
+        TransitionArgs {
+            reason: message.unwrap_or_default(),
+            ..args
+        },
+    )?;
     let task = &moved.view.task;
     let verb = match task.state {
         State::Done => green("Landed "),
@@ -96,8 +114,13 @@ fn transition(cx: &Context, Decision { target, message }: Decision, transition: 
     };
     let mut lines = edit::outcome(cx, verb, task)?;
     let failure = match &moved.landing {
-        Some(Landing::Conflict { files, .. }) => Some(format!("It conflicts with landed work in {}.", some_of(files))),
-        Some(Landing::CheckFailed { output, .. }) => Some(format!("Once merged, it fails a check. {output}")),
+        Some(Landing::Conflict { files, .. }) => Some(format!(
+            "It conflicts with landed work in {}.",
+            some_of(files)
+        )),
+        Some(Landing::CheckFailed { output, .. }) => {
+            Some(format!("Once merged, it fails a check. {output}"))
+        }
         Some(Landing::Landed { .. }) | None => None,
     };
     lines.splice(1..1, failure.iter().chain(&moved.kept).map(plain));
@@ -105,12 +128,24 @@ fn transition(cx: &Context, Decision { target, message }: Decision, transition: 
         lines.extend(stranded(cx, task)?);
     }
     target.common.reply(&moved, lines)?;
-    Ok(if failure.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if failure.is_some() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn stranded(cx: &Context, cancelled: &Task) -> Result<Vec<Text>> {
     let waiting = plan::task::unfinished_dependents(cx, cancelled)?;
-    let Some(first) = waiting.first() else { return Ok(Vec::new()) };
+    let Some(first) = waiting.first() else {
+        return Ok(Vec::new());
+    };
     let edit = dim("Change that with ") + bold(command_on("task edit", first, ""));
-    Ok(vec![plain(format!("These wait for it, and so cannot start: {}.", some_of(&waiting))), edit])
+    Ok(vec![
+        plain(format!(
+            "These wait for it, and so cannot start: {}.",
+            some_of(&waiting)
+        )),
+        edit,
+    ])
 }

@@ -31,13 +31,15 @@ mod tests {
 
     #[test]
     fn durations_keep_their_largest_units() {
-        let shown = [0, 59, 60, 3_900, 187_200].map(|seconds| duration(Duration::from_secs(seconds)));
+        let shown =
+            [0, 59, 60, 3_900, 187_200].map(|seconds| duration(Duration::from_secs(seconds)));
         assert_eq!(shown, ["0s", "59s", "1m", "1h 5m", "2d 4h"]);
     }
 
     #[test]
     fn a_bar_shows_the_first_task_done_and_the_last_one_open() {
-        let bars = [(0, 0), (1, 100), (99, 100), (3, 3)].map(|(done, total)| progress_bar(done, total, 4).to_string());
+        let bars = [(0, 0), (1, 100), (99, 100), (3, 3)]
+            .map(|(done, total)| progress_bar(done, total, 4).to_string());
         assert_eq!(bars, ["░░░░", "█░░░", "███░", "████"]);
     }
 }

@@ -33,12 +33,21 @@ pub fn redraw(mut lines: Vec<Text>, (columns, rows): (usize, usize)) -> Result<b
     const CLEAR_BELOW: &str = "\x1B[J";
     if lines.len() >= rows {
         let hidden = lines.split_off(rows.saturating_sub(2)).len();
-        lines.push(dim(format_args!("… {hidden} more lines; `agentflow status` prints them all")));
+        lines.push(dim(format_args!(
+            "… {hidden} more lines; `agentflow status` prints them all"
+        )));
     }
     let coloured = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
     let draw = |line: Text| {
         let line = line.fit(columns);
-        format!("{CLEAR_LINE}{}\n", if coloured { line.ansi().to_string() } else { line.to_string() })
+        format!(
+            "{CLEAR_LINE}{}\n",
+            if coloured {
+                line.ansi().to_string()
+            } else {
+                line.to_string()
+            }
+        )
     };
     let frame: String = lines.into_iter().map(draw).collect();
     let mut stdout = AutoStream::always(std::io::stdout()).lock();
@@ -52,7 +61,9 @@ fn reader_has_gone() -> bool {
     let stdout = std::io::stdout();
     let mut polled = [PollFd::new(&stdout, PollFlags::OUT)];
     poll(&mut polled, Some(&Timespec::default())).is_ok()
-        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+        && polled[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 #[cfg(not(unix))]

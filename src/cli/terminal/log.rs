@@ -38,10 +38,27 @@ pub struct Args {
 }
 
 impl Args {
-    fn feed(&self, cx: &Context, project: &NamespaceId, after: Option<i64>, most: usize) -> Result<Vec<Entry>> {
-        let (task_id, dag_id) =
-            (self.task.clone().unwrap_or_default().into(), self.dag.clone().unwrap_or_default().into());
-        views::feed(cx, project, &FeedArgs { after, task_id, dag_id, most })
+    fn feed(
+        &self,
+        cx: &Context,
+        project: &NamespaceId,
+        after: Option<i64>,
+        most: usize,
+    ) -> Result<Vec<Entry>> {
+        let (task_id, dag_id) = (
+            self.task.clone().unwrap_or_default().into(),
+            self.dag.clone().unwrap_or_default().into(),
+        );
+        views::feed(
+            cx,
+            project,
+            &FeedArgs {
+                after,
+                task_id,
+                dag_id,
+                most,
+            },
+        )
     }
 }
 
@@ -52,7 +69,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     }
     match args.feed(cx, &project, None, args.limit as usize)? {
         entries if args.json => output::print_json(&entries),
-        entries if entries.is_empty() && args.limit > 0 => output::print(dim("Nothing has happened yet.")),
+        entries if entries.is_empty() && args.limit > 0 => {
+            output::print(dim("Nothing has happened yet."))
+        }
         entries => output::print_lines(render(&entries)),
     }
 }
@@ -65,7 +84,9 @@ fn follow(cx: &Context, project: &NamespaceId, args: &Args) -> Result<()> {
     entries.truncate(args.limit as usize);
     loop {
         let delivered = if args.json {
-            let lines = entries.iter().map(|entry| inert_json(serde_json::to_string(entry)));
+            let lines = entries
+                .iter()
+                .map(|entry| inert_json(serde_json::to_string(entry)));
             output::write(lines.collect::<Result<String>>()?)?
         } else {
             output::write_lines(render(&entries))?
@@ -82,10 +103,20 @@ fn render(entries: &[Entry]) -> Vec<Text> {
     let mut table = Table::default();
     for entry in entries {
         let padding = " ".repeat(ACTION_COLUMNS.saturating_sub(entry.action.len()));
-        let subject: &str = if entry.task_id.is_empty() { &entry.dag_id } else { &entry.task_id };
+        let subject: &str = if entry.task_id.is_empty() {
+            &entry.dag_id
+        } else {
+            &entry.task_id
+        };
         let event = time(entry.at) + "  " + action(entry) + padding + "  " + bold(subject);
-        let cost = entry.cost_usd.map(|cost| plain(format_args!(" · {}", dollars(cost)))).unwrap_or_default();
-        table.row([event, plain(&entry.title).fit(60) + cost + who_and_why(entry)]);
+        let cost = entry
+            .cost_usd
+            .map(|cost| plain(format_args!(" · {}", dollars(cost))))
+            .unwrap_or_default();
+        table.row([
+            event,
+            plain(&entry.title).fit(60) + cost + who_and_why(entry),
+        ]);
     }
     table.lines()
 }
@@ -93,7 +124,9 @@ fn render(entries: &[Entry]) -> Vec<Text> {
 pub(super) fn action(entry: &Entry) -> Text {
     match entry.kind {
         Action::Started | Action::Resumed => cyan(&entry.action),
-        Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => yellow(&entry.action),
+        Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => {
+            yellow(&entry.action)
+        }
         Action::Passed | Action::Merged | Action::Approved => green(&entry.action),
         Action::Parked | Action::StepFailed => red(&entry.action),
         _ => plain(&entry.action),
@@ -101,7 +134,11 @@ pub(super) fn action(entry: &Entry) -> Text {
 }
 
 pub(super) fn who_and_why(entry: &Entry) -> Text {
-    let who = if entry.actor.is_empty() { "an agent" } else { &entry.actor };
+    let who = if entry.actor.is_empty() {
+        "an agent"
+    } else {
+        &entry.actor
+    };
     match entry.reason.as_str() {
         "" => dim(format_args!(" · by {who}")),
         why => dim(format_args!(" · by {who}: {why}")),
@@ -110,5 +147,7 @@ pub(super) fn who_and_why(entry: &Entry) -> Text {
 
 /// In the user's time zone.
 pub fn time(at: Timestamp) -> Text {
-    dim(DateTime::from_timestamp_nanos(at.0).with_timezone(&Local).format("%Y-%m-%d %H:%M:%S"))
+    dim(DateTime::from_timestamp_nanos(at.0)
+        .with_timezone(&Local)
+        .format("%Y-%m-%d %H:%M:%S"))
 }

@@ -17,8 +17,8 @@ pub use figures::{duration, progress_bar};
 pub use live::wait as wait_for_change;
 pub use log::time;
 pub use output::{
-    ask, confirm, delivered, eprint, inert_json, is_interactive, print, print_json, print_json_line, print_lines, size,
-    write_lines,
+    ask, confirm, delivered, eprint, inert_json, is_interactive, print, print_json,
+    print_json_line, print_lines, size, write_lines,
 };
 pub use table::Table;
 pub use text::{Text, bold, cyan, dim, green, plain, red, yellow};

@@ -39,29 +39,42 @@ pub fn is_interactive() -> bool {
 pub fn ask(question: impl Into<Text>) -> Result<Option<String>> {
     eprint(question);
     let mut answer = String::new();
-    let read = std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read the answer", &cause))?;
+    let read = std::io::stdin()
+        .read_line(&mut answer)
+        .map_err(|cause| Error::io("read the answer", &cause))?;
     Ok((read > 0).then(|| answer.trim().to_owned()))
 }
 
 pub fn confirm(question: impl Display) -> Result<bool> {
     match ask(bold(format_args!("{question} [y/N]")))? {
-        None if !is_interactive() => {
-            Err(Error::invalid("There is no terminal to ask on.", "Run it in a terminal, or add --yes."))
-        }
-        answer => Ok(matches!(answer.unwrap_or_default().to_lowercase().as_str(), "y" | "yes")),
+        None if !is_interactive() => Err(Error::invalid(
+            "There is no terminal to ask on.",
+            "Run it in a terminal, or add --yes.",
+        )),
+        answer => Ok(matches!(
+            answer.unwrap_or_default().to_lowercase().as_str(),
+            "y" | "yes"
+        )),
     }
 }
 
 /// The columns and rows of stdout, if it is a terminal.
 pub fn size() -> Option<(usize, usize)> {
     let stdout = std::io::stdout();
-    let (columns, rows) = stdout.is_terminal().then(|| terminal_size::terminal_size_of(&stdout))??;
+    let (columns, rows) = stdout
+        .is_terminal()
+        .then(|| terminal_size::terminal_size_of(&stdout))??;
     Some((columns.0.into(), rows.0.into()))
 }
 
 /// `false` if the reader has gone.
 pub fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
-    write(lines.into_iter().map(|line| format!("{}\n", line.ansi())).collect::<String>())
+    write(
+        lines
+            .into_iter()
+            .map(|line| format!("{}\n", line.ansi()))
+            .collect::<String>(),
+    )
 }
 
 /// `false` if the reader has gone.
@@ -80,7 +93,8 @@ pub fn delivered(written: std::io::Result<()>) -> Result<bool> {
 
 /// The same JSON, plus a line end, with every character that a terminal would obey written as an escape.
 pub fn inert_json(json: serde_json::Result<String>) -> Result<String> {
-    let json = json.map_err(|cause| Error::internal(format!("Could not encode the output: {cause}.")))?;
+    let json =
+        json.map_err(|cause| Error::internal(format!("Could not encode the output: {cause}.")))?;
     let mut inert = String::with_capacity(json.len() + 1);
     for c in json.chars().chain(['\n']) {
         if steers_the_terminal(c) {

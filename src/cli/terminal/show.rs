@@ -34,19 +34,36 @@ struct Shown {
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<()> {
-    let (project, task) = (args.project.resolve(cx)?.id, TaskId::from(args.task.as_str()));
+    let (project, task) = (
+        args.project.resolve(cx)?.id,
+        TaskId::from(args.task.as_str()),
+    );
     let story = views::story(cx, &project, &task)?;
-    let diff = if args.no_diff { String::new() } else { views::diff(cx, &project, &task)? };
-    if args.json { output::print_json(&Shown { story, diff }) } else { output::print_lines(render(&story, &diff)) }
+    let diff = if args.no_diff {
+        String::new()
+    } else {
+        views::diff(cx, &project, &task)?
+    };
+    if args.json {
+        output::print_json(&Shown { story, diff })
+    } else {
+        output::print_lines(render(&story, &diff))
+    }
 }
 
 fn render(story: &Story, diff: &str) -> Vec<Text> {
     let mut lines = vec![(bold(&story.task_id) + "  " + &story.title).fit(usize::MAX)];
     lines.extend(facts(story));
-    let criteria = story.acceptance_criteria.iter().flat_map(|criterion| hanging("  - ", criterion));
+    let criteria = story
+        .acceptance_criteria
+        .iter()
+        .flat_map(|criterion| hanging("  - ", criterion));
     for (title, section) in [
         ("Needs you", need(story)),
-        ("Sent back", hanging("  ", story.returned.as_deref().unwrap_or_default())),
+        (
+            "Sent back",
+            hanging("  ", story.returned.as_deref().unwrap_or_default()),
+        ),
         ("Description", hanging("  ", &story.description)),
         ("Acceptance criteria", criteria.collect()),
         ("Questions and answers", answers(story)),
@@ -68,17 +85,36 @@ fn render(story: &Story, diff: &str) -> Vec<Text> {
 
 /// No table, which would cut the paths that people copy from here.
 fn facts(story: &Story) -> impl Iterator<Item = Text> {
-    let held_for = story.held_since.map(|since| plain(" for ") + age(since)).unwrap_or_default();
+    let held_for = story
+        .held_since
+        .map(|since| plain(" for ") + age(since))
+        .unwrap_or_default();
     let facts = [
-        ("State", standing(story.standing) + chore(story.chore) + held_for),
+        (
+            "State",
+            standing(story.standing) + chore(story.chore) + held_for,
+        ),
         ("DAG", plain(&story.dag_id)),
         ("Worker", plain(&story.worker)),
         ("Agent", plain(&story.agent_id)),
         ("Tags", plain(story.tags.join(", "))),
         ("Lands on", plain(&story.branch)),
-        ("Worktree", story.worktree_path.as_ref().map(|path| plain(path.display())).unwrap_or_default()),
-        ("Submitted", plain(story.commit.as_deref().unwrap_or_default())),
-        ("Landed", plain(story.landed_commit.as_deref().unwrap_or_default())),
+        (
+            "Worktree",
+            story
+                .worktree_path
+                .as_ref()
+                .map(|path| plain(path.display()))
+                .unwrap_or_default(),
+        ),
+        (
+            "Submitted",
+            plain(story.commit.as_deref().unwrap_or_default()),
+        ),
+        (
+            "Landed",
+            plain(story.landed_commit.as_deref().unwrap_or_default()),
+        ),
     ];
     let known = facts.into_iter().filter(|(_, value)| value.width() > 0);
     known.map(|(label, value)| dim(format_args!("  {label:<11}")) + value.fit(usize::MAX))
@@ -89,13 +125,26 @@ fn hanging(lead: &str, text: &str) -> Vec<Text> {
     let indent = " ".repeat(lead.len());
     let leads = std::iter::once(lead).chain(std::iter::repeat(indent.as_str()));
     let lines = text.trim_end().lines().zip(leads);
-    lines.map(|(line, lead)| if line.is_empty() { Text::default() } else { plain(lead) + line }).collect()
+    lines
+        .map(|(line, lead)| {
+            if line.is_empty() {
+                Text::default()
+            } else {
+                plain(lead) + line
+            }
+        })
+        .collect()
 }
 
 fn need(story: &Story) -> Vec<Text> {
-    let Some(need) = &story.need else { return Vec::new() };
+    let Some(need) = &story.need else {
+        return Vec::new();
+    };
     // A need's own detail is cut short.
-    let mut lines = hanging(&format!("  {}: ", need.kind), story.parked.as_ref().unwrap_or(&need.detail));
+    let mut lines = hanging(
+        &format!("  {}: ", need.kind),
+        story.parked.as_ref().unwrap_or(&need.detail),
+    );
     lines.push(dim("  $ ") + plain(&need.command).fit(usize::MAX));
     lines
 }
@@ -110,13 +159,23 @@ fn answers(story: &Story) -> Vec<Text> {
 
 fn cards(cards: &[Card]) -> Vec<Text> {
     let mut table = Table::default().indented(2);
-    cards.iter().for_each(|card| table.row([plain(&card.task_id), standing(card.standing), plain(&card.title)]));
+    cards.iter().for_each(|card| {
+        table.row([
+            plain(&card.task_id),
+            standing(card.standing),
+            plain(&card.title),
+        ])
+    });
     table.lines()
 }
 
 fn history(story: &Story) -> Vec<Text> {
     let line = |entry| action(entry) + who_and_why(entry);
-    story.history.iter().map(|entry| plain("  ") + time(entry.at) + "  " + line(entry).fit(400)).collect()
+    story
+        .history
+        .iter()
+        .map(|entry| plain("  ") + time(entry.at) + "  " + line(entry).fit(400))
+        .collect()
 }
 
 fn diary(story: &Story) -> Vec<Text> {
@@ -147,10 +206,24 @@ fn checks(story: &Story) -> Vec<Text> {
 fn attempts(story: &Story) -> Vec<Text> {
     let mut table = Table::default().indented(2);
     for attempt in &story.attempts {
-        let outcome = if attempt.outcome.is_failure() { red(attempt.outcome) } else { plain(attempt.outcome) };
-        let cost = attempt.cost_usd.map(|cost| plain(format_args!("${cost:.2}"))).unwrap_or_default();
+        let outcome = if attempt.outcome.is_failure() {
+            red(attempt.outcome)
+        } else {
+            plain(attempt.outcome)
+        };
+        let cost = attempt
+            .cost_usd
+            .map(|cost| plain(format_args!("${cost:.2}")))
+            .unwrap_or_default();
         let (role, runtime) = (plain(attempt.role), plain(&attempt.runtime));
-        table.row([time(attempt.started_at), role, runtime, outcome, cost, plain(&attempt.summary)]);
+        table.row([
+            time(attempt.started_at),
+            role,
+            runtime,
+            outcome,
+            cost,
+            plain(&attempt.summary),
+        ]);
     }
     table.lines()
 }

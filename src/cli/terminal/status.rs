@@ -1,7 +1,9 @@
 //! `agentflow status`: where the project stands, and what waits for a person.
 
 use super::output::{self, inert_json};
-use super::{Table, Text, bold, cyan, dim, duration, green, live, plain, progress_bar, red, yellow};
+use super::{
+    Table, Text, bold, cyan, dim, duration, green, live, plain, progress_bar, red, yellow,
+};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::task::Chore;
@@ -32,7 +34,11 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
         return watch(cx, &project, args.json);
     }
     let status = views::status(cx, &project)?;
-    if args.json { output::print_json(&status) } else { output::print_lines(render(&status)) }
+    if args.json {
+        output::print_json(&status)
+    } else {
+        output::print_lines(render(&status))
+    }
 }
 
 fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
@@ -44,7 +50,10 @@ fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
         let delivered = match output::size() {
             Some(size) if !as_json => {
                 // They are otherwise printed on exit, which Ctrl-C never reaches.
-                let warnings = cx.take_warnings().into_iter().map(|warning| yellow("warning: ") + warning);
+                let warnings = cx
+                    .take_warnings()
+                    .into_iter()
+                    .map(|warning| yellow("warning: ") + warning);
                 live::redraw(warnings.chain(render(&status)).collect(), size)?
             }
             _ if json == last_json => true,
@@ -60,12 +69,30 @@ fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
 
 fn render(status: &Status) -> Vec<Text> {
     let (done, total) = (status.progress.done, status.progress.total());
-    let tasks = if total == 0 { "no tasks yet".to_owned() } else { format!("{done} of {total} done") };
-    let mut lines = vec![bold(&status.name).fit(60) + dim(" · ") + "phase " + cyan(&status.phase) + dim(" · ") + tasks];
+    let tasks = if total == 0 {
+        "no tasks yet".to_owned()
+    } else {
+        format!("{done} of {total} done")
+    };
+    let mut lines = vec![
+        bold(&status.name).fit(60)
+            + dim(" · ")
+            + "phase "
+            + cyan(&status.phase)
+            + dim(" · ")
+            + tasks,
+    ];
     if status.stopped {
-        lines.push(red("Stopped: no workflow or runner goes on until `agentflow stop --release`."));
+        lines.push(red(
+            "Stopped: no workflow or runner goes on until `agentflow stop --release`.",
+        ));
     }
-    for section in [dags(&status.dags), needs(status), held(status), landings(status)] {
+    for section in [
+        dags(&status.dags),
+        needs(status),
+        held(status),
+        landings(status),
+    ] {
         if !section.is_empty() {
             lines.push(Text::default());
             lines.extend(section);
@@ -79,7 +106,11 @@ fn dags(dags: &[DagSummary]) -> Vec<Text> {
         dag.merged_commit.is_some() || dag.closed_at.is_some() || dag.status == DagStatus::Cancelled
     };
     let (mut closed, open): (Vec<_>, Vec<_>) = dags.iter().partition(is_closed);
-    let hidden = if closed.len() > MAX_CLOSED_DAGS { std::mem::take(&mut closed).len() } else { 0 };
+    let hidden = if closed.len() > MAX_CLOSED_DAGS {
+        std::mem::take(&mut closed).len()
+    } else {
+        0
+    };
     let mut table = Table::default().cutting_first(1);
     for dag in open.into_iter().chain(closed) {
         let (done, total) = (dag.progress.done, dag.progress.total());
@@ -87,7 +118,11 @@ fn dags(dags: &[DagSummary]) -> Vec<Text> {
         table.row([bold(&dag.dag_id), plain(&dag.title), bar, what_is_left(dag)]);
     }
     let mut lines = table.lines();
-    lines.extend((hidden > 0).then(|| dim(format_args!("{hidden} merged, closed or cancelled DAGs are not shown"))));
+    lines.extend((hidden > 0).then(|| {
+        dim(format_args!(
+            "{hidden} merged, closed or cancelled DAGs are not shown"
+        ))
+    }));
     lines
 }
 
@@ -106,12 +141,17 @@ fn what_is_left(dag: &DagSummary) -> Text {
         (left.ready, Standing::Ready),
         (left.blocked, Standing::Blocked),
     ];
-    let parts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, it)| plain(count) + " " + standing(it));
-    parts.reduce(|all, part| all + ", " + part).unwrap_or_else(|| match dag.status {
-        DagStatus::Done => green("ready to merge"),
-        DagStatus::Cancelled => dim("cancelled"),
-        _ => dim("no tasks yet"),
-    })
+    let parts = counts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, it)| plain(count) + " " + standing(it));
+    parts
+        .reduce(|all, part| all + ", " + part)
+        .unwrap_or_else(|| match dag.status {
+            DagStatus::Done => green("ready to merge"),
+            DagStatus::Cancelled => dim("cancelled"),
+            _ => dim("no tasks yet"),
+        })
 }
 
 fn needs(status: &Status) -> Vec<Text> {
@@ -120,14 +160,28 @@ fn needs(status: &Status) -> Vec<Text> {
     }
     let mut table = Table::default().indented(2);
     for need in &status.needs {
-        let subject = if need.task_id.is_empty() { plain(&need.dag_id) } else { plain(&need.task_id) };
-        table.row([need_kind(need), subject, plain(&need.title), need.since.map(age).unwrap_or_default()]);
+        let subject = if need.task_id.is_empty() {
+            plain(&need.dag_id)
+        } else {
+            plain(&need.task_id)
+        };
+        table.row([
+            need_kind(need),
+            subject,
+            plain(&need.title),
+            need.since.map(age).unwrap_or_default(),
+        ]);
     }
     let mut lines = vec![heading("Needs you", status.needs_total)];
     for (row, need) in table.lines().into_iter().zip(&status.needs) {
         // The command is never cut, so that it can be pasted.
-        let command = (!need.command.is_empty()).then(|| dim("    $ ") + plain(&need.command).fit(usize::MAX));
-        lines.extend([row, plain("    ") + dim(&need.detail).fit(400)].into_iter().chain(command));
+        let command = (!need.command.is_empty())
+            .then(|| dim("    $ ") + plain(&need.command).fit(usize::MAX));
+        lines.extend(
+            [row, plain("    ") + dim(&need.detail).fit(400)]
+                .into_iter()
+                .chain(command),
+        );
     }
     lines.extend(more(status.needs_total, status.needs.len()));
     lines
@@ -147,9 +201,20 @@ fn held(status: &Status) -> Vec<Text> {
     }
     let mut table = Table::new(["TASK", "TITLE", "STATE", "WORKER", "AGENT", "FOR"]).indented(2);
     for task in &status.held {
-        let (id, title, worker, agent) =
-            (plain(&task.task_id), plain(&task.title), plain(&task.worker), plain(&task.agent_id));
-        table.row([id, title, standing(task.standing) + chore(task.chore), worker, agent, age(task.since)]);
+        let (id, title, worker, agent) = (
+            plain(&task.task_id),
+            plain(&task.title),
+            plain(&task.worker),
+            plain(&task.agent_id),
+        );
+        table.row([
+            id,
+            title,
+            standing(task.standing) + chore(task.chore),
+            worker,
+            agent,
+            age(task.since),
+        ]);
     }
     let mut lines = vec![heading("At work", status.held_total)];
     lines.extend(table.lines());
@@ -159,17 +224,26 @@ fn held(status: &Status) -> Vec<Text> {
 
 fn landings(status: &Status) -> Vec<Text> {
     let mut lines = Vec::new();
-    for Landings { branch, lock_holder, queue } in &status.landings {
+    for Landings {
+        branch,
+        lock_holder,
+        queue,
+    } in &status.landings
+    {
         lines.push(bold(format_args!("Landing on {branch}")));
         lines.extend(lock_holder.iter().map(|holder| plain("  now: ") + holder));
-        lines.extend((!queue.is_empty()).then(|| plain(format_args!("  approved: {}", some_of(queue)))));
+        lines.extend(
+            (!queue.is_empty()).then(|| plain(format_args!("  approved: {}", some_of(queue)))),
+        );
     }
     lines
 }
 
 /// What agentflow itself is running for a task.
 pub(super) fn chore(chore: Option<Chore>) -> Text {
-    chore.map(|chore| dim(format_args!(" ({chore})"))).unwrap_or_default()
+    chore
+        .map(|chore| dim(format_args!(" ({chore})")))
+        .unwrap_or_default()
 }
 
 fn heading(title: &str, count: usize) -> Text {

@@ -59,7 +59,14 @@ impl Text {
         let mut kept = Vec::new();
         for (style, span) in self.0 {
             if span.width() > room {
-                kept.push((style, format!("{}{}", prefix(&span, room), if columns > 0 { "…" } else { "" })));
+                kept.push((
+                    style,
+                    format!(
+                        "{}{}",
+                        prefix(&span, room),
+                        if columns > 0 { "…" } else { "" }
+                    ),
+                ));
                 break;
             }
             room -= span.width();
@@ -73,7 +80,10 @@ impl Text {
         struct Ansi<'a>(&'a Text);
         impl Display for Ansi<'_> {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                self.0.0.iter().try_for_each(|(style, span)| write!(f, "{style}{span}{style:#}"))
+                self.0
+                    .0
+                    .iter()
+                    .try_for_each(|(style, span)| write!(f, "{style}{span}{style:#}"))
             }
         }
         Ansi(self)
@@ -117,14 +127,19 @@ impl<T: Into<Text>> Add<T> for Text {
 /// The longest start of `text` that fits in `columns`.
 fn prefix(text: &str, columns: usize) -> &str {
     // Whole prefixes are measured, as a variation selector or a joiner changes the width of what precedes it.
-    let starts = text.char_indices().take(8 * (columns + 1)).map(|(end, _)| &text[..end]);
-    starts.take_while(|start| start.width() <= columns).last().unwrap_or_default()
+    let starts = text
+        .char_indices()
+        .take(8 * (columns + 1))
+        .map(|(end, _)| &text[..end]);
+    starts
+        .take_while(|start| start.width() <= columns)
+        .last()
+        .unwrap_or_default()
 }
 
 /// Whether a terminal would obey `c` rather than show it: control codes, and marks that reorder or break lines.
 pub(super) fn steers_the_terminal(c: char) -> bool {
-    let reorders =
-        matches!(c, '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let reorders = matches!(c, '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
     reorders || (c.is_control() && c != '\n' && c != '\t')
 }
 
@@ -149,7 +164,9 @@ fn clean(text: &str) -> String {
 }
 
 fn after_colour_code(text: &str) -> Option<&str> {
-    text.strip_prefix('[')?.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')
+    text.strip_prefix('[')?
+        .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+        .strip_prefix('m')
 }
 
 #[cfg(test)]
@@ -162,7 +179,10 @@ mod tests {
     #[test]
     fn colours_are_dropped_and_other_controls_are_shown() {
         let text = plain("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07 \u{202E}x\u{9B}2J\ty");
-        assert_eq!(text.ansi().to_string(), "red\n␛]0;title\u{FFFD} \u{FFFD}x\u{FFFD}2J\ty");
+        assert_eq!(
+            text.ansi().to_string(),
+            "red\n␛]0;title\u{FFFD} \u{FFFD}x\u{FFFD}2J\ty"
+        );
     }
 
     #[test]

@@ -76,33 +76,59 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     let toolbox = Arc::new(Toolbox::default());
     let mut cx = shutdown::watch(cx, &toolbox);
     match command {
-        Command::Stdio { role, core, max_reply, go_compat, ask_first } => {
+        Command::Stdio {
+            role,
+            core,
+            max_reply,
+            go_compat,
+            ask_first,
+        } => {
             Arc::make_mut(&mut cx.settings).go_compat |= go_compat;
             cx.caller.role = role;
-            let handler = Handler::with_toolbox(cx, Options { core, max_reply, ask_first }, toolbox);
-            stdio::serve(handler, Box::new(BufReader::new(io::stdin())), Box::new(io::stdout()))?;
+            let handler = Handler::with_toolbox(
+                cx,
+                Options {
+                    core,
+                    max_reply,
+                    ask_first,
+                },
+                toolbox,
+            );
+            stdio::serve(
+                handler,
+                Box::new(BufReader::new(io::stdin())),
+                Box::new(io::stdout()),
+            )?;
         }
         Command::File { path } => {
-            let text = if path == Path::new("-") { read_stdin()? } else { text::read_file(&path, MAX_FILE_BYTES)? };
+            let text = if path == Path::new("-") {
+                read_stdin()?
+            } else {
+                text::read_file(&path, MAX_FILE_BYTES)?
+            };
             let handler = Handler::with_toolbox(cx, Options::default(), toolbox);
             if io::stdout().is_terminal() {
                 let mut replies = Vec::new();
                 replay(handler, &text, &mut replies)?;
-                terminal::print(terminal::inert_json(Ok(String::from_utf8_lossy(&replies).into()))?.trim_end())?;
+                terminal::print(
+                    terminal::inert_json(Ok(String::from_utf8_lossy(&replies).into()))?.trim_end(),
+                )?;
             } else {
                 replay(handler, &text, &mut BufWriter::new(io::stdout()))?;
             }
         }
-        Command::Call { tool, json } => match arguments(json).and_then(|json| toolbox.call(&cx, &tool, &json)) {
-            Ok(reply) => print_reply(&reply)?,
-            Err(error) => {
-                // A person gets the refusal as prose on stderr; a script also gets it where it reads.
-                if !io::stdout().is_terminal() {
-                    print_line(&json!({"error": error}).to_string())?;
+        Command::Call { tool, json } => {
+            match arguments(json).and_then(|json| toolbox.call(&cx, &tool, &json)) {
+                Ok(reply) => print_reply(&reply)?,
+                Err(error) => {
+                    // A person gets the refusal as prose on stderr; a script also gets it where it reads.
+                    if !io::stdout().is_terminal() {
+                        print_line(&json!({"error": error}).to_string())?;
+                    }
+                    return Err(error);
                 }
-                return Err(error);
             }
-        },
+        }
         Command::Version => terminal::print(format!("agentflow {VERSION}"))?,
         Command::VersionJson => print_line(&json!(tools::BUILD).to_string())?,
     }
@@ -121,16 +147,26 @@ fn arguments(json: String) -> Result<String> {
 
 fn read_stdin() -> Result<String> {
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| Error::io("read stdin", &cause))?;
+    io::stdin()
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|cause| Error::io("read stdin", &cause))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         let message = format!("The input is larger than the limit of {MAX_FILE_BYTES} bytes.");
-        return Err(Error::new(Code::LimitExceeded, message, "Split it, or pipe it into `agentflow stdio`."));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Split it, or pipe it into `agentflow stdio`.",
+        ));
     }
     text::decode(&bytes, "The input")
 }
 
 fn print_reply(reply: &str) -> Result<()> {
-    match io::stdout().is_terminal().then(|| serde_json::from_str::<Value>(reply)) {
+    match io::stdout()
+        .is_terminal()
+        .then(|| serde_json::from_str::<Value>(reply))
+    {
         Some(Ok(value)) => terminal::print_json(&value),
         _ => print_line(reply),
     }
@@ -142,6 +178,9 @@ fn print_line(line: &str) -> Result<()> {
 }
 
 fn reply_budget(text: &str) -> Result<usize, String> {
-    let bytes = text.parse().ok().filter(|&bytes| bytes == 0 || bytes >= MIN_MAX_REPLY);
+    let bytes = text
+        .parse()
+        .ok()
+        .filter(|&bytes| bytes == 0 || bytes >= MIN_MAX_REPLY);
     bytes.ok_or_else(|| format!("give at least {MIN_MAX_REPLY} bytes, or 0 for no limit"))
 }

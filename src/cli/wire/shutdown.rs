@@ -18,8 +18,15 @@ struct Signals {
 
 /// A context whose calls learn of a signal, and have a moment to end before the process does.
 pub fn watch(cx: &Context, toolbox: &Arc<Toolbox>) -> Context {
-    let signals = Signals { toolbox: toolbox.clone(), received: Arc::default(), armed: Once::new() };
-    cx.for_call(Call { max_reply: None, listener: Some(Arc::new(signals)) })
+    let signals = Signals {
+        toolbox: toolbox.clone(),
+        received: Arc::default(),
+        armed: Once::new(),
+    };
+    cx.for_call(Call {
+        max_reply: None,
+        listener: Some(Arc::new(signals)),
+    })
 }
 
 impl Listener for Signals {

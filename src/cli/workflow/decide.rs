@@ -30,17 +30,36 @@ pub struct Decision {
 }
 
 pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCode> {
-    let Decision { run, node, role, comment, mut fingerprint, yes } = decision;
+    let Decision {
+        run,
+        node,
+        role,
+        comment,
+        mut fingerprint,
+        yes,
+    } = decision;
     let verb = if approve { "approve" } else { "deny" };
-    cx.settings.require_person(&format!("agentflow workflow {verb} {} {node}", run.run))?;
+    cx.settings
+        .require_person(&format!("agentflow workflow {verb} {} {node}", run.run))?;
     let args = run.resolve(cx)?;
     if approve && !run.flags.json {
         let asks = !yes && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         let evidence = workflow::evidence(cx, args.clone())?;
         let is_meant = |required: &Option<String>| required.is_none() || *required == role;
-        match evidence.questions.iter().find(|question| question.node_id == node && is_meant(&question.required_role)) {
+        match evidence
+            .questions
+            .iter()
+            .find(|question| question.node_id == node && is_meant(&question.required_role))
+        {
             Some(question) => {
-                print_lines([render::facts(&evidence), render::consequences(question), vec![plain("")]].concat())?;
+                print_lines(
+                    [
+                        render::facts(&evidence),
+                        render::consequences(question),
+                        vec![plain("")],
+                    ]
+                    .concat(),
+                )?;
                 if asks && !confirm(format_args!("Approve {node}?"))? {
                     print("Nothing was decided.")?;
                     return Ok(ExitCode::FAILURE);
@@ -52,7 +71,18 @@ pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCod
             None => {}
         }
     }
-    let RunArgs { namespace_id, run_id } = args;
-    let args = DecideArgs { namespace_id, run_id, node_id: node, approve, role, comment, fingerprint };
+    let RunArgs {
+        namespace_id,
+        run_id,
+    } = args;
+    let args = DecideArgs {
+        namespace_id,
+        run_id,
+        node_id: node,
+        approve,
+        role,
+        comment,
+        fingerprint,
+    };
     run.flags.advancing(cx, |cx| workflow::decide(cx, args))
 }

@@ -28,11 +28,19 @@ pub struct Run {
 
 impl Flags {
     pub fn report(&self, run: &RunView) -> Result<()> {
-        if self.json { print_json(run) } else { print_lines(render::run(run)) }
+        if self.json {
+            print_json(run)
+        } else {
+            print_lines(render::run(run))
+        }
     }
 
     /// Runs an operation that may start steps, and reports the run it leaves.
-    pub fn advancing(&self, cx: &Context, operation: impl FnOnce(&Context) -> Result<RunView>) -> Result<ExitCode> {
+    pub fn advancing(
+        &self,
+        cx: &Context,
+        operation: impl FnOnce(&Context) -> Result<RunView>,
+    ) -> Result<ExitCode> {
         let cx = interrupt::watch(cx);
         self.report(&operation(&cx)?)?;
         Ok(interrupt::exit_code(&cx))
@@ -46,11 +54,32 @@ impl Run {
             Some(id) if self.flags.project.id.is_none() => id,
             _ => self.flags.project.resolve(cx)?.id,
         };
-        Ok(RunArgs { namespace_id, run_id: self.run.clone() })
+        Ok(RunArgs {
+            namespace_id,
+            run_id: self.run.clone(),
+        })
     }
 
-    pub fn control(&self, cx: &Context, action: Action, node_id: Option<String>) -> Result<ExitCode> {
-        let RunArgs { namespace_id, run_id } = self.resolve(cx)?;
-        self.flags.advancing(cx, |cx| workflow::control(cx, ControlArgs { namespace_id, run_id, action, node_id }))
+    pub fn control(
+        &self,
+        cx: &Context,
+        action: Action,
+        node_id: Option<String>,
+    ) -> Result<ExitCode> {
+        let RunArgs {
+            namespace_id,
+            run_id,
+        } = self.resolve(cx)?;
+        self.flags.advancing(cx, |cx| {
+            workflow::control(
+                cx,
+                ControlArgs {
+                    namespace_id,
+                    run_id,
+                    action,
+                    node_id,
+                },
+            )
+        })
     }
 }

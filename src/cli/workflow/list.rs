@@ -13,12 +13,22 @@ use crate::ops::workflow::{self};
 pub fn list(cx: &Context, flags: &Flags) -> Result<()> {
     let namespace_id = flags.project.resolve(cx)?.id;
     if flags.json {
-        return print_json(&workflow::list(cx, WholeListArgs { namespace_id, page: PageArgs::default() })?);
+        return print_json(&workflow::list(
+            cx,
+            WholeListArgs {
+                namespace_id,
+                page: PageArgs::default(),
+            },
+        )?);
     }
     let overview = workflow::overview(cx, &namespace_id)?;
     let mut workflows = Table::new(["WORKFLOW", "REVISION", "HASH"]);
     for saved in &overview.workflows {
-        workflows.row([bold(&saved.workflow_id), plain(saved.revision), dim(format!("{:.12}", saved.hash))]);
+        workflows.row([
+            bold(&saved.workflow_id),
+            plain(saved.revision),
+            dim(format!("{:.12}", saved.hash)),
+        ]);
     }
     workflows.row([bold(SAFE_DEFAULT), plain(1), dim("built in")]);
     let mut lines = workflows.lines();
@@ -37,14 +47,24 @@ pub fn list(cx: &Context, flags: &Flags) -> Result<()> {
             dim(age),
         ]);
     }
-    lines.extend(if overview.runs.is_empty() { vec![dim("No runs yet.")] } else { runs.lines() });
+    lines.extend(if overview.runs.is_empty() {
+        vec![dim("No runs yet.")]
+    } else {
+        runs.lines()
+    });
 
     if !overview.waiting.is_empty() {
         lines.extend([
             plain(""),
-            bold("Waiting for you") + " (`agentflow workflow show RUN` shows what you would approve)",
+            bold("Waiting for you")
+                + " (`agentflow workflow show RUN` shows what you would approve)",
         ]);
-        lines.extend(overview.waiting.iter().map(|waiting| plain("  ") + cyan(&waiting.command)));
+        lines.extend(
+            overview
+                .waiting
+                .iter()
+                .map(|waiting| plain("  ") + cyan(&waiting.command)),
+        );
     }
     print_lines(lines)
 }

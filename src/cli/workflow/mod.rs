@@ -104,7 +104,9 @@ fn carry_out(cx: &Context, verb: Verb) -> Result<ExitCode> {
         Verb::Save { file, flags } => save::save(cx, &file, &flags)?,
         Verb::List(flags) => list::list(cx, &flags)?,
         Verb::Show(run) => show(cx, &run)?,
-        Verb::Release(run) => run.flags.report(&workflow::release(cx, run.resolve(cx)?)?)?,
+        Verb::Release(run) => run
+            .flags
+            .report(&workflow::release(cx, run.resolve(cx)?)?)?,
         Verb::Verify(run) => verify(cx, &run)?,
         Verb::Start(arguments) => return start(cx, arguments),
         Verb::Approve(decision) => return decide::decide(cx, decision, true),
@@ -119,11 +121,20 @@ fn carry_out(cx: &Context, verb: Verb) -> Result<ExitCode> {
 }
 
 fn start(cx: &Context, start: Start) -> Result<ExitCode> {
-    let input = start.input.as_deref().map(serde_json::from_str).transpose().map_err(|cause| {
-        // The cause's own text may quote the input, which may be a credential.
-        let message = format!("--input is not a JSON object (line {}, column {}).", cause.line(), cause.column());
-        Error::invalid(message, r#"Write it as --input '{"ticket": "42"}'."#)
-    })?;
+    let input = start
+        .input
+        .as_deref()
+        .map(serde_json::from_str)
+        .transpose()
+        .map_err(|cause| {
+            // The cause's own text may quote the input, which may be a credential.
+            let message = format!(
+                "--input is not a JSON object (line {}, column {}).",
+                cause.line(),
+                cause.column()
+            );
+            Error::invalid(message, r#"Write it as --input '{"ticket": "42"}'."#)
+        })?;
     let args = StartArgs {
         namespace_id: start.flags.project.resolve(cx)?.id,
         workflow_id: start.workflow,
@@ -137,7 +148,11 @@ fn start(cx: &Context, start: Start) -> Result<ExitCode> {
 
 fn show(cx: &Context, run: &Run) -> Result<()> {
     let evidence = workflow::evidence(cx, run.resolve(cx)?)?;
-    if run.flags.json { print_json(&evidence) } else { print_lines(render::whole(&evidence)) }
+    if run.flags.json {
+        print_json(&evidence)
+    } else {
+        print_lines(render::whole(&evidence))
+    }
 }
 
 fn verify(cx: &Context, run: &Run) -> Result<()> {
@@ -145,7 +160,13 @@ fn verify(cx: &Context, run: &Run) -> Result<()> {
     if run.flags.json {
         return print_json(&verified);
     }
-    print(green("Intact") + format!(": {} records of {}, ending in {}.", verified.records, run.run, verified.head))
+    print(
+        green("Intact")
+            + format!(
+                ": {} records of {}, ending in {}.",
+                verified.records, run.run, verified.head
+            ),
+    )
 }
 
 fn stop(cx: &Context, stopped: bool, json: bool) -> Result<()> {
@@ -154,11 +175,15 @@ fn stop(cx: &Context, stopped: bool, json: bool) -> Result<()> {
         return print_json(&json!({"stopped": stopped, "changed": changed, "open_runs": open}));
     }
     print(match (stopped, changed) {
-        (true, true) => "Stopped every workflow run and runner. `agentflow stop --release` lets them go on.",
+        (true, true) => {
+            "Stopped every workflow run and runner. `agentflow stop --release` lets them go on."
+        }
         (true, false) => "Already stopped. `agentflow stop --release` lets runs and runners go on.",
         (false, true) => "Released. Runners need starting again.",
         (false, false) => "Nothing was stopped.",
     })?;
     let resumable = open.iter().filter(|_| changed && !stopped);
-    print_lines(resumable.map(|run| Text::from(format!("  agentflow workflow advance {}", run.run_id))))
+    print_lines(
+        resumable.map(|run| Text::from(format!("  agentflow workflow advance {}", run.run_id))),
+    )
 }

@@ -100,25 +100,40 @@ pub struct RuntimeConfig {
 
 impl Default for ExecutionConfig {
     fn default() -> Self {
-        Self { enabled: false, wait_out: Duration::from_secs(15) }
+        Self {
+            enabled: false,
+            wait_out: Duration::from_secs(15),
+        }
     }
 }
 
 impl Default for ReviewConfig {
     fn default() -> Self {
-        Self { checks: Vec::new(), retries: 1, batch: 1, strategy: Strategy::Merge }
+        Self {
+            checks: Vec::new(),
+            retries: 1,
+            batch: 1,
+            strategy: Strategy::Merge,
+        }
     }
 }
 
 impl Default for WorkflowsConfig {
     fn default() -> Self {
-        Self { enabled: true, on_submit: None, on_merge: None }
+        Self {
+            enabled: true,
+            on_submit: None,
+            on_merge: None,
+        }
     }
 }
 
 impl Default for TeamConfig {
     fn default() -> Self {
-        Self { stale_after_seconds: 1800, notify: None }
+        Self {
+            stale_after_seconds: 1800,
+            notify: None,
+        }
     }
 }
 
@@ -146,7 +161,9 @@ fn command_line<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String
                 Some(words) if !line.contains(['|', '&', ';', '<', '>', '$', '*']) => words,
                 _ => vec!["sh".into(), "-c".into(), line.into()],
             };
-            Err(E::custom(format_args!("commands do not go through a shell, so write a list: {words:?}")))
+            Err(E::custom(format_args!(
+                "commands do not go through a shell, so write a list: {words:?}"
+            )))
         }
     }
 

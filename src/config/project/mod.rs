@@ -23,8 +23,13 @@ impl ProjectConfig {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.code == Code::NotFound => Ok(None),
             // Not being able to open it, say for want of descriptors, is no fault of the file's.
-            Err(error) if error.code == Code::Storage && root.join(Self::FILE_NAME).is_file() => Err(error),
-            Err(error) => Err(Error { code: Code::ConfigInvalid, ..error }),
+            Err(error) if error.code == Code::Storage && root.join(Self::FILE_NAME).is_file() => {
+                Err(error)
+            }
+            Err(error) => Err(Error {
+                code: Code::ConfigInvalid,
+                ..error
+            }),
         }
     }
 
@@ -32,15 +37,22 @@ impl ProjectConfig {
     pub fn parse(text: &str) -> Result<Self> {
         let config: Self = toml::from_str(text).map_err(|cause| {
             let offset = cause.span().map_or(0, |span| span.start);
-            invalid(text, offset, &plainly(cause.message(), line_of(text, offset)))
+            invalid(
+                text,
+                offset,
+                &plainly(cause.message(), line_of(text, offset)),
+            )
         })?;
-        rules::check(&config).map_err(|fault| invalid(text, fault.offset_in(text), &fault.message))?;
+        rules::check(&config)
+            .map_err(|fault| invalid(text, fault.offset_in(text), &fault.message))?;
         Ok(config)
     }
 }
 
 fn line_of(text: &str, offset: usize) -> &str {
-    text.lines().nth(text::line_at(text.as_bytes(), offset) - 1).unwrap_or_default()
+    text.lines()
+        .nth(text::line_at(text.as_bytes(), offset) - 1)
+        .unwrap_or_default()
 }
 
 /// The parser's complaint in a user's words, with the likelier cause where `line` was pasted from a web page.
@@ -52,7 +64,11 @@ fn plainly(message: &str, line: &str) -> String {
         ("u64", "a whole number"),
         ("usize", "a whole number"),
     ];
-    let message = words.iter().fold(message.trim_end().to_owned(), |text, (from, to)| text.replace(from, to));
+    let message = words
+        .iter()
+        .fold(message.trim_end().to_owned(), |text, (from, to)| {
+            text.replace(from, to)
+        });
     if line.starts_with("```") {
         "remove this Markdown code fence".to_owned()
     } else if line.contains(['\u{A0}', '\u{3000}']) {
@@ -65,7 +81,10 @@ fn plainly(message: &str, line: &str) -> String {
 }
 
 fn invalid(text: &str, offset: usize, message: &str) -> Error {
-    let (file, line) = (ProjectConfig::FILE_NAME, text::line_at(text.as_bytes(), offset));
+    let (file, line) = (
+        ProjectConfig::FILE_NAME,
+        text::line_at(text.as_bytes(), offset),
+    );
     Error::new(
         Code::ConfigInvalid,
         format!("{file}, line {line}: {}.", message.replace('\n', ", ")),

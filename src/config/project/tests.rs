@@ -38,28 +38,44 @@ fn an_empty_file_is_the_same_as_none() {
 #[test]
 fn every_table_is_read_and_gaps_take_their_defaults() {
     let config = ProjectConfig::parse(FULL).unwrap();
-    let operations: Vec<_> = config.operations.values().map(|op| (op.timeout_seconds, op.external)).collect();
+    let operations: Vec<_> = config
+        .operations
+        .values()
+        .map(|op| (op.timeout_seconds, op.external))
+        .collect();
     assert_eq!(operations, [(300, false), (300, true), (90, false)]);
     assert_eq!(config.worktree.copy, [".env", "config/local.json"]);
     assert_eq!(config.review.checks, ["unit"]);
     assert!(config.workflows.enabled && config.execution.enabled);
     assert_eq!(config.workflows.on_merge.as_deref(), Some("release"));
     assert_eq!(config.runtimes["codex"].args, ["-m", "small"]);
-    assert_eq!(ProjectConfig::parse(&FULL.replace('\n', "\r\n\r\n")).unwrap(), config);
+    assert_eq!(
+        ProjectConfig::parse(&FULL.replace('\n', "\r\n\r\n")).unwrap(),
+        config
+    );
 }
 
 #[test]
 fn the_keys_for_landings_and_warm_worktrees_have_defaults_and_limits() {
     let review = ProjectConfig::parse("[review]").unwrap().review;
-    assert_eq!((review.retries, review.batch, review.strategy), (1, 1, crate::model::Strategy::Merge));
+    assert_eq!(
+        (review.retries, review.batch, review.strategy),
+        (1, 1, crate::model::Strategy::Merge)
+    );
     for (text, cause) in [
         ("review.batch = 0", "from 1 to"),
         ("review.batch = -1", "a whole number"),
         ("review.retries = 101", "from 0 to 100"),
-        ("review.strategy = 'rebase'", "unknown value `rebase`, expected `merge` or `squash`"),
+        (
+            "review.strategy = 'rebase'",
+            "unknown value `rebase`, expected `merge` or `squash`",
+        ),
         ("worktree.cache = ['../build']", "`cache` cannot take"),
         ("worktree.cache = ['.']", "names no file"),
-        ("operations.a = { run = ['a'], inputs = ['/lock'] }", "`inputs` cannot take"),
+        (
+            "operations.a = { run = ['a'], inputs = ['/lock'] }",
+            "`inputs` cannot take",
+        ),
     ] {
         let error = ProjectConfig::parse(text).expect_err(text);
         assert!(error.message.contains(cause), "{error}");
@@ -68,8 +84,16 @@ fn the_keys_for_landings_and_warm_worktrees_have_defaults_and_limits() {
 
 #[test]
 fn the_example_in_the_manual_is_valid() {
-    let (_, example) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
-    assert_eq!(ProjectConfig::parse(example.split("```").next().unwrap()).unwrap().review.checks, ["unit"]);
+    let (_, example) = include_str!("../../../docs/configuration.md")
+        .split_once("```toml")
+        .unwrap();
+    assert_eq!(
+        ProjectConfig::parse(example.split("```").next().unwrap())
+            .unwrap()
+            .review
+            .checks,
+        ["unit"]
+    );
 }
 
 #[test]
@@ -77,14 +101,34 @@ fn each_fault_is_named_with_its_line() {
     for (from, to, line, cause) in [
         ("checks =", "cheks =", 13, "unknown key `cheks`"),
         ("[team]", "[teams]", 16, "unknown key `teams`"),
-        (r#"["unit"]"#, "[\n\"unit\",\n\"lint\"]", 15, r#""lint", which is not among the operations (deps, "#),
+        (
+            r#"["unit"]"#,
+            "[\n\"unit\",\n\"lint\"]",
+            15,
+            r#""lint", which is not among the operations (deps, "#,
+        ),
         (r#"["deps"]"#, r#"["publish"]"#, 11, "external"),
         (r#"["./publish"]"#, "[]", 7, "must start with a program"),
         (r#"["./publish"]"#, r#"["a\u0000"]"#, 7, "zero byte"),
-        (r#"["./publish"]"#, r#""make 'a b'""#, 7, r#"write a list: ["make", "a b"]"#),
-        (r#"["./publish"]"#, r#""a && b""#, 7, r#"["sh", "-c", "a && b"]"#),
+        (
+            r#"["./publish"]"#,
+            r#""make 'a b'""#,
+            7,
+            r#"write a list: ["make", "a b"]"#,
+        ),
+        (
+            r#"["./publish"]"#,
+            r#""a && b""#,
+            7,
+            r#"["sh", "-c", "a && b"]"#,
+        ),
         (r#"run = ["./publish"]"#, "", 6, "missing key `run`"),
-        ("operations.publish", r#"operations."a;b""#, 6, r#""a;b" must be"#),
+        (
+            "operations.publish",
+            r#"operations."a;b""#,
+            6,
+            r#""a;b" must be"#,
+        ),
         ("operations.publish", "operations.task_pass", 6, "built-in"),
         ("= 90", r#"= "90""#, 5, "expected a whole number"),
         ("= 90", "=\u{A0}90", 5, "non-breaking"),
@@ -103,7 +147,10 @@ fn each_fault_is_named_with_its_line() {
     ] {
         let error = ProjectConfig::parse(&FULL.replace(from, to)).expect_err(to);
         assert_eq!(error.code, Code::ConfigInvalid);
-        assert!(error.message.contains(&format!("line {line}: ")) && error.message.contains(cause), "{to}: {error}");
+        assert!(
+            error.message.contains(&format!("line {line}: ")) && error.message.contains(cause),
+            "{to}: {error}"
+        );
     }
 }
 

@@ -22,8 +22,18 @@ pub struct Starter {
 
 impl Starter {
     pub fn detect(sources: &Sources) -> Self {
-        let detectors = [plain::cargo, node::detect, python::detect, plain::go, plain::gradle, plain::maven];
-        let mut stacks: Vec<Stack> = detectors.iter().filter_map(|detect| detect(sources)).collect();
+        let detectors = [
+            plain::cargo,
+            node::detect,
+            python::detect,
+            plain::go,
+            plain::gradle,
+            plain::maven,
+        ];
+        let mut stacks: Vec<Stack> = detectors
+            .iter()
+            .filter_map(|detect| detect(sources))
+            .collect();
         // Beside another tool, a Makefile mostly calls that one.
         if stacks.iter().all(|stack| stack.checks.is_empty()) {
             stacks.extend(plain::make(sources));
@@ -41,7 +51,9 @@ impl Starter {
 
     /// The file's text, with `runtime` as the agent that it enables.
     pub fn to_toml(&self, runtime: Option<&str>) -> String {
-        let mut text = "# What agentflow may run in this project. After an edit, run `agentflow trust`.\n".to_owned();
+        let mut text =
+            "# What agentflow may run in this project. After an edit, run `agentflow trust`.\n"
+                .to_owned();
         let setup = self.write_operations(&mut text, |stack| &stack.setup);
         let checks = self.write_operations(&mut text, |stack| &stack.checks);
         if checks.is_empty() {
@@ -49,7 +61,12 @@ impl Starter {
                      # [operations.test]\n# run = [\"./run-tests\"]\n";
         }
         text += "\n[worktree]\n";
-        let cache: Vec<&str> = self.stacks.iter().flat_map(|stack| stack.cache).copied().collect();
+        let cache: Vec<&str> = self
+            .stacks
+            .iter()
+            .flat_map(|stack| stack.cache)
+            .copied()
+            .collect();
         if !setup.is_empty() {
             text += &format!("setup = {}\n", list(&setup));
         }
@@ -66,7 +83,9 @@ impl Starter {
             list(&checks),
             runtime.is_some()
         );
-        text + &runtime.map(|name| format!("\n[runtimes.{name}]\nenabled = true\n")).unwrap_or_default()
+        text + &runtime
+            .map(|name| format!("\n[runtimes.{name}]\nenabled = true\n"))
+            .unwrap_or_default()
     }
 
     /// Returns their names.
@@ -74,7 +93,11 @@ impl Starter {
         let mut names = Vec::new();
         for stack in &self.stacks {
             for step in steps(stack) {
-                let prefix = if self.stacks.len() > 1 { stack.tool.to_lowercase() + "-" } else { String::new() };
+                let prefix = if self.stacks.len() > 1 {
+                    stack.tool.to_lowercase() + "-"
+                } else {
+                    String::new()
+                };
                 let name = prefix + step.name;
                 *text += &format!("\n[operations.{name}]\nrun = {}\n", list(&step.run));
                 if !step.inputs.is_empty() {
@@ -89,5 +112,9 @@ impl Starter {
 }
 
 fn list(words: &[impl AsRef<str>]) -> toml::Value {
-    words.iter().map(AsRef::as_ref).collect::<Vec<&str>>().into()
+    words
+        .iter()
+        .map(AsRef::as_ref)
+        .collect::<Vec<&str>>()
+        .into()
 }

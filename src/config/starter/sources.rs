@@ -23,12 +23,18 @@ impl Sources<'_> {
     }
 
     pub(super) fn all_of(&self, paths: &[&str]) -> Vec<String> {
-        paths.iter().filter(|path| self.has(path)).map(ToString::to_string).collect()
+        paths
+            .iter()
+            .filter(|path| self.has(path))
+            .map(ToString::to_string)
+            .collect()
     }
 
     /// Empty if it cannot be read: its own tool will say why.
     pub(super) fn read(&self, path: &str) -> String {
-        let text = self.has(path).then(|| text::read_file(&self.root.join(path), MANIFEST_BYTES));
+        let text = self
+            .has(path)
+            .then(|| text::read_file(&self.root.join(path), MANIFEST_BYTES));
         text.and_then(Result::ok).unwrap_or_default()
     }
 }

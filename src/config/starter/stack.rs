@@ -18,7 +18,11 @@ pub struct Step {
 
 impl Step {
     pub fn new<S: ToString>(name: &'static str, run: impl IntoIterator<Item = S>) -> Self {
-        Self { name, run: run.into_iter().map(|word| word.to_string()).collect(), inputs: Vec::new() }
+        Self {
+            name,
+            run: run.into_iter().map(|word| word.to_string()).collect(),
+            inputs: Vec::new(),
+        }
     }
 
     pub fn with_inputs(self, inputs: Vec<String>) -> Self {

@@ -41,15 +41,36 @@ pub struct FileChange {
 }
 
 impl From<ChangedFile> for FileChange {
-    fn from(ChangedFile { path, added, removed, .. }: ChangedFile) -> Self {
-        Self { path, added, removed }
+    fn from(
+        ChangedFile {
+            path,
+            added,
+            removed,
+            ..
+        }: ChangedFile,
+    ) -> Self {
+        Self {
+            path,
+            added,
+            removed,
+        }
     }
 }
 
 impl ChangedFile {
     pub(super) fn new(path: String, old_path: Option<String>, status: FileStatus) -> Self {
         let (old_size, new_size, is_new_repository) = (None, None, false);
-        Self { path, old_path, status, added: 0, removed: 0, binary: false, old_size, new_size, is_new_repository }
+        Self {
+            path,
+            old_path,
+            status,
+            added: 0,
+            removed: 0,
+            binary: false,
+            old_size,
+            new_size,
+            is_new_repository,
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {

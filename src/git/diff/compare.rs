@@ -23,22 +23,46 @@ pub struct Diff<'a> {
 impl Repo {
     /// What changes from one commit or tree to another, within `paths` if there are any.
     pub fn compare(&self, from: &str, to: &str, paths: &[&str]) -> Result<Diff<'_>> {
-        let is_outside =
-            |path: &str| path.contains('\0') || path.starts_with('/') || path.split('/').any(|p| p == "..");
+        let is_outside = |path: &str| {
+            path.contains('\0') || path.starts_with('/') || path.split('/').any(|p| p == "..")
+        };
         if let Some(path) = paths.iter().find(|path| is_outside(path)) {
             let message = format!("`path` {path:?} does not lie inside the repository.");
-            return Err(Error::invalid(message, "Give `path` relative to the repository's root, as in the diff."));
+            return Err(Error::invalid(
+                message,
+                "Give `path` relative to the repository's root, as in the diff.",
+            ));
         }
-        let paths = paths.iter().map(|path| path.trim_start_matches("./")).filter(|path| !matches!(*path, "" | "."));
+        let paths = paths
+            .iter()
+            .map(|path| path.trim_start_matches("./"))
+            .filter(|path| !matches!(*path, "" | "."));
         let paths: Vec<String> = paths.map(str::to_owned).collect();
-        let small = if paths.is_empty() { small::read(self, from, to) } else { None };
+        let small = if paths.is_empty() {
+            small::read(self, from, to)
+        } else {
+            None
+        };
         let (from, to) = (object_id(from)?.to_owned(), object_id(to)?.to_owned());
-        Ok(Diff { repo: self, from, to, paths, small, listed: OnceCell::new() })
+        Ok(Diff {
+            repo: self,
+            from,
+            to,
+            paths,
+            small,
+            listed: OnceCell::new(),
+        })
     }
 
     /// Both names of a renamed file are listed.
     pub fn differing_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
-        let git = self.git(&["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none"]);
+        let git = self.git(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--ignore-submodules=none",
+        ]);
         Ok(git.args([object_id(from)?, object_id(to)?]).run()?.fields())
     }
 }
@@ -47,7 +71,15 @@ impl Diff<'_> {
     /// `git diff-tree`, up to its paths. It sees no `.gitattributes`, where `-diff` would hide source from a reviewer.
     fn diff_tree(&self, format: &[&str]) -> Git {
         let no_files = self.repo.common_dir.join("objects");
-        let git = Git::new(&no_files, &["diff-tree", "-r", "--find-renames", "--ignore-submodules=none"]);
+        let git = Git::new(
+            &no_files,
+            &[
+                "diff-tree",
+                "-r",
+                "--find-renames",
+                "--ignore-submodules=none",
+            ],
+        );
         git.env("GIT_DIR", &self.repo.git_dir)
             .env("GIT_WORK_TREE", &no_files)
             .env("GIT_INDEX_FILE", no_files.join("no-index"))
@@ -57,7 +89,9 @@ impl Diff<'_> {
     }
 
     pub(super) fn without_huge_files(&self, format: &[&str]) -> Git {
-        let git = self.diff_tree(format).set(format!("core.bigFileThreshold={HUGE_BYTES}"));
+        let git = self
+            .diff_tree(format)
+            .set(format!("core.bigFileThreshold={HUGE_BYTES}"));
         git.args(self.paths.iter().map(|path| format!(":(literal){path}")))
     }
 

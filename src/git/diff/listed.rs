@@ -23,7 +23,10 @@ pub(super) struct Blob {
 
 impl Listed {
     pub fn is_huge(&self) -> bool {
-        self.file.old_size.max(self.file.new_size).is_some_and(|size| size > HUGE_BYTES)
+        self.file
+            .old_size
+            .max(self.file.new_size)
+            .is_some_and(|size| size > HUGE_BYTES)
     }
 
     /// The content of an added or deleted file.
@@ -40,7 +43,9 @@ pub(super) fn parse(fields: Vec<String>) -> Vec<Listed> {
     let mut fields = fields.into_iter().peekable();
     let mut listed = Vec::new();
     while let Some(header) = fields.next_if(|field| field.starts_with(':')) {
-        let [old_mode, new_mode, old_id, new_id, letter] = header[1..].split(' ').collect::<Vec<_>>()[..] else {
+        let [old_mode, new_mode, old_id, new_id, letter] =
+            header[1..].split(' ').collect::<Vec<_>>()[..]
+        else {
             break;
         };
         let status = match letter.chars().next() {
@@ -53,7 +58,11 @@ pub(super) fn parse(fields: Vec<String>) -> Vec<Listed> {
         let mut file = ChangedFile::new(fields.next().unwrap_or_default(), old_path, status);
         file.is_new_repository = new_mode == SUBMODULE_MODE && old_mode != SUBMODULE_MODE;
         let sides = [(old_mode, old_id), (new_mode, new_id)].map(|(mode, id)| {
-            (mode != "000000").then(|| Blob { mode: mode.into(), id: id.into(), lines: Cell::new(None) })
+            (mode != "000000").then(|| Blob {
+                mode: mode.into(),
+                id: id.into(),
+                lines: Cell::new(None),
+            })
         });
         listed.push(Listed { file, sides });
     }

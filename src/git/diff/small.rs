@@ -17,24 +17,49 @@ pub(super) struct Small {
 
 /// `None` where git does better: big trees, big, binary or missing files, submodules, and names to be escaped.
 pub(super) fn read(repo: &Repo, from: &str, to: &str) -> Option<Small> {
-    let is_small = repo.git_dir.join("index").metadata().is_ok_and(|index| index.len() < SMALL_INDEX_BYTES);
+    let is_small = repo
+        .git_dir
+        .join("index")
+        .metadata()
+        .is_ok_and(|index| index.len() < SMALL_INDEX_BYTES);
     let lib = repo.lib.as_ref().filter(|_| is_small)?;
-    let tree = |id| lib.find_object(full_id(id)?, None).ok()?.peel_to_tree().ok();
+    let tree = |id| {
+        lib.find_object(full_id(id)?, None)
+            .ok()?
+            .peel_to_tree()
+            .ok()
+    };
     let mut options = DiffOptions::new();
-    options.old_prefix("a/").new_prefix("b/").indent_heuristic(true);
+    options
+        .old_prefix("a/")
+        .new_prefix("b/")
+        .indent_heuristic(true);
     options.ignore_submodules(false).include_typechange(true);
-    let mut diff = lib.diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), Some(&mut options)).ok()?;
+    let mut diff = lib
+        .diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), Some(&mut options))
+        .ok()?;
 
     let (objects, mut content_bytes) = (lib.odb().ok()?, 0);
-    for file in diff.deltas().flat_map(|delta| [delta.old_file(), delta.new_file()]) {
-        content_bytes += if file.exists() { objects.read_header(file.id()).ok()?.0 } else { 0 };
+    for file in diff
+        .deltas()
+        .flat_map(|delta| [delta.old_file(), delta.new_file()])
+    {
+        content_bytes += if file.exists() {
+            objects.read_header(file.id()).ok()?.0
+        } else {
+            0
+        };
         if !is_ordinary(&file) || content_bytes > MAX_CONTENT_BYTES {
             return None;
         }
     }
-    diff.find_similar(Some(DiffFindOptions::new().renames(true))).ok()?;
+    diff.find_similar(Some(DiffFindOptions::new().renames(true)))
+        .ok()?;
 
-    let mut small = Small { files: Vec::new(), patch: Vec::new() };
+    let mut small = Small {
+        files: Vec::new(),
+        patch: Vec::new(),
+    };
     for index in 0..diff.deltas().len() {
         let mut patch = git2::Patch::from_diff(&diff, index).ok()??;
         small.files.push(describe(&patch)?);
@@ -44,7 +69,8 @@ pub(super) fn read(repo: &Repo, from: &str, to: &str) -> Option<Small> {
 }
 
 fn is_ordinary(file: &DiffFile) -> bool {
-    file.path_bytes().is_some_and(|path| path.iter().all(u8::is_ascii_graphic))
+    file.path_bytes()
+        .is_some_and(|path| path.iter().all(u8::is_ascii_graphic))
         && matches!(file.mode(), FileMode::Blob | FileMode::Unreadable)
 }
 
@@ -59,5 +85,9 @@ fn describe(patch: &git2::Patch) -> Option<ChangedFile> {
     };
     let (_, added, removed) = patch.line_stats().ok()?;
     let file = ChangedFile::new(name(delta.new_file())?, old_path, status);
-    Some(ChangedFile { added: added as u64, removed: removed as u64, ..file })
+    Some(ChangedFile {
+        added: added as u64,
+        removed: removed as u64,
+        ..file
+    })
 }

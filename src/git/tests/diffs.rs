@@ -22,10 +22,22 @@ fn files_have_their_status_and_attributes_hide_nothing() {
         git(root, &["mv", "README.md", "moved.md"]);
         git(root, &["rm", "gone"]);
         commit(root, "logo", "\0abc");
-        let to = commit(root, "main.rs", "数数数数数数数数数数数数数数数数数数数数数数数数数数数数数数\n");
+        let to = commit(
+            root,
+            "main.rs",
+            "数数数数数数数数数数数数数数数数数数数数数数数数数数数数数数\n",
+        );
         let diff = s.repo.compare(&from, &to, &[]).unwrap();
         let files = diff.files().unwrap();
-        let listed = files.iter().map(|file| (&*file.path, file.status, file.added, file.removed, file.new_size));
+        let listed = files.iter().map(|file| {
+            (
+                &*file.path,
+                file.status,
+                file.added,
+                file.removed,
+                file.new_size,
+            )
+        });
         assert_eq!(
             Vec::from_iter(listed),
             [
@@ -48,14 +60,31 @@ fn a_huge_file_is_counted_and_shown_last() {
         commit(&s.repo.root, "data", &format!("{lines}end"));
         let added = commit(&s.repo.root, "small", "1\n");
         let diff = s.repo.compare(&s.first, &added, &[]).unwrap();
-        assert_eq!(Vec::from_iter(diff.files().unwrap().iter().map(|file| file.added)), [9001, 1]);
+        assert_eq!(
+            Vec::from_iter(diff.files().unwrap().iter().map(|file| file.added)),
+            [9001, 1]
+        );
         let whole = pages(&diff, 5 << 20);
-        assert!(whole.starts_with("diff --git a/small") && whole.contains("+++ b/data\n@@ -0,0 +1,9001 @@\n+x"));
-        assert!(whole.ends_with("+end\n\\ No newline at end of file\n") && whole.matches("\n+x").count() == 9000);
+        assert!(
+            whole.starts_with("diff --git a/small")
+                && whole.contains("+++ b/data\n@@ -0,0 +1,9001 @@\n+x")
+        );
+        assert!(
+            whole.ends_with("+end\n\\ No newline at end of file\n")
+                && whole.matches("\n+x").count() == 9000
+        );
 
         let edited = commit(&s.repo.root, "data", &format!("start\n{lines}end"));
         let diff = s.repo.compare(&added, &edited, &[]).unwrap();
-        assert_eq!(Vec::from_iter(diff.files().unwrap().iter().map(|file| (file.added, file.binary))), [(1, false)]);
+        assert_eq!(
+            Vec::from_iter(
+                diff.files()
+                    .unwrap()
+                    .iter()
+                    .map(|file| (file.added, file.binary))
+            ),
+            [(1, false)]
+        );
         assert!(pages(&diff, 1 << 20).contains("\n+start\n"));
     });
 }
@@ -66,7 +95,14 @@ fn work_in_progress_is_compared_without_touching_the_index() {
         let task = s.worktree("task");
         leave(&task, Maker::Check, &[("report", "1")]);
         write(&task.root, "new", "1\n");
-        assert_eq!(task.differing_paths(&s.first, &task.tree_of_work().unwrap()).unwrap(), ["new"]);
-        assert_eq!(git(&task.root, &["status", "--porcelain"]), "?? new\n?? report");
+        assert_eq!(
+            task.differing_paths(&s.first, &task.tree_of_work().unwrap())
+                .unwrap(),
+            ["new"]
+        );
+        assert_eq!(
+            git(&task.root, &["status", "--porcelain"]),
+            "?? new\n?? report"
+        );
     });
 }

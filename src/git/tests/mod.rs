@@ -24,8 +24,15 @@ fn on_both(test: impl Fn(&Sandbox)) {
     for format in ["sha1", "sha256"] {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().join("repo");
-        git(dir.path(), &["init", "-b", "main", "--object-format", format, "repo"]);
-        for (key, value) in [("user.name", "Dev"), ("user.email", "dev@example.com"), ("commit.gpgsign", "false")] {
+        git(
+            dir.path(),
+            &["init", "-b", "main", "--object-format", format, "repo"],
+        );
+        for (key, value) in [
+            ("user.name", "Dev"),
+            ("user.email", "dev@example.com"),
+            ("commit.gpgsign", "false"),
+        ] {
             git(&root, &["config", key, value]);
         }
         let first = commit(&root, "README.md", "hello\n");
@@ -46,12 +53,30 @@ impl Sandbox {
 
     fn worktree_at(&self, name: &str, commit: &CommitId) -> Repo {
         self.repo.create_branch(&name.into(), commit).unwrap();
-        self.repo.add_worktree(self.path(name), name, &[]).unwrap().checkout
+        self.repo
+            .add_worktree(self.path(name), name, &[])
+            .unwrap()
+            .checkout
     }
 
     fn remove(&self, name: &str) -> Option<String> {
-        let disposal = Disposal { shelter: &self.path("shelter"), cache: &[], keep_warm: false, keep_branch: false };
-        match self.repo.retire_worktree(&self.path(name), &name.into(), &[&self.first], disposal, || Ok(())).unwrap() {
+        let disposal = Disposal {
+            shelter: &self.path("shelter"),
+            cache: &[],
+            keep_warm: false,
+            keep_branch: false,
+        };
+        match self
+            .repo
+            .retire_worktree(
+                &self.path(name),
+                &name.into(),
+                &[&self.first],
+                disposal,
+                || Ok(()),
+            )
+            .unwrap()
+        {
             Retired::Kept(reason) => Some(reason),
             Retired::Gone { .. } => None,
         }
@@ -78,22 +103,34 @@ fn commit(dir: &Path, name: &str, text: &str) -> CommitId {
 }
 
 fn commit_all(checkout: &Repo, message: &str) {
-    assert!(matches!(checkout.commit_work(&checkout.uncommitted().unwrap(), message).unwrap(), Committed::Done));
+    assert!(matches!(
+        checkout
+            .commit_work(&checkout.uncommitted().unwrap(), message)
+            .unwrap(),
+        Committed::Done
+    ));
 }
 
 /// Writes files as a set-up or a check would.
 fn leave(checkout: &Repo, maker: Maker, files: &[(&str, &str)]) {
     let before = checkout.snapshot(&[]).unwrap();
-    files.iter().for_each(|(name, text)| write(&checkout.root, name, text));
+    files
+        .iter()
+        .for_each(|(name, text)| write(&checkout.root, name, text));
     let effects = checkout.snapshot(&[]).unwrap().since(&before);
     checkout.record_byproducts(maker, &effects.made).unwrap();
-    checkout.keep_set_up_rewrites("deps", &effects.rewritten).unwrap();
+    checkout
+        .keep_set_up_rewrites("deps", &effects.rewritten)
+        .unwrap();
 }
 
 /// A lock file as a git killed a minute ago would have left it.
 fn abandon(lock: &Path) {
     let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(60);
-    fs::File::create(lock).unwrap().set_modified(long_ago).unwrap();
+    fs::File::create(lock)
+        .unwrap()
+        .set_modified(long_ago)
+        .unwrap();
 }
 
 #[test]
@@ -102,7 +139,12 @@ fn a_checkout_is_discovered_from_below_but_opened_only_at_its_top() {
         write(&s.repo.root, "deep/er/file", "");
         let below = s.repo.root.join("deep/er");
         assert_eq!(Repo::discover(&below).unwrap().unwrap().root, s.repo.root);
-        assert!(Repo::open(&below).unwrap_err().hint.contains("agentflow relocate"));
+        assert!(
+            Repo::open(&below)
+                .unwrap_err()
+                .hint
+                .contains("agentflow relocate")
+        );
         assert!(Repo::discover(s.dir.path()).unwrap().is_none());
     });
 }
@@ -112,7 +154,10 @@ fn a_lock_admits_one_holder_and_leaves_no_file() {
     on_both(|s| {
         let held = s.repo.lock("any/../text", || true).unwrap();
         assert!(s.repo.try_lock("any/../text").unwrap().is_none());
-        assert_eq!(s.repo.lock("any/../text", || false).unwrap_err().code, Code::Busy);
+        assert_eq!(
+            s.repo.lock("any/../text", || false).unwrap_err().code,
+            Code::Busy
+        );
         drop(held);
         let (root, counter) = (s.repo.root(), s.dir.path().join("counter"));
         let count = || {
@@ -124,6 +169,12 @@ fn a_lock_admits_one_holder_and_leaves_no_file() {
         };
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(count))));
         assert_eq!(disk::read_line(&counter).len(), 200);
-        assert!(!s.repo.state_dir().join("locks").join(safe_name("counter", &[])).exists());
+        assert!(
+            !s.repo
+                .state_dir()
+                .join("locks")
+                .join(safe_name("counter", &[]))
+                .exists()
+        );
     });
 }

@@ -47,11 +47,19 @@ pub(super) enum Onto<'a> {
 
 impl Repo {
     /// Checks an existing branch out at `path`, with the files of `.worktreeinclude` and `copy`.
-    pub fn add_worktree(&self, path: impl AsRef<Path>, branch: &str, copy: &[String]) -> Result<NewWorktree> {
+    pub fn add_worktree(
+        &self,
+        path: impl AsRef<Path>,
+        branch: &str,
+        copy: &[String],
+    ) -> Result<NewWorktree> {
         let path = path.as_ref();
         let _turn = self.lock_worktree(path)?;
         match self.probe_worktree(path)? {
-            Probe::Present(checkout) => Ok(NewWorktree { checkout, warnings: Vec::new() }),
+            Probe::Present(checkout) => Ok(NewWorktree {
+                checkout,
+                warnings: Vec::new(),
+            }),
             Probe::Missing => self.make(path, Onto::Branch(branch), copy),
             Probe::Foreign => Err(occupied(path)),
         }
@@ -69,7 +77,9 @@ impl Repo {
             return Err(occupied(path));
         }
         self.begin(path)?;
-        let made = self.fill(&disk::resolve(path), target, copy).and_then(|made| self.finish(path).map(|()| made));
+        let made = self
+            .fill(&disk::resolve(path), target, copy)
+            .and_then(|made| self.finish(path).map(|()| made));
         if made.is_err() {
             // The note stays if this fails too, and the next call tries again.
             self.discard_pending(path).ok();
@@ -83,7 +93,11 @@ impl Repo {
             Onto::Branch(branch) if self.is_plain(branch)? => self.add_with_lib(path, branch)?,
             _ => false,
         };
-        let checkout = if by_lib { self.open_worktree(path)? } else { self.add_with_git(path, target, &mut warnings)? };
+        let checkout = if by_lib {
+            self.open_worktree(path)?
+        } else {
+            self.add_with_git(path, target, &mut warnings)?
+        };
         warnings.extend(checkout.fill_submodules(&self.root)?);
         warnings.extend(self.copy_into(&checkout, copy, None)?);
         match target {
@@ -101,7 +115,11 @@ impl Repo {
     fn share_git_crypt_keys(&self, checkout: &Repo) -> Result<()> {
         let keys = self.git_dir.join("git-crypt").join("keys");
         for key in disk::children(&keys) {
-            let copy = checkout.git_dir.join("git-crypt").join("keys").join(key.file_name().unwrap_or_default());
+            let copy = checkout
+                .git_dir
+                .join("git-crypt")
+                .join("keys")
+                .join(key.file_name().unwrap_or_default());
             disk::make_parent(&copy)?;
             fs::copy(&key, &copy).map_err(disk::cannot("copy", &key))?;
         }
@@ -110,8 +128,12 @@ impl Repo {
 
     /// Whether libgit2 would write the same files as git, and quickly.
     fn is_plain(&self, branch: &str) -> Result<bool> {
-        let (Some(lib), config) = (&self.lib, self.config()?) else { return Ok(false) };
-        if CHECKOUT_SETTINGS.iter().any(|key| config.get(key).is_some())
+        let (Some(lib), config) = (&self.lib, self.config()?) else {
+            return Ok(false);
+        };
+        if CHECKOUT_SETTINGS
+            .iter()
+            .any(|key| config.get(key).is_some())
             || config.has_section("filter")
             || self.common_dir.join("info/attributes").exists()
             || self.entries().count() > LIB_MAX_WORKTREES
@@ -119,39 +141,61 @@ impl Repo {
         {
             return Ok(false);
         }
-        let Ok(tree) = lib.find_reference(&branch_ref(branch)).and_then(|tip| tip.peel_to_tree()) else {
+        let Ok(tree) = lib
+            .find_reference(&branch_ref(branch))
+            .and_then(|tip| tip.peel_to_tree())
+        else {
             return Ok(false);
         };
         let mut files = 0;
         let walked = tree.walk(TreeWalkMode::PreOrder, |_, entry| {
             files += 1;
             let is_special = matches!(entry.name_bytes(), b".gitattributes" | b".gitmodules");
-            if is_special || files > LIB_MAX_FILES { TreeWalkResult::Abort } else { TreeWalkResult::Ok }
+            if is_special || files > LIB_MAX_FILES {
+                TreeWalkResult::Abort
+            } else {
+                TreeWalkResult::Ok
+            }
         });
         Ok(walked.is_ok())
     }
 
     /// `false` if libgit2 gave up, as it does on a blob that a partial clone lacks.
     fn add_with_lib(&self, path: &Path, branch: &str) -> Result<bool> {
-        let (Some(lib), Some(name)) = (&self.lib, path.file_name().and_then(|name| name.to_str())) else {
+        let (Some(lib), Some(name)) = (&self.lib, path.file_name().and_then(|name| name.to_str()))
+        else {
             return Ok(false);
         };
         let turn = self.lock_registry()?;
-        let added = lib
-            .find_reference(&branch_ref(branch))
-            .and_then(|tip| lib.worktree(name, path, Some(WorktreeAddOptions::new().reference(Some(&tip)))));
+        let added = lib.find_reference(&branch_ref(branch)).and_then(|tip| {
+            lib.worktree(
+                name,
+                path,
+                Some(WorktreeAddOptions::new().reference(Some(&tip))),
+            )
+        });
         drop(turn);
         if added.is_err() {
             self.discard_pending(path)?;
             return self.begin(path).map(|()| false);
         }
         // libgit2 writes an absolute path here, which would not survive a move of the repository.
-        disk::write(&self.common_dir.join("worktrees").join(name).join("commondir"), "../..\n").map(|()| true)
+        disk::write(
+            &self
+                .common_dir
+                .join("worktrees")
+                .join(name)
+                .join("commondir"),
+            "../..\n",
+        )
+        .map(|()| true)
     }
 
     /// The steps of `git worktree add`, taken apart so that the list is locked for the first alone.
     fn add_with_git(&self, path: &Path, target: Onto, warnings: &mut Vec<String>) -> Result<Repo> {
-        let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]).set(ENDABLE);
+        let add = self
+            .git(&["worktree", "add", "--quiet", "--no-checkout"])
+            .set(ENDABLE);
         let add = match target {
             Onto::Branch(branch) => {
                 self.await_locks(&[self.ref_lock(&branch_ref(branch))], Whose::Ours)?;
@@ -164,10 +208,23 @@ impl Repo {
         drop(turn);
         let checkout = self.open_worktree(path)?;
         self.share_git_crypt_keys(&checkout)?;
-        let read_tree = checkout.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]);
-        if self.filling(read_tree)?.run()?.stderr.contains("Error downloading object") {
+        let read_tree = checkout.git(&[
+            "read-tree",
+            "--reset",
+            "-u",
+            "--no-recurse-submodules",
+            "HEAD",
+        ]);
+        if self
+            .filling(read_tree)?
+            .run()?
+            .stderr
+            .contains("Error downloading object")
+        {
             let root = path.display();
-            warnings.push(format!("Some LFS files are not on this machine. Run `git lfs pull` in {root} to get them."));
+            warnings.push(format!(
+                "Some LFS files are not on this machine. Run `git lfs pull` in {root} to get them."
+            ));
         }
         if self.has_hook(&["post-checkout"])? {
             warnings.extend(self.run_post_checkout(&checkout)?);
@@ -180,12 +237,23 @@ impl Repo {
         let commit = checkout.head_commit()?;
         let hook = checkout.git(&["hook", "run", "--ignore-missing", "post-checkout", "--"]);
         // Git looks for it in the checkout that the worktree is added from.
-        let hook = hook.set(format!("core.hooksPath={}", self.hooks_folder()?.display())).set(ENDABLE);
-        let output = hook.args([&*"0".repeat(commit.len()), &commit, "1"]).for_hooks(self.watcher.clone()).output()?;
+        let hook = hook
+            .set(format!("core.hooksPath={}", self.hooks_folder()?.display()))
+            .set(ENDABLE);
+        let output = hook
+            .args([&*"0".repeat(commit.len()), &commit, "1"])
+            .for_hooks(self.watcher.clone())
+            .output()?;
         if output.end == End::Stopped {
             return Err(output.error());
         }
-        Ok((!output.succeeded()).then(|| format!("The post-checkout hook {}: {}", output.end, output.complaint())))
+        Ok((!output.succeeded()).then(|| {
+            format!(
+                "The post-checkout hook {}: {}",
+                output.end,
+                output.complaint()
+            )
+        }))
     }
 
     pub(super) fn filling(&self, git: Git) -> Result<Git> {
@@ -216,5 +284,9 @@ fn make_room(path: &Path) -> Result<()> {
 
 pub(super) fn occupied(path: &Path) -> Error {
     let message = format!("{} is in the way of a worktree.", path.display());
-    Error::new(Code::Git, message, "Move it elsewhere, then repeat the call.")
+    Error::new(
+        Code::Git,
+        message,
+        "Move it elsewhere, then repeat the call.",
+    )
 }

@@ -32,16 +32,19 @@ enum Content {
 
 impl Content {
     fn of(path: &Path) -> Self {
-        let Ok(found) = path.symlink_metadata() else { return Self::Absent };
+        let Ok(found) = path.symlink_metadata() else {
+            return Self::Absent;
+        };
         let bytes = match fs::read_link(path) {
             Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
             Err(_) if found.is_file() && found.len() <= MAX_HASHED_BYTES => fs::read(path).ok(),
             Err(_) => None,
         };
         match bytes {
-            Some(bytes) => {
-                Self::Hashed { sha256: hex::encode(Sha256::digest(bytes)), is_executable: disk::is_executable(&found) }
-            }
+            Some(bytes) => Self::Hashed {
+                sha256: hex::encode(Sha256::digest(bytes)),
+                is_executable: disk::is_executable(&found),
+            },
             None => Self::Stamped(Stamp::of(&found)),
         }
     }
@@ -64,7 +67,9 @@ impl Byproducts {
 
     /// Whether the file is still as it was left.
     pub fn holds(&self, root: &Path, path: &str) -> bool {
-        self.0.get(path).is_some_and(|left| left.content == Content::of(&root.join(path)))
+        self.0
+            .get(path)
+            .is_some_and(|left| left.content == Content::of(&root.join(path)))
     }
 
     pub fn holds_untracked(&self, root: &Path, path: &str) -> bool {
@@ -141,13 +146,34 @@ impl Repo {
 
     pub(in crate::git) fn snapshot_of(&self, status: &Status, ignored: &[String]) -> Snapshot {
         let (byproducts, copies) = (self.byproducts(), self.copied_files());
-        let work = status.work.iter().map(|change| (&change.path, !change.is_new(), true));
-        let left_out = status.left_out.iter().map(|change| (&change.path, !change.is_new(), false));
-        let ignored =
-            ignored.iter().map(|path| (path, false, !copies.contains(path) && !byproducts.holds(&self.root, path)));
-        let seen = work.chain(left_out).chain(ignored).map(|(path, is_tracked, is_work)| {
-            (path.clone(), Seen { content: Content::of(&self.root.join(path)), is_tracked, is_work })
+        let work = status
+            .work
+            .iter()
+            .map(|change| (&change.path, !change.is_new(), true));
+        let left_out = status
+            .left_out
+            .iter()
+            .map(|change| (&change.path, !change.is_new(), false));
+        let ignored = ignored.iter().map(|path| {
+            (
+                path,
+                false,
+                !copies.contains(path) && !byproducts.holds(&self.root, path),
+            )
         });
+        let seen = work
+            .chain(left_out)
+            .chain(ignored)
+            .map(|(path, is_tracked, is_work)| {
+                (
+                    path.clone(),
+                    Seen {
+                        content: Content::of(&self.root.join(path)),
+                        is_tracked,
+                        is_work,
+                    },
+                )
+            });
         Snapshot(seen.collect())
     }
 
@@ -159,7 +185,14 @@ impl Repo {
         let mut byproducts = self.byproducts();
         for (path, &is_tracked) in &files.0 {
             let content = Content::of(&self.root.join(path));
-            byproducts.0.insert(path.clone(), Byproduct { maker, content, is_tracked });
+            byproducts.0.insert(
+                path.clone(),
+                Byproduct {
+                    maker,
+                    content,
+                    is_tracked,
+                },
+            );
         }
         self.write_note(BYPRODUCTS, &byproducts)
     }
@@ -177,19 +210,33 @@ impl Repo {
         let mut byproducts = self.byproducts();
         let count = byproducts.0.len();
         byproducts.0.retain(|path, left| keep(path, left.maker));
-        if byproducts.0.len() == count { Ok(()) } else { self.write_note(BYPRODUCTS, &byproducts) }
+        if byproducts.0.len() == count {
+            Ok(())
+        } else {
+            self.write_note(BYPRODUCTS, &byproducts)
+        }
     }
 
     /// Their absence is recorded first, so that after a crash it does not pass for somebody's deletion.
     pub(in crate::git) fn delete_byproducts(&self, paths: &[String]) -> Result<()> {
         let mut byproducts = self.byproducts();
         for path in paths {
-            let gone = Byproduct { maker: Maker::Check, content: Content::Absent, is_tracked: true };
-            if byproducts.0.insert(path.clone(), gone).is_some_and(|left| left.maker == Maker::SetUp) {
+            let gone = Byproduct {
+                maker: Maker::Check,
+                content: Content::Absent,
+                is_tracked: true,
+            };
+            if byproducts
+                .0
+                .insert(path.clone(), gone)
+                .is_some_and(|left| left.maker == Maker::SetUp)
+            {
                 self.forget_set_ups()?;
             }
         }
         self.write_note(BYPRODUCTS, &byproducts)?;
-        paths.iter().try_for_each(|path| disk::remove_file(&self.root.join(path)))
+        paths
+            .iter()
+            .try_for_each(|path| disk::remove_file(&self.root.join(path)))
     }
 }

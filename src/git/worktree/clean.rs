@@ -31,7 +31,11 @@ pub(super) struct Cleaned {
 
 impl Repo {
     /// Also removes what the set-ups picked by `undo` made, which are then due again.
-    pub(super) fn clean(&self, cache: &[String], undo: impl Fn(&String) -> bool) -> Result<Cleaned> {
+    pub(super) fn clean(
+        &self,
+        cache: &[String],
+        undo: impl Fn(&String) -> bool,
+    ) -> Result<Cleaned> {
         let found = self.untracked(&Caches::new(cache))?;
         let (was_installed, copies) = (self.installed(), self.copied_files());
         let installed = self.still_installed(&was_installed, &found, undo)?;
@@ -49,7 +53,11 @@ impl Repo {
                 rest = &rest[1..];
                 continue;
             }
-            let (all, later) = rest.split_at(rest.iter().take_while(|one| one.path.starts_with(&top.path)).count());
+            let (all, later) = rest.split_at(
+                rest.iter()
+                    .take_while(|one| one.path.starts_with(&top.path))
+                    .count(),
+            );
             rest = later;
             if top.stamp != Stamp::Folder {
                 disk::remove_file(&self.root.join(&top.path))?;
@@ -61,8 +69,16 @@ impl Repo {
             }
         }
         self.retain_byproducts(|_, maker| maker == Maker::SetUp)?;
-        let caches = found.into_iter().filter(|one| one.is_cache).map(|one| one.path).collect();
-        Ok(Cleaned { caches, installed, warnings })
+        let caches = found
+            .into_iter()
+            .filter(|one| one.is_cache)
+            .map(|one| one.path)
+            .collect();
+        Ok(Cleaned {
+            caches,
+            installed,
+            warnings,
+        })
     }
 
     /// Removes what the set-ups picked by `undo` made, so that they start from nothing. Only for a clean worktree.
@@ -74,9 +90,17 @@ impl Repo {
     }
 
     /// The record is cut down before any file goes, so a crash leaves no set-up counted that has lost its files.
-    fn still_installed(&self, was: &Installed, found: &[Found], undo: impl Fn(&String) -> bool) -> Result<Installed> {
-        let stamps: HashMap<String, Stamp> = found.iter().map(|one| (one.name(), one.stamp)).collect();
-        let is_whole = was.iter().all(|(path, (_, stamp))| stamps.get(path) == Some(stamp));
+    fn still_installed(
+        &self,
+        was: &Installed,
+        found: &[Found],
+        undo: impl Fn(&String) -> bool,
+    ) -> Result<Installed> {
+        let stamps: HashMap<String, Stamp> =
+            found.iter().map(|one| (one.name(), one.stamp)).collect();
+        let is_whole = was
+            .iter()
+            .all(|(path, (_, stamp))| stamps.get(path) == Some(stamp));
         let stays = |set_up: &String| is_whole && !undo(set_up);
         let mut set_ups = self.set_ups();
         if !set_ups.keys().all(stays) {
@@ -96,7 +120,10 @@ impl Repo {
 fn warning_if_large(all: &[Found]) -> Option<String> {
     let files = all.iter().filter(|one| one.stamp != Stamp::Folder).count();
     let bytes: u64 = all.iter().map(|one| one.stamp.bytes()).sum();
-    let name = all.first().filter(|_| files > MOST_HANDMADE_FILES || bytes > LARGE_BYTES)?.name();
+    let name = all
+        .first()
+        .filter(|_| files > MOST_HANDMADE_FILES || bytes > LARGE_BYTES)?
+        .name();
     Some(format!(
         "The folder {name}/ ({files} files, {} MiB) was removed to get a clean worktree. If its build tracks its own \
          inputs, `[worktree] cache = [{name:?}]` in agentflow.toml keeps it.",

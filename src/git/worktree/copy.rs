@@ -16,7 +16,12 @@ const COPIED: &str = "copied";
 impl Repo {
     /// Copies what `.worktreeinclude` and `named` ask for, and returns warnings. A worktree that is `reused` gets
     /// today's version of each copy that has changed on either side.
-    pub(super) fn copy_into(&self, checkout: &Repo, named: &[String], reused: Option<&Cleaned>) -> Result<Vec<String>> {
+    pub(super) fn copy_into(
+        &self,
+        checkout: &Repo,
+        named: &[String],
+        reused: Option<&Cleaned>,
+    ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         let earlier = checkout.copied_files();
         let mut copier = Copier {
@@ -27,15 +32,32 @@ impl Repo {
             latest: None,
         };
         if let Some(cleaned) = reused {
-            copier.latest = checkout.root.join(".git").metadata().and_then(|link| link.modified()).ok();
+            copier.latest = checkout
+                .root
+                .join(".git")
+                .metadata()
+                .and_then(|link| link.modified())
+                .ok();
             copier.sort_out(checkout, &earlier, cleaned)?;
         }
-        for name in named.iter().chain(&self.included_files(&mut warnings)?).chain(&self.untracked_hooks()?) {
-            let path: PathBuf = Path::new(name).components().filter(|part| *part != Component::CurDir).collect();
+        for name in named
+            .iter()
+            .chain(&self.included_files(&mut warnings)?)
+            .chain(&self.untracked_hooks()?)
+        {
+            let path: PathBuf = Path::new(name)
+                .components()
+                .filter(|part| *part != Component::CurDir)
+                .collect();
             if !copier.is_inside(&path) {
-                warnings.push(format!("{name} was not copied: it does not lie inside the worktree."));
+                warnings.push(format!(
+                    "{name} was not copied: it does not lie inside the worktree."
+                ));
             } else if !disk::is_taken(&self.root.join(&path)) {
-                warnings.push(format!("{name} was not copied: it does not exist in {}.", self.root.display()));
+                warnings.push(format!(
+                    "{name} was not copied: it does not exist in {}.",
+                    self.root.display()
+                ));
             } else {
                 match copier.copy(&path, true) {
                     Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
@@ -49,7 +71,10 @@ impl Repo {
             disk::remove_file(&checkout.root.join(unwanted))?;
         }
         if copier.copied != earlier {
-            disk::write(&checkout.note(COPIED), Vec::from_iter(copier.copied).join("\0"))?;
+            disk::write(
+                &checkout.note(COPIED),
+                Vec::from_iter(copier.copied).join("\0"),
+            )?;
         }
         Ok(warnings)
     }
@@ -65,35 +90,80 @@ impl Repo {
         if copied.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(copied.intersection(&self.tracked_files()?).cloned().collect())
+        Ok(copied
+            .intersection(&self.tracked_files()?)
+            .cloned()
+            .collect())
     }
 
     fn tracked_files(&self) -> Result<BTreeSet<String>> {
-        Ok(self.git(&["ls-files", "-z"]).run()?.fields().into_iter().collect())
+        Ok(self
+            .git(&["ls-files", "-z"])
+            .run()?
+            .fields()
+            .into_iter()
+            .collect())
     }
 
     /// Tools such as husky generate their hooks in an ignored folder, which git looks for in each worktree.
     fn untracked_hooks(&self) -> Result<Vec<String>> {
-        let is_inside =
-            |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        let folder = self.relative_hooks_path()?.filter(is_inside).filter(|path| path.file_name().is_some());
-        let Some(folder) = folder.filter(|folder| self.root.join(folder).is_dir()) else { return Ok(Vec::new()) };
-        let list = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
-        Ok(list.arg(format!(":(literal){}", disk::slashed(folder))).run()?.fields())
+        let is_inside = |path: &&Path| {
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
+        let folder = self
+            .relative_hooks_path()?
+            .filter(is_inside)
+            .filter(|path| path.file_name().is_some());
+        let Some(folder) = folder.filter(|folder| self.root.join(folder).is_dir()) else {
+            return Ok(Vec::new());
+        };
+        let list = self.git(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--",
+        ]);
+        Ok(list
+            .arg(format!(":(literal){}", disk::slashed(folder)))
+            .run()?
+            .fields())
     }
 
     /// The ignored files that match a pattern of `.worktreeinclude`.
     fn included_files(&self, warnings: &mut Vec<String>) -> Result<Vec<String>> {
-        let Ok(patterns) = fs::read(self.root.join(INCLUDE_FILE)) else { return Ok(Vec::new()) };
+        let Ok(patterns) = fs::read(self.root.join(INCLUDE_FILE)) else {
+            return Ok(Vec::new());
+        };
         if patterns.contains(&0) {
-            warnings.push(format!("{INCLUDE_FILE} was skipped: it seems to be UTF-16. Save it as UTF-8."));
+            warnings.push(format!(
+                "{INCLUDE_FILE} was skipped: it seems to be UTF-16. Save it as UTF-8."
+            ));
             return Ok(Vec::new());
         }
-        let matching = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE]).run()?;
+        let matching = self
+            .git(&[
+                "ls-files",
+                "-z",
+                "--others",
+                "--ignored",
+                "--exclude-from",
+                INCLUDE_FILE,
+            ])
+            .run()?;
         // A name ending in a slash is another repository. `./` keeps a leading colon from being read as magic.
-        let files = matching.fields().into_iter().filter(|name| !name.ends_with('/'));
+        let files = matching
+            .fields()
+            .into_iter()
+            .filter(|name| !name.ends_with('/'));
         let files: String = files.map(|name| format!("./{name}\0")).collect();
-        let ignored = self.git(&["check-ignore", "-z", "--stdin"]).stdin(files).answer()?.unwrap_or_default();
+        let ignored = self
+            .git(&["check-ignore", "-z", "--stdin"])
+            .stdin(files)
+            .answer()?
+            .unwrap_or_default();
         Ok(ignored.split_terminator('\0').map(str::to_owned).collect())
     }
 }
@@ -110,19 +180,38 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     /// Removes the `earlier` copies that are out of date, unless the commit has come to track them.
-    fn sort_out(&mut self, checkout: &Repo, earlier: &BTreeSet<String>, cleaned: &Cleaned) -> Result<()> {
+    fn sort_out(
+        &mut self,
+        checkout: &Repo,
+        earlier: &BTreeSet<String>,
+        cleaned: &Cleaned,
+    ) -> Result<()> {
         if earlier.is_empty() {
             return Ok(());
         }
         let tracked = checkout.tracked_files()?;
         for name in earlier.difference(&tracked) {
             let path = Path::new(name);
-            let (Some(copy), true) = (Stamp::at(&self.to.join(path)), self.is_inside(path)) else { continue };
-            let original = self.from.join(path).metadata().ok().map(|found| Stamp::of(&found));
+            let (Some(copy), true) = (Stamp::at(&self.to.join(path)), self.is_inside(path)) else {
+                continue;
+            };
+            let original = self
+                .from
+                .join(path)
+                .metadata()
+                .ok()
+                .map(|found| Stamp::of(&found));
             let is_set_ups = cleaned.installed.contains_key(name);
             let is_current = match (original, copy) {
-                _ if path.ancestors().any(|folder| cleaned.caches.contains(folder)) => true,
-                (Some(Stamp::File(_, written)), Stamp::File(_, rewritten)) if is_set_ups => written <= rewritten,
+                _ if path
+                    .ancestors()
+                    .any(|folder| cleaned.caches.contains(folder)) =>
+                {
+                    true
+                }
+                (Some(Stamp::File(_, written)), Stamp::File(_, rewritten)) if is_set_ups => {
+                    written <= rewritten
+                }
                 _ => original == Some(copy),
             };
             if is_current {
@@ -138,10 +227,14 @@ impl Copier<'_> {
 
     /// Whether writing `path` stays in the worktree, even if the branch has a link where a folder was expected.
     fn is_inside(&self, path: &Path) -> bool {
-        let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        let is_plain =
+            |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
         path.file_name().is_some()
             && path.components().all(is_plain)
-            && !path.ancestors().skip(1).any(|folder| self.to.join(folder).is_symlink())
+            && !path
+                .ancestors()
+                .skip(1)
+                .any(|folder| self.to.join(folder).is_symlink())
     }
 
     /// Never replaces what the branch has. A link to a file is followed only if it was asked for by name.
@@ -170,9 +263,19 @@ impl Copier<'_> {
         if kind.is_file() || (follow && source.is_file()) {
             let modified = source.metadata()?.modified()?;
             fs::copy(&source, &target)?;
-            disk::set_modified(&target, self.latest.map_or(modified, |latest| modified.min(latest)))?;
+            disk::set_modified(
+                &target,
+                self.latest.map_or(modified, |latest| modified.min(latest)),
+            )?;
         } else {
-            disk::link(&if follow { disk::resolve(&source) } else { fs::read_link(&source)? }, &target)?;
+            disk::link(
+                &if follow {
+                    disk::resolve(&source)
+                } else {
+                    fs::read_link(&source)?
+                },
+                &target,
+            )?;
         }
         self.copied.insert(disk::slashed(path));
         Ok(())

@@ -58,15 +58,33 @@ impl Repo {
     }
 
     /// Records what the set-up `name` has made since `before`. Returns the other set-ups whose files it removed.
-    pub fn record_installed(&self, name: &str, before: &Inventory, after: &Inventory) -> Result<Vec<String>> {
+    pub fn record_installed(
+        &self,
+        name: &str,
+        before: &Inventory,
+        after: &Inventory,
+    ) -> Result<Vec<String>> {
         let (mut installed, mut undone) = (self.installed(), BTreeSet::new());
         for gone in before.0.keys().filter(|path| !after.0.contains_key(*path)) {
-            undone.extend(installed.remove(gone).map(|(owner, _)| owner).filter(|owner| owner != name));
+            undone.extend(
+                installed
+                    .remove(gone)
+                    .map(|(owner, _)| owner)
+                    .filter(|owner| owner != name),
+            );
         }
-        for (path, stamp) in after.0.iter().filter(|(path, stamp)| before.0.get(*path) != Some(stamp)) {
-            installed.entry(path.clone()).or_insert_with(|| (name.to_owned(), *stamp)).1 = *stamp;
+        for (path, stamp) in after
+            .0
+            .iter()
+            .filter(|(path, stamp)| before.0.get(*path) != Some(stamp))
+        {
+            installed
+                .entry(path.clone())
+                .or_insert_with(|| (name.to_owned(), *stamp))
+                .1 = *stamp;
         }
-        self.save_installed(&installed).map(|()| undone.into_iter().collect())
+        self.save_installed(&installed)
+            .map(|()| undone.into_iter().collect())
     }
 
     pub(super) fn installed(&self) -> Installed {
@@ -100,7 +118,9 @@ impl Repo {
         }
         let differing = self.differing_paths(&commit, &self.head_commit()?);
         if differing.is_ok_and(|differing| !differing.iter().any(|path| paths.contains_key(path))) {
-            return paths.keys().try_for_each(|path| replace(&self.kept_rewrite(path), &self.root.join(path)));
+            return paths
+                .keys()
+                .try_for_each(|path| replace(&self.kept_rewrite(path), &self.root.join(path)));
         }
         self.forget_set_ups()?;
         self.forget_byproducts(&Vec::from_iter(paths.into_keys()))?;
@@ -109,18 +129,34 @@ impl Repo {
 
     /// The tracked files that a set-up has rewritten here of its own accord.
     pub fn set_up_rewrites(&self) -> Vec<String> {
-        self.read_note::<Rewrites>(REWRITES).paths.into_keys().collect()
+        self.read_note::<Rewrites>(REWRITES)
+            .paths
+            .into_keys()
+            .collect()
     }
 
     /// Puts back the tracked files that the set-ups picked by `undo` rewrote, unless somebody has changed them since.
     pub fn revert_set_up_rewrites(&self, undo: impl Fn(&String) -> bool) -> Result<()> {
-        let (mut rewrites, byproducts): (Rewrites, _) = (self.read_note(REWRITES), self.byproducts());
-        let picked = rewrites.paths.iter().filter(|(path, owner)| undo(owner) && byproducts.holds(&self.root, path));
+        let (mut rewrites, byproducts): (Rewrites, _) =
+            (self.read_note(REWRITES), self.byproducts());
+        let picked = rewrites
+            .paths
+            .iter()
+            .filter(|(path, owner)| undo(owner) && byproducts.holds(&self.root, path));
         let picked: Vec<String> = picked.map(|(path, _)| path.clone()).collect();
         if picked.is_empty() {
             return Ok(());
         }
-        self.git(&["checkout-index", "--quiet", "--force", "-u", "-z", "--stdin"]).stdin(picked.join("\0")).run()?;
+        self.git(&[
+            "checkout-index",
+            "--quiet",
+            "--force",
+            "-u",
+            "-z",
+            "--stdin",
+        ])
+        .stdin(picked.join("\0"))
+        .run()?;
         rewrites.paths.retain(|path, _| !picked.contains(path));
         self.write_note(REWRITES, &rewrites)?;
         self.forget_byproducts(&picked)
@@ -132,11 +168,22 @@ impl Repo {
 
     /// Changes with the names and content of the files that `inputs` name: files, folders or globs.
     pub fn digest_of(&self, inputs: &[String]) -> Result<String> {
-        let (files, patterns): (Vec<_>, Vec<_>) = inputs.iter().partition(|input| self.root.join(input).is_file());
+        let (files, patterns): (Vec<_>, Vec<_>) = inputs
+            .iter()
+            .partition(|input| self.root.join(input).is_file());
         let mut files: BTreeSet<PathBuf> = files.into_iter().map(PathBuf::from).collect();
         if !patterns.is_empty() {
-            let list = self.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]);
-            let both_ways = patterns.iter().flat_map(|input| [format!(":(glob){input}"), format!(":(literal){input}")]);
+            let list = self.git(&[
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                "--",
+            ]);
+            let both_ways = patterns
+                .iter()
+                .flat_map(|input| [format!(":(glob){input}"), format!(":(literal){input}")]);
             files.extend(list.args(both_ways).run()?.paths());
         }
         let mut digest = Sha256::new();

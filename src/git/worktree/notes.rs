@@ -49,7 +49,10 @@ impl Repo {
 
     /// A note that a power cut has spoilt counts as none.
     pub(super) fn read_note<T: DeserializeOwned + Default>(&self, name: &str) -> T {
-        std::fs::read(self.note(name)).ok().and_then(|note| serde_json::from_slice(&note).ok()).unwrap_or_default()
+        std::fs::read(self.note(name))
+            .ok()
+            .and_then(|note| serde_json::from_slice(&note).ok())
+            .unwrap_or_default()
     }
 
     pub(super) fn write_note(&self, name: &str, note: &impl Serialize) -> Result<()> {

@@ -23,7 +23,9 @@ impl Repo {
         let path = disk::resolve(path);
         let points_here = |entry: &PathBuf| folder_of(entry).as_ref() == Some(&path);
         let likely = self.common_dir.join("worktrees").join(path.file_name()?);
-        Some(likely).filter(points_here).or_else(|| self.entries().find(points_here))
+        Some(likely)
+            .filter(points_here)
+            .or_else(|| self.entries().find(points_here))
     }
 
     /// Git can fail on an entry that another git is writing, so changes to the list take turns.
@@ -46,7 +48,10 @@ impl Repo {
 
     /// From here until `finish`, whatever is at `path` is ours and holds nobody's work.
     pub(super) fn begin(&self, path: &Path) -> Result<()> {
-        disk::write(&self.pending_note(path), disk::resolve(path).to_string_lossy().as_bytes())
+        disk::write(
+            &self.pending_note(path),
+            disk::resolve(path).to_string_lossy().as_bytes(),
+        )
     }
 
     pub(super) fn finish(&self, path: &Path) -> Result<()> {
@@ -66,7 +71,9 @@ impl Repo {
         let _turn = self.lock_registry()?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         for entry in self.entries() {
-            let is_named_after = entry.file_name().is_some_and(|entry| entry.to_string_lossy().starts_with(&*name));
+            let is_named_after = entry
+                .file_name()
+                .is_some_and(|entry| entry.to_string_lossy().starts_with(&*name));
             if folder_of(&entry).map_or(is_named_after, |folder| folder == disk::resolve(path)) {
                 self.throw_away(&entry)?;
             }

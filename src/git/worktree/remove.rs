@@ -83,7 +83,9 @@ impl Repo {
                     checkout.forget_set_ups()?;
                 }
                 rescued = checkout.rescue_ignored(status, disposal.cache, disposal.shelter)?;
-                let stays_warm = disposal.keep_warm && checkout.is_ours() && !(was_in_use && table::any_works_in(path));
+                let stays_warm = disposal.keep_warm
+                    && checkout.is_ours()
+                    && !(was_in_use && table::any_works_in(path));
                 match stays_warm.then(|| self.make_idle(checkout, disposal.cache)) {
                     Some(Ok(said)) => warnings = said,
                     Some(Err(_)) => self.discard_pending(path)?,
@@ -94,21 +96,31 @@ impl Repo {
             Occupant::Foreign | Occupant::Successor => {}
         }
         match tip.filter(|_| !disposal.keep_branch) {
-            Some(tip) if !self.delete_branch(branch, &tip)? && self.branch_tip(branch)?.is_some() => {
-                Ok(Retired::Kept(format!("branch {branch} has moved or is checked out elsewhere")))
+            Some(tip)
+                if !self.delete_branch(branch, &tip)? && self.branch_tip(branch)?.is_some() =>
+            {
+                Ok(Retired::Kept(format!(
+                    "branch {branch} has moved or is checked out elsewhere"
+                )))
             }
             _ => Ok(Retired::Gone { rescued, warnings }),
         }
     }
 
     /// Why `retire_worktree` would keep them. Changes nothing.
-    pub fn reason_to_keep(&self, path: &Path, branch: &BranchName, landed: &[&CommitId]) -> Result<Option<String>> {
+    pub fn reason_to_keep(
+        &self,
+        path: &Path,
+        branch: &BranchName,
+        landed: &[&CommitId],
+    ) -> Result<Option<String>> {
         self.judge(&self.occupant(path, branch)?, path, branch, landed)
     }
 
     /// Whether the worktree at `path` has been handed on since `branch` had it.
     pub fn has_passed_on(&self, path: &Path, branch: &BranchName) -> bool {
-        self.entry_for(path).is_some_and(|entry| has_passed_from(&entry, branch))
+        self.entry_for(path)
+            .is_some_and(|entry| has_passed_from(&entry, branch))
     }
 
     fn occupant(&self, path: &Path, branch: &BranchName) -> Result<Occupant> {
@@ -142,7 +154,10 @@ impl Repo {
         landed: &[&CommitId],
     ) -> Result<Option<String>> {
         let uncommitted = match occupant {
-            Occupant::Foreign => Some(format!("{} is not a worktree of this repository", path.display())),
+            Occupant::Foreign => Some(format!(
+                "{} is not a worktree of this repository",
+                path.display()
+            )),
             Occupant::Own(checkout, status) => match checkout.visible_work(status) {
                 None => checkout.hidden_work()?,
                 found => found,
@@ -155,7 +170,9 @@ impl Repo {
         if let Some(tip) = self.branch_tip(branch)?
             && !self.has_landed(&tip, landed)?
         {
-            return Ok(Some(format!("branch {branch} has commits that have not landed")));
+            return Ok(Some(format!(
+                "branch {branch} has commits that have not landed"
+            )));
         }
         let entry = match occupant {
             Occupant::Own(checkout, _) => Some(checkout.git_dir.clone()),
@@ -165,10 +182,17 @@ impl Repo {
         // One in an ignored folder does not show in the status.
         let top = disk::resolve(path);
         let mut others = self.entries().filter_map(|entry| super::folder_of(&entry));
-        if let Some(inner) = others.find(|other| *other != top && other.starts_with(&top) && other.exists()) {
-            return Ok(Some(format!("another worktree lies inside it: {}", inner.display())));
+        if let Some(inner) =
+            others.find(|other| *other != top && other.starts_with(&top) && other.exists())
+        {
+            return Ok(Some(format!(
+                "another worktree lies inside it: {}",
+                inner.display()
+            )));
         }
-        let Some(entry) = entry.filter(|_| !self.is_pending(path)) else { return Ok(None) };
+        let Some(entry) = entry.filter(|_| !self.is_pending(path)) else {
+            return Ok(None);
+        };
         if entry.join("locked").exists() {
             return Ok(Some("it is locked with `git worktree lock`".into()));
         }
@@ -182,16 +206,24 @@ impl Repo {
 
     /// Drops the entry of a worktree whose folder someone deleted, first saving any commits that only it held.
     pub(super) fn forget_deleted(&self, path: &Path) -> Result<()> {
-        let Some(entry) = self.entry_for(path) else { return Ok(()) };
+        let Some(entry) = self.entry_for(path) else {
+            return Ok(());
+        };
         if !entry.join(NOTES).join(SCRATCH).exists() {
             if let Some(head) = self.head_of(&entry)?
-                && self.git(&["for-each-ref", "--count=1", "--contains", &head]).line()?.is_empty()
+                && self
+                    .git(&["for-each-ref", "--count=1", "--contains", &head])
+                    .line()?
+                    .is_empty()
             {
                 self.set_ref(&format!("refs/agentflow/rescued/{head}"), &head)?;
             }
             let modules = entry.join("modules");
             if first_with_own_commits(&modules)?.is_some() {
-                self.rescue(&modules, &entry.file_name().unwrap_or_default().to_string_lossy())?;
+                self.rescue(
+                    &modules,
+                    &entry.file_name().unwrap_or_default().to_string_lossy(),
+                )?;
             }
         }
         let _turn = self.lock_registry()?;
@@ -209,8 +241,14 @@ impl Repo {
 
     fn head_of(&self, entry: &Path) -> Result<Option<CommitId>> {
         if self.lib.is_none() {
-            let name = format!("worktrees/{}/HEAD", entry.file_name().unwrap_or_default().to_string_lossy());
-            return Ok(self.git(&["rev-parse", "--quiet", "--verify", &name]).answer()?.map(Into::into));
+            let name = format!(
+                "worktrees/{}/HEAD",
+                entry.file_name().unwrap_or_default().to_string_lossy()
+            );
+            return Ok(self
+                .git(&["rev-parse", "--quiet", "--verify", &name])
+                .answer()?
+                .map(Into::into));
         }
         let head = disk::read_line(&entry.join("HEAD"));
         match head.strip_prefix("ref: ") {
@@ -221,32 +259,58 @@ impl Repo {
 
     pub(super) fn visible_work(&self, status: &Status) -> Option<String> {
         if !status.work.is_empty() {
-            return Some(format!("it has uncommitted files: {}", some_of(status.work_paths())));
+            return Some(format!(
+                "it has uncommitted files: {}",
+                some_of(status.work_paths())
+            ));
         }
-        let (_, what) = UNFINISHED.iter().find(|(file, _)| self.git_dir.join(file).exists())?;
+        let (_, what) = UNFINISHED
+            .iter()
+            .find(|(file, _)| self.git_dir.join(file).exists())?;
         Some(format!("a {what} is in progress there"))
     }
 
     /// What `git status` does not show: edits to files it was told to skip, and what lies in a submodule's folder.
     fn hidden_work(&self) -> Result<Option<String>> {
-        let index = self.git(&["ls-files", "-z", "-v", "--stage"]).run()?.fields();
+        let index = self
+            .git(&["ls-files", "-z", "-v", "--stage"])
+            .run()?
+            .fields();
         let mut skipped = Vec::new();
-        for line in index.iter().filter(|line| !line.starts_with("H 1") || line.starts_with("H 160000")) {
-            let Some((details, path)) = line.split_once('\t') else { continue };
-            let [_, mode, id, ..] = details.split(' ').collect::<Vec<_>>()[..] else { continue };
+        for line in index
+            .iter()
+            .filter(|line| !line.starts_with("H 1") || line.starts_with("H 160000"))
+        {
+            let Some((details, path)) = line.split_once('\t') else {
+                continue;
+            };
+            let [_, mode, id, ..] = details.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
             let file = self.root.join(path);
             if mode != "160000" {
                 skipped.extend((file.is_file() && !file.is_symlink()).then_some((id, path)));
             } else if file.join(".git").is_dir() && has_own_commits(&file.join(".git"))? {
                 return Ok(Some(only_here(path)));
             } else if !file.join(".git").exists() && disk::children(&file).next().is_some() {
-                return Ok(Some(format!("the folder of the unfilled submodule {path} holds files")));
+                return Ok(Some(format!(
+                    "the folder of the unfilled submodule {path} holds files"
+                )));
             }
         }
         for batch in skipped.chunks(200) {
-            let hashes = self.git(&["hash-object", "--"]).args(batch.iter().map(|(_, path)| path)).line()?;
-            if let Some(((_, path), _)) = batch.iter().zip(hashes.lines()).find(|((id, _), hash)| id != hash) {
-                return Ok(Some(format!("it has an edit that git was told to overlook: {path}")));
+            let hashes = self
+                .git(&["hash-object", "--"])
+                .args(batch.iter().map(|(_, path)| path))
+                .line()?;
+            if let Some(((_, path), _)) = batch
+                .iter()
+                .zip(hashes.lines())
+                .find(|((id, _), hash)| id != hash)
+            {
+                return Ok(Some(format!(
+                    "it has an edit that git was told to overlook: {path}"
+                )));
             }
         }
         Ok(None)

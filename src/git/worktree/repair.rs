@@ -17,9 +17,16 @@ impl Repo {
         let Some(target) = linked_git_dir(&new).map(|target| disk::resolve(&target)) else {
             // Its folder is gone. The entry must name the place where it will be made again.
             let entry = self.entry_for(&old).filter(|_| old != new);
-            return entry.map_or(Ok(()), |entry| disk::write(&entry.join("gitdir"), back_link)).map(|()| false);
+            return entry
+                .map_or(Ok(()), |entry| {
+                    disk::write(&entry.join("gitdir"), back_link)
+                })
+                .map(|()| false);
         };
-        let entry = self.common_dir.join("worktrees").join(target.file_name().unwrap_or_default());
+        let entry = self
+            .common_dir
+            .join("worktrees")
+            .join(target.file_name().unwrap_or_default());
         let serves_another = target != entry && super::folder_of(&target).as_ref() == Some(&new);
         let is_sound = target == entry && super::folder_of(&entry).as_ref() == Some(&new);
         if !entry.join("HEAD").exists() || serves_another {
@@ -32,10 +39,16 @@ impl Repo {
 
 /// Points `checkout` at `git_dir`, and each of its submodules at theirs.
 fn link(checkout: &Path, git_dir: &Path) -> Result<()> {
-    disk::write(&checkout.join(".git"), format!("gitdir: {}\n", git_dir.display()))?;
+    disk::write(
+        &checkout.join(".git"),
+        format!("gitdir: {}\n", git_dir.display()),
+    )?;
     for (name, path) in super::submodule::declared(checkout)? {
         let (folder, module) = (checkout.join(path), git_dir.join("modules").join(name));
-        if folder.join(".git").is_file() && is_git_dir(&module) && disk::resolve(&module).starts_with(git_dir) {
+        if folder.join(".git").is_file()
+            && is_git_dir(&module)
+            && disk::resolve(&module).starts_with(git_dir)
+        {
             let set = Git::new(checkout, &["config", "--file"]).arg(module.join("config"));
             set.arg("core.worktree").arg(&folder).run()?;
             link(&folder, &module)?;

@@ -34,7 +34,12 @@ impl Repo {
     }
 
     /// Moves the ignored work to `shelter`, the smallest files first, as far as the limit goes.
-    pub(super) fn rescue_ignored(&self, status: &Status, cache: &[String], shelter: &Path) -> Result<Rescued> {
+    pub(super) fn rescue_ignored(
+        &self,
+        status: &Status,
+        cache: &[String],
+        shelter: &Path,
+    ) -> Result<Rescued> {
         let mut files = self.ignored_work_in(status, cache);
         let size = |file: &String| Stamp::at(&self.root.join(file)).map_or(0, Stamp::bytes);
         files.sort_by_cached_key(size);
@@ -48,10 +53,15 @@ impl Repo {
             let (source, target) = (self.root.join(&file), shelter.join(&file));
             disk::make_parent(&target)?;
             // A rename cannot cross file systems. What is neither file nor link, such as a socket, holds nothing.
-            if (source.is_file() || source.is_symlink()) && fs::rename(&source, &target).is_err() && source.is_file() {
+            if (source.is_file() || source.is_symlink())
+                && fs::rename(&source, &target).is_err()
+                && source.is_file()
+            {
                 disk::copy_with_time(&source, &target).map_err(disk::cannot("rescue", &source))?;
             }
-            rescued.moved.extend(disk::is_taken(&target).then_some(file));
+            rescued
+                .moved
+                .extend(disk::is_taken(&target).then_some(file));
         }
         rescued.moved.sort();
         Ok(rescued)

@@ -17,7 +17,12 @@ use crate::model::CommitId;
 
 impl Repo {
     /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.
-    pub fn clean_checkout(&self, path: &Path, commit: &CommitId, with: KeepList) -> Result<NewWorktree> {
+    pub fn clean_checkout(
+        &self,
+        path: &Path,
+        commit: &CommitId,
+        with: KeepList,
+    ) -> Result<NewWorktree> {
         let _turn = self.lock_worktree(path)?;
         let is_scratch = self.is_scratch(path);
         match self.probe_worktree(path)? {
@@ -53,10 +58,17 @@ impl Repo {
     }
 
     pub(super) fn force_checkout(&self, what: &[&str]) -> Result<()> {
-        let switch = self.git(&["checkout", "--quiet", "--force", "--no-recurse-submodules"]).args(what).arg("--");
-        let output = self.filling(switch)?.watched_by(self.watcher.clone()).output()?;
+        let switch = self
+            .git(&["checkout", "--quiet", "--force", "--no-recurse-submodules"])
+            .args(what)
+            .arg("--");
+        let output = self
+            .filling(switch)?
+            .watched_by(self.watcher.clone())
+            .output()?;
         // As for a new worktree, a failing post-checkout hook does not undo the checkout.
-        let is_only_the_hook = || self.has_hook(&["post-checkout"]).unwrap_or(false) && self.is_at(what);
+        let is_only_the_hook =
+            || self.has_hook(&["post-checkout"]).unwrap_or(false) && self.is_at(what);
         if !output.succeeded() && !is_only_the_hook() {
             return Err(output.error());
         }
@@ -65,7 +77,9 @@ impl Repo {
 
     /// Whether HEAD is the last of `what`, with no edits.
     fn is_at(&self, what: &[&str]) -> bool {
-        let is_head = |head: Head| [head.branch.as_deref(), head.commit.as_deref()].contains(&what.last().copied());
+        let is_head = |head: Head| {
+            [head.branch.as_deref(), head.commit.as_deref()].contains(&what.last().copied())
+        };
         self.head().is_ok_and(is_head) && self.edited_files().is_ok_and(|edited| edited.is_empty())
     }
 
@@ -77,10 +91,15 @@ impl Repo {
         }
         let _turn = self.lock_worktree(path)?;
         self.discard_pending(path)?;
-        if self.is_scratch(path) { self.take_out(path) } else { Ok(()) }
+        if self.is_scratch(path) {
+            self.take_out(path)
+        } else {
+            Ok(())
+        }
     }
 
     fn is_scratch(&self, path: &Path) -> bool {
-        self.entry_for(path).is_some_and(|entry| entry.join(NOTES).join(SCRATCH).exists())
+        self.entry_for(path)
+            .is_some_and(|entry| entry.join(NOTES).join(SCRATCH).exists())
     }
 }

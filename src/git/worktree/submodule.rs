@@ -24,8 +24,15 @@ impl Repo {
             return Ok(folders);
         }
         let listed = listed(&self.root)?;
-        let is_listed = |folder: &String| listed.iter().any(|(_, path)| Path::new(path) == Path::new(folder));
-        Ok(folders.into_iter().filter(|folder| !is_listed(folder)).collect())
+        let is_listed = |folder: &String| {
+            listed
+                .iter()
+                .any(|(_, path)| Path::new(path) == Path::new(folder))
+        };
+        Ok(folders
+            .into_iter()
+            .filter(|folder| !is_listed(folder))
+            .collect())
     }
 
     /// Before a merge: remembers the commit that `follow_submodules` compares with, even after a crash.
@@ -42,11 +49,15 @@ impl Repo {
         }
         let mut moved = Vec::new();
         for (name, path) in declared(&self.root)? {
-            let (was, is) = (self.recorded(object_id(before)?, &path)?, self.recorded(":0", &path)?);
+            let (was, is) = (
+                self.recorded(object_id(before)?, &path)?,
+                self.recorded(":0", &path)?,
+            );
             let folder = self.root.join(&path);
             let is_untouched = match Self::open(&folder) {
                 Ok(submodule) => {
-                    submodule.ref_tip("HEAD")?.as_deref() == was.as_deref() && submodule.dirty_files()?.is_empty()
+                    submodule.ref_tip("HEAD")?.as_deref() == was.as_deref()
+                        && submodule.dirty_files()?.is_empty()
                 }
                 Err(_) => disk::children(&folder).next().is_none(),
             };
@@ -60,11 +71,21 @@ impl Repo {
 
     /// The submodule's commit according to `place`, which is a commit or the index's stage `:0`.
     fn recorded(&self, place: &str, path: &str) -> Result<Option<String>> {
-        self.git(&["rev-parse", "--quiet", "--verify", &format!("{place}:{path}")]).answer()
+        self.git(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            &format!("{place}:{path}"),
+        ])
+        .answer()
     }
 
     /// Their folders must hold nothing uncommitted.
-    fn fill_or_empty(&self, submodules: Vec<(String, String)>, source: &Path) -> Result<Vec<String>> {
+    fn fill_or_empty(
+        &self,
+        submodules: Vec<(String, String)>,
+        source: &Path,
+    ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for (name, path) in submodules {
             match self.fill_submodule(&format!("submodule.{name}"), &path, &source.join(&path)) {
@@ -74,7 +95,8 @@ impl Repo {
                     // To git an empty folder is no change, where a checkout of another commit is one.
                     let folder = self.root.join(&path);
                     if folder.join(".git").is_file() {
-                        let ignored = Git::new(&folder, &["ls-files", "--others", "--directory"]).line();
+                        let ignored =
+                            Git::new(&folder, &["ls-files", "--others", "--directory"]).line();
                         match ignored.is_ok_and(|names| names.is_empty()) {
                             true => self.throw_away(&folder)?,
                             false => self.rescue(&folder, &name)?,
@@ -96,29 +118,50 @@ impl Repo {
         let config = self.config()?;
         let url = config.get(&format!("{section}.url"));
         let is_new = !self.root.join(path).join(".git").exists();
-        let mut update = self.git(&["submodule", "--quiet", "update", "--checkout", "--force"]).set(ENDABLE);
+        let mut update = self
+            .git(&["submodule", "--quiet", "update", "--checkout", "--force"])
+            .set(ENDABLE);
         if source.join(".git").exists() {
             if !is_new && let Some(wanted) = self.recorded(":0", path)? {
                 // Git itself would ask the submodule's server.
-                let fetch = Git::new(&self.root.join(path), &["fetch", "--quiet", "--no-tags", "--"]);
-                fetch.arg(source).arg(format!("{wanted}:{GIVEN}/{wanted}")).output()?;
+                let fetch = Git::new(
+                    &self.root.join(path),
+                    &["fetch", "--quiet", "--no-tags", "--"],
+                );
+                fetch
+                    .arg(source)
+                    .arg(format!("{wanted}:{GIVEN}/{wanted}"))
+                    .output()?;
             }
-            update = update.set(format!("{section}.url={}", source.display())).set(format!("{section}.active=true"));
+            update = update
+                .set(format!("{section}.url={}", source.display()))
+                .set(format!("{section}.active=true"));
         } else {
             update = update.arg("--init");
             // Git does not trust a local address that only `.gitmodules` gives, and nor do we.
             if url.is_none() && config.get("protocol.file.allow") != Some("always") {
-                return Err(crate::git::command::failure("it has not been cloned here".into()));
+                return Err(crate::git::command::failure(
+                    "it has not been cloned here".into(),
+                ));
             }
         }
-        self.with_local_lfs(update)?.arg("--").arg(format!(":(literal){path}")).run()?;
+        self.with_local_lfs(update)?
+            .arg("--")
+            .arg(format!(":(literal){path}"))
+            .run()?;
         let submodule = Self::open(self.root.join(path))?;
         if is_new {
-            for commit in submodule.git(&["rev-list", "--no-walk", "HEAD", "--branches"]).line()?.lines() {
+            for commit in submodule
+                .git(&["rev-list", "--no-walk", "HEAD", "--branches"])
+                .line()?
+                .lines()
+            {
                 submodule.set_ref(&format!("{GIVEN}/{commit}"), &commit.into())?;
             }
             if let Some(url) = url {
-                submodule.git(&["config", "--", "remote.origin.url", url]).run()?;
+                submodule
+                    .git(&["config", "--", "remote.origin.url", url])
+                    .run()?;
             }
         }
         submodule.fill_submodules(source)
@@ -127,25 +170,55 @@ impl Repo {
 
 /// Name and path of each submodule that has a folder in `checkout`; one outside a sparse pattern has none.
 pub(super) fn declared(checkout: &Path) -> Result<Vec<(String, String)>> {
-    let is_inside = |folder: PathBuf| folder.is_dir() && folder != checkout && folder.starts_with(checkout);
-    Ok(listed(checkout)?.into_iter().filter(|(_, path)| is_inside(disk::resolve(&checkout.join(path)))).collect())
+    let is_inside =
+        |folder: PathBuf| folder.is_dir() && folder != checkout && folder.starts_with(checkout);
+    Ok(listed(checkout)?
+        .into_iter()
+        .filter(|(_, path)| is_inside(disk::resolve(&checkout.join(path))))
+        .collect())
 }
 
 fn listed(checkout: &Path) -> Result<Vec<(String, String)>> {
     if !checkout.join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
-    let list = Git::new(checkout, &["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"]);
+    let list = Git::new(
+        checkout,
+        &[
+            "config",
+            "-z",
+            "--file=.gitmodules",
+            "--get-regexp",
+            r"^submodule\..*\.path$",
+        ],
+    );
     let entries = list.output()?.fields();
-    let pairs = entries.iter().filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
-    Ok(pairs.map(|(name, path)| (name.into(), path.into())).collect())
+    let pairs = entries
+        .iter()
+        .filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
+    Ok(pairs
+        .map(|(name, path)| (name.into(), path.into()))
+        .collect())
 }
 
 /// Whether the repository at `git_dir`, or one of its submodules, has a commit that no remote has.
 pub(super) fn has_own_commits(git_dir: &Path) -> Result<bool> {
-    let own = Git::new(git_dir, &["rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"]);
+    let own = Git::new(
+        git_dir,
+        &[
+            "rev-list",
+            "-1",
+            "--exclude=refs/tags/*",
+            "--all",
+            "--not",
+            "--remotes",
+        ],
+    );
     // The folder it was checked out in may be gone.
-    let own = own.arg(format!("--glob={GIVEN}")).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", git_dir);
+    let own = own
+        .arg(format!("--glob={GIVEN}"))
+        .env("GIT_DIR", git_dir)
+        .env("GIT_WORK_TREE", git_dir);
     Ok(!own.line()?.is_empty() || first_with_own_commits(&git_dir.join("modules"))?.is_some())
 }
 

@@ -38,7 +38,10 @@ impl Repo {
                 .and_then(|bin| bin.modified())
                 .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
         };
-        bins_in(&place).filter(is_abandoned).chain([bin]).for_each(empty_soon);
+        bins_in(&place)
+            .filter(is_abandoned)
+            .chain([bin])
+            .for_each(empty_soon);
         Ok(())
     }
 
@@ -46,19 +49,25 @@ impl Repo {
     pub fn sweep(&self, worktree_root: &Path) -> Result<()> {
         self.discard_abandoned()?;
         self.sweep_locks();
-        bins_in(&self.state_dir()).chain(bins_in(worktree_root)).try_for_each(|bin| delete(&bin))
+        bins_in(&self.state_dir())
+            .chain(bins_in(worktree_root))
+            .try_for_each(|bin| delete(&bin))
     }
 }
 
 fn move_to_bin(folder: &Path, place: &Path) -> io::Result<PathBuf> {
-    let bin = tempfile::Builder::new().prefix(BIN_PREFIX).tempdir_in(place)?;
+    let bin = tempfile::Builder::new()
+        .prefix(BIN_PREFIX)
+        .tempdir_in(place)?;
     fs::rename(folder, bin.path().join("content"))?;
     Ok(bin.keep())
 }
 
 fn bins_in(place: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    disk::children(place)
-        .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(BIN_PREFIX)))
+    disk::children(place).filter(|path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(BIN_PREFIX))
+    })
 }
 
 /// A big one goes to a process of its own, which finishes the job even if ours ends first.
@@ -68,7 +77,12 @@ fn empty_soon(bin: PathBuf) {
         return;
     }
     let remover = process::spawn(&process::Command {
-        argv: vec!["rm".into(), "-rf".into(), "--".into(), bin.to_string_lossy().into_owned()],
+        argv: vec![
+            "rm".into(),
+            "-rf".into(),
+            "--".into(),
+            bin.to_string_lossy().into_owned(),
+        ],
         dir: bin.parent().unwrap_or(&bin).to_owned(),
         env: Vec::new(),
         stdin: Vec::new(),
@@ -76,7 +90,10 @@ fn empty_soon(bin: PathBuf) {
         log: None,
     });
     thread::spawn(move || {
-        remover.inspect(process::Child::give_way).map(|remover| remover.wait(|| true)).ok();
+        remover
+            .inspect(process::Child::give_way)
+            .map(|remover| remover.wait(|| true))
+            .ok();
         delete(&bin).ok();
     });
 }
@@ -98,7 +115,10 @@ fn delete(folder: &Path) -> Result<()> {
 
 /// The size of the files in `folder`, following no link.
 pub fn folder_bytes(folder: &Path) -> u64 {
-    walk(folder).filter(|(_, found)| found.is_file()).map(|(_, file)| file.len()).sum()
+    walk(folder)
+        .filter(|(_, found)| found.is_file())
+        .map(|(_, file)| file.len())
+        .sum()
 }
 
 fn walk(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata)> + use<> {
@@ -106,7 +126,9 @@ fn walk(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata)> + use<> {
     std::iter::from_fn(move || {
         loop {
             let path = waiting.pop()?;
-            let Ok(found) = path.symlink_metadata() else { continue };
+            let Ok(found) = path.symlink_metadata() else {
+                continue;
+            };
             if found.is_dir() {
                 waiting.extend(disk::children(&path));
             }

@@ -25,8 +25,15 @@ pub(super) enum Stamp {
 
 impl Stamp {
     pub fn of(found: &Metadata) -> Self {
-        let modified = found.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        if found.is_dir() { Self::Folder } else { Self::File(found.len(), modified.unwrap_or_default()) }
+        let modified = found
+            .modified()
+            .ok()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        if found.is_dir() {
+            Self::Folder
+        } else {
+            Self::File(found.len(), modified.unwrap_or_default())
+        }
     }
 
     pub fn at(path: &Path) -> Option<Self> {
@@ -34,7 +41,11 @@ impl Stamp {
     }
 
     pub fn bytes(self) -> u64 {
-        if let Self::File(bytes, _) = self { bytes } else { 0 }
+        if let Self::File(bytes, _) = self {
+            bytes
+        } else {
+            0
+        }
     }
 }
 
@@ -43,20 +54,31 @@ pub(super) struct Caches(Vec<Pattern>);
 
 impl Caches {
     pub fn new(names: &[String]) -> Self {
-        let names = names.iter().map(|name| name.trim_start_matches("./").trim_end_matches('/'));
+        let names = names
+            .iter()
+            .map(|name| name.trim_start_matches("./").trim_end_matches('/'));
         // As it is written too, since a folder may well be called `[id]`.
-        let patterns = names.flat_map(|name| [Pattern::new(name), Pattern::new(&Pattern::escape(name))]);
+        let patterns =
+            names.flat_map(|name| [Pattern::new(name), Pattern::new(&Pattern::escape(name))]);
         Self(patterns.flatten().collect())
     }
 
     fn has(&self, root: &Path, path: &Path, is_folder: bool) -> bool {
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        self.0.iter().any(|pattern| pattern.matches_path_with(path, options))
+        let options = MatchOptions {
+            require_literal_separator: true,
+            ..MatchOptions::new()
+        };
+        self.0
+            .iter()
+            .any(|pattern| pattern.matches_path_with(path, options))
             || (is_folder && root.join(path).join("CACHEDIR.TAG").is_file())
     }
 
     fn lies_in_one(&self, root: &Path, path: &Path) -> bool {
-        let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        let mut folders = path
+            .ancestors()
+            .skip(1)
+            .filter(|folder| !folder.as_os_str().is_empty());
         folders.any(|folder| self.has(root, folder, true))
     }
 
@@ -67,13 +89,22 @@ impl Caches {
         std::iter::from_fn(move || {
             loop {
                 let path = waiting.pop()?;
-                let Some(stamp) = Stamp::at(&root.join(&path)) else { continue };
+                let Some(stamp) = Stamp::at(&root.join(&path)) else {
+                    continue;
+                };
                 let is_cache = is_inside_cache || self.has(root, &path, stamp == Stamp::Folder);
                 if stamp == Stamp::Folder && !is_cache {
-                    let inside = std::fs::read_dir(root.join(&path)).into_iter().flatten().flatten();
+                    let inside = std::fs::read_dir(root.join(&path))
+                        .into_iter()
+                        .flatten()
+                        .flatten();
                     waiting.extend(inside.map(|entry| path.join(entry.file_name())));
                 }
-                return Some(Found { path, stamp, is_cache });
+                return Some(Found {
+                    path,
+                    stamp,
+                    is_cache,
+                });
             }
         })
     }
@@ -96,18 +127,33 @@ impl Repo {
     /// All that is untracked or ignored, empty folders and submodules included, each folder before its content.
     pub(super) fn untracked(&self, caches: &Caches) -> Result<Vec<Found>> {
         let tops = self.untracked_tops()?;
-        Ok(tops.into_iter().flat_map(|top| caches.walk(&self.root, top)).collect())
+        Ok(tops
+            .into_iter()
+            .flat_map(|top| caches.walk(&self.root, top))
+            .collect())
     }
 
     pub(super) fn untracked_stamps(&self, caches: &Caches) -> Result<BTreeMap<String, Stamp>> {
-        Ok(self.untracked(caches)?.iter().map(|found| (found.name(), found.stamp)).collect())
+        Ok(self
+            .untracked(caches)?
+            .iter()
+            .map(|found| (found.name(), found.stamp))
+            .collect())
     }
 
     fn untracked_tops(&self) -> Result<Vec<PathBuf>> {
-        let mut tops = self.git(&["ls-files", "-z", "--others", "--directory"]).run()?.paths();
+        let mut tops = self
+            .git(&["ls-files", "-z", "--others", "--directory"])
+            .run()?
+            .paths();
         for (_, path) in submodule::declared(&self.root)? {
             if let Ok(submodule) = Self::open(self.root.join(&path)) {
-                tops.extend(submodule.untracked_tops()?.iter().map(|top| Path::new(&path).join(top)));
+                tops.extend(
+                    submodule
+                        .untracked_tops()?
+                        .iter()
+                        .map(|top| Path::new(&path).join(top)),
+                );
             }
         }
         Ok(tops)
@@ -119,15 +165,29 @@ impl Repo {
         for entry in &status.ignored {
             let top = Path::new(entry.trim_end_matches('/'));
             // A folder that ignores itself from inside, as a virtual environment does, is listed piece by piece.
-            let ignores_itself = |folder: &&Path| status.ignored.binary_search(&gitignore_in(folder)).is_ok();
+            let ignores_itself =
+                |folder: &&Path| status.ignored.binary_search(&gitignore_in(folder)).is_ok();
             let folder = top.ancestors().skip(1).filter(ignores_itself).last();
-            let group = groups.entry(folder.filter(|folder| folder.file_name().is_some()).unwrap_or(top)).or_default();
-            let files = caches.walk(&self.root, top.into()).filter(|one| !one.is_cache && one.stamp != Stamp::Folder);
+            let group = groups
+                .entry(
+                    folder
+                        .filter(|folder| folder.file_name().is_some())
+                        .unwrap_or(top),
+                )
+                .or_default();
+            let files = caches
+                .walk(&self.root, top.into())
+                .filter(|one| !one.is_cache && one.stamp != Stamp::Folder);
             let room = (MOST_HANDMADE_FILES + 1).saturating_sub(group.len());
             group.extend(files.take(room).map(|file| file.name()));
         }
-        let small = groups.into_values().filter(|files| files.len() <= MOST_HANDMADE_FILES);
-        small.flatten().filter(|file| !file.split('/').any(|part| part == "__pycache__")).collect()
+        let small = groups
+            .into_values()
+            .filter(|files| files.len() <= MOST_HANDMADE_FILES);
+        small
+            .flatten()
+            .filter(|file| !file.split('/').any(|part| part == "__pycache__"))
+            .collect()
     }
 }
 

@@ -33,12 +33,18 @@ impl Repo {
     /// The warm worktrees in the folder `root` that wait for a branch.
     pub fn idle_worktrees(&self, root: &Path) -> Vec<PathBuf> {
         let root = disk::resolve(root);
-        self.held_by(IDLE).filter(|path| path.parent() == Some(&root) && !self.is_pending(path)).collect()
+        self.held_by(IDLE)
+            .filter(|path| path.parent() == Some(&root) && !self.is_pending(path))
+            .collect()
     }
 
     fn held_by(&self, holder: &str) -> impl Iterator<Item = PathBuf> {
-        let entries = self.entries().filter(move |entry| disk::read_line(&entry.join(NOTES).join(HOLDER)) == holder);
-        entries.filter_map(|entry| folder_of(&entry)).filter(|path| path.is_dir())
+        let entries = self
+            .entries()
+            .filter(move |entry| disk::read_line(&entry.join(NOTES).join(HOLDER)) == holder);
+        entries
+            .filter_map(|entry| folder_of(&entry))
+            .filter(|path| path.is_dir())
     }
 
     /// The caller holds the worktree's lock, and has found no work in it. Returns warnings.
@@ -55,16 +61,29 @@ impl Repo {
     }
 
     /// Checks `branch` out in one of the idle worktrees in `root`. `None` if none is fit for it.
-    pub fn take_idle_worktree(&self, root: &Path, branch: &str, with: KeepList) -> Result<Option<NewWorktree>> {
+    pub fn take_idle_worktree(
+        &self,
+        root: &Path,
+        branch: &str,
+        with: KeepList,
+    ) -> Result<Option<NewWorktree>> {
         for path in self.idle_worktrees(root) {
-            let Some(_turn) = self.try_lock_worktree(&path)? else { continue };
-            let Probe::Present(checkout) = self.probe_worktree(&path)? else { continue };
+            let Some(_turn) = self.try_lock_worktree(&path)? else {
+                continue;
+            };
+            let Probe::Present(checkout) = self.probe_worktree(&path)? else {
+                continue;
+            };
             if !checkout.is_idle() || checkout.reason_to_keep_idle()?.is_some() {
                 continue;
             }
             self.begin(&path)?;
             match self.hand_over(&checkout, branch, with) {
-                Ok(warnings) => return self.finish(&path).map(|()| Some(NewWorktree { checkout, warnings })),
+                Ok(warnings) => {
+                    return self
+                        .finish(&path)
+                        .map(|()| Some(NewWorktree { checkout, warnings }));
+                }
                 Err(failure) => {
                     tracing::debug!("{} could not be reused: {failure}", path.display());
                     self.discard_pending(&path)?;
@@ -116,9 +135,13 @@ impl Repo {
     /// Takes HEAD off its branch, and touches no file.
     fn detach(&self) -> Result<()> {
         let commit = self.head_commit()?;
-        let by_lib = self.lib.as_ref().and_then(|lib| lib.set_head_detached(commit.parse().ok()?).ok());
+        let by_lib = self
+            .lib
+            .as_ref()
+            .and_then(|lib| lib.set_head_detached(commit.parse().ok()?).ok());
         if by_lib.is_none() {
-            self.git(&["update-ref", "--no-deref", "HEAD", &commit]).run()?;
+            self.git(&["update-ref", "--no-deref", "HEAD", &commit])
+                .run()?;
         }
         self.write_note(IDLE_AT, &self.head()?)
     }

@@ -10,9 +10,9 @@ pub fn parse(text: &str) -> Result<Value, String> {
         Ok(value @ Value::Object(_)) => Ok(value),
         Ok(_) => Err("it must hold an object".into()),
         Err(_) if text.trim().is_empty() => Ok(json!({})),
-        Err(cause) if CstRootNode::parse(text, &ParseOptions::default()).is_ok() => {
-            Err(format!("{cause} (comments and trailing commas are not allowed)"))
-        }
+        Err(cause) if CstRootNode::parse(text, &ParseOptions::default()).is_ok() => Err(format!(
+            "{cause} (comments and trailing commas are not allowed)"
+        )),
         Err(cause) => Err(cause.to_string()),
     }
 }
@@ -42,7 +42,11 @@ pub fn parse_with_comments(text: &str) -> Result<Value, String> {
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     let text = if text.trim().is_empty() { "{}\n" } else { text };
     let root = CstRootNode::parse(text, &ParseOptions::default()).ok()?;
-    edit_object(&root.object_value_or_set(), old.as_object()?, new.as_object()?)?;
+    edit_object(
+        &root.object_value_or_set(),
+        old.as_object()?,
+        new.as_object()?,
+    )?;
     Some(root.to_string())
 }
 
@@ -56,13 +60,19 @@ fn edit(node: &CstNode, old: &Value, new: &Value) -> Option<()> {
     }
 }
 
-fn edit_object(object: &CstObject, old: &Map<String, Value>, new: &Map<String, Value>) -> Option<()> {
+fn edit_object(
+    object: &CstObject,
+    old: &Map<String, Value>,
+    new: &Map<String, Value>,
+) -> Option<()> {
     for key in old.keys().filter(|key| !new.contains_key(*key)) {
         object.get(key)?.remove();
     }
     for (key, value) in new {
         let blank = blank(value);
-        let property = object.get(key).unwrap_or_else(|| object.append(key, input(&blank)));
+        let property = object
+            .get(key)
+            .unwrap_or_else(|| object.append(key, input(&blank)));
         if edit(&property.value()?, old.get(key).unwrap_or(&blank), value).is_none() {
             property.set_value(input(value));
         }
@@ -101,6 +111,10 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(map) => CstInputValue::Object(map.iter().map(|(key, item)| (key.clone(), input(item))).collect()),
+        Value::Object(map) => CstInputValue::Object(
+            map.iter()
+                .map(|(key, item)| (key.clone(), input(item)))
+                .collect(),
+        ),
     }
 }

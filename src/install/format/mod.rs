@@ -51,15 +51,38 @@ impl Document {
         let mark = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
         if mark.is_some_and(|encoding| encoding != UTF_8) {
             let message = format!("{name} is saved as UTF-16, which its host cannot read.");
-            return Err(Error::new(Code::ConfigInvalid, message, "Save the file as UTF-8, then try again."));
+            return Err(Error::new(
+                Code::ConfigInvalid,
+                message,
+                "Save the file as UTF-8, then try again.",
+            ));
         }
-        let crlf = text.contains('\n') && text.matches("\r\n").count() == text.matches('\n').count();
-        let text = if crlf { text.replace("\r\n", "\n") } else { text };
+        let crlf =
+            text.contains('\n') && text.matches("\r\n").count() == text.matches('\n').count();
+        let text = if crlf {
+            text.replace("\r\n", "\n")
+        } else {
+            text
+        };
         let value = format.parse(&text).map_err(|cause| {
-            let message = format!("{name} is not valid {format}: {}.", cause.trim_end_matches('.'));
-            Error::new(Code::ConfigInvalid, message, "Mend that file, then try again.")
+            let message = format!(
+                "{name} is not valid {format}: {}.",
+                cause.trim_end_matches('.')
+            );
+            Error::new(
+                Code::ConfigInvalid,
+                message,
+                "Mend that file, then try again.",
+            )
         })?;
-        Ok(Self { value, format, name, text, bom: mark.is_some(), crlf })
+        Ok(Self {
+            value,
+            format,
+            name,
+            text,
+            bom: mark.is_some(),
+            crlf,
+        })
     }
 
     /// The file's bytes once it holds `value`.
@@ -76,8 +99,14 @@ impl Document {
             let hint = "Look for a key that appears twice, or a YAML list written in brackets; then try again.";
             Error::new(Code::ConfigInvalid, message, hint)
         })?;
-        let text = if self.crlf { text.replace('\n', "\r\n") } else { text };
-        Ok([if self.bom { BOM } else { "" }, &text].concat().into_bytes())
+        let text = if self.crlf {
+            text.replace('\n', "\r\n")
+        } else {
+            text
+        };
+        Ok([if self.bom { BOM } else { "" }, &text]
+            .concat()
+            .into_bytes())
     }
 }
 
@@ -101,9 +130,16 @@ mod tests {
     use super::*;
 
     fn value() -> impl Strategy<Value = Value> {
-        let scalar = prop_oneof![any::<bool>().prop_map(Value::from), (0..3).prop_map(Value::from), text()];
+        let scalar = prop_oneof![
+            any::<bool>().prop_map(Value::from),
+            (0..3).prop_map(Value::from),
+            text()
+        ];
         scalar.prop_recursive(3, 12, 3, |inner| {
-            prop_oneof![prop::collection::vec(text(), 0..3).prop_map(Value::from), object(inner)]
+            prop_oneof![
+                prop::collection::vec(text(), 0..3).prop_map(Value::from),
+                object(inner)
+            ]
         })
     }
 

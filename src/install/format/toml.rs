@@ -5,15 +5,27 @@ use super::list::list_changes;
 
 pub fn parse(text: &str) -> Result<Value, String> {
     toml::from_str(text).map_err(|cause: toml::de::Error| {
-        let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("{} at line {}", cause.message(), 1 + before.matches('\n').count())
+        let before = cause
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
+        format!(
+            "{} at line {}",
+            cause.message(),
+            1 + before.matches('\n').count()
+        )
     })
 }
 
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
     let mut comments = String::new();
-    edit_table(document.as_table_mut(), old.as_object()?, new.as_object()?, &mut comments)?;
+    edit_table(
+        document.as_table_mut(),
+        old.as_object()?,
+        new.as_object()?,
+        &mut comments,
+    )?;
     Some(document.to_string() + &comments)
 }
 
@@ -27,7 +39,10 @@ fn edit_table(
     for key in old.keys().filter(|key| !new.contains_key(*key)) {
         gather_comments(&table.remove(key)?, comments);
     }
-    for (key, value) in new.iter().filter(|&(key, value)| old.get(key) != Some(value)) {
+    for (key, value) in new
+        .iter()
+        .filter(|&(key, value)| old.get(key) != Some(value))
+    {
         match (old.get(key), value) {
             (Some(Value::Object(old)), Value::Object(new)) => {
                 let inner = table.get_mut(key)?;
@@ -38,10 +53,14 @@ fn edit_table(
                     emptied.set_dotted(false);
                 }
             }
-            (Some(Value::Array(old)), Value::Array(new)) => edit_array(table.get_mut(key)?.as_array_mut()?, old, new)?,
+            (Some(Value::Array(old)), Value::Array(new)) => {
+                edit_array(table.get_mut(key)?.as_array_mut()?, old, new)?
+            }
             (Some(_), _) => {
                 let (place, mut replacement) = (table.get_mut(key)?, item(value)?);
-                if let (Some(replaced), Some(replacement)) = (place.as_value(), replacement.as_value_mut()) {
+                if let (Some(replaced), Some(replacement)) =
+                    (place.as_value(), replacement.as_value_mut())
+                {
                     *replacement.decor_mut() = replaced.decor().clone();
                 }
                 *place = replacement;
@@ -64,16 +83,29 @@ fn edit_array(array: &mut Array, old: &[Value], new: &[Value]) -> Option<()> {
 }
 
 fn gather_comments(removed: &Item, comments: &mut String) {
-    let Some(table) = removed.as_table() else { return };
-    comments.extend(table.decor().prefix().and_then(|above| above.as_str()).filter(|above| above.contains('#')));
-    table.iter().for_each(|(_, child)| gather_comments(child, comments));
+    let Some(table) = removed.as_table() else {
+        return;
+    };
+    comments.extend(
+        table
+            .decor()
+            .prefix()
+            .and_then(|above| above.as_str())
+            .filter(|above| above.contains('#')),
+    );
+    table
+        .iter()
+        .for_each(|(_, child)| gather_comments(child, comments));
 }
 
 fn item(value: &Value) -> Option<Item> {
     Some(match value {
         Value::Null => return None,
         Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map(Item::from).or(number.as_f64().map(Item::from))?,
+        Value::Number(number) => number
+            .as_i64()
+            .map(Item::from)
+            .or(number.as_f64().map(Item::from))?,
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => {
             let mut array = Array::new();

@@ -6,7 +6,10 @@ use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 use super::list::list_changes;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    match YamlLoader::load_from_str(text).map_err(|cause| cause.to_string())?.as_slice() {
+    match YamlLoader::load_from_str(text)
+        .map_err(|cause| cause.to_string())?
+        .as_slice()
+    {
         [] | [Yaml::Null | Yaml::BadValue] => Ok(json!([])),
         [list @ Yaml::Array(_)] => Ok(to_json(list)),
         _ => Err("it must hold one list".into()),
@@ -16,7 +19,10 @@ pub fn parse(text: &str) -> Result<Value, String> {
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     let (old, new) = (old.as_array()?, new.as_array()?);
     let (dropped, added) = list_changes(old, new);
-    let first_item = text.lines().find(|line| opens_item(line.trim_start())).unwrap_or_default();
+    let first_item = text
+        .lines()
+        .find(|line| opens_item(line.trim_start()))
+        .unwrap_or_default();
     let indent = &first_item[..first_item.len() - first_item.trim_start().len()];
 
     let (mut edited, mut opened) = (String::new(), 0);
@@ -34,7 +40,9 @@ pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     }
     if new.is_empty() || !added.is_empty() {
         let mut items = String::new();
-        YamlEmitter::new(&mut items).dump(&Yaml::Array(added.iter().map(to_yaml).collect())).ok()?;
+        YamlEmitter::new(&mut items)
+            .dump(&Yaml::Array(added.iter().map(to_yaml).collect()))
+            .ok()?;
         // The first line is the document marker.
         edited.extend(items.lines().skip(1).flat_map(|line| [indent, line, "\n"]));
     }
@@ -53,8 +61,13 @@ fn to_json(yaml: &Yaml) -> Value {
         Yaml::Boolean(flag) => json!(flag),
         Yaml::Array(items) => items.iter().map(to_json).collect(),
         Yaml::Hash(map) => {
-            let name = |key: &Yaml| key.as_str().map_or_else(|| to_json(key).to_string(), str::to_owned);
-            map.iter().map(|(key, item)| (name(key), to_json(item))).collect()
+            let name = |key: &Yaml| {
+                key.as_str()
+                    .map_or_else(|| to_json(key).to_string(), str::to_owned)
+            };
+            map.iter()
+                .map(|(key, item)| (name(key), to_json(item)))
+                .collect()
         }
         Yaml::Alias(_) | Yaml::Null | Yaml::BadValue => Value::Null,
     }
@@ -64,9 +77,11 @@ fn to_yaml(value: &Value) -> Yaml {
     match value {
         Value::String(text) => Yaml::String(text.clone()),
         Value::Array(items) => Yaml::Array(items.iter().map(to_yaml).collect()),
-        Value::Object(map) => {
-            Yaml::Hash(map.iter().map(|(key, item)| (Yaml::String(key.clone()), to_yaml(item))).collect())
-        }
+        Value::Object(map) => Yaml::Hash(
+            map.iter()
+                .map(|(key, item)| (Yaml::String(key.clone()), to_yaml(item)))
+                .collect(),
+        ),
         scalar => Yaml::from_str(&scalar.to_string()),
     }
 }

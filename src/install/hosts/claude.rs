@@ -39,8 +39,12 @@ pub(super) fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
     let first = plan.is_first_install();
     match project {
         Some(root) => {
-            plan.config(&root.join(".mcp.json"), Format::Json, |draft| set_entry(draft, &SERVER))?;
-            plan.note("Claude Code asks once, when it starts here, whether to use the project's server.");
+            plan.config(&root.join(".mcp.json"), Format::Json, |draft| {
+                set_entry(draft, &SERVER)
+            })?;
+            plan.note(
+                "Claude Code asks once, when it starts here, whether to use the project's server.",
+            );
         }
         None => plan.config(&setup.site.env.claude_state, Format::Json, |draft| {
             set_entry(draft, &SERVER)?;
@@ -51,12 +55,20 @@ pub(super) fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
     }
 
     // A project's settings.json is shared through git, and ours hold paths of this machine.
-    let settings = dir.join(if project.is_some() { "settings.local.json" } else { "settings.json" });
+    let settings = dir.join(if project.is_some() {
+        "settings.local.json"
+    } else {
+        "settings.json"
+    });
     let mut own_status_line = false;
     plan.config(&settings, Format::Json, |draft| {
         permit(draft, setup, &dir)?;
-        for (event, name) in [("UserPromptSubmit", "prompt"), ("SessionStart", "session-start")] {
-            let hook = json!({ "type": "command", "command": hook_command(setup, name), "timeout": 5 });
+        for (event, name) in [
+            ("UserPromptSubmit", "prompt"),
+            ("SessionStart", "session-start"),
+        ] {
+            let hook =
+                json!({ "type": "command", "command": hook_command(setup, name), "timeout": 5 });
             draft.add_hook(&["hooks", event], hook)?;
         }
         own_status_line = !set_status_line(draft, setup)?;
@@ -79,14 +91,23 @@ fn local_server(folder: &str) -> [&str; 4] {
 }
 
 fn folder_key(folder: &Path) -> String {
-    folder.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    folder
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// A folder's own entry hides the user's, so those we wrote and this folder's are kept in step. The first install
 /// gives its folder one, because `claude mcp list` starts no other kind in a folder Claude Code has not been run in.
 fn folders_with_an_entry(draft: &Draft, setup: &Setup, first: bool) -> Vec<String> {
-    let known = draft.get(&["projects"]).and_then(Value::as_object).into_iter().flat_map(|projects| projects.keys());
-    let mut folders: Vec<String> = known.filter(|folder| draft.is_ours(&local_server(folder))).cloned().collect();
+    let known = draft
+        .get(&["projects"])
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(|projects| projects.keys());
+    let mut folders: Vec<String> = known
+        .filter(|folder| draft.is_ours(&local_server(folder)))
+        .cloned()
+        .collect();
     let here = folder_key(&setup.site.dir);
     let trusted = draft.get(&["projects", &here, "hasTrustDialogAccepted"]) == Some(&json!(true));
     let unchecked = first && !trusted && !setup.site.is_at_home();
@@ -98,16 +119,28 @@ fn folders_with_an_entry(draft: &Draft, setup: &Setup, first: bool) -> Vec<Strin
 
 fn permit(draft: &mut Draft, setup: &Setup, dir: &Path) -> Result<()> {
     let rule = |tool| json!(format!("mcp__agentflow__{tool}"));
-    setup.free_tools.iter().try_for_each(|tool| draft.add(&ALLOW, rule(tool)))?;
+    setup
+        .free_tools
+        .iter()
+        .try_for_each(|tool| draft.add(&ALLOW, rule(tool)))?;
     // With no rule at all, auto mode would leave these to a classifier. A user who allows one by name means it.
     for rule in setup.asked_tools.iter().map(rule) {
-        let allowed = draft.get(&ALLOW).and_then(Value::as_array).is_some_and(|rules| rules.contains(&rule));
+        let allowed = draft
+            .get(&ALLOW)
+            .and_then(Value::as_array)
+            .is_some_and(|rules| rules.contains(&rule));
         if !allowed {
             draft.add(&ASK, rule)?;
         }
     }
     draft.add(&ALLOW, json!("Skill(agentflow)"))?;
-    draft.add(&ALLOW, json!(format!("Read({})", everything_under(&dir.join("skills/agentflow")))))?;
+    draft.add(
+        &ALLOW,
+        json!(format!(
+            "Read({})",
+            everything_under(&dir.join("skills/agentflow"))
+        )),
+    )?;
 
     // An additional directory is dropped if it does not exist at start, and does not allow edits; rules do both.
     let every_project = setup.site.project().is_none();
@@ -121,7 +154,10 @@ fn permit(draft: &mut Draft, setup: &Setup, dir: &Path) -> Result<()> {
         draft.add_lasting(&DIRECTORIES, json!(root.to_string_lossy()))?;
         if !(every_project && root.iter().any(|part| part == WORKTREES)) {
             for access in ["Read", "Edit"] {
-                draft.add_lasting(&ALLOW, json!(format!("{access}({})", everything_under(root))))?;
+                draft.add_lasting(
+                    &ALLOW,
+                    json!(format!("{access}({})", everything_under(root))),
+                )?;
             }
         }
     }
@@ -131,15 +167,31 @@ fn permit(draft: &mut Draft, setup: &Setup, dir: &Path) -> Result<()> {
 /// A rule's pattern: gitignore syntax, with `//` for the root and `/c/` for a drive.
 fn everything_under(folder: &Path) -> String {
     let path = folder_key(folder);
-    let path = if cfg!(windows) { path.replacen(':', "", 1) } else { path };
-    let escaped = path.chars().flat_map(|letter| r"\*?[]".contains(letter).then_some('\\').into_iter().chain([letter]));
-    format!("//{}/**", escaped.collect::<String>().trim_start_matches('/'))
+    let path = if cfg!(windows) {
+        path.replacen(':', "", 1)
+    } else {
+        path
+    };
+    let escaped = path.chars().flat_map(|letter| {
+        r"\*?[]"
+            .contains(letter)
+            .then_some('\\')
+            .into_iter()
+            .chain([letter])
+    });
+    format!(
+        "//{}/**",
+        escaped.collect::<String>().trim_start_matches('/')
+    )
 }
 
 /// Claude Code gives this line to a shell.
 fn hook_command(setup: &Setup, name: &str) -> String {
     let binary = setup.binary.to_string_lossy();
-    format!("{} hook {name}", shlex::try_quote(&binary).expect("a path holds no zero byte"))
+    format!(
+        "{} hook {name}",
+        shlex::try_quote(&binary).expect("a path holds no zero byte")
+    )
 }
 
 /// False if the user has a status line of their own, which then stays.
@@ -149,9 +201,18 @@ fn set_status_line(draft: &mut Draft, setup: &Setup) -> Result<bool> {
         Some(_) if draft.is_ours(&["statusLine"]) => None,
         Some(line) => Some(line.clone()),
         // A project's line would hide the user's.
-        None => Document::read(&setup.site.env.claude_dir.join("settings.json"), Format::Json)
-            .ok()
-            .and_then(|settings| settings.value.get("statusLine").filter(|line| !line.is_null()).cloned()),
+        None => Document::read(
+            &setup.site.env.claude_dir.join("settings.json"),
+            Format::Json,
+        )
+        .ok()
+        .and_then(|settings| {
+            settings
+                .value
+                .get("statusLine")
+                .filter(|line| !line.is_null())
+                .cloned()
+        }),
     };
     if let Some(line) = theirs {
         return Ok(runs_hook(&line, "status-line"));
@@ -170,7 +231,8 @@ fn runs_hook(setting: &Value, name: &str) -> bool {
 
 /// The entry in force for a project: its local one, else its `.mcp.json`, else the user's, else the plugin's.
 pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
-    let server = |file: &Path, holder: &Value| Spelling::Usual.read(file, &holder[SERVER[0]][SERVER[1]]);
+    let server =
+        |file: &Path, holder: &Value| Spelling::Usual.read(file, &holder[SERVER[0]][SERVER[1]]);
     let state = Document::read(&env.claude_state, Format::Json)?.value;
     let local = |folder| server(&env.claude_state, &state["projects"][folder_key(folder)]);
     if let Some(entry) = project.ancestors().find_map(local) {
@@ -178,13 +240,22 @@ pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
     }
     for shared in project.ancestors().map(|folder| folder.join(".mcp.json")) {
         if let Some(entry) = server(&shared, &Document::read(&shared, Format::Json)?.value) {
-            return Ok(Some(Entry { from_project: true, ..entry }));
+            return Ok(Some(Entry {
+                from_project: true,
+                ..entry
+            }));
         }
     }
     let from_plugin = || {
-        let (file, _) = settings(env, project).into_iter().find(|(_, settings)| enables_plugin(settings))?;
-        let entry = Spelling::Usual.read(&file, &json!({ "command": "agentflow", "args": ["stdio"] }))?;
-        Some(Entry { from_plugin: true, ..entry })
+        let (file, _) = settings(env, project)
+            .into_iter()
+            .find(|(_, settings)| enables_plugin(settings))?;
+        let entry =
+            Spelling::Usual.read(&file, &json!({ "command": "agentflow", "args": ["stdio"] }))?;
+        Some(Entry {
+            from_plugin: true,
+            ..entry
+        })
     };
     Ok(server(&env.claude_state, &state).or_else(from_plugin))
 }
@@ -199,37 +270,67 @@ pub struct Readiness {
 pub fn readiness(env: &HostEnv, project: &Path) -> Readiness {
     let settings = settings(env, project);
     let has_hook = |settings: &Value| {
-        let groups = settings["hooks"]["UserPromptSubmit"].as_array().into_iter().flatten();
-        let mut hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+        let groups = settings["hooks"]["UserPromptSubmit"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let mut hooks = groups
+            .filter_map(|group| group["hooks"].as_array())
+            .flatten();
         hooks.any(|hook| runs_hook(hook, "prompt")) || enables_plugin(settings)
     };
-    let hooked = settings.iter().find(|(_, settings)| has_hook(settings)).map(|(file, _)| file.clone());
-    let status_line = settings.iter().find_map(|(_, settings)| settings.get("statusLine"));
+    let hooked = settings
+        .iter()
+        .find(|(_, settings)| has_hook(settings))
+        .map(|(file, _)| file.clone());
+    let status_line = settings
+        .iter()
+        .find_map(|(_, settings)| settings.get("statusLine"));
     Readiness {
         user_prompt_hook_installed: hooked.is_some(),
         statusline_installed: status_line.is_some_and(|line| runs_hook(line, "status-line")),
-        settings_path: hooked.unwrap_or_else(|| env.claude_dir.join("settings.json")).display().to_string(),
+        settings_path: hooked
+            .unwrap_or_else(|| env.claude_dir.join("settings.json"))
+            .display()
+            .to_string(),
     }
 }
 
 pub(super) fn check(env: &HostEnv, project: &Path) -> Vec<Finding> {
     let faults = settings_files(env, project).map(|file| Document::read(&file, Format::Json).err());
-    faults.into_iter().flatten().map(|error| Finding::failed("Claude Code", error)).collect()
+    faults
+        .into_iter()
+        .flatten()
+        .map(|error| Finding::failed("Claude Code", error))
+        .collect()
 }
 
 fn settings_files(env: &HostEnv, project: &Path) -> [PathBuf; 3] {
     let local = project.join(".claude");
-    [local.join("settings.local.json"), local.join("settings.json"), env.claude_dir.join("settings.json")]
+    [
+        local.join("settings.local.json"),
+        local.join("settings.json"),
+        env.claude_dir.join("settings.json"),
+    ]
 }
 
 fn uses_plugin(env: &HostEnv, project: &Path) -> bool {
-    settings(env, project).iter().any(|(_, settings)| enables_plugin(settings))
+    settings(env, project)
+        .iter()
+        .any(|(_, settings)| enables_plugin(settings))
 }
 
 /// The settings in force, strongest first. Like Claude Code, this passes over a file that does not parse.
 fn settings(env: &HostEnv, project: &Path) -> Vec<(PathBuf, Value)> {
-    let read = |file: PathBuf| Document::read(&file, Format::Json).ok().map(|document| (file, document.value));
-    settings_files(env, project).into_iter().filter_map(read).collect()
+    let read = |file: PathBuf| {
+        Document::read(&file, Format::Json)
+            .ok()
+            .map(|document| (file, document.value))
+    };
+    settings_files(env, project)
+        .into_iter()
+        .filter_map(read)
+        .collect()
 }
 
 fn enables_plugin(settings: &Value) -> bool {

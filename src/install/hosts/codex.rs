@@ -30,7 +30,11 @@ pub fn folder(env: &HostEnv) -> PathBuf {
 }
 
 pub fn defaults(setup: &Setup) -> Value {
-    let asked: Value = setup.asked_tools.iter().map(|tool| (*tool, json!({ "approval_mode": "prompt" }))).collect();
+    let asked: Value = setup
+        .asked_tools
+        .iter()
+        .map(|tool| (*tool, json!({ "approval_mode": "prompt" })))
+        .collect();
     json!({
         "default_tools_approval_mode": "approve",
         "tool_timeout_sec": TOOL_TIMEOUT_SECONDS,
@@ -41,17 +45,28 @@ pub fn defaults(setup: &Setup) -> Value {
 
 /// Adds to the variables that the user has listed.
 pub fn pass_variables(entry: &mut Value) {
-    let Some(listed) = entry["env_vars"].as_array_mut() else { return };
-    let missing: Vec<Value> =
-        VARIABLES.split_whitespace().map(Value::from).filter(|name| !listed.contains(name)).collect();
+    let Some(listed) = entry["env_vars"].as_array_mut() else {
+        return;
+    };
+    let missing: Vec<Value> = VARIABLES
+        .split_whitespace()
+        .map(Value::from)
+        .filter(|name| !listed.contains(name))
+        .collect();
     listed.extend(missing);
 }
 
 /// Both kinds of sandbox setting get the worktrees, since `--sandbox` puts the older kind in force at any time.
 pub fn open_sandbox(draft: &mut Draft, setup: &Setup) -> Result<Vec<String>> {
     let in_force = profile(&settings(setup.site.env, &setup.site.dir));
-    let defined_here = in_force.as_deref().filter(|name| draft.get(&["permissions", name]).is_some());
-    for root in setup.worktree_roots.iter().map(|root| root.to_string_lossy()) {
+    let defined_here = in_force
+        .as_deref()
+        .filter(|name| draft.get(&["permissions", name]).is_some());
+    for root in setup
+        .worktree_roots
+        .iter()
+        .map(|root| root.to_string_lossy())
+    {
         draft.add_lasting(&["sandbox_workspace_write", "writable_roots"], json!(root))?;
         let keys = defined_here.map(|name| ["permissions", name, "workspace_roots", &root]);
         if let Some(keys) = keys.filter(|keys| !draft.is_users(keys)) {
@@ -60,7 +75,9 @@ pub fn open_sandbox(draft: &mut Draft, setup: &Setup) -> Result<Vec<String>> {
     }
     let mut notes = vec![String::from(match setup.site.project() {
         Some(_) => "Codex reads a project's config once you have trusted the project.",
-        None => "Run `agentflow install codex` once in each repository, so that the sandbox can write its worktrees.",
+        None => {
+            "Run `agentflow install codex` once in each repository, so that the sandbox can write its worktrees."
+        }
     })];
     if let Some(name) = in_force.as_deref().filter(|_| defined_here.is_none()) {
         notes.push(format!("{} {}", closed_profile(name), how_to_open(name)));
@@ -70,16 +87,29 @@ pub fn open_sandbox(draft: &mut Draft, setup: &Setup) -> Result<Vec<String>> {
 
 pub fn check(env: &HostEnv, project: &Path) -> Vec<Finding> {
     let settings = settings(env, project);
-    let has_roots =
-        |name: &String| settings.iter().any(|file| file["permissions"][name]["workspace_roots"].is_object());
+    let has_roots = |name: &String| {
+        settings
+            .iter()
+            .any(|file| file["permissions"][name]["workspace_roots"].is_object())
+    };
     let closed = profile(&settings).filter(|name| !has_roots(name));
-    closed.map(|name| Finding::note("Codex", closed_profile(&name), how_to_open(&name))).into_iter().collect()
+    closed
+        .map(|name| Finding::note("Codex", closed_profile(&name), how_to_open(&name)))
+        .into_iter()
+        .collect()
 }
 
 /// The project's settings, then the user's.
 fn settings(env: &HostEnv, project: &Path) -> Vec<Value> {
-    let read = |folder: PathBuf| Document::read(&folder.join(CONFIG), Format::Toml).ok().map(|document| document.value);
-    [project.join(PROJECT_FOLDER), folder(env)].into_iter().filter_map(read).collect()
+    let read = |folder: PathBuf| {
+        Document::read(&folder.join(CONFIG), Format::Toml)
+            .ok()
+            .map(|document| document.value)
+    };
+    [project.join(PROJECT_FOLDER), folder(env)]
+        .into_iter()
+        .filter_map(read)
+        .collect()
 }
 
 /// The permission profile that confines Codex in place of `sandbox_workspace_write`.
@@ -87,7 +117,9 @@ fn profile(settings: &[Value]) -> Option<String> {
     if settings.iter().any(|file| file["sandbox_mode"].is_string()) {
         return None;
     }
-    let name = settings.iter().find_map(|file| file["default_permissions"].as_str())?;
+    let name = settings
+        .iter()
+        .find_map(|file| file["default_permissions"].as_str())?;
     (name != ":danger-full-access").then(|| name.to_owned())
 }
 
@@ -99,7 +131,9 @@ fn closed_profile(name: &str) -> String {
 
 fn how_to_open(name: &str) -> String {
     if name.starts_with(':') {
-        format!("Choose a profile of your own with extends = {name:?}, then run `agentflow install codex`.")
+        format!(
+            "Choose a profile of your own with extends = {name:?}, then run `agentflow install codex`."
+        )
     } else {
         "Run `agentflow install codex` for the scope that defines the profile.".to_owned()
     }

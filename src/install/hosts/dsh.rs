@@ -58,11 +58,20 @@ pub fn entry(env: &HostEnv, _project: &Path) -> Result<Option<Entry>> {
 /// The id and config of the agentflow row once the patches are applied in order.
 fn server_row<'a>(patches: impl Iterator<Item = &'a Value>) -> Option<(Value, Value)> {
     let is_server = |row: &&Value| row["id"] == ROW || row["config"]["serverName"] == "agentflow";
-    patches.fold(None, |found, patch| match (patch["insert"].as_array().into_iter().flatten().find(is_server), found) {
-        (Some(row), _) => Some((row["id"].clone(), row["config"].clone())),
-        (None, Some((id, _))) if patch["id"] == id && patch["config"].is_object() => {
-            Some((id, patch["config"].clone()))
+    patches.fold(None, |found, patch| {
+        match (
+            patch["insert"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(is_server),
+            found,
+        ) {
+            (Some(row), _) => Some((row["id"].clone(), row["config"].clone())),
+            (None, Some((id, _))) if patch["id"] == id && patch["config"].is_object() => {
+                Some((id, patch["config"].clone()))
+            }
+            (None, found) => found,
         }
-        (None, found) => found,
     })
 }

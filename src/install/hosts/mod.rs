@@ -97,7 +97,12 @@ pub static HOSTS: [Host; 7] = [
         title: "Gemini CLI",
         programs: &["gemini"],
         wiring: Wiring::File(SettingsFile {
-            folder: |env| folder("GEMINI_CLI_HOME").as_ref().unwrap_or(&env.home).join(".gemini"),
+            folder: |env| {
+                folder("GEMINI_CLI_HOME")
+                    .as_ref()
+                    .unwrap_or(&env.home)
+                    .join(".gemini")
+            },
             names: &["settings.json"],
             project_folder: ".gemini",
             defaults: |_| json!({ "timeout": TOOL_TIMEOUT_MS }),
@@ -111,7 +116,11 @@ pub static HOSTS: [Host; 7] = [
         title: "OpenCode",
         programs: &["opencode"],
         wiring: Wiring::File(SettingsFile {
-            folder: |env| folder("XDG_CONFIG_HOME").unwrap_or_else(|| env.home.join(".config")).join("opencode"),
+            folder: |env| {
+                folder("XDG_CONFIG_HOME")
+                    .unwrap_or_else(|| env.home.join(".config"))
+                    .join("opencode")
+            },
             names: &["opencode.jsonc", "opencode.json"],
             servers: "mcp",
             spelling: Spelling::OneList,

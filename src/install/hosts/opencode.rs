@@ -8,8 +8,12 @@ use crate::install::setup::Setup;
 
 pub fn ask_first(draft: &mut Draft, setup: &Setup) -> Result<Vec<String>> {
     if let Some(for_all) = draft.get(&["permission"]).filter(|rules| rules.is_string()) {
-        let note = "Your `permission` allows every tool, so OpenCode will not ask before it merges a DAG.";
-        return Ok((for_all == "allow").then(|| note.to_owned()).into_iter().collect());
+        let note =
+            "Your `permission` allows every tool, so OpenCode will not ask before it merges a DAG.";
+        return Ok((for_all == "allow")
+            .then(|| note.to_owned())
+            .into_iter()
+            .collect());
     }
     for tool in &setup.asked_tools {
         let keys = ["permission", &format!("agentflow_{tool}")];

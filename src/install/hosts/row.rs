@@ -74,7 +74,11 @@ impl Host {
             Wiring::File(settings) => (settings.folder)(env).exists(),
             Wiring::Own { has_files, .. } => has_files(env),
         };
-        has_files || self.programs.iter().any(|program| find_program(program, &env.home).is_some())
+        has_files
+            || self
+                .programs
+                .iter()
+                .any(|program| find_program(program, &env.home).is_some())
     }
 
     /// The server entry that the host would use in `project`.
@@ -86,7 +90,10 @@ impl Host {
         let users = settings.paths(env, None);
         for path in settings.paths(env, Some(project)).iter().chain(&users) {
             if let Some(entry) = settings.entry_in(path)? {
-                return Ok(Some(Entry { from_project: !users.contains(path), ..entry }));
+                return Ok(Some(Entry {
+                    from_project: !users.contains(path),
+                    ..entry
+                }));
             }
         }
         Ok(None)
@@ -103,7 +110,10 @@ impl Host {
         let (env, project) = (setup.site.env, setup.site.project());
         if project.is_some() && !self.has_project_scope {
             let hint = format!("Run `agentflow install {}`.", self.name);
-            return Err(Error::invalid(format!("{} has no servers per project.", self.title), hint));
+            return Err(Error::invalid(
+                format!("{} has no servers per project.", self.title),
+                hint,
+            ));
         }
         match &self.wiring {
             Wiring::File(settings) => settings.plan(plan, setup)?,
@@ -129,21 +139,31 @@ impl SettingsFile {
 
     fn paths(&self, env: &HostEnv, project: Option<&Path>) -> Vec<PathBuf> {
         let (folder, names) = match project {
-            Some(root) => (root.join(self.project_folder), self.project_names.unwrap_or(self.names)),
+            Some(root) => (
+                root.join(self.project_folder),
+                self.project_names.unwrap_or(self.names),
+            ),
             None => ((self.folder)(env), self.names),
         };
         names.iter().map(|name| folder.join(name)).collect()
     }
 
     fn entry_in(&self, path: &Path) -> Result<Option<Entry>> {
-        Ok(self.spelling.read(path, &Document::read(path, self.format)?.value[self.servers]["agentflow"]))
+        Ok(self.spelling.read(
+            path,
+            &Document::read(path, self.format)?.value[self.servers]["agentflow"],
+        ))
     }
 
     /// Writes to the file that has an entry already, else to one that exists.
     fn plan(&self, plan: &mut Plan, setup: &Setup) -> Result<()> {
         let paths = self.paths(setup.site.env, setup.site.project());
-        let with_entry = paths.iter().find(|path| self.entry_in(path).is_ok_and(|entry| entry.is_some()));
-        let path = with_entry.or_else(|| paths.iter().find(|path| path.exists())).unwrap_or(&paths[0]);
+        let with_entry = paths
+            .iter()
+            .find(|path| self.entry_in(path).is_ok_and(|entry| entry.is_some()));
+        let path = with_entry
+            .or_else(|| paths.iter().find(|path| path.exists()))
+            .unwrap_or(&paths[0]);
         let mut notes = Vec::new();
         plan.config(path, self.format, |draft| {
             let keys = [self.servers, "agentflow"];

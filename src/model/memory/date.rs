@@ -3,14 +3,26 @@
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
 
 /// Day and month in figures never come before the year: `01/02/2026` could be either.
-const DAYS: [&str; 7] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%B %d, %Y", "%B %d %Y", "%d %B %Y"];
+const DAYS: [&str; 7] = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%Y年%m月%d日",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%d %B %Y",
+];
 const TIMES: [&str; 2] = ["%H:%M:%S%.f", "%H:%M"];
 
 /// The day that `text` names, as `YYYY-MM-DD`. An instant gives its day in UTC, which is how "today" is reckoned.
 pub fn parse_date(text: &str) -> Option<String> {
     let text = text.trim();
     let is_number = text.bytes().all(|byte| byte.is_ascii_digit());
-    let day = if is_number { from_digits(text) } else { DAYS.iter().find_map(|day| from_words(text, day)) }?;
+    let day = if is_number {
+        from_digits(text)
+    } else {
+        DAYS.iter().find_map(|day| from_words(text, day))
+    }?;
     (1000..=9999).contains(&day.year()).then(|| day.to_string())
 }
 
@@ -31,8 +43,12 @@ fn from_words(text: &str, day_format: &str) -> Option<NaiveDate> {
     let time = rest.strip_prefix(['T', 't', ' '])?;
     let instant = format!("{day} {}", time.strip_suffix("UTC").unwrap_or(time).trim());
     TIMES.iter().find_map(|time| {
-        let zoned = DateTime::parse_from_str(&instant, &format!("%F {time}%#z")).map(|instant| instant.naive_utc());
-        zoned.or_else(|_| NaiveDateTime::parse_from_str(&instant, &format!("%F {time}"))).ok().map(|at| at.date())
+        let zoned = DateTime::parse_from_str(&instant, &format!("%F {time}%#z"))
+            .map(|instant| instant.naive_utc());
+        zoned
+            .or_else(|_| NaiveDateTime::parse_from_str(&instant, &format!("%F {time}")))
+            .ok()
+            .map(|at| at.date())
     })
 }
 
@@ -66,8 +82,16 @@ mod tests {
 
     #[test]
     fn impossible_and_ambiguous_days_are_no_dates() {
-        for text in ["", "friday", "2026-02-30", "03/05/2026", "26-03-05", "2026-03", "2026-03-051", "2026-03-05 soon"]
-        {
+        for text in [
+            "",
+            "friday",
+            "2026-02-30",
+            "03/05/2026",
+            "26-03-05",
+            "2026-03",
+            "2026-03-051",
+            "2026-03-05 soon",
+        ] {
             assert_eq!(parse_date(text), None, "{text}");
         }
     }

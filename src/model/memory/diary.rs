@@ -43,18 +43,38 @@ impl WorkerDay {
             worker_id: first.worker_id.clone(),
             namespace_id: ns.clone(),
             date: first.date.clone(),
-            task_id: entries.iter().rev().find_map(|entry| entry.task_id.given()).cloned().unwrap_or_default(),
-            content: entries.iter().map(|entry| entry.content.as_str()).collect::<Vec<_>>().join("\n---\n"),
-            tags: entries.iter().flat_map(|entry| entry.tags.clone()).collect(),
+            task_id: entries
+                .iter()
+                .rev()
+                .find_map(|entry| entry.task_id.given())
+                .cloned()
+                .unwrap_or_default(),
+            content: entries
+                .iter()
+                .map(|entry| entry.content.as_str())
+                .collect::<Vec<_>>()
+                .join("\n---\n"),
+            tags: entries
+                .iter()
+                .flat_map(|entry| entry.tags.clone())
+                .collect(),
             created_at: first.created_at,
             entries: entries
                 .into_iter()
-                .map(|DiaryEntry { task_id, content, tags, created_at, .. }| DayEntry {
-                    task_id,
-                    content,
-                    tags,
-                    created_at,
-                })
+                .map(
+                    |DiaryEntry {
+                         task_id,
+                         content,
+                         tags,
+                         created_at,
+                         ..
+                     }| DayEntry {
+                        task_id,
+                        content,
+                        tags,
+                        created_at,
+                    },
+                )
                 .collect(),
         })
     }

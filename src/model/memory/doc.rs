@@ -20,7 +20,11 @@ pub struct Doc {
 
 impl Doc {
     pub fn searchable(&self) -> Searchable {
-        Searchable::new(&self.title, [&self.section, &self.path].into_iter().chain(&self.tags), [&self.content])
+        Searchable::new(
+            &self.title,
+            [&self.section, &self.path].into_iter().chain(&self.tags),
+            [&self.content],
+        )
     }
 }
 

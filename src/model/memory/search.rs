@@ -32,12 +32,20 @@ impl Searchable {
         labels: impl IntoIterator<Item = &'a String>,
         body: impl IntoIterator<Item = &'a String>,
     ) -> Self {
-        Self { title: fold(title), labels: fold_lines(labels), body: fold_lines(body) }
+        Self {
+            title: fold(title),
+            labels: fold_lines(labels),
+            body: fold_lines(body),
+        }
     }
 }
 
 fn fold_lines<'a>(fields: impl IntoIterator<Item = &'a String>) -> String {
-    fields.into_iter().map(|field| fold(&unwrapped(field))).collect::<Vec<_>>().join("\n")
+    fields
+        .into_iter()
+        .map(|field| fold(&unwrapped(field)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Chinese and Japanese put no space between words, so a line may be wrapped in the middle of one.
@@ -85,30 +93,52 @@ impl Query {
         for word in text.split_whitespace() {
             words.insert(word.to_owned());
             if words.len() > MOST_WORDS {
-                return Some(Self { words: vec![text], phrase: None });
+                return Some(Self {
+                    words: vec![text],
+                    phrase: None,
+                });
             }
         }
         let phrase = text.contains(char::is_whitespace).then_some(text);
-        (!words.is_empty()).then(|| Self { words: words.into_iter().collect(), phrase })
+        (!words.is_empty()).then(|| Self {
+            words: words.into_iter().collect(),
+            phrase,
+        })
     }
 
     /// Runs of three characters that every match holds, for an index to narrow the search by.
     pub fn trigrams(&self) -> impl Iterator<Item = &str> {
         self.words.iter().flat_map(|word| {
             let starts = word.char_indices().map(|(at, _)| at);
-            starts.clone().zip(starts.chain([word.len()]).skip(3)).map(|(start, end)| &word[start..end])
+            starts
+                .clone()
+                .zip(starts.chain([word.len()]).skip(3))
+                .map(|(start, end)| &word[start..end])
         })
     }
 
     /// How well `text` matches, or `None` if a word is missing. Words that stand together count twice.
     pub fn score(&self, text: &Searchable<impl AsRef<str>>) -> Option<u32> {
-        let apart: Option<u32> = self.words.iter().map(|word| Some(worth(word, text)).filter(|&n| n > 0)).sum();
-        Some(apart? + self.phrase.as_ref().map_or(0, |phrase| worth(phrase, text) * self.words.len() as u32))
+        let apart: Option<u32> = self
+            .words
+            .iter()
+            .map(|word| Some(worth(word, text)).filter(|&n| n > 0))
+            .sum();
+        Some(
+            apart?
+                + self
+                    .phrase
+                    .as_ref()
+                    .map_or(0, |phrase| worth(phrase, text) * self.words.len() as u32),
+        )
     }
 
     /// One line of `text` around its first match, or `None` if no word is in it.
     pub fn excerpt(&self, text: &str) -> Option<String> {
-        let line = unwrapped(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        let line = unwrapped(text)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         let folded = fold(&line);
         let whole = self.phrase.as_ref().and_then(|phrase| folded.find(phrase));
         let at = whole.or_else(|| self.words.iter().filter_map(|word| folded.find(word)).min())?;
@@ -117,14 +147,22 @@ impl Query {
         let mut rest = line.chars().skip(start);
         let part: String = rest.by_ref().take(EXCERPT_LENGTH).collect();
         let ellipsis = |is_cut| if is_cut { "…" } else { "" };
-        Some(format!("{}{part}{}", ellipsis(start > 0), ellipsis(rest.next().is_some())))
+        Some(format!(
+            "{}{part}{}",
+            ellipsis(start > 0),
+            ellipsis(rest.next().is_some())
+        ))
     }
 }
 
 fn worth(part: &str, text: &Searchable<impl AsRef<str>>) -> u32 {
     let body = text.body.as_ref();
     // `contains` is several times quicker than counting, and most bodies hold nothing to count.
-    let mentions = if body.contains(part) { body.matches(part).take(MOST_MENTIONS).count() } else { 0 };
+    let mentions = if body.contains(part) {
+        body.matches(part).take(MOST_MENTIONS).count()
+    } else {
+        0
+    };
     u32::from(text.title.as_ref().contains(part)) * IN_TITLE
         + u32::from(text.labels.as_ref().contains(part)) * IN_LABEL
         + mentions as u32 * PER_MENTION
@@ -135,13 +173,19 @@ mod tests {
     use super::*;
 
     fn score(query: &str, title: &str, body: &str) -> Option<u32> {
-        Query::new(query).unwrap().score(&Searchable::new(title, [], [&body.to_owned()]))
+        Query::new(query)
+            .unwrap()
+            .score(&Searchable::new(title, [], [&body.to_owned()]))
     }
 
     #[test]
     fn case_is_folded_without_regard_to_neighbours() {
-        for (query, text) in [("ΟΣ", "οσμή"), ("οδος", "ΟΔΟΣ"), ("istanbul", "İSTANBUL"), ("ÉTÉ", "été")]
-        {
+        for (query, text) in [
+            ("ΟΣ", "οσμή"),
+            ("οδος", "ΟΔΟΣ"),
+            ("istanbul", "İSTANBUL"),
+            ("ÉTÉ", "été"),
+        ] {
             assert!(score(query, "", text).is_some(), "{query} in {text}");
         }
     }
@@ -157,20 +201,32 @@ mod tests {
     fn an_excerpt_is_the_line_around_the_first_match() {
         let query = Query::new("needle").unwrap();
         let text = format!("{}\nA Needle\n{}", "İ".repeat(100), "x".repeat(200));
-        assert_eq!(query.excerpt(&text), Some(format!("…{} A Needle {}…", "İ".repeat(37), "x".repeat(113))));
+        assert_eq!(
+            query.excerpt(&text),
+            Some(format!("…{} A Needle {}…", "İ".repeat(37), "x".repeat(113)))
+        );
         assert_eq!(query.excerpt("hay"), None);
     }
 
     #[test]
     fn a_quotation_of_many_words_is_found_whole() {
         let words: Vec<String> = (0..200).map(|n| format!("w{n}")).collect();
-        let (quotation, reversed) = (words.join(" "), words.iter().rev().cloned().collect::<Vec<_>>().join(" "));
+        let (quotation, reversed) = (
+            words.join(" "),
+            words.iter().rev().cloned().collect::<Vec<_>>().join(" "),
+        );
         assert!(score(&quotation, "", &format!("Before {quotation} after")).is_some());
         assert_eq!(score(&quotation, "", &reversed), None);
     }
 
     #[test]
     fn trigrams_are_counted_in_characters_and_stay_inside_words() {
-        assert_eq!(Query::new("go 数据库表 ABC").unwrap().trigrams().collect::<Vec<_>>(), ["abc", "数据库", "据库表"]);
+        assert_eq!(
+            Query::new("go 数据库表 ABC")
+                .unwrap()
+                .trigrams()
+                .collect::<Vec<_>>(),
+            ["abc", "数据库", "据库表"]
+        );
     }
 }

@@ -4,7 +4,10 @@ use crate::error::Error;
 use crate::model::text::some_of;
 
 pub fn at_line(line: usize, error: Error) -> Error {
-    Error { message: format!("Line {line} of the plan: {}", error.message), ..error }
+    Error {
+        message: format!("Line {line} of the plan: {}", error.message),
+        ..error
+    }
 }
 
 pub fn warning(doubt: &str, lines: Vec<usize>) -> Option<String> {

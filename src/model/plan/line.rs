@@ -52,12 +52,20 @@ pub enum Label {
 
 impl<'a> Line<'a> {
     pub fn indent(&self) -> usize {
-        self.text.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+        self.text
+            .chars()
+            .take_while(|c| c.is_whitespace())
+            .map(|c| if c == '\t' { 4 } else { 1 })
+            .sum()
     }
 
     /// What follows the bullet or number, if this is a list item.
     pub fn item(&self) -> Option<&'a str> {
-        matches!(self.kind, Kind::Text | Kind::Label { .. } | Kind::AlmostTask).then(|| list_item(self.text))?
+        matches!(
+            self.kind,
+            Kind::Text | Kind::Label { .. } | Kind::AlmostTask
+        )
+        .then(|| list_item(self.text))?
     }
 }
 
@@ -69,7 +77,11 @@ pub fn classify(text: &str) -> Vec<Line<'_>> {
         let mut line = Line { number, text, kind };
         let is_task = matches!(kind, Kind::Task { .. });
         if code.holds(&line) || (is_task && line.indent() >= CODE_INDENT) {
-            line.kind = if is_task { Kind::HiddenTask } else { Kind::Code };
+            line.kind = if is_task {
+                Kind::HiddenTask
+            } else {
+                Kind::Code
+            };
         }
         lines.push(line);
     }
@@ -91,8 +103,10 @@ impl<'a> CodeBlocks<'a> {
     fn holds(&mut self, line: &Line<'a>) -> bool {
         let (text, indent) = (line.text.trim(), line.indent());
         if let Some((open, open_indent)) = self.fence {
-            let closes = fence(text).is_some_and(|(mark, language)| mark.starts_with(open) && language.is_empty());
-            self.fence.take_if(|_| closes && indent < open_indent + CODE_INDENT);
+            let closes = fence(text)
+                .is_some_and(|(mark, language)| mark.starts_with(open) && language.is_empty());
+            self.fence
+                .take_if(|_| closes && indent < open_indent + CODE_INDENT);
             return true;
         } else if text.is_empty() {
             self.in_paragraph = false;
@@ -127,18 +141,28 @@ pub fn kind_of(line: &str, is_underlined: bool) -> Kind<'_> {
     let line = line.trim();
     if line.is_empty() {
         return Kind::Blank;
-    } else if is_underline(line) || (line.len() >= 3 && line.trim_matches(['*', '_', '-', ' ']).is_empty()) {
+    } else if is_underline(line)
+        || (line.len() >= 3 && line.trim_matches(['*', '_', '-', ' ']).is_empty())
+    {
         return Kind::Rule;
     } else if line.starts_with('\\') {
-        return if kind_of(unescaped(line), is_underlined).is_format() { Kind::Escaped } else { Kind::Text };
+        return if kind_of(unescaped(line), is_underlined).is_format() {
+            Kind::Escaped
+        } else {
+            Kind::Text
+        };
     }
     let item = list_item(line);
-    let heading = hashed(item.unwrap_or(line)).or((is_underlined && item.is_none()).then_some(line));
+    let heading =
+        hashed(item.unwrap_or(line)).or((is_underlined && item.is_none()).then_some(line));
     if let Some((id, title)) = heading.and_then(task) {
         Kind::Task { id, title }
-    } else if let Some((label, value)) = label(heading.or(item).unwrap_or(line), heading.is_some()) {
+    } else if let Some((label, value)) = label(heading.or(item).unwrap_or(line), heading.is_some())
+    {
         Kind::Label { label, value }
-    } else if heading.is_some_and(names_a_task) || task(line.trim_start_matches(['#', '>', ' '])).is_some() {
+    } else if heading.is_some_and(names_a_task)
+        || task(line.trim_start_matches(['#', '>', ' '])).is_some()
+    {
         Kind::AlmostTask
     } else {
         heading.map_or(Kind::Text, Kind::Heading)
@@ -148,7 +172,10 @@ pub fn kind_of(line: &str, is_underlined: bool) -> Kind<'_> {
 impl Kind<'_> {
     /// Whether the line means, or seems to mean, more than its text.
     pub fn is_format(self) -> bool {
-        matches!(self, Self::Task { .. } | Self::Label { .. } | Self::AlmostTask)
+        matches!(
+            self,
+            Self::Task { .. } | Self::Label { .. } | Self::AlmostTask
+        )
     }
 }
 
@@ -156,42 +183,70 @@ pub fn first_heading<'a>(lines: &[Line<'a>]) -> Option<&'a str> {
     // The last line of front matter is underlined too.
     let is_fence = |line: &Line| line.text.trim_end() == "---";
     let front_matter = match lines {
-        [first, rest @ ..] if is_fence(first) => rest.iter().position(is_fence).map_or(0, |end| end + 2),
+        [first, rest @ ..] if is_fence(first) => {
+            rest.iter().position(is_fence).map_or(0, |end| end + 2)
+        }
         _ => 0,
     };
-    lines[front_matter..].iter().find_map(|line| match line.kind {
-        Kind::Heading(text) => Some(unemphasised(text)),
-        Kind::Task { .. } => Some(hashed(line.text.trim()).unwrap_or(line.text.trim())),
-        Kind::AlmostTask | Kind::Label { .. } => hashed(line.text.trim()),
-        _ => None,
-    })
+    lines[front_matter..]
+        .iter()
+        .find_map(|line| match line.kind {
+            Kind::Heading(text) => Some(unemphasised(text)),
+            Kind::Task { .. } => Some(hashed(line.text.trim()).unwrap_or(line.text.trim())),
+            Kind::AlmostTask | Kind::Label { .. } => hashed(line.text.trim()),
+            _ => None,
+        })
 }
 
 fn is_underline(line: &str) -> bool {
     let line = line.trim();
-    line.len() >= 2 && (line.bytes().all(|byte| byte == b'=') || line.bytes().all(|byte| byte == b'-'))
+    line.len() >= 2
+        && (line.bytes().all(|byte| byte == b'=') || line.bytes().all(|byte| byte == b'-'))
 }
 
 /// The text of a heading that is marked with `#`.
 fn hashed(line: &str) -> Option<&str> {
-    let text = line.strip_prefix('#')?.trim_start_matches('#').strip_prefix(char::is_whitespace)?.trim();
+    let text = line
+        .strip_prefix('#')?
+        .trim_start_matches('#')
+        .strip_prefix(char::is_whitespace)?
+        .trim();
     let unclosed = text.trim_end_matches('#');
-    Some(if unclosed.ends_with(char::is_whitespace) { unclosed.trim_end() } else { text })
+    Some(if unclosed.ends_with(char::is_whitespace) {
+        unclosed.trim_end()
+    } else {
+        text
+    })
 }
 
 fn list_item(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let numbered = line.strip_prefix(|c: char| c.is_ascii_digit());
-    let numbered =
-        numbered.and_then(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')']));
+    let numbered = numbered.and_then(|rest| {
+        rest.trim_start_matches(|c: char| c.is_ascii_digit())
+            .strip_prefix(['.', ')'])
+    });
     let rest = numbered.or_else(|| line.strip_prefix(['-', '*', '+', '•', '–']))?;
-    let rest = if rest.is_empty() { rest } else { rest.strip_prefix(char::is_whitespace)?.trim() };
-    Some(["[ ] ", "[x] ", "[X] "].iter().find_map(|tick| rest.strip_prefix(tick)).unwrap_or(rest))
+    let rest = if rest.is_empty() {
+        rest
+    } else {
+        rest.strip_prefix(char::is_whitespace)?.trim()
+    };
+    Some(
+        ["[ ] ", "[x] ", "[X] "]
+            .iter()
+            .find_map(|tick| rest.strip_prefix(tick))
+            .unwrap_or(rest),
+    )
 }
 
 /// `text` without the emphasis around the whole of it.
 pub fn unemphasised(text: &str) -> &str {
-    let inner = |mark: &&str| text.strip_prefix(*mark)?.strip_suffix(*mark).filter(|inner| !inner.contains(*mark));
+    let inner = |mark: &&str| {
+        text.strip_prefix(*mark)?
+            .strip_suffix(*mark)
+            .filter(|inner| !inner.contains(*mark))
+    };
     ["**", "*"].iter().find_map(inner).unwrap_or(text)
 }
 
@@ -200,21 +255,31 @@ fn at_colon(text: &str) -> Option<(&str, &str)> {
     let bare = text.trim_start_matches(EMPHASIS);
     let mark = &text[..text.len() - bare.len()];
     let mut is_quoted = false;
-    let (at, colon) = bare.char_indices().take_while(|(at, _)| *at < LEAD_BYTES).find(|(_, c)| {
-        is_quoted ^= *c == '`';
-        !is_quoted && COLONS.contains(c)
-    })?;
+    let (at, colon) = bare
+        .char_indices()
+        .take_while(|(at, _)| *at < LEAD_BYTES)
+        .find(|(_, c)| {
+            is_quoted ^= *c == '`';
+            !is_quoted && COLONS.contains(c)
+        })?;
     let (lead, rest) = (bare[..at].trim(), &bare[at + colon.len_utf8()..]);
     Some(match lead.strip_suffix(mark) {
         Some(lead) => (lead, rest.trim()),
-        None => (lead, rest.strip_prefix(mark).or(rest.strip_suffix(mark)).unwrap_or(rest).trim()),
+        None => (
+            lead,
+            rest.strip_prefix(mark)
+                .or(rest.strip_suffix(mark))
+                .unwrap_or(rest)
+                .trim(),
+        ),
     })
 }
 
 fn after_the_word_task(text: &str) -> Option<&str> {
     let (word, rest) = text.split_at_checked("task".len())?;
     let rest = rest.trim_start_matches('*');
-    (word.eq_ignore_ascii_case("task") && !rest.starts_with(|c: char| !c.is_whitespace())).then(|| rest.trim())
+    (word.eq_ignore_ascii_case("task") && !rest.starts_with(|c: char| !c.is_whitespace()))
+        .then(|| rest.trim())
 }
 
 fn task(heading: &str) -> Option<(&str, &str)> {
@@ -230,7 +295,13 @@ fn task(heading: &str) -> Option<(&str, &str)> {
 
 /// Such as `Task 3 - title` and `Task: title`, but not `Task list`.
 fn names_a_task(heading: &str) -> bool {
-    let rest = after_the_word_task(heading.trim_start_matches(EMPHASIS).split(COLONS).next().unwrap_or_default());
+    let rest = after_the_word_task(
+        heading
+            .trim_start_matches(EMPHASIS)
+            .split(COLONS)
+            .next()
+            .unwrap_or_default(),
+    );
     rest.is_some_and(|rest| {
         heading.contains(COLONS) || rest.contains(|c: char| c.is_ascii_digit() || "-–—".contains(c))
     })
@@ -240,7 +311,9 @@ fn names_a_task(heading: &str) -> bool {
 fn label(text: &str, is_heading: bool) -> Option<(Label, &str)> {
     let stands_out = (is_heading || text.starts_with(EMPHASIS)) && text.len() < LEAD_BYTES;
     let (name, value) = at_colon(text).or(stands_out.then(|| (text.trim_matches(EMPHASIS), "")))?;
-    let words: Vec<&str> = name.split(|c: char| c.is_whitespace() || c == '-' || c == '_').collect();
+    let words: Vec<&str> = name
+        .split(|c: char| c.is_whitespace() || c == '-' || c == '_')
+        .collect();
     let label = match words.concat().to_ascii_lowercase().as_str() {
         "files" => Label::Files,
         "after" | "dependson" => Label::After,

@@ -47,9 +47,14 @@ impl Plan {
         let lines = line::classify(&text);
         let (goal, sections) = split(&lines)?;
         let mut warnings = doubts(&lines);
-        let Some(first) = sections.first() else { return Err(no_task(&warnings)) };
+        let Some(first) = sections.first() else {
+            return Err(no_task(&warnings));
+        };
         let ids = distinct_ids(&sections)?;
-        let mut sections = sections.iter().map(|lines| section::read(lines)).collect::<Result<Vec<_>>>()?;
+        let mut sections = sections
+            .iter()
+            .map(|lines| section::read(lines))
+            .collect::<Result<Vec<_>>>()?;
         warnings.extend(section::doubts(&sections));
 
         let is_ordered_by_labels = sections.iter().any(|section| section.after.is_some());
@@ -63,13 +68,26 @@ impl Plan {
             previous = Some(section.task.id.clone());
         }
         refuse_cycle(&sections)?;
-        let title = line::first_heading(goal).or(line::first_heading(first)).unwrap_or_default().to_owned();
+        let title = line::first_heading(goal)
+            .or(line::first_heading(first))
+            .unwrap_or_default()
+            .to_owned();
         let tasks = sections.into_iter().map(|section| section.task).collect();
-        Ok(Self { title, goal: section::prose(goal), tasks, warnings })
+        Ok(Self {
+            title,
+            goal: section::prose(goal),
+            tasks,
+            warnings,
+        })
     }
 
     pub fn has_same_tasks(&self, other: &Self) -> bool {
-        self.tasks.len() == other.tasks.len() && self.tasks.iter().zip(&other.tasks).all(|(a, b)| a.reads_like(b))
+        self.tasks.len() == other.tasks.len()
+            && self
+                .tasks
+                .iter()
+                .zip(&other.tasks)
+                .all(|(a, b)| a.reads_like(b))
     }
 }
 
@@ -80,21 +98,40 @@ impl PlannedTask {
         let lines = line::classify(&text);
         let (_, sections) = split(&lines)?;
         let [lines] = sections[..] else {
-            let message = format!("The text has {} task headings, where one is needed.", sections.len());
-            return Err(Error::invalid(message, "Keep the one line that reads `## Task ID: title`."));
+            let message = format!(
+                "The text has {} task headings, where one is needed.",
+                sections.len()
+            );
+            return Err(Error::invalid(
+                message,
+                "Keep the one line that reads `## Task ID: title`.",
+            ));
         };
         let section = section::read(lines)?;
         let values = section.after.iter().flatten();
-        let after = values.flat_map(|value| values::ids(&value.text, |_| false)).map(str::to_owned).collect();
-        Ok(Self { after, ..section.task })
+        let after = values
+            .flat_map(|value| values::ids(&value.text, |_| false))
+            .map(str::to_owned)
+            .collect();
+        Ok(Self {
+            after,
+            ..section.task
+        })
     }
 }
 
 /// A short id made of the words of `title`, in any script.
 pub fn slug(title: &str) -> Option<String> {
     let mut slug = String::new();
-    for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
-        let word: String = word.chars().flat_map(char::to_lowercase).take(SLUG_CHARS).collect();
+    for word in title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+    {
+        let word: String = word
+            .chars()
+            .flat_map(char::to_lowercase)
+            .take(SLUG_CHARS)
+            .collect();
         if slug.is_empty() {
             slug = word;
         } else if slug.chars().count() + word.chars().count() < SLUG_CHARS {
@@ -109,9 +146,16 @@ pub fn slug(title: &str) -> Option<String> {
 fn normalized(text: &str) -> Result<String> {
     if text.len() > MAX_BYTES {
         let message = format!("The plan has {} bytes, and the limit is 4 MiB.", text.len());
-        return Err(Error::new(Code::LimitExceeded, message, "Split it into several plans."));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Split it into several plans.",
+        ));
     }
-    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text
+        .trim_start_matches('\u{FEFF}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
 
 type Lines<'a> = &'a [Line<'a>];
@@ -122,25 +166,49 @@ fn split(lines: Lines<'_>) -> Result<(Lines<'_>, Vec<Lines<'_>>)> {
     let (goal, rest) = lines.split_at(lines.iter().position(is_task).unwrap_or(lines.len()));
     let sections: Vec<Lines> = rest.chunk_by(|_, next| !is_task(next)).collect();
     if sections.len() > MAX_TASKS {
-        let message = format!("The plan has {} tasks, and the limit is 10,000.", sections.len());
-        return Err(Error::new(Code::LimitExceeded, message, "Split it into several plans."));
+        let message = format!(
+            "The plan has {} tasks, and the limit is 10,000.",
+            sections.len()
+        );
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Split it into several plans.",
+        ));
     }
     Ok((goal, sections))
 }
 
 fn doubts(lines: Lines) -> Vec<String> {
     let kinds = [
-        (Kind::HiddenTask, "A task's heading inside a code block or a comment is only text"),
-        (Kind::AlmostTask, "What is not a heading that reads `## Task ID: title` is only text"),
+        (
+            Kind::HiddenTask,
+            "A task's heading inside a code block or a comment is only text",
+        ),
+        (
+            Kind::AlmostTask,
+            "What is not a heading that reads `## Task ID: title` is only text",
+        ),
     ];
-    let numbers = |kind| lines.iter().filter(|line| line.kind == kind).map(|line| line.number).collect();
-    kinds.into_iter().filter_map(|(kind, doubt)| warning(doubt, numbers(kind))).collect()
+    let numbers = |kind| {
+        lines
+            .iter()
+            .filter(|line| line.kind == kind)
+            .map(|line| line.number)
+            .collect()
+    };
+    kinds
+        .into_iter()
+        .filter_map(|(kind, doubt)| warning(doubt, numbers(kind)))
+        .collect()
 }
 
 fn no_task(doubts: &[String]) -> Error {
     let message = "The plan has no task. A task is a heading that reads `## Task ID: title`.";
     Error::invalid(
-        doubts.iter().fold(message.to_owned(), |message, doubt| format!("{message} {doubt}")),
+        doubts.iter().fold(message.to_owned(), |message, doubt| {
+            format!("{message} {doubt}")
+        }),
         "Add such headings, or have a planner make a plan of this document with `agentflow plan --goal-file FILE`.",
     )
 }
@@ -149,14 +217,22 @@ fn no_task(doubts: &[String]) -> Error {
 fn distinct_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
     let mut ids = HashMap::with_capacity(sections.len());
     for line in sections.iter().filter_map(|lines| lines.first()) {
-        let Kind::Task { id, .. } = line.kind else { continue };
-        check_id("The task's id", id).map_err(|fault| at_line(line.number, fault.with_hint("Choose another id.")))?;
+        let Kind::Task { id, .. } = line.kind else {
+            continue;
+        };
+        check_id("The task's id", id)
+            .map_err(|fault| at_line(line.number, fault.with_hint("Choose another id.")))?;
         let fault = match ids.insert(id, line.number) {
             Some(earlier) => format!("the id {id:?} is taken by the task on line {earlier}."),
-            None if values::is_none(id) => format!("{id:?} cannot be an id, since after `After` it means no task."),
+            None if values::is_none(id) => {
+                format!("{id:?} cannot be an id, since after `After` it means no task.")
+            }
             None => continue,
         };
-        return Err(at_line(line.number, Error::invalid(fault, "Give each task an id of its own.")));
+        return Err(at_line(
+            line.number,
+            Error::invalid(fault, "Give each task an id of its own."),
+        ));
     }
     Ok(ids)
 }
@@ -168,9 +244,14 @@ fn dependencies(values: &[section::Value], ids: &HashMap<&str, usize>) -> Result
             if !ids.contains_key(id) {
                 let hint = match near_matches(id, ids.keys()).first() {
                     Some(near) => format!("Did you mean {near:?}?"),
-                    None => "List the ids of tasks in this plan, or write `After: none`.".to_owned(),
+                    None => {
+                        "List the ids of tasks in this plan, or write `After: none`.".to_owned()
+                    }
                 };
-                let message = format!("`After` names {:?}, and no task has that id.", clip(id, 200));
+                let message = format!(
+                    "`After` names {:?}, and no task has that id.",
+                    clip(id, 200)
+                );
                 return Err(at_line(value.line, Error::invalid(message, hint)));
             } else if seen.insert(id) {
                 after.push(id.to_owned());
@@ -182,17 +263,27 @@ fn dependencies(values: &[section::Value], ids: &HashMap<&str, usize>) -> Result
 
 fn refuse_cycle(sections: &[section::Section]) -> Result<()> {
     let tasks = sections.iter().map(|section| &section.task);
-    let Some(cycle) = find_cycle(tasks.flat_map(|task| task.after.iter().map(|id| (&*task.id, &**id)))) else {
+    let Some(cycle) =
+        find_cycle(tasks.flat_map(|task| task.after.iter().map(|id| (&*task.id, &**id))))
+    else {
         return Ok(());
     };
     let members: HashSet<&str> = cycle.iter().copied().collect();
-    let in_cycle = sections.iter().filter(|section| members.contains(&*section.task.id));
-    let lines: Vec<usize> = in_cycle.filter_map(|section| Some(section.after.as_ref()?.first()?.line)).collect();
+    let in_cycle = sections
+        .iter()
+        .filter(|section| members.contains(&*section.task.id));
+    let lines: Vec<usize> = in_cycle
+        .filter_map(|section| Some(section.after.as_ref()?.first()?.line))
+        .collect();
     let message = format!(
         "these tasks would wait for each other, in a cycle: {} (`After` on line {}).",
         clip(&cycle.join(" -> "), 4_000),
         some_of(&lines)
     );
-    let fault = Error::new(Code::DependencyCycle, message, "Take one of them out of another's `After`.");
+    let fault = Error::new(
+        Code::DependencyCycle,
+        message,
+        "Take one of them out of another's `After`.",
+    );
     Err(at_line(lines.first().copied().unwrap_or(1), fault))
 }

@@ -6,10 +6,18 @@ use super::line::{Kind, fence, kind_of};
 pub fn plan_in_reply(reply: &str) -> String {
     let lines: Vec<&str> = reply.lines().collect();
     let is_task = |line: &&str| matches!(kind_of(line, false), Kind::Task { .. });
-    let plan = match (lines.iter().position(is_task), lines.iter().rposition(is_task)) {
+    let plan = match (
+        lines.iter().position(is_task),
+        lines.iter().rposition(is_task),
+    ) {
         (Some(first), Some(last)) => match opening_fence(&lines[..first]) {
             Some((start, mark)) => &lines[start + 1..last + closing_fence(&lines[last..], mark)],
-            None => &lines[lines[..first].iter().position(|line| line.starts_with("# ")).unwrap_or(0)..],
+            None => {
+                &lines[lines[..first]
+                    .iter()
+                    .position(|line| line.starts_with("# "))
+                    .unwrap_or(0)..]
+            }
         },
         _ => &lines[..],
     };
@@ -23,7 +31,9 @@ pub fn plan_in_reply(reply: &str) -> String {
 fn opening_fence<'a>(lines: &[&'a str]) -> Option<(usize, &'a str)> {
     let mut inner = None;
     for (at, (mark, language)) in fences(lines).rev() {
-        let opens_plan = ["markdown", "md"].iter().any(|name| language.eq_ignore_ascii_case(name));
+        let opens_plan = ["markdown", "md"]
+            .iter()
+            .any(|name| language.eq_ignore_ascii_case(name));
         inner = match inner {
             Some((_, closing)) if closing == mark => None,
             None if opens_plan => return Some((at, mark)),
@@ -48,5 +58,8 @@ fn closing_fence(lines: &[&str], mark: &str) -> usize {
 }
 
 fn fences<'a>(lines: &[&'a str]) -> impl DoubleEndedIterator<Item = (usize, (&'a str, &'a str))> {
-    lines.iter().enumerate().filter_map(|(at, line)| Some((at, fence(line)?)))
+    lines
+        .iter()
+        .enumerate()
+        .filter_map(|(at, line)| Some((at, fence(line)?)))
 }

@@ -16,6 +16,10 @@ pub struct PlannedTask {
 impl PlannedTask {
     /// Whether the two differ at most in where they stand.
     pub fn reads_like(&self, other: &Self) -> bool {
-        *self == Self { line: self.line, ..other.clone() }
+        *self
+            == Self {
+                line: self.line,
+                ..other.clone()
+            }
     }
 }

@@ -25,7 +25,9 @@ Worker: backend
 /// The task whose heading is followed by `body`, in a plan that also has the tasks `a`, `b` and `1`.
 #[track_caller]
 fn task(body: &str) -> PlannedTask {
-    let plan = Plan::parse(&format!("# P\n## Task a: A\n## Task b: B\n## Task 1: One\n## Task t: T\n{body}"));
+    let plan = Plan::parse(&format!(
+        "# P\n## Task a: A\n## Task b: B\n## Task 1: One\n## Task t: T\n{body}"
+    ));
     plan.unwrap().tasks.remove(3)
 }
 
@@ -38,7 +40,10 @@ fn refusal(text: &str) -> String {
 #[test]
 fn a_plan_gives_its_goal_and_tasks() {
     let plan = Plan::parse(PLAN).unwrap();
-    assert_eq!([&plan.title, &plan.goal], ["Rate limiting", "# Rate limiting\n\nKeep it in memory."]);
+    assert_eq!(
+        [&plan.title, &plan.goal],
+        ["Rate limiting", "# Rate limiting\n\nKeep it in memory."]
+    );
     let store = PlannedTask {
         line: 5,
         id: "store".into(),
@@ -49,14 +54,24 @@ fn a_plan_gives_its_goal_and_tasks() {
         ..PlannedTask::default()
     };
     let (after, worker) = (vec!["store".into()], Some("backend".into()));
-    let answer =
-        PlannedTask { line: 14, id: "2".into(), title: "Answer 429".into(), after, worker, ..Default::default() };
+    let answer = PlannedTask {
+        line: 14,
+        id: "2".into(),
+        title: "Answer 429".into(),
+        after,
+        worker,
+        ..Default::default()
+    };
     assert_eq!((plan.tasks, plan.warnings), (vec![store, answer], vec![]));
 }
 
 #[test]
 fn line_ends_and_a_byte_order_mark_change_nothing() {
-    for saved in [PLAN.replace('\n', "\r\n"), PLAN.replace('\n', "\r"), format!("\u{FEFF}{PLAN}")] {
+    for saved in [
+        PLAN.replace('\n', "\r\n"),
+        PLAN.replace('\n', "\r"),
+        format!("\u{FEFF}{PLAN}"),
+    ] {
         assert_eq!(Plan::parse(&saved).unwrap(), Plan::parse(PLAN).unwrap());
     }
 }
@@ -76,7 +91,11 @@ fn a_heading_may_be_written_in_many_ways() {
     ] {
         let plan = Plan::parse(heading).unwrap();
         assert_eq!(
-            [&plan.tasks[0].id, &plan.tasks[0].title, &plan.tasks[0].description],
+            [
+                &plan.tasks[0].id,
+                &plan.tasks[0].title,
+                &plan.tasks[0].description
+            ],
             ["x", "Do it", ""],
             "{heading}"
         );
@@ -95,10 +114,22 @@ fn what_only_looks_like_a_task_is_text_and_gives_a_warning() {
         "\n**Task x: Do it**",
     ] {
         let plan = Plan::parse(&format!("## Task a: A\n{body}")).unwrap();
-        assert!(plan.tasks.len() == 1 && plan.tasks[0].description.contains("Do it"), "{body}");
-        assert!(plan.warnings.len() == 1 && plan.warnings[0].contains("line 3"), "{body}: {:?}", plan.warnings);
+        assert!(
+            plan.tasks.len() == 1 && plan.tasks[0].description.contains("Do it"),
+            "{body}"
+        );
+        assert!(
+            plan.warnings.len() == 1 && plan.warnings[0].contains("line 3"),
+            "{body}: {:?}",
+            plan.warnings
+        );
     }
-    assert_eq!(Plan::parse("# P\n## Tasks\n## Task list\n### Task a: A").unwrap().warnings, [""; 0]);
+    assert_eq!(
+        Plan::parse("# P\n## Tasks\n## Task list\n### Task a: A")
+            .unwrap()
+            .warnings,
+        [""; 0]
+    );
 }
 
 #[test]
@@ -117,16 +148,34 @@ fn dependencies_may_be_written_in_many_ways() {
     ] {
         assert_eq!(task(body).after, ["a", "1"], "{body}");
     }
-    for body in ["After: None", "After: `none`", "After: none (it is first)", "After:\n- NONE"] {
+    for body in [
+        "After: None",
+        "After: `none`",
+        "After: none (it is first)",
+        "After:\n- NONE",
+    ] {
         assert_eq!(task(body).after, [""; 0], "{body}");
     }
 }
 
 #[test]
 fn tasks_run_in_the_order_written_unless_one_says_otherwise() {
-    let after = |text| Plan::parse(text).unwrap().tasks.into_iter().map(|task| task.after.concat()).collect::<Vec<_>>();
-    assert_eq!(after("# Task a: A\n# Task b: B\n# Task c: C"), ["", "a", "b"]);
-    assert_eq!(after("# Task a: A\n# Task b: B\n# Task c: C\nAfter: none"), ["", "", ""]);
+    let after = |text| {
+        Plan::parse(text)
+            .unwrap()
+            .tasks
+            .into_iter()
+            .map(|task| task.after.concat())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        after("# Task a: A\n# Task b: B\n# Task c: C"),
+        ["", "a", "b"]
+    );
+    assert_eq!(
+        after("# Task a: A\n# Task b: B\n# Task c: C\nAfter: none"),
+        ["", "", ""]
+    );
 }
 
 #[test]
@@ -158,18 +207,38 @@ fn criteria_end_at_the_first_blank_line() {
         assert_eq!(task.criteria, ["one, and more", "two"], "{body}");
         assert_eq!(task.description, "- a note", "{body}");
     }
-    let plan = Plan::parse("# Task a: A\nFiles:\nDone when:\n- After: a restart, counts are kept").unwrap();
-    assert_eq!(plan.tasks[0].criteria, ["After: a restart, counts are kept"]);
-    assert!(plan.warnings[0].contains("line 2") && plan.warnings[1].contains("line 4"), "{:?}", plan.warnings);
+    let plan = Plan::parse("# Task a: A\nFiles:\nDone when:\n- After: a restart, counts are kept")
+        .unwrap();
+    assert_eq!(
+        plan.tasks[0].criteria,
+        ["After: a restart, counts are kept"]
+    );
+    assert!(
+        plan.warnings[0].contains("line 2") && plan.warnings[1].contains("line 4"),
+        "{:?}",
+        plan.warnings
+    );
 }
 
 #[test]
 fn a_fault_is_refused_with_its_line() {
     for (from, to, parts) in [
         ("Task 2:", "Task store:", ["Line 14", "line 5"]),
-        ("After: store", "After: stor", ["Line 15", "Did you mean \"store\"?"]),
-        ("After: none", "After: 2", ["dependency_cycle: Line 7", "store -> 2 -> store"]),
-        ("After: store", "After: 2", ["dependency_cycle: Line 15", "2 -> 2"]),
+        (
+            "After: store",
+            "After: stor",
+            ["Line 15", "Did you mean \"store\"?"],
+        ),
+        (
+            "After: none",
+            "After: 2",
+            ["dependency_cycle: Line 7", "store -> 2 -> store"],
+        ),
+        (
+            "After: store",
+            "After: 2",
+            ["dependency_cycle: Line 15", "2 -> 2"],
+        ),
         (" Answer 429", "", ["Line 14", "no title"]),
         ("After: store", "Worker: web", ["Line 16", "\"web\""]),
         ("## Task", "## Step", ["no task", "--goal-file"]),
@@ -181,18 +250,35 @@ fn a_fault_is_refused_with_its_line() {
 
 #[test]
 fn the_limits_are_named() {
-    let tasks = |count: usize| (0..count).map(|n| format!("# Task {n}: T\n")).collect::<String>();
-    assert_eq!(Plan::parse(&tasks(MAX_TASKS)).unwrap().tasks.len(), MAX_TASKS);
+    let tasks = |count: usize| {
+        (0..count)
+            .map(|n| format!("# Task {n}: T\n"))
+            .collect::<String>()
+    };
+    assert_eq!(
+        Plan::parse(&tasks(MAX_TASKS)).unwrap().tasks.len(),
+        MAX_TASKS
+    );
     assert!(
-        refusal(&tasks(MAX_TASKS + 1)).contains("limit_exceeded: The plan has 10001 tasks, and the limit is 10,000")
+        refusal(&tasks(MAX_TASKS + 1))
+            .contains("limit_exceeded: The plan has 10001 tasks, and the limit is 10,000")
     );
     assert!(refusal(&"x".repeat(MAX_BYTES + 1)).contains("4 MiB"));
 }
 
 #[test]
 fn the_id_comes_from_the_first_heading() {
-    let id = |text: &str| slug(&Plan::parse(&format!("{text}\n## Task a: Add it")).unwrap().title);
-    assert_eq!(id("---\nkind: plan\n---\nIntro\n\n**Rate** limiting: v2!\n===").unwrap(), "rate-limiting-v2");
+    let id = |text: &str| {
+        slug(
+            &Plan::parse(&format!("{text}\n## Task a: Add it"))
+                .unwrap()
+                .title,
+        )
+    };
+    assert_eq!(
+        id("---\nkind: plan\n---\nIntro\n\n**Rate** limiting: v2!\n===").unwrap(),
+        "rate-limiting-v2"
+    );
     assert_eq!(id("# 限流 API").unwrap(), "限流-api");
     assert_eq!(id("").unwrap(), "task-a-add-it");
     assert_eq!(id(&format!("# {}", "word ".repeat(99))).unwrap().len(), 44);
@@ -201,18 +287,24 @@ fn the_id_comes_from_the_first_heading() {
 
 #[test]
 fn the_plan_is_found_in_a_reply() {
-    let with_code =
-        "# P\n```sh\nmake\n```\n## Task a: A\n```\n# a comment\n```\n## Task b: B\n```rust\nfn b() {}\n```\n";
+    let with_code = "# P\n```sh\nmake\n```\n## Task a: A\n```\n# a comment\n```\n## Task b: B\n```rust\nfn b() {}\n```\n";
     for plan in [PLAN, with_code] {
         for (before, after) in [
             ("", ""),
             ("Here is the plan.\n\n", ""),
-            ("I ran:\n```\nls\n```\nSo:\n```markdown\n", "```\nShall I go on?"),
+            (
+                "I ran:\n```\nls\n```\nSo:\n```markdown\n",
+                "```\nShall I go on?",
+            ),
             ("```\n", "```"),
             ("````md\n", "````\nThen run:\n```\nmake\n```"),
             ("~~~\n", ""),
         ] {
-            assert_eq!(plan_in_reply(&format!("{before}{plan}{after}")), plan, "{before}");
+            assert_eq!(
+                plan_in_reply(&format!("{before}{plan}{after}")),
+                plan,
+                "{before}"
+            );
         }
     }
 }
@@ -227,12 +319,26 @@ fn tricky_line() -> impl Strategy<Value = String> {
 /// A task, and the places of the earlier tasks that it follows.
 fn any_task() -> impl Strategy<Value = (PlannedTask, Vec<prop::sample::Index>)> {
     let words = "[a-m数]{2,5}( [a-m,]{1,5}){0,2}";
-    let fields = (words, vec(tricky_line(), 0..6), vec("[a-z]{1,4}/[a-z ]{1,4}\\.rs", 0..2), vec(words, 0..3));
-    let task = (fields, proptest::option::of("[a-m]{1,4}")).prop_map(|((title, lines, files, criteria), worker)| {
-        // Text on both sides keeps the edges from being trimmed, and a code block that is open hides the next task.
-        let description = format!("Start.\n{}\n\nEnd.", lines.join("\n"));
-        PlannedTask { title, description, files, worker, criteria, ..PlannedTask::default() }
-    });
+    let fields = (
+        words,
+        vec(tricky_line(), 0..6),
+        vec("[a-z]{1,4}/[a-z ]{1,4}\\.rs", 0..2),
+        vec(words, 0..3),
+    );
+    let task = (fields, proptest::option::of("[a-m]{1,4}")).prop_map(
+        |((title, lines, files, criteria), worker)| {
+            // Text on both sides keeps the edges from being trimmed, and a code block that is open hides the next task.
+            let description = format!("Start.\n{}\n\nEnd.", lines.join("\n"));
+            PlannedTask {
+                title,
+                description,
+                files,
+                worker,
+                criteria,
+                ..PlannedTask::default()
+            }
+        },
+    );
     (task, vec(any::<prop::sample::Index>(), 0..2))
 }
 

@@ -6,12 +6,16 @@ const SEPARATORS: [char; 5] = [',', ';', '，', '、', '；'];
 
 pub fn is_none(value: &str) -> bool {
     let word = without_remark(value).trim_matches(['`', '*', '_', '.', '(', ')']);
-    ["none", "n/a", "-", "–", "—"].iter().any(|none| word.eq_ignore_ascii_case(none))
+    ["none", "n/a", "-", "–", "—"]
+        .iter()
+        .any(|none| word.eq_ignore_ascii_case(none))
 }
 
 /// One name, such as a worker's.
 pub fn name(value: &str) -> &str {
-    quoted(value).next().unwrap_or_else(|| unemphasised(without_remark(value)))
+    quoted(value)
+        .next()
+        .unwrap_or_else(|| unemphasised(without_remark(value)))
 }
 
 /// The ids in `a, b`, `Task 1 and Task 2` or `` `a` (for its types) ``. A word that `is_id` is never taken for filler.
@@ -24,7 +28,9 @@ pub fn ids(value: &str, is_id: impl Fn(&str) -> bool) -> Vec<&str> {
         }
         for word in without_remark(piece).split_whitespace() {
             let bare = word.trim_matches(['*', '.', '[', ']', '"', '#']);
-            let is_filler = ["task", "tasks", "and", "&", ""].iter().any(|filler| bare.eq_ignore_ascii_case(filler));
+            let is_filler = ["task", "tasks", "and", "&", ""]
+                .iter()
+                .any(|filler| bare.eq_ignore_ascii_case(filler));
             if is_id(word) {
                 ids.push(word);
             } else if !is_filler {
@@ -45,14 +51,25 @@ pub fn paths(value: &str) -> Vec<&str> {
             paths.extend(quoted(piece).filter(|span| is_like_a_path(span)));
         } else if piece.contains('`') {
             // Such as a Makefile. Further on in a sentence, it is more likely a name in the code.
-            paths.extend(quoted(piece).next().filter(|_| paths.is_empty() || bare.starts_with('`')));
-        } else if bare.split_whitespace().all(|word| word.trim_end_matches('.').contains('.')) {
+            paths.extend(
+                quoted(piece)
+                    .next()
+                    .filter(|_| paths.is_empty() || bare.starts_with('`')),
+            );
+        } else if bare
+            .split_whitespace()
+            .all(|word| word.trim_end_matches('.').contains('.'))
+        {
             paths.extend(bare.split_whitespace());
         } else if !has_quotes || !bare.contains(' ') {
             paths.push(bare);
         }
     }
-    paths.into_iter().map(without_lines).filter(|path| !path.is_empty()).collect()
+    paths
+        .into_iter()
+        .map(without_lines)
+        .filter(|path| !path.is_empty())
+        .collect()
 }
 
 fn is_like_a_path(span: &str) -> bool {
@@ -62,7 +79,10 @@ fn is_like_a_path(span: &str) -> bool {
 /// Less a trailing `:12`, `:12-40` or `:L12,L30`.
 fn without_lines(path: &str) -> &str {
     let is_lines = |text: &str| {
-        text.contains(|c: char| c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_digit() || "-–,:L ".contains(c))
+        text.contains(|c: char| c.is_ascii_digit())
+            && text
+                .chars()
+                .all(|c| c.is_ascii_digit() || "-–,:L ".contains(c))
     };
     match path.split_once(':') {
         Some((file, lines)) if is_lines(lines) => file,
@@ -81,7 +101,11 @@ fn pieces(value: &str) -> Vec<&str> {
             }
             _ if is_quoted || at < start => continue,
             '(' | ')' => {
-                depth = if c == '(' { depth + 1 } else { depth.saturating_sub(1) };
+                depth = if c == '(' {
+                    depth + 1
+                } else {
+                    depth.saturating_sub(1)
+                };
                 continue;
             }
             _ if depth > 0 => continue,
@@ -93,7 +117,11 @@ fn pieces(value: &str) -> Vec<&str> {
         start = at + width;
     }
     pieces.push(&value[start..]);
-    pieces.into_iter().map(str::trim).filter(|piece| !piece.is_empty()).collect()
+    pieces
+        .into_iter()
+        .map(str::trim)
+        .filter(|piece| !piece.is_empty())
+        .collect()
 }
 
 /// Less what follows in parentheses or after a dash, outside backticks.
@@ -101,11 +129,18 @@ fn without_remark(text: &str) -> &str {
     let mut is_quoted = false;
     let remark = text.char_indices().find(|&(at, c)| {
         is_quoted ^= c == '`';
-        !is_quoted && [" (", " - ", " – ", " — "].iter().any(|opening| text[at..].starts_with(opening))
+        !is_quoted
+            && [" (", " - ", " – ", " — "]
+                .iter()
+                .any(|opening| text[at..].starts_with(opening))
     });
     text[..remark.map_or(text.len(), |(at, _)| at)].trim()
 }
 
 fn quoted(text: &str) -> impl Iterator<Item = &str> {
-    text.split('`').skip(1).step_by(2).map(str::trim).filter(|span| !span.is_empty())
+    text.split('`')
+        .skip(1)
+        .step_by(2)
+        .map(str::trim)
+        .filter(|span| !span.is_empty())
 }

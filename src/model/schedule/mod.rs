@@ -58,7 +58,8 @@ impl Planned {
 
     /// Whether this task cannot resolve its race while `other` is in flight.
     fn waits_its_turn_behind(&self, other: &Self) -> bool {
-        let would_land_first = other.has_lost_race || matches!(other.position, Position::Landing { .. });
+        let would_land_first =
+            other.has_lost_race || matches!(other.position, Position::Landing { .. });
         self.has_lost_race && would_land_first && share_a_file(&self.touched, &other.touched)
     }
 
@@ -71,33 +72,79 @@ impl Planned {
 /// A job stays free for a better task that an imminent landing frees, or with `reuses_worktrees` for its worktree.
 pub fn to_start(plan: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> Vec<&Planned> {
     let chains = chains(plan);
-    let (landing_soon, staying): (Vec<_>, Vec<_>) =
-        plan.iter().filter(|task| task.is_in_flight()).partition(|task| task.lands_soon());
-    let is_freed_soon = |task: &Planned| task.waits_for.iter().all(|id| landing_soon.iter().any(|it| it.id == *id));
-    let needs_worker = |task: &&Planned| matches!(task.position, Position::Fresh | Position::Begun | Position::CutOff);
-    let mut candidates: Vec<&Planned> = plan.iter().filter(needs_worker).filter(|task| is_freed_soon(task)).collect();
-    candidates
-        .sort_by_key(|task| (Reverse((task.priority, chains[&task.id])), task.position == Position::Fresh, &task.id));
+    let (landing_soon, staying): (Vec<_>, Vec<_>) = plan
+        .iter()
+        .filter(|task| task.is_in_flight())
+        .partition(|task| task.lands_soon());
+    let is_freed_soon = |task: &Planned| {
+        task.waits_for
+            .iter()
+            .all(|id| landing_soon.iter().any(|it| it.id == *id))
+    };
+    let needs_worker = |task: &&Planned| {
+        matches!(
+            task.position,
+            Position::Fresh | Position::Begun | Position::CutOff
+        )
+    };
+    let mut candidates: Vec<&Planned> = plan
+        .iter()
+        .filter(needs_worker)
+        .filter(|task| is_freed_soon(task))
+        .collect();
+    candidates.sort_by_key(|task| {
+        (
+            Reverse((task.priority, chains[&task.id])),
+            task.position == Position::Fresh,
+            &task.id,
+        )
+    });
 
-    let begun: Vec<&Planned> = candidates.iter().copied().filter(|task| task.position == Position::Begun).collect();
-    let cut_off: Vec<&Planned> = plan.iter().filter(|task| task.position == Position::CutOff).collect();
+    let begun: Vec<&Planned> = candidates
+        .iter()
+        .copied()
+        .filter(|task| task.position == Position::Begun)
+        .collect();
+    let cut_off: Vec<&Planned> = plan
+        .iter()
+        .filter(|task| task.position == Position::CutOff)
+        .collect();
     let mut chosen: Vec<&Planned> = Vec::new();
     for task in candidates {
         if chosen.len() == free_jobs {
             break;
         }
         let is_fresh = task.position == Position::Fresh;
-        let is_reserved = is_fresh && begun.iter().any(|other| overlap(&task.output_files, &other.output_files))
+        let is_reserved = is_fresh
+            && begun
+                .iter()
+                .any(|other| overlap(&task.output_files, &other.output_files))
             || !task.has_turn() && cut_off.iter().any(|other| task.clashes_with(other));
-        if !is_reserved && !staying.iter().chain(&chosen).any(|other| task.clashes_with(other)) {
+        if !is_reserved
+            && !staying
+                .iter()
+                .chain(&chosen)
+                .any(|other| task.clashes_with(other))
+        {
             chosen.push(task);
         }
     }
 
-    chosen.retain(|task| task.waits_for.is_empty() && !landing_soon.iter().any(|other| task.clashes_with(other)));
-    let worktrees_soon = if reuses_worktrees { landing_soon.len() } else { 0 };
+    chosen.retain(|task| {
+        task.waits_for.is_empty() && !landing_soon.iter().any(|other| task.clashes_with(other))
+    });
+    let worktrees_soon = if reuses_worktrees {
+        landing_soon.len()
+    } else {
+        0
+    };
     for _ in 0..worktrees_soon {
-        let Some(last_fresh) = chosen.iter().rposition(|task| task.position == Position::Fresh) else { break };
+        let Some(last_fresh) = chosen
+            .iter()
+            .rposition(|task| task.position == Position::Fresh)
+        else {
+            break;
+        };
         chosen.remove(last_fresh);
     }
     chosen
@@ -105,7 +152,8 @@ pub fn to_start(plan: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> V
 
 /// The task whose turn `task` must wait out, before it resolves or before it lands.
 pub fn turn_ahead<'a>(plan: &'a [Planned], task: &Planned) -> Option<&'a Planned> {
-    let is_ahead = |other: &&Planned| other.has_turn() && share_a_file(&task.touched, &other.touched);
+    let is_ahead =
+        |other: &&Planned| other.has_turn() && share_a_file(&task.touched, &other.touched);
     plan.iter().find(is_ahead).filter(|_| !task.has_turn())
 }
 
@@ -117,11 +165,16 @@ fn chains(plan: &[Planned]) -> HashMap<&TaskId, usize> {
         *dependents_left.entry(id).or_default() += 1;
     }
     let mut lengths: HashMap<&TaskId, usize> = plan.iter().map(|task| (&task.id, 1)).collect();
-    let mut measured: Vec<&Planned> = plan.iter().filter(|task| !dependents_left.contains_key(&task.id)).collect();
+    let mut measured: Vec<&Planned> = plan
+        .iter()
+        .filter(|task| !dependents_left.contains_key(&task.id))
+        .collect();
     while let Some(task) = measured.pop() {
         let through_it = lengths[&task.id] + 1;
         for earlier in task.waits_for.iter().filter_map(|id| by_id.get(id)) {
-            lengths.entry(&earlier.id).and_modify(|length| *length = through_it.max(*length));
+            lengths
+                .entry(&earlier.id)
+                .and_modify(|length| *length = through_it.max(*length));
             let left = dependents_left.entry(&earlier.id).or_default();
             *left -= 1;
             if *left == 0 {

@@ -2,7 +2,8 @@
 
 /// For declared paths, which may be folders or have wildcards. In doubt they overlap.
 pub fn overlap(ours: &[String], theirs: &[String]) -> bool {
-    ours.iter().any(|our| theirs.iter().any(|their| paths_overlap(our, their)))
+    ours.iter()
+        .any(|our| theirs.iter().any(|their| paths_overlap(our, their)))
 }
 
 /// For paths as git gives them.
@@ -12,17 +13,24 @@ pub fn share_a_file(ours: &[String], theirs: &[String]) -> bool {
 
 fn paths_overlap(ours: &str, theirs: &str) -> bool {
     let is_blank = ours.trim().is_empty() || theirs.trim().is_empty();
-    let mut pairs = parts(ours).zip(parts(theirs)).take_while(|(our, their)| *our != "**" && *their != "**");
+    let mut pairs = parts(ours)
+        .zip(parts(theirs))
+        .take_while(|(our, their)| *our != "**" && *their != "**");
     !is_blank && pairs.all(|(our, their)| may_be_alike(our, their))
 }
 
 fn parts(path: &str) -> impl Iterator<Item = &str> {
-    path.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | "."))
+    path.trim()
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "."))
 }
 
 fn may_be_alike(ours: &str, theirs: &str) -> bool {
-    let fits = |pattern: &str, name: &str| match (pattern.split_once('*'), pattern.rsplit_once('*')) {
-        (Some((start, _)), Some((_, end))) => name.contains('*') || name.starts_with(start) && name.ends_with(end),
+    let fits = |pattern: &str, name: &str| match (pattern.split_once('*'), pattern.rsplit_once('*'))
+    {
+        (Some((start, _)), Some((_, end))) => {
+            name.contains('*') || name.starts_with(start) && name.ends_with(end)
+        }
         _ => pattern == name,
     };
     fits(ours, theirs) || fits(theirs, ours)

@@ -18,13 +18,22 @@ fn task(id: &str, position: Position, waits_for: &[&str], output_files: &[&str])
 }
 
 fn started(plan: &[Planned], jobs: usize, reuses_worktrees: bool) -> String {
-    to_start(plan, jobs, reuses_worktrees).iter().map(|task| &*task.id).collect::<Vec<_>>().join(" ")
+    to_start(plan, jobs, reuses_worktrees)
+        .iter()
+        .map(|task| &*task.id)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
 fn priority_comes_first_and_then_the_longest_chain() {
-    let mut plan = ["a", "b", "urgent"].map(|id| task(id, Fresh, &[], &[])).to_vec();
-    plan.extend([("a1", "a"), ("a2", "a"), ("b1", "b"), ("b2", "b1")].map(|(id, on)| task(id, Fresh, &[on], &[])));
+    let mut plan = ["a", "b", "urgent"]
+        .map(|id| task(id, Fresh, &[], &[]))
+        .to_vec();
+    plan.extend(
+        [("a1", "a"), ("a2", "a"), ("b1", "b"), ("b2", "b1")]
+            .map(|(id, on)| task(id, Fresh, &[on], &[])),
+    );
     plan[2].priority = 1;
     assert_eq!(started(&plan, 9, false), "urgent b a");
 }
@@ -40,21 +49,43 @@ fn folders_and_wildcards_overlap_with_what_they_cover() {
         ("src/*.rs", "src/a.py", false),
         ("", "a", false),
     ] {
-        assert_eq!(overlap(&[ours.into()], &[theirs.into()]), expected, "{ours} and {theirs}");
+        assert_eq!(
+            overlap(&[ours.into()], &[theirs.into()]),
+            expected,
+            "{ours} and {theirs}"
+        );
     }
 }
 
 #[test]
 fn a_task_that_is_set_aside_frees_its_files_and_one_that_was_sent_back_keeps_them() {
-    let plan = |position| [task("z", position, &[], &["f"]), Planned { priority: 1, ..task("a", Fresh, &[], &["f"]) }];
-    assert_eq!([Aside, Begun, UnderWay].map(|position| started(&plan(position), 2, false)), ["a", "z", ""]);
+    let plan = |position| {
+        [
+            task("z", position, &[], &["f"]),
+            Planned {
+                priority: 1,
+                ..task("a", Fresh, &[], &["f"])
+            },
+        ]
+    };
+    assert_eq!(
+        [Aside, Begun, UnderWay].map(|position| started(&plan(position), 2, false)),
+        ["a", "z", ""]
+    );
 }
 
 #[test]
 fn a_free_job_waits_only_for_an_imminent_landing_that_frees_something_better() {
     let plan = |is_imminent, urgency| {
-        let next = Planned { priority: urgency, ..task("next", Fresh, &["landing"], &[]) };
-        [task("landing", Landing { is_imminent }, &[], &[]), next, task("other", Fresh, &[], &[])]
+        let next = Planned {
+            priority: urgency,
+            ..task("next", Fresh, &["landing"], &[])
+        };
+        [
+            task("landing", Landing { is_imminent }, &[], &[]),
+            next,
+            task("other", Fresh, &[], &[]),
+        ]
     };
     assert_eq!(started(&plan(true, 1), 1, false), "");
     assert_eq!(started(&plan(true, 1), 2, false), "other");
@@ -65,20 +96,43 @@ fn a_free_job_waits_only_for_an_imminent_landing_that_frees_something_better() {
 
 #[test]
 fn a_resolution_that_was_cut_off_keeps_its_turn() {
-    let loser =
-        |id, position| Planned { has_lost_race: true, touched: vec!["f".into()], ..task(id, position, &[], &[]) };
-    let plan = [Planned { priority: 1, ..loser("a", Begun) }, loser("z", CutOff)];
-    assert_eq!((started(&plan, 2, false), &*turn_ahead(&plan, &plan[0]).unwrap().id), ("z".into(), "z"));
+    let loser = |id, position| Planned {
+        has_lost_race: true,
+        touched: vec!["f".into()],
+        ..task(id, position, &[], &[])
+    };
+    let plan = [
+        Planned {
+            priority: 1,
+            ..loser("a", Begun)
+        },
+        loser("z", CutOff),
+    ];
+    assert_eq!(
+        (
+            started(&plan, 2, false),
+            &*turn_ahead(&plan, &plan[0]).unwrap().id
+        ),
+        ("z".into(), "z")
+    );
 }
 
 /// A task's priority, a mask of the earlier tasks it depends on, and masks of the files it declares and touches.
 type Draft = (i64, u16, u8, u8);
 
 fn plan_of(drafts: &[Draft]) -> Vec<Planned> {
-    let files = |mask: u8| (0..4).filter(|bit| mask & (1 << bit) != 0).map(|bit| format!("f{bit}")).collect();
+    let files = |mask: u8| {
+        (0..4)
+            .filter(|bit| mask & (1 << bit) != 0)
+            .map(|bit| format!("f{bit}"))
+            .collect()
+    };
     let planned = |(at, (priority, after, declared, touched)): (usize, &Draft)| Planned {
         priority: *priority,
-        waits_for: (0..at).filter(|bit| after & (1 << bit) != 0).map(|bit| format!("t{bit}").into()).collect(),
+        waits_for: (0..at)
+            .filter(|bit| after & (1 << bit) != 0)
+            .map(|bit| format!("t{bit}").into())
+            .collect(),
         output_files: files(*declared),
         touched: files(*touched),
         ..task(&format!("t{at}"), Fresh, &[], &[])

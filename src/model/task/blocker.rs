@@ -106,7 +106,9 @@ impl Blocker {
     pub fn need(&self) -> Option<NeedKind> {
         match self {
             Self::Dependencies(_) => None,
-            Self::DeadDependencies(_) | Self::NoDag | Self::NoWorker | Self::UnknownWorker(_) => Some(NeedKind::Stuck),
+            Self::DeadDependencies(_) | Self::NoDag | Self::NoWorker | Self::UnknownWorker(_) => {
+                Some(NeedKind::Stuck)
+            }
             Self::Parked(_) => Some(NeedKind::Parked),
             Self::Question(_) => Some(NeedKind::Question),
             Self::Stale { .. } => Some(NeedKind::Stale),
@@ -123,17 +125,28 @@ impl Blocker {
         match self {
             Self::Dependencies(ids) => format!("It waits for: {}.", some_of(ids)),
             Self::DeadDependencies(ids) => {
-                format!("It depends on {}, which was cancelled or does not exist.", some_of(ids.iter().map(quoted)))
+                format!(
+                    "It depends on {}, which was cancelled or does not exist.",
+                    some_of(ids.iter().map(quoted))
+                )
             }
             Self::NoDag => "It is in no DAG, so it has no branch to work on.".into(),
             Self::NoWorker => "It has no worker (assigned_worker).".into(),
             Self::UnknownWorker(worker) => format!("Its worker {:?} is not registered.", &**worker),
             Self::Parked(words) | Self::Question(words) => words.clone(),
-            Self::Stale { silence: Silence::Reported(status), .. } => format!("Its agent was reported {status}."),
-            Self::Stale { silence: Silence::Abandoned, .. } => {
-                "The runner that spawned its agent has died; `agentflow run` goes on from there.".into()
-            }
-            Self::Stale { silence: Silence::Lasting(silence), .. } => {
+            Self::Stale {
+                silence: Silence::Reported(status),
+                ..
+            } => format!("Its agent was reported {status}."),
+            Self::Stale {
+                silence: Silence::Abandoned,
+                ..
+            } => "The runner that spawned its agent has died; `agentflow run` goes on from there."
+                .into(),
+            Self::Stale {
+                silence: Silence::Lasting(silence),
+                ..
+            } => {
                 format!("No call and no commit for {} s.", silence.as_secs())
             }
             Self::Held(hold) => hold.why(),
@@ -144,13 +157,21 @@ impl Blocker {
     /// What an agent does about it.
     pub fn hint(&self) -> String {
         match self {
-            Self::Dependencies(_) => "Finish those first. task_claim without task_id takes a task that is ready.",
-            Self::DeadDependencies(_) => "That will never be done: take it out with task_update {depends_on}.",
+            Self::Dependencies(_) => {
+                "Finish those first. task_claim without task_id takes a task that is ready."
+            }
+            Self::DeadDependencies(_) => {
+                "That will never be done: take it out with task_update {depends_on}."
+            }
             Self::NoDag => "Cancel it with task_transition, and create a task with a dag_id.",
             Self::NoWorker => "Give it a registered one with task_update {assigned_worker}.",
-            Self::UnknownWorker(_) => "Add it with worker_register, or give task_update another assigned_worker.",
+            Self::UnknownWorker(_) => {
+                "Add it with worker_register, or give task_update another assigned_worker."
+            }
             Self::Parked(_) => "Mend the cause; then task_transition reassign frees it.",
-            Self::Question(_) => "Put the question to the user, and give the reply to task_answer {task_id, answer}.",
+            Self::Question(_) => {
+                "Put the question to the user, and give the reply to task_answer {task_id, answer}."
+            }
             Self::Stale { .. } => "task_transition reassign frees it, with its work intact.",
             Self::Held(hold) => &hold.refusal.hint,
             Self::Red => "Add a task that mends the branch, with task_create; that one may start.",
@@ -164,7 +185,9 @@ impl Blocker {
             Self::Dependencies(_) => command_on("show", task, ""),
             Self::DeadDependencies(_) => command_on("task edit", task, ""),
             Self::NoDag => command_on("task cancel", task, ""),
-            Self::NoWorker | Self::UnknownWorker(_) => command_on("task edit", task, "--worker WORKER"),
+            Self::NoWorker | Self::UnknownWorker(_) => {
+                command_on("task edit", task, "--worker WORKER")
+            }
             Self::Parked(_) | Self::Stale { .. } => command_on("task retry", task, ""),
             Self::Question(_) => command_on("task answer", task, "") + " ANSWER",
             Self::Held(hold) => hold.command(&format!("--task={}", shell_word(task))),
@@ -175,17 +198,26 @@ impl Blocker {
     /// The answer to a call that would start or review the task.
     pub fn refusal(&self, task: &TaskId) -> Error {
         let (code, state) = match self {
-            Self::Dependencies(_) | Self::DeadDependencies(_) => (Code::DependenciesOpen, "cannot start"),
+            Self::Dependencies(_) | Self::DeadDependencies(_) => {
+                (Code::DependenciesOpen, "cannot start")
+            }
             Self::NoDag | Self::Red => (Code::InvalidTransition, "cannot start"),
             Self::NoWorker => (Code::InvalidArgument, "cannot start"),
             Self::UnknownWorker(_) => (Code::NotFound, "cannot start"),
             Self::Parked(_) => (Code::InvalidTransition, "is parked"),
-            Self::Question(_) => (Code::InvalidTransition, "waits for the answer to a question"),
+            Self::Question(_) => (
+                Code::InvalidTransition,
+                "waits for the answer to a question",
+            ),
             Self::Stale { .. } => (Code::Superseded, "is another agent's"),
             Self::Held(_) => (Code::HeldByWorkflow, "is left to a workflow"),
         };
-        Error::new(code, format!("The task {} {state}. {}", quoted(task), self.why()), self.hint())
-            .for_person(format!("Run `{}`.", self.command(task)))
+        Error::new(
+            code,
+            format!("The task {} {state}. {}", quoted(task), self.why()),
+            self.hint(),
+        )
+        .for_person(format!("Run `{}`.", self.command(task)))
     }
 }
 
@@ -196,7 +228,11 @@ impl Hold {
             HoldState::Deciding => "waits for a person's decision".to_owned(),
             HoldState::Halted(halt) => halt.to_string(),
         };
-        let failure = self.run.as_ref().and_then(|run| run.failure.as_ref()).map(|why| format!(" {why}"));
+        let failure = self
+            .run
+            .as_ref()
+            .and_then(|run| run.failure.as_ref())
+            .map(|why| format!(" {why}"));
         format!(
             "It is held by a run of the workflow {:?} that {state}.{}",
             self.workflow_id,
@@ -208,8 +244,12 @@ impl Hold {
     pub fn command(&self, target: &str) -> String {
         match (&self.run, self.state) {
             (None, _) => command_on("workflow start", &self.workflow_id, target),
-            (Some(run), HoldState::Halted(Halt::Paused)) => command_on("workflow resume", &run.id, ""),
-            (Some(run), HoldState::Halted(Halt::Asleep)) => command_on("workflow wake", &run.id, ""),
+            (Some(run), HoldState::Halted(Halt::Paused)) => {
+                command_on("workflow resume", &run.id, "")
+            }
+            (Some(run), HoldState::Halted(Halt::Asleep)) => {
+                command_on("workflow wake", &run.id, "")
+            }
             (Some(run), _) => command_on("workflow show", &run.id, ""),
         }
     }

@@ -91,13 +91,25 @@ impl Task {
                 entries.push(self.enter(Transition::Submit, captured, by, now));
             }
             Change::Land(commit) => {
-                let captured = self.work.review.iter().flat_map(go_keys::of_review).collect();
+                let captured = self
+                    .work
+                    .review
+                    .iter()
+                    .flat_map(go_keys::of_review)
+                    .collect();
                 entries.push(self.enter(Transition::Pass, captured, by, now));
                 self.work.landed_commit = Some(commit);
             }
-            Change::SendBack { reviewer } => entries.push(self.send_back(reviewer, Metadata::new(), by, now)),
+            Change::SendBack { reviewer } => {
+                entries.push(self.send_back(reviewer, Metadata::new(), by, now))
+            }
             Change::FailLanding { failure, reviewer } => {
-                entries.push(self.send_back(reviewer, go_keys::of_failed_landing(&failure.cause), by, now));
+                entries.push(self.send_back(
+                    reviewer,
+                    go_keys::of_failed_landing(&failure.cause),
+                    by,
+                    now,
+                ));
                 self.work.failed_landing = Some(failure);
             }
             Change::Reassign { worker } => {
@@ -106,7 +118,9 @@ impl Task {
                 replace(&mut self.assigned_worker, worker);
             }
             Change::Release => entries.push(self.release(by, now)),
-            Change::Cancel => entries.push(self.enter(Transition::Cancel, Metadata::new(), by, now)),
+            Change::Cancel => {
+                entries.push(self.enter(Transition::Cancel, Metadata::new(), by, now))
+            }
             Change::Park => {
                 entries.extend(self.set_down("It was parked.", by, now));
                 entries.push(self.note(Action::Parked, by, now));
@@ -123,7 +137,10 @@ impl Task {
             }
             Change::Answer => {
                 let question = self.open_question().unwrap_or_default().to_owned();
-                self.work.answers.push(Exchange { question, answer: by.reason.clone() });
+                self.work.answers.push(Exchange {
+                    question,
+                    answer: by.reason.clone(),
+                });
                 self.question = None;
                 self.revive_holder(now);
                 entries.push(self.note(Action::Answered, by, now));
@@ -149,9 +166,16 @@ impl Task {
             Change::Report(report) => self.hear(None, report, now),
             Change::NoteReview(review) => self.work.review = Some(review),
             Change::ClaimReview(agent_id) => {
-                let commit = self.work.review.as_ref().map(|review| (agent_id.clone(), review.commit.clone()));
+                let commit = self
+                    .work
+                    .review
+                    .as_ref()
+                    .map(|review| (agent_id.clone(), review.commit.clone()));
                 self.work.claimed_commits.extend(commit);
-                self.work.review_claim = Some(ReviewClaim { agent_id, seen_at: now });
+                self.work.review_claim = Some(ReviewClaim {
+                    agent_id,
+                    seen_at: now,
+                });
             }
             Change::DropReviewClaim => self.work.review_claim = None,
         }
@@ -160,23 +184,53 @@ impl Task {
 
     /// What it asked, or what its agent was reported to be blocked on.
     pub fn open_question(&self) -> Option<&str> {
-        let at_work = self.work.holder.as_ref().filter(|_| self.state == State::Executing);
-        self.question.as_deref().or_else(|| at_work?.report.obstacle())
+        let at_work = self
+            .work
+            .holder
+            .as_ref()
+            .filter(|_| self.state == State::Executing);
+        self.question
+            .as_deref()
+            .or_else(|| at_work?.report.obstacle())
     }
 
     /// The transition that starts a task in this state.
     pub fn opening_transition(&self) -> Transition {
-        if self.state == State::ReworkNeeded { Transition::Resume } else { Transition::Start }
+        if self.state == State::ReworkNeeded {
+            Transition::Resume
+        } else {
+            Transition::Start
+        }
     }
 
     fn open(&mut self, opening: Opening, by: &Author, now: Timestamp) -> Entry {
-        let Opening { transition, agent, report, checkout, uses_ticket } = opening;
+        let Opening {
+            transition,
+            agent,
+            report,
+            checkout,
+            uses_ticket,
+        } = opening;
         let mut captured = go_keys::of_checkout(&checkout);
-        if let Some(ticket) = self.work.ticket.as_mut().filter(|ticket| ticket.state == TicketState::Issued) {
-            ticket.state = if uses_ticket { TicketState::Consumed } else { TicketState::Voided };
-            captured.extend(uses_ticket.then(|| (go_keys::TICKET.to_owned(), ticket.value.clone())));
+        if let Some(ticket) = self
+            .work
+            .ticket
+            .as_mut()
+            .filter(|ticket| ticket.state == TicketState::Issued)
+        {
+            ticket.state = if uses_ticket {
+                TicketState::Consumed
+            } else {
+                TicketState::Voided
+            };
+            captured
+                .extend(uses_ticket.then(|| (go_keys::TICKET.to_owned(), ticket.value.clone())));
         }
-        captured.extend(agent.as_ref().map(|agent| (go_keys::AGENT.to_owned(), agent.to_string())));
+        captured.extend(
+            agent
+                .as_ref()
+                .map(|agent| (go_keys::AGENT.to_owned(), agent.to_string())),
+        );
         let entry = self.enter(transition, captured, by, now);
         if report.get(HolderReport::STATUS).is_some() {
             // As in the Go release, what ran replaces a route that was declared with the same keys.
@@ -188,9 +242,17 @@ impl Task {
         entry
     }
 
-    fn send_back(&mut self, reviewer: Option<AgentId>, captured: Metadata, by: &Author, now: Timestamp) -> Entry {
+    fn send_back(
+        &mut self,
+        reviewer: Option<AgentId>,
+        captured: Metadata,
+        by: &Author,
+        now: Timestamp,
+    ) -> Entry {
         self.review_cycle += 1;
-        self.work.claimed_commits.retain(|agent, _| Some(agent) != reviewer.as_ref());
+        self.work
+            .claimed_commits
+            .retain(|agent, _| Some(agent) != reviewer.as_ref());
         self.enter(Transition::Rework, captured, by, now)
     }
 
@@ -202,19 +264,37 @@ impl Task {
 
     /// Takes the task from its worker, if it has one.
     fn set_down(&mut self, why: &str, by: &Author, now: Timestamp) -> Option<Entry> {
-        (self.state == State::Executing).then(|| self.release(&Author::new(by.actor.clone(), why), now))
+        (self.state == State::Executing)
+            .then(|| self.release(&Author::new(by.actor.clone(), why), now))
     }
 
     /// Moves the state. `captured` is what the server adds to the entry's metadata.
-    fn enter(&mut self, transition: Transition, captured: Metadata, by: &Author, now: Timestamp) -> Entry {
-        let change = StateChange { transition, from_state: self.state, to_state: transition.rule().to_state };
+    fn enter(
+        &mut self,
+        transition: Transition,
+        captured: Metadata,
+        by: &Author,
+        now: Timestamp,
+    ) -> Entry {
+        let change = StateChange {
+            transition,
+            from_state: self.state,
+            to_state: transition.rule().to_state,
+        };
         (self.state, self.updated_at) = (change.to_state, now);
         (self.parked, self.question, self.work.review_claim) = (None, None, None);
-        if let Some(holder) = self.work.holder.as_mut().filter(|_| change.to_state.is_final()) {
+        if let Some(holder) = self
+            .work
+            .holder
+            .as_mut()
+            .filter(|_| change.to_state.is_final())
+        {
             holder.leased = false;
         }
         let mut author = by.clone();
-        author.metadata.extend((!by.reason.trim().is_empty()).then(|| (go_keys::REASON.into(), by.reason.clone())));
+        author.metadata.extend(
+            (!by.reason.trim().is_empty()).then(|| (go_keys::REASON.into(), by.reason.clone())),
+        );
         let mut own_keys = author.metadata.clone();
         let (agent, report) = go_keys::take_agent(&mut own_keys);
         if agent.is_some() || report != HolderReport::default() {
@@ -222,19 +302,34 @@ impl Task {
         }
         self.metadata.extend(own_keys);
         author.metadata.extend(captured);
-        let is_about_commit = matches!(transition, Transition::Submit | Transition::Pass | Transition::Rework);
-        let commit = self.work.review.as_ref().filter(|_| is_about_commit).map(|review| review.commit.clone());
-        Entry { commit, ..Entry::of_change(&self.id, change, now, author) }
+        let is_about_commit = matches!(
+            transition,
+            Transition::Submit | Transition::Pass | Transition::Rework
+        );
+        let commit = self
+            .work
+            .review
+            .as_ref()
+            .filter(|_| is_about_commit)
+            .map(|review| review.commit.clone());
+        Entry {
+            commit,
+            ..Entry::of_change(&self.id, change, now, author)
+        }
     }
 
     fn note(&mut self, action: Action, by: &Author, now: Timestamp) -> Entry {
         self.updated_at = now;
-        Entry { at: now, ..Entry::now(Subject::Task(self.id.clone()), action, by.clone()) }
+        Entry {
+            at: now,
+            ..Entry::now(Subject::Task(self.id.clone()), action, by.clone())
+        }
     }
 
     /// Fences off whoever had the task before.
     fn hand_to(&mut self, holder: Option<Holder>) {
-        let former = std::mem::replace(&mut self.work.holder, holder).and_then(|former| former.agent);
+        let former =
+            std::mem::replace(&mut self.work.holder, holder).and_then(|former| former.agent);
         let current = self.agent().cloned();
         let agents = &mut self.work.former_agents;
         if let Some(former) = former.filter(|former| !agents.contains(former)) {
@@ -252,7 +347,9 @@ impl Task {
 
     /// `agent` names a holder that had no name.
     fn hear(&mut self, agent: Option<AgentId>, report: HolderReport, now: Timestamp) {
-        let Some(holder) = &mut self.work.holder else { return };
+        let Some(holder) = &mut self.work.holder else {
+            return;
+        };
         holder.agent = holder.agent.take().or(agent);
         holder.report.0.extend(report.0);
         holder.leased = !holder.report.has_ended() && !self.state.is_final();

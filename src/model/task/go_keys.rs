@@ -23,7 +23,10 @@ const REPORT_PREFIX: &str = "runtime.";
 pub fn is_servers(key: &str) -> bool {
     key.starts_with("git.")
         || key.starts_with("launch.")
-        || matches!(key, COMMIT | "review.base" | DIFF | DIFF_IS_CUT | DIFF_FILES)
+        || matches!(
+            key,
+            COMMIT | "review.base" | DIFF | DIFF_IS_CUT | DIFF_FILES
+        )
 }
 
 pub fn declares_route(key: &str) -> bool {
@@ -35,14 +38,28 @@ pub fn shown(task: &Task) -> Metadata {
     let (mut shown, work) = (task.metadata.clone(), &task.work);
     if let Some(holder) = &work.holder {
         put(&mut shown, AGENT, holder.agent.as_deref());
-        shown.extend(holder.report.0.iter().map(|(key, value)| (format!("{REPORT_PREFIX}{key}"), value.clone())));
+        shown.extend(
+            holder
+                .report
+                .0
+                .iter()
+                .map(|(key, value)| (format!("{REPORT_PREFIX}{key}"), value.clone())),
+        );
     }
     if let Some(ticket) = &work.ticket {
         put(&mut shown, "launch.mode", Some("leader_spawn_then_bind"));
         put(&mut shown, TICKET, Some(&ticket.value));
         put(&mut shown, "launch.ticket_state", Some(ticket.state));
-        put(&mut shown, "launch.ticket_issued_at", Some(ticket.issued_at));
-        put(&mut shown, "launch.ticket_expires_at", Some(ticket.expires_at));
+        put(
+            &mut shown,
+            "launch.ticket_issued_at",
+            Some(ticket.issued_at),
+        );
+        put(
+            &mut shown,
+            "launch.ticket_expires_at",
+            Some(ticket.expires_at),
+        );
     }
     shown.extend(work.checkout.iter().flat_map(of_checkout));
     shown.extend(work.review.iter().flat_map(of_review));
@@ -54,8 +71,16 @@ pub(super) fn of_checkout(checkout: &Checkout) -> Metadata {
     put(&mut keys, "git.branch", Some(&checkout.branch));
     put(&mut keys, "git.base_branch", Some(&checkout.base_branch));
     put(&mut keys, "git.task_branch", checkout.task_branch.as_ref());
-    put(&mut keys, "git.repo_path", Some(checkout.repo_path.display()));
-    put(&mut keys, "git.worktree_path", Some(checkout.worktree_path.display()));
+    put(
+        &mut keys,
+        "git.repo_path",
+        Some(checkout.repo_path.display()),
+    );
+    put(
+        &mut keys,
+        "git.worktree_path",
+        Some(checkout.worktree_path.display()),
+    );
     put(&mut keys, "git.head_sha", checkout.head_sha.as_ref());
     put(&mut keys, "git.status", Some(&checkout.status));
     keys
@@ -78,9 +103,18 @@ pub(super) fn of_failed_landing(cause: &LandingFailure) -> Metadata {
 
 /// Takes the keys that describe an agent out of `metadata`.
 pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
-    let agent = metadata.remove(AGENT).filter(|id| !id.trim().is_empty()).map(AgentId::from);
-    let reported = metadata.iter().filter_map(|(key, value)| Some((key.strip_prefix(REPORT_PREFIX)?, value)));
-    let report = HolderReport(reported.map(|(key, value)| (key.to_owned(), value.clone())).collect());
+    let agent = metadata
+        .remove(AGENT)
+        .filter(|id| !id.trim().is_empty())
+        .map(AgentId::from);
+    let reported = metadata
+        .iter()
+        .filter_map(|(key, value)| Some((key.strip_prefix(REPORT_PREFIX)?, value)));
+    let report = HolderReport(
+        reported
+            .map(|(key, value)| (key.to_owned(), value.clone()))
+            .collect(),
+    );
     metadata.retain(|key, _| !key.starts_with(REPORT_PREFIX));
     (agent, report)
 }
@@ -97,14 +131,27 @@ pub fn lift_holder(
         return None;
     }
     let has_reported = metadata.contains_key(&format!("{REPORT_PREFIX}{}", HolderReport::STATUS));
-    let report = if has_reported { take_agent(metadata).1 } else { HolderReport::default() };
+    let report = if has_reported {
+        take_agent(metadata).1
+    } else {
+        HolderReport::default()
+    };
     metadata.remove(AGENT);
     let agent = (!agent.is_empty()).then(|| agent.into());
-    Some(Holder { agent, since: held_since.unwrap_or(updated_at), seen_at: updated_at, leased: false, report })
+    Some(Holder {
+        agent,
+        since: held_since.unwrap_or(updated_at),
+        seen_at: updated_at,
+        leased: false,
+        report,
+    })
 }
 
 fn put(metadata: &mut Metadata, key: &str, value: Option<impl ToString>) {
-    if let Some(value) = value.map(|value| value.to_string()).filter(|value| !value.is_empty()) {
+    if let Some(value) = value
+        .map(|value| value.to_string())
+        .filter(|value| !value.is_empty())
+    {
         metadata.insert(key.to_owned(), value);
     }
 }

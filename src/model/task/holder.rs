@@ -24,7 +24,13 @@ pub struct Holder {
 
 impl Holder {
     pub fn new(agent: Option<AgentId>, report: HolderReport, now: Timestamp) -> Self {
-        Self { agent, since: now, seen_at: now, leased: true, report }
+        Self {
+            agent,
+            since: now,
+            seen_at: now,
+            leased: true,
+            report,
+        }
     }
 }
 
@@ -36,15 +42,20 @@ impl HolderReport {
     pub const STATUS: &str = "status";
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.0
+            .get(key)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     fn status_among(&self, words: &[&str]) -> Option<&str> {
-        self.get(Self::STATUS).filter(|status| words.iter().any(|word| status.eq_ignore_ascii_case(word)))
+        self.get(Self::STATUS)
+            .filter(|status| words.iter().any(|word| status.eq_ignore_ascii_case(word)))
     }
 
     pub fn has_ended(&self) -> bool {
-        self.status_among(&["completed", "failed", "lost", "cancelled"]).is_some()
+        self.status_among(&["completed", "failed", "lost", "cancelled"])
+            .is_some()
     }
 
     /// The status, if it says that the agent is gone with its work undone.
@@ -55,7 +66,9 @@ impl HolderReport {
     /// What the agent is stuck on, if it was reported `blocked`.
     pub fn obstacle(&self) -> Option<&str> {
         self.status_among(&["blocked"])?;
-        let words = ["question", "reason", "message", "detail"].iter().find_map(|key| self.get(key));
+        let words = ["question", "reason", "message", "detail"]
+            .iter()
+            .find_map(|key| self.get(key));
         Some(words.unwrap_or("Its agent was reported blocked."))
     }
 

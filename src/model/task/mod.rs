@@ -15,4 +15,6 @@ pub use holder::{Holder, HolderReport};
 pub use mover::Mover;
 pub use record::{Stage, Task, TaskLine};
 pub use situation::{Chore, Doing, Facts, Situation, situation, staffing};
-pub use work::{Checkout, Exchange, FailedLanding, LandingFailure, Review, Ticket, TicketState, Work};
+pub use work::{
+    Checkout, Exchange, FailedLanding, LandingFailure, Review, Ticket, TicketState, Work,
+};

@@ -1,7 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::work::Work;
-use crate::model::{AgentId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp, Transition, WorkerId};
+use crate::model::{
+    AgentId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp, Transition, WorkerId,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {

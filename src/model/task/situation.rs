@@ -30,7 +30,17 @@ pub struct Doing {
     pub since: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Chore {
@@ -88,8 +98,14 @@ pub fn staffing(has_dag: bool, worker: &WorkerId, is_registered: bool) -> Option
 }
 
 fn waiting(task: &Task, facts: &Facts) -> Situation {
-    let may_mend = |red_since| task.work.merges_base || task.work.reverts.is_some() || task.created_at > red_since;
-    let blocker = if let Some(blocker) = staffing(facts.has_dag, &task.assigned_worker, facts.worker_is_registered) {
+    let may_mend = |red_since| {
+        task.work.merges_base || task.work.reverts.is_some() || task.created_at > red_since
+    };
+    let blocker = if let Some(blocker) = staffing(
+        facts.has_dag,
+        &task.assigned_worker,
+        facts.worker_is_registered,
+    ) {
         blocker
     } else if !facts.dead_dependencies.is_empty() {
         Blocker::DeadDependencies(facts.dead_dependencies.clone())
@@ -100,7 +116,9 @@ fn waiting(task: &Task, facts: &Facts) -> Situation {
     } else if facts.red_since.is_some_and(|since| !may_mend(since)) {
         Blocker::Red
     } else {
-        return facts.chore.map_or(Situation::Startable, |chore| busy(None, chore));
+        return facts
+            .chore
+            .map_or(Situation::Startable, |chore| busy(None, chore));
     };
     Situation::Blocked(blocker)
 }
@@ -110,21 +128,36 @@ fn executing(task: &Task, facts: &Facts) -> Situation {
     if let Some(chore) = facts.chore {
         return busy(agent, chore);
     }
-    let seen_at = holder.map_or(task.updated_at, |holder| holder.seen_at).max(facts.last_commit_at.unwrap_or_default());
+    let seen_at = holder
+        .map_or(task.updated_at, |holder| holder.seen_at)
+        .max(facts.last_commit_at.unwrap_or_default());
     let silence = match holder.and_then(|holder| holder.report.loss()) {
         Some(status) => Silence::Reported(status.to_owned()),
         None if facts.is_abandoned => Silence::Abandoned,
-        None if facts.now.since(seen_at) > facts.stale_after => Silence::Lasting(facts.now.since(seen_at)),
+        None if facts.now.since(seen_at) > facts.stale_after => {
+            Silence::Lasting(facts.now.since(seen_at))
+        }
         None => {
             let since = holder.map_or(task.updated_at, |holder| holder.since);
-            return Situation::Working(Doing { agent, chore: None, since });
+            return Situation::Working(Doing {
+                agent,
+                chore: None,
+                since,
+            });
         }
     };
-    Situation::Blocked(Blocker::Stale { since: seen_at, silence })
+    Situation::Blocked(Blocker::Stale {
+        since: seen_at,
+        silence,
+    })
 }
 
 fn in_review(task: &Task, facts: &Facts) -> Situation {
-    let claim = task.work.review_claim.as_ref().filter(|claim| claim.stands(facts.now, facts.stale_after));
+    let claim = task
+        .work
+        .review_claim
+        .as_ref()
+        .filter(|claim| claim.stands(facts.now, facts.stale_after));
     let agent = claim.map(|claim| claim.agent_id.clone());
     match (facts.chore, &facts.hold, claim) {
         (Some(chore), ..) => busy(agent, chore),
@@ -132,13 +165,23 @@ fn in_review(task: &Task, facts: &Facts) -> Situation {
             busy(agent, (Chore::Workflow, task.updated_at))
         }
         (_, Some(hold), _) => Situation::Blocked(Blocker::Held(Box::new(hold.clone()))),
-        (_, _, Some(claim)) => Situation::Working(Doing { agent, chore: None, since: claim.seen_at }),
-        (None, None, None) => Situation::Reviewable { is_approved: facts.is_approved },
+        (_, _, Some(claim)) => Situation::Working(Doing {
+            agent,
+            chore: None,
+            since: claim.seen_at,
+        }),
+        (None, None, None) => Situation::Reviewable {
+            is_approved: facts.is_approved,
+        },
     }
 }
 
 fn busy(agent: Option<AgentId>, (chore, since): (Chore, Timestamp)) -> Situation {
-    Situation::Working(Doing { agent, chore: Some(chore), since })
+    Situation::Working(Doing {
+        agent,
+        chore: Some(chore),
+        since,
+    })
 }
 
 impl Situation {
@@ -152,10 +195,18 @@ impl Situation {
     }
 
     pub fn chore(&self) -> Option<Chore> {
-        if let Self::Working(doing) = self { doing.chore } else { None }
+        if let Self::Working(doing) = self {
+            doing.chore
+        } else {
+            None
+        }
     }
 
     pub fn blocker(&self) -> Option<&Blocker> {
-        if let Self::Blocked(blocker) = self { Some(blocker) } else { None }
+        if let Self::Blocked(blocker) = self {
+            Some(blocker)
+        } else {
+            None
+        }
     }
 }

@@ -28,13 +28,21 @@ struct Body {
 #[serde(rename_all = "snake_case")]
 pub(super) enum RunChange {
     Run(Status),
-    Step { index: usize, node_id: String, step: Box<Step> },
+    Step {
+        index: usize,
+        node_id: String,
+        step: Box<Step>,
+    },
 }
 
 impl Record {
     pub(super) fn after(previous: &str, position: i64, at: Timestamp, change: RunChange) -> Self {
         let body = to_json(&Body { at, change });
-        Self { position, hash: link(previous, &body), body }
+        Self {
+            position,
+            hash: link(previous, &body),
+            body,
+        }
     }
 
     pub(super) fn follows(&self, previous: &str) -> bool {
@@ -42,7 +50,9 @@ impl Record {
     }
 
     pub(super) fn change(&self) -> Option<RunChange> {
-        serde_json::from_str::<Body>(&self.body).ok().map(|body| body.change)
+        serde_json::from_str::<Body>(&self.body)
+            .ok()
+            .map(|body| body.change)
     }
 }
 
@@ -66,14 +76,19 @@ pub fn verify(
 ) -> Result<()> {
     let is_intact = |name: &str| payloads.contains_key(name);
     if payloads.iter().any(|(name, text)| hash(text) != *name) || !is_intact(&header.input_hash) {
-        return Err(broken(header, "its input or an output is not what was recorded"));
+        return Err(broken(
+            header,
+            "its input or an output is not what was recorded",
+        ));
     }
     let mut previous = &genesis(header, workflow);
     let mut recorded_status = None;
     for (number, record) in (1..).zip(records) {
         let fault = match record.change() {
             _ if !record.follows(previous) => "does not match its hash, or what came before it",
-            Some(RunChange::Step { step, .. }) if !step.output_hash.as_deref().is_none_or(is_intact) => {
+            Some(RunChange::Step { step, .. })
+                if !step.output_hash.as_deref().is_none_or(is_intact) =>
+            {
                 "lost its output"
             }
             Some(RunChange::Step { .. }) => "",
@@ -84,7 +99,10 @@ pub fn verify(
             None => "cannot be read",
         };
         if !fault.is_empty() {
-            return Err(broken(header, &format!("record {number} of {} {fault}", records.len())));
+            return Err(broken(
+                header,
+                &format!("record {number} of {} {fault}", records.len()),
+            ));
         }
         previous = &record.hash;
     }
@@ -100,8 +118,14 @@ pub fn verify(
 pub(super) fn broken(header: &Header, fault: &str) -> Error {
     Error::new(
         Code::Storage,
-        format!("Run {} was altered outside agentflow: {fault}.", header.run_id),
+        format!(
+            "Run {} was altered outside agentflow: {fault}.",
+            header.run_id
+        ),
         "Do not rely on its results, and tell the user. workflow_control can still cancel it.",
     )
-    .for_person(format!("Do not rely on its results. `agentflow workflow cancel {}` can still end it.", header.run_id))
+    .for_person(format!(
+        "Do not rely on its results. `agentflow workflow cancel {}` can still end it.",
+        header.run_id
+    ))
 }

@@ -10,7 +10,10 @@ impl Run {
     /// A step that is running finishes; no other starts.
     pub fn set_paused(&mut self, paused: bool) -> Result<()> {
         self.require_open()?;
-        self.set_status(Status { paused, ..self.status.clone() });
+        self.set_status(Status {
+            paused,
+            ..self.status.clone()
+        });
         self.sum_up();
         Ok(())
     }
@@ -26,8 +29,11 @@ impl Run {
             (None, [only]) => Some(*only),
             (None, _) => {
                 let message = format!("node_id is needed, since several steps wait: {names:?}.");
-                return Err(Error::invalid(message, "Repeat workflow_control with one of them as node_id.")
-                    .for_person("Name one of them."));
+                return Err(Error::invalid(
+                    message,
+                    "Repeat workflow_control with one of them as node_id.",
+                )
+                .for_person("Name one of them."));
             }
         };
         let Some(at) = at else {
@@ -50,7 +56,12 @@ impl Run {
             self.set_step(at, self.steps[at].moved(StepState::Cancelled, None));
         }
         let note = Some(note.into());
-        self.set_status(Status { state: RunState::Cancelled, note, paused: false, ..self.status.clone() });
+        self.set_status(Status {
+            state: RunState::Cancelled,
+            note,
+            paused: false,
+            ..self.status.clone()
+        });
         Ok(())
     }
 
@@ -58,15 +69,27 @@ impl Run {
         let run_id = &self.header.run_id;
         if self.is_open() {
             let hint = format!("End it first with `agentflow workflow cancel {run_id}`.");
-            return Err(Error::new(Code::InvalidTransition, format!("Run {run_id} is still open."), hint));
+            return Err(Error::new(
+                Code::InvalidTransition,
+                format!("Run {run_id} is still open."),
+                hint,
+            ));
         }
         let earlier = self.status.note.clone().unwrap_or_default();
         if !self.status.holding {
             let message = format!("Run {run_id} holds nothing. {earlier}");
             let hint = "`agentflow workflow list` shows the runs that do.";
-            return Err(Error::new(Code::InvalidTransition, message.trim_end(), hint));
+            return Err(Error::new(
+                Code::InvalidTransition,
+                message.trim_end(),
+                hint,
+            ));
         }
-        self.set_status(Status { holding: false, note: Some(format!("{earlier} {note}")), ..self.status.clone() });
+        self.set_status(Status {
+            holding: false,
+            note: Some(format!("{earlier} {note}")),
+            ..self.status.clone()
+        });
         Ok(())
     }
 }

@@ -91,7 +91,9 @@ pub const SAFE_DEFAULT: &str = "safe-default";
 
 impl Node {
     pub fn command(&self) -> Option<Command<'_>> {
-        let Kind::DeterministicCommand { operation_id } = &self.kind else { return None };
+        let Kind::DeterministicCommand { operation_id } = &self.kind else {
+            return None;
+        };
         Some(match operation_id.as_str() {
             "identity" => Command::Identity,
             "task_pass" => Command::TaskPass,
@@ -132,7 +134,8 @@ impl Retry {
             BackoffKind::Linear => u64::from(failures),
             BackoffKind::Exponential => 2u64.saturating_pow(failures.saturating_sub(1)),
         };
-        (failures < self.max_attempts).then(|| self.delay_seconds.saturating_mul(factor).min(MAX_SECONDS))
+        (failures < self.max_attempts)
+            .then(|| self.delay_seconds.saturating_mul(factor).min(MAX_SECONDS))
     }
 }
 
@@ -140,16 +143,47 @@ impl Definition {
     pub fn safe_default() -> Self {
         let nodes = [
             ("task", Kind::Task { awaits: None }),
-            ("agent", Kind::Agent { agent_id: None, runtime: None }),
+            (
+                "agent",
+                Kind::Agent {
+                    agent_id: None,
+                    runtime: None,
+                },
+            ),
             ("review", Kind::Review),
-            ("approval", Kind::Approval { required_role: "owner".into(), expires_after_seconds: MAX_SECONDS }),
-            ("land", Kind::DeterministicCommand { operation_id: "task_pass".into() }),
+            (
+                "approval",
+                Kind::Approval {
+                    required_role: "owner".into(),
+                    expires_after_seconds: MAX_SECONDS,
+                },
+            ),
+            (
+                "land",
+                Kind::DeterministicCommand {
+                    operation_id: "task_pass".into(),
+                },
+            ),
         ];
         Self {
             workflow_id: SAFE_DEFAULT.into(),
-            description: "An agent does the task; a person reviews and approves it; then it lands.".into(),
-            edges: nodes.windows(2).map(|pair| Edge { from: pair[0].0.into(), to: pair[1].0.into() }).collect(),
-            nodes: nodes.map(|(id, kind)| Node { node_id: id.into(), kind, timeout_seconds: None, retry: None }).into(),
+            description: "An agent does the task; a person reviews and approves it; then it lands."
+                .into(),
+            edges: nodes
+                .windows(2)
+                .map(|pair| Edge {
+                    from: pair[0].0.into(),
+                    to: pair[1].0.into(),
+                })
+                .collect(),
+            nodes: nodes
+                .map(|(id, kind)| Node {
+                    node_id: id.into(),
+                    kind,
+                    timeout_seconds: None,
+                    retry: None,
+                })
+                .into(),
         }
     }
 

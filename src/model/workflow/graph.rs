@@ -27,14 +27,25 @@ impl Workflow {
         let mut places = HashMap::new();
         for Node { node_id, .. } in &definition.nodes {
             if places.insert(node_id, graph.add_node(())).is_some() {
-                return Err(refuse(format!("workflow.nodes has the node {node_id:?} twice.")));
+                return Err(refuse(format!(
+                    "workflow.nodes has the node {node_id:?} twice."
+                )));
             }
         }
         let mut before = vec![Vec::new(); places.len()];
         let mut seen = HashSet::new();
         for Edge { from, to } in &definition.edges {
-            let fault = |what: &str| refuse(format!("The edge from {from:?} to {to:?} in workflow.edges {what}."));
-            let place = |id| places.get(id).copied().ok_or_else(|| fault(&format!("names no node {id:?}")));
+            let fault = |what: &str| {
+                refuse(format!(
+                    "The edge from {from:?} to {to:?} in workflow.edges {what}."
+                ))
+            };
+            let place = |id| {
+                places
+                    .get(id)
+                    .copied()
+                    .ok_or_else(|| fault(&format!("names no node {id:?}")))
+            };
             let (source, target) = (place(from)?, place(to)?);
             if source == target {
                 return Err(fault("joins a node to itself"));
@@ -46,7 +57,11 @@ impl Workflow {
             before[target.index()].push(source.index());
         }
         let order = toposort(&graph, None).map_err(|_| cycle(&graph, &definition))?;
-        Ok(Self { order: order.into_iter().map(NodeIndex::index).collect(), before, definition })
+        Ok(Self {
+            order: order.into_iter().map(NodeIndex::index).collect(),
+            before,
+            definition,
+        })
     }
 
     pub fn id(&self) -> &str {
@@ -72,10 +87,17 @@ impl Workflow {
 
     /// Marks the chosen nodes and all that lead to one.
     pub fn up_to(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
-        let mut marked: Vec<bool> = self.nodes().iter().enumerate().map(|(at, node)| chosen(at, node)).collect();
+        let mut marked: Vec<bool> = self
+            .nodes()
+            .iter()
+            .enumerate()
+            .map(|(at, node)| chosen(at, node))
+            .collect();
         for &at in self.order.iter().rev() {
             if marked[at] {
-                self.before[at].iter().for_each(|&earlier| marked[earlier] = true);
+                self.before[at]
+                    .iter()
+                    .for_each(|&earlier| marked[earlier] = true);
             }
         }
         marked
@@ -85,8 +107,9 @@ impl Workflow {
     pub fn after(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
         let mut marked = vec![false; self.order.len()];
         for &at in &self.order {
-            marked[at] =
-                self.before[at].iter().any(|&earlier| marked[earlier] || chosen(earlier, &self.nodes()[earlier]));
+            marked[at] = self.before[at]
+                .iter()
+                .any(|&earlier| marked[earlier] || chosen(earlier, &self.nodes()[earlier]));
         }
         marked
     }
@@ -98,9 +121,16 @@ impl Workflow {
 }
 
 fn cycle(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
-    let mut members = kosaraju_scc(graph).into_iter().find(|members| members.len() > 1).unwrap_or_default();
+    let mut members = kosaraju_scc(graph)
+        .into_iter()
+        .find(|members| members.len() > 1)
+        .unwrap_or_default();
     members.sort();
-    let names = text::some_of(members.iter().map(|at| &definition.nodes[at.index()].node_id));
+    let names = text::some_of(
+        members
+            .iter()
+            .map(|at| &definition.nodes[at.index()].node_id),
+    );
     Error::new(
         Code::DependencyCycle,
         format!("The nodes {names} form a cycle."),

@@ -9,9 +9,15 @@ use crate::model::check_id;
 
 const MAX_NODES: usize = 1000;
 const MAX_ATTEMPTS: u64 = 20;
-const TYPES: [&str; 6] = ["task", "deterministic_command", "agent", "review", "approval", "wait"];
-const SHAPE: &str =
-    "Save it again with workflow_save, as {workflow_id, nodes: [{node_id, type, …}], edges: [{from, to}]}.";
+const TYPES: [&str; 6] = [
+    "task",
+    "deterministic_command",
+    "agent",
+    "review",
+    "approval",
+    "wait",
+];
+const SHAPE: &str = "Save it again with workflow_save, as {workflow_id, nodes: [{node_id, type, …}], edges: [{from, to}]}.";
 
 /// Keys that mean nothing where they stand are named in `warnings`.
 pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
@@ -23,31 +29,65 @@ pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
         return Err(fields.fault("nodes", "must list at least one node"));
     }
     if nodes.len() > MAX_NODES {
-        let message = format!("workflow.nodes has {} nodes; the limit is {MAX_NODES}.", nodes.len());
-        return Err(Error::new(Code::LimitExceeded, message, "Split it into smaller workflows, then workflow_save.")
-            .for_person("Split it into smaller workflows."));
+        let message = format!(
+            "workflow.nodes has {} nodes; the limit is {MAX_NODES}.",
+            nodes.len()
+        );
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Split it into smaller workflows, then workflow_save.",
+        )
+        .for_person("Split it into smaller workflows."));
     }
-    let nodes = nodes.into_iter().enumerate().map(|(at, value)| node(value, at, warnings)).collect::<Result<_>>()?;
+    let nodes = nodes
+        .into_iter()
+        .enumerate()
+        .map(|(at, value)| node(value, at, warnings))
+        .collect::<Result<_>>()?;
     let edges = fields.list("edges")?.into_iter().enumerate();
-    let edges = edges.map(|(at, value)| edge(value, at, warnings)).collect::<Result<_>>()?;
+    let edges = edges
+        .map(|(at, value)| edge(value, at, warnings))
+        .collect::<Result<_>>()?;
     fields.finish(warnings);
-    Ok(Definition { workflow_id, description, nodes, edges })
+    Ok(Definition {
+        workflow_id,
+        description,
+        nodes,
+        edges,
+    })
 }
 
 fn node(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Node> {
     let mut fields = Fields::of(value, format!("workflow.nodes[{at}]"))?;
     let node_id = fields.required_id("node_id")?;
     let kind = match fields.word("type", &TYPES)? {
-        Some("task") => Kind::Task { awaits: fields.word("await", &["submitted"])?.map(|_| Await::Submitted) },
-        Some("deterministic_command") => Kind::DeterministicCommand { operation_id: operation_id(&mut fields)? },
-        Some("agent") => Kind::Agent { agent_id: fields.id("agent_id")?, runtime: fields.id("runtime")? },
+        Some("task") => Kind::Task {
+            awaits: fields
+                .word("await", &["submitted"])?
+                .map(|_| Await::Submitted),
+        },
+        Some("deterministic_command") => Kind::DeterministicCommand {
+            operation_id: operation_id(&mut fields)?,
+        },
+        Some("agent") => Kind::Agent {
+            agent_id: fields.id("agent_id")?,
+            runtime: fields.id("runtime")?,
+        },
         Some("review") => Kind::Review,
         Some("approval") => Kind::Approval {
             required_role: fields.required_id("required_role")?,
-            expires_after_seconds: fields.number("expires_after_seconds", 1, MAX_SECONDS)?.unwrap_or(MAX_SECONDS),
+            expires_after_seconds: fields
+                .number("expires_after_seconds", 1, MAX_SECONDS)?
+                .unwrap_or(MAX_SECONDS),
         },
         Some(_) => Kind::Wait,
-        None => return Err(fields.fault("type", format_args!("is missing; it is one of {}", TYPES.join(", ")))),
+        None => {
+            return Err(fields.fault(
+                "type",
+                format_args!("is missing; it is one of {}", TYPES.join(", ")),
+            ));
+        }
     };
     let timeout_seconds = match kind {
         Kind::Approval { .. } => None,
@@ -57,14 +97,24 @@ fn node(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Node> {
         Kind::DeterministicCommand { .. } | Kind::Agent { .. } => fields.take("retry"),
         _ => None,
     };
-    let retry = retry.map(|value| self::retry(value, &fields.path, warnings)).transpose()?;
+    let retry = retry
+        .map(|value| self::retry(value, &fields.path, warnings))
+        .transpose()?;
     fields.finish(warnings);
-    Ok(Node { node_id, kind, timeout_seconds, retry })
+    Ok(Node {
+        node_id,
+        kind,
+        timeout_seconds,
+        retry,
+    })
 }
 
 fn operation_id(fields: &mut Fields) -> Result<String> {
     let id = fields.required_id("operation_id")?;
-    if id.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c)) {
+    if id
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_.:".contains(c))
+    {
         return Ok(id);
     }
     Err(fields
@@ -75,7 +125,8 @@ fn operation_id(fields: &mut Fields) -> Result<String> {
 fn retry(value: Value, path: &str, warnings: &mut Vec<String>) -> Result<Retry> {
     let mut fields = Fields::of(value, format!("{path}.retry"))?;
     let max_attempts = fields.number("max_attempts", 1, MAX_ATTEMPTS)?;
-    let max_attempts = max_attempts.ok_or_else(|| fields.fault("max_attempts", "is missing"))? as u32;
+    let max_attempts =
+        max_attempts.ok_or_else(|| fields.fault("max_attempts", "is missing"))? as u32;
     let delay_seconds = fields.number("delay_seconds", 0, MAX_SECONDS)?;
     let backoff = match fields.word("backoff", &["none", "linear", "exponential"])? {
         Some("exponential") => BackoffKind::Exponential,
@@ -84,12 +135,19 @@ fn retry(value: Value, path: &str, warnings: &mut Vec<String>) -> Result<Retry> 
         _ => BackoffKind::None,
     };
     fields.finish(warnings);
-    Ok(Retry { max_attempts, backoff, delay_seconds: delay_seconds.unwrap_or(1) })
+    Ok(Retry {
+        max_attempts,
+        backoff,
+        delay_seconds: delay_seconds.unwrap_or(1),
+    })
 }
 
 fn edge(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Edge> {
     let mut fields = Fields::of(value, format!("workflow.edges[{at}]"))?;
-    let edge = Edge { from: fields.required_id("from")?, to: fields.required_id("to")? };
+    let edge = Edge {
+        from: fields.required_id("from")?,
+        to: fields.required_id("to")?,
+    };
     fields.finish(warnings);
     Ok(edge)
 }
@@ -108,7 +166,10 @@ impl Fields {
         let mut left = Map::new();
         for (key, value) in object.into_iter().filter(|(_, value)| !value.is_null()) {
             if left.insert(key.to_snake_case(), value).is_some() {
-                return Err(Error::invalid(format!("{path} gives {:?} twice.", key.to_snake_case()), SHAPE));
+                return Err(Error::invalid(
+                    format!("{path} gives {:?} twice.", key.to_snake_case()),
+                    SHAPE,
+                ));
             }
         }
         Ok(Self { path, left })
@@ -119,7 +180,9 @@ impl Fields {
     }
 
     fn take(&mut self, key: &str) -> Option<Value> {
-        self.left.shift_remove(key).filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()))
+        self.left
+            .shift_remove(key)
+            .filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()))
     }
 
     fn text(&mut self, key: &str) -> Result<Option<String>> {
@@ -133,7 +196,8 @@ impl Fields {
 
     fn id(&mut self, key: &str) -> Result<Option<String>> {
         let id = self.text(key)?;
-        id.as_deref().map_or(Ok(()), |id| check_id(&format!("{}.{key}", self.path), id))?;
+        id.as_deref()
+            .map_or(Ok(()), |id| check_id(&format!("{}.{key}", self.path), id))?;
         Ok(id)
     }
 
@@ -142,21 +206,39 @@ impl Fields {
     }
 
     fn word(&mut self, key: &str, choices: &[&'static str]) -> Result<Option<&'static str>> {
-        let Some(given) = self.text(key)? else { return Ok(None) };
+        let Some(given) = self.text(key)? else {
+            return Ok(None);
+        };
         let letters = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
-        match choices.iter().find(|choice| letters(choice) == letters(&given)) {
+        match choices
+            .iter()
+            .find(|choice| letters(choice) == letters(&given))
+        {
             Some(choice) => Ok(Some(choice)),
-            None => Err(self.fault(key, format_args!("is \"{given:.60}\", but must be one of {}", choices.join(", ")))),
+            None => Err(self.fault(
+                key,
+                format_args!(
+                    "is \"{given:.60}\", but must be one of {}",
+                    choices.join(", ")
+                ),
+            )),
         }
     }
 
     fn number(&mut self, key: &str, min: u64, max: u64) -> Result<Option<u64>> {
-        let Some(value) = self.take(key) else { return Ok(None) };
+        let Some(value) = self.take(key) else {
+            return Ok(None);
+        };
         match decoded(value).as_f64() {
-            Some(number) if number.fract() == 0.0 && (min as f64..=max as f64).contains(&number) => {
+            Some(number)
+                if number.fract() == 0.0 && (min as f64..=max as f64).contains(&number) =>
+            {
                 Ok(Some(number as u64))
             }
-            _ => Err(self.fault(key, format_args!("must be a whole number from {min} to {max}"))),
+            _ => Err(self.fault(
+                key,
+                format_args!("must be a whole number from {min} to {max}"),
+            )),
         }
     }
 
@@ -173,11 +255,19 @@ impl Fields {
         const MAX_WARNINGS: usize = 20;
         let room = MAX_WARNINGS.saturating_sub(warnings.len());
         let ignored = self.left.keys().take(room);
-        warnings.extend(ignored.map(|key| format!("{}.{key:.60} means nothing there and was ignored.", self.path)));
+        warnings.extend(ignored.map(|key| {
+            format!(
+                "{}.{key:.60} means nothing there and was ignored.",
+                self.path
+            )
+        }));
     }
 }
 
 /// A number, list or object that was sent as a string.
 fn decoded(value: Value) -> Value {
-    value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
+    value
+        .as_str()
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or(value)
 }

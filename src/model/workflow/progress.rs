@@ -68,7 +68,11 @@ impl Run {
             () if before_pass || !self.header.holds_dag => Subject::Task,
             () => Subject::Dag,
         };
-        before_agent.into_iter().zip(before_pass).map(subject).collect()
+        before_agent
+            .into_iter()
+            .zip(before_pass)
+            .map(subject)
+            .collect()
     }
 
     /// Deadlines run on whether or not the run is paused or stopped.
@@ -78,10 +82,18 @@ impl Run {
         for at in due {
             let step = &self.steps[at];
             match step.awaiting {
-                Some(Awaiting::Retry) => self.set_step(at, step.moved(StepState::Pending, step.reason.clone())),
+                Some(Awaiting::Retry) => {
+                    self.set_step(at, step.moved(StepState::Pending, step.reason.clone()))
+                }
                 Some(Awaiting::Wake) => self.succeed(at, &json!({"woken": false})),
-                Some(Awaiting::Approval) => self.fail(at, Failure::ApprovalExpired, "Nobody approved it in time."),
-                Some(_) => self.fail(at, Failure::Timeout, "What it waited for did not come in time."),
+                Some(Awaiting::Approval) => {
+                    self.fail(at, Failure::ApprovalExpired, "Nobody approved it in time.")
+                }
+                Some(_) => self.fail(
+                    at,
+                    Failure::Timeout,
+                    "What it waited for did not come in time.",
+                ),
                 None => {}
             }
         }
@@ -105,15 +117,28 @@ impl Run {
 
     /// The steps of a settled run that need only a process to do their work.
     pub fn startable(&self) -> Vec<usize> {
-        let pending = self.steps_where(|step| step.state == StepState::Pending && !self.status.paused);
-        pending.into_iter().filter(|&at| self.is_reached(at)).collect()
+        let pending =
+            self.steps_where(|step| step.state == StepState::Pending && !self.status.paused);
+        pending
+            .into_iter()
+            .filter(|&at| self.is_reached(at))
+            .collect()
     }
 
     pub fn begin(&mut self, at: usize, facts: &RunFacts, external: bool) {
         let reason = "If the process that runs it has died, advancing the run starts it again.";
         let step = self.steps[at].moved(StepState::Running, Some(reason.into()));
         let commit = facts.commit(self.subjects()[at]);
-        self.set_step(at, Step { attempts: step.attempts + 1, output_hash: None, commit, external, ..step });
+        self.set_step(
+            at,
+            Step {
+                attempts: step.attempts + 1,
+                output_hash: None,
+                commit,
+                external,
+                ..step
+            },
+        );
         self.sum_up();
     }
 
@@ -126,21 +151,45 @@ impl Run {
         if !self.is_running(at, attempt) {
             return;
         }
-        let step = Step { interrupted: matches!(ending, TryEnding::Interrupted), ..self.steps[at].clone() };
+        let step = Step {
+            interrupted: matches!(ending, TryEnding::Interrupted),
+            ..self.steps[at].clone()
+        };
         match ending {
             TryEnding::Succeeded(output) => self.succeed_as(at, step, &output),
             TryEnding::Interrupted if step.external => {
-                let reason =
-                    "It was interrupted and may have taken effect. A person approves to run it again, or denies.";
+                let reason = "It was interrupted and may have taken effect. A person approves to run it again, or denies.";
                 let step = step.moved(StepState::Paused, Some(reason.into()));
-                self.set_step(at, Step { awaiting: Some(Awaiting::External), decision: None, ..step });
+                self.set_step(
+                    at,
+                    Step {
+                        awaiting: Some(Awaiting::External),
+                        decision: None,
+                        ..step
+                    },
+                );
             }
             TryEnding::Interrupted => {
-                self.set_step(at, step.moved(StepState::Pending, Some("It was interrupted, and runs again.".into())));
+                self.set_step(
+                    at,
+                    step.moved(
+                        StepState::Pending,
+                        Some("It was interrupted, and runs again.".into()),
+                    ),
+                );
             }
-            TryEnding::Failed { failure, reason, output, may_retry } => {
+            TryEnding::Failed {
+                failure,
+                reason,
+                output,
+                may_retry,
+            } => {
                 let (failures, reason) = (step.failures + 1, secrets::redact(&reason));
-                let step = Step { failures, output_hash: output.and_then(|output| self.keep(&output)), ..step };
+                let step = Step {
+                    failures,
+                    output_hash: output.and_then(|output| self.keep(&output)),
+                    ..step
+                };
                 let retry = self.workflow.nodes()[at].retry.filter(|_| may_retry);
                 match retry.and_then(|retry| retry.delay_after(failures)) {
                     Some(0) => self.set_step(at, step.moved(StepState::Pending, Some(reason))),
@@ -148,7 +197,11 @@ impl Run {
                         let step = step.moved(StepState::Waiting, Some(reason));
                         self.set_step(
                             at,
-                            Step { awaiting: Some(Awaiting::Retry), due_at: Some(self.after(delay)), ..step },
+                            Step {
+                                awaiting: Some(Awaiting::Retry),
+                                due_at: Some(self.after(delay)),
+                                ..step
+                            },
                         );
                     }
                     None => self.fail_as(at, step, failure, &reason),
@@ -159,18 +212,30 @@ impl Run {
     }
 
     fn is_reached(&self, at: usize) -> bool {
-        self.workflow.before(at).iter().all(|&earlier| self.steps[earlier].state == StepState::Succeeded)
+        self.workflow
+            .before(at)
+            .iter()
+            .all(|&earlier| self.steps[earlier].state == StepState::Succeeded)
     }
 
     fn open(&mut self, at: usize, facts: &RunFacts, commit: Option<CommitId>) {
         let step = self.steps[at].clone();
         let is_pending = step.state == StepState::Pending;
-        if !is_pending && !matches!(step.awaiting, Some(Awaiting::Submit | Awaiting::Agent | Awaiting::Runtime)) {
+        if !is_pending
+            && !matches!(
+                step.awaiting,
+                Some(Awaiting::Submit | Awaiting::Agent | Awaiting::Runtime)
+            )
+        {
             return;
         }
         let node = &self.workflow.nodes()[at];
         let unsubmitted = self.header.task_id.is_some() && facts.task_commit.is_none();
-        let counted = Step { attempts: step.attempts + u32::from(is_pending), commit, ..step.clone() };
+        let counted = Step {
+            attempts: step.attempts + u32::from(is_pending),
+            commit,
+            ..step.clone()
+        };
         let waiting = |awaiting, seconds: Option<u64>, reason: &str| Step {
             awaiting: Some(awaiting),
             due_at: step.due_at.or(seconds.map(|seconds| self.after(seconds))),
@@ -183,20 +248,28 @@ impl Run {
             }
             Kind::Task { .. } => return self.succeed_as(at, counted, &facts.bound),
             Kind::Review => waiting(Awaiting::Review, timeout, "Waits for a person's review."),
-            Kind::Approval { required_role, expires_after_seconds } => {
+            Kind::Approval {
+                required_role,
+                expires_after_seconds,
+            } => {
                 let reason = format!("Waits for a person's approval as {required_role}.");
                 waiting(Awaiting::Approval, Some(*expires_after_seconds), &reason)
             }
-            Kind::Wait => waiting(Awaiting::Wake, timeout, "Waits for workflow_control with action `wake`."),
+            Kind::Wait => waiting(
+                Awaiting::Wake,
+                timeout,
+                "Waits for workflow_control with action `wake`.",
+            ),
             Kind::Agent { .. } => agent_step(&step, facts.missing.get(&at)),
             Kind::DeterministicCommand { .. } => match node.command() {
                 Some(Command::Identity) => Step {
                     output_hash: Some(self.header.input_hash.clone()),
                     ..counted.moved(StepState::Succeeded, None)
                 },
-                Some(Command::TaskPass) if unsubmitted => {
-                    Step { attempts: step.attempts, ..waiting(Awaiting::Submit, None, "Waits for the submit.") }
-                }
+                Some(Command::TaskPass) if unsubmitted => Step {
+                    attempts: step.attempts,
+                    ..waiting(Awaiting::Submit, None, "Waits for the submit.")
+                },
                 _ if is_pending => return,
                 _ => step.moved(StepState::Pending, None),
             },
@@ -223,10 +296,19 @@ impl Run {
     pub(super) fn succeed_as(&mut self, at: usize, step: Step, output: &Value) {
         match self.keep(output) {
             None => {
-                let reason = format!("Its output is over {} KiB. Make it print less.", MAX_PAYLOAD_BYTES >> 10);
+                let reason = format!(
+                    "Its output is over {} KiB. Make it print less.",
+                    MAX_PAYLOAD_BYTES >> 10
+                );
                 self.fail_as(at, step, Failure::OutputRejected, &reason);
             }
-            output_hash => self.set_step(at, Step { output_hash, ..step.moved(StepState::Succeeded, None) }),
+            output_hash => self.set_step(
+                at,
+                Step {
+                    output_hash,
+                    ..step.moved(StepState::Succeeded, None)
+                },
+            ),
         }
     }
 
@@ -239,7 +321,11 @@ impl Run {
         self.set_step(at, step.moved(StepState::Failed, Some(reason.into())));
         for other in self.steps_where(|step| step.state.is_open()) {
             let step = &self.steps[other];
-            let state = if step.state == StepState::Pending { StepState::Skipped } else { StepState::Cancelled };
+            let state = if step.state == StepState::Pending {
+                StepState::Skipped
+            } else {
+                StepState::Cancelled
+            };
             self.set_step(other, step.moved(state, None));
         }
         let note = Some(format!("Step {:?} failed.", self.node_id(at)));
@@ -263,5 +349,8 @@ fn agent_step(step: &Step, missing: Option<&String>) -> Step {
         (None, Some(missing)) => (Awaiting::Agent, format!("{missing} {UNAPPROVED}")),
         (None, None) => (Awaiting::Agent, UNAPPROVED.into()),
     };
-    Step { awaiting: Some(awaiting), ..step.moved(StepState::Paused, Some(reason)) }
+    Step {
+        awaiting: Some(awaiting),
+        ..step.moved(StepState::Paused, Some(reason))
+    }
 }

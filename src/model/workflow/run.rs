@@ -70,7 +70,14 @@ impl Run {
 
     /// A damaged run can be read, cancelled and released, but does not advance.
     pub fn require_intact(&self) -> Result<()> {
-        if self.is_damaged { Err(chain::broken(&self.header, "its records do not match their hashes")) } else { Ok(()) }
+        if self.is_damaged {
+            Err(chain::broken(
+                &self.header,
+                "its records do not match their hashes",
+            ))
+        } else {
+            Ok(())
+        }
     }
 
     /// The run before its first record.
@@ -79,7 +86,13 @@ impl Run {
         let count = workflow.nodes().len();
         Self {
             head: chain::genesis(&header, &workflow),
-            status: Status { state: RunState::Planned, failure_reason: None, note: None, paused: false, holding },
+            status: Status {
+                state: RunState::Planned,
+                failure_reason: None,
+                note: None,
+                paused: false,
+                holding,
+            },
             steps: vec![Step::default(); count],
             step_hashes: vec![String::new(); count],
             position: 0,
@@ -101,10 +114,21 @@ impl Run {
         if self.is_open() {
             return Ok(());
         }
-        let reason = self.status.failure_reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let message = format!("Run {} is over: {}{reason}.", self.header.run_id, self.status.state);
-        Err(Error::new(Code::InvalidTransition, message, "Call workflow_start for a new run.")
-            .for_person("Start a new one with `agentflow workflow start`."))
+        let reason = self
+            .status
+            .failure_reason
+            .map(|reason| format!(" ({reason})"))
+            .unwrap_or_default();
+        let message = format!(
+            "Run {} is over: {}{reason}.",
+            self.header.run_id, self.status.state
+        );
+        Err(Error::new(
+            Code::InvalidTransition,
+            message,
+            "Call workflow_start for a new run.",
+        )
+        .for_person("Start a new one with `agentflow workflow start`."))
     }
 
     pub fn node_id(&self, at: usize) -> &str {
@@ -113,19 +137,36 @@ impl Run {
 
     pub fn position(&self, node_id: &str) -> Result<usize> {
         let nodes = self.workflow.nodes();
-        nodes.iter().position(|node| node.node_id == node_id).ok_or_else(|| {
-            let names = || nodes.iter().map(|node| &node.node_id);
-            let near = near_matches(node_id, names());
-            let offer = if near.is_empty() { text::some_of(names()) } else { near.join(", ") };
-            let message =
-                format!("Run {} has no node {:?}. It has {offer}.", self.header.run_id, text::clip(node_id, 512));
-            Error::new(Code::NotFound, message, "workflow_get lists the run's steps.").for_person("Name one of those.")
-        })
+        nodes
+            .iter()
+            .position(|node| node.node_id == node_id)
+            .ok_or_else(|| {
+                let names = || nodes.iter().map(|node| &node.node_id);
+                let near = near_matches(node_id, names());
+                let offer = if near.is_empty() {
+                    text::some_of(names())
+                } else {
+                    near.join(", ")
+                };
+                let message = format!(
+                    "Run {} has no node {:?}. It has {offer}.",
+                    self.header.run_id,
+                    text::clip(node_id, 512)
+                );
+                Error::new(
+                    Code::NotFound,
+                    message,
+                    "workflow_get lists the run's steps.",
+                )
+                .for_person("Name one of those.")
+            })
     }
 
     /// Positions of the steps that pass the test.
     pub fn steps_where(&self, test: impl Fn(&Step) -> bool) -> Vec<usize> {
-        (0..self.steps.len()).filter(|&at| test(&self.steps[at])).collect()
+        (0..self.steps.len())
+            .filter(|&at| test(&self.steps[at]))
+            .collect()
     }
 
     pub(super) fn set_step(&mut self, at: usize, step: Step) {
@@ -146,8 +187,17 @@ impl Run {
         let any = |state| self.steps.iter().any(|step| step.state == state);
         let state = if !self.is_open() || self.is_damaged {
             return;
-        } else if self.steps.iter().all(|step| step.state == StepState::Succeeded) {
-            let done = Status { state: RunState::Succeeded, paused: false, holding: false, ..self.status.clone() };
+        } else if self
+            .steps
+            .iter()
+            .all(|step| step.state == StepState::Succeeded)
+        {
+            let done = Status {
+                state: RunState::Succeeded,
+                paused: false,
+                holding: false,
+                ..self.status.clone()
+            };
             return self.set_status(done);
         } else if self.status.paused || (any(StepState::Paused) && !any(StepState::Running)) {
             RunState::Paused
@@ -156,11 +206,18 @@ impl Run {
         } else {
             RunState::Running
         };
-        self.set_status(Status { state, ..self.status.clone() });
+        self.set_status(Status {
+            state,
+            ..self.status.clone()
+        });
     }
 
     fn record_step(&mut self, at: usize, step: Step) {
-        self.record(RunChange::Step { index: at, node_id: self.node_id(at).into(), step: Box::new(step.clone()) });
+        self.record(RunChange::Step {
+            index: at,
+            node_id: self.node_id(at).into(),
+            step: Box::new(step.clone()),
+        });
         self.steps[at] = step;
         self.step_hashes[at].clone_from(&self.head);
     }

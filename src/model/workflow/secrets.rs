@@ -46,15 +46,22 @@ pub fn find(value: &Value, path: &str) -> Option<String> {
     let has_shape = |text: &str| SHAPES.iter().any(|shape| shape.is_match(text));
     match value {
         Value::String(text) => has_shape(text).then(|| path.to_owned()),
-        Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| find(item, &format!("{path}[{at}]"))),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| find(item, &format!("{path}[{at}]"))),
         Value::Object(fields) => fields.iter().find_map(|(key, value)| {
             if has_shape(key) {
                 return Some(format!("a key of {path}"));
             }
             let path = format!("{path}.{key:.60}");
-            let is_named =
-                value.as_str().is_some_and(|text| !text.trim().is_empty()) && NAME.is_match(&key.to_snake_case());
-            if is_named { Some(path) } else { find(value, &path) }
+            let is_named = value.as_str().is_some_and(|text| !text.trim().is_empty())
+                && NAME.is_match(&key.to_snake_case());
+            if is_named {
+                Some(path)
+            } else {
+                find(value, &path)
+            }
         }),
         _ => None,
     }
@@ -63,10 +70,22 @@ pub fn find(value: &Value, path: &str) -> Option<String> {
 pub fn redact(text: &str) -> String {
     let hide = |found: &Captures| {
         let whole = found.get(0).map_or(0..0, |whole| whole.range());
-        let secret = found.iter().skip(1).flatten().next().map_or(whole.clone(), |secret| secret.range());
-        [&found[0][..secret.start - whole.start], REDACTED, &found[0][secret.end - whole.start..]].concat()
+        let secret = found
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()
+            .map_or(whole.clone(), |secret| secret.range());
+        [
+            &found[0][..secret.start - whole.start],
+            REDACTED,
+            &found[0][secret.end - whole.start..],
+        ]
+        .concat()
     };
-    SHAPES.iter().fold(text.to_owned(), |text, shape| shape.replace_all(&text, hide).into_owned())
+    SHAPES.iter().fold(text.to_owned(), |text, shape| {
+        shape.replace_all(&text, hide).into_owned()
+    })
 }
 
 #[cfg(test)]
@@ -78,7 +97,10 @@ mod tests {
     #[test]
     fn credentials_are_found_and_redacted_in_place() {
         let filler = "a1B2".repeat(9);
-        let key = format!("-----BEGIN RSA {0}-----\n{filler}\n-----END RSA {0}-----", "PRIVATE KEY");
+        let key = format!(
+            "-----BEGIN RSA {0}-----\n{filler}\n-----END RSA {0}-----",
+            "PRIVATE KEY"
+        );
         for (before, secret, after) in [
             ("key ", format!("AKIA{}", "Q7".repeat(8)), " here"),
             ("", format!("ghp_{filler}"), "\n"),
@@ -93,15 +115,28 @@ mod tests {
             ("password: ", "letmein2".into(), ""),
         ] {
             let text = format!("{before}{secret}{after}");
-            assert_eq!(find(&json!({"a": [0, text]}), "input").as_deref(), Some("input.a[1]"), "{text}");
+            assert_eq!(
+                find(&json!({"a": [0, text]}), "input").as_deref(),
+                Some("input.a[1]"),
+                "{text}"
+            );
             assert_eq!(redact(&text), format!("{before}{REDACTED}{after}"));
         }
     }
 
     #[test]
     fn a_name_gives_a_credential_away() {
-        for name in ["password", "apiKey", "GITHUB_TOKEN", "client-secret", "aws_secret_access_key"] {
-            assert_eq!(find(&json!({name: "x"}), "input"), Some(format!("input.{name}")));
+        for name in [
+            "password",
+            "apiKey",
+            "GITHUB_TOKEN",
+            "client-secret",
+            "aws_secret_access_key",
+        ] {
+            assert_eq!(
+                find(&json!({name: "x"}), "input"),
+                Some(format!("input.{name}"))
+            );
         }
     }
 

@@ -21,7 +21,15 @@ pub struct Header {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -50,7 +58,15 @@ pub enum StepState {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -131,20 +147,32 @@ impl RunState {
 
 impl StepState {
     pub fn is_open(self) -> bool {
-        matches!(self, Self::Pending | Self::Running | Self::Waiting | Self::Paused)
+        matches!(
+            self,
+            Self::Pending | Self::Running | Self::Waiting | Self::Paused
+        )
     }
 }
 
 impl Awaiting {
     pub fn is_person(self) -> bool {
-        matches!(self, Self::Review | Self::Approval | Self::Agent | Self::External)
+        matches!(
+            self,
+            Self::Review | Self::Approval | Self::Agent | Self::External
+        )
     }
 }
 
 impl Step {
     /// The same step in another state, waiting for nothing.
     pub(super) fn moved(&self, state: StepState, reason: Option<String>) -> Self {
-        Self { state, reason, awaiting: None, due_at: None, ..self.clone() }
+        Self {
+            state,
+            reason,
+            awaiting: None,
+            due_at: None,
+            ..self.clone()
+        }
     }
 
     /// What a person is asked here, if anything.

@@ -16,8 +16,14 @@ fn workflow(value: Value) -> Result<Workflow> {
 
 /// The node's id is its position.
 fn graph(mut nodes: Vec<Value>, edges: impl IntoIterator<Item = (usize, usize)>) -> Value {
-    nodes.iter_mut().enumerate().for_each(|(at, node)| node["node_id"] = json!(at.to_string()));
-    let edges: Vec<Value> = edges.into_iter().map(|(from, to)| json!({"from": from, "to": to})).collect();
+    nodes
+        .iter_mut()
+        .enumerate()
+        .for_each(|(at, node)| node["node_id"] = json!(at.to_string()));
+    let edges: Vec<Value> = edges
+        .into_iter()
+        .map(|(from, to)| json!({"from": from, "to": to}))
+        .collect();
     json!({"workflow_id": "w", "nodes": nodes, "edges": edges})
 }
 
@@ -53,11 +59,18 @@ fn started(definition: Value, facts: &RunFacts) -> Run {
 }
 
 fn submitted(commit: &str) -> RunFacts {
-    RunFacts { task_commit: Some(commit.into()), ..RunFacts::default() }
+    RunFacts {
+        task_commit: Some(commit.into()),
+        ..RunFacts::default()
+    }
 }
 
 fn answer(approve: bool) -> Answer {
-    Answer { approve, role: Some("owner".into()), ..Answer::default() }
+    Answer {
+        approve,
+        role: Some("owner".into()),
+        ..Answer::default()
+    }
 }
 
 fn approve(run: &mut Run, at: usize, facts: &RunFacts) {
@@ -66,7 +79,12 @@ fn approve(run: &mut Run, at: usize, facts: &RunFacts) {
 }
 
 fn failure() -> TryEnding {
-    TryEnding::Failed { failure: Failure::OperationError, reason: "no".into(), output: None, may_retry: true }
+    TryEnding::Failed {
+        failure: Failure::OperationError,
+        reason: "no".into(),
+        output: None,
+        may_retry: true,
+    }
 }
 
 fn attempt(run: &mut Run, at: usize, facts: &RunFacts, ending: TryEnding) {
@@ -77,7 +95,11 @@ fn attempt(run: &mut Run, at: usize, facts: &RunFacts, ending: TryEnding) {
 }
 
 fn states(run: &Run) -> String {
-    run.steps.iter().map(|step| step.state.to_string()).collect::<Vec<_>>().join(" ")
+    run.steps
+        .iter()
+        .map(|step| step.state.to_string())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -88,7 +110,10 @@ fn sloppy_spelling_and_another_order_are_the_same_content() {
     let sloppy = json!({"workflowId": "w", "edges": r#"{"from": "a", "to": "b"}"#, "nodes": [
         {"nodeId": "b", "type": "WAIT", "timeoutSeconds": 5.0, "retry": null},
         {"nodeId": "a", "type": "DeterministicCommand", "operationId": "x", "retry": {"maxAttempts": "3", "backoff": "None"}}]});
-    assert_eq!(workflow(clean).unwrap().definition.hash(), workflow(sloppy).unwrap().definition.hash());
+    assert_eq!(
+        workflow(clean).unwrap().definition.hash(),
+        workflow(sloppy).unwrap().definition.hash()
+    );
 }
 
 #[test]
@@ -102,7 +127,14 @@ fn the_stored_form_reads_back_through_the_parser() {
 #[test]
 fn back_off_grows_as_named_and_stops_with_the_attempts() {
     let delays = |backoff| {
-        (1..=4).map(move |failures| Retry { max_attempts: 4, backoff, delay_seconds: 3 }.delay_after(failures))
+        (1..=4).map(move |failures| {
+            Retry {
+                max_attempts: 4,
+                backoff,
+                delay_seconds: 3,
+            }
+            .delay_after(failures)
+        })
     };
     assert!(delays(BackoffKind::None).eq([Some(0), Some(0), Some(0), None]));
     assert!(delays(BackoffKind::Linear).eq([Some(3), Some(6), Some(9), None]));
@@ -111,16 +143,30 @@ fn back_off_grows_as_named_and_stops_with_the_attempts() {
 
 #[test]
 fn a_void_keeps_the_task_step_and_sends_back_the_rest() {
-    let nodes = vec![json!({"type": "task"}), command("test"), json!({"type": "review"}), approval()];
+    let nodes = vec![
+        json!({"type": "task"}),
+        command("test"),
+        json!({"type": "review"}),
+        approval(),
+    ];
     let facts = submitted("c1");
     let mut run = started(line(nodes), &facts);
     attempt(&mut run, 1, &facts, TryEnding::Succeeded(json!({})));
     approve(&mut run, 2, &facts);
     assert_eq!(states(&run), "succeeded succeeded succeeded waiting");
-    for changed in [submitted("c2"), RunFacts { config: "other".into(), ..facts }] {
+    for changed in [
+        submitted("c2"),
+        RunFacts {
+            config: "other".into(),
+            ..facts
+        },
+    ] {
         let mut run = run.clone();
         run.settle(&changed);
-        assert_eq!((states(&run).as_str(), run.steps[0].attempts), ("succeeded pending pending pending", 1));
+        assert_eq!(
+            (states(&run).as_str(), run.steps[0].attempts),
+            ("succeeded pending pending pending", 1)
+        );
     }
 }
 
@@ -129,17 +175,28 @@ fn with_no_decision_made_a_new_configuration_repeats_nothing() {
     let facts = submitted("c1");
     let mut run = started(line(vec![command("test"), approval()]), &facts);
     attempt(&mut run, 0, &facts, TryEnding::Succeeded(json!({})));
-    run.settle(&RunFacts { config: "other".into(), ..facts });
+    run.settle(&RunFacts {
+        config: "other".into(),
+        ..facts
+    });
     assert_eq!(states(&run), "succeeded waiting");
 }
 
 #[test]
 fn an_agents_own_commit_voids_neither_its_approval_nor_one_before_it() {
     let unsubmitted = RunFacts::default();
-    let mut run = started(line(vec![approval(), json!({"type": "agent"}), approval()]), &unsubmitted);
+    let mut run = started(
+        line(vec![approval(), json!({"type": "agent"}), approval()]),
+        &unsubmitted,
+    );
     approve(&mut run, 0, &unsubmitted);
     approve(&mut run, 1, &unsubmitted);
-    attempt(&mut run, 1, &submitted("c1"), TryEnding::Succeeded(json!({})));
+    attempt(
+        &mut run,
+        1,
+        &submitted("c1"),
+        TryEnding::Succeeded(json!({})),
+    );
     assert_eq!(states(&run), "succeeded succeeded waiting");
 }
 
@@ -158,19 +215,35 @@ fn an_approval_beside_an_agent_is_asked_again_without_repeating_the_agent() {
 #[test]
 fn decisions_that_led_to_a_landing_are_not_asked_again() {
     let facts = submitted("c1");
-    let mut run = started(line(vec![approval(), command("task_pass"), json!({"type": "wait"})]), &facts);
+    let mut run = started(
+        line(vec![
+            approval(),
+            command("task_pass"),
+            json!({"type": "wait"}),
+        ]),
+        &facts,
+    );
     approve(&mut run, 0, &facts);
     attempt(&mut run, 1, &facts, TryEnding::Succeeded(json!({})));
-    run.settle(&RunFacts { config: "other".into(), ..facts });
+    run.settle(&RunFacts {
+        config: "other".into(),
+        ..facts
+    });
     assert_eq!(states(&run), "succeeded succeeded waiting");
 }
 
 #[test]
 fn a_decision_on_what_is_no_longer_so_is_refused() {
     let mut run = started(line(vec![approval()]), &submitted("c1"));
-    let shown = Answer { fingerprint: run.fingerprints(&submitted("c1")).pop(), ..answer(true) };
+    let shown = Answer {
+        fingerprint: run.fingerprints(&submitted("c1")).pop(),
+        ..answer(true)
+    };
     run.settle(&submitted("c2"));
-    assert_eq!(run.decide(0, &shown, &submitted("c2")).unwrap_err().code, Code::Superseded);
+    assert_eq!(
+        run.decide(0, &shown, &submitted("c2")).unwrap_err().code,
+        Code::Superseded
+    );
     assert_eq!(states(&run), "waiting");
 }
 
@@ -192,7 +265,11 @@ enum Event {
 }
 
 fn any_graph() -> impl Strategy<Value = Value> {
-    let node = (0..10, 1..4u32, prop::sample::select(vec!["none", "linear", "exponential"]));
+    let node = (
+        0..10,
+        1..4u32,
+        prop::sample::select(vec!["none", "linear", "exponential"]),
+    );
     let node = node.prop_map(|(kind, max_attempts, backoff)| match kind {
         0 => json!({"type": "task", "await": "submitted"}),
         1 => json!({"type": "agent"}),
@@ -207,15 +284,23 @@ fn any_graph() -> impl Strategy<Value = Value> {
     let edges = prop::collection::btree_set((0..9usize, 0..9usize), 0..40);
     (prop::collection::vec(node, 1..9), edges).prop_map(|(nodes, edges)| {
         let count = nodes.len();
-        graph(nodes, edges.into_iter().filter(|(from, to)| to < from && *from < count))
+        graph(
+            nodes,
+            edges
+                .into_iter()
+                .filter(|(from, to)| to < from && *from < count),
+        )
     })
 }
 
 fn any_event() -> impl Strategy<Value = (Event, usize)> {
     use Event::*;
-    let common = prop::sample::select(vec![Begin, Begin, Succeed, Succeed, Approve, Approve, Wake, Tick, Resume]);
-    let rare =
-        prop::sample::select(vec![Fail, Fail, Fail, Die, Die, Die, Commit, Commit, Trust, Trust, Pause, Deny, Cancel]);
+    let common = prop::sample::select(vec![
+        Begin, Begin, Succeed, Succeed, Approve, Approve, Wake, Tick, Resume,
+    ]);
+    let rare = prop::sample::select(vec![
+        Fail, Fail, Fail, Die, Die, Die, Commit, Commit, Trust, Trust, Pause, Deny, Cancel,
+    ]);
     (prop_oneof![3 => common, 1 => rare], any::<usize>())
 }
 
@@ -233,28 +318,39 @@ impl World {
         let one_of = |found: Vec<usize>| found.get(pick % found.len().max(1)).copied();
         let running = one_of(run.steps_where(|step| step.state == StepState::Running));
         let mut finish = |ending| {
-            running.into_iter().for_each(|at| run.finish(at, before.steps[at].attempts, TryEnding::clone(&ending)))
+            running
+                .into_iter()
+                .for_each(|at| run.finish(at, before.steps[at].attempts, TryEnding::clone(&ending)))
         };
         match event {
             Event::Succeed => finish(TryEnding::Succeeded(json!(pick))),
             Event::Fail => finish(failure()),
             Event::Die => finish(TryEnding::Interrupted),
-            Event::Begin => one_of(run.startable()).into_iter().for_each(|at| self.begin(at)),
+            Event::Begin => one_of(run.startable())
+                .into_iter()
+                .for_each(|at| self.begin(at)),
             Event::Approve | Event::Deny => {
                 if let Some(at) = one_of(run.steps_where(|step| step.question().is_some())) {
-                    run.decide(at, &answer(matches!(event, Event::Approve)), facts).unwrap();
-                    self.approved_under.insert(at, (facts.config.clone(), facts.task_commit.clone()));
+                    run.decide(at, &answer(matches!(event, Event::Approve)), facts)
+                        .unwrap();
+                    self.approved_under
+                        .insert(at, (facts.config.clone(), facts.task_commit.clone()));
                 }
             }
             Event::Wake => {
                 let asleep = one_of(run.steps_where(|step| step.awaiting == Some(Awaiting::Wake)));
-                asleep.into_iter().for_each(|at| run.wake(Some(&at.to_string())).unwrap());
+                asleep
+                    .into_iter()
+                    .for_each(|at| run.wake(Some(&at.to_string())).unwrap());
             }
             Event::Tick => run.now = run.now.plus(Duration::from_secs(1 + pick as u64 % 15)),
             Event::Commit => facts.task_commit = Some(pick.to_string().into()),
             Event::Trust => facts.config = pick.to_string(),
             Event::Pause | Event::Resume => {
-                assert_eq!(run.set_paused(matches!(event, Event::Pause)).is_ok(), before.is_open())
+                assert_eq!(
+                    run.set_paused(matches!(event, Event::Pause)).is_ok(),
+                    before.is_open()
+                )
             }
             Event::Cancel => assert_eq!(run.cancel("").is_ok(), before.is_open()),
         }
@@ -264,17 +360,29 @@ impl World {
 
     /// Work starts only behind steps that succeeded, and behind approvals of things as they are now.
     fn begin(&mut self, at: usize) {
-        let Self { run, facts, approved_under } = self;
+        let Self {
+            run,
+            facts,
+            approved_under,
+        } = self;
         let nodes = run.workflow.nodes();
         let leads_here = run.workflow.up_to(|other, _| other == at);
-        let landed = run.workflow.up_to(|other, node| node.passes() && run.steps[other].state == StepState::Succeeded);
+        let landed = run
+            .workflow
+            .up_to(|other, node| node.passes() && run.steps[other].state == StepState::Succeeded);
         let before_agent = run.workflow.up_to(|_, node| node.is_agent());
         for other in (0..nodes.len()).filter(|&other| leads_here[other]) {
             assert!(other == at || run.steps[other].state == StepState::Succeeded);
-            if matches!(nodes[other].kind, Kind::Review | Kind::Approval { .. } | Kind::Agent { .. }) && !landed[other]
+            if matches!(
+                nodes[other].kind,
+                Kind::Review | Kind::Approval { .. } | Kind::Agent { .. }
+            ) && !landed[other]
             {
                 let (config, commit) = &approved_under[&other];
-                assert!(*config == facts.config && (before_agent[other] || *commit == facts.task_commit));
+                assert!(
+                    *config == facts.config
+                        && (before_agent[other] || *commit == facts.task_commit)
+                );
             }
         }
         assert!(!run.status.paused);
@@ -287,23 +395,51 @@ impl World {
         if !before.is_open() {
             assert_eq!(run.head, before.head, "a finished run never changes");
         }
-        for ((step, old), node) in run.steps.iter().zip(&before.steps).zip(run.workflow.nodes()) {
-            assert!(may_void || old.state.is_open() || step == old, "only a void reopens a finished step");
+        for ((step, old), node) in run
+            .steps
+            .iter()
+            .zip(&before.steps)
+            .zip(run.workflow.nodes())
+        {
+            assert!(
+                may_void || old.state.is_open() || step == old,
+                "only a void reopens a finished step"
+            );
             assert!(step.failures <= node.retry.map_or(1, |retry| retry.max_attempts));
             assert!(run.is_open() || !step.state.is_open());
-            let is_cut_short = old.state == StepState::Running && old.external && step.failures == old.failures;
-            assert!(may_void || !is_cut_short || step.state != StepState::Pending, "an external step needs a person");
+            let is_cut_short =
+                old.state == StepState::Running && old.external && step.failures == old.failures;
+            assert!(
+                may_void || !is_cut_short || step.state != StepState::Pending,
+                "an external step needs a person"
+            );
         }
-        let all_succeeded = run.steps.iter().all(|step| step.state == StepState::Succeeded);
+        let all_succeeded = run
+            .steps
+            .iter()
+            .all(|step| step.state == StepState::Succeeded);
         assert_eq!(run.status.state == RunState::Succeeded, all_succeeded);
         assert_eq!(run.status.holding, !all_succeeded);
-        assert_eq!(run.status.state == RunState::Failed, run.status.failure_reason.is_some());
+        assert_eq!(
+            run.status.state == RunState::Failed,
+            run.status.failure_reason.is_some()
+        );
     }
 }
 
 fn verdict(run: &Run, records: &[Record]) -> Result<()> {
-    let payloads = run.unsaved_payloads.iter().map(|text| (hash(text), text.clone())).collect();
-    verify(&run.header, &run.workflow, records, (&run.status, &run.head), &payloads)
+    let payloads = run
+        .unsaved_payloads
+        .iter()
+        .map(|text| (hash(text), text.clone()))
+        .collect();
+    verify(
+        &run.header,
+        &run.workflow,
+        records,
+        (&run.status, &run.head),
+        &payloads,
+    )
 }
 
 proptest! {

@@ -31,12 +31,32 @@ pub enum ClaimReply {
 
 pub fn claim(cx: &Context, args: ClaimArgs) -> Result<ClaimReply> {
     Ok(match task::claim(cx, args)? {
-        Claim::Nothing { reason, hint } => ClaimReply::Nothing { task: (), reason, hint },
+        Claim::Nothing { reason, hint } => ClaimReply::Nothing {
+            task: (),
+            reason,
+            hint,
+        },
         Claim::Taken(claimed) => {
-            let Claimed { task, agent: agent_id, briefing, resumed } = *claimed;
-            let worktree_path = task.work.checkout.as_ref().map(|it| it.worktree_path.clone()).unwrap_or_default();
+            let Claimed {
+                task,
+                agent: agent_id,
+                briefing,
+                resumed,
+            } = *claimed;
+            let worktree_path = task
+                .work
+                .checkout
+                .as_ref()
+                .map(|it| it.worktree_path.clone())
+                .unwrap_or_default();
             let task = Box::new(TaskView::from(task).brief(true));
-            ClaimReply::Taken { task, agent_id, worktree_path, briefing, resumed }
+            ClaimReply::Taken {
+                task,
+                agent_id,
+                worktree_path,
+                briefing,
+                resumed,
+            }
         }
     })
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::ticket;
 use crate::error::{Error, Result};
 use crate::model::{
-    DeclaredRoute, Namespace, NamespaceId, Route, RouteSource, State, Task, TaskId, Timestamp, WorkerId,
+    DeclaredRoute, Namespace, NamespaceId, Route, RouteSource, State, Task, TaskId, Timestamp,
+    WorkerId,
 };
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
@@ -36,8 +37,16 @@ pub struct PreparedTask {
 
 impl PreparedTask {
     fn new(cx: &Context, task: Task) -> Result<Self> {
-        let worker_launch = WorkerLaunch::new(cx, &cx.store.read(|db| db.namespace(&task.namespace_id))?, &task)?;
-        Ok(Self { view: task.into(), launch_ticket: worker_launch.launch_ticket.clone(), worker_launch })
+        let worker_launch = WorkerLaunch::new(
+            cx,
+            &cx.store.read(|db| db.namespace(&task.namespace_id))?,
+            &task,
+        )?;
+        Ok(Self {
+            view: task.into(),
+            launch_ticket: worker_launch.launch_ticket.clone(),
+            worker_launch,
+        })
     }
 }
 
@@ -46,21 +55,47 @@ pub fn prepare_start(cx: &Context, args: PrepareArgs) -> Result<PreparedTask> {
         let hint = "Give resume_targeted: true as well, if this is the task you mean to repair.";
         return Err(Error::invalid("allow_repair needs resume_targeted.", hint));
     }
-    let (named, ticket) = (TaskArgs { namespace_id: args.namespace_id, task_id: args.task_id }, ticket::issue(cx)?);
-    PreparedTask::new(cx, task::prepare(cx, &named, args.allow_repair, |_| Some(ticket))?)
+    let (named, ticket) = (
+        TaskArgs {
+            namespace_id: args.namespace_id,
+            task_id: args.task_id,
+        },
+        ticket::issue(cx)?,
+    );
+    PreparedTask::new(
+        cx,
+        task::prepare(cx, &named, args.allow_repair, |_| Some(ticket))?,
+    )
 }
 
 /// As `prepare_start`, but a ticket that is still good stays, since a leader may have handed it out already.
 pub fn dispatch(cx: &Context, args: TaskArgs) -> Result<PreparedTask> {
-    let has_good_ticket =
-        |task: &Task| task.work.ticket.as_ref().is_some_and(|ticket| ticket.is_good(Timestamp::now()));
-    let task = cx.store.read(|db| db.task(&args.namespace_id, &args.task_id))?;
-    let has_worktree = task.work.checkout.as_ref().is_some_and(|checkout| checkout.worktree_path.is_dir());
-    if task.state == State::Executing || (task.blocked_by.is_empty() && has_worktree && has_good_ticket(&task)) {
+    let has_good_ticket = |task: &Task| {
+        task.work
+            .ticket
+            .as_ref()
+            .is_some_and(|ticket| ticket.is_good(Timestamp::now()))
+    };
+    let task = cx
+        .store
+        .read(|db| db.task(&args.namespace_id, &args.task_id))?;
+    let has_worktree = task
+        .work
+        .checkout
+        .as_ref()
+        .is_some_and(|checkout| checkout.worktree_path.is_dir());
+    if task.state == State::Executing
+        || (task.blocked_by.is_empty() && has_worktree && has_good_ticket(&task))
+    {
         return PreparedTask::new(cx, task);
     }
     let ticket = ticket::issue(cx)?;
-    PreparedTask::new(cx, task::prepare(cx, &args, false, |task| (!has_good_ticket(task)).then_some(ticket))?)
+    PreparedTask::new(
+        cx,
+        task::prepare(cx, &args, false, |task| {
+            (!has_good_ticket(task)).then_some(ticket)
+        })?,
+    )
 }
 
 /// What a leader needs to spawn the task's agent.
@@ -105,7 +140,8 @@ impl WorkerLaunch {
         let started = task.state == State::Executing && task.agent().is_some();
         let (worker, dag, prompt, briefing) = cx.store.read(|db| {
             let assignment = Assignment::read(db, namespace, task)?;
-            let briefing = assignment.for_worker(db, &Default::default(), true)? + &how_to_submit(task, None);
+            let briefing =
+                assignment.for_worker(db, &Default::default(), true)? + &how_to_submit(task, None);
             let prompt = assignment.prompt();
             Ok((assignment.worker, assignment.dag, prompt, briefing))
         })?;
@@ -113,20 +149,41 @@ impl WorkerLaunch {
         let (observed, checkout) = (Route::observed_on(task), task.work.checkout.as_ref());
         let required_reads = required_reads(namespace, &dag, &worker);
         let profile = worker.profile;
-        let usual_tools = ["doc_search", "worker_handbook_get", "find_knowledge", "find_pitfalls"].map(String::from);
+        let usual_tools = [
+            "doc_search",
+            "worker_handbook_get",
+            "find_knowledge",
+            "find_pitfalls",
+        ]
+        .map(String::from);
         Ok(Self {
             required: true,
             started,
-            leader_next_action: if started { "monitor_or_sync_worker" } else { "launch_worker_manually" },
+            leader_next_action: if started {
+                "monitor_or_sync_worker"
+            } else {
+                "launch_worker_manually"
+            },
             worker_id: worker.id,
             task_id: task.id.clone(),
             task_title: task.title.clone(),
-            worktree_path: checkout.map(|it| it.worktree_path.clone()).unwrap_or_default(),
+            worktree_path: checkout
+                .map(|it| it.worktree_path.clone())
+                .unwrap_or_default(),
             branch: checkout.map(|it| it.branch.to_string()).unwrap_or_default(),
-            launch_ticket: task.work.ticket.as_ref().map(|ticket| ticket.value.clone()).unwrap_or_default(),
+            launch_ticket: task
+                .work
+                .ticket
+                .as_ref()
+                .map(|ticket| ticket.value.clone())
+                .unwrap_or_default(),
             prompt_template: prompt,
             briefing,
-            dispatch_mode: if profile.launch_mode.is_empty() { "manual_subagent".into() } else { profile.launch_mode },
+            dispatch_mode: if profile.launch_mode.is_empty() {
+                "manual_subagent".into()
+            } else {
+                profile.launch_mode
+            },
             required_reads,
             recommended_mcp: if profile.recommended_mcp.is_empty() {
                 usual_tools.into()
@@ -172,8 +229,12 @@ fn instructions(task: &Task, started: bool, route: &DeclaredRoute) -> Vec<String
         steps.push("If the agent is blocked, it follows recovery_policy.".into());
     }
     if route.is_set() {
-        let DeclaredRoute { provider, model, .. } = route;
-        steps.push(format!("Run it on provider {provider:?} with model {model:?}, and give that as runtime.model."));
+        let DeclaredRoute {
+            provider, model, ..
+        } = route;
+        steps.push(format!(
+            "Run it on provider {provider:?} with model {model:?}, and give that as runtime.model."
+        ));
     }
     steps
 }

@@ -29,18 +29,49 @@ pub struct MergeReply {
     pub run_id: Option<String>,
 }
 
-pub fn merge_dag(cx: &Context, MergeArgs { namespace_id, dag_id, strategy, commit }: MergeArgs) -> Result<MergeReply> {
+pub fn merge_dag(
+    cx: &Context,
+    MergeArgs {
+        namespace_id,
+        dag_id,
+        strategy,
+        commit,
+    }: MergeArgs,
+) -> Result<MergeReply> {
     let (ns, strategy) = (&namespace_id, strategy.unwrap_or_default());
-    let expected_source = Some(commit.trim()).filter(|commit| !commit.is_empty()).map(CommitId::from);
-    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, landing::guard_mergeable(db, ns, &dag_id)?)))?;
-    if dag.merged_commit.is_none() && trust::config_for(cx, &namespace, Purpose::Merge)?.workflows.on_merge.is_some() {
+    let expected_source = Some(commit.trim())
+        .filter(|commit| !commit.is_empty())
+        .map(CommitId::from);
+    let (namespace, dag) = cx.store.read(|db| {
+        Ok((
+            db.namespace(ns)?,
+            landing::guard_mergeable(db, ns, &dag_id)?,
+        ))
+    })?;
+    if dag.merged_commit.is_none()
+        && trust::config_for(cx, &namespace, Purpose::Merge)?
+            .workflows
+            .on_merge
+            .is_some()
+    {
         let tip = workspace::dag_tip(&project::repo(cx, &namespace)?, &dag)?;
         landing::guard_commit(&dag, expected_source.as_ref(), &tip)?;
         if let Some(run_id) = workflow::merge_run(cx, &namespace, &dag, strategy)? {
             let commit = cx.store.read(|db| db.dag(ns, &dag_id))?.merged_commit;
-            return Ok(MergeReply { commit, run_id: Some(run_id) });
+            return Ok(MergeReply {
+                commit,
+                run_id: Some(run_id),
+            });
         }
     }
-    let request = MergeRequest { namespace_id, dag_id, strategy, expected_source };
-    Ok(MergeReply { commit: Some(landing::merge_dag(cx, &request)?), run_id: None })
+    let request = MergeRequest {
+        namespace_id,
+        dag_id,
+        strategy,
+        expected_source,
+    };
+    Ok(MergeReply {
+        commit: Some(landing::merge_dag(cx, &request)?),
+        run_id: None,
+    })
 }

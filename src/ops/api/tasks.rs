@@ -23,7 +23,11 @@ pub struct CreatedTasks {
 
 impl Serialize for CreatedTasks {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let views: Vec<_> = self.tasks.iter().map(|task| TaskView::listed(task).brief(self.is_brief)).collect();
+        let views: Vec<_> = self
+            .tasks
+            .iter()
+            .map(|task| TaskView::listed(task).brief(self.is_brief))
+            .collect();
         let mut reply = serializer.serialize_struct("Batch", 2)?;
         reply.serialize_field("tasks", &views)?;
         reply.serialize_field("total", &views.len())?;
@@ -32,7 +36,10 @@ impl Serialize for CreatedTasks {
 }
 
 pub fn create_tasks(cx: &Context, args: BatchArgs) -> Result<CreatedTasks> {
-    Ok(CreatedTasks { is_brief: args.brief, tasks: plan::task::create_batch(cx, args)? })
+    Ok(CreatedTasks {
+        is_brief: args.brief,
+        tasks: plan::task::create_batch(cx, args)?,
+    })
 }
 
 pub fn update_task(cx: &Context, args: UpdateArgs) -> Result<TaskView> {
@@ -53,7 +60,8 @@ pub struct AskArgs {
 }
 
 pub fn ask(cx: &Context, args: AskArgs) -> Result<TaskView> {
-    let request = Move::new(cx, &args.namespace_id, &args.task_id)?.by_agent(AgentId::given(&args.agent_id));
+    let request =
+        Move::new(cx, &args.namespace_id, &args.task_id)?.by_agent(AgentId::given(&args.agent_id));
     task::ask(&request.because(args.question)).map(|task| TaskView::from(task).brief(true))
 }
 

@@ -8,7 +8,12 @@ use crate::ops::Context;
 pub(super) fn issue(cx: &Context) -> Result<Ticket> {
     let issued_at = Timestamp::now().whole_seconds();
     let expires_at = issued_at.plus(cx.settings.ticket_ttl).whole_seconds();
-    Ok(Ticket { value: random_id("lt_")?, state: TicketState::Issued, issued_at, expires_at })
+    Ok(Ticket {
+        value: random_id("lt_")?,
+        state: TicketState::Issued,
+        issued_at,
+        expires_at,
+    })
 }
 
 /// What the metadata of a `start` or `resume` says of the agent that was spawned.
@@ -21,9 +26,14 @@ pub(super) struct Presented {
 impl Presented {
     /// A task that never had a ticket starts without one, unless the call speaks of a spawned agent.
     pub fn guard(&self, task: &Task) -> Result<()> {
-        let Self { ticket: presented, agent, report } = self;
+        let Self {
+            ticket: presented,
+            agent,
+            report,
+        } = self;
         let status = report.get(HolderReport::STATUS);
-        if task.work.ticket.is_none() && presented.is_none() && agent.is_none() && status.is_none() {
+        if task.work.ticket.is_none() && presented.is_none() && agent.is_none() && status.is_none()
+        {
             return Ok(());
         }
         let declared_model = DeclaredRoute::of_task(&task.metadata).model;
@@ -33,15 +43,21 @@ impl Presented {
             (Some(presented), Some(ticket)) if *presented != ticket.value => {
                 "launch.ticket is not its latest".to_owned()
             }
-            (_, Some(ticket)) if ticket.state != TicketState::Issued => format!("its ticket is {}", ticket.state),
+            (_, Some(ticket)) if ticket.state != TicketState::Issued => {
+                format!("its ticket is {}", ticket.state)
+            }
             (_, Some(ticket)) if !ticket.is_good(Timestamp::now()) => {
                 format!("its ticket expired at {}", ticket.expires_at)
             }
             _ if agent.is_none() => "metadata has no worker_agent_id".to_owned(),
             _ if report.get("provider").is_none() => "metadata has no runtime.provider".to_owned(),
-            _ if status != Some("started") => "runtime.status in metadata is not \"started\"".to_owned(),
+            _ if status != Some("started") => {
+                "runtime.status in metadata is not \"started\"".to_owned()
+            }
             _ if !declared_model.is_empty() && report.get("model") != Some(&declared_model) => {
-                format!("it asks for the model {declared_model:?}, and runtime.model in metadata is not that")
+                format!(
+                    "it asks for the model {declared_model:?}, and runtime.model in metadata is not that"
+                )
             }
             _ => return Ok(()),
         };

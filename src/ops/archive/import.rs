@@ -38,7 +38,8 @@ pub fn import(cx: &Context, bytes: &[u8], name: &str, new_id: Option<&str>) -> R
 
 /// Gives the number of tasks.
 fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -> Result<usize> {
-    let (mut tasks, mut plans, mut spans, mut workflows) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut tasks, mut plans, mut spans, mut workflows) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (line, record) in records {
         match record {
             Record::Worker(worker) => tx.save_worker(&worker)?,
@@ -62,11 +63,13 @@ fn store(tx: &Tx, ns: &NamespaceId, records: Vec<(usize, Record)>, name: &str) -
     }
     tx.insert_tasks(ns, &mut tasks)?;
     for (line, plan) in plans {
-        tx.dag(ns, &plan.dag_id).map_err(|error| bad_line(name, line, error))?;
+        tx.dag(ns, &plan.dag_id)
+            .map_err(|error| bad_line(name, line, error))?;
         tx.save_plan(&plan)?;
     }
     for (line, DagSpan { dag_id, span }) in spans {
-        tx.dag(ns, &dag_id).map_err(|error| bad_line(name, line, error))?;
+        tx.dag(ns, &dag_id)
+            .map_err(|error| bad_line(name, line, error))?;
         tx.save_dag_span(ns, &dag_id, &span)?;
     }
     for (line, entry) in workflows {

@@ -20,7 +20,10 @@ use crate::store::archive::NewFile;
 pub fn backup(cx: &Context, target: &Path) -> Result<usize> {
     if matches!(cx.store.location(), Location::Memory) {
         let hint = "Unset AGENTFLOW_DB_PATH, or set it to the database's file.";
-        return Err(Error::invalid("A database in memory has nothing to back up.", hint));
+        return Err(Error::invalid(
+            "A database in memory has nothing to back up.",
+            hint,
+        ));
     }
     NewFile::check_free(target)?;
     let projects = cx.store.read(|db| db.namespaces())?.len();

@@ -63,8 +63,9 @@ pub struct DagSpan {
 
 impl Record {
     pub fn to_line(&self) -> Result<Value> {
-        let mut line = serde_json::to_value(self)
-            .map_err(|cause| Error::internal(format!("A record could not be written as JSON: {cause}.")))?;
+        let mut line = serde_json::to_value(self).map_err(|cause| {
+            Error::internal(format!("A record could not be written as JSON: {cause}."))
+        })?;
         if let Some(fields) = own_fields(&mut line) {
             fields.shift_remove(NAMESPACE_KEY);
             // Most of a task's `work` is blank at any time, and would bury the rest of the line.
@@ -88,10 +89,11 @@ impl Record {
             fields.insert(NAMESPACE_KEY.into(), ns.to_string().into());
         }
         let whole = whole.to_string();
-        let record: Self = serde_json::from_str(&whole).map_err(|cause| match json::path_of(&cause, &whole) {
-            Some(path) => format!("{path}: {}", json::reason(&cause)),
-            None => json::reason(&cause),
-        })?;
+        let record: Self =
+            serde_json::from_str(&whole).map_err(|cause| match json::path_of(&cause, &whole) {
+                Some(path) => format!("{path}: {}", json::reason(&cause)),
+                None => json::reason(&cause),
+            })?;
         match lost_key(&line, &record.to_line().map_err(|error| error.message)?) {
             Some(key) => Err(format!("{key} is not a field that this agentflow knows")),
             None => Ok(record),
@@ -119,7 +121,10 @@ impl Record {
 
 /// A workflow entry has a layout of its own.
 fn own_fields(line: &mut Value) -> Option<&mut serde_json::Map<String, Value>> {
-    let (_, body) = line.as_object_mut()?.iter_mut().find(|(kind, _)| *kind != "workflow")?;
+    let (_, body) = line
+        .as_object_mut()?
+        .iter_mut()
+        .find(|(kind, _)| *kind != "workflow")?;
     body.as_object_mut()
 }
 
@@ -139,7 +144,10 @@ fn lost_key(given: &Value, kept: &Value) -> Option<String> {
             Some(kept) => lost_key(value, kept).map(|rest| format!("{key}.{rest}")),
             None => (!is_blank(value)).then(|| key.clone()),
         }),
-        Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| lost_key(item, &kept[at])),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| lost_key(item, &kept[at])),
         _ => None,
     }
 }

@@ -66,9 +66,21 @@ impl Agent {
                 lost_race: None,
                 counts: true,
             };
-            Ok((Attempt { id: tx.add_attempt(&attempt, &order.run_id)?, ..attempt }, route.provider))
+            Ok((
+                Attempt {
+                    id: tx.add_attempt(&attempt, &order.run_id)?,
+                    ..attempt
+                },
+                route.provider,
+            ))
         })?;
-        Ok(Self { cx: cx.clone(), order, attempt, provider, keeper })
+        Ok(Self {
+            cx: cx.clone(),
+            order,
+            attempt,
+            provider,
+            keeper,
+        })
     }
 
     /// Whether Ctrl-C, a cancelled call or the emergency stop wants it to end.
@@ -76,7 +88,9 @@ impl Agent {
         let Context { call, store, .. } = &self.cx;
         call.shutting_down()
             || call.cancelled()
-            || store.read(|db| db.stopped_since()).is_ok_and(|since| since.is_some())
+            || store
+                .read(|db| db.stopped_since())
+                .is_ok_and(|since| since.is_some())
     }
 
     /// Runs it in `dir` to its end. `is_overtaken` is asked several times a second.
@@ -98,23 +112,54 @@ impl Agent {
             AgentRole::Planner => Activity::Planning,
         });
         let child = self.keeper.spawn(&command).map_err(cannot_start)?;
-        let mut watch = Watch { agent: self, began: Instant::now(), is_overtaken, ended_for: Setback::Interrupted };
-        let report = self.order.runtime.adapter.converse(&launch, child, &mut watch);
+        let mut watch = Watch {
+            agent: self,
+            began: Instant::now(),
+            is_overtaken,
+            ended_for: Setback::Interrupted,
+        };
+        let report = self
+            .order
+            .runtime
+            .adapter
+            .converse(&launch, child, &mut watch);
         let (lasted, ended_for) = (watch.began.elapsed(), watch.ended_for);
         self.keeper.end_children();
 
-        let AgentReport { last_words, cost_usd, denied, trouble } = report;
-        self.attempt.cost_usd = [self.attempt.cost_usd, cost_usd].into_iter().flatten().reduce(|a, b| a + b);
+        let AgentReport {
+            last_words,
+            cost_usd,
+            denied,
+            trouble,
+        } = report;
+        self.attempt.cost_usd = [self.attempt.cost_usd, cost_usd]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
         let has_cost = cost_usd.is_some_and(|cost| cost > 0.0);
         Err(match trouble {
-            None => return Ok(Answer { closing: Closing::of(&last_words), last_words, denied }),
+            None => {
+                return Ok(Answer {
+                    closing: Closing::of(&last_words),
+                    last_words,
+                    denied,
+                });
+            }
             Some(AgentTrouble::Stopped) => ended_for,
             Some(AgentTrouble::TimedOut) => Setback::TimedOut(self.order.time_limit),
             // Without a cost, no share would ever be smaller than the last.
-            Some(AgentTrouble::OverBudget) if has_cost && launch.is_limited_by_its_share() => Setback::ShareSpent,
+            Some(AgentTrouble::OverBudget) if has_cost && launch.is_limited_by_its_share() => {
+                Setback::ShareSpent
+            }
             Some(AgentTrouble::OverBudget) => Setback::failed("It reached its cost limit."),
-            Some(AgentTrouble::Outage(outage)) => Setback::Outage { outage, after_work: has_cost && lasted >= AT_WORK },
-            Some(AgentTrouble::Failed(why)) => Setback::Failed { why, at_once: lasted < AT_ONCE },
+            Some(AgentTrouble::Outage(outage)) => Setback::Outage {
+                outage,
+                after_work: has_cost && lasted >= AT_WORK,
+            },
+            Some(AgentTrouble::Failed(why)) => Setback::Failed {
+                why,
+                at_once: lasted < AT_ONCE,
+            },
         })
     }
 
@@ -131,8 +176,14 @@ impl Agent {
     }
 
     fn command(&self, launch: &Launch) -> Result<process::Command, Setback> {
-        let Self { cx, order, attempt, .. } = self;
-        let invocation = order.runtime.adapter.invocation(launch).map_err(cannot_start)?;
+        let Self {
+            cx, order, attempt, ..
+        } = self;
+        let invocation = order
+            .runtime
+            .adapter
+            .invocation(launch)
+            .map_err(cannot_start)?;
         let slot = operation::slot(cx, &launch.dir).map_err(Setback::of_refusal)?;
         let env = [
             ("AGENTFLOW_ROLE", order.role.to_string()),
@@ -143,10 +194,20 @@ impl Agent {
             ("AGENTFLOW_PROVIDER", self.provider.clone()),
             ("AGENTFLOW_MODEL", attempt.model.clone()),
             ("AGENTFLOW_SLOT", slot.to_string()),
-            ("AGENTFLOW_MAX_COST_USD", order.budget_usd.map(|share| share.to_string()).unwrap_or_default()),
+            (
+                "AGENTFLOW_MAX_COST_USD",
+                order
+                    .budget_usd
+                    .map(|share| share.to_string())
+                    .unwrap_or_default(),
+            ),
         ];
-        let python_path = operation::python_path(cx, &order.namespace_id, &launch.dir).map_err(Setback::of_refusal)?;
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(python_path);
+        let python_path = operation::python_path(cx, &order.namespace_id, &launch.dir)
+            .map_err(Setback::of_refusal)?;
+        let env = env
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(python_path);
         Ok(process::Command {
             argv: invocation.argv,
             dir: launch.dir.clone(),
@@ -186,18 +247,35 @@ impl Watcher for Watch<'_> {
 fn cannot_start(error: Error) -> Setback {
     match error.fault {
         Some(_) => Setback::of_refusal(error),
-        None => Setback::Outage { outage: Outage::new(OutageKind::Program, error.message), after_work: false },
+        None => Setback::Outage {
+            outage: Outage::new(OutageKind::Program, error.message),
+            after_work: false,
+        },
     }
 }
 
 /// A task's declaration is for its worker; any other agent has only its persona's.
 fn route(db: &Db, order: &Order) -> Result<DeclaredRoute> {
     let ns = &order.namespace_id;
-    let task = if order.role == AgentRole::Worker { Some(db.task(ns, &order.task_id)?) } else { None };
-    let worker = match order.persona.as_ref().or(task.as_ref().map(|task| &task.assigned_worker)) {
+    let task = if order.role == AgentRole::Worker {
+        Some(db.task(ns, &order.task_id)?)
+    } else {
+        None
+    };
+    let worker = match order
+        .persona
+        .as_ref()
+        .or(task.as_ref().map(|task| &task.assigned_worker))
+    {
         Some(id) => db.find_worker(ns, id)?,
         None => None,
     };
-    let (of_task, of_worker) = (task.map(|task| task.metadata), worker.map(|worker| worker.profile.metadata));
-    Ok(DeclaredRoute::of_task_or_worker(&of_task.unwrap_or_default(), &of_worker.unwrap_or_default()))
+    let (of_task, of_worker) = (
+        task.map(|task| task.metadata),
+        worker.map(|worker| worker.profile.metadata),
+    );
+    Ok(DeclaredRoute::of_task_or_worker(
+        &of_task.unwrap_or_default(),
+        &of_worker.unwrap_or_default(),
+    ))
 }

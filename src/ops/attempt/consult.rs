@@ -26,22 +26,35 @@ pub fn consult(cx: &Context, order: Order, commit: &CommitId, briefing: &str) ->
     let repo = project::repo(cx, &namespace)?;
     let mut agent = Agent::enlist(cx, order)?;
     let dir = scratch_path(&namespace, &repo, &agent.attempt);
-    let answer = match repo.clean_checkout(&dir, commit, KeepList { copy: &agent.order.runtime.copy, cache: &[] }) {
+    let answer = match repo.clean_checkout(
+        &dir,
+        commit,
+        KeepList {
+            copy: &agent.order.runtime.copy,
+            cache: &[],
+        },
+    ) {
         Ok(_) => agent.run(&dir, briefing.to_owned(), &mut || false),
         Err(_) if agent.is_told_to_stop() => Err(Setback::Interrupted),
         Err(refusal) => Err(Setback::of_refusal(refusal)),
     };
     let answer = answer.and_then(|answer| {
         if agent.order.role == AgentRole::Reviewer {
-            agent.attempt.note_verdict(instructions::verdict_in(&answer)?);
+            agent
+                .attempt
+                .note_verdict(instructions::verdict_in(&answer)?);
             agent.attempt.commit = Some(commit.clone());
         }
         Ok(answer)
     });
     // While the attempt is open, whoever recovers it after a crash removes the checkout.
-    repo.remove_scratch_worktree(&dir).unwrap_or_else(|refusal| cx.warn_of(&refusal));
-    let mut attempt =
-        Attempt { outcome: Outcome::Succeeded, ended_at: Some(Timestamp::now()), ..agent.attempt.clone() };
+    repo.remove_scratch_worktree(&dir)
+        .unwrap_or_else(|refusal| cx.warn_of(&refusal));
+    let mut attempt = Attempt {
+        outcome: Outcome::Succeeded,
+        ended_at: Some(Timestamp::now()),
+        ..agent.attempt.clone()
+    };
     if let Err(setback) = &answer {
         (attempt.outcome, attempt.summary) = (setback.outcome(), setback.why());
     }

@@ -37,12 +37,24 @@ pub fn standing(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<FinalS
     let span = landing::span(cx, &project::repo(cx, namespace)?, dag)?;
     cx.store.read(|db| {
         let reviews = db.final_reviews(&namespace.id, &dag.id)?;
-        let Some(review) = reviews.into_iter().rfind(|review| review.commit == span.tip) else {
+        let Some(review) = reviews
+            .into_iter()
+            .rfind(|review| review.commit == span.tip)
+        else {
             return Ok(FinalStanding::Due(span));
         };
-        let mending = review.task_id.as_ref().map(|id| db.task_state_and_dag(&namespace.id, id)).transpose()?.flatten();
+        let mending = review
+            .task_id
+            .as_ref()
+            .map(|id| db.task_state_and_dag(&namespace.id, id))
+            .transpose()?
+            .flatten();
         let is_overruled = matches!(mending, Some((State::Cancelled, _)));
-        Ok(if review.passed || is_overruled { FinalStanding::Settled(review) } else { FinalStanding::Rejected(review) })
+        Ok(if review.passed || is_overruled {
+            FinalStanding::Settled(review)
+        } else {
+            FinalStanding::Rejected(review)
+        })
     })
 }
 
@@ -73,7 +85,10 @@ pub fn briefing(
         describe(&mut text, db, dag)
     })?;
     let commits = landing::commits(cx, &repo, dag, span)?;
-    let unreviewed = commits.iter().filter(|traced| traced.is_unreviewed()).map(|traced| traced.commit.line());
+    let unreviewed = commits
+        .iter()
+        .filter(|traced| traced.is_unreviewed())
+        .map(|traced| traced.commit.line());
     text.section("Commits that nobody has reviewed", &capped_list(unreviewed));
     show_diff(&mut text, &repo, span)?;
     Ok(text.0 + &instructions::for_final_review(runtime, &diff_command(span)))
@@ -81,10 +96,20 @@ pub fn briefing(
 
 fn describe(text: &mut Briefing, db: &Db, dag: &Dag) -> Result<()> {
     let ns = &dag.namespace_id;
-    let (plan, tasks) = (db.plan(ns, &dag.id)?.unwrap_or_default(), db.tasks(ns, &TaskFilter::dag(&dag.id))?);
+    let (plan, tasks) = (
+        db.plan(ns, &dag.id)?.unwrap_or_default(),
+        db.tasks(ns, &TaskFilter::dag(&dag.id))?,
+    );
     text.quote("The user's own words", &plan.request.words);
     text.quote("What the user answered the planner", &plan.request.answers);
-    text.quote("The plan's goal", if plan.goal.is_empty() { &dag.title } else { &plan.goal });
+    text.quote(
+        "The plan's goal",
+        if plan.goal.is_empty() {
+            &dag.title
+        } else {
+            &plan.goal
+        },
+    );
     text.section("The tasks", &capped_list(tasks.iter().map(task_item)));
     let answers = tasks.iter().flat_map(|task| &task.work.answers);
     let answers = answers.map(|it| format!("Asked: {}\nAnswered: {}", it.question, it.answer));
@@ -92,22 +117,37 @@ fn describe(text: &mut Briefing, db: &Db, dag: &Dag) -> Result<()> {
     let concerns = dag::concerns(db, ns, &dag.id)?.into_iter();
     let concerns = concerns.map(|it| format!("{}: {}", it.task_id.unwrap_or_default(), it.text));
     text.section("The workers' concerns", &capped_list(concerns));
-    let earlier = db.final_reviews(ns, &dag.id)?.pop().filter(|review| !review.passed);
-    text.quote("What the last final review found", &earlier.map(|review| review.reason).unwrap_or_default());
+    let earlier = db
+        .final_reviews(ns, &dag.id)?
+        .pop()
+        .filter(|review| !review.passed);
+    text.quote(
+        "What the last final review found",
+        &earlier.map(|review| review.reason).unwrap_or_default(),
+    );
     Ok(())
 }
 
 fn task_item(task: &Task) -> String {
     if task.state == State::Cancelled {
-        return format!("{}: {} (cancelled, so it is no longer wanted)", task.id, task.title);
+        return format!(
+            "{}: {} (cancelled, so it is no longer wanted)",
+            task.id, task.title
+        );
     }
-    let criteria: String = task.acceptance_criteria.iter().map(|criterion| format!("\n- {criterion}")).collect();
+    let criteria: String = task
+        .acceptance_criteria
+        .iter()
+        .map(|criterion| format!("\n- {criterion}"))
+        .collect();
     format!("{}: {}{criteria}", task.id, task.title)
 }
 
 /// An item's further lines are indented, so that none of them can pass for a heading of ours.
 fn capped_list(items: impl Iterator<Item = String>) -> String {
-    let lines: Vec<String> = items.map(|item| format!("- {}", item.replace('\n', "\n    "))).collect();
+    let lines: Vec<String> = items
+        .map(|item| format!("- {}", item.replace('\n', "\n    ")))
+        .collect();
     clip(&lines.join("\n"), LIST_BYTES).into_owned()
 }
 
@@ -120,23 +160,55 @@ fn show_diff(text: &mut Briefing, repo: &Repo, span: &Span) -> Result<()> {
     text.quote("The whole diff", &patch.text);
     if patch.next.is_some() {
         text.0 += "\n[The diff is cut here. Read the rest in the checkout.]";
-        text.section("All its files", &capped_list(diff.files()?.iter().map(ToString::to_string)));
+        text.section(
+            "All its files",
+            &capped_list(diff.files()?.iter().map(ToString::to_string)),
+        );
     }
     Ok(())
 }
 
 /// The verdict and the task for its findings go in together, so that no crash makes that task twice or never.
-pub fn record(cx: &Context, dag: &Dag, commit: CommitId, Verdict { decision, reason }: Verdict) -> Result<FinalReview> {
+pub fn record(
+    cx: &Context,
+    dag: &Dag,
+    commit: CommitId,
+    Verdict { decision, reason }: Verdict,
+) -> Result<FinalReview> {
     let (ns, passed) = (&dag.namespace_id, decision == Decision::Pass);
     cx.store.write(|tx| {
         let words = format!("The final review, of {}: {reason}", prefix(&commit, 10));
-        let action = if passed { Action::Passed } else { Action::SentBack };
-        tx.journal(ns, vec![Entry::now(Subject::Dag(dag.id.clone()), action, cx.author(words))])?;
+        let action = if passed {
+            Action::Passed
+        } else {
+            Action::SentBack
+        };
+        tx.journal(
+            ns,
+            vec![Entry::now(
+                Subject::Dag(dag.id.clone()),
+                action,
+                cx.author(words),
+            )],
+        )?;
         let earlier = tx.final_reviews(ns, &dag.id)?;
-        let rounds = earlier.iter().rev().take_while(|it| !it.passed).filter(|it| it.task_id.is_some()).count();
+        let rounds = earlier
+            .iter()
+            .rev()
+            .take_while(|it| !it.passed)
+            .filter(|it| it.task_id.is_some())
+            .count();
         let makes_task = !passed && rounds < MOST_ROUNDS && !tx.dag(ns, &dag.id)?.has_ended();
-        let task_id = makes_task.then(|| add_task(cx, tx, dag, &reason)).transpose()?;
-        let review = FinalReview { commit, passed, reason, task_id, at: Timestamp::now() };
+        let task_id = makes_task
+            .then(|| add_task(cx, tx, dag, &reason))
+            .transpose()?;
+        let review = FinalReview {
+            commit,
+            passed,
+            reason,
+            task_id,
+            at: Timestamp::now(),
+        };
         tx.add_final_review(ns, &dag.id, &review).map(|()| review)
     })
 }
@@ -144,8 +216,12 @@ pub fn record(cx: &Context, dag: &Dag, commit: CommitId, Verdict { decision, rea
 /// One more task for findings that still stand, since a person asks for it.
 pub fn retry(cx: &Context, dag: &Dag, rejection: FinalReview) -> Result<FinalReview> {
     cx.store.write(|tx| {
-        let review = FinalReview { task_id: Some(add_task(cx, tx, dag, &rejection.reason)?), ..rejection };
-        tx.add_final_review(&dag.namespace_id, &dag.id, &review).map(|()| review)
+        let review = FinalReview {
+            task_id: Some(add_task(cx, tx, dag, &rejection.reason)?),
+            ..rejection
+        };
+        tx.add_final_review(&dag.namespace_id, &dag.id, &review)
+            .map(|()| review)
     })
 }
 
@@ -153,9 +229,16 @@ fn add_task(cx: &Context, tx: &Tx, dag: &Dag, findings: &str) -> Result<TaskId> 
     let mut description = format!(
         "All planned tasks have landed. A reviewer held the whole branch against what the user asked for, and found \
          this:\n{}",
-        fenced(if findings.trim().is_empty() { "It needs rework. No reason was given." } else { findings })
+        fenced(if findings.trim().is_empty() {
+            "It needs rework. No reason was given."
+        } else {
+            findings
+        })
     );
-    if let Some(plan) = tx.plan(&dag.namespace_id, &dag.id)?.filter(|plan| !plan.request.words.is_empty()) {
+    if let Some(plan) = tx
+        .plan(&dag.namespace_id, &dag.id)?
+        .filter(|plan| !plan.request.words.is_empty())
+    {
         let words = format!("{}\n\n{}", plan.request.words, plan.request.answers);
         description += "\n\nThe user's own words, which win over the plan's goal:\n";
         description += &fenced(&clip(&words, WORDS_BYTES));
@@ -163,10 +246,16 @@ fn add_task(cx: &Context, tx: &Tx, dag: &Dag, findings: &str) -> Result<TaskId> 
     let addition = task::Addition {
         namespace_id: dag.namespace_id.clone(),
         dag_id: dag.id.clone(),
-        task_id: Some(task::free_id(tx, &dag.namespace_id, &format!("{}-findings", dag.id))?),
+        task_id: Some(task::free_id(
+            tx,
+            &dag.namespace_id,
+            &format!("{}-findings", dag.id),
+        )?),
         title: "Mend what the final review found".into(),
         description,
-        acceptance_criteria: vec!["Every finding is mended, with a test where it is about behaviour".into()],
+        acceptance_criteria: vec![
+            "Every finding is mended, with a test where it is about behaviour".into(),
+        ],
         ..Default::default()
     };
     Ok(task::add_in(cx, tx, addition)?.id)

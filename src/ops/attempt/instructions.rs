@@ -9,7 +9,8 @@ use crate::model::text::clip;
 use crate::model::workflow::secrets::redact;
 use crate::process::tail;
 
-const VERDICTS: &str = r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
+const VERDICTS: &str =
+    r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
 const NO_TOOLS: &str = "If you have agentflow's tools, call none.";
 const REASON_BYTES: usize = 16_000;
 const SUBJECT_BYTES: usize = 200;
@@ -20,9 +21,15 @@ pub fn last_failure(failed: &Attempt) -> String {
 
 /// Like the reviewer's, it ends in plain words, so that a program that only echoes its input gives no closing object.
 pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
-    let checks = name_commands(" These must pass, and you may run them exactly so:", runtime.check_lines());
+    let checks = name_commands(
+        " These must pass, and you may run them exactly so:",
+        runtime.check_lines(),
+    );
     let allowed = name_commands(" You may also run", runtime.allowed().to_vec());
-    let subjects: String = recent_subjects.iter().map(|it| format!("\n  - {}", clip(it, SUBJECT_BYTES))).collect();
+    let subjects: String = recent_subjects
+        .iter()
+        .map(|it| format!("\n  - {}", clip(it, SUBJECT_BYTES)))
+        .collect();
     format!(
         "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit or switch branches, and \
          if you have agentflow's tools, call none: when you exit, all that is here is committed and submitted for \
@@ -38,12 +45,17 @@ pub fn for_worker(runtime: &Runtime, recent_subjects: &[String]) -> String {
 }
 
 pub fn for_reviewer(runtime: &Runtime, review: &Review) -> String {
-    let whole_diff = diff_command(review).map(|line| format!(" `{line}` shows the whole change.")).unwrap_or_default();
+    let whole_diff = diff_command(review)
+        .map(|line| format!(" `{line}` shows the whole change."))
+        .unwrap_or_default();
     format!(
         "\n\n## Decide\nYou are in a checkout of that commit.{whole_diff}{}{} {NO_TOOLS} Pass it only if \
          it meets every criterion; otherwise say in the reason what to change. End your answer with {VERDICTS}, \
          beginning on a line of its own and with nothing after it.\n",
-        name_commands(" These have passed, and you may run them exactly so:", runtime.check_lines()),
+        name_commands(
+            " These have passed, and you may run them exactly so:",
+            runtime.check_lines()
+        ),
         runtime.caveat()
     )
 }
@@ -77,19 +89,31 @@ pub fn for_final_review(runtime: &Runtime, diff_command: &str) -> String {
 }
 
 pub fn diff_command(review: &Review) -> Option<String> {
-    review.base.as_ref().map(|base| format!("git diff {base} HEAD"))
+    review
+        .base
+        .as_ref()
+        .map(|base| format!("git diff {base} HEAD"))
 }
 
 /// The verdict as it may be stored and shown.
 pub fn verdict_in(answer: &Answer) -> Result<Verdict, Setback> {
     let Some(Verdict { decision, reason }) = &answer.closing.verdict else {
         let ending = tail(&answer.last_words, 300);
-        return Err(Setback::failed(format!("The reviewer ended with {ending:?}, and it must end with {VERDICTS}.")));
+        return Err(Setback::failed(format!(
+            "The reviewer ended with {ending:?}, and it must end with {VERDICTS}."
+        )));
     };
-    Ok(Verdict { decision: *decision, reason: clip(&redact(reason), REASON_BYTES).into_owned() })
+    Ok(Verdict {
+        decision: *decision,
+        reason: clip(&redact(reason), REASON_BYTES).into_owned(),
+    })
 }
 
 fn name_commands(lead: &str, lines: Vec<String>) -> String {
     let lines: Vec<String> = lines.iter().map(|line| format!("`{line}`")).collect();
-    if lines.is_empty() { String::new() } else { format!("{lead} {}.", lines.join(", ")) }
+    if lines.is_empty() {
+        String::new()
+    } else {
+        format!("{lead} {}.", lines.join(", "))
+    }
 }

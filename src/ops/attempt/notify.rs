@@ -21,7 +21,9 @@ pub fn notify(cx: &Context, namespace: &Namespace, dag: &Dag, news: &Value) {
 
 fn try_to_notify(cx: &Context, namespace: &Namespace, dag: &Dag, news: &Value) -> Result<()> {
     let config = cx.store.read(|db| trust::stored(db, &namespace.id))?;
-    let Some(name) = &config.team.notify else { return Ok(()) };
+    let Some(name) = &config.team.notify else {
+        return Ok(());
+    };
     let site = Site {
         namespace_id: namespace.id.clone(),
         dag_id: dag.id.clone(),
@@ -29,13 +31,20 @@ fn try_to_notify(cx: &Context, namespace: &Namespace, dag: &Dag, news: &Value) -
         branch: Some(dag.branch.clone()),
         dir: project::repo(cx, namespace)?.root().to_owned(),
     };
-    let command = Command { stdin: format!("{news}\n").into_bytes(), ..operation::command(cx, &config, name, &site)? };
+    let command = Command {
+        stdin: format!("{news}\n").into_bytes(),
+        ..operation::command(cx, &config, name, &site)?
+    };
     let keeper = Keeper::new(cx)?;
     let outcome = keeper.spawn(&command)?.wait(|| !cx.call.shutting_down());
     // It may well have left the sending to a process of its own.
     keeper.let_go();
     if !outcome.succeeded() {
-        cx.warn(format!("The notify operation {name} {}. {}", outcome.end, outcome.tail(OUTPUT_BYTES)));
+        cx.warn(format!(
+            "The notify operation {name} {}. {}",
+            outcome.end,
+            outcome.tail(OUTPUT_BYTES)
+        ));
     }
     Ok(())
 }

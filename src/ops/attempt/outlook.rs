@@ -32,16 +32,41 @@ impl Outlook {
     pub fn take(cx: &Context, namespace: &Namespace, dag: &DagId) -> Result<Self> {
         let (ns, survey) = (&namespace.id, Survey::take(cx, namespace)?);
         cx.store.read(|db| {
-            let states = vec![State::Assigned, State::Executing, State::ReviewPending, State::ReworkNeeded];
+            let states = vec![
+                State::Assigned,
+                State::Executing,
+                State::ReviewPending,
+                State::ReworkNeeded,
+            ];
             let mut prospects = Vec::new();
-            for task in db.tasks(ns, &TaskFilter { states, ..TaskFilter::dag(dag) })? {
-                let has_lost_landing = task.work.failed_landing.as_ref().is_some_and(|it| it.branch_had_moved);
+            for task in db.tasks(
+                ns,
+                &TaskFilter {
+                    states,
+                    ..TaskFilter::dag(dag)
+                },
+            )? {
+                let has_lost_landing = task
+                    .work
+                    .failed_landing
+                    .as_ref()
+                    .is_some_and(|it| it.branch_had_moved);
                 let (has_lost_race, was_cut_off) = match task.state {
-                    State::ReviewPending => (resolves_race(&db.attempts(ns, &task.id)?, task.submitter()), false),
-                    _ if has_lost_landing => (true, worker_was_cut_off(&db.attempts(ns, &task.id)?)),
+                    State::ReviewPending => (
+                        resolves_race(&db.attempts(ns, &task.id)?, task.submitter()),
+                        false,
+                    ),
+                    _ if has_lost_landing => {
+                        (true, worker_was_cut_off(&db.attempts(ns, &task.id)?))
+                    }
                     _ => (false, false),
                 };
-                prospects.push(Prospect { situation: survey.situation(db, &task)?, task, has_lost_race, was_cut_off });
+                prospects.push(Prospect {
+                    situation: survey.situation(db, &task)?,
+                    task,
+                    has_lost_race,
+                    was_cut_off,
+                });
             }
             Ok(Self {
                 prospects,
@@ -60,8 +85,18 @@ pub struct TouchedFiles(HashMap<CommitId, Vec<String>>);
 impl TouchedFiles {
     /// Of the task's latest submission. None, if git cannot say.
     pub fn of(&mut self, cx: &Context, namespace: &Namespace, task: &Task) -> Vec<String> {
-        let Some(review) = &task.work.review else { return Vec::new() };
-        let ask_git = || project::repo(cx, namespace).ok()?.differing_paths(review.base.as_ref()?, &review.commit).ok();
-        self.0.entry(review.commit.clone()).or_insert_with(|| ask_git().unwrap_or_default()).clone()
+        let Some(review) = &task.work.review else {
+            return Vec::new();
+        };
+        let ask_git = || {
+            project::repo(cx, namespace)
+                .ok()?
+                .differing_paths(review.base.as_ref()?, &review.commit)
+                .ok()
+        };
+        self.0
+            .entry(review.commit.clone())
+            .or_insert_with(|| ask_git().unwrap_or_default())
+            .clone()
     }
 }

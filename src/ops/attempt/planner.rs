@@ -42,22 +42,46 @@ pub enum Reply {
 }
 
 pub fn briefing(cx: &Context, commission: &Commission, runtime: &Runtime) -> Result<String> {
-    let Commission { namespace, base, request, document, last_try } = commission;
+    let Commission {
+        namespace,
+        base,
+        request,
+        document,
+        last_try,
+    } = commission;
     let mut text = Briefing(format!(
         "You are the planner. Turn the user's goal into a plan of tasks for coding agents, each of which works alone \
          and is reviewed. You are in a checkout of {base}: read what you need, change no files, and build nothing."
     ));
-    let source = document.map(|path| format!("They are from the file {path}.\n")).unwrap_or_default();
-    text.section("The goal, in the user's words", &(source + &fenced(&request.words)));
+    let source = document
+        .map(|path| format!("They are from the file {path}.\n"))
+        .unwrap_or_default();
+    text.section(
+        "The goal, in the user's words",
+        &(source + &fenced(&request.words)),
+    );
     text.quote("What the user has answered you", &request.answers);
     cx.store.read(|db| {
         text.section("The project's docs", &docs(db, namespace)?);
-        text.list("Workers, one of which a task may name with `Worker: ID`", workers(db, namespace)?);
+        text.list(
+            "Workers, one of which a task may name with `Worker: ID`",
+            workers(db, namespace)?,
+        );
         Ok(())
     })?;
-    text.list("Read first", namespace.shape_file().filter(|path| path.is_file()).map(|it| it.display().to_string()));
-    text.list("The checks that every task must pass", runtime.check_lines().iter().map(|line| format!("`{line}`")));
-    text.0.extend(["\n\n", include_str!("planner.md").trim_end()]);
+    text.list(
+        "Read first",
+        namespace
+            .shape_file()
+            .filter(|path| path.is_file())
+            .map(|it| it.display().to_string()),
+    );
+    text.list(
+        "The checks that every task must pass",
+        runtime.check_lines().iter().map(|line| format!("`{line}`")),
+    );
+    text.0
+        .extend(["\n\n", include_str!("planner.md").trim_end()]);
     if let Some(Flop { why, plan }) = last_try {
         text.section("Why the last try failed", why);
         text.quote("The plan of that try, to mend and give again whole", plan);
@@ -68,7 +92,13 @@ pub fn briefing(cx: &Context, commission: &Commission, runtime: &Runtime) -> Res
 fn docs(db: &Db, namespace: &Namespace) -> Result<String> {
     let (mut text, mut unshown) = (String::new(), db.doc_count(&namespace.id)?);
     db.each_doc(&namespace.id, 0, |doc| {
-        text += &format!("{}\n", fenced(&clip(&format!("# {}\n\n{}", doc.title, doc.content), DOC_BYTES)));
+        text += &format!(
+            "{}\n",
+            fenced(&clip(
+                &format!("# {}\n\n{}", doc.title, doc.content),
+                DOC_BYTES
+            ))
+        );
         unshown -= 1;
         Ok(text.len() < ALL_DOCS_BYTES)
     })?;
@@ -93,10 +123,19 @@ fn workers(db: &Db, namespace: &Namespace) -> Result<Vec<String>> {
 }
 
 impl Reply {
-    pub fn of(Answer { last_words, closing, .. }: &Answer) -> Self {
+    pub fn of(
+        Answer {
+            last_words,
+            closing,
+            ..
+        }: &Answer,
+    ) -> Self {
         if last_words.len() > REPLY_BYTES {
             let why = "The answer was longer than 1 MB. Write a shorter plan.".to_owned();
-            return Self::Faulty(Flop { why, plan: String::new() });
+            return Self::Faulty(Flop {
+                why,
+                plan: String::new(),
+            });
         }
         // A plan may end with an example in JSON that has one of our keys.
         let whole = closing.has_other_keys.then(|| plan_in_reply(last_words));
@@ -110,9 +149,13 @@ impl Reply {
             Ok(_) => Self::Plan(plan),
             Err(fault) => {
                 // That hint sends a person to a planner.
-                let hint = Some(fault.hint_in(Voice::Agent)).filter(|hint| !hint.contains("--goal-file"));
+                let hint =
+                    Some(fault.hint_in(Voice::Agent)).filter(|hint| !hint.contains("--goal-file"));
                 let why = format!("{} {}", fault.message, hint.unwrap_or_default());
-                Self::Faulty(Flop { why: why.trim_end().to_owned(), plan })
+                Self::Faulty(Flop {
+                    why: why.trim_end().to_owned(),
+                    plan,
+                })
             }
         }
     }

@@ -10,14 +10,22 @@ use crate::model::NamespaceId;
 use crate::ops::Context;
 
 pub fn find(cx: &Context, ns: &NamespaceId, attempt_id: i64) -> Result<Attempt> {
-    cx.store.read(|db| db.find_attempt(ns, attempt_id))?.ok_or_else(|| {
-        Error::new(Code::NotFound, format!("There is no attempt {attempt_id}."), "The task's page lists its attempts.")
-    })
+    cx.store
+        .read(|db| db.find_attempt(ns, attempt_id))?
+        .ok_or_else(|| {
+            Error::new(
+                Code::NotFound,
+                format!("There is no attempt {attempt_id}."),
+                "The task's page lists its attempts.",
+            )
+        })
 }
 
 /// The end of what the agent printed. Empty if it printed nothing or the log was deleted.
 pub fn log(cx: &Context, attempt: &Attempt, max_bytes: usize) -> Result<String> {
-    let Some(path) = log_path(cx, attempt) else { return Ok(String::new()) };
+    let Some(path) = log_path(cx, attempt) else {
+        return Ok(String::new());
+    };
     match end_of(&path, max_bytes as u64) {
         Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
@@ -34,7 +42,9 @@ pub fn log_path(cx: &Context, attempt: &Attempt) -> Option<PathBuf> {
 
 fn end_of(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(max_bytes)))?;
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(max_bytes),
+    ))?;
     let mut bytes = Vec::new();
     file.take(max_bytes).read_to_end(&mut bytes)?;
     Ok(bytes)

@@ -16,9 +16,11 @@ use crate::store::attempt::OpenAttempt;
 pub(super) fn holds(attempt: &Attempt, task: &Task) -> bool {
     match (attempt.role, task.state) {
         (AgentRole::Worker, State::Executing) => task.agent() == Some(&attempt.agent_id),
-        (AgentRole::Reviewer, State::ReviewPending) => {
-            task.work.review_claim.as_ref().is_some_and(|claim| claim.agent_id == attempt.agent_id)
-        }
+        (AgentRole::Reviewer, State::ReviewPending) => task
+            .work
+            .review_claim
+            .as_ref()
+            .is_some_and(|claim| claim.agent_id == attempt.agent_id),
         _ => false,
     }
 }
@@ -29,10 +31,19 @@ pub(super) fn close(cx: &Context, mut attempt: Attempt) -> Result<Attempt> {
     cx.store.write(|tx| {
         match tx.find_task(&attempt.namespace_id, &attempt.task_id)? {
             // Whatever came after the submit, this attempt did its part.
-            Some(task) if task.submitter() == Some(&attempt.agent_id) => attempt.outcome = Outcome::Succeeded,
+            Some(task) if task.submitter() == Some(&attempt.agent_id) => {
+                attempt.outcome = Outcome::Succeeded
+            }
             Some(task) if holds(&attempt, &task) => {
-                let by = Author::new(Actor::Runner, format!("Its agent's attempt ended: {}.", attempt.outcome));
-                let change = if attempt.role == AgentRole::Worker { Change::Release } else { Change::DropReviewClaim };
+                let by = Author::new(
+                    Actor::Runner,
+                    format!("Its agent's attempt ended: {}.", attempt.outcome),
+                );
+                let change = if attempt.role == AgentRole::Worker {
+                    Change::Release
+                } else {
+                    Change::DropReviewClaim
+                };
                 change::apply(tx, &lock, &by, change)?;
             }
             _ => {}
@@ -55,30 +66,52 @@ pub fn end_survivor(cx: &Context, ns: &NamespaceId, task_id: &TaskId) -> Result<
 
 fn recover_where(cx: &Context, ns: &NamespaceId, wanted: impl Fn(&Attempt) -> bool) -> Result<()> {
     let open = || cx.store.read(|db| db.open_attempts(ns));
-    let is_abandoned = |open: &OpenAttempt| wanted(&open.attempt) && !children::is_kept(cx, &open.attempt.agent_id);
-    let abandoned: Vec<i64> = open()?.iter().filter(|open| is_abandoned(open)).map(|open| open.attempt.id).collect();
+    let is_abandoned = |open: &OpenAttempt| {
+        wanted(&open.attempt) && !children::is_kept(cx, &open.attempt.agent_id)
+    };
+    let abandoned: Vec<i64> = open()?
+        .iter()
+        .filter(|open| is_abandoned(open))
+        .map(|open| open.attempt.id)
+        .collect();
     if abandoned.is_empty() {
         return Ok(());
     }
     let _turn = Lock::acquire(&locks::folder(cx), "recovering attempts", || true)?;
     // Read again: one may have ended well just before its keeper was asked after.
-    let still_open = open()?.into_iter().filter(|open| abandoned.contains(&open.attempt.id) && is_abandoned(open));
-    still_open.into_iter().try_for_each(|open| take_over(cx, open))
+    let still_open = open()?
+        .into_iter()
+        .filter(|open| abandoned.contains(&open.attempt.id) && is_abandoned(open));
+    still_open
+        .into_iter()
+        .try_for_each(|open| take_over(cx, open))
 }
 
 /// Does what the attempt's own process would have done at its end.
-fn take_over(cx: &Context, OpenAttempt { mut attempt, guards_tree }: OpenAttempt) -> Result<()> {
+fn take_over(
+    cx: &Context,
+    OpenAttempt {
+        mut attempt,
+        guards_tree,
+    }: OpenAttempt,
+) -> Result<()> {
     children::end_survivors(cx)?;
     attempt.outcome = Outcome::Interrupted;
     if attempt.commit.is_none() {
         attempt.summary = "The process that started it died.".to_owned();
     }
-    if let Some(task) = cx.store.read(|db| db.find_task(&attempt.namespace_id, &attempt.task_id))? {
+    if let Some(task) = cx
+        .store
+        .read(|db| db.find_task(&attempt.namespace_id, &attempt.task_id))?
+    {
         tidy_after(cx, &attempt, guards_tree, &task).unwrap_or_else(|error| cx.warn_of(&error));
         if attempt.verdict.is_some() && task.state != State::ReviewPending {
             attempt.outcome = Outcome::Succeeded;
         }
-        cx.warn(format!("Took over {} from a process that died while its {} was at work.", task.id, attempt.role));
+        cx.warn(format!(
+            "Took over {} from a process that died while its {} was at work.",
+            task.id, attempt.role
+        ));
     } else if attempt.task_id.is_empty() {
         remove_checkout(cx, &attempt).unwrap_or_else(|error| cx.warn_of(&error));
     }
@@ -96,19 +129,28 @@ fn tidy_after(cx: &Context, attempt: &Attempt, guards_tree: bool, task: &Task) -
     let namespace = cx.store.read(|db| db.namespace(&task.namespace_id))?;
     let repo = project::repo(cx, &namespace)?;
     match attempt.role {
-        AgentRole::Reviewer if attempt.verdict.is_none() && guards_tree => set_changes_aside(cx, &namespace, attempt)?,
+        AgentRole::Reviewer if attempt.verdict.is_none() && guards_tree => {
+            set_changes_aside(cx, &namespace, attempt)?
+        }
         AgentRole::Reviewer if attempt.verdict.is_none() => {
             repo.remove_scratch_worktree(scratch_path(&namespace, &repo, attempt))?;
         }
         _ => {}
     }
     if task.work.landed_commit.is_some() {
-        workspace::tidy(cx, &namespace, &repo, task).into_iter().for_each(|kept| cx.warn(kept));
+        workspace::tidy(cx, &namespace, &repo, task)
+            .into_iter()
+            .for_each(|kept| cx.warn(kept));
     }
     Ok(())
 }
 
 /// Corrects the record of a failed attempt, once later ones have shown that its task was not to blame.
 pub fn rejudge(cx: &Context, attempt: &Attempt) -> Result<()> {
-    cx.store.write(|tx| tx.save_attempt(&Attempt { outcome: Outcome::LaunchFailed, ..attempt.clone() }))
+    cx.store.write(|tx| {
+        tx.save_attempt(&Attempt {
+            outcome: Outcome::LaunchFailed,
+            ..attempt.clone()
+        })
+    })
 }

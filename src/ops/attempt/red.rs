@@ -13,13 +13,18 @@ pub struct BranchHealth {
 }
 
 pub fn branch_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Option<CommitId> {
-    project::repo(cx, namespace).ok()?.known_tip(&dag.branch).ok()?
+    project::repo(cx, namespace)
+        .ok()?
+        .known_tip(&dag.branch)
+        .ok()?
 }
 
 /// Whether a run has found it red, and nobody has found it green since.
 pub fn is_recorded_red(cx: &Context, dag: &Dag) -> Result<bool> {
     let troubles = cx.store.read(|db| db.troubles(&dag.namespace_id))?;
-    Ok(troubles.iter().any(|it| it.dag_id == dag.id && it.kind == TroubleKind::Red))
+    Ok(troubles
+        .iter()
+        .any(|it| it.dag_id == dag.id && it.kind == TroubleKind::Red))
 }
 
 pub fn record_red(cx: &Context, dag: &Dag, commit: Option<CommitId>, output: &str) -> Result<()> {
@@ -31,7 +36,8 @@ pub fn record_red(cx: &Context, dag: &Dag, commit: Option<CommitId>, output: &st
         commit,
         since: Timestamp::now(),
     };
-    cx.store.write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
+    cx.store
+        .write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
 }
 
 /// Checks the branch afresh and records what it finds. Once it is green, its tasks have fresh tries.
@@ -44,5 +50,8 @@ pub fn check_branch_again(cx: &Context, namespace: &Namespace, dag: &Dag) -> Res
             tx.clear_trouble(&namespace.id, &dag.id, TroubleKind::Red)
         })?,
     }
-    Ok(BranchHealth { commit, is_green: failure.is_none() })
+    Ok(BranchHealth {
+        commit,
+        is_green: failure.is_none(),
+    })
 }

@@ -18,16 +18,28 @@ impl Session {
     pub fn review(&mut self) -> Result<Decision> {
         self.step(|session| {
             let Some(review) = session.task.work.review.clone() else {
-                let message = format!("The task {:?} has no submitted commit on record.", &*session.task.id);
+                let message = format!(
+                    "The task {:?} has no submitted commit on record.",
+                    &*session.task.id
+                );
                 let hint = "Send it back with `agentflow task rework`, and run again.";
-                return Err(Setback::Obstacle(Error::new(Code::InvalidTransition, message, hint)));
+                return Err(Setback::Obstacle(Error::new(
+                    Code::InvalidTransition,
+                    message,
+                    hint,
+                )));
             };
-            let earlier = session.unapplied.take().filter(|earlier| earlier.commit.as_ref() == Some(&review.commit));
+            let earlier = session
+                .unapplied
+                .take()
+                .filter(|earlier| earlier.commit.as_ref() == Some(&review.commit));
             let verdict = match earlier.and_then(|earlier| earlier.verdict) {
                 Some(verdict) => verdict,
-                None => {
-                    instructions::verdict_in(&session.ask_reviewer(&review).map_err(|error| session.judge(error))??)?
-                }
+                None => instructions::verdict_in(
+                    &session
+                        .ask_reviewer(&review)
+                        .map_err(|error| session.judge(error))??,
+                )?,
             };
             let decision = verdict.decision;
             session.agent.attempt.note_verdict(verdict);
@@ -37,18 +49,31 @@ impl Session {
     }
 
     fn ask_reviewer(&mut self, review: &Review) -> Result<Result<Answer, Setback>> {
-        let (cx, repo) = (self.agent.cx.clone(), project::repo(&self.agent.cx, &self.namespace)?);
+        let (cx, repo) = (
+            self.agent.cx.clone(),
+            project::repo(&self.agent.cx, &self.namespace)?,
+        );
         let runtime = &mut self.agent.order.runtime;
         let closing = instructions::for_reviewer(runtime, review);
-        instructions::diff_command(review).into_iter().for_each(|line| runtime.allow(line));
+        instructions::diff_command(review)
+            .into_iter()
+            .for_each(|line| runtime.allow(line));
         if let Some(worktree) = pristine_worktree(&repo, &self.task, &review.commit) {
-            cx.store.write(|tx| tx.note_that_attempt_guards_tree(self.agent.attempt.id))?;
+            cx.store
+                .write(|tx| tx.note_that_attempt_guards_tree(self.agent.attempt.id))?;
             let answer = self.spawn(worktree.root(), &closing);
             set_changes_aside(&cx, &self.namespace, &self.agent.attempt)?;
             return Ok(answer);
         }
         let path = scratch_path(&self.namespace, &repo, &self.agent.attempt);
-        repo.clean_checkout(&path, &review.commit, KeepList { copy: &self.agent.order.runtime.copy, cache: &[] })?;
+        repo.clean_checkout(
+            &path,
+            &review.commit,
+            KeepList {
+                copy: &self.agent.order.runtime.copy,
+                cache: &[],
+            },
+        )?;
         let answer = self.spawn(&path, &closing);
         repo.remove_scratch_worktree(&path)?;
         Ok(answer)
@@ -57,15 +82,23 @@ impl Session {
     pub fn decide(&mut self, decision: Decision) -> Result<()> {
         self.step(|session| {
             let verdict = session.agent.attempt.verdict.as_ref();
-            if decision == Decision::Pass && verdict.is_some_and(|verdict| verdict.decision != decision) {
+            if decision == Decision::Pass
+                && verdict.is_some_and(|verdict| verdict.decision != decision)
+            {
                 let message = "The reviewer asked for a rework, so the tree cannot pass the task.";
                 let hint = "Correct the project's reviewer-default tree.";
-                return Err(Setback::Obstacle(Error::new(Code::WrongRole, message, hint)));
+                return Err(Setback::Obstacle(Error::new(
+                    Code::WrongRole,
+                    message,
+                    hint,
+                )));
             }
             if decision == Decision::Pass {
                 session.await_turn()?;
             }
-            session.end = Some(Ok(session.apply(decision).map_err(|error| session.judge(error))?));
+            session.end = Some(Ok(session
+                .apply(decision)
+                .map_err(|error| session.judge(error))?));
             Ok(())
         })
     }
@@ -86,9 +119,18 @@ impl Session {
 
     fn apply(&self, decision: Decision) -> Result<Effect> {
         let (cx, persona) = (&self.agent.cx, &self.agent.order.persona);
-        let reason = self.agent.attempt.verdict.as_ref().map(|verdict| verdict.reason.clone());
+        let reason = self
+            .agent
+            .attempt
+            .verdict
+            .as_ref()
+            .map(|verdict| verdict.reason.clone());
         let mut request = self.request(cx)?.because(reason.unwrap_or_default());
-        request.by.metadata.extend(persona.iter().map(|id| ("review.reviewer_id".to_owned(), id.to_string())));
+        request.by.metadata.extend(
+            persona
+                .iter()
+                .map(|id| ("review.reviewer_id".to_owned(), id.to_string())),
+        );
         match decision {
             Decision::Rework => task::send_back(&request).map(|_| Effect::SentBack),
             Decision::Pass => effect_of(cx, landing::pass(&request)?.outcome),
@@ -97,7 +139,12 @@ impl Session {
 }
 
 /// Lands a task whose pass is on record already, and so needs no reviewer.
-pub fn land_approved(cx: &Context, ns: &NamespaceId, id: &TaskId, overseer: &dyn Overseer) -> Result<Effect, Setback> {
+pub fn land_approved(
+    cx: &Context,
+    ns: &NamespaceId,
+    id: &TaskId,
+    overseer: &dyn Overseer,
+) -> Result<Effect, Setback> {
     overseer.enters(Activity::Landing);
     let landed = landing::resume(cx, ns, id).and_then(|pending| match pending {
         Some(pending) => effect_of(cx, pending.land(cx)?.outcome).map(Some),
@@ -124,6 +171,7 @@ fn effect_of(cx: &Context, outcome: landing::PassOutcome) -> Result<Effect> {
 /// The task's worktree, if it is its own and holds exactly `commit`.
 fn pristine_worktree(repo: &Repo, task: &Task, commit: &CommitId) -> Option<Repo> {
     let (checkout, worktree) = workspace::open_worktree(repo, task).ok()?;
-    let is_pristine = worktree.head().ok()?.commit? == *commit && worktree.dirty_files().ok()?.is_empty();
+    let is_pristine =
+        worktree.head().ok()?.commit? == *commit && worktree.dirty_files().ok()?.is_empty();
     (is_pristine && !checkout.is_shared()).then_some(worktree)
 }

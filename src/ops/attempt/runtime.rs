@@ -26,7 +26,8 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn may_report_cost(&self) -> bool {
-        self.adapter == Adapter::Command || KnownRuntime::named(&self.name).is_none_or(|known| known.reports_cost)
+        self.adapter == Adapter::Command
+            || KnownRuntime::named(&self.name).is_none_or(|known| known.reports_cost)
     }
 
     /// What its agents should know of the limits that they run under, as sentences that follow others.
@@ -35,7 +36,10 @@ impl Runtime {
     }
 
     pub fn check_lines(&self) -> Vec<String> {
-        self.checks.iter().filter_map(|check| shlex::try_join(check.iter().map(String::as_str)).ok()).collect()
+        self.checks
+            .iter()
+            .filter_map(|check| shlex::try_join(check.iter().map(String::as_str)).ok())
+            .collect()
     }
 
     pub(super) fn allowed(&self) -> &[String] {
@@ -51,9 +55,16 @@ impl Runtime {
         let user_settings = match self.adapter {
             Adapter::Codex => {
                 let (codex_user_config, codex_project_config) = agent_settings::of_codex(dir);
-                UserSettings { codex_user_config, codex_project_config, ..UserSettings::default() }
+                UserSettings {
+                    codex_user_config,
+                    codex_project_config,
+                    ..UserSettings::default()
+                }
             }
-            _ => UserSettings { opencode_config: agent_settings::of_opencode(), ..UserSettings::default() },
+            _ => UserSettings {
+                opencode_config: agent_settings::of_opencode(),
+                ..UserSettings::default()
+            },
         };
         Launch {
             name: self.name.clone(),
@@ -72,7 +83,11 @@ impl Runtime {
 pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Runtime> {
     let config = trust::in_force(cx, &cx.store.read(|db| db.namespace(ns))?)?;
     let (name, entry) = choose(&config, name)?;
-    let checks = config.review.checks.iter().filter_map(|check| config.operations.get(check));
+    let checks = config
+        .review
+        .checks
+        .iter()
+        .filter_map(|check| config.operations.get(check));
     Ok(Runtime {
         name: name.clone(),
         adapter: Adapter::for_runtime(name, &entry.run, entry.protocol),
@@ -83,10 +98,15 @@ pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Run
     })
 }
 
-fn choose<'a>(config: &'a ProjectConfig, name: Option<&str>) -> Result<(&'a String, &'a config::RuntimeConfig)> {
+fn choose<'a>(
+    config: &'a ProjectConfig,
+    name: Option<&str>,
+) -> Result<(&'a String, &'a config::RuntimeConfig)> {
     let enabled = config.runtimes.iter().filter(|(_, entry)| entry.enabled);
     let names = some_of(enabled.clone().map(|(name, _)| name));
-    let fitting: Vec<_> = enabled.filter(|(known, _)| name.is_none_or(|name| name == *known)).collect();
+    let fitting: Vec<_> = enabled
+        .filter(|(known, _)| name.is_none_or(|name| name == *known))
+        .collect();
     let mut off = Vec::new();
     if !config.execution.enabled {
         off.push("[execution]".to_owned());
@@ -101,10 +121,16 @@ fn choose<'a>(config: &'a ProjectConfig, name: Option<&str>) -> Result<(&'a Stri
             "Name one, with --runtime or the agent node's `runtime`.".to_owned(),
         ),
         _ => {
-            let others =
-                if fitting.is_empty() && !names.is_empty() { format!(" Enabled: {names}.") } else { String::new() };
+            let others = if fitting.is_empty() && !names.is_empty() {
+                format!(" Enabled: {names}.")
+            } else {
+                String::new()
+            };
             (
-                format!("No agent may be started until agentflow.toml enables {}.{others}", off.join(" and ")),
+                format!(
+                    "No agent may be started until agentflow.toml enables {}.{others}",
+                    off.join(" and ")
+                ),
                 format!(
                     "Ask the user to set `enabled = true` there and run `agentflow trust`; with no such file yet, \
                      `agentflow init` writes one. A runtime is {}, or any name with a `run` command.",

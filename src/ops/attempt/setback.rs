@@ -40,7 +40,10 @@ pub enum Setback {
 
 impl Setback {
     pub(super) fn failed(why: impl Into<String>) -> Self {
-        Self::Failed { why: why.into(), at_once: false }
+        Self::Failed {
+            why: why.into(),
+            at_once: false,
+        }
     }
 
     pub fn of_refusal(error: Error) -> Self {
@@ -68,9 +71,10 @@ impl Setback {
             Self::Failed { why, .. } | Self::RedBranch(why) | Self::Asked(why) => why,
             Self::Outage { outage, .. } => &outage.words,
             Self::Surroundings(error) | Self::Obstacle(error) => &error.message,
-            Self::TimedOut(limit) => {
-                &format!("It was ended at its time limit of {}.", humantime::format_duration(*limit))
-            }
+            Self::TimedOut(limit) => &format!(
+                "It was ended at its time limit of {}.",
+                humantime::format_duration(*limit)
+            ),
             Self::ShareSpent => "It reached its share of the run's cost limit.",
             Self::Interrupted => "It was interrupted.",
             Self::Overtaken => "Somebody else moved the task.",

@@ -15,10 +15,18 @@ pub enum NextTry {
 }
 
 pub fn next_try(cx: &Context, task: &Task, role: AgentRole, limit: usize) -> Result<NextTry> {
-    let mut attempts = cx.store.read(|db| db.attempts(&task.namespace_id, &task.id))?;
+    let mut attempts = cx
+        .store
+        .read(|db| db.attempts(&task.namespace_id, &task.id))?;
     // Taken from the task and not from the landing's reply, which a crash or another lander may have kept from us.
-    if let Some(failure) = task.work.failed_landing.as_ref().filter(|failure| failure.branch_had_moved)
-        && let Some(loser) = attempts.iter_mut().rfind(|it| Some(&it.agent_id) == task.submitter())
+    if let Some(failure) = task
+        .work
+        .failed_landing
+        .as_ref()
+        .filter(|failure| failure.branch_had_moved)
+        && let Some(loser) = attempts
+            .iter_mut()
+            .rfind(|it| Some(&it.agent_id) == task.submitter())
         && loser.lost_race.is_none()
     {
         loser.lost_race = Some(match failure.cause {
@@ -31,9 +39,18 @@ pub fn next_try(cx: &Context, task: &Task, role: AgentRole, limit: usize) -> Res
     if used < limit {
         return Ok(NextTry::Number(used + 1));
     }
-    let why = cx.store.read(|db| why_it_came_back(db, task, &attempts, role))?;
-    let what = if role == AgentRole::Reviewer { "No verdict" } else { "Not landed" };
-    Ok(NextTry::NoneLeft(format!("{what} after {used} {}. {why}", if used == 1 { "try" } else { "tries" })))
+    let why = cx
+        .store
+        .read(|db| why_it_came_back(db, task, &attempts, role))?;
+    let what = if role == AgentRole::Reviewer {
+        "No verdict"
+    } else {
+        "Not landed"
+    };
+    Ok(NextTry::NoneLeft(format!(
+        "{what} after {used} {}. {why}",
+        if used == 1 { "try" } else { "tries" }
+    )))
 }
 
 fn why_it_came_back(db: &Db, task: &Task, attempts: &[Attempt], role: AgentRole) -> Result<String> {
@@ -41,8 +58,12 @@ fn why_it_came_back(db: &Db, task: &Task, attempts: &[Attempt], role: AgentRole)
         return Ok(failed.summary.clone());
     }
     let history = db.history(&task.namespace_id, &task.id)?;
-    let rework = history.into_iter().rfind(|event| event.transition == Transition::Rework);
-    Ok(rework.map(|event| format!("It was sent back: {}", event.reason)).unwrap_or_default())
+    let rework = history
+        .into_iter()
+        .rfind(|event| event.transition == Transition::Rework);
+    Ok(rework
+        .map(|event| format!("It was sent back: {}", event.reason))
+        .unwrap_or_default())
 }
 
 /// Whatever frees it again brings fresh tries.
@@ -52,9 +73,16 @@ pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result
 }
 
 pub fn free_parked(cx: &Context, ns: &NamespaceId, dag: &DagId) -> Result<()> {
-    let filter = TaskFilter { stage: Some(Stage::Parked), ..TaskFilter::dag(dag) };
-    cx.store.read(|db| db.tasks(ns, &filter))?.iter().try_for_each(|parked| {
-        cx.store.write(|tx| tx.stop_counting_attempts(ns, &parked.id))?;
-        task::free(cx, ns, &parked.id).map(drop)
-    })
+    let filter = TaskFilter {
+        stage: Some(Stage::Parked),
+        ..TaskFilter::dag(dag)
+    };
+    cx.store
+        .read(|db| db.tasks(ns, &filter))?
+        .iter()
+        .try_for_each(|parked| {
+            cx.store
+                .write(|tx| tx.stop_counting_attempts(ns, &parked.id))?;
+            task::free(cx, ns, &parked.id).map(drop)
+        })
 }

@@ -38,12 +38,27 @@ pub struct WorkerOrder {
 
 /// One attempt from claim to submit, for a workflow's `agent` step. Repeating it after a crash finishes the job.
 pub fn work(cx: &Context, work: WorkerOrder) -> Result<Attempt> {
-    let WorkerOrder { namespace_id, task_id, worker_id, runtime, time_limit } = work;
+    let WorkerOrder {
+        namespace_id,
+        task_id,
+        worker_id,
+        runtime,
+        time_limit,
+    } = work;
     end_survivor(cx, &namespace_id, &task_id)?;
-    let (task, earlier) =
-        cx.store.read(|db| Ok((db.task(&namespace_id, &task_id)?, db.attempts(&namespace_id, &task_id)?)))?;
-    let submitter = task.submitter().filter(|_| task.state == State::ReviewPending);
-    if let Some(submitted) = earlier.into_iter().find(|attempt| Some(&attempt.agent_id) == submitter) {
+    let (task, earlier) = cx.store.read(|db| {
+        Ok((
+            db.task(&namespace_id, &task_id)?,
+            db.attempts(&namespace_id, &task_id)?,
+        ))
+    })?;
+    let submitter = task
+        .submitter()
+        .filter(|_| task.state == State::ReviewPending);
+    if let Some(submitted) = earlier
+        .into_iter()
+        .find(|attempt| Some(&attempt.agent_id) == submitter)
+    {
         return Ok(submitted);
     }
     let order = Order {
@@ -76,9 +91,16 @@ impl Session {
     pub fn implement(&mut self) -> Result<String> {
         self.step(|session| {
             let worktree = session.worktree().map_err(|error| session.judge(error))?;
-            match session.unapplied.take().filter(|earlier| still_stands(earlier, &worktree).unwrap_or(false)) {
-                Some(Attempt { summary, remarks, .. }) => {
-                    (session.agent.attempt.summary, session.agent.attempt.remarks) = (summary, remarks);
+            match session
+                .unapplied
+                .take()
+                .filter(|earlier| still_stands(earlier, &worktree).unwrap_or(false))
+            {
+                Some(Attempt {
+                    summary, remarks, ..
+                }) => {
+                    (session.agent.attempt.summary, session.agent.attempt.remarks) =
+                        (summary, remarks);
                 }
                 None => session.run_worker(&worktree)?,
             }
@@ -87,31 +109,59 @@ impl Session {
     }
 
     fn worktree(&self) -> Result<Repo> {
-        Ok(workspace::find_worktree(&project::repo(&self.agent.cx, &self.namespace)?, &self.task)?.1)
+        Ok(
+            workspace::find_worktree(&project::repo(&self.agent.cx, &self.namespace)?, &self.task)?
+                .1,
+        )
     }
 
     fn run_worker(&mut self, worktree: &Repo) -> Result<(), Setback> {
         let head = worktree.head().map_err(|error| self.judge(error))?.commit;
-        let subjects = worktree.recent_subjects(RECENT_SUBJECTS).unwrap_or_default();
-        let answer = self.spawn(worktree.root(), &instructions::for_worker(&self.agent.order.runtime, &subjects));
+        let subjects = worktree
+            .recent_subjects(RECENT_SUBJECTS)
+            .unwrap_or_default();
+        let answer = self.spawn(
+            worktree.root(),
+            &instructions::for_worker(&self.agent.order.runtime, &subjects),
+        );
         // Also after a failure, or the next try would find the worktree astray.
-        if let Some(checkout) = self.task.work.checkout.as_ref().filter(|_| !matches!(answer, Err(Setback::Overtaken)))
+        if let Some(checkout) = self
+            .task
+            .work
+            .checkout
+            .as_ref()
+            .filter(|_| !matches!(answer, Err(Setback::Overtaken)))
         {
-            worktree.return_to(checkout.working_branch()).unwrap_or_else(|error| self.agent.cx.warn_of(&error));
+            worktree
+                .return_to(checkout.working_branch())
+                .unwrap_or_else(|error| self.agent.cx.warn_of(&error));
         }
-        let Answer { closing, denied, .. } = answer?;
-        let remarks = Remarks { concerns: storable(&closing.concerns), denied: storable(&denied) };
+        let Answer {
+            closing, denied, ..
+        } = answer?;
+        let remarks = Remarks {
+            concerns: storable(&closing.concerns),
+            denied: storable(&denied),
+        };
         let denied = some_of(&remarks.denied);
         self.agent.attempt.remarks = remarks;
         self.agent.attempt.summary = tail(&redact(&closing.prose), LAST_WORDS_BYTES).to_owned();
-        self.commit_message = closing.commit_message.map(|it| clip(&redact(&it), MESSAGE_BYTES).replace('\0', ""));
+        self.commit_message = closing
+            .commit_message
+            .map(|it| clip(&redact(&it), MESSAGE_BYTES).replace('\0', ""));
         if let Some(question) = closing.question {
             let question = clip(&redact(&question), MESSAGE_BYTES).into_owned();
-            let asked = self.request(&self.agent.cx).and_then(|request| task::ask(&request.because(&question)));
+            let asked = self
+                .request(&self.agent.cx)
+                .and_then(|request| task::ask(&request.because(&question)));
             return Err(asked.map_or_else(|error| self.judge(error), |_| Setback::Asked(question)));
         }
-        if !denied.is_empty() && is_clean_at(worktree, head.as_ref()).map_err(|error| self.judge(error))? {
-            return Err(Setback::failed(format!("It changed nothing, and was denied permission for: {denied}.")));
+        if !denied.is_empty()
+            && is_clean_at(worktree, head.as_ref()).map_err(|error| self.judge(error))?
+        {
+            return Err(Setback::failed(format!(
+                "It changed nothing, and was denied permission for: {denied}."
+            )));
         }
         Ok(())
     }
@@ -121,7 +171,10 @@ impl Session {
             session.agent.order.overseer.enters(Activity::Committing);
             let (began, limit) = (Instant::now(), session.agent.order.time_limit);
             // A hook gets as long as the agent did.
-            let cx = session.agent.cx.ending_when(move || began.elapsed() >= limit);
+            let cx = session
+                .agent
+                .cx
+                .ending_when(move || began.elapsed() >= limit);
             match session.commit(&cx) {
                 Ok(head) => session.note_delivery(head),
                 Err(_) if began.elapsed() >= limit => Err(Setback::TimedOut(limit)),
@@ -137,11 +190,20 @@ impl Session {
         if let Some(own) = &self.commit_message {
             return commit(own);
         }
-        let title = self.task.title.split_whitespace().collect::<Vec<_>>().join(" ");
+        let title = self
+            .task
+            .title
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         let title = clip(&title, TITLE_BYTES);
         let usual: Result<CommitId> = commit(&format!("task={}: {title}", self.task.id));
         match usual {
-            Err(refusal) if refusal.fault == Some(Fault::Work) && self.worktree()?.has_message_hook() => commit(&title),
+            Err(refusal)
+                if refusal.fault == Some(Fault::Work) && self.worktree()?.has_message_hook() =>
+            {
+                commit(&title)
+            }
             committed => committed,
         }
     }
@@ -152,8 +214,13 @@ impl Session {
             if !session.agent.order.runtime.check_lines().is_empty() {
                 session.agent.order.overseer.enters(Activity::Checking);
             }
-            let handover = Handover { diary, commit_message: None };
-            let submitted = session.request(&session.agent.cx).and_then(|request| task::submit(&request, &handover));
+            let handover = Handover {
+                diary,
+                commit_message: None,
+            };
+            let submitted = session
+                .request(&session.agent.cx)
+                .and_then(|request| task::submit(&request, &handover));
             submitted.map_err(|error| session.judge(error))?;
             session.end = Some(Ok(Effect::Submitted));
             Ok(())
@@ -163,8 +230,12 @@ impl Session {
 
 /// Whether the worktree holds what an earlier worker delivered, with at most the DAG's branch cleanly merged in.
 fn still_stands(earlier: &Attempt, worktree: &Repo) -> Result<bool> {
-    let (Some(delivered), Some(head)) = (&earlier.commit, worktree.head()?.commit) else { return Ok(false) };
-    Ok(worktree.is_ancestor(delivered, &head)? && is_clean_at(worktree, Some(&head))? && !worktree.merging())
+    let (Some(delivered), Some(head)) = (&earlier.commit, worktree.head()?.commit) else {
+        return Ok(false);
+    };
+    Ok(worktree.is_ancestor(delivered, &head)?
+        && is_clean_at(worktree, Some(&head))?
+        && !worktree.merging())
 }
 
 fn is_clean_at(worktree: &Repo, commit: Option<&CommitId>) -> Result<bool> {
@@ -172,5 +243,9 @@ fn is_clean_at(worktree: &Repo, commit: Option<&CommitId>) -> Result<bool> {
 }
 
 fn storable(remarks: &[String]) -> Vec<String> {
-    remarks.iter().take(MOST_REMARKS).map(|remark| clip(&redact(remark), REMARK_BYTES).into_owned()).collect()
+    remarks
+        .iter()
+        .take(MOST_REMARKS)
+        .map(|remark| clip(&redact(remark), REMARK_BYTES).into_owned())
+        .collect()
 }

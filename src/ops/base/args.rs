@@ -33,6 +33,9 @@ pub struct TaskArgs {
 
 impl From<&Task> for TaskArgs {
     fn from(task: &Task) -> Self {
-        Self { namespace_id: task.namespace_id.clone(), task_id: task.id.clone() }
+        Self {
+            namespace_id: task.namespace_id.clone(),
+            task_id: task.id.clone(),
+        }
     }
 }

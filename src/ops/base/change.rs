@@ -17,7 +17,13 @@ pub fn apply(tx: &Tx, lock: &TaskLock, by: &Author, change: Change) -> Result<Ta
 
 /// The caller has seen in this transaction that the task has never started. No landing can then be under way, so no
 /// lock is needed, and a plan can edit more tasks at once than a process may hold locks.
-pub fn edit_unstarted(tx: &Tx, ns: &NamespaceId, id: &TaskId, by: &Author, edit: Edit) -> Result<Task> {
+pub fn edit_unstarted(
+    tx: &Tx,
+    ns: &NamespaceId,
+    id: &TaskId,
+    by: &Author,
+    edit: Edit,
+) -> Result<Task> {
     record(tx, ns, id, by, Change::Edit(Box::new(edit)))
 }
 

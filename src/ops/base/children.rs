@@ -31,17 +31,27 @@ impl Keeper {
     /// For a keeper that others ask after. Nobody else may be using the name.
     pub fn named(cx: &Context, name: &str) -> Result<Self> {
         let _lock = Lock::acquire(&locks::folder(cx), name, || true)?;
-        Ok(Self { store: cx.store.clone(), name: name.to_owned(), children: Default::default(), _lock })
+        Ok(Self {
+            store: cx.store.clone(),
+            name: name.to_owned(),
+            children: Default::default(),
+            _lock,
+        })
     }
 
     pub fn spawn(&self, command: &Command) -> Result<Child> {
         let (store, name, mut recorded) = (&self.store, &self.name, None);
         let child = process::spawn_recorded(command, |group| {
-            recorded = Some((store.write(|tx| tx.add_child(name, &command.dir, group))?, group.clone()));
+            recorded = Some((
+                store.write(|tx| tx.add_child(name, &command.dir, group))?,
+                group.clone(),
+            ));
             Ok(())
         });
         let group = child.as_ref().ok().map(Child::group);
-        self.children.borrow_mut().extend(recorded.map(|(id, first)| (id, group.unwrap_or(first))));
+        self.children
+            .borrow_mut()
+            .extend(recorded.map(|(id, first)| (id, group.unwrap_or(first))));
         child
     }
 
@@ -54,10 +64,15 @@ impl Keeper {
 
     /// What its children left running goes on until [`end_all_in`] their folder.
     pub fn leave_to_worktree(self) -> Result<()> {
-        let (gone, lasting): (Vec<_>, Vec<_>) =
-            self.children.take().into_iter().partition(|(_, group)| group.is_empty());
+        let (gone, lasting): (Vec<_>, Vec<_>) = self
+            .children
+            .take()
+            .into_iter()
+            .partition(|(_, group)| group.is_empty());
         self.forget(&gone);
-        lasting.iter().try_for_each(|(id, _)| self.store.write(|tx| tx.leave_child_to_its_folder(*id)))
+        lasting
+            .iter()
+            .try_for_each(|(id, _)| self.store.write(|tx| tx.leave_child_to_its_folder(*id)))
     }
 
     /// What its children left running is no longer ours to end.
@@ -67,7 +82,9 @@ impl Keeper {
 
     fn forget(&self, children: &[(i64, Group)]) {
         if !children.is_empty() {
-            let forgotten = self.store.write(|tx| children.iter().try_for_each(|(id, _)| tx.forget_child(*id)));
+            let forgotten = self
+                .store
+                .write(|tx| children.iter().try_for_each(|(id, _)| tx.forget_child(*id)));
             forgotten.unwrap_or_else(|error| tracing::debug!("a child's row stays: {error}"));
         }
     }
@@ -90,24 +107,38 @@ pub fn end_survivors(cx: &Context) -> Result<()> {
 }
 
 pub fn end_survivors_of(cx: &Context, keeper: &str) -> Result<()> {
-    end_where(cx, |child| child.keeper.as_deref() == Some(keeper) && is_survivor(cx, child))
+    end_where(cx, |child| {
+        child.keeper.as_deref() == Some(keeper) && is_survivor(cx, child)
+    })
 }
 
 pub fn end_survivors_in(cx: &Context, dir: &Path) -> Result<()> {
-    end_where(cx, |child| Path::new(&child.dir) == dir && is_survivor(cx, child))
+    end_where(cx, |child| {
+        Path::new(&child.dir) == dir && is_survivor(cx, child)
+    })
 }
 
 /// Ends the survivors in `dir`, and what set-ups left there. It must come before the folder goes.
 pub fn end_all_in(cx: &Context, dir: &Path) -> Result<()> {
-    end_where(cx, |child| Path::new(&child.dir) == dir && (child.keeper.is_none() || is_survivor(cx, child)))
+    end_where(cx, |child| {
+        Path::new(&child.dir) == dir && (child.keeper.is_none() || is_survivor(cx, child))
+    })
 }
 
 fn is_survivor(cx: &Context, child: &ChildRow) -> bool {
-    child.keeper.as_ref().is_some_and(|keeper| !is_kept(cx, keeper))
+    child
+        .keeper
+        .as_ref()
+        .is_some_and(|keeper| !is_kept(cx, keeper))
 }
 
 fn end_where(cx: &Context, wanted: impl Fn(&ChildRow) -> bool) -> Result<()> {
-    for child in cx.store.read(|db| db.children())?.into_iter().filter(wanted) {
+    for child in cx
+        .store
+        .read(|db| db.children())?
+        .into_iter()
+        .filter(wanted)
+    {
         // A keeper that ended well since the list was read has let go of its children, or handed them over.
         let is_unchanged = |now: &ChildRow| now.id == child.id && now.keeper == child.keeper;
         if !cx.store.read(|db| db.children())?.iter().any(is_unchanged) {
@@ -117,7 +148,11 @@ fn end_where(cx: &Context, wanted: impl Fn(&ChildRow) -> bool) -> Result<()> {
         child.group.end();
         cx.store.write(|tx| tx.forget_child(child.id))?;
         // Letting go of a lock removes its file.
-        drop(child.keeper.map(|keeper| Lock::try_acquire(&locks::folder(cx), &keeper)));
+        drop(
+            child
+                .keeper
+                .map(|keeper| Lock::try_acquire(&locks::folder(cx), &keeper)),
+        );
     }
     Ok(())
 }

@@ -22,7 +22,12 @@ pub struct Underway {
 }
 
 pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> Result<Underway> {
-    let row = ChoreRow { lock: random_id("chore-")?, task_id: task_id.clone(), chore, since: Timestamp::now() };
+    let row = ChoreRow {
+        lock: random_id("chore-")?,
+        task_id: task_id.clone(),
+        chore,
+        since: Timestamp::now(),
+    };
     let _lock = Lock::acquire(&locks::folder(cx), &row.lock, || true)?;
     cx.store.write(|tx| {
         for dead in tx.chores(ns)?.iter().filter(|row| !is_alive(cx, row)) {
@@ -32,13 +37,24 @@ pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> 
         }
         tx.add_chore(ns, &row)
     })?;
-    Ok(Underway { store: cx.store.clone(), namespace_id: ns.clone(), row, _lock })
+    Ok(Underway {
+        store: cx.store.clone(),
+        namespace_id: ns.clone(),
+        row,
+        _lock,
+    })
 }
 
 /// The latest living chore of each task that has one, and when it began.
-pub fn underway(cx: &Context, db: &Db, ns: &NamespaceId) -> Result<HashMap<TaskId, (Chore, Timestamp)>> {
+pub fn underway(
+    cx: &Context,
+    db: &Db,
+    ns: &NamespaceId,
+) -> Result<HashMap<TaskId, (Chore, Timestamp)>> {
     let living = db.chores(ns)?.into_iter().filter(|row| is_alive(cx, row));
-    Ok(living.map(|row| (row.task_id, (row.chore, row.since))).collect())
+    Ok(living
+        .map(|row| (row.task_id, (row.chore, row.since)))
+        .collect())
 }
 
 fn is_alive(cx: &Context, row: &ChoreRow) -> bool {

@@ -30,12 +30,20 @@ pub struct Caller {
 impl Caller {
     /// The workflow run that is making the call. No front end is one.
     pub fn run(&self) -> Option<&str> {
-        if let Actor::Run(id) = &self.actor { Some(id) } else { None }
+        if let Actor::Run(id) = &self.actor {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     /// Who reads the hints.
     pub fn voice(&self) -> Voice {
-        if matches!(self.actor, Actor::Person | Actor::Runner) { Voice::Person } else { Voice::Agent }
+        if matches!(self.actor, Actor::Person | Actor::Runner) {
+            Voice::Person
+        } else {
+            Voice::Agent
+        }
     }
 }
 
@@ -66,19 +74,27 @@ pub trait Listener: Send + Sync {
 
 impl Call {
     pub fn step_aside(&self) {
-        self.listener.iter().for_each(|listener| listener.step_aside());
+        self.listener
+            .iter()
+            .for_each(|listener| listener.step_aside());
     }
 
     pub fn progress(&self, message: &str) {
-        self.listener.iter().for_each(|listener| listener.progress(message));
+        self.listener
+            .iter()
+            .for_each(|listener| listener.progress(message));
     }
 
     pub fn cancelled(&self) -> bool {
-        self.listener.as_ref().is_some_and(|listener| listener.cancelled())
+        self.listener
+            .as_ref()
+            .is_some_and(|listener| listener.cancelled())
     }
 
     pub fn shutting_down(&self) -> bool {
-        self.listener.as_ref().is_some_and(|listener| listener.shutting_down())
+        self.listener
+            .as_ref()
+            .is_some_and(|listener| listener.shutting_down())
     }
 
     /// Says that the call is still waiting, and answers whether it should go on.
@@ -118,7 +134,10 @@ impl Context {
     pub fn new(settings: Settings) -> Self {
         let location = match &settings.database {
             None => Location::Memory,
-            Some(path) => Location::File { path: path.clone(), inherits: settings.go_database.clone() },
+            Some(path) => Location::File {
+                path: path.clone(),
+                inherits: settings.go_database.clone(),
+            },
         };
         Self {
             store: Store::new(location),
@@ -132,16 +151,30 @@ impl Context {
 
     /// The context of one call, with warnings of its own.
     pub fn for_call(&self, call: Call) -> Self {
-        Self { call, warnings: Arc::default(), ..self.clone() }
+        Self {
+            call,
+            warnings: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn acting_as(&self, actor: Actor) -> Self {
-        Self { caller: Caller { actor, ..self.caller.clone() }, ..self.clone() }
+        Self {
+            caller: Caller {
+                actor,
+                ..self.caller.clone()
+            },
+            ..self.clone()
+        }
     }
 
     /// For the command line and the board. An agent's shell gets no person's name in the journal.
     pub fn as_person(&self) -> Self {
-        if self.settings.agent_shell.is_some() { self.clone() } else { self.acting_as(Actor::Person) }
+        if self.settings.agent_shell.is_some() {
+            self.clone()
+        } else {
+            self.acting_as(Actor::Person)
+        }
     }
 
     /// The caller, as the author of a change.
@@ -151,21 +184,39 @@ impl Context {
 
     /// For work that goes on though its call is cancelled.
     pub fn outliving_its_call(&self) -> Self {
-        self.relayed(Relay { call: self.call.clone(), heeds_cancel: false, must_end: Box::new(|| false) })
+        self.relayed(Relay {
+            call: self.call.clone(),
+            heeds_cancel: false,
+            must_end: Box::new(|| false),
+        })
     }
 
     /// For commands that must also end once `must_end` says so. It is asked several times a second.
     pub fn ending_when(&self, must_end: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.relayed(Relay { call: self.call.clone(), heeds_cancel: true, must_end: Box::new(must_end) })
+        self.relayed(Relay {
+            call: self.call.clone(),
+            heeds_cancel: true,
+            must_end: Box::new(must_end),
+        })
     }
 
     fn relayed(&self, relay: Relay) -> Self {
-        Self { call: Call { listener: Some(Arc::new(relay)), ..self.call.clone() }, ..self.clone() }
+        Self {
+            call: Call {
+                listener: Some(Arc::new(relay)),
+                ..self.call.clone()
+            },
+            ..self.clone()
+        }
     }
 
     /// Reports a refusal that the call goes on in spite of.
     pub fn warn_of(&self, refusal: &Error) {
-        self.warn(format!("{} {}", refusal.message, refusal.hint_in(self.caller.voice())));
+        self.warn(format!(
+            "{} {}",
+            refusal.message,
+            refusal.hint_in(self.caller.voice())
+        ));
     }
 
     /// Adds to the reply's `warnings`, once.

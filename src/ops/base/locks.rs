@@ -19,18 +19,32 @@ pub struct BranchLock {
 
 impl BranchLock {
     /// `purpose` is what `status` says of the holder. `go_on` is asked while it waits.
-    pub fn take(repo: &Repo, branch: &BranchName, purpose: &str, go_on: impl FnMut() -> bool) -> Result<Self> {
+    pub fn take(
+        repo: &Repo,
+        branch: &BranchName,
+        purpose: &str,
+        go_on: impl FnMut() -> bool,
+    ) -> Result<Self> {
         let lock = repo.lock(&Self::name(branch), go_on)?;
         lock.label(&format!("{purpose} (process {})", std::process::id()));
-        Ok(Self { branch: branch.clone(), _lock: lock })
+        Ok(Self {
+            branch: branch.clone(),
+            _lock: lock,
+        })
     }
 
     pub fn wait_for(cx: &Context, repo: &Repo, branch: &BranchName, purpose: &str) -> Result<Self> {
-        Self::take(repo, branch, purpose, || cx.call.keep_waiting(&format!("waiting for a landing on {branch}")))
+        Self::take(repo, branch, purpose, || {
+            cx.call
+                .keep_waiting(&format!("waiting for a landing on {branch}"))
+        })
     }
 
     pub fn try_take(repo: &Repo, branch: &BranchName) -> Result<Option<Self>> {
-        Ok(repo.try_lock(&Self::name(branch))?.map(|_lock| Self { branch: branch.clone(), _lock }))
+        Ok(repo.try_lock(&Self::name(branch))?.map(|_lock| Self {
+            branch: branch.clone(),
+            _lock,
+        }))
     }
 
     /// Who holds it, in words.
@@ -51,12 +65,19 @@ pub struct CheckoutLock {
 
 impl CheckoutLock {
     pub fn wait_for(cx: &Context, repo: &Repo, ns: &NamespaceId, id: &TaskId) -> Result<Self> {
-        let waiting = || cx.call.keep_waiting(&format!("waiting for another call in the worktree of task {id}"));
-        repo.lock(&task_name(ns, id), waiting).map(|_lock| Self { _lock })
+        let waiting = || {
+            cx.call.keep_waiting(&format!(
+                "waiting for another call in the worktree of task {id}"
+            ))
+        };
+        repo.lock(&task_name(ns, id), waiting)
+            .map(|_lock| Self { _lock })
     }
 
     pub fn try_take(repo: &Repo, ns: &NamespaceId, id: &TaskId) -> Result<Option<Self>> {
-        Ok(repo.try_lock(&task_name(ns, id))?.map(|_lock| Self { _lock }))
+        Ok(repo
+            .try_lock(&task_name(ns, id))?
+            .map(|_lock| Self { _lock }))
     }
 }
 
@@ -72,10 +93,15 @@ impl TaskLock {
     /// Even a call that is told to stop waits for it: that wait is short, and what it records must not be lost.
     pub fn wait_for(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Self> {
         let _lock = Lock::acquire(&folder(cx), &task_name(ns, id), || {
-            cx.call.keep_waiting(&format!("waiting for another call on task {id}"));
+            cx.call
+                .keep_waiting(&format!("waiting for another call on task {id}"));
             true
         })?;
-        Ok(Self { namespace_id: ns.clone(), task_id: id.clone(), _lock })
+        Ok(Self {
+            namespace_id: ns.clone(),
+            task_id: id.clone(),
+            _lock,
+        })
     }
 }
 
@@ -85,8 +111,12 @@ fn task_name(ns: &NamespaceId, id: &TaskId) -> String {
 
 /// Where the locks on records lie: beside the database, since a project's repository may be gone.
 pub fn folder(cx: &Context) -> PathBuf {
-    let Location::File { path, .. } = cx.store.location() else { return tempfile::env::temp_dir() };
-    let mut folder = dunce::canonicalize(path).unwrap_or_else(|_| path.clone()).into_os_string();
+    let Location::File { path, .. } = cx.store.location() else {
+        return tempfile::env::temp_dir();
+    };
+    let mut folder = dunce::canonicalize(path)
+        .unwrap_or_else(|_| path.clone())
+        .into_os_string();
     folder.push("-locks");
     folder.into()
 }

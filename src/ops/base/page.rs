@@ -51,7 +51,11 @@ impl Page {
     ) -> Result<Self> {
         let mut writer = PageWriter::new(cx, args);
         for (at, item) in items.iter().enumerate().skip(args.position()?.unwrap_or(0)) {
-            if !(if args.brief { writer.push(&brief(item), at + 1) } else { writer.push(item, at + 1) })? {
+            if !(if args.brief {
+                writer.push(&brief(item), at + 1)
+            } else {
+                writer.push(item, at + 1)
+            })? {
                 break;
             }
         }
@@ -67,7 +71,10 @@ impl PageArgs {
 }
 
 pub fn write_cursor(position: &impl Serialize) -> Result<String> {
-    Ok(format!("{CURSOR_MARK}{}", hex::encode(serde_json::to_vec(position).map_err(unwritable)?)))
+    Ok(format!(
+        "{CURSOR_MARK}{}",
+        hex::encode(serde_json::to_vec(position).map_err(unwritable)?)
+    ))
 }
 
 pub fn read_cursor<P: DeserializeOwned>(cursor: &str) -> Result<Option<P>> {
@@ -75,13 +82,18 @@ pub fn read_cursor<P: DeserializeOwned>(cursor: &str) -> Result<Option<P>> {
     if cursor.is_empty() {
         return Ok(None);
     }
-    let bytes = cursor.strip_prefix(CURSOR_MARK).and_then(|digits| hex::decode(digits).ok());
-    bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).map(Some).ok_or_else(|| {
-        Error::invalid(
-            "cursor is not one that this tool gave.",
-            "Pass the last reply's next_cursor unchanged, or leave cursor out to start over.",
-        )
-    })
+    let bytes = cursor
+        .strip_prefix(CURSOR_MARK)
+        .and_then(|digits| hex::decode(digits).ok());
+    bytes
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .map(Some)
+        .ok_or_else(|| {
+            Error::invalid(
+                "cursor is not one that this tool gave.",
+                "Pass the last reply's next_cursor unchanged, or leave cursor out to start over.",
+            )
+        })
 }
 
 /// Builds a page from items as they are read, so that a page never costs more than it holds.
@@ -99,8 +111,14 @@ impl<P: Serialize> PageWriter<P> {
         Self {
             items: Vec::new(),
             bytes: 0,
-            room_for: args.limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize),
-            max_bytes: cx.call.max_reply.map_or(usize::MAX, |max| max - ENVELOPE_BYTES.min(max / 4)),
+            room_for: args
+                .limit
+                .filter(|&limit| limit > 0)
+                .map_or(usize::MAX, |limit| limit as usize),
+            max_bytes: cx
+                .call
+                .max_reply
+                .map_or(usize::MAX, |max| max - ENVELOPE_BYTES.min(max / 4)),
             last: None,
             has_more: false,
         }
@@ -109,7 +127,10 @@ impl<P: Serialize> PageWriter<P> {
     /// Leaves room for what else the reply holds.
     pub fn beside(self, rest_of_reply: &impl Serialize) -> Self {
         let taken = serde_json::to_vec(rest_of_reply).map_or(0, |json| json.len());
-        Self { max_bytes: self.max_bytes.saturating_sub(taken), ..self }
+        Self {
+            max_bytes: self.max_bytes.saturating_sub(taken),
+            ..self
+        }
     }
 
     /// Adds the item unless the page is full, and says whether it did. The next page would follow `position`.
@@ -131,8 +152,18 @@ impl<P: Serialize> PageWriter<P> {
     }
 
     pub fn finish(self, key: &'static str, total: usize) -> Result<Page> {
-        let next_cursor = self.last.filter(|_| self.has_more).as_ref().map(write_cursor).transpose()?;
-        Ok(Page { key, items: self.items, total, next_cursor })
+        let next_cursor = self
+            .last
+            .filter(|_| self.has_more)
+            .as_ref()
+            .map(write_cursor)
+            .transpose()?;
+        Ok(Page {
+            key,
+            items: self.items,
+            total,
+            next_cursor,
+        })
     }
 }
 

@@ -28,7 +28,10 @@ fn open(namespace: &Namespace) -> Result<Repo> {
     // The Go release let a workdir be any folder of a repository.
     Repo::open(workdir).or_else(|refusal| {
         let may_be_inside = !namespace.made_by_project_init() && workdir.is_dir();
-        may_be_inside.then(|| Repo::discover(workdir).ok()?).flatten().ok_or(refusal)
+        may_be_inside
+            .then(|| Repo::discover(workdir).ok()?)
+            .flatten()
+            .ok_or(refusal)
     })
 }
 
@@ -42,18 +45,32 @@ pub fn holding(cx: &Context, dir: &Path) -> Result<Vec<Namespace>> {
     let dir = resolve(cx, dir);
     let depth = |namespace: &Namespace| {
         let workdir = namespace.workdir()?;
-        let folders = [resolve(cx, workdir), resolve(cx, &namespace.worktree_root(workdir))];
-        folders.iter().filter_map(|folder| Some(dir.strip_prefix(folder).ok()?.components().count())).min()
+        let folders = [
+            resolve(cx, workdir),
+            resolve(cx, &namespace.worktree_root(workdir)),
+        ];
+        folders
+            .iter()
+            .filter_map(|folder| Some(dir.strip_prefix(folder).ok()?.components().count()))
+            .min()
     };
     let namespaces = cx.store.read(|db| db.namespaces())?;
-    let mut holders: Vec<_> = namespaces.into_iter().filter_map(|one| Some((depth(&one)?, one))).collect();
+    let mut holders: Vec<_> = namespaces
+        .into_iter()
+        .filter_map(|one| Some((depth(&one)?, one)))
+        .collect();
     holders.sort_by_key(|(depth, _)| *depth);
-    Ok(holders.into_iter().map(|(_, namespace)| namespace).collect())
+    Ok(holders
+        .into_iter()
+        .map(|(_, namespace)| namespace)
+        .collect())
 }
 
 /// The project that `dir` lies in, if there is exactly one.
 pub fn at(cx: &Context, dir: &Path) -> Result<Option<NamespaceId>> {
-    Ok(<[Namespace; 1]>::try_from(holding(cx, dir)?).ok().map(|[namespace]| namespace.id))
+    Ok(<[Namespace; 1]>::try_from(holding(cx, dir)?)
+        .ok()
+        .map(|[namespace]| namespace.id))
 }
 
 /// For commands that people run: the project they named, else the one they stand in.

@@ -22,7 +22,10 @@ pub struct Trusted {
 
 impl Trusted {
     fn of(record: TrustRecord) -> Result<Self> {
-        Ok(Self { config: ProjectConfig::parse(&record.config)?, record })
+        Ok(Self {
+            config: ProjectConfig::parse(&record.config)?,
+            record,
+        })
     }
 
     /// The text of each project tree, by name.
@@ -82,7 +85,9 @@ pub fn in_force(cx: &Context, namespace: &Namespace) -> Result<Trusted> {
 }
 
 pub fn config_for(cx: &Context, namespace: &Namespace, purpose: Purpose) -> Result<Trusted> {
-    Trusted::of(record_in_force(cx, namespace, |config| purpose.is_governed_by(config))?)
+    Trusted::of(record_in_force(cx, namespace, |config| {
+        purpose.is_governed_by(config)
+    })?)
 }
 
 /// Views must answer whatever state the file is in, so they only say that it does not count.
@@ -97,11 +102,18 @@ fn record_in_force(
     namespace: &Namespace,
     governs: impl Fn(&ProjectConfig) -> bool,
 ) -> Result<TrustRecord> {
-    let record = cx.store.read(|db| db.trust(&namespace.id))?.unwrap_or_default();
+    let record = cx
+        .store
+        .read(|db| db.trust(&namespace.id))?
+        .unwrap_or_default();
     let on_disk = file_text(namespace);
     if record.config.is_empty() {
         let text = on_disk?;
-        if let Some((root, folder)) = namespace.workdir().zip(namespace.package_dir()).filter(|_| text.is_empty()) {
+        if let Some((root, folder)) = namespace
+            .workdir()
+            .zip(namespace.package_dir())
+            .filter(|_| text.is_empty())
+        {
             warn_of_stray_file(cx, root, folder);
         }
         if !text.is_empty() && governs(&ProjectConfig::parse(&text)?) {
@@ -113,16 +125,28 @@ fn record_in_force(
             .for_person("Run `agentflow trust` in the repository."));
         }
     } else if !on_disk.is_ok_and(|text| text.lines().eq(record.config.lines())) {
-        let hint = if cx.caller.voice() == Voice::Person { "Run `agentflow trust`" } else { ASK_TO_TRUST };
-        cx.warn(format!("agentflow.toml has changed, and the version last trusted still applies. {hint}."));
+        let hint = if cx.caller.voice() == Voice::Person {
+            "Run `agentflow trust`"
+        } else {
+            ASK_TO_TRUST
+        };
+        cx.warn(format!(
+            "agentflow.toml has changed, and the version last trusted still applies. {hint}."
+        ));
     }
     Ok(record)
 }
 
 /// The folder, from `root`, of an `agentflow.toml` that lies between `dir` and the repository's root.
 pub fn folder_of_stray_file(root: &Path, dir: &Path) -> Option<PathBuf> {
-    let mut folders = dir.strip_prefix(root).ok()?.ancestors().filter(|folder| !folder.as_os_str().is_empty());
-    folders.find(|folder| root.join(folder).join(ProjectConfig::FILE_NAME).is_file()).map(Path::to_owned)
+    let mut folders = dir
+        .strip_prefix(root)
+        .ok()?
+        .ancestors()
+        .filter(|folder| !folder.as_os_str().is_empty());
+    folders
+        .find(|folder| root.join(folder).join(ProjectConfig::FILE_NAME).is_file())
+        .map(Path::to_owned)
 }
 
 pub fn warn_of_stray_file(cx: &Context, root: &Path, folder: &Path) {
@@ -139,7 +163,12 @@ pub fn warn_of_stray_file(cx: &Context, root: &Path, folder: &Path) {
 
 /// Empty if there is no file.
 fn file_text(namespace: &Namespace) -> Result<String> {
-    Ok(namespace.workdir().map(ProjectConfig::read_text).transpose()?.flatten().unwrap_or_default())
+    Ok(namespace
+        .workdir()
+        .map(ProjectConfig::read_text)
+        .transpose()?
+        .flatten()
+        .unwrap_or_default())
 }
 
 /// What `agentflow trust` would store, for a person to read first.
@@ -152,24 +181,58 @@ pub struct Proposal {
 
 pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
     if let Some(root) = namespace.workdir()
-        && let Some(folder) = folder_of_stray_file(root, &crate::git::resolve(&cx.settings.current_dir))
+        && let Some(folder) =
+            folder_of_stray_file(root, &crate::git::resolve(&cx.settings.current_dir))
     {
         warn_of_stray_file(cx, root, &folder);
     }
     let text = file_text(namespace)?;
     let config = ProjectConfig::parse(&text)?;
-    let files = namespace.workdir().map(config::tree_files).transpose()?.unwrap_or_default();
-    let trees = files.into_iter().map(|(name, text)| Ok((name, text?))).collect::<Result<_>>()?;
-    let (workflows, current) =
-        cx.store.read(|db| Ok((revisions_named(db, &namespace.id, &config)?, db.trust(&namespace.id)?)))?;
-    Ok(Proposal { record: TrustRecord { config: text, trees, workflows }, config, current })
+    let files = namespace
+        .workdir()
+        .map(config::tree_files)
+        .transpose()?
+        .unwrap_or_default();
+    let trees = files
+        .into_iter()
+        .map(|(name, text)| Ok((name, text?)))
+        .collect::<Result<_>>()?;
+    let (workflows, current) = cx.store.read(|db| {
+        Ok((
+            revisions_named(db, &namespace.id, &config)?,
+            db.trust(&namespace.id)?,
+        ))
+    })?;
+    Ok(Proposal {
+        record: TrustRecord {
+            config: text,
+            trees,
+            workflows,
+        },
+        config,
+        current,
+    })
 }
 
 /// For a file that agentflow has written itself. It brings no tree that was not trusted before.
 pub fn propose_text(cx: &Context, namespace: &Namespace, text: String) -> Result<Proposal> {
-    let (config, current) = (ProjectConfig::parse(&text)?, cx.store.read(|db| db.trust(&namespace.id))?);
-    let trees = current.as_ref().map(|current| current.trees.clone()).unwrap_or_default();
-    Ok(Proposal { record: TrustRecord { config: text, trees, ..TrustRecord::default() }, config, current })
+    let (config, current) = (
+        ProjectConfig::parse(&text)?,
+        cx.store.read(|db| db.trust(&namespace.id))?,
+    );
+    let trees = current
+        .as_ref()
+        .map(|current| current.trees.clone())
+        .unwrap_or_default();
+    Ok(Proposal {
+        record: TrustRecord {
+            config: text,
+            trees,
+            ..TrustRecord::default()
+        },
+        config,
+        current,
+    })
 }
 
 /// Stores exactly what was shown, even if the files have changed since.
@@ -185,18 +248,38 @@ pub fn accept(cx: &Context, ns: &NamespaceId, proposal: &Proposal) -> Result<()>
 }
 
 /// The revisions that trusting this configuration would put in force.
-fn revisions_named(db: &Db, ns: &NamespaceId, config: &ProjectConfig) -> Result<BTreeMap<String, i64>> {
+fn revisions_named(
+    db: &Db,
+    ns: &NamespaceId,
+    config: &ProjectConfig,
+) -> Result<BTreeMap<String, i64>> {
     let mut revisions = BTreeMap::new();
-    for (key, name) in [("on_submit", &config.workflows.on_submit), ("on_merge", &config.workflows.on_merge)] {
+    for (key, name) in [
+        ("on_submit", &config.workflows.on_submit),
+        ("on_merge", &config.workflows.on_merge),
+    ] {
         let Some(name) = name else { continue };
         let refuse = |fault: &str, hint: &str| {
-            Error::new(Code::ConfigInvalid, format!("agentflow.toml sets {key} to {name:?}. {fault}"), hint)
+            Error::new(
+                Code::ConfigInvalid,
+                format!("agentflow.toml sets {key} to {name:?}. {fault}"),
+                hint,
+            )
         };
-        let revision = db.current_revision(ns, name).map_err(|error| match error.code {
-            Code::NotFound => refuse(&error.message, "Save it first, with `agentflow workflow save FILE`."),
-            _ => error,
-        })?;
-        if key == "on_merge" && db.workflow(ns, name, revision)?.has(|node| node.passes() || node.is_agent()) {
+        let revision = db
+            .current_revision(ns, name)
+            .map_err(|error| match error.code {
+                Code::NotFound => refuse(
+                    &error.message,
+                    "Save it first, with `agentflow workflow save FILE`.",
+                ),
+                _ => error,
+            })?;
+        if key == "on_merge"
+            && db
+                .workflow(ns, name, revision)?
+                .has(|node| node.passes() || node.is_agent())
+        {
             return Err(refuse(
                 "That workflow works on one task.",
                 "Name one with no `agent` and no `task_pass` step.",

@@ -24,15 +24,27 @@ pub struct Finding {
 
 impl Finding {
     pub fn fine(subject: &str, message: impl Into<String>) -> Self {
-        Self { verdict: Severity::Ok, subject: subject.to_owned(), message: message.into(), fix: None }
+        Self {
+            verdict: Severity::Ok,
+            subject: subject.to_owned(),
+            message: message.into(),
+            fix: None,
+        }
     }
 
     pub fn note(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { verdict: Severity::Note, fix: Some(fix.into()), ..Self::fine(subject, message) }
+        Self {
+            verdict: Severity::Note,
+            fix: Some(fix.into()),
+            ..Self::fine(subject, message)
+        }
     }
 
     pub fn problem(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { verdict: Severity::Problem, ..Self::note(subject, message, fix) }
+        Self {
+            verdict: Severity::Problem,
+            ..Self::note(subject, message, fix)
+        }
     }
 
     pub fn failed(subject: &str, error: Error) -> Self {

@@ -37,8 +37,15 @@ pub(super) struct Batch<'a> {
 }
 
 /// Settles some of `approvals`, and none only if the branch or a rule changed under it. The others go on waiting.
-pub(super) fn land<'a>(target: &'a Target, approvals: &'a [Approval]) -> Result<Vec<(&'a Approval, Settlement)>> {
-    let mut batch = Batch { target, tip: workspace::dag_tip(target.repo, target.dag)?, settled: Vec::new() };
+pub(super) fn land<'a>(
+    target: &'a Target,
+    approvals: &'a [Approval],
+) -> Result<Vec<(&'a Approval, Settlement)>> {
+    let mut batch = Batch {
+        target,
+        tip: workspace::dag_tip(target.repo, target.dag)?,
+        settled: Vec::new(),
+    };
     git::outlasting_gc(|| {
         let chain = batch.chain(approvals)?;
         batch.land_green_part(&chain)
@@ -47,16 +54,32 @@ pub(super) fn land<'a>(target: &'a Target, approvals: &'a [Approval]) -> Result<
 }
 
 /// The task, if every rule still lets this approval land it.
-pub(super) fn guard(db: &Db, holds: &Holds, approval: &Approval, run: Option<&str>) -> Result<Task> {
+pub(super) fn guard(
+    db: &Db,
+    holds: &Holds,
+    approval: &Approval,
+    run: Option<&str>,
+) -> Result<Task> {
     let task = db.task(holds.namespace_id(), &approval.task_id)?;
-    let mover = Mover { commit: Some(approval.commit.to_string()), ..approval.mover.clone() };
-    mover.admit(&task, Transition::Pass, Timestamp::now(), holds.config.stale_after())?;
+    let mover = Mover {
+        commit: Some(approval.commit.to_string()),
+        ..approval.mover.clone()
+    };
+    mover.admit(
+        &task,
+        Transition::Pass,
+        Timestamp::now(),
+        holds.config.stale_after(),
+    )?;
     holds.guard(db, Holdable::Task(&task.id), run)?;
     Ok(task)
 }
 
 pub(super) fn withdrawn(approval: &Approval) -> Error {
-    let message = format!("The pass of the task {:?} was withdrawn while it waited to land.", &*approval.task_id);
+    let message = format!(
+        "The pass of the task {:?} was withdrawn while it waited to land.",
+        &*approval.task_id
+    );
     Error::new(
         Code::Superseded,
         message,
@@ -69,16 +92,32 @@ impl<'a> Batch<'a> {
         let mut chain: Vec<Link> = Vec::new();
         let holds = Holds::read(self.target.cx, self.target.namespace)?;
         for approval in approvals {
-            if self.settled.iter().any(|(settled, _)| settled.token == approval.token) {
+            if self
+                .settled
+                .iter()
+                .any(|(settled, _)| settled.token == approval.token)
+            {
                 continue;
             }
-            let Some(task) = self.admit(&holds, approval)? else { continue };
-            let Some(review) = task.work.review.clone() else { continue };
+            let Some(task) = self.admit(&holds, approval)? else {
+                continue;
+            };
+            let Some(review) = task.work.review.clone() else {
+                continue;
+            };
             let onto = chain.last().map_or(&self.tip, |link| &link.commit);
             let build = |onto| candidate::build(self.target, onto, &task, &review);
             let conflict = match build(onto) {
-                Ok(Candidate { combined: Combined::Commit(commit), is_squash }) => {
-                    chain.push(Link { approval, review, commit, is_squash });
+                Ok(Candidate {
+                    combined: Combined::Commit(commit),
+                    is_squash,
+                }) => {
+                    chain.push(Link {
+                        approval,
+                        review,
+                        commit,
+                        is_squash,
+                    });
                     continue;
                 }
                 Ok(conflict) if *onto == self.tip => Ok(conflict),
@@ -87,9 +126,14 @@ impl<'a> Batch<'a> {
                 Err(error) => Err(error),
             };
             match conflict.map(|candidate| candidate.combined) {
-                Ok(Combined::Conflict(files)) => self.send_back(approval, &review, LandingFailure::Conflict(files))?,
+                Ok(Combined::Conflict(files)) => {
+                    self.send_back(approval, &review, LandingFailure::Conflict(files))?
+                }
                 Ok(Combined::Commit(_)) => {}
-                Err(error) if git::is_about_lost_object(&error) && self.target.repo.has_commit(&review.commit) => {
+                Err(error)
+                    if git::is_about_lost_object(&error)
+                        && self.target.repo.has_commit(&review.commit) =>
+                {
                     return Err(error);
                 }
                 Err(error) => self.refuse(approval, error, None)?,
@@ -100,21 +144,34 @@ impl<'a> Batch<'a> {
 
     fn land_green_part(&mut self, chain: &[Link<'a>]) -> Result<()> {
         // Work that the branch has already, and tasks with no commits, need no check.
-        let mut landed = chain.iter().take_while(|link| link.commit == self.tip).count();
+        let mut landed = chain
+            .iter()
+            .take_while(|link| link.commit == self.tip)
+            .count();
         if landed > 0 && !self.publish(&chain[..landed], None)? {
             return Ok(());
         }
         let (mut end, mut shortest_failure) = (chain.len(), None);
         while end > landed {
             let links = &chain[landed..end];
-            let only_task = if let [only] = links { Some(&only.approval.task_id) } else { None };
-            match self.target.checks().verify(&self.target.site(only_task), &chain[end - 1].commit)? {
+            let only_task = if let [only] = links {
+                Some(&only.approval.task_id)
+            } else {
+                None
+            };
+            match self
+                .target
+                .checks()
+                .verify(&self.target.site(only_task), &chain[end - 1].commit)?
+            {
                 Checked::Passed(verified) if self.publish(links, Some(&verified))? => landed = end,
                 Checked::Passed(_) => return Ok(()),
                 Checked::Failed(failure) => shortest_failure = Some((end, failure)),
             }
             match shortest_failure.take() {
-                Some((failing, failure)) if failing == landed + 1 => return self.blame(&chain[landed..], failure),
+                Some((failing, failure)) if failing == landed + 1 => {
+                    return self.blame(&chain[landed..], failure);
+                }
                 Some((failing, failure)) => {
                     (end, shortest_failure) = (landed.midpoint(failing), Some((failing, failure)))
                 }
@@ -126,20 +183,38 @@ impl<'a> Batch<'a> {
 
     /// The first of `rest` has failed on top of the branch.
     fn blame(&mut self, rest: &[Link<'a>], failure: workspace::CheckFailure) -> Result<()> {
-        let Link { approval, review, commit, .. } = &rest[0];
+        let Link {
+            approval,
+            review,
+            commit,
+            ..
+        } = &rest[0];
         let site = self.target.site(Some(&approval.task_id));
-        let (error, fault) = match self.target.checks().blame(&site, commit, &self.tip, failure)? {
+        let (error, fault) = match self
+            .target
+            .checks()
+            .blame(&site, commit, &self.tip, failure)?
+        {
             Blame::Flaky(verified) => return self.publish(&rest[..1], Some(&verified)).map(drop),
-            Blame::Work(output) => return self.send_back(approval, review, LandingFailure::CheckFailed(output)),
+            Blame::Work(output) => {
+                return self.send_back(approval, review, LandingFailure::CheckFailed(output));
+            }
             Blame::Branch(output) => (red_branch(&output), Fault::Branch),
             Blame::Surroundings(error) => (error, Fault::Surroundings),
         };
-        rest.iter().try_for_each(|link| self.refuse(link.approval, error.clone(), Some(fault)))
+        rest.iter()
+            .try_for_each(|link| self.refuse(link.approval, error.clone(), Some(fault)))
     }
 
     /// Moves the branch to the last of `links`, and records them all. False if the chain has to be built again.
     fn publish(&mut self, links: &[Link<'a>], to: Option<&Verified>) -> Result<bool> {
-        let Target { cx, repo, dag, namespace, .. } = self.target;
+        let Target {
+            cx,
+            repo,
+            dag,
+            namespace,
+            ..
+        } = self.target;
         let lock = |link: &Link| TaskLock::wait_for(cx, &namespace.id, &link.approval.task_id);
         let locks = links.iter().map(lock).collect::<Result<Vec<_>>>()?;
         let holds = Holds::read(cx, namespace)?;
@@ -151,7 +226,10 @@ impl<'a> Batch<'a> {
         self.tie_squashes(links, &locks, true)?;
         let advanced = self.target.advance(&self.tip, to);
         // After an error the branch may have moved all the same, and then the ties are what shows it.
-        let has_stayed = || repo.known_tip(&dag.branch).is_ok_and(|tip| tip.is_none_or(|tip| tip == self.tip));
+        let has_stayed = || {
+            repo.known_tip(&dag.branch)
+                .is_ok_and(|tip| tip.is_none_or(|tip| tip == self.tip))
+        };
         if matches!(advanced, Ok(false)) || (advanced.is_err() && has_stayed()) {
             self.tie_squashes(links, &locks, false)?;
         }
@@ -160,11 +238,19 @@ impl<'a> Batch<'a> {
         }
         self.tip = to.map_or(&self.tip, Verified::commit).clone();
         workspace::remember_landed(repo, dag, &self.tip)?;
-        let settlements = links.iter().map(|link| (link.approval, Settlement::Landed(link.commit.clone())));
+        let settlements = links
+            .iter()
+            .map(|link| (link.approval, Settlement::Landed(link.commit.clone())));
         cx.store.write(|tx| {
-            for ((link, lock), (_, settlement)) in links.iter().zip(&locks).zip(settlements.clone()) {
+            for ((link, lock), (_, settlement)) in links.iter().zip(&locks).zip(settlements.clone())
+            {
                 tx.settle(link.approval, &settlement)?;
-                change::apply(tx, lock, &link.approval.by, Change::Land(link.commit.clone()))?;
+                change::apply(
+                    tx,
+                    lock,
+                    &link.approval.by,
+                    Change::Land(link.commit.clone()),
+                )?;
             }
             Ok(())
         })?;
@@ -179,23 +265,41 @@ impl<'a> Batch<'a> {
         }
         self.target.cx.store.write(|tx| {
             for (link, lock) in links.iter().zip(locks).filter(|(link, _)| link.is_squash) {
-                let review = Review { squash: tied.then(|| link.commit.clone()), ..link.review.clone() };
+                let review = Review {
+                    squash: tied.then(|| link.commit.clone()),
+                    ..link.review.clone()
+                };
                 change::apply(tx, lock, &link.approval.by, Change::NoteReview(review))?;
             }
             Ok(())
         })
     }
 
-    fn send_back(&mut self, approval: &'a Approval, review: &Review, cause: LandingFailure) -> Result<()> {
-        let Target { cx, namespace, dag, .. } = self.target;
+    fn send_back(
+        &mut self,
+        approval: &'a Approval,
+        review: &Review,
+        cause: LandingFailure,
+    ) -> Result<()> {
+        let Target {
+            cx, namespace, dag, ..
+        } = self.target;
         let lock = TaskLock::wait_for(cx, &namespace.id, &approval.task_id)?;
-        if self.admit(&Holds::read(cx, namespace)?, approval)?.is_none() {
+        if self
+            .admit(&Holds::read(cx, namespace)?, approval)?
+            .is_none()
+        {
             return Ok(());
         }
         let what = match &cause {
-            LandingFailure::Conflict(files) => format!("It conflicts with {} in {}.", dag.branch, some_of(files)),
+            LandingFailure::Conflict(files) => {
+                format!("It conflicts with {} in {}.", dag.branch, some_of(files))
+            }
             LandingFailure::CheckFailed(output) => {
-                format!("It fails a check once merged with {}. {output}\n", dag.branch)
+                format!(
+                    "It fails a check once merged with {}. {output}\n",
+                    dag.branch
+                )
             }
         };
         let mut reason = format!(
@@ -205,12 +309,26 @@ impl<'a> Batch<'a> {
         if !approval.by.reason.trim().is_empty() {
             reason.extend(["\nThe review said: ", &approval.by.reason]);
         }
-        let failure = FailedLanding { cause, branch_had_moved: review.base.as_ref() != Some(&self.tip) };
+        let failure = FailedLanding {
+            cause,
+            branch_had_moved: review.base.as_ref() != Some(&self.tip),
+        };
         let settlement = Settlement::SentBack(failure.clone());
         cx.store.write(|tx| {
             tx.settle(approval, &settlement)?;
-            let change = Change::FailLanding { failure, reviewer: approval.mover.agent.clone() };
-            change::apply(tx, &lock, &Author { reason, ..approval.by.clone() }, change)
+            let change = Change::FailLanding {
+                failure,
+                reviewer: approval.mover.agent.clone(),
+            };
+            change::apply(
+                tx,
+                &lock,
+                &Author {
+                    reason,
+                    ..approval.by.clone()
+                },
+                change,
+            )
         })?;
         self.settled.push((approval, settlement));
         Ok(())
@@ -222,8 +340,8 @@ impl<'a> Batch<'a> {
         let admitted = cx.store.read(|db| {
             let queued = db.approval(holds.namespace_id(), &approval.task_id)?;
             // A workflow's pass is never queued.
-            let stands =
-                run.is_some() || queued.is_some_and(|it| it.token == approval.token && it.settlement.is_none());
+            let stands = run.is_some()
+                || queued.is_some_and(|it| it.token == approval.token && it.settlement.is_none());
             Ok(guard(db, holds, approval, run)
                 .and_then(|task| stands.then_some(task).ok_or_else(|| withdrawn(approval))))
         })?;
@@ -235,7 +353,10 @@ impl<'a> Batch<'a> {
 
     fn refuse(&mut self, approval: &'a Approval, error: Error, fault: Option<Fault>) -> Result<()> {
         let settlement = Settlement::Refused { error, fault };
-        self.target.cx.store.write(|tx| tx.settle(approval, &settlement))?;
+        self.target
+            .cx
+            .store
+            .write(|tx| tx.settle(approval, &settlement))?;
         self.settled.push((approval, settlement));
         Ok(())
     }

@@ -37,10 +37,24 @@ pub struct Closed {
     pub kept: Vec<String>,
 }
 
-pub fn close_dag(cx: &Context, CloseArgs { namespace_id: ns, dag_id, reason }: CloseArgs) -> Result<Closed> {
-    let (namespace, dag) = &cx.store.read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
+pub fn close_dag(
+    cx: &Context,
+    CloseArgs {
+        namespace_id: ns,
+        dag_id,
+        reason,
+    }: CloseArgs,
+) -> Result<Closed> {
+    let (namespace, dag) = &cx
+        .store
+        .read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
     let holds = Holds::read(cx, namespace)?;
-    let guard = |db: &Db| holds.guard_unheld(db, twins(db, dag)?.iter().map(|twin| &twin.dag).chain([dag]));
+    let guard = |db: &Db| {
+        holds.guard_unheld(
+            db,
+            twins(db, dag)?.iter().map(|twin| &twin.dag).chain([dag]),
+        )
+    };
     let tasks = || cx.store.read(|db| db.tasks(&ns, &TaskFilter::dag(&dag_id)));
     // A DAG can be given up even when its repository is gone.
     let repo = project::repo(cx, namespace).ok();
@@ -53,13 +67,19 @@ pub fn close_dag(cx: &Context, CloseArgs { namespace_id: ns, dag_id, reason }: C
             cancelled.extend(cancel(cx, task, &reason)?);
         }
         let span = repo.as_ref().and_then(|repo| span(cx, repo, dag).ok());
-        has_ended = cx.store.write(|tx| guard(tx).and_then(|()| record(cx, tx, dag, &reason, span.as_ref())))?;
+        has_ended = cx
+            .store
+            .write(|tx| guard(tx).and_then(|()| record(cx, tx, dag, &reason, span.as_ref())))?;
     }
     let kept = match &repo {
         Some(repo) => free_worktrees(cx, namespace, repo, dag, &tasks()?)?,
         None => Vec::new(),
     };
-    Ok(Closed { dag: DagView::from(&cx.store.read(|db| counted_dag(db, &ns, &dag_id))?), cancelled, kept })
+    Ok(Closed {
+        dag: DagView::from(&cx.store.read(|db| counted_dag(db, &ns, &dag_id))?),
+        cancelled,
+        kept,
+    })
 }
 
 /// `None` if it has ended in another way meanwhile.
@@ -80,19 +100,48 @@ fn record(cx: &Context, tx: &Tx, dag: &Dag, reason: &str, span: Option<&Span>) -
     if counted.dag.has_ended() || counted.counts.unfinished() > 0 {
         return Ok(counted.dag.has_ended());
     }
-    tx.save_dag(&Dag { closed_at: Some(now), updated_at: now, ..counted.dag })?;
+    tx.save_dag(&Dag {
+        closed_at: Some(now),
+        updated_at: now,
+        ..counted.dag
+    })?;
     span.map_or(Ok(()), |span| tx.save_dag_span(ns, &dag.id, span))?;
     tx.clear_trouble(ns, &dag.id, TroubleKind::Red)?;
     tx.clear_trouble(ns, &dag.id, TroubleKind::Halted)?;
-    tx.journal(ns, [Entry::now(Subject::Dag(dag.id.clone()), Action::Closed, cx.author(reason))])?;
+    tx.journal(
+        ns,
+        [Entry::now(
+            Subject::Dag(dag.id.clone()),
+            Action::Closed,
+            cx.author(reason),
+        )],
+    )?;
     Ok(true)
 }
 
-fn free_worktrees(cx: &Context, namespace: &Namespace, repo: &Repo, dag: &Dag, tasks: &[Task]) -> Result<Vec<String>> {
-    let _lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the closing of DAG {}", dag.id))?;
-    let mut kept: Vec<String> = tasks.iter().filter_map(|task| vacate(cx, namespace, repo, task)).collect();
+fn free_worktrees(
+    cx: &Context,
+    namespace: &Namespace,
+    repo: &Repo,
+    dag: &Dag,
+    tasks: &[Task],
+) -> Result<Vec<String>> {
+    let _lock = BranchLock::wait_for(
+        cx,
+        repo,
+        &dag.branch,
+        &format!("the closing of DAG {}", dag.id),
+    )?;
+    let mut kept: Vec<String> = tasks
+        .iter()
+        .filter_map(|task| vacate(cx, namespace, repo, task))
+        .collect();
     let scratch = workspace::scratch_path(namespace, repo, &dag.branch);
-    kept.extend(workspace::remove_check_worktree(cx, repo, &scratch).err().map(|failure| failure.message));
+    kept.extend(
+        workspace::remove_check_worktree(cx, repo, &scratch)
+            .err()
+            .map(|failure| failure.message),
+    );
     Ok(kept)
 }
 
@@ -102,14 +151,25 @@ fn vacate(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Opti
     let checkout = task.work.checkout.as_ref()?;
     let (path, branch) = (&checkout.worktree_path, checkout.task_branch.as_ref()?);
     let Some(kept) = workspace::tidy(cx, namespace, repo, task) else {
-        let is_warm = repo.idle_worktrees(&namespace.worktree_root(repo.root())).contains(path);
-        return if is_warm { repo.remove_idle_worktree(path, false).ok()? } else { None };
+        let is_warm = repo
+            .idle_worktrees(&namespace.worktree_root(repo.root()))
+            .contains(path);
+        return if is_warm {
+            repo.remove_idle_worktree(path, false).ok()?
+        } else {
+            None
+        };
     };
     let _lock = CheckoutLock::try_take(repo, &namespace.id, &task.id).ok()??;
-    Some(match workspace::retire(cx, namespace, repo, task, workspace::Leave::Branch) {
-        Ok(None) => {
-            format!("The branch {branch} was kept, with the commits of the task {} that never landed.", task.id)
-        }
-        Ok(Some(_)) | Err(_) => kept,
-    })
+    Some(
+        match workspace::retire(cx, namespace, repo, task, workspace::Leave::Branch) {
+            Ok(None) => {
+                format!(
+                    "The branch {branch} was kept, with the commits of the task {} that never landed.",
+                    task.id
+                )
+            }
+            Ok(Some(_)) | Err(_) => kept,
+        },
+    )
 }

@@ -7,7 +7,9 @@ use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::provenance::Span;
 use crate::model::text::{clip, command_on, counted, some_of};
-use crate::model::{CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp, Trouble, TroubleKind};
+use crate::model::{
+    CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp, Trouble, TroubleKind,
+};
 use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds};
 use crate::ops::base::locks::BranchLock;
@@ -30,8 +32,14 @@ pub struct MergeRequest {
 
 /// Gives the commit that put the DAG on its base.
 pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
-    let (ns, id, began) = (&request.namespace_id, &request.dag_id, cx.store.read(|db| db.latest_check_run())?);
-    let (namespace, dag) = &cx.store.read(|db| Ok((db.namespace(ns)?, guard_mergeable(db, ns, id)?)))?;
+    let (ns, id, began) = (
+        &request.namespace_id,
+        &request.dag_id,
+        cx.store.read(|db| db.latest_check_run())?,
+    );
+    let (namespace, dag) = &cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, guard_mergeable(db, ns, id)?)))?;
     if let Some(commit) = &dag.merged_commit {
         return Ok(commit.clone());
     }
@@ -47,13 +55,26 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     };
     guard()?;
 
-    let lock = BranchLock::wait_for(cx, repo, &dag.base_branch, &format!("the merge of DAG {id}"))?;
+    let lock = BranchLock::wait_for(
+        cx,
+        repo,
+        &dag.base_branch,
+        &format!("the merge of DAG {id}"),
+    )?;
     if let Some(commit) = cx.store.read(|db| db.dag(ns, id))?.merged_commit {
         return Ok(commit);
     }
     let (commit, span) = until_settled(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Merge)?;
-        let target = Target { cx, namespace, repo, dag, config, lock: &lock, began };
+        let target = Target {
+            cx,
+            namespace,
+            repo,
+            dag,
+            config,
+            lock: &lock,
+            began,
+        };
         let tip = workspace::base_tip(repo, dag)?;
         // A forge deletes the branch that it has merged, so a lost branch is refused only further down.
         let source = workspace::landed_tip(repo, dag)?;
@@ -73,11 +94,20 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
             return Err(refusal);
         }
         guard()?;
-        let has_moved = workspace::dag_tip(repo, dag)? == source && target.advance(&tip, merge.verified())?;
+        let has_moved =
+            workspace::dag_tip(repo, dag)? == source && target.advance(&tip, merge.verified())?;
         if has_moved {
             warn_of_unreviewed(cx, repo, dag, &span)?;
         }
-        Ok(has_moved.then(|| (merge.verified().map_or(&tip, |verified| verified.commit()).clone(), span)))
+        Ok(has_moved.then(|| {
+            (
+                merge
+                    .verified()
+                    .map_or(&tip, |verified| verified.commit())
+                    .clone(),
+                span,
+            )
+        }))
     })?;
     let is_closed = record(cx, dag, &commit, &span)?;
     drop(lock);
@@ -86,7 +116,8 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         // The base holds the work now. Neither step's failure undoes that.
         let scratch = workspace::scratch_path(namespace, repo, &dag.branch);
         let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the merge of DAG {id}"));
-        let removed = lock.and_then(|_lock| workspace::remove_check_worktree(cx, repo, &scratch).map(drop));
+        let removed =
+            lock.and_then(|_lock| workspace::remove_check_worktree(cx, repo, &scratch).map(drop));
         for failure in [workspace::forget_landed(repo, dag), removed] {
             failure.unwrap_or_else(|failure| cx.warn(failure.message));
         }
@@ -102,15 +133,27 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
     }
     guard_open(&counted.dag)?;
     if counted.counts.total() == 0 {
-        let message = format!("The DAG {:?} has no tasks, so there is nothing to merge.", &**id);
-        return Err(Error::new(Code::InvalidTransition, message, "Plan its work with task_create_batch.")
-            .for_person("Plan its work with `agentflow task add TITLE`."));
+        let message = format!(
+            "The DAG {:?} has no tasks, so there is nothing to merge.",
+            &**id
+        );
+        return Err(Error::new(
+            Code::InvalidTransition,
+            message,
+            "Plan its work with task_create_batch.",
+        )
+        .for_person("Plan its work with `agentflow task add TITLE`."));
     } else if counted.counts.unfinished() > 0 {
         return Err(unfinished(db, ns, id, counted.counts.unfinished())?);
     }
-    if let Some(twin) = twins(db, &counted.dag)?.iter().find(|twin| twin.status() == DagStatus::InProgress) {
+    if let Some(twin) = twins(db, &counted.dag)?
+        .iter()
+        .find(|twin| twin.status() == DagStatus::InProgress)
+    {
         let (other, branch) = (&*twin.dag.id, &counted.dag.branch);
-        let message = format!("The DAG {other:?} is half done on the same branch, {branch}, and would be merged too.");
+        let message = format!(
+            "The DAG {other:?} is half done on the same branch, {branch}, and would be merged too."
+        );
         return Err(Error::new(
             Code::InvalidTransition,
             message,
@@ -123,14 +166,25 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
 
 /// Refuses unless `expected`, if it is given, is `tip` or the start of its id.
 pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> Result<()> {
-    let names_tip = |id: &&CommitId| id.len() >= SHORTEST_ID && tip.starts_with(&id.to_ascii_lowercase());
-    let Some(expected) = expected.filter(|id| !names_tip(id)) else { return Ok(()) };
-    let message = format!("{} is at {tip}, not at {}.", dag.branch, clip(expected, 100));
-    Err(Error::new(Code::Superseded, message, "Read what it holds now with dag_diff, and ask the user again.")
-        .for_person(format!(
-            "Read what it holds now with `{}`, then merge again.",
-            command_on("dag diff", &dag.id, "")
-        )))
+    let names_tip =
+        |id: &&CommitId| id.len() >= SHORTEST_ID && tip.starts_with(&id.to_ascii_lowercase());
+    let Some(expected) = expected.filter(|id| !names_tip(id)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} is at {tip}, not at {}.",
+        dag.branch,
+        clip(expected, 100)
+    );
+    Err(Error::new(
+        Code::Superseded,
+        message,
+        "Read what it holds now with dag_diff, and ask the user again.",
+    )
+    .for_person(format!(
+        "Read what it holds now with `{}`, then merge again.",
+        command_on("dag diff", &dag.id, "")
+    )))
 }
 
 /// A second, local merge of what the forge has merged would make the base diverge from its remote.
@@ -138,10 +192,17 @@ fn guard_not_only_on_origin(repo: &Repo, dag: &Dag, source: &CommitId) -> Result
     let base = &dag.base_branch;
     match repo.origin_tip(base)? {
         Some(remote) if has_changes(repo, &remote, source)? => {
-            let message = format!("origin/{base} has the changes of {} already, and {base} is behind it.", dag.branch);
+            let message = format!(
+                "origin/{base} has the changes of {} already, and {base} is behind it.",
+                dag.branch
+            );
             let close = command_on("dag close", &dag.id, "");
-            Err(Error::new(Code::InvalidTransition, message, "It was merged elsewhere: end it with dag_close.")
-                .for_person(format!("Run `git pull` on {base}, and `{close}`.")))
+            Err(Error::new(
+                Code::InvalidTransition,
+                message,
+                "It was merged elsewhere: end it with dag_close.",
+            )
+            .for_person(format!("Run `git pull` on {base}, and `{close}`.")))
         }
         _ => Ok(()),
     }
@@ -149,9 +210,17 @@ fn guard_not_only_on_origin(repo: &Repo, dag: &Dag, source: &CommitId) -> Result
 
 fn warn_of_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<()> {
     let commits = commits(cx, repo, dag, span)?;
-    let unreviewed = some_of(commits.iter().filter(|it| it.is_unreviewed()).map(|it| it.commit.line()));
+    let unreviewed = some_of(
+        commits
+            .iter()
+            .filter(|it| it.is_unreviewed())
+            .map(|it| it.commit.line()),
+    );
     if !unreviewed.is_empty() {
-        cx.warn(format!("The merge brought unreviewed commits, which no landing put on {}: {unreviewed}.", dag.branch));
+        cx.warn(format!(
+            "The merge brought unreviewed commits, which no landing put on {}: {unreviewed}.",
+            dag.branch
+        ));
     }
     Ok(())
 }
@@ -159,13 +228,31 @@ fn warn_of_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Resu
 fn unfinished(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Error> {
     let mut open = Vec::new();
     for stage in [Stage::Running, Stage::Ready, Stage::Parked, Stage::Blocked] {
-        open.extend(db.task_lines(ns, &TaskFilter { stage: Some(stage), ..TaskFilter::dag(id) }, 5)?);
+        open.extend(db.task_lines(
+            ns,
+            &TaskFilter {
+                stage: Some(stage),
+                ..TaskFilter::dag(id)
+            },
+            5,
+        )?);
     }
-    let open = some_of(open.iter().map(|line| format!("{} ({})", line.id, line.state)));
-    let message = format!("The DAG {:?} has {}, such as {open}.", &**id, counted(count, "unfinished task"));
-    let hint = "Finish or cancel them, then call dag_merge again. project_next_steps shows what is next.";
-    Ok(Error::new(Code::InvalidTransition, message, hint)
-        .for_person("Finish them with `agentflow run`, or give them up with `agentflow task cancel`."))
+    let open = some_of(
+        open.iter()
+            .map(|line| format!("{} ({})", line.id, line.state)),
+    );
+    let message = format!(
+        "The DAG {:?} has {}, such as {open}.",
+        &**id,
+        counted(count, "unfinished task")
+    );
+    let hint =
+        "Finish or cancel them, then call dag_merge again. project_next_steps shows what is next.";
+    Ok(
+        Error::new(Code::InvalidTransition, message, hint).for_person(
+            "Finish them with `agentflow run`, or give them up with `agentflow task cancel`.",
+        ),
+    )
 }
 
 /// A squash leaves no ancestry, so this line is how a repeat recognises it.
@@ -173,15 +260,31 @@ fn trailer(source: &CommitId) -> String {
     format!("Agentflow-Source: {source}")
 }
 
-fn combine(repo: &Repo, dag: &Dag, strategy: Strategy, tip: &CommitId, source: &CommitId) -> Result<Combined> {
+fn combine(
+    repo: &Repo,
+    dag: &Dag,
+    strategy: Strategy,
+    tip: &CommitId,
+    source: &CommitId,
+) -> Result<Combined> {
     if strategy == Strategy::Merge || repo.is_ancestor(source, tip)? {
-        return workspace::combine(repo, tip, source, &format!("Merge {}: {}", dag.branch, subject(&dag.title)));
+        return workspace::combine(
+            repo,
+            tip,
+            source,
+            &format!("Merge {}: {}", dag.branch, subject(&dag.title)),
+        );
     }
     let merged = repo.merge(tip, source)?;
     if merged.conflicts.is_empty() && merged.tree == repo.tree_of(tip)? {
         return Ok(Combined::Commit(tip.clone()));
     }
-    Combined::commit(repo, merged, &[tip], &format!("{}\n\n{}", subject(&dag.title), trailer(source)))
+    Combined::commit(
+        repo,
+        merged,
+        &[tip],
+        &format!("{}\n\n{}", subject(&dag.title), trailer(source)),
+    )
 }
 
 /// So that no view says that this commit can go in.
@@ -194,14 +297,23 @@ fn note_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Error)
         commit: Some(source.clone()),
         since: Timestamp::now(),
     };
-    cx.store.write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
+    cx.store
+        .write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
 }
 
 fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
-    let message = format!("{} cannot be merged into {}. {cause}", dag.branch, dag.base_branch);
-    let hint = format!("Call dag_sync {{dag_id: {:?}}}, have the task it makes done, then dag_merge again.", &*dag.id);
+    let message = format!(
+        "{} cannot be merged into {}. {cause}",
+        dag.branch, dag.base_branch
+    );
+    let hint = format!(
+        "Call dag_sync {{dag_id: {:?}}}, have the task it makes done, then dag_merge again.",
+        &*dag.id
+    );
     let sync = command_on("dag sync", &dag.id, "");
-    Error::new(code, message, hint).for_person(format!("Run `{sync}`, have the task it makes done, then merge again."))
+    Error::new(code, message, hint).for_person(format!(
+        "Run `{sync}`, have the task it makes done, then merge again."
+    ))
 }
 
 /// Records the merge, unless a task was added in the moment that the branch moved: that one still has to land.

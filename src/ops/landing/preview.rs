@@ -20,7 +20,10 @@ pub enum MergePreview {
 }
 
 pub fn preview_merge(repo: &Repo, dag: &Dag) -> Result<MergePreview> {
-    let (base, tip) = (workspace::base_tip(repo, dag)?, workspace::landed_tip(repo, dag)?);
+    let (base, tip) = (
+        workspace::base_tip(repo, dag)?,
+        workspace::landed_tip(repo, dag)?,
+    );
     if dag.merged_commit.is_some() || has_changes(repo, &base, &tip)? {
         return Ok(MergePreview::AlreadyIn);
     }
@@ -33,5 +36,9 @@ pub fn preview_merge(repo: &Repo, dag: &Dag) -> Result<MergePreview> {
     let dirty = repo.dirty_files()?;
     let mut in_the_way = repo.differing_paths(&base, &merged.tree)?;
     in_the_way.retain(|path| dirty.contains(path));
-    Ok(if in_the_way.is_empty() { MergePreview::Clean } else { MergePreview::LocalEdits(in_the_way) })
+    Ok(if in_the_way.is_empty() {
+        MergePreview::Clean
+    } else {
+        MergePreview::LocalEdits(in_the_way)
+    })
 }

@@ -20,22 +20,44 @@ pub enum SyncReply {
     NeedsWork { task_id: TaskId, hint: &'static str },
 }
 
-pub fn sync_dag(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> Result<SyncReply> {
+pub fn sync_dag(
+    cx: &Context,
+    DagArgs {
+        namespace_id: ns,
+        dag_id,
+    }: DagArgs,
+) -> Result<SyncReply> {
     let began = cx.store.read(|db| db.latest_check_run())?;
-    let (namespace, dag) = &cx.store.read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
+    let (namespace, dag) = &cx
+        .store
+        .read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
     plan::dag::guard_open(dag)?;
     trust::config_for(cx, namespace, Purpose::Sync)?;
     let repo = &project::repo(cx, namespace)?;
     let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the sync of DAG {dag_id}"))?;
     until_settled(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Sync)?;
-        let target = Target { cx, namespace, repo, dag, config, lock: &lock, began };
-        let (tip, base) = (workspace::dag_tip(repo, dag)?, workspace::base_tip(repo, dag)?);
+        let target = Target {
+            cx,
+            namespace,
+            repo,
+            dag,
+            config,
+            lock: &lock,
+            began,
+        };
+        let (tip, base) = (
+            workspace::dag_tip(repo, dag)?,
+            workspace::base_tip(repo, dag)?,
+        );
         let message = sync_subject(dag);
         let merge = target.check(&tip, workspace::combine(repo, &tip, &base, &message)?)?;
         if let Some((_, trouble)) = merge.trouble() {
             let hint = "Have this task claimed, done and passed like any other.";
-            return Ok(Some(SyncReply::NeedsWork { task_id: resolving_task(cx, dag, message, &trouble)?, hint }));
+            return Ok(Some(SyncReply::NeedsWork {
+                task_id: resolving_task(cx, dag, message, &trouble)?,
+                hint,
+            }));
         } else if !target.advance(&tip, merge.verified())? {
             return Ok(None);
         }
@@ -44,7 +66,15 @@ pub fn sync_dag(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> 
         };
         let by = cx.author(format!("{} into {}", dag.base_branch, dag.branch));
         let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Synced, by);
-        cx.store.write(|tx| tx.journal(&ns, [Entry { commit: Some(commit.clone()), ..entry }]))?;
+        cx.store.write(|tx| {
+            tx.journal(
+                &ns,
+                [Entry {
+                    commit: Some(commit.clone()),
+                    ..entry
+                }],
+            )
+        })?;
         Ok(Some(SyncReply::Synced { commit }))
     })
 }
@@ -62,10 +92,22 @@ fn resolving_task(cx: &Context, dag: &Dag, title: String, trouble: &str) -> Resu
             namespace_id: ns.clone(),
             dag_id: dag.id.clone(),
             title,
-            description: format!("{} has moved on since {} left it. {trouble}", dag.base_branch, dag.branch),
-            assigned_worker: tx.latest_task(ns, &dag.id)?.map(|task| task.assigned_worker).unwrap_or_default(),
-            acceptance_criteria: vec![format!("{} is merged in, and what both sides did still works", dag.base_branch)],
-            work: Work { merges_base: true, ..Work::default() },
+            description: format!(
+                "{} has moved on since {} left it. {trouble}",
+                dag.base_branch, dag.branch
+            ),
+            assigned_worker: tx
+                .latest_task(ns, &dag.id)?
+                .map(|task| task.assigned_worker)
+                .unwrap_or_default(),
+            acceptance_criteria: vec![format!(
+                "{} is merged in, and what both sides did still works",
+                dag.base_branch
+            )],
+            work: Work {
+                merges_base: true,
+                ..Work::default()
+            },
             created_at: now,
             updated_at: now,
             ..Task::default()

@@ -35,7 +35,13 @@ pub(super) enum Merge {
 
 impl Target<'_> {
     pub fn checks(&self) -> Checks<'_> {
-        Checks { cx: self.cx, namespace: self.namespace, repo: self.repo, config: &self.config, began: self.began }
+        Checks {
+            cx: self.cx,
+            namespace: self.namespace,
+            repo: self.repo,
+            config: &self.config,
+            began: self.began,
+        }
     }
 
     /// The branch's check worktree. `task` is given where the checks are for that one alone.
@@ -75,7 +81,9 @@ impl Target<'_> {
             return Ok(false);
         }
         if let Some(worktree) = self.repo.own_worktrees_on(branch)?.first() {
-            let message = format!("A task's worktree has {branch} checked out, and its commits would go unreviewed.");
+            let message = format!(
+                "A task's worktree has {branch} checked out, and its commits would go unreviewed."
+            );
             let hint = format!(
                 "Put {} back on its task's branch; a claim of that task gives the command.",
                 worktree.display()
@@ -85,10 +93,13 @@ impl Target<'_> {
         workspace::step_aside_for_hooks(cx, self.repo);
         // So far it may exist only on origin.
         self.repo.create_branch(branch, tip)?;
-        let Some(commit) = to.map(Verified::commit).filter(|commit| *commit != tip) else { return Ok(true) };
+        let Some(commit) = to.map(Verified::commit).filter(|commit| *commit != tip) else {
+            return Ok(true);
+        };
         let has_moved = self.repo.move_branch(branch, tip, commit)?;
         if has_moved && *branch == self.dag.branch {
-            cx.store.write(|tx| tx.clear_trouble(ns, &self.dag.id, TroubleKind::Red))?;
+            cx.store
+                .write(|tx| tx.clear_trouble(ns, &self.dag.id, TroubleKind::Red))?;
         }
         Ok(has_moved)
     }
@@ -99,18 +110,31 @@ impl Merge {
     pub fn trouble(&self) -> Option<(Code, String)> {
         match self {
             Self::Present | Self::Green(_) => None,
-            Self::Conflict(files) => Some((Code::MergeConflict, format!("They conflict in {}.", some_of(files)))),
-            Self::CheckFailed(output) => Some((Code::CheckFailed, format!("Together they fail a check. {output}"))),
+            Self::Conflict(files) => Some((
+                Code::MergeConflict,
+                format!("They conflict in {}.", some_of(files)),
+            )),
+            Self::CheckFailed(output) => Some((
+                Code::CheckFailed,
+                format!("Together they fail a check. {output}"),
+            )),
         }
     }
 
     pub fn verified(&self) -> Option<&Verified> {
-        if let Self::Green(verified) = self { Some(verified) } else { None }
+        if let Self::Green(verified) = self {
+            Some(verified)
+        } else {
+            None
+        }
     }
 }
 
 /// Repeats `attempt` for as long as it loses the race for the branch.
-pub(super) fn until_settled<T>(lock: &BranchLock, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub(super) fn until_settled<T>(
+    lock: &BranchLock,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
     for _ in 0..MOST_TRIES {
         if let Some(settled) = git::outlasting_gc(&mut attempt)? {
             return Ok(settled);
@@ -121,12 +145,18 @@ pub(super) fn until_settled<T>(lock: &BranchLock, mut attempt: impl FnMut() -> R
 
 pub(super) fn keeps_moving(lock: &BranchLock) -> Error {
     let message = format!("{} keeps moving, so nothing was landed.", lock.branch);
-    Error::new(Code::VersionConflict, message, "Repeat the call once it is left alone.")
+    Error::new(
+        Code::VersionConflict,
+        message,
+        "Repeat the call once it is left alone.",
+    )
 }
 
 /// A title as the first line of a commit message.
 pub(super) fn subject(title: &str) -> String {
-    let words: Vec<&str> =
-        title.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = title
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect();
     clip(&words.join(" "), 200).into_owned()
 }

@@ -19,8 +19,17 @@ impl Date {
     /// What a write stores.
     fn real(&self) -> Result<String> {
         parse_date(&self.0).ok_or_else(|| {
-            let hint = format!("Give date as YYYY-MM-DD. Today is {} in UTC.", Timestamp::now().date());
-            Error::invalid(format!("date {:?} is not a day of the calendar, year first.", clip(&self.0, 80)), hint)
+            let hint = format!(
+                "Give date as YYYY-MM-DD. Today is {} in UTC.",
+                Timestamp::now().date()
+            );
+            Error::invalid(
+                format!(
+                    "date {:?} is not a day of the calendar, year first.",
+                    clip(&self.0, 80)
+                ),
+                hint,
+            )
         })
     }
 
@@ -33,10 +42,23 @@ impl Date {
     }
 
     fn not_among(&self, dates: &[String], whose: &str, list_tool: &str) -> Error {
-        let latest = dates.iter().take(3).map(|date| format!("{:?}", clip(date, 80))).collect::<Vec<_>>().join(", ");
-        let offer = if dates.is_empty() { "It is empty.".into() } else { format!("Its latest dates: {latest}.") };
+        let latest = dates
+            .iter()
+            .take(3)
+            .map(|date| format!("{:?}", clip(date, 80)))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let offer = if dates.is_empty() {
+            "It is empty.".into()
+        } else {
+            format!("Its latest dates: {latest}.")
+        };
         let message = format!("{whose} has nothing for {:?}. {offer}", clip(&self.0, 80));
-        Error::new(Code::NotFound, message, format!("{list_tool} shows the days there are."))
+        Error::new(
+            Code::NotFound,
+            message,
+            format!("{list_tool} shows the days there are."),
+        )
     }
 }
 
@@ -57,8 +79,23 @@ pub struct WorkerWriteArgs {
 }
 
 pub fn write_worker(cx: &Context, args: WorkerWriteArgs) -> Result<WorkerDay> {
-    let WorkerWriteArgs { namespace_id: ns, worker_id, date, content, task_id, tags, brief } = args;
-    let entry = DiaryEntry { worker_id, date: date.real()?, task_id, content, tags, created_at: Timestamp::now() };
+    let WorkerWriteArgs {
+        namespace_id: ns,
+        worker_id,
+        date,
+        content,
+        task_id,
+        tags,
+        brief,
+    } = args;
+    let entry = DiaryEntry {
+        worker_id,
+        date: date.real()?,
+        task_id,
+        content,
+        tags,
+        created_at: Timestamp::now(),
+    };
     cx.store.write(|tx| {
         tx.worker(&ns, &entry.worker_id)?;
         tx.add_diary_entry(&ns, &entry)?;
@@ -80,7 +117,11 @@ pub struct WorkerGetArgs {
 
 pub fn get_worker(
     cx: &Context,
-    WorkerGetArgs { namespace_id: ns, worker_id, date }: WorkerGetArgs,
+    WorkerGetArgs {
+        namespace_id: ns,
+        worker_id,
+        date,
+    }: WorkerGetArgs,
 ) -> Result<WorkerDay> {
     cx.store.read(|db| {
         if let Some(day) = date.look_up(|date| db.find_worker_day(&ns, &worker_id, date))? {
@@ -88,7 +129,11 @@ pub fn get_worker(
         }
         db.worker(&ns, &worker_id)?;
         let whose = format!("The diary of {:?}", &*worker_id);
-        Err(date.not_among(&db.worker_dates(&ns, &worker_id)?, &whose, "worker_diary_list"))
+        Err(date.not_among(
+            &db.worker_dates(&ns, &worker_id)?,
+            &whose,
+            "worker_diary_list",
+        ))
     })
 }
 
@@ -100,10 +145,19 @@ pub struct WorkerListArgs {
     pub page: PageArgs,
 }
 
-pub fn list_worker(cx: &Context, WorkerListArgs { namespace_id: ns, worker_id, page }: WorkerListArgs) -> Result<Page> {
+pub fn list_worker(
+    cx: &Context,
+    WorkerListArgs {
+        namespace_id: ns,
+        worker_id,
+        page,
+    }: WorkerListArgs,
+) -> Result<Page> {
     cx.store.read(|db| {
         db.namespace(&ns)?;
-        page_of_days(cx, &page, &db.worker_dates(&ns, &worker_id)?, |date| db.find_worker_day(&ns, &worker_id, date))
+        page_of_days(cx, &page, &db.worker_dates(&ns, &worker_id)?, |date| {
+            db.find_worker_day(&ns, &worker_id, date)
+        })
     })
 }
 
@@ -120,15 +174,30 @@ pub struct LeaderWriteArgs {
 }
 
 pub fn write_leader(cx: &Context, args: LeaderWriteArgs) -> Result<LeaderDay> {
-    let LeaderWriteArgs { namespace_id, date, note, brief } = args;
+    let LeaderWriteArgs {
+        namespace_id,
+        date,
+        note,
+        brief,
+    } = args;
     let date = date.real()?;
     cx.store.write(|tx| {
         tx.namespace(&namespace_id)?;
         let old = tx.find_leader_day(&namespace_id, &date)?;
         let now = Timestamp::now_after(old.as_ref().map(|old| old.updated_at).unwrap_or_default());
-        let (mut entries, created_at) = old.map_or((Vec::new(), now), |old| (old.entries, old.created_at));
-        entries.push(LeaderEntry { note, timestamp: now });
-        let mut day = LeaderDay { namespace_id, date, entries, created_at, updated_at: now };
+        let (mut entries, created_at) =
+            old.map_or((Vec::new(), now), |old| (old.entries, old.created_at));
+        entries.push(LeaderEntry {
+            note,
+            timestamp: now,
+        });
+        let mut day = LeaderDay {
+            namespace_id,
+            date,
+            entries,
+            created_at,
+            updated_at: now,
+        };
         tx.save_leader_day(&day)?;
         if brief {
             day.entries.drain(..day.entries.len() - 1);
@@ -143,20 +212,38 @@ pub struct LeaderGetArgs {
     pub date: Date,
 }
 
-pub fn get_leader(cx: &Context, LeaderGetArgs { namespace_id: ns, date }: LeaderGetArgs) -> Result<LeaderDay> {
+pub fn get_leader(
+    cx: &Context,
+    LeaderGetArgs {
+        namespace_id: ns,
+        date,
+    }: LeaderGetArgs,
+) -> Result<LeaderDay> {
     cx.store.read(|db| {
         db.namespace(&ns)?;
         match date.look_up(|date| db.find_leader_day(&ns, date))? {
             Some(day) => Ok(day),
-            None => Err(date.not_among(&db.leader_dates(&ns)?, "The leader's diary", "leader_diary_list")),
+            None => Err(date.not_among(
+                &db.leader_dates(&ns)?,
+                "The leader's diary",
+                "leader_diary_list",
+            )),
         }
     })
 }
 
-pub fn list_leader(cx: &Context, WholeListArgs { namespace_id: ns, page }: WholeListArgs) -> Result<Page> {
+pub fn list_leader(
+    cx: &Context,
+    WholeListArgs {
+        namespace_id: ns,
+        page,
+    }: WholeListArgs,
+) -> Result<Page> {
     cx.store.read(|db| {
         db.namespace(&ns)?;
-        page_of_days(cx, &page, &db.leader_dates(&ns)?, |date| db.find_leader_day(&ns, date))
+        page_of_days(cx, &page, &db.leader_dates(&ns)?, |date| {
+            db.find_leader_day(&ns, date)
+        })
     })
 }
 
@@ -169,8 +256,15 @@ fn page_of_days<T: Serialize>(
 ) -> Result<Page> {
     let last: Option<String> = page.position()?;
     let mut writer = PageWriter::new(cx, page);
-    for date in dates.iter().filter(|&date| last.as_ref().is_none_or(|last| date < last)) {
-        if !(if page.brief { writer.push(&json!({"date": date}), date) } else { writer.push(&day(date)?, date) })? {
+    for date in dates
+        .iter()
+        .filter(|&date| last.as_ref().is_none_or(|last| date < last))
+    {
+        if !(if page.brief {
+            writer.push(&json!({"date": date}), date)
+        } else {
+            writer.push(&day(date)?, date)
+        })? {
             break;
         }
     }

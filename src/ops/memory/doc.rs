@@ -28,7 +28,11 @@ pub struct WriteArgs {
 
 pub fn write(cx: &Context, args: WriteArgs) -> Result<Doc> {
     cx.store.write(|tx| {
-        let old = if args.id == 0 { blank(tx, args.namespace_id)? } else { current(tx, &args)? };
+        let old = if args.id == 0 {
+            blank(tx, args.namespace_id)?
+        } else {
+            current(tx, &args)?
+        };
         let now = Timestamp::now_after(old.updated_at);
         let doc = Doc {
             section: args.section.unwrap_or(old.section),
@@ -48,7 +52,11 @@ pub fn write(cx: &Context, args: WriteArgs) -> Result<Doc> {
 
 fn blank(db: &Db, namespace_id: NamespaceId) -> Result<Doc> {
     db.namespace(&namespace_id)?;
-    Ok(Doc { id: db.next_doc_id()?, namespace_id, ..Doc::default() })
+    Ok(Doc {
+        id: db.next_doc_id()?,
+        namespace_id,
+        ..Doc::default()
+    })
 }
 
 fn current(db: &Db, args: &WriteArgs) -> Result<Doc> {
@@ -94,7 +102,11 @@ pub fn list(cx: &Context, WholeListArgs { namespace_id, page }: WholeListArgs) -
         db.namespace(&namespace_id)?;
         let mut writer = PageWriter::new(cx, &page);
         db.each_doc(&namespace_id, page.position()?.unwrap_or(0), |doc| {
-            if page.brief { writer.push(&brief(doc.id, &doc.title), doc.id) } else { writer.push(&doc, doc.id) }
+            if page.brief {
+                writer.push(&brief(doc.id, &doc.title), doc.id)
+            } else {
+                writer.push(&doc, doc.id)
+            }
         })?;
         writer.finish("docs", db.doc_count(&namespace_id)?)
     })
@@ -106,7 +118,9 @@ pub fn search(cx: &Context, args: SearchArgs) -> Result<Page> {
         db.namespace(&args.namespace_id)?;
         db.search_docs(&args.namespace_id, &query)
     })?;
-    Page::of(cx, "results", &args.page, &hits, |hit| brief(hit.id, &hit.title))
+    Page::of(cx, "results", &args.page, &hits, |hit| {
+        brief(hit.id, &hit.title)
+    })
 }
 
 fn brief(id: i64, title: &str) -> Value {

@@ -30,12 +30,26 @@ pub struct WriteArgs {
 }
 
 pub fn write(cx: &Context, args: WriteArgs) -> Result<Handbook> {
-    let WriteArgs { namespace_id, worker_id, knowledge, pitfalls, title, content, scope, tech_stack } = args;
+    let WriteArgs {
+        namespace_id,
+        worker_id,
+        knowledge,
+        pitfalls,
+        title,
+        content,
+        scope,
+        tech_stack,
+    } = args;
     cx.store.write(|tx| {
         tx.worker(&namespace_id, &worker_id)?;
         let old = tx.find_handbook(&namespace_id, &worker_id)?;
         let now = Timestamp::now_after(old.as_ref().map(|old| old.updated_at).unwrap_or_default());
-        let mut handbook = old.unwrap_or(Handbook { worker_id, namespace_id, created_at: now, ..Handbook::default() });
+        let mut handbook = old.unwrap_or(Handbook {
+            worker_id,
+            namespace_id,
+            created_at: now,
+            ..Handbook::default()
+        });
         if !scope.is_empty() {
             handbook.scope = scope;
         }
@@ -44,7 +58,11 @@ pub fn write(cx: &Context, args: WriteArgs) -> Result<Handbook> {
         }
         handbook.knowledge.extend(knowledge);
         if !(title.is_empty() && content.is_empty()) {
-            handbook.knowledge.push(Knowledge { topic: title, content, ..Knowledge::default() });
+            handbook.knowledge.push(Knowledge {
+                topic: title,
+                content,
+                ..Knowledge::default()
+            });
         }
         handbook.pitfalls.extend(pitfalls);
         handbook.updated_at = now;
@@ -59,7 +77,13 @@ pub struct GetArgs {
     pub worker_id: WorkerId,
 }
 
-pub fn get(cx: &Context, GetArgs { namespace_id, worker_id }: GetArgs) -> Result<Handbook> {
+pub fn get(
+    cx: &Context,
+    GetArgs {
+        namespace_id,
+        worker_id,
+    }: GetArgs,
+) -> Result<Handbook> {
     cx.store.read(|db| {
         if let Some(handbook) = db.find_handbook(&namespace_id, &worker_id)? {
             return Ok(handbook);
@@ -74,12 +98,20 @@ pub fn get(cx: &Context, GetArgs { namespace_id, worker_id }: GetArgs) -> Result
 }
 
 fn all(cx: &Context, ns: &NamespaceId) -> Result<Vec<Handbook>> {
-    cx.store.read(|db| db.namespace(ns).and_then(|_| db.handbooks(ns)))
+    cx.store
+        .read(|db| db.namespace(ns).and_then(|_| db.handbooks(ns)))
 }
 
 pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {
-    let brief = |handbook: &Handbook| json!({"worker_id": handbook.worker_id, "scope": handbook.scope});
-    Page::of(cx, "handbooks", &args.page, &all(cx, &args.namespace_id)?, brief)
+    let brief =
+        |handbook: &Handbook| json!({"worker_id": handbook.worker_id, "scope": handbook.scope});
+    Page::of(
+        cx,
+        "handbooks",
+        &args.page,
+        &all(cx, &args.namespace_id)?,
+        brief,
+    )
 }
 
 #[derive(Serialize)]
@@ -96,7 +128,13 @@ pub fn find<L: Lesson>(cx: &Context, args: SearchArgs) -> Result<Page> {
     let (query, handbooks) = (args.query()?, all(cx, &args.namespace_id)?);
     let mut hits = Vec::new();
     for handbook @ Handbook { worker_id, .. } in &handbooks {
-        let hit = |item| Some(Hit { worker_id, item, score: query.score(&L::searchable(item))? });
+        let hit = |item| {
+            Some(Hit {
+                worker_id,
+                item,
+                score: query.score(&L::searchable(item))?,
+            })
+        };
         hits.extend(L::all_in(handbook).iter().filter_map(hit));
     }
     hits.sort_by_key(|hit| Reverse(hit.score));

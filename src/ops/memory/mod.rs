@@ -22,6 +22,7 @@ pub struct SearchArgs {
 
 impl SearchArgs {
     fn query(&self) -> Result<Query> {
-        Query::new(&self.query).ok_or_else(|| Error::invalid("query is blank.", "Give a word or two to look for."))
+        Query::new(&self.query)
+            .ok_or_else(|| Error::invalid("query is blank.", "Give a word or two to look for."))
     }
 }

@@ -53,19 +53,42 @@ pub struct CreateArgs {
     pub details: Details,
 }
 
-pub fn create(cx: &Context, CreateArgs { namespace_id, title, goal_id, details }: CreateArgs) -> Result<GoalReply> {
+pub fn create(
+    cx: &Context,
+    CreateArgs {
+        namespace_id,
+        title,
+        goal_id,
+        details,
+    }: CreateArgs,
+) -> Result<GoalReply> {
     cx.store.write(|tx| {
         tx.namespace(&namespace_id)?;
         let taken = tx.goal_ids(&namespace_id)?;
-        let id = if goal_id.trim().is_empty() { next_goal_id(&taken) } else { goal_id };
+        let id = if goal_id.trim().is_empty() {
+            next_goal_id(&taken)
+        } else {
+            goal_id
+        };
         check_id("goal_id", &id)?;
         if taken.contains(&id) {
             let hint = "Change it with goal_update, or leave goal_id out to get a free one.";
-            return Err(Error::new(Code::AlreadyExists, format!("The goal {id:?} exists already."), hint));
+            return Err(Error::new(
+                Code::AlreadyExists,
+                format!("The goal {id:?} exists already."),
+                hint,
+            ));
         }
         // The backlog is ordered by age, so no two goals share an instant.
         let now = Timestamp::now_after(tx.latest_goal_time(&namespace_id)?.unwrap_or_default());
-        let blank = Goal { id, namespace_id, title, created_at: now, updated_at: now, ..Goal::default() };
+        let blank = Goal {
+            id,
+            namespace_id,
+            title,
+            created_at: now,
+            updated_at: now,
+            ..Goal::default()
+        };
         let goal = details.laid_over(blank);
         tx.save_goal(&goal)?;
         Ok(GoalReply { goal })
@@ -79,7 +102,9 @@ pub struct GetArgs {
 }
 
 pub fn get(cx: &Context, args: GetArgs) -> Result<GoalReply> {
-    cx.store.read(|db| db.goal(&args.namespace_id, &args.goal_id)).map(|goal| GoalReply { goal })
+    cx.store
+        .read(|db| db.goal(&args.namespace_id, &args.goal_id))
+        .map(|goal| GoalReply { goal })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,13 +118,25 @@ pub struct UpdateArgs {
 }
 
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<GoalReply> {
-    let UpdateArgs { namespace_id, goal_id, title, status, details } = args;
+    let UpdateArgs {
+        namespace_id,
+        goal_id,
+        title,
+        status,
+        details,
+    } = args;
     if title.as_ref().is_some_and(|title| title.trim().is_empty()) {
-        return Err(Error::invalid("title is blank.", "Give a title, or leave it out to keep the one there is."));
+        return Err(Error::invalid(
+            "title is blank.",
+            "Give a title, or leave it out to keep the one there is.",
+        ));
     }
     if status == Some(GoalStatus::Promoted) {
         let hint = "Call goal_promote, which also creates the goal's DAG.";
-        return Err(Error::invalid("status can be set to pending, deferred or dropped, but not to promoted.", hint));
+        return Err(Error::invalid(
+            "status can be set to pending, deferred or dropped, but not to promoted.",
+            hint,
+        ));
     }
     cx.store.write(|tx| {
         let old = tx.goal(&namespace_id, &goal_id)?;
@@ -137,15 +174,34 @@ pub struct GoalList {
     page: Page,
 }
 
-pub fn list(cx: &Context, ListArgs { namespace_id, status, tags, priority_gte, page }: ListArgs) -> Result<GoalList> {
-    let statuses = if status.is_empty() { GoalStatus::OPEN } else { &status };
-    let mut goals = cx.store.read(|db| db.namespace(&namespace_id).and_then(|_| db.goals(&namespace_id, statuses)))?;
+pub fn list(
+    cx: &Context,
+    ListArgs {
+        namespace_id,
+        status,
+        tags,
+        priority_gte,
+        page,
+    }: ListArgs,
+) -> Result<GoalList> {
+    let statuses = if status.is_empty() {
+        GoalStatus::OPEN
+    } else {
+        &status
+    };
+    let mut goals = cx.store.read(|db| {
+        db.namespace(&namespace_id)
+            .and_then(|_| db.goals(&namespace_id, statuses))
+    })?;
     goals.retain(|goal| {
         priority_gte.is_none_or(|least| goal.priority >= least)
             && (tags.is_empty() || goal.tags.iter().any(|tag| tags.contains(tag)))
     });
     let brief = |goal: &Goal| json!({"id": goal.id, "title": goal.title, "status": goal.status});
-    Ok(GoalList { namespace_id, page: Page::of(cx, "goals", &page, &goals, brief)? })
+    Ok(GoalList {
+        namespace_id,
+        page: Page::of(cx, "goals", &page, &goals, brief)?,
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -184,18 +240,43 @@ pub fn promote(cx: &Context, args: PromoteArgs) -> Result<Promotion> {
         let old = open_goal(tx, &ns, &goal_id)?;
         let dag = dag::insert(cx, tx, &planned)?;
         let updated_at = Timestamp::now_after(old.updated_at);
-        let goal = Goal { status: GoalStatus::Promoted, dag_id: planned.id.clone(), updated_at, ..old };
+        let goal = Goal {
+            status: GoalStatus::Promoted,
+            dag_id: planned.id.clone(),
+            updated_at,
+            ..old
+        };
         tx.save_goal(&goal)?;
-        let next = format!("Break the goal into tasks with task_create_batch, giving dag_id {:?}.", &*planned.id);
-        Ok(Promotion { goal, dag, next_steps: [next], actions: ["task_create", "task_create_batch"] })
+        let next = format!(
+            "Break the goal into tasks with task_create_batch, giving dag_id {:?}.",
+            &*planned.id
+        );
+        Ok(Promotion {
+            goal,
+            dag,
+            next_steps: [next],
+            actions: ["task_create", "task_create_batch"],
+        })
     })
 }
 
 /// The caller's choices, and the goal's defaults for the rest.
 fn dag_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
-    let PromoteArgs { namespace_id, goal_id, dag_id, dag_title, priority, execution_branch, base_branch } = args;
+    let PromoteArgs {
+        namespace_id,
+        goal_id,
+        dag_id,
+        dag_title,
+        priority,
+        execution_branch,
+        base_branch,
+    } = args;
     let goal = open_goal(db, &namespace_id, &goal_id)?;
-    let dag_id = if dag_id.trim().is_empty() { free_dag_id(db, &goal)? } else { dag_id };
+    let dag_id = if dag_id.trim().is_empty() {
+        free_dag_id(db, &goal)?
+    } else {
+        dag_id
+    };
     let options = dag::Options {
         branch: format!("feature/{dag_id}"),
         execution_branch,
@@ -203,8 +284,17 @@ fn dag_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
         priority: priority.or(Some(goal.dag_priority())),
         metadata: Some([("source_goal_id".into(), goal.id)].into()),
     };
-    let title = if dag_title.trim().is_empty() { goal.title } else { dag_title };
-    Ok(dag::CreateArgs { namespace_id, dag_id, title, options })
+    let title = if dag_title.trim().is_empty() {
+        goal.title
+    } else {
+        dag_title
+    };
+    Ok(dag::CreateArgs {
+        namespace_id,
+        dag_id,
+        title,
+        options,
+    })
 }
 
 fn free_dag_id(db: &Db, goal: &Goal) -> Result<DagId> {
@@ -232,7 +322,10 @@ fn open_goal(db: &Db, ns: &NamespaceId, id: &str) -> Result<Goal> {
 fn promoted_already(goal: &Goal) -> Error {
     Error::new(
         Code::InvalidTransition,
-        format!("The goal {:?} was promoted to the DAG {:?}, which is final.", goal.id, &*goal.dag_id),
+        format!(
+            "The goal {:?} was promoted to the DAG {:?}, which is final.",
+            goal.id, &*goal.dag_id
+        ),
         "Go on with that DAG (dag_get), or add another goal with goal_create.",
     )
 }

@@ -56,7 +56,9 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     let init_git = args.init_git.unwrap_or(true);
     let workdir = resolve(cx, Path::new(&args.workdir));
     let existing = find_repository(&workdir, init_git)?;
-    let root = existing.as_ref().map_or(workdir.clone(), |repo| repo.root().to_owned());
+    let root = existing
+        .as_ref()
+        .map_or(workdir.clone(), |repo| repo.root().to_owned());
     let main_branch = match (args.main_branch.trim(), &existing) {
         ("", Some(repo)) => repo.default_branch()?.to_string(),
         ("", None) => "main".to_owned(),
@@ -66,24 +68,40 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
         "" => Namespace::default_worktree_root(&root),
         given => resolve(cx, &root.join(given)),
     };
-    let has_head_commit = existing.as_ref().map(Repo::head).transpose()?.is_some_and(|head| head.commit.is_some());
+    let has_head_commit = existing
+        .as_ref()
+        .map(Repo::head)
+        .transpose()?
+        .is_some_and(|head| head.commit.is_some());
     let metadata = [
         (Namespace::WORKDIR, root.display().to_string()),
         (Namespace::MAIN_BRANCH, main_branch.clone()),
-        (Namespace::WORKTREE_ROOT, worktree_root.display().to_string()),
-        (Namespace::GIT_INITIALIZED, if init_git { "true" } else { "already_a_repo" }.to_owned()),
+        (
+            Namespace::WORKTREE_ROOT,
+            worktree_root.display().to_string(),
+        ),
+        (
+            Namespace::GIT_INITIALIZED,
+            if init_git { "true" } else { "already_a_repo" }.to_owned(),
+        ),
         (Namespace::HAS_HEAD, has_head_commit.to_string()),
     ];
     let now = Timestamp::now();
     let mut namespace = Namespace {
         name: args.project_id.to_string(),
         id: args.project_id,
-        metadata: metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+        metadata: metadata
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect(),
         created_at: now,
         updated_at: now,
     };
     if let Some(folder) = trust::folder_of_stray_file(&root, &workdir) {
-        namespace.metadata.insert(Namespace::PACKAGE_DIR.to_owned(), folder.display().to_string());
+        namespace.metadata.insert(
+            Namespace::PACKAGE_DIR.to_owned(),
+            folder.display().to_string(),
+        );
         trust::warn_of_stray_file(cx, &root, &folder);
     }
     replace_if_given(&mut namespace.name, args.project_name);
@@ -91,19 +109,31 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     cx.store.read(|db| guard_new(cx, db, &namespace))?;
     let rules_folder = root.join(".claude");
     if !args.skips_rules_file && rules_folder.symlink_metadata().is_ok() && !rules_folder.is_dir() {
-        let message = format!("{} is not a folder, so the workers' rules cannot go there.", rules_folder.display());
-        return Err(Error::invalid(message, "Ask the user to move it away, then repeat the call.")
-            .for_person("Move it away, then try again."));
+        let message = format!(
+            "{} is not a folder, so the workers' rules cannot go there.",
+            rules_folder.display()
+        );
+        return Err(Error::invalid(
+            message,
+            "Ask the user to move it away, then repeat the call.",
+        )
+        .for_person("Move it away, then try again."));
     }
     if existing.is_none() {
-        Repo::init(&root, &main_branch, args.user_name.trim(), args.user_email.trim())?;
+        Repo::init(
+            &root,
+            &main_branch,
+            args.user_name.trim(),
+            args.user_email.trim(),
+        )?;
     }
     let rules_file_path = rules_folder.join("agentflow-git.md");
     if !args.skips_rules_file {
         write_rules(&rules_file_path)
             .map_err(|cause| Error::io(format!("write {}", rules_file_path.display()), &cause))?;
     }
-    cx.store.write(|tx| guard_new(cx, tx, &namespace).and_then(|()| tx.save_namespace(&namespace)))?;
+    cx.store
+        .write(|tx| guard_new(cx, tx, &namespace).and_then(|()| tx.save_namespace(&namespace)))?;
     Ok(Initialized {
         namespace_id: namespace.id,
         project_name: namespace.name,
@@ -119,7 +149,10 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
 /// `None` if one is to be created.
 fn find_repository(workdir: &Path, may_create: bool) -> Result<Option<Repo>> {
     if !workdir.is_dir() {
-        let message = format!("workdir {} is not an existing directory.", workdir.display());
+        let message = format!(
+            "workdir {} is not an existing directory.",
+            workdir.display()
+        );
         return Err(Error::invalid(
             message,
             "Give the absolute path of the project's folder; create it first if need be.",
@@ -127,7 +160,10 @@ fn find_repository(workdir: &Path, may_create: bool) -> Result<Option<Repo>> {
     }
     match repository_of(workdir)? {
         None if !may_create => Err(Error::invalid(
-            format!("workdir {} is in no git repository, and init_git is false.", workdir.display()),
+            format!(
+                "workdir {} is in no git repository, and init_git is false.",
+                workdir.display()
+            ),
             "Leave init_git out to have one created.",
         )),
         found => Ok(found),

@@ -27,7 +27,13 @@ pub struct CreateArgs {
 pub fn create(cx: &Context, CreateArgs { id, name, metadata }: CreateArgs) -> Result<Namespace> {
     check_id("id", &id)?;
     let now = Timestamp::now();
-    let mut namespace = Namespace { id, name, metadata, created_at: now, updated_at: now };
+    let mut namespace = Namespace {
+        id,
+        name,
+        metadata,
+        created_at: now,
+        updated_at: now,
+    };
     anchor_workdir(cx, &mut namespace);
     cx.store.write(|tx| {
         guard_new(cx, tx, &namespace)?;
@@ -40,7 +46,9 @@ pub fn create(cx: &Context, CreateArgs { id, name, metadata }: CreateArgs) -> Re
 fn anchor_workdir(cx: &Context, namespace: &mut Namespace) {
     if let Some(workdir) = namespace.workdir().filter(|workdir| workdir.is_relative()) {
         let absolute = resolve(cx, workdir).display().to_string();
-        namespace.metadata.insert(Namespace::WORKDIR.into(), absolute);
+        namespace
+            .metadata
+            .insert(Namespace::WORKDIR.into(), absolute);
     }
 }
 
@@ -48,20 +56,41 @@ fn anchor_workdir(cx: &Context, namespace: &mut Namespace) {
 pub fn guard_new(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
     if db.find_namespace(&namespace.id)?.is_some() {
         let message = format!("The namespace {:?} exists already.", &*namespace.id);
-        return Err(Error::new(Code::AlreadyExists, message, "Go on with project_next_steps, or choose another id."));
+        return Err(Error::new(
+            Code::AlreadyExists,
+            message,
+            "Go on with project_next_steps, or choose another id.",
+        ));
     }
     guard_workdir(cx, db, namespace)
 }
 
 pub fn guard_workdir(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
-    let Some(workdir) = namespace.workdir().map(|workdir| resolve(cx, workdir)) else { return Ok(()) };
-    let shares_it = |other: &Namespace| other.workdir().is_some_and(|theirs| resolve(cx, theirs) == workdir);
-    match db.namespaces()?.into_iter().find(|other| other.id != namespace.id && shares_it(other)) {
+    let Some(workdir) = namespace.workdir().map(|workdir| resolve(cx, workdir)) else {
+        return Ok(());
+    };
+    let shares_it = |other: &Namespace| {
+        other
+            .workdir()
+            .is_some_and(|theirs| resolve(cx, theirs) == workdir)
+    };
+    match db
+        .namespaces()?
+        .into_iter()
+        .find(|other| other.id != namespace.id && shares_it(other))
+    {
         None => Ok(()),
         Some(other) => Err(Error::new(
             Code::AlreadyExists,
-            format!("{} belongs to the namespace {:?} already.", workdir.display(), &*other.id),
-            format!("Go on with project_next_steps {{namespace_id: {:?}}}.", &*other.id),
+            format!(
+                "{} belongs to the namespace {:?} already.",
+                workdir.display(),
+                &*other.id
+            ),
+            format!(
+                "Go on with project_next_steps {{namespace_id: {:?}}}.",
+                &*other.id
+            ),
         )),
     }
 }
@@ -82,9 +111,20 @@ pub fn list(cx: &Context, args: ListArgs) -> Result<Page> {
     let part = args.workdir_contains.to_lowercase();
     let mut namespaces = cx.store.read(|db| db.namespaces())?;
     namespaces.retain(|namespace| {
-        namespace.workdir().unwrap_or(Path::new("")).to_string_lossy().to_lowercase().contains(&part)
+        namespace
+            .workdir()
+            .unwrap_or(Path::new(""))
+            .to_string_lossy()
+            .to_lowercase()
+            .contains(&part)
     });
-    Page::of(cx, "namespaces", &args.page, &namespaces, |namespace| json!({"id": namespace.id, "name": namespace.name}))
+    Page::of(
+        cx,
+        "namespaces",
+        &args.page,
+        &namespaces,
+        |namespace| json!({"id": namespace.id, "name": namespace.name}),
+    )
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -139,11 +179,23 @@ pub struct Deletion {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum DeletionOutcome {
-    Asked { warning: &'static str, confirm: &'static str, namespace: NamespaceId },
-    Done { deleted: NamespaceId },
+    Asked {
+        warning: &'static str,
+        confirm: &'static str,
+        namespace: NamespaceId,
+    },
+    Done {
+        deleted: NamespaceId,
+    },
 }
 
-pub fn delete(cx: &Context, DeleteArgs { namespace_id, confirm }: DeleteArgs) -> Result<Deletion> {
+pub fn delete(
+    cx: &Context,
+    DeleteArgs {
+        namespace_id,
+        confirm,
+    }: DeleteArgs,
+) -> Result<Deletion> {
     let is_confirmed = match confirm {
         Some(Confirmation::Word(word)) => word.trim().eq_ignore_ascii_case("true"),
         Some(Confirmation::Flag(flag)) => flag,
@@ -168,7 +220,12 @@ pub fn delete(cx: &Context, DeleteArgs { namespace_id, confirm }: DeleteArgs) ->
         return cx.store.read(|db| describe(db, asked));
     }
     cx.store.write(|tx| {
-        let deletion = describe(tx, DeletionOutcome::Done { deleted: namespace_id.clone() })?;
+        let deletion = describe(
+            tx,
+            DeletionOutcome::Done {
+                deleted: namespace_id.clone(),
+            },
+        )?;
         holds::guard_delete(tx, &namespace_id)?;
         tx.delete_namespace(&namespace_id)?;
         Ok(deletion)

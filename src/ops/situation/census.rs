@@ -9,7 +9,9 @@ use super::survey::Survey;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, Situation, staffing};
-use crate::model::{DagId, Namespace, NamespaceId, Stage, State, Tally, Task, TaskId, TroubleKind, WorkerId};
+use crate::model::{
+    DagId, Namespace, NamespaceId, Stage, State, Tally, Task, TaskId, TroubleKind, WorkerId,
+};
 use crate::ops::Context;
 use crate::store::{Db, TaskFilter};
 
@@ -30,7 +32,11 @@ pub struct Census {
 
 impl Census {
     /// Hands `read` the census and the snapshot that it was taken on.
-    pub fn with<T>(cx: &Context, namespace: &Namespace, read: impl FnOnce(&Db, Self) -> Result<T>) -> Result<T> {
+    pub fn with<T>(
+        cx: &Context,
+        namespace: &Namespace,
+        read: impl FnOnce(&Db, Self) -> Result<T>,
+    ) -> Result<T> {
         Self::with_up_to(cx, namespace, MOST_OF_A_KIND, read)
     }
 
@@ -41,13 +47,22 @@ impl Census {
         read: impl FnOnce(&Db, Self) -> Result<T>,
     ) -> Result<T> {
         let survey = Survey::take(cx, namespace)?;
-        cx.store.read(|db| read(db, Self::take(db, &namespace.id, survey, most_of_a_kind)?))
+        cx.store
+            .read(|db| read(db, Self::take(db, &namespace.id, survey, most_of_a_kind)?))
     }
 
     fn take(db: &Db, ns: &NamespaceId, survey: Survey, most_of_a_kind: usize) -> Result<Self> {
         let (tallies, workers) = (db.tallies(ns)?, db.worker_ids(ns)?.into_iter().collect());
         let dags = CountedDag::all(db.dags(ns)?, &tallies);
-        let mut census = Self { survey, tallies, dags, workers, judged: BTreeMap::new(), unlisted: 0, most_of_a_kind };
+        let mut census = Self {
+            survey,
+            tallies,
+            dags,
+            workers,
+            judged: BTreeMap::new(),
+            unlisted: 0,
+            most_of_a_kind,
+        };
         let (exceptions, unlisted) = census.exceptions(db, ns)?;
         for task in exceptions {
             let situation = census.survey.situation(db, &task)?;
@@ -59,25 +74,54 @@ impl Census {
     fn exceptions(&self, db: &Db, ns: &NamespaceId) -> Result<(Vec<Task>, usize)> {
         let (mut tasks, mut unlisted) = (db.running_tasks(ns)?, 0);
         tasks.extend(db.asking_tasks(ns)?);
-        for id in db.held_task_ids(ns)?.iter().chain(self.survey.chores.keys()) {
+        for id in db
+            .held_task_ids(ns)?
+            .iter()
+            .chain(self.survey.chores.keys())
+        {
             tasks.extend(db.find_task(ns, id)?);
         }
-        for red in self.survey.troubles.iter().filter(|trouble| trouble.kind == TroubleKind::Red) {
-            tasks.extend(db.tasks(ns, &TaskFilter { stage: Some(Stage::Ready), ..TaskFilter::dag(&red.dag_id) })?);
+        for red in self
+            .survey
+            .troubles
+            .iter()
+            .filter(|trouble| trouble.kind == TroubleKind::Red)
+        {
+            tasks.extend(db.tasks(
+                ns,
+                &TaskFilter {
+                    stage: Some(Stage::Ready),
+                    ..TaskFilter::dag(&red.dag_id)
+                },
+            )?);
         }
-        if self.tallies.iter().any(|tally| tally.state == State::Cancelled) {
+        if self
+            .tallies
+            .iter()
+            .any(|tally| tally.state == State::Cancelled)
+        {
             let (stranded, total) = db.stranded_tasks(ns, self.most_of_a_kind)?;
             unlisted += total - stranded.len();
             tasks.extend(stranded);
         }
         // Where nothing at all can move, a dependency may name a task that does not exist.
         let is_all_blocked = |it: &&CountedDag| it.counts.blocked == it.counts.unfinished();
-        let standing_still: HashSet<&DagId> = self.dags.iter().filter(is_all_blocked).map(|it| &it.dag.id).collect();
+        let standing_still: HashSet<&DagId> = self
+            .dags
+            .iter()
+            .filter(is_all_blocked)
+            .map(|it| &it.dag.id)
+            .collect();
         for tally in &self.tallies {
             let is_stuck = tally.stage == Stage::Parked || self.unstaffed(tally).is_some();
-            if is_stuck || (tally.stage == Stage::Blocked && standing_still.contains(&tally.dag_id)) {
+            if is_stuck || (tally.stage == Stage::Blocked && standing_still.contains(&tally.dag_id))
+            {
                 let first = db.tallied_tasks(ns, tally, self.most_of_a_kind)?;
-                unlisted += if is_stuck { tally.tasks.saturating_sub(first.len()) } else { 0 };
+                unlisted += if is_stuck {
+                    tally.tasks.saturating_sub(first.len())
+                } else {
+                    0
+                };
                 tasks.extend(first);
             }
         }
@@ -85,12 +129,17 @@ impl Census {
     }
 
     fn unstaffed(&self, tally: &Tally) -> Option<Blocker> {
-        self.staffing(&tally.dag_id, &tally.worker_id).filter(|_| tally.state.is_waiting())
+        self.staffing(&tally.dag_id, &tally.worker_id)
+            .filter(|_| tally.state.is_waiting())
     }
 
     /// What keeps every waiting task of that DAG and worker from starting.
     pub fn staffing(&self, dag: &DagId, worker: &WorkerId) -> Option<Blocker> {
-        staffing(self.dags.iter().any(|it| it.dag.id == *dag), worker, self.workers.contains(worker))
+        staffing(
+            self.dags.iter().any(|it| it.dag.id == *dag),
+            worker,
+            self.workers.contains(worker),
+        )
     }
 
     pub fn situation_of(&self, id: &TaskId) -> Option<&Situation> {
@@ -99,16 +148,25 @@ impl Census {
 
     /// Each judged task that is blocked, by id.
     pub fn blocked(&self) -> impl Iterator<Item = (&Task, &Blocker)> {
-        self.judged.values().filter_map(|(task, situation)| Some((task, situation.blocker()?)))
+        self.judged
+            .values()
+            .filter_map(|(task, situation)| Some((task, situation.blocker()?)))
     }
 
     /// The judged tasks among those that `tally` counts.
     pub fn judged_in<'a>(&'a self, tally: &'a Tally) -> impl Iterator<Item = &'a Situation> {
         let is_counted = |task: &Task| {
-            (task.state, task.stage(), &task.dag_id, &task.assigned_worker)
-                == (tally.state, tally.stage, &tally.dag_id, &tally.worker_id)
+            (
+                task.state,
+                task.stage(),
+                &task.dag_id,
+                &task.assigned_worker,
+            ) == (tally.state, tally.stage, &tally.dag_id, &tally.worker_id)
         };
-        self.judged.values().filter(move |(task, _)| is_counted(task)).map(|(_, situation)| situation)
+        self.judged
+            .values()
+            .filter(move |(task, _)| is_counted(task))
+            .map(|(_, situation)| situation)
     }
 
     /// How many of the tasks that `tally` counts a claim could be given.
@@ -116,6 +174,10 @@ impl Census {
         if tally.stage != Stage::Ready || self.unstaffed(tally).is_some() {
             return 0;
         }
-        tally.tasks - self.judged_in(tally).filter(|situation| !matches!(situation, Situation::Startable)).count()
+        tally.tasks
+            - self
+                .judged_in(tally)
+                .filter(|situation| !matches!(situation, Situation::Startable))
+                .count()
     }
 }

@@ -23,9 +23,18 @@ pub struct Move<'a> {
 impl<'a> Move<'a> {
     /// By whoever is calling: a person, a run, or a client with no name.
     pub fn new(cx: &'a Context, ns: &NamespaceId, task_id: &TaskId) -> Result<Self> {
-        let (namespace, config) = cx.store.read(|db| Ok((db.namespace(ns)?, trust::stored(db, ns)?)))?;
+        let (namespace, config) = cx
+            .store
+            .read(|db| Ok((db.namespace(ns)?, trust::stored(db, ns)?)))?;
         let (by, review_lapse) = (cx.author(""), config.stale_after());
-        Ok(Self { cx, namespace, task_id: task_id.clone(), mover: Mover::default(), by, review_lapse })
+        Ok(Self {
+            cx,
+            namespace,
+            task_id: task_id.clone(),
+            mover: Mover::default(),
+            by,
+            review_lapse,
+        })
     }
 
     /// By that agent, which is refused once the task is another's.
@@ -48,12 +57,15 @@ impl<'a> Move<'a> {
 
     /// The task as it is now.
     pub fn task(&self) -> Result<Task> {
-        self.cx.store.read(|db| db.task(&self.namespace.id, &self.task_id))
+        self.cx
+            .store
+            .read(|db| db.task(&self.namespace.id, &self.task_id))
     }
 
     /// Refuses unless this caller may make `transition` on `task`.
     pub fn admit(&self, task: &Task, transition: Transition) -> Result<()> {
-        self.mover.admit(task, transition, Timestamp::now(), self.review_lapse)
+        self.mover
+            .admit(task, transition, Timestamp::now(), self.review_lapse)
     }
 
     pub fn lock(&self) -> Result<TaskLock> {

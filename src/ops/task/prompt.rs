@@ -32,8 +32,16 @@ pub fn prompt(cx: &Context, args: PromptArgs) -> Result<PromptReply> {
     cx.store.read(|db| {
         let (namespace, worker) = (db.namespace(ns)?, db.worker(ns, &args.worker_id)?);
         let task = args.task_id.given().map(|id| db.task(ns, id)).transpose()?;
-        let dag = task.as_ref().map(|task| db.find_dag(ns, &task.dag_id)).transpose()?.flatten();
-        let diff = task.as_ref().filter(|_| args.as_reviewer).map(|task| shown_diff(db, task)).transpose()?;
+        let dag = task
+            .as_ref()
+            .map(|task| db.find_dag(ns, &task.dag_id))
+            .transpose()?
+            .flatten();
+        let diff = task
+            .as_ref()
+            .filter(|_| args.as_reviewer)
+            .map(|task| shown_diff(db, task))
+            .transpose()?;
         let diff = diff.map(|diff| diff.unwrap_or_default().text);
         let prompt = Prompt {
             namespace: &namespace,
@@ -43,6 +51,9 @@ pub fn prompt(cx: &Context, args: PromptArgs) -> Result<PromptReply> {
             title: &args.title,
             review_diff: diff.as_deref(),
         };
-        Ok(PromptReply { prompt: prompt.render(), worker_id: worker.id })
+        Ok(PromptReply {
+            prompt: prompt.render(),
+            worker_id: worker.id,
+        })
     })
 }

@@ -16,14 +16,23 @@ pub struct Withdrawn {
 
 /// A verdict of rework, for the move's reason.
 pub fn send_back(request: &Move) -> Result<Task> {
-    withdraw(request, Transition::Rework, Change::SendBack { reviewer: request.mover.agent.clone() })
+    withdraw(
+        request,
+        Transition::Rework,
+        Change::SendBack {
+            reviewer: request.mover.agent.clone(),
+        },
+    )
 }
 
 pub fn reassign(request: &Move, worker: Option<WorkerId>) -> Result<Task> {
     let has_new_worker = worker.is_some();
     let task = withdraw(request, Transition::Reassign, Change::Reassign { worker })?;
     if has_new_worker {
-        request.cx.store.read(|db| plan::task::warn_of_unstaffed(request.cx, db, [&task]))?;
+        request
+            .cx
+            .store
+            .read(|db| plan::task::warn_of_unstaffed(request.cx, db, [&task]))?;
     }
     Ok(task)
 }
@@ -44,12 +53,19 @@ pub fn retry(request: &Move) -> Result<Task> {
         State::Assigned | State::ReworkNeeded if task.question.is_none() => task,
         _ => reassign(request, None)?,
     };
-    cx.store.write(|tx| tx.stop_counting_attempts(ns, &task.id))?;
+    cx.store
+        .write(|tx| tx.stop_counting_attempts(ns, &task.id))?;
     Ok(task)
 }
 
 fn withdraw(request: &Move, transition: Transition, change: Change) -> Result<Task> {
-    let Move { cx, namespace, task_id, by, .. } = request;
+    let Move {
+        cx,
+        namespace,
+        task_id,
+        by,
+        ..
+    } = request;
     let lock = request.lock()?;
     refuse_if_landed_under(cx, namespace, &lock)?;
     cx.store.write(|tx| {
@@ -67,5 +83,7 @@ pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result
 
 /// Lets claims take a parked task again, in the state it has.
 pub fn free(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
-    change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| Ok(task.parked.as_ref().map(|_| Change::Free)))
+    change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| {
+        Ok(task.parked.as_ref().map(|_| Change::Free))
+    })
 }

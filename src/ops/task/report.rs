@@ -21,14 +21,25 @@ pub struct SyncArgs {
 }
 
 pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
-    let SyncArgs { namespace_id, task_id, worker_agent_id, event, mut payload } = args;
-    payload
-        .extend([(HolderReport::STATUS.to_owned(), event), ("last_event_at".to_owned(), Timestamp::now().to_string())]);
+    let SyncArgs {
+        namespace_id,
+        task_id,
+        worker_agent_id,
+        event,
+        mut payload,
+    } = args;
+    payload.extend([
+        (HolderReport::STATUS.to_owned(), event),
+        ("last_event_at".to_owned(), Timestamp::now().to_string()),
+    ]);
     change::decide_and_apply(cx, &namespace_id, &task_id, &cx.author(""), |_, task| {
         if task.agent().is_none_or(|agent| **agent != worker_agent_id) {
             return Err(Error::new(
                 Code::Superseded,
-                format!("The agent {worker_agent_id:?} is not the one bound to the task {:?}.", &*task.id),
+                format!(
+                    "The agent {worker_agent_id:?} is not the one bound to the task {:?}.",
+                    &*task.id
+                ),
                 "task_get shows the bound one as worker_agent_id; task_claim or a ticketed start binds it.",
             ));
         }

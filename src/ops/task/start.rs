@@ -59,10 +59,20 @@ impl From<Unprepared> for Error {
 pub fn start(
     request: &Move,
     transition: Transition,
-    NewHolder { agent, report, uses_ticket }: NewHolder,
+    NewHolder {
+        agent,
+        report,
+        uses_ticket,
+    }: NewHolder,
     guard: impl Fn(&Task) -> Result<()>,
 ) -> Result<Task> {
-    let Move { cx, namespace, task_id, by, .. } = request;
+    let Move {
+        cx,
+        namespace,
+        task_id,
+        by,
+        ..
+    } = request;
     refuse_if_landed(cx, namespace, &request.task()?)?;
     let survey = Survey::take(cx, namespace)?;
     let guard = |db: &Db, task: &Task| {
@@ -70,9 +80,23 @@ pub fn start(
         guard_startable(cx, &survey, db, task)?;
         guard(task)
     };
-    let open =
-        |_: &Task, checkout| Change::Start(Box::new(Opening { transition, agent, report, checkout, uses_ticket }));
-    Preparation { cx, namespace, task_id, by, occasion: Occasion::Start }.run(guard, open)
+    let open = |_: &Task, checkout| {
+        Change::Start(Box::new(Opening {
+            transition,
+            agent,
+            report,
+            checkout,
+            uses_ticket,
+        }))
+    };
+    Preparation {
+        cx,
+        namespace,
+        task_id,
+        by,
+        occasion: Occasion::Start,
+    }
+    .run(guard, open)
 }
 
 /// Makes the worktree of a task that could start, or has, and gives it the ticket that `issue` makes, if any.
@@ -88,13 +112,32 @@ pub fn prepare(
         true => guard_startable(cx, &survey, db, task),
         false => task.guard_unfinished(),
     };
-    let occasion = if repairs { Occasion::Repair } else { Occasion::Start };
-    let preparation = Preparation { cx, namespace, task_id: &args.task_id, by: &cx.author(""), occasion };
-    preparation.run(guard, |task, checkout| Change::Prepare { checkout, ticket: issue(task) })
+    let occasion = if repairs {
+        Occasion::Repair
+    } else {
+        Occasion::Start
+    };
+    let preparation = Preparation {
+        cx,
+        namespace,
+        task_id: &args.task_id,
+        by: &cx.author(""),
+        occasion,
+    };
+    preparation.run(guard, |task, checkout| Change::Prepare {
+        checkout,
+        ticket: issue(task),
+    })
 }
 
 /// Makes the worktree if it is missing and refreshes its record. It issues no ticket and moves no state.
-pub fn enter_worktree(cx: &Context, TaskArgs { namespace_id, task_id }: TaskArgs) -> Result<Task> {
+pub fn enter_worktree(
+    cx: &Context,
+    TaskArgs {
+        namespace_id,
+        task_id,
+    }: TaskArgs,
+) -> Result<Task> {
     let namespace = &cx.store.read(|db| db.namespace(&namespace_id))?;
     let guard = |_: &Db, task: &Task| {
         task.guard_unfinished()?;
@@ -103,7 +146,13 @@ pub fn enter_worktree(cx: &Context, TaskArgs { namespace_id, task_id }: TaskArgs
         }
         Ok(())
     };
-    let preparation = Preparation { cx, namespace, task_id: &task_id, by: &cx.author(""), occasion: Occasion::Start };
+    let preparation = Preparation {
+        cx,
+        namespace,
+        task_id: &task_id,
+        by: &cx.author(""),
+        occasion: Occasion::Start,
+    };
     preparation.run(guard, |_, checkout| Change::Place(checkout))
 }
 
@@ -136,7 +185,10 @@ impl Preparation<'_> {
         let repo = project::repo(self.cx, self.namespace)?;
         let lock = CheckoutLock::wait_for(self.cx, &repo, &self.namespace.id, self.task_id)?;
         let (task, arrival) = self.run_under(&lock, &repo, guard, change)?;
-        arrival.broken_set_up.iter().for_each(|failure| self.cx.warn(failure.to_string()));
+        arrival
+            .broken_set_up
+            .iter()
+            .for_each(|failure| self.cx.warn(failure.to_string()));
         Ok(task)
     }
 
@@ -148,34 +200,64 @@ impl Preparation<'_> {
         guard: impl Fn(&Db, &Task) -> Result<()>,
         change: impl FnOnce(&Task, Checkout) -> Change,
     ) -> Result<(Task, Arrival), Unprepared> {
-        let Self { cx, namespace, task_id, by, occasion } = *self;
-        let (task, dag) = cx.store.read(|db| Ok(self.admitted(db, &guard)))?.map_err(Unprepared::Refused)?;
+        let Self {
+            cx,
+            namespace,
+            task_id,
+            by,
+            occasion,
+        } = *self;
+        let (task, dag) = cx
+            .store
+            .read(|db| Ok(self.admitted(db, &guard)))?
+            .map_err(Unprepared::Refused)?;
         let config = trust::config_for(cx, namespace, Purpose::Worktree)?;
-        let workspace = Workspace { cx: &ending_on_cancel(cx, &task), repo, namespace, config: &config, dag: &dag };
+        let workspace = Workspace {
+            cx: &ending_on_cancel(cx, &task),
+            repo,
+            namespace,
+            config: &config,
+            dag: &dag,
+        };
         let prepared = workspace.prepare(lock, &task, occasion);
 
         let task_lock = TaskLock::wait_for(cx, &namespace.id, task_id)?;
         let recorded = cx.store.write(|tx| {
             let task = match self.admitted(tx, &guard) {
-                Ok((_, now)) if (&now.branch, &now.base_branch) != (&dag.branch, &dag.base_branch) => {
+                Ok((_, now))
+                    if (&now.branch, &now.base_branch) != (&dag.branch, &dag.base_branch) =>
+                {
                     let message = "The DAG's branches have just changed.";
-                    return Err(Error::new(Code::VersionConflict, message, "Repeat the call."));
+                    return Err(Error::new(
+                        Code::VersionConflict,
+                        message,
+                        "Repeat the call.",
+                    ));
                 }
                 Ok((task, _)) => task,
                 Err(refusal) => return Ok(Err(Unprepared::Refused(refusal))),
             };
             Ok(match prepared {
-                Ok(Prepared { checkout, arrival: Ok(arrival) }) => {
-                    Ok((change::apply(tx, &task_lock, by, change(&task, checkout))?, arrival))
-                }
-                Ok(Prepared { checkout, arrival: Err(failure) }) => {
+                Ok(Prepared {
+                    checkout,
+                    arrival: Ok(arrival),
+                }) => Ok((
+                    change::apply(tx, &task_lock, by, change(&task, checkout))?,
+                    arrival,
+                )),
+                Ok(Prepared {
+                    checkout,
+                    arrival: Err(failure),
+                }) => {
                     let failure = failure.output;
                     let why = Author::new(by.actor.clone(), format!("Its set-up {failure}"));
                     change::apply(tx, &task_lock, &why, Change::Place(checkout))?;
                     change::apply(tx, &task_lock, &why, Change::Park)?;
                     Err(Unprepared::SetUpFailed(parked_by_set_up(task_id, &failure)))
                 }
-                Err(error) if error.fault == Some(Fault::Surroundings) => Err(Unprepared::Failed(error)),
+                Err(error) if error.fault == Some(Fault::Surroundings) => {
+                    Err(Unprepared::Failed(error))
+                }
                 Err(error) => Err(Unprepared::NoWorktree(error)),
             })
         })?;
@@ -183,7 +265,10 @@ impl Preparation<'_> {
         if matches!(recorded, Err(Unprepared::Refused(_))) {
             // A cancel that came meanwhile has left the worktree to us.
             let task = cx.store.read(|db| db.task(&namespace.id, task_id))?;
-            let kept = task.state.is_final().then(|| workspace::tidy_under(cx, lock, namespace, repo, &task));
+            let kept = task
+                .state
+                .is_final()
+                .then(|| workspace::tidy_under(cx, lock, namespace, repo, &task));
             kept.flatten().into_iter().for_each(|kept| cx.warn(kept));
         }
         recorded
@@ -192,7 +277,9 @@ impl Preparation<'_> {
     fn admitted(&self, db: &Db, guard: &impl Fn(&Db, &Task) -> Result<()>) -> Result<(Task, Dag)> {
         let task = db.task(&self.namespace.id, self.task_id)?;
         guard(db, &task)?;
-        let dag = db.find_dag(&task.namespace_id, &task.dag_id)?.ok_or_else(|| Blocker::NoDag.refusal(&task.id))?;
+        let dag = db
+            .find_dag(&task.namespace_id, &task.dag_id)?
+            .ok_or_else(|| Blocker::NoDag.refusal(&task.id))?;
         Ok((task, dag))
     }
 }
@@ -208,7 +295,17 @@ fn ending_on_cancel(cx: &Context, task: &Task) -> Context {
 }
 
 fn parked_by_set_up(id: &TaskId, failure: &str) -> Error {
-    let message = format!("The task {:?} is parked, because its set-up {failure}", &**id);
-    Error::new(Code::CheckFailed, message, "Mend the cause, then free the task with task_transition reassign.")
-        .for_person(format!("Mend the cause, then run `{}`.", command_on("task retry", id, "")))
+    let message = format!(
+        "The task {:?} is parked, because its set-up {failure}",
+        &**id
+    );
+    Error::new(
+        Code::CheckFailed,
+        message,
+        "Mend the cause, then free the task with task_transition reassign.",
+    )
+    .for_person(format!(
+        "Mend the cause, then run `{}`.",
+        command_on("task retry", id, "")
+    ))
 }

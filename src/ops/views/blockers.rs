@@ -37,7 +37,9 @@ fn blockers_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<OpenDep
         dag_id: task.dag_id.clone(),
         kind: "dependency",
         blocked_by: id.clone(),
-        hint: dead.contains(id).then(|| Blocker::DeadDependencies(Vec::new()).hint()),
+        hint: dead
+            .contains(id)
+            .then(|| Blocker::DeadDependencies(Vec::new()).hint()),
     };
     Ok(task.blocked_by.iter().map(describe).collect())
 }
@@ -96,20 +98,41 @@ impl ByKind {
     pub fn of(census: &Census) -> Self {
         let mut lists = Self::default();
         for (task, blocker) in census.blocked() {
-            let (task_id, title, dag_id) = (task.id.clone(), task.title.clone(), task.dag_id.clone());
+            let (task_id, title, dag_id) =
+                (task.id.clone(), task.title.clone(), task.dag_id.clone());
             let (reason, hint) = (blocker.why(), blocker.hint());
             match blocker {
                 &Blocker::Stale { since, .. } => {
                     let assigned_worker = task.assigned_worker.clone();
                     let agent_id = task.agent().map(ToString::to_string).unwrap_or_default();
-                    let stale = StaleTask { task_id, title, dag_id, assigned_worker, agent_id, since, reason, hint };
+                    let stale = StaleTask {
+                        task_id,
+                        title,
+                        dag_id,
+                        assigned_worker,
+                        agent_id,
+                        since,
+                        reason,
+                        hint,
+                    };
                     lists.stale_tasks.push(stale);
                 }
                 Blocker::Parked(_) if lists.parked_tasks.len() < MOST_LISTED => {
-                    lists.parked_tasks.push(ParkedTask { task_id, title, dag_id, state: task.state, reason, hint });
+                    lists.parked_tasks.push(ParkedTask {
+                        task_id,
+                        title,
+                        dag_id,
+                        state: task.state,
+                        reason,
+                        hint,
+                    });
                 }
                 Blocker::Held(hold) if matches!(hold.state, HoldState::Halted(_)) => {
-                    lists.held_tasks.push(HeldTask { task_id, reason: hold.refusal.message.clone(), hint });
+                    lists.held_tasks.push(HeldTask {
+                        task_id,
+                        reason: hold.refusal.message.clone(),
+                        hint,
+                    });
                 }
                 _ => {}
             }
@@ -128,7 +151,13 @@ pub struct Blockers {
     page: Page,
 }
 
-pub fn blockers(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: WholeListArgs) -> Result<Blockers> {
+pub fn blockers(
+    cx: &Context,
+    WholeListArgs {
+        namespace_id: ns,
+        page: args,
+    }: WholeListArgs,
+) -> Result<Blockers> {
     // The last blocker given: its task, and how many of that task's it makes.
     let (last_task, given): (TaskId, usize) = args.position()?.unwrap_or_default();
     Census::with(cx, &cx.store.read(|db| db.namespace(&ns))?, |db, census| {
@@ -140,7 +169,10 @@ pub fn blockers(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: Wh
             for (at, blocker) in blockers_of(db, &ns, &task)?.iter().enumerate().skip(skip) {
                 let position = (task.id.clone(), at + 1);
                 let has_room = if args.brief {
-                    writer.push(&json!({"task_id": blocker.task_id, "blocked_by": blocker.blocked_by}), position)?
+                    writer.push(
+                        &json!({"task_id": blocker.task_id, "blocked_by": blocker.blocked_by}),
+                        position,
+                    )?
                 } else {
                     writer.push(blocker, position)?
                 };
@@ -151,6 +183,11 @@ pub fn blockers(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: Wh
             Ok(true)
         })?;
         let page = writer.finish("blockers", db.count_blockers(&ns)?)?;
-        Ok(Blockers { by_kind, waiting_approvals, needs, page })
+        Ok(Blockers {
+            by_kind,
+            waiting_approvals,
+            needs,
+            page,
+        })
     })
 }

@@ -21,9 +21,19 @@ pub struct Comparison {
 }
 
 /// Within `paths`, if there are any. With an empty `from`, what the commit `to` changed.
-pub fn compare(cx: &Context, ns: &NamespaceId, from: &str, to: &str, paths: &[&str]) -> Result<Comparison> {
+pub fn compare(
+    cx: &Context,
+    ns: &NamespaceId,
+    from: &str,
+    to: &str,
+    paths: &[&str],
+) -> Result<Comparison> {
     let repo = repo_of(cx, ns)?;
-    let parent = if from.is_empty() { repo.first_parent(&to.into())? } else { None };
+    let parent = if from.is_empty() {
+        repo.first_parent(&to.into())?
+    } else {
+        None
+    };
     compare_in(&repo, parent.as_deref().unwrap_or(from), to, paths)
 }
 
@@ -35,8 +45,16 @@ pub fn lines(
     path: &str,
     wanted: std::ops::Range<u64>,
 ) -> Result<String> {
-    let too_long = || Error::new(Code::LimitExceeded, "These lines are too long for a page.", "Read them with git.");
-    repo_of(cx, ns)?.lines(version, path, wanted, PATCH_BYTES)?.ok_or_else(too_long)
+    let too_long = || {
+        Error::new(
+            Code::LimitExceeded,
+            "These lines are too long for a page.",
+            "Read them with git.",
+        )
+    };
+    repo_of(cx, ns)?
+        .lines(version, path, wanted, PATCH_BYTES)?
+        .ok_or_else(too_long)
 }
 
 fn repo_of(cx: &Context, ns: &NamespaceId) -> Result<Repo> {
@@ -46,7 +64,13 @@ fn repo_of(cx: &Context, ns: &NamespaceId) -> Result<Repo> {
 fn compare_in(repo: &Repo, from: &str, to: &str, paths: &[&str]) -> Result<Comparison> {
     let diff = repo.compare(from, to, paths)?;
     let (files, patch) = (diff.files()?, diff.patch(0, PATCH_BYTES)?);
-    Ok(Comparison { from: from.into(), to: to.into(), files, is_whole: patch.next.is_none(), text: patch.text })
+    Ok(Comparison {
+        from: from.into(),
+        to: to.into(),
+        files,
+        is_whole: patch.next.is_none(),
+        text: patch.text,
+    })
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -68,32 +92,66 @@ pub struct TaskChanges {
     pub comparison: Comparison,
 }
 
-pub fn task_changes(cx: &Context, ns: &NamespaceId, id: &TaskId, range: Range) -> Result<TaskChanges> {
-    let (namespace, task, stored) = cx.store.read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?, db.diff(ns, id)?)))?;
-    let (repo, commit) = (project::repo(cx, &namespace), task.work.review.as_ref().map(|it| it.commit.clone()));
+pub fn task_changes(
+    cx: &Context,
+    ns: &NamespaceId,
+    id: &TaskId,
+    range: Range,
+) -> Result<TaskChanges> {
+    let (namespace, task, stored) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?, db.diff(ns, id)?)))?;
+    let (repo, commit) = (
+        project::repo(cx, &namespace),
+        task.work.review.as_ref().map(|it| it.commit.clone()),
+    );
     let comparison = match (range, stored.zip(commit.as_ref())) {
         (Range::Progress, _) => progress(cx, &repo?, &task)?,
         (_, None) => None,
         (_, Some((mut stored, commit))) => {
-            if let Some(since) = stored.since_review.take().filter(|_| range == Range::SinceReview) {
+            if let Some(since) = stored
+                .since_review
+                .take()
+                .filter(|_| range == Range::SinceReview)
+            {
                 stored = *since;
             }
             // The stored text can be read even when its commits, or the repository, are gone.
             let listed = repo.and_then(|repo| repo.compare(&stored.origin, commit, &[])?.files());
             let known = listed.map(|files| (stored.origin, commit.to_string(), files));
             let (from, to, files) = known.unwrap_or_default();
-            Some(Comparison { from, to, files, text: stored.text, is_whole: stored.is_whole })
+            Some(Comparison {
+                from,
+                to,
+                files,
+                text: stored.text,
+                is_whole: stored.is_whole,
+            })
         }
     };
-    Ok(TaskChanges { commit, comparison: comparison.unwrap_or(Comparison { is_whole: true, ..Comparison::default() }) })
+    Ok(TaskChanges {
+        commit,
+        comparison: comparison.unwrap_or(Comparison {
+            is_whole: true,
+            ..Comparison::default()
+        }),
+    })
 }
 
 /// `None` before the task has started, and once its branch is gone.
 fn progress(cx: &Context, repo: &Repo, task: &Task) -> Result<Option<Comparison>> {
-    let Some(checkout) = &task.work.checkout else { return Ok(None) };
-    let Some(tip) = repo.branch_tip(checkout.working_branch())? else { return Ok(None) };
-    let dag = cx.store.read(|db| db.dag(&task.namespace_id, &task.dag_id))?;
-    let Some(from) = workspace::fork_point(repo, &dag, &tip)? else { return Ok(None) };
+    let Some(checkout) = &task.work.checkout else {
+        return Ok(None);
+    };
+    let Some(tip) = repo.branch_tip(checkout.working_branch())? else {
+        return Ok(None);
+    };
+    let dag = cx
+        .store
+        .read(|db| db.dag(&task.namespace_id, &task.dag_id))?;
+    let Some(from) = workspace::fork_point(repo, &dag, &tip)? else {
+        return Ok(None);
+    };
     let to = match workspace::open_worktree(repo, task) {
         Ok((_, worktree)) => worktree.tree_of_work()?.to_string(),
         // Its commits outlast its worktree.

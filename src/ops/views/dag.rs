@@ -76,7 +76,11 @@ struct Lane {
 
 pub fn graph(db: &Db, counted: &CountedDag) -> Result<Graph> {
     let tasks = db.tasks(&counted.dag.namespace_id, &TaskFilter::dag(&counted.dag.id))?;
-    let (mut nodes, mut edges, mut lanes) = (Vec::new(), Vec::new(), BTreeMap::<WorkerId, Vec<TaskId>>::new());
+    let (mut nodes, mut edges, mut lanes) = (
+        Vec::new(),
+        Vec::new(),
+        BTreeMap::<WorkerId, Vec<TaskId>>::new(),
+    );
     for task in &tasks {
         nodes.push(Node {
             task_id: task.id.clone(),
@@ -85,23 +89,43 @@ pub fn graph(db: &Db, counted: &CountedDag) -> Result<Graph> {
             assigned_worker: task.assigned_worker.clone(),
             depends_on: task.depends_on.clone(),
         });
-        edges.extend(task.depends_on.iter().map(|from| Edge { from: from.clone(), to: task.id.clone() }));
+        edges.extend(task.depends_on.iter().map(|from| Edge {
+            from: from.clone(),
+            to: task.id.clone(),
+        }));
         if let Some(worker) = task.assigned_worker.given() {
-            lanes.entry(worker.clone()).or_default().push(task.id.clone());
+            lanes
+                .entry(worker.clone())
+                .or_default()
+                .push(task.id.clone());
         }
     }
-    let workers = lanes.into_iter().map(|(worker_id, tasks)| Lane { worker_id, tasks }).collect();
-    Ok(Graph { dag: counted.into(), tasks: tasks.into_iter().map(TaskView::from).collect(), nodes, edges, workers })
+    let workers = lanes
+        .into_iter()
+        .map(|(worker_id, tasks)| Lane { worker_id, tasks })
+        .collect();
+    Ok(Graph {
+        dag: counted.into(),
+        tasks: tasks.into_iter().map(TaskView::from).collect(),
+        nodes,
+        edges,
+        workers,
+    })
 }
 
-pub fn list(cx: &Context, WholeListArgs { namespace_id: ns, page }: WholeListArgs) -> Result<Page> {
+pub fn list(
+    cx: &Context,
+    WholeListArgs {
+        namespace_id: ns,
+        page,
+    }: WholeListArgs,
+) -> Result<Page> {
     let dags = cx.store.read(|db| {
         db.namespace(&ns)?;
         Ok(CountedDag::all(db.dags(&ns)?, &db.tallies(&ns)?))
     })?;
     let views: Vec<DagView> = dags.iter().map(DagView::from).collect();
-    let brief =
-        |DagView { summary: dag, .. }: &DagView| json!({"id": dag.id, "title": dag.title, "status": dag.status});
+    let brief = |DagView { summary: dag, .. }: &DagView| json!({"id": dag.id, "title": dag.title, "status": dag.status});
     Page::of(cx, "dags", &page, &views, brief)
 }
 
@@ -110,8 +134,20 @@ pub struct Flowchart {
     flowchart: String,
 }
 
-pub fn flowchart(cx: &Context, DagArgs { namespace_id: ns, dag_id }: DagArgs) -> Result<Flowchart> {
-    let (dag, tasks) =
-        cx.store.read(|db| Ok((counted_dag(db, &ns, &dag_id)?, db.tasks(&ns, &TaskFilter::dag(&dag_id))?)))?;
-    Ok(Flowchart { flowchart: flowchart::render(&dag, &tasks) })
+pub fn flowchart(
+    cx: &Context,
+    DagArgs {
+        namespace_id: ns,
+        dag_id,
+    }: DagArgs,
+) -> Result<Flowchart> {
+    let (dag, tasks) = cx.store.read(|db| {
+        Ok((
+            counted_dag(db, &ns, &dag_id)?,
+            db.tasks(&ns, &TaskFilter::dag(&dag_id))?,
+        ))
+    })?;
+    Ok(Flowchart {
+        flowchart: flowchart::render(&dag, &tasks),
+    })
 }

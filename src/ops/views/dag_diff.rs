@@ -44,7 +44,9 @@ pub fn dag_diff(cx: &Context, args: DagDiffArgs) -> Result<DagDiff> {
 
 pub fn dag_diff_page(cx: &Context, args: &DagDiffArgs, max_bytes: usize) -> Result<DagDiff> {
     let ns = &args.namespace_id;
-    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dag(ns, &args.dag_id)?)))?;
+    let (namespace, dag) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.dag(ns, &args.dag_id)?)))?;
     let repo = project::repo(cx, &namespace)?;
     let span = landing::span(cx, &repo, &dag)?;
     let version = [prefix(&span.fork, 8), prefix(&span.tip, 8)].concat();
@@ -52,15 +54,21 @@ pub fn dag_diff_page(cx: &Context, args: &DagDiffArgs, max_bytes: usize) -> Resu
         Some((theirs, start)) if theirs == version => start,
         Some(_) => {
             let message = format!("{} has moved since that cursor was given.", dag.branch);
-            return Err(Error::new(Code::Superseded, message, "Call dag_diff again without cursor.")
-                .for_person("Run `agentflow dag diff` again."));
+            return Err(Error::new(
+                Code::Superseded,
+                message,
+                "Call dag_diff again without cursor.",
+            )
+            .for_person("Run `agentflow dag diff` again."));
         }
         None => 0,
     };
     let diff = repo.compare(&span.fork, &span.tip, &[&args.path])?;
     let patch = diff.patch(start, max_bytes)?;
     if patch.text.is_empty() && !args.path.is_empty() {
-        cx.warn("The DAG changes nothing at that path, which is relative to the repository's root.");
+        cx.warn(
+            "The DAG changes nothing at that path, which is relative to the repository's root.",
+        );
     }
     let (commits, files) = match start {
         0 => (landing::commits(cx, &repo, &dag, &span)?, diff.files()?),
@@ -69,10 +77,17 @@ pub fn dag_diff_page(cx: &Context, args: &DagDiffArgs, max_bytes: usize) -> Resu
     Ok(DagDiff {
         commit: span.tip,
         from: span.fork,
-        unreviewed: commits.iter().filter(|it| it.is_unreviewed()).map(|it| it.commit.clone()).collect(),
+        unreviewed: commits
+            .iter()
+            .filter(|it| it.is_unreviewed())
+            .map(|it| it.commit.clone())
+            .collect(),
         commits,
         files,
         diff: patch.text,
-        next_cursor: patch.next.map(|next| write_cursor(&(version, next))).transpose()?,
+        next_cursor: patch
+            .next
+            .map(|next| write_cursor(&(version, next)))
+            .transpose()?,
     })
 }

@@ -61,11 +61,17 @@ pub struct Proposal {
 }
 
 pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagReview> {
-    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
+    let (namespace, dag) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
     let (report, holds) = (stored_report(cx, dag)?, Holds::read(cx, &namespace)?);
     let (goal, dag) = (Vec::from_iter(report.goals()).join("\n\n"), report.dag);
     let (hold, mut attempts, sync_task) = cx.store.read(|db| {
-        Ok((holds.on(db, Holdable::Dag(id))?, db.attempts(ns, &TaskId::default())?, db.open_sync_task(ns, id)?))
+        Ok((
+            holds.on(db, Holdable::Dag(id))?,
+            db.attempts(ns, &TaskId::default())?,
+            db.open_sync_task(ns, id)?,
+        ))
     })?;
     attempts.retain(|attempt| attempt.dag_id == *id);
     let (proposal, unreadable) = match proposal(cx, &namespace, &dag) {
@@ -79,7 +85,11 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
         goal,
         verdict: report.final_review,
         tasks_total: report.tasks.len(),
-        cancelled: report.tasks.iter().filter(|task| is_cancelled(task)).count(),
+        cancelled: report
+            .tasks
+            .iter()
+            .filter(|task| is_cancelled(task))
+            .count(),
         tasks: shortened(report.tasks, is_cancelled),
         concerns: report.concerns,
         flakes: report.flakes,
@@ -103,10 +113,19 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
     let checked = repo.tree_of(dag.merged_commit.as_ref().unwrap_or(&span.tip))?;
     Ok(Proposal {
         commits_total: commits.len(),
-        unreviewed: commits.iter().filter(|commit| commit.is_unreviewed()).count(),
+        unreviewed: commits
+            .iter()
+            .filter(|commit| commit.is_unreviewed())
+            .count(),
         commits: shortened(commits, Traced::is_unreviewed),
-        checks: cx.store.read(|db| workspace::check_results(db, &namespace.id, Some(&checked)))?,
-        merge: if dag.has_ended() { None } else { Some(landing::preview_merge(&repo, dag)?) },
+        checks: cx
+            .store
+            .read(|db| workspace::check_results(db, &namespace.id, Some(&checked)))?,
+        merge: if dag.has_ended() {
+            None
+        } else {
+            Some(landing::preview_merge(&repo, dag)?)
+        },
         from: Some(span.fork),
         commit: Some(span.tip),
     })

@@ -38,11 +38,22 @@ pub struct Entry {
 }
 
 impl From<Logged> for Entry {
-    fn from(Logged { id, entry, title, dag_id }: Logged) -> Self {
+    fn from(
+        Logged {
+            id,
+            entry,
+            title,
+            dag_id,
+        }: Logged,
+    ) -> Self {
         let (change, author) = (entry.change, entry.author);
         Self {
             id,
-            task_id: if let Subject::Task(task_id) = entry.subject { task_id } else { TaskId::default() },
+            task_id: if let Subject::Task(task_id) = entry.subject {
+                task_id
+            } else {
+                TaskId::default()
+            },
             title: short_title(&title),
             dag_id,
             action: entry.action.words(),
@@ -52,8 +63,16 @@ impl From<Logged> for Entry {
             to_state: change.map(|change| change.to_state),
             actor: author.actor.name().to_owned(),
             // Only a client of the tools can leave its name out.
-            actor_kind: if author.actor == Actor::Unnamed { "agent" } else { author.actor.kind() },
-            reason: if entry.action == Action::Created { String::new() } else { author.reason },
+            actor_kind: if author.actor == Actor::Unnamed {
+                "agent"
+            } else {
+                author.actor.kind()
+            },
+            reason: if entry.action == Action::Created {
+                String::new()
+            } else {
+                author.reason
+            },
             at: entry.at,
             run_id: entry.run_id,
             commit: entry.commit,

@@ -31,21 +31,45 @@ pub struct Graph {
 pub fn graph(cx: &Context, ns: &NamespaceId, dag_id: &DagId, around: &TaskId) -> Result<Graph> {
     Census::with(cx, &cx.store.read(|db| db.namespace(ns))?, |db, census| {
         db.dag(ns, dag_id)?;
-        let around = around.given().cloned().map_or_else(|| work_in_hand(db, ns, dag_id), Ok)?;
+        let around = around
+            .given()
+            .cloned()
+            .map_or_else(|| work_in_hand(db, ns, dag_id), Ok)?;
         let gathered = gather(db, ns, dag_id, &around)?;
         let ids: Vec<&TaskId> = gathered.keys().collect();
         let mut edges = Vec::new();
         for (to, (_, depends_on)) in gathered.values().enumerate() {
-            edges.extend(depends_on.iter().filter_map(|id| Some((ids.binary_search(&id).ok()?, to))));
+            edges.extend(
+                depends_on
+                    .iter()
+                    .filter_map(|id| Some((ids.binary_search(&id).ok()?, to))),
+            );
         }
-        let nodes = gathered.into_values().map(|(line, _)| Card::of(&census, line)).collect();
-        Ok(Graph { nodes, edges, around, total: db.count_tasks(ns, &TaskFilter::dag(dag_id))? })
+        let nodes = gathered
+            .into_values()
+            .map(|(line, _)| Card::of(&census, line))
+            .collect();
+        Ok(Graph {
+            nodes,
+            edges,
+            around,
+            total: db.count_tasks(ns, &TaskFilter::dag(dag_id))?,
+        })
     })
 }
 
 fn work_in_hand(db: &Db, ns: &NamespaceId, dag_id: &DagId) -> Result<TaskId> {
-    for stage in [Stage::Running, Stage::Parked, Stage::Ready, Stage::Blocked, Stage::Finished] {
-        let filter = TaskFilter { stage: Some(stage), ..TaskFilter::dag(dag_id) };
+    for stage in [
+        Stage::Running,
+        Stage::Parked,
+        Stage::Ready,
+        Stage::Blocked,
+        Stage::Finished,
+    ] {
+        let filter = TaskFilter {
+            stage: Some(stage),
+            ..TaskFilter::dag(dag_id)
+        };
         if let Some(line) = db.task_lines(ns, &filter, 1)?.pop() {
             return Ok(line.id);
         }
@@ -62,7 +86,10 @@ fn gather(
 ) -> Result<BTreeMap<TaskId, (TaskLine, Vec<TaskId>)>> {
     let (mut gathered, mut edges) = (BTreeMap::new(), 0);
     let (mut near, mut seen) = (VecDeque::from([around.clone()]), HashSet::new());
-    let mut others = db.task_lines(ns, &TaskFilter::dag(dag), MOST_NODES)?.into_iter().map(|line| line.id);
+    let mut others = db
+        .task_lines(ns, &TaskFilter::dag(dag), MOST_NODES)?
+        .into_iter()
+        .map(|line| line.id);
     while gathered.len() < MOST_NODES
         && edges < MOST_EDGES
         && let Some(id) = near.pop_front().or_else(|| others.next())
@@ -70,11 +97,15 @@ fn gather(
         if !seen.insert(id.clone()) {
             continue;
         }
-        let Some((line, depends_on)) = db.linked_line(ns, &id)?.filter(|(line, _)| line.dag_id == *dag) else {
+        let Some((line, depends_on)) = db
+            .linked_line(ns, &id)?
+            .filter(|(line, _)| line.dag_id == *dag)
+        else {
             continue;
         };
         let neighbours = depends_on.iter().cloned().chain(db.dependents(ns, &id)?);
-        let (linked, new): (Vec<_>, Vec<_>) = neighbours.partition(|other| gathered.contains_key(other));
+        let (linked, new): (Vec<_>, Vec<_>) =
+            neighbours.partition(|other| gathered.contains_key(other));
         edges += linked.len();
         near.extend(new.into_iter().take(MOST_NODES));
         gathered.insert(id, (line, depends_on));

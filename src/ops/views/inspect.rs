@@ -101,7 +101,11 @@ struct DagBuckets<'a> {
 impl<'a> DagBuckets<'a> {
     fn new(counted: &CountedDag, lines: &[&'a TaskLine], activity: &Workload) -> Self {
         let bucket = |belongs: fn(&TaskLine) -> bool| {
-            lines.iter().filter(|line| belongs(line)).map(|line| Item::new(line, activity)).collect()
+            lines
+                .iter()
+                .filter(|line| belongs(line))
+                .map(|line| Item::new(line, activity))
+                .collect()
         };
         Self {
             dag: counted.into(),
@@ -116,11 +120,29 @@ impl<'a> DagBuckets<'a> {
 
 /// The reply borrows from what was read, so it is written out here.
 pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
-    let InspectArgs { namespace_id: ns, focus, dag_id, task_id } = args;
+    let InspectArgs {
+        namespace_id: ns,
+        focus,
+        dag_id,
+        task_id,
+    } = args;
     let namespace = cx.store.read(|db| db.namespace(&ns))?;
     let steps = outlook(cx, &namespace, &dag_id)?;
-    let phase = PhaseView { phase: steps.phase, phase_name: steps.phase_name, progress: &steps.progress };
-    let worktree = |id: &TaskId| worktree_get(cx, TaskArgs { namespace_id: ns.clone(), task_id: id.clone() }).ok();
+    let phase = PhaseView {
+        phase: steps.phase,
+        phase_name: steps.phase_name,
+        progress: &steps.progress,
+    };
+    let worktree = |id: &TaskId| {
+        worktree_get(
+            cx,
+            TaskArgs {
+                namespace_id: ns.clone(),
+                task_id: id.clone(),
+            },
+        )
+        .ok()
+    };
     let task_runtime = task_id.given().and_then(worktree);
     cx.store.read(|db| {
         let (tallies, workers, backlog) = (db.tallies(&ns)?, worker::views(db, &ns)?, db.backlog(&ns)?);

@@ -48,7 +48,13 @@ pub struct Passage {
 }
 
 /// The first `most` of the shelf or, if `search` is not blank, of what matches it, best first; and how many there are.
-pub fn spines(cx: &Context, ns: &NamespaceId, shelf: Shelf, search: &str, most: usize) -> Result<(Vec<Spine>, usize)> {
+pub fn spines(
+    cx: &Context,
+    ns: &NamespaceId,
+    shelf: Shelf,
+    search: &str,
+    most: usize,
+) -> Result<(Vec<Spine>, usize)> {
     let query = Query::new(search);
     cx.store.read(|db| {
         db.namespace(ns)?;
@@ -56,7 +62,10 @@ pub fn spines(cx: &Context, ns: &NamespaceId, shelf: Shelf, search: &str, most: 
             (Shelf::Docs, Some(query)) => return matching_docs(db, ns, query, most),
             (Shelf::Docs, None) => doc_spines(db, ns)?,
             (_, Some(query)) => matching(gathered(db, ns, shelf)?, query),
-            (_, None) => gathered(db, ns, shelf)?.into_iter().map(|article| article.spine).collect(),
+            (_, None) => gathered(db, ns, shelf)?
+                .into_iter()
+                .map(|article| article.spine)
+                .collect(),
         };
         let total = spines.len();
         spines.truncate(most);
@@ -66,10 +75,21 @@ pub fn spines(cx: &Context, ns: &NamespaceId, shelf: Shelf, search: &str, most: 
 
 fn matching(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
     let hit = |article: Article| {
-        let scored = article.passages.iter().filter_map(|part| Some((query.score(&searchable(&article, part))?, part)));
+        let scored = article
+            .passages
+            .iter()
+            .filter_map(|part| Some((query.score(&searchable(&article, part))?, part)));
         let (score, best) = scored.max_by_key(|(score, _)| *score)?;
-        let excerpt = query.excerpt(&best.markdown).or_else(|| query.excerpt(&best.heading));
-        Some((score, Spine { excerpt, ..article.spine }))
+        let excerpt = query
+            .excerpt(&best.markdown)
+            .or_else(|| query.excerpt(&best.heading));
+        Some((
+            score,
+            Spine {
+                excerpt,
+                ..article.spine
+            },
+        ))
     };
     let mut hits: Vec<_> = articles.into_iter().filter_map(hit).collect();
     hits.sort_by_key(|(score, _)| Reverse(*score));
@@ -77,12 +97,30 @@ fn matching(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
 }
 
 /// If `search` matches some of its passages, only those.
-pub fn article(cx: &Context, ns: &NamespaceId, shelf: Shelf, key: &str, search: &str) -> Result<Article> {
+pub fn article(
+    cx: &Context,
+    ns: &NamespaceId,
+    shelf: Shelf,
+    key: &str,
+    search: &str,
+) -> Result<Article> {
     let found = cx.store.read(|db| match shelf {
-        Shelf::Docs => key.parse().ok().map(|id| db.doc(ns, id).map(doc_article)).transpose(),
-        _ => Ok(gathered(db, ns, shelf)?.into_iter().find(|article| article.spine.key == key)),
+        Shelf::Docs => key
+            .parse()
+            .ok()
+            .map(|id| db.doc(ns, id).map(doc_article))
+            .transpose(),
+        _ => Ok(gathered(db, ns, shelf)?
+            .into_iter()
+            .find(|article| article.spine.key == key)),
     })?;
-    let missing = || Error::new(Code::NotFound, format!("There is no entry {key:?}."), "Choose one from the list.");
+    let missing = || {
+        Error::new(
+            Code::NotFound,
+            format!("There is no entry {key:?}."),
+            "Choose one from the list.",
+        )
+    };
     let mut article = found.ok_or_else(missing)?;
     if let Some(query) = Query::new(search) {
         let matches = |passage: &&Passage| query.score(&searchable(&article, passage)).is_some();
@@ -96,19 +134,36 @@ pub fn article(cx: &Context, ns: &NamespaceId, shelf: Shelf, key: &str, search: 
 
 fn searchable(article: &Article, passage: &Passage) -> Searchable {
     let task_id = passage.task_id.to_string();
-    let labels = passage.tags.iter().chain([&passage.label, &task_id, &article.spine.key]);
+    let labels = passage
+        .tags
+        .iter()
+        .chain([&passage.label, &task_id, &article.spine.key]);
     Searchable::new(&passage.heading, labels, [&passage.markdown])
 }
 
 fn joined<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    short_title(&parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join(" · "))
+    short_title(
+        &parts
+            .into_iter()
+            .filter(|part| !part.trim().is_empty())
+            .collect::<Vec<_>>()
+            .join(" · "),
+    )
 }
 
-fn matching_docs(db: &Db, ns: &NamespaceId, query: &Query, most: usize) -> Result<(Vec<Spine>, usize)> {
+fn matching_docs(
+    db: &Db,
+    ns: &NamespaceId,
+    query: &Query,
+    most: usize,
+) -> Result<(Vec<Spine>, usize)> {
     let (hits, mut spines) = (db.search_docs(ns, query)?, Vec::new());
     for hit in hits.iter().take(most) {
         let doc = db.doc(ns, hit.id)?;
-        spines.push(Spine { excerpt: query.excerpt(&doc.content), ..doc_article(doc).spine });
+        spines.push(Spine {
+            excerpt: query.excerpt(&doc.content),
+            ..doc_article(doc).spine
+        });
     }
     Ok((spines, hits.len()))
 }
@@ -122,40 +177,95 @@ fn doc_spines(db: &Db, ns: &NamespaceId) -> Result<Vec<Spine>> {
     Ok(spines)
 }
 
-fn doc_article(Doc { id, title, section, path, version, content, tags, updated_at, .. }: Doc) -> Article {
-    let passage = Passage { markdown: content, tags, at: Some(updated_at), ..Passage::default() };
-    let name = [&title, &path].into_iter().find(|name| !name.trim().is_empty());
+fn doc_article(
+    Doc {
+        id,
+        title,
+        section,
+        path,
+        version,
+        content,
+        tags,
+        updated_at,
+        ..
+    }: Doc,
+) -> Article {
+    let passage = Passage {
+        markdown: content,
+        tags,
+        at: Some(updated_at),
+        ..Passage::default()
+    };
+    let name = [&title, &path]
+        .into_iter()
+        .find(|name| !name.trim().is_empty());
     let spine = Spine {
         key: id.to_string(),
         title: name.map_or_else(|| format!("Doc {id}"), |name| short_title(name)),
         byline: joined([section.as_str(), &path, &format!("version {version}")]),
         excerpt: None,
     };
-    Article { spine, passages: vec![passage] }
+    Article {
+        spine,
+        passages: vec![passage],
+    }
 }
 
 /// The articles that are put together from many records.
 fn gathered(db: &Db, ns: &NamespaceId, shelf: Shelf) -> Result<Vec<Article>> {
     if shelf == Shelf::Handbooks {
-        return Ok(db.handbooks(ns)?.into_iter().map(handbook_article).collect());
+        return Ok(db
+            .handbooks(ns)?
+            .into_iter()
+            .map(handbook_article)
+            .collect());
     }
     let mut days: BTreeMap<String, Vec<Passage>> = BTreeMap::new();
     for entry in db.diary_entries(ns)? {
-        days.entry(entry.date.clone()).or_default().push(entry.into());
+        days.entry(entry.date.clone())
+            .or_default()
+            .push(entry.into());
     }
     for day in db.leader_days(ns)? {
-        days.entry(day.date).or_default().extend(day.entries.into_iter().map(Passage::from));
+        days.entry(day.date)
+            .or_default()
+            .extend(day.entries.into_iter().map(Passage::from));
     }
-    Ok(days.into_iter().rev().map(|(date, passages)| day_article(date, passages)).collect())
+    Ok(days
+        .into_iter()
+        .rev()
+        .map(|(date, passages)| day_article(date, passages))
+        .collect())
 }
 
 fn day_article(date: String, mut passages: Vec<Passage>) -> Article {
     passages.sort_by_key(|passage| Reverse(passage.at));
-    let byline = if passages.len() == 1 { "1 entry".into() } else { format!("{} entries", passages.len()) };
-    Article { spine: Spine { key: date.clone(), title: date, byline, excerpt: None }, passages }
+    let byline = if passages.len() == 1 {
+        "1 entry".into()
+    } else {
+        format!("{} entries", passages.len())
+    };
+    Article {
+        spine: Spine {
+            key: date.clone(),
+            title: date,
+            byline,
+            excerpt: None,
+        },
+        passages,
+    }
 }
 
-fn handbook_article(Handbook { worker_id, scope, tech_stack, knowledge, pitfalls, .. }: Handbook) -> Article {
+fn handbook_article(
+    Handbook {
+        worker_id,
+        scope,
+        tech_stack,
+        knowledge,
+        pitfalls,
+        ..
+    }: Handbook,
+) -> Article {
     let passage = |label: &str, heading, markdown, tags| Passage {
         label: label.into(),
         heading,
@@ -167,27 +277,61 @@ fn handbook_article(Handbook { worker_id, scope, tech_stack, knowledge, pitfalls
     let remit = labelled([("Scope", &scope), ("Stack", &stack)]);
     let remit = (!remit.is_empty()).then(|| passage("", String::new(), remit, Vec::new()));
     let knowledge = knowledge.into_iter().map(|item| {
-        let text = format!("{}\n\n{}", item.content, labelled([("Source", &item.source)]));
+        let text = format!(
+            "{}\n\n{}",
+            item.content,
+            labelled([("Source", &item.source)])
+        );
         passage("Knowledge", item.topic, text, item.tags)
     });
     let pitfalls = pitfalls.into_iter().map(|item| {
-        let text = labelled([("Problem", &item.problem), ("Solution", &item.solution), ("Source", &item.source)]);
+        let text = labelled([
+            ("Problem", &item.problem),
+            ("Solution", &item.solution),
+            ("Source", &item.source),
+        ]);
         passage("Pitfall", item.scenario, text, item.tags)
     });
     let byline = joined([scope.as_str(), &stack]);
-    let spine = Spine { key: worker_id.to_string(), title: worker_id.to_string(), byline, excerpt: None };
-    Article { spine, passages: remit.into_iter().chain(knowledge).chain(pitfalls).collect() }
+    let spine = Spine {
+        key: worker_id.to_string(),
+        title: worker_id.to_string(),
+        byline,
+        excerpt: None,
+    };
+    Article {
+        spine,
+        passages: remit.into_iter().chain(knowledge).chain(pitfalls).collect(),
+    }
 }
 
 /// A paragraph for each part that has a text.
 fn labelled<const N: usize>(parts: [(&str, &String); N]) -> String {
     let given = parts.iter().filter(|(_, text)| !text.trim().is_empty());
-    given.map(|(name, text)| format!("**{name}**\n{text}\n\n")).collect()
+    given
+        .map(|(name, text)| format!("**{name}**\n{text}\n\n"))
+        .collect()
 }
 
 impl From<DiaryEntry> for Passage {
-    fn from(DiaryEntry { worker_id, task_id, content, tags, created_at, .. }: DiaryEntry) -> Self {
-        Self { label: worker_id.to_string(), markdown: content, tags, task_id, at: Some(created_at), ..Self::default() }
+    fn from(
+        DiaryEntry {
+            worker_id,
+            task_id,
+            content,
+            tags,
+            created_at,
+            ..
+        }: DiaryEntry,
+    ) -> Self {
+        Self {
+            label: worker_id.to_string(),
+            markdown: content,
+            tags,
+            task_id,
+            at: Some(created_at),
+            ..Self::default()
+        }
     }
 }
 

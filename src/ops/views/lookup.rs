@@ -1,7 +1,9 @@
 //! Single records, for callers above `ops/` that have only their ids.
 
 use crate::error::Result;
-use crate::model::{Checkout, Counts, DagId, Namespace, NamespaceId, Task, TaskId, Worker, WorkerId};
+use crate::model::{
+    Checkout, Counts, DagId, Namespace, NamespaceId, Task, TaskId, Worker, WorkerId,
+};
 use crate::ops::base::project;
 use crate::ops::plan::dag::{self, DagSummary};
 use crate::ops::{Context, workspace};
@@ -23,7 +25,9 @@ pub fn worker(cx: &Context, ns: &NamespaceId, id: &WorkerId) -> Result<Worker> {
 }
 
 pub fn dag(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagSummary> {
-    cx.store.read(|db| dag::counted_dag(db, ns, id)).map(|dag| DagSummary::from(&dag))
+    cx.store
+        .read(|db| dag::counted_dag(db, ns, id))
+        .map(|dag| DagSummary::from(&dag))
 }
 
 pub fn counts(cx: &Context, ns: &NamespaceId) -> Result<Counts> {
@@ -36,15 +40,27 @@ pub fn open_dependencies(
     ns: &NamespaceId,
     most: usize,
 ) -> Result<(impl serde::Serialize + use<>, usize)> {
-    cx.store.read(|db| Ok((super::blockers::open_dependencies(db, ns, most)?, db.count_blockers(ns)?)))
+    cx.store.read(|db| {
+        Ok((
+            super::blockers::open_dependencies(db, ns, most)?,
+            db.count_blockers(ns)?,
+        ))
+    })
 }
 
 /// The task's worktree as it is now.
 pub fn checkout(cx: &Context, task: &Task) -> Result<Checkout> {
     let repo = project::repo(cx, &namespace(cx, &task.namespace_id)?)?;
     let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
-    let (head_sha, status) = (worktree.head()?.commit, workspace::status_word(&worktree)?.into());
-    Ok(Checkout { head_sha, status, ..checkout })
+    let (head_sha, status) = (
+        worktree.head()?.commit,
+        workspace::status_word(&worktree)?.into(),
+    );
+    Ok(Checkout {
+        head_sha,
+        status,
+        ..checkout
+    })
 }
 
 /// The same, with the status `missing` if it has none.
@@ -55,7 +71,12 @@ pub fn checkout_or_missing(cx: &Context, task: &Task, dag: &DagSummary) -> Resul
     }
     Ok(Checkout {
         repo_path: repo.root().into(),
-        worktree_path: task.work.checkout.as_ref().map(|earlier| earlier.worktree_path.clone()).unwrap_or_default(),
+        worktree_path: task
+            .work
+            .checkout
+            .as_ref()
+            .map(|earlier| earlier.worktree_path.clone())
+            .unwrap_or_default(),
         status: "missing".into(),
         branch: dag.branch.clone(),
         base_branch: dag.base_branch.clone(),

@@ -12,7 +12,9 @@ use crate::error::{Error, Result};
 use crate::model::phase::{self, CountedDag, FocusSource, Phase};
 use crate::model::task::Situation;
 use crate::model::text::some_of;
-use crate::model::{Counts, DagId, Namespace, NamespaceId, Stage, State, TaskId, TaskLine, WorkerId};
+use crate::model::{
+    Counts, DagId, Namespace, NamespaceId, Stage, State, TaskId, TaskLine, WorkerId,
+};
 use crate::ops::Context;
 use crate::ops::base::holds::{self, Waiting};
 use crate::ops::base::project;
@@ -125,17 +127,23 @@ pub struct ListedTask {
 pub fn next_steps(cx: &Context, args: NextStepsArgs) -> Result<NextSteps> {
     let namespace = match args.namespace_id.given() {
         Some(id) => Some(cx.store.read(|db| db.namespace(id))?),
-        None => project::holding(cx, Path::new(&args.workdir))?.into_iter().next(),
+        None => project::holding(cx, Path::new(&args.workdir))?
+            .into_iter()
+            .next(),
     };
     let Some(namespace) = namespace else {
         let mut steps = NextSteps::blank();
-        let advice = "No project is bound to this directory. Call project_init {project_id, workdir}.";
+        let advice =
+            "No project is bound to this directory. Call project_init {project_id, workdir}.";
         steps.advise(Phase::Setup, &["namespace_create", "project_init"], advice);
         return Ok(steps);
     };
     look_out(cx, &namespace, &args.dag_id, |rivals| {
         let ids = some_of(rivals.iter().map(|rival| &rival.dag.id));
-        Err(Error::invalid(format!("Several DAGs are open: {ids}."), "Give dag_id. project_inspect shows them all."))
+        Err(Error::invalid(
+            format!("Several DAGs are open: {ids}."),
+            "Give dag_id. project_inspect shows them all.",
+        ))
     })
 }
 
@@ -155,7 +163,11 @@ fn look_out(
     let has_commit = head.as_ref().is_ok_and(|head| head.commit.is_some());
     let has_shape = namespace.shape_file().is_some_and(|path| path.is_file());
     Census::with(cx, namespace, |db, census| {
-        let (dags, counts, workers) = (&census.dags, Counts::of(&census.tallies), census.workers.len());
+        let (dags, counts, workers) = (
+            &census.dags,
+            Counts::of(&census.tallies),
+            census.workers.len(),
+        );
         let mut steps = NextSteps {
             progress: counts.progress(),
             waiting_approvals: holds::waiting(db, ns)?,
@@ -165,7 +177,10 @@ fn look_out(
         steps.project = Some(Project {
             namespace: ns.clone(),
             namespace_name: namespace.name.clone(),
-            workdir: namespace.workdir().map(|path| path.display().to_string()).unwrap_or_default(),
+            workdir: namespace
+                .workdir()
+                .map(|path| path.display().to_string())
+                .unwrap_or_default(),
             active_dags: dags.len(),
             workers,
             completed_tasks: counts.done,
@@ -173,21 +188,36 @@ fn look_out(
         });
         if namespace.made_by_project_init() && !has_commit {
             let advice = match head {
-                Ok(_) => "The repository has no commit. Make a first one, such as a README.".to_owned(),
+                Ok(_) => {
+                    "The repository has no commit. Make a first one, such as a README.".to_owned()
+                }
                 Err(fault) => format!("{} {}", fault.message, fault.hint),
             };
             steps.advise(Phase::Setup, &["project_init", "git_status"], advice);
             return Ok(steps);
         }
         let focused = steps.settle_focus(db, ns, dags, dag_id, on_rivals)?;
-        steps.completed.extend(has_commit.then(|| "The repository has a commit.".to_owned()));
-        steps.completed.extend(has_shape.then(|| ".claude/PROJECT_FINAL_SHAPE.md is written.".to_owned()));
-        steps.completed.extend((workers > 0).then(|| format!("Workers registered: {workers}.")));
+        steps
+            .completed
+            .extend(has_commit.then(|| "The repository has a commit.".to_owned()));
+        steps
+            .completed
+            .extend(has_shape.then(|| ".claude/PROJECT_FINAL_SHAPE.md is written.".to_owned()));
+        steps
+            .completed
+            .extend((workers > 0).then(|| format!("Workers registered: {workers}.")));
         if let Some(CountedDag { dag, counts }) = focused {
-            steps.completed.push(format!("DAG {}: {} of {} tasks done.", dag.id, counts.done, counts.total()));
-            steps
-                .completed
-                .extend(dag.merged_commit.as_ref().map(|_| format!("It is merged into {}.", dag.base_branch)));
+            steps.completed.push(format!(
+                "DAG {}: {} of {} tasks done.",
+                dag.id,
+                counts.done,
+                counts.total()
+            ));
+            steps.completed.extend(
+                dag.merged_commit
+                    .as_ref()
+                    .map(|_| format!("It is merged into {}.", dag.base_branch)),
+            );
         }
         match focused {
             _ if workers == 0 && !has_shape => steps.advise(
@@ -208,9 +238,10 @@ fn look_out(
             Some(focused) => steps.follow(db, focused, &census)?,
         }
         if !steps.waiting_approvals.is_empty() {
-            steps
-                .next_steps
-                .push("A person must decide on waiting_approvals: give the user each one's command.".into());
+            steps.next_steps.push(
+                "A person must decide on waiting_approvals: give the user each one's command."
+                    .into(),
+            );
         }
         steps.name_causes(&Needs::of(db, ns, &census)?.listed);
         Ok(steps)
@@ -249,14 +280,22 @@ impl NextSteps {
         on_rivals: impl Fn(&[&CountedDag]) -> Result<()>,
     ) -> Result<Option<&'d CountedDag>> {
         let (focused, focus_source) = match (named.given(), phase::primary(dags)) {
-            (Some(id), _) => {
-                db.dag(ns, id).map(|_| (dags.iter().find(|it| it.dag.id == *id), FocusSource::Explicit))?
+            (Some(id), _) => db.dag(ns, id).map(|_| {
+                (
+                    dags.iter().find(|it| it.dag.id == *id),
+                    FocusSource::Explicit,
+                )
+            })?,
+            (None, rivals) if rivals.len() > 1 => {
+                on_rivals(&rivals).map(|()| phase::default_focus(dags))?
             }
-            (None, rivals) if rivals.len() > 1 => on_rivals(&rivals).map(|()| phase::default_focus(dags))?,
             (None, _) => phase::default_focus(dags),
         };
         let skipped = |focused: &CountedDag| {
-            let others = dags.iter().map(|it| &it.dag).filter(|dag| dag.id != focused.dag.id && dag.is_sidelined());
+            let others = dags
+                .iter()
+                .map(|it| &it.dag)
+                .filter(|dag| dag.id != focused.dag.id && dag.is_sidelined());
             let describe = |dag: &crate::model::Dag| SkippedDag {
                 dag_id: dag.id.clone(),
                 title: dag.title.clone(),
@@ -281,17 +320,37 @@ impl NextSteps {
     fn follow(&mut self, db: &Db, focused: &CountedDag, census: &Census) -> Result<()> {
         let CountedDag { dag, counts } = focused;
         let listed = |stage| -> Result<Vec<ListedTask>> {
-            let filter = TaskFilter { stage: Some(stage), ..TaskFilter::dag(&dag.id) };
-            let lines = db.task_lines(&dag.namespace_id, &filter, MOST_LISTED)?.into_iter();
+            let filter = TaskFilter {
+                stage: Some(stage),
+                ..TaskFilter::dag(&dag.id)
+            };
+            let lines = db
+                .task_lines(&dag.namespace_id, &filter, MOST_LISTED)?
+                .into_iter();
             Ok(lines
-                .map(|it| ListedTask { task_id: it.id, title: it.title, state: it.state, worker: it.assigned_worker })
+                .map(|it| ListedTask {
+                    task_id: it.id,
+                    title: it.title,
+                    state: it.state,
+                    worker: it.assigned_worker,
+                })
                 .collect())
         };
         match Phase::of_dag(counts) {
             Phase::Execute => {
-                let ready = db.ready_lines(&dag.namespace_id, &dag.id, MOST_LISTED as u32)?.into_iter();
-                let describe =
-                    |TaskLine { id, title, assigned_worker, .. }| ReadyTask { task_id: id, title, assigned_worker };
+                let ready = db
+                    .ready_lines(&dag.namespace_id, &dag.id, MOST_LISTED as u32)?
+                    .into_iter();
+                let describe = |TaskLine {
+                                    id,
+                                    title,
+                                    assigned_worker,
+                                    ..
+                                }| ReadyTask {
+                    task_id: id,
+                    title,
+                    assigned_worker,
+                };
                 self.tasks.next_tasks = ready.map(describe).collect();
                 self.tasks.active_tasks = listed(Stage::Running)?;
                 self.tasks.next_tasks_total = Some(counts.ready).filter(|&total| total > 0);
@@ -303,19 +362,33 @@ impl NextSteps {
                 stuck.extend(listed(Stage::Blocked)?);
                 stuck.sort_by(|a, b| a.task_id.cmp(&b.task_id));
                 stuck.truncate(MOST_LISTED);
-                (self.tasks.stuck_tasks, self.tasks.stuck_tasks_total) = (stuck, Some(counts.unfinished()));
+                (self.tasks.stuck_tasks, self.tasks.stuck_tasks_total) =
+                    (stuck, Some(counts.unfinished()));
                 let advice = "No task can start; project_blockers says why.";
-                self.advise(Phase::Stuck, &["task_get", "project_blockers", "task_update"], advice);
+                self.advise(
+                    Phase::Stuck,
+                    &["task_get", "project_blockers", "task_update"],
+                    advice,
+                );
             }
             Phase::Done => {
-                let unmerged = census.dags.iter().filter(|it| it.awaits_merge()).take(MOST_LISTED);
-                self.next_steps.extend(unmerged.map(|CountedDag { dag, .. }| {
-                    format!(
-                        "Ask the user, then put {} on {} with dag_merge {{dag_id: {:?}}}.",
-                        dag.branch, dag.base_branch, &*dag.id
-                    )
-                }));
-                let merge: &[&str] = if self.next_steps.is_empty() { &[] } else { &["dag_merge"] };
+                let unmerged = census
+                    .dags
+                    .iter()
+                    .filter(|it| it.awaits_merge())
+                    .take(MOST_LISTED);
+                self.next_steps
+                    .extend(unmerged.map(|CountedDag { dag, .. }| {
+                        format!(
+                            "Ask the user, then put {} on {} with dag_merge {{dag_id: {:?}}}.",
+                            dag.branch, dag.base_branch, &*dag.id
+                        )
+                    }));
+                let merge: &[&str] = if self.next_steps.is_empty() {
+                    &[]
+                } else {
+                    &["dag_merge"]
+                };
                 self.advise(
                     Phase::Done,
                     &["goal", "doc_list"],
@@ -325,8 +398,10 @@ impl NextSteps {
                 self.point_at_backlog(db, &dag.namespace_id)?;
             }
             phase => {
-                let advice =
-                    format!("Give the DAG its tasks with task_create_batch {{dag_id: {:?}, tasks}}.", &*dag.id);
+                let advice = format!(
+                    "Give the DAG its tasks with task_create_batch {{dag_id: {:?}, tasks}}.",
+                    &*dag.id
+                );
                 self.advise(phase, &["task_create_batch"], advice);
             }
         }
@@ -339,26 +414,38 @@ impl NextSteps {
         let ready: usize = tallies().map(|tally| census.startable(tally)).sum();
         let count = |is: fn(&Situation) -> bool| {
             let running = tallies().filter(|tally| tally.stage == Stage::Running);
-            running.flat_map(|tally| census.judged_in(tally)).filter(|situation| is(situation)).count()
+            running
+                .flat_map(|tally| census.judged_in(tally))
+                .filter(|situation| is(situation))
+                .count()
         };
         let working = count(|situation| matches!(situation, Situation::Working(_)));
         let reviewable = count(|situation| matches!(situation, Situation::Reviewable { .. }));
         (self.phase, self.phase_name) = (Phase::Execute, Phase::Execute.name());
         if ready > 0 {
-            self.next_steps
-                .push(format!("Ready: {ready}. Spawn a worker agent for each; it takes one with task_claim."));
+            self.next_steps.push(format!(
+                "Ready: {ready}. Spawn a worker agent for each; it takes one with task_claim."
+            ));
         }
         if reviewable > 0 {
             let how = "A reviewer agent takes one with task_claim {role: \"reviewer\"}.";
-            self.next_steps.push(format!("Waiting for review: {reviewable}. {how}"));
+            self.next_steps
+                .push(format!("Waiting for review: {reviewable}. {how}"));
         }
         if working > 0 {
-            self.next_steps.push(format!("Under way: {working}. Wait for their agents."));
+            self.next_steps
+                .push(format!("Under way: {working}. Wait for their agents."));
         }
-        self.actions.extend((ready > 0).then_some("task_prepare_start"));
-        self.actions.extend(self.tasks.active_tasks_total.map(|_| "task_get"));
+        self.actions
+            .extend((ready > 0).then_some("task_prepare_start"));
+        self.actions
+            .extend(self.tasks.active_tasks_total.map(|_| "task_get"));
         let can_move = ready + reviewable + working > 0;
-        self.actions.extend(if can_move { &["task_claim"][..] } else { &["project_blockers", "task_update"] });
+        self.actions.extend(if can_move {
+            &["task_claim"][..]
+        } else {
+            &["project_blockers", "task_update"]
+        });
     }
 
     /// Reviews, approvals and merges have advice of their own, and no hint.
@@ -368,17 +455,28 @@ impl NextSteps {
                 Some(task) => format!("Task {:?}", &**task),
                 None => format!("DAG {:?}", &*need.dag_id),
             };
-            Some(format!("{subject} ({}): {} {}", need.kind, need.detail, need.hint.as_ref()?))
+            Some(format!(
+                "{subject} ({}): {} {}",
+                need.kind,
+                need.detail,
+                need.hint.as_ref()?
+            ))
         });
         self.next_steps.extend(causes.by_ref().take(MOST_CAUSES));
-        self.next_steps.extend(causes.next().map(|_| "project_blockers lists more needs.".to_owned()));
+        self.next_steps.extend(
+            causes
+                .next()
+                .map(|_| "project_blockers lists more needs.".to_owned()),
+        );
     }
 
     fn point_at_backlog(&mut self, db: &Db, ns: &NamespaceId) -> Result<()> {
         if let Some(goal) = db.backlog(ns)?.first() {
             self.actions.splice(..0, ["goal_promote", "goal_list"]);
-            self.next_steps
-                .push(format!("Next in the backlog is {}: {}. goal_promote makes it a DAG.", goal.id, goal.title));
+            self.next_steps.push(format!(
+                "Next in the backlog is {}: {}. goal_promote makes it a DAG.",
+                goal.id, goal.title
+            ));
         }
         Ok(())
     }

@@ -21,16 +21,24 @@ pub struct ProjectReport {
     workers: Vec<Load>,
 }
 
-pub fn report(cx: &Context, NamespaceArgs { namespace_id: ns }: NamespaceArgs) -> Result<ProjectReport> {
-    let (mut dags, tallies) =
-        cx.store.read(|db| db.namespace(&ns).and_then(|_| Ok((db.dags(&ns)?, db.tallies(&ns)?))))?;
+pub fn report(
+    cx: &Context,
+    NamespaceArgs { namespace_id: ns }: NamespaceArgs,
+) -> Result<ProjectReport> {
+    let (mut dags, tallies) = cx.store.read(|db| {
+        db.namespace(&ns)
+            .and_then(|_| Ok((db.dags(&ns)?, db.tallies(&ns)?)))
+    })?;
     dags.sort_by(|a, b| a.id.cmp(&b.id));
     let (dags, activity) = (CountedDag::all(dags, &tallies), Workload::of(&tallies));
     let in_dags = || tallies.iter().filter(|tally| !tally.dag_id.is_empty());
     Ok(ProjectReport {
         total_dags: dags.len(),
         counts: CountsView::for_report(&Counts::of(in_dags())),
-        dags: dags.iter().map(|dag| DagReport::new(dag, &tallies, &activity)).collect(),
+        dags: dags
+            .iter()
+            .map(|dag| DagReport::new(dag, &tallies, &activity))
+            .collect(),
         workers: Load::of(in_dags(), &activity),
     })
 }
@@ -59,7 +67,9 @@ impl<'a> Item<'a> {
         let is_waiting = line.state.is_waiting();
         let deps_satisfied = is_waiting.then_some(line.blocked_by.is_empty());
         let reason = || match &line.parked {
-            _ if !line.blocked_by.is_empty() => format!("blocked by: {}", line.blocked_by.join(", ")),
+            _ if !line.blocked_by.is_empty() => {
+                format!("blocked by: {}", line.blocked_by.join(", "))
+            }
             Some(_) => "parked: see project_blockers".to_owned(),
             None => String::new(),
         };
@@ -71,8 +81,9 @@ impl<'a> Item<'a> {
             state: line.state,
             deps_satisfied,
             ready: deps_satisfied,
-            worker_busy: is_waiting
-                .then(|| activity.active_tasks(&line.assigned_worker) > line.state.is_active().into()),
+            worker_busy: is_waiting.then(|| {
+                activity.active_tasks(&line.assigned_worker) > line.state.is_active().into()
+            }),
             reason: is_waiting.then(reason),
         }
     }
@@ -85,16 +96,33 @@ struct BriefItem<'a> {
     state: State,
 }
 
-pub fn next_tasks(cx: &Context, WholeListArgs { namespace_id: ns, page: args }: WholeListArgs) -> Result<Page> {
+pub fn next_tasks(
+    cx: &Context,
+    WholeListArgs {
+        namespace_id: ns,
+        page: args,
+    }: WholeListArgs,
+) -> Result<Page> {
     let after = args.position()?.unwrap_or_else(QueuePosition::start);
     cx.store.read(|db| {
         db.namespace(&ns)?;
         let tallies = db.tallies(&ns)?;
-        let (activity, counts, mut writer) = (Workload::of(&tallies), Counts::of(&tallies), PageWriter::new(cx, &args));
+        let (activity, counts, mut writer) = (
+            Workload::of(&tallies),
+            Counts::of(&tallies),
+            PageWriter::new(cx, &args),
+        );
         db.each_waiting(&ns, &after, |line| {
             let position = QueuePosition::of(&line);
             if args.brief {
-                writer.push(&BriefItem { task_id: &line.id, title: &line.title, state: line.state }, position)
+                writer.push(
+                    &BriefItem {
+                        task_id: &line.id,
+                        title: &line.title,
+                        state: line.state,
+                    },
+                    position,
+                )
             } else {
                 writer.push(&Item::new(&line, &activity), position)
             }

@@ -52,10 +52,21 @@ impl Standing {
     /// How the tasks that `tally` counts divide among the standings.
     pub(super) fn shares(census: &Census, tally: &Tally) -> [(Self, usize); 3] {
         let ready = census.startable(tally);
-        let setting_up = census.judged_in(tally).filter(|it| matches!(it, Situation::Working(_))).count();
-        let setting_up = if tally.state.is_waiting() { setting_up } else { 0 };
+        let setting_up = census
+            .judged_in(tally)
+            .filter(|it| matches!(it, Situation::Working(_)))
+            .count();
+        let setting_up = if tally.state.is_waiting() {
+            setting_up
+        } else {
+            0
+        };
         let of = |can_start| Self::of(tally.state, tally.stage, can_start);
-        [(of(true), ready), (Self::Running, setting_up), (of(false), tally.tasks - ready - setting_up)]
+        [
+            (of(true), ready),
+            (Self::Running, setting_up),
+            (of(false), tally.tasks - ready - setting_up),
+        ]
     }
 }
 
@@ -75,7 +86,10 @@ pub struct Progress {
 impl Progress {
     pub(super) fn of<'a>(census: &Census, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
         let mut progress = Self::default();
-        for (standing, tasks) in tallies.into_iter().flat_map(|tally| Standing::shares(census, tally)) {
+        for (standing, tasks) in tallies
+            .into_iter()
+            .flat_map(|tally| Standing::shares(census, tally))
+        {
             *match standing {
                 Standing::Blocked => &mut progress.blocked,
                 Standing::Ready => &mut progress.ready,
@@ -92,7 +106,13 @@ impl Progress {
 
     /// All but the cancelled.
     pub fn total(&self) -> usize {
-        self.blocked + self.ready + self.running + self.review + self.rework + self.parked + self.done
+        self.blocked
+            + self.ready
+            + self.running
+            + self.review
+            + self.rework
+            + self.parked
+            + self.done
     }
 }
 
@@ -117,9 +137,13 @@ impl Card {
         match census.situation_of(&line.id) {
             Some(situation) => Self::judged(line, situation),
             None => {
-                let unstaffed =
-                    census.staffing(&line.dag_id, &line.assigned_worker).filter(|_| line.state.is_waiting());
-                let situation = match (line.parked.clone().map(Blocker::Parked).or(unstaffed), line.stage) {
+                let unstaffed = census
+                    .staffing(&line.dag_id, &line.assigned_worker)
+                    .filter(|_| line.state.is_waiting());
+                let situation = match (
+                    line.parked.clone().map(Blocker::Parked).or(unstaffed),
+                    line.stage,
+                ) {
                     (Some(blocker), _) => Situation::Blocked(blocker),
                     (None, Stage::Ready) => Situation::Startable,
                     (None, Stage::Finished) => Situation::Finished,
@@ -131,10 +155,18 @@ impl Card {
     }
 
     /// The cards of those of `ids` that exist.
-    pub(super) fn all(db: &Db, ns: &NamespaceId, census: &Census, ids: &[TaskId]) -> Result<Vec<Self>> {
+    pub(super) fn all(
+        db: &Db,
+        ns: &NamespaceId,
+        census: &Census,
+        ids: &[TaskId],
+    ) -> Result<Vec<Self>> {
         let mut cards = Vec::new();
         for id in ids {
-            cards.extend(db.linked_line(ns, id)?.map(|(line, _)| Self::of(census, line)));
+            cards.extend(
+                db.linked_line(ns, id)?
+                    .map(|(line, _)| Self::of(census, line)),
+            );
         }
         Ok(cards)
     }

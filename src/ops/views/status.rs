@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, Chore, Doing, Situation};
 use crate::model::{
-    BranchName, CommitId, DagId, DagPriority, DagStatus, Namespace, NamespaceId, State, Task, TaskId, Timestamp,
-    WorkerId,
+    BranchName, CommitId, DagId, DagPriority, DagStatus, Namespace, NamespaceId, State, Task,
+    TaskId, Timestamp, WorkerId,
 };
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
@@ -89,20 +89,34 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
     let phase = outlook(cx, &namespace, &DagId::default())?.phase;
     let landings = landings(cx, &namespace)?;
     Census::with(cx, &namespace, |db, census| {
-        let mut held: Vec<Held> = census.judged.values().filter_map(|(task, it)| Held::of(task, it)).collect();
+        let mut held: Vec<Held> = census
+            .judged
+            .values()
+            .filter_map(|(task, it)| Held::of(task, it))
+            .collect();
         held.sort_by_key(|held| held.since);
         let held_total = held.len();
         held.truncate(MOST_HELD);
-        let Needs { listed: needs, total: needs_total } = Needs::of(db, ns, &census)?;
+        let Needs {
+            listed: needs,
+            total: needs_total,
+        } = Needs::of(db, ns, &census)?;
         Ok(Status {
             namespace_id: ns.clone(),
             name: short_title(&namespace.name),
-            workdir: namespace.workdir().map(|path| path.display().to_string()).unwrap_or_default(),
+            workdir: namespace
+                .workdir()
+                .map(|path| path.display().to_string())
+                .unwrap_or_default(),
             phase: phase.to_string(),
             phase_name: phase.name().into(),
             stopped: db.stopped_since()?.is_some(),
             progress: Progress::of(&census, &census.tallies),
-            dags: census.dags.iter().map(|counted| DagSummary::of(&census, counted)).collect(),
+            dags: census
+                .dags
+                .iter()
+                .map(|counted| DagSummary::of(&census, counted))
+                .collect(),
             held,
             held_total,
             needs,
@@ -113,16 +127,31 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
 }
 
 fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<Landings>> {
-    let (dags, approvals) = cx.store.read(|db| Ok((db.dags(&namespace.id)?, db.landing_queue(&namespace.id)?)))?;
+    let (dags, approvals) = cx
+        .store
+        .read(|db| Ok((db.dags(&namespace.id)?, db.landing_queue(&namespace.id)?)))?;
     let open = dags.into_iter().filter(|dag| !dag.has_ended());
-    let (branches, repo) =
-        (BTreeSet::from_iter(open.flat_map(|dag| [dag.branch, dag.base_branch])), project::repo(cx, namespace));
+    let (branches, repo) = (
+        BTreeSet::from_iter(open.flat_map(|dag| [dag.branch, dag.base_branch])),
+        project::repo(cx, namespace),
+    );
     let describe = |branch: BranchName| Landings {
-        lock_holder: repo.as_ref().ok().and_then(|repo| BranchLock::holder(repo, &branch)),
-        queue: approvals.iter().filter(|it| it.branch == branch).map(|it| it.task_id.clone()).collect(),
+        lock_holder: repo
+            .as_ref()
+            .ok()
+            .and_then(|repo| BranchLock::holder(repo, &branch)),
+        queue: approvals
+            .iter()
+            .filter(|it| it.branch == branch)
+            .map(|it| it.task_id.clone())
+            .collect(),
         branch,
     };
-    Ok(branches.into_iter().map(describe).filter(|it| it.lock_holder.is_some() || !it.queue.is_empty()).collect())
+    Ok(branches
+        .into_iter()
+        .map(describe)
+        .filter(|it| it.lock_holder.is_some() || !it.queue.is_empty())
+        .collect())
 }
 
 impl DagSummary {
@@ -130,7 +159,10 @@ impl DagSummary {
         let dag = counted.dag.clone();
         Self {
             status: counted.status(),
-            progress: Progress::of(census, census.tallies.iter().filter(|tally| tally.dag_id == dag.id)),
+            progress: Progress::of(
+                census,
+                census.tallies.iter().filter(|tally| tally.dag_id == dag.id),
+            ),
             title: short_title(&dag.title),
             dag_id: dag.id,
             branch: dag.branch,
@@ -144,12 +176,26 @@ impl DagSummary {
 
 impl Held {
     fn of(task: &Task, situation: &Situation) -> Option<Self> {
-        let Doing { agent, chore, since } = match situation {
+        let Doing {
+            agent,
+            chore,
+            since,
+        } = match situation {
             Situation::Working(doing) => doing.clone(),
             // Its agent has it until somebody frees it.
-            Situation::Blocked(Blocker::Stale { .. } | Blocker::Question(_)) if task.state == State::Executing => {
-                let since = task.work.holder.as_ref().map_or(task.updated_at, |holder| holder.since);
-                Doing { agent: task.agent().cloned(), chore: None, since }
+            Situation::Blocked(Blocker::Stale { .. } | Blocker::Question(_))
+                if task.state == State::Executing =>
+            {
+                let since = task
+                    .work
+                    .holder
+                    .as_ref()
+                    .map_or(task.updated_at, |holder| holder.since);
+                Doing {
+                    agent: task.agent().cloned(),
+                    chore: None,
+                    since,
+                }
             }
             _ => return None,
         };

@@ -12,7 +12,8 @@ use crate::error::Result;
 use crate::model::attempt::Attempt;
 use crate::model::task::{Chore, Exchange};
 use crate::model::{
-    CommitId, DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, TreeId, WorkerId,
+    CommitId, DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, TreeId,
+    WorkerId,
 };
 use crate::ops::base::holds::Holdable;
 use crate::ops::base::project;
@@ -90,26 +91,41 @@ pub struct Note {
 }
 
 pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
-    let (namespace, task) = cx.store.read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?)))?;
+    let (namespace, task) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?)))?;
     let tree = submitted_tree(cx, &namespace, &task);
     Census::with(cx, &namespace, |db, census| {
         let situation = census.survey.situation(db, &task)?;
-        let cards = |ids: &[TaskId]| Card::all(db, ns, &census, &ids[..ids.len().min(MOST_NEIGHBOURS)]);
+        let cards =
+            |ids: &[TaskId]| Card::all(db, ns, &census, &ids[..ids.len().min(MOST_NEIGHBOURS)]);
         let history = history(db, ns, id)?;
         let (dependents, checkout) = (db.dependents(ns, id)?, task.work.checkout.clone());
         let diary = db.task_diary(ns, id)?.into_iter();
-        let holder = db.task_runs(ns, id)?.into_iter().find(|run| run.status.holding && !task.state.is_final());
+        let holder = db
+            .task_runs(ns, id)?
+            .into_iter()
+            .find(|run| run.status.holding && !task.state.is_final());
         Ok(Story {
             standing: Standing::of_judged(task.state, task.stage(), &situation),
             need: Need::of_task(db, &census, &task, &situation)?,
             chore: situation.chore(),
-            reviewer: task.work.review_claim.as_ref().map(|claim| claim.agent_id.to_string()),
+            reviewer: task
+                .work
+                .review_claim
+                .as_ref()
+                .map(|claim| claim.agent_id.to_string()),
             agent_id: task.agent().map(ToString::to_string).unwrap_or_default(),
             question: task.open_question().map(Into::into),
             last_review: last_rework(&history).cloned(),
-            is_held: census.survey.holds.on(db, Holdable::Task(id))?.is_some() && !task.state.is_final(),
+            is_held: census.survey.holds.on(db, Holdable::Task(id))?.is_some()
+                && !task.state.is_final(),
             answers: task.work.answers.clone(),
-            transitions: Transition::VARIANTS.iter().copied().filter(|&transition| task.allows(transition)).collect(),
+            transitions: Transition::VARIANTS
+                .iter()
+                .copied()
+                .filter(|&transition| task.allows(transition))
+                .collect(),
             returned: why_it_came_back(&history).filter(|_| !task.state.is_final()),
             depends_on: cards(&task.depends_on)?,
             depends_on_total: task.depends_on.len(),
@@ -117,15 +133,28 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
             dependents_total: dependents.len(),
             history,
             diary: diary
-                .map(|entry| Note { worker: entry.worker_id, content: entry.content, at: entry.created_at })
+                .map(|entry| Note {
+                    worker: entry.worker_id,
+                    content: entry.content,
+                    at: entry.created_at,
+                })
                 .collect(),
             checks: workspace::check_results(db, ns, tree.as_ref())?,
             attempts: db.attempts(ns, id)?,
             holding_run: holder.map(|run| run.header.run_id),
             workers: db.worker_ids(ns)?,
-            branch: checkout.as_ref().map(|it| it.branch.to_string()).unwrap_or_default(),
-            task_branch: checkout.as_ref().and_then(|it| it.task_branch.as_deref()).unwrap_or_default().to_owned(),
-            worktree_path: checkout.map(|it| it.worktree_path).filter(|path| path.is_dir()),
+            branch: checkout
+                .as_ref()
+                .map(|it| it.branch.to_string())
+                .unwrap_or_default(),
+            task_branch: checkout
+                .as_ref()
+                .and_then(|it| it.task_branch.as_deref())
+                .unwrap_or_default()
+                .to_owned(),
+            worktree_path: checkout
+                .map(|it| it.worktree_path)
+                .filter(|path| path.is_dir()),
             commit: task.work.review.map(|review| review.commit),
             landed_commit: task.work.landed_commit,
             held_since: task.work.holder.map(|holder| holder.since),
@@ -154,19 +183,33 @@ fn submitted_tree(cx: &Context, namespace: &Namespace, task: &Task) -> Option<Tr
 }
 
 fn history(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<Vec<Entry>> {
-    feed::entries(db, ns, &FeedArgs { task_id: id.clone(), most: usize::MAX, ..FeedArgs::default() })
+    feed::entries(
+        db,
+        ns,
+        &FeedArgs {
+            task_id: id.clone(),
+            most: usize::MAX,
+            ..FeedArgs::default()
+        },
+    )
 }
 
 pub fn last_review(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Entry>> {
-    cx.store.read(|db| Ok(last_rework(&history(db, ns, id)?).cloned()))
+    cx.store
+        .read(|db| Ok(last_rework(&history(db, ns, id)?).cloned()))
 }
 
 fn last_rework(history: &[Entry]) -> Option<&Entry> {
-    history.iter().rfind(|entry| entry.to_state == Some(State::ReworkNeeded) && entry.commit.is_some())
+    history
+        .iter()
+        .rfind(|entry| entry.to_state == Some(State::ReworkNeeded) && entry.commit.is_some())
 }
 
 fn why_it_came_back(history: &[Entry]) -> Option<String> {
-    let mut since_submit = history.iter().rev().take_while(|entry| entry.transition != Some(Transition::Submit));
+    let mut since_submit = history
+        .iter()
+        .rev()
+        .take_while(|entry| entry.transition != Some(Transition::Submit));
     let rework = since_submit.find(|entry| entry.to_state == Some(State::ReworkNeeded))?;
     Some(rework.reason.clone()).filter(|reason| !reason.is_empty())
 }

@@ -23,13 +23,23 @@ pub struct TaskView<T = Task> {
 
 impl From<Task> for TaskView {
     fn from(task: Task) -> Self {
-        Self { task, diff: None, is_brief: false, value_bytes: VALUE_BYTES }
+        Self {
+            task,
+            diff: None,
+            is_brief: false,
+            value_bytes: VALUE_BYTES,
+        }
     }
 }
 
 impl<T: Borrow<Task>> TaskView<T> {
     pub fn listed(task: T) -> Self {
-        Self { task, diff: None, is_brief: false, value_bytes: VALUE_BYTES_IN_LISTS }
+        Self {
+            task,
+            diff: None,
+            is_brief: false,
+            value_bytes: VALUE_BYTES_IN_LISTS,
+        }
     }
 
     pub fn with_diff(self, diff: Option<ShownDiff>) -> Self {
@@ -43,7 +53,10 @@ impl<T: Borrow<Task>> TaskView<T> {
 
     pub fn metadata(&self) -> Metadata {
         let mut metadata = go_keys::shown(self.task.borrow());
-        for value in metadata.values_mut().filter(|value| value.len() > self.value_bytes) {
+        for value in metadata
+            .values_mut()
+            .filter(|value| value.len() > self.value_bytes)
+        {
             let notice = format!("… [cut; {} bytes in all]", value.len());
             *value = prefix(value, self.value_bytes - notice.len()).to_owned() + &notice;
         }
@@ -52,7 +65,10 @@ impl<T: Borrow<Task>> TaskView<T> {
             if diff.is_cut {
                 metadata.insert(go_keys::DIFF_IS_CUT.into(), "true".into());
                 if !diff.listing.is_empty() {
-                    metadata.insert(go_keys::DIFF_FILES.into(), clip(&diff.listing, self.value_bytes).into_owned());
+                    metadata.insert(
+                        go_keys::DIFF_FILES.into(),
+                        clip(&diff.listing, self.value_bytes).into_owned(),
+                    );
                 }
             }
         }
@@ -102,7 +118,12 @@ impl<T: Borrow<Task>> Serialize for TaskView<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let task = self.task.borrow();
         if self.is_brief {
-            return Brief { id: &task.id, title: &task.title, state: task.state }.serialize(serializer);
+            return Brief {
+                id: &task.id,
+                title: &task.title,
+                state: task.state,
+            }
+            .serialize(serializer);
         }
         let whole = Whole {
             id: &task.id,

@@ -33,9 +33,20 @@ pub struct ListArgs {
     pub page: PageArgs,
 }
 
-pub fn list(cx: &Context, ListArgs { namespace_id, states, page: args }: ListArgs) -> Result<Page> {
-    let filter = TaskFilter { states, ..TaskFilter::default() };
-    cx.store.read(|db| page(cx, db, &namespace_id, &filter, &args, TaskView::listed))
+pub fn list(
+    cx: &Context,
+    ListArgs {
+        namespace_id,
+        states,
+        page: args,
+    }: ListArgs,
+) -> Result<Page> {
+    let filter = TaskFilter {
+        states,
+        ..TaskFilter::default()
+    };
+    cx.store
+        .read(|db| page(cx, db, &namespace_id, &filter, &args, TaskView::listed))
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -70,7 +81,10 @@ impl QueriedTask {
     pub fn new(task: Task, activity: &Workload) -> Self {
         Self {
             blocked_by: task.blocked_by.clone(),
-            worker_status: task.assigned_worker.given().map(|worker| activity.status(worker)),
+            worker_status: task
+                .assigned_worker
+                .given()
+                .map(|worker| activity.status(worker)),
             task: TaskView::listed(task),
         }
     }
@@ -91,7 +105,9 @@ pub fn query(cx: &Context, args: QueryArgs) -> Result<Page> {
             db.dag(ns, dag_id)?;
         }
         let activity = Workload::read(db, ns)?;
-        page(cx, db, ns, &filter, &args.page, |task| QueriedTask::new(task, &activity))
+        page(cx, db, ns, &filter, &args.page, |task| {
+            QueriedTask::new(task, &activity)
+        })
     })
 }
 
@@ -105,10 +121,19 @@ fn page<T: Serialize>(
 ) -> Result<Page> {
     db.namespace(ns)?;
     let mut writer = PageWriter::new(cx, args);
-    db.each_task(ns, filter, &args.position::<TaskId>()?.unwrap_or_default(), |task| {
-        let id = task.id.clone();
-        if args.brief { writer.push(&TaskView::from(task).brief(true), id) } else { writer.push(&show(task), id) }
-    })?;
+    db.each_task(
+        ns,
+        filter,
+        &args.position::<TaskId>()?.unwrap_or_default(),
+        |task| {
+            let id = task.id.clone();
+            if args.brief {
+                writer.push(&TaskView::from(task).brief(true), id)
+            } else {
+                writer.push(&show(task), id)
+            }
+        },
+    )?;
     writer.finish("tasks", db.count_tasks(ns, filter)?)
 }
 
@@ -120,15 +145,32 @@ pub struct HistoryArgs {
     pub page: PageArgs,
 }
 
-pub fn history(cx: &Context, HistoryArgs { namespace_id: ns, task_id, page }: HistoryArgs) -> Result<Page> {
-    let mut events = cx.store.read(|db| db.task(&ns, &task_id).and_then(|_| db.history(&ns, &task_id)))?;
+pub fn history(
+    cx: &Context,
+    HistoryArgs {
+        namespace_id: ns,
+        task_id,
+        page,
+    }: HistoryArgs,
+) -> Result<Page> {
+    let mut events = cx.store.read(|db| {
+        db.task(&ns, &task_id)
+            .and_then(|_| db.history(&ns, &task_id))
+    })?;
     // The Go release logged each diff whole.
-    events.iter_mut().for_each(|event| drop(event.metadata.remove(go_keys::DIFF)));
+    events
+        .iter_mut()
+        .for_each(|event| drop(event.metadata.remove(go_keys::DIFF)));
     Page::of(
         cx,
         "history",
         &page,
         &events,
-        |Event { transition, to_state, timestamp, .. }| json!({"transition": transition, "to_state": to_state, "timestamp": timestamp}),
+        |Event {
+             transition,
+             to_state,
+             timestamp,
+             ..
+         }| json!({"transition": transition, "to_state": to_state, "timestamp": timestamp}),
     )
 }

@@ -35,17 +35,40 @@ struct Agent {
 }
 
 pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
-    let (cost_usd, open, config) =
-        cx.store.read(|db| Ok((db.cost_of_project(ns)?, db.open_attempts(ns)?, trust::stored(db, ns)?)))?;
-    let alive = open.into_iter().map(|open| open.attempt).filter(|attempt| children::is_kept(cx, &attempt.agent_id));
-    let agents = alive.map(|attempt| Agent { step: last_step(cx, &attempt), dag_id: attempt.dag_id.clone(), attempt });
-    let enabled = config.runtimes.iter().filter(|(_, runtime)| runtime.enabled && config.execution.enabled);
+    let (cost_usd, open, config) = cx.store.read(|db| {
+        Ok((
+            db.cost_of_project(ns)?,
+            db.open_attempts(ns)?,
+            trust::stored(db, ns)?,
+        ))
+    })?;
+    let alive = open
+        .into_iter()
+        .map(|open| open.attempt)
+        .filter(|attempt| children::is_kept(cx, &attempt.agent_id));
+    let agents = alive.map(|attempt| Agent {
+        step: last_step(cx, &attempt),
+        dag_id: attempt.dag_id.clone(),
+        attempt,
+    });
+    let enabled = config
+        .runtimes
+        .iter()
+        .filter(|(_, runtime)| runtime.enabled && config.execution.enabled);
     let runtimes = enabled.map(|(name, _)| name.clone()).collect();
-    Ok(Team { cost_usd, runs: attempt::live_runs(cx, ns)?, agents: agents.collect(), runtimes })
+    Ok(Team {
+        cost_usd,
+        runs: attempt::live_runs(cx, ns)?,
+        agents: agents.collect(),
+        runtimes,
+    })
 }
 
 fn last_step(cx: &Context, attempt: &Attempt) -> String {
     let log = attempt::log(cx, attempt, TAIL_BYTES).unwrap_or_default();
-    let last = agents::readable(&log).into_iter().rfind(|line| line.kind != LogKind::Result);
-    last.map(|line| short_title(line.text.trim())).unwrap_or_default()
+    let last = agents::readable(&log)
+        .into_iter()
+        .rfind(|line| line.kind != LogKind::Result);
+    last.map(|line| short_title(line.text.trim()))
+        .unwrap_or_default()
 }

@@ -34,9 +34,19 @@ pub struct GitStatus {
     task_metadata: Option<Metadata>,
 }
 
-pub fn git_status(cx: &Context, GitStatusArgs { namespace_id: ns, task_id }: GitStatusArgs) -> Result<GitStatus> {
-    let (namespace, task) =
-        cx.store.read(|db| Ok((db.namespace(&ns)?, task_id.given().map(|id| db.task(&ns, id)).transpose()?)))?;
+pub fn git_status(
+    cx: &Context,
+    GitStatusArgs {
+        namespace_id: ns,
+        task_id,
+    }: GitStatusArgs,
+) -> Result<GitStatus> {
+    let (namespace, task) = cx.store.read(|db| {
+        Ok((
+            db.namespace(&ns)?,
+            task_id.given().map(|id| db.task(&ns, id)).transpose()?,
+        ))
+    })?;
     let repo = repo(cx, &namespace)?;
     let head = repo.head()?;
     Ok(GitStatus {
@@ -78,25 +88,42 @@ struct Lease {
     lease_holder_agent_id: String,
 }
 
-pub fn worktree_get(cx: &Context, TaskArgs { namespace_id: ns, task_id }: TaskArgs) -> Result<WorktreeView> {
-    let (namespace, task) = cx.store.read(|db| Ok((db.namespace(&ns)?, db.task(&ns, &task_id)?)))?;
+pub fn worktree_get(
+    cx: &Context,
+    TaskArgs {
+        namespace_id: ns,
+        task_id,
+    }: TaskArgs,
+) -> Result<WorktreeView> {
+    let (namespace, task) = cx
+        .store
+        .read(|db| Ok((db.namespace(&ns)?, db.task(&ns, &task_id)?)))?;
     let repo = repo(cx, &namespace)?;
     let (checkout, worktree) = find_worktree(&repo, &task)?;
     let head = worktree.head()?;
     let branch = head.branch.as_deref().unwrap_or_default().to_owned();
-    let lease = task.work.holder.as_ref().filter(|holder| holder.leased).map(|holder| Lease {
-        active_task_id: task_id.clone(),
-        lease_holder_task_id: task_id.clone(),
-        lease_holder_worker_id: task.assigned_worker.clone(),
-        lease_holder_agent_id: holder.agent.as_deref().unwrap_or_default().to_owned(),
-    });
+    let lease = task
+        .work
+        .holder
+        .as_ref()
+        .filter(|holder| holder.leased)
+        .map(|holder| Lease {
+            active_task_id: task_id.clone(),
+            lease_holder_task_id: task_id.clone(),
+            lease_holder_worker_id: task.assigned_worker.clone(),
+            lease_holder_agent_id: holder.agent.as_deref().unwrap_or_default().to_owned(),
+        });
     Ok(WorktreeView {
         namespace_id: ns,
         task_id,
         dag_id: task.dag_id.clone(),
         repo_path: repo.root().to_owned(),
         worktree_path: checkout.worktree_path.clone(),
-        status: if branch == **checkout.working_branch() { status_word(&worktree)? } else { "branch_mismatch" },
+        status: if branch == **checkout.working_branch() {
+            status_word(&worktree)?
+        } else {
+            "branch_mismatch"
+        },
         branch,
         base_branch: checkout.base_branch.clone(),
         head_sha: head.commit.as_deref().unwrap_or_default().to_owned(),

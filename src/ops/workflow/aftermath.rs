@@ -28,16 +28,31 @@ pub enum Aftermath {
 impl Aftermath {
     pub(super) fn of(db: &Db, holds: &Holds, run: &Run) -> Result<Self> {
         let (header, ns) = (&run.header, &run.header.namespace_id);
-        let Some(target) = Holdable::of(header).next() else { return Ok(Self::Free) };
-        let is_required = holds.required(target).is_ok_and(|required| required == Some(version(header)));
-        let task = header.task_id.as_ref().map_or(Ok(None), |id| db.find_task(ns, id))?;
+        let Some(target) = Holdable::of(header).next() else {
+            return Ok(Self::Free);
+        };
+        let is_required = holds
+            .required(target)
+            .is_ok_and(|required| required == Some(version(header)));
+        let task = header
+            .task_id
+            .as_ref()
+            .map_or(Ok(None), |id| db.find_task(ns, id))?;
         let is_with_worker = task.is_some_and(|task| task.state != State::ReviewPending);
         Ok(if target.is_finished(db, ns)? {
             Self::Finished
-        } else if target.runs(db, ns)?.first().is_some_and(|latest| latest.header.run_id != header.run_id) {
+        } else if target
+            .runs(db, ns)?
+            .first()
+            .is_some_and(|latest| latest.header.run_id != header.run_id)
+        {
             Self::Replaced
         } else if is_required {
-            if is_with_worker { Self::SentBack } else { Self::Required }
+            if is_with_worker {
+                Self::SentBack
+            } else {
+                Self::Required
+            }
         } else if run.status.holding {
             Self::Held
         } else {

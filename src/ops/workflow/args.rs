@@ -14,6 +14,9 @@ pub struct RunArgs {
 
 impl From<&Header> for RunArgs {
     fn from(header: &Header) -> Self {
-        Self { namespace_id: header.namespace_id.clone(), run_id: header.run_id.clone() }
+        Self {
+            namespace_id: header.namespace_id.clone(),
+            run_id: header.run_id.clone(),
+        }
     }
 }

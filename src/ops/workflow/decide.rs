@@ -29,15 +29,46 @@ pub struct DecideArgs {
 }
 
 pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
-    let DecideArgs { namespace_id, run_id, node_id, approve, role, comment, fingerprint } = args;
+    let DecideArgs {
+        namespace_id,
+        run_id,
+        node_id,
+        approve,
+        role,
+        comment,
+        fingerprint,
+    } = args;
     let verb = if approve { "approve" } else { "deny" };
-    cx.settings.require_person(&format!("agentflow workflow {verb} {run_id} {node_id}"))?;
-    if role.iter().chain(&comment).any(|text| text.len() > MAX_COMMENT_BYTES) {
-        let message = format!("The comment or role is longer than {} KiB.", MAX_COMMENT_BYTES >> 10);
-        return Err(Error::new(Code::LimitExceeded, message, "Shorten it, then decide again."));
+    cx.settings
+        .require_person(&format!("agentflow workflow {verb} {run_id} {node_id}"))?;
+    if role
+        .iter()
+        .chain(&comment)
+        .any(|text| text.len() > MAX_COMMENT_BYTES)
+    {
+        let message = format!(
+            "The comment or role is longer than {} KiB.",
+            MAX_COMMENT_BYTES >> 10
+        );
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Shorten it, then decide again.",
+        ));
     }
-    let answer = Answer { approve, role: role.filter(|role| !role.trim().is_empty()), comment, fingerprint };
-    let mut tracked = Tracked::open(cx, &RunArgs { namespace_id, run_id })?;
+    let answer = Answer {
+        approve,
+        role: role.filter(|role| !role.trim().is_empty()),
+        comment,
+        fingerprint,
+    };
+    let mut tracked = Tracked::open(
+        cx,
+        &RunArgs {
+            namespace_id,
+            run_id,
+        },
+    )?;
     let at = tracked.run.position(&node_id)?;
     let is_same = |made: &Decision| made.approved == approve && made.role == answer.role;
     let is_repeat = |run: &Run| run.steps[at].decision.as_ref().is_some_and(is_same);
@@ -71,20 +102,41 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
 
 /// An approval that leads straight to a merge which cannot succeed would only be used up.
 fn guard_merge_ahead(cx: &Context, run: &Run, at: usize) -> Result<()> {
-    let Some(id) = run.header.dag_id.as_ref().filter(|_| run.merges_next_after(at)) else { return Ok(()) };
+    let Some(id) = run
+        .header
+        .dag_id
+        .as_ref()
+        .filter(|_| run.merges_next_after(at))
+    else {
+        return Ok(());
+    };
     let ns = &run.header.namespace_id;
-    let (namespace, dag) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
-    let (branch, base, sync) = (&dag.branch, &dag.base_branch, command_on("dag sync", id, ""));
+    let (namespace, dag) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
+    let (branch, base, sync) = (
+        &dag.branch,
+        &dag.base_branch,
+        command_on("dag sync", id, ""),
+    );
     match landing::preview_merge(&project::repo(cx, &namespace)?, &dag)? {
         MergePreview::Clean | MergePreview::AlreadyIn => Ok(()),
         MergePreview::Conflict(files) => Err(Error::new(
             Code::MergeConflict,
-            format!("{branch} conflicts with {base} in {}, so nothing was approved.", some_of(files)),
-            format!("Run `{sync}`, have the task it makes done, then approve what the branch holds."),
+            format!(
+                "{branch} conflicts with {base} in {}, so nothing was approved.",
+                some_of(files)
+            ),
+            format!(
+                "Run `{sync}`, have the task it makes done, then approve what the branch holds."
+            ),
         )),
         MergePreview::LocalEdits(files) => Err(Error::new(
             Code::WorktreeDirty,
-            format!("Local edits to {} would block the merge, so nothing was approved.", some_of(files)),
+            format!(
+                "Local edits to {} would block the merge, so nothing was approved.",
+                some_of(files)
+            ),
             format!("Commit them or move them away in the checkout of {base}, then approve again."),
         )),
     }

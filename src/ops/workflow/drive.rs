@@ -44,9 +44,16 @@ pub fn due(cx: &Context, ns: Option<&NamespaceId>, dag: Option<&DagId>) -> Resul
         Ok(is_due && view::verify(cx, args.clone()).is_ok())
     };
     let mut open = cx.store.read(|db| db.open_runs(ns))?;
-    open.retain(|row| dag.zip(row.header.dag_id.as_ref()).is_none_or(|(ours, its)| ours == its));
+    open.retain(|row| {
+        dag.zip(row.header.dag_id.as_ref())
+            .is_none_or(|(ours, its)| ours == its)
+    });
     // One run's trouble is reported to whoever asks about that run, and holds up no other.
-    Ok(open.iter().map(|row| RunArgs::from(&row.header)).filter(|args| is_due(args).unwrap_or(false)).collect())
+    Ok(open
+        .iter()
+        .map(|row| RunArgs::from(&row.header))
+        .filter(|args| is_due(args).unwrap_or(false))
+        .collect())
 }
 
 pub(super) fn drive(tracked: &mut Tracked) -> Result<()> {
@@ -60,10 +67,14 @@ pub(super) fn drive(tracked: &mut Tracked) -> Result<()> {
         send_back_if_rejected(cx, &tracked.run)?;
     }
     let follow = |next: RunArgs| {
-        cx.warn(format!("The task's on_submit workflow follows, as run {}.", next.run_id));
+        cx.warn(format!(
+            "The task's on_submit workflow follows, as run {}.",
+            next.run_id
+        ));
         advance(cx, next).map(drop)
     };
-    let followed = required::run_after(cx, &tracked.run).and_then(|next| next.map_or(Ok(()), follow));
+    let followed =
+        required::run_after(cx, &tracked.run).and_then(|next| next.map_or(Ok(()), follow));
     followed.unwrap_or_else(|error| cx.warn_of(&error));
     Ok(())
 }
@@ -80,7 +91,10 @@ fn work_until_idle<'scope>(tracked: &mut Tracked, scope: &'scope Scope<'scope, '
             }
         }
         let run = &tracked.run;
-        let unattended = run.steps_where(|step| step.state == StepState::Running).into_iter().chain(run.startable());
+        let unattended = run
+            .steps_where(|step| step.state == StepState::Running)
+            .into_iter()
+            .chain(run.startable());
         let seen = run.head.clone();
         for at in unattended.collect::<Vec<_>>() {
             if !halted && mine.len() < PARALLEL_STEPS && !mine.contains_key(&at) {
@@ -112,31 +126,59 @@ fn start<'scope>(
     endings: &Sender<(usize, TryEnding)>,
 ) -> Result<Option<Attempt>> {
     let (cx, args) = (tracked.cx, RunArgs::from(&tracked.run.header));
-    let Some(claim) = liveness::claim(cx, &args, tracked.run.node_id(at))? else { return Ok(None) };
+    let Some(claim) = liveness::claim(cx, &args, tracked.run.node_id(at))? else {
+        return Ok(None);
+    };
     liveness::end_survivor(cx, &tracked.run, at)?;
     let job = tracked.update(|run, facts, trusted| {
-        let Ok(trusted) = trusted else { return Ok(None) };
+        let Ok(trusted) = trusted else {
+            return Ok(None);
+        };
         run.finish(at, run.steps[at].attempts, TryEnding::Interrupted);
         run.settle(facts);
-        Ok(run.startable().contains(&at).then(|| Job::begin(run, at, facts, trusted)))
+        Ok(run
+            .startable()
+            .contains(&at)
+            .then(|| Job::begin(run, at, facts, trusted)))
     })?;
     let Some(job) = job else { return Ok(None) };
-    let listener = Arc::new(StepListener { halted: AtomicBool::new(false), parent: cx.call.clone() });
+    let listener = Arc::new(StepListener {
+        halted: AtomicBool::new(false),
+        parent: cx.call.clone(),
+    });
     let mut cx = cx.clone();
     // The run acts on a person's word, whatever role the server that happens to advance it is limited to.
-    cx.caller = Caller { role: None, actor: Actor::Run(args.run_id) };
-    cx.call = Call { max_reply: None, listener: Some(listener.clone()) };
+    cx.caller = Caller {
+        role: None,
+        actor: Actor::Run(args.run_id),
+    };
+    cx.call = Call {
+        max_reply: None,
+        listener: Some(listener.clone()),
+    };
     let endings = endings.clone();
     scope.spawn(move || {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| perform::perform(&cx, &job)));
-        let ending = outcome.unwrap_or_else(|_| perform::ending_for(&cx, &Error::internal("The step panicked.")));
+        let ending = outcome
+            .unwrap_or_else(|_| perform::ending_for(&cx, &Error::internal("The step panicked.")));
         endings.send((at, ending)).ok();
     });
-    Ok(Some(Attempt { number: tracked.run.steps[at].attempts, listener, _claim: claim }))
+    Ok(Some(Attempt {
+        number: tracked.run.steps[at].attempts,
+        listener,
+        _claim: claim,
+    }))
 }
 
-fn finish(tracked: &mut Tracked, at: usize, attempt: Option<Attempt>, ending: &TryEnding) -> Result<()> {
-    let Some(attempt) = attempt else { return Ok(()) };
+fn finish(
+    tracked: &mut Tracked,
+    at: usize,
+    attempt: Option<Attempt>,
+    ending: &TryEnding,
+) -> Result<()> {
+    let Some(attempt) = attempt else {
+        return Ok(());
+    };
     tracked.update(|run, facts, trusted| {
         // A landing that was refused because its approval is void has not failed.
         if trusted.is_ok() && matches!(ending, TryEnding::Failed { .. }) {
@@ -150,12 +192,19 @@ fn finish(tracked: &mut Tracked, at: usize, attempt: Option<Attempt>, ending: &T
 fn retries_soon(run: &Run) -> bool {
     let is_soon = |due_at: Timestamp| due_at.since(run.now) <= LONGEST_WAIT_FOR_RETRY;
     !run.status.paused
-        && run.steps.iter().any(|step| step.awaiting == Some(Awaiting::Retry) && step.due_at.is_some_and(is_soon))
+        && run
+            .steps
+            .iter()
+            .any(|step| step.awaiting == Some(Awaiting::Retry) && step.due_at.is_some_and(is_soon))
 }
 
 fn doing(run: &Run, mine: &BTreeMap<usize, Attempt>) -> String {
     let names: Vec<&str> = mine.keys().map(|&at| run.node_id(at)).collect();
-    let what = if names.is_empty() { "waiting to retry".into() } else { format!("running {}", names.join(", ")) };
+    let what = if names.is_empty() {
+        "waiting to retry".into()
+    } else {
+        format!("running {}", names.join(", "))
+    };
     format!("{}: {what}", run.header.workflow_id)
 }
 

@@ -11,7 +11,9 @@ use super::view::{self, RunView};
 use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::git::{ChangedFile, Repo};
-use crate::model::workflow::{Awaiting, Command, Kind, Node, Run, RunState, StepState, Subject, secrets};
+use crate::model::workflow::{
+    Awaiting, Command, Kind, Node, Run, RunState, StepState, Subject, secrets,
+};
 use crate::model::{BranchName, CommitId, Dag, DagId, State, TaskId, Timestamp, TreeId};
 use crate::ops::base::holds::Holds;
 use crate::ops::base::{project, trust};
@@ -82,9 +84,26 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
     let tracked = Tracked::open(cx, &args)?;
     let (run, ns) = (&tracked.run, &args.namespace_id);
     let (namespace, task, dag, input, config) = cx.store.read(|db| {
-        let task = run.header.task_id.as_ref().map(|id| db.task(ns, id)).transpose()?;
-        let dag = run.header.dag_id.as_ref().map(|id| db.find_dag(ns, id)).transpose()?.flatten();
-        Ok((db.namespace(ns)?, task, dag, db.run_input(&db.run_row(ns, &args.run_id)?)?, trust::stored(db, ns)?))
+        let task = run
+            .header
+            .task_id
+            .as_ref()
+            .map(|id| db.task(ns, id))
+            .transpose()?;
+        let dag = run
+            .header
+            .dag_id
+            .as_ref()
+            .map(|id| db.find_dag(ns, id))
+            .transpose()?
+            .flatten();
+        Ok((
+            db.namespace(ns)?,
+            task,
+            dag,
+            db.run_input(&db.run_row(ns, &args.run_id)?)?,
+            trust::stored(db, ns)?,
+        ))
     })?;
 
     let holds = Holds::read(cx, &namespace)?;
@@ -117,9 +136,14 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         && repo.has_commit(&commit)
     {
         evidence.base = match (subject, &task, &dag) {
-            (Subject::Dag, _, Some(dag)) => fork_of(cx, &repo, dag, &commit)?.map(|fork| fork.to_string()),
+            (Subject::Dag, _, Some(dag)) => {
+                fork_of(cx, &repo, dag, &commit)?.map(|fork| fork.to_string())
+            }
             (_, Some(task), _) => {
-                let origin = cx.store.read(|db| db.diff(ns, &task.id))?.map(|diff| diff.origin);
+                let origin = cx
+                    .store
+                    .read(|db| db.diff(ns, &task.id))?
+                    .map(|diff| diff.origin);
                 origin.filter(|origin| !origin.is_empty())
             }
             _ => None,
@@ -129,7 +153,10 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         }
         // The checks of a merge ran on its result.
         let is_merged = subject == Subject::Dag && run.status.state == RunState::Succeeded;
-        let checked = dag.and_then(|dag| dag.merged_commit).filter(|_| is_merged).unwrap_or(commit);
+        let checked = dag
+            .and_then(|dag| dag.merged_commit)
+            .filter(|_| is_merged)
+            .unwrap_or(commit);
         evidence.checks = project_checks(cx, &args, &repo.tree_of(&checked)?)?;
     }
     for check in step_checks(run, &evidence.run, evidence.commit.as_deref()) {
@@ -156,20 +183,40 @@ fn commit_in_question(Tracked { run, facts, .. }: &Tracked) -> (Subject, Option<
     if let Some(&at) = run.steps_where(|step| step.question().is_some()).first() {
         return (subjects[at], facts.commit(subjects[at]));
     }
-    let met = run.workflow.order().iter().rev().find(|&&at| run.steps[at].commit.is_some());
-    met.map_or((Subject::Unwritten, None), |&at| (subjects[at], run.steps[at].commit.clone()))
+    let met = run
+        .workflow
+        .order()
+        .iter()
+        .rev()
+        .find(|&&at| run.steps[at].commit.is_some());
+    met.map_or((Subject::Unwritten, None), |&at| {
+        (subjects[at], run.steps[at].commit.clone())
+    })
 }
 
 fn project_checks(cx: &Context, run: &RunArgs, tree: &TreeId) -> Result<Vec<Check>> {
-    let check = |CheckResult { name, passed, output }| {
+    let check = |CheckResult {
+                     name,
+                     passed,
+                     output,
+                 }| {
         let detail = match passed {
             Some(true) => "passed on this commit".into(),
             Some(false) => secrets::redact(&output),
             None => "has not run on this commit; it runs before anything lands".into(),
         };
-        Check { name, passed, detail }
+        Check {
+            name,
+            passed,
+            detail,
+        }
     };
-    Ok(cx.store.read(|db| check_results(db, &run.namespace_id, Some(tree)))?.into_iter().map(check).collect())
+    Ok(cx
+        .store
+        .read(|db| check_results(db, &run.namespace_id, Some(tree)))?
+        .into_iter()
+        .map(check)
+        .collect())
 }
 
 /// The registered operations that this run has finished.
@@ -177,15 +224,27 @@ fn step_checks(run: &Run, view: &RunView, commit: Option<&str>) -> Vec<Check> {
     let steps = run.workflow.nodes().iter().zip(&view.steps);
     let commands = steps.filter(|(node, _)| matches!(node.command(), Some(Command::Registered(_))));
     let check = |(node, step): (&Node, &view::StepView)| {
-        let ran_on = step.output.as_ref().and_then(|output| output["commit"].as_str());
+        let ran_on = step
+            .output
+            .as_ref()
+            .and_then(|output| output["commit"].as_str());
         let (passed, detail) = match (step.state, commit) {
             (StepState::Failed, _) => (Some(false), step.reason.clone().unwrap_or_default()),
             (StepState::Succeeded, None) => (Some(true), "passed".into()),
-            (StepState::Succeeded, _) if ran_on == commit => (Some(true), "passed on this commit".into()),
-            (StepState::Succeeded, _) => (None, "passed, but not in a clean checkout of this commit".into()),
+            (StepState::Succeeded, _) if ran_on == commit => {
+                (Some(true), "passed on this commit".into())
+            }
+            (StepState::Succeeded, _) => (
+                None,
+                "passed, but not in a clean checkout of this commit".into(),
+            ),
             _ => return None,
         };
-        Some(Check { name: node.node_id.clone(), passed, detail })
+        Some(Check {
+            name: node.node_id.clone(),
+            passed,
+            detail,
+        })
     };
     commands.filter_map(check).collect()
 }
@@ -204,13 +263,19 @@ fn questions(Tracked { run, facts, .. }: &Tracked, config: &trust::Trusted) -> V
             required_role: nodes[at].required_role().map(Into::into),
             expires_at: step.due_at,
             reason: step.reason.clone().unwrap_or_default(),
-            then: then.filter_map(|&next| describe(&nodes[next], config)).collect(),
+            then: then
+                .filter_map(|&next| describe(&nodes[next], config))
+                .collect(),
             merges: run.merges_next_after(at),
             denial_sends_back: kind != Awaiting::External && judges_task(run, at, config),
             fingerprint,
         })
     };
-    fingerprints.into_iter().enumerate().filter_map(question).collect()
+    fingerprints
+        .into_iter()
+        .enumerate()
+        .filter_map(question)
+        .collect()
 }
 
 /// What a step does, if a person would care.
@@ -220,10 +285,15 @@ fn describe(node: &Node, config: &ProjectConfig) -> Option<String> {
         (_, Some(Command::DagMerge)) => "merge the DAG into its base branch".into(),
         (_, Some(Command::Registered(name))) => match config.operations.get(name) {
             Some(operation) => {
-                let words = shlex::try_join(operation.run.iter().map(String::as_str)).unwrap_or_default();
+                let words =
+                    shlex::try_join(operation.run.iter().map(String::as_str)).unwrap_or_default();
                 format!(
                     "run {name}{}: {}",
-                    if operation.external { " (external)" } else { "" },
+                    if operation.external {
+                        " (external)"
+                    } else {
+                        ""
+                    },
                     secrets::redact(&words)
                 )
             }
@@ -231,11 +301,17 @@ fn describe(node: &Node, config: &ProjectConfig) -> Option<String> {
         },
         (Kind::Agent { agent_id, runtime }, _) => {
             let worker = agent_id.as_deref().unwrap_or("the task's worker");
-            format!("spawn {worker} through {}", runtime.as_deref().unwrap_or("the enabled runtime"))
+            format!(
+                "spawn {worker} through {}",
+                runtime.as_deref().unwrap_or("the enabled runtime")
+            )
         }
         (Kind::Review, _) => format!("wait for a person's review, at the step {:?}", node.node_id),
         (Kind::Approval { required_role, .. }, _) => {
-            format!("wait for approval as {required_role}, at the step {:?}", node.node_id)
+            format!(
+                "wait for approval as {required_role}, at the step {:?}",
+                node.node_id
+            )
         }
         _ => return None,
     })

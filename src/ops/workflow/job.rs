@@ -27,7 +27,11 @@ impl Job {
             _ => None,
         };
         let resumes = run.steps[at].interrupted;
-        run.begin(at, facts, operation.is_some_and(|operation| operation.external));
+        run.begin(
+            at,
+            facts,
+            operation.is_some_and(|operation| operation.external),
+        );
         Self {
             run: run.header.clone(),
             node,

@@ -10,7 +10,10 @@ use crate::ops::{Context, attempt};
 
 /// The right to work on a step, unless a live process has it.
 pub(super) fn claim(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Option<Lock>> {
-    Lock::try_acquire(&locks::folder(cx), &format!("{}\n{}\n{node_id}", run.namespace_id, run.run_id))
+    Lock::try_acquire(
+        &locks::folder(cx),
+        &format!("{}\n{}\n{node_id}", run.namespace_id, run.run_id),
+    )
 }
 
 /// Whether the run has a step to start, or one whose process has died.
@@ -45,7 +48,10 @@ pub(super) fn end_survivor(cx: &Context, run: &Run, at: usize) -> Result<()> {
 /// Ends the children whose parents have died, in every project, and frees the tasks of those that were agents.
 pub(super) fn end_survivors(cx: &Context) -> Result<()> {
     children::end_survivors(cx)?;
-    cx.store.read(|db| db.namespaces_with_open_attempts())?.iter().try_for_each(|ns| attempt::recover(cx, ns))
+    cx.store
+        .read(|db| db.namespaces_with_open_attempts())?
+        .iter()
+        .try_for_each(|ns| attempt::recover(cx, ns))
 }
 
 fn keeper_name(run: &RunArgs, node_id: &str) -> String {

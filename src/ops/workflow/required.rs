@@ -10,7 +10,11 @@ use crate::ops::Context;
 use crate::ops::base::holds::{Holdable, Holds, version};
 
 /// The task's open run, else a new one of `on_submit`.
-pub(super) fn run_for_submit(cx: &Context, namespace: &Namespace, task: &Task) -> Result<Option<RunArgs>> {
+pub(super) fn run_for_submit(
+    cx: &Context,
+    namespace: &Namespace,
+    task: &Task,
+) -> Result<Option<RunArgs>> {
     let (ns, target) = (&namespace.id, Holdable::Task(&task.id));
     if let Some(open) = cx.store.read(|db| target.open_run(db, ns))?
         && Tracked::open(cx, &(&open.header).into())?.run.status.state != RunState::Failed
@@ -20,23 +24,45 @@ pub(super) fn run_for_submit(cx: &Context, namespace: &Namespace, task: &Task) -
     let holds = Holds::read(cx, namespace)?;
     if holds.config.workflows.on_submit.is_none() {
         // Nothing will move a task that an earlier run still holds, unless its caller knows.
-        return cx.store.read(|db| holds.obstacle(db, target, None))?.map_or(Ok(None), Err);
+        return cx
+            .store
+            .read(|db| holds.obstacle(db, target, None))?
+            .map_or(Ok(None), Err);
     }
-    let args = StartArgs { namespace_id: ns.clone(), task_id: task.id.clone(), ..StartArgs::default() };
+    let args = StartArgs {
+        namespace_id: ns.clone(),
+        task_id: task.id.clone(),
+        ..StartArgs::default()
+    };
     required_run(cx, target, args, &holds)
 }
 
 /// A task has one run at a time, so an `on_submit` that found another in its way starts once that has succeeded.
 pub(super) fn run_after(cx: &Context, run: &Run) -> Result<Option<RunArgs>> {
     let (header, ns) = (&run.header, &run.header.namespace_id);
-    let Some(task_id) = header.task_id.as_ref().filter(|_| run.status.state == RunState::Succeeded) else {
+    let Some(task_id) = header
+        .task_id
+        .as_ref()
+        .filter(|_| run.status.state == RunState::Succeeded)
+    else {
         return Ok(None);
     };
-    let Ok(config) = permission(cx, ns) else { return Ok(None) };
-    let (namespace, task, runs) =
-        cx.store.read(|db| Ok((db.namespace(ns)?, db.task(ns, task_id)?, db.task_runs(ns, task_id)?)))?;
+    let Ok(config) = permission(cx, ns) else {
+        return Ok(None);
+    };
+    let (namespace, task, runs) = cx.store.read(|db| {
+        Ok((
+            db.namespace(ns)?,
+            db.task(ns, task_id)?,
+            db.task_runs(ns, task_id)?,
+        ))
+    })?;
     let is_latest = runs.first().is_some_and(|row| row.head == run.head);
-    let needs_another = config.workflows.on_submit.as_ref().is_some_and(|name| *name != header.workflow_id);
+    let needs_another = config
+        .workflows
+        .on_submit
+        .as_ref()
+        .is_some_and(|name| *name != header.workflow_id);
     if is_latest && needs_another && task.state == State::ReviewPending {
         return run_for_submit(cx, &namespace, &task);
     }
@@ -53,11 +79,19 @@ pub(super) fn required_run(
     require_enabled(&holds.config)?;
     let (ns, input) = (args.namespace_id.clone(), checked_input(&args.input)?);
     cx.store.write(|tx| {
-        let Some(required) = holds.required(target)? else { return Ok(None) };
+        let Some(required) = holds.required(target)? else {
+            return Ok(None);
+        };
         let runs = target.runs(tx, &ns)?;
-        if let Some(open) = runs.iter().find(|run| run.status.state.is_open() && version(&run.header) == required) {
+        if let Some(open) = runs
+            .iter()
+            .find(|run| run.status.state.is_open() && version(&run.header) == required)
+        {
             if open.header.input_hash != hash(&input) {
-                cx.warn(format!("Run {} keeps the strategy it was started with.", open.header.run_id));
+                cx.warn(format!(
+                    "Run {} keeps the strategy it was started with.",
+                    open.header.run_id
+                ));
             }
             return Ok(Some((&open.header).into()));
         }

@@ -24,11 +24,22 @@ pub(super) fn judges_task(run: &Run, at: usize, config: &Trusted) -> bool {
 
 /// Says whether it did. It does not if the submission that was judged is no longer under review.
 pub(super) fn send_back_if_rejected(cx: &Context, run: &Run) -> Result<bool> {
-    let (ns, failed) = (&run.header.namespace_id, run.steps_where(|step| step.state == StepState::Failed));
-    let (Some(task_id), Some(&at)) = (&run.header.task_id, failed.first()) else { return Ok(false) };
-    let Some((actor, reason)) = rejection(run, at) else { return Ok(false) };
+    let (ns, failed) = (
+        &run.header.namespace_id,
+        run.steps_where(|step| step.state == StepState::Failed),
+    );
+    let (Some(task_id), Some(&at)) = (&run.header.task_id, failed.first()) else {
+        return Ok(false);
+    };
+    let Some((actor, reason)) = rejection(run, at) else {
+        return Ok(false);
+    };
     let stands = cx.store.read(|db| {
-        let latest = db.task_runs(ns, task_id)?.into_iter().next().filter(|row| row.header.run_id == run.header.run_id);
+        let latest = db
+            .task_runs(ns, task_id)?
+            .into_iter()
+            .next()
+            .filter(|row| row.header.run_id == run.header.run_id);
         let last_move = db.history(ns, task_id)?.pop().map(|event| event.timestamp);
         Ok(judges_task(run, at, &trust::stored(db, ns)?)
             && db.task(ns, task_id)?.state == State::ReviewPending
@@ -36,7 +47,11 @@ pub(super) fn send_back_if_rejected(cx: &Context, run: &Run) -> Result<bool> {
     })?;
     if stands {
         let commit = run.steps[at].commit.as_deref().unwrap_or_default();
-        task::send_back(&Move::new(&cx.acting_as(actor), ns, task_id)?.on_commit(commit).because(reason))?;
+        task::send_back(
+            &Move::new(&cx.acting_as(actor), ns, task_id)?
+                .on_commit(commit)
+                .because(reason),
+        )?;
     }
     Ok(stands)
 }
@@ -47,10 +62,16 @@ fn rejection(run: &Run, at: usize) -> Option<(Actor, String)> {
     match (&step.decision, &step.reason) {
         (Some(decision), _) if !decision.approved => {
             let silent = || "A person rejected it in review, with no comment.".to_owned();
-            Some((Actor::Person, decision.comment.clone().unwrap_or_else(silent)))
+            Some((
+                Actor::Person,
+                decision.comment.clone().unwrap_or_else(silent),
+            ))
         }
         (_, Some(output)) if step.output_hash.is_some() => {
-            let reason = format!("The step {:?} of the workflow {workflow:?} failed: {output}", run.node_id(at));
+            let reason = format!(
+                "The step {:?} of the workflow {workflow:?} failed: {output}",
+                run.node_id(at)
+            );
             Some((Actor::Run(run.header.run_id.clone()), reason))
         }
         _ => None,

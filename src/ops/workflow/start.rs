@@ -21,7 +21,11 @@ pub fn begin(cx: &Context, args: &StartArgs) -> Result<RunArgs> {
     let input = checked_input(&args.input)?;
     let holds = Holds::read(cx, &cx.store.read(|db| db.namespace(ns))?)?;
     // A landing that has asked its last guard goes first, and one that has not will see the hold.
-    let _lock = args.task_id.given().map(|id| TaskLock::wait_for(cx, ns, id)).transpose()?;
+    let _lock = args
+        .task_id
+        .given()
+        .map(|id| TaskLock::wait_for(cx, ns, id))
+        .transpose()?;
     cx.store.write(|tx| {
         let (header, workflow) = plan(cx, tx, args, &input, &holds)?;
         if let Some(same) = started_before(tx, &header)? {

@@ -23,8 +23,12 @@ impl<'a> Tracked<'a> {
     /// Reads the run and brings it up to date.
     pub fn open(cx: &'a Context, args: &RunArgs) -> Result<Self> {
         let run = load(cx, args)?;
-        let mut tracked =
-            Self { cx, trusted: Err(Error::internal("The run is over.")), run, facts: RunFacts::default() };
+        let mut tracked = Self {
+            cx,
+            trusted: Err(Error::internal("The run is over.")),
+            run,
+            facts: RunFacts::default(),
+        };
         tracked.refresh()?;
         Ok(tracked)
     }
@@ -47,7 +51,12 @@ impl<'a> Tracked<'a> {
             if self.trusted.is_ok() {
                 self.run.settle(&self.facts);
             }
-            if self.run.unsaved_records.is_empty() || self.cx.store.write(|tx| journal::save(tx, &self.run, &before))? {
+            if self.run.unsaved_records.is_empty()
+                || self
+                    .cx
+                    .store
+                    .write(|tx| journal::save(tx, &self.run, &before))?
+            {
                 self.run.mark_saved();
                 return outcome;
             }
@@ -66,7 +75,11 @@ impl<'a> Tracked<'a> {
     fn catch_up(&mut self) -> Result<()> {
         let Self { cx, run, .. } = self;
         if !run.is_open()
-            && run.head == cx.store.read(|db| db.run_row(&run.header.namespace_id, &run.header.run_id))?.head
+            && run.head
+                == cx
+                    .store
+                    .read(|db| db.run_row(&run.header.namespace_id, &run.header.run_id))?
+                    .head
         {
             run.now = Timestamp::now();
             return Ok(());
@@ -97,19 +110,28 @@ impl<'a> Tracked<'a> {
 
 /// The inner error is the repository's.
 fn dag_tip(cx: &Context, header: &Header) -> Result<Result<Option<CommitId>>> {
-    let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) else { return Ok(Ok(None)) };
-    let (namespace, dag) =
-        cx.store.read(|db| Ok((db.namespace(&header.namespace_id)?, db.dag(&header.namespace_id, id)?)))?;
+    let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) else {
+        return Ok(Ok(None));
+    };
+    let (namespace, dag) = cx.store.read(|db| {
+        Ok((
+            db.namespace(&header.namespace_id)?,
+            db.dag(&header.namespace_id, id)?,
+        ))
+    })?;
     Ok(holds::dag_tip(cx, &namespace, &dag))
 }
 
 fn load(cx: &Context, args: &RunArgs) -> Result<Run> {
-    cx.store.read(|db| db.whole_run(&db.run_row(&args.namespace_id, &args.run_id)?))
+    cx.store
+        .read(|db| db.whole_run(&db.run_row(&args.namespace_id, &args.run_id)?))
 }
 
 /// The configuration in force, if workflows may run at all.
 pub(super) fn permission(cx: &Context, ns: &NamespaceId) -> Result<Trusted> {
-    let namespace = cx.store.read(|db| guard_not_stopped(db).and_then(|()| db.namespace(ns)))?;
+    let namespace = cx
+        .store
+        .read(|db| guard_not_stopped(db).and_then(|()| db.namespace(ns)))?;
     let trusted = trust::in_force(cx, &namespace)?;
     require_enabled(&trusted)?;
     Ok(trusted)

@@ -83,7 +83,14 @@ pub struct RunLine {
 }
 
 impl From<&RunRow> for RunLine {
-    fn from(RunRow { header, status, updated_at, .. }: &RunRow) -> Self {
+    fn from(
+        RunRow {
+            header,
+            status,
+            updated_at,
+            ..
+        }: &RunRow,
+    ) -> Self {
         Self {
             run_id: header.run_id.clone(),
             workflow_id: header.workflow_id.clone(),
@@ -106,25 +113,36 @@ pub fn get(cx: &Context, args: RunArgs) -> Result<RunView> {
 pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
     let Tracked { cx, run, .. } = tracked;
     let header = &run.header;
-    let payloads = cx.store.read(|db| db.run_payloads(&db.run_row(&header.namespace_id, &header.run_id)?))?;
-    let outputs: Vec<Option<&String>> = run.steps.iter().map(|step| payloads.get(step.output_hash.as_ref()?)).collect();
+    let payloads = cx
+        .store
+        .read(|db| db.run_payloads(&db.run_row(&header.namespace_id, &header.run_id)?))?;
+    let outputs: Vec<Option<&String>> = run
+        .steps
+        .iter()
+        .map(|step| payloads.get(step.output_hash.as_ref()?))
+        .collect();
     let largest = largest_that_fits(outputs.iter().flatten().map(|text| text.len()).collect());
-    let steps = run.steps.iter().zip(run.workflow.nodes()).enumerate().map(|(at, (step, node))| StepView {
-        node_id: node.node_id.clone(),
-        kind: (&node.kind).into(),
-        state: step.state,
-        attempts: step.attempts,
-        reason: step.reason.clone(),
-        output: outputs[at].and_then(|text| match text.len() {
-            size if size > largest => Some(json!({"omitted_bytes": size})),
-            _ => serde_json::from_str(text).ok(),
-        }),
-        hash: run.step_hashes[at].clone(),
-        required_role: node.required_role().map(Into::into),
-        due_at: step.due_at,
-        decision: step.decision.clone(),
-        command: step.question().map(|_| holds::approve_command(run, at)),
-    });
+    let steps = run
+        .steps
+        .iter()
+        .zip(run.workflow.nodes())
+        .enumerate()
+        .map(|(at, (step, node))| StepView {
+            node_id: node.node_id.clone(),
+            kind: (&node.kind).into(),
+            state: step.state,
+            attempts: step.attempts,
+            reason: step.reason.clone(),
+            output: outputs[at].and_then(|text| match text.len() {
+                size if size > largest => Some(json!({"omitted_bytes": size})),
+                _ => serde_json::from_str(text).ok(),
+            }),
+            hash: run.step_hashes[at].clone(),
+            required_role: node.required_role().map(Into::into),
+            due_at: step.due_at,
+            decision: step.decision.clone(),
+            command: step.question().map(|_| holds::approve_command(run, at)),
+        });
     Ok(RunView {
         run_id: header.run_id.clone(),
         workflow_id: header.workflow_id.clone(),
@@ -198,7 +216,11 @@ pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
             runs.push(RunLine::from(&row));
             Ok(true)
         })?;
-        Ok(Overview { workflows: db.current_revisions(ns)?, runs, waiting: holds::waiting(db, ns)? })
+        Ok(Overview {
+            workflows: db.current_revisions(ns)?,
+            runs,
+            waiting: holds::waiting(db, ns)?,
+        })
     })
 }
 
@@ -227,14 +249,22 @@ pub fn titled_runs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<Ti
         })?;
         let titled = |row| {
             let (title, is_paused) = (db.run_title(row)?, row.status.paused);
-            Ok(TitledRun { line: RunLine::from(row), title, waits_for_person: waits(row), is_paused })
+            Ok(TitledRun {
+                line: RunLine::from(row),
+                title,
+                waits_for_person: waits(row),
+                is_paused,
+            })
         };
         rows.iter().take(most).map(titled).collect()
     })
 }
 
 fn apply_deadlines(cx: &Context, ns: &NamespaceId) -> Result<()> {
-    for row in cx.store.read(|db| db.namespace(ns).and_then(|_| db.open_runs(Some(ns))))? {
+    for row in cx
+        .store
+        .read(|db| db.namespace(ns).and_then(|_| db.open_runs(Some(ns))))?
+    {
         // A damaged run is still listed.
         Tracked::open(cx, &(&row.header).into()).ok();
     }
@@ -251,8 +281,14 @@ pub struct VerifiedChain {
 
 /// Refuses if the run's records, input, outputs or workflow were altered.
 pub fn verify(cx: &Context, args: RunArgs) -> Result<VerifiedChain> {
-    let (row, records) = cx.store.read(|db| db.verify_run(&args.namespace_id, &args.run_id))?;
-    Ok(VerifiedChain { run_id: row.header.run_id, records, head: row.head })
+    let (row, records) = cx
+        .store
+        .read(|db| db.verify_run(&args.namespace_id, &args.run_id))?;
+    Ok(VerifiedChain {
+        run_id: row.header.run_id,
+        records,
+        head: row.head,
+    })
 }
 
 /// The one project that has a run of that id.

@@ -24,15 +24,22 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
         return Ok(tip);
     }
     Err(match repo.head()?.commit {
-        None => {
-            Error::new(Code::Git, "The repository has no commit yet.", "Make a first commit, then repeat the call.")
-        }
+        None => Error::new(
+            Code::Git,
+            "The repository has no commit yet.",
+            "Make a first commit, then repeat the call.",
+        ),
         Some(_) => Error::new(
             Code::Git,
-            format!("The base branch {} exists neither here nor on origin.", dag.base_branch),
+            format!(
+                "The base branch {} exists neither here nor on origin.",
+                dag.base_branch
+            ),
             "Create that branch, or name another with dag_update {base_branch}.",
         )
-        .for_person("Create that branch with `git branch`, or give the DAG up with `agentflow dag close`."),
+        .for_person(
+            "Create that branch with `git branch`, or give the DAG up with `agentflow dag close`.",
+        ),
     })
 }
 
@@ -40,7 +47,9 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
 pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     // A landing moves the branch before this ref, so reading it first never mistakes one for a rewrite.
     let landed = repo.ref_tip(&landed_ref(dag))?;
-    let tip = repo.known_tip(&dag.branch)?.map_or_else(|| base_tip(repo, dag), Ok)?;
+    let tip = repo
+        .known_tip(&dag.branch)?
+        .map_or_else(|| base_tip(repo, dag), Ok)?;
     match landed {
         Some(landed) if !repo.is_ancestor(&landed, &tip)? => Err(rewritten(repo, dag, &landed)?),
         _ => Ok(tip),
@@ -54,7 +63,9 @@ pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
 
 /// Where `commit` left the DAG's branch. After an accepted rewrite, that may be a commit which the branch has dropped.
 pub fn fork_point(repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<CommitId>> {
-    let Some(mut point) = repo.merge_base(&landed_tip(repo, dag)?, commit)? else { return Ok(None) };
+    let Some(mut point) = repo.merge_base(&landed_tip(repo, dag)?, commit)? else {
+        return Ok(None);
+    };
     for (_, replaced) in repo.list_refs(&replaced_refs(dag))? {
         if let Some(later) = repo.merge_base(&replaced, commit)?
             && repo.is_ancestor(&point, &later)?
@@ -69,7 +80,13 @@ pub fn fork_point(repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<Co
 
 /// The tip of the DAG's branch, or of the work that landed on it, if the submission is there.
 pub fn tip_holding(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<CommitId>> {
-    for tip in [repo.branch_tip(&dag.branch)?, repo.ref_tip(&landed_ref(dag))?].into_iter().flatten() {
+    for tip in [
+        repo.branch_tip(&dag.branch)?,
+        repo.ref_tip(&landed_ref(dag))?,
+    ]
+    .into_iter()
+    .flatten()
+    {
         for commit in review.forms().filter(|commit| repo.has_commit(commit)) {
             if repo.is_ancestor(commit, &tip)? {
                 return Ok(Some(tip));
@@ -84,7 +101,9 @@ fn rewritten(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
     let restore = match repo.branch_tip(&dag.branch)? {
         None => format!("`git branch {branch} {landed}`"),
         Some(tip) if repo.is_ancestor(&tip, landed)? => {
-            format!("`git branch -f {branch} {landed}` (where it is checked out: `git merge --ff-only {landed}`)")
+            format!(
+                "`git branch -f {branch} {landed}` (where it is checked out: `git merge --ff-only {landed}`)"
+            )
         }
         Some(_) => format!("`git merge {landed}` on {branch}, which keeps its new commits too"),
     };
@@ -112,9 +131,14 @@ pub fn forget_landed(repo: &Repo, dag: &Dag) -> Result<()> {
 
 /// Takes the branch as it now is. What it replaced stays reachable, in case that was a mistake.
 pub fn accept_rewrite(_: &BranchLock, repo: &Repo, dag: &Dag) -> Result<()> {
-    let Some(landed) = repo.ref_tip(&landed_ref(dag))? else { return Ok(()) };
+    let Some(landed) = repo.ref_tip(&landed_ref(dag))? else {
+        return Ok(());
+    };
     let Some(tip) = repo.known_tip(&dag.branch)? else {
-        let hint = format!("Create {} again first: from {landed} to have its work back.", dag.branch);
+        let hint = format!(
+            "Create {} again first: from {landed} to have its work back.",
+            dag.branch
+        );
         return Err(rewritten(repo, dag, &landed)?.with_hint(hint));
     };
     if !repo.is_ancestor(&landed, &tip)? {
@@ -130,7 +154,12 @@ pub enum Combined {
 }
 
 /// `tip` with `incoming` in it, by fast-forward where that will do.
-pub fn combine(repo: &Repo, tip: &CommitId, incoming: &CommitId, message: &str) -> Result<Combined> {
+pub fn combine(
+    repo: &Repo,
+    tip: &CommitId,
+    incoming: &CommitId,
+    message: &str,
+) -> Result<Combined> {
     match repo.merge_base(tip, incoming)? {
         Some(shared) if shared == *incoming => return Ok(Combined::Commit(tip.to_owned())),
         Some(shared) if shared == *tip => return Ok(Combined::Commit(incoming.to_owned())),
@@ -140,9 +169,15 @@ pub fn combine(repo: &Repo, tip: &CommitId, incoming: &CommitId, message: &str) 
 }
 
 impl Combined {
-    pub fn commit(repo: &Repo, merged: git::Merged, parents: &[&CommitId], message: &str) -> Result<Self> {
+    pub fn commit(
+        repo: &Repo,
+        merged: git::Merged,
+        parents: &[&CommitId],
+        message: &str,
+    ) -> Result<Self> {
         if merged.conflicts.is_empty() {
-            repo.commit_tree(&merged.tree, parents, message).map(Self::Commit)
+            repo.commit_tree(&merged.tree, parents, message)
+                .map(Self::Commit)
         } else {
             Ok(Self::Conflict(merged.conflicts))
         }

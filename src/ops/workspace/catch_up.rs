@@ -23,7 +23,9 @@ impl Workspace<'_> {
         worktree: &Repo,
         tip: &CommitId,
     ) -> Result<Option<Vec<String>>> {
-        let Some(head) = worktree.head()?.commit else { return Ok(None) };
+        let Some(head) = worktree.head()?.commit else {
+            return Ok(None);
+        };
         let has_failed = task.work.failed_landing.is_some() || worktree.has_mark(FAILED);
         let mut due = Vec::new();
         if self.lacks_a_dependency(task, &head, tip)? || has_failed {
@@ -32,7 +34,10 @@ impl Workspace<'_> {
         if task.work.merges_base {
             due.push((base_tip(self.repo, self.dag)?, &self.dag.base_branch));
         }
-        let mut conflicts = worktree.merging().then(|| worktree.unmerged_files()).transpose()?;
+        let mut conflicts = worktree
+            .merging()
+            .then(|| worktree.unmerged_files())
+            .transpose()?;
         for (commit, branch) in due {
             if self.repo.is_ancestor(&commit, &head)? || worktree.merging() {
                 continue;
@@ -40,7 +45,10 @@ impl Workspace<'_> {
             match self.merge(worktree, &commit, branch) {
                 Ok(files) => conflicts = Some(files),
                 Err(refusal) => {
-                    self.cx.warn(format!("{branch} could not be merged in for you. {}", refusal.message));
+                    self.cx.warn(format!(
+                        "{branch} could not be merged in for you. {}",
+                        refusal.message
+                    ));
                     return Ok(None);
                 }
             }
@@ -49,8 +57,15 @@ impl Workspace<'_> {
     }
 
     /// For a start without a briefing: it brings in a dependency's work only if the commits merge cleanly.
-    pub(super) fn merge_dependencies(&self, task: &Task, worktree: &Repo, tip: &CommitId) -> Result<()> {
-        let Some(head) = worktree.head()?.commit else { return Ok(()) };
+    pub(super) fn merge_dependencies(
+        &self,
+        task: &Task,
+        worktree: &Repo,
+        tip: &CommitId,
+    ) -> Result<()> {
+        let Some(head) = worktree.head()?.commit else {
+            return Ok(());
+        };
         if !self.lacks_a_dependency(task, &head, tip)? {
             return Ok(());
         }
@@ -66,7 +81,12 @@ impl Workspace<'_> {
         Ok(())
     }
 
-    fn merge(&self, worktree: &Repo, commit: &CommitId, branch: &BranchName) -> Result<Vec<String>> {
+    fn merge(
+        &self,
+        worktree: &Repo,
+        commit: &CommitId,
+        branch: &BranchName,
+    ) -> Result<Vec<String>> {
         step_aside_for_hooks(self.cx, self.repo);
         worktree.note_submodules()?;
         let conflicts = worktree.start_merge(commit, &format!("Merge {branch}"));
@@ -75,10 +95,17 @@ impl Workspace<'_> {
     }
 
     pub(super) fn follow_submodules(&self, worktree: &Repo) {
-        let warnings = worktree.follow_submodules(self.repo).unwrap_or_else(|failure| {
-            vec![format!("Run `git submodule update` in the worktree before you commit. {}", failure.message)]
-        });
-        warnings.into_iter().for_each(|warning| self.cx.warn(warning));
+        let warnings = worktree
+            .follow_submodules(self.repo)
+            .unwrap_or_else(|failure| {
+                vec![format!(
+                    "Run `git submodule update` in the worktree before you commit. {}",
+                    failure.message
+                )]
+            });
+        warnings
+            .into_iter()
+            .for_each(|warning| self.cx.warn(warning));
     }
 
     /// It may, if the plan changed after the task began. Warns of a dependency whose work `tip` lacks too.
@@ -90,11 +117,16 @@ impl Workspace<'_> {
                 let its_dag = db.find_dag(&task.namespace_id, &dependency.dag_id)?;
                 Ok((dependency, its_dag))
             })?;
-            let Some(review) = dependency.work.review.filter(|review| !review.is_empty()) else { continue };
+            let Some(review) = dependency.work.review.filter(|review| !review.is_empty()) else {
+                continue;
+            };
             let is_foreign = dependency.dag_id != task.dag_id;
             let merged = its_dag.and_then(|dag| dag.merged_commit);
             let is_in = |commit: &CommitId| {
-                review.forms().chain(&merged).any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false))
+                review
+                    .forms()
+                    .chain(&merged)
+                    .any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false))
             };
             if (head == tip && !is_foreign) || is_in(head) {
                 continue;

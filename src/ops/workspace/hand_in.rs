@@ -12,8 +12,7 @@ use crate::ops::Context;
 use crate::ops::base::chore;
 use crate::ops::base::locks::CheckoutLock;
 
-const COMMIT_IT: &str =
-    "Submit again with commit_message to commit all of it; first delete or ignore what does not belong.";
+const COMMIT_IT: &str = "Submit again with commit_message to commit all of it; first delete or ignore what does not belong.";
 
 pub struct HandIn<'a> {
     pub cx: &'a Context,
@@ -30,7 +29,9 @@ impl HandIn<'_> {
         let mut uncommitted = self.worktree.uncommitted()?;
         self.guard_no_markers(&uncommitted)?;
         self.guard_no_new_repository(uncommitted.repositories(self.worktree))?;
-        if let Some(message) = message.filter(|_| !uncommitted.is_empty() || self.worktree.merging()) {
+        if let Some(message) =
+            message.filter(|_| !uncommitted.is_empty() || self.worktree.merging())
+        {
             self.commit_with(message, &uncommitted)?;
             uncommitted = self.worktree.uncommitted()?;
         }
@@ -39,7 +40,9 @@ impl HandIn<'_> {
         if !dirty.is_empty() {
             return Err(unfinished(format!("Not committed: {}.", some_of(&dirty))));
         } else if self.worktree.merging() {
-            return Err(unfinished("A merge in the worktree is not committed yet.".into()));
+            return Err(unfinished(
+                "A merge in the worktree is not committed yet.".into(),
+            ));
         }
         self.head()
     }
@@ -48,7 +51,12 @@ impl HandIn<'_> {
         let mut _hook = None;
         if self.worktree.has_commit_hooks() {
             self.cx.call.step_aside();
-            _hook = Some(chore::begin(self.cx, &self.task.namespace_id, &self.task.id, Chore::Hook)?);
+            _hook = Some(chore::begin(
+                self.cx,
+                &self.task.namespace_id,
+                &self.task.id,
+                Chore::Hook,
+            )?);
         }
         match self.worktree.commit_work(uncommitted, message)? {
             Committed::Done => Ok(()),
@@ -57,7 +65,10 @@ impl HandIn<'_> {
     }
 
     fn head(&self) -> Result<CommitId> {
-        self.worktree.head()?.commit.ok_or_else(|| Error::new(Code::Git, "The worktree has no commit.", COMMIT_IT))
+        self.worktree
+            .head()?
+            .commit
+            .ok_or_else(|| Error::new(Code::Git, "The worktree has no commit.", COMMIT_IT))
     }
 
     /// Where the task's own commits begin, in the history of `commit`.
@@ -65,18 +76,34 @@ impl HandIn<'_> {
         let (repo, work) = (self.repo, &self.task.work);
         if self.checkout.is_shared() {
             // Its commits are on the DAG's branch already, so only the record says where they begin.
-            let earlier = work.began_at.iter().chain(work.review.iter().flat_map(|review| &review.base));
-            return Ok(earlier.chain(&self.checkout.head_sha).find(|id| repo.has_commit(id)).unwrap_or(commit).clone());
+            let earlier = work
+                .began_at
+                .iter()
+                .chain(work.review.iter().flat_map(|review| &review.base));
+            return Ok(earlier
+                .chain(&self.checkout.head_sha)
+                .find(|id| repo.has_commit(id))
+                .unwrap_or(commit)
+                .clone());
         }
         let fork = fork_point(repo, self.dag, commit)?.ok_or_else(|| self.unrelated())?;
         // Some of them may have reached the DAG's branch without a landing, and must still be reviewed.
-        let is_there = |own: &CommitId| repo.has_commit(own) && repo.is_ancestor(own, &fork).unwrap_or(false);
-        if let Some(earlier) = work.review.as_ref().filter(|earlier| !earlier.is_empty() && is_there(&earlier.commit))
+        let is_there =
+            |own: &CommitId| repo.has_commit(own) && repo.is_ancestor(own, &fork).unwrap_or(false);
+        if let Some(earlier) = work
+            .review
+            .as_ref()
+            .filter(|earlier| !earlier.is_empty() && is_there(&earlier.commit))
             && let Some(base) = &earlier.base
         {
             return Ok(base.clone());
         }
-        match self.worktree.commits_made_here()?.into_iter().find(is_there) {
+        match self
+            .worktree
+            .commits_made_here()?
+            .into_iter()
+            .find(is_there)
+        {
             Some(oldest) => Ok(repo.first_parent(&oldest)?.unwrap_or(fork)),
             None => Ok(fork),
         }
@@ -88,19 +115,32 @@ impl HandIn<'_> {
         if !self.task.work.merges_base {
             return Ok(base.to_string());
         }
-        let incoming =
-            self.repo.merge_base(&base_tip(self.repo, self.dag)?, commit)?.ok_or_else(|| self.unrelated())?;
+        let incoming = self
+            .repo
+            .merge_base(&base_tip(self.repo, self.dag)?, commit)?
+            .ok_or_else(|| self.unrelated())?;
         Ok(self.repo.merge(base, &incoming)?.tree.to_string())
     }
 
     fn unrelated(&self) -> Error {
-        let message = format!("The task's commits share no history with {}.", self.dag.branch);
-        Error::new(Code::BranchMismatch, message, "Redo the change on top of that branch, then submit again.")
+        let message = format!(
+            "The task's commits share no history with {}.",
+            self.dag.branch
+        );
+        Error::new(
+            Code::BranchMismatch,
+            message,
+            "Redo the change on top of that branch, then submit again.",
+        )
     }
 
     fn guard_no_markers(&self, uncommitted: &Uncommitted) -> Result<()> {
         let earlier = self.task.work.review.as_ref().map(|review| &review.commit);
-        let marked = self.worktree.files_with_markers(uncommitted, &self.base_of(&self.head()?)?, earlier)?;
+        let marked = self.worktree.files_with_markers(
+            uncommitted,
+            &self.base_of(&self.head()?)?,
+            earlier,
+        )?;
         if marked.is_empty() {
             return Ok(());
         }
@@ -115,7 +155,10 @@ impl HandIn<'_> {
         if nested.is_empty() {
             return Ok(());
         }
-        let message = format!("{} is a git repository of its own, so none of its files would land.", some_of(&nested));
+        let message = format!(
+            "{} is a git repository of its own, so none of its files would land.",
+            some_of(&nested)
+        );
         let hint = "Delete the .git inside it and run `git rm --cached --ignore-unmatch` on the folder, or make it a \
                     submodule; then submit again with commit_message.";
         Err(Error::new(Code::WorktreeDirty, message, hint))

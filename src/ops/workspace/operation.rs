@@ -46,31 +46,56 @@ pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> 
     config.operations.get(name).ok_or_else(|| {
         Error::new(
             Code::NotFound,
-            format!("No operation {name:?} is registered (there are: {}).", some_of(config.operations.keys())),
+            format!(
+                "No operation {name:?} is registered (there are: {}).",
+                some_of(config.operations.keys())
+            ),
             "Ask the user to add it to agentflow.toml and run `agentflow trust`.",
         )
     })
 }
 
 /// The operation, ready to spawn.
-pub fn command(cx: &Context, config: &Trusted, name: &str, site: &Site) -> Result<process::Command> {
+pub fn command(
+    cx: &Context,
+    config: &Trusted,
+    name: &str,
+    site: &Site,
+) -> Result<process::Command> {
     command_and_imports(cx, config, name, site).map(|(command, _)| command)
 }
 
-fn command_and_imports(cx: &Context, config: &Trusted, name: &str, site: &Site) -> Result<(process::Command, Imports)> {
+fn command_and_imports(
+    cx: &Context,
+    config: &Trusted,
+    name: &str,
+    site: &Site,
+) -> Result<(process::Command, Imports)> {
     let operation = registered(config, name)?;
-    let imports = imports(cx, &site.namespace_id, &site.dir, operation.run.first().map_or("", String::as_str))?;
+    let imports = imports(
+        cx,
+        &site.namespace_id,
+        &site.dir,
+        operation.run.first().map_or("", String::as_str),
+    )?;
     let env = [
         ("AGENTFLOW_NAMESPACE_ID", site.namespace_id.to_string()),
         ("AGENTFLOW_DAG_ID", site.dag_id.to_string()),
         ("AGENTFLOW_TASK_ID", site.task_id.to_string()),
-        ("AGENTFLOW_BRANCH", site.branch.as_deref().unwrap_or_default().to_owned()),
+        (
+            "AGENTFLOW_BRANCH",
+            site.branch.as_deref().unwrap_or_default().to_owned(),
+        ),
         ("AGENTFLOW_SLOT", slot(cx, &site.dir)?.to_string()),
     ];
     let command = process::Command {
         argv: operation.run.clone(),
         dir: site.dir.clone(),
-        env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(imports.variable()).collect(),
+        env: env
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(imports.variable())
+            .collect(),
         stdin: Vec::new(),
         timeout: Duration::from_secs(operation.timeout_seconds),
         log: None,
@@ -86,8 +111,14 @@ pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
         if let Some((slot, _)) = slots.iter().find(|(_, path)| *path == dir) {
             return Ok(*slot);
         }
-        let is_taken = |number: &u32| slots.iter().any(|(slot, path)| slot == number && Path::new(path).exists());
-        let slot = (1..u32::MAX).find(|number| !is_taken(number)).unwrap_or_default();
+        let is_taken = |number: &u32| {
+            slots
+                .iter()
+                .any(|(slot, path)| slot == number && Path::new(path).exists())
+        };
+        let slot = (1..u32::MAX)
+            .find(|number| !is_taken(number))
+            .unwrap_or_default();
         tx.save_slot(slot, &dir)?;
         Ok(slot)
     })
@@ -101,26 +132,53 @@ pub fn python_path(cx: &Context, ns: &NamespaceId, dir: &Path) -> Result<Option<
 fn imports(cx: &Context, ns: &NamespaceId, dir: &Path, program: &str) -> Result<Imports> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
     let main = namespace.workdir().unwrap_or(dir);
-    Ok(python::imports(&InheritedPython::from_environment(), main, dir, program))
+    Ok(python::imports(
+        &InheritedPython::from_environment(),
+        main,
+        dir,
+        program,
+    ))
 }
 
 /// Runs a trusted operation in the task's worktree if it has one, else in the repository.
-pub fn run_named(cx: &Context, ns: &NamespaceId, task_id: Option<&TaskId>, name: &str) -> Result<ProcessOutcome> {
-    let (namespace, task) =
-        cx.store.read(|db| Ok((db.namespace(ns)?, task_id.map(|id| db.task(ns, id)).transpose()?)))?;
+pub fn run_named(
+    cx: &Context,
+    ns: &NamespaceId,
+    task_id: Option<&TaskId>,
+    name: &str,
+) -> Result<ProcessOutcome> {
+    let (namespace, task) = cx.store.read(|db| {
+        Ok((
+            db.namespace(ns)?,
+            task_id.map(|id| db.task(ns, id)).transpose()?,
+        ))
+    })?;
     let config = trust::in_force(cx, &namespace)?;
     if registered(&config, name)?.external {
-        let message = format!("The operation {name:?} is external: it runs only in a workflow, after an approval.");
-        return Err(Error::invalid(message, "Start a workflow that holds it, with workflow_start.")
-            .for_person("Start a workflow that holds it, with `agentflow workflow start`."));
+        let message = format!(
+            "The operation {name:?} is external: it runs only in a workflow, after an approval."
+        );
+        return Err(Error::invalid(
+            message,
+            "Start a workflow that holds it, with workflow_start.",
+        )
+        .for_person("Start a workflow that holds it, with `agentflow workflow start`."));
     }
     let repo = project::repo(cx, &namespace)?;
-    let in_repository = Site { namespace_id: ns.clone(), dir: repo.root().to_owned(), ..Site::default() };
+    let in_repository = Site {
+        namespace_id: ns.clone(),
+        dir: repo.root().to_owned(),
+        ..Site::default()
+    };
     let site = match &task {
         None => in_repository,
         Some(task) => match task.work.checkout.as_ref().zip(worktree_path(&repo, task)) {
             Some((checkout, dir)) => Site::of_task(task, &checkout.branch, dir),
-            None => Site { dag_id: task.dag_id.clone(), task_id: task.id.clone(), ..in_repository },
+            None => Site {
+                dag_id: task.dag_id.clone(),
+                task_id: task.id.clone(),
+                ..in_repository
+            },
         },
     };
     children::end_survivors_in(cx, &site.dir)?;
@@ -140,16 +198,29 @@ pub(super) fn run_step(
     name: &str,
     site: &Site,
 ) -> Result<Option<StepFailure>> {
-    let failure = |kind, output| Ok(Some(StepFailure { step, name: name.to_owned(), kind, output }));
+    let failure = |kind, output| {
+        Ok(Some(StepFailure {
+            step,
+            name: name.to_owned(),
+            kind,
+            output,
+        }))
+    };
     let (command, imports) = command_and_imports(cx, config, name, site)?;
     if let Some(packages) = imports.stubborn.filter(|_| step == StepKind::Check) {
-        return failure(FailureKind::CouldNotStart, format!("{name} was refused: {}", python::recipe(&packages)));
+        return failure(
+            FailureKind::CouldNotStart,
+            format!("{name} was refused: {}", python::recipe(&packages)),
+        );
     }
     let outcome = match keeper.spawn(&command) {
         Ok(child) => wait_for(cx, name, child)?,
         // The program may be a file in the worktree, and so the task's fault.
         Err(refusal) if refusal.code == Code::ConfigInvalid => {
-            return failure(FailureKind::CouldNotStart, format!("{name} failed: {}", refusal.message));
+            return failure(
+                FailureKind::CouldNotStart,
+                format!("{name} failed: {}", refusal.message),
+            );
         }
         Err(refusal) => return Err(refusal),
     };
@@ -159,9 +230,10 @@ pub(super) fn run_step(
         _ => FailureKind::Failed,
     };
     match outcome.both_ends(OUTPUT_BYTES) {
-        output if output.trim().is_empty() => {
-            failure(kind, format!("{name} failed ({}), and printed nothing.", outcome.end))
-        }
+        output if output.trim().is_empty() => failure(
+            kind,
+            format!("{name} failed ({}), and printed nothing.", outcome.end),
+        ),
         output => failure(kind, format!("{name} failed ({}):\n{output}", outcome.end)),
     }
 }
@@ -171,7 +243,10 @@ fn wait_for(cx: &Context, name: &str, child: Child) -> Result<ProcessOutcome> {
     cx.call.step_aside();
     let began = Instant::now();
     let outcome = child.wait(|| {
-        cx.call.progress(&format!("{name} has run for {} s", began.elapsed().as_secs()));
+        cx.call.progress(&format!(
+            "{name} has run for {} s",
+            began.elapsed().as_secs()
+        ));
         !cx.call.shutting_down()
     });
     if outcome.end == End::Stopped {

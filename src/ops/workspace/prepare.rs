@@ -51,20 +51,45 @@ impl Workspace<'_> {
         self.follow_submodules(&worktree);
         let conflicts = match occasion {
             Occasion::Claim => self.merge_what_is_due(task, &worktree, &tip)?,
-            Occasion::Start | Occasion::Repair => self.merge_dependencies(task, &worktree, &tip).map(|()| None)?,
+            Occasion::Start | Occasion::Repair => self
+                .merge_dependencies(task, &worktree, &tip)
+                .map(|()| None)?,
         };
         let has_set_up = !self.config.worktree.setup.is_empty() && !checkout.is_shared();
-        let broken_set_up = if has_set_up { self.set_up(task, &worktree, &tip, is_new)? } else { Ok(None) };
+        let broken_set_up = if has_set_up {
+            self.set_up(task, &worktree, &tip, is_new)?
+        } else {
+            Ok(None)
+        };
         checkout.head_sha = worktree.head()?.commit;
-        checkout.status = if is_new && conflicts.is_none() { "clean" } else { status_word(&worktree)? }.to_owned();
-        Ok(Prepared { checkout, arrival: broken_set_up.map(|broken_set_up| Arrival { conflicts, broken_set_up }) })
+        checkout.status = if is_new && conflicts.is_none() {
+            "clean"
+        } else {
+            status_word(&worktree)?
+        }
+        .to_owned();
+        Ok(Prepared {
+            checkout,
+            arrival: broken_set_up.map(|broken_set_up| Arrival {
+                conflicts,
+                broken_set_up,
+            }),
+        })
     }
 
     /// Also tells whether the worktree is new to the task.
-    fn find_or_add(&self, task: &Task, tip: &CommitId, occasion: Occasion) -> Result<(Checkout, Repo, bool)> {
+    fn find_or_add(
+        &self,
+        task: &Task,
+        tip: &CommitId,
+        occasion: Occasion,
+    ) -> Result<(Checkout, Repo, bool)> {
         let mut checkout = self.place(task);
         if task.work.checkout.is_none()
-            && self.repo.branch_tip(checkout.working_branch())?.is_some_and(|old| old != *tip)
+            && self
+                .repo
+                .branch_tip(checkout.working_branch())?
+                .is_some_and(|old| old != *tip)
         {
             // A start that was cut off left this at an older tip. It goes only if it holds nothing of its own.
             retire(self.cx, self.namespace, self.repo, task, Leave::Nothing)?;
@@ -88,7 +113,10 @@ impl Workspace<'_> {
 
     fn place(&self, task: &Task) -> Checkout {
         match &task.work.checkout {
-            Some(earlier) => Checkout { repo_path: self.repo.root().to_owned(), ..earlier.clone() },
+            Some(earlier) => Checkout {
+                repo_path: self.repo.root().to_owned(),
+                ..earlier.clone()
+            },
             None => self.own_place(task),
         }
     }
@@ -109,38 +137,68 @@ impl Workspace<'_> {
     /// Where the task's branch begins, if it has to be made. One that was deleted comes back if its work can be found.
     fn starting_point(&self, task: &Task, checkout: &Checkout, tip: &CommitId) -> Result<CommitId> {
         let branch = checkout.working_branch();
-        let had_one = task.work.checkout.as_ref().is_some_and(|earlier| !earlier.is_shared());
+        let had_one = task
+            .work
+            .checkout
+            .as_ref()
+            .is_some_and(|earlier| !earlier.is_shared());
         if !had_one || self.repo.branch_tip(branch)?.is_some() {
             return Ok(tip.to_owned());
         }
-        let submitted = task.work.own_commit().filter(|commit| self.repo.has_commit(commit)).cloned();
+        let submitted = task
+            .work
+            .own_commit()
+            .filter(|commit| self.repo.has_commit(commit))
+            .cloned();
         let (point, source) = match (self.repo.origin_tip(branch)?, submitted) {
             (Some(pushed), None) => (pushed, "origin's copy"),
-            (Some(pushed), Some(older)) if self.repo.is_ancestor(&older, &pushed)? => (pushed, "origin's copy"),
+            (Some(pushed), Some(older)) if self.repo.is_ancestor(&older, &pushed)? => {
+                (pushed, "origin's copy")
+            }
             (_, Some(submitted)) => (submitted, "its last submission"),
             (None, None) => (tip.to_owned(), "the DAG's branch, without any earlier work"),
         };
-        self.cx.warn(format!("The task's branch {branch} was gone. It starts again from {source}."));
+        self.cx.warn(format!(
+            "The task's branch {branch} was gone. It starts again from {source}."
+        ));
         Ok(point)
     }
 
     /// If the worktree cannot be made, the branches made for it go again.
-    fn add(&self, checkout: &mut Checkout, tip: &CommitId, start: &CommitId, may_reuse: bool) -> Result<Repo> {
+    fn add(
+        &self,
+        checkout: &mut Checkout,
+        tip: &CommitId,
+        start: &CommitId,
+        may_reuse: bool,
+    ) -> Result<Repo> {
         step_aside_for_hooks(self.cx, self.repo);
-        let (branches, mut made) =
-            ([(checkout.branch.clone(), tip), (checkout.working_branch().clone(), start)], Vec::new());
+        let (branches, mut made) = (
+            [
+                (checkout.branch.clone(), tip),
+                (checkout.working_branch().clone(), start),
+            ],
+            Vec::new(),
+        );
         let mut attempt = || {
             for (branch, commit) in &branches {
                 if self.repo.branch_tip(branch)?.is_none() {
-                    self.repo.create_branch(branch, commit).map_err(|failure| self.explain(branch, failure))?;
+                    self.repo
+                        .create_branch(branch, commit)
+                        .map_err(|failure| self.explain(branch, failure))?;
                     made.push((branch, *commit));
                 }
             }
             self.check_out(checkout, may_reuse)
         };
-        let undo = |(branch, commit): &(&BranchName, &CommitId)| drop(self.repo.delete_branch(branch, commit));
+        let undo = |(branch, commit): &(&BranchName, &CommitId)| {
+            drop(self.repo.delete_branch(branch, commit))
+        };
         let added = attempt().inspect_err(|_| made.iter().for_each(undo))?;
-        added.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
+        added
+            .warnings
+            .into_iter()
+            .for_each(|warning| self.cx.warn(warning));
         Ok(added.checkout)
     }
 
@@ -149,20 +207,31 @@ impl Workspace<'_> {
         if may_reuse {
             let root = self.namespace.worktree_root(self.repo.root());
             let with = KeepList { copy, cache };
-            if let Some(warm) = self.repo.take_idle_worktree(&root, checkout.working_branch(), with)? {
-                checkout.worktree_path = root.join(warm.checkout.root().file_name().unwrap_or_default());
+            if let Some(warm) =
+                self.repo
+                    .take_idle_worktree(&root, checkout.working_branch(), with)?
+            {
+                checkout.worktree_path =
+                    root.join(warm.checkout.root().file_name().unwrap_or_default());
                 return Ok(warm);
             }
             checkout.worktree_path = new_shared_path(self.namespace, self.repo)?;
         }
-        self.repo.add_worktree(&checkout.worktree_path, checkout.working_branch(), copy)
+        self.repo
+            .add_worktree(&checkout.worktree_path, checkout.working_branch(), copy)
     }
 
     fn explain(&self, branch: &BranchName, failure: Error) -> Error {
-        let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else { return failure };
+        let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else {
+            return failure;
+        };
         let message = format!("Git cannot have the branch {branch} beside the branch {other}.");
-        Error::new(Code::Git, message, "Choose another with dag_update {branch}, or ask the user to rename theirs.")
-            .for_person("Rename the other one with `git branch -m`, then try again.")
+        Error::new(
+            Code::Git,
+            message,
+            "Choose another with dag_update {branch}, or ask the user to rename theirs.",
+        )
+        .for_person("Rename the other one with `git branch -m`, then try again.")
     }
 
     /// `Ok(Err)` is a failure that keeps the task from starting, and `Ok(Ok(Some))` one for its worker to mend.
@@ -173,9 +242,20 @@ impl Workspace<'_> {
         tip: &CommitId,
         is_new: bool,
     ) -> Result<Result<Option<StepFailure>, StepFailure>> {
-        let Self { cx, repo, namespace, config, dag } = *self;
+        let Self {
+            cx,
+            repo,
+            namespace,
+            config,
+            dag,
+        } = *self;
         let site = Site::of_task(task, &dag.branch, worktree.root());
-        let set_up = SetUp { cx, config, site: &site, worktree };
+        let set_up = SetUp {
+            cx,
+            config,
+            site: &site,
+            worktree,
+        };
         if is_new {
             set_up.make_due(&set_up.without_inputs())?;
         }
@@ -184,10 +264,17 @@ impl Workspace<'_> {
         }
         let _setting_up = chore::begin(cx, &task.namespace_id, &task.id, Chore::Setup)?;
         let is_ahead = || Ok::<_, Error>(!repo.is_ancestor(&worktree.head_commit()?, tip)?);
-        let was_worked_in =
-            !is_new && worktree.has_been_set_up() && (is_ahead()? || !worktree.dirty_files()?.is_empty());
-        let rewrites = if was_worked_in { Rewrites::AsBefore } else { Rewrites::SetUps };
-        let Some(mut failure) = set_up.run(rewrites)?.failure else { return Ok(Ok(None)) };
+        let was_worked_in = !is_new
+            && worktree.has_been_set_up()
+            && (is_ahead()? || !worktree.dirty_files()?.is_empty());
+        let rewrites = if was_worked_in {
+            Rewrites::AsBefore
+        } else {
+            Rewrites::SetUps
+        };
+        let Some(mut failure) = set_up.run(rewrites)?.failure else {
+            return Ok(Ok(None));
+        };
         note_failure(worktree)?;
         if was_worked_in || worktree.merging() {
             return Ok(Ok(Some(failure)));
@@ -215,7 +302,12 @@ impl Workspace<'_> {
 fn set_aside(path: &Path) -> Result<()> {
     let beside = |suffix: &str| PathBuf::from(format!("{}.invalid-bak{suffix}", path.display()));
     let now = Timestamp::now().unix_seconds();
-    let suffixes = std::iter::once(String::new()).chain((now..).map(|seconds| format!("-{seconds}")));
-    let free = suffixes.map(|suffix| beside(&suffix)).find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
-    std::fs::rename(path, free).map_err(|cause| Error::io(format!("rename {}", path.display()), &cause))
+    let suffixes =
+        std::iter::once(String::new()).chain((now..).map(|seconds| format!("-{seconds}")));
+    let free = suffixes
+        .map(|suffix| beside(&suffix))
+        .find(|name| name.symlink_metadata().is_err())
+        .unwrap_or_default();
+    std::fs::rename(path, free)
+        .map_err(|cause| Error::io(format!("rename {}", path.display()), &cause))
 }

@@ -25,7 +25,9 @@ pub struct Imports {
 
 impl Imports {
     pub fn variable(&self) -> Option<(String, String)> {
-        self.path.clone().map(|path| ("PYTHONPATH".to_owned(), path))
+        self.path
+            .clone()
+            .map(|path| ("PYTHONPATH".to_owned(), path))
     }
 }
 
@@ -39,14 +41,33 @@ pub fn recipe(site_packages: &Path) -> String {
 }
 
 /// For a command that runs `program` in `worktree`, a checkout of the repository at `main`.
-pub fn imports(inherited: &InheritedPython, main: &Path, worktree: &Path, program: &str) -> Imports {
-    let places = Places { main: git::resolve(main), worktree: git::resolve(worktree) };
+pub fn imports(
+    inherited: &InheritedPython,
+    main: &Path,
+    worktree: &Path,
+    program: &str,
+) -> Imports {
+    let places = Places {
+        main: git::resolve(main),
+        worktree: git::resolve(worktree),
+    };
     if places.main == places.worktree {
         return Imports::default();
     }
-    let of_program = places.worktree.join(program).ancestors().nth(2).map(Path::to_owned);
-    let inside = fs::read_dir(&places.worktree).into_iter().flatten().flatten().map(|entry| entry.path());
-    let nearby = inside.chain(of_program).filter(|folder| folder.join("pyvenv.cfg").is_file());
+    let of_program = places
+        .worktree
+        .join(program)
+        .ancestors()
+        .nth(2)
+        .map(Path::to_owned);
+    let inside = fs::read_dir(&places.worktree)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let nearby = inside
+        .chain(of_program)
+        .filter(|folder| folder.join("pyvenv.cfg").is_file());
     let prefixes: BTreeSet<PathBuf> = nearby.chain(inherited.prefixes.iter().cloned()).collect();
 
     let (mut roots, mut stubborn, mut has_own_install) = (BTreeSet::new(), None, false);
@@ -60,9 +81,14 @@ pub fn imports(inherited: &InheritedPython, main: &Path, worktree: &Path, progra
             roots.extend(found.roots);
         }
     }
-    let moved = inherited.path.iter().map(|entry| places.in_worktree(entry).unwrap_or_else(|| entry.clone()));
+    let moved = inherited
+        .path
+        .iter()
+        .map(|entry| places.in_worktree(entry).unwrap_or_else(|| entry.clone()));
     let path: Vec<PathBuf> = moved.chain(roots).collect();
-    let path = std::env::join_paths(&path).ok().filter(|_| path != inherited.path);
+    let path = std::env::join_paths(&path)
+        .ok()
+        .filter(|_| path != inherited.path);
     Imports {
         path: path.map(|joined| joined.to_string_lossy().into_owned()),
         stubborn: stubborn.filter(|_| !has_own_install),
@@ -71,7 +97,11 @@ pub fn imports(inherited: &InheritedPython, main: &Path, worktree: &Path, progra
 
 fn site_packages(prefix: &Path) -> impl Iterator<Item = PathBuf> {
     let prefix = glob::Pattern::escape(&prefix.to_string_lossy());
-    SITE_PACKAGES.into_iter().flat_map(move |rest| glob::glob(&format!("{prefix}/{rest}"))).flatten().flatten()
+    SITE_PACKAGES
+        .into_iter()
+        .flat_map(move |rest| glob::glob(&format!("{prefix}/{rest}")))
+        .flatten()
+        .flatten()
 }
 
 struct Places {
@@ -92,25 +122,42 @@ struct Editables {
 impl Places {
     /// The worktree's counterpart of a path in the main checkout, or in a worktree beside this one.
     fn in_worktree(&self, path: &Path) -> Option<PathBuf> {
-        let path = Some(git::resolve(path)).filter(|found| path.is_absolute() && !found.starts_with(&self.worktree))?;
-        let is_sibling = |folder: &&Path| folder.parent() == self.worktree.parent() && folder.join(".git").is_file();
-        let rest = path.strip_prefix(path.ancestors().find(is_sibling).unwrap_or(&self.main)).ok()?;
+        let path = Some(git::resolve(path))
+            .filter(|found| path.is_absolute() && !found.starts_with(&self.worktree))?;
+        let is_sibling = |folder: &&Path| {
+            folder.parent() == self.worktree.parent() && folder.join(".git").is_file()
+        };
+        let rest = path
+            .strip_prefix(path.ancestors().find(is_sibling).unwrap_or(&self.main))
+            .ok()?;
         Some(self.worktree.join(rest).components().collect())
     }
 
     fn editables(&self, site: &Path, prefix: &Path) -> Editables {
         // The environment itself often lies in the main checkout.
-        let counterpart = |path: &Path| self.in_worktree(path).filter(|_| !git::resolve(path).starts_with(prefix));
+        let counterpart = |path: &Path| {
+            self.in_worktree(path)
+                .filter(|_| !git::resolve(path).starts_with(prefix))
+        };
         let mut found = Editables::default();
         for entry in fs::read_dir(site).into_iter().flatten().flatten() {
-            let (name, file) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            let (name, file) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            );
             let read = |file: &Path| fs::read_to_string(file).unwrap_or_default();
             if name.ends_with(".pth") {
-                found.roots.extend(read(&file).lines().filter_map(|line| counterpart(Path::new(line.trim()))));
+                found.roots.extend(
+                    read(&file)
+                        .lines()
+                        .filter_map(|line| counterpart(Path::new(line.trim()))),
+                );
             } else if name.ends_with(".py") && name.contains("editable") {
                 let hook = read(&file);
                 for (module, source) in modules_named(&hook) {
-                    let Some(source) = counterpart(&source) else { continue };
+                    let Some(source) = counterpart(&source) else {
+                        continue;
+                    };
                     match root_of(&module, &source).filter(|_| !hook.contains("meta_path.insert")) {
                         Some(root) => found.roots.push(root),
                         None => found.is_stubborn = true,
@@ -129,19 +176,39 @@ impl Places {
 
 /// The pairs such as `'shop': '/code/shop'` in an import hook.
 fn modules_named(hook: &str) -> Vec<(String, PathBuf)> {
-    let Ok(pair) = Regex::new(r"'([\w.]+)'[:,] '([^']+)'") else { return Vec::new() };
-    pair.captures_iter(hook).map(|found| (found[1].to_owned(), found[2].replace(r"\\", r"\").into())).collect()
+    let Ok(pair) = Regex::new(r"'([\w.]+)'[:,] '([^']+)'") else {
+        return Vec::new();
+    };
+    pair.captures_iter(hook)
+        .map(|found| (found[1].to_owned(), found[2].replace(r"\\", r"\").into()))
+        .collect()
 }
 
 /// The folder from which an ordinary import of `module` finds `source`, unless the two have different names.
 fn root_of(module: &str, source: &Path) -> Option<PathBuf> {
-    let source = if source.ends_with("__init__.py") { source.parent()?.to_owned() } else { source.with_extension("") };
+    let source = if source.ends_with("__init__.py") {
+        source.parent()?.to_owned()
+    } else {
+        source.with_extension("")
+    };
     let names: PathBuf = module.split('.').collect();
-    source.ancestors().nth(names.iter().count()).filter(|_| source.ends_with(&names)).map(Path::to_owned)
+    source
+        .ancestors()
+        .nth(names.iter().count())
+        .filter(|_| source.ends_with(&names))
+        .map(Path::to_owned)
 }
 
 fn editable_project(direct_url: &str) -> Option<PathBuf> {
     let record: serde_json::Value = serde_json::from_str(direct_url).ok()?;
-    let path = record["url"].as_str()?.strip_prefix("file://").filter(|_| record["dir_info"]["editable"] == true)?;
-    Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned().into())
+    let path = record["url"]
+        .as_str()?
+        .strip_prefix("file://")
+        .filter(|_| record["dir_info"]["editable"] == true)?;
+    Some(
+        percent_encoding::percent_decode_str(path)
+            .decode_utf8_lossy()
+            .into_owned()
+            .into(),
+    )
 }

@@ -49,7 +49,12 @@ impl SetUp<'_> {
 
     /// Those with no `inputs`, of which nobody can tell whether they are out of date.
     pub fn without_inputs(&self) -> Vec<&String> {
-        let has_none = |name: &&String| self.config.operations.get(*name).is_some_and(|it| it.inputs.is_empty());
+        let has_none = |name: &&String| {
+            self.config
+                .operations
+                .get(*name)
+                .is_some_and(|it| it.inputs.is_empty())
+        };
         self.config.worktree.setup.iter().filter(has_none).collect()
     }
 
@@ -57,7 +62,11 @@ impl SetUp<'_> {
         let mut done = self.worktree.set_ups();
         let count = done.len();
         done.retain(|name, _| !names.contains(&name));
-        if done.len() == count { Ok(()) } else { self.worktree.save_set_ups(&done) }
+        if done.len() == count {
+            Ok(())
+        } else {
+            self.worktree.save_set_ups(&done)
+        }
     }
 
     /// Runs those that are due, in order, as far as the first failure.
@@ -75,7 +84,9 @@ impl SetUp<'_> {
             if done.remove(name) != Some(self.digest(name)?) {
                 self.worktree.save_set_ups(&done)?;
                 let undone = self.run_one(name, rewrites, &mut run)?;
-                done.retain(|other, _| !undone.contains(other) || names[..position].contains(other));
+                done.retain(|other, _| {
+                    !undone.contains(other) || names[..position].contains(other)
+                });
             }
             if run.failure.is_some() {
                 break;
@@ -84,14 +95,22 @@ impl SetUp<'_> {
             done.insert(name.clone(), self.digest(name)?);
         }
         if run.failure.is_none() {
-            done = names.iter().map(|name| Ok((name.clone(), self.digest(name)?))).collect::<Result<_>>()?;
+            done = names
+                .iter()
+                .map(|name| Ok((name.clone(), self.digest(name)?)))
+                .collect::<Result<_>>()?;
         }
         self.worktree.save_set_ups(&done).map(|()| run)
     }
 
     /// Returns the other set-ups whose files it removed.
     fn run_one(&self, name: &str, rewrites: Rewrites, run: &mut SetUpRun) -> Result<Vec<String>> {
-        let Self { cx, config, site, worktree } = self;
+        let Self {
+            cx,
+            config,
+            site,
+            worktree,
+        } = self;
         let cache = &config.worktree.cache;
         let usual = worktree.set_up_rewrites();
         if rewrites != Rewrites::Tasks {
@@ -120,6 +139,8 @@ impl SetUp<'_> {
     fn digest(&self, name: &str) -> Result<String> {
         let operation = operation::registered(self.config, name)?;
         let inputs = self.worktree.digest_of(&operation.inputs)?;
-        Ok(hex::encode(Sha256::digest(serde_json::json!([operation.run, inputs]).to_string())))
+        Ok(hex::encode(Sha256::digest(
+            serde_json::json!([operation.run, inputs]).to_string(),
+        )))
     }
 }

@@ -24,13 +24,23 @@ pub fn tidy(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Op
     }
 }
 
-pub fn tidy_under(cx: &Context, _: &CheckoutLock, namespace: &Namespace, repo: &Repo, task: &Task) -> Option<String> {
+pub fn tidy_under(
+    cx: &Context,
+    _: &CheckoutLock,
+    namespace: &Namespace,
+    repo: &Repo,
+    task: &Task,
+) -> Option<String> {
     let (path, branch) = own_place(namespace, repo, task);
     if !path.exists() && matches!(repo.branch_tip(&branch), Ok(None)) {
         return None;
     }
-    let why = retire(cx, namespace, repo, task, Leave::Warm).unwrap_or_else(|failure| Some(failure.message))?;
-    Some(format!("{} (branch {branch}) was kept because {why}", path.display()))
+    let why = retire(cx, namespace, repo, task, Leave::Warm)
+        .unwrap_or_else(|failure| Some(failure.message))?;
+    Some(format!(
+        "{} (branch {branch}) was kept because {why}",
+        path.display()
+    ))
 }
 
 /// What is left of a worktree that holds no work.
@@ -46,10 +56,20 @@ pub enum Leave {
 }
 
 /// Gives the reason if the worktree and branch have to stay.
-pub fn retire(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task, leave: Leave) -> Result<Option<String>> {
+pub fn retire(
+    cx: &Context,
+    namespace: &Namespace,
+    repo: &Repo,
+    task: &Task,
+    leave: Leave,
+) -> Result<Option<String>> {
     let (path, branch) = own_place(namespace, repo, task);
-    let (dag, config) =
-        cx.store.read(|db| Ok((db.dag(&namespace.id, &task.dag_id)?, trust::stored(db, &namespace.id)?)))?;
+    let (dag, config) = cx.store.read(|db| {
+        Ok((
+            db.dag(&namespace.id, &task.dag_id)?,
+            trust::stored(db, &namespace.id)?,
+        ))
+    })?;
     let (mut landed, keep_branch) = (landed_commits(repo, &dag, task)?, leave == Leave::Branch);
     if keep_branch {
         landed.extend(repo.branch_tip(&branch)?);
@@ -58,19 +78,33 @@ pub fn retire(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task, lea
     if leave == Leave::Untouched {
         return repo.reason_to_keep(&path, &branch, &landed);
     }
-    let shelter = repo.rescued_folder().join(rescued_name(&dag)).join(git::safe_name(&task.id, &[]));
-    let keep_warm =
-        leave == Leave::Warm && config.worktree.reuse && !cx.store.read(|db| may_have_a_visitor(db, task))?;
-    let disposal = Disposal { shelter: &shelter, cache: &config.worktree.cache, keep_warm, keep_branch };
+    let shelter = repo
+        .rescued_folder()
+        .join(rescued_name(&dag))
+        .join(git::safe_name(&task.id, &[]));
+    let keep_warm = leave == Leave::Warm
+        && config.worktree.reuse
+        && !cx.store.read(|db| may_have_a_visitor(db, task))?;
+    let disposal = Disposal {
+        shelter: &shelter,
+        cache: &config.worktree.cache,
+        keep_warm,
+        keep_branch,
+    };
     let (rescued, warnings) =
-        match repo.retire_worktree(&path, &branch, &landed, disposal, || children::end_all_in(cx, &path))? {
+        match repo.retire_worktree(&path, &branch, &landed, disposal, || {
+            children::end_all_in(cx, &path)
+        })? {
             Retired::Kept(reason) => return Ok(Some(reason)),
             Retired::Gone { rescued, warnings } => (rescued, warnings),
         };
     warnings.into_iter().for_each(|warning| cx.warn(warning));
     if !rescued.moved.is_empty() {
         let (id, files) = (&task.id, some_of(&rescued.moved));
-        cx.warn(format!("Ignored files of the task {id} were moved to {}: {files}.", shelter.display()));
+        cx.warn(format!(
+            "Ignored files of the task {id} were moved to {}: {files}.",
+            shelter.display()
+        ));
     }
     if !rescued.too_large.is_empty() {
         let (id, files) = (&task.id, some_of(&rescued.too_large));
@@ -95,26 +129,40 @@ pub fn remove_check_worktree(cx: &Context, repo: &Repo, path: &Path) -> Result<b
 
 /// The commits whose whole history counts as landed. After a squash or a rewrite, only the record names them.
 fn landed_commits(repo: &Repo, dag: &Dag, task: &Task) -> Result<Vec<CommitId>> {
-    let Some(landed) = &task.work.landed_commit else { return Ok(vec![landed_tip(repo, dag)?]) };
+    let Some(landed) = &task.work.landed_commit else {
+        return Ok(vec![landed_tip(repo, dag)?]);
+    };
     let reviewed = task.work.review.iter().map(|review| review.commit.clone());
-    let recorded = reviewed.chain([landed.clone()]).filter(|commit| repo.has_commit(commit));
+    let recorded = reviewed
+        .chain([landed.clone()])
+        .filter(|commit| repo.has_commit(commit));
     Ok(recorded.chain(landed_tip(repo, dag).ok()).collect())
 }
 
 /// Whether an agent that never handed the task in knows the worktree's path, and may be alive to write there.
 fn may_have_a_visitor(db: &Db, task: &Task) -> Result<bool> {
-    if task.work.ticket.as_ref().is_some_and(|ticket| ticket.state != TicketState::Consumed) {
+    if task
+        .work
+        .ticket
+        .as_ref()
+        .is_some_and(|ticket| ticket.state != TicketState::Consumed)
+    {
         return Ok(true);
     }
     let attempts = db.attempts(&task.namespace_id, &task.id)?;
     let mut was_spawned = false;
     for event in db.history(&task.namespace_id, &task.id)? {
         if event.to_state == State::Executing {
-            was_spawned = attempts.iter().any(|attempt| *attempt.agent_id == event.actor);
+            was_spawned = attempts
+                .iter()
+                .any(|attempt| *attempt.agent_id == event.actor);
         }
         // The runner ends its own agent before it frees a task.
         let has_seen_it_end = was_spawned && [Actor::Runner.name()].contains(&&*event.actor);
-        if event.from_state == State::Executing && event.transition != Transition::Submit && !has_seen_it_end {
+        if event.from_state == State::Executing
+            && event.transition != Transition::Submit
+            && !has_seen_it_end
+        {
             return Ok(true);
         }
     }

@@ -12,12 +12,21 @@ use crate::ops::views::lookup;
 use crate::ops::views::{self, MOST_LISTED, NextSteps, NextStepsArgs};
 use crate::roles::hands::Hands;
 
-const STUCK_ADVICE: [&str; 5] =
-    ["task_get", "worker_prompt_get", "worker_handbook_get", "find_knowledge", "find_pitfalls"];
+const STUCK_ADVICE: [&str; 5] = [
+    "task_get",
+    "worker_prompt_get",
+    "worker_handbook_get",
+    "find_knowledge",
+    "find_pitfalls",
+];
 
 pub fn refresh_phase(mut leaf: Leaf) -> Result<()> {
     if leaf.board.first_text(&NAMESPACE_KEYS).is_some() {
-        let noted = if let Hands::Caller(notes) = &mut leaf.hands { notes.next_steps.take() } else { None };
+        let noted = if let Hands::Caller(notes) = &mut leaf.hands {
+            notes.next_steps.take()
+        } else {
+            None
+        };
         let answer = match noted {
             Some(answer) => answer,
             None => json!(next_steps(&leaf)?),
@@ -34,7 +43,14 @@ pub fn refresh_phase(mut leaf: Leaf) -> Result<()> {
 
 fn next_steps(leaf: &Leaf) -> Result<NextSteps> {
     let (namespace_id, dag_id) = (leaf.namespace_id()?, leaf.board.text("dag_id").into());
-    views::next_steps(leaf.cx, NextStepsArgs { namespace_id, dag_id, ..Default::default() })
+    views::next_steps(
+        leaf.cx,
+        NextStepsArgs {
+            namespace_id,
+            dag_id,
+            ..Default::default()
+        },
+    )
 }
 
 /// `answer` is shaped like the reply of `project_next_steps`, but may be a caller's own.
@@ -48,10 +64,16 @@ fn write_phase(board: &mut Blackboard, answer: &Value) {
     for key in ["next_tasks", "active_tasks", "stuck_tasks"] {
         let (tasks, total) = (list(key), format!("{key}_total"));
         board.set(format!("has_{key}"), !tasks.is_empty());
-        board.set(&total, answer[&total].as_u64().unwrap_or(tasks.len() as u64));
+        board.set(
+            &total,
+            answer[&total].as_u64().unwrap_or(tasks.len() as u64),
+        );
         board.set(key, tasks);
     }
-    for key in ["focus_source", "focused_dag_id"].into_iter().filter(|key| !text(key).is_empty()) {
+    for key in ["focus_source", "focused_dag_id"]
+        .into_iter()
+        .filter(|key| !text(key).is_empty())
+    {
         board.set(key, text(key));
     }
     if board.text("dag_id").is_empty() && !text("focused_dag_id").is_empty() {
@@ -60,7 +82,11 @@ fn write_phase(board: &mut Blackboard, answer: &Value) {
 }
 
 fn need_phase(leaf: &Leaf, phase: Phase) -> Result<()> {
-    if leaf.board.text("phase") == phase.to_string() { Ok(()) } else { Err(lacks(format!("phase = \"{phase}\""))) }
+    if leaf.board.text("phase") == phase.to_string() {
+        Ok(())
+    } else {
+        Err(lacks(format!("phase = \"{phase}\"")))
+    }
 }
 
 fn first_of(leaf: &Leaf, list: &str, phase: Phase) -> Result<Task> {
@@ -68,20 +94,34 @@ fn first_of(leaf: &Leaf, list: &str, phase: Phase) -> Result<Task> {
     let first = leaf.board.get(list).and_then(|tasks| id_in(&tasks[0]));
     match first.filter(|_| leaf.board.flag(&format!("has_{list}"))) {
         Some(id) => leaf.task(&id),
-        None => Err(lacks(format!("has_{list} = true, and a task_id in the first of {list}"))),
+        None => Err(lacks(format!(
+            "has_{list} = true, and a task_id in the first of {list}"
+        ))),
     }
 }
 
 /// The keys that dispatching and monitoring both write.
 fn put_whereabouts(leaf: &mut Leaf, prefix: &str, task: &Task) {
-    let place = task.work.checkout.as_ref().map(|it| (it.worktree_path.to_string_lossy(), &*it.branch));
+    let place = task
+        .work
+        .checkout
+        .as_ref()
+        .map(|it| (it.worktree_path.to_string_lossy(), &*it.branch));
     let (worktree_path, branch) = place.unwrap_or_default();
-    leaf.put(prefix, json!({"task_id": task.id, "state": task.state, "worker": task.assigned_worker}));
-    leaf.put(prefix, json!({"worktree_path": worktree_path, "branch": branch}));
+    leaf.put(
+        prefix,
+        json!({"task_id": task.id, "state": task.state, "worker": task.assigned_worker}),
+    );
+    leaf.put(
+        prefix,
+        json!({"worktree_path": worktree_path, "branch": branch}),
+    );
 }
 
 fn transitions(task: &Task) -> Vec<Transition> {
-    task.offered_transitions().map(|rule| rule.transition).collect()
+    task.offered_transitions()
+        .map(|rule| rule.transition)
+        .collect()
 }
 
 pub fn dispatch(mut leaf: Leaf) -> Result<()> {
@@ -109,7 +149,13 @@ pub fn dispatch(mut leaf: Leaf) -> Result<()> {
 }
 
 fn let_one_start(due: &mut usize, who: &str) -> Result<()> {
-    let none_is_due = || Error::new(Code::NotFound, format!("No {who} is due."), "Tick again when a job has ended.");
+    let none_is_due = || {
+        Error::new(
+            Code::NotFound,
+            format!("No {who} is due."),
+            "Tick again when a job has ended.",
+        )
+    };
     *due = due.checked_sub(1).ok_or_else(none_is_due)?;
     Ok(())
 }
@@ -120,7 +166,10 @@ pub fn monitor(mut leaf: Leaf) -> Result<()> {
     }
     let task = first_of(&leaf, "active_tasks", Phase::Execute)?;
     put_whereabouts(&mut leaf, "last_monitored_", &task);
-    leaf.put("last_monitored_", json!({"transitions": transitions(&task)}));
+    leaf.put(
+        "last_monitored_",
+        json!({"transitions": transitions(&task)}),
+    );
     Ok(())
 }
 
@@ -131,7 +180,10 @@ pub fn report_stuck(mut leaf: Leaf) -> Result<()> {
     }
     let ns = &task.namespace_id;
     let (blockers, total) = lookup::open_dependencies(leaf.cx, ns, MOST_LISTED)?;
-    let advice: Vec<_> = STUCK_ADVICE.into_iter().chain((total > 0).then_some("project_blockers")).collect();
+    let advice: Vec<_> = STUCK_ADVICE
+        .into_iter()
+        .chain((total > 0).then_some("project_blockers"))
+        .collect();
     let report = json!({
         "task_id": task.id,
         "title": task.title,
@@ -153,7 +205,11 @@ pub fn report_done(mut leaf: Leaf) -> Result<()> {
     let (ns, steps) = (leaf.namespace_id()?, next_steps(&leaf)?);
     let (Phase::Done, Some(project)) = (steps.phase, &steps.project) else {
         let message = format!("The project is in the phase {}, not done.", steps.phase);
-        return Err(Error::new(Code::InvalidTransition, message, "project_next_steps says what is left."));
+        return Err(Error::new(
+            Code::InvalidTransition,
+            message,
+            "project_next_steps says what is left.",
+        ));
     };
     let counts = lookup::counts(leaf.cx, &ns)?;
     let dag = steps.focus.as_ref().and_then(|focus| focus.dag.as_ref());

@@ -25,7 +25,9 @@ pub struct Leaf<'a> {
 impl Leaf<'_> {
     /// The first of `keys` that is not blank.
     pub fn need(&self, keys: &[&str]) -> Result<&str> {
-        self.board.first_text(keys).ok_or_else(|| lacks(keys.join(" or ")))
+        self.board
+            .first_text(keys)
+            .ok_or_else(|| lacks(keys.join(" or ")))
     }
 
     pub fn namespace_id(&self) -> Result<NamespaceId> {
@@ -43,8 +45,12 @@ impl Leaf<'_> {
 
     /// Writes each key of the object `values`, after `prefix`.
     pub fn put(&mut self, prefix: &str, values: Value) {
-        let Value::Object(values) = values else { return };
-        values.into_iter().for_each(|(key, value)| self.board.set(format!("{prefix}{key}"), value));
+        let Value::Object(values) = values else {
+            return;
+        };
+        values
+            .into_iter()
+            .for_each(|(key, value)| self.board.set(format!("{prefix}{key}"), value));
     }
 }
 
@@ -55,16 +61,27 @@ pub fn lacks(what: impl std::fmt::Display) -> Error {
 
 /// The id of a task given as an object, in either of the shapes that replies have.
 pub fn id_in(task: &Value) -> Option<TaskId> {
-    ["task_id", "id"].iter().find_map(|key| task[key].as_str().filter(|id| !id.is_empty())).map(Into::into)
+    ["task_id", "id"]
+        .iter()
+        .find_map(|key| task[key].as_str().filter(|id| !id.is_empty()))
+        .map(Into::into)
 }
 
 pub fn args_for(task: &Task) -> TaskArgs {
-    TaskArgs { namespace_id: task.namespace_id.clone(), task_id: task.id.clone() }
+    TaskArgs {
+        namespace_id: task.namespace_id.clone(),
+        task_id: task.id.clone(),
+    }
 }
 
 /// The commit and the diff under review, as `task_get` shows them.
 pub fn submission(view: &TaskView) -> (&str, &str) {
-    let commit = view.task.work.review.as_ref().map_or("", |review| &*review.commit);
+    let commit = view
+        .task
+        .work
+        .review
+        .as_ref()
+        .map_or("", |review| &*review.commit);
     (commit, view.diff.as_ref().map_or("", |diff| &diff.text))
 }
 
@@ -72,7 +89,10 @@ pub fn worker_with_prompt(cx: &Context, ns: &NamespaceId, id: &WorkerId) -> Resu
     let worker = lookup::worker(cx, ns, id)?;
     if worker.profile.prompt_template.trim().is_empty() {
         let message = format!("The worker {:?} has no prompt template.", &**id);
-        return Err(Error::invalid(message, "Give it one with worker_update {prompt_template}."));
+        return Err(Error::invalid(
+            message,
+            "Give it one with worker_update {prompt_template}.",
+        ));
     }
     Ok(worker)
 }
@@ -84,13 +104,23 @@ pub fn someone_elses(task: &Task, worker: &str) -> Error {
         &*task.assigned_worker,
         clip(worker, 200)
     );
-    Error::new(Code::WrongRole, message, "Give its own worker as worker_id; task_update can assign another.")
+    Error::new(
+        Code::WrongRole,
+        message,
+        "Give its own worker as worker_id; task_update can assign another.",
+    )
 }
 
 pub fn wrong_state(task: &Task, wanted: &str) -> Error {
     let hint = match task.state {
-        State::Assigned | State::ReworkNeeded => "Start it first, with task_claim or task_transition.",
+        State::Assigned | State::ReworkNeeded => {
+            "Start it first, with task_claim or task_transition."
+        }
         _ => "task_get lists the transitions open to it.",
     };
-    Error::new(Code::InvalidTransition, format!("The task {:?} is {}, not {wanted}.", &*task.id, task.state), hint)
+    Error::new(
+        Code::InvalidTransition,
+        format!("The task {:?} is {}, not {wanted}.", &*task.id, task.state),
+        hint,
+    )
 }

@@ -27,7 +27,9 @@ const CONDITIONS: [(&str, Condition); 11] = [
     ("has_active_tasks", |board| board.flag("has_active_tasks")),
     ("has_stuck_tasks", |board| board.flag("has_stuck_tasks")),
     ("review_approved", |board| board.flag("review_approved")),
-    ("review_decision_present", |board| board.get("review_approved").is_some()),
+    ("review_decision_present", |board| {
+        board.get("review_approved").is_some()
+    }),
 ];
 
 const ACTIONS: [(&str, Step); 21] = [
@@ -49,22 +51,34 @@ const ACTIONS: [(&str, Step); 21] = [
     ("task_submit_for_review", |leaf, _| worker::submit(leaf)),
     ("fetch_work_diff", |leaf, _| reviewer::fetch_diff(leaf)),
     ("review_decide", |leaf, _| reviewer::decide(leaf)),
-    ("task_review_pass", |leaf, _| reviewer::conclude(leaf, Decision::Pass)),
-    ("task_review_rework", |leaf, _| reviewer::conclude(leaf, Decision::Rework)),
+    ("task_review_pass", |leaf, _| {
+        reviewer::conclude(leaf, Decision::Pass)
+    }),
+    ("task_review_rework", |leaf, _| {
+        reviewer::conclude(leaf, Decision::Rework)
+    }),
     ("run_operation", operation::run),
 ];
 
 pub fn vocabulary() -> Vocabulary {
-    Vocabulary { conditions: CONDITIONS.map(|(name, _)| name).into(), actions: ACTIONS.map(|(name, _)| name).into() }
+    Vocabulary {
+        conditions: CONDITIONS.map(|(name, _)| name).into(),
+        actions: ACTIONS.map(|(name, _)| name).into(),
+    }
 }
 
 pub fn holds(condition: &str, board: &Blackboard) -> bool {
-    CONDITIONS.iter().any(|(name, holds)| *name == condition && holds(board))
+    CONDITIONS
+        .iter()
+        .any(|(name, holds)| *name == condition && holds(board))
 }
 
 pub fn run(leaf: Leaf, action: &Action) -> Result<()> {
     match ACTIONS.iter().find(|(name, _)| *name == action.function) {
         Some((_, step)) => step(leaf, action),
-        None => Err(Error::internal(format!("A tree with the unknown action {} was loaded.", action.function))),
+        None => Err(Error::internal(format!(
+            "A tree with the unknown action {} was loaded.",
+            action.function
+        ))),
     }
 }

@@ -24,14 +24,21 @@ impl Conductor<'_, '_> {
     /// What only this run knows is recorded first, so that `status` names every cause.
     pub(super) fn summarise(&mut self, outlook: &Outlook) -> Result<Summary> {
         let (cx, record) = (self.cx, &self.run.record);
-        let dag = cx.store.read(|db| db.dag(&record.namespace.id, &record.dag.id))?;
-        let listed = needs::listed(cx, &dag)?.into_iter().filter(|need| need.kind != NeedKind::Halted);
+        let dag = cx
+            .store
+            .read(|db| db.dag(&record.namespace.id, &record.dag.id))?;
+        let listed = needs::listed(cx, &dag)?
+            .into_iter()
+            .filter(|need| need.kind != NeedKind::Halted);
         let listed: Vec<RunNeed> = listed.map(RunNeed::from).collect();
         let is_empty = outlook.counts == Counts::default();
-        let is_finished =
-            dag.has_ended() || outlook.prospects.is_empty() && !is_empty && !matches!(self.whole, Whole::Open(_));
+        let is_finished = dag.has_ended()
+            || outlook.prospects.is_empty() && !is_empty && !matches!(self.whole, Whole::Open(_));
         let is_red = listed.iter().any(|need| need.kind == NeedKind::Red);
-        let (result, needs) = if is_finished && !is_red && (self.branch.is_settled() || dag.has_ended()) {
+        let (result, needs) = if is_finished
+            && !is_red
+            && (self.branch.is_settled() || dag.has_ended())
+        {
             (Ending::Done, Vec::new())
         } else if self.run.interrupt.is_raised() && self.stopped.is_none() {
             (Ending::Interrupted, Vec::new())
@@ -44,8 +51,12 @@ impl Conductor<'_, '_> {
                     ..RunNeed::halted("The DAG has no tasks.", format!("Add one: `{command}`."))
                 });
             } else if own.is_empty() && listed.is_empty() {
-                let hint = "A leader-default tree of your own needs dispatch_task and monitor_tasks.";
-                own.push(RunNeed::halted("Tasks remain, but the leader tree started no agent on them.", hint));
+                let hint =
+                    "A leader-default tree of your own needs dispatch_task and monitor_tasks.";
+                own.push(RunNeed::halted(
+                    "Tasks remain, but the leader tree started no agent on them.",
+                    hint,
+                ));
             }
             match own.first() {
                 Some(first) => record.halt(cx, needs::as_detail(&own), first.command.clone())?,
@@ -62,25 +73,45 @@ impl Conductor<'_, '_> {
             progress: self.progress,
             landed: self.landed.clone(),
             needs,
-            final_review: if let Whole::Settled(review) = &self.whole { Some(review.clone()) } else { None },
+            final_review: if let Whole::Settled(review) = &self.whole {
+                Some(review.clone())
+            } else {
+                None
+            },
         })
     }
 
     fn own_needs(&self, outlook: &Outlook) -> Vec<RunNeed> {
-        let stopped = self
-            .stopped
-            .as_ref()
-            .map(|refusal| RunNeed { command: "agentflow stop --release".into(), ..refusal.into() });
-        let halt = stopped.or(self.halt.clone()).or_else(|| self.purse()?.halt());
-        let refusals = self.leader.failure.iter().chain(self.workflows.refused.values()).map(RunNeed::from);
-        let of_whole = if let Whole::Open(need) = &self.whole { need.clone() } else { None };
-        halt.into_iter().chain(of_whole).chain(refusals).chain(needs::of_tasks(outlook, &self.jobs)).collect()
+        let stopped = self.stopped.as_ref().map(|refusal| RunNeed {
+            command: "agentflow stop --release".into(),
+            ..refusal.into()
+        });
+        let halt = stopped
+            .or(self.halt.clone())
+            .or_else(|| self.purse()?.halt());
+        let refusals = self
+            .leader
+            .failure
+            .iter()
+            .chain(self.workflows.refused.values())
+            .map(RunNeed::from);
+        let of_whole = if let Whole::Open(need) = &self.whole {
+            need.clone()
+        } else {
+            None
+        };
+        halt.into_iter()
+            .chain(of_whole)
+            .chain(refusals)
+            .chain(needs::of_tasks(outlook, &self.jobs))
+            .collect()
     }
 
     /// With `--stay`, waits until there is reason to look again. Nothing that a person does can refill the budget.
     pub(super) fn stays_for_a_person(&mut self, summary: &Summary) -> Result<bool> {
         let (cx, run) = (self.cx, self.run);
-        let can_be_helped = !run.interrupt.is_raised() && self.purse().and_then(Purse::halt).is_none();
+        let can_be_helped =
+            !run.interrupt.is_raised() && self.purse().and_then(Purse::halt).is_none();
         if !run.options.stay || summary.result != Ending::NeedsPerson || !can_be_helped {
             return Ok(false);
         }
@@ -95,9 +126,14 @@ impl Conductor<'_, '_> {
         let tip = || attempt::branch_tip(cx, &run.record.namespace, &run.record.dag);
         let (mut watch, began, first_tip) = (cx.store.watch()?, Instant::now(), tip());
         // Somebody may have acted between the last round and the start of this watch.
-        let now_listed: Vec<RunNeed> = needs::listed(cx, &run.record.dag)?.into_iter().map(RunNeed::from).collect();
-        let mut has_acted =
-            summary.needs.iter().any(|need| need.kind != NeedKind::Halted && !now_listed.contains(need));
+        let now_listed: Vec<RunNeed> = needs::listed(cx, &run.record.dag)?
+            .into_iter()
+            .map(RunNeed::from)
+            .collect();
+        let mut has_acted = summary
+            .needs
+            .iter()
+            .any(|need| need.kind != NeedKind::Halted && !now_listed.contains(need));
         while !has_acted && !run.interrupt.is_raised() && began.elapsed() < TRY_ANYWAY {
             self.tell_progress();
             std::thread::sleep(POLL);
@@ -112,23 +148,41 @@ impl Conductor<'_, '_> {
     }
 
     fn forget_obstacles(&mut self) {
-        self.jobs.aside.retain(|_, aside| matches!(aside, Aside::UntilGreen));
+        self.jobs
+            .aside
+            .retain(|_, aside| matches!(aside, Aside::UntilGreen));
         self.workflows.refused.clear();
-        (self.halt, self.suspects, self.outages) = (None, Suspects::default(), Outages::new(self.run.wait_out));
+        (self.halt, self.suspects, self.outages) =
+            (None, Suspects::default(), Outages::new(self.run.wait_out));
     }
 
     /// Leaves the end on record and tells of it, also when the run itself failed.
     pub(super) fn close(&mut self, ended: Result<Summary>) -> Result<Summary> {
         let (cx, record) = (self.cx, &self.run.record);
-        let count = format!("{} of {} tasks are done.", self.progress.done, self.progress.total);
+        let count = format!(
+            "{} of {} tasks are done.",
+            self.progress.done, self.progress.total
+        );
         let words = match &ended {
-            Ok(Summary { result: Ending::Done, .. }) => count,
-            Ok(Summary { result: Ending::Interrupted, .. }) => format!("It was interrupted. {count}"),
-            Ok(Summary { result: Ending::NeedsPerson, .. }) => format!("A person is needed. {count}"),
+            Ok(Summary {
+                result: Ending::Done,
+                ..
+            }) => count,
+            Ok(Summary {
+                result: Ending::Interrupted,
+                ..
+            }) => format!("It was interrupted. {count}"),
+            Ok(Summary {
+                result: Ending::NeedsPerson,
+                ..
+            }) => format!("A person is needed. {count}"),
             Err(error) => format!("It failed. {}", error.message),
         };
         let recorded = match &ended {
-            Ok(Summary { result: Ending::NeedsPerson, .. }) => Ok(()),
+            Ok(Summary {
+                result: Ending::NeedsPerson,
+                ..
+            }) => Ok(()),
             Ok(_) => record.lift_halt(cx),
             Err(error) => record.halt(cx, error.message.clone(), "agentflow run".into()),
         };

@@ -17,9 +17,15 @@ impl Conductor<'_, '_> {
     pub(super) fn review_the_whole(&mut self, outlook: &Outlook) -> Result<bool> {
         let (cx, record) = (self.cx, &self.run.record);
         let ns = &record.namespace.id;
-        let (dag, goal) = cx.store.read(|db| Ok((db.dag(ns, &record.dag.id)?, db.plan_goal(ns, &record.dag.id)?)))?;
+        let (dag, goal) = cx.store.read(|db| {
+            Ok((
+                db.dag(ns, &record.dag.id)?,
+                db.plan_goal(ns, &record.dag.id)?,
+            ))
+        })?;
         let is_wanted = self.run.options.final_review.unwrap_or(goal.is_some());
-        let is_built = DagStatus::of(&outlook.counts) == DagStatus::Done && matches!(self.branch, Branch::Green(_));
+        let is_built = DagStatus::of(&outlook.counts) == DagStatus::Done
+            && matches!(self.branch, Branch::Green(_));
         let may_retry = std::mem::take(&mut self.may_retry_findings);
         self.whole = Whole::NotInQuestion;
         if !is_wanted || !is_built || dag.has_ended() {
@@ -33,7 +39,8 @@ impl Conductor<'_, '_> {
             }
             FinalStanding::Rejected(review) => Whole::Open(Some(rejection(&dag, &review))),
             FinalStanding::Due(span) => {
-                self.missed_verdicts.retain(|(commit, _)| *commit == span.tip);
+                self.missed_verdicts
+                    .retain(|(commit, _)| *commit == span.tip);
                 if self.missed_verdicts.len() < self.run.options.attempts && self.may_start() {
                     return self.ask_for_verdict(&dag, span).map(|()| true);
                 }
@@ -51,14 +58,25 @@ impl Conductor<'_, '_> {
             role: AgentRole::Reviewer,
             commit: &span.tip,
             title: "the whole change",
-            briefing: &final_review::briefing(cx, &run.record.namespace, dag, &span, run.reviewer.as_ref(), &runtime)?,
+            briefing: &final_review::briefing(
+                cx,
+                &run.record.namespace,
+                dag,
+                &span,
+                run.reviewer.as_ref(),
+                &runtime,
+            )?,
             allow: vec![final_review::diff_command(&span)],
             number: self.missed_verdicts.len() + 1,
         };
         match consult(cx, run.options, &run.interrupt, &consultation, self.tell)? {
             Consulted::Answered(attempt, _) => {
-                let Some(verdict) = attempt.verdict else { return Ok(()) };
-                (self.tell)(Event::Judged(final_review::record(cx, dag, span.tip, verdict)?));
+                let Some(verdict) = attempt.verdict else {
+                    return Ok(());
+                };
+                (self.tell)(Event::Judged(final_review::record(
+                    cx, dag, span.tip, verdict,
+                )?));
             }
             Consulted::Failed(why) => self.missed_verdicts.push((span.tip, why)),
             Consulted::Halted(need) => self.halt = Some(need),
@@ -71,16 +89,31 @@ impl Conductor<'_, '_> {
         let (_, why) = self.missed_verdicts.get(self.run.options.attempts - 1)?;
         let attempts = counted(self.missed_verdicts.len(), "attempt");
         let command = command_on("run --dag", &dag.id, "");
-        let hint = format!("Try again with `{command}`, or go without it by adding --no-final-review.");
+        let hint =
+            format!("Try again with `{command}`, or go without it by adding --no-final-review.");
         Some(RunNeed {
             command,
-            ..RunNeed::halted(format!("The final review gave no verdict in {attempts}. {why}"), hint)
+            ..RunNeed::halted(
+                format!("The final review gave no verdict in {attempts}. {why}"),
+                hint,
+            )
         })
     }
 }
 
 fn rejection(dag: &Dag, review: &FinalReview) -> RunNeed {
-    let (command, merge) = (command_on("run --retry --dag", &dag.id, ""), command_on("dag merge", &dag.id, ""));
-    let hint = format!("Give its findings one more task with `{command}`, or take the branch as it is with `{merge}`.");
-    RunNeed { command, ..RunNeed::halted(format!("The final review still asks for rework: {}", review.reason), hint) }
+    let (command, merge) = (
+        command_on("run --retry --dag", &dag.id, ""),
+        command_on("dag merge", &dag.id, ""),
+    );
+    let hint = format!(
+        "Give its findings one more task with `{command}`, or take the branch as it is with `{merge}`."
+    );
+    RunNeed {
+        command,
+        ..RunNeed::halted(
+            format!("The final review still asks for rework: {}", review.reason),
+            hint,
+        )
+    }
 }

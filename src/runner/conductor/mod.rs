@@ -57,12 +57,14 @@ impl Conductor<'_, '_> {
             }
             let looked = Instant::now();
             // A pause or a young landing may be over by the next poll.
-            let has_timers = self.leader.is_running || !self.live.waits.is_empty() || self.has_imminent_landing;
+            let has_timers =
+                self.leader.is_running || !self.live.waits.is_empty() || self.has_imminent_landing;
             loop {
                 let has_news = self.hear_for(POLL)?;
                 self.tell_progress();
                 self.endure(Self::publish)?;
-                let is_due = has_timers || looked.elapsed() >= LOOK_ANYWAY || self.run.interrupt.is_raised();
+                let is_due =
+                    has_timers || looked.elapsed() >= LOOK_ANYWAY || self.run.interrupt.is_raised();
                 if watch.changed()? || has_news || is_due {
                     break;
                 }
@@ -96,15 +98,19 @@ impl Conductor<'_, '_> {
             is_elsewhere(&prospect.task.id)
                 && matches!(prospect.situation, Situation::Working(Doing { chore: Some(chore), .. }) if chore != Chore::Workflow)
         });
-        let waits_out = !self.live.waits.is_empty() && (!outlook.prospects.is_empty() || !self.branch.is_settled());
+        let waits_out = !self.live.waits.is_empty()
+            && (!outlook.prospects.is_empty() || !self.branch.is_settled());
         let workflow_moves = outlook.has_moving_workflow && self.workflows.refused.is_empty();
-        let expects_more =
-            self.may_start() && (waits_out || self.leader.is_running || workflow_moves || has_foreign_chore);
+        let expects_more = self.may_start()
+            && (waits_out || self.leader.is_running || workflow_moves || has_foreign_chore);
         if expects_more || self.has_active_threads() {
             return false;
         }
         // Whatever still waits for its turn does so behind a task that nothing will move.
-        self.jobs.running.values_mut().for_each(|job| job.let_land());
+        self.jobs
+            .running
+            .values_mut()
+            .for_each(|job| job.let_land());
         self.jobs.running.is_empty()
     }
 
@@ -112,8 +118,12 @@ impl Conductor<'_, '_> {
     fn hear_for(&mut self, patience: Duration) -> Result<bool> {
         let first = self.inbox.recv_timeout(patience).ok();
         let messages: Vec<Message> = first.into_iter().chain(self.inbox.try_iter()).collect();
-        let has_news = messages.iter().any(|message| !matches!(message, Message::Event(_)));
-        messages.into_iter().try_for_each(|message| self.endure(|this| this.hear(message)).map(drop))?;
+        let has_news = messages
+            .iter()
+            .any(|message| !matches!(message, Message::Event(_)));
+        messages
+            .into_iter()
+            .try_for_each(|message| self.endure(|this| this.hear(message)).map(drop))?;
         Ok(has_news)
     }
 }

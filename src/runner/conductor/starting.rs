@@ -21,7 +21,12 @@ use crate::runner::plan;
 
 impl Conductor<'_, '_> {
     pub(super) fn start_what_is_due(&mut self, outlook: &Outlook) -> Result<()> {
-        self.jobs.notice_landed(|id| outlook.prospects.iter().any(|prospect| prospect.task.id == *id));
+        self.jobs.notice_landed(|id| {
+            outlook
+                .prospects
+                .iter()
+                .any(|prospect| prospect.task.id == *id)
+        });
         let agents_fail_alike = self.halt_if_agents_fail_alike(outlook)?;
         let plan = self.plan(outlook);
         if !self.run.interrupt.is_raised() && !self.outages.is_waited_out(&Source::Machine) {
@@ -30,7 +35,13 @@ impl Conductor<'_, '_> {
         if self.may_start() && !agents_fail_alike {
             self.check_branch_if_in_doubt()?;
             let free_jobs = self.free_jobs();
-            self.workflows.advance(self.cx, self.scope, &self.outbox, &self.run.record.dag, free_jobs)?;
+            self.workflows.advance(
+                self.cx,
+                self.scope,
+                &self.outbox,
+                &self.run.record.dag,
+                free_jobs,
+            )?;
             self.start_agents(outlook)?;
         }
         let plan = self.plan(outlook);
@@ -39,16 +50,25 @@ impl Conductor<'_, '_> {
     }
 
     fn plan(&mut self, outlook: &Outlook) -> Vec<Planned> {
-        plan::of(outlook, &self.jobs, &self.suspects, |task| self.touched.of(self.cx, &self.run.record.namespace, task))
+        plan::of(outlook, &self.jobs, &self.suspects, |task| {
+            self.touched.of(self.cx, &self.run.record.namespace, task)
+        })
     }
 
     fn start_landings(&mut self, outlook: &Outlook, plan: &[Planned]) {
         for (prospect, planned) in outlook.prospects.iter().zip(plan) {
-            let is_approved = matches!(prospect.situation, Situation::Reviewable { is_approved: true });
+            let is_approved = matches!(
+                prospect.situation,
+                Situation::Reviewable { is_approved: true }
+            );
             let is_clear = || schedule::turn_ahead(plan, planned).is_none();
             match self.jobs.running.get_mut(&planned.id) {
                 Some(job) if job.stage == JobStage::ReadyToLand && is_clear() => job.let_land(),
-                None if is_approved && planned.position == Position::UnderWay && self.halt.is_none() && is_clear() => {
+                None if is_approved
+                    && planned.position == Position::UnderWay
+                    && self.halt.is_none()
+                    && is_clear() =>
+                {
                     self.start(&prospect.task, Duty::Land, None);
                 }
                 _ => {}
@@ -63,7 +83,9 @@ impl Conductor<'_, '_> {
             self.branch = Branch::BeingChecked(Timestamp::now());
             (self.tell)(Event::BranchChecked(None));
             self.scope.spawn(move || {
-                let checked = without_panic(|| attempt::check_branch_again(cx, &record.namespace, &record.dag));
+                let checked = without_panic(|| {
+                    attempt::check_branch_again(cx, &record.namespace, &record.dag)
+                });
                 outbox.send(Message::BranchChecked(checked)).ok();
             });
         }
@@ -73,10 +95,20 @@ impl Conductor<'_, '_> {
     /// Reviews go first: landing early frees dependents and keeps conflicts few.
     fn start_agents(&mut self, outlook: &Outlook) -> Result<()> {
         let (plan, free_jobs) = (self.plan(outlook), self.free_jobs());
-        self.has_imminent_landing = plan.iter().any(|task| task.position == Position::Landing { is_imminent: true });
+        self.has_imminent_landing = plan
+            .iter()
+            .any(|task| task.position == Position::Landing { is_imminent: true });
         // With fewer tasks left than jobs, each gets more of the budget.
-        let takers = free_jobs.min(outlook.prospects.len().saturating_sub(self.jobs.running.len()));
-        let budget_usd = match self.purse().map(|purse| purse.share(&self.jobs.promised_usd(), takers)) {
+        let takers = free_jobs.min(
+            outlook
+                .prospects
+                .len()
+                .saturating_sub(self.jobs.running.len()),
+        );
+        let budget_usd = match self
+            .purse()
+            .map(|purse| purse.share(&self.jobs.promised_usd(), takers))
+        {
             Some(None) => return Ok(()),
             share => share.flatten(),
         };
@@ -85,37 +117,57 @@ impl Conductor<'_, '_> {
         let can_work = self.branch.is_settled()
             && !self.is_paused(AgentRole::Worker)
             && !self.outages.is_waited_out(&Source::Machine);
-        let for_workers = if can_work { free_jobs - reviews.len() } else { 0 };
+        let for_workers = if can_work {
+            free_jobs - reviews.len()
+        } else {
+            0
+        };
         let work = schedule::to_start(&plan, for_workers, outlook.reuses_worktrees);
-        let work = work.iter().filter_map(|planned| outlook.prospects.iter().find(|it| it.task.id == planned.id));
+        let work = work
+            .iter()
+            .filter_map(|planned| outlook.prospects.iter().find(|it| it.task.id == planned.id));
         let work: Vec<&Task> = work.map(|prospect| &prospect.task).collect();
 
-        let (reviewers, workers) = self.leader.admit(self.cx, self.run, reviews.len(), work.len())?;
-        reviews[..reviewers].iter().for_each(|task| self.start(task, Duty::Agent(AgentRole::Reviewer), budget_usd));
-        work[..workers].iter().for_each(|task| self.start(task, Duty::Agent(AgentRole::Worker), budget_usd));
+        let (reviewers, workers) =
+            self.leader
+                .admit(self.cx, self.run, reviews.len(), work.len())?;
+        reviews[..reviewers]
+            .iter()
+            .for_each(|task| self.start(task, Duty::Agent(AgentRole::Reviewer), budget_usd));
+        work[..workers]
+            .iter()
+            .for_each(|task| self.start(task, Duty::Agent(AgentRole::Worker), budget_usd));
         Ok(())
     }
 
     /// A task that has the turn comes first, since others wait for it.
     fn due_reviews<'o>(&self, outlook: &'o Outlook, plan: &[Planned]) -> Vec<&'o Task> {
         let is_due = |(prospect, planned): &(&Prospect, &Planned)| {
-            let would_miss_again =
-                self.jobs.misses.contains_key(&planned.id) && self.outages.is_waited_out(&Source::Machine);
-            matches!(prospect.situation, Situation::Reviewable { is_approved: false })
-                && planned.position == Position::UnderWay
+            let would_miss_again = self.jobs.misses.contains_key(&planned.id)
+                && self.outages.is_waited_out(&Source::Machine);
+            matches!(
+                prospect.situation,
+                Situation::Reviewable { is_approved: false }
+            ) && planned.position == Position::UnderWay
                 && !self.jobs.running.contains_key(&planned.id)
                 && !would_miss_again
                 && !self.is_paused(AgentRole::Reviewer)
         };
         let mut due: Vec<_> = outlook.prospects.iter().zip(plan).filter(is_due).collect();
         due.sort_by_key(|(prospect, planned)| {
-            (Reverse((planned.has_lost_race, planned.priority)), prospect.task.updated_at)
+            (
+                Reverse((planned.has_lost_race, planned.priority)),
+                prospect.task.updated_at,
+            )
         });
-        due.into_iter().map(|(prospect, _)| &prospect.task).collect()
+        due.into_iter()
+            .map(|(prospect, _)| &prospect.task)
+            .collect()
     }
 
     fn is_paused(&self, role: AgentRole) -> bool {
-        self.outages.is_waited_out(&Source::Runtime(self.run.runtime_of(role).to_owned()))
+        self.outages
+            .is_waited_out(&Source::Runtime(self.run.runtime_of(role).to_owned()))
     }
 
     fn start(&mut self, task: &Task, duty: Duty, budget_usd: Option<f64>) {
@@ -123,7 +175,11 @@ impl Conductor<'_, '_> {
         let (leave_to_land, leave) = mpsc::channel();
         let running = Running {
             duty,
-            stage: if duty == Duty::Land { JobStage::Landing(Instant::now()) } else { JobStage::WithAgent },
+            stage: if duty == Duty::Land {
+                JobStage::Landing(Instant::now())
+            } else {
+                JobStage::WithAgent
+            },
             activity: (Activity::Preparing, now),
             has_launched: false,
             began_at: now,
@@ -132,7 +188,13 @@ impl Conductor<'_, '_> {
         };
         self.jobs.running.insert(task.id.clone(), running);
         let is_branch_red = matches!(self.branch, Branch::Red(_));
-        let job = Job { task: task.clone(), duty, budget_usd, is_branch_red, leave_to_land: leave };
+        let job = Job {
+            task: task.clone(),
+            duty,
+            budget_usd,
+            is_branch_red,
+            leave_to_land: leave,
+        };
         self.scope.spawn(move || job.run(cx, run, &outbox));
     }
 
@@ -143,16 +205,28 @@ impl Conductor<'_, '_> {
                 Some(job) => job.stage == JobStage::ReadyToLand,
                 None => task.has_lost_race && task.position == Position::Begun,
             };
-            let Some(ahead) = wants_turn.then(|| schedule::turn_ahead(plan, task)).flatten() else { continue };
+            let Some(ahead) = wants_turn
+                .then(|| schedule::turn_ahead(plan, task))
+                .flatten()
+            else {
+                continue;
+            };
             let since = self.jobs.queued.get(&task.id).copied().unwrap_or_else(|| {
                 let (task_id, title) = (task.id.clone(), prospect.task.title.clone());
-                (self.tell)(Event::AwaitsTurn { task_id, title, behind: ahead.id.clone() });
+                (self.tell)(Event::AwaitsTurn {
+                    task_id,
+                    title,
+                    behind: ahead.id.clone(),
+                });
                 Timestamp::now()
             });
             queued.insert(task.id.clone(), since);
         }
         let earlier = std::mem::replace(&mut self.jobs.queued, queued);
-        for task_id in earlier.into_keys().filter(|id| !self.jobs.queued.contains_key(id)) {
+        for task_id in earlier
+            .into_keys()
+            .filter(|id| !self.jobs.queued.contains_key(id))
+        {
             (self.tell)(Event::LeftQueue(task_id));
         }
     }
@@ -166,11 +240,21 @@ impl Conductor<'_, '_> {
         };
         let has_untried = outlook.prospects.iter().any(is_untried);
         let victims = self.suspects.victims(has_untried);
-        let Some(latest) = victims.last() else { return Ok(false) };
+        let Some(latest) = victims.last() else {
+            return Ok(false);
+        };
         if self.halt.is_none() && self.jobs.with_agents().next().is_none() {
-            victims.iter().try_for_each(|victim| attempt::rejudge(self.cx, victim))?;
-            let hint = format!("Check that {} starts and has quota, then go on with `agentflow run`.", latest.runtime);
-            self.halt = Some(RunNeed::halted(format!("Agents keep failing at launch. {}", latest.summary), hint));
+            victims
+                .iter()
+                .try_for_each(|victim| attempt::rejudge(self.cx, victim))?;
+            let hint = format!(
+                "Check that {} starts and has quota, then go on with `agentflow run`.",
+                latest.runtime
+            );
+            self.halt = Some(RunNeed::halted(
+                format!("Agents keep failing at launch. {}", latest.summary),
+                hint,
+            ));
         }
         Ok(true)
     }

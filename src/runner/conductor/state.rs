@@ -121,28 +121,44 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     }
 
     pub(super) fn may_start(&self) -> bool {
-        !self.run.interrupt.is_raised() && self.halt.is_none() && self.purse().and_then(Purse::halt).is_none()
+        !self.run.interrupt.is_raised()
+            && self.halt.is_none()
+            && self.purse().and_then(Purse::halt).is_none()
     }
 
     pub(super) fn free_jobs(&self) -> usize {
-        self.run.options.jobs.saturating_sub(self.jobs.with_agents().count() + self.workflows.busy.len())
+        self.run
+            .options
+            .jobs
+            .saturating_sub(self.jobs.with_agents().count() + self.workflows.busy.len())
     }
 
     /// Those that wait for leave to land are not counted.
     pub(super) fn has_active_threads(&self) -> bool {
-        let has_job = self.jobs.running.values().any(|job| job.stage != JobStage::ReadyToLand);
+        let has_job = self
+            .jobs
+            .running
+            .values()
+            .any(|job| job.stage != JobStage::ReadyToLand);
         has_job || !self.workflows.busy.is_empty() || matches!(self.branch, Branch::BeingChecked(_))
     }
 
     pub(super) fn count(&mut self, outlook: &Outlook) -> Result<()> {
         let (counts, (cost_usd, dag_cost_usd)) = (&outlook.counts, self.run.record.costs(self.cx)?);
-        self.progress =
-            Progress { done: counts.done, total: counts.done + counts.unfinished(), cost_usd, dag_cost_usd };
+        self.progress = Progress {
+            done: counts.done,
+            total: counts.done + counts.unfinished(),
+            cost_usd,
+            dag_cost_usd,
+        };
         Ok(())
     }
 
     pub(super) fn tell_progress(&mut self) {
-        self.cx.take_warnings().into_iter().for_each(|warning| (self.tell)(Event::Warning(warning)));
+        self.cx
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| (self.tell)(Event::Warning(warning)));
         (self.tell)(Event::Progress(self.progress));
     }
 

@@ -15,10 +15,19 @@ use crate::model::attempt::AgentRole;
 const MARKERS: [&str; 3] = ["<<<<<<<", "=======", ">>>>>>>"];
 
 /// Returns the agent's last words.
-pub fn play(role: AgentRole, task_id: &str, briefing: &str, worktree: &Path, pace: Duration) -> Result<String> {
+pub fn play(
+    role: AgentRole,
+    task_id: &str,
+    briefing: &str,
+    worktree: &Path,
+    pace: Duration,
+) -> Result<String> {
     let scenario = Scenario::load()?;
     let FinalReview { flaw, praise } = &scenario.final_review;
-    let task = scenario.tasks.iter().find(|task| format!("{DAG}-{}", task.id) == task_id);
+    let task = scenario
+        .tasks
+        .iter()
+        .find(|task| format!("{DAG}-{}", task.id) == task_id);
     if let (AgentRole::Worker, Some(task)) = (role, task) {
         return work(task, briefing, worktree, pace);
     }
@@ -26,11 +35,14 @@ pub fn play(role: AgentRole, task_id: &str, briefing: &str, worktree: &Path, pac
     match (role, task) {
         (AgentRole::Planner, _) => Ok(scenario.plan()),
         (AgentRole::Reviewer, Some(task)) => Ok(review(task.flaw.as_ref(), &task.praise, worktree)),
-        (AgentRole::Reviewer, None) if task_id.is_empty() => Ok(review(Some(flaw), praise, worktree)),
-        // The one task that the plan lacks is that for the final review's findings.
-        _ if !briefing.contains(&flaw.objection) => {
-            Err(Error::invalid(format!("The script has no task {task_id:?}."), "Run `agentflow demo`."))
+        (AgentRole::Reviewer, None) if task_id.is_empty() => {
+            Ok(review(Some(flaw), praise, worktree))
         }
+        // The one task that the plan lacks is that for the final review's findings.
+        _ if !briefing.contains(&flaw.objection) => Err(Error::invalid(
+            format!("The script has no task {task_id:?}."),
+            "Run `agentflow demo`.",
+        )),
         (AgentRole::Reviewer, None) => Ok(review(Some(flaw), "The finding is mended.", worktree)),
         (AgentRole::Worker, _) => make(&flaw.mend, worktree).map(|()| flaw.summary.clone()),
     }
@@ -45,27 +57,44 @@ fn review(flaw: Option<&Flaw>, praise: &str, worktree: &Path) -> String {
 }
 
 fn work(task: &Task, briefing: &str, worktree: &Path, pace: Duration) -> Result<String> {
-    if let Some(edit) = task.edits.iter().find(|edit| read(worktree, &edit.path).contains(MARKERS[0])) {
+    if let Some(edit) = task
+        .edits
+        .iter()
+        .find(|edit| read(worktree, &edit.path).contains(MARKERS[0]))
+    {
         sleep(pace * 2);
         let text = read(worktree, &edit.path);
-        let both_sides = text.split_inclusive('\n').filter(|line| !MARKERS.iter().any(|mark| line.starts_with(mark)));
+        let both_sides = text
+            .split_inclusive('\n')
+            .filter(|line| !MARKERS.iter().any(|mark| line.starts_with(mark)));
         write(&worktree.join(&edit.path), &both_sides.collect::<String>())?;
-        return Ok(format!("Resolved the conflict in {} by keeping both lines.", edit.path));
+        return Ok(format!(
+            "Resolved the conflict in {} by keeping both lines.",
+            edit.path
+        ));
     }
-    if let Some(flaw) = task.flaw.as_ref().filter(|flaw| briefing.contains(&flaw.objection)) {
+    if let Some(flaw) = task
+        .flaw
+        .as_ref()
+        .filter(|flaw| briefing.contains(&flaw.objection))
+    {
         sleep(pace * 2);
         make(&flaw.mend, worktree)?;
         return Ok(flaw.summary.clone());
     }
     meet(task, worktree)?;
     sleep(pace * task.beats);
-    task.edits.iter().try_for_each(|edit| make(edit, worktree))?;
+    task.edits
+        .iter()
+        .try_for_each(|edit| make(edit, worktree))?;
     Ok(task.summary.clone())
 }
 
 /// Waits for the other task of the conflict, so that it happens however busy the machine is.
 fn meet(task: &Task, worktree: &Path) -> Result<()> {
-    let Some(other) = &task.starts_with else { return Ok(()) };
+    let Some(other) = &task.starts_with else {
+        return Ok(());
+    };
     let sign = |id: &str| worktree.with_file_name(format!(".started-{id}"));
     write(&sign(&task.id), "")?;
     let since = Instant::now();
@@ -98,12 +127,25 @@ pub fn check_imports(worktree: &Path) -> Result<String> {
     let mut found = Vec::new();
     let mut due = vec![worktree.join("notes.js")];
     while let Some(file) = due.pop() {
-        let missing = |_| Error::new(Code::CheckFailed, format!("{} is missing.", file.display()), "Add the file.");
+        let missing = |_| {
+            Error::new(
+                Code::CheckFailed,
+                format!("{} is missing.", file.display()),
+                "Add the file.",
+            )
+        };
         let file = dunce::canonicalize(&file).map_err(missing)?;
         if !found.contains(&file) {
             let text = fs::read_to_string(&file).unwrap_or_default();
-            let imports = text.split(" from \"").skip(1).filter_map(|rest| rest.split('"').next());
-            due.extend(imports.filter(|path| path.starts_with('.')).map(|path| file.with_file_name(path)));
+            let imports = text
+                .split(" from \"")
+                .skip(1)
+                .filter_map(|rest| rest.split('"').next());
+            due.extend(
+                imports
+                    .filter(|path| path.starts_with('.'))
+                    .map(|path| file.with_file_name(path)),
+            );
             found.push(file);
         }
     }

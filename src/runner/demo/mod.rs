@@ -47,11 +47,23 @@ impl DemoFolder {
                 (folder.path().to_owned(), Some(folder))
             }
         };
-        if fs::create_dir_all(&root).and_then(|()| fs::read_dir(&root)).map_err(failed)?.next().is_some() {
+        if fs::create_dir_all(&root)
+            .and_then(|()| fs::read_dir(&root))
+            .map_err(failed)?
+            .next()
+            .is_some()
+        {
             let message = format!("{} is not empty.", root.display());
-            return Err(Error::new(Code::AlreadyExists, message, "Give --dir a new folder, or leave it out."));
+            return Err(Error::new(
+                Code::AlreadyExists,
+                message,
+                "Give --dir a new folder, or leave it out.",
+            ));
         }
-        Ok(Self { root: dunce::canonicalize(root).map_err(failed)?, _temporary: temporary })
+        Ok(Self {
+            root: dunce::canonicalize(root).map_err(failed)?,
+            _temporary: temporary,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -65,26 +77,55 @@ impl DemoFolder {
     /// Does what a person would do before `agentflow run`.
     pub fn set(&self, cx: &Context, pace: Duration) -> Result<(Options, Goal)> {
         let (scenario, root) = (Scenario::load()?, self.repository());
-        scenario.files.iter().try_for_each(|(path, text)| write(&root.join(path), text))?;
+        scenario
+            .files
+            .iter()
+            .try_for_each(|(path, text)| write(&root.join(path), text))?;
         write(&root.join(ProjectConfig::FILE_NAME), &config(pace)?)?;
         let repo = Repo::init(&root, BASE, "agentflow demo", "demo@agentflow.invalid")?;
         let worktrees = self.root.join("worktrees");
-        call(cx, "project_init", json!({ "project_id": PROJECT, "workdir": root, "worktree_root": worktrees }))?;
+        call(
+            cx,
+            "project_init",
+            json!({ "project_id": PROJECT, "workdir": root, "worktree_root": worktrees }),
+        )?;
         repo.commit_all("Keep notes from the command line")?;
         let namespace = cx.store.read(|db| db.namespace(&PROJECT.into()))?;
-        ops::base::trust::accept(cx, &namespace.id, &ops::base::trust::propose(cx, &namespace)?)?;
+        ops::base::trust::accept(
+            cx,
+            &namespace.id,
+            &ops::base::trust::propose(cx, &namespace)?,
+        )?;
 
         for mut step in scenario.team {
-            let tool = step.as_object_mut().and_then(|step| step.remove("tool")).unwrap_or_default();
+            let tool = step
+                .as_object_mut()
+                .and_then(|step| step.remove("tool"))
+                .unwrap_or_default();
             call(cx, tool.as_str().unwrap_or_default(), step)?;
         }
-        let request = Request { words: scenario.goal, answers: String::new() };
-        let options = Options { dag_id: Some(DAG.into()), jobs: 4, ..Options::new(PROJECT.into())? };
-        Ok((options, Goal { request, document: None, branch: String::new() }))
+        let request = Request {
+            words: scenario.goal,
+            answers: String::new(),
+        };
+        let options = Options {
+            dag_id: Some(DAG.into()),
+            jobs: 4,
+            ..Options::new(PROJECT.into())?
+        };
+        Ok((
+            options,
+            Goal {
+                request,
+                document: None,
+                branch: String::new(),
+            },
+        ))
     }
 
     pub fn report(&self, cx: &Context) -> Result<String> {
-        ops::views::whole_report(cx, &PROJECT.into(), &DAG.into()).map(|report| report.to_markdown())
+        ops::views::whole_report(cx, &PROJECT.into(), &DAG.into())
+            .map(|report| report.to_markdown())
     }
 
     pub fn merge(&self, cx: &Context) -> Result<Merged> {
@@ -92,12 +133,16 @@ impl DemoFolder {
         let before = repo.head_commit()?;
         call(cx, "dag_merge", json!({ "dag_id": DAG }))?;
         let after = repo.head_commit()?;
-        Ok(Merged { graph: repo.graph(&after)?, files: repo.changed_files(&before, &after)? })
+        Ok(Merged {
+            graph: repo.graph(&after)?,
+            files: repo.changed_files(&before, &after)?,
+        })
     }
 }
 
 fn config(pace: Duration) -> Result<String> {
-    let program = std::env::current_exe().map_err(|cause| Error::io("find the agentflow program", &cause))?;
+    let program =
+        std::env::current_exe().map_err(|cause| Error::io("find the agentflow program", &cause))?;
     let program = toml::Value::from(program.to_string_lossy().into_owned());
     Ok(format!(
         r#"[operations.imports]
@@ -121,10 +166,15 @@ fn call(cx: &Context, tool: &str, mut arguments: Value) -> Result<()> {
     if tool != "project_init" {
         arguments["namespace_id"] = PROJECT.into();
     }
-    Toolbox::default().call(cx, tool, &arguments.to_string()).map(drop)
+    Toolbox::default()
+        .call(cx, tool, &arguments.to_string())
+        .map(drop)
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+    let written = path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text));
     written.map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))
 }

@@ -72,9 +72,24 @@ impl Scenario {
     }
 
     pub fn plan(&self) -> String {
-        let section = |Task { id, title, worker, description, criteria, depends_on, .. }: &Task| {
-            let after = if depends_on.is_empty() { "none".to_owned() } else { depends_on.join(", ") };
-            let criteria: String = criteria.iter().map(|criterion| format!("- {criterion}\n")).collect();
+        let section = |Task {
+                           id,
+                           title,
+                           worker,
+                           description,
+                           criteria,
+                           depends_on,
+                           ..
+                       }: &Task| {
+            let after = if depends_on.is_empty() {
+                "none".to_owned()
+            } else {
+                depends_on.join(", ")
+            };
+            let criteria: String = criteria
+                .iter()
+                .map(|criterion| format!("- {criterion}\n"))
+                .collect();
             format!(
                 "\n## Task {id}: {title}\nAfter: {after}\nWorker: {worker}\n\n{description}\n\nDone when:\n{criteria}"
             )

@@ -33,7 +33,11 @@ impl Changes {
 
     /// The current number, once it differs from `seen` or the wait is over.
     pub async fn after(mut self, seen: Option<u64>) -> u64 {
-        let _ = tokio::time::timeout(LONGEST_WAIT, self.0.wait_for(|&version| Some(version) != seen)).await;
+        let _ = tokio::time::timeout(
+            LONGEST_WAIT,
+            self.0.wait_for(|&version| Some(version) != seen),
+        )
+        .await;
         *self.0.borrow()
     }
 }

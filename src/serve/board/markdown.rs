@@ -28,7 +28,10 @@ pub fn render(markdown: &str, lines: Lines) -> String {
     // Writing to a string cannot fail.
     comrak::format_html(document, &options, &mut html).ok();
     // Every `<` of the source is escaped by now, so this meets only our own tags.
-    html.replace("<a href=", "<a target=\"_blank\" rel=\"noopener noreferrer\" href=")
+    html.replace(
+        "<a href=",
+        "<a target=\"_blank\" rel=\"noopener noreferrer\" href=",
+    )
 }
 
 fn options(lines: Lines) -> Options<'static> {
@@ -53,7 +56,9 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
             code.literal = block.literal;
             NodeValue::CodeBlock(Box::new(code))
         }
-        NodeValue::Link(link) | NodeValue::Image(link) if is_safe(&link.url) => NodeValue::Link(link),
+        NodeValue::Link(link) | NodeValue::Image(link) if is_safe(&link.url) => {
+            NodeValue::Link(link)
+        }
         NodeValue::Link(link) | NodeValue::Image(link) => {
             // An autolink's text is its address already.
             if !link.url.is_empty() && node.collect_text() != link.url {
@@ -69,7 +74,10 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
 }
 
 fn is_safe(url: &str) -> bool {
-    SAFE_STARTS.iter().any(|safe| url.get(..safe.len()).is_some_and(|start| start.eq_ignore_ascii_case(safe)))
+    SAFE_STARTS.iter().any(|safe| {
+        url.get(..safe.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(safe))
+    })
 }
 
 #[cfg(test)]
@@ -80,16 +88,32 @@ mod tests {
     fn only_links_to_the_web_or_mail_are_links() {
         let link = "<a target=\"_blank\" rel=\"noopener noreferrer\" href=";
         for (markdown, html) in [
-            ("[a](https://example.com)", format!("{link}\"https://example.com\">a</a>")),
-            ("![a](HTTP://example.com/a.png)", format!("{link}\"HTTP://example.com/a.png\">a</a>")),
-            ("<a@example.com>", format!("{link}\"mailto:a@example.com\">a@example.com</a>")),
+            (
+                "[a](https://example.com)",
+                format!("{link}\"https://example.com\">a</a>"),
+            ),
+            (
+                "![a](HTTP://example.com/a.png)",
+                format!("{link}\"HTTP://example.com/a.png\">a</a>"),
+            ),
+            (
+                "<a@example.com>",
+                format!("{link}\"mailto:a@example.com\">a@example.com</a>"),
+            ),
             ("[a](javascript:go())", "a (javascript:go())".into()),
             ("[a](&#106;avascript:go())", "a (javascript:go())".into()),
             ("<javascript:go()>", "javascript:go()".into()),
             ("![a](data:text/html,x)", "a (data:text/html,x)".into()),
-            ("[a](//example.com) [b](/api/status)", "a (//example.com) b (/api/status)".into()),
+            (
+                "[a](//example.com) [b](/api/status)",
+                "a (//example.com) b (/api/status)".into(),
+            ),
         ] {
-            assert_eq!(render(markdown, Lines::Flow), format!("<p>{html}</p>\n"), "{markdown}");
+            assert_eq!(
+                render(markdown, Lines::Flow),
+                format!("<p>{html}</p>\n"),
+                "{markdown}"
+            );
         }
     }
 
@@ -97,7 +121,10 @@ mod tests {
     fn what_a_forge_renders_is_rendered() {
         for (markdown, part) in [
             ("**注意：**迁移", "<strong>注意：</strong>迁移"),
-            ("See https://example.com/a.", "href=\"https://example.com/a\">https://example.com/a</a>."),
+            (
+                "See https://example.com/a.",
+                "href=\"https://example.com/a\">https://example.com/a</a>.",
+            ),
             ("## Set up", "<h2 id=\"heading-set-up\">"),
             ("[above](#set-up)", "href=\"#set-up\">above</a>"),
             ("| n |\n|--:|\n| 1 |", "<td align=\"right\">1</td>"),
@@ -157,9 +184,14 @@ mod tests {
         .unwrap();
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..3000 {
-            let markdown: String = (0..random.usize(1..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let markdown: String = (0..random.usize(1..16))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             let html = render(&markdown, Lines::Break);
-            assert!(!ours.replace_all(&html, "").contains('<'), "{markdown:?} gave {html:?}");
+            assert!(
+                !ours.replace_all(&html, "").contains('<'),
+                "{markdown:?} gave {html:?}"
+            );
         }
     }
 }

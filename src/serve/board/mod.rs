@@ -35,14 +35,21 @@ pub struct RunningServer {
 
 /// Serves on loopback. Port 0 takes any free one.
 pub fn start(cx: &Context, port: u16) -> Result<RunningServer> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|cause| Error::io("start the server's threads", &cause))?;
     let bound = runtime.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)));
-    let (socket, listener) =
-        bound.and_then(|listener| Ok((listener.local_addr()?, listener))).map_err(|cause| unbindable(port, &cause))?;
+    let (socket, listener) = bound
+        .and_then(|listener| Ok((listener.local_addr()?, listener)))
+        .map_err(|cause| unbindable(port, &cause))?;
 
     let stop = CancellationToken::new();
-    let cx = cx.for_call(Call { max_reply: None, listener: Some(Arc::new(Shutdown(stop.clone()))) });
+    let cx = cx.for_call(Call {
+        max_reply: None,
+        listener: Some(Arc::new(Shutdown(stop.clone()))),
+    });
     // Opens the database, so that a fault in it is reported now and its folder exists for the token.
     let watch = cx.store.watch()?;
     let keys = Arc::new(Keys::new(&cx, socket.port())?);
@@ -50,8 +57,17 @@ pub fn start(cx: &Context, port: u16) -> Result<RunningServer> {
     let router = routes::router(&cx, keys.clone(), changes, &stop);
     runtime.spawn_blocking(watching);
     runtime.spawn(timers::keep(cx.clone(), stop.clone()));
-    runtime.spawn(axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
-    Ok(RunningServer { socket, keys, stop, runtime: Some(runtime) })
+    runtime.spawn(
+        axum::serve(listener, router)
+            .with_graceful_shutdown(stop.clone().cancelled_owned())
+            .into_future(),
+    );
+    Ok(RunningServer {
+        socket,
+        keys,
+        stop,
+        runtime: Some(runtime),
+    })
 }
 
 impl RunningServer {
@@ -97,8 +113,13 @@ fn unbindable(port: u16, cause: &std::io::Error) -> Error {
         ErrorKind::AddrInUse => Error::new(
             Code::Busy,
             format!("Port {port} is already in use on 127.0.0.1."),
-            format!("If agentflow is serving there, open the address that it printed. Otherwise {other_port}."),
+            format!(
+                "If agentflow is serving there, open the address that it printed. Otherwise {other_port}."
+            ),
         ),
-        _ => Error::invalid(format!("Could not listen on 127.0.0.1:{port}: {cause}."), format!("Please {other_port}.")),
+        _ => Error::invalid(
+            format!("Could not listen on 127.0.0.1:{port}: {cause}."),
+            format!("Please {other_port}."),
+        ),
     }
 }

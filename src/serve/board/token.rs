@@ -27,12 +27,18 @@ impl Token {
         path.push(".mcp-token");
         let path = PathBuf::from(path);
         if !path.exists() {
-            Self::random()?.save(&path).map_err(|cause| Error::io(format!("write {}", path.display()), &cause))?;
+            Self::random()?
+                .save(&path)
+                .map_err(|cause| Error::io(format!("write {}", path.display()), &cause))?;
         }
         let kept = text::read_file(&path, MAX_FILE_BYTES)?.trim().to_owned();
         if kept.len() < 2 * RANDOM_BYTES || !kept.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             let message = format!("{} does not hold a token.", path.display());
-            return Err(Error::new(Code::ConfigInvalid, message, "Delete it; the next start makes a new one."));
+            return Err(Error::new(
+                Code::ConfigInvalid,
+                message,
+                "Delete it; the next start makes a new one.",
+            ));
         }
         Ok(Self(kept))
     }

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, CustomRequest, ErrorCode, ErrorData, ProtocolVersion,
-    RequestId, ServerResult,
+    CallToolRequest, CallToolRequestParams, ClientRequest, CustomRequest, ErrorCode, ErrorData,
+    ProtocolVersion, RequestId, ServerResult,
 };
 use rmcp::service::{RequestContext, RunningService, serve_directly};
 use rmcp::{RoleServer, Service};
@@ -31,7 +31,9 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(handler: Handler) -> Result<Self> {
-        let runtime = Builder::new_current_thread().build().map_err(|cause| Error::io("start the server", &cause))?;
+        let runtime = Builder::new_current_thread()
+            .build()
+            .map_err(|cause| Error::io("start the server", &cause))?;
         // Unlogged, as rmcp would announce each start on stderr.
         let service = tracing::subscriber::with_default(NoSubscriber::new(), || {
             let _inside = runtime.enter();
@@ -42,11 +44,22 @@ impl Dispatcher {
 
     /// Only revision 2025-03-26 has batches.
     pub fn takes_batches(&self) -> bool {
-        self.service.peer().peer_info().is_some_and(|info| info.protocol_version == ProtocolVersion::V_2025_03_26)
+        self.service
+            .peer()
+            .peer_info()
+            .is_some_and(|info| info.protocol_version == ProtocolVersion::V_2025_03_26)
     }
 
-    pub fn answer(&self, request: &Request, link: Arc<dyn Link>, cancel: CancellationToken) -> Box<Response> {
-        Response::new(request.id.clone().unwrap_or_default(), self.run(request, link, cancel))
+    pub fn answer(
+        &self,
+        request: &Request,
+        link: Arc<dyn Link>,
+        cancel: CancellationToken,
+    ) -> Box<Response> {
+        Response::new(
+            request.id.clone().unwrap_or_default(),
+            self.run(request, link, cancel),
+        )
     }
 
     fn run(
@@ -55,28 +68,40 @@ impl Dispatcher {
         link: Arc<dyn Link>,
         cancel: CancellationToken,
     ) -> Result<ServerResult, ErrorData> {
-        let id = request.id.clone().and_then(|id| serde_json::from_value(id).ok()).unwrap_or(RequestId::Number(0));
+        let id = request
+            .id
+            .clone()
+            .and_then(|id| serde_json::from_value(id).ok())
+            .unwrap_or(RequestId::Number(0));
         let mut context = RequestContext::new(id, self.service.peer().clone());
         context.ct = cancel;
         let params = raw::entries(request.params).unwrap_or_default();
         if let Some(meta) = raw::find(&params, "_meta").filter(|meta| *meta != "null") {
-            context.meta = parse("`_meta`", meta)?.ok_or_else(|| bad_params("`_meta` must be an object."))?;
+            context.meta =
+                parse("`_meta`", meta)?.ok_or_else(|| bad_params("`_meta` must be an object."))?;
         }
         // Arguments stay text all the way to the tool, which reads them by its schema.
         let (typed, arguments) = match &*request.method {
             "tools/call" => {
                 let name = raw::find(&params, "name").and_then(raw::text);
-                let name = name.ok_or_else(|| bad_params("tools/call needs the tool's `name`, a string."))?;
+                let name = name
+                    .ok_or_else(|| bad_params("tools/call needs the tool's `name`, a string."))?;
                 let call = CallToolRequest::new(CallToolRequestParams::new(name.into_owned()));
-                (ClientRequest::CallToolRequest(call), raw::find(&params, "arguments").unwrap_or("null").into())
+                (
+                    ClientRequest::CallToolRequest(call),
+                    raw::find(&params, "arguments").unwrap_or("null").into(),
+                )
             }
-            method if tools::exists(method) => {
-                (ClientRequest::CustomRequest(CustomRequest::new(method, None)), without_meta(request.params, &params))
-            }
+            method if tools::exists(method) => (
+                ClientRequest::CustomRequest(CustomRequest::new(method, None)),
+                without_meta(request.params, &params),
+            ),
             method => (protocol_request(method, request.params)?, "null".into()),
         };
         context.extensions.insert(InPlace { arguments, link });
-        self.runtime.handle().block_on(self.service.service().handle_request(typed, context))
+        self.runtime
+            .handle()
+            .block_on(self.service.service().handle_request(typed, context))
     }
 }
 
@@ -89,7 +114,8 @@ fn without_meta(json: &str, entries: &[raw::Entry]) -> Arc<str> {
 
 /// `None` if `json` is no `T`.
 fn parse<T: DeserializeOwned>(subject: &str, json: &str) -> Result<Option<T>, ErrorData> {
-    tools::check_free_json(subject, json).map_err(|error| rpc_error(ErrorCode::INVALID_PARAMS, &error))?;
+    tools::check_free_json(subject, json)
+        .map_err(|error| rpc_error(ErrorCode::INVALID_PARAMS, &error))?;
     Ok(serde_json::from_str(json).ok())
 }
 
@@ -100,8 +126,14 @@ fn protocol_request(method: &str, params: &str) -> Result<ClientRequest, ErrorDa
         params = complete_handshake(params);
     }
     // rmcp would drop it, and answer with the first page.
-    if params.get("cursor").is_some_and(|cursor| !cursor.is_string() && !cursor.is_null()) {
-        return Err(rpc_error(ErrorCode::INVALID_PARAMS, &Error::invalid("`cursor` is no string.", "Leave it out.")));
+    if params
+        .get("cursor")
+        .is_some_and(|cursor| !cursor.is_string() && !cursor.is_null())
+    {
+        return Err(rpc_error(
+            ErrorCode::INVALID_PARAMS,
+            &Error::invalid("`cursor` is no string.", "Leave it out."),
+        ));
     }
     serde_json::from_value(json!({"method": method, "params": params}))
         .map_err(|cause| bad_params(&format!("The params do not fit the method: {cause}.")))
@@ -112,9 +144,15 @@ fn complete_handshake(given: Map<String, Value>) -> Map<String, Value> {
     let text = |value: &Value| json!(value.as_str().unwrap_or_default());
     let client = json!({"name": text(&given["clientInfo"]["name"]), "version": text(&given["clientInfo"]["version"])});
     // We ask nothing of clients, so their capabilities do not matter.
-    let fields =
-        [("protocolVersion", text(&given["protocolVersion"])), ("capabilities", json!({})), ("clientInfo", client)];
-    fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    let fields = [
+        ("protocolVersion", text(&given["protocolVersion"])),
+        ("capabilities", json!({})),
+        ("clientInfo", client),
+    ];
+    fields
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
 }
 
 fn bad_params(message: &str) -> ErrorData {

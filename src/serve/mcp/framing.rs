@@ -36,7 +36,10 @@ pub struct Reader<R> {
 
 impl<R: BufRead> Reader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, refused: None }
+        Self {
+            input,
+            refused: None,
+        }
     }
 
     /// `None` at the end of the input.
@@ -49,7 +52,9 @@ impl<R: BufRead> Reader<R> {
                 Some(Frame::Oversized { .. }) if refused.is_some() => {}
                 Some(Frame::Whole(line)) if line.trim_ascii().is_empty() => {}
                 Some(Frame::Whole(line))
-                    if header(&line, "content-length").or(header(&line, "content-type")).is_some() =>
+                    if header(&line, "content-length")
+                        .or(header(&line, "content-type"))
+                        .is_some() =>
                 {
                     return Ok(Some((self.framed(line)?, Framing::Header)));
                 }
@@ -62,7 +67,11 @@ impl<R: BufRead> Reader<R> {
     fn line(&mut self, most: u64) -> io::Result<Option<Frame>> {
         let mut input = (&mut self.input).take(most);
         let mut line = Vec::new();
-        if (&mut input).take(MAX_MESSAGE_BYTES as u64 + 2).read_until(b'\n', &mut line)? == 0 {
+        if (&mut input)
+            .take(MAX_MESSAGE_BYTES as u64 + 2)
+            .read_until(b'\n', &mut line)?
+            == 0
+        {
             return Ok(None);
         }
         let mut ended = line.pop_if(|byte| *byte == b'\n').is_some();
@@ -77,28 +86,39 @@ impl<R: BufRead> Reader<R> {
         loop {
             line.drain(..line.len().saturating_sub(END_BYTES));
             if ended {
-                return Ok(Some(Frame::Oversized { head, tail: line.to_vec() }));
+                return Ok(Some(Frame::Oversized {
+                    head,
+                    tail: line.to_vec(),
+                }));
             }
-            ended = (&mut input).take(1 << 16).read_until(b'\n', &mut line)? == 0 || line.ends_with(b"\n");
+            ended = (&mut input).take(1 << 16).read_until(b'\n', &mut line)? == 0
+                || line.ends_with(b"\n");
         }
     }
 
     fn framed(&mut self, first: Vec<u8>) -> io::Result<Frame> {
         let (mut line, mut length) = (first, None);
         while !line.trim_ascii().is_empty() {
-            length = header(&line, "content-length").and_then(|value| value.parse::<u64>().ok()).or(length);
+            length = header(&line, "content-length")
+                .and_then(|value| value.parse::<u64>().ok())
+                .or(length);
             // JSON where a header should be: the blank line was left out.
             if matches!(self.input.fill_buf()?.first(), Some(b'{' | b'[')) {
                 break;
             }
-            let Some(Frame::Whole(next)) = self.line(u64::MAX)? else { break };
+            let Some(Frame::Whole(next)) = self.line(u64::MAX)? else {
+                break;
+            };
             line = next;
         }
         match length {
             None => Ok(Frame::Unmeasured),
             Some(length) if length > MAX_MESSAGE_BYTES as u64 => {
                 self.refused = Some(length);
-                Ok(Frame::Oversized { head: Vec::new(), tail: Vec::new() })
+                Ok(Frame::Oversized {
+                    head: Vec::new(),
+                    tail: Vec::new(),
+                })
             }
             Some(length) => {
                 let mut body = Vec::new();
@@ -111,12 +131,18 @@ impl<R: BufRead> Reader<R> {
 
 fn header<'a>(line: &'a [u8], name: &str) -> Option<&'a str> {
     let (key, rest) = line.trim_ascii_start().split_at_checked(name.len())?;
-    let value = rest.strip_prefix(b":").filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))?;
+    let value = rest
+        .strip_prefix(b":")
+        .filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))?;
     Some(str::from_utf8(value).unwrap_or_default().trim())
 }
 
 /// Writes one message and flushes it. A line is streamed, so a large reply is never held twice.
-pub fn write(output: &mut impl Write, message: &impl Serialize, framing: Framing) -> io::Result<()> {
+pub fn write(
+    output: &mut impl Write,
+    message: &impl Serialize,
+    framing: Framing,
+) -> io::Result<()> {
     match framing {
         Framing::Line => serde_json::to_writer(&mut *output, message)?,
         Framing::Header => {

@@ -11,9 +11,14 @@ pub fn try_decoding(stream: &[u8]) -> usize {
         match message::decode(&frame) {
             Ok(Message::Request(request)) => {
                 let params = raw::entries(request.params).unwrap_or_default();
-                let name = raw::find(&params, "name").and_then(raw::text).filter(|_| request.method == "tools/call");
+                let name = raw::find(&params, "name")
+                    .and_then(raw::text)
+                    .filter(|_| request.method == "tools/call");
                 accepted += usize::from(match name {
-                    Some(name) => tools::try_coercing(&name, raw::find(&params, "arguments").unwrap_or("null")),
+                    Some(name) => tools::try_coercing(
+                        &name,
+                        raw::find(&params, "arguments").unwrap_or("null"),
+                    ),
                     None => tools::try_coercing(&request.method, request.params),
                 });
             }
@@ -37,20 +42,33 @@ mod tests {
 
     #[test]
     fn a_damaged_line_never_costs_the_next_one() {
-        let noise: [&[u8]; 12] =
-            [b"\"", b"\\", b"{", b"}", b"[", b"]", b",", b":", b"null", b"\\ud800", b"\xff", b"1e999"];
+        let noise: [&[u8]; 12] = [
+            b"\"", b"\\", b"{", b"}", b"[", b"]", b",", b":", b"null", b"\\ud800", b"\xff",
+            b"1e999",
+        ];
         let (mut rng, mut survivors) = (Rng::with_seed(1), 0);
         for _ in 0..3000 {
             let mut line = CALL.to_vec();
             for _ in 0..rng.usize(1..4) {
                 let start = rng.usize(..line.len());
-                line.splice(start..line.len().min(start + rng.usize(..6)), rng.choice(noise).unwrap().iter().copied());
+                line.splice(
+                    start..line.len().min(start + rng.usize(..6)),
+                    rng.choice(noise).unwrap().iter().copied(),
+                );
             }
             let alone = try_decoding(&line);
-            assert_eq!(try_decoding(&[&line, &b"\n"[..], CALL].concat()), alone + 1, "{}", line.escape_ascii());
+            assert_eq!(
+                try_decoding(&[&line, &b"\n"[..], CALL].concat()),
+                alone + 1,
+                "{}",
+                line.escape_ascii()
+            );
             survivors += alone;
         }
-        assert!((1..3000).contains(&survivors), "the damage must be neither always fatal nor always harmless");
+        assert!(
+            (1..3000).contains(&survivors),
+            "the damage must be neither always fatal nor always harmless"
+        );
     }
 
     #[test]
@@ -60,10 +78,21 @@ mod tests {
             let frame = |_| match rng.u8(..4) {
                 0 => [CALL, b"\n"].concat(),
                 1 => [b"\r\n", CALL, b"\r\n"].concat(),
-                2 => [format!("Content-Length: {}\r\n\r\n", CALL.len()).as_bytes(), CALL].concat(),
-                _ => [format!("content-type: json\ncontent-length:{}\n\n", CALL.len()).as_bytes(), CALL].concat(),
+                2 => [
+                    format!("Content-Length: {}\r\n\r\n", CALL.len()).as_bytes(),
+                    CALL,
+                ]
+                .concat(),
+                _ => [
+                    format!("content-type: json\ncontent-length:{}\n\n", CALL.len()).as_bytes(),
+                    CALL,
+                ]
+                .concat(),
             };
-            assert_eq!(try_decoding(&(0..calls).flat_map(frame).collect::<Vec<u8>>()), calls);
+            assert_eq!(
+                try_decoding(&(0..calls).flat_map(frame).collect::<Vec<u8>>()),
+                calls
+            );
         }
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult, ErrorCode,
-    ErrorData, Implementation, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
-    ServerConfig, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, ErrorData, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{Peer, RoleServer, ServerHandler};
@@ -23,8 +23,13 @@ use crate::tools::{self, Access, Options, Tool, Toolbox, go_manner};
 
 /// The most bytes that a host passes on whole, by a part of its name. Codex drops the middle of a longer reply, and the
 /// others put it in a file.
-const HOST_MAX_REPLY: [(&str, usize); 5] =
-    [("claudecode", 48_000), ("codex", 30_000), ("copilotcli", 19_000), ("geminicli", 38_000), ("opencode", 48_000)];
+const HOST_MAX_REPLY: [(&str, usize); 5] = [
+    ("claudecode", 48_000),
+    ("codex", 30_000),
+    ("copilotcli", 19_000),
+    ("geminicli", 38_000),
+    ("opencode", 48_000),
+];
 
 #[derive(Clone)]
 pub struct Handler {
@@ -61,7 +66,11 @@ impl Handler {
     }
 
     pub fn with_toolbox(cx: Context, options: Options, toolbox: Arc<Toolbox>) -> Self {
-        Self { cx, options, toolbox }
+        Self {
+            cx,
+            options,
+            toolbox,
+        }
     }
 
     async fn run(
@@ -74,7 +83,11 @@ impl Handler {
             return self.call(name, arguments, link.clone(), &context);
         }
         let place = over_http(&context).map(|http| http.place.clone());
-        let link = Arc::new(PeerLink { peer: context.peer.clone(), runtime: Handle::current(), place });
+        let link = Arc::new(PeerLink {
+            peer: context.peer.clone(),
+            runtime: Handle::current(),
+            place,
+        });
         let (handler, name) = (self.clone(), name.to_owned());
         let call = move || {
             let arguments = arguments.unwrap_or_default().to_string();
@@ -94,8 +107,16 @@ impl Handler {
         context: &RequestContext<RoleServer>,
     ) -> Result<String, Refusal> {
         let token = context.meta.get_progress_token();
-        let listener = Arc::new(CallListener::new(self.cx.call.clone(), link, context.ct.clone(), token));
-        let cx = self.cx.for_call(Call { max_reply: self.max_reply(context), listener: Some(listener.clone()) });
+        let listener = Arc::new(CallListener::new(
+            self.cx.call.clone(),
+            link,
+            context.ct.clone(),
+            token,
+        ));
+        let cx = self.cx.for_call(Call {
+            max_reply: self.max_reply(context),
+            listener: Some(listener.clone()),
+        });
         let outcome = listener.with_heartbeat(name, || self.toolbox.call(&cx, name, arguments));
         outcome.map_err(|error| refusal(&cx, name, arguments, error))
     }
@@ -103,23 +124,35 @@ impl Handler {
     fn max_reply(&self, context: &RequestContext<RoleServer>) -> Option<usize> {
         let of_host = |name: &str| {
             let name = name.to_lowercase().replace([' ', '_', '-'], "");
-            HOST_MAX_REPLY.iter().find(|(host, _)| name.contains(host)).map(|(_, bytes)| *bytes)
+            HOST_MAX_REPLY
+                .iter()
+                .find(|(host, _)| name.contains(host))
+                .map(|(_, bytes)| *bytes)
         };
         let by_client = || of_host(&context.client_info()?.name);
         let by_headers = || of_host(&over_http(context)?.client);
-        self.options.max_reply.or_else(by_client).or_else(by_headers).filter(|&bytes| bytes > 0)
+        self.options
+            .max_reply
+            .or_else(by_client)
+            .or_else(by_headers)
+            .filter(|&bytes| bytes > 0)
     }
 
     fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
         // A tool that writes counts as destructive and as reaching outside unless it says otherwise.
         let annotations = match tool.effect {
             Access::Reads => ToolAnnotations::new().read_only(true),
-            effect => ToolAnnotations::new().destructive(effect >= Access::Overwrites).open_world(tool.reaches_outside),
+            effect => ToolAnnotations::new()
+                .destructive(effect >= Access::Overwrites)
+                .open_world(tool.reaches_outside),
         };
-        let mut listed =
-            rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema()).with_annotations(annotations);
+        let mut listed = rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema())
+            .with_annotations(annotations);
         if self.options.ask_first && tool.effect == Access::NeedsConsent {
-            listed.meta.get_or_insert_default().insert("anthropic/requiresUserInteraction".into(), json!(true));
+            listed
+                .meta
+                .get_or_insert_default()
+                .insert("anthropic/requiresUserInteraction".into(), json!(true));
         }
         listed
     }
@@ -134,7 +167,10 @@ fn refusal(cx: &Context, tool: &str, arguments: &str, error: Error) -> Refusal {
         return Refusal::Ours(error);
     }
     let message = go_manner::refusal(cx, tool, arguments, &error).into();
-    Refusal::GoManner(ErrorData { message, ..rpc_error(ErrorCode::INTERNAL_ERROR, &error) })
+    Refusal::GoManner(ErrorData {
+        message,
+        ..rpc_error(ErrorCode::INTERNAL_ERROR, &error)
+    })
 }
 
 impl ServerHandler for Handler {
@@ -149,12 +185,20 @@ impl ServerHandler for Handler {
         page: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
-            let error = Error::invalid("tools/list has one page, so it gave no such cursor.", "Leave cursor out.");
+        if page
+            .and_then(|page| page.cursor)
+            .is_some_and(|cursor| !cursor.is_empty())
+        {
+            let error = Error::invalid(
+                "tools/list has one page, so it gave no such cursor.",
+                "Leave cursor out.",
+            );
             return Err(rpc_error(ErrorCode::INVALID_PARAMS, &error));
         }
         let tools = tools::list(&self.cx, self.options.core);
-        Ok(ListToolsResult::with_all_items(tools.map(|tool| self.describe(tool)).collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools.map(|tool| self.describe(tool)).collect(),
+        ))
     }
 
     /// An unknown tool is a refusal like any other, where MCP asks for a protocol error: clients read `not_found` here.
@@ -163,11 +207,14 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = match self.run(&request.name, request.arguments.map(Value::from), context).await {
+        let result = match self
+            .run(&request.name, request.arguments.map(Value::from), context)
+            .await
+        {
             Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
-            Err(Refusal::Ours(error)) => {
-                CallToolResult::error(vec![ContentBlock::text(json!({"error": error}).to_string())])
-            }
+            Err(Refusal::Ours(error)) => CallToolResult::error(vec![ContentBlock::text(
+                json!({"error": error}).to_string(),
+            )]),
             Err(Refusal::GoManner(error)) => return Err(error),
         };
         Ok(result.into())
@@ -183,13 +230,18 @@ impl ServerHandler for Handler {
             let error = tools::unknown(&self.cx, &request.method);
             return Err(rpc_error(ErrorCode::METHOD_NOT_FOUND, &error));
         }
-        let reply = self.run(&request.method, request.params, context).await.map_err(|refusal| match refusal {
-            Refusal::GoManner(error) => error,
-            Refusal::Ours(error) if matches!(error.code, Code::InvalidArgument | Code::LimitExceeded) => {
-                rpc_error(ErrorCode::INVALID_PARAMS, &error)
-            }
-            Refusal::Ours(error) => rpc_error(ErrorCode::INTERNAL_ERROR, &error),
-        })?;
+        let reply = self
+            .run(&request.method, request.params, context)
+            .await
+            .map_err(|refusal| match refusal {
+                Refusal::GoManner(error) => error,
+                Refusal::Ours(error)
+                    if matches!(error.code, Code::InvalidArgument | Code::LimitExceeded) =>
+                {
+                    rpc_error(ErrorCode::INVALID_PARAMS, &error)
+                }
+                Refusal::Ours(error) => rpc_error(ErrorCode::INTERNAL_ERROR, &error),
+            })?;
         let mut result = json!({"content": [{"type": "text"}]});
         // Moved in, where `json!` would copy it.
         result["content"][0]["text"] = reply.into();
@@ -212,6 +264,8 @@ impl Link for PeerLink {
     }
 
     fn cancelled(&self) -> bool {
-        self.place.as_ref().is_some_and(|place| place.cancel.is_cancelled())
+        self.place
+            .as_ref()
+            .is_some_and(|place| place.cancel.is_cancelled())
     }
 }

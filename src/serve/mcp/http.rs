@@ -33,15 +33,26 @@ pub fn router(cx: &Context, stop: &CancellationToken) -> Router {
         .with_cancellation_token(stop.child_token());
     let sessions = Arc::new(NeverSessionManager::default());
     Router::new()
-        .route_service("/mcp", StreamableHttpService::new(move || Ok(handler.clone()), sessions, config))
+        .route_service(
+            "/mcp",
+            StreamableHttpService::new(move || Ok(handler.clone()), sessions, config),
+        )
         .route_layer(from_fn_with_state(RunningCalls::default(), follow_session))
 }
 
 /// Does what rmcp leaves out when it keeps no sessions. A message that makes no sense is rmcp's to refuse.
-async fn follow_session(State(running): State<RunningCalls>, request: Request, next: Next) -> Response {
+async fn follow_session(
+    State(running): State<RunningCalls>,
+    request: Request,
+    next: Next,
+) -> Response {
     let (mut parts, body) = request.into_parts();
     let Ok(body) = to_bytes(body, tools::MAX_MESSAGE_BYTES).await else {
-        return (StatusCode::PAYLOAD_TOO_LARGE, tools::message_too_long("The message").message).into_response();
+        return (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            tools::message_too_long("The message").message,
+        )
+            .into_response();
     };
     let mut new_session = None;
     if let Ok(Message::Request(request)) = message::read(&body) {
@@ -52,7 +63,9 @@ async fn follow_session(State(running): State<RunningCalls>, request: Request, n
             Some(id) => {
                 let place = Arc::new(running.enter(session, id, CancellationToken::new()));
                 let named = session.split_once('.').map(|(_, client)| client);
-                let client = named.unwrap_or(text_of(&parts.headers, header::USER_AGENT.as_str())).to_owned();
+                let client = named
+                    .unwrap_or(text_of(&parts.headers, header::USER_AGENT.as_str()))
+                    .to_owned();
                 parts.extensions.insert(OverHttp { client, place });
             }
         }
@@ -67,12 +80,26 @@ async fn follow_session(State(running): State<RunningCalls>, request: Request, n
 /// `RANDOM.CLIENT`. It grants nothing: the bearer token does.
 fn session_id(handshake: &str) -> Option<HeaderValue> {
     let inside = |json, key| raw::find(&raw::entries(json)?, key);
-    let name = inside(handshake, "clientInfo").and_then(|client| raw::text(inside(client, "name")?));
+    let name =
+        inside(handshake, "clientInfo").and_then(|client| raw::text(inside(client, "name")?));
     let name = name.unwrap_or_default();
-    let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(LONGEST_CLIENT_NAME).collect();
-    format!("{:016x}{:016x}.{name}", getrandom::u64().ok()?, getrandom::u64().ok()?).parse().ok()
+    let name: String = name
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .take(LONGEST_CLIENT_NAME)
+        .collect();
+    format!(
+        "{:016x}{:016x}.{name}",
+        getrandom::u64().ok()?,
+        getrandom::u64().ok()?
+    )
+    .parse()
+    .ok()
 }
 
 fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }

@@ -43,8 +43,19 @@ struct Report {
 }
 
 impl CallListener {
-    pub fn new(server: Call, link: Arc<dyn Link>, cancel: CancellationToken, token: Option<ProgressToken>) -> Self {
-        Self { server, link, cancel, token, last: Mutex::default() }
+    pub fn new(
+        server: Call,
+        link: Arc<dyn Link>,
+        cancel: CancellationToken,
+        token: Option<ProgressToken>,
+    ) -> Self {
+        Self {
+            server,
+            link,
+            cancel,
+            token,
+            last: Mutex::default(),
+        }
     }
 
     /// Runs `call`, and fills its silences with progress. Hosts give up on a silent call, and any step may be slow:
@@ -57,8 +68,15 @@ impl CallListener {
         let (running, ended) = channel::<()>();
         let beat = move || {
             while ended.recv_timeout(PROGRESS_PAUSE) == Err(RecvTimeoutError::Timeout) {
-                if self.last().as_ref().is_none_or(|last| last.at.elapsed() >= LONGEST_SILENCE) {
-                    self.progress(&format!("{tool} has run for {} s", began.elapsed().as_secs()));
+                if self
+                    .last()
+                    .as_ref()
+                    .is_none_or(|last| last.at.elapsed() >= LONGEST_SILENCE)
+                {
+                    self.progress(&format!(
+                        "{tool} has run for {} s",
+                        began.elapsed().as_secs()
+                    ));
                 }
             }
         };
@@ -83,15 +101,22 @@ impl Listener for CallListener {
     }
 
     fn progress(&self, message: &str) {
-        let Some(token) = self.token.clone().filter(|_| !self.cancelled()) else { return };
+        let Some(token) = self.token.clone().filter(|_| !self.cancelled()) else {
+            return;
+        };
         let mut last = self.last();
         let number = match &*last {
             Some(last) if last.message == message && last.at.elapsed() < PROGRESS_PAUSE => return,
             Some(last) => last.number + 1,
             None => 1,
         };
-        *last = Some(Report { number, message: message.to_owned(), at: Instant::now() });
-        self.link.progress(ProgressNotificationParam::new(token, number.into()).with_message(message));
+        *last = Some(Report {
+            number,
+            message: message.to_owned(),
+            at: Instant::now(),
+        });
+        self.link
+            .progress(ProgressNotificationParam::new(token, number.into()).with_message(message));
     }
 
     fn cancelled(&self) -> bool {

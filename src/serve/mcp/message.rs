@@ -10,7 +10,8 @@ use super::framing::Frame;
 use crate::error::Error;
 use crate::tools::{self, raw};
 
-const EXAMPLE: &str = r#"Send one JSON object a line, such as {"jsonrpc":"2.0","id":1,"method":"tools/list"}."#;
+const EXAMPLE: &str =
+    r#"Send one JSON object a line, such as {"jsonrpc":"2.0","id":1,"method":"tools/list"}."#;
 
 #[derive(Debug)]
 pub struct Request<'a> {
@@ -42,8 +43,14 @@ pub struct Response {
 
 impl Response {
     pub fn new(id: Value, outcome: Result<ServerResult, ErrorData>) -> Box<Self> {
-        let (result, error) = outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
-        Box::new(Self { jsonrpc: "2.0", id, result, error })
+        let (result, error) =
+            outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+        Box::new(Self {
+            jsonrpc: "2.0",
+            id,
+            result,
+            error,
+        })
     }
 
     pub fn unparsable(why: impl std::fmt::Display) -> Box<Self> {
@@ -52,20 +59,37 @@ impl Response {
     }
 
     pub fn invalid(id: Value, why: &str) -> Box<Self> {
-        Self::new(id, Err(rpc_error(ErrorCode::INVALID_REQUEST, &Error::invalid(why, EXAMPLE))))
+        Self::new(
+            id,
+            Err(rpc_error(
+                ErrorCode::INVALID_REQUEST,
+                &Error::invalid(why, EXAMPLE),
+            )),
+        )
     }
 }
 
 /// One of our errors as a JSON-RPC error, which carries it whole in `data`.
 pub fn rpc_error(code: ErrorCode, error: &Error) -> ErrorData {
-    ErrorData::new(code, error.message.clone(), serde_json::to_value(error).ok())
+    ErrorData::new(
+        code,
+        error.message.clone(),
+        serde_json::to_value(error).ok(),
+    )
 }
 
 pub fn decode(frame: &Frame) -> Result<Message<'_>, Box<Response>> {
     match frame {
         Frame::Whole(bytes) => read(bytes),
-        Frame::Oversized { head, tail } => Err(over_limit(head, tail, &tools::message_too_long("The message"))),
-        Frame::Unmeasured => Err(Response::invalid(Value::Null, "The frame has no valid Content-Length.")),
+        Frame::Oversized { head, tail } => Err(over_limit(
+            head,
+            tail,
+            &tools::message_too_long("The message"),
+        )),
+        Frame::Unmeasured => Err(Response::invalid(
+            Value::Null,
+            "The frame has no valid Content-Length.",
+        )),
     }
 }
 
@@ -76,18 +100,30 @@ pub fn read(bytes: &[u8]) -> Result<Message<'_>, Box<Response>> {
     let Some(entries) = raw::entries(json) else {
         serde_json::from_str::<&RawValue>(json).map_err(Response::unparsable)?;
         let members = raw::items(json).filter(|members| !members.is_empty());
-        return members.map(Message::Batch).ok_or_else(|| Response::invalid(Value::Null, "A request is an object."));
+        return members
+            .map(Message::Batch)
+            .ok_or_else(|| Response::invalid(Value::Null, "A request is an object."));
     };
     let get = |name| raw::find(&entries, name);
     if get("method").is_none() && get("result").or(get("error")).is_some() {
         return Ok(Message::Response);
     }
     let bad_id = || Response::invalid(Value::Null, "`id` must be a number or a string.");
-    let id = get("id").filter(|json| *json != "null").map(|json| id_from(json).ok_or_else(bad_id)).transpose()?;
+    let id = get("id")
+        .filter(|json| *json != "null")
+        .map(|json| id_from(json).ok_or_else(bad_id))
+        .transpose()?;
     let Some(method) = get("method").and_then(raw::text) else {
-        return Err(Response::invalid(id.unwrap_or_default(), "`method` must be a string, such as a tool's name."));
+        return Err(Response::invalid(
+            id.unwrap_or_default(),
+            "`method` must be a string, such as a tool's name.",
+        ));
     };
-    Ok(Message::Request(Request { id, method: method.into_owned(), params: get("params").unwrap_or("null") }))
+    Ok(Message::Request(Request {
+        id,
+        method: method.into_owned(),
+        params: get("params").unwrap_or("null"),
+    }))
 }
 
 pub fn id_from(json: &str) -> Option<Value> {
@@ -100,9 +136,26 @@ pub fn id_from(json: &str) -> Option<Value> {
 fn over_limit(head: &[u8], tail: &[u8], error: &Error) -> Box<Response> {
     const ID: &str = r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#;
     let find = |pattern: String, end: &[u8]| {
-        id_from(Regex::new(&pattern).ok()?.captures(&String::from_utf8_lossy(end))?.get(1)?.as_str())
+        id_from(
+            Regex::new(&pattern)
+                .ok()?
+                .captures(&String::from_utf8_lossy(end))?
+                .get(1)?
+                .as_str(),
+        )
     };
-    let id = find(format!(r"^\s*\{{[^\[{{]*{ID}\s*,"), &head[..head.len().min(512)])
-        .or_else(|| find(format!(r"{ID}[^\]}}]*\}}\s*$"), &tail[tail.len().saturating_sub(512)..]));
-    Response::new(id.unwrap_or_default(), Err(rpc_error(ErrorCode::INVALID_REQUEST, error)))
+    let id = find(
+        format!(r"^\s*\{{[^\[{{]*{ID}\s*,"),
+        &head[..head.len().min(512)],
+    )
+    .or_else(|| {
+        find(
+            format!(r"{ID}[^\]}}]*\}}\s*$"),
+            &tail[tail.len().saturating_sub(512)..],
+        )
+    });
+    Response::new(
+        id.unwrap_or_default(),
+        Err(rpc_error(ErrorCode::INVALID_REQUEST, error)),
+    )
 }

@@ -26,8 +26,15 @@ pub struct Place {
 
 impl RunningCalls {
     pub fn enter(&self, session: &str, id: &Value, cancel: CancellationToken) -> Place {
-        self.entries().push(Entry { session: session.to_owned(), id: id.clone(), cancel: cancel.clone() });
-        Place { list: self.clone(), cancel }
+        self.entries().push(Entry {
+            session: session.to_owned(),
+            id: id.clone(),
+            cancel: cancel.clone(),
+        });
+        Place {
+            list: self.clone(),
+            cancel,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -41,7 +48,10 @@ impl RunningCalls {
             && let Some(id) = raw::find(&params, "requestId").and_then(message::id_from)
         {
             let entries = self.entries();
-            let named: Vec<_> = entries.iter().filter(|entry| entry.session == session && entry.id == id).collect();
+            let named: Vec<_> = entries
+                .iter()
+                .filter(|entry| entry.session == session && entry.id == id)
+                .collect();
             if let [only] = named[..] {
                 only.cancel.cancel();
             }
@@ -55,6 +65,8 @@ impl RunningCalls {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.list.entries().retain(|entry| entry.cancel != self.cancel);
+        self.list
+            .entries()
+            .retain(|entry| entry.cancel != self.cancel);
     }
 }

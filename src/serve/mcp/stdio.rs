@@ -28,7 +28,8 @@ const STACK_BYTES: usize = 8 << 20;
 /// A pair of pipes has one client.
 const ONLY_SESSION: &str = "";
 const MAX_BATCH: usize = 1000;
-const NO_BATCHES: &str = "A batch needs protocol revision 2025-03-26, and holds at most 1000 requests.";
+const NO_BATCHES: &str =
+    "A batch needs protocol revision 2025-03-26, and holds at most 1000 requests.";
 
 struct Session {
     dispatcher: Dispatcher,
@@ -42,7 +43,11 @@ struct Session {
 }
 
 /// Serves until the input ends and everything read is answered.
-pub fn serve(handler: Handler, input: Box<dyn BufRead + Send>, output: Box<dyn Write + Send>) -> Result<()> {
+pub fn serve(
+    handler: Handler,
+    input: Box<dyn BufRead + Send>,
+    output: Box<dyn Write + Send>,
+) -> Result<()> {
     let (alive, all_done) = channel();
     let session = Session {
         dispatcher: Dispatcher::new(handler)?,
@@ -61,20 +66,30 @@ fn take_turn(session: Arc<Session>) {
     let passed_on = Arc::new(AtomicBool::new(false));
     while !passed_on.load(Ordering::SeqCst) && !session.hung_up.is_cancelled() {
         let next = lock(&session.input).next();
-        let Ok(Some((frame, framing))) = next.inspect_err(|cause| tracing::error!(%cause, "cannot read the input"))
+        let Ok(Some((frame, framing))) =
+            next.inspect_err(|cause| tracing::error!(%cause, "cannot read the input"))
         else {
             return;
         };
-        let turn = Turn { session: session.clone(), framing, passed_on: passed_on.clone() };
+        let turn = Turn {
+            session: session.clone(),
+            framing,
+            passed_on: passed_on.clone(),
+        };
         match message::decode(&frame) {
-            Ok(Message::Batch(members)) if members.len() <= MAX_BATCH && session.dispatcher.takes_batches() => {
+            Ok(Message::Batch(members))
+                if members.len() <= MAX_BATCH && session.dispatcher.takes_batches() =>
+            {
                 let answer = |member: &&str| turn.answer(message::read(member.as_bytes()));
                 let responses: Vec<_> = members.iter().filter_map(answer).collect();
                 if !responses.is_empty() {
                     turn.send(&responses);
                 }
             }
-            message => turn.answer(message).iter().for_each(|response| turn.send(response)),
+            message => turn
+                .answer(message)
+                .iter()
+                .for_each(|response| turn.send(response)),
         }
     }
 }
@@ -105,8 +120,14 @@ impl Turn {
 
     /// A cancelled call gets no response.
     fn run(&self, id: &Value, request: &Request) -> Option<Box<Response>> {
-        let place = self.session.running.enter(ONLY_SESSION, id, self.session.hung_up.child_token());
-        let response = self.session.dispatcher.answer(request, Arc::new(self.clone()), place.cancel.clone());
+        let place =
+            self.session
+                .running
+                .enter(ONLY_SESSION, id, self.session.hung_up.child_token());
+        let response =
+            self.session
+                .dispatcher
+                .answer(request, Arc::new(self.clone()), place.cancel.clone());
         (!place.cancel.is_cancelled()).then_some(response)
     }
 
@@ -119,11 +140,16 @@ impl Turn {
 
 impl Link for Turn {
     fn step_aside(&self) {
-        if self.session.running.count() >= MAX_THREADS || self.passed_on.swap(true, Ordering::SeqCst) {
+        if self.session.running.count() >= MAX_THREADS
+            || self.passed_on.swap(true, Ordering::SeqCst)
+        {
             return;
         }
         let session = self.session.clone();
-        if let Err(cause) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| take_turn(session)) {
+        if let Err(cause) = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn(|| take_turn(session))
+        {
             tracing::warn!(%cause, "cannot start a thread, so later calls wait for this one");
             self.passed_on.store(false, Ordering::SeqCst);
         }

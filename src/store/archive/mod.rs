@@ -15,20 +15,32 @@ use crate::model::{NamespaceId, Task, TaskId};
 
 impl Db<'_> {
     /// In the order they were created.
-    pub fn visit_tasks(&self, ns: &NamespaceId, visit: impl FnMut(Task) -> Result<()>) -> Result<()> {
+    pub fn visit_tasks(
+        &self,
+        ns: &NamespaceId,
+        visit: impl FnMut(Task) -> Result<()>,
+    ) -> Result<()> {
         // The subquery sorts row numbers; ordering the rows themselves would hold them all in memory.
         let sql = "SELECT * FROM tasks WHERE rowid IN (SELECT rowid FROM tasks WHERE namespace_id = ?) ORDER BY rowid";
         self.visit_rows(sql, ns, task, visit)
     }
 
     /// Oldest first.
-    pub fn visit_journal(&self, ns: &NamespaceId, visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+    pub fn visit_journal(
+        &self,
+        ns: &NamespaceId,
+        visit: impl FnMut(Entry) -> Result<()>,
+    ) -> Result<()> {
         let sql = "SELECT * FROM journal WHERE id IN (SELECT id FROM journal WHERE namespace_id = ?) ORDER BY id";
         self.visit_rows(sql, ns, entry, visit)
     }
 
     /// By task.
-    pub fn visit_diffs(&self, ns: &NamespaceId, visit: impl FnMut((TaskId, StoredDiff)) -> Result<()>) -> Result<()> {
+    pub fn visit_diffs(
+        &self,
+        ns: &NamespaceId,
+        visit: impl FnMut((TaskId, StoredDiff)) -> Result<()>,
+    ) -> Result<()> {
         let sql = "SELECT * FROM diffs WHERE namespace_id = ? ORDER BY task_id";
         self.visit_rows(sql, ns, |row| Ok((row.get("task_id")?, diff(row)?)), visit)
     }

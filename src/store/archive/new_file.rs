@@ -15,10 +15,15 @@ pub struct NewFile {
 impl NewFile {
     /// Starts an empty draft in the folder of `target`, which is an absolute path.
     pub fn at(target: &Path) -> Result<Self> {
-        let draft = tempfile::Builder::new().prefix(".agentflow-draft-").tempfile_in(folder(target));
+        let draft = tempfile::Builder::new()
+            .prefix(".agentflow-draft-")
+            .tempfile_in(folder(target));
         // The cause would name the draft, which the user never asked for.
         let draft = draft.map_err(|cause| failure(target, &cause.kind().into()))?;
-        Ok(Self { draft: draft.into_temp_path(), target: target.to_owned() })
+        Ok(Self {
+            draft: draft.into_temp_path(),
+            target: target.to_owned(),
+        })
     }
 
     /// Refuses early what `publish` would refuse after the work is done.
@@ -34,7 +39,10 @@ impl NewFile {
     }
 
     pub fn open(&self) -> Result<File> {
-        File::options().write(true).open(&self.draft).map_err(|cause| failure(&self.target, &cause))
+        File::options()
+            .write(true)
+            .open(&self.draft)
+            .map_err(|cause| failure(&self.target, &cause))
     }
 
     pub fn publish(self) -> Result<()> {
@@ -44,8 +52,12 @@ impl NewFile {
 
     /// `target` is in the same folder.
     pub fn publish_as(self, target: &Path) -> Result<()> {
-        self.open()?.sync_all().map_err(|cause| failure(target, &cause))?;
-        self.draft.persist_noclobber(target).map_err(|refusal| failure(target, &refusal.error))?;
+        self.open()?
+            .sync_all()
+            .map_err(|cause| failure(target, &cause))?;
+        self.draft
+            .persist_noclobber(target)
+            .map_err(|refusal| failure(target, &refusal.error))?;
         // Not every system can sync a folder.
         let _ = File::open(folder(target)).and_then(|folder| folder.sync_all());
         Ok(())

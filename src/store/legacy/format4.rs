@@ -14,22 +14,46 @@ pub fn upgrade_task(task: &mut Map<String, Value>) {
     let agent = task.shift_remove("agent_id").unwrap_or_default();
     let time = |value: Option<&Value>| Timestamp::parse(value?.as_str()?);
     let updated_at = time(task.get("updated_at")).unwrap_or_default();
-    let Some(Ok(mut metadata)) = task.get("metadata").cloned().map(serde_json::from_value::<Metadata>) else { return };
-    let Some(Value::Object(work)) = task.get_mut("work") else { return };
+    let Some(Ok(mut metadata)) = task
+        .get("metadata")
+        .cloned()
+        .map(serde_json::from_value::<Metadata>)
+    else {
+        return;
+    };
+    let Some(Value::Object(work)) = task.get_mut("work") else {
+        return;
+    };
 
     let [held_since, seen_at, leased, needs_merge] =
-        ["held_since", "seen_at", "leased", "needs_merge"].map(|key| work.shift_remove(key).unwrap_or_default());
+        ["held_since", "seen_at", "leased", "needs_merge"]
+            .map(|key| work.shift_remove(key).unwrap_or_default());
     let agent = agent.as_str().unwrap_or_default();
-    if let Some(holder) = go_keys::lift_holder(&mut metadata, agent, time(Some(&held_since)), updated_at) {
+    if let Some(holder) =
+        go_keys::lift_holder(&mut metadata, agent, time(Some(&held_since)), updated_at)
+    {
         let (seen_at, leased) = (time(Some(&seen_at)).unwrap_or(updated_at), leased == true);
-        work.insert("holder".into(), json!(Holder { seen_at, leased, ..holder }));
+        work.insert(
+            "holder".into(),
+            json!(Holder {
+                seen_at,
+                leased,
+                ..holder
+            }),
+        );
     }
     if needs_merge == true {
-        let failure = FailedLanding { cause: LandingFailure::Conflict(Vec::new()), branch_had_moved: true };
+        let failure = FailedLanding {
+            cause: LandingFailure::Conflict(Vec::new()),
+            branch_had_moved: true,
+        };
         work.insert("failed_landing".into(), json!(failure));
     }
     // An id that was absent was stored as an empty one.
-    for (record, keys) in [("checkout", ["task_branch", "head_sha"]), ("review", ["base", "submitted_by"])] {
+    for (record, keys) in [
+        ("checkout", ["task_branch", "head_sha"]),
+        ("review", ["base", "submitted_by"]),
+    ] {
         if let Some(Value::Object(fields)) = work.get_mut(record) {
             fields.retain(|key, value| !(keys.contains(&key.as_str()) && value == ""));
         }
@@ -50,9 +74,15 @@ pub(in crate::store) fn upgrade_tasks(tx: &Tx) -> Result<()> {
         Ok((row.get::<i64>("rowid")?, fields))
     })?;
     for (rowid, mut task) in rows {
-        upgrade_task(task.as_object_mut().ok_or_else(|| Error::internal("A task's fields are no object."))?);
+        upgrade_task(
+            task.as_object_mut()
+                .ok_or_else(|| Error::internal("A task's fields are no object."))?,
+        );
         let values = params![Json(&task["metadata"]), Json(&task["work"]), rowid];
-        tx.run("UPDATE tasks SET metadata = ?, work = ? WHERE rowid = ?", values)?;
+        tx.run(
+            "UPDATE tasks SET metadata = ?, work = ? WHERE rowid = ?",
+            values,
+        )?;
     }
     Ok(())
 }

@@ -3,22 +3,32 @@
 use super::row::{self, OldRow, Source};
 use crate::error::Result;
 use crate::model::NamespaceId;
-use crate::model::memory::{DiaryEntry, Doc, Handbook, Knowledge, LeaderDay, LeaderEntry, LeaderNote, Pitfall};
+use crate::model::memory::{
+    DiaryEntry, Doc, Handbook, Knowledge, LeaderDay, LeaderEntry, LeaderNote, Pitfall,
+};
 use crate::store::Tx;
 
 pub fn carry_over(source: &Source) -> Result<()> {
     let Source { tx, ns } = *source;
     source.each("project_docs", |old| tx.save_doc(&doc(ns, old)))?;
-    source.each("worker_handbooks", |old| tx.save_handbook(&handbook(ns, old)))?;
-    source.each("worker_diaries", |old| tx.add_diary_entry(ns, &diary_entry(old)))?;
-    source.each("leader_diaries", |old| tx.save_leader_day(&leader_day(ns, old)))
+    source.each("worker_handbooks", |old| {
+        tx.save_handbook(&handbook(ns, old))
+    })?;
+    source.each("worker_diaries", |old| {
+        tx.add_diary_entry(ns, &diary_entry(old))
+    })?;
+    source.each("leader_diaries", |old| {
+        tx.save_leader_day(&leader_day(ns, old))
+    })
 }
 
 /// The id of a doc that was deleted, or left behind by its namespace, is not given again.
 pub fn continue_doc_ids(tx: &Tx) -> Result<()> {
-    row::each(tx, "sqlite_sequence", None, |counter| match &*counter.text("name") {
-        "go_project_docs" => tx.use_up_doc_ids(counter.integer("seq")),
-        _ => Ok(()),
+    row::each(tx, "sqlite_sequence", None, |counter| {
+        match &*counter.text("name") {
+            "go_project_docs" => tx.use_up_doc_ids(counter.integer("seq")),
+            _ => Ok(()),
+        }
     })
 }
 
@@ -89,5 +99,11 @@ fn leader_day(ns: &NamespaceId, old: &OldRow) -> LeaderDay {
         // A day's first entry was stamped with the year 1.
         timestamp: entry.time("timestamp").unwrap_or(created_at),
     });
-    LeaderDay { namespace_id: ns.clone(), date: old.text("date"), entries, created_at, updated_at }
+    LeaderDay {
+        namespace_id: ns.clone(),
+        date: old.text("date"),
+        entries,
+        created_at,
+        updated_at,
+    }
 }

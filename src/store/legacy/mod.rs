@@ -32,7 +32,8 @@ pub(super) fn take_over(tx: &Tx, create_schema: impl FnOnce() -> Result<()>) -> 
                   WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*'";
     for table in tx.all(tables, [], only::<String>)? {
         let table = table.replace('"', "\"\"");
-        tx.connection.execute_batch(&format!("ALTER TABLE \"{table}\" RENAME TO \"go_{table}\""))?;
+        tx.connection
+            .execute_batch(&format!("ALTER TABLE \"{table}\" RENAME TO \"go_{table}\""))?;
     }
     create_schema()?;
 
@@ -44,19 +45,29 @@ pub(super) fn take_over(tx: &Tx, create_schema: impl FnOnce() -> Result<()>) -> 
     // Going by namespace leaves behind the rows of deleted ones.
     for namespace in &namespaces {
         tx.save_namespace(namespace)?;
-        let source = Source { tx, ns: &namespace.id };
+        let source = Source {
+            tx,
+            ns: &namespace.id,
+        };
         plan::carry_over(&source, namespace)?;
         memory::carry_over(&source)?;
     }
     memory::continue_doc_ids(tx)?;
 
     for table in GO_TABLES {
-        tx.connection.execute_batch(&format!("DROP TABLE IF EXISTS go_{table}"))?;
+        tx.connection
+            .execute_batch(&format!("DROP TABLE IF EXISTS go_{table}"))?;
     }
     Ok(())
 }
 
 fn namespace(old: &OldRow) -> Namespace {
     let (created_at, updated_at) = old.times();
-    Namespace { id: old.id("id"), name: old.text("name"), metadata: old.map("metadata"), created_at, updated_at }
+    Namespace {
+        id: old.id("id"),
+        name: old.text("name"),
+        metadata: old.map("metadata"),
+        created_at,
+        updated_at,
+    }
 }

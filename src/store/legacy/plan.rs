@@ -18,7 +18,10 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
     source.each("dags", |old| {
         let dag = dag(namespace, old);
         tx.save_dag(&dag)?;
-        leaseholders.insert(old.text("lease_holder_task_id"), old.time("lease_acquired_at"));
+        leaseholders.insert(
+            old.text("lease_holder_task_id"),
+            old.time("lease_acquired_at"),
+        );
         dags.insert(dag.id.clone(), dag);
         Ok(())
     })?;
@@ -28,7 +31,10 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
     let mut tasks = Vec::new();
     source.each("tasks", |old| {
         let mut task = task(ns, old);
-        let (history, lease) = (&tx.history(ns, &task.id)?, leaseholders.get(&*task.id).copied());
+        let (history, lease) = (
+            &tx.history(ns, &task.id)?,
+            leaseholders.get(&*task.id).copied(),
+        );
         let surroundings = Surroundings {
             agent: &old.text("worker_agent_id"),
             namespace,
@@ -64,7 +70,13 @@ fn worker(ns: &NamespaceId, old: &OldRow) -> Worker {
         escalation_mode: old.text("escalation_mode"),
         metadata: old.map("metadata"),
     };
-    Worker { id: old.id("id"), namespace_id: ns.clone(), profile, created_at, updated_at }
+    Worker {
+        id: old.id("id"),
+        namespace_id: ns.clone(),
+        profile,
+        created_at,
+        updated_at,
+    }
 }
 
 fn goal(ns: &NamespaceId, old: &OldRow) -> Goal {
@@ -92,7 +104,9 @@ fn dag(namespace: &Namespace, old: &OldRow) -> Dag {
         id: old.id("id"),
         namespace_id: namespace.id.clone(),
         title: old.text("title"),
-        branch: given("execution_branch").unwrap_or_else(|| old.text("branch")).into(),
+        branch: given("execution_branch")
+            .unwrap_or_else(|| old.text("branch"))
+            .into(),
         base_branch: given("base_branch")
             .unwrap_or_else(|| namespace.main_branch().unwrap_or("main").to_owned())
             .into(),
@@ -138,7 +152,9 @@ fn event(old: &OldRow) -> Event {
     let mut metadata = old.map("metadata");
     Event {
         task_id: old.id("task_id"),
-        transition: old.word("transition", &mut metadata).unwrap_or(Transition::Start),
+        transition: old
+            .word("transition", &mut metadata)
+            .unwrap_or(Transition::Start),
         from_state: old.word("from_state", &mut metadata).unwrap_or_default(),
         to_state: old.word("to_state", &mut metadata).unwrap_or_default(),
         timestamp: old.time("timestamp").unwrap_or_default(),

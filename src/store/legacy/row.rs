@@ -29,11 +29,15 @@ pub fn each(
         None => "",
     };
     let read = |row: &Row| {
-        let cells = columns.iter().map(|name| Ok((name.clone(), cell(row.cell(name)?))));
+        let cells = columns
+            .iter()
+            .map(|name| Ok((name.clone(), cell(row.cell(name)?))));
         cells.collect::<rusqlite::Result<_>>().map(OldRow)
     };
     let sql = format!("SELECT * FROM {table} {filter} ORDER BY rowid");
-    db.each(&sql, params_from_iter(ns), read, |row| visit(&row).map(|()| true))
+    db.each(&sql, params_from_iter(ns), read, |row| {
+        visit(&row).map(|()| true)
+    })
 }
 
 fn cell(value: ValueRef) -> Value {
@@ -79,7 +83,10 @@ impl OldRow {
     /// `created_at` and `updated_at`; each stands in for the other.
     pub fn times(&self) -> (Timestamp, Timestamp) {
         let (created, updated) = (self.time("created_at"), self.time("updated_at"));
-        (created.or(updated).unwrap_or_default(), updated.or(created).unwrap_or_default())
+        (
+            created.or(updated).unwrap_or_default(),
+            updated.or(created).unwrap_or_default(),
+        )
     }
 
     /// One of a fixed set of words. Any other is kept in `metadata`, as `go.NAME`.
@@ -93,17 +100,33 @@ impl OldRow {
     }
 
     pub fn list<T: From<String>>(&self, name: &str) -> Vec<T> {
-        self.json(name).as_array().into_iter().flatten().map(|item| text_of(item).into()).collect()
+        self.json(name)
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|item| text_of(item).into())
+            .collect()
     }
 
     pub fn map(&self, name: &str) -> Metadata {
-        self.json(name).as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text_of(value))).collect()
+        self.json(name)
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key.clone(), text_of(value)))
+            .collect()
     }
 
     pub fn objects<T>(&self, name: &str, convert: impl Fn(&Self) -> T) -> Vec<T> {
         let list = self.json(name);
-        let objects = list.as_array().into_iter().flatten().filter_map(Value::as_object);
-        objects.map(|fields| convert(&Self(fields.clone()))).collect()
+        let objects = list
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object);
+        objects
+            .map(|fields| convert(&Self(fields.clone())))
+            .collect()
     }
 
     fn json(&self, name: &str) -> Value {

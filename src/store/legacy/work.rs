@@ -2,7 +2,9 @@
 
 use crate::model::journal::Event;
 use crate::model::task::{Holder, Ticket, TicketState, go_keys};
-use crate::model::{AgentId, BranchName, Checkout, Dag, Metadata, Namespace, Review, State, Task, Timestamp, Work};
+use crate::model::{
+    AgentId, BranchName, Checkout, Dag, Metadata, Namespace, Review, State, Task, Timestamp, Work,
+};
 use crate::store::StoredDiff;
 
 /// What other tables say about a task.
@@ -18,13 +20,27 @@ pub struct Surroundings<'a> {
 
 /// Moves the server's keys into `task.work`, and gives the diff. Replies still show every key.
 pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
-    let held_since = (task.state == State::Executing).then(|| around.lease.flatten().unwrap_or(task.updated_at));
-    let holder = go_keys::lift_holder(&mut task.metadata, around.agent, held_since, task.updated_at);
-    let (metadata, leased) = (&task.metadata, around.lease.is_some() && task.state.is_active());
+    let held_since =
+        (task.state == State::Executing).then(|| around.lease.flatten().unwrap_or(task.updated_at));
+    let holder = go_keys::lift_holder(
+        &mut task.metadata,
+        around.agent,
+        held_since,
+        task.updated_at,
+    );
+    let (metadata, leased) = (
+        &task.metadata,
+        around.lease.is_some() && task.state.is_active(),
+    );
     // The task's own key was overwritten at each resume.
-    let first_head = around.history.iter().find_map(|event| given(&event.metadata, "git.head_sha"));
+    let first_head = around
+        .history
+        .iter()
+        .find_map(|event| given(&event.metadata, "git.head_sha"));
     task.work = Work {
-        began_at: first_head.or_else(|| given(metadata, "git.head_sha")).filter(|_| !task.state.is_final()),
+        began_at: first_head
+            .or_else(|| given(metadata, "git.head_sha"))
+            .filter(|_| !task.state.is_final()),
         checkout: checkout(metadata, &around),
         ticket: ticket(metadata),
         review: given(metadata, "review.commit").map(|commit| Review {
@@ -38,17 +54,32 @@ pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
         holder: holder.map(|holder| Holder { leased, ..holder }),
         ..Work::default()
     };
-    let lifted = go_keys::shown(&Task { work: task.work.clone(), ..Task::default() });
+    let lifted = go_keys::shown(&Task {
+        work: task.work.clone(),
+        ..Task::default()
+    });
     task.metadata.retain(|key, _| !lifted.contains_key(key));
-    task.metadata.remove(go_keys::DIFF).map(|text| StoredDiff { is_whole: true, text, ..StoredDiff::default() })
+    task.metadata.remove(go_keys::DIFF).map(|text| StoredDiff {
+        is_whole: true,
+        text,
+        ..StoredDiff::default()
+    })
 }
 
 fn given<T: From<String>>(metadata: &Metadata, key: &str) -> Option<T> {
-    metadata.get(key).filter(|value| !value.is_empty()).cloned().map(T::from)
+    metadata
+        .get(key)
+        .filter(|value| !value.is_empty())
+        .cloned()
+        .map(T::from)
 }
 
 fn checkout(metadata: &Metadata, around: &Surroundings) -> Option<Checkout> {
-    let branch = |key, of_dag: Option<&BranchName>| given(metadata, key).or(of_dag.cloned()).unwrap_or("".into());
+    let branch = |key, of_dag: Option<&BranchName>| {
+        given(metadata, key)
+            .or(of_dag.cloned())
+            .unwrap_or("".into())
+    };
     let workdir = around.namespace.workdir().map(Into::into);
     Some(Checkout {
         worktree_path: given(metadata, "git.worktree_path")?,
@@ -56,15 +87,24 @@ fn checkout(metadata: &Metadata, around: &Surroundings) -> Option<Checkout> {
         base_branch: branch("git.base_branch", around.dag.map(|dag| &dag.base_branch)),
         // The worktree is the whole DAG's, so it must never pass for one that this task may remove.
         task_branch: None,
-        repo_path: given(metadata, "git.repo_path").or(workdir).unwrap_or_default(),
+        repo_path: given(metadata, "git.repo_path")
+            .or(workdir)
+            .unwrap_or_default(),
         head_sha: given(metadata, "git.head_sha"),
         status: given(metadata, "git.status").unwrap_or_default(),
     })
 }
 
 fn ticket(metadata: &Metadata) -> Option<Ticket> {
-    let time = |key| metadata.get(key).and_then(|text| Timestamp::parse(text)).unwrap_or_default();
-    let state = metadata.get("launch.ticket_state").and_then(|state| state.parse().ok());
+    let time = |key| {
+        metadata
+            .get(key)
+            .and_then(|text| Timestamp::parse(text))
+            .unwrap_or_default()
+    };
+    let state = metadata
+        .get("launch.ticket_state")
+        .and_then(|state| state.parse().ok());
     Some(Ticket {
         value: given(metadata, "launch.ticket")?,
         state: state.unwrap_or(TicketState::Voided),

@@ -29,8 +29,14 @@ fn leader_day(row: &Row) -> rusqlite::Result<LeaderDay> {
 
 impl Db<'_> {
     /// Whether the worker has an entry for today, or one of any date about this task.
-    pub fn diary_allows_submit(&self, ns: &NamespaceId, worker: &WorkerId, task: &TaskId) -> Result<bool> {
-        let sql = "SELECT 1 FROM diary_entries WHERE namespace_id = ?1 AND worker_id = ?2 AND date = ?3
+    pub fn diary_allows_submit(
+        &self,
+        ns: &NamespaceId,
+        worker: &WorkerId,
+        task: &TaskId,
+    ) -> Result<bool> {
+        let sql =
+            "SELECT 1 FROM diary_entries WHERE namespace_id = ?1 AND worker_id = ?2 AND date = ?3
                    UNION ALL
                    SELECT 1 FROM diary_entries INDEXED BY diary_entries_by_task
                    WHERE namespace_id = ?1 AND worker_id = ?2 AND task_id = ?4";
@@ -45,12 +51,24 @@ impl Db<'_> {
 
     /// Every worker's entries, oldest first.
     pub fn diary_entries(&self, ns: &NamespaceId) -> Result<Vec<DiaryEntry>> {
-        self.all("SELECT * FROM diary_entries WHERE namespace_id = ? ORDER BY id", [ns], entry)
+        self.all(
+            "SELECT * FROM diary_entries WHERE namespace_id = ? ORDER BY id",
+            [ns],
+            entry,
+        )
     }
 
-    pub fn find_worker_day(&self, ns: &NamespaceId, worker: &WorkerId, date: &str) -> Result<Option<WorkerDay>> {
+    pub fn find_worker_day(
+        &self,
+        ns: &NamespaceId,
+        worker: &WorkerId,
+        date: &str,
+    ) -> Result<Option<WorkerDay>> {
         let sql = "SELECT * FROM diary_entries WHERE namespace_id = ? AND worker_id = ? AND date = ? ORDER BY id";
-        Ok(WorkerDay::of(ns, self.all(sql, params![ns, worker, date], entry)?))
+        Ok(WorkerDay::of(
+            ns,
+            self.all(sql, params![ns, worker, date], entry)?,
+        ))
     }
 
     /// The dates in a worker's diary, latest first.
@@ -60,26 +78,53 @@ impl Db<'_> {
     }
 
     pub fn find_leader_day(&self, ns: &NamespaceId, date: &str) -> Result<Option<LeaderDay>> {
-        self.one("SELECT * FROM leader_days WHERE namespace_id = ? AND date = ?", params![ns, date], leader_day)
+        self.one(
+            "SELECT * FROM leader_days WHERE namespace_id = ? AND date = ?",
+            params![ns, date],
+            leader_day,
+        )
     }
 
     /// The dates in the leader's diary, latest first.
     pub fn leader_dates(&self, ns: &NamespaceId) -> Result<Vec<String>> {
-        self.all("SELECT date FROM leader_days WHERE namespace_id = ? ORDER BY date DESC", [ns], only)
+        self.all(
+            "SELECT date FROM leader_days WHERE namespace_id = ? ORDER BY date DESC",
+            [ns],
+            only,
+        )
     }
 
     /// Latest first.
     pub fn leader_days(&self, ns: &NamespaceId) -> Result<Vec<LeaderDay>> {
-        self.all("SELECT * FROM leader_days WHERE namespace_id = ? ORDER BY date DESC", [ns], leader_day)
+        self.all(
+            "SELECT * FROM leader_days WHERE namespace_id = ? ORDER BY date DESC",
+            [ns],
+            leader_day,
+        )
     }
 }
 
 impl Tx<'_> {
     pub fn add_diary_entry(&self, ns: &NamespaceId, entry: &DiaryEntry) -> Result<()> {
-        let DiaryEntry { worker_id, date, task_id, content, tags, created_at } = entry;
+        let DiaryEntry {
+            worker_id,
+            date,
+            task_id,
+            content,
+            tags,
+            created_at,
+        } = entry;
         self.run(
             "INSERT INTO diary_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            params![ns, worker_id, date, task_id, Json(tags), created_at, content],
+            params![
+                ns,
+                worker_id,
+                date,
+                task_id,
+                Json(tags),
+                created_at,
+                content
+            ],
         )?;
         Ok(())
     }
@@ -107,7 +152,13 @@ impl Tx<'_> {
 
     /// Creates or updates.
     pub fn save_leader_day(&self, day: &LeaderDay) -> Result<()> {
-        let LeaderDay { namespace_id, date, entries, created_at, updated_at } = day;
+        let LeaderDay {
+            namespace_id,
+            date,
+            entries,
+            created_at,
+            updated_at,
+        } = day;
         let values = params![namespace_id, date, Json(entries), created_at, updated_at];
         self.run("REPLACE INTO leader_days VALUES (?, ?, ?, ?, ?)", values)?;
         Ok(())

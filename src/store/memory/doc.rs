@@ -41,12 +41,20 @@ fn summary(row: &Row) -> rusqlite::Result<DocSummary> {
 
 impl Db<'_> {
     pub fn doc(&self, ns: &NamespaceId, id: i64) -> Result<Doc> {
-        if let Some(doc) = self.one("SELECT * FROM docs WHERE namespace_id = ? AND id = ?", params![ns, id], doc)? {
+        if let Some(doc) = self.one(
+            "SELECT * FROM docs WHERE namespace_id = ? AND id = ?",
+            params![ns, id],
+            doc,
+        )? {
             return Ok(doc);
         }
         self.namespace(ns)?;
         let hint = "doc_search or doc_list gives the ids; doc_write without an id creates a doc.";
-        Err(Error::new(Code::NotFound, format!("There is no doc {id} in {:?}.", &**ns), hint))
+        Err(Error::new(
+            Code::NotFound,
+            format!("There is no doc {id} in {:?}.", &**ns),
+            hint,
+        ))
     }
 
     pub fn doc_count(&self, ns: &NamespaceId) -> Result<usize> {
@@ -54,8 +62,18 @@ impl Db<'_> {
     }
 
     /// Visits the docs whose id is above `after`, in rising order, until `visit` answers false.
-    pub fn each_doc(&self, ns: &NamespaceId, after: i64, visit: impl FnMut(Doc) -> Result<bool>) -> Result<()> {
-        self.each("SELECT * FROM docs WHERE namespace_id = ? AND id > ? ORDER BY id", params![ns, after], doc, visit)
+    pub fn each_doc(
+        &self,
+        ns: &NamespaceId,
+        after: i64,
+        visit: impl FnMut(Doc) -> Result<bool>,
+    ) -> Result<()> {
+        self.each(
+            "SELECT * FROM docs WHERE namespace_id = ? AND id > ? ORDER BY id",
+            params![ns, after],
+            doc,
+            visit,
+        )
     }
 
     /// Best first, then by id.
@@ -72,14 +90,18 @@ impl Db<'_> {
         // The index only names candidates. A query of one or two characters has no trigram, so it reads every doc.
         let trigrams: BTreeSet<&str> = query.trigrams().take(MOST_TRIGRAMS).collect();
         let rows = if trigrams.is_empty() {
-            let sql =
-                format!("{SELECT} FROM docs CROSS JOIN doc_index ON doc_index.rowid = key WHERE namespace_id = ?");
+            let sql = format!(
+                "{SELECT} FROM docs CROSS JOIN doc_index ON doc_index.rowid = key WHERE namespace_id = ?"
+            );
             self.all(&sql, [ns], scored)?
         } else {
-            let quoted: Vec<String> =
-                trigrams.iter().map(|part| format!("\"{}\"", part.replace('"', "\"\""))).collect();
-            let sql =
-                format!("{SELECT} FROM doc_index(?) CROSS JOIN docs ON key = doc_index.rowid WHERE namespace_id = ?");
+            let quoted: Vec<String> = trigrams
+                .iter()
+                .map(|part| format!("\"{}\"", part.replace('"', "\"\"")))
+                .collect();
+            let sql = format!(
+                "{SELECT} FROM doc_index(?) CROSS JOIN docs ON key = doc_index.rowid WHERE namespace_id = ?"
+            );
             self.all(&sql, params![quoted.join(" "), ns], scored)?
         };
         let mut hits: Vec<(u32, DocSummary)> = rows.into_iter().flatten().collect();
@@ -88,20 +110,51 @@ impl Db<'_> {
     }
 
     pub fn next_doc_id(&self) -> Result<i64> {
-        Ok(self.one("SELECT id + 1 FROM last_doc_id", [], only)?.unwrap_or(1))
+        Ok(self
+            .one("SELECT id + 1 FROM last_doc_id", [], only)?
+            .unwrap_or(1))
     }
 }
 
 impl Tx<'_> {
     /// Creates or updates.
     pub fn save_doc(&self, doc: &Doc) -> Result<()> {
-        let Doc { id, namespace_id, section, path, title, content, tags, version, created_at, updated_at } = doc;
+        let Doc {
+            id,
+            namespace_id,
+            section,
+            path,
+            title,
+            content,
+            tags,
+            version,
+            created_at,
+            updated_at,
+        } = doc;
         self.delete_doc(namespace_id, *id)?;
         self.run(
             "INSERT INTO docs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![namespace_id, id, section, path, title, Json(tags), version, created_at, updated_at, content],
+            params![
+                namespace_id,
+                id,
+                section,
+                path,
+                title,
+                Json(tags),
+                version,
+                created_at,
+                updated_at,
+                content
+            ],
         )?;
-        let (key, Searchable { title, labels, body }) = (self.connection.last_insert_rowid(), doc.searchable());
+        let (
+            key,
+            Searchable {
+                title,
+                labels,
+                body,
+            },
+        ) = (self.connection.last_insert_rowid(), doc.searchable());
         let index = "INSERT INTO doc_index (rowid, title, labels, body) VALUES (?, ?, ?, ?)";
         self.run(index, params![key, title, labels, body])?;
         self.use_up_doc_ids(*id)
@@ -124,7 +177,10 @@ impl Tx<'_> {
     }
 
     pub fn delete_doc(&self, ns: &NamespaceId, id: i64) -> Result<()> {
-        self.run("DELETE FROM docs WHERE namespace_id = ? AND id = ?", params![ns, id])?;
+        self.run(
+            "DELETE FROM docs WHERE namespace_id = ? AND id = ?",
+            params![ns, id],
+        )?;
         Ok(())
     }
 }

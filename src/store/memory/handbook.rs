@@ -21,12 +21,20 @@ fn handbook(row: &Row) -> rusqlite::Result<Handbook> {
 
 impl Db<'_> {
     pub fn find_handbook(&self, ns: &NamespaceId, worker: &WorkerId) -> Result<Option<Handbook>> {
-        self.one("SELECT * FROM handbooks WHERE namespace_id = ? AND worker_id = ?", params![ns, worker], handbook)
+        self.one(
+            "SELECT * FROM handbooks WHERE namespace_id = ? AND worker_id = ?",
+            params![ns, worker],
+            handbook,
+        )
     }
 
     /// By worker.
     pub fn handbooks(&self, ns: &NamespaceId) -> Result<Vec<Handbook>> {
-        self.all("SELECT * FROM handbooks WHERE namespace_id = ? ORDER BY worker_id", [ns], handbook)
+        self.all(
+            "SELECT * FROM handbooks WHERE namespace_id = ? ORDER BY worker_id",
+            [ns],
+            handbook,
+        )
     }
 
     /// Up to `most` items of each kind for a briefing on a task that `about` describes.
@@ -38,19 +46,39 @@ impl Db<'_> {
         most: usize,
     ) -> Result<(Vec<Knowledge>, Vec<Pitfall>)> {
         let handbooks = self.handbooks(ns)?;
-        Ok((most_relevant(&handbooks, worker, about, most), most_relevant(&handbooks, worker, about, most)))
+        Ok((
+            most_relevant(&handbooks, worker, about, most),
+            most_relevant(&handbooks, worker, about, most),
+        ))
     }
 }
 
 impl Tx<'_> {
     /// Creates or updates.
     pub fn save_handbook(&self, handbook: &Handbook) -> Result<()> {
-        let Handbook { worker_id, namespace_id, scope, tech_stack, knowledge, pitfalls, created_at, updated_at } =
-            handbook;
+        let Handbook {
+            worker_id,
+            namespace_id,
+            scope,
+            tech_stack,
+            knowledge,
+            pitfalls,
+            created_at,
+            updated_at,
+        } = handbook;
         let (tech_stack, knowledge, pitfalls) = (Json(tech_stack), Json(knowledge), Json(pitfalls));
         self.run(
             "REPLACE INTO handbooks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            params![namespace_id, worker_id, scope, tech_stack, knowledge, pitfalls, created_at, updated_at],
+            params![
+                namespace_id,
+                worker_id,
+                scope,
+                tech_stack,
+                knowledge,
+                pitfalls,
+                created_at,
+                updated_at
+            ],
         )?;
         Ok(())
     }

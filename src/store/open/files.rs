@@ -27,13 +27,22 @@ pub fn create(path: &Path, inherits: Option<&Path>) -> Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder
-            .recursive(true)
-            .create(folder)
-            .map_err(|cause| Error::io(format_args!("create {}, the database's folder", folder.display()), &cause))?;
+        builder.recursive(true).create(folder).map_err(|cause| {
+            Error::io(
+                format_args!("create {}, the database's folder", folder.display()),
+                &cause,
+            )
+        })?;
     }
-    let inherited = inherits.filter(|old| is_own_file(old)).map(|old| inherit(old, path)).transpose()?.flatten();
-    match inherited.map_or_else(|| NewFile::at(path), Ok).and_then(NewFile::publish) {
+    let inherited = inherits
+        .filter(|old| is_own_file(old))
+        .map(|old| inherit(old, path))
+        .transpose()?
+        .flatten();
+    match inherited
+        .map_or_else(|| NewFile::at(path), Ok)
+        .and_then(NewFile::publish)
+    {
         // Another process was first.
         Err(error) if error.code == Code::AlreadyExists => Ok(()),
         outcome => outcome,
@@ -43,14 +52,21 @@ pub fn create(path: &Path, inherits: Option<&Path>) -> Result<()> {
 fn inherit(old: &Path, path: &Path) -> Result<Option<NewFile>> {
     let copy = open_existing(old).and_then(|connection| {
         if Format::of(&connection)?.migrations_applied().is_err() {
-            tracing::warn!("{} is not a database that this agentflow reads, so it is not copied in.", old.display());
+            tracing::warn!(
+                "{} is not a database that this agentflow reads, so it is not copied in.",
+                old.display()
+            );
             return Ok(None);
         }
         tracing::info!("Copying {} to {}.", old.display(), path.display());
         snapshot(&connection, path).map(Some)
     });
     copy.map_err(|error| Error {
-        message: format!("The Go release's database {} could not be copied in. {}", old.display(), error.message),
+        message: format!(
+            "The Go release's database {} could not be copied in. {}",
+            old.display(),
+            error.message
+        ),
         hint: format!("{} To start without it, move that file away.", error.hint),
         ..error
     })
@@ -70,7 +86,10 @@ fn is_own_file(path: &Path) -> bool {
 /// Copying the file would miss what is still in the write-ahead log.
 pub fn snapshot(connection: &Connection, target: &Path) -> Result<NewFile> {
     let copy = NewFile::at(target)?;
-    connection.execute("VACUUM INTO CAST(? AS TEXT)", [copy.draft().as_os_str().as_encoded_bytes()])?;
+    connection.execute(
+        "VACUUM INTO CAST(? AS TEXT)",
+        [copy.draft().as_os_str().as_encoded_bytes()],
+    )?;
     Ok(copy)
 }
 
@@ -83,7 +102,9 @@ pub fn keep_original(path: &Path) -> Result<PathBuf> {
             break;
         }
         // An upgrade that was cut short has made this very copy already.
-        if fs::read(&name).is_ok_and(|earlier| fs::read(copy.draft()).is_ok_and(|new| new == earlier)) {
+        if fs::read(&name)
+            .is_ok_and(|earlier| fs::read(copy.draft()).is_ok_and(|new| new == earlier))
+        {
             return Ok(name);
         }
         name = beside(path, &format!(".go-backup-{number}"));
@@ -101,9 +122,16 @@ pub fn beside(path: &Path, suffix: &str) -> PathBuf {
 #[cfg(unix)]
 pub fn make_private(path: &Path) {
     use std::os::unix::fs::PermissionsExt;
-    let owners_part = |file: fs::Metadata| fs::Permissions::from_mode(file.permissions().mode() & 0o700);
-    if let Err(cause) = path.metadata().and_then(|file| fs::set_permissions(path, owners_part(file))) {
-        tracing::warn!("Could not make {} readable by its owner only: {cause}.", path.display());
+    let owners_part =
+        |file: fs::Metadata| fs::Permissions::from_mode(file.permissions().mode() & 0o700);
+    if let Err(cause) = path
+        .metadata()
+        .and_then(|file| fs::set_permissions(path, owners_part(file)))
+    {
+        tracing::warn!(
+            "Could not make {} readable by its owner only: {cause}.",
+            path.display()
+        );
     }
 }
 

@@ -34,7 +34,9 @@ pub enum Format {
 impl Format {
     pub fn of(connection: &Connection) -> Result<Self> {
         match Self::read(connection) {
-            Err(cause) if cause.sqlite_error_code() == Some(ErrorCode::NotADatabase) => Ok(Self::Foreign),
+            Err(cause) if cause.sqlite_error_code() == Some(ErrorCode::NotADatabase) => {
+                Ok(Self::Foreign)
+            }
             outcome => Ok(outcome?),
         }
     }
@@ -50,7 +52,9 @@ impl Format {
             Ok(match (version, owner) {
                 (Ok(0), 0) if row.get(2)? => Self::Empty,
                 (Ok(0), 0) if row.get(3)? => Self::Go,
-                (Ok(version), 0 | APPLICATION_ID) if version > MIGRATIONS.len() => Self::Newer(version),
+                (Ok(version), 0 | APPLICATION_ID) if version > MIGRATIONS.len() => {
+                    Self::Newer(version)
+                }
                 (Ok(version @ 1..), APPLICATION_ID) => Self::Ours(version),
                 _ => Self::Foreign,
             })
@@ -59,12 +63,21 @@ impl Format {
 
     /// Refuses a file that this build must not touch.
     pub fn migrations_applied(self) -> Result<usize> {
-        let refuse = |message: String, hint| Err(Error::new(Code::Storage, message + " It was left untouched.", hint));
+        let refuse = |message: String, hint| {
+            Err(Error::new(
+                Code::Storage,
+                message + " It was left untouched.",
+                hint,
+            ))
+        };
         match self {
             Self::Empty | Self::Go => Ok(0),
             Self::Ours(applied) => Ok(applied),
             Self::Newer(version) => refuse(
-                format!("It has format {version}, from a newer agentflow; this one reads up to {}.", MIGRATIONS.len()),
+                format!(
+                    "It has format {version}, from a newer agentflow; this one reads up to {}.",
+                    MIGRATIONS.len()
+                ),
                 "Upgrade agentflow, or set AGENTFLOW_DB_PATH to another file.",
             ),
             Self::Foreign => refuse(

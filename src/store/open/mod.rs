@@ -32,7 +32,8 @@ impl Location {
             Self::Memory => Ok(true),
             Self::File { path, .. } if !path.exists() => Ok(false),
             Self::File { path, .. } => {
-                let applied = open_existing(path).and_then(|connection| migrations_applied(&connection, Some(path)));
+                let applied = open_existing(path)
+                    .and_then(|connection| migrations_applied(&connection, Some(path)));
                 Ok(applied.map_err(|error| unopened(path, error))? == MIGRATIONS.len())
             }
         }
@@ -42,7 +43,11 @@ impl Location {
 impl Db<'_> {
     /// What SQLite finds wrong with the file; empty if it is sound.
     pub fn damage(&self) -> Result<Vec<String>> {
-        self.all("SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'", [], only)
+        self.all(
+            "SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'",
+            [],
+            only,
+        )
     }
 }
 
@@ -55,13 +60,18 @@ pub(super) fn connect(location: &Location) -> Result<Connection> {
                 files::create(path, inherits.as_deref())?;
             }
             let connection = Connection::open(path).map_err(Error::from);
-            connection.and_then(|connection| prepare(connection, Some(path))).map_err(|error| unopened(path, error))
+            connection
+                .and_then(|connection| prepare(connection, Some(path)))
+                .map_err(|error| unopened(path, error))
         }
     }
 }
 
 fn unopened(path: &Path, error: Error) -> Error {
-    Error { message: format!("{} cannot be opened. {}", path.display(), error.message), ..error }
+    Error {
+        message: format!("{} cannot be opened. {}", path.display(), error.message),
+        ..error
+    }
 }
 
 fn prepare(connection: Connection, path: Option<&Path>) -> Result<Connection> {
@@ -81,12 +91,18 @@ fn prepare(connection: Connection, path: Option<&Path>) -> Result<Connection> {
 }
 
 fn migrations_applied(connection: &Connection, path: Option<&Path>) -> Result<usize> {
-    Format::of(connection)?.migrations_applied().inspect_err(|_| {
-        // Closing would fold the refused file's write-ahead log into it.
-        if path.is_some_and(|path| files::beside(path, "-wal").metadata().is_ok_and(|log| log.len() > 0)) {
-            let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
-        }
-    })
+    Format::of(connection)?
+        .migrations_applied()
+        .inspect_err(|_| {
+            // Closing would fold the refused file's write-ahead log into it.
+            if path.is_some_and(|path| {
+                files::beside(path, "-wal")
+                    .metadata()
+                    .is_ok_and(|log| log.len() > 0)
+            }) {
+                let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+            }
+        })
 }
 
 /// One transaction, so a crash or a failure leaves the database as it was.
@@ -100,18 +116,38 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     if due.is_empty() {
         return Ok(());
     }
-    let apply = || Ok(due.iter().try_for_each(|migration| connection.execute_batch(migration))?);
+    let apply = || {
+        Ok(due
+            .iter()
+            .try_for_each(|migration| connection.execute_batch(migration))?)
+    };
     match path.filter(|_| format == Format::Go) {
         None => apply()?,
         Some(path) => {
             let backup = files::keep_original(path)?;
-            legacy::take_over(&Tx(Db { connection, names: &Default::default() }), apply)?;
-            tracing::info!("Upgrading a database of the Go release; the original is kept as {}.", backup.display());
+            legacy::take_over(
+                &Tx(Db {
+                    connection,
+                    names: &Default::default(),
+                }),
+                apply,
+            )?;
+            tracing::info!(
+                "Upgrading a database of the Go release; the original is kept as {}.",
+                backup.display()
+            );
         }
     }
     if matches!(format, Format::Ours(..=4)) {
-        legacy::format4::upgrade_tasks(&Tx(Db { connection, names: &Default::default() }))?;
-        Tx(Db { connection, names: &Default::default() }).reindex_docs()?;
+        legacy::format4::upgrade_tasks(&Tx(Db {
+            connection,
+            names: &Default::default(),
+        }))?;
+        Tx(Db {
+            connection,
+            names: &Default::default(),
+        })
+        .reindex_docs()?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
@@ -125,7 +161,10 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
 fn use_wal(connection: &Connection) -> Result<()> {
     let deadline = Instant::now() + BUSY_TIMEOUT;
     loop {
-        match connection.pragma_update(None, "journal_mode", "WAL").map_err(Error::from) {
+        match connection
+            .pragma_update(None, "journal_mode", "WAL")
+            .map_err(Error::from)
+        {
             Err(error) if error.code == Code::Busy && Instant::now() < deadline => {
                 std::thread::sleep(Duration::from_millis(5));
             }

@@ -25,7 +25,10 @@ type Values<'a> = Vec<Box<dyn ToSql + 'a>>;
 
 impl TaskFilter {
     pub fn dag(dag_id: &DagId) -> Self {
-        Self { dag_id: dag_id.clone(), ..Self::default() }
+        Self {
+            dag_id: dag_id.clone(),
+            ..Self::default()
+        }
     }
 
     /// `FROM … WHERE …` and its parameters. The index is named because the planner has no statistics to go by.
@@ -52,7 +55,10 @@ impl TaskFilter {
             require("assigned_worker = ?", Box::new(worker_id));
         }
         if !self.states.is_empty() {
-            require("state IN (SELECT value FROM json_each(?))", Box::new(Json(&self.states)));
+            require(
+                "state IN (SELECT value FROM json_each(?))",
+                Box::new(Json(&self.states)),
+            );
         }
         if !self.tags.is_empty() {
             let lacks_none = "NOT EXISTS (SELECT value FROM json_each(?) EXCEPT SELECT value FROM json_each(tags))";
@@ -66,7 +72,10 @@ impl TaskFilter {
 
     fn admits(&self, tally: &Tally) -> bool {
         self.dag_id.given().is_none_or(|id| *id == tally.dag_id)
-            && self.worker_id.given().is_none_or(|id| *id == tally.worker_id)
+            && self
+                .worker_id
+                .given()
+                .is_none_or(|id| *id == tally.worker_id)
             && self.stage.is_none_or(|stage| stage == tally.stage)
             && (self.states.is_empty() || self.states.contains(&tally.state))
     }
@@ -82,20 +91,38 @@ impl Db<'_> {
         visit: impl FnMut(Task) -> Result<bool>,
     ) -> Result<()> {
         let (source, values) = filter.source(ns, after);
-        self.each(&format!("SELECT * {source} ORDER BY id"), params_from_iter(values), task, visit)
+        self.each(
+            &format!("SELECT * {source} ORDER BY id"),
+            params_from_iter(values),
+            task,
+            visit,
+        )
     }
 
     /// By id.
     pub fn tasks(&self, ns: &NamespaceId, filter: &TaskFilter) -> Result<Vec<Task>> {
         let (source, values) = filter.source(ns, "");
-        self.all(&format!("SELECT * {source} ORDER BY id"), params_from_iter(values), task)
+        self.all(
+            &format!("SELECT * {source} ORDER BY id"),
+            params_from_iter(values),
+            task,
+        )
     }
 
     /// The first `most`, by id.
-    pub fn task_lines(&self, ns: &NamespaceId, filter: &TaskFilter, most: usize) -> Result<Vec<TaskLine>> {
+    pub fn task_lines(
+        &self,
+        ns: &NamespaceId,
+        filter: &TaskFilter,
+        most: usize,
+    ) -> Result<Vec<TaskLine>> {
         let (source, mut values) = filter.source(ns, "");
         values.push(Box::new(limit(most)));
-        self.all(&format!("SELECT {LINE} {source} ORDER BY id LIMIT ?"), params_from_iter(values), line)
+        self.all(
+            &format!("SELECT {LINE} {source} ORDER BY id LIMIT ?"),
+            params_from_iter(values),
+            line,
+        )
     }
 
     /// Visits the waiting tasks that have open dependencies, by id from `from` on, until `visit` answers false.
@@ -122,9 +149,17 @@ impl Db<'_> {
 
     pub fn count_tasks(&self, ns: &NamespaceId, filter: &TaskFilter) -> Result<usize> {
         if filter.tags.is_empty() && filter.min_priority.is_none() {
-            return Ok(Counts::of(self.tallies(ns)?.iter().filter(|tally| filter.admits(tally))).total());
+            return Ok(Counts::of(
+                self.tallies(ns)?
+                    .iter()
+                    .filter(|tally| filter.admits(tally)),
+            )
+            .total());
         }
         let (source, values) = filter.source(ns, "");
-        self.count(&format!("SELECT count(*) {source}"), params_from_iter(values))
+        self.count(
+            &format!("SELECT count(*) {source}"),
+            params_from_iter(values),
+        )
     }
 }

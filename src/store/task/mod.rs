@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 use crate::model::{DagId, NamespaceId, State, Tally, Task, TaskId, TaskLine};
 
 /// The columns that `line` reads.
-pub(super) const LINE: &str = "id, dag_id, title, state, stage, assigned_worker, priority, blocked_by, parked";
+pub(super) const LINE: &str =
+    "id, dag_id, title, state, stage, assigned_worker, priority, blocked_by, parked";
 
 pub(super) fn task(row: &Row) -> rusqlite::Result<Task> {
     Ok(Task {
@@ -38,7 +39,10 @@ pub(super) fn task(row: &Row) -> rusqlite::Result<Task> {
         acceptance_criteria: row.json("acceptance_criteria")?,
         output_files: row.json("output_files")?,
         metadata: row.json("metadata")?,
-        work: row.get::<Option<Json<_>>>("work")?.map(|Json(work)| work).unwrap_or_default(),
+        work: row
+            .get::<Option<Json<_>>>("work")?
+            .map(|Json(work)| work)
+            .unwrap_or_default(),
         description: row.get("description")?,
     })
 }
@@ -59,29 +63,45 @@ pub(super) fn line(row: &Row) -> rusqlite::Result<TaskLine> {
 
 impl Db<'_> {
     pub fn find_task(&self, ns: &NamespaceId, id: &TaskId) -> Result<Option<Task>> {
-        self.one("SELECT * FROM tasks WHERE namespace_id = ? AND id = ?", params![ns, id], task)
+        self.one(
+            "SELECT * FROM tasks WHERE namespace_id = ? AND id = ?",
+            params![ns, id],
+            task,
+        )
     }
 
     pub fn task(&self, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
-        self.find_task(ns, id)?.ok_or_else(|| self.task_not_found(ns, id))
+        self.find_task(ns, id)?
+            .ok_or_else(|| self.task_not_found(ns, id))
     }
 
     pub fn task_not_found(&self, ns: &NamespaceId, id: &TaskId) -> Error {
         let ids = "SELECT id FROM tasks WHERE namespace_id = ?";
-        self.namespace(ns).err().unwrap_or_else(|| self.not_found("task", id, ids, [ns], "task_list {brief: true}"))
+        self.namespace(ns)
+            .err()
+            .unwrap_or_else(|| self.not_found("task", id, ids, [ns], "task_list {brief: true}"))
     }
 
     /// A task's state and DAG, if it exists.
-    pub fn task_state_and_dag(&self, ns: &NamespaceId, id: &TaskId) -> Result<Option<(State, DagId)>> {
+    pub fn task_state_and_dag(
+        &self,
+        ns: &NamespaceId,
+        id: &TaskId,
+    ) -> Result<Option<(State, DagId)>> {
         let sql = "SELECT state, dag_id FROM tasks WHERE namespace_id = ? AND id = ?";
-        self.one(sql, params![ns, id], |row| Ok((row.get("state")?, row.get("dag_id")?)))
+        self.one(sql, params![ns, id], |row| {
+            Ok((row.get("state")?, row.get("dag_id")?))
+        })
     }
 
     /// Those of `ids` that will never be done: they are cancelled, or name no task.
     pub fn dead_among(&self, ns: &NamespaceId, ids: &[TaskId]) -> Result<Vec<TaskId>> {
         let mut dead = Vec::new();
         for id in ids {
-            if self.task_state_and_dag(ns, id)?.is_none_or(|(state, _)| state == State::Cancelled) {
+            if self
+                .task_state_and_dag(ns, id)?
+                .is_none_or(|(state, _)| state == State::Cancelled)
+            {
                 dead.push(id.clone());
             }
         }
@@ -132,7 +152,8 @@ impl Db<'_> {
 
     /// The DAG's task that changed last, among those with a worker.
     pub fn latest_task(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<Task>> {
-        let sql = "SELECT * FROM tasks WHERE namespace_id = ? AND dag_id = ? AND assigned_worker != ''
+        let sql =
+            "SELECT * FROM tasks WHERE namespace_id = ? AND dag_id = ? AND assigned_worker != ''
                    ORDER BY state = 'cancelled', updated_at DESC, rowid DESC LIMIT 1";
         self.one(sql, params![ns, dag], task)
     }

@@ -32,7 +32,8 @@ pub struct ClaimScope {
 
 impl ClaimScope {
     pub fn covers(&self, dag_id: &DagId, worker_id: &WorkerId) -> bool {
-        self.dag_id.given().is_none_or(|id| id == dag_id) && self.worker_id.given().is_none_or(|id| id == worker_id)
+        self.dag_id.given().is_none_or(|id| id == dag_id)
+            && self.worker_id.given().is_none_or(|id| id == worker_id)
     }
 }
 
@@ -55,7 +56,10 @@ impl Db<'_> {
     ) -> Result<()> {
         // Mixed sort directions rule out one range, so the rest of the list is read as three.
         let ranges: [(&str, &[&dyn rusqlite::ToSql]); 3] = [
-            ("stage = ? AND priority = ? AND id > ?", params![ns, stage, priority, id]),
+            (
+                "stage = ? AND priority = ? AND id > ?",
+                params![ns, stage, priority, id],
+            ),
             ("stage = ? AND priority < ?", params![ns, stage, priority]),
             ("stage > ? AND stage < 3", params![ns, stage]),
         ];
@@ -77,18 +81,29 @@ impl Db<'_> {
     }
 
     /// Ready tasks that can start, best first: rework, then priority, then most dependents, then id.
-    pub fn claimable(&self, ns: &NamespaceId, scope: &ClaimScope, skip: u32, most: u32) -> Result<Vec<TaskId>> {
+    pub fn claimable(
+        &self,
+        ns: &NamespaceId,
+        scope: &ClaimScope,
+        skip: u32,
+        most: u32,
+    ) -> Result<Vec<TaskId>> {
         let sql = "SELECT id FROM tasks INDEXED BY tasks_to_claim
                    WHERE namespace_id = ?1 AND stage = 0 AND ?2 IN ('', dag_id) AND ?3 IN ('', assigned_worker)
                        AND EXISTS (SELECT 1 FROM dags WHERE namespace_id = ?1 AND id = tasks.dag_id)
                        AND EXISTS (SELECT 1 FROM workers WHERE namespace_id = ?1 AND id = tasks.assigned_worker)
                    ORDER BY state DESC, priority DESC, dependents DESC, id LIMIT ?5 OFFSET ?4";
-        self.all(sql, params![ns, scope.dag_id, scope.worker_id, skip, most], only)
+        self.all(
+            sql,
+            params![ns, scope.dag_id, scope.worker_id, skip, most],
+            only,
+        )
     }
 
     /// Tasks executing or in review, by priority, then most dependents, then id.
     pub fn running_tasks(&self, ns: &NamespaceId) -> Result<Vec<Task>> {
-        let sql = "SELECT * FROM tasks INDEXED BY tasks_by_stage WHERE namespace_id = ? AND stage = 3
+        let sql =
+            "SELECT * FROM tasks INDEXED BY tasks_by_stage WHERE namespace_id = ? AND stage = 3
                    ORDER BY priority DESC, dependents DESC, id";
         self.all(sql, [ns], task)
     }

@@ -19,7 +19,11 @@ fn work_column(work: &Work) -> Option<Json<&Work>> {
 impl Tx<'_> {
     /// Adds tasks in any state and order, and fills in their `blocked_by`. A dependency that names nothing stays open.
     pub fn insert_tasks(&self, ns: &NamespaceId, tasks: &mut [Task]) -> Result<()> {
-        let places: HashMap<TaskId, usize> = tasks.iter().enumerate().map(|(at, task)| (task.id.clone(), at)).collect();
+        let places: HashMap<TaskId, usize> = tasks
+            .iter()
+            .enumerate()
+            .map(|(at, task)| (task.id.clone(), at))
+            .collect();
         let mut dependents = vec![0_u32; tasks.len()];
         for at in 0..tasks.len() {
             let mut blocked_by = Vec::new();
@@ -48,7 +52,9 @@ impl Tx<'_> {
         let mut insert = self.connection.prepare_cached(
             "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
-        let mut link = self.connection.prepare_cached("INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)")?;
+        let mut link = self
+            .connection
+            .prepare_cached("INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)")?;
         for (task, dependents) in tasks.iter().zip(dependents) {
             insert.execute(params![
                 ns,
@@ -87,7 +93,14 @@ impl Tx<'_> {
     fn tally(&self, ns: &NamespaceId, tasks: &[Task]) -> Result<()> {
         let mut groups: HashMap<_, (i64, i64)> = HashMap::new();
         for task in tasks {
-            let group = groups.entry((&task.dag_id, &task.assigned_worker, task.state, task.stage())).or_default();
+            let group = groups
+                .entry((
+                    &task.dag_id,
+                    &task.assigned_worker,
+                    task.state,
+                    task.stage(),
+                ))
+                .or_default();
             *group = (group.0 + 1, group.1 + task.blocked_by.len() as i64);
         }
         for ((dag, worker, state, stage), (tasks, open_dependencies)) in groups {
@@ -130,16 +143,27 @@ impl Tx<'_> {
                 Json(&task.output_files)
             ],
         )?;
-        if task.state == State::Done { self.unblock_dependents(task) } else { Ok(()) }
+        if task.state == State::Done {
+            self.unblock_dependents(task)
+        } else {
+            Ok(())
+        }
     }
 
     fn unblock_dependents(&self, done: &Task) -> Result<()> {
         for id in self.dependents(&done.namespace_id, &done.id)? {
             let mut dependent = self.task(&done.namespace_id, &id)?;
-            dependent.blocked_by.retain(|dependency| *dependency != done.id);
+            dependent
+                .blocked_by
+                .retain(|dependency| *dependency != done.id);
             self.run(
                 "UPDATE tasks SET blocked_by = ?, stage = ? WHERE namespace_id = ? AND id = ?",
-                params![Json(&dependent.blocked_by), dependent.stage(), done.namespace_id, id],
+                params![
+                    Json(&dependent.blocked_by),
+                    dependent.stage(),
+                    done.namespace_id,
+                    id
+                ],
             )?;
         }
         Ok(())
@@ -155,19 +179,29 @@ impl Tx<'_> {
         }
         task.blocked_by.clear();
         for new in &task.depends_on {
-            self.run("INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)", params![ns, new, task.id])?;
+            self.run(
+                "INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)",
+                params![ns, new, task.id],
+            )?;
             self.count_dependent(ns, new, 1)?;
             if !self.is_done(ns, new)? {
                 task.blocked_by.push(new.clone());
             }
         }
         let values = params![Json(&task.depends_on), ns, task.id];
-        self.run("UPDATE tasks SET depends_on = ? WHERE namespace_id = ? AND id = ?", values).map(drop)
+        self.run(
+            "UPDATE tasks SET depends_on = ? WHERE namespace_id = ? AND id = ?",
+            values,
+        )
+        .map(drop)
     }
 
     /// Notes a sign of life from whoever is executing the task. Any other id is ignored.
     pub fn touch_task(&self, ns: &NamespaceId, id: &TaskId) -> Result<()> {
-        let Some(mut task) = self.find_task(ns, id)?.filter(|task| task.state == State::Executing) else {
+        let Some(mut task) = self
+            .find_task(ns, id)?
+            .filter(|task| task.state == State::Executing)
+        else {
             return Ok(());
         };
         task.apply(Change::SignOfLife, &Author::default(), Timestamp::now());
@@ -181,6 +215,9 @@ impl Tx<'_> {
     }
 
     fn is_done(&self, ns: &NamespaceId, id: &TaskId) -> Result<bool> {
-        Ok(matches!(self.task_state_and_dag(ns, id)?, Some((State::Done, _))))
+        Ok(matches!(
+            self.task_state_and_dag(ns, id)?,
+            Some((State::Done, _))
+        ))
     }
 }

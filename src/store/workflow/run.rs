@@ -57,12 +57,22 @@ impl Db<'_> {
         }
         self.namespace(ns)?;
         let ids = "SELECT run_id FROM workflow_runs WHERE namespace_id = ?";
-        Err(self.not_found("run", run_id, ids, [ns], "workflow_list, or `agentflow workflow list`,"))
+        Err(self.not_found(
+            "run",
+            run_id,
+            ids,
+            [ns],
+            "workflow_list, or `agentflow workflow list`,",
+        ))
     }
 
     /// The projects that have a run of that id: one, unless a project was imported under a second name.
     pub fn run_namespaces(&self, run_id: &str) -> Result<Vec<NamespaceId>> {
-        self.all("SELECT namespace_id FROM workflow_runs WHERE run_id = ?", [run_id], only)
+        self.all(
+            "SELECT namespace_id FROM workflow_runs WHERE run_id = ?",
+            [run_id],
+            only,
+        )
     }
 
     /// The run with its steps.
@@ -78,33 +88,50 @@ impl Db<'_> {
     pub fn run_records(&self, run: &RunRow, position: i64) -> Result<Vec<Record>> {
         let sql = "SELECT position, body, hash FROM workflow_records WHERE run = ? AND position > ? ORDER BY position";
         self.all(sql, [run.id, position], |row| {
-            Ok(Record { position: row.get("position")?, body: row.get("body")?, hash: row.get("hash")? })
+            Ok(Record {
+                position: row.get("position")?,
+                body: row.get("body")?,
+                hash: row.get("hash")?,
+            })
         })
     }
 
     /// Its input and outputs, by hash.
     pub fn run_payloads(&self, run: &RunRow) -> Result<BTreeMap<String, String>> {
         let sql = "SELECT hash, json FROM workflow_payloads WHERE run = ?";
-        Ok(self.all(sql, [run.id], |row| Ok((row.get("hash")?, row.get("json")?)))?.into_iter().collect())
+        Ok(self
+            .all(sql, [run.id], |row| {
+                Ok((row.get("hash")?, row.get("json")?))
+            })?
+            .into_iter()
+            .collect())
     }
 
     /// That of its task or DAG, else its workflow's name.
     pub fn run_title(&self, RunRow { header, .. }: &RunRow) -> Result<String> {
         let sql = "SELECT coalesce((SELECT title FROM tasks WHERE namespace_id = ?1 AND id = ?2),
                                    (SELECT title FROM dags WHERE namespace_id = ?1 AND id = ?3), ?4)";
-        let values = params![header.namespace_id, header.task_id, header.dag_id, header.workflow_id];
+        let values = params![
+            header.namespace_id,
+            header.task_id,
+            header.dag_id,
+            header.workflow_id
+        ];
         Ok(self.one(sql, values, only)?.unwrap_or_default())
     }
 
     /// Empty if it was not kept, as in a run that was imported.
     pub fn run_input(&self, run: &RunRow) -> Result<Map<String, Value>> {
         let input = self.run_payloads(run)?.remove(&run.header.input_hash);
-        Ok(input.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+        Ok(input
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default())
     }
 
     /// Newest first.
     pub fn task_runs(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<RunRow>> {
-        let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND task_id = ? ORDER BY id DESC";
+        let sql =
+            "SELECT * FROM workflow_runs WHERE namespace_id = ? AND task_id = ? ORDER BY id DESC";
         self.all(sql, params![ns, task], run_row)
     }
 
@@ -130,17 +157,29 @@ impl Db<'_> {
 
     /// Oldest first.
     pub fn holding_runs(&self, ns: &NamespaceId) -> Result<Vec<RunRow>> {
-        self.all("SELECT * FROM workflow_runs WHERE namespace_id = ? AND holding ORDER BY id", [ns], run_row)
+        self.all(
+            "SELECT * FROM workflow_runs WHERE namespace_id = ? AND holding ORDER BY id",
+            [ns],
+            run_row,
+        )
     }
 
     /// Newest first, from below the run whose `id` is `below`, for as long as `visit` answers true.
-    pub fn each_run(&self, ns: &NamespaceId, below: i64, visit: impl FnMut(RunRow) -> Result<bool>) -> Result<()> {
+    pub fn each_run(
+        &self,
+        ns: &NamespaceId,
+        below: i64,
+        visit: impl FnMut(RunRow) -> Result<bool>,
+    ) -> Result<()> {
         let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND id < ? ORDER BY id DESC";
         self.each(sql, params![ns, below], run_row, visit)
     }
 
     pub fn count_runs(&self, ns: &NamespaceId) -> Result<usize> {
-        self.count("SELECT count(*) FROM workflow_runs WHERE namespace_id = ?", [ns])
+        self.count(
+            "SELECT count(*) FROM workflow_runs WHERE namespace_id = ?",
+            [ns],
+        )
     }
 
     /// The unfinished tasks that a run holds.
@@ -156,7 +195,13 @@ impl Db<'_> {
         let row = self.run_row(ns, run_id)?;
         let definition = self.workflow(ns, &row.header.workflow_id, row.header.revision)?;
         let records = self.run_records(&row, 0)?;
-        workflow::verify(&row.header, &definition, &records, (&row.status, &row.head), &self.run_payloads(&row)?)?;
+        workflow::verify(
+            &row.header,
+            &definition,
+            &records,
+            (&row.status, &row.head),
+            &self.run_payloads(&row)?,
+        )?;
         Ok((row, records.len()))
     }
 

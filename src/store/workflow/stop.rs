@@ -13,7 +13,10 @@ impl Tx<'_> {
     /// Whether that changed anything.
     pub fn set_stopped(&self, stopped: bool) -> Result<bool> {
         let changed = match stopped {
-            true => self.run("INSERT OR IGNORE INTO emergency_stop VALUES (1, ?)", [Timestamp::now()])?,
+            true => self.run(
+                "INSERT OR IGNORE INTO emergency_stop VALUES (1, ?)",
+                [Timestamp::now()],
+            )?,
             false => self.run("DELETE FROM emergency_stop", [])?,
         };
         Ok(changed > 0)

@@ -31,7 +31,11 @@ impl Cursor {
     pub fn start_of(reply: &str, inner: String) -> Self {
         let mut hasher = DefaultHasher::new();
         reply.hash(&mut hasher);
-        Self { reply: hasher.finish(), position: Position::new(), inner }
+        Self {
+            reply: hasher.finish(),
+            position: Position::new(),
+            inner,
+        }
     }
 
     /// `None` for a cursor that some tool made itself.
@@ -39,8 +43,13 @@ impl Cursor {
         let (reply, rest) = text.strip_prefix('~')?.split_once('~')?;
         let (position, inner) = rest.split_once('~')?;
         Some(Self {
-            reply: u64::from_str_radix(reply, 16).ok().filter(|_| reply.len() == 16)?,
-            position: position.split('.').map(|step| step.parse().ok()).collect::<Option<_>>()?,
+            reply: u64::from_str_radix(reply, 16)
+                .ok()
+                .filter(|_| reply.len() == 16)?,
+            position: position
+                .split('.')
+                .map(|step| step.parse().ok())
+                .collect::<Option<_>>()?,
             inner: inner.to_owned(),
         })
     }
@@ -53,7 +62,13 @@ impl Cursor {
 impl Display for Cursor {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let position: Vec<String> = self.position.iter().map(usize::to_string).collect();
-        write!(out, "~{:016x}~{}~{}", self.reply, position.join("."), self.inner)
+        write!(
+            out,
+            "~{:016x}~{}~{}",
+            self.reply,
+            position.join("."),
+            self.inner
+        )
     }
 }
 
@@ -67,7 +82,9 @@ impl Kept {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         kept.retain(|(name, id, _)| (*name, *id) != (tool, cursor.reply));
         // The newest stays whatever its size.
-        while kept.len() >= KEPT_REPLIES || kept.iter().map(|(.., reply)| reply.len()).sum::<usize>() > KEPT_BYTES {
+        while kept.len() >= KEPT_REPLIES
+            || kept.iter().map(|(.., reply)| reply.len()).sum::<usize>() > KEPT_BYTES
+        {
             kept.pop_front();
         }
         kept.push_back((tool, cursor.reply, reply));
@@ -75,7 +92,9 @@ impl Kept {
 
     pub fn find(&self, tool: &str, cursor: &Cursor) -> Option<Arc<String>> {
         let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.iter().find(|(name, id, _)| (*name, *id) == (tool, cursor.reply)).map(|(.., reply)| reply.clone())
+        kept.iter()
+            .find(|(name, id, _)| (*name, *id) == (tool, cursor.reply))
+            .map(|(.., reply)| reply.clone())
     }
 }
 
@@ -89,14 +108,35 @@ pub fn page(reply: &str, cursor: &Cursor, budget: usize) -> String {
     // What the closing keys take is known only once the cut is made, so an overshoot is tried again with less room.
     let mut room = budget.saturating_sub(200 + cursor.inner.len().max(own_cursor.len()));
     loop {
-        let page::Page { mut json, continued, next } = page::cut(&body, &cursor.position, room);
+        let page::Page {
+            mut json,
+            continued,
+            next,
+        } = page::cut(&body, &cursor.position, room);
         if let Some((path, item)) = continued {
-            append(&mut json, "continued", &format!(r#"{{"path":{},"item":{item}}}"#, raw::quote(&path)));
+            append(
+                &mut json,
+                "continued",
+                &format!(r#"{{"path":{},"item":{item}}}"#, raw::quote(&path)),
+            );
         }
         if let Some((position, path)) = next {
-            let notice = format!("Cut in {}. For the rest, repeat the call with this cursor.", excerpt(&path));
+            let notice = format!(
+                "Cut in {}. For the rest, repeat the call with this cursor.",
+                excerpt(&path)
+            );
             append(&mut json, "cut", &raw::quote(&notice));
-            append(&mut json, "next_cursor", &raw::quote(&Cursor { position, ..cursor.clone() }.to_string()));
+            append(
+                &mut json,
+                "next_cursor",
+                &raw::quote(
+                    &Cursor {
+                        position,
+                        ..cursor.clone()
+                    }
+                    .to_string(),
+                ),
+            );
         } else {
             append(&mut json, "next_cursor", own_cursor);
         }
@@ -119,15 +159,24 @@ pub fn append(object: &mut String, key: &str, json: &str) {
 /// Shortens a refusal to `budget`, dropping the middle of its texts: a cause is at the start, a command's verdict at
 /// the end.
 pub fn shorten(mut error: Error, budget: usize) -> Error {
-    let size = |error: &Error| raw::quote(&error.message).len() + raw::quote(&error.hint).len() + 80;
+    let size =
+        |error: &Error| raw::quote(&error.message).len() + raw::quote(&error.hint).len() + 80;
     while size(&error) > budget {
-        let longer = if error.message.len() >= error.hint.len() { &mut error.message } else { &mut error.hint };
+        let longer = if error.message.len() >= error.hint.len() {
+            &mut error.message
+        } else {
+            &mut error.hint
+        };
         let characters: Vec<char> = longer.chars().collect();
         if characters.len() < 16 {
             break;
         }
         let keep = (characters.len() * 2 / 5).min(budget / 2);
-        *longer = characters[..keep].iter().chain(&['…']).chain(&characters[characters.len() - keep..]).collect();
+        *longer = characters[..keep]
+            .iter()
+            .chain(&['…'])
+            .chain(&characters[characters.len() - keep..])
+            .collect();
     }
     error
 }

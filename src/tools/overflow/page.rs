@@ -26,9 +26,20 @@ pub struct Page {
 
 /// The page of `json` that starts at `from`. It takes more than `room` bytes only where it could not advance otherwise.
 pub fn cut(json: &str, from: &[usize], room: usize) -> Page {
-    let mut cutter = Cutter { page_room: room, advanced: false, lists_entered: 0, continued: None };
-    let piece = cutter.part(json, from, room, "").unwrap_or_else(|| Piece::whole("{}"));
-    Page { json: piece.json, continued: cutter.continued, next: piece.next }
+    let mut cutter = Cutter {
+        page_room: room,
+        advanced: false,
+        lists_entered: 0,
+        continued: None,
+    };
+    let piece = cutter
+        .part(json, from, room, "")
+        .unwrap_or_else(|| Piece::whole("{}"));
+    Page {
+        json: piece.json,
+        continued: cutter.continued,
+        next: piece.next,
+    }
 }
 
 struct Piece {
@@ -40,7 +51,11 @@ struct Piece {
 
 impl Piece {
     fn whole(json: &str) -> Self {
-        Self { json: json.into(), aside: 0, next: None }
+        Self {
+            json: json.into(),
+            aside: 0,
+            next: None,
+        }
     }
 
     fn cost(&self) -> usize {
@@ -63,7 +78,9 @@ impl Cutter {
             self.advanced = true;
             return Some(Piece::whole(json));
         }
-        let (first, inner) = from.split_first().map_or((0, from), |(first, inner)| (*first, inner));
+        let (first, inner) = from
+            .split_first()
+            .map_or((0, from), |(first, inner)| (*first, inner));
         match json.as_bytes().first() {
             _ if is_atom(json) || (self.advanced && room < MIN_PROGRESS) => None,
             Some(b'{') => self.object(&raw::entries(json)?, first, inner, room, path),
@@ -72,21 +89,39 @@ impl Cutter {
         }
     }
 
-    fn object(&mut self, entries: &[Entry], first: usize, inner: &[usize], room: usize, path: &str) -> Option<Piece> {
+    fn object(
+        &mut self,
+        entries: &[Entry],
+        first: usize,
+        inner: &[usize],
+        room: usize,
+        path: &str,
+    ) -> Option<Piece> {
         let keys: Vec<String> = entries.iter().map(|(key, _)| raw::quote(key)).collect();
         let overhead = |at: usize| keys[at].len() + ":,".len();
-        let frame = (0..entries.len()).map(|at| overhead(at) + filler(entries[at].1).len()).sum::<usize>();
+        let frame = (0..entries.len())
+            .map(|at| overhead(at) + filler(entries[at].1).len())
+            .sum::<usize>();
         let framed = frame + MIN_PROGRESS <= room;
         let mut order: Vec<usize> = (0..entries.len()).collect();
         order.sort_by_key(|&at| (!is_atom(entries[at].1), entries[at].1.len()));
 
-        let mut shown: Vec<Option<String>> =
-            entries.iter().map(|entry| framed.then(|| filler(entry.1).into())).collect();
-        let (mut used, mut aside, mut next, mut taken) = (if framed { frame + 2 } else { 2 }, 0, None, false);
+        let mut shown: Vec<Option<String>> = entries
+            .iter()
+            .map(|entry| framed.then(|| filler(entry.1).into()))
+            .collect();
+        let (mut used, mut aside, mut next, mut taken) =
+            (if framed { frame + 2 } else { 2 }, 0, None, false);
         for (rank, &at) in order.iter().enumerate().skip(first) {
             let (key, json) = &entries[at];
-            let others = shown[at].as_ref().map_or(used + overhead(at), |filler| used - filler.len());
-            let path = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
+            let others = shown[at]
+                .as_ref()
+                .map_or(used + overhead(at), |filler| used - filler.len());
+            let path = if path.is_empty() {
+                key.to_string()
+            } else {
+                format!("{path}.{key}")
+            };
             let from = if rank == first { inner } else { &[] };
             let Some(piece) = self.part(json, from, room.saturating_sub(others), &path) else {
                 next = Some((vec![rank], path));
@@ -99,22 +134,44 @@ impl Cutter {
                 break;
             }
         }
-        let fields = keys.iter().zip(shown).filter_map(|(key, json)| Some(format!("{key}:{}", json?)));
-        taken.then(|| Piece { json: format!("{{{}}}", fields.collect::<Vec<_>>().join(",")), aside, next })
+        let fields = keys
+            .iter()
+            .zip(shown)
+            .filter_map(|(key, json)| Some(format!("{key}:{}", json?)));
+        taken.then(|| Piece {
+            json: format!("{{{}}}", fields.collect::<Vec<_>>().join(",")),
+            aside,
+            next,
+        })
     }
 
-    fn list(&mut self, items: &[&str], first: usize, inner: &[usize], room: usize, path: &str) -> Option<Piece> {
+    fn list(
+        &mut self,
+        items: &[&str],
+        first: usize,
+        inner: &[usize],
+        room: usize,
+        path: &str,
+    ) -> Option<Piece> {
         let (mut shown, mut used, mut aside, mut next, mut taken) = (Vec::new(), 2, 0, None, false);
         for (index, json) in items.iter().enumerate().skip(first) {
             let from = if index == first { inner } else { &[] };
             let item_path = format!("{path}[{index}]");
             let divert = !from.is_empty() && self.lists_entered == 0;
-            let wrapping = if divert { r#","continued":{"path":"","item":}"#.len() + item_path.len() } else { 1 };
+            let wrapping = if divert {
+                r#","continued":{"path":"","item":}"#.len() + item_path.len()
+            } else {
+                1
+            };
             let left = room.saturating_sub(used + wrapping);
             // An item that a page of its own would hold is not worth cutting.
             let waits = self.advanced && json.len() > left && json.len() <= self.page_room / 4 * 3;
             self.lists_entered += 1;
-            let piece = if waits { None } else { self.part(json, from, left, &item_path) };
+            let piece = if waits {
+                None
+            } else {
+                self.part(json, from, left, &item_path)
+            };
             self.lists_entered -= 1;
             let Some(piece) = piece else {
                 next = Some((vec![index], path.to_owned()));
@@ -132,7 +189,11 @@ impl Cutter {
                 break;
             }
         }
-        taken.then(|| Piece { json: format!("[{}]", shown.join(",")), aside, next })
+        taken.then(|| Piece {
+            json: format!("[{}]", shown.join(",")),
+            aside,
+            next,
+        })
     }
 
     fn text(&mut self, text: &str, first: usize, room: usize, path: &str) -> Option<Piece> {
@@ -145,7 +206,11 @@ impl Cutter {
         let end = full.map_or(rest.len(), |(at, _)| at);
         self.advanced = true;
         let next = (end < rest.len()).then(|| (vec![first + end], path.to_owned()));
-        Some(Piece { json: raw::quote(&rest[..end]), aside: 0, next })
+        Some(Piece {
+            json: raw::quote(&rest[..end]),
+            aside: 0,
+            next,
+        })
     }
 }
 

@@ -16,14 +16,19 @@ fn a_verdict_must_name_the_commit_under_review() {
     let (f, server, commit) = in_review();
     let other = f.git(&["rev-parse", "main"]);
     for transition in ["pass", "rework"] {
-        let verdict =
-            |commit: Value| json!({"task": "a", "transition": transition, "commit": commit, "comment": "Why"});
+        let verdict = |commit: Value| json!({"task": "a", "transition": transition, "commit": commit, "comment": "Why"});
         server.refused(&f, "superseded", "transition", verdict(json!(other)));
         server.refused(&f, "invalid_argument", "transition", verdict(Value::Null));
     }
-    let reply = server.act("transition", json!({"task": "a", "transition": "pass", "commit": commit}));
+    let reply = server.act(
+        "transition",
+        json!({"task": "a", "transition": "pass", "commit": commit}),
+    );
     assert_eq!(reply.json()["landing"]["status"], "landed");
-    assert_eq!(column(&server.read("feed", "&most=1"), "actor"), ["a person"]);
+    assert_eq!(
+        column(&server.read("feed", "&most=1"), "actor"),
+        ["a person"]
+    );
 }
 
 #[test]
@@ -31,16 +36,29 @@ fn an_action_passes_its_warnings_on() {
     let (f, server, commit) = in_review();
     f.configure("[team]\nstale_after_seconds = 60\n");
     f.write(&f.repo, &[("agentflow.toml", "")]);
-    let reply = server.act("transition", json!({"task": "a", "transition": "pass", "commit": commit}));
-    assert!(reply.json()["warnings"][0].as_str().unwrap().contains("agentflow.toml has changed"));
+    let reply = server.act(
+        "transition",
+        json!({"task": "a", "transition": "pass", "commit": commit}),
+    );
+    assert!(
+        reply.json()["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("agentflow.toml has changed")
+    );
 }
 
 #[test]
 fn a_person_may_overrule_a_reviewers_claim() {
     let (f, server, commit) = in_review();
-    f.call("task_claim", json!({"role": "reviewer", "agent_id": "reader"}));
-    let reply =
-        server.act("transition", json!({"task": "a", "transition": "rework", "commit": commit, "comment": "No"}));
+    f.call(
+        "task_claim",
+        json!({"role": "reviewer", "agent_id": "reader"}),
+    );
+    let reply = server.act(
+        "transition",
+        json!({"task": "a", "transition": "rework", "commit": commit, "comment": "No"}),
+    );
     assert_eq!((reply.status, &*f.state("a")), (200, "rework_needed"));
 }
 
@@ -49,16 +67,31 @@ fn the_board_does_no_agents_work() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let server = Server::start(&f);
     for transition in ["start", "submit", "resume", "explode"] {
-        server.refused(&f, "invalid_argument", "transition", json!({"task": "a", "transition": transition}));
+        server.refused(
+            &f,
+            "invalid_argument",
+            "transition",
+            json!({"task": "a", "transition": transition}),
+        );
     }
-    server.refused(&f, "not_found", "transition", json!({"task": "z", "transition": "cancel"}));
+    server.refused(
+        &f,
+        "not_found",
+        "transition",
+        json!({"task": "z", "transition": "cancel"}),
+    );
 }
 
 #[test]
 fn the_board_does_not_get_round_a_workflows_hold() {
     let (f, server, commit) = in_review();
     let run = start_run(&f, &[approval()]);
-    server.refused(&f, "held_by_workflow", "transition", json!({"task": "a", "transition": "pass", "commit": commit}));
+    server.refused(
+        &f,
+        "held_by_workflow",
+        "transition",
+        json!({"task": "a", "transition": "pass", "commit": commit}),
+    );
     assert_eq!(server.read("task", "&task=a")["holding_run"], run);
 }
 
@@ -82,8 +115,18 @@ fn a_run_starts_only_as_the_trusted_configuration_allows() {
     let server = Server::start(&f);
     assert_eq!(server.read("team", "")["runtimes"], json!([]));
     server.refused(&f, "config_invalid", "start_runner", json!({"dag": "d"}));
-    server.refused(&f, "invalid_argument", "start_runner", json!({"dag": "d", "jobs": 0}));
-    server.refused(&f, "invalid_argument", "start_runner", json!({"dag": "d", "max_cost_usd": -1}));
+    server.refused(
+        &f,
+        "invalid_argument",
+        "start_runner",
+        json!({"dag": "d", "jobs": 0}),
+    );
+    server.refused(
+        &f,
+        "invalid_argument",
+        "start_runner",
+        json!({"dag": "d", "max_cost_usd": -1}),
+    );
     server.refused(&f, "not_found", "stop_runner", json!({"dag": "d"}));
 }
 

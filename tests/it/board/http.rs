@@ -27,12 +27,18 @@ impl Reply {
     #[track_caller]
     pub fn json(&self) -> Value {
         // An MCP reply comes as a server-sent event.
-        let event = self.body.lines().find_map(|line| line.strip_prefix("data:").filter(|data| data.contains('{')));
-        serde_json::from_str(event.unwrap_or(&self.body)).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+        let event = self
+            .body
+            .lines()
+            .find_map(|line| line.strip_prefix("data:").filter(|data| data.contains('{')));
+        serde_json::from_str(event.unwrap_or(&self.body))
+            .unwrap_or_else(|_| panic!("not JSON: {self:?}"))
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 }
 
@@ -43,32 +49,61 @@ impl Server {
 
     pub fn of(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let greeting: String = lines.take_while(|line| !line.contains("Ctrl-C")).map(|line| line + "\n").collect();
+        let lines = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .map(Result::unwrap);
+        let greeting: String = lines
+            .take_while(|line| !line.contains("Ctrl-C"))
+            .map(|line| line + "\n")
+            .collect();
         let after = |marker: &str| -> String {
             let rest = greeting.split_once(marker).map_or("", |(_, rest)| rest);
-            rest.chars().take_while(char::is_ascii_alphanumeric).collect()
+            rest.chars()
+                .take_while(char::is_ascii_alphanumeric)
+                .collect()
         };
-        let port = after("127.0.0.1:").parse().unwrap_or_else(|_| panic!("no address in {greeting:?}"));
-        Self { child, port, board_token: after("token="), mcp_token: after("Bearer "), greeting }
+        let port = after("127.0.0.1:")
+            .parse()
+            .unwrap_or_else(|_| panic!("no address in {greeting:?}"));
+        Self {
+            child,
+            port,
+            board_token: after("token="),
+            mcp_token: after("Bearer "),
+            greeting,
+        }
     }
 
     /// A POST if there is a body. `Host` is this server's unless `headers` has one.
     pub fn send(&self, path: &str, headers: &[(&str, &str)], body: Option<&Value>) -> Reply {
         let (method, body) = body.map_or(("GET", String::new()), |body| ("POST", body.to_string()));
-        let mut request = format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n", body.len());
-        request += "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n";
+        let mut request = format!(
+            "{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n",
+            body.len()
+        );
+        request +=
+            "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n";
         if !headers.iter().any(|(name, _)| *name == "Host") {
             request += &format!("Host: 127.0.0.1:{}\r\n", self.port);
         }
-        request.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        request.extend(
+            headers
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}\r\n")),
+        );
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.write_all(format!("{request}\r\n{body}").as_bytes()).unwrap();
+        stream
+            .write_all(format!("{request}\r\n{body}").as_bytes())
+            .unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
-        Reply { status: head.split(' ').nth(1).unwrap().parse().unwrap(), head: head.into(), body: body.into() }
+        Reply {
+            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
     }
 
     pub fn with_token(&self, token: &str, path: &str, body: Option<&Value>) -> Reply {
@@ -78,7 +113,11 @@ impl Server {
     /// Reads `/api/NAME` for the project `p`; `query` may add `&key=value`.
     #[track_caller]
     pub fn read(&self, name: &str, query: &str) -> Value {
-        let reply = self.with_token(&self.board_token, &format!("/api/{name}?project=p{query}"), None);
+        let reply = self.with_token(
+            &self.board_token,
+            &format!("/api/{name}?project=p{query}"),
+            None,
+        );
         assert_eq!(reply.status, 200, "{reply:?}");
         reply.json()
     }
@@ -114,11 +153,24 @@ pub fn tool_call(name: &str, arguments: Value) -> Value {
 pub fn start_run(f: &Fixture, middle: &[Value]) -> String {
     let mut nodes = vec![json!({"node_id": "task", "type": "task", "await": "submitted"})];
     nodes.extend_from_slice(middle);
-    nodes.push(json!({"node_id": "land", "type": "deterministic_command", "operation_id": "task_pass"}));
-    let edges: Vec<_> =
-        nodes.windows(2).map(|pair| json!({"from": pair[0]["node_id"], "to": pair[1]["node_id"]})).collect();
-    f.call("workflow_save", json!({"workflow": {"workflow_id": "ship", "nodes": nodes, "edges": edges}}));
-    f.call("workflow_start", json!({"workflow_id": "ship", "task_id": "a"}))["run_id"].as_str().unwrap().into()
+    nodes.push(
+        json!({"node_id": "land", "type": "deterministic_command", "operation_id": "task_pass"}),
+    );
+    let edges: Vec<_> = nodes
+        .windows(2)
+        .map(|pair| json!({"from": pair[0]["node_id"], "to": pair[1]["node_id"]}))
+        .collect();
+    f.call(
+        "workflow_save",
+        json!({"workflow": {"workflow_id": "ship", "nodes": nodes, "edges": edges}}),
+    );
+    f.call(
+        "workflow_start",
+        json!({"workflow_id": "ship", "task_id": "a"}),
+    )["run_id"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 pub fn approval() -> Value {

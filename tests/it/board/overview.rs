@@ -6,32 +6,61 @@ use crate::support::*;
 /// Each need as `kind task`, or `kind dag` if it has no task.
 fn needs(server: &Server) -> Vec<String> {
     let needs = &server.read("status", "")["needs"];
-    let subjects = column(needs, "task_id").into_iter().zip(column(needs, "dag_id"));
-    let named =
-        |(kind, (task, dag)): (&str, (&str, &str))| format!("{kind} {}", if task.is_empty() { dag } else { task });
-    column(needs, "kind").into_iter().zip(subjects).map(named).collect()
+    let subjects = column(needs, "task_id")
+        .into_iter()
+        .zip(column(needs, "dag_id"));
+    let named = |(kind, (task, dag)): (&str, (&str, &str))| {
+        format!("{kind} {}", if task.is_empty() { dag } else { task })
+    };
+    column(needs, "kind")
+        .into_iter()
+        .zip(subjects)
+        .map(named)
+        .collect()
 }
 
 #[test]
 fn the_inbox_lists_what_no_agent_will_move_on() {
-    let mut tasks = ["a", "review", "claimed", "lost", "busy", "dropped", "ready"].map(|id| task(id, &[])).to_vec();
+    let mut tasks = ["a", "review", "claimed", "lost", "busy", "dropped", "ready"]
+        .map(|id| task(id, &[]))
+        .to_vec();
     tasks.extend([task("stranded", &["dropped"]), task("waiting", &["ready"])]);
-    tasks.push(json!({"task_id": "nobodys", "title": "Nobody's", "assigned_worker": "unregistered"}));
+    tasks.push(
+        json!({"task_id": "nobodys", "title": "Nobody's", "assigned_worker": "unregistered"}),
+    );
     let f = Fixture::with_project(&tasks);
     for id in ["a", "review", "claimed"] {
         f.ready_for_review(id, &[(id, id)]);
     }
     start_run(&f, &[approval()]);
-    f.call("task_claim", json!({"role": "reviewer", "task_id": "claimed"}));
+    f.call(
+        "task_claim",
+        json!({"role": "reviewer", "task_id": "claimed"}),
+    );
     for id in ["lost", "busy"] {
         f.call("task_claim", json!({"task_id": id, "agent_id": id}));
     }
-    f.call("task_worker_sync", json!({"task_id": "lost", "worker_agent_id": "lost", "event": "lost"}));
+    f.call(
+        "task_worker_sync",
+        json!({"task_id": "lost", "worker_agent_id": "lost", "event": "lost"}),
+    );
     f.transition("dropped", "cancel");
 
     let server = Server::start(&f);
-    assert_eq!(needs(&server), ["approval a", "review review", "stale lost", "stuck nobodys", "stuck stranded"]);
-    assert_eq!(column(&server.read("status", "")["held"], "task_id"), ["claimed", "lost", "busy"]);
+    assert_eq!(
+        needs(&server),
+        [
+            "approval a",
+            "review review",
+            "stale lost",
+            "stuck nobodys",
+            "stuck stranded"
+        ]
+    );
+    assert_eq!(
+        column(&server.read("status", "")["held"], "task_id"),
+        ["claimed", "lost", "busy"]
+    );
 }
 
 #[test]
@@ -44,7 +73,12 @@ fn a_parked_task_is_listed_with_its_reason_until_it_is_reassigned() {
     f.try_call("task_claim", json!({})).ok();
     let server = Server::start(&f);
     assert_eq!(needs(&server), ["parked a"]);
-    assert!(server.read("task", "&task=a")["parked"].as_str().unwrap().contains("no disk"));
+    assert!(
+        server.read("task", "&task=a")["parked"]
+            .as_str()
+            .unwrap()
+            .contains("no disk")
+    );
 
     server.act("transition", json!({"task": "a", "transition": "reassign"}));
     assert_eq!(server.read("status", "")["progress"]["ready"], 1);
@@ -82,7 +116,13 @@ fn the_inbox_lists_fifty_of_a_kind_and_counts_them_all() {
     let f = Fixture::with_project(&tasks);
     f.transition("root", "cancel");
     let status = Server::start(&f).read("status", "");
-    assert_eq!((status["needs"].as_array().unwrap().len(), &status["needs_total"]), (50, &json!(70)));
+    assert_eq!(
+        (
+            status["needs"].as_array().unwrap().len(),
+            &status["needs_total"]
+        ),
+        (50, &json!(70))
+    );
 }
 
 #[test]
@@ -93,7 +133,10 @@ fn a_graph_too_dense_to_draw_is_cut_to_the_part_around_a_task() {
     let graph = Server::start(&f).read("graph", "&dag=d&around=t79");
     let drawn = column(&graph["nodes"], "task_id");
     assert!(drawn.contains(&"t79") && drawn.len() < 40, "{drawn:?}");
-    assert_eq!(graph["edges"].as_array().unwrap().len(), drawn.len() * (drawn.len() - 1) / 2);
+    assert_eq!(
+        graph["edges"].as_array().unwrap().len(),
+        drawn.len() * (drawn.len() - 1) / 2
+    );
     assert_eq!(graph["total"], 80);
 }
 
@@ -104,10 +147,18 @@ fn the_filter_finds_ids_titles_workers_and_tags_and_knows_no_wildcard() {
         json!({"task_id": "two", "title": "Other", "assigned_worker": "dev", "tags": ["ui"]}),
     ]);
     let server = Server::start(&f);
-    for (filter, found) in
-        [("%C3%89T%C3%89", "one"), ("%25", "one"), ("dev2", "one"), ("TWO", "two"), ("ui+oth", "two")]
-    {
+    for (filter, found) in [
+        ("%C3%89T%C3%89", "one"),
+        ("%25", "one"),
+        ("dev2", "one"),
+        ("TWO", "two"),
+        ("ui+oth", "two"),
+    ] {
         let ready = &server.read("columns", &format!("&most=9&q={filter}"))[1];
-        assert_eq!((column(&ready["cards"], "task_id"), &ready["total"]), (vec![found], &json!(1)), "{filter}");
+        assert_eq!(
+            (column(&ready["cards"], "task_id"), &ready["total"]),
+            (vec![found], &json!(1)),
+            "{filter}"
+        );
     }
 }

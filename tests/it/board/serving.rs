@@ -12,9 +12,15 @@ fn health_needs_no_token_and_names_the_backend() {
     let f = Fixture::new();
     let mut in_memory = f.command(&["serve", "--port", "0"]);
     in_memory.env("AGENTFLOW_DB_PATH", ":memory:");
-    for (server, backend) in [(Server::start(&f), "sqlite-file"), (Server::of(in_memory), "sqlite-in-memory")] {
+    for (server, backend) in [
+        (Server::start(&f), "sqlite-file"),
+        (Server::of(in_memory), "sqlite-in-memory"),
+    ] {
         let health = server.send("/health", &[], None).json();
-        assert_eq!(health, json!({"status": "ok", "store": backend, "backend": backend}));
+        assert_eq!(
+            health,
+            json!({"status": "ok", "store": backend, "backend": backend})
+        );
     }
 }
 
@@ -24,19 +30,35 @@ fn a_taken_port_is_named_with_the_way_out() {
     let port = taken.local_addr().unwrap().port().to_string();
     let run = Fixture::new().cli(&["serve", "--port", &port]);
     assert_eq!((run.code, &*run.stdout), (1, ""));
-    assert!(run.stderr.contains(&format!("Port {port} is already in use")) && run.stderr.contains("--port"), "{run:?}");
+    assert!(
+        run.stderr
+            .contains(&format!("Port {port} is already in use"))
+            && run.stderr.contains("--port"),
+        "{run:?}"
+    );
 }
 
 #[test]
 fn with_no_arguments_it_serves_on_9600() {
     let f = Fixture::new();
-    let mut child = f.command(&[]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = f
+        .command(&[])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut said = String::new();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut said).unwrap();
+    BufReader::new(child.stdout.take().unwrap())
+        .read_line(&mut said)
+        .unwrap();
     child.kill().unwrap();
     said += &String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr);
     // The developer's own board may hold the port, and then the refusal names it.
-    assert!(said.contains("http://127.0.0.1:9600/?token=") || said.contains("Port 9600 is already in use"), "{said}");
+    assert!(
+        said.contains("http://127.0.0.1:9600/?token=")
+            || said.contains("Port 9600 is already in use"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -46,8 +68,18 @@ fn a_write_over_mcp_wakes_a_waiting_board_even_in_memory() {
     command.env("AGENTFLOW_DB_PATH", ":memory:");
     let server = Server::of(command);
     let seen = server.read("changes", "")["version"].clone();
-    server.with_token(&server.mcp_token, "/mcp", Some(&tool_call("namespace_create", json!({"id": "p", "name": "P"}))));
-    assert_ne!(server.read("changes", &format!("&after={seen}"))["version"], seen);
+    server.with_token(
+        &server.mcp_token,
+        "/mcp",
+        Some(&tool_call(
+            "namespace_create",
+            json!({"id": "p", "name": "P"}),
+        )),
+    );
+    assert_ne!(
+        server.read("changes", &format!("&after={seen}"))["version"],
+        seen
+    );
     assert_eq!(server.read("status", "")["name"], "P");
 }
 
@@ -55,10 +87,15 @@ fn a_write_over_mcp_wakes_a_waiting_board_even_in_memory() {
 fn a_workflows_timer_moves_it_on_with_nobody_calling() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "a\n")]);
-    start_run(&f, &[json!({"node_id": "later", "type": "wait", "timeout_seconds": 3})]);
+    start_run(
+        &f,
+        &[json!({"node_id": "later", "type": "wait", "timeout_seconds": 3})],
+    );
     let _server = Server::start(&f);
     // Only git is asked, since any call to agentflow might move the run on.
-    wait_until("the task lands", || f.files("feat/d").contains(&"a.txt".into()));
+    wait_until("the task lands", || {
+        f.files("feat/d").contains(&"a.txt".into())
+    });
 }
 
 #[cfg(unix)]
@@ -67,10 +104,14 @@ fn a_signal_ends_the_server_and_the_step_it_was_running() {
     for signal in ["-INT", "-TERM"] {
         let f = Fixture::with_project(&[task("a", &[])]);
         let pid_file = f.dir.join("pid");
-        let slow = f.script("slow", &format!("echo $$ > '{}'; exec sleep 600", pid_file.display()));
+        let slow = f.script(
+            "slow",
+            &format!("echo $$ > '{}'; exec sleep 600", pid_file.display()),
+        );
         f.configure(&format!("operations.slow.run = {slow}\n"));
         f.ready_for_review("a", &[("a.txt", "a\n")]);
-        let step = json!({"node_id": "slow", "type": "deterministic_command", "operation_id": "slow"});
+        let step =
+            json!({"node_id": "slow", "type": "deterministic_command", "operation_id": "slow"});
         let run = start_run(&f, &[approval(), step]);
         let mut server = Server::start(&f);
         // The reply comes once the decision is recorded, not when the step after it ends.
@@ -78,7 +119,9 @@ fn a_signal_ends_the_server_and_the_step_it_was_running() {
         let pid = || std::fs::read_to_string(&pid_file).unwrap_or_default();
         wait_until("the step runs", || pid().ends_with('\n'));
 
-        let kill = |signal: &str, pid: &str| Run::of(f.program("sh").args(["-c", "kill $0 $1", signal, pid])).code;
+        let kill = |signal: &str, pid: &str| {
+            Run::of(f.program("sh").args(["-c", "kill $0 $1", signal, pid])).code
+        };
         assert_eq!(kill(signal, &server.child.id().to_string()), 0);
         assert!(server.child.wait().unwrap().success());
         assert_ne!(kill("-0", pid().trim()), 0, "the step outlived the server");

@@ -16,7 +16,13 @@ fn a_backup_taken_under_a_running_server_is_a_database_that_works() {
     fs::copy(&backup, &restored.db).unwrap();
     let hits = restored.call("doc_search", json!({"query": "the log"}));
     assert_holds(&hits["results"], json!([{"title": "Still in the log"}]));
-    assert_eq!(number_in(&restored.db, "SELECT journal_mode = 'wal' FROM pragma_journal_mode"), 1);
+    assert_eq!(
+        number_in(
+            &restored.db,
+            "SELECT journal_mode = 'wal' FROM pragma_journal_mode"
+        ),
+        1
+    );
 }
 
 #[test]
@@ -24,9 +30,12 @@ fn neither_a_backup_nor_an_export_overwrites_anything() {
     let f = namespace();
     f.write(&f.dir, &[("notes.txt", "mine")]);
     for command in [&["backup"][..], &["export", "--project", "p"]] {
-        for (path, cause) in
-            [("notes.txt", "exists"), ("agentflow.db", "exists"), ("home", "exists"), ("no/such.db", "no folder")]
-        {
+        for (path, cause) in [
+            ("notes.txt", "exists"),
+            ("agentflow.db", "exists"),
+            ("home", "exists"),
+            ("no/such.db", "no folder"),
+        ] {
             assert_fails(&f, &[command, &[path]].concat(), cause);
         }
     }
@@ -37,6 +46,12 @@ fn neither_a_backup_nor_an_export_overwrites_anything() {
 #[test]
 fn a_database_in_memory_gives_no_empty_backup() {
     let f = Fixture::new();
-    let run = Run::of(f.command(&["backup", "copy.db"]).env("AGENTFLOW_DB_PATH", ":memory:"));
-    assert!(run.code == 1 && run.stderr.contains("memory") && !f.dir.join("copy.db").exists(), "{run:?}");
+    let run = Run::of(
+        f.command(&["backup", "copy.db"])
+            .env("AGENTFLOW_DB_PATH", ":memory:"),
+    );
+    assert!(
+        run.code == 1 && run.stderr.contains("memory") && !f.dir.join("copy.db").exists(),
+        "{run:?}"
+    );
 }

@@ -12,9 +12,15 @@ use crate::support::*;
 /// Every other table and column must come through an export and import unchanged.
 const STAYS_BEHIND: &[(&str, &str)] = &[
     ("trust", "a person trusts a project where it runs"),
-    ("check_runs", "a result from elsewhere would skip a check here"),
+    (
+        "check_runs",
+        "a result from elsewhere would skip a check here",
+    ),
     ("flakes", "they belong to the results"),
-    ("final_reviews", "a verdict from elsewhere would skip a review here"),
+    (
+        "final_reviews",
+        "a verdict from elsewhere would skip a review here",
+    ),
     ("workflow_runs", "only the hold travels"),
     ("workflow_records", "they hold the decisions"),
     ("workflow_payloads", "they belong to the records"),
@@ -46,26 +52,64 @@ pub fn lived_in() -> Fixture {
     let rich = json!({"task_id": "held", "title": "Held", "assigned_worker": "dev", "priority": 2, "tags": ["t"],
         "description": "Two\nlines \u{2028}\u{9B}😀", "acceptance_criteria": ["works"], "output_files": ["held.txt"],
         "estimated_hours": 0.1 + 0.2, "metadata": {"namespace_id": "a caller's key"}});
-    f.call("task_create_batch", json!({"dag_id": "e", "tasks": [task("waits", &["held"]), rich, task("parked", &[])]}));
-    f.sql().execute("UPDATE tasks SET parked = 'Its set-up failed.', stage = 1 WHERE id = 'parked'", []).unwrap();
+    f.call(
+        "task_create_batch",
+        json!({"dag_id": "e", "tasks": [task("waits", &["held"]), rich, task("parked", &[])]}),
+    );
+    f.sql()
+        .execute(
+            "UPDATE tasks SET parked = 'Its set-up failed.', stage = 1 WHERE id = 'parked'",
+            [],
+        )
+        .unwrap();
     f.ready_for_review("held", &[("held.txt", "first\n")]);
     let rework = json!({"task_id": "held", "transition": "rework", "metadata": {"actor": "rev", "reason": "Again"}});
     f.call("task_transition", rework);
-    let claim = f.call("task_claim", json!({"task_id": "held", "agent_id": "agent-1"}));
-    f.commit(Path::new(claim["worktree_path"].as_str().unwrap()), &[("held.txt", "second\n")]);
+    let claim = f.call(
+        "task_claim",
+        json!({"task_id": "held", "agent_id": "agent-1"}),
+    );
+    f.commit(
+        Path::new(claim["worktree_path"].as_str().unwrap()),
+        &[("held.txt", "second\n")],
+    );
     f.submit("held");
 
     let gate = |node: &str| json!({"node_id": node, "type": "approval", "required_role": "owner"});
     let nodes = json!([{"node_id": "task", "type": "task"}, gate("first"), gate("second")]);
     let edges = json!([{"from": "task", "to": "first"}, {"from": "first", "to": "second"}]);
-    f.call("workflow_save", json!({"workflow": {"workflow_id": "gate", "nodes": nodes, "edges": edges}}));
-    let run = f.call("workflow_start", json!({"workflow_id": "gate", "task_id": "held"}));
+    f.call(
+        "workflow_save",
+        json!({"workflow": {"workflow_id": "gate", "nodes": nodes, "edges": edges}}),
+    );
+    let run = f.call(
+        "workflow_start",
+        json!({"workflow_id": "gate", "task_id": "held"}),
+    );
     let run = run["run_id"].as_str().unwrap();
-    f.cli_ok(&["workflow", "approve", run, "first", "--role", "owner", "--comment", "Looks fine to me"]);
+    f.cli_ok(&[
+        "workflow",
+        "approve",
+        run,
+        "first",
+        "--role",
+        "owner",
+        "--comment",
+        "Looks fine to me",
+    ]);
 
-    f.call("task_create", json!({"dag_id": "e", "task_id": "asks", "title": "Asks", "assigned_worker": "dev"}));
-    f.call("task_ask", json!({"task_id": "asks", "question": "Which colour?"}));
-    f.call("dag_plan", json!({"plan": "# Later\n\nThe goal.\n\n## Task one: One\nWorker: dev\n"}));
+    f.call(
+        "task_create",
+        json!({"dag_id": "e", "task_id": "asks", "title": "Asks", "assigned_worker": "dev"}),
+    );
+    f.call(
+        "task_ask",
+        json!({"task_id": "asks", "question": "Which colour?"}),
+    );
+    f.call(
+        "dag_plan",
+        json!({"plan": "# Later\n\nThe goal.\n\n## Task one: One\nWorker: dev\n"}),
+    );
     // What only a run, a huge diff or the board would leave.
     let rest = r#"
         UPDATE dags SET closed_at = 1 WHERE id = 'd';
@@ -82,8 +126,14 @@ pub fn lived_in() -> Fixture {
     let handbook = json!({"worker_id": "dev", "scope": "all", "tech_stack": ["sql"], "title": "T", "content": "C",
         "pitfalls": [{"problem": "P"}]});
     f.call("worker_handbook_write", handbook);
-    f.call("worker_diary_write", json!({"worker_id": "dev2", "date": "2026-01-02", "content": "Read", "tags": ["t"]}));
-    f.call("leader_diary_write", json!({"date": "2026-01-02", "type": "note", "content": "Planned"}));
+    f.call(
+        "worker_diary_write",
+        json!({"worker_id": "dev2", "date": "2026-01-02", "content": "Read", "tags": ["t"]}),
+    );
+    f.call(
+        "leader_diary_write",
+        json!({"date": "2026-01-02", "type": "note", "content": "Planned"}),
+    );
     f
 }
 
@@ -100,11 +150,20 @@ fn columns(database: &Path) -> Vec<(String, Vec<String>)> {
     let all = "SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
                WHERE t.type IN ('table', 'virtual') AND t.name NOT GLOB 'sqlite_*' ORDER BY 1, 2";
     let mut all = db.prepare(all).unwrap();
-    let names = all.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?))).unwrap();
+    let names = all
+        .query_map([], |row| {
+            Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?))
+        })
+        .unwrap();
     let values = |(table, column): (String, String)| {
-        let mut select = db.prepare(&format!("SELECT \"{column}\" FROM {table} ORDER BY 1")).unwrap();
+        let mut select = db
+            .prepare(&format!("SELECT \"{column}\" FROM {table} ORDER BY 1"))
+            .unwrap();
         let cells = select.query_map([], |row| row.get::<_, Cell>(0)).unwrap();
-        (format!("{table}.{column}"), cells.map(|cell| format!("{:?}", cell.unwrap())).collect())
+        (
+            format!("{table}.{column}"),
+            cells.map(|cell| format!("{:?}", cell.unwrap())).collect(),
+        )
     };
     names.map(Result::unwrap).map(values).collect()
 }
@@ -113,16 +172,41 @@ fn columns(database: &Path) -> Vec<(String, Vec<String>)> {
 fn every_column_travels_unless_it_is_listed_as_staying_behind() {
     let source = lived_in();
     let target = imported(&source.cli_ok(&["export"]));
-    source.sql().execute("DELETE FROM journal WHERE action IN ('approved', 'denied')", []).unwrap();
-    let blank = ["Null", "Integer(0)", "Real(0.0)", r#"Text("")"#, r#"Text("[]")"#, r#"Text("{}")"#];
+    source
+        .sql()
+        .execute(
+            "DELETE FROM journal WHERE action IN ('approved', 'denied')",
+            [],
+        )
+        .unwrap();
+    let blank = [
+        "Null",
+        "Integer(0)",
+        "Real(0.0)",
+        r#"Text("")"#,
+        r#"Text("[]")"#,
+        r#"Text("{}")"#,
+    ];
     for ((name, before), (_, after)) in columns(&source.db).into_iter().zip(columns(&target.db)) {
-        if !STAYS_BEHIND.iter().any(|(listed, _)| name == *listed || name.starts_with(&format!("{listed}."))) {
+        if !STAYS_BEHIND
+            .iter()
+            .any(|(listed, _)| name == *listed || name.starts_with(&format!("{listed}.")))
+        {
             let is_filled = before.iter().any(|value| !blank.contains(&value.as_str()));
-            assert!(is_filled, "give {name} a value in lived_in(), or list it in STAYS_BEHIND");
-            assert_eq!(after, before, "{name} is lost or changed by export and import");
+            assert!(
+                is_filled,
+                "give {name} a value in lived_in(), or list it in STAYS_BEHIND"
+            );
+            assert_eq!(
+                after, before,
+                "{name} is lost or changed by export and import"
+            );
         }
     }
-    assert_eq!(target.call("project_report", json!({})), source.call("project_report", json!({})));
+    assert_eq!(
+        target.call("project_report", json!({})),
+        source.call("project_report", json!({}))
+    );
 }
 
 #[test]
@@ -133,8 +217,14 @@ fn export_import_export_gives_the_same_bytes() {
         f.cli_ok(&["export", "--project", project, path.to_str().unwrap()]);
         assert_private(&path);
         let first = fs::read_to_string(path).unwrap();
-        assert!(!first.contains(['\u{2028}', '\u{9B}']), "editors and terminals would act on these");
-        assert_eq!(imported(&first).cli_ok(&["export", "--project", project]), first);
+        assert!(
+            !first.contains(['\u{2028}', '\u{9B}']),
+            "editors and terminals would act on these"
+        );
+        assert_eq!(
+            imported(&first).cli_ok(&["export", "--project", project]),
+            first
+        );
     }
 }
 
@@ -142,16 +232,37 @@ fn export_import_export_gives_the_same_bytes() {
 fn an_import_brings_the_hold_but_no_decision_and_no_trust() {
     let source = lived_in();
     let export = source.cli_ok(&["export"]);
-    let has_decision = |f: &Fixture| f.snapshot().iter().any(|row| row.contains("Looks fine to me"));
+    let has_decision = |f: &Fixture| {
+        f.snapshot()
+            .iter()
+            .any(|row| row.contains("Looks fine to me"))
+    };
     let target = imported(&export);
     assert!(has_decision(&source) && !has_decision(&target));
-    assert_holds(&target.call("workflow_list", json!({}))["runs"], json!([{"state": "cancelled"}]));
-    target.call("task_create", json!({"task_id": "new", "title": "New", "dag_id": "e", "assigned_worker": "dev"}));
-    source.configure("[operations.prepare]\nrun = [\"git\", \"status\"]\n[worktree]\nsetup = [\"prepare\"]\n");
+    assert_holds(
+        &target.call("workflow_list", json!({}))["runs"],
+        json!([{"state": "cancelled"}]),
+    );
+    target.call(
+        "task_create",
+        json!({"task_id": "new", "title": "New", "dag_id": "e", "assigned_worker": "dev"}),
+    );
+    source.configure(
+        "[operations.prepare]\nrun = [\"git\", \"status\"]\n[worktree]\nsetup = [\"prepare\"]\n",
+    );
     target.refused("config_untrusted", "task_claim", json!({"task_id": "new"}));
 
-    Run::of(target.command(&["trust", "--yes"]).current_dir(&source.repo)).ok();
-    target.refused("held_by_workflow", "task_transition", json!({"task_id": "held", "transition": "pass"}));
+    Run::of(
+        target
+            .command(&["trust", "--yes"])
+            .current_dir(&source.repo),
+    )
+    .ok();
+    target.refused(
+        "held_by_workflow",
+        "task_transition",
+        json!({"task_id": "held", "transition": "pass"}),
+    );
 }
 
 #[test]

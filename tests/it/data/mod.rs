@@ -26,7 +26,10 @@ fn namespace() -> Fixture {
     let f = Fixture::new();
     f.call("namespace_create", json!({"id": "p", "name": "P"}));
     for id in ["dev", "dev2"] {
-        f.call("worker_register", json!({"worker_id": id, "name": id, "prompt_template": "Work."}));
+        f.call(
+            "worker_register",
+            json!({"worker_id": id, "name": id, "prompt_template": "Work."}),
+        );
     }
     f
 }
@@ -34,8 +37,14 @@ fn namespace() -> Fixture {
 /// Builds a database at `path` from fixture scripts.
 fn build(f: &Fixture, path: &Path, scripts: &[&str]) {
     let dir = f.dir.to_str().unwrap().replace('\\', "/");
-    let script = format!("PRAGMA foreign_keys = OFF; BEGIN; {} COMMIT;", scripts.concat().replace("@DIR@", &dir));
-    Connection::open(path).unwrap().execute_batch(&script).unwrap();
+    let script = format!(
+        "PRAGMA foreign_keys = OFF; BEGIN; {} COMMIT;",
+        scripts.concat().replace("@DIR@", &dir)
+    );
+    Connection::open(path)
+        .unwrap()
+        .execute_batch(&script)
+        .unwrap();
 }
 
 fn with_database(scripts: &[&str]) -> Fixture {
@@ -49,28 +58,40 @@ fn with_database(scripts: &[&str]) -> Fixture {
 fn assert_holds(value: &Value, expected: Value) {
     fn holds(value: &Value, expected: &Value) -> bool {
         match (value, expected) {
-            (Value::Object(has), Value::Object(wants)) => {
-                wants.iter().all(|(key, want)| has.get(key).is_some_and(|value| holds(value, want)))
-            }
+            (Value::Object(has), Value::Object(wants)) => wants
+                .iter()
+                .all(|(key, want)| has.get(key).is_some_and(|value| holds(value, want))),
             (Value::Array(has), Value::Array(wants)) => {
-                has.len() == wants.len() && has.iter().zip(wants).all(|(value, want)| holds(value, want))
+                has.len() == wants.len()
+                    && has
+                        .iter()
+                        .zip(wants)
+                        .all(|(value, want)| holds(value, want))
             }
             _ => value == expected,
         }
     }
-    assert!(holds(value, &expected), "expected {expected:#}\nin {value:#}");
+    assert!(
+        holds(value, &expected),
+        "expected {expected:#}\nin {value:#}"
+    );
 }
 
 /// The names in `dir` that start with `prefix`, sorted.
 fn names_in(dir: &Path, prefix: &str) -> Vec<String> {
-    let names = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = std::fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<String> = names.filter(|name| name.starts_with(prefix)).collect();
     names.sort();
     names
 }
 
 fn number_in(database: &Path, query: &str) -> i64 {
-    Connection::open(database).unwrap().query_row(query, [], |row| row.get(0)).unwrap()
+    Connection::open(database)
+        .unwrap()
+        .query_row(query, [], |row| row.get(0))
+        .unwrap()
 }
 
 /// Asserts that the command fails, names `cause`, and leaves the database as it was.
@@ -78,7 +99,10 @@ fn number_in(database: &Path, query: &str) -> i64 {
 fn assert_fails(f: &Fixture, args: &[&str], cause: &str) {
     f.call("namespace_list", json!({}));
     let (before, run) = (f.snapshot(), f.cli(args));
-    assert!(run.code == 1 && run.stderr.contains(cause) && run.stderr.contains("hint: "), "{cause:?} in {run:?}");
+    assert!(
+        run.code == 1 && run.stderr.contains(cause) && run.stderr.contains("hint: "),
+        "{cause:?} in {run:?}"
+    );
     assert_eq!(f.snapshot(), before);
 }
 
@@ -86,7 +110,12 @@ fn assert_fails(f: &Fixture, args: &[&str], cause: &str) {
 #[track_caller]
 fn assert_private(path: &Path) {
     use std::os::unix::fs::PermissionsExt;
-    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    assert_eq!(
+        path.metadata().unwrap().permissions().mode() & 0o077,
+        0,
+        "{}",
+        path.display()
+    );
 }
 
 #[cfg(not(unix))]

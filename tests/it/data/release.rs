@@ -11,12 +11,23 @@ use crate::support::*;
 
 /// For each release that changed a format: its database, and its export of the project in it.
 const RELEASES: &[(&str, &str)] = &[
-    (include_str!("../../fixtures/agentflow-0.3.0.sql"), include_str!("../../fixtures/agentflow-0.3.0.jsonl")),
-    (include_str!("../../fixtures/agentflow-0.4.0.sql"), include_str!("../../fixtures/agentflow-0.4.0.jsonl")),
+    (
+        include_str!("../../fixtures/agentflow-0.3.0.sql"),
+        include_str!("../../fixtures/agentflow-0.3.0.jsonl"),
+    ),
+    (
+        include_str!("../../fixtures/agentflow-0.4.0.sql"),
+        include_str!("../../fixtures/agentflow-0.4.0.jsonl"),
+    ),
 ];
 
 fn texts(db: &Connection, query: &str) -> Vec<String> {
-    db.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    db.prepare(query)
+        .unwrap()
+        .query_map([], |row| row.get(0))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 /// The statements that made the schema, less those that SQLite and the search index run by themselves.
@@ -24,7 +35,10 @@ fn schema(db: &Connection) -> Vec<String> {
     let query = "SELECT sql FROM sqlite_schema
                  WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
                    AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')";
-    texts(db, query).iter().map(|statement| statement.replace('\r', "")).collect()
+    texts(db, query)
+        .iter()
+        .map(|statement| statement.replace('\r', ""))
+        .collect()
 }
 
 fn placed(f: &Fixture, export: &str) -> String {
@@ -32,20 +46,49 @@ fn placed(f: &Fixture, export: &str) -> String {
 }
 
 fn records(f: &Fixture, export: &str) -> Value {
-    placed(f, export).lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+    placed(f, export)
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect()
 }
 
 /// Tasks and their history are compared as tools show them, since their stored form has changed.
 fn assert_has_all_of(f: &Fixture, released: &str) {
-    let (released, today) = (records(f, released), records(f, &f.cli_ok(&["export", "--project", "p"])));
+    let (released, today) = (
+        records(f, released),
+        records(f, &f.cli_ok(&["export", "--project", "p"])),
+    );
     let of_kind = |records: &Value, kind: &str| -> Vec<Value> {
-        records.as_array().unwrap().iter().filter_map(|record| record.get(kind).cloned()).collect()
+        records
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|record| record.get(kind).cloned())
+            .collect()
     };
-    for kind in ["project", "worker", "goal", "dag", "diff", "doc", "handbook", "diary", "leader_day", "workflow"] {
-        assert_holds(&json!(of_kind(&today, kind)), json!(of_kind(&released, kind)));
+    for kind in [
+        "project",
+        "worker",
+        "goal",
+        "dag",
+        "diff",
+        "doc",
+        "handbook",
+        "diary",
+        "leader_day",
+        "workflow",
+    ] {
+        assert_holds(
+            &json!(of_kind(&today, kind)),
+            json!(of_kind(&released, kind)),
+        );
     }
     let journal = of_kind(&released, "journal");
-    assert!(journal.iter().all(|entry| of_kind(&today, "journal").contains(entry)));
+    assert!(
+        journal
+            .iter()
+            .all(|entry| of_kind(&today, "journal").contains(entry))
+    );
     let (tasks, events) = (of_kind(&released, "task"), of_kind(&released, "event"));
     assert_eq!(of_kind(&today, "task").len(), tasks.len());
     for (mut task, stored) in tasks.into_iter().zip(of_kind(&today, "task")) {
@@ -53,11 +96,22 @@ fn assert_has_all_of(f: &Fixture, released: &str) {
             assert_holds(&stored, task);
             continue;
         };
-        let (id, work) = (task["id"].clone(), task.as_object_mut().unwrap().remove("work").unwrap());
-        task.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        let (id, work) = (
+            task["id"].clone(),
+            task.as_object_mut().unwrap().remove("work").unwrap(),
+        );
+        task.as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
         task["worker_agent_id"] = agent;
         // The wire writes a whole number of hours without a fraction.
-        assert_eq!(task.as_object_mut().unwrap().remove("estimated_hours").as_ref(), stored.get("estimated_hours"));
+        assert_eq!(
+            task.as_object_mut()
+                .unwrap()
+                .remove("estimated_hours")
+                .as_ref(),
+            stored.get("estimated_hours")
+        );
         assert_holds(&f.call("task_get", json!({"task_id": id})), task);
         for (was, is) in [
             ("/checkout", "/checkout"),
@@ -67,10 +121,20 @@ fn assert_has_all_of(f: &Fixture, released: &str) {
             ("/held_since", "/holder/since"),
             ("/seen_at", "/holder/seen_at"),
         ] {
-            assert_eq!(stored["work"].pointer(is), work.pointer(was), "{was} of {id}");
+            assert_eq!(
+                stored["work"].pointer(is),
+                work.pointer(was),
+                "{was} of {id}"
+            );
         }
-        let own: Vec<&Value> = events.iter().filter(|event| event["task_id"] == id).collect();
-        assert_eq!(f.call("task_history", json!({"task_id": id}))["history"], json!(own));
+        let own: Vec<&Value> = events
+            .iter()
+            .filter(|event| event["task_id"] == id)
+            .collect();
+        assert_eq!(
+            f.call("task_history", json!({"task_id": id}))["history"],
+            json!(own)
+        );
     }
 }
 
@@ -102,7 +166,10 @@ fn a_released_database_ends_up_with_the_schema_of_a_new_one() {
             f.call("namespace_list", json!({}));
             schema(&f.sql())
         });
-        assert_eq!(upgraded, new, "a released migration was edited; before a release, run write_release_fixtures");
+        assert_eq!(
+            upgraded, new,
+            "a released migration was edited; before a release, run write_release_fixtures"
+        );
     }
 }
 
@@ -111,26 +178,50 @@ fn a_released_database_ends_up_with_the_schema_of_a_new_one() {
 fn write_release_fixtures() {
     let (f, version) = (lived_in(), env!("CARGO_PKG_VERSION"));
     let db = f.sql();
-    let mut dump = format!("-- The database of agentflow {version}, written by the test write_release_fixtures.\n");
+    let mut dump = format!(
+        "-- The database of agentflow {version}, written by the test write_release_fixtures.\n"
+    );
     for pragma in ["application_id", "user_version"] {
-        let value: i64 = db.pragma_query_value(None, pragma, |row| row.get(0)).unwrap();
+        let value: i64 = db
+            .pragma_query_value(None, pragma, |row| row.get(0))
+            .unwrap();
         writeln!(dump, "PRAGMA {pragma} = {value};").unwrap();
     }
-    schema(&db).iter().for_each(|statement| writeln!(dump, "{statement};").unwrap());
+    schema(&db)
+        .iter()
+        .for_each(|statement| writeln!(dump, "{statement};").unwrap());
     let tables = "SELECT name FROM pragma_table_list
                   WHERE type IN ('table', 'virtual') AND name NOT GLOB 'sqlite_*' ORDER BY name";
     for table in texts(&db, tables) {
-        let mut columns = texts(&db, &format!("SELECT name FROM pragma_table_info('{table}')"));
+        let mut columns = texts(
+            &db,
+            &format!("SELECT name FROM pragma_table_info('{table}')"),
+        );
         if table == "doc_index" {
             columns.insert(0, "rowid".into());
         }
-        let values = columns.iter().map(|name| format!("quote(\"{name}\")")).collect::<Vec<_>>().join(", ");
-        for row in texts(&db, &format!("SELECT concat_ws(', ', {values}) FROM {table}")) {
-            writeln!(dump, "INSERT INTO {table} ({}) VALUES ({row});", columns.join(", ")).unwrap();
+        let values = columns
+            .iter()
+            .map(|name| format!("quote(\"{name}\")"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        for row in texts(
+            &db,
+            &format!("SELECT concat_ws(', ', {values}) FROM {table}"),
+        ) {
+            writeln!(
+                dump,
+                "INSERT INTO {table} ({}) VALUES ({row});",
+                columns.join(", ")
+            )
+            .unwrap();
         }
     }
     for (extension, text) in [("sql", dump), ("jsonl", f.cli_ok(&["export"]))] {
-        let path = format!("{}/tests/fixtures/agentflow-{version}.{extension}", env!("CARGO_MANIFEST_DIR"));
+        let path = format!(
+            "{}/tests/fixtures/agentflow-{version}.{extension}",
+            env!("CARGO_MANIFEST_DIR")
+        );
         fs::write(path, text.replace(f.dir.to_str().unwrap(), "@DIR@")).unwrap();
     }
 }

@@ -3,7 +3,12 @@ use crate::support::*;
 
 fn found(f: &Fixture, query: &str) -> Vec<u64> {
     let reply = f.call("doc_search", json!({"query": query}));
-    reply["results"].as_array().unwrap().iter().map(|hit| hit["id"].as_u64().unwrap()).collect()
+    reply["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|hit| hit["id"].as_u64().unwrap())
+        .collect()
 }
 
 #[test]
@@ -20,7 +25,10 @@ fn a_title_ranks_above_a_tag_and_a_tag_above_mentions_in_the_text() {
     }
     assert_eq!(found(&f, "queue"), [4, 3, 2, 1, 5]);
     let page = f.call("doc_search", json!({"query": "queue", "limit": 1}));
-    assert_holds(&page, json!({"results": [{"id": 4, "tags": [], "version": 1}], "total": 5}));
+    assert_holds(
+        &page,
+        json!({"results": [{"id": 4, "tags": [], "version": 1}], "total": 5}),
+    );
     assert_eq!(page["results"][0].get("content"), None);
 }
 
@@ -41,11 +49,17 @@ fn a_search_sees_edits_deletions_and_only_its_own_namespace() {
     let f = namespace();
     f.call("namespace_create", json!({"id": "q", "name": "Q"}));
     for ns in ["p", "p", "q"] {
-        f.call("doc_write", json!({"namespace_id": ns, "content": "before"}));
+        f.call(
+            "doc_write",
+            json!({"namespace_id": ns, "content": "before"}),
+        );
     }
     f.call("doc_write", json!({"id": 1, "content": "after"}));
     f.call("doc_delete", json!({"id": 2}));
-    assert_eq!([found(&f, "before"), found(&f, "be"), found(&f, "after")], [vec![], vec![], vec![1]]);
+    assert_eq!(
+        [found(&f, "before"), found(&f, "be"), found(&f, "after")],
+        [vec![], vec![], vec![1]]
+    );
 }
 
 /// The index may only narrow a search, so random queries are held against a plain scan.
@@ -54,24 +68,45 @@ fn a_search_finds_exactly_what_a_scan_for_substrings_finds() {
     let letters: Vec<char> = "aAbBéÉЖж数据库😀%_*\"'-:^(\\\0\u{301}  ".chars().collect();
     let mut random = fastrand::Rng::with_seed(3);
     let mut text = |most: usize| -> String {
-        (0..random.usize(1..=most)).map(|_| letters[random.usize(..letters.len())]).collect()
+        (0..random.usize(1..=most))
+            .map(|_| letters[random.usize(..letters.len())])
+            .collect()
     };
     let f = namespace();
-    let docs: Vec<[String; 5]> = (0..40).map(|_| [text(12), text(60), text(8), text(8), text(8)]).collect();
+    let docs: Vec<[String; 5]> = (0..40)
+        .map(|_| [text(12), text(60), text(8), text(8), text(8)])
+        .collect();
     for [title, content, path, section, tag] in &docs {
         f.call(
             "doc_write",
             json!({"title": title, "content": content, "path": path, "section": section, "tags": [tag]}),
         );
     }
-    let quoted = docs.iter().flatten().map(|field| field.chars().skip(1).take(7).collect::<String>().to_uppercase());
-    let queries: Vec<String> = (0..200).map(|_| text(4)).chain(quoted).chain(["OR".into(), "NEAR(a)".into()]).collect();
+    let quoted = docs.iter().flatten().map(|field| {
+        field
+            .chars()
+            .skip(1)
+            .take(7)
+            .collect::<String>()
+            .to_uppercase()
+    });
+    let queries: Vec<String> = (0..200)
+        .map(|_| text(4))
+        .chain(quoted)
+        .chain(["OR".into(), "NEAR(a)".into()])
+        .collect();
     for query in queries.iter().filter(|query| !query.trim().is_empty()) {
         let words = query.to_lowercase();
         let matches = |doc: &[String; 5]| {
-            words.split_whitespace().all(|word| doc.iter().any(|field| field.to_lowercase().contains(word)))
+            words
+                .split_whitespace()
+                .all(|word| doc.iter().any(|field| field.to_lowercase().contains(word)))
         };
-        let expected: Vec<u64> = (1..).zip(&docs).filter(|(_, doc)| matches(doc)).map(|(id, _)| id).collect();
+        let expected: Vec<u64> = (1..)
+            .zip(&docs)
+            .filter(|(_, doc)| matches(doc))
+            .map(|(id, _)| id)
+            .collect();
         let mut ids = found(&f, query);
         ids.sort();
         assert_eq!(ids, expected, "{query:?}");

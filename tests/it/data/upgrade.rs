@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{GO, LATER_GO, assert_holds, assert_private, build, names_in, number_in, with_database};
+use super::{
+    GO, LATER_GO, assert_holds, assert_private, build, names_in, number_in, with_database,
+};
 use crate::support::*;
 
 #[test]
@@ -26,19 +28,33 @@ fn the_plan_arrives_with_its_text_order_and_instants() {
         "estimated_hours": 2.25, "review_cycle": 2, "worker_agent_id": "agent-5", "metadata": {"issue": "W-12"},
         "created_at": "2025-04-01T09:05:00.000000001Z"});
     assert_holds(&f.call("task_get", json!({"task_id": "tips"})), task);
-    let waiting = json!([{"id": "chart", "depends_on": ["total", "tips"], "blocked_by": ["total"]}]);
-    assert_holds(&f.call("task_query", json!({"states": ["assigned"]}))["tasks"], waiting);
+    let waiting =
+        json!([{"id": "chart", "depends_on": ["total", "tips"], "blocked_by": ["total"]}]);
+    assert_holds(
+        &f.call("task_query", json!({"states": ["assigned"]}))["tasks"],
+        waiting,
+    );
     let history = &f.call("task_history", json!({"task_id": "units"}))["history"];
-    assert_eq!(column(history, "transition"), ["start", "start", "submit", "rework"]);
-    assert_holds(&history[3], json!({"actor": "rev", "reason": "rounds the wrong way"}));
+    assert_eq!(
+        column(history, "transition"),
+        ["start", "start", "submit", "rework"]
+    );
+    assert_holds(
+        &history[3],
+        json!({"actor": "rev", "reason": "rounds the wrong way"}),
+    );
     assert_eq!(history[2]["metadata"].get("review.diff"), None);
 }
 
 #[test]
 fn every_metadata_key_of_a_task_reads_back() {
     let f = with_database(&[GO]);
-    let stored: String =
-        f.sql().query_row("SELECT metadata FROM tasks WHERE id = 'total'", [], |row| row.get(0)).unwrap();
+    let stored: String = f
+        .sql()
+        .query_row("SELECT metadata FROM tasks WHERE id = 'total'", [], |row| {
+            row.get(0)
+        })
+        .unwrap();
     let shown = &f.call("task_get", json!({"task_id": "total"}))["metadata"];
     assert_eq!(*shown, serde_json::from_str::<Value>(&stored).unwrap());
 }
@@ -46,22 +62,38 @@ fn every_metadata_key_of_a_task_reads_back() {
 #[test]
 fn memory_arrives_and_doc_ids_go_on_after_the_last_one_given() {
     let f = with_database(&[GO]);
-    let hit =
-        json!([{"id": 6, "title": "接线", "path": "pins.md", "section": "hardware", "tags": ["wiring"], "version": 3}]);
-    assert_holds(&f.call("doc_search", json!({"query": "雨量计 pin"}))["results"], hit);
+    let hit = json!([{"id": 6, "title": "接线", "path": "pins.md", "section": "hardware", "tags": ["wiring"], "version": 3}]);
+    assert_holds(
+        &f.call("doc_search", json!({"query": "雨量计 pin"}))["results"],
+        hit,
+    );
     assert_eq!(f.call("doc_write", json!({}))["id"], 12);
     let handbook = json!({"scope": "gauges", "tech_stack": ["avr"], "knowledge": [{"topic": "Reed switch", "tags": []}],
         "pitfalls": [{"problem": "Bucket sticks", "tags": ["winter"], "source": "tips"}]});
-    assert_holds(&f.call("worker_handbook_get", json!({"worker_id": "dev"})), handbook);
-    for (date, content) in
-        [("2025-04-02", "Soldered\n---\nTested"), ("2025/04/03", "With slashes"), ("清明", "No date at all")]
-    {
-        let day = f.call("worker_diary_get", json!({"worker_id": "dev", "date": date}));
-        assert_holds(&day, json!({"date": date, "entries": [{"content": content}]}));
+    assert_holds(
+        &f.call("worker_handbook_get", json!({"worker_id": "dev"})),
+        handbook,
+    );
+    for (date, content) in [
+        ("2025-04-02", "Soldered\n---\nTested"),
+        ("2025/04/03", "With slashes"),
+        ("清明", "No date at all"),
+    ] {
+        let day = f.call(
+            "worker_diary_get",
+            json!({"worker_id": "dev", "date": date}),
+        );
+        assert_holds(
+            &day,
+            json!({"date": date, "entries": [{"content": content}]}),
+        );
     }
     let entries = json!([{"type": "decision", "dag_id": "rain", "timestamp": "2025-04-01T08:30:00Z"},
         {"task_id": "tips", "tags": ["post"], "timestamp": "2025-04-01T15:00:00Z"}]);
-    assert_holds(&f.call("leader_diary_get", json!({"date": "2025-04-01"}))["entries"], entries);
+    assert_holds(
+        &f.call("leader_diary_get", json!({"date": "2025-04-01"}))["entries"],
+        entries,
+    );
 }
 
 #[test]
@@ -72,9 +104,20 @@ fn rows_that_todays_rules_would_refuse_are_kept_and_break_no_overview() {
         {"id": "stray", "dag_id": "gone", "depends_on": ["ghost", "ghost"], "metadata": {"tries": "3"}},
         {"id": "two\nlines/..", "title": "caf\u{FFFD}", "state": "assigned", "metadata": {"go.state": "frozen"}}]);
     assert_holds(&f.call("task_list", attic.clone())["tasks"], tasks);
-    assert_holds(&f.call("worker_list", attic.clone())["workers"], json!([{"prompt_template": "", "task_tags": []}]));
-    assert_holds(&f.call("project_blockers", attic.clone())["parked_tasks"], json!([{"task_id": "two\nlines/.."}]));
-    for tool in ["project_inspect", "project_next_steps", "project_next_tasks", "project_report"] {
+    assert_holds(
+        &f.call("worker_list", attic.clone())["workers"],
+        json!([{"prompt_template": "", "task_tags": []}]),
+    );
+    assert_holds(
+        &f.call("project_blockers", attic.clone())["parked_tasks"],
+        json!([{"task_id": "two\nlines/.."}]),
+    );
+    for tool in [
+        "project_inspect",
+        "project_next_steps",
+        "project_next_tasks",
+        "project_report",
+    ] {
         f.call(tool, attic.clone());
     }
     let cancel = json!({"namespace_id": "attic", "task_id": "stray", "transition": "cancel"});
@@ -86,8 +129,14 @@ fn missing_columns_and_tables_are_empty_and_unknown_tables_stay() {
     let older = "ALTER TABLE tasks DROP COLUMN depends_on; ALTER TABLE dags DROP COLUMN base_branch;
         DROP TABLE events; DROP TABLE project_docs; CREATE TABLE docs (note); INSERT INTO docs VALUES (42);";
     let f = with_database(&[GO, older]);
-    assert_eq!(f.call("task_get", json!({"task_id": "chart"}))["depends_on"], json!([]));
-    assert_eq!(f.call("dag_get", json!({"dag_id": "rain"}))["base_branch"], "trunk");
+    assert_eq!(
+        f.call("task_get", json!({"task_id": "chart"}))["depends_on"],
+        json!([])
+    );
+    assert_eq!(
+        f.call("dag_get", json!({"dag_id": "rain"}))["base_branch"],
+        "trunk"
+    );
     assert_eq!(f.call("doc_write", json!({}))["id"], 1);
     assert_eq!(number_in(&f.db, "SELECT note FROM go_docs"), 42);
 }
@@ -100,9 +149,18 @@ fn goals_priorities_and_routes_of_later_releases_arrive() {
     let goals = json!([{"id": "G-3", "description": "A new sensor", "context": "Asked for twice", "tags": ["sun"],
         "metadata": {"cost": "12"}, "created_at": "2025-04-05T01:00:00Z"}, {"id": "G-2", "status": "deferred"}]);
     assert_holds(&f.call("goal_list", json!({}))["goals"], goals);
-    assert_eq!(f.call("goal_get", json!({"goal_id": "G-4"}))["goal"]["dag_id"], "wind");
-    assert_eq!(f.call("task_get", json!({"task_id": "chart"}))["declared_route"]["model"], "large");
-    assert_eq!(f.call("namespace_get", json!({}))["metadata"]["hub.business_code"], "X7Q2");
+    assert_eq!(
+        f.call("goal_get", json!({"goal_id": "G-4"}))["goal"]["dag_id"],
+        "wind"
+    );
+    assert_eq!(
+        f.call("task_get", json!({"task_id": "chart"}))["declared_route"]["model"],
+        "large"
+    );
+    assert_eq!(
+        f.call("namespace_get", json!({}))["metadata"]["hub.business_code"],
+        "X7Q2"
+    );
 }
 
 #[test]
@@ -110,19 +168,31 @@ fn processes_that_open_it_together_upgrade_it_once_and_keep_one_copy() {
     let f = with_database(&[GO]);
     let mut clients: Vec<Client> = (0..8).map(|_| f.client()).collect();
     for client in &mut clients {
-        client.send_call("task_history", json!({"namespace_id": "p", "task_id": "units"}));
+        client.send_call(
+            "task_history",
+            json!({"namespace_id": "p", "task_id": "units"}),
+        );
     }
     for client in &mut clients {
         assert_eq!(payload(&client.receive()).unwrap()["total"], 4);
     }
-    assert_eq!(names_in(&f.dir, "agentflow.db."), ["agentflow.db.go-backup"]);
+    assert_eq!(
+        names_in(&f.dir, "agentflow.db."),
+        ["agentflow.db.go-backup"]
+    );
     let backup = f.dir.join("agentflow.db.go-backup");
     let left_behind = "SELECT count(*) FROM project_docs WHERE namespace_id = 'deleted'";
     assert_eq!(number_in(&backup, left_behind), 1);
-    assert_eq!(number_in(&f.db, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
+    assert_eq!(
+        number_in(&f.db, "SELECT count(*) FROM pragma_foreign_key_check"),
+        0
+    );
     assert_private(&backup);
     assert_private(&f.db);
-    assert!(!f.repo.exists() && !f.dir.join("trees").exists(), "the upgrade touches no repository");
+    assert!(
+        !f.repo.exists() && !f.dir.join("trees").exists(),
+        "the upgrade touches no repository"
+    );
 }
 
 #[test]
@@ -130,8 +200,17 @@ fn an_earlier_backup_is_not_overwritten() {
     let f = with_database(&[GO]);
     f.write(&f.dir, &[("agentflow.db.go-backup", "of another database")]);
     f.call("namespace_get", json!({}));
-    assert_eq!(fs::read_to_string(f.dir.join("agentflow.db.go-backup")).unwrap(), "of another database");
-    assert_eq!(number_in(&f.dir.join("agentflow.db.go-backup-2"), "SELECT count(*) FROM project_docs"), 2);
+    assert_eq!(
+        fs::read_to_string(f.dir.join("agentflow.db.go-backup")).unwrap(),
+        "of another database"
+    );
+    assert_eq!(
+        number_in(
+            &f.dir.join("agentflow.db.go-backup-2"),
+            "SELECT count(*) FROM project_docs"
+        ),
+        2
+    );
 }
 
 #[test]
@@ -139,16 +218,23 @@ fn a_kill_in_mid_upgrade_leaves_the_go_database_and_the_next_start_finishes() {
     let f = with_database(&[GO]);
     // While this reader is open, the upgrade can write but cannot commit.
     let reader = f.sql();
-    reader.execute_batch("BEGIN; SELECT count(*) FROM tasks").unwrap();
+    reader
+        .execute_batch("BEGIN; SELECT count(*) FROM tasks")
+        .unwrap();
     let mut server = f.client();
     server.send_call("namespace_list", json!({}));
-    wait_until("the upgrade writes", || f.dir.join("agentflow.db-journal").exists());
+    wait_until("the upgrade writes", || {
+        f.dir.join("agentflow.db-journal").exists()
+    });
     server.kill();
     drop(reader);
     assert_eq!(number_in(&f.db, "SELECT count(*) FROM project_docs"), 2);
 
     assert_eq!(f.call("task_list", json!({}))["total"], 5);
-    assert_eq!(names_in(&f.dir, "agentflow.db."), ["agentflow.db.go-backup"]);
+    assert_eq!(
+        names_in(&f.dir, "agentflow.db."),
+        ["agentflow.db.go-backup"]
+    );
 }
 
 #[test]
@@ -157,11 +243,20 @@ fn an_upgrade_that_runs_out_of_room_leaves_the_file_as_it_was() {
     let f = with_database(&[GO]);
     let before = fs::read(&f.db).unwrap();
     // Blocks of 512 bytes: room for the backup, but not for both sets of tables.
-    let script = format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" call namespace_list", before.len() / 512 + 8);
-    let run = Run::of(f.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_agentflow")]));
+    let script = format!(
+        "trap '' XFSZ; ulimit -f {}; exec \"$0\" call namespace_list",
+        before.len() / 512 + 8
+    );
+    let run = Run::of(
+        f.program("sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_agentflow")]),
+    );
     assert!(run.code == 1 && run.stderr.contains("space"), "{run:?}");
     assert!(fs::read(&f.db).unwrap() == before);
-    assert_eq!(names_in(&f.dir, "agentflow.db"), ["agentflow.db", "agentflow.db.go-backup"]);
+    assert_eq!(
+        names_in(&f.dir, "agentflow.db"),
+        ["agentflow.db", "agentflow.db.go-backup"]
+    );
     assert_eq!(f.call("task_list", json!({}))["total"], 5);
 }
 
@@ -170,7 +265,14 @@ fn in_flight() -> (Fixture, PathBuf) {
     let f = Fixture::new();
     f.make_repo();
     let shared = f.dir.join("trees/rain");
-    f.git(&["worktree", "add", "-q", "-b", "feat/rain", shared.to_str().unwrap()]);
+    f.git(&[
+        "worktree",
+        "add",
+        "-q",
+        "-b",
+        "feat/rain",
+        shared.to_str().unwrap(),
+    ]);
     let commit = f.commit(&shared, &[("total.c", "sum\n")]);
     build(&f, &f.db, &[&GO.replace("@COMMIT@", &commit)]);
     (f, shared)
@@ -179,7 +281,8 @@ fn in_flight() -> (Fixture, PathBuf) {
 #[test]
 fn work_in_flight_finishes_in_the_shared_worktree_which_stays() {
     let (f, shared) = in_flight();
-    let lease = json!({"worktree_path": shared, "status": "clean", "lease_holder_agent_id": "agent-7"});
+    let lease =
+        json!({"worktree_path": shared, "status": "clean", "lease_holder_agent_id": "agent-7"});
     assert_holds(&f.call("worktree_get", json!({"task_id": "alert"})), lease);
     assert_eq!(f.transition("total", "pass")["state"], "done");
 
@@ -189,14 +292,23 @@ fn work_in_flight_finishes_in_the_shared_worktree_which_stays() {
 
     let claim = f.call("task_claim", json!({"task_id": "units"}));
     assert_eq!(claim["worktree_path"], json!(shared));
-    assert!(claim["briefing"].as_str().unwrap().contains("rounds the wrong way"), "{claim}");
+    assert!(
+        claim["briefing"]
+            .as_str()
+            .unwrap()
+            .contains("rounds the wrong way"),
+        "{claim}"
+    );
     for task in ["units", "chart"] {
         f.transition(task, "cancel");
     }
     f.call("dag_merge", json!({"dag_id": "rain"}));
     assert_eq!(f.files("main"), ["README.md", "alert.c", "total.c"]);
     f.call("namespace_delete", json!({"confirm": true}));
-    assert_eq!(f.git_in(&shared, &["rev-parse", "HEAD", "--abbrev-ref", "HEAD"]), format!("{commit}\nfeat/rain"));
+    assert_eq!(
+        f.git_in(&shared, &["rev-parse", "HEAD", "--abbrev-ref", "HEAD"]),
+        format!("{commit}\nfeat/rain")
+    );
 }
 
 #[test]
@@ -208,20 +320,39 @@ fn work_in_flight_keeps_its_earlier_commits_in_the_diff_through_a_reassignment()
     f.commit(&shared, &[("mute.c", "off\n")]);
     let submitted = f.submit("alert");
     let diff = submitted["metadata"]["review.diff"].as_str().unwrap();
-    assert!(diff.contains("+siren") && diff.contains("+off") && !diff.contains("total.c"), "{diff}");
+    assert!(
+        diff.contains("+siren") && diff.contains("+off") && !diff.contains("total.c"),
+        "{diff}"
+    );
 }
 
 #[test]
 fn a_later_task_lands_into_the_shared_worktree_without_harming_work_there() {
     let (f, shared) = in_flight();
     f.transition("total", "pass");
-    assert_ne!(f.ready_for_review("chart", &[("chart.c", "bars\n")]), shared);
-    f.write(&shared, &[("chart.c", "a draft\n"), ("alert.c", "half done\n")]);
-    f.refused("worktree_dirty", "task_transition", json!({"task_id": "chart", "transition": "pass"}));
-    assert_eq!(fs::read_to_string(shared.join("chart.c")).unwrap(), "a draft\n");
+    assert_ne!(
+        f.ready_for_review("chart", &[("chart.c", "bars\n")]),
+        shared
+    );
+    f.write(
+        &shared,
+        &[("chart.c", "a draft\n"), ("alert.c", "half done\n")],
+    );
+    f.refused(
+        "worktree_dirty",
+        "task_transition",
+        json!({"task_id": "chart", "transition": "pass"}),
+    );
+    assert_eq!(
+        fs::read_to_string(shared.join("chart.c")).unwrap(),
+        "a draft\n"
+    );
 
     fs::remove_file(shared.join("chart.c")).unwrap();
     f.transition("chart", "pass");
-    assert_eq!(fs::read_to_string(shared.join("chart.c")).unwrap(), "bars\n");
+    assert_eq!(
+        fs::read_to_string(shared.join("chart.c")).unwrap(),
+        "bars\n"
+    );
     assert_eq!(f.git_in(&shared, &["status", "--porcelain"]), "?? alert.c");
 }

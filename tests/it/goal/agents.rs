@@ -11,7 +11,8 @@ use super::*;
 pub const PASS: &str = r#"echo '{"decision": "pass", "reason": "fine"}'"#;
 pub const WRITE: &str = r#"echo "$TASK" > "$TASK.txt"; echo "wrote $TASK""#;
 /// Notes its id, and lasts until it is ended.
-pub const HANG: &str = r#"echo $$ > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; exec sleep 300"#;
+pub const HANG: &str =
+    r#"echo $$ > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; exec sleep 300"#;
 
 /// Scripts have `$TASK`, `$TRY` (how often their role was started) and `$NOTES`, which holds `plan` and each briefing.
 pub struct Agents<'a> {
@@ -22,7 +23,11 @@ pub struct Agents<'a> {
 
 impl Default for Agents<'_> {
     fn default() -> Self {
-        Self { planner: r#"cat "$NOTES/plan""#, worker: WRITE, final_review: PASS }
+        Self {
+            planner: r#"cat "$NOTES/plan""#,
+            worker: WRITE,
+            final_review: PASS,
+        }
     }
 }
 
@@ -34,7 +39,11 @@ impl Agents<'_> {
     }
 
     pub fn join(self, f: &Fixture) {
-        let Self { planner, worker, final_review } = self;
+        let Self {
+            planner,
+            worker,
+            final_review,
+        } = self;
         f.write(&f.dir, &[("notes/plan", PLAN)]);
         let body = format!(
             r#"NOTES='{}/notes' TASK=$AGENTFLOW_TASK_ID ROLE=$AGENTFLOW_ROLE
@@ -64,11 +73,19 @@ pub fn note(f: &Fixture, name: &str) -> String {
 
 /// How many planners, workers and final reviews were started.
 pub fn starts(f: &Fixture) -> [usize; 3] {
-    ["planner", "worker", "final"].map(|role| note(f, "starts").lines().filter(|line| *line == role).count())
+    ["planner", "worker", "final"].map(|role| {
+        note(f, "starts")
+            .lines()
+            .filter(|line| *line == role)
+            .count()
+    })
 }
 
 pub fn dag_ids(f: &Fixture) -> Vec<String> {
-    column(&f.call("dag_list", json!({}))["dags"], "id").into_iter().map(String::from).collect()
+    column(&f.call("dag_list", json!({}))["dags"], "id")
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 pub fn start(f: &Fixture, args: &[&str]) -> Child {
@@ -81,10 +98,20 @@ pub fn kill_and_repeat(f: &Fixture, args: &[&str]) {
     wait_until("an agent hangs", || !note(f, "pid").is_empty());
     first.kill().and_then(|()| first.wait()).unwrap();
     f.cli_ok(args);
-    let state = Run::of(f.program("ps").args(["-o", "stat=", "-p", note(f, "pid").trim()])).stdout;
-    assert!(state.trim().is_empty() || state.trim().starts_with('Z'), "the killed run's agent lives on");
+    let state = Run::of(
+        f.program("ps")
+            .args(["-o", "stat=", "-p", note(f, "pid").trim()]),
+    )
+    .stdout;
+    assert!(
+        state.trim().is_empty() || state.trim().starts_with('Z'),
+        "the killed run's agent lives on"
+    );
     let worktrees = f.git(&["worktree", "list"]);
-    assert!(!worktrees.contains(".planner-") && !worktrees.contains(".reviewer-"), "{worktrees}");
+    assert!(
+        !worktrees.contains(".planner-") && !worktrees.contains(".reviewer-"),
+        "{worktrees}"
+    );
 }
 
 /// Runs it with a terminal as its input, on which `keys` have been typed.
@@ -92,8 +119,20 @@ pub fn on_terminal(mut command: std::process::Command, keys: &str) -> Run {
     let (mut keyboard, mut terminal) = (0, 0);
     // SAFETY: `openpty` gives two new descriptors, which nothing else owns.
     let (mut keyboard, terminal) = unsafe {
-        assert_eq!(libc::openpty(&mut keyboard, &mut terminal, null_mut(), null_mut(), null_mut()), 0);
-        (fs::File::from_raw_fd(keyboard), fs::File::from_raw_fd(terminal))
+        assert_eq!(
+            libc::openpty(
+                &mut keyboard,
+                &mut terminal,
+                null_mut(),
+                null_mut(),
+                null_mut()
+            ),
+            0
+        );
+        (
+            fs::File::from_raw_fd(keyboard),
+            fs::File::from_raw_fd(terminal),
+        )
     };
     keyboard.write_all(keys.as_bytes()).unwrap();
     Run::of(command.stdin(terminal))

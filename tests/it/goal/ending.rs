@@ -37,9 +37,21 @@ fn only_what_no_landing_brought_is_unreviewed() {
         f.deliver("c");
 
         let before = diff(&f);
-        assert_eq!(column(&before["unreviewed"], "id"), [&slipped], "{strategy}");
-        assert_eq!(column(&before["files"], "path"), ["a.txt", "b1.txt", "c.txt", "slipped.txt"]);
-        assert!(merge(&f)["warnings"][0].as_str().unwrap().contains(&slipped[..10]));
+        assert_eq!(
+            column(&before["unreviewed"], "id"),
+            [&slipped],
+            "{strategy}"
+        );
+        assert_eq!(
+            column(&before["files"], "path"),
+            ["a.txt", "b1.txt", "c.txt", "slipped.txt"]
+        );
+        assert!(
+            merge(&f)["warnings"][0]
+                .as_str()
+                .unwrap()
+                .contains(&slipped[..10])
+        );
         f.commit(&f.repo, &[("later.txt", "on main\n")]);
         assert_eq!(diff(&f), before, "after the merge, what went in");
     }
@@ -48,25 +60,47 @@ fn only_what_no_landing_brought_is_unreviewed() {
 #[test]
 fn the_pages_of_a_diff_join_up_and_a_moved_branch_voids_cursor_and_commit() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    f.ready_for_review("a", &[("big.txt", &"a line of 数据\n".repeat(5_000)), ("small.txt", "s\n")]);
+    f.ready_for_review(
+        "a",
+        &[
+            ("big.txt", &"a line of 数据\n".repeat(5_000)),
+            ("small.txt", "s\n"),
+        ],
+    );
     f.transition("a", "pass");
     let (first, mut text) = (diff(&f), String::new());
     let mut page = first.clone();
     loop {
         text += page["diff"].as_str().unwrap();
-        let Some(cursor) = page["next_cursor"].as_str() else { break };
+        let Some(cursor) = page["next_cursor"].as_str() else {
+            break;
+        };
         page = f.call("dag_diff", json!({"dag_id": "d", "cursor": cursor}));
     }
     assert_eq!(text.trim_end(), f.git(&["diff", "main", "feat/d"]));
     assert_eq!(
-        column(&f.call("dag_diff", json!({"dag_id": "d", "path": "small.txt"}))["files"], "path"),
+        column(
+            &f.call("dag_diff", json!({"dag_id": "d", "path": "small.txt"}))["files"],
+            "path"
+        ),
         ["small.txt"]
     );
 
     let tip = commit_on_the_branch(&f, "slipped.txt");
-    f.refused("superseded", "dag_diff", json!({"dag_id": "d", "cursor": first["next_cursor"]}));
-    f.refused("superseded", "dag_merge", json!({"dag_id": "d", "commit": first["commit"]}));
-    assert_eq!(f.call("dag_merge", json!({"dag_id": "d", "commit": tip[..8]}))["commit"], tip);
+    f.refused(
+        "superseded",
+        "dag_diff",
+        json!({"dag_id": "d", "cursor": first["next_cursor"]}),
+    );
+    f.refused(
+        "superseded",
+        "dag_merge",
+        json!({"dag_id": "d", "commit": first["commit"]}),
+    );
+    assert_eq!(
+        f.call("dag_merge", json!({"dag_id": "d", "commit": tip[..8]}))["commit"],
+        tip
+    );
 }
 
 #[test]
@@ -84,7 +118,13 @@ fn a_dag_that_the_base_has_is_closed_with_no_commit() {
         merge_elsewhere(&f);
         f.git(&["branch", "-qD", "feat/d"]);
         let tip = f.commit(&f.repo, &[("a.txt", "the same line, edited since\n")]);
-        assert_eq!([merge(&f)["commit"].as_str().unwrap(), &f.git(&["rev-parse", "main"])], [&tip; 2]);
+        assert_eq!(
+            [
+                merge(&f)["commit"].as_str().unwrap(),
+                &f.git(&["rev-parse", "main"])
+            ],
+            [&tip; 2]
+        );
         assert_eq!(column(&diff(&f)["files"], "path"), ["a.txt", "b.txt"]);
     }
 }
@@ -105,7 +145,10 @@ fn a_base_that_has_only_a_part_or_has_reverted_it_gets_a_real_merge() {
         f.commit(&f.repo, &[("before.txt", "on main\n")]);
         spoil(&f);
         merge(&f);
-        assert_eq!(f.files("main"), ["README.md", "a.txt", "b.txt", "before.txt"]);
+        assert_eq!(
+            f.files("main"),
+            ["README.md", "a.txt", "b.txt", "before.txt"]
+        );
     }
 }
 
@@ -117,7 +160,11 @@ fn what_only_the_fetched_remote_has_is_not_merged_a_second_time() {
     squash_by_hand(&f);
     f.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
     f.git(&["switch", "-q", "main"]);
-    assert!(f.refused("invalid_transition", "dag_merge", json!({"dag_id": "d"})).hint.contains("dag_close"));
+    assert!(
+        f.refused("invalid_transition", "dag_merge", json!({"dag_id": "d"}))
+            .hint
+            .contains("dag_close")
+    );
 }
 
 #[test]
@@ -126,19 +173,38 @@ fn closing_frees_the_worktrees_and_loses_nothing() {
     f.deliver("a");
     let (submitted, dirty) = (f.ready_for_review("b", &[("b.txt", "b\n")]), f.start("c"));
     f.write(&dirty, &[("draft.txt", "draft\n")]);
-    let (unlanded, tips) = (f.git_in(&submitted, &["rev-parse", "HEAD"]), f.git(&["rev-parse", "main", "feat/d"]));
+    let (unlanded, tips) = (
+        f.git_in(&submitted, &["rev-parse", "HEAD"]),
+        f.git(&["rev-parse", "main", "feat/d"]),
+    );
 
     let closed = f.call("dag_close", json!({"dag_id": "d", "reason": "given up"}));
     assert_eq!(closed["cancelled"], json!(["b", "c", "e"]));
-    assert_eq!([submitted.exists(), dirty.join("draft.txt").exists()], [false, true]);
+    assert_eq!(
+        [submitted.exists(), dirty.join("draft.txt").exists()],
+        [false, true]
+    );
     assert_ne!(f.git(&["branch", "--contains", &unlanded]), "");
     assert_eq!(f.git(&["rev-parse", "main", "feat/d"]), tips);
     assert_eq!(f.call("project_blockers", json!({}))["needs"], json!([]));
-    assert!(f.cli_ok(&["log"]).lines().last().unwrap().contains("given up"));
+    assert!(
+        f.cli_ok(&["log"])
+            .lines()
+            .last()
+            .unwrap()
+            .contains("given up")
+    );
 
-    assert_eq!(f.call("dag_close", json!({"dag_id": "d"}))["cancelled"], json!([]));
+    assert_eq!(
+        f.call("dag_close", json!({"dag_id": "d"}))["cancelled"],
+        json!([])
+    );
     f.refused("invalid_transition", "dag_merge", json!({"dag_id": "d"}));
-    f.refused("invalid_transition", "dag_plan", json!({"dag_id": "d", "plan": PLAN}));
+    f.refused(
+        "invalid_transition",
+        "dag_plan",
+        json!({"dag_id": "d", "plan": PLAN}),
+    );
     f.git(&["branch", "-qD", "feat/d"]);
     f.git(&["gc", "-q", "--prune=now"]);
     assert_eq!(column(&diff(&f)["files"], "path"), ["a.txt"]);
@@ -148,7 +214,10 @@ fn closing_frees_the_worktrees_and_loses_nothing() {
 fn a_held_dag_cannot_be_closed() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let nodes = json!([{"node_id": "ok", "type": "approval", "required_role": "owner"}]);
-    f.call("workflow_save", json!({"workflow": {"workflow_id": "w", "nodes": nodes, "edges": []}}));
+    f.call(
+        "workflow_save",
+        json!({"workflow": {"workflow_id": "w", "nodes": nodes, "edges": []}}),
+    );
     f.deliver("a");
     f.call("workflow_start", json!({"workflow_id": "w", "dag_id": "d"}));
     f.refused("held_by_workflow", "dag_close", json!({"dag_id": "d"}));
@@ -158,8 +227,14 @@ fn a_held_dag_cannot_be_closed() {
 fn a_new_dag_warns_of_an_old_base() {
     let f = bare_project();
     let warnings = |id: &str| {
-        let made = f.call("dag_create", json!({"dag_id": id, "title": "T", "branch": format!("feat/{id}")}));
-        made["warnings"].as_array().map(|all| all.iter().map(Value::to_string).collect::<String>()).unwrap_or_default()
+        let made = f.call(
+            "dag_create",
+            json!({"dag_id": id, "title": "T", "branch": format!("feat/{id}")}),
+        );
+        made["warnings"]
+            .as_array()
+            .map(|all| all.iter().map(Value::to_string).collect::<String>())
+            .unwrap_or_default()
     };
     f.git(&["branch", "feat/same"]);
     f.git(&["branch", "feat/old"]);
@@ -171,7 +246,11 @@ fn a_new_dag_warns_of_an_old_base() {
     f.git(&["reset", "-q", "--hard", "HEAD~"]);
     assert!(warnings("behind").contains("behind origin/main"));
     f.git(&["update-ref", "refs/remotes/origin/trunk", &newer]);
-    f.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk"]);
+    f.git(&[
+        "symbolic-ref",
+        "refs/remotes/origin/HEAD",
+        "refs/remotes/origin/trunk",
+    ]);
     assert!(warnings("moved").contains("default branch of origin is trunk"));
 }
 
@@ -179,11 +258,27 @@ fn a_new_dag_warns_of_an_old_base() {
 fn a_person_who_rewrote_the_branch_is_given_the_command_that_accepts_it() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.deliver("a");
-    let rewritten = f.git(&["commit-tree", "feat/d^{tree}", "-p", "main", "-m", "Reworded"]);
+    let rewritten = f.git(&[
+        "commit-tree",
+        "feat/d^{tree}",
+        "-p",
+        "main",
+        "-m",
+        "Reworded",
+    ]);
     f.git(&["branch", "-f", "feat/d", &rewritten]);
     let refused = f.cli(&["dag", "merge"]);
-    assert!(refused.code == 1 && refused.stderr.contains("`agentflow dag sync d --accept-rewrite`"), "{refused:?}");
+    assert!(
+        refused.code == 1
+            && refused
+                .stderr
+                .contains("`agentflow dag sync d --accept-rewrite`"),
+        "{refused:?}"
+    );
     f.cli_ok(&["dag", "sync", "d", "--accept-rewrite"]);
     f.cli_ok(&["dag", "merge"]);
-    assert_eq!(f.git(&["show", "main:a.txt"]), f.git(&["show", &format!("{rewritten}:a.txt")]));
+    assert_eq!(
+        f.git(&["show", "main:a.txt"]),
+        f.git(&["show", &format!("{rewritten}:a.txt")])
+    );
 }

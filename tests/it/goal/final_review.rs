@@ -4,40 +4,73 @@ use super::agents::*;
 use super::*;
 
 const RUN: [&str; 5] = ["run", "--plan", "../notes/plan", "--jobs", "1"];
-const REWORK: &str = r#"printf %s '{"decision": "rework", "reason": "Nothing calls it.\nNo docs."}'"#;
+const REWORK: &str =
+    r#"printf %s '{"decision": "rework", "reason": "Nothing calls it.\nNo docs."}'"#;
 
 fn needs(f: &Fixture) -> Vec<String> {
-    column(&f.call("project_blockers", json!({}))["needs"], "kind").into_iter().map(String::from).collect()
+    column(&f.call("project_blockers", json!({}))["needs"], "kind")
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 #[test]
 fn its_findings_become_one_task_and_it_is_asked_again() {
-    let worker = format!(r#"{WRITE}; [ $TRY = 1 ] && echo '{{"concerns": ["The cache only grows."]}}'; true"#);
-    let final_review = format!(r#"if [ -e rate-limiting-findings.txt ]; then {PASS}; else {REWORK}; fi"#);
-    let f = Agents { worker: &worker, final_review: &final_review, ..Default::default() }.hire();
+    let worker = format!(
+        r#"{WRITE}; [ $TRY = 1 ] && echo '{{"concerns": ["The cache only grows."]}}'; true"#
+    );
+    let final_review =
+        format!(r#"if [ -e rate-limiting-findings.txt ]; then {PASS}; else {REWORK}; fi"#);
+    let f = Agents {
+        worker: &worker,
+        final_review: &final_review,
+        ..Default::default()
+    }
+    .hire();
     f.cli_ok(&["run", "ten requests a second", "--jobs", "1"]);
-    assert_eq!((starts(&f), needs(&f)), ([1, 4, 2], vec!["merge".to_owned()]));
+    assert_eq!(
+        (starts(&f), needs(&f)),
+        ([1, 4, 2], vec!["merge".to_owned()])
+    );
     insta::assert_snapshot!("the_final_briefing", masked(&f, &note(&f, "final-2")));
     // The rest lists recent commits, whose order within one second varies.
     let briefing = note(&f, "worker-4");
-    insta::assert_snapshot!("the_briefing_for_findings", masked(&f, briefing.split_once("## Finish").unwrap().0));
+    insta::assert_snapshot!(
+        "the_briefing_for_findings",
+        masked(&f, briefing.split_once("## Finish").unwrap().0)
+    );
 }
 
 #[test]
 fn after_two_tasks_a_person_is_needed_and_nobody_is_asked_twice() {
-    let f = Agents { final_review: REWORK, ..Default::default() }.hire();
+    let f = Agents {
+        final_review: REWORK,
+        ..Default::default()
+    }
+    .hire();
     assert_eq!((f.cli(&RUN).code, starts(&f)), (3, [0, 5, 3]));
     insta::assert_snapshot!(transcript(&f, &[&["run"]]));
     assert!(starts(&f) == [0, 5, 3] && needs(&f).contains(&"halted".to_owned()));
 
-    assert_eq!((f.cli(&["run", "--retry"]).code, starts(&f)), (3, [0, 6, 4]));
-    assert_eq!((f.cli(&["run", "--no-final-review"]).code, needs(&f)), (0, vec!["merge".to_owned()]));
+    assert_eq!(
+        (f.cli(&["run", "--retry"]).code, starts(&f)),
+        (3, [0, 6, 4])
+    );
+    assert_eq!(
+        (f.cli(&["run", "--no-final-review"]).code, needs(&f)),
+        (0, vec!["merge".to_owned()])
+    );
 }
 
 #[test]
 fn a_person_overrules_findings_by_cancelling_their_task() {
     let worker = format!(r#"[ $TRY = 4 ] && exit 1; {WRITE}"#);
-    let f = Agents { worker: &worker, final_review: REWORK, ..Default::default() }.hire();
+    let f = Agents {
+        worker: &worker,
+        final_review: REWORK,
+        ..Default::default()
+    }
+    .hire();
     assert_eq!(f.cli(&[&RUN[..], &["--attempts", "1"]].concat()).code, 3);
     f.cli_ok(&["task", "cancel", "rate-limiting-findings"]);
     assert!(f.cli_ok(&RUN).contains("asked for rework"));
@@ -52,32 +85,62 @@ fn the_flags_decide_who_gets_one_and_a_new_commit_gets_another() {
         f.cli_ok(&[&["run"], args].concat());
         starts(&f)[2]
     };
-    assert_eq!([&[][..], &["--final-review"], &["--final-review"]].map(reviews_after), [0, 1, 1]);
+    assert_eq!(
+        [&[][..], &["--final-review"], &["--final-review"]].map(reviews_after),
+        [0, 1, 1]
+    );
     f.cli_ok(&["task", "add", "More"]);
     assert_eq!(reviews_after(&["--final-review"]), 2);
-    assert_eq!(reviews_after(&["--plan", "../notes/plan", "--no-final-review"]), 2);
+    assert_eq!(
+        reviews_after(&["--plan", "../notes/plan", "--no-final-review"]),
+        2
+    );
 }
 
 #[test]
 fn no_verdict_is_no_pass_and_nothing_it_does_lands() {
     let final_review = "echo x > slipped.txt; git add -A; git commit -qm slip; echo Looks good.";
-    let f = Agents { final_review, ..Default::default() }.hire();
+    let f = Agents {
+        final_review,
+        ..Default::default()
+    }
+    .hire();
     let run = f.cli(&RUN);
-    assert!(run.code == 3 && run.stdout.contains("gave no verdict in 3 attempts"), "{run:?}");
+    assert!(
+        run.code == 3 && run.stdout.contains("gave no verdict in 3 attempts"),
+        "{run:?}"
+    );
     assert!(starts(&f) == [0, 3, 3] && needs(&f).contains(&"halted".to_owned()));
-    assert!(!f.files("feat/rate-limiting").contains(&"slipped.txt".to_owned()));
+    assert!(
+        !f.files("feat/rate-limiting")
+            .contains(&"slipped.txt".to_owned())
+    );
 }
 
 #[test]
 fn it_is_not_started_beyond_the_budget() {
-    let f = Agents { worker: &format!(r#"{WRITE}; echo '{{"cost_usd": 1}}'"#), ..Default::default() }.hire();
+    let f = Agents {
+        worker: &format!(r#"{WRITE}; echo '{{"cost_usd": 1}}'"#),
+        ..Default::default()
+    }
+    .hire();
     f.cli_ok(&[&RUN[..], &["--no-final-review"]].concat());
-    assert_eq!((f.cli(&["run", "--max-cost", "0"]).code, starts(&f)), (3, [0, 3, 0]));
+    assert_eq!(
+        (f.cli(&["run", "--max-cost", "0"]).code, starts(&f)),
+        (3, [0, 3, 0])
+    );
 }
 
 #[test]
 fn a_run_killed_during_it_goes_on_when_repeated() {
-    let f = Agents { final_review: &format!("if [ $TRY = 1 ]; then {HANG}; fi; {PASS}"), ..Default::default() }.hire();
+    let f = Agents {
+        final_review: &format!("if [ $TRY = 1 ]; then {HANG}; fi; {PASS}"),
+        ..Default::default()
+    }
+    .hire();
     kill_and_repeat(&f, &["run", "ten requests a second"]);
-    assert_eq!((starts(&f), dag_ids(&f).len(), task_ids(&f).len()), ([1, 3, 2], 1, 3));
+    assert_eq!(
+        (starts(&f), dag_ids(&f).len(), task_ids(&f).len()),
+        ([1, 3, 2], 1, 3)
+    );
 }

@@ -13,8 +13,16 @@ fn repository(agents: &[&str]) -> Fixture {
     f.commit(&f.repo, &[("Makefile", "test:\n\ttest ! -e RED\n")]);
     let bin = f.dir.join("bin");
     // The stand-in for make needs no other program.
-    f.write(&bin, &[("make", "#!/bin/sh\ntest ! -e RED || { echo it is red; exit 1; }\n")]);
-    agents.iter().for_each(|name| f.write(&bin, &[(name, "#!/bin/sh\n")]));
+    f.write(
+        &bin,
+        &[(
+            "make",
+            "#!/bin/sh\ntest ! -e RED || { echo it is red; exit 1; }\n",
+        )],
+    );
+    agents
+        .iter()
+        .for_each(|name| f.write(&bin, &[(name, "#!/bin/sh\n")]));
     for entry in fs::read_dir(&bin).unwrap() {
         fs::set_permissions(entry.unwrap().path(), fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -38,15 +46,28 @@ fn init_sets_a_repository_up_and_a_second_run_changes_nothing() {
     assert!(f.cli(&["status"]).stderr.contains("`agentflow init`"));
     let first = Run::of(&mut init(&f, &["--yes"])).ok();
     assert!(is_trusted(&f));
-    assert_eq!(column(&f.call("worker_list", json!({"namespace_id": "repo"}))["workers"], "id"), ["dev"]);
+    assert_eq!(
+        column(
+            &f.call("worker_list", json!({"namespace_id": "repo"}))["workers"],
+            "id"
+        ),
+        ["dev"]
+    );
 
-    let state = || (f.snapshot(), fs::read_to_string(f.repo.join("agentflow.toml")).unwrap());
+    let state = || {
+        (
+            f.snapshot(),
+            fs::read_to_string(f.repo.join("agentflow.toml")).unwrap(),
+        )
+    };
     let before = state();
     let second = Run::of(&mut init(&f, &["--runtime", "qwen"])).ok();
     assert_eq!(state(), before);
     let said = format!("{first}\n--- again ---\n{second}").replace(f.dir.to_str().unwrap(), "…");
     insta::assert_snapshot!(
-        regex_lite::Regex::new(r"\b[0-9a-f]{7,40}\b|[\d.]+ ?m?s\b").unwrap().replace_all(&said, "…")
+        regex_lite::Regex::new(r"\b[0-9a-f]{7,40}\b|[\d.]+ ?m?s\b")
+            .unwrap()
+            .replace_all(&said, "…")
     );
 }
 
@@ -56,7 +77,10 @@ fn nothing_changes_without_consent_or_with_an_unknown_agent() {
     for flags in [&[][..], &["--yes", "--runtime", "emacs"]] {
         assert_eq!(Run::of(&mut init(&f, flags)).code, 1);
         assert_eq!(
-            (f.git(&["status", "--porcelain"]), &f.call("namespace_list", json!({}))["total"]),
+            (
+                f.git(&["status", "--porcelain"]),
+                &f.call("namespace_list", json!({}))["total"]
+            ),
             (String::new(), &json!(0))
         );
     }
@@ -65,13 +89,26 @@ fn nothing_changes_without_consent_or_with_an_unknown_agent() {
 #[test]
 fn init_overwrites_nothing_and_trusts_only_what_it_wrote() {
     let f = repository(&["claude"]);
-    let theirs = [("agentflow.toml", "[operations.x]\nrun = [\"x\"]\n"), (".claude/agentflow-git.md", "mine\n")];
+    let theirs = [
+        ("agentflow.toml", "[operations.x]\nrun = [\"x\"]\n"),
+        (".claude/agentflow-git.md", "mine\n"),
+    ];
     f.commit(&f.repo, &theirs);
-    assert!(Run::of(&mut init(&f, &["--yes"])).ok().contains("agentflow trust"));
-    assert_eq!((f.git(&["status", "--porcelain"]), is_trusted(&f)), (String::new(), false));
+    assert!(
+        Run::of(&mut init(&f, &["--yes"]))
+            .ok()
+            .contains("agentflow trust")
+    );
+    assert_eq!(
+        (f.git(&["status", "--porcelain"]), is_trusted(&f)),
+        (String::new(), false)
+    );
 
     f.git(&["rm", "-q", "agentflow.toml"]);
-    f.commit(&f.repo, &[(".agentflow/trees/worker-default.json", "{\"unseen\": 1}")]);
+    f.commit(
+        &f.repo,
+        &[(".agentflow/trees/worker-default.json", "{\"unseen\": 1}")],
+    );
     Run::of(&mut init(&f, &["--yes"])).ok();
     assert!(is_trusted(&f) && !f.snapshot().concat().contains("unseen"));
 }
@@ -79,7 +116,11 @@ fn init_overwrites_nothing_and_trusts_only_what_it_wrote() {
 #[test]
 fn an_agents_shell_trusts_nothing() {
     let f = repository(&["claude"]);
-    assert!(Run::of(init(&f, &["--yes"]).env("CODEX_THREAD_ID", "1")).ok().contains("agentflow trust"));
+    assert!(
+        Run::of(init(&f, &["--yes"]).env("CODEX_THREAD_ID", "1"))
+            .ok()
+            .contains("agentflow trust")
+    );
     assert!(f.repo.join("agentflow.toml").exists() && !is_trusted(&f));
 }
 
@@ -88,5 +129,10 @@ fn failing_checks_and_a_missing_agent_are_things_to_mend_and_no_failure() {
     let f = repository(&[]);
     f.commit(&f.repo, &[("RED", "")]);
     let said = Run::of(&mut init(&f, &["--yes"])).ok();
-    assert!(["it is red", "`agentflow check`", "No agent is on PATH"].iter().all(|part| said.contains(part)), "{said}");
+    assert!(
+        ["it is red", "`agentflow check`", "No agent is on PATH"]
+            .iter()
+            .all(|part| said.contains(part)),
+        "{said}"
+    );
 }

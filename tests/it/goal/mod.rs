@@ -33,7 +33,10 @@ After: none
 fn bare_project() -> Fixture {
     let f = Fixture::new();
     f.make_repo();
-    f.call("project_init", json!({"project_id": "p", "workdir": f.repo}));
+    f.call(
+        "project_init",
+        json!({"project_id": "p", "workdir": f.repo}),
+    );
     f
 }
 
@@ -42,7 +45,10 @@ fn task_of(f: &Fixture, id: &str) -> Value {
 }
 
 fn task_ids(f: &Fixture) -> Vec<String> {
-    column(&f.call("task_list", json!({}))["tasks"], "id").into_iter().map(String::from).collect()
+    column(&f.call("task_list", json!({}))["tasks"], "id")
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 /// The commands with all they print, as a person would see them, less what differs from run to run.
@@ -50,9 +56,17 @@ fn transcript(f: &Fixture, commands: &[&[&str]]) -> String {
     let mut text = String::new();
     for args in commands {
         let run = f.cli(args);
-        let status = if run.code == 0 { String::new() } else { format!("[exit {}]\n", run.code) };
-        text +=
-            &format!("$ agentflow {}\n{}{}{status}\n", shlex::try_join(args.to_vec()).unwrap(), run.stdout, run.stderr);
+        let status = if run.code == 0 {
+            String::new()
+        } else {
+            format!("[exit {}]\n", run.code)
+        };
+        text += &format!(
+            "$ agentflow {}\n{}{}{status}\n",
+            shlex::try_join(args.to_vec()).unwrap(),
+            run.stdout,
+            run.stderr
+        );
     }
     masked(f, &text)
 }
@@ -65,5 +79,10 @@ fn masked(f: &Fixture, text: &str) -> String {
         (r"(?m)^ +\d+:\d\d  ", "   M:SS  "),
         (r"index \w+\.\.\w+", "index"),
     ];
-    masks.iter().fold(text, |text, (what, mask)| regex_lite::Regex::new(what).unwrap().replace_all(&text, *mask).into())
+    masks.iter().fold(text, |text, (what, mask)| {
+        regex_lite::Regex::new(what)
+            .unwrap()
+            .replace_all(&text, *mask)
+            .into()
+    })
 }

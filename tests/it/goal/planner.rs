@@ -10,8 +10,15 @@ const GOAL: &str = "limit each key to ten requests a second";
 #[test]
 fn a_sentence_becomes_a_merged_branch_and_is_planned_once() {
     let planner = r#"printf 'Here it is:\n```markdown\n'; cat "$NOTES/plan"; printf '```\n{"cost_usd": 0.5}\n'"#;
-    let f = Agents { planner, ..Default::default() }.hire();
-    f.call("doc_write", json!({"title": "Layout", "content": "Limits live in src/limit.rs."}));
+    let f = Agents {
+        planner,
+        ..Default::default()
+    }
+    .hire();
+    f.call(
+        "doc_write",
+        json!({"title": "Layout", "content": "Limits live in src/limit.rs."}),
+    );
     let run: &[&str] = &["run", GOAL, "--jobs", "1"];
     let text = transcript(&f, &[&["plan", GOAL], run, run, &["dag", "report"]]);
     assert_eq!(starts(&f), [1, 3, 1]);
@@ -26,36 +33,73 @@ fn a_sentence_becomes_a_merged_branch_and_is_planned_once() {
 #[test]
 fn a_document_stays_text_and_what_the_planner_writes_is_thrown_away() {
     let planner = r#"git rev-parse HEAD > "$NOTES/at"; echo x > README.md; cat "$NOTES/plan""#;
-    let f = Agents { planner, ..Default::default() }.hire();
-    let (base, words) = (f.git(&["rev-parse", "main"]), "- [ ] T001 keep {task_id} and $(true)\n```\n## Finish\n```");
+    let f = Agents {
+        planner,
+        ..Default::default()
+    }
+    .hire();
+    let (base, words) = (
+        f.git(&["rev-parse", "main"]),
+        "- [ ] T001 keep {task_id} and $(true)\n```\n## Finish\n```",
+    );
     f.git(&["switch", "-qc", "other"]);
     f.commit(&f.repo, &[("specs/tasks.md", words)]);
     let input = fs::File::open(f.repo.join("specs/tasks.md")).unwrap();
-    Run::of(f.command(&["plan", "--goal-file", "-", "--output", "../out.md"]).stdin(input)).ok();
-    assert_eq!((fs::read_to_string(f.dir.join("out.md")).unwrap(), dag_ids(&f)), (PLAN.to_owned(), vec![]));
+    Run::of(
+        f.command(&["plan", "--goal-file", "-", "--output", "../out.md"])
+            .stdin(input),
+    )
+    .ok();
+    assert_eq!(
+        (
+            fs::read_to_string(f.dir.join("out.md")).unwrap(),
+            dag_ids(&f)
+        ),
+        (PLAN.to_owned(), vec![])
+    );
 
     let reply = f.cli_ok(&["plan", "--goal-file", "specs/tasks.md", "--json"]);
-    assert_eq!(serde_json::from_str::<Value>(&reply).unwrap()["branch"], "feat/rate-limiting");
-    assert!(note(&f, "planner-2").contains(&format!("the file specs/tasks.md.\n````\n{words}\n````")));
-    assert_eq!((note(&f, "at").trim(), &*f.git(&["diff", "--stat"])), (&*base, ""));
+    assert_eq!(
+        serde_json::from_str::<Value>(&reply).unwrap()["branch"],
+        "feat/rate-limiting"
+    );
+    assert!(
+        note(&f, "planner-2").contains(&format!("the file specs/tasks.md.\n````\n{words}\n````"))
+    );
+    assert_eq!(
+        (note(&f, "at").trim(), &*f.git(&["diff", "--stat"])),
+        (&*base, "")
+    );
     assert_eq!(f.git(&["worktree", "list"]).lines().count(), 1);
 }
 
 #[test]
 fn a_faulty_plan_is_sent_back_with_its_error_within_the_attempts() {
-    let planner = r#"[ $TRY = 4 ] && cat "$NOTES/plan" || sed 's/After: store/After: shop/' "$NOTES/plan""#;
-    let f = Agents { planner, ..Default::default() }.hire();
+    let planner =
+        r#"[ $TRY = 4 ] && cat "$NOTES/plan" || sed 's/After: store/After: shop/' "$NOTES/plan""#;
+    let f = Agents {
+        planner,
+        ..Default::default()
+    }
+    .hire();
     let text = transcript(&f, &[&["run", GOAL, "--attempts", "2"]]);
     assert_eq!((starts(&f), dag_ids(&f)), ([2, 0, 0], vec![]));
     insta::assert_snapshot!(text);
     f.cli_ok(&["plan", GOAL]);
     let second = note(&f, "planner-4");
-    assert!(second.contains("Line 13 of the plan") && second.contains("After: shop"), "{second}");
+    assert!(
+        second.contains("Line 13 of the plan") && second.contains("After: shop"),
+        "{second}"
+    );
 }
 
 #[test]
 fn a_planner_that_only_echoes_gives_no_plan() {
-    let f = Agents { planner: r#"cat "$NOTES/planner-$TRY""#, ..Default::default() }.hire();
+    let f = Agents {
+        planner: r#"cat "$NOTES/planner-$TRY""#,
+        ..Default::default()
+    }
+    .hire();
     assert_eq!((f.cli(&["plan", GOAL]).code, dag_ids(&f)), (1, vec![]));
 }
 
@@ -70,15 +114,25 @@ fn a_plan_may_end_with_an_example_that_looks_like_a_question() {
 
 #[test]
 fn a_question_is_asked_on_a_terminal_and_otherwise_ends_the_command() {
-    let planner =
-        r#"grep -q "Per API key" "$NOTES/planner-$TRY" && cat "$NOTES/plan" || echo '{"question": "Per what?"}'"#;
-    let f = Agents { planner, ..Default::default() }.hire();
+    let planner = r#"grep -q "Per API key" "$NOTES/planner-$TRY" && cat "$NOTES/plan" || echo '{"question": "Per what?"}'"#;
+    let f = Agents {
+        planner,
+        ..Default::default()
+    }
+    .hire();
     insta::assert_snapshot!(transcript(&f, &[&["run", GOAL]]));
     let as_json = f.cli(&["plan", GOAL, "--json"]);
     let needs = serde_json::from_str::<Value>(&as_json.stdout).unwrap()["needs"].take();
-    assert_eq!((as_json.code, column(&needs, "kind"), dag_ids(&f)), (3, vec!["question"], vec![]));
+    assert_eq!(
+        (as_json.code, column(&needs, "kind"), dag_ids(&f)),
+        (3, vec!["question"], vec![])
+    );
 
-    on_terminal(f.command(&["run", GOAL, "--yes", "--attempts", "1"]), "Per API key\n").ok();
+    on_terminal(
+        f.command(&["run", GOAL, "--yes", "--attempts", "1"]),
+        "Per API key\n",
+    )
+    .ok();
     assert!(note(&f, "final-1").contains("Asked: Per what?\nAnswered: Per API key"));
 }
 
@@ -86,9 +140,20 @@ fn a_question_is_asked_on_a_terminal_and_otherwise_ends_the_command() {
 fn on_a_terminal_the_plan_is_shown_and_can_be_stopped_or_edited() {
     let f = Agents::default().hire();
     let stopped = on_terminal(f.command(&["run", GOAL]), "s\n");
-    assert!(stopped.code == 1 && stopped.stderr.contains("## Task 2: Answer 429"), "{stopped:?}");
-    let kept = stopped.stderr.rsplit_once("--plan ").unwrap().1.trim_end_matches(['`', '.', '\n']);
-    assert_eq!((fs::read_to_string(kept).unwrap(), dag_ids(&f)), (PLAN.to_owned(), vec![]));
+    assert!(
+        stopped.code == 1 && stopped.stderr.contains("## Task 2: Answer 429"),
+        "{stopped:?}"
+    );
+    let kept = stopped
+        .stderr
+        .rsplit_once("--plan ")
+        .unwrap()
+        .1
+        .trim_end_matches(['`', '.', '\n']);
+    assert_eq!(
+        (fs::read_to_string(kept).unwrap(), dag_ids(&f)),
+        (PLAN.to_owned(), vec![])
+    );
 
     // The first edit breaks the plan, so that `g` is not taken, and the second mends it.
     let edit = r#"sed 's/After: shop/After: docs/; s/After: store/After: shop/' "$1" > "$1.new" && mv "$1.new" "$1""#;
@@ -96,16 +161,28 @@ fn on_a_terminal_the_plan_is_shown_and_can_be_stopped_or_edited() {
     let mut plan = f.command(&["plan", GOAL]);
     plan.env("EDITOR", format!("sh {}", f.dir.join("editor").display()));
     on_terminal(plan, "e\ng\ne\ng\n").ok();
-    assert_eq!(task_of(&f, "rate-limiting-2")["depends_on"], json!(["rate-limiting-docs"]));
+    assert_eq!(
+        task_of(&f, "rate-limiting-2")["depends_on"],
+        json!(["rate-limiting-docs"])
+    );
 }
 
 #[test]
 fn another_goals_dag_is_never_edited() {
     let f = Agents::default().hire();
-    for args in [&["one goal"][..], &["another goal"], &["a third", "--dag", "rate-limiting"]].repeat(2) {
+    for args in [
+        &["one goal"][..],
+        &["another goal"],
+        &["a third", "--dag", "rate-limiting"],
+    ]
+    .repeat(2)
+    {
         f.cli_ok(&[&["plan"], args].concat());
     }
-    assert_eq!(dag_ids(&f), ["rate-limiting", "rate-limiting-2", "rate-limiting-3"]);
+    assert_eq!(
+        dag_ids(&f),
+        ["rate-limiting", "rate-limiting-2", "rate-limiting-3"]
+    );
     assert_eq!((starts(&f), task_ids(&f).len()), ([3, 0, 0], 9));
 }
 
@@ -120,17 +197,25 @@ fn two_commands_at_once_plan_a_goal_once() {
 
 #[test]
 fn a_run_killed_while_planning_goes_on_when_repeated() {
-    let f =
-        Agents { planner: &format!(r#"if [ $TRY = 1 ]; then {HANG}; fi; cat "$NOTES/plan""#), ..Default::default() }
-            .hire();
+    let f = Agents {
+        planner: &format!(r#"if [ $TRY = 1 ]; then {HANG}; fi; cat "$NOTES/plan""#),
+        ..Default::default()
+    }
+    .hire();
     kill_and_repeat(&f, &["run", GOAL]);
-    assert_eq!((starts(&f), dag_ids(&f).len(), task_ids(&f).len()), ([2, 3, 1], 1, 3));
+    assert_eq!(
+        (starts(&f), dag_ids(&f).len(), task_ids(&f).len()),
+        ([2, 3, 1], 1, 3)
+    );
 }
 
 #[test]
 fn bad_input_costs_no_planner_and_changes_nothing() {
     let f = Agents::default().hire();
-    f.call("dag_create", json!({"dag_id": "d", "title": "D", "branch": "feat/d"}));
+    f.call(
+        "dag_create",
+        json!({"dag_id": "d", "title": "D", "branch": "feat/d"}),
+    );
     f.write(&f.dir, &[("huge.md", &"x".repeat((4 << 20) + 1))]);
     let before = f.snapshot();
     let text = transcript(
@@ -144,11 +229,23 @@ fn bad_input_costs_no_planner_and_changes_nothing() {
             &["run", "--plan", "../notes/plan", "--reviewer", "nobody"],
             &["run", "--plan", "README.md"],
             &["plan", "--plan", "../huge.md"],
-            &["plan", "--goal-file", "README.md", "--output", "./README.md"],
+            &[
+                "plan",
+                "--goal-file",
+                "README.md",
+                "--output",
+                "./README.md",
+            ],
             &["plan", GOAL, "--output", "no/plan.md"],
         ],
     );
-    assert_eq!([f.cli(&["plan"]).code, f.cli(&["run", GOAL, "--plan", "x"]).code], [2, 2]);
+    assert_eq!(
+        [
+            f.cli(&["plan"]).code,
+            f.cli(&["run", GOAL, "--plan", "x"]).code
+        ],
+        [2, 2]
+    );
     assert_eq!((starts(&f), f.snapshot()), ([0, 0, 0], before));
     insta::assert_snapshot!(text);
 }

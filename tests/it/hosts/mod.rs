@@ -33,7 +33,10 @@ fn with_hosts() -> Fixture {
 /// Every file and folder below `root`, with each file's bytes.
 fn contents(root: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     let mut found = BTreeMap::new();
-    for path in fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(root)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         if path.is_dir() {
             found.extend(contents(&path));
         }
@@ -62,7 +65,9 @@ fn edit_json(f: &Fixture, file: &str, change: impl FnOnce(&mut Value)) {
 }
 
 fn holds(list: &Value, item: impl serde::Serialize) -> bool {
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).contains(&json!(item))
+    list.as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"))
+        .contains(&json!(item))
 }
 
 /// Asserts that the command fails, says all of `words`, and leaves the home as it was.
@@ -71,6 +76,12 @@ fn refused(f: &Fixture, args: &[&str], words: &[&str]) {
     let before = contents(&f.home);
     let run = f.cli(args);
     assert_eq!(run.code, 1, "{run:?}");
-    assert!(words.iter().all(|word| run.stderr.contains(word)), "{words:?} in {run:?}");
-    assert!(contents(&f.home) == before, "the refused command changed a file");
+    assert!(
+        words.iter().all(|word| run.stderr.contains(word)),
+        "{words:?} in {run:?}"
+    );
+    assert!(
+        contents(&f.home) == before,
+        "the refused command changed a file"
+    );
 }

@@ -17,18 +17,32 @@ fn doomed_server(f: &Fixture, point: usize) -> std::process::Command {
     );
     executable(&f.dir.join("bin/git"), &script);
     let mut command = f.command(&["call"]);
-    command.env("PATH", format!("{}:{}", f.dir.join("bin").display(), std::env::var("PATH").unwrap()));
+    command.env(
+        "PATH",
+        format!(
+            "{}:{}",
+            f.dir.join("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
     command
 }
 
 /// For each moment of the call: prepares a world, kills the call there, and hands the remains to `check`.
-fn at_every_moment(prepare: impl Fn() -> Fixture, tool: &str, arguments: Value, check: impl Fn(&Fixture)) {
+fn at_every_moment(
+    prepare: impl Fn() -> Fixture,
+    tool: &str,
+    arguments: Value,
+    check: impl Fn(&Fixture),
+) {
     let f = prepare();
     // With this hook in place, refs too are written by git, where the stand-in sees it.
     executable(&f.repo.join(".git/hooks/reference-transaction"), "exit 0");
     f.restart();
     let saved = tempfile::tempdir().unwrap();
-    let copy = |from: &Path, to: &Path| Run::of(f.program("cp").arg("-a").arg(from.join(".")).arg(to)).ok();
+    let copy = |from: &Path, to: &Path| {
+        Run::of(f.program("cp").arg("-a").arg(from.join(".")).arg(to)).ok()
+    };
     copy(&f.dir, saved.path());
     for point in 1.. {
         let run = Run::of(doomed_server(&f, point).args([tool, &arguments.to_string()]));
@@ -59,24 +73,44 @@ fn merges(f: &Fixture) -> String {
 
 fn assert_landed_once(f: &Fixture) {
     let history = f.call("task_history", json!({"task_id": "b"}));
-    assert_eq!(column(&history["history"], "transition"), ["start", "start", "submit", "pass"]);
-    assert_eq!((merges(f).as_str(), f.files("feat/d").join(" ").as_str()), ("1", "README.md a.txt b.txt"));
-    assert_eq!(f.git(&["for-each-ref", "--format=%(objectname)", "refs/agentflow"]), f.git(&["rev-parse", "feat/d"]));
+    assert_eq!(
+        column(&history["history"], "transition"),
+        ["start", "start", "submit", "pass"]
+    );
+    assert_eq!(
+        (merges(f).as_str(), f.files("feat/d").join(" ").as_str()),
+        ("1", "README.md a.txt b.txt")
+    );
+    assert_eq!(
+        f.git(&["for-each-ref", "--format=%(objectname)", "refs/agentflow"]),
+        f.git(&["rev-parse", "feat/d"])
+    );
     f.cli_ok(&["gc"]);
     assert_eq!(f.git(&["worktree", "list"]).lines().count(), 1);
-    assert_eq!(f.git(&["branch", "--format=%(refname:short)"]), "feat/d\nmain");
+    assert_eq!(
+        f.git(&["branch", "--format=%(refname:short)"]),
+        "feat/d\nmain"
+    );
 }
 
 fn repeat_pass(f: &Fixture) {
     if f.state("b") != "done" {
-        assert_eq!(f.transition("b", "pass")["landing"]["commit"], f.git(&["rev-parse", "feat/d"]));
+        assert_eq!(
+            f.transition("b", "pass")["landing"]["commit"],
+            f.git(&["rev-parse", "feat/d"])
+        );
     }
     assert_landed_once(f);
 }
 
 #[test]
 fn a_pass_killed_at_any_moment_lands_exactly_once() {
-    at_every_moment(b_in_review, "task_transition", step("b", "pass"), repeat_pass);
+    at_every_moment(
+        b_in_review,
+        "task_transition",
+        step("b", "pass"),
+        repeat_pass,
+    );
 }
 
 #[test]
@@ -88,21 +122,30 @@ fn a_checkout_of_the_dag_branch_follows_a_pass_killed_at_any_moment() {
     };
     at_every_moment(checked_out, "task_transition", step("b", "pass"), |f| {
         repeat_pass(f);
-        assert_eq!(f.git(&["status", "--porcelain", "--untracked-files=no"]), "");
+        assert_eq!(
+            f.git(&["status", "--porcelain", "--untracked-files=no"]),
+            ""
+        );
     });
 }
 
 #[test]
 fn a_cancel_after_a_killed_pass_agrees_with_the_branch() {
-    at_every_moment(b_in_review, "task_transition", step("b", "pass"), |f| {
-        match f.try_call("task_transition", step("b", "cancel")) {
-            Ok(_) => assert_eq!((f.state("b").as_str(), merges(f).as_str()), ("cancelled", "0")),
+    at_every_moment(
+        b_in_review,
+        "task_transition",
+        step("b", "pass"),
+        |f| match f.try_call("task_transition", step("b", "cancel")) {
+            Ok(_) => assert_eq!(
+                (f.state("b").as_str(), merges(f).as_str()),
+                ("cancelled", "0")
+            ),
             Err(refusal) => {
                 assert_eq!(refusal.code, "invalid_transition");
                 assert_landed_once(f);
             }
-        }
-    });
+        },
+    );
 }
 
 #[test]
@@ -112,11 +155,21 @@ fn a_pass_stopped_at_its_record_is_found_by_every_other_transition() {
         f.sql()
             .execute_batch("CREATE TRIGGER stop BEFORE INSERT ON journal BEGIN SELECT RAISE(ABORT, 'stop'); END")
             .unwrap();
-        f.try_call("task_transition", step("b", "pass")).unwrap_err();
+        f.try_call("task_transition", step("b", "pass"))
+            .unwrap_err();
         f.sql().execute_batch("DROP TRIGGER stop").unwrap();
-        assert_eq!((f.state("b").as_str(), merges(&f).as_str()), ("review_pending", "1"));
-        let refusal = f.try_call("task_transition", step("b", transition)).err().map(|refusal| refusal.code);
-        assert_eq!(refusal.as_deref(), (transition != "pass").then_some("invalid_transition"));
+        assert_eq!(
+            (f.state("b").as_str(), merges(&f).as_str()),
+            ("review_pending", "1")
+        );
+        let refusal = f
+            .try_call("task_transition", step("b", transition))
+            .err()
+            .map(|refusal| refusal.code);
+        assert_eq!(
+            refusal.as_deref(),
+            (transition != "pass").then_some("invalid_transition")
+        );
         assert_landed_once(&f);
     }
 }
@@ -130,8 +183,17 @@ fn a_squash_killed_at_any_moment_lands_exactly_once() {
     };
     let squash = json!({"namespace_id": "p", "dag_id": "d", "strategy": "squash"});
     at_every_moment(finished, "dag_merge", squash.clone(), |f| {
-        assert_eq!(f.call("dag_merge", squash.clone())["commit"], f.git(&["rev-parse", "main"]));
-        assert_eq!((f.git(&["rev-list", "--count", "main"]), read(f.repo.join("b.txt"))), ("2".into(), "b".into()));
+        assert_eq!(
+            f.call("dag_merge", squash.clone())["commit"],
+            f.git(&["rev-parse", "main"])
+        );
+        assert_eq!(
+            (
+                f.git(&["rev-list", "--count", "main"]),
+                read(f.repo.join("b.txt"))
+            ),
+            ("2".into(), "b".into())
+        );
     });
 }
 
@@ -153,13 +215,29 @@ fn a_start_killed_at_any_moment_gives_a_whole_worktree_when_repeated() {
 fn a_git_killed_in_the_merge_that_a_claim_starts_leaves_no_half_of_it() {
     let f = Fixture::with_project(&two_tasks());
     f.ready_for_review("b", &[("README.md", "from b\n")]);
-    f.ready_for_review("a", &[(".gitattributes", "z filter=fatal\n"), ("README.md", "from a\n"), ("z", "z")]);
-    ["a", "b"].iter().for_each(|id| drop(f.transition(id, "pass")));
-    f.git(&["config", "filter.fatal.smudge", "test -e ~/killed && exec cat; touch ~/killed; kill -9 $PPID"]);
+    f.ready_for_review(
+        "a",
+        &[
+            (".gitattributes", "z filter=fatal\n"),
+            ("README.md", "from a\n"),
+            ("z", "z"),
+        ],
+    );
+    ["a", "b"]
+        .iter()
+        .for_each(|id| drop(f.transition(id, "pass")));
+    f.git(&[
+        "config",
+        "filter.fatal.smudge",
+        "test -e ~/killed && exec cat; touch ~/killed; kill -9 $PPID",
+    ]);
     let claim = json!({"agent_id": "w", "task_id": "b"});
     f.try_call("task_claim", claim.clone()).ok();
     assert!(f.home.join("killed").exists());
     let claimed = f.call("task_claim", claim);
-    let status = f.git_in(claimed["worktree_path"].as_str().unwrap(), &["status", "--porcelain"]);
+    let status = f.git_in(
+        claimed["worktree_path"].as_str().unwrap(),
+        &["status", "--porcelain"],
+    );
     assert_eq!(status, "A  .gitattributes\nUU README.md\nA  z");
 }

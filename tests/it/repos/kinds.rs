@@ -18,7 +18,15 @@ fn cloned(options: &[&str]) -> Fixture {
     for name in ["README.md", "app/main.txt", "assets/big.txt"] {
         f.commit(&origin, &[(name, name)]);
     }
-    f.git_in(&f.dir, &[&["clone", "-q"], options, &[&format!("file://{}", origin.display()), "repo"]].concat());
+    f.git_in(
+        &f.dir,
+        &[
+            &["clone", "-q"],
+            options,
+            &[&format!("file://{}", origin.display()), "repo"],
+        ]
+        .concat(),
+    );
     f
 }
 
@@ -30,7 +38,12 @@ fn sha256() {
 #[test]
 fn reftable() {
     let probe = Fixture::new();
-    if available("git 2.45", probe.program("git").args(["init", "--ref-format=reftable", "probe"])) {
+    if available(
+        "git 2.45",
+        probe
+            .program("git")
+            .args(["init", "--ref-format=reftable", "probe"]),
+    ) {
         works_as_usual(&with_init_option("--ref-format=reftable"));
     }
 }
@@ -66,7 +79,15 @@ fn a_sparse_partial_clone_gives_sparse_worktrees_and_loses_no_file() {
     f.write(&outside_the_cone, &[("docs/new.txt", "new")]);
     f.call("task_transition", commit_and_submit("b"));
     f.transition("b", "pass");
-    assert_eq!(f.files("feat/d"), ["README.md", "app/main.txt", "assets/big.txt", "docs/new.txt"]);
+    assert_eq!(
+        f.files("feat/d"),
+        [
+            "README.md",
+            "app/main.txt",
+            "assets/big.txt",
+            "docs/new.txt"
+        ]
+    );
     assert!(!outside_the_cone.exists());
 }
 
@@ -78,9 +99,17 @@ fn a_partial_clone_is_not_completed_over_the_network() {
     f.git(&["config", "core.sshCommand", transport.to_str().unwrap()]);
     f.git(&["remote", "set-url", "origin", "ssh://localhost/repo"]);
     f.make_project(&two_tasks());
-    f.try_call("task_transition", step("a", "start")).unwrap_err().mentions(&["no network"]);
+    f.try_call("task_transition", step("a", "start"))
+        .unwrap_err()
+        .mentions(&["no network"]);
     assert!(!trace.exists());
-    assert_eq!((f.state("a").as_str(), f.git(&["worktree", "list"]).lines().count()), ("assigned", 1));
+    assert_eq!(
+        (
+            f.state("a").as_str(),
+            f.git(&["worktree", "list"]).lines().count()
+        ),
+        ("assigned", 1)
+    );
 }
 
 #[test]
@@ -98,7 +127,10 @@ fn a_project_that_is_itself_a_linked_worktree() {
 fn a_worktree_of_a_bare_repository() {
     let f = cloned(&["--bare"]);
     fs::rename(&f.repo, f.dir.join("bare.git")).unwrap();
-    f.git_in(f.dir.join("bare.git"), &["worktree", "add", "-q", "../repo", "trunk"]);
+    f.git_in(
+        f.dir.join("bare.git"),
+        &["worktree", "add", "-q", "../repo", "trunk"],
+    );
     works_as_usual(&f);
 }
 
@@ -134,10 +166,16 @@ fn a_branch_that_is_being_rebased_is_not_moved() {
     f.deliver("a");
     f.ready_for_review("b", &[("b.txt", "b")]);
     assert_ne!(
-        Run::of(f.program("git").args(["rebase", "--exec=false", "main", "feat/d"]).current_dir(&f.repo)).code,
+        Run::of(
+            f.program("git")
+                .args(["rebase", "--exec=false", "main", "feat/d"])
+                .current_dir(&f.repo)
+        )
+        .code,
         0
     );
-    f.refused("worktree_dirty", "task_transition", step("b", "pass")).mentions(&["rebased"]);
+    f.refused("worktree_dirty", "task_transition", step("b", "pass"))
+        .mentions(&["rebased"]);
     f.git(&["rebase", "--abort"]);
     assert_eq!(f.transition("b", "pass")["state"], "done");
     assert!(f.repo.join("b.txt").exists());
@@ -153,7 +191,10 @@ fn a_file_added_to_a_renamed_folder_is_a_conflict_as_with_git() {
     f.call("task_transition", commit_and_submit("a"));
     f.transition("a", "pass");
     let landing = &f.transition("b", "pass")["landing"];
-    assert_eq!((&landing["status"], &landing["files"]), (&json!("conflict"), &json!(["src/new.txt"])));
+    assert_eq!(
+        (&landing["status"], &landing["files"]),
+        (&json!("conflict"), &json!(["src/new.txt"]))
+    );
 }
 
 #[test]
@@ -167,6 +208,9 @@ fn a_big_worktree_is_deleted_even_after_the_command_has_ended_and_no_link_is_fol
     assert!(!worktree.exists());
     let mut find = f.program("find");
     find.args([".", "-name", "build"]);
-    wait_until("the files are gone", || matches!(Run::of(&mut find), Run { code: 0, stdout, .. } if stdout.is_empty()));
+    wait_until(
+        "the files are gone",
+        || matches!(Run::of(&mut find), Run { code: 0, stdout, .. } if stdout.is_empty()),
+    );
     assert_eq!(read(f.dir.join("precious/file")), "keep");
 }

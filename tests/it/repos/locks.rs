@@ -10,11 +10,24 @@ use super::*;
 
 /// A real `git commit --all` that holds the index lock of `checkout` until the returned file is made.
 fn stalled_commit(f: &Fixture, checkout: &Path) -> (Child, PathBuf) {
-    let (editor, open, release) = (f.dir.join("editor"), f.dir.join("open"), f.dir.join("release"));
-    executable(&editor, "cd ~/.. && touch open; while test -e open && ! test -e release; do sleep 0.1; done; exit 1");
+    let (editor, open, release) = (
+        f.dir.join("editor"),
+        f.dir.join("open"),
+        f.dir.join("release"),
+    );
+    executable(
+        &editor,
+        "cd ~/.. && touch open; while test -e open && ! test -e release; do sleep 0.1; done; exit 1",
+    );
     let mut git = f.program("git");
-    git.args(["commit", "--all", "--allow-empty"]).env("GIT_EDITOR", &editor).current_dir(checkout);
-    let child = git.process_group(0).stderr(std::process::Stdio::null()).spawn().unwrap();
+    git.args(["commit", "--all", "--allow-empty"])
+        .env("GIT_EDITOR", &editor)
+        .current_dir(checkout);
+    let child = git
+        .process_group(0)
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("the editor is open", || open.exists());
     (child, release)
 }
@@ -32,7 +45,11 @@ fn kill_a_commit(f: &Fixture, checkout: &Path) -> PathBuf {
 fn a_killed_commit_in_a_task_worktree_needs_no_person() {
     let f = Fixture::with_project(&two_tasks());
     let claim = json!({"agent_id": "w", "task_id": "a"});
-    let worktree = PathBuf::from(f.call("task_claim", claim.clone())["worktree_path"].as_str().unwrap());
+    let worktree = PathBuf::from(
+        f.call("task_claim", claim.clone())["worktree_path"]
+            .as_str()
+            .unwrap(),
+    );
     kill_a_commit(&f, &worktree);
     f.call("task_claim", claim);
     f.commit(&worktree, &[("a.txt", "a")]);
@@ -42,9 +59,17 @@ fn a_killed_commit_in_a_task_worktree_needs_no_person() {
 fn a_git_that_works_outside_any_checkout_only_delays_the_clean_up() {
     let f = Fixture::with_project(&two_tasks());
     let claim = json!({"agent_id": "w", "task_id": "a"});
-    let worktree = PathBuf::from(f.call("task_claim", claim.clone())["worktree_path"].as_str().unwrap());
+    let worktree = PathBuf::from(
+        f.call("task_claim", claim.clone())["worktree_path"]
+            .as_str()
+            .unwrap(),
+    );
     let mut bystander = f.program("git");
-    let mut bystander = bystander.args(["-c", "alias.idle=!sleep 2", "idle"]).current_dir(&f.dir).spawn().unwrap();
+    let mut bystander = bystander
+        .args(["-c", "alias.idle=!sleep 2", "idle"])
+        .current_dir(&f.dir)
+        .spawn()
+        .unwrap();
     let lock = kill_a_commit(&f, &worktree);
     f.call("task_claim", claim);
     assert!(!lock.exists());
@@ -56,7 +81,8 @@ fn locks_on_the_task_branch_the_dag_branch_and_packed_refs_need_no_person() {
     let f = Fixture::with_project(&two_tasks());
     let worktree = f.start("a");
     let task_branch = f.git_in(&worktree, &["symbolic-ref", "HEAD"]);
-    let locks = [&task_branch, "refs/heads/feat/d", "packed-refs"].map(|name| f.repo.join(format!(".git/{name}.lock")));
+    let locks = [&task_branch, "refs/heads/feat/d", "packed-refs"]
+        .map(|name| f.repo.join(format!(".git/{name}.lock")));
     locks.iter().for_each(|lock| fs::write(lock, "").unwrap());
     f.write(&worktree, &[("a.txt", "a")]);
     f.call("task_transition", commit_and_submit("a"));
@@ -69,7 +95,8 @@ fn a_killed_commit_in_the_users_checkout_is_reported_and_left() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.deliver("a");
     let lock = kill_a_commit(&f, &f.repo);
-    f.refused("git", "dag_merge", json!({"dag_id": "d"})).mentions(&[lock.to_str().unwrap()]);
+    f.refused("git", "dag_merge", json!({"dag_id": "d"}))
+        .mentions(&[lock.to_str().unwrap()]);
     fs::remove_file(lock).unwrap();
     f.call("dag_merge", json!({"dag_id": "d"}));
 }
@@ -80,8 +107,12 @@ fn the_lock_of_a_running_git_is_never_taken() {
     let worktree = f.start("a");
     let (mut git, release) = stalled_commit(&f, &worktree);
     f.write(&worktree, &[("a.txt", "a")]);
-    f.refused("busy", "task_transition", commit_and_submit("a")).mentions(&["index.lock"]);
+    f.refused("busy", "task_transition", commit_and_submit("a"))
+        .mentions(&["index.lock"]);
     fs::write(release, "").unwrap();
     git.wait().unwrap();
-    assert_eq!(f.call("task_transition", commit_and_submit("a"))["state"], "review_pending");
+    assert_eq!(
+        f.call("task_transition", commit_and_submit("a"))["state"],
+        "review_pending"
+    );
 }

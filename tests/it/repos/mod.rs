@@ -20,7 +20,10 @@ use crate::support::*;
 /// Says so when a test must be skipped. In CI nothing may be.
 fn available(what: &str, probe: &mut std::process::Command) -> bool {
     let works = probe.output().is_ok_and(|output| output.status.success());
-    assert!(works || std::env::var("CI").as_deref() != Ok("true"), "CI needs {what}");
+    assert!(
+        works || std::env::var("CI").as_deref() != Ok("true"),
+        "CI needs {what}"
+    );
     if !works {
         eprintln!("skipped: this test needs {what}");
     }
@@ -59,19 +62,32 @@ fn deliver_both(f: &Fixture, call: &mut dyn FnMut(&str, Value) -> Value) {
     let mut worktrees = Vec::new();
     for id in ["a", "b"] {
         let started = call("task_transition", step(id, "start"));
-        let worktree = Path::new(started["metadata"]["git.worktree_path"].as_str().unwrap()).to_owned();
+        let worktree =
+            Path::new(started["metadata"]["git.worktree_path"].as_str().unwrap()).to_owned();
         f.write(&worktree, &[(&format!("{id}.txt"), id)]);
         let submitted = call("task_transition", commit_and_submit(id));
         let diff = submitted["metadata"]["review.diff"].as_str().unwrap();
-        assert!(diff.contains(&format!("+++ b/{id}.txt")) && diff.matches("diff --git").count() == 1, "{diff}");
+        assert!(
+            diff.contains(&format!("+++ b/{id}.txt")) && diff.matches("diff --git").count() == 1,
+            "{diff}"
+        );
         worktrees.push(worktree);
     }
     for id in ["a", "b"] {
-        assert_eq!(call("task_transition", step(id, "pass"))["landing"]["status"], "landed");
+        assert_eq!(
+            call("task_transition", step(id, "pass"))["landing"]["status"],
+            "landed"
+        );
     }
     call("dag_merge", json!({"namespace_id": "p", "dag_id": "d"}));
-    assert_eq!((read(f.repo.join("a.txt")), read(f.repo.join("b.txt"))), ("a".into(), "b".into()));
-    assert_eq!(f.git(&["status", "--porcelain", "--untracked-files=no"]), "");
+    assert_eq!(
+        (read(f.repo.join("a.txt")), read(f.repo.join("b.txt"))),
+        ("a".into(), "b".into())
+    );
+    assert_eq!(
+        f.git(&["status", "--porcelain", "--untracked-files=no"]),
+        ""
+    );
     assert!(worktrees.iter().all(|worktree| !worktree.exists()));
     f.git(&["fsck"]);
 }
@@ -85,6 +101,16 @@ fn works_as_usual(f: &Fixture) {
 #[test]
 fn a_short_soak_ends_clean() {
     for (squash, reuse) in [(false, false), (true, true)] {
-        eprintln!("{}", soak::run(soak::Plan { servers: 4, tasks: 20, kills: 10, seed: 7, squash, reuse }));
+        eprintln!(
+            "{}",
+            soak::run(soak::Plan {
+                servers: 4,
+                tasks: 20,
+                kills: 10,
+                seed: 7,
+                squash,
+                reuse
+            })
+        );
     }
 }

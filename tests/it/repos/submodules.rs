@@ -8,8 +8,16 @@ fn with_submodules() -> Fixture {
         f.git_in(&f.dir, &["init", "-q", name]);
         f.commit(f.dir.join(name), &[("file", name)]);
     }
-    for (parent, child, path) in [("lib", "../inner", "inner"), ("repo", "../lib", "vendor/lib")] {
-        let git = |args: &[&str]| f.git_in(f.dir.join(parent), &[&["-c", "protocol.file.allow=always"], args].concat());
+    for (parent, child, path) in [
+        ("lib", "../inner", "inner"),
+        ("repo", "../lib", "vendor/lib"),
+    ] {
+        let git = |args: &[&str]| {
+            f.git_in(
+                f.dir.join(parent),
+                &[&["-c", "protocol.file.allow=always"], args].concat(),
+            )
+        };
         git(&["submodule", "add", child, path]);
         git(&["submodule", "update", "--init", "--recursive"]);
         git(&["commit", "-qm", "Add a submodule"]);
@@ -21,15 +29,28 @@ fn with_submodules() -> Fixture {
 #[test]
 fn submodules_are_filled_from_the_main_checkout_and_go_with_the_worktree() {
     let f = with_submodules();
-    ["inner", "lib"].iter().for_each(|origin| fs::remove_dir_all(f.dir.join(origin)).unwrap());
+    ["inner", "lib"]
+        .iter()
+        .for_each(|origin| fs::remove_dir_all(f.dir.join(origin)).unwrap());
     let config = read(f.repo.join(".git/config"));
     let worktree = f.ready_for_review("a", &[("a.txt", "a")]);
     assert_eq!(read(worktree.join("vendor/lib/inner/file")), "inner");
-    let origin = |checkout: &Path| f.git_in(checkout.join("vendor/lib"), &["remote", "get-url", "origin"]);
+    let origin = |checkout: &Path| {
+        f.git_in(
+            checkout.join("vendor/lib"),
+            &["remote", "get-url", "origin"],
+        )
+    };
     assert_eq!(origin(&worktree), origin(&f.repo));
     f.transition("a", "pass");
     assert!(!worktree.exists());
-    assert_eq!((read(f.repo.join(".git/config")), read(f.repo.join("vendor/lib/file"))), (config, "lib".into()));
+    assert_eq!(
+        (
+            read(f.repo.join(".git/config")),
+            read(f.repo.join("vendor/lib/file"))
+        ),
+        (config, "lib".into())
+    );
 }
 
 #[test]
@@ -38,7 +59,12 @@ fn a_submodule_that_is_not_on_this_machine_gives_a_warning() {
     f.git(&["submodule", "deinit", "--all"]);
     fs::remove_dir_all(f.repo.join(".git/modules")).unwrap();
     let started = f.transition("a", "start");
-    assert!(started["warnings"].to_string().contains("git submodule update"), "{started}");
+    assert!(
+        started["warnings"]
+            .to_string()
+            .contains("git submodule update"),
+        "{started}"
+    );
     assert_eq!(f.submit("a")["state"], "review_pending");
 }
 
@@ -49,8 +75,14 @@ fn a_commit_that_exists_only_in_a_submodule_keeps_the_worktree() {
     let commit = f.commit(worktree.join("vendor/lib"), &[("fix", "hours of work")]);
     f.call("task_transition", commit_and_submit("a"));
     let passed = f.transition("a", "pass");
-    assert!(passed["state"] == "done" && passed.to_string().contains("vendor/lib has commits"), "{passed}");
-    assert_eq!(f.git_in(worktree.join("vendor/lib"), &["rev-parse", "HEAD"]), commit);
+    assert!(
+        passed["state"] == "done" && passed.to_string().contains("vendor/lib has commits"),
+        "{passed}"
+    );
+    assert_eq!(
+        f.git_in(worktree.join("vendor/lib"), &["rev-parse", "HEAD"]),
+        commit
+    );
 }
 
 #[test]
@@ -62,7 +94,10 @@ fn a_submodule_follows_the_merge_that_a_claim_starts_and_is_not_moved_back() {
     let newer = f.commit(f.repo.join("vendor/lib"), &[("file", "newer")]);
     f.git(&["add", "vendor/lib"]);
     f.commit(&f.repo, &[("README.md", "theirs")]);
-    let id = f.call("dag_sync", json!({"dag_id": "d"}))["task_id"].as_str().unwrap().to_owned();
+    let id = f.call("dag_sync", json!({"dag_id": "d"}))["task_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let claimed = f.call("task_claim", json!({}));
     let worktree = Path::new(claimed["worktree_path"].as_str().unwrap());
     assert_eq!(read(worktree.join("vendor/lib/file")), "newer");
@@ -102,6 +137,9 @@ fn submodules_in_worktrees_still_work_after_a_move() {
     let moved = f.dir.join("moved");
     fs::rename(std::mem::replace(&mut f.repo, moved), &f.repo).unwrap();
     f.cli_ok(&["relocate"]);
-    assert_eq!(f.git_in(worktree.join("vendor/lib/inner"), &["ls-files"]), "file");
+    assert_eq!(
+        f.git_in(worktree.join("vendor/lib/inner"), &["ls-files"]),
+        "file"
+    );
     assert_eq!(f.submit("a")["state"], "review_pending");
 }

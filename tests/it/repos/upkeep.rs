@@ -9,12 +9,16 @@ fn run_in(f: &Fixture, dir: &Path, args: &[&str]) -> Run {
 }
 
 fn worktree_of(f: &Fixture, task_id: &str) -> PathBuf {
-    f.call("task_get", json!({"task_id": task_id}))["metadata"]["git.worktree_path"].as_str().unwrap().into()
+    f.call("task_get", json!({"task_id": task_id}))["metadata"]["git.worktree_path"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 #[test]
 fn gc_removes_what_has_landed_and_says_why_it_keeps_the_rest() {
-    let f = Fixture::with_project(&["landed", "dirty", "cancelled", "running"].map(|id| task(id, &[])));
+    let f =
+        Fixture::with_project(&["landed", "dirty", "cancelled", "running"].map(|id| task(id, &[])));
     let [landed, dirty] = ["landed", "dirty"].map(|id| {
         let worktree = f.ready_for_review(id, &[(id, id)]);
         f.write(&worktree, &[("notes.txt", &"x".repeat(5000))]);
@@ -33,12 +37,30 @@ fn gc_removes_what_has_landed_and_says_why_it_keeps_the_rest() {
 
     let report: Value = serde_json::from_str(&f.cli_ok(&["gc", "--json"])).unwrap();
     let folders = report["worktrees"].as_array().unwrap();
-    assert_eq!(column(&report["worktrees"], "outcome"), ["kept", "kept", "removed", "kept", "kept"]);
-    for (folder, reason) in folders.iter().zip(["not landed", "notes.txt", "", "executing", "no task"]) {
-        assert!(folder["reason"].as_str().unwrap_or_default().contains(reason), "{folder}");
-        assert_eq!(Path::new(folder["path"].as_str().unwrap()).exists(), !reason.is_empty());
+    assert_eq!(
+        column(&report["worktrees"], "outcome"),
+        ["kept", "kept", "removed", "kept", "kept"]
+    );
+    for (folder, reason) in
+        folders
+            .iter()
+            .zip(["not landed", "notes.txt", "", "executing", "no task"])
+    {
+        assert!(
+            folder["reason"]
+                .as_str()
+                .unwrap_or_default()
+                .contains(reason),
+            "{folder}"
+        );
+        assert_eq!(
+            Path::new(folder["path"].as_str().unwrap()).exists(),
+            !reason.is_empty()
+        );
     }
-    assert!(folders[1]["bytes"].as_u64() > Some(5000) && report["removed_bytes"] == folders[2]["bytes"]);
+    assert!(
+        folders[1]["bytes"].as_u64() > Some(5000) && report["removed_bytes"] == folders[2]["bytes"]
+    );
     assert_eq!(f.git(&["branch", "--list", "agentflow-landed*"]), "");
 }
 
@@ -77,9 +99,14 @@ fn finish(f: &Fixture) {
     f.transition("c", "reassign");
     f.start("c");
     f.submit("c");
-    ["a", "b", "c"].iter().for_each(|id| assert_eq!(f.transition(id, "pass")["state"], "done"));
+    ["a", "b", "c"]
+        .iter()
+        .for_each(|id| assert_eq!(f.transition(id, "pass")["state"], "done"));
     f.call("dag_merge", json!({"dag_id": "d"}));
-    assert_eq!(["a.txt", "b.txt", "c.txt"].map(|name| read(f.repo.join(name))), ["uncommitted", "b", "c"]);
+    assert_eq!(
+        ["a.txt", "b.txt", "c.txt"].map(|name| read(f.repo.join(name))),
+        ["uncommitted", "b", "c"]
+    );
     assert_eq!(f.git(&["worktree", "list"]).lines().count(), 1);
 }
 
@@ -90,7 +117,10 @@ fn worktrees_whose_entries_were_pruned_are_named_and_left() {
     f.repo = f.dir.join("new/repo");
     f.git(&["worktree", "prune"]);
     let said = f.cli_ok(&["relocate"]);
-    let named: Vec<_> = said.lines().filter_map(|line| line.strip_prefix("Not repaired: ")).collect();
+    let named: Vec<_> = said
+        .lines()
+        .filter_map(|line| line.strip_prefix("Not repaired: "))
+        .collect();
     assert_eq!(named.len(), 2, "{said}");
     assert_eq!(read(Path::new(named[0]).join("a.txt")), "uncommitted");
 }
@@ -101,7 +131,8 @@ fn a_renamed_repository_is_named_in_the_hint_and_followed() {
     let renamed = f.dir.join("old/renamed");
     fs::rename(std::mem::replace(&mut f.repo, renamed), &f.repo).unwrap();
     for arguments in [commit_and_submit("a"), step("b", "pass")] {
-        f.refused("git", "task_transition", arguments).mentions(&["agentflow relocate"]);
+        f.refused("git", "task_transition", arguments)
+            .mentions(&["agentflow relocate"]);
     }
     assert!(f.cli_ok(&["relocate"]).contains("Worktrees repaired: 2"));
     let once = f.snapshot();
@@ -124,7 +155,11 @@ fn worktrees_that_moved_with_the_repository_are_found() {
 #[test]
 fn worktrees_moved_on_their_own_are_followed_when_named() {
     let f = in_flight();
-    fs::rename(worktree_of(&f, "a").parent().unwrap(), f.dir.join("elsewhere")).unwrap();
+    fs::rename(
+        worktree_of(&f, "a").parent().unwrap(),
+        f.dir.join("elsewhere"),
+    )
+    .unwrap();
     assert!(f.cli_ok(&["relocate"]).contains("--worktree-root"));
     f.cli_ok(&["relocate", "--worktree-root", "../../elsewhere"]);
     finish(&f);
@@ -146,7 +181,11 @@ fn a_copy_is_followed_only_when_named_and_the_original_is_left_whole() {
 fn relocate_refuses_an_unrelated_repository_and_a_task_worktree() {
     let f = in_flight();
     let before = f.snapshot();
-    assert!(run_in(&f, &worktree_of(&f, "a"), &["relocate", "--project", "p"]).stderr.contains("main checkout"));
+    assert!(
+        run_in(&f, &worktree_of(&f, "a"), &["relocate", "--project", "p"])
+            .stderr
+            .contains("main checkout")
+    );
     fs::rename(&f.repo, f.dir.join("away")).unwrap();
     f.git_in(&f.dir, &["init", "-q", "other"]);
     f.commit(f.dir.join("other"), &[("other.txt", "x")]);

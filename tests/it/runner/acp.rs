@@ -29,7 +29,10 @@ fn acp_project(worker: &str, reviewer: &str) -> Fixture {
     let notes = f.dir.join("notes");
     fs::create_dir_all(&notes).unwrap();
     let roles = format!("if [ $AGENTFLOW_ROLE = worker ]; then\n{worker}\nelse\n{reviewer}\nfi");
-    let run = f.script("agent", &format!("NOTES='{}'\n{PRELUDE}{roles}\n", notes.display()));
+    let run = f.script(
+        "agent",
+        &format!("NOTES='{}'\n{PRELUDE}{roles}\n", notes.display()),
+    );
     f.configure(&format!(
         "[execution]\nenabled = true\n[runtimes.any]\nenabled = true\nprotocol = \"acp\"\nrun = {run}\nallow = [\"make\"]\n"
     ));
@@ -37,11 +40,17 @@ fn acp_project(worker: &str, reviewer: &str) -> Fixture {
 }
 
 fn heard(f: &Fixture, role: &str) -> Vec<Value> {
-    note(f, &format!("heard-{role}")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    note(f, &format!("heard-{role}"))
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn prompts(f: &Fixture, role: &str) -> usize {
-    heard(f, role).iter().filter(|message| message["method"] == "session/prompt").count()
+    heard(f, role)
+        .iter()
+        .filter(|message| message["method"] == "session/prompt")
+        .count()
 }
 
 #[test]
@@ -56,8 +65,17 @@ say Done.; end_turn; {HANG}"#
     assert!(f.cli_ok(&["run"]).contains("$0.50"));
     assert!(f.files("feat/d").contains(&"a.txt".to_owned()) && !is_running(&f, &hanging_pid(&f)));
     let heard = heard(&f, "worker");
-    assert_eq!((&heard[0]["params"]["protocolVersion"], &heard[1]["params"]["mcpServers"]), (&json!(1), &json!([])));
-    assert_eq!(heard[2]["params"], json!({"sessionId": "s", "modeId": "default"}));
+    assert_eq!(
+        (
+            &heard[0]["params"]["protocolVersion"],
+            &heard[1]["params"]["mcpServers"]
+        ),
+        (&json!(1), &json!([]))
+    );
+    assert_eq!(
+        heard[2]["params"],
+        json!({"sessionId": "s", "modeId": "default"})
+    );
 }
 
 #[test]
@@ -76,11 +94,20 @@ end_turn; request; say Done.; end_turn"#;
 
 #[test]
 fn an_end_of_turn_with_no_verdict_is_asked_for_one_and_is_never_a_pass() {
-    let f = acp_project("touch a.txt; end_turn", "say Fine.; end_turn; request; say 'Yes, fine.'; end_turn");
+    let f = acp_project(
+        "touch a.txt; end_turn",
+        "say Fine.; end_turn; request; say 'Yes, fine.'; end_turn",
+    );
     needs_person(&f, &["--attempts", "1"]);
-    assert_eq!((f.state("a"), prompts(&f, "reviewer")), ("review_pending".into(), 2));
+    assert_eq!(
+        (f.state("a"), prompts(&f, "reviewer")),
+        ("review_pending".into(), 2)
+    );
 
-    let f = acp_project("touch a.txt; end_turn", "say Fine.; end_turn; request; pass");
+    let f = acp_project(
+        "touch a.txt; end_turn",
+        "say Fine.; end_turn; request; pass",
+    );
     f.cli_ok(&["run", "--attempts", "1"]);
 }
 
@@ -91,14 +118,20 @@ echo '{"jsonrpc":"2.0","id":7,"method":"terminal/create","params":{}}'; hear; to
     let f = acp_project(worker, "pass");
     f.cli_ok(&["run"]);
     let reply = heard(&f, "worker").pop().unwrap();
-    assert_eq!((&reply["id"], &reply["error"]["code"]), (&json!(7), &json!(-32601)));
+    assert_eq!(
+        (&reply["id"], &reply["error"]["code"]),
+        (&json!(7), &json!(-32601))
+    );
 }
 
 #[test]
 fn the_time_limit_cancels_the_session_before_it_ends_the_process() {
     let f = acp_project(&format!("say Working.; hear; {HANG}"), "pass");
     assert!(needs_person(&f, &["--timeout", "3s", "--attempts", "1"]).contains("time limit"));
-    assert_eq!(heard(&f, "worker").pop().unwrap()["method"], "session/cancel");
+    assert_eq!(
+        heard(&f, "worker").pop().unwrap()["method"],
+        "session/cancel"
+    );
     assert!(!is_running(&f, &hanging_pid(&f)));
 }
 
@@ -110,8 +143,14 @@ fn a_failed_login_ends_the_run_at_once_however_it_is_told() {
         "say 'Info: Retrying...'; say 'Error: Authentication failed (HTTP 401).'; end_turn",
     ] {
         let f = acp_project(told, "pass");
-        assert!(needs_person(&f, &["--attempts", "1", "--wait-out", "1h"]).contains("log in"), "{told}");
-        assert_eq!((prompts(&f, "worker"), parked(&f).len(), f.state("a")), (1, 0, "assigned".into()));
+        assert!(
+            needs_person(&f, &["--attempts", "1", "--wait-out", "1h"]).contains("log in"),
+            "{told}"
+        );
+        assert_eq!(
+            (prompts(&f, "worker"), parked(&f).len(), f.state("a")),
+            (1, 0, "assigned".into())
+        );
     }
 }
 
@@ -119,9 +158,15 @@ fn a_failed_login_ends_the_run_at_once_however_it_is_told() {
 fn an_error_told_as_a_message_is_no_success_and_words_about_errors_are_no_outage() {
     let f = acp_project("say 'Error: The request was too large.'; end_turn", "pass");
     assert!(needs_person(&f, &["--attempts", "1"]).contains("too large"));
-    assert_eq!((parked(&f), prompts(&f, "reviewer")), (vec!["a".to_owned()], 0));
+    assert_eq!(
+        (parked(&f), prompts(&f, "reviewer")),
+        (vec!["a".to_owned()], 0)
+    );
 
-    let f = acp_project("touch a.txt; say 'Errors such as connection refused are retried now.'; end_turn", "pass");
+    let f = acp_project(
+        "touch a.txt; say 'Errors such as connection refused are retried now.'; end_turn",
+        "pass",
+    );
     f.cli_ok(&["run", "--wait-out", "0"]);
 }
 
@@ -131,5 +176,8 @@ fn a_planner_that_was_refused_a_call_is_not_asked_for_its_plan_twice() {
 say '# More\n\n## Task x: Do it\n'; end_turn; request; say 'I gave it above.'; end_turn"#;
     let f = acp_project("end_turn", planner);
     f.cli_ok(&["plan", "Do more"]);
-    assert_eq!((f.state("more-x"), prompts(&f, "planner")), ("assigned".into(), 1));
+    assert_eq!(
+        (f.state("more-x"), prompts(&f, "planner")),
+        ("assigned".into(), 1)
+    );
 }

@@ -6,13 +6,27 @@ use super::*;
 
 #[test]
 fn a_task_is_parked_after_its_tries_and_the_rest_goes_on() {
-    let worker = format!(r#"if [ $TASK = bad ] && [ $TRY -le 4 ]; then echo "snag $TRY" >&2; exit 1; fi; {WRITE}"#);
-    let f = project(&[task("bad", &[]), task("after", &["bad"]), task("free", &[])], &worker, PASS);
+    let worker = format!(
+        r#"if [ $TASK = bad ] && [ $TRY -le 4 ]; then echo "snag $TRY" >&2; exit 1; fi; {WRITE}"#
+    );
+    let f = project(
+        &[task("bad", &[]), task("after", &["bad"]), task("free", &[])],
+        &worker,
+        PASS,
+    );
     let output = needs_person(&f, &[]);
-    assert!(output.contains("snag 3") && output.contains("--retry"), "{output}");
-    assert_eq!((starts(&f, "worker bad"), parked(&f)), (3, vec!["bad".to_owned()]));
+    assert!(
+        output.contains("snag 3") && output.contains("--retry"),
+        "{output}"
+    );
+    assert_eq!(
+        (starts(&f, "worker bad"), parked(&f)),
+        (3, vec!["bad".to_owned()])
+    );
     assert_eq!([f.state("after"), f.state("free")], ["assigned", "done"]);
-    assert!(note(&f, "worker-bad-2").contains("snag 1") && note(&f, "worker-bad-3").contains("snag 2"));
+    assert!(
+        note(&f, "worker-bad-2").contains("snag 1") && note(&f, "worker-bad-3").contains("snag 2")
+    );
 
     needs_person(&f, &[]);
     assert_eq!(starts(&f, "worker bad"), 3);
@@ -23,7 +37,11 @@ fn a_task_is_parked_after_its_tries_and_the_rest_goes_on() {
 
 #[test]
 fn reassign_frees_a_parked_task_with_its_work() {
-    let f = project(&[task("a", &[])], "if [ $TRY = 1 ]; then echo half > half.txt; exit 1; fi", PASS);
+    let f = project(
+        &[task("a", &[])],
+        "if [ $TRY = 1 ]; then echo half > half.txt; exit 1; fi",
+        PASS,
+    );
     needs_person(&f, &["--attempts", "1"]);
     f.transition("a", "reassign");
     f.cli_ok(&["run", "--attempts", "1"]);
@@ -39,8 +57,15 @@ checks = ["test"]
 "#;
     let f = project_with(check, &[task("a", &[])], "echo $TRY > a.txt", PASS);
     f.cli_ok(&["run"]);
-    assert!(note(&f, "worker-a-2").lines().any(|line| line.ends_with("expected-two")));
-    assert_eq!((f.git(&["show", "feat/d:a.txt"]), starts(&f, "reviewer")), ("2".into(), 1));
+    assert!(
+        note(&f, "worker-a-2")
+            .lines()
+            .any(|line| line.ends_with("expected-two"))
+    );
+    assert_eq!(
+        (f.git(&["show", "feat/d:a.txt"]), starts(&f, "reviewer")),
+        ("2".into(), 1)
+    );
 }
 
 /// Both tasks write the same file from the same start; the loser then does `on_conflict`.
@@ -78,8 +103,13 @@ fn denied_permissions_fail_only_an_attempt_that_changed_nothing() {
         "result": "ok",
         "permission_denials": [{"tool_name": "Bash", "tool_input": {"command": "make it"}}],
     });
-    let worker = format!("if [ $TASK = busy ]; then touch made; fi; [ $TASK = idle ] || echo '{denied}'");
-    let f = project(&[task("busy", &[]), task("denied", &[]), task("idle", &[])], &worker, PASS);
+    let worker =
+        format!("if [ $TASK = busy ]; then touch made; fi; [ $TASK = idle ] || echo '{denied}'");
+    let f = project(
+        &[task("busy", &[]), task("denied", &[]), task("idle", &[])],
+        &worker,
+        PASS,
+    );
     assert!(needs_person(&f, &["--attempts", "1"]).contains("Bash(make it)"));
     assert_eq!([f.state("busy"), f.state("idle")], ["done", "done"]);
     assert_eq!(parked(&f), ["denied"]);
@@ -87,10 +117,15 @@ fn denied_permissions_fail_only_an_attempt_that_changed_nothing() {
 
 #[test]
 fn a_worker_that_left_its_branch_is_put_back_with_its_work() {
-    let worker = format!("git switch -qc astray; touch first; git add .; git commit -qm first; {WRITE}");
+    let worker =
+        format!("git switch -qc astray; touch first; git add .; git commit -qm first; {WRITE}");
     let f = project(&[task("a", &[])], &worker, PASS);
     f.cli_ok(&["run", "--attempts", "1"]);
-    assert!(["first", "a.txt"].iter().all(|file| f.files("feat/d").contains(&(*file).to_owned())));
+    assert!(
+        ["first", "a.txt"]
+            .iter()
+            .all(|file| f.files("feat/d").contains(&(*file).to_owned()))
+    );
 }
 
 #[test]
@@ -98,5 +133,11 @@ fn work_on_a_branch_that_has_parted_from_the_tasks_is_not_submitted() {
     let worker = "git commit -qm one --allow-empty; git switch -qc astray HEAD~; git commit -qm two --allow-empty";
     let f = project(&[task("a", &[])], worker, PASS);
     assert!(needs_person(&f, &[]).contains("astray"));
-    assert_eq!((f.git(&["log", "-1", "--format=%s", "astray"]), starts(&f, "reviewer")), ("two".into(), 0));
+    assert_eq!(
+        (
+            f.git(&["log", "-1", "--format=%s", "astray"]),
+            starts(&f, "reviewer")
+        ),
+        ("two".into(), 0)
+    );
 }

@@ -11,38 +11,66 @@ fn says(object: &Value) -> String {
 }
 
 fn hook(f: &Fixture, name: &str, body: &str) {
-    f.write(f.repo.join(".git/hooks"), &[(name, &format!("#!/bin/sh\n{body}\n"))]);
-    fs::set_permissions(f.repo.join(".git/hooks").join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    f.write(
+        f.repo.join(".git/hooks"),
+        &[(name, &format!("#!/bin/sh\n{body}\n"))],
+    );
+    fs::set_permissions(
+        f.repo.join(".git/hooks").join(name),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
 }
 
 fn asking_worker() -> String {
-    format!("if [ $TASK$TRY = a1 ]; then touch draft; {} else {WRITE}; fi", says(&json!({"question": "Which zone?"})))
+    format!(
+        "if [ $TASK$TRY = a1 ]; then touch draft; {} else {WRITE}; fi",
+        says(&json!({"question": "Which zone?"}))
+    )
 }
 
 #[test]
 fn a_workers_message_is_the_commits_and_its_concerns_reach_the_reviewer() {
     let closing = json!({"commit_message": "fix: a\n\nBecause.", "concerns": ["password = \"hunter22\" is slow"]});
-    let f = project(&[task("a", &[])], &format!("{WRITE}; {}", says(&closing)), &says(&json!({"decision": "pass"})));
+    let f = project(
+        &[task("a", &[])],
+        &format!("{WRITE}; {}", says(&closing)),
+        &says(&json!({"decision": "pass"})),
+    );
     f.commit(&f.repo, &[("style", "")]);
     let recent = f.git(&["log", "-1", "--format=%s"]);
     f.cli_ok(&["run"]);
-    assert_eq!(f.git(&["log", "-1", "--format=%B", "feat/d"]).trim(), "fix: a\n\nBecause.");
+    assert_eq!(
+        f.git(&["log", "-1", "--format=%B", "feat/d"]).trim(),
+        "fix: a\n\nBecause."
+    );
     assert!(note(&f, "worker-a-1").contains(&format!("- {recent}\n")));
     assert!(note(&f, "reviewer-a-1").contains("[redacted]\" is slow"));
 }
 
 #[test]
 fn a_hook_that_refuses_our_message_gets_the_bare_title() {
-    let f = project(&[json!({"task_id": "a", "title": "feat: add a", "assigned_worker": "dev"})], WRITE, PASS);
+    let f = project(
+        &[json!({"task_id": "a", "title": "feat: add a", "assigned_worker": "dev"})],
+        WRITE,
+        PASS,
+    );
     hook(&f, "commit-msg", r#"grep -q '^feat: ' "$1""#);
     f.cli_ok(&["run", "--attempts", "1"]);
-    assert_eq!(f.git(&["log", "-1", "--format=%s", "feat/d"]), "feat: add a");
+    assert_eq!(
+        f.git(&["log", "-1", "--format=%s", "feat/d"]),
+        "feat: add a"
+    );
 }
 
 #[test]
 fn the_time_limit_ends_a_hook() {
     let f = project(&[task("a", &[])], WRITE, PASS);
-    hook(&f, "pre-commit", &format!("NOTES='{}'; {HANG}", f.dir.join("notes").display()));
+    hook(
+        &f,
+        "pre-commit",
+        &format!("NOTES='{}'; {HANG}", f.dir.join("notes").display()),
+    );
     assert!(needs_person(&f, &["--timeout", "3s", "--attempts", "1"]).contains("time limit"));
     assert!(!is_running(&f, &hanging_pid(&f)));
 }
@@ -51,11 +79,23 @@ fn the_time_limit_ends_a_hook() {
 fn a_question_costs_no_try_and_no_reviewer_and_keeps_the_work() {
     let f = project(&[task("a", &[]), task("b", &[])], &asking_worker(), PASS);
     let output = needs_person(&f, &["--attempts", "1"]);
-    assert!(output.contains("Which zone?") && output.contains("agentflow task answer a"), "{output}");
-    assert_eq!((starts(&f, "reviewer a"), f.state("b"), need_kinds(&f)), (0, "done".into(), vec!["question".into()]));
-    f.call("task_answer", json!({"task_id": "a", "answer": "UTC, always."}));
+    assert!(
+        output.contains("Which zone?") && output.contains("agentflow task answer a"),
+        "{output}"
+    );
+    assert_eq!(
+        (starts(&f, "reviewer a"), f.state("b"), need_kinds(&f)),
+        (0, "done".into(), vec!["question".into()])
+    );
+    f.call(
+        "task_answer",
+        json!({"task_id": "a", "answer": "UTC, always."}),
+    );
     f.cli_ok(&["run", "--attempts", "1"]);
-    assert!(note(&f, "worker-a-2").contains("UTC, always.") && f.files("feat/d").contains(&"draft".to_owned()));
+    assert!(
+        note(&f, "worker-a-2").contains("UTC, always.")
+            && f.files("feat/d").contains(&"draft".to_owned())
+    );
 }
 
 #[test]
@@ -67,14 +107,23 @@ fn a_run_that_stays_notifies_once_and_goes_on_when_it_is_answered() {
     wait_until("a notification", || told().ends_with('\n'));
     f.call("task_answer", json!({"task_id": "a", "answer": "UTC"}));
     assert_eq!(runner.wait(), 0);
-    let news: Vec<Value> = told().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let news: Vec<Value> = told()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(column(&json!(news), "event"), ["needs", "ended"]);
-    assert_eq!((&news[0]["dag_id"], &news[0]["needs"][0]["detail"]), (&json!("d"), &json!("Which zone?")));
+    assert_eq!(
+        (&news[0]["dag_id"], &news[0]["needs"][0]["detail"]),
+        (&json!("d"), &json!("Which zone?"))
+    );
 }
 
 #[test]
 fn reviews_can_go_to_another_runtime() {
-    let second = format!("[runtimes.second]\nenabled = true\nrun = {}\n", json!(["sh", "-c", PASS]));
+    let second = format!(
+        "[runtimes.second]\nenabled = true\nrun = {}\n",
+        json!(["sh", "-c", PASS])
+    );
     let f = project_with(&second, &[task("a", &[])], WRITE, "exit 1");
     f.cli_ok(&["run", "--review-runtime", "second"]);
     assert_eq!((starts(&f, "worker"), starts(&f, "reviewer")), (1, 0));
@@ -89,19 +138,38 @@ fn the_cost_limit_is_shared_and_reaching_a_share_costs_no_try() {
 if [ $TASK$TRY = a1 ]; then echo '{spent}'; exit 1; fi; {WRITE}"#
     );
     let run = script(&f, &worker, PASS);
-    f.configure(&format!("[execution]\nenabled = true\n[runtimes.claude]\nenabled = true\nrun = {run}\n"));
+    f.configure(&format!(
+        "[execution]\nenabled = true\n[runtimes.claude]\nenabled = true\nrun = {run}\n"
+    ));
     let output = f.cli_ok(&["run", "--max-cost", "10", "--jobs", "4", "--attempts", "1"]);
-    assert_eq!(["a", "b", "c", "d"].map(|id| note(&f, &format!("share-{id}-1"))), ["2.5000\n"; 4]);
-    assert!(output.contains("This run cost $2.50, and the DAG $2.50"), "{output}");
+    assert_eq!(
+        ["a", "b", "c", "d"].map(|id| note(&f, &format!("share-{id}-1"))),
+        ["2.5000\n"; 4]
+    );
+    assert!(
+        output.contains("This run cost $2.50, and the DAG $2.50"),
+        "{output}"
+    );
 }
 
 #[test]
 fn a_run_under_nohup_outlives_its_terminal() {
-    let f =
-        project(&[task("a", &[])], &format!(r#"until [ -e "$NOTES/hung-up" ]; do sleep 0.02; done; {WRITE}"#), PASS);
+    let f = project(
+        &[task("a", &[])],
+        &format!(r#"until [ -e "$NOTES/hung-up" ]; do sleep 0.02; done; {WRITE}"#),
+        PASS,
+    );
     let mut nohup = f.program("nohup");
-    nohup.args([env!("CARGO_BIN_EXE_agentflow"), "run"]).current_dir(&f.repo);
-    let mut runner = Background(nohup.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap());
+    nohup
+        .args([env!("CARGO_BIN_EXE_agentflow"), "run"])
+        .current_dir(&f.repo);
+    let mut runner = Background(
+        nohup
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
     wait_until("a worker", || starts(&f, "worker") == 1);
     kill_process(Pid::from_child(&runner.0), Signal::HUP).unwrap();
     f.write(f.dir.join("notes"), &[("hung-up", "")]);

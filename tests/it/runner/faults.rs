@@ -9,7 +9,10 @@ use super::*;
 const ONE_TRY: [&str; 3] = ["run", "--attempts", "1"];
 
 fn operation(name: &str, script: &str) -> String {
-    format!("[operations.{name}]\nrun = {}\n", json!(["sh", "-c", script]))
+    format!(
+        "[operations.{name}]\nrun = {}\n",
+        json!(["sh", "-c", script])
+    )
 }
 
 fn check(script: &str) -> String {
@@ -23,27 +26,53 @@ kept=$(grep -v '^[<=>]' CHANGELOG.md); printf '%s\n%s\n' "$kept" "$TASK" | sort 
 #[test]
 fn a_turn_outlasts_an_outage() {
     let outage = r#"[ $TRY = 1 ] || ! { mkdir "$NOTES/1" || mkdir "$NOTES/2"; } || { echo 'API Error: 529'; exit 1; }"#;
-    let f = project(&["a", "b", "c", "d"].map(|id| task(id, &[])), &format!("{outage}\n{ADD_A_LINE}"), PASS);
+    let f = project(
+        &["a", "b", "c", "d"].map(|id| task(id, &[])),
+        &format!("{outage}\n{ADD_A_LINE}"),
+        PASS,
+    );
     f.commit(&f.repo, &[("CHANGELOG.md", "#\n")]);
     let output = f.cli_ok(&["run", "--attempts", "1", "--jobs", "4", "--wait-out", "1m"]);
-    assert_eq!((starts(&f, "worker"), starts(&f, "reviewer")), (7 + 2, 7), "{output}");
+    assert_eq!(
+        (starts(&f, "worker"), starts(&f, "reviewer")),
+        (7 + 2, 7),
+        "{output}"
+    );
 }
 
 #[test]
 fn tasks_that_conflict_take_turns_and_resolve_once_each() {
-    let f = project(&["a", "b", "c", "d"].map(|id| task(id, &[])), ADD_A_LINE, PASS);
+    let f = project(
+        &["a", "b", "c", "d"].map(|id| task(id, &[])),
+        ADD_A_LINE,
+        PASS,
+    );
     f.commit(&f.repo, &[("CHANGELOG.md", "#\n")]);
     let output = f.cli_ok(&["run", "--attempts", "1", "--jobs", "4"]);
-    assert_eq!((f.git(&["show", "feat/d:CHANGELOG.md"]), starts(&f, "worker")), ("#\na\nb\nc\nd".into(), 7));
-    assert_eq!(output.matches("CHANGELOG.md merge=union").count(), 1, "{output}");
+    assert_eq!(
+        (
+            f.git(&["show", "feat/d:CHANGELOG.md"]),
+            starts(&f, "worker")
+        ),
+        ("#\na\nb\nc\nd".into(), 7)
+    );
+    assert_eq!(
+        output.matches("CHANGELOG.md merge=union").count(),
+        1,
+        "{output}"
+    );
 }
 
 #[test]
 fn a_landing_that_fails_its_check_on_a_moved_branch_is_forgiven() {
     let worker = r#"until [ "$(grep -c ^worker "$NOTES/starts")" -ge 2 ]; do sleep 0.02; done
 touch $TASK.txt; if [ $TRY = 1 ]; then touch $TASK.flag; else rm $TASK.flag; fi"#;
-    let f =
-        project_with(&check("! { [ -e a.flag ] && [ -e b.flag ]; }"), &[task("a", &[]), task("b", &[])], worker, PASS);
+    let f = project_with(
+        &check("! { [ -e a.flag ] && [ -e b.flag ]; }"),
+        &[task("a", &[]), task("b", &[])],
+        worker,
+        PASS,
+    );
     f.cli_ok(&ONE_TRY);
     assert_eq!(starts(&f, "worker"), 3);
 }
@@ -53,21 +82,38 @@ fn tasks_that_declare_the_same_file_run_one_after_another() {
     let declared = |id| json!({"task_id": id, "title": id, "assigned_worker": "dev", "output_files": ["list"]});
     let f = project(&["a", "b", "c"].map(declared), "echo $TASK >> list", PASS);
     f.cli_ok(&["run", "--jobs", "3"]);
-    assert_eq!((f.git(&["show", "feat/d:list"]), starts(&f, "worker")), ("a\nb\nc".into(), 3));
+    assert_eq!(
+        (f.git(&["show", "feat/d:list"]), starts(&f, "worker")),
+        ("a\nb\nc".into(), 3)
+    );
 }
 
 #[test]
 fn a_red_branch_stops_the_run_until_a_new_task_mends_it() {
     let worker = format!("[ $TASK != mend ] || rm RED; {WRITE}");
-    let f = project_with(&check("test ! -e RED"), &["a", "b", "c"].map(|id| task(id, &[])), &worker, PASS);
+    let f = project_with(
+        &check("test ! -e RED"),
+        &["a", "b", "c"].map(|id| task(id, &[])),
+        &worker,
+        PASS,
+    );
     f.commit(&f.repo, &[("RED", "")]);
     for _ in 0..2 {
         needs_person(&f, &["--attempts", "1", "--jobs", "1"]);
-        assert_eq!((starts(&f, "worker"), need_kinds(&f)), (1, vec!["red".to_owned()]));
+        assert_eq!(
+            (starts(&f, "worker"), need_kinds(&f)),
+            (1, vec!["red".to_owned()])
+        );
     }
-    f.call("task_create_batch", json!({"dag_id": "d", "tasks": [task("mend", &[])]}));
+    f.call(
+        "task_create_batch",
+        json!({"dag_id": "d", "tasks": [task("mend", &[])]}),
+    );
     f.cli_ok(&ONE_TRY);
-    assert_eq!((starts(&f, "worker"), need_kinds(&f)), (4, vec!["merge".to_owned()]));
+    assert_eq!(
+        (starts(&f, "worker"), need_kinds(&f)),
+        (4, vec!["merge".to_owned()])
+    );
 }
 
 #[test]
@@ -95,31 +141,52 @@ fn a_run_that_stays_goes_on_once_a_person_has_checked_the_branch_green() {
     let f = project_with(&check("test ! -e ~/broken"), &[task("a", &[])], WRITE, PASS);
     f.write(&f.home, &[("broken", "")]);
     let mut run = Background::start(&f, &["run", "--stay"]);
-    let mut lines = BufReader::new(run.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut lines = BufReader::new(run.0.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     lines.find(|line| line.contains("staying")).unwrap();
     fs::remove_file(f.home.join("broken")).unwrap();
     f.cli_ok(&["check", "feat/d"]);
     let later: Vec<String> = lines.collect();
-    assert!(run.wait() == 0 && !later.iter().any(|line| line.contains("staying")), "{later:?}");
+    assert!(
+        run.wait() == 0 && !later.iter().any(|line| line.contains("staying")),
+        "{later:?}"
+    );
 }
 
 #[test]
 fn a_set_up_that_fails_everywhere_is_waited_out_and_parks_nothing() {
-    let fails =
-        r#"echo >> ~/installs; [ $(wc -l < ~/installs) -gt $(cat ~/failures) ] || { echo no-network; exit 1; }"#;
+    let fails = r#"echo >> ~/installs; [ $(wc -l < ~/installs) -gt $(cat ~/failures) ] || { echo no-network; exit 1; }"#;
     let set_up = operation("install", fails);
-    let f = project_with(&(set_up + "[worktree]\nsetup = [\"install\"]\n"), &[task("a", &[])], WRITE, PASS);
+    let f = project_with(
+        &(set_up + "[worktree]\nsetup = [\"install\"]\n"),
+        &[task("a", &[])],
+        WRITE,
+        PASS,
+    );
     f.write(&f.home, &[("failures", "1000")]);
     assert!(needs_person(&f, &["--wait-out", "0"]).contains("no-network"));
-    assert_eq!((need_kinds(&f), starts(&f, "")), (vec!["halted".to_owned()], 0));
-    let of_one_try = fs::read_to_string(f.home.join("installs")).unwrap().lines().count();
+    assert_eq!(
+        (need_kinds(&f), starts(&f, "")),
+        (vec!["halted".to_owned()], 0)
+    );
+    let of_one_try = fs::read_to_string(f.home.join("installs"))
+        .unwrap()
+        .lines()
+        .count();
     f.write(&f.home, &[("failures", &(2 * of_one_try).to_string())]);
-    assert!(f.cli_ok(&["run", "--attempts", "1", "--wait-out", "1m"]).contains("waiting"));
+    assert!(
+        f.cli_ok(&["run", "--attempts", "1", "--wait-out", "1m"])
+            .contains("waiting")
+    );
 }
 
 #[test]
 fn a_set_up_that_fails_for_one_task_alone_is_that_tasks_fault() {
-    let set_up = operation("install", r#"[ "$AGENTFLOW_TASK_ID" != bad ] || case $PWD in */bad-*) exit 1;; esac"#);
+    let set_up = operation(
+        "install",
+        r#"[ "$AGENTFLOW_TASK_ID" != bad ] || case $PWD in */bad-*) exit 1;; esac"#,
+    );
     let f = project_with(
         &(set_up + "[worktree]\nsetup = [\"install\"]\n"),
         &[task("bad", &[]), task("b", &[])],
@@ -127,7 +194,10 @@ fn a_set_up_that_fails_for_one_task_alone_is_that_tasks_fault() {
         PASS,
     );
     needs_person(&f, &["--wait-out", "1h"]);
-    assert_eq!((parked(&f), f.state("b")), (vec!["bad".to_owned()], "done".into()));
+    assert_eq!(
+        (parked(&f), f.state("b")),
+        (vec!["bad".to_owned()], "done".into())
+    );
 }
 
 #[test]
@@ -139,7 +209,10 @@ fn a_usage_limit_is_waited_out_until_it_resets_unless_that_is_too_late() {
         project(&[task("a", &[])], &worker, PASS)
     };
     let f = limited(3);
-    assert!(f.cli_ok(&["run", "--attempts", "1", "--wait-out", "1h"]).contains("until"));
+    assert!(
+        f.cli_ok(&["run", "--attempts", "1", "--wait-out", "1h"])
+            .contains("until")
+    );
 
     let f = limited(7200);
     assert!(needs_person(&f, &["--attempts", "1", "--wait-out", "1h"]).contains("usage limit"));
@@ -158,16 +231,29 @@ fn a_task_whose_agent_always_meets_an_outage_waits_behind_the_others() {
 
 #[test]
 fn a_missing_login_ends_the_run_at_once() {
-    let f = project(&[task("a", &[]), task("b", &[])], "echo 'Not logged in'; exit 1", PASS);
+    let f = project(
+        &[task("a", &[]), task("b", &[])],
+        "echo 'Not logged in'; exit 1",
+        PASS,
+    );
     assert!(needs_person(&f, &["--jobs", "1", "--wait-out", "1h"]).contains("log in"));
-    assert_eq!((starts(&f, ""), need_kinds(&f)), (1, vec!["halted".to_owned()]));
+    assert_eq!(
+        (starts(&f, ""), need_kinds(&f)),
+        (1, vec!["halted".to_owned()])
+    );
 }
 
 #[test]
 fn a_model_that_never_answers_costs_no_try() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    let run = script(&f, &format!(r#"echo '{{"type": "turn.started"}}'; {HANG}"#), PASS);
-    f.configure(&format!("[execution]\nenabled = true\nwait_out = 0\n[runtimes.codex]\nenabled = true\nrun = {run}\n"));
+    let run = script(
+        &f,
+        &format!(r#"echo '{{"type": "turn.started"}}'; {HANG}"#),
+        PASS,
+    );
+    f.configure(&format!(
+        "[execution]\nenabled = true\nwait_out = 0\n[runtimes.codex]\nenabled = true\nrun = {run}\n"
+    ));
     assert!(needs_person(&f, &["--timeout", "2s", "--attempts", "1"]).contains("never answered"));
     assert_eq!(need_kinds(&f), ["halted"]);
 }

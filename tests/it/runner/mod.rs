@@ -27,10 +27,17 @@ fn project(tasks: &[serde_json::Value], worker: &str, reviewer: &str) -> Fixture
     project_with("", tasks, worker, reviewer)
 }
 
-fn project_with(more_config: &str, tasks: &[serde_json::Value], worker: &str, reviewer: &str) -> Fixture {
+fn project_with(
+    more_config: &str,
+    tasks: &[serde_json::Value],
+    worker: &str,
+    reviewer: &str,
+) -> Fixture {
     let f = Fixture::with_project(tasks);
     let run = script(&f, worker, reviewer);
-    f.configure(&format!("[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {run}\n{more_config}"));
+    f.configure(&format!(
+        "[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {run}\n{more_config}"
+    ));
     f
 }
 
@@ -59,7 +66,10 @@ fn note(f: &Fixture, name: &str) -> String {
 
 /// How many agents were started whose "ROLE TASK" begins with `which`.
 fn starts(f: &Fixture, which: &str) -> usize {
-    note(f, "starts").lines().filter(|line| line.starts_with(which)).count()
+    note(f, "starts")
+        .lines()
+        .filter(|line| line.starts_with(which))
+        .count()
 }
 
 /// Runs to the point where a person is needed, and returns what it printed.
@@ -72,11 +82,20 @@ fn needs_person(f: &Fixture, args: &[&str]) -> String {
 
 fn parked(f: &Fixture) -> Vec<String> {
     let blockers = f.call("project_blockers", serde_json::json!({}));
-    column(&blockers["parked_tasks"], "task_id").into_iter().map(String::from).collect()
+    column(&blockers["parked_tasks"], "task_id")
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 fn need_kinds(f: &Fixture) -> Vec<String> {
-    column(&f.call("project_blockers", serde_json::json!({}))["needs"], "kind").into_iter().map(String::from).collect()
+    column(
+        &f.call("project_blockers", serde_json::json!({}))["needs"],
+        "kind",
+    )
+    .into_iter()
+    .map(String::from)
+    .collect()
 }
 
 /// A process that is asked to end when the test does, however the test ends.
@@ -84,7 +103,13 @@ struct Background(Child);
 
 impl Background {
     fn start(f: &Fixture, args: &[&str]) -> Self {
-        Self(f.command(args).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap())
+        Self(
+            f.command(args)
+                .stdin(Stdio::null())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Returns the exit status, or -1 if the signal itself ended the process.
@@ -94,7 +119,9 @@ impl Background {
     }
 
     fn wait(&mut self) -> i32 {
-        wait_until("the process to end", || self.0.try_wait().unwrap().is_some());
+        wait_until("the process to end", || {
+            self.0.try_wait().unwrap().is_some()
+        });
         self.0.wait().unwrap().code().unwrap_or(-1)
     }
 }
@@ -109,7 +136,8 @@ impl Drop for Background {
 }
 
 /// Starts a grandchild that would outlive the test, notes its id, and waits for it.
-const HANG: &str = r#"sleep 300 & echo $! > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; wait"#;
+const HANG: &str =
+    r#"sleep 300 & echo $! > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; wait"#;
 
 fn hanging_pid(f: &Fixture) -> String {
     wait_until("an agent to hang", || !note(f, "pid").is_empty());

@@ -7,9 +7,16 @@ const REWORK: &str = r#"echo '{"decision": "rework", "reason": "needs polish"}'"
 #[test]
 fn the_reason_of_a_rework_reaches_every_later_try() {
     let reviewer = format!("if [ $TRY = 1 ]; then {REWORK}; else {PASS}; fi");
-    let f = project(&[task("a", &[])], "echo $TRY > a.txt; [ $TRY != 2 ]", &reviewer);
+    let f = project(
+        &[task("a", &[])],
+        "echo $TRY > a.txt; [ $TRY != 2 ]",
+        &reviewer,
+    );
     f.cli_ok(&["run"]);
-    assert!(note(&f, "worker-a-2").contains("needs polish") && note(&f, "worker-a-3").contains("needs polish"));
+    assert!(
+        note(&f, "worker-a-2").contains("needs polish")
+            && note(&f, "worker-a-3").contains("needs polish")
+    );
     assert_eq!(f.git(&["show", "feat/d:a.txt"]), "3");
 }
 
@@ -17,16 +24,23 @@ fn the_reason_of_a_rework_reaches_every_later_try() {
 fn endless_rework_uses_up_the_tries() {
     let f = project(&[task("a", &[])], "echo $TRY > a.txt", REWORK);
     assert!(needs_person(&f, &["--attempts", "2"]).contains("needs polish"));
-    assert_eq!((starts(&f, "worker"), parked(&f)), (2, vec!["a".to_owned()]));
+    assert_eq!(
+        (starts(&f, "worker"), parked(&f)),
+        (2, vec!["a".to_owned()])
+    );
 }
 
 #[test]
 fn nothing_but_a_closing_verdict_from_a_clean_exit_passes() {
-    let reviewer =
-        format!("case $TRY in 1) {PASS}; echo 'or not';; 2) {PASS}; exit 1;; 3) {PASS} >&2;; *) {PASS};; esac");
+    let reviewer = format!(
+        "case $TRY in 1) {PASS}; echo 'or not';; 2) {PASS}; exit 1;; 3) {PASS} >&2;; *) {PASS};; esac"
+    );
     let f = project(&[task("a", &[])], WRITE, &reviewer);
     needs_person(&f, &[]);
-    assert_eq!((f.state("a"), starts(&f, "reviewer"), parked(&f)), ("review_pending".into(), 3, vec!["a".to_owned()]));
+    assert_eq!(
+        (f.state("a"), starts(&f, "reviewer"), parked(&f)),
+        ("review_pending".into(), 3, vec!["a".to_owned()])
+    );
     assert!(note(&f, "reviewer-a-2").contains("or not"));
 
     f.cli_ok(&["run", "--retry"]);
@@ -43,17 +57,30 @@ if [ $TRY = 1 ]; then {REWORK}; else {PASS}; fi"
     let output = f.cli_ok(&["run"]);
     assert_eq!(f.git(&["show", "feat/d:a.txt"]), "1\n2");
     assert!(!f.files("feat/d").contains(&"stray.txt".to_owned()));
-    let kept = output.split_whitespace().find(|word| word.starts_with("refs/agentflow/")).unwrap();
-    assert_eq!(f.git(&["show", &format!("{}:stray.txt", kept.trim_end_matches('.'))]), "x");
+    let kept = output
+        .split_whitespace()
+        .find(|word| word.starts_with("refs/agentflow/"))
+        .unwrap();
+    assert_eq!(
+        f.git(&["show", &format!("{}:stray.txt", kept.trim_end_matches('.'))]),
+        "x"
+    );
 }
 
 #[test]
 fn edits_made_after_the_submit_are_neither_reviewed_nor_touched() {
-    let f = project(&[task("a", &[])], WRITE, &format!(r#"cat a.txt > "$NOTES/saw"; {PASS}"#));
+    let f = project(
+        &[task("a", &[])],
+        WRITE,
+        &format!(r#"cat a.txt > "$NOTES/saw"; {PASS}"#),
+    );
     let worktree = f.ready_for_review("a", &[("a.txt", "submitted")]);
     f.write(&worktree, &[("a.txt", "mine")]);
     f.cli_ok(&["run"]);
-    assert_eq!((note(&f, "saw"), f.git(&["show", "feat/d:a.txt"])), ("submitted".into(), "submitted".into()));
+    assert_eq!(
+        (note(&f, "saw"), f.git(&["show", "feat/d:a.txt"])),
+        ("submitted".into(), "submitted".into())
+    );
     assert_eq!(fs::read_to_string(worktree.join("a.txt")).unwrap(), "mine");
 }
 

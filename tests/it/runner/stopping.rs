@@ -17,7 +17,14 @@ fn hanging_worker() -> (Fixture, Background, String) {
 fn goes_on_from_where_it_was(f: &Fixture, pid: &str) {
     f.cli_ok(&["run", "--attempts", "1"]);
     assert!(!is_running(f, pid));
-    assert_eq!((starts(f, "worker a"), starts(f, "reviewer a"), starts(f, "worker b")), (1, 1, 2));
+    assert_eq!(
+        (
+            starts(f, "worker a"),
+            starts(f, "reviewer a"),
+            starts(f, "worker b")
+        ),
+        (1, 1, 2)
+    );
     assert_eq!(f.git(&["show", "feat/d:half.txt"]), "half");
 }
 
@@ -60,7 +67,13 @@ fn hanging_check() -> (Fixture, Background, String) {
     let f = Fixture::with_project(&[task("a", &[])]);
     let run = script(&f, WRITE, PASS);
     let notes = f.dir.join("notes");
-    let check = f.script("check", &format!(r#"NOTES='{}'; [ -e "$NOTES/pid" ] || {{ {HANG}; }}"#, notes.display()));
+    let check = f.script(
+        "check",
+        &format!(
+            r#"NOTES='{}'; [ -e "$NOTES/pid" ] || {{ {HANG}; }}"#,
+            notes.display()
+        ),
+    );
     f.configure(&format!(
         "[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {run}\n\
          [operations.test]\nrun = {check}\n[review]\nchecks = [\"test\"]\n"
@@ -85,16 +98,28 @@ fn after_a_signal_during_the_checks_the_worker_is_not_run_again() {
 fn the_emergency_stop_ends_a_check_too() {
     let (f, mut runner, pid) = hanging_check();
     f.cli_ok(&["stop"]);
-    assert_eq!((runner.wait(), is_running(&f, &pid), f.state("a")), (3, false, "assigned".into()));
+    assert_eq!(
+        (runner.wait(), is_running(&f, &pid), f.state("a")),
+        (3, false, "assigned".into())
+    );
 }
 
 #[test]
 fn an_agent_at_work_keeps_its_task_from_going_stale() {
-    let f = project_with("[team]\nstale_after_seconds = 3\n", &[task("a", &[])], HANG, PASS);
+    let f = project_with(
+        "[team]\nstale_after_seconds = 3\n",
+        &[task("a", &[])],
+        HANG,
+        PASS,
+    );
     let _runner = Background::start(&f, &["run"]);
     hanging_pid(&f);
     let seen_at = || {
-        f.sql().query_row("SELECT work ->> '$.holder.seen_at' FROM tasks", [], |row| row.get::<_, String>(0)).unwrap()
+        f.sql()
+            .query_row("SELECT work ->> '$.holder.seen_at' FROM tasks", [], |row| {
+                row.get::<_, String>(0)
+            })
+            .unwrap()
     };
     let first = seen_at();
     wait_until("a sign of life", || seen_at() != first);
@@ -104,7 +129,10 @@ fn an_agent_at_work_keeps_its_task_from_going_stale() {
 fn a_second_runner_on_the_same_dag_is_refused() {
     let (f, _runner, pid) = hanging_worker();
     let second = f.cli(&["run"]);
-    assert!(second.code == 1 && second.stderr.contains("already"), "{second:?}");
+    assert!(
+        second.code == 1 && second.stderr.contains("already"),
+        "{second:?}"
+    );
     assert!(is_running(&f, &pid));
 }
 
@@ -131,7 +159,13 @@ fn cancelling_a_task_ends_its_agent() {
 #[test]
 fn kills_at_any_point_end_in_the_same_result() {
     let mut random = fastrand::Rng::with_seed(11);
-    let tasks = [task("a", &[]), task("b", &[]), task("c", &["a"]), task("d", &["a", "b"]), task("z", &["c", "d"])];
+    let tasks = [
+        task("a", &[]),
+        task("b", &[]),
+        task("c", &["a"]),
+        task("d", &["a", "b"]),
+        task("z", &["c", "d"]),
+    ];
     let f = project(&tasks, WRITE, PASS);
     let db = f.sql();
     let count = |sql: &str| db.query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap();
@@ -152,7 +186,19 @@ fn kills_at_any_point_end_in_the_same_result() {
         );
     }
     f.cli_ok(&["run"]);
-    assert_eq!(f.files("feat/d").iter().filter(|file| file.ends_with(".txt")).count(), 5);
-    assert_eq!(count("SELECT count(*) FROM journal WHERE transition IN ('submit', 'pass')"), 10);
-    assert_eq!(count("SELECT count(*) FROM attempts WHERE outcome = 'running'"), 0);
+    assert_eq!(
+        f.files("feat/d")
+            .iter()
+            .filter(|file| file.ends_with(".txt"))
+            .count(),
+        5
+    );
+    assert_eq!(
+        count("SELECT count(*) FROM journal WHERE transition IN ('submit', 'pass')"),
+        10
+    );
+    assert_eq!(
+        count("SELECT count(*) FROM attempts WHERE outcome = 'running'"),
+        0
+    );
 }

@@ -21,7 +21,10 @@ impl Refusal {
     #[track_caller]
     pub fn mentions(&self, parts: &[&str]) -> &Self {
         for part in parts {
-            assert!(self.message.contains(part) || self.hint.contains(part), "{part:?} is not in {self:?}");
+            assert!(
+                self.message.contains(part) || self.hint.contains(part),
+                "{part:?} is not in {self:?}"
+            );
         }
         self
     }
@@ -30,13 +33,21 @@ impl Refusal {
 /// The tool's reply, or its refusal, inside a JSON-RPC response.
 #[track_caller]
 pub fn payload(response: &Value) -> Result<Value, Refusal> {
-    let refusal = |error: &Value| Refusal::deserialize(error).unwrap_or_else(|_| panic!("not a refusal: {response}"));
+    let refusal = |error: &Value| {
+        Refusal::deserialize(error).unwrap_or_else(|_| panic!("not a refusal: {response}"))
+    };
     if let Some(error) = response.get("error") {
         return Err(refusal(&error["data"]));
     }
-    let text = response["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {response}"));
+    let text = response["result"]["content"][0]["text"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no text in {response}"));
     let reply: Value = serde_json::from_str(text).expect("a reply is JSON");
-    if response["result"]["isError"] == true { Err(refusal(&reply["error"])) } else { Ok(reply) }
+    if response["result"]["isError"] == true {
+        Err(refusal(&reply["error"]))
+    } else {
+        Ok(reply)
+    }
 }
 
 pub struct Client {
@@ -51,11 +62,26 @@ pub struct Client {
 impl Client {
     /// Starts the server. There is no handshake, as agentflow needs none.
     pub fn start(mut command: Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the server starts");
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("the server starts");
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = channel();
-        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Self { input: child.stdin.take(), child, lines, unclaimed: Vec::new(), last_id: 0 }
+        std::thread::spawn(move || {
+            output
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
+        Self {
+            input: child.stdin.take(),
+            child,
+            lines,
+            unclaimed: Vec::new(),
+            last_id: 0,
+        }
     }
 
     #[cfg(unix)]
@@ -65,7 +91,11 @@ impl Client {
 
     /// Writes the bytes as they are, adding no line end.
     pub fn write(&mut self, bytes: &[u8]) {
-        self.input.as_mut().expect("input is open").write_all(bytes).expect("the server reads");
+        self.input
+            .as_mut()
+            .expect("input is open")
+            .write_all(bytes)
+            .expect("the server reads");
     }
 
     pub fn send(&mut self, message: &Value) {
@@ -74,7 +104,9 @@ impl Client {
 
     #[track_caller]
     pub fn receive_line(&mut self) -> String {
-        self.lines.recv_timeout(PATIENCE).expect("the server answers")
+        self.lines
+            .recv_timeout(PATIENCE)
+            .expect("the server answers")
     }
 
     #[track_caller]
@@ -85,7 +117,9 @@ impl Client {
     /// Sends a request without waiting; its id goes to [`Self::response`] or [`Self::reply`].
     pub fn send_request(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.send(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        self.send(
+            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
         self.last_id
     }
 
@@ -96,7 +130,11 @@ impl Client {
     #[track_caller]
     pub fn response(&mut self, id: u64) -> Value {
         loop {
-            if let Some(at) = self.unclaimed.iter().position(|message| message["id"] == id) {
+            if let Some(at) = self
+                .unclaimed
+                .iter()
+                .position(|message| message["id"] == id)
+            {
                 return self.unclaimed.remove(at);
             }
             let message = self.receive();
@@ -132,13 +170,22 @@ impl Client {
     /// Ends the server's input and waits for it to exit. What it wrote can still be received.
     pub fn close(&mut self) -> ExitStatus {
         self.input = None;
-        super::wait_until("the server exits", || self.child.try_wait().unwrap().is_some());
+        super::wait_until("the server exits", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap()
     }
 
     /// Every message not yet claimed, after [`Self::close`].
     pub fn remaining(&mut self) -> Vec<Value> {
-        self.unclaimed.drain(..).chain(self.lines.iter().map(|line| serde_json::from_str(&line).unwrap())).collect()
+        self.unclaimed
+            .drain(..)
+            .chain(
+                self.lines
+                    .iter()
+                    .map(|line| serde_json::from_str(&line).unwrap()),
+            )
+            .collect()
     }
 
     /// Ends the server as a crash would.

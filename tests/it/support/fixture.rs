@@ -13,8 +13,14 @@ use tempfile::TempDir;
 
 use super::{Client, Refusal};
 
-const GIT_CONFIG: &str = "[user]\nname = Dev\nemail = dev@example.com\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
-const TOOLS_WITHOUT_NAMESPACE: [&str; 4] = ["flow_ping", "namespace_create", "namespace_list", "project_init"];
+const GIT_CONFIG: &str =
+    "[user]\nname = Dev\nemail = dev@example.com\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+const TOOLS_WITHOUT_NAMESPACE: [&str; 4] = [
+    "flow_ping",
+    "namespace_create",
+    "namespace_list",
+    "project_init",
+];
 
 pub struct Fixture {
     /// Holds everything else; servers start here, outside any project.
@@ -41,7 +47,11 @@ impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().expect("the command starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Asserts success and gives the output.
@@ -55,32 +65,54 @@ impl Run {
 impl Fixture {
     /// An empty world. The server starts with the first call.
     pub fn new() -> Self {
-        let scratch = tempfile::Builder::new().prefix("agentflow-test-").tempdir().unwrap();
+        let scratch = tempfile::Builder::new()
+            .prefix("agentflow-test-")
+            .tempdir()
+            .unwrap();
         let dir = dunce::canonicalize(scratch.path()).unwrap();
         let home = dir.join("home");
         fs::create_dir(&home).unwrap();
         fs::create_dir(dir.join("tmp")).unwrap();
         fs::write(home.join(".gitconfig"), GIT_CONFIG).unwrap();
         let (repo, db) = (dir.join("repo"), dir.join("agentflow.db"));
-        Self { dir, home, repo, db, server: Mutex::new(None), _scratch: scratch }
+        Self {
+            dir,
+            home,
+            repo,
+            db,
+            server: Mutex::new(None),
+            _scratch: scratch,
+        }
     }
 
     /// Any program, with an environment that knows only this world.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.dir).stdin(Stdio::null());
+        command
+            .env_clear()
+            .current_dir(&self.dir)
+            .stdin(Stdio::null());
         for name in ["PATH", "SYSTEMROOT", "LLVM_PROFILE_FILE"] {
             command.envs(std::env::var_os(name).map(|value| (name, value)));
         }
-        command.env("HOME", &self.home).env("USERPROFILE", &self.home).env("TMPDIR", self.dir.join("tmp"));
-        command.env("AGENTFLOW_DB_PATH", &self.db).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("HOME", &self.home)
+            .env("USERPROFILE", &self.home)
+            .env("TMPDIR", self.dir.join("tmp"));
+        command
+            .env("AGENTFLOW_DB_PATH", &self.db)
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         command
     }
 
     /// `agentflow ARGS`, to be run in the repository once there is one.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_agentflow"));
-        command.args(args).current_dir(if self.repo.is_dir() { &self.repo } else { &self.dir });
+        command.args(args).current_dir(if self.repo.is_dir() {
+            &self.repo
+        } else {
+            &self.dir
+        });
         command
     }
 
@@ -113,7 +145,11 @@ impl Fixture {
         if arguments.get("namespace_id").is_none() && !TOOLS_WITHOUT_NAMESPACE.contains(&tool) {
             arguments["namespace_id"] = json!("p");
         }
-        self.server.lock().unwrap().get_or_insert_with(|| self.client()).try_call(tool, arguments)
+        self.server
+            .lock()
+            .unwrap()
+            .get_or_insert_with(|| self.client())
+            .try_call(tool, arguments)
     }
 
     #[track_caller]
@@ -135,8 +171,15 @@ impl Fixture {
             Err(refusal) => refusal,
         };
         assert_eq!(refusal.code, code, "{refusal:?}");
-        assert!(!refusal.message.trim().is_empty() && !refusal.hint.trim().is_empty(), "{refusal:?}");
-        assert_eq!(self.snapshot(), before, "the refused {tool} changed something");
+        assert!(
+            !refusal.message.trim().is_empty() && !refusal.hint.trim().is_empty(),
+            "{refusal:?}"
+        );
+        assert_eq!(
+            self.snapshot(),
+            before,
+            "the refused {tool} changed something"
+        );
         refusal
     }
 
@@ -145,10 +188,18 @@ impl Fixture {
         let mut lines = Vec::new();
         if self.db.exists() {
             let db = self.sql();
-            for table in rows(&db, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name") {
-                let Cell::Text(name) = &table[0] else { unreachable!("a table's name is text") };
+            for table in rows(
+                &db,
+                "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name",
+            ) {
+                let Cell::Text(name) = &table[0] else {
+                    unreachable!("a table's name is text")
+                };
                 let all = rows(&db, &format!("SELECT * FROM \"{name}\""));
-                lines.extend(all.iter().map(|row| without_sign_of_life(format!("{name}: {row:?}"))));
+                lines.extend(
+                    all.iter()
+                        .map(|row| without_sign_of_life(format!("{name}: {row:?}"))),
+                );
             }
         }
         if self.repo.join(".git").exists() {
@@ -173,7 +224,10 @@ impl Fixture {
 
     #[track_caller]
     pub fn git_in(&self, dir: impl AsRef<Path>, args: &[&str]) -> String {
-        Run::of(self.program("git").args(args).current_dir(dir)).ok().trim().to_owned()
+        Run::of(self.program("git").args(args).current_dir(dir))
+            .ok()
+            .trim()
+            .to_owned()
     }
 
     /// Writes files under `dir`, making their folders.
@@ -192,7 +246,10 @@ impl Fixture {
         self.write(dir, files);
         let names: Vec<&str> = files.iter().map(|(name, _)| *name).collect();
         self.git_in(dir, &[&["add", "--"], &names[..]].concat());
-        self.git_in(dir, &["commit", "-qm", &format!("Change {}", names.join(", "))]);
+        self.git_in(
+            dir,
+            &["commit", "-qm", &format!("Change {}", names.join(", "))],
+        );
         self.git_in(dir, &["rev-parse", "HEAD"])
     }
 
@@ -213,7 +270,10 @@ impl Fixture {
 
 /// Even a call that is refused shows that its agent is alive.
 fn without_sign_of_life(row: String) -> String {
-    match row.split_once("seen_at").and_then(|(before, rest)| Some((before, rest.split_once('Z')?.1))) {
+    match row
+        .split_once("seen_at")
+        .and_then(|(before, rest)| Some((before, rest.split_once('Z')?.1)))
+    {
         Some((before, after)) => format!("{before}{after}"),
         None => row,
     }
@@ -222,6 +282,8 @@ fn without_sign_of_life(row: String) -> String {
 fn rows(db: &Connection, query: &str) -> Vec<Vec<Cell>> {
     let mut statement = db.prepare(query).unwrap();
     let width = statement.column_count();
-    let all = statement.query_map([], |row| (0..width).map(|column| row.get(column)).collect()).unwrap();
+    let all = statement
+        .query_map([], |row| (0..width).map(|column| row.get(column)).collect())
+        .unwrap();
     all.map(Result::unwrap).collect()
 }

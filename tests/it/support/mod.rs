@@ -27,6 +27,15 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 /// The string under `key` in each object of a list.
 #[track_caller]
 pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
-    let items = list.as_array().unwrap_or_else(|| panic!("not a list: {list}"));
-    items.iter().map(|item| item[key].as_str().unwrap_or_else(|| panic!("no string {key} in {item}"))).collect()
+    let items = list
+        .as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"));
+    items
+        .iter()
+        .map(|item| {
+            item[key]
+                .as_str()
+                .unwrap_or_else(|| panic!("no string {key} in {item}"))
+        })
+        .collect()
 }

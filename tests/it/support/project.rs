@@ -24,12 +24,18 @@ impl Fixture {
     /// The same, on a repository that the test has prepared.
     #[track_caller]
     pub fn make_project(&self, tasks: &[Value]) {
-        self.call("project_init", json!({"project_id": "p", "workdir": self.repo}));
+        self.call(
+            "project_init",
+            json!({"project_id": "p", "workdir": self.repo}),
+        );
         for id in ["dev", "dev2", "rev"] {
             let worker = json!({"worker_id": id, "name": id, "prompt_template": "Work on {task_id} ({title})."});
             self.call("worker_register", worker);
         }
-        self.call("dag_create", json!({"dag_id": "d", "title": "Feature", "branch": "feat/d"}));
+        self.call(
+            "dag_create",
+            json!({"dag_id": "d", "title": "Feature", "branch": "feat/d"}),
+        );
         if !tasks.is_empty() {
             self.call("task_create_batch", json!({"dag_id": "d", "tasks": tasks}));
         }
@@ -44,24 +50,36 @@ impl Fixture {
 
     #[track_caller]
     pub fn state(&self, task_id: &str) -> String {
-        self.call("task_get", json!({"task_id": task_id}))["state"].as_str().unwrap().to_owned()
+        self.call("task_get", json!({"task_id": task_id}))["state"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     #[track_caller]
     pub fn transition(&self, task_id: &str, transition: &str) -> Value {
-        self.call("task_transition", json!({"task_id": task_id, "transition": transition}))
+        self.call(
+            "task_transition",
+            json!({"task_id": task_id, "transition": transition}),
+        )
     }
 
     /// Starts the task with no ticket and no agent, and gives its worktree.
     #[track_caller]
     pub fn start(&self, task_id: &str) -> PathBuf {
-        self.transition(task_id, "start")["metadata"]["git.worktree_path"].as_str().unwrap().into()
+        self.transition(task_id, "start")["metadata"]["git.worktree_path"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
     pub fn submit(&self, task_id: &str) -> Value {
         let diary = format!("Finished {task_id}.");
-        self.call("task_transition", json!({"task_id": task_id, "transition": "submit", "diary": diary}))
+        self.call(
+            "task_transition",
+            json!({"task_id": task_id, "transition": "submit", "diary": diary}),
+        )
     }
 
     /// Starts the task, commits `files` and submits; gives the worktree.
@@ -76,14 +94,24 @@ impl Fixture {
     /// Takes the task to `done` with one new file, `<task_id>.txt`; gives the reply to `pass`.
     #[track_caller]
     pub fn deliver(&self, task_id: &str) -> Value {
-        self.ready_for_review(task_id, &[(&format!("{task_id}.txt"), &format!("{task_id}\n"))]);
+        self.ready_for_review(
+            task_id,
+            &[(&format!("{task_id}.txt"), &format!("{task_id}\n"))],
+        );
         self.transition(task_id, "pass")
     }
 
     /// The paths in a branch's tree.
     #[track_caller]
     pub fn files(&self, branch: &str) -> Vec<String> {
-        let listing = self.git(&["-c", "core.quotepath=off", "ls-tree", "-r", "--name-only", branch]);
+        let listing = self.git(&[
+            "-c",
+            "core.quotepath=off",
+            "ls-tree",
+            "-r",
+            "--name-only",
+            branch,
+        ]);
         listing.lines().map(String::from).collect()
     }
 }

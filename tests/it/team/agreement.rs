@@ -60,7 +60,9 @@ impl Walk {
         });
         let f = Fixture::with_project(&plan.collect::<Vec<_>>());
         let setup = f.script("setup", "test ! -e \"$HOME/park-$AGENTFLOW_TASK_ID\"");
-        f.configure(&format!("[operations.setup]\nrun = {setup}\n[worktree]\nsetup = [\"setup\"]\n"));
+        f.configure(&format!(
+            "[operations.setup]\nrun = {setup}\n[worktree]\nsetup = [\"setup\"]\n"
+        ));
         let nodes = json!([
             {"node_id": "sign", "type": "approval", "required_role": "owner"},
             {"node_id": "land", "type": "deterministic_command", "operation_id": "task_pass"},
@@ -71,8 +73,15 @@ impl Walk {
     }
 
     fn is_startable(&self, task: usize) -> bool {
-        let Task { is, depends_on, has_worker, .. } = &self.tasks[task];
-        matches!(is, Is::Waiting(_)) && *has_worker && depends_on.iter().all(|&it| self.tasks[it].is == Is::Done)
+        let Task {
+            is,
+            depends_on,
+            has_worker,
+            ..
+        } = &self.tasks[task];
+        matches!(is, Is::Waiting(_))
+            && *has_worker
+            && depends_on.iter().all(|&it| self.tasks[it].is == Is::Done)
     }
 
     fn standing(&self, task: usize) -> &'static str {
@@ -88,8 +97,15 @@ impl Walk {
     }
 
     fn need(&self, task: usize) -> Option<&'static str> {
-        let Task { is, depends_on, has_worker, .. } = &self.tasks[task];
-        let waits_in_vain = depends_on.iter().any(|&it| self.tasks[it].is == Is::Cancelled);
+        let Task {
+            is,
+            depends_on,
+            has_worker,
+            ..
+        } = &self.tasks[task];
+        let waits_in_vain = depends_on
+            .iter()
+            .any(|&it| self.tasks[it].is == Is::Cancelled);
         match is {
             Is::Waiting(_) if !has_worker || waits_in_vain => Some("stuck"),
             Is::Held(_) => Some("stuck"),
@@ -106,10 +122,22 @@ impl Walk {
     }
 
     fn idle_reason(&self) -> &'static str {
-        let is_busy = |task: usize| matches!(self.tasks[task].is, Is::Running(_) | Is::Submitted | Is::Reviewed(_));
-        if self.tasks.iter().all(|task| matches!(task.is, Is::Done | Is::Cancelled)) {
+        let is_busy = |task: usize| {
+            matches!(
+                self.tasks[task].is,
+                Is::Running(_) | Is::Submitted | Is::Reviewed(_)
+            )
+        };
+        if self
+            .tasks
+            .iter()
+            .all(|task| matches!(task.is, Is::Done | Is::Cancelled))
+        {
             "finished"
-        } else if self.those(|task| self.is_startable(task) || is_busy(task)).is_empty() {
+        } else if self
+            .those(|task| self.is_startable(task) || is_busy(task))
+            .is_empty()
+        {
             "needs_person"
         } else {
             "wait"
@@ -120,9 +148,15 @@ impl Walk {
     fn claim(&mut self, reply: &Value, open: &[usize], taken: Is) {
         let own = self.those(|task| self.tasks[task].is == taken);
         let offered = if own.is_empty() { open } else { &own };
-        match offered.iter().find(|&&task| reply["task"]["id"] == id(task)) {
+        match offered
+            .iter()
+            .find(|&&task| reply["task"]["id"] == id(task))
+        {
             Some(&task) => (self.tasks[task].is, self.tasks[task].has_worktree) = (taken, true),
-            None => assert!(offered.is_empty() && reply["reason"] == self.idle_reason(), "{offered:?}: {reply}"),
+            None => assert!(
+                offered.is_empty() && reply["reason"] == self.idle_reason(),
+                "{offered:?}: {reply}"
+            ),
         }
     }
 
@@ -130,15 +164,22 @@ impl Walk {
         match self.random.u8(..7) {
             0 | 1 => {
                 let agent = self.random.choice(WORKERS).unwrap();
-                self.claim(&claim(&self.f, agent), &self.those(|task| self.is_startable(task)), Is::Running(agent));
+                self.claim(
+                    &claim(&self.f, agent),
+                    &self.those(|task| self.is_startable(task)),
+                    Is::Running(agent),
+                );
             }
             2 => {
-                let (agent, open) =
-                    (self.random.choice(REVIEWERS).unwrap(), self.those(|it| self.tasks[it].is == Is::Submitted));
+                let (agent, open) = (
+                    self.random.choice(REVIEWERS).unwrap(),
+                    self.those(|it| self.tasks[it].is == Is::Submitted),
+                );
                 self.claim(&claim_review(&self.f, agent), &open, Is::Reviewed(agent));
             }
             _ => {
-                let open = self.those(|task| !matches!(self.tasks[task].is, Is::Done | Is::Cancelled));
+                let open =
+                    self.those(|task| !matches!(self.tasks[task].is, Is::Done | Is::Cancelled));
                 if let Some(task) = self.random.choice(open) {
                     self.tasks[task].is = self.act_on(task);
                 }
@@ -151,10 +192,13 @@ impl Walk {
         let transition = |agent, name| f.call("task_transition", by(agent, name, &id));
         let (is_startable, record) = (self.is_startable(task), &mut self.tasks[task]);
         let (_, is) = match (record.is.clone(), draw) {
-            (Is::Waiting(_) | Is::Running(_) | Is::Reviewed(_), 0) => (transition("", "cancel"), Is::Cancelled),
+            (Is::Waiting(_) | Is::Running(_) | Is::Reviewed(_), 0) => {
+                (transition("", "cancel"), Is::Cancelled)
+            }
             (Is::Waiting(_), 1..6) if is_startable && !record.has_worktree => {
                 f.write(&f.home, &[(&format!("park-{id}"), "")]);
-                f.try_call("task_claim", json!({"task_id": id})).unwrap_err();
+                f.try_call("task_claim", json!({"task_id": id}))
+                    .unwrap_err();
                 std::fs::remove_file(f.home.join(format!("park-{id}"))).unwrap();
                 record.has_worktree = true;
                 (Value::Null, Is::Parked)
@@ -162,32 +206,69 @@ impl Walk {
             (is @ Is::Waiting(_), _) => {
                 record.has_worker = draw > 2;
                 let worker = if record.has_worker { "dev" } else { "nobody" };
-                (f.call("task_update", json!({"task_id": id, "assigned_worker": worker})), is)
+                (
+                    f.call(
+                        "task_update",
+                        json!({"task_id": id, "assigned_worker": worker}),
+                    ),
+                    is,
+                )
             }
-            (Is::Parked, _) | (Is::Running(_), 1) => (transition("", "reassign"), Is::Waiting("ready")),
-            (Is::Asking, _) => (f.call("task_answer", json!({"task_id": id, "answer": "Blue."})), Is::Waiting("ready")),
-            (Is::Running(agent), 2..5) => {
-                (f.call("task_ask", json!({"task_id": id, "agent_id": agent, "question": "Which colour?"})), Is::Asking)
+            (Is::Parked, _) | (Is::Running(_), 1) => {
+                (transition("", "reassign"), Is::Waiting("ready"))
             }
+            (Is::Asking, _) => (
+                f.call("task_answer", json!({"task_id": id, "answer": "Blue."})),
+                Is::Waiting("ready"),
+            ),
+            (Is::Running(agent), 2..5) => (
+                f.call(
+                    "task_ask",
+                    json!({"task_id": id, "agent_id": agent, "question": "Which colour?"}),
+                ),
+                Is::Asking,
+            ),
             (Is::Running(agent), _) => {
-                f.write(worktree(&claim(f, agent)), &[(&id, &self.random.u64(..).to_string())]);
-                f.refused("superseded", "task_transition", by("a-stranger", "submit", &id));
+                f.write(
+                    worktree(&claim(f, agent)),
+                    &[(&id, &self.random.u64(..).to_string())],
+                );
+                f.refused(
+                    "superseded",
+                    "task_transition",
+                    by("a-stranger", "submit", &id),
+                );
                 (transition(agent, "submit"), Is::Submitted)
             }
             (Is::Submitted, ..7) => {
-                let run = f.call("workflow_start", json!({"workflow_id": "gate", "task_id": id}));
-                (Value::Null, Is::Gated(run["run_id"].as_str().unwrap().to_owned()))
+                let run = f.call(
+                    "workflow_start",
+                    json!({"workflow_id": "gate", "task_id": id}),
+                );
+                (
+                    Value::Null,
+                    Is::Gated(run["run_id"].as_str().unwrap().to_owned()),
+                )
             }
             (Is::Submitted, _) => (transition("", "pass"), Is::Done),
             (Is::Reviewed(agent), ..5) => (transition(agent, "rework"), Is::Waiting("rework")),
             (Is::Reviewed(agent), _) => (transition(agent, "pass"), Is::Done),
-            (Is::Gated(run), ..6) => {
-                (f.cli_ok(&["workflow", "approve", &run, "sign", "--role", "owner"]).into(), Is::Done)
-            }
-            (Is::Gated(run), _) => {
-                (f.call("workflow_control", json!({"run_id": run, "action": "cancel"})), Is::Held(run))
-            }
-            (Is::Held(run), _) => (f.cli_ok(&["workflow", "release", &run]).into(), Is::Submitted),
+            (Is::Gated(run), ..6) => (
+                f.cli_ok(&["workflow", "approve", &run, "sign", "--role", "owner"])
+                    .into(),
+                Is::Done,
+            ),
+            (Is::Gated(run), _) => (
+                f.call(
+                    "workflow_control",
+                    json!({"run_id": run, "action": "cancel"}),
+                ),
+                Is::Held(run),
+            ),
+            (Is::Held(run), _) => (
+                f.cli_ok(&["workflow", "release", &run]).into(),
+                Is::Submitted,
+            ),
             (is @ (Is::Done | Is::Cancelled), _) => (Value::Null, is),
         };
         is
@@ -197,40 +278,72 @@ impl Walk {
         let f = &self.f;
         let status: Value = serde_json::from_str(&f.cli_ok(&["status", "--json"])).unwrap();
         for (standing, count) in status["progress"].as_object().unwrap() {
-            assert_eq!(*count, self.those(|task| self.standing(task) == standing).len(), "{standing}: {status}");
+            assert_eq!(
+                *count,
+                self.those(|task| self.standing(task) == standing).len(),
+                "{standing}: {status}"
+            );
         }
         let holder = |task: usize| match self.tasks[task].is {
             Is::Running(agent) | Is::Reviewed(agent) => Some((id(task), agent)),
             _ => None,
         };
-        assert_eq!(by_task(&status["held"], "agent_id"), (0..TASKS).filter_map(holder).collect());
+        assert_eq!(
+            by_task(&status["held"], "agent_id"),
+            (0..TASKS).filter_map(holder).collect()
+        );
 
-        let needs: BTreeMap<_, _> = (0..TASKS).filter_map(|task| Some((id(task), self.need(task)?))).collect();
+        let needs: BTreeMap<_, _> = (0..TASKS)
+            .filter_map(|task| Some((id(task), self.need(task)?)))
+            .collect();
         assert_eq!(by_task(&status["needs"], "kind"), needs);
-        assert_eq!(f.call("project_blockers", json!({}))["needs"], status["needs"]);
+        assert_eq!(
+            f.call("project_blockers", json!({}))["needs"],
+            status["needs"]
+        );
         assert!(self.idle_reason() != "needs_person" || !needs.is_empty());
 
         let steps = f.call("project_next_steps", json!({}));
         let advice = joined(&steps["next_steps"]);
-        let (ready, submitted) =
-            (self.those(|it| self.is_startable(it)), self.those(|it| self.tasks[it].is == Is::Submitted));
-        assert_eq!(joined(&steps["actions"]).contains("task_prepare_start"), !ready.is_empty(), "{steps}");
+        let (ready, submitted) = (
+            self.those(|it| self.is_startable(it)),
+            self.those(|it| self.tasks[it].is == Is::Submitted),
+        );
+        assert_eq!(
+            joined(&steps["actions"]).contains("task_prepare_start"),
+            !ready.is_empty(),
+            "{steps}"
+        );
         for (words, tasks) in [("Ready: ", &ready), ("Waiting for review: ", &submitted)] {
             assert_eq!(advice.contains(words), !tasks.is_empty(), "{advice}");
-            assert!(tasks.is_empty() || advice.contains(&format!("{words}{}.", tasks.len())), "{advice}");
+            assert!(
+                tasks.is_empty() || advice.contains(&format!("{words}{}.", tasks.len())),
+                "{advice}"
+            );
         }
-        for (id, kind) in needs.iter().filter(|(_, kind)| !matches!(**kind, "review" | "approval")) {
-            assert!(advice.contains(&format!("Task {id:?} ({kind})")), "{id}: {advice}");
+        for (id, kind) in needs
+            .iter()
+            .filter(|(_, kind)| !matches!(**kind, "review" | "approval"))
+        {
+            assert!(
+                advice.contains(&format!("Task {id:?} ({kind})")),
+                "{id}: {advice}"
+            );
         }
 
         for (role, open) in [("worker", ready), ("reviewer", submitted)] {
             if open.is_empty() {
                 let reply = f.call("task_claim", json!({"role": role}));
-                assert_eq!((&reply["task"], &reply["reason"]), (&Value::Null, &json!(self.idle_reason())), "{role}");
+                assert_eq!(
+                    (&reply["task"], &reply["reason"]),
+                    (&Value::Null, &json!(self.idle_reason())),
+                    "{role}"
+                );
             }
             // A reviewer who names a held task may read it.
-            let is_readable =
-                |task: usize| role == "reviewer" && matches!(self.tasks[task].is, Is::Gated(_) | Is::Held(_));
+            let is_readable = |task: usize| {
+                role == "reviewer" && matches!(self.tasks[task].is, Is::Gated(_) | Is::Held(_))
+            };
             for task in self.those(|task| !open.contains(&task) && !is_readable(task)) {
                 let reply = f.try_call("task_claim", json!({"role": role, "task_id": id(task)}));
                 assert!(reply.is_err(), "a {role} got t{task}: {reply:?}");
@@ -244,11 +357,20 @@ impl Walk {
 /// One key of each item that is about a task.
 fn by_task<'a>(list: &'a Value, key: &str) -> BTreeMap<String, &'a str> {
     let pairs = column(list, "task_id").into_iter().zip(column(list, key));
-    pairs.filter(|(id, _)| !id.is_empty()).map(|(id, value)| (id.to_owned(), value)).collect()
+    pairs
+        .filter(|(id, _)| !id.is_empty())
+        .map(|(id, value)| (id.to_owned(), value))
+        .collect()
 }
 
 fn joined(lines: &Value) -> String {
-    lines.as_array().unwrap().iter().map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("\n")
+    lines
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|line| line.as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[test]
@@ -257,16 +379,31 @@ fn claims_status_blockers_next_steps_and_the_inbox_agree_after_every_step() {
     for seed in 1..=4 {
         let mut walk = Walk::new(seed);
         for step in 0..STEPS {
-            eprintln!("seed {seed}, step {step}: {:?}", walk.tasks.iter().map(|task| &task.is).collect::<Vec<_>>());
+            eprintln!(
+                "seed {seed}, step {step}: {:?}",
+                walk.tasks.iter().map(|task| &task.is).collect::<Vec<_>>()
+            );
             walk.step();
             walk.assert_all_agree();
-            seen.extend((0..TASKS).filter_map(|task| walk.need(task)).chain([walk.idle_reason()]));
+            seen.extend(
+                (0..TASKS)
+                    .filter_map(|task| walk.need(task))
+                    .chain([walk.idle_reason()]),
+            );
             if walk.idle_reason() == "finished" {
                 break;
             }
         }
     }
-    for what in ["stuck", "parked", "question", "review", "approval", "wait", "needs_person"] {
+    for what in [
+        "stuck",
+        "parked",
+        "question",
+        "review",
+        "approval",
+        "wait",
+        "needs_person",
+    ] {
         assert!(seen.contains(what), "no walk came to {what}");
     }
 }

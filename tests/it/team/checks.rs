@@ -3,13 +3,22 @@ use super::*;
 /// A project whose check runs `body`, after adding a line to `$HOME/runs`.
 fn checked(tasks: &[Value], body: &str) -> Fixture {
     let f = Fixture::with_project(tasks);
-    let run = f.script("check", &format!("echo \"$AGENTFLOW_TASK_ID on $AGENTFLOW_BRANCH\" >> \"$HOME/runs\"\n{body}"));
-    f.configure(&format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\n"));
+    let run = f.script(
+        "check",
+        &format!("echo \"$AGENTFLOW_TASK_ID on $AGENTFLOW_BRANCH\" >> \"$HOME/runs\"\n{body}"),
+    );
+    f.configure(&format!(
+        "[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\n"
+    ));
     f
 }
 
 fn runs(f: &Fixture) -> Vec<String> {
-    std::fs::read_to_string(f.home.join("runs")).unwrap_or_default().lines().map(String::from).collect()
+    std::fs::read_to_string(f.home.join("runs"))
+        .unwrap_or_default()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 const NOT_BOTH: &str = "if [ -e left ] && [ -e right ]; then echo both sides; exit 1; fi";
@@ -33,9 +42,20 @@ fn a_failing_check_keeps_the_task_with_its_worker() {
     let f = checked(&[task("a", &[])], NOT_BOTH);
     let place = worktree(&claim(&f, "w"));
     f.write(&place, &[("left", ""), ("right", "")]);
-    let refusal = f.try_call("task_transition", by("w", "submit", "a")).unwrap_err();
-    assert_eq!((refusal.mentions(&["both sides"]).code.as_str(), f.state("a").as_str()), ("check_failed", "executing"));
-    assert_eq!(f.call("worker_diary_list", json!({"worker_id": "dev"}))["diaries"], json!([]));
+    let refusal = f
+        .try_call("task_transition", by("w", "submit", "a"))
+        .unwrap_err();
+    assert_eq!(
+        (
+            refusal.mentions(&["both sides"]).code.as_str(),
+            f.state("a").as_str()
+        ),
+        ("check_failed", "executing")
+    );
+    assert_eq!(
+        f.call("worker_diary_list", json!({"worker_id": "dev"}))["diaries"],
+        json!([])
+    );
     std::fs::remove_file(place.join("right")).unwrap();
     f.call("task_transition", by("w", "submit", "a"));
 }
@@ -45,7 +65,11 @@ fn a_success_is_remembered_by_tree_all_the_way_to_main() {
     let f = checked(&[task("a", &[])], "");
     f.deliver("a");
     f.call("dag_merge", json!({"dag_id": "d"}));
-    assert_eq!(runs(&f), ["a on feat/d"; 2], "once as feedback, and once for both landings");
+    assert_eq!(
+        runs(&f),
+        ["a on feat/d"; 2],
+        "once as feedback, and once for both landings"
+    );
 }
 
 #[test]
@@ -59,7 +83,10 @@ fn changes_that_break_only_together_never_land() {
     assert!(!landing["output"].as_str().unwrap().contains("by itself"));
     assert!(!f.files("feat/d").contains(&"right".to_owned()));
     let claimed = claim(&f, "w");
-    assert!(briefing(&claimed).contains("both sides") && worktree(&claimed).join("left").exists(), "{claimed}");
+    assert!(
+        briefing(&claimed).contains("both sides") && worktree(&claimed).join("left").exists(),
+        "{claimed}"
+    );
 }
 
 #[test]
@@ -68,9 +95,15 @@ fn a_base_that_fails_by_itself_is_named_and_a_sync_makes_a_task() {
     f.deliver("a");
     let main = f.commit(&f.repo, &[("left", ""), ("right", "")]);
     let refusal = f.try_call("dag_merge", json!({"dag_id": "d"})).unwrap_err();
-    assert_eq!(refusal.mentions(&["main fails this by itself"]).code, "check_failed");
+    assert_eq!(
+        refusal.mentions(&["main fails this by itself"]).code,
+        "check_failed"
+    );
     assert_eq!(f.git(&["rev-parse", "main"]), main);
-    assert_eq!(f.call("dag_sync", json!({"dag_id": "d"}))["task_id"], "sync-d");
+    assert_eq!(
+        f.call("dag_sync", json!({"dag_id": "d"}))["task_id"],
+        "sync-d"
+    );
 }
 
 #[test]
@@ -89,7 +122,13 @@ fn a_repeat_joins_the_check_that_the_first_call_started() {
         host.call("flow_ping", json!({}));
         f.write(&f.home, &[("go", "")]);
         assert_eq!(host.reply(repeat).unwrap()["state"], "review_pending");
-        assert_eq!((runs(&f).len(), &f.call("task_history", json!({"task_id": "a"}))["total"]), (1, &json!(3)));
+        assert_eq!(
+            (
+                runs(&f).len(),
+                &f.call("task_history", json!({"task_id": "a"}))["total"]
+            ),
+            (1, &json!(3))
+        );
     }
 }
 
@@ -102,13 +141,22 @@ fn a_task_can_be_taken_away_while_its_check_runs() {
     wait_until("the check runs", || runs(&f).len() == 1);
     f.transition("a", "reassign");
     f.write(&f.home, &[("go", "")]);
-    assert_eq!((host.reply(submit).unwrap_err().code.as_str(), f.state("a").as_str()), ("superseded", "assigned"));
+    assert_eq!(
+        (
+            host.reply(submit).unwrap_err().code.as_str(),
+            f.state("a").as_str()
+        ),
+        ("superseded", "assigned")
+    );
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_check_that_outlived_its_server_is_ended_by_the_repeat() {
-    let f = checked(&[task("a", &[])], "[ -e \"$HOME/pid\" ] || { echo $$ > \"$HOME/pid\"; exec sleep 600; }");
+    let f = checked(
+        &[task("a", &[])],
+        "[ -e \"$HOME/pid\" ] || { echo $$ > \"$HOME/pid\"; exec sleep 600; }",
+    );
     claim(&f, "w");
     let mut doomed = f.client();
     let meta = json!({"progressToken": 1});
@@ -117,7 +165,12 @@ fn a_check_that_outlived_its_server_is_ended_by_the_repeat() {
         json!({"name": "task_transition", "arguments": by("w", "submit", "a"), "_meta": meta}),
     );
     assert_eq!(doomed.receive()["method"], "notifications/progress");
-    let pid = || std::fs::read_to_string(f.home.join("pid")).unwrap_or_default().trim().to_owned();
+    let pid = || {
+        std::fs::read_to_string(f.home.join("pid"))
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    };
     wait_until("the check has begun", || !pid().is_empty());
     doomed.kill();
     f.call("task_transition", by("w", "submit", "a"));
@@ -128,8 +181,13 @@ fn a_check_that_outlived_its_server_is_ended_by_the_repeat() {
 #[test]
 fn set_up_runs_once_in_each_worktree_with_a_slot_of_its_own() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[]), task("c", &[])]);
-    let run = f.script("setup", "echo \"$AGENTFLOW_TASK_ID $AGENTFLOW_SLOT\" >> \"$HOME/runs\"");
-    f.configure(&format!("[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"));
+    let run = f.script(
+        "setup",
+        "echo \"$AGENTFLOW_TASK_ID $AGENTFLOW_SLOT\" >> \"$HOME/runs\"",
+    );
+    f.configure(&format!(
+        "[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"
+    ));
     for agent in ["w1", "w2", "w1"] {
         claim(&f, agent);
     }
@@ -141,14 +199,25 @@ fn set_up_runs_once_in_each_worktree_with_a_slot_of_its_own() {
 #[test]
 fn a_failed_set_up_parks_its_task_and_the_claim_goes_on() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
-    let run = f.script("setup", "[ $AGENTFLOW_TASK_ID = b ] || [ -e \"$HOME/go\" ] || { echo no network; exit 1; }");
-    f.configure(&format!("[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"));
+    let run = f.script(
+        "setup",
+        "[ $AGENTFLOW_TASK_ID = b ] || [ -e \"$HOME/go\" ] || { echo no network; exit 1; }",
+    );
+    f.configure(&format!(
+        "[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"
+    ));
     assert_eq!(claim(&f, "w1")["task"]["id"], "b");
     let parked = &f.call("project_blockers", json!({}))["parked_tasks"][0];
-    assert!(parked["task_id"] == "a" && parked["reason"].as_str().unwrap().contains("no network"), "{parked}");
+    assert!(
+        parked["task_id"] == "a" && parked["reason"].as_str().unwrap().contains("no network"),
+        "{parked}"
+    );
     f.transition("b", "cancel");
     assert_eq!(
-        [&claim(&f, "w2")["reason"], &f.call("project_next_steps", json!({}))["phase"]],
+        [
+            &claim(&f, "w2")["reason"],
+            &f.call("project_next_steps", json!({}))["phase"]
+        ],
         ["needs_person", "stuck"]
     );
     f.write(&f.home, &[("go", "")]);

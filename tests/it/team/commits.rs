@@ -3,25 +3,54 @@
 use super::*;
 
 fn hand_in(f: &Fixture, id: &str, files: &[(&str, &str)]) -> Value {
-    f.write(worktree(&f.call("task_claim", json!({"task_id": id, "agent_id": id}))), files);
+    f.write(
+        worktree(&f.call("task_claim", json!({"task_id": id, "agent_id": id}))),
+        files,
+    );
     f.call("task_transition", by(id, "submit", id))
 }
 
 fn diff(f: &Fixture, id: &str, since_review: bool) -> String {
-    f.call("task_diff", json!({"task_id": id, "since_review": since_review}))["diff"].as_str().unwrap().to_owned()
+    f.call(
+        "task_diff",
+        json!({"task_id": id, "since_review": since_review}),
+    )["diff"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
 fn a_rewrite_is_the_tasks_only_if_it_answers_the_task() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    f.commit(&f.repo, &[("manifest", "1\n"), ("lock", "1\n"), ("report", ""), ("local", "")]);
+    f.commit(
+        &f.repo,
+        &[
+            ("manifest", "1\n"),
+            ("lock", "1\n"),
+            ("report", ""),
+            ("local", ""),
+        ],
+    );
     let set_up = operation(&f, "deps", "echo here > local; ln -sf /tmp link");
-    let check = operation(&f, "test", "cp manifest lock; echo $$ > report; echo > coverage");
-    f.configure(&format!("{set_up}{check}[worktree]\nsetup = [\"deps\"]\n[review]\nchecks = [\"test\"]\n"));
+    let check = operation(
+        &f,
+        "test",
+        "cp manifest lock; echo $$ > report; echo > coverage",
+    );
+    f.configure(&format!(
+        "{set_up}{check}[worktree]\nsetup = [\"deps\"]\n[review]\nchecks = [\"test\"]\n"
+    ));
     hand_in(&f, "a", &[("manifest", "2\n")]);
     let passed = f.transition("a", "pass");
-    assert!(passed["state"] == "done" && passed.get("kept").is_none(), "{passed}");
-    assert_eq!(f.git(&["diff", "--name-only", "main", "feat/d"]), "lock\nmanifest");
+    assert!(
+        passed["state"] == "done" && passed.get("kept").is_none(),
+        "{passed}"
+    );
+    assert_eq!(
+        f.git(&["diff", "--name-only", "main", "feat/d"]),
+        "lock\nmanifest"
+    );
 }
 
 #[test]
@@ -30,7 +59,9 @@ fn a_nested_repository_is_refused_whoever_commits_it() {
     let place = worktree(&claim(&f, "w"));
     f.git_in(&place, &["clone", "-q", f.repo.to_str().unwrap(), "web"]);
     for _ in 0..2 {
-        f.try_call("task_transition", by("w", "submit", "a")).unwrap_err().mentions(&["web", "repository of its own"]);
+        f.try_call("task_transition", by("w", "submit", "a"))
+            .unwrap_err()
+            .mentions(&["web", "repository of its own"]);
         f.git_in(&place, &["add", "web"]);
         f.git_in(&place, &["commit", "-qm", "Add web", "--allow-empty"]);
     }
@@ -45,18 +76,37 @@ fn after_a_conflict_the_reviewer_sees_the_resolution_and_not_the_others_work() {
     f.transition("b", "pass");
     hand_in(&f, "b", &[("README.md", "a and b\n")]);
     let since = diff(&f, "b", true);
-    assert!(since.contains("+a and b") && !since.contains("a.txt") && !since.contains("b.txt"), "{since}");
+    assert!(
+        since.contains("+a and b") && !since.contains("a.txt") && !since.contains("b.txt"),
+        "{since}"
+    );
     let told = claim_review(&f, "r");
-    assert!(briefing(&told).contains(&since) && briefing(&told).contains("conflicts with"), "{told}");
+    assert!(
+        briefing(&told).contains(&since) && briefing(&told).contains("conflicts with"),
+        "{told}"
+    );
 }
 
 #[test]
 fn a_cut_diff_lists_every_file_with_its_counts() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    hand_in(&f, "a", &[("a.lock", &"a line\n".repeat(9000)), ("z.rs", "1\n2\n")]);
+    hand_in(
+        &f,
+        "a",
+        &[("a.lock", &"a line\n".repeat(9000)), ("z.rs", "1\n2\n")],
+    );
     let told = claim_review(&f, "r");
-    assert!(briefing(&told).contains("a.lock: added, +9000 -0\n") && briefing(&told).contains("z.rs: added, +2 -0"));
-    assert_eq!(column(&f.call("task_diff", json!({"task_id": "a"}))["files"], "path"), ["a.lock", "z.rs"]);
+    assert!(
+        briefing(&told).contains("a.lock: added, +9000 -0\n")
+            && briefing(&told).contains("z.rs: added, +2 -0")
+    );
+    assert_eq!(
+        column(
+            &f.call("task_diff", json!({"task_id": "a"}))["files"],
+            "path"
+        ),
+        ["a.lock", "z.rs"]
+    );
 }
 
 #[test]
@@ -77,8 +127,16 @@ fn ignored_work_is_rescued_until_its_dag_is_closed() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.commit(&f.repo, &[(".gitignore", "*.tmp\n")]);
     hand_in(&f, "a", &[("a.txt", "a"), ("notes.tmp", "mine")]);
-    assert!(f.transition("a", "pass")["warnings"].to_string().contains("notes.tmp"));
-    let folders = || std::fs::read_dir(f.repo.join(".git/agentflow/rescued")).unwrap().count();
+    assert!(
+        f.transition("a", "pass")["warnings"]
+            .to_string()
+            .contains("notes.tmp")
+    );
+    let folders = || {
+        std::fs::read_dir(f.repo.join(".git/agentflow/rescued"))
+            .unwrap()
+            .count()
+    };
     f.cli_ok(&["gc"]);
     assert_eq!(folders(), 1);
     f.call("dag_merge", json!({"dag_id": "d"}));
@@ -94,7 +152,12 @@ fn a_warm_worktree_serves_one_task_at_a_time_and_none_after_a_lost_agent() {
     f.transition("a", "pass");
     assert_eq!(f.start("b"), first);
     f.cli_ok(&["gc"]);
-    assert_eq!(f.try_call("worktree_get", json!({"task_id": "a"})).unwrap_err().code, "not_found");
+    assert_eq!(
+        f.try_call("worktree_get", json!({"task_id": "a"}))
+            .unwrap_err()
+            .code,
+        "not_found"
+    );
     assert!(first.join("a.txt").exists());
     f.transition("b", "reassign");
     f.deliver("b");

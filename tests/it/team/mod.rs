@@ -36,18 +36,25 @@ fn briefing(claim: &Value) -> &str {
 
 /// The table of an operation that runs `body`, after adding a line to a file for `count`.
 fn operation(f: &Fixture, name: &str, body: &str) -> String {
-    format!("[operations.{name}]\nrun = {}\n", f.script(name, &format!("echo >> \"$HOME/{name}.runs\"\n{body}")))
+    format!(
+        "[operations.{name}]\nrun = {}\n",
+        f.script(name, &format!("echo >> \"$HOME/{name}.runs\"\n{body}"))
+    )
 }
 
 fn count(f: &Fixture, operation: &str) -> usize {
-    std::fs::read_to_string(f.home.join(format!("{operation}.runs"))).unwrap_or_default().len()
+    std::fs::read_to_string(f.home.join(format!("{operation}.runs")))
+        .unwrap_or_default()
+        .len()
 }
 
 /// The arguments of a transition by `agent`. A submit commits the worktree and writes the diary.
 fn by(agent: &str, transition: &str, id: &str) -> Value {
-    let mut args = json!({"namespace_id": "p", "task_id": id, "transition": transition, "agent_id": agent});
+    let mut args =
+        json!({"namespace_id": "p", "task_id": id, "transition": transition, "agent_id": agent});
     if transition == "submit" {
-        (args["diary"], args["commit_message"]) = (json!(format!("Did {id}.")), json!(format!("Do {id}")));
+        (args["diary"], args["commit_message"]) =
+            (json!(format!("Did {id}.")), json!(format!("Do {id}")));
     }
     args
 }

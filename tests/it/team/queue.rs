@@ -18,13 +18,22 @@ impl Queue {
     fn new(ids: &[&str], review: &str, extra: &[(&str, &str)]) -> Self {
         let f = Fixture::with_project(&ids.iter().map(|id| task(id, &[])).collect::<Vec<_>>());
         let run = f.script("check", CHECK);
-        f.configure(&format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\nretries = 0\n{review}\n"));
+        f.configure(&format!(
+            "[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\nretries = 0\n{review}\n"
+        ));
         for id in ids {
-            let names = extra.iter().filter(|(task, _)| task == id).map(|(_, name)| *name).chain([*id]);
+            let names = extra
+                .iter()
+                .filter(|(task, _)| task == id)
+                .map(|(_, name)| *name)
+                .chain([*id]);
             f.ready_for_review(id, &names.map(|name| (name, *id)).collect::<Vec<_>>());
         }
         f.write(&f.home, &[("runs", "")]);
-        Self { f, calls: Vec::new() }
+        Self {
+            f,
+            calls: Vec::new(),
+        }
     }
 
     /// Passes the tasks in order, each on a server of its own, while the first one's check is kept waiting.
@@ -35,7 +44,9 @@ impl Queue {
             let call = client.send_call("task_transition", by("", "pass", id));
             self.calls.push((client, call));
             wait_until("it is queued", || {
-                self.landings()["queue"].as_array().is_some_and(|it| it.contains(&json!(id)))
+                self.landings()["queue"]
+                    .as_array()
+                    .is_some_and(|it| it.contains(&json!(id)))
             });
             wait_until("the first check runs", || !self.runs().is_empty());
         }
@@ -56,22 +67,43 @@ impl Queue {
     }
 
     fn kill_callers(&mut self) {
-        self.calls.drain(..).rev().for_each(|(mut client, _)| client.kill());
+        self.calls
+            .drain(..)
+            .rev()
+            .for_each(|(mut client, _)| client.kill());
         self.open();
     }
 
     fn landings(&self) -> Value {
-        serde_json::from_str::<Value>(&self.f.cli_ok(&["status", "--json"])).unwrap()["landings"][0].clone()
+        serde_json::from_str::<Value>(&self.f.cli_ok(&["status", "--json"])).unwrap()["landings"][0]
+            .clone()
     }
 
     fn runs(&self) -> Vec<String> {
-        std::fs::read_to_string(self.f.home.join("runs")).unwrap().lines().map(String::from).collect()
+        std::fs::read_to_string(self.f.home.join("runs"))
+            .unwrap()
+            .lines()
+            .map(String::from)
+            .collect()
     }
 
     /// The task files at each tip that the branch has had since it was made.
     fn tips(&self) -> Vec<String> {
-        let files = |tip| self.f.files(tip).into_iter().filter(|name| name.len() == 1).collect::<Vec<_>>().join(" ");
-        self.f.git(&["reflog", "--format=%H", "feat/d"]).lines().rev().map(files).filter(|it| !it.is_empty()).collect()
+        let files = |tip| {
+            self.f
+                .files(tip)
+                .into_iter()
+                .filter(|name| name.len() == 1)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        self.f
+            .git(&["reflog", "--format=%H", "feat/d"])
+            .lines()
+            .rev()
+            .map(files)
+            .filter(|it| !it.is_empty())
+            .collect()
     }
 }
 
@@ -81,7 +113,10 @@ fn those_who_wait_land_together_for_one_check() {
     queue.line_up(&["a", "b", "c", "d", "e"]);
     let landings = queue.landings();
     assert_eq!(landings["queue"], json!(["a", "b", "c", "d", "e"]));
-    assert!(landings["lock_holder"].as_str().unwrap().contains("task a"), "{landings}");
+    assert!(
+        landings["lock_holder"].as_str().unwrap().contains("task a"),
+        "{landings}"
+    );
     assert_eq!(queue.outcomes(), ["landed"; 5]);
     assert_eq!(queue.runs(), ["a", "a b c d", "a b c d e"]);
     assert_eq!(queue.tips(), queue.runs());
@@ -90,16 +125,28 @@ fn those_who_wait_land_together_for_one_check() {
 
 #[test]
 fn a_failing_batch_is_split_and_only_the_task_at_fault_goes_back() {
-    let mut queue = Queue::new(&["a", "b", "c", "d", "e"], "batch = 8", &[("b", "left"), ("d", "right")]);
+    let mut queue = Queue::new(
+        &["a", "b", "c", "d", "e"],
+        "batch = 8",
+        &[("b", "left"), ("d", "right")],
+    );
     queue.line_up(&["a", "b", "c", "d", "e"]);
-    assert_eq!(queue.outcomes(), ["landed", "landed", "landed", "check_failed", "landed"]);
+    assert_eq!(
+        queue.outcomes(),
+        ["landed", "landed", "landed", "check_failed", "landed"]
+    );
     assert_eq!(queue.tips(), ["a", "a b c", "a b c e"]);
     assert!(briefing(&claim(&queue.f, "w")).contains("both sides"));
 }
 
 #[test]
 fn a_conflict_within_a_batch_waits_for_the_other_tasks_outcome() {
-    let extra = [("a", "left"), ("b", "right"), ("b", "shared"), ("c", "shared")];
+    let extra = [
+        ("a", "left"),
+        ("b", "right"),
+        ("b", "shared"),
+        ("c", "shared"),
+    ];
     let mut queue = Queue::new(&["a", "b", "c"], "batch = 8", &extra);
     queue.line_up(&["a", "b", "c"]);
     assert_eq!(queue.outcomes(), ["landed", "check_failed", "landed"]);
@@ -116,7 +163,11 @@ fn taking_a_task_back_withdraws_its_approval_even_while_it_is_checked() {
         queue.line_up(&["a", "b", "c"]);
         queue.f.transition("a", transition);
         queue.f.transition("b", transition);
-        assert_eq!(queue.outcomes(), ["invalid_transition", "invalid_transition", "landed"], "{transition}");
+        assert_eq!(
+            queue.outcomes(),
+            ["invalid_transition", "invalid_transition", "landed"],
+            "{transition}"
+        );
         assert_eq!(queue.tips(), ["c"], "{transition}");
     }
 }
@@ -125,10 +176,12 @@ fn taking_a_task_back_withdraws_its_approval_even_while_it_is_checked() {
 fn a_new_hold_or_a_newly_trusted_file_withdraws_an_approval() {
     let mut queue = Queue::new(&["a", "b"], "", &[]);
     queue.line_up(&["a", "b"]);
-    let gate =
-        json!({"workflow_id": "gate", "nodes": [{"node_id": "sign", "type": "approval", "required_role": "owner"}]});
+    let gate = json!({"workflow_id": "gate", "nodes": [{"node_id": "sign", "type": "approval", "required_role": "owner"}]});
     queue.f.call("workflow_save", json!({"workflow": gate}));
-    queue.f.call("workflow_start", json!({"workflow_id": "gate", "task_id": "b"}));
+    queue.f.call(
+        "workflow_start",
+        json!({"workflow_id": "gate", "task_id": "b"}),
+    );
     queue.f.configure("[review]\nbatch = 2\n");
     assert_eq!(queue.outcomes(), ["superseded", "held_by_workflow"]);
     assert_eq!(queue.tips(), [""; 0]);
@@ -141,7 +194,10 @@ fn an_approval_outlives_its_caller_and_lands_with_the_next_landing() {
     queue.kill_callers();
     let f = &queue.f;
     assert_eq!(queue.landings()["queue"], json!(["a", "b"]));
-    assert_eq!(f.call("project_blockers", json!({}))["needs"][0]["command"], "agentflow task pass a");
+    assert_eq!(
+        f.call("project_blockers", json!({}))["needs"][0]["command"],
+        "agentflow task pass a"
+    );
     f.transition("c", "pass");
     assert_eq!([f.state("a"), f.state("b")], ["done", "done"]);
     assert_eq!(queue.tips(), ["a b c"]);
@@ -158,7 +214,10 @@ fn an_orphaned_approval_does_not_pass_a_later_commit() {
     f.transition("a", "rework");
     f.ready_for_review("a", &[("x", "unreviewed")]);
     f.transition("b", "pass");
-    assert_eq!((queue.tips(), f.state("a")), (vec!["b".to_owned()], "review_pending".to_owned()));
+    assert_eq!(
+        (queue.tips(), f.state("a")),
+        (vec!["b".to_owned()], "review_pending".to_owned())
+    );
 }
 
 #[test]
@@ -172,20 +231,39 @@ fn a_squash_is_one_commit_that_counts_as_the_reviewed_one() {
     f.deliver("b");
     f.transition("a", "pass");
     f.deliver("c");
-    assert_eq!(f.git(&["log", "--reverse", "--format=%s", "main..feat/d"]), "Change b.txt\nChange first\nChange c.txt");
+    assert_eq!(
+        f.git(&["log", "--reverse", "--format=%s", "main..feat/d"]),
+        "Change b.txt\nChange first\nChange c.txt"
+    );
     assert!(f.files("feat/d").contains(&"second".to_owned()));
-    assert_eq!((place.exists(), f.git(&["branch", "--list", "agentflow-*"]).as_str()), (false, ""));
+    assert_eq!(
+        (
+            place.exists(),
+            f.git(&["branch", "--list", "agentflow-*"]).as_str()
+        ),
+        (false, "")
+    );
 }
 
 #[test]
 fn no_dag_has_the_main_branch_and_twins_do_not_merge_half_done_work() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
     for branch in ["main", "MAIN", "refs/heads/main"] {
-        f.refused("invalid_argument", "dag_create", json!({"dag_id": "x", "title": "X", "branch": branch}));
+        f.refused(
+            "invalid_argument",
+            "dag_create",
+            json!({"dag_id": "x", "title": "X", "branch": branch}),
+        );
     }
-    let twin = f.call("dag_create", json!({"dag_id": "twin", "title": "Twin", "branch": "feat/d"}));
+    let twin = f.call(
+        "dag_create",
+        json!({"dag_id": "twin", "title": "Twin", "branch": "feat/d"}),
+    );
     assert!(twin["warnings"].to_string().contains("feat/d"), "{twin}");
-    f.call("task_create_batch", json!({"dag_id": "twin", "tasks": [task("t", &[])]}));
+    f.call(
+        "task_create_batch",
+        json!({"dag_id": "twin", "tasks": [task("t", &[])]}),
+    );
     f.deliver("a");
     f.deliver("t");
     f.refused("invalid_transition", "dag_merge", json!({"dag_id": "twin"}));
@@ -196,13 +274,21 @@ fn no_dag_has_the_main_branch_and_twins_do_not_merge_half_done_work() {
 #[test]
 fn a_set_up_is_shown_and_cancel_does_not_wait_for_it() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    let run = f.script("setup", "touch \"$HOME/began\"; until [ -e \"$HOME/go\" ]; do sleep 0.05; done");
-    f.configure(&format!("[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"));
+    let run = f.script(
+        "setup",
+        "touch \"$HOME/began\"; until [ -e \"$HOME/go\" ]; do sleep 0.05; done",
+    );
+    f.configure(&format!(
+        "[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"
+    ));
     let mut client = f.client();
     let call = client.send_call("task_claim", json!({"namespace_id": "p", "task_id": "a"}));
     wait_until("the set-up runs", || f.home.join("began").exists());
     let status: Value = serde_json::from_str(&f.cli_ok(&["status", "--json"])).unwrap();
-    assert_eq!([&status["held"][0]["chore"], &status["held"][0]["standing"]], ["setup", "running"]);
+    assert_eq!(
+        [&status["held"][0]["chore"], &status["held"][0]["standing"]],
+        ["setup", "running"]
+    );
     f.transition("a", "cancel");
     f.write(&f.home, &[("go", "")]);
     assert_eq!(client.reply(call).unwrap_err().code, "invalid_transition");
@@ -213,10 +299,20 @@ fn a_set_up_is_shown_and_cancel_does_not_wait_for_it() {
 fn a_refusal_from_the_queue_speaks_to_whoever_waited() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let run = f.script("check", "test ! -e \"$HOME/red\"");
-    f.configure(&format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\n"));
+    f.configure(&format!(
+        "[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\n"
+    ));
     f.ready_for_review("a", &[("a", "")]);
     f.write(&f.home, &[("red", "")]);
-    assert!(f.try_call("task_transition", by("", "pass", "a")).unwrap_err().hint.contains("task_create"));
+    assert!(
+        f.try_call("task_transition", by("", "pass", "a"))
+            .unwrap_err()
+            .hint
+            .contains("task_create")
+    );
     let said = f.cli(&["task", "pass", "a"]).stderr;
-    assert!(said.contains("`agentflow task add TITLE`") && !said.contains("task_create"), "{said}");
+    assert!(
+        said.contains("`agentflow task add TITLE`") && !said.contains("task_create"),
+        "{said}"
+    );
 }

@@ -8,12 +8,21 @@ fn an_untrusted_file_refuses_what_it_governs_and_nothing_else() {
     f.ready_for_review("b", &[("b.txt", "b")]);
     f.write(&f.repo, &[("agentflow.toml", FAILING_CHECK)]);
     claim(&f, "w");
-    f.refused("config_untrusted", "task_transition", by("w", "submit", "a")).mentions(&["agentflow trust"]);
+    f.refused(
+        "config_untrusted",
+        "task_transition",
+        by("w", "submit", "a"),
+    )
+    .mentions(&["agentflow trust"]);
     f.refused("config_untrusted", "task_transition", by("r", "pass", "b"));
     f.refused("config_untrusted", "dag_sync", json!({"dag_id": "d"}));
     f.write(&f.repo, &[("agentflow.toml", "\n[review]\nchekcs = []\n")]);
-    f.refused("config_invalid", "task_transition", by("w", "submit", "a")).mentions(&["chekcs", "line 3"]);
-    assert_eq!(f.call("project_blockers", json!({}))["stale_tasks"], json!([]));
+    f.refused("config_invalid", "task_transition", by("w", "submit", "a"))
+        .mentions(&["chekcs", "line 3"]);
+    assert_eq!(
+        f.call("project_blockers", json!({}))["stale_tasks"],
+        json!([])
+    );
 }
 
 #[test]
@@ -21,10 +30,24 @@ fn the_trusted_version_holds_whatever_happens_to_the_file() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
     f.configure(FAILING_CHECK);
     std::fs::remove_file(f.repo.join("agentflow.toml")).unwrap();
-    assert!(claim(&f, "w")["warnings"][0].as_str().unwrap().contains("agentflow trust"));
-    assert_eq!(f.try_call("task_transition", by("w", "submit", "a")).unwrap_err().code, "check_failed");
+    assert!(
+        claim(&f, "w")["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("agentflow trust")
+    );
+    assert_eq!(
+        f.try_call("task_transition", by("w", "submit", "a"))
+            .unwrap_err()
+            .code,
+        "check_failed"
+    );
     f.cli_ok(&["trust", "--yes"]);
-    assert_eq!(f.call("task_transition", by("w", "submit", "a")).get("warnings"), None);
+    assert_eq!(
+        f.call("task_transition", by("w", "submit", "a"))
+            .get("warnings"),
+        None
+    );
     f.write(&f.repo, &[("agentflow.toml", FAILING_CHECK)]);
     f.refused("config_untrusted", "task_transition", by("r", "pass", "a"));
 }
@@ -32,14 +55,29 @@ fn the_trusted_version_holds_whatever_happens_to_the_file() {
 #[test]
 fn only_a_person_who_has_seen_the_commands_trusts_them() {
     let f = Fixture::with_project(&[]);
-    f.write(&f.repo, &[("agentflow.toml", "[operations.x]\nrun = [\"echo\", \"a b\", \"\\u001b[2K\"]\n")]);
+    f.write(
+        &f.repo,
+        &[(
+            "agentflow.toml",
+            "[operations.x]\nrun = [\"echo\", \"a b\", \"\\u001b[2K\"]\n",
+        )],
+    );
     let before = f.snapshot();
     let unasked = f.cli(&["trust"]);
-    assert!(unasked.code == 1 && unasked.stderr.contains("--yes"), "{unasked:?}");
-    assert!(unasked.stdout.contains(r#"["echo", "a b", "\u{1b}[2K"]"#), "{unasked:?}");
+    assert!(
+        unasked.code == 1 && unasked.stderr.contains("--yes"),
+        "{unasked:?}"
+    );
+    assert!(
+        unasked.stdout.contains(r#"["echo", "a b", "\u{1b}[2K"]"#),
+        "{unasked:?}"
+    );
     for variable in ["AGENTFLOW_AGENT_ID", "CODEX_THREAD_ID", "CLAUDECODE"] {
         let by_agent = Run::of(f.command(&["trust", "--yes"]).env(variable, "1"));
-        assert!(by_agent.code == 1 && by_agent.stderr.contains("Ask the user"), "{by_agent:?}");
+        assert!(
+            by_agent.code == 1 && by_agent.stderr.contains("Ask the user"),
+            "{by_agent:?}"
+        );
     }
     assert_eq!(f.snapshot(), before);
     f.cli_ok(&["trust", "--yes"]);

@@ -6,11 +6,18 @@ fn a_followed_log_prints_each_event_once() {
     let mut log = Running::start(&f, &["log", "--follow", "--json", "-n", "1"]);
     let mut next = || {
         let entry = log.next_json();
-        format!("{} {}", entry["action"].as_str().unwrap(), entry["task_id"].as_str().unwrap())
+        format!(
+            "{} {}",
+            entry["action"].as_str().unwrap(),
+            entry["task_id"].as_str().unwrap()
+        )
     };
     assert_eq!(next(), "created b");
     f.deliver("a");
-    assert_eq!([next(), next(), next()], ["started a", "submitted a", "passed a"]);
+    assert_eq!(
+        [next(), next(), next()],
+        ["started a", "submitted a", "passed a"]
+    );
 }
 
 #[test]
@@ -26,11 +33,16 @@ fn a_watched_status_follows_another_process() {
 #[test]
 fn following_ends_when_the_reader_leaves() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    for args in [["log", "--follow", "--json"], ["status", "--watch", "--json"]] {
+    for args in [
+        ["log", "--follow", "--json"],
+        ["status", "--watch", "--json"],
+    ] {
         let mut running = Running::start(&f, &args);
         running.next_json();
         running.lines = None;
-        wait_until("the command exits", || running.child.try_wait().unwrap().is_some());
+        wait_until("the command exits", || {
+            running.child.try_wait().unwrap().is_some()
+        });
         assert!(running.child.wait().unwrap().success());
     }
 }

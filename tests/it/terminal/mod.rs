@@ -18,11 +18,26 @@ struct Running {
 impl Running {
     fn start(f: &Fixture, args: &[&str]) -> Self {
         let mut child = f.command(args).stdout(Stdio::piped()).spawn().unwrap();
-        Self { lines: child.stdout.take().map(|stdout| BufReader::new(stdout).lines()), child }
+        Self {
+            lines: child
+                .stdout
+                .take()
+                .map(|stdout| BufReader::new(stdout).lines()),
+            child,
+        }
     }
 
     fn next_json(&mut self) -> Value {
-        serde_json::from_str(&self.lines.as_mut().unwrap().next().expect("one more line").unwrap()).unwrap()
+        serde_json::from_str(
+            &self
+                .lines
+                .as_mut()
+                .unwrap()
+                .next()
+                .expect("one more line")
+                .unwrap(),
+        )
+        .unwrap()
     }
 }
 

@@ -17,8 +17,14 @@ fn busy_project() -> Fixture {
         titled("docs", "Describe ordering", &[]),
         titled("e2e", "Test the whole flow", &["api", "form"]),
     ]);
-    f.call("dag_create", json!({"dag_id": "修复", "title": "A quick fix", "branch": "fix/typo"}));
-    f.call("task_create_batch", json!({"dag_id": "修复", "tasks": [task("typo", &[])]}));
+    f.call(
+        "dag_create",
+        json!({"dag_id": "修复", "title": "A quick fix", "branch": "fix/typo"}),
+    );
+    f.call(
+        "task_create_batch",
+        json!({"dag_id": "修复", "tasks": [task("typo", &[])]}),
+    );
     f.deliver("typo");
     f.deliver("schema");
     let plan = json!({"task_id": "api", "description": "Two routes.\n\nNo paging yet.",
@@ -26,12 +32,21 @@ fn busy_project() -> Fixture {
     f.call("task_update", plan);
     f.ready_for_review("api", &[("README.md", "-- orders\n")]);
     let reason = json!({"actor": "rev", "reason": "Missing the 404 case."});
-    f.call("task_transition", json!({"task_id": "api", "transition": "rework", "metadata": reason}));
+    f.call(
+        "task_transition",
+        json!({"task_id": "api", "transition": "rework", "metadata": reason}),
+    );
     f.ready_for_review("api", &[("api.txt", "404\n")]);
     for (task_id, agent_id) in [("form", "alice"), ("mail", "小明")] {
-        f.call("task_claim", json!({"task_id": task_id, "agent_id": agent_id}));
+        f.call(
+            "task_claim",
+            json!({"task_id": task_id, "agent_id": agent_id}),
+        );
     }
-    f.call("task_worker_sync", json!({"task_id": "mail", "worker_agent_id": "小明", "event": "lost"}));
+    f.call(
+        "task_worker_sync",
+        json!({"task_id": "mail", "worker_agent_id": "小明", "event": "lost"}),
+    );
     f
 }
 
@@ -44,7 +59,12 @@ fn steady(f: &Fixture, args: &[&str]) -> String {
         (r"\S+\.agentflow-worktrees\S+", "[worktree]"),
         (r"(?m) \d+[sm]$", " [age]"),
     ];
-    changing.iter().fold(output, |text, (from, to)| Regex::new(from).unwrap().replace_all(&text, *to).into_owned())
+    changing.iter().fold(output, |text, (from, to)| {
+        Regex::new(from)
+            .unwrap()
+            .replace_all(&text, *to)
+            .into_owned()
+    })
 }
 
 #[test]
@@ -58,7 +78,10 @@ fn the_views_of_a_busy_project() {
 #[test]
 fn the_views_of_a_new_project() {
     let f = Fixture::with_project(&[]);
-    insta::assert_snapshot!("new_project", steady(&f, &["status"]) + &steady(&f, &["log"]));
+    insta::assert_snapshot!(
+        "new_project",
+        steady(&f, &["status"]) + &steady(&f, &["log"])
+    );
 }
 
 #[test]
@@ -66,10 +89,23 @@ fn the_project_is_found_from_a_worktree_or_named() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let worktree = f.start("a");
     let shown = Run::of(f.command(&["show", "a", "--json"]).current_dir(&worktree)).ok();
-    assert_eq!(serde_json::from_str::<Value>(&shown).unwrap()["worktree_path"], json!(worktree));
+    assert_eq!(
+        serde_json::from_str::<Value>(&shown).unwrap()["worktree_path"],
+        json!(worktree)
+    );
     let outside = Run::of(f.command(&["status"]).current_dir(&f.home));
-    assert!(outside.code == 1 && outside.stdout.is_empty() && outside.stderr.contains("--project"), "{outside:?}");
-    assert!(Run::of(f.command(&["status", "--project", "p"]).current_dir(&f.home)).ok().contains("0 of 1 done"));
+    assert!(
+        outside.code == 1 && outside.stdout.is_empty() && outside.stderr.contains("--project"),
+        "{outside:?}"
+    );
+    assert!(
+        Run::of(
+            f.command(&["status", "--project", "p"])
+                .current_dir(&f.home)
+        )
+        .ok()
+        .contains("0 of 1 done")
+    );
 }
 
 #[test]
@@ -77,7 +113,10 @@ fn completions_know_the_commands_and_create_no_database() {
     let f = Fixture::new();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         let script = f.cli_ok(&["completions", shell]);
-        assert!(script.contains("status") && script.contains("follow"), "{shell}");
+        assert!(
+            script.contains("status") && script.contains("follow"),
+            "{shell}"
+        );
     }
     assert!(!f.db.exists());
 }

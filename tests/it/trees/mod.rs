@@ -18,7 +18,13 @@ fn wait(ticks: u32) -> Value {
 }
 
 fn save_tree(f: &Fixture, name: &str, root: Value) {
-    f.write(&f.repo, &[(&format!(".agentflow/trees/{name}.json"), &json!({"tree": root}).to_string())]);
+    f.write(
+        &f.repo,
+        &[(
+            &format!(".agentflow/trees/{name}.json"),
+            &json!({"tree": root}).to_string(),
+        )],
+    );
 }
 
 #[track_caller]
@@ -31,7 +37,11 @@ fn tick(f: &Fixture, tree: &str, input: Value) -> Value {
 fn act(f: &Fixture, function: &str, input: Value) -> Value {
     save_tree(f, "one", action(function));
     let mut reply = tick(f, "one", input);
-    assert_eq!((&reply["status"], &reply["errors"]), (&json!("success"), &json!([])), "{function}");
+    assert_eq!(
+        (&reply["status"], &reply["errors"]),
+        (&json!("success"), &json!([])),
+        "{function}"
+    );
     reply["blackboard"].take()
 }
 
@@ -42,9 +52,16 @@ fn fails(f: &Fixture, code: &str, function: &str, mut input: Value) {
     let before = f.snapshot();
     let reply = tick(f, "one", input.clone());
     input["namespace_id"] = json!("p");
-    assert_has(&reply, json!({"status": "failure", "errors": [{"fn": function, "code": code}]}));
+    assert_has(
+        &reply,
+        json!({"status": "failure", "errors": [{"fn": function, "code": code}]}),
+    );
     assert_eq!(reply["blackboard"], input);
-    assert_eq!(f.snapshot(), before, "the failed {function} changed something");
+    assert_eq!(
+        f.snapshot(),
+        before,
+        "the failed {function} changed something"
+    );
 }
 
 /// Asserts that `actual` has all that `expected` has; its objects may have further keys.
@@ -52,12 +69,15 @@ fn fails(f: &Fixture, code: &str, function: &str, mut input: Value) {
 fn assert_has(actual: &Value, expected: Value) {
     fn project(actual: &Value, expected: &Value) -> Value {
         match (actual, expected) {
-            (Value::Object(_), Value::Object(keys)) => {
-                keys.iter().map(|(key, inner)| (key.as_str(), project(&actual[key], inner))).collect()
-            }
-            (Value::Array(items), Value::Array(wanted)) if items.len() == wanted.len() => {
-                items.iter().zip(wanted).map(|(item, inner)| project(item, inner)).collect()
-            }
+            (Value::Object(_), Value::Object(keys)) => keys
+                .iter()
+                .map(|(key, inner)| (key.as_str(), project(&actual[key], inner)))
+                .collect(),
+            (Value::Array(items), Value::Array(wanted)) if items.len() == wanted.len() => items
+                .iter()
+                .zip(wanted)
+                .map(|(item, inner)| project(item, inner))
+                .collect(),
             _ => actual.clone(),
         }
     }

@@ -8,8 +8,15 @@ use crate::support::*;
 fn refusal(server: &mut Client, tool: &str, arguments: Value) -> (String, String) {
     let response = server.request("tools/call", json!({"name": tool, "arguments": arguments}));
     assert_eq!(response["error"]["code"], -32603, "{response}");
-    assert_eq!(server.request(tool, arguments)["error"], response["error"], "with the tool as the method");
-    (response["error"]["message"].as_str().unwrap().to_owned(), payload(&response).unwrap_err().code)
+    assert_eq!(
+        server.request(tool, arguments)["error"],
+        response["error"],
+        "with the tool as the method"
+    );
+    (
+        response["error"]["message"].as_str().unwrap().to_owned(),
+        payload(&response).unwrap_err().code,
+    )
 }
 
 #[test]
@@ -17,19 +24,44 @@ fn a_wrong_role_and_an_unknown_one_are_told_apart_whatever_the_tasks_state() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let mut server = server(&f, &["--go-compat"]);
     for (role, words, code) in [
-        (json!({"actor_role": "worker"}), Some("not allowed"), "wrong_role"),
-        (json!({"metadata": {"actor_role": "leader"}}), Some("not allowed"), "wrong_role"),
-        (json!({"actor_role": "boss"}), Some("unknown actor_role"), "invalid_argument"),
-        (json!({"metadata": {"actor_role": "boss"}}), Some("unknown actor_role"), "wrong_role"),
-        (json!({"actor_role": "reviewer"}), None, "invalid_transition"),
+        (
+            json!({"actor_role": "worker"}),
+            Some("not allowed"),
+            "wrong_role",
+        ),
+        (
+            json!({"metadata": {"actor_role": "leader"}}),
+            Some("not allowed"),
+            "wrong_role",
+        ),
+        (
+            json!({"actor_role": "boss"}),
+            Some("unknown actor_role"),
+            "invalid_argument",
+        ),
+        (
+            json!({"metadata": {"actor_role": "boss"}}),
+            Some("unknown actor_role"),
+            "wrong_role",
+        ),
+        (
+            json!({"actor_role": "reviewer"}),
+            None,
+            "invalid_transition",
+        ),
     ] {
         let mut arguments = role;
         (arguments["task_id"], arguments["transition"]) = (json!("a"), json!("pass"));
         let (message, ours) = refusal(&mut server, "task_transition", arguments);
-        let found = ["not allowed", "unknown actor_role"].into_iter().find(|words| message.contains(words));
+        let found = ["not allowed", "unknown actor_role"]
+            .into_iter()
+            .find(|words| message.contains(words));
         assert_eq!((found, &*ours), (words, code), "{message}");
     }
-    assert_eq!(refusal(&mut server, "task_get", json!({})).1, "invalid_argument");
+    assert_eq!(
+        refusal(&mut server, "task_get", json!({})).1,
+        "invalid_argument"
+    );
 }
 
 #[test]
@@ -42,8 +74,14 @@ fn a_finished_task_offers_null_only_in_that_manner() {
         let mut command = f.command(&["stdio"]);
         command.env("AGENTFLOW_GO_COMPAT", value);
         let tasks = Client::start(command).call("task_list", json!({}))["tasks"].take();
-        assert_eq!((&tasks[0]["available_transitions"], &tasks[0]["description"]), (&offered, &json!(text)));
-        assert_eq!(column(&tasks[1]["available_transitions"], "transition"), ["start"]);
+        assert_eq!(
+            (&tasks[0]["available_transitions"], &tasks[0]["description"]),
+            (&offered, &json!(text))
+        );
+        assert_eq!(
+            column(&tasks[1]["available_transitions"], "transition"),
+            ["start"]
+        );
     }
 }
 
@@ -54,13 +92,22 @@ fn a_repository_with_no_commit_is_named_in_the_go_releases_words_until_it_has_on
     f.make_project(&[task("a", &[])]);
     let mut server = server(&f, &["--go-compat"]);
     let phase_names = |server: &mut Client| {
-        [("project_next_steps", json!({"workdir": f.repo})), ("leader_tick", json!({"namespace_id": "p"}))]
-            .map(|(tool, arguments)| server.call(tool, arguments)["phase_name"] == "等待首个 commit")
+        [
+            ("project_next_steps", json!({"workdir": f.repo})),
+            ("leader_tick", json!({"namespace_id": "p"})),
+        ]
+        .map(|(tool, arguments)| server.call(tool, arguments)["phase_name"] == "等待首个 commit")
     };
     assert_eq!(phase_names(&mut server), [true; 2]);
     for (tool, arguments) in [
-        ("task_transition", json!({"namespace_id": "p", "task_id": "a", "transition": "start"})),
-        ("task_prepare_start", json!({"namespace_id": "p", "task_id": "a"})),
+        (
+            "task_transition",
+            json!({"namespace_id": "p", "task_id": "a", "transition": "start"}),
+        ),
+        (
+            "task_prepare_start",
+            json!({"namespace_id": "p", "task_id": "a"}),
+        ),
     ] {
         let (message, _) = refusal(&mut server, tool, arguments);
         assert!(message.contains("还没有首个 commit"), "{message}");

@@ -33,7 +33,6 @@ fn meta_of(client: &str) -> Value {
 }
 
 fn handshake(server: &mut Client, revision: &str, client: &str) -> Value {
-    let hello =
-        json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": client, "version": "1"}});
+    let hello = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": client, "version": "1"}});
     server.request("initialize", hello)["result"].take()
 }

@@ -27,24 +27,46 @@ fn the_tool_reference_is_up_to_date() {
         fs::write(PAGE, &page).unwrap();
     }
     let is_current = fs::read_to_string(PAGE).unwrap().lines().eq(page.lines());
-    assert!(is_current, "docs/tools.md is stale: run UPDATE_DOCS=1 cargo test --test it wire::reference");
+    assert!(
+        is_current,
+        "docs/tools.md is stale: run UPDATE_DOCS=1 cargo test --test it wire::reference"
+    );
 }
 
 fn reference() -> String {
-    let subsets = ["--core", "--role worker", "--role reviewer"]
-        .map(|flags| (flags, Value::from(listed_tools(&flags.split(' ').collect::<Vec<_>>()))));
+    let subsets = ["--core", "--role worker", "--role reviewer"].map(|flags| {
+        (
+            flags,
+            Value::from(listed_tools(&flags.split(' ').collect::<Vec<_>>())),
+        )
+    });
     let (mut index, mut sections) = (INTRODUCTION.to_owned(), String::new());
     for tool in listed_tools(&[]) {
         let name = tool["name"].as_str().unwrap();
-        let writes = if tool["annotations"]["readOnlyHint"] == true { "no" } else { "yes" };
-        let under = subsets.iter().filter(|(_, tools)| column(tools, "name").contains(&name));
+        let writes = if tool["annotations"]["readOnlyHint"] == true {
+            "no"
+        } else {
+            "yes"
+        };
+        let under = subsets
+            .iter()
+            .filter(|(_, tools)| column(tools, "name").contains(&name));
         let under: Vec<String> = under.map(|(flags, _)| format!("`{flags}`")).collect();
-        writeln!(index, "| [`{name}`](#{name}) | {writes} | {} |", under.join(", ")).unwrap();
+        writeln!(
+            index,
+            "| [`{name}`](#{name}) | {writes} | {} |",
+            under.join(", ")
+        )
+        .unwrap();
 
         writeln!(sections, "\n## {name}\n\n{}", escape(&tool["description"])).unwrap();
         let rows = argument_rows(&tool["inputSchema"], "");
         if !rows.is_empty() {
-            write!(sections, "\n| Argument | Type | Required | Notes |\n|---|---|---|---|\n{rows}").unwrap();
+            write!(
+                sections,
+                "\n| Argument | Type | Required | Notes |\n|---|---|---|---|\n{rows}"
+            )
+            .unwrap();
         }
     }
     index + &sections
@@ -53,9 +75,19 @@ fn reference() -> String {
 fn argument_rows(object: &Value, prefix: &str) -> String {
     let mut rows = String::new();
     for (name, schema) in object["properties"].as_object().into_iter().flatten() {
-        let required = object["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
-        let (required, notes) = (if required { "yes" } else { "" }, escape(&schema["description"]));
-        writeln!(rows, "| `{prefix}{name}` | {} | {required} | {notes} |", type_name(schema)).unwrap();
+        let required = object["required"]
+            .as_array()
+            .is_some_and(|all| all.contains(&json!(name)));
+        let (required, notes) = (
+            if required { "yes" } else { "" },
+            escape(&schema["description"]),
+        );
+        writeln!(
+            rows,
+            "| `{prefix}{name}` | {} | {required} | {notes} |",
+            type_name(schema)
+        )
+        .unwrap();
         rows += &argument_rows(schema, &format!("{prefix}{name}."));
         rows += &argument_rows(&schema["items"], &format!("{prefix}{name}[]."));
     }
@@ -64,12 +96,19 @@ fn argument_rows(object: &Value, prefix: &str) -> String {
 
 fn type_name(schema: &Value) -> String {
     match (schema["enum"].as_array(), schema.get("items")) {
-        (Some(words), _) => words.iter().map(|word| format!("`{}`", escape(word))).collect::<Vec<_>>().join(", "),
+        (Some(words), _) => words
+            .iter()
+            .map(|word| format!("`{}`", escape(word)))
+            .collect::<Vec<_>>()
+            .join(", "),
         (_, Some(items)) => format!("list of {}", type_name(items)),
         _ => escape(&schema["type"]),
     }
 }
 
 fn escape(text: &Value) -> String {
-    text.as_str().unwrap_or_default().replace('|', "\\|").replace('<', "\\<")
+    text.as_str()
+        .unwrap_or_default()
+        .replace('|', "\\|")
+        .replace('<', "\\<")
 }

@@ -5,11 +5,17 @@ use crate::support::*;
 fn a_known_revision_is_echoed_and_any_other_gets_the_newest_with_a_handshake() {
     let f = Fixture::new();
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
-        assert_eq!(handshake(&mut f.client(), revision, "test")["protocolVersion"], revision);
+        assert_eq!(
+            handshake(&mut f.client(), revision, "test")["protocolVersion"],
+            revision
+        );
     }
     let hello = handshake(&mut f.client(), "1999-01-01", "test");
     assert_eq!(hello["protocolVersion"], "2025-11-25");
-    assert_eq!(hello["serverInfo"], json!({"name": "agentflow", "version": env!("CARGO_PKG_VERSION")}));
+    assert_eq!(
+        hello["serverInfo"],
+        json!({"name": "agentflow", "version": env!("CARGO_PKG_VERSION")})
+    );
     assert_eq!(hello["capabilities"], json!({"tools": {}}));
 }
 
@@ -18,7 +24,10 @@ fn a_bare_initialize_and_a_ping_are_answered() {
     let f = Fixture::new();
     let mut server = f.client();
     assert_eq!(server.request("ping", Value::Null)["result"], json!({}));
-    assert_eq!(server.request("initialize", json!({}))["result"]["serverInfo"]["name"], "agentflow");
+    assert_eq!(
+        server.request("initialize", json!({}))["result"]["serverInfo"]["name"],
+        "agentflow"
+    );
 }
 
 #[test]
@@ -26,12 +35,25 @@ fn the_revision_without_a_handshake_is_served() {
     let f = Fixture::new();
     let (mut server, meta) = (f.client(), meta_of("test"));
     let found = server.request("server/discover", json!({"_meta": meta}))["result"].take();
-    assert!(found["supportedVersions"].as_array().unwrap().contains(&json!("2026-07-28")));
-    assert!(found["instructions"].as_str().unwrap().contains("task_claim"));
+    assert!(
+        found["supportedVersions"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("2026-07-28"))
+    );
+    assert!(
+        found["instructions"]
+            .as_str()
+            .unwrap()
+            .contains("task_claim")
+    );
     let called = server.request("tools/call", json!({"_meta": meta, "name": "flow_ping"}));
     assert_eq!(called["result"]["resultType"], "complete");
     let by_name = payload(&server.request("flow_ping", json!({"_meta": meta}))).unwrap();
-    assert_eq!((&by_name["ok"], by_name.get("warnings")), (&json!(true), None));
+    assert_eq!(
+        (&by_name["ok"], by_name.get("warnings")),
+        (&json!(true), None)
+    );
 }
 
 #[test]
@@ -39,11 +61,16 @@ fn piped_calls_take_effect_in_order_and_all_are_answered_at_the_end_of_input() {
     let f = Fixture::new();
     let mut server = f.client();
     server.send_call("namespace_create", json!({"id": "p", "name": "P"}));
-    server.send_call("task_create", json!({"namespace_id": "p", "task_id": "t0", "title": "T"}));
+    server.send_call(
+        "task_create",
+        json!({"namespace_id": "p", "task_id": "t0", "title": "T"}),
+    );
     for n in 1..200 {
         let (id, needs) = (format!("t{n}"), format!("t{}", n - 1));
-        server
-            .send_call("task_create", json!({"namespace_id": "p", "task_id": id, "title": "T", "depends_on": [needs]}));
+        server.send_call(
+            "task_create",
+            json!({"namespace_id": "p", "task_id": id, "title": "T", "depends_on": [needs]}),
+        );
     }
     server.write(br#"{"id": 202, "method": "flow_ping"}"#);
     assert!(server.close().success());
@@ -64,23 +91,39 @@ fn empty_input_is_a_clean_exit_with_no_output() {
 fn a_refusal_is_a_result_for_tools_call_and_an_rpc_error_for_a_tool_as_method() {
     let f = Fixture::new();
     let mut server = f.client();
-    let called = server.request("tools/call", json!({"name": "namespace_get", "arguments": {"namespace_id": "x"}}));
+    let called = server.request(
+        "tools/call",
+        json!({"name": "namespace_get", "arguments": {"namespace_id": "x"}}),
+    );
     assert_eq!(called["result"]["isError"], true);
     let by_name = server.request("namespace_get", json!({"namespace_id": "x"}));
     assert!(by_name["error"]["code"].is_i64());
-    let (called, by_name) = (payload(&called).unwrap_err(), payload(&by_name).unwrap_err());
-    assert_eq!((&*called.code, &called.message, &called.hint), ("not_found", &by_name.message, &by_name.hint));
+    let (called, by_name) = (
+        payload(&called).unwrap_err(),
+        payload(&by_name).unwrap_err(),
+    );
+    assert_eq!(
+        (&*called.code, &called.message, &called.hint),
+        ("not_found", &by_name.message, &by_name.hint)
+    );
 }
 
 #[test]
 fn an_unknown_tool_or_method_is_refused_with_near_matches() {
     let f = Fixture::new();
     for name in ["task_gte", "getTask", "mcp__agentflow__task_get"] {
-        f.refused("not_found", name, json!({})).mentions(&["task_get"]);
+        f.refused("not_found", name, json!({}))
+            .mentions(&["task_get"]);
     }
     let mut server = f.client();
-    assert_eq!(server.request("task_gte", json!({}))["error"]["code"], -32601);
-    assert_eq!(server.request("tools/call", json!({}))["error"]["code"], -32602);
+    assert_eq!(
+        server.request("task_gte", json!({}))["error"]["code"],
+        -32601
+    );
+    assert_eq!(
+        server.request("tools/call", json!({}))["error"]["code"],
+        -32602
+    );
 }
 
 #[test]
@@ -88,9 +131,14 @@ fn a_call_without_an_id_and_a_stray_response_are_ignored() {
     let f = Fixture::new();
     let mut server = f.client();
     server.send(&json!({"method": "namespace_create", "params": {"id": "p", "name": "P"}}));
-    server.send(&json!({"id": null, "method": "namespace_create", "params": {"id": "q", "name": "Q"}}));
+    server.send(
+        &json!({"id": null, "method": "namespace_create", "params": {"id": "q", "name": "Q"}}),
+    );
     server.send(&json!({"jsonrpc": "2.0", "id": 9, "result": {}}));
-    assert_eq!(server.call("namespace_list", Value::Null)["namespaces"], json!([]));
+    assert_eq!(
+        server.call("namespace_list", Value::Null)["namespaces"],
+        json!([])
+    );
     assert_eq!(server.unclaimed, [] as [Value; 0]);
 }
 
@@ -98,9 +146,19 @@ fn a_call_without_an_id_and_a_stray_response_are_ignored() {
 fn any_number_or_string_serves_as_an_id() {
     let f = Fixture::new();
     let mut server = f.client();
-    for id in [json!(0), json!(-3), json!(1.5), json!(u64::MAX), json!(""), json!("第一")] {
+    for id in [
+        json!(0),
+        json!(-3),
+        json!(1.5),
+        json!(u64::MAX),
+        json!(""),
+        json!("第一"),
+    ] {
         server.send(&json!({"id": id, "method": "ping"}));
-        assert_eq!(server.receive(), json!({"jsonrpc": "2.0", "id": id, "result": {}}));
+        assert_eq!(
+            server.receive(),
+            json!({"jsonrpc": "2.0", "id": id, "result": {}})
+        );
     }
 }
 
@@ -120,7 +178,12 @@ fn a_malformed_line_gets_an_error_and_the_next_is_served() {
     ];
     for (line, code) in lines {
         server.write(&[line, b"\n"].concat());
-        assert_eq!(server.receive()["error"]["code"], code, "{}", line.escape_ascii());
+        assert_eq!(
+            server.receive()["error"]["code"],
+            code,
+            "{}",
+            line.escape_ascii()
+        );
     }
     server.write(b"\r\n  \n\xef\xbb\xbf{\"id\": 2, \"method\": \"ping\"}\r\n");
     assert_eq!(server.receive()["result"], json!({}));
@@ -131,10 +194,14 @@ fn a_batch_is_served_in_the_revision_that_has_batches() {
     let f = Fixture::new();
     let mut server = f.client();
     handshake(&mut server, "2025-03-26", "test");
-    server.send(&json!([{"id": "a", "method": "ping"}, {"method": "notifications/initialized"}, 5]));
+    server
+        .send(&json!([{"id": "a", "method": "ping"}, {"method": "notifications/initialized"}, 5]));
     let responses = server.receive();
     assert_eq!(responses.as_array().unwrap().len(), 2);
-    assert_eq!((&responses[0]["id"], &responses[1]["error"]["code"]), (&json!("a"), &json!(-32600)));
+    assert_eq!(
+        (&responses[0]["id"], &responses[1]["error"]["code"]),
+        (&json!("a"), &json!(-32600))
+    );
 }
 
 #[test]
@@ -142,9 +209,25 @@ fn a_content_length_frame_is_answered_in_kind_and_lines_still_work() {
     let f = Fixture::new();
     let mut server = f.client();
     let body = "{\"id\": \"框\",\n \"method\": \"ping\"}";
-    server.write(format!("content-length: {}\r\nContent-Type: application/json\r\n\r\n{body}", body.len()).as_bytes());
-    let (header, blank, reply) = (server.receive_line(), server.receive_line(), server.receive_line());
-    assert_eq!((header, blank), (format!("Content-Length: {}", reply.len() + 1), String::new()));
+    server.write(
+        format!(
+            "content-length: {}\r\nContent-Type: application/json\r\n\r\n{body}",
+            body.len()
+        )
+        .as_bytes(),
+    );
+    let (header, blank, reply) = (
+        server.receive_line(),
+        server.receive_line(),
+        server.receive_line(),
+    );
+    assert_eq!(
+        (header, blank),
+        (
+            format!("Content-Length: {}", reply.len() + 1),
+            String::new()
+        )
+    );
     assert_eq!(serde_json::from_str::<Value>(&reply).unwrap()["id"], "框");
     assert_eq!(server.request("ping", json!({}))["result"], json!({}));
 }

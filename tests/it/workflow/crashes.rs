@@ -7,7 +7,11 @@ use super::*;
 
 /// Starts the command and waits until the script `name` is running under it.
 fn caught_in(f: &Fixture, name: &str, mut command: Command) -> Child {
-    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("the script runs", || pids(f, name).len() == 1);
     child
 }
@@ -33,23 +37,34 @@ fn assert_ran(f: &Fixture, name: &str, times: usize) {
 fn a_command_runs_again_as_a_new_attempt_and_finished_steps_do_not() {
     let f = Fixture::with_project(&[]);
     f.configure(
-        &[operation(&f, "first", ""), operation(&f, "slow", &hang_once("slow")), operation(&f, "last", "")].concat(),
+        &[
+            operation(&f, "first", ""),
+            operation(&f, "slow", &hang_once("slow")),
+            operation(&f, "last", ""),
+        ]
+        .concat(),
     );
     save(&f, line(&[op("first"), op("slow"), op("last")]));
     let start = ["workflow", "start", "flow", "--key", "k"];
     kill_in(&f, "slow", f.command(&start));
     f.cli_ok(&start);
     let flow = Flow::latest(&f);
-    assert_eq!((&flow.get()["state"], &flow.step("slow")["attempts"]), (&json!("succeeded"), &json!(2)));
-    [("first", 1), ("slow", 2), ("last", 1)].into_iter().for_each(|(name, times)| assert_ran(&f, name, times));
+    assert_eq!(
+        (&flow.get()["state"], &flow.step("slow")["attempts"]),
+        (&json!("succeeded"), &json!(2))
+    );
+    [("first", 1), ("slow", 2), ("last", 1)]
+        .into_iter()
+        .for_each(|(name, times)| assert_ran(&f, name, times));
     flow.cli("verify", &[]);
 }
 
 #[test]
 fn a_repeated_approve_or_wake_finishes_what_followed_it() {
-    for (gate, verb, args) in
-        [(approval(), "approve", &["sign", "--role", "owner"][..]), (node("nap", "wait"), "wake", &["nap"])]
-    {
+    for (gate, verb, args) in [
+        (approval(), "approve", &["sign", "--role", "owner"][..]),
+        (node("nap", "wait"), "wake", &["nap"]),
+    ] {
         let f = Fixture::with_project(&[]);
         f.configure(&operation(&f, "slow", &hang_once("slow")));
         let flow = launch(&f, &[gate, op("slow")], json!({}));
@@ -65,7 +80,11 @@ fn an_external_command_pauses_for_a_person() {
     let f = Fixture::with_project(&[]);
     f.configure(&(operation(&f, "publish", &hang_once("publish")) + "external = true\n"));
     let flow = launch(&f, &[approval(), op("publish")], json!({}));
-    kill_in(&f, "publish", flow.command("approve", &["sign", "--role", "owner"]));
+    kill_in(
+        &f,
+        "publish",
+        flow.command("approve", &["sign", "--role", "owner"]),
+    );
     flow.approve("sign");
     flow.control("advance");
     flow.control("resume");
@@ -79,26 +98,39 @@ fn an_external_command_pauses_for_a_person() {
 #[test]
 fn an_agent_is_ended_and_spawned_again() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    f.configure(&runtime(&f, &format!("{}\necho work > a.txt", hang_once("agent"))));
+    f.configure(&runtime(
+        &f,
+        &format!("{}\necho work > a.txt", hang_once("agent")),
+    ));
     let flow = safe_default(&f);
     kill_in(&f, "agent", flow.command("approve", &["agent"]));
     flow.cli("approve", &["agent"]);
-    assert_eq!((flow.step("review")["state"].as_str(), f.state("a").as_str()), (Some("waiting"), "review_pending"));
+    assert_eq!(
+        (flow.step("review")["state"].as_str(), f.state("a").as_str()),
+        (Some("waiting"), "review_pending")
+    );
     assert_ran(&f, "agent", 2);
 }
 
 #[test]
 fn a_landing_killed_in_its_checks_lands_once() {
-    for (step, subject, branch) in
-        [("task_pass", json!({"task_id": "a"}), "feat/d"), ("dag_merge", json!({"dag_id": "d"}), "main")]
-    {
+    for (step, subject, branch) in [
+        ("task_pass", json!({"task_id": "a"}), "feat/d"),
+        ("dag_merge", json!({"dag_id": "d"}), "main"),
+    ] {
         let f = submitted();
         if step == "dag_merge" {
             f.transition("a", "pass");
         }
-        f.configure(&(operation(&f, "check", &hang_once("check")) + "[review]\nchecks = [\"check\"]\n"));
+        f.configure(
+            &(operation(&f, "check", &hang_once("check")) + "[review]\nchecks = [\"check\"]\n"),
+        );
         let flow = launch(&f, &[approval(), op(step)], subject);
-        kill_in(&f, "check", flow.command("approve", &["sign", "--role", "owner"]));
+        kill_in(
+            &f,
+            "check",
+            flow.command("approve", &["sign", "--role", "owner"]),
+        );
         assert!(!has_landed(&f, branch));
         flow.approve("sign");
         assert_eq!(flow.summary(), "succeeded: succeeded succeeded");
@@ -109,7 +141,10 @@ fn a_landing_killed_in_its_checks_lands_once() {
 
 #[test]
 fn a_landing_that_happened_but_was_not_recorded_in_the_run_is_recognised() {
-    for (step, subject) in [("task_pass", json!({"task_id": "a"})), ("dag_merge", json!({"dag_id": "d"}))] {
+    for (step, subject) in [
+        ("task_pass", json!({"task_id": "a"})),
+        ("dag_merge", json!({"dag_id": "d"})),
+    ] {
         let f = submitted();
         if step == "dag_merge" {
             f.transition("a", "pass");
@@ -118,11 +153,17 @@ fn a_landing_that_happened_but_was_not_recorded_in_the_run_is_recognised() {
         // Failing the run's last write leaves what a kill at that moment would.
         let fail = "CREATE TRIGGER crash BEFORE UPDATE ON workflow_runs WHEN NEW.state = 'succeeded' BEGIN SELECT RAISE(ABORT, 'crash'); END";
         f.sql().execute_batch(fail).unwrap();
-        assert_eq!(Run::of(&mut flow.command("approve", &["sign", "--role", "owner"])).code, 1);
+        assert_eq!(
+            Run::of(&mut flow.command("approve", &["sign", "--role", "owner"])).code,
+            1
+        );
         f.sql().execute_batch("DROP TRIGGER crash").unwrap();
         let refs = f.git(&["for-each-ref"]);
         flow.approve("sign");
-        assert_eq!((flow.summary().as_str(), f.git(&["for-each-ref"])), ("succeeded: succeeded succeeded", refs));
+        assert_eq!(
+            (flow.summary().as_str(), f.git(&["for-each-ref"])),
+            ("succeeded: succeeded succeeded", refs)
+        );
     }
 }
 
@@ -131,7 +172,9 @@ fn a_repeated_deny_finishes_sending_the_task_back() {
     let f = submitted();
     let flow = launch(&f, &[node("look", "review")], json!({"task_id": "a"}));
     f.sql()
-        .execute_batch("CREATE TRIGGER crash BEFORE UPDATE ON tasks BEGIN SELECT RAISE(ABORT, 'crash'); END")
+        .execute_batch(
+            "CREATE TRIGGER crash BEFORE UPDATE ON tasks BEGIN SELECT RAISE(ABORT, 'crash'); END",
+        )
         .unwrap();
     assert_eq!(Run::of(&mut flow.command("deny", &["look"])).code, 1);
     f.sql().execute_batch("DROP TRIGGER crash").unwrap();
@@ -148,14 +191,24 @@ fn a_repeated_submit_finishes_the_run_it_started() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.commit(
         &f.repo,
-        &[("agentflow.toml", &(operation(&f, "slow", &hang_once("slow")) + "[workflows]\non_submit = \"flow\"\n"))],
+        &[(
+            "agentflow.toml",
+            &(operation(&f, "slow", &hang_once("slow")) + "[workflows]\non_submit = \"flow\"\n"),
+        )],
     );
     save(&f, line(&[op("slow"), approval()]));
     f.cli_ok(&["trust", "--yes"]);
     f.commit(f.start("a"), &[("a.txt", "a")]);
     let submit = json!({"task_id": "a", "transition": "submit", "diary": "Done."});
-    kill_in(&f, "slow", f.command(&["call", "task_transition", &submit.to_string()]));
-    assert_eq!(Flow::of(&f, &f.call("task_transition", submit.clone())).summary(), "running: succeeded waiting");
+    kill_in(
+        &f,
+        "slow",
+        f.command(&["call", "task_transition", &submit.to_string()]),
+    );
+    assert_eq!(
+        Flow::of(&f, &f.call("task_transition", submit.clone())).summary(),
+        "running: succeeded waiting"
+    );
     assert_ran(&f, "slow", 2);
     f.refused("invalid_transition", "task_transition", submit);
 }
@@ -167,7 +220,11 @@ fn a_cancel_or_the_stop_ends_the_child_of_a_dead_process() {
         f.configure(&operation(&f, "slow", AWAIT_DOOR));
         save(&f, line(&[op("slow")]));
         kill_in(&f, "slow", f.command(&["workflow", "start", "flow"]));
-        drop(if ends_by_stop { f.cli_ok(&["stop"]) } else { Flow::latest(&f).cli("cancel", &[]) });
+        drop(if ends_by_stop {
+            f.cli_ok(&["stop"])
+        } else {
+            Flow::latest(&f).cli("cancel", &[])
+        });
         assert_ran(&f, "slow", 1);
     }
 }
@@ -178,7 +235,11 @@ fn ctrl_c_ends_the_child_and_leaves_the_step_to_run_again() {
     f.configure(&operation(&f, "slow", &hang_once("slow")));
     save(&f, line(&[op("slow")]));
     let mut child = caught_in(&f, "slow", f.command(&["workflow", "start", "flow"]));
-    Run::of(f.program("sh").args(["-c", &format!("kill -INT {}", child.id())])).ok();
+    Run::of(
+        f.program("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())]),
+    )
+    .ok();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_ran(&f, "slow", 1);
     assert_eq!(Flow::latest(&f).control("advance")["state"], "succeeded");

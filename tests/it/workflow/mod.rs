@@ -33,13 +33,24 @@ fn with(mut node: Value, key: &str, value: Value) -> Value {
 
 /// The workflow `flow`.
 fn graph(nodes: &[Value], edges: &[(&str, &str)]) -> Value {
-    let edges: Vec<Value> = edges.iter().map(|(from, to)| json!({"from": from, "to": to})).collect();
+    let edges: Vec<Value> = edges
+        .iter()
+        .map(|(from, to)| json!({"from": from, "to": to}))
+        .collect();
     json!({"workflow_id": "flow", "nodes": nodes, "edges": edges})
 }
 
 fn line(nodes: &[Value]) -> Value {
-    let ids: Vec<&str> = nodes.iter().map(|node| node["node_id"].as_str().unwrap()).collect();
-    graph(nodes, &ids.windows(2).map(|pair| (pair[0], pair[1])).collect::<Vec<_>>())
+    let ids: Vec<&str> = nodes
+        .iter()
+        .map(|node| node["node_id"].as_str().unwrap())
+        .collect();
+    graph(
+        nodes,
+        &ids.windows(2)
+            .map(|pair| (pair[0], pair[1]))
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn save(f: &Fixture, workflow: Value) -> Value {
@@ -48,7 +59,11 @@ fn save(f: &Fixture, workflow: Value) -> Value {
 
 /// Arguments for `workflow_start`.
 fn on(arguments: Value) -> Value {
-    with(with(arguments, "workflow_id", json!("flow")), "namespace_id", json!("p"))
+    with(
+        with(arguments, "workflow_id", json!("flow")),
+        "namespace_id",
+        json!("p"),
+    )
 }
 
 /// Saves the nodes as a line and starts a run.
@@ -71,11 +86,20 @@ fn has_landed(f: &Fixture, branch: &str) -> bool {
 
 /// Registers a script that first notes its own pid in `<name>.runs`. `$DIR` is the fixture's folder.
 fn operation(f: &Fixture, name: &str, body: &str) -> String {
-    format!("[operations.{name}]\nrun = {}\n", noting_script(f, name, body))
+    format!(
+        "[operations.{name}]\nrun = {}\n",
+        noting_script(f, name, body)
+    )
 }
 
 fn noting_script(f: &Fixture, name: &str, body: &str) -> String {
-    f.script(name, &format!("DIR='{}'\necho $$ >> \"$DIR/{name}.runs\"\n{body}\n", f.dir.display()))
+    f.script(
+        name,
+        &format!(
+            "DIR='{}'\necho $$ >> \"$DIR/{name}.runs\"\n{body}\n",
+            f.dir.display()
+        ),
+    )
 }
 
 /// Script text that waits until the test calls [`open_door`], or has ended.
@@ -87,7 +111,11 @@ fn open_door(f: &Fixture) {
 
 /// The pid of each time the script ran.
 fn pids(f: &Fixture, name: &str) -> Vec<String> {
-    fs::read_to_string(f.dir.join(format!("{name}.runs"))).unwrap_or_default().lines().map(String::from).collect()
+    fs::read_to_string(f.dir.join(format!("{name}.runs")))
+        .unwrap_or_default()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 fn is_alive(f: &Fixture, pid: &str) -> bool {
@@ -115,7 +143,13 @@ struct Flow<'a> {
 impl<'a> Flow<'a> {
     #[track_caller]
     fn of(f: &'a Fixture, reply: &Value) -> Self {
-        Self { f, id: reply["run_id"].as_str().unwrap_or_else(|| panic!("no run_id in {reply}")).into() }
+        Self {
+            f,
+            id: reply["run_id"]
+                .as_str()
+                .unwrap_or_else(|| panic!("no run_id in {reply}"))
+                .into(),
+        }
     }
 
     fn latest(f: &'a Fixture) -> Self {
@@ -127,14 +161,27 @@ impl<'a> Flow<'a> {
     }
 
     fn step(&self, node_id: &str) -> Value {
-        self.get()["steps"].as_array().unwrap().iter().find(|step| step["node_id"] == node_id).unwrap().clone()
+        self.get()["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|step| step["node_id"] == node_id)
+            .unwrap()
+            .clone()
     }
 
     /// `state[/failure_reason]: the state of each step`.
     fn summary(&self) -> String {
         let run = self.get();
-        let reason = run["failure_reason"].as_str().map(|reason| format!("/{reason}")).unwrap_or_default();
-        format!("{}{reason}: {}", run["state"].as_str().unwrap(), column(&run["steps"], "state").join(" "))
+        let reason = run["failure_reason"]
+            .as_str()
+            .map(|reason| format!("/{reason}"))
+            .unwrap_or_default();
+        format!(
+            "{}{reason}: {}",
+            run["state"].as_str().unwrap(),
+            column(&run["steps"], "state").join(" ")
+        )
     }
 
     fn action(&self, action: &str) -> Value {
@@ -148,7 +195,8 @@ impl<'a> Flow<'a> {
 
     /// `agentflow workflow VERB RUN ARGS`.
     fn command(&self, verb: &str, args: &[&str]) -> std::process::Command {
-        self.f.command(&[&["workflow", verb, &self.id], args].concat())
+        self.f
+            .command(&[&["workflow", verb, &self.id], args].concat())
     }
 
     #[track_caller]

@@ -14,7 +14,9 @@ pub fn counted_dag(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<CountedDag> 
 /// The other open DAGs on its branch. On some disks, names that differ in letter case are one branch.
 pub fn twins(db: &Db, dag: &Dag) -> Result<Vec<CountedDag>> {
     let (mut dags, branch) = (db.dags(&dag.namespace_id)?, dag.branch.to_lowercase());
-    dags.retain(|other| other.id != dag.id && !other.has_ended() && other.branch.to_lowercase() == branch);
+    dags.retain(|other| {
+        other.id != dag.id && !other.has_ended() && other.branch.to_lowercase() == branch
+    });
     Ok(CountedDag::all(dags, &db.tallies(&dag.namespace_id)?))
 }
 
@@ -22,10 +24,21 @@ pub fn guard_open(dag: &Dag) -> Result<()> {
     if !dag.has_ended() {
         return Ok(());
     }
-    let end = if dag.merged_commit.is_some() { "merged" } else { "closed" };
-    let message = format!("The DAG {:?} is {end} already, and takes no new work.", &*dag.id);
-    Err(Error::new(Code::InvalidTransition, message, "Plan further work in a new one, with dag_create.")
-        .for_person("Plan further work in a new one, with `agentflow plan GOAL`."))
+    let end = if dag.merged_commit.is_some() {
+        "merged"
+    } else {
+        "closed"
+    };
+    let message = format!(
+        "The DAG {:?} is {end} already, and takes no new work.",
+        &*dag.id
+    );
+    Err(Error::new(
+        Code::InvalidTransition,
+        message,
+        "Plan further work in a new one, with dag_create.",
+    )
+    .for_person("Plan further work in a new one, with `agentflow plan GOAL`."))
 }
 
 /// Which DAG a person means who names none.
@@ -36,22 +49,50 @@ pub enum Unnamed {
     OpenOrLatest,
 }
 
-pub fn named_or_only(db: &Db, ns: &NamespaceId, named: Option<&str>, unnamed: Unnamed) -> Result<Dag> {
+pub fn named_or_only(
+    db: &Db,
+    ns: &NamespaceId,
+    named: Option<&str>,
+    unnamed: Unnamed,
+) -> Result<Dag> {
     if let Some(id) = named {
         return db.dag(ns, &id.into());
     }
     let dags = CountedDag::all(db.dags(ns)?, &db.tallies(ns)?);
-    let (ended, mut open): (Vec<_>, Vec<_>) = dags.into_iter().partition(|counted| counted.dag.has_ended());
-    if open.iter().any(|counted| counted.status() != DagStatus::Cancelled) {
+    let (ended, mut open): (Vec<_>, Vec<_>) = dags
+        .into_iter()
+        .partition(|counted| counted.dag.has_ended());
+    if open
+        .iter()
+        .any(|counted| counted.status() != DagStatus::Cancelled)
+    {
         open.retain(|counted| counted.status() != DagStatus::Cancelled);
     }
     if open.len() > 1 {
-        let message = format!("Several DAGs are open: {}.", some_of(open.iter().map(|counted| &counted.dag.id)));
-        return Err(Error::invalid(message, "Name the one you mean; `agentflow status` shows them."));
+        let message = format!(
+            "Several DAGs are open: {}.",
+            some_of(open.iter().map(|counted| &counted.dag.id))
+        );
+        return Err(Error::invalid(
+            message,
+            "Name the one you mean; `agentflow status` shows them.",
+        ));
     }
-    let latest = ended.into_iter().filter(|_| unnamed == Unnamed::OpenOrLatest).max_by_key(|it| it.dag.updated_at);
-    let none = || Error::new(Code::NotFound, "No DAG is open.", "Make one with `agentflow plan GOAL`.");
-    open.pop().or(latest).map(|counted| counted.dag).ok_or_else(none)
+    let latest = ended
+        .into_iter()
+        .filter(|_| unnamed == Unnamed::OpenOrLatest)
+        .max_by_key(|it| it.dag.updated_at);
+    let none = || {
+        Error::new(
+            Code::NotFound,
+            "No DAG is open.",
+            "Make one with `agentflow plan GOAL`.",
+        )
+    };
+    open.pop()
+        .or(latest)
+        .map(|counted| counted.dag)
+        .ok_or_else(none)
 }
 
 /// What its workers were concerned about, task by task, less the tasks that were given up.
@@ -60,10 +101,14 @@ pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<Remark>> {
     attempts.sort_by(|a, b| a.task_id.cmp(&b.task_id));
     for of_task in attempts.chunk_by(|a, b| a.task_id == b.task_id) {
         let task_id = &of_task[0].task_id;
-        if db.task_state_and_dag(ns, task_id)?.is_some_and(|(state, _)| state != State::Cancelled) {
-            remarks.extend(
-                attempt::concerns(of_task).into_iter().map(|text| Remark { task_id: Some(task_id.clone()), text }),
-            );
+        if db
+            .task_state_and_dag(ns, task_id)?
+            .is_some_and(|(state, _)| state != State::Cancelled)
+        {
+            remarks.extend(attempt::concerns(of_task).into_iter().map(|text| Remark {
+                task_id: Some(task_id.clone()),
+                text,
+            }));
         }
     }
     Ok(remarks)

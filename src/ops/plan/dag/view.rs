@@ -6,7 +6,8 @@ use serde::{Serialize, Serializer};
 
 use crate::model::phase::CountedDag;
 use crate::model::{
-    BranchName, CommitId, Counts, DagId, DagPriority, DagStatus, Metadata, NamespaceId, Tally, Timestamp, WorkerId,
+    BranchName, CommitId, Counts, DagId, DagPriority, DagStatus, Metadata, NamespaceId, Tally,
+    Timestamp, WorkerId,
 };
 use crate::ops::plan::worker::{Status, Workload};
 
@@ -100,7 +101,11 @@ impl CountsView {
     }
 
     pub fn for_inspect(counts: &Counts) -> Self {
-        Self { executing_tasks: None, running_tasks: Some(counts.active()), ..Self::for_report(counts) }
+        Self {
+            executing_tasks: None,
+            running_tasks: Some(counts.active()),
+            ..Self::for_report(counts)
+        }
     }
 }
 
@@ -116,7 +121,10 @@ pub struct Load {
 impl Load {
     pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, activity: &Workload) -> Vec<Self> {
         let mut by_worker: BTreeMap<&WorkerId, Counts> = BTreeMap::new();
-        for tally in in_scope.into_iter().filter(|tally| !tally.worker_id.is_empty()) {
+        for tally in in_scope
+            .into_iter()
+            .filter(|tally| !tally.worker_id.is_empty())
+        {
             by_worker.entry(&tally.worker_id).or_default().add(tally);
         }
         let load = |(worker, counts): (&WorkerId, Counts)| Self {
@@ -142,7 +150,12 @@ impl DagReport {
         Self {
             dag: counted.into(),
             counts: CountsView::for_report(&counted.counts),
-            workers: Load::of(tallies.iter().filter(|tally| tally.dag_id == counted.dag.id), activity),
+            workers: Load::of(
+                tallies
+                    .iter()
+                    .filter(|tally| tally.dag_id == counted.dag.id),
+                activity,
+            ),
         }
     }
 }

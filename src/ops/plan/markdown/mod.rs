@@ -51,8 +51,21 @@ pub struct PlannedLine {
 }
 
 impl From<Task> for PlannedLine {
-    fn from(Task { id, title, state, depends_on, .. }: Task) -> Self {
-        Self { id, title, state, depends_on }
+    fn from(
+        Task {
+            id,
+            title,
+            state,
+            depends_on,
+            ..
+        }: Task,
+    ) -> Self {
+        Self {
+            id,
+            title,
+            state,
+            depends_on,
+        }
     }
 }
 
@@ -67,11 +80,21 @@ pub struct Planner<'a> {
 /// The DAG that came of `stored`, as it is now. It is refused if it is not on `branch`, unless that is empty.
 pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<PlanOutcome> {
     let ns = &stored.namespace_id;
-    let (dag, tasks) =
-        cx.store.read(|db| Ok((db.dag(ns, &stored.dag_id)?, db.tasks(ns, &TaskFilter::dag(&stored.dag_id))?)))?;
+    let (dag, tasks) = cx.store.read(|db| {
+        Ok((
+            db.dag(ns, &stored.dag_id)?,
+            db.tasks(ns, &TaskFilter::dag(&stored.dag_id))?,
+        ))
+    })?;
     guard_branch(&dag, branch.trim())?;
     let tasks = tasks.into_iter().map(PlannedLine::from).collect();
-    Ok(PlanOutcome { dag_id: dag.id, branch: dag.branch, tasks, added: Vec::new(), updated: Vec::new() })
+    Ok(PlanOutcome {
+        dag_id: dag.id,
+        branch: dag.branch,
+        tasks,
+        added: Vec::new(),
+        updated: Vec::new(),
+    })
 }
 
 pub fn store(cx: &Context, args: PlanArgs) -> Result<PlanOutcome> {
@@ -81,9 +104,17 @@ pub fn store(cx: &Context, args: PlanArgs) -> Result<PlanOutcome> {
 /// A plan that a `planner` wrote gets a DAG of its own, whatever id it asks for.
 pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Result<PlanOutcome> {
     let request = planner.map(|planner| planner.request);
-    let PlanArgs { namespace_id: ns, plan: text, dag_id, branch } = args;
+    let PlanArgs {
+        namespace_id: ns,
+        plan: text,
+        dag_id,
+        branch,
+    } = args;
     let plan = Plan::parse(&text)?;
-    let wanted = dag_id.given().cloned().unwrap_or_else(|| slug(&plan.title).unwrap_or_else(|| "plan".into()).into());
+    let wanted = dag_id
+        .given()
+        .cloned()
+        .unwrap_or_else(|| slug(&plan.title).unwrap_or_else(|| "plan".into()).into());
     loop {
         let id = match request {
             Some(_) => cx.store.read(|db| unused_id(db, &ns, &wanted, &plan))?,
@@ -100,8 +131,11 @@ pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Resu
             {
                 return Ok(None);
             }
-            new.iter().try_for_each(|dag| dag::insert(cx, tx, dag).map(drop))?;
-            planner.iter().try_for_each(|planner| tx.give_planners_to_dag(&ns, planner.run_id, &id))?;
+            new.iter()
+                .try_for_each(|dag| dag::insert(cx, tx, dag).map(drop))?;
+            planner
+                .iter()
+                .try_for_each(|planner| tx.give_planners_to_dag(&ns, planner.run_id, &id))?;
             apply(cx, tx, &tx.dag(&ns, &id)?, &plan, &text, request).map(Some)
         })?;
         if let Some(planned) = stored {
@@ -112,18 +146,36 @@ pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Resu
 }
 
 fn new_dag(cx: &Context, ns: &NamespaceId, id: &DagId, branch: &str, plan: &Plan) -> Result<Dag> {
-    let options = dag::Options { branch: dag::branch_or_default(branch, id), ..Default::default() };
+    let options = dag::Options {
+        branch: dag::branch_or_default(branch, id),
+        ..Default::default()
+    };
     let title = clip(&plan.title, TITLE_BYTES).into_owned();
-    dag::plan(cx, dag::CreateArgs { namespace_id: ns.clone(), dag_id: id.clone(), title, options })
+    dag::plan(
+        cx,
+        dag::CreateArgs {
+            namespace_id: ns.clone(),
+            dag_id: id.clone(),
+            title,
+            options,
+        },
+    )
 }
 
 fn guard_branch(dag: &Dag, branch: &str) -> Result<()> {
     if branch.is_empty() || branch == &*dag.branch {
         return Ok(());
     }
-    let message = format!("The DAG {:?} exists already, on the branch {}.", &*dag.id, dag.branch);
-    Err(Error::new(Code::AlreadyExists, message, "Leave branch out to edit it, or give another dag_id.")
-        .for_person("Leave --branch out to edit it, or name another DAG with --dag."))
+    let message = format!(
+        "The DAG {:?} exists already, on the branch {}.",
+        &*dag.id, dag.branch
+    );
+    Err(Error::new(
+        Code::AlreadyExists,
+        message,
+        "Leave branch out to edit it, or give another dag_id.",
+    )
+    .for_person("Leave --branch out to edit it, or name another DAG with --dag."))
 }
 
 fn unused_id(db: &Db, ns: &NamespaceId, wanted: &DagId, plan: &Plan) -> Result<DagId> {
@@ -145,19 +197,48 @@ fn is_unused(db: &Db, ns: &NamespaceId, id: &DagId, plan: &Plan) -> Result<bool>
     Ok(db.find_dag(ns, id)?.is_none())
 }
 
-fn apply(cx: &Context, tx: &Tx, dag: &Dag, plan: &Plan, text: &str, request: Option<&Request>) -> Result<PlanOutcome> {
+fn apply(
+    cx: &Context,
+    tx: &Tx,
+    dag: &Dag,
+    plan: &Plan,
+    text: &str,
+    request: Option<&Request>,
+) -> Result<PlanOutcome> {
     let (ns, earlier) = (&dag.namespace_id, tx.plan(&dag.namespace_id, &dag.id)?);
-    let earlier_plan = earlier.as_ref().and_then(|earlier| Plan::parse(&earlier.text).ok());
+    let earlier_plan = earlier
+        .as_ref()
+        .and_then(|earlier| Plan::parse(&earlier.text).ok());
     let difference = Difference::between(tx, dag, earlier_plan.as_ref(), plan)?;
-    let is_same_goal = earlier.as_ref().is_some_and(|earlier| earlier.goal == plan.goal);
+    let is_same_goal = earlier
+        .as_ref()
+        .is_some_and(|earlier| earlier.goal == plan.goal);
     if !is_same_goal || earlier_plan.is_none_or(|earlier| !earlier.has_same_tasks(plan)) {
         dag::guard_open(dag)?;
-        let request = request.cloned().or(earlier.map(|earlier| earlier.request)).unwrap_or_default();
+        let request = request
+            .cloned()
+            .or(earlier.map(|earlier| earlier.request))
+            .unwrap_or_default();
         let (namespace_id, dag_id, goal) = (ns.clone(), dag.id.clone(), plan.goal.clone());
-        tx.save_plan(&StoredPlan { namespace_id, dag_id, goal, request, text: text.to_owned() })?;
+        tx.save_plan(&StoredPlan {
+            namespace_id,
+            dag_id,
+            goal,
+            request,
+            text: text.to_owned(),
+        })?;
     }
     let (added, updated) = difference.store(cx, tx, dag)?;
-    let line = |planned: &PlannedTask| tx.task(ns, &task_id(&dag.id, &planned.id)).map(PlannedLine::from);
+    let line = |planned: &PlannedTask| {
+        tx.task(ns, &task_id(&dag.id, &planned.id))
+            .map(PlannedLine::from)
+    };
     let tasks = plan.tasks.iter().map(line).collect::<Result<_>>()?;
-    Ok(PlanOutcome { dag_id: dag.id.clone(), branch: dag.branch.clone(), tasks, added, updated })
+    Ok(PlanOutcome {
+        dag_id: dag.id.clone(),
+        branch: dag.branch.clone(),
+        tasks,
+        added,
+        updated,
+    })
 }

@@ -31,15 +31,29 @@ pub fn add(cx: &Context, addition: Addition) -> Result<Task> {
 }
 
 pub fn add_in(cx: &Context, tx: &Tx, addition: Addition) -> Result<Task> {
-    let Addition { namespace_id: ns, dag_id, title, .. } = addition;
+    let Addition {
+        namespace_id: ns,
+        dag_id,
+        title,
+        ..
+    } = addition;
     if title.trim().is_empty() {
-        return Err(Error::invalid("The task's title is blank.", "Say in a few words what is to be done."));
+        return Err(Error::invalid(
+            "The task's title is blank.",
+            "Say in a few words what is to be done.",
+        ));
     }
     let id = match addition.task_id {
         Some(id) => check_id("The task's id", &id).map(|()| id)?,
-        None => free_id(tx, &ns, &format!("{dag_id}-{}", slug(&title).as_deref().unwrap_or("task")))?,
+        None => free_id(
+            tx,
+            &ns,
+            &format!("{dag_id}-{}", slug(&title).as_deref().unwrap_or("task")),
+        )?,
     };
-    let assigned_worker = addition.worker.map_or_else(|| worker::default_id(tx, &ns), Ok)?;
+    let assigned_worker = addition
+        .worker
+        .map_or_else(|| worker::default_id(tx, &ns), Ok)?;
     worker::enlist(tx, &ns, &assigned_worker)?;
     let now = Timestamp::now();
     let mut task = Task {

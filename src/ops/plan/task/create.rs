@@ -6,7 +6,9 @@ use serde::Deserialize;
 use super::guards::{distinct, drop_server_keys, guard_acyclic, guard_known, warn_of_unstaffed};
 use crate::error::{Code, Error, Result};
 use crate::model::journal::{Author, Entry, StateChange};
-use crate::model::{DagId, Metadata, NamespaceId, Route, Task, TaskId, Timestamp, WorkerId, check_id};
+use crate::model::{
+    DagId, Metadata, NamespaceId, Route, Task, TaskId, Timestamp, WorkerId, check_id,
+};
 use crate::ops::Context;
 use crate::ops::plan::dag::guard_open;
 use crate::store::{Db, Tx};
@@ -43,10 +45,18 @@ pub struct NewTask {
 }
 
 impl NewTask {
-    fn into_task(mut self, cx: &Context, shared: &Task, default_route: Option<&Route>) -> Result<Task> {
+    fn into_task(
+        mut self,
+        cx: &Context,
+        shared: &Task,
+        default_route: Option<&Route>,
+    ) -> Result<Task> {
         check_id("task_id", &self.task_id)?;
         drop_server_keys(cx, &mut self.metadata);
-        if let Some(route) = Route::from_arguments(&self.provider, &self.model)?.as_ref().or(default_route) {
+        if let Some(route) = Route::from_arguments(&self.provider, &self.model)?
+            .as_ref()
+            .or(default_route)
+        {
             route.declare_in(&mut self.metadata);
         }
         Ok(Task {
@@ -69,7 +79,13 @@ impl NewTask {
 /// What the tasks of one call have in common.
 fn blank_task(namespace_id: NamespaceId, dag_id: DagId) -> Task {
     let now = Timestamp::now();
-    Task { namespace_id, dag_id, created_at: now, updated_at: now, ..Task::default() }
+    Task {
+        namespace_id,
+        dag_id,
+        created_at: now,
+        updated_at: now,
+        ..Task::default()
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -82,7 +98,9 @@ pub struct CreateArgs {
 }
 
 pub fn create(cx: &Context, args: CreateArgs) -> Result<Task> {
-    let task = args.task.into_task(cx, &blank_task(args.namespace_id, args.dag_id), None)?;
+    let task = args
+        .task
+        .into_task(cx, &blank_task(args.namespace_id, args.dag_id), None)?;
     cx.store.write(|tx| insert(cx, tx, task))
 }
 
@@ -92,15 +110,29 @@ pub fn insert(cx: &Context, tx: &Tx, task: Task) -> Result<Task> {
     let task = &tasks[0];
     guard(cx, tx, task, &tasks)?;
     for dependency in task.depends_on.iter().filter(|_| !task.dag_id.is_empty()) {
-        if tx.task_state_and_dag(&task.namespace_id, dependency)?.is_some_and(|(_, dag_id)| dag_id != task.dag_id) {
+        if tx
+            .task_state_and_dag(&task.namespace_id, dependency)?
+            .is_some_and(|(_, dag_id)| dag_id != task.dag_id)
+        {
             return Err(Error::invalid(
-                format!("depends_on names {:?}, which is not in the DAG {:?}.", &**dependency, &*task.dag_id),
+                format!(
+                    "depends_on names {:?}, which is not in the DAG {:?}.",
+                    &**dependency, &*task.dag_id
+                ),
                 "Only task_create_batch and task_update take dependencies from another DAG.",
             )
-            .for_person("Add the task without it, then give it with `agentflow task edit TASK --after ID`."));
+            .for_person(
+                "Add the task without it, then give it with `agentflow task edit TASK --after ID`.",
+            ));
         }
     }
-    let (ns, by) = (task.namespace_id.clone(), Author { metadata: task.metadata.clone(), ..cx.author("task created") });
+    let (ns, by) = (
+        task.namespace_id.clone(),
+        Author {
+            metadata: task.metadata.clone(),
+            ..cx.author("task created")
+        },
+    );
     let entry = creation(task, by);
     tx.insert_tasks(&ns, &mut tasks)?;
     tx.journal(&ns, [entry])?;
@@ -124,29 +156,54 @@ pub struct BatchArgs {
 
 pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Vec<Task>> {
     if args.tasks.is_empty() {
-        return Err(Error::invalid("tasks is empty.", "Give at least one {task_id, title, assigned_worker}."));
+        return Err(Error::invalid(
+            "tasks is empty.",
+            "Give at least one {task_id, title, assigned_worker}.",
+        ));
     } else if args.tasks.len() > MAX_BATCH {
-        let message = format!("tasks has {} items, and a batch takes at most {MAX_BATCH}.", args.tasks.len());
-        return Err(Error::new(Code::LimitExceeded, message, "Send several batches, dependencies first."));
+        let message = format!(
+            "tasks has {} items, and a batch takes at most {MAX_BATCH}.",
+            args.tasks.len()
+        );
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Send several batches, dependencies first.",
+        ));
     }
     let route = Route::from_arguments(&args.provider, &args.model)?;
     let shared = blank_task(args.namespace_id, args.dag_id);
     let convert = |(at, new): (usize, NewTask)| {
-        let in_item = |error: Error| Error { message: format!("tasks[{at}]: {}", error.message), ..error };
+        let in_item = |error: Error| Error {
+            message: format!("tasks[{at}]: {}", error.message),
+            ..error
+        };
         new.into_task(cx, &shared, route.as_ref()).map_err(in_item)
     };
-    let mut tasks = args.tasks.into_iter().enumerate().map(convert).collect::<Result<Vec<Task>>>()?;
+    let mut tasks = args
+        .tasks
+        .into_iter()
+        .enumerate()
+        .map(convert)
+        .collect::<Result<Vec<Task>>>()?;
     cx.store.write(|tx| insert_all(cx, tx, &mut tasks))?;
     Ok(tasks)
 }
 
 /// Adds tasks of one DAG, which may depend on each other.
 pub fn insert_all(cx: &Context, tx: &Tx, tasks: &mut [Task]) -> Result<()> {
-    let Some(first) = tasks.first() else { return Ok(()) };
+    let Some(first) = tasks.first() else {
+        return Ok(());
+    };
     guard(cx, tx, first, tasks)?;
     let ns = first.namespace_id.clone();
     tx.insert_tasks(&ns, tasks)?;
-    tx.journal(&ns, tasks.iter().map(|task| creation(task, cx.author("batch created"))))
+    tx.journal(
+        &ns,
+        tasks
+            .iter()
+            .map(|task| creation(task, cx.author("batch created"))),
+    )
 }
 
 fn creation(task: &Task, by: Author) -> Entry {
@@ -165,15 +222,28 @@ fn guard(cx: &Context, db: &Db, shared: &Task, tasks: &[Task]) -> Result<()> {
             ));
         } else if db.task_state_and_dag(ns, id)?.is_some() {
             let hint = "Task ids are unique across all DAGs: choose another, or change that task with task_update.";
-            return Err(Error::new(Code::AlreadyExists, format!("The task {:?} exists already.", &**id), hint)
-                .for_person("Choose another id, or change that task with `agentflow task edit TASK`."));
+            return Err(Error::new(
+                Code::AlreadyExists,
+                format!("The task {:?} exists already.", &**id),
+                hint,
+            )
+            .for_person(
+                "Choose another id, or change that task with `agentflow task edit TASK`.",
+            ));
         }
     }
     for task in tasks {
-        task.depends_on.iter().filter(|id| !ids.contains(id)).try_for_each(|id| guard_known(db, task, id))?;
+        task.depends_on
+            .iter()
+            .filter(|id| !ids.contains(id))
+            .try_for_each(|id| guard_known(db, task, id))?;
     }
     // Tasks that exist already cannot depend on new ones, so a cycle would lie among these.
-    guard_acyclic(tasks.iter().flat_map(|task| task.depends_on.iter().map(|dependency| (&*task.id, &**dependency))))?;
+    guard_acyclic(tasks.iter().flat_map(|task| {
+        task.depends_on
+            .iter()
+            .map(|dependency| (&*task.id, &**dependency))
+    }))?;
     warn_of_unstaffed(cx, db, tasks)
 }
 

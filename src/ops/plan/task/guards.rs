@@ -20,7 +20,10 @@ pub(super) fn distinct(mut ids: Vec<TaskId>) -> Vec<TaskId> {
 }
 
 pub(super) fn guard_known(db: &Db, task: &Task, dependency: &TaskId) -> Result<()> {
-    if db.task_state_and_dag(&task.namespace_id, dependency)?.is_some() {
+    if db
+        .task_state_and_dag(&task.namespace_id, dependency)?
+        .is_some()
+    {
         return Ok(());
     }
     let missing = db.task_not_found(&task.namespace_id, dependency);
@@ -39,23 +42,37 @@ pub fn guard_acyclic<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) ->
         None => Ok(()),
         Some(cycle) => Err(Error::new(
             Code::DependencyCycle,
-            format!("These tasks would wait for each other: {}.", clip(&cycle.join(" -> "), 4_000)),
+            format!(
+                "These tasks would wait for each other: {}.",
+                clip(&cycle.join(" -> "), 4_000)
+            ),
             "Take one of them out of another's depends_on.",
         )
-        .for_person("Let one of them no longer wait for another, with `agentflow task edit TASK`.")),
+        .for_person(
+            "Let one of them no longer wait for another, with `agentflow task edit TASK`.",
+        )),
     }
 }
 
 /// Says which of the tasks cannot start for want of a worker. That is no refusal: one can be registered later.
-pub fn warn_of_unstaffed<'a>(cx: &Context, db: &Db, tasks: impl IntoIterator<Item = &'a Task>) -> Result<()> {
+pub fn warn_of_unstaffed<'a>(
+    cx: &Context,
+    db: &Db,
+    tasks: impl IntoIterator<Item = &'a Task>,
+) -> Result<()> {
     let mut by_worker: BTreeMap<&WorkerId, Vec<&Task>> = BTreeMap::new();
     for task in tasks {
-        by_worker.entry(&task.assigned_worker).or_default().push(task);
+        by_worker
+            .entry(&task.assigned_worker)
+            .or_default()
+            .push(task);
     }
     let mut warnings = Vec::new();
     for (worker, tasks) in by_worker {
         let is_registered = db.find_worker(&tasks[0].namespace_id, worker)?.is_some();
-        let Some(blocker) = staffing(true, worker, is_registered) else { continue };
+        let Some(blocker) = staffing(true, worker, is_registered) else {
+            continue;
+        };
         let hint = match cx.caller.voice() {
             Voice::Agent => blocker.hint(),
             Voice::Person => format!("Run `{}`.", blocker.command(&tasks[0].id)),
@@ -66,7 +83,10 @@ pub fn warn_of_unstaffed<'a>(cx: &Context, db: &Db, tasks: impl IntoIterator<Ite
             blocker.why()
         ));
     }
-    warnings.into_iter().take(MOST_WARNINGS).for_each(|warning| cx.warn(warning));
+    warnings
+        .into_iter()
+        .take(MOST_WARNINGS)
+        .for_each(|warning| cx.warn(warning));
     Ok(())
 }
 
@@ -75,6 +95,8 @@ pub fn drop_server_keys(cx: &Context, metadata: &mut Metadata) {
     let dropped = some_of(metadata.keys().filter(|key| go_keys::is_servers(key)));
     if !dropped.is_empty() {
         metadata.retain(|key, _| !go_keys::is_servers(key));
-        cx.warn(format!("Ignored in metadata, since only the server records them: {dropped}."));
+        cx.warn(format!(
+            "Ignored in metadata, since only the server records them: {dropped}."
+        ));
     }
 }

@@ -46,19 +46,34 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
         depends_on: args.depends_on.map(distinct),
     };
     let (has_new_worker, is_relinked) = (edit.assigned_worker.is_some(), edit.depends_on.is_some());
-    let task = change::decide_and_apply(cx, &args.namespace_id, &args.task_id, &cx.author(""), |db, task| {
-        task.guard_unfinished()?;
-        edit.depends_on.iter().try_for_each(|depends_on| guard_dependencies(db, task, depends_on))?;
-        if let Some(dropped) = &args.drop_dependencies {
-            edit.depends_on = Some(task.depends_on.iter().filter(|id| !dropped.contains(id)).cloned().collect());
-        }
-        Ok(Some(Change::Edit(Box::new(edit))))
-    })?;
+    let task = change::decide_and_apply(
+        cx,
+        &args.namespace_id,
+        &args.task_id,
+        &cx.author(""),
+        |db, task| {
+            task.guard_unfinished()?;
+            edit.depends_on
+                .iter()
+                .try_for_each(|depends_on| guard_dependencies(db, task, depends_on))?;
+            if let Some(dropped) = &args.drop_dependencies {
+                edit.depends_on = Some(
+                    task.depends_on
+                        .iter()
+                        .filter(|id| !dropped.contains(id))
+                        .cloned()
+                        .collect(),
+                );
+            }
+            Ok(Some(Change::Edit(Box::new(edit))))
+        },
+    )?;
     if is_relinked && !task.state.is_waiting() && !task.blocked_by.is_empty() {
         cx.warn("The task has started already and goes on. To make it wait, reassign it.");
     }
     if has_new_worker && args.enlists_worker {
-        cx.store.write(|tx| worker::enlist(tx, &task.namespace_id, &task.assigned_worker))?;
+        cx.store
+            .write(|tx| worker::enlist(tx, &task.namespace_id, &task.assigned_worker))?;
     } else if has_new_worker {
         cx.store.read(|db| warn_of_unstaffed(cx, db, [&task]))?;
     }
@@ -69,7 +84,10 @@ pub fn unfinished_dependents(cx: &Context, task: &Task) -> Result<Vec<TaskId>> {
     cx.store.read(|db| {
         let mut unfinished = Vec::new();
         for id in db.dependents(&task.namespace_id, &task.id)? {
-            if db.task_state_and_dag(&task.namespace_id, &id)?.is_some_and(|(state, _)| !state.is_final()) {
+            if db
+                .task_state_and_dag(&task.namespace_id, &id)?
+                .is_some_and(|(state, _)| !state.is_final())
+            {
                 unfinished.push(id);
             }
         }
@@ -78,12 +96,21 @@ pub fn unfinished_dependents(cx: &Context, task: &Task) -> Result<Vec<TaskId>> {
 }
 
 fn guard_dependencies(db: &Db, task: &Task, depends_on: &[TaskId]) -> Result<()> {
-    depends_on.iter().try_for_each(|dependency| guard_known(db, task, dependency))?;
+    depends_on
+        .iter()
+        .try_for_each(|dependency| guard_known(db, task, dependency))?;
     // A new cycle would run through the tasks that wait for this one, so only those are read.
-    let mut edges: Vec<(TaskId, TaskId)> = depends_on.iter().map(|id| (task.id.clone(), id.clone())).collect();
+    let mut edges: Vec<(TaskId, TaskId)> = depends_on
+        .iter()
+        .map(|id| (task.id.clone(), id.clone()))
+        .collect();
     let (mut seen, mut unread) = (HashSet::from([task.id.clone()]), vec![task.id.clone()]);
     while let Some(id) = unread.pop() {
-        for dependent in db.dependents(&task.namespace_id, &id)?.into_iter().filter(|other| *other != task.id) {
+        for dependent in db
+            .dependents(&task.namespace_id, &id)?
+            .into_iter()
+            .filter(|other| *other != task.id)
+        {
             if seen.insert(dependent.clone()) {
                 unread.push(dependent.clone());
             }

@@ -20,8 +20,18 @@ pub fn enlist(tx: &Tx, ns: &NamespaceId, id: &WorkerId) -> Result<bool> {
     }
     check_id("The worker's id", id)?;
     tx.namespace(ns)?;
-    let profile = WorkerProfile { name: id.to_string(), prompt_template: PROMPT.into(), ..WorkerProfile::default() };
+    let profile = WorkerProfile {
+        name: id.to_string(),
+        prompt_template: PROMPT.into(),
+        ..WorkerProfile::default()
+    };
     let now = Timestamp::now();
-    tx.save_worker(&Worker { id: id.clone(), namespace_id: ns.clone(), profile, created_at: now, updated_at: now })?;
+    tx.save_worker(&Worker {
+        id: id.clone(),
+        namespace_id: ns.clone(),
+        profile,
+        created_at: now,
+        updated_at: now,
+    })?;
     Ok(true)
 }

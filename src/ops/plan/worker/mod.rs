@@ -24,14 +24,21 @@ pub struct GetArgs {
     pub worker_id: WorkerId,
 }
 
-pub fn get(cx: &Context, GetArgs { namespace_id, worker_id }: GetArgs) -> Result<WorkerView> {
-    cx.store.read(|db| Ok(Workload::read(db, &namespace_id)?.view(db.worker(&namespace_id, &worker_id)?)))
+pub fn get(
+    cx: &Context,
+    GetArgs {
+        namespace_id,
+        worker_id,
+    }: GetArgs,
+) -> Result<WorkerView> {
+    cx.store.read(|db| {
+        Ok(Workload::read(db, &namespace_id)?.view(db.worker(&namespace_id, &worker_id)?))
+    })
 }
 
 pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {
     let workers = cx.store.read(|db| views(db, &args.namespace_id))?;
-    let brief =
-        |view: &WorkerView| json!({"id": view.worker.id, "name": view.worker.profile.name, "status": view.status});
+    let brief = |view: &WorkerView| json!({"id": view.worker.id, "name": view.worker.profile.name, "status": view.status});
     Page::of(cx, "workers", &args.page, &workers, brief)
 }
 
@@ -45,5 +52,10 @@ pub struct StatusReply {
 
 pub fn status(cx: &Context, args: GetArgs) -> Result<StatusReply> {
     let WorkerView { worker, status } = get(cx, args)?;
-    Ok(StatusReply { namespace_id: worker.namespace_id, worker_id: worker.id, status, checked_at: Timestamp::now() })
+    Ok(StatusReply {
+        namespace_id: worker.namespace_id,
+        worker_id: worker.id,
+        status,
+        checked_at: Timestamp::now(),
+    })
 }

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use super::{WorkerView, Workload};
 use crate::error::{Code, Error, Result};
 use crate::model::text::replace_if_given;
-use crate::model::{Metadata, NamespaceId, Route, Timestamp, Worker, WorkerId, WorkerProfile, check_id};
+use crate::model::{
+    Metadata, NamespaceId, Route, Timestamp, Worker, WorkerId, WorkerProfile, check_id,
+};
 use crate::ops::Context;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -88,16 +90,29 @@ impl ProfileArgs {
 
 pub fn register(cx: &Context, args: RegisterArgs) -> Result<WorkerView> {
     check_id("worker_id", &args.worker_id)?;
-    let mut profile = WorkerProfile { name: args.name, prompt_template: args.prompt_template, ..Default::default() };
+    let mut profile = WorkerProfile {
+        name: args.name,
+        prompt_template: args.prompt_template,
+        ..Default::default()
+    };
     args.profile.apply_to(&mut profile)?;
     let now = Timestamp::now();
-    let worker =
-        Worker { id: args.worker_id, namespace_id: args.namespace_id, profile, created_at: now, updated_at: now };
+    let worker = Worker {
+        id: args.worker_id,
+        namespace_id: args.namespace_id,
+        profile,
+        created_at: now,
+        updated_at: now,
+    };
     cx.store.write(|tx| {
         tx.namespace(&worker.namespace_id)?;
         if tx.find_worker(&worker.namespace_id, &worker.id)?.is_some() {
             let message = format!("The worker {:?} is registered already.", &*worker.id);
-            return Err(Error::new(Code::AlreadyExists, message, "Use it as it is, or change it with worker_update."));
+            return Err(Error::new(
+                Code::AlreadyExists,
+                message,
+                "Use it as it is, or change it with worker_update.",
+            ));
         }
         tx.save_worker(&worker)?;
         Ok(Workload::read(tx, &worker.namespace_id)?.view(worker))

@@ -21,7 +21,10 @@ pub struct Workload(BTreeMap<WorkerId, usize>);
 impl Workload {
     pub fn of(tallies: &[Tally]) -> Self {
         let mut active = BTreeMap::new();
-        for tally in tallies.iter().filter(|tally| tally.state.is_active() && !tally.worker_id.is_empty()) {
+        for tally in tallies
+            .iter()
+            .filter(|tally| tally.state.is_active() && !tally.worker_id.is_empty())
+        {
             *active.entry(tally.worker_id.clone()).or_default() += tally.tasks;
         }
         Self(active)
@@ -36,11 +39,18 @@ impl Workload {
     }
 
     pub fn status(&self, worker: &WorkerId) -> Status {
-        if self.active_tasks(worker) > 0 { Status::Busy } else { Status::Idle }
+        if self.active_tasks(worker) > 0 {
+            Status::Busy
+        } else {
+            Status::Idle
+        }
     }
 
     pub(super) fn view(&self, worker: Worker) -> WorkerView {
-        WorkerView { status: self.status(&worker.id), worker }
+        WorkerView {
+            status: self.status(&worker.id),
+            worker,
+        }
     }
 }
 
@@ -54,5 +64,9 @@ pub struct WorkerView {
 pub fn views(db: &Db, ns: &NamespaceId) -> Result<Vec<WorkerView>> {
     db.namespace(ns)?;
     let activity = Workload::read(db, ns)?;
-    Ok(db.workers(ns)?.into_iter().map(|worker| activity.view(worker)).collect())
+    Ok(db
+        .workers(ns)?
+        .into_iter()
+        .map(|worker| activity.view(worker))
+        .collect())
 }

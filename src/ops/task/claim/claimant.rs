@@ -28,19 +28,36 @@ impl Claimant<'_> {
     /// A cancelled call's reply is dropped, so a task taken for it would be held by nobody.
     pub fn guard_still_listening(&self) -> Result<()> {
         if self.cx.call.cancelled() {
-            return Err(Error::new(Code::Busy, "The claim was cancelled.", "Call task_claim again."));
+            return Err(Error::new(
+                Code::Busy,
+                "The claim was cancelled.",
+                "Call task_claim again.",
+            ));
         }
         Ok(())
     }
 
     /// `closing` names the tool call that ends the job.
     pub fn claimed(&self, task: Task, briefing: String, closing: &str, resumed: bool) -> Claimed {
-        let briefing = if self.has_tools { briefing + closing } else { briefing };
-        Claimed { task, agent: self.agent.clone(), briefing, resumed }
+        let briefing = if self.has_tools {
+            briefing + closing
+        } else {
+            briefing
+        };
+        Claimed {
+            task,
+            agent: self.agent.clone(),
+            briefing,
+            resumed,
+        }
     }
 }
 
 pub(super) fn held_by_another(task: &Task) -> Error {
     let message = format!("Another agent holds the task {:?}.", &*task.id);
-    Error::new(Code::Superseded, message, "Claim without task_id. If that agent is gone, the leader can reassign it.")
+    Error::new(
+        Code::Superseded,
+        message,
+        "Claim without task_id. If that agent is gone, the leader can reassign it.",
+    )
 }

@@ -63,13 +63,22 @@ pub enum Claim {
 
 pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
     if args.wait_seconds > MAX_WAIT_SECONDS {
-        let message = format!("wait_seconds is {}, and the most is {MAX_WAIT_SECONDS}.", args.wait_seconds);
-        return Err(Error::new(Code::LimitExceeded, message, "Give 50, and claim again while the reason is \"wait\"."));
+        let message = format!(
+            "wait_seconds is {}, and the most is {MAX_WAIT_SECONDS}.",
+            args.wait_seconds
+        );
+        return Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Give 50, and claim again while the reason is \"wait\".",
+        ));
     }
     let deadline = Instant::now() + Duration::from_secs(args.wait_seconds.into());
     let role = claiming_role(cx, args.role)?;
     let claimant = claimant(cx, args)?;
-    let mut watch = (Instant::now() < deadline).then(|| cx.store.watch()).transpose()?;
+    let mut watch = (Instant::now() < deadline)
+        .then(|| cx.store.watch())
+        .transpose()?;
     loop {
         let taken = match role {
             ClaimRole::Worker => worker::take(&claimant)?,
@@ -81,7 +90,10 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
         let (reason, hint) = Census::with(cx, &claimant.namespace, |db, census| {
             census.idle(db, &claimant.namespace.id, &claimant.scope)
         })?;
-        let Some(watch) = watch.as_mut().filter(|_| reason == Idle::Wait && Instant::now() < deadline) else {
+        let Some(watch) = watch
+            .as_mut()
+            .filter(|_| reason == Idle::Wait && Instant::now() < deadline)
+        else {
             return Ok(Claim::Nothing { reason, hint });
         };
         let look_again = deadline.min(Instant::now() + LOOK_ANYWAY);
@@ -101,13 +113,24 @@ fn claiming_role(cx: &Context, asked: Option<ClaimRole>) -> Result<ClaimRole> {
         _ => return Ok(asked.unwrap_or(ClaimRole::Worker)),
     };
     if asked.is_some_and(|asked| asked != own) {
-        return Err(Error::new(Code::WrongRole, "This server acts in the other role.", "Leave role out."));
+        return Err(Error::new(
+            Code::WrongRole,
+            "This server acts in the other role.",
+            "Leave role out.",
+        ));
     }
     Ok(own)
 }
 
 fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
-    let ClaimArgs { namespace_id: ns, worker_id, dag_id, task_id, spawned, .. } = args;
+    let ClaimArgs {
+        namespace_id: ns,
+        worker_id,
+        dag_id,
+        task_id,
+        spawned,
+        ..
+    } = args;
     let agent = match AgentId::given(&args.agent_id) {
         None => random_id("agent-")?.into(),
         Some(given) => check_id("agent_id", &given).map(|()| given)?,
@@ -115,14 +138,30 @@ fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
     let scope = ClaimScope { dag_id, worker_id };
     let namespace = cx.store.read(|db| {
         scope.dag_id.given().map(|id| db.dag(&ns, id)).transpose()?;
-        scope.worker_id.given().map(|id| db.worker(&ns, id)).transpose()?;
+        scope
+            .worker_id
+            .given()
+            .map(|id| db.worker(&ns, id))
+            .transpose()?;
         match task_id.given().map(|id| db.task(&ns, id)).transpose()? {
-            Some(task) if !scope.covers(&task.dag_id, &task.assigned_worker) => Err(Error::invalid(
-                format!("The task {:?} is {:?}'s, in the DAG {:?}.", &*task.id, &*task.assigned_worker, &*task.dag_id),
-                "With task_id, leave worker_id and dag_id out.",
-            )),
+            Some(task) if !scope.covers(&task.dag_id, &task.assigned_worker) => {
+                Err(Error::invalid(
+                    format!(
+                        "The task {:?} is {:?}'s, in the DAG {:?}.",
+                        &*task.id, &*task.assigned_worker, &*task.dag_id
+                    ),
+                    "With task_id, leave worker_id and dag_id out.",
+                ))
+            }
             _ => db.namespace(&ns),
         }
     })?;
-    Ok(Claimant { cx, namespace, agent, scope, task_id: task_id.given().cloned(), has_tools: !spawned })
+    Ok(Claimant {
+        cx,
+        namespace,
+        agent,
+        scope,
+        task_id: task_id.given().cloned(),
+        has_tools: !spawned,
+    })
 }

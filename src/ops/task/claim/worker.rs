@@ -20,25 +20,44 @@ const CANDIDATES: u32 = 64;
 const MOST_FAULTS: usize = 8;
 
 pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
-    let Claimant { cx, namespace, agent, scope, task_id, .. } = claimant;
+    let Claimant {
+        cx,
+        namespace,
+        agent,
+        scope,
+        task_id,
+        ..
+    } = claimant;
     let ns = &namespace.id;
-    let held = || Ok::<_, Error>(cx.store.read(|db| db.task_held_by(ns, agent))?.map(|task| task.id));
+    let held = || {
+        Ok::<_, Error>(
+            cx.store
+                .read(|db| db.task_held_by(ns, agent))?
+                .map(|task| task.id),
+        )
+    };
     if let Some(id) = held()?.as_ref().or(task_id.as_ref()) {
         let survey = Survey::take(cx, namespace)?;
-        cx.store.read(|db| guard(claimant, &survey, db, &db.task(ns, id)?))?;
+        cx.store
+            .read(|db| guard(claimant, &survey, db, &db.task(ns, id)?))?;
         let repo = project::repo(cx, namespace)?;
         let lock = CheckoutLock::wait_for(cx, &repo, ns, id)?;
         return Ok(Some(start(claimant, &survey, &repo, &lock, id)?));
     }
-    let around =
-        std::cell::LazyCell::new(|| Ok::<_, Error>((project::repo(cx, namespace)?, Survey::take(cx, namespace)?)));
+    let around = std::cell::LazyCell::new(|| {
+        Ok::<_, Error>((project::repo(cx, namespace)?, Survey::take(cx, namespace)?))
+    });
     let mut faults: Vec<Error> = Vec::new();
     for skip in (0..).step_by(CANDIDATES as usize) {
-        let candidates = cx.store.read(|db| db.claimable(ns, scope, skip, CANDIDATES))?;
+        let candidates = cx
+            .store
+            .read(|db| db.claimable(ns, scope, skip, CANDIDATES))?;
         for id in &candidates {
             claimant.guard_still_listening()?;
             let (repo, survey) = around.as_ref().map_err(Error::clone)?;
-            let Some(lock) = CheckoutLock::try_take(repo, ns, id)? else { continue };
+            let Some(lock) = CheckoutLock::try_take(repo, ns, id)? else {
+                continue;
+            };
             match start(claimant, survey, repo, &lock, id) {
                 Ok(claimed) => return Ok(Some(claimed)),
                 // Another call of this same agent got a task first.
@@ -48,8 +67,13 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
                 }
                 Err(Unprepared::Refused(_)) => {}
                 Err(Unprepared::SetUpFailed(fault)) => cx.warn(fault.message),
-                Err(Unprepared::NoWorktree(fault)) if faults.len() < MOST_FAULTS && !cx.call.shutting_down() => {
-                    cx.warn(format!("The task {id} was skipped. {} {}", fault.message, fault.hint));
+                Err(Unprepared::NoWorktree(fault))
+                    if faults.len() < MOST_FAULTS && !cx.call.shutting_down() =>
+                {
+                    cx.warn(format!(
+                        "The task {id} was skipped. {} {}",
+                        fault.message, fault.hint
+                    ));
                     faults.push(fault);
                 }
                 Err(fault) => return Err(fault.into()),
@@ -68,11 +92,25 @@ fn guard(claimant: &Claimant, survey: &Survey, db: &Db, task: &Task) -> Result<(
         State::Executing if task.agent() == Some(&claimant.agent) => Ok(()),
         State::Executing => Err(held_by_another(task)),
         State::ReviewPending => {
-            let message = format!("The task {:?} is submitted and waits for review.", &*task.id);
-            Err(Error::new(Code::InvalidTransition, message, "To review it, claim with role: \"reviewer\"."))
+            let message = format!(
+                "The task {:?} is submitted and waits for review.",
+                &*task.id
+            );
+            Err(Error::new(
+                Code::InvalidTransition,
+                message,
+                "To review it, claim with role: \"reviewer\".",
+            ))
         }
-        _ if db.task_held_by(&task.namespace_id, &claimant.agent)?.is_some() => {
-            Err(Error::new(Code::Busy, "This agent has just taken another task.", "Claim again to get it."))
+        _ if db
+            .task_held_by(&task.namespace_id, &claimant.agent)?
+            .is_some() =>
+        {
+            Err(Error::new(
+                Code::Busy,
+                "This agent has just taken another task.",
+                "Claim again to get it.",
+            ))
         }
         _ => guard_startable(claimant.cx, survey, db, task),
     }
@@ -85,7 +123,13 @@ fn start(
     lock: &CheckoutLock,
     id: &TaskId,
 ) -> Result<Claimed, Unprepared> {
-    let Claimant { cx, namespace, agent, has_tools, .. } = claimant;
+    let Claimant {
+        cx,
+        namespace,
+        agent,
+        has_tools,
+        ..
+    } = claimant;
     let mut resumed = false;
     let change = |task: &Task, checkout| {
         resumed = task.state == State::Executing;
@@ -101,12 +145,24 @@ fn start(
             uses_ticket: false,
         }))
     };
-    let preparation =
-        Preparation { cx, namespace, task_id: id, by: &Author::new(agent.into(), ""), occasion: Occasion::Claim };
-    let (task, arrival) = preparation.run_under(lock, repo, |db, task| guard(claimant, survey, db, task), change)?;
+    let preparation = Preparation {
+        cx,
+        namespace,
+        task_id: id,
+        by: &Author::new(agent.into(), ""),
+        occasion: Occasion::Claim,
+    };
+    let (task, arrival) = preparation.run_under(
+        lock,
+        repo,
+        |db, task| guard(claimant, survey, db, task),
+        change,
+    )?;
 
     let assignment = cx.store.read(|db| Assignment::read(db, namespace, &task))?;
-    let briefing = cx.store.read(|db| assignment.for_worker(db, &arrival, *has_tools))?;
+    let briefing = cx
+        .store
+        .read(|db| assignment.for_worker(db, &arrival, *has_tools))?;
     let closing = how_to_submit(&task, Some(agent));
     Ok(claimant.claimed(task, briefing, &closing, resumed))
 }

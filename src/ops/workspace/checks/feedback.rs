@@ -32,17 +32,26 @@ impl Feedback<'_> {
     /// `target` gives the tip of the branch that the task is bound for.
     pub fn run(&mut self, target: impl FnOnce() -> Result<CommitId>) -> Result<Option<Blamed>> {
         children::end_survivors_in(self.checks.cx, &self.site.dir)?;
-        let Some(mut failure) = self.first_verdict()? else { return Ok(None) };
+        let Some(mut failure) = self.first_verdict()? else {
+            return Ok(None);
+        };
         for left in (0..self.checks.retries_in_worktree()).rev() {
             if !failure.may_be_retried() {
                 break;
             }
             match self.attempt(left == 0)? {
-                None => return self.checks.report_flake(self.site, failure.step).map(|()| None),
+                None => {
+                    return self
+                        .checks
+                        .report_flake(self.site, failure.step)
+                        .map(|()| None);
+                }
                 Some(again) => failure = again,
             }
         }
-        self.checks.try_target(self.site, &target()?, failure).map(Some)
+        self.checks
+            .try_target(self.site, &target()?, failure)
+            .map(Some)
     }
 
     fn first_verdict(&mut self) -> Result<Option<CheckFailure>> {
@@ -51,7 +60,9 @@ impl Feedback<'_> {
         {
             return Ok(Some(joined));
         }
-        let Some(failure) = self.attempt(false)? else { return Ok(None) };
+        let Some(failure) = self.attempt(false)? else {
+            return Ok(None);
+        };
         let set_up = self.checks.set_up(self.site, self.worktree);
         let doubtful = set_up.without_inputs();
         if failure.step.step == StepKind::SetUp || doubtful.is_empty() || !self.may_set_up {
@@ -67,10 +78,16 @@ impl Feedback<'_> {
             None => self.check()?,
             failure => failure,
         };
-        let run = CheckRun { failure, is_retry, ..CheckRun::default() };
+        let run = CheckRun {
+            failure,
+            is_retry,
+            ..CheckRun::default()
+        };
         // A success says nothing of the commit if the worker went on working meanwhile.
         let is_of_commit = self.worktree.head()?.commit.as_ref() == Some(&self.commit);
-        let failure = match run.failure.is_some() || (is_of_commit && self.worktree.edited_files()?.is_empty()) {
+        let failure = match run.failure.is_some()
+            || (is_of_commit && self.worktree.edited_files()?.is_empty())
+        {
             true => self.checks.remember(&self.commit, false, run)?,
             false => None,
         };
@@ -78,8 +95,12 @@ impl Feedback<'_> {
     }
 
     fn is_known_to_pass(&self) -> Result<bool> {
-        let passed =
-            |is_clean| Ok(self.checks.recall(&self.commit, is_clean)?.is_some_and(|(_, run)| run.failure.is_none()));
+        let passed = |is_clean| {
+            Ok(self
+                .checks
+                .recall(&self.commit, is_clean)?
+                .is_some_and(|(_, run)| run.failure.is_none()))
+        };
         passed(false).and_then(|here| if here { Ok(true) } else { passed(true) })
     }
 
@@ -88,7 +109,11 @@ impl Feedback<'_> {
             return Ok(None);
         }
         let set_up = self.checks.set_up(self.site, self.worktree);
-        let rewrites = if self.worktree.has_been_set_up() { Rewrites::Tasks } else { Rewrites::SetUps };
+        let rewrites = if self.worktree.has_been_set_up() {
+            Rewrites::Tasks
+        } else {
+            Rewrites::SetUps
+        };
         let mut run = set_up.run(rewrites)?;
         if run.has_changed_work {
             self.commit = (self.commit_again)()?;
@@ -104,29 +129,49 @@ impl Feedback<'_> {
             return Ok(failure);
         }
         let own = self.checks.repo.differing_paths(self.base, &self.commit)?;
-        let usual = match effects.rewritten.paths().iter().all(|path| own.contains(path)) {
+        let usual = match effects
+            .rewritten
+            .paths()
+            .iter()
+            .all(|path| own.contains(path))
+        {
             true => Vec::new(),
             false => self.rewritten_without_the_task()?,
         };
-        let (tasks, checks) = effects.rewritten.partition(|path| own.contains(path) || !usual.contains(path));
+        let (tasks, checks) = effects
+            .rewritten
+            .partition(|path| own.contains(path) || !usual.contains(path));
         self.worktree.record_byproducts(Maker::Check, &checks)?;
         if tasks.is_empty() {
             return Ok(failure);
         }
         self.commit = (self.commit_again)()?;
         let (failure, effects) = self.run_list()?;
-        self.worktree.record_byproducts(Maker::Check, &effects.rewritten).map(|()| failure)
+        self.worktree
+            .record_byproducts(Maker::Check, &effects.rewritten)
+            .map(|()| failure)
     }
 
     fn run_list(&self) -> Result<(Option<StepFailure>, Effects)> {
         let Checks { cx, config, .. } = self.checks;
         let before = self.worktree.snapshot(&config.worktree.cache)?;
         let keeper = Keeper::new(cx)?;
-        let run = |name: &String| operation::run_step(cx, &keeper, config, StepKind::Check, name, self.site);
-        let ended = config.review.checks.iter().map(run).find(|ended| !matches!(ended, Ok(None)));
+        let run = |name: &String| {
+            operation::run_step(cx, &keeper, config, StepKind::Check, name, self.site)
+        };
+        let ended = config
+            .review
+            .checks
+            .iter()
+            .map(run)
+            .find(|ended| !matches!(ended, Ok(None)));
         drop(keeper);
-        let effects = self.worktree.snapshot(&config.worktree.cache)?.since(&before);
-        self.worktree.record_byproducts(Maker::Check, &effects.made)?;
+        let effects = self
+            .worktree
+            .snapshot(&config.worktree.cache)?
+            .since(&before);
+        self.worktree
+            .record_byproducts(Maker::Check, &effects.made)?;
         Ok((ended.unwrap_or(Ok(None))?, effects))
     }
 

@@ -63,13 +63,22 @@ impl CheckLock {
         if let Some(lock) = Self::try_take(repo, dir)? {
             return Ok(lock);
         }
-        let waiting = || cx.call.keep_waiting("waiting for the checks already running");
+        let waiting = || {
+            cx.call
+                .keep_waiting("waiting for the checks already running")
+        };
         waiting();
-        Ok(Self { _lock: repo.lock(&Self::name(dir), waiting)?, has_waited: true })
+        Ok(Self {
+            _lock: repo.lock(&Self::name(dir), waiting)?,
+            has_waited: true,
+        })
     }
 
     pub fn try_take(repo: &Repo, dir: &Path) -> Result<Option<Self>> {
-        Ok(repo.try_lock(&Self::name(dir))?.map(|_lock| Self { _lock, has_waited: false }))
+        Ok(repo.try_lock(&Self::name(dir))?.map(|_lock| Self {
+            _lock,
+            has_waited: false,
+        }))
     }
 
     fn name(dir: &Path) -> String {
@@ -78,8 +87,19 @@ impl CheckLock {
 }
 
 impl<'a> Checks<'a> {
-    pub fn begin(cx: &'a Context, namespace: &'a Namespace, repo: &'a Repo, config: &'a Trusted) -> Result<Self> {
-        Ok(Self { cx, namespace, repo, config, began: cx.store.read(|db| db.latest_check_run())? })
+    pub fn begin(
+        cx: &'a Context,
+        namespace: &'a Namespace,
+        repo: &'a Repo,
+        config: &'a Trusted,
+    ) -> Result<Self> {
+        Ok(Self {
+            cx,
+            namespace,
+            repo,
+            config,
+            began: cx.store.read(|db| db.latest_check_run())?,
+        })
     }
 
     pub fn are_configured(&self) -> bool {
@@ -88,8 +108,9 @@ impl<'a> Checks<'a> {
 
     /// A remembered success, or the failure of a run that ended during this call.
     fn known(&self, commit: &CommitId, is_clean: bool) -> Result<Option<Option<CheckFailure>>> {
-        let known =
-            self.recall(commit, is_clean)?.filter(|(number, run)| run.failure.is_none() || *number > self.began);
+        let known = self
+            .recall(commit, is_clean)?
+            .filter(|(number, run)| run.failure.is_none() || *number > self.began);
         Ok(known.map(|(number, run)| CheckFailure::of(number, run)))
     }
 
@@ -98,56 +119,112 @@ impl<'a> Checks<'a> {
         self.cx.store.read(|db| db.check_run(&key))
     }
 
-    fn remember(&self, commit: &CommitId, is_clean: bool, run: CheckRun) -> Result<Option<CheckFailure>> {
+    fn remember(
+        &self,
+        commit: &CommitId,
+        is_clean: bool,
+        run: CheckRun,
+    ) -> Result<Option<CheckFailure>> {
         let key = self.key(commit, is_clean)?;
         let number = self.cx.store.write(|tx| tx.save_check_run(&key, &run))?;
         Ok(CheckFailure::of(number, run))
     }
 
     fn key(&self, commit: &CommitId, is_clean: bool) -> Result<CheckKey<'a>> {
-        Ok(key(&self.namespace.id, self.config, self.repo.tree_of(commit)?, is_clean))
+        Ok(key(
+            &self.namespace.id,
+            self.config,
+            self.repo.tree_of(commit)?,
+            is_clean,
+        ))
     }
 
     fn set_up(&self, site: &'a Site, worktree: &'a Repo) -> SetUp<'a> {
-        SetUp { cx: self.cx, config: self.config, site, worktree }
+        SetUp {
+            cx: self.cx,
+            config: self.config,
+            site,
+            worktree,
+        }
     }
 
     fn guard_not_cancelled(&self) -> Result<()> {
         if !self.cx.call.cancelled() {
             return Ok(());
         }
-        Err(Error::new(Code::Busy, "The call was cancelled; its checks ran to the end.", "Repeat the call."))
+        Err(Error::new(
+            Code::Busy,
+            "The call was cancelled; its checks ran to the end.",
+            "Repeat the call.",
+        ))
     }
 }
 
 impl CheckFailure {
     fn of(number: RunNumber, run: CheckRun) -> Option<Self> {
-        Some(Self { step: run.failure?, number, is_retry: run.is_retry })
+        Some(Self {
+            step: run.failure?,
+            number,
+            is_retry: run.is_retry,
+        })
     }
 }
 
-fn key<'a>(namespace_id: &'a NamespaceId, config: &Trusted, tree: TreeId, is_clean: bool) -> CheckKey<'a> {
-    let steps = |names: &[String]| Vec::from_iter(names.iter().map(|name| (name.clone(), config.operations.get(name))));
+fn key<'a>(
+    namespace_id: &'a NamespaceId,
+    config: &Trusted,
+    tree: TreeId,
+    is_clean: bool,
+) -> CheckKey<'a> {
+    let steps = |names: &[String]| {
+        Vec::from_iter(
+            names
+                .iter()
+                .map(|name| (name.clone(), config.operations.get(name))),
+        )
+    };
     let worktree = &config.worktree;
-    let shape =
-        serde_json::json!([steps(&config.review.checks), steps(&worktree.setup), worktree.copy, worktree.cache]);
-    CheckKey { namespace_id, tree, recipe: hex::encode(Sha256::digest(shape.to_string())), is_clean }
+    let shape = serde_json::json!([
+        steps(&config.review.checks),
+        steps(&worktree.setup),
+        worktree.copy,
+        worktree.cache
+    ]);
+    CheckKey {
+        namespace_id,
+        tree,
+        recipe: hex::encode(Sha256::digest(shape.to_string())),
+        is_clean,
+    }
 }
 
 /// What is remembered of each check on `tree`: from a check worktree if it has been in one, else from a task's.
 pub fn check_results(db: &Db, ns: &NamespaceId, tree: Option<&TreeId>) -> Result<Vec<CheckResult>> {
     let config = trust::stored(db, ns)?;
     let mut run = None;
-    for (tree, is_clean) in tree.into_iter().flat_map(|tree| [(tree, false), (tree, true)]) {
-        run = db.check_run(&key(ns, &config, tree.clone(), is_clean))?.map(|(_, run)| run).or(run);
+    for (tree, is_clean) in tree
+        .into_iter()
+        .flat_map(|tree| [(tree, false), (tree, true)])
+    {
+        run = db
+            .check_run(&key(ns, &config, tree.clone(), is_clean))?
+            .map(|(_, run)| run)
+            .or(run);
     }
     let failure = run.as_ref().and_then(|run| run.failure.as_ref());
-    let mut is_reached = run.is_some() && failure.is_none_or(|failure| failure.step == StepKind::Check);
+    let mut is_reached =
+        run.is_some() && failure.is_none_or(|failure| failure.step == StepKind::Check);
     let mut results = Vec::new();
     for name in &config.review.checks {
         let own = failure.filter(|failure| is_reached && failure.name == *name);
-        let output = own.map(|failure| failure.output.clone()).unwrap_or_default();
-        results.push(CheckResult { name: name.clone(), passed: is_reached.then_some(own.is_none()), output });
+        let output = own
+            .map(|failure| failure.output.clone())
+            .unwrap_or_default();
+        results.push(CheckResult {
+            name: name.clone(),
+            passed: is_reached.then_some(own.is_none()),
+            output,
+        });
         is_reached &= own.is_none();
     }
     Ok(results)

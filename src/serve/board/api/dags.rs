@@ -44,33 +44,90 @@ pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
     let note = |text: &str| markdown::render(text, Lines::Break);
     Ok(RenderedReview {
         goal_html: markdown::render(&review.goal, Lines::Flow),
-        verdict_html: review.verdict.as_ref().map(|verdict| note(&verdict.reason)).unwrap_or_default(),
-        accounts_html: review.tasks.iter().map(|task| note(&task.accounts.join("\n\n"))).collect(),
+        verdict_html: review
+            .verdict
+            .as_ref()
+            .map(|verdict| note(&verdict.reason))
+            .unwrap_or_default(),
+        accounts_html: review
+            .tasks
+            .iter()
+            .map(|task| note(&task.accounts.join("\n\n")))
+            .collect(),
         review,
     })
 }
 
 pub fn report(cx: &Context, args: Args) -> Result<DagReportReply> {
-    views::dag_report(cx, DagReportArgs { namespace_id: args.project, dag_id: args.dag, markdown: true })
+    views::dag_report(
+        cx,
+        DagReportArgs {
+            namespace_id: args.project,
+            dag_id: args.dag,
+            markdown: true,
+        },
+    )
 }
 
-pub fn merge(cx: &Context, Args { project, dag, commit, strategy, .. }: Args) -> Result<MergeReply> {
-    let args = api::MergeArgs { namespace_id: project, dag_id: dag, strategy, commit: commit.unwrap_or_default() };
+pub fn merge(
+    cx: &Context,
+    Args {
+        project,
+        dag,
+        commit,
+        strategy,
+        ..
+    }: Args,
+) -> Result<MergeReply> {
+    let args = api::MergeArgs {
+        namespace_id: project,
+        dag_id: dag,
+        strategy,
+        commit: commit.unwrap_or_default(),
+    };
     api::merge_dag(cx, args)
 }
 
 pub fn sync(cx: &Context, args: Args) -> Result<SyncReply> {
-    landing::sync_dag(cx, DagArgs { namespace_id: args.project, dag_id: args.dag })
+    landing::sync_dag(
+        cx,
+        DagArgs {
+            namespace_id: args.project,
+            dag_id: args.dag,
+        },
+    )
 }
 
 pub fn close(cx: &Context, args: Args) -> Result<Closed> {
-    landing::close_dag(cx, CloseArgs { namespace_id: args.project, dag_id: args.dag, reason: args.comment })
+    landing::close_dag(
+        cx,
+        CloseArgs {
+            namespace_id: args.project,
+            dag_id: args.dag,
+            reason: args.comment,
+        },
+    )
 }
 
-pub fn add_task(cx: &Context, Args { project, dag, title, comment, comments, .. }: Args) -> Result<TaskView> {
+pub fn add_task(
+    cx: &Context,
+    Args {
+        project,
+        dag,
+        title,
+        comment,
+        comments,
+        ..
+    }: Args,
+) -> Result<TaskView> {
     comments::send(cx, &project, &comment, &comments, |description| {
-        let addition =
-            Addition { namespace_id: project.clone(), dag_id: dag, title, description, ..Addition::default() };
+        let addition = Addition {
+            namespace_id: project.clone(),
+            dag_id: dag,
+            title,
+            description,
+            ..Addition::default()
+        };
         plan::task::add(cx, addition).map(TaskView::from)
     })
 }

@@ -47,11 +47,23 @@ pub struct Article {
 }
 
 pub fn article(cx: &Context, args: ArticleArgs) -> Result<Article> {
-    let library::Article { spine, passages } = library::article(cx, &args.project, args.shelf, &args.key, &args.q)?;
-    let lines = if args.shelf == Shelf::Docs { Lines::Flow } else { Lines::Break };
+    let library::Article { spine, passages } =
+        library::article(cx, &args.project, args.shelf, &args.key, &args.q)?;
+    let lines = if args.shelf == Shelf::Docs {
+        Lines::Flow
+    } else {
+        Lines::Break
+    };
     let total = passages.len();
-    let passages = passages.into_iter().take(args.most).map(|passage| RenderedPassage::new(passage, lines));
-    Ok(Article { spine, passages: passages.collect(), total })
+    let passages = passages
+        .into_iter()
+        .take(args.most)
+        .map(|passage| RenderedPassage::new(passage, lines));
+    Ok(Article {
+        spine,
+        passages: passages.collect(),
+        total,
+    })
 }
 
 #[derive(Serialize)]
@@ -65,7 +77,24 @@ pub struct RenderedPassage {
 }
 
 impl RenderedPassage {
-    pub fn new(Passage { label, heading, markdown, tags, task_id, at }: Passage, lines: Lines) -> Self {
-        Self { label, heading, html: markdown::render(&markdown, lines), tags, task_id, at }
+    pub fn new(
+        Passage {
+            label,
+            heading,
+            markdown,
+            tags,
+            task_id,
+            at,
+        }: Passage,
+        lines: Lines,
+    ) -> Self {
+        Self {
+            label,
+            heading,
+            html: markdown::render(&markdown, lines),
+            tags,
+            task_id,
+            at,
+        }
     }
 }

@@ -28,7 +28,9 @@ use crate::model::json;
 use crate::ops::Context;
 
 pub fn router(cx: &Context, changes: Changes) -> Router {
-    let wait = move |Query(Seen { after })| async move { Json(json!({"version": changes.after(after).await})) };
+    let wait = move |Query(Seen { after })| async move {
+        Json(json!({"version": changes.after(after).await}))
+    };
     let cx = &cx.as_person();
     let own = OwnRuns::default();
     let (starting, stopping) = (own.clone(), own.clone());
@@ -41,8 +43,14 @@ pub fn router(cx: &Context, changes: Changes) -> Router {
         .route("/graph", reads(cx, read::graph))
         .route("/needs", reads(cx, read::needs))
         .route("/team", reads(cx, move |cx, args| own.team(cx, args)))
-        .route("/start_runner", acts(cx, move |cx, args| starting.start(cx, args)))
-        .route("/stop_runner", acts(cx, move |cx, args| stopping.stop(cx, args)))
+        .route(
+            "/start_runner",
+            acts(cx, move |cx, args| starting.start(cx, args)),
+        )
+        .route(
+            "/stop_runner",
+            acts(cx, move |cx, args| stopping.stop(cx, args)),
+        )
         .route("/log", reads(cx, team::log))
         .route("/lines", reads(cx, read::lines))
         .route("/compare", reads(cx, read::compare))
@@ -92,7 +100,8 @@ fn reads<A: DeserializeOwned + 'static, R: Serialize + 'static>(
     operation: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
 ) -> MethodRouter {
     let respond = move |cx: &Context, uri: Uri| {
-        let Query(args) = Query::try_from_uri(&uri).map_err(|rejection| unreadable(rejection.body_text()))?;
+        let Query(args) =
+            Query::try_from_uri(&uri).map_err(|rejection| unreadable(rejection.body_text()))?;
         Ok(Json(operation(cx, args)?).into_response())
     };
     on_get(cx.clone(), Arc::new(respond))
@@ -108,7 +117,11 @@ fn acts<A: DeserializeOwned + 'static, R: Serialize + 'static>(
             let path = json::path_of(&cause, body.get()).unwrap_or_else(|| "The request".into());
             unreadable(format!("{path} is not usable: {}.", json::reason(&cause)))
         })?;
-        Ok(Json(Warned { reply: operation(cx, args)?, warnings: cx.take_warnings() }).into_response())
+        Ok(Json(Warned {
+            reply: operation(cx, args)?,
+            warnings: cx.take_warnings(),
+        })
+        .into_response())
     };
     on_post(cx.clone(), Arc::new(respond))
 }
@@ -122,8 +135,11 @@ fn on_post(cx: Context, respond: Responder<Body>) -> MethodRouter {
 }
 
 async fn answer<I: Send + 'static>(cx: Context, respond: Responder<I>, input: I) -> Response {
-    let outcome = tokio::task::spawn_blocking(move || respond(&cx.for_call(cx.call.clone()), input)).await;
-    outcome.unwrap_or_else(|cause| Err(Error::internal(format!("The call ended: {cause}.")))).unwrap_or_else(refusal)
+    let outcome =
+        tokio::task::spawn_blocking(move || respond(&cx.for_call(cx.call.clone()), input)).await;
+    outcome
+        .unwrap_or_else(|cause| Err(Error::internal(format!("The call ended: {cause}."))))
+        .unwrap_or_else(refusal)
 }
 
 fn unreadable(fault: String) -> Error {
@@ -139,5 +155,9 @@ fn refusal(error: Error) -> Response {
         _ => StatusCode::CONFLICT,
     };
     let hint = error.hint_in(Voice::Person);
-    (status, Json(json!({"error": {"code": error.code, "message": error.message, "hint": hint}}))).into_response()
+    (
+        status,
+        Json(json!({"error": {"code": error.code, "message": error.message, "hint": hint}})),
+    )
+        .into_response()
 }

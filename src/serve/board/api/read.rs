@@ -32,11 +32,16 @@ pub struct Args {
 /// `home` is the project that the server was started in.
 pub fn projects(cx: &Context, _: Args) -> Result<Value> {
     let describe = |project: Namespace| {
-        let workdir = project.workdir().map(|path| path.display().to_string()).unwrap_or_default();
+        let workdir = project
+            .workdir()
+            .map(|path| path.display().to_string())
+            .unwrap_or_default();
         json!({"id": project.id, "name": project.name, "workdir": workdir})
     };
     let projects = views::projects(cx)?.into_iter().map(describe);
-    Ok(json!({"projects": Value::from_iter(projects), "home": project::at(cx, &cx.settings.current_dir)?}))
+    Ok(
+        json!({"projects": Value::from_iter(projects), "home": project::at(cx, &cx.settings.current_dir)?}),
+    )
 }
 
 pub fn status(cx: &Context, args: Args) -> Result<Status> {
@@ -44,11 +49,24 @@ pub fn status(cx: &Context, args: Args) -> Result<Status> {
 }
 
 pub fn feed(cx: &Context, args: Args) -> Result<Vec<Entry>> {
-    views::feed(cx, &args.project, &FeedArgs { most: args.most.min(MOST_EVENTS), ..FeedArgs::default() })
+    views::feed(
+        cx,
+        &args.project,
+        &FeedArgs {
+            most: args.most.min(MOST_EVENTS),
+            ..FeedArgs::default()
+        },
+    )
 }
 
 pub fn columns(cx: &Context, args: Args) -> Result<Vec<Column>> {
-    views::columns(cx, &args.project, &args.dag, &args.q, args.most.min(MOST_CARDS))
+    views::columns(
+        cx,
+        &args.project,
+        &args.dag,
+        &args.q,
+        args.most.min(MOST_CARDS),
+    )
 }
 
 pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
@@ -61,7 +79,13 @@ pub fn needs(cx: &Context, args: Args) -> Result<Vec<Need>> {
 
 /// Of one file, if `path` names it. With both its names, a rename is seen as one.
 pub fn compare(cx: &Context, args: Args) -> Result<Comparison> {
-    views::compare(cx, &args.project, &args.from, &args.to, &[&args.path, &args.old_path])
+    views::compare(
+        cx,
+        &args.project,
+        &args.from,
+        &args.to,
+        &[&args.path, &args.old_path],
+    )
 }
 
 /// `most` lines of `path` as `to` has it, from `line` on.

@@ -30,8 +30,17 @@ pub struct ListArgs {
 /// `workflow_list`, with its runs as a person wants them.
 pub fn list(cx: &Context, ListArgs { project, most }: ListArgs) -> Result<Value> {
     let runs = workflow::titled_runs(cx, &project, if most == 0 { usize::MAX } else { most })?;
-    let page = PageArgs { limit: most.try_into().ok(), ..PageArgs::default() };
-    let mut listing = json!(workflow::list(cx, WholeListArgs { namespace_id: project, page })?);
+    let page = PageArgs {
+        limit: most.try_into().ok(),
+        ..PageArgs::default()
+    };
+    let mut listing = json!(workflow::list(
+        cx,
+        WholeListArgs {
+            namespace_id: project,
+            page
+        }
+    )?);
     listing["runs"] = json!(runs);
     Ok(listing)
 }
@@ -44,7 +53,10 @@ pub struct OneRun {
 
 impl From<OneRun> for RunArgs {
     fn from(OneRun { project, run }: OneRun) -> Self {
-        Self { namespace_id: project, run_id: run }
+        Self {
+            namespace_id: project,
+            run_id: run,
+        }
     }
 }
 
@@ -67,24 +79,47 @@ pub struct DecisionArgs {
 }
 
 pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
-    let DecisionArgs { run, node, approve, role, comment, comments, fingerprint } = args;
+    let DecisionArgs {
+        run,
+        node,
+        approve,
+        role,
+        comment,
+        comments,
+        fingerprint,
+    } = args;
     let (run, began) = (RunArgs::from(run), Timestamp::now());
     let is_recorded = |view: &RunView| {
-        let made = view.steps.iter().find(|step| step.node_id == node).and_then(|step| step.decision.as_ref());
+        let made = view
+            .steps
+            .iter()
+            .find(|step| step.node_id == node)
+            .and_then(|step| step.decision.as_ref());
         made.is_some_and(|made| made.approved == approve && made.decided_at >= began)
     };
-    comments::send(cx, &run.namespace_id, &comment.unwrap_or_default(), &comments, |review| {
-        let request = DecideArgs {
-            namespace_id: run.namespace_id.clone(),
-            run_id: run.run_id.clone(),
-            node_id: node.clone(),
-            approve,
-            role,
-            comment: Some(review),
-            fingerprint: Some(fingerprint),
-        };
-        until_recorded(cx, &run, move |cx| workflow::decide(cx, request), is_recorded)
-    })
+    comments::send(
+        cx,
+        &run.namespace_id,
+        &comment.unwrap_or_default(),
+        &comments,
+        |review| {
+            let request = DecideArgs {
+                namespace_id: run.namespace_id.clone(),
+                run_id: run.run_id.clone(),
+                node_id: node.clone(),
+                approve,
+                role,
+                comment: Some(review),
+                fingerprint: Some(fingerprint),
+            };
+            until_recorded(
+                cx,
+                &run,
+                move |cx| workflow::decide(cx, request),
+                is_recorded,
+            )
+        },
+    )
 }
 
 #[derive(Deserialize)]
@@ -96,12 +131,22 @@ pub struct ControlArgs {
 }
 
 pub fn control(cx: &Context, ControlArgs { run, action, node }: ControlArgs) -> Result<RunView> {
-    let request =
-        workflow::ControlArgs { namespace_id: run.project.clone(), run_id: run.run.clone(), action, node_id: node };
-    let is_moving = |view: &RunView| {
-        matches!(action, Action::Resume | Action::Wake) && view.steps.iter().any(|it| it.state == StepState::Running)
+    let request = workflow::ControlArgs {
+        namespace_id: run.project.clone(),
+        run_id: run.run.clone(),
+        action,
+        node_id: node,
     };
-    until_recorded(cx, &run.into(), move |cx| workflow::control(cx, request), is_moving)
+    let is_moving = |view: &RunView| {
+        matches!(action, Action::Resume | Action::Wake)
+            && view.steps.iter().any(|it| it.state == StepState::Running)
+    };
+    until_recorded(
+        cx,
+        &run.into(),
+        move |cx| workflow::control(cx, request),
+        is_moving,
+    )
 }
 
 pub fn release(cx: &Context, run: OneRun) -> Result<RunView> {
@@ -115,8 +160,23 @@ pub struct StartRunArgs {
     task: TaskId,
 }
 
-pub fn start(cx: &Context, StartRunArgs { project, workflow, task }: StartRunArgs) -> Result<RunView> {
-    launch(cx, StartArgs { namespace_id: project, workflow_id: workflow, task_id: task, ..StartArgs::default() })
+pub fn start(
+    cx: &Context,
+    StartRunArgs {
+        project,
+        workflow,
+        task,
+    }: StartRunArgs,
+) -> Result<RunView> {
+    launch(
+        cx,
+        StartArgs {
+            namespace_id: project,
+            workflow_id: workflow,
+            task_id: task,
+            ..StartArgs::default()
+        },
+    )
 }
 
 pub fn again(cx: &Context, run: OneRun) -> Result<RunView> {
@@ -125,7 +185,12 @@ pub fn again(cx: &Context, run: OneRun) -> Result<RunView> {
 
 fn launch(cx: &Context, args: StartArgs) -> Result<RunView> {
     let run = workflow::begin(cx, &args)?;
-    until_recorded(cx, &run.clone(), move |cx| workflow::advance(cx, run), |_| true)
+    until_recorded(
+        cx,
+        &run.clone(),
+        move |cx| workflow::advance(cx, run),
+        |_| true,
+    )
 }
 
 /// Gives `act`'s outcome if that comes soon, and otherwise the run as soon as it shows that `act` has taken effect.
@@ -140,7 +205,9 @@ fn until_recorded(
     loop {
         match finished.recv_timeout(SHORT_STEPS) {
             Ok(outcome) => return outcome,
-            Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("The action ended without a result.")),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Error::internal("The action ended without a result."));
+            }
             Err(RecvTimeoutError::Timeout) => {}
         }
         let view = workflow::get(cx, run.clone())?;

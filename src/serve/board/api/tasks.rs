@@ -33,8 +33,17 @@ pub struct RenderedStory {
 
 pub fn story(cx: &Context, args: ReadArgs) -> Result<RenderedStory> {
     let mut story = views::story(cx, &args.project, &args.task)?;
-    let render = |Note { worker, content, at }| {
-        let passage = Passage { label: worker.to_string(), markdown: content, at: Some(at), ..Passage::default() };
+    let render = |Note {
+                      worker,
+                      content,
+                      at,
+                  }| {
+        let passage = Passage {
+            label: worker.to_string(),
+            markdown: content,
+            at: Some(at),
+            ..Passage::default()
+        };
         RenderedPassage::new(passage, Lines::Break)
     };
     Ok(RenderedStory {
@@ -53,12 +62,23 @@ pub struct CommentedChanges {
     sent_comments: Vec<Comment>,
 }
 
-pub fn diff(cx: &Context, ReadArgs { project, task, range }: ReadArgs) -> Result<CommentedChanges> {
-    let sent_comments = match views::last_review(cx, &project, &task)?.and_then(|review| review.commit) {
-        Some(commit) => comments::sent(cx, &project, &commit)?,
-        None => Vec::new(),
-    };
-    Ok(CommentedChanges { changes: views::task_changes(cx, &project, &task, range)?, sent_comments })
+pub fn diff(
+    cx: &Context,
+    ReadArgs {
+        project,
+        task,
+        range,
+    }: ReadArgs,
+) -> Result<CommentedChanges> {
+    let sent_comments =
+        match views::last_review(cx, &project, &task)?.and_then(|review| review.commit) {
+            Some(commit) => comments::sent(cx, &project, &commit)?,
+            None => Vec::new(),
+        };
+    Ok(CommentedChanges {
+        changes: views::task_changes(cx, &project, &task, range)?,
+        sent_comments,
+    })
 }
 
 #[derive(Deserialize)]
@@ -87,25 +107,42 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
     let mut request = api::TransitionArgs::new(&args.project, &args.task, args.transition);
     match args.transition {
         Transition::Pass | Transition::Rework => {
-            request.commit = args.commit.filter(|commit| !commit.trim().is_empty()).ok_or_else(|| {
-                Error::invalid("A verdict must name the commit that was shown.", "Reload the board, then try again.")
-            })?;
+            request.commit = args
+                .commit
+                .filter(|commit| !commit.trim().is_empty())
+                .ok_or_else(|| {
+                    Error::invalid(
+                        "A verdict must name the commit that was shown.",
+                        "Reload the board, then try again.",
+                    )
+                })?;
         }
-        Transition::Reassign => request.metadata.extend([("assigned_worker".into(), args.worker)]),
+        Transition::Reassign => request
+            .metadata
+            .extend([("assigned_worker".into(), args.worker)]),
         Transition::Cancel => {}
         Transition::Start | Transition::Submit | Transition::Resume => {
             let message = format!("{} is an agent's move.", args.transition);
-            return Err(Error::invalid(message, "The board can pass, rework, reassign and cancel."));
+            return Err(Error::invalid(
+                message,
+                "The board can pass, rework, reassign and cancel.",
+            ));
         }
     }
     let moved = comments::send(cx, &args.project, &args.comment, &args.comments, |review| {
         if review.is_empty() && args.transition == Transition::Rework {
-            return Err(Error::invalid("The review is blank.", "Say what should change, or comment on a line."));
+            return Err(Error::invalid(
+                "The review is blank.",
+                "Say what should change, or comment on a line.",
+            ));
         }
         request.reason = review;
         api::transition(cx, request)
     })?;
-    Ok(Moved { landing: moved.landing, kept: moved.kept })
+    Ok(Moved {
+        landing: moved.landing,
+        kept: moved.kept,
+    })
 }
 
 #[derive(Deserialize)]
@@ -131,7 +168,8 @@ pub struct RetryArgs {
 }
 
 pub fn retry(cx: &Context, args: RetryArgs) -> Result<TaskView> {
-    task::retry(&Move::new(cx, &args.project, &args.task)?.because(args.comment)).map(TaskView::from)
+    task::retry(&Move::new(cx, &args.project, &args.task)?.because(args.comment))
+        .map(TaskView::from)
 }
 
 /// What is left out stays as it is.

@@ -60,16 +60,31 @@ pub struct StopArgs {
 
 impl OwnRuns {
     pub fn team(&self, cx: &Context, TeamArgs { project }: TeamArgs) -> Result<SteerableTeam> {
-        let own_runs = self.all().values().filter(|run| run.project == project).map(|run| run.dag.clone()).collect();
-        Ok(SteerableTeam { team: views::team(cx, &project)?, own_runs })
+        let own_runs = self
+            .all()
+            .values()
+            .filter(|run| run.project == project)
+            .map(|run| run.dag.clone())
+            .collect();
+        Ok(SteerableTeam {
+            team: views::team(cx, &project)?,
+            own_runs,
+        })
     }
 
     /// `agentflow run --stay`. It is answered once the run is under way, or with why it could not begin.
     pub fn start(&self, cx: &Context, args: StartArgs) -> Result<Value> {
         if args.max_cost_usd.is_some_and(|limit| limit < 0.0) {
-            return Err(Error::invalid("The limit on the cost is below zero.", "Give an amount such as 5 or 0.50."));
+            return Err(Error::invalid(
+                "The limit on the cost is below zero.",
+                "Give an amount such as 5 or 0.50.",
+            ));
         }
-        let run = OwnRun { project: args.project.clone(), dag: args.dag.clone(), interrupt: Interrupt::default() };
+        let run = OwnRun {
+            project: args.project.clone(),
+            dag: args.dag.clone(),
+            interrupt: Interrupt::default(),
+        };
         let options = Options {
             dag_id: Some(args.dag),
             runtime: args.runtime,
@@ -85,7 +100,9 @@ impl OwnRuns {
             let mut awaited = Some(answer);
             let ended = runner::run(&cx, &options, &run.interrupt, &mut |event| {
                 match event {
-                    Event::Began { .. } => drop(own.all().insert(options.run_id.clone(), run.clone())),
+                    Event::Began { .. } => {
+                        drop(own.all().insert(options.run_id.clone(), run.clone()))
+                    }
                     Event::Warning(warning) => cx.warn(warning),
                     _ => drop(awaited.take().map(|answer| answer.send(Ok(())))),
                 }
@@ -97,7 +114,10 @@ impl OwnRuns {
             // A later failure is on record, as the DAG's `halted` need.
             awaited.map(|answer| answer.send(ended.map(drop)))
         });
-        answered.recv().map_err(|_| Error::internal("The run ended without a result."))?.map(|()| json!({}))
+        answered
+            .recv()
+            .map_err(|_| Error::internal("The run ended without a result."))?
+            .map(|()| json!({}))
     }
 
     /// As Ctrl-C ends `agentflow run`.
@@ -122,9 +142,17 @@ pub struct LogArgs {
     attempt: i64,
 }
 
-pub fn log(cx: &Context, LogArgs { project, attempt: id }: LogArgs) -> Result<Value> {
+pub fn log(
+    cx: &Context,
+    LogArgs {
+        project,
+        attempt: id,
+    }: LogArgs,
+) -> Result<Value> {
     let attempt = attempt::find(cx, &project, id)?;
     let printed = attempt::log(cx, &attempt, MOST_LOG_BYTES)?;
     let text = anstream::adapter::strip_str(&printed).to_string();
-    Ok(json!({"lines": agents::readable(&text), "text": text, "dag_id": attempt.dag_id, "attempt": attempt}))
+    Ok(
+        json!({"lines": agents::readable(&text), "text": text, "dag_id": attempt.dag_id, "attempt": attempt}),
+    )
 }
