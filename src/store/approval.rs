@@ -1,4 +1,7 @@
-//! The landing queue.
+//! The landing queue, which is the `approvals` table.
+//!
+//! A reviewer's `pass` adds an approval. The approval is pending until a landing stores its
+//! outcome. The row then remains until the caller of `pass` has read that outcome.
 
 use rusqlite::params;
 
@@ -8,7 +11,7 @@ use crate::error::Result;
 use crate::model::approval::{Approval, Settlement};
 use crate::model::{NamespaceId, TaskId};
 
-fn approval(row: &Row) -> rusqlite::Result<Approval> {
+fn read_approval(row: &Row) -> rusqlite::Result<Approval> {
     Ok(Approval {
         token: row.get("token")?,
         task_id: row.get("task_id")?,
@@ -24,70 +27,64 @@ fn approval(row: &Row) -> rusqlite::Result<Approval> {
 }
 
 impl Db<'_> {
-    /// Waiting or settled.
+    /// Returns the task's approval, whether it is pending or already has an outcome.
     pub fn approval(&self, ns: &NamespaceId, task: &TaskId) -> Result<Option<Approval>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM approvals WHERE namespace_id = ? AND task_id = ?",
             params![ns, task],
-            approval,
+            read_approval,
         )
     }
 
-    /// The approvals that wait, oldest first.
+    /// Returns the pending approvals, oldest first.
     pub fn landing_queue(&self, ns: &NamespaceId) -> Result<Vec<Approval>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM approvals WHERE namespace_id = ? AND settlement IS NULL ORDER BY rowid",
             [ns],
-            approval,
+            read_approval,
         )
     }
 }
 
 impl Tx<'_> {
-    /// At the end of the queue, in place of any that the task has.
+    /// Adds an approval at the end of the queue, replacing any earlier approval of the same task.
+    // RENAME: enqueue_approval
     pub fn enqueue(&self, ns: &NamespaceId, approval: &Approval) -> Result<()> {
-        let Approval {
-            token,
-            task_id,
-            branch,
-            commit,
-            mover,
-            by,
-            approved_at,
-            ..
-        } = approval;
         let values = params![
-            token,
+            approval.token,
             ns,
-            task_id,
-            branch,
-            commit,
-            Json(mover),
-            Json(by),
-            approved_at
+            approval.task_id,
+            approval.branch,
+            approval.commit,
+            Json(&approval.mover),
+            Json(&approval.by),
+            approval.approved_at
         ];
-        self.run(
+        self.execute(
             "REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)",
             values,
         )
         .map(drop)
     }
 
-    /// One that is settled already stays as it is.
+    /// Stores the outcome of a pending approval. An approval that already has one is not changed.
+    // RENAME: save_approval_outcome
     pub fn settle(&self, approval: &Approval, settlement: &Settlement) -> Result<()> {
         let sql = "UPDATE approvals SET settlement = ? WHERE token = ? AND settlement IS NULL";
-        self.run(sql, params![Json(settlement), approval.token])
+        self.execute(sql, params![Json(settlement), approval.token])
             .map(drop)
     }
 
-    /// Whether it was still there.
+    /// Deletes an approval, and returns whether it still existed.
+    // RENAME: delete_approval
     pub fn forget_approval(&self, approval: &Approval) -> Result<bool> {
-        Ok(self.run("DELETE FROM approvals WHERE token = ?", [&approval.token])? > 0)
+        Ok(self.execute("DELETE FROM approvals WHERE token = ?", [&approval.token])? > 0)
     }
 
-    /// Takes a task, or with `None` all of the project's, out of the queue.
+    /// Deletes the pending approval of `task`, or all of the project's if `task` is `None`.
     pub fn withdraw_approvals(&self, ns: &NamespaceId, task: Option<&TaskId>) -> Result<()> {
-        let sql = "DELETE FROM approvals WHERE namespace_id = ? AND task_id = ifnull(?, task_id) AND settlement IS NULL";
-        self.run(sql, params![ns, task]).map(drop)
+        let sql = "DELETE FROM approvals
+                   WHERE namespace_id = ? AND task_id = ifnull(?, task_id) AND settlement IS NULL";
+        self.execute(sql, params![ns, task]).map(drop)
     }
 }

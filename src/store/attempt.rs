@@ -1,8 +1,11 @@
-//! The attempts of spawned agents, and what their runners are doing.
+//! Queries for attempts and for the current state of each runner.
+//!
+//! An attempt is the record of one agent process that agentflow started: its role, outcome and
+//! cost.
 
 use rusqlite::params;
 
-use super::column::{Json, Row, enum_columns, only};
+use super::column::{Json, Row, enum_columns, first_column};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::attempt::{AgentRole, Attempt, Outcome, Race};
@@ -13,13 +16,16 @@ enum_columns!(Outcome);
 enum_columns!(AgentRole);
 enum_columns!(Race);
 
+/// An attempt whose outcome is still `running`. Its runner may have died.
 pub struct OpenAttempt {
     pub attempt: Attempt,
-    /// Whether the agent is a reviewer that was started in the task's own worktree.
+    /// Whether the agent is a reviewer that was started in the task's own worktree. If so, any
+    /// changes that it makes there must be set aside afterwards.
+    // RENAME: reviews_in_task_worktree
     pub guards_tree: bool,
 }
 
-fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
+fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
     Ok(Attempt {
         id: row.get("id")?,
         namespace_id: row.get("namespace_id")?,
@@ -46,70 +52,79 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
 
 impl Db<'_> {
     pub fn find_attempt(&self, ns: &NamespaceId, id: i64) -> Result<Option<Attempt>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM attempts WHERE namespace_id = ? AND id = ?",
             params![ns, id],
-            attempt,
+            read_attempt,
         )
     }
 
-    /// Oldest first.
+    /// Returns the task's attempts, oldest first.
     pub fn attempts(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Attempt>> {
         let sql = "SELECT * FROM attempts WHERE namespace_id = ? AND task_id = ? ORDER BY id";
-        self.all(sql, params![ns, task], attempt)
+        self.query_all(sql, params![ns, task], read_attempt)
     }
 
-    /// Oldest first, with its planner's and its final reviews'.
+    /// Returns the DAG's attempts, oldest first, including those of its planner and final reviews.
     pub fn attempts_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Attempt>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM attempts WHERE namespace_id = ? AND dag_id = ? ORDER BY id",
             params![ns, dag],
-            attempt,
+            read_attempt,
         )
     }
 
+    /// Returns the cost of all the project's attempts in US dollars, or `None` if no agent reported
+    /// a cost.
     pub fn cost_of_project(&self, ns: &NamespaceId) -> Result<Option<f64>> {
         Ok(self
-            .one(
+            .query_one(
                 "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ?",
                 [ns],
-                only,
+                first_column,
             )?
             .flatten())
     }
 
+    /// Returns the attempts that are recorded as still running.
     pub fn open_attempts(&self, ns: &NamespaceId) -> Result<Vec<OpenAttempt>> {
-        let sql = "SELECT * FROM attempts INDEXED BY attempts_running WHERE namespace_id = ? AND outcome = 'running'";
-        self.all(sql, [ns], |row| {
+        let sql = "SELECT * FROM attempts INDEXED BY attempts_running
+                   WHERE namespace_id = ? AND outcome = 'running'";
+        self.query_all(sql, [ns], |row| {
             Ok(OpenAttempt {
-                attempt: attempt(row)?,
+                attempt: read_attempt(row)?,
                 guards_tree: row.get("guards_tree")?,
             })
         })
     }
 
     pub fn namespaces_with_open_attempts(&self) -> Result<Vec<NamespaceId>> {
-        self.all(
+        self.query_all(
             "SELECT DISTINCT namespace_id FROM attempts WHERE outcome = 'running'",
             [],
-            only,
+            first_column,
         )
     }
 
-    /// What the agents of one run have cost, if any of them said.
+    /// Returns the cost of one run's attempts in US dollars, or `None` if no agent reported a cost.
     pub fn cost_of_run(&self, ns: &NamespaceId, run_id: &str) -> Result<Option<f64>> {
         let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND run_id = ?";
-        Ok(self.one(sql, params![ns, run_id], only)?.flatten())
+        Ok(self
+            .query_one(sql, params![ns, run_id], first_column)?
+            .flatten())
     }
 
+    /// Returns the cost of the DAG's attempts in US dollars, or `None` if no agent reported a cost.
     pub fn cost_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<f64>> {
         let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND dag_id = ?";
-        Ok(self.one(sql, params![ns, dag], only)?.flatten())
+        Ok(self
+            .query_one(sql, params![ns, dag], first_column)?
+            .flatten())
     }
 
-    /// As they were last recorded, whether or not their runners live.
+    /// Returns the state that each DAG's runner last saved, even if that runner has since died.
     pub fn recorded_runs(&self, ns: &NamespaceId) -> Result<Vec<LiveRun>> {
-        self.all(
+        self.query_all(
             "SELECT state FROM live_runs WHERE namespace_id = ? ORDER BY dag_id",
             [ns],
             |row| row.json("state"),
@@ -118,10 +133,11 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
-    /// Returns the id it was given.
+    /// Inserts an attempt that has just started, and returns its new id.
     pub fn add_attempt(&self, new: &Attempt, run_id: &str) -> Result<i64> {
         let sql = "INSERT INTO attempts
-                       (namespace_id, dag_id, task_id, role, runtime, model, agent_id, started_at, outcome, summary, run_id)
+                       (namespace_id, dag_id, task_id, role, runtime, model, agent_id, started_at,
+                       outcome, summary, run_id)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '', ?)";
         let Attempt {
             namespace_id,
@@ -135,7 +151,7 @@ impl Tx<'_> {
             outcome,
             ..
         } = new;
-        self.run(
+        self.execute(
             sql,
             params![
                 namespace_id,
@@ -153,10 +169,11 @@ impl Tx<'_> {
         Ok(self.connection.last_insert_rowid())
     }
 
+    /// Updates the fields of an attempt that describe its result.
     pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
         let sql = "UPDATE attempts
-                   SET ended_at = ?, outcome = ?, summary = ?, commit_id = ?, cost_usd = ?, verdict = ?, remarks = ?,
-                       lost_race = ?
+                   SET ended_at = ?, outcome = ?, summary = ?, commit_id = ?, cost_usd = ?,
+                       verdict = ?, remarks = ?, lost_race = ?
                    WHERE id = ? AND agent_id = ?";
         let Attempt {
             id,
@@ -169,8 +186,9 @@ impl Tx<'_> {
             lost_race,
             ..
         } = attempt;
-        let (verdict, remarks) = (attempt.verdict.as_ref().map(Json), Json(&attempt.remarks));
-        self.run(
+        let verdict = attempt.verdict.as_ref().map(Json);
+        let remarks = Json(&attempt.remarks);
+        self.execute(
             sql,
             params![
                 ended_at, outcome, summary, commit, cost_usd, verdict, remarks, lost_race, id,
@@ -180,41 +198,52 @@ impl Tx<'_> {
         .map(drop)
     }
 
+    /// Records that the attempt is a reviewer that runs in the task's own worktree.
+    // RENAME: mark_reviewer_in_task_worktree
     pub fn note_that_attempt_guards_tree(&self, id: i64) -> Result<()> {
-        self.run("UPDATE attempts SET guards_tree = 1 WHERE id = ?", [id])
+        self.execute("UPDATE attempts SET guards_tree = 1 WHERE id = ?", [id])
             .map(drop)
     }
 
     pub fn delete_attempt(&self, id: i64) -> Result<()> {
-        self.run("DELETE FROM attempts WHERE id = ?", [id])
+        self.execute("DELETE FROM attempts WHERE id = ?", [id])
             .map(drop)
     }
 
+    /// Stops the task's existing attempts from counting towards the limit on attempts.
     pub fn stop_counting_attempts(&self, ns: &NamespaceId, task: &TaskId) -> Result<()> {
-        self.run(
+        self.execute(
             "UPDATE attempts SET counts = 0 WHERE namespace_id = ? AND task_id = ?",
             params![ns, task],
         )
         .map(drop)
     }
 
+    /// Stops all of the DAG's existing attempts from counting towards the limit on attempts.
     pub fn stop_counting_attempts_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<()> {
-        self.run(
+        self.execute(
             "UPDATE attempts SET counts = 0 WHERE namespace_id = ? AND dag_id = ?",
             params![ns, dag],
         )
         .map(drop)
     }
 
-    /// Counts a run's planners towards the DAG that came of them.
-    pub fn give_planners_to_dag(&self, ns: &NamespaceId, run_id: &str, dag: &DagId) -> Result<()> {
+    /// Assigns a run's planner attempts to the DAG that they planned, so that the DAG's cost
+    /// includes them. A planner starts before its DAG exists.
+    pub fn assign_planner_attempts(
+        &self,
+        ns: &NamespaceId,
+        run_id: &str,
+        dag: &DagId,
+    ) -> Result<()> {
         let sql =
             "UPDATE attempts SET dag_id = ? WHERE namespace_id = ? AND dag_id = '' AND run_id = ?";
-        self.run(sql, params![dag, ns, run_id]).map(drop)
+        self.execute(sql, params![dag, ns, run_id]).map(drop)
     }
 
+    /// Saves what a DAG's runner is doing now, for other processes to display.
     pub fn save_live_run(&self, ns: &NamespaceId, run: &LiveRun) -> Result<()> {
-        self.run(
+        self.execute(
             "REPLACE INTO live_runs VALUES (?, ?, ?)",
             params![ns, run.dag_id, Json(run)],
         )
@@ -222,7 +251,7 @@ impl Tx<'_> {
     }
 
     pub fn delete_live_run(&self, ns: &NamespaceId, dag: &DagId) -> Result<()> {
-        self.run(
+        self.execute(
             "DELETE FROM live_runs WHERE namespace_id = ? AND dag_id = ?",
             params![ns, dag],
         )

@@ -1,4 +1,7 @@
-//! What running a project's commands leaves behind: results, flakes, and the slots of the worktrees they ran in.
+//! Queries for check results, flaky checks and worktree slots.
+//!
+//! A slot is a small number that is unique to one worktree on this machine. Commands receive it as
+//! `AGENTFLOW_SLOT`, for example to choose a port.
 
 use rusqlite::params;
 
@@ -8,39 +11,49 @@ use crate::error::Result;
 use crate::model::check::{CheckRun, Flake, RunNumber};
 use crate::model::{DagId, NamespaceId, TreeId};
 
-/// What a run is remembered by.
+/// The key under which a check result is cached.
 pub struct CheckKey<'a> {
     pub namespace_id: &'a NamespaceId,
+    /// The git tree that was checked.
     pub tree: TreeId,
-    /// A digest of all that was trusted and shaped the run.
+    /// A hash of the trusted configuration that affects the result: the check and setup commands,
+    /// and the paths that are copied or cached.
+    // RENAME: config_hash
     pub recipe: String,
-    /// Whether it was in a check worktree.
+    /// Whether the checks ran in a clean check worktree, rather than in a task's worktree.
     pub is_clean: bool,
 }
 
 impl Db<'_> {
+    /// Returns the latest check result for `key`, with its sequence number.
     pub fn check_run(&self, key: &CheckKey) -> Result<Option<(RunNumber, CheckRun)>> {
-        let sql = "SELECT number, run FROM check_runs WHERE namespace_id = ? AND tree = ? AND recipe = ? AND is_clean = ?";
-        self.one(
+        let sql = "SELECT number, run FROM check_runs
+                   WHERE namespace_id = ? AND tree = ? AND recipe = ? AND is_clean = ?";
+        self.query_one(
             sql,
             params![key.namespace_id, &*key.tree, key.recipe, key.is_clean],
             |row| Ok((RunNumber(row.get("number")?), row.json("run")?)),
         )
     }
 
+    /// Returns the sequence number of the newest check result in any project, or 0 if there is
+    /// none.
     pub fn latest_check_run(&self) -> Result<RunNumber> {
         let sql = "SELECT coalesce(max(number), 0) AS number FROM check_runs";
         Ok(RunNumber(
-            self.one(sql, [], |row| row.get("number"))?
+            self.query_one(sql, [], |row| row.get("number"))?
                 .unwrap_or_default(),
         ))
     }
 
-    /// Oldest first.
+    /// Returns the DAG's flaky steps, oldest first. A step is flaky if it failed and then passed on
+    /// the same commit.
     pub fn flakes(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Flake>> {
-        let sql = "SELECT task_id, name, output, at FROM flakes WHERE namespace_id = ? AND dag_id = ? ORDER BY rowid";
-        self.all(sql, params![ns, dag], |row| {
-            let (task_id, name) = (row.get("task_id")?, row.get("name")?);
+        let sql = "SELECT task_id, name, output, at FROM flakes
+                   WHERE namespace_id = ? AND dag_id = ? ORDER BY rowid";
+        self.query_all(sql, params![ns, dag], |row| {
+            let task_id = row.get("task_id")?;
+            let name = row.get("name")?;
             Ok(Flake {
                 task_id,
                 name,
@@ -50,18 +63,20 @@ impl Db<'_> {
         })
     }
 
-    /// Each slot in use and its folder, in rising order.
+    /// Returns each slot in use and the path of its worktree, ordered by slot number.
     pub fn slots(&self) -> Result<Vec<(u32, String)>> {
-        self.all("SELECT slot, path FROM slots ORDER BY slot", [], |row| {
+        self.query_all("SELECT slot, path FROM slots ORDER BY slot", [], |row| {
             Ok((row.get("slot")?, row.get("path")?))
         })
     }
 }
 
 impl Tx<'_> {
+    /// Stores a check result, replacing any earlier one for `key`. Returns its sequence number.
     pub fn save_check_run(&self, key: &CheckKey, run: &CheckRun) -> Result<RunNumber> {
-        let sql = "REPLACE INTO check_runs (namespace_id, tree, recipe, is_clean, run) VALUES (?, ?, ?, ?, ?)";
-        self.run(
+        let sql = "REPLACE INTO check_runs (namespace_id, tree, recipe, is_clean, run)
+                   VALUES (?, ?, ?, ?, ?)";
+        self.execute(
             sql,
             params![
                 key.namespace_id,
@@ -75,16 +90,18 @@ impl Tx<'_> {
     }
 
     pub fn add_flake(&self, ns: &NamespaceId, dag: &DagId, flake: &Flake) -> Result<()> {
-        let sql = "INSERT INTO flakes (namespace_id, dag_id, task_id, name, output, at) VALUES (?, ?, ?, ?, ?, ?)";
-        self.run(
+        let sql = "INSERT INTO flakes (namespace_id, dag_id, task_id, name, output, at)
+                   VALUES (?, ?, ?, ?, ?, ?)";
+        self.execute(
             sql,
             params![ns, dag, flake.task_id, flake.name, flake.output, flake.at],
         )?;
         Ok(())
     }
 
+    /// Assigns a slot to the worktree at `path`, replacing any earlier assignment of either.
     pub fn save_slot(&self, slot: u32, path: &str) -> Result<()> {
-        self.run("REPLACE INTO slots VALUES (?, ?)", params![slot, path])?;
+        self.execute("REPLACE INTO slots VALUES (?, ?)", params![slot, path])?;
         Ok(())
     }
 }

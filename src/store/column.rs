@@ -1,4 +1,4 @@
-//! How the model's types are written to columns and read back.
+//! Converts the model's types to and from SQLite values, and reads a row's columns by name.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ use crate::model::{
     Timestamp, Transition, TreeId, WorkerId,
 };
 
-/// A parameter stored as JSON text.
+/// A wrapper that stores a value in a column as JSON text, and reads it back.
 pub(super) struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
@@ -33,11 +33,15 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-/// The column names of each query that a connection has run. Asking SQLite for them is a tenth of a small call.
+/// A cache of the column names of each query that a connection has run, keyed by the SQL text.
+///
+/// Asking SQLite for the names every time would take about a tenth of the time of a small tool
+/// call.
 #[derive(Default)]
 pub(super) struct ColumnNames(RefCell<HashMap<String, Arc<[String]>>>);
 
 impl ColumnNames {
+    /// Returns the column names of `statement`, which was prepared from `sql`.
     pub fn of(&self, sql: &str, statement: &Statement) -> Arc<[String]> {
         let mut known = self.0.borrow_mut();
         known.get(sql).cloned().unwrap_or_else(|| {
@@ -47,13 +51,17 @@ impl ColumnNames {
     }
 }
 
-/// A row whose columns are read by name. rusqlite's own look-up asks SQLite for every name anew, for every value.
+/// A result row whose columns are read by name, using the cached [`ColumnNames`].
+///
+/// rusqlite's own lookup by name is slower, because it asks SQLite for every column name each time
+/// it reads a value.
 pub(super) struct Row<'a> {
     pub cells: &'a rusqlite::Row<'a>,
     pub names: &'a [String],
 }
 
 impl Row<'_> {
+    /// Returns a column's raw value.
     pub fn cell(&self, name: &str) -> rusqlite::Result<ValueRef<'_>> {
         self.cells.get_ref(self.position(name)?)
     }
@@ -62,34 +70,38 @@ impl Row<'_> {
         self.cells.get(self.position(name)?)
     }
 
+    /// Borrows a text column without copying it.
     pub fn text(&self, name: &str) -> rusqlite::Result<&str> {
         Ok(self.cell(name)?.as_str()?)
     }
 
+    /// Parses a column that contains JSON text.
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> rusqlite::Result<T> {
         self.get(name).map(|Json(value)| value)
     }
 
+    /// Reads an integer column as a `usize`.
     pub fn count(&self, name: &str) -> rusqlite::Result<usize> {
         self.get::<u32>(name).map(|count| count as usize)
     }
 
     fn position(&self, name: &str) -> rusqlite::Result<usize> {
-        let at = self.names.iter().position(|known| known == name);
-        at.ok_or_else(|| rusqlite::Error::InvalidColumnName(name.into()))
+        let index = self.names.iter().position(|known| known == name);
+        index.ok_or_else(|| rusqlite::Error::InvalidColumnName(name.into()))
     }
 }
 
-/// Reads the row of a query that selects one value.
-pub(super) fn only<T: FromSql>(row: &Row) -> rusqlite::Result<T> {
+/// Reads the first column of a row. Use it for queries that select a single value.
+pub(super) fn first_column<T: FromSql>(row: &Row) -> rusqlite::Result<T> {
     row.cells.get(0)
 }
 
-/// `most` as the value of a `LIMIT`.
-pub(super) fn limit(most: usize) -> i64 {
-    i64::try_from(most).unwrap_or(i64::MAX)
+/// Converts a row count into a parameter for a `LIMIT` clause.
+pub(super) fn sql_limit(limit: usize) -> i64 {
+    i64::try_from(limit).unwrap_or(i64::MAX)
 }
 
+/// Implements `ToSql` and `FromSql` for id types, which are stored as text.
 macro_rules! id_columns {
     ($($id:ty),*) => {$(
         impl ToSql for $id {
@@ -106,7 +118,8 @@ macro_rules! id_columns {
     )*};
 }
 
-/// Stores enums that derive strum's `IntoStaticStr` and `EnumString` by name.
+/// Implements `ToSql` and `FromSql` for enums that are stored by variant name. Each enum must
+/// derive strum's `IntoStaticStr` and `EnumString`.
 macro_rules! enum_columns {
     ($($name:ty),*) => {$(
         impl rusqlite::ToSql for $name {
@@ -116,7 +129,9 @@ macro_rules! enum_columns {
         }
 
         impl rusqlite::types::FromSql for $name {
-            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+            fn column_result(
+                value: rusqlite::types::ValueRef<'_>,
+            ) -> rusqlite::types::FromSqlResult<Self> {
                 value.as_str()?.parse().map_err(rusqlite::types::FromSqlError::other)
             }
         }
@@ -148,6 +163,8 @@ impl FromSql for Timestamp {
     }
 }
 
+// A stage is stored as its number. Queries and indexes use these numbers directly: 0 is ready,
+// 1 parked, 2 blocked, 3 running and 4 finished.
 impl ToSql for Stage {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
         (*self as u8).to_sql(assign)

@@ -1,18 +1,21 @@
-//! One transaction, and the few ways in which queries run on it.
+//! The transaction handles [`Db`] and [`Tx`], the helpers that run queries on them, and the
+//! conversion of SQLite's errors into agentflow's.
 
 use std::ops::Deref;
 
-use rusqlite::{Connection, Params};
+use rusqlite::{Connection, ErrorCode, Params};
 
-use super::column::{ColumnNames, Row, only};
+use super::column::{ColumnNames, Row, first_column};
 use crate::error::{Code, Error, Result};
 use crate::model::near_matches;
 
+/// An open transaction that can only read. All of its queries see the same snapshot.
 pub struct Db<'a> {
     pub(super) connection: &'a Connection,
     pub(super) names: &'a ColumnNames,
 }
 
+/// An open write transaction. It dereferences to [`Db`], so it can also read.
 pub struct Tx<'a>(pub(super) Db<'a>);
 
 impl<'a> Deref for Tx<'a> {
@@ -23,41 +26,45 @@ impl<'a> Deref for Tx<'a> {
 }
 
 impl Db<'_> {
-    pub(super) fn one<T>(
+    /// Runs a query and returns its first row, converted by `read`.
+    pub(super) fn query_one<T>(
         &self,
         sql: &str,
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
         let mut first = None;
-        self.each(sql, params, read, |item| {
+        self.query_each(sql, params, read, |item| {
             first = Some(item);
             Ok(false)
         })?;
         Ok(first)
     }
 
-    pub(super) fn all<T>(
+    /// Runs a query and returns all of its rows, converted by `read`.
+    pub(super) fn query_all<T>(
         &self,
         sql: &str,
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        self.each(sql, params, read, |item| {
+        self.query_each(sql, params, read, |item| {
             items.push(item);
             Ok(true)
         })?;
         Ok(items)
     }
 
-    /// The number that a query of one value gives.
+    /// Runs a query that selects one number, and returns that number.
     pub(super) fn count(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.one(sql, params, only::<u32>)?.unwrap_or(0) as usize)
+        Ok(self
+            .query_one(sql, params, first_column::<u32>)?
+            .unwrap_or(0) as usize)
     }
 
-    /// Hands rows to `visit`, one at a time, for as long as it answers true.
-    pub(super) fn each<T>(
+    /// Runs a query and calls `visit` with each converted row, until `visit` returns false.
+    pub(super) fn query_each<T>(
         &self,
         sql: &str,
         params: impl Params,
@@ -68,55 +75,88 @@ impl Db<'_> {
         let names = self.names.of(sql, &statement);
         let mut rows = statement.query(params)?;
         while let Some(cells) = rows.next()? {
-            if !visit(read(&Row {
+            let item = read(&Row {
                 cells,
                 names: &names,
-            })?)? {
+            })?;
+            if !visit(item)? {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Returns whether a query selects at least one row.
     pub(super) fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
         Ok(self.connection.prepare_cached(sql)?.exists(params)?)
     }
 
-    /// The refusal for an unknown id, offering the closest of the ids that `ids_sql` selects.
+    /// Builds the `not_found` error for an unknown id. The message suggests the most similar ids
+    /// among those that `ids_sql` selects.
     pub(super) fn not_found(
         &self,
         kind: &str,
         id: &str,
         ids_sql: &str,
         params: impl Params,
-        list_tool: &str,
+        hint: &str,
     ) -> Error {
-        let known: Vec<String> = self.all(ids_sql, params, only).unwrap_or_default();
-        let near: Vec<String> = near_matches(id, &known)
+        let known: Vec<String> = self
+            .query_all(ids_sql, params, first_column)
+            .unwrap_or_default();
+        let similar: Vec<String> = near_matches(id, &known)
             .iter()
             .map(|id| format!("{id:?}"))
             .collect();
-        let offer = if near.is_empty() {
+        let suggestion = if similar.is_empty() {
             String::new()
         } else {
-            format!(" Did you mean {}?", near.join(" or "))
+            format!(" Did you mean {}?", similar.join(" or "))
         };
         let message = format!(
-            "There is no {kind} {:?}.{offer}",
+            "There is no {kind} {:?}.{suggestion}",
             crate::model::text::clip(id, 512)
         );
-        Error::new(
-            Code::NotFound,
-            message,
-            format!("{list_tool} shows the ones there are."),
+        Error::new(Code::NotFound, message, hint).for_person(
+            "Run `agentflow status` or `agentflow log` to see what the project contains.",
         )
-        .for_person("`agentflow status` and `agentflow log` show what the project has.")
     }
 }
 
 impl Tx<'_> {
-    /// The number of rows changed.
-    pub(super) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+    /// Runs a statement and returns the number of rows that it changed.
+    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+    }
+}
+
+/// Gives each kind of SQLite error a code, and a hint that says how to fix it.
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        let (code, hint) = match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (
+                Code::Busy,
+                "Another process has locked the database. Nothing was changed, so repeat the call.",
+            ),
+            Some(ErrorCode::DiskFull) => (
+                Code::Storage,
+                "The disk is full. Nothing was lost. Free some space, then repeat the call.",
+            ),
+            Some(ErrorCode::SystemIoFailure) => (
+                Code::Storage,
+                "Check that the database's disk is local and has free space, then repeat the call.",
+            ),
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => (
+                Code::Storage,
+                "The database file and its folder must be writable. Fix their permissions, or set \
+                 AGENTFLOW_DB_PATH to another file.",
+            ),
+            _ => (Code::Storage, "Ask the user to run `agentflow doctor`."),
+        };
+        Error::new(
+            code,
+            format!("The database could not be used: {cause}."),
+            hint,
+        )
     }
 }

@@ -1,3 +1,5 @@
+//! Queries for the stored diff of each task's latest submission.
+
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
@@ -9,20 +11,22 @@ use crate::model::{NamespaceId, TaskId};
 /// The diff of a task's latest submission.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredDiff {
-    /// The commit or tree it was taken against. Empty for a diff that the Go release took.
+    /// The commit or tree that the submission was compared with. Empty for a diff that was imported
+    /// from the Go release.
     pub origin: String,
-    /// False if `text` is only the start of a huge diff, whose rest comes from git.
+    /// Whether `text` is the complete diff. For a very large diff only the start is stored, and the
+    /// rest is read from git when needed.
     pub is_whole: bool,
     pub text: String,
-    /// A line for each file, if `text` is too long to be shown whole.
+    /// A list of the changed files, one per line. Empty unless `text` is too long to show in full.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub listing: String,
-    /// What has changed since an earlier submission was sent back.
+    /// The changes made since a reviewer sent an earlier submission back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since_review: Option<Box<StoredDiff>>,
 }
 
-pub(super) fn diff(row: &Row) -> rusqlite::Result<StoredDiff> {
+pub(super) fn read_diff(row: &Row) -> rusqlite::Result<StoredDiff> {
     Ok(StoredDiff {
         origin: row.get("origin")?,
         is_whole: row.get("is_whole")?,
@@ -35,21 +39,24 @@ pub(super) fn diff(row: &Row) -> rusqlite::Result<StoredDiff> {
 }
 
 impl Db<'_> {
+    /// Returns the diff of the task's latest submission, or `None` if none is stored.
     pub fn diff(&self, ns: &NamespaceId, task: &TaskId) -> Result<Option<StoredDiff>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM diffs WHERE namespace_id = ? AND task_id = ?",
             params![ns, task],
-            diff,
+            read_diff,
         )
     }
 }
 
 impl Tx<'_> {
+    /// Stores the diff of a submission, replacing the task's previous diff.
     pub fn save_diff(&self, ns: &NamespaceId, task: &TaskId, diff: &StoredDiff) -> Result<()> {
-        let sql = "REPLACE INTO diffs (namespace_id, task_id, origin, is_whole, text, listing, since_review)
+        let sql = "REPLACE INTO diffs (namespace_id, task_id, origin, is_whole, text, listing,
+                       since_review)
                    VALUES (?, ?, ?, ?, ?, ?, ?)";
         let since_review = diff.since_review.as_ref().map(Json);
-        self.run(
+        self.execute(
             sql,
             params![
                 ns,

@@ -1,16 +1,18 @@
+//! Queries for goals, which are the items in a project's backlog.
+
 use rusqlite::params;
 
-use super::column::{Json, Row, enum_columns, only};
+use super::column::{Json, Row, enum_columns, first_column};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::goal::{Goal, GoalStatus};
 use crate::model::{NamespaceId, Timestamp};
 
-const IDS: &str = "SELECT id FROM goals WHERE namespace_id = ?";
+const GOAL_IDS_SQL: &str = "SELECT id FROM goals WHERE namespace_id = ?";
 
 enum_columns!(GoalStatus);
 
-fn goal(row: &Row) -> rusqlite::Result<Goal> {
+fn read_goal(row: &Row) -> rusqlite::Result<Goal> {
     Ok(Goal {
         namespace_id: row.get("namespace_id")?,
         id: row.get("id")?,
@@ -28,49 +30,54 @@ fn goal(row: &Row) -> rusqlite::Result<Goal> {
 }
 
 impl Db<'_> {
+    /// Returns the goal, or a `not_found` error that names the unknown goal or namespace.
     pub fn goal(&self, ns: &NamespaceId, id: &str) -> Result<Goal> {
-        if let Some(goal) = self.one(
+        if let Some(goal) = self.query_one(
             "SELECT * FROM goals WHERE namespace_id = ? AND id = ?",
             params![ns, id],
-            goal,
+            read_goal,
         )? {
             return Ok(goal);
         }
         self.namespace(ns)?;
-        Err(self.not_found("goal", id, IDS, [ns], "goal_create adds one; goal_list"))
+        let hint = "Call goal_list to see the existing goals, or goal_create to add one.";
+        Err(self.not_found("goal", id, GOAL_IDS_SQL, [ns], hint))
     }
 
     pub fn goal_ids(&self, ns: &NamespaceId) -> Result<Vec<String>> {
-        self.all(IDS, [ns], only)
+        self.query_all(GOAL_IDS_SQL, [ns], first_column)
     }
 
-    /// When the namespace's newest goal was created.
+    /// Returns the creation time of the namespace's newest goal.
     pub fn latest_goal_time(&self, ns: &NamespaceId) -> Result<Option<Timestamp>> {
         Ok(self
-            .one(
+            .query_one(
                 "SELECT max(created_at) FROM goals WHERE namespace_id = ?",
                 [ns],
-                only,
+                first_column,
             )?
             .flatten())
     }
 
-    /// The goals in any of `statuses`: the most urgent first, then the oldest, then by id.
+    /// Returns the goals that have one of `statuses`, ordered by priority (highest first), then by
+    /// age (oldest first), then by id.
     pub fn goals(&self, ns: &NamespaceId, statuses: &[GoalStatus]) -> Result<Vec<Goal>> {
-        let sql = "SELECT * FROM goals WHERE namespace_id = ? AND status IN (SELECT value FROM json_each(?))
+        let sql = "SELECT * FROM goals
+                   WHERE namespace_id = ? AND status IN (SELECT value FROM json_each(?))
                    ORDER BY priority DESC, created_at, id";
-        self.all(sql, params![ns, Json(statuses)], goal)
+        self.query_all(sql, params![ns, Json(statuses)], read_goal)
     }
 
+    /// Returns the open goals, which are those that are pending or deferred.
     pub fn backlog(&self, ns: &NamespaceId) -> Result<Vec<Goal>> {
         self.goals(ns, GoalStatus::OPEN)
     }
 }
 
 impl Tx<'_> {
-    /// Creates or updates.
+    /// Inserts the goal, or updates it if it exists.
     pub fn save_goal(&self, goal: &Goal) -> Result<()> {
-        self.run(
+        self.execute(
             "REPLACE INTO goals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 goal.namespace_id,

@@ -1,6 +1,8 @@
+//! Queries for the journal, the append-only log of everything that happened in a project.
+
 use rusqlite::{named_params, params};
 
-use super::column::{Json, Row, enum_columns, limit};
+use super::column::{Json, Row, enum_columns, sql_limit};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::journal::{Action, Actor, Author, Entry, Event, StateChange, Subject};
@@ -8,26 +10,32 @@ use crate::model::{DagId, NamespaceId, TaskId};
 
 enum_columns!(Action);
 
-/// An entry with its place in the project's history, and the title of what it is about.
+/// A stored journal entry, with the details that are needed to display it.
+// RENAME: JournalRow
 pub struct Logged {
+    /// The entry's sequence number. Later entries have higher numbers.
     pub id: i64,
     pub entry: Entry,
+    /// The title of the task or DAG that the entry is about.
     pub title: String,
-    /// For an entry about a task, that task's.
+    /// The DAG that the entry is about, or the DAG of the task that it is about.
     pub dag_id: DagId,
 }
 
-/// Which entries to read. An empty id stands for any.
+/// A filter for journal entries. An empty `task_id` or `dag_id` matches every entry.
 #[derive(Clone, Debug, Default)]
 pub struct FeedArgs {
-    /// The next `most` after this entry; without it, the latest `most`.
+    /// If set, selects the entries that follow the entry with this id. Otherwise the newest entries
+    /// are selected.
     pub after: Option<i64>,
     pub task_id: TaskId,
     pub dag_id: DagId,
+    /// The maximum number of entries to return.
+    // RENAME: limit
     pub most: usize,
 }
 
-pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
+pub(super) fn read_journal_entry(row: &Row) -> rusqlite::Result<Entry> {
     let subject = match (row.get("task_id")?, row.get("dag_id")?) {
         (Some(task), _) => Subject::Task(task),
         (None, Some(dag)) => Subject::Dag(dag),
@@ -59,20 +67,21 @@ pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
 }
 
 impl Db<'_> {
-    /// The task's transitions, oldest first.
+    /// Returns the task's state transitions, oldest first.
     pub fn history(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Event>> {
         let sql = "SELECT * FROM journal WHERE namespace_id = ? AND task_id = ? ORDER BY id";
         Ok(self
-            .all(sql, params![ns, task], entry)?
+            .query_all(sql, params![ns, task], read_journal_entry)?
             .into_iter()
             .filter_map(Event::of)
             .collect())
     }
 
-    /// Oldest first.
+    /// Returns the journal entries that `args` selects, oldest first.
     pub fn feed(&self, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Logged>> {
-        // Without a task to go by, the table's own order finds the newest entries with no sorting.
-        let (index, of_task) = match args.task_id.given() {
+        // Without a task filter, no index is used. The table is stored in id order, so SQLite finds
+        // the newest entries without sorting.
+        let (index, task_condition) = match args.task_id.given() {
             Some(_) => ("INDEXED BY journal_by_task", "journal.task_id = :task"),
             None => ("NOT INDEXED", ":task = ''"),
         };
@@ -83,25 +92,33 @@ impl Db<'_> {
              FROM journal {index}
              LEFT JOIN tasks ON tasks.namespace_id = :ns AND tasks.id = journal.task_id
              LEFT JOIN dags ON dags.namespace_id = :ns AND dags.id = journal.dag_id
-             WHERE journal.namespace_id = :ns AND {of_task} AND journal.id > :after AND :dag IN ('', its_dag)
-             ORDER BY journal.id {order} LIMIT :most"
+             WHERE journal.namespace_id = :ns AND {task_condition} AND journal.id > :after
+                 AND :dag IN ('', its_dag)
+             ORDER BY journal.id {order} LIMIT :limit"
         );
-        let (after, most) = (args.after.unwrap_or(0), limit(args.most));
-        let values = named_params! {":ns": ns, ":task": args.task_id, ":dag": args.dag_id, ":after": after, ":most": most};
-        let mut logged = self.all(&sql, values, |row| {
+        let values = named_params! {
+            ":ns": ns,
+            ":task": args.task_id,
+            ":dag": args.dag_id,
+            ":after": args.after.unwrap_or(0),
+            ":limit": sql_limit(args.most),
+        };
+        let mut rows = self.query_all(&sql, values, |row| {
             Ok(Logged {
                 id: row.get("id")?,
-                entry: entry(row)?,
+                entry: read_journal_entry(row)?,
                 title: row.get("title")?,
                 dag_id: row.get("its_dag")?,
             })
         })?;
-        logged.sort_by_key(|logged| logged.id);
-        Ok(logged)
+        rows.sort_by_key(|row| row.id);
+        Ok(rows)
     }
 }
 
 impl Tx<'_> {
+    /// Appends entries to the project's journal.
+    // RENAME: append_to_journal
     pub fn journal(
         &self,
         ns: &NamespaceId,

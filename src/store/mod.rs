@@ -1,40 +1,48 @@
-//! All SQL. Reads go through `Db`, writes through `Tx`; each closure is one transaction.
+//! The SQLite database. All of agentflow's SQL is in this module.
+//!
+//! [`Store`] owns the connections. `Store::read` passes a [`Db`] to a closure, and `Store::write`
+//! passes a [`Tx`]. Each closure runs in one transaction. Most files here add the queries for one
+//! kind of record to those two types.
+//!
+//! Where a record has two lookups, `find_x` returns `None` for an unknown id, and `x` returns a
+//! `not_found` error with a hint.
 
 mod approval;
-pub mod archive;
+
 pub mod attempt;
 mod check;
-mod child;
-mod chore;
+
 mod column;
 mod comment;
 mod dag;
 mod db;
 mod diff;
-mod failure;
+mod export;
 pub mod goal;
 mod journal;
 mod legacy;
 pub mod memory;
 mod namespace;
+pub mod new_file;
 mod open;
 pub mod overview;
 mod plan;
 mod pool;
+mod running;
 mod task;
-mod trouble;
 mod trust;
 mod worker;
 pub mod workflow;
 
 pub use check::CheckKey;
-pub use child::ChildRow;
-pub use chore::ChoreRow;
+
 pub use db::{Db, Tx};
 pub use diff::StoredDiff;
 pub use journal::{FeedArgs, Logged};
 pub use legacy::format4::upgrade_task;
+pub use new_file as archive; // ALIAS
 pub use open::Location;
 pub use pool::{Store, Watch};
+pub use running::{ChildRow, ChoreRow};
 pub use task::{ClaimScope, QueuePosition, TaskFilter};
 pub use trust::TrustRecord;

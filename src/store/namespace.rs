@@ -1,3 +1,6 @@
+//! Queries for namespaces. A namespace is one project, and nearly every other record belongs to
+//! one.
+
 use rusqlite::params;
 
 use super::column::{Json, Row};
@@ -5,7 +8,7 @@ use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{Namespace, NamespaceId};
 
-fn namespace(row: &Row) -> rusqlite::Result<Namespace> {
+fn read_namespace(row: &Row) -> rusqlite::Result<Namespace> {
     Ok(Namespace {
         id: row.get("id")?,
         name: row.get("name")?,
@@ -17,9 +20,14 @@ fn namespace(row: &Row) -> rusqlite::Result<Namespace> {
 
 impl Db<'_> {
     pub fn find_namespace(&self, id: &NamespaceId) -> Result<Option<Namespace>> {
-        self.one("SELECT * FROM namespaces WHERE id = ?", [id], namespace)
+        self.query_one(
+            "SELECT * FROM namespaces WHERE id = ?",
+            [id],
+            read_namespace,
+        )
     }
 
+    /// Returns the namespace, or a `not_found` error that suggests similar ids.
     pub fn namespace(&self, id: &NamespaceId) -> Result<Namespace> {
         self.find_namespace(id)?.ok_or_else(|| {
             self.not_found(
@@ -27,18 +35,18 @@ impl Db<'_> {
                 id,
                 "SELECT id FROM namespaces",
                 [],
-                "namespace_list",
+                "Call namespace_list to see the existing namespaces.",
             )
         })
     }
 
     pub fn namespaces(&self) -> Result<Vec<Namespace>> {
-        self.all("SELECT * FROM namespaces ORDER BY id", [], namespace)
+        self.query_all("SELECT * FROM namespaces ORDER BY id", [], read_namespace)
     }
 }
 
 impl Tx<'_> {
-    /// Creates or updates.
+    /// Inserts the namespace, or updates it if it exists.
     pub fn save_namespace(&self, namespace: &Namespace) -> Result<()> {
         let Namespace {
             id,
@@ -47,7 +55,7 @@ impl Tx<'_> {
             created_at,
             updated_at,
         } = namespace;
-        self.run(
+        self.execute(
             "INSERT INTO namespaces VALUES (?1, ?2, ?3, ?4, ?5)
              ON CONFLICT DO UPDATE SET name = ?2, metadata = ?3, updated_at = ?5",
             params![id, name, Json(metadata), created_at, updated_at],
@@ -55,9 +63,9 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Everything in the namespace goes with it, by the foreign keys.
+    /// Deletes the namespace. Foreign keys cascade the deletion to all of its records.
     pub fn delete_namespace(&self, id: &NamespaceId) -> Result<()> {
-        self.run("DELETE FROM namespaces WHERE id = ?", [id])?;
+        self.execute("DELETE FROM namespaces WHERE id = ?", [id])?;
         Ok(())
     }
 }

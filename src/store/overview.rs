@@ -1,79 +1,94 @@
-//! The reads behind the board and the terminal's overviews.
+//! Read-only task queries for the board and for overviews in the terminal, such as `agentflow
+//! status`.
 
 use rusqlite::params;
 
 use super::Db;
-use super::column::{Json, Row, limit};
+use super::column::{Json, Row, sql_limit};
 
-use super::task::{LINE, line, task};
+use super::task::{TASK_LINE_COLUMNS, read_task, read_task_line};
 use crate::error::Result;
 use crate::model::{DagId, NamespaceId, Stage, State, Tally, Task, TaskId, TaskLine};
 
-/// The tasks of one stage that are in one of `states`.
+/// A filter that selects the tasks in one stage whose state is one of `states`.
+// RENAME: StageFilter
 pub struct Slice<'a> {
+    /// The DAG to search. An empty id matches every DAG.
     pub dag_id: &'a DagId,
     pub stage: Stage,
     pub states: &'a [State],
-    /// Otherwise descriptions come back empty.
+    /// Whether to read task descriptions. If false, they are returned empty.
+    // RENAME: with_description
     pub reads_text: bool,
 }
 
-/// What a search looks at besides a task's line.
+/// The fields of a task that a search needs in addition to its [`TaskLine`].
 pub struct TaskText {
     pub tags: Vec<String>,
     pub description: String,
 }
 
 impl Db<'_> {
-    /// Visits the first `most` tasks with their text, until `visit` answers false.
-    /// Finished ones latest first, others most urgent first.
+    /// Calls `visit` with up to `limit` tasks that match `filter`, until `visit` returns false.
+    ///
+    /// Finished tasks are ordered by their last change, newest first. Other tasks are ordered by
+    /// priority, highest first.
+    // RENAME: each_in_stage
     pub fn each_in_slice(
         &self,
         ns: &NamespaceId,
-        slice: &Slice,
-        most: usize,
+        filter: &Slice,
+        limit: usize,
         mut visit: impl FnMut(TaskLine, TaskText) -> bool,
     ) -> Result<()> {
-        let (index, of_dag) = match slice.dag_id.given() {
+        let (index, dag_condition) = match filter.dag_id.given() {
             Some(_) => ("tasks_by_dag", "dag_id = ?2"),
             None => ("tasks_by_stage", "?2 = ''"),
         };
-        let order = if slice.stage == Stage::Finished {
+        let order = if filter.stage == Stage::Finished {
             "updated_at DESC, id"
         } else {
             "priority DESC, id"
         };
         let sql = format!(
-            "SELECT {LINE}, tags, iif(?6, description, '') AS description FROM tasks INDEXED BY {index}
-             WHERE namespace_id = ?1 AND {of_dag} AND stage = ?3 AND state IN (SELECT value FROM json_each(?4))
+            "SELECT {TASK_LINE_COLUMNS}, tags, iif(?6, description, '') AS description
+             FROM tasks INDEXED BY {index}
+             WHERE namespace_id = ?1 AND {dag_condition} AND stage = ?3
+                 AND state IN (SELECT value FROM json_each(?4))
              ORDER BY {order} LIMIT ?5"
         );
         let values = params![
             ns,
-            slice.dag_id,
-            slice.stage,
-            Json(slice.states),
-            limit(most),
-            slice.reads_text
+            filter.dag_id,
+            filter.stage,
+            Json(filter.states),
+            sql_limit(limit),
+            filter.reads_text
         ];
         let read = |row: &Row| {
             Ok((
-                line(row)?,
+                read_task_line(row)?,
                 TaskText {
                     tags: row.json("tags")?,
                     description: row.get("description")?,
                 },
             ))
         };
-        self.each(&sql, values, read, |(line, text)| Ok(visit(line, text)))
+        self.query_each(&sql, values, read, |(line, text)| Ok(visit(line, text)))
     }
 
-    /// The first `most` of the tasks that `tally` counts.
-    pub fn tallied_tasks(&self, ns: &NamespaceId, tally: &Tally, most: usize) -> Result<Vec<Task>> {
+    /// Returns up to `limit` of the tasks that `tally` counts, highest priority first.
+    pub fn tallied_tasks(
+        &self,
+        ns: &NamespaceId,
+        tally: &Tally,
+        limit: usize,
+    ) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_by_dag
-             WHERE namespace_id = ? AND dag_id = ? AND stage = ? AND assigned_worker = ? AND state = ?
+             WHERE namespace_id = ? AND dag_id = ? AND stage = ? AND assigned_worker = ?
+                       AND state = ?
              ORDER BY priority DESC, id LIMIT ?";
-        self.all(
+        self.query_all(
             sql,
             params![
                 ns,
@@ -81,29 +96,35 @@ impl Db<'_> {
                 tally.stage,
                 tally.worker_id,
                 tally.state,
-                limit(most)
+                sql_limit(limit)
             ],
-            task,
+            read_task,
         )
     }
 
-    /// A task and all that it depends on.
+    /// Returns a task's line and the ids of its direct dependencies, if the task exists.
+    // RENAME: task_line_with_dependencies
     pub fn linked_line(
         &self,
         ns: &NamespaceId,
         id: &TaskId,
     ) -> Result<Option<(TaskLine, Vec<TaskId>)>> {
-        let sql = format!("SELECT {LINE}, depends_on FROM tasks WHERE namespace_id = ? AND id = ?");
-        self.one(&sql, params![ns, id], |row| {
-            Ok((line(row)?, row.json("depends_on")?))
+        let sql = format!(
+            "SELECT {TASK_LINE_COLUMNS}, depends_on FROM tasks WHERE namespace_id = ? AND id = ?"
+        );
+        self.query_one(&sql, params![ns, id], |row| {
+            Ok((read_task_line(row)?, row.json("depends_on")?))
         })
     }
 
-    /// The first `most` tasks that wait for a cancelled one, and how many there are in all.
-    pub fn stranded_tasks(&self, ns: &NamespaceId, most: usize) -> Result<(Vec<Task>, usize)> {
+    /// Returns up to `limit` blocked tasks that depend on a cancelled task, and the total number of
+    /// such tasks.
+    // RENAME: tasks_blocked_by_cancelled
+    pub fn stranded_tasks(&self, ns: &NamespaceId, limit: usize) -> Result<(Vec<Task>, usize)> {
         let sql = "WITH stranded (task) AS (
                        SELECT DISTINCT dependent_id FROM tasks INDEXED BY tasks_by_stage
-                       CROSS JOIN dependents ON dependents.namespace_id = ?1 AND dependents.task_id = tasks.id
+                       CROSS JOIN dependents ON dependents.namespace_id = ?1
+                       AND dependents.task_id = tasks.id
                        WHERE tasks.namespace_id = ?1 AND stage = ?2 AND state = ?3)
                    SELECT tasks.*, count(*) OVER () AS total
                    FROM stranded CROSS JOIN tasks ON namespace_id = ?1 AND id = task
@@ -114,11 +135,11 @@ impl Db<'_> {
             Stage::Finished,
             State::Cancelled,
             Stage::Blocked,
-            limit(most)
+            sql_limit(limit)
         ];
-        let tasks = self.all(sql, values, |row| {
+        let tasks = self.query_all(sql, values, |row| {
             total = row.count("total")?;
-            task(row)
+            read_task(row)
         })?;
         Ok((tasks, total))
     }

@@ -1,4 +1,5 @@
-//! What is kept about a DAG as a whole: its plan, its final reviews, and its span once it has ended.
+//! Queries for the records that describe a whole DAG: the plan that it was created from, its final
+//! reviews, and the range of commits that it had when it ended.
 
 use rusqlite::params;
 
@@ -9,7 +10,7 @@ use crate::model::plan::{FinalReview, Request, StoredPlan};
 use crate::model::provenance::Span;
 use crate::model::{DagId, NamespaceId};
 
-fn plan(row: &Row) -> rusqlite::Result<StoredPlan> {
+fn read_plan(row: &Row) -> rusqlite::Result<StoredPlan> {
     Ok(StoredPlan {
         namespace_id: row.get("namespace_id")?,
         dag_id: row.get("dag_id")?,
@@ -23,35 +24,36 @@ fn plan(row: &Row) -> rusqlite::Result<StoredPlan> {
 }
 
 impl Db<'_> {
+    /// Returns the plan that the DAG was created from, if it has one.
     pub fn plan(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<StoredPlan>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM plans WHERE namespace_id = ? AND dag_id = ?",
             params![ns, dag],
-            plan,
+            read_plan,
         )
     }
 
-    /// Without reading the rest of the plan, which may be long.
+    /// Returns the goal of the DAG's plan, without reading the plan's text, which may be long.
     pub fn plan_goal(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<String>> {
-        self.one(
+        self.query_one(
             "SELECT goal FROM plans WHERE namespace_id = ? AND dag_id = ?",
             params![ns, dag],
             |row| row.get("goal"),
         )
     }
 
-    /// Those that a planner wrote for these words.
-    pub fn plans_for(&self, ns: &NamespaceId, words: &str) -> Result<Vec<StoredPlan>> {
-        self.all(
+    /// Returns the plans that a planner wrote for exactly this request from the user.
+    pub fn plans_for_request(&self, ns: &NamespaceId, request: &str) -> Result<Vec<StoredPlan>> {
+        self.query_all(
             "SELECT * FROM plans WHERE namespace_id = ? AND request = ? ORDER BY dag_id",
-            params![ns, words],
-            plan,
+            params![ns, request],
+            read_plan,
         )
     }
 
-    /// Oldest first.
+    /// Returns the reviews of the DAG as a whole, oldest first.
     pub fn final_reviews(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<FinalReview>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM final_reviews WHERE namespace_id = ? AND dag_id = ? ORDER BY id",
             params![ns, dag],
             |row| {
@@ -66,8 +68,10 @@ impl Db<'_> {
         )
     }
 
+    /// Returns the range of commits that the DAG had when it was merged or closed. The range is
+    /// stored because git can no longer compute it after a merge.
     pub fn dag_span(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<Span>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM dag_spans WHERE namespace_id = ? AND dag_id = ?",
             params![ns, dag],
             |row| {
@@ -99,7 +103,7 @@ impl Tx<'_> {
             request.answers,
             text
         ];
-        self.run(
+        self.execute(
             "INSERT OR REPLACE INTO plans VALUES (?, ?, ?, ?, ?, ?)",
             values,
         )
@@ -120,7 +124,7 @@ impl Tx<'_> {
             at,
         } = review;
         let values = params![ns, dag, commit, passed, reason, task_id, at];
-        self.run(
+        self.execute(
             "INSERT INTO final_reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             values,
         )
@@ -133,7 +137,7 @@ impl Tx<'_> {
         dag: &DagId,
         Span { fork, tip }: &Span,
     ) -> Result<()> {
-        self.run(
+        self.execute(
             "INSERT OR REPLACE INTO dag_spans VALUES (?, ?, ?, ?)",
             params![ns, dag, fork, tip],
         )

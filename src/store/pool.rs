@@ -1,4 +1,5 @@
-//! The database's connections, which calls take turns with.
+//! [`Store`], the entry point to the database. It keeps a pool of connections and runs transactions
+//! on them.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,17 +11,21 @@ use super::open::{self, Location};
 use super::{Db, Tx};
 use crate::error::Result;
 
-/// Connections kept between calls. More are opened while calls overlap.
-const IDLE_CONNECTIONS: usize = 4;
+/// The maximum number of unused connections that stay open. More are opened when calls overlap.
+const MAX_IDLE_CONNECTIONS: usize = 4;
 
-/// The database. It is opened on first use, so that a fault reaches the caller as a refusal with a hint.
+/// A handle to the database. Clones share one pool of connections.
+///
+/// The database is opened on first use rather than at startup, so that a failure to open it reaches
+/// the caller as a normal error with a hint.
 #[derive(Clone)]
 pub struct Store {
     location: Arc<Location>,
-    idle: Arc<Mutex<Vec<Pooled>>>,
+    idle: Arc<Mutex<Vec<PooledConnection>>>,
 }
 
-struct Pooled {
+/// A connection and its cache of column names.
+struct PooledConnection {
     connection: Connection,
     names: ColumnNames,
 }
@@ -37,17 +42,19 @@ impl Store {
         &self.location
     }
 
-    /// Runs `body` on one snapshot.
+    /// Runs `body` in a read transaction, so that all of its queries see the same snapshot.
     pub fn read<T>(&self, body: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         self.transaction("BEGIN", |db| body(&db))
     }
 
-    /// Runs `body` under the write lock and keeps its changes only if it succeeds. No git or command runs inside.
+    /// Runs `body` in a write transaction, which is committed only if `body` succeeds.
+    ///
+    /// `body` must not call git or run a command, because all other writers wait until it returns.
     pub fn write<T>(&self, body: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.transaction("BEGIN IMMEDIATE", |db| body(&Tx(db)))
     }
 
-    /// Starts noticing writes, by this process or any other.
+    /// Returns a [`Watch`] that detects all later writes, by this process or any other.
     pub fn watch(&self) -> Result<Watch> {
         let mut watch = Watch {
             store: self.clone(),
@@ -58,7 +65,8 @@ impl Store {
         Ok(watch)
     }
 
-    /// Writes a snapshot of the whole database to a new file, while others go on writing.
+    /// Writes a snapshot of the whole database to a new file. Other connections can continue to
+    /// write meanwhile.
     pub fn back_up(&self, target: &Path) -> Result<()> {
         let pooled = self.take()?;
         let outcome = open::snapshot(&pooled.connection, target).and_then(|copy| copy.publish());
@@ -67,7 +75,8 @@ impl Store {
     }
 
     fn transaction<T>(&self, begin: &str, body: impl FnOnce(Db) -> Result<T>) -> Result<T> {
-        // Every caller gets a copy of this function, so the work is done by two that are compiled once.
+        // This generic function is compiled once for each caller. To keep the binary small, the
+        // real work is in `begin` and `end`, which are not generic.
         let pooled = self.begin(begin)?;
         let result = body(Db {
             connection: &pooled.connection,
@@ -77,63 +86,66 @@ impl Store {
         result
     }
 
-    fn begin(&self, sql: &str) -> Result<Pooled> {
+    fn begin(&self, sql: &str) -> Result<PooledConnection> {
         let pooled = self.take()?;
         pooled.connection.prepare_cached(sql)?.execute([])?;
         Ok(pooled)
     }
 
-    fn end(&self, pooled: Pooled, commit: bool) -> Result<()> {
-        let run = |sql: &str| {
+    /// Commits or rolls back the transaction, and returns the connection to the pool.
+    fn end(&self, pooled: PooledConnection, commit: bool) -> Result<()> {
+        let execute = |sql: &str| {
             Ok(pooled
                 .connection
                 .prepare_cached(sql)?
                 .execute([])
                 .map(drop)?)
         };
-        let result = if commit { run("COMMIT") } else { Ok(()) };
-        // A connection that cannot roll back is dropped, which does.
-        if pooled.connection.is_autocommit() || run("ROLLBACK").is_ok() {
+        let result = if commit { execute("COMMIT") } else { Ok(()) };
+        // If the rollback fails, the connection is dropped instead. Closing it rolls back too.
+        if pooled.connection.is_autocommit() || execute("ROLLBACK").is_ok() {
             self.give_back(pooled);
         }
         result
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Pooled>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<PooledConnection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take(&self) -> Result<Pooled> {
-        let kept = self.idle().pop();
-        kept.map_or_else(
-            || {
-                Ok(Pooled {
-                    connection: open::connect(&self.location)?,
-                    names: ColumnNames::default(),
-                })
-            },
-            Ok,
-        )
+    /// Takes a connection from the pool, or opens a new one if the pool is empty.
+    fn take(&self) -> Result<PooledConnection> {
+        let reused = self.idle().pop();
+        match reused {
+            Some(pooled) => Ok(pooled),
+            None => Ok(PooledConnection {
+                connection: open::connect(&self.location)?,
+                names: ColumnNames::default(),
+            }),
+        }
     }
 
-    fn give_back(&self, pooled: Pooled) {
+    /// Returns a connection to the pool, or closes it if the pool is full.
+    fn give_back(&self, pooled: PooledConnection) {
         let mut idle = self.idle();
-        if idle.len() < IDLE_CONNECTIONS {
+        if idle.len() < MAX_IDLE_CONNECTIONS {
             idle.push(pooled);
         }
     }
 }
 
+/// Detects writes to the database by polling SQLite's `data_version` on a connection of its own.
 pub struct Watch {
     store: Store,
-    pooled: Option<Pooled>,
+    /// Always `Some`, except while the watch is being dropped.
+    pooled: Option<PooledConnection>,
     version: i64,
 }
 
 impl Watch {
-    /// Whether anything was written since the last time this was asked. It takes microseconds.
+    /// Returns whether anything was written since the previous call. This takes only microseconds.
     pub fn changed(&mut self) -> Result<bool> {
-        let Some(Pooled { connection, .. }) = &self.pooled else {
+        let Some(PooledConnection { connection, .. }) = &self.pooled else {
             return Ok(false);
         };
         let version = connection

@@ -1,3 +1,6 @@
+//! Stores the configuration that the user approved with `agentflow trust`. agentflow runs commands
+//! from this stored copy, never from the files in the repository.
+
 use std::collections::BTreeMap;
 
 use rusqlite::params;
@@ -8,20 +11,21 @@ use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{NamespaceId, Timestamp};
 
-/// Everything that one `agentflow trust` covers.
+/// Everything that the user approved in one `agentflow trust`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct TrustRecord {
-    /// The text of `agentflow.toml`; empty if there was none.
+    /// The text of `agentflow.toml`. Empty if the project had no such file.
     pub config: String,
-    /// The text of each project tree, by name.
+    /// The text of each of the project's behavior trees, by name.
     pub trees: BTreeMap<String, String>,
-    /// The revision of each workflow that the file names.
+    /// The revision number of each workflow that `agentflow.toml` names.
     pub workflows: BTreeMap<String, i64>,
 }
 
 impl Db<'_> {
+    /// Returns what the user last approved for the project, or `None` if nothing has been approved.
     pub fn trust(&self, ns: &NamespaceId) -> Result<Option<TrustRecord>> {
-        self.one(
+        self.query_one(
             "SELECT config, trees, workflows FROM trust WHERE namespace_id = ?",
             [ns],
             |row| {
@@ -36,6 +40,7 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
+    /// Stores an approval, replacing the project's previous one.
     pub fn save_trust(&self, ns: &NamespaceId, record: &TrustRecord) -> Result<()> {
         let TrustRecord {
             config,
@@ -43,7 +48,7 @@ impl Tx<'_> {
             workflows,
         } = record;
         let values = params![ns, config, Json(trees), Json(workflows), Timestamp::now()];
-        self.run("REPLACE INTO trust VALUES (?, ?, ?, ?, ?)", values)?;
+        self.execute("REPLACE INTO trust VALUES (?, ?, ?, ?, ?)", values)?;
         Ok(())
     }
 }

@@ -1,11 +1,13 @@
+//! Queries for workers. A worker is a registered role with a prompt, not a running agent.
+
 use rusqlite::params;
 
-use super::column::{Json, Row, only};
+use super::column::{Json, Row, first_column};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::{NamespaceId, Worker, WorkerId};
 
-fn worker(row: &Row) -> rusqlite::Result<Worker> {
+fn read_worker(row: &Row) -> rusqlite::Result<Worker> {
     Ok(Worker {
         namespace_id: row.get("namespace_id")?,
         id: row.get("id")?,
@@ -17,47 +19,43 @@ fn worker(row: &Row) -> rusqlite::Result<Worker> {
 
 impl Db<'_> {
     pub fn find_worker(&self, ns: &NamespaceId, id: &WorkerId) -> Result<Option<Worker>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM workers WHERE namespace_id = ? AND id = ?",
             params![ns, id],
-            worker,
+            read_worker,
         )
     }
 
+    /// Returns the worker, or a `not_found` error that names the unknown worker or namespace.
     pub fn worker(&self, ns: &NamespaceId, id: &WorkerId) -> Result<Worker> {
         if let Some(worker) = self.find_worker(ns, id)? {
             return Ok(worker);
         }
         self.namespace(ns)?;
         let ids = "SELECT id FROM workers WHERE namespace_id = ?";
-        Err(self.not_found(
-            "worker",
-            id,
-            ids,
-            [ns],
-            "worker_register adds one; worker_list",
-        ))
+        let hint = "Call worker_list to see the existing workers, or worker_register to add one.";
+        Err(self.not_found("worker", id, ids, [ns], hint))
     }
 
     pub fn workers(&self, ns: &NamespaceId) -> Result<Vec<Worker>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM workers WHERE namespace_id = ? ORDER BY id",
             [ns],
-            worker,
+            read_worker,
         )
     }
 
     pub fn worker_ids(&self, ns: &NamespaceId) -> Result<Vec<WorkerId>> {
-        self.all(
+        self.query_all(
             "SELECT id FROM workers WHERE namespace_id = ? ORDER BY id",
             [ns],
-            only,
+            first_column,
         )
     }
 }
 
 impl Tx<'_> {
-    /// Creates or updates.
+    /// Inserts the worker, or updates it if it exists.
     pub fn save_worker(&self, worker: &Worker) -> Result<()> {
         let Worker {
             namespace_id,
@@ -66,8 +64,9 @@ impl Tx<'_> {
             created_at,
             updated_at,
         } = worker;
-        self.run(
-            "INSERT INTO workers VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET profile = ?3, updated_at = ?5",
+        self.execute(
+            "INSERT INTO workers VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET profile = ?3, updated_at = ?5",
             params![namespace_id, id, Json(profile), created_at, updated_at],
         )?;
         Ok(())

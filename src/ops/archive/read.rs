@@ -1,4 +1,4 @@
-//! Reading an export whole, before anything is stored.
+//! Parses and validates a whole export file, before the import stores anything.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -11,13 +11,16 @@ use crate::error::{Code, Error, Result};
 use crate::model::text::clip;
 use crate::model::{Namespace, NamespaceId};
 
+/// The size of the largest export file that can be imported: 1 GiB.
 pub const MAX_EXPORT_BYTES: u64 = 1 << 30;
 
-/// The largest integer that every JSON reader holds exactly.
+/// The upper limit for doc ids. Above 2^53, JSON parsers that use floating point lose precision.
 const MAX_DOC_ID: i64 = 1 << 53;
 
+/// Returns the error for a file that is larger than [`MAX_EXPORT_BYTES`].
 pub fn too_large(name: &str) -> Error {
-    let hint = "Move a project of that size with `agentflow backup PATH`.";
+    let hint =
+        "To move a project of this size, copy the whole database with `agentflow backup PATH`.";
     Error::new(
         Code::LimitExceeded,
         format!("{name} is larger than the limit of 1 GiB."),
@@ -25,112 +28,127 @@ pub fn too_large(name: &str) -> Error {
     )
 }
 
+/// The parsed content of an export file.
 pub struct Export {
     pub project: Namespace,
-    /// Everything between the project and the end mark, with the line it starts on.
+    /// The records between the project and the end marker, each with the line number where it
+    /// starts.
     pub records: Vec<(usize, Record)>,
 }
 
-/// `name` names the file in errors. `id` replaces the project's own.
-pub fn read(bytes: &[u8], name: &str, id: Option<NamespaceId>) -> Result<Export> {
+/// Parses an export file. `name` is the file's name for error messages. `id`, if given, replaces
+/// the project's id in every record.
+pub fn parse_export(bytes: &[u8], name: &str, id: Option<NamespaceId>) -> Result<Export> {
     if bytes.starts_with(b"SQLite format 3\0") {
-        let hint = "To use a backup, set AGENTFLOW_DB_PATH to a copy of it; `agentflow export` then takes one project out.";
+        let hint = "To use a backup, set AGENTFLOW_DB_PATH to a copy of it. You can then run \
+                    `agentflow export` to export one project from it.";
         return Err(Error::invalid(
             format!("{name} is a database, not an export."),
             hint,
         ));
     }
     let text = config::text::decode(bytes, name)?;
-    let mut lines = lines(&text, name);
+    let mut lines = json_values(&text, name);
     let format = check_header(lines.next(), name)?;
-    let mut next = |ns: &NamespaceId| -> Result<(usize, Record)> {
-        let (at, line) = lines.next().ok_or_else(|| cut_short(name))??;
-        Ok((
-            at,
-            Record::from_line(line, format, ns).map_err(|why| bad_line(name, at, why))?,
-        ))
+    let mut next_record = |ns: &NamespaceId| -> Result<(usize, Record)> {
+        let (line_number, value) = lines.next().ok_or_else(|| truncated(name))??;
+        let record = Record::from_line(value, format, ns)
+            .map_err(|reason| bad_line(name, line_number, reason))?;
+        Ok((line_number, record))
     };
-    let mut project = match next(&NamespaceId::default())? {
+    let mut project = match next_record(&NamespaceId::default())? {
         (_, Record::Project(project)) if !project.id.trim().is_empty() => project,
-        (at, _) => {
+        (line_number, _) => {
             return Err(bad_line(
                 name,
-                at,
+                line_number,
                 "the second record must be the project, with its id",
             ));
         }
     };
     project.id = id.unwrap_or(project.id);
 
-    let (mut records, mut seen) = (Vec::new(), HashMap::new());
+    let mut records = Vec::new();
+    let mut seen = HashMap::new();
     loop {
-        let (at, record) = next(&project.id)?;
+        let (line_number, record) = next_record(&project.id)?;
         match &record {
             Record::End(_) => break,
             Record::AgentflowExport(_) | Record::Project(_) => {
-                return Err(bad_line(name, at, "a file holds one project"));
+                return Err(bad_line(
+                    name,
+                    line_number,
+                    "a second project starts here, but a file can contain only one project",
+                ));
             }
             Record::Doc(doc) if !(1..MAX_DOC_ID).contains(&doc.id) => {
                 return Err(bad_line(
                     name,
-                    at,
+                    line_number,
                     "a doc's id must be a positive integer below 2^53",
                 ));
             }
             _ => {}
         }
         if let Some(identity) = record.identity()
-            && let Some(first) = seen.insert(identity.clone(), at)
+            && let Some(first) = seen.insert(identity.clone(), line_number)
         {
             return Err(bad_line(
                 name,
-                at,
-                format!("{identity} is on line {first} already"),
+                line_number,
+                format!("{identity} already appears on line {first}"),
             ));
         }
-        records.push((at, record));
+        records.push((line_number, record));
     }
     match lines.next().transpose()? {
-        Some((at, _)) => Err(bad_line(
+        Some((line_number, _)) => Err(bad_line(
             name,
-            at,
-            "nothing may follow the end mark; a file holds one project",
+            line_number,
+            "there is more data after the end marker, but a file can contain only one project",
         )),
         None => Ok(Export { project, records }),
     }
 }
 
-/// Each JSON value and the line it starts on. Any white space may lie between and inside them.
-fn lines<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Result<(usize, Value)>> + 'a {
+/// Returns each JSON value in `text`, with the line number where it starts. Whitespace between and
+/// inside values is ignored, so a value may span several lines.
+fn json_values<'a>(
+    text: &'a str,
+    name: &'a str,
+) -> impl Iterator<Item = Result<(usize, Value)>> + 'a {
     // DOS tools end a file with Ctrl-Z.
     let text = text.trim_end_matches('\u{1A}');
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut counted, mut line) = (0, 1);
+    // `line` is the line number at the byte offset `counted`.
+    let mut counted = 0;
+    let mut line = 1;
     std::iter::from_fn(move || {
         let start = text.len() - text.get(values.byte_offset()..)?.trim_start().len();
         line += text.get(counted..start)?.matches('\n').count();
         counted = start;
-        Some(values.next()?.map(|value| (line, value)).map_err(|cause| {
-            if cause.is_eof() {
-                cut_short(name)
-            } else {
-                bad_line(name, line, format!("this is not JSON ({cause})"))
-            }
-        }))
+        Some(match values.next()? {
+            Ok(value) => Ok((line, value)),
+            Err(cause) if cause.is_eof() => Err(truncated(name)),
+            Err(cause) => Err(bad_line(name, line, format!("this is not JSON ({cause})"))),
+        })
     })
 }
 
-/// Gives the file's format.
+/// Checks that the first value is the header of a supported format, and returns the format number.
 fn check_header(first: Option<Result<(usize, Value)>>, name: &str) -> Result<u32> {
-    let why = match first.map(|line| line.map(|(_, line)| line["agentflow_export"].as_u64())) {
+    let declared_format =
+        first.map(|parsed| parsed.map(|(_, header)| header["agentflow_export"].as_u64()));
+    let reason = match declared_format {
         Some(Ok(Some(format @ 1..))) if format <= u64::from(FORMAT) => return Ok(format as u32),
         Some(Ok(Some(format @ 1..))) => {
             let message = format!(
-                "{name} has format {format}, from a newer agentflow; this one reads up to {FORMAT}."
+                "{name} was written by a newer agentflow in format {format}, and this version \
+                 only reads formats up to {FORMAT}."
             );
             return Err(Error::invalid(
                 message,
-                "Upgrade agentflow, then import it again.",
+                "Upgrade agentflow, then import the file again.",
             ));
         }
         None => "it is empty".into(),
@@ -138,26 +156,28 @@ fn check_header(first: Option<Result<(usize, Value)>>, name: &str) -> Result<u32
     };
     let hint = "Give a file that `agentflow export` wrote.";
     Err(Error::invalid(
-        format!("{name} is not an agentflow export: {why}."),
+        format!("{name} is not an agentflow export: {reason}."),
         hint,
     ))
 }
 
-fn cut_short(name: &str) -> Error {
-    let message = format!("{name} is cut short: it does not end with the line {{\"end\":true}}.");
+/// Returns the error for a file that ends before its end marker.
+fn truncated(name: &str) -> Error {
+    let message = format!("{name} is incomplete: it does not end with the line {{\"end\":true}}.");
     Error::invalid(
         message,
         "Nothing was imported. Copy or export the file again.",
     )
 }
 
-pub fn bad_line(name: &str, line: usize, why: impl Display) -> Error {
+/// Returns the error for an invalid record that starts on `line`.
+pub fn bad_line(name: &str, line: usize, reason: impl Display) -> Error {
     let message = format!(
         "{name}, line {line}: {}.",
-        clip(why.to_string().trim_end_matches('.'), 400)
+        clip(reason.to_string().trim_end_matches('.'), 400)
     );
     Error::invalid(
         message,
-        "Nothing was imported. Mend that line, or export the project again.",
+        "Nothing was imported. Fix that line, or export the project again.",
     )
 }

@@ -1,3 +1,6 @@
+//! The diary tools. Each worker has a diary and so does the leader. Entries are grouped by date,
+//! and can only be added.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -10,14 +13,14 @@ use crate::ops::Context;
 use crate::ops::base::args::WholeListArgs;
 use crate::ops::base::page::{Page, PageArgs, PageWriter};
 
-/// A date as the caller sent it.
+/// A date as the caller sent it, not yet validated.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("format" = "date"))]
 pub struct Date(pub String);
 
 impl Date {
-    /// What a write stores.
-    fn real(&self) -> Result<String> {
+    /// Returns the date as YYYY-MM-DD, or an error if it is not a valid date.
+    fn normalized(&self) -> Result<String> {
         parse_date(&self.0).ok_or_else(|| {
             let hint = format!(
                 "Give date as YYYY-MM-DD. Today is {} in UTC.",
@@ -25,7 +28,7 @@ impl Date {
             );
             Error::invalid(
                 format!(
-                    "date {:?} is not a day of the calendar, year first.",
+                    "date {:?} is not a valid date in year-month-day order.",
                     clip(&self.0, 80)
                 ),
                 hint,
@@ -33,7 +36,9 @@ impl Date {
         })
     }
 
-    /// Tries the text as it is first, since the Go release stored any text as a date.
+    /// Calls `find` with the date exactly as it was sent and, if that finds nothing, with its
+    /// normalized form. The exact text comes first because the Go release accepted any text as a
+    /// date.
     fn look_up<T>(&self, find: impl Fn(&str) -> Result<Option<T>>) -> Result<Option<T>> {
         match (find(&self.0)?, parse_date(&self.0)) {
             (None, Some(date)) => find(&date),
@@ -41,23 +46,28 @@ impl Date {
         }
     }
 
-    fn not_among(&self, dates: &[String], whose: &str, list_tool: &str) -> Error {
+    /// Builds the error for a date that has no entries. `dates` are the diary's dates, latest
+    /// first.
+    fn not_found(&self, dates: &[String], diary_name: &str, list_tool: &str) -> Error {
         let latest = dates
             .iter()
             .take(3)
             .map(|date| format!("{:?}", clip(date, 80)))
             .collect::<Vec<_>>()
             .join(", ");
-        let offer = if dates.is_empty() {
-            "It is empty.".into()
+        let suggestion = if dates.is_empty() {
+            "The diary is empty.".into()
         } else {
-            format!("Its latest dates: {latest}.")
+            format!("The most recent dates with entries are {latest}.")
         };
-        let message = format!("{whose} has nothing for {:?}. {offer}", clip(&self.0, 80));
+        let message = format!(
+            "{diary_name} has no entries for {:?}. {suggestion}",
+            clip(&self.0, 80)
+        );
         Error::new(
             Code::NotFound,
             message,
-            format!("{list_tool} shows the days there are."),
+            format!("Call {list_tool} to see which days have entries."),
         )
     }
 }
@@ -78,6 +88,8 @@ pub struct WorkerWriteArgs {
     pub brief: bool,
 }
 
+/// Adds an entry to a worker's diary, and returns that day's entries. An entry about an executing
+/// task also counts as activity on it, which keeps the task from becoming stale.
 pub fn write_worker(cx: &Context, args: WorkerWriteArgs) -> Result<WorkerDay> {
     let WorkerWriteArgs {
         namespace_id: ns,
@@ -90,7 +102,7 @@ pub fn write_worker(cx: &Context, args: WorkerWriteArgs) -> Result<WorkerDay> {
     } = args;
     let entry = DiaryEntry {
         worker_id,
-        date: date.real()?,
+        date: date.normalized()?,
         task_id,
         content,
         tags,
@@ -115,6 +127,7 @@ pub struct WorkerGetArgs {
     pub date: Date,
 }
 
+/// Returns a worker's diary entries for one date.
 pub fn get_worker(
     cx: &Context,
     WorkerGetArgs {
@@ -128,10 +141,10 @@ pub fn get_worker(
             return Ok(day);
         }
         db.worker(&ns, &worker_id)?;
-        let whose = format!("The diary of {:?}", &*worker_id);
-        Err(date.not_among(
+        let diary_name = format!("The diary of {:?}", &*worker_id);
+        Err(date.not_found(
             &db.worker_dates(&ns, &worker_id)?,
-            &whose,
+            &diary_name,
             "worker_diary_list",
         ))
     })
@@ -145,6 +158,7 @@ pub struct WorkerListArgs {
     pub page: PageArgs,
 }
 
+/// Returns one page of a worker's diary, latest day first.
 pub fn list_worker(
     cx: &Context,
     WorkerListArgs {
@@ -168,11 +182,12 @@ pub struct LeaderWriteArgs {
     pub date: Date,
     #[serde(flatten)]
     pub note: LeaderNote,
-    /// Replies with the new entry only.
+    /// Reply with this entry only.
     #[serde(default)]
     pub brief: bool,
 }
 
+/// Adds an entry to the leader's diary, and returns that day's entries.
 pub fn write_leader(cx: &Context, args: LeaderWriteArgs) -> Result<LeaderDay> {
     let LeaderWriteArgs {
         namespace_id,
@@ -180,7 +195,7 @@ pub fn write_leader(cx: &Context, args: LeaderWriteArgs) -> Result<LeaderDay> {
         note,
         brief,
     } = args;
-    let date = date.real()?;
+    let date = date.normalized()?;
     cx.store.write(|tx| {
         tx.namespace(&namespace_id)?;
         let old = tx.find_leader_day(&namespace_id, &date)?;
@@ -212,6 +227,7 @@ pub struct LeaderGetArgs {
     pub date: Date,
 }
 
+/// Returns the leader's diary entries for one date.
 pub fn get_leader(
     cx: &Context,
     LeaderGetArgs {
@@ -223,7 +239,7 @@ pub fn get_leader(
         db.namespace(&ns)?;
         match date.look_up(|date| db.find_leader_day(&ns, date))? {
             Some(day) => Ok(day),
-            None => Err(date.not_among(
+            None => Err(date.not_found(
                 &db.leader_dates(&ns)?,
                 "The leader's diary",
                 "leader_diary_list",
@@ -232,6 +248,7 @@ pub fn get_leader(
     })
 }
 
+/// Returns one page of the leader's diary, latest day first.
 pub fn list_leader(
     cx: &Context,
     WholeListArgs {
@@ -247,12 +264,13 @@ pub fn list_leader(
     })
 }
 
-/// Reads only the days that fit on the page. `dates` are latest first.
+/// Builds one page of a diary, calling `read_day` only as often as is needed to fill the page.
+/// `dates` must be sorted latest first.
 fn page_of_days<T: Serialize>(
     cx: &Context,
     page: &PageArgs,
     dates: &[String],
-    day: impl Fn(&str) -> Result<T>,
+    read_day: impl Fn(&str) -> Result<T>,
 ) -> Result<Page> {
     let last: Option<String> = page.position()?;
     let mut writer = PageWriter::new(cx, page);
@@ -260,11 +278,12 @@ fn page_of_days<T: Serialize>(
         .iter()
         .filter(|&date| last.as_ref().is_none_or(|last| date < last))
     {
-        if !(if page.brief {
-            writer.push(&json!({"date": date}), date)
+        let fits = if page.brief {
+            writer.push(&json!({"date": date}), date)?
         } else {
-            writer.push(&day(date)?, date)
-        })? {
+            writer.push(&read_day(date)?, date)?
+        };
+        if !fits {
             break;
         }
     }

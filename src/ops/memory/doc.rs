@@ -1,3 +1,6 @@
+//! The doc tools: write, get, delete, list and search. Docs are a project's shared notes, and are
+//! stored in the database rather than in the repository.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,7 +19,7 @@ pub struct WriteArgs {
     pub namespace_id: NamespaceId,
     #[serde(default)]
     pub id: i64,
-    /// Refuse the update unless the doc is at this version.
+    /// Update only if the doc is at this version.
     #[serde(default)]
     pub expected_version: i64,
     pub title: Option<String>,
@@ -26,12 +29,14 @@ pub struct WriteArgs {
     pub tags: Option<Vec<String>>,
 }
 
+/// Creates a doc if `id` is 0, and otherwise updates that doc. Fields that are left out keep their
+/// values. Every write increments the doc's version.
 pub fn write(cx: &Context, args: WriteArgs) -> Result<Doc> {
     cx.store.write(|tx| {
         let old = if args.id == 0 {
-            blank(tx, args.namespace_id)?
+            new_doc(tx, args.namespace_id)?
         } else {
-            current(tx, &args)?
+            read_for_update(tx, &args)?
         };
         let now = Timestamp::now_after(old.updated_at);
         let doc = Doc {
@@ -50,7 +55,8 @@ pub fn write(cx: &Context, args: WriteArgs) -> Result<Doc> {
     })
 }
 
-fn blank(db: &Db, namespace_id: NamespaceId) -> Result<Doc> {
+/// Returns an empty doc with the next free id. The doc is not stored yet.
+fn new_doc(db: &Db, namespace_id: NamespaceId) -> Result<Doc> {
     db.namespace(&namespace_id)?;
     Ok(Doc {
         id: db.next_doc_id()?,
@@ -59,21 +65,26 @@ fn blank(db: &Db, namespace_id: NamespaceId) -> Result<Doc> {
     })
 }
 
-fn current(db: &Db, args: &WriteArgs) -> Result<Doc> {
-    let (doc, expected) = (db.doc(&args.namespace_id, args.id)?, args.expected_version);
+/// Reads the doc that is to be updated. Fails if `expected_version` is set and the doc has another
+/// version.
+fn read_for_update(db: &Db, args: &WriteArgs) -> Result<Doc> {
+    let doc = db.doc(&args.namespace_id, args.id)?;
+    let expected = args.expected_version;
     let Doc { id, version, .. } = doc;
     if expected > 0 && expected != version {
         return Err(Error::new(
             Code::VersionConflict,
-            format!("Doc {id} is at version {version}, not {expected}."),
+            format!("Doc {id} is at version {version}, but expected_version is {expected}."),
             format!(
-                "Read it with doc_get, redo your edit on that text, and doc_write with expected_version {version}."
+                "Read the doc again with doc_get, apply your edit to that text, then call \
+                 doc_write with expected_version {version}."
             ),
         ));
     }
     Ok(doc)
 }
 
+/// The arguments of `doc_get` and `doc_delete`.
 #[derive(Deserialize, JsonSchema)]
 pub struct IdArgs {
     pub namespace_id: NamespaceId,
@@ -84,6 +95,7 @@ pub fn get(cx: &Context, args: IdArgs) -> Result<Doc> {
     cx.store.read(|db| db.doc(&args.namespace_id, args.id))
 }
 
+/// The reply of `doc_delete`, which contains the id of the deleted doc.
 #[derive(Serialize)]
 pub struct Deleted {
     deleted: i64,
@@ -97,6 +109,7 @@ pub fn delete(cx: &Context, IdArgs { namespace_id, id }: IdArgs) -> Result<Delet
     })
 }
 
+/// Returns one page of the project's docs, ordered by id.
 pub fn list(cx: &Context, WholeListArgs { namespace_id, page }: WholeListArgs) -> Result<Page> {
     cx.store.read(|db| {
         db.namespace(&namespace_id)?;
@@ -112,6 +125,7 @@ pub fn list(cx: &Context, WholeListArgs { namespace_id, page }: WholeListArgs) -
     })
 }
 
+/// Returns one page of the docs that match the query, best match first.
 pub fn search(cx: &Context, args: SearchArgs) -> Result<Page> {
     let query = args.query()?;
     let hits = cx.store.read(|db| {
@@ -123,6 +137,7 @@ pub fn search(cx: &Context, args: SearchArgs) -> Result<Page> {
     })
 }
 
+/// Returns the short form of a doc, for callers that set `brief`.
 fn brief(id: i64, title: &str) -> Value {
     json!({"id": id, "title": title})
 }

@@ -1,3 +1,6 @@
+//! The handbook tools. Each worker has one handbook, which collects its knowledge and the pitfalls
+//! that it has found. Relevant items are included in later briefings.
+
 use std::cmp::Reverse;
 
 use schemars::JsonSchema;
@@ -29,6 +32,10 @@ pub struct WriteArgs {
     pub tech_stack: Option<Vec<String>>,
 }
 
+/// Appends knowledge and pitfalls to a worker's handbook, creating the handbook if needed.
+///
+/// `title` and `content` are a shortcut for one knowledge item. `scope` and `tech_stack` replace
+/// the stored values if they are given.
 pub fn write(cx: &Context, args: WriteArgs) -> Result<Handbook> {
     let WriteArgs {
         namespace_id,
@@ -77,6 +84,7 @@ pub struct GetArgs {
     pub worker_id: WorkerId,
 }
 
+/// Returns a worker's handbook, or a `not_found` error if the worker has not written one.
 pub fn get(
     cx: &Context,
     GetArgs {
@@ -92,16 +100,17 @@ pub fn get(
         Err(Error::new(
             Code::NotFound,
             format!("The worker {:?} has no handbook yet.", &*worker_id),
-            "Go on without one; worker_handbook_write starts it.",
+            "Continue without a handbook, or create one with worker_handbook_write.",
         ))
     })
 }
 
-fn all(cx: &Context, ns: &NamespaceId) -> Result<Vec<Handbook>> {
+fn read_handbooks(cx: &Context, ns: &NamespaceId) -> Result<Vec<Handbook>> {
     cx.store
         .read(|db| db.namespace(ns).and_then(|_| db.handbooks(ns)))
 }
 
+/// Returns one page of the project's handbooks, ordered by worker id.
 pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {
     let brief =
         |handbook: &Handbook| json!({"worker_id": handbook.worker_id, "scope": handbook.scope});
@@ -109,11 +118,12 @@ pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {
         cx,
         "handbooks",
         &args.page,
-        &all(cx, &args.namespace_id)?,
+        &read_handbooks(cx, &args.namespace_id)?,
         brief,
     )
 }
 
+/// A knowledge item or pitfall that matched a search.
 #[derive(Serialize)]
 struct Hit<'a, L> {
     worker_id: &'a WorkerId,
@@ -123,19 +133,22 @@ struct Hit<'a, L> {
     score: u32,
 }
 
-/// Best first, then by worker, then in the order written.
+/// Searches all handbooks for one kind of item, `L`: either knowledge or pitfalls. Results are
+/// ordered by score (best first), then by worker id, then in the order they were written.
 pub fn find<L: Lesson>(cx: &Context, args: SearchArgs) -> Result<Page> {
-    let (query, handbooks) = (args.query()?, all(cx, &args.namespace_id)?);
+    let query = args.query()?;
+    let handbooks = read_handbooks(cx, &args.namespace_id)?;
     let mut hits = Vec::new();
-    for handbook @ Handbook { worker_id, .. } in &handbooks {
-        let hit = |item| {
-            Some(Hit {
-                worker_id,
-                item,
-                score: query.score(&L::searchable(item))?,
-            })
-        };
-        hits.extend(L::all_in(handbook).iter().filter_map(hit));
+    for handbook in &handbooks {
+        for item in L::all_in(handbook) {
+            if let Some(score) = query.score(&L::searchable(item)) {
+                hits.push(Hit {
+                    worker_id: &handbook.worker_id,
+                    item,
+                    score,
+                });
+            }
+        }
     }
     hits.sort_by_key(|hit| Reverse(hit.score));
     let brief = |hit: &Hit<L>| json!({"worker_id": hit.worker_id, L::TITLE_KEY: hit.item.title()});

@@ -1,4 +1,5 @@
-//! Project memory: docs, handbooks and diaries.
+//! The tools for project memory, which is what agents write down for later agents: docs, worker
+//! handbooks and diaries.
 
 pub mod diary;
 pub mod doc;
@@ -12,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::NamespaceId;
 use crate::model::memory::Query;
 
+/// The arguments of the tools that search docs and handbooks.
 #[derive(Deserialize, JsonSchema)]
 pub struct SearchArgs {
     pub namespace_id: NamespaceId,
@@ -21,8 +23,10 @@ pub struct SearchArgs {
 }
 
 impl SearchArgs {
+    /// Parses the search query, and refuses a blank one.
     fn query(&self) -> Result<Query> {
-        Query::new(&self.query)
-            .ok_or_else(|| Error::invalid("query is blank.", "Give a word or two to look for."))
+        Query::new(&self.query).ok_or_else(|| {
+            Error::invalid("query is blank.", "Give at least one word to search for.")
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! The backlog of goals, and promoting one to a DAG.
+//! The goal tools. A goal is an item in a project's backlog, and promoting a goal creates a DAG for
+//! it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,12 +13,13 @@ use crate::ops::Context;
 use crate::ops::base::page::{Page, PageArgs};
 use crate::store::Db;
 
+/// The reply of `goal_create`, `goal_get` and `goal_update`.
 #[derive(Serialize)]
 pub struct GoalReply {
     goal: Goal,
 }
 
-/// What creating and updating share. A field that is left out keeps its value.
+/// The optional fields that `goal_create` and `goal_update` share.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Details {
@@ -30,7 +32,9 @@ pub struct Details {
 }
 
 impl Details {
-    fn laid_over(self, mut goal: Goal) -> Goal {
+    /// Returns `goal` with these fields applied. A field that was left out keeps its value, and
+    /// metadata is merged.
+    fn applied_to(self, mut goal: Goal) -> Goal {
         goal.metadata.extend(self.metadata);
         Goal {
             description: self.description.unwrap_or(goal.description),
@@ -53,6 +57,7 @@ pub struct CreateArgs {
     pub details: Details,
 }
 
+/// Adds a goal to the backlog.
 pub fn create(
     cx: &Context,
     CreateArgs {
@@ -72,14 +77,14 @@ pub fn create(
         };
         check_id("goal_id", &id)?;
         if taken.contains(&id) {
-            let hint = "Change it with goal_update, or leave goal_id out to get a free one.";
+            let hint = "Change it with goal_update, or leave goal_id out to have an id generated.";
             return Err(Error::new(
                 Code::AlreadyExists,
-                format!("The goal {id:?} exists already."),
+                format!("The goal {id:?} already exists."),
                 hint,
             ));
         }
-        // The backlog is ordered by age, so no two goals share an instant.
+        // Goals of equal priority are ordered by creation time, so each must have a different one.
         let now = Timestamp::now_after(tx.latest_goal_time(&namespace_id)?.unwrap_or_default());
         let blank = Goal {
             id,
@@ -89,7 +94,7 @@ pub fn create(
             updated_at: now,
             ..Goal::default()
         };
-        let goal = details.laid_over(blank);
+        let goal = details.applied_to(blank);
         tx.save_goal(&goal)?;
         Ok(GoalReply { goal })
     })
@@ -117,6 +122,7 @@ pub struct UpdateArgs {
     pub details: Details,
 }
 
+/// Changes the given fields of a goal. The status of a promoted goal cannot change.
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<GoalReply> {
     let UpdateArgs {
         namespace_id,
@@ -128,7 +134,7 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<GoalReply> {
     if title.as_ref().is_some_and(|title| title.trim().is_empty()) {
         return Err(Error::invalid(
             "title is blank.",
-            "Give a title, or leave it out to keep the one there is.",
+            "Give a title, or leave it out to keep the current title.",
         ));
     }
     if status == Some(GoalStatus::Promoted) {
@@ -141,9 +147,9 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<GoalReply> {
     cx.store.write(|tx| {
         let old = tx.goal(&namespace_id, &goal_id)?;
         if status.is_some() && old.status == GoalStatus::Promoted {
-            return Err(promoted_already(&old));
+            return Err(already_promoted(&old));
         }
-        let goal = details.laid_over(Goal {
+        let goal = details.applied_to(Goal {
             title: title.unwrap_or(old.title),
             status: status.unwrap_or(old.status),
             updated_at: Timestamp::now_after(old.updated_at),
@@ -159,7 +165,7 @@ pub struct ListArgs {
     pub namespace_id: NamespaceId,
     #[serde(default)]
     pub status: Vec<GoalStatus>,
-    /// Any of these.
+    /// Match any of these.
     #[serde(default)]
     pub tags: Vec<String>,
     pub priority_gte: Option<i64>,
@@ -174,6 +180,8 @@ pub struct GoalList {
     page: Page,
 }
 
+/// Returns one page of the matching goals, highest priority first. Without a `status` filter, only
+/// pending and deferred goals are listed.
 pub fn list(
     cx: &Context,
     ListArgs {
@@ -194,7 +202,7 @@ pub fn list(
             .and_then(|_| db.goals(&namespace_id, statuses))
     })?;
     goals.retain(|goal| {
-        priority_gte.is_none_or(|least| goal.priority >= least)
+        priority_gte.is_none_or(|minimum| goal.priority >= minimum)
             && (tags.is_empty() || goal.tags.iter().any(|tag| tags.contains(tag)))
     });
     let brief = |goal: &Goal| json!({"id": goal.id, "title": goal.title, "status": goal.status});
@@ -220,20 +228,25 @@ pub struct PromoteArgs {
     pub base_branch: String,
 }
 
+/// The reply of `goal_promote`.
 #[derive(Serialize)]
 pub struct Promotion {
     goal: Goal,
     dag: DagView,
     next_steps: [String; 1],
+    /// The tools that the caller should use next.
     actions: [&'static str; 2],
 }
 
+/// Creates an empty DAG for a goal and marks the goal as promoted, in one transaction.
 pub fn promote(cx: &Context, args: PromoteArgs) -> Result<Promotion> {
-    let (ns, goal_id) = (args.namespace_id.clone(), args.goal_id.clone());
-    let planned = dag::plan(cx, cx.store.read(|db| dag_for(db, args))?).map_err(|error| match error.code {
-        Code::InvalidArgument | Code::LimitExceeded => {
-            error.with_hint("Repeat goal_promote with a dag_id, execution_branch or base_branch that avoids this.")
-        }
+    let ns = args.namespace_id.clone();
+    let goal_id = args.goal_id.clone();
+    let dag_args = cx.store.read(|db| dag_args_for(db, args))?;
+    let planned = dag::prepare(cx, dag_args).map_err(|error| match error.code {
+        Code::InvalidArgument | Code::LimitExceeded => error.with_hint(
+            "Call goal_promote again with a different dag_id, execution_branch or base_branch.",
+        ),
         _ => error,
     })?;
     cx.store.write(|tx| {
@@ -260,8 +273,9 @@ pub fn promote(cx: &Context, args: PromoteArgs) -> Result<Promotion> {
     })
 }
 
-/// The caller's choices, and the goal's defaults for the rest.
-fn dag_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
+/// Returns the arguments for creating the goal's DAG. Values that the caller left out are derived
+/// from the goal.
+fn dag_args_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
     let PromoteArgs {
         namespace_id,
         goal_id,
@@ -297,8 +311,10 @@ fn dag_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
     })
 }
 
+/// Returns `dag-<goal id>`, with a number appended if that id is taken.
 fn free_dag_id(db: &Db, goal: &Goal) -> Result<DagId> {
-    let (mut id, mut number) = (format!("dag-{}", goal.id).into(), 1);
+    let mut id = format!("dag-{}", goal.id).into();
+    let mut number = 1;
     while db.find_dag(&goal.namespace_id, &id)?.is_some() {
         number += 1;
         id = format!("dag-{}-{number}", goal.id).into();
@@ -306,26 +322,28 @@ fn free_dag_id(db: &Db, goal: &Goal) -> Result<DagId> {
     Ok(id)
 }
 
+/// Returns the goal if it can still be promoted, which means that it is pending or deferred.
 fn open_goal(db: &Db, ns: &NamespaceId, id: &str) -> Result<Goal> {
     let goal = db.goal(ns, id)?;
     match goal.status {
         GoalStatus::Pending | GoalStatus::Deferred => Ok(goal),
-        GoalStatus::Promoted => Err(promoted_already(&goal)),
+        GoalStatus::Promoted => Err(already_promoted(&goal)),
         GoalStatus::Dropped => Err(Error::new(
             Code::InvalidTransition,
-            format!("The goal {id:?} was dropped."),
-            "If it is wanted after all, set its status to pending with goal_update first.",
+            format!("The goal {id:?} was dropped, so it cannot be promoted."),
+            "To promote it anyway, set its status to pending with goal_update first.",
         )),
     }
 }
 
-fn promoted_already(goal: &Goal) -> Error {
+/// Returns the error for promoting a goal, or changing its status, after it has been promoted.
+fn already_promoted(goal: &Goal) -> Error {
     Error::new(
         Code::InvalidTransition,
         format!(
-            "The goal {:?} was promoted to the DAG {:?}, which is final.",
+            "The goal {:?} was already promoted to the DAG {:?}, and a promotion cannot be undone.",
             goal.id, &*goal.dag_id
         ),
-        "Go on with that DAG (dag_get), or add another goal with goal_create.",
+        "Continue with that DAG (see dag_get), or add another goal with goal_create.",
     )
 }

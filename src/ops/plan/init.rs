@@ -1,4 +1,5 @@
-//! `project_init`: binding a repository, or a new one, to a namespace.
+//! `project_init`, which creates a project (a namespace) for a git repository, and creates the
+//! repository too if needed.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use crate::ops::Context;
 use crate::ops::base::project::resolve;
 use crate::ops::base::trust;
 
+/// The git rules for workers, which are written to `.claude/agentflow-git.md`.
 const RULES: &str = include_str!("rules.md");
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -24,7 +26,7 @@ pub struct InitArgs {
     pub workdir: String,
     #[serde(default)]
     pub project_name: String,
-    /// Create a repository if there is none (default true).
+    /// Create a repository if missing (default true).
     pub init_git: Option<bool>,
     #[serde(default)]
     pub main_branch: String,
@@ -34,11 +36,13 @@ pub struct InitArgs {
     pub user_name: String,
     #[serde(default)]
     pub user_email: String,
-    /// The runner's agents get the rules in their briefings, so `agentflow init` leaves no file of them behind.
+    /// Whether to skip writing the rules file. `agentflow init` sets this, because the runner's
+    /// agents get the rules in their briefings.
     #[serde(skip)]
     pub skips_rules_file: bool,
 }
 
+/// The reply of `project_init`.
 #[derive(Serialize)]
 pub struct Initialized {
     namespace_id: NamespaceId,
@@ -47,10 +51,19 @@ pub struct Initialized {
     main_branch: String,
     worktree_root: PathBuf,
     rules_file_path: PathBuf,
+    /// Repeats the `init_git` argument, as in the Go release. It does not mean that a repository
+    /// was created.
     git_initialized: bool,
     has_head_commit: bool,
 }
 
+/// Creates a project for the repository that contains `workdir`:
+///
+/// 1. Find the repository, and choose the main branch and the folder for worktrees.
+/// 2. Check that the project can be created, before anything is written.
+/// 3. Create the repository if there is none, and write the rules file.
+/// 4. Store the namespace. The check for duplicates is repeated in this transaction, because
+///    another process may have created the project meanwhile.
 pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     check_id("project_id", &args.project_id)?;
     let init_git = args.init_git.unwrap_or(true);
@@ -110,14 +123,14 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     let rules_folder = root.join(".claude");
     if !args.skips_rules_file && rules_folder.symlink_metadata().is_ok() && !rules_folder.is_dir() {
         let message = format!(
-            "{} is not a folder, so the workers' rules cannot go there.",
+            "{} is not a folder, so the rules file for workers cannot be created in it.",
             rules_folder.display()
         );
         return Err(Error::invalid(
             message,
-            "Ask the user to move it away, then repeat the call.",
+            "Ask the user to move or rename it, then repeat the call.",
         )
-        .for_person("Move it away, then try again."));
+        .for_person("Move or rename it, then try again."));
     }
     if existing.is_none() {
         Repo::init(
@@ -146,7 +159,8 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
     })
 }
 
-/// `None` if one is to be created.
+/// Returns the repository for `workdir`, or `None` if a new one should be created. A missing
+/// repository is an error unless `may_create` is true.
 fn find_repository(workdir: &Path, may_create: bool) -> Result<Option<Repo>> {
     if !workdir.is_dir() {
         let message = format!(
@@ -155,40 +169,49 @@ fn find_repository(workdir: &Path, may_create: bool) -> Result<Option<Repo>> {
         );
         return Err(Error::invalid(
             message,
-            "Give the absolute path of the project's folder; create it first if need be.",
+            "Give the absolute path of the project's folder. If the folder does not exist, create \
+             it first.",
         ));
     }
     match repository_of(workdir)? {
         None if !may_create => Err(Error::invalid(
             format!(
-                "workdir {} is in no git repository, and init_git is false.",
+                "workdir {} is not in a git repository, and init_git is false.",
                 workdir.display()
             ),
-            "Leave init_git out to have one created.",
+            "Leave init_git out to have a repository created.",
         )),
         found => Ok(found),
     }
 }
 
+/// Returns the repository that a project in `workdir` should use, if there is one.
 pub(super) fn repository_of(workdir: &Path) -> Result<Option<Repo>> {
     Ok(match Repo::discover(workdir)? {
-        Some(repo) if is_meant(&repo, workdir)? => Some(repo),
+        Some(repo) if is_project_repository(&repo, workdir)? => Some(repo),
         _ => None,
     })
 }
 
-/// A repository of dotfiles holds the whole home folder, and is not the repository of a new project there.
-fn is_meant(repo: &Repo, workdir: &Path) -> Result<bool> {
+/// Returns whether `repo`, which contains `workdir`, is the repository for a project there.
+///
+/// It is not if it tracks no files in `workdir`, and either ignores that folder or has the home
+/// folder as its root. For example, a dotfiles repository contains the whole home folder, but a new
+/// project there needs its own repository.
+fn is_project_repository(repo: &Repo, workdir: &Path) -> Result<bool> {
     if repo.root() == workdir {
         return Ok(true);
     }
     let is_home = dirs::home_dir().is_some_and(|home| git::resolve(&home) == repo.root());
-    Ok(!((is_home || repo.ignores(workdir)?) && repo.tracks_nothing_in(workdir)?))
+    let is_unrelated = (is_home || repo.ignores(workdir)?) && repo.tracks_nothing_in(workdir)?;
+    Ok(!is_unrelated)
 }
 
+/// Writes the rules file, creating its folder if needed.
 fn write_rules(path: &Path) -> std::io::Result<()> {
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    // A link there, perhaps from a cloned repository, must not lead the write to another file.
+    // Remove a symlink first. A cloned repository could contain one, and writing through it would
+    // overwrite another file.
     if path.is_symlink() {
         std::fs::remove_file(path)?;
     }

@@ -1,4 +1,5 @@
-//! What is to be done, and by whom: projects, workers, goals, DAGs and their tasks.
+//! Operations that define the work and who does it: creating and editing projects, workers, goals,
+//! DAGs and tasks. Starting and finishing a task is in `ops::task`.
 
 pub mod dag;
 pub mod goal;

@@ -1,4 +1,5 @@
-//! Namespaces: the records of projects.
+//! The namespace tools: create, get, list, update and delete. A namespace is the database record of
+//! one project.
 
 use std::path::Path;
 
@@ -24,6 +25,7 @@ pub struct CreateArgs {
     pub metadata: Metadata,
 }
 
+/// Creates a namespace. Unlike `project_init`, this does not read or change any repository.
 pub fn create(cx: &Context, CreateArgs { id, name, metadata }: CreateArgs) -> Result<Namespace> {
     check_id("id", &id)?;
     let now = Timestamp::now();
@@ -34,7 +36,7 @@ pub fn create(cx: &Context, CreateArgs { id, name, metadata }: CreateArgs) -> Re
         created_at: now,
         updated_at: now,
     };
-    anchor_workdir(cx, &mut namespace);
+    make_workdir_absolute(cx, &mut namespace);
     cx.store.write(|tx| {
         guard_new(cx, tx, &namespace)?;
         tx.save_namespace(&namespace)
@@ -42,8 +44,9 @@ pub fn create(cx: &Context, CreateArgs { id, name, metadata }: CreateArgs) -> Re
     Ok(namespace)
 }
 
-/// A relative workdir would mean another folder to every server that reads it.
-fn anchor_workdir(cx: &Context, namespace: &mut Namespace) {
+/// Makes the namespace's workdir absolute. Each server would otherwise resolve a relative path
+/// against its own current directory.
+fn make_workdir_absolute(cx: &Context, namespace: &mut Namespace) {
     if let Some(workdir) = namespace.workdir().filter(|workdir| workdir.is_relative()) {
         let absolute = resolve(cx, workdir).display().to_string();
         namespace
@@ -52,24 +55,25 @@ fn anchor_workdir(cx: &Context, namespace: &mut Namespace) {
     }
 }
 
-/// Refuses a namespace whose id or workdir is in use.
+/// Returns an error if another namespace already has this id or workdir.
 pub fn guard_new(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
     if db.find_namespace(&namespace.id)?.is_some() {
-        let message = format!("The namespace {:?} exists already.", &*namespace.id);
+        let message = format!("The namespace {:?} already exists.", &*namespace.id);
         return Err(Error::new(
             Code::AlreadyExists,
             message,
-            "Go on with project_next_steps, or choose another id.",
+            "To continue with that project, call project_next_steps. Otherwise, choose another id.",
         ));
     }
     guard_workdir(cx, db, namespace)
 }
 
+/// Returns an error if another namespace has the same workdir, comparing resolved paths.
 pub fn guard_workdir(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()> {
     let Some(workdir) = namespace.workdir().map(|workdir| resolve(cx, workdir)) else {
         return Ok(());
     };
-    let shares_it = |other: &Namespace| {
+    let has_same_workdir = |other: &Namespace| {
         other
             .workdir()
             .is_some_and(|theirs| resolve(cx, theirs) == workdir)
@@ -77,18 +81,18 @@ pub fn guard_workdir(cx: &Context, db: &Db, namespace: &Namespace) -> Result<()>
     match db
         .namespaces()?
         .into_iter()
-        .find(|other| other.id != namespace.id && shares_it(other))
+        .find(|other| other.id != namespace.id && has_same_workdir(other))
     {
         None => Ok(()),
         Some(other) => Err(Error::new(
             Code::AlreadyExists,
             format!(
-                "{} belongs to the namespace {:?} already.",
+                "{} already belongs to the namespace {:?}.",
                 workdir.display(),
                 &*other.id
             ),
             format!(
-                "Go on with project_next_steps {{namespace_id: {:?}}}.",
+                "To continue with that project, call project_next_steps {{namespace_id: {:?}}}.",
                 &*other.id
             ),
         )),
@@ -107,6 +111,7 @@ pub struct ListArgs {
     pub page: PageArgs,
 }
 
+/// Returns one page of the namespaces whose workdir contains `workdir_contains`, ignoring case.
 pub fn list(cx: &Context, args: ListArgs) -> Result<Page> {
     let part = args.workdir_contains.to_lowercase();
     let mut namespaces = cx.store.read(|db| db.namespaces())?;
@@ -136,13 +141,14 @@ pub struct UpdateArgs {
     pub metadata: Metadata,
 }
 
+/// Changes a namespace's name if one is given, and merges `metadata` into its metadata.
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<Namespace> {
     cx.store.write(|tx| {
         let mut namespace = tx.namespace(&args.namespace_id)?;
         let old_workdir = namespace.workdir().map(|workdir| resolve(cx, workdir));
         replace_if_given(&mut namespace.name, args.name);
         namespace.metadata.extend(args.metadata);
-        anchor_workdir(cx, &mut namespace);
+        make_workdir_absolute(cx, &mut namespace);
         if namespace.workdir().map(|workdir| resolve(cx, workdir)) != old_workdir {
             guard_workdir(cx, tx, &namespace)?;
         }
@@ -159,13 +165,15 @@ pub struct DeleteArgs {
     pub confirm: Option<Confirmation>,
 }
 
+/// The `confirm` argument, which clients send either as a string or as a boolean.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Confirmation {
-    Word(String),
+    Text(String),
     Flag(bool),
 }
 
+/// The reply of `namespace_delete`, with the numbers of records that were or would be deleted.
 #[derive(Serialize)]
 pub struct Deletion {
     #[serde(flatten)]
@@ -179,7 +187,8 @@ pub struct Deletion {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum DeletionOutcome {
-    Asked {
+    /// Nothing was deleted, because the call was not confirmed.
+    Unconfirmed {
         warning: &'static str,
         confirm: &'static str,
         namespace: NamespaceId,
@@ -189,6 +198,8 @@ enum DeletionOutcome {
     },
 }
 
+/// Deletes a namespace and all of its records. Without confirmation, it only reports what would be
+/// deleted.
 pub fn delete(
     cx: &Context,
     DeleteArgs {
@@ -197,7 +208,7 @@ pub fn delete(
     }: DeleteArgs,
 ) -> Result<Deletion> {
     let is_confirmed = match confirm {
-        Some(Confirmation::Word(word)) => word.trim().eq_ignore_ascii_case("true"),
+        Some(Confirmation::Text(text)) => text.trim().eq_ignore_ascii_case("true"),
         Some(Confirmation::Flag(flag)) => flag,
         None => false,
     };
@@ -211,13 +222,13 @@ pub fn delete(
         })
     };
     if !is_confirmed {
-        let asked = DeletionOutcome::Asked {
-            warning: "Nothing was deleted. Deleting removes these records and the project's docs, handbooks and \
-                      diaries for good. Files, worktrees and branches stay.",
+        let unconfirmed = DeletionOutcome::Unconfirmed {
+            warning: "Nothing was deleted. Deleting removes these records and the project's docs, \
+                      handbooks and diaries permanently. Files, worktrees and branches are kept.",
             confirm: "If the user agrees, call namespace_delete again with confirm: \"true\".",
             namespace: namespace_id.clone(),
         };
-        return cx.store.read(|db| describe(db, asked));
+        return cx.store.read(|db| describe(db, unconfirmed));
     }
     cx.store.write(|tx| {
         let deletion = describe(

@@ -1,4 +1,8 @@
-//! `agentflow init`: what it finds in a repository, and then binding it and writing its first `agentflow.toml`.
+//! The steps of `agentflow init`. The command calls them in this order:
+//!
+//! 1. [`survey`] inspects the repository and drafts an `agentflow.toml`, without changing anything.
+//! 2. [`bind`] creates the project.
+//! 3. `write_config` writes the draft to the repository and trusts it.
 
 use std::fs::File;
 use std::io::Write;
@@ -17,39 +21,49 @@ use crate::model::{Namespace, NamespaceId};
 use crate::ops::Context;
 use crate::ops::base::{project, trust};
 
+/// What [`survey`] found out about the repository.
 pub struct Findings {
+    /// The project's root folder.
     pub root: PathBuf,
-    /// `None` if the repository is not bound yet.
+    /// The repository's project, or `None` if it has none yet.
     pub project: Option<Namespace>,
-    /// `None` if it has an `agentflow.toml` already.
+    /// The proposed configuration, or `None` if the repository already has an `agentflow.toml`.
     pub draft: Option<Draft>,
 }
 
+/// A proposed `agentflow.toml`, and the facts that it was generated from.
 pub struct Draft {
     pub text: String,
+    /// The build tools that were detected in the repository.
     pub tools: Vec<&'static str>,
+    /// Whether the draft configures any checks.
     pub has_checks: bool,
+    /// The agent CLI that the draft uses, if one was requested or found.
     pub runtime: Option<&'static str>,
-    /// The agent CLIs on `PATH`.
+    /// The supported agent CLIs that are on `PATH`.
     pub installed: Vec<&'static str>,
 }
 
-/// Changes nothing.
+/// Inspects the repository that contains the current directory, without changing anything.
+/// `runtime` is the agent CLI that the user asked for.
 pub fn survey(cx: &Context, runtime: Option<&str>) -> Result<Findings> {
-    let here = &cx.settings.current_dir;
-    let Some(repo) = repository_of(&project::resolve(cx, here))? else {
-        let message = format!("{} is in no git repository.", here.display());
+    let current_dir = &cx.settings.current_dir;
+    let Some(repo) = repository_of(&project::resolve(cx, current_dir))? else {
+        let message = format!("{} is not in a git repository.", current_dir.display());
         return Err(Error::new(
             Code::Git,
             message,
-            "Run `git init` and make a first commit, then `agentflow init`.",
+            "Run `git init` and make a first commit, then run `agentflow init` again.",
         ));
     };
-    // In a task's worktree, the project is the one that it belongs to. A repository inside a project is another one.
-    let is_ours = |holder: &Namespace| {
-        project::repo(cx, holder).is_ok_and(|bound| bound.state_dir() == repo.state_dir())
+    // A project only matches if it uses this same repository. A task's worktree therefore finds its
+    // project, but a separate repository inside a project's folder does not.
+    let uses_this_repository = |candidate: &Namespace| {
+        project::repo(cx, candidate).is_ok_and(|bound| bound.state_dir() == repo.state_dir())
     };
-    let project = project::holding(cx, here)?.into_iter().find(is_ours);
+    let project = project::holding(cx, current_dir)?
+        .into_iter()
+        .find(uses_this_repository);
     let root = project
         .as_ref()
         .and_then(Namespace::workdir)
@@ -72,16 +86,19 @@ pub fn survey(cx: &Context, runtime: Option<&str>) -> Result<Findings> {
     })
 }
 
+/// Returns the standard name of a supported agent CLI, or an error that lists the supported ones.
 fn known_runtime(name: &str) -> Result<&'static str> {
     KnownRuntime::named(&name.trim().to_lowercase()).map(|known| known.name).ok_or_else(|| {
         let hint = format!(
-            "Give --runtime one of {}. Any other program needs its own [runtimes.NAME] table in agentflow.toml.",
+            "Set --runtime to one of {}. Any other program needs its own [runtimes.NAME] table in \
+             agentflow.toml.",
             some_of(KNOWN_RUNTIMES.iter().map(|known| known.name))
         );
         Error::invalid(format!("agentflow does not know how to start the agent {name:?}."), hint)
     })
 }
 
+/// Drafts an `agentflow.toml` from the repository's build files and the installed agent CLIs.
 fn draft(cx: &Context, root: &Path, runtime: Option<&'static str>) -> Result<Draft> {
     let files = |untracked| {
         Repo::discover(root)?.map_or(Ok(Vec::new()), |repo| repo.listed_files(untracked))
@@ -92,12 +109,16 @@ fn draft(cx: &Context, root: &Path, runtime: Option<&'static str>) -> Result<Dra
             files: files.into_iter().collect(),
         })
     };
-    // A worktree has only what is committed, so a lock file that is not must not shape the commands.
+    // Look at tracked files first. Worktrees contain only committed files, so an untracked lock
+    // file must not influence the commands.
     let mut starter = detect(files(false)?);
     if starter.tools().is_empty() {
         starter = detect(files(true)?);
         if !starter.tools().is_empty() {
-            cx.warn("The project's build files are not committed. Commit them: agents and checks see nothing else.");
+            cx.warn(
+                "The project's build files are not committed. Commit them, because agents and \
+                 checks only see committed files.",
+            );
         }
     }
     let names = KNOWN_RUNTIMES.iter().map(|known| known.name);
@@ -113,7 +134,7 @@ fn draft(cx: &Context, root: &Path, runtime: Option<&'static str>) -> Result<Dra
     })
 }
 
-/// Binds the repository if it is not, and registers `dev`.
+/// Creates a project for the repository if it has none, and registers the default worker `dev`.
 pub fn bind(cx: &Context, findings: &Findings) -> Result<Namespace> {
     let id = match &findings.project {
         Some(project) => project.id.clone(),
@@ -124,33 +145,30 @@ pub fn bind(cx: &Context, findings: &Findings) -> Result<Namespace> {
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into_owned();
-            let (project_id, workdir) = (free_id(cx, &name)?, findings.root.display().to_string());
+            let project_id = free_id(cx, &name)?;
+            let workdir = findings.root.display().to_string();
             let args = InitArgs {
                 project_id: project_id.clone(),
                 workdir,
                 project_name: name,
+                init_git: Some(false),
+                skips_rules_file: true,
                 ..Default::default()
             };
-            init(
-                cx,
-                InitArgs {
-                    init_git: Some(false),
-                    skips_rules_file: true,
-                    ..args
-                },
-            )?;
+            init(cx, args)?;
             project_id
         }
     };
-    cx.store
-        .write(|tx| worker::enlist(tx, &id, &worker::DEV.into()).and_then(|_| tx.namespace(&id)))
+    cx.store.write(|tx| {
+        worker::register_if_new(tx, &id, &worker::DEFAULT_WORKER_ID.into())
+            .and_then(|_| tx.namespace(&id))
+    })
 }
 
+/// Returns a project id based on the folder's name, with a number appended if that id is taken.
 fn free_id(cx: &Context, folder: &str) -> Result<NamespaceId> {
-    let (stem, taken) = (
-        slug(folder).unwrap_or_else(|| "project".into()),
-        cx.store.read(|db| db.namespaces())?,
-    );
+    let stem = slug(folder).unwrap_or_else(|| "project".into());
+    let taken = cx.store.read(|db| db.namespaces())?;
     let ids = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
     Ok(ids
         .map(NamespaceId::from)
@@ -158,7 +176,11 @@ fn free_id(cx: &Context, folder: &str) -> Result<NamespaceId> {
         .unwrap_or_default())
 }
 
-/// Writes the file and, outside an agent's shell, trusts that text and nothing else. Says whether it did.
+/// Writes the draft as `agentflow.toml` and trusts exactly that text. Returns whether it was
+/// trusted.
+///
+/// In an agent's shell the file is written but not trusted, because only a person may grant trust.
+// RENAME: write_config
 pub fn adopt(cx: &Context, namespace: &Namespace, root: &Path, draft: &Draft) -> Result<bool> {
     let path = root.join(ProjectConfig::FILE_NAME);
     let written =

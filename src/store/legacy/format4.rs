@@ -64,7 +64,7 @@ pub fn upgrade_task(task: &mut Map<String, Value>) {
 pub(in crate::store) fn upgrade_tasks(tx: &Tx) -> Result<()> {
     let sql = "SELECT rowid, agent_id, updated_at, metadata, ifnull(work, '{}') AS work FROM tasks
                WHERE work IS NOT NULL OR agent_id != ''";
-    let rows = tx.all(sql, [], |row| {
+    let rows = tx.query_all(sql, [], |row| {
         let fields = json!({
             "agent_id": row.get::<String>("agent_id")?,
             "updated_at": row.get::<Timestamp>("updated_at")?,
@@ -79,7 +79,7 @@ pub(in crate::store) fn upgrade_tasks(tx: &Tx) -> Result<()> {
                 .ok_or_else(|| Error::internal("A task's fields are no object."))?,
         );
         let values = params![Json(&task["metadata"]), Json(&task["work"]), rowid];
-        tx.run(
+        tx.execute(
             "UPDATE tasks SET metadata = ?, work = ? WHERE rowid = ?",
             values,
         )?;

@@ -1,6 +1,6 @@
-//! Docs, handbooks and diaries.
+//! Converts the Go release's docs, handbooks and diaries.
 
-use super::row::{self, OldRow, Source};
+use super::row::{self, GoRow, GoTables};
 use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::model::memory::{
@@ -8,8 +8,9 @@ use crate::model::memory::{
 };
 use crate::store::Tx;
 
-pub fn carry_over(source: &Source) -> Result<()> {
-    let Source { tx, ns } = *source;
+/// Copies one namespace's docs, handbooks and diaries into the current tables.
+pub fn copy_rows(source: &GoTables) -> Result<()> {
+    let GoTables { tx, ns } = *source;
     source.each("project_docs", |old| tx.save_doc(&doc(ns, old)))?;
     source.each("worker_handbooks", |old| {
         tx.save_handbook(&handbook(ns, old))
@@ -22,17 +23,18 @@ pub fn carry_over(source: &Source) -> Result<()> {
     })
 }
 
-/// The id of a doc that was deleted, or left behind by its namespace, is not given again.
+/// Continues the doc id sequence where the Go release stopped. This prevents reuse of the id of a
+/// doc that was deleted, or that belonged to a deleted namespace.
 pub fn continue_doc_ids(tx: &Tx) -> Result<()> {
-    row::each(tx, "sqlite_sequence", None, |counter| {
+    row::for_each_row(tx, "sqlite_sequence", None, |counter| {
         match &*counter.text("name") {
-            "go_project_docs" => tx.use_up_doc_ids(counter.integer("seq")),
+            "go_project_docs" => tx.reserve_doc_ids(counter.integer("seq")),
             _ => Ok(()),
         }
     })
 }
 
-fn doc(ns: &NamespaceId, old: &OldRow) -> Doc {
+fn doc(ns: &NamespaceId, old: &GoRow) -> Doc {
     let (created_at, updated_at) = old.times();
     Doc {
         id: old.integer("id"),
@@ -48,7 +50,7 @@ fn doc(ns: &NamespaceId, old: &OldRow) -> Doc {
     }
 }
 
-fn handbook(ns: &NamespaceId, old: &OldRow) -> Handbook {
+fn handbook(ns: &NamespaceId, old: &GoRow) -> Handbook {
     let (created_at, updated_at) = old.times();
     Handbook {
         worker_id: old.id("worker_id"),
@@ -73,8 +75,11 @@ fn handbook(ns: &NamespaceId, old: &OldRow) -> Handbook {
     }
 }
 
-/// The day's writes were joined with `---`, which may as well be part of the text, so the row stays one entry.
-fn diary_entry(old: &OldRow) -> DiaryEntry {
+/// Converts one day of a worker's diary into a single entry.
+///
+/// The Go release joined a day's entries with `---`. They cannot be split again safely, because the
+/// text of an entry may contain `---` too.
+fn diary_entry(old: &GoRow) -> DiaryEntry {
     DiaryEntry {
         worker_id: old.id("worker_id"),
         date: old.text("date"),
@@ -85,7 +90,7 @@ fn diary_entry(old: &OldRow) -> DiaryEntry {
     }
 }
 
-fn leader_day(ns: &NamespaceId, old: &OldRow) -> LeaderDay {
+fn leader_day(ns: &NamespaceId, old: &GoRow) -> LeaderDay {
     let (created_at, updated_at) = old.times();
     let entries = old.objects("entries", |entry| LeaderEntry {
         note: LeaderNote {
@@ -96,7 +101,7 @@ fn leader_day(ns: &NamespaceId, old: &OldRow) -> LeaderDay {
             content: entry.text("content"),
             tags: entry.list("tags"),
         },
-        // A day's first entry was stamped with the year 1.
+        // The Go release gave a day's first entry the zero time (year 1).
         timestamp: entry.time("timestamp").unwrap_or(created_at),
     });
     LeaderDay {

@@ -1,24 +1,30 @@
-//! Workers, goals, DAGs, tasks and their history.
+//! Converts the Go release's workers, goals, DAGs, tasks and task history.
 
 use std::collections::HashMap;
 
-use super::row::{OldRow, Source};
-use super::work::{self, Surroundings};
+use super::row::{GoRow, GoTables};
+use super::work::{self, TaskContext};
 use crate::error::Result;
 use crate::model::goal::Goal;
 use crate::model::journal::Event;
 use crate::model::{Dag, Namespace, NamespaceId, Task, Transition, Worker, WorkerProfile};
 
-pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
-    let Source { tx, ns } = *source;
+/// Copies one namespace's workers, goals, DAGs, events and tasks into the current tables.
+///
+/// Tasks are copied last, because converting a task needs its DAG and its history.
+pub fn copy_rows(source: &GoTables, namespace: &Namespace) -> Result<()> {
+    let GoTables { tx, ns } = *source;
     source.each("workers", |old| tx.save_worker(&worker(ns, old)))?;
     source.each("goals", |old| tx.save_goal(&goal(ns, old)))?;
 
-    let (mut dags, mut leaseholders) = (HashMap::new(), HashMap::new());
+    let mut dags = HashMap::new();
+    // In the Go release, a DAG's tasks shared one worktree, and one task at a time had a lease on
+    // it. This maps the id of each such task to the time when its lease began.
+    let mut leases = HashMap::new();
     source.each("dags", |old| {
         let dag = dag(namespace, old);
         tx.save_dag(&dag)?;
-        leaseholders.insert(
+        leases.insert(
             old.text("lease_holder_task_id"),
             old.time("lease_acquired_at"),
         );
@@ -31,18 +37,16 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
     let mut tasks = Vec::new();
     source.each("tasks", |old| {
         let mut task = task(ns, old);
-        let (history, lease) = (
-            &tx.history(ns, &task.id)?,
-            leaseholders.get(&*task.id).copied(),
-        );
-        let surroundings = Surroundings {
+        let history = &tx.history(ns, &task.id)?;
+        let lease = leases.get(&*task.id).copied();
+        let context = TaskContext {
             agent: &old.text("worker_agent_id"),
             namespace,
             dag: dags.get(&task.dag_id),
             lease,
             history,
         };
-        if let Some(diff) = work::lift(&mut task, surroundings) {
+        if let Some(diff) = work::extract_from_metadata(&mut task, context) {
             tx.save_diff(ns, &task.id, &diff)?;
         }
         tasks.push(task);
@@ -51,7 +55,7 @@ pub fn carry_over(source: &Source, namespace: &Namespace) -> Result<()> {
     tx.insert_tasks(ns, &mut tasks)
 }
 
-fn worker(ns: &NamespaceId, old: &OldRow) -> Worker {
+fn worker(ns: &NamespaceId, old: &GoRow) -> Worker {
     let (created_at, updated_at) = old.times();
     let profile = WorkerProfile {
         name: old.text("name"),
@@ -79,14 +83,15 @@ fn worker(ns: &NamespaceId, old: &OldRow) -> Worker {
     }
 }
 
-fn goal(ns: &NamespaceId, old: &OldRow) -> Goal {
-    let ((created_at, updated_at), mut metadata) = (old.times(), old.map("metadata"));
+fn goal(ns: &NamespaceId, old: &GoRow) -> Goal {
+    let (created_at, updated_at) = old.times();
+    let mut metadata = old.map("metadata");
     Goal {
         id: old.id("id"),
         namespace_id: ns.clone(),
         title: old.text("title"),
         description: old.text("description"),
-        status: old.word("status", &mut metadata).unwrap_or_default(),
+        status: old.variant("status", &mut metadata).unwrap_or_default(),
         priority: old.integer("priority"),
         tags: old.list("tags"),
         context: old.text("context"),
@@ -97,20 +102,21 @@ fn goal(ns: &NamespaceId, old: &OldRow) -> Goal {
     }
 }
 
-fn dag(namespace: &Namespace, old: &OldRow) -> Dag {
-    let ((created_at, updated_at), mut metadata) = (old.times(), old.map("metadata"));
-    let given = |name| Some(old.text(name)).filter(|text| !text.is_empty());
+fn dag(namespace: &Namespace, old: &GoRow) -> Dag {
+    let (created_at, updated_at) = old.times();
+    let mut metadata = old.map("metadata");
+    let non_empty = |name| Some(old.text(name)).filter(|text| !text.is_empty());
     Dag {
         id: old.id("id"),
         namespace_id: namespace.id.clone(),
         title: old.text("title"),
-        branch: given("execution_branch")
+        branch: non_empty("execution_branch")
             .unwrap_or_else(|| old.text("branch"))
             .into(),
-        base_branch: given("base_branch")
+        base_branch: non_empty("base_branch")
             .unwrap_or_else(|| namespace.main_branch().unwrap_or("main").to_owned())
             .into(),
-        priority: old.word("priority", &mut metadata).unwrap_or_default(),
+        priority: old.variant("priority", &mut metadata).unwrap_or_default(),
         metadata,
         merged_commit: None,
         closed_at: None,
@@ -119,9 +125,11 @@ fn dag(namespace: &Namespace, old: &OldRow) -> Dag {
     }
 }
 
-fn task(ns: &NamespaceId, old: &OldRow) -> Task {
-    let ((created_at, updated_at), mut metadata) = (old.times(), old.map("metadata"));
-    let (state, old_state) = (old.word("state", &mut metadata), old.text("state"));
+fn task(ns: &NamespaceId, old: &GoRow) -> Task {
+    let (created_at, updated_at) = old.times();
+    let mut metadata = old.map("metadata");
+    let state = old.variant("state", &mut metadata);
+    let old_state = old.text("state");
     Task {
         id: old.id("id"),
         namespace_id: ns.clone(),
@@ -129,9 +137,11 @@ fn task(ns: &NamespaceId, old: &OldRow) -> Task {
         title: old.text("title"),
         description: old.text("description"),
         state: state.unwrap_or_default(),
-        // It may have been finished, so no agent should take it before someone has looked.
-        parked: (state.is_none() && !old_state.is_empty())
-            .then(|| format!("The Go release left it in the unknown state {old_state:?}.")),
+        // A task in an unknown state is parked. It may already be finished, so a person should look
+        // at it before an agent takes it.
+        parked: (state.is_none() && !old_state.is_empty()).then(|| {
+            format!("The Go release stored this task with the unknown state {old_state:?}.")
+        }),
         assigned_worker: old.id("assigned_worker"),
         acceptance_criteria: old.list("acceptance_criteria"),
         output_files: old.list("output_files"),
@@ -148,15 +158,15 @@ fn task(ns: &NamespaceId, old: &OldRow) -> Task {
     }
 }
 
-fn event(old: &OldRow) -> Event {
+fn event(old: &GoRow) -> Event {
     let mut metadata = old.map("metadata");
     Event {
         task_id: old.id("task_id"),
         transition: old
-            .word("transition", &mut metadata)
+            .variant("transition", &mut metadata)
             .unwrap_or(Transition::Start),
-        from_state: old.word("from_state", &mut metadata).unwrap_or_default(),
-        to_state: old.word("to_state", &mut metadata).unwrap_or_default(),
+        from_state: old.variant("from_state", &mut metadata).unwrap_or_default(),
+        to_state: old.variant("to_state", &mut metadata).unwrap_or_default(),
         timestamp: old.time("timestamp").unwrap_or_default(),
         actor: old.text("actor"),
         reason: old.text("reason"),

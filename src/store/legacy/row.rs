@@ -1,4 +1,7 @@
-//! Rows read by column name. Whatever is missing or does not parse is empty.
+//! Reads rows from the Go release's tables by column name.
+//!
+//! Reading a value never fails. A column that is missing, or whose value does not parse, reads as
+//! an empty or default value.
 
 use std::str::FromStr;
 
@@ -8,48 +11,56 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::model::{Metadata, NamespaceId, Timestamp};
-use crate::store::column::{Row, only};
+use crate::store::column::{Row, first_column};
 use crate::store::{Db, Tx};
 
-/// A table's row, or an object in one of its JSON lists.
-pub struct OldRow(Map<String, Value>);
+/// A row of a Go table, or an object in one of its JSON list columns.
+pub struct GoRow(Map<String, Value>);
 
-/// Visits a table's rows in the order they were written. A missing table has none.
-pub fn each(
+/// Calls `visit` with each row of `table`, in insertion order. If `ns` is given, only that
+/// namespace's rows are visited. A table that does not exist is treated as empty.
+pub fn for_each_row(
     db: &Db,
     table: &str,
     ns: Option<&NamespaceId>,
-    mut visit: impl FnMut(&OldRow) -> Result<()>,
+    mut visit: impl FnMut(&GoRow) -> Result<()>,
 ) -> Result<()> {
-    let columns: Vec<String> = db.all("SELECT name FROM pragma_table_info(?)", [table], only)?;
+    let columns: Vec<String> = db.query_all(
+        "SELECT name FROM pragma_table_info(?)",
+        [table],
+        first_column,
+    )?;
     let filter = match ns {
         _ if columns.is_empty() => return Ok(()),
         Some(_) if !columns.iter().any(|name| name == "namespace_id") => return Ok(()),
+        // The unary `+` stops SQLite from using an index, so it scans the table in rowid order.
         Some(_) => "WHERE +namespace_id = ?",
         None => "",
     };
     let read = |row: &Row| {
         let cells = columns
             .iter()
-            .map(|name| Ok((name.clone(), cell(row.cell(name)?))));
-        cells.collect::<rusqlite::Result<_>>().map(OldRow)
+            .map(|name| Ok((name.clone(), to_json(row.cell(name)?))));
+        cells.collect::<rusqlite::Result<_>>().map(GoRow)
     };
     let sql = format!("SELECT * FROM {table} {filter} ORDER BY rowid");
-    db.each(&sql, params_from_iter(ns), read, |row| {
+    db.query_each(&sql, params_from_iter(ns), read, |row| {
         visit(&row).map(|()| true)
     })
 }
 
-fn cell(value: ValueRef) -> Value {
+/// Converts a SQLite value to JSON.
+fn to_json(value: ValueRef) -> Value {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),
         ValueRef::Real(number) => number.into(),
-        // A Go string need not be UTF-8.
+        // A Go string can contain bytes that are not valid UTF-8.
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
     }
 }
 
+/// Returns a JSON value as text. Null becomes the empty string.
 fn text_of(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -58,7 +69,7 @@ fn text_of(value: &Value) -> String {
     }
 }
 
-impl OldRow {
+impl GoRow {
     pub fn text(&self, name: &str) -> String {
         self.0.get(name).map(text_of).unwrap_or_default()
     }
@@ -75,30 +86,34 @@ impl OldRow {
         self.0.get(name).and_then(Value::as_f64).unwrap_or(0.0)
     }
 
-    /// `None` for Go's zero time too.
+    /// Returns a timestamp column, or `None` if it is missing, invalid or Go's zero time.
     pub fn time(&self, name: &str) -> Option<Timestamp> {
         Timestamp::parse(&self.text(name))
     }
 
-    /// `created_at` and `updated_at`; each stands in for the other.
+    /// Returns `created_at` and `updated_at`. If one of them is missing, the other is used for
+    /// both.
     pub fn times(&self) -> (Timestamp, Timestamp) {
-        let (created, updated) = (self.time("created_at"), self.time("updated_at"));
+        let created = self.time("created_at");
+        let updated = self.time("updated_at");
         (
             created.or(updated).unwrap_or_default(),
             updated.or(created).unwrap_or_default(),
         )
     }
 
-    /// One of a fixed set of words. Any other is kept in `metadata`, as `go.NAME`.
-    pub fn word<T: FromStr>(&self, name: &str, metadata: &mut Metadata) -> Option<T> {
+    /// Parses a column as an enum variant. An unknown value returns `None`, and is saved in
+    /// `metadata` under the key `go.NAME` so that it is not lost.
+    pub fn variant<T: FromStr>(&self, name: &str, metadata: &mut Metadata) -> Option<T> {
         let text = self.text(name);
-        let word = text.trim().parse().ok();
-        if word.is_none() && !text.is_empty() {
+        let variant = text.trim().parse().ok();
+        if variant.is_none() && !text.is_empty() {
             metadata.insert(format!("go.{name}"), text);
         }
-        word
+        variant
     }
 
+    /// Returns a column that contains a JSON list of strings.
     pub fn list<T: From<String>>(&self, name: &str) -> Vec<T> {
         self.json(name)
             .as_array()
@@ -108,6 +123,7 @@ impl OldRow {
             .collect()
     }
 
+    /// Returns a column that contains a JSON object, with each value as text.
     pub fn map(&self, name: &str) -> Metadata {
         self.json(name)
             .as_object()
@@ -117,6 +133,7 @@ impl OldRow {
             .collect()
     }
 
+    /// Returns a column that contains a JSON list of objects, each converted by `convert`.
     pub fn objects<T>(&self, name: &str, convert: impl Fn(&Self) -> T) -> Vec<T> {
         let list = self.json(name);
         let objects = list
@@ -129,6 +146,7 @@ impl OldRow {
             .collect()
     }
 
+    /// Returns a column as JSON, parsing it first if it is stored as text.
     fn json(&self, name: &str) -> Value {
         match self.0.get(name) {
             Some(Value::String(text)) => serde_json::from_str(text).unwrap_or_default(),
@@ -138,13 +156,15 @@ impl OldRow {
 }
 
 /// One namespace's rows in the Go tables.
-pub struct Source<'a> {
+pub struct GoTables<'a> {
     pub tx: &'a Tx<'a>,
     pub ns: &'a NamespaceId,
 }
 
-impl Source<'_> {
-    pub fn each(&self, table: &str, visit: impl FnMut(&OldRow) -> Result<()>) -> Result<()> {
-        each(self.tx, &format!("go_{table}"), Some(self.ns), visit)
+impl GoTables<'_> {
+    /// Calls `visit` with each of the namespace's rows in `table`, which is named without its `go_`
+    /// prefix.
+    pub fn each(&self, table: &str, visit: impl FnMut(&GoRow) -> Result<()>) -> Result<()> {
+        for_each_row(self.tx, &format!("go_{table}"), Some(self.ns), visit)
     }
 }

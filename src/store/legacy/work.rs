@@ -1,4 +1,7 @@
-//! Work in flight. The Go release kept tickets, git facts and reviews among a task's free metadata.
+//! Converts the Go release's record of a task's work in progress.
+//!
+//! The Go release stored a task's ticket, git state and review as keys in its free-form metadata.
+//! Today they are typed fields of `Task::work`.
 
 use crate::model::journal::Event;
 use crate::model::task::{Holder, Ticket, TicketState, go_keys};
@@ -7,58 +10,61 @@ use crate::model::{
 };
 use crate::store::StoredDiff;
 
-/// What other tables say about a task.
-pub struct Surroundings<'a> {
-    /// The one bound to it, or empty.
+/// The facts about a task that come from outside its metadata.
+pub struct TaskContext<'a> {
+    /// The id of the agent that is bound to the task. Empty if there is none.
     pub agent: &'a str,
     pub namespace: &'a Namespace,
     pub dag: Option<&'a Dag>,
-    /// If it holds its DAG's lease: since when, if that is known.
+    /// `Some` if the task has the lease on its DAG's worktree. The inner value is the time when the
+    /// lease began, if that is known.
     pub lease: Option<Option<Timestamp>>,
     pub history: &'a [Event],
 }
 
-/// Moves the server's keys into `task.work`, and gives the diff. Replies still show every key.
-pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
-    let held_since =
-        (task.state == State::Executing).then(|| around.lease.flatten().unwrap_or(task.updated_at));
-    let holder = go_keys::lift_holder(
+/// Moves the metadata keys that the Go server wrote into `task.work`, and returns the task's review
+/// diff if it has one.
+///
+/// Clients see no change, because replies rebuild those keys from `task.work`.
+pub fn extract_from_metadata(task: &mut Task, context: TaskContext) -> Option<StoredDiff> {
+    let owned_since = (task.state == State::Executing)
+        .then(|| context.lease.flatten().unwrap_or(task.updated_at));
+    let owner = go_keys::lift_holder(
         &mut task.metadata,
-        around.agent,
-        held_since,
+        context.agent,
+        owned_since,
         task.updated_at,
     );
-    let (metadata, leased) = (
-        &task.metadata,
-        around.lease.is_some() && task.state.is_active(),
-    );
-    // The task's own key was overwritten at each resume.
-    let first_head = around
+    let metadata = &task.metadata;
+    let leased = context.lease.is_some() && task.state.is_active();
+    // The Go release overwrote the task's `git.head_sha` at each resume, so the commit where the
+    // work began is taken from the history.
+    let first_head = context
         .history
         .iter()
-        .find_map(|event| given(&event.metadata, "git.head_sha"));
+        .find_map(|event| non_empty(&event.metadata, "git.head_sha"));
     task.work = Work {
         began_at: first_head
-            .or_else(|| given(metadata, "git.head_sha"))
+            .or_else(|| non_empty(metadata, "git.head_sha"))
             .filter(|_| !task.state.is_final()),
-        checkout: checkout(metadata, &around),
+        checkout: checkout(metadata, &context),
         ticket: ticket(metadata),
-        review: given(metadata, "review.commit").map(|commit| Review {
+        review: non_empty(metadata, "review.commit").map(|commit| Review {
             commit,
             base: None,
-            submitted_by: AgentId::given(around.agent),
+            submitted_by: AgentId::given(context.agent),
             files: String::new(),
             squash: None,
             skipped_review: false,
         }),
-        holder: holder.map(|holder| Holder { leased, ..holder }),
+        holder: owner.map(|owner| Holder { leased, ..owner }),
         ..Work::default()
     };
-    let lifted = go_keys::shown(&Task {
+    let moved_keys = go_keys::shown(&Task {
         work: task.work.clone(),
         ..Task::default()
     });
-    task.metadata.retain(|key, _| !lifted.contains_key(key));
+    task.metadata.retain(|key, _| !moved_keys.contains_key(key));
     task.metadata.remove(go_keys::DIFF).map(|text| StoredDiff {
         is_whole: true,
         text,
@@ -66,7 +72,8 @@ pub fn lift(task: &mut Task, around: Surroundings) -> Option<StoredDiff> {
     })
 }
 
-fn given<T: From<String>>(metadata: &Metadata, key: &str) -> Option<T> {
+/// Returns the value of a metadata key, unless it is missing or empty.
+fn non_empty<T: From<String>>(metadata: &Metadata, key: &str) -> Option<T> {
     metadata
         .get(key)
         .filter(|value| !value.is_empty())
@@ -74,27 +81,30 @@ fn given<T: From<String>>(metadata: &Metadata, key: &str) -> Option<T> {
         .map(T::from)
 }
 
-fn checkout(metadata: &Metadata, around: &Surroundings) -> Option<Checkout> {
-    let branch = |key, of_dag: Option<&BranchName>| {
-        given(metadata, key)
-            .or(of_dag.cloned())
+/// Returns the task's worktree details, or `None` if it never had a worktree.
+fn checkout(metadata: &Metadata, context: &TaskContext) -> Option<Checkout> {
+    let branch = |key, dag_branch: Option<&BranchName>| {
+        non_empty(metadata, key)
+            .or(dag_branch.cloned())
             .unwrap_or("".into())
     };
-    let workdir = around.namespace.workdir().map(Into::into);
+    let workdir = context.namespace.workdir().map(Into::into);
     Some(Checkout {
-        worktree_path: given(metadata, "git.worktree_path")?,
-        branch: branch("git.branch", around.dag.map(|dag| &dag.branch)),
-        base_branch: branch("git.base_branch", around.dag.map(|dag| &dag.base_branch)),
-        // The worktree is the whole DAG's, so it must never pass for one that this task may remove.
+        worktree_path: non_empty(metadata, "git.worktree_path")?,
+        branch: branch("git.branch", context.dag.map(|dag| &dag.branch)),
+        base_branch: branch("git.base_branch", context.dag.map(|dag| &dag.base_branch)),
+        // In the Go release all of a DAG's tasks share one worktree. Leaving `task_branch` unset
+        // ensures that the cleanup of this task never removes it.
         task_branch: None,
-        repo_path: given(metadata, "git.repo_path")
+        repo_path: non_empty(metadata, "git.repo_path")
             .or(workdir)
             .unwrap_or_default(),
-        head_sha: given(metadata, "git.head_sha"),
-        status: given(metadata, "git.status").unwrap_or_default(),
+        head_sha: non_empty(metadata, "git.head_sha"),
+        status: non_empty(metadata, "git.status").unwrap_or_default(),
     })
 }
 
+/// Returns the task's launch ticket, if it has one. An unknown ticket state counts as voided.
 fn ticket(metadata: &Metadata) -> Option<Ticket> {
     let time = |key| {
         metadata
@@ -106,7 +116,7 @@ fn ticket(metadata: &Metadata) -> Option<Ticket> {
         .get("launch.ticket_state")
         .and_then(|state| state.parse().ok());
     Some(Ticket {
-        value: given(metadata, "launch.ticket")?,
+        value: non_empty(metadata, "launch.ticket")?,
         state: state.unwrap_or(TicketState::Voided),
         issued_at: time("launch.ticket_issued_at"),
         expires_at: time("launch.ticket_expires_at"),

@@ -1,12 +1,17 @@
+//! Queries for diaries.
+//!
+//! A worker's diary has one row for each entry. The leader's diary has one row for each day, with
+//! that day's entries in a JSON list.
+
 use rusqlite::params;
 
 use crate::error::Result;
 use crate::model::memory::{DiaryEntry, LeaderDay, WorkerDay};
 use crate::model::{NamespaceId, TaskId, Timestamp, WorkerId};
-use crate::store::column::{Json, Row, only};
+use crate::store::column::{Json, Row, first_column};
 use crate::store::{Db, Tx};
 
-fn entry(row: &Row) -> rusqlite::Result<DiaryEntry> {
+fn read_diary_entry(row: &Row) -> rusqlite::Result<DiaryEntry> {
     Ok(DiaryEntry {
         worker_id: row.get("worker_id")?,
         date: row.get("date")?,
@@ -17,7 +22,7 @@ fn entry(row: &Row) -> rusqlite::Result<DiaryEntry> {
     })
 }
 
-fn leader_day(row: &Row) -> rusqlite::Result<LeaderDay> {
+fn read_leader_day(row: &Row) -> rusqlite::Result<LeaderDay> {
     Ok(LeaderDay {
         namespace_id: row.get("namespace_id")?,
         date: row.get("date")?,
@@ -28,7 +33,8 @@ fn leader_day(row: &Row) -> rusqlite::Result<LeaderDay> {
 }
 
 impl Db<'_> {
-    /// Whether the worker has an entry for today, or one of any date about this task.
+    /// Returns whether the worker has the diary entry that `submit` requires: either an entry dated
+    /// today, or an entry of any date about this task.
     pub fn diary_allows_submit(
         &self,
         ns: &NamespaceId,
@@ -43,63 +49,66 @@ impl Db<'_> {
         self.exists(sql, params![ns, worker, Timestamp::now().date(), task])
     }
 
-    /// Every worker's entries about the task, oldest first.
+    /// Returns all workers' entries about the task, oldest first.
     pub fn task_diary(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<DiaryEntry>> {
         let sql = "SELECT * FROM diary_entries WHERE namespace_id = ? AND task_id = ? ORDER BY id";
-        self.all(sql, params![ns, task], entry)
+        self.query_all(sql, params![ns, task], read_diary_entry)
     }
 
-    /// Every worker's entries, oldest first.
+    /// Returns all workers' entries in the project, oldest first.
     pub fn diary_entries(&self, ns: &NamespaceId) -> Result<Vec<DiaryEntry>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM diary_entries WHERE namespace_id = ? ORDER BY id",
             [ns],
-            entry,
+            read_diary_entry,
         )
     }
 
+    /// Returns the worker's entries for one date, or `None` if there are none.
     pub fn find_worker_day(
         &self,
         ns: &NamespaceId,
         worker: &WorkerId,
         date: &str,
     ) -> Result<Option<WorkerDay>> {
-        let sql = "SELECT * FROM diary_entries WHERE namespace_id = ? AND worker_id = ? AND date = ? ORDER BY id";
+        let sql = "SELECT * FROM diary_entries
+                   WHERE namespace_id = ? AND worker_id = ? AND date = ? ORDER BY id";
         Ok(WorkerDay::of(
             ns,
-            self.all(sql, params![ns, worker, date], entry)?,
+            self.query_all(sql, params![ns, worker, date], read_diary_entry)?,
         ))
     }
 
-    /// The dates in a worker's diary, latest first.
+    /// Returns the dates that have entries in the worker's diary, latest first.
     pub fn worker_dates(&self, ns: &NamespaceId, worker: &WorkerId) -> Result<Vec<String>> {
-        let sql = "SELECT DISTINCT date FROM diary_entries WHERE namespace_id = ? AND worker_id = ? ORDER BY date DESC";
-        self.all(sql, params![ns, worker], only)
+        let sql = "SELECT DISTINCT date FROM diary_entries
+                   WHERE namespace_id = ? AND worker_id = ? ORDER BY date DESC";
+        self.query_all(sql, params![ns, worker], first_column)
     }
 
     pub fn find_leader_day(&self, ns: &NamespaceId, date: &str) -> Result<Option<LeaderDay>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM leader_days WHERE namespace_id = ? AND date = ?",
             params![ns, date],
-            leader_day,
+            read_leader_day,
         )
     }
 
-    /// The dates in the leader's diary, latest first.
+    /// Returns the dates that have entries in the leader's diary, latest first.
     pub fn leader_dates(&self, ns: &NamespaceId) -> Result<Vec<String>> {
-        self.all(
+        self.query_all(
             "SELECT date FROM leader_days WHERE namespace_id = ? ORDER BY date DESC",
             [ns],
-            only,
+            first_column,
         )
     }
 
-    /// Latest first.
+    /// Returns every day of the leader's diary, latest first.
     pub fn leader_days(&self, ns: &NamespaceId) -> Result<Vec<LeaderDay>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM leader_days WHERE namespace_id = ? ORDER BY date DESC",
             [ns],
-            leader_day,
+            read_leader_day,
         )
     }
 }
@@ -114,7 +123,7 @@ impl Tx<'_> {
             tags,
             created_at,
         } = entry;
-        self.run(
+        self.execute(
             "INSERT INTO diary_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 ns,
@@ -129,7 +138,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// An entry about a task, dated today.
+    /// Adds an entry about a task to the worker's diary, dated today.
     pub fn add_task_diary(
         &self,
         ns: &NamespaceId,
@@ -150,7 +159,7 @@ impl Tx<'_> {
         self.add_diary_entry(ns, &entry)
     }
 
-    /// Creates or updates.
+    /// Stores one day of the leader's diary, replacing what was stored for that date.
     pub fn save_leader_day(&self, day: &LeaderDay) -> Result<()> {
         let LeaderDay {
             namespace_id,
@@ -160,7 +169,7 @@ impl Tx<'_> {
             updated_at,
         } = day;
         let values = params![namespace_id, date, Json(entries), created_at, updated_at];
-        self.run("REPLACE INTO leader_days VALUES (?, ?, ?, ?, ?)", values)?;
+        self.execute("REPLACE INTO leader_days VALUES (?, ?, ?, ?, ?)", values)?;
         Ok(())
     }
 }

@@ -1,3 +1,6 @@
+//! Queries for handbooks. A handbook contains the knowledge and pitfalls that one worker has
+//! recorded.
+
 use rusqlite::params;
 
 use crate::error::Result;
@@ -6,7 +9,7 @@ use crate::model::{NamespaceId, WorkerId};
 use crate::store::column::{Json, Row};
 use crate::store::{Db, Tx};
 
-fn handbook(row: &Row) -> rusqlite::Result<Handbook> {
+fn read_handbook(row: &Row) -> rusqlite::Result<Handbook> {
     Ok(Handbook {
         namespace_id: row.get("namespace_id")?,
         worker_id: row.get("worker_id")?,
@@ -21,40 +24,41 @@ fn handbook(row: &Row) -> rusqlite::Result<Handbook> {
 
 impl Db<'_> {
     pub fn find_handbook(&self, ns: &NamespaceId, worker: &WorkerId) -> Result<Option<Handbook>> {
-        self.one(
+        self.query_one(
             "SELECT * FROM handbooks WHERE namespace_id = ? AND worker_id = ?",
             params![ns, worker],
-            handbook,
+            read_handbook,
         )
     }
 
-    /// By worker.
+    /// Returns the project's handbooks, ordered by worker id.
     pub fn handbooks(&self, ns: &NamespaceId) -> Result<Vec<Handbook>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM handbooks WHERE namespace_id = ? ORDER BY worker_id",
             [ns],
-            handbook,
+            read_handbook,
         )
     }
 
-    /// Up to `most` items of each kind for a briefing on a task that `about` describes.
+    /// Returns the knowledge items and pitfalls that best match a task, for its briefing.
+    /// `task_text` describes the task, and `limit` applies to each of the two lists.
     pub fn relevant_lessons(
         &self,
         ns: &NamespaceId,
         worker: &WorkerId,
-        about: &str,
-        most: usize,
+        task_text: &str,
+        limit: usize,
     ) -> Result<(Vec<Knowledge>, Vec<Pitfall>)> {
         let handbooks = self.handbooks(ns)?;
         Ok((
-            most_relevant(&handbooks, worker, about, most),
-            most_relevant(&handbooks, worker, about, most),
+            most_relevant(&handbooks, worker, task_text, limit),
+            most_relevant(&handbooks, worker, task_text, limit),
         ))
     }
 }
 
 impl Tx<'_> {
-    /// Creates or updates.
+    /// Inserts the handbook, or replaces it if it exists.
     pub fn save_handbook(&self, handbook: &Handbook) -> Result<()> {
         let Handbook {
             worker_id,
@@ -66,8 +70,10 @@ impl Tx<'_> {
             created_at,
             updated_at,
         } = handbook;
-        let (tech_stack, knowledge, pitfalls) = (Json(tech_stack), Json(knowledge), Json(pitfalls));
-        self.run(
+        let tech_stack = Json(tech_stack);
+        let knowledge = Json(knowledge);
+        let pitfalls = Json(pitfalls);
+        self.execute(
             "REPLACE INTO handbooks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 namespace_id,

@@ -1,4 +1,4 @@
-//! Docs, handbooks and diaries.
+//! Queries for project memory: docs, worker handbooks and diaries.
 
 mod diary;
 mod doc;

@@ -1,4 +1,5 @@
-//! Opening a connection: creating the file, recognising what it holds, and bringing its schema up to date.
+//! Opens database connections. This creates the file if needed, detects its format and migrates its
+//! schema.
 
 mod files;
 mod format;
@@ -12,21 +13,27 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub(super) use self::files::snapshot;
 use self::files::{BUSY_TIMEOUT, open_existing};
 use self::format::{APPLICATION_ID, Format, MIGRATIONS};
-use super::column::only;
+use super::column::{ColumnNames, first_column};
 use super::{Db, Tx, legacy};
 use crate::error::{Code, Error, Result};
 
+/// Where the database is stored.
 pub enum Location {
+    /// In memory. The data is lost when the process exits.
     Memory,
-    /// `inherits` is the Go release's default file, copied in if `path` does not exist yet.
+    /// In the file at `path`.
     File {
         path: PathBuf,
+        /// The Go release's default database file. If `path` does not exist yet, it is created as a
+        /// copy of this file.
+        // RENAME: go_database
         inherits: Option<PathBuf>,
     },
 }
 
 impl Location {
-    /// Whether the database can be used as it is. This creates, copies and upgrades nothing.
+    /// Returns whether the database exists and has the current schema. This does not create, copy
+    /// or migrate anything.
     pub fn is_ready(&self) -> Result<bool> {
         match self {
             Self::Memory => Ok(true),
@@ -34,26 +41,29 @@ impl Location {
             Self::File { path, .. } => {
                 let applied = open_existing(path)
                     .and_then(|connection| migrations_applied(&connection, Some(path)));
-                Ok(applied.map_err(|error| unopened(path, error))? == MIGRATIONS.len())
+                Ok(applied.map_err(|error| open_error(path, error))? == MIGRATIONS.len())
             }
         }
     }
 }
 
 impl Db<'_> {
-    /// What SQLite finds wrong with the file; empty if it is sound.
+    /// Runs SQLite's `quick_check` and returns the problems that it finds. The list is empty for a
+    /// healthy database.
+    // RENAME: integrity_errors
     pub fn damage(&self) -> Result<Vec<String>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'",
             [],
-            only,
+            first_column,
         )
     }
 }
 
+/// Opens a connection that is ready to use, creating and migrating the database if needed.
 pub(super) fn connect(location: &Location) -> Result<Connection> {
     match location {
-        // The memdb file system lets the connections of one process share a database.
+        // SQLite's memdb VFS lets all connections of one process share an in-memory database.
         Location::Memory => prepare(Connection::open("file:/agentflow?vfs=memdb")?, None),
         Location::File { path, inherits } => {
             if !path.exists() {
@@ -62,92 +72,97 @@ pub(super) fn connect(location: &Location) -> Result<Connection> {
             let connection = Connection::open(path).map_err(Error::from);
             connection
                 .and_then(|connection| prepare(connection, Some(path)))
-                .map_err(|error| unopened(path, error))
+                .map_err(|error| open_error(path, error))
         }
     }
 }
 
-fn unopened(path: &Path, error: Error) -> Error {
+/// Adds the database's path to an error that occurred while opening it.
+fn open_error(path: &Path, error: Error) -> Error {
     Error {
         message: format!("{} cannot be opened. {}", path.display(), error.message),
         ..error
     }
 }
 
+/// Configures a new connection and applies any pending migrations. `path` is `None` for an
+/// in-memory database.
 fn prepare(connection: Connection, path: Option<&Path>) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(128);
     let applied = migrations_applied(&connection, path)?;
-    // On macOS a plain fsync stops at the drive's cache.
+    // `fullfsync` is for macOS, where a plain fsync does not flush the drive's cache.
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
     if applied < MIGRATIONS.len() {
-        // After a full disk, SQLite puts off undoing the half-written upgrade until the next read.
+        // If the disk fills up, SQLite delays the rollback of the partial migration until the next
+        // read. Read once after a failure, so that the rollback happens now.
         migrate(&connection, path).inspect_err(|_| drop(Format::of(&connection)))?;
     }
-    // On every open, since a restored backup has the right schema and the wrong journal.
+    // Set WAL mode on every open. A restored backup needs no migration, but is not in WAL mode.
     use_wal(&connection)?;
     connection.execute_batch("PRAGMA foreign_keys = ON")?;
     Ok(connection)
 }
 
+/// Returns the number of migrations that have been applied, or an error if this build must not use
+/// the file.
 fn migrations_applied(connection: &Connection, path: Option<&Path>) -> Result<usize> {
     Format::of(connection)?
         .migrations_applied()
         .inspect_err(|_| {
-            // Closing would fold the refused file's write-ahead log into it.
-            if path.is_some_and(|path| {
-                files::beside(path, "-wal")
-                    .metadata()
-                    .is_ok_and(|log| log.len() > 0)
-            }) {
+            // A refused file must not change, but closing the connection would normally
+            // checkpoint the write-ahead log into it.
+            let has_log = path.is_some_and(|path| {
+                let log = files::with_suffix(path, "-wal");
+                log.metadata().is_ok_and(|log| log.len() > 0)
+            });
+            if has_log {
                 let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
             }
         })
 }
 
-/// One transaction, so a crash or a failure leaves the database as it was.
+/// Brings the schema up to date in one transaction, so that a crash or an error leaves the database
+/// unchanged:
+///
+/// 1. Take the write lock and detect the format again, because another process may have migrated
+///    the database in the meantime.
+/// 2. Apply the pending migrations. A Go database is backed up first, and its rows are converted.
+/// 3. For a database of release 0.3 or earlier, convert its tasks and update the search index.
+/// 4. Record the new format, make the file private, and commit.
 fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
-    // Renaming and dropping tables must not cascade.
+    // Turn foreign keys off, so that renaming or dropping a table does not affect other tables.
     connection.execute_batch("PRAGMA foreign_keys = OFF")?;
     let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-    // Read again under the lock: another process may have been first.
     let format = Format::of(connection)?;
-    let due = &MIGRATIONS[format.migrations_applied()?..];
-    if due.is_empty() {
+    let pending = &MIGRATIONS[format.migrations_applied()?..];
+    if pending.is_empty() {
         return Ok(());
     }
     let apply = || {
-        Ok(due
+        Ok(pending
             .iter()
             .try_for_each(|migration| connection.execute_batch(migration))?)
     };
+    let names = ColumnNames::default();
+    let tx = Tx(Db {
+        connection,
+        names: &names,
+    });
     match path.filter(|_| format == Format::Go) {
         None => apply()?,
         Some(path) => {
-            let backup = files::keep_original(path)?;
-            legacy::take_over(
-                &Tx(Db {
-                    connection,
-                    names: &Default::default(),
-                }),
-                apply,
-            )?;
+            let backup = files::back_up_go_database(path)?;
+            legacy::convert_go_database(&tx, apply)?;
             tracing::info!(
-                "Upgrading a database of the Go release; the original is kept as {}.",
+                "Upgrading a database of the Go release. A backup of the original is at {}.",
                 backup.display()
             );
         }
     }
-    if matches!(format, Format::Ours(..=4)) {
-        legacy::format4::upgrade_tasks(&Tx(Db {
-            connection,
-            names: &Default::default(),
-        }))?;
-        Tx(Db {
-            connection,
-            names: &Default::default(),
-        })
-        .reindex_docs()?;
+    if matches!(format, Format::Agentflow(..=4)) {
+        legacy::format4::upgrade_tasks(&tx)?;
+        tx.reindex_docs()?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
@@ -157,7 +172,8 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     Ok(transaction.commit()?)
 }
 
-/// Switching the journal mode ignores the busy time-out, so it is retried here.
+/// Switches the database to write-ahead logging. SQLite ignores the busy timeout for this change,
+/// so this function retries it until the timeout has passed.
 fn use_wal(connection: &Connection) -> Result<()> {
     let deadline = Instant::now() + BUSY_TIMEOUT;
     loop {

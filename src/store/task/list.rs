@@ -1,29 +1,34 @@
-//! Tasks by id, filtered.
+//! Lists and counts the tasks that match a filter. Lists are ordered by task id.
 
 use rusqlite::{ToSql, params, params_from_iter};
 
-use super::{LINE, line, task};
+use super::{TASK_LINE_COLUMNS, read_task, read_task_line};
 use crate::error::Result;
 use crate::model::{Counts, DagId, NamespaceId, Stage, State, Tally, Task, TaskLine, WorkerId};
 use crate::store::Db;
-use crate::store::column::{Json, limit};
+use crate::store::column::{Json, sql_limit};
 
-/// A task passes if it meets every part that is not empty.
+/// A filter for tasks. A task must match every field that is set, and empty fields are ignored.
 #[derive(Clone, Debug, Default)]
 pub struct TaskFilter {
     pub dag_id: DagId,
     pub worker_id: WorkerId,
+    /// The task must be in one of these states.
     pub states: Vec<State>,
+    /// The task must have all of these tags.
     pub tags: Vec<String>,
     pub min_priority: Option<i64>,
     pub stage: Option<Stage>,
 }
 
-const WAITING: &str = "('assigned', 'rework_needed')";
+/// The states in which a task waits to be started, as an SQL list.
+const WAITING_STATES: &str = "('assigned', 'rework_needed')";
 
+/// The parameters of a query that is built at runtime.
 type Values<'a> = Vec<Box<dyn ToSql + 'a>>;
 
 impl TaskFilter {
+    /// Returns a filter that matches all tasks of one DAG.
     pub fn dag(dag_id: &DagId) -> Self {
         Self {
             dag_id: dag_id.clone(),
@@ -31,8 +36,12 @@ impl TaskFilter {
         }
     }
 
-    /// `FROM … WHERE …` and its parameters. The index is named because the planner has no statistics to go by.
-    fn source<'a>(&'a self, ns: &'a NamespaceId, after: &'a str) -> (String, Values<'a>) {
+    /// Builds the `FROM … WHERE …` clause and its parameters, for the matching tasks whose id sorts
+    /// after `after`.
+    ///
+    /// The clause names its index, because SQLite's query planner has no statistics to choose one
+    /// with.
+    fn to_sql_clause<'a>(&'a self, ns: &'a NamespaceId, after: &'a str) -> (String, Values<'a>) {
         let index = match (self.dag_id.given(), self.stage) {
             (Some(_), _) => "INDEXED BY tasks_by_dag",
             (None, Some(_)) => "INDEXED BY tasks_by_stage",
@@ -61,8 +70,9 @@ impl TaskFilter {
             );
         }
         if !self.tags.is_empty() {
-            let lacks_none = "NOT EXISTS (SELECT value FROM json_each(?) EXCEPT SELECT value FROM json_each(tags))";
-            require(lacks_none, Box::new(Json(&self.tags)));
+            let has_all_tags = "NOT EXISTS (SELECT value FROM json_each(?)
+                                EXCEPT SELECT value FROM json_each(tags))";
+            require(has_all_tags, Box::new(Json(&self.tags)));
         }
         if let Some(priority) = self.min_priority {
             require("priority >= ?", Box::new(priority));
@@ -70,7 +80,8 @@ impl TaskFilter {
         (sql, values)
     }
 
-    fn admits(&self, tally: &Tally) -> bool {
+    /// Returns whether the tasks that `tally` counts match this filter, ignoring tags and priority.
+    fn matches_tally(&self, tally: &Tally) -> bool {
         self.dag_id.given().is_none_or(|id| *id == tally.dag_id)
             && self
                 .worker_id
@@ -82,7 +93,8 @@ impl TaskFilter {
 }
 
 impl Db<'_> {
-    /// Visits the tasks whose id follows `after`, by id, until `visit` answers false.
+    /// Calls `visit` with each matching task whose id sorts after `after`, in id order, until
+    /// `visit` returns false.
     pub fn each_task(
         &self,
         ns: &NamespaceId,
@@ -90,42 +102,43 @@ impl Db<'_> {
         after: &str,
         visit: impl FnMut(Task) -> Result<bool>,
     ) -> Result<()> {
-        let (source, values) = filter.source(ns, after);
-        self.each(
-            &format!("SELECT * {source} ORDER BY id"),
+        let (clause, values) = filter.to_sql_clause(ns, after);
+        self.query_each(
+            &format!("SELECT * {clause} ORDER BY id"),
             params_from_iter(values),
-            task,
+            read_task,
             visit,
         )
     }
 
-    /// By id.
+    /// Returns all matching tasks, ordered by id.
     pub fn tasks(&self, ns: &NamespaceId, filter: &TaskFilter) -> Result<Vec<Task>> {
-        let (source, values) = filter.source(ns, "");
-        self.all(
-            &format!("SELECT * {source} ORDER BY id"),
+        let (clause, values) = filter.to_sql_clause(ns, "");
+        self.query_all(
+            &format!("SELECT * {clause} ORDER BY id"),
             params_from_iter(values),
-            task,
+            read_task,
         )
     }
 
-    /// The first `most`, by id.
+    /// Returns the lines of the first `limit` matching tasks, ordered by id.
     pub fn task_lines(
         &self,
         ns: &NamespaceId,
         filter: &TaskFilter,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<TaskLine>> {
-        let (source, mut values) = filter.source(ns, "");
-        values.push(Box::new(limit(most)));
-        self.all(
-            &format!("SELECT {LINE} {source} ORDER BY id LIMIT ?"),
+        let (clause, mut values) = filter.to_sql_clause(ns, "");
+        values.push(Box::new(sql_limit(limit)));
+        self.query_all(
+            &format!("SELECT {TASK_LINE_COLUMNS} {clause} ORDER BY id LIMIT ?"),
             params_from_iter(values),
-            line,
+            read_task_line,
         )
     }
 
-    /// Visits the waiting tasks that have open dependencies, by id from `from` on, until `visit` answers false.
+    /// Calls `visit` with each waiting task that has unfinished dependencies, until `visit` returns
+    /// false. Tasks are visited in id order, starting at the id `from`.
     pub fn each_blocked(
         &self,
         ns: &NamespaceId,
@@ -133,32 +146,34 @@ impl Db<'_> {
         visit: impl FnMut(TaskLine) -> Result<bool>,
     ) -> Result<()> {
         let sql = format!(
-            "SELECT {LINE} FROM tasks WHERE namespace_id = ? AND id >= ? AND blocked_by != '[]' AND state IN {WAITING}
+            "SELECT {TASK_LINE_COLUMNS} FROM tasks
+             WHERE namespace_id = ? AND id >= ? AND blocked_by != '[]'
+                 AND state IN {WAITING_STATES}
              ORDER BY id"
         );
-        self.each(&sql, params![ns, from], line, visit)
+        self.query_each(&sql, params![ns, from], read_task_line, visit)
     }
 
-    /// The open dependencies of waiting tasks.
+    /// Returns the number of unfinished dependencies, summed over all waiting tasks.
     pub fn count_blockers(&self, ns: &NamespaceId) -> Result<usize> {
         let sql = format!(
-            "SELECT ifnull(sum(open_dependencies), 0) FROM tallies WHERE namespace_id = ? AND state IN {WAITING}"
+            "SELECT ifnull(sum(open_dependencies), 0) FROM tallies
+             WHERE namespace_id = ? AND state IN {WAITING_STATES}"
         );
         self.count(&sql, [ns])
     }
 
+    /// Returns the number of matching tasks. This uses the precomputed counts, unless the filter
+    /// has tags or a priority, which those counts do not record.
     pub fn count_tasks(&self, ns: &NamespaceId, filter: &TaskFilter) -> Result<usize> {
         if filter.tags.is_empty() && filter.min_priority.is_none() {
-            return Ok(Counts::of(
-                self.tallies(ns)?
-                    .iter()
-                    .filter(|tally| filter.admits(tally)),
-            )
-            .total());
+            let tallies = self.tallies(ns)?;
+            let matching = tallies.iter().filter(|tally| filter.matches_tally(tally));
+            return Ok(Counts::of(matching).total());
         }
-        let (source, values) = filter.source(ns, "");
+        let (clause, values) = filter.to_sql_clause(ns, "");
         self.count(
-            &format!("SELECT count(*) {source}"),
+            &format!("SELECT count(*) {clause}"),
             params_from_iter(values),
         )
     }

@@ -1,29 +1,35 @@
-//! Tasks in the order they should be worked on.
+//! Reads tasks in the order in which they should be worked on.
+//!
+//! The SQL compares `stage` with the numbers of [`Stage`] (0 is ready, 3 is running). It uses
+//! literals, because SQLite needs them to select a partial index.
 
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{LINE, line, task};
+use super::{TASK_LINE_COLUMNS, read_task, read_task_line};
 use crate::error::Result;
 use crate::model::{AgentId, DagId, NamespaceId, Stage, Task, TaskId, TaskLine, WorkerId};
 use crate::store::Db;
-use crate::store::column::only;
+use crate::store::column::first_column;
 
-/// A place in the list of waiting tasks: by stage, then priority, then id.
+/// A cursor into the list of waiting tasks. Its fields are the list's sort keys: stage, priority
+/// and id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct QueuePosition(u8, i64, TaskId);
 
 impl QueuePosition {
+    /// Returns the position before the first task.
     pub fn start() -> Self {
         Self(Stage::Ready as u8, i64::MAX, TaskId::default())
     }
 
+    /// Returns the position of this task.
     pub fn of(line: &TaskLine) -> Self {
         Self(line.stage as u8, line.priority, line.id.clone())
     }
 }
 
-/// What a claim may take. An empty id stands for any.
+/// The tasks that a claim may take. An empty id matches every DAG or worker.
 #[derive(Clone, Debug, Default)]
 pub struct ClaimScope {
     pub dag_id: DagId,
@@ -31,6 +37,7 @@ pub struct ClaimScope {
 }
 
 impl ClaimScope {
+    /// Returns whether a task of this DAG and worker is in the scope.
     pub fn covers(&self, dag_id: &DagId, worker_id: &WorkerId) -> bool {
         self.dag_id.given().is_none_or(|id| id == dag_id)
             && self.worker_id.given().is_none_or(|id| id == worker_id)
@@ -38,23 +45,25 @@ impl ClaimScope {
 }
 
 impl Db<'_> {
-    /// The DAG's first `most` ready tasks, by priority, then id.
-    pub fn ready_lines(&self, ns: &NamespaceId, dag: &DagId, most: u32) -> Result<Vec<TaskLine>> {
+    /// Returns up to `limit` of the DAG's ready tasks, ordered by priority and then by id.
+    pub fn ready_lines(&self, ns: &NamespaceId, dag: &DagId, limit: u32) -> Result<Vec<TaskLine>> {
         let sql = format!(
-            "SELECT {LINE} FROM tasks INDEXED BY tasks_by_dag WHERE namespace_id = ? AND dag_id = ? AND stage = 0
+            "SELECT {TASK_LINE_COLUMNS} FROM tasks INDEXED BY tasks_by_dag
+             WHERE namespace_id = ? AND dag_id = ? AND stage = 0
              ORDER BY priority DESC, id LIMIT ?"
         );
-        self.all(&sql, params![ns, dag, most], line)
+        self.query_all(&sql, params![ns, dag, limit], read_task_line)
     }
 
-    /// Visits the waiting tasks that follow `after` until `visit` answers false.
+    /// Calls `visit` with each waiting task after the given position, until `visit` returns false.
     pub fn each_waiting(
         &self,
         ns: &NamespaceId,
         QueuePosition(stage, priority, id): &QueuePosition,
         mut visit: impl FnMut(TaskLine) -> Result<bool>,
     ) -> Result<()> {
-        // Mixed sort directions rule out one range, so the rest of the list is read as three.
+        // Priority sorts in descending order and the other keys in ascending order, so a single
+        // range condition cannot select the rest of the list. It is read as three ranges.
         let ranges: [(&str, &[&dyn rusqlite::ToSql]); 3] = [
             (
                 "stage = ? AND priority = ? AND id > ?",
@@ -63,55 +72,63 @@ impl Db<'_> {
             ("stage = ? AND priority < ?", params![ns, stage, priority]),
             ("stage > ? AND stage < 3", params![ns, stage]),
         ];
-        let mut go_on = true;
+        let mut keep_going = true;
         for (range, values) in ranges {
             let sql = format!(
-                "SELECT {LINE} FROM tasks INDEXED BY tasks_by_stage WHERE namespace_id = ? AND {range}
+                "SELECT {TASK_LINE_COLUMNS} FROM tasks INDEXED BY tasks_by_stage
+                 WHERE namespace_id = ? AND {range}
                  ORDER BY stage, priority DESC, id"
             );
-            self.each(&sql, values, line, |line| {
-                go_on = !line.state.is_waiting() || visit(line)?;
-                Ok(go_on)
+            self.query_each(&sql, values, read_task_line, |line| {
+                keep_going = !line.state.is_waiting() || visit(line)?;
+                Ok(keep_going)
             })?;
-            if !go_on {
+            if !keep_going {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Ready tasks that can start, best first: rework, then priority, then most dependents, then id.
+    /// Returns the ids of ready tasks whose DAG and worker exist, in the order in which claims take
+    /// them: rework first, then highest priority, then most dependents, then id.
     pub fn claimable(
         &self,
         ns: &NamespaceId,
         scope: &ClaimScope,
-        skip: u32,
-        most: u32,
+        offset: u32,
+        limit: u32,
     ) -> Result<Vec<TaskId>> {
         let sql = "SELECT id FROM tasks INDEXED BY tasks_to_claim
-                   WHERE namespace_id = ?1 AND stage = 0 AND ?2 IN ('', dag_id) AND ?3 IN ('', assigned_worker)
-                       AND EXISTS (SELECT 1 FROM dags WHERE namespace_id = ?1 AND id = tasks.dag_id)
-                       AND EXISTS (SELECT 1 FROM workers WHERE namespace_id = ?1 AND id = tasks.assigned_worker)
+                   WHERE namespace_id = ?1 AND stage = 0 AND ?2 IN ('', dag_id)
+                       AND ?3 IN ('', assigned_worker)
+                       AND EXISTS (SELECT 1 FROM dags
+                   WHERE namespace_id = ?1 AND id = tasks.dag_id)
+                       AND EXISTS (SELECT 1 FROM workers
+                   WHERE namespace_id = ?1 AND id = tasks.assigned_worker)
                    ORDER BY state DESC, priority DESC, dependents DESC, id LIMIT ?5 OFFSET ?4";
-        self.all(
+        self.query_all(
             sql,
-            params![ns, scope.dag_id, scope.worker_id, skip, most],
-            only,
+            params![ns, scope.dag_id, scope.worker_id, offset, limit],
+            first_column,
         )
     }
 
-    /// Tasks executing or in review, by priority, then most dependents, then id.
+    /// Returns the tasks that are executing or in review, ordered by highest priority, then most
+    /// dependents, then id.
     pub fn running_tasks(&self, ns: &NamespaceId) -> Result<Vec<Task>> {
         let sql =
             "SELECT * FROM tasks INDEXED BY tasks_by_stage WHERE namespace_id = ? AND stage = 3
                    ORDER BY priority DESC, dependents DESC, id";
-        self.all(sql, [ns], task)
+        self.query_all(sql, [ns], read_task)
     }
 
-    /// The task that this agent is executing.
+    /// Returns the task that this agent is executing, if any.
+    // RENAME: task_owned_by
     pub fn task_held_by(&self, ns: &NamespaceId, agent_id: &AgentId) -> Result<Option<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_by_agent
-                   WHERE namespace_id = ? AND agent_id = ? AND state = 'executing' ORDER BY id LIMIT 1";
-        self.one(sql, params![ns, agent_id], task)
+                   WHERE namespace_id = ? AND agent_id = ? AND state = 'executing'
+                   ORDER BY id LIMIT 1";
+        self.query_one(sql, params![ns, agent_id], read_task)
     }
 }

@@ -1,4 +1,8 @@
-//! Changing tasks. Everything derived from the graph (`blocked_by`, `stage`, dependents, tallies) is kept up here.
+//! Inserts and updates tasks.
+//!
+//! Some data is derived from the dependency graph and stored, so that reads never have to walk the
+//! graph: each task's `blocked_by`, `stage` and number of dependents, and the `dependents` and
+//! `tallies` tables. The functions here keep that data up to date.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,30 +15,34 @@ use crate::model::{NamespaceId, State, Task, TaskId, Timestamp, Work};
 use crate::store::Tx;
 use crate::store::column::Json;
 
-/// NULL until there is something to record, which keeps a big plan small.
+/// Returns the value for the `work` column. It is NULL until there is work to record, which saves
+/// space in a large plan.
 fn work_column(work: &Work) -> Option<Json<&Work>> {
     (*work != Work::default()).then_some(Json(work))
 }
 
 impl Tx<'_> {
-    /// Adds tasks in any state and order, and fills in their `blocked_by`. A dependency that names nothing stays open.
+    /// Inserts tasks, and sets `blocked_by` on each of them.
+    ///
+    /// The tasks may be in any state and any order, and may depend on each other. A dependency on a
+    /// task that does not exist counts as unfinished.
     pub fn insert_tasks(&self, ns: &NamespaceId, tasks: &mut [Task]) -> Result<()> {
-        let places: HashMap<TaskId, usize> = tasks
+        let index_by_id: HashMap<TaskId, usize> = tasks
             .iter()
             .enumerate()
-            .map(|(at, task)| (task.id.clone(), at))
+            .map(|(index, task)| (task.id.clone(), index))
             .collect();
         let mut dependents = vec![0_u32; tasks.len()];
-        for at in 0..tasks.len() {
+        for index in 0..tasks.len() {
             let mut blocked_by = Vec::new();
-            for dependency in &tasks[at].depends_on {
-                let is_done = match places.get(dependency) {
-                    Some(&place) => {
-                        dependents[place] += 1;
-                        tasks[place].state == State::Done
+            for dependency in &tasks[index].depends_on {
+                let is_done = match index_by_id.get(dependency) {
+                    Some(&dependency_index) => {
+                        dependents[dependency_index] += 1;
+                        tasks[dependency_index].state == State::Done
                     }
                     None => {
-                        self.count_dependent(ns, dependency, 1)?;
+                        self.adjust_dependent_count(ns, dependency, 1)?;
                         self.is_done(ns, dependency)?
                     }
                 };
@@ -42,15 +50,18 @@ impl Tx<'_> {
                     blocked_by.push(dependency.clone());
                 }
             }
-            tasks[at].blocked_by = blocked_by;
+            tasks[index].blocked_by = blocked_by;
         }
         self.insert_rows(ns, tasks, &dependents)?;
-        self.tally(ns, tasks)
+        self.add_to_tallies(ns, tasks)
     }
 
+    /// Inserts the task rows and their dependency edges. `dependents[i]` is the number of tasks
+    /// that depend on `tasks[i]`.
     fn insert_rows(&self, ns: &NamespaceId, tasks: &[Task], dependents: &[u32]) -> Result<()> {
         let mut insert = self.connection.prepare_cached(
-            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let mut link = self
             .connection
@@ -89,36 +100,44 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// New tasks are counted in bulk here; a trigger follows their later changes.
-    fn tally(&self, ns: &NamespaceId, tasks: &[Task]) -> Result<()> {
+    /// Adds new tasks to the counts in `tallies`, with one statement for each group of tasks. A
+    /// trigger updates the counts when a task changes later.
+    fn add_to_tallies(&self, ns: &NamespaceId, tasks: &[Task]) -> Result<()> {
         let mut groups: HashMap<_, (i64, i64)> = HashMap::new();
         for task in tasks {
-            let group = groups
-                .entry((
-                    &task.dag_id,
-                    &task.assigned_worker,
-                    task.state,
-                    task.stage(),
-                ))
-                .or_default();
-            *group = (group.0 + 1, group.1 + task.blocked_by.len() as i64);
+            let key = (
+                &task.dag_id,
+                &task.assigned_worker,
+                task.state,
+                task.stage(),
+            );
+            let (count, open_dependencies) = groups.entry(key).or_default();
+            *count += 1;
+            *open_dependencies += task.blocked_by.len() as i64;
         }
         for ((dag, worker, state, stage), (tasks, open_dependencies)) in groups {
-            self.run(
+            self.execute(
                 "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                 ON CONFLICT DO UPDATE SET tasks = tasks + ?6, open_dependencies = open_dependencies + ?7",
+                 ON CONFLICT DO UPDATE SET tasks = tasks + ?6,
+                     open_dependencies = open_dependencies + ?7",
                 params![ns, dag, worker, state, stage, tasks, open_dependencies],
             )?;
         }
         Ok(())
     }
 
-    /// Stores a task that was read in this transaction. Its dependencies change only through `relink`.
+    /// Updates a task that was read in this transaction. If the task is done, its dependents are
+    /// unblocked.
+    ///
+    /// This does not store `depends_on`. Call `save_dependencies` first to change that.
     pub fn save_task(&self, task: &Task) -> Result<()> {
-        self.run(
-            "UPDATE tasks SET title = ?3, state = ?4, assigned_worker = ?5, priority = ?6, parked = ?7,
-                 blocked_by = ?8, stage = ?9, agent_id = ?10, review_cycle = ?11, updated_at = ?12, tags = ?13,
-                 acceptance_criteria = ?14, metadata = ?15, work = ?16, description = ?17, question = ?18,
+        self.execute(
+            "UPDATE tasks SET title = ?3, state = ?4, assigned_worker = ?5, priority = ?6,
+                 parked = ?7,
+                 blocked_by = ?8, stage = ?9, agent_id = ?10, review_cycle = ?11, updated_at = ?12,
+                 tags = ?13,
+                 acceptance_criteria = ?14, metadata = ?15, work = ?16, description = ?17,
+                 question = ?18,
                  output_files = ?19
              WHERE namespace_id = ?1 AND id = ?2",
             params![
@@ -150,13 +169,14 @@ impl Tx<'_> {
         }
     }
 
+    /// Removes a task that is done from the `blocked_by` of every task that depends on it.
     fn unblock_dependents(&self, done: &Task) -> Result<()> {
         for id in self.dependents(&done.namespace_id, &done.id)? {
             let mut dependent = self.task(&done.namespace_id, &id)?;
             dependent
                 .blocked_by
                 .retain(|dependency| *dependency != done.id);
-            self.run(
+            self.execute(
                 "UPDATE tasks SET blocked_by = ?, stage = ? WHERE namespace_id = ? AND id = ?",
                 params![
                     Json(&dependent.blocked_by),
@@ -169,34 +189,38 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Stores `depends_on`, which was `before`, and brings `blocked_by` up to date. The task is to be saved next.
+    /// Stores the task's new `depends_on`, which replaces `before`, and recomputes
+    /// `task.blocked_by`. The caller must call `save_task` afterwards.
+    // RENAME: save_dependencies
     pub fn relink(&self, task: &mut Task, before: &[TaskId]) -> Result<()> {
         let ns = &task.namespace_id;
         for old in before.iter().collect::<BTreeSet<_>>() {
-            let unlink = "DELETE FROM dependents WHERE namespace_id = ? AND task_id = ? AND dependent_id = ?";
-            self.run(unlink, params![ns, old, task.id])?;
-            self.count_dependent(ns, old, -1)?;
+            let unlink = "DELETE FROM dependents
+                          WHERE namespace_id = ? AND task_id = ? AND dependent_id = ?";
+            self.execute(unlink, params![ns, old, task.id])?;
+            self.adjust_dependent_count(ns, old, -1)?;
         }
         task.blocked_by.clear();
         for new in &task.depends_on {
-            self.run(
+            self.execute(
                 "INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)",
                 params![ns, new, task.id],
             )?;
-            self.count_dependent(ns, new, 1)?;
+            self.adjust_dependent_count(ns, new, 1)?;
             if !self.is_done(ns, new)? {
                 task.blocked_by.push(new.clone());
             }
         }
         let values = params![Json(&task.depends_on), ns, task.id];
-        self.run(
+        self.execute(
             "UPDATE tasks SET depends_on = ? WHERE namespace_id = ? AND id = ?",
             values,
         )
         .map(drop)
     }
 
-    /// Notes a sign of life from whoever is executing the task. Any other id is ignored.
+    /// Records that the task's owner is still active, which keeps the task from becoming stale.
+    /// Does nothing if the task does not exist or is not executing.
     pub fn touch_task(&self, ns: &NamespaceId, id: &TaskId) -> Result<()> {
         let Some(mut task) = self
             .find_task(ns, id)?
@@ -208,9 +232,10 @@ impl Tx<'_> {
         self.save_task(&task)
     }
 
-    fn count_dependent(&self, ns: &NamespaceId, id: &TaskId, change: i32) -> Result<()> {
+    /// Adds `change` to the stored number of tasks that depend on this task.
+    fn adjust_dependent_count(&self, ns: &NamespaceId, id: &TaskId, change: i32) -> Result<()> {
         let sql = "UPDATE tasks SET dependents = dependents + ? WHERE namespace_id = ? AND id = ?";
-        self.run(sql, params![change, ns, id])?;
+        self.execute(sql, params![change, ns, id])?;
         Ok(())
     }
 

@@ -1,3 +1,9 @@
+//! Queries for workflow runs.
+//!
+//! The history of a workflow run is an append-only list of records, chained by their hashes so that
+//! tampering can be detected. Its row in `workflow_runs` repeats the current status, so that lists
+//! and guards do not have to replay the records.
+
 use std::collections::BTreeMap;
 
 use rusqlite::params;
@@ -6,23 +12,25 @@ use serde_json::{Map, Value};
 use crate::error::Result;
 use crate::model::workflow::{self, Failure, Header, Record, Run, RunState, Status};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
-use crate::store::column::{Row, enum_columns, only};
+use crate::store::column::{Row, enum_columns, first_column};
 use crate::store::{Db, Tx};
 
 enum_columns!(RunState, Failure);
 
-/// A run without its steps.
+/// The header and current status of a workflow run, without its steps.
 #[derive(Clone, Debug)]
+// RENAME: WorkflowRunRow
 pub struct RunRow {
-    /// Rises with each new run.
+    /// The row id. Newer workflow runs have higher ids.
     pub id: i64,
     pub header: Header,
     pub status: Status,
+    /// The hash of the newest record.
     pub head: String,
     pub updated_at: Timestamp,
 }
 
-fn run_row(row: &Row) -> rusqlite::Result<RunRow> {
+fn read_run_row(row: &Row) -> rusqlite::Result<RunRow> {
     Ok(RunRow {
         id: row.get("id")?,
         header: Header {
@@ -50,32 +58,38 @@ fn run_row(row: &Row) -> rusqlite::Result<RunRow> {
 }
 
 impl Db<'_> {
+    /// Returns a workflow run's row, or a `not_found` error that names the unknown id or namespace.
+    // RENAME: workflow_run_row
     pub fn run_row(&self, ns: &NamespaceId, run_id: &str) -> Result<RunRow> {
         let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND run_id = ?";
-        if let Some(row) = self.one(sql, params![ns, run_id], run_row)? {
+        if let Some(row) = self.query_one(sql, params![ns, run_id], read_run_row)? {
             return Ok(row);
         }
         self.namespace(ns)?;
         let ids = "SELECT run_id FROM workflow_runs WHERE namespace_id = ?";
         Err(self.not_found(
-            "run",
+            "workflow run",
             run_id,
             ids,
             [ns],
-            "workflow_list, or `agentflow workflow list`,",
+            "Call workflow_list, or run `agentflow workflow list`, to see the existing workflow \
+             runs.",
         ))
     }
 
-    /// The projects that have a run of that id: one, unless a project was imported under a second name.
+    /// Returns the projects that have a workflow run with this id. There can be several if a
+    /// project was imported again under another id.
+    // RENAME: namespaces_with_workflow_run
     pub fn run_namespaces(&self, run_id: &str) -> Result<Vec<NamespaceId>> {
-        self.all(
+        self.query_all(
             "SELECT namespace_id FROM workflow_runs WHERE run_id = ?",
             [run_id],
-            only,
+            first_column,
         )
     }
 
-    /// The run with its steps.
+    /// Loads a workflow run with its steps, by replaying its records.
+    // RENAME: load_workflow_run
     pub fn whole_run(&self, row: &RunRow) -> Result<Run> {
         let header = row.header.clone();
         let workflow = self.workflow(&header.namespace_id, &header.workflow_id, header.revision)?;
@@ -84,10 +98,12 @@ impl Db<'_> {
         Ok(run)
     }
 
-    /// In order, from after the one at `position`.
+    /// Returns the records of a workflow run that come after `position`, in order.
+    // RENAME: workflow_run_records
     pub fn run_records(&self, run: &RunRow, position: i64) -> Result<Vec<Record>> {
-        let sql = "SELECT position, body, hash FROM workflow_records WHERE run = ? AND position > ? ORDER BY position";
-        self.all(sql, [run.id, position], |row| {
+        let sql = "SELECT position, body, hash FROM workflow_records
+                   WHERE run = ? AND position > ? ORDER BY position";
+        self.query_all(sql, [run.id, position], |row| {
             Ok(Record {
                 position: row.get("position")?,
                 body: row.get("body")?,
@@ -96,31 +112,37 @@ impl Db<'_> {
         })
     }
 
-    /// Its input and outputs, by hash.
+    /// Returns the input and step outputs of a workflow run as JSON text, keyed by hash.
+    // RENAME: workflow_run_payloads
     pub fn run_payloads(&self, run: &RunRow) -> Result<BTreeMap<String, String>> {
         let sql = "SELECT hash, json FROM workflow_payloads WHERE run = ?";
         Ok(self
-            .all(sql, [run.id], |row| {
+            .query_all(sql, [run.id], |row| {
                 Ok((row.get("hash")?, row.get("json")?))
             })?
             .into_iter()
             .collect())
     }
 
-    /// That of its task or DAG, else its workflow's name.
+    /// Returns a title for a workflow run: the title of its task or DAG, or else the workflow's id.
+    // RENAME: workflow_run_title
     pub fn run_title(&self, RunRow { header, .. }: &RunRow) -> Result<String> {
         let sql = "SELECT coalesce((SELECT title FROM tasks WHERE namespace_id = ?1 AND id = ?2),
-                                   (SELECT title FROM dags WHERE namespace_id = ?1 AND id = ?3), ?4)";
+                                   (SELECT title FROM dags
+                   WHERE namespace_id = ?1 AND id = ?3), ?4)";
         let values = params![
             header.namespace_id,
             header.task_id,
             header.dag_id,
             header.workflow_id
         ];
-        Ok(self.one(sql, values, only)?.unwrap_or_default())
+        Ok(self
+            .query_one(sql, values, first_column)?
+            .unwrap_or_default())
     }
 
-    /// Empty if it was not kept, as in a run that was imported.
+    /// Returns the input of a workflow run. It is empty if it was not stored, as after an import.
+    // RENAME: workflow_run_input
     pub fn run_input(&self, run: &RunRow) -> Result<Map<String, Value>> {
         let input = self.run_payloads(run)?.remove(&run.header.input_hash);
         Ok(input
@@ -128,43 +150,54 @@ impl Db<'_> {
             .unwrap_or_default())
     }
 
-    /// Newest first.
+    /// Returns the task's workflow runs, newest first.
+    // RENAME: workflow_runs_of_task
     pub fn task_runs(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<RunRow>> {
         let sql =
             "SELECT * FROM workflow_runs WHERE namespace_id = ? AND task_id = ? ORDER BY id DESC";
-        self.all(sql, params![ns, task], run_row)
+        self.query_all(sql, params![ns, task], read_run_row)
     }
 
-    /// The runs on the DAG itself, newest first.
+    /// Returns the workflow runs on the DAG itself, not those on its tasks, newest first.
+    // RENAME: workflow_runs_of_dag
     pub fn dag_runs(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<RunRow>> {
-        let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND dag_id = ? AND holds_dag ORDER BY id DESC";
-        self.all(sql, params![ns, dag], run_row)
+        let sql = "SELECT * FROM workflow_runs
+                   WHERE namespace_id = ? AND dag_id = ? AND holds_dag ORDER BY id DESC";
+        self.query_all(sql, params![ns, dag], read_run_row)
     }
 
-    /// Newest first.
+    /// Returns the workflow runs that were started with this idempotency key, newest first.
+    // RENAME: workflow_runs_with_key
     pub fn runs_with_key(&self, ns: &NamespaceId, key: &str) -> Result<Vec<RunRow>> {
-        let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND idempotency_key = ? ORDER BY id DESC";
-        self.all(sql, params![ns, key], run_row)
+        let sql = "SELECT * FROM workflow_runs
+                   WHERE namespace_id = ? AND idempotency_key = ? ORDER BY id DESC";
+        self.query_all(sql, params![ns, key], read_run_row)
     }
 
-    /// Of one project or of all, oldest first.
+    /// Returns the unfinished workflow runs of one project, or of all projects if `ns` is `None`,
+    /// oldest first.
+    // RENAME: open_workflow_runs
     pub fn open_runs(&self, ns: Option<&NamespaceId>) -> Result<Vec<RunRow>> {
         let sql = "SELECT * FROM workflow_runs INDEXED BY workflow_runs_open
-                   WHERE state IN ('planned', 'running', 'paused') AND namespace_id = coalesce(?, namespace_id)
+                   WHERE state IN ('planned', 'running', 'paused')
+                       AND namespace_id = coalesce(?, namespace_id)
                    ORDER BY id";
-        self.all(sql, [ns], run_row)
+        self.query_all(sql, [ns], read_run_row)
     }
 
-    /// Oldest first.
+    /// Returns the workflow runs that currently hold a task or DAG, oldest first.
+    // RENAME: holding_workflow_runs
     pub fn holding_runs(&self, ns: &NamespaceId) -> Result<Vec<RunRow>> {
-        self.all(
+        self.query_all(
             "SELECT * FROM workflow_runs WHERE namespace_id = ? AND holding ORDER BY id",
             [ns],
-            run_row,
+            read_run_row,
         )
     }
 
-    /// Newest first, from below the run whose `id` is `below`, for as long as `visit` answers true.
+    /// Calls `visit` with each workflow run whose row id is less than `below`, newest first, until
+    /// `visit` returns false.
+    // RENAME: each_workflow_run
     pub fn each_run(
         &self,
         ns: &NamespaceId,
@@ -172,9 +205,10 @@ impl Db<'_> {
         visit: impl FnMut(RunRow) -> Result<bool>,
     ) -> Result<()> {
         let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND id < ? ORDER BY id DESC";
-        self.each(sql, params![ns, below], run_row, visit)
+        self.query_each(sql, params![ns, below], read_run_row, visit)
     }
 
+    // RENAME: count_workflow_runs
     pub fn count_runs(&self, ns: &NamespaceId) -> Result<usize> {
         self.count(
             "SELECT count(*) FROM workflow_runs WHERE namespace_id = ?",
@@ -182,15 +216,17 @@ impl Db<'_> {
         )
     }
 
-    /// The unfinished tasks that a run holds.
+    /// Returns the ids of the unfinished tasks that a workflow run holds.
     pub fn held_task_ids(&self, ns: &NamespaceId) -> Result<Vec<TaskId>> {
         let sql = "SELECT DISTINCT task_id FROM workflow_runs INDEXED BY workflow_runs_holding
                    CROSS JOIN tasks ON tasks.namespace_id = ?1 AND tasks.id = task_id
                    WHERE workflow_runs.namespace_id = ?1 AND holding AND stage < 4";
-        self.all(sql, [ns], only)
+        self.query_all(sql, [ns], first_column)
     }
 
-    /// Refuses if the run's records, input, outputs or workflow were altered. Gives its row and the number of records.
+    /// Checks a workflow run against its hashes, and returns its row and its number of records.
+    /// Fails if its records, input, outputs or definition were altered.
+    // RENAME: verify_workflow_run
     pub fn verify_run(&self, ns: &NamespaceId, run_id: &str) -> Result<(RunRow, usize)> {
         let row = self.run_row(ns, run_id)?;
         let definition = self.workflow(ns, &row.header.workflow_id, row.header.revision)?;
@@ -205,21 +241,27 @@ impl Db<'_> {
         Ok((row, records.len()))
     }
 
-    /// The DAGs that have, or had, a run on them.
+    /// Returns the DAGs that have ever had a workflow run on the DAG itself.
+    // RENAME: dags_with_workflow_runs
     pub fn dags_with_runs(&self, ns: &NamespaceId) -> Result<Vec<DagId>> {
         let sql = "SELECT DISTINCT dag_id FROM workflow_runs INDEXED BY workflow_runs_by_dag
                    WHERE namespace_id = ? AND holds_dag";
-        self.all(sql, [ns], only)
+        self.query_all(sql, [ns], first_column)
     }
 }
 
 impl Tx<'_> {
-    /// Adds what is unsaved, unless another process has added to the run since it was read. Says whether it did.
+    /// Stores a workflow run's status and its new records and payloads, and returns true.
+    ///
+    /// Returns false and stores nothing if another process has added records since `run` was read.
+    // RENAME: save_workflow_run
     pub fn save_run(&self, run: &Run) -> Result<bool> {
-        let (header, status) = (&run.header, &run.status);
+        let header = &run.header;
+        let status = &run.status;
         if run.saved_head.is_none() {
-            self.run(
-                "INSERT INTO workflow_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'planned', NULL, NULL, 0, 0, '', 0)",
+            self.execute(
+                "INSERT INTO workflow_runs
+                 VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'planned', NULL, NULL, 0, 0, '', 0)",
                 params![
                     header.namespace_id,
                     header.run_id,
@@ -239,19 +281,20 @@ impl Tx<'_> {
             return Ok(false);
         }
         for record in &run.unsaved_records {
-            self.run(
+            self.execute(
                 "INSERT INTO workflow_records VALUES (?, ?, ?, ?)",
                 params![id, record.position, record.body, record.hash],
             )?;
         }
         for json in &run.unsaved_payloads {
-            self.run(
+            self.execute(
                 "INSERT OR IGNORE INTO workflow_payloads VALUES (?, ?, ?)",
                 params![id, workflow::hash(json), json],
             )?;
         }
-        self.run(
-            "UPDATE workflow_runs SET state = ?, failure_reason = ?, note = ?, paused = ?, holding = ?, head = ?,
+        self.execute(
+            "UPDATE workflow_runs SET state = ?, failure_reason = ?, note = ?, paused = ?,
+                 holding = ?, head = ?,
                  updated_at = ? WHERE id = ?",
             params![
                 status.state,

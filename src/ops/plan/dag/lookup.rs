@@ -1,4 +1,4 @@
-//! What other operations ask about a DAG.
+//! Lookups and guards about DAGs that other operations share.
 
 use crate::error::{Code, Error, Result};
 use crate::model::phase::CountedDag;
@@ -7,19 +7,24 @@ use crate::model::text::some_of;
 use crate::model::{Dag, DagId, DagStatus, NamespaceId, State, attempt};
 use crate::store::Db;
 
+/// Returns a DAG together with the counts of its tasks.
 pub fn counted_dag(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<CountedDag> {
     Ok(CountedDag::one(db.dag(ns, id)?, &db.tallies(ns)?))
 }
 
-/// The other open DAGs on its branch. On some disks, names that differ in letter case are one branch.
+/// Returns the other open DAGs that use the same branch as `dag`. Case is ignored, because on a
+/// case-insensitive file system such names are the same branch.
+// RENAME: dags_on_same_branch
 pub fn twins(db: &Db, dag: &Dag) -> Result<Vec<CountedDag>> {
-    let (mut dags, branch) = (db.dags(&dag.namespace_id)?, dag.branch.to_lowercase());
+    let mut dags = db.dags(&dag.namespace_id)?;
+    let branch = dag.branch.to_lowercase();
     dags.retain(|other| {
         other.id != dag.id && !other.has_ended() && other.branch.to_lowercase() == branch
     });
     Ok(CountedDag::all(dags, &db.tallies(&dag.namespace_id)?))
 }
 
+/// Returns an error if the DAG has been merged or closed.
 pub fn guard_open(dag: &Dag) -> Result<()> {
     if !dag.has_ended() {
         return Ok(());
@@ -30,30 +35,37 @@ pub fn guard_open(dag: &Dag) -> Result<()> {
         "closed"
     };
     let message = format!(
-        "The DAG {:?} is {end} already, and takes no new work.",
+        "The DAG {:?} is already {end}, so no work can be added to it.",
         &*dag.id
     );
     Err(Error::new(
         Code::InvalidTransition,
         message,
-        "Plan further work in a new one, with dag_create.",
+        "Create a new DAG for further work with dag_create.",
     )
-    .for_person("Plan further work in a new one, with `agentflow plan GOAL`."))
+    .for_person("Create a new DAG for further work with `agentflow plan GOAL`."))
 }
 
-/// Which DAG a person means who names none.
+/// Which DAG a command uses when the user does not name one.
 #[derive(Clone, Copy, PartialEq)]
+// RENAME: DefaultDag
 pub enum Unnamed {
+    /// The only open DAG.
     Open,
-    /// With none open, the one that ended last.
+    /// The only open DAG or, if none is open, the one that ended most recently.
     OpenOrLatest,
 }
 
+/// Returns the DAG with the id `named`, or the one that `default` selects if no id is given.
+///
+/// Without an id, it is an error if several DAGs are open. A cancelled DAG only counts if no other
+/// DAG is open.
+// RENAME: named_or_default
 pub fn named_or_only(
     db: &Db,
     ns: &NamespaceId,
     named: Option<&str>,
-    unnamed: Unnamed,
+    default: Unnamed,
 ) -> Result<Dag> {
     if let Some(id) = named {
         return db.dag(ns, &id.into());
@@ -75,40 +87,46 @@ pub fn named_or_only(
         );
         return Err(Error::invalid(
             message,
-            "Name the one you mean; `agentflow status` shows them.",
+            "Give the id of the DAG that you mean. `agentflow status` lists them.",
         ));
     }
     let latest = ended
         .into_iter()
-        .filter(|_| unnamed == Unnamed::OpenOrLatest)
-        .max_by_key(|it| it.dag.updated_at);
-    let none = || {
+        .filter(|_| default == Unnamed::OpenOrLatest)
+        .max_by_key(|counted| counted.dag.updated_at);
+    let none_open = || {
         Error::new(
             Code::NotFound,
             "No DAG is open.",
-            "Make one with `agentflow plan GOAL`.",
+            "Create one with `agentflow plan GOAL`.",
         )
     };
     open.pop()
         .or(latest)
         .map(|counted| counted.dag)
-        .ok_or_else(none)
+        .ok_or_else(none_open)
 }
 
-/// What its workers were concerned about, task by task, less the tasks that were given up.
+/// Returns the concerns that the DAG's workers reported, ordered by task. Cancelled tasks are left
+/// out.
 pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<Remark>> {
-    let (mut attempts, mut remarks) = (db.attempts_of_dag(ns, id)?, Vec::new());
+    let mut attempts = db.attempts_of_dag(ns, id)?;
+    let mut remarks = Vec::new();
     attempts.sort_by(|a, b| a.task_id.cmp(&b.task_id));
-    for of_task in attempts.chunk_by(|a, b| a.task_id == b.task_id) {
-        let task_id = &of_task[0].task_id;
+    for task_attempts in attempts.chunk_by(|a, b| a.task_id == b.task_id) {
+        let task_id = &task_attempts[0].task_id;
         if db
             .task_state_and_dag(ns, task_id)?
             .is_some_and(|(state, _)| state != State::Cancelled)
         {
-            remarks.extend(attempt::concerns(of_task).into_iter().map(|text| Remark {
-                task_id: Some(task_id.clone()),
-                text,
-            }));
+            remarks.extend(
+                attempt::concerns(task_attempts)
+                    .into_iter()
+                    .map(|text| Remark {
+                        task_id: Some(task_id.clone()),
+                        text,
+                    }),
+            );
         }
     }
     Ok(remarks)

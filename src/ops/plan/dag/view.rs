@@ -1,4 +1,4 @@
-//! How replies show a DAG and its progress.
+//! The JSON forms of a DAG and its progress in tool replies. The keys match the Go release's.
 
 use std::collections::BTreeMap;
 
@@ -11,11 +11,13 @@ use crate::model::{
 };
 use crate::ops::plan::worker::{Status, Workload};
 
+/// The short form of a DAG.
 #[derive(Clone, Debug, Serialize)]
 pub struct DagSummary {
     pub id: DagId,
     pub title: String,
     pub branch: BranchName,
+    /// The same value as `branch`. Clients of the Go release read either key.
     pub execution_branch: BranchName,
     pub base_branch: BranchName,
     pub status: DagStatus,
@@ -35,6 +37,7 @@ impl From<&CountedDag> for DagSummary {
     }
 }
 
+/// The full form of a DAG, without its tasks.
 #[derive(Clone, Debug, Serialize)]
 pub struct DagView {
     #[serde(flatten)]
@@ -72,13 +75,15 @@ impl From<&CountedDag> for DagView {
     }
 }
 
+/// The numbers of tasks in each state, and the percentage that is complete.
 #[derive(Clone, Debug, Serialize)]
 pub struct CountsView {
     total_tasks: usize,
     done_tasks: usize,
-    /// Reports count the active tasks under this name, and `project_inspect` under the next.
+    /// The number of active tasks. Only reports use this key.
     #[serde(skip_serializing_if = "Option::is_none")]
     executing_tasks: Option<usize>,
+    /// The same number, under the key that `project_inspect` uses.
     #[serde(skip_serializing_if = "Option::is_none")]
     running_tasks: Option<usize>,
     pending_tasks: usize,
@@ -88,6 +93,7 @@ pub struct CountsView {
 }
 
 impl CountsView {
+    /// Returns the counts with the keys that reports use.
     pub fn for_report(counts: &Counts) -> Self {
         Self {
             total_tasks: counts.total(),
@@ -100,6 +106,7 @@ impl CountsView {
         }
     }
 
+    /// Returns the counts with the keys that `project_inspect` uses.
     pub fn for_inspect(counts: &Counts) -> Self {
         Self {
             executing_tasks: None,
@@ -109,8 +116,9 @@ impl CountsView {
     }
 }
 
-/// One worker's share of the tasks in scope.
+/// One worker's task counts and status in a report.
 #[derive(Debug, Serialize)]
+// RENAME: WorkerProgress
 pub struct Load {
     worker_id: WorkerId,
     total_tasks: usize,
@@ -119,7 +127,8 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, activity: &Workload) -> Vec<Self> {
+    /// Sums the counts in `in_scope` for each worker. Tasks without a worker are left out.
+    pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, workload: &Workload) -> Vec<Self> {
         let mut by_worker: BTreeMap<&WorkerId, Counts> = BTreeMap::new();
         for tally in in_scope
             .into_iter()
@@ -127,16 +136,17 @@ impl Load {
         {
             by_worker.entry(&tally.worker_id).or_default().add(tally);
         }
-        let load = |(worker, counts): (&WorkerId, Counts)| Self {
+        let progress = |(worker, counts): (&WorkerId, Counts)| Self {
             worker_id: worker.clone(),
             total_tasks: counts.total(),
             done_tasks: counts.done,
-            status: activity.status(worker),
+            status: workload.status(worker),
         };
-        by_worker.into_iter().map(load).collect()
+        by_worker.into_iter().map(progress).collect()
     }
 }
 
+/// A DAG with its overall progress and the progress of each worker.
 #[derive(Debug, Serialize)]
 pub struct DagReport {
     dag: DagView,
@@ -146,7 +156,7 @@ pub struct DagReport {
 }
 
 impl DagReport {
-    pub fn new(counted: &CountedDag, tallies: &[Tally], activity: &Workload) -> Self {
+    pub fn new(counted: &CountedDag, tallies: &[Tally], workload: &Workload) -> Self {
         Self {
             dag: counted.into(),
             counts: CountsView::for_report(&counted.counts),
@@ -154,13 +164,14 @@ impl DagReport {
                 tallies
                     .iter()
                     .filter(|tally| tally.dag_id == counted.dag.id),
-                activity,
+                workload,
             ),
         }
     }
 }
 
-/// Writes 25.0 as `25`, as the Go release does: a client may read it into an integer.
+/// Serializes a whole number without a fraction (`25`, not `25.0`), as the Go release does. A
+/// client may parse the value as an integer.
 pub fn plain_number<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     match *number as i64 {
         whole if whole as f64 == *number => serializer.serialize_i64(whole),

@@ -1,4 +1,4 @@
-//! What a plan would change in its DAG's tasks.
+//! Compares a plan with the tasks that its DAG already has, and applies the difference.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,22 +12,30 @@ use crate::ops::base::change;
 use crate::ops::plan::{task, worker};
 use crate::store::{Db, TaskFilter, Tx};
 
+/// Returns the stored id of a task in a plan, which is `<DAG id>-<id in the plan>`.
 pub fn task_id(dag: &DagId, id: &str) -> TaskId {
     format!("{dag}-{id}").into()
 }
 
+/// The changes that a plan makes to its DAG's tasks.
 #[derive(Default)]
 pub struct Difference {
+    /// Tasks that do not exist yet.
     new: Vec<Task>,
+    /// Tasks that changed in the plan and have never started, with their new values.
     edited: Vec<Task>,
-    /// Edited in the plan, too late.
+    /// Tasks that changed in the plan but have already started. They are not updated.
     started: Vec<TaskId>,
-    /// Unfinished, and no longer in the plan.
+    /// Unfinished tasks that were removed from the plan. They are not cancelled.
     dropped: Vec<TaskId>,
 }
 
 impl Difference {
-    /// A task that reads as it did in the `earlier` plan keeps whatever has been done to it since.
+    /// Computes the changes that `plan` makes to the DAG's tasks. `earlier` is the DAG's previous
+    /// plan.
+    ///
+    /// A task that is the same in both plans is not changed, so that edits made in other ways, such
+    /// as with `task_update`, are kept.
     pub fn between(db: &Db, dag: &Dag, earlier: Option<&Plan>, plan: &Plan) -> Result<Self> {
         let ns = &dag.namespace_id;
         let tasks = db.tasks(ns, &TaskFilter::dag(&dag.id))?;
@@ -37,20 +45,19 @@ impl Difference {
             .flat_map(|plan| &plan.tasks)
             .map(|task| (&*task.id, task))
             .collect();
-        let (default_worker, now, mut difference) = (
-            worker::default_id(db, ns)?,
-            Timestamp::now(),
-            Self::default(),
-        );
+        let default_worker = worker::default_id(db, ns)?;
+        let now = Timestamp::now();
+        let mut difference = Self::default();
         for planned in &plan.tasks {
             let id = task_id(&dag.id, &planned.id);
-            let is_as_before = earlier
+            let is_unchanged_in_plan = earlier
                 .remove(&*planned.id)
                 .is_some_and(|earlier| earlier.reads_like(planned));
             let Some(&task) = stored.get(&id) else {
-                guard_free(db, ns, &id).map_err(|fault| at_line(planned.line, fault))?;
-                let (namespace_id, dag_id, assigned_worker) =
-                    (ns.clone(), dag.id.clone(), default_worker.clone());
+                guard_id_available(db, ns, &id).map_err(|error| at_line(planned.line, error))?;
+                let namespace_id = ns.clone();
+                let dag_id = dag.id.clone();
+                let assigned_worker = default_worker.clone();
                 let blank = Task {
                     id,
                     namespace_id,
@@ -60,18 +67,19 @@ impl Difference {
                     updated_at: now,
                     ..Task::default()
                 };
-                difference.new.push(filled(blank, planned));
+                difference.new.push(with_planned_fields(blank, planned));
                 continue;
             };
-            let edited = filled(task.clone(), planned);
-            if is_as_before || edited == *task {
+            let edited = with_planned_fields(task.clone(), planned);
+            if is_unchanged_in_plan || edited == *task {
                 continue;
-            } else if task.state == State::Assigned
+            }
+            let never_started = task.state == State::Assigned
                 && db
                     .history(ns, &id)?
                     .iter()
-                    .all(|event| event.to_state == State::Assigned)
-            {
+                    .all(|event| event.to_state == State::Assigned);
+            if never_started {
                 difference.edited.push(edited);
             } else {
                 difference.started.push(id);
@@ -86,7 +94,10 @@ impl Difference {
         Ok(difference)
     }
 
-    /// The plan has no cycle, but the tasks that it leaves alone keep their old dependencies.
+    /// Returns an error if the changes would create a dependency cycle.
+    ///
+    /// The plan itself has no cycle. One can still arise, because the tasks that are not updated
+    /// keep their stored dependencies.
     fn guard_acyclic(&self, stored: &[Task]) -> Result<()> {
         let edited: HashSet<&TaskId> = self.edited.iter().map(|task| &task.id).collect();
         let tasks = stored
@@ -99,7 +110,8 @@ impl Difference {
         )
     }
 
-    /// Gives the ids of the tasks added, and of those updated.
+    /// Applies the changes, and warns about the tasks that were not changed. Returns the ids of the
+    /// added tasks and the ids of the updated tasks.
     pub fn store(mut self, cx: &Context, tx: &Tx, dag: &Dag) -> Result<(Vec<TaskId>, Vec<TaskId>)> {
         let workers: HashSet<&WorkerId> = self
             .new
@@ -107,9 +119,9 @@ impl Difference {
             .chain(&self.edited)
             .map(|task| &task.assigned_worker)
             .collect();
-        workers
-            .into_iter()
-            .try_for_each(|id| worker::enlist(tx, &dag.namespace_id, id).map(drop))?;
+        for id in workers {
+            worker::register_if_new(tx, &dag.namespace_id, id)?;
+        }
         task::insert_all(cx, tx, &mut self.new)?;
         let ids = |tasks: &[Task]| tasks.iter().map(|task| task.id.clone()).collect();
         let changed = (ids(&self.new), ids(&self.edited));
@@ -125,26 +137,36 @@ impl Difference {
             };
             change::edit_unstarted(tx, &dag.namespace_id, &task.id, &cx.author(""), edit)?;
         }
-        for (ids, why) in [
-            (self.started, "they have started"),
-            (self.dropped, "a plan cancels no task that it drops"),
+        for (ids, warning) in [
+            (
+                self.started,
+                "These tasks have already started, so the plan's changes were not applied to them",
+            ),
+            (
+                self.dropped,
+                "These tasks are no longer in the plan, but were not cancelled",
+            ),
         ] {
             if !ids.is_empty() {
-                cx.warn(format!("Left alone, since {why}: {}.", some_of(ids)));
+                cx.warn(format!("{warning}: {}.", some_of(ids)));
             }
         }
         Ok(changed)
     }
 }
 
-fn guard_free(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<()> {
-    check_id("The task's id, with the DAG's before it,", id)
-        .map_err(|fault| fault.with_hint("Shorten one of them."))?;
+/// Returns an error if `id` is not a valid task id, or if a task in another DAG already has it.
+fn guard_id_available(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<()> {
+    check_id(
+        "The task's full id (the DAG's id followed by the task's id)",
+        id,
+    )
+    .map_err(|error| error.with_hint("Shorten the task's id or the DAG's id."))?;
     let Some((_, dag_id)) = db.task_state_and_dag(ns, id)? else {
         return Ok(());
     };
     let message = format!(
-        "the id {:?} is taken by a task of the DAG {:?}.",
+        "the id {:?} is already used by a task in the DAG {:?}.",
         &**id, &*dag_id
     );
     Err(Error::new(
@@ -154,7 +176,9 @@ fn guard_free(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<()> {
     ))
 }
 
-fn filled(task: Task, planned: &PlannedTask) -> Task {
+/// Returns `task` with the fields that the plan defines. If the plan names no worker, the task
+/// keeps its current one.
+fn with_planned_fields(task: Task, planned: &PlannedTask) -> Task {
     Task {
         title: planned.title.clone(),
         description: planned.description.clone(),

@@ -1,4 +1,5 @@
-//! `dag_plan`: a plan becomes a DAG with its tasks, or brings one up to date, in one transaction.
+//! `dag_plan`, which creates a DAG and its tasks from a Markdown plan, or updates an existing DAG
+//! to match an edited plan. All changes are stored in one transaction.
 
 mod difference;
 mod request;
@@ -16,7 +17,8 @@ use crate::store::{Db, TaskFilter, Tx};
 use difference::{Difference, task_id};
 pub use request::{GoalLock, open_plan_for, starting_point};
 
-const TITLE_BYTES: usize = 200;
+/// The maximum length of a DAG title that is taken from a plan's heading.
+const MAX_TITLE_BYTES: usize = 200;
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct PlanArgs {
@@ -30,18 +32,22 @@ pub struct PlanArgs {
     pub branch: String,
 }
 
+/// The reply of `dag_plan`: the DAG and its tasks after the plan was stored.
 #[derive(Serialize)]
 pub struct PlanOutcome {
     pub dag_id: DagId,
     pub branch: BranchName,
-    /// In the plan's order.
+    /// The plan's tasks, in the order of the plan.
     pub tasks: Vec<PlannedLine>,
+    /// The tasks that this call created.
     #[serde(skip)]
     pub added: Vec<TaskId>,
+    /// The existing tasks that this call changed.
     #[serde(skip)]
     pub updated: Vec<TaskId>,
 }
 
+/// The short form of a task in a [`PlanOutcome`].
 #[derive(Serialize)]
 pub struct PlannedLine {
     pub id: TaskId,
@@ -69,15 +75,19 @@ impl From<Task> for PlannedLine {
     }
 }
 
-/// Who wrote a plan, and for which words.
+/// The origin of a plan that a planner agent wrote.
 #[derive(Clone, Copy)]
+// RENAME: PlanOrigin
 pub struct Planner<'a> {
+    /// What the user asked the planner for.
     pub request: &'a Request,
-    /// The run whose planners' cost becomes the DAG's.
+    /// The run that started the planner. The cost of its planner attempts is added to the DAG.
     pub run_id: &'a str,
 }
 
-/// The DAG that came of `stored`, as it is now. It is refused if it is not on `branch`, unless that is empty.
+/// Returns the current state of the DAG that was created from `stored`, without changing it. Fails
+/// if `branch` is not empty and the DAG uses another branch.
+// RENAME: current_outcome
 pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<PlanOutcome> {
     let ns = &stored.namespace_id;
     let (dag, tasks) = cx.store.read(|db| {
@@ -97,13 +107,18 @@ pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<Plan
     })
 }
 
+/// Stores a plan that the caller wrote. If the DAG already exists, it is updated.
 pub fn store(cx: &Context, args: PlanArgs) -> Result<PlanOutcome> {
     store_for(cx, args, None)
 }
 
-/// A plan that a `planner` wrote gets a DAG of its own, whatever id it asks for.
-pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Result<PlanOutcome> {
-    let request = planner.map(|planner| planner.request);
+/// Stores a plan, and creates or updates its DAG.
+///
+/// A plan that a planner agent wrote (`origin` is `Some`) always gets a new DAG. If the requested
+/// id is taken, a number is appended to it.
+// RENAME: store_with_origin
+pub fn store_for(cx: &Context, args: PlanArgs, origin: Option<Planner>) -> Result<PlanOutcome> {
+    let request = origin.map(|origin| origin.request);
     let PlanArgs {
         namespace_id: ns,
         plan: text,
@@ -115,6 +130,8 @@ pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Resu
         .given()
         .cloned()
         .unwrap_or_else(|| slug(&plan.title).unwrap_or_else(|| "plan".into()).into());
+    // A new DAG is validated against git, which cannot happen inside the transaction. If another
+    // call changes what exists between the validation and the transaction, start again.
     loop {
         let id = match request {
             Some(_) => cx.store.read(|db| unused_id(db, &ns, &wanted, &plan))?,
@@ -125,17 +142,17 @@ pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Resu
             None => Some(new_dag(cx, &ns, &id, &branch, &plan)?),
         };
         let stored = cx.store.write(|tx| {
-            // Another call may have made a DAG of that id meanwhile.
-            if tx.find_dag(&ns, &id)?.is_some() == new.is_some()
-                || (request.is_some() && !is_unused(tx, &ns, &id, &plan)?)
-            {
+            let exists = tx.find_dag(&ns, &id)?.is_some();
+            let existed = new.is_none();
+            if exists != existed || (request.is_some() && !is_unused(tx, &ns, &id, &plan)?) {
                 return Ok(None);
             }
-            new.iter()
-                .try_for_each(|dag| dag::insert(cx, tx, dag).map(drop))?;
-            planner
-                .iter()
-                .try_for_each(|planner| tx.give_planners_to_dag(&ns, planner.run_id, &id))?;
+            if let Some(dag) = &new {
+                dag::insert(cx, tx, dag)?;
+            }
+            if let Some(origin) = origin {
+                tx.assign_planner_attempts(&ns, origin.run_id, &id)?;
+            }
             apply(cx, tx, &tx.dag(&ns, &id)?, &plan, &text, request).map(Some)
         })?;
         if let Some(planned) = stored {
@@ -145,13 +162,14 @@ pub fn store_for(cx: &Context, args: PlanArgs, planner: Option<Planner>) -> Resu
     }
 }
 
+/// Builds and validates a new DAG for the plan, without storing it.
 fn new_dag(cx: &Context, ns: &NamespaceId, id: &DagId, branch: &str, plan: &Plan) -> Result<Dag> {
     let options = dag::Options {
         branch: dag::branch_or_default(branch, id),
         ..Default::default()
     };
-    let title = clip(&plan.title, TITLE_BYTES).into_owned();
-    dag::plan(
+    let title = clip(&plan.title, MAX_TITLE_BYTES).into_owned();
+    dag::prepare(
         cx,
         dag::CreateArgs {
             namespace_id: ns.clone(),
@@ -162,24 +180,27 @@ fn new_dag(cx: &Context, ns: &NamespaceId, id: &DagId, branch: &str, plan: &Plan
     )
 }
 
+/// Returns an error if the caller asked for a branch other than the existing DAG's.
 fn guard_branch(dag: &Dag, branch: &str) -> Result<()> {
     if branch.is_empty() || branch == &*dag.branch {
         return Ok(());
     }
     let message = format!(
-        "The DAG {:?} exists already, on the branch {}.",
+        "The DAG {:?} already exists, and it uses a different branch: {}.",
         &*dag.id, dag.branch
     );
     Err(Error::new(
         Code::AlreadyExists,
         message,
-        "Leave branch out to edit it, or give another dag_id.",
+        "Leave branch out to edit that DAG, or give another dag_id.",
     )
-    .for_person("Leave --branch out to edit it, or name another DAG with --dag."))
+    .for_person("Leave --branch out to edit that DAG, or give another DAG id with --dag."))
 }
 
+/// Returns the first of `wanted`, `wanted-2`, `wanted-3` and so on that [`is_unused`] accepts.
 fn unused_id(db: &Db, ns: &NamespaceId, wanted: &DagId, plan: &Plan) -> Result<DagId> {
-    let (mut id, mut number) = (wanted.clone(), 1);
+    let mut id = wanted.clone();
+    let mut number = 1;
     while !is_unused(db, ns, &id, plan)? {
         number += 1;
         id = format!("{wanted}-{number}").into();
@@ -187,7 +208,7 @@ fn unused_id(db: &Db, ns: &NamespaceId, wanted: &DagId, plan: &Plan) -> Result<D
     Ok(id)
 }
 
-/// Whether neither the DAG's id nor those that its tasks would get are taken.
+/// Returns whether the DAG id is free, and so are all the ids that the plan's tasks would get.
 fn is_unused(db: &Db, ns: &NamespaceId, id: &DagId, plan: &Plan) -> Result<bool> {
     for task in &plan.tasks {
         if db.task_state_and_dag(ns, &task_id(id, &task.id))?.is_some() {
@@ -197,6 +218,7 @@ fn is_unused(db: &Db, ns: &NamespaceId, id: &DagId, plan: &Plan) -> Result<bool>
     Ok(db.find_dag(ns, id)?.is_none())
 }
 
+/// Saves the plan if its goal or tasks have changed, and updates the DAG's tasks to match it.
 fn apply(
     cx: &Context,
     tx: &Tx,
@@ -205,7 +227,8 @@ fn apply(
     text: &str,
     request: Option<&Request>,
 ) -> Result<PlanOutcome> {
-    let (ns, earlier) = (&dag.namespace_id, tx.plan(&dag.namespace_id, &dag.id)?);
+    let ns = &dag.namespace_id;
+    let earlier = tx.plan(&dag.namespace_id, &dag.id)?;
     let earlier_plan = earlier
         .as_ref()
         .and_then(|earlier| Plan::parse(&earlier.text).ok());
@@ -219,7 +242,9 @@ fn apply(
             .cloned()
             .or(earlier.map(|earlier| earlier.request))
             .unwrap_or_default();
-        let (namespace_id, dag_id, goal) = (ns.clone(), dag.id.clone(), plan.goal.clone());
+        let namespace_id = ns.clone();
+        let dag_id = dag.id.clone();
+        let goal = plan.goal.clone();
         tx.save_plan(&StoredPlan {
             namespace_id,
             dag_id,

@@ -1,20 +1,29 @@
+//! Creates tasks: `task_create`, `task_create_batch`, and [`add`], which fills in defaults for the
+//! CLI, the board and the runner.
+
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::guards::{distinct, drop_server_keys, guard_acyclic, guard_known, warn_of_unstaffed};
+use super::guards::{
+    distinct, drop_server_keys, guard_acyclic, guard_dependency_exists, warn_of_unstaffed,
+};
 use crate::error::{Code, Error, Result};
 use crate::model::journal::{Author, Entry, StateChange};
+use crate::model::plan::slug;
 use crate::model::{
     DagId, Metadata, NamespaceId, Route, Task, TaskId, Timestamp, WorkerId, check_id,
 };
 use crate::ops::Context;
 use crate::ops::plan::dag::guard_open;
+use crate::ops::plan::worker;
 use crate::store::{Db, Tx};
 
+/// The maximum number of tasks in one `task_create_batch` call.
 const MAX_BATCH: usize = 50_000;
 
+/// The fields of one new task, as the caller sends them.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct NewTask {
     pub task_id: TaskId,
@@ -31,7 +40,7 @@ pub struct NewTask {
     pub depends_on: Vec<TaskId>,
     #[serde(default)]
     pub tags: Vec<String>,
-    /// Higher goes first.
+    /// Higher starts first.
     #[serde(default)]
     pub priority: i64,
     #[serde(default)]
@@ -45,10 +54,12 @@ pub struct NewTask {
 }
 
 impl NewTask {
+    /// Converts the arguments to a task. `template` provides the namespace, DAG and timestamps.
+    /// `default_route` is the provider and model to use if the task names none.
     fn into_task(
         mut self,
         cx: &Context,
-        shared: &Task,
+        template: &Task,
         default_route: Option<&Route>,
     ) -> Result<Task> {
         check_id("task_id", &self.task_id)?;
@@ -71,12 +82,12 @@ impl NewTask {
             priority: self.priority,
             estimated_hours: self.estimated_hours,
             metadata: self.metadata,
-            ..shared.clone()
+            ..template.clone()
         })
     }
 }
 
-/// What the tasks of one call have in common.
+/// Returns a task with only the fields that all tasks of one call share.
 fn blank_task(namespace_id: NamespaceId, dag_id: DagId) -> Task {
     let now = Timestamp::now();
     Task {
@@ -97,6 +108,7 @@ pub struct CreateArgs {
     pub task: NewTask,
 }
 
+/// Creates one task.
 pub fn create(cx: &Context, args: CreateArgs) -> Result<Task> {
     let task = args
         .task
@@ -104,11 +116,12 @@ pub fn create(cx: &Context, args: CreateArgs) -> Result<Task> {
     cx.store.write(|tx| insert(cx, tx, task))
 }
 
-/// Adds one task, whose dependencies must be in its DAG.
+/// Validates and stores one task, and records its creation in the journal. Its dependencies must be
+/// in the same DAG.
 pub fn insert(cx: &Context, tx: &Tx, task: Task) -> Result<Task> {
     let mut tasks = [task];
     let task = &tasks[0];
-    guard(cx, tx, task, &tasks)?;
+    guard_new_tasks(cx, tx, task, &tasks)?;
     for dependency in task.depends_on.iter().filter(|_| !task.dag_id.is_empty()) {
         if tx
             .task_state_and_dag(&task.namespace_id, dependency)?
@@ -119,21 +132,21 @@ pub fn insert(cx: &Context, tx: &Tx, task: Task) -> Result<Task> {
                     "depends_on names {:?}, which is not in the DAG {:?}.",
                     &**dependency, &*task.dag_id
                 ),
-                "Only task_create_batch and task_update take dependencies from another DAG.",
+                "Only task_create_batch and task_update accept dependencies on tasks in another \
+                 DAG. Use one of those.",
             )
             .for_person(
-                "Add the task without it, then give it with `agentflow task edit TASK --after ID`.",
+                "Add the task without that dependency, then set the dependency with `agentflow \
+                 task edit TASK --after ID`.",
             ));
         }
     }
-    let (ns, by) = (
-        task.namespace_id.clone(),
-        Author {
-            metadata: task.metadata.clone(),
-            ..cx.author("task created")
-        },
-    );
-    let entry = creation(task, by);
+    let ns = task.namespace_id.clone();
+    let author = Author {
+        metadata: task.metadata.clone(),
+        ..cx.author("task created")
+    };
+    let entry = creation_entry(task, author);
     tx.insert_tasks(&ns, &mut tasks)?;
     tx.journal(&ns, [entry])?;
     let [task] = tasks;
@@ -154,11 +167,12 @@ pub struct BatchArgs {
     pub brief: bool,
 }
 
+/// Creates several tasks in one transaction. If one of them is invalid, none is created.
 pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Vec<Task>> {
     if args.tasks.is_empty() {
         return Err(Error::invalid(
             "tasks is empty.",
-            "Give at least one {task_id, title, assigned_worker}.",
+            "Give at least one task, as {task_id, title, assigned_worker}.",
         ));
     } else if args.tasks.len() > MAX_BATCH {
         let message = format!(
@@ -168,17 +182,18 @@ pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Vec<Task>> {
         return Err(Error::new(
             Code::LimitExceeded,
             message,
-            "Send several batches, dependencies first.",
+            "Split the tasks into several batches, and send each task after its dependencies.",
         ));
     }
     let route = Route::from_arguments(&args.provider, &args.model)?;
-    let shared = blank_task(args.namespace_id, args.dag_id);
-    let convert = |(at, new): (usize, NewTask)| {
-        let in_item = |error: Error| Error {
-            message: format!("tasks[{at}]: {}", error.message),
+    let template = blank_task(args.namespace_id, args.dag_id);
+    let convert = |(index, new): (usize, NewTask)| {
+        let with_index = |error: Error| Error {
+            message: format!("tasks[{index}]: {}", error.message),
             ..error
         };
-        new.into_task(cx, &shared, route.as_ref()).map_err(in_item)
+        new.into_task(cx, &template, route.as_ref())
+            .map_err(with_index)
     };
     let mut tasks = args
         .tasks
@@ -190,45 +205,50 @@ pub fn create_batch(cx: &Context, args: BatchArgs) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-/// Adds tasks of one DAG, which may depend on each other.
+/// Validates and stores tasks that all belong to one DAG, and records their creation in the
+/// journal. The tasks may depend on each other.
 pub fn insert_all(cx: &Context, tx: &Tx, tasks: &mut [Task]) -> Result<()> {
     let Some(first) = tasks.first() else {
         return Ok(());
     };
-    guard(cx, tx, first, tasks)?;
+    guard_new_tasks(cx, tx, first, tasks)?;
     let ns = first.namespace_id.clone();
     tx.insert_tasks(&ns, tasks)?;
     tx.journal(
         &ns,
         tasks
             .iter()
-            .map(|task| creation(task, cx.author("batch created"))),
+            .map(|task| creation_entry(task, cx.author("batch created"))),
     )
 }
 
-fn creation(task: &Task, by: Author) -> Entry {
-    Entry::of_change(&task.id, StateChange::CREATION, task.created_at, by)
+/// Returns the journal entry for the creation of a task.
+fn creation_entry(task: &Task, author: Author) -> Entry {
+    Entry::of_change(&task.id, StateChange::CREATION, task.created_at, author)
 }
 
-fn guard(cx: &Context, db: &Db, shared: &Task, tasks: &[Task]) -> Result<()> {
-    let ns = &shared.namespace_id;
-    guard_dag(cx, db, ns, &shared.dag_id)?;
+/// Validates new tasks: the DAG must be open, the ids must be unused, and the dependencies must
+/// exist and must not form a cycle. `template` provides the namespace and DAG.
+fn guard_new_tasks(cx: &Context, db: &Db, template: &Task, tasks: &[Task]) -> Result<()> {
+    let ns = &template.namespace_id;
+    guard_dag(cx, db, ns, &template.dag_id)?;
     let mut ids = HashSet::with_capacity(tasks.len());
     for Task { id, .. } in tasks {
         if !ids.insert(id) {
             return Err(Error::invalid(
-                format!("tasks has the task_id {:?} twice.", &**id),
+                format!("The task_id {:?} appears more than once in tasks.", &**id),
                 "Give each task its own id.",
             ));
         } else if db.task_state_and_dag(ns, id)?.is_some() {
-            let hint = "Task ids are unique across all DAGs: choose another, or change that task with task_update.";
+            let hint = "Task ids are unique across all DAGs. Choose another id, or change the \
+                        existing task with task_update.";
             return Err(Error::new(
                 Code::AlreadyExists,
-                format!("The task {:?} exists already.", &**id),
+                format!("The task {:?} already exists.", &**id),
                 hint,
             )
             .for_person(
-                "Choose another id, or change that task with `agentflow task edit TASK`.",
+                "Choose another id, or change the existing task with `agentflow task edit TASK`.",
             ));
         }
     }
@@ -236,9 +256,9 @@ fn guard(cx: &Context, db: &Db, shared: &Task, tasks: &[Task]) -> Result<()> {
         task.depends_on
             .iter()
             .filter(|id| !ids.contains(id))
-            .try_for_each(|id| guard_known(db, task, id))?;
+            .try_for_each(|id| guard_dependency_exists(db, task, id))?;
     }
-    // Tasks that exist already cannot depend on new ones, so a cycle would lie among these.
+    // Existing tasks cannot depend on the new ones, so only the new tasks can form a cycle.
     guard_acyclic(tasks.iter().flat_map(|task| {
         task.depends_on
             .iter()
@@ -247,10 +267,102 @@ fn guard(cx: &Context, db: &Db, shared: &Task, tasks: &[Task]) -> Result<()> {
     warn_of_unstaffed(cx, db, tasks)
 }
 
+/// Returns an error unless the DAG exists and is open. An empty `dag_id` only gives a warning.
 fn guard_dag(cx: &Context, db: &Db, ns: &NamespaceId, dag_id: &DagId) -> Result<()> {
     if dag_id.is_empty() {
-        cx.warn("Without dag_id a task can never start. dag_create makes a DAG to put it in.");
+        cx.warn(
+            "A task without a dag_id can never start. Create a DAG with dag_create, and create \
+             the task in it.",
+        );
         return db.namespace(ns).map(drop);
     }
     guard_open(&db.dag(ns, dag_id)?)
+}
+
+/// The maximum length of a generated id before a number is appended. It leaves room for that number
+/// within the length limit for ids.
+const MAX_STEM_CHARS: usize = 110;
+
+/// The input of [`add`]. Only the namespace, DAG and title are required.
+#[derive(Default)]
+// RENAME: TaskDraft
+pub struct Addition {
+    pub namespace_id: NamespaceId,
+    pub dag_id: DagId,
+    /// The task's id. If `None`, an id is generated from the title.
+    pub task_id: Option<TaskId>,
+    pub title: String,
+    pub description: String,
+    /// The task's worker. If `None`, the project's default worker is used.
+    pub worker: Option<WorkerId>,
+    pub depends_on: Vec<TaskId>,
+    pub acceptance_criteria: Vec<String>,
+    pub output_files: Vec<String>,
+    /// The landed task whose changes this task reverts, if any.
+    pub reverts: Option<TaskId>,
+}
+
+/// Adds one task to a DAG, with defaults for whatever the caller left out.
+///
+/// Unlike [`create`], this generates a missing id and registers the worker if needed.
+pub fn add(cx: &Context, draft: Addition) -> Result<Task> {
+    cx.store.write(|tx| add_in(cx, tx, draft))
+}
+
+/// Like [`add`], but inside the caller's transaction.
+pub fn add_in(cx: &Context, tx: &Tx, draft: Addition) -> Result<Task> {
+    let Addition {
+        namespace_id: ns,
+        dag_id,
+        title,
+        ..
+    } = draft;
+    if title.trim().is_empty() {
+        return Err(Error::invalid(
+            "The task's title is blank.",
+            "Give a short title that says what the task should do.",
+        ));
+    }
+    let id = match draft.task_id {
+        Some(id) => check_id("The task's id", &id).map(|()| id)?,
+        None => free_id(
+            tx,
+            &ns,
+            &format!("{dag_id}-{}", slug(&title).as_deref().unwrap_or("task")),
+        )?,
+    };
+    let assigned_worker = match draft.worker {
+        Some(worker) => worker,
+        None => worker::default_id(tx, &ns)?,
+    };
+    worker::register_if_new(tx, &ns, &assigned_worker)?;
+    let now = Timestamp::now();
+    let mut task = Task {
+        id,
+        namespace_id: ns,
+        dag_id,
+        title,
+        description: draft.description,
+        assigned_worker,
+        acceptance_criteria: draft.acceptance_criteria,
+        output_files: draft.output_files,
+        depends_on: distinct(draft.depends_on),
+        created_at: now,
+        updated_at: now,
+        ..Task::default()
+    };
+    task.work.reverts = draft.reverts;
+    insert(cx, tx, task)
+}
+
+/// Returns the first of `stem`, `stem-2`, `stem-3` and so on that no task has as its id.
+pub fn free_id(db: &Db, ns: &NamespaceId, stem: &str) -> Result<TaskId> {
+    let stem: String = stem.chars().take(MAX_STEM_CHARS).collect();
+    let mut id = TaskId::from(stem.as_str());
+    let mut number = 1;
+    while db.task_state_and_dag(ns, &id)?.is_some() {
+        number += 1;
+        id = format!("{stem}-{number}").into();
+    }
+    Ok(id)
 }

@@ -1,4 +1,4 @@
-//! What adding a task and editing one both look out for.
+//! The validation and warnings that creating and editing a task have in common.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,16 +10,18 @@ use crate::model::{Metadata, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::store::Db;
 
-const MOST_WARNINGS: usize = 10;
+/// The maximum number of warnings about missing workers in one reply.
+const MAX_WARNINGS: usize = 10;
 
-/// Without blanks and repeats, in the order given.
+/// Removes blank and duplicate ids, and keeps the order of the rest.
 pub(super) fn distinct(mut ids: Vec<TaskId>) -> Vec<TaskId> {
     let mut seen = HashSet::new();
     ids.retain(|id| !id.trim().is_empty() && seen.insert(id.clone()));
     ids
 }
 
-pub(super) fn guard_known(db: &Db, task: &Task, dependency: &TaskId) -> Result<()> {
+/// Returns an error if `dependency`, which `task` depends on, does not exist.
+pub(super) fn guard_dependency_exists(db: &Db, task: &Task, dependency: &TaskId) -> Result<()> {
     if db
         .task_state_and_dag(&task.namespace_id, dependency)?
         .is_some()
@@ -27,7 +29,10 @@ pub(super) fn guard_known(db: &Db, task: &Task, dependency: &TaskId) -> Result<(
         return Ok(());
     }
     let missing = db.task_not_found(&task.namespace_id, dependency);
-    let message = format!("depends_on of {:?}: {}", &*task.id, missing.message);
+    let message = format!(
+        "The task {:?} has an unknown id in depends_on. {}",
+        &*task.id, missing.message
+    );
     Err(Error::new(
         missing.code,
         message,
@@ -36,25 +41,30 @@ pub(super) fn guard_known(db: &Db, task: &Task, dependency: &TaskId) -> Result<(
     .for_person("Correct the id, or add that task first with `agentflow task add TITLE --id ID`."))
 }
 
-/// `edges` lead from a task to its dependencies.
+/// Returns an error that shows the cycle, if the dependencies contain one. Each edge is a task's id
+/// and the id of a task that it depends on.
 pub fn guard_acyclic<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<()> {
     match find_cycle(edges) {
         None => Ok(()),
         Some(cycle) => Err(Error::new(
             Code::DependencyCycle,
             format!(
-                "These tasks would wait for each other: {}.",
+                "These tasks would depend on each other in a cycle, so none of them could start: \
+                 {}.",
                 clip(&cycle.join(" -> "), 4_000)
             ),
-            "Take one of them out of another's depends_on.",
+            "Break the cycle by removing one of these dependencies from depends_on.",
         )
         .for_person(
-            "Let one of them no longer wait for another, with `agentflow task edit TASK`.",
+            "Break the cycle by removing one of these dependencies with `agentflow task edit \
+             TASK`.",
         )),
     }
 }
 
-/// Says which of the tasks cannot start for want of a worker. That is no refusal: one can be registered later.
+/// Warns about tasks that cannot start because they have no worker, or their worker is not
+/// registered. This is not an error, because the worker can be registered later.
+// RENAME: warn_of_missing_workers
 pub fn warn_of_unstaffed<'a>(
     cx: &Context,
     db: &Db,
@@ -78,25 +88,25 @@ pub fn warn_of_unstaffed<'a>(
             Voice::Person => format!("Run `{}`.", blocker.command(&tasks[0].id)),
         };
         warnings.push(format!(
-            "Cannot start: {}. {} {hint}",
+            "These tasks cannot start yet: {}. {} {hint}",
             some_of(tasks.iter().map(|task| &task.id)),
             blocker.why()
         ));
     }
     warnings
         .into_iter()
-        .take(MOST_WARNINGS)
+        .take(MAX_WARNINGS)
         .for_each(|warning| cx.warn(warning));
     Ok(())
 }
 
-/// Drops the keys that only the server writes, and says so.
+/// Removes the metadata keys that only the server may write, and warns if there were any.
 pub fn drop_server_keys(cx: &Context, metadata: &mut Metadata) {
     let dropped = some_of(metadata.keys().filter(|key| go_keys::is_servers(key)));
     if !dropped.is_empty() {
         metadata.retain(|key, _| !go_keys::is_servers(key));
         cx.warn(format!(
-            "Ignored in metadata, since only the server records them: {dropped}."
+            "These metadata keys were ignored, because only the server may set them: {dropped}."
         ));
     }
 }

@@ -1,9 +1,11 @@
+//! `task_update`, which edits the fields and dependencies of an unfinished task.
+
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::guards::{distinct, guard_acyclic, guard_known, warn_of_unstaffed};
+use super::guards::{distinct, guard_acyclic, guard_dependency_exists, warn_of_unstaffed};
 use crate::error::Result;
 use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, WorkerId};
@@ -26,14 +28,18 @@ pub struct UpdateArgs {
     #[serde(default)]
     pub assigned_worker: WorkerId,
     pub depends_on: Option<Vec<TaskId>>,
-    /// A person has no other way to register a worker.
+    /// Whether to register `assigned_worker` if it is new. The CLI and the board set this, because
+    /// a person has no other way to register a worker.
     #[serde(skip)]
+    // RENAME: registers_worker
     pub enlists_worker: bool,
-    /// Taken out of whatever it depends on by then.
+    /// Dependencies to remove. They are removed from the task's current list inside the
+    /// transaction, so a concurrent change to other dependencies is not lost.
     #[serde(skip)]
     pub drop_dependencies: Option<Vec<TaskId>>,
 }
 
+/// Changes the given fields of an unfinished task, and returns the updated task.
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
     let mut edit = Edit {
         title: Some(args.title).filter(|title| !title.trim().is_empty()),
@@ -45,7 +51,8 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
         assigned_worker: args.assigned_worker.given().cloned(),
         depends_on: args.depends_on.map(distinct),
     };
-    let (has_new_worker, is_relinked) = (edit.assigned_worker.is_some(), edit.depends_on.is_some());
+    let has_new_worker = edit.assigned_worker.is_some();
+    let has_new_dependencies = edit.depends_on.is_some();
     let task = change::decide_and_apply(
         cx,
         &args.namespace_id,
@@ -68,18 +75,22 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
             Ok(Some(Change::Edit(Box::new(edit))))
         },
     )?;
-    if is_relinked && !task.state.is_waiting() && !task.blocked_by.is_empty() {
-        cx.warn("The task has started already and goes on. To make it wait, reassign it.");
+    if has_new_dependencies && !task.state.is_waiting() && !task.blocked_by.is_empty() {
+        cx.warn(
+            "The task has already started, so its unfinished dependencies do not stop it. To make \
+             it wait for them, reassign it.",
+        );
     }
     if has_new_worker && args.enlists_worker {
         cx.store
-            .write(|tx| worker::enlist(tx, &task.namespace_id, &task.assigned_worker))?;
+            .write(|tx| worker::register_if_new(tx, &task.namespace_id, &task.assigned_worker))?;
     } else if has_new_worker {
         cx.store.read(|db| warn_of_unstaffed(cx, db, [&task]))?;
     }
     Ok(task)
 }
 
+/// Returns the ids of the unfinished tasks that depend directly on `task`.
 pub fn unfinished_dependents(cx: &Context, task: &Task) -> Result<Vec<TaskId>> {
     cx.store.read(|db| {
         let mut unfinished = Vec::new();
@@ -95,24 +106,28 @@ pub fn unfinished_dependents(cx: &Context, task: &Task) -> Result<Vec<TaskId>> {
     })
 }
 
+/// Returns an error if a task in `depends_on` does not exist, or if depending on it would create a
+/// cycle.
 fn guard_dependencies(db: &Db, task: &Task, depends_on: &[TaskId]) -> Result<()> {
     depends_on
         .iter()
-        .try_for_each(|dependency| guard_known(db, task, dependency))?;
-    // A new cycle would run through the tasks that wait for this one, so only those are read.
+        .try_for_each(|dependency| guard_dependency_exists(db, task, dependency))?;
+    // A new cycle must pass through tasks that depend on this one, directly or indirectly. Only
+    // that part of the graph is read.
     let mut edges: Vec<(TaskId, TaskId)> = depends_on
         .iter()
         .map(|id| (task.id.clone(), id.clone()))
         .collect();
-    let (mut seen, mut unread) = (HashSet::from([task.id.clone()]), vec![task.id.clone()]);
-    while let Some(id) = unread.pop() {
+    let mut seen = HashSet::from([task.id.clone()]);
+    let mut to_visit = vec![task.id.clone()];
+    while let Some(id) = to_visit.pop() {
         for dependent in db
             .dependents(&task.namespace_id, &id)?
             .into_iter()
             .filter(|other| *other != task.id)
         {
             if seen.insert(dependent.clone()) {
-                unread.push(dependent.clone());
+                to_visit.push(dependent.clone());
             }
             edges.push((dependent, id.clone()));
         }
