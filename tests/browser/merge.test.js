@@ -1,3 +1,5 @@
+// Tests of a DAG's review page: merging, syncing, closing and adding follow-up tasks.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
@@ -5,139 +7,153 @@ import {
   button,
   commentOn,
   confirm,
+  confirmExpectingError,
   diffFile,
-  need,
+  inboxItem,
   openBoard,
   press,
-  refusal,
   region,
-  sees,
+  waitForText,
 } from "./support/browser.js";
-import { World, task } from "./support/world.js";
+import { Sandbox, task } from "./support/sandbox.js";
 
-/** The DAG's one task has landed. */
-function finished(t, toml) {
-  const world = new World(t).plan([task("a")]);
-  if (toml) world.configure(toml);
-  world.land("a", { "README.md": "from the task\n" }, "Rewrote the greeting.");
-  return world;
+/** Returns a sandbox with a DAG whose only task has landed. */
+function finishedDag(t, toml) {
+  const sandbox = new Sandbox(t).plan([task("a")]);
+  if (toml) sandbox.configure(toml);
+  sandbox.land("a", { "README.md": "from the task\n" }, "Rewrote the greeting.");
+  return sandbox;
 }
 
-const tasksOf = (world) => world.call("task_query", { dag_id: "d" }).tasks;
+const tasksOf = (sandbox) => sandbox.call("task_query", { dag_id: "d" }).tasks;
 
-test("the review page shows what would go in, marks what nobody reviewed, and merges it", async (t) => {
-  const world = new World(t).plan([task("a"), task("dropped")]);
-  world.configure('operations.lint.run = ["true"]\nreview.checks = ["lint"]\n');
-  world.land("a", { "a.txt": "reviewed\n" }, "Wrote the file.");
-  world.transition("dropped", "cancel");
-  world.commitTo("feat/d", { "sly.txt": "slipped in\n" }, "Straight on the branch");
-  const { page } = await openBoard(t, world, "review/d", { permissions: ["clipboard-read", "clipboard-write"] });
+test("the review page shows the DAG's changes, marks unreviewed commits, and merges the DAG", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a"), task("dropped")]);
+  sandbox.configure('operations.lint.run = ["true"]\nreview.checks = ["lint"]\n');
+  sandbox.land("a", { "a.txt": "reviewed\n" }, "Wrote the file.");
+  sandbox.transition("dropped", "cancel");
+  sandbox.commitTo("feat/d", { "unreviewed.txt": "slipped in\n" }, "Straight on the branch");
+  const { page } = await openBoard(t, sandbox, "review/d", {
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
 
-  await sees(page, "It merges cleanly into main");
-  await sees(region(page, "What the tasks delivered"), "Wrote the file.");
-  await sees(diffFile(page, "sly.txt"), "slipped in");
-  await sees(region(page, "Checks"), "Not run");
+  await waitForText(page, "The branch merges cleanly into main");
+  await waitForText(region(page, "What the tasks delivered"), "Wrote the file.");
+  await waitForText(diffFile(page, "unreviewed.txt"), "slipped in");
+  await waitForText(region(page, "Checks"), "Not run");
   assert.equal(await page.locator(".commit").count(), 2);
-  assert.match(await page.locator(".commit", { hasText: "Not reviewed" }).innerText(), /Straight on the branch/);
+  assert.match(
+    await page.locator(".commit", { hasText: "Not reviewed" }).innerText(),
+    /Straight on the branch/,
+  );
 
   await page.locator(".commit", { hasText: "Not reviewed" }).click();
   await diffFile(page, "a.txt").waitFor({ state: "detached" });
-  await sees(diffFile(page, "sly.txt"), "slipped in");
+  await waitForText(diffFile(page, "unreviewed.txt"), "slipped in");
   await page.getByRole("link", { name: "All commits" }).click();
-  await sees(diffFile(page, "a.txt"), "reviewed");
+  await waitForText(diffFile(page, "a.txt"), "reviewed");
 
   await button(page, "Copy PR description").click();
-  await sees(page, "is on the clipboard");
-  const { markdown } = world.call("dag_report", { dag_id: "d", markdown: true });
+  await waitForText(page, "is on the clipboard");
+  const { markdown } = sandbox.call("dag_report", { dag_id: "d", markdown: true });
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), markdown);
 
   await button(page, "Merge").click();
-  await sees(page.getByRole("dialog"), "1 commit that nobody reviewed");
-  await sees(page.getByRole("dialog"), "Task dropped");
+  await waitForText(page.getByRole("dialog"), "1 commit that nobody reviewed");
+  await waitForText(page.getByRole("dialog"), "Task dropped");
   await page.getByLabel("History").selectOption("squash");
   await confirm(page, "Merge");
-  assert.equal(world.git("show", "--format=", "--name-only", "main"), "a.txt\nsly.txt");
-  await sees(page, "Merged as");
-  await sees(diffFile(page, "a.txt"), "reviewed");
+  assert.equal(sandbox.git("show", "--format=", "--name-only", "main"), "a.txt\nunreviewed.txt");
+  await waitForText(page, "Merged as");
+  await waitForText(diffFile(page, "a.txt"), "reviewed");
 });
 
-test("a merge is refused if the branch moved after it was shown", async (t) => {
-  const world = finished(t);
-  const main = world.git("rev-parse", "main");
-  const { page } = await openBoard(t, world, "review/d");
+test("a merge is rejected if the branch moved after it was shown", async (t) => {
+  const sandbox = finishedDag(t);
+  const main = sandbox.git("rev-parse", "main");
+  const { page } = await openBoard(t, sandbox, "review/d");
   await button(page, "Merge").click();
-  world.commitTo("feat/d", { "late.txt": "never shown\n" });
-  await sees(page, "The branch moved while this page was open");
-  await refusal(page, "Merge");
-  assert.equal(world.git("rev-parse", "main"), main);
+  sandbox.commitTo("feat/d", { "late.txt": "never shown\n" });
+  await waitForText(page, "The branch moved while this page was open");
+  await confirmExpectingError(page, "Merge");
+  assert.equal(sandbox.git("rev-parse", "main"), main);
 });
 
-test("local edits and a conflict are told before the merge, and a refused merge leads to Sync", async (t) => {
-  const world = finished(t);
-  world.write(world.repo, { "README.md": "mine\n" });
-  const { page } = await openBoard(t, world, "review/d");
-  await sees(page.locator(".notice", { hasText: "Local edits are in the way" }), "README.md");
+test("local edits and conflicts are reported before merging, and a failed merge offers Sync", async (t) => {
+  const sandbox = finishedDag(t);
+  sandbox.write(sandbox.repo, { "README.md": "mine\n" });
+  const { page } = await openBoard(t, sandbox, "review/d");
+  await waitForText(
+    page.locator(".notice", { hasText: "Uncommitted changes block the merge" }),
+    "README.md",
+  );
 
-  world.commit();
-  await sees(page.locator(".notice", { hasText: "It conflicts with main" }), "README.md");
+  sandbox.commit();
+  await waitForText(
+    page.locator(".notice", { hasText: "The branch conflicts with main" }),
+    "README.md",
+  );
   await button(page, "Merge").click();
-  await refusal(page, "Merge");
+  await confirmExpectingError(page, "Merge");
   await button(page.getByRole("dialog"), "Sync").click();
   await confirm(page, "Sync");
-  assert.equal(tasksOf(world).length, 2);
+  assert.equal(tasksOf(sandbox).length, 2);
 });
 
-test("a merge that fails the checks shows their output, and the Inbox no longer says that it can go in", async (t) => {
+test("a merge that fails the checks shows their output, and the Inbox reports the failure", async (t) => {
   const check = `["sh", "-c", "! test -e rule.txt || grep -q hello README.md || { printf '\\\\033[31mno greeting\\\\033[0m'; exit 1; }"]`;
-  const world = finished(t, `operations.test.run = ${check}\nreview.checks = ["test"]\n`);
-  world.commitTo("main", { "rule.txt": "greet\n" });
-  const { page, visit } = await openBoard(t, world, "review/d");
+  const sandbox = finishedDag(t, `operations.test.run = ${check}\nreview.checks = ["test"]\n`);
+  sandbox.commitTo("main", { "rule.txt": "greet\n" });
+  const { page, visit } = await openBoard(t, sandbox, "review/d");
   await button(page, "Merge").click();
-  assert.match(await refusal(page, "Merge"), /\nno greeting\n/);
+  assert.match(await confirmExpectingError(page, "Merge"), /\nno greeting\n/);
   await button(page.getByRole("dialog"), "Sync").waitFor();
   await press(page, "Escape");
-  await sees(page.locator(".notice", { hasText: "The last merge failed" }), "no greeting");
-  assert.equal(await page.getByText("It merges cleanly").count(), 0);
+  await waitForText(page.locator(".notice", { hasText: "The last merge failed" }), "no greeting");
+  assert.equal(await page.getByText("The branch merges cleanly").count(), 0);
   await visit("inbox");
-  await sees(need(page, "Feature"), "cannot be merged");
+  await waitForText(inboxItem(page, "Feature"), "cannot be merged");
 });
 
-test("Sync brings the base in from the Inbox, and Close ends the DAG without moving a branch", async (t) => {
-  const world = finished(t);
-  world.commitTo("main", { "other.txt": "new on main\n" });
-  const { page } = await openBoard(t, world);
-  await button(need(page, "Feature"), "Sync").click();
+test("in the Inbox, Sync merges the base in, and Close ends the DAG without moving a branch", async (t) => {
+  const sandbox = finishedDag(t);
+  sandbox.commitTo("main", { "other.txt": "new on main\n" });
+  const { page } = await openBoard(t, sandbox);
+  await button(inboxItem(page, "Feature"), "Sync").click();
   await confirm(page, "Sync");
-  assert.equal(world.git("show", "feat/d:other.txt"), "new on main");
+  assert.equal(sandbox.git("show", "feat/d:other.txt"), "new on main");
 
-  const tips = world.git("rev-parse", "main", "feat/d");
-  await button(need(page, "Feature"), "Close").click();
+  const tips = sandbox.git("rev-parse", "main", "feat/d");
+  await button(inboxItem(page, "Feature"), "Close").click();
   await confirm(page, "Close the DAG");
-  await sees(page, "Nothing needs you");
-  assert.equal(world.git("rev-parse", "main", "feat/d"), tips);
+  await waitForText(page, "Nothing needs you");
+  assert.equal(sandbox.git("rev-parse", "main", "feat/d"), tips);
 });
 
 test("comments on a DAG's diff become one follow-up task, unless the DAG has ended meanwhile", async (t) => {
-  const world = finished(t);
-  const { page } = await openBoard(t, world, "review/d");
+  const sandbox = finishedDag(t);
+  const { page } = await openBoard(t, sandbox, "review/d");
   await commentOn(page, "README.md", 1, "Say which task.");
   await button(page, "Send as a follow-up task").click();
-  await page.getByLabel("What should it do?").fill("Polish it.");
+  await page.getByLabel("What should the task do?").fill("Polish it.");
   await confirm(page, "Add the task");
-  await sees(page, "1 task to go");
-  assert.match(world.call("task_claim").briefing, /Polish it\.[^]*README\.md:1[^]*Say which task\./);
+  await waitForText(page, "1 task remaining");
+  assert.match(
+    sandbox.call("task_claim").briefing,
+    /Polish it\.[^]*README\.md:1[^]*Say which task\./,
+  );
   assert.equal(await page.locator(".thread").count(), 0);
 
   await button(page, "Send as a follow-up task").click();
-  await page.getByLabel("What should it do?").fill("Too late.");
-  world.call("dag_close", { dag_id: "d" });
-  await refusal(page, "Add the task");
-  assert.equal(tasksOf(world).length, 2);
+  await page.getByLabel("What should the task do?").fill("Too late.");
+  sandbox.call("dag_close", { dag_id: "d" });
+  await confirmExpectingError(page, "Add the task");
+  assert.equal(tasksOf(sandbox).length, 2);
 });
 
-test("at 420 px a long title leaves the branches in view", async (t) => {
-  const world = new World(t).plan([task("a")], "A title that goes on ".repeat(4));
-  const { page } = await openBoard(t, world, "dag/d", { viewport: { width: 420, height: 800 } });
+test("on a 420 px screen the branch names stay visible beside a long title", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a")], "A title that goes on ".repeat(4));
+  const { page } = await openBoard(t, sandbox, "dag/d", { viewport: { width: 420, height: 800 } });
   const { x, width } = await page.getByText("feat/d → main").boundingBox();
   assert.ok(width > 60 && x + width <= 420);
 });

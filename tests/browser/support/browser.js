@@ -1,4 +1,5 @@
-// One Chromium for a test file, and a fresh profile for each test.
+// Helpers that drive the board in Chromium. Each test file shares one browser, and each test gets a
+// fresh browser profile.
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
@@ -7,32 +8,43 @@ import { after } from "node:test";
 
 import { chromium } from "playwright-core";
 
-/** Far longer than anything should take, so that only a hang fails a test on a busy machine. */
-const PATIENCE_MS = 120_000;
+/** Much longer than any step should take, so that a slow machine does not fail a test. */
+const TIMEOUT_MS = 120_000;
 
 const onPath = process.env.PATH.split(delimiter).map((dir) => join(dir, "chromium"));
 const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
 assert.ok(executablePath, "Install Chromium, or set CHROMIUM to the path of one.");
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+const browser = await chromium.launch({
+  executablePath,
+  args: ["--disable-gpu", "--disable-quic"],
+});
 after(() => browser.close());
 
 /**
- * Serves the world and opens its board at `path`, such as `task/a`. The test fails if the page throws, opens an alert,
- * breaks its content security policy or asks any other server for anything.
+ * Starts the sandbox's server and opens the board at `path`, such as `task/a`. The test fails if
+ * the page throws an error, opens an alert, violates its content security policy or sends a request
+ * to any other server.
  */
-export async function openBoard(t, world, path = "", options = {}) {
-  const served = await world.serve();
+export async function openBoard(t, sandbox, path = "", options = {}) {
+  const served = await sandbox.serve();
   const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, ...options });
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   const page = await context.newPage();
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.stack));
-  page.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
-  page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => world.ports.includes(new URL(request.url()).port) || faults.push(request.url()));
+  const problems = [];
+  page.on("pageerror", (error) => problems.push(error.stack));
+  page.on("dialog", (dialog) => problems.push(`alert: ${dialog.message()}`) && dialog.dismiss());
+  page.on(
+    "console",
+    (message) => /Content.Security.Policy/.test(message.text()) && problems.push(message.text()),
+  );
+  page.on(
+    "request",
+    (request) =>
+      sandbox.ports.includes(new URL(request.url()).port) || problems.push(request.url()),
+  );
   t.after(async () => {
     await context.close();
-    assert.deepEqual(faults, []);
+    assert.deepEqual(problems, []);
   });
   await page.goto(`${served.board}#/p/${path}`);
   await page.locator("main").waitFor();
@@ -40,35 +52,47 @@ export async function openBoard(t, world, path = "", options = {}) {
   return { page, served, visit };
 }
 
-/** Waits until `text` can be seen within `scope`. */
-export const sees = (scope, text) => scope.getByText(text).first().waitFor();
+/** Waits until `text` is visible within `scope`. */
+export const waitForText = (scope, text) => scope.getByText(text).first().waitFor();
 
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 
-/** Presses the dialog's button, and waits until what it asks for has been done. */
+/**
+ * Clicks the dialog's confirm button, and waits until the action has succeeded and the dialog has
+ * closed.
+ */
 export async function confirm(page, verb) {
   await button(page.getByRole("dialog"), verb).click();
   await page.getByRole("dialog").waitFor({ state: "detached" });
 }
 
-/** Presses the dialog's button, and gives the refusal that follows. */
-export async function refusal(page, verb) {
+/**
+ * Clicks the dialog's confirm button, and returns the error that the dialog then shows. Also
+ * asserts that the error is written for a person, with no tool calls in its hint.
+ */
+export async function confirmExpectingError(page, verb) {
   await button(page.getByRole("dialog"), verb).click();
   const notice = page.getByRole("dialog").locator("[role=alert] .notice");
   await notice.waitFor();
   const text = await notice.innerText();
-  assert.doesNotMatch(text, /ask the user|\b[a-z]+_[a-z]+ \{|Call [a-z]+_/i, "it speaks to an agent");
+  assert.doesNotMatch(
+    text,
+    /ask the user|\b[a-z]+_[a-z]+ \{|Call [a-z]+_/i,
+    "the error is written for an agent, not for a person",
+  );
   return text;
 }
 
-/** The item of the Inbox that is about `title`. */
-export const need = (page, title) => region(page, "Needs you").locator(".need-item", { hasText: title });
+/** Locates the inbox item whose text contains `title`. */
+export const inboxItem = (page, title) =>
+  region(page, "Needs you").locator(".inbox-item", { hasText: title });
 
-export const diffFile = (page, path) => page.locator(".diff-file", { has: page.getByText(path, { exact: true }) });
+export const diffFile = (page, path) =>
+  page.locator(".diff-file", { has: page.getByText(path, { exact: true }) });
 
-/** Drafts a comment on a line of the diff. */
+/** Writes a draft comment on a line of the diff. */
 export async function commentOn(page, path, line, text) {
   await button(diffFile(page, path), `Comment on line ${line}`).click();
   await page.getByLabel(`Comment on ${path}:${line}`).fill(text);

@@ -1,9 +1,30 @@
+// The client for the board's JSON API under `/api/`, including the access token that every request
+// must carry.
+
 import { currentRoute } from "./route.js";
-import { token } from "./token.js";
 import { toast } from "./ui/toast.js";
 
-/** The server said no. Any other error means that it was not reached. */
-export class Refusal extends Error {
+const TOKEN_KEY = "agentflow.token";
+
+// The URL that the server prints contains the token. Move it to local storage, so that it does not
+// stay in the address bar or in the browser's history.
+const tokenInUrl = new URLSearchParams(location.search).get("token");
+if (tokenInUrl) {
+  localStorage.setItem(TOKEN_KEY, tokenInUrl);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+
+/**
+ * Returns the token. It is read from storage for every request, so after a server restart, opening
+ * the new URL in one tab makes the other tabs work again.
+ */
+const token = () => localStorage.getItem(TOKEN_KEY) ?? "";
+
+/**
+ * An error reply from the server. Any other error from a request means that the server could not be
+ * reached.
+ */
+export class ApiError extends Error {
   /** @param {{code: string, message: string, hint: string}} error */
   constructor({ code, message, hint }) {
     super(message);
@@ -13,6 +34,8 @@ export class Refusal extends Error {
 }
 
 /**
+ * Sends a request with the token and returns the parsed reply. Throws an `ApiError` if the server
+ * rejects the request.
  * @param {string} path
  * @param {RequestInit} request
  */
@@ -20,22 +43,26 @@ async function send(path, request) {
   const headers = { Authorization: `Bearer ${token()}`, "Content-Type": "application/json" };
   const response = await fetch(`/api/${path}`, { ...request, headers });
   const reply = await response.json();
-  if (!response.ok) throw new Refusal(reply.error);
+  if (!response.ok) throw new ApiError(reply.error);
   return reply;
 }
 
 /**
+ * Reads from the endpoint `name`. Arguments that are undefined are left out of the query.
  * @param {string} name
  * @param {Record<string, string | number | undefined>} [args]
  * @param {AbortSignal} [signal]
  */
 export function get(name, args = {}, signal) {
-  const given = Object.entries(args).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]]));
-  return send(`${name}?${new URLSearchParams(given)}`, { signal });
+  const params = Object.entries(args).flatMap(([key, value]) =>
+    value === undefined ? [] : [[key, String(value)]],
+  );
+  return send(`${name}?${new URLSearchParams(params)}`, { signal });
 }
 
 /**
- * Acts in the project of the page, unless `args` names another.
+ * Performs the action `name` in the current project, unless `args` names another project. Shows a
+ * toast for each warning in the reply, and for `kept`, which says why a worktree was not removed.
  * @param {string} name
  * @param {object} args
  */
@@ -44,6 +71,6 @@ export async function post(name, args) {
     method: "POST",
     body: JSON.stringify({ project: currentRoute().project, ...args }),
   });
-  for (const notice of [reply.kept ?? [], reply.warnings].flat()) toast(notice);
+  for (const message of [reply.kept ?? [], reply.warnings].flat()) toast(message);
   return reply;
 }

@@ -1,7 +1,10 @@
+// Formats numbers, times and other values as text for display.
+
 /** @param {number} value */
 export const number = (value) => value.toLocaleString("en");
 
 /**
+ * Formats an amount with its noun, such as "1 task" or "2 tasks".
  * @param {number} amount
  * @param {string} noun
  */
@@ -13,39 +16,52 @@ export const dollars = (usd) => usd.toLocaleString("en", { style: "currency", cu
 /** @param {number} size */
 export function bytes(size) {
   if (size < 1024) return count(size, "byte");
-  return size < 1024 ** 2 ? `${(size / 1024).toFixed(1)} KiB` : `${(size / 1024 ** 2).toFixed(1)} MiB`;
+  return size < 1024 ** 2
+    ? `${(size / 1024).toFixed(1)} KiB`
+    : `${(size / 1024 ** 2).toFixed(1)} MiB`;
 }
 
 /** @param {string} commit */
 export const shortCommit = (commit) => commit.slice(0, 8);
 
 /**
- * `timed_out` as "Timed out".
+ * Turns an identifier into a label. For example, `timed_out` becomes "Timed out".
  * @param {string} name
  */
-export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const humanize = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-/** @param {number} ms */
+/**
+ * Formats a length of time as "45s", "12m", "3h 5m" or "2d".
+ * @param {number} ms
+ */
 export function duration(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
-  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(seconds / 3600);
   if (seconds < 60) return `${seconds}s`;
   if (minutes < 60) return `${minutes}m`;
   return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d`;
 }
 
-/** @param {string} time */
+/**
+ * Formats the time that has passed since an ISO timestamp.
+ * @param {string} time
+ */
 export const elapsed = (time) => duration(Date.now() - Date.parse(time));
 
 /** @param {string} time */
-export const ago = (time) => (Date.now() - Date.parse(time) < 5000 ? "just now" : `${elapsed(time)} ago`);
+export const ago = (time) =>
+  Date.now() - Date.parse(time) < 5000 ? "just now" : `${elapsed(time)} ago`;
 
-/** @param {string} time */
+/**
+ * Formats the time that remains until an ISO timestamp.
+ * @param {string} time
+ */
 export const timeLeft = (time) => duration(Date.parse(time) - Date.now());
 
 /**
- * A command's output, without the codes that colour it in a terminal.
+ * Removes terminal escape sequences, such as colour codes, from a command's output.
  * @param {string} text
  */
 // eslint-disable-next-line no-control-regex
-export const uncoloured = (text) => text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
+export const stripAnsi = (text) => text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");

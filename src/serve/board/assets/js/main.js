@@ -1,106 +1,177 @@
-// Loads the page that the address names, and loads it again whenever the database changes.
+// The entry point of the board, which is agentflow's web UI. It loads the page that the URL names,
+// and loads it again whenever the URL or the database changes.
+//
+// A page (see pages/) is a function that is called when the user navigates to it. It returns a
+// loader, which is called on every refresh. The loader fetches data and returns a `Screen`, whose
+// `view` renders that data.
 
-import { Refusal, get } from "./api.js";
+import { ApiError, get } from "./api.js";
 import { loadDrafts } from "./drafts.js";
+import { drawAfterNavigation, drawKeepingFocus } from "./focus-and-scroll.js";
 import { listenToKeys } from "./keys.js";
-import { follow } from "./live.js";
+import { watchForChanges } from "./live-updates.js";
+import {
+  expiredTokenView,
+  loadErrorView,
+  pageErrorScreen,
+  unknownProjectView,
+  welcomeView,
+} from "./pages/errors.js";
 import { pageFor } from "./pages/index.js";
-import { lockedView, refusedScreen, unknownProjectView, unreachableView, welcomeView } from "./pages/trouble.js";
-import { keepingFocus, travel } from "./position.js";
-import { address, currentRoute } from "./route.js";
+import { currentRoute, routeUrl } from "./route.js";
 import { applyTheme } from "./theme.js";
 import { render } from "./ui/html.js";
-import { resultsDrawn } from "./ui/search-box.js";
+import { onPageRendered } from "./ui/search-box.js";
 import { shell } from "./ui/shell.js";
 
 /** @import { Project, Screen, Status, View } from "./types.js" */
-/** @typedef {{key: string, hash: string, projects: Project[], status: Status, screen: Screen}} Loaded */
 
-/** A page that is slow to load is asked for less often, so that watching it does not keep a core busy. */
-const REST_FOR_EACH_MS = 3;
-/** Agents write their logs, and runs die, without a word to the database. */
+/**
+ * Everything that was fetched for one URL.
+ * @typedef {object} Loaded
+ * @property {string} key The URL without its query, which identifies the page.
+ * @property {string} hash The whole URL fragment.
+ * @property {Project[]} projects
+ * @property {Status} status
+ * @property {Screen} screen
+ */
+
+/**
+ * A timed reload waits at least this many times as long as the last load took, so that a slow page
+ * does not keep a CPU core busy.
+ */
+const RELOAD_BACKOFF_FACTOR = 3;
+/**
+ * How often to reload a page that shows running agents. A timer is required because agents write
+ * their logs, and runners can crash, without any write to the database.
+ */
 const TEAM_RELOAD_MS = 800;
 
-let visit = { key: "", load: pageFor("")() };
-/** @type {Loaded | undefined} */
+/** The loader of the current page. `key` is the page's URL without its query. */
+let currentPage = { key: "", load: pageFor("")() };
+/**
+ * The data on the screen. Undefined while a full-window message is shown.
+ * @type {Loaded | undefined}
+ */
 let shown;
 let connected = true;
+/** The id of the newest refresh. The results of older ones are ignored. */
 let latestRefresh = 0;
 let reloadTimer = 0;
 
+/** Renders the current page from the data that is already loaded. */
 function draw() {
   if (!shown) return;
   const { key, projects, status, screen } = shown;
-  document.title = `${status.needs_total ? `(${status.needs_total}) ` : ""}${screen.title} · ${status.name}`;
-  keepingFocus(() => render(shell({ key, projects, status, connected, content: screen.view(status) }), document.body));
+  const inboxCount = status.needs_total ? `(${status.needs_total}) ` : "";
+  document.title = `${inboxCount}${screen.title} · ${status.name}`;
+  drawKeepingFocus(() =>
+    render(
+      shell({ key, projects, status, connected, content: screen.view(status) }),
+      document.body,
+    ),
+  );
 }
 
-/** @param {View} view */
-function drawAlone(view) {
+/**
+ * Renders a full-window message, without the sidebar.
+ * @param {View} view
+ */
+function drawWithoutShell(view) {
   shown = undefined;
   document.title = "agentflow";
   render(view, document.body);
 }
 
-/** @param {Loaded} loaded */
+/**
+ * Renders newly loaded data. If the URL has changed, also sets the focus and the scroll position.
+ * @param {Loaded} loaded
+ */
 function show(loaded) {
-  const earlier = shown;
+  const previous = shown;
   shown = loaded;
-  if (earlier?.hash === loaded.hash) return draw();
-  const isBack = travel(draw);
-  if (earlier && earlier.key !== loaded.key && !document.activeElement?.matches("[type=search], main *")) {
+  if (previous?.hash === loaded.hash) return draw();
+  const wasRestored = drawAfterNavigation(draw);
+  if (
+    previous &&
+    previous.key !== loaded.key &&
+    !document.activeElement?.matches("[type=search], main *")
+  ) {
     document.querySelector("main")?.focus({ preventScroll: true });
   }
-  if (!isBack) loaded.screen.onArrival?.();
-  resultsDrawn(loaded.hash);
+  if (!wasRestored) loaded.screen.onArrival?.();
+  onPageRendered(loaded.hash);
 }
 
-/** @returns {Promise<Loaded | View>} a view, if the address names no project that there is */
+/**
+ * Fetches everything that the current URL shows.
+ * @returns {Promise<Loaded | View>} A full-window message if there are no projects, or if the URL
+ *   names an unknown one.
+ */
 async function load() {
   /** @type {{projects: Project[], home: string | null}} */
   const { projects, home } = await get("projects");
   if (!projects[0]) return welcomeView();
   if (!currentRoute().project) {
-    history.replaceState(null, "", address({ project: home ?? projects[0].id, page: "inbox", id: "", query: {} }));
+    history.replaceState(
+      null,
+      "",
+      routeUrl({ project: home ?? projects[0].id, page: "inbox", id: "", query: {} }),
+    );
   }
-  const [route, hash] = [currentRoute(), location.hash];
-  if (!projects.some(({ id }) => id === route.project)) return unknownProjectView(route.project, projects);
-  const key = address({ ...route, query: {} });
-  if (key !== visit.key) visit = { key, load: pageFor(route.page)() };
+  const route = currentRoute();
+  const hash = location.hash;
+  if (!projects.some(({ id }) => id === route.project))
+    return unknownProjectView(route.project, projects);
+  const key = routeUrl({ ...route, query: {} });
+  if (key !== currentPage.key) currentPage = { key, load: pageFor(route.page)() };
   const [status, team, screen] = await Promise.all([
     get("status", { project: route.project }),
     get("team", { project: route.project }),
-    visit.load(route).catch((error) => (error instanceof Refusal ? refusedScreen(error) : Promise.reject(error))),
+    currentPage
+      .load(route)
+      .catch((error) =>
+        error instanceof ApiError ? pageErrorScreen(error) : Promise.reject(error),
+      ),
     loadDrafts(route.project),
   ]);
   return { key, hash, projects, status: { ...status, team }, screen };
 }
 
+/**
+ * Loads and renders the current page, and schedules a timed reload if the page asks for one. If
+ * loading fails, the previous content stays on the screen with a warning.
+ */
 async function refresh() {
-  const [turn, began] = [++latestRefresh, performance.now()];
+  const refreshId = ++latestRefresh;
+  const startedAt = performance.now();
   clearTimeout(reloadTimer);
   const [result] = await Promise.allSettled([load()]);
-  if (turn !== latestRefresh) return;
+  if (refreshId !== latestRefresh) return;
   connected = result.status === "fulfilled";
   if (result.status === "rejected") {
-    if (result.reason instanceof Refusal && result.reason.code === "unauthorized") drawAlone(lockedView());
+    if (result.reason instanceof ApiError && result.reason.code === "unauthorized")
+      drawWithoutShell(expiredTokenView());
     else if (shown) draw();
-    else drawAlone(unreachableView(result.reason));
+    else drawWithoutShell(loadErrorView(result.reason));
   } else if ("screen" in result.value) {
     show(result.value);
     const { screen, status } = result.value;
-    const isLive = status.team.runs.length + status.team.own_runs.length + status.team.agents.length > 0;
-    const wait = screen.reloadAfterMs ?? (isLive && screen.showsTeam ? TEAM_RELOAD_MS : undefined);
-    const rest = (performance.now() - began) * REST_FOR_EACH_MS;
-    if (wait && !document.hidden) reloadTimer = setTimeout(refresh, Math.max(wait, rest));
+    const isLive =
+      status.team.runs.length + status.team.own_runs.length + status.team.agents.length > 0;
+    const interval =
+      screen.reloadAfterMs ?? (isLive && screen.showsTeam ? TEAM_RELOAD_MS : undefined);
+    const backoff = (performance.now() - startedAt) * RELOAD_BACKOFF_FACTOR;
+    if (interval && !document.hidden)
+      reloadTimer = setTimeout(refresh, Math.max(interval, backoff));
   } else {
-    drawAlone(result.value);
+    drawWithoutShell(result.value);
   }
 }
 
 applyTheme();
 listenToKeys();
 addEventListener("hashchange", refresh);
-// Keeps the "3m ago" labels true.
+// Render every second to keep relative times such as "3m ago" up to date.
 setInterval(() => document.hidden || draw(), 1000);
-follow(refresh);
+watchForChanges(refresh);

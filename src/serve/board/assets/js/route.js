@@ -1,8 +1,11 @@
-// Addresses have the form #/PROJECT/PAGE/ID?QUERY.
+// Parses and builds the board's URLs, which have the form `#/PROJECT/PAGE/ID?QUERY`.
 
 /** @import { Route } from "./types.js" */
 
-/** @param {string} part */
+/**
+ * Decodes one part of a URL. Invalid percent-encoding is returned unchanged.
+ * @param {string} part
+ */
 function decode(part) {
   try {
     return decodeURIComponent(part);
@@ -15,28 +18,38 @@ function decode(part) {
 export function currentRoute() {
   const [path = "", search = ""] = location.hash.slice(2).split("?");
   const [project = "", page = "", id = ""] = path.split("/").map(decode);
-  return { project, page: page || "inbox", id, query: Object.fromEntries(new URLSearchParams(search)) };
+  return {
+    project,
+    page: page || "inbox",
+    id,
+    query: Object.fromEntries(new URLSearchParams(search)),
+  };
 }
 
-/** @param {Route} route */
-export function address({ project, page, id, query }) {
+/**
+ * Returns the URL of a route. Empty parts and empty query values are left out.
+ * @param {Route} route
+ */
+export function routeUrl({ project, page, id, query }) {
   const path = [project, page, id].filter(Boolean).map(encodeURIComponent).join("/");
   const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
   return `#/${path}${search && `?${search}`}`;
 }
 
 /**
- * A page of the current project.
+ * Returns the URL of a page in the current project.
  * @param {string} page
  * @param {Record<string, string>} [query]
  */
-export const link = (page, id = "", query = {}) => address({ project: currentRoute().project, page, id, query });
+export const link = (page, id = "", query = {}) =>
+  routeUrl({ project: currentRoute().project, page, id, query });
 
 /**
- * This page, with some of its query changed.
+ * Returns the URL of the current page with some query values changed. An empty value removes its
+ * key.
  * @param {Record<string, string>} changes
  */
-export function variant(changes) {
+export function linkWithQuery(changes) {
   const route = currentRoute();
-  return address({ ...route, query: { ...route.query, ...changes } });
+  return routeUrl({ ...route, query: { ...route.query, ...changes } });
 }

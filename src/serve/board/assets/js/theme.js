@@ -1,15 +1,18 @@
-// The board follows the system's light or dark setting until a person picks the other one.
+// Switches between the light and dark themes. The board follows the system's setting until the user
+// chooses the other theme.
 
-const KEY = "agentflow.theme";
-const system = () => (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+const THEME_KEY = "agentflow.theme";
+const systemTheme = () => (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
 
+/** Applies the theme that the user chose, or the system's theme if there is no choice. */
 export function applyTheme() {
-  document.documentElement.style.colorScheme = localStorage.getItem(KEY) ?? "";
+  document.documentElement.style.colorScheme = localStorage.getItem(THEME_KEY) ?? "";
 }
 
+/** Switches to the other theme. Switching back to the system's theme deletes the stored choice. */
 export function switchTheme() {
-  const next = (localStorage.getItem(KEY) ?? system()) === "dark" ? "light" : "dark";
-  if (next === system()) localStorage.removeItem(KEY);
-  else localStorage.setItem(KEY, next);
+  const next = (localStorage.getItem(THEME_KEY) ?? systemTheme()) === "dark" ? "light" : "dark";
+  if (next === systemTheme()) localStorage.removeItem(THEME_KEY);
+  else localStorage.setItem(THEME_KEY, next);
   applyTheme();
 }

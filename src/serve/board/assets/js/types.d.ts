@@ -1,6 +1,7 @@
 // What the server sends. The Rust structs of the same names are in ops/views and serve/board.
 
-export type Standing = "blocked" | "ready" | "running" | "review" | "rework" | "parked" | "done" | "cancelled";
+export type Standing =
+  "blocked" | "ready" | "running" | "review" | "rework" | "parked" | "done" | "cancelled";
 export type Progress = Record<Standing, number>;
 export type Shelf = "docs" | "handbooks" | "diaries";
 
@@ -17,7 +18,7 @@ export interface Card {
   standing: Standing;
   worker: string;
   priority: number;
-  need: Need["kind"] | null;
+  need: InboxItem["kind"] | null;
 }
 
 export interface DagSummary {
@@ -43,9 +44,10 @@ export type Cause =
   | { type: "dead_dependencies"; ids: string[] }
   | { type: "held"; workflow_id: string; halt: string };
 
-export interface Need {
+export interface InboxItem {
   cause?: Cause;
-  kind: "question" | "approval" | "review" | "red" | "halted" | "stale" | "parked" | "stuck" | "merge";
+  kind:
+    "question" | "approval" | "review" | "red" | "halted" | "stale" | "parked" | "stuck" | "merge";
   title: string;
   detail: string;
   command: string;
@@ -65,7 +67,7 @@ export interface Status {
   dags: DagSummary[];
   held: Held[];
   held_total: number;
-  needs: Need[];
+  needs: InboxItem[];
   needs_total: number;
   landings: Landings[];
   /** Asked for beside it. */
@@ -172,7 +174,7 @@ export interface Story extends Omit<Card, "need"> {
   state: string;
   description_html: string;
   description: string;
-  need: Need | null;
+  need: InboxItem | null;
   chore: string | null;
   reviewer: string | null;
   parked: string | null;

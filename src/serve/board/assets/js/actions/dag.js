@@ -1,126 +1,164 @@
-// What a person can do to a DAG.
+// The actions that a user can take on a DAG: sync, merge, close, add a follow-up task and copy a
+// pull request description. Each one that changes something asks for confirmation in a dialog.
 
 import { get, post } from "../api.js";
 import { count, shortCommit } from "../format.js";
 import { currentRoute, link } from "../route.js";
+import { button, subjectLine } from "../ui/components.js";
 import { confirmAction } from "../ui/dialog.js";
 import { choiceField, commentField, field } from "../ui/fields.js";
 import { html } from "../ui/html.js";
-import { button, subjectLine } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
-import { ofDag, reviewForm, unsentWarning } from "./review.js";
+import { dagSubject, reviewForm, unsentCommentsWarning } from "./review-form.js";
 
-/** @import { Refusal } from "../api.js" */
+/** @import { ApiError } from "../api.js" */
 /** @import { DagReview } from "../types.js" */
-/** @typedef {{dag_id: string, title: string, branch: string, base_branch: string}} Named */
+/** @typedef {{dag_id: string, title: string, branch: string, base_branch: string}} DagRef */
 
-/** @param {Named} dag */
-export const sync = ({ dag_id, title, branch, base_branch }) =>
+/**
+ * Opens the dialog that merges the base branch into the DAG's branch.
+ * @param {DagRef} dag
+ */
+export const confirmSync = ({ dag_id, title, branch, base_branch }) =>
   confirmAction({
     title: `Sync with ${base_branch}`,
-    verb: "Sync",
+    confirmLabel: "Sync",
     body: html`${subjectLine(title)}
       <p>
-        Brings <code>${base_branch}</code> into <code>${branch}</code>. If they conflict, or the result fails the
-        checks, a task is added for an agent to mend that.
+        This merges <code>${base_branch}</code> into <code>${branch}</code>. If they conflict, or
+        the result fails the checks, agentflow adds a task for an agent to fix the problem.
       </p>`,
-    async act() {
+    async onConfirm() {
       const { task_id } = await post("sync", { dag: dag_id });
-      return task_id ? `The task ${task_id} will resolve it.` : `${branch} has all of ${base_branch}.`;
+      return task_id
+        ? `The sync needs a fix, which the task ${task_id} will make.`
+        : `${branch} is up to date with ${base_branch}.`;
     },
   });
 
 /**
- * What a person should know before the branch goes in.
+ * Renders the warnings that the user should read before merging the DAG.
  * @param {DagReview} review
  */
-export function cautions({ unreviewed, cancelled, tasks, verdict, commit, attempts }) {
-  const dropped = tasks.filter(({ state }) => state === "cancelled").slice(0, 3);
-  const names = [...dropped.map(({ title }) => title), ...(cancelled > dropped.length ? ["…"] : [])].join("; ");
-  const isCurrent = verdict?.commit === commit;
+export function mergeWarnings({ unreviewed, cancelled, tasks, verdict, commit, attempts }) {
+  const cancelledTasks = tasks.filter(({ state }) => state === "cancelled").slice(0, 3);
+  const titles = cancelledTasks.map(({ title }) => title);
+  if (cancelled > titles.length) titles.push("…");
+  const isVerdictCurrent = verdict?.commit === commit;
   const texts = [
-    unreviewed && `${count(unreviewed, "commit")} that nobody reviewed would go in.`,
-    cancelled && `${count(cancelled, "task")} will be missing, as cancelled: ${names}`,
+    unreviewed && `The merge would include ${count(unreviewed, "commit")} that nobody reviewed.`,
+    cancelled &&
+      `The merge would not include ${count(cancelled, "cancelled task")}: ${titles.join("; ")}`,
     attempts.some(({ role, outcome }) => role === "reviewer" && outcome === "running") &&
-      "The final review is still under way.",
-    verdict && isCurrent && !verdict.passed && "The final review asked for changes.",
-    verdict && !isCurrent && "The final review was of an earlier commit.",
+      "The final review is still running.",
+    verdict && isVerdictCurrent && !verdict.passed && "The final review asked for changes.",
+    verdict &&
+      !isVerdictCurrent &&
+      "The final review covered an earlier commit, not the current one.",
   ];
   return texts.filter(Boolean).map((text) => html`<p class="caution">${text}</p>`);
 }
 
-/** @param {DagReview} review */
-export function merge(review) {
+/**
+ * Opens the dialog that merges the DAG into its base branch. The request names the commit that the
+ * page shows, so the server rejects it if the branch has moved since.
+ * @param {DagReview} review
+ */
+export function confirmMerge(review) {
   const { dag_id, title, branch, base_branch, commit, commits_total } = review;
-  /** @param {Refusal} refusal */
-  const remedy = ({ code }) =>
+  /** @param {ApiError} error */
+  const recoveryButtons = ({ code }) =>
     code === "merge_conflict" || code === "check_failed"
-      ? [button("Sync", () => sync(review)), button("Add a task", () => addTask(review))]
+      ? [
+          button("Sync", () => confirmSync(review)),
+          button("Add a task", () => confirmAddTask(review)),
+        ]
       : undefined;
   confirmAction({
     title: `Merge into ${base_branch}`,
-    verb: "Merge",
-    remedy,
+    confirmLabel: "Merge",
+    recoveryButtons,
     body: html`${subjectLine(title, commit)}
       <p>
-        Lands <code>${branch}</code> as this page shows it, with ${count(commits_total, "commit")}, on
-        <code>${base_branch}</code>. The project's checks run on the result first. Nothing is pushed.
+        This merges <code>${branch}</code> as shown on this page, with
+        ${count(commits_total, "commit")}, into <code>${base_branch}</code>. The project's checks
+        run on the result first. Nothing is pushed.
       </p>
-      ${cautions(review)} ${unsentWarning(ofDag(dag_id))}
+      ${mergeWarnings(review)} ${unsentCommentsWarning(dagSubject(dag_id))}
       ${choiceField("History", "strategy", [
         ["merge", "Keep every commit"],
         ["squash", "Squash into one commit"],
       ])}`,
-    async act({ strategy }) {
+    async onConfirm({ strategy }) {
       const merged = await post("merge", { dag: dag_id, commit, strategy });
       if (merged.commit) return `Merged into ${base_branch} as ${shortCommit(merged.commit)}.`;
+      // Without a commit, the server has started the project's merge workflow instead.
       location.assign(link("run", merged.run_id));
-      return merged.warnings.length ? "" : "This project merges through a workflow, which has started.";
+      return merged.warnings.length
+        ? ""
+        : "This project merges through a workflow, which has started.";
     },
   });
 }
 
-/** @param {Named} dag */
-export const close = ({ dag_id, title }) =>
+/**
+ * Opens the dialog that closes the DAG without merging it.
+ * @param {DagRef} dag
+ */
+export const confirmClose = ({ dag_id, title }) =>
   confirmAction({
     title: "Close this DAG",
-    verb: "Close the DAG",
+    confirmLabel: "Close the DAG",
     destructive: true,
     body: html`${subjectLine(title)}
       <p>
-        For work that was merged elsewhere or given up. Unfinished tasks are cancelled. No branch moves, and no commit
-        is lost.
+        Close a DAG if its work was merged elsewhere or abandoned. Its unfinished tasks are
+        cancelled. No branch is changed, and no commit is lost.
       </p>
-      ${commentField("Reason", { subject: ofDag(dag_id), slot: "close" })}`,
-    async act({ comment }) {
+      ${commentField("Reason", { subject: dagSubject(dag_id), slot: "close" })}`,
+    async onConfirm({ comment }) {
       const { merged_commit } = await post("close", { dag: dag_id, comment });
-      return merged_commit ? "It was merged meanwhile, so there was nothing to close." : "Closed.";
+      return merged_commit
+        ? "The DAG was merged in the meantime, so there was nothing to close."
+        : "Closed.";
     },
   });
 
 /**
- * Adds one task, which carries the comments drafted on the DAG's diff.
- * @param {Named} dag
+ * Opens the dialog that adds a follow-up task to the DAG. The task includes the draft comments on
+ * the DAG's diff.
+ * @param {DagRef} dag
  */
-export function addTask({ dag_id }, title = "") {
-  const review = reviewForm(ofDag(dag_id), "What should it do?");
+export function confirmAddTask({ dag_id }, title = "") {
+  const review = reviewForm(dagSubject(dag_id), "What should the task do?");
   confirmAction({
     title: "Add a follow-up task",
-    verb: "Add the task",
+    confirmLabel: "Add the task",
     body: [field("Title", html`<input name="title" required .value=${title} />`), review.fields],
-    async act(fields) {
-      const { task_id } = await review.send((comments) => post("add_task", { dag: dag_id, ...fields, comments }));
-      return `Added as ${task_id}.`;
+    async onConfirm(fields) {
+      const { task_id } = await review.send((comments) =>
+        post("add_task", { dag: dag_id, ...fields, comments }),
+      );
+      return `Added the task ${task_id}.`;
     },
   });
 }
 
-/** @param {Named} dag */
-export async function copyDescription({ dag_id }) {
+/**
+ * Copies the DAG's report to the clipboard as Markdown.
+ * @param {DagRef} dag
+ */
+export async function copyPullRequestDescription({ dag_id }) {
   const report = get("report", { project: currentRoute().project, dag: dag_id });
-  // A browser allows the copy only during the click, so it is given the text to come.
+  // Browsers allow a clipboard write only during the click. So the write starts now, with a promise
+  // of the text, rather than after the server has replied.
   const text = report.then(({ markdown }) => new Blob([markdown], { type: "text/plain" }));
-  const [copied] = await Promise.allSettled([navigator.clipboard.write([new ClipboardItem({ "text/plain": text })])]);
+  const [copied] = await Promise.allSettled([
+    navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]),
+  ]);
   if (copied.status === "fulfilled") toast("The pull request's description is on the clipboard.");
-  else toast("The browser did not allow the copy. `agentflow dag report` prints the same.");
+  else
+    toast(
+      "The browser did not allow copying. Run `agentflow dag report` to print the description.",
+    );
 }

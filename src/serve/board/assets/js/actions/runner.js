@@ -1,38 +1,51 @@
-// Starting and stopping the agents that work through a DAG.
+// The Run and Stop buttons of a DAG. They start and stop a runner (`agentflow run`) inside the
+// board's server, which launches agents to do the DAG's tasks.
 
 import { post } from "../api.js";
 import { count } from "../format.js";
+import { button, subjectLine } from "../ui/components.js";
 import { confirmAction } from "../ui/dialog.js";
 import { choiceField, field } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { button, subjectLine } from "../ui/parts.js";
-import { hasEnded } from "../ui/standing.js";
+import { hasEnded } from "../ui/task-status.js";
 
 /** @import { DagSummary, Team } from "../types.js" */
 
 /**
+ * Opens the dialog that starts a runner for the DAG.
  * @param {DagSummary} dag
  * @param {Team} team
- * @param {boolean} retry whether the final review's findings get one more task
+ * @param {boolean} retry Whether to add one more task to fix what the final review found.
  */
-function start({ dag_id, title }, { runtimes }, retry) {
+function confirmStartRun({ dag_id, title }, { runtimes }, retry) {
   /** @type {[string, string][]} */
   const choices = runtimes.map((name) => [name, name]);
+  const retryNote = html`<p class="caution">
+    One more task will be added to fix what the final review found.
+  </p>`;
+  const jobsInput = html`<input name="jobs" type="number" min="1" value="2" required />`;
+  const budgetInput = html`<input
+    name="cost"
+    type="number"
+    min="0"
+    step="any"
+    placeholder="No limit"
+  />`;
   confirmAction({
     title: "Run this DAG",
-    verb: "Start the agents",
+    confirmLabel: "Start the agents",
     body: html`${subjectLine(title)}
       <p>
-        Agents work until it is done, and wait when they need you. They stop when this server does. Nothing is merged.
+        Agents work until the DAG is done, and wait when they need your input. They stop if this
+        server stops. The DAG is not merged automatically.
       </p>
-      ${retry ? html`<p class="caution">The final review's findings get one more task.</p>` : nothing}
+      ${retry ? retryNote : nothing}
       <div class="fields">
-        ${choiceField("Runtime", "runtime", choices)}
-        ${field("Agents at once", html`<input name="jobs" type="number" min="1" value="2" required />`)}
-        ${field("Budget in US dollars", html`<input name="cost" type="number" min="0" step="any" placeholder="No limit" />`)}
+        ${choiceField("Runtime", "runtime", choices)} ${field("Agents at once", jobsInput)}
+        ${field("Budget in US dollars", budgetInput)}
       </div>`,
-    async act({ runtime, jobs, cost }) {
+    async onConfirm({ runtime, jobs, cost }) {
       const limits = { jobs: Number(jobs), max_cost_usd: cost ? Number(cost) : null };
       await post("start_runner", { dag: dag_id, runtime, retry, ...limits });
       return "The run has started.";
@@ -40,18 +53,23 @@ function start({ dag_id, title }, { runtimes }, retry) {
   });
 }
 
-/** @param {DagSummary} dag */
-const stop = ({ dag_id, title }) =>
+/**
+ * Opens the dialog that stops the DAG's runner.
+ * @param {DagSummary} dag
+ */
+const confirmStopRun = ({ dag_id, title }) =>
   confirmAction({
     title: "Stop this run",
-    verb: "Stop the agents",
+    confirmLabel: "Stop the agents",
     destructive: true,
     body: html`${subjectLine(title)}
-      <p>Its agents end now. Their work is kept, and the next run goes on from it.</p>`,
-    act: () => post("stop_runner", { dag: dag_id }).then(() => "The run is ending."),
+      <p>The agents stop now. Their work is kept, and the next run continues from it.</p>`,
+    onConfirm: () => post("stop_runner", { dag: dag_id }).then(() => "The run is stopping."),
   });
 
 /**
+ * Returns whether a runner can be started: a runtime is enabled, the DAG is open, and it has no
+ * runner yet. `own_runs` lists the DAGs whose runner this server started.
  * @param {DagSummary} dag
  * @param {Team} team
  */
@@ -62,26 +80,33 @@ const canRun = (dag, { runtimes, runs, own_runs }) =>
   !runs.some(({ dag_id }) => dag_id === dag.dag_id);
 
 /**
- * What waits for a run that nobody has started; empty if nothing does.
+ * Returns the number of tasks that could start if the user started a runner, as text such as "3
+ * tasks". Returns "" if there are none, if a task is already running, or if no runner can be
+ * started.
  * @param {DagSummary} dag
  * @param {Team} team
  */
-export function idleWork(dag, team) {
+export function tasksAwaitingRunner(dag, team) {
   const { ready, rework, running } = dag.progress;
-  return canRun(dag, team) && !running && ready + rework ? count(ready + rework, "task") : "";
+  const startable = ready + rework;
+  return canRun(dag, team) && !running && startable ? count(startable, "task") : "";
 }
 
 /**
+ * Renders the Run button, or nothing if no runner can be started for the DAG.
  * @param {DagSummary} dag
  * @param {Team} team
  */
-export const runControl = (dag, team, { look = "", retry = false } = {}) =>
-  canRun(dag, team) ? button([icon("play"), "Run"], () => start(dag, team, retry), { look }) : nothing;
+export const runButton = (dag, team, { className = "", retry = false } = {}) =>
+  canRun(dag, team)
+    ? button([icon("play"), "Run"], () => confirmStartRun(dag, team, retry), { className })
+    : nothing;
 
 /**
- * A run that was started in a terminal is ended there.
+ * Renders the Stop button if this server started the DAG's runner. A runner that was started in a
+ * terminal must be stopped there.
  * @param {DagSummary} dag
  * @param {Team} team
  */
-export const stopControl = (dag, { own_runs }) =>
-  own_runs.includes(dag.dag_id) ? button("Stop", () => stop(dag)) : nothing;
+export const stopButton = (dag, { own_runs }) =>
+  own_runs.includes(dag.dag_id) ? button("Stop", () => confirmStopRun(dag)) : nothing;

@@ -1,30 +1,38 @@
-// A diff between two commits. It keeps its elements, so that what is folded or being typed survives a change to the page.
+// Renders the diff between two commits as a list of files. A `DiffView` keeps its DOM elements when
+// the page is rendered again, so collapsed files and half-typed comments are preserved.
 
 import { get } from "../api.js";
 import { count } from "../format.js";
+import { emptyState, panel } from "../ui/components.js";
 import { html, nothing, render } from "../ui/html.js";
-import { empty, panel } from "../ui/parts.js";
-import { revealed } from "./code.js";
-import { Comments } from "./comments.js";
-import { FileView, LINES_AT_ONCE, extent, lineCounts } from "./file.js";
-import { filesOf, parseDiff } from "./parse.js";
+import { DiffComments } from "./comments.js";
+import { FileView, LINES_PER_PAGE, changeSize, lineCounts } from "./file.js";
+import { showInvisibleCharacters } from "./highlight.js";
+import { deriveFileList, parseDiff } from "./parse.js";
 
 /** @import { Comment, Diff, FileChange } from "../types.js" */
 
-const FILES_AT_ONCE = 200;
-/** So that only a few of the files that have to be fetched start open. */
-const LINES_A_FETCH_COUNTS = 200;
+const FILES_PER_PAGE = 200;
+/**
+ * A file whose diff must be fetched counts as at least this many lines when deciding which files
+ * start open. This limits the number of requests when the page loads.
+ */
+const MIN_LINES_PER_FETCHED_FILE = 200;
 
 /** @param {FileChange[]} files */
 function diffSummary(files) {
-  const sum = (/** @type {"added" | "removed"} */ side) => files.reduce((lines, file) => lines + file[side], 0);
-  return html`${count(files.length, "file")} ${lineCounts({ added: sum("added"), removed: sum("removed") })}`;
+  const sum = (/** @type {"added" | "removed"} */ side) =>
+    files.reduce((lines, file) => lines + file[side], 0);
+  return html`${count(files.length, "file")}
+  ${lineCounts({ added: sum("added"), removed: sum("removed") })}`;
 }
 
+/** The changed files of one diff, with their line comments. */
 export class DiffView {
   #element = Object.assign(document.createElement("div"), { className: "diff" });
   /** @type {FileView[]} */
   #files = [];
+  /** The total number of lines in the files that were opened automatically. */
   #openLines = 0;
   #project;
   #diff;
@@ -34,16 +42,16 @@ export class DiffView {
   /**
    * @param {string} project
    * @param {Diff} diff
-   * @param {string} subject whose drafts the comments are
-   * @param {Comment[]} [sent] with the last review
+   * @param {string} subject The task or DAG under which draft comments are stored.
+   * @param {Comment[]} [sent] The comments that were sent with the previous review.
    */
   constructor(project, diff, subject, sent = []) {
     this.#project = project;
     this.#patches = parseDiff(diff.text);
-    this.#diff = diff.from ? diff : { ...diff, files: filesOf(this.#patches) };
-    // The last file of a diff that was cut is fetched like those after it.
+    this.#diff = diff.from ? diff : { ...diff, files: deriveFileList(this.#patches) };
+    // In a truncated diff the last file is incomplete. Drop it, so that it is fetched when opened.
     if (!diff.is_whole) this.#patches.delete([...this.#patches.keys()].at(-1) ?? "");
-    this.#comments = new Comments(subject, diff.to, sent, () => this.#draw());
+    this.#comments = new DiffComments(subject, diff.to, sent, () => this.#draw());
     this.#addFiles();
   }
 
@@ -64,9 +72,13 @@ export class DiffView {
   #fetchLines = (path, { first, amount }) =>
     get("lines", { project: this.#project, to: this.#diff.to, path, line: first, most: amount });
 
+  /** Adds the next page of files, and opens those that fit within `LINES_PER_PAGE`. */
   #addFiles() {
     const fetchLines = this.#diff.to ? this.#fetchLines : undefined;
-    for (const change of this.#diff.files.slice(this.#files.length, this.#files.length + FILES_AT_ONCE)) {
+    for (const change of this.#diff.files.slice(
+      this.#files.length,
+      this.#files.length + FILES_PER_PAGE,
+    )) {
       const section = this.#patches.get(change.path);
       const file = new FileView(change, section, {
         fetchPatch: this.#fetchPatch,
@@ -74,8 +86,8 @@ export class DiffView {
         comments: this.#comments,
       });
       const changed = change.added + change.removed;
-      const size = section?.lines.length ?? Math.max(changed, LINES_A_FETCH_COUNTS);
-      if (changed && this.#openLines + size <= LINES_AT_ONCE) {
+      const size = section?.lines.length ?? Math.max(changed, MIN_LINES_PER_FETCHED_FILE);
+      if (changed && this.#openLines + size <= LINES_PER_PAGE) {
         this.#openLines += size;
         file.open();
       }
@@ -90,40 +102,48 @@ export class DiffView {
       file.setComments(byPath.get(file.change.path) ?? []);
       byPath.delete(file.change.path);
     }
-    const elsewhere = [...byPath.values()].flat();
-    const left = this.#diff.files.length - this.#files.length;
-    const more = html`<button class="more" @click=${() => this.#addFiles()}>${count(left, "more file")}</button>`;
+    const commentsOnOtherFiles = [...byPath.values()].flat();
+    const remaining = this.#diff.files.length - this.#files.length;
+    const moreButton = html`<button class="more" @click=${() => this.#addFiles()}>
+      ${count(remaining, "more file")}
+    </button>`;
     const parts = [
-      elsewhere.length
-        ? panel("Comments on files that are not below", this.#comments.thread(elsewhere, { quotes: true }))
+      commentsOnOtherFiles.length
+        ? panel(
+            "Comments on files that are not shown below",
+            this.#comments.thread(commentsOnOtherFiles, { quotesLine: true }),
+          )
         : nothing,
       this.#files.map((file) => file.element),
-      left ? more : nothing,
+      remaining ? moreButton : nothing,
     ];
     render(parts, this.#element);
   }
 
   /**
+   * Renders the whole diff with its heading.
    * @param {object} options
-   * @param {boolean} options.takesComments
-   * @param {string} options.none what it means if no file has changed
-   * @param {unknown} [options.controls]
+   * @param {boolean} options.allowsComments Whether the user can add line comments.
+   * @param {string} options.emptyMessage The message to show if no file has changed.
+   * @param {unknown} [options.controls] Extra controls to show beside the heading.
    */
-  whole({ takesComments, none, controls }) {
-    this.#element.classList.toggle("takes-comments", takesComments);
+  view({ allowsComments, emptyMessage, controls }) {
+    this.#element.classList.toggle("allows-comments", allowsComments);
     this.#draw();
-    return html`<section class="diff-whole" aria-label="Changes">
+    const noChanges = html`<div class="panel-body">
+      ${emptyState("doc", "No changes", emptyMessage)}
+    </div>`;
+    return html`<section class="diff-section" aria-label="Changes">
       <header>
         <h2>${diffSummary(this.#diff.files)}</h2>
         ${controls}
       </header>
-      ${this.#element}
-      ${this.#files.length ? nothing : html`<div class="panel-body">${empty("doc", "No changes", none)}</div>`}
+      ${this.#element} ${this.#files.length ? nothing : noChanges}
     </section>`;
   }
 
-  /** A list of the files, to jump by. */
-  index() {
+  /** Renders a panel that lists the files. Clicking one opens it and scrolls to it. */
+  fileListPanel() {
     /** @param {FileView} file */
     function entry(file) {
       const { path, status } = file.change;
@@ -133,8 +153,8 @@ export class DiffView {
         file.element.querySelector("summary")?.focus();
       }
       return html`<button class="row file-entry ${status}" title=${path} @click=${jump}>
-        <span class="grow clip mono"><bdi>${revealed(path)}</bdi></span
-        >${extent(file.change)}
+        <span class="grow truncate mono"><bdi>${showInvisibleCharacters(path)}</bdi></span
+        >${changeSize(file.change)}
       </button>`;
     }
     const list = html`<div class="file-index">${this.#files.map(entry)}</div>`;

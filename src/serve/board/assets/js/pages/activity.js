@@ -1,25 +1,34 @@
+// The Activity page, which lists the project's journal with the newest event first.
+
 import { get } from "../api.js";
-import { variant } from "../route.js";
+import { linkWithQuery } from "../route.js";
+import { emptyState } from "../ui/components.js";
 import { feed } from "../ui/feed.js";
 import { html, nothing } from "../ui/html.js";
-import { empty } from "../ui/parts.js";
 
-const EVENTS_AT_ONCE = 100;
+const EVENTS_PER_PAGE = 100;
 
 /** @type {import("../types.js").Page} */
-export const activity =
+export const activityPage =
   () =>
   async ({ project, query }) => {
-    const most = Number(query.most) || EVENTS_AT_ONCE;
+    const limit = Number(query.most) || EVENTS_PER_PAGE;
     /** @type {import("../types.js").Entry[]} */
-    const entries = await get("feed", { project, most });
-    const older = html`<a class="more" href=${variant({ most: String(most + EVENTS_AT_ONCE) })} data-item
+    const entries = await get("feed", { project, most: limit });
+    const olderLink = html`<a
+      class="more"
+      href=${linkWithQuery({ most: String(limit + EVENTS_PER_PAGE) })}
+      data-item
       >Older events</a
     >`;
     const content = () =>
       entries.length
-        ? [feed(entries, { namesSubjects: true }), entries.length === most ? older : nothing]
-        : empty("activity", "Nothing has happened yet", "Every start, review, question, merge and run is listed here.");
+        ? [feed(entries, { showsSubjects: true }), entries.length === limit ? olderLink : nothing]
+        : emptyState(
+            "activity",
+            "Nothing has happened yet",
+            "Every start, review, question, merge and run is listed here.",
+          );
     const view = () =>
       html`<div class="page narrow">
         <header class="page-head"><h1>Activity</h1></header>

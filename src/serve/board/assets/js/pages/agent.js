@@ -1,37 +1,49 @@
-// What a spawned agent said and did: as a tab of its task, or as a page for a planner or a final reviewer.
+// Shows the log of an attempt, which is one execution of an agent that agentflow launched. The log
+// of a task's agent is a tab on the task page. Planners and final reviewers have no task, so their
+// logs get a page of their own.
 
 import { get } from "../api.js";
-import { dollars, duration, words } from "../format.js";
-import { link, variant } from "../route.js";
+import { dollars, duration, humanize } from "../format.js";
+import { link, linkWithQuery } from "../route.js";
+import { emptyState, panel, plainText, relativeTime } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { outcomeBadge, outcomeMark } from "../ui/outcome.js";
-import { empty, panel, plainText, when } from "../ui/parts.js";
+import { outcomeBadge, outcomeIcon } from "../ui/outcome.js";
 
 /** @import { Attempt, Log, Route, Status, Story } from "../types.js" */
 
+/** How often to reload the log of a running agent. */
 const RELOAD_MS = 700;
 
-/** @param {Attempt} attempt */
-export const roleOf = ({ role, task_id }) => (role === "reviewer" && !task_id ? "Final review" : words(role));
+/**
+ * Returns the label for an agent's role. A reviewer without a task reviews the whole DAG.
+ * @param {Attempt} attempt
+ */
+export const roleLabel = ({ role, task_id }) =>
+  role === "reviewer" && !task_id ? "Final review" : humanize(role);
 
-/** @param {Attempt} attempt */
-function details({ runtime, model, started_at, ended_at, cost_usd }) {
+/**
+ * Returns the runtime, model, duration and cost of an attempt as one line.
+ * @param {Attempt} attempt
+ */
+function attemptDetails({ runtime, model, started_at, ended_at, cost_usd }) {
   const took = duration((ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at));
   return [runtime, model, took, cost_usd !== null && dollars(cost_usd)].filter(Boolean).join(" · ");
 }
 
 /**
+ * Renders an attempt as a row that links to its log.
  * @param {Attempt} attempt
- * @param {string} address
+ * @param {string} href
  */
-export const attemptRow = (attempt, address, current = false) =>
-  html`<a class="row two-lines" href=${address} aria-current=${current} data-item>
-    ${outcomeMark(attempt.outcome)}
+export const attemptRow = (attempt, href, current = false) =>
+  html`<a class="row two-lines" href=${href} aria-current=${current} data-item>
+    ${outcomeIcon(attempt.outcome)}
     <span class="grow">
-      <b>${roleOf(attempt)}</b><span class="clip muted">${words(attempt.outcome)} · ${details(attempt)}</span>
+      <b>${roleLabel(attempt)}</b
+      ><span class="truncate muted">${humanize(attempt.outcome)} · ${attemptDetails(attempt)}</span>
     </span>
-    ${when(attempt.started_at)}
+    ${relativeTime(attempt.started_at)}
   </a>`;
 
 /** @param {Log} log */
@@ -42,50 +54,68 @@ function logPanels({ attempt, lines }) {
     </ol>
   </div>`;
   return [
-    attempt.summary ? panel("How it ended", html`<p class="padded capped">${plainText(attempt.summary)}</p>`) : nothing,
-    panel("Log", lines.length ? list : html`<p class="quiet">Nothing printed.</p>`),
+    attempt.summary
+      ? panel("Summary", html`<p class="padded scrollable">${plainText(attempt.summary)}</p>`)
+      : nothing,
+    panel(
+      "Log",
+      lines.length ? list : html`<p class="placeholder">The agent has printed nothing.</p>`,
+    ),
   ];
 }
 
 /** @param {Log} log */
-const reloadOf = ({ attempt }) => (attempt.outcome === "running" ? RELOAD_MS : undefined);
+const reloadInterval = ({ attempt }) => (attempt.outcome === "running" ? RELOAD_MS : undefined);
 
 /**
+ * Loads the "Agent log" tab of a task. It shows the attempt that the URL names, or else the latest
+ * one.
  * @param {Route} route
  * @param {Story} story
  */
 export async function loadLogTab({ project, query }, { attempts }) {
   const chosen = attempts.find(({ id }) => String(id) === query.attempt) ?? attempts.at(-1);
   if (!chosen) {
-    const why = html`Logs are kept for the agents that <code>agentflow run</code> starts.`;
-    return { main: () => panel("Attempts", empty("terminal", "No agent log", why)) };
+    const explanation = html`Logs are kept only for the agents that
+      <code>agentflow run</code> starts.`;
+    return { main: () => panel("Attempts", emptyState("terminal", "No agent log", explanation)) };
   }
   /** @type {Log} */
   const log = await get("log", { project, attempt: chosen.id });
-  const rows = () => attempts.map((each) => attemptRow(each, variant({ attempt: String(each.id) }), each === chosen));
-  return { main: () => logPanels(log), side: () => panel("Attempts", rows()), reloadAfterMs: reloadOf(log) };
+  const rows = () =>
+    attempts.map((attempt) =>
+      attemptRow(attempt, linkWithQuery({ attempt: String(attempt.id) }), attempt === chosen),
+    );
+  return {
+    main: () => logPanels(log),
+    side: () => panel("Attempts", rows()),
+    reloadAfterMs: reloadInterval(log),
+  };
 }
 
 /** @type {import("../types.js").Page} */
-export const agent =
+export const agentPage =
   () =>
   async ({ project, id }) => {
     /** @type {Log} */
     const log = await get("log", { project, attempt: id });
-    const title = roleOf(log.attempt);
+    const title = roleLabel(log.attempt);
     const view = (/** @type {Status} */ { dags }) => {
       const dag = dags.find(({ dag_id }) => dag_id === log.dag_id);
       return html`<div class="page narrow">
-        <nav class="trail" aria-label="Breadcrumb">
-          <a class="clip" href=${dag ? link("review", dag.dag_id) : link("inbox")}>${dag?.title ?? "Inbox"}</a
+        <nav class="breadcrumb" aria-label="Breadcrumb">
+          <a class="truncate" href=${dag ? link("review", dag.dag_id) : link("inbox")}
+            >${dag?.title ?? "Inbox"}</a
           >${icon("chevron")}<span class="id">${log.attempt.agent_id}</span>
         </nav>
         <header class="page-head">
           <h1>${title}</h1>
-          ${outcomeBadge(log.attempt.outcome)}<span class="muted">${details(log.attempt)}</span>
+          ${outcomeBadge(log.attempt.outcome)}<span class="muted"
+            >${attemptDetails(log.attempt)}</span
+          >
         </header>
         ${logPanels(log)}
       </div>`;
     };
-    return { title, view, reloadAfterMs: reloadOf(log) };
+    return { title, view, reloadAfterMs: reloadInterval(log) };
   };

@@ -1,62 +1,73 @@
-// One DAG, as a graph or as columns.
+// The DAG page, which shows one DAG's tasks as a graph or as columns.
 
-import { runControl, stopControl } from "../actions/runner.js";
+import { runButton, stopButton } from "../actions/runner.js";
 import { get } from "../api.js";
 import { number } from "../format.js";
 import { GraphView } from "../graph/view.js";
 import { link } from "../route.js";
 import { loadColumns, noTasks, taskFilter } from "../ui/columns.js";
+import { emptyState } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { empty } from "../ui/parts.js";
-import { hasEnded } from "../ui/standing.js";
-import { dagHead } from "./dag-head.js";
+import { hasEnded } from "../ui/task-status.js";
+import { dagHeader } from "./dag-header.js";
 
 /** @import { Graph, Route, Status } from "../types.js" */
 
 /**
+ * Renders the DAG's header above `content`.
  * @param {Route} route
  * @param {Status} status
  * @param {unknown} content
  */
-function view(route, status, content) {
+function pageView(route, status, content) {
   const dag = status.dags.find(({ dag_id }) => dag_id === route.id);
-  if (!dag) return empty("alert", "Not found", "This project has no such DAG.");
+  if (!dag) return emptyState("alert", "Not found", "This project has no such DAG.");
   const asColumns = route.query.view === "columns";
-  const onward = html`<a class="button primary" href=${link("review", dag.dag_id)} data-key="m"
+  const reviewLink = html`<a class="button primary" href=${link("review", dag.dag_id)} data-key="m"
     >${icon("merge")}Review and merge</a
   >`;
-  const next = dag.status !== "done" ? runControl(dag, status.team) : hasEnded(dag) ? nothing : onward;
-  const controls = [asColumns ? taskFilter() : nothing, stopControl(dag, status.team), next];
-  return html`<div class="page full">${dagHead(dag, asColumns ? "columns" : "graph", controls)}${content}</div>`;
+  const mergeAction = hasEnded(dag) ? nothing : reviewLink;
+  const nextAction = dag.status === "done" ? mergeAction : runButton(dag, status.team);
+  const controls = [asColumns ? taskFilter() : nothing, stopButton(dag, status.team), nextAction];
+  return html`<div class="page full">
+    ${dagHeader(dag, asColumns ? "columns" : "graph", controls)}${content}
+  </div>`;
 }
 
 /** @type {import("../types.js").Page} */
-export function dag() {
+export function dagPage() {
   /** @type {GraphView | undefined} */
-  let drawing;
-  /** A part of a big DAG stays the one first shown, or it would jump with every change. */
-  let anchor = "";
+  let cachedGraphView;
+  /**
+   * The task at the centre of the graph. Only part of a large DAG is drawn, and that part would
+   * jump with every change if the server chose a new centre each time.
+   */
+  let centreTask = "";
   return async (route) => {
     const { project, id, query } = route;
     if (query.view === "columns") {
-      drawing = undefined;
+      cachedGraphView = undefined;
       const columns = await loadColumns(route, id);
-      return { title: id, view: (status) => view(route, status, columns), showsTeam: true };
+      return { title: id, view: (status) => pageView(route, status, columns), showsTeam: true };
     }
     /** @type {Graph} */
-    const graph = await get("graph", { project, dag: id, around: query.around ?? anchor });
-    anchor = graph.around;
-    const graphView = (drawing ??= new GraphView());
-    const partial = html`<p class="graph-note">
-      The ${number(graph.nodes.length)} of ${number(graph.total)} tasks nearest to
-      <span class="mono">${graph.around}</span>. <a href=${link("dag", id, { view: "columns" })}>Find another</a> and
-      choose “Show in graph”.
+    const graph = await get("graph", { project, dag: id, around: query.around ?? centreTask });
+    centreTask = graph.around;
+    const graphView = (cachedGraphView ??= new GraphView());
+    const partialGraphNote = html`<p class="graph-note">
+      Showing the ${number(graph.nodes.length)} of ${number(graph.total)} tasks nearest to
+      <span class="mono">${graph.around}</span>.
+      <a href=${link("dag", id, { view: "columns" })}>Find another task</a> and choose “Show in
+      graph”.
     </p>`;
     const content = () =>
       graph.total
-        ? [graphView.view(graph, query.around ?? ""), graph.nodes.length < graph.total ? partial : nothing]
+        ? [
+            graphView.view(graph, query.around ?? ""),
+            graph.nodes.length < graph.total ? partialGraphNote : nothing,
+          ]
         : noTasks();
-    return { title: id, view: (status) => view(route, status, content()), showsTeam: true };
+    return { title: id, view: (status) => pageView(route, status, content()), showsTeam: true };
   };
 }

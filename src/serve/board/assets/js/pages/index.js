@@ -1,19 +1,35 @@
-import { activity } from "./activity.js";
-import { agent } from "./agent.js";
-import { dag } from "./dag.js";
-import { inbox } from "./inbox.js";
-import { library } from "./library.js";
-import { review } from "./review.js";
-import { run } from "./run.js";
-import { runs } from "./runs.js";
-import { search } from "./search.js";
-import { task } from "./task.js";
-import { tasks } from "./tasks.js";
+// Maps the page names in URLs to the pages.
 
-const shelves = { docs: library("docs"), handbooks: library("handbooks"), diaries: library("diaries") };
-const PAGES = new Map(
-  Object.entries({ inbox, tasks, dag, review, task, agent, runs, run, activity, search, ...shelves }),
-);
+import { activityPage } from "./activity.js";
+import { agentPage } from "./agent.js";
+import { dagPage } from "./dag.js";
+import { reviewPage } from "./dag-review.js";
+import { inboxPage } from "./inbox.js";
+import { libraryPage } from "./library.js";
+import { searchPage } from "./search.js";
+import { taskPage } from "./task.js";
+import { tasksPage } from "./tasks.js";
+import { workflowRunPage } from "./workflow-run.js";
+import { workflowRunsPage } from "./workflow-runs.js";
 
-/** @param {string} name */
-export const pageFor = (name) => PAGES.get(name) ?? inbox;
+const PAGES = new Map([
+  ["inbox", inboxPage],
+  ["tasks", tasksPage],
+  ["dag", dagPage],
+  ["review", reviewPage],
+  ["task", taskPage],
+  ["agent", agentPage],
+  ["runs", workflowRunsPage],
+  ["run", workflowRunPage],
+  ["activity", activityPage],
+  ["search", searchPage],
+  ["docs", libraryPage("docs")],
+  ["handbooks", libraryPage("handbooks")],
+  ["diaries", libraryPage("diaries")],
+]);
+
+/**
+ * Returns the page with this name, or the Inbox if there is none.
+ * @param {string} name
+ */
+export const pageFor = (name) => PAGES.get(name) ?? inboxPage;

@@ -1,86 +1,121 @@
-// Docs, handbooks and diaries: a searchable list beside the one being read.
+// The Docs, Handbooks and Diaries pages. Each shows a searchable list of entries beside the
+// selected entry. The API calls each of these three collections a `shelf`.
 
-import { Refusal, get } from "../api.js";
-import { link, variant } from "../route.js";
+import { ApiError, get } from "../api.js";
+import { link, linkWithQuery } from "../route.js";
+import { emptyState, moreRow } from "../ui/components.js";
 import { html, repeat } from "../ui/html.js";
-import { showFirstMatch, withMatches } from "../ui/matches.js";
-import { empty, remainder } from "../ui/parts.js";
+import { highlightText, scrollToFirstMatch } from "../ui/matches.js";
 import { passageView } from "../ui/prose.js";
 import { filterBox } from "../ui/search-box.js";
 
 /** @import { Article, Listing, Page, Shelf } from "../types.js" */
+/** @import { IconName } from "../ui/icons.js" */
 
-const ENTRIES_AT_ONCE = 200;
+const ENTRIES_PER_PAGE = 200;
 
-/** @type {Record<Shelf, {name: string, picture: import("../ui/icons.js").IconName, purpose: string}>} */
-export const SHELVES = {
+/**
+ * The title and icon of each collection, and the `purpose` text that is shown while it is empty.
+ * @type {Record<Shelf, {name: string, iconName: IconName, purpose: string}>}
+ */
+export const COLLECTIONS = {
   docs: {
     name: "Docs",
-    picture: "doc",
-    purpose: "Agents write down here how the project works, for those who come after them.",
+    iconName: "doc",
+    purpose: "Agents document here how the project works, so that later agents can look it up.",
   },
   handbooks: {
     name: "Handbooks",
-    picture: "book",
-    purpose: "Each worker keeps what it has learned and the pitfalls it has met.",
+    iconName: "book",
+    purpose: "Each worker records here what it has learned and which pitfalls it has found.",
   },
   diaries: {
     name: "Diaries",
-    picture: "calendar",
-    purpose: "Workers note what they did on each task, and the leader what it decided.",
+    iconName: "calendar",
+    purpose:
+      "Workers record here what they did on each task, and the leader records its decisions.",
   },
 };
 
 /**
- * Nothing if it has been deleted.
+ * Fetches one entry. Returns undefined if the entry has been deleted.
  * @param {Record<string, string | number>} args
  * @returns {Promise<Article | undefined>}
  */
 const loadArticle = (args) =>
   get("article", args).catch((error) =>
-    error instanceof Refusal && error.code === "not_found" ? undefined : Promise.reject(error),
+    error instanceof ApiError && error.code === "not_found" ? undefined : Promise.reject(error),
   );
 
 /**
+ * Renders one entry, with the words of the search text highlighted.
  * @param {Article} article
- * @param {string} q
+ * @param {string} searchText
  */
-const articleView = ({ title, byline, passages, total }, q) =>
-  html`<article>
+const articleView = ({ title, byline, passages, total }, searchText) => {
+  const moreUrl = linkWithQuery({ most: String(passages.length + ENTRIES_PER_PAGE) });
+  return html`<article>
     <header>
-      <h2>${withMatches(title, q)}</h2>
-      <p class="muted">${withMatches(byline, q)}</p>
+      <h2>${highlightText(title, searchText)}</h2>
+      <p class="muted">${highlightText(byline, searchText)}</p>
     </header>
-    ${passages.map((passage) => passageView(passage, q))}${remainder(passages.length, total, variant({ most: String(passages.length + ENTRIES_AT_ONCE) }))}
+    ${passages.map((passage) => passageView(passage, searchText))}${moreRow(passages.length, total, moreUrl)}
   </article>`;
+};
 
 /**
+ * Returns the page for one collection.
  * @param {Shelf} shelf
  * @returns {Page}
  */
-export const library =
+export const libraryPage =
   (shelf) =>
   () =>
   async ({ project, query }) => {
-    const { name, picture, purpose } = SHELVES[shelf];
-    const q = query.q ?? "";
-    const most = Number(query.most) || ENTRIES_AT_ONCE;
+    const { name, iconName, purpose } = COLLECTIONS[shelf];
+    const searchText = query.q ?? "";
+    const limit = Number(query.most) || ENTRIES_PER_PAGE;
     /** @type {Listing} */
-    const { entries, total } = await get("shelf", { project, shelf, q, most });
-    const open = query.open ?? entries[0]?.key;
-    const article = open ? await loadArticle({ project, shelf, key: open, q, most }) : undefined;
-    const reading = () =>
-      article ? articleView(article, q) : empty(picture, "This entry is gone", "It was deleted. Choose another.");
+    const { entries, total } = await get("shelf", { project, shelf, q: searchText, most: limit });
+    const selectedKey = query.open ?? entries[0]?.key;
+    const article = selectedKey
+      ? await loadArticle({ project, shelf, key: selectedKey, q: searchText, most: limit })
+      : undefined;
+    const readerContent = () =>
+      article
+        ? articleView(article, searchText)
+        : emptyState(
+            iconName,
+            "This entry no longer exists",
+            "It was deleted. Choose another entry from the list.",
+          );
 
     /** @param {Listing["entries"][number]} entry */
     const entryView = ({ key, title, byline, excerpt }) =>
-      html`<a href=${variant({ open: key })} aria-current=${key === open} data-item
-        ><b class="clip">${title}</b><span class="excerpt">${withMatches(excerpt ?? byline, q)}</span></a
+      html`<a href=${linkWithQuery({ open: key })} aria-current=${key === selectedKey} data-item
+        ><b class="truncate">${title}</b
+        ><span class="excerpt">${highlightText(excerpt ?? byline, searchText)}</span></a
       >`;
-    const more = remainder(entries.length, total, variant({ most: String(most + ENTRIES_AT_ONCE) }));
-    const none = q
-      ? empty("search", "Nothing matches", "Every word must appear, in any order.")
-      : empty(picture, `No ${shelf} yet`, purpose);
+    const more = moreRow(
+      entries.length,
+      total,
+      linkWithQuery({ most: String(limit + ENTRIES_PER_PAGE) }),
+    );
+    const emptyMessage = searchText
+      ? emptyState(
+          "search",
+          "Nothing matches",
+          "An entry must contain every word of the search, in any order.",
+        )
+      : emptyState(iconName, `No ${shelf} yet`, purpose);
+    // Keying the reader by its entry creates a new element, and so resets the scroll position,
+    // when the user selects another entry.
+    const reader = () =>
+      repeat(
+        [selectedKey],
+        String,
+        () => html`<div class="reader" tabindex="0">${readerContent()}</div>`,
+      );
     const view = () =>
       html`<div class="page full">
         <header class="page-head">
@@ -90,11 +125,13 @@ export const library =
         ${
           article || entries.length
             ? html`<div class="library">
-                <nav aria-label=${name}>${repeat(entries, (entry) => entry.key, entryView)}${more}</nav>
-                ${repeat([open], String, () => html`<div class="reader" tabindex="0">${reading()}</div>`)}
+                <nav aria-label=${name}>
+                  ${repeat(entries, (entry) => entry.key, entryView)}${more}
+                </nav>
+                ${reader()}
               </div>`
-            : none
+            : emptyMessage
         }
       </div>`;
-    return { title: article ? article.title : name, view, onArrival: showFirstMatch };
+    return { title: article ? article.title : name, view, onArrival: scrollToFirstMatch };
   };

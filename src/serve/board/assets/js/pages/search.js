@@ -1,81 +1,111 @@
-// One search over tasks, docs, handbooks and diaries.
+// The search page, which shows matching tasks, docs, handbooks and diaries together.
 
 import { get } from "../api.js";
 import { link } from "../route.js";
+import { emptyState, moreRow, panel } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { withMatches } from "../ui/matches.js";
-import { empty, panel, remainder } from "../ui/parts.js";
-import { mark } from "../ui/standing.js";
-import { SHELVES } from "./library.js";
+import { highlightText } from "../ui/matches.js";
+import { statusIcon } from "../ui/task-status.js";
+import { COLLECTIONS } from "./library.js";
 
 /** @import { Column, Listing, Shelf } from "../types.js" */
 
-const OF_EACH_KIND = 8;
+const RESULTS_PER_GROUP = 8;
 
 /**
- * @param {{address: string, sign: unknown, title: string, byline: string, excerpt: string | null}} hit
- * @param {string} q
+ * @param {{href: string, marker: unknown, title: string, byline: string, excerpt: string | null}} hit
+ * @param {string} searchText
  */
-const hitRow = ({ address, sign, title, byline, excerpt }, q) =>
-  html`<a class="row two-lines" href=${address} data-item>
-    ${sign}
+const resultRow = ({ href, marker, title, byline, excerpt }, searchText) =>
+  html`<a class="row two-lines" href=${href} data-item>
+    ${marker}
     <span class="grow">
-      <b class="clip">${withMatches(title, q)}</b>
-      ${excerpt ? html`<span class="excerpt">${withMatches(excerpt, q)}</span>` : nothing}
+      <b class="truncate">${highlightText(title, searchText)}</b>
+      ${excerpt ? html`<span class="excerpt">${highlightText(excerpt, searchText)}</span>` : nothing}
     </span>
-    <span class="id">${withMatches(byline, q)}</span>
+    <span class="id">${highlightText(byline, searchText)}</span>
   </a>`;
 
 /**
+ * Returns a panel with the best matching tasks, or nothing if no task matches.
  * @param {string} project
- * @param {string} q
+ * @param {string} searchText
  */
-async function findTasks(project, q) {
+async function searchTasks(project, searchText) {
   /** @type {Column[]} */
-  const columns = await get("columns", { project, q, most: OF_EACH_KIND });
+  const columns = await get("columns", { project, q: searchText, most: RESULTS_PER_GROUP });
   const total = columns.reduce((sum, column) => sum + column.total, 0);
   const best = columns.flatMap((column) => column.cards).sort((a, b) => b.score - a.score);
-  const rows = best.slice(0, OF_EACH_KIND).map((card) => {
+  const rows = best.slice(0, RESULTS_PER_GROUP).map((card) => {
     const { task_id, title, excerpt } = card;
-    const address = link("task", task_id, excerpt ? { tab: "overview", q } : {});
-    return hitRow({ address, sign: mark(card), title, byline: task_id, excerpt }, q);
+    const href = link("task", task_id, excerpt ? { tab: "overview", q: searchText } : {});
+    return resultRow(
+      { href, marker: statusIcon(card), title, byline: task_id, excerpt },
+      searchText,
+    );
   });
-  return total ? panel("Tasks", [rows, remainder(rows.length, total, link("tasks", "", { q }))], total) : nothing;
+  return total
+    ? panel(
+        "Tasks",
+        [rows, moreRow(rows.length, total, link("tasks", "", { q: searchText }))],
+        total,
+      )
+    : nothing;
 }
 
 /**
+ * Returns a panel with the matching docs, handbooks or diaries, or nothing if none match.
  * @param {string} project
- * @param {string} q
+ * @param {string} searchText
  * @param {Shelf} shelf
  */
-async function findOnShelf(project, q, shelf) {
-  const { name, picture } = SHELVES[shelf];
+async function searchCollection(project, searchText, shelf) {
+  const { name, iconName } = COLLECTIONS[shelf];
   /** @type {Listing} */
-  const { entries, total } = await get("shelf", { project, shelf, q, most: OF_EACH_KIND });
-  const sign = html`<span class="mark muted">${icon(picture)}</span>`;
-  const rows = entries.map((entry) => hitRow({ ...entry, sign, address: link(shelf, "", { q, open: entry.key }) }, q));
-  return total ? panel(name, [rows, remainder(rows.length, total, link(shelf, "", { q }))], total) : nothing;
+  const { entries, total } = await get("shelf", {
+    project,
+    shelf,
+    q: searchText,
+    most: RESULTS_PER_GROUP,
+  });
+  const marker = html`<span class="mark muted">${icon(iconName)}</span>`;
+  const rows = entries.map((entry) =>
+    resultRow(
+      { ...entry, marker, href: link(shelf, "", { q: searchText, open: entry.key }) },
+      searchText,
+    ),
+  );
+  return total
+    ? panel(name, [rows, moreRow(rows.length, total, link(shelf, "", { q: searchText }))], total)
+    : nothing;
 }
 
 /** @type {import("../types.js").Page} */
-export const search =
+export const searchPage =
   () =>
   async ({ project, query }) => {
-    const q = query.q?.trim() ?? "";
-    const shelves = /** @type {Shelf[]} */ (Object.keys(SHELVES));
-    const groups = q
-      ? await Promise.all([findTasks(project, q), ...shelves.map((shelf) => findOnShelf(project, q, shelf))])
+    const searchText = query.q?.trim() ?? "";
+    const shelves = /** @type {Shelf[]} */ (Object.keys(COLLECTIONS));
+    const groups = searchText
+      ? await Promise.all([
+          searchTasks(project, searchText),
+          ...shelves.map((shelf) => searchCollection(project, searchText, shelf)),
+        ])
       : [];
-    const none = empty(
+    const emptyMessage = emptyState(
       "search",
-      q ? "Nothing matches" : "Type to search",
-      "It looks through tasks, docs, handbooks and diaries.",
+      searchText ? "Nothing matches" : "Type to search",
+      "The search covers tasks, docs, handbooks and diaries.",
     );
     const view = () =>
       html`<div class="page narrow">
-        <header class="page-head"><h1 class="clip">${q ? `Results for “${q}”` : "Search"}</h1></header>
-        <div class="stack">${groups.some((group) => group !== nothing) ? groups : none}</div>
+        <header class="page-head">
+          <h1 class="truncate">${searchText ? `Results for “${searchText}”` : "Search"}</h1>
+        </header>
+        <div class="stack">
+          ${groups.some((group) => group !== nothing) ? groups : emptyMessage}
+        </div>
       </div>`;
     return { title: "Search", view };
   };

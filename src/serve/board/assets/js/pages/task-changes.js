@@ -1,93 +1,133 @@
-// A task's diff: of what was submitted, of what changed since the last review, or of the work as it is now.
+// The Changes tab of a task. It shows one of three diffs, called ranges: everything that was
+// submitted, the changes since the last review, or the work in progress.
 
-import { ofTask } from "../actions/review.js";
+import { taskSubject } from "../actions/review-form.js";
 import { get } from "../api.js";
 import { DiffView } from "../diff/view.js";
 import { shortCommit } from "../format.js";
-import { variant } from "../route.js";
+import { linkWithQuery } from "../route.js";
+import { emptyState, panel, plainText, relativeTime, switcher } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
-import { empty, panel, plainText, switcher, when } from "../ui/parts.js";
 
 /** @import { Range, Route, Story, TaskDiff } from "../types.js" */
 
-/** Agents write files without a word to the database. */
+/** How often to reload work in progress. Agents change files without any write to the database. */
 const PROGRESS_RELOAD_MS = 1000;
 
-/** @type {Record<Range, {label: string, none: string}>} */
+/**
+ * The label of each range, and the message to show if its diff is empty.
+ * @type {Record<Range, {label: string, emptyMessage: string}>}
+ */
 const RANGES = {
-  since_review: { label: "Since the last review", none: "It was submitted again with no change." },
-  submitted: { label: "All that was submitted", none: "The task was submitted without changing a file." },
-  progress: { label: "Work in progress", none: "Changes appear here as its agent makes them." },
+  since_review: {
+    label: "Since the last review",
+    emptyMessage: "The task was submitted again without any changes.",
+  },
+  submitted: {
+    label: "All that was submitted",
+    emptyMessage: "The task was submitted without changing a file.",
+  },
+  progress: {
+    label: "Work in progress",
+    emptyMessage: "Changes appear here as the task's agent makes them.",
+  },
 };
 
 /**
- * Those that the task has, with the one to show first in front.
- * @param {Story} story
+ * Returns the ranges that the task has. The first one is the default.
+ * @param {Story} task
  * @returns {Range[]}
  */
-function rangesOf({ state, commit, last_review, branch }) {
+function availableRanges({ state, commit, last_review, branch }) {
   /** @type {Range[]} */
   const submitted = commit ? ["submitted"] : [];
   if (state === "review_pending") return last_review ? ["since_review", ...submitted] : submitted;
   return state === "done" || !branch ? submitted : ["progress", ...submitted];
 }
 
-/** @param {Story} story */
-function lastReview({ last_review: review, state }) {
+/**
+ * Renders the review that sent the task back, while its new submission waits for review.
+ * @param {Story} task
+ */
+function lastReviewPanel({ last_review: review, state }) {
   if (!review || state !== "review_pending") return nothing;
   const body = html`<div class="padded last-review">
     <p class="muted">
-      <code>${shortCommit(review.commit)}</code> was sent back ${review.actor && `by ${review.actor}`}
-      ${when(review.at)}
+      <code>${shortCommit(review.commit)}</code> was sent back
+      ${review.actor && `by ${review.actor}`} ${relativeTime(review.at)}
     </p>
     <p>${plainText(review.reason)}</p>
   </div>`;
   return panel("Last review", body);
 }
 
-export class Changes {
-  /** @type {{wanted: string, diff: TaskDiff, drawing: DiffView} | undefined} */
-  #loaded;
+/** Loads a task's diff. A page keeps one instance, so that the diff is reused between refreshes. */
+export class TaskChanges {
+  /** @type {{key: string, diff: TaskDiff, diffView: DiffView} | undefined} */
+  #cached;
 
   /**
-   * Asks again only for what can have changed, and draws again only what has.
+   * Returns the diff for a range, with its view. Only work in progress is fetched on every call,
+   * because a submitted diff cannot change. The view is kept as long as the diff is the same.
    * @param {string} project
-   * @param {Story} story
+   * @param {Story} task
    * @param {Range} range
    */
   async #fetch(project, { task_id, commit }, range) {
-    const [wanted, earlier] = [`${range} ${commit}`, this.#loaded];
-    if (earlier?.wanted === wanted && range !== "progress") return earlier;
+    const key = `${range} ${commit}`;
+    const cached = this.#cached;
+    if (cached?.key === key && range !== "progress") return cached;
     /** @type {TaskDiff} */
     const diff = await get("diff", { project, task: task_id, range });
-    const isSame = earlier?.wanted === wanted && earlier.diff.from === diff.from && earlier.diff.to === diff.to;
-    const drawing = isSame ? earlier.drawing : new DiffView(project, diff, ofTask(task_id), diff.sent_comments);
-    return (this.#loaded = { wanted, diff, drawing });
+    const isSame =
+      cached?.key === key && cached.diff.from === diff.from && cached.diff.to === diff.to;
+    const diffView = isSame
+      ? cached.diffView
+      : new DiffView(project, diff, taskSubject(task_id), diff.sent_comments);
+    this.#cached = { key, diff, diffView };
+    return this.#cached;
   }
 
   /**
-   * The `commit` in the answer is the submission that the view belongs to.
+   * Loads the range that the URL names. Returns functions that render the `main` and `side` columns
+   * of the page, and the submitted `commit` that they belong to.
    * @param {Route} route
-   * @param {Story} story
+   * @param {Story} task
    */
-  async load({ project, query }, story) {
-    const ranges = rangesOf(story);
-    const range = ranges.find((each) => each === query.range) ?? ranges[0];
+  async load({ project, query }, task) {
+    const ranges = availableRanges(task);
+    const range = ranges.find((option) => option === query.range) ?? ranges[0];
     if (!range) {
-      const none = empty("doc", "No work yet", "The diff appears here as soon as an agent starts.");
-      return { commit: story.commit, main: () => panel("Changes", none), side: () => nothing };
+      const emptyMessage = emptyState(
+        "doc",
+        "No work yet",
+        "The diff appears here as soon as an agent starts.",
+      );
+      return {
+        commit: task.commit,
+        main: () => panel("Changes", emptyMessage),
+        side: () => nothing,
+      };
     }
-    const { diff, drawing } = await this.#fetch(project, story, range);
+    const { diff, diffView } = await this.#fetch(project, task, range);
     const choices = () =>
-      ranges.map((each) => ({ label: RANGES[each].label, href: variant({ range: each }), current: each === range }));
+      ranges.map((option) => ({
+        label: RANGES[option].label,
+        href: linkWithQuery({ range: option }),
+        current: option === range,
+      }));
     const main = () =>
-      drawing.whole({
-        takesComments: story.state === "review_pending",
-        none: RANGES[range].none,
-        controls: ranges.length > 1 || range === "progress" ? switcher("Which changes", choices()) : nothing,
+      diffView.view({
+        allowsComments: task.state === "review_pending",
+        emptyMessage: RANGES[range].emptyMessage,
+        controls:
+          ranges.length > 1 || range === "progress"
+            ? switcher("Which changes", choices())
+            : nothing,
       });
-    const side = () => [lastReview(story), drawing.index()];
-    const reloadAfterMs = story.state === "executing" && range === "progress" ? PROGRESS_RELOAD_MS : undefined;
+    const side = () => [lastReviewPanel(task), diffView.fileListPanel()];
+    const reloadAfterMs =
+      task.state === "executing" && range === "progress" ? PROGRESS_RELOAD_MS : undefined;
     return { commit: diff.commit, main, side, reloadAfterMs };
   }
 }

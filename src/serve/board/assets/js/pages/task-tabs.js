@@ -1,16 +1,17 @@
-// The tabs of the task page.
+// The Overview, History, Diary and Checks tabs of the task page. The Changes tab is in
+// task-changes.js, and the Agent log tab is in agent.js.
 
-import { dropDependencies } from "../actions/task.js";
+import { confirmDropDependencies } from "../actions/task.js";
+import { button, emptyState, moreRow, panel, plainText, taskRow } from "../ui/components.js";
 import { feed } from "../ui/feed.js";
 import { html, nothing } from "../ui/html.js";
 import { checkList } from "../ui/outcome.js";
-import { button, empty, panel, plainText, remainder, taskRow } from "../ui/parts.js";
 import { passageView, prose } from "../ui/prose.js";
 
 /** @import { Card, Story } from "../types.js" */
 
-/** @param {Story} story */
-export const criteria = ({ acceptance_criteria: list }) =>
+/** @param {Story} task */
+export const criteriaPanel = ({ acceptance_criteria: list }) =>
   list.length
     ? panel(
         "Acceptance criteria",
@@ -21,67 +22,79 @@ export const criteria = ({ acceptance_criteria: list }) =>
     : nothing;
 
 /**
+ * Renders a panel of dependencies or dependents, or nothing if there are none.
  * @param {string} heading
  * @param {unknown[]} rows
  * @param {number} total
  */
-const related = (heading, rows, total) => (total ? panel(heading, [rows, remainder(rows.length, total)]) : nothing);
+const relatedTasksPanel = (heading, rows, total) =>
+  total ? panel(heading, [rows, moreRow(rows.length, total)]) : nothing;
 
 /**
- * @param {Story} story
+ * Renders a dependency of the task, with a Drop button if it is blocking the task.
+ * @param {Story} task
  * @param {Card} card
  */
-function dependencyRow(story, card) {
-  if (story.standing !== "blocked" || card.standing === "done") return taskRow(card);
-  const drop = button("Drop", () => dropDependencies(story, [card.task_id]), { look: "small plain" });
+function dependencyRow(task, card) {
+  if (task.standing !== "blocked" || card.standing === "done") return taskRow(card);
+  const drop = button("Drop", () => confirmDropDependencies(task, [card.task_id]), {
+    className: "small plain",
+  });
   return html`<div class="with-controls">${taskRow(card)}${drop}</div>`;
 }
 
 /** @param {Story["answers"][number]} exchange */
-const exchange = ({ question, answer }) =>
+const answeredQuestion = ({ question, answer }) =>
   html`<div class="padded">
     <p class="strong">${plainText(question)}</p>
     <p>${plainText(answer)}</p>
   </div>`;
 
 /**
- * @param {Story} story
- * @param {string} search the words to mark
+ * Renders the task's description, acceptance criteria, answered questions and related tasks.
+ * @param {Story} task
+ * @param {string} search The search text to highlight in the description.
  */
-export function overviewTab(story, search) {
-  const text = story.description_html
-    ? html`<div class="padded">${prose(story.description_html, search)}</div>`
-    : html`<p class="quiet">This task has no description.</p>`;
+export function overviewTab(task, search) {
+  const text = task.description_html
+    ? html`<div class="padded">${prose(task.description_html, search)}</div>`
+    : html`<p class="placeholder">This task has no description.</p>`;
   return [
     panel("Description", text),
-    criteria(story),
-    story.answers.length ? panel("Questions", story.answers.map(exchange)) : nothing,
-    related(
+    criteriaPanel(task),
+    task.answers.length ? panel("Questions", task.answers.map(answeredQuestion)) : nothing,
+    relatedTasksPanel(
       "Depends on",
-      story.depends_on.map((card) => dependencyRow(story, card)),
-      story.depends_on_total,
+      task.depends_on.map((card) => dependencyRow(task, card)),
+      task.depends_on_total,
     ),
-    related("Needed by", story.dependents.map(taskRow), story.dependents_total),
+    relatedTasksPanel("Needed by", task.dependents.map(taskRow), task.dependents_total),
   ];
 }
 
-/** @param {Story} story */
-export const historyTab = ({ history }) => panel("What happened", feed(history, { namesSubjects: false }));
+/** @param {Story} task */
+export const historyTab = ({ history }) =>
+  panel("What happened", feed(history, { showsSubjects: false }));
 
-/** @param {Story} story */
+/** @param {Story} task */
 export const diaryTab = ({ diary_passages: notes }) =>
   panel(
     "What the worker wrote",
     notes.length
       ? notes.map((note) => passageView(note))
-      : empty("calendar", "No diary entry", "The worker writes one when it submits."),
+      : emptyState("calendar", "No diary entry", "The worker writes one when it submits."),
   );
 
-/** @param {Story} story */
+/** @param {Story} task */
 export const checksTab = ({ checks }) =>
   panel(
-    "On the last submitted commit",
+    "Check results for the last submitted commit",
     checks.length
       ? checkList(checks)
-      : empty("check", "No checks", html`Name them under <code>[review]</code> in <code>agentflow.toml</code>.`),
+      : emptyState(
+          "check",
+          "No checks",
+          html`To add checks, list them under <code>[review]</code> in
+            <code>agentflow.toml</code>.`,
+        ),
   );

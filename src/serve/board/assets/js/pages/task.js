@@ -1,169 +1,229 @@
-// One task: what was asked, what was done, and what a person can do about it.
+// The page of one task. It shows what was requested, the work that was done, and the actions that
+// the user can take.
 
-import { edit } from "../actions/edit.js";
-import { needNotice } from "../actions/needs.js";
-import { ofTask, reviewPanel } from "../actions/review.js";
-import { cancel, pass, reassign, rework } from "../actions/task.js";
+import { inboxItemNotice } from "../actions/inbox-items.js";
+import { reviewPanel, taskSubject } from "../actions/review-form.js";
+import {
+  confirmCancel,
+  confirmPass,
+  confirmReassign,
+  confirmRework,
+  openTaskEditor,
+} from "../actions/task.js";
 import { get } from "../api.js";
 import { count, dollars, elapsed, shortCommit } from "../format.js";
 import { link } from "../route.js";
+import {
+  button,
+  notice,
+  panel,
+  propertyList,
+  relativeTime,
+  tags,
+  workerLabel,
+} from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { showFirstMatch } from "../ui/matches.js";
-import { button, facts, notice, panel, tags, when, worker } from "../ui/parts.js";
-import { CHORES, badge } from "../ui/standing.js";
+import { scrollToFirstMatch } from "../ui/matches.js";
+import { ACTIVITY_LABELS, statusBadge } from "../ui/task-status.js";
 import { loadLogTab } from "./agent.js";
-import { Changes } from "./task-changes.js";
-import { checksTab, criteria, diaryTab, historyTab, overviewTab } from "./task-tabs.js";
+import { TaskChanges } from "./task-changes.js";
+import { checksTab, criteriaPanel, diaryTab, historyTab, overviewTab } from "./task-tabs.js";
 
 /** @import { Route, Status, Story } from "../types.js" */
 /** @typedef {{main: () => unknown, side?: () => unknown, reloadAfterMs?: number}} Tab */
 
-/** @param {Story} story */
-function actions(story) {
-  const allows = (/** @type {string} */ transition) => story.transitions.includes(transition);
-  const passing = allows("pass") && button([icon("check"), "Pass"], () => pass(story), { key: "p", look: "primary" });
-  const workflow =
-    story.holding_run &&
-    !story.need &&
-    html`<a class="button primary" href=${link("run", story.holding_run)} data-key="p"
+/**
+ * Renders the buttons for the actions that the task's state allows. A task that a workflow holds
+ * cannot be passed here, so it gets a link to the workflow run instead.
+ * @param {Story} task
+ */
+function actionButtons(task) {
+  const allows = (/** @type {string} */ transition) => task.transitions.includes(transition);
+  const passButton =
+    allows("pass") &&
+    button([icon("check"), "Pass"], () => confirmPass(task), { key: "p", className: "primary" });
+  const workflowLink =
+    task.holding_run &&
+    !task.need &&
+    html`<a class="button primary" href=${link("run", task.holding_run)} data-key="p"
       >${icon("shield")}Open its workflow</a
     >`;
   const controls = [
-    allows("cancel") && button("Cancel task", () => cancel(story), { key: "x", look: "plain" }),
-    allows("cancel") && button("Edit task", () => edit(story), { key: "e", look: "plain" }),
-    allows("reassign") && button("Reassign", () => reassign(story), { key: "a", look: "plain" }),
-    allows("rework") && button([icon("rework"), "Rework"], () => rework(story), { key: "r" }),
-    story.is_held ? workflow : passing,
+    allows("cancel") &&
+      button("Cancel task", () => confirmCancel(task), { key: "x", className: "plain" }),
+    allows("cancel") &&
+      button("Edit task", () => openTaskEditor(task), { key: "e", className: "plain" }),
+    allows("reassign") &&
+      button("Reassign", () => confirmReassign(task), { key: "a", className: "plain" }),
+    allows("rework") && button([icon("rework"), "Rework"], () => confirmRework(task), { key: "r" }),
+    task.is_held ? workflowLink : passButton,
   ];
-  return html`<div class="actions of-task">${controls.map((control) => control || nothing)}</div>`;
+  return html`<div class="actions task-actions">
+    ${controls.map((control) => control || nothing)}
+  </div>`;
 }
 
 /**
- * @param {Story} story
+ * @param {Story} task
  * @param {string} current
  */
-function tabBar(story, current) {
+function tabBar(task, current) {
   /** @type {[string, string, number][]} */
   const tabs = [
     ["overview", "Overview", 0],
     ["changes", "Changes", 0],
-    ["history", "History", story.history.length],
-    ["diary", "Diary", story.diary_passages.length],
-    ["checks", "Checks", story.checks.length],
-    ["log", "Agent log", story.attempts.length],
+    ["history", "History", task.history.length],
+    ["diary", "Diary", task.diary_passages.length],
+    ["checks", "Checks", task.checks.length],
+    ["log", "Agent log", task.attempts.length],
   ];
   return html`<nav class="tabs" aria-label="Parts of the task">
     ${tabs.map(
-      ([tab, label, amount], at) =>
-        html`<a href=${link("task", story.task_id, { tab })} aria-current=${tab === current} data-key=${at + 1}>
+      ([tab, label, amount], index) =>
+        html`<a
+          href=${link("task", task.task_id, { tab })}
+          aria-current=${tab === current}
+          data-key=${index + 1}
+        >
           ${label}${amount ? html`<span class="count">${amount}</span>` : nothing}
         </a>`,
     )}
   </nav>`;
 }
 
-/** @param {Story} story */
-function details(story) {
-  const code = (/** @type {string | null} */ text) => text && html`<span class="mono copyable">${text}</span>`;
-  const graph = html`<a href=${link("dag", story.dag_id, { around: story.task_id })}>Show in graph</a>`;
-  const cost = story.attempts.reduce((sum, { cost_usd }) => sum + (cost_usd ?? 0), 0);
-  return facts([
-    ["Worker", story.worker && worker(story.worker)],
-    ["Agent", code(story.agent_id)],
-    ["Held for", story.standing === "running" && story.held_since && elapsed(story.held_since)],
-    ["Sent back", story.review_cycle && count(story.review_cycle, "time")],
+/** @param {Story} task */
+function taskDetails(task) {
+  const code = (/** @type {string | null} */ text) =>
+    text && html`<span class="mono copyable">${text}</span>`;
+  const graphLink = html`<a href=${link("dag", task.dag_id, { around: task.task_id })}
+    >Show in graph</a
+  >`;
+  const cost = task.attempts.reduce((sum, { cost_usd }) => sum + (cost_usd ?? 0), 0);
+  return propertyList([
+    ["Worker", task.worker && workerLabel(task.worker)],
+    ["Agent", code(task.agent_id)],
+    ["Running for", task.standing === "running" && task.held_since && elapsed(task.held_since)],
+    ["Sent back", task.review_cycle && count(task.review_cycle, "time")],
     ["Cost", cost && dollars(cost)],
-    ["Priority", story.priority],
-    ["Tags", story.tags.length && tags(story.tags)],
-    ["Files", story.output_files.length && story.output_files.map(code)],
-    ["Commit", story.commit && code(shortCommit(story.commit))],
-    ["Landed as", story.landed_commit && code(shortCommit(story.landed_commit))],
-    ["Branch", story.worktree_path && code(story.task_branch)],
-    ["Worktree", code(story.worktree_path)],
-    ["Created", when(story.created_at)],
-    ["DAG", story.dag_id && graph],
+    ["Priority", task.priority],
+    ["Tags", task.tags.length && tags(task.tags)],
+    ["Files", task.output_files.length && task.output_files.map(code)],
+    ["Commit", task.commit && code(shortCommit(task.commit))],
+    ["Landed as", task.landed_commit && code(shortCommit(task.landed_commit))],
+    ["Branch", task.worktree_path && code(task.task_branch)],
+    ["Worktree", code(task.worktree_path)],
+    ["Created", relativeTime(task.created_at)],
+    ["DAG", task.dag_id && graphLink],
   ]);
 }
 
 /**
- * @param {Story} story
+ * Renders the notices above the tabs: what the task needs from the user, what is being done to it
+ * now, and why it was sent back.
+ * @param {Story} task
  * @param {Status} status
  */
-function troubles(story, status) {
-  const { need, chore, reviewer, returned } = story;
-  // A list has room for only the start of a long reason.
-  const whole = need && { ...need, detail: story.parked ?? story.question ?? need.detail };
-  const busy = chore ? CHORES[chore] : reviewer && !need && `${reviewer} is reviewing it`;
+function taskNotices(task, status) {
+  const { need: inboxItem, chore, reviewer, returned } = task;
+  // The inbox item has only the start of a long reason or question, so use the task's full text.
+  const fullItem = inboxItem && {
+    ...inboxItem,
+    detail: task.parked ?? task.question ?? inboxItem.detail,
+  };
+  const activity = chore
+    ? ACTIVITY_LABELS[chore]
+    : reviewer && !inboxItem && `${reviewer} is reviewing this task`;
   return [
-    whole && whole.kind !== "review" ? needNotice(whole, status) : nothing,
-    busy ? notice("running", "running", busy, "") : nothing,
-    returned ? notice("rework", "rework", "Why it came back", returned) : nothing,
+    fullItem && fullItem.kind !== "review" ? inboxItemNotice(fullItem, status) : nothing,
+    activity ? notice("running", "running", activity, "") : nothing,
+    returned ? notice("rework", "rework", "Why the task was sent back", returned) : nothing,
   ];
 }
 
 /**
- * @param {Story} story
+ * @param {Story} task
  * @param {Status} status
  */
-function trail({ dag_id, task_id }, status) {
-  const dag = status.dags.find((each) => each.dag_id === dag_id);
-  return html`<nav class="trail" aria-label="Breadcrumb">
-    <a class="clip" href=${dag ? link("dag", dag_id) : link("tasks")}>${dag?.title ?? "Tasks"}</a
+function breadcrumb({ dag_id, task_id }, status) {
+  const dag = status.dags.find((candidate) => candidate.dag_id === dag_id);
+  return html`<nav class="breadcrumb" aria-label="Breadcrumb">
+    <a class="truncate" href=${dag ? link("dag", dag_id) : link("tasks")}
+      >${dag?.title ?? "Tasks"}</a
     >${icon("chevron")}<span class="id">${task_id}</span>
   </nav>`;
 }
 
 /** @type {import("../types.js").Page} */
-export function task() {
-  const changes = new Changes();
-  let firstTab = "";
-  /** @type {string | null} */
+export function taskPage() {
+  const changes = new TaskChanges();
+  /**
+   * The tab to show if the URL names none. It is chosen once, so that the tab does not switch when
+   * the task's state changes.
+   */
+  let defaultTab = "";
+  /**
+   * The first submitted commit that this page showed, used to detect a newer submission.
+   * @type {string | null}
+   */
   let firstCommit = null;
 
   /**
    * @param {string} name
    * @param {Route} route
-   * @param {Story} story
+   * @param {Story} task
    * @returns {Promise<Tab>}
    */
-  async function loadTab(name, route, story) {
-    if (name === "log") return loadLogTab(route, story);
-    if (name === "history") return { main: () => historyTab(story) };
-    if (name === "diary") return { main: () => diaryTab(story) };
-    if (name === "checks") return { main: () => checksTab(story) };
-    if (name !== "changes") return { main: () => overviewTab(story, route.query.q ?? "") };
-    const { commit, ...tab } = await changes.load(route, story);
-    // A submission may have come between the two requests. Only the commit on the screen may be passed.
-    story.commit = commit;
-    const sending = button("Send this review", () => rework(story));
-    const review = () => (story.transitions.includes("rework") ? reviewPanel(ofTask(story.task_id), sending) : nothing);
-    return { ...tab, side: () => [review(), tab.side(), criteria(story)] };
+  async function loadTab(name, route, task) {
+    if (name === "log") return loadLogTab(route, task);
+    if (name === "history") return { main: () => historyTab(task) };
+    if (name === "diary") return { main: () => diaryTab(task) };
+    if (name === "checks") return { main: () => checksTab(task) };
+    if (name !== "changes") return { main: () => overviewTab(task, route.query.q ?? "") };
+    const { commit, ...tab } = await changes.load(route, task);
+    // A new commit may have been submitted between the request for the task and the request for its
+    // diff. Use the diff's commit, because the user may pass only the commit on the screen.
+    task.commit = commit;
+    const sendButton = button("Send this review", () => confirmRework(task));
+    const review = () =>
+      task.transitions.includes("rework")
+        ? reviewPanel(taskSubject(task.task_id), sendButton)
+        : nothing;
+    return { ...tab, side: () => [review(), tab.side(), criteriaPanel(task)] };
   }
 
   return async (route) => {
     /** @type {Story} */
-    const story = await get("task", { project: route.project, task: route.id });
-    firstTab ||= story.state === "review_pending" ? "changes" : "overview";
-    firstCommit ??= story.commit;
-    const name = route.query.tab ?? firstTab;
-    const tab = await loadTab(name, route, story);
-    const isReplaced = story.state === "review_pending" && firstCommit && story.commit !== firstCommit;
+    const task = await get("task", { project: route.project, task: route.id });
+    defaultTab ||= task.state === "review_pending" ? "changes" : "overview";
+    firstCommit ??= task.commit;
+    const name = route.query.tab ?? defaultTab;
+    const tab = await loadTab(name, route, task);
+    const isReplaced =
+      task.state === "review_pending" && firstCommit && task.commit !== firstCommit;
     const warning = "Another commit was submitted while this page was open";
     const view = (/** @type {Status} */ status) =>
       html`<div class="page">
-        ${trail(story, status)}
+        ${breadcrumb(task, status)}
         <header class="page-head">
-          <h1>${story.title}</h1>
-          ${badge({ standing: story.standing, need: story.need?.kind })}<span class="grow"></span>${actions(story)}
+          <h1>${task.title}</h1>
+          ${statusBadge({ standing: task.standing, need: task.need?.kind })}<span
+            class="grow"
+          ></span
+          >${actionButtons(task)}
         </header>
-        ${isReplaced ? notice("review", "alert", warning, "The changes shown are the new ones.") : nothing}
-        ${troubles(story, status)} ${tabBar(story, name)}
+        ${isReplaced ? notice("review", "alert", warning, "The page now shows the new commit.") : nothing}
+        ${taskNotices(task, status)} ${tabBar(task, name)}
         <div class="split">
           <div class="stack">${tab.main()}</div>
-          <div class="stack side">${tab.side?.()}${panel("Details", details(story))}</div>
+          <div class="stack side">${tab.side?.()}${panel("Details", taskDetails(task))}</div>
         </div>
       </div>`;
-    return { title: story.title, view, reloadAfterMs: tab.reloadAfterMs, onArrival: showFirstMatch };
+    return {
+      title: task.title,
+      view,
+      reloadAfterMs: tab.reloadAfterMs,
+      onArrival: scrollToFirstMatch,
+    };
   };
 }

@@ -1,8 +1,10 @@
+// The Tasks page, which shows all of the project's tasks in columns.
+
 import { loadColumns, taskFilter } from "../ui/columns.js";
 import { html } from "../ui/html.js";
 
 /** @type {import("../types.js").Page} */
-export const tasks = () => async (route) => {
+export const tasksPage = () => async (route) => {
   const columns = await loadColumns(route, "");
   const view = () =>
     html`<div class="page full">

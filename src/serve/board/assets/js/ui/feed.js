@@ -1,16 +1,20 @@
-// Entries of the journal, as a timeline.
+// Renders entries of the project's journal as a timeline. The Activity page, the Inbox and a task's
+// History tab use it.
 
-import { dollars, words } from "../format.js";
+import { dollars, humanize } from "../format.js";
 import { link } from "../route.js";
+import { plainText, relativeTime } from "./components.js";
 import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
-import { plainText, when } from "./parts.js";
 
 /** @import { Entry } from "../types.js" */
 /** @import { IconName } from "./icons.js" */
 
-/** @type {Record<string, [string, IconName]>} each action's tone and picture */
-const LOOKS = {
+/**
+ * The colour and icon for each action in the journal.
+ * @type {Record<string, [string, IconName]>}
+ */
+const ACTION_STYLES = {
   started: ["running", "running"],
   resumed: ["running", "running"],
   submitted: ["review", "review"],
@@ -30,50 +34,58 @@ const LOOKS = {
   "run ended": ["cancelled", "terminal"],
 };
 
-/** @param {Entry} entry */
+/**
+ * Renders a link to the task or DAG that the entry is about.
+ * @param {Entry} entry
+ */
 function subjectLink({ task_id, dag_id, title }) {
   const address = task_id ? link("task", task_id) : dag_id && link("review", dag_id);
   return address ? html`<a href=${address} data-item>${title}</a>` : nothing;
 }
 
-/** @param {Entry} entry */
+/**
+ * Renders who performed the action, with a link to the workflow run if it happened in one.
+ * @param {Entry} entry
+ */
 function byline({ actor: name, actor_kind, run_id }) {
   const actor = name || (actor_kind === "agent" ? "an agent" : "");
-  const run = run_id && html`<a href=${link("run", run_id)}>${actor === run_id ? "a workflow" : "in a workflow"}</a>`;
+  const workflowLink =
+    run_id &&
+    html`<a href=${link("run", run_id)}>${actor === run_id ? "a workflow" : "in a workflow"}</a>`;
   const who = actor === run_id ? nothing : actor;
-  return actor ? html`<span class="muted actor">by ${who} ${run}</span>` : nothing;
+  return actor ? html`<span class="muted actor">by ${who} ${workflowLink}</span>` : nothing;
 }
 
 /**
  * @param {Entry} entry
- * @param {boolean} namesSubject
+ * @param {boolean} showsSubject
  */
-function line(entry, namesSubject) {
-  const [tone, picture] = LOOKS[entry.action] ?? ["ready", "ready"];
+function entryView(entry, showsSubject) {
+  const [tone, iconName] = ACTION_STYLES[entry.action] ?? ["ready", "ready"];
   return html`<li>
-    <span class="mark" data-tone=${tone}>${icon(picture)}</span>
+    <span class="mark" data-tone=${tone}>${icon(iconName)}</span>
     <div class="grow">
       <p>
-        <span class=${namesSubject ? "muted" : "strong"}>${words(entry.action)}</span>
-        ${namesSubject ? subjectLink(entry) : nothing} ${byline(entry)}
+        <span class=${showsSubject ? "muted" : "strong"}>${humanize(entry.action)}</span>
+        ${showsSubject ? subjectLink(entry) : nothing} ${byline(entry)}
         ${entry.cost_usd ? html`<span class="tag">${dollars(entry.cost_usd)}</span>` : nothing}
       </p>
       ${entry.reason ? html`<blockquote>${plainText(entry.reason)}</blockquote>` : nothing}
     </div>
-    ${when(entry.at)}
+    ${relativeTime(entry.at)}
   </li>`;
 }
 
 /**
- * The newest on top.
- * @param {Entry[]} entries oldest first
- * @param {{namesSubjects: boolean}} options
+ * Renders the entries with the newest first.
+ * @param {Entry[]} entries The entries with the oldest first.
+ * @param {{showsSubjects: boolean}} options Whether each entry links to its task or DAG.
  */
-export const feed = (entries, { namesSubjects }) =>
-  html`<ol class="timeline ${namesSubjects ? "brief" : ""}">
+export const feed = (entries, { showsSubjects }) =>
+  html`<ol class="timeline ${showsSubjects ? "brief" : ""}">
     ${repeat(
       entries.toReversed(),
       ({ id }) => id,
-      (entry) => line(entry, namesSubjects),
+      (entry) => entryView(entry, showsSubjects),
     )}
   </ol>`;

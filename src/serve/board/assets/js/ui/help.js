@@ -1,3 +1,5 @@
+// The dialog that lists the keyboard shortcuts. The shortcuts themselves are handled in keys.js.
+
 import { showDialog } from "./dialog.js";
 import { html } from "./html.js";
 
@@ -27,7 +29,7 @@ const SHORTCUTS = {
     z: "Fit the graph",
     m: "Merge",
   },
-  "On a task or run": {
+  "On a task or workflow run": {
     "1 … 6": "Tabs",
     p: "Pass or approve",
     r: "Rework or deny",
@@ -35,12 +37,19 @@ const SHORTCUTS = {
     e: "Edit",
     x: "Cancel",
   },
-  "In a diff": { c: "Go to a changed line", "↑ ↓": "Another line", Enter: "Comment on it", Esc: "Keep the draft" },
+  "In a diff": {
+    c: "Go to a changed line",
+    "↑ ↓": "Another line",
+    Enter: "Comment on it",
+    Esc: "Close and keep the draft",
+  },
 };
 
 /** @param {[string, string]} shortcut */
-const row = ([keys, meaning]) =>
-  html`<li><span class="grow">${meaning}</span>${keys.split(" ").map((key) => html`<kbd>${key}</kbd>`)}</li>`;
+const shortcutRow = ([keys, meaning]) =>
+  html`<li>
+    <span class="grow">${meaning}</span>${keys.split(" ").map((key) => html`<kbd>${key}</kbd>`)}
+  </li>`;
 
 export function showHelp() {
   const groups = Object.entries(SHORTCUTS).map(
@@ -48,7 +57,7 @@ export function showHelp() {
       html`<section>
         <h3>${name}</h3>
         <ul>
-          ${Object.entries(group).map(row)}
+          ${Object.entries(group).map(shortcutRow)}
         </ul>
       </section>`,
   );

@@ -1,8 +1,13 @@
+// The board's icons, as inline SVG.
+
 import { html, svg } from "./html.js";
 
 const ring = svg`<circle cx="8" cy="8" r="6"/>`;
 
-/** Drawn on a 16 by 16 grid. Each standing has a shape of its own, so none is told by colour alone. */
+/**
+ * The shapes, drawn on a 16 by 16 grid. Each task status has its own shape, so that users do not
+ * have to rely on colour.
+ */
 const SHAPES = {
   blocked: svg`<circle cx="8" cy="8" r="6" stroke-dasharray="1.7 3.01"/>`,
   ready: ring,
@@ -10,9 +15,9 @@ const SHAPES = {
   review: svg`${ring}<path class="solid" d="M8 8V4.2A3.8 3.8 0 1 1 4.2 8z"/>`,
   rework: svg`<path d="M2.4 10A6 6 0 1 0 3 4.7M2.5 2v3.2h3.2"/>`,
   parked: svg`${ring}<path d="M6.5 6v4M9.5 6v4"/>`,
-  done: svg`<circle class="solid" cx="8" cy="8" r="6.8"/><path class="cut" d="m5.2 8.2 2 2 3.7-4.2"/>`,
+  done: svg`<circle class="solid" cx="8" cy="8" r="6.8"/><path class="cutout" d="m5.2 8.2 2 2 3.7-4.2"/>`,
   cancelled: svg`${ring}<path d="m6 6 4 4m0-4-4 4"/>`,
-  failed: svg`<circle class="solid" cx="8" cy="8" r="6.8"/><path class="cut" d="m5.8 5.8 4.4 4.4m0-4.4-4.4 4.4"/>`,
+  failed: svg`<circle class="solid" cx="8" cy="8" r="6.8"/><path class="cutout" d="m5.8 5.8 4.4 4.4m0-4.4-4.4 4.4"/>`,
   question: svg`${ring}<path d="M6.3 6.5a1.7 1.7 0 1 1 2.5 1.5c-.5.3-.8.6-.8 1.1m0 1.9v.1"/>`,
   comment: svg`<path d="M3 2.8h10a1 1 0 0 1 1 1v6.4a1 1 0 0 1-1 1H7.5l-3 2.6v-2.6H3a1 1 0 0 1-1-1V3.8a1 1 0 0 1 1-1z"/>`,
   commit: svg`<circle cx="8" cy="8" r="2.6"/><path d="M1.5 8h3.9m5.2 0h3.9"/>`,
@@ -46,4 +51,5 @@ const SHAPES = {
 /** @typedef {keyof typeof SHAPES} IconName */
 
 /** @param {IconName} name */
-export const icon = (name) => html`<svg class="icon" viewBox="0 0 16 16" aria-hidden="true">${SHAPES[name]}</svg>`;
+export const icon = (name) =>
+  html`<svg class="icon" viewBox="0 0 16 16" aria-hidden="true">${SHAPES[name]}</svg>`;

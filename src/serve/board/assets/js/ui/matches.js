@@ -1,42 +1,49 @@
-// Marks where the words of a search stand in a text.
+// Highlights the words of a search wherever they occur in a text.
 
 import { html } from "./html.js";
 
 /**
- * A line of Chinese may be wrapped between any two characters.
+ * Returns a regular expression that matches any word of the search, or undefined if the search is
+ * blank. It allows a line break between any two characters, because Chinese text can be wrapped
+ * anywhere.
  * @param {string} search
  */
-function pattern(search) {
-  const letter = (/** @type {string} */ each) => `\\u{${each.codePointAt(0)?.toString(16)}}`;
-  const word = (/** @type {string} */ each) => [...each].map(letter).join("(?:[ \\t]*\\n[ \\t]*)?");
+function searchPattern(search) {
+  const escapeCharacter = (/** @type {string} */ character) =>
+    `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  const wordPattern = (/** @type {string} */ text) =>
+    [...text].map(escapeCharacter).join("(?:[ \\t]*\\n[ \\t]*)?");
   const words = search.match(/\S+/g)?.sort((a, b) => b.length - a.length);
-  return words && new RegExp(`(${words.map(word).join("|")})`, "giu");
+  return words && new RegExp(`(${words.map(wordPattern).join("|")})`, "giu");
 }
 
 /**
+ * Renders plain text with each match in a `<mark>` element.
  * @param {string} text
  * @param {string} search
  */
-export function withMatches(text, search) {
-  const found = pattern(search);
-  return found ? text.split(found).map((part, at) => (at % 2 ? html`<mark>${part}</mark>` : part)) : text;
+export function highlightText(text, search) {
+  const regex = searchPattern(search);
+  return regex
+    ? text.split(regex).map((part, index) => (index % 2 ? html`<mark>${part}</mark>` : part))
+    : text;
 }
 
 /**
- * Marks the matches in rendered text, where one may run through several elements.
+ * Wraps the matches inside `root` in `<mark>` elements. A match may span several elements.
  * @param {HTMLElement} root
  * @param {string} search
  */
-export function markMatches(root, search) {
-  const found = pattern(search);
-  if (!found) return;
+export function highlightElement(root, search) {
+  const regex = searchPattern(search);
+  if (!regex) return;
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
   const nodes = [];
   for (let start = 0; walker.nextNode(); start += walker.currentNode.nodeValue?.length ?? 0) {
     nodes.push({ node: /** @type {Text} */ (walker.currentNode), start });
   }
-  // From the end, since each mark cuts its node short.
-  for (const { index, 0: match } of [...(root.textContent ?? "").matchAll(found)].reverse()) {
+  // Work backwards. Adding a mark splits its text node, which would invalidate later offsets.
+  for (const { index, 0: match } of [...(root.textContent ?? "").matchAll(regex)].reverse()) {
     while ((nodes.at(-1)?.start ?? 0) >= index + match.length) nodes.pop();
     const first = nodes.findLastIndex(({ start }) => start <= index);
     for (const { node, start } of nodes.slice(first)) {
@@ -48,5 +55,5 @@ export function markMatches(root, search) {
   }
 }
 
-export const showFirstMatch = () =>
+export const scrollToFirstMatch = () =>
   document.querySelector("main :is(.prose, .passage) mark")?.scrollIntoView({ block: "center" });

@@ -1,11 +1,15 @@
-// The states of runs, steps, attempts and checks, drawn in the colours that tasks use.
+// Icons and badges for the states of workflow runs, workflow steps, agent attempts and checks. They
+// use the same colours as task statuses.
 
-import { uncoloured, words } from "../format.js";
+import { humanize, stripAnsi } from "../format.js";
+import { commandOutput } from "./components.js";
 import { html } from "./html.js";
 import { icon } from "./icons.js";
-import { output } from "./parts.js";
 
-/** @type {Record<string, import("../types.js").Standing | "failed">} */
+/**
+ * The colour of each state. A state that is not listed is shown as a failure.
+ * @type {Record<string, import("../types.js").Standing | "failed">}
+ */
 const TONES = {
   planned: "blocked",
   pending: "blocked",
@@ -24,40 +28,59 @@ const TONES = {
 };
 
 /** @param {string} state */
-const tone = (state) => TONES[state] ?? "failed";
+const toneOf = (state) => TONES[state] ?? "failed";
 
-/** @type {Record<string, string>} a person's no is no fault */
-const REFUSALS = { approval_denied: "denied", review_rejected: "denied", approval_expired: "expired" };
+/**
+ * The failure reasons that are shown as "denied" or "expired" rather than "failed". They mean that
+ * the user did not approve, not that something broke.
+ * @type {Record<string, string>}
+ */
+const NON_ERROR_OUTCOMES = {
+  approval_denied: "denied",
+  review_rejected: "denied",
+  approval_expired: "expired",
+};
 
-/** @param {{state: string, failure_reason?: string}} run */
-export const runOutcome = ({ state, failure_reason = "" }) => REFUSALS[failure_reason] ?? state;
+/**
+ * Returns the state to show for a workflow run.
+ * @param {{state: string, failure_reason?: string}} run
+ */
+export const workflowRunOutcome = ({ state, failure_reason = "" }) =>
+  NON_ERROR_OUTCOMES[failure_reason] ?? state;
 
 /** @param {string} state */
-const picture = (state) => (state === "paused" ? "parked" : tone(state) === "rework" ? "cancelled" : tone(state));
+function iconNameOf(state) {
+  if (state === "paused") return "parked";
+  return toneOf(state) === "rework" ? "cancelled" : toneOf(state);
+}
 
 /** @param {string} state */
-export const outcomeMark = (state) =>
-  html`<span class="mark" data-tone=${tone(state)} role="img" aria-label=${words(state)}
-    >${icon(picture(state))}</span
+export const outcomeIcon = (state) =>
+  html`<span class="mark" data-tone=${toneOf(state)} role="img" aria-label=${humanize(state)}
+    >${icon(iconNameOf(state))}</span
   >`;
 
 /** @param {string} state */
 export const outcomeBadge = (state) =>
-  html`<span class="badge" data-tone=${tone(state)}>${icon(picture(state))}${words(state)}</span>`;
+  html`<span class="badge" data-tone=${toneOf(state)}
+    >${icon(iconNameOf(state))}${humanize(state)}</span
+  >`;
 
 /**
- * A remark of one short line is shown at once; longer output folds.
+ * Renders check results. Output of one short line is shown in the row. Longer output is
+ * collapsible, and starts open unless the check passed.
  * @param {import("../types.js").Check[]} checks
  */
 export const checkList = (checks) =>
-  checks.map(({ name, passed, output: printed }) => {
+  checks.map(({ name, passed, output: checkOutput }) => {
     const state = passed === null ? "not_run" : passed ? "passed" : "failed";
-    const folds = printed.includes("\n") || printed.length > 80;
-    const remark = printed && !folds ? uncoloured(printed) : words(state);
-    const head = html`${outcomeMark(state)}<span class="grow mono">${name}</span><span class="muted">${remark}</span>`;
-    if (!folds) return html`<div class="row">${head}</div>`;
-    return html`<details class="fold" ?open=${!passed}>
+    const isCollapsible = checkOutput.includes("\n") || checkOutput.length > 80;
+    const summary = checkOutput && !isCollapsible ? stripAnsi(checkOutput) : humanize(state);
+    const head = html`${outcomeIcon(state)}<span class="grow mono">${name}</span
+      ><span class="muted">${summary}</span>`;
+    if (!isCollapsible) return html`<div class="row">${head}</div>`;
+    return html`<details class="collapsible" ?open=${!passed}>
       <summary class="row" data-item>${head}${icon("chevron")}</summary>
-      ${output(printed)}
+      ${commandOutput(checkOutput)}
     </details>`;
   });

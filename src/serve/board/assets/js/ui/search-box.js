@@ -1,33 +1,43 @@
-// A search box whose text lives in the address.
+// The search and filter boxes. Their text is stored in the URL, so it survives a reload.
 
 import { currentRoute } from "../route.js";
 import { html, live } from "./html.js";
 import { icon } from "./icons.js";
 
-/** The address whose first result gets the focus, as soon as it has been drawn. */
-let awaited = "";
-let drawn = "";
+/**
+ * Set when the user presses Enter before the results have loaded. The first result gets the focus
+ * as soon as this URL has been rendered.
+ */
+let urlAwaitingFocus = "";
+let renderedUrl = "";
 
-function enterResults() {
-  const first = document.querySelector("main [data-best]") ?? document.querySelector("main [data-item]");
+/** Focuses the exact match if there is one, and otherwise the first result. */
+function focusFirstResult() {
+  const first =
+    document.querySelector("main [data-exact-match]") ?? document.querySelector("main [data-item]");
   if (first instanceof HTMLElement) first.focus();
 }
 
-/** @param {string} address that of the page that has just been drawn */
-export function resultsDrawn(address) {
-  drawn = address;
-  if (awaited !== address) return;
-  awaited = "";
-  enterResults();
+/**
+ * Records that a page has been rendered, and focuses its first result if the user is waiting for
+ * that.
+ * @param {string} url The URL fragment of that page.
+ */
+export function onPageRendered(url) {
+  renderedUrl = url;
+  if (urlAwaitingFocus !== url) return;
+  urlAwaitingFocus = "";
+  focusFirstResult();
 }
 
 /**
- * Enter and Down go to the first result. Esc empties the box and leaves it.
+ * Renders a search box. Enter and the Down key go to the first result. Escape clears the box and
+ * leaves it.
  * @param {object} box
  * @param {string} box.label
- * @param {string} box.key
+ * @param {string} box.key The keyboard shortcut that focuses the box.
  * @param {string} box.text
- * @param {(text: string) => void} box.search
+ * @param {(text: string) => void} box.search Called whenever the text changes.
  */
 export function searchBox({ label, key, text, search }) {
   /** @param {KeyboardEvent & {target: HTMLInputElement}} event */
@@ -38,8 +48,8 @@ export function searchBox({ label, key, text, search }) {
       event.target.value = "";
     } else if (event.key === "Enter" || event.key === "ArrowDown") {
       event.preventDefault();
-      if (drawn === location.hash) enterResults();
-      else awaited = location.hash;
+      if (renderedUrl === location.hash) focusFirstResult();
+      else urlAwaitingFocus = location.hash;
     }
   }
   return html`<label class="field-search">
@@ -59,14 +69,14 @@ export function searchBox({ label, key, text, search }) {
 }
 
 /**
- * A page's own filter.
+ * Renders the box that filters the current page.
  * @param {string} label
- * @param {(text: string) => string} addressFor
+ * @param {(text: string) => string} urlFor Returns the page's URL for a filter text.
  */
-export const filterBox = (label, addressFor) =>
+export const filterBox = (label, urlFor) =>
   searchBox({
     label,
     key: "f",
     text: currentRoute().query.q ?? "",
-    search: (text) => location.replace(addressFor(text)),
+    search: (text) => location.replace(urlFor(text)),
   });

@@ -1,4 +1,5 @@
-// A scratch home, database and repository, with `agentflow serve` on a free port. Every tool call is a process of its own.
+// The test fixture: a temporary home directory, database and git repository, with helpers that run
+// the real agentflow binary in them. Each tool call runs in a new process.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,12 +10,18 @@ import { createInterface } from "node:readline";
 
 const BINARY = process.env.AGENTFLOW_BINARY;
 
-export const task = (task_id, more = {}) => ({ task_id, title: `Task ${task_id}`, assigned_worker: "dev", ...more });
+/** Returns the definition of a task for `Sandbox.plan`. */
+export const task = (task_id, fields = {}) => ({
+  task_id,
+  title: `Task ${task_id}`,
+  assigned_worker: "dev",
+  ...fields,
+});
 
-export class World {
+export class Sandbox {
   dir = realpathSync(mkdtempSync(join(tmpdir(), "agentflow-browser-")));
   repo = join(this.dir, "repo");
-  /** Each that it has been served on. */
+  /** Every port that this sandbox's server has listened on. */
   ports = [];
   env = {
     PATH: process.env.PATH,
@@ -24,7 +31,7 @@ export class World {
     GIT_CONFIG_NOSYSTEM: "1",
   };
 
-  /** It is cleared away when the test `t` ends. */
+  /** Creates the sandbox. It is deleted, and its processes are stopped, when the test `t` ends. */
   constructor(t) {
     this.write(this.dir, { ".gitconfig": "[user]\nname = Dev\nemail = dev@example.com\n" });
     this.write(this.repo, { "README.md": "hello\n" });
@@ -38,7 +45,12 @@ export class World {
   }
 
   #run(program, args, input) {
-    return execFileSync(program, args, { cwd: this.repo, env: this.env, encoding: "utf8", input }).trim();
+    return execFileSync(program, args, {
+      cwd: this.repo,
+      env: this.env,
+      encoding: "utf8",
+      input,
+    }).trim();
   }
 
   git(...args) {
@@ -49,13 +61,15 @@ export class World {
     return this.#run(BINARY, args);
   }
 
+  /** Calls an MCP tool and returns its reply. Throws if the call is rejected. */
   call(name, args = {}) {
     const request = JSON.stringify({ method: name, params: args });
     const { result, error } = JSON.parse(this.#run(BINARY, ["file", "-"], request));
-    if (error) throw new Error(`${name} was refused: ${JSON.stringify(error)}`);
+    if (error) throw new Error(`${name} was rejected: ${JSON.stringify(error)}`);
     return JSON.parse(result.content[0].text);
   }
 
+  /** Writes `files`, an object of relative paths and their contents, under `dir`. */
   write(dir, files) {
     for (const [name, text] of Object.entries(files)) {
       mkdirSync(dirname(join(dir, name)), { recursive: true });
@@ -63,6 +77,7 @@ export class World {
     }
   }
 
+  /** Deletes a file in the home directory. */
   remove(name) {
     rmSync(join(this.dir, name));
   }
@@ -72,35 +87,49 @@ export class World {
     this.git("commit", "-qm", message);
   }
 
-  /** Project `p` with the workers `dev` and `ops`, and `tasks` in the DAG `d` on `feat/d`. */
+  /**
+   * Creates the project `p` with the workers `dev` and `ops`, and the DAG `d` with `tasks` on the
+   * branch `feat/d`.
+   */
   plan(tasks, title = "Feature") {
     this.call("project_init", { project_id: "p", workdir: this.repo });
-    for (const id of ["dev", "ops"]) this.call("worker_register", { worker_id: id, name: id, prompt_template: "Go." });
+    for (const id of ["dev", "ops"])
+      this.call("worker_register", { worker_id: id, name: id, prompt_template: "Go." });
     this.call("dag_create", { dag_id: "d", title, branch: "feat/d" });
     this.call("task_create_batch", { dag_id: "d", tasks, brief: true });
     return this;
   }
 
+  /** Commits `toml` as agentflow.toml, and trusts the commands in it. */
   configure(toml) {
     this.write(this.repo, { "agentflow.toml": toml });
     this.commit();
     this.cli("trust", "--yes");
   }
 
-  /** Claims the task, writes `files` and submits. Gives the reply, whose metadata holds the commit. */
+  /**
+   * Claims the task, writes `files` and submits it. Returns the reply, whose metadata contains the
+   * commit.
+   */
   submit(task_id, files, diary = "Done.") {
     const { agent_id, worktree_path } = this.call("task_claim", { task_id });
     this.write(worktree_path, files);
-    return this.call("task_transition", { task_id, agent_id, transition: "submit", diary, commit_message: "Work" });
+    return this.call("task_transition", {
+      task_id,
+      agent_id,
+      transition: "submit",
+      diary,
+      commit_message: "Work",
+    });
   }
 
-  /** Takes the task through to its DAG's branch. */
+  /** Submits and passes the task, so that its work lands on the DAG's branch. */
   land(task_id, files, diary) {
     this.submit(task_id, files, diary);
     this.transition(task_id, "pass");
   }
 
-  /** Commits straight to a branch, as a person might. */
+  /** Commits directly to a branch, as a user might. */
   commitTo(branch, files, message = "By hand") {
     this.git("checkout", "-q", branch);
     this.write(this.repo, files);
@@ -108,22 +137,30 @@ export class World {
     this.git("checkout", "-q", "main");
   }
 
-  /** Saves a workflow whose steps follow one another. */
+  /** Saves a workflow whose steps run in the given order. */
   workflow(workflow_id, nodes) {
-    const edges = nodes.slice(1).map((node, at) => ({ from: nodes[at].node_id, to: node.node_id }));
+    const edges = nodes
+      .slice(1)
+      .map((node, index) => ({ from: nodes[index].node_id, to: node.node_id }));
     this.call("workflow_save", { workflow: { workflow_id, nodes, edges } });
   }
 
-  /** Makes the shell script the one runtime. */
+  /** Configures a shell script as the project's only agent runtime. */
   agent(script, toml = "") {
     this.write(this.dir, { "agent.sh": script });
     const run = JSON.stringify(["sh", join(this.dir, "agent.sh")]);
-    this.configure(`${toml}\nexecution.enabled = true\nruntimes.script = { enabled = true, run = ${run} }\n`);
+    this.configure(
+      `${toml}\nexecution.enabled = true\nruntimes.script = { enabled = true, run = ${run} }\n`,
+    );
   }
 
-  /** Starts `agentflow run`, and settles with its exit status. */
+  /** Starts `agentflow run`. The returned promise resolves to its exit status. */
   async run(...args) {
-    this.runner = spawn(BINARY, ["run", ...args], { cwd: this.repo, env: this.env, stdio: "ignore" });
+    this.runner = spawn(BINARY, ["run", ...args], {
+      cwd: this.repo,
+      env: this.env,
+      stdio: "ignore",
+    });
     return (await once(this.runner, "exit"))[0];
   }
 
@@ -135,19 +172,24 @@ export class World {
     return this.call("task_get", { task_id }).state;
   }
 
+  /**
+   * Starts `agentflow serve`, on a free port by default. Returns the URLs and the MCP token that it
+   * printed.
+   */
   async serve(port = 0) {
     const options = { cwd: this.repo, env: this.env, stdio: ["ignore", "pipe", "inherit"] };
     this.server = spawn(BINARY, ["serve", "--port", String(port)], options);
-    let said = "";
+    let output = "";
     for await (const line of createInterface(this.server.stdout)) {
-      said += `${line}\n`;
+      output += `${line}\n`;
       if (line.includes("Bearer")) break;
     }
-    const [, board, mcp, mcpToken] = /Board: (\S+)\s+MCP: +(\S+).*Bearer (\S+)/s.exec(said);
+    const [, board, mcp, mcpToken] = /Board: (\S+)\s+MCP: +(\S+).*Bearer (\S+)/s.exec(output);
     this.ports.push(new URL(board).port);
     return { board, mcp, mcpToken, port: new URL(board).port };
   }
 
+  /** Stops the server if it is running. */
   async stop() {
     if (this.server?.kill()) await once(this.server, "exit");
     this.server = undefined;

@@ -1,0 +1,193 @@
+// How each kind of inbox item is shown, and the buttons that unblock it. An inbox item is something
+// that waits for the user, such as a question or a failed merge. The Inbox, the task page and the
+// DAG review page all use this module, so they offer the same actions.
+
+import { get, post } from "../api.js";
+import { discardDraft, saveDrafts } from "../drafts.js";
+import { currentRoute, link } from "../route.js";
+import { button, notice } from "../ui/components.js";
+import { draftBox, readForm, submitOnCtrlEnter } from "../ui/fields.js";
+import { html, nothing } from "../ui/html.js";
+import { toast, toastError } from "../ui/toast.js";
+import { confirmAddTask, confirmClose, confirmSync } from "./dag.js";
+import { taskSubject } from "./review-form.js";
+import { runButton } from "./runner.js";
+import {
+  confirmAssignWorker,
+  confirmCancel,
+  confirmDropDependencies,
+  confirmRetry,
+  openTaskEditor,
+} from "./task.js";
+import { confirmStartWorkflow, confirmWorkflowControl } from "./workflow-run.js";
+
+/** @import { InboxItem, Status, Story } from "../types.js" */
+/** @import { IconName } from "../ui/icons.js" */
+
+/**
+ * The label, colour and icon of each kind of inbox item.
+ *
+ * - `red`: the DAG's branch fails the checks even without any new work.
+ * - `halted`: the last `agentflow run` stopped before the DAG was done.
+ * - `stale`: the task's agent was lost, or has been silent for too long.
+ * - `parked`: the task was set aside because its setup failed or it has no attempts left.
+ * - `stuck`: the task cannot continue, for example because it has no worker.
+ * @type {Record<InboxItem["kind"], {label: string, tone: string, iconName: IconName}>}
+ */
+export const INBOX_KINDS = {
+  question: { label: "Question", tone: "accent", iconName: "question" },
+  approval: { label: "Approval", tone: "accent", iconName: "shield" },
+  review: { label: "Review", tone: "review", iconName: "eye" },
+  red: { label: "Red branch", tone: "failed", iconName: "failed" },
+  halted: { label: "Halted", tone: "rework", iconName: "parked" },
+  stale: { label: "Stale", tone: "rework", iconName: "clock" },
+  parked: { label: "Parked", tone: "parked", iconName: "parked" },
+  stuck: { label: "Stuck", tone: "parked", iconName: "alert" },
+  merge: { label: "Merge", tone: "done", iconName: "merge" },
+};
+
+/**
+ * Returns whether the item reports a failed merge, rather than a DAG that is ready to merge. The
+ * server sets `since` on a merge item only after a merge was attempted.
+ * @param {InboxItem} item
+ */
+export const isFailedMerge = ({ kind, since }) => kind === "merge" && since !== null;
+
+/**
+ * Returns the URL of the page that shows the item's workflow run, task or DAG.
+ * @param {InboxItem} item
+ */
+export function inboxItemLink({ run_id, task_id, dag_id }) {
+  if (run_id) return link("run", run_id);
+  if (task_id) return link("task", task_id);
+  return dag_id ? link("review", dag_id) : link("activity");
+}
+
+/**
+ * Returns a click handler that fetches the item's task and passes it to `open`. Some dialogs
+ * require details that an inbox item does not include.
+ * @param {InboxItem} item
+ * @param {(task: Story) => void} open
+ */
+const withTaskDetails = (item, open) => () =>
+  get("task", { project: currentRoute().project, task: item.task_id }).then(open, toastError);
+
+/**
+ * Returns the button that unblocks a task held by a workflow, or undefined if the item has another
+ * cause.
+ * @param {InboxItem} item
+ */
+function heldTaskButtons({ title, task_id, run_id, cause }) {
+  if (cause?.type !== "held") return undefined;
+  if (!run_id)
+    return [
+      button("Start the workflow", () =>
+        confirmStartWorkflow(title, { workflow: cause.workflow_id, task: task_id }),
+      ),
+    ];
+  if (cause.halt === "ended")
+    return [button("Run again", () => confirmStartWorkflow(title, { run: run_id }))];
+  if (cause.halt === "paused")
+    return [button("Resume", () => confirmWorkflowControl(title, run_id, "resume"))];
+  if (cause.halt === "asleep")
+    return [button("Wake", () => confirmWorkflowControl(title, run_id, "wake"))];
+  return [button("Cancel the workflow run", () => confirmWorkflowControl(title, run_id, "cancel"))];
+}
+
+/**
+ * Returns the buttons that unblock an inbox item. Approvals and reviews have none, because the user
+ * must decide those on the page that shows the work. Questions use `answerForm` instead.
+ * @param {InboxItem} item
+ * @param {Status} status
+ * @returns {unknown[]}
+ */
+export function inboxItemButtons(item, status) {
+  const { kind, cause, task_id } = item;
+  const dag = status.dags.find(({ dag_id }) => dag_id === item.dag_id);
+  const cancelButton = button("Cancel", () => confirmCancel(item), { className: "plain" });
+  if (kind === "approval" || kind === "review" || kind === "question") return [];
+  if (cause?.type === "no_dag") return [cancelButton];
+  if (cause?.type === "no_worker")
+    return [button("Give it a worker", withTaskDetails(item, confirmAssignWorker)), cancelButton];
+  if (cause?.type === "dead_dependencies")
+    return [
+      button("Drop the dependency", () => confirmDropDependencies(item, cause.ids)),
+      cancelButton,
+    ];
+  const workflowButtons = heldTaskButtons(item);
+  if (workflowButtons) return workflowButtons;
+  if (task_id && kind !== "red")
+    return [
+      button("Retry", () => confirmRetry(item)),
+      button("Edit", withTaskDetails(item, openTaskEditor)),
+      cancelButton,
+    ];
+  if (!dag) return [];
+  const syncButton = button("Sync", () => confirmSync(dag));
+  const closeButton = button("Close", () => confirmClose(dag), { className: "plain" });
+  const reviewLink = html`<a class="button primary" href=${link("review", dag.dag_id)}
+    >Review and merge</a
+  >`;
+  if (kind === "merge" && !isFailedMerge(item)) return [reviewLink, syncButton, closeButton];
+  if (kind === "merge")
+    return [syncButton, button("Add a task", () => confirmAddTask(dag)), closeButton];
+  const startButton = runButton(dag, status.team, { retry: item.command.includes(" --retry ") });
+  const addButton = button("Add a task", () =>
+    confirmAddTask(dag, kind === "red" ? "Make the checks pass" : ""),
+  );
+  return [startButton, addButton, syncButton, closeButton];
+}
+
+/**
+ * Renders the form for answering an agent's question. The request repeats the question, so the
+ * server rejects the answer if the agent has asked a different one since.
+ * @param {InboxItem} item
+ */
+export function answerForm({ task_id, title, detail }) {
+  const draft = { subject: taskSubject(task_id), slot: "answer" };
+  /** @param {SubmitEvent & {target: HTMLFormElement}} event */
+  async function submit(event) {
+    event.preventDefault();
+    const fields = readForm(event.target);
+    if (!fields) return;
+    try {
+      await saveDrafts();
+      await post("answer", { task: task_id, answer: fields.comment, question: detail });
+      discardDraft(draft);
+      toast("Answered. The task is back in the queue.");
+    } catch (error) {
+      toastError(error);
+    }
+  }
+  return html`<form
+    class="answer"
+    aria-label="Answer for ${title}"
+    @submit=${submit}
+    @keydown=${submitOnCtrlEnter}
+  >
+    ${draftBox({ ...draft, label: "Your answer", required: true })}<button class="button primary">
+      Answer
+    </button>
+  </form>`;
+}
+
+/**
+ * Renders an inbox item with its full text, for the page of its task or DAG.
+ * @param {InboxItem} item
+ * @param {Status} status
+ */
+export function inboxItemNotice(item, status) {
+  const { label, tone, iconName } = INBOX_KINDS[item.kind];
+  if (item.kind === "question")
+    return notice(tone, iconName, "The agent has a question", item.detail, {
+      below: answerForm(item),
+    });
+  const [headline = "", ...output] = item.detail.split("\n");
+  const workflowLink = item.run_id
+    ? html`<a class="button" href=${link("run", item.run_id)}>Show the workflow run</a>`
+    : nothing;
+  return notice(tone, iconName, label, headline, {
+    output: output.join("\n"),
+    controls: [inboxItemButtons(item, status), workflowLink],
+  });
+}

@@ -1,0 +1,270 @@
+// Shows everything that merging a DAG would add to its base branch: the goal, final review, tasks,
+// commits, diff and checks. Both the DAG review page and the page of a workflow run that approves
+// the merge use this module.
+
+import { dagSubject, taskSubject } from "../actions/review-form.js";
+import { get } from "../api.js";
+import { DiffView } from "../diff/view.js";
+import { count, dollars, shortCommit } from "../format.js";
+import { link, linkWithQuery } from "../route.js";
+import {
+  moreRow,
+  notice,
+  panel,
+  plainText,
+  propertyList,
+  relativeTime,
+  switcher,
+} from "../ui/components.js";
+import { html, nothing } from "../ui/html.js";
+import { icon } from "../ui/icons.js";
+import { checkList } from "../ui/outcome.js";
+import { prose } from "../ui/prose.js";
+import { statusIcon } from "../ui/task-status.js";
+import { attemptRow } from "./agent.js";
+
+/** @import { Commit, DagReview, Delivery, Diff, Evidence, Remark, Route } from "../types.js" */
+
+/** How often to reload. A branch or a checkout can change without any write to the database. */
+const RELOAD_MS = 1000;
+const MAX_LISTED_FILES = 20;
+
+/**
+ * The status icon to show for each task state. Any other state is shown as blocked.
+ * @type {Record<string, import("../types.js").Standing>}
+ */
+const STANDING_BY_STATE = {
+  done: "done",
+  cancelled: "cancelled",
+  executing: "running",
+  review_pending: "review",
+  rework_needed: "rework",
+};
+
+/**
+ * Renders a notice that explains why merging would fail now, or nothing if it would succeed.
+ * @param {DagReview} review
+ * @param {unknown} syncButton The button to offer if the branches conflict.
+ */
+export function mergeProblemNotice({ merge: preview, base_branch, sync_task }, syncButton) {
+  if (!preview?.files) return nothing;
+  const unlisted = preview.files.length - MAX_LISTED_FILES;
+  const output = [
+    ...preview.files.slice(0, MAX_LISTED_FILES),
+    unlisted > 0 ? `and ${unlisted} more` : "",
+  ].join("\n");
+  if (preview.status === "conflict" && sync_task) {
+    const controls = html`<a class="button" href=${link("task", sync_task)}>Show the task</a>`;
+    const heading = `A task has been added to resolve the conflict with ${base_branch}`;
+    return notice("rework", "branch", heading, "These files conflict:", { output, controls });
+  }
+  if (preview.status === "conflict") {
+    const text =
+      "Sync to add a task in which an agent resolves the conflict. These files conflict:";
+    return notice("failed", "alert", `The branch conflicts with ${base_branch}`, text, {
+      output,
+      controls: syncButton,
+    });
+  }
+  const text = `In the checkout of ${base_branch}, commit these files or move them elsewhere:`;
+  return notice("rework", "alert", "Uncommitted changes block the merge", text, { output });
+}
+
+/**
+ * Renders the verdict of the agent that reviewed the whole DAG, if there is one.
+ * @param {DagReview} review
+ */
+function finalReviewPanel({ verdict, verdict_html, commit }) {
+  if (!verdict) return nothing;
+  const tone = verdict.passed ? "done" : "rework";
+  const heading = verdict.passed ? "Passed" : "Asked for changes";
+  const reviewedCommit =
+    verdict.commit === commit
+      ? "on this commit"
+      : `on an earlier commit, ${shortCommit(verdict.commit)}`;
+  const body = html`<div class="padded verdict">
+    <p>
+      <span class="badge" data-tone=${tone}>${heading}</span>
+      <span class="muted">${reviewedCommit}</span>
+    </p>
+    ${prose(verdict_html)}
+  </div>`;
+  return panel("Final review", body);
+}
+
+/**
+ * Renders a task with its worker's summary of the work.
+ * @param {Delivery} task
+ * @param {string} summaryHtml
+ */
+const taskSummaryRow = ({ task_id, title, state }, summaryHtml) =>
+  html`<div class="task-summary">
+    <a class="row" href=${link("task", task_id)} data-item>
+      ${statusIcon({ standing: STANDING_BY_STATE[state] ?? "blocked" })}<b class="grow">${title}</b>
+      ${state === "cancelled" ? html`<span class="tag">cancelled</span>` : nothing}<span class="id"
+        >${task_id}</span
+      >
+    </a>
+    ${summaryHtml ? prose(summaryHtml) : nothing}
+  </div>`;
+
+/**
+ * Renders an open question, a worker's concern or a flaky check, with a link to its task.
+ * @param {Remark} note
+ */
+const taskNoteRow = ({ task_id, text }) =>
+  html`<div class="row">
+    <span class="grow">${plainText(text)}</span>
+    ${task_id ? html`<a class="id" href=${link("task", task_id)}>${task_id}</a>` : nothing}
+  </div>`;
+
+const unreviewedBadge = () =>
+  html`<span class="badge" data-tone="rework">${icon("alert")}Not reviewed</span>`;
+
+/**
+ * Renders a commit. Clicking it switches between that commit's diff and the whole diff.
+ * @param {Commit} commit
+ * @param {boolean} isSelected Whether the page shows only this commit's diff.
+ */
+const commitRow = ({ id, subject, author, at, origin }, isSelected) =>
+  html`<a
+    class="row commit ${origin}"
+    href=${linkWithQuery({ commit: isSelected ? "" : id })}
+    aria-current=${isSelected}
+    data-item
+  >
+    <span class="mark muted">${icon("commit")}</span
+    ><span class="grow truncate" title=${subject}>${subject}</span>
+    ${origin === "unreviewed" ? unreviewedBadge() : nothing}
+    <span class="id author">${author}</span>${relativeTime(at)}<span class="mono muted"
+      >${shortCommit(id)}</span
+    >
+  </a>`;
+
+/** @param {Commit} commit */
+const commitSwitcher = ({ id }) =>
+  switcher("Which changes", [
+    { label: `Only ${shortCommit(id)}`, href: linkWithQuery({ commit: id }), current: true },
+    { label: "All commits", href: linkWithQuery({ commit: "" }), current: false },
+  ]);
+
+/**
+ * Renders a panel with a scrollable list, or nothing if the list is empty.
+ * @param {string} heading
+ * @param {unknown[]} rows
+ * @param {number} [total]
+ */
+const listPanel = (heading, rows, total = rows.length) =>
+  total
+    ? panel(
+        heading,
+        html`<div class="scrollable">${rows}${moreRow(rows.length, total)}</div>`,
+        total,
+      )
+    : nothing;
+
+/** @param {DagReview} review */
+const dagSummary = ({ commit, commits_total, unreviewed, cost_usd }) =>
+  propertyList([
+    ["Commit", commit && html`<span class="mono copyable">${shortCommit(commit)}</span>`],
+    [
+      "Contains",
+      `${count(commits_total, "commit")}${unreviewed ? `, ${unreviewed} not reviewed` : ""}`,
+    ],
+    ["Cost", cost_usd && dollars(cost_usd)],
+  ]);
+
+/**
+ * Loads a DAG's changes. A page keeps one instance, so that the diff is reused between refreshes.
+ */
+export class DagChanges {
+  /** @type {{range: string, diffView: DiffView} | undefined} */
+  #cached;
+
+  /**
+   * Returns the view of the diff between two commits. Fetches it only if the commits differ from
+   * the previous call's.
+   * @param {string} project
+   * @param {string} from
+   * @param {string} to
+   * @param {string} subject
+   */
+  async #loadDiffView(project, from, to, subject) {
+    const range = `${from} ${to}`;
+    if (this.#cached?.range === range) return this.#cached.diffView;
+    /** @type {Diff} */
+    const diff = await get("compare", { project, from, to });
+    this.#cached = { range, diffView: new DiffView(project, diff, subject) };
+    return this.#cached.diffView;
+  }
+
+  /**
+   * Fetches the DAG's review data. Returns it with functions that render the `main` and `side`
+   * columns of the page.
+   * @param {Route} route
+   * @param {string} dag
+   */
+  async load({ project, query }, dag) {
+    /** @type {DagReview} */
+    const review = await get("review", { project, dag });
+    const { from, commit, goal_html, tasks, commits, checks, has_ended } = review;
+    const selected = commits.find(({ id }) => id === query.commit);
+    // With an empty start, the server returns the diff of the one commit.
+    const start = selected ? "" : (from ?? "");
+    const end = selected ? selected.id : commit;
+    const diffView = end
+      ? await this.#loadDiffView(project, start, end, dagSubject(dag))
+      : undefined;
+    // Comments use the line numbers of the branch's tip. A single commit's diff may number its
+    // lines differently, so it does not accept comments.
+    const diffOptions = selected
+      ? {
+          allowsComments: false,
+          emptyMessage: "This commit changed no files.",
+          controls: commitSwitcher(selected),
+        }
+      : {
+          allowsComments: !has_ended,
+          emptyMessage: "The DAG's branch adds no changes to its base branch.",
+        };
+    const commitRows = () => commits.map((listed) => commitRow(listed, listed === selected));
+    const attemptRows = () =>
+      review.attempts.map((attempt) => attemptRow(attempt, link("agent", String(attempt.id))));
+    const taskRows = () =>
+      tasks.map((task, at) => taskSummaryRow(task, review.accounts_html[at] ?? ""));
+    const main = () => [
+      goal_html
+        ? panel("Goal", html`<div class="padded scrollable">${prose(goal_html)}</div>`)
+        : nothing,
+      finalReviewPanel(review),
+      listPanel("Open questions", review.questions.map(taskNoteRow)),
+      listPanel("The workers' concerns", review.concerns.map(taskNoteRow)),
+      listPanel("What the tasks delivered", taskRows(), review.tasks_total),
+      listPanel("Commits", commitRows(), review.commits_total),
+      diffView?.view(diffOptions),
+    ];
+    const side = () => [
+      panel("Summary", dagSummary(review)),
+      checks.length ? panel("Checks", checkList(checks)) : nothing,
+      listPanel("Flaky checks", review.flakes.map(taskNoteRow)),
+      diffView?.fileListPanel(),
+      listPanel("Planning and final review", attemptRows()),
+    ];
+    return { review, main, side, reloadAfterMs: has_ended ? undefined : RELOAD_MS };
+  }
+
+  /**
+   * Loads only the diff that a workflow run was about. This is used when its task or DAG is no
+   * longer at that commit.
+   * @param {string} project
+   * @param {Evidence} evidence
+   */
+  async loadEarlier(project, { run, base, commit }) {
+    const subject = run.task_id ? taskSubject(run.task_id) : dagSubject(run.dag_id ?? "");
+    const diffView =
+      base && commit ? await this.#loadDiffView(project, base, commit, subject) : undefined;
+    const main = () =>
+      diffView?.view({ allowsComments: false, emptyMessage: "This commit changed no files." });
+    return { main, side: () => diffView?.fileListPanel() };
+  }
+}
