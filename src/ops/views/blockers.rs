@@ -1,10 +1,10 @@
-//! `project_blockers`: everything that keeps a task from moving.
+//! The `project_blockers` tool, which lists everything that keeps a task from making progress.
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::MOST_LISTED;
-use super::needs::{Need, Needs};
+use super::inbox::{Inbox, Need};
 use crate::error::Result;
 use crate::model::task::{Blocker, HoldState};
 use crate::model::{DagId, NamespaceId, State, TaskId, TaskLine, Timestamp, WorkerId};
@@ -15,21 +15,24 @@ use crate::ops::base::page::{Page, PageWriter};
 use crate::ops::situation::Census;
 use crate::store::Db;
 
+/// A dependency that is not done yet: the task `task_id` waits for the task `blocked_by`.
 #[derive(Clone, Debug, Serialize)]
 pub struct OpenDependency {
     pub task_id: TaskId,
     pub title: String,
     pub dag_id: DagId,
+    /// Always "dependency".
     #[serde(rename = "type")]
     pub kind: &'static str,
     pub blocked_by: TaskId,
-    /// Given when the dependency is cancelled, and so will never be done.
+    /// How to unblock the task. Present only if the dependency is cancelled or does not exist, and
+    /// so will never be done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }
 
-/// One for each open dependency of a waiting task.
-fn blockers_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<OpenDependency>> {
+/// Returns one entry for each unfinished dependency of a waiting task.
+fn open_dependencies_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<OpenDependency>> {
     let dead = db.dead_among(ns, &task.blocked_by)?;
     let describe = |id: &TaskId| OpenDependency {
         task_id: task.id.clone(),
@@ -44,17 +47,19 @@ fn blockers_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<OpenDep
     Ok(task.blocked_by.iter().map(describe).collect())
 }
 
-/// The first `most`: by task, then in `depends_on` order.
-pub fn open_dependencies(db: &Db, ns: &NamespaceId, most: usize) -> Result<Vec<OpenDependency>> {
+/// Returns up to `limit` open dependencies of the project, ordered by task and then by their
+/// position in `depends_on`.
+pub fn open_dependencies(db: &Db, ns: &NamespaceId, limit: usize) -> Result<Vec<OpenDependency>> {
     let mut all = Vec::new();
     db.each_blocked(ns, "", |task| {
-        all.extend(blockers_of(db, ns, &task)?);
-        Ok(all.len() < most)
+        all.extend(open_dependencies_of(db, ns, &task)?);
+        Ok(all.len() < limit)
     })?;
-    all.truncate(most);
+    all.truncate(limit);
     Ok(all)
 }
 
+/// An executing task whose agent has been silent for too long, or is known to have stopped.
 #[derive(Clone, Debug, Serialize)]
 pub struct StaleTask {
     task_id: TaskId,
@@ -62,12 +67,13 @@ pub struct StaleTask {
     dag_id: DagId,
     assigned_worker: WorkerId,
     agent_id: String,
-    /// Its last sign of life.
+    /// When the agent was last active.
     since: Timestamp,
     reason: String,
     hint: String,
 }
 
+/// A task that was set aside, for example after too many failed attempts, until someone retries it.
 #[derive(Serialize)]
 struct ParkedTask {
     task_id: TaskId,
@@ -78,7 +84,7 @@ struct ParkedTask {
     hint: String,
 }
 
-/// Held by a workflow that nothing will move.
+/// A task that is held by a halted workflow run, which will not continue without help.
 #[derive(Serialize)]
 struct HeldTask {
     task_id: TaskId,
@@ -86,21 +92,23 @@ struct HeldTask {
     hint: String,
 }
 
-/// The blocked tasks under the keys that each kind has in replies, by id.
+/// The blocked tasks, grouped by cause. Each list is ordered by task id.
 #[derive(Default, Serialize)]
-pub(super) struct ByKind {
+pub(super) struct BlockedTasks {
     pub stale_tasks: Vec<StaleTask>,
     parked_tasks: Vec<ParkedTask>,
     held_tasks: Vec<HeldTask>,
 }
 
-impl ByKind {
-    pub fn of(census: &Census) -> Self {
+impl BlockedTasks {
+    pub fn of(snapshot: &Census) -> Self {
         let mut lists = Self::default();
-        for (task, blocker) in census.blocked() {
-            let (task_id, title, dag_id) =
-                (task.id.clone(), task.title.clone(), task.dag_id.clone());
-            let (reason, hint) = (blocker.why(), blocker.hint());
+        for (task, blocker) in snapshot.blocked() {
+            let task_id = task.id.clone();
+            let title = task.title.clone();
+            let dag_id = task.dag_id.clone();
+            let reason = blocker.why();
+            let hint = blocker.hint();
             match blocker {
                 &Blocker::Stale { since, .. } => {
                     let assigned_worker = task.assigned_worker.clone();
@@ -141,33 +149,48 @@ impl ByKind {
     }
 }
 
+/// The reply of `project_blockers`.
 #[derive(Serialize)]
 pub struct Blockers {
     #[serde(flatten)]
-    by_kind: ByKind,
+    blocked_tasks: BlockedTasks,
+    /// The workflow steps that wait for a person's decision.
     waiting_approvals: Vec<Waiting>,
-    needs: Vec<Need>,
+    #[serde(rename = "needs")]
+    inbox: Vec<Need>,
+    /// One page of open dependencies, under the key `blockers`.
     #[serde(flatten)]
     page: Page,
 }
 
-pub fn blockers(
-    cx: &Context,
-    WholeListArgs {
+/// Implements `project_blockers`.
+pub fn blockers(cx: &Context, args: WholeListArgs) -> Result<Blockers> {
+    let WholeListArgs {
         namespace_id: ns,
         page: args,
-    }: WholeListArgs,
-) -> Result<Blockers> {
-    // The last blocker given: its task, and how many of that task's it makes.
-    let (last_task, given): (TaskId, usize) = args.position()?.unwrap_or_default();
-    Census::with(cx, &cx.store.read(|db| db.namespace(&ns))?, |db, census| {
-        let (by_kind, waiting_approvals) = (ByKind::of(&census), holds::waiting(db, &ns)?);
-        let needs = Needs::of(db, &ns, &census)?.listed;
-        let mut writer = PageWriter::new(cx, &args).beside(&(&by_kind, &waiting_approvals, &needs));
+    } = args;
+    // The cursor names the last task on the previous page, and how many of that task's dependencies
+    // have been returned.
+    let (last_task, already_returned): (TaskId, usize) = args.position()?.unwrap_or_default();
+    let namespace = cx.store.read(|db| db.namespace(&ns))?;
+    Census::with(cx, &namespace, |db, snapshot| {
+        let blocked_tasks = BlockedTasks::of(&snapshot);
+        let waiting_approvals = holds::waiting(db, &ns)?;
+        let inbox = Inbox::of(db, &ns, &snapshot)?.listed;
+        let mut writer =
+            PageWriter::new(cx, &args).beside(&(&blocked_tasks, &waiting_approvals, &inbox));
         db.each_blocked(&ns, &last_task, |task| {
-            let skip = if task.id == last_task { given } else { 0 };
-            for (at, blocker) in blockers_of(db, &ns, &task)?.iter().enumerate().skip(skip) {
-                let position = (task.id.clone(), at + 1);
+            let skip = if task.id == last_task {
+                already_returned
+            } else {
+                0
+            };
+            for (index, blocker) in open_dependencies_of(db, &ns, &task)?
+                .iter()
+                .enumerate()
+                .skip(skip)
+            {
+                let position = (task.id.clone(), index + 1);
                 let has_room = if args.brief {
                     writer.push(
                         &json!({"task_id": blocker.task_id, "blocked_by": blocker.blocked_by}),
@@ -184,9 +207,9 @@ pub fn blockers(
         })?;
         let page = writer.finish("blockers", db.count_blockers(&ns)?)?;
         Ok(Blockers {
-            by_kind,
+            blocked_tasks,
             waiting_approvals,
-            needs,
+            inbox,
             page,
         })
     })

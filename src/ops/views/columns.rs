@@ -1,4 +1,4 @@
-//! Tasks in a column per standing.
+//! The board's kanban view: tasks in one column for each display status, with an optional search.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::standing::{Card, Standing};
+use super::card::{Card, Standing};
 use crate::error::Result;
 use crate::model::memory::{Query, Searchable};
 use crate::model::{DagId, NamespaceId, Stage, State, TaskLine};
@@ -14,58 +14,68 @@ use crate::ops::Context;
 use crate::ops::situation::Census;
 use crate::store::overview::{Slice, TaskText};
 
+/// One column of the kanban view.
 #[derive(Debug, Serialize)]
 pub struct Column {
     pub standing: Standing,
+    /// The number of matching tasks in the column, including those that are not in `cards`.
     pub total: usize,
-    /// With a filter, the best match first.
+    /// The first tasks of the column. With a filter, the best match comes first.
     pub cards: Vec<Hit>,
 }
 
+/// A task's card, with details of how it matches the filter.
 #[derive(Debug, Serialize)]
 pub struct Hit {
     #[serde(flatten)]
     card: Card,
+    /// How well the task matches. Higher is better, and it is 0 without a filter.
     score: u32,
-    /// Whether the filter is its id.
+    /// Whether the filter equals the task's id.
     is_exact: bool,
-    /// Where the filter matches its description.
+    /// The part of the task's description that matches the filter.
     excerpt: Option<String>,
 }
 
-/// The top `most` of each column, for one DAG or, with an empty id, for the project. `filter` may be blank.
+/// Returns every column with up to `limit` cards each. An empty `dag_id` selects the whole project,
+/// and a blank `filter` matches every task.
 pub fn columns(
     cx: &Context,
     ns: &NamespaceId,
     dag_id: &DagId,
     filter: &str,
-    most: usize,
+    limit: usize,
 ) -> Result<Vec<Column>> {
     let query = Query::new(filter);
-    Census::with(cx, &cx.store.read(|db| db.namespace(ns))?, |db, census| {
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    Census::with(cx, &namespace, |db, snapshot| {
         dag_id.given().map(|id| db.dag(ns, id)).transpose()?;
         let tallies = || {
-            census
+            snapshot
                 .tallies
                 .iter()
                 .filter(|tally| dag_id.given().is_none_or(|id| *id == tally.dag_id))
         };
         let column = |&standing: &Standing| {
-            let (mut slices, mut size) = (BTreeMap::<Stage, BTreeSet<State>>::new(), 0);
+            // Use the task counts to find the column's size and the stages and states to read.
+            let mut slices = BTreeMap::<Stage, BTreeSet<State>>::new();
+            let mut size = 0;
             for tally in tallies() {
-                let shares = Standing::shares(&census, tally).into_iter();
-                for (_, tasks) in shares.filter(|&(its, tasks)| its == standing && tasks > 0) {
+                let counts = Standing::split_tally(&snapshot, tally).into_iter();
+                for (_, tasks) in counts.filter(|&(status, tasks)| status == standing && tasks > 0)
+                {
                     slices.entry(tally.stage).or_default().insert(tally.state);
                     size += tasks;
                 }
             }
-            // Only a filter has to look at every task.
+            // A filter must examine every task. Otherwise, stop when the column is full.
             let wanted = if query.is_some() {
                 size
             } else {
-                most.min(size)
+                limit.min(size)
             };
-            let (mut found, mut seen) = (Vec::new(), 0);
+            let mut found = Vec::new();
+            let mut seen = 0;
             for (stage, states) in slices {
                 let slice = Slice {
                     dag_id,
@@ -73,43 +83,39 @@ pub fn columns(
                     states: &Vec::from_iter(states),
                     reads_text: query.is_some(),
                 };
-                db.each_in_slice(
-                    ns,
-                    &slice,
-                    if stage == Stage::Ready {
-                        usize::MAX
+                // A task in the ready stage may belong to another column, so the number of
+                // rows to read is not known in advance.
+                let max_rows = if stage == Stage::Ready {
+                    usize::MAX
+                } else {
+                    wanted
+                };
+                db.each_in_slice(ns, &slice, max_rows, |line, text| {
+                    let is_exact = line.id.eq_ignore_ascii_case(filter.trim());
+                    let score = if is_exact {
+                        Some(u32::MAX)
                     } else {
-                        wanted
-                    },
-                    |line, text| {
-                        let is_exact = line.id.eq_ignore_ascii_case(filter.trim());
-                        let score = if is_exact {
-                            Some(u32::MAX)
-                        } else {
-                            score(query.as_ref(), &line, &text)
-                        };
-                        let card = Card::of(&census, line);
-                        if card.standing == standing {
-                            seen += 1;
-                            found.extend(score.map(|score| {
-                                (
-                                    Hit {
-                                        card,
-                                        score,
-                                        is_exact,
-                                        excerpt: None,
-                                    },
-                                    text,
-                                )
-                            }));
+                        score(query.as_ref(), &line, &text)
+                    };
+                    let card = Card::of(&snapshot, line);
+                    if card.standing == standing {
+                        seen += 1;
+                        if let Some(score) = score {
+                            let hit = Hit {
+                                card,
+                                score,
+                                is_exact,
+                                excerpt: None,
+                            };
+                            found.push((hit, text));
                         }
-                        seen < wanted
-                    },
-                )?;
+                    }
+                    seen < wanted
+                })?;
             }
             let total = if query.is_some() { found.len() } else { size };
             found.sort_by_key(|(hit, _)| Reverse(hit.score));
-            let quoted = |(hit, text): (Hit, TaskText)| Hit {
+            let with_excerpt = |(hit, text): (Hit, TaskText)| Hit {
                 excerpt: query
                     .as_ref()
                     .and_then(|query| query.excerpt(&text.description)),
@@ -118,14 +124,15 @@ pub fn columns(
             Ok(Column {
                 standing,
                 total,
-                cards: found.into_iter().take(most).map(quoted).collect(),
+                cards: found.into_iter().take(limit).map(with_excerpt).collect(),
             })
         };
         Standing::VARIANTS.iter().map(column).collect()
     })
 }
 
-/// `None` if it does not match. With no query, all do.
+/// Returns how well a task matches the query, or `None` if it does not match. Without a query,
+/// every task matches.
 fn score(query: Option<&Query>, line: &TaskLine, text: &TaskText) -> Option<u32> {
     let Some(query) = query else { return Some(0) };
     let names = [line.id.to_string(), line.assigned_worker.to_string()];

@@ -1,4 +1,4 @@
-//! Reading DAGs.
+//! The tools that read DAGs: `dag_get`, `dag_list` and `dag_flowchart`.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::task::TaskView;
+use super::tasks::TaskView;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
 use crate::model::{DagId, NamespaceId, State, TaskId, WorkerId, flowchart};
@@ -25,6 +25,7 @@ pub struct GetArgs {
     pub with: String,
 }
 
+/// The reply of `dag_get`, whose shape depends on the `with` argument.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum GetReply {
@@ -32,25 +33,29 @@ pub enum GetReply {
     Graph(Graph),
 }
 
+/// Implements `dag_get`.
 pub fn get(cx: &Context, args: GetArgs) -> Result<GetReply> {
     cx.store.read(|db| {
         let dag = counted_dag(db, &args.namespace_id, &args.dag_id)?;
         match args.with.trim().to_lowercase().as_str() {
             "graph" => return graph(db, &dag).map(GetReply::Graph),
             "" => {}
-            _ => cx.warn("with was ignored: its one value is \"graph\"."),
+            _ => cx.warn(
+                "The argument `with` was ignored, because its only valid value is \"graph\".",
+            ),
         }
         Ok(GetReply::Dag(DagView::from(&dag)))
     })
 }
 
+/// A DAG with all its tasks and dependencies, in the format of the Go release.
 #[derive(Serialize)]
 pub struct Graph {
     dag: DagView,
     tasks: Vec<TaskView>,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
-    workers: Vec<Lane>,
+    workers: Vec<WorkerTasks>,
 }
 
 #[derive(Serialize)]
@@ -62,25 +67,26 @@ struct Node {
     depends_on: Vec<TaskId>,
 }
 
+/// A dependency: the task `to` depends on the task `from`.
 #[derive(Serialize)]
 struct Edge {
     from: TaskId,
     to: TaskId,
 }
 
+/// The tasks that are assigned to one worker.
 #[derive(Serialize)]
-struct Lane {
+struct WorkerTasks {
     worker_id: WorkerId,
     tasks: Vec<TaskId>,
 }
 
+/// Reads all the tasks of a DAG and builds its graph.
 pub fn graph(db: &Db, counted: &CountedDag) -> Result<Graph> {
     let tasks = db.tasks(&counted.dag.namespace_id, &TaskFilter::dag(&counted.dag.id))?;
-    let (mut nodes, mut edges, mut lanes) = (
-        Vec::new(),
-        Vec::new(),
-        BTreeMap::<WorkerId, Vec<TaskId>>::new(),
-    );
+    let mut nodes = Vec::new();
+    let mut edges = Vec::new();
+    let mut tasks_by_worker = BTreeMap::<WorkerId, Vec<TaskId>>::new();
     for task in &tasks {
         nodes.push(Node {
             task_id: task.id.clone(),
@@ -94,15 +100,15 @@ pub fn graph(db: &Db, counted: &CountedDag) -> Result<Graph> {
             to: task.id.clone(),
         }));
         if let Some(worker) = task.assigned_worker.given() {
-            lanes
+            tasks_by_worker
                 .entry(worker.clone())
                 .or_default()
                 .push(task.id.clone());
         }
     }
-    let workers = lanes
+    let workers = tasks_by_worker
         .into_iter()
-        .map(|(worker_id, tasks)| Lane { worker_id, tasks })
+        .map(|(worker_id, tasks)| WorkerTasks { worker_id, tasks })
         .collect();
     Ok(Graph {
         dag: counted.into(),
@@ -113,34 +119,36 @@ pub fn graph(db: &Db, counted: &CountedDag) -> Result<Graph> {
     })
 }
 
-pub fn list(
-    cx: &Context,
-    WholeListArgs {
+/// Implements `dag_list`.
+pub fn list(cx: &Context, args: WholeListArgs) -> Result<Page> {
+    let WholeListArgs {
         namespace_id: ns,
         page,
-    }: WholeListArgs,
-) -> Result<Page> {
+    } = args;
     let dags = cx.store.read(|db| {
         db.namespace(&ns)?;
         Ok(CountedDag::all(db.dags(&ns)?, &db.tallies(&ns)?))
     })?;
     let views: Vec<DagView> = dags.iter().map(DagView::from).collect();
-    let brief = |DagView { summary: dag, .. }: &DagView| json!({"id": dag.id, "title": dag.title, "status": dag.status});
+    let brief = |view: &DagView| {
+        let dag = &view.summary;
+        json!({"id": dag.id, "title": dag.title, "status": dag.status})
+    };
     Page::of(cx, "dags", &page, &views, brief)
 }
 
+/// The reply of `dag_flowchart`: the DAG as a Mermaid chart.
 #[derive(Serialize)]
 pub struct Flowchart {
     flowchart: String,
 }
 
-pub fn flowchart(
-    cx: &Context,
-    DagArgs {
+/// Implements `dag_flowchart`.
+pub fn flowchart(cx: &Context, args: DagArgs) -> Result<Flowchart> {
+    let DagArgs {
         namespace_id: ns,
         dag_id,
-    }: DagArgs,
-) -> Result<Flowchart> {
+    } = args;
     let (dag, tasks) = cx.store.read(|db| {
         Ok((
             counted_dag(db, &ns, &dag_id)?,

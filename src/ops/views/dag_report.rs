@@ -1,4 +1,5 @@
-//! `dag_report`: a DAG's counts and cost, and all that a pull request should say of it.
+//! The `dag_report` tool: a DAG's task counts and cost, and optionally a Markdown report that can
+//! be used as the description of a pull request.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,29 +19,29 @@ use crate::store::{Db, TaskFilter};
 pub struct DagReportArgs {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
-    /// Add a report fit for a pull request.
+    /// Add a pull request description.
     #[serde(default)]
     pub markdown: bool,
 }
 
+/// The reply of `dag_report`.
 #[derive(Serialize)]
 pub struct DagReportReply {
     #[serde(flatten)]
     counts: DagReport,
-    /// `None` if no agent reported one.
+    /// The total cost of the DAG's agents, or `None` if no agent reported a cost.
     cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub markdown: Option<String>,
 }
 
-pub fn dag_report(
-    cx: &Context,
-    DagReportArgs {
+/// Implements `dag_report`.
+pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
+    let DagReportArgs {
         namespace_id: ns,
         dag_id,
         markdown,
-    }: DagReportArgs,
-) -> Result<DagReportReply> {
+    } = args;
     let (dag, tallies, cost_usd) = cx.store.read(|db| {
         Ok((
             db.dag(&ns, &dag_id)?,
@@ -65,25 +66,35 @@ pub fn dag_report(
     })
 }
 
+/// Builds the full report of a DAG. If git cannot be read, the report omits the commits and the
+/// caller gets a warning.
+// RENAME: full_report
 pub fn whole_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report> {
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
-    let unreadable = |failure: crate::error::Error| {
-        cx.warn(format!("The report lacks the commits. {}", failure.message))
+    let warn_unreadable = |failure: crate::error::Error| {
+        cx.warn(format!(
+            "The report does not include the commits, because they could not be read. {}",
+            failure.message
+        ))
     };
-    let change = change(cx, &namespace, &dag).map_err(unreadable).ok();
+    let change = change_size(cx, &namespace, &dag)
+        .map_err(warn_unreadable)
+        .ok();
     Ok(Report {
         change,
         ..stored_report(cx, dag)?
     })
 }
 
-/// All that needs no git.
+/// Builds the part of the report that comes from the database, without reading git.
 pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
-    let (ns, id) = (&dag.namespace_id.clone(), &dag.id.clone());
+    let ns = &dag.namespace_id.clone();
+    let id = &dag.id.clone();
     cx.store.read(|db| {
-        let (config, plan) = (trust::stored(db, ns)?, db.plan(ns, id)?.unwrap_or_default());
+        let config = trust::stored(db, ns)?;
+        let plan = db.plan(ns, id)?.unwrap_or_default();
         let checks = config
             .review
             .checks
@@ -102,7 +113,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             goal: plan.goal,
             tasks: tasks
                 .iter()
-                .map(|task| delivery(db, task))
+                .map(|task| task_entry(db, task))
                 .collect::<Result<_>>()?,
             change: None,
             checks: checks
@@ -111,9 +122,9 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             flakes: db
                 .flakes(ns, id)?
                 .into_iter()
-                .map(|it| Remark {
-                    task_id: it.task_id,
-                    text: it.name,
+                .map(|flake| Remark {
+                    task_id: flake.task_id,
+                    text: flake.name,
                 })
                 .collect(),
             final_review: db.final_reviews(ns, id)?.pop(),
@@ -127,7 +138,8 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
     })
 }
 
-fn change(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeSize> {
+/// Measures the DAG's diff, and finds the commits that did not come from a reviewed task.
+fn change_size(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeSize> {
     let repo = project::repo(cx, namespace)?;
     let span = landing::span(cx, &repo, dag)?;
     let files = repo.compare(&span.fork, &span.tip, &[])?.files()?;
@@ -143,26 +155,30 @@ fn change(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeSize> 
     })
 }
 
-fn delivery(db: &Db, task: &Task) -> Result<Delivery> {
+/// Returns a task's entry in the report. For a task that is done, the entry includes the worker's
+/// summaries from the first and the last diary entry.
+fn task_entry(db: &Db, task: &Task) -> Result<Delivery> {
     let diary = if task.state == State::Done {
         db.task_diary(&task.namespace_id, &task.id)?
     } else {
         Vec::new()
     };
-    let mut accounts: Vec<String> = diary
+    let mut summaries: Vec<String> = diary
         .first()
         .into_iter()
         .chain(diary.last())
-        .filter_map(|it| own_words(&it.content))
+        .filter_map(|entry| own_words(&entry.content))
         .map(Into::into)
         .collect();
-    accounts.dedup();
-    let (task_id, title, parked) = (task.id.clone(), task.title.clone(), task.parked.clone());
+    summaries.dedup();
+    let task_id = task.id.clone();
+    let title = task.title.clone();
+    let parked = task.parked.clone();
     Ok(Delivery {
         task_id,
         title,
         state: task.state,
-        accounts,
+        accounts: summaries,
         parked,
     })
 }

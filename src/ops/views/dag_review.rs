@@ -1,4 +1,5 @@
-//! All that a person should see before a DAG goes into its base.
+//! The board's review page for a DAG: everything that a person should see before merging the DAG
+//! into its base branch.
 
 use serde::Serialize;
 
@@ -15,9 +16,10 @@ use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
 use crate::ops::workspace::{self, CheckResult};
 
-/// Of tasks, and of commits. Those that call for a second look are the last to be left out.
-const MOST_LISTED: usize = 300;
+/// The maximum number of tasks, and of commits, that the page lists.
+const MAX_LISTED: usize = 300;
 
+/// The data on a DAG's review page.
 #[derive(Serialize)]
 pub struct DagReview {
     pub dag_id: DagId,
@@ -25,47 +27,58 @@ pub struct DagReview {
     pub branch: BranchName,
     pub base_branch: BranchName,
     pub has_ended: bool,
-    /// The open run through which alone it can be merged.
+    /// The workflow run that holds the DAG. While it does, the DAG can be merged only through it.
     pub holding_run: Option<String>,
     pub goal: String,
+    /// The latest review of the whole DAG by an agent.
     pub verdict: Option<FinalReview>,
     pub tasks: Vec<Delivery>,
     pub tasks_total: usize,
+    /// The number of cancelled tasks.
     pub cancelled: usize,
     pub concerns: Vec<Remark>,
+    /// The checks that failed and then passed when repeated.
     pub flakes: Vec<Remark>,
+    /// The workers' questions that have no answer yet.
     pub questions: Vec<Remark>,
     pub cost_usd: Option<f64>,
-    /// Of its planner and its final reviews.
+    /// The attempts of the DAG's planner and of its final reviewers.
     pub attempts: Vec<Attempt>,
-    /// The task that is bringing the base in.
+    /// The unfinished task that is merging the base branch into the DAG's branch, if there is one.
     pub sync_task: Option<TaskId>,
     #[serde(flatten)]
     pub proposal: Proposal,
-    /// Why there is no proposal: nothing has started yet, or the branch or the repository is gone.
+    /// The reason why `proposal` is empty, for example that no task has started yet, or that the
+    /// branch or the repository no longer exists.
     pub unreadable: Option<String>,
 }
 
-/// What git has of it.
+/// The proposed merge, as read from git: its commits, its check results and its expected outcome.
 #[derive(Default, Serialize)]
 pub struct Proposal {
+    /// The commit that the DAG's changes start from.
     pub from: Option<CommitId>,
+    /// The tip of the DAG's branch.
     pub commit: Option<CommitId>,
     pub commits: Vec<Traced>,
     pub commits_total: usize,
+    /// The number of commits that did not come from a reviewed task.
     pub unreviewed: usize,
-    /// Of `commit`, or once it is merged, of the merge.
+    /// The check results for `commit` or, after the DAG is merged, for the merge commit.
     pub checks: Vec<CheckResult>,
-    /// `None` once it has ended.
+    /// What would happen if the DAG were merged now. `None` once the DAG is merged or closed.
     pub merge: Option<MergePreview>,
 }
 
+/// Collects the data for a DAG's review page.
 pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagReview> {
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
-    let (report, holds) = (stored_report(cx, dag)?, Holds::read(cx, &namespace)?);
-    let (goal, dag) = (Vec::from_iter(report.goals()).join("\n\n"), report.dag);
+    let report = stored_report(cx, dag)?;
+    let holds = Holds::read(cx, &namespace)?;
+    let goal = Vec::from_iter(report.goals()).join("\n\n");
+    let dag = report.dag;
     let (hold, mut attempts, sync_task) = cx.store.read(|db| {
         Ok((
             holds.on(db, Holdable::Dag(id))?,
@@ -90,7 +103,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
             .iter()
             .filter(|task| is_cancelled(task))
             .count(),
-        tasks: shortened(report.tasks, is_cancelled),
+        tasks: truncate_list(report.tasks, is_cancelled),
         concerns: report.concerns,
         flakes: report.flakes,
         questions: report.questions,
@@ -117,7 +130,7 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
             .iter()
             .filter(|commit| commit.is_unreviewed())
             .count(),
-        commits: shortened(commits, Traced::is_unreviewed),
+        commits: truncate_list(commits, Traced::is_unreviewed),
         checks: cx
             .store
             .read(|db| workspace::check_results(db, &namespace.id, Some(&checked)))?,
@@ -131,10 +144,11 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
     })
 }
 
-fn shortened<T>(mut items: Vec<T>, stands_out: impl Fn(&T) -> bool) -> Vec<T> {
-    if items.len() > MOST_LISTED {
-        items.sort_by_key(|item| !stands_out(item));
-        items.truncate(MOST_LISTED);
+/// Limits `items` to [`MAX_LISTED`], and prefers to keep those that need the reader's attention.
+fn truncate_list<T>(mut items: Vec<T>, needs_attention: impl Fn(&T) -> bool) -> Vec<T> {
+    if items.len() > MAX_LISTED {
+        items.sort_by_key(|item| !needs_attention(item));
+        items.truncate(MAX_LISTED);
     }
     items
 }

@@ -1,52 +1,55 @@
-//! What has happened in a project, entry by entry.
+//! A project's activity feed: its journal entries, as `agentflow log` and the board show them.
 
 use serde::Serialize;
 
-use super::standing::short_title;
+use super::card::short_title;
 use crate::error::Result;
 use crate::model::journal::{Action, Actor, Subject};
 use crate::model::{CommitId, DagId, NamespaceId, State, TaskId, Timestamp, Transition};
 use crate::ops::Context;
 use crate::store::{Db, FeedArgs, Logged};
 
+/// One event in the feed.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: FeedEntry
 pub struct Entry {
-    /// Rises with each entry.
+    /// The entry's position in the journal. A later entry has a higher id.
     pub id: i64,
-    /// Empty for an entry about a whole DAG.
+    /// The task that the entry is about. Empty for an entry about a DAG or the project.
     pub task_id: TaskId,
+    /// The title of that task or DAG.
     pub title: String,
     pub dag_id: DagId,
-    /// What happened, as a past participle.
+    /// What happened, as a past participle such as "submitted".
     pub action: String,
     #[serde(skip)]
     pub kind: Action,
-    /// This and the states are null unless it is a task's transition.
+    /// The transition of a task. This field and the two states are null for other events.
     pub transition: Option<Transition>,
     pub from_state: Option<State>,
     pub to_state: Option<State>,
     pub actor: String,
-    /// `person`, `agent` or `run`.
+    /// The kind of actor: `person`, `agent` or `run`.
     pub actor_kind: &'static str,
     pub reason: String,
     pub at: Timestamp,
-    /// The workflow run that it happened in.
+    /// The workflow run in which the event happened, if any.
     pub run_id: Option<String>,
-    /// What was submitted, passed, merged or synced.
+    /// The commit that was submitted, passed, merged or synced.
     pub commit: Option<CommitId>,
     pub cost_usd: Option<f64>,
 }
 
 impl From<Logged> for Entry {
-    fn from(
-        Logged {
+    fn from(logged: Logged) -> Self {
+        let Logged {
             id,
             entry,
             title,
             dag_id,
-        }: Logged,
-    ) -> Self {
-        let (change, author) = (entry.change, entry.author);
+        } = logged;
+        let change = entry.change;
+        let author = entry.author;
         Self {
             id,
             task_id: if let Subject::Task(task_id) = entry.subject {
@@ -62,7 +65,7 @@ impl From<Logged> for Entry {
             from_state: change.map(|change| change.from_state),
             to_state: change.map(|change| change.to_state),
             actor: author.actor.name().to_owned(),
-            // Only a client of the tools can leave its name out.
+            // Only a client of the tools can omit its name, so an unnamed actor is an agent.
             actor_kind: if author.actor == Actor::Unnamed {
                 "agent"
             } else {
@@ -81,7 +84,7 @@ impl From<Logged> for Entry {
     }
 }
 
-/// Oldest first.
+/// Returns the entries that `args` selects, oldest first. Refuses an unknown project, task or DAG.
 pub fn feed(cx: &Context, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Entry>> {
     cx.store.read(|db| {
         db.namespace(ns)?;
@@ -91,6 +94,7 @@ pub fn feed(cx: &Context, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Entry
     })
 }
 
+/// Returns the entries that `args` selects, without checking that the ids in it exist.
 pub(super) fn entries(db: &Db, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Entry>> {
     Ok(db.feed(ns, args)?.into_iter().map(Entry::from).collect())
 }

@@ -1,53 +1,57 @@
-//! A DAG to draw: all of it, or as much as can be read around one task.
+//! The dependency graph that the board draws for a DAG.
+//!
+//! A large DAG is limited to the tasks that are nearest to one chosen task.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
-use super::standing::Card;
+use super::card::Card;
 use crate::error::Result;
 use crate::model::{DagId, NamespaceId, Stage, TaskId, TaskLine};
 use crate::ops::Context;
 use crate::ops::situation::Census;
 use crate::store::{Db, TaskFilter};
 
-/// Beyond these a drawing takes seconds to lay out, and tells nobody anything.
-const MOST_NODES: usize = 200;
-const MOST_EDGES: usize = 600;
+/// The limits on the size of a graph. A larger one takes seconds to lay out and is unreadable.
+const MAX_NODES: usize = 200;
+const MAX_EDGES: usize = 600;
 
+/// The tasks and dependencies to draw.
 #[derive(Debug, Serialize)]
 pub struct Graph {
-    /// By id.
+    /// The tasks, ordered by id.
     pub nodes: Vec<Card>,
-    /// Positions in `nodes`: the dependency, then its dependent.
+    /// Pairs of indexes into `nodes`: first the dependency, then the task that depends on it.
     pub edges: Vec<(usize, usize)>,
-    /// The task that `nodes` were gathered around.
+    /// The task at the center, around which `nodes` were collected.
     pub around: TaskId,
-    /// How many tasks the DAG has.
+    /// The number of tasks in the whole DAG.
     pub total: usize,
 }
 
-/// With an empty `around`, it centres on the work in hand.
+/// Returns the graph centered on the task `around`. If `around` is empty, a center is chosen.
 pub fn graph(cx: &Context, ns: &NamespaceId, dag_id: &DagId, around: &TaskId) -> Result<Graph> {
-    Census::with(cx, &cx.store.read(|db| db.namespace(ns))?, |db, census| {
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    Census::with(cx, &namespace, |db, snapshot| {
         db.dag(ns, dag_id)?;
         let around = around
             .given()
             .cloned()
-            .map_or_else(|| work_in_hand(db, ns, dag_id), Ok)?;
-        let gathered = gather(db, ns, dag_id, &around)?;
-        let ids: Vec<&TaskId> = gathered.keys().collect();
+            .map_or_else(|| default_center(db, ns, dag_id), Ok)?;
+        let collected = collect_nearest(db, ns, dag_id, &around)?;
+        let ids: Vec<&TaskId> = collected.keys().collect();
         let mut edges = Vec::new();
-        for (to, (_, depends_on)) in gathered.values().enumerate() {
+        for (to, (_, depends_on)) in collected.values().enumerate() {
             edges.extend(
                 depends_on
                     .iter()
                     .filter_map(|id| Some((ids.binary_search(&id).ok()?, to))),
             );
         }
-        let nodes = gathered
+        let nodes = collected
             .into_values()
-            .map(|(line, _)| Card::of(&census, line))
+            .map(|(line, _)| Card::of(&snapshot, line))
             .collect();
         Ok(Graph {
             nodes,
@@ -58,7 +62,9 @@ pub fn graph(cx: &Context, ns: &NamespaceId, dag_id: &DagId, around: &TaskId) ->
     })
 }
 
-fn work_in_hand(db: &Db, ns: &NamespaceId, dag_id: &DagId) -> Result<TaskId> {
+/// Chooses the task that is most likely to interest the user, preferring one that is running.
+/// Returns an empty id if the DAG has no tasks.
+fn default_center(db: &Db, ns: &NamespaceId, dag_id: &DagId) -> Result<TaskId> {
     for stage in [
         Stage::Running,
         Stage::Parked,
@@ -77,22 +83,25 @@ fn work_in_hand(db: &Db, ns: &NamespaceId, dag_id: &DagId) -> Result<TaskId> {
     Ok(TaskId::default())
 }
 
-/// Each task with its dependencies, nearest to `around` first; then, if there is room, those not connected to it.
-fn gather(
+/// Collects tasks with their dependencies by breadth-first search from `around`, until a size limit
+/// is reached. If there is room left, tasks that are not connected to `around` are added too.
+fn collect_nearest(
     db: &Db,
     ns: &NamespaceId,
     dag: &DagId,
     around: &TaskId,
 ) -> Result<BTreeMap<TaskId, (TaskLine, Vec<TaskId>)>> {
-    let (mut gathered, mut edges) = (BTreeMap::new(), 0);
-    let (mut near, mut seen) = (VecDeque::from([around.clone()]), HashSet::new());
+    let mut collected = BTreeMap::new();
+    let mut edges = 0;
+    let mut queue = VecDeque::from([around.clone()]);
+    let mut seen = HashSet::new();
     let mut others = db
-        .task_lines(ns, &TaskFilter::dag(dag), MOST_NODES)?
+        .task_lines(ns, &TaskFilter::dag(dag), MAX_NODES)?
         .into_iter()
         .map(|line| line.id);
-    while gathered.len() < MOST_NODES
-        && edges < MOST_EDGES
-        && let Some(id) = near.pop_front().or_else(|| others.next())
+    while collected.len() < MAX_NODES
+        && edges < MAX_EDGES
+        && let Some(id) = queue.pop_front().or_else(|| others.next())
     {
         if !seen.insert(id.clone()) {
             continue;
@@ -103,12 +112,12 @@ fn gather(
         else {
             continue;
         };
-        let neighbours = depends_on.iter().cloned().chain(db.dependents(ns, &id)?);
+        let neighbors = depends_on.iter().cloned().chain(db.dependents(ns, &id)?);
         let (linked, new): (Vec<_>, Vec<_>) =
-            neighbours.partition(|other| gathered.contains_key(other));
+            neighbors.partition(|other| collected.contains_key(other));
         edges += linked.len();
-        near.extend(new.into_iter().take(MOST_NODES));
-        gathered.insert(id, (line, depends_on));
+        queue.extend(new.into_iter().take(MAX_NODES));
+        collected.insert(id, (line, depends_on));
     }
-    Ok(gathered)
+    Ok(collected)
 }

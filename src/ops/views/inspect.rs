@@ -1,4 +1,6 @@
-//! `project_inspect`: the whole project in one reply.
+//! The `project_inspect` tool, which returns the state of a whole project in one reply.
+//!
+//! The shape of the reply comes from the Go release.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -11,7 +13,7 @@ use serde_json::{Value, json};
 use super::blockers::{OpenDependency, open_dependencies};
 use super::dag::{self, Graph};
 use super::next_steps::outlook;
-use super::report::Item;
+use super::project_report::OverviewTask;
 use super::tasks::QueriedTask;
 use super::worktree::{WorktreeView, worktree_get};
 use crate::error::{Error, Result};
@@ -26,7 +28,7 @@ use crate::store::TaskFilter;
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct InspectArgs {
     pub namespace_id: NamespaceId,
-    /// Only echoed.
+    /// Echoed back.
     #[serde(default)]
     pub focus: String,
     #[serde(default)]
@@ -35,13 +37,14 @@ pub struct InspectArgs {
     pub task_id: TaskId,
 }
 
+/// The reply of `project_inspect`. The optional fields appear if `dag_id` or `task_id` was given.
 #[derive(Serialize)]
 struct Inspection<'a> {
     focus: &'a str,
     project: Project<'a>,
     summary: Summary<'a>,
     dags: Vec<DagBuckets<'a>>,
-    next_tasks: Vec<Item<'a>>,
+    next_tasks: Vec<OverviewTask<'a>>,
     blockers: Vec<OpenDependency>,
     workers: Vec<WorkerView>,
     backlog: Vec<Value>,
@@ -51,6 +54,7 @@ struct Inspection<'a> {
     dag_detail: Option<Graph>,
     #[serde(skip_serializing_if = "Option::is_none")]
     task_detail: Option<QueriedTask>,
+    /// The state of the task's worktree, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     task_runtime: Option<WorktreeView>,
 }
@@ -62,6 +66,7 @@ struct PhaseView<'a> {
     progress: &'a str,
 }
 
+/// The project's identity, and counts of the tasks in all its DAGs.
 #[derive(Serialize)]
 struct Project<'a> {
     namespace_id: &'a str,
@@ -74,6 +79,7 @@ struct Project<'a> {
     counts: CountsView,
 }
 
+/// The headline figures. The task counts cover only the DAG `dag_id` if that was given.
 #[derive(Serialize)]
 struct Summary<'a> {
     #[serde(flatten)]
@@ -87,24 +93,25 @@ struct Summary<'a> {
     backlog_count: usize,
 }
 
+/// A DAG with its tasks, grouped by how far they have progressed.
 #[derive(Serialize)]
 struct DagBuckets<'a> {
     dag: DagView,
     #[serde(flatten)]
     counts: CountsView,
-    ready_tasks: Vec<Item<'a>>,
-    blocked_tasks: Vec<Item<'a>>,
-    active_tasks: Vec<Item<'a>>,
-    done_task_items: Vec<Item<'a>>,
+    ready_tasks: Vec<OverviewTask<'a>>,
+    blocked_tasks: Vec<OverviewTask<'a>>,
+    active_tasks: Vec<OverviewTask<'a>>,
+    done_task_items: Vec<OverviewTask<'a>>,
 }
 
 impl<'a> DagBuckets<'a> {
-    fn new(counted: &CountedDag, lines: &[&'a TaskLine], activity: &Workload) -> Self {
+    fn new(counted: &CountedDag, lines: &[&'a TaskLine], workload: &Workload) -> Self {
         let bucket = |belongs: fn(&TaskLine) -> bool| {
             lines
                 .iter()
                 .filter(|line| belongs(line))
-                .map(|line| Item::new(line, activity))
+                .map(|line| OverviewTask::new(line, workload))
                 .collect()
         };
         Self {
@@ -118,7 +125,8 @@ impl<'a> DagBuckets<'a> {
     }
 }
 
-/// The reply borrows from what was read, so it is written out here.
+/// Implements `project_inspect`. The reply borrows from the data read inside the transaction, so it
+/// is serialized here.
 pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
     let InspectArgs {
         namespace_id: ns,
@@ -145,33 +153,57 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
     };
     let task_runtime = task_id.given().and_then(worktree);
     cx.store.read(|db| {
-        let (tallies, workers, backlog) = (db.tallies(&ns)?, worker::views(db, &ns)?, db.backlog(&ns)?);
-        let (dags, activity) = (CountedDag::all(db.dags(&ns)?, &tallies), Workload::of(&tallies));
-        let focused = dag_id.given().map(|id| counted_dag(db, &ns, id)).transpose()?;
+        let tallies = db.tallies(&ns)?;
+        let workers = worker::views(db, &ns)?;
+        let backlog = db.backlog(&ns)?;
+        let dags = CountedDag::all(db.dags(&ns)?, &tallies);
+        let workload = Workload::of(&tallies);
+        let focused = dag_id
+            .given()
+            .map(|id| counted_dag(db, &ns, id))
+            .transpose()?;
         let in_dags = Counts::of(tallies.iter().filter(|tally| !tally.dag_id.is_empty()));
-        let in_scope = focused.as_ref().map_or_else(|| Counts::of(&tallies), |focused| focused.counts);
+        let in_scope = focused
+            .as_ref()
+            .map_or_else(|| Counts::of(&tallies), |focused| focused.counts);
 
         let lines = db.task_lines(&ns, &TaskFilter::default(), usize::MAX)?;
         let mut by_dag: HashMap<&DagId, Vec<&TaskLine>> = HashMap::new();
-        lines.iter().for_each(|line| by_dag.entry(&line.dag_id).or_default().push(line));
-        let is_next = |line: &&TaskLine| line.stage == Stage::Ready && dag_id.given().is_none_or(|id| *id == line.dag_id);
+        for line in &lines {
+            by_dag.entry(&line.dag_id).or_default().push(line);
+        }
+        let is_next = |line: &&TaskLine| {
+            line.stage == Stage::Ready && dag_id.given().is_none_or(|id| *id == line.dag_id)
+        };
         let mut next: Vec<&TaskLine> = lines.iter().filter(is_next).collect();
         next.sort_by_key(|line| Reverse(line.priority));
 
-        let buckets = |it: &CountedDag| DagBuckets::new(it, by_dag.get(&it.dag.id).map_or(&[], Vec::as_slice), &activity);
+        let buckets = |counted: &CountedDag| {
+            DagBuckets::new(
+                counted,
+                by_dag.get(&counted.dag.id).map_or(&[], Vec::as_slice),
+                &workload,
+            )
+        };
         let inspection = Inspection {
             focus: &focus,
             project: Project {
                 namespace_id: &ns,
                 namespace_name: &namespace.name,
-                workdir: namespace.workdir().map(|path| path.display().to_string()).unwrap_or_default(),
+                workdir: namespace
+                    .workdir()
+                    .map(|path| path.display().to_string())
+                    .unwrap_or_default(),
                 phase,
                 total_dags: dags.len(),
                 counts: CountsView::for_inspect(&in_dags),
             },
             summary: Summary {
                 phase,
-                worker_busy: workers.iter().filter(|worker| worker.status == Status::Busy).count(),
+                worker_busy: workers
+                    .iter()
+                    .filter(|worker| worker.status == Status::Busy)
+                    .count(),
                 worker_total: workers.len(),
                 ready_count: in_scope.ready,
                 running_count: in_scope.active(),
@@ -180,18 +212,38 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
                 backlog_count: backlog.len(),
             },
             dags: dags.iter().map(buckets).collect(),
-            next_tasks: next.into_iter().map(|line| Item::new(line, &activity)).collect(),
+            next_tasks: next
+                .into_iter()
+                .map(|line| OverviewTask::new(line, &workload))
+                .collect(),
             blockers: open_dependencies(db, &ns, usize::MAX)?,
             workers,
             backlog: backlog
                 .iter()
-                .map(|it| json!({"id": it.id, "title": it.title, "status": it.status, "priority": it.priority, "tags": it.tags}))
+                .map(|goal| {
+                    json!({
+                        "id": goal.id,
+                        "title": goal.title,
+                        "status": goal.status,
+                        "priority": goal.priority,
+                        "tags": goal.tags,
+                    })
+                })
                 .collect(),
             focused_dag: focused.as_ref().map(DagView::from),
-            dag_detail: focused.as_ref().map(|focused| dag::graph(db, focused)).transpose()?,
-            task_detail: task_id.given().map(|id| db.task(&ns, id)).transpose()?.map(|task| QueriedTask::new(task, &activity)),
+            dag_detail: focused
+                .as_ref()
+                .map(|focused| dag::graph(db, focused))
+                .transpose()?,
+            task_detail: task_id
+                .given()
+                .map(|id| db.task(&ns, id))
+                .transpose()?
+                .map(|task| QueriedTask::new(task, &workload)),
             task_runtime,
         };
-        to_raw_value(&inspection).map_err(|cause| Error::internal(format!("The reply could not be written: {cause}.")))
+        to_raw_value(&inspection).map_err(|cause| {
+            Error::internal(format!("The reply could not be serialized: {cause}."))
+        })
     })
 }

@@ -1,79 +1,93 @@
-//! Docs, handbooks and diaries in one shape, so that one page can list, search and show them all.
+//! The board's library page, which lists, searches and shows docs, handbooks and diaries.
+//!
+//! All three are converted to one shape, the [`Article`]. An article is one doc, one worker's
+//! handbook, or all the diary entries of one day.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::standing::short_title;
+use super::card::short_title;
 use crate::error::{Code, Error, Result};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderEntry, Query, Searchable};
 use crate::model::{NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::store::Db;
 
+/// A category of articles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+// RENAME: Category
 pub enum Shelf {
     Docs,
     Handbooks,
     Diaries,
 }
 
-/// What a list shows of an article.
+/// An article as a list shows it.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: ArticleSummary
 pub struct Spine {
-    /// A doc's id, a handbook's worker or a diary's date.
+    /// The identifier within the category: a doc's id, a handbook's worker id, or a diary's date.
     pub key: String,
     pub title: String,
+    /// The line under the title, such as a doc's section, path and version.
     pub byline: String,
-    /// Where a search matches its text.
+    /// The part of the article's text that matches the search.
     pub excerpt: Option<String>,
 }
 
+/// One doc, one handbook, or one day of diary entries, with its full text.
 pub struct Article {
+    // RENAME: summary
     pub spine: Spine,
     pub passages: Vec<Passage>,
 }
 
+/// One section of an article, such as a diary entry or a pitfall in a handbook.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Passage {
-    /// Its kind, or its author.
+    /// The kind of passage, or its author.
     pub label: String,
     pub heading: String,
     pub markdown: String,
     pub tags: Vec<String>,
+    /// The task that the passage is about. Empty if there is none.
     pub task_id: TaskId,
     pub at: Option<Timestamp>,
 }
 
-/// The first `most` of the shelf or, if `search` is not blank, of what matches it, best first; and how many there are.
+/// Returns up to `limit` articles of a category, and the total number. If `search` is not blank,
+/// only matching articles are counted and returned, best match first.
+// RENAME: list_articles
 pub fn spines(
     cx: &Context,
     ns: &NamespaceId,
-    shelf: Shelf,
+    category: Shelf,
     search: &str,
-    most: usize,
+    limit: usize,
 ) -> Result<(Vec<Spine>, usize)> {
     let query = Query::new(search);
     cx.store.read(|db| {
         db.namespace(ns)?;
-        let mut spines = match (shelf, &query) {
-            (Shelf::Docs, Some(query)) => return matching_docs(db, ns, query, most),
-            (Shelf::Docs, None) => doc_spines(db, ns)?,
-            (_, Some(query)) => matching(gathered(db, ns, shelf)?, query),
-            (_, None) => gathered(db, ns, shelf)?
+        let mut summaries = match (category, &query) {
+            (Shelf::Docs, Some(query)) => return matching_docs(db, ns, query, limit),
+            (Shelf::Docs, None) => doc_summaries(db, ns)?,
+            (_, Some(query)) => matching_articles(assemble_articles(db, ns, category)?, query),
+            (_, None) => assemble_articles(db, ns, category)?
                 .into_iter()
                 .map(|article| article.spine)
                 .collect(),
         };
-        let total = spines.len();
-        spines.truncate(most);
-        Ok((spines, total))
+        let total = summaries.len();
+        summaries.truncate(limit);
+        Ok((summaries, total))
     })
 }
 
-fn matching(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
+/// Returns the articles that match `query`, ordered by the score of their best passage.
+fn matching_articles(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
     let hit = |article: Article| {
         let scored = article
             .passages
@@ -93,32 +107,32 @@ fn matching(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
     };
     let mut hits: Vec<_> = articles.into_iter().filter_map(hit).collect();
     hits.sort_by_key(|(score, _)| Reverse(*score));
-    hits.into_iter().map(|(_, spine)| spine).collect()
+    hits.into_iter().map(|(_, summary)| summary).collect()
 }
 
-/// If `search` matches some of its passages, only those.
+/// Returns one article. If `search` matches some of its passages, only those are included.
 pub fn article(
     cx: &Context,
     ns: &NamespaceId,
-    shelf: Shelf,
+    category: Shelf,
     key: &str,
     search: &str,
 ) -> Result<Article> {
-    let found = cx.store.read(|db| match shelf {
+    let found = cx.store.read(|db| match category {
         Shelf::Docs => key
             .parse()
             .ok()
             .map(|id| db.doc(ns, id).map(doc_article))
             .transpose(),
-        _ => Ok(gathered(db, ns, shelf)?
+        _ => Ok(assemble_articles(db, ns, category)?
             .into_iter()
             .find(|article| article.spine.key == key)),
     })?;
     let missing = || {
         Error::new(
             Code::NotFound,
-            format!("There is no entry {key:?}."),
-            "Choose one from the list.",
+            format!("The library has no entry {key:?}."),
+            "Choose an entry from the list.",
         )
     };
     let mut article = found.ok_or_else(missing)?;
@@ -141,7 +155,8 @@ fn searchable(article: &Article, passage: &Passage) -> Searchable {
     Searchable::new(&passage.heading, labels, [&passage.markdown])
 }
 
-fn joined<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+/// Joins the parts that are not blank into one short line.
+fn join_line<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     short_title(
         &parts
             .into_iter()
@@ -155,30 +170,31 @@ fn matching_docs(
     db: &Db,
     ns: &NamespaceId,
     query: &Query,
-    most: usize,
+    limit: usize,
 ) -> Result<(Vec<Spine>, usize)> {
-    let (hits, mut spines) = (db.search_docs(ns, query)?, Vec::new());
-    for hit in hits.iter().take(most) {
+    let hits = db.search_docs(ns, query)?;
+    let mut summaries = Vec::new();
+    for hit in hits.iter().take(limit) {
         let doc = db.doc(ns, hit.id)?;
-        spines.push(Spine {
+        summaries.push(Spine {
             excerpt: query.excerpt(&doc.content),
             ..doc_article(doc).spine
         });
     }
-    Ok((spines, hits.len()))
+    Ok((summaries, hits.len()))
 }
 
-fn doc_spines(db: &Db, ns: &NamespaceId) -> Result<Vec<Spine>> {
-    let mut spines = Vec::new();
+fn doc_summaries(db: &Db, ns: &NamespaceId) -> Result<Vec<Spine>> {
+    let mut summaries = Vec::new();
     db.each_doc(ns, 0, |doc| {
-        spines.push(doc_article(doc).spine);
+        summaries.push(doc_article(doc).spine);
         Ok(true)
     })?;
-    Ok(spines)
+    Ok(summaries)
 }
 
-fn doc_article(
-    Doc {
+fn doc_article(doc: Doc) -> Article {
+    let Doc {
         id,
         title,
         section,
@@ -188,8 +204,7 @@ fn doc_article(
         tags,
         updated_at,
         ..
-    }: Doc,
-) -> Article {
+    } = doc;
     let passage = Passage {
         markdown: content,
         tags,
@@ -202,7 +217,7 @@ fn doc_article(
     let spine = Spine {
         key: id.to_string(),
         title: name.map_or_else(|| format!("Doc {id}"), |name| short_title(name)),
-        byline: joined([section.as_str(), &path, &format!("version {version}")]),
+        byline: join_line([section.as_str(), &path, &format!("version {version}")]),
         excerpt: None,
     };
     Article {
@@ -211,9 +226,10 @@ fn doc_article(
     }
 }
 
-/// The articles that are put together from many records.
-fn gathered(db: &Db, ns: &NamespaceId, shelf: Shelf) -> Result<Vec<Article>> {
-    if shelf == Shelf::Handbooks {
+/// Builds all the articles of the handbooks or diaries category. Unlike a doc, each of these is
+/// assembled from several records.
+fn assemble_articles(db: &Db, ns: &NamespaceId, category: Shelf) -> Result<Vec<Article>> {
+    if category == Shelf::Handbooks {
         return Ok(db
             .handbooks(ns)?
             .into_iter()
@@ -256,16 +272,15 @@ fn day_article(date: String, mut passages: Vec<Passage>) -> Article {
     }
 }
 
-fn handbook_article(
-    Handbook {
+fn handbook_article(handbook: Handbook) -> Article {
+    let Handbook {
         worker_id,
         scope,
         tech_stack,
         knowledge,
         pitfalls,
         ..
-    }: Handbook,
-) -> Article {
+    } = handbook;
     let passage = |label: &str, heading, markdown, tags| Passage {
         label: label.into(),
         heading,
@@ -274,25 +289,25 @@ fn handbook_article(
         ..Passage::default()
     };
     let stack = tech_stack.join(", ");
-    let remit = labelled([("Scope", &scope), ("Stack", &stack)]);
-    let remit = (!remit.is_empty()).then(|| passage("", String::new(), remit, Vec::new()));
+    let overview = labeled_paragraphs([("Scope", &scope), ("Stack", &stack)]);
+    let overview = (!overview.is_empty()).then(|| passage("", String::new(), overview, Vec::new()));
     let knowledge = knowledge.into_iter().map(|item| {
         let text = format!(
             "{}\n\n{}",
             item.content,
-            labelled([("Source", &item.source)])
+            labeled_paragraphs([("Source", &item.source)])
         );
         passage("Knowledge", item.topic, text, item.tags)
     });
     let pitfalls = pitfalls.into_iter().map(|item| {
-        let text = labelled([
+        let text = labeled_paragraphs([
             ("Problem", &item.problem),
             ("Solution", &item.solution),
             ("Source", &item.source),
         ]);
         passage("Pitfall", item.scenario, text, item.tags)
     });
-    let byline = joined([scope.as_str(), &stack]);
+    let byline = join_line([scope.as_str(), &stack]);
     let spine = Spine {
         key: worker_id.to_string(),
         title: worker_id.to_string(),
@@ -301,12 +316,16 @@ fn handbook_article(
     };
     Article {
         spine,
-        passages: remit.into_iter().chain(knowledge).chain(pitfalls).collect(),
+        passages: overview
+            .into_iter()
+            .chain(knowledge)
+            .chain(pitfalls)
+            .collect(),
     }
 }
 
-/// A paragraph for each part that has a text.
-fn labelled<const N: usize>(parts: [(&str, &String); N]) -> String {
+/// Formats each non-blank text as a Markdown paragraph under its name in bold.
+fn labeled_paragraphs<const N: usize>(parts: [(&str, &String); N]) -> String {
     let given = parts.iter().filter(|(_, text)| !text.trim().is_empty());
     given
         .map(|(name, text)| format!("**{name}**\n{text}\n\n"))
@@ -314,16 +333,15 @@ fn labelled<const N: usize>(parts: [(&str, &String); N]) -> String {
 }
 
 impl From<DiaryEntry> for Passage {
-    fn from(
-        DiaryEntry {
+    fn from(entry: DiaryEntry) -> Self {
+        let DiaryEntry {
             worker_id,
             task_id,
             content,
             tags,
             created_at,
             ..
-        }: DiaryEntry,
-    ) -> Self {
+        } = entry;
         Self {
             label: worker_id.to_string(),
             markdown: content,
@@ -336,9 +354,10 @@ impl From<DiaryEntry> for Passage {
 }
 
 impl From<LeaderEntry> for Passage {
-    fn from(LeaderEntry { note, timestamp }: LeaderEntry) -> Self {
+    fn from(entry: LeaderEntry) -> Self {
+        let LeaderEntry { note, timestamp } = entry;
         Self {
-            label: joined(["Leader", &note.kind.replace('_', " ")]),
+            label: join_line(["Leader", &note.kind.replace('_', " ")]),
             heading: note.title,
             markdown: note.content,
             tags: note.tags,

@@ -1,4 +1,4 @@
-//! Single records, for callers above `ops/` that have only their ids.
+//! Simple lookups by id for the layers above `ops`, which do not query the database themselves.
 
 use crate::error::Result;
 use crate::model::{
@@ -30,32 +30,31 @@ pub fn dag(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagSummary> {
         .map(|dag| DagSummary::from(&dag))
 }
 
+/// Returns the task counts of the whole project.
 pub fn counts(cx: &Context, ns: &NamespaceId) -> Result<Counts> {
     Ok(Counts::of(&cx.store.read(|db| db.tallies(ns))?))
 }
 
-/// The first `most` of the dependencies that tasks wait for, and how many there are in all.
+/// Returns up to `limit` of the dependencies that tasks are waiting for, and the total number.
 pub fn open_dependencies(
     cx: &Context,
     ns: &NamespaceId,
-    most: usize,
+    limit: usize,
 ) -> Result<(impl serde::Serialize + use<>, usize)> {
     cx.store.read(|db| {
         Ok((
-            super::blockers::open_dependencies(db, ns, most)?,
+            super::blockers::open_dependencies(db, ns, limit)?,
             db.count_blockers(ns)?,
         ))
     })
 }
 
-/// The task's worktree as it is now.
+/// Returns the task's checkout, with the current HEAD and status read from its worktree.
 pub fn checkout(cx: &Context, task: &Task) -> Result<Checkout> {
     let repo = project::repo(cx, &namespace(cx, &task.namespace_id)?)?;
     let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
-    let (head_sha, status) = (
-        worktree.head()?.commit,
-        workspace::status_word(&worktree)?.into(),
-    );
+    let head_sha = worktree.head()?.commit;
+    let status = workspace::status_word(&worktree)?.into();
     Ok(Checkout {
         head_sha,
         status,
@@ -63,7 +62,7 @@ pub fn checkout(cx: &Context, task: &Task) -> Result<Checkout> {
     })
 }
 
-/// The same, with the status `missing` if it has none.
+/// Like [`checkout`], but returns a checkout with the status `missing` if the task has no worktree.
 pub fn checkout_or_missing(cx: &Context, task: &Task, dag: &DagSummary) -> Result<Checkout> {
     let repo = project::repo(cx, &namespace(cx, &task.namespace_id)?)?;
     if workspace::find_worktree(&repo, task).is_ok() {

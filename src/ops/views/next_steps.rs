@@ -1,4 +1,8 @@
-//! `project_next_steps`: the project's phase, and what to do about it.
+//! The `project_next_steps` tool, which tells a leader what phase the project is in and what to do
+//! next.
+//!
+//! The advice is about one DAG, called the focused DAG. SPEC.md lists the phases and the rules that
+//! choose the focused DAG.
 
 use std::path::Path;
 
@@ -6,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MOST_LISTED;
-use super::blockers::{ByKind, StaleTask};
-use super::needs::{Need, Needs};
+use super::blockers::{BlockedTasks, StaleTask};
+use super::inbox::{Inbox, Need};
 use crate::error::{Error, Result};
 use crate::model::phase::{self, CountedDag, FocusSource, Phase};
 use crate::model::task::Situation;
@@ -22,8 +26,8 @@ use crate::ops::plan::dag::DagSummary;
 use crate::ops::situation::Census;
 use crate::store::{Db, TaskFilter};
 
-/// Of what holds work up, so many causes are spelled out.
-const MOST_CAUSES: usize = 10;
+/// The maximum number of inbox items that the advice describes.
+const MAX_CAUSES: usize = 10;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct NextStepsArgs {
@@ -32,57 +36,70 @@ pub struct NextStepsArgs {
     /// Finds the project by its folder.
     #[serde(default)]
     pub workdir: String,
-    /// Needed while several DAGs are open.
+    /// Required if several DAGs are open.
     #[serde(default)]
     pub dag_id: DagId,
 }
 
+/// The reply of `project_next_steps`.
 #[derive(Serialize)]
 pub struct NextSteps {
     pub phase: Phase,
     pub phase_name: &'static str,
+    /// The share of the project's tasks that are done, such as "33%".
     pub progress: String,
+    /// What has been achieved so far, in sentences.
     pub completed: Vec<String>,
+    /// What to do next, in sentences.
     pub next_steps: Vec<String>,
+    /// The names of the tools and skills that are useful next.
     pub actions: Vec<&'static str>,
+    /// `None` if no project is bound to the directory.
     #[serde(flatten)]
     pub project: Option<Project>,
+    /// `None` in the setup phase.
     #[serde(flatten)]
     pub focus: Option<Focus>,
     #[serde(flatten)]
     pub tasks: TaskLists,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waiting_approvals: Vec<Waiting>,
-    /// For `leader_tick`.
+    /// The tasks whose agents have gone silent. Only `leader_tick` reports them.
     #[serde(skip)]
     pub stale_tasks: Vec<StaleTask>,
 }
 
+/// The project's identity and totals.
 #[derive(Serialize)]
 pub struct Project {
     pub namespace: NamespaceId,
     pub namespace_name: String,
     pub workdir: String,
+    /// The number of all DAGs, including finished ones, as in the Go release.
     pub active_dags: usize,
     pub workers: usize,
     pub completed_tasks: usize,
     pub total_tasks: usize,
 }
 
+/// Which DAG the advice is about, and how it was chosen.
 #[derive(Serialize)]
 pub struct Focus {
+    /// Whether the caller named the DAG.
     pub resume_targeted: bool,
     pub focus_source: FocusSource,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub focused_dag_id: Option<DagId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dag: Option<DagSummary>,
+    /// The other DAGs that are marked as legacy or deprioritized.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub legacy_dags_skipped: Option<Vec<SkippedDag>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recommended_dag_id: Option<DagId>,
 }
 
+/// A legacy or deprioritized DAG that was not chosen as the focus.
 #[derive(Serialize)]
 pub struct SkippedDag {
     dag_id: DagId,
@@ -92,7 +109,7 @@ pub struct SkippedDag {
     superseded_by: String,
 }
 
-/// The focused DAG's tasks. A list and its total appear only if it has any.
+/// The tasks of the focused DAG. An empty list is omitted from the reply, together with its total.
 #[derive(Default, Serialize)]
 pub struct TaskLists {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -109,6 +126,7 @@ pub struct TaskLists {
     pub stuck_tasks_total: Option<usize>,
 }
 
+/// A waiting task whose dependencies are all done.
 #[derive(Clone, Serialize)]
 pub struct ReadyTask {
     pub task_id: TaskId,
@@ -116,6 +134,7 @@ pub struct ReadyTask {
     pub assigned_worker: WorkerId,
 }
 
+/// An active or stuck task.
 #[derive(Clone, Serialize)]
 pub struct ListedTask {
     pub task_id: TaskId,
@@ -124,6 +143,7 @@ pub struct ListedTask {
     pub worker: WorkerId,
 }
 
+/// Implements `project_next_steps`. Refuses if several DAGs could be the focus and none is named.
 pub fn next_steps(cx: &Context, args: NextStepsArgs) -> Result<NextSteps> {
     let namespace = match args.namespace_id.given() {
         Some(id) => Some(cx.store.read(|db| db.namespace(id))?),
@@ -138,40 +158,41 @@ pub fn next_steps(cx: &Context, args: NextStepsArgs) -> Result<NextSteps> {
         steps.advise(Phase::Setup, &["namespace_create", "project_init"], advice);
         return Ok(steps);
     };
-    look_out(cx, &namespace, &args.dag_id, |rivals| {
-        let ids = some_of(rivals.iter().map(|rival| &rival.dag.id));
+    build_next_steps(cx, &namespace, &args.dag_id, |candidates| {
+        let ids = some_of(candidates.iter().map(|candidate| &candidate.dag.id));
         Err(Error::invalid(
             format!("Several DAGs are open: {ids}."),
-            "Give dag_id. project_inspect shows them all.",
+            "Repeat the call with dag_id. project_inspect lists all DAGs.",
         ))
     })
 }
 
-/// As `next_steps`, but among several open DAGs it takes the recommended one.
+/// Like [`next_steps`], but if several DAGs could be the focus, uses the recommended one.
+// RENAME: next_steps_with_default_focus
 pub fn outlook(cx: &Context, namespace: &Namespace, dag_id: &DagId) -> Result<NextSteps> {
-    look_out(cx, namespace, dag_id, |_| Ok(()))
+    build_next_steps(cx, namespace, dag_id, |_| Ok(()))
 }
 
-fn look_out(
+/// Computes the phase and the advice. `on_ambiguous` is called if several DAGs could be the focus,
+/// and may refuse the call by returning an error.
+fn build_next_steps(
     cx: &Context,
     namespace: &Namespace,
     dag_id: &DagId,
-    on_rivals: impl Fn(&[&CountedDag]) -> Result<()>,
+    on_ambiguous: impl Fn(&[&CountedDag]) -> Result<()>,
 ) -> Result<NextSteps> {
     let ns = &namespace.id;
     let head = project::repo(cx, namespace).and_then(|repo| repo.head());
     let has_commit = head.as_ref().is_ok_and(|head| head.commit.is_some());
     let has_shape = namespace.shape_file().is_some_and(|path| path.is_file());
-    Census::with(cx, namespace, |db, census| {
-        let (dags, counts, workers) = (
-            &census.dags,
-            Counts::of(&census.tallies),
-            census.workers.len(),
-        );
+    Census::with(cx, namespace, |db, snapshot| {
+        let dags = &snapshot.dags;
+        let counts = Counts::of(&snapshot.tallies);
+        let workers = snapshot.workers.len();
         let mut steps = NextSteps {
             progress: counts.progress(),
             waiting_approvals: holds::waiting(db, ns)?,
-            stale_tasks: ByKind::of(&census).stale_tasks,
+            stale_tasks: BlockedTasks::of(&snapshot).stale_tasks,
             ..NextSteps::blank()
         };
         steps.project = Some(Project {
@@ -189,23 +210,30 @@ fn look_out(
         if namespace.made_by_project_init() && !has_commit {
             let advice = match head {
                 Ok(_) => {
-                    "The repository has no commit. Make a first one, such as a README.".to_owned()
+                    "The repository has no commit. Make a first commit, for example with a README."
+                        .to_owned()
                 }
-                Err(fault) => format!("{} {}", fault.message, fault.hint),
+                Err(error) => format!("{} {}", error.message, error.hint),
             };
             steps.advise(Phase::Setup, &["project_init", "git_status"], advice);
             return Ok(steps);
         }
-        let focused = steps.settle_focus(db, ns, dags, dag_id, on_rivals)?;
-        steps
-            .completed
-            .extend(has_commit.then(|| "The repository has a commit.".to_owned()));
-        steps
-            .completed
-            .extend(has_shape.then(|| ".claude/PROJECT_FINAL_SHAPE.md is written.".to_owned()));
-        steps
-            .completed
-            .extend((workers > 0).then(|| format!("Workers registered: {workers}.")));
+        let focused = steps.choose_focus(db, ns, dags, dag_id, on_ambiguous)?;
+        if has_commit {
+            steps
+                .completed
+                .push("The repository has a commit.".to_owned());
+        }
+        if has_shape {
+            steps
+                .completed
+                .push(".claude/PROJECT_FINAL_SHAPE.md exists.".to_owned());
+        }
+        if workers > 0 {
+            steps
+                .completed
+                .push(format!("Workers registered: {workers}."));
+        }
         if let Some(CountedDag { dag, counts }) = focused {
             steps.completed.push(format!(
                 "DAG {}: {} of {} tasks done.",
@@ -213,42 +241,47 @@ fn look_out(
                 counts.done,
                 counts.total()
             ));
-            steps.completed.extend(
-                dag.merged_commit
-                    .as_ref()
-                    .map(|_| format!("It is merged into {}.", dag.base_branch)),
-            );
+            if dag.merged_commit.is_some() {
+                steps
+                    .completed
+                    .push(format!("The DAG is merged into {}.", dag.base_branch));
+            }
         }
         match focused {
             _ if workers == 0 && !has_shape => steps.advise(
                 Phase::Shape,
                 &["shape", "worker_register"],
-                "Agree on goal and scope with the user, write .claude/PROJECT_FINAL_SHAPE.md, then worker_register.",
+                "Agree on the goal and scope with the user, write .claude/PROJECT_FINAL_SHAPE.md, \
+                 then call worker_register.",
             ),
             _ if workers == 0 => steps.advise(
                 Phase::Plan,
                 &["worker_register", "dag_create", "task_create_batch"],
-                "Register a worker for each kind of work, then dag_create and task_create_batch.",
+                "Register a worker for each kind of work, then call dag_create and \
+                 task_create_batch.",
             ),
             None => {
-                let advice = "Make the feature's DAG with dag_create, then its tasks with task_create_batch.";
+                let advice = "Create the feature's DAG with dag_create, then its tasks with \
+                              task_create_batch.";
                 steps.advise(Phase::Plan, &["dag_create", "task_create_batch"], advice);
-                steps.point_at_backlog(db, ns)?;
+                steps.advise_on_backlog(db, ns)?;
             }
-            Some(focused) => steps.follow(db, focused, &census)?,
+            Some(focused) => steps.advise_on_dag(db, focused, &snapshot)?,
         }
         if !steps.waiting_approvals.is_empty() {
             steps.next_steps.push(
-                "A person must decide on waiting_approvals: give the user each one's command."
+                "A person must approve or deny each entry in waiting_approvals. Give the user the \
+                 command of each entry."
                     .into(),
             );
         }
-        steps.name_causes(&Needs::of(db, ns, &census)?.listed);
+        steps.advise_on_inbox(&Inbox::of(db, ns, &snapshot)?.listed);
         Ok(steps)
     })
 }
 
 impl NextSteps {
+    /// Returns a reply in the setup phase with no advice.
     fn blank() -> Self {
         Self {
             phase: Phase::Setup,
@@ -265,36 +298,39 @@ impl NextSteps {
         }
     }
 
+    /// Sets the phase, and adds one piece of advice with the tools that it needs.
     fn advise(&mut self, phase: Phase, actions: &[&'static str], advice: impl Into<String>) {
-        (self.phase, self.phase_name) = (phase, phase.name());
+        self.phase = phase;
+        self.phase_name = phase.name();
         self.actions.extend(actions);
         self.next_steps.push(advice.into());
     }
 
-    fn settle_focus<'d>(
+    /// Chooses the focused DAG, records the choice in the reply, and returns the DAG.
+    fn choose_focus<'d>(
         &mut self,
         db: &Db,
         ns: &NamespaceId,
         dags: &'d [CountedDag],
         named: &DagId,
-        on_rivals: impl Fn(&[&CountedDag]) -> Result<()>,
+        on_ambiguous: impl Fn(&[&CountedDag]) -> Result<()>,
     ) -> Result<Option<&'d CountedDag>> {
         let (focused, focus_source) = match (named.given(), phase::primary(dags)) {
             (Some(id), _) => db.dag(ns, id).map(|_| {
                 (
-                    dags.iter().find(|it| it.dag.id == *id),
+                    dags.iter().find(|counted| counted.dag.id == *id),
                     FocusSource::Explicit,
                 )
             })?,
-            (None, rivals) if rivals.len() > 1 => {
-                on_rivals(&rivals).map(|()| phase::default_focus(dags))?
+            (None, candidates) if candidates.len() > 1 => {
+                on_ambiguous(&candidates).map(|()| phase::default_focus(dags))?
             }
             (None, _) => phase::default_focus(dags),
         };
         let skipped = |focused: &CountedDag| {
             let others = dags
                 .iter()
-                .map(|it| &it.dag)
+                .map(|counted| &counted.dag)
                 .filter(|dag| dag.id != focused.dag.id && dag.is_sidelined());
             let describe = |dag: &crate::model::Dag| SkippedDag {
                 dag_id: dag.id.clone(),
@@ -308,16 +344,16 @@ impl NextSteps {
         self.focus = Some(Focus {
             resume_targeted: !named.is_empty(),
             focus_source,
-            focused_dag_id: focused.map(|it| it.dag.id.clone()),
+            focused_dag_id: focused.map(|counted| counted.dag.id.clone()),
             dag: focused.map(DagSummary::from),
             legacy_dags_skipped: focused.map(skipped),
-            recommended_dag_id: phase::recommended(dags).map(|it| it.dag.id.clone()),
+            recommended_dag_id: phase::recommended(dags).map(|counted| counted.dag.id.clone()),
         });
         Ok(focused)
     }
 
-    /// The advice for a project that has workers and a DAG.
-    fn follow(&mut self, db: &Db, focused: &CountedDag, census: &Census) -> Result<()> {
+    /// Adds the advice and the task lists for a project that has workers and a focused DAG.
+    fn advise_on_dag(&mut self, db: &Db, focused: &CountedDag, snapshot: &Census) -> Result<()> {
         let CountedDag { dag, counts } = focused;
         let listed = |stage| -> Result<Vec<ListedTask>> {
             let filter = TaskFilter {
@@ -328,11 +364,11 @@ impl NextSteps {
                 .task_lines(&dag.namespace_id, &filter, MOST_LISTED)?
                 .into_iter();
             Ok(lines
-                .map(|it| ListedTask {
-                    task_id: it.id,
-                    title: it.title,
-                    state: it.state,
-                    worker: it.assigned_worker,
+                .map(|line| ListedTask {
+                    task_id: line.id,
+                    title: line.title,
+                    state: line.state,
+                    worker: line.assigned_worker,
                 })
                 .collect())
         };
@@ -341,30 +377,25 @@ impl NextSteps {
                 let ready = db
                     .ready_lines(&dag.namespace_id, &dag.id, MOST_LISTED as u32)?
                     .into_iter();
-                let describe = |TaskLine {
-                                    id,
-                                    title,
-                                    assigned_worker,
-                                    ..
-                                }| ReadyTask {
-                    task_id: id,
-                    title,
-                    assigned_worker,
+                let describe = |line: TaskLine| ReadyTask {
+                    task_id: line.id,
+                    title: line.title,
+                    assigned_worker: line.assigned_worker,
                 };
                 self.tasks.next_tasks = ready.map(describe).collect();
                 self.tasks.active_tasks = listed(Stage::Running)?;
                 self.tasks.next_tasks_total = Some(counts.ready).filter(|&total| total > 0);
                 self.tasks.active_tasks_total = Some(counts.running).filter(|&total| total > 0);
-                self.advise_on_execution(census, &dag.id);
+                self.advise_on_execution(snapshot, &dag.id);
             }
             Phase::Stuck => {
                 let mut stuck = listed(Stage::Parked)?;
                 stuck.extend(listed(Stage::Blocked)?);
                 stuck.sort_by(|a, b| a.task_id.cmp(&b.task_id));
                 stuck.truncate(MOST_LISTED);
-                (self.tasks.stuck_tasks, self.tasks.stuck_tasks_total) =
-                    (stuck, Some(counts.unfinished()));
-                let advice = "No task can start; project_blockers says why.";
+                self.tasks.stuck_tasks = stuck;
+                self.tasks.stuck_tasks_total = Some(counts.unfinished());
+                let advice = "No task can start. Call project_blockers to see why.";
                 self.advise(
                     Phase::Stuck,
                     &["task_get", "project_blockers", "task_update"],
@@ -372,15 +403,16 @@ impl NextSteps {
                 );
             }
             Phase::Done => {
-                let unmerged = census
+                let unmerged = snapshot
                     .dags
                     .iter()
-                    .filter(|it| it.awaits_merge())
+                    .filter(|counted| counted.awaits_merge())
                     .take(MOST_LISTED);
                 self.next_steps
                     .extend(unmerged.map(|CountedDag { dag, .. }| {
                         format!(
-                            "Ask the user, then put {} on {} with dag_merge {{dag_id: {:?}}}.",
+                            "Ask the user for approval, then merge {} into {} with dag_merge \
+                             {{dag_id: {:?}}}.",
                             dag.branch, dag.base_branch, &*dag.id
                         )
                     }));
@@ -395,11 +427,11 @@ impl NextSteps {
                     "Report what was delivered, and ask for the next goal.",
                 );
                 self.actions.extend(merge);
-                self.point_at_backlog(db, &dag.namespace_id)?;
+                self.advise_on_backlog(db, &dag.namespace_id)?;
             }
             phase => {
                 let advice = format!(
-                    "Give the DAG its tasks with task_create_batch {{dag_id: {:?}, tasks}}.",
+                    "Add tasks to the DAG with task_create_batch {{dag_id: {:?}, tasks}}.",
                     &*dag.id
                 );
                 self.advise(phase, &["task_create_batch"], advice);
@@ -408,73 +440,80 @@ impl NextSteps {
         Ok(())
     }
 
-    /// An agent is advised only where its claim would be given a task.
-    fn advise_on_execution(&mut self, census: &Census, dag: &DagId) {
-        let tallies = || census.tallies.iter().filter(|tally| tally.dag_id == *dag);
-        let ready: usize = tallies().map(|tally| census.startable(tally)).sum();
-        let count = |is: fn(&Situation) -> bool| {
+    /// Adds the advice for the execute phase. It suggests spawning an agent only if that agent's
+    /// claim would get a task.
+    fn advise_on_execution(&mut self, snapshot: &Census, dag: &DagId) {
+        let tallies = || snapshot.tallies.iter().filter(|tally| tally.dag_id == *dag);
+        let ready: usize = tallies().map(|tally| snapshot.startable(tally)).sum();
+        let count = |predicate: fn(&Situation) -> bool| {
             let running = tallies().filter(|tally| tally.stage == Stage::Running);
             running
-                .flat_map(|tally| census.judged_in(tally))
-                .filter(|situation| is(situation))
+                .flat_map(|tally| snapshot.judged_in(tally))
+                .filter(|situation| predicate(situation))
                 .count()
         };
         let working = count(|situation| matches!(situation, Situation::Working(_)));
         let reviewable = count(|situation| matches!(situation, Situation::Reviewable { .. }));
-        (self.phase, self.phase_name) = (Phase::Execute, Phase::Execute.name());
+        self.phase = Phase::Execute;
+        self.phase_name = Phase::Execute.name();
         if ready > 0 {
             self.next_steps.push(format!(
-                "Ready: {ready}. Spawn a worker agent for each; it takes one with task_claim."
+                "Tasks ready: {ready}. Spawn a worker agent for each. Each agent gets its task \
+                 with task_claim."
             ));
         }
         if reviewable > 0 {
-            let how = "A reviewer agent takes one with task_claim {role: \"reviewer\"}.";
+            let how = "A reviewer agent claims one with task_claim {role: \"reviewer\"}.";
             self.next_steps
-                .push(format!("Waiting for review: {reviewable}. {how}"));
+                .push(format!("Tasks waiting for review: {reviewable}. {how}"));
         }
         if working > 0 {
-            self.next_steps
-                .push(format!("Under way: {working}. Wait for their agents."));
+            self.next_steps.push(format!(
+                "Tasks in progress: {working}. Wait for their agents to finish."
+            ));
         }
-        self.actions
-            .extend((ready > 0).then_some("task_prepare_start"));
-        self.actions
-            .extend(self.tasks.active_tasks_total.map(|_| "task_get"));
-        let can_move = ready + reviewable + working > 0;
-        self.actions.extend(if can_move {
-            &["task_claim"][..]
+        if ready > 0 {
+            self.actions.push("task_prepare_start");
+        }
+        if self.tasks.active_tasks_total.is_some() {
+            self.actions.push("task_get");
+        }
+        if ready + reviewable + working > 0 {
+            self.actions.push("task_claim");
         } else {
-            &["project_blockers", "task_update"]
-        });
+            self.actions.extend(["project_blockers", "task_update"]);
+        }
     }
 
-    /// Reviews, approvals and merges have advice of their own, and no hint.
-    fn name_causes(&mut self, needs: &[Need]) {
-        let mut causes = needs.iter().filter_map(|need| {
-            let subject = match need.task_id.given() {
+    /// Adds a line of advice for each inbox item that has a hint. Reviews, approvals and pending
+    /// merges have no hint, because they get their own advice.
+    fn advise_on_inbox(&mut self, items: &[Need]) {
+        let mut causes = items.iter().filter_map(|item| {
+            let subject = match item.task_id.given() {
                 Some(task) => format!("Task {:?}", &**task),
-                None => format!("DAG {:?}", &*need.dag_id),
+                None => format!("DAG {:?}", &*item.dag_id),
             };
             Some(format!(
                 "{subject} ({}): {} {}",
-                need.kind,
-                need.detail,
-                need.hint.as_ref()?
+                item.kind,
+                item.detail,
+                item.hint.as_ref()?
             ))
         });
-        self.next_steps.extend(causes.by_ref().take(MOST_CAUSES));
-        self.next_steps.extend(
-            causes
-                .next()
-                .map(|_| "project_blockers lists more needs.".to_owned()),
-        );
+        self.next_steps.extend(causes.by_ref().take(MAX_CAUSES));
+        if causes.next().is_some() {
+            self.next_steps.push(
+                "More items need attention. Call project_blockers to see them all.".to_owned(),
+            );
+        }
     }
 
-    fn point_at_backlog(&mut self, db: &Db, ns: &NamespaceId) -> Result<()> {
+    /// Suggests the first goal in the backlog, if there is one.
+    fn advise_on_backlog(&mut self, db: &Db, ns: &NamespaceId) -> Result<()> {
         if let Some(goal) = db.backlog(ns)?.first() {
             self.actions.splice(..0, ["goal_promote", "goal_list"]);
             self.next_steps.push(format!(
-                "Next in the backlog is {}: {}. goal_promote makes it a DAG.",
+                "The next goal in the backlog is {}: {}. Call goal_promote to turn it into a DAG.",
                 goal.id, goal.title
             ));
         }

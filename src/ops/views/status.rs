@@ -1,12 +1,12 @@
-//! A project at a glance.
+//! The overview of a project that `agentflow status` and the board show.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::needs::{Need, Needs};
+use super::card::{Progress, Standing, short_title};
+use super::inbox::{Inbox, Need};
 use super::next_steps::outlook;
-use super::standing::{Progress, Standing, short_title};
 use crate::error::Result;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, Chore, Doing, Situation};
@@ -19,40 +19,54 @@ use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::situation::Census;
 
-const MOST_HELD: usize = 100;
+/// The maximum number of tasks in progress that the overview lists.
+const MAX_ACTIVE_TASKS: usize = 100;
 
+/// The overview of one project.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: ProjectStatus
 pub struct Status {
     pub namespace_id: NamespaceId,
     pub name: String,
     pub workdir: String,
     pub phase: String,
     pub phase_name: String,
-    /// By `agentflow stop`.
+    /// Whether the emergency stop (`agentflow stop`) is on.
     pub stopped: bool,
     pub progress: Progress,
     pub dags: Vec<DagSummary>,
-    /// Held longest first.
-    pub held: Vec<Held>,
+    /// The tasks that are being worked on, longest first.
+    #[serde(rename = "held")]
+    // RENAME: active_tasks
+    pub held: Vec<ActiveTask>,
+    #[serde(rename = "held_total")]
+    // RENAME: active_tasks_total
     pub held_total: usize,
-    /// By kind.
+    /// The first inbox items of each kind, ordered by kind.
+    #[serde(rename = "needs")]
+    // RENAME: inbox
     pub needs: Vec<Need>,
+    #[serde(rename = "needs_total")]
+    // RENAME: inbox_total
     pub needs_total: usize,
-    /// The branches on which something lands or waits to.
+    /// The branches on which a landing is in progress or queued.
     pub landings: Vec<Landings>,
 }
 
-/// One branch's landing queue.
+/// The landing queue of one branch.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: LandingQueue
 pub struct Landings {
     pub branch: BranchName,
-    /// Who holds the branch's lock, in words.
+    /// A description of the process that has the branch's lock, if one does.
     pub lock_holder: Option<String>,
-    /// The approved tasks, next first.
+    /// The approved tasks, in the order in which they will land.
     pub queue: Vec<TaskId>,
 }
 
+/// A DAG with its task counts by display status.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: DagOverview
 pub struct DagSummary {
     pub dag_id: DagId,
     pub title: String,
@@ -65,42 +79,42 @@ pub struct DagSummary {
     pub progress: Progress,
 }
 
-/// A task that an agent, or agentflow itself, is at work on.
+/// A task that an agent, or agentflow itself, is working on.
 #[derive(Clone, Debug, Serialize)]
-pub struct Held {
+pub struct ActiveTask {
     pub task_id: TaskId,
     pub title: String,
     pub dag_id: DagId,
     pub standing: Standing,
     pub worker: WorkerId,
-    /// In review, the reviewer's. Empty for a task started without an agent.
+    /// The task's owner or, during review, its reviewer. Empty if the task has no agent.
     pub agent_id: String,
-    /// What agentflow itself is running for it.
+    /// What agentflow itself is running for the task, such as setup or a check.
     pub chore: Option<Chore>,
+    /// When the current activity began.
     pub since: Timestamp,
 }
 
+/// Returns every project in the database.
 pub fn projects(cx: &Context) -> Result<Vec<Namespace>> {
     cx.store.read(|db| db.namespaces())
 }
 
+/// Builds the overview of a project.
 pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
     let phase = outlook(cx, &namespace, &DagId::default())?.phase;
     let landings = landings(cx, &namespace)?;
-    Census::with(cx, &namespace, |db, census| {
-        let mut held: Vec<Held> = census
+    Census::with(cx, &namespace, |db, snapshot| {
+        let mut active: Vec<ActiveTask> = snapshot
             .judged
             .values()
-            .filter_map(|(task, it)| Held::of(task, it))
+            .filter_map(|(task, situation)| ActiveTask::of(task, situation))
             .collect();
-        held.sort_by_key(|held| held.since);
-        let held_total = held.len();
-        held.truncate(MOST_HELD);
-        let Needs {
-            listed: needs,
-            total: needs_total,
-        } = Needs::of(db, ns, &census)?;
+        active.sort_by_key(|task| task.since);
+        let active_total = active.len();
+        active.truncate(MAX_ACTIVE_TASKS);
+        let inbox = Inbox::of(db, ns, &snapshot)?;
         Ok(Status {
             namespace_id: ns.clone(),
             name: short_title(&namespace.name),
@@ -111,30 +125,29 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
             phase: phase.to_string(),
             phase_name: phase.name().into(),
             stopped: db.stopped_since()?.is_some(),
-            progress: Progress::of(&census, &census.tallies),
-            dags: census
+            progress: Progress::of(&snapshot, &snapshot.tallies),
+            dags: snapshot
                 .dags
                 .iter()
-                .map(|counted| DagSummary::of(&census, counted))
+                .map(|counted| DagSummary::of(&snapshot, counted))
                 .collect(),
-            held,
-            held_total,
-            needs,
-            needs_total,
+            held: active,
+            held_total: active_total,
+            needs: inbox.listed,
+            needs_total: inbox.total,
             landings,
         })
     })
 }
 
+/// Returns the landing queues of the open DAGs' branches and base branches, except idle ones.
 fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<Landings>> {
     let (dags, approvals) = cx
         .store
         .read(|db| Ok((db.dags(&namespace.id)?, db.landing_queue(&namespace.id)?)))?;
     let open = dags.into_iter().filter(|dag| !dag.has_ended());
-    let (branches, repo) = (
-        BTreeSet::from_iter(open.flat_map(|dag| [dag.branch, dag.base_branch])),
-        project::repo(cx, namespace),
-    );
+    let branches = BTreeSet::from_iter(open.flat_map(|dag| [dag.branch, dag.base_branch]));
+    let repo = project::repo(cx, namespace);
     let describe = |branch: BranchName| Landings {
         lock_holder: repo
             .as_ref()
@@ -142,26 +155,29 @@ fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<Landings>> {
             .and_then(|repo| BranchLock::holder(repo, &branch)),
         queue: approvals
             .iter()
-            .filter(|it| it.branch == branch)
-            .map(|it| it.task_id.clone())
+            .filter(|approval| approval.branch == branch)
+            .map(|approval| approval.task_id.clone())
             .collect(),
         branch,
     };
     Ok(branches
         .into_iter()
         .map(describe)
-        .filter(|it| it.lock_holder.is_some() || !it.queue.is_empty())
+        .filter(|landing| landing.lock_holder.is_some() || !landing.queue.is_empty())
         .collect())
 }
 
 impl DagSummary {
-    fn of(census: &Census, counted: &CountedDag) -> Self {
+    fn of(snapshot: &Census, counted: &CountedDag) -> Self {
         let dag = counted.dag.clone();
         Self {
             status: counted.status(),
             progress: Progress::of(
-                census,
-                census.tallies.iter().filter(|tally| tally.dag_id == dag.id),
+                snapshot,
+                snapshot
+                    .tallies
+                    .iter()
+                    .filter(|tally| tally.dag_id == dag.id),
             ),
             title: short_title(&dag.title),
             dag_id: dag.id,
@@ -174,7 +190,8 @@ impl DagSummary {
     }
 }
 
-impl Held {
+impl ActiveTask {
+    /// Returns `None` if nobody is working on the task.
     fn of(task: &Task, situation: &Situation) -> Option<Self> {
         let Doing {
             agent,
@@ -182,7 +199,7 @@ impl Held {
             since,
         } = match situation {
             Situation::Working(doing) => doing.clone(),
-            // Its agent has it until somebody frees it.
+            // The agent still owns the task until someone reassigns it.
             Situation::Blocked(Blocker::Stale { .. } | Blocker::Question(_))
                 if task.state == State::Executing =>
             {
@@ -190,7 +207,7 @@ impl Held {
                     .work
                     .holder
                     .as_ref()
-                    .map_or(task.updated_at, |holder| holder.since);
+                    .map_or(task.updated_at, |owner| owner.since);
                 Doing {
                     agent: task.agent().cloned(),
                     chore: None,
@@ -203,7 +220,7 @@ impl Held {
             task_id: task.id.clone(),
             title: short_title(&task.title),
             dag_id: task.dag_id.clone(),
-            standing: Standing::of_judged(task.state, task.stage(), situation),
+            standing: Standing::from_situation(task.state, task.stage(), situation),
             worker: task.assigned_worker.clone(),
             agent_id: agent.as_deref().unwrap_or_default().to_owned(),
             chore,

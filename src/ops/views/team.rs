@@ -1,8 +1,9 @@
-//! A run as it goes: what each agent is doing, what is being waited out, and the cost so far.
+//! The board's live view of `agentflow run`: the active runners, what each agent is doing, and the
+//! cost so far.
 
 use serde::Serialize;
 
-use super::standing::short_title;
+use super::card::short_title;
 use crate::agents::{self, LogKind};
 use crate::error::Result;
 use crate::model::attempt::Attempt;
@@ -11,29 +12,32 @@ use crate::model::{DagId, NamespaceId};
 use crate::ops::base::{children, trust};
 use crate::ops::{Context, attempt};
 
-/// Enough of a log's end to hold its last step.
-const TAIL_BYTES: usize = 64 << 10;
+/// How much of the end of an agent's log is read to find its latest step.
+const LOG_TAIL_BYTES: usize = 64 << 10;
 
+/// The runners and agents that are working on a project now.
 #[derive(Serialize)]
 pub struct Team {
-    /// Of all the project's agents; `None` if none has reported one.
+    /// The total cost of all the project's agents so far, or `None` if none has reported a cost.
     cost_usd: Option<f64>,
     runs: Vec<LiveRun>,
     agents: Vec<Agent>,
-    /// Those with which a run could be started.
+    /// The enabled runtimes (agent CLIs), with which a run can be started.
     runtimes: Vec<String>,
 }
 
+/// An agent that is running now.
 #[derive(Serialize)]
 struct Agent {
     #[serde(flatten)]
     attempt: Attempt,
-    /// Empty for a planner.
+    /// The DAG that the agent works on. Empty for a planner.
     dag_id: DagId,
-    /// The last thing that it did or said.
+    /// The agent's latest action or message.
     step: String,
 }
 
+/// Returns the project's live runners and agents. Attempts whose runner has died are left out.
 pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
     let (cost_usd, open, config) = cx.store.read(|db| {
         Ok((
@@ -65,7 +69,7 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
 }
 
 fn last_step(cx: &Context, attempt: &Attempt) -> String {
-    let log = attempt::log(cx, attempt, TAIL_BYTES).unwrap_or_default();
+    let log = attempt::log(cx, attempt, LOG_TAIL_BYTES).unwrap_or_default();
     let last = agents::readable(&log)
         .into_iter()
         .rfind(|line| line.kind != LogKind::Result);

@@ -1,11 +1,12 @@
-//! The live state of the main checkout and of a task's worktree.
+//! The tools that read the current git state: `git_status` for the project's main checkout, and
+//! `worktree_get` for a task's worktree.
 
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task::TaskView;
+use super::tasks::TaskView;
 use crate::error::Result;
 use crate::model::{BranchName, DagId, Metadata, NamespaceId, TaskId, WorkerId};
 use crate::ops::Context;
@@ -20,13 +21,16 @@ pub struct GitStatusArgs {
     pub task_id: TaskId,
 }
 
+/// The reply of `git_status`. The git fields describe the main checkout even if a task is named.
 #[derive(Serialize)]
 pub struct GitStatus {
     namespace_id: NamespaceId,
     workdir: PathBuf,
     repo_path: PathBuf,
+    /// Empty if HEAD is detached.
     branch: String,
     head_sha: String,
+    /// `dirty` or `clean`.
     status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     task_id: Option<TaskId>,
@@ -34,13 +38,12 @@ pub struct GitStatus {
     task_metadata: Option<Metadata>,
 }
 
-pub fn git_status(
-    cx: &Context,
-    GitStatusArgs {
+/// Implements `git_status`.
+pub fn git_status(cx: &Context, args: GitStatusArgs) -> Result<GitStatus> {
+    let GitStatusArgs {
         namespace_id: ns,
         task_id,
-    }: GitStatusArgs,
-) -> Result<GitStatus> {
+    } = args;
     let (namespace, task) = cx.store.read(|db| {
         Ok((
             db.namespace(&ns)?,
@@ -61,6 +64,7 @@ pub fn git_status(
     })
 }
 
+/// The reply of `worktree_get`.
 #[derive(Serialize)]
 pub struct WorktreeView {
     pub namespace_id: NamespaceId,
@@ -68,18 +72,20 @@ pub struct WorktreeView {
     pub dag_id: DagId,
     pub repo_path: PathBuf,
     pub worktree_path: PathBuf,
-    /// The one checked out there.
+    /// The branch that is checked out in the worktree.
     pub branch: String,
     pub base_branch: BranchName,
     pub head_sha: String,
-    /// `branch_mismatch`, `dirty` or `clean`.
+    /// `branch_mismatch` if the wrong branch is checked out, and otherwise `dirty` or `clean`.
     pub status: &'static str,
+    /// Always "task", because each task has its own worktree.
     worktree_owner_scope: &'static str,
     metadata: Metadata,
     #[serde(flatten)]
     lease: Lease,
 }
 
+/// Who is using the worktree, under the keys of the Go release. All fields are empty if nobody is.
 #[derive(Default, Serialize)]
 struct Lease {
     active_task_id: TaskId,
@@ -88,13 +94,12 @@ struct Lease {
     lease_holder_agent_id: String,
 }
 
-pub fn worktree_get(
-    cx: &Context,
-    TaskArgs {
+/// Implements `worktree_get`.
+pub fn worktree_get(cx: &Context, args: TaskArgs) -> Result<WorktreeView> {
+    let TaskArgs {
         namespace_id: ns,
         task_id,
-    }: TaskArgs,
-) -> Result<WorktreeView> {
+    } = args;
     let (namespace, task) = cx
         .store
         .read(|db| Ok((db.namespace(&ns)?, db.task(&ns, &task_id)?)))?;
@@ -106,12 +111,12 @@ pub fn worktree_get(
         .work
         .holder
         .as_ref()
-        .filter(|holder| holder.leased)
-        .map(|holder| Lease {
+        .filter(|owner| owner.leased)
+        .map(|owner| Lease {
             active_task_id: task_id.clone(),
             lease_holder_task_id: task_id.clone(),
             lease_holder_worker_id: task.assigned_worker.clone(),
-            lease_holder_agent_id: holder.agent.as_deref().unwrap_or_default().to_owned(),
+            lease_holder_agent_id: owner.agent.as_deref().unwrap_or_default().to_owned(),
         });
     Ok(WorktreeView {
         namespace_id: ns,

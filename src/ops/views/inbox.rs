@@ -1,8 +1,11 @@
-//! The inbox: everything that will not move until a person acts.
+//! The inbox: everything in a project that cannot continue until a person acts.
+//!
+//! `agentflow status`, the board, the runner and `project_blockers` all show this list. In JSON
+//! replies, its key is `needs`.
 
 use serde::Serialize;
 
-use super::standing::short_title;
+use super::card::short_title;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, Halt, Hold, HoldState, NeedKind, Situation};
@@ -14,38 +17,52 @@ use crate::ops::base::holds::{self, Holdable, Waiting};
 use crate::ops::situation::Census;
 use crate::store::Db;
 
-const DETAIL_BYTES: usize = 400;
-/// A question has to be read whole to be answered.
-const QUESTION_BYTES: usize = 4_000;
+/// The maximum length of an item's `detail`.
+const MAX_DETAIL_BYTES: usize = 400;
+/// The maximum length of `detail` for a question. It is higher because a person must read the whole
+/// question to answer it.
+const MAX_QUESTION_BYTES: usize = 4_000;
 
+/// One thing that waits for a person.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: InboxItem
 pub struct Need {
     pub kind: NeedKind,
+    /// The title of the task, DAG or workflow that the item is about.
     pub title: String,
+    /// What is waiting and why, shortened for display.
     pub detail: String,
-    /// Before it was cut to a line.
+    /// The text of `detail` before it was shortened.
     #[serde(skip)]
+    // RENAME: full_detail
     pub whole_detail: String,
+    /// When the wait began, if that is known.
     pub since: Option<Timestamp>,
+    /// Empty if the item is not about a single task.
     pub task_id: TaskId,
     pub dag_id: DagId,
+    /// The workflow run that is involved, if any.
     pub run_id: Option<String>,
-    /// The shell line that deals with it.
+    /// The shell command with which a person resolves or inspects the item.
     pub command: String,
-    /// What an agent does about it, where that is more than to pass the command on.
+    /// What an agent should do. `None` if the agent can only pass `command` on to the user.
     #[serde(skip)]
     pub hint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
 }
 
-/// Why something is stuck, where the way on depends on that.
+/// Why a task or DAG is stuck. The board uses this to offer the right action.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Cause {
+    /// The task is not in any DAG.
     NoDag,
+    /// The task has no worker, or its worker is not registered.
     NoWorker,
+    /// The task depends on tasks that are cancelled or do not exist.
     DeadDependencies { ids: Vec<TaskId> },
+    /// A halted workflow run holds the task or DAG.
     Held { workflow_id: String, halt: Halt },
 }
 
@@ -71,75 +88,84 @@ impl Cause {
     }
 }
 
-/// The first few of each kind, and how many there are in all.
-pub struct Needs {
+/// A project's inbox.
+pub struct Inbox {
+    /// The first items of each kind, ordered by kind and then oldest first.
     pub listed: Vec<Need>,
+    /// The number of items, including those that are not listed.
     pub total: usize,
 }
 
-pub fn needs(cx: &Context, ns: &NamespaceId) -> Result<Needs> {
-    Census::with(cx, &cx.store.read(|db| db.namespace(ns))?, |db, census| {
-        Needs::of(db, ns, &census)
-    })
-}
-
-/// Up to `most` of each kind.
-pub fn more_needs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<Need>> {
+/// Returns the project's inbox, with the default limit on the items of each kind.
+// RENAME: inbox
+pub fn needs(cx: &Context, ns: &NamespaceId) -> Result<Inbox> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    Census::with_up_to(cx, &namespace, most, |db, census| {
-        Ok(Needs::of(db, ns, &census)?.listed)
+    Census::with(cx, &namespace, |db, snapshot| Inbox::of(db, ns, &snapshot))
+}
+
+/// Returns the project's inbox items, up to `limit` of each kind.
+// RENAME: inbox_items
+pub fn more_needs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<Need>> {
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    Census::with_up_to(cx, &namespace, limit, |db, snapshot| {
+        Ok(Inbox::of(db, ns, &snapshot)?.listed)
     })
 }
 
-impl Needs {
-    pub(super) fn of(db: &Db, ns: &NamespaceId, census: &Census) -> Result<Self> {
-        let mut needs = Vec::new();
+impl Inbox {
+    /// Builds the inbox from pending workflow decisions, from tasks, and from DAGs.
+    pub(super) fn of(db: &Db, ns: &NamespaceId, snapshot: &Census) -> Result<Self> {
+        let mut items = Vec::new();
         for waiting in holds::waiting(db, ns)? {
-            needs.push(Need::of_decision(db, ns, waiting)?);
+            items.push(Need::of_decision(db, ns, waiting)?);
         }
-        for (task, situation) in census.judged.values() {
-            needs.extend(Need::of_task(db, census, task, situation)?);
+        for (task, situation) in snapshot.judged.values() {
+            items.extend(Need::of_task(db, snapshot, task, situation)?);
         }
-        for counted in &census.dags {
-            let troubles = census
+        for counted in &snapshot.dags {
+            let troubles = snapshot
                 .survey
                 .troubles
                 .iter()
                 .filter(|trouble| trouble.dag_id == counted.dag.id);
             let (failed_merges, others): (Vec<Need>, Vec<Need>) = troubles
                 .map(|trouble| Need::of_trouble(&counted.dag.title, trouble))
-                .partition(|need| need.kind == NeedKind::Merge);
-            needs.extend(Need::of_merge(
+                .partition(|item| item.kind == NeedKind::Merge);
+            items.extend(Need::of_merge(
                 db,
-                census,
+                snapshot,
                 counted,
                 failed_merges.into_iter().next(),
             )?);
-            needs.extend(others);
+            items.extend(others);
         }
-        needs.sort_by_key(|need| (need.kind, need.since));
-        let of_each_kind = needs
+        items.sort_by_key(|item| (item.kind, item.since));
+        let of_each_kind = items
             .chunk_by(|a, b| a.kind == b.kind)
-            .flat_map(|kind| kind.iter().take(census.most_of_a_kind));
+            .flat_map(|kind| kind.iter().take(snapshot.most_of_a_kind));
         Ok(Self {
             listed: of_each_kind.cloned().collect(),
-            total: needs.len() + census.unlisted,
+            total: items.len() + snapshot.unlisted,
         })
     }
 }
 
 impl Need {
+    /// Creates an item that is not linked to a task or DAG yet. Except for a question, `detail` is
+    /// reduced to a single line.
     fn new(kind: NeedKind, title: &str, detail: &str, command: String) -> Self {
         let whole_detail = detail.to_owned();
         let detail = match kind {
-            NeedKind::Question => clip(detail, QUESTION_BYTES).into_owned(),
+            NeedKind::Question => clip(detail, MAX_QUESTION_BYTES).into_owned(),
             _ => clip(
                 &detail.split_whitespace().collect::<Vec<_>>().join(" "),
-                DETAIL_BYTES,
+                MAX_DETAIL_BYTES,
             )
             .into_owned(),
         };
-        let (title, task_id, dag_id) = (short_title(title), TaskId::default(), DagId::default());
+        let title = short_title(title);
+        let task_id = TaskId::default();
+        let dag_id = DagId::default();
         Self {
             kind,
             title,
@@ -155,27 +181,30 @@ impl Need {
         }
     }
 
-    /// A decision is listed with its run, and a red branch with its DAG, not with each task that waits for them.
+    /// Returns the inbox item for a task, or `None` if the task does not need a person.
+    ///
+    /// A pending approval and a red (failing) branch also return `None`. They are listed once, for
+    /// the workflow run or the DAG, and not again for each task that waits for them.
     pub(super) fn of_task(
         db: &Db,
-        census: &Census,
+        snapshot: &Census,
         task: &Task,
         situation: &Situation,
     ) -> Result<Option<Self>> {
-        let about = |need: Self| Self {
+        let for_task = |item: Self| Self {
             task_id: task.id.clone(),
             dag_id: task.dag_id.clone(),
-            ..need
+            ..item
         };
         let blocker = match situation {
             Situation::Finished => return Ok(None),
             Situation::Reviewable { is_approved } => {
-                return Ok(Some(about(Self::of_review(task, *is_approved))));
+                return Ok(Some(for_task(Self::of_review(task, *is_approved))));
             }
             Situation::Blocked(blocker) if blocker.need().is_some() => blocker.clone(),
-            // A halted run is worth knowing of before the task gets as far as to need it.
-            _ => match census.survey.holds.on(db, Holdable::Task(&task.id))? {
-                Some(hold) if !census.survey.holds.passes_on_at_submit(&hold) => {
+            // Report a halted workflow run early, even if it does not block the task yet.
+            _ => match snapshot.survey.holds.on(db, Holdable::Task(&task.id))? {
+                Some(hold) if !snapshot.survey.holds.passes_on_at_submit(&hold) => {
                     Blocker::Held(Box::new(hold))
                 }
                 _ => return Ok(None),
@@ -193,29 +222,31 @@ impl Need {
             Blocker::Question(_) => (Some(task.updated_at), None),
             _ => (None, None),
         };
-        let need = Self::new(kind, &task.title, &blocker.why(), blocker.command(&task.id));
-        Ok(Some(about(Self {
+        let item = Self::new(kind, &task.title, &blocker.why(), blocker.command(&task.id));
+        Ok(Some(for_task(Self {
             since,
             run_id,
             hint: Some(blocker.hint()),
             cause: Cause::of(&blocker),
-            ..need
+            ..item
         })))
     }
 
+    /// Returns the item for a submission that no reviewer is working on. `is_approved` means that
+    /// the task passed review but its landing was interrupted.
     fn of_review(task: &Task, is_approved: bool) -> Self {
         let (detail, verb) = match task.assigned_worker.given() {
             _ if is_approved => (
-                "It has passed its review, and its landing was cut off.".into(),
+                "The task passed its review, but its landing was interrupted.".into(),
                 "task pass",
             ),
             Some(worker) => (
-                format!("Submitted by {worker}; no reviewer has taken it."),
+                format!("Submitted by {worker}. No reviewer has claimed it yet."),
                 "show",
             ),
-            None => ("Submitted; no reviewer has taken it.".into(), "show"),
+            None => ("Submitted. No reviewer has claimed it yet.".into(), "show"),
         };
-        let need = Self::new(
+        let item = Self::new(
             NeedKind::Review,
             &task.title,
             &detail,
@@ -223,29 +254,28 @@ impl Need {
         );
         Self {
             since: Some(task.updated_at),
-            ..need
+            ..item
         }
     }
 
+    /// Returns the item for a workflow step that waits for a person's decision.
     fn of_decision(db: &Db, ns: &NamespaceId, waiting: Waiting) -> Result<Self> {
         let run = db.run_row(ns, &waiting.run_id)?;
         let wanted = match (waiting.kind, &waiting.required_role) {
             (Awaiting::Review, _) => "your review".into(),
-            (Awaiting::Agent, _) => "your leave to start an agent".into(),
-            (Awaiting::External, _) => "your leave to repeat an interrupted operation".into(),
+            (Awaiting::Agent, _) => "your approval to start an agent".into(),
+            (Awaiting::External, _) => "your approval to repeat an interrupted operation".into(),
             (_, Some(role)) => format!("approval as {role}"),
             (_, None) => "approval".into(),
         };
         let workflow = &run.header.workflow_id;
         let detail = format!(
-            "Step {:?} of the workflow {workflow:?} waits for {wanted}.",
+            "Step {:?} of the workflow {workflow:?} is waiting for {wanted}.",
             waiting.node_id
         );
-        let (task_id, dag_id) = (
-            waiting.task_id.unwrap_or_default(),
-            waiting.dag_id.unwrap_or_default(),
-        );
-        let need = Self::new(
+        let task_id = waiting.task_id.unwrap_or_default();
+        let dag_id = waiting.dag_id.unwrap_or_default();
+        let item = Self::new(
             NeedKind::Approval,
             &db.run_title(&run)?,
             &detail,
@@ -256,25 +286,29 @@ impl Need {
             task_id,
             dag_id,
             run_id: Some(waiting.run_id),
-            ..need
+            ..item
         })
     }
 
+    /// Returns the item for a finished DAG that waits to be merged, if a person has to act.
+    ///
+    /// `failed` is the item for an earlier merge that failed. It replaces the general item.
     fn of_merge(
         db: &Db,
-        census: &Census,
+        snapshot: &Census,
         counted: &CountedDag,
         failed: Option<Self>,
     ) -> Result<Option<Self>> {
-        let (dag, target) = (&counted.dag, Holdable::Dag(&counted.dag.id));
-        if !counted.awaits_merge() || census.survey.in_final_review.contains(&dag.id) {
+        let dag = &counted.dag;
+        let target = Holdable::Dag(&counted.dag.id);
+        if !counted.awaits_merge() || snapshot.survey.in_final_review.contains(&dag.id) {
             return Ok(None);
         }
-        let need = match census.survey.holds.on(db, target)? {
-            // A merge starts the run that agentflow.toml asks for.
+        let item = match snapshot.survey.holds.on(db, target)? {
+            // No workflow run exists yet. If `agentflow.toml` requires one, merging starts it.
             None | Some(Hold { run: None, .. }) => {
                 let detail = format!(
-                    "Every task is finished; {} waits to go into {}.",
+                    "Every task is finished. {} is waiting to be merged into {}.",
                     dag.branch, dag.base_branch
                 );
                 failed.unwrap_or(Self::new(
@@ -290,7 +324,7 @@ impl Need {
                     ..
                 },
             ) => {
-                let need = Self::new(
+                let item = Self::new(
                     NeedKind::Stuck,
                     &dag.title,
                     &hold.why(),
@@ -303,35 +337,37 @@ impl Need {
                     run_id,
                     cause,
                     hint: Some(hold.refusal.hint),
-                    ..need
+                    ..item
                 }
             }
             Some(_) => return Ok(None),
         };
         Ok(Some(Self {
             dag_id: dag.id.clone(),
-            ..need
+            ..item
         }))
     }
 
+    /// Returns the item for a problem recorded on a DAG: a red branch, a failed merge, or a runner
+    /// that stopped early.
     fn of_trouble(title: &str, trouble: &Trouble) -> Self {
         let (kind, hint) = match trouble.kind {
             TroubleKind::Red => (NeedKind::Red, Blocker::Red.hint()),
             TroubleKind::Unmergeable => (
                 NeedKind::Merge,
-                "Call dag_sync, and have the task it makes done.".into(),
+                "Call dag_sync, then have a worker complete the task that it creates.".into(),
             ),
             TroubleKind::Halted => (
                 NeedKind::Halted,
                 format!("Tell the user, who can run `{}`.", trouble.command),
             ),
         };
-        let need = Self::new(kind, title, &trouble.detail, trouble.command.clone());
+        let item = Self::new(kind, title, &trouble.detail, trouble.command.clone());
         Self {
             since: Some(trouble.since),
             dag_id: trouble.dag_id.clone(),
             hint: Some(hint),
-            ..need
+            ..item
         }
     }
 }

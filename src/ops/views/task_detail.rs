@@ -1,13 +1,13 @@
-//! All there is to know about one task.
+//! The full details of one task, as `agentflow show` and the board's task page display them.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 use strum::VariantArray;
 
+use super::card::{Card, Standing};
 use super::feed::{self, Entry};
-use super::needs::Need;
-use super::standing::{Card, Standing};
+use super::inbox::Need;
 use crate::error::Result;
 use crate::model::attempt::Attempt;
 use crate::model::task::{Chore, Exchange};
@@ -22,10 +22,12 @@ use crate::ops::workspace::{self, CheckResult};
 use crate::ops::{Context, task};
 use crate::store::{Db, FeedArgs};
 
-/// Of its dependencies, and of its dependents.
-const MOST_NEIGHBOURS: usize = 200;
+/// The maximum number of dependencies, and of dependents, that are listed.
+const MAX_RELATED_TASKS: usize = 200;
 
+/// A task with its history, related tasks, check results and attempts.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: TaskDetail
 pub struct Story {
     pub task_id: TaskId,
     pub title: String,
@@ -42,28 +44,38 @@ pub struct Story {
     pub review_cycle: u32,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// When the current owner started the task.
+    #[serde(rename = "held_since")]
+    // RENAME: owned_since
     pub held_since: Option<Timestamp>,
+    /// The reason why the task is parked, if it is.
     pub parked: Option<String>,
-    /// What it waits for a person for.
+    /// The task's inbox item, if it waits for a person.
+    #[serde(rename = "need")]
+    // RENAME: inbox_item
     pub need: Option<Need>,
-    /// What agentflow itself is running for it.
+    /// What agentflow itself is running for the task, such as setup or a check.
     pub chore: Option<Chore>,
-    /// The agent that has claimed its review.
+    /// The agent that has claimed the review.
     pub reviewer: Option<String>,
-    /// The one that waits for an answer, whole.
+    /// The full text of the worker's unanswered question.
     pub question: Option<String>,
-    /// The verdict, or failed landing, that last sent a submission back.
+    /// The latest review or failed landing that sent a submission back.
     pub last_review: Option<Entry>,
-    /// Whether it can land only through a workflow.
+    /// Whether a workflow holds the task, so that it can land only through that workflow.
     pub is_held: bool,
+    /// The worker's earlier questions, with their answers.
     pub answers: Vec<Exchange>,
-    /// Why it came back, until it is submitted again.
+    /// The reason why the task was sent back. `None` again after the next submission.
+    #[serde(rename = "returned")]
+    // RENAME: rework_reason
     pub returned: Option<String>,
+    /// The DAG's branch. Empty until the task has had a worktree.
     pub branch: String,
     pub task_branch: String,
-    /// Only while it exists.
+    /// The task's worktree, if it exists on disk.
     pub worktree_path: Option<PathBuf>,
-    /// The one last submitted.
+    /// The commit that was last submitted.
     pub commit: Option<CommitId>,
     pub landed_commit: Option<CommitId>,
     pub depends_on: Vec<Card>,
@@ -72,43 +84,49 @@ pub struct Story {
     pub dependents_total: usize,
     pub history: Vec<Entry>,
     pub diary: Vec<Note>,
+    /// The check results for `commit`.
     pub checks: Vec<CheckResult>,
     pub attempts: Vec<Attempt>,
-    /// Those that its state allows.
+    /// The transitions that the task's current state allows.
     pub transitions: Vec<Transition>,
-    /// The workflow run that it can land through alone.
+    /// The workflow run that holds the task.
     pub holding_run: Option<String>,
-    /// Who it could be given to.
+    /// The project's workers, to which the task could be reassigned.
     #[serde(skip)]
     pub workers: Vec<WorkerId>,
 }
 
+/// A diary entry that a worker wrote about the task.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: DiaryNote
 pub struct Note {
     pub worker: WorkerId,
     pub content: String,
     pub at: Timestamp,
 }
 
+/// Collects the details of a task.
+// RENAME: task_detail
 pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
     let (namespace, task) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?)))?;
     let tree = submitted_tree(cx, &namespace, &task);
-    Census::with(cx, &namespace, |db, census| {
-        let situation = census.survey.situation(db, &task)?;
+    Census::with(cx, &namespace, |db, snapshot| {
+        let situation = snapshot.survey.situation(db, &task)?;
         let cards =
-            |ids: &[TaskId]| Card::all(db, ns, &census, &ids[..ids.len().min(MOST_NEIGHBOURS)]);
+            |ids: &[TaskId]| Card::all(db, ns, &snapshot, &ids[..ids.len().min(MAX_RELATED_TASKS)]);
         let history = history(db, ns, id)?;
-        let (dependents, checkout) = (db.dependents(ns, id)?, task.work.checkout.clone());
+        let dependents = db.dependents(ns, id)?;
+        let checkout = task.work.checkout.clone();
         let diary = db.task_diary(ns, id)?.into_iter();
-        let holder = db
+        let holding_run = db
             .task_runs(ns, id)?
             .into_iter()
             .find(|run| run.status.holding && !task.state.is_final());
         Ok(Story {
-            standing: Standing::of_judged(task.state, task.stage(), &situation),
-            need: Need::of_task(db, &census, &task, &situation)?,
+            standing: Standing::from_situation(task.state, task.stage(), &situation),
+            need: Need::of_task(db, &snapshot, &task, &situation)?,
             chore: situation.chore(),
             reviewer: task
                 .work
@@ -118,7 +136,7 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
             agent_id: task.agent().map(ToString::to_string).unwrap_or_default(),
             question: task.open_question().map(Into::into),
             last_review: last_rework(&history).cloned(),
-            is_held: census.survey.holds.on(db, Holdable::Task(id))?.is_some()
+            is_held: snapshot.survey.holds.on(db, Holdable::Task(id))?.is_some()
                 && !task.state.is_final(),
             answers: task.work.answers.clone(),
             transitions: Transition::VARIANTS
@@ -126,7 +144,7 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
                 .copied()
                 .filter(|&transition| task.allows(transition))
                 .collect(),
-            returned: why_it_came_back(&history).filter(|_| !task.state.is_final()),
+            returned: rework_reason(&history).filter(|_| !task.state.is_final()),
             depends_on: cards(&task.depends_on)?,
             depends_on_total: task.depends_on.len(),
             dependents: cards(&dependents)?,
@@ -141,23 +159,23 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
                 .collect(),
             checks: workspace::check_results(db, ns, tree.as_ref())?,
             attempts: db.attempts(ns, id)?,
-            holding_run: holder.map(|run| run.header.run_id),
+            holding_run: holding_run.map(|run| run.header.run_id),
             workers: db.worker_ids(ns)?,
             branch: checkout
                 .as_ref()
-                .map(|it| it.branch.to_string())
+                .map(|checkout| checkout.branch.to_string())
                 .unwrap_or_default(),
             task_branch: checkout
                 .as_ref()
-                .and_then(|it| it.task_branch.as_deref())
+                .and_then(|checkout| checkout.task_branch.as_deref())
                 .unwrap_or_default()
                 .to_owned(),
             worktree_path: checkout
-                .map(|it| it.worktree_path)
+                .map(|checkout| checkout.worktree_path)
                 .filter(|path| path.is_dir()),
             commit: task.work.review.map(|review| review.commit),
             landed_commit: task.work.landed_commit,
-            held_since: task.work.holder.map(|holder| holder.since),
+            held_since: task.work.holder.map(|owner| owner.since),
             task_id: task.id,
             title: task.title,
             description: task.description,
@@ -176,7 +194,8 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
     })
 }
 
-/// `None` also if the repository is gone, which is no reason to withhold the rest.
+/// Returns the git tree of the task's latest submission. Returns `None` if there is no submission
+/// or git cannot be read, so that the other details can still be shown.
 fn submitted_tree(cx: &Context, namespace: &Namespace, task: &Task) -> Option<TreeId> {
     let commit = &task.work.review.as_ref()?.commit;
     project::repo(cx, namespace).ok()?.tree_of(commit).ok()
@@ -194,6 +213,7 @@ fn history(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<Vec<Entry>> {
     )
 }
 
+/// Returns the latest feed entry that sent a submission of the task back for rework.
 pub fn last_review(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Entry>> {
     cx.store
         .read(|db| Ok(last_rework(&history(db, ns, id)?).cloned()))
@@ -205,7 +225,8 @@ fn last_rework(history: &[Entry]) -> Option<&Entry> {
         .rfind(|entry| entry.to_state == Some(State::ReworkNeeded) && entry.commit.is_some())
 }
 
-fn why_it_came_back(history: &[Entry]) -> Option<String> {
+/// Returns the reason why the task was sent back, unless it has been submitted again since.
+fn rework_reason(history: &[Entry]) -> Option<String> {
     let mut since_submit = history
         .iter()
         .rev()
@@ -214,7 +235,8 @@ fn why_it_came_back(history: &[Entry]) -> Option<String> {
     Some(rework.reason.clone()).filter(|reason| !reason.is_empty())
 }
 
-/// The whole diff of the latest submission; empty if there is none.
+/// Returns the complete diff of the task's latest submission, or an empty string if there is none.
+// RENAME: submission_diff
 pub fn diff(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<String> {
     let task = cx.store.read(|db| db.task(ns, id))?;
     Ok(task::whole_diff(cx, &task)?.unwrap_or_default())

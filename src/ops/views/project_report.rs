@@ -1,4 +1,5 @@
-//! `project_report` and `project_next_tasks`.
+//! Two tools that give an overview of a project: `project_report` counts its tasks, and
+//! `project_next_tasks` lists the tasks that are waiting to start.
 
 use serde::Serialize;
 
@@ -12,6 +13,7 @@ use crate::ops::plan::dag::{CountsView, DagReport, Load};
 use crate::ops::plan::worker::Workload;
 use crate::store::QueuePosition;
 
+/// The reply of `project_report`: task counts for the project, each DAG and each worker.
 #[derive(Serialize)]
 pub struct ProjectReport {
     total_dags: usize,
@@ -21,31 +23,31 @@ pub struct ProjectReport {
     workers: Vec<Load>,
 }
 
-pub fn report(
-    cx: &Context,
-    NamespaceArgs { namespace_id: ns }: NamespaceArgs,
-) -> Result<ProjectReport> {
+/// Implements `project_report`. Tasks that are in no DAG are not counted.
+pub fn report(cx: &Context, args: NamespaceArgs) -> Result<ProjectReport> {
+    let NamespaceArgs { namespace_id: ns } = args;
     let (mut dags, tallies) = cx.store.read(|db| {
         db.namespace(&ns)
             .and_then(|_| Ok((db.dags(&ns)?, db.tallies(&ns)?)))
     })?;
     dags.sort_by(|a, b| a.id.cmp(&b.id));
-    let (dags, activity) = (CountedDag::all(dags, &tallies), Workload::of(&tallies));
+    let dags = CountedDag::all(dags, &tallies);
+    let workload = Workload::of(&tallies);
     let in_dags = || tallies.iter().filter(|tally| !tally.dag_id.is_empty());
     Ok(ProjectReport {
         total_dags: dags.len(),
         counts: CountsView::for_report(&Counts::of(in_dags())),
         dags: dags
             .iter()
-            .map(|dag| DagReport::new(dag, &tallies, &activity))
+            .map(|dag| DagReport::new(dag, &tallies, &workload))
             .collect(),
-        workers: Load::of(in_dags(), &activity),
+        workers: Load::of(in_dags(), &workload),
     })
 }
 
-/// A task in an overview. The last four keys are those of a waiting one.
+/// A task in an overview. The optional fields are present only while the task waits to start.
 #[derive(Serialize)]
-pub(super) struct Item<'a> {
+pub(super) struct OverviewTask<'a> {
     task_id: &'a str,
     title: &'a str,
     dag_id: &'a str,
@@ -53,17 +55,19 @@ pub(super) struct Item<'a> {
     state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     deps_satisfied: Option<bool>,
+    /// The same value as `deps_satisfied`. Clients of the Go release read both keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     ready: Option<bool>,
-    /// Whether its worker has another active task.
+    /// Whether the task's worker has another active task.
     #[serde(skip_serializing_if = "Option::is_none")]
     worker_busy: Option<bool>,
+    /// Why the task cannot start. Empty if it is neither blocked by a dependency nor parked.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
 }
 
-impl<'a> Item<'a> {
-    pub(super) fn new(line: &'a TaskLine, activity: &Workload) -> Self {
+impl<'a> OverviewTask<'a> {
+    pub(super) fn new(line: &'a TaskLine, workload: &Workload) -> Self {
         let is_waiting = line.state.is_waiting();
         let deps_satisfied = is_waiting.then_some(line.blocked_by.is_empty());
         let reason = || match &line.parked {
@@ -82,7 +86,7 @@ impl<'a> Item<'a> {
             deps_satisfied,
             ready: deps_satisfied,
             worker_busy: is_waiting.then(|| {
-                activity.active_tasks(&line.assigned_worker) > line.state.is_active().into()
+                workload.active_tasks(&line.assigned_worker) > line.state.is_active().into()
             }),
             reason: is_waiting.then(reason),
         }
@@ -90,33 +94,30 @@ impl<'a> Item<'a> {
 }
 
 #[derive(Serialize)]
-struct BriefItem<'a> {
+struct BriefOverviewTask<'a> {
     task_id: &'a str,
     title: &'a str,
     state: State,
 }
 
-pub fn next_tasks(
-    cx: &Context,
-    WholeListArgs {
+/// Implements `project_next_tasks`: returns a page of the waiting tasks, ready ones first.
+pub fn next_tasks(cx: &Context, args: WholeListArgs) -> Result<Page> {
+    let WholeListArgs {
         namespace_id: ns,
         page: args,
-    }: WholeListArgs,
-) -> Result<Page> {
+    } = args;
     let after = args.position()?.unwrap_or_else(QueuePosition::start);
     cx.store.read(|db| {
         db.namespace(&ns)?;
         let tallies = db.tallies(&ns)?;
-        let (activity, counts, mut writer) = (
-            Workload::of(&tallies),
-            Counts::of(&tallies),
-            PageWriter::new(cx, &args),
-        );
+        let workload = Workload::of(&tallies);
+        let counts = Counts::of(&tallies);
+        let mut writer = PageWriter::new(cx, &args);
         db.each_waiting(&ns, &after, |line| {
             let position = QueuePosition::of(&line);
             if args.brief {
                 writer.push(
-                    &BriefItem {
+                    &BriefOverviewTask {
                         task_id: &line.id,
                         title: &line.title,
                         state: line.state,
@@ -124,7 +125,7 @@ pub fn next_tasks(
                     position,
                 )
             } else {
-                writer.push(&Item::new(&line, &activity), position)
+                writer.push(&OverviewTask::new(&line, &workload), position)
             }
         })?;
         writer.finish("tasks", counts.assigned + counts.rework_needed)

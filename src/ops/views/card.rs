@@ -1,4 +1,5 @@
-//! A task's situation, folded into the one word that a person wants.
+//! How tasks appear on the board and in the terminal: a one-word display status, counts by status,
+//! and the card that represents a task in a list.
 
 use serde::Serialize;
 
@@ -9,18 +10,26 @@ use crate::model::{DagId, NamespaceId, Stage, State, Tally, TaskId, TaskLine, Wo
 use crate::ops::situation::Census;
 use crate::store::Db;
 
-/// Lists show one line of a title, however long it is.
+/// The length at which lists truncate a title.
 const MAX_TITLE_BYTES: usize = 400;
 
-/// In the order of the board's columns.
+/// A task's status as people see it. It combines the stored state with whether the task can start.
+/// The variants are in the order of the board's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+// RENAME: DisplayStatus
 pub enum Standing {
+    /// The task is waiting and cannot start, for example because of a dependency.
     Blocked,
+    /// A worker can claim the task.
     Ready,
+    /// The task was set aside, for example after too many failed attempts, until someone retries
+    /// it.
     Parked,
+    /// The task was sent back from review, and a worker can claim it.
     Rework,
+    /// The task is executing, or its worktree is being set up.
     Running,
     Review,
     Done,
@@ -28,7 +37,8 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// `can_start` is false for a waiting task that no claim would be given, which is never called ready.
+    /// Returns the status for a state and stage. A waiting task is shown as blocked unless
+    /// `can_start` says that a worker could claim it.
     fn of(state: State, stage: Stage, can_start: bool) -> Self {
         match (state, stage) {
             (State::Done, _) => Self::Done,
@@ -42,19 +52,21 @@ impl Standing {
         }
     }
 
-    pub(super) fn of_judged(state: State, stage: Stage, situation: &Situation) -> Self {
+    /// Returns the status of a task whose situation is known.
+    pub(super) fn from_situation(state: State, stage: Stage, situation: &Situation) -> Self {
         match situation {
             Situation::Working(_) if state.is_waiting() => Self::Running,
             _ => Self::of(state, stage, matches!(situation, Situation::Startable)),
         }
     }
 
-    /// How the tasks that `tally` counts divide among the standings.
-    pub(super) fn shares(census: &Census, tally: &Tally) -> [(Self, usize); 3] {
-        let ready = census.startable(tally);
-        let setting_up = census
+    /// Splits the tasks that `tally` counts into three groups, and returns the status and size of
+    /// each: those that can start, those whose worktree is being set up, and the rest.
+    pub(super) fn split_tally(snapshot: &Census, tally: &Tally) -> [(Self, usize); 3] {
+        let ready = snapshot.startable(tally);
+        let setting_up = snapshot
             .judged_in(tally)
-            .filter(|it| matches!(it, Situation::Working(_)))
+            .filter(|situation| matches!(situation, Situation::Working(_)))
             .count();
         let setting_up = if tally.state.is_waiting() {
             setting_up
@@ -70,7 +82,7 @@ impl Standing {
     }
 }
 
-/// Tasks by standing; each counts once.
+/// The number of tasks with each display status. Every task is counted once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Progress {
     pub blocked: usize,
@@ -84,13 +96,13 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub(super) fn of<'a>(census: &Census, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
+    pub(super) fn of<'a>(snapshot: &Census, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
         let mut progress = Self::default();
         for (standing, tasks) in tallies
             .into_iter()
-            .flat_map(|tally| Standing::shares(census, tally))
+            .flat_map(|tally| Standing::split_tally(snapshot, tally))
         {
-            *match standing {
+            let count = match standing {
                 Standing::Blocked => &mut progress.blocked,
                 Standing::Ready => &mut progress.ready,
                 Standing::Running => &mut progress.running,
@@ -99,12 +111,13 @@ impl Progress {
                 Standing::Parked => &mut progress.parked,
                 Standing::Done => &mut progress.done,
                 Standing::Cancelled => &mut progress.cancelled,
-            } += tasks;
+            };
+            *count += tasks;
         }
         progress
     }
 
-    /// All but the cancelled.
+    /// Returns the number of tasks that are not cancelled.
     pub fn total(&self) -> usize {
         self.blocked
             + self.ready
@@ -116,7 +129,7 @@ impl Progress {
     }
 }
 
-/// A task in a list or a drawing.
+/// A task as a list or a graph shows it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Card {
     pub task_id: TaskId,
@@ -125,56 +138,63 @@ pub struct Card {
     pub standing: Standing,
     pub worker: WorkerId,
     pub priority: i64,
-    /// What a person is needed for, if it waits for one.
+    /// The kind of inbox item, if the task waits for a person.
+    #[serde(rename = "need")]
+    // RENAME: inbox_kind
     pub need: Option<NeedKind>,
-    /// What agentflow itself is running for it.
+    /// What agentflow itself is running for the task, such as setup or a check.
     pub chore: Option<Chore>,
 }
 
 impl Card {
-    /// From the census alone, which names the need of only the first few stuck tasks of a kind.
-    pub(super) fn of(census: &Census, line: TaskLine) -> Self {
-        match census.situation_of(&line.id) {
-            Some(situation) => Self::judged(line, situation),
+    /// Builds a card without further queries.
+    ///
+    /// The snapshot has the full situation of only some tasks, such as the first few stuck ones of
+    /// each kind. For any other task, the situation is inferred from `line`.
+    pub(super) fn of(snapshot: &Census, line: TaskLine) -> Self {
+        match snapshot.situation_of(&line.id) {
+            Some(situation) => Self::with_situation(line, situation),
             None => {
-                let unstaffed = census
+                let assignment_blocker = snapshot
                     .staffing(&line.dag_id, &line.assigned_worker)
                     .filter(|_| line.state.is_waiting());
-                let situation = match (
-                    line.parked.clone().map(Blocker::Parked).or(unstaffed),
-                    line.stage,
-                ) {
+                let blocker = line
+                    .parked
+                    .clone()
+                    .map(Blocker::Parked)
+                    .or(assignment_blocker);
+                let situation = match (blocker, line.stage) {
                     (Some(blocker), _) => Situation::Blocked(blocker),
                     (None, Stage::Ready) => Situation::Startable,
                     (None, Stage::Finished) => Situation::Finished,
                     (None, _) => Situation::Blocked(Blocker::Dependencies(line.blocked_by.clone())),
                 };
-                Self::judged(line, &situation)
+                Self::with_situation(line, &situation)
             }
         }
     }
 
-    /// The cards of those of `ids` that exist.
+    /// Returns the cards of the tasks `ids`, and skips ids that do not exist.
     pub(super) fn all(
         db: &Db,
         ns: &NamespaceId,
-        census: &Census,
+        snapshot: &Census,
         ids: &[TaskId],
     ) -> Result<Vec<Self>> {
         let mut cards = Vec::new();
         for id in ids {
             cards.extend(
                 db.linked_line(ns, id)?
-                    .map(|(line, _)| Self::of(census, line)),
+                    .map(|(line, _)| Self::of(snapshot, line)),
             );
         }
         Ok(cards)
     }
 
-    fn judged(line: TaskLine, situation: &Situation) -> Self {
+    fn with_situation(line: TaskLine, situation: &Situation) -> Self {
         Self {
             title: short_title(&line.title),
-            standing: Standing::of_judged(line.state, line.stage, situation),
+            standing: Standing::from_situation(line.state, line.stage, situation),
             task_id: line.id,
             dag_id: line.dag_id,
             worker: line.assigned_worker,
@@ -185,6 +205,7 @@ impl Card {
     }
 }
 
+/// Truncates a title to [`MAX_TITLE_BYTES`].
 pub(super) fn short_title(title: &str) -> String {
     clip(title, MAX_TITLE_BYTES).into_owned()
 }
