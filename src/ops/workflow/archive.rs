@@ -1,21 +1,30 @@
-//! What an export carries: saved workflows and standing holds. Steps and decisions stay behind.
+//! Exports and imports a project's workflow data.
+//!
+//! An export contains the saved workflows and the holds that are in effect. It does not contain the
+//! steps or decisions of workflow runs.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::catalog;
+use super::save::parse_workflow;
 use crate::error::{Error, Result};
 use crate::model::workflow::{self, Header, Run};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp, check_id};
 use crate::store::{Db, Tx};
 
+/// One workflow record in an export file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
-    Revision { revision: u32, definition: Value },
+    /// One saved revision of a workflow.
+    Revision {
+        revision: u32,
+        definition: Value,
+    },
     Hold(ArchivedHold),
 }
 
+/// A workflow run that holds a task or a DAG, with only the fields needed to restore the hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ArchivedHold {
     run_id: String,
@@ -27,6 +36,7 @@ pub struct ArchivedHold {
     created_at: Timestamp,
 }
 
+/// Returns every saved workflow revision of the project, followed by its holds.
 pub fn export(db: &Db, ns: &NamespaceId) -> Result<Vec<Entry>> {
     let revisions = db.all_revisions(ns)?.into_iter();
     let revisions = revisions.map(|(revision, definition)| Entry::Revision {
@@ -57,11 +67,14 @@ pub fn export(db: &Db, ns: &NamespaceId) -> Result<Vec<Entry>> {
     Ok(revisions.chain(holds).collect())
 }
 
-/// A hold arrives as a cancelled run, so that moving a project lifts no gate.
+/// Stores one exported record.
+///
+/// A hold is stored as a cancelled workflow run that still holds its task or DAG, so that exporting
+/// and importing a project cannot bypass an approval.
 pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
-    let twice = |what: String| {
+    let duplicate_error = |what: String| {
         Error::invalid(
-            format!("{what} is there twice."),
+            format!("{what} appears twice in the export."),
             "Export the project again.",
         )
     };
@@ -70,15 +83,18 @@ pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
             revision,
             definition,
         } => {
-            let workflow = catalog::checked(definition, &mut Vec::new())?;
-            let (id, revision) = (workflow.id(), i64::from(revision));
+            let workflow = parse_workflow(definition, &mut Vec::new())?;
+            let id = workflow.id();
+            let revision = i64::from(revision);
             if tx.workflow(ns, id, revision).is_ok()
                 || tx
                     .save_workflow(ns, &workflow.definition, Some(revision))?
                     .revision
                     != revision
             {
-                return Err(twice(format!("Revision {revision} of the workflow {id:?}")));
+                return Err(duplicate_error(format!(
+                    "Revision {revision} of the workflow {id:?}"
+                )));
             }
         }
         Entry::Hold(ArchivedHold {
@@ -96,15 +112,16 @@ pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
                 .all(|c| c.is_ascii_alphanumeric() || c == '-')
             {
                 return Err(Error::invalid(
-                    format!("{run_id:?} is not a run id."),
+                    format!("{run_id:?} is not a valid workflow run id."),
                     "Export the project again.",
                 ));
             }
             if tx.run_row(ns, &run_id).is_ok() {
-                return Err(twice(format!("Run {run_id}")));
+                return Err(duplicate_error(format!("Workflow run {run_id}")));
             }
             task_id.as_ref().map(|id| tx.task(ns, id)).transpose()?;
-            let (workflow, input) = (tx.workflow(ns, &workflow_id, revision)?, "{}".to_owned());
+            let workflow = tx.workflow(ns, &workflow_id, revision)?;
+            let input = "{}".to_owned();
             let header = Header {
                 namespace_id: ns.clone(),
                 run_id,
@@ -118,7 +135,10 @@ pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
                 created_at,
             };
             let mut run = Run::new(header, workflow, input);
-            run.cancel("An import brought its hold, but none of its steps or decisions.")?;
+            run.cancel(
+                "This workflow run was imported. Its hold was restored, but its steps and \
+                 decisions were not.",
+            )?;
             tx.save_run(&run)?;
         }
     }

@@ -1,4 +1,4 @@
-//! How callers name a run.
+//! The arguments that identify a workflow run, shared by all workflow operations.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,10 +1,12 @@
-//! A person approves or denies a step. No tool leads here.
+//! Approves or denies a workflow step.
+//!
+//! Only a person may decide, from the command line or the board, so no MCP tool calls this module.
 
 use super::args::RunArgs;
 use super::drive::drive;
 use super::liveness;
 use super::send_back::send_back_if_rejected;
-use super::tracked::Tracked;
+use super::tracked::TrackedRun;
 use super::view::{self, RunView};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
@@ -16,18 +18,24 @@ use crate::ops::landing::{self, MergePreview};
 
 const MAX_COMMENT_BYTES: usize = 32 << 10;
 
+/// A person's decision on one step.
 #[derive(Clone, Debug)]
 pub struct DecideArgs {
     pub namespace_id: NamespaceId,
     pub run_id: String,
     pub node_id: String,
     pub approve: bool,
+    /// The role in which the person decides. An approval step requires a specific role.
     pub role: Option<String>,
     pub comment: Option<String>,
-    /// From [`super::evidence`]: the decision is refused unless what was shown still holds.
+    /// The hash of what the person was shown, from [`super::evidence`]. The decision is refused if
+    /// any of that has changed since.
     pub fingerprint: Option<String>,
 }
 
+/// Records a decision and advances the workflow run. A denial may send the task back for rework.
+///
+/// Repeating the call after a crash finishes whatever the first call left undone.
 pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
     let DecideArgs {
         namespace_id,
@@ -53,7 +61,7 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
         return Err(Error::new(
             Code::LimitExceeded,
             message,
-            "Shorten it, then decide again.",
+            "Shorten the text, then approve or deny again.",
         ));
     }
     let answer = Answer {
@@ -62,51 +70,58 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
         comment,
         fingerprint,
     };
-    let mut tracked = Tracked::open(
+    let mut tracked = TrackedRun::open(
         cx,
         &RunArgs {
             namespace_id,
             run_id,
         },
     )?;
-    let at = tracked.run.position(&node_id)?;
-    let is_same = |made: &Decision| made.approved == approve && made.role == answer.role;
-    let is_repeat = |run: &Run| run.steps[at].decision.as_ref().is_some_and(is_same);
+    let index = tracked.run.position(&node_id)?;
+    let is_same =
+        |decision: &Decision| decision.approved == approve && decision.role == answer.role;
+    let is_repeat = |run: &Run| run.steps[index].decision.as_ref().is_some_and(is_same);
 
-    // Work left by a void or a dead process comes first. It may be all that is left of this same command.
-    if tracked.run.steps[at].question().is_none() && liveness::needs_a_process(cx, &tracked.run)? {
+    // First execute any steps that a voided decision or a dead process left pending. If this call
+    // repeats one that crashed, nothing else may be left to do.
+    if tracked.run.steps[index].question().is_none()
+        && liveness::has_pending_work(cx, &tracked.run)?
+    {
         drive(&mut tracked)?;
         if is_repeat(&tracked.run) {
-            return view::of(&tracked);
+            return view::build(&tracked);
         }
     }
+    // An earlier call may have recorded the denial and crashed before sending the task back.
     if !approve && is_repeat(&tracked.run) && send_back_if_rejected(cx, &tracked.run)? {
-        return view::of(&tracked);
+        return view::build(&tracked);
     }
-    if approve && tracked.run.steps[at].question().is_some() {
-        guard_merge_ahead(cx, &tracked.run, at)?;
+    if approve && tracked.run.steps[index].question().is_some() {
+        guard_next_merge(cx, &tracked.run, index)?;
     }
 
     tracked.update(|run, facts, trusted| match trusted {
+        // While the workflow run is halted, a person can still deny a step but cannot approve one.
         Err(halt) if approve && run.is_open() => Err(halt.clone()),
-        Err(_) => run.decide(at, &answer, facts),
+        Err(_) => run.decide(index, &answer, facts),
         Ok(_) => {
             run.settle(facts);
-            run.decide(at, &answer, facts)
+            run.decide(index, &answer, facts)
         }
     })?;
     send_back_if_rejected(cx, &tracked.run)?;
     drive(&mut tracked)?;
-    view::of(&tracked)
+    view::build(&tracked)
 }
 
-/// An approval that leads straight to a merge which cannot succeed would only be used up.
-fn guard_merge_ahead(cx: &Context, run: &Run, at: usize) -> Result<()> {
+/// Refuses an approval if the next step is a merge that would fail. The failure would end the
+/// workflow run, and the person would have to approve again.
+fn guard_next_merge(cx: &Context, run: &Run, index: usize) -> Result<()> {
     let Some(id) = run
         .header
         .dag_id
         .as_ref()
-        .filter(|_| run.merges_next_after(at))
+        .filter(|_| run.merges_next_after(index))
     else {
         return Ok(());
     };
@@ -114,11 +129,9 @@ fn guard_merge_ahead(cx: &Context, run: &Run, at: usize) -> Result<()> {
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
-    let (branch, base, sync) = (
-        &dag.branch,
-        &dag.base_branch,
-        command_on("dag sync", id, ""),
-    );
+    let branch = &dag.branch;
+    let base = &dag.base_branch;
+    let sync = command_on("dag sync", id, "");
     match landing::preview_merge(&project::repo(cx, &namespace)?, &dag)? {
         MergePreview::Clean | MergePreview::AlreadyIn => Ok(()),
         MergePreview::Conflict(files) => Err(Error::new(
@@ -128,7 +141,7 @@ fn guard_merge_ahead(cx: &Context, run: &Run, at: usize) -> Result<()> {
                 some_of(files)
             ),
             format!(
-                "Run `{sync}`, have the task it makes done, then approve what the branch holds."
+                "Run `{sync}`, complete the task that it creates, then approve the updated branch."
             ),
         )),
         MergePreview::LocalEdits(files) => Err(Error::new(
@@ -137,7 +150,7 @@ fn guard_merge_ahead(cx: &Context, run: &Run, at: usize) -> Result<()> {
                 "Local edits to {} would block the merge, so nothing was approved.",
                 some_of(files)
             ),
-            format!("Commit them or move them away in the checkout of {base}, then approve again."),
+            format!("Commit or move those edits in the checkout of {base}, then approve again."),
         )),
     }
 }

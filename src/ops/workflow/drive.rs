@@ -1,4 +1,8 @@
-//! Advancing a run: each step that needs work gets a thread, until the run must wait.
+//! The loop that advances a workflow run.
+//!
+//! Each step that has work to do gets its own thread. The loop returns when the workflow run has
+//! ended or must wait, for example for an approval. Several processes may advance the same workflow
+//! run at once, because a file lock gives each step to only one of them.
 
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
@@ -9,12 +13,12 @@ use std::thread::{self, Scope};
 use std::time::Duration;
 
 use super::args::RunArgs;
-use super::job::Job;
-use super::perform;
+use super::create::follow_up_run;
+use super::liveness;
 use super::send_back::send_back_if_rejected;
-use super::tracked::Tracked;
+use super::step::{self, StepJob};
+use super::tracked::TrackedRun;
 use super::view::{self, RunView};
-use super::{liveness, required};
 use crate::error::{Error, Result};
 use crate::git::Lock;
 use crate::model::journal::Actor;
@@ -22,33 +26,39 @@ use crate::model::workflow::{Awaiting, Run, StepState, TryEnding};
 use crate::model::{DagId, NamespaceId, Timestamp};
 use crate::ops::{Call, Caller, Context, Listener};
 
-/// Steps of one run that one process works on at once.
-const PARALLEL_STEPS: usize = 16;
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// A longer back-off is left to a later `advance`, so as not to hold up the caller.
-const LONGEST_WAIT_FOR_RETRY: Duration = Duration::from_secs(10);
+/// The maximum number of steps of one workflow run that a process executes at once.
+const MAX_PARALLEL_STEPS: usize = 16;
+/// How often the loop rereads the workflow run to notice changes made by other processes.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// The longest retry delay that the loop waits for. A step with a longer delay is retried by a
+/// later `advance`, so that the caller is not blocked.
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(10);
 
-/// Runs the run's steps until it must wait.
+/// Executes the steps of a workflow run until it ends or must wait, and returns its state.
 pub fn advance(cx: &Context, args: RunArgs) -> Result<RunView> {
-    let mut tracked = Tracked::open(cx, &args)?;
+    let mut tracked = TrackedRun::open(cx, &args)?;
     drive(&mut tracked)?;
-    view::of(&tracked)
+    view::build(&tracked)
 }
 
-/// Applies deadlines, and gives the runs that `advance` would move. With `dag`, other DAGs' runs are left out.
+/// Applies deadlines, and returns the workflow runs that have a step ready to execute.
+///
+/// With `dag`, the workflow runs of other DAGs are left out.
+// RENAME: runs_to_advance
 pub fn due(cx: &Context, ns: Option<&NamespaceId>, dag: Option<&DagId>) -> Result<Vec<RunArgs>> {
-    liveness::end_survivors(cx)?;
+    liveness::kill_all_orphans(cx)?;
     let is_due = |args: &RunArgs| -> Result<bool> {
-        let tracked = Tracked::open(cx, args)?;
-        let is_due = tracked.trusted.is_ok() && liveness::needs_a_process(cx, &tracked.run)?;
+        let tracked = TrackedRun::open(cx, args)?;
+        let is_due = tracked.trusted.is_ok() && liveness::has_pending_work(cx, &tracked.run)?;
         Ok(is_due && view::verify(cx, args.clone()).is_ok())
     };
     let mut open = cx.store.read(|db| db.open_runs(ns))?;
     open.retain(|row| {
         dag.zip(row.header.dag_id.as_ref())
-            .is_none_or(|(ours, its)| ours == its)
+            .is_none_or(|(wanted, actual)| wanted == actual)
     });
-    // One run's trouble is reported to whoever asks about that run, and holds up no other.
+    // Skip a workflow run that returns an error, so that it does not block the others. The error is
+    // reported when someone asks about that workflow run.
     Ok(open
         .iter()
         .map(|row| RunArgs::from(&row.header))
@@ -56,53 +66,73 @@ pub fn due(cx: &Context, ns: Option<&NamespaceId>, dag: Option<&DagId>) -> Resul
         .collect())
 }
 
-pub(super) fn drive(tracked: &mut Tracked) -> Result<()> {
+/// Advances a workflow run that is already loaded.
+///
+/// 1. Kill the child processes that dead agentflow processes left behind.
+/// 2. Refuse if the workflow run is halted or its stored records were altered.
+/// 3. Execute steps until none can proceed.
+/// 4. Send the task back for rework if a step rejected it.
+/// 5. Start the task's `on_submit` workflow if it was waiting for this workflow run to finish.
+pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
     let cx = tracked.cx;
-    liveness::end_survivors(cx)?;
-    tracked.require_free()?;
+    liveness::kill_all_orphans(cx)?;
+    tracked.require_not_halted()?;
     if tracked.run.is_open() {
         view::verify(cx, (&tracked.run.header).into())?;
         thread::scope(|scope| work_until_idle(tracked, scope))?;
-        tracked.require_free()?;
+        tracked.require_not_halted()?;
         send_back_if_rejected(cx, &tracked.run)?;
     }
     let follow = |next: RunArgs| {
         cx.warn(format!(
-            "The task's on_submit workflow follows, as run {}.",
+            "The task's on_submit workflow starts next, as workflow run {}.",
             next.run_id
         ));
         advance(cx, next).map(drop)
     };
-    let followed =
-        required::run_after(cx, &tracked.run).and_then(|next| next.map_or(Ok(()), follow));
-    followed.unwrap_or_else(|error| cx.warn_of(&error));
+    let followed = follow_up_run(cx, &tracked.run).and_then(|next| next.map_or(Ok(()), follow));
+    if let Err(error) = followed {
+        cx.warn_of(&error);
+    }
     Ok(())
 }
 
-fn work_until_idle<'scope>(tracked: &mut Tracked, scope: &'scope Scope<'scope, '_>) -> Result<()> {
+/// Starts steps and records their results until this process has nothing left to do.
+fn work_until_idle<'scope>(
+    tracked: &mut TrackedRun,
+    scope: &'scope Scope<'scope, '_>,
+) -> Result<()> {
     let cx = tracked.cx;
-    let (sender, endings) = mpsc::channel();
-    let mut mine: BTreeMap<usize, Attempt> = BTreeMap::new();
+    let (sender, results) = mpsc::channel();
+    let mut attempts_here: BTreeMap<usize, Attempt> = BTreeMap::new();
     loop {
         let halted = tracked.trusted.is_err() || cx.call.shutting_down();
-        for (&at, attempt) in &mine {
-            if halted || !tracked.run.is_running(at, attempt.number) {
+        // Stop the attempts that no longer count, for example after a cancellation.
+        for (&index, attempt) in &attempts_here {
+            if halted || !tracked.run.is_running(index, attempt.number) {
                 attempt.halt();
             }
         }
+        // Steps recorded as running are candidates too, because their process may have died.
         let run = &tracked.run;
-        let unattended = run
+        let candidates = run
             .steps_where(|step| step.state == StepState::Running)
             .into_iter()
             .chain(run.startable());
-        let seen = run.head.clone();
-        for at in unattended.collect::<Vec<_>>() {
-            if !halted && mine.len() < PARALLEL_STEPS && !mine.contains_key(&at) {
-                mine.extend(start(tracked, at, scope, &sender)?.map(|attempt| (at, attempt)));
+        let head_before = run.head.clone();
+        for index in candidates.collect::<Vec<_>>() {
+            if !halted
+                && attempts_here.len() < MAX_PARALLEL_STEPS
+                && !attempts_here.contains_key(&index)
+            {
+                attempts_here.extend(
+                    start_step(tracked, index, scope, &sender)?.map(|attempt| (index, attempt)),
+                );
             }
         }
-        if mine.is_empty() {
-            if tracked.run.head != seen {
+        if attempts_here.is_empty() {
+            // The workflow run changed during this pass, so more steps may be able to start.
+            if tracked.run.head != head_before {
                 continue;
             }
             if halted || cx.call.cancelled() || !retries_soon(&tracked.run) {
@@ -110,36 +140,46 @@ fn work_until_idle<'scope>(tracked: &mut Tracked, scope: &'scope Scope<'scope, '
             }
         }
         cx.call.step_aside();
-        cx.call.progress(&doing(&tracked.run, &mine));
-        match endings.recv_timeout(LOOK_EVERY) {
-            Ok((at, ending)) => finish(tracked, at, mine.remove(&at), &ending)?,
+        cx.call
+            .progress(&progress_message(&tracked.run, &attempts_here));
+        match results.recv_timeout(POLL_INTERVAL) {
+            Ok((index, result)) => {
+                finish_step(tracked, index, attempts_here.remove(&index), &result)?
+            }
             Err(_) => tracked.refresh()?,
         }
     }
 }
 
-/// Starts the step unless a live process is on it, first recording the death of one that was.
-fn start<'scope>(
-    tracked: &mut Tracked,
-    at: usize,
+/// Starts an attempt at a step on a new thread. Returns `None` if a live process is already
+/// executing the step, or if the step cannot start.
+///
+/// 1. Take the step's lock.
+/// 2. Kill any processes that an earlier attempt left running.
+/// 3. If the step is still recorded as running, record that attempt as interrupted.
+/// 4. Record the new attempt and spawn its thread, which sends the result to `results`.
+fn start_step<'scope>(
+    tracked: &mut TrackedRun,
+    index: usize,
     scope: &'scope Scope<'scope, '_>,
-    endings: &Sender<(usize, TryEnding)>,
+    results: &Sender<(usize, TryEnding)>,
 ) -> Result<Option<Attempt>> {
-    let (cx, args) = (tracked.cx, RunArgs::from(&tracked.run.header));
-    let Some(claim) = liveness::claim(cx, &args, tracked.run.node_id(at))? else {
+    let cx = tracked.cx;
+    let args = RunArgs::from(&tracked.run.header);
+    let Some(lock) = liveness::try_lock_step(cx, &args, tracked.run.node_id(index))? else {
         return Ok(None);
     };
-    liveness::end_survivor(cx, &tracked.run, at)?;
+    liveness::kill_orphans_of_step(cx, &tracked.run, index)?;
     let job = tracked.update(|run, facts, trusted| {
         let Ok(trusted) = trusted else {
             return Ok(None);
         };
-        run.finish(at, run.steps[at].attempts, TryEnding::Interrupted);
+        run.finish(index, run.steps[index].attempts, TryEnding::Interrupted);
         run.settle(facts);
         Ok(run
             .startable()
-            .contains(&at)
-            .then(|| Job::begin(run, at, facts, trusted)))
+            .contains(&index)
+            .then(|| StepJob::begin(run, index, facts, trusted)))
     })?;
     let Some(job) = job else { return Ok(None) };
     let listener = Arc::new(StepListener {
@@ -147,7 +187,8 @@ fn start<'scope>(
         parent: cx.call.clone(),
     });
     let mut cx = cx.clone();
-    // The run acts on a person's word, whatever role the server that happens to advance it is limited to.
+    // A workflow run acts on a person's authority. It is therefore not restricted to the role of
+    // the server that happens to advance it.
     cx.caller = Caller {
         role: None,
         actor: Actor::Run(args.run_id),
@@ -156,41 +197,45 @@ fn start<'scope>(
         max_reply: None,
         listener: Some(listener.clone()),
     };
-    let endings = endings.clone();
+    let results = results.clone();
     scope.spawn(move || {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| perform::perform(&cx, &job)));
-        let ending = outcome
-            .unwrap_or_else(|_| perform::ending_for(&cx, &Error::internal("The step panicked.")));
-        endings.send((at, ending)).ok();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| step::perform(&cx, &job)));
+        let result = outcome.unwrap_or_else(|_| {
+            step::result_from_error(&cx, &Error::internal("The workflow step panicked."))
+        });
+        results.send((index, result)).ok();
     });
     Ok(Some(Attempt {
-        number: tracked.run.steps[at].attempts,
+        number: tracked.run.steps[index].attempts,
         listener,
-        _claim: claim,
+        _lock: lock,
     }))
 }
 
-fn finish(
-    tracked: &mut Tracked,
-    at: usize,
+/// Records the result of an attempt, and then releases the step's lock.
+fn finish_step(
+    tracked: &mut TrackedRun,
+    index: usize,
     attempt: Option<Attempt>,
-    ending: &TryEnding,
+    result: &TryEnding,
 ) -> Result<()> {
     let Some(attempt) = attempt else {
         return Ok(());
     };
     tracked.update(|run, facts, trusted| {
-        // A landing that was refused because its approval is void has not failed.
-        if trusted.is_ok() && matches!(ending, TryEnding::Failed { .. }) {
+        // A landing may have been refused only because its approval is out of date. Voiding such
+        // decisions first resets the step, so that the refusal does not count as a failure.
+        if trusted.is_ok() && matches!(result, TryEnding::Failed { .. }) {
             run.void_stale_decisions(facts);
         }
-        run.finish(at, attempt.number, ending.clone());
+        run.finish(index, attempt.number, result.clone());
         Ok(())
     })
 }
 
+/// Returns whether a step will be retried within [`MAX_RETRY_WAIT`].
 fn retries_soon(run: &Run) -> bool {
-    let is_soon = |due_at: Timestamp| due_at.since(run.now) <= LONGEST_WAIT_FOR_RETRY;
+    let is_soon = |due_at: Timestamp| due_at.since(run.now) <= MAX_RETRY_WAIT;
     !run.status.paused
         && run
             .steps
@@ -198,8 +243,12 @@ fn retries_soon(run: &Run) -> bool {
             .any(|step| step.awaiting == Some(Awaiting::Retry) && step.due_at.is_some_and(is_soon))
 }
 
-fn doing(run: &Run, mine: &BTreeMap<usize, Attempt>) -> String {
-    let names: Vec<&str> = mine.keys().map(|&at| run.node_id(at)).collect();
+/// Returns the progress message that the caller sees.
+fn progress_message(run: &Run, attempts_here: &BTreeMap<usize, Attempt>) -> String {
+    let names: Vec<&str> = attempts_here
+        .keys()
+        .map(|&index| run.node_id(index))
+        .collect();
     let what = if names.is_empty() {
         "waiting to retry".into()
     } else {
@@ -208,27 +257,32 @@ fn doing(run: &Run, mine: &BTreeMap<usize, Attempt>) -> String {
     format!("{}: {what}", run.header.workflow_id)
 }
 
-/// A step this process is working on.
+/// An attempt at a step that this process is executing.
 struct Attempt {
     number: u32,
     listener: Arc<StepListener>,
-    _claim: Lock,
+    /// The step's lock, which shows other processes that the attempt is alive.
+    _lock: Lock,
 }
 
 impl Attempt {
+    /// Asks the attempt's thread to stop.
     fn halt(&self) {
         self.listener.halted.store(true, Ordering::Relaxed);
     }
 }
 
-/// When an error ends the loop, its steps must not run on unwatched.
+/// Stops the attempt, so that no step keeps running unsupervised after an error ends the loop.
 impl Drop for Attempt {
     fn drop(&mut self) {
         self.halt();
     }
 }
 
-/// A step outlives a cancelled call, since hosts time calls out; only the loop above halts it.
+/// Forwards a step's progress to the caller, and tells the step when to stop.
+///
+/// Cancelling the call does not stop the step, because MCP hosts cancel calls that take too long.
+/// Only [`Attempt::halt`] stops it.
 struct StepListener {
     halted: AtomicBool,
     parent: Call,

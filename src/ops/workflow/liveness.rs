@@ -1,4 +1,8 @@
-//! Whether a step recorded as running really is. Its process holds a file lock, which dies with it.
+//! Detects workflow steps whose process has died, and kills what they left running.
+//!
+//! A process takes a file lock for each step that it executes, and the system releases the lock
+//! when the process dies. A step that is recorded as running but is not locked was therefore
+//! interrupted.
 
 use super::args::RunArgs;
 use crate::error::Result;
@@ -8,45 +12,51 @@ use crate::ops::base::children::{self, Keeper};
 use crate::ops::base::locks;
 use crate::ops::{Context, attempt};
 
-/// The right to work on a step, unless a live process has it.
-pub(super) fn claim(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Option<Lock>> {
+/// Takes the lock that allows this process to execute a step. Returns `None` if it is already
+/// taken.
+pub(super) fn try_lock_step(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Option<Lock>> {
     Lock::try_acquire(
         &locks::folder(cx),
         &format!("{}\n{}\n{node_id}", run.namespace_id, run.run_id),
     )
 }
 
-/// Whether the run has a step to start, or one whose process has died.
-pub(super) fn needs_a_process(cx: &Context, run: &Run) -> Result<bool> {
+/// Returns whether the workflow run has a step that can start, or a step whose process has died.
+pub(super) fn has_pending_work(cx: &Context, run: &Run) -> Result<bool> {
     if !run.startable().is_empty() {
         return Ok(true);
     }
-    for at in run.steps_where(|step| step.state == StepState::Running) {
-        if claim(cx, &(&run.header).into(), run.node_id(at))?.is_some() {
+    for index in run.steps_where(|step| step.state == StepState::Running) {
+        if try_lock_step(cx, &(&run.header).into(), run.node_id(index))?.is_some() {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Answers for the command of a step that the caller has claimed.
-pub(super) fn keeper(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Keeper> {
-    Keeper::named(cx, &keeper_name(run, node_id))
+/// Returns the supervisor for the child processes of a step. The caller must have the step's lock.
+pub(super) fn supervisor(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Keeper> {
+    Keeper::named(cx, &supervisor_name(run, node_id))
 }
 
-/// Ends what an earlier attempt left of that step. The caller has claimed it.
-pub(super) fn end_survivor(cx: &Context, run: &Run, at: usize) -> Result<()> {
-    children::end_survivors_of(cx, &keeper_name(&(&run.header).into(), run.node_id(at)))?;
+/// Kills the command or agent that an earlier attempt at this step left running. The caller must
+/// have the step's lock.
+pub(super) fn kill_orphans_of_step(cx: &Context, run: &Run, index: usize) -> Result<()> {
+    children::end_survivors_of(
+        cx,
+        &supervisor_name(&(&run.header).into(), run.node_id(index)),
+    )?;
     match &run.header.task_id {
-        Some(task_id) if run.workflow.nodes()[at].is_agent() => {
+        Some(task_id) if run.workflow.nodes()[index].is_agent() => {
             attempt::end_survivor(cx, &run.header.namespace_id, task_id)
         }
         _ => Ok(()),
     }
 }
 
-/// Ends the children whose parents have died, in every project, and frees the tasks of those that were agents.
-pub(super) fn end_survivors(cx: &Context) -> Result<()> {
+/// Kills, in every project, the child processes whose agentflow process has died. If such a child
+/// was an agent, its task becomes available again.
+pub(super) fn kill_all_orphans(cx: &Context) -> Result<()> {
     children::end_survivors(cx)?;
     cx.store
         .read(|db| db.namespaces_with_open_attempts())?
@@ -54,6 +64,6 @@ pub(super) fn end_survivors(cx: &Context) -> Result<()> {
         .try_for_each(|ns| attempt::recover(cx, ns))
 }
 
-fn keeper_name(run: &RunArgs, node_id: &str) -> String {
+fn supervisor_name(run: &RunArgs, node_id: &str) -> String {
     format!("step {}\n{}\n{node_id}", run.namespace_id, run.run_id)
 }

@@ -1,35 +1,35 @@
-//! Workflows: saving them and running them. What the rest of agentflow needs to know of them is in `base::holds`.
+//! Saves and executes workflows.
+//!
+//! A workflow is a graph of steps (commands, agents, approvals) between finished work and its
+//! branch. A workflow run is one execution of that graph. It can hold a task or a DAG, which means
+//! that nothing else may land that work.
+//!
+//! Nothing executes in the background: a workflow run advances only during a call to this module.
+//! The rules for states and decisions are in `model::workflow`, and lower layers ask about holds
+//! through `base::holds`.
 
-mod aftermath;
-mod agent;
 pub mod archive;
 mod args;
-mod catalog;
-mod command;
 mod control;
+mod create;
 mod decide;
 mod drive;
 mod evidence;
-mod job;
-mod journal;
 mod liveness;
-mod open;
-mod perform;
-mod required;
+mod save;
 mod send_back;
 mod start;
+mod step;
 mod tracked;
-mod trigger;
 mod view;
 
 pub use args::RunArgs;
 
-pub use catalog::{SaveArgs, save};
 pub use control::{Action, ControlArgs, control, release, set_stopped};
+pub use create::StartArgs;
 pub use decide::{DecideArgs, decide};
 pub use drive::{advance, due};
 pub use evidence::{Evidence, Question, evidence};
-pub use open::StartArgs;
-pub use start::{begin, repeat_of, start};
-pub use trigger::{after_submit, merge_run, resume_submit};
+pub use save::{SaveArgs, save};
+pub use start::{after_submit, begin, merge_run, repeat_of, resume_submit, start};
 pub use view::{RunView, StepView, get, list, overview, project_of, titled_runs, verify};

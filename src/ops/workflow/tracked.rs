@@ -1,31 +1,42 @@
-//! A run that this process follows and changes while others may do the same.
+//! Loads, updates and saves a workflow run that other processes may change at the same time.
+//!
+//! Updates use optimistic concurrency: a save fails if another process saved first, and the update
+//! is then repeated on the newer state.
 
 use super::args::RunArgs;
-use super::{agent, journal};
+use super::step;
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
-use crate::model::workflow::{Header, Run, RunFacts};
+use crate::model::journal::{Action, Actor, Author, Entry, Subject};
+use crate::model::text::clip;
+use crate::model::workflow::{Header, Run, RunFacts, Step, StepState};
 use crate::model::{CommitId, NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::holds;
 use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::base::trust::{self, Trusted};
+use crate::store::Tx;
 
-pub(super) struct Tracked<'a> {
+/// The maximum length of a comment or failure reason in a journal entry.
+const MAX_REASON_BYTES: usize = 2_000;
+
+/// This process's copy of a workflow run, with the outside state that its steps depend on.
+pub(super) struct TrackedRun<'a> {
     pub cx: &'a Context,
     pub run: Run,
+    /// The outside state as last read, such as the commits that would land.
     pub facts: RunFacts,
-    /// The configuration in force, or why no step may start.
+    /// The trusted configuration, or the error that explains why no step may start.
     pub trusted: Result<Trusted>,
 }
 
-impl<'a> Tracked<'a> {
-    /// Reads the run and brings it up to date.
+impl<'a> TrackedRun<'a> {
+    /// Loads a workflow run and brings it up to date.
     pub fn open(cx: &'a Context, args: &RunArgs) -> Result<Self> {
         let run = load(cx, args)?;
         let mut tracked = Self {
             cx,
-            trusted: Err(Error::internal("The run is over.")),
+            trusted: Err(Error::internal("The workflow run has ended.")),
             run,
             facts: RunFacts::default(),
         };
@@ -33,12 +44,21 @@ impl<'a> Tracked<'a> {
         Ok(tracked)
     }
 
+    /// Reads the changes of other processes, and applies deadlines and changes in the outside
+    /// state.
     pub fn refresh(&mut self) -> Result<()> {
         self.update(|_, _, _| Ok(()))
     }
 
-    /// Applies `change` to the run as it is now, settles it and saves it, starting over if another process got there
-    /// first. What the passing of time did to the run is saved even if `change` refuses.
+    /// Applies `change` to the latest state of the workflow run and saves the result.
+    ///
+    /// 1. Read the changes of other processes, and the outside state.
+    /// 2. Apply deadlines, and then `change`.
+    /// 3. Unless the workflow run is halted, advance the steps that need no work.
+    /// 4. Save. If another process saved first, reload and start again from step 1.
+    ///
+    /// `change` may therefore be called more than once. The effects of deadlines are saved even if
+    /// `change` returns an error.
     pub fn update<T>(
         &mut self,
         mut change: impl FnMut(&mut Run, &RunFacts, &Result<Trusted>) -> Result<T>,
@@ -55,7 +75,7 @@ impl<'a> Tracked<'a> {
                 || self
                     .cx
                     .store
-                    .write(|tx| journal::save(tx, &self.run, &before))?
+                    .write(|tx| save_with_journal(tx, &self.run, &before))?
             {
                 self.run.mark_saved();
                 return outcome;
@@ -64,14 +84,16 @@ impl<'a> Tracked<'a> {
         }
     }
 
-    /// Refuses while the stop, or the configuration, keeps an open run from moving.
-    pub fn require_free(&self) -> Result<()> {
+    /// Returns an error if the workflow run is open but may not advance, for example because of the
+    /// emergency stop or the configuration.
+    pub fn require_not_halted(&self) -> Result<()> {
         match &self.trusted {
             Err(halt) if self.run.is_open() => Err(halt.clone()),
             _ => Ok(()),
         }
     }
 
+    /// Reads the records that other processes have added, and updates `facts` and `trusted`.
     fn catch_up(&mut self) -> Result<()> {
         let Self { cx, run, .. } = self;
         if !run.is_open()
@@ -84,15 +106,17 @@ impl<'a> Tracked<'a> {
             run.now = Timestamp::now();
             return Ok(());
         }
-        // Read before the facts: should the trust change in between, they void what was decided under this one.
-        self.trusted = permission(cx, &run.header.namespace_id);
+        // Read the configuration before the facts. If the user trusts a new configuration between
+        // the two reads, the newer facts void the decisions made under the old one.
+        self.trusted = config_if_allowed(cx, &run.header.namespace_id);
         let dag_tip = dag_tip(cx, &run.header)?;
         self.facts = cx.store.read(|db| {
             let row = db.run_row(&run.header.namespace_id, &run.header.run_id)?;
             run.replay(&db.run_records(&row, run.position)?, &row.head);
             match dag_tip {
                 Ok(tip) => holds::observe(db, &run.header, tip.as_ref()),
-                // A repository that has moved halts the run, but must not keep anyone from reading or cancelling it.
+                // A missing repository halts the workflow run, but the user must still be able to
+                // read or cancel it.
                 Err(halt) => {
                     self.trusted = Err(halt);
                     Ok(RunFacts::default())
@@ -102,13 +126,14 @@ impl<'a> Tracked<'a> {
         if let Err(halt) = run.require_intact() {
             self.trusted = Err(halt);
         }
-        self.facts.missing = agent::missing(cx, run);
+        self.facts.missing = step::agent_problems(cx, run);
         run.now = Timestamp::now();
         Ok(())
     }
 }
 
-/// The inner error is the repository's.
+/// Returns the tip of the DAG's branch if the workflow run holds a DAG. The outer error comes from
+/// the database, and the inner error from the repository.
 fn dag_tip(cx: &Context, header: &Header) -> Result<Result<Option<CommitId>>> {
     let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) else {
         return Ok(Ok(None));
@@ -127,8 +152,8 @@ fn load(cx: &Context, args: &RunArgs) -> Result<Run> {
         .read(|db| db.whole_run(&db.run_row(&args.namespace_id, &args.run_id)?))
 }
 
-/// The configuration in force, if workflows may run at all.
-pub(super) fn permission(cx: &Context, ns: &NamespaceId) -> Result<Trusted> {
+/// Returns the trusted configuration, or an error if workflows may not execute in this project now.
+pub(super) fn config_if_allowed(cx: &Context, ns: &NamespaceId) -> Result<Trusted> {
     let namespace = cx
         .store
         .read(|db| guard_not_stopped(db).and_then(|()| db.namespace(ns)))?;
@@ -137,14 +162,73 @@ pub(super) fn permission(cx: &Context, ns: &NamespaceId) -> Result<Trusted> {
     Ok(trusted)
 }
 
+/// Returns an error if `agentflow.toml` disables workflows.
 pub(super) fn require_enabled(config: &ProjectConfig) -> Result<()> {
     if config.workflows.enabled {
         return Ok(());
     }
     Err(Error::new(
         Code::ConfigInvalid,
-        "Workflows are switched off: agentflow.toml has `enabled = false` under [workflows].",
-        "Ask the user to set it to true and run `agentflow trust`.",
+        "Workflows are disabled: agentflow.toml has `enabled = false` under [workflows].",
+        "Ask the user to set `enabled` to true and run `agentflow trust`.",
     )
-    .for_person("Set it to true, and run `agentflow trust`."))
+    .for_person("Set `enabled` to true, and run `agentflow trust`."))
+}
+
+/// Saves a workflow run, and adds its new decisions and failed steps to the project's journal.
+/// `before` is the list of steps before the change.
+///
+/// Returns false, and saves nothing, if another process has changed the workflow run meanwhile.
+fn save_with_journal(tx: &Tx, run: &Run, before: &[Step]) -> Result<bool> {
+    let is_saved = tx.save_run(run)?;
+    if is_saved {
+        let entries = before
+            .iter()
+            .enumerate()
+            .filter_map(|(index, previous)| journal_entry(run, index, previous));
+        tx.journal(&run.header.namespace_id, entries)?;
+    }
+    Ok(is_saved)
+}
+
+/// Returns the journal entry for a step that has just been decided or has just failed.
+fn journal_entry(run: &Run, index: usize, previous: &Step) -> Option<Entry> {
+    let header = &run.header;
+    let step = &run.steps[index];
+    let new_decision = step
+        .decision
+        .as_ref()
+        .filter(|_| step.decision != previous.decision);
+    let (action, actor, text) = match new_decision {
+        Some(decision) if decision.approved => (Action::Approved, Actor::Person, &decision.comment),
+        Some(decision) => (Action::Denied, Actor::Person, &decision.comment),
+        None if step.state == StepState::Failed && previous.state != StepState::Failed => (
+            Action::StepFailed,
+            Actor::Run(header.run_id.clone()),
+            &step.reason,
+        ),
+        None => return None,
+    };
+    let subject = match (&header.task_id, &header.dag_id) {
+        (Some(task), _) => Subject::Task(task.clone()),
+        (None, Some(dag)) => Subject::Dag(dag.clone()),
+        (None, None) => Subject::Project,
+    };
+    let text = text
+        .as_ref()
+        .map(|text| format!(": {}", clip(text, MAX_REASON_BYTES)))
+        .unwrap_or_default();
+    let author = Author::new(
+        actor,
+        format!(
+            "step {} of {}{text}",
+            run.node_id(index),
+            header.workflow_id
+        ),
+    );
+    Some(Entry {
+        commit: step.commit.clone(),
+        run_id: Some(header.run_id.clone()),
+        ..Entry::now(subject, action, author)
+    })
 }

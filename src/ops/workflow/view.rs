@@ -1,4 +1,7 @@
-//! Reading runs: one, all, and whether one's records are intact.
+//! Reads workflow runs: one in detail, a list of them, or a check that the stored records are
+//! intact.
+//!
+//! Reading an open workflow run also applies its deadlines, so a read can change its state.
 
 use std::cmp::Reverse;
 
@@ -6,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::args::RunArgs;
-use super::tracked::Tracked;
+use super::tracked::TrackedRun;
 use crate::error::Result;
 use crate::model::workflow::{Decision, Failure, RunState, SAFE_DEFAULT, StepState};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
@@ -17,9 +20,10 @@ use crate::ops::base::page::{Page, PageWriter};
 
 use crate::store::workflow::{Revision, RunRow};
 
-/// Outputs beyond this much in one reply are left out, the largest first.
+/// The maximum total size of the step outputs in one reply. The largest outputs are omitted first.
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
+/// A workflow run with its steps, as replies show it.
 #[derive(Clone, Debug, Serialize)]
 pub struct RunView {
     pub run_id: String,
@@ -30,18 +34,20 @@ pub struct RunView {
     pub failure_reason: Option<Failure>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
-    /// Why no step can start, such as the emergency stop.
+    /// Why no step can start, for example because of the emergency stop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halted: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_id: Option<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dag_id: Option<DagId>,
+    /// Whether the workflow run holds its task or DAG, so that nothing else can land it.
     pub holding: bool,
     pub input_hash: String,
     pub steps: Vec<StepView>,
 }
 
+/// One step of a workflow run, as replies show it.
 #[derive(Clone, Debug, Serialize)]
 pub struct StepView {
     pub node_id: String,
@@ -53,20 +59,23 @@ pub struct StepView {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Value>,
+    /// The hash of the step's latest record.
     pub hash: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub required_role: Option<String>,
+    /// When the step times out, expires or is retried.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
-    /// What a person types to approve it, while they can.
+    /// The shell command that approves the step. Present only while the step waits for a decision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
 }
 
+/// A workflow run without its steps, as lists show it.
 #[derive(Clone, Debug, Serialize)]
-pub struct RunLine {
+pub struct RunSummary {
     pub run_id: String,
     pub workflow_id: String,
     pub revision: i64,
@@ -82,15 +91,14 @@ pub struct RunLine {
     pub updated_at: Timestamp,
 }
 
-impl From<&RunRow> for RunLine {
-    fn from(
-        RunRow {
+impl From<&RunRow> for RunSummary {
+    fn from(row: &RunRow) -> Self {
+        let RunRow {
             header,
             status,
             updated_at,
             ..
-        }: &RunRow,
-    ) -> Self {
+        } = row;
         Self {
             run_id: header.run_id.clone(),
             workflow_id: header.workflow_id.clone(),
@@ -106,12 +114,14 @@ impl From<&RunRow> for RunLine {
     }
 }
 
+/// Implements `workflow_get`.
 pub fn get(cx: &Context, args: RunArgs) -> Result<RunView> {
-    of(&Tracked::open(cx, &args)?)
+    build(&TrackedRun::open(cx, &args)?)
 }
 
-pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
-    let Tracked { cx, run, .. } = tracked;
+/// Builds the view of a workflow run that is already loaded.
+pub(super) fn build(tracked: &TrackedRun) -> Result<RunView> {
+    let TrackedRun { cx, run, .. } = tracked;
     let header = &run.header;
     let payloads = cx
         .store
@@ -121,28 +131,28 @@ pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
         .iter()
         .map(|step| payloads.get(step.output_hash.as_ref()?))
         .collect();
-    let largest = largest_that_fits(outputs.iter().flatten().map(|text| text.len()).collect());
-    let steps = run
-        .steps
-        .iter()
-        .zip(run.workflow.nodes())
-        .enumerate()
-        .map(|(at, (step, node))| StepView {
-            node_id: node.node_id.clone(),
-            kind: (&node.kind).into(),
-            state: step.state,
-            attempts: step.attempts,
-            reason: step.reason.clone(),
-            output: outputs[at].and_then(|text| match text.len() {
-                size if size > largest => Some(json!({"omitted_bytes": size})),
-                _ => serde_json::from_str(text).ok(),
-            }),
-            hash: run.step_hashes[at].clone(),
-            required_role: node.required_role().map(Into::into),
-            due_at: step.due_at,
-            decision: step.decision.clone(),
-            command: step.question().map(|_| holds::approve_command(run, at)),
-        });
+    let size_limit = output_size_limit(outputs.iter().flatten().map(|text| text.len()).collect());
+    let steps =
+        run.steps
+            .iter()
+            .zip(run.workflow.nodes())
+            .enumerate()
+            .map(|(index, (step, node))| StepView {
+                node_id: node.node_id.clone(),
+                kind: (&node.kind).into(),
+                state: step.state,
+                attempts: step.attempts,
+                reason: step.reason.clone(),
+                output: outputs[index].and_then(|text| match text.len() {
+                    size if size > size_limit => Some(json!({"omitted_bytes": size})),
+                    _ => serde_json::from_str(text).ok(),
+                }),
+                hash: run.step_hashes[index].clone(),
+                required_role: node.required_role().map(Into::into),
+                due_at: step.due_at,
+                decision: step.decision.clone(),
+                command: step.question().map(|_| holds::approve_command(run, index)),
+            });
     Ok(RunView {
         run_id: header.run_id.clone(),
         workflow_id: header.workflow_id.clone(),
@@ -151,7 +161,7 @@ pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
         failure_reason: run.status.failure_reason,
         note: run.status.note.clone(),
         halted: tracked
-            .require_free()
+            .require_not_halted()
             .err()
             .map(|halt| format!("{} {}", halt.message, halt.hint_in(cx.caller.voice()))),
         task_id: header.task_id.clone(),
@@ -162,7 +172,8 @@ pub(super) fn of(tracked: &Tracked) -> Result<RunView> {
     })
 }
 
-fn largest_that_fits(mut sizes: Vec<usize>) -> usize {
+/// Returns the size above which outputs must be omitted to stay within [`MAX_OUTPUT_BYTES`].
+fn output_size_limit(mut sizes: Vec<usize>) -> usize {
     sizes.sort_unstable();
     let mut total = 0;
     let too_big = sizes.into_iter().find(|size| {
@@ -172,48 +183,59 @@ fn largest_that_fits(mut sizes: Vec<usize>) -> usize {
     too_big.map_or(usize::MAX, |size| size - 1)
 }
 
+/// The reply of `workflow_list`.
 #[derive(Serialize)]
 pub struct Listing {
     pub workflows: Vec<Revision>,
     pub built_in: [&'static str; 1],
-    /// Newest first.
+    /// One page of workflow runs, newest first.
     #[serde(flatten)]
     pub runs: Page,
 }
 
+/// Implements `workflow_list`.
 pub fn list(cx: &Context, args: WholeListArgs) -> Result<Listing> {
     let ns = &args.namespace_id;
     apply_deadlines(cx, ns)?;
     let mut page = PageWriter::new(cx, &args.page);
     cx.store.read(|db| {
         db.each_run(ns, args.page.position()?.unwrap_or(i64::MAX), |row| {
-            let line = RunLine::from(&row);
-            match args.page.brief {
-                true => page.push(
-                    &json!({"run_id": line.run_id, "workflow_id": line.workflow_id, "state": line.state}),
-                    row.id,
-                ),
-                false => page.push(&line, row.id),
+            let line = RunSummary::from(&row);
+            if args.page.brief {
+                let brief = json!({
+                    "run_id": line.run_id,
+                    "workflow_id": line.workflow_id,
+                    "state": line.state,
+                });
+                page.push(&brief, row.id)
+            } else {
+                page.push(&line, row.id)
             }
         })?;
         let runs = page.finish("runs", db.count_runs(ns)?)?;
-        Ok(Listing { workflows: db.current_revisions(ns)?, built_in: [SAFE_DEFAULT], runs })
+        Ok(Listing {
+            workflows: db.current_revisions(ns)?,
+            built_in: [SAFE_DEFAULT],
+            runs,
+        })
     })
 }
 
-/// The list as a person reads it.
+/// The data that `agentflow workflow list` prints.
 pub struct Overview {
     pub workflows: Vec<Revision>,
-    pub runs: Vec<RunLine>,
+    pub runs: Vec<RunSummary>,
+    /// The steps that wait for a person's decision.
     pub waiting: Vec<holds::Waiting>,
 }
 
+/// Returns the project's saved workflows, all its workflow runs, and the pending decisions.
 pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
     apply_deadlines(cx, ns)?;
     cx.store.read(|db| {
         let mut runs = Vec::new();
         db.each_run(ns, i64::MAX, |row| {
-            runs.push(RunLine::from(&row));
+            runs.push(RunSummary::from(&row));
             Ok(true)
         })?;
         Ok(Overview {
@@ -224,19 +246,21 @@ pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
     })
 }
 
+/// A workflow run as the board lists it.
 #[derive(Serialize)]
 pub struct TitledRun {
     #[serde(flatten)]
-    line: RunLine,
-    /// Its task's or DAG's, else its workflow's name.
+    line: RunSummary,
+    /// The title of the task or DAG, or the workflow's name if there is neither.
     title: String,
     waits_for_person: bool,
-    /// By `pause`, as opposed to by one of its steps.
+    /// Whether the `pause` action paused the workflow run, rather than one of its own steps.
     is_paused: bool,
 }
 
-/// The first `most`: those that wait for a person, the other open ones, then the rest. Each group has its newest first.
-pub fn titled_runs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<TitledRun>> {
+/// Returns up to `limit` workflow runs: first those that wait for a person, then the other open
+/// ones, then those that have ended. Each group is ordered newest first.
+pub fn titled_runs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<TitledRun>> {
     apply_deadlines(cx, ns)?;
     cx.store.read(|db| {
         let waiting = holds::waiting(db, ns)?;
@@ -245,41 +269,46 @@ pub fn titled_runs(cx: &Context, ns: &NamespaceId, most: usize) -> Result<Vec<Ti
         rows.sort_by_key(|row| Reverse((waits(row), row.id)));
         db.each_run(ns, i64::MAX, |row| {
             rows.extend(Some(row).filter(|row| !row.status.state.is_open()));
-            Ok(rows.len() < most)
+            Ok(rows.len() < limit)
         })?;
         let titled = |row| {
-            let (title, is_paused) = (db.run_title(row)?, row.status.paused);
+            let title = db.run_title(row)?;
+            let is_paused = row.status.paused;
             Ok(TitledRun {
-                line: RunLine::from(row),
+                line: RunSummary::from(row),
                 title,
                 waits_for_person: waits(row),
                 is_paused,
             })
         };
-        rows.iter().take(most).map(titled).collect()
+        rows.iter().take(limit).map(titled).collect()
     })
 }
 
+/// Brings every open workflow run of the project up to date, so that lists show current states.
 fn apply_deadlines(cx: &Context, ns: &NamespaceId) -> Result<()> {
     for row in cx
         .store
         .read(|db| db.namespace(ns).and_then(|_| db.open_runs(Some(ns))))?
     {
-        // A damaged run is still listed.
-        Tracked::open(cx, &(&row.header).into()).ok();
+        // Ignore errors, so that a damaged workflow run is still listed.
+        TrackedRun::open(cx, &(&row.header).into()).ok();
     }
     Ok(())
 }
 
+/// The result of verifying a workflow run's records, each of which includes the previous one's
+/// hash.
 #[derive(Clone, Debug, Serialize)]
 pub struct VerifiedChain {
     pub run_id: String,
     pub records: usize,
-    /// Kept elsewhere, it shows later that the chain was not rewritten whole.
+    /// The hash of the last record. A user who stores it elsewhere can later detect that the whole
+    /// chain was replaced.
     pub head: String,
 }
 
-/// Refuses if the run's records, input, outputs or workflow were altered.
+/// Returns an error if the records, input, outputs or workflow of a workflow run were altered.
 pub fn verify(cx: &Context, args: RunArgs) -> Result<VerifiedChain> {
     let (row, records) = cx
         .store
@@ -291,7 +320,7 @@ pub fn verify(cx: &Context, args: RunArgs) -> Result<VerifiedChain> {
     })
 }
 
-/// The one project that has a run of that id.
+/// Returns the project that has a workflow run with this id, or `None` unless exactly one does.
 pub fn project_of(cx: &Context, run_id: &str) -> Result<Option<NamespaceId>> {
     let mut projects = cx.store.read(|db| db.run_namespaces(run_id))?;
     Ok(projects.pop().filter(|_| projects.is_empty()))

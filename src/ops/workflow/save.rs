@@ -1,4 +1,4 @@
-//! Saving a workflow.
+//! `workflow_save`: validates a workflow definition and stores it as a revision.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,17 +16,20 @@ use crate::store::workflow::Revision;
 pub struct SaveArgs {
     pub namespace_id: NamespaceId,
     /// {workflow_id, nodes:[{node_id,type,…}], edges:[{from,to}]}. Types: task {await?:"submitted"}, deterministic_command {operation_id: registered|identity|task_pass|dag_merge, retry?:{max_attempts,backoff}}, agent {agent_id,runtime}, review, approval {required_role,expires_after_seconds}, wait {timeout_seconds?}.
+    // The line above is one schema description. Wrapping it would add newlines to the tool list.
     pub workflow: Map<String, Value>,
 }
 
+/// Validates and saves a workflow. Warns if the user has trusted a different revision, because that
+/// revision remains in use.
 pub fn save(cx: &Context, args: SaveArgs) -> Result<Revision> {
     let namespace = cx.store.read(|db| db.namespace(&args.namespace_id))?;
     let mut warnings = Vec::new();
-    let workflow = checked(Value::Object(args.workflow), &mut warnings)?;
+    let workflow = parse_workflow(Value::Object(args.workflow), &mut warnings)?;
     if workflow.has(|node| matches!(node.command(), Some(Command::Registered(_)))) {
         check_operations(
             &workflow,
-            &registry(cx, &namespace, workflow.id())?,
+            &config_for_validation(cx, &namespace, workflow.id())?,
             &mut warnings,
         )?;
     }
@@ -39,15 +42,16 @@ pub fn save(cx: &Context, args: SaveArgs) -> Result<Revision> {
     let pinned = trusted.and_then(|trusted| trusted.workflows.get(workflow.id()).copied());
     if let Some(pinned) = pinned.filter(|pinned| *pinned != saved.revision) {
         warnings.push(format!(
-            "Work lands through revision {pinned} until a person runs `agentflow trust` again."
+            "Revision {pinned} is the trusted one, and remains in use until a person runs \
+             `agentflow trust` again."
         ));
     }
     warnings.into_iter().for_each(|warning| cx.warn(warning));
     Ok(saved)
 }
 
-/// Everything that can be judged without the project's configuration.
-pub(super) fn checked(value: Value, warnings: &mut Vec<String>) -> Result<Workflow> {
+/// Parses a definition, and makes every check that does not need the project's configuration.
+pub(super) fn parse_workflow(value: Value, warnings: &mut Vec<String>) -> Result<Workflow> {
     let workflow = Workflow::new(workflow::parse(value, warnings)?)?;
     if workflow.id() == SAFE_DEFAULT {
         let message = format!(
@@ -55,15 +59,22 @@ pub(super) fn checked(value: Value, warnings: &mut Vec<String>) -> Result<Workfl
         );
         return Err(
             Error::invalid(message, "Call workflow_save with another workflow_id.")
-                .for_person("Give it another workflow_id in the file."),
+                .for_person("Change the workflow_id in the file."),
         );
     }
     Ok(workflow)
 }
 
-/// The configuration whose operations a workflow may name. A file that names the workflow cannot be trusted until the
-/// workflow is saved, so there the file itself counts; only trusted commands ever run.
-fn registry(cx: &Context, namespace: &Namespace, workflow_id: &str) -> Result<ProjectConfig> {
+/// Returns the configuration that lists the operations which the workflow may use.
+///
+/// This is normally the trusted configuration. But if `agentflow.toml` names this workflow in
+/// `on_submit` or `on_merge`, the file cannot be trusted until the workflow is saved, so the file
+/// on disk is used. That is safe, because only trusted commands are ever executed.
+fn config_for_validation(
+    cx: &Context,
+    namespace: &Namespace,
+    workflow_id: &str,
+) -> Result<ProjectConfig> {
     let text = namespace
         .workdir()
         .and_then(|root| ProjectConfig::read_text(root).ok().flatten());
@@ -74,12 +85,14 @@ fn registry(cx: &Context, namespace: &Namespace, workflow_id: &str) -> Result<Pr
                 .iter()
                 .any(|name| name.as_deref() == Some(workflow_id))
         });
-    file.map_or_else(
-        || Ok(ProjectConfig::clone(&*trust::in_force(cx, namespace)?)),
-        Ok,
-    )
+    match file {
+        Some(file) => Ok(file),
+        None => Ok(ProjectConfig::clone(&*trust::in_force(cx, namespace)?)),
+    }
 }
 
+/// Refuses a workflow that uses an unknown operation, or an `external` operation with no approval
+/// before it. Warns about a node whose timeout is longer than its operation allows.
 fn check_operations(
     workflow: &Workflow,
     config: &ProjectConfig,
@@ -98,21 +111,27 @@ fn check_operations(
             ]);
             return Err(Error::invalid(
                 format!(
-                    "The operation_id {name:?} of node {node_id:?} is none of {}.",
+                    "Node {node_id:?} has the unknown operation_id {name:?}. The known operations \
+                     are {}.",
                     text::some_of(known)
                 ),
                 format!(
-                    "Add [operations.{name}] to agentflow.toml, ask the user to run `agentflow trust`, then save."
+                    "Add [operations.{name}] to agentflow.toml, ask the user to run `agentflow \
+                     trust`, then save the workflow again."
                 ),
             ));
         };
         if operation.external && !after_approval {
             return Err(Error::invalid(
-                format!("Node {node_id:?} runs {name:?}, which is `external`, and no approval comes before it."),
-                "Add an `approval` node with an edge that leads to it, then call workflow_save again.",
+                format!(
+                    "Node {node_id:?} runs {name:?}, which is marked `external` and so needs an \
+                     approval first, but no approval comes before it."
+                ),
+                "Add an `approval` node with an edge to this node, then call workflow_save again.",
             )
             .for_person(
-                "Add an `approval` node with an edge that leads to it, then run `agentflow workflow save FILE` again.",
+                "Add an `approval` node with an edge to this node, then run `agentflow workflow \
+                 save FILE` again.",
             ));
         }
         if node
@@ -120,8 +139,10 @@ fn check_operations(
             .is_some_and(|seconds| seconds > operation.timeout_seconds)
         {
             let limit = operation.timeout_seconds;
-            warnings
-                .push(format!("Node {node_id:?} times out after {limit} s, the limit agentflow.toml gives {name:?}."));
+            warnings.push(format!(
+                "Node {node_id:?} asks for a longer timeout than agentflow.toml allows for \
+                 {name:?}, so it times out after {limit} s."
+            ));
         }
     }
     Ok(())

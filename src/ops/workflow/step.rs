@@ -1,0 +1,366 @@
+//! Performs one attempt at a workflow step: runs an operation from `agentflow.toml`, spawns an
+//! agent, lands a task or merges a DAG.
+//!
+//! The `drive` module decides when a step starts, and records the result.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::liveness;
+use crate::error::{Code, Error, Result, Voice};
+use crate::git::Repo;
+use crate::model::workflow::{
+    Command, Failure, Header, Kind, MAX_PAYLOAD_BYTES, Node, Run, RunFacts, TryEnding, secrets,
+};
+use crate::model::{CommitId, State, Strategy, Task, WorkerId, text};
+use crate::ops::Context;
+use crate::ops::attempt::{self, Outcome, Runtime, WorkerOrder};
+use crate::ops::base::project;
+use crate::ops::base::trust::Trusted;
+use crate::ops::landing::{self, MergeRequest, PassOutcome};
+use crate::ops::task::{self, Move};
+use crate::ops::workspace::{self, Site, operation};
+use crate::process::{self, End, ProcessOutcome};
+
+/// How much of the end of stderr is stored. For a failed command, it also applies to stdout.
+const STORED_OUTPUT_BYTES: usize = 8 << 10;
+/// How much of a failed command's output is quoted in the step's reason.
+const MAX_REASON_BYTES: usize = 2_000;
+/// The maximum length of an agent's summary in a step's output.
+const MAX_SUMMARY_BYTES: usize = 16 << 10;
+
+/// The inputs of one attempt at a step. They are captured when the approvals are found to be valid,
+/// so that a later change cannot alter what is executed.
+pub(super) struct StepJob {
+    pub run: Header,
+    pub node: Node,
+    pub config: Trusted,
+    /// The commit that the workflow run would land.
+    pub commit: Option<CommitId>,
+    /// Whether an approval step comes before this step.
+    pub is_after_approval: bool,
+    /// Whether the previous attempt was interrupted, in which case it may already have taken
+    /// effect.
+    pub follows_interruption: bool,
+}
+
+impl StepJob {
+    /// Records the start of an attempt in `run`, and returns the inputs of the attempt.
+    pub fn begin(run: &mut Run, index: usize, facts: &RunFacts, config: &Trusted) -> Self {
+        let node = run.workflow.nodes()[index].clone();
+        let operation = match node.command() {
+            Some(Command::Registered(name)) => config.operations.get(name),
+            _ => None,
+        };
+        let follows_interruption = run.steps[index].interrupted;
+        run.begin(
+            index,
+            facts,
+            operation.is_some_and(|operation| operation.external),
+        );
+        Self {
+            run: run.header.clone(),
+            node,
+            config: config.clone(),
+            commit: run.steps[index].commit.clone(),
+            is_after_approval: run.workflow.after_approval()[index],
+            follows_interruption,
+        }
+    }
+
+    /// Reads the current record of the workflow run's task.
+    pub fn task(&self, cx: &Context) -> Result<Task> {
+        let id = self.run.task_id.clone().unwrap_or_default();
+        cx.store.read(|db| db.task(&self.run.namespace_id, &id))
+    }
+}
+
+/// Performs the attempt and returns its result. An error is turned into a result too.
+pub(super) fn perform(cx: &Context, job: &StepJob) -> TryEnding {
+    let outcome = match job.node.command() {
+        Some(Command::Registered(name)) => run_operation(cx, job, name),
+        Some(Command::TaskPass) => pass_task_step(cx, job).map(TryEnding::Succeeded),
+        Some(Command::DagMerge) => merge_dag_step(cx, job).map(TryEnding::Succeeded),
+        Some(Command::Identity) => Err(Error::internal(
+            "An `identity` step was started as a job, but it has no work to do.",
+        )),
+        None => run_agent(cx, job),
+    };
+    outcome.unwrap_or_else(|error| result_from_error(cx, &error))
+}
+
+/// Performs the built-in operation `task_pass`, which lands the task on its DAG's branch.
+fn pass_task_step(cx: &Context, job: &StepJob) -> Result<Value> {
+    let task = job.task(cx)?;
+    // The task is already done if a crash came after the landing but before the step was recorded.
+    if task.state == State::Done {
+        return Ok(json!({"commit": task.work.landed_commit}));
+    }
+    let request = Move::new(cx, &task.namespace_id, &task.id)?
+        .on_commit(job.commit.as_deref().unwrap_or_default());
+    match landing::pass(&request)?.outcome {
+        PassOutcome::Landed { commit, kept: None } => Ok(json!({"commit": commit})),
+        PassOutcome::Landed {
+            commit,
+            kept: Some(kept),
+        } => Ok(json!({"kept": kept, "commit": commit})),
+        PassOutcome::SentBack(_) => Err(Error::new(
+            Code::MergeConflict,
+            "The task did not land.",
+            "See the task's history for the reason.",
+        )),
+        PassOutcome::Refused { error, .. } => Err(error),
+    }
+}
+
+/// Performs the built-in operation `dag_merge`, with the strategy in the workflow run's input.
+fn merge_dag_step(cx: &Context, job: &StepJob) -> Result<Value> {
+    let Header {
+        namespace_id,
+        run_id,
+        dag_id,
+        ..
+    } = &job.run;
+    let input = cx
+        .store
+        .read(|db| db.run_input(&db.run_row(namespace_id, run_id)?))?;
+    let squashes = input
+        .get("strategy")
+        .and_then(Value::as_str)
+        .is_some_and(|strategy| strategy.eq_ignore_ascii_case("squash"));
+    let request = MergeRequest {
+        namespace_id: namespace_id.clone(),
+        dag_id: dag_id.clone().unwrap_or_default(),
+        strategy: if squashes {
+            Strategy::Squash
+        } else {
+            Strategy::Merge
+        },
+        expected_source: job.commit.clone(),
+    };
+    Ok(json!({"commit": landing::merge_dag(cx, &request)?}))
+}
+
+/// Turns an error into the result of an attempt. After a cancellation or an emergency stop, the
+/// attempt counts as interrupted rather than failed.
+pub(super) fn result_from_error(cx: &Context, error: &Error) -> TryEnding {
+    if cx.call.cancelled()
+        || cx
+            .store
+            .read(|db| db.stopped_since())
+            .is_ok_and(|since| since.is_some())
+    {
+        return TryEnding::Interrupted;
+    }
+    // Use the hint for people, because a person has to restart a failed workflow run.
+    let reason = format!("{} {}", error.message, error.hint_in(Voice::Person));
+    TryEnding::Failed {
+        failure: Failure::OperationError,
+        reason,
+        output: None,
+        may_retry: true,
+    }
+}
+
+/// Runs the operation `name` from `agentflow.toml` and waits for it to finish.
+fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<TryEnding> {
+    if operation::registered(&job.config, name)?.external && !job.is_after_approval {
+        let message = format!(
+            "The operation {name:?} is marked `external`, so it needs an approval first, but no \
+             approval comes before this step."
+        );
+        return Err(Error::invalid(
+            message,
+            "Add an `approval` node before this step, then call workflow_save.",
+        )
+        .for_person(
+            "Add an `approval` node before this step, then run `agentflow workflow save FILE`.",
+        ));
+    }
+    let site = operation_site(cx, job)?;
+    let ran_on = clean_head(&site).filter(|head| Some(head) == job.commit.as_ref());
+    let mut command = operation::command(cx, &job.config, name, &site)?;
+    command
+        .env
+        .push(("AGENTFLOW_RUN_ID".into(), job.run.run_id.clone()));
+    command.env.push((
+        "AGENTFLOW_COMMIT".into(),
+        job.commit.as_deref().unwrap_or_default().to_owned(),
+    ));
+    command.timeout = command.timeout.min(
+        job.node
+            .timeout_seconds
+            .map_or(Duration::MAX, Duration::from_secs),
+    );
+
+    let supervisor = liveness::supervisor(cx, &(&job.run).into(), &job.node.node_id)?;
+    let outcome = supervisor.spawn(&command)?.wait(|| !cx.call.cancelled());
+    // Do not kill processes that outlive the command. A step may leave one running on purpose, such
+    // as a service that it has deployed.
+    supervisor.let_go();
+    Ok(if outcome.end == End::Stopped {
+        TryEnding::Interrupted
+    } else {
+        operation_result(name, outcome, ran_on)
+    })
+}
+
+/// Returns where the operation runs: in the task's worktree if it has one, and otherwise in the
+/// main checkout.
+fn operation_site(cx: &Context, job: &StepJob) -> Result<Site> {
+    let ns = &job.run.namespace_id;
+    let dag_id = job.run.dag_id.clone().unwrap_or_default();
+    let (namespace, dag) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.find_dag(ns, &dag_id)?)))?;
+    let task = job.run.task_id.as_ref().map(|_| job.task(cx)).transpose()?;
+    let repo = project::repo(cx, &namespace)?;
+    let worktree = task
+        .as_ref()
+        .and_then(|task| workspace::worktree_path(&repo, task));
+    Ok(Site {
+        namespace_id: ns.clone(),
+        dag_id,
+        task_id: job.run.task_id.clone().unwrap_or_default(),
+        branch: dag.map(|dag| dag.branch),
+        dir: worktree.unwrap_or(repo.root()).to_owned(),
+    })
+}
+
+/// Returns the commit that is checked out at `site`, or `None` if there are uncommitted changes.
+fn clean_head(site: &Site) -> Option<CommitId> {
+    let checkout = Repo::open(&site.dir).ok()?;
+    checkout
+        .head()
+        .ok()?
+        .commit
+        .filter(|_| checkout.dirty_files().is_ok_and(|files| files.is_empty()))
+}
+
+/// Turns the outcome of a command into the result of the attempt, with credentials redacted.
+/// `ran_on` is the commit that the result applies to, if any.
+fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId>) -> TryEnding {
+    // Redact before the final truncation. A credential that was cut in half would not be
+    // recognized.
+    let redacted_tail = |text: &str, bytes| {
+        process::tail(&secrets::redact(process::tail(text, 4 * bytes)), bytes).to_owned()
+    };
+    let stderr = redacted_tail(&outcome.stderr, STORED_OUTPUT_BYTES);
+    if outcome.succeeded() {
+        // An output over the limit is rejected and never stored, so it needs no redaction.
+        let is_within_limit = outcome.stdout.len() <= MAX_PAYLOAD_BYTES;
+        let stdout = if is_within_limit {
+            secrets::redact(&outcome.stdout)
+        } else {
+            outcome.stdout
+        };
+        return TryEnding::Succeeded(json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}));
+    }
+    let redacted = ProcessOutcome {
+        stdout: redacted_tail(&outcome.stdout, STORED_OUTPUT_BYTES),
+        stderr,
+        ..outcome
+    };
+    TryEnding::Failed {
+        failure: if redacted.end == End::TimedOut {
+            Failure::Timeout
+        } else {
+            Failure::OperationError
+        },
+        reason: format!(
+            "{name} {}.\n{}",
+            redacted.end,
+            redacted.tail(MAX_REASON_BYTES)
+        )
+        .trim_end()
+        .into(),
+        output: Some(json!({"stdout": redacted.stdout, "stderr": redacted.stderr})),
+        may_retry: true,
+    }
+}
+
+/// Returns a message for each unfinished agent step that has no usable worker or runtime, keyed by
+/// the index of the step. A missing approval is not reported here.
+pub(super) fn agent_problems(cx: &Context, run: &Run) -> BTreeMap<usize, String> {
+    let mut problems = BTreeMap::new();
+    for index in run.steps_where(|step| step.state.is_open()) {
+        let node = &run.workflow.nodes()[index];
+        if node.is_agent()
+            && let Err(error) = worker_and_runtime(cx, &run.header, node)
+        {
+            problems.insert(
+                index,
+                format!("{} {}", error.message, error.hint_in(Voice::Person)),
+            );
+        }
+    }
+    problems
+}
+
+/// Returns the worker and the runtime (agent CLI) of an agent step. The defaults are the task's
+/// worker and the only enabled runtime.
+fn worker_and_runtime(cx: &Context, run: &Header, node: &Node) -> Result<(WorkerId, Runtime)> {
+    let (worker, runtime) = match &node.kind {
+        Kind::Agent { agent_id, runtime } => (agent_id.as_deref(), runtime.as_deref()),
+        _ => (None, None),
+    };
+    let runtime = attempt::runtime(cx, &run.namespace_id, runtime)?;
+    let worker = cx.store.read(|db| {
+        let task = db.task(&run.namespace_id, &run.task_id.clone().unwrap_or_default())?;
+        db.worker(
+            &run.namespace_id,
+            &worker.map_or(task.assigned_worker, WorkerId::from),
+        )
+    })?;
+    Ok((worker.id, runtime))
+}
+
+/// Spawns a worker agent on the task, as `agentflow run` would, and waits for it to finish.
+///
+/// A task that is in review is first sent back for rework, unless this attempt follows an
+/// interrupted one, which may have made that submission.
+fn run_agent(cx: &Context, job: &StepJob) -> Result<TryEnding> {
+    let (worker_id, runtime) = worker_and_runtime(cx, &job.run, &job.node)?;
+    let task = job.task(cx)?;
+    match task.state {
+        State::ReviewPending if job.follows_interruption => {}
+        State::ReviewPending => {
+            let reason = format!(
+                "The workflow step {:?} sent the task back so that its agent can work on it.",
+                job.node.node_id
+            );
+            task::send_back(&Move::new(cx, &task.namespace_id, &task.id)?.because(reason))?;
+        }
+        State::Done => {
+            return Ok(TryEnding::Succeeded(
+                json!({"summary": "The task had already landed."}),
+            ));
+        }
+        _ => {}
+    }
+    let order = WorkerOrder {
+        namespace_id: job.run.namespace_id.clone(),
+        task_id: task.id,
+        worker_id,
+        runtime,
+        time_limit: job.node.timeout_seconds.map(Duration::from_secs),
+    };
+    let attempt = attempt::work(cx, order)?;
+    let summary = text::clip(&secrets::redact(&attempt.summary), MAX_SUMMARY_BYTES).into_owned();
+    let failed = |failure| TryEnding::Failed {
+        failure,
+        reason: summary.clone(),
+        output: None,
+        may_retry: true,
+    };
+    Ok(match attempt.outcome {
+        Outcome::Succeeded => TryEnding::Succeeded(
+            json!({"summary": summary, "commit": attempt.commit, "cost_usd": attempt.cost_usd}),
+        ),
+        Outcome::Running | Outcome::Interrupted => TryEnding::Interrupted,
+        Outcome::TimedOut => failed(Failure::Timeout),
+        Outcome::Failed | Outcome::LaunchFailed | Outcome::Asked => failed(Failure::OperationError),
+    })
+}
