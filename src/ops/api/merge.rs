@@ -1,4 +1,6 @@
-//! `dag_merge`, which `on_merge` may hand to a workflow.
+//! The `dag_merge` tool, which merges a finished DAG into its base branch.
+//!
+//! If `agentflow.toml` names an `on_merge` workflow, the merge goes through that workflow.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,30 +17,33 @@ pub struct MergeArgs {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
     pub strategy: Option<Strategy>,
-    /// The one from dag_diff; refused if the branch has moved.
+    /// Commit from dag_diff; refused if the branch has moved.
     #[serde(default)]
     pub commit: String,
 }
 
+/// The reply of `dag_merge`.
 #[derive(Serialize)]
 pub struct MergeReply {
+    /// The resulting commit on the base branch. `None` if a workflow has not merged the DAG yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
-    /// The `on_merge` run that has taken the merge over.
+    /// The `on_merge` workflow run that is responsible for the merge, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
 }
 
-pub fn merge_dag(
-    cx: &Context,
-    MergeArgs {
+/// Implements `dag_merge`: starts or advances the `on_merge` workflow if one is required, and
+/// otherwise merges directly.
+pub fn merge_dag(cx: &Context, args: MergeArgs) -> Result<MergeReply> {
+    let MergeArgs {
         namespace_id,
         dag_id,
         strategy,
         commit,
-    }: MergeArgs,
-) -> Result<MergeReply> {
-    let (ns, strategy) = (&namespace_id, strategy.unwrap_or_default());
+    } = args;
+    let ns = &namespace_id;
+    let strategy = strategy.unwrap_or_default();
     let expected_source = Some(commit.trim())
         .filter(|commit| !commit.is_empty())
         .map(CommitId::from);

@@ -1,4 +1,6 @@
-//! Undoing a task that has landed. The branch only moves forward, so that is one more task, reviewed like any other.
+//! `agentflow task revert`: undoes a task that has landed.
+//!
+//! A DAG's branch only moves forward, so a revert is a new task that is reviewed like any other.
 
 use super::transition::{TransitionArgs, transition};
 use crate::error::{Code, Error, Result};
@@ -12,7 +14,10 @@ use crate::ops::plan::task::{Addition, add_in, free_id};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter};
 
-/// Gives the new task, which is submitted already if the revert applies cleanly. A repeat gives the same one.
+/// Adds a task that reverts the landed task `id`, and returns the new task.
+///
+/// If git can revert the change without conflicts, the new task is also submitted for review.
+/// Otherwise it waits for a worker. Repeating the call returns the same task.
 pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     let (namespace, landed) = cx
         .store
@@ -24,16 +29,20 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     let conflicts = repo
         .undo(&workspace::dag_tip(&repo, &dag)?, &change.fork, &change.tip)?
         .conflicts;
-    let (task, is_new) = cx.store.write(|tx| match earlier_revert(tx, &landed)? {
+    let (task, is_new) = cx.store.write(|tx| match existing_revert(tx, &landed)? {
         Some(earlier) => Ok((earlier, false)),
         None => Ok((
-            add_in(cx, tx, addition(tx, &landed, &change, &conflicts)?)?,
+            add_in(
+                cx,
+                tx,
+                revert_task_definition(tx, &landed, &change, &conflicts)?,
+            )?,
             true,
         )),
     })?;
     if !is_new {
         cx.warn(format!(
-            "The task {:?} was added for this before.",
+            "The task {:?} was already added to revert this task.",
             &*task.id
         ));
     } else if !conflicts.is_empty() {
@@ -41,16 +50,17 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
             "Later work has changed {}, so a worker must do the revert.",
             some_of(&conflicts)
         ));
-    } else if let Err(refusal) = hand_in(cx, &repo, &task, &change) {
+    } else if let Err(error) = commit_and_submit(cx, &repo, &task, &change) {
         cx.warn(format!(
-            "The revert could not be submitted, so it is left to a worker. {}",
-            refusal.message
+            "The revert could not be submitted automatically, so a worker must finish it. {}",
+            error.message
         ));
     }
     cx.store.read(|db| db.task(ns, &task.id))
 }
 
-/// The commits before and after the task's own change.
+/// Returns the commits just before and just after the task's own change, or an error that explains
+/// why the task cannot be reverted.
 fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
     let refuse = |why: &str, hint: String| {
         Err(Error::new(
@@ -59,25 +69,26 @@ fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
             hint,
         ))
     };
-    let by_hand =
-        || "Add a task that says what to undo, with `agentflow task add TITLE`.".to_owned();
+    let manual_revert_hint =
+        || "Add a task that describes what to undo, with `agentflow task add TITLE`.".to_owned();
     if task.state == State::Cancelled {
         return refuse(
-            "was cancelled, so nothing of it has landed",
+            "was cancelled, so none of its work has landed",
             "`agentflow status` lists the tasks.".into(),
         );
     } else if task.state != State::Done {
         return refuse(
-            "has not landed",
+            "has not landed, so there is nothing to revert",
             format!(
-                "Drop it with `{}`.",
+                "To discard the task, run `{}`.",
                 command_on("task cancel", &task.id, "")
             ),
         );
     } else if task.work.merges_base {
         return refuse(
-            "brought the base in, and undoing that would revert the base's own work",
-            by_hand(),
+            "merged the base branch into the DAG, so reverting it would undo the base branch's \
+             own changes",
+            manual_revert_hint(),
         );
     }
     let Some(review) = task
@@ -86,7 +97,10 @@ fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
         .as_ref()
         .filter(|review| !review.is_empty())
     else {
-        return refuse("changed nothing", by_hand());
+        return refuse(
+            "changed nothing, so there is nothing to revert",
+            manual_revert_hint(),
+        );
     };
     let (before, after) = match &review.squash {
         Some(squash) if !repo.has_commit(&review.commit) => (repo.first_parent(squash)?, squash),
@@ -98,13 +112,14 @@ fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
             tip: after.clone(),
         }),
         None => refuse(
-            "was done under the Go release, which did not record where its commits begin",
-            by_hand(),
+            "was completed with the Go release, which did not record where a task's commits begin",
+            manual_revert_hint(),
         ),
     }
 }
 
-fn earlier_revert(db: &Db, landed: &Task) -> Result<Option<Task>> {
+/// Finds an existing task that reverts `landed` and has not been cancelled.
+fn existing_revert(db: &Db, landed: &Task) -> Result<Option<Task>> {
     let mut tasks = db
         .tasks(&landed.namespace_id, &TaskFilter::dag(&landed.dag_id))?
         .into_iter();
@@ -113,10 +128,17 @@ fn earlier_revert(db: &Db, landed: &Task) -> Result<Option<Task>> {
     }))
 }
 
-fn addition(db: &Db, landed: &Task, change: &Span, conflicts: &[String]) -> Result<Addition> {
+/// Builds the definition of the task that reverts `landed`.
+fn revert_task_definition(
+    db: &Db,
+    landed: &Task,
+    change: &Span,
+    conflicts: &[String],
+) -> Result<Addition> {
     let mut description = format!(
-        "The user no longer wants what the task {} did, even where the goal asks for it. Undo its change, which \
-         `git diff {} {}` shows, and keep what other tasks have done.",
+        "The user no longer wants the changes from the task {}, even where the goal asks for \
+         them. Undo those changes, which `git diff {} {}` shows, and keep the work of other \
+         tasks.",
         landed.id, change.fork, change.tip
     );
     if !conflicts.is_empty() {
@@ -136,7 +158,7 @@ fn addition(db: &Db, landed: &Task, change: &Span, conflicts: &[String]) -> Resu
         title: format!("Revert \"{}\"", landed.title),
         description,
         acceptance_criteria: vec![format!(
-            "The change of {} is undone, and nothing else is",
+            "The changes from the task {} are undone, and nothing else is undone",
             landed.id
         )],
         reverts: Some(landed.id.clone()),
@@ -144,36 +166,40 @@ fn addition(db: &Db, landed: &Task, change: &Span, conflicts: &[String]) -> Resu
     })
 }
 
-/// Does the worker's part. If that fails, the task is freed with what it has so far.
-fn hand_in(cx: &Context, repo: &Repo, task: &Task, change: &Span) -> Result<()> {
-    let moving = |move_| TransitionArgs {
+/// Does the worker's job without an agent: starts the task, commits the revert and submits it.
+///
+/// If the commit or the submission fails, the task is reassigned, so that a worker can continue
+/// from what is in the worktree.
+fn commit_and_submit(cx: &Context, repo: &Repo, task: &Task, change: &Span) -> Result<()> {
+    let args_for = |transition| TransitionArgs {
         brief: true,
-        ..TransitionArgs::new(&task.namespace_id, &task.id, move_)
+        ..TransitionArgs::new(&task.namespace_id, &task.id, transition)
     };
-    let started = transition(cx, moving(Transition::Start))?.view.task;
-    let diary = "Git undid the change, with no conflict and no agent.".to_owned();
-    let submitted = commit_undoing(repo, &started, change).and_then(|()| {
+    let started = transition(cx, args_for(Transition::Start))?.view.task;
+    let diary = "Git reverted the change without conflicts. No agent was involved.".to_owned();
+    let submitted = commit_revert(repo, &started, change).and_then(|()| {
         transition(
             cx,
             TransitionArgs {
                 diary,
-                ..moving(Transition::Submit)
+                ..args_for(Transition::Submit)
             },
         )
     });
-    if let Err(refusal) = &submitted {
+    if let Err(error) = &submitted {
         transition(
             cx,
             TransitionArgs {
-                reason: refusal.message.clone(),
-                ..moving(Transition::Reassign)
+                reason: error.message.clone(),
+                ..args_for(Transition::Reassign)
             },
         )?;
     }
     submitted.map(drop)
 }
 
-fn commit_undoing(repo: &Repo, task: &Task, change: &Span) -> Result<()> {
+/// Commits the reverse of `change` in the task's worktree.
+fn commit_revert(repo: &Repo, task: &Task, change: &Span) -> Result<()> {
     let (_, worktree) = workspace::open_worktree(repo, task)?;
     let head = worktree.head_commit()?;
     let undone = repo.undo(&head, &change.fork, &change.tip)?;
@@ -185,10 +211,6 @@ fn commit_undoing(repo: &Repo, task: &Task, change: &Span) -> Result<()> {
             "A worker must do the revert.",
         ));
     }
-    worktree
-        .start_merge(
-            &repo.commit_tree(&undone.tree, &[&head], &task.title)?,
-            &task.title,
-        )
-        .map(drop)
+    let commit = repo.commit_tree(&undone.tree, &[&head], &task.title)?;
+    worktree.start_merge(&commit, &task.title).map(drop)
 }

@@ -1,10 +1,13 @@
-//! `task_transition`.
+//! The `task_transition` tool, which moves a task from one state to another.
+//!
+//! This module decodes the call, checks the caller's role, and passes each transition to the
+//! operation in `ops::task` or `ops::landing` that performs it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::launch::LaunchReport;
 use super::launch::WorkerLaunch;
-use super::ticket::Presented;
 use crate::error::{Code, Error, Result};
 use crate::model::journal::Actor;
 use crate::model::task::{FailedLanding, LandingFailure, go_keys};
@@ -23,10 +26,10 @@ pub struct TransitionArgs {
     pub namespace_id: NamespaceId,
     pub task_id: TaskId,
     pub transition: Transition,
-    /// Yours, from task_claim.
+    /// Your id from task_claim.
     #[serde(default)]
     pub agent_id: String,
-    /// submit: what you did, and how you tested it.
+    /// submit: what you did and how you tested it.
     #[serde(default)]
     pub diary: String,
     /// submit: first commits everything in the worktree.
@@ -46,6 +49,7 @@ pub struct TransitionArgs {
 }
 
 impl TransitionArgs {
+    /// Returns the arguments for `transition` with every optional argument empty.
     pub fn new(namespace_id: &NamespaceId, task_id: &TaskId, transition: Transition) -> Self {
         Self {
             namespace_id: namespace_id.clone(),
@@ -63,23 +67,26 @@ impl TransitionArgs {
     }
 }
 
+/// The reply of `task_transition`: the updated task, and details that depend on the transition.
 #[derive(Serialize)]
-pub struct Moved {
+pub struct TransitionReply {
     #[serde(flatten)]
     pub view: TaskView,
+    /// After `start` or `resume`: the leader's instructions for the task's agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker_launch: Option<WorkerLaunch>,
+    /// After `pass`: whether the task landed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landing: Option<Landing>,
-    /// The worktree and branch that were not removed, and why.
+    /// A message that names a worktree or branch that was not removed, and gives the reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<String>,
-    /// The workflow run that a submit started or advanced.
+    /// After `submit`: the workflow run that was started or advanced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
 }
 
-impl From<Task> for Moved {
+impl From<Task> for TransitionReply {
     fn from(task: Task) -> Self {
         Self {
             view: task.into(),
@@ -91,9 +98,11 @@ impl From<Task> for Moved {
     }
 }
 
-/// `hint` is the way out.
+/// The result of landing a task, which means adding its work to the DAG's branch. After a failure,
+/// `hint` says what happens next.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
+// RENAME: LandingResult
 pub enum Landing {
     Landed {
         commit: CommitId,
@@ -108,7 +117,8 @@ pub enum Landing {
     },
 }
 
-pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<Moved> {
+/// Implements `task_transition`.
+pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<TransitionReply> {
     let request = Move::new(cx, &args.namespace_id, &args.task_id)?;
     let task = request.task()?;
     let ticket = args
@@ -116,7 +126,7 @@ pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<Moved> {
         .remove(go_keys::TICKET)
         .filter(|ticket| !ticket.is_empty());
     let request = decode(request, &args)?;
-    let moved = match args.transition {
+    let reply = match args.transition {
         Transition::Start | Transition::Resume => start(&request, &args, ticket)?,
         Transition::Submit => submit(&request, &args, &task)?,
         Transition::Pass => pass(&request)?,
@@ -131,32 +141,33 @@ pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<Moved> {
         }
         Transition::Cancel => {
             let Withdrawn { task, kept } = task::cancel(&request)?;
-            Moved {
+            TransitionReply {
                 kept,
                 ..task.into()
             }
         }
     };
-    Ok(Moved {
-        view: moved.view.brief(args.brief),
-        ..moved
+    Ok(TransitionReply {
+        view: reply.view.brief(args.brief),
+        ..reply
     })
 }
 
-/// Who moves and why, from the arguments or, as the Go release has it, from the metadata.
+/// Adds the actor, the reason, the commit and the metadata to `request`.
+///
+/// Clients of the Go release send the actor and the reason in `metadata`, so both places are read.
 fn decode<'a>(request: Move<'a>, args: &TransitionArgs) -> Result<Move<'a>> {
-    let (cx, agent, mut metadata) = (
-        request.cx,
-        AgentId::given(&args.agent_id),
-        args.metadata.clone(),
-    );
+    let cx = request.cx;
+    let agent = AgentId::given(&args.agent_id);
+    let mut metadata = args.metadata.clone();
     metadata.retain(|_, value| !value.is_empty());
     drop_server_keys(cx, &mut metadata);
     if let Some(role) = acting_role(cx, args)? {
         metadata.insert(go_keys::ACTOR_ROLE.into(), role.to_string());
     }
     if args.transition == Transition::Submit {
-        // A worker has no say in which model its task asks for, nor in whose work this is recorded as.
+        // A worker may not change which model its task asks for. An agent that gives its `agent_id`
+        // also may not record the submission under another name.
         let is_ignored = |key: &String| {
             go_keys::declares_route(key) || (agent.is_some() && key == go_keys::ACTOR)
         };
@@ -164,13 +175,13 @@ fn decode<'a>(request: Move<'a>, args: &TransitionArgs) -> Result<Move<'a>> {
         if !ignored.is_empty() {
             metadata.retain(|key, _| !is_ignored(key));
             cx.warn(format!(
-                "Ignored in metadata, since a submit cannot change them: {ignored}."
+                "These metadata keys were ignored, because submit cannot change them: {ignored}."
             ));
         }
     } else if !(args.diary.is_empty() && args.commit_message.is_empty()) {
-        cx.warn("diary and commit_message were ignored: only submit takes them.");
+        cx.warn("diary and commit_message were ignored, because only submit uses them.");
     }
-    let reason = given(&args.reason)
+    let reason = non_blank(&args.reason)
         .or(metadata.get(go_keys::REASON).map(String::as_str))
         .unwrap_or_default();
     let mut request = request
@@ -184,76 +195,88 @@ fn decode<'a>(request: Move<'a>, args: &TransitionArgs) -> Result<Move<'a>> {
     Ok(request)
 }
 
-fn given(text: &str) -> Option<&str> {
+fn non_blank(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.trim().is_empty())
 }
 
-/// The role that the caller names, once it and the server's own are known to be the right one.
+/// Returns the role that the call names, if it names one.
+///
+/// Refuses the call if that role, or the role that this server is limited to, may not make the
+/// transition.
 fn acting_role(cx: &Context, args: &TransitionArgs) -> Result<Option<Role>> {
-    let (transition, owner) = (args.transition, args.transition.rule().role);
+    let transition = args.transition;
+    let required_role = args.transition.rule().role;
     let named = args.actor_role.map(|role| role.to_string()).or_else(|| {
         args.metadata
             .get(go_keys::ACTOR_ROLE)
             .filter(|role| !role.is_empty())
             .cloned()
     });
-    let refuse = |who: String, hint: String| {
+    let refuse = |mismatch: String, hint: String| {
         Err(Error::new(
             Code::WrongRole,
-            format!("{transition} is the {owner}'s move, and {who}."),
+            format!("Only the {required_role} can call {transition}, but {mismatch}."),
             hint,
         ))
     };
     match (cx.caller.role, named) {
-        (Some(role), _) if role != owner => refuse(
-            format!("this server acts as a {role}"),
-            format!("Leave it to the {owner}; task_claim gives you work."),
+        (Some(role), _) if role != required_role => refuse(
+            format!("this server runs as a {role}"),
+            format!(
+                "Leave this transition to the {required_role}. Call task_claim to get your own \
+                 work."
+            ),
         ),
-        (_, Some(named)) if named.trim().parse() != Ok(owner) => refuse(
+        (_, Some(named)) if named.trim().parse() != Ok(required_role) => refuse(
             format!("actor_role is {named:?}"),
-            format!("The {owner} calls it, with actor_role \"{owner}\"."),
+            format!(
+                "The {required_role} must make this call, with actor_role \"{required_role}\"."
+            ),
         ),
-        (_, named) => Ok(named.map(|_| owner)),
+        (_, named) => Ok(named.map(|_| required_role)),
     }
 }
 
-fn start(request: &Move, args: &TransitionArgs, ticket: Option<String>) -> Result<Moved> {
+/// Handles `start` and `resume`, which require a valid ticket if the task has ever had one.
+fn start(request: &Move, args: &TransitionArgs, ticket: Option<String>) -> Result<TransitionReply> {
     let (agent, report) = go_keys::take_agent(&mut request.by.metadata.clone());
-    let presented = Presented {
+    let launch_report = LaunchReport {
         ticket,
         agent,
         report,
     };
-    let starter = NewHolder {
-        agent: presented.agent.clone().or(request.mover.agent.clone()),
-        report: presented.report.clone(),
-        uses_ticket: presented.ticket.is_some(),
+    let new_owner = NewHolder {
+        agent: launch_report.agent.clone().or(request.mover.agent.clone()),
+        report: launch_report.report.clone(),
+        uses_ticket: launch_report.ticket.is_some(),
     };
-    let task = task::start(request, args.transition, starter, |task| {
-        presented.guard(task)
+    let task = task::start(request, args.transition, new_owner, |task| {
+        launch_report.guard(task)
     })?;
     let worker_launch = (!args.brief)
         .then(|| WorkerLaunch::new(request.cx, &request.namespace, &task))
         .transpose()?;
-    Ok(Moved {
+    Ok(TransitionReply {
         worker_launch,
         ..task.into()
     })
 }
 
-fn submit(request: &Move, args: &TransitionArgs, task: &Task) -> Result<Moved> {
+/// Handles `submit`, then starts or advances the task's workflow.
+fn submit(request: &Move, args: &TransitionArgs, task: &Task) -> Result<TransitionReply> {
     let Move {
         cx,
         namespace,
         mover,
         ..
     } = request;
-    // A submit that was cut off inside its workflow is recorded already; repeating it carries the run on.
+    // If an earlier `submit` was interrupted while its workflow was running, the submission is
+    // already recorded. Repeating the call then only continues the workflow run.
     let is_repeat = task.state == State::ReviewPending
         && mover
             .agent
             .as_ref()
-            .is_none_or(|it| task.submitter() == Some(it));
+            .is_none_or(|agent| task.submitter() == Some(agent));
     task::refuse_if_landed(cx, namespace, task)?;
     let mut run_id = if is_repeat {
         workflow::resume_submit(cx, namespace, task)?
@@ -262,32 +285,34 @@ fn submit(request: &Move, args: &TransitionArgs, task: &Task) -> Result<Moved> {
     };
     if run_id.is_none() {
         let handover = Handover {
-            diary: given(&args.diary),
-            commit_message: given(&args.commit_message),
+            diary: non_blank(&args.diary),
+            commit_message: non_blank(&args.commit_message),
         };
         run_id = match task::submit(request, &handover)? {
             Submitted::Now(task) => workflow::after_submit(cx, namespace, &task),
             Submitted::Meanwhile(task) => workflow::resume_submit(cx, namespace, &task)?,
         };
     }
-    // Read afresh, since the workflow may have moved it on.
+    // Read the task again, because the workflow may have changed its state.
     let (task, diff) = cx.store.read(|db| {
         Ok((
             db.task(&namespace.id, &task.id)?,
             task::shown_diff(db, task)?,
         ))
     })?;
-    let moved = Moved::from(task);
-    Ok(Moved {
-        view: moved.view.with_diff(diff),
+    let reply = TransitionReply::from(task);
+    Ok(TransitionReply {
+        view: reply.view.with_diff(diff),
         run_id,
-        ..moved
+        ..reply
     })
 }
 
-fn pass(request: &Move) -> Result<Moved> {
+/// Handles `pass`: tries to land the task, and reports a conflict or a failed check in the reply.
+fn pass(request: &Move) -> Result<TransitionReply> {
     let Passed { task, outcome } = landing::pass(request)?;
-    let hint = "The task is back with its worker, whose next task_claim starts the merge of the DAG's branch.";
+    let hint = "The task was sent back to its worker. The worker's next task_claim starts merging \
+                the DAG's branch into the task's worktree.";
     let (landing, kept) = match outcome {
         PassOutcome::Landed { commit, kept } => (Landing::Landed { commit }, kept),
         PassOutcome::SentBack(FailedLanding { cause, .. }) => match cause {
@@ -296,7 +321,7 @@ fn pass(request: &Move) -> Result<Moved> {
         },
         PassOutcome::Refused { error, .. } => return Err(error),
     };
-    Ok(Moved {
+    Ok(TransitionReply {
         landing: Some(landing),
         kept,
         ..task.into()

@@ -1,4 +1,4 @@
-//! `agentflow check`: is a branch green?
+//! `agentflow check`: finds out whether a branch is green, that is, passes the project's checks.
 
 use serde::Serialize;
 
@@ -9,26 +9,31 @@ use crate::ops::Context;
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{self, Checked, Checks, Site};
 
+/// The result of checking one branch.
 #[derive(Serialize)]
 pub struct BranchCheck {
     pub branch: BranchName,
     pub commit: CommitId,
     pub passed: bool,
+    /// The names of the configured setup operations.
     pub setup: Vec<String>,
+    /// The names of the configured checks.
     pub checks: Vec<String>,
+    /// The setup operation or check that failed, if one did.
     pub failure: Option<StepFailure>,
 }
 
-/// Runs the set-up and the checks afresh, as a landing would. The default is the main checkout's branch.
+/// Runs the setup and the checks on the tip of `branch` as a landing would, without reusing earlier
+/// results. The default is the branch of the main checkout.
+///
+/// If the checks pass, the open DAGs on that branch are no longer marked as red (failing).
 pub fn check(
     cx: &Context,
     namespace: &Namespace,
     branch: Option<BranchName>,
 ) -> Result<BranchCheck> {
-    let (config, repo) = (
-        trust::in_force(cx, namespace)?,
-        project::repo(cx, namespace)?,
-    );
+    let config = trust::in_force(cx, namespace)?;
+    let repo = project::repo(cx, namespace)?;
     let (branch, commit) = match (branch, repo.head()?) {
         (Some(branch), _) => (
             branch.clone(),
@@ -60,7 +65,8 @@ pub fn check(
                 .try_for_each(|dag| tx.clear_trouble(&namespace.id, &dag.id, TroubleKind::Red))
         })?;
     }
-    let (setup, checks) = (config.worktree.setup.clone(), config.review.checks.clone());
+    let setup = config.worktree.setup.clone();
+    let checks = config.review.checks.clone();
     Ok(BranchCheck {
         branch,
         commit,
@@ -75,7 +81,7 @@ fn no_such_branch(branch: &BranchName) -> Error {
     Error::new(
         Code::NotFound,
         format!("There is no branch {:?}.", &**branch),
-        "`git branch --all` lists them.",
+        "Run `git branch --all` to list the branches.",
     )
 }
 

@@ -1,4 +1,5 @@
-//! Shows what a project's worktrees cost, and removes those whose work has landed.
+//! `agentflow gc`: reports the disk space that a project's worktrees use, and removes the worktrees
+//! that are no longer needed.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,9 @@ use crate::ops::base::locks::{BranchLock, CheckoutLock};
 use crate::ops::base::project;
 use crate::ops::workspace::{self, Leave};
 
+/// What `gc` removed and kept. In a dry run, what it would remove and keep.
 #[derive(Serialize)]
+// RENAME: GcReport
 pub struct Collection {
     pub dry_run: bool,
     pub worktrees: Vec<Folder>,
@@ -21,32 +24,48 @@ pub struct Collection {
     pub kept_bytes: u64,
 }
 
+/// One folder that `gc` examined.
 #[derive(Serialize)]
 pub struct Folder {
     pub path: PathBuf,
+    /// The task that the folder belongs to, if there is one.
     pub task_id: Option<TaskId>,
     pub bytes: u64,
     #[serde(flatten)]
+    // RENAME: outcome
     pub fate: Fate,
 }
 
+/// What `gc` did with a folder.
 #[derive(Serialize)]
 #[serde(tag = "outcome", content = "reason", rename_all = "snake_case")]
+// RENAME: GcOutcome
 pub enum Fate {
-    /// In a dry run: would be.
+    /// The folder was removed or, in a dry run, would be removed.
     Removed,
+    /// The folder was kept, for this reason.
     Kept(String),
 }
 
+/// The state of one `gc` call.
 struct Collector<'a> {
     cx: &'a Context,
     namespace: &'a Namespace,
     repo: Repo,
     dags: Vec<Dag>,
     dry_run: bool,
+    /// The folders examined so far.
     found: Vec<Folder>,
 }
 
+/// Removes the project's unneeded worktrees. With `dry_run`, only reports what would be removed.
+///
+/// 1. Delete the files that were rescued from the worktrees of DAGs that have ended.
+/// 2. Remove the worktrees and branches of finished tasks, unless they contain unlanded work.
+/// 3. Remove the idle worktrees that were kept for reuse.
+/// 4. Remove the worktrees used for checks on branches that no open DAG needs.
+/// 5. Delete the refs that protected the work of merged DAGs, and what interrupted calls left.
+/// 6. List the remaining folders, which are never removed.
 pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collection> {
     git::version()?;
     let (dags, tasks) = cx.store.read(|db| {
@@ -65,7 +84,8 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
     };
     let root = namespace.worktree_root(collector.repo.root());
     if !dry_run {
-        // First, so that what this run rescues is still there when its warning is read.
+        // This comes first, so that files which this call rescues still exist when the user reads
+        // the warning about them.
         for dag in collector.dags.iter().filter(|dag| dag.has_ended()) {
             collector
                 .repo
@@ -77,9 +97,9 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
         .iter()
         .filter_map(|(name, _)| Some(name.strip_prefix("refs/heads/")?.into()))
         .collect();
-    collector.task_worktrees(&tasks, &branches);
-    collector.idle_worktrees(&root);
-    collector.check_worktrees(&branches);
+    collector.collect_task_worktrees(&tasks, &branches);
+    collector.collect_idle_worktrees(&root);
+    collector.collect_check_worktrees(&branches);
     let Collector { repo, dags, .. } = &collector;
     if !dry_run {
         dags.iter()
@@ -87,25 +107,26 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
             .try_for_each(|dag| workspace::forget_landed(repo, dag))?;
         repo.sweep(&root)?;
     }
-    collector.foreign_folders(&root);
+    collector.list_unknown_folders(&root);
     let worktrees = collector.found;
-    let total = |removed| {
+    let total_bytes = |removed| {
         worktrees
             .iter()
-            .filter(|one| matches!(one.fate, Fate::Removed) == removed)
-            .map(|one| one.bytes)
+            .filter(|folder| matches!(folder.fate, Fate::Removed) == removed)
+            .map(|folder| folder.bytes)
             .sum()
     };
     Ok(Collection {
         dry_run,
-        removed_bytes: total(true),
-        kept_bytes: total(false),
+        removed_bytes: total_bytes(true),
+        kept_bytes: total_bytes(false),
         worktrees,
     })
 }
 
 impl Collector<'_> {
-    fn task_worktrees(&mut self, tasks: &[Task], branches: &BTreeSet<BranchName>) {
+    /// Examines every task that still has a worktree or a task branch.
+    fn collect_task_worktrees(&mut self, tasks: &[Task], branches: &BTreeSet<BranchName>) {
         let mut seen = BTreeSet::new();
         for (task, checkout) in tasks
             .iter()
@@ -119,47 +140,52 @@ impl Collector<'_> {
             if (has_folder || has_branch)
                 && seen.insert((&checkout.worktree_path, &checkout.task_branch))
             {
-                self.note(&checkout.worktree_path, Some(&task.id), |this| {
-                    this.settle(task, checkout)
+                self.examine(&checkout.worktree_path, Some(&task.id), |collector| {
+                    collector.remove_task_worktree(task, checkout)
                 });
             }
         }
     }
 
-    /// Removes the task's worktree and branch, or says why not.
-    fn settle(&self, task: &Task, checkout: &Checkout) -> Result<Option<String>> {
+    /// Removes the task's worktree and branch. Returns the reason if they must be kept.
+    fn remove_task_worktree(&self, task: &Task, checkout: &Checkout) -> Result<Option<String>> {
         if checkout.is_shared() {
             return Ok(Some(format!(
-                "the Go release made it, for all tasks on {}",
+                "the Go release created it, and all tasks on {} share it",
                 checkout.branch
             )));
         } else if !task.state.is_final() {
             return Ok(Some(format!("the task is {}", task.state)));
         }
         if !self.dags.iter().any(|dag| dag.id == task.dag_id) {
-            return Ok(Some("its DAG is gone".into()));
+            return Ok(Some("its DAG no longer exists".into()));
         }
         let Some(_lock) = CheckoutLock::try_take(&self.repo, &task.namespace_id, &task.id)? else {
-            return Ok(Some("another call is at work in it".into()));
+            return Ok(Some("another agentflow call is using it".into()));
         };
-        let leave = if self.dry_run {
+        let keep = if self.dry_run {
             Leave::Untouched
         } else {
             Leave::Nothing
         };
-        workspace::retire(self.cx, self.namespace, &self.repo, task, leave)
+        workspace::retire(self.cx, self.namespace, &self.repo, task, keep)
     }
 
-    fn idle_worktrees(&mut self, root: &Path) {
+    /// Removes the worktrees that belong to no task and were kept for reuse by a later one.
+    fn collect_idle_worktrees(&mut self, root: &Path) {
         for path in self.repo.idle_worktrees(root) {
-            self.note(&path, None, |this| {
-                this.repo.remove_idle_worktree(&path, this.dry_run)
+            self.examine(&path, None, |collector| {
+                collector
+                    .repo
+                    .remove_idle_worktree(&path, collector.dry_run)
             });
         }
     }
 
-    /// One holds nobody's work, but its builds speed up the next check on that branch.
-    fn check_worktrees(&mut self, local: &BTreeSet<BranchName>) {
+    /// Removes the worktrees in which checks run, except those of branches that open DAGs use.
+    ///
+    /// Such a worktree contains nobody's work, but its build output speeds up the next check.
+    fn collect_check_worktrees(&mut self, local_branches: &BTreeSet<BranchName>) {
         let targets = |dag: &Dag| [dag.branch.clone(), dag.base_branch.clone()];
         let needed: BTreeSet<_> = self
             .dags
@@ -167,8 +193,8 @@ impl Collector<'_> {
             .filter(|dag| !dag.has_ended())
             .flat_map(targets)
             .collect();
-        // `agentflow check` makes one for any branch, or for a detached HEAD.
-        let others = local.iter().cloned().chain(["HEAD".into()]);
+        // `agentflow check` can create a worktree for any local branch, or for a detached HEAD.
+        let others = local_branches.iter().cloned().chain(["HEAD".into()]);
         for branch in self
             .dags
             .iter()
@@ -180,22 +206,26 @@ impl Collector<'_> {
             if !path.exists() {
                 continue;
             }
-            self.note(&path, None, |this| {
-                let turn = BranchLock::try_take(&this.repo, &branch)?;
-                if needed.contains(&branch) || turn.is_none() {
-                    return Ok(Some(format!("landings on {branch} are checked there")));
+            self.examine(&path, None, |collector| {
+                let lock = BranchLock::try_take(&collector.repo, &branch)?;
+                if needed.contains(&branch) || lock.is_none() {
+                    return Ok(Some(format!(
+                        "it is used to check work before it lands on {branch}"
+                    )));
                 }
-                let is_gone =
-                    this.dry_run || workspace::remove_check_worktree(this.cx, &this.repo, &path)?;
-                Ok((!is_gone).then(|| {
-                    "checks are running there, or it is not the worktree that agentflow made".into()
+                let is_removed = collector.dry_run
+                    || workspace::remove_check_worktree(collector.cx, &collector.repo, &path)?;
+                Ok((!is_removed).then(|| {
+                    "checks are running in it, or it is not the worktree that agentflow created"
+                        .into()
                 }))
             });
         }
     }
 
-    /// These may be another project's, or another database's, so they are only listed.
-    fn foreign_folders(&mut self, root: &Path) {
+    /// Lists the folders in `root` that this project does not know. They are never removed, because
+    /// they may belong to another project or another database.
+    fn list_unknown_folders(&mut self, root: &Path) {
         let known: BTreeSet<PathBuf> = self
             .found
             .iter()
@@ -209,22 +239,25 @@ impl Collector<'_> {
         for path in folders {
             let resolved = git::resolve(&path);
             if !known.contains(&resolved) && !self.repo.root().starts_with(&resolved) {
-                self.note(&path, None, |_| {
+                self.examine(&path, None, |_| {
                     Ok(Some("it belongs to no task of this project".into()))
                 });
             }
         }
     }
 
-    /// Measures the folder, then lets `settle` decide. A failure keeps that one folder and stops no other.
-    fn note(
+    /// Measures a folder, calls `remove` on it, and adds the outcome to the report.
+    ///
+    /// `remove` returns the reason if it keeps the folder. An error also keeps that folder, and
+    /// does not affect the others.
+    fn examine(
         &mut self,
         path: &Path,
         task_id: Option<&TaskId>,
-        settle: impl FnOnce(&Self) -> Result<Option<String>>,
+        remove: impl FnOnce(&Self) -> Result<Option<String>>,
     ) {
         let bytes = git::folder_bytes(path);
-        let reason = settle(self).unwrap_or_else(|failure| {
+        let reason = remove(self).unwrap_or_else(|failure| {
             Some(format!(
                 "{} {}",
                 failure.message,

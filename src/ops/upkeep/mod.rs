@@ -1,4 +1,5 @@
-//! Housekeeping that a person asks for: freeing disk space, and following a repository that has moved.
+//! Maintenance commands that a user runs: `agentflow check` tests a branch, `agentflow gc` frees
+//! disk space, and `agentflow relocate` updates a project after its repository has moved.
 
 mod check;
 mod gc;

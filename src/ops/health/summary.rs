@@ -1,4 +1,5 @@
-//! Where a project stands, in the few figures that a status line or a fresh agent needs.
+//! A short summary of a project, for a host's status line and for the first briefing of a new agent
+//! session.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,24 +10,33 @@ use crate::model::{Counts, Namespace, Stage, Tally, TaskLine, WorkerId};
 use crate::ops::{self, Context};
 use crate::store::TaskFilter;
 
-const MOST_RUNNING: usize = 200;
+/// The maximum number of running tasks that a summary lists.
+const MAX_RUNNING_TASKS: usize = 200;
 
+/// The current state of a project in a few figures.
+// RENAME: ProjectSummary
 pub struct Glance {
     pub namespace: Namespace,
-    /// Whether a DAG was asked for and exists. `counts` and `phase` are then its own.
+    /// Whether the caller named a DAG that exists. If so, `counts` and `phase` describe that DAG.
     pub has_dag: bool,
     pub counts: Counts,
     pub phase: Phase,
+    /// The share of the project's tasks that are done, such as "33%".
     pub progress: String,
     pub next_steps: Vec<String>,
-    /// Most urgent first.
+    /// The DAGs that are still open, most urgent first.
     pub open_dags: Vec<CountedDag>,
     pub running: Vec<TaskLine>,
+    /// The number of registered workers.
     pub workers: usize,
     pub busy_workers: Vec<WorkerId>,
 }
 
-/// Of the named project, else of the one that `dir` lies in. `None` if there is no such project.
+/// Summarizes the project named by `namespace`, or else the project that contains `dir`.
+///
+/// Returns `None` if there is no such project, or if the database has not been created or upgraded
+/// yet.
+// RENAME: project_summary
 pub fn glance(
     cx: &Context,
     dir: &Path,
@@ -51,15 +61,17 @@ pub fn glance(
             db.dags(&id)?,
             db.tallies(&id)?,
             db.worker_ids(&id)?,
-            db.task_lines(&id, &running, MOST_RUNNING)?,
+            db.task_lines(&id, &running, MAX_RUNNING_TASKS)?,
         ))
     })?;
     let dags = CountedDag::all(dags, &tallies);
-    let chosen = dags.iter().find(|it| Some(&*it.dag.id) == dag);
-    let outlook = ops::views::outlook(
+    let chosen = dags.iter().find(|counted| Some(&*counted.dag.id) == dag);
+    let steps = ops::views::outlook(
         cx,
         &namespace,
-        &chosen.map(|it| it.dag.id.clone()).unwrap_or_default(),
+        &chosen
+            .map(|counted| counted.dag.id.clone())
+            .unwrap_or_default(),
     )?;
     let is_active = |tally: &&Tally| Counts::of([*tally]).active() > 0;
     let busy: BTreeSet<&WorkerId> = tallies
@@ -70,13 +82,13 @@ pub fn glance(
     Ok(Some(Glance {
         namespace,
         has_dag: chosen.is_some(),
-        counts: chosen.map_or_else(|| Counts::of(&tallies), |it| it.counts),
-        phase: outlook.phase,
-        progress: outlook.progress,
-        next_steps: outlook.next_steps,
+        counts: chosen.map_or_else(|| Counts::of(&tallies), |counted| counted.counts),
+        phase: steps.phase,
+        progress: steps.progress,
+        next_steps: steps.next_steps,
         open_dags: dags
             .into_iter()
-            .filter(|it| it.status().is_open())
+            .filter(|counted| counted.status().is_open())
             .collect(),
         running,
         workers: workers.len(),
