@@ -1,47 +1,63 @@
-//! A command under way, which is either waited for or talked to line by line.
+//! A running child process.
+//!
+//! [`Child`] is the public handle: a caller either waits for the result, or exchanges lines with
+//! the process. It is built on [`RunningProcess`], in which background threads read the pipes and
+//! wait for the exit, and report through one bounded channel.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::process::{self as os, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::group::Group;
 use super::outcome::{End, ProcessOutcome, plain_text};
-use super::pipe::Kept;
-use super::running::{Next, Running};
+use super::pipe::{Pipe, TailBuffer};
 
-/// What a line has beyond this is dropped.
+/// The maximum length of a line of stdout. The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
+/// A command that has been started.
 pub struct Child {
-    running: Running,
-    stdout: Kept,
+    running: RunningProcess,
+    stdout: TailBuffer,
+    /// The complete lines of stdout that [`Self::next_event`] has not returned yet.
     lines: VecDeque<String>,
     unfinished_line: Vec<u8>,
 }
 
+/// An event that [`Child::next_event`] returns.
+// RENAME: ChildEvent
 pub enum Heard {
-    /// A line of stdout, without its end.
+    /// A line of stdout, without its line ending.
     Line(String),
-    /// Comes about five times a second, however much is printed.
+    /// A timer event that lets the caller check for cancellation. It occurs about five times a
+    /// second, however much the process prints.
+    // RENAME: Tick
     Pause,
-    /// It has exited or reached its time-out, and [`Child::wait`] returns at once.
+    /// The process has exited, timed out or been stopped. [`Child::wait`] now returns immediately.
     Ended,
 }
 
 impl Child {
-    pub(super) fn new(running: Running) -> Self {
+    pub(super) fn new(running: RunningProcess) -> Self {
         Self {
             running,
-            stdout: Kept::default(),
+            stdout: TailBuffer::default(),
             lines: VecDeque::new(),
             unfinished_line: Vec::new(),
         }
     }
 
+    /// Returns a handle to the process and its descendants.
     pub fn group(&self) -> Group {
         self.running.group.clone()
     }
 
-    /// Gives it the lowest priority, where the system has such a thing.
-    pub fn give_way(&self) {
+    /// Gives the process the lowest scheduling priority. Has no effect on Windows.
+    pub fn lower_priority(&self) {
         #[cfg(unix)]
         if let Some(pid) = i32::try_from(self.running.group.pid)
             .ok()
@@ -51,7 +67,8 @@ impl Child {
         }
     }
 
-    /// Adds to its stdin, which is open only if the command began with some.
+    /// Writes `text` to the process's stdin. This has no effect unless [`super::Command::stdin`]
+    /// was not empty and stdin is still open.
     pub fn send(&self, text: String) {
         if let Some(stdin) = &self.running.stdin {
             stdin.send(text.into_bytes()).ok();
@@ -62,21 +79,24 @@ impl Child {
         self.running.stdin = None;
     }
 
+    /// Waits for the next line of stdout, the next tick, or the end of the process.
+    // RENAME: next_event
     pub fn listen(&mut self) -> Heard {
         loop {
             if let Some(line) = self.lines.pop_front() {
                 return Heard::Line(line);
             }
             match self.running.next() {
-                Next::Stdout(bytes) => self.split(&bytes),
-                Next::Pause => return Heard::Pause,
-                Next::Ended(_) if self.unfinished_line.is_empty() => return Heard::Ended,
-                Next::Ended(_) => self.finish_line(),
+                ProcessEvent::Stdout(bytes) => self.add_stdout(&bytes),
+                ProcessEvent::Tick => return Heard::Pause,
+                ProcessEvent::Ended(_) if self.unfinished_line.is_empty() => return Heard::Ended,
+                ProcessEvent::Ended(_) => self.finish_line(),
             }
         }
     }
 
-    fn split(&mut self, bytes: &[u8]) {
+    /// Stores a chunk of stdout and splits it into lines.
+    fn add_stdout(&mut self, bytes: &[u8]) {
         self.stdout.add(bytes);
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let room = MAX_LINE_BYTES - self.unfinished_line.len();
@@ -96,21 +116,198 @@ impl Child {
         );
     }
 
-    /// Ends the whole group now, unless the command has exited.
+    /// Terminates the process and its descendants, unless the process has already exited.
     pub fn stop(&mut self) {
-        self.running.cut_short(End::Stopped);
+        self.running.terminate(End::Stopped);
     }
 
-    /// Asks `go_on` about five times a second; `false` or the time-out ends the whole group.
-    /// What a command that exits by itself leaves in the background lives on, until [`Group::end`].
-    pub fn wait(mut self, go_on: impl FnMut() -> bool) -> ProcessOutcome {
-        let end = self.running.finish(go_on, |bytes| self.stdout.add(bytes));
-        let [stdout, stderr] =
-            [self.stdout, self.running.stderr].map(|kept| plain_text(&kept.into_bytes()));
+    /// Waits for the process to end, and returns its outcome.
+    ///
+    /// Calls `should_continue` about five times a second. If that returns `false` or the timeout
+    /// expires, the process and its descendants are terminated. If the process exits by itself, its
+    /// background processes keep running until [`ProcessGroup::terminate`] is called.
+    pub fn wait(mut self, should_continue: impl FnMut() -> bool) -> ProcessOutcome {
+        let reason = self
+            .running
+            .finish(should_continue, |bytes| self.stdout.add(bytes));
         ProcessOutcome {
-            end,
-            stdout,
-            stderr,
+            end: reason,
+            stdout: plain_text(&self.stdout.into_bytes()),
+            stderr: plain_text(&self.running.stderr.into_bytes()),
         }
     }
+}
+
+/// The time between two ticks.
+const TICK_INTERVAL: Duration = Duration::from_millis(200);
+/// The number of output chunks that can wait in the channel. When it is full, the child blocks on
+/// its output until the caller reads more.
+const BACKLOG: usize = 16;
+
+/// A message from one of the background threads.
+enum Report {
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    Exit(End),
+}
+
+/// An event that [`RunningProcess::next`] returns.
+pub(super) enum ProcessEvent {
+    Stdout(Vec<u8>),
+    /// A timer event that occurs about five times a second, however much the process prints.
+    Tick,
+    /// The process has ended, and all its output has been delivered.
+    Ended(End),
+}
+
+/// A started process, with its output as raw bytes.
+pub(super) struct RunningProcess {
+    pub group: Group,
+    pub stderr: TailBuffer,
+    /// Sends input to the process. `None` if stdin is closed.
+    pub stdin: Option<Sender<Vec<u8>>>,
+    reports: Receiver<Report>,
+    /// Why the process ended, once that is known. The first reason is kept, so a timeout is not
+    /// reported as the signal that it caused.
+    exit_reason: Option<End>,
+    started: Instant,
+    timeout: Duration,
+    last_tick: Instant,
+}
+
+impl RunningProcess {
+    /// Connects the pipes, calls `launch` to spawn the process, and starts the background threads.
+    pub fn start(
+        mut command: os::Command,
+        stdin: &[u8],
+        timeout: Duration,
+        log: Option<File>,
+        launch: impl FnOnce(os::Command) -> io::Result<(os::Child, Group)>,
+    ) -> io::Result<Self> {
+        let (sender, reports) = mpsc::sync_channel(BACKLOG);
+        let second_log = log.as_ref().map(File::try_clone).transpose()?;
+        let (stdout, out) = Pipe::open(log, reporter(&sender, Report::Stdout))?;
+        let (stderr, err) = Pipe::open(second_log, reporter(&sender, Report::Stderr))?;
+        // Never let the child inherit stdin, because ours may be the MCP protocol stream.
+        command
+            .stdin(if stdin.is_empty() {
+                Stdio::null()
+            } else {
+                Stdio::piped()
+            })
+            .stdout(out)
+            .stderr(err);
+        let (mut child, group) = launch(command)?;
+        #[cfg(windows)]
+        let group = group.in_job(&child);
+
+        let input = child
+            .stdin
+            .take()
+            .map(|pipe| spawn_stdin_writer(pipe, stdin.to_vec()));
+        thread::spawn(move || {
+            let code = child.wait().ok().and_then(|status| status.code());
+            sender
+                .send(Report::Exit(code.map_or(End::Signalled, End::Exited)))
+                .ok();
+            stdout.close();
+            stderr.close();
+        });
+        let started = Instant::now();
+        let stderr = TailBuffer::default();
+        Ok(Self {
+            group,
+            stderr,
+            stdin: input,
+            reports,
+            exit_reason: None,
+            started,
+            timeout,
+            last_tick: started,
+        })
+    }
+
+    /// Waits for the next event, and enforces the timeout.
+    pub fn next(&mut self) -> ProcessEvent {
+        loop {
+            let time_left = self.timeout.saturating_sub(self.started.elapsed());
+            if time_left.is_zero() {
+                self.terminate(End::TimedOut);
+            }
+            let until_tick = TICK_INTERVAL.saturating_sub(self.last_tick.elapsed());
+            if until_tick.is_zero() {
+                self.last_tick = Instant::now();
+                return ProcessEvent::Tick;
+            }
+            let max_wait = if self.exit_reason.is_some() {
+                until_tick
+            } else {
+                until_tick.min(time_left)
+            };
+            match self.reports.recv_timeout(max_wait) {
+                Ok(Report::Stdout(bytes)) => return ProcessEvent::Stdout(bytes),
+                Ok(Report::Stderr(bytes)) => self.stderr.add(&bytes),
+                Ok(Report::Exit(reason)) => self.exit_reason = self.exit_reason.or(Some(reason)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return ProcessEvent::Ended(self.exit_reason.unwrap_or(End::Signalled));
+                }
+                // Stop waiting for a process that has survived being killed.
+                Err(RecvTimeoutError::Timeout) => match self.exit_reason {
+                    Some(reason @ (End::TimedOut | End::Stopped)) if self.group.is_alive() => {
+                        return ProcessEvent::Ended(reason);
+                    }
+                    _ => {}
+                },
+            }
+        }
+    }
+
+    /// Terminates the process and its descendants, and records `reason`. Does nothing if the
+    /// process has already ended.
+    pub fn terminate(&mut self, reason: End) {
+        if self.exit_reason.is_none() {
+            self.exit_reason = Some(reason);
+            self.group.end();
+        }
+    }
+
+    /// Closes stdin and waits for the process to end. Calls `should_continue` at each tick, and
+    /// terminates the process if that returns `false`.
+    pub fn finish(
+        &mut self,
+        mut should_continue: impl FnMut() -> bool,
+        mut on_stdout: impl FnMut(&[u8]),
+    ) -> End {
+        self.stdin = None;
+        loop {
+            match self.next() {
+                ProcessEvent::Stdout(bytes) => on_stdout(&bytes),
+                ProcessEvent::Tick if self.exit_reason.is_some() || should_continue() => {}
+                ProcessEvent::Tick => self.terminate(End::Stopped),
+                ProcessEvent::Ended(reason) => return reason,
+            }
+        }
+    }
+}
+
+/// Returns a callback that wraps each chunk of output with `kind` and sends it to the channel.
+fn reporter(
+    sender: &SyncSender<Report>,
+    kind: fn(Vec<u8>) -> Report,
+) -> impl FnMut(&[u8]) + Send + use<> {
+    let sender = sender.clone();
+    move |bytes| drop(sender.send(kind(bytes.to_vec())))
+}
+
+/// Starts a thread that writes `first` to the child's stdin, followed by whatever is sent to the
+/// returned channel. A separate thread is needed because the child may never read its input.
+fn spawn_stdin_writer(mut pipe: os::ChildStdin, first: Vec<u8>) -> Sender<Vec<u8>> {
+    let (sender, more) = mpsc::channel::<Vec<u8>>();
+    thread::spawn(move || {
+        [first]
+            .into_iter()
+            .chain(more)
+            .try_for_each(|bytes| pipe.write_all(&bytes))
+    });
+    sender
 }

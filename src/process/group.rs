@@ -1,8 +1,12 @@
-//! A child and its descendants, in a form that can be stored and ended by a later process.
+//! Identifies a child process and its descendants, so that they can be terminated together.
 //!
-//! A descendant is known by its session or process group, by its parent, or by a variable that it inherited. One that
-//! has left the session (on Windows: lost its parent) is ended only if it works in the child's folder, because a
-//! daemon that went elsewhere, such as sccache's, may be serving others.
+//! A [`ProcessGroup`] can be stored, which lets a later agentflow process clean up after a crash. A
+//! descendant is recognized by its session or process group id, by its parent, or by a marker
+//! variable in its environment.
+//!
+//! A descendant that has left the session (on Windows: lost its parent) is terminated only if its
+//! working directory is inside the child's. A daemon that moved elsewhere, such as the sccache
+//! server, may be serving other programs.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,21 +15,26 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::table::{self, Entry};
+use super::table::{self, ProcessInfo};
 
-/// How long processes have to end, first when asked and then when killed.
-const GRACE: Duration = Duration::from_secs(2);
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// How long processes get to exit after the termination request, and again after being killed.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// A process, called the leader, and its descendants.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+// RENAME: ProcessGroup
 pub struct Group {
+    /// The process id of the leader.
     pub pid: u32,
-    /// Tells the leader from a later process that was given the same id.
+    /// The leader's start time, in seconds since the Unix epoch. It distinguishes the leader from a
+    /// later process with the same id.
     #[serde(deserialize_with = "start_time")]
     started: Option<u64>,
     #[serde(default)]
     origin: Option<Origin>,
-    /// This process started it. The id in a stored record may have been given out again since.
+    /// Whether the current process started the leader. This is false for a group that was loaded
+    /// from storage, whose id may have been reused since.
     #[serde(skip)]
     is_our_child: bool,
     #[cfg(windows)]
@@ -33,17 +42,19 @@ pub struct Group {
     job: Option<std::sync::Arc<win32job::Job>>,
 }
 
-/// What is known of a child before it starts.
+/// The facts that identify a child's descendants. They are known before the child starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Origin {
-    /// The name of a variable that only it and its descendants have.
+    /// The name of an environment variable that only the child and its descendants have.
     mark: String,
+    /// The working directory in which the child starts.
     dir: String,
 }
 
 impl Origin {
-    /// Marks `command`, and tells it where it is: some programs trust `PWD` over the system.
-    pub fn stamp(command: &mut Command) -> std::io::Result<Self> {
+    /// Adds a unique marker variable to `command`. Also sets `PWD`, because some programs trust
+    /// that variable instead of asking the system.
+    pub fn mark_command(command: &mut Command) -> std::io::Result<Self> {
         let mark = format!(
             "STARTED_BY_AGENTFLOW_{:016X}",
             getrandom::u64().map_err(|_| std::io::ErrorKind::Other)?
@@ -58,14 +69,16 @@ impl Origin {
 }
 
 impl Group {
+    /// Returns the group of a running process that another program started.
     pub fn led_by(pid: u32) -> Self {
         Self {
             pid,
             ..Self::default()
         }
-        .dated()
+        .with_start_time()
     }
 
+    /// Returns the group of a child that the current process has just started.
     pub(super) fn of_child(pid: u32, origin: Origin) -> Self {
         Self {
             pid,
@@ -75,15 +88,17 @@ impl Group {
         }
     }
 
-    /// With the leader's start time, which only a group that outlasts its leader needs.
-    pub(super) fn dated(self) -> Self {
+    /// Looks up and adds the leader's start time. Only a group that is used after its leader has
+    /// exited needs it.
+    pub(super) fn with_start_time(self) -> Self {
         Self {
             started: table::find(self.pid).map(|leader| leader.started),
             ..self
         }
     }
 
-    /// A job object lists the descendants that Windows would otherwise lose sight of.
+    /// Puts the child in a job object, through which Windows can list its descendants even after
+    /// their parents have exited.
     #[cfg(windows)]
     pub(super) fn in_job(self, child: &std::process::Child) -> Self {
         let handle = std::os::windows::io::AsRawHandle::as_raw_handle(child) as isize;
@@ -94,26 +109,30 @@ impl Group {
         }
     }
 
-    /// Whether the leader still runs.
+    /// Returns whether the leader is still running.
     pub fn is_alive(&self) -> bool {
         table::find(self.pid).is_some_and(|leader| self.is_leader(&leader) && !leader.zombie)
     }
 
-    /// Whether [`Self::end`] would find nothing to end.
+    /// Returns whether [`Self::terminate`] would find no process to terminate.
     pub fn is_empty(&self) -> bool {
         self.members().is_empty()
     }
 
-    /// Asks the leader and what is left of its descendants to end, then insists.
+    /// Asks the leader and its remaining descendants to exit, and kills those that are still
+    /// running after the grace period.
+    // RENAME: terminate
     pub fn end(&self) {
         let mut members = self.members();
-        members.iter().for_each(Entry::ask_to_end);
-        let asked = Instant::now();
-        while !members.is_empty() && asked.elapsed() < 2 * GRACE {
-            std::thread::sleep(LOOK_EVERY);
-            // One that was known only by its parent must not be forgotten when the parent goes.
-            members.retain(|it| {
-                table::find(it.pid).is_some_and(|now| now.started == it.started && !now.zombie)
+        members.iter().for_each(ProcessInfo::request_termination);
+        let requested_at = Instant::now();
+        while !members.is_empty() && requested_at.elapsed() < 2 * GRACE_PERIOD {
+            std::thread::sleep(POLL_INTERVAL);
+            // Keep the members found so far. One that was recognized only by its parent would not
+            // be found again after that parent exits.
+            members.retain(|process| {
+                table::find(process.pid)
+                    .is_some_and(|now| now.started == process.started && !now.zombie)
             });
             let known: BTreeSet<u32> = members.iter().map(|member| member.pid).collect();
             members.extend(
@@ -121,26 +140,43 @@ impl Group {
                     .into_iter()
                     .filter(|member| !known.contains(&member.pid)),
             );
-            if asked.elapsed() >= GRACE {
-                members.iter().for_each(Entry::kill);
+            if requested_at.elapsed() >= GRACE_PERIOD {
+                members.iter().for_each(ProcessInfo::kill);
             }
         }
     }
 
-    fn members(&self) -> Vec<Entry> {
+    /// Returns the running processes that belong to this group. It never includes the current
+    /// process.
+    ///
+    /// 1. Check that the group's id has not been reused by an unrelated process.
+    /// 2. If it has not, take every process with that process group or session id. On Windows, add
+    ///    their descendants.
+    /// 3. Add the other descendants, recognized by the marker variable or by their parent, whose
+    ///    working directory is inside the child's.
+    fn members(&self) -> Vec<ProcessInfo> {
         let all = table::all();
         let leader = all.iter().find(|process| process.pid == self.pid);
-        let bears_id =
-            |process: &Entry| process.group == self.pid || process.session == Some(self.pid);
+        let has_group_id =
+            |process: &ProcessInfo| process.group == self.pid || process.session == Some(self.pid);
         let id_is_ours = match leader {
             Some(leader) => self.is_leader(leader),
-            // No id is given out again while a group bears it, but this group may have been empty for a time.
-            None => self.is_our_child || all.iter().any(|it| bears_id(it) && self.vouches_for(it)),
+            // The leader is gone. The system does not reuse an id while a group has it, but this
+            // group may have been empty for a while.
+            None => {
+                self.is_our_child
+                    || all
+                        .iter()
+                        .any(|process| has_group_id(process) && self.confirms_group_id(process))
+            }
         };
-        let stayed = |process: &Entry| id_is_ours && bears_id(process);
-        let (mut members, mut others): (Vec<_>, Vec<_>) =
-            all.into_iter().filter(|it| !it.zombie).partition(stayed);
-        // What is older than the leader cannot descend from it. The minute allows for a step of the clock.
+        let is_in_group = |process: &ProcessInfo| id_is_ours && has_group_id(process);
+        let (mut members, mut others): (Vec<_>, Vec<_>) = all
+            .into_iter()
+            .filter(|process| !process.zombie)
+            .partition(is_in_group);
+        // A process that is older than the leader cannot be its descendant. The 60 seconds allow
+        // for an adjustment of the clock.
         others.retain(|process| {
             self.started
                 .is_none_or(|started| process.started + 60 >= started)
@@ -148,43 +184,56 @@ impl Group {
 
         let mut family: BTreeSet<u32> = members.iter().map(|member| member.pid).collect();
         if cfg!(windows) {
-            add_children(&mut family, &others);
+            add_descendants(&mut family, &others);
         }
         let attached = family.clone();
-        let at_home: Vec<u32> = others
+        let in_start_dir: Vec<u32> = others
             .iter()
-            .filter(|it| self.works_at_home(it))
-            .map(|it| it.pid)
+            .filter(|process| self.has_cwd_in_start_dir(process))
+            .map(|process| process.pid)
             .collect();
-        let is_descendant = |it: &&Entry| at_home.contains(&it.pid) && self.is_marked(it);
-        family.extend(others.iter().filter(is_descendant).map(|it| it.pid));
-        add_children(&mut family, &others);
-        let must_end = |it: &Entry| {
-            attached.contains(&it.pid) || family.contains(&it.pid) && at_home.contains(&it.pid)
+        let is_descendant =
+            |process: &&ProcessInfo| in_start_dir.contains(&process.pid) && self.is_marked(process);
+        family.extend(
+            others
+                .iter()
+                .filter(is_descendant)
+                .map(|process| process.pid),
+        );
+        add_descendants(&mut family, &others);
+        let must_terminate = |process: &ProcessInfo| {
+            attached.contains(&process.pid)
+                || (family.contains(&process.pid) && in_start_dir.contains(&process.pid))
         };
-        members.extend(others.into_iter().filter(must_end));
+        members.extend(others.into_iter().filter(must_terminate));
         members.retain(|member| member.pid != std::process::id());
         members
     }
 
-    /// A step of the clock shifts every start time on Linux, so the mark counts too.
-    fn is_leader(&self, process: &Entry) -> bool {
+    /// Returns whether `process`, which has the leader's id, really is the leader.
+    ///
+    /// On Linux, adjusting the clock shifts every start time, so the marker variable is accepted as
+    /// proof too.
+    fn is_leader(&self, process: &ProcessInfo) -> bool {
         self.started
             .map_or(self.is_our_child, |started| started == process.started)
             || self.is_marked(process)
     }
 
-    /// Whether a process that bears the group's id shows that the id is still ours.
-    fn vouches_for(&self, process: &Entry) -> bool {
+    /// Returns whether `process`, which has the group's id as its process group or session, proves
+    /// that the id has not been reused.
+    fn confirms_group_id(&self, process: &ProcessInfo) -> bool {
         match self.origin {
-            Some(_) => self.is_marked(process) || self.works_at_home(process),
+            Some(_) => self.is_marked(process) || self.has_cwd_in_start_dir(process),
             None => self
                 .started
                 .is_some_and(|started| started >= sysinfo::System::boot_time()),
         }
     }
 
-    fn is_marked(&self, process: &Entry) -> bool {
+    /// Returns whether `process` has the group's marker variable or, on Windows, is in its job
+    /// object.
+    fn is_marked(&self, process: &ProcessInfo) -> bool {
         #[cfg(windows)]
         if let Some(Ok(ids)) = self.job.as_ref().map(|job| job.query_process_id_list()) {
             return ids.contains(&(process.pid as usize));
@@ -194,18 +243,23 @@ impl Group {
             .is_some_and(|origin| process.has_variable(&origin.mark))
     }
 
-    fn works_at_home(&self, process: &Entry) -> bool {
+    /// Returns whether the working directory of `process` is inside the folder in which the child
+    /// started.
+    fn has_cwd_in_start_dir(&self, process: &ProcessInfo) -> bool {
         let Some(origin) = &self.origin else {
             return false;
         };
-        let home =
+        let start_dir =
             || dunce::canonicalize(&origin.dir).unwrap_or_else(|_| PathBuf::from(&origin.dir));
-        process.dir().is_some_and(|dir| dir.starts_with(home()))
+        process
+            .dir()
+            .is_some_and(|dir| dir.starts_with(start_dir()))
     }
 }
 
-fn add_children(family: &mut BTreeSet<u32>, processes: &[Entry]) {
-    let is_new_child = |family: &BTreeSet<u32>, process: &Entry| {
+/// Adds to `family` the ids of all `processes` that descend from one of its members.
+fn add_descendants(family: &mut BTreeSet<u32>, processes: &[ProcessInfo]) {
+    let is_new_child = |family: &BTreeSet<u32>, process: &ProcessInfo| {
         !family.contains(&process.pid)
             && process
                 .parent
@@ -230,20 +284,24 @@ fn start_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>,
         .or(stored.as_u64()))
 }
 
-/// How far a child is set apart from us. Either way, Ctrl-C reaches it only through us.
+/// How a child is separated from agentflow's own process group. In both cases, Ctrl-C in the
+/// terminal does not reach the child directly.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Apart {
-    /// Keeps together descendants that make process groups of their own, as `timeout` does.
+pub(super) enum Isolation {
+    /// A new session. This also covers descendants that create their own process groups, as the
+    /// `timeout` command does.
     Session,
-    /// Starts sooner, since it needs no fork.
+    /// Only a new process group. This starts faster, because it needs no fork.
     ProcessGroup,
 }
 
+/// Configures `command` to start in its own session or process group.
 #[cfg(unix)]
-pub(super) fn detach(command: &mut Command, apart: Apart) {
+pub(super) fn detach(command: &mut Command, isolation: Isolation) {
     use std::os::unix::process::CommandExt;
-    // A background group that prompts on the terminal is suspended for ever. With no terminal the prompt fails instead.
-    if apart == Apart::ProcessGroup && std::fs::File::open("/dev/tty").is_err() {
+    // If there is a terminal, always start a new session. A background process group that prompts
+    // on the terminal is suspended forever, while a prompt in a session without a terminal fails.
+    if isolation == Isolation::ProcessGroup && std::fs::File::open("/dev/tty").is_err() {
         command.process_group(0);
         return;
     }
@@ -252,7 +310,7 @@ pub(super) fn detach(command: &mut Command, apart: Apart) {
 }
 
 #[cfg(windows)]
-pub(super) fn detach(command: &mut Command, _apart: Apart) {
+pub(super) fn detach(command: &mut Command, _isolation: Isolation) {
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
     std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
 }

@@ -1,11 +1,13 @@
-//! The one spawner: no shell, a process group of its own, a time-out and capped output.
+//! Starts and supervises child processes. All of agentflow's commands are started here.
+//!
+//! A command runs without a shell, in its own process group, with a timeout, and with a limit on
+//! how much of its output is kept.
 
 mod child;
 mod gate;
 mod group;
 mod outcome;
 mod pipe;
-mod running;
 pub mod table;
 
 use std::fs::{self, File};
@@ -17,33 +19,39 @@ use std::time::Duration;
 use crate::error::{Code, Error, Result};
 pub use child::{Child, Heard};
 
+use child::RunningProcess;
 pub use group::Group;
-use group::{Apart, Origin};
+use group::{Isolation, Origin};
 pub use outcome::{End, ProcessOutcome, plain_text, tail};
-use running::Running;
 
+/// A program to run, with its arguments, environment and limits.
 #[derive(Clone, Debug)]
 pub struct Command {
-    /// A relative program with a slash is relative to `dir`.
+    /// The program and its arguments. A relative program path that contains a slash is resolved
+    /// against `dir`.
     pub argv: Vec<String>,
+    /// The working directory.
     pub dir: PathBuf,
-    /// Added to our own environment.
+    /// Variables to add to the environment that the child inherits.
     pub env: Vec<(String, String)>,
+    /// The initial input. If it is empty, the child's stdin is the null device.
     pub stdin: Vec<u8>,
     pub timeout: Duration,
-    /// Both streams are appended here as they arrive.
+    /// A file to which stdout and stderr are appended as they arrive.
     pub log: Option<PathBuf>,
 }
 
+/// Starts `command` in a new session, and returns without waiting for it.
 pub fn spawn(command: &Command) -> Result<Child> {
     start(command, |mut prepared, origin| {
         let child = prepared.spawn()?;
-        let group = Group::of_child(child.id(), origin).dated();
+        let group = Group::of_child(child.id(), origin).with_start_time();
         Ok((child, group))
     })
 }
 
-/// As [`spawn`], but the program starts only once `record` has stored its group.
+/// Like [`spawn`], but the program starts only after `record` has stored its process group. If
+/// `record` fails, its error is returned.
 pub fn spawn_recorded(
     command: &Command,
     record: impl FnOnce(&Group) -> Result<()> + Send,
@@ -52,7 +60,7 @@ pub fn spawn_recorded(
     let child = start(command, |prepared, origin| {
         let mut group = Group::default();
         let child = gate::spawn(prepared, |pid| {
-            group = Group::of_child(pid, origin).dated();
+            group = Group::of_child(pid, origin).with_start_time();
             recorded = record(&group);
             recorded.is_ok()
         })?;
@@ -61,6 +69,7 @@ pub fn spawn_recorded(
     recorded.and(child)
 }
 
+/// Prepares `command`, and calls `launch` to spawn it.
 fn start(
     command: &Command,
     launch: impl FnOnce(os::Command, Origin) -> io::Result<(os::Child, Group)>,
@@ -68,77 +77,82 @@ fn start(
     let Some((program, args)) = command.argv.split_first() else {
         return Err(Error::invalid(
             "The command is empty.",
-            "Give `run` a program and its arguments.",
+            "Set `run` to a program and its arguments.",
         ));
     };
-    let mut prepared = os::Command::new(locate(program, &command.dir));
+    let mut prepared = os::Command::new(resolve_program(program, &command.dir));
     prepared
         .args(args)
         .current_dir(&command.dir)
         .envs(command.env.iter().cloned());
-    group::detach(&mut prepared, Apart::Session);
+    group::detach(&mut prepared, Isolation::Session);
     let log = command.log.as_deref().map(open_log).transpose()?;
-    let running = Running::start(
+    let running = RunningProcess::start(
         prepared,
         &command.stdin,
         command.timeout,
         log,
         |mut prepared| {
-            let origin = Origin::stamp(&mut prepared)?;
+            let origin = Origin::mark_command(&mut prepared)?;
             launch(prepared, origin)
         },
     );
     running
         .map(Child::new)
-        .map_err(|cause| cannot_start(program, &command.dir, &cause))
+        .map_err(|cause| start_error(program, &command.dir, &cause))
 }
 
-pub struct Captured {
+/// The result of [`stream`].
+pub struct StreamOutcome {
     pub end: End,
-    /// The last mebibyte.
+    /// The last mebibyte of stderr.
     pub stderr: Vec<u8>,
 }
 
-/// Runs a command whose stdout is data, which goes to `on_stdout` piece by piece. `go_on` is as for [`Child::wait`].
+/// Runs a command to its end, and passes its stdout to `on_stdout` in chunks, unchanged.
+///
+/// Use this if stdout is data and not a log. `should_continue` works as in [`Child::wait`].
 pub fn stream(
     mut command: os::Command,
     stdin: &[u8],
     timeout: Duration,
-    go_on: impl FnMut() -> bool,
+    should_continue: impl FnMut() -> bool,
     on_stdout: impl FnMut(&[u8]),
-) -> io::Result<Captured> {
-    group::detach(&mut command, Apart::ProcessGroup);
-    let origin = Origin::stamp(&mut command)?;
-    let mut running = Running::start(command, stdin, timeout, None, |mut command| {
+) -> io::Result<StreamOutcome> {
+    group::detach(&mut command, Isolation::ProcessGroup);
+    let origin = Origin::mark_command(&mut command)?;
+    let mut running = RunningProcess::start(command, stdin, timeout, None, |mut command| {
         let child = command.spawn()?;
         let group = Group::of_child(child.id(), origin);
         Ok((child, group))
     })?;
-    let end = running.finish(go_on, on_stdout);
-    Ok(Captured {
+    let end = running.finish(should_continue, on_stdout);
+    Ok(StreamOutcome {
         end,
         stderr: running.stderr.into_bytes(),
     })
 }
 
-fn locate(program: &str, dir: &Path) -> PathBuf {
+/// Returns the path with which to start `program` when the working directory is `dir`.
+fn resolve_program(program: &str, dir: &Path) -> PathBuf {
     if program.contains(std::path::is_separator) {
         let path = dir.join(program);
         let path = std::path::absolute(&path).unwrap_or(path);
-        // On Windows `./gradlew` means the `gradlew.bat` beside it.
+        // On Windows, `./gradlew` should resolve to `gradlew.bat` in the same folder.
         if cfg!(windows) {
             which::which(&path).unwrap_or(path)
         } else {
             path
         }
     } else if cfg!(windows) {
-        // Windows itself finds only `.exe`, and `npm` is `npm.cmd`.
+        // Windows searches the PATH only for `.exe` files, but `npm`, for example, is `npm.cmd`.
         which::which(program).unwrap_or_else(|_| program.into())
     } else {
         program.into()
     }
 }
 
+/// Opens a log file for appending. On Unix, a new file is readable only by its owner.
 fn open_log(path: &Path) -> Result<File> {
     let mut options = File::options();
     options.create(true).append(true);
@@ -150,7 +164,8 @@ fn open_log(path: &Path) -> Result<File> {
         .map_err(|cause| Error::io(format_args!("open the log {}", path.display()), &cause))
 }
 
-fn cannot_start(program: &str, dir: &Path, cause: &io::Error) -> Error {
+/// Builds the error for a program that could not be started.
+fn start_error(program: &str, dir: &Path, cause: &io::Error) -> Error {
     if !dir.is_dir() {
         let message = format!(
             "Could not start `{program}`: the folder {} does not exist.",
@@ -165,7 +180,8 @@ fn cannot_start(program: &str, dir: &Path, cause: &io::Error) -> Error {
     let hint = match cause.kind() {
         io::ErrorKind::PermissionDenied => "Make the program executable, then repeat the call.",
         _ => {
-            "Install the program, or correct `run` in agentflow.toml and ask the user to run `agentflow trust`."
+            "Install the program, or correct `run` in agentflow.toml and ask the user to run \
+             `agentflow trust`."
         }
     };
     Error::new(

@@ -1,19 +1,25 @@
-//! How a command ended and what it printed.
+//! The result of a command: how it ended and what it printed. Also shortens that output for
+//! messages.
 
 use std::fmt;
 
 use crate::model::text::prefix;
 
+/// The reason why a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// RENAME: ExitReason
 pub enum End {
+    /// The process exited by itself with this status.
     Exited(i32),
+    /// The process was killed by a signal that agentflow did not send for a timeout or a stop.
     Signalled,
+    /// The process was terminated because it exceeded its timeout.
     TimedOut,
-    /// The caller asked for it to end.
+    /// The process was terminated at the caller's request.
     Stopped,
 }
 
-/// Completes "The command …".
+/// Formats the reason so that it completes the sentence "The command …".
 impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -25,11 +31,14 @@ impl fmt::Display for End {
     }
 }
 
+/// The result of a process that has ended.
 #[derive(Clone, Debug)]
 pub struct ProcessOutcome {
+    // RENAME: exit_reason
     pub end: End,
-    /// The last mebibyte, without colour codes, as is `stderr`.
+    /// The last mebibyte of stdout, without terminal escape sequences.
     pub stdout: String,
+    /// The last mebibyte of stderr, without terminal escape sequences.
     pub stderr: String,
 }
 
@@ -38,30 +47,36 @@ impl ProcessOutcome {
         self.end == End::Exited(0)
     }
 
-    /// The end of both streams.
+    /// Returns the last part of stdout followed by the last part of stderr, in about `max_bytes` in
+    /// total.
     pub fn tail(&self, max_bytes: usize) -> String {
         self.shortened(max_bytes, |text, room| tail(text, room).to_owned())
     }
 
-    /// The start and the end of both streams: compilers and linters name the fault first, and test runners last.
+    /// Like [`Self::tail`], but also includes the start of each stream. Compilers and linters print
+    /// the relevant error first, and test runners print it last.
+    // RENAME: head_and_tail
     pub fn both_ends(&self, max_bytes: usize) -> String {
-        self.shortened(max_bytes, both_ends)
+        self.shortened(max_bytes, cut_middle)
     }
 
-    /// Neither stream crowds the other out, since either may hold the failure.
-    fn shortened(&self, max_bytes: usize, cut: fn(&str, usize) -> String) -> String {
-        let (stdout, stderr) = (self.stdout.trim_end(), self.stderr.trim_end());
+    /// Joins stdout and stderr after shortening each with `shorten`. Each stream can use at least
+    /// half of `max_bytes`, because either may contain the error.
+    fn shortened(&self, max_bytes: usize, shorten: fn(&str, usize) -> String) -> String {
+        let stdout = self.stdout.trim_end();
+        let stderr = self.stderr.trim_end();
         if stdout.is_empty() || stderr.is_empty() {
-            return [cut(stdout, max_bytes), cut(stderr, max_bytes)].concat();
+            return [shorten(stdout, max_bytes), shorten(stderr, max_bytes)].concat();
         }
         let room = max_bytes.saturating_sub(1);
-        let stderr = cut(stderr, room - stdout.len().min(room / 2));
-        format!("{}\n{stderr}", cut(stdout, room - stderr.len()))
+        let stderr = shorten(stderr, room - stdout.len().min(room / 2));
+        format!("{}\n{stderr}", shorten(stdout, room - stderr.len()))
     }
 }
 
-/// Whole lines where they fit: a quarter of `max_bytes` from the start, and the rest from the end.
-fn both_ends(text: &str, max_bytes: usize) -> String {
+/// Shortens `text` by cutting out its middle, at line boundaries where possible. Up to a quarter of
+/// `max_bytes` comes from the start, and the rest from the end.
+fn cut_middle(text: &str, max_bytes: usize) -> String {
     const GAP: &str = "[…]\n";
     if text.len() <= max_bytes || max_bytes < 2 * GAP.len() {
         return tail(text, max_bytes).to_owned();
@@ -76,16 +91,17 @@ fn both_ends(text: &str, max_bytes: usize) -> String {
     [start, GAP, whole_lines.unwrap_or(end)].concat()
 }
 
-/// At most the last `max_bytes` of `text`, in whole characters.
+/// Returns at most the last `max_bytes` of `text`, without splitting a character.
 pub fn tail(text: &str, max_bytes: usize) -> &str {
     (text.len().saturating_sub(max_bytes)..text.len())
         .find_map(|start| text.get(start..))
         .unwrap_or_default()
 }
 
-/// Output as text, without colour codes.
+/// Converts process output to text, and removes terminal escape sequences such as colors.
 pub fn plain_text(output: &[u8]) -> String {
-    // Line by line, so that an escape sequence that never ends hides no more than its own line.
+    // Strip each line separately, so that an unterminated escape sequence hides at most its own
+    // line.
     String::from_utf8_lossy(output)
         .split_inclusive('\n')
         .flat_map(anstream::adapter::strip_str)

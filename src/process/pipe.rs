@@ -1,7 +1,8 @@
-//! Reads one output stream of a child.
+//! Reads one output stream of a child process on a background thread.
 //!
-//! End of file cannot tell us that the child is done, since a grandchild may hold the pipe open for ever. So we
-//! keep a writing end ourselves and, once the child has exited, send a marker down it: all the child wrote comes first.
+//! End of file cannot signal that the child is done, because a grandchild may keep the pipe open
+//! forever. Instead, agentflow keeps a write end of the pipe, and writes a marker to it after the
+//! child has exited. Everything that the child wrote arrives before that marker.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -10,17 +11,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+/// The bytes that mark the end of the child's output.
 const MARKER: &[u8] = b"\xff\0agentflow: end of output\0\xfe";
+/// The maximum number of bytes of one stream that are written to the log file.
 const MAX_LOGGED_BYTES: usize = 256 << 20;
-const KEPT_BYTES: usize = 1 << 20;
+/// The number of bytes that a [`TailBuffer`] keeps.
+const TAIL_BYTES: usize = 1 << 20;
 
+/// agentflow's own write end of a child's output pipe.
 pub(super) struct Pipe {
     writer: PipeWriter,
+    /// Tells the reading thread to start looking for the marker.
     closing: Arc<AtomicBool>,
 }
 
 impl Pipe {
-    /// Hands what is written to the returned end to `deliver`, which is dropped after [`Self::close`].
+    /// Creates a pipe, and returns it together with the write end for the child.
+    ///
+    /// A thread appends the child's output to `log` and passes it to `deliver`. That callback is
+    /// dropped after [`Self::close`], once all output has been delivered.
     pub fn open(
         log: Option<File>,
         mut deliver: impl FnMut(&[u8]) + Send + 'static,
@@ -28,66 +37,67 @@ impl Pipe {
         let (mut reader, writer) = io::pipe()?;
         let for_child = writer.try_clone()?;
         let closing = Arc::new(AtomicBool::new(false));
-        let marker_due = Arc::clone(&closing);
+        let closing_for_thread = Arc::clone(&closing);
         thread::Builder::new().spawn(move || {
             let mut log = Log {
                 file: log,
                 bytes: 0,
             };
-            read_to_marker(&mut reader, &marker_due, move |bytes| {
+            read_to_marker(&mut reader, &closing_for_thread, move |bytes| {
                 log.add(bytes);
                 deliver(bytes);
             });
-            // Spares a process left in the background a broken pipe.
+            // Keep reading and discarding, so that a background process does not get a broken pipe.
             io::copy(&mut reader, &mut io::sink()).ok();
         })?;
         Ok((Self { writer, closing }, for_child))
     }
 
+    /// Writes the end marker. Call this after the child has exited.
     pub fn close(mut self) {
         self.closing.store(true, Ordering::SeqCst);
         self.writer.write_all(MARKER).ok();
     }
 }
 
-fn read_to_marker(
-    reader: &mut PipeReader,
-    marker_due: &AtomicBool,
-    mut deliver: impl FnMut(&[u8]),
-) {
+/// Passes everything before the marker to `deliver`. Once `closing` is set, the output is buffered,
+/// because the marker may be split across two reads.
+fn read_to_marker(reader: &mut PipeReader, closing: &AtomicBool, mut deliver: impl FnMut(&[u8])) {
     let mut chunk = [0; 16 << 10];
-    let mut last = Vec::new();
+    let mut buffered = Vec::new();
     loop {
         let count = match reader.read(&mut chunk) {
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
             Ok(0) | Err(_) => break,
             Ok(count) => count,
         };
-        if !marker_due.load(Ordering::SeqCst) {
+        if !closing.load(Ordering::SeqCst) {
             deliver(&chunk[..count]);
             continue;
         }
-        last.extend_from_slice(&chunk[..count]);
-        if let Some(end) = last
+        buffered.extend_from_slice(&chunk[..count]);
+        if let Some(end) = buffered
             .windows(MARKER.len())
             .rposition(|window| window == MARKER)
         {
-            last.truncate(end);
+            buffered.truncate(end);
             break;
         }
     }
-    if !last.is_empty() {
-        deliver(&last);
+    if !buffered.is_empty() {
+        deliver(&buffered);
     }
 }
 
+/// An optional log file with a size limit.
 struct Log {
     file: Option<File>,
     bytes: usize,
 }
 
 impl Log {
-    /// A log that cannot be written must not stop the command.
+    /// Appends to the log. Errors are ignored, because a log that cannot be written must not stop
+    /// the command.
     fn add(&mut self, bytes: &[u8]) {
         let Some(file) = &mut self.file else { return };
         self.bytes += bytes.len();
@@ -101,14 +111,14 @@ impl Log {
     }
 }
 
-/// The last mebibyte of a stream.
+/// A buffer that keeps only the last mebibyte of a stream.
 #[derive(Default)]
-pub(super) struct Kept(VecDeque<u8>);
+pub(super) struct TailBuffer(VecDeque<u8>);
 
-impl Kept {
+impl TailBuffer {
     pub fn add(&mut self, bytes: &[u8]) {
         self.0.extend(bytes);
-        self.0.drain(..self.0.len().saturating_sub(KEPT_BYTES));
+        self.0.drain(..self.0.len().saturating_sub(TAIL_BYTES));
     }
 
     pub fn into_bytes(self) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! What the operating system says about running processes.
+//! Reads the operating system's table of running processes, and sends signals to them.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,35 +7,40 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
-pub struct Entry {
+/// One process, as it was when the table was read.
+pub struct ProcessInfo {
     pub pid: u32,
     pub parent: Option<u32>,
-    /// Its own id where the system has no process groups.
+    /// The process group id, or the process's own id on a system without process groups.
     pub group: u32,
-    /// `None` where the system has no sessions.
+    /// The session id, or `None` on a system without sessions.
     pub session: Option<u32>,
+    /// The name of the program, without `.exe`.
     pub name: String,
+    /// Whether the process has exited but is still listed.
     pub zombie: bool,
-    /// In seconds since 1970.
+    /// The start time, in seconds since the Unix epoch.
     pub started: u64,
-    /// Rounded up. `None` where the system does not say.
+    /// How long the process has been running, rounded up. `None` if the system does not report it.
     pub age: Option<Duration>,
 }
 
-pub fn all() -> Vec<Entry> {
+/// Returns all processes that are visible to this user.
+pub fn all() -> Vec<ProcessInfo> {
     read(ProcessesToUpdate::All, ProcessRefreshKind::nothing())
         .processes()
         .values()
-        .map(Entry::of)
+        .map(ProcessInfo::of)
         .collect()
 }
 
-pub fn find(pid: u32) -> Option<Entry> {
-    ask(pid, ProcessRefreshKind::nothing(), Entry::of)
+/// Returns the process with this id, if there is one.
+pub fn find(pid: u32) -> Option<ProcessInfo> {
+    query(pid, ProcessRefreshKind::nothing(), ProcessInfo::of)
 }
 
-/// Whether the working directory of any process that we may see is in `dir`.
-pub fn any_works_in(dir: &Path) -> bool {
+/// Returns whether any visible process has its working directory in `dir` or below it.
+pub fn any_has_cwd_in(dir: &Path) -> bool {
     let dir = dunce::canonicalize(dir).unwrap_or_else(|_| dir.to_owned());
     let system = read(
         ProcessesToUpdate::All,
@@ -48,9 +53,10 @@ pub fn any_works_in(dir: &Path) -> bool {
         .any(|found| found.starts_with(&dir))
 }
 
-impl Entry {
+impl ProcessInfo {
     fn of(process: &Process) -> Self {
-        let (pid, started) = (process.pid().as_u32(), process.start_time());
+        let pid = process.pid().as_u32();
+        let started = process.start_time();
         Self {
             pid,
             parent: process.parent().map(Pid::as_u32),
@@ -70,41 +76,41 @@ impl Entry {
         }
     }
 
-    /// The working directory, where the system shows it to us.
+    /// Returns the working directory, or `None` if the system does not reveal it.
     pub fn dir(&self) -> Option<PathBuf> {
         let detail = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
-        ask(self.pid, detail, |process| {
+        query(self.pid, detail, |process| {
             process.cwd().map(Path::to_owned)
         })?
     }
 
-    /// The command line; empty where the system does not show it.
+    /// Returns the command line, which is empty if the system does not reveal it.
     pub fn args(&self) -> Vec<String> {
-        let words = |process: &Process| {
+        let command_line = |process: &Process| {
             process
                 .cmd()
                 .iter()
-                .map(|word| word.to_string_lossy().into_owned())
+                .map(|arg| arg.to_string_lossy().into_owned())
                 .collect()
         };
-        ask(
+        query(
             self.pid,
             ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always),
-            words,
+            command_line,
         )
         .unwrap_or_default()
     }
 
-    /// Whether it was started with a variable of that name.
+    /// Returns whether the process was started with the environment variable `name`.
     pub(super) fn has_variable(&self, name: &str) -> bool {
-        let start = format!("{name}=");
+        let prefix = format!("{name}=");
         let has = |process: &Process| {
             process
                 .environ()
                 .iter()
-                .any(|set| set.to_string_lossy().starts_with(&start))
+                .any(|variable| variable.to_string_lossy().starts_with(&prefix))
         };
-        ask(
+        query(
             self.pid,
             ProcessRefreshKind::nothing().with_environ(UpdateKind::Always),
             has,
@@ -112,7 +118,8 @@ impl Entry {
         .unwrap_or(false)
     }
 
-    /// Only Linux tells.
+    /// Returns whether the process has the file `path` open. Always `false` on systems other than
+    /// Linux.
     pub fn has_open(&self, path: &Path) -> bool {
         let mut files = std::fs::read_dir(format!("/proc/{}/fd", self.pid))
             .into_iter()
@@ -121,9 +128,9 @@ impl Entry {
         files.any(|file| std::fs::read_link(file.path()).is_ok_and(|target| target == path))
     }
 
-    /// Where the system cannot ask a process to end, it insists at once.
-    pub(super) fn ask_to_end(&self) {
-        self.if_still_there(|process| {
+    /// Sends SIGTERM. On a system without that signal, kills the process immediately.
+    pub(super) fn request_termination(&self) {
+        self.if_same_process(|process| {
             process
                 .kill_with(sysinfo::Signal::Term)
                 .unwrap_or_else(|| process.kill())
@@ -131,21 +138,28 @@ impl Entry {
     }
 
     pub(super) fn kill(&self) {
-        self.if_still_there(Process::kill);
+        self.if_same_process(Process::kill);
     }
 
-    fn if_still_there(&self, act: impl FnOnce(&Process) -> bool) {
-        ask(self.pid, ProcessRefreshKind::nothing(), |process| {
+    /// Calls `act` on the process, unless it has exited or its id has been reused.
+    fn if_same_process(&self, act: impl FnOnce(&Process) -> bool) {
+        query(self.pid, ProcessRefreshKind::nothing(), |process| {
             process.start_time() == self.started && act(process)
         });
     }
 }
 
-fn ask<T>(pid: u32, detail: ProcessRefreshKind, answer: impl FnOnce(&Process) -> T) -> Option<T> {
+/// Reads the requested `detail` of one process, and passes the process to `extract`. Returns `None`
+/// if the process does not exist.
+fn query<T>(
+    pid: u32,
+    detail: ProcessRefreshKind,
+    extract: impl FnOnce(&Process) -> T,
+) -> Option<T> {
     let pid = Pid::from_u32(pid);
     read(ProcessesToUpdate::Some(&[pid]), detail)
         .process(pid)
-        .map(answer)
+        .map(extract)
 }
 
 fn read(which: ProcessesToUpdate, detail: ProcessRefreshKind) -> System {
@@ -156,7 +170,8 @@ fn read(which: ProcessesToUpdate, detail: ProcessRefreshKind) -> System {
 
 #[cfg(unix)]
 fn group_of(pid: u32) -> Option<u32> {
-    // SAFETY: `getpgid` takes any number. rustix's own panics on the group 0, which kernel threads have.
+    // SAFETY: `getpgid` accepts any number. The rustix wrapper is not used, because it panics on
+    // group 0, which kernel threads have.
     u32::try_from(unsafe { libc::getpgid(i32::try_from(pid).ok()?) }).ok()
 }
 

@@ -1,5 +1,8 @@
+//! Tests that start real processes through `sh`.
+
 use super::*;
 
+/// Returns a command that runs the shell script `text` in `dir`.
 fn script(dir: &Path, text: &str) -> Command {
     let argv = ["sh", "-c", text].map(String::from).to_vec();
     Command {
@@ -12,7 +15,8 @@ fn script(dir: &Path, text: &str) -> Command {
     }
 }
 
-fn members(group: &Group) -> usize {
+/// Counts the running processes whose process group id is the leader's id.
+fn count_members(group: &Group) -> usize {
     table::all()
         .iter()
         .filter(|entry| entry.group == group.pid && !entry.zombie)
@@ -20,7 +24,7 @@ fn members(group: &Group) -> usize {
 }
 
 #[test]
-fn input_environment_streams_and_log_arrive() {
+fn stdin_environment_output_and_log_are_connected() {
     let dir = tempfile::tempdir().unwrap();
     let mut command = script(dir.path(), "cat; echo $WORD >&2; exit 3");
     command.stdin = vec![b'x'; 300_000];
@@ -39,7 +43,7 @@ fn input_environment_streams_and_log_arrive() {
 }
 
 #[test]
-fn endless_output_keeps_only_its_end() {
+fn only_the_end_of_long_output_is_kept() {
     let outcome = spawn(&script(Path::new("/"), "yes | head -c 3000000; echo last"))
         .unwrap()
         .wait(|| true);
@@ -48,29 +52,29 @@ fn endless_output_keeps_only_its_end() {
 }
 
 #[test]
-fn a_grandchild_holding_the_pipes_is_not_waited_for_and_ends_with_the_group() {
+fn a_grandchild_with_open_pipes_is_not_waited_for_and_ends_with_the_group() {
     let child = spawn(&script(Path::new("/"), "sleep 600 & echo done")).unwrap();
     let group = child.group();
     assert_eq!(child.wait(|| true).stdout, "done\n");
-    assert_eq!((group.is_alive(), members(&group)), (false, 1));
+    assert_eq!((group.is_alive(), count_members(&group)), (false, 1));
     group.end();
-    assert_eq!(members(&group), 0);
+    assert_eq!(count_members(&group), 0);
 }
 
 #[test]
-fn a_time_out_ends_the_whole_group() {
+fn a_timeout_terminates_the_whole_group() {
     let mut command = script(Path::new("/"), "sleep 600 & sleep 600");
     command.timeout = Duration::from_millis(100);
     let child = spawn(&command).unwrap();
     let group = child.group();
     assert_eq!(
-        (child.wait(|| true).end, members(&group)),
+        (child.wait(|| true).end, count_members(&group)),
         (End::TimedOut, 0)
     );
 }
 
 #[test]
-fn stopping_ends_a_group_that_ignores_the_request() {
+fn stopping_kills_a_group_that_ignores_sigterm() {
     let dir = tempfile::tempdir().unwrap();
     let child = spawn(&script(dir.path(), "trap '' TERM; touch ready; sleep 600")).unwrap();
     let group = child.group();
@@ -78,14 +82,14 @@ fn stopping_ends_a_group_that_ignores_the_request() {
     assert_eq!(
         (
             child.wait(|| !dir.path().join("ready").exists()).end,
-            members(&group)
+            count_members(&group)
         ),
         (End::Stopped, 0)
     );
 }
 
 #[test]
-fn a_stored_group_whose_id_was_given_out_again_is_left_alone() {
+fn a_stored_group_whose_id_was_reused_is_left_alone() {
     let child = spawn(&script(Path::new("/"), "sleep 600")).unwrap();
     let earlier: Group =
         serde_json::from_value(serde_json::json!({"pid": child.group().pid, "started": "x"}))
@@ -130,6 +134,7 @@ fn a_program_starts_only_once_its_group_is_recorded() {
     assert!(child.wait(|| true).succeeded());
 }
 
+/// Returns whether the process whose id is stored in `pid_file` is running.
 #[cfg(target_os = "linux")]
 fn is_running(dir: &Path, pid_file: &str) -> bool {
     let pid = fs::read_to_string(dir.join(pid_file))
@@ -142,7 +147,7 @@ fn is_running(dir: &Path, pid_file: &str) -> bool {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_stored_group_ends_its_descendants_except_daemons_that_work_elsewhere() {
+fn a_stored_group_terminates_its_descendants_except_daemons_in_other_folders() {
     let folder = tempfile::tempdir().unwrap();
     let dir = folder.path();
     let text = r#"export D=$PWD
@@ -152,20 +157,20 @@ fn a_stored_group_ends_its_descendants_except_daemons_that_work_elsewhere() {
         until [ -s at-home ] && [ -s shared ] && [ -s own-group ]; do sleep 0.01; done"#;
     let child = spawn(&script(dir, text)).unwrap();
     let stored = serde_json::to_string(&child.group()).unwrap();
-    let stranger = spawn(&script(dir, "sleep 600")).unwrap();
+    let unrelated = spawn(&script(dir, "sleep 600")).unwrap();
     assert!(child.wait(|| true).succeeded());
 
     let group: Group = serde_json::from_str(&stored).unwrap();
-    assert!(!group.is_empty() && table::any_works_in(dir));
+    assert!(!group.is_empty() && table::any_has_cwd_in(dir));
     group.end();
     let running = ["at-home", "own-group", "shared"].map(|name| is_running(dir, name));
-    let stranger_lives = stranger.group().is_alive();
-    stranger.wait(|| false);
+    let unrelated_is_alive = unrelated.group().is_alive();
+    unrelated.wait(|| false);
     spawn(&script(dir, "kill $(cat shared)"))
         .unwrap()
         .wait(|| true);
-    assert_eq!((running, stranger_lives), ([false, false, true], true));
-    assert!(group.is_empty() && !table::any_works_in(dir));
+    assert_eq!((running, unrelated_is_alive), ([false, false, true], true));
+    assert!(group.is_empty() && !table::any_has_cwd_in(dir));
 }
 
 #[test]
@@ -182,7 +187,7 @@ fn a_group_that_release_0_3_0_stored_is_recognised() {
 }
 
 #[test]
-fn a_child_knows_its_folder_and_loses_its_colours() {
+fn pwd_is_set_and_colors_are_stripped_from_output() {
     let dir = tempfile::tempdir().unwrap();
     let mut command = script(dir.path(), r"printf '\033[31mred\033[0m\n'");
     assert_eq!(spawn(&command).unwrap().wait(|| true).stdout, "red\n");
@@ -194,26 +199,27 @@ fn a_child_knows_its_folder_and_loses_its_colours() {
 }
 
 #[test]
-fn a_child_can_be_talked_to_line_by_line() {
+fn lines_can_be_exchanged_with_a_child() {
     let mut command = script(
         Path::new("/"),
         r#"while read word; do echo "got $word"; done; printf bye"#,
     );
     command.stdin = b"1\n".to_vec();
-    let (mut child, mut heard) = (spawn(&command).unwrap(), Vec::new());
+    let mut child = spawn(&command).unwrap();
+    let mut lines = Vec::new();
     loop {
         match child.listen() {
-            Heard::Line(line) => heard.push(line),
+            Heard::Line(line) => lines.push(line),
             Heard::Pause => continue,
             Heard::Ended => break,
         }
-        if heard.len() == 1 {
+        if lines.len() == 1 {
             child.send("2\n".into())
         } else {
             child.close_stdin()
         }
     }
-    assert_eq!(heard, ["got 1", "got 2", "bye"]);
+    assert_eq!(lines, ["got 1", "got 2", "bye"]);
     assert!(child.wait(|| true).succeeded());
 }
 
@@ -243,5 +249,5 @@ fn an_excerpt_has_the_first_and_last_lines_whole_within_any_limit() {
         outcome.both_ends(64),
         "行 1\n[…]\n行 497\n行 498\n行 499\n行 500\nééééééééé"
     );
-    (0..5000).for_each(|most| assert!(outcome.both_ends(most).len() <= most.max(1), "{most}"));
+    (0..5000).for_each(|limit| assert!(outcome.both_ends(limit).len() <= limit.max(1), "{limit}"));
 }
