@@ -1,4 +1,7 @@
-//! Runs the `git` program: aimed at one checkout, with no prompts and no network.
+//! Runs the `git` program in one checkout, without prompts and without network access.
+//!
+//! Every git command of agentflow is built with [`Git`], so all of them get the same environment,
+//! configuration and error handling.
 
 use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
@@ -13,17 +16,22 @@ use super::{disk, layout};
 use crate::error::{Code, Error, Result};
 use crate::process::{self, End};
 
-/// `merge-tree --write-tree` arrived in 2.38.
-const OLDEST: (u32, u32) = (2, 38);
-const INSTALL: &str =
+/// The oldest supported git version. `merge-tree --write-tree` was added in 2.38.
+const MIN_VERSION: (u32, u32) = (2, 38);
+const INSTALL_HINT: &str =
     "Install git 2.38 or later and put it on agentflow's PATH, then repeat the call.";
-/// Only a hook or filter that hangs gets this far.
+/// The time limit for one git command. Only a hook or filter that hangs should ever reach it.
 const TIMEOUT: Duration = Duration::from_secs(3600);
-const TAIL_BYTES: usize = 4000;
+/// The maximum number of bytes of git's output that an error message quotes.
+const MAX_ERROR_TEXT_BYTES: usize = 4000;
+/// The exit status with which git rejects its arguments, for example an unknown option.
 const USAGE_ERROR: End = End::Exited(129);
 
-/// Set when agentflow is itself started by a hook or an alias; they would aim our git at something else.
-const MISLEADING: &[&str] = &[
+/// The environment variables that are removed before git starts.
+///
+/// They may be set when agentflow itself is started by a git hook or alias. They would point git at
+/// another repository or index, or change how it reads its arguments.
+const REMOVED_VARIABLES: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_IMPLICIT_WORK_TREE",
@@ -45,58 +53,70 @@ const MISLEADING: &[&str] = &[
     "GIT_ICASE_PATHSPECS",
 ];
 
+/// The environment variables that are set for every git command.
 const ENVIRONMENT: [(&str, &str); 5] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_EDITOR", ":"),
-    // Our `status` must not take the index lock from under an agent's commit.
+    // Our `git status` must not take the index lock, which would make an agent's commit fail.
     ("GIT_OPTIONAL_LOCKS", "0"),
-    // We read git's messages. Unlike LC_ALL, this leaves hooks their character set.
+    // We match on git's English messages. Unlike LC_ALL, this variable does not change the
+    // character set that hooks use.
     ("LANGUAGE", "en"),
     ("GIT_ADVICE", "0"),
 ];
 
+/// The configuration values that are passed to every git command with `-c`.
 const SETTINGS: [&str; 8] = [
     "core.fsync=objects,reference",
     "core.quotePath=false",
     "gc.auto=0",
     "maintenance.auto=false",
-    // A remembered resolution may be one that a reviewer rejected, and an agent's is not for the user to inherit.
+    // A recorded conflict resolution may be one that a reviewer rejected. An agent's resolutions
+    // should also not be reused in the user's own merges.
     "rerere.enabled=false",
-    // With these, git streams a huge file instead of holding it.
+    // These limits make git stream a huge file instead of loading it into memory.
     "core.bigFileThreshold=32m",
     "core.packedGitWindowSize=16m",
     "core.packedGitLimit=64m",
 ];
 
-type Watch = dyn Fn(&str) -> bool + Send + Sync;
+type WatchFn = dyn Fn(&str) -> bool + Send + Sync;
 
-/// Is told what takes so long, and says whether it may go on.
+/// An optional callback that reports the progress of a slow operation and can cancel it.
+///
+/// The callback receives a description such as "git commit is running", and returns `false` to
+/// cancel.
 #[derive(Clone, Default)]
-pub(super) struct Watcher(Option<Arc<Watch>>);
+pub(super) struct Watcher(Option<Arc<WatchFn>>);
 
 impl Watcher {
     pub fn new(watch: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self(Some(Arc::new(watch)))
     }
 
-    pub fn allows(&self, what: &str) -> bool {
-        self.0.as_ref().is_none_or(|watch| watch(what))
+    /// Reports `activity` to the callback, and returns whether the operation may continue.
+    pub fn allows(&self, activity: &str) -> bool {
+        self.0.as_ref().is_none_or(|watch| watch(activity))
     }
 }
 
+/// A builder for one git command.
 pub(super) struct Git {
     command: Command,
     dir: PathBuf,
+    /// The subcommand and its arguments. They are added last, because `-c` options must come first.
     args: Vec<OsString>,
     stdin: Vec<u8>,
+    /// Whether git is limited to the `file` protocol.
     offline: bool,
     watcher: Watcher,
 }
 
 impl Git {
+    /// Prepares `git ARGS` to run in `dir`.
     pub fn new(dir: &Path, args: &[&str]) -> Self {
         let mut command = Command::new("git");
-        for name in MISLEADING {
+        for name in REMOVED_VARIABLES {
             command.env_remove(name);
         }
         command
@@ -123,8 +143,8 @@ impl Git {
         args.into_iter().fold(self, Self::arg)
     }
 
-    /// A `key=value` of git's configuration, for this call alone.
-    pub fn set(mut self, setting: impl AsRef<OsStr>) -> Self {
+    /// Sets one configuration value, written as `key=value`, for this command only.
+    pub fn with_config(mut self, setting: impl AsRef<OsStr>) -> Self {
         self.command.arg("-c").arg(setting);
         self
     }
@@ -141,7 +161,10 @@ impl Git {
         }
     }
 
-    /// The user's hooks inherit git's environment, and may well need the network that we deny ourselves.
+    /// Prepares the command to run the user's hooks: allows network access, and sets the watcher.
+    ///
+    /// Hooks inherit git's environment and may need the network, although agentflow itself never
+    /// uses it.
     pub fn for_hooks(self, watcher: Watcher) -> Self {
         Self {
             offline: false,
@@ -150,23 +173,27 @@ impl Git {
         }
     }
 
+    /// Sets the watcher that can cancel this command.
     pub fn watched_by(self, watcher: Watcher) -> Self {
         Self { watcher, ..self }
     }
 
-    /// Fails only if git cannot be run at all.
+    /// Runs the command and returns its output, whatever its exit status. Fails only if git cannot
+    /// be started.
     pub fn output(self) -> Result<Output> {
         let mut stdout = Vec::new();
-        let output = self.finish(|| true, |bytes| stdout.extend_from_slice(bytes))?;
+        let output = self.execute(|| true, |bytes| stdout.extend_from_slice(bytes))?;
         Ok(Output { stdout, ..output })
     }
 
-    /// Hands stdout over piece by piece. Once `take` has had enough, git is ended.
-    pub fn stream(self, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
+    /// Runs the command and passes its stdout to `consume` in chunks.
+    ///
+    /// If `consume` returns `Break`, git is terminated and the call succeeds.
+    pub fn stream(self, mut consume: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         let wants_more = Cell::new(true);
         let on_stdout =
-            |bytes: &[u8]| wants_more.set(wants_more.get() && take(bytes).is_continue());
-        let output = self.finish(|| wants_more.get(), on_stdout)?;
+            |bytes: &[u8]| wants_more.set(wants_more.get() && consume(bytes).is_continue());
+        let output = self.execute(|| wants_more.get(), on_stdout)?;
         if output.succeeded() || !wants_more.get() {
             Ok(())
         } else {
@@ -174,41 +201,55 @@ impl Git {
         }
     }
 
-    fn finish(mut self, go_on: impl Fn() -> bool, on_stdout: impl FnMut(&[u8])) -> Result<Output> {
+    /// Runs the command to its end. Stdout is passed to `on_stdout` and is not stored in the
+    /// result.
+    fn execute(
+        mut self,
+        should_continue: impl Fn() -> bool,
+        on_stdout: impl FnMut(&[u8]),
+    ) -> Result<Output> {
         if self.offline {
             self.command.env("GIT_ALLOW_PROTOCOL", "file");
         }
         self.command.args(&self.args);
-        let verb = self
+        let subcommand = self
             .args
             .first()
-            .map(|verb| verb.to_string_lossy().into_owned())
+            .map(|subcommand| subcommand.to_string_lossy().into_owned())
             .unwrap_or_default();
-        let go_on = || go_on() && self.watcher.allows(&format!("git {verb} is running"));
-        let began = Instant::now();
-        let outcome = process::stream(self.command, &self.stdin, TIMEOUT, go_on, on_stdout);
-        tracing::debug!("git {verb} took {:.1?}", began.elapsed());
+        let should_continue =
+            || should_continue() && self.watcher.allows(&format!("git {subcommand} is running"));
+        let started = Instant::now();
+        let outcome = process::stream(
+            self.command,
+            &self.stdin,
+            TIMEOUT,
+            should_continue,
+            on_stdout,
+        );
+        tracing::debug!("git {subcommand} took {:.1?}", started.elapsed());
         match outcome {
             Ok(done) => {
                 let stderr = process::plain_text(&done.stderr);
                 Ok(Output {
-                    verb,
+                    subcommand,
                     dir: self.dir,
                     end: done.end,
                     stdout: Vec::new(),
                     stderr,
                 })
             }
-            Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout(&self.dir)),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed()),
+            Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout_error(&self.dir)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed_error()),
             Err(cause) => Err(Error::new(
                 Code::Git,
                 format!("Could not start `git`: {cause}."),
-                INSTALL,
+                INSTALL_HINT,
             )),
         }
     }
 
+    /// Runs the command and returns its output. Fails unless git exits with status 0.
     pub fn run(self) -> Result<Output> {
         let output = self.output()?;
         if output.succeeded() {
@@ -218,13 +259,14 @@ impl Git {
         }
     }
 
-    /// Stdout without its last line end.
+    /// Runs the command like [`Self::run`], and returns its stdout without trailing newlines.
     pub fn line(self) -> Result<String> {
         Ok(self.run()?.line())
     }
 
-    /// For commands that answer "no" with status 1.
-    pub fn answer(self) -> Result<Option<String>> {
+    /// Like [`Self::line`], but returns `None` for exit status 1, which some git commands use to
+    /// mean "no" or "not found".
+    pub fn optional_line(self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.end {
             End::Exited(0) => Ok(Some(output.line())),
@@ -234,8 +276,10 @@ impl Git {
     }
 }
 
+/// The result of a git command that has ended.
 pub(super) struct Output {
-    verb: String,
+    /// The name of the git subcommand, such as `commit`.
+    subcommand: String,
     dir: PathBuf,
     pub end: End,
     pub stdout: Vec<u8>,
@@ -247,13 +291,14 @@ impl Output {
         self.end == End::Exited(0)
     }
 
+    /// Returns stdout as text, without trailing newlines.
     pub fn line(&self) -> String {
         String::from_utf8_lossy(&self.stdout)
             .trim_end_matches('\n')
             .to_owned()
     }
 
-    /// The fields of `-z` output.
+    /// Splits stdout at NUL bytes, for commands that were run with `-z`.
     pub fn fields(&self) -> Vec<String> {
         String::from_utf8_lossy(&self.stdout)
             .split_terminator('\0')
@@ -261,7 +306,8 @@ impl Output {
             .collect()
     }
 
-    /// The same as paths, which need not be UTF-8.
+    /// Like [`Self::fields`], but returns paths, which need not be UTF-8. Trailing slashes are
+    /// removed.
     pub fn paths(&self) -> Vec<PathBuf> {
         let fields = self
             .stdout
@@ -272,44 +318,46 @@ impl Output {
             .collect()
     }
 
-    /// The end of what git, or its hook, had to say.
-    pub fn complaint(&self) -> String {
-        let said = if self.stderr.trim().is_empty() {
+    /// Returns the last part of what git or its hook printed: stderr, or stdout if stderr is empty.
+    pub fn error_text(&self) -> String {
+        let text = if self.stderr.trim().is_empty() {
             process::plain_text(&self.stdout)
         } else {
             self.stderr.clone()
         };
-        process::tail(said.trim(), TAIL_BYTES).to_owned()
+        process::tail(text.trim(), MAX_ERROR_TEXT_BYTES).to_owned()
     }
 
+    /// Builds the error that describes the failure of this command.
     pub fn error(&self) -> Error {
         if self.end == End::Stopped {
             return Error::new(
                 Code::Stopped,
-                format!("`git {}` was stopped.", self.verb),
+                format!("`git {}` was stopped.", self.subcommand),
                 "Repeat the call.",
             );
         }
+        // These failures may mean that git is too old, which is the more useful thing to report.
         if (self.end == USAGE_ERROR
             || self.stderr.contains("is not a git command")
-            || self.verb == "merge-tree")
+            || self.subcommand == "merge-tree")
             && let Err(too_old) = version()
         {
             return too_old;
         }
         let message = format!(
             "`git {}` {} in {}: {}",
-            self.verb,
+            self.subcommand,
             self.end,
             self.dir.display(),
-            self.complaint()
+            self.error_text()
         );
-        // Git often says only that it could not write.
+        // When the disk is full, git often reports only that it could not write.
         let is_full = layout::linked_git_dir(&self.dir)
             .iter()
             .chain([&self.dir])
             .any(|dir| disk::is_full(dir));
-        failure(if is_full {
+        git_error(if is_full {
             format!("{message} (No space left on the disk.)")
         } else {
             message
@@ -317,42 +365,48 @@ impl Output {
     }
 }
 
-/// An error from git or libgit2, with the hint that its words call for.
-pub(super) fn failure(message: String) -> Error {
-    let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    let (code, hint) = if says(&["No space left", "Disk quota", "Out of diskspace"]) {
+/// Turns a message from git or libgit2 into an error. The text decides the code and the hint.
+pub(super) fn git_error(message: String) -> Error {
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    let (code, hint) = if mentions(&["No space left", "Disk quota", "Out of diskspace"]) {
         (Code::Storage, "Free some disk space, then repeat the call.")
-    } else if says(&["dubious ownership"]) {
+    } else if mentions(&["dubious ownership"]) {
         (
             Code::Git,
             "Ask the user to run the `git config` command above, then repeat the call.",
         )
-    } else if says(&[
+    } else if mentions(&[
         "Permission denied",
         "Read-only file system",
         "insufficient permission",
     ]) {
         (
             Code::Git,
-            "Give this user write access to the repository and its worktrees, then repeat the call.",
+            "Give this user write access to the repository and its worktrees, then repeat the \
+             call.",
         )
-    } else if says(&["not allowed", "promisor remote"]) {
+    } else if mentions(&["not allowed", "promisor remote"]) {
         (
             Code::Git,
-            "agentflow uses no network. Fetch the missing objects with git, then repeat the call.",
+            "agentflow does not use the network. Fetch the missing objects with git, then repeat \
+             the call.",
         )
-    } else if says(&["failed to sign", "failed to write commit object"]) {
+    } else if mentions(&["failed to sign", "failed to write commit object"]) {
         (
             Code::Git,
-            "Ask the user to unlock the signing key (agentflow cannot prompt), then repeat the call.",
+            "Ask the user to unlock the signing key (agentflow cannot prompt for a passphrase), \
+             then repeat the call.",
         )
     } else {
-        (Code::Git, "Mend what git reports, then repeat the call.")
+        (
+            Code::Git,
+            "Fix the problem that git reports, then repeat the call.",
+        )
     };
     Error::new(code, message, hint)
 }
 
-/// The version of the installed git, or why it will not do.
+/// Returns the version of the installed git. Fails if git is missing or too old.
 pub fn version() -> Result<String> {
     let output = Git::new(&std::env::temp_dir(), &["--version"]).output()?;
     let line = output.line();
@@ -361,30 +415,41 @@ pub fn version() -> Result<String> {
         .split('.')
         .map(|part| part.trim().parse::<u32>().ok());
     match parts.next().flatten().zip(parts.next().flatten()) {
-        Some(found) if found >= OLDEST => Ok(number.to_owned()),
+        Some(found) if found >= MIN_VERSION => Ok(number.to_owned()),
         Some(_) => Err(Error::new(
             Code::Git,
             format!("git {number} is too old for agentflow."),
-            INSTALL,
+            INSTALL_HINT,
         )),
         None => Err(Error::new(
             Code::Git,
-            format!("`git --version` gave no version: {}", output.complaint()),
-            INSTALL,
+            format!(
+                "`git --version` did not print a version number: {}",
+                output.error_text()
+            ),
+            INSTALL_HINT,
         )),
     }
 }
 
-/// Keeps libgit2 from starting a job that only git could finish.
+/// Fails if `git` is not on the PATH.
+///
+/// Callers use this before they change anything with libgit2, so that they do not start a job that
+/// only the `git` program could finish.
 pub(super) fn require_installed() -> Result<()> {
-    which::which("git").map(drop).map_err(|_| not_installed())
+    which::which("git")
+        .map(drop)
+        .map_err(|_| not_installed_error())
 }
 
-fn not_installed() -> Error {
-    Error::new(Code::Git, "`git` was not found on the PATH.", INSTALL)
+fn not_installed_error() -> Error {
+    Error::new(Code::Git, "`git` was not found on the PATH.", INSTALL_HINT)
 }
 
-/// Refuses anything but an object id, so that stored text can never become an option.
+/// Returns `id` if it is a hexadecimal object id, and fails otherwise.
+///
+/// Ids pass through this check before they become arguments, so that git can never read stored text
+/// as an option.
 pub(super) fn object_id(id: &str) -> Result<&str> {
     if (4..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(id);

@@ -1,41 +1,34 @@
-//! Commits in a checkout. libgit2 would skip hooks and filters here.
+//! Commits the uncommitted work in a checkout.
+//!
+//! "Work" means the changes that an agent or a person made. Files that agentflow copied in, and
+//! byproducts of setups, checks and hooks, are excluded (see [`Status`]). The `git` program makes
+//! these commits, because libgit2 would skip hooks and filters.
 
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::command::{Git, object_id};
+use super::command::Git;
 use super::history::commit_message;
-use super::orphan::{ENDABLE, end_orphans};
+use super::recovery::{LockScope, TERMINABLE_MARKER, terminate_orphans};
 use super::refs::branch_ref;
-use super::stale_lock::Whose;
 use super::status::{Status, StatusLine};
 use super::worktree::Maker;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Fault, Result};
-use crate::model::{BranchName, CommitId, TreeId};
+use crate::model::TreeId;
 
-/// How the reflog says that a move of HEAD made a commit.
-const MAKING: [&str; 9] = [
-    "commit",
-    "cherry-pick",
-    "revert",
-    "am",
-    "(pick)",
-    "(reword)",
-    "(squash)",
-    "(fixup)",
-    "(continue)",
-];
-
+/// The result of [`Repo::commit_work`].
+// RENAME: CommitOutcome
 pub enum Committed {
-    /// Also if there was nothing to commit.
+    /// The work was committed, or there was nothing to commit.
     Done,
-    /// A hook, most likely. The index is as it was.
+    /// The commit was rejected, most likely by a hook. The index is unchanged.
     Refused(Error),
 }
 
 impl Repo {
-    /// For a checkout where nobody needs to tell a hook's refusal from another failure.
+    /// Commits all uncommitted work. Unlike [`Self::commit_work`], this returns a hook's rejection
+    /// as an ordinary error.
     pub fn commit_all(&self, message: &str) -> Result<()> {
         match self.commit_work(&self.uncommitted()?, message)? {
             Committed::Done => Ok(()),
@@ -43,87 +36,107 @@ impl Repo {
         }
     }
 
-    /// What a commit would take now. It first ends a commit that a killed agentflow left running.
+    /// Returns the changes that a commit would include now.
+    ///
+    /// If an earlier agentflow process was killed during a commit, this first terminates the git
+    /// that it left running.
     pub fn uncommitted(&self) -> Result<Uncommitted> {
-        if self.saved_index().exists() {
-            end_orphans(&self.root);
-            disk::remove_file(&self.saved_index())?;
+        if self.index_backup().exists() {
+            terminate_orphans(&self.root);
+            disk::remove_file(&self.index_backup())?;
         }
         self.status().map(Uncommitted)
     }
 
-    /// Commits the work, with hooks, concluding a merge. What a hook rewrites is committed in one more try.
+    /// Commits the uncommitted work and runs the user's hooks. This also concludes a merge that is
+    /// in progress.
+    ///
+    /// If there are commit hooks, the steps are:
+    ///
+    /// 1. Take the repository's lock for commit hooks.
+    /// 2. Attempt the commit.
+    /// 3. Record the untracked files that the hooks created as byproducts.
+    /// 4. If the hooks changed tracked files or the work itself, as a formatter does, commit once
+    ///    more to include those changes.
     pub fn commit_work(&self, uncommitted: &Uncommitted, message: &str) -> Result<Committed> {
         let status = &uncommitted.0;
         if uncommitted.is_empty() && !self.merging() {
             return Ok(Committed::Done);
         }
-        let Some(_turn) = self.take_turn_to_commit()? else {
+        let Some(_lock) = self.lock_commit_hooks()? else {
             return self.commit_once(status, message);
         };
         let before = self.snapshot_of(status, &[]);
-        let first = self.commit_once(status, message)?;
+        let first_outcome = self.commit_once(status, message)?;
         let status = self.status()?;
         let effects = self.snapshot_of(&status, &[]).since(&before);
         self.record_byproducts(Maker::Check, &effects.made)?;
-        let has_mended = !effects.rewritten.is_empty() || effects.touched_work;
-        if has_mended {
-            self.commit_mended(message)
+        let hooks_changed_files = !effects.rewritten.is_empty() || effects.touched_work;
+        if hooks_changed_files {
+            self.commit_hook_changes(message)
         } else {
-            Ok(first)
+            Ok(first_outcome)
         }
     }
 
-    /// What a hook writes yet again, such as a log or a time stamp, answers no change of the worker's.
-    fn commit_mended(&self, message: &str) -> Result<Committed> {
+    /// Makes the second commit attempt, which includes the changes that hooks made during the
+    /// first.
+    ///
+    /// Anything that the hooks write again now, such as a log or a timestamp, is not a reaction to
+    /// the worker's changes. It is recorded as a byproduct.
+    fn commit_hook_changes(&self, message: &str) -> Result<Committed> {
         let status = self.status()?;
         let before = self.snapshot_of(&status, &[]);
         let outcome = self.commit_once(&status, message)?;
         let after = self.snapshot_of(&self.status()?, &[]);
         if let Committed::Refused(_) = outcome {
-            return self
-                .record_byproducts(Maker::Check, &after.since(&before).made)
-                .map(|()| outcome);
+            self.record_byproducts(Maker::Check, &after.since(&before).made)?;
+            return Ok(outcome);
         }
-        let effects = after.since(&before.once_committed());
+        let effects = after.since(&before.after_commit());
         self.record_byproducts(Maker::Check, &effects.made)?;
-        self.record_byproducts(Maker::Check, &effects.rewritten)
-            .map(|()| outcome)
+        self.record_byproducts(Maker::Check, &effects.rewritten)?;
+        Ok(outcome)
     }
 
+    /// Stages the work and commits it. If the commit fails, the previous index is restored.
     fn commit_once(&self, status: &Status, message: &str) -> Result<Committed> {
-        self.await_own_locks()?;
-        let (index, saved) = (self.git_dir.join("index"), self.saved_index());
-        // Git replaces the index rather than writing to it, so a link keeps the old one.
-        fs::hard_link(&index, &saved).ok();
-        let before = self.ref_tip("HEAD")?;
-        let done = self
+        self.wait_for_checkout_locks()?;
+        let index = self.git_dir.join("index");
+        let backup = self.index_backup();
+        // Git replaces the index file instead of writing to it, so a hard link works as a backup.
+        fs::hard_link(&index, &backup).ok();
+        let head_before = self.ref_tip("HEAD")?;
+        let outcome = self
             .stage_work(status, |git| git)
             .and_then(|()| self.commit_staged(message));
-        if self.ref_tip("HEAD")? != before {
+        if self.ref_tip("HEAD")? != head_before {
             self.forget_byproducts(&status.work_paths())?;
-        } else if !matches!(done, Ok(Committed::Done)) && !self.git_dir.join("index.lock").exists()
+        } else if !matches!(outcome, Ok(Committed::Done))
+            && !self.git_dir.join("index.lock").exists()
         {
-            fs::rename(&saved, &index).ok();
+            fs::rename(&backup, &index).ok();
         }
-        disk::remove_file(&saved)?;
-        done
+        disk::remove_file(&backup)?;
+        outcome
     }
 
+    /// Commits the index, unless nothing is staged and no merge is in progress.
     fn commit_staged(&self, message: &str) -> Result<Committed> {
-        let unchanged = self.git(&[
+        let diff = self.git(&[
             "diff",
             "--cached",
             "--quiet",
             "--no-ext-diff",
             "--ignore-submodules=none",
         ]);
-        if !self.merging() && unchanged.answer()?.is_some() {
+        // `git diff --quiet` exits with status 0 if there is no difference.
+        if !self.merging() && diff.optional_line()?.is_some() {
             return Ok(Committed::Done);
         }
         let commit = self
             .git(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"])
-            .set(ENDABLE);
+            .with_config(TERMINABLE_MARKER);
         let output = self
             .with_hooks(self.with_identity(commit)?)?
             .stdin(commit_message(message))
@@ -139,209 +152,101 @@ impl Repo {
         }
     }
 
-    /// Makes the index hold the work and nothing that is left out. `aim` may point each git at another index.
-    pub(super) fn stage_work(&self, status: &Status, aim: impl Fn(Git) -> Git) -> Result<()> {
-        let from_stdin =
-            |args| aim(self.git(args)).args(["--pathspec-from-file=-", "--pathspec-file-nul"]);
-        let staged = status.left_out.iter().filter(|change| change.is_staged());
+    /// Stages all work, and unstages the excluded files.
+    ///
+    /// `configure` is applied to each git command, so that the caller can select another index
+    /// file.
+    pub(super) fn stage_work(&self, status: &Status, configure: impl Fn(Git) -> Git) -> Result<()> {
+        let from_stdin = |args| {
+            configure(self.git(args)).args(["--pathspec-from-file=-", "--pathspec-file-nul"])
+        };
+        let staged = status.excluded.iter().filter(|change| change.is_staged());
         let staged: BTreeSet<&str> = staged.map(|change| &*change.path).collect();
-        let mut left_out: BTreeSet<&str> =
-            status.left_out.iter().map(|change| &*change.path).collect();
+        let mut excluded: BTreeSet<&str> =
+            status.excluded.iter().map(|change| &*change.path).collect();
         if !staged.is_empty() {
-            let named: String = staged
+            let pathspecs: String = staged
                 .iter()
                 .map(|path| format!(":(literal){path}\0"))
                 .collect();
-            from_stdin(&["reset", "--quiet"]).stdin(named).run()?;
-            // Git refuses to hear of an ignored file, even as one to leave out.
-            let asked: String = staged.iter().map(|path| format!("./{path}\0")).collect();
-            let ignored = aim(self.git(&["check-ignore", "-z", "--stdin"]))
-                .stdin(asked)
-                .answer()?
+            from_stdin(&["reset", "--quiet"]).stdin(pathspecs).run()?;
+            // `git add` fails if a pathspec names an ignored file, even in an exclusion.
+            let candidates: String = staged.iter().map(|path| format!("./{path}\0")).collect();
+            let ignored = configure(self.git(&["check-ignore", "-z", "--stdin"]))
+                .stdin(candidates)
+                .optional_line()?
                 .unwrap_or_default();
             for path in ignored.split_terminator('\0') {
-                left_out.remove(path.trim_start_matches("./"));
+                excluded.remove(path.trim_start_matches("./"));
             }
         }
-        let excluded: String = left_out
+        let exclusions: String = excluded
             .iter()
             .map(|path| format!(":(exclude,literal){path}\0"))
             .collect();
         from_stdin(&["add", "--all", "--sparse"])
-            .stdin(format!(".\0{excluded}"))
+            .stdin(format!(".\0{exclusions}"))
             .run()
             .map(drop)
     }
 
-    /// The tree that a commit of the work would have. It touches neither the index nor a file.
+    /// Returns the tree that a commit of the work would have. The index and the files are not
+    /// changed.
     pub fn tree_of_work(&self) -> Result<TreeId> {
         let status = self.status()?;
         let folder = tempfile::tempdir()
-            .map_err(disk::cannot("create a folder in", &std::env::temp_dir()))?;
+            .map_err(disk::io_error("create a folder in", &std::env::temp_dir()))?;
         let index = folder.path().join("index");
         disk::copy_with_time(&self.git_dir.join("index"), &index)
-            .map_err(disk::cannot("write", &index))?;
-        let aim = |git: Git| {
+            .map_err(disk::io_error("write", &index))?;
+        let use_temporary_index = |git: Git| {
             git.env("GIT_INDEX_FILE", &index)
-                .set("core.splitIndex=false")
+                .with_config("core.splitIndex=false")
         };
-        self.stage_work(&status, aim)?;
-        aim(self.git(&["write-tree"])).line().map(Into::into)
+        self.stage_work(&status, use_temporary_index)?;
+        use_temporary_index(self.git(&["write-tree"]))
+            .line()
+            .map(Into::into)
     }
 
-    /// Puts this worktree back on `branch` at `commit`, first saving whatever else it holds under the ref `keep_as`.
-    /// `false` if there was nothing to do.
-    pub fn set_aside(&self, branch: &BranchName, commit: &CommitId, keep_as: &str) -> Result<bool> {
-        let (head, status) = (self.head()?, self.status()?);
-        if head.branch.as_ref() == Some(branch)
-            && head.commit.as_ref() == Some(commit)
-            && status.work.is_empty()
-        {
-            return Ok(false);
-        }
-        self.await_own_locks()?;
-        self.stage_work(&status, |git| git)?;
-        let tips = [
-            head.commit,
-            self.branch_tip(branch)?,
-            self.ref_tip(keep_as)?,
-        ];
-        let parents = Vec::from_iter(tips.iter().flatten().collect::<BTreeSet<_>>());
-        let saved = self.commit_tree(
-            &self.git(&["write-tree"]).line()?.into(),
-            &parents,
-            "Set aside by agentflow",
-        )?;
-        self.sync_objects(commit, &saved)?;
-        self.set_ref(keep_as, &saved)?;
-        let back = self.git(&[
-            "checkout",
-            "--quiet",
-            "--force",
-            "-B",
-            branch,
-            object_id(commit)?,
-        ]);
-        self.with_local_lfs(back)?.run()?;
-        self.restore_set_up_rewrites().map(|()| true)
-    }
-
-    /// Where HEAD was before the commits that have just been made here, if there are any.
-    pub fn before_own_commits(&self) -> Result<Option<CommitId>> {
-        let log = self.reflog()?;
-        let mut moves = log
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .enumerate();
-        let other = moves.find(|(_, (_, what))| !what.starts_with("commit"));
-        Ok(other
-            .filter(|(commits, _)| *commits > 0)
-            .map(|(_, (id, _))| id.into()))
-    }
-
-    /// The commits that were made in this worktree, as far as its reflog tells, oldest first.
-    pub fn commits_made_here(&self) -> Result<Vec<CommitId>> {
-        let from_lib = self.lib.as_ref().and_then(|lib| {
-            let said = |entry: git2::ReflogEntry| {
-                format!(
-                    "{} {}",
-                    entry.id_new(),
-                    String::from_utf8_lossy(entry.message_bytes().unwrap_or_default())
-                )
-            };
-            Some(
-                lib.reflog("HEAD")
-                    .ok()?
-                    .iter()
-                    .map(said)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
-        });
-        let log = from_lib.map_or_else(|| self.reflog(), Ok)?;
-        let is_new = |what: &str| {
-            let verb = what.split(':').next().unwrap_or_default();
-            MAKING
-                .iter()
-                .any(|word| verb.starts_with(word) || verb.ends_with(word))
-        };
-        let moves = log.lines().rev().filter_map(|line| line.split_once(' '));
-        Ok(moves
-            .filter(|(_, what)| is_new(what))
-            .map(|(id, _)| id.into())
-            .collect())
-    }
-
-    /// Each move of HEAD as `ID WHAT`, the latest first.
-    fn reflog(&self) -> Result<String> {
-        self.git(&[
-            "log",
-            "--walk-reflogs",
-            "--no-show-signature",
-            "--format=%H %gs",
-            "HEAD",
-            "--",
-        ])
-        .line()
-    }
-
-    /// The stash entries that were made on `branch`, as in `stash@{1}`.
-    pub fn stashes_on(&self, branch: &BranchName) -> Result<Vec<String>> {
-        if self.ref_tip("refs/stash")?.is_none() {
-            return Ok(Vec::new());
-        }
-        let list = self.git(&[
-            "log",
-            "--walk-reflogs",
-            "--no-show-signature",
-            "--format=%s",
-            "refs/stash",
-            "--",
-        ]);
-        let leads = [format!("WIP on {branch}:"), format!("On {branch}:")];
-        let list = list.line()?;
-        let made_there = list
-            .lines()
-            .enumerate()
-            .filter(|(_, line)| leads.iter().any(|lead| line.starts_with(lead)));
-        Ok(made_there
-            .map(|(number, _)| format!("stash@{{{number}}}"))
-            .collect())
-    }
-
-    pub(super) fn await_own_locks(&self) -> Result<()> {
+    /// Waits until git's lock files for this checkout and its current branch are gone.
+    pub(super) fn wait_for_checkout_locks(&self) -> Result<()> {
         let mut locks = self.checkout_locks();
         locks.extend(
             self.head()?
                 .branch
                 .map(|branch| self.ref_lock(&branch_ref(&branch))),
         );
-        self.await_locks(&locks, self.whose())
+        self.wait_for_locks(&locks, self.lock_scope())
     }
 
-    pub(super) fn whose(&self) -> Whose {
+    /// Returns whether the lock files of this checkout belong to agentflow or to the user.
+    pub(super) fn lock_scope(&self) -> LockScope {
         if self.is_ours() {
-            Whose::Ours
+            LockScope::Agentflow
         } else {
-            Whose::Users
+            LockScope::User
         }
     }
 
-    fn saved_index(&self) -> std::path::PathBuf {
+    /// Returns the path of the index backup, which exists only during a commit or after a crash.
+    fn index_backup(&self) -> std::path::PathBuf {
         self.git_dir.join("index.agentflow")
     }
 }
 
-/// One reading of a worktree's status, for the guards before a commit and the commit itself.
+/// The status of a worktree at one moment. The guards before a commit and the commit itself share
+/// this value, so the status is read only once.
 pub struct Uncommitted(pub(super) Status);
 
 impl Uncommitted {
-    /// Whether there is no work, and nothing to take out of the index.
+    /// Returns whether there is no work to commit and no excluded file to unstage.
     pub fn is_empty(&self) -> bool {
-        self.0.work.is_empty() && !self.0.left_out.iter().any(StatusLine::is_staged)
+        self.0.work.is_empty() && !self.0.excluded.iter().any(StatusLine::is_staged)
     }
 
-    /// The new folders that are repositories of their own.
+    /// Returns the new folders that are git repositories themselves.
+    // RENAME: new_repositories
     pub fn repositories(&self, checkout: &Repo) -> Vec<String> {
         let new = self
             .0
@@ -356,6 +261,7 @@ impl Uncommitted {
         new.filter(is_repository).map(str::to_owned).collect()
     }
 
+    /// Returns the paths of the files with uncommitted work.
     pub fn files(&self) -> Vec<String> {
         self.0.work_paths()
     }

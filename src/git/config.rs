@@ -1,4 +1,7 @@
-//! Git's configuration as git itself reads it; libgit2 misses the environment and some includes.
+//! Reads git's configuration with `git config`.
+//!
+//! libgit2 is not used for this, because it misses settings from the environment and from some
+//! included files.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,7 +9,7 @@ use std::path::Path;
 use super::command::Git;
 use crate::error::Result;
 
-/// Each key's values, in the order read.
+/// The configuration of one checkout: all values of each key, in the order that git read them.
 pub(super) struct Config(HashMap<String, Vec<String>>);
 
 impl Config {
@@ -15,6 +18,7 @@ impl Config {
             .run()?
             .fields();
         let mut values: HashMap<String, Vec<String>> = HashMap::new();
+        // A key without a value means "true".
         for (key, value) in entries
             .iter()
             .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")))
@@ -24,7 +28,8 @@ impl Config {
         Ok(Self(values))
     }
 
-    /// Section and key must be in lower case.
+    /// Returns the last value of `key`, unless that is empty. The section and the variable name
+    /// must be given in lower case.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0
             .get(key)?
@@ -33,7 +38,8 @@ impl Config {
             .filter(|value| !value.is_empty())
     }
 
-    pub fn is_on(&self, key: &str) -> bool {
+    /// Returns whether `key` is set to a value that does not mean "false".
+    pub fn is_enabled(&self, key: &str) -> bool {
         self.get(key)
             .is_some_and(|value| git2::Config::parse_bool(value).unwrap_or(true))
     }
@@ -48,7 +54,7 @@ impl Config {
             .any(|key| key == "extensions.partialclone" || key.ends_with(".promisor"))
     }
 
-    /// The events that have a `hook.NAME.event`.
+    /// Returns the events for which a hook is configured with `hook.NAME.event`.
     pub fn hook_events(&self) -> impl Iterator<Item = &str> {
         let hooks = self
             .0
@@ -57,7 +63,8 @@ impl Config {
         hooks.flat_map(|(_, events)| events).map(String::as_str)
     }
 
-    pub fn names_a_server(&self) -> bool {
+    /// Returns whether any remote URL or `lfs.url` points to a server instead of a local path.
+    pub fn has_remote_url(&self) -> bool {
         let is_url =
             |key: &str| key == "lfs.url" || (key.starts_with("remote.") && key.ends_with("url"));
         let mut urls = self

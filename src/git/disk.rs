@@ -1,4 +1,5 @@
-//! File operations that must survive a crash.
+//! File system helpers for the `git` module: atomic writes, flushing to disk, and operations that
+//! differ between platforms.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,35 +7,41 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 
-/// For `map_err`; `doing` completes "Could not … PATH".
-pub(super) fn cannot<'a>(doing: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
-    move |cause| Error::io(format_args!("{doing} {}", path.display()), &cause)
+/// Returns a closure for `map_err` that builds the error "Could not ACTION PATH: CAUSE."
+pub(super) fn io_error<'a>(
+    action: &'a str,
+    path: &'a Path,
+) -> impl FnOnce(io::Error) -> Error + 'a {
+    move |cause| Error::io(format_args!("{action} {}", path.display()), &cause)
 }
 
-pub(super) fn make_parent(path: &Path) -> Result<&Path> {
+/// Creates the parent folder of `path` if necessary, and returns that folder.
+pub(super) fn create_parent(path: &Path) -> Result<&Path> {
     let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent).map_err(cannot("create", parent))?;
+    fs::create_dir_all(parent).map_err(io_error("create", parent))?;
     Ok(parent)
 }
 
-/// Writes all of `content` or nothing.
+/// Writes a file atomically, by renaming a temporary file. Creates the parent folder if necessary.
 pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let parent = make_parent(path)?;
-    let create = |draft: &Path| File::create_new(draft);
+    let parent = create_parent(path)?;
+    let create = |temporary: &Path| File::create_new(temporary);
     let attempt = || {
-        let mut draft = tempfile::Builder::new().make_in(parent, create)?;
-        draft.write_all(content.as_ref())?;
-        draft.persist(path)?;
+        let mut temporary = tempfile::Builder::new().make_in(parent, create)?;
+        temporary.write_all(content.as_ref())?;
+        temporary.persist(path)?;
         Ok(())
     };
-    attempt().map_err(cannot("write", path))
+    attempt().map_err(io_error("write", path))
 }
 
-/// Flushes files, and folders' lists of names. One that is gone, or that the system cannot flush, is passed over.
-pub(super) fn sync(paths: &[impl AsRef<Path>]) -> Result<()> {
+/// Flushes files and folders to disk. Flushing a folder makes its list of names durable.
+///
+/// A path is skipped if it does not exist or if the system cannot flush it.
+pub(super) fn flush(paths: &[impl AsRef<Path>]) -> Result<()> {
     use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, Unsupported};
-    let flush = |path: &Path, how: fn(&File) -> io::Result<()>| match File::open(path)
-        .and_then(|file| how(&file))
+    let flush_one = |path: &Path, flush_file: fn(&File) -> io::Result<()>| match File::open(path)
+        .and_then(|file| flush_file(&file))
     {
         Err(cause)
             if matches!(
@@ -44,17 +51,18 @@ pub(super) fn sync(paths: &[impl AsRef<Path>]) -> Result<()> {
         {
             Ok(false)
         }
-        done => done.map(|()| true).map_err(cannot("flush", path)),
+        result => result.map(|()| true).map_err(io_error("flush", path)),
     };
-    let mut last = None;
+    let mut last_flushed = None;
     for path in paths.iter().map(AsRef::as_ref) {
-        if flush(path, fsync)? {
-            last = Some(path);
+        if flush_one(path, fsync)? {
+            last_flushed = Some(path);
         }
     }
-    // On macOS only `sync_all` empties the drive's own cache. It is slow, and once does it for every file.
-    match last.filter(|_| cfg!(target_vendor = "apple")) {
-        Some(path) => flush(path, File::sync_all).map(drop),
+    // On macOS only `sync_all` flushes the drive's own cache. That is slow, but one call covers all
+    // files.
+    match last_flushed.filter(|_| cfg!(target_vendor = "apple")) {
+        Some(path) => flush_one(path, File::sync_all).map(drop),
         None => Ok(()),
     }
 }
@@ -69,9 +77,11 @@ fn fsync(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
+/// Returns whether the file system that contains `folder` has almost no free space.
 #[cfg(unix)]
 pub(super) fn is_full(folder: &Path) -> bool {
-    /// A git that fails gives a little space back as it cleans up.
+    /// The free space below which the disk counts as full. It is not zero, because a failing git
+    /// deletes its temporary files and so frees a little space.
     const SLACK_BYTES: u64 = 256 << 10;
     rustix::fs::statvfs(folder)
         .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < SLACK_BYTES)
@@ -82,14 +92,16 @@ pub(super) fn is_full(_folder: &Path) -> bool {
     false
 }
 
+/// Removes a file. Succeeds if the file does not exist.
 pub(super) fn remove_file(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-        done => done.map_err(cannot("remove", path)),
+        result => result.map_err(io_error("remove", path)),
     }
 }
 
-/// The one line of a file such as `HEAD`; empty if there is no such file.
+/// Returns the text of a small file such as `HEAD`, without trailing newlines. Returns an empty
+/// string if the file cannot be read.
 pub(super) fn read_line(path: &Path) -> String {
     fs::read_to_string(path)
         .unwrap_or_default()
@@ -97,6 +109,7 @@ pub(super) fn read_line(path: &Path) -> String {
         .to_owned()
 }
 
+/// Returns the paths of the entries in `folder`, or nothing if the folder cannot be read.
 pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder)
         .into_iter()
@@ -105,12 +118,14 @@ pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
 }
 
-/// Unlike `Path::exists`, true of a dangling link too.
-pub(super) fn is_taken(path: &Path) -> bool {
+/// Returns whether anything exists at `path`. Unlike `Path::exists`, this is also true for a
+/// dangling symbolic link.
+pub(super) fn entry_exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Resolves links and `..` in as much of `path` as exists.
+/// Canonicalizes the part of `path` that exists, resolving symbolic links and `..`, and appends the
+/// rest unchanged.
 pub fn resolve(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
         Some((parent, name)) => resolve(parent).join(name),
@@ -118,13 +133,14 @@ pub fn resolve(path: &Path) -> PathBuf {
     })
 }
 
-/// A relative path as git writes it.
-pub(super) fn slashed(path: &Path) -> String {
+/// Formats a relative path with forward slashes, as git does on every platform.
+pub(super) fn to_slash_path(path: &Path) -> String {
     path.to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// Builds go by modification times, so a copy must not look newer than its original.
+/// Copies a file and keeps its modification time. Build tools compare these times, so a copy must
+/// not look newer than its original.
 pub(super) fn copy_with_time(source: &Path, target: &Path) -> io::Result<()> {
     let modified = source.metadata()?.modified()?;
     fs::copy(source, target)?;
@@ -132,7 +148,8 @@ pub(super) fn copy_with_time(source: &Path, target: &Path) -> io::Result<()> {
 }
 
 pub(super) fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> {
-    // Windows wants leave to write for this, which a read-only file on other systems would not give.
+    // Windows requires write access to set the time. Other systems do not, and would refuse to open
+    // a read-only file for writing.
     File::options()
         .read(true)
         .write(cfg!(windows))
@@ -141,13 +158,13 @@ pub(super) fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Resu
 }
 
 #[cfg(unix)]
-pub(super) fn link(original: &Path, link: &Path) -> io::Result<()> {
+pub(super) fn symlink(original: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(original, link)
 }
 
-/// Making a link takes a privilege that few have here.
+/// Always fails, because creating a symbolic link on Windows needs a privilege that few users have.
 #[cfg(not(unix))]
-pub(super) fn link(_original: &Path, _link: &Path) -> io::Result<()> {
+pub(super) fn symlink(_original: &Path, _link: &Path) -> io::Result<()> {
     Err(io::Error::new(
         io::ErrorKind::PermissionDenied,
         "it is a symbolic link",

@@ -1,4 +1,7 @@
-//! Commits: ancestry, merging without a checkout, and making them.
+//! Works on commits without a checkout: answers ancestry questions, merges, and creates commits.
+//!
+//! Nothing here changes a ref or a file in a checkout. Most queries ask libgit2 first, and fall
+//! back to the `git` program if libgit2 has no answer.
 
 use std::collections::BTreeSet;
 
@@ -10,26 +13,31 @@ use crate::error::{Error, Result};
 use crate::model::{CommitId, TreeId};
 use crate::process::End;
 
+/// The result of merging two commits.
 #[derive(Debug)]
+// RENAME: MergeResult
 pub struct Merged {
-    /// With conflicts, the tree holds their markers.
+    /// The merged tree. If there are conflicts, its files contain conflict markers.
     pub tree: TreeId,
+    /// The paths that conflict. Empty if the merge is clean.
     pub conflicts: Vec<String>,
 }
 
-/// libgit2 would pad a short id with zeros.
-pub(super) fn full_id(id: &str) -> Option<Oid> {
+/// Parses a complete SHA-1 id for libgit2. Returns `None` for an abbreviated id, which libgit2
+/// would pad with zeros.
+pub(super) fn parse_full_id(id: &str) -> Option<Oid> {
     Oid::from_str(id).ok().filter(|_| id.len() == 40)
 }
 
 impl Repo {
-    /// True also if they are the same commit.
+    /// Returns whether `ancestor` is an ancestor of `descendant` or the same commit.
     pub fn is_ancestor(&self, ancestor: &CommitId, descendant: &CommitId) -> Result<bool> {
         if ancestor == descendant {
             return Ok(true);
         }
-        match self.walk(|lib| {
-            lib.graph_descendant_of(full_id(descendant)?, full_id(ancestor)?)
+        match self.query_libgit2(|libgit2| {
+            libgit2
+                .graph_descendant_of(parse_full_id(descendant)?, parse_full_id(ancestor)?)
                 .ok()
         }) {
             Some(answer) => Ok(answer),
@@ -40,17 +48,21 @@ impl Repo {
                     object_id(ancestor)?,
                     object_id(descendant)?,
                 ]);
-                Ok(git.answer()?.is_some())
+                Ok(git.optional_line()?.is_some())
             }
         }
     }
 
     pub fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
-        match self.walk(|lib| lib.merge_base(full_id(a)?, full_id(b)?).ok()) {
+        match self.query_libgit2(|libgit2| {
+            libgit2
+                .merge_base(parse_full_id(a)?, parse_full_id(b)?)
+                .ok()
+        }) {
             Some(base) => Ok(Some(base.to_string().into())),
             None => Ok(self
                 .git(&["merge-base", object_id(a)?, object_id(b)?])
-                .answer()?
+                .optional_line()?
                 .map(Into::into)),
         }
     }
@@ -69,7 +81,7 @@ impl Repo {
         }
     }
 
-    /// The committer's time, in seconds since 1970.
+    /// Returns the committer date, in seconds since the Unix epoch.
     pub fn commit_time(&self, commit: &CommitId) -> Result<i64> {
         match self.find_commit(commit) {
             Some(found) => Ok(found.time().seconds()),
@@ -95,7 +107,7 @@ impl Repo {
         self.find_commit(id).is_some() || object_id(id).and_then(ask_git).is_ok()
     }
 
-    /// Merges two commits as `git merge` would, touching no checkout and no ref.
+    /// Merges two commits as `git merge` would, without changing any checkout or ref.
     pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
         let args = [
             "merge-tree",
@@ -105,10 +117,11 @@ impl Repo {
             object_id(ours)?,
             object_id(theirs)?,
         ];
-        // Merge drivers are those of the branch merged into, not of whatever the user has checked out.
+        // Read `.gitattributes`, which selects merge drivers, from the target commit and not from
+        // whatever the user has checked out.
         let mut output = self.git(&args).env("GIT_ATTR_SOURCE", &**ours).output()?;
         if output.end == End::Signalled {
-            // Some versions of git crash on that variable.
+            // Some versions of git crash when `GIT_ATTR_SOURCE` is set, so retry without it.
             output = self.git(&args).output()?;
         }
         match (output.end, output.fields().split_first()) {
@@ -118,31 +131,43 @@ impl Repo {
             }),
             (End::Exited(1), Some((tree, rest))) => Ok(Merged {
                 tree: tree.as_str().into(),
-                conflicts: conflicts(rest),
+                conflicts: parse_conflicts(rest),
             }),
-            _ => Err(merge_failure(&output)),
+            _ => Err(merge_error(&output)),
         }
     }
 
-    /// Makes a commit that no ref points at yet, signed if the user's commits are.
+    /// Computes the tree of `tip` with the change from `before` to `after` reverted. No checkout or
+    /// ref is changed.
+    // RENAME: revert_change
+    pub fn undo(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<Merged> {
+        // A revert is a merge of `tip` and `before` with `after` as the merge base. Git before 2.40
+        // cannot be given a merge base, so both sides are recreated as children of `after`.
+        let child_of_after =
+            |commit: &CommitId| self.commit_tree(&self.tree_of(commit)?, &[after], "Undo");
+        self.merge(&child_of_after(tip)?, &child_of_after(before)?)
+    }
+
+    /// Creates a commit that no ref points to yet. The commit is signed if `commit.gpgSign` is set.
     pub fn commit_tree(
         &self,
         tree: &TreeId,
         parents: &[&CommitId],
         message: &str,
     ) -> Result<CommitId> {
-        self.committing(tree, parents)?
+        self.commit_tree_command(tree, parents)?
             .stdin(commit_message(message))
             .line()
             .map(Into::into)
     }
 
-    /// The same, with the message and the author of `model`.
+    /// Like [`Self::commit_tree`], but copies the message, author and author date from `template`.
+    // RENAME: commit_with_metadata_of
     pub fn commit_like(
         &self,
         tree: &TreeId,
         parent: &CommitId,
-        model: &CommitId,
+        template: &CommitId,
     ) -> Result<CommitId> {
         let show = self.git(&[
             "rev-list",
@@ -150,8 +175,8 @@ impl Repo {
             "--no-commit-header",
             "--format=%an%x00%ae%x00%aI%x00%B%x00",
         ]);
-        let fields = show.args([object_id(model)?, "--"]).run()?.fields();
-        let mut git = self.committing(tree, &[parent])?;
+        let fields = show.args([object_id(template)?, "--"]).run()?.fields();
+        let mut git = self.commit_tree_command(tree, &[parent])?;
         for (name, value) in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"]
             .into_iter()
             .zip(&fields)
@@ -163,18 +188,21 @@ impl Repo {
             .map(Into::into)
     }
 
-    fn committing(&self, tree: &TreeId, parents: &[&CommitId]) -> Result<Git> {
+    /// Builds a `git commit-tree` command that reads the message from stdin.
+    fn commit_tree_command(&self, tree: &TreeId, parents: &[&CommitId]) -> Result<Git> {
         let mut git = self.git(&["commit-tree", object_id(tree)?]);
         for parent in parents {
             git = git.args(["-p", object_id(parent)?]);
         }
-        if self.config()?.is_on("commit.gpgsign") {
+        if self.config()?.is_enabled("commit.gpgsign") {
             git = git.arg("-S");
         }
         self.with_identity(git)
     }
 
-    /// The commits in `since..tip` that were made on `tip`'s own line and are no merges, oldest first.
+    /// Returns the commits in `since..tip` that are on the first-parent line of `tip` and are not
+    /// merges, oldest first.
+    // RENAME: first_parent_commits
     pub fn own_commits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let ids = self
@@ -198,10 +226,11 @@ impl Repo {
                 "--verify",
                 &format!("{}^", object_id(commit)?),
             ])
-            .answer()?;
+            .optional_line()?;
         Ok(parent.map(Into::into))
     }
 
+    /// Returns the subject line of the commit's message.
     pub fn subject_of(&self, commit: &CommitId) -> Result<String> {
         self.git(&[
             "rev-list",
@@ -214,13 +243,15 @@ impl Repo {
         .line()
     }
 
-    /// Whether `parent` is the one parent of `commit`. False also where only git could tell.
+    /// Returns whether `parent` is the only parent of `commit`. Also returns `false` if libgit2
+    /// cannot read the commit.
+    // RENAME: has_sole_parent
     pub fn is_only_child(&self, commit: &CommitId, parent: &CommitId) -> bool {
         self.find_commit(commit)
-            .is_some_and(|found| found.parent_ids().map(Some).eq([full_id(parent)]))
+            .is_some_and(|found| found.parent_ids().map(Some).eq([parse_full_id(parent)]))
     }
 
-    /// The newest commit in `since..tip` whose message has exactly this line.
+    /// Returns the newest commit in `since..tip` whose message has a line that equals `line`.
     pub fn find_trailer(
         &self,
         since: &CommitId,
@@ -244,33 +275,12 @@ impl Repo {
             .map(|(id, _)| id.into()))
     }
 
-    /// Those of the latest commits here, newest first, without merges.
-    pub fn recent_subjects(&self, most: usize) -> Result<Vec<String>> {
-        let log = self.git(&[
-            "log",
-            "--no-merges",
-            "--no-show-signature",
-            "--format=%s",
-            &format!("-{most}"),
-            "HEAD",
-            "--",
-        ]);
-        Ok(log.line()?.lines().map(str::to_owned).collect())
-    }
-
-    /// The history of `commit` as `git log --graph` draws it.
-    pub fn graph(&self, commit: &CommitId) -> Result<String> {
-        let log = self.git(&[
-            "log",
-            "--graph",
-            "--no-color",
-            "--no-show-signature",
-            "--format=%h %s",
-        ]);
-        log.args([object_id(commit)?, "--"]).line()
-    }
-
-    /// Flushes the objects that `tip` adds to `since`. By default git leaves an agent's commits to the page cache.
+    /// Flushes to disk the loose objects that are reachable from `tip` but not from `since`. Fails
+    /// if one of them is missing, except in a partial clone.
+    ///
+    /// By default git does not flush the objects of an agent's commit, so a power failure could
+    /// lose them after a ref already points to them.
+    // RENAME: flush_objects
     pub fn sync_objects(&self, since: &CommitId, tip: &CommitId) -> Result<()> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let ids = self
@@ -286,39 +296,38 @@ impl Repo {
         if let Some(missing) = ids.lines().find_map(|line| line.strip_prefix('?'))
             && !self.config()?.is_partial_clone()
         {
-            return Err(super::lost::lost(missing));
+            return Err(super::pruned::missing_object_error(missing));
         }
-        let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
+        let mut files = Vec::new();
+        let mut folders = BTreeSet::new();
         for (prefix, rest) in ids.lines().filter_map(|id| id.split_at_checked(2)) {
             let folder = self.common_dir.join("objects").join(prefix);
             files.push(folder.join(rest));
             folders.insert(folder);
         }
         files.extend(folders);
-        disk::sync(&files)
+        disk::flush(&files)
     }
 
-    /// The first two parents of each merge commit in `since..tip`.
+    /// Returns the first two parents of each merge commit in `since..tip`.
     pub(super) fn merges_between(&self, since: &str, tip: &str) -> Result<Vec<[CommitId; 2]>> {
-        let from_lib = self.walk(|lib| {
-            let (mut commits, mut merges) = (lib.revwalk().ok()?, Vec::new());
+        let from_libgit2 = self.query_libgit2(|libgit2| {
+            let mut commits = libgit2.revwalk().ok()?;
+            let mut merges = Vec::new();
             commits
-                .push(full_id(tip)?)
-                .and(commits.hide(full_id(since)?))
+                .push(parse_full_id(tip)?)
+                .and(commits.hide(parse_full_id(since)?))
                 .ok()?;
             for id in commits {
-                if let [ours, theirs, ..] = lib
-                    .find_commit(id.ok()?)
-                    .ok()?
-                    .parent_ids()
-                    .collect::<Vec<_>>()[..]
-                {
+                let commit = libgit2.find_commit(id.ok()?).ok()?;
+                let parents: Vec<Oid> = commit.parent_ids().collect();
+                if let [ours, theirs, ..] = parents[..] {
                     merges.push([ours, theirs].map(|id| id.to_string().into()));
                 }
             }
             Some(merges)
         });
-        if let Some(merges) = from_lib {
+        if let Some(merges) = from_libgit2 {
             return Ok(merges);
         }
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
@@ -333,26 +342,33 @@ impl Repo {
             .collect())
     }
 
+    /// Looks up a commit with libgit2. `None` means that the caller has to ask the `git` program.
     fn find_commit(&self, id: &str) -> Option<git2::Commit<'_>> {
-        self.lib.as_ref()?.find_commit(full_id(id)?).ok()
+        self.libgit2.as_ref()?.find_commit(parse_full_id(id)?).ok()
     }
 
-    /// Asks libgit2, unless the history is cut short; that is left to git.
-    fn walk<T>(&self, question: impl FnOnce(&Repository) -> Option<T>) -> Option<T> {
-        self.lib
+    /// Runs a history query with libgit2. Returns `None` if the `git` program has to answer
+    /// instead, which is always the case in a shallow clone.
+    fn query_libgit2<T>(&self, query: impl FnOnce(&Repository) -> Option<T>) -> Option<T> {
+        self.libgit2
             .as_ref()
             .filter(|_| !self.common_dir.join("shallow").exists())
-            .and_then(question)
+            .and_then(query)
     }
 }
 
-/// Git refuses a NUL in a message.
+/// Normalizes a commit message: ends it with one newline, and removes NUL bytes, which git rejects.
 pub(super) fn commit_message(text: &str) -> String {
     format!("{}\n", text.trim_end().replace('\0', ""))
 }
 
-/// `merge-tree` lists the conflicted files, an empty field, and notes of the form: count, paths, kind, text.
-fn conflicts(fields: &[String]) -> Vec<String> {
+/// Extracts the conflicting paths from the fields that `git merge-tree -z` prints after the tree
+/// id.
+///
+/// The fields are the conflicted files, an empty field, and then notes. Each note consists of a
+/// path count, that many paths, a type and a text. If no path is named, the result is `.`, so that
+/// a conflict never gives an empty list.
+fn parse_conflicts(fields: &[String]) -> Vec<String> {
     let (files, mut notes) = fields.split_at(
         fields
             .iter()
@@ -361,7 +377,7 @@ fn conflicts(fields: &[String]) -> Vec<String> {
     );
     let mut found: BTreeSet<&String> = files.iter().collect();
     notes = notes.get(1..).unwrap_or_default();
-    // A conflict between renamed folders may show in a note alone.
+    // A conflict between renamed folders may appear only in a note.
     while let Some(count) = notes.first().and_then(|count| count.parse::<usize>().ok())
         && let Some([_, paths @ .., kind, _]) = notes.get(..count + 3)
     {
@@ -377,11 +393,13 @@ fn conflicts(fields: &[String]) -> Vec<String> {
     }
 }
 
-fn merge_failure(output: &Output) -> Error {
+/// Builds the error for a failed `git merge-tree`, with a specific hint for unrelated histories.
+fn merge_error(output: &Output) -> Error {
     if !output.stderr.contains("unrelated histories") {
         return output.error();
     }
     output.error().with_hint(
-        "The two branches share no commit. In a shallow clone, run `git fetch --unshallow`, then repeat the call.",
+        "The two branches have no common ancestor. If this is a shallow clone, run \
+         `git fetch --unshallow`, then repeat the call.",
     )
 }

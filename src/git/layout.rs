@@ -1,14 +1,15 @@
-//! Where a checkout keeps git's files, told from the disk alone.
+//! Locates the git directory of a checkout by reading files, without git or libgit2.
 
 use std::path::{Path, PathBuf};
 
 use super::disk;
 use crate::error::{Code, Error};
 
-pub(super) const RELOCATE: &str =
-    "If the repository has moved, run `agentflow relocate` in its new place, then repeat the call.";
+pub(super) const RELOCATE_HINT: &str = "If the repository has moved, run `agentflow relocate` in \
+                                        its new location, then repeat the call.";
 
-/// Where `root/.git` is or points, whether or not anything is there.
+/// Returns the git directory of the checkout at `root`: either the `.git` folder itself, or the
+/// path that a `.git` file points to. That path may not exist.
 pub(super) fn linked_git_dir(root: &Path) -> Option<PathBuf> {
     let dot_git = root.join(".git");
     if dot_git.is_dir() {
@@ -17,14 +18,19 @@ pub(super) fn linked_git_dir(root: &Path) -> Option<PathBuf> {
     Some(root.join(disk::read_line(&dot_git).strip_prefix("gitdir: ")?))
 }
 
+/// Returns whether `folder` has the basic contents of a git directory.
 pub(super) fn is_git_dir(folder: &Path) -> bool {
     folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
 }
 
-pub(super) fn not_a_checkout(root: &Path) -> Error {
+/// Builds the error that explains why `root` cannot be opened as a checkout.
+pub(super) fn not_a_checkout_error(root: &Path) -> Error {
     let state = match linked_git_dir(root) {
         Some(target) if root.join(".git").is_file() => {
-            format!("belongs to {}, which is gone", target.display())
+            format!(
+                "belongs to the git directory {}, which no longer exists",
+                target.display()
+            )
         }
         _ if root.exists() => "is not a git repository".to_owned(),
         _ => "does not exist".to_owned(),
@@ -32,6 +38,6 @@ pub(super) fn not_a_checkout(root: &Path) -> Error {
     Error::new(
         Code::Git,
         format!("The folder {} {state}.", root.display()),
-        RELOCATE,
+        RELOCATE_HINT,
     )
 }

@@ -1,4 +1,7 @@
-//! Named locks across threads and processes, which the system releases when their holder dies.
+//! Named locks that work across threads and processes.
+//!
+//! Each lock is an operating system lock on a file, so it is released automatically when its owner
+//! dies. These are agentflow's own locks. Git's `.lock` files are handled in the `recovery` module.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -9,9 +12,10 @@ use std::time::Duration;
 use super::{Repo, disk, safe_name};
 use crate::error::{Code, Error, Result};
 
-const ASK_EVERY: Duration = Duration::from_millis(200);
+/// How often a waiting caller is asked whether it wants to keep waiting.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Held until dropped.
+/// An exclusive lock, which is released when this value is dropped.
 #[derive(Debug)]
 #[must_use]
 pub struct Lock {
@@ -20,48 +24,63 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Takes the lock `name` among those kept in `folder`, unless someone holds it.
+    /// Takes the lock `name`, whose file is stored in `folder`. Returns `None` if it is already
+    /// taken.
     pub fn try_acquire(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = folder.join(safe_name(name, &[]));
-        disk::make_parent(&path)?;
-        acquire(&path, false).map_err(disk::cannot("lock", &path))
+        disk::create_parent(&path)?;
+        acquire(&path, false).map_err(disk::io_error("lock", &path))
     }
 
-    /// Asks `waiting` about five times a second; `false` gives up with `busy`.
-    pub fn acquire(folder: &Path, name: &str, mut waiting: impl FnMut() -> bool) -> Result<Self> {
+    /// Waits for the lock `name`, whose file is stored in `folder`.
+    ///
+    /// Calls `keep_waiting` about five times a second, and fails with `busy` if it returns `false`.
+    pub fn acquire(
+        folder: &Path,
+        name: &str,
+        mut keep_waiting: impl FnMut() -> bool,
+    ) -> Result<Self> {
         if let Some(lock) = Self::try_acquire(folder, name)? {
             return Ok(lock);
         }
         let path = folder.join(safe_name(name, &[]));
         let (sender, receiver) = mpsc::channel();
-        // The system wakes this thread the moment the lock is free. If we have given up by then, it lets go again.
+        // A blocking wait cannot be cancelled, so it runs on its own thread, which wakes as soon as
+        // the lock is free. If the caller has given up by then, sending fails and the lock is
+        // released again.
         std::thread::spawn(move || {
             sender
-                .send(acquire(&path, true).map_err(disk::cannot("lock", &path)))
+                .send(acquire(&path, true).map_err(disk::io_error("lock", &path)))
                 .ok()
         });
         loop {
-            match receiver.recv_timeout(ASK_EVERY) {
+            match receiver.recv_timeout(POLL_INTERVAL) {
                 Ok(Ok(Some(lock))) => return Ok(lock),
                 Ok(Err(error)) => return Err(error),
-                Err(RecvTimeoutError::Timeout) if waiting() => {}
+                Err(RecvTimeoutError::Timeout) if keep_waiting() => {}
                 _ => {
-                    let message = format!("Another agentflow call still holds the lock {name:?}.");
+                    let message =
+                        format!("Another agentflow call is still using the lock {name:?}.");
                     return Err(Error::new(Code::Busy, message, "Repeat the call."));
                 }
             }
         }
     }
 
-    /// Says who holds it, for `holder` to read.
-    pub fn label(&self, words: &str) {
+    /// Writes a description of the lock's owner into the lock file, for [`Self::owner_label`] to
+    /// read.
+    pub fn label(&self, text: &str) {
         self.file
             .set_len(0)
-            .and_then(|()| (&self.file).write_all(words.as_bytes()))
+            .and_then(|()| (&self.file).write_all(text.as_bytes()))
             .ok();
     }
 
-    /// If someone holds that lock, its label. This writes nothing, and two who ask do not see each other.
+    /// Returns the label of the lock if it is currently taken, and `None` if it is free.
+    ///
+    /// This writes nothing. It tests with a shared lock, so two concurrent callers do not mistake
+    /// each other for an owner.
+    // RENAME: owner_label
     pub fn holder(folder: &Path, name: &str) -> Option<String> {
         let file = File::open(folder.join(safe_name(name, &[]))).ok()?;
         if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
@@ -73,20 +92,25 @@ impl Lock {
 }
 
 impl Repo {
+    /// Calls [`Lock::try_acquire`] for a lock that all checkouts of this repository share.
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
         Lock::try_acquire(&self.locks_dir(), name)
     }
 
-    pub fn lock(&self, name: &str, waiting: impl FnMut() -> bool) -> Result<Lock> {
-        Lock::acquire(&self.locks_dir(), name, waiting)
+    /// Calls [`Lock::acquire`] for a lock that all checkouts of this repository share.
+    pub fn lock(&self, name: &str, keep_waiting: impl FnMut() -> bool) -> Result<Lock> {
+        Lock::acquire(&self.locks_dir(), name, keep_waiting)
     }
 
+    /// Calls [`Lock::owner_label`] for a lock of this repository.
+    // RENAME: lock_owner_label
     pub fn lock_holder(&self, name: &str) -> Option<String> {
         Lock::holder(&self.locks_dir(), name)
     }
 
-    /// Removes the files of locks whose holders were killed.
-    pub(super) fn sweep_locks(&self) {
+    /// Removes the lock files that killed processes left behind. Taking and releasing a lock
+    /// removes its file.
+    pub(super) fn remove_unused_lock_files(&self) {
         for path in disk::children(&self.locks_dir()) {
             drop(acquire(&path, false));
         }
@@ -97,6 +121,7 @@ impl Repo {
     }
 }
 
+/// Opens and locks the file at `path`. Returns `None` if the lock is taken and `wait` is false.
 fn acquire(path: &Path, wait: bool) -> io::Result<Option<Lock>> {
     loop {
         let file = File::options()
@@ -104,18 +129,20 @@ fn acquire(path: &Path, wait: bool) -> io::Result<Option<Lock>> {
             .write(true)
             .truncate(false)
             .open(path)?;
-        match if wait {
+        let locked = if wait {
             file.lock().map_err(TryLockError::Error)
         } else {
             file.try_lock()
-        } {
-            Ok(()) if is_at(&file, path)? => {
+        };
+        match locked {
+            Ok(()) if is_same_file(&file, path)? => {
                 return Ok(Some(Lock {
                     file,
                     path: path.to_owned(),
                 }));
             }
-            // The last holder removed this file, so a lock on it keeps nobody out.
+            // The previous owner removed the file after we opened it. A lock on a removed file
+            // excludes nobody, so start again.
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(cause)) if cause.kind() == io::ErrorKind::Interrupted => {}
@@ -124,15 +151,16 @@ fn acquire(path: &Path, wait: bool) -> io::Result<Option<Lock>> {
     }
 }
 
+/// Returns whether `path` still refers to the open `file`.
 #[cfg(unix)]
-fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+fn is_same_file(file: &File, path: &Path) -> io::Result<bool> {
     use std::os::unix::fs::MetadataExt;
     let inode = file.metadata()?.ino();
     Ok(fs::metadata(path).is_ok_and(|found| found.ino() == inode))
 }
 
 #[cfg(not(unix))]
-fn is_at(_file: &File, _path: &Path) -> io::Result<bool> {
+fn is_same_file(_file: &File, _path: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
@@ -141,7 +169,8 @@ impl Drop for Lock {
         if cfg!(unix) {
             fs::remove_file(&self.path).ok();
         }
-        // Closing is not enough: a child that another thread is starting shares the descriptor for a moment.
+        // Closing the file is not enough. If another thread is starting a child process, that child
+        // shares the file descriptor until it calls `exec`.
         self.file.unlock().ok();
     }
 }

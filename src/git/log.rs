@@ -1,14 +1,16 @@
-//! Reading a stretch of history, and undoing one.
+//! Read-only listings of a repository: commits, the paths that they changed, files, and lines of a
+//! file.
+
+use std::ops::{ControlFlow, Range};
 
 use super::Repo;
 use super::command::{Git, object_id};
-use super::history::Merged;
 use crate::error::Result;
 use crate::model::provenance::Commit;
 use crate::model::{CommitId, Timestamp};
 
 impl Repo {
-    /// What `tip` has and `since` lacks, children before their parents.
+    /// Returns the commits in `since..tip`, with children before their parents.
     pub fn commits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<Commit>> {
         let git = self.git(&[
             "rev-list",
@@ -16,7 +18,7 @@ impl Repo {
             "--no-commit-header",
             "--format=%H%x00%P%x00%ct%x00%an%x00%s",
         ]);
-        let listing = over(git, since, tip)?.line()?;
+        let listing = with_range(git, since, tip)?.line()?;
         let commit = |line: &str| {
             let [id, parents, time, author, subject] = line.splitn(5, '\0').collect::<Vec<_>>()[..]
             else {
@@ -33,7 +35,9 @@ impl Repo {
         Ok(listing.lines().filter_map(commit).collect())
     }
 
-    /// The commits by which a branch went from `since` to `tip`, oldest first, each with the paths that it changed.
+    /// Returns the first-parent commits in `since..tip`, oldest first, each with the paths that it
+    /// changed.
+    // RENAME: changed_paths_by_commit
     pub fn steps(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<(CommitId, Vec<String>)>> {
         let git = self.git(&[
             "log",
@@ -43,13 +47,13 @@ impl Repo {
             "--no-show-signature",
             "--format=/%H",
         ]);
-        let fields = over(git.args(["--name-only", "--no-renames", "-z"]), since, tip)?
+        let fields = with_range(git.args(["--name-only", "--no-renames", "-z"]), since, tip)?
             .run()?
             .fields();
         let mut steps: Vec<(CommitId, Vec<String>)> = Vec::new();
         for field in &fields {
             let field = field.trim_start_matches('\n');
-            // No path begins with a slash.
+            // The format puts a slash before each commit id, because no path can start with one.
             match (field.strip_prefix('/'), steps.last_mut()) {
                 (Some(commit), _) => steps.push((commit.into(), Vec::new())),
                 (None, Some((_, paths))) => paths.push(field.to_owned()),
@@ -59,17 +63,11 @@ impl Repo {
         Ok(steps)
     }
 
-    /// `tip` without the change from `before` to `after`. No checkout and no ref is touched.
-    pub fn undo(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<Merged> {
-        // Before 2.40, git takes the base of a merge only from the history, so both sides get one that ends there.
-        let child_of_after =
-            |like: &CommitId| self.commit_tree(&self.tree_of(like)?, &[after], "Undo");
-        self.merge(&child_of_after(tip)?, &child_of_after(before)?)
-    }
-
-    /// The paths in the index, or with `untracked` also those outside it that git does not ignore.
-    pub fn listed_files(&self, untracked: bool) -> Result<Vec<String>> {
-        let others = if untracked {
+    /// Returns the paths in the index. With `include_untracked`, also returns the untracked files
+    /// that are not ignored.
+    // RENAME: list_files
+    pub fn listed_files(&self, include_untracked: bool) -> Result<Vec<String>> {
+        let others = if include_untracked {
             &["--others", "--exclude-standard"][..]
         } else {
             &[]
@@ -80,8 +78,68 @@ impl Repo {
             .run()?
             .fields())
     }
+
+    /// Returns the subjects of the latest `limit` commits on HEAD, newest first, without merges.
+    pub fn recent_subjects(&self, limit: usize) -> Result<Vec<String>> {
+        let log = self.git(&[
+            "log",
+            "--no-merges",
+            "--no-show-signature",
+            "--format=%s",
+            &format!("-{limit}"),
+            "HEAD",
+            "--",
+        ]);
+        Ok(log.line()?.lines().map(str::to_owned).collect())
+    }
+
+    /// Returns the history of `commit` as `git log --graph` draws it.
+    pub fn graph(&self, commit: &CommitId) -> Result<String> {
+        let log = self.git(&[
+            "log",
+            "--graph",
+            "--no-color",
+            "--no-show-signature",
+            "--format=%h %s",
+        ]);
+        log.args([object_id(commit)?, "--"]).line()
+    }
+
+    /// Returns a range of lines of the file `path` in the commit or tree `version`, using bounded
+    /// memory.
+    ///
+    /// Lines are numbered from 1 and keep their line endings. Returns `None` if the selected lines
+    /// are larger than `max_bytes` in total.
+    pub fn lines(
+        &self,
+        version: &str,
+        path: &str,
+        wanted: Range<u64>,
+        max_bytes: usize,
+    ) -> Result<Option<String>> {
+        let mut line_number = 1;
+        let mut kept = Vec::new();
+        self.git(&[
+            "cat-file",
+            "blob",
+            &format!("{}:{path}", object_id(version)?),
+        ])
+        .stream(|bytes| {
+            for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+                if line_number >= wanted.end || kept.len() > max_bytes {
+                    return ControlFlow::Break(());
+                } else if line_number >= wanted.start {
+                    kept.extend_from_slice(piece);
+                }
+                line_number += u64::from(piece.ends_with(b"\n"));
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok((kept.len() <= max_bytes).then(|| String::from_utf8_lossy(&kept).into_owned()))
+    }
 }
 
-fn over(git: Git, since: &CommitId, tip: &CommitId) -> Result<Git> {
+/// Appends the revision range `since..tip` to a command.
+fn with_range(git: Git, since: &CommitId, tip: &CommitId) -> Result<Git> {
     Ok(git.args([&format!("{}..{}", object_id(since)?, object_id(tip)?), "--"]))
 }

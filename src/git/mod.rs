@@ -1,31 +1,37 @@
-//! Everything agentflow does to a repository. It knows nothing of tasks.
+//! All operations on git repositories. This layer knows nothing about tasks.
 //!
-//! libgit2 does the work where it gives git's answer, and the `git` program does the rest; callers cannot tell which.
+//! The main type is [`Repo`], which represents one checkout. Its methods are spread over the
+//! submodules by subject. libgit2 is used where it gives the same result as git, and the `git`
+//! program is used for everything else. Callers cannot tell which one ran.
+//!
+//! Terms used throughout this module:
+//!
+//! - A *checkout* is any working directory of a repository: the main one or a linked worktree.
+//! - *Work* is an uncommitted change that an agent or a person made.
+//! - A *copy* is an untracked file that agentflow copied into a worktree, such as `.env`.
+//! - A *byproduct* is a file that a setup, check or hook wrote and that nobody has changed since.
 
 mod command;
 mod commit;
 mod config;
+mod conflict_markers;
 mod diff;
 mod disk;
+mod head;
 mod history;
 mod hooks;
 mod layout;
-mod lines;
 mod lock;
 mod log;
-mod lost;
-mod markers;
-mod merge_in;
 mod move_branch;
 mod names;
-mod orphan;
-mod overrides;
+mod pruned;
+mod recovery;
 mod refs;
 mod repo;
-mod stale_lock;
 mod status;
-mod stray;
 mod worktree;
+mod worktree_merge;
 
 pub use command::version;
 pub use commit::{Committed, Uncommitted};
@@ -33,8 +39,8 @@ pub use diff::{ChangedFile, FileChange, FileStatus, Patch};
 pub use disk::resolve;
 pub use history::Merged;
 pub use lock::Lock;
-pub use lost::{is_about_lost_object, outlasting_gc};
 pub use names::{check_branch_name, safe_name};
+pub use pruned::{is_about_lost_object, outlasting_gc};
 pub use repo::Repo;
 pub use worktree::{
     Disposal, Effects, Files, KeepList, Maker, NewWorktree, Probe, Retired, folder_bytes,

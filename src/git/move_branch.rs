@@ -1,16 +1,18 @@
-//! The one way a branch moves: by compare-and-swap, together with a checkout that is on it.
+//! Moves a branch forward by compare-and-swap, and updates the checkout that is on it.
+//!
+//! Every landing moves its target branch through [`Repo::move_branch`].
 
 use std::path::{Path, PathBuf};
 
 use super::command::{Output, Watcher, object_id};
-use super::refs::{Expect, branch_ref};
-use super::stale_lock::Whose;
+use super::recovery::LockScope;
+use super::refs::{Expected, branch_ref};
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
 use crate::model::{BranchName, CommitId};
 
-/// How git says that a fast-forward would cost the user something.
-const LOCAL_WORK: [&str; 6] = [
+/// The phrases with which git refuses a fast-forward because it would destroy local changes.
+const LOCAL_CHANGES_PHRASES: [&str; 6] = [
     "would be overwritten",
     "would be removed",
     "would lose",
@@ -19,58 +21,69 @@ const LOCAL_WORK: [&str; 6] = [
     "not uptodate",
 ];
 
-/// A checkout that depends on a branch.
-pub(super) struct User {
+/// A checkout that has a branch checked out, or is rebasing or bisecting it.
+pub(super) struct BranchCheckout {
     root: PathBuf,
-    /// "rebased" or "bisected"; `None` if the branch is simply checked out.
-    being: Option<&'static str>,
+    /// "rebased" or "bisected", or `None` if the branch is just checked out.
+    operation: Option<&'static str>,
 }
 
 impl Repo {
-    /// Moves `branch` forward, durably. `false` if it is no longer at `from`.
+    /// Moves `branch` forward from `from` to `to`, and flushes the change to disk. Returns `false`
+    /// if the branch is no longer at `from`.
+    ///
+    /// 1. Flush the new objects, so that the ref can never point to objects that a crash has lost.
+    /// 2. Fail if the branch is being rebased or bisected, or is checked out more than once.
+    /// 3. If the branch is not checked out, update the ref. Otherwise run `git merge --ff-only` in
+    ///    its checkout, which updates the files too.
     pub fn move_branch(&self, branch: &BranchName, from: &CommitId, to: &CommitId) -> Result<bool> {
         if from == to {
             return Ok(self.branch_tip(branch)?.as_ref() == Some(from));
         }
         self.sync_objects(from, to)?;
-        let mut users = self.users_of(branch)?;
-        users.retain(|user| user.root.join(".git").exists());
-        if let Some((root, being)) = users
+        let mut checkouts = self.checkouts_using(branch)?;
+        checkouts.retain(|checkout| checkout.root.join(".git").exists());
+        if let Some((root, operation)) = checkouts
             .iter()
-            .find_map(|user| Some((user.root.display(), user.being?)))
+            .find_map(|checkout| Some((checkout.root.display(), checkout.operation?)))
         {
-            let hint = "Ask the user to finish or abort that, then repeat the call.";
+            let hint = "Ask the user to finish or abort that git operation, then repeat the call.";
             return Err(Error::new(
                 Code::WorktreeDirty,
-                format!("Branch {branch} is being {being} in {root}."),
+                format!("Branch {branch} is being {operation} in {root}."),
                 hint,
             ));
         }
-        match users.as_slice() {
-            [] => self.write_ref(&branch_ref(branch), Expect::At(from), Some(to)),
-            [user] => self
-                .open_worktree(&user.root)?
+        match checkouts.as_slice() {
+            [] => self.write_ref(&branch_ref(branch), Expected::At(from), Some(to)),
+            [checkout] => self
+                .open_worktree(&checkout.root)?
                 .fast_forward(branch, from, to),
             [first, second, ..] => {
-                let (first, second) = (first.root.display(), second.root.display());
+                let first = first.root.display();
+                let second = second.root.display();
                 let message =
                     format!("Branch {branch} is checked out in both {first} and {second}.");
-                let hint = "Ask the user to run `git switch --detach` in one of them, then repeat the call.";
+                let hint = "Ask the user to run `git switch --detach` in one of the two checkouts, \
+                            then repeat the call.";
                 Err(Error::new(Code::WorktreeDirty, message, hint))
             }
         }
     }
 
+    /// Fast-forwards this checkout and its branch. Returns `false` if the checkout is no longer on
+    /// `branch` at `from`.
     fn fast_forward(&self, branch: &BranchName, from: &CommitId, to: &CommitId) -> Result<bool> {
-        // Git changes the files before it finds a ref locked, so look first.
+        // Wait for lock files first. Git updates the files before it notices that the ref is
+        // locked.
         let name = branch_ref(branch);
-        let whose = if self.is_same_branch(branch, &self.default_branch()?) {
-            Whose::Users
+        let scope = if self.is_same_branch(branch, &self.default_branch()?) {
+            LockScope::User
         } else {
-            Whose::Ours
+            LockScope::Agentflow
         };
-        self.await_locks(&self.checkout_locks(), self.whose())?;
-        self.await_locks(&[self.ref_lock(&name)], whose)?;
+        self.wait_for_locks(&self.checkout_locks(), self.lock_scope())?;
+        self.wait_for_locks(&[self.ref_lock(&name)], scope)?;
         let merge = self.git(&[
             "merge",
             "--quiet",
@@ -80,30 +93,35 @@ impl Repo {
         ]);
         let merge = merge
             .args(["--no-verify-signatures", object_id(to)?])
-            .set(format!("branch.{branch}.mergeOptions="));
+            .with_config(format!("branch.{branch}.mergeOptions="));
         let merge = self
             .with_hooks(self.with_local_lfs(merge)?)?
             .watched_by(self.watcher_after_move(from));
         let head = self.head()?;
         if !head
             .branch
-            .is_some_and(|own| self.is_same_branch(&own, branch))
+            .is_some_and(|current| self.is_same_branch(&current, branch))
             || head.commit.as_ref() != Some(from)
         {
             return Ok(false);
         }
         let output = merge.output()?;
         match self.branch_tip(branch)? {
-            // A hook may have added a commit, or failed, after the branch moved.
-            Some(tip) if self.is_ancestor(to, &tip)? => self.sync_ref(&name).map(|()| true),
-            Some(tip) if tip == *from => Err(self.refusal(branch, &output)),
+            // The move succeeded even if a hook then failed or added another commit.
+            Some(tip) if self.is_ancestor(to, &tip)? => self.flush_ref(&name).map(|()| true),
+            Some(tip) if tip == *from => Err(self.fast_forward_error(branch, &output)),
             _ => Ok(false),
         }
     }
 
-    /// Lets the hook be ended that runs after the move, but never the move itself, which would leave files half changed.
+    /// Returns a watcher that can cancel only after HEAD has left `from`.
+    ///
+    /// It can therefore stop the `post-merge` hook but never the fast-forward itself, which would
+    /// leave the files half updated.
     fn watcher_after_move(&self, from: &CommitId) -> Watcher {
-        let (watcher, root, from) = (self.watcher.clone(), self.root.clone(), from.to_owned());
+        let watcher = self.watcher.clone();
+        let root = self.root.clone();
+        let from = from.to_owned();
         let is_moving = move || {
             Self::open(&root)
                 .and_then(|repo| repo.ref_tip("HEAD"))
@@ -111,58 +129,80 @@ impl Repo {
                 .flatten()
                 == Some(from.clone())
         };
-        Watcher::new(move |what| watcher.allows(what) || is_moving())
+        Watcher::new(move |activity| watcher.allows(activity) || is_moving())
     }
 
-    fn refusal(&self, branch: &str, output: &Output) -> Error {
-        if !LOCAL_WORK.iter().any(|words| output.stderr.contains(words)) {
+    /// Builds the error for a failed fast-forward, with a specific message if local changes blocked
+    /// it.
+    fn fast_forward_error(&self, branch: &str, output: &Output) -> Error {
+        if !LOCAL_CHANGES_PHRASES
+            .iter()
+            .any(|phrase| output.stderr.contains(phrase))
+        {
             return output.error();
         }
-        let (root, complaint) = (self.root.display(), output.complaint());
+        let root = self.root.display();
+        let error_text = output.error_text();
         let message = format!(
-            "Branch {branch} is checked out in {root}, where local work is in the way: {complaint}"
+            "Branch {branch} is checked out in {root}, and local changes there block the update: \
+             {error_text}"
         );
         let hint = "Ask the user to commit, stash or move those files, then repeat the call.";
         Error::new(Code::WorktreeDirty, message, hint)
     }
 
-    /// The worktrees made by agentflow that have `branch` checked out.
+    /// Returns the paths of the worktrees that agentflow created and that use `branch`.
+    // RENAME: agentflow_worktrees_on
     pub fn own_worktrees_on(&self, branch: &BranchName) -> Result<Vec<PathBuf>> {
-        let roots = self.users_of(branch)?.into_iter().map(|user| user.root);
+        let roots = self
+            .checkouts_using(branch)?
+            .into_iter()
+            .map(|checkout| checkout.root);
         Ok(roots
             .filter(|root| Self::open(root).is_ok_and(|checkout| checkout.is_ours()))
             .collect())
     }
 
-    /// Reads a few small files of each checkout, as git does; opening them all would take far longer.
-    pub(super) fn users_of(&self, branch: &str) -> Result<Vec<User>> {
+    /// Returns the checkouts that have `branch` checked out, or are rebasing or bisecting it.
+    ///
+    /// Like git, this reads a few small files of each checkout. Opening them all would be much
+    /// slower.
+    pub(super) fn checkouts_using(&self, branch: &str) -> Result<Vec<BranchCheckout>> {
         let name = branch_ref(branch);
+        // With reftable, the `HEAD` files do not name the branch, so git has to be asked.
         let in_reftable = self.common_dir.join("reftable").is_dir();
         let listed = if in_reftable {
-            self.listed_on(&name)?
+            self.list_checkouts_on(&name)?
         } else {
             Vec::new()
         };
-        let mut users: Vec<User> = listed
+        let mut checkouts: Vec<BranchCheckout> = listed
             .into_iter()
-            .map(|root| User { root, being: None })
+            .map(|root| BranchCheckout {
+                root,
+                operation: None,
+            })
             .collect();
         for git_dir in
             disk::children(&self.common_dir.join("worktrees")).chain([self.common_dir.clone()])
         {
-            let being = in_progress(&git_dir, branch);
+            let operation = operation_in_progress(&git_dir, branch);
             let head = disk::read_line(&git_dir.join("HEAD"));
-            let is_on_it = head
+            let is_on_branch = head
                 .strip_prefix("ref: refs/heads/")
-                .is_some_and(|own| self.is_same_branch(own, branch));
-            if being.is_some() || is_on_it {
-                users.extend(self.root_of(&git_dir)?.map(|root| User { root, being }));
+                .is_some_and(|current| self.is_same_branch(current, branch));
+            if operation.is_some() || is_on_branch {
+                checkouts.extend(
+                    self.root_of(&git_dir)?
+                        .map(|root| BranchCheckout { root, operation }),
+                );
             }
         }
-        Ok(users)
+        Ok(checkouts)
     }
 
-    fn listed_on(&self, full_name: &str) -> Result<Vec<PathBuf>> {
+    /// Returns the checkouts that `git worktree list` shows on the ref `full_name`.
+    fn list_checkouts_on(&self, full_name: &str) -> Result<Vec<PathBuf>> {
         let fields = self
             .git(&["worktree", "list", "--porcelain", "-z"])
             .run()?
@@ -176,21 +216,23 @@ impl Repo {
             .collect())
     }
 
+    /// Returns the top folder of the checkout that uses `git_dir`, or `None` if there is none, as
+    /// in a bare repository.
     fn root_of(&self, git_dir: &Path) -> Result<Option<PathBuf>> {
         if git_dir == self.git_dir {
             return Ok(Some(self.root.clone()));
         }
         if git_dir != self.common_dir {
-            return Ok(super::worktree::folder_of(git_dir));
+            return Ok(super::worktree::worktree_path_of(git_dir));
         }
         let main = self
             .git(&["config", "--file"])
             .arg(git_dir.join("config"))
             .arg("core.worktree")
-            .answer()?;
+            .optional_line()?;
         Ok(match main {
             Some(folder) => Some(git_dir.join(folder)),
-            None if git_dir.ends_with(".git") && !self.config()?.is_on("core.bare") => {
+            None if git_dir.ends_with(".git") && !self.config()?.is_enabled("core.bare") => {
                 git_dir.parent().map(Into::into)
             }
             None => None,
@@ -198,23 +240,24 @@ impl Repo {
     }
 }
 
-/// A checkout in the middle of these is detached, yet will write the branch when it ends.
-fn in_progress(git_dir: &Path, branch: &str) -> Option<&'static str> {
+/// Returns "rebased" or "bisected" if the checkout of `git_dir` is doing that to `branch`.
+///
+/// Such a checkout has a detached HEAD, but it will update or return to the branch when the
+/// operation ends.
+fn operation_in_progress(git_dir: &Path, branch: &str) -> Option<&'static str> {
     let name = branch_ref(branch);
-    let names_it = |file| {
+    let names_branch = |file| {
         disk::read_line(&git_dir.join(file))
             .lines()
             .any(|line| line == name || line == branch)
     };
-    if [
+    let rebase_files = [
         "rebase-merge/head-name",
         "rebase-merge/update-refs",
         "rebase-apply/head-name",
-    ]
-    .into_iter()
-    .any(names_it)
-    {
+    ];
+    if rebase_files.into_iter().any(names_branch) {
         return Some("rebased");
     }
-    names_it("BISECT_START").then_some("bisected")
+    names_branch("BISECT_START").then_some("bisected")
 }

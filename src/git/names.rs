@@ -1,16 +1,22 @@
-//! Names that are safe as folders and refs.
+//! Derives safe folder and ref names from any text, and validates branch names.
 
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 
+/// The maximum length of the readable part of a safe name.
 const SLUG_CHARS: usize = 32;
+/// The number of hash bytes in a safe name. Each becomes two hexadecimal digits.
 const HASH_BYTES: usize = 6;
-/// A ref is a file, and its name must leave room for `.lock`.
+/// The maximum length of one slash-separated part of a branch name. A ref is stored as a file, and
+/// its name must leave room for the suffix `.lock`.
 const MAX_PART_BYTES: usize = 250;
 const MAX_BRANCH_BYTES: usize = 1000;
 
-/// One folder name or ref part for any text: a slug for people, and a hash that keeps look-alikes apart.
+/// Turns any text into a name that is valid both as a file name and as one part of a ref name.
+///
+/// The name consists of a readable slug of `text` and a hash of `salt` and `text`. The hash keeps
+/// texts with the same slug distinct.
 pub fn safe_name(text: &str, salt: &[&str]) -> String {
     let mut hash = Sha256::new();
     for part in salt.iter().chain([&text]) {
@@ -31,36 +37,38 @@ pub fn safe_name(text: &str, salt: &[&str]) -> String {
     }
 }
 
+/// Fails with an explanation if git does not allow `name` as a branch name.
 pub fn check_branch_name(name: &str) -> Result<()> {
-    let Some(cause) = fault(name) else {
+    let Some(cause) = why_invalid(name) else {
         return Ok(());
     };
     let shown: String = name.chars().take(200).collect();
     Err(Error::invalid(
-        format!("Git cannot have a branch named {shown:?}: {cause}."),
+        format!("Git does not allow a branch named {shown:?}: {cause}."),
         "Repeat the call with a branch name such as `feat/login`.",
     ))
 }
 
-fn fault(name: &str) -> Option<String> {
+/// Returns the reason why `name` is not a valid branch name, or `None` if it is valid.
+fn why_invalid(name: &str) -> Option<String> {
     if let Some(bad) = name
         .chars()
         .find(|c| c.is_ascii_control() || " ~^:?*[\\".contains(*c))
     {
         return Some(if bad == ' ' {
-            "it holds a space".into()
+            "it contains a space".into()
         } else {
-            format!("it holds {bad:?}")
+            format!("it contains {bad:?}")
         });
     }
     if let Some(bad) = ["..", "@{", "//"]
         .into_iter()
         .find(|bad| name.contains(bad))
     {
-        return Some(format!("it holds `{bad}`"));
+        return Some(format!("it contains `{bad}`"));
     }
     let any_part = |test: fn(&str) -> bool| name.split('/').any(test);
-    let faults = [
+    let rules = [
         (name.is_empty(), "it is empty"),
         (matches!(name, "HEAD" | "@"), "git reserves that name"),
         (name.starts_with(['-', '/']), "it starts with `-` or `/`"),
@@ -78,7 +86,7 @@ fn fault(name: &str) -> Option<String> {
             "it is too long",
         ),
     ];
-    faults
+    rules
         .into_iter()
         .find(|(found, _)| *found)
         .map(|(_, cause)| cause.into())
@@ -98,8 +106,9 @@ mod tests {
     }
 
     #[test]
-    fn branch_names_are_judged_as_git_judges_them() {
-        let (mut random, dir) = (fastrand::Rng::with_seed(1), tempfile::tempdir().unwrap());
+    fn branch_name_validation_agrees_with_git() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let dir = tempfile::tempdir().unwrap();
         for name in (0..200)
             .map(|_| random_name(&mut random))
             .filter(|name| name != "@")

@@ -1,32 +1,38 @@
-//! Reads and writes refs.
+//! Reads and writes refs: HEAD, branches, and agentflow's own refs.
+//!
+//! Every write is a compare-and-swap and is flushed to disk (see [`Repo::write_ref`]).
 
 use git2::{ConfigLevel, ErrorCode, Oid, Repository};
 
 use super::command::{self, object_id};
-use super::stale_lock::Whose;
+use super::recovery::LockScope;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
 use crate::model::{BranchName, CommitId};
 
-/// How often a write may lose the race for git's lock.
-const ATTEMPTS: usize = 5;
+/// How often a write is attempted. An attempt can fail because another git took the ref's lock
+/// first.
+const MAX_WRITE_ATTEMPTS: usize = 5;
 
+/// The state of a checkout's HEAD.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Head {
-    /// `None` when detached.
+    /// The current branch, or `None` if HEAD is detached.
     pub branch: Option<BranchName>,
-    /// `None` before the first commit.
+    /// The current commit, or `None` before the first commit.
     pub commit: Option<CommitId>,
 }
 
-/// What a ref must hold for a write to go ahead.
+/// The value that a ref must have for a write to proceed.
 #[derive(Clone, Copy)]
-pub(super) enum Expect<'a> {
+pub(super) enum Expected<'a> {
     Anything,
     Absent,
+    /// The ref must point to this object id.
     At(&'a str),
 }
 
+/// Returns the full ref name of a local branch.
 pub(super) fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
@@ -40,13 +46,14 @@ impl Repo {
         })
     }
 
-    /// For a checkout that must have one.
+    /// Returns the commit that HEAD points to. Fails if there is no commit yet.
     pub fn head_commit(&self) -> Result<CommitId> {
         self.ref_tip("HEAD")?
-            .ok_or_else(|| command::failure(format!("{} has no commit.", self.root.display())))
+            .ok_or_else(|| command::git_error(format!("{} has no commit.", self.root.display())))
     }
 
-    /// The branch `origin/HEAD` names, else a local `main` or `master`, else the one checked out.
+    /// Returns the repository's main branch: the one that `origin/HEAD` names, otherwise a local
+    /// `main` or `master`, otherwise the current branch.
     pub fn default_branch(&self) -> Result<BranchName> {
         if let Some(branch) = self.origin_default()?
             && (self.origin_tip(&branch)?.is_some() || self.branch_tip(&branch)?.is_some())
@@ -61,7 +68,7 @@ impl Repo {
         Ok(self.head()?.branch.unwrap_or_else(|| "main".into()))
     }
 
-    /// The branch that `origin/HEAD` names.
+    /// Returns the branch that `origin/HEAD` names.
     pub fn origin_default(&self) -> Result<Option<BranchName>> {
         self.symbolic_target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
     }
@@ -70,26 +77,34 @@ impl Repo {
         self.ref_tip(&branch_ref(branch))
     }
 
+    /// Returns the tip of `origin/BRANCH` as it was last fetched.
     pub fn origin_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
         self.ref_tip(&format!("refs/remotes/origin/{branch}"))
     }
 
-    /// The local branch, else origin's.
+    /// Returns the tip of the local branch, or of `origin/BRANCH` if there is no local one.
+    // RENAME: local_or_origin_tip
     pub fn known_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
         self.branch_tip(branch)?
             .map_or_else(|| self.origin_tip(branch), |tip| Ok(Some(tip)))
     }
 
+    /// Returns the id that a ref points to, or `None` if the ref does not exist or its name is
+    /// invalid.
     pub fn ref_tip(&self, full_name: &str) -> Result<Option<CommitId>> {
         if full_name.contains('\0') || !git2::Reference::is_valid_name(full_name) {
             return Ok(None);
         }
-        match self.lib.as_ref().map(|lib| lib.refname_to_id(full_name)) {
+        match self
+            .libgit2
+            .as_ref()
+            .map(|libgit2| libgit2.refname_to_id(full_name))
+        {
             Some(Ok(id)) => Ok(Some(id.to_string().into())),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => Ok(None),
             _ if full_name == "HEAD" => self
                 .git(&["rev-parse", "--quiet", "--verify", "HEAD"])
-                .answer()
+                .optional_line()
                 .map(|id| id.map(Into::into)),
             _ => Ok(self
                 .list_with_git(full_name)?
@@ -99,24 +114,25 @@ impl Repo {
         }
     }
 
-    /// Full names and ids of the refs below `folder`, which ends in a slash.
-    pub fn list_refs(&self, folder: &str) -> Result<Vec<(String, CommitId)>> {
-        let from_lib = self.lib.as_ref().and_then(|lib| {
+    /// Returns the full name and id of each ref under `prefix`, which must end in a slash.
+    pub fn list_refs(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+        let from_libgit2 = self.libgit2.as_ref().and_then(|libgit2| {
             let describe = |found: git2::Reference| {
                 Some((
                     found.name().ok()?.to_owned(),
                     found.target()?.to_string().into(),
                 ))
             };
-            lib.references_glob(&format!("{folder}*"))
+            libgit2
+                .references_glob(&format!("{prefix}*"))
                 .ok()?
                 .map(|found| describe(found.ok()?))
                 .collect()
         });
-        from_lib.map_or_else(|| self.list_with_git(folder), Ok)
+        from_libgit2.map_or_else(|| self.list_with_git(prefix), Ok)
     }
 
-    /// The ref `prefix` and those below it.
+    /// Lists the ref `prefix` and the refs under it, using the `git` program.
     fn list_with_git(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
         let lines = self
             .git(&[
@@ -133,7 +149,9 @@ impl Repo {
             .collect())
     }
 
-    /// An existing branch that rules `branch` out: `feat` for `feat/d`, and the reverse.
+    /// Returns an existing branch that prevents `branch` from being created. For example, `feat`
+    /// and `feat/d` cannot both exist.
+    // RENAME: conflicting_branch
     pub fn branch_in_the_way(&self, branch: &BranchName) -> Result<Option<String>> {
         for (slash, _) in branch.match_indices('/') {
             if self.branch_tip(&branch[..slash].into())?.is_some() {
@@ -147,29 +165,31 @@ impl Repo {
             .map(str::to_owned))
     }
 
-    /// Leaves an existing branch as it is.
+    /// Creates `branch` at `commit`. If the branch already exists, it is left unchanged.
     pub fn create_branch(&self, branch: &BranchName, commit: &CommitId) -> Result<()> {
         super::check_branch_name(branch)?;
         if self.branch_tip(branch)?.is_none()
-            && let Some(twin) = self.twin_of(branch)?
+            && let Some(existing) = self.branch_differing_in_case(branch)?
         {
             let message = format!(
-                "On this disk, which ignores letter case, {branch} would be the branch {twin}."
+                "The branch {branch} cannot be created: this file system ignores letter case, and \
+                 the branch {existing} already exists."
             );
             return Err(Error::new(
                 Code::Git,
                 message,
-                "Choose another name, with dag_update {branch}.",
+                "Choose another branch name with dag_update {branch}.",
             )
-            .for_person("Rename the other one with `git branch -m`, then try again."));
+            .for_person("Rename the existing branch with `git branch -m`, then try again."));
         }
-        self.write_ref(&branch_ref(branch), Expect::Absent, Some(commit))
+        self.write_ref(&branch_ref(branch), Expected::Absent, Some(commit))
             .map(drop)
     }
 
-    /// A packed branch that a new file for `branch` would hide, on a disk that ignores letter case.
-    fn twin_of(&self, branch: &str) -> Result<Option<String>> {
-        if !self.config()?.is_on("core.ignorecase") {
+    /// On a case-insensitive file system, returns an existing branch whose name differs from
+    /// `branch` only in case. If that branch is packed, a new ref file for `branch` would hide it.
+    fn branch_differing_in_case(&self, branch: &str) -> Result<Option<String>> {
+        if !self.config()?.is_enabled("core.ignorecase") {
             return Ok(None);
         }
         let names = self
@@ -181,7 +201,8 @@ impl Repo {
             .find(|name| name.to_lowercase() == branch.to_lowercase()))
     }
 
-    /// On a disk that ignores letter case, `Feat/d` is `feat/d`.
+    /// Returns whether two names refer to the same branch. On a case-insensitive file system,
+    /// `Feat/d` and `feat/d` do.
     pub fn is_same_branch(&self, a: &str, b: &str) -> bool {
         if a == b || a.to_lowercase() != b.to_lowercase() {
             return a == b;
@@ -190,25 +211,27 @@ impl Repo {
         file(a).is_some_and(|a| Some(a) == file(b))
             || self
                 .config()
-                .is_ok_and(|config| config.is_on("core.ignorecase"))
+                .is_ok_and(|config| config.is_enabled("core.ignorecase"))
     }
 
+    /// Points a ref at `commit`, whatever its current value.
     pub fn set_ref(&self, full_name: &str, commit: &CommitId) -> Result<()> {
-        self.write_ref(full_name, Expect::Anything, Some(commit))
+        self.write_ref(full_name, Expected::Anything, Some(commit))
             .map(drop)
     }
 
-    /// As `set_ref`, but a ref that already holds `commit` stays, so the slower of two writers cannot set it back.
+    /// Like [`Self::set_ref`], but leaves the ref unchanged if its history already contains
+    /// `commit`. The slower of two concurrent writers therefore cannot move the ref backward.
     pub fn advance_ref(&self, full_name: &str, commit: &CommitId) -> Result<()> {
         loop {
             let current = self.ref_tip(full_name)?;
-            let holds_it = current
+            let contains_commit = current
                 .as_ref()
                 .map_or(Ok(false), |current| self.is_ancestor(commit, current))?;
-            if holds_it
+            if contains_commit
                 || self.write_ref(
                     full_name,
-                    current.as_deref().map_or(Expect::Absent, Expect::At),
+                    current.as_deref().map_or(Expected::Absent, Expected::At),
                     Some(commit),
                 )?
             {
@@ -218,17 +241,27 @@ impl Repo {
     }
 
     pub fn delete_ref(&self, full_name: &str) -> Result<()> {
-        self.write_ref(full_name, Expect::Anything, None).map(drop)
+        self.write_ref(full_name, Expected::Anything, None)
+            .map(drop)
     }
 
-    /// `false` if the branch has moved or a checkout is on it.
+    /// Deletes `branch`. Returns `false` instead if it is not at `expected_tip` or a checkout uses
+    /// it.
     pub fn delete_branch(&self, branch: &BranchName, expected_tip: &CommitId) -> Result<bool> {
-        Ok(self.users_of(branch)?.is_empty()
-            && self.write_ref(&branch_ref(branch), Expect::At(expected_tip), None)?)
+        Ok(self.checkouts_using(branch)?.is_empty()
+            && self.write_ref(&branch_ref(branch), Expected::At(expected_tip), None)?)
     }
 
-    /// Sets or deletes a ref of ours, durably. `false` if it did not hold what was expected.
-    pub(super) fn write_ref(&self, name: &str, expect: Expect, new: Option<&str>) -> Result<bool> {
+    /// Sets the ref `name` to `new`, or deletes it if `new` is `None`, and flushes the change to
+    /// disk. Returns `false` if the ref does not have the expected value.
+    ///
+    /// A stale lock file on the ref is removed, so use this only for refs that agentflow manages.
+    pub(super) fn write_ref(
+        &self,
+        name: &str,
+        expect: Expected,
+        new: Option<&str>,
+    ) -> Result<bool> {
         command::require_installed()?;
         new.map(object_id).transpose()?;
         let mut locks = vec![self.ref_lock(name)];
@@ -239,18 +272,23 @@ impl Repo {
         loop {
             let current = self.ref_tip(name)?;
             match expect {
-                Expect::Absent if current.is_some() => return Ok(false),
-                Expect::At(id) if current.as_deref() != Some(id) => return Ok(false),
+                Expected::Absent if current.is_some() => return Ok(false),
+                Expected::At(id) if current.as_deref() != Some(id) => return Ok(false),
                 _ if current.as_deref() == new => return Ok(true),
                 _ => {}
             }
-            self.await_locks(&locks, Whose::Ours)?;
+            self.wait_for_locks(&locks, LockScope::Agentflow)?;
             attempt += 1;
-            // Git gets the later attempts: it waits for a lock, and explains a failure better.
-            if attempt == 1 && self.write_with_lib(name, current.as_deref(), new).is_some() {
-                // What libgit2 flushes on macOS may still be in the drive's cache.
+            // Only the first attempt uses libgit2. The `git` program waits for a lock, and explains
+            // a failure better.
+            if attempt == 1
+                && self
+                    .write_with_libgit2(name, current.as_deref(), new)
+                    .is_some()
+            {
+                // On macOS, data that libgit2 has flushed may still be in the drive's cache.
                 return if cfg!(target_vendor = "apple") {
-                    self.sync_ref(name).map(|()| true)
+                    self.flush_ref(name).map(|()| true)
                 } else {
                     Ok(true)
                 };
@@ -261,8 +299,8 @@ impl Repo {
                 None => self.git(&["update-ref", "-d", name, old]),
             };
             match self.with_hooks(update)?.run() {
-                Ok(_) => return self.sync_ref(name).map(|()| true),
-                Err(error) if attempt == ATTEMPTS || error.code == Code::Stopped => {
+                Ok(_) => return self.flush_ref(name).map(|()| true),
+                Err(error) if attempt == MAX_WRITE_ATTEMPTS || error.code == Code::Stopped => {
                     return Err(error);
                 }
                 Err(_) => {}
@@ -270,21 +308,24 @@ impl Repo {
         }
     }
 
-    /// Git flushes a ref's content, but not the rename that puts it in place.
-    pub(super) fn sync_ref(&self, name: &str) -> Result<()> {
-        disk::sync(self.ref_lock(name).parent().as_slice())
+    /// Flushes the folder that contains a ref. Git flushes the ref's content, but not the rename
+    /// that puts the file in place.
+    pub(super) fn flush_ref(&self, name: &str) -> Result<()> {
+        disk::flush(self.ref_lock(name).parent().as_slice())
     }
 
-    fn write_with_lib(&self, name: &str, old: Option<&str>, new: Option<&str>) -> Option<()> {
-        let lib = self.durable_lib()?;
+    /// Changes a ref from `old` to `new` with libgit2. Returns `None` if that fails or is not
+    /// possible.
+    fn write_with_libgit2(&self, name: &str, old: Option<&str>, new: Option<&str>) -> Option<()> {
+        let libgit2 = self.durable_libgit2()?;
         let old = old.map(Oid::from_str).transpose().ok()?;
         match (old, new.map(Oid::from_str).transpose().ok()?) {
             // The zero id makes libgit2 check, under its lock, that the ref is still absent.
-            (old, Some(new)) => lib
+            (old, Some(new)) => libgit2
                 .reference_matching(name, new, true, old.unwrap_or(Oid::ZERO_SHA1), "agentflow")
                 .ok()
                 .map(drop),
-            (old, None) => lib
+            (old, None) => libgit2
                 .find_reference(name)
                 .ok()
                 .filter(|found| found.target() == old)?
@@ -293,31 +334,43 @@ impl Repo {
         }
     }
 
-    /// A handle that flushes what it writes, unless git has a hook to tell about ref updates.
-    fn durable_lib(&self) -> Option<Repository> {
-        if self.lib.is_none() || self.has_hook(&["reference-transaction"]).ok()? {
+    /// Opens a libgit2 handle that flushes what it writes.
+    ///
+    /// Returns `None` if the repository has a `reference-transaction` hook, which libgit2 would not
+    /// run.
+    fn durable_libgit2(&self) -> Option<Repository> {
+        if self.libgit2.is_none() || self.has_hook(&["reference-transaction"]).ok()? {
             return None;
         }
-        // libgit2 takes this setting only from a file, and only before it first reads a ref.
+        // libgit2 reads this setting only from a file, and only before it first reads a ref.
         let settings = self.state_dir().join("libgit2.config");
         if disk::read_line(&settings).is_empty() {
             disk::write(&settings, "[core]\n\tfsyncObjectFiles = true\n").ok()?;
         }
-        let lib = super::repo::open_lib(&self.root)?;
-        lib.config()
+        let libgit2 = super::repo::open_libgit2(&self.root)?;
+        libgit2
+            .config()
             .ok()?
             .add_file(&settings, ConfigLevel::App, true)
             .ok()?;
-        Some(lib)
+        Some(libgit2)
     }
 
+    /// Returns the target of the symbolic ref `name` without `prefix`. Returns `None` if the ref is
+    /// not symbolic or its target has another prefix.
     fn symbolic_target(&self, name: &str, prefix: &str) -> Result<Option<BranchName>> {
-        let target = match self.lib.as_ref().map(|lib| lib.find_reference(name)) {
+        let target = match self
+            .libgit2
+            .as_ref()
+            .map(|libgit2| libgit2.find_reference(name))
+        {
             Some(Ok(found)) => found
                 .symbolic_target_bytes()
                 .map(|target| String::from_utf8_lossy(target).into_owned()),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => None,
-            _ => self.git(&["symbolic-ref", "--quiet", name]).answer()?,
+            _ => self
+                .git(&["symbolic-ref", "--quiet", name])
+                .optional_line()?,
         };
         Ok(target.and_then(|target| target.strip_prefix(prefix).map(Into::into)))
     }

@@ -1,4 +1,4 @@
-//! Finds, opens and creates repositories.
+//! Defines [`Repo`]: finds, opens and creates repositories, and builds git commands for them.
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
@@ -10,25 +10,32 @@ use git2::{Repository, RepositoryOpenFlags};
 use super::command::{Git, Watcher};
 use super::config::Config;
 use super::disk;
-use super::layout::{is_git_dir, linked_git_dir, not_a_checkout};
+use super::layout::{is_git_dir, linked_git_dir, not_a_checkout_error};
 use crate::error::{Error, Result};
 
-/// One checkout, main or linked. It remembers git's configuration, so keep it for one call and no longer.
+/// One checkout of a repository: the main one or a linked worktree.
+///
+/// It caches git's configuration, so use it for one tool call or command and then drop it.
 pub struct Repo {
+    /// The top folder of the checkout.
     pub(super) root: PathBuf,
+    /// The git directory of this checkout, which contains its HEAD and index.
     pub(super) git_dir: PathBuf,
-    /// Shared by all checkouts of the repository.
+    /// The git directory that all checkouts share, which contains the objects and refs.
     pub(super) common_dir: PathBuf,
-    /// `None` for a repository that libgit2 cannot open, such as reftable or SHA-256.
-    pub(super) lib: Option<Repository>,
+    /// The libgit2 handle, or `None` if libgit2 cannot open the repository, as with reftable or
+    /// SHA-256.
+    pub(super) libgit2: Option<Repository>,
     config: OnceCell<Config>,
-    /// The root of the checkout through which this worktree was found.
+    /// The root of the checkout from which this worktree was opened, if any. That is normally the
+    /// project's main checkout.
     pub(super) source: Option<PathBuf>,
     pub(super) watcher: Watcher,
 }
 
 impl Repo {
-    /// The checkout that `dir` lies in, if any.
+    /// Opens the checkout that contains `dir`. Returns `None` if there is none, and fails for a
+    /// bare repository.
     pub fn discover(dir: impl AsRef<Path>) -> Result<Option<Self>> {
         let dir = disk::resolve(dir.as_ref());
         for folder in dir.ancestors() {
@@ -50,21 +57,24 @@ impl Repo {
         Ok(None)
     }
 
-    /// The checkout whose top folder is `root`; never one further up.
+    /// Opens the checkout whose top folder is `root`. Parent folders are not searched.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let root = disk::resolve(root.as_ref());
         if !linked_git_dir(&root).is_some_and(|git_dir| git_dir.join("HEAD").exists()) {
-            return Err(not_a_checkout(&root));
+            return Err(not_a_checkout_error(&root));
         }
-        let lib = open_lib(&root);
-        let (git_dir, common_dir) = match &lib {
-            Some(lib) => (disk::resolve(lib.path()), disk::resolve(lib.commondir())),
+        let libgit2 = open_libgit2(&root);
+        let (git_dir, common_dir) = match &libgit2 {
+            Some(libgit2) => (
+                disk::resolve(libgit2.path()),
+                disk::resolve(libgit2.commondir()),
+            ),
             None => {
                 let lines =
                     Git::new(&root, &["rev-parse", "--git-dir", "--git-common-dir"]).line()?;
                 let (git_dir, common_dir) = lines
                     .split_once('\n')
-                    .ok_or_else(|| not_a_checkout(&root))?;
+                    .ok_or_else(|| not_a_checkout_error(&root))?;
                 (
                     disk::resolve(&root.join(git_dir)),
                     disk::resolve(&root.join(common_dir)),
@@ -75,14 +85,15 @@ impl Repo {
             root,
             git_dir,
             common_dir,
-            lib,
+            libgit2,
             config: OnceCell::new(),
             source: None,
             watcher: Watcher::default(),
         })
     }
 
-    /// `watch` is told several times a second while a hook runs or is waited for, and ends that by answering `false`.
+    /// Sets a callback that is called several times a second while a hook runs or is waited for. It
+    /// receives a description of the activity, and returns `false` to cancel it.
     pub fn watched_by(self, watch: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self {
             watcher: Watcher::new(watch),
@@ -90,7 +101,7 @@ impl Repo {
         }
     }
 
-    /// Another checkout of this repository, with the same watcher.
+    /// Opens another checkout of this repository, with the same watcher.
     pub(super) fn open_worktree(&self, root: &Path) -> Result<Self> {
         Ok(Self {
             source: Some(self.root.clone()),
@@ -99,7 +110,8 @@ impl Repo {
         })
     }
 
-    /// An empty name or address is left to the user's own configuration.
+    /// Creates a repository in `dir`. If `user_name` or `user_email` is empty, the user's own git
+    /// configuration applies to it.
     pub fn init(
         dir: impl AsRef<Path>,
         branch: &str,
@@ -120,7 +132,7 @@ impl Repo {
         Self::open(dir)
     }
 
-    /// Whether `folder`, which lies inside this checkout, holds no file of the repository's.
+    /// Returns whether `folder`, which is inside this checkout, contains no tracked file.
     pub fn tracks_nothing_in(&self, folder: &Path) -> Result<bool> {
         Ok(Git::new(folder, &["ls-files", "-z", "--", "."])
             .run()?
@@ -128,11 +140,12 @@ impl Repo {
             .is_empty())
     }
 
+    /// Returns whether git ignores `folder`.
     pub fn ignores(&self, folder: &Path) -> Result<bool> {
         Ok(self
             .git(&["check-ignore", "--quiet", "--"])
             .arg(folder)
-            .answer()?
+            .optional_line()?
             .is_some())
     }
 
@@ -140,11 +153,13 @@ impl Repo {
         &self.root
     }
 
-    /// For files of our own; shared by all checkouts, and not created here.
+    /// Returns the folder for agentflow's own files, which all checkouts share. It may not exist
+    /// yet.
     pub fn state_dir(&self) -> PathBuf {
         self.common_dir.join("agentflow")
     }
 
+    /// Returns git's configuration for this checkout. It is read on first use.
     pub(super) fn config(&self) -> Result<&Config> {
         if let Some(config) = self.config.get() {
             return Ok(config);
@@ -153,8 +168,38 @@ impl Repo {
         Ok(self.config.get_or_init(|| config))
     }
 
+    /// Prepares a git command that runs in the top folder of this checkout.
     pub(super) fn git(&self, args: &[&str]) -> Git {
         Git::new(&self.root, args)
+    }
+
+    /// Adds a fallback for `user.name` or `user.email` if the user has not configured it. Git could
+    /// otherwise refuse to commit.
+    pub(super) fn with_identity(&self, mut git: Git) -> Result<Git> {
+        for (key, fallback) in [
+            ("user.name", "agentflow"),
+            ("user.email", "agentflow@localhost"),
+        ] {
+            let is_in_environment =
+                key == "user.email" && std::env::var_os("EMAIL").is_some_and(|own| !own.is_empty());
+            if self.config()?.get(key).is_none() && !is_in_environment {
+                git = git.with_config(format!("{key}={fallback}"));
+            }
+        }
+        Ok(git)
+    }
+
+    /// Prevents Git LFS from contacting a server during this command.
+    ///
+    /// Git LFS has no offline mode. Naming this repository as its server limits it to the objects
+    /// that are already here.
+    pub(super) fn with_local_lfs(&self, git: Git) -> Result<Git> {
+        if !self.config()?.has_remote_url() && !self.root.join(".lfsconfig").exists() {
+            return Ok(git);
+        }
+        Ok(git
+            .with_config(format!("lfs.url=file://{}", self.common_dir.display()))
+            .with_config("lfs.skipDownloadErrors=true"))
     }
 }
 
@@ -164,6 +209,7 @@ impl fmt::Debug for Repo {
     }
 }
 
-pub(super) fn open_lib(root: &Path) -> Option<Repository> {
+/// Opens the checkout at `root` with libgit2, without searching parent folders.
+pub(super) fn open_libgit2(root: &Path) -> Option<Repository> {
     Repository::open_ext(root, RepositoryOpenFlags::NO_SEARCH, [] as [&OsStr; 0]).ok()
 }

@@ -1,4 +1,4 @@
-//! What a checkout holds beyond its HEAD, and which of that is somebody's work.
+//! Reads `git status`, and separates real work from changes that should not be committed.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -7,36 +7,43 @@ use std::io::Read;
 use super::Repo;
 use crate::error::Result;
 
-/// How much of a file is searched for a carriage return.
+/// The number of bytes at the start of a file that are searched for a carriage return.
 const PEEK_BYTES: u64 = 1 << 20;
 
-/// One line of `git status`.
+/// One line of `git status --porcelain`.
 pub(super) struct StatusLine {
+    /// The two status letters: the first for the index, the second for the working directory.
     code: String,
-    /// Ends in a slash for a repository inside this one.
+    /// The path from the top of the checkout. It ends in a slash for a nested repository.
     pub path: String,
 }
 
 impl StatusLine {
+    /// Returns whether the file has an unresolved merge conflict.
     pub fn is_unmerged(&self) -> bool {
         self.code.contains('U') || matches!(&*self.code, "AA" | "DD")
     }
 
-    /// Whether HEAD lacks the file.
+    /// Returns whether the file does not exist in HEAD.
     pub fn is_new(&self) -> bool {
         self.code.starts_with(['?', 'A']) || self.code == " A"
     }
 
+    /// Returns whether the index has a change for the file, including one from
+    /// `git add --intent-to-add`.
     pub fn is_staged(&self) -> bool {
         !self.code.starts_with(['?', ' ']) || self.code == " A"
     }
 }
 
+/// The differences between a checkout and its HEAD.
 pub(super) struct Status {
+    /// The changes that an agent or a person made.
     pub work: Vec<StatusLine>,
-    /// Copies, byproducts, and files that only line-end rules changed.
-    pub left_out: Vec<StatusLine>,
-    /// Files, and folders with a slash.
+    /// The changes that are not committed: files that agentflow copied in, byproducts of setups,
+    /// checks and hooks, and files that differ only because of line-ending rules.
+    pub excluded: Vec<StatusLine>,
+    /// The ignored files and folders. A folder ends in a slash.
     pub ignored: Vec<String>,
 }
 
@@ -47,12 +54,13 @@ impl Status {
 }
 
 impl Repo {
-    /// The uncommitted work. Untracked files count, whatever git is configured to show.
+    /// Returns the paths with uncommitted work. Untracked files are included, even if git is
+    /// configured to hide them.
     pub fn dirty_files(&self) -> Result<Vec<String>> {
         Ok(self.status()?.work_paths())
     }
 
-    /// The tracked files that somebody has changed.
+    /// Like [`Self::dirty_files`], but without untracked files.
     pub fn edited_files(&self) -> Result<Vec<String>> {
         let edited = self
             .status()?
@@ -62,10 +70,13 @@ impl Repo {
         Ok(edited.map(|change| change.path).collect())
     }
 
+    /// Returns whether a merge is in progress in this checkout.
+    // RENAME: is_merging
     pub fn merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
     }
 
+    /// Runs `git status` and classifies each change. A conflicted file always counts as work.
     pub(super) fn status(&self) -> Result<Status> {
         let git = self.git(&[
             "status",
@@ -74,11 +85,12 @@ impl Repo {
             "--no-renames",
             "--ignore-submodules=none",
         ]);
-        // As a setting it reaches submodules too.
+        // Untracked files are requested with a setting, because an option would not apply to
+        // submodules.
         let git = git
             .arg("--ignored=matching")
-            .set("status.showUntrackedFiles=all")
-            .set("status.branch=false");
+            .with_config("status.showUntrackedFiles=all")
+            .with_config("status.branch=false");
         let lines = git.run()?.fields();
         let changes = lines
             .iter()
@@ -92,27 +104,31 @@ impl Repo {
         if changes.is_empty() {
             return Ok(Status {
                 work: changes,
-                left_out: Vec::new(),
+                excluded: Vec::new(),
                 ignored,
             });
         }
-        let (copies, byproducts) = (self.copied_files(), self.byproducts());
-        let line_ends = self.changed_by_line_end_rules(&changes)?;
-        let (left_out, work) = changes.into_iter().partition(|change| {
+        let copies = self.copied_files();
+        let byproducts = self.byproducts();
+        let line_ending_changes = self.changed_by_line_ending_rules(&changes)?;
+        let (excluded, work) = changes.into_iter().partition(|change| {
             let is_copy = change.is_new() && copies.contains(&change.path);
-            let is_byproduct =
-                byproducts.holds(&self.root, &change.path) || line_ends.contains(&change.path);
+            let is_byproduct = byproducts.is_unchanged(&self.root, &change.path)
+                || line_ending_changes.contains(&change.path);
             !change.is_unmerged() && (is_copy || is_byproduct)
         });
         Ok(Status {
             work,
-            left_out,
+            excluded,
             ignored,
         })
     }
 
-    /// A file that was committed with CRLF before `.gitattributes` called it text shows as changed in a new checkout.
-    fn changed_by_line_end_rules(&self, changes: &[StatusLine]) -> Result<BTreeSet<String>> {
+    /// Returns the files that appear modified only because of line-ending rules.
+    ///
+    /// This happens in a fresh checkout to a file that was committed with CRLF before
+    /// `.gitattributes` declared it as text.
+    fn changed_by_line_ending_rules(&self, changes: &[StatusLine]) -> Result<BTreeSet<String>> {
         if !changes
             .iter()
             .any(|change| change.code == " M" && self.has_carriage_return(&change.path))
@@ -152,7 +168,8 @@ impl Repo {
     }
 
     fn has_carriage_return(&self, path: &str) -> bool {
-        let (path, mut start) = (self.root.join(path), Vec::new());
+        let path = self.root.join(path);
+        let mut start = Vec::new();
         path.is_file()
             && File::open(path)
                 .and_then(|file| file.take(PEEK_BYTES).read_to_end(&mut start))

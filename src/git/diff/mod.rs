@@ -1,12 +1,12 @@
-//! Differences between two commits or trees: the same whatever the user's settings, and read in bounded memory.
+//! Diffs between two commits or trees. The result does not depend on the user's git settings, and
+//! is read with bounded memory.
 //!
-//! Git holds both versions of a file whole while it compares them. So it is told to pass over huge files, and those
-//! that are simply added or deleted are streamed instead; they come last in the patch.
+//! Git loads both versions of a file to compare them, so it is told to skip huge files. Those are
+//! handled one by one and come last in the patch. A huge file that was added or deleted is
+//! streamed. Only a huge file that was edited is still compared by git.
 
 mod changed_file;
 pub(super) mod compare;
-mod files;
-mod listed;
 mod patch;
 mod small;
 

@@ -1,21 +1,20 @@
-//! The text of a diff, a stretch at a time.
+//! Produces the text of a unified diff, one page at a time.
 
 use std::ops::ControlFlow;
 
-use super::changed_file::FileStatus;
+use super::changed_file::{Blob, FileStatus, ListedFile};
 use super::compare::Diff;
-use super::listed::{Blob, Listed};
 use crate::error::Result;
 
-/// A stretch of a unified diff. Bytes that are not UTF-8 are replaced.
+/// One page of a unified diff. Bytes that are not valid UTF-8 are replaced.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Patch {
     pub text: String,
-    /// Where the next stretch starts, if this one is cut.
+    /// The byte offset at which the next page starts, or `None` if this is the last page.
     pub next: Option<u64>,
 }
 
-/// Keeps one stretch of the bytes that pass through it.
+/// Collects one range of a byte stream: skips `to_skip` bytes, then keeps up to `max_bytes`.
 struct Window {
     to_skip: u64,
     max_bytes: usize,
@@ -23,6 +22,7 @@ struct Window {
 }
 
 impl Window {
+    /// Consumes the next chunk of the stream. Returns `Break` once the window is full.
     fn add(&mut self, bytes: &[u8]) -> ControlFlow<()> {
         let skipped = self.to_skip.min(bytes.len() as u64);
         self.to_skip -= skipped;
@@ -42,7 +42,10 @@ impl Window {
 }
 
 impl Patch {
-    /// The start of `rest`, which lies at `start` in a diff: whole lines where possible, else whole characters.
+    /// Returns the first page of `rest`, which is the part of a diff that begins at byte offset
+    /// `start`.
+    ///
+    /// The page ends at the end of a line if possible, and otherwise between two characters.
     pub fn cut(rest: &[u8], start: u64, max_bytes: usize) -> Self {
         if rest.len() <= max_bytes {
             return Self {
@@ -51,6 +54,7 @@ impl Patch {
             };
         }
         let line_end = memchr::memrchr(b'\n', &rest[..max_bytes]).map(|at| at + 1);
+        // A UTF-8 character has at most four bytes, and all but its first have the form 10xxxxxx.
         let between_characters = (1..=max_bytes)
             .rev()
             .take(4)
@@ -64,7 +68,7 @@ impl Patch {
 }
 
 impl Diff<'_> {
-    /// At most `max_bytes` of the patch, from `start`, which is 0 or an earlier stretch's `next`.
+    /// Returns a page of at most `max_bytes`. `start` is 0 or the `next` of the previous page.
     pub fn patch(&self, start: u64, max_bytes: usize) -> Result<Patch> {
         Ok(Patch::cut(
             &self.bytes(start, max_bytes.saturating_add(1))?,
@@ -73,7 +77,8 @@ impl Diff<'_> {
         ))
     }
 
-    /// The same, cut wherever `max_bytes` falls.
+    /// Returns at most `max_bytes` raw bytes of the patch from offset `start`. The result may end
+    /// in the middle of a line or character.
     pub fn bytes(&self, start: u64, max_bytes: usize) -> Result<Vec<u8>> {
         let mut window = Window {
             to_skip: start,
@@ -87,17 +92,18 @@ impl Diff<'_> {
         Ok(window.kept)
     }
 
+    /// Streams the patch into `window`: first the ordinary files, then the huge ones.
     fn write(&self, window: &mut Window) -> Result<()> {
-        let huge: Vec<&Listed> = self
+        let huge: Vec<&ListedFile> = self
             .listed()?
             .iter()
             .filter(|listed| listed.is_huge())
             .collect();
-        let left_out = huge.iter().flat_map(|listed| listed.file.names());
-        let rest = self
-            .without_huge_files(&["--patch"])
-            .args(left_out.map(|path| format!(":(exclude,literal){path}")));
-        rest.stream(|bytes| window.add(bytes))?;
+        let huge_paths = huge.iter().flat_map(|listed| listed.file.names());
+        let ordinary_files = self
+            .diff_skipping_huge_files(&["--patch"])
+            .args(huge_paths.map(|path| format!(":(exclude,literal){path}")));
+        ordinary_files.stream(|bytes| window.add(bytes))?;
         for listed in huge {
             if window.is_full() {
                 break;
@@ -105,27 +111,34 @@ impl Diff<'_> {
             if let Some(blob) = listed.only_side() {
                 self.write_whole_file(listed, blob, window)?;
             } else if self
-                .of_huge_file(&listed.file, &["--patch"])
+                .diff_huge_file(&listed.file, &["--patch"])
                 .stream(|bytes| window.add(bytes))
                 .is_err()
             {
                 let _ = window.add(
-                    format!("{}The file is too large to compare.\n", heading(listed)).as_bytes(),
+                    format!("{}The file is too large to compare.\n", file_header(listed))
+                        .as_bytes(),
                 );
             }
         }
         Ok(())
     }
 
-    /// What git would print for an added or deleted file.
-    fn write_whole_file(&self, listed: &Listed, blob: &Blob, window: &mut Window) -> Result<()> {
-        let (path, is_added) = (&listed.file.path, listed.file.status == FileStatus::Added);
+    /// Streams the patch of an added or deleted file into `window`, in git's format.
+    fn write_whole_file(
+        &self,
+        listed: &ListedFile,
+        blob: &Blob,
+        window: &mut Window,
+    ) -> Result<()> {
+        let path = &listed.file.path;
+        let is_added = listed.file.status == FileStatus::Added;
         let (kind, sign, old, new) = match is_added {
             true => ("new", b"+", "/dev/null".to_owned(), quoted("b/", path)),
             false => ("deleted", b"-", quoted("a/", path), "/dev/null".to_owned()),
         };
-        let _ =
-            window.add(format!("{}{kind} file mode {}\n", heading(listed), blob.mode).as_bytes());
+        let _ = window
+            .add(format!("{}{kind} file mode {}\n", file_header(listed), blob.mode).as_bytes());
         let Some(lines) = self.count_lines(blob)? else {
             let _ = window.add(format!("Binary files {old} and {new} differ\n").as_bytes());
             return Ok(());
@@ -156,7 +169,8 @@ impl Diff<'_> {
     }
 }
 
-fn heading(Listed { file, .. }: &Listed) -> String {
+/// Returns the `diff --git` line of a file.
+fn file_header(ListedFile { file, .. }: &ListedFile) -> String {
     format!(
         "diff --git {} {}\n",
         quoted("a/", file.old_path.as_ref().unwrap_or(&file.path)),
@@ -164,9 +178,10 @@ fn heading(Listed { file, .. }: &Listed) -> String {
     )
 }
 
-/// A name with a line end in it must not pass for more of the diff.
-fn quoted(side: &str, path: &str) -> String {
-    let name = format!("{side}{path}");
+/// Joins a prefix (`a/` or `b/`) and a path, and quotes the result if it has special characters. A
+/// newline in a file name could otherwise look like another line of the diff.
+fn quoted(prefix: &str, path: &str) -> String {
+    let name = format!("{prefix}{path}");
     if name.contains(|c: char| c.is_control() || c == '"' || c == '\\') {
         format!("{name:?}")
     } else {

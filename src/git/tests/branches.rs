@@ -1,10 +1,14 @@
+//! Tests of moving branches, writing refs, and merging and comparing commits.
+
 use super::*;
 
 #[test]
-fn a_branch_moves_and_goes_only_from_where_it_was_expected() {
-    on_both(|s| {
-        let (repo, second) = (&s.repo, commit(&s.repo.root, "a", "a\n"));
-        repo.create_branch(&"feat/d".into(), &s.first).unwrap();
+fn a_branch_is_moved_or_deleted_only_at_the_expected_tip() {
+    with_both_backends(|sandbox| {
+        let repo = &sandbox.repo;
+        let second = commit(&sandbox.repo.root, "a", "a\n");
+        repo.create_branch(&"feat/d".into(), &sandbox.first)
+            .unwrap();
         repo.create_branch(&"feat/d".into(), &second).unwrap();
         assert!(
             !repo
@@ -12,7 +16,7 @@ fn a_branch_moves_and_goes_only_from_where_it_was_expected() {
                 .unwrap()
         );
         assert!(
-            repo.move_branch(&"feat/d".into(), &s.first, &second)
+            repo.move_branch(&"feat/d".into(), &sandbox.first, &second)
                 .unwrap()
         );
         assert_eq!(git(&repo.root, &["rev-parse", "feat/d"]), *second);
@@ -27,7 +31,11 @@ fn a_branch_moves_and_goes_only_from_where_it_was_expected() {
             );
         }
         git(&repo.root, &["pack-refs", "--all"]);
-        assert!(!repo.delete_branch(&"feat/d".into(), &s.first).unwrap());
+        assert!(
+            !repo
+                .delete_branch(&"feat/d".into(), &sandbox.first)
+                .unwrap()
+        );
         assert!(
             !repo
                 .delete_branch(&"main".into(), &repo.head().unwrap().commit.unwrap())
@@ -39,56 +47,74 @@ fn a_branch_moves_and_goes_only_from_where_it_was_expected() {
 }
 
 #[test]
-fn an_advanced_ref_never_goes_back() {
-    on_both(|s| {
-        let second = commit(&s.repo.root, "a", "a\n");
-        [&s.first, &second, &s.first]
+fn advance_ref_never_moves_a_ref_backward() {
+    with_both_backends(|sandbox| {
+        let second = commit(&sandbox.repo.root, "a", "a\n");
+        [&sandbox.first, &second, &sandbox.first]
             .iter()
-            .for_each(|id| s.repo.advance_ref("refs/agentflow/x", id).unwrap());
-        assert_eq!(s.repo.ref_tip("refs/agentflow/x").unwrap(), Some(second));
+            .for_each(|id| sandbox.repo.advance_ref("refs/agentflow/x", id).unwrap());
+        assert_eq!(
+            sandbox.repo.ref_tip("refs/agentflow/x").unwrap(),
+            Some(second)
+        );
     });
 }
 
 #[test]
-fn a_checkout_follows_its_branch_unless_something_local_is_in_the_way() {
-    on_both(|s| {
-        let task = s.worktree("task");
+fn moving_a_branch_updates_its_checkout_unless_local_state_blocks_it() {
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
         let work = commit(&task.root, "out.log", "theirs\n");
-        write(&s.repo.git_dir, "info/exclude", "*.log\n");
-        write(&s.repo.root, "out.log", "mine\n");
+        write(&sandbox.repo.git_dir, "info/exclude", "*.log\n");
+        write(&sandbox.repo.root, "out.log", "mine\n");
         assert_eq!(
-            task.move_branch(&"main".into(), &s.first, &work)
+            task.move_branch(&"main".into(), &sandbox.first, &work)
                 .unwrap_err()
                 .code,
             Code::WorktreeDirty
         );
-        assert_eq!(disk::read_line(&s.repo.root.join("out.log")), "mine");
-        fs::remove_file(s.repo.root.join("out.log")).unwrap();
-        git(&s.repo.root, &["bisect", "start"]);
+        assert_eq!(disk::read_line(&sandbox.repo.root.join("out.log")), "mine");
+        fs::remove_file(sandbox.repo.root.join("out.log")).unwrap();
+        git(&sandbox.repo.root, &["bisect", "start"]);
         assert!(
-            task.move_branch(&"main".into(), &s.first, &work)
+            task.move_branch(&"main".into(), &sandbox.first, &work)
                 .unwrap_err()
                 .message
                 .contains("bisected")
         );
-        git(&s.repo.root, &["bisect", "reset"]);
-        assert!(task.move_branch(&"main".into(), &s.first, &work).unwrap());
-        assert_eq!(disk::read_line(&s.repo.root.join("out.log")), "theirs");
+        git(&sandbox.repo.root, &["bisect", "reset"]);
+        assert!(
+            task.move_branch(&"main".into(), &sandbox.first, &work)
+                .unwrap()
+        );
+        assert_eq!(
+            disk::read_line(&sandbox.repo.root.join("out.log")),
+            "theirs"
+        );
     });
 }
 
 #[test]
-fn an_abandoned_lock_is_removed_from_our_refs_but_only_reported_in_the_users_checkout() {
-    on_both(|s| {
-        let work = commit(&s.worktree("task").root, "a", "a\n");
-        s.repo.create_branch(&"dag".into(), &s.first).unwrap();
-        abandon(&s.repo.ref_lock("refs/heads/dag"));
-        assert!(s.repo.move_branch(&"dag".into(), &s.first, &work).unwrap());
-        let lock = s.repo.git_dir.join("index.lock");
-        abandon(&lock);
+fn a_stale_lock_is_removed_from_our_refs_but_only_reported_in_the_users_checkout() {
+    with_both_backends(|sandbox| {
+        let work = commit(&sandbox.worktree("task").root, "a", "a\n");
+        sandbox
+            .repo
+            .create_branch(&"dag".into(), &sandbox.first)
+            .unwrap();
+        create_stale_lock(&sandbox.repo.ref_lock("refs/heads/dag"));
         assert!(
-            s.repo
-                .move_branch(&"main".into(), &s.first, &work)
+            sandbox
+                .repo
+                .move_branch(&"dag".into(), &sandbox.first, &work)
+                .unwrap()
+        );
+        let lock = sandbox.repo.git_dir.join("index.lock");
+        create_stale_lock(&lock);
+        assert!(
+            sandbox
+                .repo
+                .move_branch(&"main".into(), &sandbox.first, &work)
                 .unwrap_err()
                 .message
                 .contains("index.lock")
@@ -99,12 +125,11 @@ fn an_abandoned_lock_is_removed_from_our_refs_but_only_reported_in_the_users_che
 
 #[test]
 fn merges_name_their_conflicts_and_commits_are_found_by_trailer() {
-    on_both(|s| {
-        let (repo, task) = (&s.repo, s.worktree("task"));
-        let (ours, theirs) = (
-            commit(&repo.root, "README.md", "ours\n"),
-            commit(&task.root, "new", "new\n"),
-        );
+    with_both_backends(|sandbox| {
+        let repo = &sandbox.repo;
+        let task = sandbox.worktree("task");
+        let ours = commit(&repo.root, "README.md", "ours\n");
+        let theirs = commit(&task.root, "new", "new\n");
         let merged = repo.merge(&ours, &theirs).unwrap();
         assert!(merged.conflicts.is_empty());
         let merge = repo
@@ -116,17 +141,18 @@ fn merges_name_their_conflicts_and_commits_are_found_by_trailer() {
         );
         assert_eq!(
             repo.merge_base(&ours, &theirs).unwrap().as_ref(),
-            Some(&s.first)
+            Some(&sandbox.first)
         );
         assert_eq!(repo.tree_of(&merge).unwrap(), merged.tree);
         assert_eq!(
-            repo.find_trailer(&s.first, &merge, "Source: ab")
+            repo.find_trailer(&sandbox.first, &merge, "Source: ab")
                 .unwrap()
                 .as_ref(),
             Some(&merge)
         );
         assert_eq!(
-            repo.find_trailer(&s.first, &merge, "Source: a").unwrap(),
+            repo.find_trailer(&sandbox.first, &merge, "Source: a")
+                .unwrap(),
             None
         );
         let clashing = commit(&task.root, "README.md", "theirs\n");
@@ -138,24 +164,24 @@ fn merges_name_their_conflicts_and_commits_are_found_by_trailer() {
 }
 
 #[test]
-fn diffs_are_gits_own_with_names_as_they_are() {
-    on_both(|s| {
-        let repo = &s.repo;
+fn diffs_match_git_and_treat_file_names_literally() {
+    with_both_backends(|sandbox| {
+        let repo = &sandbox.repo;
         git(&repo.root, &["mv", "README.md", "moved.md"]);
         let plain = commit(&repo.root, "a*", "no line end");
         assert_eq!(
-            repo.compare(&s.first, &plain, &[])
+            repo.compare(&sandbox.first, &plain, &[])
                 .unwrap()
                 .patch(0, 1 << 20)
                 .unwrap()
                 .text
                 .trim_end(),
-            git(&repo.root, &["diff-tree", "-pM", &s.first, &plain])
+            git(&repo.root, &["diff-tree", "-pM", &sandbox.first, &plain])
         );
         commit(&repo.root, "ab", "x\n");
         let last = commit(&repo.root, "文 档", "1\n2\n");
         assert!(
-            repo.compare(&s.first, &last, &[])
+            repo.compare(&sandbox.first, &last, &[])
                 .unwrap()
                 .patch(0, 1 << 20)
                 .unwrap()
@@ -163,7 +189,7 @@ fn diffs_are_gits_own_with_names_as_they_are() {
                 .contains("b/文 档")
         );
         assert_eq!(
-            repo.compare(&s.first, &last, &["a*"])
+            repo.compare(&sandbox.first, &last, &["a*"])
                 .unwrap()
                 .patch(0, 1 << 20)
                 .unwrap()
@@ -172,7 +198,7 @@ fn diffs_are_gits_own_with_names_as_they_are() {
                 .count(),
             1
         );
-        let changes = repo.changed_files(&s.first, &last).unwrap();
+        let changes = repo.changed_files(&sandbox.first, &last).unwrap();
         let changes: Vec<_> = changes
             .iter()
             .map(|change| (&*change.path, change.added))

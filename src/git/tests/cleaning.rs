@@ -1,8 +1,11 @@
+//! Tests of cleaning and reusing worktrees.
+
 use super::*;
 
-fn install(checkout: &Repo, files: &[(&str, &str)]) {
+/// Writes `files` and records them as the result of a completed setup called `deps`.
+fn simulate_setup(checkout: &Repo, files: &[(&str, &str)]) {
     let before = checkout.inventory(&[]).unwrap();
-    leave(checkout, Maker::SetUp, files);
+    write_byproducts(checkout, Maker::SetUp, files);
     checkout
         .record_installed("deps", &before, &checkout.inventory(&[]).unwrap())
         .unwrap();
@@ -11,6 +14,7 @@ fn install(checkout: &Repo, files: &[(&str, &str)]) {
         .unwrap();
 }
 
+/// Returns those of `names` that exist in `root`.
 fn existing<'a>(root: &Path, names: &[&'a str]) -> Vec<&'a str> {
     names
         .iter()
@@ -20,41 +24,39 @@ fn existing<'a>(root: &Path, names: &[&'a str]) -> Vec<&'a str> {
 }
 
 #[test]
-fn cleaning_keeps_copies_caches_and_exactly_what_the_set_up_made() {
-    on_both(|s| {
-        let (path, tip) = (
-            s.path("scratch"),
-            commit(&s.repo.root, ".gitignore", "deps/\nout/\n"),
-        );
-        write(&s.repo.root, ".env", "1");
-        let with = KeepList {
+fn cleaning_keeps_copies_caches_and_exactly_what_the_setup_created() {
+    with_both_backends(|sandbox| {
+        let path = sandbox.path("scratch");
+        let tip = commit(&sandbox.repo.root, ".gitignore", "deps/\nout/\n");
+        write(&sandbox.repo.root, ".env", "1");
+        let keep = KeepList {
             copy: &[".env".into()],
             cache: &["**/build".into()],
         };
-        let reset = || s.repo.clean_checkout(&path, &tip, with).unwrap();
-        install(
+        let reset = || sandbox.repo.clean_checkout(&path, &tip, keep).unwrap();
+        simulate_setup(
             &reset().checkout,
             &[("deps/a", "a"), ("README.md", "set up")],
         );
-        let stays = [
+        let kept = [
             "deps/a",
             "app/build/x",
             "out/target/CACHEDIR.TAG",
             "out/target/x",
             ".env",
         ];
-        let goes = ["deps/built", "app/x", "out/x", "report"];
-        stays[1..]
+        let removed = ["deps/built", "app/x", "out/x", "report"];
+        kept[1..]
             .iter()
-            .chain(&goes)
+            .chain(&removed)
             .for_each(|name| write(&path, name, "x"));
         (0..201).for_each(|number| write(&path, &format!("big/{number}"), ""));
         write(&path, "README.md", "checked");
 
         let NewWorktree { checkout, warnings } = reset();
         assert_eq!(
-            (existing(&path, &stays), existing(&path, &goes)),
-            (stays.to_vec(), vec![])
+            (existing(&path, &kept), existing(&path, &removed)),
+            (kept.to_vec(), vec![])
         );
         assert!(
             matches!(&warnings[..], [one] if one.contains("big/")),
@@ -72,36 +74,40 @@ fn cleaning_keeps_copies_caches_and_exactly_what_the_set_up_made() {
 }
 
 #[test]
-fn a_warm_worktree_goes_to_another_branch_and_its_ignored_work_to_the_shelter() {
-    on_both(|s| {
-        let tip = commit(&s.repo.root, ".gitignore", "deps/\nmany/\n*.tmp\n");
-        let (first, shelter) = (s.worktree_at("first", &tip), s.path("shelter"));
-        install(&first, &[("deps/a", "a")]);
-        leave(&first, Maker::Check, &[("check.tmp", "")]);
+fn a_warm_worktree_is_reused_for_another_branch_after_its_ignored_work_is_rescued() {
+    with_both_backends(|sandbox| {
+        let tip = commit(&sandbox.repo.root, ".gitignore", "deps/\nmany/\n*.tmp\n");
+        let first = sandbox.worktree_at("first", &tip);
+        let rescue_dir = sandbox.path("rescued");
+        simulate_setup(&first, &[("deps/a", "a")]);
+        write_byproducts(&first, Maker::Check, &[("check.tmp", "")]);
         write(&first.root, "notes.tmp", "mine");
         (0..201).for_each(|number| write(&first.root, &format!("many/{number}"), ""));
-        let disposal = Disposal {
-            shelter: &shelter,
+        let options = Disposal {
+            shelter: &rescue_dir,
             cache: &[],
             keep_warm: true,
             keep_branch: false,
         };
-        let retire = || {
-            s.repo
-                .retire_worktree(&first.root, &"first".into(), &[&tip], disposal, || Ok(()))
+        let remove = || {
+            sandbox
+                .repo
+                .retire_worktree(&first.root, &"first".into(), &[&tip], options, || Ok(()))
                 .unwrap()
         };
         assert!(
-            matches!(retire(), Retired::Gone { rescued, .. } if rescued.moved == ["notes.tmp"])
+            matches!(remove(), Retired::Gone { rescued, .. } if rescued.moved == ["notes.tmp"])
         );
-        assert_eq!(disk::read_line(&shelter.join("notes.tmp")), "mine");
+        assert_eq!(disk::read_line(&rescue_dir.join("notes.tmp")), "mine");
 
-        s.repo
-            .create_branch(&"second".into(), &commit(&s.repo.root, "new", "new"))
+        sandbox
+            .repo
+            .create_branch(&"second".into(), &commit(&sandbox.repo.root, "new", "new"))
             .unwrap();
         let take = || {
-            s.repo
-                .take_idle_worktree(&s.path(""), "second", KeepList::default())
+            sandbox
+                .repo
+                .take_idle_worktree(&sandbox.path(""), "second", KeepList::default())
                 .unwrap()
         };
         write(&first.root, "late", "somebody's");
@@ -117,7 +123,7 @@ fn a_warm_worktree_goes_to_another_branch_and_its_ignored_work_to_the_shelter() 
             ["deps/a", "new"]
         );
         assert!(
-            matches!(retire(), Retired::Gone { .. }) && second.root.exists() && take().is_none()
+            matches!(remove(), Retired::Gone { .. }) && second.root.exists() && take().is_none()
         );
     });
 }

@@ -1,24 +1,28 @@
+//! Tests of committing and merging in a worktree, with hooks and byproducts.
+
 use super::*;
 
-fn hook(s: &Sandbox, name: &str, body: &str) {
+/// Installs a shell script as the hook `name`.
+fn install_hook(sandbox: &Sandbox, name: &str, body: &str) {
     write(
-        &s.repo.git_dir,
+        &sandbox.repo.git_dir,
         &format!("hooks/{name}"),
         &format!("#!/bin/sh\n{body}\n"),
     );
     let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o755);
-    fs::set_permissions(s.repo.git_dir.join("hooks").join(name), permissions).unwrap();
+    fs::set_permissions(sandbox.repo.git_dir.join("hooks").join(name), permissions).unwrap();
 }
 
-fn committed(task: &Repo) -> String {
+/// Returns the names of the files that the last commit changed.
+fn last_commit_files(task: &Repo) -> String {
     git(&task.root, &["show", "--name-only", "--format="])
 }
 
 #[test]
 fn a_byproduct_is_left_out_until_somebody_changes_it() {
-    on_both(|s| {
-        let task = s.worktree("task");
-        leave(
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
+        write_byproducts(
             &task,
             Maker::SetUp,
             &[("README.md", "set up\n"), ("report", "1"), ("kept", "1")],
@@ -27,28 +31,28 @@ fn a_byproduct_is_left_out_until_somebody_changes_it() {
         write(&task.root, "kept", "2");
         git(&task.root, &["add", "--all"]);
         commit_all(&task, "work");
-        assert_eq!(committed(&task), "kept");
+        assert_eq!(last_commit_files(&task), "kept");
         write(&task.root, "kept", "1");
         assert_eq!(task.dirty_files().unwrap(), ["kept"]);
     });
 }
 
 #[test]
-fn line_end_rules_alone_change_nothing_and_stop_no_merge() {
-    on_both(|s| {
-        commit(&s.repo.root, "dos.txt", "a\r\nb\r\n");
-        commit(&s.repo.root, "edited.txt", "a\r\n");
-        let task = s.worktree_at(
+fn line_ending_rules_alone_are_not_work_and_do_not_block_a_merge() {
+    with_both_backends(|sandbox| {
+        commit(&sandbox.repo.root, "dos.txt", "a\r\nb\r\n");
+        commit(&sandbox.repo.root, "edited.txt", "a\r\n");
+        let task = sandbox.worktree_at(
             "task",
-            &commit(&s.repo.root, ".gitattributes", "*.txt text\n"),
+            &commit(&sandbox.repo.root, ".gitattributes", "*.txt text\n"),
         );
         write(&task.root, "dos.txt", "a\r\nb\r\n");
         write(&task.root, "edited.txt", "b\r\n");
         assert_eq!(task.dirty_files().unwrap(), ["edited.txt"]);
         commit_all(&task, "work");
-        assert_eq!(committed(&task), "edited.txt");
+        assert_eq!(last_commit_files(&task), "edited.txt");
         assert!(
-            task.start_merge(&commit(&s.repo.root, "dos.txt", "c\n"), "Merge")
+            task.start_merge(&commit(&sandbox.repo.root, "dos.txt", "c\n"), "Merge")
                 .unwrap()
                 .is_empty()
         );
@@ -57,15 +61,15 @@ fn line_end_rules_alone_change_nothing_and_stop_no_merge() {
 }
 
 #[test]
-fn what_a_hook_mends_is_committed_whether_or_not_it_refused() {
+fn a_hooks_fixes_are_committed_whether_or_not_it_rejected_the_commit() {
     for exit in ["exit 1", "exit 0"] {
-        on_both(|s| {
-            hook(
-                s,
+        with_both_backends(|sandbox| {
+            install_hook(
+                sandbox,
                 "pre-commit",
                 &format!("echo $$ > hook.log; grep -q good a && exit; echo good > a; {exit}"),
             );
-            let task = s.worktree("task");
+            let task = sandbox.worktree("task");
             write(&task.root, "a", "bad\n");
             commit_all(&task, "work");
             assert_eq!(git(&task.root, &["show", "HEAD:a"]), "good");
@@ -77,9 +81,9 @@ fn what_a_hook_mends_is_committed_whether_or_not_it_refused() {
 
 #[test]
 fn a_hook_that_rewrites_a_tracked_file_every_time_leaves_no_work() {
-    on_both(|s| {
-        hook(s, "pre-commit", "echo $$ > README.md");
-        let task = s.worktree("task");
+    with_both_backends(|sandbox| {
+        install_hook(sandbox, "pre-commit", "echo $$ > README.md");
+        let task = sandbox.worktree("task");
         write(&task.root, "a", "a\n");
         commit_all(&task, "work");
         assert_eq!(git(&task.root, &["show", "HEAD:a"]), "a");
@@ -88,10 +92,10 @@ fn a_hook_that_rewrites_a_tracked_file_every_time_leaves_no_work() {
 }
 
 #[test]
-fn a_watcher_ends_a_hook() {
-    on_both(|s| {
-        hook(s, "pre-commit", "sleep 600");
-        let task = s.worktree("task").watched_by(|_| false);
+fn a_watcher_can_cancel_a_hook() {
+    with_both_backends(|sandbox| {
+        install_hook(sandbox, "pre-commit", "sleep 600");
+        let task = sandbox.worktree("task").watched_by(|_| false);
         write(&task.root, "a", "a");
         assert_eq!(
             task.commit_work(&task.uncommitted().unwrap(), "work")
@@ -105,20 +109,20 @@ fn a_watcher_ends_a_hook() {
 }
 
 #[test]
-fn a_merge_keeps_uncommitted_work_uncommitted_and_passes_byproducts() {
-    on_both(|s| {
-        let task = s.worktree_at("task", &commit(&s.repo.root, "list", "1\n2\n3\n4\n"));
+fn a_merge_keeps_work_uncommitted_and_is_not_blocked_by_byproducts() {
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree_at("task", &commit(&sandbox.repo.root, "list", "1\n2\n3\n4\n"));
         commit(&task.root, "own", "own\n");
-        leave(
+        write_byproducts(
             &task,
             Maker::SetUp,
             &[("README.md", "set up\n"), ("report", "mine")],
         );
         write(&task.root, "list", "draft\n1\n2\n3\n4\n");
         write(&task.root, "new", "new\n");
-        commit(&s.repo.root, "report", "theirs");
-        commit(&s.repo.root, "README.md", "theirs");
-        let theirs = commit(&s.repo.root, "list", "1\n2\n3\n4\nlate\n");
+        commit(&sandbox.repo.root, "report", "theirs");
+        commit(&sandbox.repo.root, "README.md", "theirs");
+        let theirs = commit(&sandbox.repo.root, "list", "1\n2\n3\n4\nlate\n");
         assert!(task.start_merge(&theirs, "Merge").unwrap().is_empty());
         assert_eq!(
             git(&task.root, &["status", "--porcelain"]),
@@ -135,12 +139,15 @@ fn a_merge_keeps_uncommitted_work_uncommitted_and_passes_byproducts() {
 
 #[test]
 fn markers_count_only_where_there_was_a_conflict() {
-    on_both(|s| {
-        let task = s.worktree("task");
-        git(&s.repo.root, &["config", "merge.conflictStyle", "diff3"]);
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
+        git(
+            &sandbox.repo.root,
+            &["config", "merge.conflictStyle", "diff3"],
+        );
         write(&task.root, "README.md", "draft\n");
         write(&task.root, "guide", "<<<<<<< HEAD\n>>>>>>> topic\n");
-        let theirs = commit(&s.repo.root, "README.md", "theirs\n");
+        let theirs = commit(&sandbox.repo.root, "README.md", "theirs\n");
         assert_eq!(task.start_merge(&theirs, "Merge").unwrap(), ["README.md"]);
         let marked = || {
             task.files_with_markers(&task.uncommitted().unwrap(), &theirs, None)
@@ -156,9 +163,9 @@ fn markers_count_only_where_there_was_a_conflict() {
 
 #[test]
 fn only_the_branchs_own_stashes_are_found() {
-    on_both(|s| {
-        let task = s.worktree("task");
-        for root in [&task.root, &s.repo.root] {
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
+        for root in [&task.root, &sandbox.repo.root] {
             write(root, "README.md", "draft");
             git(root, &["stash"]);
         }

@@ -1,9 +1,13 @@
+//! Tests of file lists and patches.
+
 use super::*;
 use crate::git::diff::FileStatus;
 use crate::git::diff::compare::Diff;
 
-fn pages(diff: &Diff, max_bytes: usize) -> String {
-    let (mut whole, mut next) = (String::new(), Some(0));
+/// Reads the whole patch in pages of at most `max_bytes`, and joins them.
+fn read_in_pages(diff: &Diff, max_bytes: usize) -> String {
+    let mut whole = String::new();
+    let mut next = Some(0);
     while let Some(start) = next {
         let patch = diff.patch(start, max_bytes).unwrap();
         assert!(patch.text.len() <= max_bytes);
@@ -15,8 +19,8 @@ fn pages(diff: &Diff, max_bytes: usize) -> String {
 
 #[test]
 fn files_have_their_status_and_attributes_hide_nothing() {
-    on_both(|s| {
-        let root = &s.repo.root;
+    with_both_backends(|sandbox| {
+        let root = &sandbox.repo.root;
         commit(root, "gone", "1\n2\n");
         let from = commit(root, ".gitattributes", "*.rs -diff\n");
         git(root, &["mv", "README.md", "moved.md"]);
@@ -27,7 +31,7 @@ fn files_have_their_status_and_attributes_hide_nothing() {
             "main.rs",
             "数数数数数数数数数数数数数数数数数数数数数数数数数数数数数数\n",
         );
-        let diff = s.repo.compare(&from, &to, &[]).unwrap();
+        let diff = sandbox.repo.compare(&from, &to, &[]).unwrap();
         let files = diff.files().unwrap();
         let listed = files.iter().map(|file| {
             (
@@ -48,23 +52,23 @@ fn files_have_their_status_and_attributes_hide_nothing() {
             ]
         );
         assert_eq!(files[3].old_path.as_deref(), Some("README.md"));
-        assert!(pages(&diff, 1 << 20).contains("+数"));
-        assert_eq!(pages(&diff, 50), pages(&diff, 1 << 20));
+        assert!(read_in_pages(&diff, 1 << 20).contains("+数"));
+        assert_eq!(read_in_pages(&diff, 50), read_in_pages(&diff, 1 << 20));
     });
 }
 
 #[test]
 fn a_huge_file_is_counted_and_shown_last() {
-    on_both(|s| {
+    with_both_backends(|sandbox| {
         let lines = format!("{}\n", "x".repeat(999)).repeat(9000);
-        commit(&s.repo.root, "data", &format!("{lines}end"));
-        let added = commit(&s.repo.root, "small", "1\n");
-        let diff = s.repo.compare(&s.first, &added, &[]).unwrap();
+        commit(&sandbox.repo.root, "data", &format!("{lines}end"));
+        let added = commit(&sandbox.repo.root, "small", "1\n");
+        let diff = sandbox.repo.compare(&sandbox.first, &added, &[]).unwrap();
         assert_eq!(
             Vec::from_iter(diff.files().unwrap().iter().map(|file| file.added)),
             [9001, 1]
         );
-        let whole = pages(&diff, 5 << 20);
+        let whole = read_in_pages(&diff, 5 << 20);
         assert!(
             whole.starts_with("diff --git a/small")
                 && whole.contains("+++ b/data\n@@ -0,0 +1,9001 @@\n+x")
@@ -74,8 +78,8 @@ fn a_huge_file_is_counted_and_shown_last() {
                 && whole.matches("\n+x").count() == 9000
         );
 
-        let edited = commit(&s.repo.root, "data", &format!("start\n{lines}end"));
-        let diff = s.repo.compare(&added, &edited, &[]).unwrap();
+        let edited = commit(&sandbox.repo.root, "data", &format!("start\n{lines}end"));
+        let diff = sandbox.repo.compare(&added, &edited, &[]).unwrap();
         assert_eq!(
             Vec::from_iter(
                 diff.files()
@@ -85,18 +89,18 @@ fn a_huge_file_is_counted_and_shown_last() {
             ),
             [(1, false)]
         );
-        assert!(pages(&diff, 1 << 20).contains("\n+start\n"));
+        assert!(read_in_pages(&diff, 1 << 20).contains("\n+start\n"));
     });
 }
 
 #[test]
 fn work_in_progress_is_compared_without_touching_the_index() {
-    on_both(|s| {
-        let task = s.worktree("task");
-        leave(&task, Maker::Check, &[("report", "1")]);
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
+        write_byproducts(&task, Maker::Check, &[("report", "1")]);
         write(&task.root, "new", "1\n");
         assert_eq!(
-            task.differing_paths(&s.first, &task.tree_of_work().unwrap())
+            task.differing_paths(&sandbox.first, &task.tree_of_work().unwrap())
                 .unwrap(),
             ["new"]
         );

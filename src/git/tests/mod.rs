@@ -1,4 +1,4 @@
-//! These run on real repositories, once as libgit2 serves them and once as git alone must.
+//! Tests of the `git` module on real repositories, and the helpers that they share.
 
 mod branches;
 mod cleaning;
@@ -14,13 +14,17 @@ use super::*;
 use crate::error::Code;
 use crate::model::CommitId;
 
+/// A temporary repository with one commit, and room for worktrees next to it.
 struct Sandbox {
     dir: tempfile::TempDir,
     repo: Repo,
+    /// The initial commit.
     first: CommitId,
 }
 
-fn on_both(test: impl Fn(&Sandbox)) {
+/// Runs `test` twice: on a SHA-1 repository, where libgit2 is used, and on a SHA-256 repository,
+/// which only the `git` program can open.
+fn with_both_backends(test: impl Fn(&Sandbox)) {
     for format in ["sha1", "sha256"] {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().join("repo");
@@ -37,16 +41,18 @@ fn on_both(test: impl Fn(&Sandbox)) {
         }
         let first = commit(&root, "README.md", "hello\n");
         let repo = Repo::open(&root).unwrap();
-        assert_eq!(repo.lib.is_some(), format == "sha1");
+        assert_eq!(repo.libgit2.is_some(), format == "sha1");
         test(&Sandbox { dir, repo, first });
     }
 }
 
 impl Sandbox {
+    /// Returns the path for the worktree `name`.
     fn path(&self, name: &str) -> PathBuf {
         resolve(&self.dir.path().join("trees").join(name))
     }
 
+    /// Creates a branch and a worktree called `name`, at the initial commit.
     fn worktree(&self, name: &str) -> Repo {
         self.worktree_at(name, &self.first)
     }
@@ -59,9 +65,10 @@ impl Sandbox {
             .checkout
     }
 
+    /// Attempts to remove the worktree and branch `name`. Returns the reason if they were kept.
     fn remove(&self, name: &str) -> Option<String> {
-        let disposal = Disposal {
-            shelter: &self.path("shelter"),
+        let options = Disposal {
+            shelter: &self.path("rescued"),
             cache: &[],
             keep_warm: false,
             keep_branch: false,
@@ -72,7 +79,7 @@ impl Sandbox {
                 &self.path(name),
                 &name.into(),
                 &[&self.first],
-                disposal,
+                options,
                 || Ok(()),
             )
             .unwrap()
@@ -82,6 +89,7 @@ impl Sandbox {
         }
     }
 
+    /// Counts the linked worktrees that git lists.
     fn worktree_count(&self) -> usize {
         git(&self.repo.root, &["worktree", "list"]).lines().count() - 1
     }
@@ -95,6 +103,7 @@ fn write(dir: &Path, name: &str, text: &str) {
     disk::write(&dir.join(name), text).unwrap();
 }
 
+/// Writes one file and commits it with plain git commands.
 fn commit(dir: &Path, name: &str, text: &str) -> CommitId {
     write(dir, name, text);
     git(dir, &["add", "--", name]);
@@ -111,21 +120,21 @@ fn commit_all(checkout: &Repo, message: &str) {
     ));
 }
 
-/// Writes files as a set-up or a check would.
-fn leave(checkout: &Repo, maker: Maker, files: &[(&str, &str)]) {
+/// Writes files and records them as byproducts, as a setup or a check would.
+fn write_byproducts(checkout: &Repo, producer: Maker, files: &[(&str, &str)]) {
     let before = checkout.snapshot(&[]).unwrap();
     files
         .iter()
         .for_each(|(name, text)| write(&checkout.root, name, text));
     let effects = checkout.snapshot(&[]).unwrap().since(&before);
-    checkout.record_byproducts(maker, &effects.made).unwrap();
+    checkout.record_byproducts(producer, &effects.made).unwrap();
     checkout
         .keep_set_up_rewrites("deps", &effects.rewritten)
         .unwrap();
 }
 
-/// A lock file as a git killed a minute ago would have left it.
-fn abandon(lock: &Path) {
+/// Creates a lock file like one that a git killed a minute ago would have left.
+fn create_stale_lock(lock: &Path) {
     let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(60);
     fs::File::create(lock)
         .unwrap()
@@ -135,42 +144,47 @@ fn abandon(lock: &Path) {
 
 #[test]
 fn a_checkout_is_discovered_from_below_but_opened_only_at_its_top() {
-    on_both(|s| {
-        write(&s.repo.root, "deep/er/file", "");
-        let below = s.repo.root.join("deep/er");
-        assert_eq!(Repo::discover(&below).unwrap().unwrap().root, s.repo.root);
+    with_both_backends(|sandbox| {
+        write(&sandbox.repo.root, "deep/er/file", "");
+        let below = sandbox.repo.root.join("deep/er");
+        assert_eq!(
+            Repo::discover(&below).unwrap().unwrap().root,
+            sandbox.repo.root
+        );
         assert!(
             Repo::open(&below)
                 .unwrap_err()
                 .hint
                 .contains("agentflow relocate")
         );
-        assert!(Repo::discover(s.dir.path()).unwrap().is_none());
+        assert!(Repo::discover(sandbox.dir.path()).unwrap().is_none());
     });
 }
 
 #[test]
-fn a_lock_admits_one_holder_and_leaves_no_file() {
-    on_both(|s| {
-        let held = s.repo.lock("any/../text", || true).unwrap();
-        assert!(s.repo.try_lock("any/../text").unwrap().is_none());
+fn a_lock_has_one_owner_at_a_time_and_leaves_no_file() {
+    with_both_backends(|sandbox| {
+        let lock = sandbox.repo.lock("any/../text", || true).unwrap();
+        assert!(sandbox.repo.try_lock("any/../text").unwrap().is_none());
         assert_eq!(
-            s.repo.lock("any/../text", || false).unwrap_err().code,
+            sandbox.repo.lock("any/../text", || false).unwrap_err().code,
             Code::Busy
         );
-        drop(held);
-        let (root, counter) = (s.repo.root(), s.dir.path().join("counter"));
+        drop(lock);
+        let root = sandbox.repo.root();
+        let counter = sandbox.dir.path().join("counter");
         let count = || {
             let repo = Repo::open(root).unwrap();
             for _ in 0..50 {
-                let _turn = repo.lock("counter", || true).unwrap();
+                let _lock = repo.lock("counter", || true).unwrap();
                 fs::write(&counter, disk::read_line(&counter) + "x").unwrap();
             }
         };
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(count))));
         assert_eq!(disk::read_line(&counter).len(), 200);
         assert!(
-            !s.repo
+            !sandbox
+                .repo
                 .state_dir()
                 .join("locks")
                 .join(safe_name("counter", &[]))

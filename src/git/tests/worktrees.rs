@@ -1,16 +1,18 @@
+//! Tests of creating, resetting and removing worktrees.
+
 use super::*;
 
 #[test]
-fn a_worktree_goes_only_when_it_holds_nothing_unlanded() {
-    type Act = fn(&Path);
-    let cases: [(&str, Act); 6] = [
+fn a_worktree_is_removed_only_if_it_has_no_unlanded_work() {
+    type AddWork = fn(&Path);
+    let cases: [(&str, AddWork); 6] = [
         ("notes.txt", |dir| write(dir, "notes.txt", "x")),
         ("have not landed", |dir| drop(commit(dir, "a", "a"))),
         ("HEAD", |dir| {
             drop((git(dir, &["switch", "--detach"]), commit(dir, "a", "a")))
         }),
         ("locked", |dir| drop(git(dir, &["worktree", "lock", "."]))),
-        ("overlook", |dir| {
+        ("assume-unchanged", |dir| {
             git(dir, &["update-index", "--assume-unchanged", "README.md"]);
             write(dir, "README.md", "edited");
         }),
@@ -26,83 +28,99 @@ fn a_worktree_goes_only_when_it_holds_nothing_unlanded() {
             git(dir, &["commit", "-m", "inner"]);
         }),
     ];
-    on_both(|s| {
-        for (number, (reason, act)) in cases.iter().enumerate() {
+    with_both_backends(|sandbox| {
+        for (number, (reason, add_work)) in cases.iter().enumerate() {
             let name = format!("task{number}");
-            act(&s.worktree(&name).root);
-            let kept = s.remove(&name).unwrap();
+            add_work(&sandbox.worktree(&name).root);
+            let kept = sandbox.remove(&name).unwrap();
             assert!(kept.contains(reason), "{kept}");
             assert!(
-                s.path(&name).join("README.md").exists()
-                    && s.repo.branch_tip(&name.as_str().into()).unwrap().is_some()
+                sandbox.path(&name).join("README.md").exists()
+                    && sandbox
+                        .repo
+                        .branch_tip(&name.as_str().into())
+                        .unwrap()
+                        .is_some()
             );
         }
-        s.worktree("clean");
-        assert_eq!((s.remove("clean"), s.remove("clean")), (None, None));
-        assert!(!s.path("clean").exists() && s.repo.branch_tip(&"clean".into()).unwrap().is_none());
-        assert_eq!(s.worktree_count(), cases.len());
+        sandbox.worktree("clean");
+        assert_eq!(
+            (sandbox.remove("clean"), sandbox.remove("clean")),
+            (None, None)
+        );
+        assert!(
+            !sandbox.path("clean").exists()
+                && sandbox.repo.branch_tip(&"clean".into()).unwrap().is_none()
+        );
+        assert_eq!(sandbox.worktree_count(), cases.len());
     });
 }
 
 #[test]
-fn a_half_removed_worktree_is_finished_and_the_users_stale_entry_stays() {
-    on_both(|s| {
+fn an_interrupted_removal_is_finished_and_the_users_stale_entry_remains() {
+    with_both_backends(|sandbox| {
         git(
-            &s.repo.root,
+            &sandbox.repo.root,
             &["worktree", "add", "--detach", "../on-a-usb-stick"],
         );
-        fs::remove_dir_all(s.dir.path().join("on-a-usb-stick")).unwrap();
-        fs::remove_dir_all(&s.worktree("task").root).unwrap();
-        assert_eq!((s.remove("task"), s.worktree_count()), (None, 1));
+        fs::remove_dir_all(sandbox.dir.path().join("on-a-usb-stick")).unwrap();
+        fs::remove_dir_all(&sandbox.worktree("task").root).unwrap();
+        assert_eq!(
+            (sandbox.remove("task"), sandbox.worktree_count()),
+            (None, 1)
+        );
     });
 }
 
 #[test]
-fn a_deleted_folder_comes_back_and_its_detached_commit_is_rescued() {
-    on_both(|s| {
-        let root = s.worktree("task").root;
+fn a_deleted_worktree_is_recreated_and_its_detached_commit_is_rescued() {
+    with_both_backends(|sandbox| {
+        let root = sandbox.worktree("task").root;
         git(&root, &["switch", "--detach"]);
-        let stray = commit(&root, "a", "a");
+        let detached = commit(&root, "a", "a");
         fs::remove_dir_all(&root).unwrap();
         assert_eq!(
-            s.worktree("task").head().unwrap().branch.as_deref(),
+            sandbox.worktree("task").head().unwrap().branch.as_deref(),
             Some("task")
         );
         assert_eq!(
-            s.repo.list_refs("refs/agentflow/rescued/").unwrap()[0].1,
-            stray
+            sandbox.repo.list_refs("refs/agentflow/rescued/").unwrap()[0].1,
+            detached
         );
     });
 }
 
 #[test]
 fn copied_files_are_neither_dirty_nor_committed() {
-    on_both(|s| {
-        write(&s.repo.git_dir, "info/exclude", "*.key\n");
+    with_both_backends(|sandbox| {
+        write(&sandbox.repo.git_dir, "info/exclude", "*.key\n");
         for (name, text) in [
             (".worktreeinclude", "\u{feff}a.*\r\n"),
             ("x/a.key", ""),
             ("a.txt", ""),
             ("conf/.env", ""),
         ] {
-            write(&s.repo.root, name, text);
+            write(&sandbox.repo.root, name, text);
         }
-        s.repo.create_branch(&"task".into(), &s.first).unwrap();
-        let made = s
+        sandbox
+            .repo
+            .create_branch(&"task".into(), &sandbox.first)
+            .unwrap();
+        let created = sandbox
             .repo
             .add_worktree(
-                s.path("task"),
+                sandbox.path("task"),
                 "task",
                 &["conf".into(), "../x".into(), "gone".into()],
             )
             .unwrap();
-        let task = made.checkout;
+        let task = created.checkout;
         assert_eq!(
             Vec::from_iter(task.copied_files()),
             ["conf/.env", "x/a.key"]
         );
         assert_eq!(
-            (made.warnings.len(), task.dirty_files().unwrap().len()),
+            (created.warnings.len(), task.dirty_files().unwrap().len()),
             (2, 0)
         );
         write(&task.root, "conf/new", "");
@@ -117,15 +135,15 @@ fn copied_files_are_neither_dirty_nor_committed() {
 
 #[test]
 fn a_started_merge_is_concluded_only_without_markers() {
-    on_both(|s| {
-        let task = s.worktree("task");
-        let theirs = commit(&s.repo.root, "README.md", "theirs\n");
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
+        let theirs = commit(&sandbox.repo.root, "README.md", "theirs\n");
         commit(&task.root, "README.md", "ours\n");
         for _ in 0..2 {
             assert_eq!(task.start_merge(&theirs, "Merge").unwrap(), ["README.md"]);
         }
         let marked = || {
-            task.files_with_markers(&task.uncommitted().unwrap(), &s.first, None)
+            task.files_with_markers(&task.uncommitted().unwrap(), &sandbox.first, None)
                 .unwrap()
         };
         assert_eq!(marked(), ["README.md"]);
@@ -143,18 +161,18 @@ fn a_started_merge_is_concluded_only_without_markers() {
 }
 
 #[test]
-fn what_is_set_aside_is_kept_under_a_ref() {
-    on_both(|s| {
-        let task = s.worktree("task");
+fn a_reset_saves_the_previous_state_under_a_ref() {
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
         assert!(
             !task
-                .set_aside(&"task".into(), &s.first, "refs/agentflow/kept")
+                .set_aside(&"task".into(), &sandbox.first, "refs/agentflow/kept")
                 .unwrap()
         );
         commit(&task.root, "a", "a");
         write(&task.root, "b", "b");
         assert!(
-            task.set_aside(&"task".into(), &s.first, "refs/agentflow/kept")
+            task.set_aside(&"task".into(), &sandbox.first, "refs/agentflow/kept")
                 .unwrap()
         );
         assert_eq!(
@@ -166,69 +184,70 @@ fn what_is_set_aside_is_kept_under_a_ref() {
         );
         assert_eq!(
             (task.head().unwrap().commit, task.dirty_files().unwrap()),
-            (Some(s.first.clone()), vec![])
+            (Some(sandbox.first.clone()), vec![])
         );
     });
 }
 
 #[test]
 fn a_scratch_worktree_is_reset_but_keeps_caches() {
-    on_both(|s| {
-        let (path, second) = (
-            s.path("scratch"),
-            commit(&s.repo.root, ".gitignore", "build\n"),
-        );
-        s.repo
-            .clean_checkout(&path, &s.first, KeepList::default())
-            .map(|made| made.checkout)
+    with_both_backends(|sandbox| {
+        let path = sandbox.path("scratch");
+        let second = commit(&sandbox.repo.root, ".gitignore", "build\n");
+        sandbox
+            .repo
+            .clean_checkout(&path, &sandbox.first, KeepList::default())
+            .map(|created| created.checkout)
             .unwrap();
         ["build/CACHEDIR.TAG", "leftover", "README.md"]
             .iter()
             .for_each(|name| write(&path, name, "x"));
-        let scratch = s
+        let scratch = sandbox
             .repo
             .clean_checkout(&path, &second, KeepList::default())
-            .map(|made| made.checkout)
+            .map(|created| created.checkout)
             .unwrap();
         assert!(scratch.dirty_files().unwrap().is_empty() && path.join("build").exists());
         fs::remove_file(path.join(".git")).unwrap();
         assert_eq!(
-            s.repo
+            sandbox
+                .repo
                 .clean_checkout(&path, &second, KeepList::default())
-                .map(|made| made.checkout)
+                .map(|created| created.checkout)
                 .unwrap()
                 .head()
                 .unwrap()
                 .commit,
             Some(second)
         );
-        let task = s.worktree("task");
+        let task = sandbox.worktree("task");
         assert!(
-            s.repo
-                .clean_checkout(&task.root, &s.first, KeepList::default())
-                .map(|made| made.checkout)
+            sandbox
+                .repo
+                .clean_checkout(&task.root, &sandbox.first, KeepList::default())
+                .map(|created| created.checkout)
                 .is_err()
         );
         [&path, &task.root]
             .iter()
-            .for_each(|path| s.repo.remove_scratch_worktree(path).unwrap());
+            .for_each(|path| sandbox.repo.remove_scratch_worktree(path).unwrap());
         assert_eq!(
-            (path.exists(), task.root.exists(), s.worktree_count()),
+            (path.exists(), task.root.exists(), sandbox.worktree_count()),
             (false, true, 1)
         );
     });
 }
 
 #[test]
-fn a_live_gits_lock_is_left_and_a_dead_ones_is_cleared() {
-    on_both(|s| {
-        let task = s.worktree("task");
+fn a_lock_file_in_use_is_kept_and_a_stale_one_is_removed() {
+    with_both_backends(|sandbox| {
+        let task = sandbox.worktree("task");
         let lock = task.git_dir.join("index.lock");
-        abandon(&lock);
-        let holder = fs::File::open(&lock).unwrap();
-        s.repo.probe_worktree(&task.root).unwrap();
+        create_stale_lock(&lock);
+        let open_lock_file = fs::File::open(&lock).unwrap();
+        sandbox.repo.probe_worktree(&task.root).unwrap();
         assert!(lock.exists() || !cfg!(target_os = "linux"));
-        drop(holder);
+        drop(open_lock_file);
         write(&task.root, "a", "a");
         commit_all(&task, "work");
         assert!(!lock.exists());

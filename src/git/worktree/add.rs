@@ -1,28 +1,34 @@
-//! Makes worktrees. One is either finished or, after a crash at any point, made again from nothing.
+//! Creates worktrees.
+//!
+//! A worktree is marked as incomplete while it is created. If a crash interrupts that at any point,
+//! the next call deletes what exists and starts again.
 
 use std::fs;
 use std::path::Path;
 
 use git2::{TreeWalkMode, TreeWalkResult, WorktreeAddOptions};
 
-use super::notes::{OURS, SCRATCH};
-use super::probe::Probe;
+use super::metadata::{CREATED_BY_AGENTFLOW_FILE, SCRATCH_FILE};
+use super::registry::Probe;
 use crate::error::{Code, Error, Result};
 use crate::git::command::Git;
-use crate::git::orphan::ENDABLE;
+use crate::git::recovery::{LockScope, TERMINABLE_MARKER};
 use crate::git::refs::branch_ref;
-use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
 use crate::process::End;
 
-/// libgit2 opens every other worktree and writes every file while the list is locked, so it gets small jobs only.
-const LIB_MAX_FILES: usize = 300;
-const LIB_MAX_WORKTREES: usize = 8;
+/// The maximum number of files and folders in a worktree that libgit2 creates.
+///
+/// libgit2 opens every other worktree and writes every file while the worktree list is locked, so
+/// it is used only for small jobs.
+const LIBGIT2_MAX_FILES: usize = 300;
+/// The maximum number of existing worktrees with which libgit2 is still used.
+const LIBGIT2_MAX_WORKTREES: usize = 8;
 
-/// Processes that write one checkout.
-const MOST_WRITERS: usize = 8;
+/// The maximum number of processes with which git writes the files of one checkout.
+const MAX_CHECKOUT_WORKERS: usize = 8;
 
-/// Settings that change what a checkout writes, in ways libgit2 does not follow.
+/// The settings that affect a checkout in ways that libgit2 does not reproduce.
 const CHECKOUT_SETTINGS: [&str; 7] = [
     "core.attributesfile",
     "core.autocrlf",
@@ -33,20 +39,28 @@ const CHECKOUT_SETTINGS: [&str; 7] = [
     "worktree.userelativepaths",
 ];
 
+/// A worktree that is ready for use.
 #[derive(Debug)]
 pub struct NewWorktree {
     pub checkout: Repo,
+    /// Problems that did not prevent its use, such as a file that could not be copied.
     pub warnings: Vec<String>,
 }
 
+/// What a new worktree checks out.
 #[derive(Clone, Copy)]
-pub(super) enum Onto<'a> {
+pub(super) enum CheckoutTarget<'a> {
+    /// The branch with this name.
     Branch(&'a str),
+    /// The commit with this id, with a detached HEAD, in a scratch worktree.
     Scratch(&'a str),
 }
 
 impl Repo {
-    /// Checks an existing branch out at `path`, with the files of `.worktreeinclude` and `copy`.
+    /// Creates a worktree at `path` for an existing branch, and copies in the untracked files that
+    /// `.worktreeinclude` and `copy` name.
+    ///
+    /// If a worktree of this repository already exists at `path`, it is returned unchanged.
     pub fn add_worktree(
         &self,
         path: impl AsRef<Path>,
@@ -54,64 +68,87 @@ impl Repo {
         copy: &[String],
     ) -> Result<NewWorktree> {
         let path = path.as_ref();
-        let _turn = self.lock_worktree(path)?;
+        let _lock = self.lock_worktree(path)?;
         match self.probe_worktree(path)? {
             Probe::Present(checkout) => Ok(NewWorktree {
                 checkout,
                 warnings: Vec::new(),
             }),
-            Probe::Missing => self.make(path, Onto::Branch(branch), copy),
-            Probe::Foreign => Err(occupied(path)),
+            Probe::Missing => self.create_worktree(path, CheckoutTarget::Branch(branch), copy),
+            Probe::Foreign => Err(path_occupied_error(path)),
         }
     }
 
-    pub(super) fn make(&self, path: &Path, target: Onto, copy: &[String]) -> Result<NewWorktree> {
+    /// Creates a worktree at `path`. The caller must have the lock for that path.
+    ///
+    /// 1. Delete incomplete worktrees, and git's record of a deleted worktree at this path.
+    /// 2. Check that the path is free and can be created.
+    /// 3. Mark the worktree as incomplete.
+    /// 4. Register it with git and write its files.
+    /// 5. Mark it as complete, or delete it if step 4 failed.
+    pub(super) fn create_worktree(
+        &self,
+        path: &Path,
+        target: CheckoutTarget,
+        copy: &[String],
+    ) -> Result<NewWorktree> {
         self.config()?;
-        self.discard_pending(path)?;
+        self.discard_if_incomplete(path)?;
         self.discard_abandoned()?;
-        self.forget_deleted(path)?;
-        make_room(path)?;
-        // libgit2 refuses even an empty folder.
+        self.unregister_deleted_worktree(path)?;
+        create_worktree_folder(path)?;
+        // libgit2 refuses to use a folder that exists, even an empty one.
         fs::remove_dir(path).ok();
-        if disk::is_taken(path) {
-            return Err(occupied(path));
+        if disk::entry_exists(path) {
+            return Err(path_occupied_error(path));
         }
-        self.begin(path)?;
-        let made = self
-            .fill(&disk::resolve(path), target, copy)
-            .and_then(|made| self.finish(path).map(|()| made));
-        if made.is_err() {
-            // The note stays if this fails too, and the next call tries again.
-            self.discard_pending(path).ok();
+        self.mark_incomplete(path)?;
+        let created = self
+            .populate(&disk::resolve(path), target, copy)
+            .and_then(|created| self.mark_complete(path).map(|()| created));
+        if created.is_err() {
+            // If this fails too, the worktree stays marked as incomplete, and the next call deletes
+            // it.
+            self.discard_if_incomplete(path).ok();
         }
-        made
+        created
     }
 
-    fn fill(&self, path: &Path, target: Onto, copy: &[String]) -> Result<NewWorktree> {
+    /// Registers the worktree, and writes its files, submodules, copies and metadata.
+    fn populate(
+        &self,
+        path: &Path,
+        target: CheckoutTarget,
+        copy: &[String],
+    ) -> Result<NewWorktree> {
         let mut warnings = Vec::new();
-        let by_lib = match target {
-            Onto::Branch(branch) if self.is_plain(branch)? => self.add_with_lib(path, branch)?,
+        let used_libgit2 = match target {
+            CheckoutTarget::Branch(branch) if self.can_add_with_libgit2(branch)? => {
+                self.add_with_libgit2(path, branch)?
+            }
             _ => false,
         };
-        let checkout = if by_lib {
+        let checkout = if used_libgit2 {
             self.open_worktree(path)?
         } else {
             self.add_with_git(path, target, &mut warnings)?
         };
-        warnings.extend(checkout.fill_submodules(&self.root)?);
+        warnings.extend(checkout.populate_submodules(&self.root)?);
         warnings.extend(self.copy_into(&checkout, copy, None)?);
         match target {
-            Onto::Branch(branch) => checkout.give_to(branch)?,
-            Onto::Scratch(_) => disk::write(&checkout.note(SCRATCH), "")?,
+            CheckoutTarget::Branch(branch) => checkout.assign_to(branch)?,
+            CheckoutTarget::Scratch(_) => disk::write(&checkout.metadata_file(SCRATCH_FILE), "")?,
         }
-        disk::write(&checkout.note(OURS), "")?;
-        // The files can be checked out again after a power cut; without these, no git would know how.
+        disk::write(&checkout.metadata_file(CREATED_BY_AGENTFLOW_FILE), "")?;
+        // Flush the files that link the worktree and the repository. After a power failure git can
+        // check out the other files again, but only if these exist.
         let links = ["HEAD", "gitdir", "commondir"].map(|name| checkout.git_dir.join(name));
-        disk::sync(&[&links[..], &[path.join(".git")]].concat())?;
+        disk::flush(&[&links[..], &[path.join(".git")]].concat())?;
         Ok(NewWorktree { checkout, warnings })
     }
 
-    /// git-crypt looks for its keys in each worktree's own part of the repository.
+    /// Copies git-crypt's keys to a new worktree. git-crypt looks for them in each worktree's own
+    /// git directory.
     fn share_git_crypt_keys(&self, checkout: &Repo) -> Result<()> {
         let keys = self.git_dir.join("git-crypt").join("keys");
         for key in disk::children(&keys) {
@@ -120,15 +157,16 @@ impl Repo {
                 .join("git-crypt")
                 .join("keys")
                 .join(key.file_name().unwrap_or_default());
-            disk::make_parent(&copy)?;
-            fs::copy(&key, &copy).map_err(disk::cannot("copy", &key))?;
+            disk::create_parent(&copy)?;
+            fs::copy(&key, &copy).map_err(disk::io_error("copy", &key))?;
         }
         Ok(())
     }
 
-    /// Whether libgit2 would write the same files as git, and quickly.
-    fn is_plain(&self, branch: &str) -> Result<bool> {
-        let (Some(lib), config) = (&self.lib, self.config()?) else {
+    /// Returns whether libgit2 would check out `branch` quickly and with the same result as git.
+    fn can_add_with_libgit2(&self, branch: &str) -> Result<bool> {
+        let config = self.config()?;
+        let Some(libgit2) = &self.libgit2 else {
             return Ok(false);
         };
         if CHECKOUT_SETTINGS
@@ -136,12 +174,12 @@ impl Repo {
             .any(|key| config.get(key).is_some())
             || config.has_section("filter")
             || self.common_dir.join("info/attributes").exists()
-            || self.entries().count() > LIB_MAX_WORKTREES
+            || self.admin_dirs().count() > LIBGIT2_MAX_WORKTREES
             || self.has_hook(&["post-checkout", "reference-transaction"])?
         {
             return Ok(false);
         }
-        let Ok(tree) = lib
+        let Ok(tree) = libgit2
             .find_reference(&branch_ref(branch))
             .and_then(|tip| tip.peel_to_tree())
         else {
@@ -151,7 +189,7 @@ impl Repo {
         let walked = tree.walk(TreeWalkMode::PreOrder, |_, entry| {
             files += 1;
             let is_special = matches!(entry.name_bytes(), b".gitattributes" | b".gitmodules");
-            if is_special || files > LIB_MAX_FILES {
+            if is_special || files > LIBGIT2_MAX_FILES {
                 TreeWalkResult::Abort
             } else {
                 TreeWalkResult::Ok
@@ -160,52 +198,62 @@ impl Repo {
         Ok(walked.is_ok())
     }
 
-    /// `false` if libgit2 gave up, as it does on a blob that a partial clone lacks.
-    fn add_with_lib(&self, path: &Path, branch: &str) -> Result<bool> {
-        let (Some(lib), Some(name)) = (&self.lib, path.file_name().and_then(|name| name.to_str()))
-        else {
+    /// Creates the worktree with libgit2. If that fails, removes the partial result and returns
+    /// `false`. It fails, for example, on a blob that is missing from a partial clone.
+    fn add_with_libgit2(&self, path: &Path, branch: &str) -> Result<bool> {
+        let Some(libgit2) = &self.libgit2 else {
             return Ok(false);
         };
-        let turn = self.lock_registry()?;
-        let added = lib.find_reference(&branch_ref(branch)).and_then(|tip| {
-            lib.worktree(
+        let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
+            return Ok(false);
+        };
+        let registry_lock = self.lock_registry()?;
+        let added = libgit2.find_reference(&branch_ref(branch)).and_then(|tip| {
+            libgit2.worktree(
                 name,
                 path,
                 Some(WorktreeAddOptions::new().reference(Some(&tip))),
             )
         });
-        drop(turn);
+        drop(registry_lock);
         if added.is_err() {
-            self.discard_pending(path)?;
-            return self.begin(path).map(|()| false);
+            self.discard_if_incomplete(path)?;
+            return self.mark_incomplete(path).map(|()| false);
         }
-        // libgit2 writes an absolute path here, which would not survive a move of the repository.
-        disk::write(
-            &self
-                .common_dir
-                .join("worktrees")
-                .join(name)
-                .join("commondir"),
-            "../..\n",
-        )
-        .map(|()| true)
+        // libgit2 writes an absolute path to `commondir`, which would break if the repository
+        // moved.
+        let admin_dir = self.common_dir.join("worktrees").join(name);
+        disk::write(&admin_dir.join("commondir"), "../..\n")?;
+        Ok(true)
     }
 
-    /// The steps of `git worktree add`, taken apart so that the list is locked for the first alone.
-    fn add_with_git(&self, path: &Path, target: Onto, warnings: &mut Vec<String>) -> Result<Repo> {
+    /// Creates the worktree with the `git` program.
+    ///
+    /// The steps of `git worktree add` are run separately, so that the worktree list is locked only
+    /// for the first one:
+    ///
+    /// 1. Register the worktree, without files.
+    /// 2. Write the files.
+    /// 3. Run the `post-checkout` hook.
+    fn add_with_git(
+        &self,
+        path: &Path,
+        target: CheckoutTarget,
+        warnings: &mut Vec<String>,
+    ) -> Result<Repo> {
         let add = self
             .git(&["worktree", "add", "--quiet", "--no-checkout"])
-            .set(ENDABLE);
+            .with_config(TERMINABLE_MARKER);
         let add = match target {
-            Onto::Branch(branch) => {
-                self.await_locks(&[self.ref_lock(&branch_ref(branch))], Whose::Ours)?;
+            CheckoutTarget::Branch(branch) => {
+                self.wait_for_locks(&[self.ref_lock(&branch_ref(branch))], LockScope::Agentflow)?;
                 add.arg("--").arg(path).arg(branch)
             }
-            Onto::Scratch(commit) => add.args(["--detach", "--"]).arg(path).arg(commit),
+            CheckoutTarget::Scratch(commit) => add.args(["--detach", "--"]).arg(path).arg(commit),
         };
-        let turn = self.lock_registry()?;
+        let registry_lock = self.lock_registry()?;
         add.run()?;
-        drop(turn);
+        drop(registry_lock);
         let checkout = self.open_worktree(path)?;
         self.share_git_crypt_keys(&checkout)?;
         let read_tree = checkout.git(&[
@@ -215,12 +263,8 @@ impl Repo {
             "--no-recurse-submodules",
             "HEAD",
         ]);
-        if self
-            .filling(read_tree)?
-            .run()?
-            .stderr
-            .contains("Error downloading object")
-        {
+        let output = self.with_checkout_settings(read_tree)?.run()?;
+        if output.stderr.contains("Error downloading object") {
             let root = path.display();
             warnings.push(format!(
                 "Some LFS files are not on this machine. Run `git lfs pull` in {root} to get them."
@@ -232,14 +276,15 @@ impl Repo {
         Ok(checkout)
     }
 
-    /// As with git, a failing hook does not undo the checkout.
+    /// Runs the `post-checkout` hook in a new worktree, and returns a warning if it fails. As in
+    /// git, a failing hook does not undo the checkout.
     fn run_post_checkout(&self, checkout: &Repo) -> Result<Option<String>> {
         let commit = checkout.head_commit()?;
         let hook = checkout.git(&["hook", "run", "--ignore-missing", "post-checkout", "--"]);
-        // Git looks for it in the checkout that the worktree is added from.
+        // `git worktree add` takes the hook from the checkout in which it runs, so do the same.
         let hook = hook
-            .set(format!("core.hooksPath={}", self.hooks_folder()?.display()))
-            .set(ENDABLE);
+            .with_config(format!("core.hooksPath={}", self.hooks_folder()?.display()))
+            .with_config(TERMINABLE_MARKER);
         let output = hook
             .args([&*"0".repeat(commit.len()), &commit, "1"])
             .for_hooks(self.watcher.clone())
@@ -251,42 +296,57 @@ impl Repo {
             format!(
                 "The post-checkout hook {}: {}",
                 output.end,
-                output.complaint()
+                output.error_text()
             )
         }))
     }
 
-    pub(super) fn filling(&self, git: Git) -> Result<Git> {
-        let git = self.with_local_lfs(git.set(ENDABLE))?;
+    /// Adds the settings for a git command that writes a worktree's files: the marker for crash
+    /// recovery, offline LFS, and parallel checkout.
+    pub(super) fn with_checkout_settings(&self, git: Git) -> Result<Git> {
+        let git = self.with_local_lfs(git.with_config(TERMINABLE_MARKER))?;
         if self.config()?.get("checkout.workers").is_some() {
             return Ok(git);
         }
-        // Creating the files is most of what a task costs, and by default git does that on one core.
+        // Writing the files is most of the cost of starting a task, and by default git uses only
+        // one core for it.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(git.set(format!("checkout.workers={}", cores.min(MOST_WRITERS))))
+        Ok(git.with_config(format!(
+            "checkout.workers={}",
+            cores.min(MAX_CHECKOUT_WORKERS)
+        )))
     }
 }
 
-/// Sees that the folder for worktrees exists and can be written.
-fn make_room(path: &Path) -> Result<()> {
+/// Creates `path` and its parents. The error has a specific hint if that location is not writable.
+fn create_worktree_folder(path: &Path) -> Result<()> {
     use std::io::ErrorKind::{NotADirectory, PermissionDenied, ReadOnlyFilesystem};
     match fs::create_dir_all(path) {
-        Err(cause) if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem | NotADirectory) => {
-            Err(disk::cannot("create", path)(cause).with_hint(
-                "Choose a folder that can be written, with namespace_update {metadata: {worktree_root: PATH}}, then \
-                 repeat the call.",
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                PermissionDenied | ReadOnlyFilesystem | NotADirectory
+            ) =>
+        {
+            Err(disk::io_error("create", path)(cause).with_hint(
+                "Choose a writable folder with namespace_update \
+                 {metadata: {worktree_root: PATH}}, then repeat the call.",
             ))
         }
-        _ if disk::is_taken(path) => Ok(()),
-        done => done.map_err(disk::cannot("create", path)),
+        _ if disk::entry_exists(path) => Ok(()),
+        result => result.map_err(disk::io_error("create", path)),
     }
 }
 
-pub(super) fn occupied(path: &Path) -> Error {
-    let message = format!("{} is in the way of a worktree.", path.display());
+/// Builds the error for a worktree path at which something else exists.
+pub(super) fn path_occupied_error(path: &Path) -> Error {
+    let message = format!(
+        "A worktree cannot be created at {}, because something else exists there.",
+        path.display()
+    );
     Error::new(
         Code::Git,
         message,
-        "Move it elsewhere, then repeat the call.",
+        "Move that file or folder elsewhere, then repeat the call.",
     )
 }

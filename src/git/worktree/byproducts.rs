@@ -1,4 +1,8 @@
-//! What set-ups, checks and hooks leave in a worktree. Such a file is nobody's work until somebody changes it.
+//! Tracks byproducts: the files that setups, checks and hooks write in a worktree.
+//!
+//! A caller takes a [`Snapshot`] before and after a command, compares the two, and records the
+//! changed files as byproducts. A byproduct is excluded from commits and does not make the worktree
+//! dirty. Once someone changes the file, it counts as work again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -7,56 +11,72 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::untracked::{Caches, Stamp};
+use super::untracked::{Caches, FileStamp};
 use crate::error::Result;
 use crate::git::status::Status;
 use crate::git::{Repo, disk};
 
-const BYPRODUCTS: &str = "byproducts";
-/// A larger file is told by its size and time.
+/// The metadata file that stores [`Byproducts`].
+const BYPRODUCTS_FILE: &str = "byproducts";
+/// The size up to which a file is identified by a hash. A larger file is identified by its size and
+/// modification time.
 const MAX_HASHED_BYTES: u64 = 1 << 20;
 
+/// The kind of command that wrote a byproduct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+// RENAME: Producer
 pub enum Maker {
+    /// A setup command, which prepares a worktree, for example by installing dependencies.
+    #[serde(rename = "SetUp")]
+    // RENAME: Setup
     SetUp,
-    /// Or a hook.
+    /// A check or a git hook.
     Check,
 }
 
+/// A fingerprint of a file, used to detect whether it has changed.
 #[derive(Debug, PartialEq, Eq, Clone, Serialize, Deserialize)]
 enum Content {
+    /// The file does not exist.
     Absent,
+    /// The hash of a small file's content, or of a symbolic link's target.
     Hashed { sha256: String, is_executable: bool },
-    Stamped(Stamp),
+    /// The metadata of anything else, such as a large file.
+    Stamped(FileStamp),
 }
 
 impl Content {
     fn of(path: &Path) -> Self {
-        let Ok(found) = path.symlink_metadata() else {
+        let Ok(metadata) = path.symlink_metadata() else {
             return Self::Absent;
         };
         let bytes = match fs::read_link(path) {
             Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
-            Err(_) if found.is_file() && found.len() <= MAX_HASHED_BYTES => fs::read(path).ok(),
+            Err(_) if metadata.is_file() && metadata.len() <= MAX_HASHED_BYTES => {
+                fs::read(path).ok()
+            }
             Err(_) => None,
         };
         match bytes {
             Some(bytes) => Self::Hashed {
                 sha256: hex::encode(Sha256::digest(bytes)),
-                is_executable: disk::is_executable(&found),
+                is_executable: disk::is_executable(&metadata),
             },
-            None => Self::Stamped(Stamp::of(&found)),
+            None => Self::Stamped(FileStamp::of(&metadata)),
         }
     }
 }
 
+/// One byproduct, as it was when it was recorded.
 #[derive(Serialize, Deserialize)]
 struct Byproduct {
-    maker: Maker,
+    #[serde(rename = "maker")]
+    producer: Maker,
     content: Content,
     is_tracked: bool,
 }
 
+/// The recorded byproducts of a worktree, by path.
 #[derive(Default, Serialize, Deserialize)]
 pub(in crate::git) struct Byproducts(BTreeMap<String, Byproduct>);
 
@@ -65,29 +85,37 @@ impl Byproducts {
         self.0.is_empty()
     }
 
-    /// Whether the file is still as it was left.
-    pub fn holds(&self, root: &Path, path: &str) -> bool {
+    /// Returns whether `path` is a recorded byproduct that has not changed since.
+    pub fn is_unchanged(&self, root: &Path, path: &str) -> bool {
         self.0
             .get(path)
-            .is_some_and(|left| left.content == Content::of(&root.join(path)))
+            .is_some_and(|recorded| recorded.content == Content::of(&root.join(path)))
     }
 
-    pub fn holds_untracked(&self, root: &Path, path: &str) -> bool {
-        self.0.get(path).is_some_and(|left| !left.is_tracked) && self.holds(root, path)
+    /// Like [`Self::is_unchanged`], but only for a file that git does not track.
+    pub fn is_unchanged_untracked(&self, root: &Path, path: &str) -> bool {
+        self.0
+            .get(path)
+            .is_some_and(|recorded| !recorded.is_tracked)
+            && self.is_unchanged(root, path)
     }
 }
 
-/// The files that differ from HEAD at one moment, with the ignored ones that lie outside caches and large folders.
-pub struct Snapshot(BTreeMap<String, Seen>);
+/// The files that differ from HEAD at one moment. It may also include ignored files that are
+/// outside caches and large folders.
+pub struct Snapshot(BTreeMap<String, FileState>);
 
-struct Seen {
+/// The state of one file in a [`Snapshot`].
+struct FileState {
     content: Content,
     is_tracked: bool,
+    /// Whether the file has changes that an agent or a person made.
     is_work: bool,
 }
 
-/// Paths, each with whether HEAD has it.
+/// A set of paths. The value for each path says whether the file exists in HEAD.
 #[derive(Default)]
+// RENAME: FileSet
 pub struct Files(BTreeMap<String, bool>);
 
 impl Files {
@@ -99,36 +127,41 @@ impl Files {
         self.0.keys().cloned().collect()
     }
 
-    /// Those that pass the test, and the rest.
-    pub fn partition(self, test: impl Fn(&String) -> bool) -> (Self, Self) {
-        let (passing, rest) = self.0.into_iter().partition(|(path, _)| test(path));
-        (Self(passing), Self(rest))
+    /// Splits the set into the paths that satisfy `predicate` and the rest.
+    pub fn partition(self, predicate: impl Fn(&String) -> bool) -> (Self, Self) {
+        let (matching, rest) = self.0.into_iter().partition(|(path, _)| predicate(path));
+        (Self(matching), Self(rest))
     }
 }
 
-/// What a command did to a worktree.
+/// The changes that a command made to a worktree.
 #[derive(Default)]
+// RENAME: CommandEffects
 pub struct Effects {
-    /// Untracked or ignored files.
+    /// The untracked or ignored files that the command created or changed.
+    // RENAME: created
     pub made: Files,
-    /// Tracked files that held no uncommitted work.
+    /// The tracked files that the command changed and that had no uncommitted work before.
     pub rewritten: Files,
-    /// It changed a file that held uncommitted work, which stays that.
+    /// Whether the command changed a file that had uncommitted work. Such a file still counts as
+    /// work.
     pub touched_work: bool,
 }
 
 impl Snapshot {
-    pub(in crate::git) fn once_committed(mut self) -> Self {
-        self.0.values_mut().for_each(|seen| seen.is_work = false);
+    /// Returns this snapshot with no file marked as work, as is the case after a commit.
+    pub(in crate::git) fn after_commit(mut self) -> Self {
+        self.0.values_mut().for_each(|state| state.is_work = false);
         self
     }
 
+    /// Returns the changes between the snapshot `before` and this one.
     pub fn since(&self, before: &Self) -> Effects {
         let mut effects = Effects::default();
         for (path, now) in &self.0 {
             match before.0.get(path) {
-                Some(then) if then.content == now.content => {}
-                Some(then) if then.is_work => effects.touched_work = true,
+                Some(earlier) if earlier.content == now.content => {}
+                Some(earlier) if earlier.is_work => effects.touched_work = true,
                 _ if now.is_tracked => drop(effects.rewritten.0.insert(path.clone(), true)),
                 _ => drop(effects.made.0.insert(path.clone(), false)),
             }
@@ -138,47 +171,42 @@ impl Snapshot {
 }
 
 impl Repo {
+    /// Takes a snapshot that includes ignored files. `cache` lists the patterns of the caches to
+    /// skip.
     pub fn snapshot(&self, cache: &[String]) -> Result<Snapshot> {
         let status = self.status()?;
         let ignored = self.small_ignored_files(&status, &Caches::new(cache));
         Ok(self.snapshot_of(&status, &ignored))
     }
 
+    /// Takes a snapshot of the files in `status` and the given `ignored` files.
     pub(in crate::git) fn snapshot_of(&self, status: &Status, ignored: &[String]) -> Snapshot {
-        let (byproducts, copies) = (self.byproducts(), self.copied_files());
-        let work = status
-            .work
-            .iter()
-            .map(|change| (&change.path, !change.is_new(), true));
-        let left_out = status
-            .left_out
-            .iter()
-            .map(|change| (&change.path, !change.is_new(), false));
-        let ignored = ignored.iter().map(|path| {
-            (
-                path,
-                false,
-                !copies.contains(path) && !byproducts.holds(&self.root, path),
-            )
-        });
-        let seen = work
-            .chain(left_out)
-            .chain(ignored)
-            .map(|(path, is_tracked, is_work)| {
-                (
-                    path.clone(),
-                    Seen {
-                        content: Content::of(&self.root.join(path)),
-                        is_tracked,
-                        is_work,
-                    },
-                )
-            });
-        Snapshot(seen.collect())
+        let byproducts = self.byproducts();
+        let copies = self.copied_files();
+        let mut files = BTreeMap::new();
+        let mut add = |path: &String, is_tracked, is_work| {
+            let state = FileState {
+                content: Content::of(&self.root.join(path)),
+                is_tracked,
+                is_work,
+            };
+            files.insert(path.clone(), state);
+        };
+        for change in &status.work {
+            add(&change.path, !change.is_new(), true);
+        }
+        for change in &status.excluded {
+            add(&change.path, !change.is_new(), false);
+        }
+        for path in ignored {
+            let is_work = !copies.contains(path) && !byproducts.is_unchanged(&self.root, path);
+            add(path, false, is_work);
+        }
+        Snapshot(files)
     }
 
-    /// From now on these are left out of commits, for as long as they stay as they are.
-    pub fn record_byproducts(&self, maker: Maker, files: &Files) -> Result<()> {
+    /// Records `files` as byproducts. They are excluded from commits until someone changes them.
+    pub fn record_byproducts(&self, producer: Maker, files: &Files) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
@@ -188,53 +216,60 @@ impl Repo {
             byproducts.0.insert(
                 path.clone(),
                 Byproduct {
-                    maker,
+                    producer,
                     content,
                     is_tracked,
                 },
             );
         }
-        self.write_note(BYPRODUCTS, &byproducts)
+        self.write_metadata(BYPRODUCTS_FILE, &byproducts)
     }
 
     pub(in crate::git) fn byproducts(&self) -> Byproducts {
-        self.read_note(BYPRODUCTS)
+        self.read_metadata(BYPRODUCTS_FILE)
     }
 
+    /// Removes `paths` from the record. The files themselves are not changed.
     pub(in crate::git) fn forget_byproducts(&self, paths: &[String]) -> Result<()> {
         let paths = BTreeSet::from_iter(paths);
         self.retain_byproducts(|path, _| !paths.contains(path))
     }
 
+    /// Removes from the record every byproduct for which `keep` returns `false`.
     pub(super) fn retain_byproducts(&self, keep: impl Fn(&String, Maker) -> bool) -> Result<()> {
         let mut byproducts = self.byproducts();
         let count = byproducts.0.len();
-        byproducts.0.retain(|path, left| keep(path, left.maker));
+        byproducts
+            .0
+            .retain(|path, recorded| keep(path, recorded.producer));
         if byproducts.0.len() == count {
             Ok(())
         } else {
-            self.write_note(BYPRODUCTS, &byproducts)
+            self.write_metadata(BYPRODUCTS_FILE, &byproducts)
         }
     }
 
-    /// Their absence is recorded first, so that after a crash it does not pass for somebody's deletion.
+    /// Deletes the files at `paths`. If a setup wrote one of them, all setups have to run again.
+    ///
+    /// The files are recorded as absent first. After a crash, their deletion would otherwise be
+    /// mistaken for work.
     pub(in crate::git) fn delete_byproducts(&self, paths: &[String]) -> Result<()> {
         let mut byproducts = self.byproducts();
         for path in paths {
-            let gone = Byproduct {
-                maker: Maker::Check,
+            let deleted = Byproduct {
+                producer: Maker::Check,
                 content: Content::Absent,
                 is_tracked: true,
             };
             if byproducts
                 .0
-                .insert(path.clone(), gone)
-                .is_some_and(|left| left.maker == Maker::SetUp)
+                .insert(path.clone(), deleted)
+                .is_some_and(|recorded| recorded.producer == Maker::SetUp)
             {
-                self.forget_set_ups()?;
+                self.invalidate_setups()?;
             }
         }
-        self.write_note(BYPRODUCTS, &byproducts)?;
+        self.write_metadata(BYPRODUCTS_FILE, &byproducts)?;
         paths
             .iter()
             .try_for_each(|path| disk::remove_file(&self.root.join(path)))

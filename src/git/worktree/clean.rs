@@ -1,132 +1,170 @@
-//! Makes a used worktree as good as a new one: only copies, what the set-up made, and caches stay.
+//! Removes untracked files from a used worktree, so that it behaves like a new one.
 //!
-//! What the set-up made stays file by file, and only while all of it is as the set-up left it. Otherwise a build that
-//! wrote into the set-up's folder could pass the next commit's tests.
+//! Only three kinds of untracked file remain: copies, caches, and the files that setups created.
+//! The setups' files are tracked one by one, and are kept only if none of them has changed.
+//! Otherwise, a build that wrote into a setup's folder could make the tests of the next commit pass
+//! wrongly.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::byproducts::Maker;
-use super::installed::Installed;
-use super::untracked::{Caches, Found, MOST_HANDMADE_FILES, Stamp};
+use super::setup_files::SetupFiles;
+use super::untracked::{Caches, FileStamp, MAX_HANDWRITTEN_FILES, UntrackedEntry};
 use crate::error::Result;
 use crate::git::{Repo, disk};
 
+/// The size above which removing a folder produces a warning.
 const LARGE_BYTES: u64 = 8 << 20;
 
-/// The `[worktree]` settings that say which untracked files belong in one.
+/// The `[worktree]` settings of agentflow.toml that say which untracked files belong in a worktree.
 #[derive(Clone, Copy, Default)]
 pub struct KeepList<'a> {
+    /// The files and folders to copy from the main checkout.
     pub copy: &'a [String],
+    /// The patterns of the caches, which cleaning keeps.
     pub cache: &'a [String],
 }
 
+/// What remains in a worktree after cleaning.
 #[derive(Default)]
-pub(super) struct Cleaned {
+pub(super) struct CleanOutcome {
+    /// The paths of the caches that were kept.
     pub caches: BTreeSet<PathBuf>,
-    /// The files that are still the set-up's.
-    pub installed: Installed,
+    /// The files created by setups that were kept.
+    pub setup_files: SetupFiles,
     pub warnings: Vec<String>,
 }
 
 impl Repo {
-    /// Also removes what the set-ups picked by `undo` made, which are then due again.
+    /// Removes all untracked and ignored files except copies, caches and the setups' files.
+    ///
+    /// The files of the setups that `should_undo` selects are removed too, and those setups have to
+    /// run again.
     pub(super) fn clean(
         &self,
         cache: &[String],
-        undo: impl Fn(&String) -> bool,
-    ) -> Result<Cleaned> {
-        let found = self.untracked(&Caches::new(cache))?;
-        let (was_installed, copies) = (self.installed(), self.copied_files());
-        let installed = self.still_installed(&was_installed, &found, undo)?;
+        should_undo: impl Fn(&String) -> bool,
+    ) -> Result<CleanOutcome> {
+        let untracked_entries = self.untracked(&Caches::new(cache))?;
+        let previous_setup_files = self.setup_files();
+        let copies = self.copied_files();
+        let setup_files =
+            self.retain_valid_setup_files(&previous_setup_files, &untracked_entries, should_undo)?;
         let mut needed: HashSet<&Path> = HashSet::new();
-        for one in &found {
-            let name = one.name();
-            if one.is_cache || installed.contains_key(&name) || copies.contains(&name) {
-                needed.extend(one.path.ancestors());
+        for entry in &untracked_entries {
+            let name = entry.name();
+            if entry.is_cache || setup_files.contains_key(&name) || copies.contains(&name) {
+                needed.extend(entry.path.ancestors());
             }
         }
 
-        let (mut warnings, mut rest) = (Vec::new(), found.as_slice());
+        // Each folder is listed directly before its contents, so a folder that is not needed can be
+        // removed as a whole.
+        let mut warnings = Vec::new();
+        let mut rest = untracked_entries.as_slice();
         while let [top, ..] = rest {
             if needed.contains(&*top.path) {
                 rest = &rest[1..];
                 continue;
             }
-            let (all, later) = rest.split_at(
-                rest.iter()
-                    .take_while(|one| one.path.starts_with(&top.path))
-                    .count(),
-            );
+            let subtree_len = rest
+                .iter()
+                .take_while(|entry| entry.path.starts_with(&top.path))
+                .count();
+            let (subtree, later) = rest.split_at(subtree_len);
             rest = later;
-            if top.stamp != Stamp::Folder {
+            if top.stamp != FileStamp::Folder {
                 disk::remove_file(&self.root.join(&top.path))?;
                 continue;
             }
-            self.throw_away(&self.root.join(&top.path))?;
-            if !was_installed.contains_key(&top.name()) {
-                warnings.extend(warning_if_large(all));
+            self.delete_folder(&self.root.join(&top.path))?;
+            if !previous_setup_files.contains_key(&top.name()) {
+                warnings.extend(warning_if_large(subtree));
             }
         }
-        self.retain_byproducts(|_, maker| maker == Maker::SetUp)?;
-        let caches = found
+        self.retain_byproducts(|_, producer| producer == Maker::SetUp)?;
+        let caches = untracked_entries
             .into_iter()
-            .filter(|one| one.is_cache)
-            .map(|one| one.path)
+            .filter(|entry| entry.is_cache)
+            .map(|entry| entry.path)
             .collect();
-        Ok(Cleaned {
+        Ok(CleanOutcome {
             caches,
-            installed,
+            setup_files,
             warnings,
         })
     }
 
-    /// Removes what the set-ups picked by `undo` made, so that they start from nothing. Only for a clean worktree.
-    pub fn undo_set_ups(&self, cache: &[String], undo: impl Fn(&String) -> bool) -> Result<()> {
-        if self.installed().values().any(|(owner, _)| undo(owner)) {
-            self.clean(cache, &undo)?;
+    /// Removes the files and reverts the edits of the setups that `should_undo` selects, so that
+    /// they start from scratch.
+    ///
+    /// This also deletes other untracked files, so the worktree must have no uncommitted work.
+    // RENAME: undo_setups
+    pub fn undo_set_ups(
+        &self,
+        cache: &[String],
+        should_undo: impl Fn(&String) -> bool,
+    ) -> Result<()> {
+        if self
+            .setup_files()
+            .values()
+            .any(|(setup, _)| should_undo(setup))
+        {
+            self.clean(cache, &should_undo)?;
         }
-        self.revert_set_up_rewrites(undo)
+        self.revert_set_up_rewrites(should_undo)
     }
 
-    /// The record is cut down before any file goes, so a crash leaves no set-up counted that has lost its files.
-    fn still_installed(
+    /// Returns the setups' files that can be kept, and removes the others from the metadata. If any
+    /// recorded file has changed, none is kept.
+    ///
+    /// The metadata is updated before any file is deleted. A crash therefore cannot leave a setup
+    /// recorded as complete when its files are gone.
+    fn retain_valid_setup_files(
         &self,
-        was: &Installed,
-        found: &[Found],
-        undo: impl Fn(&String) -> bool,
-    ) -> Result<Installed> {
-        let stamps: HashMap<String, Stamp> =
-            found.iter().map(|one| (one.name(), one.stamp)).collect();
-        let is_whole = was
+        recorded: &SetupFiles,
+        untracked_entries: &[UntrackedEntry],
+        should_undo: impl Fn(&String) -> bool,
+    ) -> Result<SetupFiles> {
+        let stamps: HashMap<String, FileStamp> = untracked_entries
+            .iter()
+            .map(|entry| (entry.name(), entry.stamp))
+            .collect();
+        let all_unchanged = recorded
             .iter()
             .all(|(path, (_, stamp))| stamps.get(path) == Some(stamp));
-        let stays = |set_up: &String| is_whole && !undo(set_up);
-        let mut set_ups = self.set_ups();
-        if !set_ups.keys().all(stays) {
-            set_ups.retain(|name, _| stays(name));
-            self.save_set_ups(&set_ups)?;
+        let is_kept = |setup: &String| all_unchanged && !should_undo(setup);
+        let mut completed = self.set_ups();
+        if !completed.keys().all(is_kept) {
+            completed.retain(|name, _| is_kept(name));
+            self.save_set_ups(&completed)?;
         }
-        let mut installed = was.clone();
-        installed.retain(|_, (owner, _)| stays(owner));
-        if installed.len() < was.len() {
-            self.save_installed(&installed)?;
+        let mut setup_files = recorded.clone();
+        setup_files.retain(|_, (setup, _)| is_kept(setup));
+        if setup_files.len() < recorded.len() {
+            self.save_setup_files(&setup_files)?;
         }
-        Ok(installed)
+        Ok(setup_files)
     }
 }
 
-/// `all` is a folder and then its content.
-fn warning_if_large(all: &[Found]) -> Option<String> {
-    let files = all.iter().filter(|one| one.stamp != Stamp::Folder).count();
-    let bytes: u64 = all.iter().map(|one| one.stamp.bytes()).sum();
-    let name = all
+/// Returns a warning that a removed folder was large, and suggests declaring it as a cache.
+/// `subtree` is the folder followed by its contents.
+fn warning_if_large(subtree: &[UntrackedEntry]) -> Option<String> {
+    let files = subtree
+        .iter()
+        .filter(|entry| entry.stamp != FileStamp::Folder)
+        .count();
+    let bytes: u64 = subtree.iter().map(|entry| entry.stamp.bytes()).sum();
+    let name = subtree
         .first()
-        .filter(|_| files > MOST_HANDMADE_FILES || bytes > LARGE_BYTES)?
+        .filter(|_| files > MAX_HANDWRITTEN_FILES || bytes > LARGE_BYTES)?
         .name();
     Some(format!(
-        "The folder {name}/ ({files} files, {} MiB) was removed to get a clean worktree. If its build tracks its own \
-         inputs, `[worktree] cache = [{name:?}]` in agentflow.toml keeps it.",
+        "The folder {name}/ ({files} files, {} MiB) was removed to get a clean worktree. If it is \
+         the output of a build tool that detects changed inputs by itself, keep it by setting \
+         `[worktree] cache = [{name:?}]` in agentflow.toml.",
         bytes.div_ceil(1 << 20)
     ))
 }

@@ -1,44 +1,52 @@
-//! Brings a new worktree the untracked files it needs, and remembers them so that they are never committed.
+//! Copies untracked files, such as `.env`, from the main checkout into a worktree.
+//!
+//! The copied paths are recorded, so that agentflow never commits them.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use super::clean::Cleaned;
-use super::untracked::Stamp;
+use super::clean::CleanOutcome;
+use super::untracked::FileStamp;
 use crate::error::Result;
 use crate::git::{Repo, disk};
 
+/// The project file that lists the ignored files to copy, in `.gitignore` syntax.
 const INCLUDE_FILE: &str = ".worktreeinclude";
-const COPIED: &str = "copied";
+/// The metadata file that lists the copied paths, separated by NUL bytes.
+const COPIED_FILE: &str = "copied";
 
 impl Repo {
-    /// Copies what `.worktreeinclude` and `named` ask for, and returns warnings. A worktree that is `reused` gets
-    /// today's version of each copy that has changed on either side.
+    /// Copies into `checkout` the paths in `named`, the files that match `.worktreeinclude`, and
+    /// ignored hooks. Returns warnings.
+    ///
+    /// `reused` is given for a worktree that has been used before and was just cleaned. In that
+    /// case, a copy is made again if it or its original has changed, and is removed if it is no
+    /// longer wanted.
     pub(super) fn copy_into(
         &self,
         checkout: &Repo,
         named: &[String],
-        reused: Option<&Cleaned>,
+        reused: Option<&CleanOutcome>,
     ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         let earlier = checkout.copied_files();
         let mut copier = Copier {
             from: &self.root,
             to: &checkout.root,
-            current: BTreeSet::new(),
+            up_to_date: BTreeSet::new(),
             copied: BTreeSet::new(),
-            latest: None,
+            max_modified: None,
         };
         if let Some(cleaned) = reused {
-            copier.latest = checkout
+            copier.max_modified = checkout
                 .root
                 .join(".git")
                 .metadata()
                 .and_then(|link| link.modified())
                 .ok();
-            copier.sort_out(checkout, &earlier, cleaned)?;
+            copier.remove_outdated(checkout, &earlier, cleaned)?;
         }
         for name in named
             .iter()
@@ -51,9 +59,9 @@ impl Repo {
                 .collect();
             if !copier.is_inside(&path) {
                 warnings.push(format!(
-                    "{name} was not copied: it does not lie inside the worktree."
+                    "{name} was not copied: it is not inside the worktree."
                 ));
-            } else if !disk::is_taken(&self.root.join(&path)) {
+            } else if !disk::entry_exists(&self.root.join(&path)) {
                 warnings.push(format!(
                     "{name} was not copied: it does not exist in {}.",
                     self.root.display()
@@ -63,28 +71,29 @@ impl Repo {
                     Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
                         warnings.push(format!("{name} was not copied: {cause}."));
                     }
-                    done => done.map_err(disk::cannot("copy", &path))?,
+                    result => result.map_err(disk::io_error("copy", &path))?,
                 }
             }
         }
-        for unwanted in copier.current.difference(&copier.copied) {
+        for unwanted in copier.up_to_date.difference(&copier.copied) {
             disk::remove_file(&checkout.root.join(unwanted))?;
         }
         if copier.copied != earlier {
             disk::write(
-                &checkout.note(COPIED),
+                &checkout.metadata_file(COPIED_FILE),
                 Vec::from_iter(copier.copied).join("\0"),
             )?;
         }
         Ok(warnings)
     }
 
+    /// Returns the paths that were copied into this worktree.
     pub(in crate::git) fn copied_files(&self) -> BTreeSet<String> {
-        let list = fs::read_to_string(self.note(COPIED)).unwrap_or_default();
+        let list = fs::read_to_string(self.metadata_file(COPIED_FILE)).unwrap_or_default();
         list.split_terminator('\0').map(str::to_owned).collect()
     }
 
-    /// Copies that an agent's own `git add` has taken.
+    /// Returns the copies that git now tracks, for example because an agent ran `git add` itself.
     pub fn committed_copies(&self) -> Result<Vec<String>> {
         let copied = self.copied_files();
         if copied.is_empty() {
@@ -105,7 +114,10 @@ impl Repo {
             .collect())
     }
 
-    /// Tools such as husky generate their hooks in an ignored folder, which git looks for in each worktree.
+    /// Returns the ignored files in a relative `core.hooksPath` folder.
+    ///
+    /// Tools such as husky generate their hooks in an ignored folder, and git looks for that folder
+    /// in each worktree.
     fn untracked_hooks(&self) -> Result<Vec<String>> {
         let is_inside = |path: &&Path| {
             path.components()
@@ -127,12 +139,12 @@ impl Repo {
             "--",
         ]);
         Ok(list
-            .arg(format!(":(literal){}", disk::slashed(folder)))
+            .arg(format!(":(literal){}", disk::to_slash_path(folder)))
             .run()?
             .fields())
     }
 
-    /// The ignored files that match a pattern of `.worktreeinclude`.
+    /// Returns the ignored files that match a pattern in `.worktreeinclude`.
     fn included_files(&self, warnings: &mut Vec<String>) -> Result<Vec<String>> {
         let Ok(patterns) = fs::read(self.root.join(INCLUDE_FILE)) else {
             return Ok(Vec::new());
@@ -153,7 +165,8 @@ impl Repo {
                 INCLUDE_FILE,
             ])
             .run()?;
-        // A name ending in a slash is another repository. `./` keeps a leading colon from being read as magic.
+        // A name that ends in a slash is a nested repository. The prefix `./` prevents git from
+        // reading a leading colon as pathspec magic.
         let files = matching
             .fields()
             .into_iter()
@@ -162,29 +175,33 @@ impl Repo {
         let ignored = self
             .git(&["check-ignore", "-z", "--stdin"])
             .stdin(files)
-            .answer()?
+            .optional_line()?
             .unwrap_or_default();
         Ok(ignored.split_terminator('\0').map(str::to_owned).collect())
     }
 }
 
+/// The state of one call to [`Repo::copy_into`].
 struct Copier<'a> {
     from: &'a Path,
     to: &'a Path,
-    /// Earlier copies that need not be made again.
-    current: BTreeSet<String>,
+    /// The earlier copies that are still up to date.
+    up_to_date: BTreeSet<String>,
+    /// All copies that the worktree should have, whether they were just made or were up to date.
     copied: BTreeSet<String>,
-    /// When a reused worktree was made. A build copied in with a later time would look newer than its sources.
-    latest: Option<SystemTime>,
+    /// The latest modification time that a copy may get: the time when the reused worktree was
+    /// created. Build output with a later time would look newer than its source files.
+    max_modified: Option<SystemTime>,
 }
 
 impl Copier<'_> {
-    /// Removes the `earlier` copies that are out of date, unless the commit has come to track them.
-    fn sort_out(
+    /// Deletes the `earlier` copies that are out of date, and records the others as up to date. A
+    /// path that git now tracks is left alone.
+    fn remove_outdated(
         &mut self,
         checkout: &Repo,
         earlier: &BTreeSet<String>,
-        cleaned: &Cleaned,
+        cleaned: &CleanOutcome,
     ) -> Result<()> {
         if earlier.is_empty() {
             return Ok(());
@@ -192,40 +209,46 @@ impl Copier<'_> {
         let tracked = checkout.tracked_files()?;
         for name in earlier.difference(&tracked) {
             let path = Path::new(name);
-            let (Some(copy), true) = (Stamp::at(&self.to.join(path)), self.is_inside(path)) else {
+            let Some(copy) = FileStamp::at(&self.to.join(path)) else {
                 continue;
             };
+            if !self.is_inside(path) {
+                continue;
+            }
             let original = self
                 .from
                 .join(path)
                 .metadata()
                 .ok()
-                .map(|found| Stamp::of(&found));
-            let is_set_ups = cleaned.installed.contains_key(name);
-            let is_current = match (original, copy) {
-                _ if path
-                    .ancestors()
-                    .any(|folder| cleaned.caches.contains(folder)) =>
+                .map(|metadata| FileStamp::of(&metadata));
+            let is_setup_file = cleaned.setup_files.contains_key(name);
+            let is_in_cache = path
+                .ancestors()
+                .any(|folder| cleaned.caches.contains(folder));
+            // A copy inside a cache is always kept. A copy that a setup rewrote is kept unless the
+            // original is newer. Any other copy must match its original.
+            let is_up_to_date = match (original, copy) {
+                _ if is_in_cache => true,
+                (Some(FileStamp::File(_, original_time)), FileStamp::File(_, copy_time))
+                    if is_setup_file =>
                 {
-                    true
-                }
-                (Some(Stamp::File(_, written)), Stamp::File(_, rewritten)) if is_set_ups => {
-                    written <= rewritten
+                    original_time <= copy_time
                 }
                 _ => original == Some(copy),
             };
-            if is_current {
-                self.current.insert(name.clone());
+            if is_up_to_date {
+                self.up_to_date.insert(name.clone());
                 continue;
-            } else if is_set_ups {
-                checkout.forget_set_ups()?;
+            } else if is_setup_file {
+                checkout.invalidate_setups()?;
             }
             fs::remove_file(self.to.join(path)).ok();
         }
         Ok(())
     }
 
-    /// Whether writing `path` stays in the worktree, even if the branch has a link where a folder was expected.
+    /// Returns whether writing to `path` stays inside the worktree and outside `.git`. The branch
+    /// may have a symbolic link where a folder is expected, so links are rejected as parents.
     fn is_inside(&self, path: &Path) -> bool {
         let is_plain =
             |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
@@ -237,12 +260,19 @@ impl Copier<'_> {
                 .any(|folder| self.to.join(folder).is_symlink())
     }
 
-    /// Never replaces what the branch has. A link to a file is followed only if it was asked for by name.
+    /// Copies a file, link or folder. Anything that already exists in the worktree is left
+    /// unchanged.
+    ///
+    /// `follow` is true for a path that was requested by name. Only then is a symbolic link
+    /// resolved. Links inside a copied folder are copied as links.
     fn copy(&mut self, path: &Path, follow: bool) -> io::Result<()> {
-        let (source, target) = (self.from.join(path), self.to.join(path));
+        let source = self.from.join(path);
+        let target = self.to.join(path);
         let kind = source.symlink_metadata()?.file_type();
         if kind.is_dir() {
-            let is_blocked = target.symlink_metadata().is_ok_and(|found| !found.is_dir());
+            let is_blocked = target
+                .symlink_metadata()
+                .is_ok_and(|metadata| !metadata.is_dir());
             if !is_blocked && !self.to.starts_with(&source) {
                 for entry in fs::read_dir(&source)? {
                     let name = entry?.file_name();
@@ -253,10 +283,10 @@ impl Copier<'_> {
             }
             return Ok(());
         }
-        if self.current.contains(&disk::slashed(path)) {
-            self.copied.insert(disk::slashed(path));
+        if self.up_to_date.contains(&disk::to_slash_path(path)) {
+            self.copied.insert(disk::to_slash_path(path));
         }
-        if disk::is_taken(&target) || !(kind.is_file() || kind.is_symlink()) {
+        if disk::entry_exists(&target) || !(kind.is_file() || kind.is_symlink()) {
             return Ok(());
         }
         fs::create_dir_all(target.parent().unwrap_or(self.to))?;
@@ -265,19 +295,18 @@ impl Copier<'_> {
             fs::copy(&source, &target)?;
             disk::set_modified(
                 &target,
-                self.latest.map_or(modified, |latest| modified.min(latest)),
+                self.max_modified
+                    .map_or(modified, |max_modified| modified.min(max_modified)),
             )?;
         } else {
-            disk::link(
-                &if follow {
-                    disk::resolve(&source)
-                } else {
-                    fs::read_link(&source)?
-                },
-                &target,
-            )?;
+            let link_target = if follow {
+                disk::resolve(&source)
+            } else {
+                fs::read_link(&source)?
+            };
+            disk::symlink(&link_target, &target)?;
         }
-        self.copied.insert(disk::slashed(path));
+        self.copied.insert(disk::to_slash_path(path));
         Ok(())
     }
 }

@@ -1,17 +1,19 @@
-//! The worktrees that agentflow makes: recognising, adding, filling and removing them.
+//! Creates, cleans, reuses and removes the worktrees that agentflow manages.
+//!
+//! A *task worktree* has a branch checked out, and an agent works in it. When its work has landed,
+//! it is removed or kept *warm* for another task. A *scratch worktree* has a detached HEAD, and is
+//! reset before each use.
 
 mod add;
 mod byproducts;
 mod clean;
 mod copy;
-mod installed;
-mod notes;
-mod probe;
+mod metadata;
 mod registry;
 mod remove;
-mod repair;
 mod rescue;
 mod scratch;
+mod setup_files;
 mod submodule;
 mod trash;
 mod untracked;
@@ -20,7 +22,7 @@ mod warm;
 pub use add::NewWorktree;
 pub use byproducts::{Effects, Files, Maker};
 pub use clean::KeepList;
-pub use probe::Probe;
-pub(super) use registry::folder_of;
+pub use registry::Probe;
+pub(super) use registry::worktree_path_of;
 pub use remove::{Disposal, Retired};
 pub use trash::folder_bytes;

@@ -1,104 +1,243 @@
-//! The repository's entries for its worktrees, and our notes of those still being made.
+//! Manages git's list of worktrees: finds, locks and repairs its entries, and tracks which
+//! worktrees are incomplete.
 //!
-//! `git worktree prune` would also drop the user's entries, so ours are taken out one by one, each by a single rename.
+//! Git registers each worktree in an *admin directory*, `.git/worktrees/NAME`. agentflow removes
+//! its own admin directories one by one, each with a single rename. It never runs
+//! `git worktree prune`, which would also remove the user's.
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::git::orphan::end_orphans;
+use crate::error::{Code, Error, Result};
+use crate::git::command::Git;
+use crate::git::layout::{RELOCATE_HINT, is_git_dir, linked_git_dir};
+use crate::git::recovery::terminate_orphans;
 use crate::git::{Lock, Repo, disk, safe_name};
 
-/// Where the worktree of this entry is, or was.
-pub(in crate::git) fn folder_of(entry: &Path) -> Option<PathBuf> {
-    let dot_git = Some(disk::read_line(&entry.join("gitdir"))).filter(|line| !line.is_empty())?;
-    entry.join(dot_git).parent().map(disk::resolve)
+/// What exists at a path where a worktree of this repository is expected.
+#[derive(Debug)]
+// RENAME: WorktreeState
+pub enum Probe {
+    /// Nothing, an empty folder, or an incomplete worktree.
+    Missing,
+    /// Something that is not a worktree of this repository.
+    Foreign,
+    /// A usable worktree of this repository.
+    Present(Repo),
+}
+
+/// Returns the path of the worktree that `admin_dir` belongs to. That folder may no longer exist.
+pub(in crate::git) fn worktree_path_of(admin_dir: &Path) -> Option<PathBuf> {
+    let dot_git =
+        Some(disk::read_line(&admin_dir.join("gitdir"))).filter(|line| !line.is_empty())?;
+    admin_dir.join(dot_git).parent().map(disk::resolve)
 }
 
 impl Repo {
-    pub(super) fn entries(&self) -> impl Iterator<Item = PathBuf> + use<> {
+    /// Finds out what exists at `path`. Fails if the worktree still points to a previous location
+    /// of the repository.
+    ///
+    /// In a worktree that agentflow created, this also removes stale git lock files, so that the
+    /// agent's git commands work again.
+    pub fn probe_worktree(&self, path: impl AsRef<Path>) -> Result<Probe> {
+        let path = path.as_ref();
+        let Ok(metadata) = path.symlink_metadata() else {
+            return Ok(Probe::Missing);
+        };
+        if !metadata.is_dir() {
+            return Ok(Probe::Foreign);
+        }
+        if self.is_incomplete(path)
+            || std::fs::read_dir(path).is_ok_and(|mut names| names.next().is_none())
+        {
+            return Ok(Probe::Missing);
+        }
+        let Some(git_dir) = linked_git_dir(path).map(|git_dir| disk::resolve(&git_dir)) else {
+            return Ok(Probe::Foreign);
+        };
+        let admin_dirs = self.common_dir.join("worktrees");
+        if git_dir.parent() == Some(&admin_dirs)
+            && !disk::read_line(&git_dir.join("HEAD")).is_empty()
+        {
+            let checkout = self.open_worktree(path)?;
+            if checkout.is_ours() {
+                checkout.clear_stale_locks();
+            }
+            return Ok(Probe::Present(checkout));
+        }
+        if !git_dir.exists()
+            && git_dir
+                .file_name()
+                .is_some_and(|name| admin_dirs.join(name).exists())
+        {
+            let message = format!(
+                "The worktree {} still points to the repository's previous location.",
+                path.display()
+            );
+            return Err(Error::new(Code::Git, message, RELOCATE_HINT));
+        }
+        Ok(Probe::Foreign)
+    }
+
+    /// Returns the admin directories of all linked worktrees, including the user's.
+    pub(super) fn admin_dirs(&self) -> impl Iterator<Item = PathBuf> + use<> {
         disk::children(&self.common_dir.join("worktrees"))
     }
 
-    pub(super) fn entry_for(&self, path: &Path) -> Option<PathBuf> {
+    /// Returns the admin directory of the worktree at `path`, if it is registered.
+    pub(super) fn admin_dir_for(&self, path: &Path) -> Option<PathBuf> {
         let path = disk::resolve(path);
-        let points_here = |entry: &PathBuf| folder_of(entry).as_ref() == Some(&path);
+        let points_here = |admin_dir: &PathBuf| worktree_path_of(admin_dir).as_ref() == Some(&path);
         let likely = self.common_dir.join("worktrees").join(path.file_name()?);
         Some(likely)
             .filter(points_here)
-            .or_else(|| self.entries().find(points_here))
+            .or_else(|| self.admin_dirs().find(points_here))
     }
 
-    /// Git can fail on an entry that another git is writing, so changes to the list take turns.
+    /// Locks the list of worktrees for a change. Git can fail if it reads an admin directory that
+    /// another process is still writing.
     pub(super) fn lock_registry(&self) -> Result<Lock> {
         self.lock("worktree list", || true)
     }
 
-    /// Keeps other calls away from one worktree while it is made or removed.
+    /// Locks the worktree at `path`, so that only one call creates, resets or removes it at a time.
     pub(super) fn lock_worktree(&self, path: &Path) -> Result<Lock> {
-        self.lock(&key(path), || true)
+        self.lock(&worktree_key(path), || true)
     }
 
     pub(super) fn try_lock_worktree(&self, path: &Path) -> Result<Option<Lock>> {
-        self.try_lock(&key(path))
+        self.try_lock(&worktree_key(path))
     }
 
-    pub(super) fn is_pending(&self, path: &Path) -> bool {
-        self.pending_note(path).exists()
+    /// Returns whether the worktree at `path` is marked as incomplete.
+    pub(super) fn is_incomplete(&self, path: &Path) -> bool {
+        self.incomplete_marker(path).exists()
     }
 
-    /// From here until `finish`, whatever is at `path` is ours and holds nobody's work.
-    pub(super) fn begin(&self, path: &Path) -> Result<()> {
+    /// Marks the worktree at `path` as incomplete.
+    ///
+    /// Until [`Self::mark_complete`] is called, recovery may delete everything at `path`. The
+    /// caller must be sure that it contains no work.
+    pub(super) fn mark_incomplete(&self, path: &Path) -> Result<()> {
         disk::write(
-            &self.pending_note(path),
+            &self.incomplete_marker(path),
             disk::resolve(path).to_string_lossy().as_bytes(),
         )
     }
 
-    pub(super) fn finish(&self, path: &Path) -> Result<()> {
-        let note = self.pending_note(path);
-        disk::remove_file(&note)?;
-        // A note that came back after a power cut would condemn the work done since.
-        disk::sync(note.parent().as_slice())
+    /// Removes the marker that [`Self::mark_incomplete`] wrote.
+    pub(super) fn mark_complete(&self, path: &Path) -> Result<()> {
+        let marker = self.incomplete_marker(path);
+        disk::remove_file(&marker)?;
+        // Flush the removal. If the marker reappeared after a power failure, the worktree would be
+        // deleted with all the work done since.
+        disk::flush(marker.parent().as_slice())
     }
 
-    /// Undoes an unfinished worktree. The caller holds its lock.
-    pub(super) fn discard_pending(&self, path: &Path) -> Result<()> {
-        if !self.is_pending(path) {
+    /// Deletes the worktree at `path` if it is marked as incomplete. The caller must have its lock.
+    ///
+    /// 1. Terminate any git that a killed agentflow left writing there.
+    /// 2. Delete the folder.
+    /// 3. Delete the admin directory. If that is half written and names no worktree yet, it is
+    ///    recognized by its own name.
+    /// 4. Remove the marker last, so that the next call repeats these steps after a crash.
+    pub(super) fn discard_if_incomplete(&self, path: &Path) -> Result<()> {
+        if !self.is_incomplete(path) {
             return Ok(());
         }
-        end_orphans(path);
-        self.throw_away(path)?;
-        let _turn = self.lock_registry()?;
+        terminate_orphans(path);
+        self.delete_folder(path)?;
+        let _lock = self.lock_registry()?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        for entry in self.entries() {
-            let is_named_after = entry
+        for admin_dir in self.admin_dirs() {
+            let has_matching_name = admin_dir
                 .file_name()
-                .is_some_and(|entry| entry.to_string_lossy().starts_with(&*name));
-            if folder_of(&entry).map_or(is_named_after, |folder| folder == disk::resolve(path)) {
-                self.throw_away(&entry)?;
+                .is_some_and(|dir_name| dir_name.to_string_lossy().starts_with(&*name));
+            if worktree_path_of(&admin_dir)
+                .map_or(has_matching_name, |folder| folder == disk::resolve(path))
+            {
+                self.delete_folder(&admin_dir)?;
             }
         }
-        self.finish(path)
+        self.mark_complete(path)
     }
 
-    /// Undoes the worktrees whose makers were killed; a half-written entry can stop every git that lists them.
+    /// Deletes every incomplete worktree that no running call has locked. A half-written admin
+    /// directory can break every git command that lists worktrees.
     pub(super) fn discard_abandoned(&self) -> Result<()> {
-        for note in disk::children(&self.state_dir().join("pending")) {
-            let path = PathBuf::from(disk::read_line(&note));
-            if note == self.pending_note(&path)
-                && let Some(_turn) = self.try_lock_worktree(&path)?
+        for marker in disk::children(&self.state_dir().join("pending")) {
+            let path = PathBuf::from(disk::read_line(&marker));
+            if marker == self.incomplete_marker(&path)
+                && let Some(_lock) = self.try_lock_worktree(&path)?
             {
-                self.discard_pending(&path)?;
+                self.discard_if_incomplete(&path)?;
             }
         }
         Ok(())
     }
 
-    fn pending_note(&self, path: &Path) -> PathBuf {
-        self.state_dir().join("pending").join(key(path))
+    /// Returns the path of the file that marks a worktree as incomplete. The file contains the
+    /// worktree's path.
+    fn incomplete_marker(&self, path: &Path) -> PathBuf {
+        self.state_dir().join("pending").join(worktree_key(path))
+    }
+
+    /// Repairs the links between this repository and a worktree after either has moved. The
+    /// worktree was at `old` and is now at `new`. Returns whether an existing worktree folder
+    /// needed the repair.
+    ///
+    /// `git worktree repair` is not used, because it would also rewrite the user's worktrees, even
+    /// those of a repository that this one was copied from.
+    pub fn repair_worktree(&self, old: &Path, new: &Path) -> Result<bool> {
+        let old = disk::resolve(old);
+        let new = disk::resolve(new);
+        let back_link = format!("{}\n", new.join(".git").display());
+        let Some(target) = linked_git_dir(&new).map(|target| disk::resolve(&target)) else {
+            // The worktree's folder does not exist. Point the admin directory at the path where the
+            // worktree will be created again.
+            if old != new
+                && let Some(admin_dir) = self.admin_dir_for(&old)
+            {
+                disk::write(&admin_dir.join("gitdir"), back_link)?;
+            }
+            return Ok(false);
+        };
+        let admin_dir = self
+            .common_dir
+            .join("worktrees")
+            .join(target.file_name().unwrap_or_default());
+        let belongs_to_another_repository =
+            target != admin_dir && worktree_path_of(&target).as_ref() == Some(&new);
+        let was_linked = target == admin_dir && worktree_path_of(&admin_dir).as_ref() == Some(&new);
+        if !admin_dir.join("HEAD").exists() || belongs_to_another_repository {
+            return Ok(false);
+        }
+        disk::write(&admin_dir.join("gitdir"), back_link)?;
+        link_git_dir(&new, &admin_dir).map(|()| !was_linked)
     }
 }
 
-fn key(path: &Path) -> String {
+/// Returns the name that identifies the worktree at `path` in lock files and markers.
+fn worktree_key(path: &Path) -> String {
     safe_name("worktree", &[&disk::resolve(path).to_string_lossy()])
+}
+
+/// Points `checkout` at `git_dir`, and each of its submodules at its own git directory.
+fn link_git_dir(checkout: &Path, git_dir: &Path) -> Result<()> {
+    disk::write(
+        &checkout.join(".git"),
+        format!("gitdir: {}\n", git_dir.display()),
+    )?;
+    for (name, path) in super::submodule::submodules_with_folder(checkout)? {
+        let folder = checkout.join(path);
+        let module = git_dir.join("modules").join(name);
+        if folder.join(".git").is_file()
+            && is_git_dir(&module)
+            && disk::resolve(&module).starts_with(git_dir)
+        {
+            let config = Git::new(checkout, &["config", "--file"]).arg(module.join("config"));
+            config.arg("core.worktree").arg(&folder).run()?;
+            link_git_dir(&folder, &module)?;
+        }
+    }
+    Ok(())
 }

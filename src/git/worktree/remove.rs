@@ -1,15 +1,26 @@
-//! The one judge of whether a worktree may go, and its removal.
+//! Decides whether a task's worktree can be removed safely, and removes it with its branch.
 //!
-//! It is judged first, then its ignored work is rescued, then it goes, and its branch goes last. So a crash at any
-//! point leaves the branch, by which the next call finds that something is still to be done.
+//! [`Repo::remove_worktree_and_branch`] does the following, with the worktree locked:
+//!
+//! 1. **Check for work.** If the worktree or the branch has anything that has not landed, keep both
+//!    and return the reason. "Landed" means contained in one of the commits that the caller names.
+//! 2. **Stop processes** that the setup left running in the worktree.
+//! 3. **Rescue ignored files** that someone may have written by hand, by moving them out of the
+//!    worktree.
+//! 4. **Remove the worktree:** first its folder, then git's admin directory for it. If it can be
+//!    reused, clean it and keep it as an idle worktree instead.
+//! 5. **Delete the branch,** but only if it has not moved since step 1.
+//!
+//! The branch is deleted last on purpose. After a crash at any step the branch still exists, which
+//! tells the next call that the removal has to be repeated.
 
 use std::path::Path;
 
-use super::notes::{NOTES, SCRATCH};
-use super::probe::Probe;
-use super::rescue::Rescued;
-use super::submodule::{first_with_own_commits, has_own_commits};
-use super::warm::has_passed_from;
+use super::metadata::{METADATA_DIR, SCRATCH_FILE};
+use super::registry::Probe;
+use super::rescue::RescuedFiles;
+use super::submodule::{first_with_unpushed_commits, has_unpushed_commits};
+use super::warm::is_assigned_elsewhere;
 use crate::error::Result;
 use crate::git::status::Status;
 use crate::git::{Repo, disk};
@@ -17,7 +28,9 @@ use crate::model::text::some_of;
 use crate::model::{BranchName, CommitId};
 use crate::process::table;
 
-const UNFINISHED: [(&str, &str); 6] = [
+/// The files and folders in a git directory that show an unfinished operation, each with the name
+/// of that operation.
+const UNFINISHED_OPERATIONS: [(&str, &str); 6] = [
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
@@ -26,106 +39,138 @@ const UNFINISHED: [(&str, &str); 6] = [
     ("BISECT_START", "bisection"),
 ];
 
-/// What becomes of a worktree that holds no work.
+/// The options for removing a worktree that has no unlanded work.
 #[derive(Clone, Copy)]
+// RENAME: RemovalOptions
 pub struct Disposal<'a> {
-    /// Where its ignored work goes.
+    /// The folder to which ignored files are moved.
+    // RENAME: rescue_dir
     pub shelter: &'a Path,
+    /// The patterns of the caches, whose contents are not rescued.
     pub cache: &'a [String],
-    /// Whether it may wait for another branch.
+    /// Whether the worktree may be kept for reuse by another branch instead of being deleted.
     pub keep_warm: bool,
+    /// Whether to keep the branch.
     pub keep_branch: bool,
 }
 
+/// The result of [`Repo::remove_worktree_and_branch`].
+// RENAME: RemovalOutcome
 pub enum Retired {
-    /// With the reason.
+    /// The removal was refused, for the given reason. If only the branch could not be deleted, the
+    /// worktree is already gone.
     Kept(String),
+    /// The worktree was deleted, or released for reuse.
+    // RENAME: Removed
     Gone {
-        rescued: Rescued,
+        rescued: RescuedFiles,
         warnings: Vec<String>,
     },
 }
 
-/// What is at a task's path.
+/// What exists at the path of the worktree that is to be removed.
 enum Occupant {
+    /// The branch's own worktree, with its status.
     Own(Box<Repo>, Status),
+    /// No worktree, although git may still have one registered at the path.
     Missing,
+    /// Something that is not a worktree of this repository.
     Foreign,
-    /// The worktree has gone to another branch, or waits for one.
-    Successor,
+    /// A worktree that has since been assigned to another branch, or is idle.
+    Reused,
 }
 
 impl Repo {
-    /// Takes a worktree and its branch away, unless they hold anything that none of the commits `landed` does: then
-    /// both stay. `vacate` ends what its set-up left running. It can be repeated, and returns before a big folder has
-    /// been deleted.
+    /// Removes the worktree at `path` and its `branch`, unless they have uncommitted work or
+    /// commits that are not in the history of `landed`. The module comment lists the steps.
+    ///
+    /// `stop_processes` must terminate what the worktree's setup left running. The call is safe to
+    /// repeat. A large folder is deleted in the background after the call returns.
+    // RENAME: remove_worktree_and_branch
     pub fn retire_worktree(
         &self,
         path: &Path,
         branch: &BranchName,
         landed: &[&CommitId],
-        disposal: Disposal,
-        vacate: impl FnOnce() -> Result<()>,
+        options: Disposal,
+        stop_processes: impl FnOnce() -> Result<()>,
     ) -> Result<Retired> {
-        let _turn = self.lock_worktree(path)?;
-        self.discard_pending(path)?;
-        let (tip, occupant) = (self.branch_tip(branch)?, self.occupant(path, branch)?);
-        if let Some(reason) = self.judge(&occupant, path, branch, landed)? {
+        let _lock = self.lock_worktree(path)?;
+        self.discard_if_incomplete(path)?;
+        // Step 1: check for work.
+        let tip = self.branch_tip(branch)?;
+        let occupant = self.occupant(path, branch)?;
+        if let Some(reason) = self.find_reason_to_keep(&occupant, path, branch, landed)? {
             return Ok(Retired::Kept(reason));
         }
-        let (mut rescued, mut warnings) = (Rescued::default(), Vec::new());
+        let mut rescued = RescuedFiles::default();
+        let mut warnings = Vec::new();
         match &occupant {
             Occupant::Own(checkout, status) => {
-                let was_in_use = disposal.keep_warm && table::any_works_in(path);
-                vacate()?;
+                // Step 2: stop processes.
+                let was_in_use = options.keep_warm && table::any_has_cwd_in(path);
+                stop_processes()?;
                 if was_in_use {
-                    // The next task will need that service too.
-                    checkout.forget_set_ups()?;
+                    // A setup may have started a service that the next task needs too, so the
+                    // setups have to run again.
+                    checkout.invalidate_setups()?;
                 }
-                rescued = checkout.rescue_ignored(status, disposal.cache, disposal.shelter)?;
-                let stays_warm = disposal.keep_warm
+                // Step 3: rescue ignored files.
+                rescued = checkout.rescue_ignored(status, options.cache, options.shelter)?;
+                // Step 4: remove the worktree, or keep it for reuse. It is not reused while a
+                // process still runs in it.
+                let stays_warm = options.keep_warm
                     && checkout.is_ours()
-                    && !(was_in_use && table::any_works_in(path));
-                match stays_warm.then(|| self.make_idle(checkout, disposal.cache)) {
-                    Some(Ok(said)) => warnings = said,
-                    Some(Err(_)) => self.discard_pending(path)?,
-                    None => self.take_out(path)?,
+                    && !(was_in_use && table::any_has_cwd_in(path));
+                if stays_warm {
+                    match self.make_idle(checkout, options.cache) {
+                        Ok(cleaning_warnings) => warnings = cleaning_warnings,
+                        // The failure left the worktree marked as incomplete.
+                        Err(_) => self.discard_if_incomplete(path)?,
+                    }
+                } else {
+                    self.delete_worktree(path)?;
                 }
             }
-            Occupant::Missing => self.take_out(path)?,
-            Occupant::Foreign | Occupant::Successor => {}
+            Occupant::Missing => self.delete_worktree(path)?,
+            Occupant::Foreign | Occupant::Reused => {}
         }
-        match tip.filter(|_| !disposal.keep_branch) {
-            Some(tip)
-                if !self.delete_branch(branch, &tip)? && self.branch_tip(branch)?.is_some() =>
-            {
-                Ok(Retired::Kept(format!(
+        // Step 5: delete the branch.
+        if let Some(tip) = tip
+            && !options.keep_branch
+        {
+            let deleted = self.delete_branch(branch, &tip)?;
+            if !deleted && self.branch_tip(branch)?.is_some() {
+                return Ok(Retired::Kept(format!(
                     "branch {branch} has moved or is checked out elsewhere"
-                )))
+                )));
             }
-            _ => Ok(Retired::Gone { rescued, warnings }),
         }
+        Ok(Retired::Gone { rescued, warnings })
     }
 
-    /// Why `retire_worktree` would keep them. Changes nothing.
+    /// Returns the reason why [`Self::remove_worktree_and_branch`] would keep the worktree and the
+    /// branch, or `None` if it would remove them. Removes neither.
     pub fn reason_to_keep(
         &self,
         path: &Path,
         branch: &BranchName,
         landed: &[&CommitId],
     ) -> Result<Option<String>> {
-        self.judge(&self.occupant(path, branch)?, path, branch, landed)
+        self.find_reason_to_keep(&self.occupant(path, branch)?, path, branch, landed)
     }
 
-    /// Whether the worktree at `path` has been handed on since `branch` had it.
+    /// Returns whether the worktree at `path` no longer belongs to `branch`, because it is idle or
+    /// has been assigned to another branch.
+    // RENAME: was_released_by
     pub fn has_passed_on(&self, path: &Path, branch: &BranchName) -> bool {
-        self.entry_for(path)
-            .is_some_and(|entry| has_passed_from(&entry, branch))
+        self.admin_dir_for(path)
+            .is_some_and(|admin_dir| is_assigned_elsewhere(&admin_dir, branch))
     }
 
     fn occupant(&self, path: &Path, branch: &BranchName) -> Result<Occupant> {
         if self.has_passed_on(path, branch) {
-            return Ok(Occupant::Successor);
+            return Ok(Occupant::Reused);
         }
         Ok(match self.probe_worktree(path)? {
             Probe::Foreign => Occupant::Foreign,
@@ -137,6 +182,7 @@ impl Repo {
         })
     }
 
+    /// Returns whether `commit` is in the history of any of the `landed` commits.
     fn has_landed(&self, commit: &CommitId, landed: &[&CommitId]) -> Result<bool> {
         for tip in landed {
             if self.is_ancestor(commit, tip)? {
@@ -146,7 +192,17 @@ impl Repo {
         Ok(false)
     }
 
-    fn judge(
+    /// Returns the first reason to keep the worktree and the branch, or `None` if removing them
+    /// loses nothing. The reasons are checked in this order:
+    ///
+    /// 1. The path is not a worktree of this repository.
+    /// 2. There is uncommitted work or an unfinished git operation.
+    /// 3. The branch has commits that have not landed.
+    /// 4. Another worktree is inside this one.
+    /// 5. The worktree is locked with `git worktree lock`.
+    /// 6. HEAD is at a commit that has not landed.
+    /// 7. A submodule has commits that exist nowhere else.
+    fn find_reason_to_keep(
         &self,
         occupant: &Occupant,
         path: &Path,
@@ -162,7 +218,7 @@ impl Repo {
                 None => checkout.hidden_work()?,
                 found => found,
             },
-            Occupant::Missing | Occupant::Successor => None,
+            Occupant::Missing | Occupant::Reused => None,
         };
         if uncommitted.is_some() {
             return Ok(uncommitted);
@@ -174,43 +230,50 @@ impl Repo {
                 "branch {branch} has commits that have not landed"
             )));
         }
-        let entry = match occupant {
+        let admin_dir = match occupant {
             Occupant::Own(checkout, _) => Some(checkout.git_dir.clone()),
-            Occupant::Missing => self.entry_for(path),
-            Occupant::Foreign | Occupant::Successor => return Ok(None),
+            Occupant::Missing => self.admin_dir_for(path),
+            Occupant::Foreign | Occupant::Reused => return Ok(None),
         };
-        // One in an ignored folder does not show in the status.
+        // A worktree inside an ignored folder does not appear in the status.
         let top = disk::resolve(path);
-        let mut others = self.entries().filter_map(|entry| super::folder_of(&entry));
+        let mut others = self
+            .admin_dirs()
+            .filter_map(|admin_dir| super::worktree_path_of(&admin_dir));
         if let Some(inner) =
             others.find(|other| *other != top && other.starts_with(&top) && other.exists())
         {
             return Ok(Some(format!(
-                "another worktree lies inside it: {}",
+                "another worktree is inside it: {}",
                 inner.display()
             )));
         }
-        let Some(entry) = entry.filter(|_| !self.is_pending(path)) else {
+        let Some(admin_dir) = admin_dir.filter(|_| !self.is_incomplete(path)) else {
             return Ok(None);
         };
-        if entry.join("locked").exists() {
+        if admin_dir.join("locked").exists() {
             return Ok(Some("it is locked with `git worktree lock`".into()));
         }
-        if let Some(head) = self.head_of(&entry)?
+        if let Some(head) = self.head_of(&admin_dir)?
             && !self.has_landed(&head, landed)?
         {
             return Ok(Some(format!("its HEAD is at {head}, which has not landed")));
         }
-        Ok(first_with_own_commits(&entry.join("modules"))?.map(|name| only_here(&name)))
+        Ok(first_with_unpushed_commits(&admin_dir.join("modules"))?
+            .map(|name| unpushed_submodule_reason(&name)))
     }
 
-    /// Drops the entry of a worktree whose folder someone deleted, first saving any commits that only it held.
-    pub(super) fn forget_deleted(&self, path: &Path) -> Result<()> {
-        let Some(entry) = self.entry_for(path) else {
+    /// Removes the admin directory of a worktree whose folder someone has deleted.
+    ///
+    /// Commits that only the admin directory can reach are saved first: a detached HEAD under a
+    /// ref, and submodule repositories in the rescued folder. Nothing is saved for a scratch
+    /// worktree.
+    pub(super) fn unregister_deleted_worktree(&self, path: &Path) -> Result<()> {
+        let Some(admin_dir) = self.admin_dir_for(path) else {
             return Ok(());
         };
-        if !entry.join(NOTES).join(SCRATCH).exists() {
-            if let Some(head) = self.head_of(&entry)?
+        if !admin_dir.join(METADATA_DIR).join(SCRATCH_FILE).exists() {
+            if let Some(head) = self.head_of(&admin_dir)?
                 && self
                     .git(&["for-each-ref", "--count=1", "--contains", &head])
                     .line()?
@@ -218,45 +281,54 @@ impl Repo {
             {
                 self.set_ref(&format!("refs/agentflow/rescued/{head}"), &head)?;
             }
-            let modules = entry.join("modules");
-            if first_with_own_commits(&modules)?.is_some() {
-                self.rescue(
+            let modules = admin_dir.join("modules");
+            if first_with_unpushed_commits(&modules)?.is_some() {
+                self.rescue_folder(
                     &modules,
-                    &entry.file_name().unwrap_or_default().to_string_lossy(),
+                    &admin_dir.file_name().unwrap_or_default().to_string_lossy(),
                 )?;
             }
         }
-        let _turn = self.lock_registry()?;
-        self.throw_away(&entry)
+        let _lock = self.lock_registry()?;
+        self.delete_folder(&admin_dir)
     }
 
-    /// The folder goes first: an entry without one is harmless, while a folder without one looks foreign.
-    pub(super) fn take_out(&self, path: &Path) -> Result<()> {
-        let entry = self.entry_for(path);
-        self.throw_away(path)?;
-        let Some(entry) = entry else { return Ok(()) };
-        let _turn = self.lock_registry()?;
-        self.throw_away(&entry)
+    /// Deletes a worktree's folder and then its admin directory, without any safety check.
+    ///
+    /// The order matters after a crash. An admin directory without a folder is harmless, but a
+    /// folder without an admin directory would look like someone else's files.
+    pub(super) fn delete_worktree(&self, path: &Path) -> Result<()> {
+        let admin_dir = self.admin_dir_for(path);
+        self.delete_folder(path)?;
+        let Some(admin_dir) = admin_dir else {
+            return Ok(());
+        };
+        let _lock = self.lock_registry()?;
+        self.delete_folder(&admin_dir)
     }
 
-    fn head_of(&self, entry: &Path) -> Result<Option<CommitId>> {
-        if self.lib.is_none() {
+    /// Returns the HEAD commit that an admin directory records. The worktree's folder need not
+    /// exist.
+    fn head_of(&self, admin_dir: &Path) -> Result<Option<CommitId>> {
+        if self.libgit2.is_none() {
             let name = format!(
                 "worktrees/{}/HEAD",
-                entry.file_name().unwrap_or_default().to_string_lossy()
+                admin_dir.file_name().unwrap_or_default().to_string_lossy()
             );
             return Ok(self
                 .git(&["rev-parse", "--quiet", "--verify", &name])
-                .answer()?
+                .optional_line()?
                 .map(Into::into));
         }
-        let head = disk::read_line(&entry.join("HEAD"));
+        let head = disk::read_line(&admin_dir.join("HEAD"));
         match head.strip_prefix("ref: ") {
             Some(branch) => self.ref_tip(branch),
             None => Ok(Some(head).filter(|id| !id.is_empty()).map(Into::into)),
         }
     }
 
+    /// Describes the uncommitted work or the unfinished git operation in this checkout, if there is
+    /// any.
     pub(super) fn visible_work(&self, status: &Status) -> Option<String> {
         if !status.work.is_empty() {
             return Some(format!(
@@ -264,19 +336,25 @@ impl Repo {
                 some_of(status.work_paths())
             ));
         }
-        let (_, what) = UNFINISHED
+        let (_, operation) = UNFINISHED_OPERATIONS
             .iter()
             .find(|(file, _)| self.git_dir.join(file).exists())?;
-        Some(format!("a {what} is in progress there"))
+        Some(format!("a {operation} is in progress there"))
     }
 
-    /// What `git status` does not show: edits to files it was told to skip, and what lies in a submodule's folder.
+    /// Describes work that `git status` does not show, if there is any:
+    ///
+    /// - unpushed commits in a submodule that has its own `.git` folder;
+    /// - files in the folder of a submodule that is not initialized;
+    /// - edits to files that are marked `assume-unchanged` or `skip-worktree`.
     fn hidden_work(&self) -> Result<Option<String>> {
         let index = self
             .git(&["ls-files", "-z", "-v", "--stage"])
             .run()?
             .fields();
         let mut skipped = Vec::new();
+        // Each line is `TAG MODE ID STAGE<tab>PATH`. The tag `H` means that git checks the file
+        // normally, and the mode 160000 is a submodule.
         for line in index
             .iter()
             .filter(|line| !line.starts_with("H 1") || line.starts_with("H 160000"))
@@ -290,11 +368,11 @@ impl Repo {
             let file = self.root.join(path);
             if mode != "160000" {
                 skipped.extend((file.is_file() && !file.is_symlink()).then_some((id, path)));
-            } else if file.join(".git").is_dir() && has_own_commits(&file.join(".git"))? {
-                return Ok(Some(only_here(path)));
+            } else if file.join(".git").is_dir() && has_unpushed_commits(&file.join(".git"))? {
+                return Ok(Some(unpushed_submodule_reason(path)));
             } else if !file.join(".git").exists() && disk::children(&file).next().is_some() {
                 return Ok(Some(format!(
-                    "the folder of the unfilled submodule {path} holds files"
+                    "the submodule {path} is not initialized, but its folder contains files"
                 )));
             }
         }
@@ -309,7 +387,7 @@ impl Repo {
                 .find(|((id, _), hash)| id != hash)
             {
                 return Ok(Some(format!(
-                    "it has an edit that git was told to overlook: {path}"
+                    "it has an edit hidden by assume-unchanged or skip-worktree: {path}"
                 )));
             }
         }
@@ -317,6 +395,7 @@ impl Repo {
     }
 }
 
-fn only_here(submodule: &str) -> String {
-    format!("the submodule {submodule} has commits that exist only there")
+/// Returns the reason to keep a worktree whose submodule has unpushed commits.
+fn unpushed_submodule_reason(submodule: &str) -> String {
+    format!("the submodule {submodule} has commits that exist only in this worktree")
 }

@@ -1,105 +1,115 @@
-//! Worktrees that no agent works in: detached, and reset for each use.
+//! Manages scratch worktrees, in which checks run on an exact commit.
+//!
+//! No agent works in a scratch worktree. It has a detached HEAD and is reset before each use, so
+//! its contents can always be discarded.
 
 use std::path::Path;
 
-use super::add::{NewWorktree, Onto, occupied};
+use super::add::{CheckoutTarget, NewWorktree, path_occupied_error};
 use super::clean::KeepList;
-use super::notes::{NOTES, SCRATCH};
-use super::probe::Probe;
+use super::metadata::{METADATA_DIR, SCRATCH_FILE};
+use super::registry::Probe;
 use crate::error::{Code, Result};
 use crate::git::command::object_id;
-use crate::git::lost::lost;
-use crate::git::orphan::end_orphans;
+use crate::git::pruned::missing_object_error;
+use crate::git::recovery::{LockScope, terminate_orphans};
 use crate::git::refs::Head;
-use crate::git::stale_lock::Whose;
 use crate::git::{Repo, disk};
 use crate::model::CommitId;
 
 impl Repo {
-    /// A scratch worktree at `path` that holds exactly `commit`, and what cleaning leaves.
+    /// Creates or resets the scratch worktree at `path`, so that it contains exactly `commit` and
+    /// the untracked files that cleaning keeps. Fails if something else exists at `path`.
     pub fn clean_checkout(
         &self,
         path: &Path,
         commit: &CommitId,
-        with: KeepList,
+        keep: KeepList,
     ) -> Result<NewWorktree> {
-        let _turn = self.lock_worktree(path)?;
+        let _lock = self.lock_worktree(path)?;
         let is_scratch = self.is_scratch(path);
         match self.probe_worktree(path)? {
             Probe::Missing => {}
-            _ if !is_scratch => return Err(occupied(path)),
-            Probe::Present(checkout) => match self.reset(&checkout, commit, with) {
+            _ if !is_scratch => return Err(path_occupied_error(path)),
+            Probe::Present(checkout) => match self.reset(&checkout, commit, keep) {
                 Ok(warnings) => return Ok(NewWorktree { checkout, warnings }),
-                Err(_) if !self.has_commit(commit) => return Err(lost(commit)),
+                Err(_) if !self.has_commit(commit) => return Err(missing_object_error(commit)),
                 Err(stopped) if stopped.code == Code::Stopped => return Err(stopped),
-                // Whatever a command did to it, a new one will do.
-                Err(_) => self.begin(path)?,
+                // A command has damaged the worktree, so replace it with a new one.
+                Err(_) => self.mark_incomplete(path)?,
             },
-            Probe::Foreign => self.begin(path)?,
+            Probe::Foreign => self.mark_incomplete(path)?,
         }
-        self.make(path, Onto::Scratch(object_id(commit)?), with.copy)
+        self.create_worktree(path, CheckoutTarget::Scratch(object_id(commit)?), keep.copy)
     }
 
-    fn reset(&self, scratch: &Repo, commit: &CommitId, with: KeepList) -> Result<Vec<String>> {
+    /// Resets an existing scratch worktree to `commit`, cleans it, and updates its copies. Returns
+    /// warnings.
+    fn reset(&self, scratch: &Repo, commit: &CommitId, keep: KeepList) -> Result<Vec<String>> {
         if !scratch.checkout_locks().is_empty() {
-            end_orphans(&scratch.root);
-            scratch.await_locks(&scratch.checkout_locks(), Whose::Ours)?;
+            terminate_orphans(&scratch.root);
+            scratch.wait_for_locks(&scratch.checkout_locks(), LockScope::Agentflow)?;
         }
         scratch.put_back(commit)?;
-        let mut warnings = scratch.fill_submodules(&self.root)?;
-        let cleaned = scratch.clean(with.cache, |_| false)?;
-        warnings.extend(self.copy_into(scratch, with.copy, Some(&cleaned))?);
+        let mut warnings = scratch.populate_submodules(&self.root)?;
+        let cleaned = scratch.clean(keep.cache, |_| false)?;
+        warnings.extend(self.copy_into(scratch, keep.copy, Some(&cleaned))?);
         Ok([cleaned.warnings, warnings].concat())
     }
 
-    /// Gives this scratch worktree's tracked files the content that `commit` and the set-up gave them.
+    /// Resets the tracked files of this scratch worktree to `commit`, and then restores the changes
+    /// that setups made to them.
+    // RENAME: restore_tracked_files
     pub fn put_back(&self, commit: &CommitId) -> Result<()> {
         self.force_checkout(&["--detach", object_id(commit)?])
     }
 
-    pub(super) fn force_checkout(&self, what: &[&str]) -> Result<()> {
+    /// Runs `git checkout --force` with `args`, whose last element is the branch or commit. Then
+    /// restores the changes that setups made to tracked files.
+    pub(super) fn force_checkout(&self, args: &[&str]) -> Result<()> {
         let switch = self
             .git(&["checkout", "--quiet", "--force", "--no-recurse-submodules"])
-            .args(what)
+            .args(args)
             .arg("--");
         let output = self
-            .filling(switch)?
+            .with_checkout_settings(switch)?
             .watched_by(self.watcher.clone())
             .output()?;
-        // As for a new worktree, a failing post-checkout hook does not undo the checkout.
-        let is_only_the_hook =
-            || self.has_hook(&["post-checkout"]).unwrap_or(false) && self.is_at(what);
-        if !output.succeeded() && !is_only_the_hook() {
+        // As in a new worktree, a failing `post-checkout` hook does not undo the checkout.
+        let only_hook_failed =
+            || self.has_hook(&["post-checkout"]).unwrap_or(false) && self.is_cleanly_at(args);
+        if !output.succeeded() && !only_hook_failed() {
             return Err(output.error());
         }
-        self.restore_set_up_rewrites()
+        self.restore_setup_rewrites()
     }
 
-    /// Whether HEAD is the last of `what`, with no edits.
-    fn is_at(&self, what: &[&str]) -> bool {
+    /// Returns whether HEAD is the branch or commit that the last of `args` names, and no tracked
+    /// file is edited.
+    fn is_cleanly_at(&self, args: &[&str]) -> bool {
         let is_head = |head: Head| {
-            [head.branch.as_deref(), head.commit.as_deref()].contains(&what.last().copied())
+            [head.branch.as_deref(), head.commit.as_deref()].contains(&args.last().copied())
         };
         self.head().is_ok_and(is_head) && self.edited_files().is_ok_and(|edited| edited.is_empty())
     }
 
-    /// Anything else at `path` is left alone.
+    /// Removes the scratch worktree at `path`. Anything else at that path is left alone.
     pub fn remove_scratch_worktree(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if !disk::is_taken(path) && self.entry_for(path).is_none() {
+        if !disk::entry_exists(path) && self.admin_dir_for(path).is_none() {
             return Ok(());
         }
-        let _turn = self.lock_worktree(path)?;
-        self.discard_pending(path)?;
+        let _lock = self.lock_worktree(path)?;
+        self.discard_if_incomplete(path)?;
         if self.is_scratch(path) {
-            self.take_out(path)
+            self.delete_worktree(path)
         } else {
             Ok(())
         }
     }
 
     fn is_scratch(&self, path: &Path) -> bool {
-        self.entry_for(path)
-            .is_some_and(|entry| entry.join(NOTES).join(SCRATCH).exists())
+        self.admin_dir_for(path)
+            .is_some_and(|admin_dir| admin_dir.join(METADATA_DIR).join(SCRATCH_FILE).exists())
     }
 }

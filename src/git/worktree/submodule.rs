@@ -1,29 +1,36 @@
-//! Submodules: filled without the network, and searched for commits that exist nowhere else.
+//! Populates and updates a worktree's submodules without using the network.
+//!
+//! This module also finds commits that exist only in a worktree's submodule, and would be lost if
+//! the worktree were removed.
 
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::git::command::{Git, object_id};
 use crate::git::layout::is_git_dir;
-use crate::git::orphan::ENDABLE;
+use crate::git::recovery::TERMINABLE_MARKER;
 use crate::git::{Repo, disk};
 
-/// In a submodule, below this: commits that were there when we filled it, and so are nobody's new work.
-const GIVEN: &str = "refs/agentflow/given";
-const BEFORE_MERGE: &str = "before-merge";
+/// The prefix of refs in a submodule that mark the commits it received from its source. Those
+/// commits are not new work, even if no remote has them.
+const INITIAL_COMMIT_REFS: &str = "refs/agentflow/given";
+/// The metadata file that stores the HEAD commit from before a merge.
+const BEFORE_MERGE_FILE: &str = "before-merge";
 
 impl Repo {
-    /// Clones each submodule from its copy under `source`, or from a local address. Returns a warning for the rest.
-    pub(super) fn fill_submodules(&self, source: &Path) -> Result<Vec<String>> {
-        self.fill_or_empty(declared(&self.root)?, source)
+    /// Clones or updates each submodule from its counterpart in the checkout `source`, or from a
+    /// local URL. Returns a warning for each submodule for which neither works.
+    pub(super) fn populate_submodules(&self, source: &Path) -> Result<Vec<String>> {
+        self.populate_or_empty(submodules_with_folder(&self.root)?, source)
     }
 
-    /// Those of `folders` that `.gitmodules` does not name.
+    /// Returns those of `folders` that `.gitmodules` does not list as submodules.
+    // RENAME: not_in_gitmodules
     pub fn undeclared(&self, folders: Vec<String>) -> Result<Vec<String>> {
         if folders.is_empty() {
             return Ok(folders);
         }
-        let listed = listed(&self.root)?;
+        let listed = read_gitmodules(&self.root)?;
         let is_listed = |folder: &String| {
             listed
                 .iter()
@@ -35,77 +42,87 @@ impl Repo {
             .collect())
     }
 
-    /// Before a merge: remembers the commit that `follow_submodules` compares with, even after a crash.
+    /// Stores the current HEAD for [`Self::update_submodules_after_merge`]. Call this before a
+    /// merge. The commit is stored on disk, so that the update can still be done after a crash.
+    // RENAME: record_head_before_merge
     pub fn note_submodules(&self) -> Result<()> {
-        disk::write(&self.note(BEFORE_MERGE), &*self.head_commit()?)
+        disk::write(
+            &self.metadata_file(BEFORE_MERGE_FILE),
+            &*self.head_commit()?,
+        )
     }
 
-    /// Brings along the submodules that a merge has moved, which git leaves where they were: the next commit of
-    /// everything would move them back. One that somebody has worked in is left alone.
+    /// Checks out the new commit in each submodule that a merge has changed. Returns warnings.
+    ///
+    /// Git leaves submodules at their old commits, so the next `git add --all` would undo that part
+    /// of the merge. A submodule in which someone has worked is left alone.
+    // RENAME: update_submodules_after_merge
     pub fn follow_submodules(&self, source: &Repo) -> Result<Vec<String>> {
-        let before = &disk::read_line(&self.note(BEFORE_MERGE));
+        let before = &disk::read_line(&self.metadata_file(BEFORE_MERGE_FILE));
         if before.is_empty() {
             return Ok(Vec::new());
         }
         let mut moved = Vec::new();
-        for (name, path) in declared(&self.root)? {
-            let (was, is) = (
-                self.recorded(object_id(before)?, &path)?,
-                self.recorded(":0", &path)?,
-            );
+        for (name, path) in submodules_with_folder(&self.root)? {
+            let old_commit = self.recorded_commit(object_id(before)?, &path)?;
+            let new_commit = self.recorded_commit(":0", &path)?;
             let folder = self.root.join(&path);
             let is_untouched = match Self::open(&folder) {
                 Ok(submodule) => {
-                    submodule.ref_tip("HEAD")?.as_deref() == was.as_deref()
+                    submodule.ref_tip("HEAD")?.as_deref() == old_commit.as_deref()
                         && submodule.dirty_files()?.is_empty()
                 }
                 Err(_) => disk::children(&folder).next().is_none(),
             };
-            if is.is_some() && is != was && is_untouched {
+            if new_commit.is_some() && new_commit != old_commit && is_untouched {
                 moved.push((name, path));
             }
         }
-        let warnings = self.fill_or_empty(moved, &source.root)?;
-        disk::remove_file(&self.note(BEFORE_MERGE)).map(|()| warnings)
+        let warnings = self.populate_or_empty(moved, &source.root)?;
+        disk::remove_file(&self.metadata_file(BEFORE_MERGE_FILE)).map(|()| warnings)
     }
 
-    /// The submodule's commit according to `place`, which is a commit or the index's stage `:0`.
-    fn recorded(&self, place: &str, path: &str) -> Result<Option<String>> {
+    /// Returns the commit that `revision` records for the submodule at `path`. `revision` is a
+    /// commit id, or `:0` for the index.
+    fn recorded_commit(&self, revision: &str, path: &str) -> Result<Option<String>> {
         self.git(&[
             "rev-parse",
             "--quiet",
             "--verify",
-            &format!("{place}:{path}"),
+            &format!("{revision}:{path}"),
         ])
-        .answer()
+        .optional_line()
     }
 
-    /// Their folders must hold nothing uncommitted.
-    fn fill_or_empty(
+    /// Populates each submodule, given by name and path. If that fails, empties its folder and adds
+    /// a warning to the result. The submodules must have no uncommitted work.
+    fn populate_or_empty(
         &self,
         submodules: Vec<(String, String)>,
         source: &Path,
     ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for (name, path) in submodules {
-            match self.fill_submodule(&format!("submodule.{name}"), &path, &source.join(&path)) {
+            match self.populate_submodule(&format!("submodule.{name}"), &path, &source.join(&path))
+            {
                 Ok(nested) => warnings.extend(nested),
                 Err(error) => {
                     tracing::debug!("submodule {path}: {error}");
-                    // To git an empty folder is no change, where a checkout of another commit is one.
+                    // Git does not report an empty submodule folder as a change, but it does report
+                    // one that is at the wrong commit.
                     let folder = self.root.join(&path);
                     if folder.join(".git").is_file() {
                         let ignored =
                             Git::new(&folder, &["ls-files", "--others", "--directory"]).line();
                         match ignored.is_ok_and(|names| names.is_empty()) {
-                            true => self.throw_away(&folder)?,
-                            false => self.rescue(&folder, &name)?,
+                            true => self.delete_folder(&folder)?,
+                            false => self.rescue_folder(&folder, &name)?,
                         }
-                        std::fs::create_dir(&folder).map_err(disk::cannot("create", &folder))?;
+                        std::fs::create_dir(&folder).map_err(disk::io_error("create", &folder))?;
                     }
                     let root = self.root.display();
                     warnings.push(format!(
-                        "The submodule {path} could not be filled from this machine. \
+                        "The submodule {path} could not be checked out from a local repository. \
                          Run `git submodule update --init --recursive` in {root}."
                     ));
                 }
@@ -114,34 +131,37 @@ impl Repo {
         Ok(warnings)
     }
 
-    fn fill_submodule(&self, section: &str, path: &str, source: &Path) -> Result<Vec<String>> {
+    /// Clones or updates one submodule, and then its nested submodules. `section` is its
+    /// configuration section, and `source` is the same submodule in the source checkout.
+    fn populate_submodule(&self, section: &str, path: &str, source: &Path) -> Result<Vec<String>> {
         let config = self.config()?;
         let url = config.get(&format!("{section}.url"));
         let is_new = !self.root.join(path).join(".git").exists();
         let mut update = self
             .git(&["submodule", "--quiet", "update", "--checkout", "--force"])
-            .set(ENDABLE);
+            .with_config(TERMINABLE_MARKER);
         if source.join(".git").exists() {
-            if !is_new && let Some(wanted) = self.recorded(":0", path)? {
-                // Git itself would ask the submodule's server.
+            if !is_new && let Some(wanted) = self.recorded_commit(":0", path)? {
+                // Fetch the commit from the source checkout. Git would otherwise contact the
+                // submodule's server.
                 let fetch = Git::new(
                     &self.root.join(path),
                     &["fetch", "--quiet", "--no-tags", "--"],
                 );
                 fetch
                     .arg(source)
-                    .arg(format!("{wanted}:{GIVEN}/{wanted}"))
+                    .arg(format!("{wanted}:{INITIAL_COMMIT_REFS}/{wanted}"))
                     .output()?;
             }
             update = update
-                .set(format!("{section}.url={}", source.display()))
-                .set(format!("{section}.active=true"));
+                .with_config(format!("{section}.url={}", source.display()))
+                .with_config(format!("{section}.active=true"));
         } else {
             update = update.arg("--init");
-            // Git does not trust a local address that only `.gitmodules` gives, and nor do we.
+            // Like git, do not trust a local URL that comes only from `.gitmodules`.
             if url.is_none() && config.get("protocol.file.allow") != Some("always") {
-                return Err(crate::git::command::failure(
-                    "it has not been cloned here".into(),
+                return Err(crate::git::command::git_error(
+                    "the submodule has not been cloned in the source checkout".into(),
                 ));
             }
         }
@@ -156,7 +176,7 @@ impl Repo {
                 .line()?
                 .lines()
             {
-                submodule.set_ref(&format!("{GIVEN}/{commit}"), &commit.into())?;
+                submodule.set_ref(&format!("{INITIAL_COMMIT_REFS}/{commit}"), &commit.into())?;
             }
             if let Some(url) = url {
                 submodule
@@ -164,21 +184,23 @@ impl Repo {
                     .run()?;
             }
         }
-        submodule.fill_submodules(source)
+        submodule.populate_submodules(source)
     }
 }
 
-/// Name and path of each submodule that has a folder in `checkout`; one outside a sparse pattern has none.
-pub(super) fn declared(checkout: &Path) -> Result<Vec<(String, String)>> {
+/// Returns the name and path of each submodule that has a folder inside `checkout`. A submodule
+/// outside a sparse checkout has no folder.
+pub(super) fn submodules_with_folder(checkout: &Path) -> Result<Vec<(String, String)>> {
     let is_inside =
         |folder: PathBuf| folder.is_dir() && folder != checkout && folder.starts_with(checkout);
-    Ok(listed(checkout)?
+    Ok(read_gitmodules(checkout)?
         .into_iter()
         .filter(|(_, path)| is_inside(disk::resolve(&checkout.join(path))))
         .collect())
 }
 
-fn listed(checkout: &Path) -> Result<Vec<(String, String)>> {
+/// Returns the name and path of each submodule in `.gitmodules`.
+fn read_gitmodules(checkout: &Path) -> Result<Vec<(String, String)>> {
     if !checkout.join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
@@ -201,9 +223,10 @@ fn listed(checkout: &Path) -> Result<Vec<(String, String)>> {
         .collect())
 }
 
-/// Whether the repository at `git_dir`, or one of its submodules, has a commit that no remote has.
-pub(super) fn has_own_commits(git_dir: &Path) -> Result<bool> {
-    let own = Git::new(
+/// Returns whether the repository at `git_dir`, or one of its submodules, has a commit that neither
+/// a remote nor its source checkout provided. Tags are not considered.
+pub(super) fn has_unpushed_commits(git_dir: &Path) -> Result<bool> {
+    let unpushed = Git::new(
         git_dir,
         &[
             "rev-list",
@@ -214,23 +237,25 @@ pub(super) fn has_own_commits(git_dir: &Path) -> Result<bool> {
             "--remotes",
         ],
     );
-    // The folder it was checked out in may be gone.
-    let own = own
-        .arg(format!("--glob={GIVEN}"))
+    // Override the working directory, because the submodule's folder may no longer exist.
+    let unpushed = unpushed
+        .arg(format!("--glob={INITIAL_COMMIT_REFS}"))
         .env("GIT_DIR", git_dir)
         .env("GIT_WORK_TREE", git_dir);
-    Ok(!own.line()?.is_empty() || first_with_own_commits(&git_dir.join("modules"))?.is_some())
+    Ok(!unpushed.line()?.is_empty()
+        || first_with_unpushed_commits(&git_dir.join("modules"))?.is_some())
 }
 
-/// The name of the first submodule with such commits, among those that git keeps under `modules`.
-pub(super) fn first_with_own_commits(modules: &Path) -> Result<Option<String>> {
+/// Returns the name of the first submodule with unpushed commits. `modules` is the folder in which
+/// git stores the submodules' repositories.
+pub(super) fn first_with_unpushed_commits(modules: &Path) -> Result<Option<String>> {
     for folder in disk::children(modules).filter(|folder| folder.is_dir()) {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         if !is_git_dir(&folder) {
-            if let Some(inner) = first_with_own_commits(&folder)? {
+            if let Some(inner) = first_with_unpushed_commits(&folder)? {
                 return Ok(Some(format!("{name}/{inner}")));
             }
-        } else if has_own_commits(&folder)? {
+        } else if has_unpushed_commits(&folder)? {
             return Ok(Some(name.into_owned()));
         }
     }

@@ -1,4 +1,8 @@
-//! Deletes folders. Each vanishes by one rename, so no crash leaves half of it in place and no caller waits long.
+//! Deletes folders atomically.
+//!
+//! A folder is first renamed into a temporary trash folder, and its contents are deleted
+//! afterwards. A crash therefore never leaves half a folder at the original path, and the caller
+//! does not wait for a large deletion.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,72 +12,80 @@ use crate::error::Result;
 use crate::git::{Repo, disk};
 use crate::process;
 
-/// Deleting this many files takes no longer than handing the job over.
-const AT_ONCE: usize = 100;
-const BIN_PREFIX: &str = ".agentflow-trash-";
-/// A bin this old has lost whoever was emptying it.
+/// The maximum number of entries that are deleted immediately. Deleting this many takes no longer
+/// than starting a background process.
+const MAX_INLINE_ENTRIES: usize = 100;
+const TRASH_PREFIX: &str = ".agentflow-trash-";
+/// The age after which we assume that no process is still deleting a trash folder.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
 impl Repo {
-    /// Follows no link, and accepts a folder that is already gone.
-    pub(super) fn throw_away(&self, folder: &Path) -> Result<()> {
-        if !disk::is_taken(folder) {
+    /// Deletes `folder` without following symbolic links. Succeeds if it does not exist. Abandoned
+    /// trash folders are deleted too.
+    pub(super) fn delete_folder(&self, folder: &Path) -> Result<()> {
+        if !disk::entry_exists(folder) {
             return Ok(());
         }
-        let beside = folder.parent().unwrap_or(folder);
-        // A rename cannot cross file systems.
-        let mut place = self.state_dir();
-        let bin = move_to_bin(folder, &place).or_else(|_| {
-            place = beside.to_owned();
-            move_to_bin(folder, beside)
+        let parent = folder.parent().unwrap_or(folder);
+        // Prefer agentflow's state folder for the trash. A rename fails across file systems, so
+        // fall back to the folder's own parent.
+        let mut location = self.state_dir();
+        let trash = move_to_trash(folder, &location).or_else(|_| {
+            location = parent.to_owned();
+            move_to_trash(folder, parent)
         });
-        let bin = match bin {
-            Ok(bin) => bin,
-            // Only deleting can make room for a bin.
+        let trash = match trash {
+            Ok(trash) => trash,
+            // The disk is too full to create a trash folder, so delete the folder in place.
             Err(cause) if cause.kind() == io::ErrorKind::StorageFull => return delete(folder),
-            Err(cause) => return Err(disk::cannot("remove", folder)(cause)),
+            Err(cause) => return Err(disk::io_error("remove", folder)(cause)),
         };
-        let is_abandoned = |bin: &PathBuf| {
-            bin.metadata()
-                .and_then(|bin| bin.modified())
+        let is_abandoned = |trash: &PathBuf| {
+            trash
+                .metadata()
+                .and_then(|trash| trash.modified())
                 .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
         };
-        bins_in(&place)
+        trash_folders_in(&location)
             .filter(is_abandoned)
-            .chain([bin])
-            .for_each(empty_soon);
+            .chain([trash])
+            .for_each(delete_trash);
         Ok(())
     }
 
-    /// Deletes what interrupted calls left behind, here and in the folder of worktrees `worktree_root`.
+    /// Deletes what interrupted calls left behind: incomplete worktrees, unused lock files, and
+    /// trash folders in the repository and in `worktree_root`.
+    // RENAME: clean_up_leftovers
     pub fn sweep(&self, worktree_root: &Path) -> Result<()> {
         self.discard_abandoned()?;
-        self.sweep_locks();
-        bins_in(&self.state_dir())
-            .chain(bins_in(worktree_root))
-            .try_for_each(|bin| delete(&bin))
+        self.remove_unused_lock_files();
+        trash_folders_in(&self.state_dir())
+            .chain(trash_folders_in(worktree_root))
+            .try_for_each(|trash| delete(&trash))
     }
 }
 
-fn move_to_bin(folder: &Path, place: &Path) -> io::Result<PathBuf> {
-    let bin = tempfile::Builder::new()
-        .prefix(BIN_PREFIX)
-        .tempdir_in(place)?;
-    fs::rename(folder, bin.path().join("content"))?;
-    Ok(bin.keep())
+/// Moves `folder` into a new trash folder inside `location`, and returns the trash folder.
+fn move_to_trash(folder: &Path, location: &Path) -> io::Result<PathBuf> {
+    let trash = tempfile::Builder::new()
+        .prefix(TRASH_PREFIX)
+        .tempdir_in(location)?;
+    fs::rename(folder, trash.path().join("content"))?;
+    Ok(trash.keep())
 }
 
-fn bins_in(place: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    disk::children(place).filter(|path| {
+fn trash_folders_in(location: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    disk::children(location).filter(|path| {
         path.file_name()
-            .is_some_and(|name| name.to_string_lossy().starts_with(BIN_PREFIX))
+            .is_some_and(|name| name.to_string_lossy().starts_with(TRASH_PREFIX))
     })
 }
 
-/// A big one goes to a process of its own, which finishes the job even if ours ends first.
-fn empty_soon(bin: PathBuf) {
-    if walk(&bin).nth(AT_ONCE).is_none() {
-        delete(&bin).ok();
+/// Deletes a trash folder. A large one is deleted by a background process, which continues even if
+/// agentflow exits.
+fn delete_trash(trash: PathBuf) {
+    if walk(&trash).nth(MAX_INLINE_ENTRIES).is_none() {
+        delete(&trash).ok();
         return;
     }
     let remover = process::spawn(&process::Command {
@@ -81,9 +93,9 @@ fn empty_soon(bin: PathBuf) {
             "rm".into(),
             "-rf".into(),
             "--".into(),
-            bin.to_string_lossy().into_owned(),
+            trash.to_string_lossy().into_owned(),
         ],
-        dir: bin.parent().unwrap_or(&bin).to_owned(),
+        dir: trash.parent().unwrap_or(&trash).to_owned(),
         env: Vec::new(),
         stdin: Vec::new(),
         timeout: Duration::MAX,
@@ -91,48 +103,50 @@ fn empty_soon(bin: PathBuf) {
     });
     thread::spawn(move || {
         remover
-            .inspect(process::Child::give_way)
+            .inspect(process::Child::lower_priority)
             .map(|remover| remover.wait(|| true))
             .ok();
-        delete(&bin).ok();
+        delete(&trash).ok();
     });
 }
 
+/// Deletes `folder` in place, even if it contains read-only folders.
 fn delete(folder: &Path) -> Result<()> {
     if fs::remove_dir_all(folder).is_ok() {
         return Ok(());
     }
     // Some build tools make their folders read-only.
     #[cfg(unix)]
-    for (path, _) in walk(folder).filter(|(_, found)| found.is_dir()) {
+    for (path, _) in walk(folder).filter(|(_, metadata)| metadata.is_dir()) {
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).ok();
     }
     match fs::remove_dir_all(folder) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-        done => done.map_err(disk::cannot("delete", folder)),
+        result => result.map_err(disk::io_error("delete", folder)),
     }
 }
 
-/// The size of the files in `folder`, following no link.
+/// Returns the total size of the files in `folder`, without following symbolic links.
 pub fn folder_bytes(folder: &Path) -> u64 {
     walk(folder)
-        .filter(|(_, found)| found.is_file())
+        .filter(|(_, metadata)| metadata.is_file())
         .map(|(_, file)| file.len())
         .sum()
 }
 
+/// Yields `top` and everything below it, without following symbolic links.
 fn walk(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata)> + use<> {
-    let mut waiting = vec![top.to_owned()];
+    let mut stack = vec![top.to_owned()];
     std::iter::from_fn(move || {
         loop {
-            let path = waiting.pop()?;
-            let Ok(found) = path.symlink_metadata() else {
+            let path = stack.pop()?;
+            let Ok(metadata) = path.symlink_metadata() else {
                 continue;
             };
-            if found.is_dir() {
-                waiting.extend(disk::children(&path));
+            if metadata.is_dir() {
+                stack.extend(disk::children(&path));
             }
-            return Some((path, found));
+            return Some((path, metadata));
         }
     })
 }

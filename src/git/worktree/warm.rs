@@ -1,74 +1,88 @@
-//! Warm worktrees: one whose work has landed is cleaned, and waits at its path for another branch.
+//! Keeps worktrees warm, which means reusing them for another branch.
 //!
-//! Both changes of hands happen under the note for an unfinished worktree, so one that a crash cut short is discarded.
+//! When a worktree's work has landed, the worktree can be cleaned and left *idle* at its path. The
+//! next task takes it, and so avoids a full checkout and setup.
+//!
+//! A worktree is marked as incomplete while it is released or assigned to a new branch. If a crash
+//! interrupts either change, the worktree is deleted instead of being reused.
 
 use std::path::{Path, PathBuf};
 
 use super::add::NewWorktree;
 use super::clean::KeepList;
-use super::notes::NOTES;
-use super::probe::Probe;
-use super::registry::folder_of;
+use super::metadata::METADATA_DIR;
+use super::registry::{Probe, worktree_path_of};
 use crate::error::Result;
 use crate::git::{Repo, disk};
 use crate::process::table;
 
-/// The note with the branch that a worktree was given to. Those of release 0.3.0 have none.
-const HOLDER: &str = "holder";
-/// No branch can be called this.
+/// The metadata file that names the branch to which a worktree is assigned. Worktrees created by
+/// release 0.3.0 do not have it.
+const ASSIGNED_BRANCH_FILE: &str = "holder";
+/// The value in [`ASSIGNED_BRANCH_FILE`] for an idle worktree. It contains a space, so it cannot be
+/// a branch name.
 const IDLE: &str = "no branch";
-/// The note with the HEAD that an idle worktree was left at.
-const IDLE_AT: &str = "idle-at";
+/// The metadata file that stores the HEAD at which an idle worktree was left.
+const IDLE_HEAD_FILE: &str = "idle-at";
 
 impl Repo {
-    pub(super) fn give_to(&self, branch: &str) -> Result<()> {
-        disk::write(&self.note(HOLDER), branch)
+    /// Records that this worktree is assigned to `branch`.
+    pub(super) fn assign_to(&self, branch: &str) -> Result<()> {
+        disk::write(&self.metadata_file(ASSIGNED_BRANCH_FILE), branch)
     }
 
-    /// Where the worktree that was given to `branch` is, if there is one.
+    /// Returns the path of the worktree that is assigned to `branch`, if there is one.
+    // RENAME: worktree_assigned_to
     pub fn worktree_given_to(&self, branch: &str) -> Option<PathBuf> {
-        self.held_by(branch).next()
+        self.worktrees_assigned_to(branch).next()
     }
 
-    /// The warm worktrees in the folder `root` that wait for a branch.
+    /// Returns the paths of the idle worktrees that are directly inside the folder `root`.
     pub fn idle_worktrees(&self, root: &Path) -> Vec<PathBuf> {
         let root = disk::resolve(root);
-        self.held_by(IDLE)
-            .filter(|path| path.parent() == Some(&root) && !self.is_pending(path))
+        self.worktrees_assigned_to(IDLE)
+            .filter(|path| path.parent() == Some(&root) && !self.is_incomplete(path))
             .collect()
     }
 
-    fn held_by(&self, holder: &str) -> impl Iterator<Item = PathBuf> {
-        let entries = self
-            .entries()
-            .filter(move |entry| disk::read_line(&entry.join(NOTES).join(HOLDER)) == holder);
-        entries
-            .filter_map(|entry| folder_of(&entry))
+    /// Returns the paths of the existing worktrees that are assigned to `branch`, which may be
+    /// [`IDLE`].
+    fn worktrees_assigned_to(&self, branch: &str) -> impl Iterator<Item = PathBuf> {
+        let admin_dirs = self.admin_dirs().filter(move |admin_dir| {
+            disk::read_line(&admin_dir.join(METADATA_DIR).join(ASSIGNED_BRANCH_FILE)) == branch
+        });
+        admin_dirs
+            .filter_map(|admin_dir| worktree_path_of(&admin_dir))
             .filter(|path| path.is_dir())
     }
 
-    /// The caller holds the worktree's lock, and has found no work in it. Returns warnings.
+    /// Releases `checkout` from its branch, cleans it and marks it as idle. Returns warnings.
+    ///
+    /// The caller must have the worktree's lock, and must have checked that it contains no work.
     pub(super) fn make_idle(&self, checkout: &Repo, cache: &[String]) -> Result<Vec<String>> {
-        self.begin(&checkout.root)?;
+        self.mark_incomplete(&checkout.root)?;
         checkout.detach()?;
         let cleaned = checkout.clean(cache, |_| false)?;
         checkout.forget_merges()?;
-        checkout.clear_marks()?;
-        // It tells which commits were made here, and those are no longer this worktree's business.
+        checkout.clear_flags()?;
+        // The reflog shows which commits were created here. The next task must not see the previous
+        // task's commits as its own.
         disk::remove_file(&checkout.git_dir.join("logs/HEAD"))?;
-        checkout.give_to(IDLE)?;
-        self.finish(&checkout.root).map(|()| cleaned.warnings)
+        checkout.assign_to(IDLE)?;
+        self.mark_complete(&checkout.root)
+            .map(|()| cleaned.warnings)
     }
 
-    /// Checks `branch` out in one of the idle worktrees in `root`. `None` if none is fit for it.
+    /// Checks out `branch` in one of the idle worktrees in `root`. Returns `None` if none can be
+    /// used.
     pub fn take_idle_worktree(
         &self,
         root: &Path,
         branch: &str,
-        with: KeepList,
+        keep: KeepList,
     ) -> Result<Option<NewWorktree>> {
         for path in self.idle_worktrees(root) {
-            let Some(_turn) = self.try_lock_worktree(&path)? else {
+            let Some(_lock) = self.try_lock_worktree(&path)? else {
                 continue;
             };
             let Probe::Present(checkout) = self.probe_worktree(&path)? else {
@@ -77,77 +91,89 @@ impl Repo {
             if !checkout.is_idle() || checkout.reason_to_keep_idle()?.is_some() {
                 continue;
             }
-            self.begin(&path)?;
-            match self.hand_over(&checkout, branch, with) {
+            self.mark_incomplete(&path)?;
+            match self.reuse_for_branch(&checkout, branch, keep) {
                 Ok(warnings) => {
                     return self
-                        .finish(&path)
+                        .mark_complete(&path)
                         .map(|()| Some(NewWorktree { checkout, warnings }));
                 }
                 Err(failure) => {
                     tracing::debug!("{} could not be reused: {failure}", path.display());
-                    self.discard_pending(&path)?;
+                    self.discard_if_incomplete(&path)?;
                 }
             }
         }
         Ok(None)
     }
 
-    fn hand_over(&self, checkout: &Repo, branch: &str, with: KeepList) -> Result<Vec<String>> {
-        checkout.give_to(branch)?;
+    /// Assigns an idle worktree to `branch`, and updates its files, submodules and copies. Returns
+    /// warnings.
+    fn reuse_for_branch(
+        &self,
+        checkout: &Repo,
+        branch: &str,
+        keep: KeepList,
+    ) -> Result<Vec<String>> {
+        checkout.assign_to(branch)?;
         checkout.force_checkout(&["--no-guess", branch])?;
-        let mut warnings = checkout.fill_submodules(&self.root)?;
-        // Again, since the new commit may no longer track a folder, or have come to track a file of the set-up's.
-        let cleaned = checkout.clean(with.cache, |_| false)?;
-        warnings.extend(self.copy_into(checkout, with.copy, Some(&cleaned))?);
+        let mut warnings = checkout.populate_submodules(&self.root)?;
+        // Clean again, because the new commit may no longer track a folder, or may now track a file
+        // that a setup created.
+        let cleaned = checkout.clean(keep.cache, |_| false)?;
+        warnings.extend(self.copy_into(checkout, keep.copy, Some(&cleaned))?);
         Ok(warnings)
     }
 
-    /// Removes an idle worktree, or says why not. `dry_run` only asks.
+    /// Removes an idle worktree, or returns the reason to keep it. With `dry_run`, nothing is
+    /// removed.
     pub fn remove_idle_worktree(&self, path: &Path, dry_run: bool) -> Result<Option<String>> {
-        let _turn = self.lock_worktree(path)?;
+        let _lock = self.lock_worktree(path)?;
         let reason = match self.probe_worktree(path)? {
             Probe::Present(checkout) if checkout.is_idle() => checkout.reason_to_keep_idle()?,
             _ => Some("a task has just taken it".into()),
         };
         if reason.is_none() && !dry_run {
-            self.take_out(path)?;
+            self.delete_worktree(path)?;
         }
         Ok(reason)
     }
 
     fn is_idle(&self) -> bool {
-        disk::read_line(&self.note(HOLDER)) == IDLE
+        disk::read_line(&self.metadata_file(ASSIGNED_BRANCH_FILE)) == IDLE
     }
 
-    /// Somebody may have gone on working here after the task ended.
+    /// Returns the reason why this idle worktree must not be reused or removed, if there is one.
+    /// Someone may have continued to work in it after its task ended.
     fn reason_to_keep_idle(&self) -> Result<Option<String>> {
-        if self.head()? != self.read_note(IDLE_AT) {
+        if self.head()? != self.read_metadata(IDLE_HEAD_FILE) {
             return Ok(Some("somebody has moved its HEAD".into()));
         } else if self.git_dir.join("locked").exists() {
             return Ok(Some("it is locked with `git worktree lock`".into()));
-        } else if table::any_works_in(&self.root) {
-            return Ok(Some("a process is working in it".into()));
+        } else if table::any_has_cwd_in(&self.root) {
+            return Ok(Some("a process is running in it".into()));
         }
         Ok(self.visible_work(&self.status()?))
     }
 
-    /// Takes HEAD off its branch, and touches no file.
+    /// Detaches HEAD at the current commit and records that commit. No file in the worktree
+    /// changes.
     fn detach(&self) -> Result<()> {
         let commit = self.head_commit()?;
-        let by_lib = self
-            .lib
+        let used_libgit2 = self
+            .libgit2
             .as_ref()
-            .and_then(|lib| lib.set_head_detached(commit.parse().ok()?).ok());
-        if by_lib.is_none() {
+            .and_then(|libgit2| libgit2.set_head_detached(commit.parse().ok()?).ok());
+        if used_libgit2.is_none() {
             self.git(&["update-ref", "--no-deref", "HEAD", &commit])
                 .run()?;
         }
-        self.write_note(IDLE_AT, &self.head()?)
+        self.write_metadata(IDLE_HEAD_FILE, &self.head()?)
     }
 }
 
-pub(super) fn has_passed_from(entry: &Path, branch: &str) -> bool {
-    let holder = disk::read_line(&entry.join(NOTES).join(HOLDER));
-    !holder.is_empty() && holder != branch
+/// Returns whether the worktree of `admin_dir` is idle or assigned to a branch other than `branch`.
+pub(super) fn is_assigned_elsewhere(admin_dir: &Path, branch: &str) -> bool {
+    let assigned = disk::read_line(&admin_dir.join(METADATA_DIR).join(ASSIGNED_BRANCH_FILE));
+    !assigned.is_empty() && assigned != branch
 }
