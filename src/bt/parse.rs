@@ -1,4 +1,5 @@
-//! From a file's text to a `Tree`, or to the list of what is wrong with it.
+//! Parses and validates a behavior tree file. The result is a `Tree`, or a list of the problems in
+//! the file, so that the author can fix them all at once.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -11,13 +12,16 @@ use super::tree::{Action, Composite, Node, Tree};
 
 pub(super) const MAX_NODES: usize = 10_000;
 pub(super) const MAX_DEPTH: usize = 64;
-/// A level of the tree is two of JSON; the rest is room for properties.
+/// The limit on nested JSON brackets. Each level of the tree uses two (an object and its `children`
+/// array), and the remainder allows for nested properties.
 const MAX_NESTING: usize = 2 * MAX_DEPTH + 32;
+/// The most problems that are reported for one file.
 const MAX_PROBLEMS: usize = 100;
-/// Text from the file is cut to this wherever it is repeated.
+/// Text from the file is truncated to this length when it appears in a message or a log.
 const MAX_QUOTED_CHARS: usize = 500;
 
-const TYPES: [&str; 11] = [
+/// The valid values of a node's `type`.
+const NODE_TYPES: [&str; 11] = [
     "Sequence",
     "Fallback",
     "ReactiveSequence",
@@ -31,15 +35,19 @@ const TYPES: [&str; 11] = [
     "SubTree",
 ];
 
-/// The function names a tree may use.
+/// The names of the conditions and actions that a tree may use.
+// RENAME: LeafNames
 pub struct Vocabulary {
     pub conditions: Vec<&'static str>,
     pub actions: Vec<&'static str>,
 }
 
+/// One error in a tree file.
 #[derive(Debug, Serialize)]
 pub struct Problem {
+    /// The JSON path of the error, such as `$.tree.children[2]`.
     pub path: String,
+    /// Either `invalid_json` or `validation_error`.
     pub code: &'static str,
     pub message: String,
 }
@@ -53,6 +61,7 @@ impl Problem {
         }
     }
 
+    /// Creates a `validation_error` at the given JSON path.
     fn at(path: &str, message: String) -> Self {
         Self {
             path: path.into(),
@@ -63,18 +72,19 @@ impl Problem {
 }
 
 impl Tree {
-    pub fn parse(text: &str, vocabulary: &Vocabulary) -> Result<Self, Vec<Problem>> {
+    /// Parses the text of a tree file. On failure, the returned list is never empty.
+    pub fn parse(text: &str, leaf_names: &Vocabulary) -> Result<Self, Vec<Problem>> {
         let source =
             read_object(text.trim_start_matches('\u{FEFF}')).map_err(|problem| vec![problem])?;
         let mut builder = Builder {
-            vocabulary,
+            leaf_names,
             nodes: 0,
             problems: Vec::new(),
         };
         let root = match &source["tree"] {
-            Value::Null => builder.refuse(
+            Value::Null => builder.report(
                 "$.tree",
-                r#"There is no "tree"; write {"tree": {"type": …}}."#.into(),
+                r#"The file has no "tree" key. Write {"tree": {"type": …}}."#.into(),
             ),
             root => builder.node(root, "$.tree", 1),
         };
@@ -93,6 +103,7 @@ impl Tree {
     }
 }
 
+/// Parses `text` as one JSON object, without overflowing the stack on deeply nested input.
 fn read_object(text: &str) -> Result<Value, Problem> {
     let not_json = |cause: serde_json::Error| {
         let line = text
@@ -105,16 +116,18 @@ fn read_object(text: &str) -> Result<Value, Problem> {
         } else {
             String::new()
         };
-        Problem::invalid_json(format!("Not JSON: {cause}{excerpt}."))
+        Problem::invalid_json(format!("The file is not valid JSON: {cause}{excerpt}."))
     };
     let no_object = || {
-        Problem::invalid_json(r#"A tree file is one JSON object: {"tree": {"type": …}}."#.into())
+        Problem::invalid_json(
+            r#"A tree file must be one JSON object: {"tree": {"type": …}}."#.into(),
+        )
     };
-    if nesting(text) > MAX_NESTING {
-        // Skipping a value takes no recursion, so this is safe at any depth.
+    if bracket_depth(text) > MAX_NESTING {
+        // `IgnoredAny` skips values without recursion, so this syntax check is safe at any depth.
         serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
         return Err(if text.trim_start().starts_with('{') {
-            Problem::at("$.tree", too_deep())
+            Problem::at("$.tree", too_deep_message())
         } else {
             no_object()
         });
@@ -131,9 +144,11 @@ fn read_object(text: &str) -> Result<Value, Problem> {
     }
 }
 
-/// How deep the brackets go, outside strings.
-fn nesting(json: &str) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0usize, 0, false);
+/// Returns the maximum depth of the brackets in `json`, ignoring brackets inside strings.
+fn bracket_depth(json: &str) -> usize {
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut in_string = false;
     let mut bytes = json.bytes();
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
@@ -148,43 +163,47 @@ fn nesting(json: &str) -> usize {
     deepest
 }
 
-fn too_deep() -> String {
+fn too_deep_message() -> String {
     format!(
         "The tree is deeper than the limit of {MAX_DEPTH} levels; move part of it to a SubTree."
     )
 }
 
-/// Each method gives `None` after recording why.
+/// Converts JSON into `Node`s and collects the problems that it finds. A method that returns `None`
+/// has recorded the reason in `problems`.
 struct Builder<'a> {
-    vocabulary: &'a Vocabulary,
+    leaf_names: &'a Vocabulary,
+    /// The number of nodes visited so far.
     nodes: usize,
     problems: Vec<Problem>,
 }
 
 impl Builder<'_> {
+    /// Builds the node at `path` and all of its descendants. The root has a `depth` of 1.
     fn node(&mut self, json: &Value, path: &str, depth: usize) -> Option<Node> {
         self.nodes += 1;
         if self.nodes > MAX_NODES {
-            return self.refuse(
+            return self.report(
                 "$.tree",
                 format!("The tree has more than the limit of {MAX_NODES} nodes; split it."),
             );
         }
         if depth > MAX_DEPTH {
-            return self.refuse(path, too_deep());
+            return self.report(path, too_deep_message());
         }
         if !json.is_object() {
-            return self.refuse(
+            return self.report(
                 path,
                 r#"A node must be an object such as {"type": "Sequence"}."#.into(),
             );
         }
-        let kind = self.name(&json["type"], path, "type", &TYPES);
+        let kind = self.name(&json["type"], path, "type", &NODE_TYPES);
         let properties = self.object(&json["properties"], path, "properties");
         let children = self.children(&json["children"], path, depth);
         self.assemble(kind?, properties?, children?, path)
     }
 
+    /// Builds a node of the type `kind` from its properties and its children.
     fn assemble(
         &mut self,
         kind: &str,
@@ -193,7 +212,7 @@ impl Builder<'_> {
         path: &str,
     ) -> Option<Node> {
         let property = |key| properties.get(key).unwrap_or(&Value::Null);
-        let vocabulary = self.vocabulary;
+        let leaf_names = self.leaf_names;
         let composite = |kind, reactive, children: Vec<_>| {
             Some(Node::Composite {
                 kind,
@@ -216,7 +235,7 @@ impl Builder<'_> {
             }
             "Log" => Some(Node::Log {
                 child: self.only_child(children, path, kind)?,
-                message: quote(property("message")),
+                message: excerpt_of(property("message")),
             }),
             "Wait" => self
                 .count(property("ticks"), path, "ticks", 1)
@@ -226,7 +245,7 @@ impl Builder<'_> {
                     property("fn"),
                     path,
                     "properties.fn of a Condition",
-                    &vocabulary.conditions,
+                    &leaf_names.conditions,
                 )?;
                 Some(Node::Condition(function.into()))
             }
@@ -235,19 +254,20 @@ impl Builder<'_> {
                     property("fn"),
                     path,
                     "properties.fn of an Action",
-                    &vocabulary.actions,
+                    &leaf_names.actions,
                 )?;
                 Some(Node::Action(Action {
                     function: function.into(),
                     properties,
                 }))
             }
+            // The only remaining type is `SubTree`.
             _ => match property("tree")
                 .as_str()
                 .filter(|name| !name.trim().is_empty())
             {
                 Some(name) => Some(Node::SubTree(name.chars().take(MAX_QUOTED_CHARS).collect())),
-                None => self.refuse(
+                None => self.report(
                     path,
                     "A SubTree needs properties.tree, the name of the tree to tick.".into(),
                 ),
@@ -255,11 +275,13 @@ impl Builder<'_> {
         }
     }
 
+    /// Builds each node of a `children` list. An invalid child is `None` in the result, so that the
+    /// caller can still check the number of children.
     fn children(&mut self, json: &Value, path: &str, depth: usize) -> Option<Vec<Option<Node>>> {
         let list = match json {
             Value::Null => return Some(Vec::new()),
             Value::Array(list) => list,
-            _ => return self.refuse(path, "`children` must be a list of nodes.".into()),
+            _ => return self.report(path, "`children` must be a list of nodes.".into()),
         };
         let mut children = Vec::new();
         for (index, child) in list.iter().enumerate() {
@@ -271,6 +293,7 @@ impl Builder<'_> {
         Some(children)
     }
 
+    /// Returns the child of a node that must have exactly one.
     fn only_child(
         &mut self,
         children: Vec<Option<Node>>,
@@ -279,21 +302,24 @@ impl Builder<'_> {
     ) -> Option<Box<Node>> {
         match <[_; 1]>::try_from(children) {
             Ok([child]) => child.map(Box::new),
-            Err(children) => self.refuse(
+            Err(children) => self.report(
                 path,
                 format!("{kind} takes exactly 1 child, not {}.", children.len()),
             ),
         }
     }
 
+    /// Reads an optional JSON object. A missing object is treated as empty.
     fn object(&mut self, json: &Value, path: &str, key: &str) -> Option<Map<String, Value>> {
         match json {
             Value::Null => Some(Map::new()),
             Value::Object(object) => Some(object.clone()),
-            _ => self.refuse(path, format!("`{key}` must be an object.")),
+            _ => self.report(path, format!("`{key}` must be an object.")),
         }
     }
 
+    /// Returns the entry of `known` that equals `json`. Otherwise records a problem, which suggests
+    /// a similar name if there is one.
     fn name(
         &mut self,
         json: &Value,
@@ -304,26 +330,27 @@ impl Builder<'_> {
         if let Some(name) = known.iter().find(|name| json == *name) {
             return Some(name);
         }
-        let given = quote(json);
-        let likeness = |name: &str| {
+        let given = excerpt_of(json);
+        let similarity = |name: &str| {
             strsim::normalized_levenshtein(&name.to_lowercase(), &given.to_lowercase())
         };
         let advice = match known
             .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
         {
-            Some(near) if likeness(near) > 0.7 => format!("Did you mean {near:?}?"),
+            Some(closest) if similarity(closest) > 0.7 => format!("Did you mean {closest:?}?"),
             _ => format!("Use one of: {}.", known.join(", ")),
         };
-        let fault = if json.is_null() {
+        let problem = if json.is_null() {
             "is missing".into()
         } else {
             format!("cannot be {given:?}")
         };
-        self.refuse(path, format!("The {what} {fault}. {advice}"))
+        self.report(path, format!("The {what} {problem}. {advice}"))
     }
 
-    /// Fractions are cut off, and anything below zero is zero.
+    /// Reads a count that is written as a number or a string. Fractions are rounded down, and
+    /// negative values become zero.
     fn count(&mut self, json: &Value, path: &str, key: &str, default: usize) -> Option<usize> {
         let number = match json {
             Value::Null => return Some(default),
@@ -332,14 +359,15 @@ impl Builder<'_> {
         };
         match number {
             Some(number) if f64::is_finite(number) => Some(number as usize),
-            _ => self.refuse(
+            _ => self.report(
                 path,
-                format!("`{key}` must be a number, not {:?}.", quote(json)),
+                format!("`{key}` must be a number, not {:?}.", excerpt_of(json)),
             ),
         }
     }
 
-    fn refuse<T>(&mut self, path: &str, message: String) -> Option<T> {
+    /// Records a problem and returns `None`.
+    fn report<T>(&mut self, path: &str, message: String) -> Option<T> {
         if self.problems.len() < MAX_PROBLEMS {
             self.problems.push(Problem::at(path, message));
         }
@@ -347,11 +375,12 @@ impl Builder<'_> {
     }
 }
 
-fn quote(json: &Value) -> String {
-    let cut = |text: &str| text.chars().take(MAX_QUOTED_CHARS).collect();
+/// Returns `json` as text for a message, truncated to `MAX_QUOTED_CHARS`.
+fn excerpt_of(json: &Value) -> String {
+    let truncate = |text: &str| text.chars().take(MAX_QUOTED_CHARS).collect();
     match json {
         Value::Null => String::new(),
-        Value::String(text) => cut(text),
-        other => cut(&other.to_string()),
+        Value::String(text) => truncate(text),
+        other => truncate(&other.to_string()),
     }
 }

@@ -1,82 +1,101 @@
-//! The interpreter. It keeps its own stack, because 64 subtrees of 64 levels would overflow a thread's.
+//! The behavior tree interpreter.
+//!
+//! It uses an explicit stack instead of recursion, because the deepest valid tree (64 nested
+//! subtrees of 64 levels each) would overflow a thread's stack.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::memory::Running;
+use super::state::Running;
 use super::tree::{Composite, Node};
 use super::{Action, Blackboard, Memory, Tree};
 use crate::error::{Code, Error, Result};
 
-// `Retry` and `SubTree` multiply, so a small file can ask for any amount of work. These end such a tick.
+// Nested `Retry` and `SubTree` nodes multiply the work, so a small file can describe a tick that
+// practically never ends. A tick fails when it exceeds one of these four limits.
 pub(super) const MAX_SUBTREE_DEPTH: usize = 64;
 const MAX_VISITS: usize = 100_000;
 const MAX_ACTIONS: usize = 10_000;
 const MAX_FAILURES: usize = 1_000;
-/// Past this a tick goes on, but silently.
+/// The most lines that `Log` nodes write in one tick. After that, the tick continues without
+/// logging.
 const MAX_LOG_LINES: usize = 100;
 
+/// The result of ticking a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
     Success,
     Failure,
+    /// The node has not finished, and continues on the next tick.
     Running,
 }
 
-/// Everything a tree can refer to by name.
+/// The conditions, actions and subtrees that a tree refers to by name. The caller of `tick`
+/// implements this trait.
 pub trait Leaves<'t> {
+    /// Evaluates the condition named `function`.
     fn condition(&self, function: &str, board: &Blackboard) -> bool;
+    /// Runs an action. If it fails, its writes to the blackboard are discarded.
     fn action(&mut self, action: &Action, board: &mut Blackboard) -> Result<()>;
+    /// Returns the tree with this name.
     fn subtree(&self, name: &str) -> Result<&'t Tree>;
-    /// Asked before each action; `true` ends the tick.
+    /// Returns whether the tick should stop. The interpreter calls this before each action.
     fn cancelled(&self) -> bool;
 }
 
+/// The result of one tick.
 #[derive(Debug)]
+// RENAME: TickResult
 pub struct Tick {
     pub status: Status,
     pub blackboard: Blackboard,
+    /// Every error that occurred. A successful tick can have errors too, for example when a
+    /// `Fallback` recovered from them.
     pub errors: Vec<Failure>,
 }
 
-/// Why an action or a `SubTree` failed, or why the whole tick was cut short.
+/// The error of an action or a `SubTree` node, or the error that aborted the whole tick.
 #[derive(Debug, Serialize)]
+// RENAME: TickFailure
 pub struct Failure {
+    /// The name of the action, or `SubTree`, or `tick` if the whole tick was aborted.
     #[serde(rename = "fn")]
     pub function: String,
     #[serde(flatten)]
     pub error: Error,
 }
 
-/// Ticks `tree` once, and leaves in `memory` what the next tick needs.
+/// Ticks `tree` once. The tick resumes from `state`, and saves its own progress there.
 pub fn tick<'t>(
     tree: &'t Tree,
-    memory: &mut Memory,
+    state: &mut Memory,
     mut board: Blackboard,
     leaves: &mut dyn Leaves<'t>,
 ) -> Tick {
-    board.fill_gaps(&tree.defaults);
-    let mut run = Run {
+    board.insert_defaults(&tree.defaults);
+    let mut interpreter = Interpreter {
         leaves,
         board,
-        before: &memory.0,
-        after: Vec::new(),
+        previously_running: &state.0,
+        now_running: Vec::new(),
         errors: Vec::new(),
         subtree_depth: 0,
         actions: 0,
         log_lines: 0,
     };
-    let status = run.walk(tree).unwrap_or_else(|error| run.abandon(error));
-    let Run {
+    let status = interpreter
+        .walk(tree)
+        .unwrap_or_else(|error| interpreter.abort(error));
+    let Interpreter {
         board,
-        after,
+        now_running,
         errors,
         ..
-    } = run;
-    memory.0 = after;
+    } = interpreter;
+    state.0 = now_running;
     Tick {
         status,
         blackboard: board,
@@ -84,43 +103,57 @@ pub fn tick<'t>(
     }
 }
 
-struct Run<'a, 't> {
+/// The working data of one tick.
+struct Interpreter<'a, 't> {
     leaves: &'a mut dyn Leaves<'t>,
     board: Blackboard,
-    before: &'a [Running],
-    after: Vec<Running>,
+    /// The nodes that were running when the previous tick ended.
+    previously_running: &'a [Running],
+    /// The nodes that this tick has left running so far.
+    now_running: Vec<Running>,
     errors: Vec<Failure>,
     subtree_depth: usize,
+    /// The number of actions started so far.
     actions: usize,
     log_lines: usize,
 }
 
-/// A node that is being ticked.
+/// An entry of the interpreter's stack: a node that is being ticked.
 struct Frame<'a, 't> {
+    /// The tree or subtree that contains the node.
     tree: &'t Tree,
     node: &'t Node,
-    /// Which child of its parent it is.
+    /// The node's index among its parent's children.
     position: usize,
-    remembered: Option<&'a Running>,
-    /// What is kept if the node ends up `running`.
+    /// The node's progress from the previous tick, if it was running then.
+    saved: Option<&'a Running>,
+    /// The progress to save if the node ends this tick as `running`.
     state: Running,
-    /// How long `after` was on entry; all beyond that belongs to this node's children.
-    mark: usize,
+    /// The length of `now_running` when the node was entered. Later entries belong to the node's
+    /// descendants, and are dropped if the node finishes.
+    first_descendant: usize,
 }
 
+/// What the interpreter does next.
 enum Step<'t> {
+    /// Tick a child of the current node.
     Descend {
         tree: &'t Tree,
         node: &'t Node,
         position: usize,
     },
+    /// Return this status to the parent of the current node.
     Finish(Status),
 }
 
-impl<'a, 't> Run<'a, 't> {
+impl<'a, 't> Interpreter<'a, 't> {
+    /// Ticks the tree depth first, and returns the status of its root. Returns an error only if the
+    /// tick exceeds a limit or is cancelled.
     fn walk(&mut self, tree: &'t Tree) -> Result<Status> {
-        let mut frame = self.enter(tree, &tree.root, 0, self.before.last());
-        let (mut parents, mut child_status, mut visits) = (Vec::new(), None, 1);
+        let mut frame = self.enter(tree, &tree.root, 0, self.previously_running.last());
+        let mut parents = Vec::new();
+        let mut child_status = None;
+        let mut visits = 1;
         loop {
             match self.step(&mut frame, child_status.take())? {
                 Step::Descend {
@@ -129,22 +162,23 @@ impl<'a, 't> Run<'a, 't> {
                     position,
                 } => {
                     visits += 1;
-                    within(visits, MAX_VISITS, "node visits")?;
-                    let place = frame
-                        .remembered
+                    check_limit(visits, MAX_VISITS, "node visits")?;
+                    let saved_index = frame
+                        .saved
                         .and_then(|parent| parent.children.get(&position));
                     let child = self.enter(
                         tree,
                         node,
                         position,
-                        place.and_then(|&place| self.before.get(place)),
+                        saved_index
+                            .and_then(|&saved_index| self.previously_running.get(saved_index)),
                     );
                     parents.push(std::mem::replace(&mut frame, child));
                 }
                 Step::Finish(status) => {
                     match status {
-                        Status::Running => self.after.push(frame.state),
-                        _ => self.after.truncate(frame.mark),
+                        Status::Running => self.now_running.push(frame.state),
+                        _ => self.now_running.truncate(frame.first_descendant),
                     }
                     let Some(mut parent) = parents.pop() else {
                         return Ok(status);
@@ -153,23 +187,25 @@ impl<'a, 't> Run<'a, 't> {
                         parent
                             .state
                             .children
-                            .insert(frame.position, self.after.len() - 1);
+                            .insert(frame.position, self.now_running.len() - 1);
                     }
-                    (frame, child_status) = (parent, Some(status));
+                    frame = parent;
+                    child_status = Some(status);
                 }
             }
         }
     }
 
+    /// Creates the frame for a node. Saved progress is ignored if the tree's file has changed.
     fn enter(
         &self,
         tree: &'t Tree,
         node: &'t Node,
         position: usize,
-        was: Option<&'a Running>,
+        saved: Option<&'a Running>,
     ) -> Frame<'a, 't> {
-        let remembered = was.filter(|running| running.revision == tree.revision);
-        let count = remembered.map_or(0, |running| running.count);
+        let saved = saved.filter(|running| running.revision == tree.revision);
+        let count = saved.map_or(0, |running| running.count);
         let state = Running {
             revision: tree.revision,
             count,
@@ -179,13 +215,14 @@ impl<'a, 't> Run<'a, 't> {
             tree,
             node,
             position,
-            remembered,
+            saved,
             state,
-            mark: self.after.len(),
+            first_descendant: self.now_running.len(),
         }
     }
 
-    /// What a node does on entry (`child_status` is `None`) and each time one of its children has finished.
+    /// Decides what a node does next. It is called once when the node is entered, with a
+    /// `child_status` of `None`, and again each time one of the node's children returns.
     fn step(
         &mut self,
         frame: &mut Frame<'a, 't>,
@@ -219,7 +256,8 @@ impl<'a, 't> Run<'a, 't> {
             (Node::Retry { attempts, child }, None | Some(Status::Failure)) => {
                 if child_status.is_some() {
                     frame.state.count += 1;
-                    frame.remembered = None;
+                    // The next attempt starts the child from the beginning.
+                    frame.saved = None;
                 }
                 if frame.state.count < *attempts {
                     descend(child)
@@ -239,7 +277,7 @@ impl<'a, 't> Run<'a, 't> {
             (Node::Condition(function), _) => {
                 finish_with(self.leaves.condition(function, &self.board))
             }
-            (Node::Action(action), _) => self.act(action)?,
+            (Node::Action(action), _) => self.run_action(action)?,
             (Node::SubTree(name), None) => self.enter_subtree(name)?,
             (Node::SubTree(_), Some(status)) => {
                 self.leave_subtree();
@@ -248,9 +286,10 @@ impl<'a, 't> Run<'a, 't> {
         })
     }
 
-    fn act(&mut self, action: &Action) -> Result<Step<'t>> {
+    /// Runs an action leaf.
+    fn run_action(&mut self, action: &Action) -> Result<Step<'t>> {
         self.actions += 1;
-        within(self.actions, MAX_ACTIONS, "actions")?;
+        check_limit(self.actions, MAX_ACTIONS, "actions")?;
         if self.leaves.cancelled() {
             return Err(Error::new(
                 Code::Stopped,
@@ -267,12 +306,13 @@ impl<'a, 't> Run<'a, 't> {
         }
     }
 
+    /// Descends into the tree called `name`. The node fails if that tree cannot be loaded.
     fn enter_subtree(&mut self, name: &str) -> Result<Step<'t>> {
         let tree = match self.leaves.subtree(name) {
             Ok(tree) => tree,
             Err(error) => return self.fail("SubTree", error),
         };
-        within(self.subtree_depth + 1, MAX_SUBTREE_DEPTH, "nested subtrees")?;
+        check_limit(self.subtree_depth + 1, MAX_SUBTREE_DEPTH, "nested subtrees")?;
         self.subtree_depth += 1;
         self.board.enter_subtree(&tree.defaults);
         Ok(Step::Descend {
@@ -287,21 +327,23 @@ impl<'a, 't> Run<'a, 't> {
         self.board.leave_subtree();
     }
 
+    /// Records the error, and fails the current node.
     fn fail(&mut self, function: &str, error: Error) -> Result<Step<'t>> {
         self.errors.push(Failure {
             function: function.to_owned(),
             error,
         });
-        within(self.errors.len(), MAX_FAILURES, "failed actions")
+        check_limit(self.errors.len(), MAX_FAILURES, "failed actions")
             .map(|()| Step::Finish(Status::Failure))
     }
 
-    /// The tick fails as a whole, so that no `Inverter` or `Fallback` makes a success of it.
-    fn abandon(&mut self, error: Error) -> Status {
+    /// Fails the whole tick and clears its progress. The failure bypasses the parent nodes, so that
+    /// an `Inverter` or a `Fallback` cannot turn it into a success.
+    fn abort(&mut self, error: Error) -> Status {
         while self.subtree_depth > 0 {
             self.leave_subtree();
         }
-        self.after.clear();
+        self.now_running.clear();
         self.errors.push(Failure {
             function: "tick".to_owned(),
             error,
@@ -311,21 +353,25 @@ impl<'a, 't> Run<'a, 't> {
 }
 
 impl<'t> Frame<'_, 't> {
+    /// Chooses the next child of a composite node, or finishes the node. `child_status` is the
+    /// result of the previous child, or `None` if the node has just been entered.
     fn next_child(
         &mut self,
         kind: Composite,
         reactive: bool,
         children: &'t [Node],
-        last: Option<Status>,
+        child_status: Option<Status>,
     ) -> Step<'t> {
-        let goes_on = match kind {
+        let continue_status = match kind {
             Composite::Sequence => Status::Success,
             Composite::Fallback => Status::Failure,
         };
-        match last {
+        match child_status {
             None if reactive => self.state.count = 0,
             None => {}
-            Some(status) if status == goes_on || (reactive && status == Status::Running) => {
+            Some(status)
+                if status == continue_status || (reactive && status == Status::Running) =>
+            {
                 self.state.count += 1
             }
             Some(status) => return Step::Finish(status),
@@ -336,7 +382,7 @@ impl<'t> Frame<'_, 't> {
                 node,
                 position: self.state.count,
             },
-            None if self.state.children.is_empty() => Step::Finish(goes_on),
+            None if self.state.children.is_empty() => Step::Finish(continue_status),
             None => Step::Finish(Status::Running),
         }
     }
@@ -350,14 +396,16 @@ fn finish_with<'t>(success: bool) -> Step<'t> {
     })
 }
 
-fn within(count: usize, limit: usize, what: &str) -> Result<()> {
+/// Returns a `limit_exceeded` error if `count` is above `limit`. `what` names the things counted.
+fn check_limit(count: usize, limit: usize, what: &str) -> Result<()> {
     if count <= limit {
         return Ok(());
     }
-    let hint = "Look for a SubTree that leads back to itself, or lower `max_retry`; bt_show_tree shows a tree.";
+    let hint = "Look for a SubTree that includes itself, or lower `max_retry`. Call bt_show_tree \
+        to inspect a tree.";
     Err(Error::new(
         Code::LimitExceeded,
-        format!("The tick went past the limit of {limit} {what}."),
+        format!("The tick exceeded the limit of {limit} {what}."),
         hint,
     ))
 }

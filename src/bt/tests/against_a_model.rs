@@ -1,4 +1,5 @@
-//! Random trees, compared tick by tick with the plainest interpreter there is: recursive, with state in its nodes.
+//! A property test that ticks random trees with both the real interpreter and a simple reference
+//! implementation, and compares the results after each tick.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -6,6 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::Status::{Failure, Running, Success};
 use super::*;
 
+/// The reference implementation. It is recursive, and each node stores its own state.
 struct Model {
     json: Value,
     children: Vec<Model>,
@@ -13,6 +15,7 @@ struct Model {
 }
 
 impl Model {
+    /// Builds the model of a node. `inner` is the tree that every `SubTree` node refers to.
     fn new(json: &Value, inner: &Value) -> Self {
         let children = match json["type"].as_str() {
             Some("SubTree") => std::slice::from_ref(inner),
@@ -34,18 +37,16 @@ impl Model {
     }
 
     fn tick(&mut self, board: &mut Value) -> Status {
-        let status = self.decide(board);
+        let status = self.evaluate(board);
         if status != Running {
             self.reset();
         }
         status
     }
 
-    fn decide(&mut self, board: &mut Value) -> Status {
-        let (kind, properties) = (
-            self.json["type"].as_str().unwrap(),
-            &self.json["properties"],
-        );
+    fn evaluate(&mut self, board: &mut Value) -> Status {
+        let kind = self.json["type"].as_str().unwrap();
+        let properties = &self.json["properties"];
         let (stop, end) = if kind.ends_with("Sequence") {
             (Failure, Success)
         } else {
@@ -106,7 +107,8 @@ impl Model {
     }
 }
 
-fn trees(extra_leaf: Value) -> impl Strategy<Value = Value> {
+/// Generates random trees whose leaves may include `extra_leaf`.
+fn any_tree(extra_leaf: Value) -> impl Strategy<Value = Value> {
     let leaves = vec![
         flag("a"),
         flag("b"),
@@ -119,23 +121,31 @@ fn trees(extra_leaf: Value) -> impl Strategy<Value = Value> {
     prop::sample::select(leaves).prop_recursive(4, 24, 4, |child| {
         let composites = prop::sample::select(&["Sequence", "Fallback", "ReactiveSequence", "ReactiveFallback"][..]);
         prop_oneof![
-            4 => (composites, prop::collection::vec(child.clone(), 0..4)).prop_map(|(kind, all)| group(kind, all)),
-            1 => (prop::sample::select(&["Inverter", "Log"][..]), child.clone()).prop_map(|(kind, one)| group(kind, [one])),
-            1 => (0..4, child).prop_map(|(attempts, one)| retry(attempts, one)),
+            4 => (composites, prop::collection::vec(child.clone(), 0..4)).prop_map(|(kind, children)| group(kind, children)),
+            1 => (prop::sample::select(&["Inverter", "Log"][..]), child.clone()).prop_map(|(kind, child)| group(kind, [child])),
+            1 => (0..4, child).prop_map(|(attempts, child)| retry(attempts, child)),
         ]
     })
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn the_interpreter_agrees_with_the_model(main in trees(subtree("inner")), inner in trees(wait(1)), inputs: [(bool, bool); 10]) {
+    fn the_interpreter_agrees_with_the_model(
+        main in any_tree(subtree("inner")),
+        inner in any_tree(wait(1)),
+        inputs: [(bool, bool); 10],
+    ) {
         let mut model = Model::new(&main, &inner);
-        let mut forest = Forest::of(main).with("inner", inner);
+        let mut trees = TestTrees::of(main).with("inner", inner);
         for (a, b) in inputs {
             let mut board = json!({"a": a, "b": b});
-            let tick = forest.tick(board.clone());
+            let tick = trees.tick(board.clone());
             prop_assert_eq!(tick.status, model.tick(&mut board));
             prop_assert_eq!(json!(tick.blackboard), board);
         }

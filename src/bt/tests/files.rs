@@ -1,9 +1,12 @@
+//! Tests for parsing and validating tree files.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::super::parse::{MAX_DEPTH, MAX_NODES};
 use super::*;
 
+/// Returns the problems of the tree with this root, each as `path: message`.
 fn problems(root: Value) -> Vec<String> {
     let problems = parse(&format!(r#"{{"tree": {root}}}"#))
         .err()
@@ -15,8 +18,8 @@ fn problems(root: Value) -> Vec<String> {
 }
 
 #[test]
-fn every_fault_is_reported_at_its_node() {
-    let faulty = [
+fn every_problem_is_reported_at_its_node() {
+    let invalid = [
         json!(7),
         json!({"type": "sequence"}),
         json!({"type": "Wait", "properties": []}),
@@ -29,7 +32,7 @@ fn every_fault_is_reported_at_its_node() {
         node("Wait", [action("rise")], json!({})),
     ];
     assert_eq!(
-        problems(group("Sequence", faulty)),
+        problems(group("Sequence", invalid)),
         [
             r#"$.tree.children[0]: A node must be an object such as {"type": "Sequence"}."#,
             r#"$.tree.children[1]: The type cannot be "sequence". Did you mean "Sequence"?"#,
@@ -46,7 +49,7 @@ fn every_fault_is_reported_at_its_node() {
 }
 
 #[test]
-fn only_a_file_that_is_no_json_object_is_invalid_json() {
+fn invalid_json_is_reported_only_if_the_file_is_not_a_json_object() {
     let endless = "[".repeat(1 << 20);
     for (text, code, path) in [
         ("", "invalid_json", "$"),
@@ -77,7 +80,7 @@ fn a_syntax_error_shows_its_line() {
 }
 
 #[test]
-fn the_size_limits_hold_at_their_edges() {
+fn size_limits_are_exact() {
     assert!(problems(nested(MAX_DEPTH, wait(1))).is_empty());
     assert!(problems(group("Sequence", vec![wait(1); MAX_NODES - 1])).is_empty());
     for (root, cause) in [
@@ -86,12 +89,16 @@ fn the_size_limits_hold_at_their_edges() {
     ] {
         assert!(matches!(problems(root).as_slice(), [only] if only.contains(cause)));
     }
-    let abyss = format!(
+    let very_deep = format!(
         r#"{{"tree": {}{}}}"#,
         r#"{"children": ["#.repeat(50_000),
         "]}".repeat(50_000)
     );
-    assert!(parse(&abyss).unwrap_err()[0].message.contains("64 levels"));
+    assert!(
+        parse(&very_deep).unwrap_err()[0]
+            .message
+            .contains("64 levels")
+    );
     assert_eq!(
         problems(group("Sequence", vec![json!(0); 5_000])).len(),
         100
@@ -105,20 +112,39 @@ fn brackets_in_strings_are_not_nesting() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn a_damaged_file_is_explained_or_can_be_ticked(at: prop::sample::Index, removed in 0..9usize, inserted in r#"[\]\[{}":,0-9a-z\\-]{0,3}"#) {
-        let root = group("Fallback", [retry(2, action("spoil")), group("Inverter", [wait(2)]), subtree("main")]);
+    fn a_corrupted_file_is_either_rejected_with_a_problem_or_can_be_ticked(
+        at: prop::sample::Index,
+        removed in 0..9usize,
+        inserted in r#"[\]\[{}":,0-9a-z\\-]{0,3}"#,
+    ) {
+        let root = group(
+            "Fallback",
+            [
+                retry(2, action("spoil")),
+                group("Inverter", [wait(2)]),
+                subtree("main"),
+            ],
+        );
         let whole = json!({"blackboard": {"a": 1}, "tree": root}).to_string();
         let at = at.index(whole.len());
-        let text = format!("{}{inserted}{}", &whole[..at], &whole[whole.len().min(at + removed)..]);
+        let text = format!(
+            "{}{inserted}{}",
+            &whole[..at],
+            &whole[whole.len().min(at + removed)..]
+        );
         match parse(&text) {
             Ok(tree) => {
                 prop_assert_eq!(tree.source, serde_json::from_str::<Value>(&text).unwrap());
-                let mut forest = Forest::default().with_file("main", &text);
-                let status = forest.tick(json!({})).status;
-                prop_assert_eq!(status == Status::Running, !forest.memory.0.is_empty());
+                let mut trees = TestTrees::default().with_file("main", &text);
+                let status = trees.tick(json!({})).status;
+                prop_assert_eq!(status == Status::Running, !trees.state.0.is_empty());
             }
             Err(problems) => prop_assert!(!problems.is_empty()),
         }

@@ -1,4 +1,4 @@
-//! Trees ticked over toy leaves.
+//! Helpers for the behavior tree tests: builders for node JSON, and simple fake leaves.
 
 mod against_a_model;
 mod files;
@@ -15,16 +15,17 @@ fn node(kind: &str, children: impl IntoIterator<Item = Value>, properties: Value
     json!({"type": kind, "children": Vec::from_iter(children), "properties": properties})
 }
 
+/// Builds a node that has children but no properties.
 fn group(kind: &str, children: impl IntoIterator<Item = Value>) -> Value {
     node(kind, children, json!({}))
 }
 
-/// Succeeds while the blackboard holds `true` under `key` (`a` or `b`).
+/// Builds a condition that succeeds if the blackboard has `true` under `key` (`a` or `b`).
 fn flag(key: &str) -> Value {
     node("Condition", [], json!({"fn": key}))
 }
 
-/// Both actions set the flag `a`; `spoil` then fails.
+/// Builds an action. Both `raise` and `spoil` set the flag `a`, and `spoil` then fails.
 fn action(function: &str) -> Value {
     node("Action", [], json!({"fn": function}))
 }
@@ -41,7 +42,7 @@ fn subtree(name: &str) -> Value {
     node("SubTree", [], json!({"tree": name}))
 }
 
-/// `leaf` at level `depth`, under sequences.
+/// Wraps `leaf` in sequences, so that it is at level `depth` of the tree.
 fn nested(depth: usize, leaf: Value) -> Value {
     (1..depth).fold(leaf, |inner, _| {
         Value::from_iter([
@@ -61,14 +62,15 @@ fn parse(text: &str) -> Result<Tree, Vec<Problem>> {
     )
 }
 
+/// A set of named trees, with the state between ticks. Each tick starts at the tree `main`.
 #[derive(Default)]
-struct Forest {
+struct TestTrees {
     trees: BTreeMap<String, Tree>,
-    memory: Memory,
+    state: Memory,
     cancelled: bool,
 }
 
-impl Forest {
+impl TestTrees {
     fn of(root: Value) -> Self {
         Self::default().with("main", root)
     }
@@ -84,24 +86,26 @@ impl Forest {
 
     fn tick(&mut self, board: Value) -> Tick {
         let board = Blackboard::from(board.as_object().unwrap().clone());
-        let mut leaves = Toys {
+        let mut leaves = FakeLeaves {
             trees: &self.trees,
             cancelled: self.cancelled,
         };
-        tick(&self.trees["main"], &mut self.memory, board, &mut leaves)
+        tick(&self.trees["main"], &mut self.state, board, &mut leaves)
     }
 
+    /// Ticks `ticks` times with an empty blackboard, and returns the status of each tick.
     fn statuses(&mut self, ticks: usize) -> Vec<Status> {
         (0..ticks).map(|_| self.tick(json!({})).status).collect()
     }
 }
 
-struct Toys<'t> {
+/// Leaves whose conditions read a flag, and whose actions set the flag `a`.
+struct FakeLeaves<'t> {
     trees: &'t BTreeMap<String, Tree>,
     cancelled: bool,
 }
 
-impl<'t> Leaves<'t> for Toys<'t> {
+impl<'t> Leaves<'t> for FakeLeaves<'t> {
     fn condition(&self, function: &str, board: &Blackboard) -> bool {
         board.flag(function)
     }

@@ -1,15 +1,17 @@
+//! Tests for the interpreter: node behavior, blackboard scopes, limits and cancellation.
+
 use super::super::tick::MAX_SUBTREE_DEPTH;
 use super::Status::{Failure, Running, Success};
 use super::*;
 use crate::error::Code;
 
 #[test]
-fn a_reactive_node_goes_past_a_running_child_and_resets_one_it_abandons() {
-    let mut forest = Forest::of(group("ReactiveFallback", [wait(2), flag("a")]));
-    let statuses = [false, true, false, false].map(|a| forest.tick(json!({"a": a})).status);
+fn a_reactive_node_continues_past_a_running_child_and_resets_it_on_finishing() {
+    let mut trees = TestTrees::of(group("ReactiveFallback", [wait(2), flag("a")]));
+    let statuses = [false, true, false, false].map(|a| trees.tick(json!({"a": a})).status);
     assert_eq!(statuses, [Running, Success, Running, Success]);
-    let mut forest = Forest::of(group("ReactiveSequence", [wait(2), flag("a")]));
-    let statuses = [true, false, true, true].map(|a| forest.tick(json!({"a": a})).status);
+    let mut trees = TestTrees::of(group("ReactiveSequence", [wait(2), flag("a")]));
+    let statuses = [true, false, true, true].map(|a| trees.tick(json!({"a": a})).status);
     assert_eq!(statuses, [Running, Failure, Running, Success]);
 }
 
@@ -22,16 +24,16 @@ fn retry_counts_attempts_in_total_and_across_running_ticks() {
         (json!(0), 0),
         (json!(-4), 0),
     ] {
-        let tick = Forest::of(retry(attempts, action("spoil"))).tick(json!({}));
+        let tick = TestTrees::of(retry(attempts, action("spoil"))).tick(json!({}));
         assert_eq!((tick.status, tick.errors.len()), (Failure, failures));
     }
-    let mut forest = Forest::of(retry(2, group("Inverter", [wait(2)])));
-    assert_eq!(forest.statuses(4), [Running, Running, Failure, Running]);
+    let mut trees = TestTrees::of(retry(2, group("Inverter", [wait(2)])));
+    assert_eq!(trees.statuses(4), [Running, Running, Failure, Running]);
 }
 
 #[test]
 fn a_failed_action_writes_nothing() {
-    let tick = Forest::of(action("spoil")).tick(json!({"a": "before"}));
+    let tick = TestTrees::of(action("spoil")).tick(json!({"a": "before"}));
     assert_eq!(json!(tick.blackboard), json!({"a": "before"}));
     assert_eq!(
         json!(tick.errors),
@@ -40,37 +42,34 @@ fn a_failed_action_writes_nothing() {
 }
 
 #[test]
-fn a_files_blackboard_lies_under_the_callers_values() {
+fn the_callers_values_override_the_defaults_in_the_file() {
     let inner = json!({"blackboard": {"a": true, "b": true}, "tree": group("Sequence", [flag("a"), flag("b")])});
     let outer = json!({"blackboard": {"a": false}, "tree": subtree("inner")});
-    let mut forest = Forest::default()
+    let mut trees = TestTrees::default()
         .with_file("inner", &inner.to_string())
         .with_file("main", &outer.to_string());
-    for (given, status, left) in [
+    for (given, status, expected) in [
         (json!({}), Failure, json!({"a": false})),
         (json!({"a": true}), Success, json!({"a": true})),
     ] {
-        let tick = forest.tick(given);
-        assert_eq!((tick.status, json!(tick.blackboard)), (status, left));
+        let tick = trees.tick(given);
+        assert_eq!((tick.status, json!(tick.blackboard)), (status, expected));
     }
 }
 
 #[test]
 fn an_edited_tree_starts_over() {
-    let mut forest = Forest::of(subtree("inner")).with("inner", wait(3));
-    assert_eq!(forest.statuses(2), [Running, Running]);
-    assert_eq!(
-        forest.with("inner", wait(2)).statuses(2),
-        [Running, Success]
-    );
+    let mut trees = TestTrees::of(subtree("inner")).with("inner", wait(3));
+    assert_eq!(trees.statuses(2), [Running, Running]);
+    assert_eq!(trees.with("inner", wait(2)).statuses(2), [Running, Success]);
 }
 
 #[test]
 fn the_deepest_trees_nest_to_the_limit_and_no_further() {
     let chain = |length: usize| {
-        let start = Forest::of(subtree("1")).with(&length.to_string(), nested(64, wait(2)));
-        (1..length).fold(start, |forest, n| {
-            forest.with(&n.to_string(), nested(64, subtree(&(n + 1).to_string())))
+        let start = TestTrees::of(subtree("1")).with(&length.to_string(), nested(64, wait(2)));
+        (1..length).fold(start, |trees, n| {
+            trees.with(&n.to_string(), nested(64, subtree(&(n + 1).to_string())))
         })
     };
     assert_eq!(chain(MAX_SUBTREE_DEPTH).statuses(2), [Running, Success]);
@@ -78,37 +77,41 @@ fn the_deepest_trees_nest_to_the_limit_and_no_further() {
 }
 
 #[test]
-fn a_tree_that_asks_for_endless_work_fails_as_a_whole() {
-    let endless = |child| Forest::of(group("Inverter", [retry(1e18, retry(1e18, child))]));
-    let fan_out = (0..60).fold(Forest::of(subtree("0")).with("60", wait(2)), |forest, n| {
-        forest.with(
-            &n.to_string(),
-            group("ReactiveSequence", vec![subtree(&(n + 1).to_string()); 2]),
-        )
-    });
-    let cycle = Forest::of(group("Fallback", [subtree("loop"), wait(1)])).with(
+fn a_tick_that_exceeds_a_work_limit_is_aborted() {
+    let endless = |child| TestTrees::of(group("Inverter", [retry(1e18, retry(1e18, child))]));
+    let fan_out = (0..60).fold(
+        TestTrees::of(subtree("0")).with("60", wait(2)),
+        |trees, n| {
+            trees.with(
+                &n.to_string(),
+                group("ReactiveSequence", vec![subtree(&(n + 1).to_string()); 2]),
+            )
+        },
+    );
+    let cycle = TestTrees::of(group("Fallback", [subtree("loop"), wait(1)])).with(
         "loop",
         group("Sequence", [action("raise"), subtree("loop")]),
     );
-    for (mut forest, limit) in [
+    for (mut trees, limit) in [
         (endless(flag("b")), "node visits"),
         (endless(action("spoil")), "1000 failed actions"),
         (endless(subtree("absent")), "1000 failed actions"),
         (fan_out, "node visits"),
         (cycle, "nested subtrees"),
         (
-            Forest::of(subtree("x")).with("x", retry(1e18, group("Inverter", [action("raise")]))),
+            TestTrees::of(subtree("x"))
+                .with("x", retry(1e18, group("Inverter", [action("raise")]))),
             "10000 actions",
         ),
     ] {
-        let tick = forest.tick(json!({"given": 1}));
+        let tick = trees.tick(json!({"given": 1}));
         let error = &tick.errors.last().unwrap().error;
         assert_eq!(
             (tick.status, error.code, json!(tick.blackboard)),
             (Failure, Code::LimitExceeded, json!({"given": 1}))
         );
         assert!(
-            error.message.contains(limit) && forest.memory.0.is_empty(),
+            error.message.contains(limit) && trees.state.0.is_empty(),
             "{error}"
         );
     }
@@ -116,9 +119,9 @@ fn a_tree_that_asks_for_endless_work_fails_as_a_whole() {
 
 #[test]
 fn a_cancelled_tick_runs_no_further_action() {
-    let tick = Forest {
+    let tick = TestTrees {
         cancelled: true,
-        ..Forest::of(action("raise"))
+        ..TestTrees::of(action("raise"))
     }
     .tick(json!({}));
     assert_eq!((tick.status, json!(tick.blackboard)), (Failure, json!({})));
