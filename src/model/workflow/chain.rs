@@ -1,4 +1,6 @@
-//! Every change to a run is a record whose hash covers the one before it.
+//! The hash chain of a workflow run. Every change is stored as a record whose hash includes the
+//! hash of the previous record. That makes it possible to detect a record that was edited or
+//! deleted outside agentflow.
 
 use std::collections::BTreeMap;
 
@@ -10,20 +12,26 @@ use super::{hash, hash_of, to_json};
 use crate::error::{Code, Error, Result};
 use crate::model::Timestamp;
 
+/// One stored change to a workflow run.
 #[derive(Clone, Debug)]
+// RENAME: ChainRecord
 pub struct Record {
+    /// The record's number in the chain, starting at 1.
     pub position: i64,
-    /// JSON, hashed exactly as stored.
+    /// The change as JSON. The hash covers exactly this text.
     pub body: String,
+    /// The hash of the previous record's hash followed by `body`.
     pub hash: String,
 }
 
+/// The content of a record's `body`.
 #[derive(Serialize, Deserialize)]
 struct Body {
     at: Timestamp,
     change: RunChange,
 }
 
+/// The new status of a workflow run, or the new state of one of its steps.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum RunChange {
@@ -36,19 +44,22 @@ pub(super) enum RunChange {
 }
 
 impl Record {
+    /// Creates the record that follows the record whose hash is `previous`.
     pub(super) fn after(previous: &str, position: i64, at: Timestamp, change: RunChange) -> Self {
         let body = to_json(&Body { at, change });
         Self {
             position,
-            hash: link(previous, &body),
+            hash: chain_hash(previous, &body),
             body,
         }
     }
 
+    /// Returns whether this record's hash is correct, given the hash of the previous record.
     pub(super) fn follows(&self, previous: &str) -> bool {
-        self.hash == link(previous, &self.body)
+        self.hash == chain_hash(previous, &self.body)
     }
 
+    /// Parses the record's body. Returns `None` if the body is not valid.
     pub(super) fn change(&self) -> Option<RunChange> {
         serde_json::from_str::<Body>(&self.body)
             .ok()
@@ -56,17 +67,24 @@ impl Record {
     }
 }
 
-fn link(previous: &str, body: &str) -> String {
+/// Computes the hash of a record.
+fn chain_hash(previous: &str, body: &str) -> String {
     hash(&format!("{previous}{body}"))
 }
 
-/// Ties the chain to its run and to the workflow as it is stored.
-pub(super) fn genesis(header: &Header, workflow: &Workflow) -> String {
+/// Returns the hash that the first record follows. It covers the header and the workflow's
+/// definition, so a change to either of them breaks the chain.
+pub(super) fn initial_hash(header: &Header, workflow: &Workflow) -> String {
     hash_of(&(header, &workflow.definition))
 }
 
-/// Checks the records against each other, and against what is kept beside them: the run's `status` and `head`, and
-/// its `payloads` (input and outputs) by hash.
+/// Verifies that a stored workflow run has not been altered.
+///
+/// 1. Each of the `payloads` (the input and the outputs, by hash) must match its hash, and the
+///    input must be among them.
+/// 2. Each record must follow the previous one, and any output that it refers to must exist.
+/// 3. The last record must have the hash `head`.
+/// 4. The last recorded status must equal `status`.
 pub fn verify(
     header: &Header,
     workflow: &Workflow,
@@ -74,22 +92,22 @@ pub fn verify(
     (status, head): (&Status, &str),
     payloads: &BTreeMap<String, String>,
 ) -> Result<()> {
-    let is_intact = |name: &str| payloads.contains_key(name);
-    if payloads.iter().any(|(name, text)| hash(text) != *name) || !is_intact(&header.input_hash) {
-        return Err(broken(
+    let has_payload = |name: &str| payloads.contains_key(name);
+    if payloads.iter().any(|(name, text)| hash(text) != *name) || !has_payload(&header.input_hash) {
+        return Err(tampering_error(
             header,
-            "its input or an output is not what was recorded",
+            "its input or a step's output does not match the recorded hash",
         ));
     }
-    let mut previous = &genesis(header, workflow);
+    let mut previous = &initial_hash(header, workflow);
     let mut recorded_status = None;
     for (number, record) in (1..).zip(records) {
-        let fault = match record.change() {
-            _ if !record.follows(previous) => "does not match its hash, or what came before it",
+        let problem = match record.change() {
+            _ if !record.follows(previous) => "does not match its hash or the previous record",
             Some(RunChange::Step { step, .. })
-                if !step.output_hash.as_deref().is_none_or(is_intact) =>
+                if !step.output_hash.as_deref().is_none_or(has_payload) =>
             {
-                "lost its output"
+                "refers to an output that is missing"
             }
             Some(RunChange::Step { .. }) => "",
             Some(RunChange::Run(status)) => {
@@ -98,34 +116,39 @@ pub fn verify(
             }
             None => "cannot be read",
         };
-        if !fault.is_empty() {
-            return Err(broken(
+        if !problem.is_empty() {
+            return Err(tampering_error(
                 header,
-                &format!("record {number} of {} {fault}", records.len()),
+                &format!("record {number} of {} {problem}", records.len()),
             ));
         }
         previous = &record.hash;
     }
     if previous != head {
-        return Err(broken(header, "its last records are missing"));
+        return Err(tampering_error(header, "its last records are missing"));
     }
     if recorded_status.as_ref() != Some(status) {
-        return Err(broken(header, "its state is not the one its records give"));
+        return Err(tampering_error(
+            header,
+            "its state does not match its records",
+        ));
     }
     Ok(())
 }
 
-pub(super) fn broken(header: &Header, fault: &str) -> Error {
+/// Builds the error for a workflow run that fails verification.
+pub(super) fn tampering_error(header: &Header, problem: &str) -> Error {
     Error::new(
         Code::Storage,
         format!(
-            "Run {} was altered outside agentflow: {fault}.",
+            "The workflow run {} was altered outside agentflow: {problem}.",
             header.run_id
         ),
-        "Do not rely on its results, and tell the user. workflow_control can still cancel it.",
+        "Do not rely on its results, and tell the user. You can still cancel the workflow run \
+         with workflow_control.",
     )
     .for_person(format!(
-        "Do not rely on its results. `agentflow workflow cancel {}` can still end it.",
+        "Do not rely on its results. You can still cancel it with `agentflow workflow cancel {}`.",
         header.run_id
     ))
 }

@@ -1,4 +1,4 @@
-//! Pause, resume, wake, cancel, and the end of a hold.
+//! The manual controls of a workflow run: pause, resume, wake, cancel, and release of its hold.
 
 use serde_json::json;
 
@@ -7,53 +7,73 @@ use super::state::{Awaiting, RunState, Status, StepState};
 use crate::error::{Code, Error, Result};
 
 impl Run {
-    /// A step that is running finishes; no other starts.
+    /// Pauses or resumes the workflow run. While it is paused, running steps finish but no new step
+    /// starts.
     pub fn set_paused(&mut self, paused: bool) -> Result<()> {
         self.require_open()?;
         self.set_status(Status {
             paused,
             ..self.status.clone()
         });
-        self.sum_up();
+        self.update_state();
         Ok(())
     }
 
-    /// Ends the wait of that node, or of the only one that waits.
+    /// Completes a `wait` step that is waiting. `node_id` may be omitted if only one step is
+    /// waiting.
     pub fn wake(&mut self, node_id: Option<&str>) -> Result<()> {
         self.require_open()?;
-        let asleep = self.steps_where(|step| step.awaiting == Some(Awaiting::Wake));
-        let names: Vec<&str> = asleep.iter().take(20).map(|&at| self.node_id(at)).collect();
-        let at = match (node_id, asleep.as_slice()) {
-            (Some(node_id), _) => Some(self.position(node_id)?).filter(|at| asleep.contains(at)),
+        let waiting = self.steps_where(|step| step.awaiting == Some(Awaiting::Wake));
+        let names: Vec<&str> = waiting
+            .iter()
+            .take(20)
+            .map(|&index| self.node_id(index))
+            .collect();
+        let index = match (node_id, waiting.as_slice()) {
+            (Some(node_id), _) => {
+                Some(self.position(node_id)?).filter(|index| waiting.contains(index))
+            }
             (None, []) => None,
             (None, [only]) => Some(*only),
             (None, _) => {
-                let message = format!("node_id is needed, since several steps wait: {names:?}.");
+                let message =
+                    format!("node_id is required, because several steps are waiting: {names:?}.");
                 return Err(Error::invalid(
                     message,
-                    "Repeat workflow_control with one of them as node_id.",
+                    "Call workflow_control again with one of these steps as node_id.",
                 )
-                .for_person("Name one of them."));
+                .for_person("Name the step to wake."));
             }
         };
-        let Some(at) = at else {
+        let Some(index) = index else {
             return Err(Error::new(
                 Code::InvalidTransition,
-                format!("Only a `wait` step that is waiting can be woken; this run has {names:?}."),
-                "workflow_get shows what each step needs. Reviews and approvals are for the user to decide.",
+                format!(
+                    "Only a `wait` step that is waiting can be woken. In this workflow run, \
+                     those steps are {names:?}."
+                ),
+                "Call workflow_get to see what each step is waiting for. Only the user can \
+                 decide reviews and approvals.",
             )
-            .for_person(format!("`agentflow workflow show {}` shows what each step needs.", self.header.run_id)));
+            .for_person(format!(
+                "Run `agentflow workflow show {}` to see what each step is waiting for.",
+                self.header.run_id
+            )));
         };
-        self.succeed(at, &json!({"woken": true}));
-        self.sum_up();
+        self.succeed(index, &json!({"woken": true}));
+        self.update_state();
         Ok(())
     }
 
-    /// The hold stays.
+    /// Cancels the workflow run and its unfinished steps. The task or DAG remains held until a
+    /// person releases it.
     pub fn cancel(&mut self, note: &str) -> Result<()> {
         self.require_open()?;
-        for at in self.steps_where(|step| step.state.is_open()) {
-            self.set_step(at, self.steps[at].moved(StepState::Cancelled, None));
+        for index in self.steps_where(|step| step.state.is_open()) {
+            self.set_step(
+                index,
+                self.steps[index].with_state(StepState::Cancelled, None),
+            );
         }
         let note = Some(note.into());
         self.set_status(Status {
@@ -65,20 +85,25 @@ impl Run {
         Ok(())
     }
 
+    /// Releases the hold of a finished workflow run, so that its task or DAG can land in another
+    /// way.
     pub fn release(&mut self, note: &str) -> Result<()> {
         let run_id = &self.header.run_id;
         if self.is_open() {
-            let hint = format!("End it first with `agentflow workflow cancel {run_id}`.");
+            let hint = format!("Cancel it first with `agentflow workflow cancel {run_id}`.");
             return Err(Error::new(
                 Code::InvalidTransition,
-                format!("Run {run_id} is still open."),
+                format!(
+                    "The workflow run {run_id} has not finished, so its hold cannot be released."
+                ),
                 hint,
             ));
         }
-        let earlier = self.status.note.clone().unwrap_or_default();
+        let earlier_note = self.status.note.clone().unwrap_or_default();
         if !self.status.holding {
-            let message = format!("Run {run_id} holds nothing. {earlier}");
-            let hint = "`agentflow workflow list` shows the runs that do.";
+            let message =
+                format!("The workflow run {run_id} does not hold a task or a DAG. {earlier_note}");
+            let hint = "Run `agentflow workflow list` to see which workflow runs have a hold.";
             return Err(Error::new(
                 Code::InvalidTransition,
                 message.trim_end(),
@@ -87,7 +112,7 @@ impl Run {
         }
         self.set_status(Status {
             holding: false,
-            note: Some(format!("{earlier} {note}")),
+            note: Some(format!("{earlier_note} {note}")),
             ..self.status.clone()
         });
         Ok(())

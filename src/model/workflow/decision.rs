@@ -1,4 +1,9 @@
-//! A person's decisions: what each is bound to, and what follows when that changes.
+//! A person's approval or denial of a workflow step.
+//!
+//! A decision is valid only for what the person saw: the workflow run's input, the outputs of
+//! earlier steps, the trusted configuration and the commit. A hash of all these is called the
+//! fingerprint. If the fingerprint changes, the decision is voided and the affected steps run
+//! again.
 
 use serde_json::json;
 
@@ -8,27 +13,30 @@ use super::state::{Awaiting, Decision, Failure, Status, Step, StepState};
 use super::{hash, hash_of, secrets};
 use crate::error::{Code, Error, Result};
 
+/// A person's answer to a step that is waiting for a decision.
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub approve: bool,
+    /// The role in which the person decides. It must match an `approval` node's `required_role`.
     pub role: Option<String>,
     pub comment: Option<String>,
-    /// Of what the person was shown, if they were.
+    /// The step's fingerprint at the time when it was shown to the person, if it was shown.
     pub fingerprint: Option<String>,
 }
 
 impl Run {
-    /// For each step, the hash of all that a decision on it is bound to.
+    /// Returns the current fingerprint of each step.
     pub fn fingerprints(&self, facts: &RunFacts) -> Vec<String> {
+        // For each step, a hash of the outputs of all the steps that lead to it.
         let mut earlier_outputs = vec![String::new(); self.steps.len()];
-        for &at in self.workflow.order() {
-            let parts = self.workflow.before(at).iter().flat_map(|&earlier| {
+        for &index in self.workflow.order() {
+            let parts = self.workflow.before(index).iter().flat_map(|&earlier| {
                 [
                     earlier_outputs[earlier].as_str(),
                     self.steps[earlier].output_hash.as_deref().unwrap_or("-"),
                 ]
             });
-            earlier_outputs[at] = hash(&parts.collect::<String>());
+            earlier_outputs[index] = hash(&parts.collect::<String>());
         }
         let header = &self.header;
         let nodes = self
@@ -38,42 +46,46 @@ impl Run {
             .zip(earlier_outputs)
             .zip(self.subjects());
         nodes
-            .map(|((node, outputs), subject)| {
-                let place = (&header.run_id, &node.node_id, node.required_role());
+            .map(|((node, outputs), source)| {
+                let identity = (&header.run_id, &node.node_id, node.required_role());
                 hash_of(&(
-                    place,
+                    identity,
                     &header.input_hash,
                     outputs,
                     &facts.config,
-                    facts.commit(subject),
+                    facts.commit(source),
                 ))
             })
             .collect()
     }
 
-    /// Whether the DAG's merge is the first thing to be done after that step, so that no other can prepare for it.
-    pub fn merges_next_after(&self, at: usize) -> bool {
-        let ahead = self.workflow.after(|earlier, _| earlier == at);
+    /// Returns whether the first command or agent after this step is `dag_merge`. If so, no other
+    /// step can prepare the DAG for that merge.
+    pub fn merges_next_after(&self, index: usize) -> bool {
+        let follows = self.workflow.after(|earlier, _| earlier == index);
         let mut nodes = self
             .workflow
             .order()
             .iter()
-            .filter(|&&next| ahead[next])
-            .map(|&it| &self.workflow.nodes()[it]);
+            .filter(|&&next| follows[next])
+            .map(|&next| &self.workflow.nodes()[next]);
         nodes
             .find(|node| node.command().is_some() || node.is_agent())
             .is_some_and(|node| node.merges())
     }
 
-    /// The question open at that step, if `role` may answer it.
-    fn question_for(&self, at: usize, role: Option<&str>) -> Result<Awaiting> {
+    /// Returns the kind of decision that the step is waiting for. It is an error if the step is not
+    /// waiting for a person, or if `role` may not decide it.
+    fn pending_question(&self, index: usize, role: Option<&str>) -> Result<Awaiting> {
         self.require_open()?;
-        let (run_id, node_id, step) = (&self.header.run_id, self.node_id(at), &self.steps[at]);
+        let run_id = &self.header.run_id;
+        let node_id = self.node_id(index);
+        let step = &self.steps[index];
         let Some(question) = step.question() else {
-            let why = if step.decision.is_some() {
-                "has been decided"
+            let reason = if step.decision.is_some() {
+                "has already been decided"
             } else {
-                "does not wait for a person"
+                "is not waiting for a person's decision"
             };
             let note = self
                 .status
@@ -81,30 +93,44 @@ impl Run {
                 .as_ref()
                 .map(|note| format!(" {note}"))
                 .unwrap_or_default();
-            let message = format!("Step {node_id:?} {why} (its state: {}).{note}", step.state);
-            let hint = format!("`agentflow workflow show {run_id}` shows what the run waits for.");
+            let message = format!(
+                "Step {node_id:?} {reason} (its state: {}).{note}",
+                step.state
+            );
+            let hint = format!(
+                "Run `agentflow workflow show {run_id}` to see what the workflow run is waiting \
+                 for."
+            );
             return Err(Error::new(Code::InvalidTransition, message, hint));
         };
-        match self.workflow.nodes()[at].required_role() {
+        match self.workflow.nodes()[index].required_role() {
             Some(required) if role != Some(required) => {
-                let given = role.map_or("no role was named".into(), |role| format!("not {role:?}"));
-                let message =
-                    format!("Step {node_id:?} is for the role {required:?} to decide; {given}.");
+                let given = role.map_or("no role was given".into(), |role| {
+                    format!("the role {role:?} was given")
+                });
+                let message = format!(
+                    "Step {node_id:?} must be decided by the role {required:?}, but {given}."
+                );
                 Err(Error::new(
                     Code::WrongRole,
                     message,
-                    "If that role is yours, name it with --role.",
+                    "If you have the required role, give it with --role.",
                 ))
             }
             _ => Ok(question),
         }
     }
 
-    pub fn decide(&mut self, at: usize, answer: &Answer, facts: &RunFacts) -> Result<()> {
-        let fingerprint = self.fingerprints(facts).swap_remove(at);
-        let question = self.question_for(at, answer.role.as_deref());
-        // A void may have closed the question too, and then the change is the better explanation.
-        let is_pending = self.is_open() && self.steps[at].state == StepState::Pending;
+    /// Applies a person's answer to a step.
+    ///
+    /// An approval completes a `review` or `approval` step, and lets any other step start. A denial
+    /// fails the step, and with it the workflow run.
+    pub fn decide(&mut self, index: usize, answer: &Answer, facts: &RunFacts) -> Result<()> {
+        let fingerprint = self.fingerprints(facts).swap_remove(index);
+        let question = self.pending_question(index, answer.role.as_deref());
+        // If the step was reset after the person saw it, it is no longer waiting for a decision.
+        // Report the outdated fingerprint in that case too, because it explains more.
+        let is_pending = self.is_open() && self.steps[index].state == StepState::Pending;
         if (question.is_ok() || is_pending)
             && answer
                 .fingerprint
@@ -113,9 +139,11 @@ impl Run {
         {
             return Err(Error::new(
                 Code::Superseded,
-                "What was shown is out of date: the commit, an earlier result or the trusted configuration has changed.",
+                "The details that you were shown are out of date: the commit, an earlier result \
+                 or the trusted configuration has changed.",
                 format!(
-                    "Look again with `agentflow workflow show {}`, then decide.",
+                    "Run `agentflow workflow show {}` to see the current details, then decide \
+                     again.",
                     self.header.run_id
                 ),
             ));
@@ -129,102 +157,115 @@ impl Run {
         let output = json!({"approved": true, "role": answer.role, "comment": comment});
         let denial = comment
             .as_ref()
-            .map_or("A person denied it.".into(), |text| {
-                format!("A person denied it: {text}")
+            .map_or("A person denied this step.".into(), |text| {
+                format!("A person denied this step: {text}")
             });
         let decision = Decision {
             approved: answer.approve,
             role: answer.role.clone(),
             comment,
-            commit: facts.commit(self.subjects()[at]),
+            commit: facts.commit(self.subjects()[index]),
             fingerprint,
             decided_at: self.now,
         };
         let step = Step {
             decision: Some(decision),
-            ..self.steps[at].clone()
+            ..self.steps[index].clone()
         };
         match (answer.approve, question) {
-            (true, Awaiting::Review | Awaiting::Approval) => self.succeed_as(at, step, &output),
-            (true, _) => self.set_step(at, step.moved(StepState::Pending, None)),
-            (false, Awaiting::Review) => self.fail_as(at, step, Failure::ReviewRejected, &denial),
-            (false, _) => self.fail_as(at, step, Failure::ApprovalDenied, &denial),
+            (true, Awaiting::Review | Awaiting::Approval) => self.succeed_as(index, step, &output),
+            (true, _) => self.set_step(index, step.with_state(StepState::Pending, None)),
+            (false, Awaiting::Review) => {
+                self.fail_as(index, step, Failure::ReviewRejected, &denial)
+            }
+            (false, _) => self.fail_as(index, step, Failure::ApprovalDenied, &denial),
         }
-        self.sum_up();
+        self.update_state();
         Ok(())
     }
 
-    /// Whether the decisions and command results of a finished run are about things as they are now.
+    /// Returns whether the results of a finished workflow run still apply. They do if no decision's
+    /// fingerprint has changed, and every command ran on the commit that would land now.
+    // RENAME: is_still_valid
     pub fn still_stands(&self, facts: &RunFacts) -> bool {
-        let (subjects, fingerprints) = (self.subjects(), self.fingerprints(facts));
+        let subjects = self.subjects();
+        let fingerprints = self.fingerprints(facts);
         self.steps
             .iter()
             .zip(self.workflow.nodes())
             .enumerate()
-            .all(|(at, (step, node))| match &step.decision {
-                Some(decision) => decision.fingerprint == fingerprints[at],
-                None => node.command().is_none() || step.commit == facts.commit(subjects[at]),
+            .all(|(index, (step, node))| match &step.decision {
+                Some(decision) => decision.fingerprint == fingerprints[index],
+                None => node.command().is_none() || step.commit == facts.commit(subjects[index]),
             })
     }
 
-    /// Sends the run back if what a person decided on has changed. So does a new commit under an open question,
-    /// since the results shown with the question would be another commit's.
+    /// Resets the affected steps if something that a person has decided on has changed.
+    ///
+    /// The same happens if the commit changes while a step is still waiting for a decision, because
+    /// the results that the person sees would belong to the old commit.
     pub fn void_stale_decisions(&mut self, facts: &RunFacts) {
         let asked = self.steps_where(|step| step.decision.is_some() || step.question().is_some());
         if !self.is_open() || asked.is_empty() {
             return;
         }
-        let state = |at: usize| self.steps[at].state;
-        // What has landed cannot be taken back, so the decisions that led to it are spent.
-        let spent = self.workflow.up_to(|at, node| {
-            (node.passes() || node.merges()) && state(at) == StepState::Succeeded
+        let state = |index: usize| self.steps[index].state;
+        // 1. Find the steps that led to a landing. A landing cannot be undone, so their decisions
+        //    are never voided.
+        let led_to_landing = self.workflow.with_ancestors(|index, node| {
+            (node.passes() || node.merges()) && state(index) == StepState::Succeeded
         });
-        let (subjects, fingerprints) = (self.subjects(), self.fingerprints(facts));
-        let commit_changed = |at: usize| match (&self.steps[at], facts.commit(subjects[at])) {
-            (
-                Step {
-                    decision: Some(decision),
-                    ..
-                },
-                now,
-            ) => decision.commit != now,
-            (Step { commit, .. }, now) => commit.is_some() && *commit != now,
+        // 2. Find the other steps whose decision or open question is outdated.
+        let subjects = self.subjects();
+        let fingerprints = self.fingerprints(facts);
+        let commit_changed = |index: usize| {
+            let step = &self.steps[index];
+            let current = facts.commit(subjects[index]);
+            match &step.decision {
+                Some(decision) => decision.commit != current,
+                None => step.commit.is_some() && step.commit != current,
+            }
         };
-        let is_void = |at: usize| {
-            self.steps[at]
+        let is_void = |index: usize| {
+            self.steps[index]
                 .decision
                 .as_ref()
-                .is_some_and(|made| made.fingerprint != fingerprints[at])
+                .is_some_and(|decision| decision.fingerprint != fingerprints[index])
         };
-        let stale: Vec<usize> = asked
+        let outdated: Vec<usize> = asked
             .into_iter()
-            .filter(|&at| !spent[at] && (is_void(at) || commit_changed(at)))
+            .filter(|&index| !led_to_landing[index] && (is_void(index) || commit_changed(index)))
             .collect();
-        let Some(&first) = stale.first() else { return };
+        let Some(&first) = outdated.first() else {
+            return;
+        };
 
-        // An agent whose own work is the new commit would otherwise be sent back for ever.
-        let only_commit = stale.iter().all(|&at| commit_changed(at));
-        let anchored = self.workflow.up_to(|at, node| {
-            spent[at]
+        // 3. Choose the steps to keep: those from 1, `task` steps, and the steps that lead to them.
+        //    If only the commit changed, also keep the agent steps that have started. The new
+        //    commit may be the agent's own work, and resetting its step would repeat it forever.
+        let only_commit = outdated.iter().all(|&index| commit_changed(index));
+        let kept = self.workflow.with_ancestors(|index, node| {
+            led_to_landing[index]
                 || node.is_task()
-                || (only_commit && node.is_agent() && self.steps[at].attempts > 0)
+                || (only_commit && node.is_agent() && self.steps[index].attempts > 0)
         });
-        let after_stale = self.workflow.after(|at, _| stale.contains(&at));
+        let follows_outdated = self.workflow.after(|index, _| outdated.contains(&index));
         let what = if only_commit {
             "The commit that would land"
         } else {
             "The trusted configuration"
         };
         let note = format!(
-            "{what} changed, which voided step {:?}; the steps run again.",
+            "{what} changed, so step {:?} needs a new decision. The affected steps will run again.",
             self.node_id(first)
         );
-        for at in 0..self.steps.len() {
-            if !anchored[at] || after_stale[at] || stale.contains(&at) {
+        // 4. Reset all other steps, the outdated steps, and the steps that follow an outdated one.
+        for index in 0..self.steps.len() {
+            if !kept[index] || follows_outdated[index] || outdated.contains(&index) {
                 self.set_step(
-                    at,
+                    index,
                     Step {
-                        attempts: self.steps[at].attempts,
+                        attempts: self.steps[index].attempts,
                         ..Step::default()
                     },
                 );

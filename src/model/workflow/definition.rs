@@ -1,7 +1,9 @@
-//! What a workflow says: its nodes and edges, in the one form that is stored and hashed.
+//! The definition of a workflow: its nodes and edges, in the canonical form that is stored and
+//! hashed. `parse` produces this form from looser input, and `graph` validates it.
 
 use serde::{Deserialize, Serialize};
 
+/// A workflow as it is saved. Its graph has not been validated yet; see `Workflow`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     pub workflow_id: String,
@@ -11,12 +13,14 @@ pub struct Definition {
     pub edges: Vec<Edge>,
 }
 
+/// A dependency between two nodes, by node id: `to` starts only after `from` has succeeded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Edge {
     pub from: String,
     pub to: String,
 }
 
+/// One node of a workflow. Each workflow run has one step for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     pub node_id: String,
@@ -28,68 +32,88 @@ pub struct Node {
     pub retry: Option<Retry>,
 }
 
+/// The type of a node, with the settings that belong to that type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
+    /// Outputs the id and the title of the workflow run's task or DAG. With `await`, it first waits
+    /// until the task has been submitted.
     Task {
         #[serde(rename = "await", skip_serializing_if = "Option::is_none")]
         awaits: Option<Await>,
     },
-    DeterministicCommand {
-        operation_id: String,
-    },
+    /// Runs a built-in operation, or an operation that is registered in `agentflow.toml`.
+    DeterministicCommand { operation_id: String },
+    /// Spawns an agent, after a person has approved that.
     Agent {
-        /// Absent means the task's own worker.
+        /// The worker that the agent acts as. The default is the task's assigned worker.
         #[serde(skip_serializing_if = "Option::is_none")]
         agent_id: Option<String>,
-        /// Absent means the one enabled runtime.
+        /// The agent CLI to use. The default is the only enabled runtime.
         #[serde(skip_serializing_if = "Option::is_none")]
         runtime: Option<String>,
     },
+    /// Waits for a person's review.
     Review,
+    /// Waits for the approval of a person with `required_role`, and fails when the time expires.
     Approval {
         required_role: String,
         expires_after_seconds: u64,
     },
+    /// Waits for the `wake` action, or until the node's timeout.
     Wait,
 }
 
+/// The event that a `task` node can wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Await {
     Submitted,
 }
 
+/// How often, and how soon, a failed step is retried.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
+    /// The total number of attempts, including the first.
     pub max_attempts: u32,
     pub backoff: BackoffKind,
     pub delay_seconds: u64,
 }
 
+/// How the delay grows from one retry to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BackoffKind {
+    /// Retry immediately.
     None,
+    /// Multiply the delay by the number of failures.
     Linear,
+    /// Double the delay after each failure.
     Exponential,
 }
 
-/// What a `deterministic_command` node does. The built-in names win over registered ones.
+/// The operation of a `deterministic_command` node. A built-in name takes precedence over a
+/// registered operation with the same name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command<'a> {
+    /// Outputs the workflow run's input unchanged.
     Identity,
+    /// Passes the task, and lands it on the DAG's branch.
     TaskPass,
+    /// Merges the DAG into its base branch.
     DagMerge,
+    /// Runs the command under `[operations.NAME]` in `agentflow.toml`.
     Registered(&'a str),
 }
 
-/// A week: the longest any expiry, time-out or delay may be.
+/// The upper limit for every expiry time, timeout and delay: one week.
 pub const MAX_SECONDS: u64 = 604_800;
+/// The id of the built-in workflow.
 pub const SAFE_DEFAULT: &str = "safe-default";
 
 impl Node {
+    /// Returns the operation if this is a `deterministic_command` node.
     pub fn command(&self) -> Option<Command<'_>> {
         let Kind::DeterministicCommand { operation_id } = &self.kind else {
             return None;
@@ -110,14 +134,17 @@ impl Node {
         matches!(self.kind, Kind::Agent { .. })
     }
 
+    // RENAME: is_task_pass
     pub fn passes(&self) -> bool {
         self.command() == Some(Command::TaskPass)
     }
 
+    // RENAME: is_dag_merge
     pub fn merges(&self) -> bool {
         self.command() == Some(Command::DagMerge)
     }
 
+    /// Returns the role that must approve if this is an `approval` node.
     pub fn required_role(&self) -> Option<&str> {
         match &self.kind {
             Kind::Approval { required_role, .. } => Some(required_role),
@@ -127,7 +154,7 @@ impl Node {
 }
 
 impl Retry {
-    /// Seconds to wait after that many failures, or `None` when no attempt is left.
+    /// Returns the seconds to wait after this number of failures, or `None` if no attempts remain.
     pub fn delay_after(&self, failures: u32) -> Option<u64> {
         let factor = match self.backoff {
             BackoffKind::None => 0,
@@ -140,6 +167,8 @@ impl Retry {
 }
 
 impl Definition {
+    /// Returns the built-in workflow: an agent does the task, a person reviews and approves it, and
+    /// then it lands.
     pub fn safe_default() -> Self {
         let nodes = [
             ("task", Kind::Task { awaits: None }),
@@ -187,7 +216,7 @@ impl Definition {
         }
     }
 
-    /// The order in which nodes and edges were written is no part of the content.
+    /// Returns a hash of the definition that does not depend on the order of its nodes and edges.
     pub fn hash(&self) -> String {
         let mut sorted = self.clone();
         sorted.nodes.sort_by(|a, b| a.node_id.cmp(&b.node_id));

@@ -1,4 +1,5 @@
-//! A definition whose graph has been checked. Nodes are known by their position in it.
+//! Validates the graph of a workflow, and answers questions about which nodes come before or after
+//! others. A node is identified by its index in the definition's `nodes`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,57 +10,64 @@ use super::definition::{Definition, Edge, Node};
 use crate::error::{Code, Error, Result};
 use crate::model::text;
 
+/// A workflow definition whose graph is known to be valid.
 #[derive(Clone, Debug)]
 pub struct Workflow {
     pub definition: Definition,
-    /// Every node comes after the nodes it follows.
+    /// The node indexes in topological order: each node comes after all of its predecessors.
     order: Vec<usize>,
-    before: Vec<Vec<usize>>,
+    /// For each node, the nodes that have an edge to it.
+    predecessors: Vec<Vec<usize>>,
 }
 
 impl Workflow {
+    /// Validates a definition. Node ids and edges must be unique, each edge must connect two
+    /// existing nodes, and there must be no cycle.
     pub fn new(definition: Definition) -> Result<Self> {
-        let refuse = |message: String| {
-            Error::invalid(message, "Correct that, then call workflow_save again.")
-                .for_person("Correct the file, then run `agentflow workflow save FILE` again.")
+        let invalid = |message: String| {
+            Error::invalid(
+                message,
+                "Correct the workflow, then call workflow_save again.",
+            )
+            .for_person("Correct the file, then run `agentflow workflow save FILE` again.")
         };
         let mut graph = DiGraph::<(), ()>::new();
-        let mut places = HashMap::new();
+        let mut index_by_id = HashMap::new();
         for Node { node_id, .. } in &definition.nodes {
-            if places.insert(node_id, graph.add_node(())).is_some() {
-                return Err(refuse(format!(
-                    "workflow.nodes has the node {node_id:?} twice."
+            if index_by_id.insert(node_id, graph.add_node(())).is_some() {
+                return Err(invalid(format!(
+                    "workflow.nodes has two nodes with the id {node_id:?}."
                 )));
             }
         }
-        let mut before = vec![Vec::new(); places.len()];
+        let mut predecessors = vec![Vec::new(); index_by_id.len()];
         let mut seen = HashSet::new();
         for Edge { from, to } in &definition.edges {
-            let fault = |what: &str| {
-                refuse(format!(
+            let edge_error = |what: &str| {
+                invalid(format!(
                     "The edge from {from:?} to {to:?} in workflow.edges {what}."
                 ))
             };
-            let place = |id| {
-                places
-                    .get(id)
-                    .copied()
-                    .ok_or_else(|| fault(&format!("names no node {id:?}")))
+            let index_of = |id| {
+                index_by_id.get(id).copied().ok_or_else(|| {
+                    edge_error(&format!("refers to the node {id:?}, which does not exist"))
+                })
             };
-            let (source, target) = (place(from)?, place(to)?);
+            let source = index_of(from)?;
+            let target = index_of(to)?;
             if source == target {
-                return Err(fault("joins a node to itself"));
+                return Err(edge_error("connects a node to itself"));
             }
             if !seen.insert((source, target)) {
-                return Err(fault("is there twice"));
+                return Err(edge_error("is listed twice"));
             }
             graph.add_edge(source, target, ());
-            before[target.index()].push(source.index());
+            predecessors[target.index()].push(source.index());
         }
-        let order = toposort(&graph, None).map_err(|_| cycle(&graph, &definition))?;
+        let order = toposort(&graph, None).map_err(|_| cycle_error(&graph, &definition))?;
         Ok(Self {
             order: order.into_iter().map(NodeIndex::index).collect(),
-            before,
+            predecessors,
             definition,
         })
     }
@@ -72,55 +80,64 @@ impl Workflow {
         &self.definition.nodes
     }
 
-    pub fn has(&self, test: impl Fn(&Node) -> bool) -> bool {
-        self.nodes().iter().any(test)
+    /// Returns whether any node satisfies `predicate`.
+    // RENAME: has_node
+    pub fn has(&self, predicate: impl Fn(&Node) -> bool) -> bool {
+        self.nodes().iter().any(predicate)
     }
 
+    /// Returns the node indexes in topological order.
     pub fn order(&self) -> &[usize] {
         &self.order
     }
 
-    /// The nodes with an edge to this one.
-    pub fn before(&self, at: usize) -> &[usize] {
-        &self.before[at]
+    /// Returns the nodes that have an edge to this node.
+    // RENAME: predecessors
+    pub fn before(&self, index: usize) -> &[usize] {
+        &self.predecessors[index]
     }
 
-    /// Marks the chosen nodes and all that lead to one.
-    pub fn up_to(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
+    /// Returns one flag for each node: whether the node is `chosen`, or has a path to a chosen
+    /// node.
+    pub fn with_ancestors(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
         let mut marked: Vec<bool> = self
             .nodes()
             .iter()
             .enumerate()
-            .map(|(at, node)| chosen(at, node))
+            .map(|(index, node)| chosen(index, node))
             .collect();
-        for &at in self.order.iter().rev() {
-            if marked[at] {
-                self.before[at]
+        for &index in self.order.iter().rev() {
+            if marked[index] {
+                self.predecessors[index]
                     .iter()
-                    .for_each(|&earlier| marked[earlier] = true);
+                    .for_each(|&predecessor| marked[predecessor] = true);
             }
         }
         marked
     }
 
-    /// Marks the nodes that follow a chosen one, however far on.
+    /// Returns one flag for each node: whether the node can be reached from a `chosen` node over at
+    /// least one edge.
+    // RENAME: descendants
     pub fn after(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
         let mut marked = vec![false; self.order.len()];
-        for &at in &self.order {
-            marked[at] = self.before[at]
-                .iter()
-                .any(|&earlier| marked[earlier] || chosen(earlier, &self.nodes()[earlier]));
+        for &index in &self.order {
+            marked[index] = self.predecessors[index].iter().any(|&predecessor| {
+                marked[predecessor] || chosen(predecessor, &self.nodes()[predecessor])
+            });
         }
         marked
     }
 
-    /// Marks the nodes where an `external` operation may stand.
+    /// Returns one flag for each node: whether it comes after an `approval` node. An `external`
+    /// operation, which has effects outside the repository, is allowed only at such a node.
     pub fn after_approval(&self) -> Vec<bool> {
         self.after(|_, node| node.required_role().is_some())
     }
 }
 
-fn cycle(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
+/// Builds the error for a graph that has a cycle.
+fn cycle_error(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
     let mut members = kosaraju_scc(graph)
         .into_iter()
         .find(|members| members.len() > 1)
@@ -129,12 +146,13 @@ fn cycle(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
     let names = text::some_of(
         members
             .iter()
-            .map(|at| &definition.nodes[at.index()].node_id),
+            .map(|index| &definition.nodes[index.index()].node_id),
     );
     Error::new(
         Code::DependencyCycle,
         format!("The nodes {names} form a cycle."),
-        "Remove an edge between them, then call workflow_save again. To repeat a step, give it `retry`.",
+        "Remove an edge between them, then call workflow_save again. To repeat a step, give it \
+         `retry`.",
     )
     .for_person("Remove an edge between them, then run `agentflow workflow save FILE` again.")
 }

@@ -1,4 +1,7 @@
-//! Reads a workflow as a model or a person writes it: `"3"` for 3, camelCase keys, any letter case in a word.
+//! Parses the JSON of a workflow into a `Definition`.
+//!
+//! Models and people write this JSON, so common variations are accepted: `"3"` for 3, camelCase
+//! keys, and any letter case in values such as a node's `type`.
 
 use heck::ToSnakeCase;
 use serde_json::{Map, Value};
@@ -9,7 +12,8 @@ use crate::model::check_id;
 
 const MAX_NODES: usize = 1000;
 const MAX_ATTEMPTS: u64 = 20;
-const TYPES: [&str; 6] = [
+/// The valid values of a node's `type`.
+const NODE_TYPES: [&str; 6] = [
     "task",
     "deterministic_command",
     "agent",
@@ -17,16 +21,19 @@ const TYPES: [&str; 6] = [
     "approval",
     "wait",
 ];
-const SHAPE: &str = "Save it again with workflow_save, as {workflow_id, nodes: [{node_id, type, …}], edges: [{from, to}]}.";
+/// The default hint for an invalid workflow.
+const FORMAT_HINT: &str = "Call workflow_save again with a workflow of the form {workflow_id, \
+    nodes: [{node_id, type, …}], edges: [{from, to}]}.";
 
-/// Keys that mean nothing where they stand are named in `warnings`.
+/// Parses a workflow. Unknown keys, and keys that do not apply to a node's type, are ignored and
+/// reported in `warnings`.
 pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
     let mut fields = Fields::of(value, "workflow".into())?;
     let workflow_id = fields.required_id("workflow_id")?;
     let description = fields.text("description")?.unwrap_or_default();
     let nodes = fields.list("nodes")?;
     if nodes.is_empty() {
-        return Err(fields.fault("nodes", "must list at least one node"));
+        return Err(fields.error("nodes", "must list at least one node"));
     }
     if nodes.len() > MAX_NODES {
         let message = format!(
@@ -36,18 +43,18 @@ pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
         return Err(Error::new(
             Code::LimitExceeded,
             message,
-            "Split it into smaller workflows, then workflow_save.",
+            "Split it into smaller workflows, then call workflow_save for each one.",
         )
         .for_person("Split it into smaller workflows."));
     }
     let nodes = nodes
         .into_iter()
         .enumerate()
-        .map(|(at, value)| node(value, at, warnings))
+        .map(|(index, value)| node(value, index, warnings))
         .collect::<Result<_>>()?;
     let edges = fields.list("edges")?.into_iter().enumerate();
     let edges = edges
-        .map(|(at, value)| edge(value, at, warnings))
+        .map(|(index, value)| edge(value, index, warnings))
         .collect::<Result<_>>()?;
     fields.finish(warnings);
     Ok(Definition {
@@ -58,13 +65,14 @@ pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
     })
 }
 
-fn node(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Node> {
-    let mut fields = Fields::of(value, format!("workflow.nodes[{at}]"))?;
+/// Parses the entry of `nodes` at `index`.
+fn node(value: Value, index: usize, warnings: &mut Vec<String>) -> Result<Node> {
+    let mut fields = Fields::of(value, format!("workflow.nodes[{index}]"))?;
     let node_id = fields.required_id("node_id")?;
-    let kind = match fields.word("type", &TYPES)? {
+    let kind = match fields.choice("type", &NODE_TYPES)? {
         Some("task") => Kind::Task {
             awaits: fields
-                .word("await", &["submitted"])?
+                .choice("await", &["submitted"])?
                 .map(|_| Await::Submitted),
         },
         Some("deterministic_command") => Kind::DeterministicCommand {
@@ -83,9 +91,9 @@ fn node(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Node> {
         },
         Some(_) => Kind::Wait,
         None => {
-            return Err(fields.fault(
+            return Err(fields.error(
                 "type",
-                format_args!("is missing; it is one of {}", TYPES.join(", ")),
+                format_args!("is missing; it must be one of {}", NODE_TYPES.join(", ")),
             ));
         }
     };
@@ -109,6 +117,8 @@ fn node(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Node> {
     })
 }
 
+/// Reads `operation_id`, which must be a plain name. A workflow cannot contain a command line,
+/// because only commands that the user has trusted in `agentflow.toml` may run.
 fn operation_id(fields: &mut Fields) -> Result<String> {
     let id = fields.required_id("operation_id")?;
     if id
@@ -118,17 +128,24 @@ fn operation_id(fields: &mut Fields) -> Result<String> {
         return Ok(id);
     }
     Err(fields
-        .fault("operation_id", format_args!("is {id:?}, but must be an operation's name, not a command line"))
-        .with_hint("Register the command under [operations.NAME] in agentflow.toml, and give workflow_save that NAME."))
+        .error(
+            "operation_id",
+            format_args!("is {id:?}, but must be an operation's name, not a command line"),
+        )
+        .with_hint(
+            "Register the command under [operations.NAME] in agentflow.toml, then call \
+             workflow_save with that NAME as operation_id.",
+        ))
 }
 
+/// Parses a node's `retry`. If it has a delay but no `backoff`, the backoff is linear.
 fn retry(value: Value, path: &str, warnings: &mut Vec<String>) -> Result<Retry> {
     let mut fields = Fields::of(value, format!("{path}.retry"))?;
     let max_attempts = fields.number("max_attempts", 1, MAX_ATTEMPTS)?;
     let max_attempts =
-        max_attempts.ok_or_else(|| fields.fault("max_attempts", "is missing"))? as u32;
+        max_attempts.ok_or_else(|| fields.error("max_attempts", "is missing"))? as u32;
     let delay_seconds = fields.number("delay_seconds", 0, MAX_SECONDS)?;
-    let backoff = match fields.word("backoff", &["none", "linear", "exponential"])? {
+    let backoff = match fields.choice("backoff", &["none", "linear", "exponential"])? {
         Some("exponential") => BackoffKind::Exponential,
         Some("linear") => BackoffKind::Linear,
         None if delay_seconds.is_some() => BackoffKind::Linear,
@@ -142,8 +159,9 @@ fn retry(value: Value, path: &str, warnings: &mut Vec<String>) -> Result<Retry> 
     })
 }
 
-fn edge(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Edge> {
-    let mut fields = Fields::of(value, format!("workflow.edges[{at}]"))?;
+/// Parses the entry of `edges` at `index`.
+fn edge(value: Value, index: usize, warnings: &mut Vec<String>) -> Result<Edge> {
+    let mut fields = Fields::of(value, format!("workflow.edges[{index}]"))?;
     let edge = Edge {
         from: fields.required_id("from")?,
         to: fields.required_id("to")?,
@@ -152,48 +170,59 @@ fn edge(value: Value, at: usize, warnings: &mut Vec<String>) -> Result<Edge> {
     Ok(edge)
 }
 
-/// An object whose keys are taken one by one.
+/// A JSON object that is being read. Each key is removed when it is read, so that `finish` can warn
+/// about the keys that remain.
 struct Fields {
+    /// The object's location for messages, such as `workflow.nodes[2]`.
     path: String,
-    left: Map<String, Value>,
+    /// The keys that have not been read yet, converted to snake_case.
+    unread: Map<String, Value>,
 }
 
 impl Fields {
+    /// Starts reading an object. Keys whose value is `null` are dropped.
     fn of(value: Value, path: String) -> Result<Self> {
-        let Value::Object(object) = decoded(value) else {
-            return Err(Error::invalid(format!("{path} must be an object."), SHAPE));
+        let Value::Object(object) = decode_json_string(value) else {
+            return Err(Error::invalid(
+                format!("{path} must be an object."),
+                FORMAT_HINT,
+            ));
         };
-        let mut left = Map::new();
+        let mut unread = Map::new();
         for (key, value) in object.into_iter().filter(|(_, value)| !value.is_null()) {
-            if left.insert(key.to_snake_case(), value).is_some() {
+            if unread.insert(key.to_snake_case(), value).is_some() {
                 return Err(Error::invalid(
-                    format!("{path} gives {:?} twice.", key.to_snake_case()),
-                    SHAPE,
+                    format!("{path} has the key {:?} twice.", key.to_snake_case()),
+                    FORMAT_HINT,
                 ));
             }
         }
-        Ok(Self { path, left })
+        Ok(Self { path, unread })
     }
 
-    fn fault(&self, key: &str, what: impl std::fmt::Display) -> Error {
-        Error::invalid(format!("{}.{key} {what}.", self.path), SHAPE)
+    /// Builds the error for one key. `what` completes the sentence, as in "is missing".
+    fn error(&self, key: &str, what: impl std::fmt::Display) -> Error {
+        Error::invalid(format!("{}.{key} {what}.", self.path), FORMAT_HINT)
     }
 
+    /// Removes and returns the value of `key`. A blank string counts as missing.
     fn take(&mut self, key: &str) -> Option<Value> {
-        self.left
+        self.unread
             .shift_remove(key)
             .filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()))
     }
 
+    /// Reads a string. A number is converted to a string.
     fn text(&mut self, key: &str) -> Result<Option<String>> {
         match self.take(key) {
             None => Ok(None),
             Some(Value::String(text)) => Ok(Some(text)),
             Some(Value::Number(number)) => Ok(Some(number.to_string())),
-            Some(_) => Err(self.fault(key, "must be a string")),
+            Some(_) => Err(self.error(key, "must be a string")),
         }
     }
 
+    /// Reads an optional string that must be a valid id.
     fn id(&mut self, key: &str) -> Result<Option<String>> {
         let id = self.text(key)?;
         id.as_deref()
@@ -202,20 +231,21 @@ impl Fields {
     }
 
     fn required_id(&mut self, key: &str) -> Result<String> {
-        self.id(key)?.ok_or_else(|| self.fault(key, "is missing"))
+        self.id(key)?.ok_or_else(|| self.error(key, "is missing"))
     }
 
-    fn word(&mut self, key: &str, choices: &[&'static str]) -> Result<Option<&'static str>> {
+    /// Reads one of `choices`, ignoring case, underscores, hyphens and spaces.
+    fn choice(&mut self, key: &str, choices: &[&'static str]) -> Result<Option<&'static str>> {
         let Some(given) = self.text(key)? else {
             return Ok(None);
         };
-        let letters = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
+        let normalize = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
         match choices
             .iter()
-            .find(|choice| letters(choice) == letters(&given))
+            .find(|choice| normalize(choice) == normalize(&given))
         {
             Some(choice) => Ok(Some(choice)),
-            None => Err(self.fault(
+            None => Err(self.error(
                 key,
                 format_args!(
                     "is \"{given:.60}\", but must be one of {}",
@@ -225,47 +255,50 @@ impl Fields {
         }
     }
 
+    /// Reads a whole number from `min` to `max`, inclusive.
     fn number(&mut self, key: &str, min: u64, max: u64) -> Result<Option<u64>> {
         let Some(value) = self.take(key) else {
             return Ok(None);
         };
-        match decoded(value).as_f64() {
+        match decode_json_string(value).as_f64() {
             Some(number)
                 if number.fract() == 0.0 && (min as f64..=max as f64).contains(&number) =>
             {
                 Ok(Some(number as u64))
             }
-            _ => Err(self.fault(
+            _ => Err(self.error(
                 key,
                 format_args!("must be a whole number from {min} to {max}"),
             )),
         }
     }
 
+    /// Reads a list. A single object counts as a list with one item.
     fn list(&mut self, key: &str) -> Result<Vec<Value>> {
-        match self.take(key).map(decoded) {
+        match self.take(key).map(decode_json_string) {
             None => Ok(Vec::new()),
             Some(Value::Array(items)) => Ok(items),
             Some(one @ Value::Object(_)) => Ok(vec![one]),
-            Some(_) => Err(self.fault(key, "must be a list of objects")),
+            Some(_) => Err(self.error(key, "must be a list of objects")),
         }
     }
 
+    /// Adds a warning for each key that was not read.
     fn finish(self, warnings: &mut Vec<String>) {
         const MAX_WARNINGS: usize = 20;
         let room = MAX_WARNINGS.saturating_sub(warnings.len());
-        let ignored = self.left.keys().take(room);
+        let ignored = self.unread.keys().take(room);
         warnings.extend(ignored.map(|key| {
             format!(
-                "{}.{key:.60} means nothing there and was ignored.",
+                "{}.{key:.60} is not a valid key in that place, so it was ignored.",
                 self.path
             )
         }));
     }
 }
 
-/// A number, list or object that was sent as a string.
-fn decoded(value: Value) -> Value {
+/// Parses a string that contains JSON, such as `"3"`. Any other value is returned unchanged.
+fn decode_json_string(value: Value) -> Value {
     value
         .as_str()
         .and_then(|text| serde_json::from_str(text).ok())

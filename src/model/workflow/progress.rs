@@ -1,4 +1,8 @@
-//! How a run moves: deadlines, the steps that need no work, and the start and end of those that do.
+//! Advances a workflow run.
+//!
+//! `settle` does everything that needs no outside work: it applies deadlines, completes trivial
+//! steps, and makes other steps wait for what they need. `ops::workflow` then runs each `startable`
+//! step, and reports its start with `begin` and its result with `finish`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,46 +16,58 @@ use super::{MAX_PAYLOAD_BYTES, hash, secrets, to_json};
 use crate::model::CommitId;
 use crate::model::Timestamp;
 
-/// The world outside a run, as it is now.
+/// The current state of everything outside a workflow run that its steps depend on.
 #[derive(Clone, Debug, Default)]
 pub struct RunFacts {
-    /// The hash of the trusted configuration.
+    /// The hash of the configuration that the user has trusted.
     pub config: String,
-    /// The commit under review, or landed; `None` until the task is submitted.
+    /// The task's submitted or landed commit, or `None` if the task has not been submitted.
     pub task_commit: Option<CommitId>,
+    /// The tip of the DAG's branch.
     pub dag_commit: Option<CommitId>,
-    /// What the run's `task` nodes hand on.
+    /// The output of `task` nodes: the id and the title of the workflow run's task or DAG.
+    // RENAME: task_node_output
     pub bound: Value,
-    /// What keeps an agent node from running, its approval aside.
+    /// For each agent node that cannot run, by index, a message that says what it lacks. A missing
+    /// approval is not included.
+    // RENAME: agent_problems
     pub missing: BTreeMap<usize, String>,
 }
 
-/// Whose commit a step is about.
+/// Which commit a step applies to.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: CommitSource
 pub enum Subject {
+    /// The task's submitted commit.
     Task,
+    /// The tip of the DAG's branch.
     Dag,
-    /// An agent has yet to make it.
+    /// No commit, because an agent at this step or a later one will create it.
+    // RENAME: NotYetCommitted
     Unwritten,
 }
 
-/// How an attempt ended.
+/// How one attempt at a step ended.
 #[derive(Clone, Debug)]
+// RENAME: StepResult
 pub enum TryEnding {
+    /// The attempt succeeded with this output.
     Succeeded(Value),
     Failed {
         failure: Failure,
         reason: String,
         output: Option<Value>,
+        /// Whether the node's `retry` setting applies to this failure.
         may_retry: bool,
     },
-    /// Its process died, or was told to stop.
+    /// The process that ran the step died, or was told to stop.
     Interrupted,
 }
 
 impl RunFacts {
-    pub fn commit(&self, subject: Subject) -> Option<CommitId> {
-        match subject {
+    /// Returns the current commit of the given source.
+    pub fn commit(&self, source: Subject) -> Option<CommitId> {
+        match source {
             Subject::Task => self.task_commit.clone(),
             Subject::Dag => self.dag_commit.clone(),
             Subject::Unwritten => None,
@@ -60,77 +76,93 @@ impl RunFacts {
 }
 
 impl Run {
+    /// Returns, for each step, which commit it applies to.
+    // RENAME: commit_sources
     pub fn subjects(&self) -> Vec<Subject> {
-        let before_agent = self.workflow.up_to(|_, node| node.is_agent());
-        let before_pass = self.workflow.up_to(|_, node| node.passes());
-        let subject = |(before_agent, before_pass): (bool, bool)| match () {
-            () if before_agent => Subject::Unwritten,
-            () if before_pass || !self.header.holds_dag => Subject::Task,
-            () => Subject::Dag,
+        let before_agent = self.workflow.with_ancestors(|_, node| node.is_agent());
+        let before_pass = self.workflow.with_ancestors(|_, node| node.passes());
+        let source = |(before_agent, before_pass): (bool, bool)| {
+            if before_agent {
+                Subject::Unwritten
+            } else if before_pass || !self.header.holds_dag {
+                Subject::Task
+            } else {
+                Subject::Dag
+            }
         };
         before_agent
             .into_iter()
             .zip(before_pass)
-            .map(subject)
+            .map(source)
             .collect()
     }
 
-    /// Deadlines run on whether or not the run is paused or stopped.
+    /// Handles the steps whose deadline has passed. A retry becomes pending, a `wait` step
+    /// succeeds, and any other waiting step fails. Deadlines also apply while the workflow run is
+    /// paused or stopped.
     pub fn apply_deadlines(&mut self) {
         let mut due = self.steps_where(|step| step.due_at.is_some_and(|due_at| due_at <= self.now));
-        due.sort_by_key(|&at| self.steps[at].due_at);
-        for at in due {
-            let step = &self.steps[at];
+        due.sort_by_key(|&index| self.steps[index].due_at);
+        for index in due {
+            let step = &self.steps[index];
             match step.awaiting {
-                Some(Awaiting::Retry) => {
-                    self.set_step(at, step.moved(StepState::Pending, step.reason.clone()))
-                }
-                Some(Awaiting::Wake) => self.succeed(at, &json!({"woken": false})),
-                Some(Awaiting::Approval) => {
-                    self.fail(at, Failure::ApprovalExpired, "Nobody approved it in time.")
-                }
+                Some(Awaiting::Retry) => self.set_step(
+                    index,
+                    step.with_state(StepState::Pending, step.reason.clone()),
+                ),
+                Some(Awaiting::Wake) => self.succeed(index, &json!({"woken": false})),
+                Some(Awaiting::Approval) => self.fail(
+                    index,
+                    Failure::ApprovalExpired,
+                    "Nobody approved this step in time.",
+                ),
                 Some(_) => self.fail(
-                    at,
+                    index,
                     Failure::Timeout,
-                    "What it waited for did not come in time.",
+                    "This step timed out while it was waiting.",
                 ),
                 None => {}
             }
         }
-        self.sum_up();
+        self.update_state();
     }
 
-    /// Takes the run as far as it goes without a command, an agent or a landing.
+    /// Advances the workflow run as far as possible without running a command, an agent or a
+    /// landing.
     pub fn settle(&mut self, facts: &RunFacts) {
         self.apply_deadlines();
         self.void_stale_decisions(facts);
         if self.is_open() && !self.status.paused {
             let subjects = self.subjects();
-            for at in self.workflow.order().to_vec() {
-                if self.is_reached(at) {
-                    self.open(at, facts, facts.commit(subjects[at]));
+            for index in self.workflow.order().to_vec() {
+                if self.is_reached(index) {
+                    self.evaluate_step(index, facts, facts.commit(subjects[index]));
                 }
             }
         }
-        self.sum_up();
+        self.update_state();
     }
 
-    /// The steps of a settled run that need only a process to do their work.
+    /// Returns the steps that are ready for a process to run them. Call `settle` first.
     pub fn startable(&self) -> Vec<usize> {
         let pending =
             self.steps_where(|step| step.state == StepState::Pending && !self.status.paused);
         pending
             .into_iter()
-            .filter(|&at| self.is_reached(at))
+            .filter(|&index| self.is_reached(index))
             .collect()
     }
 
-    pub fn begin(&mut self, at: usize, facts: &RunFacts, external: bool) {
-        let reason = "If the process that runs it has died, advancing the run starts it again.";
-        let step = self.steps[at].moved(StepState::Running, Some(reason.into()));
-        let commit = facts.commit(self.subjects()[at]);
+    /// Marks a step as running, and counts the attempt. `external` says that the operation has
+    /// effects outside the repository, so it must not be repeated automatically after an
+    /// interruption.
+    pub fn begin(&mut self, index: usize, facts: &RunFacts, external: bool) {
+        let reason = "This step is running. If its process has died, advancing the workflow run \
+            starts the step again.";
+        let step = self.steps[index].with_state(StepState::Running, Some(reason.into()));
+        let commit = facts.commit(self.subjects()[index]);
         self.set_step(
-            at,
+            index,
             Step {
                 attempts: step.attempts + 1,
                 output_hash: None,
@@ -139,29 +171,33 @@ impl Run {
                 ..step
             },
         );
-        self.sum_up();
+        self.update_state();
     }
 
-    /// Whether that attempt still counts: a void, a failure elsewhere or a cancel takes it away.
-    pub fn is_running(&self, at: usize, attempt: u32) -> bool {
-        self.steps[at].state == StepState::Running && self.steps[at].attempts == attempt
+    /// Returns whether this attempt at the step is still the current one. It is not if the step has
+    /// since been reset, or if the workflow run has failed or been cancelled.
+    pub fn is_running(&self, index: usize, attempt: u32) -> bool {
+        self.steps[index].state == StepState::Running && self.steps[index].attempts == attempt
     }
 
-    pub fn finish(&mut self, at: usize, attempt: u32, ending: TryEnding) {
-        if !self.is_running(at, attempt) {
+    /// Records the result of an attempt, and schedules a retry if the node allows one. The result
+    /// is ignored if the attempt is no longer the current one.
+    pub fn finish(&mut self, index: usize, attempt: u32, result: TryEnding) {
+        if !self.is_running(index, attempt) {
             return;
         }
         let step = Step {
-            interrupted: matches!(ending, TryEnding::Interrupted),
-            ..self.steps[at].clone()
+            interrupted: matches!(result, TryEnding::Interrupted),
+            ..self.steps[index].clone()
         };
-        match ending {
-            TryEnding::Succeeded(output) => self.succeed_as(at, step, &output),
+        match result {
+            TryEnding::Succeeded(output) => self.succeed_as(index, step, &output),
             TryEnding::Interrupted if step.external => {
-                let reason = "It was interrupted and may have taken effect. A person approves to run it again, or denies.";
-                let step = step.moved(StepState::Paused, Some(reason.into()));
+                let reason = "This step was interrupted, and may already have taken effect. A \
+                    person must approve running it again, or deny it.";
+                let step = step.with_state(StepState::Paused, Some(reason.into()));
                 self.set_step(
-                    at,
+                    index,
                     Step {
                         awaiting: Some(Awaiting::External),
                         decision: None,
@@ -171,10 +207,10 @@ impl Run {
             }
             TryEnding::Interrupted => {
                 self.set_step(
-                    at,
-                    step.moved(
+                    index,
+                    step.with_state(
                         StepState::Pending,
-                        Some("It was interrupted, and runs again.".into()),
+                        Some("This step was interrupted, and will run again.".into()),
                     ),
                 );
             }
@@ -184,43 +220,51 @@ impl Run {
                 output,
                 may_retry,
             } => {
-                let (failures, reason) = (step.failures + 1, secrets::redact(&reason));
+                let failures = step.failures + 1;
+                let reason = secrets::redact(&reason);
                 let step = Step {
                     failures,
-                    output_hash: output.and_then(|output| self.keep(&output)),
+                    output_hash: output.and_then(|output| self.store_output(&output)),
                     ..step
                 };
-                let retry = self.workflow.nodes()[at].retry.filter(|_| may_retry);
+                let retry = self.workflow.nodes()[index].retry.filter(|_| may_retry);
                 match retry.and_then(|retry| retry.delay_after(failures)) {
-                    Some(0) => self.set_step(at, step.moved(StepState::Pending, Some(reason))),
+                    Some(0) => {
+                        self.set_step(index, step.with_state(StepState::Pending, Some(reason)))
+                    }
                     Some(delay) => {
-                        let step = step.moved(StepState::Waiting, Some(reason));
+                        let step = step.with_state(StepState::Waiting, Some(reason));
                         self.set_step(
-                            at,
+                            index,
                             Step {
                                 awaiting: Some(Awaiting::Retry),
-                                due_at: Some(self.after(delay)),
+                                due_at: Some(self.deadline_in(delay)),
                                 ..step
                             },
                         );
                     }
-                    None => self.fail_as(at, step, failure, &reason),
+                    None => self.fail_as(index, step, failure, &reason),
                 }
             }
         }
-        self.sum_up();
+        self.update_state();
     }
 
-    fn is_reached(&self, at: usize) -> bool {
+    /// Returns whether all of the step's predecessors have succeeded.
+    fn is_reached(&self, index: usize) -> bool {
         self.workflow
-            .before(at)
+            .before(index)
             .iter()
-            .all(|&earlier| self.steps[earlier].state == StepState::Succeeded)
+            .all(|&predecessor| self.steps[predecessor].state == StepState::Succeeded)
     }
 
-    fn open(&mut self, at: usize, facts: &RunFacts, commit: Option<CommitId>) {
-        let step = self.steps[at].clone();
+    /// Evaluates a step whose predecessors have succeeded. Depending on its node, the step succeeds
+    /// at once, starts to wait for something, or remains pending until a process runs it.
+    fn evaluate_step(&mut self, index: usize, facts: &RunFacts, commit: Option<CommitId>) {
+        let step = self.steps[index].clone();
         let is_pending = step.state == StepState::Pending;
+        // Steps that wait for a submission, or to start an agent, are evaluated again, because the
+        // facts may have changed.
         if !is_pending
             && !matches!(
                 step.awaiting,
@@ -229,7 +273,7 @@ impl Run {
         {
             return;
         }
-        let node = &self.workflow.nodes()[at];
+        let node = &self.workflow.nodes()[index];
         let unsubmitted = self.header.task_id.is_some() && facts.task_commit.is_none();
         let counted = Step {
             attempts: step.attempts + u32::from(is_pending),
@@ -238,87 +282,105 @@ impl Run {
         };
         let waiting = |awaiting, seconds: Option<u64>, reason: &str| Step {
             awaiting: Some(awaiting),
-            due_at: step.due_at.or(seconds.map(|seconds| self.after(seconds))),
-            ..counted.moved(StepState::Waiting, Some(reason.into()))
+            due_at: step
+                .due_at
+                .or(seconds.map(|seconds| self.deadline_in(seconds))),
+            ..counted.with_state(StepState::Waiting, Some(reason.into()))
         };
         let timeout = node.timeout_seconds;
         let next = match &node.kind {
-            Kind::Task { awaits: Some(_) } if unsubmitted => {
-                waiting(Awaiting::Submit, timeout, "Waits for the submit.")
-            }
-            Kind::Task { .. } => return self.succeed_as(at, counted, &facts.bound),
-            Kind::Review => waiting(Awaiting::Review, timeout, "Waits for a person's review."),
+            Kind::Task { awaits: Some(_) } if unsubmitted => waiting(
+                Awaiting::Submit,
+                timeout,
+                "Waiting for the task to be submitted.",
+            ),
+            Kind::Task { .. } => return self.succeed_as(index, counted, &facts.bound),
+            Kind::Review => waiting(Awaiting::Review, timeout, "Waiting for a person's review."),
             Kind::Approval {
                 required_role,
                 expires_after_seconds,
             } => {
-                let reason = format!("Waits for a person's approval as {required_role}.");
+                let reason = format!("Waiting for a person's approval as {required_role}.");
                 waiting(Awaiting::Approval, Some(*expires_after_seconds), &reason)
             }
             Kind::Wait => waiting(
                 Awaiting::Wake,
                 timeout,
-                "Waits for workflow_control with action `wake`.",
+                "Waiting for workflow_control with action `wake`.",
             ),
-            Kind::Agent { .. } => agent_step(&step, facts.missing.get(&at)),
+            Kind::Agent { .. } => agent_step(&step, facts.missing.get(&index)),
             Kind::DeterministicCommand { .. } => match node.command() {
                 Some(Command::Identity) => Step {
                     output_hash: Some(self.header.input_hash.clone()),
-                    ..counted.moved(StepState::Succeeded, None)
+                    ..counted.with_state(StepState::Succeeded, None)
                 },
                 Some(Command::TaskPass) if unsubmitted => Step {
                     attempts: step.attempts,
-                    ..waiting(Awaiting::Submit, None, "Waits for the submit.")
+                    ..waiting(
+                        Awaiting::Submit,
+                        None,
+                        "Waiting for the task to be submitted.",
+                    )
                 },
                 _ if is_pending => return,
-                _ => step.moved(StepState::Pending, None),
+                _ => step.with_state(StepState::Pending, None),
             },
         };
-        self.set_step(at, next);
+        self.set_step(index, next);
     }
 
-    fn after(&self, seconds: u64) -> Timestamp {
+    /// Returns the time that is `seconds` from now.
+    fn deadline_in(&self, seconds: u64) -> Timestamp {
         self.now.plus(Duration::from_secs(seconds))
     }
 
-    /// Keeps an output and gives its hash, unless it is too big.
-    fn keep(&mut self, output: &Value) -> Option<String> {
+    /// Queues an output to be stored, and returns its hash. Returns `None` if the output is too
+    /// large.
+    fn store_output(&mut self, output: &Value) -> Option<String> {
         let text = Some(to_json(output)).filter(|text| text.len() <= MAX_PAYLOAD_BYTES)?;
         let name = hash(&text);
         self.unsaved_payloads.push(text);
         Some(name)
     }
 
-    pub(super) fn succeed(&mut self, at: usize, output: &Value) {
-        self.succeed_as(at, self.steps[at].clone(), output);
+    /// Marks a step as succeeded with this output.
+    pub(super) fn succeed(&mut self, index: usize, output: &Value) {
+        self.succeed_as(index, self.steps[index].clone(), output);
     }
 
-    pub(super) fn succeed_as(&mut self, at: usize, step: Step, output: &Value) {
-        match self.keep(output) {
+    /// Like `succeed`, but starts from the given `step` instead of the stored one. The step fails
+    /// instead if its output is too large.
+    pub(super) fn succeed_as(&mut self, index: usize, step: Step, output: &Value) {
+        match self.store_output(output) {
             None => {
                 let reason = format!(
-                    "Its output is over {} KiB. Make it print less.",
+                    "The output of this step is larger than {} KiB. Change the command so that \
+                     it prints less.",
                     MAX_PAYLOAD_BYTES >> 10
                 );
-                self.fail_as(at, step, Failure::OutputRejected, &reason);
+                self.fail_as(index, step, Failure::OutputRejected, &reason);
             }
             output_hash => self.set_step(
-                at,
+                index,
                 Step {
                     output_hash,
-                    ..step.moved(StepState::Succeeded, None)
+                    ..step.with_state(StepState::Succeeded, None)
                 },
             ),
         }
     }
 
-    fn fail(&mut self, at: usize, failure: Failure, reason: &str) {
-        self.fail_as(at, self.steps[at].clone(), failure, reason);
+    fn fail(&mut self, index: usize, failure: Failure, reason: &str) {
+        self.fail_as(index, self.steps[index].clone(), failure, reason);
     }
 
-    /// One failed step fails the run: what had not started is skipped, and what had is cancelled.
-    pub(super) fn fail_as(&mut self, at: usize, step: Step, failure: Failure, reason: &str) {
-        self.set_step(at, step.moved(StepState::Failed, Some(reason.into())));
+    /// Marks the given `step` as failed, which fails the whole workflow run. Pending steps are
+    /// skipped, and the other unfinished steps are cancelled. The task or DAG remains held.
+    pub(super) fn fail_as(&mut self, index: usize, step: Step, failure: Failure, reason: &str) {
+        self.set_step(
+            index,
+            step.with_state(StepState::Failed, Some(reason.into())),
+        );
         for other in self.steps_where(|step| step.state.is_open()) {
             let step = &self.steps[other];
             let state = if step.state == StepState::Pending {
@@ -326,9 +388,9 @@ impl Run {
             } else {
                 StepState::Cancelled
             };
-            self.set_step(other, step.moved(state, None));
+            self.set_step(other, step.with_state(state, None));
         }
-        let note = Some(format!("Step {:?} failed.", self.node_id(at)));
+        let note = Some(format!("Step {:?} failed.", self.node_id(index)));
         let holding = self.status.holding;
         self.set_status(Status {
             state: RunState::Failed,
@@ -340,17 +402,19 @@ impl Run {
     }
 }
 
+/// Returns the next state of an agent step. It becomes pending once a person has approved it and
+/// nothing is `missing`. Until then it is paused.
 fn agent_step(step: &Step, missing: Option<&String>) -> Step {
     const UNAPPROVED: &str = "A person has not approved this agent step yet.";
     let (awaiting, reason) = match (&step.decision, missing) {
         (Some(_), None) if step.state == StepState::Pending => return step.clone(),
-        (Some(_), None) => return step.moved(StepState::Pending, None),
+        (Some(_), None) => return step.with_state(StepState::Pending, None),
         (Some(_), Some(missing)) => (Awaiting::Runtime, missing.clone()),
         (None, Some(missing)) => (Awaiting::Agent, format!("{missing} {UNAPPROVED}")),
         (None, None) => (Awaiting::Agent, UNAPPROVED.into()),
     };
     Step {
         awaiting: Some(awaiting),
-        ..step.moved(StepState::Paused, Some(reason))
+        ..step.with_state(StepState::Paused, Some(reason))
     }
 }

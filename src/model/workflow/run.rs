@@ -1,4 +1,6 @@
-//! A run: what it was started with, and the state that its records add up to.
+//! A workflow run in memory. Its state is rebuilt by replaying its stored records, and every change
+//! adds a new record for the store to save. The other files of this module add the methods that
+//! advance and control it.
 
 use super::chain::{self, Record, RunChange};
 use super::graph::Workflow;
@@ -6,42 +8,50 @@ use super::state::{Header, RunState, Status, Step, StepState};
 use crate::error::{Code, Error, Result};
 use crate::model::{Timestamp, near_matches, text};
 
+/// One execution of a workflow.
 #[derive(Clone, Debug)]
+// RENAME: WorkflowRun
 pub struct Run {
     pub header: Header,
     pub workflow: Workflow,
     pub status: Status,
-    /// One per node, in the workflow's order.
+    /// One step for each node, at the same index as the node.
     pub steps: Vec<Step>,
     /// The hash of each step's latest record.
     pub step_hashes: Vec<String>,
-    /// The hash of the latest record of all.
+    /// The hash of the workflow run's latest record.
     pub head: String,
-    /// The time that new records bear and that deadlines are held against.
+    /// The current time, which is written into new records and compared with deadlines.
     pub now: Timestamp,
-    /// Of the latest record.
+    /// The number of the latest record.
     pub position: i64,
-    /// The head as it was last read or written; `None` for a new run.
+    /// The value of `head` when the workflow run was last loaded or saved, or `None` if it has
+    /// never been saved.
     pub saved_head: Option<String>,
+    /// Whether `replay` found a record that was invalid or missing.
     is_damaged: bool,
+    /// The records that were added since the last save.
     pub unsaved_records: Vec<Record>,
+    /// The input and the outputs, as JSON, that were added since the last save.
     pub unsaved_payloads: Vec<String>,
 }
 
 impl Run {
-    /// `input` is the JSON that `header.input_hash` is the hash of.
+    /// Creates a workflow run with every step pending. `input` is the JSON whose hash is
+    /// `header.input_hash`.
     pub fn new(header: Header, workflow: Workflow, input: String) -> Self {
         let now = header.created_at;
         let mut run = Self::blank(header, workflow, now);
         run.unsaved_payloads.push(input);
         run.record(RunChange::Run(run.status.clone()));
-        for at in 0..run.steps.len() {
-            run.record_step(at, Step::default());
+        for index in 0..run.steps.len() {
+            run.record_step(index, Step::default());
         }
         run
     }
 
-    /// Takes in the stored records that follow those it has, which should end in `head`.
+    /// Applies stored records that follow the ones already applied. `head` is the stored hash of
+    /// the last record. If any hash does not match, the workflow run is marked as damaged.
     pub fn replay(&mut self, records: &[Record], head: &str) {
         for record in records {
             self.is_damaged |= !record.follows(&self.head);
@@ -56,22 +66,25 @@ impl Run {
             self.head.clone_from(&record.hash);
             self.position = record.position;
         }
-        // New records follow the stored head even so, or they would paper over missing ones.
+        // Continue from the stored head even if it does not match. Continuing from the last record
+        // that was found would hide the fact that records are missing.
         self.is_damaged |= self.head != head;
         head.clone_into(&mut self.head);
         self.mark_saved();
     }
 
+    /// Notes that the store now has all of the records and payloads.
     pub fn mark_saved(&mut self) {
         self.saved_head = Some(self.head.clone());
         self.unsaved_records.clear();
         self.unsaved_payloads.clear();
     }
 
-    /// A damaged run can be read, cancelled and released, but does not advance.
+    /// Returns an error if the workflow run is damaged. A damaged workflow run can be read,
+    /// cancelled and released, but it does not advance.
     pub fn require_intact(&self) -> Result<()> {
         if self.is_damaged {
-            Err(chain::broken(
+            Err(chain::tampering_error(
                 &self.header,
                 "its records do not match their hashes",
             ))
@@ -80,12 +93,13 @@ impl Run {
         }
     }
 
-    /// The run before its first record.
+    /// Creates a workflow run that has no records yet, as the starting point for `replay`.
+    // RENAME: without_records
     pub fn blank(header: Header, workflow: Workflow, now: Timestamp) -> Self {
         let holding = header.task_id.is_some() || header.holds_dag;
         let count = workflow.nodes().len();
         Self {
-            head: chain::genesis(&header, &workflow),
+            head: chain::initial_hash(&header, &workflow),
             status: Status {
                 state: RunState::Planned,
                 failure_reason: None,
@@ -106,10 +120,12 @@ impl Run {
         }
     }
 
+    /// Returns whether the workflow run has not finished.
     pub fn is_open(&self) -> bool {
         self.status.state.is_open()
     }
 
+    /// Returns an error if the workflow run has finished.
     pub fn require_open(&self) -> Result<()> {
         if self.is_open() {
             return Ok(());
@@ -120,21 +136,23 @@ impl Run {
             .map(|reason| format!(" ({reason})"))
             .unwrap_or_default();
         let message = format!(
-            "Run {} is over: {}{reason}.",
+            "The workflow run {} has already ended, in the state {}{reason}.",
             self.header.run_id, self.status.state
         );
         Err(Error::new(
             Code::InvalidTransition,
             message,
-            "Call workflow_start for a new run.",
+            "Call workflow_start to start a new workflow run.",
         )
-        .for_person("Start a new one with `agentflow workflow start`."))
+        .for_person("Start a new workflow run with `agentflow workflow start`."))
     }
 
-    pub fn node_id(&self, at: usize) -> &str {
-        &self.workflow.nodes()[at].node_id
+    pub fn node_id(&self, index: usize) -> &str {
+        &self.workflow.nodes()[index].node_id
     }
 
+    /// Returns the index of the node with this id, or an error that suggests similar ids.
+    // RENAME: node_index
     pub fn position(&self, node_id: &str) -> Result<usize> {
         let nodes = self.workflow.nodes();
         nodes
@@ -142,39 +160,41 @@ impl Run {
             .position(|node| node.node_id == node_id)
             .ok_or_else(|| {
                 let names = || nodes.iter().map(|node| &node.node_id);
-                let near = near_matches(node_id, names());
-                let offer = if near.is_empty() {
+                let similar = near_matches(node_id, names());
+                let suggestions = if similar.is_empty() {
                     text::some_of(names())
                 } else {
-                    near.join(", ")
+                    similar.join(", ")
                 };
                 let message = format!(
-                    "Run {} has no node {:?}. It has {offer}.",
+                    "The workflow run {} has no node {:?}. Its nodes include {suggestions}.",
                     self.header.run_id,
                     text::clip(node_id, 512)
                 );
                 Error::new(
                     Code::NotFound,
                     message,
-                    "workflow_get lists the run's steps.",
+                    "Call workflow_get to list the steps of the workflow run.",
                 )
-                .for_person("Name one of those.")
+                .for_person("Use one of those node ids.")
             })
     }
 
-    /// Positions of the steps that pass the test.
-    pub fn steps_where(&self, test: impl Fn(&Step) -> bool) -> Vec<usize> {
+    /// Returns the indexes of the steps that satisfy `predicate`.
+    pub fn steps_where(&self, predicate: impl Fn(&Step) -> bool) -> Vec<usize> {
         (0..self.steps.len())
-            .filter(|&at| test(&self.steps[at]))
+            .filter(|&index| predicate(&self.steps[index]))
             .collect()
     }
 
-    pub(super) fn set_step(&mut self, at: usize, step: Step) {
-        if self.steps[at] != step {
-            self.record_step(at, step);
+    /// Replaces a step, and adds a record if that changes anything.
+    pub(super) fn set_step(&mut self, index: usize, step: Step) {
+        if self.steps[index] != step {
+            self.record_step(index, step);
         }
     }
 
+    /// Replaces the status, and adds a record if that changes anything.
     pub(super) fn set_status(&mut self, status: Status) {
         if self.status != status {
             self.record(RunChange::Run(status.clone()));
@@ -182,12 +202,14 @@ impl Run {
         }
     }
 
-    /// Derives the state of an open run from its steps.
-    pub(super) fn sum_up(&mut self) {
-        let any = |state| self.steps.iter().any(|step| step.state == state);
-        let state = if !self.is_open() || self.is_damaged {
+    /// Recomputes the state of the workflow run from its steps, unless it is finished or damaged.
+    /// When every step has succeeded, the hold is released.
+    pub(super) fn update_state(&mut self) {
+        if !self.is_open() || self.is_damaged {
             return;
-        } else if self
+        }
+        let any = |state| self.steps.iter().any(|step| step.state == state);
+        let state = if self
             .steps
             .iter()
             .all(|step| step.state == StepState::Succeeded)
@@ -212,16 +234,17 @@ impl Run {
         });
     }
 
-    fn record_step(&mut self, at: usize, step: Step) {
+    fn record_step(&mut self, index: usize, step: Step) {
         self.record(RunChange::Step {
-            index: at,
-            node_id: self.node_id(at).into(),
+            index,
+            node_id: self.node_id(index).into(),
             step: Box::new(step.clone()),
         });
-        self.steps[at] = step;
-        self.step_hashes[at].clone_from(&self.head);
+        self.steps[index] = step;
+        self.step_hashes[index].clone_from(&self.head);
     }
 
+    /// Appends a record to the hash chain.
     fn record(&mut self, change: RunChange) {
         self.position += 1;
         let record = Record::after(&self.head, self.position, self.now, change);

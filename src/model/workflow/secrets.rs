@@ -1,4 +1,7 @@
-//! Recognises credentials, by their own shape or by the name they are given.
+//! Detects credentials, such as passwords and API keys, so that workflows do not store them.
+//!
+//! A credential is recognized either by its format or by the name of its key. `find` is used to
+//! refuse input that contains one, and `redact` removes them from text.
 
 use std::sync::LazyLock;
 
@@ -8,15 +11,20 @@ use serde_json::Value;
 
 const REDACTED: &str = "[redacted]";
 
-/// The last words of a name whose value is a credential: `db_password`, but not `password_policy`.
-const NAMES: &str = "password|passwd|passphrase|secret|token|credentials?|authorization\
+/// The endings of key names whose value is a credential. For example, `db_password` matches, but
+/// `password_policy` does not.
+const SECRET_KEY_NAMES: &str = "password|passwd|passphrase|secret|token|credentials?|authorization\
                      |(?:api|access|secret|private|signing)[_-]?key";
 
-static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?:^|_)(?:{NAMES})$")));
+/// Matches a snake_case key that ends in one of `SECRET_KEY_NAMES`.
+static SECRET_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("(?:^|_)(?:{SECRET_KEY_NAMES})$")));
 
-/// In each, group 1 is the credential.
-static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-    let issued = [
+/// The patterns of credentials in text: private keys, tokens with a known prefix, passwords in
+/// URLs, authorization headers, and assignments such as `password=…`. In each match, the first
+/// capture group that matched is the credential.
+static SECRET_PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    let known_tokens = [
         r"(?:AKIA|ASIA)[A-Z0-9]{16}",
         r"gh[pousr]_[A-Za-z0-9]{20,}",
         r"(?:github_pat_|glpat-|sk-|pypi-|AIza)[\w-]{20,}",
@@ -27,12 +35,13 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     ];
     [
         pattern(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$))"),
-        pattern(&format!(r"\b({})", issued.join("|"))),
+        pattern(&format!(r"\b({})", known_tokens.join("|"))),
         pattern(r"://[^\s:/@]*:([^\s/@]+)@"),
         pattern(r"(?i)\b(?:bearer|authorization: *basic) +([\w.~+/=-]{16,})"),
-        // After a colon, a plain word is more likely prose ("token: expired") than a credential.
+        // An unquoted value after a colon must contain a digit. A plain word there, as in "token:
+        // expired", is more likely to be prose than a credential.
         pattern(&format!(
-            r#"(?i)(?:{NAMES})["']?(?: *= *["']?| *: *["'])([^\s"'=$<\[{{][^\s"']{{3,}})|(?:{NAMES}): *([^\s"']{{3,}}\d[^\s"']*)"#
+            r#"(?i)(?:{SECRET_KEY_NAMES})["']?(?: *= *["']?| *: *["'])([^\s"'=$<\[{{][^\s"']{{3,}})|(?:{SECRET_KEY_NAMES}): *([^\s"']{{3,}}\d[^\s"']*)"#
         )),
     ]
 });
@@ -41,23 +50,24 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are fixed, and every test compiles them")
 }
 
-/// Where in `value` the first credential is, as a path below `path`. The path never shows the credential.
+/// Returns the path of the first credential in `value`, such as `input.a[1]`. `path` is the path of
+/// `value` itself. The result never contains the credential, even if it is used as a key.
 pub fn find(value: &Value, path: &str) -> Option<String> {
-    let has_shape = |text: &str| SHAPES.iter().any(|shape| shape.is_match(text));
+    let contains_secret = |text: &str| SECRET_PATTERNS.iter().any(|pattern| pattern.is_match(text));
     match value {
-        Value::String(text) => has_shape(text).then(|| path.to_owned()),
+        Value::String(text) => contains_secret(text).then(|| path.to_owned()),
         Value::Array(items) => items
             .iter()
             .enumerate()
-            .find_map(|(at, item)| find(item, &format!("{path}[{at}]"))),
+            .find_map(|(index, item)| find(item, &format!("{path}[{index}]"))),
         Value::Object(fields) => fields.iter().find_map(|(key, value)| {
-            if has_shape(key) {
+            if contains_secret(key) {
                 return Some(format!("a key of {path}"));
             }
             let path = format!("{path}.{key:.60}");
-            let is_named = value.as_str().is_some_and(|text| !text.trim().is_empty())
-                && NAME.is_match(&key.to_snake_case());
-            if is_named {
+            let has_secret_key = value.as_str().is_some_and(|text| !text.trim().is_empty())
+                && SECRET_KEY.is_match(&key.to_snake_case());
+            if has_secret_key {
                 Some(path)
             } else {
                 find(value, &path)
@@ -67,6 +77,7 @@ pub fn find(value: &Value, path: &str) -> Option<String> {
     }
 }
 
+/// Replaces each credential in `text` with `[redacted]`.
 pub fn redact(text: &str) -> String {
     let hide = |found: &Captures| {
         let whole = found.get(0).map_or(0..0, |whole| whole.range());
@@ -83,9 +94,11 @@ pub fn redact(text: &str) -> String {
         ]
         .concat()
     };
-    SHAPES.iter().fold(text.to_owned(), |text, shape| {
-        shape.replace_all(&text, hide).into_owned()
-    })
+    SECRET_PATTERNS
+        .iter()
+        .fold(text.to_owned(), |text, pattern| {
+            pattern.replace_all(&text, hide).into_owned()
+        })
 }
 
 #[cfg(test)]
@@ -125,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn a_name_gives_a_credential_away() {
+    fn a_credential_is_recognized_by_its_key_name() {
         for name in [
             "password",
             "apiKey",
@@ -141,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn talk_about_credentials_is_left_alone() {
+    fn text_that_only_mentions_credentials_is_not_redacted() {
         let input = json!({"max_tokens": "4096", "password_policy": "strict", "token": "", "secret": false});
         assert_eq!(find(&input, "input"), None);
         for text in [

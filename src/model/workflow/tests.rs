@@ -1,3 +1,6 @@
+//! Tests for the workflow rules, including a property test that sends random events to random
+//! workflows.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -14,12 +17,12 @@ fn workflow(value: Value) -> Result<Workflow> {
     Workflow::new(parse(value, &mut Vec::new())?)
 }
 
-/// The node's id is its position.
+/// Builds the JSON of a workflow. Each node's id is its index.
 fn graph(mut nodes: Vec<Value>, edges: impl IntoIterator<Item = (usize, usize)>) -> Value {
     nodes
         .iter_mut()
         .enumerate()
-        .for_each(|(at, node)| node["node_id"] = json!(at.to_string()));
+        .for_each(|(index, node)| node["node_id"] = json!(index.to_string()));
     let edges: Vec<Value> = edges
         .into_iter()
         .map(|(from, to)| json!({"from": from, "to": to}))
@@ -27,8 +30,9 @@ fn graph(mut nodes: Vec<Value>, edges: impl IntoIterator<Item = (usize, usize)>)
     json!({"workflow_id": "w", "nodes": nodes, "edges": edges})
 }
 
+/// Builds the JSON of a workflow whose nodes run one after another.
 fn line(nodes: Vec<Value>) -> Value {
-    let edges = (1..nodes.len()).map(|at| (at - 1, at));
+    let edges = (1..nodes.len()).map(|index| (index - 1, index));
     graph(nodes, edges)
 }
 
@@ -40,6 +44,7 @@ fn approval() -> Value {
     json!({"type": "approval", "required_role": "owner", "expires_after_seconds": 100})
 }
 
+/// Starts and settles a workflow run that holds a task.
 fn started(definition: Value, facts: &RunFacts) -> Run {
     let header = Header {
         namespace_id: "p".into(),
@@ -58,6 +63,7 @@ fn started(definition: Value, facts: &RunFacts) -> Run {
     run
 }
 
+/// Returns the facts for a task that has submitted `commit`.
 fn submitted(commit: &str) -> RunFacts {
     RunFacts {
         task_commit: Some(commit.into()),
@@ -73,8 +79,8 @@ fn answer(approve: bool) -> Answer {
     }
 }
 
-fn approve(run: &mut Run, at: usize, facts: &RunFacts) {
-    run.decide(at, &answer(true), facts).unwrap();
+fn approve(run: &mut Run, index: usize, facts: &RunFacts) {
+    run.decide(index, &answer(true), facts).unwrap();
     run.settle(facts);
 }
 
@@ -87,13 +93,15 @@ fn failure() -> TryEnding {
     }
 }
 
-fn attempt(run: &mut Run, at: usize, facts: &RunFacts, ending: TryEnding) {
-    assert!(run.startable().contains(&at));
-    run.begin(at, facts, false);
-    run.finish(at, run.steps[at].attempts, ending);
+/// Runs one attempt at a step with the given result, and settles the workflow run.
+fn attempt(run: &mut Run, index: usize, facts: &RunFacts, result: TryEnding) {
+    assert!(run.startable().contains(&index));
+    run.begin(index, facts, false);
+    run.finish(index, run.steps[index].attempts, result);
     run.settle(facts);
 }
 
+/// Returns the states of all steps, separated by spaces.
 fn states(run: &Run) -> String {
     run.steps
         .iter()
@@ -103,16 +111,16 @@ fn states(run: &Run) -> String {
 }
 
 #[test]
-fn sloppy_spelling_and_another_order_are_the_same_content() {
+fn loose_spelling_and_node_order_do_not_change_the_hash() {
     let clean = json!({"workflow_id": "w", "edges": [{"from": "a", "to": "b"}], "nodes": [
         {"node_id": "a", "type": "deterministic_command", "operation_id": "x", "retry": {"max_attempts": 3, "backoff": "none"}},
         {"node_id": "b", "type": "wait", "timeout_seconds": 5}]});
-    let sloppy = json!({"workflowId": "w", "edges": r#"{"from": "a", "to": "b"}"#, "nodes": [
+    let loose = json!({"workflowId": "w", "edges": r#"{"from": "a", "to": "b"}"#, "nodes": [
         {"nodeId": "b", "type": "WAIT", "timeoutSeconds": 5.0, "retry": null},
         {"nodeId": "a", "type": "DeterministicCommand", "operationId": "x", "retry": {"maxAttempts": "3", "backoff": "None"}}]});
     assert_eq!(
         workflow(clean).unwrap().definition.hash(),
-        workflow(sloppy).unwrap().definition.hash()
+        workflow(loose).unwrap().definition.hash()
     );
 }
 
@@ -125,7 +133,7 @@ fn the_stored_form_reads_back_through_the_parser() {
 }
 
 #[test]
-fn back_off_grows_as_named_and_stops_with_the_attempts() {
+fn backoff_delays_follow_their_kind_until_the_attempts_run_out() {
     let delays = |backoff| {
         (1..=4).map(move |failures| {
             Retry {
@@ -142,7 +150,7 @@ fn back_off_grows_as_named_and_stops_with_the_attempts() {
 }
 
 #[test]
-fn a_void_keeps_the_task_step_and_sends_back_the_rest() {
+fn a_voided_decision_resets_every_step_except_the_task_step() {
     let nodes = vec![
         json!({"type": "task"}),
         command("test"),
@@ -201,7 +209,7 @@ fn an_agents_own_commit_voids_neither_its_approval_nor_one_before_it() {
 }
 
 #[test]
-fn an_approval_beside_an_agent_is_asked_again_without_repeating_the_agent() {
+fn an_approval_parallel_to_an_agent_is_asked_again_without_repeating_the_agent() {
     let unsubmitted = RunFacts::default();
     let nodes = vec![approval(), json!({"type": "agent"}), command("task_pass")];
     let mut run = started(graph(nodes, [(0, 2), (1, 2)]), &unsubmitted);
@@ -233,7 +241,7 @@ fn decisions_that_led_to_a_landing_are_not_asked_again() {
 }
 
 #[test]
-fn a_decision_on_what_is_no_longer_so_is_refused() {
+fn a_decision_with_an_outdated_fingerprint_is_refused() {
     let mut run = started(line(vec![approval()]), &submitted("c1"));
     let shown = Answer {
         fingerprint: run.fingerprints(&submitted("c1")).pop(),
@@ -247,17 +255,22 @@ fn a_decision_on_what_is_no_longer_so_is_refused() {
     assert_eq!(states(&run), "waiting");
 }
 
+/// Something that can happen to a workflow run in the property test.
 #[derive(Clone, Copy, Debug)]
 enum Event {
     Begin,
     Succeed,
     Fail,
+    /// The process of a running step dies.
     Die,
     Approve,
     Deny,
     Wake,
+    /// Time passes.
     Tick,
+    /// The task submits a new commit.
     Commit,
+    /// The user trusts a new configuration.
     Trust,
     Pause,
     Resume,
@@ -304,23 +317,30 @@ fn any_event() -> impl Strategy<Value = (Event, usize)> {
     (prop_oneof![3 => common, 1 => rare], any::<usize>())
 }
 
-/// A run and its surroundings, with a record of its own of what each approval was given for.
+/// A workflow run and its environment.
 struct World {
     run: Run,
     facts: RunFacts,
+    /// The test's own record of the configuration and the commit for which each step was approved.
     approved_under: BTreeMap<usize, (String, Option<crate::model::CommitId>)>,
 }
 
 impl World {
+    /// Applies an event, and checks the invariants. `pick` chooses among the steps that the event
+    /// could affect.
     fn apply(&mut self, event: Event, pick: usize) {
         let before = self.run.clone();
         let Self { run, facts, .. } = self;
         let one_of = |found: Vec<usize>| found.get(pick % found.len().max(1)).copied();
         let running = one_of(run.steps_where(|step| step.state == StepState::Running));
-        let mut finish = |ending| {
-            running
-                .into_iter()
-                .for_each(|at| run.finish(at, before.steps[at].attempts, TryEnding::clone(&ending)))
+        let mut finish = |result| {
+            running.into_iter().for_each(|index| {
+                run.finish(
+                    index,
+                    before.steps[index].attempts,
+                    TryEnding::clone(&result),
+                )
+            })
         };
         match event {
             Event::Succeed => finish(TryEnding::Succeeded(json!(pick))),
@@ -328,20 +348,20 @@ impl World {
             Event::Die => finish(TryEnding::Interrupted),
             Event::Begin => one_of(run.startable())
                 .into_iter()
-                .for_each(|at| self.begin(at)),
+                .for_each(|index| self.begin(index)),
             Event::Approve | Event::Deny => {
-                if let Some(at) = one_of(run.steps_where(|step| step.question().is_some())) {
-                    run.decide(at, &answer(matches!(event, Event::Approve)), facts)
+                if let Some(index) = one_of(run.steps_where(|step| step.question().is_some())) {
+                    run.decide(index, &answer(matches!(event, Event::Approve)), facts)
                         .unwrap();
                     self.approved_under
-                        .insert(at, (facts.config.clone(), facts.task_commit.clone()));
+                        .insert(index, (facts.config.clone(), facts.task_commit.clone()));
                 }
             }
             Event::Wake => {
-                let asleep = one_of(run.steps_where(|step| step.awaiting == Some(Awaiting::Wake)));
-                asleep
+                let waiting = one_of(run.steps_where(|step| step.awaiting == Some(Awaiting::Wake)));
+                waiting
                     .into_iter()
-                    .for_each(|at| run.wake(Some(&at.to_string())).unwrap());
+                    .for_each(|index| run.wake(Some(&index.to_string())).unwrap());
             }
             Event::Tick => run.now = run.now.plus(Duration::from_secs(1 + pick as u64 % 15)),
             Event::Commit => facts.task_commit = Some(pick.to_string().into()),
@@ -358,21 +378,22 @@ impl World {
         self.check(&before, matches!(event, Event::Commit | Event::Trust));
     }
 
-    /// Work starts only behind steps that succeeded, and behind approvals of things as they are now.
-    fn begin(&mut self, at: usize) {
+    /// Starts a step. First asserts that all earlier steps have succeeded, and that their approvals
+    /// were given for the current configuration and commit.
+    fn begin(&mut self, index: usize) {
         let Self {
             run,
             facts,
             approved_under,
         } = self;
         let nodes = run.workflow.nodes();
-        let leads_here = run.workflow.up_to(|other, _| other == at);
-        let landed = run
-            .workflow
-            .up_to(|other, node| node.passes() && run.steps[other].state == StepState::Succeeded);
-        let before_agent = run.workflow.up_to(|_, node| node.is_agent());
+        let leads_here = run.workflow.with_ancestors(|other, _| other == index);
+        let landed = run.workflow.with_ancestors(|other, node| {
+            node.passes() && run.steps[other].state == StepState::Succeeded
+        });
+        let before_agent = run.workflow.with_ancestors(|_, node| node.is_agent());
         for other in (0..nodes.len()).filter(|&other| leads_here[other]) {
-            assert!(other == at || run.steps[other].state == StepState::Succeeded);
+            assert!(other == index || run.steps[other].state == StepState::Succeeded);
             if matches!(
                 nodes[other].kind,
                 Kind::Review | Kind::Approval { .. } | Kind::Agent { .. }
@@ -386,14 +407,18 @@ impl World {
             }
         }
         assert!(!run.status.paused);
-        let external = nodes[at].command() == Some(Command::Registered("external"));
-        run.begin(at, facts, external);
+        let external = nodes[index].command() == Some(Command::Registered("external"));
+        run.begin(index, facts, external);
     }
 
+    /// Asserts the invariants that must be true after every event.
     fn check(&self, before: &Run, may_void: bool) {
         let run = &self.run;
         if !before.is_open() {
-            assert_eq!(run.head, before.head, "a finished run never changes");
+            assert_eq!(
+                run.head, before.head,
+                "a finished workflow run never changes"
+            );
         }
         for ((step, old), node) in run
             .steps
@@ -403,14 +428,14 @@ impl World {
         {
             assert!(
                 may_void || old.state.is_open() || step == old,
-                "only a void reopens a finished step"
+                "only a voided decision reopens a finished step"
             );
             assert!(step.failures <= node.retry.map_or(1, |retry| retry.max_attempts));
             assert!(run.is_open() || !step.state.is_open());
-            let is_cut_short =
+            let was_interrupted =
                 old.state == StepState::Running && old.external && step.failures == old.failures;
             assert!(
-                may_void || !is_cut_short || step.state != StepState::Pending,
+                may_void || !was_interrupted || step.state != StepState::Pending,
                 "an external step needs a person"
             );
         }
@@ -427,7 +452,8 @@ impl World {
     }
 }
 
-fn verdict(run: &Run, records: &[Record]) -> Result<()> {
+/// Verifies the hash chain of `run` with the given records.
+fn verify_chain(run: &Run, records: &[Record]) -> Result<()> {
     let payloads = run
         .unsaved_payloads
         .iter()
@@ -443,24 +469,43 @@ fn verdict(run: &Run, records: &[Record]) -> Result<()> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(8),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn random_graphs_keep_the_rules_under_random_failures_and_decisions(
         definition in any_graph(),
         events in prop::collection::vec(any_event(), 0..50),
-        victim: prop::sample::Index,
+        deleted: prop::sample::Index,
     ) {
         let facts = RunFacts::default();
-        let mut world = World { run: started(definition, &facts), facts, approved_under: BTreeMap::new() };
-        events.into_iter().for_each(|(event, pick)| world.apply(event, pick));
+        let mut world = World {
+            run: started(definition, &facts),
+            facts,
+            approved_under: BTreeMap::new(),
+        };
+        events
+            .into_iter()
+            .for_each(|(event, pick)| world.apply(event, pick));
 
-        // Given good will, no run is stuck.
+        // If every step is approved and succeeds from now on, the workflow run must finish.
         world.apply(Event::Resume, 0);
         world.apply(Event::Commit, 0);
         for _ in 0..40 {
             if world.run.is_open() {
-                [Event::Approve, Event::Wake, Event::Begin, Event::Succeed, Event::Tick].into_iter().for_each(|event| world.apply(event, 0));
+                [
+                    Event::Approve,
+                    Event::Wake,
+                    Event::Begin,
+                    Event::Succeed,
+                    Event::Tick,
+                ]
+                .into_iter()
+                .for_each(|event| world.apply(event, 0));
             }
         }
         let run = &world.run;
@@ -470,9 +515,12 @@ proptest! {
         let mut replayed = Run::blank(run.header.clone(), run.workflow.clone(), run.now);
         replayed.replay(&records, &run.head);
         replayed.require_intact().unwrap();
-        prop_assert_eq!((&replayed.steps, &replayed.status, &replayed.step_hashes), (&run.steps, &run.status, &run.step_hashes));
-        verdict(run, &records).unwrap();
-        records.remove(victim.index(records.len()));
-        prop_assert!(verdict(run, &records).is_err());
+        prop_assert_eq!(
+            (&replayed.steps, &replayed.status, &replayed.step_hashes),
+            (&run.steps, &run.status, &run.step_hashes)
+        );
+        verify_chain(run, &records).unwrap();
+        records.remove(deleted.index(records.len()));
+        prop_assert!(verify_chain(run, &records).is_err());
     }
 }
