@@ -1,4 +1,5 @@
-//! Stamps the binary with the commit it was built from and the date.
+//! The build script. It gives the binary its commit and build date through the compile-time
+//! variables `AGENTFLOW_COMMIT` and `AGENTFLOW_BUILD_DATE`.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +9,7 @@ use std::{env, fs};
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=SOURCE_DATE_EPOCH");
-    // A debug build names no commit, or each commit would cost a rebuild.
+    // Debug builds do not record the commit, because every new commit would force a rebuild.
     let commit = if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
         packaged_commit()
             .or_else(checked_out_commit)
@@ -18,10 +19,11 @@ fn main() {
     };
     println!("cargo::rustc-env=AGENTFLOW_COMMIT={commit:.12}");
 
-    let fixed = env::var("SOURCE_DATE_EPOCH")
+    // Reproducible builds set the date through `SOURCE_DATE_EPOCH`.
+    let fixed_seconds = env::var("SOURCE_DATE_EPOCH")
         .ok()
         .and_then(|seconds| seconds.parse().ok());
-    let time = fixed.map_or_else(SystemTime::now, |seconds| {
+    let time = fixed_seconds.map_or_else(SystemTime::now, |seconds| {
         SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
     });
     println!(
@@ -30,14 +32,16 @@ fn main() {
     );
 }
 
-/// `cargo package` records the commit as `"sha1": "…"`.
+/// Returns the commit that `cargo package` recorded as `"sha1": "…"` in `.cargo_vcs_info.json`.
 fn packaged_commit() -> Option<String> {
     let info = fs::read_to_string(".cargo_vcs_info.json").ok()?;
     Some(info.split_once("\"sha1\"")?.1.split('"').nth(1)?.to_owned())
 }
 
+/// Returns the commit that is checked out, and tells Cargo to rebuild when it changes.
 fn checked_out_commit() -> Option<String> {
-    // Without this, sources unpacked inside some other repository would report that repository's commit.
+    // Without this check, sources that were unpacked inside another repository would report the
+    // commit of that repository.
     if !Path::new(".git").exists() {
         return None;
     }

@@ -1,10 +1,11 @@
-//! The one error type: a stable code, what went wrong, and the call that mends it.
+//! The error type that all of agentflow uses. An error has a stable code for programs, a message
+//! that says what went wrong, and a hint that says how to fix it.
 
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Clients branch on these, so a code is never renamed or removed.
+/// The kind of an error. Clients depend on these codes, so never rename or remove one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -13,40 +14,57 @@ pub enum Code {
     LimitExceeded,
     NotFound,
     AlreadyExists,
+    /// The current state of the task, DAG or workflow run does not allow the operation.
     InvalidTransition,
+    /// The caller's role does not allow the operation, or an agent tried to pass its own work.
     WrongRole,
+    /// The launch ticket is missing, wrong or no longer valid.
     LaunchTicket,
+    /// The task has dependencies that are not done.
     DependenciesOpen,
     DependencyCycle,
+    /// The caller is out of date: another agent owns the task, or the commit has changed.
     Superseded,
+    /// The worker submitted without writing a diary entry.
     DiaryMissing,
     WorktreeDirty,
+    /// A worktree is not on the expected branch.
     BranchMismatch,
+    /// The DAG's branch no longer contains work that had landed on it.
     BranchRewritten,
     CheckFailed,
     MergeConflict,
     Git,
     ConfigInvalid,
+    /// The user has not approved the commands in `agentflow.toml`.
     ConfigUntrusted,
+    /// The task or DAG can land only through its workflow run.
     HeldByWorkflow,
+    /// The operation was cancelled, or the user has stopped all workflow runs and runners.
     Stopped,
     SecretDetected,
+    /// The record has changed since the caller read it.
     VersionConflict,
+    /// Another process is using a resource, such as a lock. The same call may succeed later.
     Busy,
+    /// The database or a file could not be read or written, or its content is damaged.
     Storage,
-    /// A fault in agentflow itself, such as a caught panic.
+    /// A bug in agentflow itself, such as a caught panic.
     Internal,
 }
 
-/// Who a hint speaks to: an agent is given a tool call, and a person a command.
+/// The reader of a hint. A hint for an agent names a tool call, and a hint for a person names a
+/// shell command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// RENAME: Audience
 pub enum Voice {
     #[default]
     Agent,
     Person,
 }
 
-/// Whose fault a failure is, which decides what it costs.
+/// What is to blame for a failure. The runner uses this to decide whether the failure counts toward
+/// the task's attempt limit.
 #[derive(
     Clone,
     Copy,
@@ -61,32 +79,41 @@ pub enum Voice {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Fault {
-    /// The task's own.
+    /// The task's own work is wrong. For example, it fails a check.
+    #[serde(rename = "work")]
+    #[strum(serialize = "work")]
+    // RENAME: Task
     Work,
-    /// Other work landed first.
+    /// The task's work clashes with other work that landed first.
     Race,
-    /// The branch fails without the task.
+    /// The DAG's branch fails the checks even without the task's changes.
     Branch,
-    /// The machine's, the network's or a service's.
+    /// The machine, the network or an external service failed.
+    #[serde(rename = "surroundings")]
+    #[strum(serialize = "surroundings")]
+    // RENAME: Environment
     Surroundings,
 }
 
+/// An error as it is reported to an agent or a person.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
+    /// What went wrong.
     pub message: String,
-    /// What an agent calls next.
+    /// What an agent should do next, usually a tool call.
     pub hint: String,
-    /// What a person runs instead, where `hint` would be of no use to one.
+    /// What a person should do next. It is set when `hint` would not help a person.
     #[serde(skip)]
     pub person_hint: Option<String>,
-    /// `None` for a refusal that trying again would not change.
+    /// What is to blame. `None` means that the call was refused and retrying would not help.
     #[serde(skip)]
     pub fault: Option<Fault>,
 }
 
 impl Error {
+    /// Creates an error whose `fault` is the usual one for `code`.
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
         let fault = match code {
             Code::Busy => Some(Fault::Surroundings),
@@ -105,6 +132,8 @@ impl Error {
         }
     }
 
+    /// Replaces the fault that `new` derived from the code.
+    // RENAME: with_fault
     pub fn blaming(self, fault: Fault) -> Self {
         Self {
             fault: Some(fault),
@@ -112,18 +141,21 @@ impl Error {
         }
     }
 
+    /// Creates an `invalid_argument` error.
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::InvalidArgument, message, hint)
     }
 
+    /// Creates an error that reports a bug in agentflow.
     pub fn internal(message: impl Into<String>) -> Self {
         let hint =
-            "This is a fault in agentflow. Repeat the call once; if it fails again, tell the user.";
+            "This is a bug in agentflow. Repeat the call once; if it fails again, tell the user.";
         Self::new(Code::Internal, message, hint)
     }
 
-    /// A failed file operation; `doing` completes "Could not …".
-    pub fn io(doing: impl std::fmt::Display, cause: &std::io::Error) -> Self {
+    /// Creates the error for a failed file operation. `action` completes the sentence "Could not
+    /// …".
+    pub fn io(action: impl std::fmt::Display, cause: &std::io::Error) -> Self {
         use std::io::ErrorKind::*;
         let hint = match cause.kind() {
             StorageFull | QuotaExceeded => "Free some disk space, then repeat the call.",
@@ -132,9 +164,10 @@ impl Error {
             }
             _ => "Check that path, then repeat the call.",
         };
-        Self::new(Code::Storage, format!("Could not {doing}: {cause}."), hint)
+        Self::new(Code::Storage, format!("Could not {action}: {cause}."), hint)
     }
 
+    /// Replaces the hint. Also removes the hint for people, which belonged to the old hint.
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: hint.into(),
@@ -143,6 +176,8 @@ impl Error {
         }
     }
 
+    /// Sets the hint that a person sees instead of the agent's hint.
+    // RENAME: with_person_hint
     pub fn for_person(self, hint: impl Into<String>) -> Self {
         Self {
             person_hint: Some(hint.into()),
@@ -150,27 +185,32 @@ impl Error {
         }
     }
 
-    /// Without a `person_hint`, what an agent would ask of the user is said to them directly.
-    pub fn hint_in(&self, voice: Voice) -> String {
-        match (voice, &self.person_hint) {
+    /// Returns the hint for an agent or for a person.
+    ///
+    /// If there is no `person_hint`, the agent's hint is reworded with `TO_A_PERSON`. For example,
+    /// "Ask the user to move the files" becomes "Move the files".
+    // RENAME: hint_for
+    pub fn hint_in(&self, audience: Voice) -> String {
+        match (audience, &self.person_hint) {
             (Voice::Agent, _) => self.hint.clone(),
             (Voice::Person, Some(hint)) => hint.clone(),
             (Voice::Person, None) => {
                 let hint = TO_A_PERSON
                     .iter()
                     .fold(self.hint.clone(), |hint, (from, to)| hint.replace(from, to));
-                let mut letters = hint.chars();
-                letters
+                let mut chars = hint.chars();
+                chars
                     .next()
                     .into_iter()
                     .flat_map(char::to_uppercase)
-                    .chain(letters)
+                    .chain(chars)
                     .collect()
             }
         }
     }
 }
 
+/// The replacements, as `(from, to)` pairs, that turn an agent's hint into a person's hint.
 const TO_A_PERSON: [(&str, &str); 7] = [
     ("Ask the user to ", ""),
     ("ask the user to ", ""),

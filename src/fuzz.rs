@@ -1,16 +1,19 @@
-//! Entry points for the fuzzer in `tests/fuzz`. Each may refuse its input, and none may panic.
+//! Entry points for the fuzzer in `tests/fuzz`. Each function passes arbitrary bytes to one parser.
+//! The parser may reject the input, but it must not panic.
 
 use crate::bt::{Tree, Vocabulary};
 use crate::config::{ProjectConfig, text};
 use crate::model::plan::{Plan, PlannedTask, plan_in_reply};
 
+/// Decodes the bytes as an MCP request.
 pub fn request(bytes: &[u8]) {
     crate::serve::mcp::fuzzing::try_decoding(bytes);
 }
 
+/// Parses the bytes as a behavior tree, and asserts that a rejected tree comes with a reason.
 pub fn tree(bytes: &[u8]) {
     let vocabulary = Vocabulary {
-        conditions: vec!["holds"],
+        conditions: vec!["is_ready"],
         actions: vec!["act", "run_operation"],
     };
     if let Ok(Err(problems)) =
@@ -20,6 +23,8 @@ pub fn tree(bytes: &[u8]) {
     }
 }
 
+/// Parses the bytes as `agentflow.toml`, and asserts that a valid config survives being stored as
+/// JSON and read back.
 pub fn config(bytes: &[u8]) {
     if let Ok(config) =
         text::decode(bytes, "the config").and_then(|text| ProjectConfig::parse(&text))
@@ -29,6 +34,7 @@ pub fn config(bytes: &[u8]) {
     }
 }
 
+/// Parses the bytes as a plan, and asserts that every dependency is a task of that plan.
 pub fn plan(bytes: &[u8]) {
     let Ok(text) = text::decode(bytes, "the plan") else {
         return;

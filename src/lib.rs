@@ -1,6 +1,8 @@
-//! agentflow hands a feature to a team of coding agents and gets back a reviewed branch.
+//! agentflow gives a feature to a team of coding agents and returns a reviewed branch.
 //!
-//! It is a program, not a library: its interface is the command line and the MCP tools.
+//! This crate is a program and offers no library API. Its interface is the command line and the MCP
+//! tools. `docs/architecture.md` describes the modules and the order in which they may import each
+//! other.
 
 mod agents;
 mod bt;

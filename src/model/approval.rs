@@ -1,5 +1,8 @@
-//! A reviewer's pass, from when it is given until its work has landed or gone back.
+//! The entries of the landing queue. When a reviewer passes a task, an approval is queued. It waits
+//! there until the commit lands on the DAG's branch, the task is sent back, or the pass is refused.
+//! `ops::landing` processes the queue.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::journal::Author;
@@ -7,45 +10,68 @@ use super::task::{FailedLanding, Mover};
 use super::{BranchName, CommitId, Fault, TaskId, Timestamp};
 use crate::error::Error;
 
+/// A reviewer's approval of one commit of a task.
 #[derive(Clone, Debug)]
 pub struct Approval {
-    /// Tells it from a later approval of the same task.
+    /// A random id that distinguishes this approval from a later approval of the same task.
     pub token: String,
     pub task_id: TaskId,
+    /// The DAG's branch, on which the commit should land.
     pub branch: BranchName,
     pub commit: CommitId,
+    /// The reviewer's agent id and the commit that the reviewer named, for the permission check.
+    // RENAME: actor
     pub mover: Mover,
+    /// The author to record in the journal.
+    // RENAME: author
     pub by: Author,
     pub approved_at: Timestamp,
-    /// `None` while it waits.
+    /// The result of the landing, or `None` while the approval is still queued.
+    // RENAME: result
     pub settlement: Option<Settlement>,
 }
 
+/// The result of trying to land an approved commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+// RENAME: ApprovalResult
 pub enum Settlement {
+    /// The work is on the DAG's branch as of this commit.
     Landed(CommitId),
+    /// A conflict or a failed check sent the task back for rework.
     SentBack(FailedLanding),
-    /// The task stays in review. With no `fault`, a rule forbade the pass.
+    /// The pass was refused, and the task remains in review. If `fault` is `None`, nothing failed;
+    /// a rule did not allow the pass.
     Refused {
-        #[serde(with = "in_both_voices")]
+        #[serde(with = "error_with_person_hint")]
         error: Error,
         fault: Option<Fault>,
     },
 }
 
-/// An error's own JSON is for agents, and whoever waits for this one may be a person.
-mod in_both_voices {
+// How work is added to the branch that it lands on. This is not a doc comment, because a doc
+// comment would be copied into the schema of every tool that takes a strategy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    #[default]
+    Merge,
+    Squash,
+}
+
+/// Serializes an `Error` together with its `person_hint`. The normal JSON of an error omits that
+/// hint, but the caller that is waiting for this result may be a person.
+mod error_with_person_hint {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     use crate::error::Error;
 
-    pub fn serialize<S: Serializer>(error: &Error, to: S) -> Result<S::Ok, S::Error> {
-        (error, &error.person_hint).serialize(to)
+    pub fn serialize<S: Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
+        (error, &error.person_hint).serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Error, D::Error> {
-        Deserialize::deserialize(from).map(|(error, person_hint)| Error {
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Error, D::Error> {
+        Deserialize::deserialize(deserializer).map(|(error, person_hint)| Error {
             person_hint,
             ..error
         })

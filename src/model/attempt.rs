@@ -1,44 +1,53 @@
-//! One go of a spawned agent, and what a task's attempts have cost it in tries.
+//! Attempts. An attempt is one execution of an agent that agentflow spawned: a worker, a reviewer
+//! or a planner. This module defines the record, and the rules for which attempts count toward a
+//! task's attempt limit.
 
 use serde::{Deserialize, Serialize};
 
 use super::{AgentId, CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
+/// The record of one execution of a spawned agent.
 #[derive(Clone, Debug, Serialize)]
 pub struct Attempt {
     pub id: i64,
     #[serde(skip)]
     pub namespace_id: NamespaceId,
-    /// Empty for a planner, until its plan is stored.
+    /// The DAG. For a planner, it is empty until the plan has been stored.
     #[serde(skip)]
     pub dag_id: DagId,
-    /// Empty for a planner and for the final review.
+    /// The task. It is empty for a planner and for the final review.
     pub task_id: TaskId,
     pub role: AgentRole,
+    /// The name of the agent CLI, such as `claude`.
     pub runtime: String,
-    /// Empty when the runtime chose.
+    /// The requested model, or empty if the runtime chose the model.
     pub model: String,
     pub agent_id: AgentId,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub outcome: Outcome,
-    /// For people: a worker's last words, a reviewer's verdict, or why the attempt failed.
+    /// Text for people: the worker's final message, the reviewer's verdict, or the reason why the
+    /// attempt failed.
     pub summary: String,
-    /// What the worker delivered or the reviewer judged, once the agent has finished well.
+    /// The commit that the worker produced or the reviewer reviewed. It is set once the agent has
+    /// finished successfully.
     pub commit: Option<CommitId>,
     pub cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     #[serde(flatten)]
     pub remarks: Remarks,
-    /// How its submission lost to work that landed first.
+    /// Set if this attempt's submission could not land because other work landed first.
     #[serde(skip)]
     pub lost_race: Option<Race>,
-    /// False once its task has been given fresh tries.
+    /// Whether the attempt can count toward the attempt limit. It becomes false when the task's
+    /// attempts are reset.
     #[serde(skip)]
+    // RENAME: counts_toward_limit
     pub counts: bool,
 }
 
+/// The job that a spawned agent does.
 #[derive(
     Clone,
     Copy,
@@ -58,6 +67,7 @@ pub enum AgentRole {
     Planner,
 }
 
+/// How an attempt ended, or `Running` if it has not ended.
 #[derive(
     Clone,
     Copy,
@@ -73,18 +83,20 @@ pub enum AgentRole {
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Running,
-    /// A worker submitted, or a reviewer decided.
+    /// The worker submitted its work, or the reviewer gave a verdict.
     Succeeded,
     Failed,
     TimedOut,
-    /// The agent could not reach its model: no program, no login, no quota or no service.
+    /// The agent could not reach its model. The program or the login is missing, the quota is used
+    /// up, or the service is down.
     LaunchFailed,
-    /// It was cut short through no fault of the agent's.
+    /// The attempt was stopped early for a reason outside the agent's control.
     Interrupted,
-    /// A worker ended with a question for a person.
+    /// The worker stopped to ask a person a question.
     Asked,
 }
 
+/// A reviewer's decision and the reason for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     pub decision: Decision,
@@ -92,6 +104,7 @@ pub struct Verdict {
     pub reason: String,
 }
 
+/// Whether a reviewer accepts the work or sends it back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -100,63 +113,79 @@ pub enum Decision {
     Rework,
 }
 
-/// What reviewers and the report should know of a worker's attempt.
+/// Details of a worker's attempt that are shown to reviewers and in the DAG's report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Remarks {
+    /// The doubts that the worker reported.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub concerns: Vec<String>,
-    /// The tool calls that it was refused.
+    /// The tool calls for which the worker was denied permission.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<String>,
 }
 
+/// How a submission lost a race. A task loses a race when other work lands on the DAG's branch
+/// first, and the task's own work can no longer land as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
+// RENAME: RaceLoss
 pub enum Race {
+    /// The submission has a merge conflict with the newer work.
     Conflict,
+    /// The submission merges cleanly with the newer work, but the result fails a check.
     FailedCheck,
 }
 
 impl Outcome {
+    /// Returns whether the agent is to blame for this outcome.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut)
     }
 }
 
 impl Attempt {
+    /// Stores a reviewer's verdict, and uses it as the summary.
+    // RENAME: record_verdict
     pub fn note_verdict(&mut self, verdict: Verdict) {
         self.summary = format!("{}: {}", verdict.decision, verdict.reason);
         self.verdict = Some(verdict);
     }
 
-    /// Later agents read the diary, and should know whose words these are.
+    /// Returns the summary as a diary entry. The first line marks the text as unverified agent
+    /// output, because later agents read the diary.
     pub fn diary_entry(&self) -> String {
-        let said = if self.summary.is_empty() {
-            SAID_NOTHING
+        let summary = if self.summary.is_empty() {
+            EMPTY_SUMMARY
         } else {
             &self.summary
         };
-        format!("{DIARY_OPENING}{}, unverified:\n{said}", self.runtime)
+        format!("{DIARY_PREFIX}{}, unverified:\n{summary}", self.runtime)
     }
 
+    /// Returns whether this is a worker's attempt that ended with a submission.
     pub fn is_submission(&self) -> bool {
         self.role == AgentRole::Worker && self.outcome == Outcome::Succeeded
     }
 }
 
-const DIARY_OPENING: &str = "Output of runtime ";
-const SAID_NOTHING: &str = "(none)";
+/// The start of a diary entry for a spawned agent. `worker_summary` recognizes stored entries by
+/// this text, so it must not change.
+const DIARY_PREFIX: &str = "Output of runtime ";
+/// The placeholder for an empty summary in a diary entry. It must not change either.
+const EMPTY_SUMMARY: &str = "(none)";
 
-/// A diary entry without what [`Attempt::diary_entry`] puts around the worker's words. `None` if there were none.
+/// Returns the worker's own text from a diary entry, without the first line that
+/// [`Attempt::diary_entry`] adds. Returns `None` if the worker's summary was empty.
+// RENAME: worker_summary
 pub fn own_words(entry: &str) -> Option<&str> {
     let spawned = entry
         .split_once('\n')
-        .filter(|(opening, _)| opening.starts_with(DIARY_OPENING));
-    Some(spawned.map_or(entry, |(_, said)| said)).filter(|said| *said != SAID_NOTHING)
+        .filter(|(first_line, _)| first_line.starts_with(DIARY_PREFIX));
+    Some(spawned.map_or(entry, |(_, summary)| summary)).filter(|summary| *summary != EMPTY_SUMMARY)
 }
 
-/// What the workers of these attempts were concerned about or were denied, each thing once.
+/// Lists the concerns and the denied tool calls of these attempts, without duplicates.
 pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<String> {
     let mut all = Vec::new();
     for Remarks { concerns, denied } in attempts.into_iter().map(|attempt| &attempt.remarks) {
@@ -172,61 +201,78 @@ pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Stri
     all
 }
 
-/// How many tries `role` has used, given all of a task's attempts, oldest first. A worker uses one with each
-/// submission too, unless that lost a race; every submission gives the reviewers a fresh set.
+/// Returns how many attempts of `role` count toward the attempt limit. `attempts` must be all of
+/// the task's attempts, oldest first.
+///
+/// - For a reviewer, only the failures since the latest submission or verdict count.
+/// - For a worker, every failure and every submission counts, except for a submission that lost a
+///   race. A conflict is always excused, but a failed check only once per task.
+// RENAME: attempts_used
 pub fn tries_used(attempts: &[Attempt], role: AgentRole) -> usize {
     if role == AgentRole::Reviewer {
         let since_submission = attempts
             .iter()
             .rev()
-            .take_while(|it| it.role == role && it.outcome != Outcome::Succeeded);
+            .take_while(|attempt| attempt.role == role && attempt.outcome != Outcome::Succeeded);
         return since_submission
-            .filter(|it| it.counts && it.outcome.is_failure())
+            .filter(|attempt| attempt.counts && attempt.outcome.is_failure())
             .count();
     }
-    // Work that fails its checks on every branch it meets is probably at fault itself.
-    let forgiven_check = attempts
+    // Only the first failed check is excused. If the work keeps failing after each merge, the work
+    // itself is probably wrong.
+    let excused_check = attempts
         .iter()
-        .find(|it| it.lost_race == Some(Race::FailedCheck))
-        .map(|it| it.id);
-    let is_forgiven =
-        |it: &Attempt| it.lost_race == Some(Race::Conflict) || Some(it.id) == forgiven_check;
-    let is_try = |it: &&Attempt| {
-        it.role == role && it.outcome.is_failure() || it.is_submission() && !is_forgiven(it)
+        .find(|attempt| attempt.lost_race == Some(Race::FailedCheck))
+        .map(|attempt| attempt.id);
+    let is_excused = |attempt: &Attempt| {
+        attempt.lost_race == Some(Race::Conflict) || Some(attempt.id) == excused_check
+    };
+    let uses_an_attempt = |attempt: &&Attempt| {
+        let has_failed = attempt.role == role && attempt.outcome.is_failure();
+        has_failed || (attempt.is_submission() && !is_excused(attempt))
     };
     attempts
         .iter()
-        .filter(is_try)
-        .filter(|it| it.counts)
+        .filter(uses_an_attempt)
+        .filter(|attempt| attempt.counts)
         .count()
 }
 
-/// The failure that the next agent in `role` should hear of: the latest, unless an attempt has succeeded since.
+/// Returns the failure to report to the next agent in `role`. That is the task's latest failure,
+/// provided that it happened in this role and no attempt has succeeded since.
 pub fn last_failure(attempts: &[Attempt], role: AgentRole) -> Option<&Attempt> {
     let latest = attempts
         .iter()
-        .rfind(|it| it.outcome.is_failure() || it.outcome == Outcome::Succeeded)?;
+        .rfind(|attempt| attempt.outcome.is_failure() || attempt.outcome == Outcome::Succeeded)?;
     (latest.role == role && latest.outcome.is_failure()).then_some(latest)
 }
 
-/// Whether the latest attempt is a worker's that ended through no fault of the work.
+/// Returns whether the latest attempt is a worker's that was interrupted or could not be launched.
+// RENAME: worker_was_interrupted
 pub fn worker_was_cut_off(attempts: &[Attempt]) -> bool {
-    let is_blameless =
-        |it: &Attempt| matches!(it.outcome, Outcome::Interrupted | Outcome::LaunchFailed);
+    let is_blameless = |attempt: &Attempt| {
+        matches!(
+            attempt.outcome,
+            Outcome::Interrupted | Outcome::LaunchFailed
+        )
+    };
     attempts
         .last()
         .is_some_and(|latest| latest.role == AgentRole::Worker && is_blameless(latest))
 }
 
-/// Whether the submission of `submitter` resolves a lost race. Its attempt ends only a moment after it has submitted.
+/// Returns whether the submission by `submitter` fixes an earlier submission that lost a race.
+///
+/// The submitter's attempt is found by its agent id and not by its outcome, because that attempt is
+/// still `Running` for a moment after the agent has submitted.
 pub fn resolves_race(attempts: &[Attempt], submitter: Option<&AgentId>) -> bool {
     let mut latest_first = attempts
         .iter()
         .rev()
-        .skip_while(|it| Some(&it.agent_id) != submitter)
+        .skip_while(|attempt| Some(&attempt.agent_id) != submitter)
         .skip(1);
     latest_first
-        .find(|it| it.is_submission())
+        .find(|attempt| attempt.is_submission())
         .is_some_and(|earlier| earlier.lost_race.is_some())
 }
 
@@ -258,7 +304,7 @@ mod tests {
     }
 
     #[test]
-    fn a_resolution_keeps_its_turn_between_the_submit_and_the_end_of_its_attempt() {
+    fn a_submission_resolves_a_race_even_before_its_attempt_has_ended() {
         for outcome in [Outcome::Running, Outcome::Succeeded] {
             let attempts = [
                 worker("loser", Outcome::Succeeded, Some(Race::Conflict)),

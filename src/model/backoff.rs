@@ -1,53 +1,65 @@
-//! Waiting out a fault of the surroundings: when to try again, and when to give up.
+//! Exponential backoff for failures of the environment, such as an outage or a usage limit. It
+//! tells the runner when to retry and when to give up.
 
 use std::time::Duration;
 
 use super::Timestamp;
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// If no try has had to be made for this long, the earlier fault was over.
-const LULL: Duration = Duration::from_secs(60);
+const FIRST_DELAY: Duration = Duration::from_secs(1);
+const MAX_DELAY: Duration = Duration::from_secs(300);
+/// An attempt that starts at least this long after the planned retry time is unrelated to the
+/// earlier failures, so its backoff starts from the beginning.
+const RESET_AFTER: Duration = Duration::from_secs(60);
 
+/// The state of the backoff for one ongoing failure.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Backoff {
-    /// When the fault was first met.
+    /// When the failure first occurred.
     pub since: Timestamp,
     pub retry_at: Timestamp,
-    pause: Duration,
+    /// The current delay, which doubles after each failed retry.
+    delay: Duration,
 }
 
-/// One try that met the fault.
+/// An attempt that failed because of the environment.
 #[derive(Clone, Copy, Debug)]
+// RENAME: FailedAttempt
 pub struct Miss {
     pub began_at: Timestamp,
+    // RENAME: failed_at
     pub at: Timestamp,
-    /// When the fault is said to be over.
+    /// When the service says that it will be available again, if it says so.
     pub resets_at: Option<Timestamp>,
 }
 
 impl Backoff {
-    /// `None` once the fault has lasted for `wait_out`, or is known to last longer.
-    pub fn after(miss: Miss, earlier: Option<Self>, wait_out: Duration) -> Option<Self> {
-        let earlier = earlier.filter(|earlier| miss.began_at.since(earlier.retry_at) < LULL);
-        let since = earlier.map_or(miss.at, |earlier| earlier.since);
+    /// Returns the backoff that follows `failure`. `earlier` is the backoff before that failure.
+    ///
+    /// Returns `None` to give up: the failure has already lasted for `wait_out`, or its announced
+    /// reset time is later than that.
+    // RENAME: after_failure
+    pub fn after(failure: Miss, earlier: Option<Self>, wait_out: Duration) -> Option<Self> {
+        let earlier =
+            earlier.filter(|earlier| failure.began_at.since(earlier.retry_at) < RESET_AFTER);
+        let since = earlier.map_or(failure.at, |earlier| earlier.since);
         let deadline = since.plus(wait_out);
-        if let Some(reset) = miss.resets_at.filter(|reset| *reset > miss.at) {
+        if let Some(reset) = failure.resets_at.filter(|reset| *reset > failure.at) {
             return (reset <= deadline).then_some(Self {
                 since,
                 retry_at: reset,
-                pause: FIRST_PAUSE,
+                delay: FIRST_DELAY,
             });
         }
-        // Tries that began together count as one.
-        if let Some(same_round) = earlier.filter(|earlier| miss.began_at < earlier.retry_at) {
+        // An attempt that started before the planned retry ran in parallel with the one that
+        // already failed, so it does not lengthen the delay.
+        if let Some(same_round) = earlier.filter(|earlier| failure.began_at < earlier.retry_at) {
             return Some(same_round);
         }
-        let pause = earlier.map_or(FIRST_PAUSE, |earlier| LONGEST_PAUSE.min(earlier.pause * 2));
-        (miss.at < deadline).then(|| Self {
+        let delay = earlier.map_or(FIRST_DELAY, |earlier| MAX_DELAY.min(earlier.delay * 2));
+        (failure.at < deadline).then(|| Self {
             since,
-            retry_at: deadline.min(miss.at.plus(pause)),
-            pause,
+            retry_at: deadline.min(failure.at.plus(delay)),
+            delay,
         })
     }
 }
@@ -56,7 +68,7 @@ impl Backoff {
 mod tests {
     use super::*;
 
-    fn miss(second: i64, resets_at: Option<i64>) -> Miss {
+    fn failure(second: i64, resets_at: Option<i64>) -> Miss {
         let at = Timestamp::from_seconds(second);
         Miss {
             began_at: at,
@@ -66,15 +78,16 @@ mod tests {
     }
 
     #[test]
-    fn pauses_double_and_the_last_try_comes_at_the_deadline() {
-        let after =
-            |second, earlier| Backoff::after(miss(second, None), earlier, Duration::from_secs(20));
-        let waits = std::iter::successors(after(0, None), |it| {
-            after(it.retry_at.unix_seconds(), Some(*it))
+    fn delays_double_and_the_last_retry_is_at_the_deadline() {
+        let after = |second, earlier| {
+            Backoff::after(failure(second, None), earlier, Duration::from_secs(20))
+        };
+        let waits = std::iter::successors(after(0, None), |backoff| {
+            after(backoff.retry_at.unix_seconds(), Some(*backoff))
         });
         assert_eq!(
             waits
-                .map(|it| it.retry_at.unix_seconds())
+                .map(|backoff| backoff.retry_at.unix_seconds())
                 .collect::<Vec<_>>(),
             [1, 3, 7, 15, 20]
         );
@@ -82,10 +95,10 @@ mod tests {
     }
 
     #[test]
-    fn a_named_reset_is_waited_for_only_within_the_time_allowed() {
+    fn an_announced_reset_time_is_used_only_if_it_is_before_the_deadline() {
         let retry_at = |reset, allowed| {
-            Backoff::after(miss(10, reset), None, Duration::from_secs(allowed))
-                .map(|it| it.retry_at.unix_seconds())
+            Backoff::after(failure(10, reset), None, Duration::from_secs(allowed))
+                .map(|backoff| backoff.retry_at.unix_seconds())
         };
         assert_eq!(
             [retry_at(Some(70), 60), retry_at(Some(71), 60)],

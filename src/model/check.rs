@@ -1,4 +1,5 @@
-//! How a project's set-ups and checks went.
+//! The results of a project's setup commands and checks, which `agentflow.toml` defines.
+//! `ops::workspace` runs the commands and stores these results.
 
 use std::fmt;
 
@@ -6,35 +7,45 @@ use serde::{Deserialize, Serialize};
 
 use super::{TaskId, Timestamp};
 
+/// The kind of a command in a check run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
-    #[strum(serialize = "set-up")]
+    /// A command that prepares a worktree, for example by installing dependencies.
+    #[strum(serialize = "setup")]
+    #[serde(rename = "set_up")]
+    // RENAME: Setup
     SetUp,
+    /// A command that verifies the code, such as the tests.
     #[strum(serialize = "check")]
     Check,
 }
 
+/// How a setup command or a check failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
+    /// The command ran and reported a failure.
     Failed,
     TimedOut,
     CouldNotStart,
 }
 
-/// The set-up or check at which a run stopped.
+/// The failed setup command or check that ended a check run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepFailure {
     pub step: StepKind,
     pub name: String,
     pub kind: FailureKind,
-    /// Its name, how it ended, and the end of what it printed.
+    /// Text for the reader: the command's name, how it ended, and the last part of its output.
     pub output: String,
 }
 
 impl StepFailure {
-    /// Whether a branch that fails in this way by itself is red, rather than impossible to check here.
+    /// Returns whether a check started and then failed or timed out. Only such a failure can make a
+    /// branch red (failing its own checks). Any other failure means that the branch could not be
+    /// checked on this machine.
+    // RENAME: check_ran_and_failed
     pub fn is_a_verdict(&self) -> bool {
         self.step == StepKind::Check && self.kind != FailureKind::CouldNotStart
     }
@@ -46,26 +57,36 @@ impl fmt::Display for StepFailure {
     }
 }
 
-/// Runs are numbered as they end, which orders them where a clock that is set back would not.
+/// The sequence number of a check run, assigned when the check run ends. Unlike a timestamp, it
+/// keeps the right order if the system clock is set back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+// RENAME: CheckRunNumber
 pub struct RunNumber(pub i64);
 
-/// One run of the whole list.
+/// The result of running the project's whole list of checks once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CheckRun {
+    /// The first command that failed, or `None` if all of them passed.
     pub failure: Option<StepFailure>,
-    /// The tracked files that the checks changed.
+    /// The tracked files that the checks modified.
+    #[serde(rename = "rewrites")]
+    // RENAME: modified_files
     pub rewrites: Vec<String>,
-    /// Whether it was the last of the retries.
+    /// Whether this check run was the last retry after a failure.
+    #[serde(rename = "is_retry")]
+    // RENAME: is_last_retry
     pub is_retry: bool,
-    /// For a run that took nothing from an earlier set-up: the latest run that had ended when it began.
+    /// Set if this check run reused nothing from an earlier setup. The value is the latest check
+    /// run that had ended when this one started.
+    #[serde(rename = "afresh_after")]
+    // RENAME: fresh_start_after
     pub afresh_after: Option<RunNumber>,
 }
 
-/// A step that failed, and passed when it was run again on the same commit.
+/// A flaky command: it failed, and then passed when it was run again on the same commit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Flake {
-    /// `None` at a sync or a merge.
+    /// The task that was being checked, or `None` during a sync or a merge of the DAG.
     pub task_id: Option<TaskId>,
     pub name: String,
     pub output: String,

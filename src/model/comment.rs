@@ -1,60 +1,66 @@
-//! What a person writes while reviewing, and how an agent is told of it.
+//! The comments that a person writes during a review, and their conversion into feedback text for
+//! an agent.
 
 use serde::{Deserialize, Serialize};
 
 use super::text::clip;
 
-/// Enough of a line to recognise it by.
-const QUOTED_BYTES: usize = 200;
+/// The most bytes of a code line that are quoted above a comment.
+const MAX_QUOTED_BYTES: usize = 200;
 
+/// A draft comment in a person's review.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comment {
-    /// The task, DAG or run that it is about.
+    /// The task, DAG or workflow run that the comment is about.
     pub subject: String,
-    /// Its field or line there. A comment replaces the one in the same slot.
+    /// The field or diff line of the subject that the comment belongs to. A new comment replaces
+    /// the existing comment with the same slot.
     pub slot: String,
     pub text: String,
+    /// The diff line, if the comment is about one.
     pub place: Option<Place>,
 }
 
-/// A line of a diff.
+/// One line of a diff.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+// RENAME: DiffLine
 pub struct Place {
-    /// The commit that the diff led to.
+    /// The commit on the new side of the diff.
     pub commit: String,
     pub path: String,
-    /// Its number in that commit or, if it was removed, before.
+    /// The line number on the new side of the diff, or on the old side if the line was removed.
     pub line: u32,
     pub is_removed: bool,
-    /// The line itself, by which it is known again once it has moved.
+    /// The text of the line. It is used to find the line again after later commits move it.
     pub code: String,
 }
 
-/// A whole review as one text: the remark on all of it, then each comment under its file and line.
+/// Formats a review as one text. The general `remark` comes first, followed by the comments on diff
+/// lines, sorted by file and line. Blank comments and comments without a line are omitted.
+// RENAME: format_review
 pub fn feedback(remark: &str, comments: &[Comment]) -> String {
-    let mut placed: Vec<(&Place, &str)> = comments
+    let mut line_comments: Vec<(&Place, &str)> = comments
         .iter()
         .filter_map(|comment| Some((comment.place.as_ref()?, comment.text.trim())))
         .collect();
-    placed.retain(|(_, text)| !text.is_empty());
-    placed.sort_by_key(|(place, _)| (&place.path, place.line));
-    let mut parts =
-        Vec::from_iter(Some(remark.trim().to_owned()).filter(|remark| !remark.is_empty()));
-    for (
-        Place {
+    line_comments.retain(|(_, text)| !text.is_empty());
+    line_comments.sort_by_key(|(place, _)| (&place.path, place.line));
+    let mut parts = Vec::new();
+    if !remark.trim().is_empty() {
+        parts.push(remark.trim().to_owned());
+    }
+    for (place, text) in line_comments {
+        let Place {
             path,
             line,
             is_removed,
             code,
             ..
-        },
-        text,
-    ) in placed
-    {
+        } = place;
         let side = if *is_removed { " (a removed line)" } else { "" };
         parts.push(format!(
             "{path}:{line}{side}\n> {}\n\n{text}",
-            clip(code.trim(), QUOTED_BYTES)
+            clip(code.trim(), MAX_QUOTED_BYTES)
         ));
     }
     parts.join("\n\n")
@@ -64,7 +70,7 @@ pub fn feedback(remark: &str, comments: &[Comment]) -> String {
 mod tests {
     use super::*;
 
-    fn on(path: &str, line: u32, is_removed: bool, text: &str) -> Comment {
+    fn comment_on(path: &str, line: u32, is_removed: bool, text: &str) -> Comment {
         let place = Place {
             commit: "c".into(),
             path: path.into(),
@@ -83,9 +89,9 @@ mod tests {
     #[test]
     fn comments_follow_the_remark_in_the_order_of_the_code() {
         let comments = [
-            on("b.rs", 1, true, "Keep it."),
-            on("a.rs", 7, false, "Why?"),
-            on("a.rs", 9, false, " "),
+            comment_on("b.rs", 1, true, "Keep it."),
+            comment_on("a.rs", 7, false, "Why?"),
+            comment_on("a.rs", 9, false, " "),
         ];
         assert_eq!(
             feedback(" Close. ", &comments),

@@ -1,4 +1,4 @@
-//! A DAG as a Mermaid flowchart in Markdown.
+//! Renders a DAG as Markdown that contains a Mermaid flowchart and a short summary.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::phase::CountedDag;
 use super::{State, Task};
 
-/// Words that Mermaid reads as syntax at the start of a node's name.
+/// The words that Mermaid treats as syntax when a node's name starts with them.
 const KEYWORDS: &[&str] = &[
     "_blank",
     "_parent",
@@ -30,9 +30,10 @@ const KEYWORDS: &[&str] = &[
     "subgraph",
 ];
 
-/// Starts every name that stands in for an id.
-const STAND_IN: &str = "task__";
+/// The prefix of a node name that is generated because the task's id is not safe in Mermaid.
+const ENCODED_ID_PREFIX: &str = "task__";
 
+/// Returns the flowchart of the tasks, followed by the DAG's progress and each worker's tasks.
 pub fn render(counted: &CountedDag, tasks: &[Task]) -> String {
     let CountedDag { dag, counts } = counted;
     let mut lines = vec![
@@ -40,25 +41,26 @@ pub fn render(counted: &CountedDag, tasks: &[Task]) -> String {
         "graph LR".to_owned(),
         format!(
             "    %% DAG {}: {} ({})",
-            label(&dag.id),
-            label(&dag.title),
-            label(&dag.branch)
+            escape_mermaid(&dag.id),
+            escape_mermaid(&dag.title),
+            escape_mermaid(&dag.branch)
         ),
     ];
     let mut by_worker: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for task in tasks {
-        let (id, title, worker) = (
-            label(&task.id),
-            label(&task.title),
-            label(&task.assigned_worker),
-        );
+        let id = escape_mermaid(&task.id);
+        let title = escape_mermaid(&task.title);
+        let worker = escape_mermaid(&task.assigned_worker);
         lines.push(format!(
             "    {}[\"{} {id}: {title}<br/>{worker}\"]",
             node_name(&task.id),
             icon(task.state)
         ));
         if let Some(worker) = task.assigned_worker.given() {
-            by_worker.entry(worker).or_default().push(prose(&task.id));
+            by_worker
+                .entry(worker)
+                .or_default()
+                .push(escape_markdown(&task.id));
         }
     }
     for task in tasks {
@@ -72,9 +74,9 @@ pub fn render(counted: &CountedDag, tasks: &[Task]) -> String {
         "```\n".to_owned(),
         format!(
             "**{}** ({}) on {}\n",
-            prose(&dag.title),
+            escape_markdown(&dag.title),
             counted.status(),
-            prose(&dag.branch)
+            escape_markdown(&dag.branch)
         ),
         format!(
             "{}/{} done, {} active, {} pending\n",
@@ -87,7 +89,7 @@ pub fn render(counted: &CountedDag, tasks: &[Task]) -> String {
     lines.extend(
         by_worker
             .iter()
-            .map(|(worker, ids)| format!("- {}: {}", prose(worker), ids.join(", "))),
+            .map(|(worker, ids)| format!("- {}: {}", escape_markdown(worker), ids.join(", "))),
     );
     lines.join("\n") + "\n"
 }
@@ -102,36 +104,40 @@ fn icon(state: State) -> &'static str {
     }
 }
 
-/// The id itself, unless Mermaid would misread it.
+/// Returns the Mermaid node name for a task: the id itself, or a hex encoding of the id if Mermaid
+/// would misread it.
 fn node_name(id: &str) -> Cow<'_, str> {
     let is_letter =
         |c: char| c.is_ascii_alphanumeric() || c == '_' || matches!(c, '\u{4e00}'..='\u{9fcc}');
     let is_plain = id
         .split(['-', '.'])
         .all(|word| !word.is_empty() && word.chars().all(is_letter));
-    // Mermaid starts a new token after leading digits and after Chinese text, and a keyword may be that token.
-    let has_keyword = id.split(|c: char| !c.is_ascii()).any(|run| {
-        let run = run.trim_start_matches(|c: char| c.is_ascii_digit());
-        KEYWORDS.contains(&run.split(['-', '.']).next().unwrap_or(run))
+    // Mermaid starts a new token after leading digits and after Chinese text, so a keyword is also
+    // recognized in those positions.
+    let has_keyword = id.split(|c: char| !c.is_ascii()).any(|part| {
+        let part = part.trim_start_matches(|c: char| c.is_ascii_digit());
+        KEYWORDS.contains(&part.split(['-', '.']).next().unwrap_or(part))
     });
-    if is_plain && !has_keyword && !id.starts_with(STAND_IN) {
+    if is_plain && !has_keyword && !id.starts_with(ENCODED_ID_PREFIX) {
         id.into()
     } else {
-        format!("{STAND_IN}{}", hex::encode(id)).into()
+        format!("{ENCODED_ID_PREFIX}{}", hex::encode(id)).into()
     }
 }
 
-fn label(text: &str) -> String {
-    // Mermaid finds a `direction TB` statement anywhere on a line, quotes or not.
+/// Escapes text for use inside the Mermaid block.
+fn escape_mermaid(text: &str) -> String {
+    // Mermaid recognizes a statement such as `direction TB` anywhere on a line, even inside quotes.
     escape(text, "\"#%&<>`\\;", |c| format!("#{};", c as u32))
         .replace("direction ", "direction#32;")
 }
 
-fn prose(text: &str) -> String {
+/// Escapes text for use in the Markdown below the Mermaid block.
+fn escape_markdown(text: &str) -> String {
     escape(text, "&<>`*[]\\", |c| format!("&#{};", c as u32))
 }
 
-/// One line, with each `special` character as `entity` spells it.
+/// Puts `text` on one line, and replaces each character in `special` with the result of `entity`.
 fn escape(text: &str, special: &str, entity: fn(char) -> String) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
@@ -168,7 +174,10 @@ mod tests {
     }
 
     #[test]
-    fn a_label_cannot_end_its_node_or_its_fence() {
-        assert_eq!(label("\"] --> x\n```"), "#34;] --#62; x #96;#96;#96;");
+    fn label_text_cannot_close_the_node_or_the_code_block() {
+        assert_eq!(
+            escape_mermaid("\"] --> x\n```"),
+            "#34;] --#62; x #96;#96;#96;"
+        );
     }
 }

@@ -1,11 +1,12 @@
-//! Dependency graphs.
+//! Finds cycles in the dependencies between tasks.
 
 use std::collections::{HashMap, HashSet};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-/// One cycle among the `(from, to)` edges, as a walk that ends where it began.
+/// Returns one cycle in the graph with the given `(from, to)` edges, or `None` if there is no
+/// cycle. The first node is repeated at the end, as in `[a, b, a]`.
 pub fn find_cycle<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Vec<&'a str>> {
     let mut graph = DiGraph::<&str, ()>::new();
     let mut nodes: HashMap<&str, NodeIndex> = HashMap::new();
@@ -14,21 +15,27 @@ pub fn find_cycle<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> Op
             [from, to].map(|id| *nodes.entry(id).or_insert_with(|| graph.add_node(id)));
         graph.add_edge(from, to, ());
     }
-    // Kosaraju's search does not recurse, so a chain of any length fits the stack.
-    let knot = kosaraju_scc(&graph)
+    // Find a strongly connected component that contains a cycle. This implementation of Kosaraju's
+    // algorithm is not recursive, so a long chain cannot overflow the stack.
+    let component = kosaraju_scc(&graph)
         .into_iter()
         .find(|part| part.len() > 1 || graph.contains_edge(part[0], part[0]))?;
-    let mut at = *knot.iter().min()?;
-    let knot: HashSet<NodeIndex> = knot.into_iter().collect();
-    let (mut walk, mut steps) = (Vec::new(), HashMap::new());
+    // Follow edges inside the component until a node repeats. The nodes from its first visit
+    // onwards form a cycle.
+    let mut current = *component.iter().min()?;
+    let component: HashSet<NodeIndex> = component.into_iter().collect();
+    let mut path = Vec::new();
+    let mut visited_at = HashMap::new();
     let start = loop {
-        walk.push(graph[at]);
-        if let Some(earlier) = steps.insert(at, walk.len() - 1) {
+        path.push(graph[current]);
+        if let Some(earlier) = visited_at.insert(current, path.len() - 1) {
             break earlier;
         }
-        at = graph.neighbors(at).find(|next| knot.contains(next))?;
+        current = graph
+            .neighbors(current)
+            .find(|next| component.contains(next))?;
     };
-    Some(walk.split_off(start))
+    Some(path.split_off(start))
 }
 
 #[cfg(test)]
@@ -36,7 +43,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cycle_is_named_without_the_tasks_that_only_lead_to_it() {
+    fn a_cycle_excludes_nodes_that_only_lead_to_it() {
         assert_eq!(
             find_cycle([("lead", "a"), ("a", "b"), ("b", "c"), ("c", "a")]).unwrap(),
             ["a", "b", "c", "a"]

@@ -1,4 +1,8 @@
-//! Ids. They are checked when a record is created, not when read: older databases hold ids that today's rule refuses.
+//! A distinct string type for each kind of id, and functions that validate, generate and suggest
+//! ids.
+//!
+//! An id is validated only when a record is created, and not when it is read. Older databases
+//! contain ids that `check_id` would reject, and they must still open.
 
 use std::borrow::{Borrow, Cow};
 use std::fmt;
@@ -11,7 +15,8 @@ use crate::error::{Code, Error, Result};
 
 const MAX_ID_CHARS: usize = 128;
 
-macro_rules! names {
+/// Defines types that wrap a `String`, and that appear as plain strings in JSON and in schemas.
+macro_rules! string_newtypes {
     ($($(#[$attribute:meta])* $name:ident),*) => {$(
         $(#[$attribute])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -63,12 +68,13 @@ macro_rules! names {
     )*};
 }
 
-/// The ids that tools take as arguments, where callers send an empty one to mean "not given".
+/// Defines the id types that tools take as arguments. Callers send an empty id to mean "not given".
 macro_rules! argument_ids {
     ($($name:ident),*) => {$(
-        names!(#[derive(Default)] $name);
+        string_newtypes!(#[derive(Default)] $name);
 
         impl $name {
+            /// Returns the id, or `None` if it is empty.
             pub fn given(&self) -> Option<&Self> {
                 (!self.0.is_empty()).then_some(self)
             }
@@ -78,17 +84,20 @@ macro_rules! argument_ids {
 
 argument_ids!(NamespaceId, DagId, TaskId, WorkerId);
 
-names!(
-    /// One running model.
+string_newtypes!(
+    /// The id of one running agent.
     AgentId,
-    /// A short name, always looked up under `refs/heads/`.
+    /// A short branch name such as `main`. It is always looked up under `refs/heads/`.
     BranchName,
+    /// The hash of a git commit.
     CommitId,
+    /// The hash of a git tree.
     TreeId
 );
 
 impl AgentId {
-    /// `None` for the blank argument of a caller that names no agent.
+    /// Converts a tool argument into an agent id. Returns `None` if the argument is blank.
+    // RENAME: from_argument
     pub fn given(argument: &str) -> Option<Self> {
         Some(argument.trim())
             .filter(|id| !id.is_empty())
@@ -96,7 +105,7 @@ impl AgentId {
     }
 }
 
-/// Refuses an id that a new record may not have. `argument` is the name the caller gave it under.
+/// Validates the id of a new record. `argument` is the argument name to use in the error message.
 pub fn check_id(argument: &str, id: &str) -> Result<()> {
     let hint = || {
         format!(
@@ -113,7 +122,7 @@ pub fn check_id(argument: &str, id: &str) -> Result<()> {
         ))
     } else if id.chars().any(char::is_control) {
         Err(Error::invalid(
-            format!("{argument} {id:?} holds a control character."),
+            format!("{argument} {id:?} contains a control character."),
             hint(),
         ))
     } else {
@@ -121,15 +130,16 @@ pub fn check_id(argument: &str, id: &str) -> Result<()> {
     }
 }
 
-/// `prefix` and twelve random hex digits.
+/// Returns `prefix` followed by twelve random hex digits.
 pub fn random_id(prefix: &str) -> Result<String> {
     let mut bytes = [0; 6];
     getrandom::fill(&mut bytes)
-        .map_err(|cause| Error::internal(format!("No randomness is available: {cause}.")))?;
+        .map_err(|cause| Error::internal(format!("Could not generate a random id: {cause}.")))?;
     Ok(format!("{prefix}{}", hex::encode(bytes)))
 }
 
-/// Up to three of `known` that `wanted` may be a slip for, closest first.
+/// Returns up to three entries of `known` that resemble or contain `wanted`, closest first. They
+/// are used for "Did you mean …?" hints.
 pub fn near_matches<S: AsRef<str>>(
     wanted: &str,
     known: impl IntoIterator<Item = S>,
@@ -143,10 +153,10 @@ pub fn near_matches<S: AsRef<str>>(
     let mut scored: Vec<(f64, String)> = known
         .into_iter()
         .filter_map(|id| {
-            let folded = id.as_ref().to_lowercase();
-            let likeness = strsim::normalized_damerau_levenshtein(&wanted, &folded);
-            let is_part = wanted.len() >= 3 && folded.contains(&wanted);
-            (likeness >= 0.6 || is_part).then(|| (likeness, id.as_ref().to_owned()))
+            let lowercase = id.as_ref().to_lowercase();
+            let similarity = strsim::normalized_damerau_levenshtein(&wanted, &lowercase);
+            let is_substring = wanted.len() >= 3 && lowercase.contains(&wanted);
+            (similarity >= 0.6 || is_substring).then(|| (similarity, id.as_ref().to_owned()))
         })
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
@@ -171,7 +181,7 @@ mod tests {
     }
 
     #[test]
-    fn near_matches_forgive_case_slips_and_halves() {
+    fn near_matches_allow_other_case_typos_and_partial_ids() {
         let known = ["cart-total", "cart-items", "checkout"];
         assert_eq!(near_matches("Cart_Total", known)[0], "cart-total");
         assert_eq!(near_matches("check", known), ["checkout"]);

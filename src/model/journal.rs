@@ -1,28 +1,35 @@
-//! The journal: what has happened in a project, and who did it.
+//! The journal: a project's history. Each entry records what happened to a task or a DAG, when it
+//! happened, and who did it.
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
 use super::{AgentId, CommitId, DagId, Metadata, State, TaskId, Timestamp, Transition};
 
+/// The stored name of `Actor::Person`. This and `RUNNER` are read back, so they must not change.
 const PERSON: &str = "a person";
 const RUNNER: &str = "runner";
 
+/// Who made a change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
-    /// A client that did not say.
+    /// A client that did not identify itself.
     #[default]
     Unnamed,
     Person,
-    /// By its id, or by the name that a client of the Go release gave.
+    /// An agent, identified by its id or by the name that a client of the Go release sent.
     Agent(String),
-    /// A workflow's run, by its id.
+    /// A workflow run, identified by its id.
+    #[serde(rename = "run")]
+    // RENAME: WorkflowRun
     Run(String),
+    /// The `agentflow run` process.
     Runner,
 }
 
 impl Actor {
+    /// Returns the name under which the actor is stored and shown.
     pub fn name(&self) -> &str {
         match self {
             Self::Unnamed => "",
@@ -32,7 +39,7 @@ impl Actor {
         }
     }
 
-    /// `person`, `agent` or `run`; empty if it is not known.
+    /// Returns `person`, `agent` or `run`, or `""` for an unnamed actor.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Unnamed => "",
@@ -42,7 +49,9 @@ impl Actor {
         }
     }
 
-    /// The actor of that kind and name. Earlier releases kept no kind, so there the name has to tell.
+    /// Rebuilds an actor from its stored kind and name. Earlier releases did not store the kind, so
+    /// the kind is inferred from the name unless it is `agent`.
+    // RENAME: from_stored
     pub fn recorded(kind: &str, name: String) -> Self {
         match (kind, name.as_str()) {
             ("agent", _) => Self::Agent(name),
@@ -61,12 +70,12 @@ impl From<&AgentId> for Actor {
     }
 }
 
-/// Who makes a change, and what they say about it.
+/// The actor of a change, with the reason and the metadata that the actor gave.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Author {
     pub actor: Actor,
     pub reason: String,
-    /// The caller's own keys. They are stored and shown, and decide nothing.
+    /// The caller's own keys, which are stored and shown with the entry.
     pub metadata: Metadata,
 }
 
@@ -80,7 +89,7 @@ impl Author {
     }
 }
 
-/// Shown as a past participle: `sent_back` reads "sent back".
+/// What a journal entry records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -94,13 +103,19 @@ pub enum Action {
     Reassigned,
     Cancelled,
     Parked,
+    /// A parked task was made available again.
     Freed,
     Asked,
     Answered,
+    /// A person approved a workflow step.
     Approved,
+    /// A person denied a workflow step.
     Denied,
+    /// A workflow step failed.
     StepFailed,
+    /// The base branch was merged into the DAG's branch.
     Synced,
+    /// The DAG's branch was merged into the base branch.
     Merged,
     Closed,
     RunStarted,
@@ -108,12 +123,14 @@ pub enum Action {
 }
 
 impl Action {
+    /// Returns the action as text for people. For example, `SentBack` becomes "sent back".
+    // RENAME: label
     pub fn words(self) -> String {
         <&str>::from(self).replace('_', " ")
     }
 }
 
-/// A move of the state machine.
+/// A transition of a task, with the states before and after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StateChange {
     pub transition: Transition,
@@ -122,13 +139,16 @@ pub struct StateChange {
 }
 
 impl StateChange {
-    /// The Go release records a creation as a start that goes nowhere.
+    /// The creation of a task. The Go release records it as a `start` from `assigned` to
+    /// `assigned`.
     pub const CREATION: Self = Self {
         transition: Transition::Start,
         from_state: State::Assigned,
         to_state: State::Assigned,
     };
 
+    /// Returns the action that describes this change. A `pass` that did not end in `done` could not
+    /// land, so it is described as "sent back".
     pub fn action(self) -> Action {
         match self.transition {
             Transition::Start if self.to_state == State::Assigned => Action::Created,
@@ -143,27 +163,30 @@ impl StateChange {
     }
 }
 
+/// What a journal entry is about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     Task(TaskId),
     Dag(DagId),
-    /// A workflow's run that has neither.
+    /// The project as a whole. This is used for a workflow run that has no task and no DAG.
     Project,
 }
 
+/// One entry of the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub subject: Subject,
     pub action: Action,
+    /// The state change, if the entry records a transition.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<StateChange>,
     pub at: Timestamp,
     pub author: Author,
-    /// What was submitted or judged, or where a merge or a sync took a branch.
+    /// The commit that was submitted or reviewed, or the new branch tip after a merge or a sync.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
-    /// The workflow run that it happened in.
+    /// The workflow run in which this happened, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -171,6 +194,7 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Creates an entry with the current time. If the actor is a workflow run, `run_id` is set too.
     pub fn now(subject: Subject, action: Action, author: Author) -> Self {
         let run_id = if let Actor::Run(id) = &author.actor {
             Some(id.clone())
@@ -189,6 +213,7 @@ impl Entry {
         }
     }
 
+    /// Creates the entry for a transition of a task.
     pub fn of_change(task: &TaskId, change: StateChange, at: Timestamp, author: Author) -> Self {
         Self {
             change: Some(change),
@@ -198,8 +223,9 @@ impl Entry {
     }
 }
 
-/// A transition as `task_history`, the Go release and exports of format 1 have it.
+/// A transition in the format of `task_history`, of the Go release and of export format 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// RENAME: TransitionEvent
 pub struct Event {
     pub task_id: TaskId,
     pub transition: Transition,
@@ -212,7 +238,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// `None` for an entry that is no transition.
+    /// Converts a journal entry. Returns `None` if the entry does not record a transition.
     pub fn of(entry: Entry) -> Option<Self> {
         let (Subject::Task(task_id), Some(change)) = (entry.subject, entry.change) else {
             return None;
@@ -227,7 +253,8 @@ impl Event {
             reason,
             metadata,
         } = entry.author;
-        let (timestamp, actor) = (entry.at, actor.name().to_owned());
+        let timestamp = entry.at;
+        let actor = actor.name().to_owned();
         Some(Self {
             task_id,
             transition,
@@ -242,8 +269,8 @@ impl Event {
 }
 
 impl From<Event> for Entry {
-    fn from(
-        Event {
+    fn from(event: Event) -> Self {
+        let Event {
             task_id,
             transition,
             from_state,
@@ -252,8 +279,7 @@ impl From<Event> for Entry {
             actor,
             reason,
             metadata,
-        }: Event,
-    ) -> Self {
+        } = event;
         let author = Author {
             actor: Actor::recorded("", actor),
             reason,

@@ -1,51 +1,63 @@
-//! What a runner is doing now, for whoever watches.
+//! The live status of `agentflow run`. The runner publishes it regularly, so that other processes,
+//! such as the board, can show what the runner is doing.
 
 use serde::{Deserialize, Serialize};
 
 use super::{DagId, TaskId, Timestamp};
 
+/// A snapshot of one runner's progress.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LiveRun {
     pub dag_id: DagId,
+    /// The name of the agent CLI in use.
     pub runtime: String,
     pub started_at: Timestamp,
-    /// Of this run's agents that have ended; `None` while none has reported a cost.
+    /// The total cost of this run's finished agents, or `None` if none has reported a cost yet.
     pub cost_usd: Option<f64>,
+    /// The run's budget, from `--max-cost`.
     pub max_cost_usd: Option<f64>,
     pub jobs: Vec<LiveJob>,
+    /// The failures of the environment that the runner is waiting to retry.
     pub waits: Vec<Wait>,
-    /// It has nothing to do until a person acts.
+    /// Whether the runner is idle until a person acts.
+    #[serde(rename = "is_staying")]
+    // RENAME: is_waiting_for_person
     pub is_staying: bool,
 }
 
+/// One job that the runner is working on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LiveJob {
     pub task_id: TaskId,
     pub activity: Activity,
+    /// When the current activity started.
     pub since: Timestamp,
 }
 
+/// What a job is doing at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Activity {
-    /// Its worktree is being made and set up.
+    /// The task's worktree is being created and set up.
     Preparing,
     Working,
     Committing,
     Checking,
     Reviewing,
-    /// It may neither resolve nor land before another task has landed.
+    /// Another task that changes the same files must land first. Until then, this task may neither
+    /// land nor resolve its conflicts.
     #[strum(to_string = "awaits turn")]
     AwaitingTurn,
     Landing,
     Planning,
 }
 
-/// A fault of the surroundings that is being waited out.
+/// A failure of the environment, such as a usage limit, that the runner will retry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait {
+    /// A description of the failure.
     pub why: String,
-    /// When it is tried again.
+    /// When the runner will retry.
     pub until: Timestamp,
 }

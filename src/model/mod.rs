@@ -1,11 +1,14 @@
-//! Records and the rules that need no I/O.
+//! The domain model: agentflow's records, and the rules about them that need no I/O.
+//!
+//! A `Namespace` is a project. It contains `Worker`s (roles on the team) and `Dag`s (features), and
+//! each DAG contains `Task`s. `transition` defines the state machine of a task, and `task` applies
+//! it. The `store` layer saves these records, and the `ops` layer changes them.
 
 pub mod approval;
 pub mod attempt;
 pub mod backoff;
 pub mod check;
 pub mod comment;
-mod counts;
 mod dag;
 pub mod flowchart;
 pub mod goal;
@@ -24,28 +27,24 @@ pub mod report;
 mod route;
 pub mod runtime;
 pub mod schedule;
-mod strategy;
 pub mod task;
 pub mod text;
 mod time;
 mod transition;
-mod trouble;
 mod worker;
 pub mod workflow;
 
 pub use crate::error::Fault;
-pub use counts::{Counts, Tally};
-pub use dag::{Dag, DagPriority, DagStatus};
+pub use approval::Strategy;
+pub use dag::{Counts, Dag, DagPriority, DagStatus, Tally, Trouble, TroubleKind};
 pub use id::{AgentId, BranchName, CommitId, DagId, NamespaceId, TaskId, TreeId, WorkerId};
 pub use id::{check_id, near_matches, random_id};
 pub use namespace::{Namespace, WORKTREES};
 pub use route::{DeclaredRoute, Route, RouteSource};
-pub use strategy::Strategy;
 pub use task::{Checkout, Review, Stage, Task, TaskLine, Work};
 pub use time::Timestamp;
 pub use transition::{Role, Rule, State, Transition};
-pub use trouble::{Trouble, TroubleKind};
 pub use worker::{Worker, WorkerProfile};
 
-/// Free keys and values that callers attach to a record.
+/// Arbitrary keys and values that callers attach to a record.
 pub type Metadata = std::collections::BTreeMap<String, String>;

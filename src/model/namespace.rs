@@ -1,13 +1,17 @@
+//! A namespace is one project. Every other record belongs to a namespace, and the namespace's
+//! metadata says which git repository the project uses.
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Metadata, NamespaceId, Timestamp};
 
-/// The folder beside a repository that holds its worktrees, unless the project chose another.
+/// The name of the default directory for worktrees. It is created next to the repository.
+// RENAME: WORKTREES_DIR
 pub const WORKTREES: &str = ".agentflow-worktrees";
 
-/// A project. Its metadata binds it to a repository.
+/// The stored record of a project. The associated constants are keys of its `metadata`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Namespace {
     pub id: NamespaceId,
@@ -18,14 +22,19 @@ pub struct Namespace {
 }
 
 impl Namespace {
+    /// The project's working directory.
     pub const WORKDIR: &str = "workdir";
     pub const MAIN_BRANCH: &str = "git_main_branch";
+    /// The directory for the project's worktrees, if it is not the default.
     pub const WORKTREE_ROOT: &str = "worktree_root";
-    /// The folder of a monorepo's package in which `project_init` found an `agentflow.toml`.
+    /// In a monorepo, the package directory in which `project_init` found an `agentflow.toml`.
     pub const PACKAGE_DIR: &str = "package_dir";
+    /// Written by `project_init`: `true` if it created the repository, or else `already_a_repo`.
     pub const GIT_INITIALIZED: &str = "git.initialized";
+    /// Whether the repository had a commit when this key was written.
     pub const HAS_HEAD: &str = "git.has_head";
 
+    /// Returns the metadata value for `key`, unless it is missing or blank.
     fn setting(&self, key: &str) -> Option<&str> {
         self.metadata
             .get(key)
@@ -49,7 +58,7 @@ impl Namespace {
         self.setting(Self::GIT_INITIALIZED).is_some()
     }
 
-    /// Where the worktrees of the repository at `repo_root` go.
+    /// Returns the directory that contains the worktrees of the repository at `repo_root`.
     pub fn worktree_root(&self, repo_root: &Path) -> PathBuf {
         match self.setting(Self::WORKTREE_ROOT) {
             Some(root) => repo_root.join(root),
@@ -57,7 +66,8 @@ impl Namespace {
         }
     }
 
-    /// Beside the repository, so that no tool run inside it meets the worktrees.
+    /// Returns `.agentflow-worktrees/<repository name>` next to the repository. It is outside the
+    /// repository so that tools that run there, such as test runners, do not find the worktrees.
     pub fn default_worktree_root(repo_root: &Path) -> PathBuf {
         let parent = repo_root.parent().unwrap_or(repo_root);
         parent
@@ -65,6 +75,7 @@ impl Namespace {
             .join(repo_root.file_name().unwrap_or_default())
     }
 
+    /// Returns the path of the shape file, which describes what the finished project should be.
     pub fn shape_file(&self) -> Option<PathBuf> {
         Some(
             self.workdir()?

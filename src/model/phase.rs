@@ -1,4 +1,5 @@
-//! Where a project stands, and which DAG that is judged by. Both are computed, never stored.
+//! The phase of a project, and its focus: the DAG from which the phase is determined.
+//! `project_next_steps` reports both. They are computed on each call, and are never stored.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -7,20 +8,28 @@ use serde::Serialize;
 
 use super::{Counts, Dag, DagId, DagStatus, Tally};
 
+/// How far a project has progressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
+    /// There is no project yet, or its repository has no commit.
     Setup,
+    /// The project has no worker, and no shape file that describes the intended result.
     Shape,
+    /// There is no worker or no DAG, or the focused DAG has no tasks.
     Plan,
+    /// A task of the focused DAG is ready, executing or in review.
     Execute,
+    /// The focused DAG has unfinished tasks, but all of them are blocked or parked.
     Stuck,
+    /// Every task of the focused DAG is done or cancelled.
     Done,
 }
 
 impl Phase {
-    /// The phase of a project that has a repository and workers, by its focused DAG.
+    /// Returns the phase of a project that already has a repository and workers, given the task
+    /// counts of its focused DAG.
     pub fn of_dag(counts: &Counts) -> Self {
         if counts.total() == 0 {
             Self::Plan
@@ -33,10 +42,11 @@ impl Phase {
         }
     }
 
+    /// Returns the phase as a heading for people.
     pub fn name(self) -> &'static str {
         match self {
             Self::Setup => "Set up the project",
-            Self::Shape => "Agree on its shape",
+            Self::Shape => "Agree on what to build",
             Self::Plan => "Plan the work",
             Self::Execute => "Work in progress",
             Self::Stuck => "Stuck",
@@ -45,7 +55,7 @@ impl Phase {
     }
 }
 
-/// A DAG with its tasks counted.
+/// A DAG together with its task counts.
 #[derive(Clone, Debug)]
 pub struct CountedDag {
     pub dag: Dag,
@@ -53,6 +63,7 @@ pub struct CountedDag {
 }
 
 impl CountedDag {
+    /// Counts the tasks of one DAG. Tallies of other DAGs are ignored.
     pub fn one(dag: Dag, tallies: &[Tally]) -> Self {
         Self {
             counts: Counts::of(tallies.iter().filter(|tally| tally.dag_id == dag.id)),
@@ -60,6 +71,7 @@ impl CountedDag {
         }
     }
 
+    /// Counts the tasks of each DAG.
     pub fn all(dags: Vec<Dag>, tallies: &[Tally]) -> Vec<Self> {
         let mut counts: HashMap<&DagId, Counts> = HashMap::new();
         for tally in tallies {
@@ -73,6 +85,7 @@ impl CountedDag {
             .collect()
     }
 
+    /// Returns the DAG's status. A DAG that ended before any work started counts as cancelled.
     pub fn status(&self) -> DagStatus {
         match DagStatus::of(&self.counts) {
             DagStatus::Planning if self.dag.has_ended() => DagStatus::Cancelled,
@@ -80,30 +93,36 @@ impl CountedDag {
         }
     }
 
-    /// Finished, with work that has not reached its base yet.
+    /// Returns whether the DAG is done, but not yet merged or closed.
     pub fn awaits_merge(&self) -> bool {
         self.status() == DagStatus::Done && !self.dag.has_ended()
     }
 
-    fn is_primary(&self) -> bool {
+    fn is_focus_candidate(&self) -> bool {
         self.status().is_open() && !self.dag.is_sidelined()
     }
 }
 
+/// How the focused DAG was chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FocusSource {
+    /// The caller named it.
     Explicit,
+    /// It was the only candidate.
     SingleAuto,
+    /// There were no candidates or several, so a fallback was used.
     None,
 }
 
-/// The open DAGs that compete for the focus.
+/// Returns the candidates for the focus: the open DAGs that are neither legacy nor deprioritized.
+// RENAME: focus_candidates
 pub fn primary(dags: &[CountedDag]) -> Vec<&CountedDag> {
-    dags.iter().filter(|dag| dag.is_primary()).collect()
+    dags.iter().filter(|dag| dag.is_focus_candidate()).collect()
 }
 
-/// The open DAG to work on next.
+/// Returns the open DAG to work on next. In order of importance, it prefers a focus candidate, a
+/// more urgent DAG, a DAG in progress, a more recently updated DAG, and a lower id.
 pub fn recommended(dags: &[CountedDag]) -> Option<&CountedDag> {
     dags.iter()
         .filter(|dag| dag.status().is_open())
@@ -115,7 +134,7 @@ pub fn recommended(dags: &[CountedDag]) -> Option<&CountedDag> {
                 ..
             } = &open.dag;
             (
-                !open.is_primary(),
+                !open.is_focus_candidate(),
                 priority,
                 open.status() != DagStatus::InProgress,
                 Reverse(updated_at),
@@ -124,7 +143,8 @@ pub fn recommended(dags: &[CountedDag]) -> Option<&CountedDag> {
         })
 }
 
-/// The DAG in focus when the caller names none.
+/// Chooses the focus when the caller names no DAG: the only candidate, or else the recommended DAG,
+/// or else the DAG with the lowest id.
 pub fn default_focus(dags: &[CountedDag]) -> (Option<&CountedDag>, FocusSource) {
     match primary(dags)[..] {
         [only] => (Some(only), FocusSource::SingleAuto),

@@ -1,21 +1,25 @@
-//! Filling in a worker's prompt template.
+//! Renders a worker's prompt template by replacing variables such as `{task_id}`.
 
 use super::{Dag, Namespace, Task, Worker};
 
-/// What a template's variables are taken from.
+/// The sources of the values for a template's variables.
 pub struct Prompt<'a> {
     pub namespace: &'a Namespace,
     pub worker: &'a Worker,
     pub task: Option<&'a Task>,
     pub dag: Option<&'a Dag>,
-    /// In place of the task's title, unless empty.
+    /// The value for `{title}`. If it is empty, the task's title is used.
     pub title: &'a str,
-    /// The submitted diff. Only a reviewer's prompt has it, or the commit.
+    /// The submitted diff, which is set only for a reviewer's prompt. Without it, both
+    /// `{review.diff}` and `{review_commit}` are empty.
     pub review_diff: Option<&'a str>,
 }
 
 impl Prompt<'_> {
-    /// One pass, so that braces in an inserted value stay as they are.
+    /// Returns the template with its variables replaced. Unknown variables are left unchanged.
+    ///
+    /// The template is processed in a single pass, so braces inside an inserted value are never
+    /// treated as variables.
     pub fn render(&self) -> String {
         let mut pieces = self.worker.profile.prompt_template.split('{');
         let mut prompt = pieces.next().unwrap_or_default().to_owned();
@@ -31,7 +35,7 @@ impl Prompt<'_> {
         prompt
     }
 
-    /// `None` if there is no such variable; empty if it has no value.
+    /// Returns the value of a variable, which may be empty, or `None` if the name is unknown.
     fn variable(&self, name: &str) -> Option<String> {
         let Self {
             namespace,
@@ -45,6 +49,7 @@ impl Prompt<'_> {
             .and_then(|task| task.work.review.as_ref())
             .filter(|_| self.review_diff.is_some());
         let workdir = namespace.workdir().and_then(|path| path.to_str());
+        // The first candidate that is not empty is used.
         let candidates: &[Option<&str>] = match name {
             "worker_id" => &[Some(&worker.id)],
             "worker_name" => &[Some(&worker.profile.name)],

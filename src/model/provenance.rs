@@ -1,4 +1,5 @@
-//! Which landing put each commit on a DAG's branch.
+//! Determines where each commit on a DAG's branch came from: a reviewed task, a sync with the base
+//! branch, or neither. This lets agentflow warn about commits that nobody reviewed.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,13 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::text::{clip, prefix};
 use super::{CommitId, Dag, Task, TaskId, Timestamp};
 
-/// A DAG's own stretch of history: from where it last had its base, to its tip.
+/// The range of commits that belong to a DAG: `fork..tip` in git's notation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// RENAME: CommitRange
 pub struct Span {
+    /// The latest commit of the base branch that the DAG's branch contains.
     pub fork: CommitId,
+    /// The tip of the DAG's branch.
     pub tip: CommitId,
 }
 
+/// The details of a git commit that are needed to trace it and to show it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Commit {
     pub id: CommitId,
@@ -24,7 +29,9 @@ pub struct Commit {
     pub at: Timestamp,
 }
 
+/// A commit together with its origin.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: TracedCommit
 pub struct Traced {
     #[serde(flatten)]
     pub commit: Commit,
@@ -32,13 +39,15 @@ pub struct Traced {
     pub origin: Origin,
 }
 
+/// How a commit came to be on the DAG's branch.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "origin", content = "task_id", rename_all = "snake_case")]
 pub enum Origin {
-    /// It was reviewed as part of this task, or landed it.
+    /// The commit was reviewed as part of this task, or is the merge or squash that landed it.
     Task(TaskId),
-    /// It brought the base in.
+    /// The commit merged the base branch into the DAG's branch.
     Sync,
+    /// The commit was added in some other way, for example by hand.
     Unreviewed,
 }
 
@@ -49,18 +58,21 @@ impl Traced {
 }
 
 impl Commit {
-    /// Its short id and its subject.
+    /// Returns the abbreviated id and the subject on one line.
+    // RENAME: short_description
     pub fn line(&self) -> String {
         format!("{} {}", prefix(&self.id, 10), clip(&self.subject, 200))
     }
 }
 
-/// The message of the commit that brings the base into the DAG's branch.
+/// Returns the message of a commit that merges the base branch into the DAG's branch. `trace`
+/// recognizes existing sync commits by this text, so it must not change.
 pub fn sync_subject(dag: &Dag) -> String {
     format!("Merge {} into {}", dag.base_branch, dag.branch)
 }
 
-/// `commits` has children before their parents, and `landed` the tasks that are done on the DAG's branch.
+/// Finds the origin of each commit. `commits` must list children before their parents. `landed`
+/// contains the tasks that have landed on the DAG's branch.
 pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<Traced> {
     let origins = origins(&commits, landed, &sync_subject(dag));
     commits
@@ -70,13 +82,15 @@ pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<Traced> {
         .collect()
 }
 
+/// Returns the origin of each entry of `commits`, in the same order.
 fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origin> {
-    let places: HashMap<&CommitId, usize> = commits
+    let index_by_id: HashMap<&CommitId, usize> = commits
         .iter()
         .enumerate()
-        .map(|(at, commit)| (&commit.id, at))
+        .map(|(index, commit)| (&commit.id, index))
         .collect();
     let (mut origins, mut submitted) = (vec![Origin::Unreviewed; commits.len()], HashMap::new());
+    // 1. Attribute each task's reviewed commits, and its squash commit, to that task.
     for task in landed {
         let Some(review) = task
             .work
@@ -87,20 +101,24 @@ fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origi
             continue;
         };
         submitted.insert(&review.commit, &task.id);
-        let own = match review.base.as_ref().or(task.work.began_at.as_ref()) {
-            Some(base) => between(commits, &places, base, &review.commit),
+        let reviewed = match review.base.as_ref().or(task.work.began_at.as_ref()) {
+            Some(base) => commits_between(commits, &index_by_id, base, &review.commit),
             // The Go release did not record where a task's commits begin.
-            None => places.get(&review.commit).copied().into_iter().collect(),
+            None => index_by_id
+                .get(&review.commit)
+                .copied()
+                .into_iter()
+                .collect(),
         };
-        for at in own.into_iter().chain(
-            review
-                .squash
-                .as_ref()
-                .and_then(|squash| places.get(squash).copied()),
-        ) {
-            origins[at] = Origin::Task(task.id.clone());
+        let squash = review
+            .squash
+            .as_ref()
+            .and_then(|squash| index_by_id.get(squash).copied());
+        for index in reviewed.into_iter().chain(squash) {
+            origins[index] = Origin::Task(task.id.clone());
         }
     }
+    // 2. Among the remaining commits, recognize the merges that landed a task or synced the base.
     for (commit, origin) in commits
         .iter()
         .zip(&mut origins)
@@ -111,36 +129,39 @@ fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origi
         };
         if let Some(&task_id) = submitted.get(merged) {
             *origin = Origin::Task(task_id.clone());
-        } else if !places.contains_key(merged) && commit.subject == sync_subject {
+        } else if !index_by_id.contains_key(merged) && commit.subject == sync_subject {
             *origin = Origin::Sync;
         }
     }
     origins
 }
 
-/// The places of the commits that `tip` has and `base` lacks. The walk ends as soon as only those of `base` are left,
-/// so a task costs what lies between its two ends, and not the whole branch.
-fn between(
+/// Returns the indexes of the commits that are reachable from `tip` but not from `base`.
+///
+/// The walk stops as soon as every pending commit is reachable from `base`. Its cost therefore
+/// depends on the size of the task, and not on the length of the branch.
+fn commits_between(
     commits: &[Commit],
-    places: &HashMap<&CommitId, usize>,
+    index_by_id: &HashMap<&CommitId, usize>,
     base: &CommitId,
     tip: &CommitId,
 ) -> Vec<usize> {
     let ends = [(tip, false), (base, true)].into_iter();
-    let mut due: BTreeMap<usize, bool> = ends
-        .filter_map(|(id, in_base)| Some((*places.get(id)?, in_base)))
+    // Maps each commit that is still to be visited to whether it is reachable from `base`.
+    let mut pending: BTreeMap<usize, bool> = ends
+        .filter_map(|(id, in_base)| Some((*index_by_id.get(id)?, in_base)))
         .collect();
     let mut found = Vec::new();
-    while due.values().any(|in_base| !in_base)
-        && let Some((at, in_base)) = due.pop_first()
+    while pending.values().any(|in_base| !in_base)
+        && let Some((index, in_base)) = pending.pop_first()
     {
-        found.extend((!in_base).then_some(at));
-        for &parent in commits[at]
+        found.extend((!in_base).then_some(index));
+        for &parent in commits[index]
             .parents
             .iter()
-            .filter_map(|parent| places.get(parent))
+            .filter_map(|parent| index_by_id.get(parent))
         {
-            *due.entry(parent).or_default() |= in_base;
+            *pending.entry(parent).or_default() |= in_base;
         }
     }
     found

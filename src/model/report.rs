@@ -1,4 +1,7 @@
-//! A DAG's report, as Markdown fit for the body of a pull request.
+//! The report on a DAG, and its rendering as Markdown for the body of a pull request.
+//!
+//! Much of the text comes from agents and users. It is escaped, so that it cannot change the
+//! structure of the report.
 
 use serde::Serialize;
 
@@ -7,70 +10,96 @@ use super::provenance::Commit;
 use super::text::{clip, dollars, prefix};
 use super::{CommitId, Dag, State, TaskId};
 
-const GOAL_BYTES: usize = 8_000;
-const NOTE_BYTES: usize = 1_200;
+/// The most bytes shown of a block quote: the request, the goal or the final review's reason.
+const MAX_QUOTE_BYTES: usize = 8_000;
+/// The most bytes shown of a text that is placed on a single line.
+const MAX_INLINE_BYTES: usize = 1_200;
 
+/// What was requested for a DAG, what was delivered, and how it was verified.
 #[derive(Debug, Serialize)]
 pub struct Report {
     #[serde(skip)]
     pub dag: Dag,
-    /// The user's own words, and the plan's goal. Either may be empty.
+    /// What the user asked for, exactly as written. It may be empty.
     pub request: String,
+    /// The goal section of the plan. It may be empty.
     pub goal: String,
     pub tasks: Vec<Delivery>,
-    /// `None` if the repository could not be read.
+    /// The size of the DAG's diff, or `None` if the repository could not be read.
     pub change: Option<ChangeSize>,
-    /// Their command lines.
+    /// The command lines of the project's checks.
     pub checks: Vec<String>,
+    /// The commands that failed and then passed on a retry.
     pub flakes: Vec<Remark>,
     pub final_review: Option<FinalReview>,
+    /// The doubts that workers reported, and the tool calls that they were denied.
     pub concerns: Vec<Remark>,
+    /// The workers' questions that have not been answered.
     pub questions: Vec<Remark>,
     pub cost_usd: Option<f64>,
 }
 
+/// The part of the report about one task.
 #[derive(Debug, Serialize)]
+// RENAME: TaskReport
 pub struct Delivery {
     pub task_id: TaskId,
     pub title: String,
     pub state: State,
-    /// What its worker said of it first and, after a rework, last.
+    /// The worker's first summary of the task and, if there was rework, also the last one.
+    #[serde(rename = "accounts")]
+    // RENAME: summaries
     pub accounts: Vec<String>,
+    /// Why the task is parked, if it is.
     pub parked: Option<String>,
 }
 
+/// Statistics about the DAG's diff against its base branch.
 #[derive(Debug, Serialize)]
 pub struct ChangeSize {
+    /// The tip of the DAG's branch when the statistics were taken.
     pub commit: CommitId,
     pub files: usize,
+    /// The number of added lines.
     pub added: u64,
+    /// The number of removed lines.
     pub removed: u64,
+    /// The commits on the branch that came from neither a reviewed task nor a sync.
     pub unreviewed: Vec<Commit>,
 }
 
+/// One list item in the report, optionally about a task.
 #[derive(Debug, Serialize)]
+// RENAME: TaskNote
 pub struct Remark {
     pub task_id: Option<TaskId>,
     pub text: String,
 }
 
 impl Report {
+    /// Renders the report. Sections without content are omitted.
     pub fn to_markdown(&self) -> String {
         let unreviewed = self.change.iter().flat_map(|change| &change.unreviewed);
         let sections = [
             ("Goal", self.quoted_goal()),
-            ("Tasks", self.tasks.iter().map(Delivery::item).collect()),
+            (
+                "Tasks",
+                self.tasks.iter().map(Delivery::list_item).collect(),
+            ),
             ("Checks", self.checks()),
             ("Final review", self.final_review()),
-            ("Concerns", self.concerns.iter().map(Remark::item).collect()),
+            (
+                "Concerns",
+                self.concerns.iter().map(Remark::list_item).collect(),
+            ),
             (
                 "Open questions",
-                self.questions.iter().map(Remark::item).collect(),
+                self.questions.iter().map(Remark::list_item).collect(),
             ),
             (
                 "Unreviewed commits",
                 unreviewed
-                    .map(|commit| format!("- {}\n", inline(&commit.line())))
+                    .map(|commit| format!("- {}\n", inline_text(&commit.line())))
                     .collect(),
             ),
             (
@@ -80,20 +109,20 @@ impl Report {
                     .unwrap_or_default(),
             ),
         ];
-        let mut text = format!("# {}\n\n{}\n", inline(&self.dag.title), self.summary());
+        let mut text = format!("# {}\n\n{}\n", inline_text(&self.dag.title), self.summary());
         for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
             text += &format!("\n## {heading}\n\n{body}");
         }
         text
     }
 
+    /// Returns the opening paragraph: the progress, the branches and the size of the diff.
     fn summary(&self) -> String {
         let count = |state| self.tasks.iter().filter(|task| task.state == state).count();
-        let (done, planned) = (
-            count(State::Done),
-            self.tasks.len() - count(State::Cancelled),
-        );
-        let (branch, base) = (code(&self.dag.branch), code(&self.dag.base_branch));
+        let done = count(State::Done);
+        let planned = self.tasks.len() - count(State::Cancelled);
+        let branch = code_span(&self.dag.branch);
+        let base = code_span(&self.dag.base_branch);
         let end = match &self.dag {
             Dag {
                 merged_commit: Some(_),
@@ -104,10 +133,10 @@ impl Report {
             } => "and the DAG is closed".to_owned(),
             _ => format!("for {base}"),
         };
-        let size = self.change.as_ref().map(|it| {
+        let size = self.change.as_ref().map(|change| {
             format!(
                 " Files changed: {} (+{} -{}).",
-                it.files, it.added, it.removed
+                change.files, change.added, change.removed
             )
         });
         format!(
@@ -116,9 +145,9 @@ impl Report {
         )
     }
 
-    /// The user's own words, and the plan's goal.
+    /// Returns the user's request and the plan's goal, omitting either if it is empty.
     pub fn goals(&self) -> impl Iterator<Item = &str> {
-        // The plan's own heading is the report's already.
+        // Drop the plan's heading, because the report already has it as its title.
         let is_title = |line: &str| line.starts_with('#') && line.contains(&self.dag.title);
         let goal = match self.goal.split_once('\n').unwrap_or((&self.goal, "")) {
             (first, rest) if is_title(first) => rest,
@@ -131,7 +160,7 @@ impl Report {
 
     fn quoted_goal(&self) -> String {
         self.goals()
-            .map(|part| quote(&clip(part, GOAL_BYTES)))
+            .map(|part| block_quote(&clip(part, MAX_QUOTE_BYTES)))
             .collect::<Vec<_>>()
             .join("\n")
     }
@@ -144,11 +173,11 @@ impl Report {
         text.extend(
             self.checks
                 .iter()
-                .map(|check| format!("- {}\n", code(check))),
+                .map(|check| format!("- {}\n", code_span(check))),
         );
         if !self.flakes.is_empty() {
             text += "\nThese were flaky. They failed, and passed when they were run again:\n\n";
-            text.extend(self.flakes.iter().map(Remark::item));
+            text.extend(self.flakes.iter().map(Remark::list_item));
         }
         text
     }
@@ -171,7 +200,7 @@ impl Report {
         } else {
             ""
         };
-        let reason = quote(&clip(review.reason.trim(), GOAL_BYTES));
+        let reason = block_quote(&clip(review.reason.trim(), MAX_QUOTE_BYTES));
         format!(
             "{verdict} at {}.{since}\n\n{reason}",
             prefix(&review.commit, 10)
@@ -183,41 +212,43 @@ impl Report {
 }
 
 impl Delivery {
-    fn item(&self) -> String {
-        let (tick, standing) = match (self.state, &self.parked) {
+    /// Renders the task as a checklist item, with the worker's summaries below it.
+    fn list_item(&self) -> String {
+        let (checkbox, status) = match (self.state, &self.parked) {
             (State::Done, _) => ('x', String::new()),
-            (_, Some(why)) => (' ', format!(", parked: {}", inline(why))),
+            (_, Some(why)) => (' ', format!(", parked: {}", inline_text(why))),
             (State::Assigned, None) => (' ', ", waiting".to_owned()),
             (state, None) => (' ', format!(", {}", state.to_string().replace('_', " "))),
         };
-        let accounts: String = self
+        let summaries: String = self
             .accounts
             .iter()
-            .map(|account| format!("  - {}\n", inline(account)))
+            .map(|summary| format!("  - {}\n", inline_text(summary)))
             .collect();
         format!(
-            "- [{tick}] {} ({}){standing}\n{accounts}",
-            inline(&self.title),
-            code(&self.task_id)
+            "- [{checkbox}] {} ({}){status}\n{summaries}",
+            inline_text(&self.title),
+            code_span(&self.task_id)
         )
     }
 }
 
 impl Remark {
-    fn item(&self) -> String {
+    fn list_item(&self) -> String {
         let task = self
             .task_id
             .as_ref()
-            .map(|id| format!("{}: ", code(id)))
+            .map(|id| format!("{}: ", code_span(id)))
             .unwrap_or_default();
-        format!("- {task}{}\n", inline(&self.text))
+        format!("- {task}{}\n", inline_text(&self.text))
     }
 }
 
-/// Text on one line, where it can open no block.
-fn inline(text: &str) -> String {
-    let line = inert(
-        &clip(text, NOTE_BYTES)
+/// Truncates `text`, puts it on one line, and escapes it so that it cannot start a heading, a quote
+/// or a code block.
+fn inline_text(text: &str) -> String {
+    let line = escape_html_and_images(
+        &clip(text, MAX_INLINE_BYTES)
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" "),
@@ -229,19 +260,28 @@ fn inline(text: &str) -> String {
     }
 }
 
-/// A block of text. Whatever it leaves open ends with the quote.
-fn quote(text: &str) -> String {
+/// Renders `text` as a block quote. An unclosed code block in the text ends with the quote.
+fn block_quote(text: &str) -> String {
     text.lines()
-        .map(|line| format!("> {}", inert(line)).trim_end().to_owned() + "\n")
+        .map(|line| {
+            format!("> {}", escape_html_and_images(line))
+                .trim_end()
+                .to_owned()
+                + "\n"
+        })
         .collect()
 }
 
-/// Without HTML, which could hide the rest of the report, and without images, which a reader's browser would fetch.
-fn inert(line: &str) -> String {
+/// Escapes HTML, which could hide the rest of the report, and images, which the reader's browser
+/// would download.
+///
+/// Text inside code spans is left unchanged, but only if the line's backticks pair up
+/// unambiguously.
+fn escape_html_and_images(line: &str) -> String {
     let has_plain_spans = line.matches('`').count().is_multiple_of(2)
         && !line.contains("``")
         && !line.contains("\\`");
-    let escape = |(at, piece): (usize, &str)| match at % 2 {
+    let escape = |(index, piece): (usize, &str)| match index % 2 {
         1 if has_plain_spans => piece.to_owned(),
         _ => piece.replace('<', "&lt;").replace("![", "!\\["),
     };
@@ -252,7 +292,8 @@ fn inert(line: &str) -> String {
         .join("`")
 }
 
-fn code(text: &str) -> String {
+/// Renders `text` as a code span, with more backticks than any sequence inside the text.
+fn code_span(text: &str) -> String {
     let text = text.replace(['\n', '\r'], " ");
     match text.split(|c| c != '`').map(str::len).max().unwrap_or(0) {
         0 => format!("`{text}`"),

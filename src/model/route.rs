@@ -1,16 +1,22 @@
-//! Which model a task or worker asks for (`route.*`), and which one ran (`runtime.*`).
+//! Routes. A route is a model provider together with a model name.
+//!
+//! A task or a worker declares the route that it wants in its `route.*` metadata keys. The route
+//! that an agent actually used is reported in the `runtime.*` keys. Old clients also use the
+//! `runtime.*` keys to declare a route.
 
 use serde::Serialize;
 
 use super::{Metadata, Task};
 use crate::error::{Error, Result};
 
+/// A provider and a model. An empty string means that the part is not set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Route {
     pub provider: String,
     pub model: String,
 }
 
+/// The record on which a route was declared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RouteSource {
@@ -20,22 +26,24 @@ pub enum RouteSource {
     Unset,
 }
 
+/// The route that a task should use, and where it was declared.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct DeclaredRoute {
     pub provider: String,
     pub model: String,
     pub source: RouteSource,
-    /// Declared the old way, as `runtime.*` keys.
+    /// Whether the route was declared in the old way, with `runtime.*` keys.
     pub legacy: bool,
 }
 
 impl Route {
-    /// The `provider` and `model` arguments, which come together or not at all.
+    /// Reads a tool's `provider` and `model` arguments. Returns `None` if both are blank, and an
+    /// error if only one is.
     pub fn from_arguments(provider: &str, model: &str) -> Result<Option<Self>> {
         match (provider.trim(), model.trim()) {
             ("", "") => Ok(None),
             ("", _) | (_, "") => Err(Error::invalid(
-                "provider and model go together, and only one of them was given.",
+                "Only one of provider and model was given, but they must be given together.",
                 "Give both, or leave both out.",
             )),
             (provider, model) => Ok(Some(Self {
@@ -45,14 +53,16 @@ impl Route {
         }
     }
 
+    /// Writes this route to the `route.*` keys of `metadata`.
     pub fn declare_in(&self, metadata: &mut Metadata) {
         metadata.insert("route.provider".into(), self.provider.clone());
         metadata.insert("route.model".into(), self.model.clone());
     }
 
-    /// What its holder reported, else what an old client declared with the same keys.
+    /// Returns the route that the task's owner reported. A part that was not reported is taken from
+    /// the task's own `runtime.*` keys, which an old client may have set.
     pub fn observed_on(task: &Task) -> Self {
-        let declared = Self::observed(&task.metadata);
+        let declared = Self::from_runtime_keys(&task.metadata);
         let reported = |key| Some(task.work.holder.as_ref()?.report.get(key)?.to_owned());
         Self {
             provider: reported("provider").unwrap_or(declared.provider),
@@ -60,10 +70,11 @@ impl Route {
         }
     }
 
-    fn observed(metadata: &Metadata) -> Self {
+    fn from_runtime_keys(metadata: &Metadata) -> Self {
         Self::read(metadata, "runtime.provider", "runtime.model")
     }
 
+    /// Reads a route from the two given metadata keys.
     fn read(metadata: &Metadata, provider: &str, model: &str) -> Self {
         let value = |key| {
             metadata
@@ -79,11 +90,12 @@ impl Route {
 }
 
 impl DeclaredRoute {
+    /// Returns the route declared in a task's metadata.
     pub fn of_task(task: &Metadata) -> Self {
         Self::read(task, RouteSource::Task).unwrap_or_default()
     }
 
-    /// The task's declaration, else its worker's.
+    /// Returns the route declared on the task or, if it has none, the route declared on its worker.
     pub fn of_task_or_worker(task: &Metadata, worker: &Metadata) -> Self {
         Self::read(task, RouteSource::Task)
             .or_else(|| Self::read(worker, RouteSource::Worker))
@@ -94,11 +106,13 @@ impl DeclaredRoute {
         self.source != RouteSource::Unset
     }
 
+    /// Reads the `route.*` keys, and falls back to the `runtime.*` keys. If `runtime.status` is
+    /// present, those keys are an agent's report and not a declaration, so they are ignored.
     fn read(metadata: &Metadata, source: RouteSource) -> Option<Self> {
         let declared = Route::read(metadata, "route.provider", "route.model");
         let legacy = declared == Route::default() && !metadata.contains_key("runtime.status");
         let route = if legacy {
-            Route::observed(metadata)
+            Route::from_runtime_keys(metadata)
         } else {
             declared
         };

@@ -1,12 +1,17 @@
-//! The agent CLIs that agentflow can start without being told how.
+//! The runtimes (agent CLIs) that agentflow supports without any configuration. The adapters that
+//! start them are in `agents`.
 
 use serde::{Deserialize, Serialize};
 
+/// A runtime with built-in support.
 pub struct KnownRuntime {
-    /// Its name in `[runtimes.NAME]`, which is also its program.
+    /// The name in `[runtimes.NAME]` of `agentflow.toml`, which is also the name of the program.
     pub name: &'static str,
-    /// The word with which it speaks the Agent Client Protocol, if that is how it is driven.
+    /// The command-line argument that makes the program use the Agent Client Protocol (ACP), or
+    /// `None` if the runtime has its own adapter.
+    // RENAME: acp_argument
     pub acp_word: Option<&'static str>,
+    /// Whether the runtime reports what an attempt has cost.
     pub reports_cost: bool,
 }
 
@@ -54,6 +59,7 @@ impl KnownRuntime {
     }
 }
 
+/// A protocol that a configured runtime can use to communicate with agentflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {

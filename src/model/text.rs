@@ -1,18 +1,18 @@
-//! Small rules about text that many records share.
+//! Small helpers for truncating, quoting and formatting the text of messages.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 
-/// The longest start of `text` within `max_bytes` that ends between characters.
+/// Returns the longest prefix of `text` that fits in `max_bytes` without splitting a character.
 pub fn prefix(text: &str, max_bytes: usize) -> &str {
     let end = (0..=max_bytes.min(text.len()))
         .rev()
-        .find(|&at| text.is_char_boundary(at))
+        .find(|&offset| text.is_char_boundary(offset))
         .unwrap_or(0);
     &text[..end]
 }
 
-/// `text`, or its start and an ellipsis if it is longer than `max_bytes`.
+/// Truncates `text` to `max_bytes`, and appends an ellipsis if anything was removed.
 pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
         text.into()
@@ -21,27 +21,33 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
 }
 
-/// `a, b, c`, or the first twenty and how many more there are.
+/// Joins items with commas. After 20 items, the rest is summarized as "and N more".
+// RENAME: short_list
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let named = items
+    let listed = items
         .by_ref()
         .take(20)
         .map(|item| item.to_string())
         .collect::<Vec<_>>()
         .join(", ");
     match items.count() {
-        0 => named,
-        more => format!("{named} and {more} more"),
+        0 => listed,
+        more => format!("{listed} and {more} more"),
     }
 }
 
-/// `word` as a person would type it into a shell.
+/// Quotes `word`, if necessary, so that a shell reads it as one argument.
+// RENAME: shell_quote
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or_default()
 }
 
-/// `agentflow VERB ID`, for a person to paste. `flags` are typed as they are.
+/// Builds the command `agentflow VERB ID FLAGS` for a person to paste into a shell.
+///
+/// `id` is quoted, but `flags` is not. An id that starts with `-` is placed last, after `--`, so
+/// that it is not read as a flag.
+// RENAME: cli_command
 pub fn command_on(verb: &str, id: &str, flags: &str) -> String {
     let word = shell_word(id);
     let parts = if id.starts_with('-') {
@@ -53,7 +59,7 @@ pub fn command_on(verb: &str, id: &str, flags: &str) -> String {
     format!("agentflow {verb} {}", parts.join(" "))
 }
 
-/// The command with which a person makes a tool call.
+/// Builds the `agentflow call` command with which a person can call a tool from a shell.
 pub fn call_command(tool: &str, arguments: &serde_json::Value) -> String {
     format!(
         "agentflow call {tool} {}",
@@ -61,31 +67,29 @@ pub fn call_command(tool: &str, arguments: &serde_json::Value) -> String {
     )
 }
 
-/// In an update, a blank string means "keep the old value".
+/// Replaces `field` unless `given` is blank. In an update, a blank string means "keep the old
+/// value".
 pub fn replace_if_given(field: &mut String, given: String) {
     if !given.trim().is_empty() {
         *field = given;
     }
 }
 
-/// `1 file`, `2 files`.
+/// Formats a count with a noun, as in `1 file` or `2 files`.
+// RENAME: pluralize
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `text` in a code fence that nothing inside it can close, so that an agent reads it as quoted.
+/// Wraps `text` in a Markdown code block, so that an agent reads it as a quotation. The fence is
+/// longer than any sequence of backticks in the text, so the text cannot close the block.
 pub fn fenced(text: &str) -> String {
-    let fence = "`".repeat(
-        text.split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0)
-            .max(2)
-            + 1,
-    );
+    let most_backticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(most_backticks.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
+/// Formats an amount in US dollars. A positive amount below one cent is shown as "under $0.01".
 pub fn dollars(amount: f64) -> String {
     if amount > 0.0 && amount < 0.01 {
         "under $0.01".to_owned()

@@ -1,17 +1,19 @@
+//! `Timestamp`, the type of every point in time that agentflow stores or reports.
+
 use std::fmt;
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An instant, as nanoseconds since 1970. On the wire it is RFC 3339 in UTC.
+/// A point in time, in nanoseconds since the Unix epoch. In JSON it is an RFC 3339 string in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(pub i64);
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 impl Timestamp {
-    /// Whole milliseconds: further digits would only lengthen replies.
+    /// Returns the current time, truncated to milliseconds to keep replies short.
     pub fn now() -> Self {
         Self(
             Utc::now()
@@ -21,7 +23,8 @@ impl Timestamp {
         )
     }
 
-    /// Now, or just after `earlier` if the clock has not passed it: two writes can fall in one millisecond.
+    /// Returns the current time, but at least one millisecond after `earlier`. This keeps two
+    /// writes in order even if they happen in the same millisecond.
     pub fn now_after(earlier: Self) -> Self {
         Self::now().max(earlier.plus(Duration::from_millis(1)))
     }
@@ -30,7 +33,7 @@ impl Timestamp {
         Self(seconds.saturating_mul(NANOS_PER_SECOND))
     }
 
-    /// Reads RFC 3339 with any offset, for the years 1678 to 2261.
+    /// Parses an RFC 3339 time with any UTC offset. Only the years 1678 to 2261 are supported.
     pub fn parse(text: &str) -> Option<Self> {
         DateTime::parse_from_rfc3339(text)
             .ok()?
@@ -42,23 +45,25 @@ impl Timestamp {
         self.0.div_euclid(NANOS_PER_SECOND)
     }
 
+    /// Rounds the time down to a whole second.
     pub fn whole_seconds(self) -> Self {
         Self::from_seconds(self.unix_seconds())
     }
 
-    pub fn plus(self, span: Duration) -> Self {
+    /// Adds a duration. The result is capped at the latest time that can be represented.
+    pub fn plus(self, duration: Duration) -> Self {
         Self(
             self.0
-                .saturating_add(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)),
+                .saturating_add(i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)),
         )
     }
 
-    /// Zero if `earlier` is in fact later.
+    /// Returns the time elapsed since `earlier`, or zero if `earlier` is actually later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
-    /// The day in UTC, as `YYYY-MM-DD`.
+    /// Returns the date in UTC as `YYYY-MM-DD`.
     pub fn date(self) -> String {
         DateTime::from_timestamp_nanos(self.0)
             .date_naive()

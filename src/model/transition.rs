@@ -1,4 +1,8 @@
-//! The task state machine: one table says what is legal, who may do it and what replies offer.
+//! The state machine of a task. One table defines which transitions are allowed from each state,
+//! which role may make them, and which ones tool replies suggest.
+//!
+//! `State`, `Transition` and `Role` have no doc comments, because those would appear in the tool
+//! schemas.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,24 +29,32 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum State {
+    // Waiting for an agent to start it.
     #[default]
     Assigned,
+    // An agent is working on it.
     Executing,
+    // Submitted, and waiting for a reviewer's verdict.
     ReviewPending,
+    // Sent back, and waiting for an agent to continue it.
     ReworkNeeded,
+    // Passed its review and landed on the DAG's branch.
     Done,
     Cancelled,
 }
 
 impl State {
+    /// Returns whether the task is executing, in review or waiting for rework.
     pub fn is_active(self) -> bool {
         matches!(self, Executing | ReviewPending | ReworkNeeded)
     }
 
+    /// Returns whether the task is waiting for an agent to start or resume it.
     pub fn is_waiting(self) -> bool {
         matches!(self, Assigned | ReworkNeeded)
     }
 
+    /// Returns whether the task is finished. No transition leaves a final state.
     pub fn is_final(self) -> bool {
         matches!(self, Done | Cancelled)
     }
@@ -98,26 +110,32 @@ pub enum Role {
 impl Role {
     pub const ALL: &[Role] = &[Role::Leader, Role::Worker, Role::Reviewer];
     pub const LEADER: &[Role] = &[Role::Leader];
+    // RENAME: LEADER_AND_WORKER
     pub const MAKERS: &[Role] = &[Role::Leader, Role::Worker];
 }
 
-/// One row of the table. It serializes as an item of `available_transitions`.
+/// The rule for one transition: a row of the table. In replies, it is serialized as an item of
+/// `available_transitions`.
 #[derive(Debug, Serialize)]
 pub struct Rule {
     pub transition: Transition,
+    /// The role that may make the transition.
     pub role: Role,
     pub to_state: State,
+    /// A short note for the agent that reads the reply.
     pub hint: &'static str,
+    /// The states from which the transition is allowed.
     #[serde(skip)]
     pub from: &'static [State],
-    /// The states in which replies offer it: the usual moves, not every legal one.
+    /// The states in which replies suggest the transition. This is a subset of `from`.
     #[serde(skip)]
     usual_from: &'static [State],
 }
 
 use State::*;
 
-/// In the order of `Transition`, which is also the order in which replies list them.
+/// The rules, in the order of the `Transition` variants. `Transition::rule` relies on this order,
+/// and replies list the transitions in it.
 static TABLE: [Rule; 7] = [
     Rule {
         transition: Transition::Start,
@@ -125,7 +143,7 @@ static TABLE: [Rule; 7] = [
         from: &[Assigned, ReworkNeeded],
         usual_from: &[Assigned],
         to_state: Executing,
-        hint: "Or take it with task_claim.",
+        hint: "Or claim it with task_claim.",
     },
     Rule {
         transition: Transition::Submit,
@@ -157,7 +175,7 @@ static TABLE: [Rule; 7] = [
         from: &[ReworkNeeded],
         usual_from: &[ReworkNeeded],
         to_state: Executing,
-        hint: "Or take it with task_claim.",
+        hint: "Or claim it with task_claim.",
     },
     Rule {
         transition: Transition::Reassign,
@@ -165,7 +183,7 @@ static TABLE: [Rule; 7] = [
         from: &[Executing, ReviewPending, ReworkNeeded],
         usual_from: &[Executing, ReviewPending, ReworkNeeded],
         to_state: Assigned,
-        hint: "Frees it; work is kept.",
+        hint: "Releases the task; keeps its work.",
     },
     Rule {
         transition: Transition::Cancel,
@@ -173,7 +191,7 @@ static TABLE: [Rule; 7] = [
         from: &[Assigned, Executing, ReviewPending, ReworkNeeded],
         usual_from: &[Executing, ReworkNeeded],
         to_state: Cancelled,
-        hint: "Final; unlanded work is kept.",
+        hint: "Cannot be undone; keeps unlanded work.",
     },
 ];
 
@@ -184,19 +202,24 @@ impl Transition {
 }
 
 impl Rule {
-    /// `tied_up`: the task is parked or still bound to an agent, which `reassign` undoes even in `assigned`.
-    pub fn allows(&self, state: State, tied_up: bool) -> bool {
-        self.from.contains(&state) || self.frees(state, tied_up)
+    /// Returns whether the transition is allowed from `state`.
+    ///
+    /// `needs_release` says that the task is parked, has an open question or still has an owner.
+    /// `reassign` clears all of those, so it is then allowed even from `assigned`.
+    pub fn allows(&self, state: State, needs_release: bool) -> bool {
+        self.from.contains(&state) || self.releases_assigned_task(state, needs_release)
     }
 
-    pub fn offered(state: State, tied_up: bool) -> impl Iterator<Item = &'static Rule> {
-        TABLE
-            .iter()
-            .filter(move |rule| rule.usual_from.contains(&state) || rule.frees(state, tied_up))
+    /// Returns the rules that replies suggest for a task in `state`.
+    pub fn offered(state: State, needs_release: bool) -> impl Iterator<Item = &'static Rule> {
+        TABLE.iter().filter(move |rule| {
+            rule.usual_from.contains(&state) || rule.releases_assigned_task(state, needs_release)
+        })
     }
 
-    fn frees(&self, state: State, tied_up: bool) -> bool {
-        self.transition == Transition::Reassign && state == Assigned && tied_up
+    /// Returns whether this rule is the special case of `reassign` that `allows` describes.
+    fn releases_assigned_task(&self, state: State, needs_release: bool) -> bool {
+        self.transition == Transition::Reassign && state == Assigned && needs_release
     }
 }
 
@@ -212,12 +235,15 @@ mod tests {
     }
 
     #[test]
-    fn only_legal_moves_are_offered_and_none_from_a_final_state() {
+    fn only_allowed_transitions_are_offered_and_final_states_allow_none() {
         for &state in State::VARIANTS {
-            for tied_up in [false, true] {
-                assert!(Rule::offered(state, tied_up).all(|rule| rule.allows(state, tied_up)));
+            for needs_release in [false, true] {
+                assert!(
+                    Rule::offered(state, needs_release)
+                        .all(|rule| rule.allows(state, needs_release))
+                );
                 assert_eq!(
-                    TABLE.iter().any(|rule| rule.allows(state, tied_up)),
+                    TABLE.iter().any(|rule| rule.allows(state, needs_release)),
                     !state.is_final()
                 );
             }

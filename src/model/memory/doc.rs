@@ -1,24 +1,30 @@
+//! Project docs: documents that agents store in the database for other agents to find.
+
 use serde::{Deserialize, Serialize};
 
 use super::Searchable;
 use crate::model::{NamespaceId, Timestamp};
 
+/// One stored document.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Doc {
     pub id: i64,
     pub namespace_id: NamespaceId,
+    /// A free-form category for grouping docs.
     pub section: String,
-    /// A label. No file is ever opened by it.
+    /// A label that looks like a file path. agentflow never opens a file at this path.
     pub path: String,
     pub title: String,
     pub content: String,
     pub tags: Vec<String>,
+    /// A number that increases with each update.
     pub version: i64,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
 impl Doc {
+    /// Returns the text to search. The section, the path and the tags count as labels.
     pub fn searchable(&self) -> Searchable {
         Searchable::new(
             &self.title,
@@ -28,7 +34,7 @@ impl Doc {
     }
 }
 
-/// A doc as a search lists it.
+/// A doc without its content, as it is listed in search results.
 #[derive(Clone, Debug, Serialize)]
 pub struct DocSummary {
     pub id: i64,

@@ -1,10 +1,13 @@
+//! Handbooks. Each worker has one, in which its agents collect knowledge and pitfalls for later
+//! agents. The most relevant items are included in the briefing for a task.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Searchable;
 use crate::model::{NamespaceId, Timestamp, WorkerId};
 
-/// What one worker has learned. Items are only ever appended.
+/// The handbook of one worker. Items are only ever appended, so they are sorted oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Handbook {
     pub worker_id: WorkerId,
@@ -17,6 +20,7 @@ pub struct Handbook {
     pub updated_at: Timestamp,
 }
 
+// A useful fact about the project. A doc comment would appear in the tool schemas.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Knowledge {
@@ -26,6 +30,8 @@ pub struct Knowledge {
     pub source: String,
 }
 
+// A problem that an agent ran into, and its solution. A doc comment would appear in the tool
+// schemas.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pitfall {
@@ -36,11 +42,12 @@ pub struct Pitfall {
     pub source: String,
 }
 
-/// Either kind of handbook item.
+/// A handbook item of either kind: `Knowledge` or `Pitfall`.
 pub trait Lesson: Clone + Serialize {
-    /// The field that `title` reads.
+    /// The JSON key of the field that `title` returns.
     const TITLE_KEY: &str;
 
+    /// Returns all of the handbook's items of this kind.
     fn all_in(handbook: &Handbook) -> &[Self];
     fn title(&self) -> &str;
     fn searchable(&self) -> Searchable;

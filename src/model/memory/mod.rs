@@ -1,14 +1,14 @@
-//! What a project remembers: docs, each worker's handbook and diary, and the leader's diary.
+//! A project's long-term memory, which agents write and later agents read. It consists of docs, a
+//! handbook and a diary for each worker, and the leader's diary. This module defines those records
+//! and the ways to search them.
 
-mod date;
 mod diary;
 mod doc;
 mod handbook;
 mod relevance;
 mod search;
 
-pub use date::parse_date;
-pub use diary::{DiaryEntry, LeaderDay, LeaderEntry, LeaderNote, WorkerDay};
+pub use diary::{DiaryEntry, LeaderDay, LeaderEntry, LeaderNote, WorkerDay, parse_date};
 pub use doc::{Doc, DocSummary};
 pub use handbook::{Handbook, Knowledge, Lesson, Pitfall};
 pub use relevance::most_relevant;

@@ -1,49 +1,60 @@
-//! Choosing the handbook items for a briefing. Unlike a search, any shared word counts, and a rare one counts most.
+//! Chooses the handbook items that are most relevant to a task, for the task's briefing (the text
+//! that tells an agent what to do).
+//!
+//! Unlike in a search, an item does not have to contain every word. Each word that it shares with
+//! the task adds to its score, and rare words add the most.
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::search::fold;
+use super::search::fold_case;
 use super::{Handbook, Lesson, Searchable};
 use crate::model::WorkerId;
 use crate::model::text::prefix;
 
-/// How much of a task's text is read; what it is about is said early.
-const MOST_ABOUT_BYTES: usize = 16 * 1024;
+/// Only this much of the task's text is used, because the subject is usually stated early.
+const MAX_TASK_TEXT_BYTES: usize = 16 * 1024;
 
-const IN_TITLE_OR_TAG: f64 = 3.0;
-const IN_OWN_HANDBOOK: f64 = 1.5;
+/// The weight of a term in an item's title or tags. A term in the body has the weight 1.
+const TITLE_OR_TAG_WEIGHT: f64 = 3.0;
+/// The score multiplier for items from the handbook of the task's own worker.
+const OWN_HANDBOOK_BOOST: f64 = 1.5;
 
-/// Words that any two texts about software share.
-const COMMON_WORDS: &str = "a add after all also an and any are as at be before but by can do does each for from has \
-    have if in into is it its make may must new no not of on only or should so task than that the their then there \
-    this to up use was we when which will with you";
+/// Words that are ignored, because almost every text about software contains them.
+const STOP_WORDS: &str = "a add after all also an and any are as at be before but by can do does \
+    each for from has have if in into is it its make may must new no not of on only or should so \
+    task than that the their then there this to up use was we when which will with you";
 
-/// Up to `most` items, best first. Items that share no word with `about` come only from `worker`, latest first.
+/// Returns up to `limit` items that are relevant to `task_text`, best first.
+///
+/// Related items come from all handbooks. If there are too few, the list is filled with unrelated
+/// items from the handbook of `worker`, newest first.
 pub fn most_relevant<L: Lesson>(
     handbooks: &[Handbook],
     worker: &WorkerId,
-    about: &str,
-    most: usize,
+    task_text: &str,
+    limit: usize,
 ) -> Vec<L> {
-    let about = fold(prefix(about, MOST_ABOUT_BYTES));
-    let common: HashSet<&str> = COMMON_WORDS.split(' ').map(stem).collect();
-    let wanted: HashSet<&str> = terms(&about)
+    let task_text = fold_case(prefix(task_text, MAX_TASK_TEXT_BYTES));
+    let common: HashSet<&str> = STOP_WORDS.split(' ').map(stem).collect();
+    let wanted: HashSet<&str> = terms(&task_text)
         .into_iter()
         .filter(|term| !common.contains(term))
         .collect();
 
+    // 1. Find the terms that each item shares with the task, and count the items for each term.
     let mut candidates = Vec::new();
-    let mut holders: BTreeMap<&str, f64> = BTreeMap::new();
+    let mut items_with_term: BTreeMap<&str, f64> = BTreeMap::new();
     for handbook in handbooks {
         for item in L::all_in(handbook).iter().rev() {
             let shared = shared_terms(&wanted, &item.searchable());
             shared
                 .keys()
-                .for_each(|term| *holders.entry(term).or_default() += 1.0);
+                .for_each(|term| *items_with_term.entry(term).or_default() += 1.0);
             candidates.push((item, handbook.worker_id == *worker, shared));
         }
     }
 
+    // 2. Score the items. The fewer items contain a term, the more that term is worth.
     let total = candidates.len() as f64;
     let mut ranked: Vec<(f64, &L)> = candidates
         .into_iter()
@@ -51,40 +62,37 @@ pub fn most_relevant<L: Lesson>(
         .map(|(item, is_own, shared)| {
             let score: f64 = shared
                 .iter()
-                .map(|(term, weight)| weight * (total / holders[term]).ln_1p())
+                .map(|(term, weight)| weight * (total / items_with_term[term]).ln_1p())
                 .sum();
-            (
-                if is_own {
-                    score * IN_OWN_HANDBOOK
-                } else {
-                    score
-                },
-                item,
-            )
+            let boost = if is_own { OWN_HANDBOOK_BOOST } else { 1.0 };
+            (score * boost, item)
         })
         .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
 
+    // 3. Take the best items, skipping empty items and duplicates.
     let mut chosen: Vec<L> = Vec::new();
-    let mut said = HashSet::new();
+    let mut seen = HashSet::new();
     for (_, item) in ranked {
-        if chosen.len() == most {
+        if chosen.len() == limit {
             break;
         }
         let Searchable { title, body, .. } = item.searchable();
-        if !(title.is_empty() && body.trim().is_empty()) && said.insert((title, body)) {
+        let is_empty = title.is_empty() && body.trim().is_empty();
+        if !is_empty && seen.insert((title, body)) {
             chosen.push(item.clone());
         }
     }
     chosen
 }
 
-/// The wanted terms that `text` holds, each with the weight of the best place it stands in.
+/// Returns the terms in `wanted` that occur in `text`. Each has the highest weight of the fields in
+/// which it occurs.
 fn shared_terms<'a>(wanted: &HashSet<&'a str>, text: &Searchable) -> BTreeMap<&'a str, f64> {
     [
         (&text.body, 1.0),
-        (&text.labels, IN_TITLE_OR_TAG),
-        (&text.title, IN_TITLE_OR_TAG),
+        (&text.labels, TITLE_OR_TAG_WEIGHT),
+        (&text.title, TITLE_OR_TAG_WEIGHT),
     ]
     .into_iter()
     .flat_map(|(field, weight)| {
@@ -95,40 +103,46 @@ fn shared_terms<'a>(wanted: &HashSet<&'a str>, text: &Searchable) -> BTreeMap<&'
     .collect()
 }
 
-/// Word stems; in scripts written without spaces, each pair of neighbouring characters.
+/// Splits `text` into terms: word stems or, in scripts that are written without spaces, every pair
+/// of adjacent characters.
 fn terms(text: &str) -> Vec<&str> {
     let mut terms = Vec::new();
-    for run in text.split(|letter: char| !letter.is_alphanumeric()) {
+    for token in text.split(|letter: char| !letter.is_alphanumeric()) {
         terms.extend(
-            run.split(is_unspaced)
+            token
+                .split(is_unspaced)
                 .filter(|word| !word.is_empty())
                 .map(stem),
         );
-        for stretch in run
+        for unspaced in token
             .split(|letter| !is_unspaced(letter))
-            .filter(|stretch| !stretch.is_empty())
+            .filter(|unspaced| !unspaced.is_empty())
         {
-            let starts: Vec<usize> = stretch
+            let starts: Vec<usize> = unspaced
                 .char_indices()
-                .map(|(at, _)| at)
-                .chain([stretch.len()])
+                .map(|(offset, _)| offset)
+                .chain([unspaced.len()])
                 .collect();
             terms.extend(
                 starts
                     .windows(starts.len().min(3))
-                    .map(|span| &stretch[span[0]..span[span.len() - 1]]),
+                    .map(|span| &unspaced[span[0]..span[span.len() - 1]]),
             );
         }
     }
     terms
 }
 
-/// Thai, kana, Han and Hangul.
+/// Returns whether `letter` is Thai, Japanese kana, Han or Hangul. Text in these scripts is not
+/// split into words at spaces.
 fn is_unspaced(letter: char) -> bool {
-    matches!(letter as u32, 0x0E00..=0x0E7F | 0x3040..=0x9FFF | 0xAC00..=0xD7AF | 0xF900..=0xFAFF | 0x20000..=0x3FFFF)
+    matches!(
+        letter as u32,
+        0x0E00..=0x0E7F | 0x3040..=0x9FFF | 0xAC00..=0xD7AF | 0xF900..=0xFAFF | 0x20000..=0x3FFFF
+    )
 }
 
-/// Enough for `cache`, `caches`, `cached` and `caching` to meet.
+/// Removes common English endings, so that `cache`, `caches`, `cached` and `caching` all match.
 fn stem(word: &str) -> &str {
     let word = word
         .strip_suffix('s')
@@ -146,7 +160,7 @@ mod tests {
     use super::*;
     use crate::model::memory::Knowledge;
 
-    fn chosen(about: &str, most: usize, own: &[&str], others: &[&str]) -> Vec<String> {
+    fn chosen(task_text: &str, limit: usize, own: &[&str], others: &[&str]) -> Vec<String> {
         let handbook = |worker: &str, topics: &[&str]| Handbook {
             worker_id: worker.into(),
             knowledge: topics
@@ -159,18 +173,16 @@ mod tests {
             ..Default::default()
         };
         let handbooks = [handbook("another", others), handbook("me", own)];
-        most_relevant::<Knowledge>(&handbooks, &"me".into(), about, most)
+        most_relevant::<Knowledge>(&handbooks, &"me".into(), task_text, limit)
             .into_iter()
             .map(|item| item.topic)
             .collect()
     }
 
     #[test]
-    fn related_items_come_from_everyone_and_unrelated_ones_only_fill_up() {
-        let (own, others) = (
-            ["Old habit", "Cache keys", "New habit"],
-            ["Caching rules", "The fonts"],
-        );
+    fn related_items_come_from_all_handbooks_and_own_items_fill_the_rest() {
+        let own = ["Old habit", "Cache keys", "New habit"];
+        let others = ["Caching rules", "The fonts"];
         assert_eq!(
             chosen("Warm the caches", 3, &own, &others),
             ["Cache keys", "Caching rules", "New habit"]
@@ -206,7 +218,7 @@ mod tests {
     }
 
     #[test]
-    fn repeated_and_empty_items_take_no_room() {
+    fn duplicate_and_empty_items_are_skipped() {
         assert_eq!(
             chosen("locks", 5, &["Locks", "", "locks"], &["Locks"]),
             ["locks"]

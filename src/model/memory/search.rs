@@ -1,27 +1,34 @@
-//! Search: every word of the query must be a substring of the text, whatever its case. Nothing is a wildcard.
+//! Text search over docs and handbook items.
+//!
+//! A record matches if it contains every word of the query as a substring, ignoring case. There are
+//! no wildcards or other special characters.
 
 use std::collections::BTreeSet;
 
 use unicode_width::UnicodeWidthChar;
 
-/// A query with more words is a quotation: it is looked for whole, in one pass over each text.
-const MOST_WORDS: usize = 64;
+/// A query with more distinct words than this is treated as one exact phrase. That needs only one
+/// pass over each text, instead of one pass for each word.
+const MAX_WORDS: usize = 64;
 
-/// What a match is worth. A title outweighs a label, and a label any number of mentions in the body.
-const IN_TITLE: u32 = 200;
-const IN_LABEL: u32 = 60;
-const PER_MENTION: u32 = 5;
-const MOST_MENTIONS: usize = 10;
+/// The score for a match in the title. The scores are chosen so that a title match beats a label
+/// match, and a label match beats any number of matches in the body.
+const TITLE_SCORE: u32 = 200;
+const LABEL_SCORE: u32 = 60;
+const BODY_MATCH_SCORE: u32 = 5;
+/// The most matches in the body that add to the score.
+const MAX_BODY_MATCHES: usize = 10;
 
-/// In characters: how much of an excerpt comes before the match, and its whole length.
+/// The number of characters that an excerpt shows before the match.
 const EXCERPT_LEAD: usize = 40;
+/// The length of an excerpt, in characters.
 const EXCERPT_LENGTH: usize = 160;
 
-/// A record's text in lower case, by how much a match in it says.
+/// A record's text in lower case, divided into the three fields that are scored differently.
 #[derive(Debug)]
 pub struct Searchable<T = String> {
     pub title: T,
-    /// Tags and the like, a line each.
+    /// Tags and similar short labels, one on each line.
     pub labels: T,
     pub body: T,
 }
@@ -33,23 +40,25 @@ impl Searchable {
         body: impl IntoIterator<Item = &'a String>,
     ) -> Self {
         Self {
-            title: fold(title),
+            title: fold_case(title),
             labels: fold_lines(labels),
             body: fold_lines(body),
         }
     }
 }
 
+/// Prepares each field for searching, and joins the fields with newlines.
 fn fold_lines<'a>(fields: impl IntoIterator<Item = &'a String>) -> String {
     fields
         .into_iter()
-        .map(|field| fold(&unwrapped(field)))
+        .map(|field| fold_case(&join_wrapped_lines(field)))
         .collect::<Vec<_>>()
         .join("\n")
 }
 
-/// Chinese and Japanese put no space between words, so a line may be wrapped in the middle of one.
-fn unwrapped(text: &str) -> String {
+/// Removes each line break that has wide characters on both sides. Chinese and Japanese have no
+/// spaces between words, so a wrapped line can end in the middle of a word.
+fn join_wrapped_lines(text: &str) -> String {
     let is_wide = |letter: char| letter.width() == Some(2);
     let mut joined = String::with_capacity(text.len());
     let mut ends_wide = false;
@@ -65,8 +74,10 @@ fn unwrapped(text: &str) -> String {
     joined
 }
 
-/// Letter by letter, so that a substring folds to a substring; `str::to_lowercase` looks at a letter's neighbours.
-pub(super) fn fold(text: &str) -> String {
+/// Converts `text` to lower case, one character at a time. The result for a substring is then
+/// always a substring of the result for the whole text. `str::to_lowercase` does not guarantee
+/// that, because it considers neighboring characters.
+pub(super) fn fold_case(text: &str) -> String {
     if text.is_ascii() && !text.contains('\0') {
         return text.to_ascii_lowercase();
     }
@@ -79,20 +90,22 @@ pub(super) fn fold(text: &str) -> String {
     text.chars().map(letter).collect()
 }
 
+/// A parsed search query.
 pub struct Query {
+    /// The distinct words, in lower case. All of them must match.
     words: Vec<String>,
-    /// The words as they were typed, if there are several.
+    /// The whole query in lower case, if it has several words.
     phrase: Option<String>,
 }
 
 impl Query {
-    /// `None` if `text` is blank.
+    /// Parses a query. Returns `None` if `text` is blank.
     pub fn new(text: &str) -> Option<Self> {
-        let text = fold(&unwrapped(text.trim()));
+        let text = fold_case(&join_wrapped_lines(text.trim()));
         let mut words = BTreeSet::new();
         for word in text.split_whitespace() {
             words.insert(word.to_owned());
-            if words.len() > MOST_WORDS {
+            if words.len() > MAX_WORDS {
                 return Some(Self {
                     words: vec![text],
                     phrase: None,
@@ -106,10 +119,11 @@ impl Query {
         })
     }
 
-    /// Runs of three characters that every match holds, for an index to narrow the search by.
+    /// Returns every sequence of three characters in the query's words. A matching record contains
+    /// all of them, so the store can use its trigram index to find candidates.
     pub fn trigrams(&self) -> impl Iterator<Item = &str> {
         self.words.iter().flat_map(|word| {
-            let starts = word.char_indices().map(|(at, _)| at);
+            let starts = word.char_indices().map(|(offset, _)| offset);
             starts
                 .clone()
                 .zip(starts.chain([word.len()]).skip(3))
@@ -117,36 +131,42 @@ impl Query {
         })
     }
 
-    /// How well `text` matches, or `None` if a word is missing. Words that stand together count twice.
+    /// Returns how well `text` matches, or `None` if one of the words is missing. A match of the
+    /// whole phrase counts a second time for each word.
     pub fn score(&self, text: &Searchable<impl AsRef<str>>) -> Option<u32> {
-        let apart: Option<u32> = self
+        let word_score: Option<u32> = self
             .words
             .iter()
-            .map(|word| Some(worth(word, text)).filter(|&n| n > 0))
+            .map(|word| Some(score_of(word, text)).filter(|&n| n > 0))
             .sum();
-        Some(
-            apart?
-                + self
-                    .phrase
-                    .as_ref()
-                    .map_or(0, |phrase| worth(phrase, text) * self.words.len() as u32),
-        )
+        let word_score = word_score?;
+        let phrase_score = self
+            .phrase
+            .as_ref()
+            .map_or(0, |phrase| score_of(phrase, text));
+        Some(word_score + phrase_score * self.words.len() as u32)
     }
 
-    /// One line of `text` around its first match, or `None` if no word is in it.
+    /// Returns the part of `text` around the first match, on one line. A match of the whole phrase
+    /// is preferred. Returns `None` if no word of the query occurs in the text.
     pub fn excerpt(&self, text: &str) -> Option<String> {
-        let line = unwrapped(text)
+        let line = join_wrapped_lines(text)
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
-        let folded = fold(&line);
-        let whole = self.phrase.as_ref().and_then(|phrase| folded.find(phrase));
-        let at = whole.or_else(|| self.words.iter().filter_map(|word| folded.find(word)).min())?;
-        // Folding keeps the number of characters, though not of bytes.
-        let start = folded[..at].chars().count().saturating_sub(EXCERPT_LEAD);
+        let folded = fold_case(&line);
+        let phrase_offset = self.phrase.as_ref().and_then(|phrase| folded.find(phrase));
+        let offset = phrase_offset
+            .or_else(|| self.words.iter().filter_map(|word| folded.find(word)).min())?;
+        // `fold_case` preserves the number of characters but not the number of bytes, so convert
+        // the byte offset to a character offset.
+        let start = folded[..offset]
+            .chars()
+            .count()
+            .saturating_sub(EXCERPT_LEAD);
         let mut rest = line.chars().skip(start);
         let part: String = rest.by_ref().take(EXCERPT_LENGTH).collect();
-        let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+        let ellipsis = |is_truncated| if is_truncated { "…" } else { "" };
         Some(format!(
             "{}{part}{}",
             ellipsis(start > 0),
@@ -155,17 +175,19 @@ impl Query {
     }
 }
 
-fn worth(part: &str, text: &Searchable<impl AsRef<str>>) -> u32 {
+/// Returns the score of one word or phrase in `text`, or 0 if it does not occur.
+fn score_of(part: &str, text: &Searchable<impl AsRef<str>>) -> u32 {
     let body = text.body.as_ref();
-    // `contains` is several times quicker than counting, and most bodies hold nothing to count.
-    let mentions = if body.contains(part) {
-        body.matches(part).take(MOST_MENTIONS).count()
+    // Test with `contains` first. It is several times faster than counting, and most bodies have no
+    // match.
+    let body_matches = if body.contains(part) {
+        body.matches(part).take(MAX_BODY_MATCHES).count()
     } else {
         0
     };
-    u32::from(text.title.as_ref().contains(part)) * IN_TITLE
-        + u32::from(text.labels.as_ref().contains(part)) * IN_LABEL
-        + mentions as u32 * PER_MENTION
+    u32::from(text.title.as_ref().contains(part)) * TITLE_SCORE
+        + u32::from(text.labels.as_ref().contains(part)) * LABEL_SCORE
+        + body_matches as u32 * BODY_MATCH_SCORE
 }
 
 #[cfg(test)]
@@ -211,10 +233,8 @@ mod tests {
     #[test]
     fn a_quotation_of_many_words_is_found_whole() {
         let words: Vec<String> = (0..200).map(|n| format!("w{n}")).collect();
-        let (quotation, reversed) = (
-            words.join(" "),
-            words.iter().rev().cloned().collect::<Vec<_>>().join(" "),
-        );
+        let quotation = words.join(" ");
+        let reversed = words.iter().rev().cloned().collect::<Vec<_>>().join(" ");
         assert!(score(&quotation, "", &format!("Before {quotation} after")).is_some());
         assert_eq!(score(&quotation, "", &reversed), None);
     }

@@ -1,56 +1,70 @@
-//! What each line of a plan is.
+//! Classifies each line of a plan as a task heading, a label, code, plain text and so on.
 //!
-//! A plan is read a line at a time, and not by a Markdown parser: people write labels and lists more loosely than
-//! Markdown allows, and those parsers take quadratic time over some texts, such as deeply nested quotes.
+//! This does not use a Markdown parser, for two reasons. People write labels and lists more loosely
+//! than Markdown allows. Also, Markdown parsers take quadratic time on some input, such as deeply
+//! nested quotes.
 
 const COLONS: [char; 2] = [':', '：'];
 const EMPHASIS: [char; 2] = ['*', '_'];
-/// No label, and no task's heading up to its colon, is longer. It bounds the work on one line.
-const LEAD_BYTES: usize = 1024;
+/// The maximum length of the text before the colon in a label or a task heading. It limits the work
+/// that is spent on one line.
+const MAX_PREFIX_BYTES: usize = 1024;
+/// The indentation at which Markdown treats a line as code.
 const CODE_INDENT: usize = 4;
 
+/// One line of a plan, with its classification.
 #[derive(Clone, Copy, Debug)]
 pub struct Line<'a> {
-    /// From 1.
+    /// The line number, starting at 1.
     pub number: usize,
     pub text: &'a str,
     pub kind: Kind<'a>,
 }
 
+/// What a line means in the plan format.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind<'a> {
+    /// A task heading, such as `## Task store: Count requests`.
     Task {
         id: &'a str,
         title: &'a str,
     },
+    /// A label such as `Files: a.rs`. `value` is the rest of the line, and may be empty.
     Label {
         label: Label,
         value: &'a str,
     },
+    /// Any other heading.
     Heading(&'a str),
-    /// A line of `-`, `=`, `*` or `_`.
+    /// A horizontal rule or a heading's underline: a line of `-`, `=`, `*` or `_`.
     Rule,
     Blank,
     Text,
-    /// In a code block or a comment.
+    /// A line inside a code block or an HTML comment.
     Code,
-    /// A task's heading there.
+    /// A task heading inside a code block or an HTML comment. It does not create a task.
     HiddenTask,
-    /// Text that was probably meant as a task's heading.
+    /// Text that was probably meant as a task heading, but does not have the right form.
     AlmostTask,
-    /// Text behind a backslash, without which it would be a label or a task's heading.
+    /// A line that would be a label or a task heading, but starts with a backslash to make it text.
     Escaped,
 }
 
+/// The labels that a task's section can contain.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Label {
+    /// The files that the task is expected to change.
     Files,
+    /// The tasks that it depends on. This can also be written as `Depends on`.
     After,
+    /// The worker that the task is assigned to.
     Worker,
+    /// The acceptance criteria. This can also be written as `Acceptance criteria`.
     DoneWhen,
 }
 
 impl<'a> Line<'a> {
+    /// Returns the width of the leading whitespace. A tab counts as four columns.
     pub fn indent(&self) -> usize {
         self.text
             .chars()
@@ -59,24 +73,26 @@ impl<'a> Line<'a> {
             .sum()
     }
 
-    /// What follows the bullet or number, if this is a list item.
+    /// Returns the text after the bullet or number if this line is a list item.
     pub fn item(&self) -> Option<&'a str> {
-        matches!(
-            self.kind,
-            Kind::Text | Kind::Label { .. } | Kind::AlmostTask
-        )
-        .then(|| list_item(self.text))?
+        match self.kind {
+            Kind::Text | Kind::Label { .. } | Kind::AlmostTask => list_item(self.text),
+            _ => None,
+        }
     }
 }
 
+/// Splits `text` into lines and classifies each one.
 pub fn classify(text: &str) -> Vec<Line<'_>> {
     let mut raw = text.split('\n').zip(1..).peekable();
-    let (mut lines, mut code) = (Vec::new(), CodeBlocks::default());
+    let mut lines = Vec::new();
+    let mut code = CodeBlocks::default();
     while let Some((text, number)) = raw.next() {
         let kind = kind_of(text, raw.peek().is_some_and(|(next, _)| is_underline(next)));
         let mut line = Line { number, text, kind };
         let is_task = matches!(kind, Kind::Task { .. });
-        if code.holds(&line) || (is_task && line.indent() >= CODE_INDENT) {
+        let is_code = code.advance(&line);
+        if is_code || (is_task && line.indent() >= CODE_INDENT) {
             line.kind = if is_task {
                 Kind::HiddenTask
             } else {
@@ -88,25 +104,29 @@ pub fn classify(text: &str) -> Vec<Line<'_>> {
     lines
 }
 
-/// Follows fences, indented code and comments from one line to the next.
+/// Tracks fenced code blocks, indented code blocks and HTML comments from line to line.
 #[derive(Default)]
 struct CodeBlocks<'a> {
-    /// The mark of the open fence, and its indent.
+    /// The backticks or tildes that opened the current fenced block, and their indentation.
     fence: Option<(&'a str, usize)>,
     in_comment: bool,
-    /// Indented text there goes on with the list or the paragraph, and is no code.
+    /// Whether a list is open. Indented text then continues the list, and is not code.
     in_list: bool,
+    /// Whether a paragraph is open. Indented text then continues the paragraph, and is not code.
     in_paragraph: bool,
 }
 
 impl<'a> CodeBlocks<'a> {
-    fn holds(&mut self, line: &Line<'a>) -> bool {
-        let (text, indent) = (line.text.trim(), line.indent());
+    /// Updates the state for the next line, and returns whether that line is code or a comment.
+    fn advance(&mut self, line: &Line<'a>) -> bool {
+        let text = line.text.trim();
+        let indent = line.indent();
         if let Some((open, open_indent)) = self.fence {
             let closes = fence(text)
                 .is_some_and(|(mark, language)| mark.starts_with(open) && language.is_empty());
-            self.fence
-                .take_if(|_| closes && indent < open_indent + CODE_INDENT);
+            if closes && indent < open_indent + CODE_INDENT {
+                self.fence = None;
+            }
             return true;
         } else if text.is_empty() {
             self.in_paragraph = false;
@@ -124,7 +144,7 @@ impl<'a> CodeBlocks<'a> {
     }
 }
 
-/// The run of backticks or tildes, and the language after it.
+/// Parses a code fence into its backticks or tildes and the language name that follows them.
 pub fn fence(line: &str) -> Option<(&str, &str)> {
     let line = line.trim();
     let language = line.trim_start_matches(if line.starts_with('~') { '~' } else { '`' });
@@ -132,11 +152,13 @@ pub fn fence(line: &str) -> Option<(&str, &str)> {
     (mark.len() >= 3 && !language.contains('`')).then_some((mark, language.trim()))
 }
 
+/// Removes leading backslashes and whitespace.
 fn unescaped(line: &str) -> &str {
     line.trim_start_matches(|c: char| c == '\\' || c.is_whitespace())
 }
 
-/// What a line outside code is.
+/// Classifies a line that is outside any code block. `is_underlined` says that the next line is
+/// `===` or `---`, which makes this line a heading.
 pub fn kind_of(line: &str, is_underlined: bool) -> Kind<'_> {
     let line = line.trim();
     if line.is_empty() {
@@ -146,22 +168,23 @@ pub fn kind_of(line: &str, is_underlined: bool) -> Kind<'_> {
     {
         return Kind::Rule;
     } else if line.starts_with('\\') {
-        return if kind_of(unescaped(line), is_underlined).is_format() {
+        return if kind_of(unescaped(line), is_underlined).is_plan_syntax() {
             Kind::Escaped
         } else {
             Kind::Text
         };
     }
     let item = list_item(line);
-    let heading =
-        hashed(item.unwrap_or(line)).or((is_underlined && item.is_none()).then_some(line));
-    if let Some((id, title)) = heading.and_then(task) {
+    let heading = atx_heading_text(item.unwrap_or(line))
+        .or((is_underlined && item.is_none()).then_some(line));
+    if let Some((id, title)) = heading.and_then(parse_task_heading) {
         Kind::Task { id, title }
-    } else if let Some((label, value)) = label(heading.or(item).unwrap_or(line), heading.is_some())
+    } else if let Some((label, value)) =
+        parse_label(heading.or(item).unwrap_or(line), heading.is_some())
     {
         Kind::Label { label, value }
-    } else if heading.is_some_and(names_a_task)
-        || task(line.trim_start_matches(['#', '>', ' '])).is_some()
+    } else if heading.is_some_and(resembles_task_heading)
+        || parse_task_heading(line.trim_start_matches(['#', '>', ' '])).is_some()
     {
         Kind::AlmostTask
     } else {
@@ -170,8 +193,9 @@ pub fn kind_of(line: &str, is_underlined: bool) -> Kind<'_> {
 }
 
 impl Kind<'_> {
-    /// Whether the line means, or seems to mean, more than its text.
-    pub fn is_format(self) -> bool {
+    /// Returns whether the line is, or looks like, a task heading or a label. Such a line must be
+    /// escaped when it is written as part of a description.
+    pub fn is_plan_syntax(self) -> bool {
         matches!(
             self,
             Self::Task { .. } | Self::Label { .. } | Self::AlmostTask
@@ -179,8 +203,9 @@ impl Kind<'_> {
     }
 }
 
+/// Returns the text of the first heading, of any kind.
 pub fn first_heading<'a>(lines: &[Line<'a>]) -> Option<&'a str> {
-    // The last line of front matter is underlined too.
+    // Skip YAML front matter. Its closing `---` would make the line above it look like a heading.
     let is_fence = |line: &Line| line.text.trim_end() == "---";
     let front_matter = match lines {
         [first, rest @ ..] if is_fence(first) => {
@@ -192,8 +217,10 @@ pub fn first_heading<'a>(lines: &[Line<'a>]) -> Option<&'a str> {
         .iter()
         .find_map(|line| match line.kind {
             Kind::Heading(text) => Some(unemphasised(text)),
-            Kind::Task { .. } => Some(hashed(line.text.trim()).unwrap_or(line.text.trim())),
-            Kind::AlmostTask | Kind::Label { .. } => hashed(line.text.trim()),
+            Kind::Task { .. } => {
+                Some(atx_heading_text(line.text.trim()).unwrap_or(line.text.trim()))
+            }
+            Kind::AlmostTask | Kind::Label { .. } => atx_heading_text(line.text.trim()),
             _ => None,
         })
 }
@@ -204,8 +231,8 @@ fn is_underline(line: &str) -> bool {
         && (line.bytes().all(|byte| byte == b'=') || line.bytes().all(|byte| byte == b'-'))
 }
 
-/// The text of a heading that is marked with `#`.
-fn hashed(line: &str) -> Option<&str> {
+/// Returns the text of a heading that starts with `#`, without any closing `#` characters.
+fn atx_heading_text(line: &str) -> Option<&str> {
     let text = line
         .strip_prefix('#')?
         .trim_start_matches('#')
@@ -219,6 +246,7 @@ fn hashed(line: &str) -> Option<&str> {
     })
 }
 
+/// Returns the text of a list item, without its bullet or number and without a checkbox.
 fn list_item(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let numbered = line.strip_prefix(|c: char| c.is_ascii_digit());
@@ -235,12 +263,12 @@ fn list_item(line: &str) -> Option<&str> {
     Some(
         ["[ ] ", "[x] ", "[X] "]
             .iter()
-            .find_map(|tick| rest.strip_prefix(tick))
+            .find_map(|checkbox| rest.strip_prefix(checkbox))
             .unwrap_or(rest),
     )
 }
 
-/// `text` without the emphasis around the whole of it.
+/// Removes `**` or `*` if the whole text is enclosed in them.
 pub fn unemphasised(text: &str) -> &str {
     let inner = |mark: &&str| {
         text.strip_prefix(*mark)?
@@ -250,23 +278,25 @@ pub fn unemphasised(text: &str) -> &str {
     ["**", "*"].iter().find_map(inner).unwrap_or(text)
 }
 
-/// What stands before and after the first colon outside backticks, less the emphasis that opens before it.
-fn at_colon(text: &str) -> Option<(&str, &str)> {
+/// Splits `text` at the first colon outside backticks. Emphasis that opens at the start of the text
+/// is removed, whether it closes before the colon, after the colon or at the end.
+fn split_at_colon(text: &str) -> Option<(&str, &str)> {
     let bare = text.trim_start_matches(EMPHASIS);
     let mark = &text[..text.len() - bare.len()];
     let mut is_quoted = false;
-    let (at, colon) = bare
+    let (offset, colon) = bare
         .char_indices()
-        .take_while(|(at, _)| *at < LEAD_BYTES)
+        .take_while(|(offset, _)| *offset < MAX_PREFIX_BYTES)
         .find(|(_, c)| {
             is_quoted ^= *c == '`';
             !is_quoted && COLONS.contains(c)
         })?;
-    let (lead, rest) = (bare[..at].trim(), &bare[at + colon.len_utf8()..]);
-    Some(match lead.strip_suffix(mark) {
-        Some(lead) => (lead, rest.trim()),
+    let prefix = bare[..offset].trim();
+    let rest = &bare[offset + colon.len_utf8()..];
+    Some(match prefix.strip_suffix(mark) {
+        Some(prefix) => (prefix, rest.trim()),
         None => (
-            lead,
+            prefix,
             rest.strip_prefix(mark)
                 .or(rest.strip_suffix(mark))
                 .unwrap_or(rest)
@@ -275,16 +305,18 @@ fn at_colon(text: &str) -> Option<(&str, &str)> {
     })
 }
 
-fn after_the_word_task(text: &str) -> Option<&str> {
+/// Returns the rest of `text` if its first word is "task", in any case.
+fn strip_task_keyword(text: &str) -> Option<&str> {
     let (word, rest) = text.split_at_checked("task".len())?;
     let rest = rest.trim_start_matches('*');
     (word.eq_ignore_ascii_case("task") && !rest.starts_with(|c: char| !c.is_whitespace()))
         .then(|| rest.trim())
 }
 
-fn task(heading: &str) -> Option<(&str, &str)> {
-    let (lead, title) = at_colon(heading)?;
-    let id = unemphasised(after_the_word_task(lead)?);
+/// Parses the text of a heading of the form `Task ID: title` into the id and the title.
+fn parse_task_heading(heading: &str) -> Option<(&str, &str)> {
+    let (prefix, title) = split_at_colon(heading)?;
+    let id = unemphasised(strip_task_keyword(prefix)?);
     let id = match id.strip_prefix('`').and_then(|id| id.strip_suffix('`')) {
         Some(quoted) => quoted.trim(),
         None if id.contains(char::is_whitespace) => return None,
@@ -293,9 +325,10 @@ fn task(heading: &str) -> Option<(&str, &str)> {
     (!id.is_empty()).then_some((id, unemphasised(title)))
 }
 
-/// Such as `Task 3 - title` and `Task: title`, but not `Task list`.
-fn names_a_task(heading: &str) -> bool {
-    let rest = after_the_word_task(
+/// Returns whether a heading was probably meant to start a task. That is true of `Task 3 - title`
+/// and `Task: title`, but not of `Task list`.
+fn resembles_task_heading(heading: &str) -> bool {
+    let rest = strip_task_keyword(
         heading
             .trim_start_matches(EMPHASIS)
             .split(COLONS)
@@ -307,10 +340,13 @@ fn names_a_task(heading: &str) -> bool {
     })
 }
 
-/// A label that is a heading, or bold and alone on its line, needs no colon.
-fn label(text: &str, is_heading: bool) -> Option<(Label, &str)> {
-    let stands_out = (is_heading || text.starts_with(EMPHASIS)) && text.len() < LEAD_BYTES;
-    let (name, value) = at_colon(text).or(stands_out.then(|| (text.trim_matches(EMPHASIS), "")))?;
+/// Parses a label and its value. The colon is optional if the label is a heading, or is emphasized
+/// and alone on its line.
+fn parse_label(text: &str, is_heading: bool) -> Option<(Label, &str)> {
+    let colon_is_optional =
+        (is_heading || text.starts_with(EMPHASIS)) && text.len() < MAX_PREFIX_BYTES;
+    let (name, value) =
+        split_at_colon(text).or(colon_is_optional.then(|| (text.trim_matches(EMPHASIS), "")))?;
     let words: Vec<&str> = name
         .split(|c: char| c.is_whitespace() || c == '-' || c == '_')
         .collect();
@@ -321,6 +357,6 @@ fn label(text: &str, is_heading: bool) -> Option<(Label, &str)> {
         "donewhen" | "acceptancecriteria" => Label::DoneWhen,
         _ => return None,
     };
-    // `### After` is as likely to follow a `### Before`.
+    // `After` always needs a colon, because a plain `### After` may just follow a `### Before`.
     (text.contains(COLONS) || !name.eq_ignore_ascii_case("after")).then_some((label, value))
 }

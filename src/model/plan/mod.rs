@@ -1,9 +1,22 @@
-//! A plan: Markdown that a person can read and edit, with a goal and then a heading for each task.
+//! The parser for plans. A plan is a Markdown document that a person can read and edit. It starts
+//! with the goal of a feature, which is followed by one section for each task:
 //!
-//! `line` says what each line is, `section` gathers one task's lines, and `values` reads what follows a label. What
-//! looks like part of the format and is not taken as such gives a warning, so that nothing is misread in silence.
+//! ```text
+//! ## Task store: Count requests
+//! Files: src/limit.rs
+//! After: none
+//!
+//! The description of the task.
+//!
+//! Done when:
+//! - the count resets after a minute
+//! ```
+//!
+//! `line` classifies each line, `section` reads the lines of one task, and `values` extracts ids
+//! and paths from the text after a label. Text that resembles the format but is not treated as such
+//! produces a warning, so that nothing is misread silently.
 
-mod fault;
+mod diagnostics;
 mod line;
 mod record;
 mod reply;
@@ -12,7 +25,6 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod values;
-mod write;
 
 use std::collections::{HashMap, HashSet};
 
@@ -20,43 +32,50 @@ use super::graph::find_cycle;
 use super::text::{clip, some_of};
 use super::{check_id, near_matches};
 use crate::error::{Code, Error, Result};
-pub use fault::at_line;
-use fault::warning;
+pub use diagnostics::at_line;
+use diagnostics::warning;
 use line::{Kind, Line};
 pub use record::{FinalReview, Request, StoredPlan};
 pub use reply::plan_in_reply;
 pub use task::PlannedTask;
 
+/// The size limit of a plan: 4 MiB.
 pub const MAX_BYTES: usize = 4 << 20;
 const MAX_TASKS: usize = 10_000;
-const SLUG_CHARS: usize = 48;
+/// The maximum length of an id that `slug` generates.
+const MAX_SLUG_CHARS: usize = 48;
 
+/// A parsed and validated plan.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    /// The first heading.
+    /// The text of the first heading.
     pub title: String,
-    /// Everything before the first task.
+    /// All of the text before the first task.
     pub goal: String,
     pub tasks: Vec<PlannedTask>,
+    /// Messages about lines that may not have been read as the author intended.
     pub warnings: Vec<String>,
 }
 
 impl Plan {
+    /// Parses a plan, and checks that its task ids are unique and that its dependencies exist and
+    /// have no cycle.
     pub fn parse(text: &str) -> Result<Self> {
         let text = normalized(text)?;
         let lines = line::classify(&text);
         let (goal, sections) = split(&lines)?;
-        let mut warnings = doubts(&lines);
+        let mut warnings = heading_warnings(&lines);
         let Some(first) = sections.first() else {
-            return Err(no_task(&warnings));
+            return Err(no_task_error(&warnings));
         };
-        let ids = distinct_ids(&sections)?;
+        let ids = validate_ids(&sections)?;
         let mut sections = sections
             .iter()
             .map(|lines| section::read(lines))
             .collect::<Result<Vec<_>>>()?;
-        warnings.extend(section::doubts(&sections));
+        warnings.extend(section::label_warnings(&sections));
 
+        // If no task has an `After` label, each task depends on the task that is written before it.
         let is_ordered_by_labels = sections.iter().any(|section| section.after.is_some());
         let mut previous = None;
         for section in &mut sections {
@@ -67,7 +86,7 @@ impl Plan {
             };
             previous = Some(section.task.id.clone());
         }
-        refuse_cycle(&sections)?;
+        check_for_cycle(&sections)?;
         let title = line::first_heading(goal)
             .or(line::first_heading(first))
             .unwrap_or_default()
@@ -75,12 +94,13 @@ impl Plan {
         let tasks = sections.into_iter().map(|section| section.task).collect();
         Ok(Self {
             title,
-            goal: section::prose(goal),
+            goal: section::text_of(goal),
             tasks,
             warnings,
         })
     }
 
+    /// Returns whether both plans have the same tasks in the same order, ignoring line numbers.
     pub fn has_same_tasks(&self, other: &Self) -> bool {
         self.tasks.len() == other.tasks.len()
             && self
@@ -92,19 +112,20 @@ impl Plan {
 }
 
 impl PlannedTask {
-    /// One task by itself, as `to_markdown` writes it. Its `After` may name any task.
+    /// Parses a single task in the form that `to_markdown` writes. The ids in its `After` label are
+    /// not validated, because the other tasks are not known here.
     pub fn parse(text: &str) -> Result<Self> {
         let text = normalized(text)?;
         let lines = line::classify(&text);
         let (_, sections) = split(&lines)?;
         let [lines] = sections[..] else {
             let message = format!(
-                "The text has {} task headings, where one is needed.",
+                "The text must have exactly one task heading, but it has {}.",
                 sections.len()
             );
             return Err(Error::invalid(
                 message,
-                "Keep the one line that reads `## Task ID: title`.",
+                "Keep exactly one line of the form `## Task ID: title`.",
             ));
         };
         let section = section::read(lines)?;
@@ -120,7 +141,8 @@ impl PlannedTask {
     }
 }
 
-/// A short id made of the words of `title`, in any script.
+/// Builds a short lower-case id from the words of `title`, in any script, such as `rate-limiting`.
+/// Returns `None` if the title has no letters or digits.
 pub fn slug(title: &str) -> Option<String> {
     let mut slug = String::new();
     for word in title
@@ -130,11 +152,11 @@ pub fn slug(title: &str) -> Option<String> {
         let word: String = word
             .chars()
             .flat_map(char::to_lowercase)
-            .take(SLUG_CHARS)
+            .take(MAX_SLUG_CHARS)
             .collect();
         if slug.is_empty() {
             slug = word;
-        } else if slug.chars().count() + word.chars().count() < SLUG_CHARS {
+        } else if slug.chars().count() + word.chars().count() < MAX_SLUG_CHARS {
             slug.extend(["-", &word]);
         } else {
             break;
@@ -143,6 +165,7 @@ pub fn slug(title: &str) -> Option<String> {
     Some(slug).filter(|slug| !slug.is_empty())
 }
 
+/// Checks the size limit, removes a byte order mark, and converts all line endings to `\n`.
 fn normalized(text: &str) -> Result<String> {
     if text.len() > MAX_BYTES {
         let message = format!("The plan has {} bytes, and the limit is 4 MiB.", text.len());
@@ -160,7 +183,7 @@ fn normalized(text: &str) -> Result<String> {
 
 type Lines<'a> = &'a [Line<'a>];
 
-/// The lines of the goal, and those of each task.
+/// Splits the lines into the goal and one section for each task.
 fn split(lines: Lines<'_>) -> Result<(Lines<'_>, Vec<Lines<'_>>)> {
     let is_task = |line: &Line| matches!(line.kind, Kind::Task { .. });
     let (goal, rest) = lines.split_at(lines.iter().position(is_task).unwrap_or(lines.len()));
@@ -179,15 +202,17 @@ fn split(lines: Lines<'_>) -> Result<(Lines<'_>, Vec<Lines<'_>>)> {
     Ok((goal, sections))
 }
 
-fn doubts(lines: Lines) -> Vec<String> {
+/// Returns warnings about lines that look like task headings but are treated as text.
+fn heading_warnings(lines: Lines) -> Vec<String> {
     let kinds = [
         (
             Kind::HiddenTask,
-            "A task's heading inside a code block or a comment is only text",
+            "A task heading inside a code block or a comment does not create a task",
         ),
         (
             Kind::AlmostTask,
-            "What is not a heading that reads `## Task ID: title` is only text",
+            "A line looks like a task but was read as text, because it is not a heading of the \
+             form `## Task ID: title`",
         ),
     ];
     let numbers = |kind| {
@@ -199,57 +224,70 @@ fn doubts(lines: Lines) -> Vec<String> {
     };
     kinds
         .into_iter()
-        .filter_map(|(kind, doubt)| warning(doubt, numbers(kind)))
+        .filter_map(|(kind, message)| warning(message, numbers(kind)))
         .collect()
 }
 
-fn no_task(doubts: &[String]) -> Error {
-    let message = "The plan has no task. A task is a heading that reads `## Task ID: title`.";
+/// Builds the error for a plan without tasks. It includes the warnings, which often explain why a
+/// heading was not recognized.
+fn no_task_error(warnings: &[String]) -> Error {
+    let message =
+        "The plan has no task. Each task starts with a heading of the form `## Task ID: title`.";
     Error::invalid(
-        doubts.iter().fold(message.to_owned(), |message, doubt| {
-            format!("{message} {doubt}")
-        }),
-        "Add such headings, or have a planner make a plan of this document with `agentflow plan --goal-file FILE`.",
+        warnings
+            .iter()
+            .fold(message.to_owned(), |message, warning| {
+                format!("{message} {warning}")
+            }),
+        "Add task headings, or let a planner turn this document into a plan with `agentflow plan \
+         --goal-file FILE`.",
     )
 }
 
-/// The line of each task's heading, by id.
-fn distinct_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
+/// Checks that every task id is valid and unique. Returns the line number of each task by its id.
+fn validate_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
     let mut ids = HashMap::with_capacity(sections.len());
     for line in sections.iter().filter_map(|lines| lines.first()) {
         let Kind::Task { id, .. } = line.kind else {
             continue;
         };
         check_id("The task's id", id)
-            .map_err(|fault| at_line(line.number, fault.with_hint("Choose another id.")))?;
-        let fault = match ids.insert(id, line.number) {
-            Some(earlier) => format!("the id {id:?} is taken by the task on line {earlier}."),
+            .map_err(|error| at_line(line.number, error.with_hint("Choose another id.")))?;
+        let message = match ids.insert(id, line.number) {
+            Some(earlier) => {
+                format!("the id {id:?} is already used by the task on line {earlier}.")
+            }
             None if values::is_none(id) => {
-                format!("{id:?} cannot be an id, since after `After` it means no task.")
+                format!(
+                    "{id:?} cannot be a task id, because in an `After` label it means that there \
+                     are no dependencies."
+                )
             }
             None => continue,
         };
         return Err(at_line(
             line.number,
-            Error::invalid(fault, "Give each task an id of its own."),
+            Error::invalid(message, "Give each task a unique id."),
         ));
     }
     Ok(ids)
 }
 
+/// Returns the task ids in a task's `After` values, without duplicates. An unknown id is an error.
 fn dependencies(values: &[section::Value], ids: &HashMap<&str, usize>) -> Result<Vec<String>> {
-    let (mut seen, mut after) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut after = Vec::new();
     for value in values {
         for id in values::ids(&value.text, |word| ids.contains_key(word)) {
             if !ids.contains_key(id) {
                 let hint = match near_matches(id, ids.keys()).first() {
-                    Some(near) => format!("Did you mean {near:?}?"),
+                    Some(closest) => format!("Did you mean {closest:?}?"),
                     None => {
                         "List the ids of tasks in this plan, or write `After: none`.".to_owned()
                     }
                 };
                 let message = format!(
-                    "`After` names {:?}, and no task has that id.",
+                    "`After` lists {:?}, but no task has that id.",
                     clip(id, 200)
                 );
                 return Err(at_line(value.line, Error::invalid(message, hint)));
@@ -261,7 +299,8 @@ fn dependencies(values: &[section::Value], ids: &HashMap<&str, usize>) -> Result
     Ok(after)
 }
 
-fn refuse_cycle(sections: &[section::Section]) -> Result<()> {
+/// Returns an error that names the tasks and their lines if the dependencies form a cycle.
+fn check_for_cycle(sections: &[section::Section]) -> Result<()> {
     let tasks = sections.iter().map(|section| &section.task);
     let Some(cycle) =
         find_cycle(tasks.flat_map(|task| task.after.iter().map(|id| (&*task.id, &**id))))
@@ -276,14 +315,14 @@ fn refuse_cycle(sections: &[section::Section]) -> Result<()> {
         .filter_map(|section| Some(section.after.as_ref()?.first()?.line))
         .collect();
     let message = format!(
-        "these tasks would wait for each other, in a cycle: {} (`After` on line {}).",
+        "these tasks depend on each other in a cycle: {} (`After` on line {}).",
         clip(&cycle.join(" -> "), 4_000),
         some_of(&lines)
     );
-    let fault = Error::new(
+    let error = Error::new(
         Code::DependencyCycle,
         message,
-        "Take one of them out of another's `After`.",
+        "Remove one of these dependencies from its `After` label.",
     );
-    Err(at_line(lines.first().copied().unwrap_or(1), fault))
+    Err(at_line(lines.first().copied().unwrap_or(1), error))
 }

@@ -1,35 +1,44 @@
-//! What is kept of a plan beside its DAG, and the verdicts on the DAG as a whole.
+//! The records that are stored with a DAG that was created from a plan: the plan itself, the user's
+//! request, and the final reviews of the whole change.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
+/// The plan from which a DAG was created.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredPlan {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
+    /// The plan's text before its first task. Every briefing of the DAG includes it.
     pub goal: String,
-    /// Empty if no planner wrote the plan.
+    /// What the user asked the planner for. It is empty if no planner wrote the plan.
     #[serde(flatten)]
     pub request: Request,
-    /// As it was last stored, which shows what an edited one changes.
+    /// The plan's Markdown as it was last stored. An edited plan is compared with it to find what
+    /// has changed.
     pub text: String,
 }
 
-/// The user's own words.
+/// What the user asked a planner for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
+    /// The request, exactly as the user wrote it.
+    #[serde(rename = "words")]
+    // RENAME: text
     pub words: String,
-    /// The planner's questions, each with its answer.
+    /// The planner's questions, each followed by the user's answer.
     pub answers: String,
 }
 
+/// The verdict of a final review, which looks at all of a DAG's changes together.
 #[derive(Clone, Debug, Serialize)]
 pub struct FinalReview {
+    /// The tip of the DAG's branch that was reviewed.
     pub commit: CommitId,
     pub passed: bool,
     pub reason: String,
-    /// The task that was made of its findings.
+    /// The task that was created to fix the review's findings, if there is one.
     pub task_id: Option<TaskId>,
     pub at: Timestamp,
 }

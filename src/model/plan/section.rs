@@ -1,29 +1,34 @@
-//! One task's lines: its heading, its labels with their values, and the rest as its description.
+//! Parses the section of one task in a plan: its heading, its labels with their values, and all
+//! remaining lines as its description.
 
 use std::collections::HashSet;
 
-use super::fault::{at_line, warning};
+use super::diagnostics::{at_line, warning};
 use super::line::{Kind, Label, Line};
 use super::task::PlannedTask;
 use super::values;
 use crate::error::{Error, Result};
 use crate::model::check_id;
 
+/// The result of parsing one task's lines.
 pub struct Section {
-    /// Without `after`, which only the whole plan can settle.
+    /// The task, with `after` still empty. Dependencies are resolved once all task ids are known.
     pub task: PlannedTask,
-    /// `None` if it has no such label.
+    /// The values of the `After` label, or `None` if the task has no such label.
     pub after: Option<Vec<Value>>,
+    /// The line numbers of labels without a value, for a warning.
     empty_labels: Vec<usize>,
+    /// The line numbers of acceptance criteria that look like labels, for a warning.
     labels_among_criteria: Vec<usize>,
 }
 
-/// What follows a label on its line, or one item of the list below it.
+/// One value of a label: the text after it on the same line, or one item of the list below it.
 pub struct Value {
     pub line: usize,
     pub text: String,
 }
 
+/// Parses the lines of one task. The first line must be its heading.
 pub fn read(lines: &[Line]) -> Result<Section> {
     let [
         Line {
@@ -39,11 +44,11 @@ pub fn read(lines: &[Line]) -> Result<Section> {
         ));
     };
     if title.is_empty() {
-        let fault = Error::invalid(
+        let error = Error::invalid(
             format!("the task {id:?} has no title."),
-            "Write one after the colon.",
+            "Write a title after the colon.",
         );
-        return Err(at_line(*number, fault));
+        return Err(at_line(*number, error));
     }
     let task = PlannedTask {
         line: *number,
@@ -57,31 +62,33 @@ pub fn read(lines: &[Line]) -> Result<Section> {
         empty_labels: Vec::new(),
         labels_among_criteria: Vec::new(),
     };
-    let (mut rest, mut description) = (body, Vec::<Line>::new());
+    let mut rest = body;
+    let mut description = Vec::<Line>::new();
     while let Some(line) = rest.split_off_first() {
         let Kind::Label { label, value } = line.kind else {
             description.push(*line);
             continue;
         };
-        let values = section.values(line, label, value, &mut rest);
-        section.take(line.number, label, values)?;
-        // The label leaves no wider gap than there was around it.
+        let values = section.read_values(line, label, value, &mut rest);
+        section.store_values(line.number, label, values)?;
+        // If there are blank lines on both sides of the label, keep only those before it.
         if description
             .last()
             .is_some_and(|line| line.kind == Kind::Blank)
         {
-            rest = past_blanks(rest);
+            rest = skip_blank_lines(rest);
         }
     }
     let mut seen = HashSet::new();
     section.task.files.retain(|file| seen.insert(file.clone()));
-    section.task.description = prose(&description);
+    section.task.description = text_of(&description);
     Ok(section)
 }
 
 impl Section {
-    /// The values of the label on `line`. Those below it are taken off `rest`.
-    fn values(
+    /// Collects the values of the label on `line`. `on_line` is the text after the label's colon.
+    /// Lines below the label that supply values are removed from the front of `rest`.
+    fn read_values(
         &mut self,
         line: &Line,
         label: Label,
@@ -96,16 +103,18 @@ impl Section {
             });
         }
         let mut below = if values.is_empty() {
-            past_blanks(rest)
+            skip_blank_lines(rest)
         } else {
             *rest
         };
-        let is_next = below.len() == rest.len();
-        // Under a label that is an item itself, the items beside it belong to it only if it has no other value.
+        let follows_directly = below.len() == rest.len();
+        // If the label is itself a list item, the items at its own level usually are not its
+        // values. They count only if they follow directly and the label has no other value.
         let is_nested = below
             .first()
             .is_some_and(|first| first.indent() > line.indent());
-        let only_nested = line.item().is_some() && (is_nested || !values.is_empty() || !is_next);
+        let only_nested =
+            line.item().is_some() && (is_nested || !values.is_empty() || !follows_directly);
         let takes_list = values.is_empty()
             || is_nested
             || (label == Label::DoneWhen && !values::is_none(on_line));
@@ -114,8 +123,10 @@ impl Section {
         while let Some(next) = below.split_off_first() {
             let is_deeper = next.indent() > line.indent();
             let is_label = matches!(next.kind, Kind::Label { .. });
-            // A criterion may well begin with "After:".
+            // A criterion can start with text that looks like a label, such as "After:".
             let may_be_criterion = label == Label::DoneWhen && (is_deeper || line.item().is_none());
+            // A list item adds a value. Plain text continues the previous value, or starts the
+            // first criterion. Any other line ends the values.
             match (next.item(), values.last_mut()) {
                 (Some(item), _)
                     if takes_list
@@ -155,13 +166,14 @@ impl Section {
         values
     }
 
-    fn take(&mut self, line: usize, label: Label, values: Vec<Value>) -> Result<()> {
+    /// Stores a label's values in the task. Values such as `none` are ignored.
+    fn store_values(&mut self, line: usize, label: Label, values: Vec<Value>) -> Result<()> {
         self.empty_labels.extend(values.is_empty().then_some(line));
         let given = values.iter().filter(|value| !values::is_none(&value.text));
         match label {
             Label::Files => self.task.files.extend(
                 given
-                    .flat_map(|it| values::paths(&it.text))
+                    .flat_map(|value| values::paths(&value.text))
                     .map(str::to_owned),
             ),
             Label::DoneWhen => self
@@ -172,47 +184,52 @@ impl Section {
             Label::Worker => {
                 for value in given {
                     self.assign(values::name(&value.text))
-                        .map_err(|fault| at_line(value.line, fault))?;
+                        .map_err(|error| at_line(value.line, error))?;
                 }
             }
         }
         Ok(())
     }
 
+    /// Sets the task's worker. It is an error if the section already named a different worker.
     fn assign(&mut self, worker: &str) -> Result<()> {
         check_id("Worker", worker)?;
         match self.task.worker.replace(worker.to_owned()) {
             Some(earlier) if earlier != worker => Err(Error::invalid(
-                format!("the task has the worker {earlier:?} already."),
-                "Name one worker.",
+                format!("the task is already assigned to the worker {earlier:?}."),
+                "Name only one worker for each task.",
             )),
             _ => Ok(()),
         }
     }
 }
 
-pub fn doubts(sections: &[Section]) -> impl Iterator<Item = String> {
-    let lines = |of: fn(&Section) -> &Vec<usize>| sections.iter().flat_map(of).copied().collect();
+/// Returns warnings about labels that may not have been read as the author intended.
+pub fn label_warnings(sections: &[Section]) -> impl Iterator<Item = String> {
+    let lines =
+        |field: fn(&Section) -> &Vec<usize>| sections.iter().flat_map(field).copied().collect();
     let empty = warning(
-        "A label has no value on its line or in a list below",
-        lines(|it| &it.empty_labels),
+        "A label has no value, either on the same line or in a list below it",
+        lines(|section| &section.empty_labels),
     );
     let listed = warning(
-        "An item under `Done when` is a criterion, not a label",
-        lines(|it| &it.labels_among_criteria),
+        "An item under `Done when` looks like a label, but was read as an acceptance criterion",
+        lines(|section| &section.labels_among_criteria),
     );
     empty.into_iter().chain(listed)
 }
 
-fn past_blanks<'a, 'b>(lines: &'a [Line<'b>]) -> &'a [Line<'b>] {
-    &lines[lines
+fn skip_blank_lines<'a, 'b>(lines: &'a [Line<'b>]) -> &'a [Line<'b>] {
+    let blanks = lines
         .iter()
         .take_while(|line| line.kind == Kind::Blank)
-        .count()..]
+        .count();
+    &lines[blanks..]
 }
 
-/// The text of `lines`, without the blank lines and rules that set it off from its neighbours.
-pub fn prose(lines: &[Line]) -> String {
+/// Joins `lines` into text, without leading and trailing blank lines and horizontal rules. The
+/// backslash is removed from escaped lines.
+pub fn text_of(lines: &[Line]) -> String {
     let is_content = |line: &Line| {
         !matches!(line.kind, Kind::Blank | Kind::Rule) && !line.text.trim().is_empty()
     };

@@ -1,3 +1,6 @@
+//! Tests for parsing plans, for extracting them from a planner's reply, and for writing tasks back
+//! as Markdown.
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -22,7 +25,8 @@ After: store
 Worker: backend
 ";
 
-/// The task whose heading is followed by `body`, in a plan that also has the tasks `a`, `b` and `1`.
+/// Parses a task whose heading is followed by `body`, in a plan that also has the tasks `a`, `b`
+/// and `1`.
 #[track_caller]
 fn task(body: &str) -> PlannedTask {
     let plan = Plan::parse(&format!(
@@ -31,6 +35,7 @@ fn task(body: &str) -> PlannedTask {
     plan.unwrap().tasks.remove(3)
 }
 
+/// Returns the code, the message and the hint of the error for an invalid plan.
 #[track_caller]
 fn refusal(text: &str) -> String {
     let error = Plan::parse(text).unwrap_err();
@@ -53,7 +58,8 @@ fn a_plan_gives_its_goal_and_tasks() {
         criteria: vec!["a count resets".into()],
         ..PlannedTask::default()
     };
-    let (after, worker) = (vec!["store".into()], Some("backend".into()));
+    let after = vec!["store".into()];
+    let worker = Some("backend".into());
     let answer = PlannedTask {
         line: 14,
         id: "2".into(),
@@ -221,7 +227,7 @@ fn criteria_end_at_the_first_blank_line() {
 }
 
 #[test]
-fn a_fault_is_refused_with_its_line() {
+fn an_error_names_its_line() {
     for (from, to, parts) in [
         ("Task 2:", "Task store:", ["Line 14", "line 5"]),
         (
@@ -243,13 +249,13 @@ fn a_fault_is_refused_with_its_line() {
         ("After: store", "Worker: web", ["Line 16", "\"web\""]),
         ("## Task", "## Step", ["no task", "--goal-file"]),
     ] {
-        let said = refusal(&PLAN.replace(from, to));
-        assert!(parts.iter().all(|part| said.contains(part)), "{said}");
+        let message = refusal(&PLAN.replace(from, to));
+        assert!(parts.iter().all(|part| message.contains(part)), "{message}");
     }
 }
 
 #[test]
-fn the_limits_are_named() {
+fn errors_name_the_exceeded_limit() {
     let tasks = |count: usize| {
         (0..count)
             .map(|n| format!("# Task {n}: T\n"))
@@ -309,14 +315,14 @@ fn the_plan_is_found_in_a_reply() {
     }
 }
 
-/// Lines that are part of the format, or nearly.
+/// Generates lines that are, or closely resemble, headings, labels, fences and comments.
 fn tricky_line() -> impl Strategy<Value = String> {
     let lead = "( |    |\t|- |1\\. |> |## |\\\\|\\*\\*){0,2}";
     let body = "(Task [ab`]{1,2}[:：]|After:|Files:|Done when:|Worker:|```|~~~|---|<!--|-->|)";
     proptest::string::string_regex(&format!("{lead}{body}[ ab数`*,(]{{0,4}}")).unwrap()
 }
 
-/// A task, and the places of the earlier tasks that it follows.
+/// Generates a task, and the positions of the earlier tasks that it depends on.
 fn any_task() -> impl Strategy<Value = (PlannedTask, Vec<prop::sample::Index>)> {
     let words = "[a-m数]{2,5}( [a-m,]{1,5}){0,2}";
     let fields = (
@@ -327,7 +333,7 @@ fn any_task() -> impl Strategy<Value = (PlannedTask, Vec<prop::sample::Index>)> 
     );
     let task = (fields, proptest::option::of("[a-m]{1,4}")).prop_map(
         |((title, lines, files, criteria), worker)| {
-            // Text on both sides keeps the edges from being trimmed, and a code block that is open hides the next task.
+            // The text before and after the lines prevents them from being trimmed.
             let description = format!("Start.\n{}\n\nEnd.", lines.join("\n"));
             PlannedTask {
                 title,
@@ -343,34 +349,65 @@ fn any_task() -> impl Strategy<Value = (PlannedTask, Vec<prop::sample::Index>)> 
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(13),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn a_written_task_reads_back_the_same((task, after) in any_task()) {
-        let after = after.iter().map(|at| format!("task {}", at.index(9))).collect();
-        let task = PlannedTask { line: 1, id: "the: id".into(), after, ..task };
+        let after = after
+            .iter()
+            .map(|index| format!("task {}", index.index(9)))
+            .collect();
+        let task = PlannedTask {
+            line: 1,
+            id: "the: id".into(),
+            after,
+            ..task
+        };
         prop_assert_eq!(PlannedTask::parse(&task.to_markdown()).unwrap(), task);
     }
 
     #[test]
-    fn a_written_plan_keeps_its_graph(drawn in vec(any_task(), 1..6), line_end in "\n|\r\n|\r") {
-        let (mut text, mut tasks) = ("# Goal\n".to_owned(), Vec::new());
-        for (at, (task, after)) in drawn.into_iter().enumerate() {
-            let after = after.iter().filter(|_| at > 0).map(|earlier| earlier.index(at).to_string()).collect();
+    fn a_written_plan_keeps_its_graph(generated in vec(any_task(), 1..6), line_end in "\n|\r\n|\r") {
+        let mut text = "# Goal\n".to_owned();
+        let mut tasks = Vec::new();
+        for (index, (task, after)) in generated.into_iter().enumerate() {
+            let after = after
+                .iter()
+                .filter(|_| index > 0)
+                .map(|earlier| earlier.index(index).to_string())
+                .collect();
             let line = text.lines().count() + 1;
-            tasks.push(PlannedTask { line, id: at.to_string(), after, description: String::new(), ..task });
-            text += &tasks[at].to_markdown();
+            tasks.push(PlannedTask {
+                line,
+                id: index.to_string(),
+                after,
+                description: String::new(),
+                ..task
+            });
+            text += &tasks[index].to_markdown();
         }
-        prop_assert_eq!(Plan::parse(&text.replace('\n', &line_end)).unwrap().tasks, tasks);
+        prop_assert_eq!(
+            Plan::parse(&text.replace('\n', &line_end)).unwrap().tasks,
+            tasks
+        );
     }
 
     #[test]
-    fn no_task_heading_goes_missing_in_silence(lines in vec(tricky_line(), 0..12)) {
-        let text = format!("## Task first: First\n{}\n## Task last: Last", lines.join("\n"));
+    fn a_task_heading_is_never_dropped_without_a_warning(lines in vec(tricky_line(), 0..12)) {
+        let text = format!(
+            "## Task first: First\n{}\n## Task last: Last",
+            lines.join("\n")
+        );
         plan_in_reply(&text);
         match Plan::parse(&text) {
-            Ok(plan) => prop_assert!(plan.tasks.last().unwrap().id == "last" || !plan.warnings.is_empty()),
-            Err(fault) => prop_assert!(fault.message.starts_with("Line "), "{}", fault.message),
+            Ok(plan) => {
+                prop_assert!(plan.tasks.last().unwrap().id == "last" || !plan.warnings.is_empty())
+            }
+            Err(error) => prop_assert!(error.message.starts_with("Line "), "{}", error.message),
         }
     }
 }

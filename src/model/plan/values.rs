@@ -1,9 +1,11 @@
-//! The ids and paths in what follows a label, among the words that people write around them.
+//! Extracts ids, names and paths from the value of a label in a plan. People surround them with
+//! other words and punctuation, which these functions ignore.
 
 use super::line::unemphasised;
 
 const SEPARATORS: [char; 5] = [',', ';', '，', '、', '；'];
 
+/// Returns whether the value means "nothing", such as `none`, `n/a` or a dash.
 pub fn is_none(value: &str) -> bool {
     let word = without_remark(value).trim_matches(['`', '*', '_', '.', '(', ')']);
     ["none", "n/a", "-", "–", "—"]
@@ -11,14 +13,15 @@ pub fn is_none(value: &str) -> bool {
         .any(|none| word.eq_ignore_ascii_case(none))
 }
 
-/// One name, such as a worker's.
+/// Extracts a single name, such as a worker's. Text in backticks is preferred.
 pub fn name(value: &str) -> &str {
     quoted(value)
         .next()
         .unwrap_or_else(|| unemphasised(without_remark(value)))
 }
 
-/// The ids in `a, b`, `Task 1 and Task 2` or `` `a` (for its types) ``. A word that `is_id` is never taken for filler.
+/// Extracts the task ids from text such as `a, b` or `Task 1 and Task 2`. Remarks in parentheses
+/// are dropped. So are filler words such as "task", unless `is_id` says that a task has that id.
 pub fn ids(value: &str, is_id: impl Fn(&str) -> bool) -> Vec<&str> {
     let mut ids = Vec::new();
     for piece in pieces(value) {
@@ -42,15 +45,17 @@ pub fn ids(value: &str, is_id: impl Fn(&str) -> bool) -> Vec<&str> {
     ids
 }
 
-/// The paths in `a.rs, b.rs` or ``Modify `a.rs:10-20` (its `new`)``.
+/// Extracts the file paths from text such as `a.rs, b.rs` or ``Modify `a.rs:10-20` (its `new`)``.
 pub fn paths(value: &str) -> Vec<&str> {
-    let (has_quotes, mut paths) = (value.contains('`'), Vec::new());
+    let has_quotes = value.contains('`');
+    let mut paths = Vec::new();
     for piece in pieces(value) {
         let bare = without_remark(piece);
-        if quoted(piece).any(is_like_a_path) {
-            paths.extend(quoted(piece).filter(|span| is_like_a_path(span)));
+        if quoted(piece).any(looks_like_path) {
+            paths.extend(quoted(piece).filter(|span| looks_like_path(span)));
         } else if piece.contains('`') {
-            // Such as a Makefile. Further on in a sentence, it is more likely a name in the code.
+            // The quoted text may be a file without an extension, such as `Makefile`. In the middle
+            // of a sentence after another path, it is more likely an identifier.
             paths.extend(
                 quoted(piece)
                     .next()
@@ -67,17 +72,17 @@ pub fn paths(value: &str) -> Vec<&str> {
     }
     paths
         .into_iter()
-        .map(without_lines)
+        .map(without_line_numbers)
         .filter(|path| !path.is_empty())
         .collect()
 }
 
-fn is_like_a_path(span: &str) -> bool {
+fn looks_like_path(span: &str) -> bool {
     span.contains('/') || (span.contains('.') && !span.contains('('))
 }
 
-/// Less a trailing `:12`, `:12-40` or `:L12,L30`.
-fn without_lines(path: &str) -> &str {
+/// Removes a trailing line reference such as `:12`, `:12-40` or `:L12,L30`.
+fn without_line_numbers(path: &str) -> &str {
     let is_lines = |text: &str| {
         text.contains(|c: char| c.is_ascii_digit())
             && text
@@ -90,16 +95,19 @@ fn without_lines(path: &str) -> &str {
     }
 }
 
-/// Split at commas and at "and", except in backticks and parentheses.
+/// Splits a list at commas, semicolons and "and", except inside backticks and parentheses.
 fn pieces(value: &str) -> Vec<&str> {
-    let (mut pieces, mut start, mut is_quoted, mut depth) = (Vec::new(), 0, false, 0usize);
-    for (at, c) in value.char_indices() {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut is_quoted = false;
+    let mut depth = 0usize;
+    for (offset, c) in value.char_indices() {
         let width = match c {
             '`' => {
                 is_quoted = !is_quoted;
                 continue;
             }
-            _ if is_quoted || at < start => continue,
+            _ if is_quoted || offset < start => continue,
             '(' | ')' => {
                 depth = if c == '(' {
                     depth + 1
@@ -110,11 +118,11 @@ fn pieces(value: &str) -> Vec<&str> {
             }
             _ if depth > 0 => continue,
             _ if SEPARATORS.contains(&c) => c.len_utf8(),
-            _ if value[at..].starts_with(" and ") => " and".len(),
+            _ if value[offset..].starts_with(" and ") => " and".len(),
             _ => continue,
         };
-        pieces.push(&value[start..at]);
-        start = at + width;
+        pieces.push(&value[start..offset]);
+        start = offset + width;
     }
     pieces.push(&value[start..]);
     pieces
@@ -124,19 +132,20 @@ fn pieces(value: &str) -> Vec<&str> {
         .collect()
 }
 
-/// Less what follows in parentheses or after a dash, outside backticks.
+/// Removes a trailing remark, which starts with a parenthesis or a dash outside backticks.
 fn without_remark(text: &str) -> &str {
     let mut is_quoted = false;
-    let remark = text.char_indices().find(|&(at, c)| {
+    let remark = text.char_indices().find(|&(offset, c)| {
         is_quoted ^= c == '`';
         !is_quoted
             && [" (", " - ", " – ", " — "]
                 .iter()
-                .any(|opening| text[at..].starts_with(opening))
+                .any(|opening| text[offset..].starts_with(opening))
     });
-    text[..remark.map_or(text.len(), |(at, _)| at)].trim()
+    text[..remark.map_or(text.len(), |(offset, _)| offset)].trim()
 }
 
+/// Returns the parts of `text` that are enclosed in backticks.
 fn quoted(text: &str) -> impl Iterator<Item = &str> {
     text.split('`')
         .skip(1)

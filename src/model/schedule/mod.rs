@@ -1,10 +1,14 @@
-//! Which of a DAG's tasks a runner starts next, and which may land.
+//! The runner's scheduling rules: which tasks of a DAG to start next, and which may land.
 //!
-//! Two kinds of file keep tasks apart. `output_files` are declared, and a task has them from its start to its landing.
-//! `touched` files are the ones a task really changed. They matter once it has lost a race: it then resolves only when
-//! it has the turn on them, and nothing else that touches them lands before it, so it cannot lose again.
+//! Two rules keep tasks that change the same files from getting in each other's way:
+//!
+//! 1. Tasks whose declared `output_files` overlap do not run at the same time. A task reserves
+//!    those files from its start until it lands.
+//! 2. A task that has lost a race (it could not land because other work landed first) gets a turn
+//!    on the files that it actually changed. Its worker resolves the conflict only during that
+//!    turn, and no other task that changed those files lands until the turn ends. So a task cannot
+//!    lose a race twice.
 
-mod overlap;
 #[cfg(test)]
 mod tests;
 
@@ -12,38 +16,55 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::TaskId;
-use overlap::{overlap, share_a_file};
 
-/// An unfinished task.
+/// An unfinished task, reduced to what scheduling needs.
 #[derive(Clone, Debug)]
+// RENAME: ScheduledTask
 pub struct Planned {
     pub id: TaskId,
     pub priority: i64,
-    /// The unfinished tasks that it depends on.
+    /// The unfinished tasks that this task depends on.
     pub waits_for: Vec<TaskId>,
+    /// The files that the task is declared to change. These can be directories or wildcard
+    /// patterns.
     pub output_files: Vec<String>,
+    /// The files that the task's work has actually changed.
+    // RENAME: changed_files
     pub touched: Vec<String>,
+    /// Whether the task could not land because other work landed first.
     pub has_lost_race: bool,
+    // RENAME: state
     pub position: Position,
 }
 
+/// How far a task has progressed, from the scheduler's point of view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// RENAME: SchedulingState
 pub enum Position {
-    /// It needs a first worker, once it waits for nothing.
+    /// The task has no work yet. It needs a worker once its dependencies are done.
+    // RENAME: NotStarted
     Fresh,
-    /// It has work of its own, and needs another worker.
+    /// The task has work from an earlier attempt, and needs another worker.
+    // RENAME: HasEarlierWork
     Begun,
-    /// Its worker was cut off while it resolved a race. It keeps the turn, or its merge would go out of date.
+    /// The task's worker was interrupted while it was resolving a lost race. The task keeps its
+    /// turn, because otherwise the merge in its worktree could become outdated.
+    // RENAME: Interrupted
     CutOff,
-    /// With a worker or a reviewer, or between them and its landing.
+    /// The task is with a worker or a reviewer, or is waiting to be reviewed or to land.
+    // RENAME: InProgress
     UnderWay,
-    /// `is_imminent` while the landing is young enough for a free job to wait for it.
+    /// The task is landing. `is_imminent` is true while the landing started so recently that it is
+    /// worth keeping a job free until it ends.
     Landing { is_imminent: bool },
-    /// Parked, asking, held or otherwise out of the runner's hands. It keeps nothing from starting.
+    /// The runner cannot work on the task, for example because it is parked, has an open question
+    /// or is held by a workflow. It does not prevent other tasks from starting.
+    // RENAME: Excluded
     Aside,
 }
 
 impl Planned {
+    /// Returns whether the task is in progress or landing.
     fn is_in_flight(&self) -> bool {
         matches!(self.position, Position::UnderWay | Position::Landing { .. })
     }
@@ -52,34 +73,43 @@ impl Planned {
         self.position == Position::Landing { is_imminent: true }
     }
 
+    /// Returns whether the task has the turn on its changed files. See the module's documentation.
     fn has_turn(&self) -> bool {
         self.has_lost_race && (self.is_in_flight() || self.position == Position::CutOff)
     }
 
-    /// Whether this task cannot resolve its race while `other` is in flight.
+    /// Returns whether this task has lost a race and cannot resolve it while `other` is in flight.
     fn waits_its_turn_behind(&self, other: &Self) -> bool {
         let would_land_first =
             other.has_lost_race || matches!(other.position, Position::Landing { .. });
         self.has_lost_race && would_land_first && share_a_file(&self.touched, &other.touched)
     }
 
+    /// Returns whether this task must not start while `other` is in flight.
     fn clashes_with(&self, other: &Self) -> bool {
-        overlap(&self.output_files, &other.output_files) || self.waits_its_turn_behind(other)
+        declared_files_overlap(&self.output_files, &other.output_files)
+            || self.waits_its_turn_behind(other)
     }
 }
 
-/// The tasks to start now on up to `free_jobs` jobs, best first: by priority, then by the longest chain behind them.
-/// A job stays free for a better task that an imminent landing frees, or with `reuses_worktrees` for its worktree.
-pub fn to_start(plan: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> Vec<&Planned> {
-    let chains = chains(plan);
-    let (landing_soon, staying): (Vec<_>, Vec<_>) = plan
+/// Returns up to `free_jobs` tasks to start now, best first. A task is better if it has a higher
+/// priority or, at equal priority, a longer chain of tasks that depend on it.
+///
+/// A job may be left free for a better task that an imminent landing will unblock. With
+/// `reuses_worktrees`, a new task also waits for such a landing, so that it can reuse the landing
+/// task's worktree.
+// RENAME: tasks_to_start
+pub fn to_start(tasks: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> Vec<&Planned> {
+    // 1. Rank the tasks that need a worker and are unblocked, now or after the imminent landings.
+    let chain_lengths = chain_lengths(tasks);
+    let (landing_soon, still_running): (Vec<_>, Vec<_>) = tasks
         .iter()
         .filter(|task| task.is_in_flight())
         .partition(|task| task.lands_soon());
-    let is_freed_soon = |task: &Planned| {
+    let is_unblocked_soon = |task: &Planned| {
         task.waits_for
             .iter()
-            .all(|id| landing_soon.iter().any(|it| it.id == *id))
+            .all(|id| landing_soon.iter().any(|landing| landing.id == *id))
     };
     let needs_worker = |task: &&Planned| {
         matches!(
@@ -87,25 +117,26 @@ pub fn to_start(plan: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> V
             Position::Fresh | Position::Begun | Position::CutOff
         )
     };
-    let mut candidates: Vec<&Planned> = plan
+    let mut candidates: Vec<&Planned> = tasks
         .iter()
         .filter(needs_worker)
-        .filter(|task| is_freed_soon(task))
+        .filter(|task| is_unblocked_soon(task))
         .collect();
     candidates.sort_by_key(|task| {
         (
-            Reverse((task.priority, chains[&task.id])),
+            Reverse((task.priority, chain_lengths[&task.id])),
             task.position == Position::Fresh,
             &task.id,
         )
     });
 
-    let begun: Vec<&Planned> = candidates
+    // 2. Fill the free jobs in that order, skipping tasks whose files another task has reserved.
+    let with_earlier_work: Vec<&Planned> = candidates
         .iter()
         .copied()
         .filter(|task| task.position == Position::Begun)
         .collect();
-    let cut_off: Vec<&Planned> = plan
+    let interrupted: Vec<&Planned> = tasks
         .iter()
         .filter(|task| task.position == Position::CutOff)
         .collect();
@@ -114,73 +145,120 @@ pub fn to_start(plan: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> V
         if chosen.len() == free_jobs {
             break;
         }
-        let is_fresh = task.position == Position::Fresh;
-        let is_reserved = is_fresh
-            && begun
+        let is_new = task.position == Position::Fresh;
+        let yields_to_earlier_work = is_new
+            && with_earlier_work
                 .iter()
-                .any(|other| overlap(&task.output_files, &other.output_files))
-            || !task.has_turn() && cut_off.iter().any(|other| task.clashes_with(other));
-        if !is_reserved
-            && !staying
-                .iter()
-                .chain(&chosen)
-                .any(|other| task.clashes_with(other))
-        {
+                .any(|other| declared_files_overlap(&task.output_files, &other.output_files));
+        let yields_to_interrupted =
+            !task.has_turn() && interrupted.iter().any(|other| task.clashes_with(other));
+        let clashes = still_running
+            .iter()
+            .chain(&chosen)
+            .any(|other| task.clashes_with(other));
+        if !yields_to_earlier_work && !yields_to_interrupted && !clashes {
             chosen.push(task);
         }
     }
 
+    // 3. Remove the tasks that must wait for an imminent landing. Their jobs stay free for them.
     chosen.retain(|task| {
         task.waits_for.is_empty() && !landing_soon.iter().any(|other| task.clashes_with(other))
     });
+    // 4. Postpone one new task for each worktree that an imminent landing will release.
     let worktrees_soon = if reuses_worktrees {
         landing_soon.len()
     } else {
         0
     };
     for _ in 0..worktrees_soon {
-        let Some(last_fresh) = chosen
+        let Some(last_new) = chosen
             .iter()
             .rposition(|task| task.position == Position::Fresh)
         else {
             break;
         };
-        chosen.remove(last_fresh);
+        chosen.remove(last_new);
     }
     chosen
 }
 
-/// The task whose turn `task` must wait out, before it resolves or before it lands.
-pub fn turn_ahead<'a>(plan: &'a [Planned], task: &Planned) -> Option<&'a Planned> {
+/// Returns another task that has the turn on a file that `task` changed. While there is one, `task`
+/// may neither resolve a lost race nor land.
+// RENAME: task_with_turn
+pub fn turn_ahead<'a>(tasks: &'a [Planned], task: &Planned) -> Option<&'a Planned> {
     let is_ahead =
         |other: &&Planned| other.has_turn() && share_a_file(&task.touched, &other.touched);
-    plan.iter().find(is_ahead).filter(|_| !task.has_turn())
+    tasks.iter().find(is_ahead).filter(|_| !task.has_turn())
 }
 
-/// For each task, how many tasks the longest chain has that starts with it.
-fn chains(plan: &[Planned]) -> HashMap<&TaskId, usize> {
-    let by_id: HashMap<&TaskId, &Planned> = plan.iter().map(|task| (&task.id, task)).collect();
+/// Returns, for each task, the length of the longest chain of dependents that starts with it. A
+/// task without dependents has the length 1.
+fn chain_lengths(tasks: &[Planned]) -> HashMap<&TaskId, usize> {
+    let by_id: HashMap<&TaskId, &Planned> = tasks.iter().map(|task| (&task.id, task)).collect();
     let mut dependents_left: HashMap<&TaskId, usize> = HashMap::new();
-    for id in plan.iter().flat_map(|task| &task.waits_for) {
+    for id in tasks.iter().flat_map(|task| &task.waits_for) {
         *dependents_left.entry(id).or_default() += 1;
     }
-    let mut lengths: HashMap<&TaskId, usize> = plan.iter().map(|task| (&task.id, 1)).collect();
-    let mut measured: Vec<&Planned> = plan
+    let mut lengths: HashMap<&TaskId, usize> = tasks.iter().map(|task| (&task.id, 1)).collect();
+    // Start at the tasks without dependents. Visit every other task once all of its dependents have
+    // their final length.
+    let mut ready: Vec<&Planned> = tasks
         .iter()
         .filter(|task| !dependents_left.contains_key(&task.id))
         .collect();
-    while let Some(task) = measured.pop() {
-        let through_it = lengths[&task.id] + 1;
+    while let Some(task) = ready.pop() {
+        let length_via_task = lengths[&task.id] + 1;
         for earlier in task.waits_for.iter().filter_map(|id| by_id.get(id)) {
             lengths
                 .entry(&earlier.id)
-                .and_modify(|length| *length = through_it.max(*length));
+                .and_modify(|length| *length = length_via_task.max(*length));
             let left = dependents_left.entry(&earlier.id).or_default();
             *left -= 1;
             if *left == 0 {
-                measured.push(earlier);
+                ready.push(earlier);
             }
         }
     }
     lengths
+}
+
+/// Returns whether two lists of declared paths may refer to the same file. The paths can be
+/// directories or contain wildcards. An unclear case counts as an overlap.
+fn declared_files_overlap(ours: &[String], theirs: &[String]) -> bool {
+    ours.iter()
+        .any(|our| theirs.iter().any(|their| paths_overlap(our, their)))
+}
+
+/// Returns whether two lists of exact file paths, as git reports them, have a path in common.
+fn share_a_file(ours: &[String], theirs: &[String]) -> bool {
+    ours.iter().any(|file| theirs.contains(file))
+}
+
+/// Compares two paths component by component, until one of them ends or reaches a `**`.
+fn paths_overlap(ours: &str, theirs: &str) -> bool {
+    let is_blank = ours.trim().is_empty() || theirs.trim().is_empty();
+    let mut pairs = components(ours)
+        .zip(components(theirs))
+        .take_while(|(our, their)| *our != "**" && *their != "**");
+    !is_blank && pairs.all(|(our, their)| components_may_match(our, their))
+}
+
+/// Splits a path into its components, ignoring empty components and `.`.
+fn components(path: &str) -> impl Iterator<Item = &str> {
+    path.trim()
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "."))
+}
+
+/// Returns whether two path components, which may contain `*`, could match the same name.
+fn components_may_match(ours: &str, theirs: &str) -> bool {
+    let matches_pattern =
+        |pattern: &str, name: &str| match (pattern.split_once('*'), pattern.rsplit_once('*')) {
+            (Some((start, _)), Some((_, end))) => {
+                name.contains('*') || name.starts_with(start) && name.ends_with(end)
+            }
+            _ => pattern == name,
+        };
+    matches_pattern(ours, theirs) || matches_pattern(theirs, ours)
 }

@@ -1,3 +1,5 @@
+//! Tests for the scheduling rules, including a simulation of whole runs.
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -17,6 +19,7 @@ fn task(id: &str, position: Position, waits_for: &[&str], output_files: &[&str])
     }
 }
 
+/// Returns the ids of the tasks that would start now, separated by spaces.
 fn started(plan: &[Planned], jobs: usize, reuses_worktrees: bool) -> String {
     to_start(plan, jobs, reuses_worktrees)
         .iter()
@@ -50,7 +53,7 @@ fn folders_and_wildcards_overlap_with_what_they_cover() {
         ("", "a", false),
     ] {
         assert_eq!(
-            overlap(&[ours.into()], &[theirs.into()]),
+            declared_files_overlap(&[ours.into()], &[theirs.into()]),
             expected,
             "{ours} and {theirs}"
         );
@@ -58,7 +61,7 @@ fn folders_and_wildcards_overlap_with_what_they_cover() {
 }
 
 #[test]
-fn a_task_that_is_set_aside_frees_its_files_and_one_that_was_sent_back_keeps_them() {
+fn an_excluded_task_releases_its_files_but_a_task_that_was_sent_back_keeps_them() {
     let plan = |position| {
         [
             task("z", position, &[], &["f"]),
@@ -75,7 +78,7 @@ fn a_task_that_is_set_aside_frees_its_files_and_one_that_was_sent_back_keeps_the
 }
 
 #[test]
-fn a_free_job_waits_only_for_an_imminent_landing_that_frees_something_better() {
+fn a_free_job_waits_only_for_an_imminent_landing_that_unblocks_a_better_task() {
     let plan = |is_imminent, urgency| {
         let next = Planned {
             priority: urgency,
@@ -95,7 +98,7 @@ fn a_free_job_waits_only_for_an_imminent_landing_that_frees_something_better() {
 }
 
 #[test]
-fn a_resolution_that_was_cut_off_keeps_its_turn() {
+fn a_task_that_was_interrupted_while_resolving_a_race_keeps_its_turn() {
     let loser = |id, position| Planned {
         has_lost_race: true,
         touched: vec!["f".into()],
@@ -117,48 +120,67 @@ fn a_resolution_that_was_cut_off_keeps_its_turn() {
     );
 }
 
-/// A task's priority, a mask of the earlier tasks it depends on, and masks of the files it declares and touches.
-type Draft = (i64, u16, u8, u8);
+/// A generated task: its priority, and bit masks of its dependencies, its declared files and its
+/// changed files.
+type GeneratedTask = (i64, u16, u8, u8);
 
-fn plan_of(drafts: &[Draft]) -> Vec<Planned> {
+/// Converts generated tasks into a list of tasks named `t0`, `t1` and so on.
+fn plan_of(generated: &[GeneratedTask]) -> Vec<Planned> {
     let files = |mask: u8| {
         (0..4)
             .filter(|bit| mask & (1 << bit) != 0)
             .map(|bit| format!("f{bit}"))
             .collect()
     };
-    let planned = |(at, (priority, after, declared, touched)): (usize, &Draft)| Planned {
-        priority: *priority,
-        waits_for: (0..at)
-            .filter(|bit| after & (1 << bit) != 0)
-            .map(|bit| format!("t{bit}").into())
-            .collect(),
-        output_files: files(*declared),
-        touched: files(*touched),
-        ..task(&format!("t{at}"), Fresh, &[], &[])
-    };
-    drafts.iter().enumerate().map(planned).collect()
+    let planned =
+        |(index, (priority, after, declared, touched)): (usize, &GeneratedTask)| Planned {
+            priority: *priority,
+            waits_for: (0..index)
+                .filter(|bit| after & (1 << bit) != 0)
+                .map(|bit| format!("t{bit}").into())
+                .collect(),
+            output_files: files(*declared),
+            touched: files(*touched),
+            ..task(&format!("t{index}"), Fresh, &[], &[])
+        };
+    generated.iter().enumerate().map(planned).collect()
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(12),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
-    /// Plays a run in which a landing conflicts if a file it touched has changed since its worker started. A
-    /// worker that follows one that was cut off finds that one's merge, and gets no newer.
+    /// Simulates a run. A landing conflicts if one of the task's changed files has changed on the
+    /// branch since the task's worker started. A worker that replaces an interrupted worker
+    /// continues with that worker's merge, and does not get a newer one.
     #[test]
-    fn every_task_lands_in_order_apart_from_its_rivals_and_resolves_at_most_once(
-        drafts in vec((0..3i64, (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b), 0..16u8, 0..16u8), 1..14),
+    fn every_task_lands_in_order_without_overlap_and_loses_at_most_one_race(
+        generated in vec(
+            (0..3i64, (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b), 0..16u8, 0..16u8),
+            1..14,
+        ),
         jobs in 1..6usize,
         reuses_worktrees: bool,
-        luck in vec(any::<usize>(), 50),
+        choices in vec(any::<usize>(), 50),
     ) {
-        let mut plan = plan_of(&drafts);
+        let mut plan = plan_of(&generated);
         let mut outdated: Vec<TaskId> = Vec::new();
         for step in 0.. {
-            prop_assert!(step < 20 * drafts.len() + luck.len(), "it never ends: {plan:?}");
-            let busy = plan.iter().filter(|task| task.position == UnderWay && turn_ahead(&plan, task).is_none());
+            prop_assert!(
+                step < 20 * generated.len() + choices.len(),
+                "it never ends: {plan:?}"
+            );
+            let busy = plan
+                .iter()
+                .filter(|task| task.position == UnderWay && turn_ahead(&plan, task).is_none());
             let free_jobs = jobs.saturating_sub(busy.count());
-            let starting: Vec<TaskId> = to_start(&plan, free_jobs, reuses_worktrees).iter().map(|it| it.id.clone()).collect();
+            let starting: Vec<TaskId> = to_start(&plan, free_jobs, reuses_worktrees)
+                .iter()
+                .map(|task| task.id.clone())
+                .collect();
             prop_assert!(starting.len() <= free_jobs);
             for task in plan.iter_mut().filter(|task| starting.contains(&task.id)) {
                 prop_assert!(task.waits_for.is_empty(), "{} started early", task.id);
@@ -166,33 +188,54 @@ proptest! {
                 task.position = UnderWay;
             }
             let in_flight: Vec<&Planned> = plan.iter().filter(|task| task.is_in_flight()).collect();
-            for (at, task) in in_flight.iter().enumerate() {
-                prop_assert!(!in_flight[..at].iter().any(|other| share_a_file(&task.output_files, &other.output_files)));
+            for (index, task) in in_flight.iter().enumerate() {
+                prop_assert!(
+                    !in_flight[..index]
+                        .iter()
+                        .any(|other| share_a_file(&task.output_files, &other.output_files))
+                );
             }
 
-            let can_move = |task: &&Planned| task.position != UnderWay || turn_ahead(&plan, task).is_none();
+            let can_move =
+                |task: &&Planned| task.position != UnderWay || turn_ahead(&plan, task).is_none();
             let movable: Vec<&Planned> = in_flight.into_iter().filter(can_move).collect();
             prop_assert!(!movable.is_empty(), "tasks starve: {plan:?}");
-            let moved = movable[luck[step % luck.len()] % movable.len()].clone();
-            let at = plan.iter().position(|task| task.id == moved.id).unwrap();
-            if moved.position == UnderWay && moved.has_lost_race && luck.get(step).is_some_and(|luck| luck / 16 % 2 == 0) {
-                plan[at].position = CutOff;
-                // The others move on before it is started again.
-                let is_free = |task: &Planned| task.position == UnderWay && turn_ahead(&plan, task).is_none();
-                let landing: Vec<TaskId> = plan.iter().filter(|task| is_free(task)).map(|task| task.id.clone()).collect();
+            let moved = movable[choices[step % choices.len()] % movable.len()].clone();
+            let index = plan.iter().position(|task| task.id == moved.id).unwrap();
+            if moved.position == UnderWay
+                && moved.has_lost_race
+                && choices
+                    .get(step)
+                    .is_some_and(|choice| choice / 16 % 2 == 0)
+            {
+                plan[index].position = CutOff;
+                // The other tasks make progress before the interrupted task restarts.
+                let is_free =
+                    |task: &Planned| task.position == UnderWay && turn_ahead(&plan, task).is_none();
+                let landing: Vec<TaskId> = plan
+                    .iter()
+                    .filter(|task| is_free(task))
+                    .map(|task| task.id.clone())
+                    .collect();
                 for task in plan.iter_mut().filter(|task| landing.contains(&task.id)) {
                     task.position = Landing { is_imminent: false };
                 }
             } else if moved.position == UnderWay {
-                plan[at].position = Landing { is_imminent: step % 2 == 0 };
+                plan[index].position = Landing {
+                    is_imminent: step % 2 == 0,
+                };
             } else if outdated.contains(&moved.id) {
                 prop_assert!(!moved.has_lost_race, "{} lost twice", moved.id);
-                (plan[at].position, plan[at].has_lost_race) = (Begun, true);
+                plan[index].position = Begun;
+                plan[index].has_lost_race = true;
             } else {
-                plan.remove(at);
-                plan.iter_mut().for_each(|task| task.waits_for.retain(|id| *id != moved.id));
-                let rivals = plan.iter().filter(|task| share_a_file(&task.touched, &moved.touched));
-                outdated.extend(rivals.map(|task| task.id.clone()));
+                plan.remove(index);
+                plan.iter_mut()
+                    .for_each(|task| task.waits_for.retain(|id| *id != moved.id));
+                let overlapping = plan
+                    .iter()
+                    .filter(|task| share_a_file(&task.touched, &moved.touched));
+                outdated.extend(overlapping.map(|task| task.id.clone()));
             }
             if plan.is_empty() {
                 break;

@@ -1,4 +1,5 @@
-//! What can keep a task from moving, and for each cause the words: why, what an agent calls, and what a person runs.
+//! Blockers: the reasons why a task cannot make progress. For each blocker, this module provides
+//! the explanation, the hint for an agent, and the shell command for a person.
 
 use std::time::Duration;
 
@@ -8,101 +9,141 @@ use crate::error::{Code, Error};
 use crate::model::text::{command_on, shell_word, some_of};
 use crate::model::{TaskId, Timestamp, WorkerId};
 
+/// A reason why a task cannot make progress.
 #[derive(Clone, Debug)]
 pub enum Blocker {
-    /// They can still be done.
+    /// These dependencies are not done yet.
     Dependencies(Vec<TaskId>),
-    /// They are cancelled or do not exist.
+    /// These dependencies can never be done, because they are cancelled or do not exist.
     DeadDependencies(Vec<TaskId>),
+    /// The task does not belong to a DAG.
     NoDag,
+    /// The task is not assigned to a worker.
     NoWorker,
+    /// The task is assigned to a worker that is not registered.
     UnknownWorker(WorkerId),
+    /// The task is parked for this reason: it is set aside, and claims skip it until someone
+    /// retries it. That happens when its setup fails or it reaches the attempt limit.
     Parked(String),
+    /// The task's worker asked this question, and nobody has answered it yet.
     Question(String),
-    /// `since` is its holder's last sign of life.
-    Stale {
-        since: Timestamp,
-        silence: Silence,
-    },
+    /// The task is executing, but its owner seems to be gone. `since` is the owner's last activity.
+    Stale { since: Timestamp, cause: StaleCause },
+    /// A workflow run controls the task's next step.
     Held(Box<Hold>),
+    /// The DAG's branch is red: it fails the checks even without this task's changes.
     Red,
 }
 
+/// Why an executing task is considered stale.
 #[derive(Clone, Debug)]
-pub enum Silence {
-    /// With this status.
+pub enum StaleCause {
+    /// The agent was reported with this status, which is `lost` or `failed`.
     Reported(String),
-    Abandoned,
-    Lasting(Duration),
+    /// The runner that spawned the agent has died.
+    RunnerDied,
+    /// The agent has made no tool call and no commit for this long.
+    Inactive(Duration),
 }
 
-/// A task or DAG that can land only through a workflow.
+/// A workflow's gate on a task or a DAG. Work that is held can land only through a workflow run.
 #[derive(Clone, Debug)]
 pub struct Hold {
     pub workflow_id: String,
-    /// `None` if agentflow.toml asks for a run that has not been started.
+    /// The workflow run, or `None` if `agentflow.toml` requires one and it has not been started.
     pub run: Option<HoldingRun>,
     pub state: HoldState,
-    /// Whether the run has yet to spawn the task's worker itself.
+    /// Whether the workflow run is still going to spawn the task's worker itself. If so, no other
+    /// agent may start the task.
     pub spawns_agent: bool,
-    /// What a caller outside the run is told.
+    /// The error for a caller that tries to bypass the workflow run.
     pub refusal: Error,
 }
 
+/// The workflow run that holds a task or a DAG.
 #[derive(Clone, Debug)]
 pub struct HoldingRun {
     pub id: String,
     pub updated_at: Timestamp,
-    /// The start of why its step failed, or was denied.
+    /// The first part of the reason why one of its steps failed or was denied.
     pub failure: Option<String>,
 }
 
+/// Whether the workflow run behind a hold is making progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HoldState {
+    /// The workflow run can continue without a person.
+    // RENAME: Active
     Moving,
-    /// A step waits for a person's decision.
+    /// A step is waiting for a person's decision.
+    // RENAME: AwaitingDecision
     Deciding,
+    /// The workflow run cannot continue, for this reason.
     Halted(Halt),
 }
 
-/// Each completes "a run that …".
+/// Why a workflow run cannot continue. The `Display` text completes the sentence "The workflow run
+/// …".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+// RENAME: HaltReason
 pub enum Halt {
     #[strum(to_string = "has not been started")]
     NotStarted,
-    #[strum(to_string = "has ended without landing it")]
+    /// The workflow run has ended, but the work has not landed and is still held.
+    #[strum(to_string = "has ended without landing the work")]
     Ended,
     #[strum(to_string = "is paused")]
     Paused,
+    /// The stored records of the workflow run fail verification, or cannot be read.
     #[strum(to_string = "is damaged")]
     Damaged,
-    #[strum(to_string = "waits to be woken")]
+    /// A `wait` step is waiting for the `wake` action.
+    #[strum(to_string = "is waiting for the `wake` action")]
+    #[serde(rename = "asleep")]
+    // RENAME: WaitingForWake
     Asleep,
-    #[strum(to_string = "lacks a runtime or a worker for its agent")]
+    /// An agent step has no runtime or no worker.
+    #[strum(to_string = "has no runtime or no worker for its agent step")]
     NoRuntime,
-    #[strum(to_string = "cannot go on while workflows are stopped or switched off")]
+    /// Workflows are disabled in the configuration, or the user has stopped them all.
+    #[strum(to_string = "cannot continue while workflows are stopped or disabled")]
+    #[serde(rename = "switched_off")]
+    // RENAME: Disabled
     SwitchedOff,
 }
 
-/// What a person is needed for, in the order of the inbox.
+/// The kind of an inbox item: something that is waiting for a person. The inbox lists items in the
+/// order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+// RENAME: InboxKind
 pub enum NeedKind {
+    /// A worker has asked a question.
     Question,
+    /// A workflow step is waiting for a decision.
     Approval,
+    /// No reviewer has claimed a submission.
     Review,
+    /// A DAG's branch fails the checks.
     Red,
+    /// The last `agentflow run` stopped early.
     Halted,
+    /// The owner of an executing task seems to be gone.
     Stale,
+    /// A task has been set aside until someone retries it.
     Parked,
+    /// A task lacks a DAG or a worker or has a dependency that can never be done, or a workflow run
+    /// that holds some work cannot continue.
     Stuck,
+    /// A finished DAG is waiting to be merged.
     Merge,
 }
 
 impl Blocker {
-    /// `None` if it passes with no person's help.
+    /// Returns the kind of inbox item for this blocker, or `None` if it clears without a person.
+    // RENAME: inbox_kind
     pub fn need(&self) -> Option<NeedKind> {
         match self {
             Self::Dependencies(_) => None,
@@ -121,65 +162,94 @@ impl Blocker {
         }
     }
 
+    /// Explains the blocker to a person or an agent.
+    // RENAME: explanation
     pub fn why(&self) -> String {
         match self {
-            Self::Dependencies(ids) => format!("It waits for: {}.", some_of(ids)),
+            Self::Dependencies(ids) => format!(
+                "The task is waiting for these dependencies: {}.",
+                some_of(ids)
+            ),
             Self::DeadDependencies(ids) => {
                 format!(
-                    "It depends on {}, which was cancelled or does not exist.",
+                    "The task depends on {}, which was cancelled or does not exist.",
                     some_of(ids.iter().map(quoted))
                 )
             }
-            Self::NoDag => "It is in no DAG, so it has no branch to work on.".into(),
-            Self::NoWorker => "It has no worker (assigned_worker).".into(),
-            Self::UnknownWorker(worker) => format!("Its worker {:?} is not registered.", &**worker),
-            Self::Parked(words) | Self::Question(words) => words.clone(),
+            Self::NoDag => {
+                "The task does not belong to a DAG, so it has no branch to work on.".into()
+            }
+            Self::NoWorker => "No worker is assigned (assigned_worker is empty).".into(),
+            Self::UnknownWorker(worker) => {
+                format!("The assigned worker {:?} is not registered.", &**worker)
+            }
+            Self::Parked(text) | Self::Question(text) => text.clone(),
             Self::Stale {
-                silence: Silence::Reported(status),
+                cause: StaleCause::Reported(status),
                 ..
-            } => format!("Its agent was reported {status}."),
+            } => format!("The task's agent was reported as {status}."),
             Self::Stale {
-                silence: Silence::Abandoned,
+                cause: StaleCause::RunnerDied,
                 ..
-            } => "The runner that spawned its agent has died; `agentflow run` goes on from there."
+            } => "The runner that spawned the task's agent has died. Start `agentflow run` again \
+                 to continue."
                 .into(),
             Self::Stale {
-                silence: Silence::Lasting(silence),
+                cause: StaleCause::Inactive(idle),
                 ..
             } => {
-                format!("No call and no commit for {} s.", silence.as_secs())
+                format!(
+                    "The task's agent has made no tool call and no commit for {} s.",
+                    idle.as_secs()
+                )
             }
             Self::Held(hold) => hold.why(),
-            Self::Red => "Its DAG's branch fails the checks by itself.".into(),
+            Self::Red => {
+                "The DAG's branch fails the checks even without this task's changes.".into()
+            }
         }
     }
 
-    /// What an agent does about it.
+    /// Tells an agent how to unblock the task.
     pub fn hint(&self) -> String {
         match self {
             Self::Dependencies(_) => {
-                "Finish those first. task_claim without task_id takes a task that is ready."
+                "Finish the dependencies first. To get a task that is ready, call task_claim \
+                 without task_id."
             }
             Self::DeadDependencies(_) => {
-                "That will never be done: take it out with task_update {depends_on}."
+                "That dependency will never be done. Remove it with task_update {depends_on}."
             }
-            Self::NoDag => "Cancel it with task_transition, and create a task with a dag_id.",
-            Self::NoWorker => "Give it a registered one with task_update {assigned_worker}.",
+            Self::NoDag => {
+                "Cancel the task with task_transition, and create a new task with a dag_id."
+            }
+            Self::NoWorker => "Assign a registered worker with task_update {assigned_worker}.",
             Self::UnknownWorker(_) => {
-                "Add it with worker_register, or give task_update another assigned_worker."
+                "Register the worker with worker_register, or call task_update with another \
+                 assigned_worker."
             }
-            Self::Parked(_) => "Mend the cause; then task_transition reassign frees it.",
+            Self::Parked(_) => {
+                "Fix the cause, then call task_transition with reassign to make the task \
+                 available again."
+            }
             Self::Question(_) => {
-                "Put the question to the user, and give the reply to task_answer {task_id, answer}."
+                "Ask the user to answer the question, then pass the answer to task_answer \
+                 {task_id, answer}."
             }
-            Self::Stale { .. } => "task_transition reassign frees it, with its work intact.",
+            Self::Stale { .. } => {
+                "Call task_transition with reassign to release the task. Its work is kept."
+            }
             Self::Held(hold) => &hold.refusal.hint,
-            Self::Red => "Add a task that mends the branch, with task_create; that one may start.",
+            Self::Red => {
+                "Call task_create to add a task that fixes the branch. A new task may start even \
+                 though the branch fails."
+            }
         }
         .to_owned()
     }
 
-    /// What a person runs. A word in capitals is theirs to fill in.
+    /// Returns the shell command with which a person can unblock or inspect the task. A word in
+    /// capitals is a placeholder for the person to replace.
     pub fn command(&self, task: &TaskId) -> String {
         match self {
             Self::Dependencies(_) => command_on("show", task, ""),
@@ -195,7 +265,7 @@ impl Blocker {
         }
     }
 
-    /// The answer to a call that would start or review the task.
+    /// Returns the error for a call that tries to start or review the blocked task.
     pub fn refusal(&self, task: &TaskId) -> Error {
         let (code, state) = match self {
             Self::Dependencies(_) | Self::DeadDependencies(_) => {
@@ -207,10 +277,10 @@ impl Blocker {
             Self::Parked(_) => (Code::InvalidTransition, "is parked"),
             Self::Question(_) => (
                 Code::InvalidTransition,
-                "waits for the answer to a question",
+                "is waiting for the answer to a question",
             ),
-            Self::Stale { .. } => (Code::Superseded, "is another agent's"),
-            Self::Held(_) => (Code::HeldByWorkflow, "is left to a workflow"),
+            Self::Stale { .. } => (Code::Superseded, "is owned by another agent"),
+            Self::Held(_) => (Code::HeldByWorkflow, "is controlled by a workflow"),
         };
         Error::new(
             code,
@@ -222,25 +292,29 @@ impl Blocker {
 }
 
 impl Hold {
+    /// Explains which workflow holds the work, and what its workflow run is doing.
+    // RENAME: explanation
     pub fn why(&self) -> String {
         let state = match self.state {
-            HoldState::Moving => "is under way".to_owned(),
-            HoldState::Deciding => "waits for a person's decision".to_owned(),
+            HoldState::Moving => "is in progress".to_owned(),
+            HoldState::Deciding => "is waiting for a person's decision".to_owned(),
             HoldState::Halted(halt) => halt.to_string(),
         };
         let failure = self
             .run
             .as_ref()
             .and_then(|run| run.failure.as_ref())
-            .map(|why| format!(" {why}"));
+            .map(|reason| format!(" {reason}"));
         format!(
-            "It is held by a run of the workflow {:?} that {state}.{}",
+            "This work is held by the workflow {:?}, and can land only through it. The workflow \
+             run {state}.{}",
             self.workflow_id,
             failure.unwrap_or_default()
         )
     }
 
-    /// What a person runs. `target` is the flag that names what is held.
+    /// Returns the shell command with which a person can start, continue or inspect the workflow
+    /// run. `target` is the flag that identifies the held work, such as `--task=ID`.
     pub fn command(&self, target: &str) -> String {
         match (&self.run, self.state) {
             (None, _) => command_on("workflow start", &self.workflow_id, target),

@@ -1,72 +1,93 @@
-//! Every way in which a task can change, and what each leaves in the journal. Whether it may is asked before.
+//! Every way in which a task can change, and the journal entries that each change produces.
+//!
+//! Nothing here checks whether a change is allowed; the caller must do that first.
+//! `ops::base::change` calls `Task::apply` and stores the result.
 
 use super::go_keys;
-use super::holder::{Holder, HolderReport, ReviewClaim};
-use super::record::Task;
-use super::work::{Checkout, Exchange, FailedLanding, Review, Ticket, TicketState};
+use super::owner::{Holder, HolderReport, ReviewClaim};
+use super::record::{Checkout, Exchange, FailedLanding, Review, Task, Ticket, TicketState};
 use crate::model::journal::{Action, Author, Entry, StateChange, Subject};
 use crate::model::{AgentId, CommitId, Metadata, State, TaskId, Timestamp, Transition, WorkerId};
 
+/// A change to a task. Some changes are transitions of the state machine, and the others only
+/// update the record.
 #[derive(Clone, Debug)]
 pub enum Change {
+    /// Starts or resumes the task.
     Start(Box<Opening>),
+    /// Submits the work for review.
     Submit(Review),
-    /// Its work is on the DAG's branch, from this commit on.
+    /// Marks the task as done. The DAG's branch contains the work as of this commit.
     Land(CommitId),
-    /// A verdict of rework.
+    /// Sends the task back because a reviewer asked for rework.
     SendBack {
         reviewer: Option<AgentId>,
     },
+    /// Sends the task back because it passed its review but could not land.
     FailLanding {
         failure: FailedLanding,
         reviewer: Option<AgentId>,
     },
+    /// Releases the task from its owner, and optionally assigns it to another worker.
     Reassign {
         worker: Option<WorkerId>,
     },
-    /// Its agent has ended without a submit.
+    /// Releases the task because its agent ended without submitting.
     Release,
     Cancel,
-    /// For the author's reason.
+    /// Sets the task aside, so that claims skip it. The author's `reason` says why.
     Park,
-    /// Lets claims take a parked task again, in the state it has.
+    /// Makes a parked task available to claims again, without changing its state.
+    // RENAME: Unpark
     Free,
-    /// The author's reason is the question, and below the answer.
+    /// Records a question for a person, and releases the task. The author's `reason` is the
+    /// question.
     Ask,
+    /// Answers the open question. The author's `reason` is the answer.
     Answer,
+    /// Changes the planning fields, such as the title and the dependencies.
     Edit(Box<Edit>),
-    /// It has a worktree, and perhaps a ticket with which to start there.
+    /// Records the worktree that was prepared for the task, and optionally a new launch ticket.
     Prepare {
         checkout: Checkout,
         ticket: Option<Ticket>,
     },
-    /// Its worktree is not where or as it was.
+    /// Updates the record of the task's worktree, for example after the worktree was moved.
+    // RENAME: UpdateCheckout
     Place(Checkout),
-    /// Its worker, or in review its reviewer, has called.
+    /// Records activity by the reviewer that has claimed the task or, if there is none, by the
+    /// owner.
+    // RENAME: Heartbeat
     SignOfLife,
-    /// Its worker has claimed it again, and so is neither lost nor blocked.
+    /// Records that the owner claimed the task again. This clears a `lost`, `failed` or `blocked`
+    /// status.
     Reclaim(Checkout),
-    /// News of its holder.
+    /// Records a status report about the owner.
     Report(HolderReport),
-    /// Replaces the record of the submission, and moves no state.
+    /// Replaces the record of the submission, without changing the task's state.
+    // RENAME: UpdateReview
     NoteReview(Review),
+    /// Reserves the submission for this reviewer.
     ClaimReview(AgentId),
+    /// Removes the reviewer's reservation.
     DropReviewClaim,
 }
 
+/// The details of a `Change::Start`.
 #[derive(Clone, Debug)]
+// RENAME: StartDetails
 pub struct Opening {
-    /// `start` or `resume`.
+    /// Either `start` or `resume`.
     pub transition: Transition,
-    /// With `None`, whoever had the task goes on.
+    /// The new owner. If this is `None`, the task keeps its previous agent.
     pub agent: Option<AgentId>,
     pub report: HolderReport,
     pub checkout: Checkout,
-    /// Otherwise a ticket that is out becomes void.
+    /// Whether the start consumes the task's launch ticket. If not, an unused ticket is voided.
     pub uses_ticket: bool,
 }
 
-/// A field that is `None` keeps its value.
+/// New values for a task's planning fields. A field that is `None` is left unchanged.
 #[derive(Clone, Debug, Default)]
 pub struct Edit {
     pub title: Option<String>,
@@ -80,90 +101,97 @@ pub struct Edit {
 }
 
 impl Task {
-    /// Makes the change, and gives the journal's entries for it.
-    pub fn apply(&mut self, change: Change, by: &Author, now: Timestamp) -> Vec<Entry> {
+    /// Applies the change to the task, and returns the journal entries that record it.
+    pub fn apply(&mut self, change: Change, author: &Author, now: Timestamp) -> Vec<Entry> {
         let mut entries = Vec::new();
         match change {
-            Change::Start(opening) => entries.push(self.open(*opening, by, now)),
+            Change::Start(details) => entries.push(self.start(*details, author, now)),
             Change::Submit(review) => {
-                let captured = go_keys::of_review(&review);
-                (self.work.review, self.work.failed_landing) = (Some(review), None);
-                entries.push(self.enter(Transition::Submit, captured, by, now));
+                let server_keys = go_keys::of_review(&review);
+                self.work.review = Some(review);
+                self.work.failed_landing = None;
+                entries.push(self.make_transition(Transition::Submit, server_keys, author, now));
             }
             Change::Land(commit) => {
-                let captured = self
+                let server_keys = self
                     .work
                     .review
                     .iter()
                     .flat_map(go_keys::of_review)
                     .collect();
-                entries.push(self.enter(Transition::Pass, captured, by, now));
+                entries.push(self.make_transition(Transition::Pass, server_keys, author, now));
                 self.work.landed_commit = Some(commit);
             }
             Change::SendBack { reviewer } => {
-                entries.push(self.send_back(reviewer, Metadata::new(), by, now))
+                entries.push(self.send_back(reviewer, Metadata::new(), author, now))
             }
             Change::FailLanding { failure, reviewer } => {
                 entries.push(self.send_back(
                     reviewer,
                     go_keys::of_failed_landing(&failure.cause),
-                    by,
+                    author,
                     now,
                 ));
                 self.work.failed_landing = Some(failure);
             }
             Change::Reassign { worker } => {
-                entries.push(self.release(by, now));
+                entries.push(self.release(author, now));
                 go_keys::take_agent(&mut self.metadata);
-                replace(&mut self.assigned_worker, worker);
+                set_if_given(&mut self.assigned_worker, worker);
             }
-            Change::Release => entries.push(self.release(by, now)),
+            Change::Release => entries.push(self.release(author, now)),
             Change::Cancel => {
-                entries.push(self.enter(Transition::Cancel, Metadata::new(), by, now))
+                entries.push(self.make_transition(Transition::Cancel, Metadata::new(), author, now))
             }
             Change::Park => {
-                entries.extend(self.set_down("It was parked.", by, now));
-                entries.push(self.note(Action::Parked, by, now));
-                (self.parked, self.work.review_claim) = (Some(by.reason.clone()), None);
+                entries.extend(self.release_if_executing("The task was parked.", author, now));
+                entries.push(self.record_action(Action::Parked, author, now));
+                self.parked = Some(author.reason.clone());
+                self.work.review_claim = None;
             }
             Change::Free => {
-                entries.push(self.note(Action::Freed, by, now));
+                entries.push(self.record_action(Action::Freed, author, now));
                 self.parked = None;
             }
             Change::Ask => {
-                entries.extend(self.set_down("Its worker asked a question.", by, now));
-                entries.push(self.note(Action::Asked, by, now));
-                self.question = Some(by.reason.clone());
+                entries.extend(self.release_if_executing(
+                    "The task's worker asked a question.",
+                    author,
+                    now,
+                ));
+                entries.push(self.record_action(Action::Asked, author, now));
+                self.question = Some(author.reason.clone());
             }
             Change::Answer => {
                 let question = self.open_question().unwrap_or_default().to_owned();
                 self.work.answers.push(Exchange {
                     question,
-                    answer: by.reason.clone(),
+                    answer: author.reason.clone(),
                 });
                 self.question = None;
-                self.revive_holder(now);
-                entries.push(self.note(Action::Answered, by, now));
+                self.mark_owner_active(now);
+                entries.push(self.record_action(Action::Answered, author, now));
             }
             Change::Edit(edit) => self.edit(*edit, now),
             Change::Prepare { checkout, ticket } => {
                 if self.state.is_waiting() {
-                    self.hand_to(None);
+                    self.replace_owner(None);
                 }
                 self.work.ticket = ticket.or(self.work.ticket.take());
-                (self.work.checkout, self.updated_at) = (Some(checkout), now);
+                self.work.checkout = Some(checkout);
+                self.updated_at = now;
             }
             Change::Place(checkout) => self.work.checkout = Some(checkout),
             Change::SignOfLife => match (&mut self.work.review_claim, &mut self.work.holder) {
                 (Some(claim), _) => claim.seen_at = now,
-                (None, Some(holder)) => holder.seen_at = now,
+                (None, Some(owner)) => owner.seen_at = now,
                 (None, None) => {}
             },
             Change::Reclaim(checkout) => {
                 self.work.checkout = Some(checkout);
-                self.revive_holder(now);
+                self.mark_owner_active(now);
             }
-            Change::Report(report) => self.hear(None, report, now),
+            Change::Report(report) => self.record_report(None, report, now),
             Change::NoteReview(review) => self.work.review = Some(review),
             Change::ClaimReview(agent_id) => {
                 let commit = self
@@ -182,19 +210,21 @@ impl Task {
         entries
     }
 
-    /// What it asked, or what its agent was reported to be blocked on.
+    /// Returns the question that is waiting for an answer. If the executing agent was reported as
+    /// `blocked`, the reported reason counts as a question too.
     pub fn open_question(&self) -> Option<&str> {
-        let at_work = self
+        let executing_owner = self
             .work
             .holder
             .as_ref()
             .filter(|_| self.state == State::Executing);
         self.question
             .as_deref()
-            .or_else(|| at_work?.report.obstacle())
+            .or_else(|| executing_owner?.report.obstacle())
     }
 
-    /// The transition that starts a task in this state.
+    /// Returns the transition that starts this task: `resume` after rework, and otherwise `start`.
+    // RENAME: start_transition
     pub fn opening_transition(&self) -> Transition {
         if self.state == State::ReworkNeeded {
             Transition::Resume
@@ -203,15 +233,16 @@ impl Task {
         }
     }
 
-    fn open(&mut self, opening: Opening, by: &Author, now: Timestamp) -> Entry {
+    /// Starts the task: consumes or voids its ticket, changes its state, and replaces its owner.
+    fn start(&mut self, details: Opening, author: &Author, now: Timestamp) -> Entry {
         let Opening {
             transition,
             agent,
             report,
             checkout,
             uses_ticket,
-        } = opening;
-        let mut captured = go_keys::of_checkout(&checkout);
+        } = details;
+        let mut server_keys = go_keys::of_checkout(&checkout);
         if let Some(ticket) = self
             .work
             .ticket
@@ -223,57 +254,67 @@ impl Task {
             } else {
                 TicketState::Voided
             };
-            captured
-                .extend(uses_ticket.then(|| (go_keys::TICKET.to_owned(), ticket.value.clone())));
+            if uses_ticket {
+                server_keys.insert(go_keys::TICKET.to_owned(), ticket.value.clone());
+            }
         }
-        captured.extend(
-            agent
-                .as_ref()
-                .map(|agent| (go_keys::AGENT.to_owned(), agent.to_string())),
-        );
-        let entry = self.enter(transition, captured, by, now);
+        if let Some(agent) = &agent {
+            server_keys.insert(go_keys::AGENT.to_owned(), agent.to_string());
+        }
+        let entry = self.make_transition(transition, server_keys, author, now);
         if report.get(HolderReport::STATUS).is_some() {
-            // As in the Go release, what ran replaces a route that was declared with the same keys.
+            // As in the Go release, the agent's report replaces a route that an old client declared
+            // with the same `runtime.*` keys.
             go_keys::take_agent(&mut self.metadata);
         }
         let agent = agent.or_else(|| self.agent().cloned());
-        self.hand_to(Some(Holder::new(agent, report, now)));
+        self.replace_owner(Some(Holder::new(agent, report, now)));
         self.work.checkout = Some(checkout);
         entry
     }
 
+    /// Moves the task to `rework_needed`, and forgets the commit that this reviewer had claimed.
     fn send_back(
         &mut self,
         reviewer: Option<AgentId>,
-        captured: Metadata,
-        by: &Author,
+        server_keys: Metadata,
+        author: &Author,
         now: Timestamp,
     ) -> Entry {
         self.review_cycle += 1;
         self.work
             .claimed_commits
             .retain(|agent, _| Some(agent) != reviewer.as_ref());
-        self.enter(Transition::Rework, captured, by, now)
+        self.make_transition(Transition::Rework, server_keys, author, now)
     }
 
-    fn release(&mut self, by: &Author, now: Timestamp) -> Entry {
-        self.hand_to(None);
+    /// Removes the owner and the ticket, and moves the task to `assigned`.
+    fn release(&mut self, author: &Author, now: Timestamp) -> Entry {
+        self.replace_owner(None);
         self.work.ticket = None;
-        self.enter(Transition::Reassign, Metadata::new(), by, now)
+        self.make_transition(Transition::Reassign, Metadata::new(), author, now)
     }
 
-    /// Takes the task from its worker, if it has one.
-    fn set_down(&mut self, why: &str, by: &Author, now: Timestamp) -> Option<Entry> {
+    /// Releases the task if it is executing. `reason` is recorded in the journal entry.
+    fn release_if_executing(
+        &mut self,
+        reason: &str,
+        author: &Author,
+        now: Timestamp,
+    ) -> Option<Entry> {
         (self.state == State::Executing)
-            .then(|| self.release(&Author::new(by.actor.clone(), why), now))
+            .then(|| self.release(&Author::new(author.actor.clone(), reason), now))
     }
 
-    /// Moves the state. `captured` is what the server adds to the entry's metadata.
-    fn enter(
+    /// Makes a transition, and returns its journal entry. Every transition also unparks the task,
+    /// and clears its question and its review claim.
+    ///
+    /// `server_keys` are added to the entry's metadata, but not to the task's metadata.
+    fn make_transition(
         &mut self,
         transition: Transition,
-        captured: Metadata,
-        by: &Author,
+        server_keys: Metadata,
+        author: &Author,
         now: Timestamp,
     ) -> Entry {
         let change = StateChange {
@@ -281,27 +322,34 @@ impl Task {
             from_state: self.state,
             to_state: transition.rule().to_state,
         };
-        (self.state, self.updated_at) = (change.to_state, now);
-        (self.parked, self.question, self.work.review_claim) = (None, None, None);
-        if let Some(holder) = self
+        self.state = change.to_state;
+        self.updated_at = now;
+        self.parked = None;
+        self.question = None;
+        self.work.review_claim = None;
+        if let Some(owner) = self
             .work
             .holder
             .as_mut()
             .filter(|_| change.to_state.is_final())
         {
-            holder.leased = false;
+            owner.leased = false;
         }
-        let mut author = by.clone();
-        author.metadata.extend(
-            (!by.reason.trim().is_empty()).then(|| (go_keys::REASON.into(), by.reason.clone())),
-        );
-        let mut own_keys = author.metadata.clone();
-        let (agent, report) = go_keys::take_agent(&mut own_keys);
+        let mut entry_author = author.clone();
+        if !author.reason.trim().is_empty() {
+            entry_author
+                .metadata
+                .insert(go_keys::REASON.into(), author.reason.clone());
+        }
+        // Keys that describe the agent update the owner. The caller's other keys are kept on the
+        // task.
+        let mut caller_keys = entry_author.metadata.clone();
+        let (agent, report) = go_keys::take_agent(&mut caller_keys);
         if agent.is_some() || report != HolderReport::default() {
-            self.hear(agent, report, now);
+            self.record_report(agent, report, now);
         }
-        self.metadata.extend(own_keys);
-        author.metadata.extend(captured);
+        self.metadata.extend(caller_keys);
+        entry_author.metadata.extend(server_keys);
         let is_about_commit = matches!(
             transition,
             Transition::Submit | Transition::Pass | Transition::Rework
@@ -314,22 +362,24 @@ impl Task {
             .map(|review| review.commit.clone());
         Entry {
             commit,
-            ..Entry::of_change(&self.id, change, now, author)
+            ..Entry::of_change(&self.id, change, now, entry_author)
         }
     }
 
-    fn note(&mut self, action: Action, by: &Author, now: Timestamp) -> Entry {
+    /// Returns the journal entry for an action that is not a transition.
+    fn record_action(&mut self, action: Action, author: &Author, now: Timestamp) -> Entry {
         self.updated_at = now;
         Entry {
             at: now,
-            ..Entry::now(Subject::Task(self.id.clone()), action, by.clone())
+            ..Entry::now(Subject::Task(self.id.clone()), action, author.clone())
         }
     }
 
-    /// Fences off whoever had the task before.
-    fn hand_to(&mut self, holder: Option<Holder>) {
+    /// Replaces the owner. The previous agent is added to `former_agents`, so that its later calls
+    /// are refused.
+    fn replace_owner(&mut self, owner: Option<Holder>) {
         let former =
-            std::mem::replace(&mut self.work.holder, holder).and_then(|former| former.agent);
+            std::mem::replace(&mut self.work.holder, owner).and_then(|former| former.agent);
         let current = self.agent().cloned();
         let agents = &mut self.work.former_agents;
         if let Some(former) = former.filter(|former| !agents.contains(former)) {
@@ -338,38 +388,42 @@ impl Task {
         agents.retain(|agent| Some(agent) != current.as_ref());
     }
 
-    fn revive_holder(&mut self, now: Timestamp) {
-        if let Some(holder) = &mut self.work.holder {
-            holder.seen_at = now;
-            holder.report.forget_trouble();
+    /// Marks the owner as active now, and clears a status that says it cannot continue.
+    fn mark_owner_active(&mut self, now: Timestamp) {
+        if let Some(owner) = &mut self.work.holder {
+            owner.seen_at = now;
+            owner.report.clear_problem_status();
         }
     }
 
-    /// `agent` names a holder that had no name.
-    fn hear(&mut self, agent: Option<AgentId>, report: HolderReport, now: Timestamp) {
-        let Some(holder) = &mut self.work.holder else {
+    /// Merges a status report into the owner's record. `agent` is used only if the owner has no id
+    /// yet.
+    fn record_report(&mut self, agent: Option<AgentId>, report: HolderReport, now: Timestamp) {
+        let Some(owner) = &mut self.work.holder else {
             return;
         };
-        holder.agent = holder.agent.take().or(agent);
-        holder.report.0.extend(report.0);
-        holder.leased = !holder.report.has_ended() && !self.state.is_final();
-        (holder.seen_at, self.updated_at) = (now, now);
+        owner.agent = owner.agent.take().or(agent);
+        owner.report.0.extend(report.0);
+        owner.leased = !owner.report.has_ended() && !self.state.is_final();
+        owner.seen_at = now;
+        self.updated_at = now;
     }
 
     fn edit(&mut self, edit: Edit, now: Timestamp) {
-        replace(&mut self.title, edit.title);
-        replace(&mut self.description, edit.description);
-        replace(&mut self.acceptance_criteria, edit.acceptance_criteria);
-        replace(&mut self.output_files, edit.output_files);
-        replace(&mut self.tags, edit.tags);
-        replace(&mut self.priority, edit.priority);
-        replace(&mut self.assigned_worker, edit.assigned_worker);
-        replace(&mut self.depends_on, edit.depends_on);
+        set_if_given(&mut self.title, edit.title);
+        set_if_given(&mut self.description, edit.description);
+        set_if_given(&mut self.acceptance_criteria, edit.acceptance_criteria);
+        set_if_given(&mut self.output_files, edit.output_files);
+        set_if_given(&mut self.tags, edit.tags);
+        set_if_given(&mut self.priority, edit.priority);
+        set_if_given(&mut self.assigned_worker, edit.assigned_worker);
+        set_if_given(&mut self.depends_on, edit.depends_on);
         self.updated_at = now;
     }
 }
 
-fn replace<T>(field: &mut T, given: Option<T>) {
+/// Sets `field` if a new value is given.
+fn set_if_given<T>(field: &mut T, given: Option<T>) {
     if let Some(value) = given {
         *field = value;
     }

@@ -1,9 +1,11 @@
-//! The Go release kept all it knew of a task among the caller's metadata, and its clients still read and write those
-//! keys. This is the one translation between them and the typed record.
+//! Translates between the typed task record and the metadata keys of the Go release, which is the
+//! server that agentflow was ported from.
+//!
+//! The Go release stored everything about a task, such as its worktree and its submission, in the
+//! task's metadata. Its clients still read and write those keys.
 
-use super::holder::{Holder, HolderReport};
-use super::record::Task;
-use super::work::{Checkout, LandingFailure, Review};
+use super::owner::{Holder, HolderReport};
+use super::record::{Checkout, LandingFailure, Review, Task};
 use crate::model::{AgentId, Metadata, Timestamp};
 
 pub const TICKET: &str = "launch.ticket";
@@ -11,15 +13,19 @@ pub const AGENT: &str = "worker_agent_id";
 pub const ACTOR: &str = "actor";
 pub const ACTOR_ROLE: &str = "actor_role";
 pub const REASON: &str = "reason";
+/// The key with which a `reassign` names the task's new worker.
 pub const NEW_WORKER: &str = "assigned_worker";
 pub const COMMIT: &str = "review.commit";
-/// A line for each file of a diff that is cut.
+/// The key that lists the changed files, one on each line, when the diff is truncated.
 pub const DIFF_FILES: &str = "review.diff_files";
 pub const DIFF: &str = "review.diff";
+// RENAME: DIFF_TRUNCATED
 pub const DIFF_IS_CUT: &str = "review.diff_truncated";
+/// The prefix of the keys that make up an `OwnerReport`, such as `runtime.status`.
 const REPORT_PREFIX: &str = "runtime.";
 
-/// Whether `key` is one that only the server writes.
+/// Returns whether only the server may write `key`.
+// RENAME: is_server_key
 pub fn is_servers(key: &str) -> bool {
     key.starts_with("git.")
         || key.starts_with("launch.")
@@ -29,17 +35,21 @@ pub fn is_servers(key: &str) -> bool {
         )
 }
 
+/// Returns whether `key` declares the provider or the model that a task should use.
 pub fn declares_route(key: &str) -> bool {
     key.starts_with("route.")
 }
 
-/// The metadata that replies show: the callers' keys under the server's.
+/// Returns the task's metadata as replies show it: the callers' keys, plus the keys that are
+/// derived from the typed record. A derived key overrides a caller's key with the same name.
+// RENAME: reply_metadata
 pub fn shown(task: &Task) -> Metadata {
-    let (mut shown, work) = (task.metadata.clone(), &task.work);
-    if let Some(holder) = &work.holder {
-        put(&mut shown, AGENT, holder.agent.as_deref());
-        shown.extend(
-            holder
+    let mut metadata = task.metadata.clone();
+    let work = &task.work;
+    if let Some(owner) = &work.holder {
+        put(&mut metadata, AGENT, owner.agent.as_deref());
+        metadata.extend(
+            owner
                 .report
                 .0
                 .iter()
@@ -47,25 +57,26 @@ pub fn shown(task: &Task) -> Metadata {
         );
     }
     if let Some(ticket) = &work.ticket {
-        put(&mut shown, "launch.mode", Some("leader_spawn_then_bind"));
-        put(&mut shown, TICKET, Some(&ticket.value));
-        put(&mut shown, "launch.ticket_state", Some(ticket.state));
+        put(&mut metadata, "launch.mode", Some("leader_spawn_then_bind"));
+        put(&mut metadata, TICKET, Some(&ticket.value));
+        put(&mut metadata, "launch.ticket_state", Some(ticket.state));
         put(
-            &mut shown,
+            &mut metadata,
             "launch.ticket_issued_at",
             Some(ticket.issued_at),
         );
         put(
-            &mut shown,
+            &mut metadata,
             "launch.ticket_expires_at",
             Some(ticket.expires_at),
         );
     }
-    shown.extend(work.checkout.iter().flat_map(of_checkout));
-    shown.extend(work.review.iter().flat_map(of_review));
-    shown
+    metadata.extend(work.checkout.iter().flat_map(of_checkout));
+    metadata.extend(work.review.iter().flat_map(of_review));
+    metadata
 }
 
+/// Returns the `git.*` keys for a task's worktree.
 pub(super) fn of_checkout(checkout: &Checkout) -> Metadata {
     let mut keys = Metadata::new();
     put(&mut keys, "git.branch", Some(&checkout.branch));
@@ -86,6 +97,7 @@ pub(super) fn of_checkout(checkout: &Checkout) -> Metadata {
     keys
 }
 
+/// Returns the `review.*` keys for a submission.
 pub(super) fn of_review(review: &Review) -> Metadata {
     let mut keys = Metadata::new();
     put(&mut keys, COMMIT, Some(&review.commit));
@@ -93,6 +105,7 @@ pub(super) fn of_review(review: &Review) -> Metadata {
     keys
 }
 
+/// Returns the `review.landing` key, which says why a task could not land.
 pub(super) fn of_failed_landing(cause: &LandingFailure) -> Metadata {
     let status = match cause {
         LandingFailure::Conflict(_) => "conflict",
@@ -101,7 +114,7 @@ pub(super) fn of_failed_landing(cause: &LandingFailure) -> Metadata {
     [("review.landing".to_owned(), status.to_owned())].into()
 }
 
-/// Takes the keys that describe an agent out of `metadata`.
+/// Removes `worker_agent_id` and the `runtime.*` keys from `metadata`, and returns their values.
 pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
     let agent = metadata
         .remove(AGENT)
@@ -119,15 +132,19 @@ pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
     (agent, report)
 }
 
-/// The holder of a task as earlier releases stored it: its agent in a column, and what that reported in `metadata`.
-/// Without a status, the `runtime.*` pair is an old client's declaration and no agent's report, so it stays.
+/// Builds the owner of a task that an earlier release stored. Those releases kept the agent in a
+/// column, and the agent's report in `metadata`, from which this function removes it.
+///
+/// Without `runtime.status`, the `runtime.*` keys are a route that an old client declared, and not
+/// a report. They then remain in `metadata`.
+// RENAME: extract_legacy_owner
 pub fn lift_holder(
     metadata: &mut Metadata,
     agent: &str,
-    held_since: Option<Timestamp>,
+    owned_since: Option<Timestamp>,
     updated_at: Timestamp,
 ) -> Option<Holder> {
-    if agent.is_empty() && held_since.is_none() {
+    if agent.is_empty() && owned_since.is_none() {
         return None;
     }
     let has_reported = metadata.contains_key(&format!("{REPORT_PREFIX}{}", HolderReport::STATUS));
@@ -140,13 +157,14 @@ pub fn lift_holder(
     let agent = (!agent.is_empty()).then(|| agent.into());
     Some(Holder {
         agent,
-        since: held_since.unwrap_or(updated_at),
+        since: owned_since.unwrap_or(updated_at),
         seen_at: updated_at,
         leased: false,
         report,
     })
 }
 
+/// Inserts `value` under `key`, unless the value is missing or empty.
 fn put(metadata: &mut Metadata, key: &str, value: Option<impl ToString>) {
     if let Some(value) = value
         .map(|value| value.to_string())

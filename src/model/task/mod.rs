@@ -1,20 +1,25 @@
-//! A task: its record, who may move it, how it changes, and why it stands where it does.
+//! Tasks: the pieces of work that make up a DAG.
+//!
+//! - `record` defines the stored task, and `owner` the agent that has claimed it.
+//! - `actor` checks whether a caller may make a transition.
+//! - `change` applies a change, and produces its journal entries.
+//! - `situation` determines whether a task can make progress, and `blocker` explains why not.
+//! - `go_keys` translates to and from the metadata keys of the Go release.
 
+mod actor;
 mod blocker;
 mod change;
 pub mod go_keys;
-mod holder;
-mod mover;
+mod owner;
 mod record;
 mod situation;
-mod work;
 
+pub use actor::Mover;
 pub use blocker::{Blocker, Halt, Hold, HoldState, HoldingRun, NeedKind};
 pub use change::{Change, Edit, Opening};
-pub use holder::{Holder, HolderReport};
-pub use mover::Mover;
-pub use record::{Stage, Task, TaskLine};
-pub use situation::{Chore, Doing, Facts, Situation, situation, staffing};
-pub use work::{
-    Checkout, Exchange, FailedLanding, LandingFailure, Review, Ticket, TicketState, Work,
+pub use owner::{Holder, HolderReport};
+pub use record::{
+    Checkout, Exchange, FailedLanding, LandingFailure, Review, Stage, Task, TaskLine, Ticket,
+    TicketState, Work,
 };
+pub use situation::{Chore, Doing, Facts, Situation, situation, staffing};

@@ -1,10 +1,19 @@
+//! The stored record of a task. `Task` contains what was planned and the current state. Its `Work`
+//! contains what the server records while agents work on it: the owner, the worktree, the launch
+//! ticket and the submission.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
-use super::work::Work;
+use super::owner::{Holder, ReviewClaim};
 use crate::model::{
-    AgentId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp, Transition, WorkerId,
+    AgentId, BranchName, CommitId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp,
+    Transition, WorkerId,
 };
 
+/// One piece of work in a DAG.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
@@ -15,39 +24,48 @@ pub struct Task {
     pub state: State,
     pub assigned_worker: WorkerId,
     pub acceptance_criteria: Vec<String>,
+    /// The files that the task is expected to change. The runner uses them to keep tasks apart.
     pub output_files: Vec<String>,
     pub depends_on: Vec<TaskId>,
-    /// The dependencies that are not done, in `depends_on` order. The store keeps it current.
+    /// The dependencies that are not done, in the order of `depends_on`. The store keeps this up to
+    /// date.
     #[serde(skip)]
     pub blocked_by: Vec<TaskId>,
     pub tags: Vec<String>,
+    /// The urgency. A task with a higher number starts first.
     pub priority: i64,
     pub estimated_hours: f64,
+    /// How many times the task has been sent back for rework.
     pub review_cycle: u32,
-    /// Why claims skip it.
+    /// The reason why the task is parked, if it is. A parked task is set aside, and claims skip it.
     pub parked: Option<String>,
-    /// What its worker has asked, until a person answers.
+    /// The worker's question, until a person answers it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
-    /// The callers' keys. What the server records is in `work`.
+    /// The keys that callers have set. The server's own data is in `work`.
     pub metadata: Metadata,
     pub work: Work,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
-/// The part of a task's situation that its own row decides. The store indexes and counts tasks by it, so that only a
-/// few have to be judged one by one. Lists of waiting tasks follow this order.
+/// A rough classification of a task that depends only on the task's own record.
+///
+/// The store indexes and counts tasks by stage, so that the full `Situation` has to be computed for
+/// only a few tasks. Lists of waiting tasks are sorted in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::FromRepr)]
 #[serde(rename_all = "snake_case")]
 #[repr(u8)]
 pub enum Stage {
+    /// Waiting to start, with no unfinished dependency and no open question.
     Ready = 0,
+    /// Set aside until someone retries it.
     Parked = 1,
-    /// Waiting for a dependency or an answer.
+    /// Waiting for a dependency, or for the answer to a question.
     Blocked = 2,
     /// Executing or in review.
     Running = 3,
+    /// Done or cancelled.
     Finished = 4,
 }
 
@@ -62,34 +80,40 @@ impl Task {
         }
     }
 
+    /// Returns whether the state machine allows `transition` from the task's current state.
     pub fn allows(&self, transition: Transition) -> bool {
-        transition.rule().allows(self.state, self.is_tied_up())
+        transition.rule().allows(self.state, self.needs_release())
     }
 
+    /// Returns the transitions that replies suggest for this task.
     pub fn offered_transitions(&self) -> impl Iterator<Item = &'static Rule> + use<> {
-        Rule::offered(self.state, self.is_tied_up())
+        Rule::offered(self.state, self.needs_release())
     }
 
-    fn is_tied_up(&self) -> bool {
+    /// Returns whether the task is parked, has an open question or has an agent. `reassign` clears
+    /// all three.
+    fn needs_release(&self) -> bool {
         self.parked.is_some() || self.question.is_some() || self.agent().is_some()
     }
 
-    /// The agent that holds the task, or held it last.
+    /// Returns the agent that owns the task, or that owned it last.
     pub fn agent(&self) -> Option<&AgentId> {
         self.work.holder.as_ref()?.agent.as_ref()
     }
 
-    /// Whether this agent holds the task or submitted it, and so may not judge it.
+    /// Returns whether this agent owns the task or submitted it. Such an agent may not pass it.
     pub fn is_work_of(&self, agent: &AgentId) -> bool {
         self.agent() == Some(agent) || self.submitter() == Some(agent)
     }
 
+    /// Returns the agent that made the latest submission.
     pub fn submitter(&self) -> Option<&AgentId> {
         self.work.review.as_ref()?.submitted_by.as_ref()
     }
 }
 
-/// The few fields that overviews list, read without the rest of the record.
+/// The few fields of a task that overviews list. The store can read them without loading the whole
+/// record.
 #[derive(Clone, Debug)]
 pub struct TaskLine {
     pub id: TaskId,
@@ -101,4 +125,180 @@ pub struct TaskLine {
     pub priority: i64,
     pub blocked_by: Vec<TaskId>,
     pub parked: Option<String>,
+}
+
+/// What the server records about the work on a task. Callers cannot set these fields directly.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    /// The agent that is working on the task, or that worked on it last.
+    #[serde(rename = "holder")]
+    // RENAME: owner
+    pub holder: Option<Holder>,
+    /// The agents that once owned the task and no longer do. Their calls are refused.
+    pub former_agents: Vec<AgentId>,
+    pub checkout: Option<Checkout>,
+    pub ticket: Option<Ticket>,
+    /// The latest submission.
+    pub review: Option<Review>,
+    /// The reviewer that has claimed the submission.
+    pub review_claim: Option<ReviewClaim>,
+    /// The commit that each reviewer last claimed. It prevents a reviewer from passing a newer
+    /// commit that it has not seen.
+    pub claimed_commits: BTreeMap<AgentId, CommitId>,
+    /// Why the task last failed to land. While this is set, the DAG's branch must be merged into
+    /// the task's branch before the next submission, which clears it.
+    pub failed_landing: Option<FailedLanding>,
+    /// The answered questions, oldest first.
+    pub answers: Vec<Exchange>,
+    /// Whether `dag_sync` created this task to merge the base branch into the DAG's branch.
+    pub merges_base: bool,
+    /// The task whose changes this task is meant to undo.
+    pub reverts: Option<TaskId>,
+    /// The first commit on the DAG's branch that contained the task's work.
+    pub landed_commit: Option<CommitId>,
+    /// The commit on the DAG's branch after which the task's own commits start. It is set only for
+    /// a task that was imported from the Go release while it was in progress.
+    #[serde(rename = "began_at")]
+    // RENAME: start_commit
+    pub began_at: Option<CommitId>,
+}
+
+impl Work {
+    /// Returns the submitted commit, if finding it on the DAG's branch would show that the task has
+    /// landed. Returns `None` for an empty submission, and for a task that commits directly to the
+    /// DAG's branch.
+    pub fn own_commit(&self) -> Option<&CommitId> {
+        let checkout = self.checkout.as_ref()?;
+        let review = self.review.as_ref()?;
+        (!checkout.is_shared() && !review.is_empty()).then_some(&review.commit)
+    }
+}
+
+/// The git worktree in which a task is done, and the branches that are involved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// The DAG's branch, on which the task will land.
+    pub branch: BranchName,
+    pub base_branch: BranchName,
+    /// The task's private branch. It is `None` for a task that was imported from the Go release
+    /// while it was in progress. Such a task works directly on the DAG's branch, in a shared
+    /// worktree.
+    pub task_branch: Option<BranchName>,
+    pub repo_path: PathBuf,
+    pub worktree_path: PathBuf,
+    /// The worktree's `HEAD` when it was last prepared.
+    pub head_sha: Option<CommitId>,
+    /// Whether the worktree was `clean` or `dirty` when it was last prepared.
+    #[serde(default)]
+    pub status: String,
+}
+
+impl Checkout {
+    /// Returns whether the task works directly on the DAG's branch, without a private branch.
+    pub fn is_shared(&self) -> bool {
+        self.task_branch.is_none()
+    }
+
+    /// Returns the branch that should be checked out in the worktree.
+    pub fn working_branch(&self) -> &BranchName {
+        self.task_branch.as_ref().unwrap_or(&self.branch)
+    }
+}
+
+/// A launch ticket: a single-use token for starting a task. It is for agents that cannot claim
+/// tasks themselves. The leader gets the ticket from `task_prepare_start`, spawns the agent, and
+/// then sends the ticket with the `start` transition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub value: String,
+    pub state: TicketState,
+    pub issued_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TicketState {
+    /// The ticket has not been used yet.
+    Issued,
+    /// The task was started with this ticket.
+    Consumed,
+    /// The task was started without this ticket, by a claim.
+    Voided,
+}
+
+impl Ticket {
+    /// Returns whether the ticket is unused and has not expired.
+    // RENAME: is_valid
+    pub fn is_good(&self, now: Timestamp) -> bool {
+        self.state == TicketState::Issued && now <= self.expires_at
+    }
+}
+
+/// A submission: the commit that a worker has submitted for review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub commit: CommitId,
+    /// The commit of the DAG's branch that the task's commits are based on. It is `None` for a
+    /// submission that was made with the Go release.
+    pub base: Option<CommitId>,
+    pub submitted_by: Option<AgentId>,
+    /// The changed files, as one line of text for the briefings of dependent tasks.
+    #[serde(default)]
+    pub files: String,
+    /// The squash commit that represents the submission on the DAG's branch. It is recorded before
+    /// the branch moves. A squash commit does not descend from the submitted commit, so after a
+    /// crash there would be no other way to tell that the task has landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub squash: Option<CommitId>,
+    /// Whether the DAG's branch already contained the commit when it was submitted. In that case,
+    /// finding the commit on the branch does not show that the task passed its review.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped_review: bool,
+}
+
+impl Review {
+    /// Returns whether the task has no commits of its own.
+    pub fn is_empty(&self) -> bool {
+        self.base.as_ref() == Some(&self.commit)
+    }
+
+    /// Returns the submitted commit and its squash commit, if there is one. A branch that contains
+    /// either of them contains the work.
+    // RENAME: equivalent_commits
+    pub fn forms(&self) -> impl Iterator<Item = &CommitId> {
+        std::iter::once(&self.commit).chain(&self.squash)
+    }
+}
+
+/// The record of a submission that passed its review but could not land.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedLanding {
+    pub cause: LandingFailure,
+    /// Whether other work had landed on the DAG's branch since the task's branch was last updated
+    /// from it.
+    #[serde(default)]
+    pub branch_had_moved: bool,
+}
+
+/// Why a submission could not land.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LandingFailure {
+    /// These files have merge conflicts.
+    Conflict(Vec<String>),
+    /// A check failed with this output.
+    CheckFailed(String),
+}
+
+/// A worker's question, and a person's answer to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// RENAME: AnsweredQuestion
+pub struct Exchange {
+    pub question: String,
+    pub answer: String,
 }

@@ -1,35 +1,47 @@
-//! Why a task is, or is not, moving. Claims, `start`, the runner and every view ask here, so they cannot disagree.
+//! Determines a task's situation: whether it can be claimed, is being worked on, is blocked or is
+//! finished.
+//!
+//! Claims, the `start` transition, the runner and every view all call `situation`, so they always
+//! agree. `ops::situation` collects the facts that it needs.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::blocker::{Blocker, Hold, HoldState, Silence};
+use super::blocker::{Blocker, Hold, HoldState, StaleCause};
 use super::record::Task;
 use crate::model::{AgentId, State, TaskId, Timestamp, WorkerId};
 
+/// What is happening with a task right now.
 #[derive(Clone, Debug)]
 pub enum Situation {
-    /// A worker's claim would be given it.
+    /// A worker can claim the task.
     Startable,
-    /// A reviewer's claim would be given it. If it `is_approved`, a pass was cut off, and any landing will take it.
-    Reviewable {
-        is_approved: bool,
-    },
+    /// A reviewer can claim the task. If `is_approved`, the task has already passed its review but
+    /// its landing was interrupted; the next landing on the branch will include it.
+    Reviewable { is_approved: bool },
+    /// An agent, or agentflow itself, is working on the task.
     Working(Doing),
+    /// The task cannot make progress.
     Blocked(Blocker),
+    /// The task is done or cancelled.
     Finished,
 }
 
+/// Who is working on a task, and since when.
 #[derive(Clone, Debug)]
+// RENAME: WorkInProgress
 pub struct Doing {
-    /// The worker or, in review, the reviewer.
+    /// The task's owner or, if the task is in review, its reviewer.
     pub agent: Option<AgentId>,
-    /// What agentflow itself is running for it.
+    /// What agentflow itself is running for the task, if anything.
+    // RENAME: server_activity
     pub chore: Option<Chore>,
     pub since: Timestamp,
 }
 
+/// Work that agentflow itself, and not an agent, does for a task. A task is never stale during such
+/// work.
 #[derive(
     Clone,
     Copy,
@@ -43,36 +55,48 @@ pub struct Doing {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+// RENAME: ServerActivity
 pub enum Chore {
+    /// Running the setup commands in the task's worktree.
     Setup,
+    /// Running git hooks.
     Hook,
+    /// Running the project's checks.
     Check,
+    /// Landing the task on the DAG's branch.
     Landing,
-    /// The steps of a run that holds it.
+    /// Running the steps of the workflow run that holds the task.
     Workflow,
 }
 
-/// All that bears on a task's situation besides its own record.
+/// Everything outside the task's own record that affects its situation.
 #[derive(Clone, Debug, Default)]
+// RENAME: SituationFacts
 pub struct Facts {
     pub now: Timestamp,
+    /// How long an owner or a reviewer may be inactive before it is considered gone.
     pub stale_after: Duration,
     pub has_dag: bool,
     pub worker_is_registered: bool,
-    /// Its dependencies that are cancelled or do not exist.
+    /// The task's dependencies that are cancelled or do not exist.
     pub dead_dependencies: Vec<TaskId>,
+    /// The workflow's hold on the task, if there is one.
     pub hold: Option<Hold>,
-    /// With the time it began.
+    /// What agentflow itself is running for the task, and when that started.
+    // RENAME: server_activity
     pub chore: Option<(Chore, Timestamp)>,
+    /// Whether the landing queue contains an approval of the task.
     pub is_approved: bool,
-    /// Since when its DAG's branch has failed the checks by itself.
+    /// If the DAG's branch is red (it fails the checks on its own), the time when that was found.
     pub red_since: Option<Timestamp>,
-    /// When its branch last got a commit, if it has had one since the start.
+    /// The time of the latest commit on the task's branch, if there has been one since the task
+    /// started.
     pub last_commit_at: Option<Timestamp>,
-    /// Its agent was spawned by a process that has died.
+    /// Whether the process that spawned the task's agent has died.
     pub is_abandoned: bool,
 }
 
+/// Returns the situation of `task`. If several blockers apply, only the most important is returned.
 pub fn situation(task: &Task, facts: &Facts) -> Situation {
     if task.state.is_final() {
         return Situation::Finished;
@@ -88,7 +112,11 @@ pub fn situation(task: &Task, facts: &Facts) -> Situation {
     }
 }
 
-/// What keeps every waiting task of one DAG and worker from starting, so that views can judge those by the thousand.
+/// Returns the blocker for a task that has no DAG, no worker or an unregistered worker.
+///
+/// The result is the same for all waiting tasks with the same DAG and worker, so views can call
+/// this once for thousands of tasks.
+// RENAME: assignment_blocker
 pub fn staffing(has_dag: bool, worker: &WorkerId, is_registered: bool) -> Option<Blocker> {
     match worker.given() {
         _ if !has_dag => Some(Blocker::NoDag),
@@ -97,8 +125,11 @@ pub fn staffing(has_dag: bool, worker: &WorkerId, is_registered: bool) -> Option
     }
 }
 
+/// Returns the situation of a task that is `assigned` or `rework_needed`.
 fn waiting(task: &Task, facts: &Facts) -> Situation {
-    let may_mend = |red_since| {
+    // On a red branch, only tasks that might fix it can start: a sync with the base branch, a
+    // revert, or a task that was added after the branch became red.
+    let may_fix_branch = |red_since| {
         task.work.merges_base || task.work.reverts.is_some() || task.created_at > red_since
     };
     let blocker = if let Some(blocker) = staffing(
@@ -113,32 +144,34 @@ fn waiting(task: &Task, facts: &Facts) -> Situation {
         Blocker::Dependencies(task.blocked_by.clone())
     } else if let Some(hold) = facts.hold.as_ref().filter(|hold| hold.spawns_agent) {
         Blocker::Held(Box::new(hold.clone()))
-    } else if facts.red_since.is_some_and(|since| !may_mend(since)) {
+    } else if facts.red_since.is_some_and(|since| !may_fix_branch(since)) {
         Blocker::Red
     } else {
         return facts
             .chore
-            .map_or(Situation::Startable, |chore| busy(None, chore));
+            .map_or(Situation::Startable, |activity| busy(None, activity));
     };
     Situation::Blocked(blocker)
 }
 
+/// Returns the situation of an executing task, which is either being worked on or stale.
 fn executing(task: &Task, facts: &Facts) -> Situation {
-    let (agent, holder) = (task.agent().cloned(), task.work.holder.as_ref());
-    if let Some(chore) = facts.chore {
-        return busy(agent, chore);
+    let agent = task.agent().cloned();
+    let owner = task.work.holder.as_ref();
+    if let Some(activity) = facts.chore {
+        return busy(agent, activity);
     }
-    let seen_at = holder
-        .map_or(task.updated_at, |holder| holder.seen_at)
+    let seen_at = owner
+        .map_or(task.updated_at, |owner| owner.seen_at)
         .max(facts.last_commit_at.unwrap_or_default());
-    let silence = match holder.and_then(|holder| holder.report.loss()) {
-        Some(status) => Silence::Reported(status.to_owned()),
-        None if facts.is_abandoned => Silence::Abandoned,
+    let cause = match owner.and_then(|owner| owner.report.failure_status()) {
+        Some(status) => StaleCause::Reported(status.to_owned()),
+        None if facts.is_abandoned => StaleCause::RunnerDied,
         None if facts.now.since(seen_at) > facts.stale_after => {
-            Silence::Lasting(facts.now.since(seen_at))
+            StaleCause::Inactive(facts.now.since(seen_at))
         }
         None => {
-            let since = holder.map_or(task.updated_at, |holder| holder.since);
+            let since = owner.map_or(task.updated_at, |owner| owner.since);
             return Situation::Working(Doing {
                 agent,
                 chore: None,
@@ -148,10 +181,11 @@ fn executing(task: &Task, facts: &Facts) -> Situation {
     };
     Situation::Blocked(Blocker::Stale {
         since: seen_at,
-        silence,
+        cause,
     })
 }
 
+/// Returns the situation of a task that is `review_pending`.
 fn in_review(task: &Task, facts: &Facts) -> Situation {
     let claim = task
         .work
@@ -160,7 +194,7 @@ fn in_review(task: &Task, facts: &Facts) -> Situation {
         .filter(|claim| claim.stands(facts.now, facts.stale_after));
     let agent = claim.map(|claim| claim.agent_id.clone());
     match (facts.chore, &facts.hold, claim) {
-        (Some(chore), ..) => busy(agent, chore),
+        (Some(activity), ..) => busy(agent, activity),
         (_, Some(hold), _) if matches!(hold.state, HoldState::Moving) => {
             busy(agent, (Chore::Workflow, task.updated_at))
         }
@@ -176,16 +210,19 @@ fn in_review(task: &Task, facts: &Facts) -> Situation {
     }
 }
 
-fn busy(agent: Option<AgentId>, (chore, since): (Chore, Timestamp)) -> Situation {
+/// Returns the situation of a task for which agentflow itself is running something.
+fn busy(agent: Option<AgentId>, (activity, since): (Chore, Timestamp)) -> Situation {
     Situation::Working(Doing {
         agent,
-        chore: Some(chore),
+        chore: Some(activity),
         since,
     })
 }
 
 impl Situation {
-    /// Whether it goes on, or can be taken, with no person and no other task needed first.
+    /// Returns whether the task is making progress or can be claimed, without first needing a
+    /// person or another task.
+    // RENAME: can_progress
     pub fn can_move(&self) -> bool {
         match self {
             Self::Startable | Self::Reviewable { .. } | Self::Working(_) => true,
@@ -194,9 +231,11 @@ impl Situation {
         }
     }
 
+    /// Returns what agentflow itself is running for the task, if anything.
+    // RENAME: server_activity
     pub fn chore(&self) -> Option<Chore> {
-        if let Self::Working(doing) = self {
-            doing.chore
+        if let Self::Working(work) = self {
+            work.chore
         } else {
             None
         }
