@@ -1,4 +1,5 @@
-//! The trees a project has: the three built in, under those of its own.
+//! The behavior trees that are available to a project: the three built-in trees and the project's
+//! own tree files. A file with the name of a built-in tree replaces that tree.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,31 +15,42 @@ use crate::ops::Context;
 use crate::ops::base::trust;
 use crate::ops::views::lookup;
 
+/// The name of the leader's default tree.
 pub const LEADER: &str = "leader-default";
+/// The name of the worker's default tree.
 pub const WORKER: &str = "worker-default";
+/// The name of the reviewer's default tree.
 pub const REVIEWER: &str = "reviewer-default";
 
+/// The name and the JSON text of each built-in tree.
 const BUILT_IN: [(&str, &str); 3] = [
     (LEADER, include_str!("../../trees/leader-default.json")),
     (WORKER, include_str!("../../trees/worker-default.json")),
     (REVIEWER, include_str!("../../trees/reviewer-default.json")),
 ];
 
+/// A project's behavior trees, by name.
 pub struct Trees(BTreeMap<String, Entry>);
 
+/// One tree, which may be invalid.
 pub(super) struct Entry {
+    /// The JSON text, or the error from reading its file. The text is borrowed for a built-in tree
+    /// and owned for a project's file.
     text: Result<Cow<'static, str>>,
-    /// Parsed on first use, so that a tick pays only for the trees it reaches.
+    /// The parsed tree. Parsing happens on first use, so a tick parses only the trees it reaches.
     parsed: OnceLock<Result<Tree>>,
 }
 
 impl Trees {
-    /// With the project's files as they are now. Tools use these, since a tree can do nothing that a tool cannot.
+    /// Loads the trees from the project's current files, whether or not they are trusted. The MCP
+    /// tools use these, which is safe because a tree that a tool ticks can do no more than the
+    /// tools can.
     pub(super) fn on_disk(namespace: Option<&Namespace>) -> Result<Self> {
-        files_of(namespace).map(Self::with)
+        project_files(namespace).map(Self::from_files)
     }
 
-    /// With the versions that a person trusted, for the runner, whose trees spawn agents.
+    /// Loads the versions of the trees that the user has trusted. The runner uses these, because
+    /// its trees spawn agents. Warns if the files on disk differ from the trusted versions.
     pub fn trusted(cx: &Context, ns: &NamespaceId) -> Result<Self> {
         let namespace = lookup::namespace(cx, ns)?;
         let trusted = trust::in_force(cx, &namespace)?.trees().clone();
@@ -49,20 +61,25 @@ impl Trees {
                     .is_some_and(|stored| stored.lines().eq(text.lines()))
             })
         };
-        if !files_of(Some(&namespace))
-            .is_ok_and(|files| files.len() == trusted.len() && files.iter().all(is_trusted))
-        {
-            cx.warn(format!("{TREES_FOLDER} has changed; the runner ignores that until `agentflow trust` is run."));
+        let is_unchanged = project_files(Some(&namespace))
+            .is_ok_and(|files| files.len() == trusted.len() && files.iter().all(is_trusted));
+        if !is_unchanged {
+            cx.warn(format!(
+                "{TREES_FOLDER} has changed since it was trusted. The runner ignores the changes \
+                 until `agentflow trust` is run."
+            ));
         }
-        let trees = Self::with(trusted.into_iter().map(|(name, text)| (name, Ok(text))));
-        let trust_again = "Mend or remove that file, then run `agentflow trust`.";
+        let trees = Self::from_files(trusted.into_iter().map(|(name, text)| (name, Ok(text))));
+        let hint = "Fix or remove that file, then run `agentflow trust`.";
         trees
             .check_defaults()
-            .map_err(|error| error.with_hint(trust_again))?;
+            .map_err(|error| error.with_hint(hint))?;
         Ok(trees)
     }
 
-    fn with(files: impl IntoIterator<Item = (String, Result<String>)>) -> Self {
+    /// Combines the built-in trees with `files`. A file replaces the built-in tree of the same
+    /// name.
+    fn from_files(files: impl IntoIterator<Item = (String, Result<String>)>) -> Self {
         let built_in = BUILT_IN
             .into_iter()
             .map(|(name, text)| (name.to_owned(), Ok(Cow::Borrowed(text))));
@@ -85,39 +102,43 @@ impl Trees {
         )
     }
 
+    /// Returns whether the project uses the built-in leader tree instead of its own.
     pub fn has_built_in_leader(&self) -> bool {
         self.0.get(LEADER).is_some_and(Entry::is_built_in)
     }
 
-    /// Refuses if a faulty file stands in for one of the three.
+    /// Fails if an invalid file replaces one of the three built-in trees.
     pub(super) fn check_defaults(&self) -> Result<()> {
         BUILT_IN
             .iter()
             .try_for_each(|(name, _)| self.get(name).map(drop))
     }
 
+    /// Returns the parsed tree `name`. Fails if there is no such tree or if it is invalid.
     pub(super) fn get(&self, name: &str) -> Result<&Tree> {
         self.0
             .get(name)
-            .ok_or_else(|| self.unknown(name))?
+            .ok_or_else(|| self.unknown_tree_error(name))?
             .tree(name)
     }
 
-    /// By name.
+    /// Returns all trees, sorted by name.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
         self.0.iter()
     }
 
-    fn unknown(&self, name: &str) -> Error {
-        let offer = match near_matches(name, self.0.keys()).first() {
+    /// Builds the error for an unknown tree name, which suggests a similar name or lists the trees.
+    fn unknown_tree_error(&self, name: &str) -> Error {
+        let suggestion = match near_matches(name, self.0.keys()).first() {
             Some(near) => format!("Did you mean {near:?}?"),
-            None => format!("There are: {}.", some_of(self.0.keys())),
+            None => format!("The available trees are: {}.", some_of(self.0.keys())),
         };
         Error::new(
             Code::NotFound,
-            format!("There is no tree {:?}. {offer}", clip(name, 256)),
+            format!("There is no tree {:?}. {suggestion}", clip(name, 256)),
             format!(
-                "bt_list_trees lists them; with namespace_id, also those in that project's {TREES_FOLDER}."
+                "Call bt_list_trees to list the trees. Give it namespace_id to include those in \
+                 that project's {TREES_FOLDER}."
             ),
         )
     }
@@ -128,6 +149,7 @@ impl Entry {
         matches!(self.text, Ok(Cow::Borrowed(_)))
     }
 
+    /// Returns the parsed tree, parsing it on the first call. `name` is used in the error message.
     pub fn tree(&self, name: &str) -> Result<&Tree> {
         let parse = || {
             let text = self.text.as_ref().map_err(|error| Error {
@@ -135,18 +157,19 @@ impl Entry {
                 ..error.clone()
             })?;
             Tree::parse(text, &leaves::vocabulary()).map_err(|problems| {
-                let faults: Vec<_> = problems
+                let details: Vec<_> = problems
                     .iter()
                     .take(3)
-                    .map(|it| format!("At {}: {}", it.path, it.message))
+                    .map(|problem| format!("At {}: {}", problem.path, problem.message))
                     .collect();
                 Error::new(
                     Code::ConfigInvalid,
                     format!(
-                        "{TREES_FOLDER}/{name}.json does not load. {}",
-                        faults.join(" ")
+                        "{TREES_FOLDER}/{name}.json is not a valid tree. {}",
+                        details.join(" ")
                     ),
-                    "Mend or remove that file; bt_validate_tree lists every fault in its text.",
+                    "Fix or remove that file. Pass its text to bt_validate_tree to list all of \
+                     its errors.",
                 )
             })
         };
@@ -157,7 +180,8 @@ impl Entry {
     }
 }
 
-fn files_of(namespace: Option<&Namespace>) -> Result<BTreeMap<String, Result<String>>> {
+/// Reads the project's tree files. There are none without a project or without a repository.
+fn project_files(namespace: Option<&Namespace>) -> Result<BTreeMap<String, Result<String>>> {
     Ok(namespace
         .and_then(Namespace::workdir)
         .map(config::tree_files)

@@ -1,4 +1,5 @@
-//! `leader_tick`: one step of the leader's tree, and what it found.
+//! The `leader_tick` tool, which ticks the leader's behavior tree once and reports the project's
+//! phase, its task lists, and the task that the tree prepared for a worker.
 
 use std::path::PathBuf;
 
@@ -6,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{LEADER, Trees};
-use super::hands::Notes;
+use super::executor::CallerState;
 use crate::bt::{Blackboard, Failure, Status};
 use crate::error::Result;
 use crate::model::phase::{FocusSource, Phase};
@@ -19,36 +20,42 @@ use crate::ops::views::{self, MOST_LISTED, NextStepsArgs, StaleTask, TaskLists, 
 #[derive(Deserialize, JsonSchema)]
 pub struct LeaderTickArgs {
     namespace_id: NamespaceId,
-    /// Needed while several DAGs are open.
+    /// Required if several DAGs are open.
     #[serde(default)]
     dag_id: DagId,
-    /// Leaves out dispatch, which agents that call task_claim do not need.
+    /// Omits dispatch, which agents that call task_claim do not need.
     #[serde(default)]
     brief: bool,
 }
 
+/// The reply of `leader_tick`.
 #[derive(Serialize)]
 pub struct LeaderTick {
     tree_status: Status,
     phase: Phase,
     phase_name: &'static str,
     progress: String,
+    /// The names of the tools that the leader should consider calling next.
     actions: Vec<&'static str>,
+    /// How the focused DAG was chosen.
     #[serde(skip_serializing_if = "Option::is_none")]
     focus_source: Option<FocusSource>,
     #[serde(skip_serializing_if = "Option::is_none")]
     focused_dag_id: Option<DagId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dispatch: Option<Dispatch>,
+    /// The actions that failed during the tick.
     errors: Vec<Failure>,
     #[serde(flatten)]
     tasks: TaskLists,
+    /// The first tasks whose agents have gone silent. `stale_tasks_total` counts all of them.
     stale_tasks: Vec<StaleTask>,
     stale_tasks_total: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     waiting_approvals: Vec<Waiting>,
 }
 
+/// A task that the tick prepared, with everything that the leader needs to spawn its worker.
 #[derive(Serialize)]
 struct Dispatch {
     task_id: TaskId,
@@ -74,9 +81,10 @@ impl From<PreparedTask> for Dispatch {
     }
 }
 
+/// Implements `leader_tick`.
 pub fn leader_tick(cx: &Context, args: LeaderTickArgs) -> Result<LeaderTick> {
     let namespace = lookup::namespace(cx, &args.namespace_id)?;
-    let tick = lead(
+    let tick = tick_and_report(
         cx,
         &Trees::on_disk(Some(&namespace))?,
         &namespace,
@@ -88,7 +96,9 @@ pub fn leader_tick(cx: &Context, args: LeaderTickArgs) -> Result<LeaderTick> {
     })
 }
 
-pub(super) fn lead(
+/// Ticks the leader's tree once and builds the reply. The phase and the task lists describe the
+/// project as it was before the tick.
+pub(super) fn tick_and_report(
     cx: &Context,
     trees: &Trees,
     namespace: &Namespace,
@@ -100,22 +110,19 @@ pub(super) fn lead(
         ..Default::default()
     };
     let steps = views::next_steps(cx, query)?;
-    let mut board = Blackboard::default();
-    board.set("namespace_id", &*namespace.id);
-    board.set(
-        "dag_id",
-        &**steps
-            .focus
-            .as_ref()
-            .and_then(|focus| focus.focused_dag_id.as_ref())
-            .unwrap_or(dag_id),
-    );
+    let mut blackboard = Blackboard::default();
+    blackboard.set("namespace_id", &*namespace.id);
+    let focused_dag_id = steps
+        .focus
+        .as_ref()
+        .and_then(|focus| focus.focused_dag_id.as_ref());
+    blackboard.set("dag_id", &**focused_dag_id.unwrap_or(dag_id));
 
-    let mut notes = Notes {
+    let mut caller_state = CallerState {
         next_steps: serde_json::to_value(&steps).ok(),
         dispatched: None,
     };
-    let tick = trees.tick(cx, LEADER, board, &mut notes)?;
+    let tick = trees.tick(cx, LEADER, blackboard, &mut caller_state)?;
 
     let mut stale_tasks = steps.stale_tasks;
     let stale_tasks_total = stale_tasks.len();
@@ -128,7 +135,7 @@ pub(super) fn lead(
         actions: steps.actions,
         focus_source: steps.focus.as_ref().map(|focus| focus.focus_source),
         focused_dag_id: steps.focus.and_then(|focus| focus.focused_dag_id),
-        dispatch: notes.dispatched.map(Dispatch::from),
+        dispatch: caller_state.dispatched.map(Dispatch::from),
         errors: tick.errors,
         tasks: steps.tasks,
         stale_tasks,

@@ -1,11 +1,12 @@
-//! `lifecycle_tick`: one started task through hand-over and review.
+//! The `lifecycle_tick` tool, which takes one started task through submission and review in a
+//! single call, using the three default behavior trees.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{REVIEWER, Trees, WORKER};
-use super::hands::Notes;
-use super::leader_tick::{LeaderTick, lead};
+use super::executor::CallerState;
+use super::leader_tick::{LeaderTick, tick_and_report};
 use super::leaves::{self, reviewer};
 use crate::bt::{Blackboard, Failure, Status};
 use crate::error::{Code, Error, Result};
@@ -21,7 +22,7 @@ pub struct LifecycleArgs {
     task_id: TaskId,
     worker_id: WorkerId,
     reviewer_id: WorkerId,
-    /// pass or rework.
+    /// The verdict: pass or rework.
     review_decision_input: String,
     #[serde(default)]
     doc_record_content: String,
@@ -31,64 +32,79 @@ pub struct LifecycleArgs {
     diary_entry_content: String,
 }
 
+/// The reply of `lifecycle_tick`.
 #[derive(Serialize)]
 pub struct Lifecycle {
     task: TaskView,
     leader: LeaderTicks,
-    worker: Turn,
-    reviewer: Turn,
+    worker: TreeResult,
+    reviewer: TreeResult,
 }
 
+/// The leader's ticks before and after the worker's and the reviewer's.
 #[derive(Serialize)]
 struct LeaderTicks {
     initial: LeaderTick,
     r#final: LeaderTick,
 }
 
-/// The default is that of a tree that was skipped.
+/// The result of the worker's or the reviewer's tree. The default value, which has no status, means
+/// that the tree was skipped.
 #[derive(Default, Serialize)]
-struct Turn {
+struct TreeResult {
     status: Option<Status>,
     blackboard: Blackboard,
 }
 
+/// Implements `lifecycle_tick`:
+///
+/// 1. Validate the arguments and the trees, before anything changes.
+/// 2. Tick the leader's tree.
+/// 3. If the task is executing, tick the worker's tree, which submits it.
+/// 4. If the task is now in review, tick the reviewer's tree, which applies the decision.
+/// 5. Tick the leader's tree again.
+///
+/// If a step fails, the effects of the earlier steps remain.
 pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
     let ns = &args.namespace_id;
-    let (namespace, task) = (lookup::namespace(cx, ns)?, check(cx, &args)?);
+    let namespace = lookup::namespace(cx, ns)?;
+    let task = validate(cx, &args)?;
     let trees = Trees::on_disk(Some(&namespace))?;
     trees.check_defaults()?;
-    let turn = |tree: &str, due_in: State, worker: &WorkerId, texts: &[(&str, &String)]| {
-        if lookup::task(cx, ns, &task.id)?.state != due_in {
-            return Ok(Turn::default());
-        }
-        let mut board = Blackboard::default();
-        let ids = [
-            ("namespace_id", &**ns),
-            ("task_id", &task.id),
-            ("worker_id", worker),
-        ];
-        let texts = texts
-            .iter()
-            .map(|(key, text)| (*key, text.as_str()))
-            .filter(|(_, text)| !text.is_empty());
-        ids.into_iter()
-            .chain(texts)
-            .for_each(|(key, text)| board.set(key, text));
-        take_turn(cx, &trees, tree, board)
-    };
+    // Ticks `tree` as `worker` if the task is in `required_state`, and skips it otherwise.
+    let tick_if_in_state =
+        |tree: &str, required_state: State, worker: &WorkerId, texts: &[(&str, &String)]| {
+            if lookup::task(cx, ns, &task.id)?.state != required_state {
+                return Ok(TreeResult::default());
+            }
+            let mut blackboard = Blackboard::default();
+            let ids = [
+                ("namespace_id", &**ns),
+                ("task_id", &task.id),
+                ("worker_id", worker),
+            ];
+            let texts = texts
+                .iter()
+                .map(|(key, text)| (*key, text.as_str()))
+                .filter(|(_, text)| !text.is_empty());
+            ids.into_iter()
+                .chain(texts)
+                .for_each(|(key, text)| blackboard.set(key, text));
+            tick_or_fail(cx, &trees, tree, blackboard)
+        };
 
-    let initial = lead(cx, &trees, &namespace, &task.dag_id)?;
+    let initial = tick_and_report(cx, &trees, &namespace, &task.dag_id)?;
     let records = [
         ("doc_record_content", &args.doc_record_content),
         ("doc_record_title", &args.doc_record_title),
         ("diary_entry_content", &args.diary_entry_content),
     ];
-    let worker = turn(WORKER, State::Executing, &args.worker_id, &records)?;
+    let worker = tick_if_in_state(WORKER, State::Executing, &args.worker_id, &records)?;
     let decision = [("review_decision_input", &args.review_decision_input)];
-    let reviewer = turn(REVIEWER, State::ReviewPending, &args.reviewer_id, &decision)?;
+    let reviewer = tick_if_in_state(REVIEWER, State::ReviewPending, &args.reviewer_id, &decision)?;
     let leader = LeaderTicks {
         initial,
-        r#final: lead(cx, &trees, &namespace, &task.dag_id)?,
+        r#final: tick_and_report(cx, &trees, &namespace, &task.dag_id)?,
     };
     let task = tasks::get(
         cx,
@@ -105,11 +121,11 @@ pub fn lifecycle_tick(cx: &Context, args: LifecycleArgs) -> Result<Lifecycle> {
     })
 }
 
-/// All that can be known to be wrong before anything is done.
-fn check(cx: &Context, args: &LifecycleArgs) -> Result<Task> {
+/// Checks everything that can be checked before the first change, and returns the task.
+fn validate(cx: &Context, args: &LifecycleArgs) -> Result<Task> {
     let task = lookup::task(cx, &args.namespace_id, &args.task_id)?;
     if task.assigned_worker != args.worker_id {
-        return Err(leaves::someone_elses(&task, &args.worker_id));
+        return Err(leaves::wrong_worker(&task, &args.worker_id));
     }
     for id in [&args.worker_id, &args.reviewer_id] {
         leaves::worker_with_prompt(cx, &args.namespace_id, id)?;
@@ -127,8 +143,15 @@ fn check(cx: &Context, args: &LifecycleArgs) -> Result<Task> {
     Ok(task)
 }
 
-fn take_turn(cx: &Context, trees: &Trees, tree: &str, board: Blackboard) -> Result<Turn> {
-    let mut tick = trees.tick(cx, tree, board, &mut Notes::default())?;
+/// Ticks `tree` once. If the tree fails, returns an error with the cause from the last action that
+/// failed.
+fn tick_or_fail(
+    cx: &Context,
+    trees: &Trees,
+    tree: &str,
+    blackboard: Blackboard,
+) -> Result<TreeResult> {
+    let mut tick = trees.tick(cx, tree, blackboard, &mut CallerState::default())?;
     match (tick.status, tick.errors.pop()) {
         (Status::Failure, Some(Failure { function, error })) => Err(Error {
             message: format!("{tree} failed at {function}: {}", error.message),
@@ -136,10 +159,13 @@ fn take_turn(cx: &Context, trees: &Trees, tree: &str, board: Blackboard) -> Resu
         }),
         (Status::Failure, None) => Err(Error::new(
             Code::CheckFailed,
-            format!("{tree} failed on a condition."),
-            format!("bt_show_tree {{tree: {tree:?}}} shows what the project's version asks for."),
+            format!("{tree} failed because one of its conditions was false."),
+            format!(
+                "Call bt_show_tree {{tree: {tree:?}}} to see the conditions in the project's \
+                 version of the tree."
+            ),
         )),
-        (status, _) => Ok(Turn {
+        (status, _) => Ok(TreeResult {
             status: Some(status),
             blackboard: tick.blackboard,
         }),

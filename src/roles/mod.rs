@@ -1,17 +1,22 @@
-//! The leader's, worker's and reviewer's routines as behavior trees: their leaves, the trees a project has, and ticks.
+//! The routines of the leader, the worker and the reviewer, implemented as behavior trees.
+//!
+//! A behavior tree is a JSON file of control nodes whose leaves are conditions and actions. To tick
+//! a tree is to evaluate it once, and its leaves share a JSON object called the blackboard. The
+//! generic interpreter is in `bt`. This module provides agentflow's leaves (`leaves`), the trees
+//! that a project has (`catalog`), and the tools that inspect and tick them.
 
 mod catalog;
-mod files;
-mod hands;
+mod executor;
+mod inspect;
 mod leader_tick;
 mod leaves;
 mod lifecycle;
-mod spawned;
+
 mod tick;
 
 pub use catalog::Trees;
-pub use files::{list_trees, show_tree, validate_tree};
-pub use hands::Roster;
+pub use executor::Roster;
+pub use inspect::{list_trees, show_tree, validate_tree};
 pub use leader_tick::leader_tick;
 pub use lifecycle::lifecycle_tick;
 pub use tick::tick_tree;

@@ -1,20 +1,25 @@
-//! Joins the interpreter to the leaves, and `bt_tick`.
+//! Ticks behavior trees. This module connects the generic interpreter in `bt` to agentflow's
+//! leaves, and provides the entry points for the `bt_tick` tool and for the runner.
+
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::catalog::Trees;
-use super::hands::{Hands, Notes};
+use super::catalog::{LEADER, REVIEWER, Trees, WORKER};
+use super::executor::{CallerState, Executor, Roster};
 use super::leaves::{self, Leaf};
 use crate::bt::{self, Action, Blackboard, Failure, Memory, Status, Tick, Tree};
-use crate::error::Result;
-use crate::model::NamespaceId;
+use crate::error::{Code, Error, Result};
+use crate::model::{Dag, Fault, NamespaceId, Task, WorkerId};
 use crate::ops::Context;
+use crate::ops::attempt::{AgentRole, Session};
 use crate::ops::base::project;
 use crate::ops::views::lookup;
 
-const OUTPUTS: [&str; 7] = [
+/// The blackboard keys that `bt_tick` repeats under `outputs` in its reply.
+const OUTPUT_KEYS: [&str; 7] = [
     "phase",
     "phase_name",
     "progress",
@@ -25,68 +30,74 @@ const OUTPUTS: [&str; 7] = [
 ];
 
 impl Trees {
+    /// Ticks the tree `name` once. `memory` records where a running tree resumes on its next tick.
     pub(super) fn tick_with(
         &self,
         cx: &Context,
         name: &str,
         memory: &mut Memory,
-        board: Blackboard,
-        hands: Hands,
+        blackboard: Blackboard,
+        executor: Executor,
     ) -> Result<Tick> {
         Ok(bt::tick(
             self.get(name)?,
             memory,
-            board,
-            &mut Binding {
+            blackboard,
+            &mut LeafDispatcher {
                 cx,
                 trees: self,
-                hands,
+                executor,
             },
         ))
     }
 
-    /// With the memory that this process keeps for the tree, and the project and task on `board`.
+    /// Ticks the tree `name` once for a tool's caller. This process keeps a separate memory for
+    /// each combination of tree, project and task, so a running tree resumes on the next call.
     pub(super) fn tick(
         &self,
         cx: &Context,
         name: &str,
-        board: Blackboard,
-        notes: &mut Notes,
+        blackboard: Blackboard,
+        caller_state: &mut CallerState,
     ) -> Result<Tick> {
-        let ns = board
+        let ns = blackboard
             .first_text(&leaves::NAMESPACE_KEYS)
             .unwrap_or_default();
-        let key = [name, ns, board.text("task_id")].map(String::from).into();
+        let key = [name, ns, blackboard.text("task_id")]
+            .map(String::from)
+            .into();
         cx.tree_memory.with(key, |memory| {
-            self.tick_with(cx, name, memory, board, Hands::Caller(notes))
+            self.tick_with(cx, name, memory, blackboard, Executor::Caller(caller_state))
         })
     }
 }
 
-struct Binding<'t, 'o> {
+/// Gives the interpreter access to agentflow's conditions, actions and subtrees.
+struct LeafDispatcher<'t, 'o> {
     cx: &'t Context,
     trees: &'t Trees,
-    hands: Hands<'o>,
+    executor: Executor<'o>,
 }
 
-impl<'t> bt::Leaves<'t> for Binding<'t, '_> {
-    fn condition(&self, function: &str, board: &Blackboard) -> bool {
-        leaves::holds(function, board)
+impl<'t> bt::Leaves<'t> for LeafDispatcher<'t, '_> {
+    fn condition(&self, function: &str, blackboard: &Blackboard) -> bool {
+        leaves::evaluate_condition(function, blackboard)
     }
 
-    fn action(&mut self, action: &Action, board: &mut Blackboard) -> Result<()> {
-        let done = leaves::run(
+    fn action(&mut self, action: &Action, blackboard: &mut Blackboard) -> Result<()> {
+        let result = leaves::run(
             Leaf {
                 cx: self.cx,
-                board,
-                hands: self.hands.lend(),
+                blackboard,
+                executor: self.executor.reborrow(),
             },
             action,
         );
-        if let Hands::Caller(notes) = &mut self.hands {
-            notes.next_steps = None;
+        // The action may have changed the project, so the cached reply is no longer valid.
+        if let Executor::Caller(caller_state) = &mut self.executor {
+            caller_state.next_steps = None;
         }
-        done
+        result
     }
 
     fn subtree(&self, name: &str) -> Result<&'t Tree> {
@@ -103,13 +114,14 @@ pub struct TickArgs {
     tree: String,
     #[serde(default)]
     namespace_id: NamespaceId,
-    /// The blackboard: task_id, worker_id, …
+    /// The initial blackboard: task_id, worker_id, …
     #[serde(default)]
     input: Map<String, Value>,
 }
 
+/// The reply of `bt_tick`.
 #[derive(Serialize)]
-pub struct Ticked {
+pub struct TickReply {
     tree: String,
     status: Status,
     errors: Vec<Failure>,
@@ -117,17 +129,20 @@ pub struct Ticked {
     blackboard: Blackboard,
 }
 
-pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<Ticked> {
-    let mut board = Blackboard::from(args.input);
+/// Implements `bt_tick`. The project comes from `namespace_id`, or else from the input, or else
+/// from the current directory. A tree that fails gives a normal reply with its errors.
+pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<TickReply> {
+    let mut blackboard = Blackboard::from(args.input);
     if let Some(id) = args.namespace_id.given() {
-        board.set("namespace_id", &**id);
-    } else if board.first_text(&leaves::NAMESPACE_KEYS).is_none()
+        blackboard.set("namespace_id", &**id);
+    } else if blackboard.first_text(&leaves::NAMESPACE_KEYS).is_none()
         && let Some(here) = project::at(cx, &cx.settings.current_dir)?
     {
-        board.set("namespace_id", &*here);
+        blackboard.set("namespace_id", &*here);
     }
-    // An unknown project is no refusal: the first action that needs it fails, and says so.
-    let id = board
+    // An unknown project is not an error here. The first action that needs the project fails and
+    // reports it.
+    let id = blackboard
         .first_text(&leaves::NAMESPACE_KEYS)
         .map(NamespaceId::from);
     let namespace = match id {
@@ -138,16 +153,86 @@ pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<Ticked> {
         status,
         blackboard,
         errors,
-    } = Trees::on_disk(namespace.as_ref())?.tick(cx, &args.tree, board, &mut Notes::default())?;
-    let outputs = OUTPUTS
+    } = Trees::on_disk(namespace.as_ref())?.tick(
+        cx,
+        &args.tree,
+        blackboard,
+        &mut CallerState::default(),
+    )?;
+    let outputs = OUTPUT_KEYS
         .iter()
         .filter_map(|&key| Some((key.to_owned(), blackboard.get(key)?.clone())))
         .collect();
-    Ok(Ticked {
+    Ok(TickReply {
         tree: args.tree,
         status,
         errors,
         outputs,
         blackboard,
     })
+}
+
+/// The pause between two ticks of a tree that returned `running`.
+const TICK_INTERVAL: Duration = Duration::from_millis(100);
+
+impl Trees {
+    /// Ticks the leader's tree once for the runner. The tree subtracts from `pending` each agent
+    /// that it allows to start.
+    // RENAME: tick_leader
+    pub fn lead(
+        &self,
+        cx: &Context,
+        memory: &mut Memory,
+        dag: &Dag,
+        pending: &mut Roster,
+    ) -> Result<Tick> {
+        let mut blackboard = Blackboard::default();
+        blackboard.set("namespace_id", &*dag.namespace_id);
+        blackboard.set("dag_id", &*dag.id);
+        self.tick_with(cx, LEADER, memory, blackboard, Executor::Runner(pending))
+    }
+
+    /// Ticks the worker's or the reviewer's tree for a spawned agent, until the tree succeeds or
+    /// fails. The blackboard is kept from one tick to the next.
+    // RENAME: run_to_completion
+    pub fn follow(
+        &self,
+        cx: &Context,
+        session: &mut Session,
+        role: AgentRole,
+        task: &Task,
+        worker: &WorkerId,
+    ) -> Result<()> {
+        let tree = if role == AgentRole::Reviewer {
+            REVIEWER
+        } else {
+            WORKER
+        };
+        let mut blackboard = Blackboard::default();
+        let mut memory = Memory::default();
+        blackboard.set("namespace_id", &*task.namespace_id);
+        blackboard.set("task_id", &*task.id);
+        blackboard.set("worker_id", &**worker);
+        loop {
+            let mut tick =
+                self.tick_with(cx, tree, &mut memory, blackboard, Executor::Agent(session))?;
+            match tick.status {
+                Status::Success => return Ok(()),
+                Status::Failure => {
+                    let condition_error = || {
+                        let hint = format!("Check the conditions in the project's {tree} tree.");
+                        Error::new(Code::CheckFailed, format!("The tree {tree} failed."), hint)
+                            .blaming(Fault::Work)
+                    };
+                    return Err(tick
+                        .errors
+                        .pop()
+                        .map_or_else(condition_error, |failure| failure.error));
+                }
+                Status::Running => session.go_on()?,
+            }
+            blackboard = tick.blackboard;
+            std::thread::sleep(TICK_INTERVAL);
+        }
+    }
 }

@@ -1,38 +1,63 @@
-//! The conditions and actions that trees can name. An action reads the blackboard, calls operations, and writes back.
+//! The leaves of the behavior trees: the conditions and actions that a tree can name in its `fn`
+//! property. A condition only reads the blackboard. An action reads the blackboard, calls
+//! operations, and writes its results back.
 
+mod common;
 mod leader;
-mod leaf;
 mod operation;
-mod records;
+
 pub mod reviewer;
 mod worker;
 
-pub use leaf::{Leaf, NAMESPACE_KEYS, someone_elses, worker_with_prompt, wrong_state};
+pub use common::{Leaf, NAMESPACE_KEYS, worker_with_prompt, wrong_state, wrong_worker};
 
 use crate::bt::{Action, Blackboard, Vocabulary};
 use crate::error::{Error, Result};
 use crate::model::attempt::Decision;
 
-type Condition = fn(&Blackboard) -> bool;
-type Step = fn(Leaf, &Action) -> Result<()>;
+type ConditionFn = fn(&Blackboard) -> bool;
+type ActionFn = fn(Leaf, &Action) -> Result<()>;
 
-const CONDITIONS: [(&str, Condition); 11] = [
-    ("phase_is_setup", |board| board.text("phase") == "setup"),
-    ("phase_is_shape", |board| board.text("phase") == "shape"),
-    ("phase_is_plan", |board| board.text("phase") == "plan"),
-    ("phase_is_execute", |board| board.text("phase") == "execute"),
-    ("phase_is_stuck", |board| board.text("phase") == "stuck"),
-    ("phase_is_done", |board| board.text("phase") == "done"),
-    ("has_next_tasks", |board| board.flag("has_next_tasks")),
-    ("has_active_tasks", |board| board.flag("has_active_tasks")),
-    ("has_stuck_tasks", |board| board.flag("has_stuck_tasks")),
-    ("review_approved", |board| board.flag("review_approved")),
-    ("review_decision_present", |board| {
-        board.get("review_approved").is_some()
+/// Every condition, by name.
+const CONDITIONS: [(&str, ConditionFn); 11] = [
+    ("phase_is_setup", |blackboard| {
+        blackboard.text("phase") == "setup"
+    }),
+    ("phase_is_shape", |blackboard| {
+        blackboard.text("phase") == "shape"
+    }),
+    ("phase_is_plan", |blackboard| {
+        blackboard.text("phase") == "plan"
+    }),
+    ("phase_is_execute", |blackboard| {
+        blackboard.text("phase") == "execute"
+    }),
+    ("phase_is_stuck", |blackboard| {
+        blackboard.text("phase") == "stuck"
+    }),
+    ("phase_is_done", |blackboard| {
+        blackboard.text("phase") == "done"
+    }),
+    ("has_next_tasks", |blackboard| {
+        blackboard.flag("has_next_tasks")
+    }),
+    ("has_active_tasks", |blackboard| {
+        blackboard.flag("has_active_tasks")
+    }),
+    ("has_stuck_tasks", |blackboard| {
+        blackboard.flag("has_stuck_tasks")
+    }),
+    ("review_approved", |blackboard| {
+        blackboard.flag("review_approved")
+    }),
+    ("review_decision_present", |blackboard| {
+        blackboard.get("review_approved").is_some()
     }),
 ];
 
-const ACTIONS: [(&str, Step); 21] = [
+/// Every action, by name. Those that only return `Ok(())` are placeholders, which exist because the
+/// Go release's trees name them.
+const ACTIONS: [(&str, ActionFn); 21] = [
     ("refresh_phase", |leaf, _| leader::refresh_phase(leaf)),
     ("setup_actions", |_, _| Ok(())),
     ("shape_actions", |_, _| Ok(())),
@@ -46,8 +71,8 @@ const ACTIONS: [(&str, Step); 21] = [
     ("enter_worktree", |leaf, _| worker::enter_worktree(leaf)),
     ("implement_code", |leaf, _| worker::implement(leaf)),
     ("git_commit_changes", |leaf, _| worker::commit(leaf)),
-    ("doc_write_record", |leaf, _| records::write_doc(leaf)),
-    ("diary_write_entry", |leaf, _| records::write_diary(leaf)),
+    ("doc_write_record", |leaf, _| worker::write_doc(leaf)),
+    ("diary_write_entry", |leaf, _| worker::write_diary(leaf)),
     ("task_submit_for_review", |leaf, _| worker::submit(leaf)),
     ("fetch_work_diff", |leaf, _| reviewer::fetch_diff(leaf)),
     ("review_decide", |leaf, _| reviewer::decide(leaf)),
@@ -60,6 +85,8 @@ const ACTIONS: [(&str, Step); 21] = [
     ("run_operation", operation::run),
 ];
 
+/// Returns the names of all conditions and actions, against which a tree is validated when it is
+/// parsed.
 pub fn vocabulary() -> Vocabulary {
     Vocabulary {
         conditions: CONDITIONS.map(|(name, _)| name).into(),
@@ -67,15 +94,17 @@ pub fn vocabulary() -> Vocabulary {
     }
 }
 
-pub fn holds(condition: &str, board: &Blackboard) -> bool {
+/// Evaluates the named condition. An unknown condition is false.
+pub fn evaluate_condition(condition: &str, blackboard: &Blackboard) -> bool {
     CONDITIONS
         .iter()
-        .any(|(name, holds)| *name == condition && holds(board))
+        .any(|(name, is_true)| *name == condition && is_true(blackboard))
 }
 
+/// Runs an action. An unknown name is an internal error, because parsing rejects such a tree.
 pub fn run(leaf: Leaf, action: &Action) -> Result<()> {
     match ACTIONS.iter().find(|(name, _)| *name == action.function) {
-        Some((_, step)) => step(leaf, action),
+        Some((_, run_action)) => run_action(leaf, action),
         None => Err(Error::internal(format!(
             "A tree with the unknown action {} was loaded.",
             action.function

@@ -1,8 +1,9 @@
-//! The reviewer's actions.
+//! The actions of the reviewer's behavior tree. They fetch a submitted task's diff, obtain a
+//! decision, and then pass the task or send it back for rework.
 
 use serde_json::json;
 
-use super::leaf::{Leaf, args_for, lacks, submission, worker_with_prompt, wrong_state};
+use super::common::{Leaf, args_for, missing_input, submission, worker_with_prompt, wrong_state};
 use crate::error::{Error, Result};
 use crate::model::attempt::Decision;
 use crate::model::text::clip;
@@ -11,12 +12,14 @@ use crate::ops::api::{self, TransitionArgs};
 use crate::ops::task::{self, PromptArgs};
 use crate::ops::views::lookup;
 use crate::ops::views::tasks;
-use crate::roles::hands::Hands;
+use crate::roles::executor::Executor;
 
-const PASS: [&str; 8] = [
+/// The words that are accepted as a decision to pass.
+const PASS_WORDS: [&str; 8] = [
     "approve", "approved", "pass", "passed", "accept", "accepted", "true", "yes",
 ];
-const REWORK: [&str; 8] = [
+/// The words that are accepted as a decision to send the task back.
+const REWORK_WORDS: [&str; 8] = [
     "rework",
     "reject",
     "rejected",
@@ -27,28 +30,31 @@ const REWORK: [&str; 8] = [
     "no",
 ];
 
+/// Parses a review decision, ignoring case. Returns `true` for pass and `false` for rework, and
+/// fails for any other word.
 pub fn approves(decision: &str) -> Result<bool> {
     match decision.trim().to_lowercase().as_str() {
-        word if PASS.contains(&word) => Ok(true),
-        word if REWORK.contains(&word) => Ok(false),
+        word if PASS_WORDS.contains(&word) => Ok(true),
+        word if REWORK_WORDS.contains(&word) => Ok(false),
         _ => Err(Error::invalid(
             format!(
-                "review_decision_input is {:?}, which is no decision.",
+                "review_decision_input is {:?}, which is not a valid decision.",
                 clip(decision, 80)
             ),
-            "Give review_decision_input as the one word \"pass\" or \"rework\".",
+            "Set review_decision_input to the single word \"pass\" or \"rework\".",
         )),
     }
 }
 
+/// The `fetch_work_diff` action. It writes a submitted task's commit and diff, and the reviewer's
+/// prompt, to the blackboard.
 pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
-    let (worker_id, task) = (
-        leaf.worker_id()?,
-        leaf.task(leaf.need(&["task_id", "submitted_task_id"])?)?,
-    );
+    let worker_id = leaf.worker_id()?;
+    let task = leaf.task(leaf.require_text(&["task_id", "submitted_task_id"])?)?;
     worker_with_prompt(leaf.cx, &task.namespace_id, &worker_id)?;
     let view = tasks::get(leaf.cx, args_for(&task))?;
-    let ((commit, diff), state) = (submission(&view), view.task.state);
+    let (commit, diff) = submission(&view);
+    let state = view.task.state;
     if state != State::ReviewPending || commit.is_empty() {
         return Err(wrong_state(&view.task, "in review with a submitted commit"));
     }
@@ -56,34 +62,37 @@ pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
         "review_fetch_",
         json!({"task_id": task.id, "state": state, "commit": commit, "diff": diff}),
     );
-    let (namespace_id, task_id) = (task.namespace_id, task.id);
-    let asked = PromptArgs {
+    let namespace_id = task.namespace_id;
+    let task_id = task.id;
+    let prompt_args = PromptArgs {
         namespace_id,
         task_id,
         worker_id,
         as_reviewer: true,
         ..PromptArgs::default()
     };
-    let prompt = task::prompt(leaf.cx, asked)?.prompt;
+    let prompt = task::prompt(leaf.cx, prompt_args)?.prompt;
     leaf.put("review_", json!({"context_ready": true, "prompt": prompt}));
     Ok(())
 }
 
+/// The `review_decide` action. It turns the decision on the blackboard into `review_approved`. For
+/// a spawned reviewer, it first runs the agent to obtain that decision.
 pub fn decide(mut leaf: Leaf) -> Result<()> {
-    if let Hands::Agent(session) = &mut leaf.hands {
-        leaf.board
+    if let Executor::Agent(session) = &mut leaf.executor {
+        leaf.blackboard
             .set("review_decision_input", session.review()?.to_string());
     }
-    if !leaf.board.flag("review_context_ready") {
-        return Err(lacks("review_context_ready = true"));
+    if !leaf.blackboard.flag("review_context_ready") {
+        return Err(missing_input("review_context_ready = true"));
     }
-    let given = |key| leaf.board.get(key).filter(|value| !value.is_null());
-    let word = given("review_decision_input")
-        .or_else(|| given("review_decision"))
+    let non_null = |key| leaf.blackboard.get(key).filter(|value| !value.is_null());
+    let word = non_null("review_decision_input")
+        .or_else(|| non_null("review_decision"))
         .and_then(|value| value.as_str());
-    let approved = approves(
-        word.ok_or_else(|| lacks("the string \"pass\" or \"rework\" in review_decision_input"))?,
-    )?;
+    let approved = approves(word.ok_or_else(|| {
+        missing_input("the string \"pass\" or \"rework\" in review_decision_input")
+    })?)?;
     leaf.put(
         "review_",
         json!({"approved": approved, "decision": if approved { "pass" } else { "rework" }}),
@@ -91,8 +100,9 @@ pub fn decide(mut leaf: Leaf) -> Result<()> {
     Ok(())
 }
 
+/// The `task_review_pass` and `task_review_rework` actions, which apply the decision to the task.
 pub fn conclude(mut leaf: Leaf, decision: Decision) -> Result<()> {
-    if let Hands::Agent(session) = leaf.hands {
+    if let Executor::Agent(session) = leaf.executor {
         return session.decide(decision);
     }
     let transition = if decision == Decision::Pass {
@@ -100,35 +110,35 @@ pub fn conclude(mut leaf: Leaf, decision: Decision) -> Result<()> {
     } else {
         Transition::Rework
     };
-    let (worker_id, task) = (
-        leaf.worker_id()?,
-        leaf.task(leaf.need(&["task_id", "review_fetch_task_id"])?)?,
-    );
+    let worker_id = leaf.worker_id()?;
+    let task = leaf.task(leaf.require_text(&["task_id", "review_fetch_task_id"])?)?;
     lookup::worker(leaf.cx, &task.namespace_id, &worker_id)?;
-    // A pass is for the commit that was read, not for one submitted since.
+    // A pass names the commit that the reviewer fetched, so that it is refused if another commit
+    // has been submitted since.
     let was_fetched =
-        transition == Transition::Pass && leaf.board.text("review_fetch_task_id") == &*task.id;
+        transition == Transition::Pass && leaf.blackboard.text("review_fetch_task_id") == &*task.id;
     let verdict = TransitionArgs {
         actor_role: Some(Role::Reviewer),
         commit: if was_fetched {
-            leaf.board.text("review_fetch_commit").to_owned()
+            leaf.blackboard.text("review_fetch_commit").to_owned()
         } else {
             String::new()
         },
-        reason: leaf.board.text("review_reason").to_owned(),
+        reason: leaf.blackboard.text("review_reason").to_owned(),
         metadata: ["actor", "review.reviewer_id"]
             .map(|key| (key.to_owned(), worker_id.to_string()))
             .into(),
         ..TransitionArgs::new(&task.namespace_id, &task.id, transition)
     };
-    let moved = api::transition(leaf.cx, verdict)?;
-    leaf.board.set("review_decision", transition.to_string());
+    let result = api::transition(leaf.cx, verdict)?;
+    leaf.blackboard
+        .set("review_decision", transition.to_string());
     leaf.put(
         "review_decision_",
-        json!({"task_id": task.id, "state": moved.view.task.state}),
+        json!({"task_id": task.id, "state": result.view.task.state}),
     );
-    if let Some(landing) = moved.landing {
-        leaf.board.set("review_landing", json!(landing));
+    if let Some(landing) = result.landing {
+        leaf.blackboard.set("review_landing", json!(landing));
     }
     Ok(())
 }

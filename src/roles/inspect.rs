@@ -1,4 +1,5 @@
-//! `bt_list_trees`, `bt_show_tree` and `bt_validate_tree`.
+//! The tools that inspect behavior trees without running them: `bt_list_trees`, `bt_show_tree` and
+//! `bt_validate_tree`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,35 +14,36 @@ use crate::ops::base::page::{Page, PageArgs};
 use crate::ops::base::project;
 use crate::ops::views::lookup;
 
-/// Unlike other tools, these also work outside any project.
+// The project whose trees a tool uses. Unlike other tools, these also work outside any project,
+// where only the built-in trees exist.
 #[derive(Deserialize, JsonSchema)]
-pub struct Scope {
+pub struct ProjectScope {
     #[serde(default)]
     namespace_id: NamespaceId,
 }
 
-impl Scope {
+impl ProjectScope {
+    /// Loads the trees of the named project, or else of the one that contains the current
+    /// directory.
     fn trees(&self, cx: &Context) -> Result<Trees> {
         let id = match self.namespace_id.given() {
             Some(id) => Some(id.clone()),
             None => project::at(cx, &cx.settings.current_dir)?,
         };
-        Trees::on_disk(
-            id.map(|id| lookup::namespace(cx, &id))
-                .transpose()?
-                .as_ref(),
-        )
+        let namespace = id.map(|id| lookup::namespace(cx, &id)).transpose()?;
+        Trees::on_disk(namespace.as_ref())
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListArgs {
     #[serde(flatten)]
-    scope: Scope,
+    scope: ProjectScope,
     #[serde(flatten)]
     page: PageArgs,
 }
 
+/// The reply of `bt_list_trees`.
 #[derive(Serialize)]
 pub struct TreeList {
     count: usize,
@@ -49,16 +51,21 @@ pub struct TreeList {
     page: Page,
 }
 
+/// One tree in the reply of `bt_list_trees`.
 #[derive(Serialize)]
-struct Listed<'a> {
+struct ListedTree<'a> {
     name: &'a str,
+    /// Always `runtime`, for clients of the Go release.
     source: &'static str,
+    /// Either `built-in` or `project`.
     origin: &'static str,
+    /// Whether the tree is valid. If it is not, `error` says why.
     loaded: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
 
+/// Implements `bt_list_trees`. An invalid tree is listed with its error.
 pub fn list_trees(cx: &Context, args: ListArgs) -> Result<TreeList> {
     let trees = args.scope.trees(cx)?;
     let listed: Vec<_> = trees
@@ -70,7 +77,7 @@ pub fn list_trees(cx: &Context, args: ListArgs) -> Result<TreeList> {
                 "project"
             };
             let error = entry.tree(name).err().map(|error| error.message);
-            Listed {
+            ListedTree {
                 name,
                 source: "runtime",
                 origin,
@@ -79,7 +86,7 @@ pub fn list_trees(cx: &Context, args: ListArgs) -> Result<TreeList> {
             }
         })
         .collect();
-    let brief = |tree: &Listed| json!({"name": tree.name, "loaded": tree.loaded});
+    let brief = |tree: &ListedTree| json!({"name": tree.name, "loaded": tree.loaded});
     Ok(TreeList {
         count: listed.len(),
         page: Page::of(cx, "trees", &args.page, &listed, brief)?,
@@ -90,19 +97,22 @@ pub fn list_trees(cx: &Context, args: ListArgs) -> Result<TreeList> {
 pub struct ShowArgs {
     tree: String,
     #[serde(flatten)]
-    scope: Scope,
+    scope: ProjectScope,
 }
 
+/// The reply of `bt_show_tree`.
 #[derive(Serialize)]
-pub struct Shown {
+pub struct TreeSource {
     tree_name: String,
     tree_json: Value,
+    /// The same JSON as `tree_json`, as indented text.
     source_pretty: String,
 }
 
-pub fn show_tree(cx: &Context, args: ShowArgs) -> Result<Shown> {
+/// Implements `bt_show_tree`.
+pub fn show_tree(cx: &Context, args: ShowArgs) -> Result<TreeSource> {
     let tree_json = args.scope.trees(cx)?.get(&args.tree)?.source.clone();
-    Ok(Shown {
+    Ok(TreeSource {
         tree_name: args.tree,
         source_pretty: format!("{tree_json:#}"),
         tree_json,
@@ -111,19 +121,21 @@ pub fn show_tree(cx: &Context, args: ShowArgs) -> Result<Shown> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ValidateArgs {
-    /// The file's text.
+    /// The tree file's text.
     json: String,
-    // Taken, as by every tree tool, though the verdict is the same in any project.
+    // Accepted like in every other tree tool, although the result does not depend on the project.
     #[serde(flatten)]
-    _scope: Scope,
+    _scope: ProjectScope,
 }
 
+/// The reply of `bt_validate_tree`.
 #[derive(Serialize)]
 pub struct Validation {
     valid: bool,
     errors: Vec<Problem>,
 }
 
+/// Implements `bt_validate_tree`. An invalid tree gives a normal reply that lists its errors.
 pub fn validate_tree(_: &Context, args: ValidateArgs) -> Result<Validation> {
     let errors = Tree::parse(&args.json, &leaves::vocabulary())
         .err()
