@@ -1,9 +1,10 @@
-//! `agentflow check`.
+//! The `agentflow check` command, which runs the project's setup and checks on a clean checkout of
+//! a branch and reports the result.
 
 use std::process::ExitCode;
 
 use super::terminal::{self, Text, green, plain, red, yellow};
-use super::{ProjectFlag, interrupt};
+use super::{ProjectFlag, signal};
 use crate::error::Result;
 use crate::model::text::prefix;
 use crate::ops::Context;
@@ -11,9 +12,9 @@ use crate::ops::upkeep::{self, BranchCheck};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Run the set-up and the checks afresh on a branch, as a landing would
+    /// Run the setup and the checks on a clean checkout of a branch, as a landing would
     Check {
-        /// [default: the main checkout's]
+        /// The branch to check [default: the branch of the main checkout]
         branch: Option<String>,
         #[command(flatten)]
         project: ProjectFlag,
@@ -23,6 +24,7 @@ pub enum Command {
     },
 }
 
+/// Runs `agentflow check`. The exit code is 1 if the setup or a check fails.
 pub fn run(
     cx: &Context,
     Command::Check {
@@ -31,23 +33,25 @@ pub fn run(
         json,
     }: Command,
 ) -> Result<ExitCode> {
-    let checked = upkeep::check(
-        &interrupt::watch(cx),
+    let result = upkeep::check(
+        &signal::interruptible(cx),
         &project.resolve(cx)?,
         branch.map(Into::into),
     )?;
     if json {
-        terminal::print_json(&checked)
+        terminal::print_json(&result)
     } else {
-        terminal::print_lines(describe(&checked))
+        terminal::print_lines(describe(&result))
     }?;
-    Ok(if checked.passed {
+    Ok(if result.passed {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
     })
 }
 
+/// Formats a check result for the terminal. For a failure, the command's output comes first and the
+/// one-line verdict comes last.
 pub fn describe(
     BranchCheck {
         branch,
@@ -63,7 +67,7 @@ pub fn describe(
             true => {
                 yellow("No checks: ")
                     + plain(format!(
-                        "agentflow.toml lists none under [review], so {subject} passes."
+                        "agentflow.toml lists no checks under [review], so {subject} passes."
                     ))
             }
             false => green("Passed: ") + plain(format!("{} on {subject}.", checks.join(", "))),

@@ -1,4 +1,5 @@
-//! `backup`, `export` and `import`.
+//! The `backup`, `export` and `import` commands. This module handles the files and streams, and
+//! `ops::archive` handles their contents.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
@@ -6,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::ProjectFlag;
-use super::terminal::{delivered, inert_json, print};
+use super::terminal::{allow_closed_pipe, escape_json, print};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
@@ -15,28 +16,29 @@ use crate::ops::Context;
 use crate::ops::archive::{self, MAX_EXPORT_BYTES};
 use crate::store::archive::NewFile;
 
+/// The path that means stdin or stdout.
 const STANDARD_STREAM: &str = "-";
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Copy the whole database to a new file, safely while agents work
+    /// Copy the whole database to a new file; this is safe while agents are working
     Backup {
         /// The file to create
         path: PathBuf,
     },
-    /// Write one project as JSON lines
+    /// Export one project as JSON lines
     Export {
-        /// The file to create; - is stdout
+        /// The file to create, or - for stdout
         #[arg(default_value = STANDARD_STREAM)]
         path: PathBuf,
         #[command(flatten)]
         project: ProjectFlag,
     },
-    /// Add a project from an export, whole or not at all
+    /// Import a project from an export; if the import fails, nothing is added
     Import {
-        /// The export; - is stdin
+        /// The export file, or - for stdin
         path: PathBuf,
-        /// Give the project this id instead of its own
+        /// Import the project under this id instead of its original one
         #[arg(long = "as", value_name = "ID")]
         new_id: Option<String>,
     },
@@ -67,6 +69,8 @@ fn backup(cx: &Context, path: &Path) -> Result<()> {
     ))
 }
 
+/// Exports a project to stdout or to a new file. The file gets its final name only once the export
+/// is complete.
 fn export(cx: &Context, ns: &NamespaceId, path: &Path) -> Result<()> {
     if path == Path::new(STANDARD_STREAM) {
         return write_export(cx, ns, io::stdout().lock());
@@ -82,12 +86,14 @@ fn export(cx: &Context, ns: &NamespaceId, path: &Path) -> Result<()> {
     ))
 }
 
+/// Writes one JSON record per line to `out`. A closed pipe is not an error.
 fn write_export(cx: &Context, ns: &NamespaceId, out: impl Write) -> Result<()> {
     let mut out = BufWriter::new(out);
     archive::export(cx, ns, |line| {
-        delivered(out.write_all(inert_json(serde_json::to_string(line))?.as_bytes())).map(drop)
+        allow_closed_pipe(out.write_all(escape_json(serde_json::to_string(line))?.as_bytes()))
+            .map(drop)
     })?;
-    delivered(out.flush()).map(drop)
+    allow_closed_pipe(out.flush()).map(drop)
 }
 
 fn import(cx: &Context, path: &Path, new_id: Option<&str>) -> Result<()> {
@@ -98,7 +104,7 @@ fn import(cx: &Context, path: &Path, new_id: Option<&str>) -> Result<()> {
         path.display().to_string()
     };
     let bytes = if from_stdin {
-        read_capped(io::stdin().lock())
+        read_with_limit(io::stdin().lock())
     } else {
         read_file(path)
     };
@@ -123,22 +129,25 @@ fn import(cx: &Context, path: &Path, new_id: Option<&str>) -> Result<()> {
         .is_some_and(|workdir| workdir.join(ProjectConfig::FILE_NAME).exists())
     {
         print(
-            "An import brings no trust: run `agentflow trust` in the repository before work goes on.",
+            "The imported project's agentflow.toml is not trusted yet. Run `agentflow trust` in \
+             the repository before you continue.",
         )?;
     }
     Ok(())
 }
 
+/// Reads an export file. A file over the size limit is refused without being read.
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     if file.metadata()?.len() > MAX_EXPORT_BYTES {
         Err(ErrorKind::FileTooLarge.into())
     } else {
-        read_capped(file)
+        read_with_limit(file)
     }
 }
 
-fn read_capped(input: impl Read) -> io::Result<Vec<u8>> {
+/// Reads `input` to its end, and fails with `FileTooLarge` after `MAX_EXPORT_BYTES`.
+fn read_with_limit(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let size = input.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes)?;
     if size as u64 > MAX_EXPORT_BYTES {

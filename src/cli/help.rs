@@ -1,19 +1,22 @@
-//! `--help`: the commands in groups, the everyday ones first, and examples for each.
+//! The layout of `--help`. The top-level help lists the commands in groups, with the everyday ones
+//! first, and the help of each command ends with examples.
 
 use std::fmt::Write;
 
 use anstyle::Style;
 use clap::Command;
 
+/// The width of the column of command names.
 const NAME_COLUMNS: usize = 12;
 
-/// The commands of the first group are listed with their first example.
+/// The headings of the top-level help, each with its commands. Each command in the first group is
+/// listed with its first example.
 const GROUPS: [(&str, &[&str]); 6] = [
     (
-        "Every day",
+        "Everyday commands",
         &["init", "run", "plan", "status", "show", "task", "dag"],
     ),
-    ("Watching", &["log", "serve", "demo"]),
+    ("Watching the work", &["log", "serve", "demo"]),
     (
         "Checks and approvals",
         &["check", "trust", "workflow", "stop"],
@@ -32,7 +35,8 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
 ];
 
-/// Each is shown in the help of the command that it begins with, and of that command's subcommand.
+/// Example command lines, without the leading `agentflow`. An example such as `task add …` is shown
+/// in the help of both `task` and `task add`.
 const EXAMPLES: &[&str] = &[
     "init",
     "init --yes --runtime codex",
@@ -85,34 +89,33 @@ const EXAMPLES: &[&str] = &[
     "version-json",
 ];
 
-pub fn arrange(command: Command) -> Command {
+/// Gives the root command its grouped command list, and adds examples to every subcommand.
+pub fn customize(command: Command) -> Command {
     let heading = *command.get_styles().get_header();
     let template = format!(
-        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n{}\n{heading}Options:{heading:#}\n{{options}}\n\n\
-         `agentflow COMMAND --help` has a command's flags and examples.",
-        listing(&command)
+        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n{}\n\
+         {heading}Options:{heading:#}\n{{options}}\n\n\
+         `agentflow COMMAND --help` shows a command's flags and examples.",
+        command_list(&command)
     );
     command
         .help_template(template)
         .mut_subcommands(|command| with_examples(command, "", heading))
 }
 
-fn listing(root: &Command) -> String {
-    let (heading, literal, dim) = (
-        root.get_styles().get_header(),
-        root.get_styles().get_literal(),
-        Style::new().dimmed(),
-    );
+/// Renders the grouped command list of the top-level help.
+fn command_list(root: &Command) -> String {
+    let heading = root.get_styles().get_header();
+    let literal = root.get_styles().get_literal();
+    let dim = Style::new().dimmed();
     let mut text = String::new();
-    for (at, (group, names)) in GROUPS.iter().enumerate() {
+    for (group_index, (group, names)) in GROUPS.iter().enumerate() {
         let _ = writeln!(text, "\n{heading}{group}:{heading:#}");
         for command in names.iter().filter_map(|name| root.find_subcommand(name)) {
-            let (name, about) = (
-                command.get_name(),
-                command.get_about().cloned().unwrap_or_default(),
-            );
+            let name = command.get_name();
+            let about = command.get_about().cloned().unwrap_or_default();
             let _ = writeln!(text, "  {literal}{name:NAME_COLUMNS$}{literal:#}  {about}");
-            if let Some(example) = examples_of(name).next().filter(|_| at == 0) {
+            if let Some(example) = examples_of(name).next().filter(|_| group_index == 0) {
                 let _ = writeln!(
                     text,
                     "  {:NAME_COLUMNS$}    {dim}agentflow {example}{dim:#}",
@@ -124,6 +127,8 @@ fn listing(root: &Command) -> String {
     text
 }
 
+/// Appends examples to the help of `command` and of its subcommands. `parent` is the name of the
+/// parent command followed by a space, or empty for a top-level command.
 fn with_examples(command: Command, parent: &str, heading: Style) -> Command {
     let path = format!("{parent}{}", command.get_name());
     let lines: String = examples_of(&path)
@@ -132,18 +137,22 @@ fn with_examples(command: Command, parent: &str, heading: Style) -> Command {
     if lines.is_empty() {
         return command;
     }
-    let earlier = command
+    let existing_help = command
         .get_after_help()
         .map(|text| format!("{text}\n\n"))
         .unwrap_or_default();
-    let command = command.after_help(format!("{earlier}{heading}Examples:{heading:#}{lines}"));
-    command.mut_subcommands(|inner| with_examples(inner, &format!("{path} "), heading))
+    let command = command.after_help(format!(
+        "{existing_help}{heading}Examples:{heading:#}{lines}"
+    ));
+    command.mut_subcommands(|subcommand| with_examples(subcommand, &format!("{path} "), heading))
 }
 
+/// Returns the examples for a command path such as `task` or `task add`.
 fn examples_of(path: &str) -> impl Iterator<Item = &'static str> {
-    let begins_with_path = move |rest: &str| rest.is_empty() || rest.starts_with(' ');
-    EXAMPLES
-        .iter()
-        .copied()
-        .filter(move |example| example.strip_prefix(path).is_some_and(begins_with_path))
+    let ends_at_word_boundary = move |rest: &str| rest.is_empty() || rest.starts_with(' ');
+    EXAMPLES.iter().copied().filter(move |example| {
+        example
+            .strip_prefix(path)
+            .is_some_and(ends_at_word_boundary)
+    })
 }

@@ -1,22 +1,25 @@
-//! The command line. Each area brings its own subcommands; this file only parses and dispatches.
+//! The command-line interface, which is the top layer and the only one that prints.
+//!
+//! Each submodule defines its own subcommands. This file parses the arguments, prepares the
+//! process, dispatches the command, and prints its warnings and its error.
 
 mod check;
 mod data;
-mod descriptors;
+
 mod editor;
 mod help;
 mod hosts;
 mod init;
-mod interrupt;
+
+mod manage;
 mod project_flag;
+mod protocol;
 mod runner;
 mod serve;
 mod signal;
-mod steer;
 mod terminal;
 mod trust;
 mod upkeep;
-mod wire;
 mod workflow;
 
 use std::process::ExitCode;
@@ -33,9 +36,9 @@ use project_flag::ProjectFlag;
 
 /// Hand a feature to a team of coding agents and get back a reviewed branch.
 ///
-/// With no command, agentflow serves the board, as `agentflow serve` does.
+/// With no command, agentflow serves the web board, as `agentflow serve` does.
 #[derive(Parser)]
-#[command(name = "agentflow", version = wire::VERSION)]
+#[command(name = "agentflow", version = protocol::VERSION)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -43,10 +46,10 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Set this repository up: find its tests and your agent, and prove that the checks pass
+    /// Set up this repository: detect its tests and your agent, and verify that the checks pass
     Init(init::Args),
     #[command(flatten)]
-    Steer(steer::Command),
+    Manage(manage::Command),
     #[command(flatten)]
     Hosts(hosts::Command),
     #[command(flatten)]
@@ -68,53 +71,56 @@ enum Command {
     #[command(flatten)]
     Upkeep(upkeep::Command),
     #[command(flatten)]
-    Wire(wire::Command),
+    Protocol(protocol::Command),
 }
 
-/// The commands for programs alone. Describing all the others would add a fifth to a server's start-up.
+// A parser for only the commands that programs call. Building the parser for all commands would
+// make the server's startup about 20% slower.
 #[derive(Parser)]
-enum ForPrograms {
+enum ProtocolOnlyCli {
     #[command(flatten)]
-    Wire(wire::Command),
+    Protocol(protocol::Command),
 }
 
+/// Parses the arguments. The small parser is tried first, and the full parser handles everything
+/// else, including help and usage errors.
 fn parse() -> Result<Cli, clap::Error> {
-    match ForPrograms::try_parse() {
-        Ok(ForPrograms::Wire(command)) => Ok(Cli {
-            command: Some(Command::Wire(command)),
+    match ProtocolOnlyCli::try_parse() {
+        Ok(ProtocolOnlyCli::Protocol(command)) => Ok(Cli {
+            command: Some(Command::Protocol(command)),
         }),
-        Err(_) => Cli::from_arg_matches(&help::arrange(Cli::command()).try_get_matches()?),
+        Err(_) => Cli::from_arg_matches(&help::customize(Cli::command()).try_get_matches()?),
     }
 }
 
+/// Runs the command given on the command line, and returns the process's exit code.
 pub fn run() -> ExitCode {
     let cli = match parse() {
         Ok(cli) => cli,
         Err(usage) => return report_usage(&usage),
     };
     let settings = Settings::from_environment();
-    start_log(settings.log_level);
-    descriptors::raise_limit();
+    init_logging(settings.log_level);
+    raise_open_file_limit();
     let cx = Context::new(settings);
-    // Whatever speaks the protocol has an agent at its other end.
+    // The protocol commands and the server act for agents. All other commands act for the user, who
+    // is then recorded as the actor.
     let is_for_agents = matches!(
         cli.command,
-        None | Some(Command::Wire(_) | Command::Serve(_))
+        None | Some(Command::Protocol(_) | Command::Serve(_))
     );
-    let outcome = dispatch(
-        &if is_for_agents {
-            cx.clone()
-        } else {
-            cx.as_person()
-        },
-        cli.command,
-    );
+    let command_cx = if is_for_agents {
+        cx.clone()
+    } else {
+        cx.as_person()
+    };
+    let outcome = dispatch(&command_cx, cli.command);
     for warning in cx.take_warnings() {
         terminal::eprint(terminal::yellow("warning: ") + warning);
     }
     outcome.unwrap_or_else(|error| {
         let error = if error.code == Code::Storage {
-            cx.settings.database_out_of_sandbox().unwrap_or(error)
+            cx.settings.sandbox_error().unwrap_or(error)
         } else {
             error
         };
@@ -124,15 +130,16 @@ pub fn run() -> ExitCode {
     })
 }
 
-/// Libraries are heard only with warnings, unless the level asks for debugging.
-fn start_log(level: Level) {
-    let of_libraries = if level > Level::INFO {
+/// Starts logging to stderr at `level`. Libraries log only warnings and errors, unless the level is
+/// `debug` or `trace`.
+fn init_logging(level: Level) {
+    let library_level = if level > Level::INFO {
         level
     } else {
         level.min(Level::WARN)
     };
     let filter = Targets::new()
-        .with_default(of_libraries)
+        .with_default(library_level)
         .with_target(env!("CARGO_CRATE_NAME"), level);
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
@@ -145,7 +152,7 @@ fn start_log(level: Level) {
 fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
     match command {
         Some(Command::Init(args)) => init::run(cx, args),
-        Some(Command::Steer(command)) => steer::run(cx, command),
+        Some(Command::Manage(command)) => manage::run(cx, command),
         Some(Command::Hosts(command)) => hosts::run(cx, command),
         Some(Command::Terminal(command)) => terminal::run(cx, command),
         Some(Command::Completions { shell }) => {
@@ -158,21 +165,22 @@ fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Workflow(command)) => workflow::run(cx, command),
         Some(Command::Data(command)) => data::run(cx, command),
         Some(Command::Upkeep(command)) => upkeep::run(cx, command),
-        Some(Command::Wire(command)) => wire::run(cx, command),
+        Some(Command::Protocol(command)) => protocol::run(cx, command),
         None => serve::run_default(cx),
     }
 }
 
 fn print_completions(shell: clap_complete::Shell) -> Result<()> {
-    // clap_complete panics if it cannot write, so it gets a buffer rather than the pipe.
+    // clap_complete panics if a write fails, as it does on a closed pipe, so it writes to a buffer.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "agentflow", &mut script);
     terminal::print(String::from_utf8_lossy(&script).trim_end())
 }
 
+/// Prints clap's help, version or usage error, and returns the exit code.
 fn report_usage(usage: &clap::Error) -> ExitCode {
     let _ = usage.print();
-    // A hook that exits 2 blocks the user's prompt in the host.
+    // Usage errors normally exit with 2, but a hook that exits with 2 blocks the user's prompt.
     let is_hook = std::env::args_os()
         .nth(1)
         .is_some_and(|first| first == "hook");
@@ -183,6 +191,38 @@ fn report_usage(usage: &clap::Error) -> ExitCode {
     }
 }
 
+/// Raises this process's soft limit on open files.
+///
+/// Each waiting tool call keeps a few files open, and macOS starts a process with a limit of only
+/// 256. A failure is only logged, because the old limit is enough for most work.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    /// The highest limit that every macOS version allows. A higher one would also slow down child
+    /// processes, because some of them loop over every possible descriptor when they start.
+    const TARGET_LIMIT: u64 = 10_240;
+
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit
+        .maximum
+        .map_or(TARGET_LIMIT, |maximum| maximum.min(TARGET_LIMIT));
+    if limit.current.is_some_and(|current| current < wanted)
+        && let Err(cause) = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                ..limit
+            },
+        )
+    {
+        tracing::debug!(%cause, "cannot raise the limit on open files");
+    }
+}
+
+#[cfg(not(unix))]
+fn raise_open_file_limit() {}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -190,20 +230,18 @@ mod tests {
     #[test]
     fn the_help_lists_every_command_and_its_examples_parse() {
         Cli::command().debug_assert();
-        let mut root = help::arrange(Cli::command());
+        let mut root = help::customize(Cli::command());
         let listing = root.render_help().to_string();
         for command in root
             .get_subcommands()
-            .filter(|it| !it.is_hide_set() && it.get_name() != "help")
+            .filter(|command| !command.is_hide_set() && command.get_name() != "help")
         {
-            let (name, help) = (
-                command.get_name(),
-                command
-                    .get_after_help()
-                    .cloned()
-                    .unwrap_or_default()
-                    .to_string(),
-            );
+            let name = command.get_name();
+            let help = command
+                .get_after_help()
+                .cloned()
+                .unwrap_or_default()
+                .to_string();
             let examples: Vec<&str> = help
                 .lines()
                 .filter(|line| line.starts_with("  agentflow "))
@@ -214,7 +252,7 @@ mod tests {
             );
             for example in examples {
                 Cli::try_parse_from(shlex::split(example).unwrap())
-                    .unwrap_or_else(|fault| panic!("{example}: {fault}"));
+                    .unwrap_or_else(|error| panic!("{example}: {error}"));
             }
         }
     }

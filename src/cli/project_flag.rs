@@ -1,4 +1,4 @@
-//! `--project`, which most commands take.
+//! The `--project` flag, which most commands accept.
 
 use crate::error::Result;
 use crate::model::Namespace;
@@ -6,12 +6,14 @@ use crate::ops::{self, Context};
 
 #[derive(clap::Args)]
 pub struct ProjectFlag {
-    /// The project's id [default: the one this directory lies in]
+    /// The project's id [default: the project that contains this directory]
     #[arg(long = "project", visible_alias = "namespace", value_name = "ID")]
     pub id: Option<String>,
 }
 
 impl ProjectFlag {
+    /// Returns the project that the flag names, or else the one that contains the current
+    /// directory.
     pub fn resolve(&self, cx: &Context) -> Result<Namespace> {
         ops::base::project::named_or_here(cx, self.id.as_deref())
     }

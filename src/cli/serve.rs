@@ -1,4 +1,5 @@
-//! `agentflow serve`, which is also what `agentflow` alone does.
+//! The `agentflow serve` command, which serves the web board and MCP over HTTP until it receives a
+//! signal. Running `agentflow` with no command does the same.
 
 use std::process::ExitCode;
 use std::sync::mpsc;
@@ -13,41 +14,44 @@ const DEFAULT_PORT: u16 = 9600;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Serve the board and MCP over HTTP on 127.0.0.1, and keep workflow timers
+    /// Serve the web board and MCP over HTTP on 127.0.0.1, and run workflow timers
     Serve {
-        /// 0 takes any free port
+        /// The port to listen on; 0 picks any free port
         #[arg(long, value_name = "N", default_value_t = DEFAULT_PORT)]
         port: u16,
     },
 }
 
+/// Serves on the default port, for `agentflow` with no command.
 pub fn run_default(cx: &Context) -> Result<ExitCode> {
     run(cx, Command::Serve { port: DEFAULT_PORT })
 }
 
 pub fn run(cx: &Context, Command::Serve { port }: Command) -> Result<ExitCode> {
-    let (told_to_end, end) = mpsc::channel();
-    on_signal(move || told_to_end.send(()).unwrap_or(()))?;
-    let running = board::start(cx, port)?;
-    terminal::print_lines(greeting(cx, &running))?;
-    end.recv().unwrap_or(());
+    let (signal_sender, signal_receiver) = mpsc::channel();
+    on_signal(move || signal_sender.send(()).unwrap_or(()))?;
+    let server = board::start(cx, port)?;
+    terminal::print_lines(startup_lines(cx, &server))?;
+    signal_receiver.recv().unwrap_or(());
     Ok(ExitCode::SUCCESS)
 }
 
-fn greeting(cx: &Context, running: &RunningServer) -> Vec<Text> {
+/// Formats the addresses and tokens that are printed at startup. In an agent's shell the board's
+/// token is left out, because it would let the agent approve things as the user.
+fn startup_lines(cx: &Context, server: &RunningServer) -> Vec<Text> {
     let board = match cx.settings.agent_shell {
-        None => cyan(running.address_with_token()),
+        None => cyan(server.address_with_token()),
         Some(variable) => Text::from(format!(
-            "no token is printed, since {variable} shows that this is an agent's shell. \
+            "no token is printed, because {variable} shows that this is an agent's shell. \
              Ask the user to run `agentflow serve` in a terminal of their own."
         )),
     };
     vec![
         bold("Board: ") + board,
-        bold("MCP:   ") + running.mcp_address(),
+        bold("MCP:   ") + server.mcp_address(),
         Text::from(format!(
             "       Authorization: Bearer {}",
-            running.mcp_token()
+            server.mcp_token()
         )),
         dim("Ctrl-C stops the server."),
     ]

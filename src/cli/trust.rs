@@ -1,4 +1,6 @@
-//! `agentflow trust`: show a person what would run, and store the version they agree to.
+//! The `agentflow trust` command. It shows the user every command that `agentflow.toml` would let
+//! agentflow run, and the project's behavior trees, and stores the version that the user accepts.
+//! Only that stored version is ever run.
 
 use std::process::ExitCode;
 
@@ -10,12 +12,12 @@ use crate::ops::base::trust::{self, Proposal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Review agentflow.toml and the project's trees, and allow their commands to run
+    /// Review agentflow.toml and the project's behavior trees, and allow their commands to run
     Trust {
-        /// Do not ask
+        /// Do not ask for confirmation
         #[arg(long, short)]
         yes: bool,
-        /// Print what is trusted as JSON
+        /// Print the trusted configuration as JSON
         #[arg(long, requires = "yes")]
         json: bool,
         #[command(flatten)]
@@ -40,14 +42,15 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
     if proposal.record == proposal.current.clone().unwrap_or_default() {
         let is_empty = proposal.current.is_none();
         terminal::print(if is_empty {
-            "There is no agentflow.toml and no tree to trust."
+            "There is nothing to trust: this project has no agentflow.toml and no behavior trees."
         } else {
-            "This is trusted already."
+            "This version is already trusted."
         })?;
-    } else if yes || terminal::confirm("Let agentflow run these as you?")? {
+    } else if yes || terminal::confirm("Let agentflow run these commands as you?")? {
         trust::accept(cx, &namespace.id, &proposal)?;
         terminal::print(
-            green("Trusted.") + " After an edit, this version applies until you trust again.",
+            green("Trusted.")
+                + " Later edits take effect only after you run `agentflow trust` again.",
         )?;
     } else {
         terminal::print("Nothing changed.")?;
@@ -56,7 +59,8 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
     Ok(ExitCode::SUCCESS)
 }
 
-/// Nothing here is shortened: a person must see all of what they allow.
+/// Formats everything that the user is about to trust. Nothing is truncated, because the user must
+/// see all of what they allow.
 fn describe(
     Proposal {
         record,
@@ -84,14 +88,14 @@ fn describe(
         "copied into worktrees".into(),
         config.worktree.copy.join(", "),
     );
-    add("worktree set-up".into(), config.worktree.setup.join(", "));
+    add("worktree setup".into(), config.worktree.setup.join(", "));
     add(
         "kept between checks".into(),
         config.worktree.cache.join(", "),
     );
     add("checks".into(), config.review.checks.join(", "));
     add(
-        "run to notify you".into(),
+        "notification operation".into(),
         config.team.notify.clone().unwrap_or_default(),
     );
     for (event, workflow) in [
@@ -129,10 +133,10 @@ fn describe(
         );
     }
     for (name, text) in &record.trees {
-        let is_known = current
+        let is_unchanged = current
             .as_ref()
             .is_some_and(|current| current.trees.get(name) == Some(text));
-        let note = if is_known {
+        let note = if is_unchanged {
             dim("unchanged")
         } else {
             yellow("new or changed: read it first")

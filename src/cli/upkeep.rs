@@ -1,4 +1,5 @@
-//! `agentflow gc` and `agentflow relocate`.
+//! The maintenance commands: `agentflow gc` removes worktrees that are no longer needed, and
+//! `agentflow relocate` updates a project after its repository has moved.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,23 +12,24 @@ use crate::ops::upkeep::{self, Collection, Fate, RelocateArgs, Relocation};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show what the project's worktrees cost, and remove those whose work has landed
+    /// Show the disk usage of the project's worktrees, and remove those whose work has landed
     Gc {
         #[command(flatten)]
         project: ProjectFlag,
-        /// Remove nothing
+        /// Show what would be removed, without removing anything
         #[arg(long)]
         dry_run: bool,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Follow a repository that has moved; run it in the new place
+    /// Update a project after its repository has moved; run this in the new location
     Relocate {
-        /// The project's id [default: the one whose repository has vanished]
+        /// The project's id [default: the project whose repository is missing]
         #[arg(long, visible_alias = "namespace", value_name = "ID")]
         project: Option<String>,
-        /// Where the folder of worktrees is now [default: looked for beside the old place and the new]
+        /// The new location of the worktrees folder [default: searched for next to the repository's
+        /// old and new locations]
         #[arg(long, value_name = "DIR")]
         worktree_root: Option<PathBuf>,
         /// Print JSON
@@ -65,19 +67,20 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
             if json {
                 terminal::print_json(&relocation)
             } else {
-                terminal::print_lines(describe_move(&relocation))
+                terminal::print_lines(describe_relocation(&relocation))
             }
         }
     }
     .map(|()| ExitCode::SUCCESS)
 }
 
+/// Formats a table with each worktree's size and whether it was removed, followed by the totals.
 fn describe_gc(collection: &Collection) -> Vec<Text> {
     if collection.worktrees.is_empty() {
         return vec![plain("This project has no worktrees.")];
     }
-    let (removed, freed) = if collection.dry_run {
-        ("would go", "Would free")
+    let (removed_label, freed_label) = if collection.dry_run {
+        ("would be removed", "Would free")
     } else {
         ("removed", "Freed")
     };
@@ -85,24 +88,26 @@ fn describe_gc(collection: &Collection) -> Vec<Text> {
     for folder in &collection.worktrees {
         table.row([
             folder.task_id.as_ref().map_or_else(|| dim("-"), plain),
-            plain(size(folder.bytes)),
+            plain(format_size(folder.bytes)),
             plain(folder.path.file_name().unwrap_or_default().display()),
             match &folder.fate {
-                Fate::Removed => green(removed),
+                Fate::Removed => green(removed_label),
                 Fate::Kept(reason) => yellow("kept") + plain(format_args!(": {reason}")),
             },
         ]);
     }
     let mut lines = table.lines();
     lines.push(bold(format_args!(
-        "{freed} {}; {} kept.",
-        size(collection.removed_bytes),
-        size(collection.kept_bytes)
+        "{freed_label} {}; {} kept.",
+        format_size(collection.removed_bytes),
+        format_size(collection.kept_bytes)
     )));
     lines
 }
 
-fn describe_move(relocation: &Relocation) -> Vec<Text> {
+/// Formats the project's new paths, and advice for the worktrees that were not repaired or not
+/// found.
+fn describe_relocation(relocation: &Relocation) -> Vec<Text> {
     let Relocation {
         namespace_id,
         workdir,
@@ -112,17 +117,18 @@ fn describe_move(relocation: &Relocation) -> Vec<Text> {
         missing,
     } = relocation;
     let mut lines = Vec::new();
-    for (what, change) in [("repository", workdir), ("worktrees", worktree_root)] {
-        let (from, to) = (change.from.display(), change.to.display());
-        let was = if change.from == change.to {
-            "as before".to_owned()
+    for (label, change) in [("repository", workdir), ("worktrees", worktree_root)] {
+        let from = change.from.display();
+        let to = change.to.display();
+        let previous = if change.from == change.to {
+            "unchanged".to_owned()
         } else {
             format!("was {from}")
         };
         lines.push(
             bold(namespace_id)
-                + plain(format_args!(" has its {what} at {to} "))
-                + dim(format_args!("({was})")),
+                + plain(format_args!(" has its {label} at {to} "))
+                + dim(format_args!("({previous})")),
         );
     }
     lines.push(plain(format_args!(
@@ -136,8 +142,9 @@ fn describe_move(relocation: &Relocation) -> Vec<Text> {
     );
     if !unrepaired.is_empty() {
         lines.push(plain(
-            "This repository has no entry for them. Move each away; its task gets a new worktree from its branch, \
-             into which you can copy what was not committed.",
+            "Git has no record of these worktrees in this repository. Move each one somewhere \
+             else. Its task then gets a new worktree from its branch, and you can copy the \
+             uncommitted files into that.",
         ));
     }
     lines.extend(
@@ -147,18 +154,21 @@ fn describe_move(relocation: &Relocation) -> Vec<Text> {
     );
     if !missing.is_empty() {
         lines.push(plain(
-            "If they moved too, repeat this with --worktree-root DIR. If not, each comes back from its branch.",
+            "If these worktrees were moved too, run this command again with --worktree-root DIR. \
+             Otherwise, each one will be recreated from its branch.",
         ));
     }
     if worktree_root.from != worktree_root.to {
         lines.push(plain(
-            "Run `agentflow install` again, so that your agents may work in the new folder.",
+            "Run `agentflow install` again, so that your agents are allowed to work in the new \
+             folder.",
         ));
     }
     lines
 }
 
-fn size(bytes: u64) -> String {
+/// Formats a number of bytes in the largest unit that fits, such as `1.5 MiB`.
+fn format_size(bytes: u64) -> String {
     let units = [("GiB", 1_u64 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
     match units.into_iter().find(|(_, unit)| bytes >= *unit) {
         Some((name, unit)) => format!("{:.1} {name}", bytes as f64 / unit as f64),

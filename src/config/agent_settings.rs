@@ -1,8 +1,10 @@
-//! The user's own settings for the agent CLIs that agentflow starts. What cannot be read is left to the CLI to report.
+//! Reads the user's own settings for the agent CLIs that agentflow starts. A setting that cannot be
+//! read is treated as empty; the agent CLI reports that problem itself.
 
 use std::path::Path;
 
-/// The user's `config.toml`, and that of the checkout at `dir`.
+/// Returns Codex's two `config.toml` files: the user's, and the one in the checkout at `dir`.
+// RENAME: read_codex_configs
 pub fn of_codex(dir: &Path) -> (toml::Table, toml::Table) {
     let read = |folder: &Path| {
         std::fs::read_to_string(folder.join("config.toml"))
@@ -10,16 +12,18 @@ pub fn of_codex(dir: &Path) -> (toml::Table, toml::Table) {
             .parse()
             .ok()
     };
-    let chosen = super::host::folder("CODEX_HOME");
-    let of_user = chosen
-        .or_else(|| Some(std::env::home_dir()?.join(".codex")))
-        .and_then(|folder| read(&folder));
+    let codex_home =
+        super::host::folder("CODEX_HOME").or_else(|| Some(std::env::home_dir()?.join(".codex")));
+    let user_config = codex_home.and_then(|folder| read(&folder));
+    let project_config = read(&dir.join(".codex"));
     (
-        of_user.unwrap_or_default(),
-        read(&dir.join(".codex")).unwrap_or_default(),
+        user_config.unwrap_or_default(),
+        project_config.unwrap_or_default(),
     )
 }
 
+/// Returns the inline OpenCode configuration from the environment, or an empty string.
+// RENAME: read_opencode_config
 pub fn of_opencode() -> String {
     std::env::var("OPENCODE_CONFIG_CONTENT").unwrap_or_default()
 }

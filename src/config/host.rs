@@ -1,4 +1,5 @@
-//! Where the agent hosts keep their files, and what they tell the commands they start.
+//! The environment of the hosts, which are the agent programs (such as Claude Code) that use
+//! agentflow: where they keep their files, which variables they set, and how they find programs.
 
 use std::env;
 use std::ffi::OsString;
@@ -8,24 +9,29 @@ use regex_lite::{Captures, Regex};
 
 use crate::error::{Error, Result};
 
+/// The paths and environment variables that `install`, `doctor` and the hooks depend on.
 pub struct HostEnv {
     pub home: PathBuf,
-    /// Claude Code's settings, skills and subagents.
+    /// The directory with Claude Code's settings, skills and subagents.
     pub claude_dir: PathBuf,
-    /// Claude Code's `.claude.json`, which lists its servers.
+    /// The path of Claude Code's `.claude.json`, which lists its MCP servers.
+    // RENAME: claude_state_file
     pub claude_state: PathBuf,
-    /// Where `install` keeps its record and backups.
+    /// The directory where `install` keeps its backups and the record of what it changed.
     pub state_dir: PathBuf,
-    /// Set by Claude Code for its hooks.
-    pub claude_project: Option<PathBuf>,
-    /// The user chose the database, rather than leaving the default.
+    /// The project directory, which Claude Code sets for its hooks in `CLAUDE_PROJECT_DIR`.
+    pub claude_project_dir: Option<PathBuf>,
+    /// Whether the user set `AGENTFLOW_DB_PATH` instead of using the default database.
+    // RENAME: has_explicit_database
     pub database_chosen: bool,
-    /// This process belongs to an agent that the runner spawned.
+    /// Whether this process was started by an agent that the runner spawned.
     pub spawned_by_runner: bool,
+    /// Whether `NO_COLOR` is set.
     pub no_color: bool,
 }
 
 impl HostEnv {
+    /// Reads the values from this process's environment. Fails if there is no home directory.
     pub fn read() -> Result<Self> {
         let home = env::home_dir()
             .filter(|home| home.is_absolute())
@@ -42,17 +48,19 @@ impl HostEnv {
             state_dir: folder("XDG_STATE_HOME")
                 .unwrap_or_else(|| home.join(".local/state"))
                 .join("agentflow"),
-            claude_project: folder("CLAUDE_PROJECT_DIR"),
-            database_chosen: variable("AGENTFLOW_DB_PATH").is_some(),
-            spawned_by_runner: variable("AGENTFLOW_AGENT_ID").is_some(),
-            no_color: variable("NO_COLOR").is_some(),
+            claude_project_dir: folder("CLAUDE_PROJECT_DIR"),
+            database_chosen: non_empty_variable("AGENTFLOW_DB_PATH").is_some(),
+            spawned_by_runner: non_empty_variable("AGENTFLOW_AGENT_ID").is_some(),
+            no_color: non_empty_variable("NO_COLOR").is_some(),
             home,
         })
     }
 }
 
-/// The path by which hosts should start this program. The name on `PATH` is preferred if it leads here, because a
-/// package manager's link outlives the versioned file behind it.
+/// Returns the path that hosts should use to start agentflow.
+///
+/// If `agentflow` on `PATH` is the running binary, that path is preferred. It is often a package
+/// manager's symlink, which still works after an upgrade has removed the versioned file.
 pub fn own_binary() -> Result<PathBuf> {
     let running =
         env::current_exe().map_err(|cause| Error::io("find the agentflow binary", &cause))?;
@@ -62,18 +70,21 @@ pub fn own_binary() -> Result<PathBuf> {
         .unwrap_or(running))
 }
 
-/// The executable that a host started in `dir` would run for `command`.
+/// Returns the executable that a host would run for `command` when it is started in `dir`.
 pub fn find_program(command: &str, dir: &Path) -> Option<PathBuf> {
     which::which_in(command, env::var_os("PATH"), dir).ok()
 }
 
+/// Returns whether two paths are equal, or lead to the same file after resolving symlinks.
 pub fn same_file(one: &Path, other: &Path) -> bool {
     one == other
         || dunce::canonicalize(one)
             .is_ok_and(|one| dunce::canonicalize(other).is_ok_and(|other| one == other))
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}`, as Claude Code does in a server's entry.
+/// Expands `${NAME}` and `${NAME:-default}` from the environment, as Claude Code does in an MCP
+/// server's entry. An unset variable without a default is left as it is.
+// RENAME: expand_variables
 pub fn expand(text: &str) -> String {
     let reference = Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("the pattern is valid");
     let value = |found: &Captures| {
@@ -83,11 +94,13 @@ pub fn expand(text: &str) -> String {
     reference.replace_all(text, value).into_owned()
 }
 
-fn variable(name: &str) -> Option<OsString> {
+/// Returns an environment variable, treating an empty value as unset.
+fn non_empty_variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-/// The folder that a variable names.
+/// Returns the absolute path in the environment variable `name`, or `None` if it is unset or empty.
+// RENAME: folder_from_env
 pub fn folder(name: &str) -> Option<PathBuf> {
-    std::path::absolute(variable(name)?).ok()
+    std::path::absolute(non_empty_variable(name)?).ok()
 }

@@ -1,10 +1,12 @@
-//! What the user set: flags and environment, `agentflow.toml`, and the hosts' own locations.
+//! Reads the user's configuration: environment variables, `agentflow.toml`, a project's behavior
+//! tree files, and the locations of the hosts' own files. `starter` generates a project's first
+//! `agentflow.toml`.
 
 pub mod agent_settings;
+pub mod demo_env;
 pub mod host;
 mod project;
 mod python;
-pub mod scratch;
 mod settings;
 pub mod starter;
 pub mod text;

@@ -1,19 +1,25 @@
-//! The Python environments that a command started by agentflow would inherit.
+//! Finds the Python environments that a command started by agentflow would inherit. The workspace
+//! code searches them for editable installs, which would make a check import the main checkout's
+//! code instead of the worktree's.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+/// The locations from which Python may import packages, according to this process's environment.
 #[derive(Clone, Debug, Default)]
 pub struct InheritedPython {
-    /// Folders that may have `lib/python*/site-packages`.
+    /// The installation prefixes that may contain `lib/python*/site-packages`.
     pub prefixes: Vec<PathBuf>,
-    /// `PYTHONPATH`.
+    /// The entries of `PYTHONPATH`.
+    // RENAME: python_path
     pub path: Vec<PathBuf>,
 }
 
 impl InheritedPython {
+    /// Collects the active virtual and conda environments, the first Python on `PATH`, and the
+    /// user's `~/.local`.
     pub fn from_environment() -> Self {
-        let list = |name| {
+        let paths_in = |name| {
             env::var_os(name)
                 .iter()
                 .flat_map(env::split_paths)
@@ -22,14 +28,18 @@ impl InheritedPython {
         let has_python = |folder: &&PathBuf| {
             ["python3", "python", "python.exe"]
                 .iter()
-                .any(|it| folder.join(it).is_file())
+                .any(|name| folder.join(name).is_file())
         };
-        let programs = list("PATH");
-        let first = programs.iter().find(has_python);
-        let mut prefixes = [list("VIRTUAL_ENV"), list("CONDA_PREFIX")].concat();
-        prefixes.extend(first.and_then(|folder| folder.parent()).map(Path::to_owned));
-        // pyenv's shims stand for whichever of its versions applies.
-        if let Some(shims) = first.filter(|folder| folder.ends_with("shims")) {
+        let search_path = paths_in("PATH");
+        let python_dir = search_path.iter().find(has_python);
+        let mut prefixes = [paths_in("VIRTUAL_ENV"), paths_in("CONDA_PREFIX")].concat();
+        prefixes.extend(
+            python_dir
+                .and_then(|folder| folder.parent())
+                .map(Path::to_owned),
+        );
+        // A pyenv shim can run any installed Python version, so include all of them.
+        if let Some(shims) = python_dir.filter(|folder| folder.ends_with("shims")) {
             let versions = std::fs::read_dir(shims.with_file_name("versions"))
                 .into_iter()
                 .flatten()
@@ -39,7 +49,7 @@ impl InheritedPython {
         prefixes.extend(dirs::home_dir().map(|home| home.join(".local")));
         Self {
             prefixes,
-            path: list("PYTHONPATH"),
+            path: paths_in("PYTHONPATH"),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What agentflow takes from its environment.
+//! The process-wide settings, which agentflow reads from its environment variables at startup.
 
 use std::env;
 use std::io::IsTerminal;
@@ -10,25 +10,30 @@ use crate::error::{Code, Error, Result};
 const DEFAULT_TICKET_TTL: Duration = Duration::from_secs(30 * 60);
 const DATABASE_FILE: &str = "agentflow.db";
 
+/// The settings of this process.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// An absolute path, or `None` for a database in memory.
+    /// The absolute path of the database, or `None` for an in-memory database.
     pub database: Option<PathBuf>,
-    /// Where the Go release kept its database. Set only while `database` is our default.
+    /// The path where the Go release kept its database, from which a new database takes its data.
+    /// It is set only when `database` is the default path.
     pub go_database: Option<PathBuf>,
     pub current_dir: PathBuf,
+    /// How long a launch ticket remains valid (`AGENTFLOW_TICKET_TTL`).
     pub ticket_ttl: Duration,
-    /// The variable which shows that an agent, not a person, started this process.
+    /// The name of the environment variable which shows that an agent started this process, or
+    /// `None` if a person started it.
     pub agent_shell: Option<&'static str>,
-    /// `AGENTFLOW_GO_COMPAT`: tools answer in the Go release's manner.
+    /// Whether tools reply in the Go release's format (`AGENTFLOW_GO_COMPAT`).
     pub go_compat: bool,
-    /// The command line of the user's editor, up to the file's name.
+    /// The command line of the user's editor (`EDITOR` or `VISUAL`), without the file to edit.
     pub editor: Option<String>,
-    /// `AGENTFLOW_LOG`: the level of the log on stderr.
+    /// The level of the log on stderr (`AGENTFLOW_LOG`).
     pub log_level: tracing::Level,
 }
 
 impl Settings {
+    /// Reads the settings. A variable that is unset or invalid gets its default value.
     pub fn from_environment() -> Self {
         let current_dir = env::current_dir().unwrap_or_default();
         let default = Self::default_database();
@@ -39,14 +44,15 @@ impl Settings {
         let temp_dir = path_variable("TMPDIR")
             .or_else(|| path_variable("TEMP"))
             .unwrap_or_else(env::temp_dir);
-        // `install` names the default path in the hosts' settings, and that must inherit too.
+        // Compare the paths instead of asking whether the variable is set. `install` writes the
+        // default path into the hosts' settings, and their servers must find the Go database too.
         let go_database = (database == Some(default)).then(|| temp_dir.join(DATABASE_FILE));
         Self {
             database,
             go_database,
             current_dir,
-            ticket_ttl: ticket_ttl(&env::var("AGENTFLOW_TICKET_TTL").unwrap_or_default()),
-            agent_shell: agent_shell(),
+            ticket_ttl: parse_ticket_ttl(&env::var("AGENTFLOW_TICKET_TTL").unwrap_or_default()),
+            agent_shell: detect_agent_shell(),
             editor: ["EDITOR", "VISUAL"]
                 .iter()
                 .find_map(|name| env::var(name).ok().filter(|line| !line.trim().is_empty())),
@@ -58,7 +64,7 @@ impl Settings {
         }
     }
 
-    /// The database that is used while `AGENTFLOW_DB_PATH` is not set.
+    /// Returns the path of the database that is used when `AGENTFLOW_DB_PATH` is not set.
     pub fn default_database() -> PathBuf {
         dirs::data_local_dir()
             .unwrap_or_else(env::temp_dir)
@@ -66,33 +72,44 @@ impl Settings {
             .join(DATABASE_FILE)
     }
 
-    /// Says why the database cannot be opened, if a host's sandbox is the cause: even reading it writes beside it.
-    pub fn database_out_of_sandbox(&self) -> Option<Error> {
+    /// Returns an explanatory error if this process runs in Codex's sandbox and cannot write to the
+    /// database's folder. SQLite creates files next to the database even to read it, so the
+    /// database cannot be opened at all in that case.
+    pub fn sandbox_error(&self) -> Option<Error> {
         let database = self.database.as_ref()?;
-        let in_codex = [
+        let codex_variables = [
             "CODEX_SANDBOX",
             "CODEX_SANDBOX_NETWORK_DISABLED",
             "CODEX_THREAD_ID",
         ];
-        in_codex.into_iter().find_map(path_variable)?;
-        tempfile::tempfile_in(
-            database
-                .ancestors()
-                .skip(1)
-                .find(|folder| folder.exists())?,
-        )
-        .err()?;
+        let is_in_codex = codex_variables
+            .into_iter()
+            .any(|name| path_variable(name).is_some());
+        if !is_in_codex {
+            return None;
+        }
+        let folder = database
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.exists())?;
+        let is_writable = tempfile::tempfile_in(folder).is_ok();
+        if is_writable {
+            return None;
+        }
         Some(Error::new(
             Code::Storage,
             format!(
-                "Codex's sandbox does not let this shell open {}. That is no sign of damage.",
+                "Codex's sandbox does not let this shell open {}. This does not mean that the \
+                 database is damaged.",
                 database.display()
             ),
-            "Use agentflow's tools, whose server runs outside the sandbox, or run this command in a terminal.",
+            "Use agentflow's MCP tools, whose server runs outside the sandbox, or run this \
+             command in a terminal.",
         ))
     }
 
-    /// Refuses in an agent's shell. `command` is what the person should run, such as `agentflow trust`.
+    /// Fails if an agent started this process. `command` is the command that the user should run
+    /// instead, such as `agentflow trust`.
     pub fn require_person(&self, command: &str) -> Result<()> {
         let Some(variable) = self.agent_shell else {
             return Ok(());
@@ -101,11 +118,13 @@ impl Settings {
             "Only a person may do this, and {variable} shows that this is an agent's shell."
         );
         let hint = format!("Ask the user to run `{command}` in a terminal of their own.");
-        // Whoever reads this on the command line is an agent too.
+        // The command line normally rewords hints for a person, but here its reader is an agent, so
+        // both forms of the hint are the same.
         Err(Error::new(Code::WrongRole, message, &hint).for_person(hint))
     }
 }
 
+/// Returns an environment variable as a path, treating an empty value as unset.
 fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name)
         .filter(|value| !value.is_empty())
@@ -117,9 +136,11 @@ fn is_switched_on(name: &str) -> bool {
         .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase()))
 }
 
-fn agent_shell() -> Option<&'static str> {
+/// Returns the name of the environment variable which shows that an agent started this process.
+fn detect_agent_shell() -> Option<&'static str> {
     let is_set = |name: &&str| path_variable(name).is_some();
-    // A person's terminal inside an editor may carry CLAUDECODE too.
+    // A user's terminal inside an editor may also have `CLAUDECODE` set, so that variable counts
+    // only when stdin is not a terminal.
     let claude_code =
         Some("CLAUDECODE").filter(|name| is_set(name) && !std::io::stdin().is_terminal());
     ["AGENTFLOW_AGENT_ID", "CODEX_THREAD_ID"]
@@ -128,7 +149,8 @@ fn agent_shell() -> Option<&'static str> {
         .or(claude_code)
 }
 
-fn ticket_ttl(text: &str) -> Duration {
+/// Parses `AGENTFLOW_TICKET_TTL`. Anything other than a positive duration gives the default.
+fn parse_ticket_ttl(text: &str) -> Duration {
     humantime::parse_duration(text.trim())
         .ok()
         .filter(|ttl| !ttl.is_zero())
@@ -140,7 +162,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_ticket_lifetime_that_makes_no_sense_is_ignored() {
+    fn an_invalid_ticket_lifetime_gives_the_default() {
         for (text, seconds) in [
             ("90s", 90),
             ("1h30m", 5400),
@@ -149,7 +171,7 @@ mod tests {
             ("-5m", 1800),
             ("9", 1800),
         ] {
-            assert_eq!(ticket_ttl(text).as_secs(), seconds, "{text}");
+            assert_eq!(parse_ticket_ttl(text).as_secs(), seconds, "{text}");
         }
     }
 }

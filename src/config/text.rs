@@ -1,4 +1,4 @@
-//! Text files as editors save them: UTF-8, or UTF-16 with a byte-order mark.
+//! Reads text files in the encodings that editors save: UTF-8, or UTF-16 with a byte-order mark.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Code, Error, Result};
 
-/// Reads and decodes a file of at most `max_bytes`. A missing file is `not_found`.
+/// Reads and decodes a file of at most `max_bytes`. A missing file gives a `not_found` error.
 pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
     let name = path.display().to_string();
     match File::open(path) {
@@ -20,7 +20,7 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<String> {
     }
 }
 
-/// The same from any stream, which `name` stands for in errors.
+/// Reads and decodes a stream of at most `max_bytes`. `name` identifies the stream in errors.
 pub fn read(stream: impl Read, name: &str, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
     match stream
@@ -37,20 +37,22 @@ pub fn read(stream: impl Read, name: &str, max_bytes: u64) -> Result<String> {
     }
 }
 
-/// The text in `bytes`, less its byte-order mark; line ends stay as they are. `what` names the file in errors.
-pub fn decode(bytes: &[u8], what: &str) -> Result<String> {
+/// Decodes `bytes` and removes the byte-order mark. Line endings are not changed. `name` identifies
+/// the input in errors.
+pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    // No text holds a zero, and a parser's complaint about one would not name the cause.
-    let Some(at) = text
+    // A zero byte means that the input is binary or in another encoding. Reject it here, because a
+    // parser's error about it would not name that cause.
+    let Some(invalid_at) = text
         .find('\0')
         .or_else(|| text.find('\u{FFFD}').filter(|_| malformed))
     else {
         return Ok(text.into_owned());
     };
     let message = format!(
-        "{what} is not {} text: see line {}.",
+        "{name} is not {} text: see line {}.",
         encoding.name(),
-        line_at(text.as_bytes(), at)
+        line_at(text.as_bytes(), invalid_at)
     );
     Err(Error::invalid(
         message,
@@ -58,7 +60,7 @@ pub fn decode(bytes: &[u8], what: &str) -> Result<String> {
     ))
 }
 
-/// The line, from 1, that holds byte `offset`.
+/// Returns the number of the line that contains the byte at `offset`, counting from 1.
 pub(super) fn line_at(bytes: &[u8], offset: usize) -> usize {
     1 + bytes
         .iter()
@@ -101,7 +103,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn every_encoding_gives_the_same_text(text in "[a-z数é😀\u{FFFD}\r\n]{0,20}") {

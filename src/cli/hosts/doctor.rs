@@ -1,4 +1,5 @@
-//! `agentflow doctor`.
+//! The `agentflow doctor` command, which checks git, the hosts' configuration and the database, and
+//! prints each finding with its fix.
 
 use std::process::ExitCode;
 
@@ -18,15 +19,16 @@ pub struct Args {
     json: bool,
 }
 
+/// Runs `agentflow doctor`. The exit code is 1 if any finding is a problem.
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
-    let findings = examine(cx);
+    let findings = collect_findings(cx);
     let healthy = findings
         .iter()
         .all(|finding| finding.verdict != Severity::Problem);
     if args.json {
         print_json(&json!({ "ok": healthy, "findings": findings }))?;
     } else {
-        findings.iter().try_for_each(show)?;
+        findings.iter().try_for_each(print_finding)?;
     }
     Ok(if healthy {
         ExitCode::SUCCESS
@@ -35,9 +37,12 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     })
 }
 
-fn examine(cx: &Context) -> Vec<Finding> {
+/// Runs all health checks. If the hosts use a different database than this terminal, that is
+/// reported as a problem, and the hosts' database is the one that is checked.
+fn collect_findings(cx: &Context) -> Vec<Finding> {
     let project = health::project_root(&cx.settings.current_dir);
-    let (mut findings, mut cx) = (vec![health::check_git()], cx.clone());
+    let mut findings = vec![health::check_git()];
+    let mut cx = cx.clone();
     match HostEnv::read() {
         Ok(env) => {
             let shared = install::shared_database(&cx.settings, &env, &project);
@@ -51,7 +56,7 @@ fn examine(cx: &Context) -> Vec<Finding> {
                 );
                 findings.push(Finding::problem(
                     "database",
-                    "This terminal does not use the hosts' database.",
+                    "This terminal uses a different database than the agent hosts do.",
                     fix,
                 ));
                 cx = install::with_database(&cx, shared);
@@ -59,14 +64,14 @@ fn examine(cx: &Context) -> Vec<Finding> {
         }
         Err(error) => findings.push(Finding::failed("hosts", error)),
     }
-    match cx.settings.database_out_of_sandbox() {
+    match cx.settings.sandbox_error() {
         Some(cause) => findings.push(Finding::note("database", cause.message, cause.hint)),
         None => findings.extend(health::check_data(&cx)),
     }
     findings
 }
 
-fn show(finding: &Finding) -> Result<()> {
+fn print_finding(finding: &Finding) -> Result<()> {
     let verdict = match finding.verdict {
         Severity::Ok => green("ok       "),
         Severity::Note => yellow("note     "),

@@ -1,4 +1,8 @@
-//! `agentflow hook`. Whatever happens, it exits 0: a host takes other codes as an order to block, or as an error to show.
+//! The `agentflow hook` commands: the switches for sticky mode, and the hooks and status line that
+//! Claude Code runs. While sticky mode is on, every prompt tells the model to act as the leader.
+//!
+//! These commands always exit with 0, because a host treats any other exit code as a request to
+//! block the prompt or as an error to show.
 
 use std::io::{IsTerminal, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,8 +13,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::server::Server;
-use super::{briefing, status_line};
+use super::hook_output;
+use super::server_config::ServerConfig;
 use crate::cli::terminal::{print, print_json, print_lines};
 use crate::config::host::HostEnv;
 use crate::config::text;
@@ -20,15 +24,16 @@ use crate::install::mode::Mode;
 use crate::ops::health::Glance;
 use crate::ops::{self, Context};
 
-/// Input is optional, so a pipe that stays open and silent must not hold the hook up.
-const INPUT_PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for more input on stdin. The input is optional, so a pipe that stays open
+/// without data must not block the hook.
+const INPUT_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Turn sticky mode on for this project: every prompt goes through the agentflow flows
     On {
-        /// The project to work on [default: the one this directory lies in]
+        /// The project to work on [default: the project that contains this directory]
         #[arg(long, value_name = "ID")]
         namespace: Option<String>,
         /// The DAG to work on
@@ -40,42 +45,45 @@ pub enum Command {
     },
     /// Turn sticky mode off
     Off,
-    /// Show the mode, and whether the server, hook and status line are set up
+    /// Show whether sticky mode is on, and whether the server, hook and status line are set up
     Status,
-    /// The UserPromptSubmit hook: the leader's rules, while the mode is on
+    /// Print the leader's rules if sticky mode is on (the UserPromptSubmit hook)
     Prompt,
-    /// The SessionStart hook: where the project stands
+    /// Print a summary of the project's progress (the SessionStart hook)
     SessionStart,
-    /// The status line, while the mode is on
+    /// Print the status line if sticky mode is on
     #[command(alias = "statusline")]
     StatusLine,
 }
 
+/// Runs a hook command. Errors and panics do not change the exit code.
 pub fn run(cx: &Context, command: Command) -> ExitCode {
-    if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(|| answer(cx, command))) {
-        tracing::debug!("the hook has nothing to say: {error}");
+    if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(|| run_command(cx, command))) {
+        tracing::debug!("the hook failed, so it prints nothing: {error}");
     }
     ExitCode::SUCCESS
 }
 
-fn answer(cx: &Context, command: Command) -> Result<()> {
+fn run_command(cx: &Context, command: Command) -> Result<()> {
     let env = HostEnv::read()?;
     let input = read_input();
-    let named = named_project(&env, &input).map(|dir| ops::base::project::resolve(cx, &dir));
-    let mut mode = Mode::of(named.as_deref(), &cx.settings.current_dir, &env.home);
+    let project_dir =
+        host_project_dir(&env, &input).map(|dir| ops::base::project::resolve(cx, &dir));
+    let mut mode = Mode::of(project_dir.as_deref(), &cx.settings.current_dir, &env.home);
     match command {
         Command::On {
             namespace,
             dag,
             note,
-        } => report("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
-        Command::Off => report("off", mode.turn_off(), cx, &env, &mode),
-        Command::Status => report("status", Ok(()), cx, &env, &mode),
-        // The runner's agents inherit the user's hooks, and must not be told to lead.
+        } => print_mode_reply("on", mode.turn_on(namespace, dag, note), cx, &env, &mode),
+        Command::Off => print_mode_reply("off", mode.turn_off(), cx, &env, &mode),
+        Command::Status => print_mode_reply("status", Ok(()), cx, &env, &mode),
+        // Agents that the runner spawns inherit the user's hooks, but they must not be told to act
+        // as the leader.
         _ if env.spawned_by_runner => Ok(()),
         Command::Prompt | Command::StatusLine if !mode.is_on() => Ok(()),
         Command::Prompt => {
-            let rules = briefing::rules(&mode, &Server::probe(&env, &mode));
+            let rules = hook_output::leader_rules(&mode, &ServerConfig::probe(&env, &mode));
             let mut output =
                 json!({ "hookEventName": "UserPromptSubmit", "additionalContext": rules });
             if input["session_title"].as_str().is_none_or(str::is_empty) {
@@ -83,17 +91,17 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
             }
             print_json(&json!({ "hookSpecificOutput": output }))
         }
-        Command::SessionStart => match Server::probe(&env, &mode).glance(cx, &mode)? {
-            Some(glance) => print(briefing::where_things_stand(&glance, &mode)),
+        Command::SessionStart => match ServerConfig::probe(&env, &mode).glance(cx, &mode)? {
+            Some(glance) => print(hook_output::project_summary(&glance, &mode)),
             None => Ok(()),
         },
         Command::StatusLine => {
-            let server = Server::probe(&env, &mode);
+            let server = ServerConfig::probe(&env, &mode);
             if !env.no_color {
-                // Claude Code shows colour although it reads from a pipe.
+                // Claude Code displays colours even though it reads the status line from a pipe.
                 anstream::ColorChoice::AlwaysAnsi.write_global();
             }
-            print_lines(status_line::lines(
+            print_lines(hook_output::status_lines(
                 &mode,
                 &server,
                 server.glance(cx, &mode)?.as_ref(),
@@ -102,18 +110,22 @@ fn answer(cx: &Context, command: Command) -> Result<()> {
     }
 }
 
+/// Reads the JSON that the host sends on stdin. Returns `Value::Null` if there is no valid input.
+///
+/// A read from stdin cannot time out, so a separate thread does the reading.
 fn read_input() -> Value {
     if std::io::stdin().is_terminal() {
         return Value::Null;
     }
     let (sender, chunks) = mpsc::channel();
     std::thread::spawn(move || {
-        let (mut stdin, mut chunk) = (std::io::stdin().take(MAX_INPUT_BYTES), vec![0; 1 << 16]);
+        let mut stdin = std::io::stdin().take(MAX_INPUT_BYTES);
+        let mut chunk = vec![0; 1 << 16];
         while let Ok(size @ 1..) = stdin.read(&mut chunk) {
             let _ = sender.send(chunk[..size].to_vec());
         }
     });
-    let bytes: Vec<u8> = std::iter::from_fn(|| chunks.recv_timeout(INPUT_PATIENCE).ok())
+    let bytes: Vec<u8> = std::iter::from_fn(|| chunks.recv_timeout(INPUT_TIMEOUT).ok())
         .flatten()
         .collect();
     text::decode(&bytes, "the input")
@@ -122,8 +134,9 @@ fn read_input() -> Value {
         .unwrap_or_default()
 }
 
-/// `cwd` comes last, as it follows the leader into a worktree.
-fn named_project(env: &HostEnv, input: &Value) -> Option<PathBuf> {
+/// Returns the project directory that the host reports. The input's `cwd` is the last choice,
+/// because it changes when the leader enters a task's worktree.
+fn host_project_dir(env: &HostEnv, input: &Value) -> Option<PathBuf> {
     let folder = |value: &Value| {
         value
             .as_str()
@@ -131,11 +144,13 @@ fn named_project(env: &HostEnv, input: &Value) -> Option<PathBuf> {
             .map(PathBuf::from)
     };
     folder(&input["workspace"]["project_dir"])
-        .or_else(|| env.claude_project.clone())
+        .or_else(|| env.claude_project_dir.clone())
         .or_else(|| folder(&input["cwd"]))
 }
 
-fn report(
+/// Prints the JSON reply of `hook on`, `hook off` or `hook status`. `outcome` is the result of
+/// changing the mode.
+fn print_mode_reply(
     action: &str,
     outcome: Result<()>,
     cx: &Context,
@@ -146,20 +161,22 @@ fn report(
     if let Err(error) = outcome {
         return print_json(&json!({ "ok": false, "action": action, "path": path, "error": error }));
     }
-    let (readiness, server) = (
-        claude::readiness(env, &mode.project),
-        Server::probe(env, mode),
-    );
+    let readiness = claude::readiness(env, &mode.project);
+    let server = ServerConfig::probe(env, mode);
     let mut reply =
         json!({ "ok": true, "action": action, "path": path, "mode": mode, "readiness": readiness });
     match action {
         "on" => {
-            let no_hook = "The prompt hook is not installed, so the mode has no effect. Run `agentflow install claude`.";
-            let no_hook = (!readiness.user_prompt_hook_installed).then(|| no_hook.to_owned());
-            let unknown = server
-                .glance(cx, mode)
-                .map_or_else(|error| Some(error.message), |found| unknown(mode, found));
-            reply["warnings"] = [server.alert(), no_hook, unknown]
+            let missing_hook = (!readiness.user_prompt_hook_installed).then(|| {
+                "The prompt hook is not installed, so the mode has no effect. Run \
+                 `agentflow install claude`."
+                    .to_owned()
+            });
+            let missing_target = match server.glance(cx, mode) {
+                Ok(glance) => missing_target_warning(mode, glance),
+                Err(error) => Some(error.message),
+            };
+            reply["warnings"] = [server.alert(), missing_hook, missing_target]
                 .into_iter()
                 .flatten()
                 .collect();
@@ -175,8 +192,8 @@ fn report(
     print_json(&reply)
 }
 
-/// A warning if the mode names a namespace or DAG that the database does not have.
-fn unknown(mode: &Mode, glance: Option<Glance>) -> Option<String> {
+/// Returns a warning if the mode names a namespace or DAG that is not in the database.
+fn missing_target_warning(mode: &Mode, glance: Option<Glance>) -> Option<String> {
     match glance {
         None => mode
             .namespace()

@@ -1,4 +1,5 @@
-//! `agentflow install` and `agentflow uninstall`.
+//! The `agentflow install` and `agentflow uninstall` commands. The `install` module edits the
+//! hosts' files; this module chooses the hosts and prints what changed.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -13,15 +14,16 @@ use crate::error::{Code, Error, Result};
 use crate::install::{self, Action, HOSTS, Host, InstallReport, Machine, Options, ReportLine};
 use crate::ops::Context;
 
+// The arguments that `install` and `uninstall` share.
 #[derive(clap::Args)]
-pub struct Choice {
-    /// [default: every host found]
+pub struct HostSelection {
+    /// The host to change [default: every host that is found]
     #[arg(value_parser = host_parser())]
     host: Option<&'static Host>,
-    /// For all of this user's projects, or only for the repository you are in
+    /// Apply to all of this user's projects, or only to the repository you are in
     #[arg(long, default_value = "user")]
     scope: Scope,
-    /// Say what would change, and change nothing
+    /// Show what would change, without changing anything
     #[arg(long)]
     dry_run: bool,
 }
@@ -35,15 +37,16 @@ enum Scope {
 #[derive(clap::Args)]
 pub struct InstallArgs {
     #[command(flatten)]
-    choice: Choice,
-    /// Overwrite skill, subagent and preset files that are edited or not ours
+    selection: HostSelection,
+    /// Overwrite skill, subagent and preset files that were edited, or that agentflow did not write
     #[arg(long)]
     replace_skill: bool,
-    /// Replace a server named agentflow that starts another program
+    /// Replace an existing MCP server named agentflow that starts a different program
     #[arg(long)]
     replace_mcp: bool,
 }
 
+/// Returns a clap parser that turns a host's name into its entry in `HOSTS`.
 fn host_parser() -> impl TypedValueParser<Value = &'static Host> {
     PossibleValuesParser::new(HOSTS.iter().map(|host| PossibleValue::new(host.name))).try_map(
         |name| {
@@ -55,7 +58,7 @@ fn host_parser() -> impl TypedValueParser<Value = &'static Host> {
     )
 }
 
-impl Choice {
+impl HostSelection {
     fn options(&self) -> Options {
         Options {
             for_project: self.scope == Scope::Project,
@@ -65,77 +68,100 @@ impl Choice {
     }
 }
 
+/// Installs agentflow into the named host, or into every host that is present and supports the
+/// scope.
 pub fn install(cx: &Context, args: &InstallArgs) -> Result<ExitCode> {
-    let (env, choice) = (HostEnv::read()?, &args.choice);
+    let env = HostEnv::read()?;
+    let selection = &args.selection;
     let options = Options {
         replace_skill: args.replace_skill,
         replace_mcp: args.replace_mcp,
-        ..choice.options()
+        ..selection.options()
     };
-    let fits = |host: &&Host| {
-        (host.has_project_scope || choice.scope == Scope::User) && host.is_present(&env)
+    let is_candidate = |host: &&Host| {
+        (host.has_project_scope || selection.scope == Scope::User) && host.is_present(&env)
     };
-    let hosts = choice
-        .host
-        .map_or_else(|| HOSTS.iter().filter(fits).collect(), |host| vec![host]);
+    let hosts = selection.host.map_or_else(
+        || HOSTS.iter().filter(is_candidate).collect(),
+        |host| vec![host],
+    );
     if hosts.is_empty() {
-        let hint = "Install one first, or name it, as in `agentflow install claude`.";
+        let hint = "Install one of them first, or name the host, as in `agentflow install claude`.";
         let known = HOSTS.each_ref().map(|host| host.title).join(", ");
         return Err(Error::new(
             Code::NotFound,
-            format!("Found none of these hosts: {known}."),
+            format!("None of the supported hosts was found: {known}."),
             hint,
         ));
     }
-    let site = Machine::new(cx, &env, options)?;
-    let setup = install::prepare(cx, &site)?;
-    let outcome = for_each(&hosts, choice, &env, |host| install::install(&setup, host))?;
+    let machine = Machine::new(cx, &env, options)?;
+    let setup = install::prepare(cx, &machine)?;
+    let outcome = apply_to_hosts(&hosts, selection, &env, |host| {
+        install::install(&setup, host)
+    })?;
 
     print(plain("Database: ") + plain(setup.database.display()))?;
     if cx.settings.database.as_ref() != Some(&setup.database) {
-        cx.warn("A host already used that database. Set AGENTFLOW_DB_PATH to it, so that your terminal does too.");
+        cx.warn(
+            "A host was already using that database. Set AGENTFLOW_DB_PATH to its path, so that \
+             your terminal uses it too.",
+        );
     }
-    for (stray, database) in
-        install::strays(&setup).filter(|(stray, _)| hosts.iter().all(|it| it.name != stray.name))
+    for (other_host, database) in install::strays(&setup)
+        .filter(|(other_host, _)| hosts.iter().all(|host| host.name != other_host.name))
     {
-        let (Host { title, name, .. }, database) = (stray, database.display());
-        cx.warn(format!("{title} uses another database, {database}. `agentflow install {name}` moves it to this one."));
+        let Host { title, name, .. } = other_host;
+        let database = database.display();
+        cx.warn(format!(
+            "{title} uses another database, {database}. Run `agentflow install {name}` to switch \
+             it to this one."
+        ));
     }
-    if outcome.changed && choice.scope == Scope::Project {
-        print("These files hold paths of this machine, so keep them out of git.")?;
+    if outcome.changed && selection.scope == Scope::Project {
+        print(
+            "These files contain paths that are specific to this machine, so keep them out of git.",
+        )?;
     }
-    outcome.close(
-        choice,
-        "Restart the host, then say `/agentflow goal …` (in Codex, `$agentflow goal …`), or name the skill.",
+    outcome.finish(
+        selection,
+        "Restart the host, then type `/agentflow goal …` (in Codex, `$agentflow goal …`), or ask \
+         for the agentflow skill by name.",
     )
 }
 
-pub fn uninstall(cx: &Context, choice: &Choice) -> Result<ExitCode> {
+/// Undoes the installation in the named host, or in every host that has one.
+pub fn uninstall(cx: &Context, selection: &HostSelection) -> Result<ExitCode> {
     let env = HostEnv::read()?;
-    let site = Machine::new(cx, &env, choice.options())?;
-    let mut hosts = install::installed(&site)?;
-    hosts.retain(|host| choice.host.is_none_or(|chosen| chosen.name == host.name));
+    let machine = Machine::new(cx, &env, selection.options())?;
+    let mut hosts = install::installed(&machine)?;
+    hosts.retain(|host| selection.host.is_none_or(|chosen| chosen.name == host.name));
     if hosts.is_empty() {
         print(
             "`agentflow install` has set up nothing in this scope, so there is nothing to remove.",
         )?;
     }
-    for_each(&hosts, choice, &env, |host| install::uninstall(&site, host))?
-        .close(choice, "The database and worktrees were kept.")
+    apply_to_hosts(&hosts, selection, &env, |host| {
+        install::uninstall(&machine, host)
+    })?
+    .finish(selection, "The database and worktrees were kept.")
 }
 
+/// The combined result for all hosts.
 #[derive(Default)]
 struct Outcome {
+    /// Whether any host's files changed, or would change in a dry run.
     changed: bool,
+    /// Whether any host failed.
     failed: bool,
 }
 
 impl Outcome {
-    fn close(self, choice: &Choice, after_a_change: &str) -> Result<ExitCode> {
-        if choice.dry_run {
+    /// Prints the final line and returns the exit code, which is 1 if any host failed.
+    fn finish(self, selection: &HostSelection, message_if_changed: &str) -> Result<ExitCode> {
+        if selection.dry_run {
             print("This was a dry run: nothing was changed.")?;
         } else if self.changed {
-            print(after_a_change)?;
+            print(message_if_changed)?;
         }
         Ok(if self.failed {
             ExitCode::FAILURE
@@ -145,16 +171,17 @@ impl Outcome {
     }
 }
 
-/// A host that fails does not hold up the others.
-fn for_each(
+/// Runs `apply` for each host and prints its changes. If one host fails, the error is printed and
+/// the remaining hosts are still processed.
+fn apply_to_hosts(
     hosts: &[&Host],
-    choice: &Choice,
+    selection: &HostSelection,
     env: &HostEnv,
-    act: impl Fn(&Host) -> Result<InstallReport>,
+    apply: impl Fn(&Host) -> Result<InstallReport>,
 ) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     for &host in hosts {
-        match act(host) {
+        match apply(host) {
             Ok(report) => {
                 let unchanged = report.changes.is_empty();
                 outcome.changed |= !unchanged;
@@ -163,7 +190,7 @@ fn for_each(
                     report
                         .changes
                         .iter()
-                        .flat_map(|change| describe(change, choice.dry_run, &env.home)),
+                        .flat_map(|change| describe_change(change, selection.dry_run, &env.home)),
                 )?;
                 print_lines(
                     report
@@ -182,8 +209,9 @@ fn for_each(
     Ok(outcome)
 }
 
-fn describe(change: &ReportLine, dry_run: bool, home: &Path) -> Vec<Text> {
-    let short = |path: &Path| {
+/// Formats one changed path, followed by the path of its backup if one was made.
+fn describe_change(change: &ReportLine, dry_run: bool, home: &Path) -> Vec<Text> {
+    let abbreviate_home = |path: &Path| {
         path.strip_prefix(home)
             .map_or(path.to_owned(), |rest| Path::new("~").join(rest))
     };
@@ -206,8 +234,8 @@ fn describe(change: &ReportLine, dry_run: bool, home: &Path) -> Vec<Text> {
         .backup
         .iter()
         .filter(|_| !dry_run)
-        .map(|backup| dim(format!("    backup: {}", short(backup).display())));
-    [verb + plain(short(&change.path).display()) + dim(detail)]
+        .map(|backup| dim(format!("    backup: {}", abbreviate_home(backup).display())));
+    [verb + plain(abbreviate_home(&change.path).display()) + dim(detail)]
         .into_iter()
         .chain(backup)
         .collect()

@@ -1,11 +1,11 @@
-//! Setting up hosts, the commands they call, and the health check.
+//! The commands that deal with hosts: `install`, `uninstall`, `doctor` and `hook`. A host is an
+//! agent program, such as Claude Code or Codex, that uses agentflow as an MCP server.
 
-mod briefing;
 mod doctor;
 mod hook;
+mod hook_output;
 mod install;
-mod server;
-mod status_line;
+mod server_config;
 
 use std::process::ExitCode;
 
@@ -16,11 +16,11 @@ use crate::ops::Context;
 pub enum Command {
     /// Set up Claude Code, Codex or another host to use agentflow
     Install(install::InstallArgs),
-    /// Take back what `install` changed; the database stays
-    Uninstall(install::Choice),
-    /// Check git, the database, the hosts and each project, and say how to mend what is wrong
+    /// Undo the changes that `install` made; the database is kept
+    Uninstall(install::HostSelection),
+    /// Check git, the database, the hosts and each project, and explain how to fix any problem
     Doctor(doctor::Args),
-    /// Sticky mode, and the hooks and status line that Claude Code runs
+    /// Turn sticky mode on or off, or run one of the hooks that Claude Code calls
     #[command(subcommand)]
     Hook(hook::Command),
 }
@@ -28,7 +28,7 @@ pub enum Command {
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Install(args) => install::install(cx, &args),
-        Command::Uninstall(choice) => install::uninstall(cx, &choice),
+        Command::Uninstall(selection) => install::uninstall(cx, &selection),
         Command::Doctor(args) => doctor::run(cx, &args),
         Command::Hook(command) => Ok(hook::run(cx, command)),
     }

@@ -1,4 +1,5 @@
-//! `agentflow demo`: the telling of it. `runner::demo` has the plan and the scripted agents.
+//! The `agentflow demo` command, which runs scripted agents in a temporary repository and prints
+//! each step. The demo's plan and the agents' scripts are in `runner::demo`.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -6,12 +7,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::display::Display;
+use super::flags::Source;
+use super::messages::summary_lines;
 use super::planning::Planning;
-use super::source::Source;
-use super::words::closing_words;
 use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, print, print_lines};
-use crate::config::scratch;
+use crate::config::demo_env;
 use crate::error::{Error, Result};
 use crate::ops::Context;
 use crate::runner::demo::{self, DemoFolder};
@@ -20,29 +21,31 @@ use crate::serve::board;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The board's port [default: any free one]
+    /// The port for the web board [default: any free port]
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     port: u16,
-    /// How long one step of an agent takes [default: 1.5 on a terminal, else 0]
-    #[arg(long, value_name = "SECONDS", value_parser = pace)]
+    /// How long each step of an agent takes [default: 1.5 on a terminal, otherwise 0]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_pace)]
     pace: Option<Duration>,
     /// Work in this new or empty folder, and keep it
     #[arg(long, value_name = "PATH")]
     dir: Option<PathBuf>,
-    /// Keep the board up until Ctrl-C, also without a terminal
+    /// Keep serving the board until Ctrl-C, even when there is no terminal
     #[arg(long)]
     stay: bool,
 }
 
+// The arguments of the hidden `demo-agent` command.
 #[derive(clap::Args)]
 pub struct AgentArgs {
-    #[arg(long, value_parser = pace, default_value = "0")]
+    #[arg(long, value_parser = parse_pace, default_value = "0")]
     pace: Duration,
+    // Runs the demo project's check instead of an agent.
     #[arg(long)]
     check: bool,
 }
 
-fn pace(text: &str) -> Result<Duration, &'static str> {
+fn parse_pace(text: &str) -> Result<Duration, &'static str> {
     let seconds = text
         .parse()
         .ok()
@@ -52,6 +55,7 @@ fn pace(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give 0 to 600 seconds")
 }
 
+/// Runs the demo: plans the goal, runs the tasks, prints the report and merges the DAG.
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let on_terminal = terminal::size().is_some();
     let pace = args.pace.unwrap_or(if on_terminal {
@@ -59,25 +63,26 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     } else {
         Duration::ZERO
     });
-    let stage = DemoFolder::new(
+    let folder = DemoFolder::new(
         args.dir
             .as_ref()
             .map(|dir| cx.settings.current_dir.join(dir)),
     )?;
-    // SAFETY: this command has started no thread yet.
-    let cx = &Context::new(unsafe { scratch::move_into(stage.root()) });
+    // SAFETY: this command has not started any thread yet.
+    let cx = &Context::new(unsafe { demo_env::isolate(folder.root()) });
     let interrupt = interrupt_on_signal()?;
 
-    let (options, goal) = stage.set(cx, pace)?;
+    let (options, goal) = folder.set(cx, pace)?;
     let board = board::start(cx, args.port)?;
     let address = plain("Board: ") + cyan(board.address_with_token());
     print_lines([
         bold("agentflow demo"),
         plain(
-            "The agents are scripted: no model is called. The worktrees, checks and merges are real.",
+            "The agents are scripted: no model is called. The worktrees, checks and merges are \
+             real.",
         ),
         Text::default(),
-        plain(format!("Repository: {}", stage.repository().display())),
+        plain(format!("Repository: {}", folder.repository().display())),
         address.clone(),
     ])?;
 
@@ -99,32 +104,33 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     drop(display);
     match summary.result {
         Ending::Done => {
-            print_lines(closing_words(&summary))?;
+            print_lines(summary_lines(&summary))?;
             std::thread::sleep(pace);
             print_command("dag report")?;
-            print(stage.report(cx)?.trim_end())?;
+            print(folder.report(cx)?.trim_end())?;
             std::thread::sleep(pace);
             print_command("dag merge")?;
-            print_result(&stage.merge(cx)?)?;
+            print_merge_result(&folder.merge(cx)?)?;
         }
         Ending::Interrupted => {
             return print_lines([Text::default(), plain("The demo was interrupted.")])
                 .map(|()| INTERRUPTED.into());
         }
-        // Someone stepped in on the board.
-        Ending::NeedsPerson => print_lines(closing_words(&summary))?,
+        // The scripted agents never need help, so the user must have changed something on the
+        // board.
+        Ending::NeedsPerson => print_lines(summary_lines(&summary))?,
     }
 
     if on_terminal || args.stay {
-        let then = if args.dir.is_some() {
+        let cleanup_note = if args.dir.is_some() {
             ""
         } else {
-            " and deletes the scratch folder"
+            " and deletes the temporary folder"
         };
         print_lines([
             Text::default(),
             address,
-            dim(format!("Ctrl-C ends the demo{then}.")),
+            dim(format!("Ctrl-C ends the demo{cleanup_note}.")),
         ])?;
         while !interrupt.is_raised() {
             std::thread::sleep(Duration::from_millis(100));
@@ -143,15 +149,16 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     })
 }
 
-/// The command that a person would type for what comes next.
-fn print_command(words: &str) -> Result<()> {
+/// Prints the command that a user would type to perform the next step of the demo.
+fn print_command(arguments: &str) -> Result<()> {
     print_lines([
         Text::default(),
-        dim("$ ") + bold(format!("agentflow {words}")),
+        dim("$ ") + bold(format!("agentflow {arguments}")),
     ])
 }
 
-fn print_result(merged: &demo::Merged) -> Result<()> {
+/// Prints the commit graph and the changed files after the merge.
+fn print_merge_result(merged: &demo::Merged) -> Result<()> {
     print_lines([green("Merged into main."), Text::default()])?;
     print_lines(
         merged
@@ -171,15 +178,17 @@ fn print_result(merged: &demo::Merged) -> Result<()> {
     print_lines(files.lines())
 }
 
-pub fn play_agent(cx: &Context, args: &AgentArgs) -> Result<ExitCode> {
+/// Runs the hidden `demo-agent` command, which the demo's runner starts in place of a real agent
+/// CLI or a real check. An agent reads its briefing from stdin and prints its answer to stdout.
+pub fn run_scripted_agent(cx: &Context, args: &AgentArgs) -> Result<ExitCode> {
     let worktree = &cx.settings.current_dir;
     if args.check {
         print(demo::check_imports(worktree)?)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let Some((role, task_id)) = scratch::assignment() else {
+    let Some((role, task_id)) = demo_env::assigned_role_and_task() else {
         return Err(Error::invalid(
-            "Only the demo starts this command.",
+            "This command is only for the demo's own use.",
             "Run `agentflow demo`.",
         ));
     };

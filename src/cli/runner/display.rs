@@ -1,10 +1,13 @@
-//! A run as it happens: a line for each event and, on a terminal, a live panel below them.
+//! Shows the progress of a run. Each event is printed as one line, and on a terminal a live panel
+//! below those lines shows the current jobs and a progress bar.
 
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::words::{describe, gist, local_time, need_lines, planned_lines};
+use super::messages::{
+    describe_attempt_end, inbox_item_lines, local_time, plan_lines, shorten_failure,
+};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yellow};
 use crate::model::live_run::{Activity, Wait};
 use crate::model::text::dollars;
@@ -14,29 +17,40 @@ use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Event, Progress};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+/// The width of the column for an event's label, such as `landed`.
 const LABEL_COLUMNS: usize = 13;
-/// Task ids are padded to the widest so far, within these bounds.
-const ID_COLUMNS: (usize, usize) = (8, 32);
+/// Task ids are padded to the width of the widest id so far, within these two limits.
+const MIN_ID_COLUMNS: usize = 8;
+const MAX_ID_COLUMNS: usize = 32;
 
+/// Prints the runner's events and keeps the state that the live panel shows. Dropping it erases the
+/// panel.
 pub struct Display {
-    /// `None` where the output is no terminal.
+    /// The live panel, or `None` if the output is not a terminal or goes to stderr.
     panel: Option<ProgressBar>,
+    /// Whether lines go to stderr, which keeps stdout free for `--json`.
     to_stderr: bool,
-    began: Instant,
+    started_at: Instant,
+    /// The jobs that have started and not finished.
     jobs: Vec<Job>,
-    /// The tasks that await a turn. One that waits to land is among `jobs` too.
+    /// The tasks that must wait until another task has landed. A task whose job is waiting to land
+    /// is also in `jobs`.
     queued: Vec<Job>,
+    /// The outages and usage limits that the runner is currently waiting for.
     waits: Vec<Wait>,
     progress: Option<Progress>,
+    /// The current width of the column of task ids.
     id_columns: usize,
 }
 
+/// One row of the live panel. The planner and the final review have an empty `task_id`.
 struct Job {
     task_id: TaskId,
     title: String,
     activity: Activity,
-    /// Says more than the title, for as long as the activity lasts.
-    doing: Option<String>,
+    /// What the job is doing right now, such as its agent's latest tool call. The panel shows it in
+    /// place of the title until the activity changes.
+    current_step: Option<String>,
     since: Instant,
 }
 
@@ -46,7 +60,7 @@ impl Job {
             task_id,
             title,
             activity,
-            doing: None,
+            current_step: None,
             since: Instant::now(),
         }
     }
@@ -62,17 +76,18 @@ impl Display {
         Self {
             panel,
             to_stderr,
-            began: Instant::now(),
+            started_at: Instant::now(),
             jobs: Vec::new(),
             queued: Vec::new(),
             waits: Vec::new(),
             progress: None,
-            id_columns: ID_COLUMNS.0,
+            id_columns: MIN_ID_COLUMNS,
         }
     }
 
+    /// Prints `event` if it has a line of its own, and updates the panel's state.
     pub fn show(&mut self, event: Event) {
-        let of_run = &TaskId::default();
+        let no_task = &TaskId::default();
         match event {
             Event::Began {
                 dag_id,
@@ -90,21 +105,21 @@ impl Display {
                 title,
                 number,
             } => {
-                self.make_room_for(&task_id);
+                self.widen_id_column(&task_id);
                 let title = if number > 1 {
-                    format!("{title} (try {number})")
+                    format!("{title} (attempt {number})")
                 } else {
                     title
                 };
                 self.jobs
                     .push(Job::new(task_id, title, Activity::Preparing));
             }
-            Event::Entered { task_id, activity } => self.enter(&task_id, activity),
+            Event::Entered { task_id, activity } => self.set_activity(&task_id, activity),
             Event::Doing { task_id, what } => {
                 self.jobs
                     .iter_mut()
                     .filter(|job| job.task_id == task_id)
-                    .for_each(|job| job.doing = Some(what.clone()));
+                    .for_each(|job| job.current_step = Some(what.clone()));
             }
             Event::AwaitsTurn {
                 task_id,
@@ -114,7 +129,7 @@ impl Display {
                 self.print_event(
                     yellow("waiting"),
                     &task_id,
-                    &format!("for its turn, after {behind}"),
+                    &format!("until {behind} has landed"),
                 );
                 self.queued
                     .push(Job::new(task_id, title, Activity::AwaitingTurn));
@@ -128,22 +143,22 @@ impl Display {
                 log,
             } => {
                 self.jobs.retain(|job| job.task_id != task_id);
-                // What comes of an answer has an event of its own.
+                // The answer of a planner or of the final review is reported by a separate event.
                 if matches!(end, Ok(Effect::Answered)) {
                     return self.draw();
                 }
-                let (label, detail) = describe(role, &end, said);
+                let (label, detail) = describe_attempt_end(role, &end, said);
                 self.print_event(label, &task_id, &detail);
-                let is_the_agents = matches!(
+                let is_agent_failure = matches!(
                     end,
                     Err(Setback::Failed { .. } | Setback::TimedOut(_) | Setback::Outage { .. })
                 );
-                if let Some(log) = log.filter(|log| is_the_agents && log.exists()) {
+                if let Some(log) = log.filter(|log| is_agent_failure && log.exists()) {
                     self.print(dim(format!("{:>9}log: {}", "", log.display())));
                 }
             }
             Event::PlanSentBack(why) => {
-                self.print_event(yellow("sent back"), of_run, &format!("the plan: {why}"))
+                self.print_event(yellow("sent back"), no_task, &format!("the plan: {why}"))
             }
             Event::Judged(review) => {
                 let label = if review.passed {
@@ -153,29 +168,37 @@ impl Display {
                 };
                 self.print_event(
                     label,
-                    of_run,
+                    no_task,
                     &format!("the whole change: {}", review.reason),
                 );
             }
             Event::Parked { task_id, reason } => self.print_event(red("parked"), &task_id, &reason),
             Event::Waiting(wait) => {
-                self.print_event(yellow("waiting"), of_run, &until(&wait));
+                self.print_event(yellow("waiting"), no_task, &describe_wait(&wait));
                 self.waits.push(wait);
             }
-            Event::BranchChecked(None) => {
-                self.print_event(cyan("checking"), of_run, "the branch by itself")
-            }
+            Event::BranchChecked(None) => self.print_event(
+                cyan("checking"),
+                no_task,
+                "the DAG's branch, without any task's changes",
+            ),
             Event::BranchChecked(Some(true)) => {
-                self.print_event(green("green"), of_run, "The branch passes the checks.")
+                self.print_event(green("green"), no_task, "The branch passes the checks.")
             }
-            Event::BranchChecked(Some(false)) => {
-                self.print_event(red("red"), of_run, "The branch fails by itself.")
-            }
+            Event::BranchChecked(Some(false)) => self.print_event(
+                red("red"),
+                no_task,
+                "The branch fails the checks even without any task's changes.",
+            ),
             Event::Staying(needs) => {
-                self.print_event(yellow("staying"), of_run, "until a person acts on this:");
+                self.print_event(
+                    yellow("waiting"),
+                    no_task,
+                    "until a person deals with the following:",
+                );
                 needs
                     .iter()
-                    .flat_map(need_lines)
+                    .flat_map(inbox_item_lines)
                     .for_each(|line| self.print(line));
             }
             Event::Warning(warning) => self.print(yellow("warning: ") + warning),
@@ -187,21 +210,26 @@ impl Display {
         }
     }
 
+    /// Prints the plan's tasks, and widens the id column so that it fits all of them from the
+    /// start.
     pub fn show_plan(&mut self, planned: &PlanOutcome) {
         planned
             .tasks
             .iter()
-            .for_each(|task| self.make_room_for(&task.id));
-        planned_lines(planned)
+            .for_each(|task| self.widen_id_column(&task.id));
+        plan_lines(planned)
             .into_iter()
             .for_each(|line| self.print(line));
     }
 
-    fn make_room_for(&mut self, task_id: &TaskId) {
-        self.id_columns = plain(task_id).width().clamp(self.id_columns, ID_COLUMNS.1);
+    fn widen_id_column(&mut self, task_id: &TaskId) {
+        self.id_columns = plain(task_id)
+            .width()
+            .clamp(self.id_columns, MAX_ID_COLUMNS);
     }
 
-    fn named(&self, task_id: &TaskId) -> Text {
+    /// Returns the task id padded to the id column, or empty text for an event without a task.
+    fn id_cell(&self, task_id: &TaskId) -> Text {
         if task_id.is_empty() {
             Text::default()
         } else {
@@ -209,12 +237,13 @@ impl Display {
         }
     }
 
-    /// Without a panel, each step that can take long gets a line.
-    fn enter(&mut self, task_id: &TaskId, activity: Activity) {
+    /// Records a job's new activity. If there is no panel, activities that can take a long time are
+    /// also printed as a line.
+    fn set_activity(&mut self, task_id: &TaskId, activity: Activity) {
         let Some(job) = self.jobs.iter_mut().find(|job| job.task_id == *task_id) else {
             return;
         };
-        (job.activity, job.doing) = (activity, None);
+        (job.activity, job.current_step) = (activity, None);
         let title = job.title.clone();
         let is_long = matches!(
             activity,
@@ -225,15 +254,17 @@ impl Display {
         }
     }
 
+    /// Prints one event line: the elapsed time, the label, the task id and the detail.
     fn print_event(&self, label: Text, task_id: &TaskId, detail: &str) {
-        let line = dim(format!("{:>7}  ", clock(self.began)))
+        let line = dim(format!("{:>7}  ", elapsed_time(self.started_at)))
             + padded(label, LABEL_COLUMNS)
-            + self.named(task_id)
-            + gist(detail);
+            + self.id_cell(task_id)
+            + shorten_failure(detail);
         self.print(line.fit(terminal::size().map_or(300, |(columns, _)| columns)));
     }
 
-    /// A reader that has gone is no reason to stop the agents.
+    /// Prints a line above the panel. Write errors are ignored, because a closed pipe is no reason
+    /// to stop the agents.
     fn print(&self, line: Text) {
         match &self.panel {
             Some(panel) => drop(panel.suspend(|| terminal::print(line))),
@@ -242,46 +273,45 @@ impl Display {
         }
     }
 
+    /// Redraws the panel: one row for each job and each wait, and then the progress bar.
     fn draw(&mut self) {
         self.waits.retain(|wait| wait.until > Timestamp::now());
         let Some(panel) = &self.panel else { return };
         let (columns, rows) = terminal::size().unwrap_or((80, 24));
-        let spinner = SPINNER[(self.began.elapsed().as_millis() / 200) as usize % SPINNER.len()];
+        let spinner =
+            SPINNER[(self.started_at.elapsed().as_millis() / 200) as usize % SPINNER.len()];
         let mut lines = vec![Text::default()];
-        let at_work = self
-            .jobs
-            .iter()
-            .filter(|job| !self.queued.iter().any(|it| it.task_id == job.task_id));
-        lines.extend(
-            at_work
-                .chain(&self.queued)
-                .take(rows.saturating_sub(4 + self.waits.len()))
-                .map(|job| {
-                    let label = padded(cyan(format!("{spinner} {}", job.activity)), LABEL_COLUMNS);
-                    dim(format!("{:>7}  ", clock(job.since)))
-                        + label
-                        + self.named(&job.task_id)
-                        + job.doing.as_ref().unwrap_or(&job.title)
-                }),
-        );
-        lines.extend(self.waits.iter().map(|wait| {
-            plain(" ".repeat(9)) + padded(yellow("waiting"), LABEL_COLUMNS) + until(wait)
-        }));
-        lines.extend(self.progress.map(
-            |Progress {
-                 done,
-                 total,
-                 cost_usd,
-                 ..
-             }| {
-                let cost = cost_usd
-                    .map(|cost| format!(", {} so far", dollars(cost)))
-                    .unwrap_or_default();
-                let bar = dim(format!("{:>7}  ", clock(self.began)))
-                    + terminal::progress_bar(done, total, 22);
-                bar + format!("  {done} of {total} done{cost}")
-            },
-        ));
+        let active_jobs = self.jobs.iter().filter(|job| {
+            !self
+                .queued
+                .iter()
+                .any(|queued| queued.task_id == job.task_id)
+        });
+        let max_job_rows = rows.saturating_sub(4 + self.waits.len());
+        for job in active_jobs.chain(&self.queued).take(max_job_rows) {
+            let label = padded(cyan(format!("{spinner} {}", job.activity)), LABEL_COLUMNS);
+            let detail = job.current_step.as_ref().unwrap_or(&job.title);
+            let elapsed = dim(format!("{:>7}  ", elapsed_time(job.since)));
+            lines.push(elapsed + label + self.id_cell(&job.task_id) + detail);
+        }
+        for wait in &self.waits {
+            let label = padded(yellow("waiting"), LABEL_COLUMNS);
+            lines.push(plain(" ".repeat(9)) + label + describe_wait(wait));
+        }
+        if let Some(Progress {
+            done,
+            total,
+            cost_usd,
+            ..
+        }) = self.progress
+        {
+            let cost = cost_usd
+                .map(|cost| format!(", {} so far", dollars(cost)))
+                .unwrap_or_default();
+            let elapsed = dim(format!("{:>7}  ", elapsed_time(self.started_at)));
+            let bar = terminal::progress_bar(done, total, 22);
+            lines.push(elapsed + bar + format!("  {done} of {total} done{cost}"));
+        }
 
         let coloured = anstream::stdout().current_choice() != anstream::ColorChoice::Never;
         let lines = lines
@@ -304,16 +334,18 @@ impl Drop for Display {
     }
 }
 
-fn until(wait: &Wait) -> String {
+fn describe_wait(wait: &Wait) -> String {
     format!("until {}: {}", local_time(wait.until), wait.why)
 }
 
+/// Pads `text` to `columns`, and adds one more space as a separator.
 fn padded(text: Text, columns: usize) -> Text {
     let gap = columns.saturating_sub(text.width()) + 1;
     text + " ".repeat(gap)
 }
 
-fn clock(since: Instant) -> String {
+/// Formats the time elapsed since `since` as `M:SS` or `H:MM:SS`.
+fn elapsed_time(since: Instant) -> String {
     let seconds = since.elapsed().as_secs();
     match seconds / 3600 {
         0 => format!("{}:{:02}", seconds / 60, seconds % 60),

@@ -1,13 +1,13 @@
-//! `agentflow run`, `agentflow plan` and `agentflow demo`.
+//! The commands that start agents: `agentflow run`, `agentflow plan` and `agentflow demo`. The
+//! scheduling itself is in the top-level `runner` module.
 
-mod agent_flags;
 mod demo;
 mod display;
+mod flags;
+mod messages;
 mod plan;
 mod planning;
 mod run;
-mod source;
-mod words;
 
 use std::process::ExitCode;
 
@@ -16,18 +16,20 @@ use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Turn a goal into a reviewed branch: plan, build, review, land, and review the whole
+    /// Turn a goal into a reviewed branch: plan it, build and review each task, then review the
+    /// result
     ///
-    /// With no goal and no plan, it goes on with the open DAG. It does not merge. The exit status is 0 when the DAG is
-    /// done and 3 when a person is needed. After Ctrl-C or a crash, the same command goes on.
+    /// With no goal and no plan, this command continues the open DAG. It never merges the DAG into
+    /// its base branch. The exit status is 0 when the DAG is done, and 3 when a person is needed.
+    /// After Ctrl-C or a crash, run the same command again to continue.
     Run(run::Args),
     /// Store a plan as a DAG of tasks, without running it
     Plan(plan::Args),
-    /// Watch scripted agents build a feature in a scratch repository
+    /// Watch scripted agents build a feature in a temporary repository
     ///
-    /// It needs no key and no network, and touches nothing of yours.
+    /// The demo needs no API key and no network, and does not change your own files or settings.
     Demo(demo::Args),
-    /// Play one of the demo's agents, or its check
+    /// Act as one of the demo's scripted agents, or run the demo's check
     #[command(hide = true)]
     DemoAgent(demo::AgentArgs),
 }
@@ -37,6 +39,6 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
         Command::Run(args) => run::run(cx, args),
         Command::Plan(args) => plan::run(cx, args),
         Command::Demo(args) => demo::run(cx, &args),
-        Command::DemoAgent(args) => demo::play_agent(cx, &args),
+        Command::DemoAgent(args) => demo::run_scripted_agent(cx, &args),
     }
 }

@@ -1,14 +1,14 @@
-//! `agentflow plan`.
+//! The `agentflow plan` command, which stores a plan as a DAG or writes it to a file, without
+//! running any task.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::agent_flags::AgentFlags;
+use super::flags::{AgentFlags, Source, SourceFlags};
+use super::messages::plan_lines;
 use super::planning::Planning;
-use super::source::{Source, SourceFlags};
-use super::words::planned_lines;
 use crate::cli::project_flag::ProjectFlag;
 use crate::cli::signal::interrupt_on_signal;
 use crate::cli::terminal::{bold, dim, green, print_json, print_lines};
@@ -24,10 +24,10 @@ use crate::runner::Options;
 pub struct Args {
     #[command(flatten)]
     source: SourceFlags,
-    /// The DAG's id [default: made of the plan's first heading]
+    /// The DAG's id [default: derived from the plan's first heading]
     #[arg(long, value_name = "ID")]
     dag: Option<String>,
-    /// Write the plan to this file, and store nothing
+    /// Write the plan to this file instead of storing it as a DAG
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -44,10 +44,10 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let source = args
         .source
         .read(cx, &namespace)?
-        .ok_or_else(|| Error::internal("A source is required."))?;
+        .ok_or_else(|| Error::internal("No goal or plan was given."))?;
     let options = Options {
         dag_id: args.dag.map(Into::into),
-        ..args.agents.options(namespace.id)?
+        ..args.agents.into_options(namespace.id)?
     };
     let interrupt = interrupt_on_signal()?;
     let planning = Planning {
@@ -58,27 +58,28 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         yes: args.source.yes,
     };
     if let Some(path) = &args.output {
-        guard_output(cx, path, args.source.goal_file())?;
-        return write(&planning, source, path);
+        check_output_path(cx, path, args.source.goal_file())?;
+        return write_plan_file(&planning, source, path);
     }
     let planned = match planning.store(source)? {
         Ok(planned) => planned,
         Err(status) => return Ok(status),
     };
-    let next = dim("Run it with ") + bold(command_on("run --dag", &planned.dag_id, ""));
+    let next_step = dim("Run it with ") + bold(command_on("run --dag", &planned.dag_id, ""));
     if args.json {
         print_json(&planned)
     } else {
-        print_lines(planned_lines(&planned).into_iter().chain([next]))
+        print_lines(plan_lines(&planned).into_iter().chain([next_step]))
     }?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Asked before a planner is paid.
-fn guard_output(cx: &Context, output: &Path, goal_file: Option<&Path>) -> Result<()> {
+/// Rejects an `--output` path that cannot be written or would overwrite the goal file. This runs
+/// before the planner starts, so that a bad path wastes no money.
+fn check_output_path(cx: &Context, output: &Path, goal_file: Option<&Path>) -> Result<()> {
     let path = project::resolve(cx, output);
-    let fault = if goal_file.is_some_and(|goal| project::resolve(cx, goal) == path) {
-        "it holds the goal"
+    let problem = if goal_file.is_some_and(|goal| project::resolve(cx, goal) == path) {
+        "that would overwrite the goal file"
     } else if path.is_dir() {
         "it is a folder"
     } else if !path.parent().is_some_and(Path::is_dir) {
@@ -87,18 +88,20 @@ fn guard_output(cx: &Context, output: &Path, goal_file: Option<&Path>) -> Result
         return Ok(());
     };
     let message = format!(
-        "The plan cannot be written to {}: {fault}.",
+        "The plan cannot be written to {}: {problem}.",
         output.display()
     );
     Err(Error::invalid(message, "Name another file with --output."))
 }
 
-fn write(planning: &Planning, source: Source, path: &Path) -> Result<ExitCode> {
-    let text = match planning.text(source)? {
+/// Gets the plan's text, checks that it parses, and writes it to `path`.
+fn write_plan_file(planning: &Planning, source: Source, path: &Path) -> Result<ExitCode> {
+    let text = match planning.plan_text(source)? {
         Ok(text) => text,
         Err(status) => return Ok(status),
     };
-    let (plan, name) = (Plan::parse(&text)?, path.to_string_lossy());
+    let plan = Plan::parse(&text)?;
+    let name = path.to_string_lossy();
     plan.warnings
         .iter()
         .for_each(|warning| planning.cx.warn(warning));

@@ -1,4 +1,6 @@
-//! From a source to a stored plan, with the planner's questions and the choice to go on, edit or stop.
+//! The planning stage that `run`, `plan` and `demo` share. It turns a goal or a Markdown plan into
+//! a stored DAG. For a goal, it runs the planner, passes the planner's questions to the user, and
+//! lets the user accept, edit or reject the plan.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -8,8 +10,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::display::Display;
-use super::source::Source;
-use super::words::NEEDS_PERSON;
+use super::flags::Source;
+use super::messages::{NEEDS_PERSON, inbox_item_lines};
 use crate::cli::editor;
 use crate::cli::signal::INTERRUPTED;
 use crate::cli::terminal::{self, Text, bold, dim, plain, print_json, print_lines, red, yellow};
@@ -21,27 +23,38 @@ use crate::ops::Context;
 use crate::ops::plan::markdown::{self, GoalLock, PlanArgs, PlanOutcome};
 use crate::runner::{self, Drafted, Ending, Goal, Interrupt, Options, RunNeed};
 
-const POLL: Duration = Duration::from_millis(100);
+/// How often to check for Ctrl-C while waiting for the user's answer.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// What came of a step, or the status with which the command ends instead.
-pub type Step<T> = Result<Result<T, ExitCode>>;
+/// The result of a planning step. The inner `Err` means that the command should exit with that
+/// code, and that the reason has already been printed.
+pub type StepResult<T> = Result<Result<T, ExitCode>>;
 
+/// The settings of one planning stage.
 pub struct Planning<'a> {
     pub cx: &'a Context,
     pub options: &'a Options,
     pub interrupt: &'a Interrupt,
+    /// Whether stdout is reserved for JSON, so that progress goes to stderr.
     pub json: bool,
-    /// Whether a planner's plan is taken unseen.
+    /// Whether to accept the planner's plan without asking the user.
     pub yes: bool,
 }
 
 impl Planning<'_> {
-    pub fn store(&self, source: Source) -> Step<PlanOutcome> {
+    /// Stores the plan from `source` as a DAG. A Markdown plan is stored directly. For a goal:
+    ///
+    /// 1. Take the goal's lock, so that two commands do not plan the same goal at once.
+    /// 2. If an open DAG was already planned from this goal, return that DAG.
+    /// 3. Run the planner.
+    /// 4. On a terminal, ask the user to accept the plan, unless `--yes` was given.
+    /// 5. Store the plan.
+    ///
+    /// If the user rejects the plan or it cannot be stored, it is saved to a temporary file.
+    pub fn store(&self, source: Source) -> StepResult<PlanOutcome> {
         let Self { cx, options, .. } = *self;
-        let (ns, wanted) = (
-            &options.namespace_id,
-            options.dag_id.clone().unwrap_or_default(),
-        );
+        let ns = &options.namespace_id;
+        let requested_dag_id = options.dag_id.clone().unwrap_or_default();
         let args = |plan: &str, dag_id, branch| PlanArgs {
             namespace_id: ns.clone(),
             plan: plan.into(),
@@ -50,15 +63,16 @@ impl Planning<'_> {
         };
         let mut goal = match source {
             Source::Plan { text, branch } => {
-                return markdown::store(cx, args(&text, wanted, branch)).map(Ok);
+                return markdown::store(cx, args(&text, requested_dag_id, branch)).map(Ok);
             }
             Source::Goal(goal) => goal,
         };
-        let _turn = match self.await_turn(&goal.request) {
-            Err(_) if self.interrupt.is_raised() => return Ok(Err(interrupted())),
-            turn => turn?,
+        let _lock = match self.lock_goal(&goal.request) {
+            Err(_) if self.interrupt.is_raised() => return Ok(Err(report_interrupted())),
+            lock => lock?,
         };
-        if let Some(open) = markdown::open_plan_for(cx, ns, &goal.request.words, &wanted)? {
+        if let Some(open) = markdown::open_plan_for(cx, ns, &goal.request.words, &requested_dag_id)?
+        {
             return markdown::as_stored(cx, &open, &goal.branch).map(Ok);
         }
         let mut plan = match self.draft(&mut goal)? {
@@ -66,7 +80,7 @@ impl Planning<'_> {
             Err(status) => return Ok(Err(status)),
         };
         if !self.yes && terminal::is_interactive() && !self.approve(&mut plan)? {
-            terminal::eprint(plain("Nothing is stored.") + keep(&plan));
+            terminal::eprint(plain("No DAG was created.") + save_unstored_plan(&plan));
             return Ok(Err(if self.interrupt.is_raised() {
                 INTERRUPTED.into()
             } else {
@@ -77,40 +91,44 @@ impl Planning<'_> {
             request: &goal.request,
             run_id: &options.run_id,
         };
-        let stored =
-            markdown::store_for(cx, args(&plan, wanted, goal.branch.clone()), Some(planner));
-        stored.map(Ok).map_err(|refusal| Error {
-            message: refusal.message.clone() + &keep(&plan),
-            ..refusal
+        let stored = markdown::store_for(
+            cx,
+            args(&plan, requested_dag_id, goal.branch.clone()),
+            Some(planner),
+        );
+        stored.map(Ok).map_err(|error| Error {
+            message: error.message.clone() + &save_unstored_plan(&plan),
+            ..error
         })
     }
 
-    /// The plan's text alone. Nothing is stored.
-    pub fn text(&self, source: Source) -> Step<String> {
+    /// Returns the plan's Markdown without storing it. The planner runs only if no open DAG was
+    /// planned from the same goal.
+    pub fn plan_text(&self, source: Source) -> StepResult<String> {
         let mut goal = match source {
             Source::Plan { text, .. } => return Ok(Ok(text)),
             Source::Goal(goal) => goal,
         };
-        let (ns, wanted) = (
-            &self.options.namespace_id,
-            self.options.dag_id.clone().unwrap_or_default(),
-        );
-        match markdown::open_plan_for(self.cx, ns, &goal.request.words, &wanted)? {
+        let ns = &self.options.namespace_id;
+        let requested_dag_id = self.options.dag_id.clone().unwrap_or_default();
+        match markdown::open_plan_for(self.cx, ns, &goal.request.words, &requested_dag_id)? {
             Some(open) => Ok(Ok(open.text)),
             None => self.draft(&mut goal),
         }
     }
 
-    fn await_turn(&self, request: &Request) -> Result<GoalLock> {
-        let mut notice = Some("Another command is planning this goal. Waiting for it.");
+    /// Takes the lock for planning this goal, and tells the user once if it has to wait.
+    fn lock_goal(&self, request: &Request) -> Result<GoalLock> {
+        let mut notice = Some("Another command is planning this goal. Waiting for it to finish.");
         GoalLock::take(self.cx, &self.options.namespace_id, &request.words, || {
             notice.take().into_iter().for_each(terminal::eprint);
             !self.interrupt.is_raised()
         })
     }
 
-    /// The person's answers are added to `goal`.
-    fn draft(&self, goal: &mut Goal) -> Step<String> {
+    /// Runs the planner until it returns a plan. Whenever the planner asks a question, the user's
+    /// answer is added to `goal` and the planner runs again.
+    fn draft(&self, goal: &mut Goal) -> StepResult<String> {
         loop {
             let mut display = Display::new(self.json);
             let drafted =
@@ -120,12 +138,12 @@ impl Planning<'_> {
             drop(display);
             let question = match drafted {
                 Drafted::Plan(plan) => return Ok(Ok(plan)),
-                Drafted::Interrupted => return Ok(Err(interrupted())),
+                Drafted::Interrupted => return Ok(Err(report_interrupted())),
                 Drafted::Question(question) => question,
             };
             let prompt = yellow("\nThe planner asks: ")
                 + &question
-                + dim("\nAnswer on one line; an empty one stops.");
+                + dim("\nType your answer on one line, or leave it empty to stop.");
             let answer = if terminal::is_interactive() {
                 self.ask(prompt)?
             } else {
@@ -135,69 +153,70 @@ impl Planning<'_> {
                 Some(answer) => {
                     goal.request.answers += &format!("Asked: {question}\nAnswered: {answer}\n")
                 }
-                None if self.interrupt.is_raised() => return Ok(Err(interrupted())),
+                None if self.interrupt.is_raised() => return Ok(Err(report_interrupted())),
                 None => {
                     return self
-                        .leave_open(&question)
+                        .report_unanswered(&question)
                         .map(|()| Err(NEEDS_PERSON.into()));
                 }
             }
         }
     }
 
-    fn leave_open(&self, question: &str) -> Result<()> {
-        let hint = "Put the answer into the goal and repeat the command, or repeat it on a terminal to be asked.";
-        let need = RunNeed {
+    /// Reports a question from the planner that the user did not answer.
+    fn report_unanswered(&self, question: &str) -> Result<()> {
+        let hint = "Add the answer to the goal and run the command again, or run it in a \
+                    terminal to answer there.";
+        let item = RunNeed {
             kind: NeedKind::Question,
-            ..RunNeed::halted(format!("The planner asks: {question}"), hint)
-        };
-        let need = RunNeed {
             command: "agentflow run \"GOAL\"".into(),
-            ..need
+            ..RunNeed::halted(format!("The planner asks: {question}"), hint)
         };
         if self.json {
             let ns = &self.options.namespace_id;
             return print_json(
-                &json!({"namespace_id": ns, "result": Ending::NeedsPerson, "needs": [need]}),
+                &json!({"namespace_id": ns, "result": Ending::NeedsPerson, "needs": [item]}),
             );
         }
         let verdict = yellow("A person is needed.") + " Nothing is planned yet.";
         print_lines(
             [Text::default()]
                 .into_iter()
-                .chain(super::words::need_lines(&need))
+                .chain(inbox_item_lines(&item))
                 .chain([verdict]),
         )
     }
 
-    /// Shows the plan until the person goes on with it or stops. It may be edited meanwhile.
+    /// Shows the plan and asks the user to accept, edit or reject it. Returns whether it was
+    /// accepted. Edits replace `plan`, and a plan that does not parse cannot be accepted.
     fn approve(&self, plan: &mut String) -> Result<bool> {
-        terminal::eprint(shown(plan));
+        terminal::eprint(format_plan(plan));
         loop {
             let parsed = Plan::parse(plan);
-            let doubts = parsed.iter().flat_map(|plan| &plan.warnings);
-            doubts.for_each(|doubt| terminal::eprint(yellow("warning: ") + doubt));
-            parsed.as_ref().err().into_iter().for_each(complain);
+            match &parsed {
+                Ok(parsed) => {
+                    for warning in &parsed.warnings {
+                        terminal::eprint(yellow("warning: ") + warning);
+                    }
+                }
+                Err(error) => print_error(error),
+            }
             let choices = if parsed.is_ok() {
                 "[g]o, [e]dit or [s]top?"
             } else {
                 "[e]dit or [s]top?"
             };
-            match self
-                .ask(bold(choices))?
-                .as_deref()
-                .map(str::to_lowercase)
-                .as_deref()
-            {
+            let answer = self.ask(bold(choices))?.map(|answer| answer.to_lowercase());
+            match answer.as_deref() {
                 Some("g" | "go" | "y" | "yes") if parsed.is_ok() => return Ok(true),
                 None | Some("s" | "stop" | "n" | "no" | "q") => return Ok(false),
                 Some("e" | "edit") => {
                     match editor::edit(self.cx, plan, |saved| Ok(saved.to_owned())) {
                         Ok(edited) => {
-                            terminal::eprint(shown(&edited));
+                            terminal::eprint(format_plan(&edited));
                             *plan = edited;
                         }
-                        Err(refusal) => complain(&refusal),
+                        Err(error) => print_error(&error),
                     }
                 }
                 Some(_) => {}
@@ -205,12 +224,16 @@ impl Planning<'_> {
         }
     }
 
-    /// `None` at the end of the input, and at Ctrl-C, which our handler keeps from ending a read.
+    /// Asks the user a question and reads one line. Returns `None` at the end of the input or on
+    /// Ctrl-C.
+    ///
+    /// With our signal handler installed, Ctrl-C does not interrupt a read. The read therefore runs
+    /// on another thread while this one watches for the signal.
     fn ask(&self, question: Text) -> Result<Option<String>> {
         let (sender, answer) = mpsc::channel();
         std::thread::spawn(move || sender.send(terminal::ask(question)).ok());
         loop {
-            match answer.recv_timeout(POLL) {
+            match answer.recv_timeout(POLL_INTERVAL) {
                 Ok(answer) => return answer,
                 Err(RecvTimeoutError::Timeout) if !self.interrupt.is_raised() => {}
                 Err(_) => return Ok(None),
@@ -219,27 +242,38 @@ impl Planning<'_> {
     }
 }
 
-fn interrupted() -> ExitCode {
+/// Tells the user that planning was interrupted, and returns the exit code for Ctrl-C.
+fn report_interrupted() -> ExitCode {
     terminal::eprint(
-        yellow("Interrupted.") + " Nothing is planned yet; the same command starts again.",
+        yellow("Interrupted.") + " Nothing is planned yet. Run the same command to start again.",
     );
     INTERRUPTED.into()
 }
 
-fn shown(plan: &str) -> Text {
-    let line = |line: &str| if line.starts_with('#') { bold(line) } else { plain(line) } + "\n";
-    plan.trim()
-        .lines()
-        .map(line)
-        .fold(plain("\n"), |text, line| text + line)
+/// Formats a Markdown plan for the terminal, with its headings in bold.
+fn format_plan(plan: &str) -> Text {
+    let mut text = plain("\n");
+    for line in plan.trim().lines() {
+        let styled = if line.starts_with('#') {
+            bold(line)
+        } else {
+            plain(line)
+        };
+        text = text + styled + "\n";
+    }
+    text
 }
 
-fn complain(refusal: &Error) {
-    terminal::eprint(red("error: ") + &refusal.message + " " + refusal.hint_in(Voice::Person));
+fn print_error(error: &Error) {
+    terminal::eprint(red("error: ") + &error.message + " " + error.hint_in(Voice::Person));
 }
 
-/// Saves a plan that was paid for and is not stored, and says where, as a sentence that follows another.
-fn keep(plan: &str) -> String {
+/// Writes a plan to a temporary file when it was not stored as a DAG, so that the user does not
+/// lose a plan that cost money.
+///
+/// Returns a sentence, with a leading space, that says how to run the saved plan. If the file
+/// cannot be written, the returned text contains the plan itself.
+fn save_unstored_plan(plan: &str) -> String {
     let file = tempfile::Builder::new()
         .prefix("agentflow-plan-")
         .suffix(".md")
@@ -248,7 +282,7 @@ fn keep(plan: &str) -> String {
     match file.and_then(|mut file| file.write_all(plan.as_bytes()).map(|()| file)) {
         Ok(file) => {
             format!(
-                " The plan is kept: `agentflow run --plan {}`.",
+                " The plan was saved to a file. Run it with `agentflow run --plan {}`.",
                 shell_word(&file.path().to_string_lossy())
             )
         }

@@ -1,13 +1,13 @@
-//! The flags of `agentflow run`.
+//! The `agentflow run` command. It plans the goal if one is given, runs the DAG while showing
+//! progress, and prints a summary.
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use super::agent_flags::AgentFlags;
 use super::display::Display;
+use super::flags::{AgentFlags, SourceFlags};
+use super::messages::{NEEDS_PERSON, summary_lines};
 use super::planning::Planning;
-use super::source::SourceFlags;
-use super::words::{NEEDS_PERSON, closing_words};
 use crate::cli::project_flag::ProjectFlag;
 use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{print_json, print_lines};
@@ -19,7 +19,8 @@ use crate::runner::{self, Ending, Event, Options};
 pub struct Args {
     #[command(flatten)]
     source: SourceFlags,
-    /// The DAG to run, or the id for a new one [default: the one that is open, or made of the plan's first heading]
+    /// The DAG to run, or the id for a new one [default: the open DAG, or an id derived from the
+    /// plan's first heading]
     #[arg(long, value_name = "ID")]
     dag: Option<String>,
     /// How many agents may work at once
@@ -27,22 +28,24 @@ pub struct Args {
     jobs: NonZeroUsize,
     #[command(flatten)]
     agents: AgentFlags,
-    /// Another runtime for the reviews [default: the same]
+    /// The runtime to use for reviews [default: the same as --runtime]
     #[arg(long, value_name = "NAME")]
     review_runtime: Option<String>,
-    /// The worker whose prompt and model the reviewers get [default: the first of kind "reviewer"]
+    /// The worker whose prompt and model the reviewers use [default: the first worker of kind
+    /// "reviewer"]
     #[arg(long, value_name = "WORKER")]
     reviewer: Option<String>,
-    /// Review the whole change at the end, also of a DAG that came from no goal or plan
+    /// Review the whole change at the end, even if the DAG was not made from a goal or a plan
     #[arg(long, overrides_with = "no_final_review")]
     final_review: bool,
-    /// End without that review
+    /// Skip the final review of the whole change
     #[arg(long)]
     no_final_review: bool,
-    /// When a person is needed, wait for them and go on, instead of exiting
+    /// When a person is needed, wait for them and then continue, instead of exiting
     #[arg(long)]
     stay: bool,
-    /// First free the parked tasks, with fresh tries, or give the final review's findings one more task
+    /// Before starting, give parked tasks a new set of attempts, or add one more task to fix the
+    /// final review's findings
     #[arg(long)]
     retry: bool,
     /// Print the result as JSON, and the progress on stderr
@@ -52,6 +55,8 @@ pub struct Args {
     project: ProjectFlag,
 }
 
+/// Runs `agentflow run`. The exit code is 0 if the DAG is done, 3 if a person is needed, and 130
+/// after Ctrl-C.
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let namespace = args.project.resolve(cx)?;
     let source = args.source.read(cx, &namespace)?;
@@ -63,7 +68,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         final_review: (args.final_review || args.no_final_review).then_some(args.final_review),
         retry: args.retry,
         stay: args.stay,
-        ..args.agents.options(namespace.id)?
+        ..args.agents.into_options(namespace.id)?
     };
     let interrupt = interrupt_on_signal()?;
     let mut planned = None;
@@ -77,14 +82,17 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
             yes: args.source.yes,
         };
         match planning.store(source)? {
-            Ok(stored) => options.dag_id = Some(planned.insert(stored).dag_id.clone()),
+            Ok(stored) => {
+                options.dag_id = Some(stored.dag_id.clone());
+                planned = Some(stored);
+            }
             Err(status) => return Ok(status),
         }
     }
     let mut display = Display::new(args.json);
-    planned
-        .iter()
-        .for_each(|planned| display.show_plan(planned));
+    if let Some(planned) = &planned {
+        display.show_plan(planned);
+    }
     cx.take_warnings()
         .into_iter()
         .for_each(|warning| display.show(Event::Warning(warning)));
@@ -93,7 +101,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     if args.json {
         print_json(&summary)
     } else {
-        print_lines(closing_words(&summary))
+        print_lines(summary_lines(&summary))
     }?;
     Ok(match summary.result {
         Ending::Done => ExitCode::SUCCESS,

@@ -1,34 +1,40 @@
-//! Output that keeps coming: a screen redrawn in place, or lines as things happen.
+//! Support for commands that keep running, such as `status --watch` and `log --follow`: waiting for
+//! a change in the database, and redrawing the screen.
 
 use std::io::Write;
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 
-use super::output::delivered;
+use super::output::allow_closed_pipe;
 use super::text::{Text, dim};
 use crate::error::Result;
 use crate::store::Watch;
 
-const POLL: Duration = Duration::from_millis(100);
-/// Times on the screen move and tasks go stale without any write, so a wait also ends after this many polls.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The number of polls after which a wait ends even if nothing was written. Elapsed times on the
+/// screen change, and tasks become stale, without any write to the database.
 const POLLS_PER_REFRESH: usize = 10;
 
-/// Waits a second, or less if the database changes. `false` if nobody reads stdout any more.
-pub fn wait(watch: &mut Watch) -> Result<bool> {
+/// Waits until the database changes, for at most one second. Returns `false` if stdout has been
+/// closed, in which case the command should end.
+pub fn wait_for_change(watch: &mut Watch) -> Result<bool> {
     for _ in 0..POLLS_PER_REFRESH {
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
         if watch.changed()? {
             break;
         }
     }
-    Ok(!reader_has_gone())
+    Ok(!stdout_is_closed())
 }
 
-/// Overwrites the terminal's screen, line by line so that it does not flicker. No mode is switched on, so Ctrl-C
-/// leaves nothing to restore.
+/// Replaces the contents of the screen with `lines`, truncated to the terminal's size. Returns
+/// `false` if stdout has been closed.
+///
+/// Each line is cleared just before it is rewritten, which avoids flicker. No terminal mode is
+/// changed, so there is nothing to restore after Ctrl-C.
 pub fn redraw(mut lines: Vec<Text>, (columns, rows): (usize, usize)) -> Result<bool> {
-    const HOME: &str = "\x1B[H";
+    const CURSOR_HOME: &str = "\x1B[H";
     const CLEAR_LINE: &str = "\x1B[2K";
     const CLEAR_BELOW: &str = "\x1B[J";
     if lines.len() >= rows {
@@ -51,12 +57,15 @@ pub fn redraw(mut lines: Vec<Text>, (columns, rows): (usize, usize)) -> Result<b
     };
     let frame: String = lines.into_iter().map(draw).collect();
     let mut stdout = AutoStream::always(std::io::stdout()).lock();
-    delivered(write!(stdout, "{HOME}{frame}{CLEAR_BELOW}").and_then(|()| stdout.flush()))
+    allow_closed_pipe(
+        write!(stdout, "{CURSOR_HOME}{frame}{CLEAR_BELOW}").and_then(|()| stdout.flush()),
+    )
 }
 
-/// Without this, `agentflow log --follow | head -1` would linger until its next write.
+/// Returns whether the reading end of stdout has been closed. Without this check,
+/// `agentflow log --follow | head -1` would keep running until its next write.
 #[cfg(unix)]
-fn reader_has_gone() -> bool {
+fn stdout_is_closed() -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     let stdout = std::io::stdout();
     let mut polled = [PollFd::new(&stdout, PollFlags::OUT)];
@@ -67,6 +76,6 @@ fn reader_has_gone() -> bool {
 }
 
 #[cfg(not(unix))]
-fn reader_has_gone() -> bool {
+fn stdout_is_closed() -> bool {
     false
 }

@@ -1,8 +1,9 @@
-//! `agentflow log`: what has happened in the project.
+//! The `agentflow log` command, which lists the events in the project's journal. `agentflow show`
+//! uses the same formatting for a task's history.
 
 use chrono::{DateTime, Local};
 
-use super::output::{self, inert_json};
+use super::output::{self, escape_json};
 use super::{Table, Text, bold, cyan, dim, green, live, plain, red, yellow};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
@@ -12,25 +13,27 @@ use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::views::{self, Entry, FeedArgs};
 
-const BATCH: usize = 1_000;
-/// The longest action, so that lines printed at different times line up.
+/// The maximum number of events that `--follow` reads at once.
+const BATCH_SIZE: usize = 1_000;
+/// The width of the longest action name. A fixed width keeps lines aligned that are printed at
+/// different times.
 const ACTION_COLUMNS: usize = "run started".len();
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Go on printing events as they happen, until Ctrl-C
+    /// Keep printing new events as they happen, until Ctrl-C
     #[arg(short, long)]
     follow: bool,
     /// How many past events to print
     #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
     limit: u32,
-    /// Only this task's events
+    /// Show only this task's events
     #[arg(long, value_name = "ID")]
     task: Option<String>,
-    /// Only this DAG's events
+    /// Show only this DAG's events
     #[arg(long, value_name = "ID")]
     dag: Option<String>,
-    /// Print a JSON list; with --follow, one event per line
+    /// Print a JSON list; with --follow, print one event per line
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -38,17 +41,17 @@ pub struct Args {
 }
 
 impl Args {
-    fn feed(
+    /// Reads up to `limit` events that match the filters, oldest first: those after the event id
+    /// `after`, or the latest ones if `after` is `None`.
+    fn read_events(
         &self,
         cx: &Context,
         project: &NamespaceId,
         after: Option<i64>,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<Entry>> {
-        let (task_id, dag_id) = (
-            self.task.clone().unwrap_or_default().into(),
-            self.dag.clone().unwrap_or_default().into(),
-        );
+        let task_id = self.task.clone().unwrap_or_default().into();
+        let dag_id = self.dag.clone().unwrap_or_default().into();
         views::feed(
             cx,
             project,
@@ -56,7 +59,7 @@ impl Args {
                 after,
                 task_id,
                 dag_id,
-                most,
+                most: limit,
             },
         )
     }
@@ -67,7 +70,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     if args.follow {
         return follow(cx, &project, args);
     }
-    match args.feed(cx, &project, None, args.limit as usize)? {
+    match args.read_events(cx, &project, None, args.limit as usize)? {
         entries if args.json => output::print_json(&entries),
         entries if entries.is_empty() && args.limit > 0 => {
             output::print(dim("Nothing has happened yet."))
@@ -76,26 +79,29 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     }
 }
 
+/// Prints the latest events and then each new one, until stdout is closed.
 fn follow(cx: &Context, project: &NamespaceId, args: &Args) -> Result<()> {
     let mut changes = cx.store.watch()?;
-    // One entry is needed even with --limit 0, to know where the past ends.
-    let mut entries = args.feed(cx, project, None, args.limit.max(1) as usize)?;
-    let mut last = entries.last().map_or(0, |entry| entry.id);
+    // Read at least one event even with `--limit 0`, because its id marks where new events begin.
+    let mut entries = args.read_events(cx, project, None, args.limit.max(1) as usize)?;
+    let mut last_id = entries.last().map_or(0, |entry| entry.id);
     entries.truncate(args.limit as usize);
     loop {
-        let delivered = if args.json {
+        let is_stdout_open = if args.json {
             let lines = entries
                 .iter()
-                .map(|entry| inert_json(serde_json::to_string(entry)));
+                .map(|entry| escape_json(serde_json::to_string(entry)));
             output::write(lines.collect::<Result<String>>()?)?
         } else {
             output::write_lines(render(&entries))?
         };
-        if !delivered || (entries.len() < BATCH && !live::wait(&mut changes)?) {
+        // After a full batch more events may be ready, so read again without waiting.
+        if !is_stdout_open || (entries.len() < BATCH_SIZE && !live::wait_for_change(&mut changes)?)
+        {
             return Ok(());
         }
-        entries = args.feed(cx, project, Some(last), BATCH)?;
-        last = entries.last().map_or(last, |entry| entry.id);
+        entries = args.read_events(cx, project, Some(last_id), BATCH_SIZE)?;
+        last_id = entries.last().map_or(last_id, |entry| entry.id);
     }
 }
 
@@ -108,20 +114,21 @@ fn render(entries: &[Entry]) -> Vec<Text> {
         } else {
             &entry.task_id
         };
-        let event = time(entry.at) + "  " + action(entry) + padding + "  " + bold(subject);
+        let event = time(entry.at) + "  " + action_label(entry) + padding + "  " + bold(subject);
         let cost = entry
             .cost_usd
             .map(|cost| plain(format_args!(" · {}", dollars(cost))))
             .unwrap_or_default();
         table.row([
             event,
-            plain(&entry.title).fit(60) + cost + who_and_why(entry),
+            plain(&entry.title).fit(60) + cost + actor_and_reason(entry),
         ]);
     }
     table.lines()
 }
 
-pub(super) fn action(entry: &Entry) -> Text {
+/// Returns the name of the event's action, in a colour that suits its kind.
+pub(super) fn action_label(entry: &Entry) -> Text {
     match entry.kind {
         Action::Started | Action::Resumed => cyan(&entry.action),
         Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => {
@@ -133,19 +140,20 @@ pub(super) fn action(entry: &Entry) -> Text {
     }
 }
 
-pub(super) fn who_and_why(entry: &Entry) -> Text {
-    let who = if entry.actor.is_empty() {
+/// Formats who caused the event, and their reason if they gave one.
+pub(super) fn actor_and_reason(entry: &Entry) -> Text {
+    let actor = if entry.actor.is_empty() {
         "an agent"
     } else {
         &entry.actor
     };
     match entry.reason.as_str() {
-        "" => dim(format_args!(" · by {who}")),
-        why => dim(format_args!(" · by {who}: {why}")),
+        "" => dim(format_args!(" · by {actor}")),
+        reason => dim(format_args!(" · by {actor}: {reason}")),
     }
 }
 
-/// In the user's time zone.
+/// Formats a date and time in the user's time zone.
 pub fn time(at: Timestamp) -> Text {
     dim(DateTime::from_timestamp_nanos(at.0)
         .with_timezone(&Local)

@@ -1,7 +1,7 @@
-//! What people read in a terminal: `status`, `show` and `log`, and the printing that every command shares.
+//! Terminal output: the read-only commands `status`, `show` and `log`, and the printing helpers
+//! that every command uses.
 
-mod diff;
-mod figures;
+mod format;
 mod live;
 mod log;
 mod output;
@@ -12,12 +12,11 @@ mod text;
 
 use std::process::ExitCode;
 
-pub use diff::DiffColours;
-pub use figures::{duration, progress_bar};
-pub use live::wait as wait_for_change;
+pub use format::{DiffColours, duration, progress_bar};
+pub use live::wait_for_change;
 pub use log::time;
 pub use output::{
-    ask, confirm, delivered, eprint, inert_json, is_interactive, print, print_json,
+    allow_closed_pipe, ask, confirm, eprint, escape_json, is_interactive, print, print_json,
     print_json_line, print_lines, size, write_lines,
 };
 pub use table::Table;
@@ -28,11 +27,11 @@ use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show where the project stands, who is at work and what needs you
+    /// Show the project's progress, which agents are working, and what needs you
     Status(status::Args),
     /// Show one task: its criteria, history, diary, worktree and diff
     Show(show::Args),
-    /// List what has happened to the project's tasks
+    /// List the events in the project's history
     Log(log::Args),
 }
 

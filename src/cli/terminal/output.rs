@@ -1,14 +1,15 @@
-//! Writing to stdout and stderr. Colour follows the terminal and `NO_COLOR`, and a closed pipe is no error.
+//! Writes to stdout and stderr, and asks the user questions. Colours are used only on a terminal
+//! and when `NO_COLOR` is not set. A closed pipe is not treated as an error.
 
 use std::fmt::{Display, Write as _};
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use serde::Serialize;
 
-use super::text::{Text, bold, steers_the_terminal};
+use super::text::{Text, bold, is_terminal_control};
 use crate::error::{Error, Result};
 
-/// Prints `text` and a line end.
+/// Prints `text` and a newline to stdout.
 pub fn print(text: impl Into<Text>) -> Result<()> {
     print_lines([text.into()])
 }
@@ -17,25 +18,30 @@ pub fn print_lines(lines: impl IntoIterator<Item = Text>) -> Result<()> {
     write_lines(lines).map(drop)
 }
 
+/// Prints `value` as indented JSON.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    write(inert_json(serde_json::to_string_pretty(value))?).map(drop)
+    write(escape_json(serde_json::to_string_pretty(value))?).map(drop)
 }
 
+/// Prints `value` as JSON on a single line.
 pub fn print_json_line(value: &impl Serialize) -> Result<()> {
-    write(inert_json(serde_json::to_string(value))?).map(drop)
+    write(escape_json(serde_json::to_string(value))?).map(drop)
 }
 
-/// Prints to stderr. If that fails there is nobody left to tell.
+/// Prints `text` and a newline to stderr. A failure is ignored, because there is nowhere to report
+/// it.
 pub fn eprint(text: impl Into<Text>) {
     let _ = writeln!(anstream::stderr(), "{}", text.into().ansi());
 }
 
-/// Whether a person is there to be asked. The output may go to a pipe all the same.
+/// Returns whether stdin is a terminal, so that the user can answer questions. Stdout may still be
+/// a pipe.
 pub fn is_interactive() -> bool {
     std::io::stdin().is_terminal()
 }
 
-/// Asks on stderr, where it stays out of `--json`, and reads one line. `None` at the end of the input.
+/// Prints a question and reads one line from stdin. Returns `None` at the end of the input. The
+/// question goes to stderr, so that it does not mix with `--json` output.
 pub fn ask(question: impl Into<Text>) -> Result<Option<String>> {
     eprint(question);
     let mut answer = String::new();
@@ -45,10 +51,12 @@ pub fn ask(question: impl Into<Text>) -> Result<Option<String>> {
     Ok((read > 0).then(|| answer.trim().to_owned()))
 }
 
+/// Asks a yes-or-no question whose default is no. The answer may come from a pipe; if stdin is not
+/// a terminal and gives no answer, this fails.
 pub fn confirm(question: impl Display) -> Result<bool> {
     match ask(bold(format_args!("{question} [y/N]")))? {
         None if !is_interactive() => Err(Error::invalid(
-            "There is no terminal to ask on.",
+            "This command needs your confirmation, but its input is not a terminal.",
             "Run it in a terminal, or add --yes.",
         )),
         answer => Ok(matches!(
@@ -58,7 +66,7 @@ pub fn confirm(question: impl Display) -> Result<bool> {
     }
 }
 
-/// The columns and rows of stdout, if it is a terminal.
+/// Returns the terminal's size as `(columns, rows)`, or `None` if stdout is not a terminal.
 pub fn size() -> Option<(usize, usize)> {
     let stdout = std::io::stdout();
     let (columns, rows) = stdout
@@ -67,7 +75,7 @@ pub fn size() -> Option<(usize, usize)> {
     Some((columns.0.into(), rows.0.into()))
 }
 
-/// `false` if the reader has gone.
+/// Prints `lines` to stdout. Returns `false` if stdout has been closed.
 pub fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
     write(
         lines
@@ -77,13 +85,15 @@ pub fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
     )
 }
 
-/// `false` if the reader has gone.
+/// Writes text that may contain colour codes to stdout. Returns `false` if stdout has been closed.
 pub(super) fn write(ansi: impl Display) -> Result<bool> {
     let mut stdout = anstream::stdout().lock();
-    delivered(write!(stdout, "{ansi}").and_then(|()| stdout.flush()))
+    allow_closed_pipe(write!(stdout, "{ansi}").and_then(|()| stdout.flush()))
 }
 
-pub fn delivered(written: std::io::Result<()>) -> Result<bool> {
+/// Converts the result of a write into `Ok(true)` for success and `Ok(false)` for a closed pipe.
+/// Any other failure is an error.
+pub fn allow_closed_pipe(written: std::io::Result<()>) -> Result<bool> {
     match written {
         Ok(()) => Ok(true),
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -91,17 +101,18 @@ pub fn delivered(written: std::io::Result<()>) -> Result<bool> {
     }
 }
 
-/// The same JSON, plus a line end, with every character that a terminal would obey written as an escape.
-pub fn inert_json(json: serde_json::Result<String>) -> Result<String> {
+/// Makes serialized JSON safe to print, and appends a newline. Every character that a terminal
+/// would interpret is replaced by its `\u` escape, so the JSON value stays the same.
+pub fn escape_json(json: serde_json::Result<String>) -> Result<String> {
     let json =
         json.map_err(|cause| Error::internal(format!("Could not encode the output: {cause}.")))?;
-    let mut inert = String::with_capacity(json.len() + 1);
+    let mut escaped = String::with_capacity(json.len() + 1);
     for c in json.chars().chain(['\n']) {
-        if steers_the_terminal(c) {
-            let _ = write!(inert, "\\u{:04x}", u32::from(c));
+        if is_terminal_control(c) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
         } else {
-            inert.push(c);
+            escaped.push(c);
         }
     }
-    Ok(inert)
+    Ok(escaped)
 }

@@ -1,10 +1,10 @@
-//! `agentflow show`: everything about one task.
+//! The `agentflow show` command, which prints everything that is known about one task.
 
 use serde::Serialize;
 
-use super::diff::DiffColours;
-use super::log::{action, time, who_and_why};
-use super::status::{age, chore, standing};
+use super::format::DiffColours;
+use super::log::{action_label, actor_and_reason, time};
+use super::status::{activity_note, age, state_label};
 use super::{Table, Text, bold, dim, green, output, plain, red};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
@@ -26,18 +26,17 @@ pub struct Args {
     project: ProjectFlag,
 }
 
+/// The output of `show --json`.
 #[derive(Serialize)]
-struct Shown {
+struct ShowOutput {
     #[serde(flatten)]
     story: Story,
     diff: String,
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<()> {
-    let (project, task) = (
-        args.project.resolve(cx)?.id,
-        TaskId::from(args.task.as_str()),
-    );
+    let project = args.project.resolve(cx)?.id;
+    let task = TaskId::from(args.task.as_str());
     let story = views::story(cx, &project, &task)?;
     let diff = if args.no_diff {
         String::new()
@@ -45,30 +44,31 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
         views::diff(cx, &project, &task)?
     };
     if args.json {
-        output::print_json(&Shown { story, diff })
+        output::print_json(&ShowOutput { story, diff })
     } else {
         output::print_lines(render(&story, &diff))
     }
 }
 
+/// Formats the task as a headline, its fields, and one section for each topic that has content.
 fn render(story: &Story, diff: &str) -> Vec<Text> {
-    let mut lines = vec![(bold(&story.task_id) + "  " + &story.title).fit(usize::MAX)];
-    lines.extend(facts(story));
+    let mut lines = vec![(bold(&story.task_id) + "  " + &story.title).on_one_line()];
+    lines.extend(fields(story));
     let criteria = story
         .acceptance_criteria
         .iter()
-        .flat_map(|criterion| hanging("  - ", criterion));
+        .flat_map(|criterion| hanging_indent("  - ", criterion));
     for (title, section) in [
-        ("Needs you", need(story)),
+        ("Needs you", inbox_item(story)),
         (
             "Sent back",
-            hanging("  ", story.returned.as_deref().unwrap_or_default()),
+            hanging_indent("  ", story.returned.as_deref().unwrap_or_default()),
         ),
-        ("Description", hanging("  ", &story.description)),
+        ("Description", hanging_indent("  ", &story.description)),
         ("Acceptance criteria", criteria.collect()),
         ("Questions and answers", answers(story)),
-        ("Depends on", cards(&story.depends_on)),
-        ("Needed by", cards(&story.dependents)),
+        ("Depends on", task_table(&story.depends_on)),
+        ("Needed by", task_table(&story.dependents)),
         ("History", history(story)),
         ("Diary", diary(story)),
         ("Checks", checks(story)),
@@ -83,16 +83,17 @@ fn render(story: &Story, diff: &str) -> Vec<Text> {
     lines
 }
 
-/// No table, which would cut the paths that people copy from here.
-fn facts(story: &Story) -> impl Iterator<Item = Text> {
-    let held_for = story
+/// Formats the task's non-empty fields as labelled lines. A `Table` is not used, because it would
+/// truncate the paths that users copy from here.
+fn fields(story: &Story) -> impl Iterator<Item = Text> {
+    let claimed_for = story
         .held_since
         .map(|since| plain(" for ") + age(since))
         .unwrap_or_default();
-    let facts = [
+    let fields = [
         (
             "State",
-            standing(story.standing) + chore(story.chore) + held_for,
+            state_label(story.standing) + activity_note(story.chore) + claimed_for,
         ),
         ("DAG", plain(&story.dag_id)),
         ("Worker", plain(&story.worker)),
@@ -116,36 +117,38 @@ fn facts(story: &Story) -> impl Iterator<Item = Text> {
             plain(story.landed_commit.as_deref().unwrap_or_default()),
         ),
     ];
-    let known = facts.into_iter().filter(|(_, value)| value.width() > 0);
-    known.map(|(label, value)| dim(format_args!("  {label:<11}")) + value.fit(usize::MAX))
+    let non_empty = fields.into_iter().filter(|(_, value)| value.width() > 0);
+    non_empty.map(|(label, value)| dim(format_args!("  {label:<11}")) + value.on_one_line())
 }
 
-/// The lines of `text`, the first after `lead` and the others indented as far.
-fn hanging(lead: &str, text: &str) -> Vec<Text> {
-    let indent = " ".repeat(lead.len());
-    let leads = std::iter::once(lead).chain(std::iter::repeat(indent.as_str()));
-    let lines = text.trim_end().lines().zip(leads);
+/// Formats `text` with a hanging indent: the first line starts with `prefix`, and the other lines
+/// are indented by the same width.
+fn hanging_indent(prefix: &str, text: &str) -> Vec<Text> {
+    let indent = " ".repeat(prefix.len());
+    let prefixes = std::iter::once(prefix).chain(std::iter::repeat(indent.as_str()));
+    let lines = text.trim_end().lines().zip(prefixes);
     lines
-        .map(|(line, lead)| {
+        .map(|(line, prefix)| {
             if line.is_empty() {
                 Text::default()
             } else {
-                plain(lead) + line
+                plain(prefix) + line
             }
         })
         .collect()
 }
 
-fn need(story: &Story) -> Vec<Text> {
-    let Some(need) = &story.need else {
+/// Formats the task's inbox item, if it has one, with the command that resolves it.
+fn inbox_item(story: &Story) -> Vec<Text> {
+    let Some(item) = &story.need else {
         return Vec::new();
     };
-    // A need's own detail is cut short.
-    let mut lines = hanging(
-        &format!("  {}: ", need.kind),
-        story.parked.as_ref().unwrap_or(&need.detail),
+    // The inbox item's detail is truncated, so use the full reason if the task is parked.
+    let mut lines = hanging_indent(
+        &format!("  {}: ", item.kind),
+        story.parked.as_ref().unwrap_or(&item.detail),
     );
-    lines.push(dim("  $ ") + plain(&need.command).fit(usize::MAX));
+    lines.push(dim("  $ ") + plain(&item.command).on_one_line());
     lines
 }
 
@@ -153,16 +156,23 @@ fn answers(story: &Story) -> Vec<Text> {
     story
         .answers
         .iter()
-        .flat_map(|it| [hanging("  Q: ", &it.question), hanging("  A: ", &it.answer)].concat())
+        .flat_map(|pair| {
+            [
+                hanging_indent("  Q: ", &pair.question),
+                hanging_indent("  A: ", &pair.answer),
+            ]
+            .concat()
+        })
         .collect()
 }
 
-fn cards(cards: &[Card]) -> Vec<Text> {
+/// Formats related tasks as a table of id, state and title.
+fn task_table(cards: &[Card]) -> Vec<Text> {
     let mut table = Table::default().indented(2);
     cards.iter().for_each(|card| {
         table.row([
             plain(&card.task_id),
-            standing(card.standing),
+            state_label(card.standing),
             plain(&card.title),
         ])
     });
@@ -170,7 +180,7 @@ fn cards(cards: &[Card]) -> Vec<Text> {
 }
 
 fn history(story: &Story) -> Vec<Text> {
-    let line = |entry| action(entry) + who_and_why(entry);
+    let line = |entry| action_label(entry) + actor_and_reason(entry);
     story
         .history
         .iter()
@@ -182,7 +192,7 @@ fn diary(story: &Story) -> Vec<Text> {
     let mut lines = Vec::new();
     for note in &story.diary {
         lines.push(plain("  ") + time(note.at) + "  " + plain(&note.worker));
-        lines.extend(hanging("    ", &note.content));
+        lines.extend(hanging_indent("    ", &note.content));
     }
     lines
 }
@@ -197,7 +207,7 @@ fn checks(story: &Story) -> Vec<Text> {
         };
         lines.push(plain("  ") + &check.name + "  " + result);
         if check.passed == Some(false) {
-            lines.extend(hanging("    ", &check.output));
+            lines.extend(hanging_indent("    ", &check.output));
         }
     }
     lines
@@ -215,7 +225,8 @@ fn attempts(story: &Story) -> Vec<Text> {
             .cost_usd
             .map(|cost| plain(format_args!("${cost:.2}")))
             .unwrap_or_default();
-        let (role, runtime) = (plain(attempt.role), plain(&attempt.runtime));
+        let role = plain(attempt.role);
+        let runtime = plain(&attempt.runtime);
         table.row([
             time(attempt.started_at),
             role,

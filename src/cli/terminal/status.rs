@@ -1,6 +1,7 @@
-//! `agentflow status`: where the project stands, and what waits for a person.
+//! The `agentflow status` command, which shows each DAG's progress, the inbox items that wait for a
+//! person, the claimed tasks and the landing queues.
 
-use super::output::{self, inert_json};
+use super::output::{self, escape_json};
 use super::{
     Table, Text, bold, cyan, dim, duration, green, live, plain, progress_bar, red, yellow,
 };
@@ -13,15 +14,16 @@ use crate::ops::Context;
 use crate::ops::views::{self, DagSummary, Landings, Need, NeedKind, Standing, Status};
 
 const BAR_COLUMNS: usize = 10;
-/// Finished DAGs pile up, and would push the rest off the screen.
+/// If more DAGs than this are merged, closed or cancelled, they are only counted. Listing them all
+/// would push the rest of the status off the screen.
 const MAX_CLOSED_DAGS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep it up to date until Ctrl-C
+    /// Keep updating the status until Ctrl-C
     #[arg(short, long)]
     watch: bool,
-    /// Print JSON; with --watch, one line per change
+    /// Print JSON; with --watch, print one line per change
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -41,15 +43,18 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     }
 }
 
+/// Shows the status until stdout is closed or the process is stopped. On a terminal the screen is
+/// redrawn in place. For a pipe or for JSON, the status is printed again whenever it changes.
 fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
     let mut changes = cx.store.watch()?;
     let mut last_json = String::new();
     loop {
         let status = views::status(cx, project)?;
-        let json = inert_json(serde_json::to_string(&status))?;
-        let delivered = match output::size() {
+        let json = escape_json(serde_json::to_string(&status))?;
+        let is_stdout_open = match output::size() {
             Some(size) if !as_json => {
-                // They are otherwise printed on exit, which Ctrl-C never reaches.
+                // Warnings are normally printed when the command returns, but this one runs until
+                // Ctrl-C kills it.
                 let warnings = cx
                     .take_warnings()
                     .into_iter()
@@ -61,14 +66,15 @@ fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
             _ => output::write_lines(render(&status).into_iter().chain([Text::default()]))?,
         };
         last_json = json;
-        if !delivered || !live::wait(&mut changes)? {
+        if !is_stdout_open || !live::wait_for_change(&mut changes)? {
             return Ok(());
         }
     }
 }
 
 fn render(status: &Status) -> Vec<Text> {
-    let (done, total) = (status.progress.done, status.progress.total());
+    let done = status.progress.done;
+    let total = status.progress.total();
     let tasks = if total == 0 {
         "no tasks yet".to_owned()
     } else {
@@ -84,14 +90,15 @@ fn render(status: &Status) -> Vec<Text> {
     ];
     if status.stopped {
         lines.push(red(
-            "Stopped: no workflow or runner goes on until `agentflow stop --release`.",
+            "Stopped: all workflows and runners are halted until you run \
+             `agentflow stop --release`.",
         ));
     }
     for section in [
-        dags(&status.dags),
-        needs(status),
-        held(status),
-        landings(status),
+        dag_section(&status.dags),
+        inbox_section(status),
+        claimed_section(status),
+        landing_section(status),
     ] {
         if !section.is_empty() {
             lines.push(Text::default());
@@ -101,7 +108,8 @@ fn render(status: &Status) -> Vec<Text> {
     lines
 }
 
-fn dags(dags: &[DagSummary]) -> Vec<Text> {
+/// Formats one row with a progress bar for each DAG, with the open DAGs first.
+fn dag_section(dags: &[DagSummary]) -> Vec<Text> {
     let is_closed = |dag: &&DagSummary| {
         dag.merged_commit.is_some() || dag.closed_at.is_some() || dag.status == DagStatus::Cancelled
     };
@@ -111,11 +119,12 @@ fn dags(dags: &[DagSummary]) -> Vec<Text> {
     } else {
         0
     };
-    let mut table = Table::default().cutting_first(1);
+    let mut table = Table::default().shrinking_first(1);
     for dag in open.into_iter().chain(closed) {
-        let (done, total) = (dag.progress.done, dag.progress.total());
+        let done = dag.progress.done;
+        let total = dag.progress.total();
         let bar = progress_bar(done, total, BAR_COLUMNS) + format!(" {done}/{total}");
-        table.row([bold(&dag.dag_id), plain(&dag.title), bar, what_is_left(dag)]);
+        table.row([bold(&dag.dag_id), plain(&dag.title), bar, dag_state(dag)]);
     }
     let mut lines = table.lines();
     lines.extend((hidden > 0).then(|| {
@@ -126,25 +135,26 @@ fn dags(dags: &[DagSummary]) -> Vec<Text> {
     lines
 }
 
-fn what_is_left(dag: &DagSummary) -> Text {
+/// Describes a DAG's state: how it ended, or how many of its unfinished tasks are in each state.
+fn dag_state(dag: &DagSummary) -> Text {
     if dag.merged_commit.is_some() {
         return green(format_args!("merged into {}", dag.base_branch));
     } else if dag.closed_at.is_some() {
         return dim("closed");
     }
-    let left = &dag.progress;
+    let progress = &dag.progress;
     let counts = [
-        (left.running, Standing::Running),
-        (left.review, Standing::Review),
-        (left.rework, Standing::Rework),
-        (left.parked, Standing::Parked),
-        (left.ready, Standing::Ready),
-        (left.blocked, Standing::Blocked),
+        (progress.running, Standing::Running),
+        (progress.review, Standing::Review),
+        (progress.rework, Standing::Rework),
+        (progress.parked, Standing::Parked),
+        (progress.ready, Standing::Ready),
+        (progress.blocked, Standing::Blocked),
     ];
     let parts = counts
         .into_iter()
         .filter(|(count, _)| *count > 0)
-        .map(|(count, it)| plain(count) + " " + standing(it));
+        .map(|(count, state)| plain(count) + " " + state_label(state));
     parts
         .reduce(|all, part| all + ", " + part)
         .unwrap_or_else(|| match dag.status {
@@ -154,63 +164,64 @@ fn what_is_left(dag: &DagSummary) -> Text {
         })
 }
 
-fn needs(status: &Status) -> Vec<Text> {
+/// Formats the "Needs you" section: each inbox item with its detail and the command that resolves
+/// it.
+fn inbox_section(status: &Status) -> Vec<Text> {
     if status.needs.is_empty() {
         return vec![dim("Nothing needs you.")];
     }
     let mut table = Table::default().indented(2);
-    for need in &status.needs {
-        let subject = if need.task_id.is_empty() {
-            plain(&need.dag_id)
+    for item in &status.needs {
+        let subject = if item.task_id.is_empty() {
+            plain(&item.dag_id)
         } else {
-            plain(&need.task_id)
+            plain(&item.task_id)
         };
         table.row([
-            need_kind(need),
+            inbox_kind_label(item),
             subject,
-            plain(&need.title),
-            need.since.map(age).unwrap_or_default(),
+            plain(&item.title),
+            item.since.map(age).unwrap_or_default(),
         ]);
     }
     let mut lines = vec![heading("Needs you", status.needs_total)];
-    for (row, need) in table.lines().into_iter().zip(&status.needs) {
-        // The command is never cut, so that it can be pasted.
-        let command = (!need.command.is_empty())
-            .then(|| dim("    $ ") + plain(&need.command).fit(usize::MAX));
+    for (row, item) in table.lines().into_iter().zip(&status.needs) {
+        // The command is never truncated, so that the user can paste it.
+        let command =
+            (!item.command.is_empty()).then(|| dim("    $ ") + plain(&item.command).on_one_line());
         lines.extend(
-            [row, plain("    ") + dim(&need.detail).fit(400)]
+            [row, plain("    ") + dim(&item.detail).fit(400)]
                 .into_iter()
                 .chain(command),
         );
     }
-    lines.extend(more(status.needs_total, status.needs.len()));
+    lines.extend(more_line(status.needs_total, status.needs.len()));
     lines
 }
 
-fn need_kind(need: &Need) -> Text {
-    match need.kind {
-        NeedKind::Question | NeedKind::Approval | NeedKind::Review => yellow(need.kind),
-        NeedKind::Merge => green(need.kind),
-        _ => red(need.kind),
+fn inbox_kind_label(item: &Need) -> Text {
+    match item.kind {
+        NeedKind::Question | NeedKind::Approval | NeedKind::Review => yellow(item.kind),
+        NeedKind::Merge => green(item.kind),
+        _ => red(item.kind),
     }
 }
 
-fn held(status: &Status) -> Vec<Text> {
+/// Formats the "At work" section, which lists the tasks that an agent has claimed.
+fn claimed_section(status: &Status) -> Vec<Text> {
     if status.held.is_empty() {
         return Vec::new();
     }
     let mut table = Table::new(["TASK", "TITLE", "STATE", "WORKER", "AGENT", "FOR"]).indented(2);
     for task in &status.held {
-        let (id, title, worker, agent) = (
-            plain(&task.task_id),
-            plain(&task.title),
-            plain(&task.worker),
-            plain(&task.agent_id),
-        );
+        let id = plain(&task.task_id);
+        let title = plain(&task.title);
+        let worker = plain(&task.worker);
+        let agent = plain(&task.agent_id);
         table.row([
             id,
             title,
-            standing(task.standing) + chore(task.chore),
+            state_label(task.standing) + activity_note(task.chore),
             worker,
             agent,
             age(task.since),
@@ -218,11 +229,12 @@ fn held(status: &Status) -> Vec<Text> {
     }
     let mut lines = vec![heading("At work", status.held_total)];
     lines.extend(table.lines());
-    lines.extend(more(status.held_total, status.held.len()));
+    lines.extend(more_line(status.held_total, status.held.len()));
     lines
 }
 
-fn landings(status: &Status) -> Vec<Text> {
+/// Formats each branch's landing queue: what is landing now, and which approved tasks are waiting.
+fn landing_section(status: &Status) -> Vec<Text> {
     let mut lines = Vec::new();
     for Landings {
         branch,
@@ -231,7 +243,7 @@ fn landings(status: &Status) -> Vec<Text> {
     } in &status.landings
     {
         lines.push(bold(format_args!("Landing on {branch}")));
-        lines.extend(lock_holder.iter().map(|holder| plain("  now: ") + holder));
+        lines.extend(lock_holder.iter().map(|owner| plain("  now: ") + owner));
         lines.extend(
             (!queue.is_empty()).then(|| plain(format_args!("  approved: {}", some_of(queue)))),
         );
@@ -239,10 +251,11 @@ fn landings(status: &Status) -> Vec<Text> {
     lines
 }
 
-/// What agentflow itself is running for a task.
-pub(super) fn chore(chore: Option<Chore>) -> Text {
-    chore
-        .map(|chore| dim(format_args!(" ({chore})")))
+/// Formats what agentflow itself is running for a task, such as its setup or a check, as a note in
+/// parentheses.
+pub(super) fn activity_note(activity: Option<Chore>) -> Text {
+    activity
+        .map(|activity| dim(format_args!(" ({activity})")))
         .unwrap_or_default()
 }
 
@@ -250,21 +263,24 @@ fn heading(title: &str, count: usize) -> Text {
     bold(title) + dim(format_args!(" ({count})"))
 }
 
-fn more(total: usize, shown: usize) -> Option<Text> {
+/// Returns an "and N more" line if only `shown` of `total` items were listed.
+fn more_line(total: usize, shown: usize) -> Option<Text> {
     (total > shown).then(|| dim(format_args!("  and {} more", total - shown)))
 }
 
+/// Formats the time that has passed since `since`.
 pub(super) fn age(since: Timestamp) -> Text {
     plain(duration(Timestamp::now().since(since)))
 }
 
-pub(super) fn standing(standing: Standing) -> Text {
-    match standing {
-        Standing::Running => cyan(standing),
-        Standing::Review | Standing::Rework => yellow(standing),
-        Standing::Parked => red(standing),
-        Standing::Done => green(standing),
-        Standing::Ready => plain(standing),
-        Standing::Blocked | Standing::Cancelled => dim(standing),
+/// Returns a task's displayed state in its colour.
+pub(super) fn state_label(state: Standing) -> Text {
+    match state {
+        Standing::Running => cyan(state),
+        Standing::Review | Standing::Rework => yellow(state),
+        Standing::Parked => red(state),
+        Standing::Done => green(state),
+        Standing::Ready => plain(state),
+        Standing::Blocked | Standing::Cancelled => dim(state),
     }
 }

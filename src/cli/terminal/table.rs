@@ -1,22 +1,26 @@
-//! Columns that line up, whatever the script.
+//! A text table that fits the terminal. Widths are measured in terminal columns, so wide characters
+//! such as Chinese ones stay aligned.
 
 use super::output;
 use super::text::{Text, dim};
 
 const GAP: &str = "  ";
-const MIN_COLUMN: usize = 8;
-/// Without a terminal nothing is squeezed, but one huge cell must not pad every other row.
-const MAX_COLUMN: usize = 200;
+/// A column is never shrunk below this width to fit the terminal.
+const MIN_COLUMN_WIDTH: usize = 8;
+/// The maximum width of a cell. It also applies when the output is not a terminal, so that one huge
+/// cell does not add padding to every other row.
+const MAX_COLUMN_WIDTH: usize = 200;
 
 #[derive(Default)]
 pub struct Table {
     rows: Vec<Vec<Text>>,
     indent: usize,
-    cut_first: Option<usize>,
+    /// The index of the column that is shrunk before all others.
+    shrink_first: Option<usize>,
 }
 
 impl Table {
-    /// `Table::default()` has no header.
+    /// Creates a table with a header row. Use `Table::default()` for a table without one.
     pub fn new<const N: usize>(header: [&str; N]) -> Self {
         Self {
             rows: vec![header.map(dim).into()],
@@ -28,31 +32,39 @@ impl Table {
         Self { indent, ..self }
     }
 
-    /// Names the column that matters least.
-    pub fn cutting_first(self, column: usize) -> Self {
+    /// Marks the least important column, which is shrunk first in a narrow terminal.
+    pub fn shrinking_first(self, column: usize) -> Self {
         Self {
-            cut_first: Some(column),
+            shrink_first: Some(column),
             ..self
         }
     }
 
+    /// Appends a row. Line breaks in its cells become spaces.
     pub fn row(&mut self, cells: impl IntoIterator<Item = Text>) {
-        self.rows
-            .push(cells.into_iter().map(|cell| cell.fit(MAX_COLUMN)).collect());
+        self.rows.push(
+            cells
+                .into_iter()
+                .map(|cell| cell.fit(MAX_COLUMN_WIDTH))
+                .collect(),
+        );
     }
 
-    /// A line per row. In a terminal too narrow for them, the widest columns are cut.
+    /// Renders one line per row. If the terminal is too narrow, the widest columns are truncated.
     pub fn lines(self) -> Vec<Text> {
         self.lines_within(output::size().map_or(usize::MAX, |(columns, _)| columns))
     }
 
+    /// Renders the table for a terminal that is `columns` wide. Empty columns are skipped, and no
+    /// line ends in padding.
     fn lines_within(self, columns: usize) -> Vec<Text> {
         let widths = self.widths(columns);
         let lay_out = |mut row: Vec<Text>| {
             while row.last().is_some_and(|cell| cell.width() == 0) {
                 row.pop();
             }
-            let (mut line, mut padding) = (Text::default(), " ".repeat(self.indent));
+            let mut line = Text::default();
+            let mut padding = " ".repeat(self.indent);
             for (cell, &width) in row
                 .into_iter()
                 .zip(&widths)
@@ -67,6 +79,8 @@ impl Table {
         self.rows.into_iter().map(lay_out).collect()
     }
 
+    /// Computes the width of each column. Each starts as wide as its widest cell. Until the table
+    /// fits, the `shrink_first` column or else the widest one is narrowed by one.
     fn widths(&self, columns: usize) -> Vec<usize> {
         let count = self.rows.iter().map(Vec::len).max().unwrap_or(0);
         let widest = |column| {
@@ -78,14 +92,14 @@ impl Table {
                 .unwrap_or(0)
         };
         let mut widths: Vec<usize> = (0..count).map(widest).collect();
-        let room = columns.saturating_sub(self.indent + GAP.len() * count.saturating_sub(1));
-        while widths.iter().sum::<usize>() > room {
-            let cuttable = widths
+        let available = columns.saturating_sub(self.indent + GAP.len() * count.saturating_sub(1));
+        while widths.iter().sum::<usize>() > available {
+            let shrinkable = widths
                 .iter_mut()
                 .enumerate()
-                .filter(|(_, width)| **width > MIN_COLUMN);
-            let Some((_, width)) =
-                cuttable.max_by_key(|(at, width)| (Some(*at) == self.cut_first, **width))
+                .filter(|(_, width)| **width > MIN_COLUMN_WIDTH);
+            let Some((_, width)) = shrinkable
+                .max_by_key(|(index, width)| (Some(*index) == self.shrink_first, **width))
             else {
                 break;
             };
@@ -123,8 +137,8 @@ mod tests {
     }
 
     #[test]
-    fn a_named_column_gives_way_before_a_wider_one() {
-        let mut table = Table::default().cutting_first(0);
+    fn the_marked_column_shrinks_before_a_wider_one() {
+        let mut table = Table::default().shrinking_first(0);
         table.row(["a long title", "3 running, 2 ready"].map(Text::from));
         assert_eq!(
             table.lines_within(29)[0].to_string(),

@@ -1,4 +1,8 @@
-//! Styled text that is safe to print: whatever goes in is cleaned, so the only escape sequences are ours.
+//! Styled text that is safe to print to a terminal.
+//!
+//! Titles, diffs and logs come from agents and may contain escape sequences. Every string is
+//! sanitized when it becomes a `Text`, so the only escape sequences in the output are agentflow's
+//! own styles.
 
 use std::fmt::{self, Display};
 use std::ops::Add;
@@ -6,6 +10,7 @@ use std::ops::Add;
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+/// A sequence of sanitized spans, each with its own style. Use `+` to append text.
 #[derive(Clone, Debug, Default)]
 pub struct Text(Vec<(Style, String)>);
 
@@ -39,15 +44,15 @@ pub fn cyan(text: impl Display) -> Text {
 
 impl Text {
     fn styled(style: Style, text: impl Display) -> Self {
-        Self(vec![(style, clean(&text.to_string()))])
+        Self(vec![(style, sanitize(&text.to_string()))])
     }
 
-    /// In terminal columns, where a Chinese character takes two.
+    /// Returns the width in terminal columns. A Chinese character, for example, takes two.
     pub fn width(&self) -> usize {
         self.0.iter().map(|(_, span)| span.width()).sum()
     }
 
-    /// On one line of at most `columns`, ending in `…` if it was cut.
+    /// Puts the text on one line and truncates it to `columns`. Truncated text ends in `…`.
     pub fn fit(mut self, columns: usize) -> Self {
         for (_, span) in &mut self.0 {
             *span = span.replace(['\n', '\t'], " ");
@@ -55,27 +60,33 @@ impl Text {
         if self.width() <= columns {
             return self;
         }
-        let mut room = columns.saturating_sub(1);
+        let mut remaining = columns.saturating_sub(1);
         let mut kept = Vec::new();
         for (style, span) in self.0 {
-            if span.width() > room {
+            if span.width() > remaining {
                 kept.push((
                     style,
                     format!(
                         "{}{}",
-                        prefix(&span, room),
+                        prefix(&span, remaining),
                         if columns > 0 { "…" } else { "" }
                     ),
                 ));
                 break;
             }
-            room -= span.width();
+            remaining -= span.width();
             kept.push((style, span));
         }
         Self(kept)
     }
 
-    /// With the escape sequences of its styles, for a stream that drops them when colour is off.
+    /// Replaces line breaks and tabs with spaces, without truncating the text.
+    pub fn on_one_line(self) -> Self {
+        self.fit(usize::MAX)
+    }
+
+    /// Returns the text with the ANSI escape sequences of its styles. Write it to an `anstream`
+    /// stream, which removes them when colour is off.
     pub fn ansi(&self) -> impl Display {
         struct Ansi<'a>(&'a Text);
         impl Display for Ansi<'_> {
@@ -90,7 +101,7 @@ impl Text {
     }
 }
 
-/// Without styles.
+/// Formats the text without its styles.
 impl Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.iter().try_for_each(|(_, span)| f.write_str(span))
@@ -124,28 +135,38 @@ impl<T: Into<Text>> Add<T> for Text {
     }
 }
 
-/// The longest start of `text` that fits in `columns`.
+/// Returns the longest prefix of `text` that fits in `columns`.
 fn prefix(text: &str, columns: usize) -> &str {
-    // Whole prefixes are measured, as a variation selector or a joiner changes the width of what precedes it.
-    let starts = text
+    // Measure whole prefixes instead of adding up characters, because a variation selector or a
+    // joiner changes the width of the character before it. The `take` limits the work for text with
+    // many zero-width characters.
+    let prefixes = text
         .char_indices()
         .take(8 * (columns + 1))
         .map(|(end, _)| &text[..end]);
-    starts
-        .take_while(|start| start.width() <= columns)
+    prefixes
+        .take_while(|prefix| prefix.width() <= columns)
         .last()
         .unwrap_or_default()
 }
 
-/// Whether a terminal would obey `c` rather than show it: control codes, and marks that reorder or break lines.
-pub(super) fn steers_the_terminal(c: char) -> bool {
-    let reorders = matches!(c, '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    reorders || (c.is_control() && c != '\n' && c != '\t')
+/// Returns whether a terminal would interpret `c` instead of displaying it. That is true of control
+/// characters other than newline and tab, and of the Unicode marks that change the text direction
+/// or break lines.
+pub(super) fn is_terminal_control(c: char) -> bool {
+    let changes_layout = matches!(
+        c,
+        '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'
+    );
+    changes_layout || (c.is_control() && c != '\n' && c != '\t')
 }
 
-/// Colour codes, common in a command's output, are dropped. Other controls become visible signs: removing a whole
-/// sequence would let a text hide words from the person who reads it.
-fn clean(text: &str) -> String {
+/// Makes `text` safe to print.
+///
+/// Colour codes, which are common in command output, are removed. Other control characters are
+/// replaced by visible symbols. Removing those sequences completely would let a text hide some of
+/// its content from the reader.
+fn sanitize(text: &str) -> String {
     let mut cleaned = String::with_capacity(text.len());
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
@@ -156,13 +177,15 @@ fn clean(text: &str) -> String {
                 Some(rest) => chars = rest.chars(),
                 None => cleaned.push('␛'),
             },
-            c if steers_the_terminal(c) => cleaned.push(char::REPLACEMENT_CHARACTER),
+            c if is_terminal_control(c) => cleaned.push(char::REPLACEMENT_CHARACTER),
             c => cleaned.push(c),
         }
     }
     cleaned
 }
 
+/// Takes the text after an escape character. If it starts with a colour code such as `[1;31m`,
+/// returns the text after that code.
 fn after_colour_code(text: &str) -> Option<&str> {
     text.strip_prefix('[')?
         .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
@@ -192,17 +215,21 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(4),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn fitted_text_is_inert_and_within_its_columns(
+        fn fitted_text_has_no_controls_and_fits_its_columns(
             text in "[a数❤\u{FE0F}\u{200D}\u{202E}\u{1B}\u{9B}\\[0m\r\n\t]{0,24}",
             columns in 0..12usize,
         ) {
             let fitted = plain(&text).fit(columns).ansi().to_string();
             prop_assert!(fitted.width() <= columns);
-            let obeyed = fitted.contains(|c: char| c.is_control() || c == '\u{202E}');
-            prop_assert!(!obeyed);
+            let has_control = fitted.contains(|c: char| c.is_control() || c == '\u{202E}');
+            prop_assert!(!has_control);
         }
     }
 }

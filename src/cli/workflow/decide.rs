@@ -1,27 +1,29 @@
-//! `agentflow workflow approve` and `deny`.
+//! The `agentflow workflow approve` and `agentflow workflow deny` commands, with which a person
+//! decides a step that is waiting for them.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use super::{Run, render};
+use super::flags::RunTarget;
+use super::render;
 use crate::cli::terminal::{confirm, plain, print, print_lines};
 use crate::error::Result;
 use crate::ops::Context;
 use crate::ops::workflow::{self, DecideArgs, RunArgs};
 
 #[derive(clap::Args)]
-pub struct Decision {
+pub struct DecisionArgs {
     #[command(flatten)]
-    run: Run,
-    /// The step's node id
+    run: RunTarget,
+    /// The step's node id in the workflow
     node: String,
-    /// The role an approval requires; it is recorded, not checked against who you are
+    /// The role that the approval requires; it is recorded, but your identity is not verified
     #[arg(long)]
     role: Option<String>,
-    /// Kept with the decision; a denied review gives it to the worker
+    /// A comment to store with the decision; if you deny a review, the worker receives it
     #[arg(long, value_name = "TEXT")]
     comment: Option<String>,
-    /// Refuse unless this fingerprint, from `show --json`, still holds
+    /// Decide only if the step still has this fingerprint, which `show --json` prints
     #[arg(long, value_name = "HASH")]
     fingerprint: Option<String>,
     /// Do not ask for confirmation on a terminal
@@ -29,8 +31,12 @@ pub struct Decision {
     yes: bool,
 }
 
-pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCode> {
-    let Decision {
+/// Approves or denies a step, and advances the workflow run. This is refused in an agent's shell.
+///
+/// Before an approval (except with `--json`), this prints what would be approved and passes on its
+/// fingerprint. The approval is then refused if anything changed after it was shown.
+pub fn decide(cx: &Context, decision: DecisionArgs, approve: bool) -> Result<ExitCode> {
+    let DecisionArgs {
         run,
         node,
         role,
@@ -43,31 +49,33 @@ pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCod
         .require_person(&format!("agentflow workflow {verb} {} {node}", run.run))?;
     let args = run.resolve(cx)?;
     if approve && !run.flags.json {
-        let asks = !yes && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        let should_confirm =
+            !yes && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         let evidence = workflow::evidence(cx, args.clone())?;
-        let is_meant = |required: &Option<String>| required.is_none() || *required == role;
-        match evidence
+        let role_matches = |required: &Option<String>| required.is_none() || *required == role;
+        let question = evidence
             .questions
             .iter()
-            .find(|question| question.node_id == node && is_meant(&question.required_role))
-        {
+            .find(|question| question.node_id == node && role_matches(&question.required_role));
+        match question {
             Some(question) => {
                 print_lines(
                     [
-                        render::facts(&evidence),
+                        render::evidence_lines(&evidence),
                         render::consequences(question),
                         vec![plain("")],
                     ]
                     .concat(),
                 )?;
-                if asks && !confirm(format_args!("Approve {node}?"))? {
+                if should_confirm && !confirm(format_args!("Approve {node}?"))? {
                     print("Nothing was decided.")?;
                     return Ok(ExitCode::FAILURE);
                 }
                 fingerprint.get_or_insert_with(|| question.fingerprint.clone());
             }
-            // Should the step come to wait only during this command, the person has not seen what it asks.
-            None if asks => fingerprint = fingerprint.or(Some(String::new())),
+            // The step is not waiting, so nothing was shown. An empty fingerprint matches nothing,
+            // which refuses the approval if the step starts waiting during this command.
+            None if should_confirm => fingerprint = fingerprint.or(Some(String::new())),
             None => {}
         }
     }
@@ -84,5 +92,6 @@ pub fn decide(cx: &Context, decision: Decision, approve: bool) -> Result<ExitCod
         comment,
         fingerprint,
     };
-    run.flags.advancing(cx, |cx| workflow::decide(cx, args))
+    run.flags
+        .advance_and_report(cx, |cx| workflow::decide(cx, args))
 }

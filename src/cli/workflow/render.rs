@@ -1,4 +1,5 @@
-//! A run, and what a person would approve in it, as lines of text.
+//! Formats a workflow run for the terminal, together with its evidence: the task, commit, changes
+//! and check results that a person looks at before approving a step.
 
 use crate::cli::terminal::{Table, Text, bold, cyan, dim, duration, green, plain, red, yellow};
 use crate::git::{ChangedFile, FileStatus};
@@ -6,9 +7,12 @@ use crate::model::workflow::{Failure, RunState, StepState};
 use crate::model::{DagId, TaskId, Timestamp, text};
 use crate::ops::workflow::{Evidence, Question, RunView, StepView};
 
+/// The maximum number of changed files that are listed.
 const MAX_FILES: usize = 40;
+/// How much of a workflow run's input is shown.
 const MAX_INPUT_BYTES: usize = 2000;
 
+/// Returns a workflow run's state in its colour, with the reason if it failed.
 pub fn run_state(state: RunState, failure: Option<Failure>) -> Text {
     match (state, failure) {
         (_, Some(failure)) => red(format!("{state}: {failure}")),
@@ -18,6 +22,7 @@ pub fn run_state(state: RunState, failure: Option<Failure>) -> Text {
     }
 }
 
+/// Names the task or DAG that a workflow run works on, and says whether it is held.
 pub fn subject(task: Option<&TaskId>, dag: Option<&DagId>, holding: bool) -> String {
     let subject = task
         .map(|id| format!("task {id}"))
@@ -30,14 +35,15 @@ pub fn subject(task: Option<&TaskId>, dag: Option<&DagId>, holding: bool) -> Str
     }
 }
 
-/// The run's state and steps, then what a person can do next.
+/// Formats a workflow run's state and steps, followed by what a person can do next.
 pub fn run(run: &RunView) -> Vec<Text> {
-    [steps(run), next(run, &[])].concat()
+    [steps(run), next_actions(run, &[])].concat()
 }
 
-pub fn whole(evidence: &Evidence) -> Vec<Text> {
-    let facts = facts(evidence);
-    let gap = if facts.is_empty() {
+/// Formats the output of `workflow show`: the steps, the evidence, and what a person can do next.
+pub fn run_with_evidence(evidence: &Evidence) -> Vec<Text> {
+    let evidence_lines = evidence_lines(evidence);
+    let gap = if evidence_lines.is_empty() {
         Vec::new()
     } else {
         vec![plain("")]
@@ -45,12 +51,13 @@ pub fn whole(evidence: &Evidence) -> Vec<Text> {
     [
         steps(&evidence.run),
         gap,
-        facts,
-        next(&evidence.run, &evidence.questions),
+        evidence_lines,
+        next_actions(&evidence.run, &evidence.questions),
     ]
     .concat()
 }
 
+/// Formats the headline of a workflow run and the table of its steps.
 fn steps(run: &RunView) -> Vec<Text> {
     let subject = subject(run.task_id.as_ref(), run.dag_id.as_ref(), run.holding);
     let title = format!("  {} r{}  ", run.workflow_id, run.revision);
@@ -79,38 +86,33 @@ fn steps(run: &RunView) -> Vec<Text> {
     [lines, table.lines()].concat()
 }
 
+/// Returns the last column of a step's row: its attempt number, its remaining time and its
+/// approval, where these apply.
 fn remarks(step: &StepView) -> String {
     let attempts = (step.attempts > 1).then(|| format!("attempt {}", step.attempts));
     let due = step
         .due_at
         .map(|due_at| format!("{} left", duration(due_at.since(Timestamp::now()))));
-    let decision = step
-        .decision
-        .as_ref()
-        .filter(|decision| decision.approved)
-        .map(|decision| {
-            let role = decision
-                .role
-                .as_ref()
-                .map(|role| format!(" as {role}"))
-                .unwrap_or_default();
-            format!(
-                "approved{role}{}",
-                decision
-                    .comment
-                    .as_ref()
-                    .map(|text| format!(": {text}"))
-                    .unwrap_or_default()
-            )
-        });
-    [attempts, due, decision]
+    let approved = step.decision.as_ref().filter(|decision| decision.approved);
+    let approval = approved.map(|decision| {
+        let role = decision.role.as_ref().map(|role| format!(" as {role}"));
+        let comment = decision.comment.as_ref().map(|text| format!(": {text}"));
+        format!(
+            "approved{}{}",
+            role.unwrap_or_default(),
+            comment.unwrap_or_default()
+        )
+    });
+    [attempts, due, approval]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()
         .join(", ")
 }
 
-fn next(run: &RunView, questions: &[Question]) -> Vec<Text> {
+/// Explains each step that is waiting or has failed, with what approving it would cause and the
+/// command to run.
+fn next_actions(run: &RunView, questions: &[Question]) -> Vec<Text> {
     let mut lines = Vec::new();
     for step in &run.steps {
         let Some(reason) = &step.reason else { continue };
@@ -118,10 +120,14 @@ fn next(run: &RunView, questions: &[Question]) -> Vec<Text> {
             plain(""),
             bold(&step.node_id) + ": " + reason.replace('\n', "\n    | "),
         ]);
-        let asked = questions
+        let step_questions = questions
             .iter()
             .filter(|question| question.node_id == step.node_id);
-        lines.extend(asked.flat_map(consequences).map(|line| plain("  ") + line));
+        lines.extend(
+            step_questions
+                .flat_map(consequences)
+                .map(|line| plain("  ") + line),
+        );
         lines.extend(
             step.command
                 .iter()
@@ -131,8 +137,9 @@ fn next(run: &RunView, questions: &[Question]) -> Vec<Text> {
     lines
 }
 
-/// The task or DAG, the commit, its changes and its checks.
-pub fn facts(evidence: &Evidence) -> Vec<Text> {
+/// Formats the evidence: the task or DAG, the input, the commit, its changed files and its check
+/// results.
+pub fn evidence_lines(evidence: &Evidence) -> Vec<Text> {
     let mut lines = Vec::new();
     if let Some(task) = &evidence.task {
         lines.push(field(
@@ -219,6 +226,7 @@ fn file_name(file: &ChangedFile) -> Text {
     plain(name) + dim(status) + dim(if file.binary { " (binary)" } else { "" })
 }
 
+/// Formats what will happen if the step is approved, one "Then" line for each action.
 pub fn consequences(question: &Question) -> Vec<Text> {
     question
         .then
@@ -227,7 +235,8 @@ pub fn consequences(question: &Question) -> Vec<Text> {
         .collect()
 }
 
-/// On one line, so that no title or output can pass for a field of its own.
+/// Formats a labelled value. The value is put on one line, so that a title or a command's output
+/// cannot imitate another field.
 fn field(name: &str, value: Text) -> Text {
-    dim(format!("{name:<8}")) + value.fit(usize::MAX)
+    dim(format!("{name:<8}")) + value.on_one_line()
 }

@@ -1,4 +1,5 @@
-//! The keys of `agentflow.toml`, and their defaults.
+//! The tables and keys of `agentflow.toml` as Rust types, with their default values.
+//! `docs/configuration.md` describes them for users.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,95 +7,120 @@ use std::time::Duration;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
-use super::span;
+use super::duration;
 use crate::model::Strategy;
 use crate::model::runtime::Protocol;
 
+/// The contents of `agentflow.toml`. The default value is the same as having no file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectConfig {
+    /// The commands that agentflow may run, by name. The other tables refer to these names.
     pub operations: BTreeMap<String, Operation>,
     pub worktree: WorktreeConfig,
     pub review: ReviewConfig,
     pub workflows: WorkflowsConfig,
     pub team: TeamConfig,
     pub execution: ExecutionConfig,
+    /// The agent CLIs that agentflow may start, by name.
     pub runtimes: BTreeMap<String, RuntimeConfig>,
 }
 
+/// An `[operations.NAME]` table: one command that the project registers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a `run` list")]
 pub struct Operation {
+    /// The program and its arguments. No shell is involved.
     #[serde(deserialize_with = "command_line")]
     pub run: Vec<String>,
     #[serde(default = "default_timeout")]
     pub timeout_seconds: u64,
-    /// Reaches beyond the repository, so it runs only in a workflow, after an approval.
+    /// Whether the command has effects outside the repository, such as opening a pull request. Such
+    /// a command runs only in a workflow, after an approval.
     #[serde(default)]
     pub external: bool,
-    /// The files that a set-up reads. While they stay as they are, it need not run again.
+    /// For a setup operation, the files that it reads. The setup is not repeated while they are
+    /// unchanged.
     #[serde(default)]
     pub inputs: Vec<String>,
 }
 
+/// The `[worktree]` table: how a task's worktree is prepared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [worktree] table")]
 pub struct WorktreeConfig {
+    /// The untracked files and folders to copy from the main checkout into each new worktree.
     pub copy: Vec<String>,
+    /// The names of the operations to run, in order, in each new worktree.
     pub setup: Vec<String>,
-    /// Untracked folders that cleaning leaves alone.
+    /// The untracked folders, such as build output, that are kept when a worktree is cleaned.
     pub cache: Vec<String>,
-    /// Whether a finished task's worktree goes to a later task.
+    /// Whether a finished task's worktree is reused for a later task.
     pub reuse: bool,
 }
 
+/// The `[review]` table: how tasks are checked and landed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [review] table")]
 pub struct ReviewConfig {
+    /// The names of the operations that must succeed before a branch moves.
     pub checks: Vec<String>,
-    /// How often a failed run is repeated before it sends a task back.
+    /// How many times a failed check run is repeated before the task is sent back.
     pub retries: u64,
-    /// The most tasks that one run of the checks may land.
+    /// The maximum number of tasks that can land together after one check run.
     pub batch: usize,
+    /// Whether a task lands as a merge or as one squashed commit.
     pub strategy: Strategy,
 }
 
+/// The `[workflows]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [workflows] table")]
 pub struct WorkflowsConfig {
     pub enabled: bool,
+    /// The workflow that every task must pass through to land.
     pub on_submit: Option<String>,
+    /// The workflow that every DAG must pass through to be merged.
     pub on_merge: Option<String>,
 }
 
+/// The `[team]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [team] table")]
 pub struct TeamConfig {
+    /// How long a claimed task can go without a tool call or a commit before it counts as stale.
     pub stale_after_seconds: u64,
-    /// The operation that a runner starts when a person is newly needed, and when it ends.
+    /// The name of the operation that the runner starts when something new needs a person, and when
+    /// the run ends.
     pub notify: Option<String>,
 }
 
+/// The `[execution]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an [execution] table")]
 pub struct ExecutionConfig {
+    /// Whether agentflow may spawn agents at all.
     pub enabled: bool,
-    /// How long a runner keeps trying through a fault of its surroundings.
-    #[serde(with = "span")]
+    /// How long the runner keeps retrying during an environment error, such as an outage or a usage
+    /// limit.
+    #[serde(with = "duration")]
     pub wait_out: Duration,
 }
 
+/// A `[runtimes.NAME]` table: one agent CLI.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [runtimes.NAME] table")]
 pub struct RuntimeConfig {
     pub enabled: bool,
-    /// Empty for a known runtime, which has its own command line.
+    /// The agent's command. It may be empty for a known runtime, whose command is built in.
     #[serde(deserialize_with = "command_line")]
     pub run: Vec<String>,
+    /// Extra arguments to add to the command.
     #[serde(deserialize_with = "command_line")]
     pub args: Vec<String>,
+    /// The protocol for talking to the agent, if it is the Agent Client Protocol.
     pub protocol: Option<Protocol>,
-    /// Command lines that its agents may run besides the checks.
+    /// The command lines that this runtime's agents may run in addition to the checks.
     pub allow: Vec<String>,
 }
 
@@ -141,31 +167,32 @@ fn default_timeout() -> u64 {
     300
 }
 
-/// A list of words. People often write one shell string instead, so that error shows the list they meant.
+/// Deserializes a command as a list of arguments. Users often write a single shell string instead,
+/// so the error for a string shows the equivalent list.
 fn command_line<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    struct Words;
+    struct ArgumentsVisitor;
 
-    impl<'de> Visitor<'de> for Words {
+    impl<'de> Visitor<'de> for ArgumentsVisitor {
         type Value = Vec<String>;
 
         fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
             f.write_str("a list of strings")
         }
 
-        fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {
-            Vec::deserialize(de::value::SeqAccessDeserializer::new(words))
+        fn visit_seq<A: SeqAccess<'de>>(self, arguments: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(arguments))
         }
 
         fn visit_str<E: de::Error>(self, line: &str) -> Result<Self::Value, E> {
-            let words = match shlex::split(line) {
-                Some(words) if !line.contains(['|', '&', ';', '<', '>', '$', '*']) => words,
+            let arguments = match shlex::split(line) {
+                Some(arguments) if !line.contains(['|', '&', ';', '<', '>', '$', '*']) => arguments,
                 _ => vec!["sh".into(), "-c".into(), line.into()],
             };
             Err(E::custom(format_args!(
-                "commands do not go through a shell, so write a list: {words:?}"
+                "commands do not go through a shell, so write a list: {arguments:?}"
             )))
         }
     }
 
-    deserializer.deserialize_any(Words)
+    deserializer.deserialize_any(ArgumentsVisitor)
 }

@@ -1,4 +1,5 @@
-//! What `agentflow.toml` must satisfy beyond its types.
+//! Validates a parsed `agentflow.toml` against the rules that its types cannot express, such as
+//! number ranges, safe paths and references to operations.
 
 use std::ops::RangeInclusive;
 
@@ -7,26 +8,30 @@ use toml::de::{DeTable, DeValue};
 use super::{Operation, ProjectConfig, RuntimeConfig};
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 
+/// The names of agentflow's own workflow operations, which a project cannot redefine.
 const BUILT_IN_OPERATIONS: [&str; 3] = ["identity", "task_pass", "dag_merge"];
 const MAX_NAME_CHARS: usize = 128;
 const MAX_RETRIES: u64 = 100;
 const MAX_BATCH: u64 = 1000;
 const MAX_SECONDS: u64 = 365 * 24 * 60 * 60;
 
-/// A broken rule, and the keys (or list positions) that lead to it.
+/// A validation error and its location in the file.
 pub struct BrokenRule {
+    /// The path to the invalid value, as table keys and list indexes.
     keys: Vec<String>,
     pub message: String,
 }
 
 impl BrokenRule {
-    /// Where in `text` the innermost key that is written there has its value.
+    /// Returns the byte offset in `text` of the invalid value. If its key is missing from the file,
+    /// returns the offset of the closest enclosing table.
     pub fn offset_in(&self, text: &str) -> usize {
         let Ok(table) = DeTable::parse(text) else {
             return 0;
         };
         let root = DeValue::Table(table.into_inner());
-        let (mut value, mut offset) = (&root, 0);
+        let mut value = &root;
+        let mut offset = 0;
         for key in &self.keys {
             let Some(inner) = value
                 .get(key.as_str())
@@ -40,13 +45,15 @@ impl BrokenRule {
     }
 }
 
-fn fault(keys: &[&str], message: String) -> Result<(), BrokenRule> {
+/// Returns a validation error for the value at the path `keys`.
+fn broken_rule(keys: &[&str], message: String) -> Result<(), BrokenRule> {
     Err(BrokenRule {
         keys: keys.iter().map(ToString::to_string).collect(),
         message,
     })
 }
 
+/// Validates the whole configuration, and returns the first error.
 pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
     config
         .operations
@@ -56,9 +63,9 @@ pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
         .runtimes
         .iter()
         .try_for_each(|(name, runtime)| check_runtime(name, runtime))?;
-    check_uses(config, "worktree", "setup", &config.worktree.setup)?;
-    check_uses(config, "review", "checks", &config.review.checks)?;
-    check_uses(config, "team", "notify", config.team.notify.as_slice())?;
+    check_operation_references(config, "worktree", "setup", &config.worktree.setup)?;
+    check_operation_references(config, "review", "checks", &config.review.checks)?;
+    check_operation_references(config, "team", "notify", config.team.notify.as_slice())?;
     check_paths(&["worktree", "copy"], &config.worktree.copy)?;
     check_paths(&["worktree", "cache"], &config.worktree.cache)?;
     check_number(
@@ -76,7 +83,7 @@ pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
         ("on_merge", &config.workflows.on_merge),
     ] {
         if workflow.as_ref().is_some_and(|id| id.trim().is_empty()) {
-            return fault(
+            return broken_rule(
                 &["workflows", key],
                 format!("`{key}` is blank; name a workflow or remove the key"),
             );
@@ -92,7 +99,7 @@ pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
 fn check_operation(name: &str, operation: &Operation) -> Result<(), BrokenRule> {
     check_name("operations", name)?;
     if BUILT_IN_OPERATIONS.contains(&name) {
-        return fault(
+        return broken_rule(
             &["operations", name],
             format!("`{name}` is a built-in operation; choose another name"),
         );
@@ -108,67 +115,70 @@ fn check_operation(name: &str, operation: &Operation) -> Result<(), BrokenRule> 
 
 fn check_runtime(name: &str, runtime: &RuntimeConfig) -> Result<(), BrokenRule> {
     check_name("runtimes", name)?;
-    let known = KnownRuntime::named(name)
-        .filter(|known| runtime.protocol.is_none() || known.acp_word.is_some());
+    // A built-in command can be used with `protocol` only if that runtime supports the protocol.
+    let supports_protocol =
+        |known: &&KnownRuntime| runtime.protocol.is_none() || known.acp_word.is_some();
+    let known = KnownRuntime::named(name).filter(supports_protocol);
     if !runtime.run.is_empty() {
         check_command(&["runtimes", name, "run"], &runtime.run)?;
     } else if runtime.enabled && known.is_none() {
-        let names = KNOWN_RUNTIMES
-            .iter()
-            .filter(|known| runtime.protocol.is_none() || known.acp_word.is_some());
+        let names = KNOWN_RUNTIMES.iter().filter(supports_protocol);
         let names = names.map(|known| known.name).collect::<Vec<_>>().join(", ");
         let message = format!(
-            "runtime `{name}` needs `run`; only these know their own command line: {names}"
+            "runtime `{name}` needs `run`; only these runtimes have a built-in command: {names}"
         );
-        return fault(&["runtimes", name, "run"], message);
+        return broken_rule(&["runtimes", name, "run"], message);
     }
     for (index, line) in runtime.allow.iter().enumerate() {
-        if line.contains('\0')
-            || shlex::split(line).is_none_or(|words| words.first().is_none_or(|word| word == "*"))
-        {
-            let message =
-                format!("`allow` cannot take {line:?}; give a command line, such as \"cargo fmt\"");
-            return fault(&["runtimes", name, "allow", &index.to_string()], message);
+        let arguments = shlex::split(line).unwrap_or_default();
+        let names_a_program = arguments.first().is_some_and(|program| program != "*");
+        if line.contains('\0') || !names_a_program {
+            let message = format!(
+                "`allow` cannot contain {line:?}; give a command line, such as \"cargo fmt\""
+            );
+            return broken_rule(&["runtimes", name, "allow", &index.to_string()], message);
         }
     }
-    check_words(&["runtimes", name, "args"], &runtime.args)
+    check_arguments(&["runtimes", name, "args"], &runtime.args)
 }
 
+/// Checks the length and the characters of an operation's or a runtime's name.
 fn check_name(table: &str, name: &str) -> Result<(), BrokenRule> {
-    let plain = name
+    let has_valid_chars = name
         .chars()
         .all(|c| c.is_alphanumeric() || "-_.:".contains(c));
-    if plain && (1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
+    if has_valid_chars && (1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
         return Ok(());
     }
     let message = format!(
         "the name {name:?} must be 1 to {MAX_NAME_CHARS} letters, digits, `-`, `_`, `.` or `:`"
     );
-    fault(&[table, name], message)
+    broken_rule(&[table, name], message)
 }
 
 fn check_command(keys: &[&str], argv: &[String]) -> Result<(), BrokenRule> {
     if argv.first().is_none_or(|program| program.trim().is_empty()) {
-        return fault(
+        return broken_rule(
             keys,
             r#"`run` must start with a program, as in ["npm", "test"]"#.into(),
         );
     }
-    check_words(keys, argv)
+    check_arguments(keys, argv)
 }
 
-fn check_words(keys: &[&str], words: &[String]) -> Result<(), BrokenRule> {
-    match words.iter().find(|word| word.contains('\0')) {
-        Some(word) => fault(
+/// Rejects arguments that contain a zero byte, which the operating system cannot pass to a program.
+fn check_arguments(keys: &[&str], arguments: &[String]) -> Result<(), BrokenRule> {
+    match arguments.iter().find(|argument| argument.contains('\0')) {
+        Some(argument) => broken_rule(
             keys,
-            format!("{word:?} holds a zero byte, which no program can be given"),
+            format!("{argument:?} contains a zero byte, which cannot be passed to a program"),
         ),
         None => Ok(()),
     }
 }
 
-fn check_seconds(keys: &[&str], seconds: u64, least: u64) -> Result<(), BrokenRule> {
-    check_number(keys, seconds, least..=MAX_SECONDS)
+fn check_seconds(keys: &[&str], seconds: u64, minimum: u64) -> Result<(), BrokenRule> {
+    check_number(keys, seconds, minimum..=MAX_SECONDS)
 }
 
 fn check_number(
@@ -179,7 +189,7 @@ fn check_number(
     if allowed.contains(&number) {
         return Ok(());
     }
-    fault(
+    broken_rule(
         keys,
         format!(
             "`{}` must be from {} to {}, not {number}",
@@ -192,26 +202,30 @@ fn check_number(
 
 fn check_paths(keys: &[&str], paths: &[String]) -> Result<(), BrokenRule> {
     for (index, path) in paths.iter().enumerate() {
-        if let Some(why) = path_fault(path) {
-            let message = format!("`{}` cannot take {path:?}: {why}", keys[keys.len() - 1]);
-            return fault(&[keys, &[&index.to_string()]].concat(), message);
+        if let Some(reason) = path_problem(path) {
+            let message = format!(
+                "`{}` cannot contain {path:?}: {reason}",
+                keys[keys.len() - 1]
+            );
+            return broken_rule(&[keys, &[&index.to_string()]].concat(), message);
         }
     }
     Ok(())
 }
 
-fn check_uses(
+/// Checks that each of `names` is a registered operation that is not `external`.
+fn check_operation_references(
     config: &ProjectConfig,
     table: &str,
     key: &str,
     names: &[String],
 ) -> Result<(), BrokenRule> {
     for (index, name) in names.iter().enumerate() {
-        let why = match config.operations.get(name) {
+        let reason = match config.operations.get(name) {
             Some(operation) if !operation.external => continue,
-            Some(_) => {
-                "which is external and so runs only in a workflow, after an approval".to_owned()
-            }
+            Some(_) => "but that operation is external, so it can run only in a workflow, after \
+                        an approval"
+                .to_owned(),
             None if config.operations.is_empty() => {
                 "but there is no [operations.NAME] table".to_owned()
             }
@@ -225,16 +239,19 @@ fn check_uses(
                 format!("which is not among the operations ({})", known.join(", "))
             }
         };
-        return fault(
+        return broken_rule(
             &[table, key, &index.to_string()],
-            format!("`{key}` names {name:?}, {why}"),
+            format!("`{key}` names {name:?}, {reason}"),
         );
     }
     Ok(())
 }
 
-/// Judged by the rules of every system, so that a file means the same wherever it is checked out.
-fn path_fault(path: &str) -> Option<&'static str> {
+/// Returns why `path` is not a valid path inside the repository, or `None` if it is valid.
+///
+/// Both the Unix and the Windows rules apply on every system, so that the file means the same
+/// wherever it is checked out.
+fn path_problem(path: &str) -> Option<&'static str> {
     let parts: Vec<&str> = path
         .split(['/', '\\'])
         .filter(|part| !matches!(*part, "" | "."))
@@ -242,11 +259,11 @@ fn path_fault(path: &str) -> Option<&'static str> {
     let has_drive = matches!(path.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
     if path.starts_with(['/', '\\']) || path.starts_with("~/") || has_drive || parts.contains(&"..")
     {
-        Some("paths start at the repository's root and stay inside it")
+        Some("a path must be relative to the repository's root and stay inside it")
     } else if parts.is_empty() || path.contains('\0') {
-        Some("it names no file")
+        Some("the path does not name a file")
     } else if parts.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
-        Some("git's own files are left to git")
+        Some("paths inside .git are not allowed")
     } else {
         None
     }

@@ -1,8 +1,11 @@
+//! Tests for parsing and validating `agentflow.toml`.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 
+/// A valid file that uses every table. The tests' line numbers refer to this text.
 const FULL: &str = r#"[operations.deps]
 run = ["cargo", "fetch"]
 [operations.unit]
@@ -36,7 +39,7 @@ fn an_empty_file_is_the_same_as_none() {
 }
 
 #[test]
-fn every_table_is_read_and_gaps_take_their_defaults() {
+fn every_table_is_read_and_missing_keys_get_their_defaults() {
     let config = ProjectConfig::parse(FULL).unwrap();
     let operations: Vec<_> = config
         .operations
@@ -70,11 +73,11 @@ fn the_keys_for_landings_and_warm_worktrees_have_defaults_and_limits() {
             "review.strategy = 'rebase'",
             "unknown value `rebase`, expected `merge` or `squash`",
         ),
-        ("worktree.cache = ['../build']", "`cache` cannot take"),
-        ("worktree.cache = ['.']", "names no file"),
+        ("worktree.cache = ['../build']", "`cache` cannot contain"),
+        ("worktree.cache = ['.']", "does not name a file"),
         (
             "operations.a = { run = ['a'], inputs = ['/lock'] }",
-            "`inputs` cannot take",
+            "`inputs` cannot contain",
         ),
     ] {
         let error = ProjectConfig::parse(text).expect_err(text);
@@ -97,7 +100,7 @@ fn the_example_in_the_manual_is_valid() {
 }
 
 #[test]
-fn each_fault_is_named_with_its_line() {
+fn each_error_names_its_cause_and_line() {
     for (from, to, line, cause) in [
         ("checks =", "cheks =", 13, "unknown key `cheks`"),
         ("[team]", "[teams]", 16, "unknown key `teams`"),
@@ -139,8 +142,8 @@ fn each_fault_is_named_with_its_line() {
         (".env", "a/../../b", 10, "stay inside"),
         (".env", "/etc/hosts", 10, "stay inside"),
         (".env", "C:\\\\keys", 10, "stay inside"),
-        (".env", "./", 10, "names no file"),
-        (".env", ".GIT/config", 10, "git's own"),
+        (".env", "./", 10, "does not name a file"),
+        (".env", ".GIT/config", 10, "inside .git"),
         ("release", " ", 15, "blank"),
         ("runtimes.codex", "runtimes.mine", 20, "needs `run`"),
         ("[execution]", "[execution", 18, "expected `]`"),
@@ -155,7 +158,11 @@ fn each_fault_is_named_with_its_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn a_damaged_file_is_refused_with_a_real_line_or_survives_a_round_trip(
@@ -165,11 +172,16 @@ proptest! {
     ) {
         let text = format!("{}{inserted}{}", &FULL[..at], &FULL[FULL.len().min(at + removed)..]);
         match ProjectConfig::parse(&text) {
-            Ok(config) => prop_assert_eq!(ProjectConfig::parse(&toml::to_string(&config).unwrap()).unwrap(), config),
+            Ok(config) => {
+                let written = toml::to_string(&config).unwrap();
+                prop_assert_eq!(ProjectConfig::parse(&written).unwrap(), config);
+            }
             Err(error) => {
                 prop_assert_eq!(error.code, Code::ConfigInvalid);
                 let mut lines = 1..=text.split('\n').count();
-                let names_a_line = lines.any(|line| error.message.starts_with(&format!("agentflow.toml, line {line}: ")));
+                let names_a_line = lines.any(|line| {
+                    error.message.starts_with(&format!("agentflow.toml, line {line}: "))
+                });
                 prop_assert!(names_a_line, "{}", error);
             }
         }
@@ -179,7 +191,8 @@ proptest! {
     fn an_accepted_copy_path_stays_in_the_repository(path in r"(\.\.|\.|/|a|\.git){0,6}") {
         if ProjectConfig::parse(&format!("worktree.copy = [{path:?}]")).is_ok() {
             use std::path::Component::{CurDir, Normal};
-            let inside = Path::new(&path).components().all(|part| matches!(part, CurDir | Normal(_)));
+            let mut parts = Path::new(&path).components();
+            let inside = parts.all(|part| matches!(part, CurDir | Normal(_)));
             prop_assert!(inside && Path::new(&path).iter().all(|part| part != ".git"));
         }
     }

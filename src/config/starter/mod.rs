@@ -1,46 +1,51 @@
-//! The first `agentflow.toml` of a project, written from the files that it has.
+//! Generates a project's first `agentflow.toml` for `agentflow init`. Each detector recognizes a
+//! build tool from the project's files, and returns the setup and check commands for that tool.
 
+mod detector;
 mod node;
-mod plain;
+mod other_tools;
 mod python;
-mod sources;
-mod stack;
 
 #[cfg(test)]
 mod tests;
 
-pub use sources::Sources;
-use stack::{Stack, Step};
+pub use detector::Sources;
+use detector::{Stack, Step};
 
-/// A cold install or build on a busy machine must not be taken for a failure.
+/// The timeout of every generated operation. It is long so that a first install or build on a busy
+/// machine is not mistaken for a failure.
 const TIMEOUT_SECONDS: u64 = 3600;
 
-/// What was found in a project.
+/// The build tools detected in a project, from which its first `agentflow.toml` is generated.
+// RENAME: StarterConfig
 pub struct Starter {
     stacks: Vec<Stack>,
 }
 
 impl Starter {
+    /// Runs every detector. A project can use several build tools.
     pub fn detect(sources: &Sources) -> Self {
         let detectors = [
-            plain::cargo,
+            other_tools::cargo,
             node::detect,
             python::detect,
-            plain::go,
-            plain::gradle,
-            plain::maven,
+            other_tools::go,
+            other_tools::gradle,
+            other_tools::maven,
         ];
         let mut stacks: Vec<Stack> = detectors
             .iter()
             .filter_map(|detect| detect(sources))
             .collect();
-        // Beside another tool, a Makefile mostly calls that one.
+        // Use the Makefile only if no other tool has checks, because it usually just calls that
+        // tool.
         if stacks.iter().all(|stack| stack.checks.is_empty()) {
-            stacks.extend(plain::make(sources));
+            stacks.extend(other_tools::make(sources));
         }
         Self { stacks }
     }
 
+    /// Returns the names of the detected build tools.
     pub fn tools(&self) -> Vec<&'static str> {
         self.stacks.iter().map(|stack| stack.tool).collect()
     }
@@ -49,15 +54,16 @@ impl Starter {
         self.stacks.iter().any(|stack| !stack.checks.is_empty())
     }
 
-    /// The file's text, with `runtime` as the agent that it enables.
+    /// Returns the text of `agentflow.toml`. It enables the agent CLI named by `runtime`, if any.
     pub fn to_toml(&self, runtime: Option<&str>) -> String {
-        let mut text =
-            "# What agentflow may run in this project. After an edit, run `agentflow trust`.\n"
-                .to_owned();
+        let mut text = "# The commands that agentflow may run in this project.\n\
+                        # After you edit this file, run `agentflow trust` to apply the changes.\n"
+            .to_owned();
         let setup = self.write_operations(&mut text, |stack| &stack.setup);
         let checks = self.write_operations(&mut text, |stack| &stack.checks);
         if checks.is_empty() {
-            text += "\n# No tests were found. Register their command like this, and name it in `checks`:\n\
+            text += "\n# No tests were found.\n\
+                     # Add your test command like this, and list its name in `checks`:\n\
                      # [operations.test]\n# run = [\"./run-tests\"]\n";
         }
         text += "\n[worktree]\n";
@@ -68,19 +74,22 @@ impl Starter {
             .copied()
             .collect();
         if !setup.is_empty() {
-            text += &format!("setup = {}\n", list(&setup));
+            text += &format!("setup = {}\n", toml_list(&setup));
         }
         if !cache.is_empty() {
-            text += &format!("cache = {}  # kept between checks\n", list(&cache));
+            text += &format!(
+                "cache = {}  # folders to keep when a worktree is cleaned\n",
+                toml_list(&cache)
+            );
         }
         text += &format!(
-            "reuse = true  # a finished task's worktree goes to the next, with what is installed and built\n\
+            "reuse = true  # reuse finished tasks' worktrees, with their installs and builds\n\
              \n[review]\nchecks = {}\n\
-             strategy = \"squash\"  # a task lands as one commit\n\
-             batch = 32  # tasks that wait to land share one run of the checks\n\
+             strategy = \"squash\"  # merge each task as a single commit\n\
+             batch = 32  # check and merge up to this many approved tasks together\n\
              \n[execution]\nenabled = {}\n\
-             wait_out = \"8h\"  # how long a run waits for a usage limit or an outage to pass\n",
-            list(&checks),
+             wait_out = \"8h\"  # how long to wait for a usage limit or an outage to end\n",
+            toml_list(&checks),
             runtime.is_some()
         );
         text + &runtime
@@ -88,7 +97,8 @@ impl Starter {
             .unwrap_or_default()
     }
 
-    /// Returns their names.
+    /// Appends an `[operations.NAME]` table to `text` for each of the selected steps, and returns
+    /// the names. If there are several build tools, each name starts with the name of its tool.
     fn write_operations(&self, text: &mut String, steps: fn(&Stack) -> &Vec<Step>) -> Vec<String> {
         let mut names = Vec::new();
         for stack in &self.stacks {
@@ -99,9 +109,9 @@ impl Starter {
                     String::new()
                 };
                 let name = prefix + step.name;
-                *text += &format!("\n[operations.{name}]\nrun = {}\n", list(&step.run));
+                *text += &format!("\n[operations.{name}]\nrun = {}\n", toml_list(&step.run));
                 if !step.inputs.is_empty() {
-                    *text += &format!("inputs = {}\n", list(&step.inputs));
+                    *text += &format!("inputs = {}\n", toml_list(&step.inputs));
                 }
                 *text += &format!("timeout_seconds = {TIMEOUT_SECONDS}\n");
                 names.push(name);
@@ -111,8 +121,9 @@ impl Starter {
     }
 }
 
-fn list(words: &[impl AsRef<str>]) -> toml::Value {
-    words
+/// Converts strings into a TOML array, which is displayed with the correct quoting.
+fn toml_list(items: &[impl AsRef<str>]) -> toml::Value {
+    items
         .iter()
         .map(AsRef::as_ref)
         .collect::<Vec<&str>>()

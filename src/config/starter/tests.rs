@@ -1,6 +1,9 @@
+//! Tests for build tool detection and for the generated `agentflow.toml`.
+
 use super::*;
 use crate::config::ProjectConfig;
 
+/// Writes `files` to a temporary folder, generates an `agentflow.toml` for it, and parses that.
 fn config(files: &[(&str, &str)], runtime: Option<&str>) -> ProjectConfig {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
@@ -15,7 +18,7 @@ fn config(files: &[(&str, &str)], runtime: Option<&str>) -> ProjectConfig {
     ProjectConfig::parse(&Starter::detect(&sources).to_toml(runtime)).unwrap()
 }
 
-/// The set-up's commands, each with its inputs, and then those of the checks.
+/// Returns the generated setup commands followed by the check commands, each as `command < inputs`.
 fn commands(files: &[(&str, &str)]) -> Vec<String> {
     let config = config(files, None);
     let operations = config
@@ -24,8 +27,13 @@ fn commands(files: &[(&str, &str)]) -> Vec<String> {
         .iter()
         .chain(&config.review.checks)
         .map(|name| &config.operations[name]);
-    let line =
-        |it: &crate::config::Operation| format!("{} < {}", it.run.join(" "), it.inputs.join(" "));
+    let line = |operation: &crate::config::Operation| {
+        format!(
+            "{} < {}",
+            operation.run.join(" "),
+            operation.inputs.join(" ")
+        )
+    };
     operations
         .map(|operation| line(operation).trim_end_matches([' ', '<']).to_owned())
         .collect()
@@ -217,7 +225,8 @@ fn python_gets_an_environment_in_the_worktree() {
 
 #[test]
 fn agents_are_enabled_only_with_a_runtime() {
-    let (with, without) = (config(&[], Some("codex")), config(&[], None));
+    let with = config(&[], Some("codex"));
+    let without = config(&[], None);
     assert!(with.execution.enabled && with.runtimes["codex"].enabled && with.runtimes.len() == 1);
     assert!(!without.execution.enabled && without.runtimes.is_empty());
 }

@@ -1,4 +1,5 @@
-//! The arguments that say what a command is about, and how it replies.
+//! The arguments that the `task` and `dag` subcommands share: which project, task or DAG to act on,
+//! and whether to print JSON.
 
 use serde::Serialize;
 
@@ -9,8 +10,9 @@ use crate::model::{Dag, Task};
 use crate::ops::Context;
 use crate::ops::plan::dag::{self, Unnamed};
 
+// The flags of every `task` and `dag` subcommand.
 #[derive(clap::Args)]
-pub struct Common {
+pub struct CommonFlags {
     /// Print the reply as JSON
     #[arg(long, display_order = 100)]
     pub json: bool,
@@ -18,7 +20,8 @@ pub struct Common {
     pub project: ProjectFlag,
 }
 
-impl Common {
+impl CommonFlags {
+    /// Prints `json` if `--json` was given, and `lines` otherwise.
     pub fn reply(
         &self,
         json: &impl Serialize,
@@ -31,7 +34,8 @@ impl Common {
         }
     }
 
-    pub fn dag(&self, cx: &Context, named: Option<&str>, unnamed: Unnamed) -> Result<Dag> {
+    /// Returns the DAG with the id `named`. If no id was given, `unnamed` says which DAG to use.
+    pub fn find_dag(&self, cx: &Context, named: Option<&str>, unnamed: Unnamed) -> Result<Dag> {
         let ns = self.project.resolve(cx)?.id;
         cx.store
             .read(|db| dag::named_or_only(db, &ns, named, unnamed))
@@ -43,10 +47,11 @@ pub struct TaskTarget {
     /// The task's id
     task: String,
     #[command(flatten)]
-    pub common: Common,
+    pub common: CommonFlags,
 }
 
 impl TaskTarget {
+    /// Loads the task that the arguments name.
     pub fn find(&self, cx: &Context) -> Result<Task> {
         let ns = self.common.project.resolve(cx)?.id;
         cx.store.read(|db| db.task(&ns, &self.task.as_str().into()))
@@ -55,14 +60,15 @@ impl TaskTarget {
 
 #[derive(clap::Args)]
 pub struct DagTarget {
-    /// The DAG's id [default: the one that is open]
+    /// The DAG's id [default: the open DAG]
     dag: Option<String>,
     #[command(flatten)]
-    pub common: Common,
+    pub common: CommonFlags,
 }
 
 impl DagTarget {
+    /// Loads the DAG that the arguments name. If they name none, `unnamed` says which DAG to use.
     pub fn find(&self, cx: &Context, unnamed: Unnamed) -> Result<Dag> {
-        self.common.dag(cx, self.dag.as_deref(), unnamed)
+        self.common.find_dag(cx, self.dag.as_deref(), unnamed)
     }
 }

@@ -1,4 +1,5 @@
-//! `agentflow task …`.
+//! The `agentflow task` subcommands. This module implements those that change a task's state;
+//! `add`, `edit` and `logs` are in the `edit` and `logs` modules.
 
 use std::process::ExitCode;
 
@@ -17,16 +18,16 @@ use crate::ops::{Context, plan};
 pub enum Command {
     /// Add a task to a DAG
     Add(edit::AddArgs),
-    /// Change a task by flags or, with none, in $EDITOR
+    /// Change a task with flags, or in $EDITOR if no flag is given
     Edit(edit::EditArgs),
-    /// Pass a submitted task, which lands it on its DAG's branch
-    Pass(Decision),
-    /// Send a submitted task back to its worker
-    Rework(Decision),
-    /// Give a task up; work that has not landed is kept
-    Cancel(Decision),
-    /// Free a parked, stale or stuck task, with fresh tries
-    Retry(Decision),
+    /// Approve a submitted task and land it on its DAG's branch
+    Pass(DecisionArgs),
+    /// Send a submitted task back to its worker for rework
+    Rework(DecisionArgs),
+    /// Cancel a task; work that has not landed is kept
+    Cancel(DecisionArgs),
+    /// Let a parked, stale or stuck task start again, with a new set of attempts
+    Retry(DecisionArgs),
     /// Answer the question that a task's worker asked
     Answer {
         #[command(flatten)]
@@ -35,17 +36,18 @@ pub enum Command {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// Add a task that undoes one which has landed
+    /// Add a task that undoes the changes of a landed task
     Revert(TaskTarget),
     /// Print what a task's agents said and did
     Logs(logs::Args),
 }
 
+// The arguments of `pass`, `rework`, `cancel` and `retry`.
 #[derive(clap::Args)]
-pub struct Decision {
+pub struct DecisionArgs {
     #[command(flatten)]
     target: TaskTarget,
-    /// Why; the task's next agent is told
+    /// The reason, which is passed to the task's next agent
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
 }
@@ -57,9 +59,9 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
         Command::Pass(decision) => return transition(cx, decision, Transition::Pass),
         Command::Rework(decision) => return transition(cx, decision, Transition::Rework),
         Command::Cancel(decision) => return transition(cx, decision, Transition::Cancel),
-        Command::Retry(Decision { target, message }) => {
+        Command::Retry(DecisionArgs { target, message }) => {
             let task = task::retry(&request(cx, &target, message.unwrap_or_default())?)?;
-            reply(cx, &target, "Freed ", task)?;
+            reply(cx, &target, "Reset for retry ", task)?;
         }
         Command::Answer { target, text } => reply(
             cx,
@@ -81,53 +83,57 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn request<'a>(cx: &'a Context, target: &TaskTarget, words: String) -> Result<Move<'a>> {
+/// Builds the request to change the target task. `message` is the user's reason or answer.
+fn request<'a>(cx: &'a Context, target: &TaskTarget, message: String) -> Result<Move<'a>> {
     let task = target.find(cx)?;
-    Ok(Move::new(cx, &task.namespace_id, &task.id)?.because(words))
+    Ok(Move::new(cx, &task.namespace_id, &task.id)?.because(message))
 }
 
+/// Prints the result of a command that changed or added `task`.
 fn reply(cx: &Context, target: &TaskTarget, verb: &str, task: Task) -> Result<()> {
-    let lines = edit::outcome(cx, green(verb), &task)?;
+    let lines = edit::describe_outcome(cx, green(verb), &task)?;
     target.common.reply(&TaskView::from(task), lines)
 }
 
-/// A pass that could not land exits with 1.
+/// Applies a `pass`, `rework` or `cancel` transition and prints the result. The exit code is 1 if a
+/// passed task could not land and was sent back.
 fn transition(
     cx: &Context,
-    Decision { target, message }: Decision,
+    DecisionArgs { target, message }: DecisionArgs,
     transition: Transition,
 ) -> Result<ExitCode> {
     let task = target.find(cx)?;
     let args = TransitionArgs::new(&task.namespace_id, &task.id, transition);
-    let moved = api::transition(
+    let result = api::transition(
         cx,
         TransitionArgs {
             reason: message.unwrap_or_default(),
             ..args
         },
     )?;
-    let task = &moved.view.task;
+    let task = &result.view.task;
     let verb = match task.state {
         State::Done => green("Landed "),
         State::Cancelled => plain("Cancelled "),
         _ => yellow("Sent back "),
     };
-    let mut lines = edit::outcome(cx, verb, task)?;
-    let failure = match &moved.landing {
+    let mut lines = edit::describe_outcome(cx, verb, task)?;
+    let failure = match &result.landing {
         Some(Landing::Conflict { files, .. }) => Some(format!(
-            "It conflicts with landed work in {}.",
+            "The task conflicts with work that has already landed, in {}.",
             some_of(files)
         )),
-        Some(Landing::CheckFailed { output, .. }) => {
-            Some(format!("Once merged, it fails a check. {output}"))
-        }
+        Some(Landing::CheckFailed { output, .. }) => Some(format!(
+            "The checks fail when the task is merged into the DAG's branch. {output}"
+        )),
         Some(Landing::Landed { .. }) | None => None,
     };
-    lines.splice(1..1, failure.iter().chain(&moved.kept).map(plain));
+    // The landing failure, and the reason why a worktree was kept, belong right under the headline.
+    lines.splice(1..1, failure.iter().chain(&result.kept).map(plain));
     if task.state == State::Cancelled {
-        lines.extend(stranded(cx, task)?);
+        lines.extend(blocked_dependents_warning(cx, task)?);
     }
-    target.common.reply(&moved, lines)?;
+    target.common.reply(&result, lines)?;
     Ok(if failure.is_some() {
         ExitCode::FAILURE
     } else {
@@ -135,16 +141,18 @@ fn transition(
     })
 }
 
-fn stranded(cx: &Context, cancelled: &Task) -> Result<Vec<Text>> {
-    let waiting = plan::task::unfinished_dependents(cx, cancelled)?;
-    let Some(first) = waiting.first() else {
+/// Formats a warning about the tasks that can no longer start because they depend on `cancelled`.
+/// Returns no lines if there are none.
+fn blocked_dependents_warning(cx: &Context, cancelled: &Task) -> Result<Vec<Text>> {
+    let dependents = plan::task::unfinished_dependents(cx, cancelled)?;
+    let Some(first) = dependents.first() else {
         return Ok(Vec::new());
     };
-    let edit = dim("Change that with ") + bold(command_on("task edit", first, ""));
+    let edit = dim("Change their dependencies with ") + bold(command_on("task edit", first, ""));
     Ok(vec![
         plain(format!(
-            "These wait for it, and so cannot start: {}.",
-            some_of(&waiting)
+            "These tasks depend on the cancelled task, so they cannot start: {}.",
+            some_of(&dependents)
         )),
         edit,
     ])

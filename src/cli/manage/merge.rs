@@ -1,4 +1,9 @@
-//! `agentflow dag merge`: show what would land, ask, and merge exactly that.
+//! The `agentflow dag merge` command:
+//!
+//! 1. Check that the DAG can be merged.
+//! 2. Show its commits, its changed files and the final review's verdict.
+//! 3. On a terminal, ask the user to confirm.
+//! 4. Merge the commit that was shown. If the branch has moved since then, the merge is refused.
 
 use std::process::ExitCode;
 
@@ -16,20 +21,20 @@ use crate::ops::landing::{self, MergePreview};
 use crate::ops::plan::dag::Unnamed;
 use crate::ops::views::{self, DagDiff, DagDiffArgs};
 
-/// Of the commits, and of the files, before the question.
-const MOST_SHOWN: usize = 30;
+/// The maximum number of commits, and of files, that are shown before the confirmation.
+const MAX_SHOWN: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     target: DagTarget,
-    /// Make it one commit
+    /// Combine all changes into one commit
     #[arg(long)]
     squash: bool,
-    /// Refuse unless the DAG's branch is at this commit
+    /// Merge only if the DAG's branch is at this commit
     #[arg(long, value_name = "ID")]
     commit: Option<String>,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
 }
@@ -44,14 +49,15 @@ pub fn run(
     }: Args,
 ) -> Result<ExitCode> {
     let dag = target.find(cx, Unnamed::Open)?;
-    let (namespace_id, dag_id) = (dag.namespace_id.clone(), dag.id.clone());
+    let namespace_id = dag.namespace_id.clone();
+    let dag_id = dag.id.clone();
     cx.store
         .read(|db| landing::guard_mergeable(db, &namespace_id, &dag_id))?;
-    let (preview, diff) = look(cx, &dag)?;
-    let is_news = preview != MergePreview::AlreadyIn;
-    let asks = is_news && !yes && terminal::is_interactive();
-    if is_news && (asks || !target.common.json) {
-        let lines = summary(&dag, &diff, MOST_SHOWN)
+    let (preview, diff) = preview_and_diff(cx, &dag)?;
+    let has_new_changes = preview != MergePreview::AlreadyIn;
+    let should_confirm = has_new_changes && !yes && terminal::is_interactive();
+    if has_new_changes && (should_confirm || !target.common.json) {
+        let lines = summary(&dag, &diff, MAX_SHOWN)
             .into_iter()
             .chain(final_verdict(cx, &dag, &diff)?);
         let lines = lines.chain([Text::default()]);
@@ -61,15 +67,16 @@ pub fn run(
             terminal::print_lines(lines)?
         }
     }
-    // What cannot merge is refused below, with its way out.
+    // A conflicting merge needs no confirmation, because `merge_dag` refuses it below and explains
+    // how to resolve the conflict.
     let can_merge = !matches!(preview, MergePreview::Conflict(_));
     if let MergePreview::LocalEdits(files) = &preview {
         cx.warn(format!(
-            "Your checkout has uncommitted changes in {}, which the merge would write.",
+            "Your checkout has uncommitted changes in {}, which the merge would overwrite.",
             some_of(files)
         ));
     }
-    if asks
+    if should_confirm
         && can_merge
         && !terminal::confirm(format_args!(
             "Merge {} into {}?",
@@ -80,10 +87,8 @@ pub fn run(
         return Ok(ExitCode::FAILURE);
     }
 
-    let (strategy, commit) = (
-        squash.then_some(Strategy::Squash),
-        commit.unwrap_or_else(|| diff.commit.to_string()),
-    );
+    let strategy = squash.then_some(Strategy::Squash);
+    let commit = commit.unwrap_or_else(|| diff.commit.to_string());
     let merged = api::merge_dag(
         cx,
         MergeArgs {
@@ -93,26 +98,33 @@ pub fn run(
             commit,
         },
     )?;
-    let (branch, base) = (&dag.branch, &dag.base_branch);
+    let branch = &dag.branch;
+    let base = &dag.base_branch;
     let line = match (&merged.commit, &merged.run_id) {
-        (Some(commit), _) if is_news => {
+        (Some(commit), _) if has_new_changes => {
             green("Merged") + format!(" {branch} into {base}, at {}.", prefix(commit, 10))
         }
         (Some(_), _) => {
-            green("Merged already:")
-                + format!(" {base} has the changes of {branch}, so no commit was made.")
+            green("Already merged:")
+                + format!(
+                    " {base} already contains the changes of {branch}, so no commit was made."
+                )
         }
         (None, run_id) => {
             let show = command_on("workflow show", run_id.as_deref().unwrap_or_default(), "");
-            yellow("A workflow has taken the merge over.") + " Follow it with " + bold(show)
+            yellow("A workflow run is now responsible for the merge.")
+                + " Follow it with "
+                + bold(show)
         }
     };
     target.common.reply(&merged, [line])?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn look(cx: &Context, dag: &Dag) -> Result<(MergePreview, DagDiff)> {
-    let (namespace_id, dag_id) = (dag.namespace_id.clone(), dag.id.clone());
+/// Returns the predicted result of the merge and the DAG's diff, without changing anything.
+fn preview_and_diff(cx: &Context, dag: &Dag) -> Result<(MergePreview, DagDiff)> {
+    let namespace_id = dag.namespace_id.clone();
+    let dag_id = dag.id.clone();
     let repo = project::repo(cx, &cx.store.read(|db| db.namespace(&namespace_id))?)?;
     let diff = views::dag_diff(
         cx,
@@ -125,21 +137,21 @@ fn look(cx: &Context, dag: &Dag) -> Result<(MergePreview, DagDiff)> {
     Ok((landing::preview_merge(&repo, dag)?, diff))
 }
 
-/// The commits and the files, at most `most` of each. Unreviewed commits are never left out.
-pub fn summary(dag: &Dag, diff: &DagDiff, most: usize) -> Vec<Text> {
+/// Formats a DAG's commits and changed files, with at most `limit` of each. Unreviewed commits are
+/// always listed, even beyond the limit.
+pub fn summary(dag: &Dag, diff: &DagDiff, limit: usize) -> Vec<Text> {
     let size = format!(
         ": {}, {}",
         counted(diff.commits.len(), "commit"),
         counted(diff.files.len(), "file")
     );
     let mut lines = vec![bold(&dag.branch) + " into " + bold(&dag.base_branch) + size];
-    let (mut commits, mut files) = (Table::default().indented(2), Table::default().indented(2));
-    for (_, traced) in diff
-        .commits
-        .iter()
-        .enumerate()
-        .filter(|(at, traced)| *at < most || traced.is_unreviewed())
-    {
+    let mut commits = Table::default().indented(2);
+    let mut files = Table::default().indented(2);
+    for (index, traced) in diff.commits.iter().enumerate() {
+        if index >= limit && !traced.is_unreviewed() {
+            continue;
+        }
         let origin = match &traced.origin {
             Origin::Task(id) => dim(id),
             Origin::Sync => dim("sync"),
@@ -153,25 +165,25 @@ pub fn summary(dag: &Dag, diff: &DagDiff, most: usize) -> Vec<Text> {
     }
     diff.files
         .iter()
-        .take(most)
+        .take(limit)
         .for_each(|file| files.row(file_row(file)));
     for (rows, total) in [
         (commits.lines(), diff.commits.len()),
         (files.lines(), diff.files.len()),
     ] {
-        let more =
-            (total > rows.len()).then(|| dim(format_args!("  and {} more", total - rows.len())));
-        lines.extend(
-            (total > 0)
-                .then(Text::default)
-                .into_iter()
-                .chain(rows)
-                .chain(more),
-        );
+        let hidden = total - rows.len();
+        if total > 0 {
+            lines.push(Text::default());
+        }
+        lines.extend(rows);
+        if hidden > 0 {
+            lines.push(dim(format_args!("  and {hidden} more")));
+        }
     }
     lines
 }
 
+/// Returns the table cells for a changed file: its name, and its added and removed line counts.
 fn file_row(file: &ChangedFile) -> [Text; 2] {
     let name = file
         .old_path
@@ -184,6 +196,7 @@ fn file_row(file: &ChangedFile) -> [Text; 2] {
     [name, if file.binary { dim("binary") } else { lines }]
 }
 
+/// Describes the verdict of the DAG's latest final review, or returns `None` if it has had none.
 fn final_verdict(cx: &Context, dag: &Dag, diff: &DagDiff) -> Result<Option<Text>> {
     let review = cx
         .store
@@ -191,7 +204,7 @@ fn final_verdict(cx: &Context, dag: &Dag, diff: &DagDiff) -> Result<Option<Text>
         .pop();
     Ok(review.map(
         |review| match (review.passed, review.commit == diff.commit) {
-            (true, true) => green("\nThe final review passed it."),
+            (true, true) => green("\nThe branch passed its final review."),
             (true, false) => yellow("\nThe branch has changed since its final review."),
             (false, _) => {
                 yellow("\nThe last final review asked for rework: ") + plain(review.reason).fit(400)

@@ -1,7 +1,8 @@
-//! The build tools that need little more than their manifest to be found.
+//! Detects the build tools whose commands follow from little more than the presence of a manifest
+//! file: Cargo, Go, Gradle, Maven and Make. Each function returns `None` if the project does not
+//! use its tool.
 
-use super::sources::Sources;
-use super::stack::{Stack, Step};
+use super::detector::{Sources, Stack, Step};
 
 pub fn cargo(sources: &Sources) -> Option<Stack> {
     let fetch = Step::new("fetch", ["cargo", "fetch"])
@@ -34,7 +35,8 @@ pub fn gradle(sources: &Sources) -> Option<Stack> {
         "settings.gradle",
         "settings.gradle.kts",
     ])?;
-    // A daemon would be shared by all worktrees, and ended with the first one's checks.
+    // Without `--no-daemon`, all worktrees would share one Gradle daemon, which would be killed
+    // when the checks of the first worktree end.
     let test = Step::new(
         "test",
         [
@@ -51,7 +53,8 @@ pub fn gradle(sources: &Sources) -> Option<Stack> {
     })
 }
 
-/// Maven leaves the output of a deleted source in `target`, so that is no cache.
+/// Maven's `target` folder is not listed as a cache, because Maven leaves the compiled output of
+/// deleted source files in it.
 pub fn maven(sources: &Sources) -> Option<Stack> {
     let test = Step::new(
         "test",
@@ -64,6 +67,8 @@ pub fn maven(sources: &Sources) -> Option<Stack> {
     })
 }
 
+/// Returns the project's wrapper script, such as `./gradlew`, if it has one, and `program`
+/// otherwise.
 fn wrapper_or(sources: &Sources, wrapper: &'static str, program: &'static str) -> &'static str {
     if sources.has(wrapper.trim_start_matches("./")) {
         wrapper
@@ -72,13 +77,15 @@ fn wrapper_or(sources: &Sources, wrapper: &'static str, program: &'static str) -
     }
 }
 
-/// With no target for tests there is no check: the default target may do anything, such as deploy.
+/// Detects a Makefile with a `test`, `check` or `tests` target. The default target is never used as
+/// a check, because it could do anything, such as deploy.
 pub fn make(sources: &Sources) -> Option<Stack> {
     let makefile = sources.read(sources.first_of(&["GNUmakefile", "makefile", "Makefile"])?);
     let rules = makefile
         .lines()
         .filter(|line| !line.starts_with(['\t', '#']))
         .filter_map(|line| line.split_once(':'));
+    // Skip variable assignments, such as `a = b:c` and `a := b`.
     let rules = rules.filter(|(names, rest)| {
         !names.contains('=') && !rest.trim_start_matches(':').starts_with('=')
     });

@@ -1,4 +1,5 @@
-//! `agentflow task …` and `agentflow dag …`: a person's way to the operations behind the tools.
+//! The `agentflow task` and `agentflow dag` commands, with which the user manages the work. They
+//! call the same operations as the agents' tools, so the same rules apply.
 
 mod dag;
 mod edit;
@@ -14,10 +15,10 @@ use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add, edit, judge, answer, retry or revert a task, or read its agent's log
+    /// Add, edit, review, cancel, answer, retry or revert a task, or read its agents' logs
     #[command(subcommand)]
     Task(task::Command),
-    /// Read a DAG's whole diff or its report, and merge or close it
+    /// Print a DAG's diff or report, or sync, merge or close the DAG
     #[command(subcommand)]
     Dag(dag::Command),
 }

@@ -1,4 +1,5 @@
-//! How a plan, a run's events and its end are put to a person.
+//! The text that `run`, `plan` and `demo` print for a stored plan, a finished attempt, an inbox
+//! item and the end of a run.
 
 use chrono::{DateTime, Local};
 
@@ -10,12 +11,17 @@ use crate::ops::attempt::{AgentRole, Effect, Setback};
 use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Ending, Progress, RunNeed, Summary};
 
+/// The exit code of a command that stopped because it needs a person.
 pub const NEEDS_PERSON: u8 = 3;
-const MOST_LISTED: usize = 50;
-/// Of a command's output in a need. `agentflow show` has the rest.
-const LAST_LINES: usize = 12;
+/// The maximum number of tasks that are listed for a plan.
+const MAX_LISTED: usize = 50;
+/// How many lines from the end of a command's output an inbox item shows. `agentflow show` prints
+/// the rest.
+const OUTPUT_TAIL_LINES: usize = 12;
 
-pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
+/// Formats a stored plan as a headline and a table of tasks. If the plan updated an existing DAG,
+/// the added and changed tasks are marked.
+pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
     let PlanOutcome {
         dag_id,
         branch,
@@ -24,7 +30,7 @@ pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
         updated,
     } = planned;
     let is_new = added.len() == tasks.len();
-    let (verb, what) = match added.len() + updated.len() {
+    let (verb, task_counts) = match added.len() + updated.len() {
         _ if is_new => (green("Planned "), counted(tasks.len(), "task")),
         0 => (plain("Unchanged: "), counted(tasks.len(), "task")),
         _ => (
@@ -33,7 +39,7 @@ pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
         ),
     };
     let mut table = Table::default().indented(2);
-    for task in tasks.iter().take(MOST_LISTED) {
+    for task in tasks.iter().take(MAX_LISTED) {
         let change = match (added.contains(&task.id), updated.contains(&task.id)) {
             (true, _) if !is_new => green("added"),
             (_, true) => yellow("changed"),
@@ -48,33 +54,43 @@ pub fn planned_lines(planned: &PlanOutcome) -> Vec<Text> {
             after.unwrap_or_default(),
         ]);
     }
-    let mut lines = vec![verb + bold(dag_id) + format!(" on {branch}: {what}")];
+    let mut lines = vec![verb + bold(dag_id) + format!(" on {branch}: {task_counts}")];
     lines.extend(table.lines());
     lines.extend(
         tasks
-            .get(MOST_LISTED..)
+            .get(MAX_LISTED..)
             .filter(|rest| !rest.is_empty())
             .map(|rest| dim(format!("  and {} more", rest.len()))),
     );
     lines
 }
 
-/// A label and a detail. `said` are the agent's own words.
-pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) -> (Text, String) {
+/// Returns a short label and a detail that say how an attempt ended. `summary` is the agent's own
+/// summary of its work.
+pub fn describe_attempt_end(
+    role: AgentRole,
+    end: &Result<Effect, Setback>,
+    summary: String,
+) -> (Text, String) {
     let setback = match end {
-        Ok(Effect::Submitted) => return (plain("submitted"), said),
-        Ok(Effect::Landed) => return (green("landed"), said),
-        Ok(Effect::SentBack) => return (yellow("sent back"), said),
-        Ok(Effect::Answered) => return (plain("answered"), said),
+        Ok(Effect::Submitted) => return (plain("submitted"), summary),
+        Ok(Effect::Landed) => return (green("landed"), summary),
+        Ok(Effect::SentBack) => return (yellow("sent back"), summary),
+        Ok(Effect::Answered) => return (plain("answered"), summary),
         Ok(Effect::CouldNotLand(failure)) => {
             return match &failure.cause {
                 LandingFailure::Conflict(files) => (
                     yellow("conflict"),
-                    format!("Work that landed first also changed {}.", some_of(files)),
+                    format!(
+                        "Another task landed first and also changed {}.",
+                        some_of(files)
+                    ),
                 ),
                 LandingFailure::CheckFailed(output) => (
                     yellow("sent back"),
-                    format!("Once merged, it fails. {output}"),
+                    format!(
+                        "The checks fail when the task is merged into the DAG's branch. {output}"
+                    ),
                 ),
             };
         }
@@ -87,17 +103,19 @@ pub fn describe(role: AgentRole, end: &Result<Effect, Setback>, said: String) ->
         Setback::RedBranch(_) => red("red branch"),
         Setback::Outage {
             after_work: true, ..
-        } => yellow("cut off"),
-        Setback::Outage { .. } => yellow("no launch"),
-        Setback::Surroundings(_) => yellow("put off"),
-        Setback::Asked(_) => yellow("asks"),
+        } => yellow("disconnected"),
+        Setback::Outage { .. } => yellow("launch failed"),
+        Setback::Surroundings(_) => yellow("will retry"),
+        Setback::Asked(_) => yellow("question"),
         Setback::ShareSpent | Setback::Interrupted | Setback::Overtaken => yellow("interrupted"),
-        Setback::Obstacle(_) => red("set aside"),
+        Setback::Obstacle(_) => red("skipped"),
     };
     (label, setback.why())
 }
 
-pub fn closing_words(summary: &Summary) -> Vec<Text> {
+/// Formats the summary at the end of a run: what landed, the final review's verdict, what needs a
+/// person, the cost, and the next command.
+pub fn summary_lines(summary: &Summary) -> Vec<Text> {
     let Progress {
         done,
         total,
@@ -114,25 +132,26 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
             .iter()
             .map(|review| match review.passed {
                 true => {
-                    plain("The final review passed. Read all about it with ")
+                    plain("The final review passed. Read the report with ")
                         + bold(command_on("dag report", &summary.dag_id, ""))
                 }
                 false => yellow(
-                    "The final review asked for rework, and the task for that was cancelled.",
+                    "The final review asked for rework, but the task for that rework was \
+                     cancelled.",
                 ),
             }),
     );
-    lines.extend(summary.needs.iter().flat_map(need_lines));
+    lines.extend(summary.needs.iter().flat_map(inbox_item_lines));
     let verdict = match summary.result {
         Ending::Done => green("Done."),
         Ending::Interrupted => yellow("Interrupted."),
         Ending::NeedsPerson => yellow("A person is needed."),
     };
-    let cost = dag_cost_usd.map(|of_dag| {
+    let cost = dag_cost_usd.map(|dag_cost| {
         format!(
-            " This run cost {}, and the DAG {} in all.",
+            " This run cost {}, and the DAG has cost {} in total.",
             dollars(cost_usd.unwrap_or(0.0)),
-            dollars(of_dag)
+            dollars(dag_cost)
         )
     });
     let next = match summary.result {
@@ -140,7 +159,7 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
         Ending::Done => {
             plain(" Merge it with ") + bold(command_on("dag merge", &summary.dag_id, ""))
         }
-        Ending::Interrupted => plain(" The same command goes on from here."),
+        Ending::Interrupted => plain(" Run the same command again to continue."),
         Ending::NeedsPerson => Text::default(),
     };
     lines.push(
@@ -155,41 +174,48 @@ pub fn closing_words(summary: &Summary) -> Vec<Text> {
     lines
 }
 
-pub fn need_lines(need: &RunNeed) -> [Text; 2] {
-    let subject = need
+/// Formats an inbox item as its reason followed by its hint. If the reason includes a long command
+/// output, only the end of that output is kept.
+pub fn inbox_item_lines(item: &RunNeed) -> [Text; 2] {
+    let subject = item
         .task_id
         .as_ref()
         .map(|id| bold(id) + ": ")
         .unwrap_or_default();
-    let mut lines: Vec<&str> = need.reason.lines().collect();
-    if quotes_output(&need.reason) && lines.len() > LAST_LINES + 2 {
-        lines.splice(1..lines.len() - LAST_LINES, ["…"]);
+    let mut lines: Vec<&str> = item.reason.lines().collect();
+    if includes_command_output(&item.reason) && lines.len() > OUTPUT_TAIL_LINES + 2 {
+        lines.splice(1..lines.len() - OUTPUT_TAIL_LINES, ["…"]);
     }
     [
         plain("- ") + subject + lines.join("\n    "),
-        dim(format!("  {}", need.hint)),
+        dim(format!("  {}", item.hint)),
     ]
 }
 
-/// For one line. Of a command's output, the last line says the most.
-pub fn gist(text: &str) -> String {
+/// Shortens a failure message for a one-line event. If the message includes a command's output,
+/// this keeps the first line and the output's last line, which is usually the most informative. Any
+/// other text is returned unchanged.
+pub fn shorten_failure(text: &str) -> String {
     let mut lines = text
         .lines()
         .filter(|line| line.contains(char::is_alphabetic));
     match (lines.next(), lines.next_back()) {
-        (Some(first), Some(last)) if quotes_output(text) => format!("{first} {}", last.trim()),
+        (Some(first), Some(last)) if includes_command_output(text) => {
+            format!("{first} {}", last.trim())
+        }
         _ => text.to_owned(),
     }
 }
 
-/// As in "The check test failed (exited with status 1):", with what it printed below.
-fn quotes_output(text: &str) -> bool {
+/// Returns whether `text` is a failure message followed by the command's output. Its first line
+/// then looks like "The check test failed (exited with status 1):".
+fn includes_command_output(text: &str) -> bool {
     text.lines().next().is_some_and(|first| {
         first.contains("exited with status") || first.ends_with("(timed out):")
     })
 }
 
-/// With its day, unless that is today.
+/// Formats a time in the user's time zone. The date is included unless it is today.
 pub fn local_time(at: Timestamp) -> String {
     let at = DateTime::from_timestamp_nanos(at.0).with_timezone(&Local);
     at.format(if at.date_naive() == Local::now().date_naive() {

@@ -1,4 +1,5 @@
-//! `agentflow dag …`.
+//! The `agentflow dag` subcommands: `diff`, `report`, `sync` and `close`. `dag merge` is in the
+//! `merge` module.
 
 use std::process::ExitCode;
 
@@ -13,42 +14,44 @@ use crate::ops::landing::{self, CloseArgs, SyncReply};
 use crate::ops::plan::dag::{self, Unnamed, UpdateArgs};
 use crate::ops::views::{self, DagDiffArgs, DagReportArgs};
 
-/// Git starts over for each stretch, so they are long.
-const STRETCH_BYTES: usize = 16 << 20;
+/// The size of one page of a diff. Pages are large because git computes the diff from the start
+/// again for every page.
+const DIFF_PAGE_BYTES: usize = 16 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print all that a DAG would put on its base, or has
+    /// Print all the changes that merging a DAG would make, or that it made if it is already merged
     Diff {
         #[command(flatten)]
         target: DagTarget,
-        /// Only this file or folder, from the repository's root
+        /// Show only this file or folder, relative to the repository's root
         #[arg(long)]
         path: Option<String>,
-        /// List the commits and the files, without their lines
+        /// List only the commits and the changed files, without the diff
         #[arg(long)]
         stat: bool,
-        /// Go on from the next_cursor of a diff of over 16 MiB
+        /// Continue a diff that is larger than 16 MiB, from the next_cursor of the previous reply
         #[arg(long, requires = "json")]
         cursor: Option<String>,
     },
     /// Print what was built, what is open and what it cost, as Markdown for a pull request
     Report(DagTarget),
-    /// Merge the base into a DAG's branch; a conflict becomes a task
+    /// Merge the base branch into a DAG's branch; if they conflict, a task is added to resolve it
     Sync {
         #[command(flatten)]
         target: DagTarget,
-        /// First accept that the DAG's branch was rebased or reset on purpose
+        /// Before syncing, confirm that the DAG's branch was rebased or reset on purpose
         #[arg(long)]
         accept_rewrite: bool,
     },
-    /// Put a finished DAG on its base, locally
+    /// Merge a finished DAG into its base branch, without pushing
     Merge(merge::Args),
-    /// End a DAG that was merged elsewhere or is given up; no branch moves and no commit is lost
+    /// Close a DAG that was merged elsewhere or abandoned; no branch is changed and no commit is
+    /// lost
     Close {
         #[command(flatten)]
         target: DagTarget,
-        /// Why, for the log
+        /// The reason, which is recorded in the log
         #[arg(long, short, visible_alias = "reason", value_name = "TEXT")]
         message: Option<String>,
     },
@@ -63,19 +66,20 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
             cursor,
         } => {
             let dag = target.find(cx, Unnamed::OpenOrLatest)?;
-            let (path, cursor) = (path.unwrap_or_default(), cursor.unwrap_or_default());
+            let path = path.unwrap_or_default();
+            let cursor = cursor.unwrap_or_default();
             let args = DagDiffArgs {
                 namespace_id: dag.namespace_id.clone(),
                 dag_id: dag.id.clone(),
                 path,
                 cursor,
             };
-            let first = views::dag_diff_page(cx, &args, STRETCH_BYTES)?;
+            let first_page = views::dag_diff_page(cx, &args, DIFF_PAGE_BYTES)?;
             target
                 .common
-                .reply(&first, merge::summary(&dag, &first, usize::MAX))?;
+                .reply(&first_page, merge::summary(&dag, &first_page, usize::MAX))?;
             if !target.common.json && !stat {
-                print_patch(cx, args, first)?;
+                print_patch(cx, args, first_page)?;
             }
         }
         Command::Report(target) => report(cx, &target)?,
@@ -89,6 +93,7 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Prints the diff page by page, starting with `page`, until it ends or stdout is closed.
 fn print_patch(cx: &Context, mut args: DagDiffArgs, mut page: views::DagDiff) -> Result<()> {
     let mut colours = DiffColours::default();
     terminal::print("")?;
@@ -96,7 +101,7 @@ fn print_patch(cx: &Context, mut args: DagDiffArgs, mut page: views::DagDiff) ->
         && let Some(cursor) = page.next_cursor
     {
         args.cursor = cursor;
-        page = views::dag_diff_page(cx, &args, STRETCH_BYTES)?;
+        page = views::dag_diff_page(cx, &args, DIFF_PAGE_BYTES)?;
     }
     Ok(())
 }
@@ -127,7 +132,8 @@ fn report(cx: &Context, target: &DagTarget) -> Result<()> {
 fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
     let dag = target.find(cx, Unnamed::Open)?;
     if accept_rewrite {
-        let (namespace_id, dag_id) = (dag.namespace_id.clone(), dag.id.clone());
+        let namespace_id = dag.namespace_id.clone();
+        let dag_id = dag.id.clone();
         dag::update(
             cx,
             UpdateArgs {
@@ -145,13 +151,14 @@ fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
             dag_id: dag.id.clone(),
         },
     )?;
-    let (branch, base) = (&dag.branch, &dag.base_branch);
+    let branch = &dag.branch;
+    let base = &dag.base_branch;
     let lines = match &synced {
         SyncReply::Synced { commit } => {
             vec![
                 green("Synced.")
                     + format!(
-                        " {branch} has all of {base}, and is at {}.",
+                        " {branch} now contains all commits of {base}, and is at {}.",
                         prefix(commit, 10)
                     ),
             ]
@@ -160,10 +167,10 @@ fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
             yellow(format!("{base} does not merge cleanly into {branch}."))
                 + " The task "
                 + bold(task_id)
-                + " resolves that.",
-            dim("Read why with ")
+                + " will resolve the problem.",
+            dim("See the details with ")
                 + bold(command_on("show", task_id, ""))
-                + dim(", and have it done with ")
+                + dim(", and run the task with ")
                 + bold("agentflow run"),
         ],
     };
@@ -181,11 +188,11 @@ fn close(cx: &Context, target: &DagTarget, reason: String) -> Result<()> {
         },
     )?;
     let verb = if dag.has_ended() {
-        plain("Ended already: ")
+        plain("Already merged or closed: ")
     } else {
         green("Closed ")
     };
-    let mut lines = vec![verb + bold(&dag.id) + ". No branch has moved."];
+    let mut lines = vec![verb + bold(&dag.id) + ". No branch was changed."];
     if !closed.cancelled.is_empty() {
         lines.push(plain(format!("Cancelled: {}.", some_of(&closed.cancelled))));
     }

@@ -1,10 +1,10 @@
-//! Numbers made readable at a glance.
+//! Formats durations, progress bars and diffs for the terminal.
 
 use std::time::Duration;
 
-use super::text::{Text, dim, green};
+use super::text::{Text, bold, cyan, dim, green, plain, red};
 
-/// The two largest units: `42s`, `7m`, `3h 5m`, `2d 4h`.
+/// Formats a duration in one or two units, such as `42s`, `7m`, `3h 5m` or `2d 4h`.
 pub fn duration(duration: Duration) -> String {
     let minutes = duration.as_secs() / 60;
     match (minutes / (24 * 60), minutes / 60 % 24, minutes % 60) {
@@ -15,7 +15,8 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
-/// Empty only when nothing is done, and full only when everything is.
+/// Draws a progress bar that is `columns` wide. The bar is empty only when nothing is done, and
+/// full only when everything is done.
 pub fn progress_bar(done: usize, total: usize, columns: usize) -> Text {
     let filled = match done {
         0 => 0,
@@ -23,6 +24,28 @@ pub fn progress_bar(done: usize, total: usize, columns: usize) -> Text {
         _ => (done * columns / total).max(1).min(columns),
     };
     green("█".repeat(filled)) + dim("░".repeat(columns - filled))
+}
+
+/// Colours a unified diff, one line at a time.
+#[derive(Default)]
+pub struct DiffColours {
+    /// Whether the current line is inside a hunk. A line such as `--- a` is a file header outside a
+    /// hunk, but a removed line inside one.
+    in_hunk: bool,
+}
+
+impl DiffColours {
+    /// Returns the next line of the diff in its colour.
+    pub fn paint(&mut self, line: &str) -> Text {
+        self.in_hunk = line.starts_with("@@") || (self.in_hunk && !line.starts_with("diff "));
+        match line.as_bytes().first() {
+            _ if !self.in_hunk => bold(line),
+            Some(b'@') => cyan(line),
+            Some(b'+') => green(line),
+            Some(b'-') => red(line),
+            _ => plain(line),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -37,7 +60,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bar_shows_the_first_task_done_and_the_last_one_open() {
+    fn a_partly_done_bar_is_neither_empty_nor_full() {
         let bars = [(0, 0), (1, 100), (99, 100), (3, 3)]
             .map(|(done, total)| progress_bar(done, total, 4).to_string());
         assert_eq!(bars, ["░░░░", "█░░░", "███░", "████"]);

@@ -1,0 +1,196 @@
+//! The flags that `agentflow run` and `agentflow plan` share: where the plan comes from (a
+//! sentence, a document or a finished plan), and how agents are started.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::config::{duration, text};
+use crate::error::{Code, Error, Result};
+use crate::model::plan::{MAX_BYTES, Request};
+use crate::model::text::{command_on, shell_word};
+use crate::model::{Namespace, NamespaceId};
+use crate::ops::Context;
+use crate::ops::base::project;
+use crate::runner::{Goal, Options};
+
+/// The path that means stdin.
+const STDIN: &str = "-";
+
+// The flags that say where the plan comes from. At most one source may be given.
+#[derive(clap::Args)]
+pub struct SourceFlags {
+    /// What you want built, in your own words; a planner agent turns it into a plan
+    #[arg(group = "source")]
+    goal: Option<String>,
+    /// Read the goal from a document, such as a specification or an issue; - means stdin
+    #[arg(long, value_name = "FILE", group = "source")]
+    goal_file: Option<PathBuf>,
+    /// Use this Markdown plan, without starting a planner
+    #[arg(long, value_name = "FILE", group = "source")]
+    plan: Option<PathBuf>,
+    /// The new DAG's branch [default: feat/ID]
+    #[arg(long, value_name = "NAME", requires = "source")]
+    branch: Option<String>,
+    /// Accept the planner's plan without asking for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+/// The input from which a DAG is made.
+pub enum Source {
+    /// A goal, which a planner must first turn into a plan.
+    Goal(Goal),
+    /// A finished Markdown plan. An empty `branch` means the default branch name.
+    Plan { text: String, branch: String },
+}
+
+impl SourceFlags {
+    pub fn goal_file(&self) -> Option<&Path> {
+        self.goal_file.as_deref()
+    }
+
+    /// Reads the source that the flags name. Returns `None` if they name no source.
+    pub fn read(&self, cx: &Context, namespace: &Namespace) -> Result<Option<Source>> {
+        let branch = self.branch.clone().unwrap_or_default();
+        let goal_text = match (&self.goal, &self.goal_file, &self.plan) {
+            (Some(sentence), ..) => {
+                reject_name_as_goal(cx, namespace, sentence).map(|()| sentence.clone())?
+            }
+            (_, Some(path), _) => read_document(path)?,
+            (.., Some(path)) => {
+                return Ok(Some(Source::Plan {
+                    text: read_document(path)?,
+                    branch,
+                }));
+            }
+            _ => return Ok(None),
+        };
+        let goal_text = goal_text.replace("\r\n", "\n").trim().to_owned();
+        if goal_text.is_empty() {
+            return Err(Error::invalid(
+                "The goal is blank.",
+                "Describe what you want built, as in `agentflow run \"GOAL\"`.",
+            ));
+        }
+        // If the goal file is inside the repository, the planner is also given its relative path.
+        let document = self
+            .goal_file()
+            .filter(|path| path.is_file())
+            .and_then(|path| {
+                let path = project::resolve(cx, path);
+                let root = project::resolve(cx, namespace.workdir()?);
+                Some(path.strip_prefix(root).ok()?.display().to_string())
+            });
+        Ok(Some(Source::Goal(Goal {
+            request: Request {
+                words: goal_text,
+                answers: String::new(),
+            },
+            document,
+            branch,
+        })))
+    }
+}
+
+/// Rejects a goal that is really the id of a DAG or the name of a file. The user has probably
+/// forgotten a flag, and starting a planner would waste money.
+fn reject_name_as_goal(cx: &Context, namespace: &Namespace, sentence: &str) -> Result<()> {
+    let (kind, hint) = if cx
+        .store
+        .read(|db| db.find_dag(&namespace.id, &sentence.into()))?
+        .is_some()
+    {
+        (
+            "a DAG",
+            format!("Run it with `{}`.", command_on("run --dag", sentence, "")),
+        )
+    } else if !sentence.contains(' ') && Path::new(sentence).is_file() {
+        (
+            "a file",
+            format!(
+                "Use `--goal-file {0}` if the file describes a goal, or `--plan {0}` if it is a \
+                 plan.",
+                shell_word(sentence)
+            ),
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(
+        format!("{sentence:?} is the name of {kind}, not a goal."),
+        hint,
+    ))
+}
+
+/// Reads a goal or a plan from a file or from stdin.
+fn read_document(path: &Path) -> Result<String> {
+    let max_bytes = MAX_BYTES as u64;
+    let text = if path == Path::new(STDIN) {
+        text::read(std::io::stdin(), "The input", max_bytes)
+    } else {
+        text::read_file(path, max_bytes)
+    };
+    text.map_err(|error| match error.code {
+        Code::LimitExceeded => Error::new(
+            error.code,
+            format!("{} That limit is 4 MiB.", error.message),
+            "Split it into several smaller goals or plans.",
+        ),
+        _ => error,
+    })
+}
+
+// The flags that control how agents are started.
+#[derive(clap::Args)]
+pub struct AgentFlags {
+    /// The agent runtime to use, from agentflow.toml [default: the one that is enabled]
+    #[arg(long, value_name = "NAME")]
+    runtime: Option<String>,
+    /// How many attempts a task gets before it is parked (set aside for you); the planner and the
+    /// final review get the same number
+    #[arg(long, value_name = "N", default_value = "3")]
+    attempts: NonZeroUsize,
+    /// The time limit for one attempt, such as 90s or 2h
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_time_limit)]
+    timeout: Duration,
+    /// The maximum total cost of this run's agents, in US dollars
+    #[arg(long, value_name = "USD", value_parser = parse_cost_limit)]
+    max_cost: Option<f64>,
+    /// How long to keep retrying during a usage limit or an outage [default: wait_out in
+    /// agentflow.toml, or 15s]
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    wait_out: Option<Duration>,
+}
+
+impl AgentFlags {
+    /// Converts the flags into runner options. The other options keep their defaults.
+    pub fn into_options(self, namespace_id: NamespaceId) -> Result<Options> {
+        Ok(Options {
+            runtime: self.runtime,
+            attempts: self.attempts.get(),
+            time_limit: self.timeout,
+            max_cost_usd: self.max_cost,
+            wait_out: self.wait_out,
+            ..Options::new(namespace_id)?
+        })
+    }
+}
+
+/// Parses the value of `--timeout`.
+fn parse_time_limit(text: &str) -> Result<Duration, &'static str> {
+    let limit = duration::parse(text);
+    limit
+        .ok()
+        .filter(|limit| !limit.is_zero())
+        .ok_or("give a time above zero, such as 90s, 20m or 2h")
+}
+
+/// Parses the value of `--max-cost`, which may start with `$`.
+fn parse_cost_limit(text: &str) -> Result<f64, &'static str> {
+    let limit = text.trim_start_matches('$').parse::<f64>();
+    limit
+        .ok()
+        .filter(|limit| limit.is_finite() && *limit >= 0.0)
+        .ok_or("give an amount such as 5 or 0.50")
+}
