@@ -1,4 +1,8 @@
-//! Rewrites arguments as models send them into the JSON their type expects. The shape decides: text is never parsed.
+//! Converts loosely typed tool arguments into the exact JSON that the tool's argument type expects.
+//!
+//! Models often send `"3"` for `3`, `taskId` for `task_id`, or a list encoded inside a string. The
+//! expected [`Shape`] of each value decides which conversions apply, so an argument that should be
+//! a string is never parsed, even if it looks like JSON. docs/protocol.md lists the conversions.
 
 use std::fmt::{self, Display, Write};
 use std::ops::RangeInclusive;
@@ -6,21 +10,22 @@ use std::ops::RangeInclusive;
 use super::limits::{self, MAX_BATCH_ITEMS, MAX_TEXT_BYTES};
 use super::raw::{self, Entry};
 use super::shape::{Field, Shape, signature};
-use super::spelling::{excerpt, near, same_name};
+use super::spelling::{excerpt, same_name, similar_names};
 use crate::error::{Code, Error, Result};
 
-/// Enough to show every honest mistake, and few enough that junk cannot fill a reply.
+/// The maximum number of warnings about ignored arguments in one call. The limit keeps a request
+/// that is full of junk keys from filling the reply.
 const MAX_WARNINGS: usize = 20;
 
-/// Where a value sits in the arguments, such as `tasks[3].title`.
+/// The location of a value within the arguments, shown in messages as `tasks[3].title`.
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum ArgumentPath<'a> {
     Root,
-    Key(&'a Place<'a>, &'a str),
-    Index(&'a Place<'a>, usize),
+    Key(&'a ArgumentPath<'a>, &'a str),
+    Index(&'a ArgumentPath<'a>, usize),
 }
 
-impl Display for Place<'_> {
+impl Display for ArgumentPath<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Root => out.write_str("arguments"),
@@ -31,212 +36,258 @@ impl Display for Place<'_> {
     }
 }
 
-/// The arguments as the text of an object, whether they came as one, encoded in a string, or not at all.
+/// Returns the arguments of a call as the JSON text of an object. Accepts an object, an object
+/// encoded inside a string, or no arguments at all.
 pub fn unwrap_arguments(json: &str) -> Result<std::borrow::Cow<'_, str>> {
-    let shape = Shape::Map(Box::new(Shape::Free));
+    let shape = Shape::Map(Box::new(Shape::Untyped));
     if is_absent(&shape, json) {
         return Ok("{}".into());
     }
     if json.starts_with('{') {
         return Ok(json.into());
     }
-    match encoded(json, &Place::Root)? {
+    match decode_embedded_json(json, &ArgumentPath::Root)? {
         Some(inner) if inner.starts_with('{') => Ok(inner.into()),
-        _ => Err(mismatch(&shape, json, &Place::Root)),
+        _ => Err(type_error(&shape, json, &ArgumentPath::Root)),
     }
 }
 
-/// Whether a value counts as left out: `null`, or a blank string where text is not what is wanted.
+/// Returns whether a value counts as omitted. That is true for `null`, and for a blank string
+/// unless `shape` expects a string.
 pub fn is_absent(shape: &Shape, json: &str) -> bool {
     json == "null" || (!matches!(shape, Shape::Text) && is_blank(json))
 }
 
+/// Returns whether `json` is a string that is empty or contains only whitespace.
 fn is_blank(json: &str) -> bool {
-    // Spares decoding a long text: most start with a character that settles it.
-    let settled = json
+    // Checking the character after the opening quote avoids decoding most long strings.
+    let starts_with_alphanumeric = json
         .as_bytes()
         .get(1)
         .is_some_and(u8::is_ascii_alphanumeric);
-    !settled && raw::text(json).is_some_and(|text| text.trim().is_empty())
+    !starts_with_alphanumeric && raw::text(json).is_some_and(|text| text.trim().is_empty())
 }
 
+/// The conversion of one call's arguments, which collects the converted JSON and any warnings.
 #[derive(Default)]
 pub struct Coercion {
-    /// The clean JSON.
+    /// The converted JSON that has been written so far.
     pub json: String,
+    /// One message for each key that was ignored.
     pub warnings: Vec<String>,
-    /// The keys warned about, so that a typo in each item of a batch is named once.
-    ignored: Vec<String>,
+    /// The keys that already have a warning. A typo that repeats in every item of a batch is
+    /// reported only once.
+    ignored_keys: Vec<String>,
 }
 
 impl Coercion {
-    pub fn arguments(&mut self, fields: &[Field], entries: &[Entry]) -> Result<()> {
-        self.record(fields, entries, &Place::Root)
+    /// Converts the top-level `entries` of a call to match the tool's `fields`.
+    pub fn convert_arguments(&mut self, fields: &[Field], entries: &[Entry]) -> Result<()> {
+        self.convert_record(fields, entries, &ArgumentPath::Root)
     }
 
-    fn value(&mut self, shape: &Shape, json: &str, place: &Place) -> Result<()> {
-        let wrong = || mismatch(shape, json, place);
-        let word =
+    /// Converts the value `json` to `shape` and appends it to the output.
+    fn convert_value(&mut self, shape: &Shape, json: &str, path: &ArgumentPath) -> Result<()> {
+        let wrong_type = || type_error(shape, json, path);
+        let unquoted =
             || raw::text(json).map_or_else(|| json.to_owned(), |text| text.trim().to_owned());
         match shape {
             Shape::Text | Shape::Date if json.starts_with('"') => {
-                check_texts(json, place)?;
+                check_string_sizes(json, path)?;
                 self.json.push_str(json);
             }
-            // A Unix time; the date's own type reads it.
+            // A number is a Unix timestamp. The date type parses it from a string.
             Shape::Date if json.parse::<u64>().is_ok() => self.push(format_args!("\"{json}\"")),
-            Shape::Text | Shape::Date => return Err(wrong()),
-            Shape::Choice(words) => {
-                let given = word();
-                let word = words
+            Shape::Text | Shape::Date => return Err(wrong_type()),
+            Shape::Choice(choices) => {
+                let given = unquoted();
+                let choice = choices
                     .iter()
-                    .find(|word| same_name(word, &given))
-                    .ok_or_else(wrong)?;
-                self.push(raw::quote(word));
+                    .find(|choice| same_name(choice, &given))
+                    .ok_or_else(wrong_type)?;
+                self.push(raw::quote(choice));
             }
             Shape::Integer(range) => {
-                self.push(within(range, integer(&word()).ok_or_else(wrong)?, place)?)
+                let number = parse_integer(&unquoted()).ok_or_else(wrong_type)?;
+                self.push(check_range(range, number, path)?);
             }
             Shape::Number => {
-                let number = word()
+                let number = unquoted()
                     .parse()
                     .ok()
                     .and_then(serde_json::Number::from_f64)
-                    .ok_or_else(wrong)?;
+                    .ok_or_else(wrong_type)?;
                 self.push(number);
             }
             Shape::Boolean => self.push(
-                word()
+                unquoted()
                     .to_ascii_lowercase()
                     .parse::<bool>()
-                    .map_err(|_| wrong())?,
+                    .map_err(|_| wrong_type())?,
             ),
-            Shape::Either(options) => {
-                let plain = options.iter().find(|option| is_plainly(option, json));
-                return self.value(plain.unwrap_or(&options[0]), json, place);
+            Shape::OneOf(options) => {
+                let exact = options.iter().find(|option| has_type_of(option, json));
+                return self.convert_value(exact.unwrap_or(&options[0]), json, path);
             }
-            Shape::List(_) | Shape::Map(_) | Shape::Record(_) | Shape::Free => {
-                let inner = encoded(json, place)?;
-                return self.container(shape, inner.as_deref().unwrap_or(json), json, place);
+            Shape::List(_) | Shape::Map(_) | Shape::Record(_) | Shape::Untyped => {
+                let decoded = decode_embedded_json(json, path)?;
+                return self.convert_container(
+                    shape,
+                    decoded.as_deref().unwrap_or(json),
+                    json,
+                    path,
+                );
             }
         }
         Ok(())
     }
 
-    /// `json` is what `given` holds, if that was JSON inside a string.
-    fn container(&mut self, shape: &Shape, json: &str, given: &str, place: &Place) -> Result<()> {
-        if shape.is_free() {
-            limits::check_free_json(format_args!("`{place}`"), json)?;
+    /// Converts a list or an object. `given` is the value as the caller sent it. `json` is the
+    /// decoded content if `given` was JSON inside a string, and otherwise equals `given`.
+    fn convert_container(
+        &mut self,
+        shape: &Shape,
+        json: &str,
+        given: &str,
+        path: &ArgumentPath,
+    ) -> Result<()> {
+        if shape.is_untyped() {
+            limits::check_untyped_json(format_args!("`{path}`"), json)?;
         }
-        let entries = || raw::entries(json).ok_or_else(|| mismatch(shape, given, place));
+        let entries = || raw::entries(json).ok_or_else(|| type_error(shape, given, path));
         match shape {
             Shape::List(item) => match raw::items(json) {
-                Some(items) => self.list(item, &items, place),
-                None if given.starts_with('"') && !holds_keys(item) => {
-                    self.list(item, &[given], place)
+                Some(items) => self.convert_list(item, &items, path),
+                // In this arm and the next, a single item is accepted as a list of one.
+                None if given.starts_with('"') && !accepts_object(item) => {
+                    self.convert_list(item, &[given], path)
                 }
-                None if json.starts_with('{') && holds_keys(item) => {
-                    self.list(item, &[json], place)
+                None if json.starts_with('{') && accepts_object(item) => {
+                    self.convert_list(item, &[json], path)
                 }
-                None => Err(mismatch(shape, given, place)),
+                None => Err(type_error(shape, given, path)),
             },
-            Shape::Map(value) => self.map(value, &entries()?, place),
-            Shape::Record(fields) => self.record(fields, &entries()?, place),
-            _ => check_texts(json, place).map(|()| self.json.push_str(json)),
+            Shape::Map(value) => self.convert_map(value, &entries()?, path),
+            Shape::Record(fields) => self.convert_record(fields, &entries()?, path),
+            _ => check_string_sizes(json, path).map(|()| self.json.push_str(json)),
         }
     }
 
-    fn list(&mut self, shape: &Shape, items: &[&str], place: &Place) -> Result<()> {
-        if holds_keys(shape) && items.len() > MAX_BATCH_ITEMS {
+    /// Converts a list whose items all have the given `shape`.
+    fn convert_list(&mut self, shape: &Shape, items: &[&str], path: &ArgumentPath) -> Result<()> {
+        if accepts_object(shape) && items.len() > MAX_BATCH_ITEMS {
             let message = format!(
-                "`{place}` has {} items; the limit is {MAX_BATCH_ITEMS}.",
+                "`{path}` has {} items; the limit is {MAX_BATCH_ITEMS}.",
                 items.len()
             );
             return Err(Error::new(
                 Code::LimitExceeded,
                 message,
-                "Split it over several calls.",
+                "Split the list over several calls.",
             ));
         }
         self.json.push('[');
         for (index, item) in items.iter().enumerate() {
-            self.separate();
-            self.value(shape, item, &Place::Index(place, index))?;
+            self.push_separator();
+            self.convert_value(shape, item, &ArgumentPath::Index(path, index))?;
         }
         self.json.push(']');
         Ok(())
     }
 
-    fn map(&mut self, shape: &Shape, entries: &[Entry], place: &Place) -> Result<()> {
+    /// Converts an object with arbitrary keys whose values all have the given `shape`. Null values
+    /// are dropped unless the map accepts any JSON.
+    fn convert_map(&mut self, shape: &Shape, entries: &[Entry], path: &ArgumentPath) -> Result<()> {
         self.json.push('{');
         for (key, json) in entries {
-            let place = Place::Key(place, key);
+            let path = ArgumentPath::Key(path, key);
             if key.len() > MAX_TEXT_BYTES {
                 return Err(limits::text_too_long(
-                    format_args!("The key `{place}`"),
+                    format_args!("The key `{path}`"),
                     key.len(),
                 ));
             }
-            if *json == "null" && !matches!(shape, Shape::Free) {
+            if *json == "null" && !matches!(shape, Shape::Untyped) {
                 continue;
             }
-            self.separate();
+            self.push_separator();
             self.push(format_args!("{}:", raw::quote(key)));
             match shape {
-                Shape::Free => check_texts(json, &place).map(|()| self.json.push_str(json))?,
-                Shape::Text if !json.starts_with(['"', '[', '{']) => {
-                    self.value(shape, &raw::quote(json), &place)?
+                Shape::Untyped => {
+                    check_string_sizes(json, &path).map(|()| self.json.push_str(json))?
                 }
-                Shape::Text if json.starts_with('{') => return Err(nested(key, json, &place)),
-                _ => self.value(shape, json, &place)?,
+                // A number or a boolean in a map of strings is stored as a string.
+                Shape::Text if !json.starts_with(['"', '[', '{']) => {
+                    self.convert_value(shape, &raw::quote(json), &path)?
+                }
+                Shape::Text if json.starts_with('{') => {
+                    return Err(nested_object_error(key, json, &path));
+                }
+                _ => self.convert_value(shape, json, &path)?,
             }
         }
         self.json.push('}');
         Ok(())
     }
 
-    fn record(&mut self, fields: &[Field], entries: &[Entry], place: &Place) -> Result<()> {
+    /// Converts an object with known `fields`.
+    ///
+    /// 1. Match each key to a field, ignoring letter case and separators. An unknown key produces a
+    ///    warning. If a field is given in two spellings, the exact spelling wins.
+    /// 2. Write the fields in their declared order. A required field that is missing or blank is an
+    ///    error.
+    fn convert_record(
+        &mut self,
+        fields: &[Field],
+        entries: &[Entry],
+        path: &ArgumentPath,
+    ) -> Result<()> {
         let mut chosen: Vec<Option<&Entry>> = vec![None; fields.len()];
         for entry @ (key, json) in entries {
             let exact = fields.iter().position(|field| field.name == *key);
-            let Some(at) =
+            let Some(index) =
                 exact.or_else(|| fields.iter().position(|field| same_name(&field.name, key)))
             else {
                 if *json != "null" {
-                    self.ignore(key, place, || unknown(key, fields));
+                    self.warn_ignored(key, path, || unknown_key_reason(key, fields));
                 }
                 continue;
             };
-            match chosen[at] {
-                _ if is_absent(&fields[at].shape, json) => {}
+            match chosen[index] {
+                _ if is_absent(&fields[index].shape, json) => {}
                 Some((earlier, _)) if earlier != key => {
                     let (kept, dropped) = if exact.is_some() {
                         (key, earlier)
                     } else {
                         (earlier, key)
                     };
-                    self.ignore(dropped, place, || {
-                        format!("`{}` was given too", excerpt(kept))
+                    self.warn_ignored(dropped, path, || {
+                        format!(
+                            "it is another spelling of `{}`, which was also given",
+                            excerpt(kept)
+                        )
                     });
-                    chosen[at] = chosen[at].filter(|_| exact.is_none()).or(Some(entry));
+                    if exact.is_some() {
+                        chosen[index] = Some(entry);
+                    }
                 }
-                _ => chosen[at] = Some(entry),
+                _ => chosen[index] = Some(entry),
             }
         }
         self.json.push('{');
         for (field, entry) in fields.iter().zip(chosen) {
-            let here = Place::Key(place, &field.name);
+            let field_path = ArgumentPath::Key(path, &field.name);
             match entry {
                 Some((_, json)) if !(field.required && is_blank(json)) => {
-                    self.separate();
+                    self.push_separator();
                     self.push(format_args!("\"{}\":", field.name));
-                    self.value(&field.shape, json, &here)?;
+                    self.convert_value(&field.shape, json, &field_path)?;
                 }
                 _ if field.required => {
                     let state = if entry.is_some() { "blank" } else { "missing" };
                     let message = format!(
-                        "`{here}` is {state}; it is required and must be {}.",
-                        field.shape.wanted()
+                        "`{field_path}` is {state}; it is required and must be {}.",
+                        field.shape.describe()
                     );
                     return Err(Error::invalid(
                         message,
@@ -250,16 +301,21 @@ impl Coercion {
         Ok(())
     }
 
-    fn ignore(&mut self, key: &str, parent: &Place, why: impl FnOnce() -> String) {
-        let short = excerpt(key);
-        if self.ignored.len() < MAX_WARNINGS && !self.ignored.contains(&short) {
-            self.warnings
-                .push(format!("Ignored `{}`: {}.", Place::Key(parent, key), why()));
-            self.ignored.push(short);
+    /// Adds a warning that `key` was ignored, unless the key has been reported already.
+    fn warn_ignored(&mut self, key: &str, parent: &ArgumentPath, reason: impl FnOnce() -> String) {
+        let short_key = excerpt(key);
+        if self.ignored_keys.len() < MAX_WARNINGS && !self.ignored_keys.contains(&short_key) {
+            self.warnings.push(format!(
+                "Ignored `{}`: {}.",
+                ArgumentPath::Key(parent, key),
+                reason()
+            ));
+            self.ignored_keys.push(short_key);
         }
     }
 
-    fn separate(&mut self) {
+    /// Appends a comma, unless the next value is the first in its list or object.
+    fn push_separator(&mut self) {
         if !self.json.ends_with(['[', '{']) {
             self.json.push(',');
         }
@@ -271,15 +327,17 @@ impl Coercion {
     }
 }
 
-fn unknown(key: &str, fields: &[Field]) -> String {
-    match near(key, fields.iter().map(|field| &*field.name)).first() {
+/// Returns the reason for ignoring an unknown `key`, with the most similar field name if any.
+fn unknown_key_reason(key: &str, fields: &[Field]) -> String {
+    match similar_names(key, fields.iter().map(|field| &*field.name)).first() {
         Some(name) => format!("no such argument (did you mean `{name}`?)"),
         None => "no such argument".into(),
     }
 }
 
-/// The array or object that the string `json` holds, if it holds one.
-fn encoded(json: &str, place: &Place) -> Result<Option<String>> {
+/// Returns the array or object that is encoded inside the string `json`. Returns `None` if `json`
+/// is not a string, or if its content is not a valid array or object.
+fn decode_embedded_json(json: &str, path: &ArgumentPath) -> Result<Option<String>> {
     let Some(text) = raw::text(json) else {
         return Ok(None);
     };
@@ -288,81 +346,85 @@ fn encoded(json: &str, place: &Place) -> Result<Option<String>> {
     {
         return Ok(None);
     }
-    limits::check_json(format_args!("`{place}`"), text.as_bytes())?;
+    limits::check_json(format_args!("`{path}`"), text.as_bytes())?;
     Ok(Some(text.to_owned()))
 }
 
-/// Applies the limit on text to every string in `json`.
-fn check_texts(json: &str, place: &Place) -> Result<()> {
+/// Checks that no string in `json`, at any depth, exceeds [`MAX_TEXT_BYTES`].
+fn check_string_sizes(json: &str, path: &ArgumentPath) -> Result<()> {
     if json.len() <= MAX_TEXT_BYTES {
         return Ok(());
     }
     if let Some(text) = raw::text(json).filter(|text| text.len() > MAX_TEXT_BYTES) {
-        return Err(limits::text_too_long(format_args!("`{place}`"), text.len()));
+        return Err(limits::text_too_long(format_args!("`{path}`"), text.len()));
     }
     for (index, item) in raw::items(json).unwrap_or_default().into_iter().enumerate() {
-        check_texts(item, &Place::Index(place, index))?;
+        check_string_sizes(item, &ArgumentPath::Index(path, index))?;
     }
     raw::entries(json)
         .unwrap_or_default()
         .iter()
-        .try_for_each(|(key, json)| check_texts(json, &Place::Key(place, key)))
+        .try_for_each(|(key, json)| check_string_sizes(json, &ArgumentPath::Key(path, key)))
 }
 
-/// A fraction is cut off.
-fn integer(word: &str) -> Option<i128> {
-    word.parse().ok().or_else(|| {
-        word.parse::<f64>()
+/// Parses a number as an integer, dropping any fractional part.
+fn parse_integer(text: &str) -> Option<i128> {
+    text.parse().ok().or_else(|| {
+        text.parse::<f64>()
             .ok()
             .filter(|number| number.is_finite())
             .map(|n| n as i128)
     })
 }
 
-fn within(range: &RangeInclusive<i128>, number: i128, place: &Place) -> Result<i128> {
+/// Returns `number` if it is in `range`, and otherwise an error that names the exceeded bound.
+fn check_range(range: &RangeInclusive<i128>, number: i128, path: &ArgumentPath) -> Result<i128> {
     let bound = match number {
         _ if number < *range.start() => format!("at least {}", range.start()),
         _ if number > *range.end() => format!("at most {}", range.end()),
         _ => return Ok(number),
     };
     Err(Error::invalid(
-        format!("`{place}` must be {bound}."),
-        format!("Correct `{place}` and repeat the call."),
+        format!("`{path}` must be {bound}."),
+        format!("Correct `{path}` and repeat the call."),
     ))
 }
 
-fn holds_keys(shape: &Shape) -> bool {
-    matches!(shape, Shape::Record(_) | Shape::Map(_) | Shape::Free)
+/// Returns whether a JSON object is a valid value for `shape`.
+fn accepts_object(shape: &Shape) -> bool {
+    matches!(shape, Shape::Record(_) | Shape::Map(_) | Shape::Untyped)
 }
 
-/// Whether `json` has the type of `shape` with no conversion.
-fn is_plainly(shape: &Shape, json: &str) -> bool {
+/// Returns whether `json` already has the JSON type of `shape`, without any conversion.
+fn has_type_of(shape: &Shape, json: &str) -> bool {
     match json.as_bytes().first() {
         Some(b'"') => matches!(shape, Shape::Text | Shape::Date | Shape::Choice(_)),
-        Some(b'[') => matches!(shape, Shape::List(_) | Shape::Free),
-        Some(b'{') => holds_keys(shape),
+        Some(b'[') => matches!(shape, Shape::List(_) | Shape::Untyped),
+        Some(b'{') => accepts_object(shape),
         Some(b't' | b'f') => matches!(shape, Shape::Boolean),
         _ => matches!(shape, Shape::Integer(_) | Shape::Number),
     }
 }
 
-/// A dotted key such as `launch.ticket` is easily taken for a path.
-fn nested(key: &str, json: &str, place: &Place) -> Error {
+/// Builds the error for an object inside a map of strings. Models often mistake a dotted key such
+/// as `launch.ticket` for a path, and send `{"launch": {"ticket": …}}`.
+fn nested_object_error(key: &str, json: &str, path: &ArgumentPath) -> Error {
     let entries = raw::entries(json).unwrap_or_default();
     let flat = format!(
         "{}.{}",
         excerpt(key),
         excerpt(entries.first().map_or("name", |(inner, _)| inner))
     );
-    mismatch(&Shape::Text, json, place).with_hint(format!(
-        "The map is flat: write the key as one string, {flat:?}."
+    type_error(&Shape::Text, json, path).with_hint(format!(
+        "This object cannot contain nested objects. Write the key as one string, {flat:?}."
     ))
 }
 
-fn mismatch(shape: &Shape, json: &str, place: &Place) -> Error {
+/// Builds the error for a value that cannot be converted to `shape`.
+fn type_error(shape: &Shape, json: &str, path: &ArgumentPath) -> Error {
     let mut message = format!(
-        "`{place}` must be {}, not {}.",
-        shape.wanted(),
+        "`{path}` must be {}, not {}.",
+        shape.describe(),
         excerpt(json)
     );
     if let Some(text) = raw::text(json).filter(|text| text.trim_start().starts_with(['[', '{']))
@@ -370,5 +432,5 @@ fn mismatch(shape: &Shape, json: &str, place: &Place) -> Error {
     {
         message += &format!(" The string is not valid JSON: {cause}.");
     }
-    Error::invalid(message, format!("Correct `{place}` and repeat the call."))
+    Error::invalid(message, format!("Correct `{path}` and repeat the call."))
 }

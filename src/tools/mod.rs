@@ -1,58 +1,35 @@
-//! The tool table, one file an area, and the machinery that serves it to every front end.
-
-mod dag;
-mod goal;
-mod memory;
-mod ping;
-mod project;
-mod task;
-mod trees;
-mod worker;
-mod workflow;
+//! The tools that agents call. `table` defines them, and [`Toolbox`] calls one by name for any
+//! transport.
 
 mod coerce;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
-pub mod go_manner;
+pub mod go_compat;
 mod limits;
 mod overflow;
 pub mod raw;
 mod shape;
 mod spelling;
+mod table;
 mod tool;
 mod toolbox;
 
-use std::sync::LazyLock;
-
 #[cfg(any(test, fuzzing))]
 pub use fuzzing::try_coercing;
-pub use limits::{MAX_MESSAGE_BYTES, check_free_json, check_json, message_too_long};
-pub use ping::BUILD;
-pub use tool::{Access, Tool};
-pub use toolbox::{Toolbox, exists, list, unknown};
+pub use limits::{MAX_MESSAGE_BYTES, check_json, check_untyped_json, message_too_long};
+pub use table::BUILD;
+pub use tool::{Effect, Tool};
+pub use toolbox::{Toolbox, exists, list, unknown_tool_error};
 
-static TABLE: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    let areas = [
-        ping::tools,
-        project::tools,
-        worker::tools,
-        dag::tools,
-        task::tools,
-        memory::tools,
-        goal::tools,
-        trees::tools,
-        workflow::tools,
-    ];
-    areas.into_iter().flat_map(|tools| tools()).collect()
-});
-
-/// How a server offers the tools.
+/// The settings that control how a server lists tools and sizes their replies.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// Lists only the tools that the skill uses. The others can still be called.
+    /// Whether to list only the tools that the skill uses. The others can still be called.
     pub core: bool,
-    /// The most bytes in a reply, 0 for no limit; `None` leaves it to what is known of the client.
+    /// The maximum size of a reply in bytes, or 0 for no limit. With `None`, the limit is chosen
+    /// from the client's name.
     pub max_reply: Option<usize>,
-    /// Marks the tools that need a person's consent, in a way that Claude Code heeds without a permission rule.
+    /// Whether to mark the tools that need the user's consent, so that Claude Code asks before it
+    /// calls them even without a permission rule.
     pub ask_first: bool,
 }

@@ -1,4 +1,7 @@
-//! Walks JSON text one level at a time. A tree of `Value`s costs ten times the text, which a big batch cannot afford.
+//! Reads JSON text one level at a time, and leaves the nested values as text.
+//!
+//! A tree of `serde_json::Value` takes about ten times the memory of its text, which is too much
+//! for a large batch.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,14 +13,14 @@ use serde_json::value::RawValue;
 /// An object's key, and its value as JSON text.
 pub type Entry<'a> = (Cow<'a, str>, &'a str);
 
-/// The entries of `json` in their order, if it is an object.
+/// Returns the entries of `json` in their original order, or `None` if it is not an object.
 pub fn entries(json: &str) -> Option<Vec<Entry<'_>>> {
     serde_json::from_str::<Entries>(json)
         .ok()
         .map(|entries| entries.0)
 }
 
-/// The value of `key`; of a repeated key, the last.
+/// Returns the value of `key`. If the key is repeated, the last value wins.
 pub fn find<'a>(entries: &[Entry<'a>], key: &str) -> Option<&'a str> {
     entries
         .iter()
@@ -25,13 +28,13 @@ pub fn find<'a>(entries: &[Entry<'a>], key: &str) -> Option<&'a str> {
         .map(|(_, json)| *json)
 }
 
-/// The items of `json` as JSON text, if it is an array.
+/// Returns the items of `json` as JSON text, or `None` if it is not an array.
 pub fn items(json: &str) -> Option<Vec<&str>> {
     let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
     Some(items.into_iter().map(RawValue::get).collect())
 }
 
-/// What `json` says, if it is a string.
+/// Returns the decoded content of `json`, or `None` if it is not a string.
 pub fn text(json: &str) -> Option<Cow<'_, str>> {
     json.starts_with('"')
         .then(|| serde_json::from_str::<Text>(json).ok())
@@ -39,7 +42,7 @@ pub fn text(json: &str) -> Option<Cow<'_, str>> {
         .map(|text| text.0)
 }
 
-/// The object with these entries, as JSON text.
+/// Returns the JSON text of an object with these entries.
 pub fn object<'a>(entries: impl IntoIterator<Item = &'a Entry<'a>>) -> String {
     let fields: Vec<String> = entries
         .into_iter()
@@ -48,14 +51,16 @@ pub fn object<'a>(entries: impl IntoIterator<Item = &'a Entry<'a>>) -> String {
     format!("{{{}}}", fields.join(","))
 }
 
-/// `text` as a JSON string.
+/// Returns `text` encoded as a JSON string.
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// A string that borrows from the input unless it contains escapes.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
+/// The entries of an object. This type is also its own serde visitor.
 struct Entries<'a>(Vec<Entry<'a>>);
 
 impl<'de> Deserialize<'de> for Entries<'de> {

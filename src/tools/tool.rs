@@ -1,4 +1,5 @@
-//! One row of the tool table.
+//! The definition of one tool: its name, its description, who may call it, and the operation that
+//! it runs.
 
 use std::sync::OnceLock;
 
@@ -12,40 +13,49 @@ use crate::error::{Error, Result};
 use crate::model::{Role, json};
 use crate::ops::Context;
 
+/// The name of the argument that selects the project.
 pub(super) const NAMESPACE: &str = "namespace_id";
+/// The name of the argument that selects a page of the reply.
 pub(super) const CURSOR: &str = "cursor";
 
-/// Takes clean arguments and gives the reply, both as JSON text.
-type Runner = dyn Fn(&Context, String) -> Result<String> + Send + Sync;
+/// A type-erased operation. It takes the coerced arguments and returns the reply, both as JSON
+/// text.
+type Operation = dyn Fn(&Context, String) -> Result<String> + Send + Sync;
 
-/// What a call may do to the project. Hosts decide by this whether to ask the user.
+/// What a call may do to the project, from the least to the most risky. Hosts use this to decide
+/// whether to ask the user first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Access {
+pub enum Effect {
     Reads,
-    /// Adds records or moves work on, and loses nothing.
+    /// Adds records or advances work, without losing data.
     Adds,
-    /// Overwrites or deletes what was stored.
+    /// Overwrites or deletes stored data.
     Overwrites,
-    /// So hard to undo that a person should agree first.
+    /// Is so hard to undo that the user should agree first.
     NeedsConsent,
 }
 
+/// One entry of the tool table.
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    pub effect: Access,
-    /// It may run a project's `external` operations, such as a push.
-    pub reaches_outside: bool,
+    pub effect: Effect,
+    /// Whether the tool may run a project's `external` operations, such as a push.
+    pub has_external_effects: bool,
+    /// The roles that may call the tool on a server that was started with `--role`.
     pub(super) roles: &'static [Role],
+    /// Whether the tool is listed under `--core`.
     pub(super) core: bool,
-    pub(super) run: Box<Runner>,
+    pub(super) execute: Box<Operation>,
+    /// Derives `fields` from the operation's argument type.
     derive_fields: fn() -> Vec<Field>,
-    /// Derived on first use: a server must not pay for every schema to answer one call.
+    /// The tool's arguments. They are derived on first use, so that a server does not have to build
+    /// every schema to answer one call.
     fields: OnceLock<Vec<Field>>,
 }
 
 impl Tool {
-    /// A tool that changes nothing. Hosts run these without asking.
+    /// Defines a tool that changes nothing. Hosts run such tools without asking the user.
     pub(super) fn read<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
         name: &'static str,
         roles: &'static [Role],
@@ -53,37 +63,36 @@ impl Tool {
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
         Self {
-            effect: Access::Reads,
+            effect: Effect::Reads,
             ..Self::write(name, roles, description, operation)
         }
     }
 
+    /// Defines a tool that changes the project. Its effect starts as [`Effect::Adds`].
     pub(super) fn write<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
         name: &'static str,
         roles: &'static [Role],
         description: &'static str,
         operation: fn(&Context, A) -> Result<R>,
     ) -> Self {
-        let run = Box::new(move |cx: &Context, json: String| {
+        let execute = Box::new(move |cx: &Context, json: String| {
             let arguments =
-                serde_json::from_str(&json).map_err(|cause| undecodable(&json, &cause))?;
+                serde_json::from_str(&json).map_err(|cause| deserialize_error(&json, &cause))?;
             drop(json);
             serde_json::to_string(&operation(cx, arguments)?).map_err(|cause| {
                 Error::internal(format!("The reply could not be written as JSON: {cause}."))
             })
         });
-        let (derive_fields, fields) = (shape::fields_of::<A>, OnceLock::new());
-        let (effect, reaches_outside) = (Access::Adds, false);
         Self {
             name,
             description,
-            effect,
-            reaches_outside,
+            effect: Effect::Adds,
+            has_external_effects: false,
             roles,
             core: false,
-            run,
-            derive_fields,
-            fields,
+            execute,
+            derive_fields: shape::fields_of::<A>,
+            fields: OnceLock::new(),
         }
     }
 
@@ -92,23 +101,26 @@ impl Tool {
         Self { core: true, ..self }
     }
 
+    /// Marks the tool as one that overwrites or deletes data.
     pub(super) fn overwrites(self) -> Self {
         Self {
-            effect: Access::Overwrites,
+            effect: Effect::Overwrites,
             ..self
         }
     }
 
+    /// Marks the tool as one that the user should confirm.
     pub(super) fn needs_consent(self) -> Self {
         Self {
-            effect: Access::NeedsConsent,
+            effect: Effect::NeedsConsent,
             ..self
         }
     }
 
-    pub(super) fn reaching_outside(self) -> Self {
+    /// Marks the tool as one that may run `external` operations.
+    pub(super) fn with_external_effects(self) -> Self {
         Self {
-            reaches_outside: true,
+            has_external_effects: true,
             ..self
         }
     }
@@ -117,12 +129,14 @@ impl Tool {
         self.fields.get_or_init(self.derive_fields)
     }
 
-    pub(super) fn takes(&self, argument: &str) -> bool {
+    /// Returns whether the operation declares an argument with this name.
+    pub(super) fn has_argument(&self, argument: &str) -> bool {
         self.fields().iter().any(|field| field.name == argument)
     }
 
-    /// Whether the server's directory may stand in for `namespace_id`. A deletion must name its target.
-    pub(super) fn finds_namespace(&self) -> bool {
+    /// Returns whether a missing `namespace_id` may be inferred from the server's working
+    /// directory. `namespace_delete` is excluded, because a deletion must name its target.
+    pub(super) fn infers_namespace(&self) -> bool {
         self.name != "namespace_delete"
             && self
                 .fields()
@@ -130,13 +144,14 @@ impl Tool {
                 .any(|field| field.name == NAMESPACE && field.required)
     }
 
+    /// Returns the JSON Schema of the arguments, as shown in `tools/list`.
     pub fn input_schema(&self) -> Map<String, Value> {
         let mut fields = self.fields().to_vec();
         for field in fields.iter_mut().filter(|field| field.name == NAMESPACE) {
-            field.required &= !self.finds_namespace();
+            field.required &= !self.infers_namespace();
         }
-        // Any reply may be cut to fit the host.
-        if self.effect == Access::Reads && !fields.is_empty() && !self.takes(CURSOR) {
+        // Any reply may be split into pages, so read-only tools with arguments also list `cursor`.
+        if self.effect == Effect::Reads && !fields.is_empty() && !self.has_argument(CURSOR) {
             fields.push(Field {
                 name: CURSOR.into(),
                 shape: Shape::Text,
@@ -144,21 +159,22 @@ impl Tool {
                 description: None,
             });
         }
-        shape::publish(&fields)
+        shape::json_schema(&fields)
     }
 }
 
-fn undecodable(arguments: &str, cause: &serde_json::Error) -> Error {
+/// Builds the error for arguments that passed coercion but could not be deserialized.
+fn deserialize_error(arguments: &str, cause: &serde_json::Error) -> Error {
     let path = json::path_of(cause, arguments).unwrap_or_else(|| "arguments".into());
     let cause = &*json::reason(cause);
-    let is_half_character = cause.contains("surrogate") || cause.contains("hex escape");
-    let cause = if is_half_character {
-        "it holds half of a character, a lone \\uD800 to \\uDFFF"
+    let is_unpaired_surrogate = cause.contains("surrogate") || cause.contains("hex escape");
+    let cause = if is_unpaired_surrogate {
+        "it contains an unpaired surrogate (\\uD800 to \\uDFFF), which is not valid Unicode"
     } else {
         cause
     };
     let message = format!(
-        "`{}` is not usable: {cause:.300}.",
+        "`{}` is invalid: {cause:.300}.",
         super::spelling::excerpt(&path)
     );
     Error::invalid(message, "Correct that argument and repeat the call.")

@@ -1,5 +1,7 @@
-//! Replies larger than the host accepts. Typed lists end themselves in time; whatever else is too large is cut here,
-//! and a cursor leads through the rest.
+//! Splits replies that are too large for the client into pages.
+//!
+//! List tools already end their page before the size limit. Any other oversized reply is cut here,
+//! and the client reads the rest by repeating the call with a [`Cursor`].
 
 mod page;
 #[cfg(test)]
@@ -15,47 +17,53 @@ use super::spelling::excerpt;
 use crate::error::Error;
 use page::Position;
 
-const KEPT_REPLIES: usize = 32;
-const KEPT_BYTES: usize = 8 << 20;
+/// The maximum number of replies in a [`ReplyCache`].
+const MAX_CACHED_REPLIES: usize = 32;
+/// The maximum total size of the replies in a [`ReplyCache`], not counting the newest one.
+const MAX_CACHED_BYTES: usize = 8 << 20;
 
-/// A place in one particular reply.
+/// A position in one particular reply. Its text form is `~HASH~POSITION~TOOL_CURSOR`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cursor {
-    reply: u64,
+    /// The hash of the whole reply, which identifies it.
+    reply_hash: u64,
     position: Position,
-    /// The tool's own cursor that led to this reply, or "".
-    pub inner: String,
+    /// The tool's own cursor, which the call that produced this reply was given. Empty if there was
+    /// none.
+    pub tool_cursor: String,
 }
 
 impl Cursor {
-    pub fn start_of(reply: &str, inner: String) -> Self {
+    /// Returns a cursor at the beginning of `reply`.
+    pub fn start_of(reply: &str, tool_cursor: String) -> Self {
         let mut hasher = DefaultHasher::new();
         reply.hash(&mut hasher);
         Self {
-            reply: hasher.finish(),
+            reply_hash: hasher.finish(),
             position: Position::new(),
-            inner,
+            tool_cursor,
         }
     }
 
-    /// `None` for a cursor that some tool made itself.
+    /// Parses the text form. Returns `None` for any other text, such as a list tool's own cursor.
     pub fn parse(text: &str) -> Option<Self> {
-        let (reply, rest) = text.strip_prefix('~')?.split_once('~')?;
-        let (position, inner) = rest.split_once('~')?;
+        let (hash, rest) = text.strip_prefix('~')?.split_once('~')?;
+        let (position, tool_cursor) = rest.split_once('~')?;
         Some(Self {
-            reply: u64::from_str_radix(reply, 16)
+            reply_hash: u64::from_str_radix(hash, 16)
                 .ok()
-                .filter(|_| reply.len() == 16)?,
+                .filter(|_| hash.len() == 16)?,
             position: position
                 .split('.')
                 .map(|step| step.parse().ok())
                 .collect::<Option<_>>()?,
-            inner: inner.to_owned(),
+            tool_cursor: tool_cursor.to_owned(),
         })
     }
 
+    /// Returns whether this cursor was made for exactly this `reply`.
     pub fn points_into(&self, reply: &str) -> bool {
-        self.reply == Self::start_of(reply, String::new()).reply
+        self.reply_hash == Self::start_of(reply, String::new()).reply_hash
     }
 }
 
@@ -65,48 +73,55 @@ impl Display for Cursor {
         write!(
             out,
             "~{:016x}~{}~{}",
-            self.reply,
+            self.reply_hash,
             position.join("."),
-            self.inner
+            self.tool_cursor
         )
     }
 }
 
-/// The latest replies that were cut. Their pages stay consistent while the project moves on, and the rest of a
-/// write's reply can be read without writing again.
+/// The most recent replies that were split into pages, each with its tool name and hash.
+///
+/// Serving later pages from this cache keeps them consistent while the project changes. It also
+/// lets a client read the rest of a write's reply without running the write again.
 #[derive(Default)]
-pub struct Kept(Mutex<VecDeque<(&'static str, u64, Arc<String>)>>);
+pub struct ReplyCache(Mutex<VecDeque<(&'static str, u64, Arc<String>)>>);
 
-impl Kept {
-    pub fn keep(&self, tool: &'static str, cursor: &Cursor, reply: Arc<String>) {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.retain(|(name, id, _)| (*name, *id) != (tool, cursor.reply));
-        // The newest stays whatever its size.
-        while kept.len() >= KEPT_REPLIES
-            || kept.iter().map(|(.., reply)| reply.len()).sum::<usize>() > KEPT_BYTES
+impl ReplyCache {
+    /// Stores `reply` as the newest entry, and evicts the oldest entries if the cache is full.
+    pub fn insert(&self, tool: &'static str, cursor: &Cursor, reply: Arc<String>) {
+        let mut replies = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        replies.retain(|(name, hash, _)| (*name, *hash) != (tool, cursor.reply_hash));
+        // Evict before inserting, so that the new reply is stored however large it is.
+        while replies.len() >= MAX_CACHED_REPLIES
+            || replies.iter().map(|(.., reply)| reply.len()).sum::<usize>() > MAX_CACHED_BYTES
         {
-            kept.pop_front();
+            replies.pop_front();
         }
-        kept.push_back((tool, cursor.reply, reply));
+        replies.push_back((tool, cursor.reply_hash, reply));
     }
 
+    /// Returns the cached reply of `tool` that `cursor` points into.
     pub fn find(&self, tool: &str, cursor: &Cursor) -> Option<Arc<String>> {
-        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.iter()
-            .find(|(name, id, _)| (*name, *id) == (tool, cursor.reply))
+        let replies = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        replies
+            .iter()
+            .find(|(name, hash, _)| (*name, *hash) == (tool, cursor.reply_hash))
             .map(|(.., reply)| reply.clone())
     }
 }
 
-/// The page of `reply` at `cursor`, within `budget` bytes.
+/// Returns the page of `reply` that starts at `cursor` and fits in `budget` bytes.
 pub fn page(reply: &str, cursor: &Cursor, budget: usize) -> String {
-    // The reply's own cursor comes due only after its last page.
+    // The tool's own `next_cursor` is left out until the last page of this reply.
     let entries = raw::entries(reply).unwrap_or_default();
-    let own_cursor = raw::find(&entries, "next_cursor").unwrap_or("null");
+    let tool_next_cursor = raw::find(&entries, "next_cursor").unwrap_or("null");
     let body = raw::object(entries.iter().filter(|(key, _)| key != "next_cursor"));
 
-    // What the closing keys take is known only once the cut is made, so an overshoot is tried again with less room.
-    let mut room = budget.saturating_sub(200 + cursor.inner.len().max(own_cursor.len()));
+    // The size of the keys added below (`continued`, `cut`, `next_cursor`) is known only after the
+    // cut. If the page turns out too large, cut again with less room.
+    let mut room =
+        budget.saturating_sub(200 + cursor.tool_cursor.len().max(tool_next_cursor.len()));
     loop {
         let page::Page {
             mut json,
@@ -122,23 +137,21 @@ pub fn page(reply: &str, cursor: &Cursor, budget: usize) -> String {
         }
         if let Some((position, path)) = next {
             let notice = format!(
-                "Cut in {}. For the rest, repeat the call with this cursor.",
+                "Reply cut in {}. For the rest, repeat the call with this cursor.",
                 excerpt(&path)
             );
             append(&mut json, "cut", &raw::quote(&notice));
+            let next_cursor = Cursor {
+                position,
+                ..cursor.clone()
+            };
             append(
                 &mut json,
                 "next_cursor",
-                &raw::quote(
-                    &Cursor {
-                        position,
-                        ..cursor.clone()
-                    }
-                    .to_string(),
-                ),
+                &raw::quote(&next_cursor.to_string()),
             );
         } else {
-            append(&mut json, "next_cursor", own_cursor);
+            append(&mut json, "next_cursor", tool_next_cursor);
         }
         if json.len() <= budget || room == 0 {
             return json;
@@ -147,7 +160,7 @@ pub fn page(reply: &str, cursor: &Cursor, budget: usize) -> String {
     }
 }
 
-/// Adds a key to the text of an object.
+/// Appends `key` with the value `json` to the JSON text of an object.
 pub fn append(object: &mut String, key: &str, json: &str) {
     if object.ends_with('}') {
         object.pop();
@@ -156,8 +169,8 @@ pub fn append(object: &mut String, key: &str, json: &str) {
     }
 }
 
-/// Shortens a refusal to `budget`, dropping the middle of its texts: a cause is at the start, a command's verdict at
-/// the end.
+/// Shortens an error to about `budget` bytes by removing the middle of its message and hint. The
+/// start usually names the cause, and the end has the result of a failed command.
 pub fn shorten(mut error: Error, budget: usize) -> Error {
     let size =
         |error: &Error| raw::quote(&error.message).len() + raw::quote(&error.hint).len() + 80;

@@ -1,39 +1,45 @@
-//! Cuts any JSON object into pages of the same shape, without knowing what it means.
+//! Cuts any JSON object into pages that have the same structure as the object.
 //!
-//! The object is read in one fixed order: an object's values from the smallest to the largest, so that the first page
-//! holds the most kinds of thing, and lists and texts from their start. A page is a stretch of that order. Around it,
-//! each object it touches repeats its short values and shows its other lists and texts empty.
+//! The values are read in a fixed order. An object's values go from the smallest to the largest, so
+//! that the first page shows as many fields as possible. Lists and strings are read from their
+//! start. A page is one contiguous range of that order.
+//!
+//! Every object that appears on a page also repeats its small values (*atoms*, such as ids and
+//! counts), and shows its other lists, objects and strings as empty placeholders.
 
 use crate::tools::raw::{self, Entry};
 
-/// A string of up to this many bytes is a label: never cut, and repeated on every page of its object.
-const SHORT: usize = 200;
-/// Repeated values must leave this much room for new ones.
+/// The maximum size of a string that counts as an atom (see [`is_atom`]).
+const MAX_ATOM_BYTES: usize = 200;
+/// The minimum room, in bytes, that repeated values must leave for new content.
 const MIN_PROGRESS: usize = 128;
 
-/// A place in the reading order: the rank within each object or list on the way, then the offset in a text.
-/// Empty is the start.
+/// A position in the reading order: the index within each enclosing object or list, followed by the
+/// byte offset if the position is inside a string. An empty position is the start.
 pub type Position = Vec<usize>;
 
+/// One page of a JSON object.
 pub struct Page {
     pub json: String,
-    /// The rest of a list item that began on an earlier page, with that item's path. It is kept out of its list, so
-    /// that the lists of all pages, joined, hold each item once.
+    /// The path and the remaining JSON of a list item that began on an earlier page. The remainder
+    /// is not put in the list, so that joining the lists of all pages gives each item once.
     pub continued: Option<(String, String)>,
-    /// Where the next page starts, and the path of the value cut there.
+    /// The position where the next page starts, and the path of the value that was cut there.
+    /// `None` on the last page.
     pub next: Option<(Position, String)>,
 }
 
-/// The page of `json` that starts at `from`. It takes more than `room` bytes only where it could not advance otherwise.
+/// Returns the page of `json` that starts at `from`. The page exceeds `room` bytes only if it would
+/// otherwise contain nothing new.
 pub fn cut(json: &str, from: &[usize], room: usize) -> Page {
     let mut cutter = Cutter {
         page_room: room,
-        advanced: false,
-        lists_entered: 0,
+        has_new_content: false,
+        list_depth: 0,
         continued: None,
     };
     let piece = cutter
-        .part(json, from, room, "")
+        .cut_value(json, from, room, "")
         .unwrap_or_else(|| Piece::whole("{}"));
     Page {
         json: piece.json,
@@ -42,10 +48,12 @@ pub fn cut(json: &str, from: &[usize], room: usize) -> Page {
     }
 }
 
+/// The part of one value that appears on the current page.
 struct Piece {
     json: String,
-    /// Bytes spent elsewhere on the page, on a continued item.
-    aside: usize,
+    /// The bytes that this value uses outside `json`, in [`Page::continued`].
+    continued_bytes: usize,
+    /// Where the value was cut, as in [`Page::next`]. `None` if the value ends on this page.
     next: Option<(Position, String)>,
 }
 
@@ -53,43 +61,55 @@ impl Piece {
     fn whole(json: &str) -> Self {
         Self {
             json: json.into(),
-            aside: 0,
+            continued_bytes: 0,
             next: None,
         }
     }
 
+    /// Returns the number of bytes that this piece adds to the page.
     fn cost(&self) -> usize {
-        self.json.len() + self.aside
+        self.json.len() + self.continued_bytes
     }
 }
 
+/// The state kept while one page is built.
 struct Cutter {
+    /// The room of the whole page, in bytes.
     page_room: usize,
-    /// Whether the page holds anything new yet. Until it does, the next value is taken whether it fits or not.
-    advanced: bool,
-    lists_entered: usize,
+    /// Whether the page contains anything new yet. Until it does, the next value is included even
+    /// if it does not fit, so that paging always makes progress.
+    has_new_content: bool,
+    /// The number of lists that enclose the value being cut.
+    list_depth: usize,
+    /// See [`Page::continued`].
     continued: Option<(String, String)>,
 }
 
 impl Cutter {
-    /// As much of `json` after `from` as fits; `None` if nothing does.
-    fn part(&mut self, json: &str, from: &[usize], room: usize, path: &str) -> Option<Piece> {
-        if from.is_empty() && (json.len() <= room || (is_atom(json) && !self.advanced)) {
-            self.advanced = true;
+    /// Returns as much of the value `json`, starting at `from`, as fits in `room` bytes. Returns
+    /// `None` if nothing fits.
+    fn cut_value(&mut self, json: &str, from: &[usize], room: usize, path: &str) -> Option<Piece> {
+        if from.is_empty() && (json.len() <= room || (is_atom(json) && !self.has_new_content)) {
+            self.has_new_content = true;
             return Some(Piece::whole(json));
         }
         let (first, inner) = from
             .split_first()
             .map_or((0, from), |(first, inner)| (*first, inner));
         match json.as_bytes().first() {
-            _ if is_atom(json) || (self.advanced && room < MIN_PROGRESS) => None,
-            Some(b'{') => self.object(&raw::entries(json)?, first, inner, room, path),
-            Some(b'[') => self.list(&raw::items(json)?, first, inner, room, path),
-            _ => self.text(&raw::text(json)?, first, room, path),
+            _ if is_atom(json) || (self.has_new_content && room < MIN_PROGRESS) => None,
+            Some(b'{') => self.cut_object(&raw::entries(json)?, first, inner, room, path),
+            Some(b'[') => self.cut_list(&raw::items(json)?, first, inner, room, path),
+            _ => self.cut_string(&raw::text(json)?, first, room, path),
         }
     }
 
-    fn object(
+    /// Cuts an object. `first` is the index, in reading order, of the first entry to include, and
+    /// `inner` is the position within that entry.
+    ///
+    /// 1. If there is room, show every key with its placeholder.
+    /// 2. Fill in the real values in reading order until the page is full.
+    fn cut_object(
         &mut self,
         entries: &[Entry],
         first: usize,
@@ -98,37 +118,50 @@ impl Cutter {
         path: &str,
     ) -> Option<Piece> {
         let keys: Vec<String> = entries.iter().map(|(key, _)| raw::quote(key)).collect();
-        let overhead = |at: usize| keys[at].len() + ":,".len();
-        let frame = (0..entries.len())
-            .map(|at| overhead(at) + filler(entries[at].1).len())
+        let overhead = |index: usize| keys[index].len() + ":,".len();
+        let placeholder_bytes = (0..entries.len())
+            .map(|index| overhead(index) + placeholder(entries[index].1).len())
             .sum::<usize>();
-        let framed = frame + MIN_PROGRESS <= room;
+        let placeholders_fit = placeholder_bytes + MIN_PROGRESS <= room;
         let mut order: Vec<usize> = (0..entries.len()).collect();
-        order.sort_by_key(|&at| (!is_atom(entries[at].1), entries[at].1.len()));
+        order.sort_by_key(|&index| (!is_atom(entries[index].1), entries[index].1.len()));
 
         let mut shown: Vec<Option<String>> = entries
             .iter()
-            .map(|entry| framed.then(|| filler(entry.1).into()))
+            .map(|entry| placeholders_fit.then(|| placeholder(entry.1).into()))
             .collect();
-        let (mut used, mut aside, mut next, mut taken) =
-            (if framed { frame + 2 } else { 2 }, 0, None, false);
-        for (rank, &at) in order.iter().enumerate().skip(first) {
-            let (key, json) = &entries[at];
-            let others = shown[at]
+        // The 2 bytes are the braces.
+        let mut used = if placeholders_fit {
+            placeholder_bytes + 2
+        } else {
+            2
+        };
+        let mut continued_bytes = 0;
+        let mut next = None;
+        let mut has_content = false;
+        for (rank, &index) in order.iter().enumerate().skip(first) {
+            let (key, json) = &entries[index];
+            let used_by_others = shown[index]
                 .as_ref()
-                .map_or(used + overhead(at), |filler| used - filler.len());
+                .map_or(used + overhead(index), |placeholder| {
+                    used - placeholder.len()
+                });
             let path = if path.is_empty() {
                 key.to_string()
             } else {
                 format!("{path}.{key}")
             };
             let from = if rank == first { inner } else { &[] };
-            let Some(piece) = self.part(json, from, room.saturating_sub(others), &path) else {
+            let Some(piece) =
+                self.cut_value(json, from, room.saturating_sub(used_by_others), &path)
+            else {
                 next = Some((vec![rank], path));
                 break;
             };
-            (used, aside, taken) = (others + piece.cost(), aside + piece.aside, true);
-            shown[at] = Some(piece.json);
+            used = used_by_others + piece.cost();
+            continued_bytes += piece.continued_bytes;
+            has_content = true;
+            shown[index] = Some(piece.json);
             if let Some((position, path)) = piece.next {
                 next = Some(([vec![rank], position].concat(), path));
                 break;
@@ -138,14 +171,16 @@ impl Cutter {
             .iter()
             .zip(shown)
             .filter_map(|(key, json)| Some(format!("{key}:{}", json?)));
-        taken.then(|| Piece {
+        has_content.then(|| Piece {
             json: format!("{{{}}}", fields.collect::<Vec<_>>().join(",")),
-            aside,
+            continued_bytes,
             next,
         })
     }
 
-    fn list(
+    /// Cuts a list. `first` is the index of the first item to include, and `inner` is the position
+    /// within that item.
+    fn cut_list(
         &mut self,
         items: &[&str],
         first: usize,
@@ -153,33 +188,41 @@ impl Cutter {
         room: usize,
         path: &str,
     ) -> Option<Piece> {
-        let (mut shown, mut used, mut aside, mut next, mut taken) = (Vec::new(), 2, 0, None, false);
+        let mut shown = Vec::new();
+        let mut used = "[]".len();
+        let mut continued_bytes = 0;
+        let mut next = None;
+        let mut has_content = false;
         for (index, json) in items.iter().enumerate().skip(first) {
             let from = if index == first { inner } else { &[] };
             let item_path = format!("{path}[{index}]");
-            let divert = !from.is_empty() && self.lists_entered == 0;
-            let wrapping = if divert {
+            // Only an item of the outermost list is moved to `continued`.
+            let is_continued = !from.is_empty() && self.list_depth == 0;
+            let overhead = if is_continued {
                 r#","continued":{"path":"","item":}"#.len() + item_path.len()
             } else {
                 1
             };
-            let left = room.saturating_sub(used + wrapping);
-            // An item that a page of its own would hold is not worth cutting.
-            let waits = self.advanced && json.len() > left && json.len() <= self.page_room / 4 * 3;
-            self.lists_entered += 1;
-            let piece = if waits {
+            let room_left = room.saturating_sub(used + overhead);
+            // An item that would fit well on the next page is moved there whole and is not cut.
+            let defer_to_next_page = self.has_new_content
+                && json.len() > room_left
+                && json.len() <= self.page_room / 4 * 3;
+            self.list_depth += 1;
+            let piece = if defer_to_next_page {
                 None
             } else {
-                self.part(json, from, left, &item_path)
+                self.cut_value(json, from, room_left, &item_path)
             };
-            self.lists_entered -= 1;
+            self.list_depth -= 1;
             let Some(piece) = piece else {
                 next = Some((vec![index], path.to_owned()));
                 break;
             };
-            (used, taken) = (used + wrapping + piece.cost(), true);
-            if divert {
-                aside = wrapping + piece.cost();
+            used += overhead + piece.cost();
+            has_content = true;
+            if is_continued {
+                continued_bytes = overhead + piece.cost();
                 self.continued = Some((item_path, piece.json));
             } else {
                 shown.push(piece.json);
@@ -189,41 +232,44 @@ impl Cutter {
                 break;
             }
         }
-        taken.then(|| Piece {
+        has_content.then(|| Piece {
             json: format!("[{}]", shown.join(",")),
-            aside,
+            continued_bytes,
             next,
         })
     }
 
-    fn text(&mut self, text: &str, first: usize, room: usize, path: &str) -> Option<Piece> {
+    /// Cuts a string, starting at the byte offset `first`. At least one character is included.
+    fn cut_string(&mut self, text: &str, first: usize, room: usize, path: &str) -> Option<Piece> {
         let rest = text.get(first..)?;
         let mut used = "\"\"".len();
-        let full = rest.char_indices().find(|&(at, character)| {
+        let first_excluded = rest.char_indices().find(|&(offset, character)| {
             used += escaped_len(character);
-            at > 0 && used > room
+            offset > 0 && used > room
         });
-        let end = full.map_or(rest.len(), |(at, _)| at);
-        self.advanced = true;
+        let end = first_excluded.map_or(rest.len(), |(offset, _)| offset);
+        self.has_new_content = true;
         let next = (end < rest.len()).then(|| (vec![first + end], path.to_owned()));
         Some(Piece {
             json: raw::quote(&rest[..end]),
-            aside: 0,
+            continued_bytes: 0,
             next,
         })
     }
 }
 
+/// Returns whether `json` is an atom: a number, a boolean, null, a short string, or an empty list
+/// or object. Atoms are never cut, and are repeated on every page of their object.
 fn is_atom(json: &str) -> bool {
     match json.as_bytes().first() {
-        Some(b'"') => json.len() <= SHORT,
+        Some(b'"') => json.len() <= MAX_ATOM_BYTES,
         Some(b'[' | b'{') => json.len() == 2,
         _ => true,
     }
 }
 
-/// What stands for a value on the pages that do not hold it.
-fn filler(json: &str) -> &str {
+/// Returns the placeholder that is shown for a value on the pages that do not contain it.
+fn placeholder(json: &str) -> &str {
     match json.as_bytes().first() {
         _ if is_atom(json) => json,
         Some(b'[') => "[]",
@@ -232,6 +278,7 @@ fn filler(json: &str) -> &str {
     }
 }
 
+/// Returns the number of bytes that `character` takes inside a JSON string.
 fn escaped_len(character: char) -> usize {
     match character {
         '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,

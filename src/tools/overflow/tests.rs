@@ -1,14 +1,17 @@
+//! Tests that pages stay within their budget and can be joined into the original reply.
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
 
-/// Every page of `reply`, each checked against the budget.
+/// Returns every page of `reply`, and asserts that each one fits in `budget` bytes.
 fn pages(reply: &Value, budget: usize) -> Vec<Value> {
     let text = reply.to_string();
-    let (mut cursor, mut pages) = (Some(Cursor::start_of(&text, String::new())), Vec::new());
-    while let Some(at) = cursor {
-        let json = page(&text, &at, budget);
+    let mut cursor = Some(Cursor::start_of(&text, String::new()));
+    let mut pages = Vec::new();
+    while let Some(current) = cursor {
+        let json = page(&text, &current, budget);
         assert!(
             json.len() <= budget,
             "{} bytes in a budget of {budget}: {json}",
@@ -16,7 +19,7 @@ fn pages(reply: &Value, budget: usize) -> Vec<Value> {
         );
         let page: Value = serde_json::from_str(&json).unwrap();
         cursor = page["next_cursor"].as_str().and_then(Cursor::parse);
-        assert_ne!(cursor.as_ref(), Some(&at), "a page must advance");
+        assert_ne!(cursor.as_ref(), Some(&current), "a page must advance");
         pages.push(page);
     }
     pages
@@ -30,7 +33,7 @@ fn joined_list(pages: &[Value], key: &str) -> Vec<Value> {
 }
 
 #[test]
-fn a_long_text_joins_exactly_and_its_labels_are_on_every_page() {
+fn a_long_string_joins_exactly_and_short_values_are_on_every_page() {
     let content = "Line \"one\"\n\t数据 \u{1} 🙂\\".repeat(900);
     let pages = pages(
         &json!({"id": 7, "content": content, "title": "Notes", "tags": ["a"]}),
@@ -97,7 +100,8 @@ fn an_oversized_item_is_listed_once_and_the_tools_own_cursor_comes_last() {
     assert_eq!(pages.last().unwrap()["next_cursor"], "own");
 }
 
-/// Long texts are made of `§` and every other leaf is a number of its own, so that what arrives can be counted.
+/// Generates a random JSON value. Long strings consist of `§` and every other leaf is a unique
+/// number, so that a test can check that nothing was lost.
 fn random_value(rng: &mut Rng, depth: u32, serial: &mut u64) -> Value {
     let width = if rng.u8(..8) == 0 {
         rng.usize(..60 / (depth as usize + 1))
@@ -130,7 +134,8 @@ fn numbers(value: &Value) -> Vec<u64> {
 #[test]
 fn any_reply_arrives_whole_in_pages_within_the_budget() {
     for seed in 0..20 {
-        let (mut rng, mut serial) = (Rng::with_seed(seed), 0);
+        let mut rng = Rng::with_seed(seed);
+        let mut serial = 0;
         let reply: Value = (0..3)
             .map(|n| (format!("k{n}"), random_value(&mut rng, 0, &mut serial)))
             .collect();
@@ -143,7 +148,7 @@ fn any_reply_arrives_whole_in_pages_within_the_budget() {
 }
 
 #[test]
-fn a_long_refusal_keeps_its_start_and_its_end() {
+fn a_long_error_keeps_its_start_and_its_end() {
     let short = shorten(
         Error::invalid(format!("start {} end", "\"".repeat(100_000)), "Do this."),
         1000,
