@@ -1,4 +1,4 @@
-//! Reading and replacing files that belong to the user.
+//! Reads and safely replaces the user's files, preserving their permissions, owners and links.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -6,53 +6,59 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Error, Result};
 
-/// `.claude.json` grows with its history, to tens of megabytes.
+/// The size of the largest file that is read. The limit is high because `.claude.json` includes
+/// Claude Code's history and can grow to tens of megabytes.
 const MAX_BYTES: u64 = 256 << 20;
+/// The maximum number of symbolic links to follow, in case they form a loop.
 const MAX_LINKS: usize = 40;
 
-/// `None` if there is no such file.
+/// Returns the content of a file, or `None` if it does not exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    let failed = |cause| Error::io(format_args!("read {}", path.display()), &cause);
+    let read_error = |cause| Error::io(format_args!("read {}", path.display()), &cause);
     match fs::metadata(path) {
-        Ok(found) if found.is_file() && found.len() <= MAX_BYTES => {
-            fs::read(path).map(Some).map_err(failed)
+        Ok(metadata) if metadata.is_file() && metadata.len() <= MAX_BYTES => {
+            fs::read(path).map(Some).map_err(read_error)
         }
         Ok(_) => {
             let message = format!(
-                "{} is not a plain file of at most {} MiB.",
+                "{} is not a regular file, or is larger than {} MiB.",
                 path.display(),
                 MAX_BYTES >> 20
             );
             Err(Error::new(
                 Code::ConfigInvalid,
                 message,
-                "Move it out of the way, then try again.",
+                "Move or rename it, then try again.",
             ))
         }
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(failed(cause)),
+        Err(cause) => Err(read_error(cause)),
     }
 }
 
-/// Where the file really is or would be, so that writing it leaves a dotfile manager's links standing.
+/// Returns `path` with its symbolic links resolved, even if the file does not exist yet. Writing to
+/// the resolved path preserves the links that a dotfile manager created.
 pub fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = dunce::canonicalize(path) {
         return real;
     }
+    // The file does not exist. Follow any dangling links, then resolve the parent folder.
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    let end = std::iter::successors(Some(path.to_owned()), follow)
+    let target = std::iter::successors(Some(path.to_owned()), follow)
         .take(MAX_LINKS)
         .last();
-    let end = end
-        .filter(|end| !end.starts_with(path))
+    let target = target
+        .filter(|target| !target.starts_with(path))
         .unwrap_or_else(|| path.to_owned());
-    match (end.parent(), end.file_name()) {
-        (Some(folder), Some(name)) if folder.is_dir() || end == path => resolve(folder).join(name),
-        _ => end,
+    match (target.parent(), target.file_name()) {
+        (Some(folder), Some(name)) if folder.is_dir() || target == path => {
+            resolve(folder).join(name)
+        }
+        _ => target,
     }
 }
 
-/// The folders above `path` that writing it would create.
+/// Returns the ancestors of `path` that do not exist yet, which writing the file would create.
 pub fn missing_folders(path: &Path) -> impl Iterator<Item = PathBuf> {
     path.ancestors()
         .skip(1)
@@ -60,8 +66,10 @@ pub fn missing_folders(path: &Path) -> impl Iterator<Item = PathBuf> {
         .map(Path::to_owned)
 }
 
+/// Returns an error if the file exists and is read-only. Replacing a file by a rename would
+/// otherwise ignore its permissions.
 pub fn check_writable(path: &Path) -> Result<()> {
-    if fs::metadata(path).is_ok_and(|found| found.permissions().readonly()) {
+    if fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly()) {
         let hint = "Make it writable, then try again.";
         return Err(Error::new(
             Code::Storage,
@@ -72,18 +80,21 @@ pub fn check_writable(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Who may read a newly created file.
 #[derive(Clone, Copy)]
 pub enum Readers {
     Owner,
     Anyone,
 }
 
-/// Replaces the file in one step and keeps its mode. `readers` applies to a new file.
+/// Writes a file, atomically where possible. An existing file keeps its permissions, and a new file
+/// gets them from `readers`.
 pub fn write(path: &Path, bytes: &[u8], readers: Readers) -> Result<()> {
     replace(&resolve(path), bytes, readers)
         .map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))
 }
 
+/// Removes a file. A missing file is not an error.
 pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => {
@@ -93,30 +104,39 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
+/// Replaces the content of `path`:
+///
+/// 1. Write a temporary file in the same folder, and sync it to disk.
+/// 2. Give it the permissions of the existing file.
+/// 3. Rename it over the existing file.
+///
+/// The file is overwritten in place if a rename is impossible, or would change its owner or break a
+/// hard link.
 fn replace(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
     let existing = fs::metadata(path).ok();
-    let mut fresh = temporary_file(
-        folder,
-        if existing.is_some() {
-            Readers::Owner
-        } else {
-            readers
-        },
-    )?;
-    fresh.write_all(bytes)?;
-    fresh.as_file().sync_all()?;
+    // The existing file may be private, so its replacement starts as private too.
+    let readers = if existing.is_some() {
+        Readers::Owner
+    } else {
+        readers
+    };
+    let mut temporary = temporary_file(folder, readers)?;
+    temporary.write_all(bytes)?;
+    temporary.as_file().sync_all()?;
     if let Some(existing) = existing {
-        if !can_stand_in(&fresh.as_file().metadata()?, &existing) {
+        if !can_replace_by_rename(&temporary.as_file().metadata()?, &existing) {
             return fs::write(path, bytes);
         }
-        fresh.as_file().set_permissions(existing.permissions())?;
+        temporary
+            .as_file()
+            .set_permissions(existing.permissions())?;
     }
-    match fresh.persist(path) {
+    match temporary.persist(path) {
         // A file mounted into a container cannot be renamed over.
-        Err(refused) if refused.error.kind() == ErrorKind::ResourceBusy => fs::write(path, bytes),
-        outcome => outcome.map(drop).map_err(|refused| refused.error),
+        Err(failure) if failure.error.kind() == ErrorKind::ResourceBusy => fs::write(path, bytes),
+        outcome => outcome.map(drop).map_err(|failure| failure.error),
     }
 }
 
@@ -137,14 +157,15 @@ fn temporary_file(folder: &Path, _: Readers) -> io::Result<tempfile::NamedTempFi
     tempfile::NamedTempFile::new_in(folder)
 }
 
-/// Whether a rename keeps the file's owner and its other names.
+/// Returns whether `temporary` can be renamed over `existing` without changing the file's owner or
+/// breaking a hard link.
 #[cfg(unix)]
-fn can_stand_in(fresh: &fs::Metadata, existing: &fs::Metadata) -> bool {
+fn can_replace_by_rename(temporary: &fs::Metadata, existing: &fs::Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
-    existing.nlink() == 1 && (fresh.uid(), fresh.gid()) == (existing.uid(), existing.gid())
+    existing.nlink() == 1 && (temporary.uid(), temporary.gid()) == (existing.uid(), existing.gid())
 }
 
 #[cfg(not(unix))]
-fn can_stand_in(_: &fs::Metadata, _: &fs::Metadata) -> bool {
+fn can_replace_by_rename(_: &fs::Metadata, _: &fs::Metadata) -> bool {
     true
 }

@@ -1,4 +1,5 @@
-//! A host's entry for the agentflow server, as found in its config.
+//! Reads and writes the *server entry*: the part of a host's config that tells the host how to
+//! start the agentflow server.
 
 use std::path::{Path, PathBuf};
 
@@ -8,37 +9,44 @@ use crate::config::host::{expand, find_program, same_file};
 
 const DATABASE_VARIABLE: &str = "AGENTFLOW_DB_PATH";
 
-/// How a host writes down a program to start.
+/// How a host's config describes the program to start.
 #[derive(Clone, Copy)]
-pub enum Spelling {
-    /// `command`, `args` and `env`.
-    Usual,
-    /// `command` is a list that holds the arguments too, beside `environment`.
-    OneList,
+pub enum EntryLayout {
+    /// The keys are `command`, `args` and `env`.
+    Standard,
+    /// `command` is a list of the program and its arguments, and the variables are in
+    /// `environment`.
+    CommandList,
 }
 
+/// A server entry that was found in a host's config.
 pub struct Entry {
+    /// The config file that contains the entry.
     pub file: PathBuf,
-    /// Empty if the entry starts no program.
+    /// The program that the entry starts. Empty if there is none.
     pub command: String,
+    /// Whether the program's arguments include `stdio`.
     pub serves_stdio: bool,
+    /// The value of `AGENTFLOW_DB_PATH` in the entry.
     pub database: Option<PathBuf>,
-    /// An entry with a URL, which reaches `agentflow serve`.
+    /// Whether the entry has a URL, and so connects to a running `agentflow serve`.
     pub remote: bool,
-    pub switched_off: bool,
-    /// It lies in a file that may have come with the repository.
+    /// Whether the entry has `enabled` set to false.
+    pub disabled: bool,
+    /// Whether the entry is in a project's file, which may have come with the repository.
     pub from_project: bool,
-    /// A plugin brings it, and the skill with it.
+    /// Whether the entry comes from the Claude Code plugin, which also provides the skill.
     pub from_plugin: bool,
 }
 
-impl Spelling {
+impl EntryLayout {
+    /// Parses `entry`, which was found in `file`. Returns `None` if it is not an object.
     pub fn read(self, file: &Path, entry: &Value) -> Option<Entry> {
         let (command, arguments) = match self {
-            Self::Usual => (&entry["command"], &entry["args"]),
-            Self::OneList => (&entry["command"][0], &entry["command"]),
+            Self::Standard => (&entry["command"], &entry["args"]),
+            Self::CommandList => (&entry["command"][0], &entry["command"]),
         };
-        let database = entry[self.environment()][DATABASE_VARIABLE]
+        let database = entry[self.environment_key()][DATABASE_VARIABLE]
             .as_str()
             .filter(|path| !path.is_empty());
         entry.is_object().then(|| Entry {
@@ -47,37 +55,40 @@ impl Spelling {
             serves_stdio: has_stdio(arguments),
             database: database.map(|path| expand(path).into()),
             remote: entry["url"].is_string() || entry["httpUrl"].is_string(),
-            switched_off: entry["enabled"] == false,
+            disabled: entry["enabled"] == false,
             from_project: false,
             from_plugin: false,
         })
     }
 
-    /// Makes `entry` start `binary` on `database`. Other arguments and variables stay.
+    /// Changes `entry` so that it starts `binary` with `database`. Other arguments and variables
+    /// are kept.
     pub fn write(self, entry: &mut Value, binary: &Path, database: &Path) {
         let binary = json!(binary.to_string_lossy());
         match self {
-            Self::Usual => {
+            Self::Standard => {
                 entry["command"] = binary;
                 if !has_stdio(&entry["args"]) {
                     entry["args"] = json!(["stdio"]);
                 }
             }
-            Self::OneList if has_stdio(&entry["command"]) => entry["command"][0] = binary,
-            Self::OneList => entry["command"] = json!([binary, "stdio"]),
+            Self::CommandList if has_stdio(&entry["command"]) => entry["command"][0] = binary,
+            Self::CommandList => entry["command"] = json!([binary, "stdio"]),
         }
-        let environment = &mut entry[self.environment()];
+        let environment = &mut entry[self.environment_key()];
         if !environment.is_object() {
             *environment = json!({});
         }
-        // Hosts pass on different parts of the environment, so only a path in the entry gives them all one database.
+        // Each host passes different environment variables to its servers. Only an explicit path in
+        // the entry makes all hosts use the same database.
         environment[DATABASE_VARIABLE] = json!(database.to_string_lossy());
     }
 
-    fn environment(self) -> &'static str {
+    /// Returns the key under which the entry stores environment variables.
+    fn environment_key(self) -> &'static str {
         match self {
-            Self::Usual => "env",
-            Self::OneList => "environment",
+            Self::Standard => "env",
+            Self::CommandList => "environment",
         }
     }
 }
@@ -89,22 +100,24 @@ fn has_stdio(arguments: &Value) -> bool {
 }
 
 impl Entry {
-    /// Why a host in `dir` could not start the server, if so.
+    /// Returns the reason why a host running in `dir` could not start the server, if there is one.
+    // RENAME: launch_problem
     pub fn fault(&self, dir: &Path) -> Option<String> {
         let file = self.file.display();
         if self.remote {
             None
         } else if find_program(&self.command, dir).is_none() {
             Some(format!(
-                "The entry in {file} starts {:?}, which is no program here.",
+                "The entry in {file} starts {:?}, but that program was not found.",
                 self.command
             ))
         } else {
             (!self.serves_stdio)
-                .then(|| format!("The entry in {file} lacks the argument \"stdio\"."))
+                .then(|| format!("The entry in {file} is missing the argument \"stdio\"."))
         }
     }
 
+    /// Returns whether the entry runs `binary` as a stdio server when the host runs in `dir`.
     pub fn starts(&self, binary: &Path, dir: &Path) -> bool {
         self.serves_stdio
             && find_program(&self.command, dir).is_some_and(|program| same_file(&program, binary))

@@ -1,4 +1,5 @@
-//! Sticky mode: a project's `.claude/agentflow/mode.json`, which keeps Claude Code acting as the leader.
+//! Sticky mode, in which a hook reminds Claude Code at every prompt to act as the leader. The
+//! setting is stored for each project in `.claude/agentflow/mode.json`.
 
 use std::path::{Path, PathBuf};
 
@@ -13,26 +14,31 @@ use crate::error::Result;
 const FILE: &str = ".claude/agentflow/mode.json";
 const MAX_BYTES: u64 = 1 << 20;
 
-/// A map rather than a struct, so that keys we do not know survive.
+/// A project's sticky mode setting.
 #[derive(Serialize)]
 #[serde(transparent)]
 pub struct Mode {
+    /// The content of the file. It is a map and not a struct so that unknown keys are preserved.
     keys: Map<String, Value>,
+    /// The project's root folder.
     #[serde(skip)]
     pub project: PathBuf,
 }
 
 impl Mode {
-    /// The mode of the project that the host `named`, else of the repository that `current_dir` lies in. A missing or
-    /// damaged file means off.
-    pub fn of(named: Option<&Path>, current_dir: &Path, home: &Path) -> Self {
-        let dir = named.unwrap_or(current_dir);
-        // A home that is a repository of dotfiles is not the project of every folder in it.
-        let mut above = dir.ancestors().take_while(|folder| *folder != home);
+    /// Loads the mode of the project folder that the host reported (`host_project`), or else of the
+    /// repository that contains `current_dir`. A missing or damaged file means that the mode is
+    /// off.
+    // RENAME: load
+    pub fn of(host_project: Option<&Path>, current_dir: &Path, home: &Path) -> Self {
+        let dir = host_project.unwrap_or(current_dir);
+        // Stop below the home directory. It may be a repository of dotfiles, which is not the
+        // project of every folder under it.
+        let mut ancestors = dir.ancestors().take_while(|folder| *folder != home);
         let has_mode = |folder: &Path| folder.join(FILE).exists();
-        let root = above.find(|folder| has_mode(folder) || folder.join(".git").exists());
+        let root = ancestors.find(|folder| has_mode(folder) || folder.join(".git").exists());
         let project = root
-            .filter(|root| named.is_none() || has_mode(root))
+            .filter(|root| host_project.is_none() || has_mode(root))
             .unwrap_or(dir);
         let stored = text::read_file(&project.join(FILE), MAX_BYTES).ok();
         let mut keys: Map<_, _> = stored
@@ -53,19 +59,22 @@ impl Mode {
         self.keys["enabled"] == true
     }
 
+    /// Returns the id of the project that the user chose with `--namespace`.
     pub fn namespace(&self) -> Option<&str> {
         self.text("namespace_id")
     }
 
+    /// Returns the id of the DAG that the user chose with `--dag`.
     pub fn dag(&self) -> Option<&str> {
         self.text("dag_id")
     }
 
+    /// Returns the user's reminder, which is added to every prompt.
     pub fn note(&self) -> Option<&str> {
         self.text("note")
     }
 
-    /// What is not given is dropped.
+    /// Turns the mode on and saves it. An argument that is `None` or blank clears the stored value.
     pub fn turn_on(
         &mut self,
         namespace: Option<String>,
@@ -81,10 +90,12 @@ impl Mode {
         self.save(true)
     }
 
+    /// Turns the mode off and saves it.
     pub fn turn_off(&mut self) -> Result<()> {
         self.save(false)
     }
 
+    /// Returns the value of `key` if it is a non-blank string.
     fn text(&self, key: &str) -> Option<&str> {
         self.keys
             .get(key)?

@@ -1,4 +1,5 @@
-//! What `install` changed, kept so that `uninstall` takes back that and no more.
+//! The install record, `install.json` in agentflow's state directory. It lists what `install`
+//! changed, so that `uninstall` can undo exactly those changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -7,15 +8,16 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::config_editor::Edit;
 use super::disk::{self, Readers};
-use super::draft::Edit;
 use super::format::Format;
 use crate::error::{Code, Error, Result};
 
-/// One install: a host, for the user or for one project.
+/// Identifies one install: a host and a scope.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Installation {
     host: String,
+    /// The project's root, or `None` for an install in the user's scope.
     project: Option<PathBuf>,
 }
 
@@ -28,35 +30,43 @@ impl Installation {
     }
 }
 
+/// Everything that all installs have written.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record {
+    /// The state directory, which contains the record and the backups.
     #[serde(skip)]
     dir: PathBuf,
-    /// By resolved path.
-    pub files: BTreeMap<PathBuf, Touched>,
-    /// The folders we created.
+    /// The files that installs have written, keyed by their paths with links resolved.
+    pub files: BTreeMap<PathBuf, FileRecord>,
+    /// The folders that installs have created.
     folders: BTreeSet<PathBuf>,
 }
 
+/// What the record stores about one file.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Touched {
-    /// More than one where hosts share a skills folder.
+pub struct FileRecord {
+    /// The installations that use the file. There are several when hosts share a skills folder.
     pub owners: BTreeSet<Installation>,
-    /// The hash of what we wrote last.
-    pub written: String,
-    /// Holds the file as it is without us. `None` if there was no file.
+    /// The hash of the content that we last wrote, which shows whether the user has edited the file
+    /// since.
+    #[serde(rename = "written")]
+    pub written_hash: String,
+    /// The path of a copy of the file without our changes. `None` if we created the file.
     pub backup: Option<PathBuf>,
-    /// `None` for a file that is ours as a whole.
+    /// The syntax of a config file. `None` for a file that agentflow owns entirely.
     pub format: Option<Format>,
+    /// The changes that we made to a config file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edits: Vec<Edit>,
 }
 
+/// Returns the SHA-256 hash of `bytes` in hexadecimal.
 pub fn hash(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
 impl Record {
+    /// Reads the record. A missing file is an empty record.
     pub fn load(state_dir: &Path) -> Result<Self> {
         let mut record = Self {
             dir: disk::resolve(state_dir),
@@ -70,63 +80,72 @@ impl Record {
             Error::new(
                 Code::ConfigInvalid,
                 message,
-                "Delete it; earlier installs must then be removed by hand.",
+                "Delete that file. You will then have to undo earlier installs by hand.",
             )
         })?;
-        // A file may have been moved behind a link since.
+        // Resolve the paths again, because a file may have been replaced by a symbolic link since
+        // the record was saved.
         record.files = stored
             .files
             .into_iter()
-            .map(|(path, touched)| (disk::resolve(&path), touched))
+            .map(|(path, file_record)| (disk::resolve(&path), file_record))
             .collect();
         record.folders = stored.folders;
         Ok(record)
     }
 
-    pub fn files_of<'a>(&'a self, target: &'a Installation) -> impl Iterator<Item = &'a PathBuf> {
+    /// Returns the files that `installation` uses.
+    pub fn files_of<'a>(
+        &'a self,
+        installation: &'a Installation,
+    ) -> impl Iterator<Item = &'a PathBuf> {
         self.files
             .iter()
-            .filter(|(_, touched)| touched.owners.contains(target))
+            .filter(|(_, file_record)| file_record.owners.contains(installation))
             .map(|(path, _)| path)
     }
 
+    /// Returns whether `host` is installed for `project`, or for the user if `project` is `None`.
     pub fn has(&self, host: &str, project: Option<&Path>) -> bool {
         self.files_of(&Installation::new(host, project))
             .next()
             .is_some()
     }
 
-    /// Named by content, so that a new backup never overwrites the one the saved record points at.
+    /// Returns the path for a backup of `file`. The name includes a hash of the content, so that a
+    /// new backup never overwrites the one that the saved record refers to.
     pub fn backup_path(&self, file: &Path, content: &[u8]) -> PathBuf {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let mark = hash(&[file.as_os_str().as_encoded_bytes(), content].concat());
+        let digest = hash(&[file.as_os_str().as_encoded_bytes(), content].concat());
         self.dir
             .join("backups")
-            .join(format!("{}-{name}", &mark[..12]))
+            .join(format!("{}-{name}", &digest[..12]))
     }
 
-    /// Call before writing `file`, so that the folders made for it are removed with it.
-    pub fn note_folders(&mut self, file: &Path) {
+    /// Records the folders that writing `file` will create, so that uninstall can remove them. Call
+    /// this before writing the file.
+    pub fn record_new_folders(&mut self, file: &Path) {
         self.folders.extend(disk::missing_folders(file));
     }
 
     pub fn save(&mut self) -> Result<()> {
-        self.note_folders(&self.path());
+        self.record_new_folders(&self.path());
         let json = serde_json::to_vec_pretty(self).map_err(|cause| {
             Error::invalid(
-                format!("The install cannot be recorded: {cause}."),
+                format!("The install record cannot be written: {cause}."),
                 "Use paths that are valid UTF-8.",
             )
         })?;
         disk::write(&self.path(), &json, Readers::Owner)
     }
 
-    /// Saves, and removes the folders of ours that are empty now; with nothing installed, the record too.
-    pub fn tidy(&mut self) -> Result<()> {
+    /// Removes the folders that we created and that are now empty, and saves the record. If nothing
+    /// is installed any more, the record is deleted instead.
+    pub fn clean_up_and_save(&mut self) -> Result<()> {
         if self.files.is_empty() {
             disk::remove(&self.path())?;
         }
-        // Deepest first. Removal fails, as it should, for a folder that holds anything.
+        // Remove the deepest folders first. `remove_dir` leaves a folder that is not empty.
         let folders = std::mem::take(&mut self.folders).into_iter().rev();
         self.folders = folders
             .filter(|folder| fs::remove_dir(folder).is_err() && folder.exists())

@@ -1,143 +1,170 @@
-//! What one run of `install` or `uninstall` knows: where it stands, and what the hosts' files should say.
+//! The inputs of `install` and `uninstall`: the options, the directory in which the command runs,
+//! and the values to write to each host's files.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::draft::Draft;
-use super::entry::Spelling;
+use super::config_editor::ConfigEditor;
+use super::entry::EntryLayout;
 use crate::config::host::{self, HostEnv, same_file};
 use crate::error::{Code, Error, Result};
 use crate::ops::{self, Context};
-use crate::tools::{self, Access};
+use crate::tools::{self, Effect};
 
-/// Checks and set-up commands run inside a call, which hosts would give up on after a minute.
+/// The timeout that hosts are told to use for a tool call. Checks and setup commands run inside a
+/// call, and hosts would by default give up after a minute.
 pub const TOOL_TIMEOUT_SECONDS: u64 = 3600;
 
+/// The command-line options of `install` and `uninstall`.
 #[derive(Clone, Copy, Default)]
 pub struct Options {
+    /// Whether to configure only the current project (`--scope project`).
     pub for_project: bool,
     pub dry_run: bool,
+    /// Whether to overwrite skill files that were edited or that we did not write.
     pub replace_skill: bool,
+    /// Whether to replace a server entry named agentflow that starts another program.
     pub replace_mcp: bool,
 }
 
-/// The user's machine, and the place the command was run in.
+/// One invocation of `install` or `uninstall`: its environment, options and directory.
+// RENAME: Invocation
 pub struct Machine<'a> {
     pub(super) env: &'a HostEnv,
     pub(super) options: Options,
-    /// The repository's root, or the current directory outside one.
+    /// The root of the current repository, or the current directory if it is not in a repository.
     pub(super) dir: PathBuf,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(cx: &Context, env: &'a HostEnv, options: Options) -> Result<Self> {
-        let site = Self {
+        let invocation = Self {
             env,
             options,
             dir: ops::health::project_root(&cx.settings.current_dir),
         };
-        if options.for_project && site.is_at_home() {
-            let hint = "Run this in the project's repository, or leave out --scope.";
-            return Err(Error::invalid("The home directory is no project.", hint));
+        if options.for_project && invocation.is_in_home_dir() {
+            let hint = "Run this command in the project's repository, or omit --scope.";
+            return Err(Error::invalid(
+                "The home directory cannot be used as a project.",
+                hint,
+            ));
         }
-        Ok(site)
+        Ok(invocation)
     }
 
+    /// Returns the project's root for `--scope project`, and `None` for the user's scope.
     pub(super) fn project(&self) -> Option<&Path> {
         self.options.for_project.then_some(&self.dir)
     }
 
-    pub(super) fn is_at_home(&self) -> bool {
+    /// Returns whether the command runs in the user's home directory.
+    pub(super) fn is_in_home_dir(&self) -> bool {
         same_file(&self.dir, &self.env.home)
     }
 }
 
+/// The values that an install writes to the hosts' config files.
 pub struct Setup<'a> {
-    pub(super) site: &'a Machine<'a>,
+    pub(super) invocation: &'a Machine<'a>,
+    /// The agentflow binary that hosts will start.
     pub(super) binary: PathBuf,
+    /// The database that all hosts share.
     pub database: PathBuf,
+    /// The folders that contain task worktrees, to which agents need write access.
     pub(super) worktree_roots: Vec<PathBuf>,
-    /// The tools that a host may call unasked.
-    pub(super) free_tools: Vec<&'static str>,
-    /// The tools for which a host should go on asking the user.
-    pub(super) asked_tools: Vec<&'static str>,
+    /// The tools that a host may call without asking the user.
+    pub(super) allowed_tools: Vec<&'static str>,
+    /// The tools for which a host must ask the user first.
+    pub(super) consent_tools: Vec<&'static str>,
 }
 
 impl<'a> Setup<'a> {
-    /// `cx` is on `database`.
-    pub(super) fn new(cx: &Context, site: &'a Machine, database: PathBuf) -> Result<Self> {
-        let names = |asked| {
+    /// Gathers the values. `cx` must already use `database`.
+    pub(super) fn new(cx: &Context, invocation: &'a Machine, database: PathBuf) -> Result<Self> {
+        let names = |needs_consent| {
             let chosen = tools::list(cx, false)
-                .filter(|tool| (tool.effect == Access::NeedsConsent) == asked);
+                .filter(|tool| (tool.effect == Effect::NeedsConsent) == needs_consent);
             chosen.map(|tool| tool.name).collect()
         };
         Ok(Self {
-            site,
+            invocation,
             binary: host::own_binary()?,
             database,
-            worktree_roots: ops::health::worktree_roots(cx, &site.dir, !site.options.for_project),
-            free_tools: names(false),
-            asked_tools: names(true),
+            worktree_roots: ops::health::worktree_roots(
+                cx,
+                &invocation.dir,
+                !invocation.options.for_project,
+            ),
+            allowed_tools: names(false),
+            consent_tools: names(true),
         })
     }
 
-    /// The entry to write at `keys`; `defaults` are the host's own keys.
+    /// Returns the server entry to write at `keys` of a config file. See [`Self::entry`].
     pub(super) fn entry_at(
         &self,
-        draft: &Draft,
+        editor: &ConfigEditor,
         keys: &[&str],
-        spelling: Spelling,
+        layout: EntryLayout,
         defaults: &Value,
     ) -> Result<Value> {
         self.entry(
-            draft.get(keys),
-            draft.is_ours(keys),
-            draft.name(),
-            spelling,
+            editor.get(keys),
+            editor.is_set_by_install(keys),
+            editor.name(),
+            layout,
             defaults,
         )
     }
 
-    /// An entry that is `ours`, or starts this binary, keeps what the user tuned in it.
+    /// Returns the server entry to write, given the entry that was `found` in `file`. `defaults`
+    /// are the host-specific keys.
+    ///
+    /// An entry that we wrote (`ours`) or that starts this binary is updated, and keeps the user's
+    /// changes. Any other entry is an error, unless `--replace-mcp` was given.
     pub(super) fn entry(
         &self,
         found: Option<&Value>,
         ours: bool,
         file: &str,
-        spelling: Spelling,
+        layout: EntryLayout,
         defaults: &Value,
     ) -> Result<Value> {
-        let starts_us = |found| {
-            spelling
+        let starts_this_binary = |found| {
+            layout
                 .read(Path::new(file), found)
-                .is_some_and(|entry| entry.starts(&self.binary, &self.site.dir))
+                .is_some_and(|entry| entry.starts(&self.binary, &self.invocation.dir))
         };
         let mut entry = match found {
-            Some(found) if ours || starts_us(found) => found.clone(),
-            Some(found) if !self.site.options.replace_mcp => {
-                let runs = found
+            Some(found) if ours || starts_this_binary(found) => found.clone(),
+            Some(found) if !self.invocation.options.replace_mcp => {
+                let command_note = found
                     .get("command")
                     .map(|command| format!(" (it starts {command})"))
                     .unwrap_or_default();
-                let message = format!("{file} already has another server named agentflow{runs}.");
-                let hint = "Add --replace-mcp to replace it; `agentflow uninstall` brings it back.";
+                let message =
+                    format!("{file} already has another server named agentflow{command_note}.");
+                let hint = "Add --replace-mcp to replace it. `agentflow uninstall` will restore \
+                    the old entry.";
                 return Err(Error::new(Code::AlreadyExists, message, hint));
             }
             _ => json!({}),
         };
-        spelling.write(&mut entry, &self.binary, &self.database);
-        fill_in(&mut entry, defaults);
+        layout.write(&mut entry, &self.binary, &self.database);
+        apply_defaults(&mut entry, defaults);
         Ok(entry)
     }
 }
 
-fn fill_in(value: &mut Value, defaults: &Value) {
+/// Copies `defaults` into `value` wherever a key is missing or null, at any depth.
+fn apply_defaults(value: &mut Value, defaults: &Value) {
     match (value, defaults) {
         (Value::Object(map), Value::Object(defaults)) => {
-            defaults
-                .iter()
-                .for_each(|(key, default)| fill_in(map.entry(key).or_insert(Value::Null), default));
+            defaults.iter().for_each(|(key, default)| {
+                apply_defaults(map.entry(key).or_insert(Value::Null), default)
+            });
         }
         (value @ Value::Null, _) => *value = defaults.clone(),
         _ => {}

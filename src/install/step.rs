@@ -1,38 +1,47 @@
-//! One file's part in a plan, and carrying a plan out.
+//! Applies the steps of a plan, one file at a time, and summarizes them for the user.
 
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, Readers};
-use super::record::{Record, Touched, hash};
+use super::record::{FileRecord, Record, hash};
 use crate::error::{Code, Error, Result};
 
+/// The planned change to one file.
 #[derive(Default)]
 pub struct Step {
-    /// As the user knows it; `path` has its links resolved.
-    pub shown: PathBuf,
+    /// The path as the user knows it, for messages.
+    pub display_path: PathBuf,
+    /// The path with symbolic links resolved.
     pub path: PathBuf,
+    /// The content at the time of planning. `None` if the file does not exist.
     pub before: Option<Vec<u8>>,
+    /// The content after the step. `None` if the file will not exist.
     pub after: Option<Vec<u8>>,
     /// The settings that change, if this is a config file.
     pub keys: Vec<String>,
-    /// What the record will say of the file.
-    pub touched: Option<Touched>,
-    /// What to put in the backup that `touched` names.
+    /// What the install record will store about the file. `None` removes it from the record.
+    pub file_record: Option<FileRecord>,
+    /// The content to write to the backup that `file_record` names.
     pub original: Option<Vec<u8>>,
-    /// The backup outlives the record, as it could not be put back.
+    /// Whether to keep the backup although the record no longer refers to it. This is set when the
+    /// backup cannot be restored because the user has edited the file.
     pub keep_backup: bool,
 }
 
-/// A line of the report.
+/// One line of the report that `install` and `uninstall` print.
 pub struct ReportLine {
     pub action: Action,
     /// A file, or the folder of a skill or preset.
     pub path: PathBuf,
+    /// The number of files that this line covers.
     pub files: usize,
+    /// The settings that changed, if this is a config file.
     pub keys: Vec<String>,
+    /// Where the file's previous content was saved.
     pub backup: Option<PathBuf>,
 }
 
+/// What happens to a file.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Action {
@@ -42,53 +51,62 @@ pub enum Action {
 }
 
 impl Step {
+    /// Returns whether the step changes the file.
     pub fn changes(&self) -> bool {
         self.before != self.after
     }
 
-    pub fn is_as_written(&self) -> bool {
-        self.touched
+    /// Returns whether the file still has the content that we last wrote.
+    pub fn is_unedited(&self) -> bool {
+        self.file_record
             .as_ref()
             .zip(self.before.as_ref())
-            .is_some_and(|(touched, bytes)| touched.written == hash(bytes))
+            .is_some_and(|(file_record, bytes)| file_record.written_hash == hash(bytes))
     }
 
     fn backup(&self) -> Option<&PathBuf> {
-        self.touched.as_ref()?.backup.as_ref()
+        self.file_record.as_ref()?.backup.as_ref()
     }
 
-    /// The record holds our changes for as long as the file might: it is saved before they are made, and drops them
-    /// only after they are gone.
+    /// Applies the step. The order ensures that, even after a crash, the record covers every change
+    /// that the file may contain:
+    ///
+    /// 1. Check that no other program has changed the file since it was read.
+    /// 2. Write the backup.
+    /// 3. Save the new changes in the record.
+    /// 4. Write or remove the file.
+    /// 5. Update the record to match the result. If the write failed, restore its earlier entry.
+    /// 6. Delete a backup that the record no longer refers to.
     fn apply(&self, record: &mut Record) -> Result<()> {
         let earlier = record.files.get(&self.path).cloned();
         if self.changes() && disk::read(&self.path)? != self.before {
             let message = format!(
-                "{} was changed by another program just now.",
-                self.shown.display()
+                "{} was changed by another program while this command was running.",
+                self.display_path.display()
             );
             return Err(Error::new(Code::Busy, message, "Run the command again."));
         }
         if let Some((backup, original)) = self.backup().zip(self.original.as_ref()) {
-            record.note_folders(backup);
+            record.record_new_folders(backup);
             disk::write(backup, original, Readers::Owner)?;
         }
-        if let Some(touched) = &self.touched {
-            record.note_folders(&self.path);
-            record.files.insert(self.path.clone(), touched.clone());
+        if let Some(file_record) = &self.file_record {
+            record.record_new_folders(&self.path);
+            record.files.insert(self.path.clone(), file_record.clone());
             record.save()?;
         }
         let outcome = self.write();
-        let (kept, other) = if outcome.is_ok() {
-            (&self.touched, &earlier)
+        let (kept, discarded) = if outcome.is_ok() {
+            (&self.file_record, &earlier)
         } else {
-            (&earlier, &self.touched)
+            (&earlier, &self.file_record)
         };
         match kept {
-            Some(touched) => record.files.insert(self.path.clone(), touched.clone()),
+            Some(file_record) => record.files.insert(self.path.clone(), file_record.clone()),
             None => record.files.remove(&self.path),
         };
-        let backup = |touched: &Option<Touched>| touched.as_ref()?.backup.clone();
-        if let Some(unused) = backup(other)
+        let backup = |file_record: &Option<FileRecord>| file_record.as_ref()?.backup.clone();
+        if let Some(unused) = backup(discarded)
             .filter(|unused| backup(kept).as_ref() != Some(unused) && !self.keep_backup)
         {
             record.save()?;
@@ -98,38 +116,38 @@ impl Step {
     }
 
     fn write(&self) -> Result<()> {
-        // Hosts go on to keep credentials in their config files.
+        // A new config file is private, because hosts later store credentials in it.
         let is_config = self
-            .touched
+            .file_record
             .as_ref()
-            .is_some_and(|touched| touched.format.is_some());
+            .is_some_and(|file_record| file_record.format.is_some());
+        let readers = if is_config {
+            Readers::Owner
+        } else {
+            Readers::Anyone
+        };
         match &self.after {
             _ if !self.changes() => Ok(()),
-            Some(bytes) => disk::write(
-                &self.path,
-                bytes,
-                if is_config {
-                    Readers::Owner
-                } else {
-                    Readers::Anyone
-                },
-            ),
+            Some(bytes) => disk::write(&self.path, bytes, readers),
             None => disk::remove(&self.path),
         }
     }
 }
 
+/// Applies the steps that change a file or its record, and stops at the first failure.
 pub fn apply(steps: &[Step], record: &mut Record) -> Result<()> {
-    let due =
-        |step: &&Step| step.changes() || record.files.get(&step.path) != step.touched.as_ref();
-    let due: Vec<&Step> = steps.iter().filter(due).collect();
-    if due.is_empty() {
+    let is_pending =
+        |step: &&Step| step.changes() || record.files.get(&step.path) != step.file_record.as_ref();
+    let pending: Vec<&Step> = steps.iter().filter(is_pending).collect();
+    if pending.is_empty() {
         return Ok(());
     }
-    let outcome = due.iter().try_for_each(|step| step.apply(record));
-    outcome.and(record.tidy())
+    let outcome = pending.iter().try_for_each(|step| step.apply(record));
+    outcome.and(record.clean_up_and_save())
 }
 
+/// Summarizes the steps for the user. The files of one skill or preset share a line, unless they
+/// were backed up.
 pub fn describe(steps: &[Step]) -> Vec<ReportLine> {
     let mut changes: Vec<ReportLine> = Vec::new();
     for step in steps.iter().filter(|step| step.changes()) {
@@ -143,9 +161,9 @@ pub fn describe(steps: &[Step]) -> Vec<ReportLine> {
             .filter(|_| step.original == step.before)
             .cloned();
         let path = if backup.is_some() {
-            &step.shown
+            &step.display_path
         } else {
-            pack_folder(&step.shown)
+            skill_or_preset_folder(&step.display_path)
         };
         match changes
             .iter_mut()
@@ -164,13 +182,13 @@ pub fn describe(steps: &[Step]) -> Vec<ReportLine> {
     changes
 }
 
-/// The skill or preset that a file is part of, else the file itself.
-fn pack_folder(file: &Path) -> &Path {
-    let is_pack = |folder: &&Path| {
+/// Returns the folder of the skill or preset that contains `file`, or else `file` itself.
+fn skill_or_preset_folder(file: &Path) -> &Path {
+    let is_skill_or_preset = |folder: &&Path| {
         folder.ends_with("skills/agentflow")
             || folder
                 .parent()
                 .is_some_and(|parent| parent.ends_with(".agent-presets"))
     };
-    file.ancestors().find(is_pack).unwrap_or(file)
+    file.ancestors().find(is_skill_or_preset).unwrap_or(file)
 }

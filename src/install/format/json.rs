@@ -1,14 +1,17 @@
+//! Parses JSON config files, and edits them without changing their comments or layout.
+
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Map, Value, json};
 
 use super::list::list_changes;
 
-/// Strict, because Claude Code silently ignores a settings file with a comment or a trailing comma.
+/// Parses strict JSON. Comments and trailing commas are errors, because Claude Code silently
+/// ignores a settings file that has them. Blank text is an empty object.
 pub fn parse(text: &str) -> Result<Value, String> {
     match serde_json::from_str(text) {
         Ok(value @ Value::Object(_)) => Ok(value),
-        Ok(_) => Err("it must hold an object".into()),
+        Ok(_) => Err("the top-level value must be an object".into()),
         Err(_) if text.trim().is_empty() => Ok(json!({})),
         Err(cause) if CstRootNode::parse(text, &ParseOptions::default()).is_ok() => Err(format!(
             "{cause} (comments and trailing commas are not allowed)"
@@ -17,8 +20,9 @@ pub fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
+/// Parses JSON that may have comments and trailing commas.
 pub fn parse_with_comments(text: &str) -> Result<Value, String> {
-    // The parser's defaults also take unquoted keys and missing commas, which no host does.
+    // By default the parser also accepts unquoted keys and missing commas, which no host does.
     let options = ParseOptions {
         allow_comments: true,
         allow_trailing_commas: true,
@@ -34,11 +38,13 @@ pub fn parse_with_comments(text: &str) -> Result<Value, String> {
     let root = CstRootNode::parse(text, &options).map_err(|cause| cause.to_string())?;
     match root.to_serde_value() {
         Some(value @ Value::Object(_)) => Ok(value),
-        Some(_) => Err("it must hold an object".into()),
+        Some(_) => Err("the top-level value must be an object".into()),
         None => Ok(json!({})),
     }
 }
 
+/// Edits `text`, whose value is `old`, so that its value becomes `new`. Returns `None` if that is
+/// not possible.
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     let text = if text.trim().is_empty() { "{}\n" } else { text };
     let root = CstRootNode::parse(text, &ParseOptions::default()).ok()?;
@@ -50,7 +56,8 @@ pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     Some(root.to_string())
 }
 
-/// `None` if the node cannot become `new` in place, and so has to be replaced.
+/// Changes `node` from `old` to `new` in place. Returns `None` if the caller must replace the whole
+/// node instead.
 fn edit(node: &CstNode, old: &Value, new: &Value) -> Option<()> {
     match (old, new) {
         _ if old == new => Some(()),
@@ -69,12 +76,12 @@ fn edit_object(
         object.get(key)?.remove();
     }
     for (key, value) in new {
-        let blank = blank(value);
+        let empty = empty_like(value);
         let property = object
             .get(key)
-            .unwrap_or_else(|| object.append(key, input(&blank)));
-        if edit(&property.value()?, old.get(key).unwrap_or(&blank), value).is_none() {
-            property.set_value(input(value));
+            .unwrap_or_else(|| object.append(key, to_cst_value(&empty)));
+        if edit(&property.value()?, old.get(key).unwrap_or(&empty), value).is_none() {
+            property.set_value(to_cst_value(value));
         }
     }
     Some(())
@@ -90,13 +97,14 @@ fn edit_array(array: &CstArray, old: &[Value], new: &[Value]) -> Option<()> {
         array.ensure_multiline();
     }
     for item in added {
-        array.append(input(item));
+        array.append(to_cst_value(item));
     }
     Some(())
 }
 
-/// A new container starts empty and is then filled, so that its lists get a line for each item.
-fn blank(value: &Value) -> Value {
+/// Returns an empty object or list of the same type as `value`, or a copy of a scalar. A new
+/// container is inserted empty and then filled, so that each list item gets its own line.
+fn empty_like(value: &Value) -> Value {
     match value {
         Value::Object(_) => json!({}),
         Value::Array(_) => json!([]),
@@ -104,16 +112,17 @@ fn blank(value: &Value) -> Value {
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+/// Converts a value to the type that the parser's editing functions take.
+fn to_cst_value(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst_value).collect()),
         Value::Object(map) => CstInputValue::Object(
             map.iter()
-                .map(|(key, item)| (key.clone(), input(item)))
+                .map(|(key, item)| (key.clone(), to_cst_value(item)))
                 .collect(),
         ),
     }

@@ -1,4 +1,5 @@
-//! A host's config file as a JSON value, and a changed value written back with the rest of the text untouched.
+//! Reads a host's config file (JSON, TOML or YAML) as a JSON value, and writes a changed value back
+//! without disturbing the rest of the text.
 
 mod json;
 mod list;
@@ -17,6 +18,7 @@ use crate::error::{Code, Error, Result};
 
 const BOM: &str = "\u{FEFF}";
 
+/// The syntax of a config file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "UPPERCASE")]
@@ -29,28 +31,34 @@ pub enum Format {
     Yaml,
 }
 
+/// A parsed config file, with the original text that is needed to write it back.
 pub struct Document {
     pub value: Value,
     format: Format,
+    /// The file's path, for error messages.
     name: String,
-    /// Without its byte-order mark, and with plain line feeds if `crlf`.
+    /// The file's text without a byte-order mark. If `crlf` is true, line endings have been
+    /// converted to LF.
     text: String,
+    /// Whether the file starts with a byte-order mark.
     bom: bool,
+    /// Whether every line of the file ends with CRLF.
     crlf: bool,
 }
 
 impl Document {
-    /// A missing file reads as an empty one.
+    /// Reads and parses a file. A missing file is treated as empty.
     pub fn read(path: &Path, format: Format) -> Result<Self> {
         Self::parse(&disk::read(path)?.unwrap_or_default(), format, path)
     }
 
+    /// Parses the content of a file. `path` is used only in error messages.
     pub fn parse(bytes: &[u8], format: Format, path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let text = text::decode(bytes, &name)?;
-        let mark = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
-        if mark.is_some_and(|encoding| encoding != UTF_8) {
-            let message = format!("{name} is saved as UTF-16, which its host cannot read.");
+        let bom_encoding = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+        if bom_encoding.is_some_and(|encoding| encoding != UTF_8) {
+            let message = format!("{name} is saved as UTF-16, which the host cannot read.");
             return Err(Error::new(
                 Code::ConfigInvalid,
                 message,
@@ -72,7 +80,7 @@ impl Document {
             Error::new(
                 Code::ConfigInvalid,
                 message,
-                "Mend that file, then try again.",
+                "Fix that file, then try again.",
             )
         })?;
         Ok(Self {
@@ -80,23 +88,29 @@ impl Document {
             format,
             name,
             text,
-            bom: mark.is_some(),
+            bom: bom_encoding.is_some(),
             crlf,
         })
     }
 
-    /// The file's bytes once it holds `value`.
-    pub fn holding(&self, value: &Value) -> Result<Vec<u8>> {
+    /// Returns the file's content after changing its value to `value`. Comments, layout, line
+    /// endings and the byte-order mark are preserved.
+    pub fn render_with(&self, value: &Value) -> Result<Vec<u8>> {
         let edited = match self.format {
             _ if *value == self.value => Some(self.text.clone()),
             Format::Json | Format::Jsonc => json::rewrite(&self.text, &self.value, value),
             Format::Toml => toml::rewrite(&self.text, &self.value, value),
             Format::Yaml => yaml::rewrite(&self.text, &self.value, value),
         };
-        // Reading the result back catches every layout that the editors get wrong.
-        let text = edited.filter(|text| self.format.parse(text).as_ref() == Ok(value)).ok_or_else(|| {
-            let message = format!("{} is laid out in a way that cannot be edited safely.", self.name);
-            let hint = "Look for a key that appears twice, or a YAML list written in brackets; then try again.";
+        // Parse the result again, to catch any layout that the editors handle incorrectly.
+        let verified = edited.filter(|text| self.format.parse(text).as_ref() == Ok(value));
+        let text = verified.ok_or_else(|| {
+            let message = format!(
+                "{} has a layout that agentflow cannot edit safely.",
+                self.name
+            );
+            let hint = "Remove any duplicate key, and write YAML lists with dashes and not \
+                brackets. Then try again.";
             Error::new(Code::ConfigInvalid, message, hint)
         })?;
         let text = if self.crlf {
@@ -152,17 +166,34 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn a_file_can_be_taken_from_any_value_to_any_other(steps in prop::collection::vec(object(value()), 1..4)) {
-            for (format, start) in [(Format::Json, ""), (Format::Jsonc, "// # mine\n"), (Format::Jsonc, "{ /* # mine */ }"), (Format::Toml, "# mine\r\n"), (Format::Yaml, "# mine\n[]\n")] {
+        fn any_value_can_be_rewritten_to_any_other(
+            steps in prop::collection::vec(object(value()), 1..4),
+        ) {
+            for (format, start) in [
+                (Format::Json, ""),
+                (Format::Jsonc, "// # mine\n"),
+                (Format::Jsonc, "{ /* # mine */ }"),
+                (Format::Toml, "# mine\r\n"),
+                (Format::Yaml, "# mine\n[]\n"),
+            ] {
+                let path = Path::new("f");
                 let mut bytes = start.as_bytes().to_vec();
                 for step in &steps {
-                    let wanted = if format == Format::Yaml { json!([steps[0], step]) } else { step.clone() };
-                    bytes = Document::parse(&bytes, format, Path::new("f"))?.holding(&wanted)?;
-                    prop_assert_eq!(Document::parse(&bytes, format, Path::new("f"))?.value, wanted);
-                    prop_assert_eq!(String::from_utf8_lossy(&bytes).contains("# mine"), !start.is_empty());
+                    let wanted = match format {
+                        Format::Yaml => json!([steps[0], step]),
+                        _ => step.clone(),
+                    };
+                    bytes = Document::parse(&bytes, format, path)?.render_with(&wanted)?;
+                    prop_assert_eq!(Document::parse(&bytes, format, path)?.value, wanted);
+                    let has_comment = String::from_utf8_lossy(&bytes).contains("# mine");
+                    prop_assert_eq!(has_comment, !start.is_empty());
                 }
             }
         }

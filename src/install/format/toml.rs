@@ -1,8 +1,11 @@
+//! Parses TOML config files, and edits them without changing their comments or layout.
+
 use serde_json::{Map, Value};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
 use super::list::list_changes;
 
+/// Parses TOML into a JSON value. The error includes the line number.
 pub fn parse(text: &str) -> Result<Value, String> {
     toml::from_str(text).map_err(|cause: toml::de::Error| {
         let before = cause
@@ -17,6 +20,8 @@ pub fn parse(text: &str) -> Result<Value, String> {
     })
 }
 
+/// Edits `text`, whose value is `old`, so that its value becomes `new`. Returns `None` if that is
+/// not possible.
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
     let mut comments = String::new();
@@ -29,7 +34,8 @@ pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
     Some(document.to_string() + &comments)
 }
 
-/// A comment above a removed table would go with it, so those are gathered in `comments`.
+/// Changes `table` from `old` to `new`. Removing a table would also remove the comments above it,
+/// so those are collected in `comments` and later appended to the file.
 fn edit_table(
     table: &mut dyn TableLike,
     old: &Map<String, Value>,
@@ -47,7 +53,7 @@ fn edit_table(
             (Some(Value::Object(old)), Value::Object(new)) => {
                 let inner = table.get_mut(key)?;
                 edit_table(inner.as_table_like_mut()?, old, new, comments)?;
-                // A table that only its contents named would vanish with them.
+                // An implicit or dotted table is not written once it is empty, so give it a header.
                 if let Some(emptied) = inner.as_table_mut().filter(|_| new.is_empty()) {
                     emptied.set_implicit(false);
                     emptied.set_dotted(false);
@@ -57,15 +63,16 @@ fn edit_table(
                 edit_array(table.get_mut(key)?.as_array_mut()?, old, new)?
             }
             (Some(_), _) => {
-                let (place, mut replacement) = (table.get_mut(key)?, item(value)?);
+                let slot = table.get_mut(key)?;
+                let mut replacement = to_toml(value)?;
                 if let (Some(replaced), Some(replacement)) =
-                    (place.as_value(), replacement.as_value_mut())
+                    (slot.as_value(), replacement.as_value_mut())
                 {
                     *replacement.decor_mut() = replaced.decor().clone();
                 }
-                *place = replacement;
+                *slot = replacement;
             }
-            (None, _) => drop(table.insert(key, item(value)?)),
+            (None, _) => drop(table.insert(key, to_toml(value)?)),
         }
     }
     Some(())
@@ -77,11 +84,12 @@ fn edit_array(array: &mut Array, old: &[Value], new: &[Value]) -> Option<()> {
         array.remove(index);
     }
     for value in added {
-        array.push(item(value)?.into_value().ok()?);
+        array.push(to_toml(value)?.into_value().ok()?);
     }
     Some(())
 }
 
+/// Appends the comments above a removed table and its subtables to `comments`.
 fn gather_comments(removed: &Item, comments: &mut String) {
     let Some(table) = removed.as_table() else {
         return;
@@ -98,7 +106,8 @@ fn gather_comments(removed: &Item, comments: &mut String) {
         .for_each(|(_, child)| gather_comments(child, comments));
 }
 
-fn item(value: &Value) -> Option<Item> {
+/// Converts a JSON value to TOML. Returns `None` for null, which TOML cannot represent.
+fn to_toml(value: &Value) -> Option<Item> {
     Some(match value {
         Value::Null => return None,
         Value::Bool(flag) => (*flag).into(),

@@ -1,10 +1,14 @@
-//! DSH's patch list. Only whole items of the top-level list are added or removed, so lines are enough to edit by.
+//! Parses and edits DSH's patch file, which is a YAML list.
+//!
+//! Only whole items of the top-level list are added or removed, so the text can be edited line by
+//! line.
 
 use serde_json::{Value, json};
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
 use super::list::list_changes;
 
+/// Parses a YAML list into a JSON value. An empty file is an empty list.
 pub fn parse(text: &str) -> Result<Value, String> {
     match YamlLoader::load_from_str(text)
         .map_err(|cause| cause.to_string())?
@@ -12,26 +16,34 @@ pub fn parse(text: &str) -> Result<Value, String> {
     {
         [] | [Yaml::Null | Yaml::BadValue] => Ok(json!([])),
         [list @ Yaml::Array(_)] => Ok(to_json(list)),
-        _ => Err("it must hold one list".into()),
+        _ => Err("the file must contain exactly one list".into()),
     }
 }
 
+/// Edits `text`, whose value is `old`, so that its value becomes `new`. Comment lines are kept,
+/// even inside a removed item.
 pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
-    let (old, new) = (old.as_array()?, new.as_array()?);
+    let old = old.as_array()?;
+    let new = new.as_array()?;
     let (dropped, added) = list_changes(old, new);
     let first_item = text
         .lines()
-        .find(|line| opens_item(line.trim_start()))
+        .find(|line| starts_item(line.trim_start()))
         .unwrap_or_default();
     let indent = &first_item[..first_item.len() - first_item.trim_start().len()];
 
-    let (mut edited, mut opened) = (String::new(), 0);
+    let mut edited = String::new();
+    let mut items_seen = 0;
     for line in text.split_inclusive('\n') {
-        opened += usize::from(line.strip_prefix(indent).is_some_and(opens_item));
+        items_seen += usize::from(line.strip_prefix(indent).is_some_and(starts_item));
         let content = line.trim_start();
         match content.strip_prefix("[]") {
+            // Remove the `[]` of an empty list, but keep a comment that follows it.
             Some(comment) if old.is_empty() => edited += comment.trim_start(),
-            _ if opened > 0 && dropped.contains(&(opened - 1)) && !content.starts_with('#') => {}
+            // Skip the lines of a removed item.
+            _ if items_seen > 0
+                && dropped.contains(&(items_seen - 1))
+                && !content.starts_with('#') => {}
             _ => edited += line,
         }
     }
@@ -43,13 +55,14 @@ pub fn rewrite(text: &str, old: &Value, new: &Value) -> Option<String> {
         YamlEmitter::new(&mut items)
             .dump(&Yaml::Array(added.iter().map(to_yaml).collect()))
             .ok()?;
-        // The first line is the document marker.
+        // Skip the first line, which is the document marker `---`.
         edited.extend(items.lines().skip(1).flat_map(|line| [indent, line, "\n"]));
     }
     Some(edited)
 }
 
-fn opens_item(line: &str) -> bool {
+/// Returns whether `line` is the first line of a list item.
+fn starts_item(line: &str) -> bool {
     line.starts_with("- ") || line.trim_end() == "-"
 }
 

@@ -1,4 +1,5 @@
-//! Codex: approved tools, the variables that checks need, and a sandbox that can write worktrees.
+//! Support for Codex. Besides the server entry, an install approves agentflow's tools, forwards the
+//! environment variables that checks need, and lets the sandbox write to worktrees.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::config::host::{self, HostEnv};
 use crate::error::Result;
-use crate::install::draft::Draft;
+use crate::install::config_editor::ConfigEditor;
 use crate::install::format::{Document, Format};
 use crate::install::setup::{Setup, TOOL_TIMEOUT_SECONDS};
 use crate::ops::health::Finding;
@@ -15,23 +16,31 @@ pub const CONFIG: &str = "config.toml";
 pub const PROJECT_FOLDER: &str = ".codex";
 pub const SERVERS: &str = "mcp_servers";
 
-/// Codex gives a server little more than `PATH` and `HOME`. Git and a project's checks need these too. None is a secret.
-const VARIABLES: &str = "\
-    AGENTFLOW_LOG AGENTFLOW_TICKET_TTL XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR \
+/// The environment variables that Codex should forward to the server. By default it passes little
+/// more than `PATH` and `HOME`, but git and a project's checks also need these. None of them is a
+/// secret.
+const FORWARDED_VARIABLES: &str = "\
+    AGENTFLOW_LOG AGENTFLOW_TICKET_TTL \
+    XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR \
     SSH_AUTH_SOCK GNUPGHOME GPG_TTY EMAIL GIT_CONFIG_GLOBAL GIT_SSH_COMMAND \
     GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL \
-    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy SSL_CERT_FILE NODE_EXTRA_CA_CERTS DOCKER_HOST \
+    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \
+    SSL_CERT_FILE NODE_EXTRA_CA_CERTS DOCKER_HOST \
     CARGO_HOME RUSTUP_HOME RUSTC_WRAPPER JAVA_HOME GRADLE_USER_HOME ANDROID_HOME \
-    GOROOT GOPATH GOFLAGS GOPROXY GOPRIVATE VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NVM_DIR PNPM_HOME VOLTA_HOME \
+    GOROOT GOPATH GOFLAGS GOPROXY GOPRIVATE \
+    VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NVM_DIR PNPM_HOME VOLTA_HOME \
     CC CXX PKG_CONFIG_PATH LD_LIBRARY_PATH DEVELOPER_DIR SDKROOT";
 
+/// Returns the user's Codex folder.
 pub fn folder(env: &HostEnv) -> PathBuf {
     host::folder("CODEX_HOME").unwrap_or_else(|| env.home.join(".codex"))
 }
 
+/// Returns the Codex-specific keys of the server entry. Every tool is approved in advance, except
+/// those that need the user's consent.
 pub fn defaults(setup: &Setup) -> Value {
-    let asked: Value = setup
-        .asked_tools
+    let prompted: Value = setup
+        .consent_tools
         .iter()
         .map(|tool| (*tool, json!({ "approval_mode": "prompt" })))
         .collect();
@@ -39,16 +48,16 @@ pub fn defaults(setup: &Setup) -> Value {
         "default_tools_approval_mode": "approve",
         "tool_timeout_sec": TOOL_TIMEOUT_SECONDS,
         "env_vars": [],
-        "tools": asked,
+        "tools": prompted,
     })
 }
 
-/// Adds to the variables that the user has listed.
-pub fn pass_variables(entry: &mut Value) {
+/// Adds [`FORWARDED_VARIABLES`] to the entry's `env_vars`, and keeps those that the user listed.
+pub fn forward_variables(entry: &mut Value) {
     let Some(listed) = entry["env_vars"].as_array_mut() else {
         return;
     };
-    let missing: Vec<Value> = VARIABLES
+    let missing: Vec<Value> = FORWARDED_VARIABLES
         .split_whitespace()
         .map(Value::from)
         .filter(|name| !listed.contains(name))
@@ -56,35 +65,47 @@ pub fn pass_variables(entry: &mut Value) {
     listed.extend(missing);
 }
 
-/// Both kinds of sandbox setting get the worktrees, since `--sandbox` puts the older kind in force at any time.
-pub fn open_sandbox(draft: &mut Draft, setup: &Setup) -> Result<Vec<String>> {
-    let in_force = profile(&settings(setup.site.env, &setup.site.dir));
-    let defined_here = in_force
+/// Lets Codex's sandbox write to the worktree folders, and returns notes for the user.
+///
+/// The folders are added both to `sandbox_workspace_write` and to the active permission profile,
+/// because the `--sandbox` flag can switch to the former, older setting at any time.
+pub fn allow_worktree_writes(editor: &mut ConfigEditor, setup: &Setup) -> Result<Vec<String>> {
+    let active = active_profile(&settings(setup.invocation.env, &setup.invocation.dir));
+    let profile_in_this_file = active
         .as_deref()
-        .filter(|name| draft.get(&["permissions", name]).is_some());
+        .filter(|name| editor.get(&["permissions", name]).is_some());
     for root in setup
         .worktree_roots
         .iter()
         .map(|root| root.to_string_lossy())
     {
-        draft.add_lasting(&["sandbox_workspace_write", "writable_roots"], json!(root))?;
-        let keys = defined_here.map(|name| ["permissions", name, "workspace_roots", &root]);
-        if let Some(keys) = keys.filter(|keys| !draft.is_users(keys)) {
-            draft.set_lasting(&keys, json!(true))?;
+        editor.add_persistent(&["sandbox_workspace_write", "writable_roots"], json!(root))?;
+        let keys = profile_in_this_file.map(|name| ["permissions", name, "workspace_roots", &root]);
+        if let Some(keys) = keys.filter(|keys| !editor.is_set_by_user(keys)) {
+            editor.set_persistent(&keys, json!(true))?;
         }
     }
-    let mut notes = vec![String::from(match setup.site.project() {
-        Some(_) => "Codex reads a project's config once you have trusted the project.",
+    let mut notes = vec![String::from(match setup.invocation.project() {
+        Some(_) => {
+            "Codex reads a project's config only after you have trusted the project in Codex."
+        }
         None => {
-            "Run `agentflow install codex` once in each repository, so that the sandbox can write its worktrees."
+            "Run `agentflow install codex` once in each repository, so that the sandbox can write \
+             to that repository's worktrees."
         }
     })];
-    if let Some(name) = in_force.as_deref().filter(|_| defined_here.is_none()) {
-        notes.push(format!("{} {}", closed_profile(name), how_to_open(name)));
+    if let Some(name) = active.as_deref().filter(|_| profile_in_this_file.is_none()) {
+        notes.push(format!(
+            "{} {}",
+            restricted_profile_message(name),
+            restricted_profile_fix(name)
+        ));
     }
     Ok(notes)
 }
 
+/// Reports an active permission profile that keeps workers from writing to their worktrees, for
+/// `agentflow doctor`.
 pub fn check(env: &HostEnv, project: &Path) -> Vec<Finding> {
     let settings = settings(env, project);
     let has_roots = |name: &String| {
@@ -92,14 +113,20 @@ pub fn check(env: &HostEnv, project: &Path) -> Vec<Finding> {
             .iter()
             .any(|file| file["permissions"][name]["workspace_roots"].is_object())
     };
-    let closed = profile(&settings).filter(|name| !has_roots(name));
-    closed
-        .map(|name| Finding::note("Codex", closed_profile(&name), how_to_open(&name)))
+    let restricted = active_profile(&settings).filter(|name| !has_roots(name));
+    restricted
+        .map(|name| {
+            Finding::note(
+                "Codex",
+                restricted_profile_message(&name),
+                restricted_profile_fix(&name),
+            )
+        })
         .into_iter()
         .collect()
 }
 
-/// The project's settings, then the user's.
+/// Reads the project's settings and then the user's. A file that does not parse is skipped.
 fn settings(env: &HostEnv, project: &Path) -> Vec<Value> {
     let read = |folder: PathBuf| {
         Document::read(&folder.join(CONFIG), Format::Toml)
@@ -112,8 +139,9 @@ fn settings(env: &HostEnv, project: &Path) -> Vec<Value> {
         .collect()
 }
 
-/// The permission profile that confines Codex in place of `sandbox_workspace_write`.
-fn profile(settings: &[Value]) -> Option<String> {
+/// Returns the name of the permission profile that restricts Codex in place of
+/// `sandbox_workspace_write`, if there is one.
+fn active_profile(settings: &[Value]) -> Option<String> {
     if settings.iter().any(|file| file["sandbox_mode"].is_string()) {
         return None;
     }
@@ -123,18 +151,25 @@ fn profile(settings: &[Value]) -> Option<String> {
     (name != ":danger-full-access").then(|| name.to_owned())
 }
 
-fn closed_profile(name: &str) -> String {
+/// Explains that the profile `name` keeps workers from writing to their worktrees.
+fn restricted_profile_message(name: &str) -> String {
     format!(
-        "With default_permissions = {name:?}, Codex ignores writable_roots, so workers cannot write their worktrees."
+        "With default_permissions = {name:?}, Codex ignores writable_roots, so workers cannot \
+         write to their worktrees."
     )
 }
 
-fn how_to_open(name: &str) -> String {
+/// Tells the user how to give workers write access under the profile `name`. A name that starts
+/// with `:` is a built-in profile, which cannot be edited.
+fn restricted_profile_fix(name: &str) -> String {
     if name.starts_with(':') {
         format!(
-            "Choose a profile of your own with extends = {name:?}, then run `agentflow install codex`."
+            "Define and select your own profile with extends = {name:?}, then run `agentflow \
+             install codex`."
         )
     } else {
-        "Run `agentflow install codex` for the scope that defines the profile.".to_owned()
+        "Run `agentflow install codex` for the scope (user or project) whose config defines the \
+         profile."
+            .to_owned()
     }
 }

@@ -1,29 +1,31 @@
-//! The table of hosts. One that lists its servers in a settings file needs only a row.
+//! The table of supported hosts. To support a host that lists its MCP servers in a settings file,
+//! add one entry to [`HOSTS`].
 
 pub mod claude;
 mod codex;
 mod dsh;
+mod host;
 mod opencode;
-mod row;
 
 use serde_json::json;
 
-pub use row::Host;
-use row::{SettingsFile, Wiring};
+pub use host::Host;
+use host::{Integration, SettingsFile};
 
-use super::entry::Spelling;
+use super::entry::EntryLayout;
 use super::format::Format;
 use super::setup::TOOL_TIMEOUT_SECONDS;
 use crate::config::host::folder;
 
 const TOOL_TIMEOUT_MS: u64 = TOOL_TIMEOUT_SECONDS * 1000;
 
+/// Every host that `install`, `uninstall` and `doctor` know about.
 pub static HOSTS: [Host; 7] = [
     Host {
         name: "claude",
         title: "Claude Code",
         programs: &["claude"],
-        wiring: Wiring::Own {
+        integration: Integration::Custom {
             has_files: |env| env.claude_dir.exists() || env.claude_state.exists(),
             plan: claude::plan,
             entry: claude::entry,
@@ -31,72 +33,72 @@ pub static HOSTS: [Host; 7] = [
         },
         passes_environment: true,
         check: claude::check,
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
     Host {
         name: "codex",
         title: "Codex",
         programs: &["codex"],
-        wiring: Wiring::File(SettingsFile {
+        integration: Integration::File(SettingsFile {
             folder: codex::folder,
             names: &[codex::CONFIG],
             project_folder: codex::PROJECT_FOLDER,
             format: Format::Toml,
             servers: codex::SERVERS,
             defaults: codex::defaults,
-            tune_entry: codex::pass_variables,
-            permit: codex::open_sandbox,
-            ..SettingsFile::USUAL
+            adjust_entry: codex::forward_variables,
+            add_permissions: codex::allow_worktree_writes,
+            ..SettingsFile::DEFAULT
         }),
         check: codex::check,
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
     Host {
         name: "copilot",
         title: "Copilot CLI",
         programs: &["copilot"],
-        wiring: Wiring::File(SettingsFile {
+        integration: Integration::File(SettingsFile {
             folder: |env| folder("COPILOT_HOME").unwrap_or_else(|| env.home.join(".copilot")),
             names: &["mcp-config.json"],
             project_folder: ".github",
             project_names: Some(&["mcp.json"]),
             defaults: |_| json!({ "type": "local", "tools": ["*"], "timeout": TOOL_TIMEOUT_MS }),
-            ..SettingsFile::USUAL
+            ..SettingsFile::DEFAULT
         }),
         passes_environment: true,
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
     Host {
         name: "cursor",
         title: "Cursor",
         programs: &["cursor", "cursor-agent"],
-        wiring: Wiring::File(SettingsFile {
+        integration: Integration::File(SettingsFile {
             folder: |env| env.home.join(".cursor"),
             names: &["mcp.json"],
             project_folder: ".cursor",
             defaults: |_| json!({ "type": "stdio" }),
-            ..SettingsFile::USUAL
+            ..SettingsFile::DEFAULT
         }),
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
     Host {
         name: "dsh",
         title: "DSH",
         programs: &["dsh"],
-        wiring: Wiring::Own {
+        integration: Integration::Custom {
             has_files: |env| dsh::folder(env).exists(),
             plan: dsh::plan,
             entry: dsh::entry,
             skills_dir: dsh::skills_dir,
         },
         has_project_scope: false,
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
     Host {
         name: "gemini",
         title: "Gemini CLI",
         programs: &["gemini"],
-        wiring: Wiring::File(SettingsFile {
+        integration: Integration::File(SettingsFile {
             folder: |env| {
                 folder("GEMINI_CLI_HOME")
                     .as_ref()
@@ -106,16 +108,16 @@ pub static HOSTS: [Host; 7] = [
             names: &["settings.json"],
             project_folder: ".gemini",
             defaults: |_| json!({ "timeout": TOOL_TIMEOUT_MS }),
-            ..SettingsFile::USUAL
+            ..SettingsFile::DEFAULT
         }),
         passes_environment: true,
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
     Host {
         name: "opencode",
         title: "OpenCode",
         programs: &["opencode"],
-        wiring: Wiring::File(SettingsFile {
+        integration: Integration::File(SettingsFile {
             folder: |env| {
                 folder("XDG_CONFIG_HOME")
                     .unwrap_or_else(|| env.home.join(".config"))
@@ -123,12 +125,12 @@ pub static HOSTS: [Host; 7] = [
             },
             names: &["opencode.jsonc", "opencode.json"],
             servers: "mcp",
-            spelling: Spelling::OneList,
+            layout: EntryLayout::CommandList,
             defaults: |_| json!({ "type": "local", "timeout": TOOL_TIMEOUT_MS }),
-            permit: opencode::ask_first,
-            ..SettingsFile::USUAL
+            add_permissions: opencode::add_ask_rules,
+            ..SettingsFile::DEFAULT
         }),
         passes_environment: true,
-        ..Host::USUAL
+        ..Host::DEFAULT
     },
 ];
