@@ -1,4 +1,4 @@
-//! The ways in for programs and browsers.
+//! The interfaces for programs and browsers: the MCP server, the web board, and request files.
 
 pub mod board;
 pub mod mcp;

@@ -1,4 +1,4 @@
-//! `agentflow file`: runs the requests of a file one after another.
+//! Implements `agentflow file`, which runs the JSON-RPC requests in a file one after another.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -8,32 +8,37 @@ use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
 use super::mcp::message::{self, Message, Response};
-use super::mcp::{Dispatcher, Handler, Link};
+use super::mcp::{Dispatcher, Handler, Transport};
 use crate::error::{Error, Result};
 use crate::model::json;
 use crate::tools::raw;
 
-/// A script waits for each call, and reports no progress.
-struct Unattended;
+/// The transport for a request file. It does nothing, because the calls run strictly in order and
+/// report no progress.
+struct FileTransport;
 
-impl Link for Unattended {}
+impl Transport for FileTransport {}
 
-/// Writes one response a line. Fails only if `text` holds no JSON at all, or the output is lost.
+/// Runs the requests in `text`, and writes one response per line. A failed request does not stop
+/// the others. Returns an error only if `text` contains no valid JSON or the output cannot be
+/// written.
 pub fn replay(handler: Handler, text: &str, output: &mut impl Write) -> Result<()> {
     let dispatcher = Dispatcher::new(handler)?;
-    let (mut has_json, mut fault) = (false, None);
-    for value in (Values { text, at: 0 }) {
+    let mut has_json = false;
+    let mut first_error = None;
+    for value in (JsonValues { text, offset: 0 }) {
         match value {
             Ok(json) => {
                 has_json = true;
                 for member in raw::items(json).unwrap_or_else(|| vec![json]) {
-                    answer(&dispatcher, member)
-                        .map_or(Ok(()), |response| write(output, &response))?;
+                    if let Some(response) = answer(&dispatcher, member) {
+                        write(output, &response)?;
+                    }
                 }
             }
-            Err(why) => {
-                write(output, &Response::unparsable(&why))?;
-                fault.get_or_insert(why);
+            Err(reason) => {
+                write(output, &Response::unparsable(&reason))?;
+                first_error.get_or_insert(reason);
             }
         }
     }
@@ -41,22 +46,24 @@ pub fn replay(handler: Handler, text: &str, output: &mut impl Write) -> Result<(
         return Ok(());
     }
     Err(Error::invalid(
-        fault.map_or("The file holds no request.".into(), |why| {
-            format!("The file is not valid JSON: {why}.")
+        first_error.map_or("The file contains no request.".into(), |reason| {
+            format!("The file is not valid JSON: {reason}.")
         }),
-        r#"Write one request, an array of them, or one a line, such as {"method": "flow_ping"}."#,
+        "Write one request, an array of requests, or one request per line, such as {\"method\": \
+         \"flow_ping\"}.",
     ))
 }
 
+/// Runs one request. Returns `None` for a notification, which has no response.
 fn answer(dispatcher: &Dispatcher, json: &str) -> Option<Box<Response>> {
     match message::read(json.as_bytes()) {
         Ok(Message::Request(request)) if request.method.starts_with("notifications/") => None,
         Ok(Message::Request(request)) => {
-            Some(dispatcher.answer(&request, Arc::new(Unattended), CancellationToken::new()))
+            Some(dispatcher.answer(&request, Arc::new(FileTransport), CancellationToken::new()))
         }
         Ok(Message::Batch(_) | Message::Response) => Some(Response::invalid(
             Value::Null,
-            "A request is an object with a `method`.",
+            "A request must be an object with a `method`.",
         )),
         Err(response) => Some(response),
     }
@@ -70,41 +77,48 @@ fn write(output: &mut impl Write, response: &Response) -> Result<()> {
         .map_err(|cause| Error::io("write a reply", &cause))
 }
 
-/// The JSON values of a text in any layout. After a broken one it goes on at the next line that starts with `{`.
-struct Values<'a> {
+/// An iterator over the JSON values in a text, however they are laid out. After an invalid value,
+/// it continues at the next line that starts with `{`.
+struct JsonValues<'a> {
     text: &'a str,
-    at: usize,
+    /// The byte offset at which the next value is read.
+    offset: usize,
 }
 
-impl<'a> Iterator for Values<'a> {
+impl<'a> Iterator for JsonValues<'a> {
     type Item = Result<&'a str, String>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        // Files that were joined hold a byte-order mark in the middle.
-        let rest =
-            self.text[self.at..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        // Concatenated files may have a byte-order mark in the middle.
+        let rest = self.text[self.offset..]
+            .trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         let start = self.text.len() - rest.len();
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
         Some(match values.next()? {
             Ok(value) => {
-                self.at = start + values.byte_offset();
+                self.offset = start + values.byte_offset();
                 Ok(value.get())
             }
             Err(cause) => {
-                // A broken array is dropped whole, rather than run from its middle.
+                // Skip the rest of the file after an invalid array, so that it is never partly run.
                 let resume = rest.find("\n{").filter(|_| !rest.starts_with('['));
-                self.at = resume.map_or(self.text.len(), |offset| start + offset);
-                Err(self.locate(start, &cause))
+                self.offset = resume.map_or(self.text.len(), |offset| start + offset);
+                Err(self.describe_error(start, &cause))
             }
         })
     }
 }
 
-impl Values<'_> {
-    /// The cause with its line in the file; serde counts from the start of the value.
-    fn locate(&self, start: usize, cause: &serde_json::Error) -> String {
-        let last = self.text[start..self.at].trim_end().lines().count().max(1);
-        let line = self.text[..start].matches('\n').count() + cause.line().min(last);
+impl JsonValues<'_> {
+    /// Describes a parse error with its line number in the file. serde counts lines from `start`,
+    /// where the value begins.
+    fn describe_error(&self, start: usize, cause: &serde_json::Error) -> String {
+        let last_line = self.text[start..self.offset]
+            .trim_end()
+            .lines()
+            .count()
+            .max(1);
+        let line = self.text[..start].matches('\n').count() + cause.line().min(last_line);
         format!("{} on line {line}", json::reason(cause))
     }
 }

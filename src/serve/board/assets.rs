@@ -1,4 +1,4 @@
-//! The front end's files, embedded in the binary.
+//! Serves the board's static files (HTML, CSS and JavaScript), which are embedded in the binary.
 
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -6,6 +6,7 @@ use include_dir::{Dir, include_dir};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/serve/board/assets");
 
+/// Responds with `index.html` for `/`, and with the named file for `/assets/…`.
 pub async fn file(uri: Uri) -> Response {
     let name = if uri.path() == "/" {
         Some("index.html")

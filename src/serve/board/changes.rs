@@ -1,4 +1,4 @@
-//! Tells waiting browsers that some process has written to the database.
+//! Long polling for the board: tells waiting browsers when any process has written to the database.
 
 use std::time::Duration;
 
@@ -7,37 +7,37 @@ use tokio_util::sync::CancellationToken;
 
 use crate::store::Watch;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// A browser is answered this often in any case, since tasks go stale and approvals expire without a write.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The longest that a browser waits when nothing changes. It must still refresh sometimes, because
+/// tasks become stale and approvals expire without any write to the database.
+const MAX_WAIT: Duration = Duration::from_secs(10);
 
-/// A number that rises with each change.
+/// A version number that increases whenever the database changes.
 #[derive(Clone)]
 pub struct Changes(watch::Receiver<u64>);
 
 impl Changes {
-    /// The second part keeps the number current until `stop`, and needs a thread to itself.
+    /// Returns the version, and a function that keeps it up to date until `stop` is cancelled. The
+    /// function blocks, so it needs its own thread.
     pub fn follow(mut database: Watch, stop: CancellationToken) -> (Self, impl FnOnce()) {
         let (sender, receiver) = watch::channel(0);
-        let watching = move || {
+        let poll = move || {
             while !stop.is_cancelled() {
-                // A failed look counts as none; the pages report the fault when they next read.
+                // An error counts as no change. The pages will report it when they next read data.
                 if database.changed().unwrap_or(false) {
                     sender.send_modify(|version| *version += 1);
                 }
-                std::thread::sleep(LOOK_EVERY);
+                std::thread::sleep(POLL_INTERVAL);
             }
         };
-        (Self(receiver), watching)
+        (Self(receiver), poll)
     }
 
-    /// The current number, once it differs from `seen` or the wait is over.
+    /// Waits until the version differs from `seen` or [`MAX_WAIT`] has passed, and returns the
+    /// current version.
     pub async fn after(mut self, seen: Option<u64>) -> u64 {
-        let _ = tokio::time::timeout(
-            LONGEST_WAIT,
-            self.0.wait_for(|&version| Some(version) != seen),
-        )
-        .await;
+        let _ =
+            tokio::time::timeout(MAX_WAIT, self.0.wait_for(|&version| Some(version) != seen)).await;
         *self.0.borrow()
     }
 }

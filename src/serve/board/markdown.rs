@@ -1,40 +1,44 @@
-//! Markdown that agents wrote, as HTML that can run nothing and load nothing.
+//! Renders untrusted Markdown, such as text written by agents, as HTML that cannot run scripts or
+//! load resources.
 
 use comrak::nodes::{Node, NodeCodeBlock, NodeValue};
 use comrak::{Arena, Options};
 
-/// The web, mail, and a place in the same text.
-const SAFE_STARTS: [&str; 4] = ["http://", "https://", "mailto:", "#"];
-/// Keeps a heading's id apart from those of the page around it. `ui/prose.js` follows links by it.
+/// The URL prefixes that a link may have: the web, email, and an anchor in the same text.
+const SAFE_URL_PREFIXES: [&str; 4] = ["http://", "https://", "mailto:", "#"];
+/// The prefix of heading ids, which keeps them from colliding with the ids of the surrounding page.
+/// `ui/prose.js` uses the same prefix to follow anchor links.
 const HEADING_PREFIX: &str = "heading-";
 
-/// What a single line end means.
+/// How a single newline inside a paragraph is rendered.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lines {
-    /// Nothing, as in a document that was wrapped by hand.
-    Flow,
-    /// A new line, as in a note.
+pub enum Newlines {
+    /// As a space. This suits documents that were wrapped by hand.
+    Space,
+    /// As a line break. This suits short notes.
     Break,
 }
 
-/// Raw HTML stays text. An image becomes a link. A link that leads anywhere unsafe is spelled out.
-pub fn render(markdown: &str, lines: Lines) -> String {
-    let (arena, options) = (Arena::new(), options(lines));
+/// Renders `markdown` as safe HTML. Raw HTML is shown as text, an image becomes a link, and a link
+/// with an unsafe URL becomes plain text that shows the URL.
+pub fn render(markdown: &str, lines: Newlines) -> String {
+    let arena = Arena::new();
+    let options = options(lines);
     let document = comrak::parse_document(&arena, markdown, &options);
     for node in document.descendants().collect::<Vec<_>>() {
-        disarm(&arena, node);
+        sanitize(&arena, node);
     }
     let mut html = String::new();
     // Writing to a string cannot fail.
     comrak::format_html(document, &options, &mut html).ok();
-    // Every `<` of the source is escaped by now, so this meets only our own tags.
+    // Every `<` in the source has been escaped by now, so this matches only generated tags.
     html.replace(
         "<a href=",
         "<a target=\"_blank\" rel=\"noopener noreferrer\" href=",
     )
 }
 
-fn options(lines: Lines) -> Options<'static> {
+fn options(lines: Newlines) -> Options<'static> {
     let mut options = Options::default();
     options.extension.table = true;
     options.extension.strikethrough = true;
@@ -44,11 +48,12 @@ fn options(lines: Lines) -> Options<'static> {
     options.extension.cjk_friendly_emphasis = true;
     options.extension.header_id_prefix = Some(HEADING_PREFIX.into());
     options.render.escape = true;
-    options.render.hardbreaks = lines == Lines::Break;
+    options.render.hardbreaks = lines == Newlines::Break;
     options
 }
 
-fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
+/// Replaces an HTML block, an image or an unsafe link with a harmless equivalent.
+fn sanitize<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
     let value = node.data().value.clone();
     node.data_mut().value = match value {
         NodeValue::HtmlBlock(block) => {
@@ -60,7 +65,7 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
             NodeValue::Link(link)
         }
         NodeValue::Link(link) | NodeValue::Image(link) => {
-            // An autolink's text is its address already.
+            // Append the URL unless the link's text already is the URL, as in an autolink.
             if !link.url.is_empty() && node.collect_text() != link.url {
                 node.append(arena.alloc(NodeValue::Text(format!(" ({})", link.url).into()).into()));
             }
@@ -74,7 +79,7 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
 }
 
 fn is_safe(url: &str) -> bool {
-    SAFE_STARTS.iter().any(|safe| {
+    SAFE_URL_PREFIXES.iter().any(|safe| {
         url.get(..safe.len())
             .is_some_and(|start| start.eq_ignore_ascii_case(safe))
     })
@@ -110,7 +115,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                render(markdown, Lines::Flow),
+                render(markdown, Newlines::Space),
                 format!("<p>{html}</p>\n"),
                 "{markdown}"
             );
@@ -118,7 +123,7 @@ mod tests {
     }
 
     #[test]
-    fn what_a_forge_renders_is_rendered() {
+    fn github_flavored_markdown_is_rendered() {
         for (markdown, part) in [
             ("**注意：**迁移", "<strong>注意：</strong>迁移"),
             (
@@ -130,19 +135,19 @@ mod tests {
             ("| n |\n|--:|\n| 1 |", "<td align=\"right\">1</td>"),
             ("Fact[^a]\n\n[^a]: Source", "<li id=\"fn-a\">"),
         ] {
-            let html = render(markdown, Lines::Flow);
+            let html = render(markdown, Newlines::Space);
             assert!(html.contains(part), "{markdown:?} gave {html:?}");
         }
     }
 
     #[test]
     fn a_note_keeps_its_lines_and_a_document_does_not() {
-        assert_eq!(render("a\nb", Lines::Break), "<p>a<br />\nb</p>\n");
-        assert_eq!(render("a\nb", Lines::Flow), "<p>a\nb</p>\n");
+        assert_eq!(render("a\nb", Newlines::Break), "<p>a<br />\nb</p>\n");
+        assert_eq!(render("a\nb", Newlines::Space), "<p>a\nb</p>\n");
     }
 
     #[test]
-    fn no_mixture_of_markup_yields_a_tag_or_attribute_of_its_own() {
+    fn no_input_can_inject_a_tag_or_attribute() {
         let pieces = [
             "<script>",
             "</script>",
@@ -176,7 +181,7 @@ mod tests {
             "[^a]",
             "[^a]: ",
         ];
-        let ours = regex_lite::Regex::new(concat!(
+        let allowed_tag = regex_lite::Regex::new(concat!(
             r#"</?(a|p|pre|code|em|strong|h\d|ul|ol|li|blockquote|table|thead|tbody|tr|th|td|sup|section|br|hr|input)"#,
             r#"( (id|class|start|align|title|type|checked|disabled|target|rel|aria-label|data-[a-z-]+)(="[^"<>]*")?"#,
             r#"| href="(https://|mailto:|#)[^"<>]*")*( /)?>"#,
@@ -187,9 +192,9 @@ mod tests {
             let markdown: String = (0..random.usize(1..16))
                 .map(|_| pieces[random.usize(..pieces.len())])
                 .collect();
-            let html = render(&markdown, Lines::Break);
+            let html = render(&markdown, Newlines::Break);
             assert!(
-                !ours.replace_all(&html, "").contains('<'),
+                !allowed_tag.replace_all(&html, "").contains('<'),
                 "{markdown:?} gave {html:?}"
             );
         }

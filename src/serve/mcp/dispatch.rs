@@ -1,7 +1,8 @@
-//! Puts one request through rmcp on the calling thread.
+//! Runs one request through rmcp on the calling thread.
 //!
-//! rmcp's own loop starts a task for each request, which loses their order and costs several thread switches a call.
-//! So the transport decides when a request runs, and rmcp checks it, routes it and shapes the result for the revision.
+//! rmcp's own loop spawns a task for each request, which loses the order of requests and costs
+//! several thread switches per call. So our transport decides when a request runs, and rmcp only
+//! validates it, routes it, and formats the result for the negotiated protocol revision.
 
 use std::sync::Arc;
 
@@ -17,14 +18,16 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 use tracing::subscriber::NoSubscriber;
 
-use super::handler::{Handler, InPlace};
-use super::listener::Link;
+use super::handler::{DirectCall, Handler};
+use super::listener::Transport;
 use super::message::{Request, Response, rpc_error};
 use crate::error::{Error, Result};
 use crate::tools::{self, raw};
 
+/// Passes the requests of one client to the [`Handler`], synchronously.
 pub struct Dispatcher {
-    /// Holds the handler, and the peer in which rmcp remembers the handshake. Its loop never runs.
+    /// Contains the handler, and the peer in which rmcp stores the result of the handshake. The
+    /// service's own loop never runs.
     service: RunningService<RoleServer, Handler>,
     runtime: Runtime,
 }
@@ -34,38 +37,39 @@ impl Dispatcher {
         let runtime = Builder::new_current_thread()
             .build()
             .map_err(|cause| Error::io("start the server", &cause))?;
-        // Unlogged, as rmcp would announce each start on stderr.
+        // Logging is disabled here, because rmcp would otherwise write to stderr at every start.
         let service = tracing::subscriber::with_default(NoSubscriber::new(), || {
-            let _inside = runtime.enter();
+            let _runtime_guard = runtime.enter();
             serve_directly(handler, (tokio::io::empty(), tokio::io::sink()), None)
         });
         Ok(Self { service, runtime })
     }
 
-    /// Only revision 2025-03-26 has batches.
-    pub fn takes_batches(&self) -> bool {
+    /// Returns whether the negotiated revision allows JSON-RPC batches. Only 2025-03-26 does.
+    pub fn accepts_batches(&self) -> bool {
         self.service
             .peer()
             .peer_info()
             .is_some_and(|info| info.protocol_version == ProtocolVersion::V_2025_03_26)
     }
 
+    /// Runs `request` to completion and returns its response.
     pub fn answer(
         &self,
         request: &Request,
-        link: Arc<dyn Link>,
+        transport: Arc<dyn Transport>,
         cancel: CancellationToken,
     ) -> Box<Response> {
         Response::new(
             request.id.clone().unwrap_or_default(),
-            self.run(request, link, cancel),
+            self.run(request, transport, cancel),
         )
     }
 
     fn run(
         &self,
         request: &Request,
-        link: Arc<dyn Link>,
+        transport: Arc<dyn Transport>,
         cancel: CancellationToken,
     ) -> Result<ServerResult, ErrorData> {
         let id = request
@@ -80,12 +84,13 @@ impl Dispatcher {
             context.meta =
                 parse("`_meta`", meta)?.ok_or_else(|| bad_params("`_meta` must be an object."))?;
         }
-        // Arguments stay text all the way to the tool, which reads them by its schema.
+        // The arguments bypass rmcp and remain JSON text, which the tool reads using its schema.
         let (typed, arguments) = match &*request.method {
             "tools/call" => {
                 let name = raw::find(&params, "name").and_then(raw::text);
-                let name = name
-                    .ok_or_else(|| bad_params("tools/call needs the tool's `name`, a string."))?;
+                let name = name.ok_or_else(|| {
+                    bad_params("tools/call requires `name`, the tool's name as a string.")
+                })?;
                 let call = CallToolRequest::new(CallToolRequestParams::new(name.into_owned()));
                 (
                     ClientRequest::CallToolRequest(call),
@@ -98,13 +103,17 @@ impl Dispatcher {
             ),
             method => (protocol_request(method, request.params)?, "null".into()),
         };
-        context.extensions.insert(InPlace { arguments, link });
+        context.extensions.insert(DirectCall {
+            arguments,
+            transport,
+        });
         self.runtime
             .handle()
             .block_on(self.service.service().handle_request(typed, context))
     }
 }
 
+/// Returns the object `json`, whose parsed entries are `entries`, without its `_meta` key.
 fn without_meta(json: &str, entries: &[raw::Entry]) -> Arc<str> {
     if raw::find(entries, "_meta").is_none() {
         return json.into();
@@ -112,38 +121,46 @@ fn without_meta(json: &str, entries: &[raw::Entry]) -> Arc<str> {
     raw::object(entries.iter().filter(|(key, _)| key != "_meta")).into()
 }
 
-/// `None` if `json` is no `T`.
+/// Parses `json` after checking its size. Returns `None` if it is not a valid `T`.
 fn parse<T: DeserializeOwned>(subject: &str, json: &str) -> Result<Option<T>, ErrorData> {
-    tools::check_free_json(subject, json)
+    tools::check_untyped_json(subject, json)
         .map_err(|error| rpc_error(ErrorCode::INVALID_PARAMS, &error))?;
     Ok(serde_json::from_str(json).ok())
 }
 
+/// Builds the rmcp request for a method that is not a tool call, such as `tools/list`.
 fn protocol_request(method: &str, params: &str) -> Result<ClientRequest, ErrorData> {
     let mut params: Map<String, Value> = parse("`params`", params)?.unwrap_or_default();
     if method == "initialize" {
-        // Scripts send a bare `initialize`, which rmcp would take for an unknown method.
+        // Scripts send `initialize` without params, which rmcp would treat as an unknown method.
         params = complete_handshake(params);
     }
-    // rmcp would drop it, and answer with the first page.
+    // rmcp would ignore a cursor of the wrong type and return the first page.
     if params
         .get("cursor")
         .is_some_and(|cursor| !cursor.is_string() && !cursor.is_null())
     {
         return Err(rpc_error(
             ErrorCode::INVALID_PARAMS,
-            &Error::invalid("`cursor` is no string.", "Leave it out."),
+            &Error::invalid("`cursor` must be a string.", "Omit cursor."),
         ));
     }
-    serde_json::from_value(json!({"method": method, "params": params}))
-        .map_err(|cause| bad_params(&format!("The params do not fit the method: {cause}.")))
+    serde_json::from_value(json!({"method": method, "params": params})).map_err(|cause| {
+        bad_params(&format!(
+            "The params are not valid for this method: {cause}."
+        ))
+    })
 }
 
+/// Fills in the fields of an `initialize` request that rmcp requires.
 fn complete_handshake(given: Map<String, Value>) -> Map<String, Value> {
     let given = Value::from(given);
     let text = |value: &Value| json!(value.as_str().unwrap_or_default());
-    let client = json!({"name": text(&given["clientInfo"]["name"]), "version": text(&given["clientInfo"]["version"])});
-    // We ask nothing of clients, so their capabilities do not matter.
+    let client = json!({
+        "name": text(&given["clientInfo"]["name"]),
+        "version": text(&given["clientInfo"]["version"]),
+    });
+    // This server sends no requests to clients, so their capabilities do not matter.
     let fields = [
         ("protocolVersion", text(&given["protocolVersion"])),
         ("capabilities", json!({})),
@@ -156,6 +173,6 @@ fn complete_handshake(given: Map<String, Value>) -> Map<String, Value> {
 }
 
 fn bad_params(message: &str) -> ErrorData {
-    let hint = r#"A tool is called with the params {"name": TOOL, "arguments": {…}}."#;
+    let hint = r#"To call a tool, send the params {"name": TOOL, "arguments": {…}}."#;
     rpc_error(ErrorCode::INVALID_PARAMS, &Error::invalid(message, hint))
 }

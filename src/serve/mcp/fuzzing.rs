@@ -1,12 +1,15 @@
-//! The request decoder under arbitrary input, for property tests and the fuzzer. No operation runs.
+//! Runs the request decoder on arbitrary input, for property tests and the fuzzer. No tool is
+//! executed.
 
 use super::framing::Reader;
 use super::message::{self, Message};
 use crate::tools::{self, raw};
 
-/// Frames and decodes a stream, coerces each call's arguments, and counts the calls that would have run.
+/// Splits `stream` into messages, decodes them, and coerces the arguments of each tool call.
+/// Returns the number of calls that would have run.
 pub fn try_decoding(stream: &[u8]) -> usize {
-    let (mut reader, mut accepted) = (Reader::new(stream), 0);
+    let mut reader = Reader::new(stream);
+    let mut accepted = 0;
     while let Some((frame, _)) = reader.next().expect("a slice can be read") {
         match message::decode(&frame) {
             Ok(Message::Request(request)) => {
@@ -41,12 +44,13 @@ mod tests {
     const CALL: &[u8] = br#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"task_create_batch","arguments":{"namespace_id":"p","tasks":[{"taskId":"a","title":"\u540d","priority":"3","tags":"[\"x\"]","metadata":{"n":1}}]}}}"#;
 
     #[test]
-    fn a_damaged_line_never_costs_the_next_one() {
+    fn a_damaged_line_does_not_affect_the_next_one() {
         let noise: [&[u8]; 12] = [
             b"\"", b"\\", b"{", b"}", b"[", b"]", b",", b":", b"null", b"\\ud800", b"\xff",
             b"1e999",
         ];
-        let (mut rng, mut survivors) = (Rng::with_seed(1), 0);
+        let mut rng = Rng::with_seed(1);
+        let mut survivors = 0;
         for _ in 0..3000 {
             let mut line = CALL.to_vec();
             for _ in 0..rng.usize(1..4) {
@@ -72,7 +76,7 @@ mod tests {
     }
 
     #[test]
-    fn any_mix_of_framings_gives_every_call() {
+    fn every_call_is_decoded_in_any_mix_of_framings() {
         let mut rng = Rng::with_seed(2);
         for calls in 0..40 {
             let frame = |_| match rng.u8(..4) {

@@ -1,4 +1,4 @@
-//! The one MCP handler, for stdio and HTTP alike.
+//! The MCP request handler, which lists and calls tools. The stdio and HTTP transports both use it.
 
 use std::sync::Arc;
 
@@ -14,15 +14,16 @@ use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::instructions;
-use super::listener::{CallListener, Link};
+use super::listener::{CallListener, Transport};
 use super::message::rpc_error;
-use super::running::Place;
+use super::running::Registration;
 use crate::error::{Code, Error};
 use crate::ops::{Call, Context};
-use crate::tools::{self, Access, Options, Tool, Toolbox, go_manner};
+use crate::tools::{self, Effect, Options, Tool, Toolbox, go_compat};
 
-/// The most bytes that a host passes on whole, by a part of its name. Codex drops the middle of a longer reply, and the
-/// others put it in a file.
+/// The largest reply, in bytes, that each host passes to its model unchanged. The key is a part of
+/// the host's client name. Codex drops the middle of a longer reply, and the others save it to a
+/// file.
 const HOST_MAX_REPLY: [(&str, usize); 5] = [
     ("claudecode", 48_000),
     ("codex", 30_000),
@@ -31,6 +32,7 @@ const HOST_MAX_REPLY: [(&str, usize); 5] = [
     ("opencode", 48_000),
 ];
 
+/// Answers MCP requests using the tools in [`crate::tools`].
 #[derive(Clone)]
 pub struct Handler {
     cx: Context,
@@ -38,26 +40,30 @@ pub struct Handler {
     toolbox: Arc<Toolbox>,
 }
 
-/// Comes with a request from our own transport, whose thread may block.
+/// Attached to a request from the stdio or file transport. Such a call runs directly on the
+/// transport's thread, which is allowed to block.
 #[derive(Clone)]
-pub struct InPlace {
-    /// As JSON text, in place of those in the request.
+pub struct DirectCall {
+    /// The tool's arguments as JSON text. They replace the arguments in rmcp's request.
     pub arguments: Arc<str>,
-    pub link: Arc<dyn Link>,
+    pub transport: Arc<dyn Transport>,
 }
 
-/// Comes with a request over HTTP.
+/// Attached to a request that arrived over HTTP.
 #[derive(Clone)]
-pub struct OverHttp {
-    /// Who the headers say is calling.
+pub struct HttpCall {
+    /// The client's name, from the session id or the `User-Agent` header.
     pub client: String,
-    pub place: Arc<Place>,
+    /// Keeps the call registered, so that it can be cancelled.
+    pub registration: Arc<Registration>,
 }
 
-enum Refusal {
-    Ours(Error),
-    /// A protocol error, however the tool was called.
-    GoManner(ErrorData),
+/// A failed tool call, in the form in which it will be reported.
+enum CallError {
+    /// The normal form. `tools/call` reports it as a result with `isError`.
+    Standard(Error),
+    /// The form used with `--go-compat`: always a JSON-RPC error, however the tool was called.
+    GoCompat(ErrorData),
 }
 
 impl Handler {
@@ -65,6 +71,7 @@ impl Handler {
         Self::with_toolbox(cx, options, Arc::default())
     }
 
+    /// Like [`Self::new`], with a toolbox that the caller can also observe.
     pub fn with_toolbox(cx: Context, options: Options, toolbox: Arc<Toolbox>) -> Self {
         Self {
             cx,
@@ -73,43 +80,55 @@ impl Handler {
         }
     }
 
+    /// Calls a tool on a thread that may block: the current thread for a direct call, and a thread
+    /// of tokio's blocking pool for HTTP.
     async fn run(
         &self,
         name: &str,
         arguments: Option<Value>,
         context: RequestContext<RoleServer>,
-    ) -> Result<String, Refusal> {
-        if let Some(InPlace { arguments, link }) = context.extensions.get() {
-            return self.call(name, arguments, link.clone(), &context);
+    ) -> Result<String, CallError> {
+        if let Some(DirectCall {
+            arguments,
+            transport,
+        }) = context.extensions.get()
+        {
+            return self.call(name, arguments, transport.clone(), &context);
         }
-        let place = over_http(&context).map(|http| http.place.clone());
-        let link = Arc::new(PeerLink {
+        let registration = http_call(&context).map(|http| http.registration.clone());
+        let transport = Arc::new(HttpTransport {
             peer: context.peer.clone(),
             runtime: Handle::current(),
-            place,
+            registration,
         });
-        let (handler, name) = (self.clone(), name.to_owned());
+        let handler = self.clone();
+        let name = name.to_owned();
         let call = move || {
             let arguments = arguments.unwrap_or_default().to_string();
-            let too_large = |error| refusal(&handler.cx, &name, "", error);
+            let too_large = |error| call_error(&handler.cx, &name, "", error);
             tools::check_json("The message", arguments.as_bytes()).map_err(too_large)?;
-            handler.call(&name, &arguments, link, &context)
+            handler.call(&name, &arguments, transport, &context)
         };
-        let ended = |cause| Refusal::Ours(Error::internal(format!("The call ended: {cause}.")));
-        tokio::task::spawn_blocking(call).await.map_err(ended)?
+        let panicked = |cause| {
+            CallError::Standard(Error::internal(format!(
+                "The call ended unexpectedly: {cause}."
+            )))
+        };
+        tokio::task::spawn_blocking(call).await.map_err(panicked)?
     }
 
+    /// Calls a tool on the current thread, with progress reports and cancellation.
     fn call(
         &self,
         name: &str,
         arguments: &str,
-        link: Arc<dyn Link>,
+        transport: Arc<dyn Transport>,
         context: &RequestContext<RoleServer>,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, CallError> {
         let token = context.meta.get_progress_token();
         let listener = Arc::new(CallListener::new(
             self.cx.call.clone(),
-            link,
+            transport,
             context.ct.clone(),
             token,
         ));
@@ -118,19 +137,21 @@ impl Handler {
             listener: Some(listener.clone()),
         });
         let outcome = listener.with_heartbeat(name, || self.toolbox.call(&cx, name, arguments));
-        outcome.map_err(|error| refusal(&cx, name, arguments, error))
+        outcome.map_err(|error| call_error(&cx, name, arguments, error))
     }
 
+    /// Returns the size limit of the reply: the `--max-reply` option, or else the limit of the host
+    /// that is calling. `None` means no limit.
     fn max_reply(&self, context: &RequestContext<RoleServer>) -> Option<usize> {
-        let of_host = |name: &str| {
+        let limit_for = |name: &str| {
             let name = name.to_lowercase().replace([' ', '_', '-'], "");
             HOST_MAX_REPLY
                 .iter()
                 .find(|(host, _)| name.contains(host))
                 .map(|(_, bytes)| *bytes)
         };
-        let by_client = || of_host(&context.client_info()?.name);
-        let by_headers = || of_host(&over_http(context)?.client);
+        let by_client = || limit_for(&context.client_info()?.name);
+        let by_headers = || limit_for(&http_call(context)?.client);
         self.options
             .max_reply
             .or_else(by_client)
@@ -138,17 +159,19 @@ impl Handler {
             .filter(|&bytes| bytes > 0)
     }
 
+    /// Builds the entry of `tool` in `tools/list`.
     fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
-        // A tool that writes counts as destructive and as reaching outside unless it says otherwise.
+        // MCP assumes that a tool that writes is destructive and open-world unless it says
+        // otherwise, so both hints are set explicitly.
         let annotations = match tool.effect {
-            Access::Reads => ToolAnnotations::new().read_only(true),
+            Effect::Reads => ToolAnnotations::new().read_only(true),
             effect => ToolAnnotations::new()
-                .destructive(effect >= Access::Overwrites)
-                .open_world(tool.reaches_outside),
+                .destructive(effect >= Effect::Overwrites)
+                .open_world(tool.has_external_effects),
         };
         let mut listed = rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema())
             .with_annotations(annotations);
-        if self.options.ask_first && tool.effect == Access::NeedsConsent {
+        if self.options.ask_first && tool.effect == Effect::NeedsConsent {
             listed
                 .meta
                 .get_or_insert_default()
@@ -158,16 +181,17 @@ impl Handler {
     }
 }
 
-fn over_http(context: &RequestContext<RoleServer>) -> Option<&OverHttp> {
+fn http_call(context: &RequestContext<RoleServer>) -> Option<&HttpCall> {
     context.extensions.get::<Parts>()?.extensions.get()
 }
 
-fn refusal(cx: &Context, tool: &str, arguments: &str, error: Error) -> Refusal {
+/// Converts the error of a tool call to the form that the client expects.
+fn call_error(cx: &Context, tool: &str, arguments: &str, error: Error) -> CallError {
     if !cx.settings.go_compat {
-        return Refusal::Ours(error);
+        return CallError::Standard(error);
     }
-    let message = go_manner::refusal(cx, tool, arguments, &error).into();
-    Refusal::GoManner(ErrorData {
+    let message = go_compat::error_message(cx, tool, arguments, &error).into();
+    CallError::GoCompat(ErrorData {
         message,
         ..rpc_error(ErrorCode::INTERNAL_ERROR, &error)
     })
@@ -190,8 +214,8 @@ impl ServerHandler for Handler {
             .is_some_and(|cursor| !cursor.is_empty())
         {
             let error = Error::invalid(
-                "tools/list has one page, so it gave no such cursor.",
-                "Leave cursor out.",
+                "This cursor is not valid, because tools/list has only one page.",
+                "Omit cursor.",
             );
             return Err(rpc_error(ErrorCode::INVALID_PARAMS, &error));
         }
@@ -201,7 +225,8 @@ impl ServerHandler for Handler {
         ))
     }
 
-    /// An unknown tool is a refusal like any other, where MCP asks for a protocol error: clients read `not_found` here.
+    /// Handles `tools/call`. An unknown tool is reported as an ordinary `not_found` result,
+    /// although MCP specifies a protocol error, because existing clients depend on that code.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
@@ -212,51 +237,52 @@ impl ServerHandler for Handler {
             .await
         {
             Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
-            Err(Refusal::Ours(error)) => CallToolResult::error(vec![ContentBlock::text(
+            Err(CallError::Standard(error)) => CallToolResult::error(vec![ContentBlock::text(
                 json!({"error": error}).to_string(),
             )]),
-            Err(Refusal::GoManner(error)) => return Err(error),
+            Err(CallError::GoCompat(error)) => return Err(error),
         };
         Ok(result.into())
     }
 
-    /// A tool's name as the method, with `params` as its arguments.
+    /// Handles a request whose method is a tool's name and whose `params` are the tool's arguments.
     async fn on_custom_request(
         &self,
         request: CustomRequest,
         context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
         if !tools::exists(&request.method) {
-            let error = tools::unknown(&self.cx, &request.method);
+            let error = tools::unknown_tool_error(&self.cx, &request.method);
             return Err(rpc_error(ErrorCode::METHOD_NOT_FOUND, &error));
         }
         let reply = self
             .run(&request.method, request.params, context)
             .await
-            .map_err(|refusal| match refusal {
-                Refusal::GoManner(error) => error,
-                Refusal::Ours(error)
+            .map_err(|error| match error {
+                CallError::GoCompat(error) => error,
+                CallError::Standard(error)
                     if matches!(error.code, Code::InvalidArgument | Code::LimitExceeded) =>
                 {
                     rpc_error(ErrorCode::INVALID_PARAMS, &error)
                 }
-                Refusal::Ours(error) => rpc_error(ErrorCode::INTERNAL_ERROR, &error),
+                CallError::Standard(error) => rpc_error(ErrorCode::INTERNAL_ERROR, &error),
             })?;
         let mut result = json!({"content": [{"type": "text"}]});
-        // Moved in, where `json!` would copy it.
+        // Assigning moves the reply, whereas `json!` would copy it.
         result["content"][0]["text"] = reply.into();
         Ok(CustomResult::new(result))
     }
 }
 
-/// Over HTTP each call has a thread to itself, so there is nobody to step aside for.
-struct PeerLink {
+/// The transport of a call over HTTP. Each such call has its own thread, so `step_aside` has
+/// nothing to do.
+struct HttpTransport {
     peer: Peer<RoleServer>,
     runtime: Handle,
-    place: Option<Arc<Place>>,
+    registration: Option<Arc<Registration>>,
 }
 
-impl Link for PeerLink {
+impl Transport for HttpTransport {
     fn progress(&self, params: ProgressNotificationParam) {
         if let Err(cause) = self.runtime.block_on(self.peer.notify_progress(params)) {
             tracing::debug!(%cause, "progress was not delivered");
@@ -264,8 +290,8 @@ impl Link for PeerLink {
     }
 
     fn cancelled(&self) -> bool {
-        self.place
+        self.registration
             .as_ref()
-            .is_some_and(|place| place.cancel.is_cancelled())
+            .is_some_and(|registration| registration.cancel.is_cancelled())
     }
 }

@@ -1,7 +1,8 @@
-//! MCP over HTTP.
+//! Serves MCP over HTTP, at `/mcp`.
 //!
-//! The server remembers no sessions, so a connected host carries on across a restart. What a later request must know of
-//! the handshake travels in the session id, which clients send back: who the client is, and whose request ids these are.
+//! The server stores no sessions, so a connected host keeps working across a server restart. The
+//! two facts that later requests need are carried in the session id, which clients send back: the
+//! client's name, and a random part that separates one client's request ids from another's.
 
 use std::sync::Arc;
 
@@ -15,16 +16,16 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 
-use super::handler::{Handler, OverHttp};
+use super::handler::{Handler, HttpCall};
 use super::message::{self, Message};
 use super::running::RunningCalls;
 use crate::ops::Context;
 use crate::tools::{self, raw};
 
 const SESSION_ID: &str = "mcp-session-id";
-const LONGEST_CLIENT_NAME: usize = 64;
+const MAX_CLIENT_NAME_CHARS: usize = 64;
 
-/// Serves `/mcp`.
+/// Returns the router for `/mcp`. The caller must add authentication.
 pub fn router(cx: &Context, stop: &CancellationToken) -> Router {
     let handler = Handler::new(cx.clone(), tools::Options::default());
     let config = StreamableHttpServerConfig::default()
@@ -37,11 +38,13 @@ pub fn router(cx: &Context, stop: &CancellationToken) -> Router {
             "/mcp",
             StreamableHttpService::new(move || Ok(handler.clone()), sessions, config),
         )
-        .route_layer(from_fn_with_state(RunningCalls::default(), follow_session))
+        .route_layer(from_fn_with_state(RunningCalls::default(), track_session))
 }
 
-/// Does what rmcp leaves out when it keeps no sessions. A message that makes no sense is rmcp's to refuse.
-async fn follow_session(
+/// Middleware for the session features that rmcp omits in stateless mode. It issues a session id at
+/// `initialize`, registers each call, and passes on cancellations. An invalid message is forwarded
+/// unchanged, and rmcp refuses it.
+async fn track_session(
     State(running): State<RunningCalls>,
     request: Request,
     next: Next,
@@ -56,17 +59,21 @@ async fn follow_session(
     };
     let mut new_session = None;
     if let Ok(Message::Request(request)) = message::read(&body) {
-        let session = text_of(&parts.headers, SESSION_ID);
+        let session = header_text(&parts.headers, SESSION_ID);
         match &request.id {
-            None => running.notice(session, &request),
+            None => running.handle_notification(session, &request),
             Some(_) if request.method == "initialize" => new_session = session_id(request.params),
             Some(id) => {
-                let place = Arc::new(running.enter(session, id, CancellationToken::new()));
-                let named = session.split_once('.').map(|(_, client)| client);
-                let client = named
-                    .unwrap_or(text_of(&parts.headers, header::USER_AGENT.as_str()))
+                let registration =
+                    Arc::new(running.register(session, id, CancellationToken::new()));
+                let client_in_session = session.split_once('.').map(|(_, client)| client);
+                let client = client_in_session
+                    .unwrap_or(header_text(&parts.headers, header::USER_AGENT.as_str()))
                     .to_owned();
-                parts.extensions.insert(OverHttp { client, place });
+                parts.extensions.insert(HttpCall {
+                    client,
+                    registration,
+                });
             }
         }
     }
@@ -77,16 +84,16 @@ async fn follow_session(
     response
 }
 
-/// `RANDOM.CLIENT`. It grants nothing: the bearer token does.
+/// Creates a session id of the form `RANDOM.CLIENT` from the params of `initialize`. The id grants
+/// no access; only the bearer token does.
 fn session_id(handshake: &str) -> Option<HeaderValue> {
-    let inside = |json, key| raw::find(&raw::entries(json)?, key);
-    let name =
-        inside(handshake, "clientInfo").and_then(|client| raw::text(inside(client, "name")?));
+    let field = |json, key| raw::find(&raw::entries(json)?, key);
+    let name = field(handshake, "clientInfo").and_then(|client| raw::text(field(client, "name")?));
     let name = name.unwrap_or_default();
     let name: String = name
         .chars()
         .filter(char::is_ascii_alphanumeric)
-        .take(LONGEST_CLIENT_NAME)
+        .take(MAX_CLIENT_NAME_CHARS)
         .collect();
     format!(
         "{:016x}{:016x}.{name}",
@@ -97,7 +104,8 @@ fn session_id(handshake: &str) -> Option<HeaderValue> {
     .ok()
 }
 
-fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+/// Returns the value of a header, or an empty string if it is missing or not text.
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers
         .get(name)
         .and_then(|value| value.to_str().ok())

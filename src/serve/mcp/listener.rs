@@ -1,4 +1,5 @@
-//! The client's side of one call: progress goes out, cancellation comes in.
+//! Connects a running tool call to its client: sends the call's progress to the client, and tells
+//! the call when the client has cancelled it.
 
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,118 +10,128 @@ use tokio_util::sync::CancellationToken;
 
 use crate::ops::{Call, Listener};
 
-/// The same progress message is sent no more often than this.
-const PROGRESS_PAUSE: Duration = Duration::from_secs(1);
-/// After a silence this long, the server says that the call is still running.
-const LONGEST_SILENCE: Duration = Duration::from_millis(1500);
+/// The minimum interval between two identical progress messages.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// The time without a progress message after which a heartbeat is sent.
+const MAX_SILENCE: Duration = Duration::from_millis(1500);
 
-/// A transport's side of one call.
-pub trait Link: Send + Sync {
+/// What a running call needs from the transport that delivered it.
+pub trait Transport: Send + Sync {
+    /// Lets later requests run, because this call is about to wait or to run a command.
     fn step_aside(&self) {}
 
+    /// Sends a progress notification to the client.
     fn progress(&self, _params: ProgressNotificationParam) {}
 
-    /// For a transport that learns of a cancellation before rmcp does.
+    /// Returns whether the transport has seen a cancellation that rmcp does not know about.
     fn cancelled(&self) -> bool {
         false
     }
 }
 
+/// The [`Listener`] that operations use during one MCP call.
 pub struct CallListener {
-    /// Whoever started the server, and knows when it must end.
+    /// The call that started the server, which knows when the server is shutting down.
     server: Call,
-    link: Arc<dyn Link>,
+    transport: Arc<dyn Transport>,
     cancel: CancellationToken,
-    /// Given by a client that wants progress.
+    /// The token that the client sent to ask for progress. Without one, no progress is sent.
     token: Option<ProgressToken>,
-    last: Mutex<Option<Report>>,
+    last_report: Mutex<Option<ProgressReport>>,
 }
 
-struct Report {
+/// The most recent progress notification.
+struct ProgressReport {
     number: u32,
     message: String,
-    at: Instant,
+    sent_at: Instant,
 }
 
 impl CallListener {
     pub fn new(
         server: Call,
-        link: Arc<dyn Link>,
+        transport: Arc<dyn Transport>,
         cancel: CancellationToken,
         token: Option<ProgressToken>,
     ) -> Self {
         Self {
             server,
-            link,
+            transport,
             cancel,
             token,
-            last: Mutex::default(),
+            last_report: Mutex::default(),
         }
     }
 
-    /// Runs `call`, and fills its silences with progress. Hosts give up on a silent call, and any step may be slow:
-    /// a git hook, a checkout, a wait for the database.
+    /// Runs `call`, and sends a progress message whenever the call has been silent for a while.
+    /// Hosts time out a silent call, and any step can be slow, such as a git hook, a checkout or a
+    /// wait for the database.
     pub fn with_heartbeat<T>(&self, tool: &str, call: impl FnOnce() -> T) -> T {
         if self.token.is_none() {
             return call();
         }
-        let began = Instant::now();
+        let started = Instant::now();
+        // Dropping `running` when the call returns ends the heartbeat thread.
         let (running, ended) = channel::<()>();
-        let beat = move || {
-            while ended.recv_timeout(PROGRESS_PAUSE) == Err(RecvTimeoutError::Timeout) {
+        let heartbeat = move || {
+            while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 if self
-                    .last()
+                    .last_report()
                     .as_ref()
-                    .is_none_or(|last| last.at.elapsed() >= LONGEST_SILENCE)
+                    .is_none_or(|last| last.sent_at.elapsed() >= MAX_SILENCE)
                 {
                     self.progress(&format!(
-                        "{tool} has run for {} s",
-                        began.elapsed().as_secs()
+                        "{tool} has been running for {} s",
+                        started.elapsed().as_secs()
                     ));
                 }
             }
         };
         std::thread::scope(|scope| {
             let _running = running;
-            if let Err(cause) = std::thread::Builder::new().spawn_scoped(scope, beat) {
+            if let Err(cause) = std::thread::Builder::new().spawn_scoped(scope, heartbeat) {
                 tracing::warn!(%cause, "cannot start a thread, so this call may send no progress");
             }
             call()
         })
     }
 
-    fn last(&self) -> MutexGuard<'_, Option<Report>> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner)
+    fn last_report(&self) -> MutexGuard<'_, Option<ProgressReport>> {
+        self.last_report
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Listener for CallListener {
     fn step_aside(&self) {
         self.server.step_aside();
-        self.link.step_aside();
+        self.transport.step_aside();
     }
 
     fn progress(&self, message: &str) {
         let Some(token) = self.token.clone().filter(|_| !self.cancelled()) else {
             return;
         };
-        let mut last = self.last();
+        let mut last = self.last_report();
         let number = match &*last {
-            Some(last) if last.message == message && last.at.elapsed() < PROGRESS_PAUSE => return,
+            Some(last) if last.message == message && last.sent_at.elapsed() < PROGRESS_INTERVAL => {
+                return;
+            }
             Some(last) => last.number + 1,
             None => 1,
         };
-        *last = Some(Report {
+        *last = Some(ProgressReport {
             number,
             message: message.to_owned(),
-            at: Instant::now(),
+            sent_at: Instant::now(),
         });
-        self.link
+        self.transport
             .progress(ProgressNotificationParam::new(token, number.into()).with_message(message));
     }
 
     fn cancelled(&self) -> bool {
-        self.cancel.is_cancelled() || self.link.cancelled()
+        self.cancel.is_cancelled() || self.transport.cancelled()
     }
 
     fn shutting_down(&self) -> bool {

@@ -1,4 +1,7 @@
-//! MCP: the handler that rmcp drives, a transport of our own for pipes, and rmcp's for HTTP.
+//! The MCP server.
+//!
+//! `handler` implements the protocol with the rmcp crate. It is served over stdio by our own
+//! transport (`stdio`, `framing`, `message`, `dispatch`), and over HTTP by rmcp's (`http`).
 
 mod dispatch;
 mod framing;
@@ -14,4 +17,4 @@ pub mod stdio;
 
 pub(super) use dispatch::Dispatcher;
 pub use handler::Handler;
-pub(super) use listener::Link;
+pub(super) use listener::Transport;

@@ -1,4 +1,4 @@
-//! The calls under way, so that a cancellation can find its own.
+//! Tracks the calls in progress, so that a cancellation notification can find the call it names.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,30 +8,32 @@ use tokio_util::sync::CancellationToken;
 use super::message::{self, Request};
 use crate::tools::raw;
 
+/// A shared list of the calls in progress.
 #[derive(Clone, Default)]
 pub struct RunningCalls(Arc<Mutex<Vec<Entry>>>);
 
 struct Entry {
-    /// Request ids are unique only within a client's session.
+    /// The client's session id. Request ids are unique only within a session.
     session: String,
     id: Value,
     cancel: CancellationToken,
 }
 
-/// A call's place in the list, given up when this is dropped.
-pub struct Place {
+/// A guard that keeps a call in [`RunningCalls`] until it is dropped.
+pub struct Registration {
     list: RunningCalls,
     pub cancel: CancellationToken,
 }
 
 impl RunningCalls {
-    pub fn enter(&self, session: &str, id: &Value, cancel: CancellationToken) -> Place {
+    /// Adds a call to the list.
+    pub fn register(&self, session: &str, id: &Value, cancel: CancellationToken) -> Registration {
         self.entries().push(Entry {
             session: session.to_owned(),
             id: id.clone(),
             cancel: cancel.clone(),
         });
-        Place {
+        Registration {
             list: self.clone(),
             cancel,
         }
@@ -41,18 +43,20 @@ impl RunningCalls {
         self.entries().len()
     }
 
-    /// Acts on `notifications/cancelled`. An id that two calls share cancels neither, as one may be a stranger's.
-    pub fn notice(&self, session: &str, notification: &Request) {
+    /// Cancels the call that a `notifications/cancelled` message names, and ignores other
+    /// notifications. If two calls have that id, neither is cancelled, because one of them may
+    /// belong to another client.
+    pub fn handle_notification(&self, session: &str, notification: &Request) {
         if notification.method == "notifications/cancelled"
             && let Some(params) = raw::entries(notification.params)
-            && let Some(id) = raw::find(&params, "requestId").and_then(message::id_from)
+            && let Some(id) = raw::find(&params, "requestId").and_then(message::parse_id)
         {
             let entries = self.entries();
-            let named: Vec<_> = entries
+            let matching: Vec<_> = entries
                 .iter()
                 .filter(|entry| entry.session == session && entry.id == id)
                 .collect();
-            if let [only] = named[..] {
+            if let [only] = matching[..] {
                 only.cancel.cancel();
             }
         }
@@ -63,7 +67,7 @@ impl RunningCalls {
     }
 }
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.list
             .entries()

@@ -1,7 +1,8 @@
-//! MCP over a pair of pipes.
+//! Serves MCP over stdin and stdout.
 //!
-//! One thread at a time has the turn: it reads a request, runs it and writes the reply, so requests take effect in
-//! order. A call that is about to wait steps aside by starting another thread, which takes the turn for good.
+//! One thread at a time is the *reader*. It reads a request, runs it and writes the response, so
+//! requests take effect in the order in which they were sent. When a call is about to wait, its
+//! thread starts a new thread that becomes the reader. The old thread ends after its call.
 
 use std::io::{BufRead, BufWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,33 +17,36 @@ use tokio_util::sync::CancellationToken;
 use super::dispatch::Dispatcher;
 use super::framing::{self, Framing, Reader};
 use super::handler::Handler;
-use super::listener::Link;
+use super::listener::Transport;
 use super::message::{self, Message, Request, Response};
 use super::running::RunningCalls;
 use crate::error::Result;
 
-/// With this many calls waiting, the next one keeps its turn.
+/// The maximum number of calls in progress. At this limit, a call that waits does not start a new
+/// reader, so later requests wait for it.
 const MAX_THREADS: usize = 256;
-/// What the main thread usually has, so that a call behaves the same on any.
+/// The stack size of new threads. It matches the usual size of the main thread's stack, so that a
+/// call behaves the same on any thread.
 const STACK_BYTES: usize = 8 << 20;
-/// A pair of pipes has one client.
+/// The session id of every call, because stdio has only one client.
 const ONLY_SESSION: &str = "";
 const MAX_BATCH: usize = 1000;
 const NO_BATCHES: &str =
-    "A batch needs protocol revision 2025-03-26, and holds at most 1000 requests.";
+    "A batch needs protocol revision 2025-03-26, and may contain at most 1000 requests.";
 
+/// The state that all threads of the server share.
 struct Session {
     dispatcher: Dispatcher,
     input: Mutex<Reader<Box<dyn BufRead + Send>>>,
     output: Mutex<BufWriter<Box<dyn Write + Send>>>,
     running: RunningCalls,
-    /// Cancels every call once nobody reads the replies.
-    hung_up: CancellationToken,
-    /// Dropped with the last thread.
+    /// Cancelled when the output can no longer be written, which cancels every call.
+    disconnected: CancellationToken,
+    /// Dropped when the last thread ends, which lets [`serve`] return.
     _alive: Sender<()>,
 }
 
-/// Serves until the input ends and everything read is answered.
+/// Serves requests until the input ends and every request that was read has been answered.
 pub fn serve(
     handler: Handler,
     input: Box<dyn BufRead + Send>,
@@ -54,55 +58,58 @@ pub fn serve(
         input: Mutex::new(Reader::new(input)),
         output: Mutex::new(BufWriter::with_capacity(1 << 16, output)),
         running: RunningCalls::default(),
-        hung_up: CancellationToken::new(),
+        disconnected: CancellationToken::new(),
         _alive: alive,
     };
-    take_turn(Arc::new(session));
+    read_requests(Arc::new(session));
     let _ = all_done.recv();
     Ok(())
 }
 
-fn take_turn(session: Arc<Session>) {
-    let passed_on = Arc::new(AtomicBool::new(false));
-    while !passed_on.load(Ordering::SeqCst) && !session.hung_up.is_cancelled() {
+/// Reads and runs requests until the input ends or another thread becomes the reader.
+fn read_requests(session: Arc<Session>) {
+    let reader_replaced = Arc::new(AtomicBool::new(false));
+    while !reader_replaced.load(Ordering::SeqCst) && !session.disconnected.is_cancelled() {
         let next = lock(&session.input).next();
         let Ok(Some((frame, framing))) =
             next.inspect_err(|cause| tracing::error!(%cause, "cannot read the input"))
         else {
             return;
         };
-        let turn = Turn {
+        let exchange = Exchange {
             session: session.clone(),
             framing,
-            passed_on: passed_on.clone(),
+            reader_replaced: reader_replaced.clone(),
         };
         match message::decode(&frame) {
             Ok(Message::Batch(members))
-                if members.len() <= MAX_BATCH && session.dispatcher.takes_batches() =>
+                if members.len() <= MAX_BATCH && session.dispatcher.accepts_batches() =>
             {
-                let answer = |member: &&str| turn.answer(message::read(member.as_bytes()));
+                let answer = |member: &&str| exchange.answer(message::read(member.as_bytes()));
                 let responses: Vec<_> = members.iter().filter_map(answer).collect();
                 if !responses.is_empty() {
-                    turn.send(&responses);
+                    exchange.send(&responses);
                 }
             }
-            message => turn
+            message => exchange
                 .answer(message)
                 .iter()
-                .for_each(|response| turn.send(response)),
+                .for_each(|response| exchange.send(response)),
         }
     }
 }
 
-/// One message's hold on the session.
+/// The context in which one incoming message is handled.
 #[derive(Clone)]
-struct Turn {
+struct Exchange {
     session: Arc<Session>,
     framing: Framing,
-    passed_on: Arc<AtomicBool>,
+    /// Set once this thread has started another thread to be the reader.
+    reader_replaced: Arc<AtomicBool>,
 }
 
-impl Turn {
+impl Exchange {
+    /// Handles one message, and returns its response if it has one.
     fn answer(&self, message: Result<Message, Box<Response>>) -> Option<Box<Response>> {
         match message {
             Err(response) => Some(response),
@@ -111,47 +118,52 @@ impl Turn {
             Ok(Message::Request(request)) => match &request.id {
                 Some(id) => self.run(id, &request),
                 None => {
-                    self.session.running.notice(ONLY_SESSION, &request);
+                    self.session
+                        .running
+                        .handle_notification(ONLY_SESSION, &request);
                     None
                 }
             },
         }
     }
 
-    /// A cancelled call gets no response.
+    /// Runs a request. Returns `None` if it was cancelled, because a cancelled call gets no
+    /// response.
     fn run(&self, id: &Value, request: &Request) -> Option<Box<Response>> {
-        let place =
-            self.session
-                .running
-                .enter(ONLY_SESSION, id, self.session.hung_up.child_token());
-        let response =
-            self.session
-                .dispatcher
-                .answer(request, Arc::new(self.clone()), place.cancel.clone());
-        (!place.cancel.is_cancelled()).then_some(response)
+        let registration = self.session.running.register(
+            ONLY_SESSION,
+            id,
+            self.session.disconnected.child_token(),
+        );
+        let response = self.session.dispatcher.answer(
+            request,
+            Arc::new(self.clone()),
+            registration.cancel.clone(),
+        );
+        (!registration.cancel.is_cancelled()).then_some(response)
     }
 
     fn send(&self, message: &impl Serialize) {
         if framing::write(&mut *lock(&self.session.output), message, self.framing).is_err() {
-            self.session.hung_up.cancel();
+            self.session.disconnected.cancel();
         }
     }
 }
 
-impl Link for Turn {
+impl Transport for Exchange {
     fn step_aside(&self) {
         if self.session.running.count() >= MAX_THREADS
-            || self.passed_on.swap(true, Ordering::SeqCst)
+            || self.reader_replaced.swap(true, Ordering::SeqCst)
         {
             return;
         }
         let session = self.session.clone();
         if let Err(cause) = std::thread::Builder::new()
             .stack_size(STACK_BYTES)
-            .spawn(|| take_turn(session))
+            .spawn(|| read_requests(session))
         {
             tracing::warn!(%cause, "cannot start a thread, so later calls wait for this one");
-            self.passed_on.store(false, Ordering::SeqCst);
+            self.reader_replaced.store(false, Ordering::SeqCst);
         }
     }
 

@@ -1,4 +1,4 @@
-//! One DAG: its review, and what a person does to it.
+//! The API for one DAG: reviewing it as a whole, merging, syncing or closing it, and adding a task.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,53 +11,60 @@ use crate::ops::landing::{self, CloseArgs, Closed, SyncReply};
 use crate::ops::plan::task::Addition;
 use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview, TaskView};
 use crate::ops::{Context, comments, plan};
-use crate::serve::board::markdown::{self, Lines};
+use crate::serve::board::markdown::{self, Newlines};
 
-/// The arguments of any call on a DAG. Each takes the parts it needs.
+/// The arguments of all DAG endpoints. Each endpoint uses only the fields that it needs.
 #[derive(Deserialize)]
 pub struct Args {
     project: NamespaceId,
     dag: DagId,
-    /// The tip that the page showed.
+    /// The commit at the tip of the DAG's branch that the page showed. A merge is refused if the
+    /// branch has moved since.
     commit: Option<String>,
     strategy: Option<Strategy>,
+    /// The title of a new task.
     #[serde(default)]
     title: String,
+    /// The reason for closing the DAG, or the description of a new task.
     #[serde(default)]
     comment: String,
+    /// Comments on lines of the diff, which are added to the description of a new task.
     #[serde(default)]
     comments: Vec<Comment>,
 }
 
+/// The data of a DAG's review page, with its Markdown rendered as HTML.
 #[derive(Serialize)]
 pub struct RenderedReview {
     #[serde(flatten)]
     review: DagReview,
     goal_html: String,
     verdict_html: String,
-    /// One for each of `tasks`.
-    accounts_html: Vec<String>,
+    /// The agents' summaries of their work, with one item for each of `tasks`.
+    #[serde(rename = "accounts_html")]
+    summaries_html: Vec<String>,
 }
 
 pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
     let review = views::dag_review(cx, &args.project, &args.dag)?;
-    let note = |text: &str| markdown::render(text, Lines::Break);
+    let render_note = |text: &str| markdown::render(text, Newlines::Break);
     Ok(RenderedReview {
-        goal_html: markdown::render(&review.goal, Lines::Flow),
+        goal_html: markdown::render(&review.goal, Newlines::Space),
         verdict_html: review
             .verdict
             .as_ref()
-            .map(|verdict| note(&verdict.reason))
+            .map(|verdict| render_note(&verdict.reason))
             .unwrap_or_default(),
-        accounts_html: review
+        summaries_html: review
             .tasks
             .iter()
-            .map(|task| note(&task.accounts.join("\n\n")))
+            .map(|task| render_note(&task.accounts.join("\n\n")))
             .collect(),
         review,
     })
 }
 
+/// Returns the DAG's report as Markdown.
 pub fn report(cx: &Context, args: Args) -> Result<DagReportReply> {
     views::dag_report(
         cx,
@@ -69,6 +76,7 @@ pub fn report(cx: &Context, args: Args) -> Result<DagReportReply> {
     )
 }
 
+/// Merges the DAG's branch into its base branch.
 pub fn merge(
     cx: &Context,
     Args {
@@ -88,6 +96,7 @@ pub fn merge(
     api::merge_dag(cx, args)
 }
 
+/// Merges the base branch into the DAG's branch.
 pub fn sync(cx: &Context, args: Args) -> Result<SyncReply> {
     landing::sync_dag(
         cx,
@@ -98,6 +107,7 @@ pub fn sync(cx: &Context, args: Args) -> Result<SyncReply> {
     )
 }
 
+/// Closes the DAG without merging it.
 pub fn close(cx: &Context, args: Args) -> Result<Closed> {
     landing::close_dag(
         cx,
@@ -109,6 +119,7 @@ pub fn close(cx: &Context, args: Args) -> Result<Closed> {
     )
 }
 
+/// Adds a task to the DAG, with the person's review comments as its description.
 pub fn add_task(
     cx: &Context,
     Args {

@@ -1,4 +1,4 @@
-//! Docs, handbooks and diaries, rendered.
+//! The API for the Library page, which shows a project's docs, handbooks and diaries as HTML.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,25 +6,30 @@ use crate::error::Result;
 use crate::model::{NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::views::library::{self, Passage, Shelf, Spine};
-use crate::serve::board::markdown::{self, Lines};
+use crate::serve::board::markdown::{self, Newlines};
 
 #[derive(Deserialize)]
-pub struct ShelfArgs {
+pub struct ListArgs {
     project: NamespaceId,
+    /// Whether to list docs, handbooks or diaries.
     shelf: Shelf,
+    /// The search text. If it is blank, everything is listed.
     #[serde(default)]
     q: String,
-    most: usize,
+    #[serde(rename = "most")]
+    limit: usize,
 }
 
+/// The first entries of a list, and the number of entries in the whole list.
 #[derive(Serialize)]
 pub struct Listing {
     entries: Vec<Spine>,
     total: usize,
 }
 
-pub fn shelf(cx: &Context, args: ShelfArgs) -> Result<Listing> {
-    let (entries, total) = library::spines(cx, &args.project, args.shelf, &args.q, args.most)?;
+/// Lists or searches the docs, the handbooks or the diaries.
+pub fn list(cx: &Context, args: ListArgs) -> Result<Listing> {
+    let (entries, total) = library::spines(cx, &args.project, args.shelf, &args.q, args.limit)?;
     Ok(Listing { entries, total })
 }
 
@@ -32,32 +37,39 @@ pub fn shelf(cx: &Context, args: ShelfArgs) -> Result<Listing> {
 pub struct ArticleArgs {
     project: NamespaceId,
     shelf: Shelf,
+    /// A doc's id, a handbook's worker or a diary's date.
     key: String,
+    /// The search text, which may be blank.
     #[serde(default)]
     q: String,
-    most: usize,
+    /// The maximum number of passages to return.
+    #[serde(rename = "most")]
+    limit: usize,
 }
 
+/// One doc, handbook or day of a diary.
 #[derive(Serialize)]
 pub struct Article {
     #[serde(flatten)]
     spine: Spine,
     passages: Vec<RenderedPassage>,
+    /// The number of passages, including those beyond the limit.
     total: usize,
 }
 
+/// Returns one doc, handbook or day of a diary, rendered as HTML.
 pub fn article(cx: &Context, args: ArticleArgs) -> Result<Article> {
     let library::Article { spine, passages } =
         library::article(cx, &args.project, args.shelf, &args.key, &args.q)?;
     let lines = if args.shelf == Shelf::Docs {
-        Lines::Flow
+        Newlines::Space
     } else {
-        Lines::Break
+        Newlines::Break
     };
     let total = passages.len();
     let passages = passages
         .into_iter()
-        .take(args.most)
+        .take(args.limit)
         .map(|passage| RenderedPassage::new(passage, lines));
     Ok(Article {
         spine,
@@ -66,6 +78,7 @@ pub fn article(cx: &Context, args: ArticleArgs) -> Result<Article> {
     })
 }
 
+/// One part of an article, such as a diary entry, with its Markdown rendered as HTML.
 #[derive(Serialize)]
 pub struct RenderedPassage {
     label: String,
@@ -86,7 +99,7 @@ impl RenderedPassage {
             task_id,
             at,
         }: Passage,
-        lines: Lines,
+        lines: Newlines,
     ) -> Self {
         Self {
             label,

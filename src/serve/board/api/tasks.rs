@@ -1,4 +1,5 @@
-//! One task: reading it, and what a person does to it.
+//! The API for one task: reading its details and diff, reviewing it, answering its question, and
+//! retrying or editing it.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,53 +13,59 @@ use crate::ops::task::{self, Move};
 use crate::ops::views::library::Passage;
 use crate::ops::views::{self, Note, Range, Story, TaskChanges, TaskView};
 use crate::ops::{Context, comments};
-use crate::serve::board::markdown::{self, Lines};
+use crate::serve::board::markdown::{self, Newlines};
 
 #[derive(Deserialize)]
 pub struct ReadArgs {
     project: NamespaceId,
     task: TaskId,
+    /// Which of the task's changes the diff shows.
     #[serde(default)]
     range: Range,
 }
 
+/// The data of a task's page, with its Markdown rendered as HTML.
 #[derive(Serialize)]
-pub struct RenderedStory {
+pub struct RenderedTask {
     #[serde(flatten)]
     story: Story,
     description_html: String,
+    /// The diary entries about the task, rendered as HTML.
     diary_passages: Vec<RenderedPassage>,
     workers: Vec<WorkerId>,
 }
 
-pub fn story(cx: &Context, args: ReadArgs) -> Result<RenderedStory> {
+/// Returns everything that the page of a task shows, except for its diff.
+pub fn details(cx: &Context, args: ReadArgs) -> Result<RenderedTask> {
     let mut story = views::story(cx, &args.project, &args.task)?;
-    let render = |Note {
-                      worker,
-                      content,
-                      at,
-                  }| {
+    let render = |note: Note| {
+        let Note {
+            worker,
+            content,
+            at,
+        } = note;
         let passage = Passage {
             label: worker.to_string(),
             markdown: content,
             at: Some(at),
             ..Passage::default()
         };
-        RenderedPassage::new(passage, Lines::Break)
+        RenderedPassage::new(passage, Newlines::Break)
     };
-    Ok(RenderedStory {
-        description_html: markdown::render(&story.description, Lines::Break),
+    Ok(RenderedTask {
+        description_html: markdown::render(&story.description, Newlines::Break),
         diary_passages: story.diary.drain(..).rev().map(render).collect(),
         workers: std::mem::take(&mut story.workers),
         story,
     })
 }
 
+/// A task's diff, with review comments.
 #[derive(Serialize)]
 pub struct CommentedChanges {
     #[serde(flatten)]
     changes: TaskChanges,
-    /// Of the last review.
+    /// The comments that were sent with the most recent review.
     sent_comments: Vec<Comment>,
 }
 
@@ -86,24 +93,31 @@ pub struct TransitionArgs {
     project: NamespaceId,
     task: TaskId,
     transition: Transition,
-    /// The commit that the page showed.
+    /// The commit that the page showed. `pass` and `rework` require it, so that a verdict never
+    /// applies to work that the person has not seen.
     commit: Option<String>,
+    /// The person's overall comment.
     #[serde(default)]
     comment: String,
+    /// The person's comments on lines of the diff.
     #[serde(default)]
     comments: Vec<Comment>,
-    /// For `reassign`.
+    /// The new worker, for `reassign`.
     #[serde(default)]
     worker: String,
 }
 
+/// The result of a transition.
 #[derive(Serialize)]
-pub struct Moved {
+pub struct TransitionReply {
+    /// The outcome of landing the task, after `pass`.
     landing: Option<Landing>,
+    /// Which worktree and branch were not removed, and why.
     kept: Option<String>,
 }
 
-pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
+/// Passes, sends back, reassigns or cancels a task. The other transitions are only for agents.
+pub fn transition(cx: &Context, args: TransitionArgs) -> Result<TransitionReply> {
     let mut request = api::TransitionArgs::new(&args.project, &args.task, args.transition);
     match args.transition {
         Transition::Pass | Transition::Rework => {
@@ -112,7 +126,7 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
                 .filter(|commit| !commit.trim().is_empty())
                 .ok_or_else(|| {
                     Error::invalid(
-                        "A verdict must name the commit that was shown.",
+                        "The request does not say which commit you reviewed.",
                         "Reload the board, then try again.",
                     )
                 })?;
@@ -122,26 +136,26 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
             .extend([("assigned_worker".into(), args.worker)]),
         Transition::Cancel => {}
         Transition::Start | Transition::Submit | Transition::Resume => {
-            let message = format!("{} is an agent's move.", args.transition);
+            let message = format!("Only an agent can {} a task.", args.transition);
             return Err(Error::invalid(
                 message,
-                "The board can pass, rework, reassign and cancel.",
+                "On the board, use pass, rework, reassign or cancel.",
             ));
         }
     }
-    let moved = comments::send(cx, &args.project, &args.comment, &args.comments, |review| {
+    let reply = comments::send(cx, &args.project, &args.comment, &args.comments, |review| {
         if review.is_empty() && args.transition == Transition::Rework {
             return Err(Error::invalid(
-                "The review is blank.",
+                "The review is blank. A task cannot be sent back without a comment.",
                 "Say what should change, or comment on a line.",
             ));
         }
         request.reason = review;
         api::transition(cx, request)
     })?;
-    Ok(Moved {
-        landing: moved.landing,
-        kept: moved.kept,
+    Ok(TransitionReply {
+        landing: reply.landing,
+        kept: reply.kept,
     })
 }
 
@@ -149,11 +163,13 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<Moved> {
 pub struct AnswerArgs {
     project: NamespaceId,
     task: TaskId,
-    /// As the page showed it.
+    /// The question as the page showed it. The answer is refused if the task's question has
+    /// changed.
     question: String,
     answer: String,
 }
 
+/// Answers the question that the task's worker asked.
 pub fn answer(cx: &Context, args: AnswerArgs) -> Result<TaskView> {
     let request = Move::new(cx, &args.project, &args.task)?.because(args.answer);
     task::answer_to(&request, &args.question).map(TaskView::from)
@@ -167,12 +183,13 @@ pub struct RetryArgs {
     comment: String,
 }
 
+/// Makes a parked, stale or stuck task available again, with a fresh set of attempts.
 pub fn retry(cx: &Context, args: RetryArgs) -> Result<TaskView> {
     task::retry(&Move::new(cx, &args.project, &args.task)?.because(args.comment))
         .map(TaskView::from)
 }
 
-/// What is left out stays as it is.
+/// Changes to a task. An omitted field is left unchanged.
 #[derive(Deserialize)]
 pub struct EditArgs {
     project: NamespaceId,
@@ -182,6 +199,7 @@ pub struct EditArgs {
     acceptance_criteria: Option<Vec<String>>,
     output_files: Option<Vec<String>>,
     worker: Option<WorkerId>,
+    /// The tasks to remove from the task's dependencies.
     drop_dependencies: Option<Vec<TaskId>>,
 }
 

@@ -1,4 +1,5 @@
-//! The agents at work, and the runs that a person starts from the board. Those last as long as the server.
+//! The API for the Team page: the agents that are working, their logs, and the runners that a
+//! person starts from the board. Those runners run inside the server, and stop when it stops.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -14,14 +15,15 @@ use crate::ops::views::{self, Team};
 use crate::ops::{Context, attempt};
 use crate::runner::{self, Event, Interrupt, Options};
 
-const MOST_LOG_BYTES: usize = 256 * 1024;
+const MAX_LOG_BYTES: usize = 256 * 1024;
 
-/// The runs that this server is driving, by their ids.
+/// The runners that this server has started and that are still running, keyed by run id.
 #[derive(Clone, Default)]
-pub struct OwnRuns(Arc<Mutex<HashMap<String, OwnRun>>>);
+pub struct BoardRunners(Arc<Mutex<HashMap<String, BoardRunner>>>);
 
+/// One runner that was started from the board.
 #[derive(Clone)]
-struct OwnRun {
+struct BoardRunner {
     project: NamespaceId,
     dag: DagId,
     interrupt: Interrupt,
@@ -32,14 +34,17 @@ pub struct TeamArgs {
     project: NamespaceId,
 }
 
+/// The data of the Team page.
 #[derive(Serialize)]
-pub struct SteerableTeam {
+pub struct TeamReply {
     #[serde(flatten)]
     team: Team,
-    /// The DAGs whose runs the board can stop.
-    own_runs: Vec<DagId>,
+    /// The DAGs whose runners were started from this board, and so can be stopped from it.
+    #[serde(rename = "own_runs")]
+    stoppable_dags: Vec<DagId>,
 }
 
+/// The options of a new runner. They correspond to the flags of `agentflow run`.
 #[derive(Deserialize)]
 pub struct StartArgs {
     project: NamespaceId,
@@ -47,7 +52,7 @@ pub struct StartArgs {
     runtime: Option<String>,
     jobs: Option<NonZeroUsize>,
     max_cost_usd: Option<f64>,
-    /// Give the findings of a final review one more task.
+    /// Whether to add one more task to fix the findings of the final review.
     #[serde(default)]
     retry: bool,
 }
@@ -58,29 +63,30 @@ pub struct StopArgs {
     dag: DagId,
 }
 
-impl OwnRuns {
-    pub fn team(&self, cx: &Context, TeamArgs { project }: TeamArgs) -> Result<SteerableTeam> {
-        let own_runs = self
-            .all()
+impl BoardRunners {
+    pub fn team(&self, cx: &Context, TeamArgs { project }: TeamArgs) -> Result<TeamReply> {
+        let stoppable_dags = self
+            .lock()
             .values()
             .filter(|run| run.project == project)
             .map(|run| run.dag.clone())
             .collect();
-        Ok(SteerableTeam {
+        Ok(TeamReply {
             team: views::team(cx, &project)?,
-            own_runs,
+            stoppable_dags,
         })
     }
 
-    /// `agentflow run --stay`. It is answered once the run is under way, or with why it could not begin.
+    /// Starts a runner in the background, like `agentflow run --stay`. Returns once the runner is
+    /// working, or with the error that kept it from starting.
     pub fn start(&self, cx: &Context, args: StartArgs) -> Result<Value> {
         if args.max_cost_usd.is_some_and(|limit| limit < 0.0) {
             return Err(Error::invalid(
-                "The limit on the cost is below zero.",
+                "The cost limit cannot be negative.",
                 "Give an amount such as 5 or 0.50.",
             ));
         }
-        let run = OwnRun {
+        let run = BoardRunner {
             project: args.project.clone(),
             dag: args.dag.clone(),
             interrupt: Interrupt::default(),
@@ -95,43 +101,55 @@ impl OwnRuns {
             stay: true,
             ..Options::new(args.project)?
         };
-        let (own, cx, (answer, answered)) = (self.clone(), cx.clone(), mpsc::channel());
+        let runners = self.clone();
+        let cx = cx.clone();
+        let (sender, receiver) = mpsc::channel();
         tokio::task::spawn_blocking(move || {
-            let mut awaited = Some(answer);
-            let ended = runner::run(&cx, &options, &run.interrupt, &mut |event| {
+            let mut pending_reply = Some(sender);
+            let outcome = runner::run(&cx, &options, &run.interrupt, &mut |event| {
                 match event {
                     Event::Began { .. } => {
-                        drop(own.all().insert(options.run_id.clone(), run.clone()))
+                        runners.lock().insert(options.run_id.clone(), run.clone());
                     }
                     Event::Warning(warning) => cx.warn(warning),
-                    _ => drop(awaited.take().map(|answer| answer.send(Ok(())))),
+                    // Any other event shows that the runner has started working.
+                    _ => {
+                        if let Some(sender) = pending_reply.take() {
+                            let _ = sender.send(Ok(()));
+                        }
+                    }
                 }
                 if cx.call.shutting_down() {
                     run.interrupt.raise();
                 }
             });
-            own.all().remove(&options.run_id);
-            // A later failure is on record, as the DAG's `halted` need.
-            awaited.map(|answer| answer.send(ended.map(drop)))
+            runners.lock().remove(&options.run_id);
+            // Report the result only if the request is still waiting. A later failure is recorded
+            // as the DAG's `halted` inbox item.
+            pending_reply.map(|sender| sender.send(outcome.map(drop)))
         });
-        answered
+        receiver
             .recv()
             .map_err(|_| Error::internal("The run ended without a result."))?
             .map(|()| json!({}))
     }
 
-    /// As Ctrl-C ends `agentflow run`.
+    /// Stops a runner, in the same way as Ctrl-C stops `agentflow run`.
     pub fn stop(&self, _: &Context, StopArgs { project, dag }: StopArgs) -> Result<Value> {
-        let run =
-            self.all().values().find(|run| run.project == project && run.dag == dag).cloned().ok_or_else(|| {
-                let hint = "It may have ended. A run that was started in a terminal ends with Ctrl-C there.";
-                Error::new(Code::NotFound, "This board is driving no run of that DAG.", hint)
-            })?;
+        let found = self
+            .lock()
+            .values()
+            .find(|run| run.project == project && run.dag == dag)
+            .cloned();
+        let run = found.ok_or_else(|| {
+ Error::new(Code::NotFound,
+ "This board is not running a runner for that DAG.",
+ "The runner may have finished. If it was started in a terminal, stop it there with Ctrl-C.") })?;
         run.interrupt.raise();
         Ok(json!({}))
     }
 
-    fn all(&self) -> MutexGuard<'_, HashMap<String, OwnRun>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, BoardRunner>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -142,6 +160,7 @@ pub struct LogArgs {
     attempt: i64,
 }
 
+/// Returns the end of an attempt's log, both as raw text and as readable lines.
 pub fn log(
     cx: &Context,
     LogArgs {
@@ -150,9 +169,12 @@ pub fn log(
     }: LogArgs,
 ) -> Result<Value> {
     let attempt = attempt::find(cx, &project, id)?;
-    let printed = attempt::log(cx, &attempt, MOST_LOG_BYTES)?;
+    let printed = attempt::log(cx, &attempt, MAX_LOG_BYTES)?;
     let text = anstream::adapter::strip_str(&printed).to_string();
-    Ok(
-        json!({"lines": agents::readable(&text), "text": text, "dag_id": attempt.dag_id, "attempt": attempt}),
-    )
+    Ok(json!({
+        "lines": agents::readable(&text),
+        "text": text,
+        "dag_id": attempt.dag_id,
+        "attempt": attempt,
+    }))
 }

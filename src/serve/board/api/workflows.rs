@@ -1,6 +1,7 @@
-//! Workflow runs: reading, deciding and steering them.
+//! The API for workflow runs: reading, starting and controlling them, and approving their steps.
 //!
-//! The steps that an action sets going may take an hour, so it is answered once it is recorded, and they go on.
+//! An action can start steps that take an hour. So the reply is sent as soon as the action has been
+//! recorded, and the steps continue in the background.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -17,21 +18,23 @@ use crate::ops::base::page::PageArgs;
 use crate::ops::workflow::{self, Action, DecideArgs, Evidence, RunArgs, RunView, StartArgs};
 use crate::ops::{Context, comments};
 
-/// How long a reply waits for the steps that follow.
-const SHORT_STEPS: Duration = Duration::from_secs(1);
+/// How long a request waits for the steps to finish before it checks whether it can reply.
+const REPLY_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 pub struct ListArgs {
     project: NamespaceId,
-    #[serde(default)]
-    most: usize,
+    /// The maximum number of workflow runs to return, or 0 for all.
+    #[serde(default, rename = "most")]
+    limit: usize,
 }
 
-/// `workflow_list`, with its runs as a person wants them.
-pub fn list(cx: &Context, ListArgs { project, most }: ListArgs) -> Result<Value> {
-    let runs = workflow::titled_runs(cx, &project, if most == 0 { usize::MAX } else { most })?;
+/// Returns the reply of `workflow_list`, but its workflow runs have titles, and those that wait for
+/// a person come first.
+pub fn list(cx: &Context, ListArgs { project, limit }: ListArgs) -> Result<Value> {
+    let runs = workflow::titled_runs(cx, &project, if limit == 0 { usize::MAX } else { limit })?;
     let page = PageArgs {
-        limit: most.try_into().ok(),
+        limit: limit.try_into().ok(),
         ..PageArgs::default()
     };
     let mut listing = json!(workflow::list(
@@ -45,14 +48,15 @@ pub fn list(cx: &Context, ListArgs { project, most }: ListArgs) -> Result<Value>
     Ok(listing)
 }
 
+/// Identifies a workflow run.
 #[derive(Deserialize)]
-pub struct OneRun {
+pub struct WorkflowRunRef {
     project: NamespaceId,
     run: String,
 }
 
-impl From<OneRun> for RunArgs {
-    fn from(OneRun { project, run }: OneRun) -> Self {
+impl From<WorkflowRunRef> for RunArgs {
+    fn from(WorkflowRunRef { project, run }: WorkflowRunRef) -> Self {
         Self {
             namespace_id: project,
             run_id: run,
@@ -60,24 +64,28 @@ impl From<OneRun> for RunArgs {
     }
 }
 
-pub fn evidence(cx: &Context, run: OneRun) -> Result<Evidence> {
+/// Returns everything that a person needs to see before deciding on a workflow run.
+pub fn evidence(cx: &Context, run: WorkflowRunRef) -> Result<Evidence> {
     workflow::evidence(cx, run.into())
 }
 
 #[derive(Deserialize)]
 pub struct DecisionArgs {
     #[serde(flatten)]
-    run: OneRun,
+    run: WorkflowRunRef,
+    /// The id of the step that waits for a decision.
     node: String,
     approve: bool,
     role: Option<String>,
     comment: Option<String>,
     #[serde(default)]
     comments: Vec<Comment>,
-    /// Of what the page showed.
+    /// The fingerprint of the evidence that the page showed. The decision is refused if the
+    /// evidence has changed since.
     fingerprint: String,
 }
 
+/// Approves or denies a step, with the person's review comments.
 pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
     let DecisionArgs {
         run,
@@ -88,14 +96,17 @@ pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
         comments,
         fingerprint,
     } = args;
-    let (run, began) = (RunArgs::from(run), Timestamp::now());
+    let run = RunArgs::from(run);
+    let requested_at = Timestamp::now();
     let is_recorded = |view: &RunView| {
-        let made = view
+        let decision = view
             .steps
             .iter()
             .find(|step| step.node_id == node)
             .and_then(|step| step.decision.as_ref());
-        made.is_some_and(|made| made.approved == approve && made.decided_at >= began)
+        decision.is_some_and(|decision| {
+            decision.approved == approve && decision.decided_at >= requested_at
+        })
     };
     comments::send(
         cx,
@@ -112,7 +123,7 @@ pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
                 comment: Some(review),
                 fingerprint: Some(fingerprint),
             };
-            until_recorded(
+            run_until_recorded(
                 cx,
                 &run,
                 move |cx| workflow::decide(cx, request),
@@ -125,11 +136,12 @@ pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
 #[derive(Deserialize)]
 pub struct ControlArgs {
     #[serde(flatten)]
-    run: OneRun,
+    run: WorkflowRunRef,
     action: Action,
     node: Option<String>,
 }
 
+/// Applies an action, such as pause, resume or cancel, to a workflow run.
 pub fn control(cx: &Context, ControlArgs { run, action, node }: ControlArgs) -> Result<RunView> {
     let request = workflow::ControlArgs {
         namespace_id: run.project.clone(),
@@ -137,19 +149,23 @@ pub fn control(cx: &Context, ControlArgs { run, action, node }: ControlArgs) -> 
         action,
         node_id: node,
     };
-    let is_moving = |view: &RunView| {
+    let has_restarted = |view: &RunView| {
         matches!(action, Action::Resume | Action::Wake)
-            && view.steps.iter().any(|it| it.state == StepState::Running)
+            && view
+                .steps
+                .iter()
+                .any(|step| step.state == StepState::Running)
     };
-    until_recorded(
+    run_until_recorded(
         cx,
         &run.into(),
         move |cx| workflow::control(cx, request),
-        is_moving,
+        has_restarted,
     )
 }
 
-pub fn release(cx: &Context, run: OneRun) -> Result<RunView> {
+/// Releases the hold that a failed or cancelled workflow run has on its task or DAG.
+pub fn release(cx: &Context, run: WorkflowRunRef) -> Result<RunView> {
     workflow::release(cx, run.into())
 }
 
@@ -160,6 +176,7 @@ pub struct StartRunArgs {
     task: TaskId,
 }
 
+/// Starts a saved workflow on a task.
 pub fn start(
     cx: &Context,
     StartRunArgs {
@@ -179,13 +196,15 @@ pub fn start(
     )
 }
 
-pub fn again(cx: &Context, run: OneRun) -> Result<RunView> {
+/// Starts a new workflow run with the same workflow, input and task or DAG as an earlier one.
+pub fn run_again(cx: &Context, run: WorkflowRunRef) -> Result<RunView> {
     launch(cx, workflow::repeat_of(cx, &run.into())?)
 }
 
+/// Creates a workflow run, and advances it in the background.
 fn launch(cx: &Context, args: StartArgs) -> Result<RunView> {
     let run = workflow::begin(cx, &args)?;
-    until_recorded(
+    run_until_recorded(
         cx,
         &run.clone(),
         move |cx| workflow::advance(cx, run),
@@ -193,17 +212,20 @@ fn launch(cx: &Context, args: StartArgs) -> Result<RunView> {
     )
 }
 
-/// Gives `act`'s outcome if that comes soon, and otherwise the run as soon as it shows that `act` has taken effect.
-fn until_recorded(
+/// Runs `action` on another thread, and returns its result if it finishes quickly. Otherwise
+/// returns the current state of the workflow run as soon as `is_recorded` is true for it, while
+/// `action` continues.
+fn run_until_recorded(
     cx: &Context,
     run: &RunArgs,
-    act: impl FnOnce(&Context) -> Result<RunView> + Send + 'static,
+    action: impl FnOnce(&Context) -> Result<RunView> + Send + 'static,
     is_recorded: impl Fn(&RunView) -> bool,
 ) -> Result<RunView> {
-    let (acting, (finish, finished)) = (cx.clone(), mpsc::channel());
-    tokio::task::spawn_blocking(move || finish.send(act(&acting)).unwrap_or(()));
+    let background_cx = cx.clone();
+    let (sender, receiver) = mpsc::channel();
+    tokio::task::spawn_blocking(move || sender.send(action(&background_cx)).unwrap_or(()));
     loop {
-        match finished.recv_timeout(SHORT_STEPS) {
+        match receiver.recv_timeout(REPLY_WAIT) {
             Ok(outcome) => return outcome,
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(Error::internal("The action ended without a result."));

@@ -1,0 +1,130 @@
+//! The API for project-wide data: status, activity, task columns, the graph, the inbox, diffs, and
+//! drafts of review comments.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::error::Result;
+use crate::model::comment::Comment;
+use crate::model::{DagId, Namespace, NamespaceId, TaskId};
+use crate::ops::base::project;
+use crate::ops::views::{self, Column, Comparison, Entry, FeedArgs, Graph, Need, Status};
+use crate::ops::{Context, comments};
+
+const MAX_CARDS: usize = 1_000;
+const MAX_INBOX_ITEMS_PER_KIND: usize = 1_000;
+const MAX_EVENTS: usize = 5_000;
+
+/// The query of the read-only endpoints. Each endpoint uses only the fields that it needs.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Args {
+    project: NamespaceId,
+    dag: DagId,
+    /// The task on which the graph is centered.
+    around: TaskId,
+    /// The older commit of a comparison.
+    from: String,
+    /// The newer commit of a comparison, or the commit from which to read lines.
+    to: String,
+    path: String,
+    /// The previous path of a renamed file.
+    old_path: String,
+    line: u64,
+    /// The search text.
+    q: String,
+    /// The maximum number of items to return.
+    #[serde(rename = "most")]
+    limit: usize,
+}
+
+/// Lists the projects. `home` in the reply is the project in which the server was started.
+pub fn projects(cx: &Context, _: Args) -> Result<Value> {
+    let describe = |project: Namespace| {
+        let workdir = project
+            .workdir()
+            .map(|path| path.display().to_string())
+            .unwrap_or_default();
+        json!({"id": project.id, "name": project.name, "workdir": workdir})
+    };
+    let projects = views::projects(cx)?.into_iter().map(describe);
+    let home = project::at(cx, &cx.settings.current_dir)?;
+    Ok(json!({"projects": Value::from_iter(projects), "home": home}))
+}
+
+pub fn status(cx: &Context, args: Args) -> Result<Status> {
+    views::status(cx, &args.project)
+}
+
+/// Returns the project's most recent events.
+pub fn feed(cx: &Context, args: Args) -> Result<Vec<Entry>> {
+    views::feed(
+        cx,
+        &args.project,
+        &FeedArgs {
+            most: args.limit.min(MAX_EVENTS),
+            ..FeedArgs::default()
+        },
+    )
+}
+
+/// Returns the task cards of each column, for one DAG or for the whole project.
+pub fn columns(cx: &Context, args: Args) -> Result<Vec<Column>> {
+    views::columns(
+        cx,
+        &args.project,
+        &args.dag,
+        &args.q,
+        args.limit.min(MAX_CARDS),
+    )
+}
+
+/// Returns the dependency graph of a DAG.
+pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
+    views::graph(cx, &args.project, &args.dag, &args.around)
+}
+
+/// Returns the inbox items, which are the things that wait for a person.
+pub fn inbox(cx: &Context, args: Args) -> Result<Vec<Need>> {
+    views::more_needs(cx, &args.project, args.limit.min(MAX_INBOX_ITEMS_PER_KIND))
+}
+
+/// Returns the diff between two commits, limited to one file if `path` is given. Passing `old_path`
+/// too lets git recognize a rename.
+pub fn compare(cx: &Context, args: Args) -> Result<Comparison> {
+    views::compare(
+        cx,
+        &args.project,
+        &args.from,
+        &args.to,
+        &[&args.path, &args.old_path],
+    )
+}
+
+/// Returns up to `limit` lines of the file `path` at the commit `to`, starting at `line`.
+pub fn lines(cx: &Context, args: Args) -> Result<Value> {
+    let wanted = args.line..args.line.saturating_add(args.limit as u64);
+    Ok(json!({"text": views::lines(cx, &args.project, &args.to, &args.path, wanted)?}))
+}
+
+#[derive(Deserialize)]
+pub struct DraftsArgs {
+    project: NamespaceId,
+}
+
+/// Returns the review comments that a person has typed but not yet sent.
+pub fn drafts(cx: &Context, args: DraftsArgs) -> Result<Vec<Comment>> {
+    comments::drafts(cx, &args.project)
+}
+
+#[derive(Deserialize)]
+pub struct SaveDraftArgs {
+    project: NamespaceId,
+    #[serde(flatten)]
+    draft: Comment,
+}
+
+/// Stores a review comment that has not been sent yet.
+pub fn save_draft(cx: &Context, args: SaveDraftArgs) -> Result<Value> {
+    comments::save_draft(cx, &args.project, &args.draft).map(|()| json!({}))
+}
