@@ -1,6 +1,10 @@
-//! Every use case. Only this layer joins the store, git and agents; front ends translate and nothing more.
+//! The operations: one function for each thing that agentflow can do.
 //!
-//! Its modules import each other in one direction only, which docs/architecture.md shows and a test holds.
+//! This is the only layer that combines the store, git and agents. The front ends (the command
+//! line, the MCP server and the board) only translate their input into calls to these functions.
+//!
+//! The modules here import each other in one direction only. docs/architecture.md shows the order,
+//! and a test enforces it.
 
 pub mod api;
 pub mod archive;

@@ -1,4 +1,6 @@
-//! The arguments that many tools share.
+//! Argument types that many tools share.
+//!
+//! A doc comment on these types would appear in the tools' JSON schemas.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,5 +1,7 @@
-//! The one door through which a task changes: its record, the journal, the landing queue and its workflow run move
-//! together, in one transaction.
+//! Applies changes to tasks. Every change to an existing task passes through this module.
+//!
+//! One change can affect the task's record, the journal, the landing queue and the task's workflow
+//! run. They are all updated in one transaction, so they cannot disagree.
 
 use super::context::Context;
 use super::holds;
@@ -10,13 +12,19 @@ use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, Timestamp, Transition};
 use crate::store::{Db, Tx};
 
-/// The caller has asked its guards in this transaction, or under this lock.
+/// Applies `change` to the locked task and returns the updated task.
+///
+/// This function does not check that the change is allowed. The caller must have checked that in
+/// this transaction, or since it took `lock`.
 pub fn apply(tx: &Tx, lock: &TaskLock, by: &Author, change: Change) -> Result<Task> {
-    record(tx, &lock.namespace_id, &lock.task_id, by, change)
+    apply_and_save(tx, &lock.namespace_id, &lock.task_id, by, change)
 }
 
-/// The caller has seen in this transaction that the task has never started. No landing can then be under way, so no
-/// lock is needed, and a plan can edit more tasks at once than a process may hold locks.
+/// Edits a task that has never been started, without taking its lock.
+///
+/// The caller must have checked in this transaction that the task has never been started. Such a
+/// task cannot be landing, so no lock is needed. This lets a plan edit more tasks at once than a
+/// process can have open lock files.
 pub fn edit_unstarted(
     tx: &Tx,
     ns: &NamespaceId,
@@ -24,27 +32,37 @@ pub fn edit_unstarted(
     by: &Author,
     edit: Edit,
 ) -> Result<Task> {
-    record(tx, ns, id, by, Change::Edit(Box::new(edit)))
+    apply_and_save(tx, ns, id, by, Change::Edit(Box::new(edit)))
 }
 
-fn record(tx: &Tx, ns: &NamespaceId, id: &TaskId, by: &Author, change: Change) -> Result<Task> {
-    let (mut task, now) = (tx.task(ns, id)?, Timestamp::now());
-    // Parking, a question and an agent's end leave a run that waits for the task's submit as it is.
-    let ends_run = match change {
+/// Saves the changed task, and updates everything that depends on the change.
+fn apply_and_save(
+    tx: &Tx,
+    ns: &NamespaceId,
+    id: &TaskId,
+    by: &Author,
+    change: Change,
+) -> Result<Task> {
+    let mut task = tx.task(ns, id)?;
+    let now = Timestamp::now();
+    // These changes end the task's open workflow run. Parking, a question and an agent that exits
+    // do not: a workflow run that is waiting for a submission continues to wait.
+    let ending_transition = match change {
         Change::SendBack { .. } | Change::FailLanding { .. } => Some(Transition::Rework),
         Change::Reassign { .. } => Some(Transition::Reassign),
         Change::Cancel => Some(Transition::Cancel),
         _ => None,
     };
-    let depended_on = task.depends_on.clone();
+    let old_dependencies = task.depends_on.clone();
     let entries = task.apply(change, by, now);
-    if task.depends_on != depended_on {
-        tx.relink(&mut task, &depended_on)?;
+    if task.depends_on != old_dependencies {
+        tx.relink(&mut task, &old_dependencies)?;
     }
     tx.save_task(&task)?;
-    if let Some(transition) = ends_run {
+    if let Some(transition) = ending_transition {
         holds::end_run(tx, &task, transition, by)?;
     }
+    // Any change that is worth a journal entry also invalidates a pass that is waiting to land.
     if !entries.is_empty() {
         tx.withdraw_approvals(ns, Some(&task.id))?;
         tx.touch_dag(ns, &task.dag_id, now)?;
@@ -53,7 +71,8 @@ fn record(tx: &Tx, ns: &NamespaceId, id: &TaskId, by: &Author, change: Change) -
     Ok(task)
 }
 
-/// Takes the lock, and applies the change that `decide` finds for the task as it then is, if any.
+/// Locks the task, passes its current record to `decide`, and applies the change that `decide`
+/// returns. If that is `None`, the task is returned unchanged.
 pub fn decide_and_apply(
     cx: &Context,
     ns: &NamespaceId,

@@ -1,8 +1,17 @@
-//! The one owner of the commands and agents that agentflow starts, and of what they leave running.
+//! Tracks the commands and agents that agentflow starts, and ends any processes that they leave
+//! running.
 //!
-//! A child is recorded before its program starts, so no crash leaves one that nobody can find. Its keeper holds a file
-//! lock, which dies with the keeper's process: a child whose keeper's lock is free is a survivor, which anybody may end.
-//! A process id could not tell that, since it means nothing in another PID namespace.
+//! Each child process belongs to a [`ChildSupervisor`]. Cleanup after a crash works like this:
+//!
+//! 1. A supervisor takes a file lock, which the operating system releases when the supervisor's
+//!    process dies.
+//! 2. Each child is recorded in the database before its program starts, so a crash cannot leave a
+//!    child that nobody can find.
+//! 3. A recorded child whose supervisor's lock is free is an *orphan*. Any agentflow process may
+//!    end it.
+//!
+//! A lock is used instead of the supervisor's process id, because a process id means nothing in
+//! another PID namespace.
 
 use std::path::Path;
 
@@ -14,21 +23,26 @@ use crate::model::random_id;
 use crate::process::{self, Child, Command, Group};
 use crate::store::{ChildRow, Store};
 
-/// Answers for some children. Dropping it ends them, with all that they left running.
+/// Tracks the child processes of one job. Dropping it ends them, together with any background
+/// processes that they started.
+// RENAME: ChildSupervisor
 pub struct Keeper {
     store: Store,
+    /// The name of the file lock, which is also stored in each child's database row.
     name: String,
-    /// With the ids of their rows.
+    /// The database row id and the process group of each child.
     children: std::cell::RefCell<Vec<(i64, Group)>>,
     _lock: Lock,
 }
 
 impl Keeper {
+    /// Creates a supervisor with a random name.
     pub fn new(cx: &Context) -> Result<Self> {
         Self::named(cx, &random_id("keeper-")?)
     }
 
-    /// For a keeper that others ask after. Nobody else may be using the name.
+    /// Creates a supervisor with a known name, so that other processes can check whether it is
+    /// alive. The name must not be in use, or this waits until it is free.
     pub fn named(cx: &Context, name: &str) -> Result<Self> {
         let _lock = Lock::acquire(&locks::folder(cx), name, || true)?;
         Ok(Self {
@@ -39,53 +53,59 @@ impl Keeper {
         })
     }
 
+    /// Records `command` in the database as a child of this supervisor, and then starts it.
     pub fn spawn(&self, command: &Command) -> Result<Child> {
-        let (store, name, mut recorded) = (&self.store, &self.name, None);
+        let store = &self.store;
+        let name = &self.name;
+        let mut recorded = None;
         let child = process::spawn_recorded(command, |group| {
-            recorded = Some((
-                store.write(|tx| tx.add_child(name, &command.dir, group))?,
-                group.clone(),
-            ));
+            let row_id = store.write(|tx| tx.add_child(name, &command.dir, group))?;
+            recorded = Some((row_id, group.clone()));
             Ok(())
         });
-        let group = child.as_ref().ok().map(Child::group);
-        self.children
-            .borrow_mut()
-            .extend(recorded.map(|(id, first)| (id, group.unwrap_or(first))));
+        let running_group = child.as_ref().ok().map(Child::group);
+        if let Some((row_id, recorded_group)) = recorded {
+            let group = running_group.unwrap_or(recorded_group);
+            self.children.borrow_mut().push((row_id, group));
+        }
         child
     }
 
-    /// Ends its children so far, with all that they left running.
+    /// Ends all children started so far, together with their background processes.
     pub fn end_children(&self) {
         let children = self.children.take();
         children.iter().for_each(|(_, group)| group.end());
-        self.forget(&children);
+        self.delete_rows(&children);
     }
 
-    /// What its children left running goes on until [`end_all_in`] their folder.
-    pub fn leave_to_worktree(self) -> Result<()> {
-        let (gone, lasting): (Vec<_>, Vec<_>) = self
+    /// Lets the children's background processes keep running until [`end_all_in`] is called for
+    /// their directory. A setup uses this, because it may start a service that the task needs.
+    pub fn transfer_to_worktree(self) -> Result<()> {
+        let (exited, still_running): (Vec<_>, Vec<_>) = self
             .children
             .take()
             .into_iter()
             .partition(|(_, group)| group.is_empty());
-        self.forget(&gone);
-        lasting
+        self.delete_rows(&exited);
+        still_running
             .iter()
             .try_for_each(|(id, _)| self.store.write(|tx| tx.leave_child_to_its_folder(*id)))
     }
 
-    /// What its children left running is no longer ours to end.
+    /// Stops tracking the children without ending their background processes.
+    // RENAME: detach
     pub fn let_go(self) {
-        self.forget(&self.children.take());
+        self.delete_rows(&self.children.take());
     }
 
-    fn forget(&self, children: &[(i64, Group)]) {
+    /// Deletes the children's database rows. A failure is only logged.
+    fn delete_rows(&self, children: &[(i64, Group)]) {
         if !children.is_empty() {
-            let forgotten = self
+            let deleted = self
                 .store
                 .write(|tx| children.iter().try_for_each(|(id, _)| tx.forget_child(*id)));
-            forgotten.unwrap_or_else(|error| tracing::debug!("a child's row stays: {error}"));
+            deleted
+                .unwrap_or_else(|error| tracing::debug!("could not delete a child's row: {error}"));
         }
     }
 }
@@ -96,62 +116,71 @@ impl Drop for Keeper {
     }
 }
 
-/// Whether a living process has the keeper of that name.
+/// Returns whether a running process has a supervisor with this name.
+// RENAME: is_supervisor_alive
 pub fn is_kept(cx: &Context, name: &str) -> bool {
     Lock::holder(&locks::folder(cx), name).is_some()
 }
 
-/// Ends the children of every keeper that has died, in every project.
+/// Ends the children of every dead supervisor, in every project.
+// RENAME: end_orphans
 pub fn end_survivors(cx: &Context) -> Result<()> {
-    end_where(cx, |child| is_survivor(cx, child))
+    end_where(cx, |child| is_orphan(cx, child))
 }
 
-pub fn end_survivors_of(cx: &Context, keeper: &str) -> Result<()> {
+/// Ends the children of the named supervisor, if that supervisor is dead.
+// RENAME: end_orphans_of
+pub fn end_survivors_of(cx: &Context, supervisor: &str) -> Result<()> {
     end_where(cx, |child| {
-        child.keeper.as_deref() == Some(keeper) && is_survivor(cx, child)
+        child.keeper.as_deref() == Some(supervisor) && is_orphan(cx, child)
     })
 }
 
-pub fn end_survivors_in(cx: &Context, dir: &Path) -> Result<()> {
+/// Ends the orphans that were started in `dir`.
+pub fn end_orphans_in(cx: &Context, dir: &Path) -> Result<()> {
     end_where(cx, |child| {
-        Path::new(&child.dir) == dir && is_survivor(cx, child)
+        Path::new(&child.dir) == dir && is_orphan(cx, child)
     })
 }
 
-/// Ends the survivors in `dir`, and what set-ups left there. It must come before the folder goes.
+/// Ends the orphans in `dir`, and the background processes that setups left running there. Call
+/// this before deleting the directory.
 pub fn end_all_in(cx: &Context, dir: &Path) -> Result<()> {
     end_where(cx, |child| {
-        Path::new(&child.dir) == dir && (child.keeper.is_none() || is_survivor(cx, child))
+        Path::new(&child.dir) == dir && (child.keeper.is_none() || is_orphan(cx, child))
     })
 }
 
-fn is_survivor(cx: &Context, child: &ChildRow) -> bool {
+fn is_orphan(cx: &Context, child: &ChildRow) -> bool {
     child
         .keeper
         .as_ref()
-        .is_some_and(|keeper| !is_kept(cx, keeper))
+        .is_some_and(|supervisor| !is_kept(cx, supervisor))
 }
 
-fn end_where(cx: &Context, wanted: impl Fn(&ChildRow) -> bool) -> Result<()> {
+/// Ends each recorded child that `should_end` selects, and deletes its row.
+fn end_where(cx: &Context, should_end: impl Fn(&ChildRow) -> bool) -> Result<()> {
     for child in cx
         .store
         .read(|db| db.children())?
         .into_iter()
-        .filter(wanted)
+        .filter(should_end)
     {
-        // A keeper that ended well since the list was read has let go of its children, or handed them over.
-        let is_unchanged = |now: &ChildRow| now.id == child.id && now.keeper == child.keeper;
+        // The supervisor may have finished normally since the list was read, and detached this
+        // child or transferred it to a worktree. Such a child is not an orphan.
+        let is_unchanged =
+            |current: &ChildRow| current.id == child.id && current.keeper == child.keeper;
         if !cx.store.read(|db| db.children())?.iter().any(is_unchanged) {
             continue;
         }
         cx.call.step_aside();
         child.group.end();
         cx.store.write(|tx| tx.forget_child(child.id))?;
-        // Letting go of a lock removes its file.
+        // Taking and releasing the dead supervisor's lock deletes its lock file.
         drop(
             child
                 .keeper
-                .map(|keeper| Lock::try_acquire(&locks::folder(cx), &keeper)),
+                .map(|supervisor| Lock::try_acquire(&locks::folder(cx), &supervisor)),
         );
     }
     Ok(())

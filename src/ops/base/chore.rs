@@ -1,6 +1,8 @@
-//! What agentflow itself is running for a task: a set-up, a hook, a check or a landing.
+//! Records which *chores* are running. A chore is work that agentflow itself does for a task: a
+//! setup, a git hook, a check or a landing.
 //!
-//! The row says what it is, and a file lock whether its process still lives, so a crash leaves nothing that counts.
+//! A database row describes the chore, and a file lock shows that its process is still alive. A row
+//! whose lock is free was left by a crash, and is ignored.
 
 use std::collections::HashMap;
 
@@ -12,16 +14,18 @@ use crate::model::task::Chore;
 use crate::model::{NamespaceId, TaskId, Timestamp, random_id};
 use crate::store::{ChoreRow, Db, Store};
 
-/// Until it is dropped, views show the chore and the task cannot go stale.
+/// Marks a chore as running until this value is dropped. During that time, views show the chore and
+/// the task cannot become stale.
 #[must_use]
-pub struct Underway {
+pub struct ChoreGuard {
     store: Store,
     namespace_id: NamespaceId,
     row: ChoreRow,
     _lock: Lock,
 }
 
-pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> Result<Underway> {
+/// Records that `chore` has started for a task, and deletes the rows that crashed processes left.
+pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> Result<ChoreGuard> {
     let row = ChoreRow {
         lock: random_id("chore-")?,
         task_id: task_id.clone(),
@@ -32,12 +36,12 @@ pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> 
     cx.store.write(|tx| {
         for dead in tx.chores(ns)?.iter().filter(|row| !is_alive(cx, row)) {
             tx.delete_chore(&dead.lock)?;
-            // Letting go of a lock removes its file.
+            // Taking and releasing the dead chore's lock deletes its lock file.
             drop(Lock::try_acquire(&locks::folder(cx), &dead.lock));
         }
         tx.add_chore(ns, &row)
     })?;
-    Ok(Underway {
+    Ok(ChoreGuard {
         store: cx.store.clone(),
         namespace_id: ns.clone(),
         row,
@@ -45,14 +49,14 @@ pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> 
     })
 }
 
-/// The latest living chore of each task that has one, and when it began.
-pub fn underway(
+/// Returns the latest running chore and its start time, for each task that has one.
+pub fn running_by_task(
     cx: &Context,
     db: &Db,
     ns: &NamespaceId,
 ) -> Result<HashMap<TaskId, (Chore, Timestamp)>> {
-    let living = db.chores(ns)?.into_iter().filter(|row| is_alive(cx, row));
-    Ok(living
+    let running = db.chores(ns)?.into_iter().filter(|row| is_alive(cx, row));
+    Ok(running
         .map(|row| (row.task_id, (row.chore, row.since)))
         .collect())
 }
@@ -61,13 +65,14 @@ fn is_alive(cx: &Context, row: &ChoreRow) -> bool {
     Lock::holder(&locks::folder(cx), &row.lock).is_some()
 }
 
-impl Drop for Underway {
+impl Drop for ChoreGuard {
     fn drop(&mut self) {
-        // The agent could not call while it waited for us, so its silence counts from now.
-        let end = self.store.write(|tx| {
+        // The agent could not make calls while it waited for this chore, so the time until its task
+        // becomes stale starts again now.
+        let deleted = self.store.write(|tx| {
             tx.touch_task(&self.namespace_id, &self.row.task_id)?;
             tx.delete_chore(&self.row.lock)
         });
-        end.unwrap_or_else(|error| tracing::debug!("a chore's row stays: {error}"));
+        deleted.unwrap_or_else(|error| tracing::debug!("could not delete a chore's row: {error}"));
     }
 }

@@ -1,3 +1,6 @@
+//! The [`Context`] that every operation receives: the store, the settings, who is calling, and a
+//! channel back to the front end for progress, cancellation and warnings.
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::bt::Memories;
@@ -7,28 +10,33 @@ use crate::model::Role;
 use crate::model::journal::{Actor, Author};
 use crate::store::{Location, Store};
 
-/// Everything an operation may use besides its arguments. Clones are cheap and share their warnings.
+/// Everything that an operation may use besides its arguments. Clones are cheap, and they share one
+/// list of warnings.
 #[derive(Clone)]
 pub struct Context {
     pub store: Store,
     pub settings: Arc<Settings>,
     pub caller: Caller,
     pub call: Call,
-    /// Where each behavior tree stood after its last tick: the one thing that is not in the store.
+    /// The state of each behavior tree after its last tick. This is the only state that is not kept
+    /// in the store.
     pub tree_memory: Memories,
     warnings: Arc<Mutex<Vec<String>>>,
 }
 
+/// Describes who is making the call.
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
-    /// Set by `--role`: the only role this server acts in.
+    /// The only role that this server may act in. It is set by `--role`.
     pub role: Option<Role>,
-    /// Who the journal says it was, unless the call names an agent.
+    /// The actor that the journal records, unless the call names an agent.
     pub actor: Actor,
 }
 
 impl Caller {
-    /// The workflow run that is making the call. No front end is one.
+    /// Returns the id of the workflow run that is making the call. A call that comes directly from
+    /// a front end has none.
+    // RENAME: workflow_run_id
     pub fn run(&self) -> Option<&str> {
         if let Actor::Run(id) = &self.actor {
             Some(id)
@@ -37,7 +45,7 @@ impl Caller {
         }
     }
 
-    /// Who reads the hints.
+    /// Returns whether error hints should be written for a person or for an agent.
     pub fn voice(&self) -> Voice {
         if matches!(self.actor, Actor::Person | Actor::Runner) {
             Voice::Person
@@ -47,26 +55,31 @@ impl Caller {
     }
 }
 
-/// The front end's side of one call.
+/// The front end's settings and callbacks for one call. Each method forwards to the [`Listener`],
+/// if there is one.
 #[derive(Clone, Default)]
 pub struct Call {
-    /// The most bytes a reply may have.
+    /// The maximum size of the reply, in bytes.
     pub max_reply: Option<usize>,
     pub listener: Option<Arc<dyn Listener>>,
 }
 
+/// The callbacks through which a running operation talks to the front end that called it.
 pub trait Listener: Send + Sync {
-    /// The call is about to wait or to run a command, so later calls may pass it. May be said more than once.
+    /// Tells the front end that this call is about to wait or to run a command, so later calls may
+    /// start without waiting for it. This may be called more than once.
     fn step_aside(&self) {}
 
-    /// May be said several times a second.
+    /// Reports what the call is doing. This may be called several times a second.
     fn progress(&self, _message: &str) {}
 
+    /// Returns whether the client has cancelled the call. The call should stop waiting, but
+    /// commands that it has started continue to run.
     fn cancelled(&self) -> bool {
         false
     }
 
-    /// The process has been told to end, so commands must end too. A cancelled call's commands run on.
+    /// Returns whether the process has been told to exit. Running commands must then be ended too.
     fn shutting_down(&self) -> bool {
         false
     }
@@ -97,7 +110,7 @@ impl Call {
             .is_some_and(|listener| listener.shutting_down())
     }
 
-    /// Says that the call is still waiting, and answers whether it should go on.
+    /// Reports that the call is still waiting, and returns whether it should continue to wait.
     pub fn keep_waiting(&self, message: &str) -> bool {
         self.step_aside();
         self.progress(message);
@@ -105,14 +118,16 @@ impl Call {
     }
 }
 
-/// A call's listener, with other reasons to end.
-struct Relay {
+/// A listener that forwards to another call's listener, but changes when the call must stop.
+struct ListenerWrapper {
     call: Call,
-    heeds_cancel: bool,
-    must_end: Box<dyn Fn() -> bool + Send + Sync>,
+    /// Whether a cancellation of the wrapped call is passed on.
+    forwards_cancellation: bool,
+    /// An extra condition that is treated like a shutdown.
+    should_stop: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
-impl Listener for Relay {
+impl Listener for ListenerWrapper {
     fn step_aside(&self) {
         self.call.step_aside();
     }
@@ -122,11 +137,11 @@ impl Listener for Relay {
     }
 
     fn cancelled(&self) -> bool {
-        self.heeds_cancel && self.call.cancelled()
+        self.forwards_cancellation && self.call.cancelled()
     }
 
     fn shutting_down(&self) -> bool {
-        self.call.shutting_down() || (self.must_end)()
+        self.call.shutting_down() || (self.should_stop)()
     }
 }
 
@@ -149,7 +164,7 @@ impl Context {
         }
     }
 
-    /// The context of one call, with warnings of its own.
+    /// Returns a context for one new call, with an empty list of warnings.
     pub fn for_call(&self, call: Call) -> Self {
         Self {
             call,
@@ -158,6 +173,7 @@ impl Context {
         }
     }
 
+    /// Returns a context whose changes the journal attributes to `actor`.
     pub fn acting_as(&self, actor: Actor) -> Self {
         Self {
             caller: Caller {
@@ -168,7 +184,10 @@ impl Context {
         }
     }
 
-    /// For the command line and the board. An agent's shell gets no person's name in the journal.
+    /// Returns a context that acts as a person, for the command line and the board.
+    ///
+    /// If the process was started from an agent's shell, the actor is not changed, so that the
+    /// journal does not attribute an agent's action to a person.
     pub fn as_person(&self) -> Self {
         if self.settings.agent_shell.is_some() {
             self.clone()
@@ -177,56 +196,61 @@ impl Context {
         }
     }
 
-    /// The caller, as the author of a change.
+    /// Returns the caller as the author of a change that is made for `reason`.
     pub fn author(&self, reason: impl Into<String>) -> Author {
         Author::new(self.caller.actor.clone(), reason)
     }
 
-    /// For work that goes on though its call is cancelled.
-    pub fn outliving_its_call(&self) -> Self {
-        self.relayed(Relay {
+    /// Returns a context that ignores cancellation, for work that must finish once it has started.
+    pub fn ignoring_cancellation(&self) -> Self {
+        self.with_listener(ListenerWrapper {
             call: self.call.clone(),
-            heeds_cancel: false,
-            must_end: Box::new(|| false),
+            forwards_cancellation: false,
+            should_stop: Box::new(|| false),
         })
     }
 
-    /// For commands that must also end once `must_end` says so. It is asked several times a second.
-    pub fn ending_when(&self, must_end: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.relayed(Relay {
+    /// Returns a context whose commands are also ended when `should_stop` returns true. The
+    /// condition is polled several times a second.
+    // RENAME: with_stop_condition
+    pub fn ending_when(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.with_listener(ListenerWrapper {
             call: self.call.clone(),
-            heeds_cancel: true,
-            must_end: Box::new(must_end),
+            forwards_cancellation: true,
+            should_stop: Box::new(should_stop),
         })
     }
 
-    fn relayed(&self, relay: Relay) -> Self {
+    fn with_listener(&self, wrapper: ListenerWrapper) -> Self {
         Self {
             call: Call {
-                listener: Some(Arc::new(relay)),
+                listener: Some(Arc::new(wrapper)),
                 ..self.call.clone()
             },
             ..self.clone()
         }
     }
 
-    /// Reports a refusal that the call goes on in spite of.
-    pub fn warn_of(&self, refusal: &Error) {
+    /// Reports an error and its hint as a warning, when the call continues despite the error.
+    // RENAME: warn_about
+    pub fn warn_of(&self, error: &Error) {
         self.warn(format!(
             "{} {}",
-            refusal.message,
-            refusal.hint_in(self.caller.voice())
+            error.message,
+            error.hint_in(self.caller.voice())
         ));
     }
 
-    /// Adds to the reply's `warnings`, once.
+    /// Adds a message to the reply's `warnings`, unless it is already there.
     pub fn warn(&self, warning: impl Into<String>) {
-        let (warning, mut warnings) = (warning.into(), self.warnings());
+        let warning = warning.into();
+        let mut warnings = self.warnings();
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
     }
 
+    /// Returns the warnings collected so far, and clears the list.
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.warnings())
     }

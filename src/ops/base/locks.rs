@@ -1,7 +1,15 @@
-//! The locks of operations, each a type, so that a function which needs one takes it as an argument.
+//! The locks that operations take. Each lock is a type, so a function that requires one takes it as
+//! an argument.
 //!
-//! All are file locks, which die with their process. They are taken in the order branch, checkout, task, and the
-//! database's write lock last.
+//! All of them are file locks, which the operating system releases when their process dies. To
+//! avoid deadlocks, always wait for them in this order:
+//!
+//! 1. [`BranchLock`]
+//! 2. [`CheckoutLock`]
+//! 3. [`TaskLock`]
+//! 4. The database's write lock
+//!
+//! docs/architecture.md shows where the remaining locks fit in this order.
 
 use std::path::PathBuf;
 
@@ -11,21 +19,22 @@ use crate::git::{Lock, Repo};
 use crate::model::{BranchName, NamespaceId, TaskId};
 use crate::store::Location;
 
-/// The right to move a branch. It is held while the checks run.
+/// The exclusive right to move a branch. A landing keeps this lock while its checks run.
 pub struct BranchLock {
     pub branch: BranchName,
     _lock: Lock,
 }
 
 impl BranchLock {
-    /// `purpose` is what `status` says of the holder. `go_on` is asked while it waits.
+    /// Waits for the lock, and gives up with an error when `keep_waiting` returns false. `purpose`
+    /// is the text that `agentflow status` shows for the lock's owner.
     pub fn take(
         repo: &Repo,
         branch: &BranchName,
         purpose: &str,
-        go_on: impl FnMut() -> bool,
+        keep_waiting: impl FnMut() -> bool,
     ) -> Result<Self> {
-        let lock = repo.lock(&Self::name(branch), go_on)?;
+        let lock = repo.lock(&Self::name(branch), keep_waiting)?;
         lock.label(&format!("{purpose} (process {})", std::process::id()));
         Ok(Self {
             branch: branch.clone(),
@@ -33,6 +42,7 @@ impl BranchLock {
         })
     }
 
+    /// Waits for the lock until the call is cancelled or the process shuts down.
     pub fn wait_for(cx: &Context, repo: &Repo, branch: &BranchName, purpose: &str) -> Result<Self> {
         Self::take(repo, branch, purpose, || {
             cx.call
@@ -40,6 +50,7 @@ impl BranchLock {
         })
     }
 
+    /// Takes the lock if it is free, without waiting.
     pub fn try_take(repo: &Repo, branch: &BranchName) -> Result<Option<Self>> {
         Ok(repo.try_lock(&Self::name(branch))?.map(|_lock| Self {
             branch: branch.clone(),
@@ -47,42 +58,48 @@ impl BranchLock {
         }))
     }
 
-    /// Who holds it, in words.
+    /// Returns a description of the lock's current owner, or `None` if the lock is free.
+    // RENAME: owner
     pub fn holder(repo: &Repo, branch: &BranchName) -> Option<String> {
         repo.lock_holder(&Self::name(branch))
     }
 
     fn name(branch: &BranchName) -> String {
-        // On some disks, names that differ in letter case are one branch.
+        // On a case-insensitive file system, names that differ only in case are the same branch.
         format!("branch {}", branch.to_lowercase())
     }
 }
 
-/// The right to change a task's worktree and branch. It is held while a set-up or a hook runs.
+/// The exclusive right to change a task's worktree and its private branch. The owner keeps this
+/// lock while a setup or a git hook runs.
 pub struct CheckoutLock {
     _lock: Lock,
 }
 
 impl CheckoutLock {
+    /// Waits for the lock until the call is cancelled or the process shuts down.
     pub fn wait_for(cx: &Context, repo: &Repo, ns: &NamespaceId, id: &TaskId) -> Result<Self> {
         let waiting = || {
             cx.call.keep_waiting(&format!(
                 "waiting for another call in the worktree of task {id}"
             ))
         };
-        repo.lock(&task_name(ns, id), waiting)
+        repo.lock(&task_lock_name(ns, id), waiting)
             .map(|_lock| Self { _lock })
     }
 
+    /// Takes the lock if it is free, without waiting.
     pub fn try_take(repo: &Repo, ns: &NamespaceId, id: &TaskId) -> Result<Option<Self>> {
         Ok(repo
-            .try_lock(&task_name(ns, id))?
+            .try_lock(&task_lock_name(ns, id))?
             .map(|_lock| Self { _lock }))
     }
 }
 
-/// The right to change a task's record. A landing holds it from its last guard until its record, so that nothing comes
-/// between them; nobody holds it while a set-up or a check runs.
+/// The exclusive right to change a task's record.
+///
+/// A landing keeps this lock from its last validation until it has recorded the result, so that the
+/// task cannot change in between. Nobody keeps it while a setup or a check runs.
 pub struct TaskLock {
     pub namespace_id: NamespaceId,
     pub task_id: TaskId,
@@ -90,9 +107,10 @@ pub struct TaskLock {
 }
 
 impl TaskLock {
-    /// Even a call that is told to stop waits for it: that wait is short, and what it records must not be lost.
+    /// Waits for the lock, even if the call has been told to stop. The wait is short, and the
+    /// change that the caller is about to record must not be lost.
     pub fn wait_for(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Self> {
-        let _lock = Lock::acquire(&folder(cx), &task_name(ns, id), || {
+        let _lock = Lock::acquire(&folder(cx), &task_lock_name(ns, id), || {
             cx.call
                 .keep_waiting(&format!("waiting for another call on task {id}"));
             true
@@ -105,11 +123,12 @@ impl TaskLock {
     }
 }
 
-fn task_name(ns: &NamespaceId, id: &TaskId) -> String {
+fn task_lock_name(ns: &NamespaceId, id: &TaskId) -> String {
     format!("task {:?} of {:?}", &**id, &**ns)
 }
 
-/// Where the locks on records lie: beside the database, since a project's repository may be gone.
+/// Returns the directory for locks on database records. It is next to the database, because a
+/// project's repository may no longer exist.
 pub fn folder(cx: &Context) -> PathBuf {
     let Location::File { path, .. } = cx.store.location() else {
         return tempfile::env::temp_dir();

@@ -1,5 +1,6 @@
-//! What every operation stands on: its context, the project, trust, holds, locks, and the door through which tasks
-//! change.
+//! The building blocks that all other operations use: the call's context, project lookup, trusted
+//! configuration, workflow holds, locks, child processes, paging, and the single function that
+//! changes a task.
 
 pub mod args;
 pub mod change;

@@ -1,4 +1,7 @@
-//! Lists in pages: `limit`, `cursor` and `brief` in; the items, `total` and `next_cursor` out.
+//! Pagination for tools that return lists.
+//!
+//! A caller passes `limit`, `cursor` and `brief`. The reply contains the items, `total` and
+//! `next_cursor`. A page also ends early if the reply would exceed the call's size limit.
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -9,10 +12,11 @@ use serde_json::value::RawValue;
 use super::context::Context;
 use crate::error::{Error, Result};
 
-/// Room that a page leaves in `max_reply` for its other keys and for warnings.
+/// The part of `max_reply` that is reserved for the reply's other keys and its warnings.
 const ENVELOPE_BYTES: usize = 2_000;
 
-const CURSOR_MARK: &str = "p";
+/// The first character of every cursor. The rest is a position, as hex-encoded JSON.
+const CURSOR_PREFIX: &str = "p";
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -22,7 +26,8 @@ pub struct PageArgs {
     pub brief: bool,
 }
 
-/// Serializes as `{KEY: [...], total, next_cursor}`; `next_cursor` is null on the last page.
+/// One page of a list. It serializes as `{KEY: [...], total, next_cursor}`, where `next_cursor` is
+/// null on the last page.
 pub struct Page {
     key: &'static str,
     items: Vec<Box<RawValue>>,
@@ -41,7 +46,8 @@ impl Serialize for Page {
 }
 
 impl Page {
-    /// A page of a list held in memory. `brief` gives an item's short form.
+    /// Returns one page of a list that is already in memory. `key` is the list's name in the reply,
+    /// and `brief` returns the short form of an item.
     pub fn of<T: Serialize, B: Serialize>(
         cx: &Context,
         key: &'static str,
@@ -50,12 +56,14 @@ impl Page {
         brief: impl Fn(&T) -> B,
     ) -> Result<Self> {
         let mut writer = PageWriter::new(cx, args);
-        for (at, item) in items.iter().enumerate().skip(args.position()?.unwrap_or(0)) {
-            if !(if args.brief {
-                writer.push(&brief(item), at + 1)
+        let start = args.position()?.unwrap_or(0);
+        for (index, item) in items.iter().enumerate().skip(start) {
+            let was_added = if args.brief {
+                writer.push(&brief(item), index + 1)?
             } else {
-                writer.push(item, at + 1)
-            })? {
+                writer.push(item, index + 1)?
+            };
+            if !was_added {
                 break;
             }
         }
@@ -64,44 +72,48 @@ impl Page {
 }
 
 impl PageArgs {
-    /// Where the last page ended, if this is not the first.
+    /// Returns the position at which the previous page ended, or `None` for the first page.
     pub fn position<P: DeserializeOwned>(&self) -> Result<Option<P>> {
         read_cursor(&self.cursor)
     }
 }
 
+/// Encodes a position as an opaque cursor.
 pub fn write_cursor(position: &impl Serialize) -> Result<String> {
     Ok(format!(
-        "{CURSOR_MARK}{}",
-        hex::encode(serde_json::to_vec(position).map_err(unwritable)?)
+        "{CURSOR_PREFIX}{}",
+        hex::encode(serde_json::to_vec(position).map_err(serialization_error)?)
     ))
 }
 
+/// Decodes a cursor from [`write_cursor`]. Returns `None` for a blank cursor.
 pub fn read_cursor<P: DeserializeOwned>(cursor: &str) -> Result<Option<P>> {
     let cursor = cursor.trim();
     if cursor.is_empty() {
         return Ok(None);
     }
     let bytes = cursor
-        .strip_prefix(CURSOR_MARK)
+        .strip_prefix(CURSOR_PREFIX)
         .and_then(|digits| hex::decode(digits).ok());
     bytes
         .and_then(|bytes| serde_json::from_slice(&bytes).ok())
         .map(Some)
         .ok_or_else(|| {
             Error::invalid(
-                "cursor is not one that this tool gave.",
+                "The cursor was not returned by this tool.",
                 "Pass the last reply's next_cursor unchanged, or leave cursor out to start over.",
             )
         })
 }
 
-/// Builds a page from items as they are read, so that a page never costs more than it holds.
+/// Builds a page one item at a time, so that the caller can stop reading as soon as the page is
+/// full. `P` is the type of a position in the list.
 pub struct PageWriter<P> {
     items: Vec<Box<RawValue>>,
     bytes: usize,
-    room_for: usize,
+    max_items: usize,
     max_bytes: usize,
+    /// The position of the last item that was added.
     last: Option<P>,
     has_more: bool,
 }
@@ -111,7 +123,7 @@ impl<P: Serialize> PageWriter<P> {
         Self {
             items: Vec::new(),
             bytes: 0,
-            room_for: args
+            max_items: args
                 .limit
                 .filter(|&limit| limit > 0)
                 .map_or(usize::MAX, |limit| limit as usize),
@@ -124,23 +136,26 @@ impl<P: Serialize> PageWriter<P> {
         }
     }
 
-    /// Leaves room for what else the reply holds.
+    /// Reduces the page's size limit by the size of the rest of the reply.
+    // RENAME: reserving_room_for
     pub fn beside(self, rest_of_reply: &impl Serialize) -> Self {
-        let taken = serde_json::to_vec(rest_of_reply).map_or(0, |json| json.len());
+        let reserved = serde_json::to_vec(rest_of_reply).map_or(0, |json| json.len());
         Self {
-            max_bytes: self.max_bytes.saturating_sub(taken),
+            max_bytes: self.max_bytes.saturating_sub(reserved),
             ..self
         }
     }
 
-    /// Adds the item unless the page is full, and says whether it did. The next page would follow `position`.
+    /// Adds the item unless the page is full, and returns whether it was added. If this is the last
+    /// item added, the next page continues from `position`.
     pub fn push(&mut self, item: &impl Serialize, position: P) -> Result<bool> {
-        if self.items.len() < self.room_for {
-            let json = serde_json::to_string(item).map_err(unwritable)?;
-            // SAFETY: serde_json has just written it. `to_raw_value` would parse it again, a tenth of a long list's time.
+        if self.items.len() < self.max_items {
+            let json = serde_json::to_string(item).map_err(serialization_error)?;
+            // SAFETY: serde_json has just produced this text, so it is valid JSON. `to_raw_value`
+            // would parse it again, which takes a tenth of the time for a long list.
             let item = unsafe { RawValue::from_string_unchecked(json) };
             self.bytes += item.get().len() + ",".len();
-            // The first item always goes in, or a page could never get past a huge one.
+            // Always accept the first item. Otherwise paging could never get past a huge item.
             if self.items.is_empty() || self.bytes < self.max_bytes {
                 self.items.push(item);
                 self.last = Some(position);
@@ -151,6 +166,7 @@ impl<P: Serialize> PageWriter<P> {
         Ok(false)
     }
 
+    /// Returns the finished page. `total` is the number of items in the whole list.
     pub fn finish(self, key: &'static str, total: usize) -> Result<Page> {
         let next_cursor = self
             .last
@@ -167,6 +183,6 @@ impl<P: Serialize> PageWriter<P> {
     }
 }
 
-fn unwritable(cause: impl std::fmt::Display) -> Error {
+fn serialization_error(cause: impl std::fmt::Display) -> Error {
     Error::internal(format!("A reply could not be written as JSON: {cause}."))
 }

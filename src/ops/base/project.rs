@@ -1,4 +1,4 @@
-//! Finding the project that a directory belongs to, and a project's repository.
+//! Finds the project that a directory belongs to, and opens a project's repository.
 
 use std::path::{Path, PathBuf};
 
@@ -7,11 +7,12 @@ use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::{Namespace, NamespaceId};
 
-/// Its hooks report to the call, and end when that is told to stop.
+/// Opens the project's repository. Git hooks that run in it report progress to the current call,
+/// and are ended if the process shuts down.
 pub fn repo(cx: &Context, namespace: &Namespace) -> Result<Repo> {
     let call = cx.call.clone();
-    Ok(open(namespace)?.watched_by(move |what| {
-        call.progress(what);
+    Ok(open(namespace)?.watched_by(move |message| {
+        call.progress(message);
         !call.shutting_down()
     }))
 }
@@ -21,26 +22,29 @@ fn open(namespace: &Namespace) -> Result<Repo> {
         Error::new(
             Code::Git,
             format!("The namespace {:?} has no repository.", &*namespace.id),
-            "Give it one with namespace_update {metadata: {workdir: PATH}}, or start a project with project_init.",
+            "Set one with namespace_update {metadata: {workdir: PATH}}, or create a project with \
+             project_init.",
         )
-        .for_person("Run `agentflow init` in the repository that you mean.")
+        .for_person("Run `agentflow init` in the repository that you want to use.")
     })?;
-    // The Go release let a workdir be any folder of a repository.
-    Repo::open(workdir).or_else(|refusal| {
+    // The Go release allowed `workdir` to be any directory inside a repository, so search upward
+    // for the root unless `project_init` created the project.
+    Repo::open(workdir).or_else(|error| {
         let may_be_inside = !namespace.made_by_project_init() && workdir.is_dir();
         may_be_inside
             .then(|| Repo::discover(workdir).ok()?)
             .flatten()
-            .ok_or(refusal)
+            .ok_or(error)
     })
 }
 
-/// An absolute path without links, as far as it exists.
+/// Makes `path` absolute, and resolves symbolic links in the part of it that exists.
 pub fn resolve(cx: &Context, path: &Path) -> PathBuf {
     git::resolve(&cx.settings.current_dir.join(path))
 }
 
-/// The projects whose repository or worktrees hold `dir`, the closest first.
+/// Returns the projects whose repository or worktree directory contains `dir`, innermost first.
+// RENAME: containing
 pub fn holding(cx: &Context, dir: &Path) -> Result<Vec<Namespace>> {
     let dir = resolve(cx, dir);
     let depth = |namespace: &Namespace| {
@@ -55,34 +59,40 @@ pub fn holding(cx: &Context, dir: &Path) -> Result<Vec<Namespace>> {
             .min()
     };
     let namespaces = cx.store.read(|db| db.namespaces())?;
-    let mut holders: Vec<_> = namespaces
+    let mut matching: Vec<_> = namespaces
         .into_iter()
-        .filter_map(|one| Some((depth(&one)?, one)))
+        .filter_map(|namespace| Some((depth(&namespace)?, namespace)))
         .collect();
-    holders.sort_by_key(|(depth, _)| *depth);
-    Ok(holders
+    matching.sort_by_key(|(depth, _)| *depth);
+    Ok(matching
         .into_iter()
         .map(|(_, namespace)| namespace)
         .collect())
 }
 
-/// The project that `dir` lies in, if there is exactly one.
+/// Returns the id of the project that contains `dir`, if exactly one does.
+// RENAME: id_at
 pub fn at(cx: &Context, dir: &Path) -> Result<Option<NamespaceId>> {
     Ok(<[Namespace; 1]>::try_from(holding(cx, dir)?)
         .ok()
         .map(|[namespace]| namespace.id))
 }
 
-/// For commands that people run: the project they named, else the one they stand in.
+/// Returns the project that the user named, or else the one that contains the current directory.
+/// This is for commands that people run.
+// RENAME: named_or_current
 pub fn named_or_here(cx: &Context, named: Option<&str>) -> Result<Namespace> {
     let id = match named {
         Some(id) => id.into(),
         None => at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
             Error::new(
                 Code::NotFound,
-                format!("{} does not lie in exactly one agentflow project.", cx.settings.current_dir.display()),
-                "Run `agentflow init` to set this repository up, or `agentflow relocate` if it has moved. From \
-                 elsewhere, name the project with --project ID.",
+                format!(
+                    "{} is not inside an agentflow project, or is inside more than one.",
+                    cx.settings.current_dir.display()
+                ),
+                "Run `agentflow init` to set up this repository, or `agentflow relocate` if it \
+                 has moved. From any other directory, name the project with --project ID.",
             )
         })?,
     };

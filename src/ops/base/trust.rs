@@ -1,4 +1,9 @@
-//! Nothing runs unless a person trusted it. The stored version is the one in force, whatever the files say now.
+//! The trusted configuration of a project.
+//!
+//! `agentflow.toml` names commands to execute, and an agent can edit that file. So agentflow never
+//! executes anything from the file directly. A person reviews it with `agentflow trust`, which
+//! stores a copy in the database. That copy applies until a person trusts a new one, whatever the
+//! files contain in the meantime.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -13,8 +18,10 @@ use crate::store::{Db, TrustRecord};
 
 const ASK_TO_TRUST: &str = "Ask the user to run `agentflow trust` in the repository";
 
-/// A configuration that a person has trusted. Only this module makes one, and whatever runs a command asks for one.
+/// A configuration that a person has trusted. Only this module can create one, and every function
+/// that runs a configured command requires one.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: TrustedConfig
 pub struct Trusted {
     config: ProjectConfig,
     record: TrustRecord,
@@ -28,15 +35,17 @@ impl Trusted {
         })
     }
 
-    /// The text of each project tree, by name.
+    /// Returns the source text of each of the project's behavior trees, by name.
     pub fn trees(&self) -> &BTreeMap<String, String> {
         &self.record.trees
     }
 
+    /// Returns the trusted revision of a workflow that the configuration requires.
     pub fn workflow_revision(&self, name: &str) -> Option<i64> {
         self.record.workflows.get(name).copied()
     }
 
+    /// Returns how long an agent may be inactive before its task becomes stale.
     pub fn stale_after(&self) -> Duration {
         Duration::from_secs(self.team.stale_after_seconds)
     }
@@ -50,19 +59,25 @@ impl Deref for Trusted {
     }
 }
 
-/// What is about to be done. A file that was never trusted refuses only what it has a say in.
+/// The action for which a caller needs the configuration. An `agentflow.toml` that has never been
+/// trusted blocks only the actions that its settings affect.
 #[derive(Clone, Copy)]
 pub enum Purpose {
+    /// Creating a task's worktree.
     Worktree,
     /// Submitting or passing a task.
     Review,
+    /// Merging a DAG into its base branch.
     Merge,
+    /// Merging the base branch into a DAG's branch.
     Sync,
+    /// Deciding whether a task is stale.
     Staleness,
 }
 
 impl Purpose {
-    fn is_governed_by(self, config: &ProjectConfig) -> bool {
+    /// Returns whether `config` has any setting that affects this action.
+    fn is_affected_by(self, config: &ProjectConfig) -> bool {
         let has_checks = !config.review.checks.is_empty();
         match self {
             Self::Worktree => !config.worktree.copy.is_empty() || !config.worktree.setup.is_empty(),
@@ -74,33 +89,42 @@ impl Purpose {
     }
 }
 
-/// The stored version, without a look at the files.
+/// Returns the trusted configuration from the database, without reading any file. If nothing has
+/// been trusted, it returns the defaults.
 pub fn stored(db: &Db, ns: &NamespaceId) -> Result<Trusted> {
     Trusted::of(db.trust(ns)?.unwrap_or_default())
 }
 
-/// The version in force. Refused while an `agentflow.toml` exists that was never trusted.
+/// Returns the trusted configuration. Fails if the project has an `agentflow.toml` but no version
+/// of it has ever been trusted.
+// RENAME: effective_config
 pub fn in_force(cx: &Context, namespace: &Namespace) -> Result<Trusted> {
-    Trusted::of(record_in_force(cx, namespace, |_| true)?)
+    Trusted::of(effective_record(cx, namespace, |_| true)?)
 }
 
+/// Like [`effective_config`], but an untrusted file is an error only if it affects `purpose`.
 pub fn config_for(cx: &Context, namespace: &Namespace, purpose: Purpose) -> Result<Trusted> {
-    Trusted::of(record_in_force(cx, namespace, |config| {
-        purpose.is_governed_by(config)
+    Trusted::of(effective_record(cx, namespace, |config| {
+        purpose.is_affected_by(config)
     })?)
 }
 
-/// Views must answer whatever state the file is in, so they only say that it does not count.
-pub fn warn_unless_in_force(cx: &Context, namespace: &Namespace, purpose: Purpose) {
-    if let Err(refusal) = record_in_force(cx, namespace, |config| purpose.is_governed_by(config)) {
-        cx.warn_of(&refusal);
+/// Like [`config_for`], but reports any problem as a warning. Views use this, because they must
+/// work even when the file is untrusted or invalid.
+pub fn warn_if_untrusted(cx: &Context, namespace: &Namespace, purpose: Purpose) {
+    if let Err(error) = effective_record(cx, namespace, |config| purpose.is_affected_by(config)) {
+        cx.warn_of(&error);
     }
 }
 
-fn record_in_force(
+/// Returns the stored trust record, after comparing it with the file on disk.
+///
+/// - If no file has ever been trusted, a file for which `is_relevant` returns true is an error.
+/// - If the file has changed since it was trusted, this adds a warning.
+fn effective_record(
     cx: &Context,
     namespace: &Namespace,
-    governs: impl Fn(&ProjectConfig) -> bool,
+    is_relevant: impl Fn(&ProjectConfig) -> bool,
 ) -> Result<TrustRecord> {
     let record = cx
         .store
@@ -116,10 +140,11 @@ fn record_in_force(
         {
             warn_of_stray_file(cx, root, folder);
         }
-        if !text.is_empty() && governs(&ProjectConfig::parse(&text)?) {
+        if !text.is_empty() && is_relevant(&ProjectConfig::parse(&text)?) {
             return Err(Error::new(
                 Code::ConfigUntrusted,
-                "agentflow.toml applies here, and no person has trusted it yet.",
+                "agentflow.toml has settings that affect this action, but no person has trusted \
+                 the file yet.",
                 format!("{ASK_TO_TRUST}, then repeat the call."),
             )
             .for_person("Run `agentflow trust` in the repository."));
@@ -137,7 +162,10 @@ fn record_in_force(
     Ok(record)
 }
 
-/// The folder, from `root`, of an `agentflow.toml` that lies between `dir` and the repository's root.
+/// Looks for an `agentflow.toml` in `dir` or its parents, below the repository's `root`, and
+/// returns its folder relative to `root`. Such a file is misplaced, because only the one in the
+/// root is read.
+// RENAME: misplaced_config_folder
 pub fn folder_of_stray_file(root: &Path, dir: &Path) -> Option<PathBuf> {
     let mut folders = dir
         .strip_prefix(root)
@@ -149,19 +177,22 @@ pub fn folder_of_stray_file(root: &Path, dir: &Path) -> Option<PathBuf> {
         .map(Path::to_owned)
 }
 
+/// Adds a warning if `folder`, which is relative to `root`, contains an `agentflow.toml`.
+// RENAME: warn_about_misplaced_config
 pub fn warn_of_stray_file(cx: &Context, root: &Path, folder: &Path) {
     let file = folder.join(ProjectConfig::FILE_NAME);
     if root.join(&file).is_file() {
         cx.warn(format!(
-            "{} is not read, so its checks do not run. Move it to the repository's root, where commands start and \
-             paths begin, and write each command as [\"sh\", \"-c\", \"cd {} && …\"]; a person then runs `agentflow trust`.",
+            "{} is not read, so its checks do not run. Move it to the repository's root. Commands \
+             and paths are relative to the root, so write each command as [\"sh\", \"-c\", \"cd \
+             {} && …\"]; a person then runs `agentflow trust`.",
             file.display(),
             folder.display()
         ));
     }
 }
 
-/// Empty if there is no file.
+/// Returns the text of `agentflow.toml`, or an empty string if there is no such file.
 fn file_text(namespace: &Namespace) -> Result<String> {
     Ok(namespace
         .workdir()
@@ -171,14 +202,15 @@ fn file_text(namespace: &Namespace) -> Result<String> {
         .unwrap_or_default())
 }
 
-/// What `agentflow trust` would store, for a person to read first.
+/// The configuration that `agentflow trust` would store. A person reviews it first.
 pub struct Proposal {
     pub record: TrustRecord,
     pub config: ProjectConfig,
-    /// What is in force now, if anything was ever trusted.
+    /// The record that applies now, or `None` if nothing has ever been trusted.
     pub current: Option<TrustRecord>,
 }
 
+/// Builds a proposal from `agentflow.toml`, the behavior tree files and the required workflows.
 pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
     if let Some(root) = namespace.workdir()
         && let Some(folder) =
@@ -199,7 +231,7 @@ pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
         .collect::<Result<_>>()?;
     let (workflows, current) = cx.store.read(|db| {
         Ok((
-            revisions_named(db, &namespace.id, &config)?,
+            required_revisions(db, &namespace.id, &config)?,
             db.trust(&namespace.id)?,
         ))
     })?;
@@ -214,12 +246,11 @@ pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
     })
 }
 
-/// For a file that agentflow has written itself. It brings no tree that was not trusted before.
+/// Builds a proposal from configuration text that agentflow generated itself. It keeps the behavior
+/// trees that are already trusted, and adds none.
 pub fn propose_text(cx: &Context, namespace: &Namespace, text: String) -> Result<Proposal> {
-    let (config, current) = (
-        ProjectConfig::parse(&text)?,
-        cx.store.read(|db| db.trust(&namespace.id))?,
-    );
+    let config = ProjectConfig::parse(&text)?;
+    let current = cx.store.read(|db| db.trust(&namespace.id))?;
     let trees = current
         .as_ref()
         .map(|current| current.trees.clone())
@@ -235,11 +266,11 @@ pub fn propose_text(cx: &Context, namespace: &Namespace, text: String) -> Result
     })
 }
 
-/// Stores exactly what was shown, even if the files have changed since.
+/// Stores exactly the proposal that the person saw, even if the files have changed since.
 pub fn accept(cx: &Context, ns: &NamespaceId, proposal: &Proposal) -> Result<()> {
     cx.settings.require_person("agentflow trust")?;
     cx.store.write(|tx| {
-        // A pass was given under the rules of its time.
+        // Passes that are waiting to land were given under the old rules, so withdraw them.
         if tx.trust(ns)?.unwrap_or_default() != proposal.record {
             tx.withdraw_approvals(ns, None)?;
         }
@@ -247,8 +278,9 @@ pub fn accept(cx: &Context, ns: &NamespaceId, proposal: &Proposal) -> Result<()>
     })
 }
 
-/// The revisions that trusting this configuration would put in force.
-fn revisions_named(
+/// Returns the current revision of each workflow that `config` requires. Trusting the configuration
+/// pins these revisions.
+fn required_revisions(
     db: &Db,
     ns: &NamespaceId,
     config: &ProjectConfig,
@@ -259,10 +291,10 @@ fn revisions_named(
         ("on_merge", &config.workflows.on_merge),
     ] {
         let Some(name) = name else { continue };
-        let refuse = |fault: &str, hint: &str| {
+        let refuse = |problem: &str, hint: &str| {
             Error::new(
                 Code::ConfigInvalid,
-                format!("agentflow.toml sets {key} to {name:?}. {fault}"),
+                format!("agentflow.toml sets {key} to {name:?}. {problem}"),
                 hint,
             )
         };
@@ -281,8 +313,8 @@ fn revisions_named(
                 .has(|node| node.passes() || node.is_agent())
         {
             return Err(refuse(
-                "That workflow works on one task.",
-                "Name one with no `agent` and no `task_pass` step.",
+                "That workflow works on a single task, but on_merge runs on a whole DAG.",
+                "Name a workflow that has no `agent` and no `task_pass` step.",
             ));
         }
         revisions.insert(name.clone(), revision);

@@ -1,12 +1,20 @@
-//! Landing several approved tasks for the price of one check.
+//! Lands several approved tasks together, with a single check run if all of them are good.
 //!
-//! Each task is merged onto the one before it, which gives a chain of commits that nothing points at. If the last is
-//! green, the branch moves there once. If not, the chain is halved until one link fails right after a green one: that
-//! task is tried for blame. The green part lands as it is found, and the rest waits for the next round, so the branch
-//! only ever points at a commit that was itself checked.
+//! 1. Build a *chain*. Merge the first task onto the branch's tip, the second onto that result, and
+//!    so on. No ref points at these commits. A task that conflicts with the branch itself is sent
+//!    back to its worker.
+//! 2. Run the checks on the last commit of the chain. If they pass, move the branch there, which
+//!    lands all of the tasks.
+//! 3. If they fail, bisect the chain. Whenever a part passes, land that part at once.
+//! 4. Stop when one link fails directly on top of the branch, and find out whose fault that is. If
+//!    it is the task's fault, send the task back.
+//! 5. Leave the tasks after that link in the queue, for the next round.
+//!
+//! The branch therefore only ever points at a commit that has itself passed the checks.
+//! `Batch::publish` describes how the branch moves safely.
 
 use super::candidate::{self, Candidate};
-use super::target::Target;
+use super::target::LandingTarget;
 use crate::error::{Code, Error, Result};
 use crate::git;
 use crate::model::approval::{Approval, Settlement};
@@ -24,21 +32,25 @@ use crate::store::Db;
 struct Link<'a> {
     approval: &'a Approval,
     review: Review,
-    /// The branch with this task and all before it.
+    /// The branch's tip with this task and all earlier links merged in.
     commit: CommitId,
     is_squash: bool,
 }
 
+/// The state of one round of landing.
 pub(super) struct Batch<'a> {
-    target: &'a Target<'a>,
-    /// Where the branch is.
+    target: &'a LandingTarget<'a>,
+    /// The branch's current tip.
     tip: CommitId,
+    /// The approvals that have an outcome so far: landed, sent back or refused.
     settled: Vec<(&'a Approval, Settlement)>,
 }
 
-/// Settles some of `approvals`, and none only if the branch or a rule changed under it. The others go on waiting.
+/// Runs one round, and returns the approvals that now have an outcome. The others remain queued.
+///
+/// The result is empty only if the branch or the trusted configuration changed during the round.
 pub(super) fn land<'a>(
-    target: &'a Target,
+    target: &'a LandingTarget,
     approvals: &'a [Approval],
 ) -> Result<Vec<(&'a Approval, Settlement)>> {
     let mut batch = Batch {
@@ -47,13 +59,14 @@ pub(super) fn land<'a>(
         settled: Vec::new(),
     };
     git::outlasting_gc(|| {
-        let chain = batch.chain(approvals)?;
-        batch.land_green_part(&chain)
+        let chain = batch.build_chain(approvals)?;
+        batch.land_passing_part(&chain)
     })?;
     Ok(batch.settled)
 }
 
-/// The task, if every rule still lets this approval land it.
+/// Returns the task if this approval may still land it, and an error otherwise. `run` is the id of
+/// the workflow run that made the pass, if any.
 pub(super) fn guard(
     db: &Db,
     holds: &Holds,
@@ -61,11 +74,11 @@ pub(super) fn guard(
     run: Option<&str>,
 ) -> Result<Task> {
     let task = db.task(holds.namespace_id(), &approval.task_id)?;
-    let mover = Mover {
+    let actor = Mover {
         commit: Some(approval.commit.to_string()),
         ..approval.mover.clone()
     };
-    mover.admit(
+    actor.admit(
         &task,
         Transition::Pass,
         Timestamp::now(),
@@ -75,7 +88,8 @@ pub(super) fn guard(
     Ok(task)
 }
 
-pub(super) fn withdrawn(approval: &Approval) -> Error {
+/// Returns the error for an approval that was removed from the queue before it could land.
+pub(super) fn withdrawn_error(approval: &Approval) -> Error {
     let message = format!(
         "The pass of the task {:?} was withdrawn while it waited to land.",
         &*approval.task_id
@@ -83,23 +97,26 @@ pub(super) fn withdrawn(approval: &Approval) -> Error {
     Error::new(
         Code::Superseded,
         message,
-        "agentflow.toml may have been trusted anew. If the work still stands, pass it again.",
+        "A new version of agentflow.toml may have been trusted. If the work is still acceptable, \
+         pass the task again.",
     )
 }
 
 impl<'a> Batch<'a> {
-    fn chain(&mut self, approvals: &'a [Approval]) -> Result<Vec<Link<'a>>> {
+    /// Builds the chain of merged commits (step 1 in the module's description). A task that cannot
+    /// join the chain is sent back, refused, or left in the queue.
+    fn build_chain(&mut self, approvals: &'a [Approval]) -> Result<Vec<Link<'a>>> {
         let mut chain: Vec<Link> = Vec::new();
         let holds = Holds::read(self.target.cx, self.target.namespace)?;
         for approval in approvals {
-            if self
+            let is_settled = self
                 .settled
                 .iter()
-                .any(|(settled, _)| settled.token == approval.token)
-            {
+                .any(|(settled, _)| settled.token == approval.token);
+            if is_settled {
                 continue;
             }
-            let Some(task) = self.admit(&holds, approval)? else {
+            let Some(task) = self.validate(&holds, approval)? else {
                 continue;
             };
             let Some(review) = task.work.review.clone() else {
@@ -121,7 +138,8 @@ impl<'a> Batch<'a> {
                     continue;
                 }
                 Ok(conflict) if *onto == self.tip => Ok(conflict),
-                // If it conflicts only with another of the batch, it waits for that one's outcome.
+                // The task conflicts with the chain, so try it on the branch alone. If it conflicts
+                // only with another task of this batch, it waits for the next round.
                 Ok(_) => build(&self.tip),
                 Err(error) => Err(error),
             };
@@ -130,6 +148,7 @@ impl<'a> Batch<'a> {
                     self.send_back(approval, &review, LandingFailure::Conflict(files))?
                 }
                 Ok(Combined::Commit(_)) => {}
+                // `git gc` pruned a commit of the chain. The caller builds the chain again.
                 Err(error)
                     if git::is_about_lost_object(&error)
                         && self.target.repo.has_commit(&review.commit) =>
@@ -142,8 +161,11 @@ impl<'a> Batch<'a> {
         Ok(chain)
     }
 
-    fn land_green_part(&mut self, chain: &[Link<'a>]) -> Result<()> {
-        // Work that the branch has already, and tasks with no commits, need no check.
+    /// Lands the longest prefix of the chain that passes the checks (steps 2 to 4 in the module's
+    /// description).
+    fn land_passing_part(&mut self, chain: &[Link<'a>]) -> Result<()> {
+        // `chain[..landed]` is on the branch. Leading links that add no commit need no check: their
+        // work is already on the branch, or they have no commits.
         let mut landed = chain
             .iter()
             .take_while(|link| link.commit == self.tip)
@@ -151,7 +173,10 @@ impl<'a> Batch<'a> {
         if landed > 0 && !self.publish(&chain[..landed], None)? {
             return Ok(());
         }
-        let (mut end, mut shortest_failure) = (chain.len(), None);
+        // `chain[..end]` is the part to check next.
+        let mut end = chain.len();
+        // The length of the shortest part that is known to fail, and its failure.
+        let mut shortest_failure = None;
         while end > landed {
             let links = &chain[landed..end];
             let only_task = if let [only] = links {
@@ -170,10 +195,12 @@ impl<'a> Batch<'a> {
             }
             match shortest_failure.take() {
                 Some((failing, failure)) if failing == landed + 1 => {
-                    return self.blame(&chain[landed..], failure);
+                    return self.handle_failure(&chain[landed..], failure);
                 }
                 Some((failing, failure)) => {
-                    (end, shortest_failure) = (landed.midpoint(failing), Some((failing, failure)))
+                    // Bisect: check the first half of the links that are still in doubt.
+                    end = landed.midpoint(failing);
+                    shortest_failure = Some((failing, failure));
                 }
                 None => {}
             }
@@ -181,8 +208,15 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// The first of `rest` has failed on top of the branch.
-    fn blame(&mut self, rest: &[Link<'a>], failure: workspace::CheckFailure) -> Result<()> {
+    /// Handles the failure of `rest[0]` directly on top of the branch.
+    ///
+    /// A flaky failure lands that task, and a failure of its own work sends it back. If the branch
+    /// or the environment is at fault, every approval in `rest` is refused.
+    fn handle_failure(
+        &mut self,
+        rest: &[Link<'a>],
+        failure: workspace::CheckFailure,
+    ) -> Result<()> {
         let Link {
             approval,
             review,
@@ -199,45 +233,55 @@ impl<'a> Batch<'a> {
             Blame::Work(output) => {
                 return self.send_back(approval, review, LandingFailure::CheckFailed(output));
             }
-            Blame::Branch(output) => (red_branch(&output), Fault::Branch),
-            Blame::Surroundings(error) => (error, Fault::Surroundings),
+            Blame::Branch(output) => (red_branch_error(&output), Fault::Branch),
+            Blame::Environment(error) => (error, Fault::Surroundings),
         };
         rest.iter()
             .try_for_each(|link| self.refuse(link.approval, error.clone(), Some(fault)))
     }
 
-    /// Moves the branch to the last of `links`, and records them all. False if the chain has to be built again.
+    /// Moves the branch to the last of `links`, and records all of them as landed. Returns false if
+    /// nothing was landed and the chain must be built again.
+    ///
+    /// `to` is the last link's verified commit, or `None` if the links add no commit.
     fn publish(&mut self, links: &[Link<'a>], to: Option<&Verified>) -> Result<bool> {
-        let Target {
+        let LandingTarget {
             cx,
             repo,
             dag,
             namespace,
             ..
         } = self.target;
+        // 1. Lock the tasks, so that none can be cancelled or reassigned until step 6 is done.
         let lock = |link: &Link| TaskLock::wait_for(cx, &namespace.id, &link.approval.task_id);
         let locks = links.iter().map(lock).collect::<Result<Vec<_>>>()?;
+        // 2. Validate each approval again. Things may have changed while the checks ran.
         let holds = Holds::read(cx, namespace)?;
         for link in links {
-            if self.admit(&holds, link.approval)?.is_none() {
+            if self.validate(&holds, link.approval)?.is_none() {
                 return Ok(false);
             }
         }
-        self.tie_squashes(links, &locks, true)?;
+        // 3. Record the squash commits before the branch moves. A squash commit does not descend
+        //    from the reviewed commit, so crash recovery could not recognize it otherwise.
+        self.record_squashes(links, &locks, true)?;
+        // 4. Move the branch with a compare-and-swap. If it did not move, undo step 3. After an
+        //    error it may have moved anyway, and recovery then needs those records.
         let advanced = self.target.advance(&self.tip, to);
-        // After an error the branch may have moved all the same, and then the ties are what shows it.
-        let has_stayed = || {
+        let branch_is_unchanged = || {
             repo.known_tip(&dag.branch)
                 .is_ok_and(|tip| tip.is_none_or(|tip| tip == self.tip))
         };
-        if matches!(advanced, Ok(false)) || (advanced.is_err() && has_stayed()) {
-            self.tie_squashes(links, &locks, false)?;
+        if matches!(advanced, Ok(false)) || (advanced.is_err() && branch_is_unchanged()) {
+            self.record_squashes(links, &locks, false)?;
         }
         if !advanced? {
             return Ok(false);
         }
         self.tip = to.map_or(&self.tip, Verified::commit).clone();
-        workspace::remember_landed(repo, dag, &self.tip)?;
+        // 5. Advance agentflow's own ref, which keeps the landed work reachable.
+        workspace::advance_landed_ref(repo, dag, &self.tip)?;
+        // 6. Record all of the tasks as done, in one transaction.
         let settlements = links
             .iter()
             .map(|link| (link.approval, Settlement::Landed(link.commit.clone())));
@@ -258,15 +302,16 @@ impl<'a> Batch<'a> {
         Ok(true)
     }
 
-    /// Records, or takes back, which commit stands for each squashed task.
-    fn tie_squashes(&self, links: &[Link], locks: &[TaskLock], tied: bool) -> Result<()> {
+    /// Stores the squash commit in the record of each squashed task, or clears it if `store` is
+    /// false.
+    fn record_squashes(&self, links: &[Link], locks: &[TaskLock], store: bool) -> Result<()> {
         if !links.iter().any(|link| link.is_squash) {
             return Ok(());
         }
         self.target.cx.store.write(|tx| {
             for (link, lock) in links.iter().zip(locks).filter(|(link, _)| link.is_squash) {
                 let review = Review {
-                    squash: tied.then(|| link.commit.clone()),
+                    squash: store.then(|| link.commit.clone()),
                     ..link.review.clone()
                 };
                 change::apply(tx, lock, &link.approval.by, Change::NoteReview(review))?;
@@ -275,35 +320,38 @@ impl<'a> Batch<'a> {
         })
     }
 
+    /// Sends a task back to its worker because of a conflict or a failed check. The reason tells
+    /// the worker what to do.
     fn send_back(
         &mut self,
         approval: &'a Approval,
         review: &Review,
         cause: LandingFailure,
     ) -> Result<()> {
-        let Target {
+        let LandingTarget {
             cx, namespace, dag, ..
         } = self.target;
         let lock = TaskLock::wait_for(cx, &namespace.id, &approval.task_id)?;
         if self
-            .admit(&Holds::read(cx, namespace)?, approval)?
+            .validate(&Holds::read(cx, namespace)?, approval)?
             .is_none()
         {
             return Ok(());
         }
-        let what = match &cause {
+        let problem = match &cause {
             LandingFailure::Conflict(files) => {
                 format!("It conflicts with {} in {}.", dag.branch, some_of(files))
             }
             LandingFailure::CheckFailed(output) => {
                 format!(
-                    "It fails a check once merged with {}. {output}\n",
+                    "It fails a check after it is merged with {}. {output}\n",
                     dag.branch
                 )
             }
         };
         let mut reason = format!(
-            "The review passed, but the work could not land. {what} Merge {} in, mend that, and submit again.",
+            "The review passed, but the work could not land. {problem} Merge {} into your \
+             worktree, fix the problem, and submit again.",
             dag.branch
         );
         if !approval.by.reason.trim().is_empty() {
@@ -334,23 +382,31 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// The task, unless a rule now forbids its pass; then that is refused.
-    fn admit(&mut self, holds: &Holds, approval: &'a Approval) -> Result<Option<Task>> {
-        let (cx, run) = (self.target.cx, self.target.cx.caller.run());
-        let admitted = cx.store.read(|db| {
+    /// Returns the task if the approval is still valid. Otherwise it records the approval as
+    /// refused and returns `None`.
+    fn validate(&mut self, holds: &Holds, approval: &'a Approval) -> Result<Option<Task>> {
+        let cx = self.target.cx;
+        let run = self.target.cx.caller.run();
+        let validated = cx.store.read(|db| {
             let queued = db.approval(holds.namespace_id(), &approval.task_id)?;
-            // A workflow's pass is never queued.
-            let stands = run.is_some()
-                || queued.is_some_and(|it| it.token == approval.token && it.settlement.is_none());
-            Ok(guard(db, holds, approval, run)
-                .and_then(|task| stands.then_some(task).ok_or_else(|| withdrawn(approval))))
+            // A pass from a workflow run is never queued, so it has no queue entry to compare.
+            let is_still_queued = run.is_some()
+                || queued.is_some_and(|entry| {
+                    entry.token == approval.token && entry.settlement.is_none()
+                });
+            Ok(guard(db, holds, approval, run).and_then(|task| {
+                is_still_queued
+                    .then_some(task)
+                    .ok_or_else(|| withdrawn_error(approval))
+            }))
         })?;
-        match admitted {
+        match validated {
             Ok(task) => Ok(Some(task)),
             Err(error) => self.refuse(approval, error, None).map(|()| None),
         }
     }
 
+    /// Records the approval as refused. The task stays in review.
     fn refuse(&mut self, approval: &'a Approval, error: Error, fault: Option<Fault>) -> Result<()> {
         let settlement = Settlement::Refused { error, fault };
         self.target
@@ -362,12 +418,17 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn red_branch(output: &str) -> Error {
+/// Returns the error for a *red* branch: one that fails the checks without the task's changes.
+fn red_branch_error(output: &str) -> Error {
     let message = format!("Nothing was landed, and the task stays in review. {output}");
     Error::new(
         Code::CheckFailed,
         message,
-        "Have the branch mended, by a task from task_create if need be; then pass again.",
+        "The branch must be fixed first. If necessary, add a task for that with task_create. Then \
+         pass this task again.",
     )
-    .for_person("Mend the branch, or add a task that does with `agentflow task add TITLE`; then pass again.")
+    .for_person(
+        "Fix the branch, or add a task that fixes it with `agentflow task add TITLE`. Then pass \
+         this task again.",
+    )
 }

@@ -1,6 +1,7 @@
-//! Checking a DAG's branch by itself.
+//! Runs the checks on a DAG's branch alone, to find out whether the branch is green (passes) or red
+//! (fails).
 
-use super::target::Target;
+use super::target::LandingTarget;
 use crate::error::{Code, Error, Fault, Result};
 use crate::model::{CommitId, Dag, Namespace};
 use crate::ops::base::locks::BranchLock;
@@ -9,26 +10,27 @@ use crate::ops::base::trust::{self, Purpose};
 use crate::ops::workspace::Checked;
 use crate::ops::{Context, workspace};
 
-/// The branch's tip and, if that fails the checks, their output.
+/// Runs every setup and check on the branch's tip, ignoring cached results.
+///
+/// Returns the tip, and a description of the failure if the branch is red. Returns an error if the
+/// checks could not run at all, because that says nothing about the branch.
 pub fn check_branch(
     cx: &Context,
     namespace: &Namespace,
     dag: &Dag,
 ) -> Result<(CommitId, Option<String>)> {
-    let (repo, config) = (
-        &project::repo(cx, namespace)?,
-        trust::config_for(cx, namespace, Purpose::Review)?,
-    );
+    let repo = &project::repo(cx, namespace)?;
+    let config = trust::config_for(cx, namespace, Purpose::Review)?;
     let lock = &BranchLock::wait_for(cx, repo, &dag.branch, "a runner's check of the branch")?;
-    let began = cx.store.read(|db| db.latest_check_run())?;
-    let target = Target {
+    let last_check_at_start = cx.store.read(|db| db.latest_check_run())?;
+    let target = LandingTarget {
         cx,
         namespace,
         repo,
         dag,
         config,
         lock,
-        began,
+        last_check_at_start,
     };
     let tip = workspace::dag_tip(repo, dag)?;
     let failure = match target.checks().verify_afresh(&target.site(None), &tip)? {
@@ -38,7 +40,7 @@ pub fn check_branch(
             dag.branch, failure.step
         )),
         Checked::Failed(failure) => {
-            let hint = "Mend the cause until `agentflow check` passes.";
+            let hint = "Fix the cause, so that `agentflow check` passes.";
             return Err(
                 Error::new(Code::CheckFailed, failure.step.to_string(), hint)
                     .blaming(Fault::Surroundings),

@@ -1,35 +1,40 @@
-//! The commit that would put one task's work on a branch. Nothing points at it until it has been checked.
+//! Builds a *candidate*: the commit that would put one task's work on a branch. No ref points at a
+//! candidate until it has passed the checks.
 
-use super::target::{Target, subject};
+use super::target::{LandingTarget, subject};
 use crate::error::Result;
 use crate::git::Merged;
 use crate::model::{CommitId, Review, Strategy, Task};
 use crate::ops::workspace::{self, Combined};
 
 pub(super) struct Candidate {
+    /// The commit, or the conflicts that prevent it.
     pub combined: Combined,
-    /// Whether its commit stands for the reviewed one without descending from it.
+    /// Whether the commit contains the reviewed changes without descending from the reviewed
+    /// commit.
     pub is_squash: bool,
 }
 
+/// Combines the task's reviewed commit with `onto`, by fast-forward, merge or squash. The result is
+/// `onto` itself if the task has nothing to add.
 pub(super) fn build(
-    target: &Target,
+    target: &LandingTarget,
     onto: &CommitId,
     task: &Task,
     review: &Review,
 ) -> Result<Candidate> {
     let repo = target.repo;
-    let merged = |combined| {
+    let not_squashed = |combined| {
         Ok(Candidate {
             combined,
             is_squash: false,
         })
     };
-    let is_there = |commit: &CommitId| {
+    let is_on_branch = |commit: &CommitId| {
         repo.has_commit(commit) && repo.is_ancestor(commit, onto).unwrap_or(false)
     };
-    if review.is_empty() || review.forms().any(is_there) {
-        return merged(Combined::Commit(onto.clone()));
+    if review.is_empty() || review.forms().any(is_on_branch) {
+        return not_squashed(Combined::Commit(onto.clone()));
     }
     let message = format!("Merge task {}: {}", subject(&task.id), subject(&task.title));
     let Some(base) = review
@@ -37,28 +42,31 @@ pub(super) fn build(
         .as_ref()
         .filter(|_| task.work.own_commit().is_some())
     else {
-        return merged(workspace::combine(repo, onto, &review.commit, &message)?);
+        return not_squashed(workspace::combine(repo, onto, &review.commit, &message)?);
     };
-    // A sync task's point is the ancestry that it brings.
-    let squashes = target.config.review.strategy == Strategy::Squash && !task.work.merges_base;
+    // A sync task is never squashed, because its purpose is to bring in the base branch's history.
+    let should_squash = target.config.review.strategy == Strategy::Squash && !task.work.merges_base;
     let tree = match repo.is_ancestor(base, onto)? {
-        true if !squashes => {
-            return merged(workspace::combine(repo, onto, &review.commit, &message)?);
+        // The usual case: the branch still contains the commit that the task started from.
+        true if !should_squash => {
+            return not_squashed(workspace::combine(repo, onto, &review.commit, &message)?);
         }
+        // A single commit directly on top of the branch needs no squashing.
         true if repo.is_only_child(&review.commit, onto) => {
-            return merged(Combined::Commit(review.commit.clone()));
+            return not_squashed(Combined::Commit(review.commit.clone()));
         }
         true => repo.merge(onto, &review.commit)?,
         false => merge_after_rewrite(target, onto, base, review, &message)?,
     };
-    if !squashes || !tree.conflicts.is_empty() {
-        return merged(Combined::commit(
+    if !should_squash || !tree.conflicts.is_empty() {
+        return not_squashed(Combined::commit(
             repo,
             tree,
             &[onto, &review.commit],
             &message,
         )?);
     }
+    // The squash commit takes its message and author from the task's first commit.
     let commit = match repo.own_commits(base, &review.commit)?.first() {
         _ if tree.tree == repo.tree_of(onto)? => onto.clone(),
         Some(first) => repo.commit_like(&tree.tree, onto, first)?,
@@ -70,10 +78,12 @@ pub(super) fn build(
     })
 }
 
-/// The branch was rewritten on purpose after this was submitted. A plain merge would bring back what the rewrite
-/// dropped; merging from the task's own base brings only the change that was reviewed.
+/// Merges a task that began before the branch was deliberately rewritten.
+///
+/// A plain merge would bring back the changes that the rewrite dropped. Using the task's own base
+/// as the merge base brings in only the reviewed change.
 fn merge_after_rewrite(
-    target: &Target,
+    target: &LandingTarget,
     onto: &CommitId,
     base: &CommitId,
     review: &Review,
@@ -81,9 +91,10 @@ fn merge_after_rewrite(
 ) -> Result<Merged> {
     let repo = target.repo;
     if target.config.review.strategy == Strategy::Merge {
-        target
-            .cx
-            .warn("The task began before its DAG's branch was rewritten, so the old commits are in its history again.");
+        target.cx.warn(
+            "The task began before its DAG's branch was rewritten, so the old commits are in its \
+             history again.",
+        );
     }
     let tip_on_base = repo.commit_tree(&repo.tree_of(onto)?, &[base], message)?;
     repo.merge(&tip_on_base, &review.commit)

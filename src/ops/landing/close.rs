@@ -1,7 +1,11 @@
-//! `dag_close`: the end of a DAG that was merged elsewhere, or given up.
+//! `dag_close`: ends a DAG that was merged elsewhere or abandoned. It moves no branch.
 //!
-//! The tasks are cancelled before the DAG is marked, and the worktrees freed after, so a repeated call finishes one
-//! that was cut off. The ref that keeps the landed work reachable stays, since the user may delete the branch.
+//! 1. Cancel the DAG's unfinished tasks.
+//! 2. Mark the DAG as closed.
+//! 3. Remove its worktrees, unless they contain work that has not landed.
+//!
+//! Each step can be repeated, so calling again completes a call that was interrupted. The ref that
+//! keeps the landed work reachable is not deleted, because the user may delete the DAG's branch.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,15 +32,18 @@ pub struct CloseArgs {
     pub reason: String,
 }
 
+/// The reply of `dag_close`.
 #[derive(Serialize)]
 pub struct Closed {
     #[serde(flatten)]
     pub dag: DagView,
+    /// The tasks that this call cancelled.
     pub cancelled: Vec<TaskId>,
-    /// The worktrees and branches that hold work which has not landed.
+    /// A message for each worktree or branch that was not removed, with the reason.
     pub kept: Vec<String>,
 }
 
+/// Closes a DAG. Fails if a workflow run holds it, or another DAG on the same branch.
 pub fn close_dag(
     cx: &Context,
     CloseArgs {
@@ -56,23 +63,24 @@ pub fn close_dag(
         )
     };
     let tasks = || cx.store.read(|db| db.tasks(&ns, &TaskFilter::dag(&dag_id)));
-    // A DAG can be given up even when its repository is gone.
+    // A DAG can be closed even if its repository no longer exists.
     let repo = project::repo(cx, namespace).ok();
 
-    let (mut cancelled, mut has_ended) = (Vec::new(), dag.has_ended());
-    // An agent may add a task meanwhile.
+    let mut cancelled = Vec::new();
+    let mut has_ended = dag.has_ended();
+    // Repeat until no task is open, because an agent may add a task in the meantime.
     while !has_ended {
         cx.store.read(guard)?;
         for task in tasks()?.iter().filter(|task| !task.state.is_final()) {
             cancelled.extend(cancel(cx, task, &reason)?);
         }
         let span = repo.as_ref().and_then(|repo| span(cx, repo, dag).ok());
-        has_ended = cx
-            .store
-            .write(|tx| guard(tx).and_then(|()| record(cx, tx, dag, &reason, span.as_ref())))?;
+        has_ended = cx.store.write(|tx| {
+            guard(tx).and_then(|()| mark_closed(cx, tx, dag, &reason, span.as_ref()))
+        })?;
     }
     let kept = match &repo {
-        Some(repo) => free_worktrees(cx, namespace, repo, dag, &tasks()?)?,
+        Some(repo) => remove_worktrees(cx, namespace, repo, dag, &tasks()?)?,
         None => Vec::new(),
     };
     Ok(Closed {
@@ -82,20 +90,28 @@ pub fn close_dag(
     })
 }
 
-/// `None` if it has ended in another way meanwhile.
+/// Cancels the task and returns its id. Returns `None` if the task has finished in the meantime.
 fn cancel(cx: &Context, task: &Task, reason: &str) -> Result<Option<TaskId>> {
     let reason = format!("Its DAG was closed. {reason}");
     let request = Move::new(cx, &task.namespace_id, &task.id)?.because(reason.trim_end());
     match task::cancel(&request) {
-        Ok(withdrawn) => Ok(Some(withdrawn.task.id)),
+        Ok(result) => Ok(Some(result.task.id)),
         Err(_) if request.task()?.state.is_final() => Ok(None),
         Err(refusal) => Err(refusal),
     }
 }
 
-/// False if a task is still open.
-fn record(cx: &Context, tx: &Tx, dag: &Dag, reason: &str, span: Option<&Span>) -> Result<bool> {
-    let (ns, now) = (&dag.namespace_id, Timestamp::now());
+/// Marks the DAG as closed, and returns whether it has now ended. If a task is still open, it
+/// changes nothing and returns false.
+fn mark_closed(
+    cx: &Context,
+    tx: &Tx,
+    dag: &Dag,
+    reason: &str,
+    span: Option<&Span>,
+) -> Result<bool> {
+    let ns = &dag.namespace_id;
+    let now = Timestamp::now();
     let counted = counted_dag(tx, ns, &dag.id)?;
     if counted.dag.has_ended() || counted.counts.unfinished() > 0 {
         return Ok(counted.dag.has_ended());
@@ -119,7 +135,9 @@ fn record(cx: &Context, tx: &Tx, dag: &Dag, reason: &str, span: Option<&Span>) -
     Ok(true)
 }
 
-fn free_worktrees(
+/// Removes the tasks' worktrees and the branch's check worktree. Returns a message for each one
+/// that was kept.
+fn remove_worktrees(
     cx: &Context,
     namespace: &Namespace,
     repo: &Repo,
@@ -134,7 +152,7 @@ fn free_worktrees(
     )?;
     let mut kept: Vec<String> = tasks
         .iter()
-        .filter_map(|task| vacate(cx, namespace, repo, task))
+        .filter_map(|task| remove_task_worktree(cx, namespace, repo, task))
         .collect();
     let scratch = workspace::scratch_path(namespace, repo, &dag.branch);
     kept.extend(
@@ -145,11 +163,19 @@ fn free_worktrees(
     Ok(kept)
 }
 
-/// Goes further than tidying: the worktree does not stay warm, and commits that never landed keep only their branch.
-/// Says what was kept.
-fn vacate(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Option<String> {
+/// Removes a task's worktree, and returns a message if anything was kept.
+///
+/// This goes further than the usual cleanup. The worktree is not kept for reuse, and if the task
+/// has commits that never landed, only its branch is kept.
+fn remove_task_worktree(
+    cx: &Context,
+    namespace: &Namespace,
+    repo: &Repo,
+    task: &Task,
+) -> Option<String> {
     let checkout = task.work.checkout.as_ref()?;
-    let (path, branch) = (&checkout.worktree_path, checkout.task_branch.as_ref()?);
+    let path = &checkout.worktree_path;
+    let branch = checkout.task_branch.as_ref()?;
     let Some(kept) = workspace::tidy(cx, namespace, repo, task) else {
         let is_warm = repo
             .idle_worktrees(&namespace.worktree_root(repo.root()))
@@ -162,10 +188,11 @@ fn vacate(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Opti
     };
     let _lock = CheckoutLock::try_take(repo, &namespace.id, &task.id).ok()??;
     Some(
-        match workspace::retire(cx, namespace, repo, task, workspace::Leave::Branch) {
+        match workspace::retire(cx, namespace, repo, task, workspace::Leave::KeepBranch) {
             Ok(None) => {
                 format!(
-                    "The branch {branch} was kept, with the commits of the task {} that never landed.",
+                    "The branch {branch} was kept, because it has commits of the task {} that \
+                     never landed.",
                     task.id
                 )
             }

@@ -1,7 +1,9 @@
-//! `dag_merge`: landing a finished DAG on its base.
+//! `dag_merge`: lands a finished DAG on its base branch. This module also previews such a merge.
 
-use super::span::{commits, has_changes, span_against};
-use super::target::{Target, subject, until_settled};
+use serde::Serialize;
+
+use super::span::{commits, contains_changes, span_against};
+use super::target::{LandingTarget, retry_on_race, subject};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
@@ -19,24 +21,27 @@ use crate::ops::plan::dag::{counted_dag, guard_open, twins};
 use crate::ops::workspace::{self, Combined};
 use crate::store::{Db, TaskFilter};
 
-/// Git takes no shorter start of an id either.
-const SHORTEST_ID: usize = 4;
+/// The minimum length of an abbreviated commit id, as in git.
+const MIN_COMMIT_ID_LENGTH: usize = 4;
 
 pub struct MergeRequest {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
     pub strategy: Strategy,
-    /// The tip of the DAG's branch that was read or approved, or the start of its id.
+    /// The tip of the DAG's branch that the caller reviewed or approved, as a full or abbreviated
+    /// id. The merge is refused if the branch is at another commit.
     pub expected_source: Option<CommitId>,
 }
 
-/// Gives the commit that put the DAG on its base.
+/// Merges the DAG into its base branch, and returns the base's commit that contains it.
+///
+/// The call can be repeated safely. After a crash between steps 6 and 7, step 4 finds the work on
+/// the base, so the repeated call only records it.
 pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
-    let (ns, id, began) = (
-        &request.namespace_id,
-        &request.dag_id,
-        cx.store.read(|db| db.latest_check_run())?,
-    );
+    let ns = &request.namespace_id;
+    let id = &request.dag_id;
+    let last_check_at_start = cx.store.read(|db| db.latest_check_run())?;
+    // 1. Validate the request before waiting for any lock.
     let (namespace, dag) = &cx
         .store
         .read(|db| Ok((db.namespace(ns)?, guard_mergeable(db, ns, id)?)))?;
@@ -48,13 +53,14 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     let guard = || {
         let holds = Holds::read(cx, namespace)?;
         cx.store.read(|db| {
-            holds.guard_unheld(db, twins(db, dag)?.iter().map(|twin| &twin.dag))?;
+            holds.guard_unheld(db, twins(db, dag)?.iter().map(|other_dag| &other_dag.dag))?;
             guard_mergeable(db, ns, id)?;
             holds.guard(db, Holdable::Dag(id), cx.caller.run())
         })
     };
     guard()?;
 
+    // 2. Lock the base branch. Another call may have merged the DAG while this one waited.
     let lock = BranchLock::wait_for(
         cx,
         repo,
@@ -64,60 +70,59 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     if let Some(commit) = cx.store.read(|db| db.dag(ns, id))?.merged_commit {
         return Ok(commit);
     }
-    let (commit, span) = until_settled(&lock, || {
+    let (commit, span) = retry_on_race(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Merge)?;
-        let target = Target {
+        let target = LandingTarget {
             cx,
             namespace,
             repo,
             dag,
             config,
             lock: &lock,
-            began,
+            last_check_at_start,
         };
+        // 3. Read both tips. A hosting service may delete a branch after merging it, so a missing
+        //    or rewritten branch is not an error until step 5.
         let tip = workspace::base_tip(repo, dag)?;
-        // A forge deletes the branch that it has merged, so a lost branch is refused only further down.
         let source = workspace::landed_tip(repo, dag)?;
         guard_commit(dag, request.expected_source.as_ref(), &source)?;
         let span = span_against(cx, repo, dag, &tip, source.clone())?;
+        // 4. If the base already has the DAG's changes, make no new commit.
         if let Some(squash) = repo.find_trailer(&source, &tip, &trailer(&source))? {
             return Ok(Some((squash, span)));
-        } else if has_changes(repo, &tip, &source)? {
+        } else if contains_changes(repo, &tip, &source)? {
             return Ok(Some((tip, span)));
         }
+        // 5. Verify that the branch still has all landed work, then build and check the merge.
         workspace::dag_tip(repo, dag)?;
         guard_not_only_on_origin(repo, dag, &source)?;
         let merge = target.check(&tip, combine(repo, dag, request.strategy, &tip, &source)?)?;
-        if let Some((code, cause)) = merge.trouble() {
+        if let Some((code, cause)) = merge.failure() {
             let refusal = cannot_merge(dag, code, &cause);
-            note_unmergeable(cx, dag, &source, &refusal)?;
+            record_unmergeable(cx, dag, &source, &refusal)?;
             return Err(refusal);
         }
+        // 6. Validate again, and move the base. If either branch has moved, return to step 3.
         guard()?;
         let has_moved =
             workspace::dag_tip(repo, dag)? == source && target.advance(&tip, merge.verified())?;
         if has_moved {
-            warn_of_unreviewed(cx, repo, dag, &span)?;
+            warn_about_unreviewed(cx, repo, dag, &span)?;
         }
-        Ok(has_moved.then(|| {
-            (
-                merge
-                    .verified()
-                    .map_or(&tip, |verified| verified.commit())
-                    .clone(),
-                span,
-            )
-        }))
+        let new_tip = merge.verified().map_or(&tip, |verified| verified.commit());
+        Ok(has_moved.then(|| (new_tip.clone(), span)))
     })?;
-    let is_closed = record(cx, dag, &commit, &span)?;
+    // 7. Record the merge.
+    let is_closed = record_merge(cx, dag, &commit, &span)?;
     drop(lock);
 
     if is_closed {
-        // The base holds the work now. Neither step's failure undoes that.
-        let scratch = workspace::scratch_path(namespace, repo, &dag.branch);
+        // 8. Clean up. The base has the work now, so a failure here is only a warning.
+        let check_worktree = workspace::scratch_path(namespace, repo, &dag.branch);
         let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the merge of DAG {id}"));
-        let removed =
-            lock.and_then(|_lock| workspace::remove_check_worktree(cx, repo, &scratch).map(drop));
+        let removed = lock.and_then(|_lock| {
+            workspace::remove_check_worktree(cx, repo, &check_worktree).map(drop)
+        });
         for failure in [workspace::forget_landed(repo, dag), removed] {
             failure.unwrap_or_else(|failure| cx.warn(failure.message));
         }
@@ -125,7 +130,10 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     Ok(commit)
 }
 
-/// The DAG, if it is merged, or if its tasks and those of every other DAG on its branch let it be.
+/// Returns the DAG if it is ready to merge or is already merged, and an error otherwise.
+///
+/// A DAG is ready when it is open, it has tasks, all of them are finished, and no other DAG on its
+/// branch is partly done.
 pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
     let counted = counted_dag(db, ns, id)?;
     if counted.dag.merged_commit.is_some() {
@@ -144,15 +152,17 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
         )
         .for_person("Plan its work with `agentflow task add TITLE`."));
     } else if counted.counts.unfinished() > 0 {
-        return Err(unfinished(db, ns, id, counted.counts.unfinished())?);
+        return Err(unfinished_error(db, ns, id, counted.counts.unfinished())?);
     }
-    if let Some(twin) = twins(db, &counted.dag)?
+    if let Some(other_dag) = twins(db, &counted.dag)?
         .iter()
-        .find(|twin| twin.status() == DagStatus::InProgress)
+        .find(|other_dag| other_dag.status() == DagStatus::InProgress)
     {
-        let (other, branch) = (&*twin.dag.id, &counted.dag.branch);
+        let other = &*other_dag.dag.id;
+        let branch = &counted.dag.branch;
         let message = format!(
-            "The DAG {other:?} is half done on the same branch, {branch}, and would be merged too."
+            "The DAG {other:?} uses the same branch, {branch}, and is only partly done. Its work \
+             would be merged too."
         );
         return Err(Error::new(
             Code::InvalidTransition,
@@ -164,68 +174,73 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
     Ok(counted.dag)
 }
 
-/// Refuses unless `expected`, if it is given, is `tip` or the start of its id.
+/// Returns an error if `expected` is given and is neither `tip` nor an abbreviation of it.
 pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> Result<()> {
-    let names_tip =
-        |id: &&CommitId| id.len() >= SHORTEST_ID && tip.starts_with(&id.to_ascii_lowercase());
-    let Some(expected) = expected.filter(|id| !names_tip(id)) else {
+    let matches_tip = |id: &&CommitId| {
+        id.len() >= MIN_COMMIT_ID_LENGTH && tip.starts_with(&id.to_ascii_lowercase())
+    };
+    let Some(expected) = expected.filter(|id| !matches_tip(id)) else {
         return Ok(());
     };
     let message = format!(
-        "{} is at {tip}, not at {}.",
+        "The branch {} is at {tip}, not at {}.",
         dag.branch,
         clip(expected, 100)
     );
     Err(Error::new(
         Code::Superseded,
         message,
-        "Read what it holds now with dag_diff, and ask the user again.",
+        "Read the branch's current changes with dag_diff, and ask the user again.",
     )
     .for_person(format!(
-        "Read what it holds now with `{}`, then merge again.",
+        "Read the branch's current changes with `{}`, then merge again.",
         command_on("dag diff", &dag.id, "")
     )))
 }
 
-/// A second, local merge of what the forge has merged would make the base diverge from its remote.
+/// Returns an error if the base branch on origin already has the DAG's changes. Merging them again
+/// locally would make the base diverge from origin.
 fn guard_not_only_on_origin(repo: &Repo, dag: &Dag, source: &CommitId) -> Result<()> {
     let base = &dag.base_branch;
     match repo.origin_tip(base)? {
-        Some(remote) if has_changes(repo, &remote, source)? => {
+        Some(remote) if contains_changes(repo, &remote, source)? => {
             let message = format!(
-                "origin/{base} has the changes of {} already, and {base} is behind it.",
+                "origin/{base} already has the changes of {}, and the local {base} is behind it.",
                 dag.branch
             );
             let close = command_on("dag close", &dag.id, "");
             Err(Error::new(
                 Code::InvalidTransition,
                 message,
-                "It was merged elsewhere: end it with dag_close.",
+                "The DAG was merged elsewhere. Close it with dag_close.",
             )
-            .for_person(format!("Run `git pull` on {base}, and `{close}`.")))
+            .for_person(format!("Run `git pull` on {base}, then run `{close}`.")))
         }
         _ => Ok(()),
     }
 }
 
-fn warn_of_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<()> {
+/// Adds a warning if the merge included commits that were put on the DAG's branch by hand.
+fn warn_about_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<()> {
     let commits = commits(cx, repo, dag, span)?;
     let unreviewed = some_of(
         commits
             .iter()
-            .filter(|it| it.is_unreviewed())
-            .map(|it| it.commit.line()),
+            .filter(|traced| traced.is_unreviewed())
+            .map(|traced| traced.commit.line()),
     );
     if !unreviewed.is_empty() {
         cx.warn(format!(
-            "The merge brought unreviewed commits, which no landing put on {}: {unreviewed}.",
+            "The merge included unreviewed commits, which were added to {} outside agentflow's \
+             review: {unreviewed}.",
             dag.branch
         ));
     }
     Ok(())
 }
 
-fn unfinished(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Error> {
+/// Returns the error for a DAG with `count` unfinished tasks. It names a few of them.
+fn unfinished_error(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Error> {
     let mut open = Vec::new();
     for stage in [Stage::Running, Stage::Ready, Stage::Parked, Stage::Blocked] {
         open.extend(db.task_lines(
@@ -250,16 +265,18 @@ fn unfinished(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Err
         "Finish or cancel them, then call dag_merge again. project_next_steps shows what is next.";
     Ok(
         Error::new(Code::InvalidTransition, message, hint).for_person(
-            "Finish them with `agentflow run`, or give them up with `agentflow task cancel`.",
+            "Finish them with `agentflow run`, or cancel them with `agentflow task cancel`.",
         ),
     )
 }
 
-/// A squash leaves no ancestry, so this line is how a repeat recognises it.
+/// Returns the commit message trailer that marks a squash of `source`. A squash commit does not
+/// descend from `source`, so a repeated call recognizes it by this line.
 fn trailer(source: &CommitId) -> String {
     format!("Agentflow-Source: {source}")
 }
 
+/// Builds the commit that merges or squashes `source` onto the base branch's `tip`.
 fn combine(
     repo: &Repo,
     dag: &Dag,
@@ -287,8 +304,8 @@ fn combine(
     )
 }
 
-/// So that no view says that this commit can go in.
-fn note_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Error) -> Result<()> {
+/// Records that `source` could not be merged, so that views stop showing it as ready to merge.
+fn record_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Error) -> Result<()> {
     let trouble = Trouble {
         dag_id: dag.id.clone(),
         kind: TroubleKind::Unmergeable,
@@ -307,28 +324,81 @@ fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
         dag.branch, dag.base_branch
     );
     let hint = format!(
-        "Call dag_sync {{dag_id: {:?}}}, have the task it makes done, then dag_merge again.",
+        "Call dag_sync {{dag_id: {:?}}}. It creates a task to fix this. When that task is done, \
+         call dag_merge again.",
         &*dag.id
     );
     let sync = command_on("dag sync", &dag.id, "");
     Error::new(code, message, hint).for_person(format!(
-        "Run `{sync}`, have the task it makes done, then merge again."
+        "Run `{sync}`. It creates a task to fix this. When that task is done, merge again."
     ))
 }
 
-/// Records the merge, unless a task was added in the moment that the branch moved: that one still has to land.
-fn record(cx: &Context, dag: &Dag, commit: &CommitId, span: &Span) -> Result<bool> {
+/// Records the merge, and returns whether the DAG is now closed. The DAG stays open if a task was
+/// added just as the base moved, because that task still has to land.
+fn record_merge(cx: &Context, dag: &Dag, commit: &CommitId, span: &Span) -> Result<bool> {
     cx.store.write(|tx| {
         let by = cx.author(format!("{} into {}", dag.branch, dag.base_branch));
         let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Merged, by);
-        tx.journal(&dag.namespace_id, [Entry { commit: Some(commit.clone()), ..entry }])?;
+        tx.journal(
+            &dag.namespace_id,
+            [Entry {
+                commit: Some(commit.clone()),
+                ..entry
+            }],
+        )?;
         let counted = counted_dag(tx, &dag.namespace_id, &dag.id)?;
         if counted.counts.unfinished() > 0 {
-            cx.warn("A task was added meanwhile, so the DAG stays open. Merge it again when that is done.");
+            cx.warn(
+                "A task was added during the merge, so the DAG stays open. Merge it again when \
+                 that task is done.",
+            );
             return Ok(false);
         }
-        tx.save_dag(&Dag { merged_commit: Some(commit.clone()), updated_at: Timestamp::now(), ..counted.dag })?;
+        tx.save_dag(&Dag {
+            merged_commit: Some(commit.clone()),
+            updated_at: Timestamp::now(),
+            ..counted.dag
+        })?;
         tx.save_dag_span(&dag.namespace_id, &dag.id, span)?;
         Ok(true)
+    })
+}
+
+/// What would happen if a DAG were merged now, apart from the result of the checks.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "status", content = "files", rename_all = "snake_case")]
+pub enum MergePreview {
+    /// The DAG merges without conflicts.
+    Clean,
+    /// The base already has the DAG's changes, so a merge would make no commit.
+    AlreadyIn,
+    /// The merge would conflict in these files.
+    Conflict(Vec<String>),
+    /// The user's checkout is on the base branch, and has uncommitted changes to these files, which
+    /// the merge would overwrite.
+    LocalEdits(Vec<String>),
+}
+
+/// Predicts the result of `dag_merge` without running checks or moving a branch.
+pub fn preview_merge(repo: &Repo, dag: &Dag) -> Result<MergePreview> {
+    let base = workspace::base_tip(repo, dag)?;
+    let tip = workspace::landed_tip(repo, dag)?;
+    if dag.merged_commit.is_some() || contains_changes(repo, &base, &tip)? {
+        return Ok(MergePreview::AlreadyIn);
+    }
+    let merged = repo.merge(&base, &tip)?;
+    if !merged.conflicts.is_empty() {
+        return Ok(MergePreview::Conflict(merged.conflicts));
+    } else if repo.head()?.branch.as_ref() != Some(&dag.base_branch) {
+        return Ok(MergePreview::Clean);
+    }
+    let dirty = repo.dirty_files()?;
+    let mut in_the_way = repo.differing_paths(&base, &merged.tree)?;
+    in_the_way.retain(|path| dirty.contains(path));
+    Ok(if in_the_way.is_empty() {
+        MergePreview::Clean
+    } else {
+        MergePreview::LocalEdits(in_the_way)
     })
 }

@@ -1,8 +1,29 @@
-//! Moving a branch: tasks onto their DAG's, a DAG onto its base, or the base into the DAG.
+//! Landing: every operation that moves a DAG's branch or its base branch.
 //!
-//! All three go the same way. Under the branch's lock the merged commit is built and checked while nothing points at
-//! it; the rules are asked again; the ref moves by compare-and-swap; only then is it recorded. A crash between the
-//! last two leaves work that has landed unrecorded, which the next call on it finds.
+//! To *land* work is to put it on a branch. There are three kinds of landing:
+//!
+//! - [`pass()`] lands a reviewed task on its DAG's branch.
+//! - [`merge_dag`] lands a finished DAG on its base branch.
+//! - [`sync_dag`] merges the base branch into a DAG's branch.
+//!
+//! # Steps
+//!
+//! All three follow the same steps:
+//!
+//! 1. Take the lock of the branch that will move.
+//! 2. Build the merged commit. No ref points at it yet.
+//! 3. Run the project's checks on that commit in a clean worktree.
+//! 4. Validate the request again, because the checks may have taken minutes.
+//! 5. Move the branch with a compare-and-swap. If the branch has moved in the meantime, start again
+//!    at step 2.
+//! 6. Record the landing in the database.
+//!
+//! # Crash recovery
+//!
+//! - After a crash before step 5, the branch has not moved. Repeating the call starts over.
+//! - After a crash between steps 5 and 6, the work is on the branch but is not recorded. Repeating
+//!   the call finds the work there and completes it without a second commit. For a task, other
+//!   transitions also detect this; see `ops/task/recovery.rs`.
 
 mod batch;
 mod branch_check;
@@ -10,15 +31,15 @@ mod candidate;
 mod close;
 mod merge;
 mod pass;
-mod preview;
 mod span;
 mod sync;
 mod target;
 
 pub use branch_check::check_branch;
 pub use close::{CloseArgs, Closed, close_dag};
-pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag};
+pub use merge::{
+    MergePreview, MergeRequest, guard_commit, guard_mergeable, merge_dag, preview_merge,
+};
 pub use pass::{PassOutcome, Passed, pass, resume};
-pub use preview::{MergePreview, preview_merge};
 pub use span::{commits, span};
 pub use sync::{SyncReply, sync_dag};

@@ -1,11 +1,22 @@
-//! `pass`: a task's approval joins the landing queue, and its caller waits for the outcome.
+//! The `pass` transition and the landing queue.
 //!
-//! The approval is recorded first, so that it outlives its caller. There is no daemon: each caller waits for the
-//! branch's lock, and whoever gets it lands what is waiting, in order, until its own task is settled. Most callers
-//! therefore never get the lock, and find their outcome in the queue.
+//! There is no background process that lands tasks. The callers of `pass` do it themselves:
+//!
+//! 1. Validate the pass, and add an *approval* to the queue in the database. The approval survives
+//!    even if its caller dies.
+//! 2. Wait for the branch's lock, or until another caller has given this approval an outcome.
+//! 3. With the lock, land the queue in order and in batches (see [`batch`]). Continue until this
+//!    approval has an outcome, and so has every approval whose caller is gone.
+//! 4. Take the outcome out of the queue.
+//! 5. If the task landed, remove its worktree.
+//!
+//! When many tasks are passed at once, most callers never get the lock and skip step 3.
+//!
+//! A pass from a workflow run is not queued, because it is valid only while that workflow run is
+//! active. It waits for the lock and lands alone.
 
 use super::batch;
-use super::target::{MOST_TRIES, Target, keeps_moving};
+use super::target::{LandingTarget, MAX_ATTEMPTS, branch_keeps_moving_error};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::approval::{Approval, Settlement};
@@ -14,7 +25,7 @@ use crate::model::task::{Chore, FailedLanding};
 use crate::model::{
     CommitId, Fault, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, random_id,
 };
-use crate::ops::base::chore::{self, Underway};
+use crate::ops::base::chore::{self, ChoreGuard};
 use crate::ops::base::holds::Holds;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
@@ -22,41 +33,49 @@ use crate::ops::base::trust::{self, Purpose};
 use crate::ops::task::Move;
 use crate::ops::{Context, workspace};
 
+/// The outcome of a pass, and the task as it is afterwards.
+// RENAME: PassResult
 pub struct Passed {
     pub task: Task,
     pub outcome: PassOutcome,
 }
 
 pub enum PassOutcome {
-    /// `kept` names a worktree and branch that were not removed, and why.
+    /// The task is done, and its work is on the branch as of `commit`. If its worktree and branch
+    /// were not removed, `kept` says why.
     Landed {
         commit: CommitId,
         kept: Option<String>,
     },
+    /// The task went back to its worker, because of a conflict or a failed check.
     SentBack(FailedLanding),
-    /// The task stays in review. With no `fault`, a rule forbade the pass.
-    Refused {
-        error: Error,
-        fault: Option<Fault>,
-    },
+    /// The task stays in review. If `fault` is `None`, the pass was not allowed; otherwise `fault`
+    /// says what made the landing fail.
+    Refused { error: Error, fault: Option<Fault> },
 }
 
-/// An approval whose outcome nobody has been told yet. If this is dropped, it lands with the next landing.
+/// An approval whose outcome has not been delivered to a caller yet. If this value is dropped, the
+/// approval stays in the queue and lands with the next landing on its branch.
 #[must_use]
-pub struct Pending {
+pub struct PendingPass {
     namespace: Namespace,
     approval: Approval,
-    began: RunNumber,
-    /// Also what tells a lander that somebody waits for this approval.
-    _landing: Underway,
+    /// The number of the latest check run when this call began.
+    last_check_at_start: RunNumber,
+    /// Shows the landing in views. It also tells other callers that someone is still waiting for
+    /// this approval.
+    _landing: ChoreGuard,
 }
 
+/// Approves the task's submitted commit, and waits until it has landed, been sent back or been
+/// refused.
 pub fn pass(request: &Move) -> Result<Passed> {
     approve(request)?.land(request.cx)
 }
 
-/// Records the approval, or joins the one that an earlier call has left.
-fn approve(request: &Move) -> Result<Pending> {
+/// Validates the pass and queues its approval (step 1). If an earlier call left an approval for the
+/// task, this call takes that one over.
+fn approve(request: &Move) -> Result<PendingPass> {
     let Move {
         cx,
         namespace,
@@ -69,12 +88,13 @@ fn approve(request: &Move) -> Result<Pending> {
     let (task, earlier) = cx
         .store
         .read(|db| Ok((db.task(ns, task_id)?, db.approval(ns, task_id)?)))?;
-    if let Some(untold) =
-        earlier.filter(|earlier| earlier.by.actor == by.actor && has_just_moved(&task, earlier))
+    // An earlier call by the same actor got an outcome but never delivered it. Return that one.
+    if let Some(undelivered) =
+        earlier.filter(|earlier| earlier.by.actor == by.actor && is_outcome_current(&task, earlier))
     {
-        return Pending::new(cx, namespace, untold);
+        return PendingPass::new(cx, namespace, undelivered);
     }
-    request.admit(&task, Transition::Pass)?;
+    request.guard_transition(&task, Transition::Pass)?;
     let commit = task
         .work
         .review
@@ -88,7 +108,7 @@ fn approve(request: &Move) -> Result<Pending> {
             Error::new(
                 Code::InvalidTransition,
                 message,
-                "Send it back with rework, and have it submitted again.",
+                "Send the task back with rework, so that its worker submits it again.",
             )
         })?;
     trust::config_for(cx, namespace, Purpose::Review)?;
@@ -102,7 +122,8 @@ fn approve(request: &Move) -> Result<Pending> {
         approved_at: Timestamp::now(),
         settlement: None,
     };
-    let (holds, run) = (Holds::read(cx, namespace)?, cx.caller.run());
+    let holds = Holds::read(cx, namespace)?;
+    let run = cx.caller.run();
     cx.store
         .read(|db| batch::guard(db, &holds, &approval, run))?;
     if !project::repo(cx, namespace)?.has_commit(&approval.commit) {
@@ -113,10 +134,10 @@ fn approve(request: &Move) -> Result<Pending> {
         return Err(Error::new(
             Code::Git,
             message,
-            "Send the task back with rework, and have it submitted again.",
+            "Send the task back with rework, so that its worker submits it again.",
         ));
     }
-    let mut pending = Pending::new(cx, namespace, approval)?;
+    let mut pending = PendingPass::new(cx, namespace, approval)?;
     if run.is_none() {
         cx.store.write(|tx| {
             batch::guard(tx, &holds, &pending.approval, None)?;
@@ -133,19 +154,20 @@ fn approve(request: &Move) -> Result<Pending> {
     Ok(pending)
 }
 
-/// Takes up the task's approval, if one waits whose caller has gone.
-pub fn resume(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Pending>> {
+/// Takes over the task's queued approval after its original caller has gone. Returns `None` if no
+/// approval is waiting.
+pub fn resume(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<PendingPass>> {
     let (namespace, approval) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.approval(ns, id)?)))?;
     let waiting = approval.filter(|approval| approval.settlement.is_none());
     waiting
-        .map(|approval| Pending::new(cx, &namespace, approval))
+        .map(|approval| PendingPass::new(cx, &namespace, approval))
         .transpose()
 }
 
-/// Whether the task is as that approval's landing left it.
-fn has_just_moved(task: &Task, approval: &Approval) -> bool {
+/// Returns whether the task is still in the state in which this approval's outcome left it.
+fn is_outcome_current(task: &Task, approval: &Approval) -> bool {
     match approval.settlement {
         Some(Settlement::Landed(_)) => task.state == State::Done,
         Some(Settlement::SentBack(_)) => {
@@ -155,23 +177,23 @@ fn has_just_moved(task: &Task, approval: &Approval) -> bool {
     }
 }
 
-impl Pending {
+impl PendingPass {
     fn new(cx: &Context, namespace: &Namespace, approval: Approval) -> Result<Self> {
         let _landing = chore::begin(cx, &namespace.id, &approval.task_id, Chore::Landing)?;
         Ok(Self {
             namespace: namespace.clone(),
             approval,
-            began: cx.store.read(|db| db.latest_check_run())?,
+            last_check_at_start: cx.store.read(|db| db.latest_check_run())?,
             _landing,
         })
     }
 
-    /// Waits until the approval is settled, by this call or by another.
+    /// Waits until the approval has an outcome, from this call or from another (steps 2 to 5).
     pub fn land(self, cx: &Context) -> Result<Passed> {
         let repo = project::repo(cx, &self.namespace)?;
         let settlement = match cx.caller.run() {
             Some(_) => self.land_alone(cx, &repo)?,
-            None => self.land_in_turn(cx, &repo)?,
+            None => self.land_through_queue(cx, &repo)?,
         };
         let task = cx
             .store
@@ -187,68 +209,75 @@ impl Pending {
         Ok(Passed { task, outcome })
     }
 
-    /// A workflow's pass, which counts only while its run does.
+    /// Lands a workflow run's pass directly, without the queue.
     fn land_alone(&self, cx: &Context, repo: &Repo) -> Result<Settlement> {
         let lock = BranchLock::wait_for(cx, repo, &self.approval.branch, &self.purpose())?;
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_ATTEMPTS {
             if let Some((_, settlement)) = self
-                .round(cx, repo, &lock, std::slice::from_ref(&self.approval))?
+                .land_batch(cx, repo, &lock, std::slice::from_ref(&self.approval))?
                 .pop()
             {
                 return Ok(settlement);
             }
         }
-        Err(keeps_moving(&lock))
+        Err(branch_keeps_moving_error(&lock))
     }
 
-    fn land_in_turn(&self, cx: &Context, repo: &Repo) -> Result<Settlement> {
+    /// Waits for the branch's lock and processes the queue, unless another caller gives this
+    /// approval an outcome first.
+    fn land_through_queue(&self, cx: &Context, repo: &Repo) -> Result<Settlement> {
         let branch = &self.approval.branch;
-        let go_on = || {
+        let keep_waiting = || {
             self.is_waiting(cx)
                 && cx
                     .call
                     .keep_waiting(&format!("waiting for a landing on {branch}"))
         };
         if self.is_waiting(cx) {
-            match BranchLock::take(repo, branch, &self.purpose(), go_on) {
-                // Once begun, a landing goes on though its caller has given up: others may be waiting for it.
-                Ok(lock) => self.work_off_queue(&cx.outliving_its_call(), repo, &lock)?,
-                Err(gave_up) if self.is_waiting(cx) => return Err(gave_up),
+            match BranchLock::take(repo, branch, &self.purpose(), keep_waiting) {
+                // Once a landing has begun, it continues even if this call is cancelled, because
+                // other callers may be waiting for it.
+                Ok(lock) => self.process_queue(&cx.ignoring_cancellation(), repo, &lock)?,
+                Err(error) if self.is_waiting(cx) => return Err(error),
+                // The wait ended because another caller gave this approval an outcome.
                 Err(_) => {}
             }
         }
-        self.collect(cx)
+        self.take_outcome(cx)
     }
 
-    /// Lands what is ahead of this approval, this one, and any behind it that nobody waits for.
-    fn work_off_queue(&self, cx: &Context, repo: &Repo, lock: &BranchLock) -> Result<()> {
-        let (ns, mut rounds_in_vain) = (&self.namespace.id, 0);
+    /// Lands the queue in order (step 3), until it contains neither this approval nor an orphan. An
+    /// *orphan* is an approval that no caller is waiting for.
+    fn process_queue(&self, cx: &Context, repo: &Repo, lock: &BranchLock) -> Result<()> {
+        let ns = &self.namespace.id;
+        let mut empty_rounds = 0;
         loop {
-            let (mut queue, attended) = cx
+            let (mut queue, running_chores) = cx
                 .store
-                .read(|db| Ok((db.landing_queue(ns)?, chore::underway(cx, db, ns)?)))?;
+                .read(|db| Ok((db.landing_queue(ns)?, chore::running_by_task(cx, db, ns)?)))?;
             queue.retain(|approval| approval.branch == lock.branch);
-            let is_orphan = |approval: &Approval| !attended.contains_key(&approval.task_id);
-            if !queue
+            let is_orphan = |approval: &Approval| !running_chores.contains_key(&approval.task_id);
+            let has_work = queue
                 .iter()
-                .any(|approval| approval.token == self.approval.token || is_orphan(approval))
-            {
+                .any(|approval| approval.token == self.approval.token || is_orphan(approval));
+            if !has_work {
                 return Ok(());
             }
             let batch = self.next_batch(cx, &queue)?;
-            let settled = match self.round(cx, repo, lock, batch) {
-                Ok(settled) if settled.is_empty() && rounds_in_vain + 1 == MOST_TRIES => {
-                    Err(keeps_moving(lock))
+            let settled = match self.land_batch(cx, repo, lock, batch) {
+                Ok(settled) if settled.is_empty() && empty_rounds + 1 == MAX_ATTEMPTS => {
+                    Err(branch_keeps_moving_error(lock))
                 }
                 settled => settled,
             };
             match settled {
                 Ok(settled) => {
-                    rounds_in_vain = if settled.is_empty() {
-                        rounds_in_vain + 1
+                    empty_rounds = if settled.is_empty() {
+                        empty_rounds + 1
                     } else {
                         0
                     };
+                    // An orphan has no caller to remove its worktree, so do that here.
                     let landed = settled
                         .iter()
                         .filter(|(_, settlement)| matches!(settlement, Settlement::Landed(_)));
@@ -259,7 +288,10 @@ impl Pending {
                             .for_each(|kept| cx.warn(kept));
                     }
                 }
+                // On shutdown, leave the approvals queued for a later call.
                 Err(stopped) if cx.call.shutting_down() => return Err(stopped),
+                // The round failed as a whole. Refuse its approvals, so that their callers learn
+                // why and the queue can continue.
                 Err(error) => {
                     let refusal = Settlement::Refused {
                         error,
@@ -270,17 +302,18 @@ impl Pending {
                             .iter()
                             .try_for_each(|approval| tx.settle(approval, &refusal))
                     })?;
-                    rounds_in_vain = 0;
+                    empty_rounds = 0;
                 }
             }
         }
     }
 
-    /// The head of the queue: up to `[review] batch` approvals, all of one DAG.
+    /// Returns the next batch from the front of the queue: up to `[review] batch` approvals, all of
+    /// the same DAG.
     fn next_batch<'q>(&self, cx: &Context, queue: &'q [Approval]) -> Result<&'q [Approval]> {
         let ns = &self.namespace.id;
         cx.store.read(|db| {
-            let most = queue
+            let max_size = queue
                 .len()
                 .min(trust::stored(db, ns)?.review.batch as usize);
             let dag_of = |approval: &Approval| {
@@ -288,16 +321,18 @@ impl Pending {
                     .task_state_and_dag(ns, &approval.task_id)?
                     .map(|(_, dag)| dag))
             };
-            let dags = queue[..most]
+            let dags = queue[..max_size]
                 .iter()
                 .map(dag_of)
                 .collect::<Result<Vec<_>>>()?;
-            Ok(&queue[..dags.iter().take_while(|dag| **dag == dags[0]).count()])
+            let same_dag = dags.iter().take_while(|dag| **dag == dags[0]).count();
+            Ok(&queue[..same_dag])
         })
     }
 
-    /// `approvals` is not empty.
-    fn round(
+    /// Runs one round of [`batch::land`], with the DAG and the configuration read again.
+    /// `approvals` must not be empty.
+    fn land_batch(
         &self,
         cx: &Context,
         repo: &Repo,
@@ -305,23 +340,23 @@ impl Pending {
         approvals: &[Approval],
     ) -> Result<Vec<(Approval, Settlement)>> {
         let Self {
-            namespace, began, ..
+            namespace,
+            last_check_at_start,
+            ..
         } = self;
         let dag = cx.store.read(|db| {
-            db.dag(
-                &namespace.id,
-                &db.task(&namespace.id, &approvals[0].task_id)?.dag_id,
-            )
+            let first_task = db.task(&namespace.id, &approvals[0].task_id)?;
+            db.dag(&namespace.id, &first_task.dag_id)
         })?;
         let config = trust::config_for(cx, namespace, Purpose::Review)?;
-        let target = Target {
+        let target = LandingTarget {
             cx,
             namespace,
             repo,
             dag: &dag,
             config,
             lock,
-            began: *began,
+            last_check_at_start: *last_check_at_start,
         };
         let settled = batch::land(&target, approvals)?;
         Ok(settled
@@ -330,34 +365,41 @@ impl Pending {
             .collect())
     }
 
+    /// Returns whether this approval is still in the queue without an outcome.
     fn is_waiting(&self, cx: &Context) -> bool {
         let queued = cx
             .store
             .read(|db| db.approval(&self.namespace.id, &self.approval.task_id));
         queued.is_ok_and(|queued| {
-            queued.is_some_and(|it| it.token == self.approval.token && it.settlement.is_none())
+            queued.is_some_and(|entry| {
+                entry.token == self.approval.token && entry.settlement.is_none()
+            })
         })
     }
 
-    /// Takes the outcome out of the queue. A cancelled call's reply is dropped, so it leaves it for the repeat.
-    fn collect(&self, cx: &Context) -> Result<Settlement> {
-        let (ns, ours) = (&self.namespace.id, &self.approval);
+    /// Takes this approval's outcome out of the queue (step 4).
+    ///
+    /// The reply to a cancelled call is never delivered. So if the task landed or was sent back, a
+    /// cancelled call leaves the outcome in the queue for the repeated call to find.
+    fn take_outcome(&self, cx: &Context) -> Result<Settlement> {
+        let ns = &self.namespace.id;
+        let ours = &self.approval;
         let holds = Holds::read(cx, &self.namespace)?;
         cx.store.write(|tx| {
             let queued = tx
                 .approval(ns, &ours.task_id)?
-                .filter(|it| it.token == ours.token);
-            if let Some(settlement) = queued.and_then(|it| it.settlement) {
+                .filter(|entry| entry.token == ours.token);
+            if let Some(settlement) = queued.and_then(|entry| entry.settlement) {
                 if !cx.call.cancelled() || matches!(settlement, Settlement::Refused { .. }) {
                     tx.forget_approval(ours)?;
                 }
                 return Ok(settlement);
             }
-            // A host that timed the first call out may have repeated it while the checks ran. Both get the outcome.
-            let (task, may_be_repeat) = (
-                tx.task(ns, &ours.task_id)?,
-                !holds.config.review.checks.is_empty(),
-            );
+            // The outcome is not in the queue. Either the approval was withdrawn, or a duplicate of
+            // this call collected it: a host that times out during the checks may repeat the call.
+            // Both calls should get the same outcome, so read it from the task.
+            let task = tx.task(ns, &ours.task_id)?;
+            let may_be_repeat = !holds.config.review.checks.is_empty();
             let is_ours = may_be_repeat
                 && task
                     .work
@@ -377,7 +419,7 @@ impl Pending {
                     _ => {
                         let error = batch::guard(tx, &holds, ours, None)
                             .err()
-                            .unwrap_or_else(|| batch::withdrawn(ours));
+                            .unwrap_or_else(|| batch::withdrawn_error(ours));
                         Settlement::Refused { error, fault: None }
                     }
                 },
@@ -385,6 +427,7 @@ impl Pending {
         })
     }
 
+    /// Returns the text that `agentflow status` shows while this call has the branch's lock.
     fn purpose(&self) -> String {
         format!("the pass of task {}", self.approval.task_id)
     }

@@ -1,4 +1,7 @@
-//! What a DAG changes as a whole, before its merge and after it, and whether its base has that already.
+//! Finds a DAG's *span*: the range of commits that makes up its whole change, from the point where
+//! it forked from its base branch to its tip. This works both before and after the DAG is merged.
+//!
+//! This module also detects whether the base branch already has a DAG's changes.
 
 use std::collections::HashSet;
 
@@ -9,9 +12,11 @@ use crate::model::{CommitId, Dag, State, Task};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter};
 
-/// How many of the base's commits are tried as the one that brought the DAG's changes. Each costs a merge.
-const MOST_CANDIDATES: usize = 50;
+/// The maximum number of base commits that [`contains_changes`] tests. Each test costs one merge.
+const MAX_CANDIDATES: usize = 50;
 
+/// Returns the DAG's span. It uses the one recorded when the DAG ended, if both of its commits
+/// still exist.
 pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<Span> {
     let recorded = cx
         .store
@@ -22,7 +27,7 @@ pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<Span> {
         return Ok(span);
     }
     let tip = match &dag.merged_commit {
-        // After a squash and the branch's deletion, the merge is all that is left of it.
+        // The DAG's branch has been deleted, so the merge or squash commit is all that remains.
         Some(merge) if repo.known_tip(&dag.branch)?.is_none() => {
             return Ok(Span {
                 fork: repo.first_parent(merge)?.unwrap_or_else(|| merge.clone()),
@@ -34,6 +39,7 @@ pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<Span> {
     span_against(cx, repo, dag, &workspace::base_tip(repo, dag)?, tip)
 }
 
+/// Returns the span of a DAG whose branch is at `tip` and whose base branch is at `base`.
 pub(super) fn span_against(
     cx: &Context,
     repo: &Repo,
@@ -42,6 +48,8 @@ pub(super) fn span_against(
     tip: CommitId,
 ) -> Result<Span> {
     let mut fork = repo.merge_base(base, &tip)?.unwrap_or_else(|| base.clone());
+    // If the base already contains the tip, the merge base is the tip itself. Use the base as it
+    // was before it got the DAG's commits.
     if fork == tip {
         let landed = cx.store.read(|db| landed_tasks(db, dag))?;
         if let Some(before) = base_before(repo, &landed, base)? {
@@ -51,7 +59,8 @@ pub(super) fn span_against(
     Ok(Span { fork, tip })
 }
 
-/// Where a base that has the DAG's commits stood before the first of them.
+/// Returns the last commit of the base branch from before it contained the first of the `landed`
+/// tasks. Returns `None` if the records or the commits needed for that are missing.
 fn base_before(repo: &Repo, landed: &[Task], base: &CommitId) -> Result<Option<CommitId>> {
     let with_commits = landed
         .iter()
@@ -71,15 +80,16 @@ fn base_before(repo: &Repo, landed: &[Task], base: &CommitId) -> Result<Option<C
         return Ok(None);
     };
     let mut steps = repo.steps(start, base)?;
-    steps.truncate(
-        steps.partition_point(|(step, _)| !repo.is_ancestor(first, step).unwrap_or(true)),
-    );
+    let before_first =
+        steps.partition_point(|(step, _)| !repo.is_ancestor(first, step).unwrap_or(true));
+    steps.truncate(before_first);
     Ok(Some(
         steps.pop().map_or_else(|| start.clone(), |(step, _)| step),
     ))
 }
 
-/// The span's commits, newest first, each with the landing that put it there.
+/// Returns the span's commits, newest first, each with the landing that put it on the branch.
+// RENAME: traced_commits
 pub fn commits(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<Vec<Traced>> {
     let landed = cx.store.read(|db| landed_tasks(db, dag))?;
     Ok(provenance::trace(
@@ -89,7 +99,7 @@ pub fn commits(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<Vec<
     ))
 }
 
-/// Of every DAG that has used this branch.
+/// Returns the done tasks of every DAG that has used this DAG's branch.
 fn landed_tasks(db: &Db, dag: &Dag) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for other in db
@@ -108,8 +118,9 @@ fn landed_tasks(db: &Db, dag: &Dag) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-/// Whether `base` has all that `tip` changes, by whatever commits: a merge, a squash or a rebase.
-pub(super) fn has_changes(repo: &Repo, base: &CommitId, tip: &CommitId) -> Result<bool> {
+/// Returns whether `base` has all of the changes that `tip` makes, whether they arrived by a merge,
+/// a squash or a rebase.
+pub(super) fn contains_changes(repo: &Repo, base: &CommitId, tip: &CommitId) -> Result<bool> {
     let Some(fork) = repo.merge_base(base, tip)? else {
         return Ok(false);
     };
@@ -117,7 +128,8 @@ pub(super) fn has_changes(repo: &Repo, base: &CommitId, tip: &CommitId) -> Resul
         return Ok(fork == *tip);
     }
     let changed: HashSet<String> = repo.differing_paths(&fork, tip)?.into_iter().collect();
-    // Either the base never had the changes, or it has reverted them.
+    // If the base has changed none of the same files, it either never had the changes or has
+    // reverted them.
     if !repo
         .differing_paths(&fork, base)?
         .iter()
@@ -125,19 +137,23 @@ pub(super) fn has_changes(repo: &Repo, base: &CommitId, tip: &CommitId) -> Resul
     {
         return Ok(false);
     }
-    // The base may have edited the same lines since, so what counts is whether it once had them all.
-    let (mut untouched, mut candidates) = (changed.clone(), Vec::new());
+    // The base may have edited the same lines later, so look for a past commit that had all of the
+    // changes. A candidate touches one of the files, at a point where each has been touched.
+    let mut untouched = changed.clone();
+    let mut candidates = Vec::new();
     for (commit, paths) in repo.steps(&fork, base)? {
         paths.iter().for_each(|path| _ = untouched.remove(path));
         if untouched.is_empty() && paths.iter().any(|path| changed.contains(path)) {
             candidates.push(commit);
         }
     }
-    let recent = candidates.split_off(candidates.len().min(MOST_CANDIDATES / 2));
+    // Test the oldest and the newest candidates. A commit has the changes if merging `tip` into it
+    // changes nothing.
+    let recent = candidates.split_off(candidates.len().min(MAX_CANDIDATES / 2));
     for commit in candidates
         .iter()
         .chain(recent.iter().rev())
-        .take(MOST_CANDIDATES)
+        .take(MAX_CANDIDATES)
     {
         let merged = repo.merge(commit, tip)?;
         if merged.conflicts.is_empty() && merged.tree == repo.tree_of(commit)? {

@@ -1,8 +1,8 @@
-//! `dag_sync`: bringing the base into a DAG's branch.
+//! `dag_sync`: merges the base branch into a DAG's branch.
 
 use serde::Serialize;
 
-use super::target::{Target, until_settled};
+use super::target::{LandingTarget, retry_on_race};
 use crate::error::Result;
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::provenance::sync_subject;
@@ -16,10 +16,14 @@ use crate::ops::{Context, plan, workspace};
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum SyncReply {
+    /// The DAG's branch contains its base, and is now at `commit`.
     Synced { commit: CommitId },
+    /// The merge conflicts or fails a check, so a worker must do it in this *sync task*.
     NeedsWork { task_id: TaskId, hint: &'static str },
 }
 
+/// Merges the base branch into the DAG's branch. If the merge conflicts or fails a check, the
+/// branch does not move, and a task is created to resolve that.
 pub fn sync_dag(
     cx: &Context,
     DagArgs {
@@ -27,40 +31,44 @@ pub fn sync_dag(
         dag_id,
     }: DagArgs,
 ) -> Result<SyncReply> {
-    let began = cx.store.read(|db| db.latest_check_run())?;
+    let last_check_at_start = cx.store.read(|db| db.latest_check_run())?;
     let (namespace, dag) = &cx
         .store
         .read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
     plan::dag::guard_open(dag)?;
     trust::config_for(cx, namespace, Purpose::Sync)?;
     let repo = &project::repo(cx, namespace)?;
+    // 1. Lock the DAG's branch.
     let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the sync of DAG {dag_id}"))?;
-    until_settled(&lock, || {
+    retry_on_race(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Sync)?;
-        let target = Target {
+        let target = LandingTarget {
             cx,
             namespace,
             repo,
             dag,
             config,
             lock: &lock,
-            began,
+            last_check_at_start,
         };
-        let (tip, base) = (
-            workspace::dag_tip(repo, dag)?,
-            workspace::base_tip(repo, dag)?,
-        );
+        // 2. Build the merge and run the checks on it.
+        let tip = workspace::dag_tip(repo, dag)?;
+        let base = workspace::base_tip(repo, dag)?;
         let message = sync_subject(dag);
         let merge = target.check(&tip, workspace::combine(repo, &tip, &base, &message)?)?;
-        if let Some((_, trouble)) = merge.trouble() {
-            let hint = "Have this task claimed, done and passed like any other.";
+        // 3. Create a task if that failed. Otherwise move the branch, or return to step 2 if the
+        //    branch has moved in the meantime.
+        if let Some((_, cause)) = merge.failure() {
+            let hint =
+                "This task resolves the merge. Claim, submit and pass it like any other task.";
             return Ok(Some(SyncReply::NeedsWork {
-                task_id: resolving_task(cx, dag, message, &trouble)?,
+                task_id: find_or_create_sync_task(cx, dag, message, &cause)?,
                 hint,
             }));
         } else if !target.advance(&tip, merge.verified())? {
             return Ok(None);
         }
+        // 4. Record the sync, unless the branch already contained the base.
         let Some(commit) = merge.verified().map(|verified| verified.commit().clone()) else {
             return Ok(Some(SyncReply::Synced { commit: tip }));
         };
@@ -79,8 +87,8 @@ pub fn sync_dag(
     })
 }
 
-/// The open task that merges the base in: a new one, unless an earlier call made it.
-fn resolving_task(cx: &Context, dag: &Dag, title: String, trouble: &str) -> Result<TaskId> {
+/// Returns the DAG's open sync task, and creates one if there is none.
+fn find_or_create_sync_task(cx: &Context, dag: &Dag, title: String, cause: &str) -> Result<TaskId> {
     let ns = &dag.namespace_id;
     cx.store.write(|tx| {
         if let Some(open) = tx.open_sync_task(ns, &dag.id)? {
@@ -93,7 +101,7 @@ fn resolving_task(cx: &Context, dag: &Dag, title: String, trouble: &str) -> Resu
             dag_id: dag.id.clone(),
             title,
             description: format!(
-                "{} has moved on since {} left it. {trouble}",
+                "{} has new commits that {} does not have. {cause}",
                 dag.base_branch, dag.branch
             ),
             assigned_worker: tx
@@ -101,7 +109,7 @@ fn resolving_task(cx: &Context, dag: &Dag, title: String, trouble: &str) -> Resu
                 .map(|task| task.assigned_worker)
                 .unwrap_or_default(),
             acceptance_criteria: vec![format!(
-                "{} is merged in, and what both sides did still works",
+                "{} is merged in, and the changes from both branches still work",
                 dag.base_branch
             )],
             work: Work {

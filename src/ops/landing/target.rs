@@ -1,4 +1,5 @@
-//! A branch to land on.
+//! The branch that a landing moves, and the steps that all landings share: checking a merged
+//! commit, moving the branch, and retrying after a race.
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
@@ -10,41 +11,49 @@ use crate::ops::base::locks::BranchLock;
 use crate::ops::base::trust::{self, Trusted};
 use crate::ops::workspace::{self, Blame, Checked, Checks, Combined, Site, Verified};
 
-/// How often a landing starts over because somebody moved the branch by hand meanwhile.
-pub(super) const MOST_TRIES: usize = 5;
+/// The maximum number of attempts at one landing. A landing starts over when someone moves the
+/// branch by hand while it runs.
+pub(super) const MAX_ATTEMPTS: usize = 5;
 
-pub(super) struct Target<'a> {
+/// A locked branch that work is about to land on, with everything needed to check that work.
+pub(super) struct LandingTarget<'a> {
     pub cx: &'a Context,
     pub namespace: &'a Namespace,
     pub repo: &'a Repo,
     pub dag: &'a Dag,
     pub config: Trusted,
+    /// The lock of the branch to move. That is the DAG's branch, or its base branch for
+    /// `dag_merge`.
     pub lock: &'a BranchLock,
-    /// The latest run of the checks when the call began.
-    pub began: RunNumber,
+    /// The number of the latest check run when the call began.
+    pub last_check_at_start: RunNumber,
 }
 
-/// One branch merged into another.
-pub(super) enum Merge {
-    /// The target has it all already.
-    Present,
-    Green(Verified),
+/// The result of merging one branch into another and checking the merged commit.
+pub(super) enum CheckedMerge {
+    /// The target branch already contains everything.
+    AlreadyMerged,
+    /// The merged commit passed the checks.
+    Passed(Verified),
+    /// The merge conflicts in these files.
     Conflict(Vec<String>),
+    /// The merged commit failed a check, with this output.
     CheckFailed(String),
 }
 
-impl Target<'_> {
+impl LandingTarget<'_> {
     pub fn checks(&self) -> Checks<'_> {
         Checks {
             cx: self.cx,
             namespace: self.namespace,
             repo: self.repo,
             config: &self.config,
-            began: self.began,
+            last_check_at_start: self.last_check_at_start,
         }
     }
 
-    /// The branch's check worktree. `task` is given where the checks are for that one alone.
+    /// Returns the site for commands in the branch's check worktree. Pass `task` when the checks
+    /// are for that task alone.
     pub fn site(&self, task: Option<&TaskId>) -> Site {
         Site {
             namespace_id: self.namespace.id.clone(),
@@ -55,48 +64,59 @@ impl Target<'_> {
         }
     }
 
-    pub fn check(&self, tip: &CommitId, combined: Combined) -> Result<Merge> {
+    /// Runs the checks on a merge into `tip`. Returns an error if the environment prevents them
+    /// from running.
+    pub fn check(&self, tip: &CommitId, combined: Combined) -> Result<CheckedMerge> {
         let commit = match combined {
-            Combined::Conflict(files) => return Ok(Merge::Conflict(files)),
-            Combined::Commit(commit) if commit == *tip => return Ok(Merge::Present),
+            Combined::Conflict(files) => return Ok(CheckedMerge::Conflict(files)),
+            Combined::Commit(commit) if commit == *tip => return Ok(CheckedMerge::AlreadyMerged),
             Combined::Commit(commit) => commit,
         };
-        let (checks, site) = (self.checks(), self.site(None));
+        let checks = self.checks();
+        let site = self.site(None);
         let failure = match checks.verify(&site, &commit)? {
-            Checked::Passed(verified) => return Ok(Merge::Green(verified)),
+            Checked::Passed(verified) => return Ok(CheckedMerge::Passed(verified)),
             Checked::Failed(failure) => failure,
         };
         match checks.blame(&site, &commit, tip, failure)? {
-            Blame::Flaky(verified) => Ok(Merge::Green(verified)),
-            Blame::Work(output) | Blame::Branch(output) => Ok(Merge::CheckFailed(output)),
-            Blame::Surroundings(error) => Err(error),
+            Blame::Flaky(verified) => Ok(CheckedMerge::Passed(verified)),
+            Blame::Work(output) | Blame::Branch(output) => Ok(CheckedMerge::CheckFailed(output)),
+            Blame::Environment(error) => Err(error),
         }
     }
 
-    /// Moves the branch from `tip`, or with `None` only sees that it exists. False if it is no longer at `tip`, or if
+    /// Moves the branch from `tip` to the verified commit, with a compare-and-swap. If `to` is
+    /// `None`, it only makes sure that the branch exists.
+    ///
+    /// Returns false, and does not move the branch, if the branch is no longer at `tip` or if
     /// another configuration has been trusted since the checks ran.
     pub fn advance(&self, tip: &CommitId, to: Option<&Verified>) -> Result<bool> {
-        let (cx, ns, branch) = (self.cx, &self.namespace.id, &self.lock.branch);
+        let cx = self.cx;
+        let ns = &self.namespace.id;
+        let branch = &self.lock.branch;
         if cx.store.read(|db| trust::stored(db, ns))? != self.config {
             return Ok(false);
         }
         if let Some(worktree) = self.repo.own_worktrees_on(branch)?.first() {
             let message = format!(
-                "A task's worktree has {branch} checked out, and its commits would go unreviewed."
+                "A task's worktree has {branch} checked out, so commits made there would reach \
+                 that branch unreviewed."
             );
             let hint = format!(
-                "Put {} back on its task's branch; a claim of that task gives the command.",
+                "Switch {} back to its task's branch. Claiming that task shows the command to \
+                 run.",
                 worktree.display()
             );
             return Err(Error::new(Code::BranchMismatch, message, hint));
         }
         workspace::step_aside_for_hooks(cx, self.repo);
-        // So far it may exist only on origin.
+        // So far the branch may exist only on origin.
         self.repo.create_branch(branch, tip)?;
         let Some(commit) = to.map(Verified::commit).filter(|commit| *commit != tip) else {
             return Ok(true);
         };
         let has_moved = self.repo.move_branch(branch, tip, commit)?;
+        // The new tip has passed the checks, so the branch is no longer red.
         if has_moved && *branch == self.dag.branch {
             cx.store
                 .write(|tx| tx.clear_trouble(ns, &self.dag.id, TroubleKind::Red))?;
@@ -105,24 +125,25 @@ impl Target<'_> {
     }
 }
 
-impl Merge {
-    /// Why it cannot land, if it cannot.
-    pub fn trouble(&self) -> Option<(Code, String)> {
+impl CheckedMerge {
+    /// Returns the error code and the explanation, if the merge cannot land.
+    pub fn failure(&self) -> Option<(Code, String)> {
         match self {
-            Self::Present | Self::Green(_) => None,
+            Self::AlreadyMerged | Self::Passed(_) => None,
             Self::Conflict(files) => Some((
                 Code::MergeConflict,
-                format!("They conflict in {}.", some_of(files)),
+                format!("The branches conflict in {}.", some_of(files)),
             )),
             Self::CheckFailed(output) => Some((
                 Code::CheckFailed,
-                format!("Together they fail a check. {output}"),
+                format!("The merged result fails a check. {output}"),
             )),
         }
     }
 
+    /// Returns the commit to move the branch to, if there is a new one that passed the checks.
     pub fn verified(&self) -> Option<&Verified> {
-        if let Self::Green(verified) = self {
+        if let Self::Passed(verified) = self {
             Some(verified)
         } else {
             None
@@ -130,29 +151,34 @@ impl Merge {
     }
 }
 
-/// Repeats `attempt` for as long as it loses the race for the branch.
-pub(super) fn until_settled<T>(
+/// Calls `attempt` until it returns `Some`, at most [`MAX_ATTEMPTS`] times. An attempt returns
+/// `None` when it has lost a race for the branch.
+pub(super) fn retry_on_race<T>(
     lock: &BranchLock,
     mut attempt: impl FnMut() -> Result<Option<T>>,
 ) -> Result<T> {
-    for _ in 0..MOST_TRIES {
-        if let Some(settled) = git::outlasting_gc(&mut attempt)? {
-            return Ok(settled);
+    for _ in 0..MAX_ATTEMPTS {
+        if let Some(result) = git::outlasting_gc(&mut attempt)? {
+            return Ok(result);
         }
     }
-    Err(keeps_moving(lock))
+    Err(branch_keeps_moving_error(lock))
 }
 
-pub(super) fn keeps_moving(lock: &BranchLock) -> Error {
-    let message = format!("{} keeps moving, so nothing was landed.", lock.branch);
+/// Returns the error for a landing that lost the race for the branch on every attempt.
+pub(super) fn branch_keeps_moving_error(lock: &BranchLock) -> Error {
+    let message = format!(
+        "The branch {} changed during every attempt to land, so nothing was landed.",
+        lock.branch
+    );
     Error::new(
         Code::VersionConflict,
         message,
-        "Repeat the call once it is left alone.",
+        "Wait until nothing else is changing the branch, then repeat the call.",
     )
 }
 
-/// A title as the first line of a commit message.
+/// Turns a title into a commit subject: one line of limited length, without control characters.
 pub(super) fn subject(title: &str) -> String {
     let words: Vec<&str> = title
         .split(|c: char| c.is_whitespace() || c.is_control())

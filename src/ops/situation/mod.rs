@@ -1,9 +1,12 @@
-//! Gathers the facts from which `model::task::situation` says why a task is, or is not, moving.
+//! Works out the *situation* of tasks: whether each one can start, is being worked on, or is
+//! blocked, and why.
+//!
+//! The rules are a pure function in `model::task::situation`. This module collects the facts that
+//! the function needs, for one task ([`ProjectFacts`]) or for a whole project
+//! ([`ProjectSnapshot`]).
 
-mod census;
-mod idle;
-mod survey;
+mod facts;
+mod snapshot;
 
-pub use census::Census;
-pub use idle::Idle;
-pub use survey::Survey;
+pub use facts::Survey;
+pub use snapshot::{Census, Idle};

@@ -1,4 +1,8 @@
-//! One text with all that a fresh agent needs to do a task or to review it.
+//! Builds *briefings*. A briefing is one Markdown text with everything that a new agent needs to do
+//! a task or to review it.
+//!
+//! An agent pays for every byte of a briefing on every task. Keep the fixed text short: a simple
+//! task must cost a worker less than 3 KB in total.
 
 use std::path::PathBuf;
 
@@ -8,18 +12,23 @@ use crate::model::attempt;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, fenced, some_of};
 use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
-use crate::ops::workspace::Arrival;
+use crate::ops::workspace::WorktreeState;
 use crate::store::{Db, StoredDiff};
 
-const DESCRIPTION_BYTES: usize = 16_000;
-const REASON_BYTES: usize = 32_000;
-/// Some thousands of files.
-const LISTING_BYTES: usize = 200_000;
-const NOTE_BYTES: usize = 600;
-const DEPENDENCIES_TOLD: usize = 12;
-const LESSONS_OF_A_KIND: usize = 3;
+/// The length at which a task's description is truncated, for an agent that can fetch the rest.
+const MAX_DESCRIPTION_BYTES: usize = 16_000;
+/// The length at which the reason for a rework or a reassignment is truncated.
+const MAX_REASON_BYTES: usize = 32_000;
+/// The maximum size of the list of changed files, which is enough for a few thousand files.
+const MAX_LISTING_BYTES: usize = 200_000;
+/// The length at which short items, such as diary and handbook entries, are truncated.
+const MAX_NOTE_BYTES: usize = 600;
+/// The number of dependencies that are described. Any others are only named.
+const MAX_DEPENDENCIES: usize = 12;
+/// The maximum number of knowledge entries, and of pitfalls, taken from the worker's handbook.
+const MAX_LESSONS_PER_KIND: usize = 3;
 
-/// A task with the records around it.
+/// A task together with its project, its worker and its DAG.
 pub struct Assignment<'a> {
     namespace: &'a Namespace,
     task: &'a Task,
@@ -29,10 +38,8 @@ pub struct Assignment<'a> {
 
 impl<'a> Assignment<'a> {
     pub fn read(db: &Db, namespace: &'a Namespace, task: &'a Task) -> Result<Self> {
-        let (worker, dag) = (
-            db.worker(&namespace.id, &task.assigned_worker)?,
-            db.dag(&namespace.id, &task.dag_id)?,
-        );
+        let worker = db.worker(&namespace.id, &task.assigned_worker)?;
+        let dag = db.dag(&namespace.id, &task.dag_id)?;
         Ok(Self {
             namespace,
             task,
@@ -41,6 +48,7 @@ impl<'a> Assignment<'a> {
         })
     }
 
+    /// Returns the worker's prompt template, filled in for this task.
     pub fn prompt(&self) -> String {
         let Self {
             namespace,
@@ -59,7 +67,14 @@ impl<'a> Assignment<'a> {
         .render()
     }
 
-    pub fn for_worker(&self, db: &Db, arrival: &Arrival, has_tools: bool) -> Result<String> {
+    /// Returns the worker's briefing, without the final section on how to submit. `has_tools` says
+    /// whether the agent can call agentflow's tools.
+    pub fn for_worker(
+        &self,
+        db: &Db,
+        worktree_state: &WorktreeState,
+        has_tools: bool,
+    ) -> Result<String> {
         let task = self.task;
         let mut text = Briefing(self.prompt());
         text.describe(task, has_tools);
@@ -69,12 +84,15 @@ impl<'a> Assignment<'a> {
             required_reads(self.namespace, &self.dag, &self.worker),
         );
         text.list("Questions and answers", answers(task));
-        text.list("Why it came back", reasons_it_came_back(db, task)?);
-        text.section("Merge", &self.merge_advice(arrival.conflicts.as_deref()));
+        text.list("Why it came back", reasons_for_return(db, task)?);
         text.section(
-            "To mend first",
-            &arrival
-                .broken_set_up
+            "Merge",
+            &self.merge_advice(worktree_state.conflicts.as_deref()),
+        );
+        text.section(
+            "To fix first",
+            &worktree_state
+                .failed_setup
                 .as_ref()
                 .map(ToString::to_string)
                 .unwrap_or_default(),
@@ -83,9 +101,12 @@ impl<'a> Assignment<'a> {
             "Git",
             "Never use `git stash`: all worktrees share one stash.",
         );
-        text.list("Delivered by its dependencies", deliveries(db, task)?);
+        text.list(
+            "Delivered by its dependencies",
+            dependency_summaries(db, task)?,
+        );
         text.list("From the handbook", lessons(db, task)?);
-        text.list("If you are blocked", self.ways_out());
+        text.list("If you are blocked", self.advice_when_blocked());
         let route = DeclaredRoute::of_task_or_worker(&task.metadata, &self.worker.profile.metadata);
         if route.is_set() {
             text.section(
@@ -99,20 +120,24 @@ impl<'a> Assignment<'a> {
         Ok(text.0)
     }
 
-    fn ways_out(&self) -> Vec<String> {
+    /// Returns the advice in the worker's profile on what to do when it is blocked.
+    fn advice_when_blocked(&self) -> Vec<String> {
         let profile = &self.worker.profile;
-        let ways = [
+        let advice = [
             ("Try", profile.recovery_policy.join("; ")),
             ("Playbook", profile.stuck_playbook.clone()),
             ("Fall back on", profile.fallback_mcp.join(", ")),
             ("Then escalate", profile.escalation_mode.clone()),
         ];
-        ways.iter()
-            .filter(|(_, way)| !way.is_empty())
-            .map(|(label, way)| format!("{label}: {way}"))
+        advice
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(label, text)| format!("{label}: {text}"))
             .collect()
     }
 
+    /// Tells the worker about a merge in its worktree that is done, in progress or still needed.
+    /// `conflicts` is `None` if agentflow started no merge.
     fn merge_advice(&self, conflicts: Option<&[String]>) -> String {
         let Dag {
             branch,
@@ -120,39 +145,41 @@ impl<'a> Assignment<'a> {
             ..
         } = &self.dag;
         match conflicts {
-            Some([]) => {
-                "The newer work is merged into your worktree already, without conflicts.".into()
-            }
+            Some([]) => "Newer work has been merged into your worktree without conflicts.".into(),
             Some(files) => format!(
-                "A merge is under way in your worktree. Resolve the conflicts in {}, keeping both sides' intent. \
-                 A binary or deleted file has no markers, and is taken as you leave it. Do not abort the merge; \
-                 submitting concludes it.",
+                "A merge is in progress in your worktree. Resolve the conflicts in {}, keeping \
+                 both sides' intent. A binary or deleted file has no markers, and is taken as you \
+                 leave it. Do not abort the merge; submitting completes it.",
                 some_of(files)
             ),
             None if self.task.work.failed_landing.is_some() => {
-                format!("Run `git merge {branch}` in your worktree, if you have not.")
+                format!("Run `git merge {branch}` in your worktree, unless you already have.")
             }
             None if self.task.work.merges_base => {
-                format!("Run `git merge {base_branch}` in your worktree, if you have not.")
+                format!("Run `git merge {base_branch}` in your worktree, unless you already have.")
             }
             None => String::new(),
         }
     }
 }
 
-/// `agent_id` is known to a claim; a leader learns it only after spawning the agent.
+/// Returns the final section of a worker's briefing, which says how to submit.
+///
+/// A claim knows the `agent_id`, and its reply has a `worktree_path` key to refer to. A leader
+/// learns the id only after it has spawned the agent, so its briefing spells out the path.
 pub fn how_to_submit(task: &Task, agent_id: Option<&AgentId>) -> String {
-    let place = match (agent_id, &task.work.checkout) {
+    let directory = match (agent_id, &task.work.checkout) {
         (None, Some(checkout)) => checkout.worktree_path.display().to_string(),
         _ => "worktree_path".to_owned(),
     };
     format!(
-        "\n\n## Finish\nEdit only under {place}. Then call task_transition {{{}, transition: \"submit\", diary, \
-         commit_message, brief: true}}; it commits for you.",
-        addressing(task, agent_id)
+        "\n\n## Finish\nEdit only under {directory}. Then call task_transition {{{}, transition: \
+         \"submit\", diary, commit_message, brief: true}}; it commits for you.",
+        identifying_arguments(task, agent_id)
     )
 }
 
+/// Returns the reviewer's briefing, without the final section on how to give a verdict.
 pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     let commit = task
         .work
@@ -165,11 +192,11 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     text.describe(task, has_tools);
     text.goal(db, task)?;
     text.list("Questions and answers", answers(task));
-    text.list("Sent back before, because", reasons_it_came_back(db, task)?);
+    text.list("Why it was sent back before", reasons_for_return(db, task)?);
     if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
         text.section(
-            "The worker's own account (a claim to check)",
-            &clip(&entry.content, 4 * NOTE_BYTES),
+            "The worker's own summary (verify it)",
+            &clip(&entry.content, 4 * MAX_NOTE_BYTES),
         );
     }
     text.list(
@@ -184,14 +211,14 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
         });
     let rest = |call: &str| {
         if has_tools {
-            format!("{call} pages through all of it")
+            format!("{call} returns all of it in pages")
         } else {
             "Read the rest in the worktree".into()
         }
     };
     if let Some(since) = stored.since_review.as_deref() {
         text.diff(
-            "Changed since that verdict",
+            "Changed since that review",
             since.into(),
             "Nothing.",
             &rest("task_diff {since_review: true}"),
@@ -206,15 +233,19 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     Ok(text.0)
 }
 
+/// Returns the final section of a reviewer's briefing, which says how to pass the task or send it
+/// back.
 pub fn how_to_decide(task: &Task, agent_id: &AgentId) -> String {
     format!(
-        "\n\n## Decide\nIf it meets every criterion and you found no bug, call task_transition {{{}, transition: \
-         \"pass\", brief: true}}. Otherwise give transition: \"rework\" and a reason that says what to change.",
-        addressing(task, Some(agent_id))
+        "\n\n## Decide\nIf it meets every criterion and you found no bug, call task_transition \
+         {{{}, transition: \"pass\", brief: true}}. Otherwise give transition: \"rework\" and a \
+         reason that says what to change.",
+        identifying_arguments(task, Some(agent_id))
     )
 }
 
-fn addressing(task: &Task, agent_id: Option<&AgentId>) -> String {
+/// Returns the `task_transition` arguments that identify the task and the agent.
+fn identifying_arguments(task: &Task, agent_id: Option<&AgentId>) -> String {
     let agent = agent_id
         .map(|id| format!(", agent_id: {:?}", &**id))
         .unwrap_or_default();
@@ -224,17 +255,19 @@ fn addressing(task: &Task, agent_id: Option<&AgentId>) -> String {
     )
 }
 
+/// The text of a briefing while it is being built. Each method appends to it.
 pub struct Briefing(pub String);
 
 impl Briefing {
-    /// A huge description is cut only for an agent that `has_tools` to read the rest with.
+    /// Appends the task's title, description, criteria and expected files. A huge description is
+    /// truncated only if the agent `has_tools` to read the rest.
     fn describe(&mut self, task: &Task, has_tools: bool) {
         self.0
             .push_str(&format!("\n\n# Task {}: {}", task.id, task.title));
-        if has_tools && task.description.len() > DESCRIPTION_BYTES {
+        if has_tools && task.description.len() > MAX_DESCRIPTION_BYTES {
             self.0.extend([
                 "\n",
-                &clip(&task.description, DESCRIPTION_BYTES),
+                &clip(&task.description, MAX_DESCRIPTION_BYTES),
                 "\n[task_get gives the rest.]",
             ]);
         } else if !task.description.is_empty() {
@@ -244,7 +277,9 @@ impl Briefing {
         self.list("Expected files", &task.output_files);
     }
 
-    fn diff(&mut self, heading: &str, diff: ShownDiff, if_empty: &str, the_rest: &str) {
+    /// Appends a diff. If the diff is truncated, it adds `how_to_read_more` and the list of all
+    /// changed files.
+    fn diff(&mut self, heading: &str, diff: ShownDiff, if_empty: &str, how_to_read_more: &str) {
         self.section(
             heading,
             if diff.text.is_empty() && !diff.is_cut {
@@ -255,11 +290,12 @@ impl Briefing {
         );
         if diff.is_cut {
             self.0
-                .push_str(&format!("\n[The diff is cut here. {the_rest}.]"));
-            self.section("All its files", &clip(&diff.listing, LISTING_BYTES));
+                .push_str(&format!("\n[The diff is cut here. {how_to_read_more}.]"));
+            self.section("All its files", &clip(&diff.listing, MAX_LISTING_BYTES));
         }
     }
 
+    /// Appends the goal of the task's plan, if there is one.
     fn goal(&mut self, db: &Db, task: &Task) -> Result<()> {
         let goal = db
             .plan_goal(&task.namespace_id, &task.dag_id)?
@@ -268,20 +304,22 @@ impl Briefing {
         Ok(())
     }
 
-    /// A section of somebody else's text, whose headings cannot pass for ours.
+    /// Appends someone else's text in a code fence, so that its headings cannot be mistaken for the
+    /// briefing's own.
     pub fn quote(&mut self, heading: &str, text: &str) {
         if !text.trim().is_empty() {
             self.section(heading, &fenced(text));
         }
     }
 
-    /// Nothing, if `body` is empty.
+    /// Appends a section, unless `body` is empty.
     pub fn section(&mut self, heading: &str, body: &str) {
         if !body.is_empty() {
             self.0.extend(["\n\n## ", heading, "\n", body]);
         }
     }
 
+    /// Appends a section with a bullet list, unless there are no items.
     pub fn list(&mut self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
         let lines: Vec<String> = items
             .into_iter()
@@ -292,18 +330,22 @@ impl Briefing {
 }
 
 fn answers(task: &Task) -> impl Iterator<Item = String> {
-    task.work
-        .answers
-        .iter()
-        .map(|it| format!("Asked: {}\n  Answered: {}", it.question, it.answer))
+    task.work.answers.iter().map(|exchange| {
+        format!(
+            "Asked: {}\n  Answered: {}",
+            exchange.question, exchange.answer
+        )
+    })
 }
 
-/// The last review's reason, and that of the last reassignment if it came later.
-fn reasons_it_came_back(db: &Db, task: &Task) -> Result<Vec<String>> {
-    let (mut review, mut reassignment) = (None, None);
+/// Returns why the task was returned: the reason for its latest rework, and the reason for its
+/// latest reassignment if it has not been submitted since.
+fn reasons_for_return(db: &Db, task: &Task) -> Result<Vec<String>> {
+    let mut review = None;
+    let mut reassignment = None;
     for event in db.history(&task.namespace_id, &task.id)? {
-        let mut reason = clip(&event.reason, REASON_BYTES);
-        if event.reason.len() > REASON_BYTES {
+        let mut reason = clip(&event.reason, MAX_REASON_BYTES);
+        if event.reason.len() > MAX_REASON_BYTES {
             reason += "\n[Cut here. task_history, or `agentflow show`, has the rest.]";
         }
         match event.transition {
@@ -323,21 +365,22 @@ fn reasons_it_came_back(db: &Db, task: &Task) -> Result<Vec<String>> {
     Ok(review.into_iter().chain(reassignment).collect())
 }
 
-fn deliveries(db: &Db, task: &Task) -> Result<Vec<String>> {
+/// Returns one line for each dependency, with its worker's summary and the files that it changed.
+fn dependency_summaries(db: &Db, task: &Task) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for id in task.depends_on.iter().take(DEPENDENCIES_TOLD) {
+    for id in task.depends_on.iter().take(MAX_DEPENDENCIES) {
         let Some(dependency) = db.find_task(&task.namespace_id, id)? else {
             continue;
         };
-        let mut line = format!("{id} ({})", clip(&dependency.title, NOTE_BYTES));
-        // After a rework, the last entry tells only of the correction.
+        let mut line = format!("{id} ({})", clip(&dependency.title, MAX_NOTE_BYTES));
+        // Use both the first entry and the last. After a rework, the last describes only the fix.
         let diary = db.task_diary(&task.namespace_id, id)?;
-        for (lead, entry) in [
+        for (prefix, entry) in [
             (": ", diary.first()),
             (" Later: ", diary.get(1..).and_then(<[_]>::last)),
         ] {
             if let Some(entry) = entry {
-                line.extend([lead, &clip(entry.content.trim(), NOTE_BYTES)]);
+                line.extend([prefix, &clip(entry.content.trim(), MAX_NOTE_BYTES)]);
             }
         }
         if let Some(review) = dependency
@@ -345,13 +388,13 @@ fn deliveries(db: &Db, task: &Task) -> Result<Vec<String>> {
             .review
             .filter(|review| !review.files.is_empty())
         {
-            line.extend([" Files: ", &clip(&review.files, NOTE_BYTES)]);
+            line.extend([" Files: ", &clip(&review.files, MAX_NOTE_BYTES)]);
         }
         lines.push(line);
     }
     if let Some(rest) = task
         .depends_on
-        .get(DEPENDENCIES_TOLD..)
+        .get(MAX_DEPENDENCIES..)
         .filter(|rest| !rest.is_empty())
     {
         lines.push(format!("also {}", some_of(rest)));
@@ -359,18 +402,19 @@ fn deliveries(db: &Db, task: &Task) -> Result<Vec<String>> {
     Ok(lines)
 }
 
+/// Returns the entries of the worker's handbook that are most relevant to the task.
 fn lessons(db: &Db, task: &Task) -> Result<Vec<String>> {
     let about = format!(
         "{} {} {}",
         task.title,
         task.tags.join(" "),
-        clip(&task.description, 4 * NOTE_BYTES)
+        clip(&task.description, 4 * MAX_NOTE_BYTES)
     );
     let (knowledge, pitfalls) = db.relevant_lessons(
         &task.namespace_id,
         &task.assigned_worker,
         &about,
-        LESSONS_OF_A_KIND,
+        MAX_LESSONS_PER_KIND,
     )?;
     let knowledge = knowledge
         .iter()
@@ -383,11 +427,12 @@ fn lessons(db: &Db, task: &Task) -> Result<Vec<String>> {
     });
     Ok(knowledge
         .chain(pitfalls)
-        .map(|line| clip(&line, NOTE_BYTES).into_owned())
+        .map(|line| clip(&line, MAX_NOTE_BYTES).into_owned())
         .collect())
 }
 
-/// The worker's own list, else the project's shape file; then the DAG's shape file.
+/// Returns the files that a worker should read first: those in its profile, and the DAG's shape
+/// file. If there are none, it returns the project's shape file.
 pub fn required_reads(namespace: &Namespace, dag: &Dag, worker: &Worker) -> Vec<String> {
     let existing = |path: Option<PathBuf>| {
         path.filter(|path| path.is_file())

@@ -1,4 +1,5 @@
-//! A submission's diff: taken once, shown cut, and paged whole.
+//! The diff of a submission. It is computed and stored at `submit`. Briefings and replies show its
+//! start, and `task_diff` returns all of it in pages.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,30 +14,35 @@ use crate::ops::base::page::{read_cursor, write_cursor};
 use crate::ops::base::project;
 use crate::store::{Db, StoredDiff};
 
-const SHOWN_BYTES: usize = 24 * 1024;
+/// The maximum size of the diff text in a briefing, a reply or one page.
+const MAX_SHOWN_BYTES: usize = 24 * 1024;
 
-/// Of a longer diff only the start is stored, and `task_diff` asks git for it again.
-const STORED_BYTES: usize = 4 * 1024 * 1024;
+/// The maximum size of a diff that is stored in full. For a longer diff only the start is stored,
+/// and `task_diff` asks git for the rest.
+const MAX_STORED_BYTES: usize = 4 * 1024 * 1024;
 
+/// A diff that is limited to the size that a briefing or a reply can show.
 #[derive(Clone, Debug, Default)]
 pub struct ShownDiff {
     pub text: String,
+    // RENAME: is_truncated
     pub is_cut: bool,
-    /// A line for each file, if it is cut.
+    /// One line for each changed file. It is empty unless the diff is truncated.
     pub listing: String,
 }
 
 impl From<&StoredDiff> for ShownDiff {
     fn from(diff: &StoredDiff) -> Self {
-        let is_cut = diff.text.len() > SHOWN_BYTES || !diff.is_whole;
+        let is_cut = diff.text.len() > MAX_SHOWN_BYTES || !diff.is_whole;
         Self {
-            text: prefix(&diff.text, SHOWN_BYTES).to_owned(),
+            text: prefix(&diff.text, MAX_SHOWN_BYTES).to_owned(),
             is_cut,
             listing: diff.listing.clone(),
         }
     }
 }
 
+/// Returns the start of the latest submission's diff, or `None` if nothing has been submitted.
 pub fn shown_diff(db: &Db, task: &Task) -> Result<Option<ShownDiff>> {
     Ok(db
         .diff(&task.namespace_id, &task.id)?
@@ -44,22 +50,24 @@ pub fn shown_diff(db: &Db, task: &Task) -> Result<Option<ShownDiff>> {
         .map(ShownDiff::from))
 }
 
-/// What changes from the commit or tree `origin` to `commit`, and in which files.
-pub(super) fn take(
+/// Computes the diff from `origin`, which is a commit or a tree, to `commit`. Also returns the
+/// changed files.
+pub(super) fn compute(
     repo: &Repo,
     origin: String,
     commit: &CommitId,
 ) -> Result<(StoredDiff, Vec<ChangedFile>)> {
     let diff = repo.compare(&origin, commit, &[])?;
-    let (files, Patch { mut text, next }) = (diff.files()?, diff.patch(0, STORED_BYTES)?);
+    let files = diff.files()?;
+    let Patch { mut text, next } = diff.patch(0, MAX_STORED_BYTES)?;
     let is_whole = next.is_none();
-    let listing = if is_whole && text.len() <= SHOWN_BYTES {
+    let listing = if is_whole && text.len() <= MAX_SHOWN_BYTES {
         String::new()
     } else {
         listing(&files)
     };
     if !is_whole {
-        text.truncate(prefix(&text, SHOWN_BYTES).len());
+        text.truncate(prefix(&text, MAX_SHOWN_BYTES).len());
     }
     Ok((
         StoredDiff {
@@ -73,8 +81,9 @@ pub(super) fn take(
     ))
 }
 
-/// What has changed since a submission was last sent back, leaving out other work that was merged in meanwhile.
-pub(super) fn take_since_review(
+/// Computes what has changed since the submission that was last sent back, leaving out other work
+/// that was merged in since. Returns `None` if there is no such submission.
+pub(super) fn compute_since_review(
     cx: &Context,
     repo: &Repo,
     task: &Task,
@@ -84,7 +93,8 @@ pub(super) fn take_since_review(
     if task.review_cycle == 0 {
         return Ok(None);
     }
-    let (mut submitted, mut judged) = (None, None);
+    let mut submitted = None;
+    let mut reviewed = None;
     for event in cx
         .store
         .read(|db| db.history(&task.namespace_id, &task.id))?
@@ -95,25 +105,29 @@ pub(super) fn take_since_review(
                 .get(go_keys::COMMIT)
                 .map(|commit| CommitId::from(commit.as_str()));
         } else if event.to_state == State::ReworkNeeded {
-            judged.clone_from(&submitted);
+            reviewed.clone_from(&submitted);
         }
     }
-    let Some(judged) = judged.filter(|judged| repo.has_commit(judged)) else {
+    let Some(reviewed) = reviewed.filter(|reviewed| repo.has_commit(reviewed)) else {
         return Ok(None);
     };
-    // Where that merge conflicts, its tree holds the markers, and so the diff shows how they were resolved.
-    let origin = match repo.is_ancestor(base, &judged)? {
-        true => judged.to_string(),
-        false => repo.merge(&judged, base)?.tree.to_string(),
+    // If other work was merged in, compare against the reviewed commit merged with that work. Where
+    // that merge conflicts, its tree contains the markers, so the diff shows how they were
+    // resolved.
+    let origin = match repo.is_ancestor(base, &reviewed)? {
+        true => reviewed.to_string(),
+        false => repo.merge(&reviewed, base)?.tree.to_string(),
     };
-    Ok(Some(take(repo, origin, commit)?.0))
+    Ok(Some(compute(repo, origin, commit)?.0))
 }
 
 fn listing(files: &[ChangedFile]) -> String {
     files.iter().map(|file| format!("{file}\n")).collect()
 }
 
-/// The diff of the latest submission, as far as it is stored. `None` before the first.
+/// Returns the stored text of the latest submission's diff, which is only its start if the diff is
+/// huge. Returns `None` if nothing has been submitted.
+// RENAME: stored_diff_text
 pub fn whole_diff(cx: &Context, task: &Task) -> Result<Option<String>> {
     Ok(cx
         .store
@@ -121,12 +135,11 @@ pub fn whole_diff(cx: &Context, task: &Task) -> Result<Option<String>> {
         .map(|stored| stored.text))
 }
 
-/// For a diff that the Go release took, which git cannot be asked for again.
+/// Returns the parts of `diff` that concern the file or folder `path`. This is for diffs that the
+/// Go release stored, which git cannot compute again.
 fn sections_about(diff: &str, path: &str) -> String {
-    let (file, folder) = (
-        format!(" b/{path}"),
-        format!(" b/{}/", path.trim_end_matches('/')),
-    );
+    let file = format!(" b/{path}");
+    let folder = format!(" b/{}/", path.trim_end_matches('/'));
     let mut is_wanted = false;
     let keep = |line: &&str| {
         if line.starts_with("diff --git ") {
@@ -144,24 +157,27 @@ pub struct DiffArgs {
     /// One file or folder.
     #[serde(default)]
     pub path: String,
-    /// Only what changed since the last verdict.
+    /// Only what changed since the last review.
     #[serde(default)]
     pub since_review: bool,
     #[serde(default)]
     pub cursor: String,
 }
 
+/// The reply of `task_diff`.
 #[derive(Serialize)]
 pub struct DiffPage {
     diff: String,
-    /// On the first of several pages.
+    /// All changed files. They are listed only on the first page of a diff that has several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<ChangedFile>,
     next_cursor: Option<String>,
 }
 
+/// Implements `task_diff`: returns one page of the latest submission's diff.
 pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
-    let (ns, id) = (&args.namespace_id, &args.task_id);
+    let ns = &args.namespace_id;
+    let id = &args.task_id;
     let (namespace, task, stored) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?, db.diff(ns, id)?)))?;
@@ -176,7 +192,7 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
             "Read its worktree instead; worktree_get gives the path.",
         )
         .for_person(format!(
-            "`{}` names its worktree.",
+            "Run `{}` to see the path of its worktree.",
             command_on("show", id, "")
         ))
     })?;
@@ -189,16 +205,18 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
     }
     let path = Some(args.path.trim_start_matches("./")).filter(|path| !matches!(*path, "" | "."));
     let commit = task.work.review.as_ref().map(|review| &review.commit);
-    let name = format!(
+    // A cursor names its diff, so that it cannot be used after a new submission.
+    let diff_id = format!(
         "{}{}",
         prefix(commit.map_or("", |id| id), 8),
         if args.since_review { "+" } else { "" }
     );
     let start = match read_cursor::<(String, u64)>(&args.cursor)? {
-        Some((of, _)) if of != name => return Err(of_another_diff()),
+        Some((cursor_diff_id, _)) if cursor_diff_id != diff_id => return Err(wrong_cursor_error()),
         cursor => cursor.map_or(0, |(_, start)| start),
     };
 
+    // A diff that the Go release stored has no origin, so git cannot compute it again.
     let commit = commit.filter(|_| !stored.origin.is_empty());
     let repo = std::cell::LazyCell::new(|| project::repo(cx, &namespace));
     let compare = |commit| {
@@ -207,26 +225,27 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
             .compare(&stored.origin, commit, path.as_slice())
     };
     let rest = match commit.filter(|_| path.is_some() || !stored.is_whole) {
-        Some(commit) => compare(commit)?.bytes(start, SHOWN_BYTES + 1)?,
+        Some(commit) => compare(commit)?.bytes(start, MAX_SHOWN_BYTES + 1)?,
         None => {
             let text = path.map_or(stored.text.clone(), |path| {
                 sections_about(&stored.text, path)
             });
             text.as_bytes()
                 .get(start as usize..)
-                .ok_or_else(of_another_diff)?
+                .ok_or_else(wrong_cursor_error)?
                 .to_vec()
         }
     };
     if rest.is_empty() && start == 0 && path.is_some() {
-        cx.warn("The submission changes nothing at that path, which is relative to the repository's root.");
+        cx.warn(
+            "The submission changes nothing at that path, which is relative to the repository's \
+             root.",
+        );
     }
-    let (mut page, mut files) = (
-        first_page(&rest, start, cx.call.max_reply.map(|max| max * 3 / 4)),
-        Vec::new(),
-    );
+    let mut page = first_page(&rest, start, cx.call.max_reply.map(|max| max * 3 / 4));
+    let mut files = Vec::new();
     if let Some(commit) = commit.filter(|_| start == 0 && page.next.is_some()) {
-        // A stored diff can still be read when its repository is gone.
+        // Ignore errors, so that a stored diff can be read even if its repository no longer exists.
         files = compare(commit)
             .and_then(|diff| diff.files())
             .unwrap_or_default();
@@ -241,7 +260,7 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
     }
     let next_cursor = page
         .next
-        .map(|next| write_cursor(&(name, next)))
+        .map(|next| write_cursor(&(diff_id, next)))
         .transpose()?;
     Ok(DiffPage {
         diff: page.text,
@@ -250,7 +269,7 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
     })
 }
 
-fn of_another_diff() -> Error {
+fn wrong_cursor_error() -> Error {
     Error::new(
         Code::Superseded,
         "That cursor belongs to another diff.",
@@ -258,9 +277,10 @@ fn of_another_diff() -> Error {
     )
 }
 
-/// As much of `rest` as fits `room` once it is escaped as JSON.
+/// Returns as much of `rest` as fits in `room` bytes after JSON escaping. `start` is the offset of
+/// `rest` in the whole diff.
 fn first_page(rest: &[u8], start: u64, room: Option<usize>) -> Patch {
-    let mut max_bytes = SHOWN_BYTES;
+    let mut max_bytes = MAX_SHOWN_BYTES;
     loop {
         let page = Patch::cut(rest, start, max_bytes);
         if max_bytes <= 8

@@ -1,25 +1,26 @@
-//! A task's life up to its landing: claiming, starting, asking, submitting, and taking it from whoever has it.
+//! The life of a task up to its landing: claiming, starting, asking a question, submitting, and
+//! taking the task away from its owner. `ops::landing` handles the final `pass`.
 
 mod briefing;
 mod claim;
 mod diff;
-mod landed;
-mod moving;
 mod prompt;
 mod question;
+mod recovery;
 mod release;
-mod report;
+mod request;
 mod start;
 mod submit;
+mod worker_sync;
 
 pub use briefing::{Assignment, Briefing, how_to_submit, required_reads};
 pub use claim::{Claim, ClaimArgs, ClaimRole, Claimed, claim};
 pub use diff::{ShownDiff, diff, shown_diff, whole_diff};
-pub use landed::refuse_if_landed;
-pub use moving::Move;
 pub use prompt::{PromptArgs, prompt};
 pub use question::{answer, answer_to, ask};
+pub use recovery::refuse_if_landed;
 pub use release::{Withdrawn, cancel, free, park, reassign, retry, send_back};
-pub use report::{SyncArgs, worker_sync};
+pub use request::Move;
 pub use start::{NewHolder, enter_worktree, prepare, start};
 pub use submit::{Handover, Submitted, capture_review, commit_work, submit};
+pub use worker_sync::{SyncArgs, worker_sync};

@@ -1,4 +1,4 @@
-//! `worker_prompt_get`.
+//! `worker_prompt_get`: fills in a worker's prompt template.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,10 +27,13 @@ pub struct PromptReply {
     pub prompt: String,
 }
 
+/// Returns the worker's prompt, filled in with the task and its DAG if a task is given. With
+/// `as_reviewer`, the diff of the task's latest submission is filled in too.
 pub fn prompt(cx: &Context, args: PromptArgs) -> Result<PromptReply> {
     let ns = &args.namespace_id;
     cx.store.read(|db| {
-        let (namespace, worker) = (db.namespace(ns)?, db.worker(ns, &args.worker_id)?);
+        let namespace = db.namespace(ns)?;
+        let worker = db.worker(ns, &args.worker_id)?;
         let task = args.task_id.given().map(|id| db.task(ns, id)).transpose()?;
         let dag = task
             .as_ref()

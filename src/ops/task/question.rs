@@ -1,12 +1,14 @@
-//! A worker's question, and a person's answer. The words are the move's reason.
+//! `task_ask` and `task_answer`: a worker asks a question, and a person answers it. In both, the
+//! text is passed as the request's reason.
 
-use super::moving::Move;
+use super::request::Move;
 use crate::error::{Code, Error, Result};
 use crate::model::task::Change;
 use crate::model::{State, Task, Transition};
 use crate::ops::base::change;
 
-/// Frees the task with its work. Nobody takes it until the answer is there.
+/// Records a question and releases the task from its agent. The work in its worktree is kept, and
+/// nobody can claim the task until the question is answered.
 pub fn ask(request: &Move) -> Result<Task> {
     let Move {
         cx,
@@ -15,14 +17,15 @@ pub fn ask(request: &Move) -> Result<Task> {
         by,
         ..
     } = request;
-    guard_words("question", &by.reason)?;
+    guard_not_blank("question", &by.reason)?;
     change::decide_and_apply(cx, &namespace.id, task_id, by, |_, task| {
         task.guard_unfinished()?;
         match task.state {
+            // The same question is already recorded, so this is a repeated call.
             _ if task.question.as_ref() == Some(&by.reason) => Ok(None),
-            // Whoever may hand the work in may ask instead.
+            // Any caller that may submit the task may also ask a question.
             State::Executing => request
-                .admit(task, Transition::Submit)
+                .guard_transition(task, Transition::Submit)
                 .map(|()| Some(Change::Ask)),
             State::Assigned | State::ReworkNeeded
                 if request.mover.agent.is_none() && task.question.is_none() =>
@@ -30,35 +33,39 @@ pub fn ask(request: &Move) -> Result<Task> {
                 Ok(Some(Change::Ask))
             }
             state => {
-                let was_theirs = request
+                let is_former_owner = request
                     .mover
                     .agent
                     .as_ref()
-                    .is_some_and(|it| task.work.former_agents.contains(it));
-                let code = if was_theirs {
+                    .is_some_and(|agent| task.work.former_agents.contains(agent));
+                let code = if is_former_owner {
                     Code::Superseded
                 } else {
                     Code::InvalidTransition
                 };
                 let message = format!(
-                    "The task {:?} is {state}, and only its worker can ask.",
+                    "The task {:?} is {state}, and only the agent that is working on it can ask a \
+                     question.",
                     &*task.id
                 );
                 Err(Error::new(
                     code,
                     message,
-                    "Take it first, with task_claim. A reviewer asks in a rework's reason.",
+                    "Claim the task first with task_claim. A reviewer can put its question in the \
+                     reason for a rework.",
                 ))
             }
         }
     })
 }
 
+/// Answers the task's open question, whatever it is.
 pub fn answer(request: &Move) -> Result<Task> {
     answer_to(request, "")
 }
 
-/// Refused unless the open question begins as `shown` does, which may be cut short with an ellipsis.
+/// Answers the task's open question only if it starts with `shown`, the text that the person saw.
+/// That text may be truncated with an ellipsis.
 pub fn answer_to(request: &Move, shown: &str) -> Result<Task> {
     let Move {
         cx,
@@ -67,18 +74,21 @@ pub fn answer_to(request: &Move, shown: &str) -> Result<Task> {
         by,
         ..
     } = request;
-    guard_words("answer", &by.reason)?;
+    guard_not_blank("answer", &by.reason)?;
     change::decide_and_apply(cx, &namespace.id, task_id, by, |_, task| {
         match task.open_question() {
             Some(open) if open.starts_with(shown.trim_end_matches('…')) => {
                 Ok(Some(Change::Answer))
             }
             Some(_) => {
-                let message = format!("The task {:?} has asked another question since.", &*task.id);
+                let message = format!(
+                    "The task {:?} now has a different open question.",
+                    &*task.id
+                );
                 Err(Error::new(
                     Code::Superseded,
                     message,
-                    "Read that one, then answer it.",
+                    "Read the new question, then answer it.",
                 ))
             }
             None => {
@@ -86,19 +96,19 @@ pub fn answer_to(request: &Move, shown: &str) -> Result<Task> {
                 Err(Error::new(
                     Code::InvalidTransition,
                     message,
-                    "project_blockers lists the questions among its needs.",
+                    "project_blockers lists the open questions under `needs`.",
                 )
-                .for_person("`agentflow status` lists the questions."))
+                .for_person("`agentflow status` lists the open questions."))
             }
         }
     })
 }
 
-fn guard_words(argument: &str, words: &str) -> Result<()> {
-    if words.trim().is_empty() {
+fn guard_not_blank(argument: &str, text: &str) -> Result<()> {
+    if text.trim().is_empty() {
         return Err(Error::invalid(
             format!("The {argument} is blank."),
-            format!("Give the {argument} in words."),
+            format!("Provide the text of the {argument}."),
         ));
     }
     Ok(())

@@ -1,22 +1,25 @@
-//! Taking a task from whoever has it: rework, reassign, cancel and parking. None of them touches its work.
+//! The transitions that take a task away from its owner or its reviewer: sending it back for
+//! rework, reassigning, cancelling and parking. None of them discards work.
 
-use super::landed::refuse_if_landed_under;
-use super::moving::Move;
+use super::recovery::refuse_if_landed_locked;
+use super::request::Move;
 use crate::error::Result;
 use crate::model::task::Change;
 use crate::model::{NamespaceId, State, Task, TaskId, Transition, WorkerId};
 use crate::ops::base::{change, project};
 use crate::ops::{Context, plan, workspace};
 
+/// The result of cancelling a task.
+// RENAME: CancelResult
 pub struct Withdrawn {
     pub task: Task,
-    /// The worktree and branch that were not removed, and why.
+    /// If the task's worktree and branch were not removed, a message that says why.
     pub kept: Option<String>,
 }
 
-/// A verdict of rework, for the move's reason.
+/// Sends a submitted task back to its worker for rework. The request's reason says what to change.
 pub fn send_back(request: &Move) -> Result<Task> {
-    withdraw(
+    apply_transition(
         request,
         Transition::Rework,
         Change::SendBack {
@@ -25,9 +28,10 @@ pub fn send_back(request: &Move) -> Result<Task> {
     )
 }
 
+/// Releases the task so that any agent can claim it, and assigns it to `worker` if one is given.
 pub fn reassign(request: &Move, worker: Option<WorkerId>) -> Result<Task> {
     let has_new_worker = worker.is_some();
-    let task = withdraw(request, Transition::Reassign, Change::Reassign { worker })?;
+    let task = apply_transition(request, Transition::Reassign, Change::Reassign { worker })?;
     if has_new_worker {
         request
             .cx
@@ -37,16 +41,20 @@ pub fn reassign(request: &Move, worker: Option<WorkerId>) -> Result<Task> {
     Ok(task)
 }
 
+/// Cancels the task and removes its worktree, unless that contains work which has not landed.
 pub fn cancel(request: &Move) -> Result<Withdrawn> {
-    let task = withdraw(request, Transition::Cancel, Change::Cancel)?;
+    let task = apply_transition(request, Transition::Cancel, Change::Cancel)?;
     let repo = project::repo(request.cx, &request.namespace).ok();
     let kept = repo.and_then(|repo| workspace::tidy(request.cx, &request.namespace, &repo, &task));
     Ok(Withdrawn { task, kept })
 }
 
-/// Frees a parked, stale or stuck task, with fresh tries. One that is parked in review keeps its submission.
+/// Makes a parked, stale or stuck task available again, and resets its count of attempts. A task
+/// that was parked during review keeps its submission.
 pub fn retry(request: &Move) -> Result<Task> {
-    let (cx, ns, task) = (request.cx, &request.namespace.id, request.task()?);
+    let cx = request.cx;
+    let ns = &request.namespace.id;
+    let task = request.task()?;
     task.guard_unfinished()?;
     let task = match task.state {
         _ if task.parked.is_some() => free(cx, ns, &task.id)?,
@@ -58,7 +66,9 @@ pub fn retry(request: &Move) -> Result<Task> {
     Ok(task)
 }
 
-fn withdraw(request: &Move, transition: Transition, change: Change) -> Result<Task> {
+/// Validates `transition` and applies `change` under the task's lock. If the task's work has in
+/// fact landed already, it records that instead and returns an error.
+fn apply_transition(request: &Move, transition: Transition, change: Change) -> Result<Task> {
     let Move {
         cx,
         namespace,
@@ -67,21 +77,23 @@ fn withdraw(request: &Move, transition: Transition, change: Change) -> Result<Ta
         ..
     } = request;
     let lock = request.lock()?;
-    refuse_if_landed_under(cx, namespace, &lock)?;
+    refuse_if_landed_locked(cx, namespace, &lock)?;
     cx.store.write(|tx| {
-        request.admit(&tx.task(&namespace.id, task_id)?, transition)?;
+        request.guard_transition(&tx.task(&namespace.id, task_id)?, transition)?;
         change::apply(tx, &lock, by, change)
     })
 }
 
-/// Sets a task aside until a person frees it. One that is executing is taken from its agent.
+/// *Parks* a task: no agent can claim it until a person unparks it. A task that is executing is
+/// taken away from its agent.
 pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result<Task> {
     change::decide_and_apply(cx, ns, id, &cx.author(reason), |_, task| {
         Ok((!task.state.is_final()).then_some(Change::Park))
     })
 }
 
-/// Lets claims take a parked task again, in the state it has.
+/// Unparks a task so that it can be claimed again. Its state does not change.
+// RENAME: unpark
 pub fn free(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| {
         Ok(task.parked.as_ref().map(|_| Change::Free))

@@ -1,11 +1,14 @@
-//! Giving a task its worktree, and starting it.
+//! Gives a task its worktree, and starts the task.
 //!
-//! The guards come first, so that a refusal leaves no branch and no folder. Git and the set-up follow under the
-//! checkout's lock alone, since they can take minutes and a cancel must not wait for them. So the guards are asked
-//! again in the transaction that records the result.
+//! 1. Validate the request, so that a refused call creates no branch and no directory.
+//! 2. Create the worktree and run its setup. Only the checkout lock is taken for this, because it
+//!    can take minutes and a `cancel` must not have to wait.
+//! 3. Take the task's lock, validate the request again, and record the result in the same
+//!    transaction. If the setup failed, park the task instead of starting it.
+//! 4. If the task was cancelled during step 2, remove the worktree again.
 
-use super::landed::refuse_if_landed;
-use super::moving::Move;
+use super::recovery::refuse_if_landed;
+use super::request::Move;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
@@ -18,44 +21,49 @@ use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, project};
 use crate::ops::situation::Survey;
-use crate::ops::workspace::{self, Arrival, Occasion, Prepared, Workspace};
+use crate::ops::workspace::{self, PrepareMode, Prepared, Workspace, WorktreeState};
 use crate::store::Db;
 
-/// Who is to work on the task.
+/// The agent that will work on a task that is being started.
+// RENAME: NewOwner
 pub struct NewHolder {
-    /// With `None`, whoever had it goes on.
+    /// The agent's id. If it is `None`, the previous owner continues.
     pub agent: Option<AgentId>,
+    /// What the host reported about the agent, such as its provider and model.
     pub report: HolderReport,
+    /// Whether this start consumes the task's launch ticket.
     pub uses_ticket: bool,
 }
 
-/// Why a task did not get its worktree.
-pub(super) enum Unprepared {
-    /// A guard refused: a rival was first, or the task cannot start.
+/// The reason why a task could not be prepared. A claim uses the variant to decide whether to try
+/// another task.
+pub(super) enum PrepareError {
+    /// Validation failed: another agent was faster, or the task cannot start.
     Refused(Error),
-    /// The task is parked.
-    SetUpFailed(Error),
-    /// Git could not give this one task its worktree.
+    /// The setup failed, and the task is now parked.
+    SetupFailed(Error),
+    /// Git could not create the worktree of this particular task.
     NoWorktree(Error),
-    /// It would be the same for any task.
+    /// An error that would happen with any task.
     Failed(Error),
 }
 
-impl From<Error> for Unprepared {
+impl From<Error> for PrepareError {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
 }
 
-impl From<Unprepared> for Error {
-    fn from(unprepared: Unprepared) -> Self {
-        use Unprepared::*;
-        let (Refused(error) | SetUpFailed(error) | NoWorktree(error) | Failed(error)) = unprepared;
+impl From<PrepareError> for Error {
+    fn from(error: PrepareError) -> Self {
+        use PrepareError::*;
+        let (Refused(error) | SetupFailed(error) | NoWorktree(error) | Failed(error)) = error;
         error
     }
 }
 
-/// `start` or `resume`. `guard` is the caller's own, asked after the usual ones.
+/// Makes the `start` or `resume` transition. `guard` is an extra validation from the caller, which
+/// runs after the standard ones.
 pub fn start(
     request: &Move,
     transition: Transition,
@@ -74,10 +82,10 @@ pub fn start(
         ..
     } = request;
     refuse_if_landed(cx, namespace, &request.task()?)?;
-    let survey = Survey::take(cx, namespace)?;
+    let facts = Survey::take(cx, namespace)?;
     let guard = |db: &Db, task: &Task| {
-        request.admit(task, transition)?;
-        guard_startable(cx, &survey, db, task)?;
+        request.guard_transition(task, transition)?;
+        guard_startable(cx, &facts, db, task)?;
         guard(task)
     };
     let open = |_: &Task, checkout| {
@@ -94,35 +102,38 @@ pub fn start(
         namespace,
         task_id,
         by,
-        occasion: Occasion::Start,
+        mode: PrepareMode::Start,
     }
     .run(guard, open)
 }
 
-/// Makes the worktree of a task that could start, or has, and gives it the ticket that `issue` makes, if any.
+/// Creates the worktree of a task that can start or has started, and stores the launch ticket that
+/// `issue` returns, if any.
+///
+/// With `allow_repair`, anything else that is at the worktree's path is renamed out of the way.
 pub fn prepare(
     cx: &Context,
     args: &TaskArgs,
-    repairs: bool,
+    allow_repair: bool,
     issue: impl FnOnce(&Task) -> Option<Ticket>,
 ) -> Result<Task> {
     let namespace = &cx.store.read(|db| db.namespace(&args.namespace_id))?;
-    let survey = Survey::take(cx, namespace)?;
+    let facts = Survey::take(cx, namespace)?;
     let guard = |db: &Db, task: &Task| match task.state.is_waiting() {
-        true => guard_startable(cx, &survey, db, task),
+        true => guard_startable(cx, &facts, db, task),
         false => task.guard_unfinished(),
     };
-    let occasion = if repairs {
-        Occasion::Repair
+    let mode = if allow_repair {
+        PrepareMode::Repair
     } else {
-        Occasion::Start
+        PrepareMode::Start
     };
     let preparation = Preparation {
         cx,
         namespace,
         task_id: &args.task_id,
         by: &cx.author(""),
-        occasion,
+        mode,
     };
     preparation.run(guard, |task, checkout| Change::Prepare {
         checkout,
@@ -130,7 +141,8 @@ pub fn prepare(
     })
 }
 
-/// Makes the worktree if it is missing and refreshes its record. It issues no ticket and moves no state.
+/// Creates the task's worktree if it is missing, and updates its record. It issues no ticket and
+/// does not change the task's state.
 pub fn enter_worktree(
     cx: &Context,
     TaskArgs {
@@ -151,83 +163,91 @@ pub fn enter_worktree(
         namespace,
         task_id: &task_id,
         by: &cx.author(""),
-        occasion: Occasion::Start,
+        mode: PrepareMode::Start,
     };
     preparation.run(guard, |_, checkout| Change::Place(checkout))
 }
 
-/// Refuses a waiting task that no claim would be given.
-pub(super) fn guard_startable(cx: &Context, survey: &Survey, db: &Db, task: &Task) -> Result<()> {
+/// Returns an error if the task is finished or blocked, so that a claim would not get it.
+pub(super) fn guard_startable(cx: &Context, facts: &Survey, db: &Db, task: &Task) -> Result<()> {
     task.guard_unfinished()?;
-    match survey.situation(db, task)? {
-        // The run that holds it is the one to start it.
+    match facts.situation(db, task)? {
+        // A hold does not block a workflow run, which starts the task that it holds.
         Situation::Blocked(Blocker::Held(_)) if cx.caller.run().is_some() => Ok(()),
         Situation::Blocked(blocker) => Err(blocker.refusal(&task.id)),
         _ => Ok(()),
     }
 }
 
+/// One request to prepare a task's worktree. It carries out the steps in this module's description.
 pub(super) struct Preparation<'a> {
     pub cx: &'a Context,
     pub namespace: &'a Namespace,
     pub task_id: &'a TaskId,
     pub by: &'a Author,
-    pub occasion: Occasion,
+    pub mode: PrepareMode,
 }
 
 impl Preparation<'_> {
+    /// Waits for the checkout lock and then calls [`Self::run_locked`]. A setup failure that the
+    /// worker must fix is reported as a warning.
     fn run(
         &self,
         guard: impl Fn(&Db, &Task) -> Result<()>,
         change: impl FnOnce(&Task, Checkout) -> Change,
     ) -> Result<Task> {
-        self.cx.store.read(|db| self.admitted(db, &guard))?;
+        self.cx.store.read(|db| self.read_validated(db, &guard))?;
         let repo = project::repo(self.cx, self.namespace)?;
         let lock = CheckoutLock::wait_for(self.cx, &repo, &self.namespace.id, self.task_id)?;
-        let (task, arrival) = self.run_under(&lock, &repo, guard, change)?;
-        arrival
-            .broken_set_up
+        let (task, worktree_state) = self.run_locked(&lock, &repo, guard, change)?;
+        worktree_state
+            .failed_setup
             .iter()
             .for_each(|failure| self.cx.warn(failure.to_string()));
         Ok(task)
     }
 
-    /// Gives the task as `change` has left it, and what is in its worktree.
-    pub fn run_under(
+    /// Prepares the worktree, and then applies the change that `change` returns. `guard` is called
+    /// both before and after the worktree is prepared.
+    ///
+    /// Returns the updated task and the state of its worktree.
+    pub fn run_locked(
         &self,
         lock: &CheckoutLock,
         repo: &Repo,
         guard: impl Fn(&Db, &Task) -> Result<()>,
         change: impl FnOnce(&Task, Checkout) -> Change,
-    ) -> Result<(Task, Arrival), Unprepared> {
+    ) -> Result<(Task, WorktreeState), PrepareError> {
         let Self {
             cx,
             namespace,
             task_id,
             by,
-            occasion,
+            mode,
         } = *self;
         let (task, dag) = cx
             .store
-            .read(|db| Ok(self.admitted(db, &guard)))?
-            .map_err(Unprepared::Refused)?;
+            .read(|db| Ok(self.read_validated(db, &guard)))?
+            .map_err(PrepareError::Refused)?;
         let config = trust::config_for(cx, namespace, Purpose::Worktree)?;
         let workspace = Workspace {
-            cx: &ending_on_cancel(cx, &task),
+            cx: &stopping_when_task_ends(cx, &task),
             repo,
             namespace,
             config: &config,
             dag: &dag,
         };
-        let prepared = workspace.prepare(lock, &task, occasion);
+        let prepared = workspace.prepare(lock, &task, mode);
 
         let task_lock = TaskLock::wait_for(cx, &namespace.id, task_id)?;
         let recorded = cx.store.write(|tx| {
-            let task = match self.admitted(tx, &guard) {
-                Ok((_, now))
-                    if (&now.branch, &now.base_branch) != (&dag.branch, &dag.base_branch) =>
+            let task = match self.read_validated(tx, &guard) {
+                Ok((_, current_dag))
+                    if (&current_dag.branch, &current_dag.base_branch)
+                        != (&dag.branch, &dag.base_branch) =>
                 {
-                    let message = "The DAG's branches have just changed.";
+                    let message =
+                        "The DAG's branch or base branch was changed while this call was running.";
                     return Err(Error::new(
                         Code::VersionConflict,
                         message,
@@ -235,46 +255,54 @@ impl Preparation<'_> {
                     ));
                 }
                 Ok((task, _)) => task,
-                Err(refusal) => return Ok(Err(Unprepared::Refused(refusal))),
+                Err(refusal) => return Ok(Err(PrepareError::Refused(refusal))),
             };
             Ok(match prepared {
                 Ok(Prepared {
                     checkout,
-                    arrival: Ok(arrival),
+                    worktree_state: Ok(worktree_state),
                 }) => Ok((
                     change::apply(tx, &task_lock, by, change(&task, checkout))?,
-                    arrival,
+                    worktree_state,
                 )),
                 Ok(Prepared {
                     checkout,
-                    arrival: Err(failure),
+                    worktree_state: Err(failure),
                 }) => {
                     let failure = failure.output;
-                    let why = Author::new(by.actor.clone(), format!("Its set-up {failure}"));
-                    change::apply(tx, &task_lock, &why, Change::Place(checkout))?;
-                    change::apply(tx, &task_lock, &why, Change::Park)?;
-                    Err(Unprepared::SetUpFailed(parked_by_set_up(task_id, &failure)))
+                    let author = Author::new(by.actor.clone(), format!("Its setup {failure}"));
+                    change::apply(tx, &task_lock, &author, Change::Place(checkout))?;
+                    change::apply(tx, &task_lock, &author, Change::Park)?;
+                    Err(PrepareError::SetupFailed(setup_failed_error(
+                        task_id, &failure,
+                    )))
                 }
                 Err(error) if error.fault == Some(Fault::Surroundings) => {
-                    Err(Unprepared::Failed(error))
+                    Err(PrepareError::Failed(error))
                 }
-                Err(error) => Err(Unprepared::NoWorktree(error)),
+                Err(error) => Err(PrepareError::NoWorktree(error)),
             })
         })?;
         drop(task_lock);
-        if matches!(recorded, Err(Unprepared::Refused(_))) {
-            // A cancel that came meanwhile has left the worktree to us.
+        if matches!(recorded, Err(PrepareError::Refused(_))) {
+            // A `cancel` that ran in the meantime could not take the checkout lock, so this call
+            // must remove the worktree.
             let task = cx.store.read(|db| db.task(&namespace.id, task_id))?;
             let kept = task
                 .state
                 .is_final()
-                .then(|| workspace::tidy_under(cx, lock, namespace, repo, &task));
+                .then(|| workspace::clean_up_locked(cx, lock, namespace, repo, &task));
             kept.flatten().into_iter().for_each(|kept| cx.warn(kept));
         }
         recorded
     }
 
-    fn admitted(&self, db: &Db, guard: &impl Fn(&Db, &Task) -> Result<()>) -> Result<(Task, Dag)> {
+    /// Reads the task and its DAG, and returns them if `guard` accepts the task.
+    fn read_validated(
+        &self,
+        db: &Db,
+        guard: &impl Fn(&Db, &Task) -> Result<()>,
+    ) -> Result<(Task, Dag)> {
         let task = db.task(&self.namespace.id, self.task_id)?;
         guard(db, &task)?;
         let dag = db
@@ -284,9 +312,11 @@ impl Preparation<'_> {
     }
 }
 
-/// A context whose commands end once the task has.
-fn ending_on_cancel(cx: &Context, task: &Task) -> Context {
-    let (store, ns, id) = (cx.store.clone(), task.namespace_id.clone(), task.id.clone());
+/// Returns a context whose commands are ended as soon as the task is finished or deleted.
+fn stopping_when_task_ends(cx: &Context, task: &Task) -> Context {
+    let store = cx.store.clone();
+    let ns = task.namespace_id.clone();
+    let id = task.id.clone();
     cx.ending_when(move || {
         store
             .read(|db| db.task_state_and_dag(&ns, &id))
@@ -294,18 +324,18 @@ fn ending_on_cancel(cx: &Context, task: &Task) -> Context {
     })
 }
 
-fn parked_by_set_up(id: &TaskId, failure: &str) -> Error {
+fn setup_failed_error(id: &TaskId, failure: &str) -> Error {
     let message = format!(
-        "The task {:?} is parked, because its set-up {failure}",
+        "The task {:?} is parked, because its setup {failure}",
         &**id
     );
     Error::new(
         Code::CheckFailed,
         message,
-        "Mend the cause, then free the task with task_transition reassign.",
+        "Fix the cause, then free the task with task_transition reassign.",
     )
     .for_person(format!(
-        "Mend the cause, then run `{}`.",
+        "Fix the cause, then run `{}`.",
         command_on("task retry", id, "")
     ))
 }

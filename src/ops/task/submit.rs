@@ -1,11 +1,20 @@
-//! Handing work in: the commit, the checks, and the record of exactly what is to be reviewed.
+//! The `submit` transition, by which a worker offers its work for review.
 //!
-//! The checks run under no lock of the task's, so that nobody has to wait for them to cancel or reassign it. The record
-//! therefore asks the guards again, and makes sure that the task has not been started anew meanwhile.
+//! 1. Validate the request, including the diary entry.
+//! 2. Commit the changes in the worktree, if the caller gave a commit message.
+//! 3. Run the pending setups and the checks in the worktree. If one fails, the task stays with its
+//!    worker.
+//! 4. Compute the diff, and flush the commit's objects to disk.
+//! 5. Take the task's lock and validate again. Then record the commit, the diff and the diary entry
+//!    in one transaction.
+//!
+//! The task is not locked during step 3, so that `cancel` and `reassign` do not have to wait for
+//! the checks. This is why step 5 validates again, and verifies that the task has not been
+//! restarted in the meantime.
 
 use super::diff;
-use super::landed::refuse_if_landed;
-use super::moving::Move;
+use super::recovery::refuse_if_landed;
+use super::request::Move;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::task::{Change, Chore};
@@ -16,36 +25,43 @@ use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, chore, project};
-use crate::ops::workspace::{self, CheckLock, Checks, Feedback, HandIn, Site};
+use crate::ops::workspace::{self, CheckLock, Checks, Feedback, Site, Submission};
 use crate::store::{Db, StoredDiff};
 
+/// The optional arguments of `submit`.
 #[derive(Default)]
+// RENAME: SubmitOptions
 pub struct Handover<'a> {
-    /// Without one, the entry must have been written already.
+    /// The diary entry to write. If it is `None`, the worker must have written one already.
     pub diary: Option<&'a str>,
-    /// Commits what is in the worktree first.
+    /// If this is given, the changes in the worktree are committed with this message first.
     pub commit_message: Option<&'a str>,
 }
 
+/// The submitted task, and which call submitted it.
 pub enum Submitted {
+    /// This call submitted the task.
     Now(Task),
-    /// The call that this one repeats finished the job while they waited for the checks together.
+    /// This call repeated an earlier one, which submitted the same commit while this call was
+    /// waiting for its checks.
+    // RENAME: ByEarlierCall
     Meanwhile(Task),
 }
 
-pub fn submit(request: &Move, handover: &Handover) -> Result<Submitted> {
+/// Submits the task's work for review, following the steps in this module's description.
+pub fn submit(request: &Move, options: &Handover) -> Result<Submitted> {
     let Move { cx, namespace, .. } = request;
     let task = request.task()?;
     refuse_if_landed(cx, namespace, &task)?;
-    request.admit(&task, Transition::Submit)?;
+    request.guard_transition(&task, Transition::Submit)?;
     let dag = cx.store.read(|db| {
-        guard_diary(db, &task, handover).and_then(|()| db.dag(&namespace.id, &task.dag_id))
+        guard_diary(db, &task, options).and_then(|()| db.dag(&namespace.id, &task.dag_id))
     })?;
     let config = trust::config_for(cx, namespace, Purpose::Review)?;
     let repo = project::repo(cx, namespace)?;
     let checks = Checks::begin(cx, namespace, &repo, &config)?;
     let (checkout, worktree) = workspace::open_worktree(&repo, &task)?;
-    let hand_in = HandIn {
+    let submission = Submission {
         cx,
         repo: &repo,
         dag: &dag,
@@ -54,7 +70,8 @@ pub fn submit(request: &Move, handover: &Handover) -> Result<Submitted> {
         worktree: &worktree,
     };
 
-    // Taken before the commit, which must not pick up the files of checks that an earlier call is still running.
+    // Take the check lock before committing. An earlier call may still be running checks here, and
+    // the commit must not include their files.
     let has_steps = checks.are_configured() || !config.worktree.setup.is_empty();
     let check_lock = has_steps
         .then(|| CheckLock::wait_for(cx, &repo, worktree.root()))
@@ -64,22 +81,22 @@ pub fn submit(request: &Move, handover: &Handover) -> Result<Submitted> {
     {
         return Ok(Submitted::Meanwhile(task));
     }
-    let mut commit = commit_as_mover(request, &hand_in, handover.commit_message)?;
+    let mut commit = commit_if_allowed(request, &submission, options.commit_message)?;
     if let Some(lock) = &check_lock {
-        let checked = give_feedback(
+        let checked = run_checks(
             request,
-            &hand_in,
+            &submission,
             checks,
             lock,
             commit,
-            handover.commit_message,
+            options.commit_message,
         );
-        // Whatever happened to the checks, a task that was taken away meanwhile is the first thing to say.
-        request.admit(&request.task()?, Transition::Submit)?;
+        // If the task was taken away during the checks, report that instead of their result.
+        request.guard_transition(&request.task()?, Transition::Submit)?;
         commit = checked?;
     }
-    let (review, diff) = examine(&hand_in, commit)?;
-    hand_in.warn_of_oversights()?;
+    let (review, diff) = build_review(&submission, commit)?;
+    submission.warn_about_likely_mistakes()?;
     repo.sync_objects(
         review.base.as_ref().unwrap_or(&review.commit),
         &review.commit,
@@ -91,29 +108,35 @@ pub fn submit(request: &Move, handover: &Handover) -> Result<Submitted> {
 
     let lock = request.lock()?;
     cx.store.write(|tx| {
-        let now = tx.task(&namespace.id, &task.id)?;
-        request.admit(&now, Transition::Submit)?;
-        let started_at = |task: &Task| task.work.holder.as_ref().map(|holder| holder.since);
-        if started_at(&now) != started_at(&task) {
+        let current = tx.task(&namespace.id, &task.id)?;
+        request.guard_transition(&current, Transition::Submit)?;
+        let started_at = |task: &Task| task.work.holder.as_ref().map(|owner| owner.since);
+        if started_at(&current) != started_at(&task) {
             let message = format!(
-                "The task {:?} was started anew while this call ran.",
+                "The task {:?} was restarted while this call was running.",
                 &*task.id
             );
             return Err(Error::new(
                 Code::Superseded,
                 message,
-                "If it is still yours, submit again.",
+                "If you still own the task, submit again.",
             ));
         }
-        if let Some(diary) = handover.diary {
-            tx.add_task_diary(&namespace.id, &now.assigned_worker, &task.id, diary, &[])?;
+        if let Some(diary) = options.diary {
+            tx.add_task_diary(
+                &namespace.id,
+                &current.assigned_worker,
+                &task.id,
+                diary,
+                &[],
+            )?;
         }
         tx.save_diff(&namespace.id, &task.id, &diff)?;
         change::apply(tx, &lock, &request.by, Change::Submit(review)).map(Submitted::Now)
     })
 }
 
-/// The task, if an earlier call of this mover's has submitted just what the worktree holds.
+/// Returns the task if the same agent has already submitted exactly what is in the worktree.
 fn submitted_meanwhile(request: &Move, worktree: &Repo) -> Result<Option<Task>> {
     let task = request.task()?;
     let Some(review) = task
@@ -129,75 +152,79 @@ fn submitted_meanwhile(request: &Move, worktree: &Repo) -> Result<Option<Task>> 
     Ok((is_same && worktree.dirty_files()?.is_empty()).then_some(task))
 }
 
-/// Runs the set-ups that are due and the checks. Gives the commit that passed, which is a later one if they rewrote files.
-fn give_feedback(
+/// Runs the pending setups and the checks in the task's worktree, and returns the commit that
+/// passed. That is a later commit than `commit` if they changed files which had to be committed.
+fn run_checks(
     request: &Move,
-    hand_in: &HandIn,
+    submission: &Submission,
     checks: Checks,
     lock: &CheckLock,
     commit: CommitId,
     message: Option<&str>,
 ) -> Result<CommitId> {
-    let HandIn {
+    let Submission {
         cx,
         repo,
         dag,
         task,
         checkout,
         worktree,
-    } = *hand_in;
+    } = *submission;
     let _checking = chore::begin(cx, &task.namespace_id, &task.id, Chore::Check)?;
-    let (site, base) = (
-        Site::of_task(task, &dag.branch, worktree.root()),
-        hand_in.base_of(&commit)?,
-    );
+    let site = Site::of_task(task, &dag.branch, worktree.root());
+    let base = submission.base_of(&commit)?;
     let commit_again = || {
         let subject = repo.subject_of(&worktree.head_commit()?)?;
-        commit_as_mover(request, hand_in, Some(message.unwrap_or(&subject)))
+        commit_if_allowed(request, submission, Some(message.unwrap_or(&subject)))
     };
-    let may_set_up = !checkout.is_shared();
+    let may_run_setups = !checkout.is_shared();
     let mut feedback = Feedback {
         checks,
         lock,
         site: &site,
         worktree,
-        may_set_up,
+        may_run_setups,
         base: &base,
         commit,
         commit_again: &commit_again,
     };
-    let Some(blamed) = feedback.run(|| workspace::landed_tip(repo, dag))? else {
+    let Some(diagnosis) = feedback.run(|| workspace::landed_tip(repo, dag))? else {
         return Ok(feedback.commit);
     };
-    workspace::note_failure(worktree)?;
-    let hint = match blamed.fault() {
+    workspace::mark_failed(worktree)?;
+    let hint = match diagnosis.fault() {
         Fault::Branch => {
-            "The task is still yours. Mend this too if it is part of the task. Otherwise wait until the branch is \
-             mended; task_claim then merges it in."
+            "The task is still yours. Fix this too if it is part of the task. Otherwise wait \
+             until the branch is fixed; task_claim then merges the fix into your worktree."
         }
         Fault::Surroundings => {
-            "The task is still yours, and this is not its fault. Say so with task_ask, or submit again later."
+            "The task is still yours, and your changes did not cause this. Report it with \
+             task_ask, or submit again later."
         }
         Fault::Work | Fault::Race => {
-            "The task is still yours. Fix this in the worktree, then submit again with a commit_message."
+            "The task is still yours. Fix this in the worktree, then submit again with a \
+             commit_message."
         }
     };
-    Err(Error::new(Code::CheckFailed, blamed.explain(&site), hint).blaming(blamed.fault()))
+    Err(Error::new(Code::CheckFailed, diagnosis.explain(&site), hint).blaming(diagnosis.fault()))
 }
 
-/// The commit that the mover could submit, once nothing in the worktree is left outside it. A `message` commits what is.
+/// Returns the task's checkout record, its worktree, and the commit that could be submitted.
+///
+/// With a `message`, uncommitted changes are committed first. Without one, they are an error.
 pub fn commit_work(
     request: &Move,
     repo: &Repo,
     message: Option<&str>,
 ) -> Result<(Checkout, Repo, CommitId)> {
-    let (cx, task) = (request.cx, &request.task()?);
-    request.admit(task, Transition::Submit)?;
+    let cx = request.cx;
+    let task = &request.task()?;
+    request.guard_transition(task, Transition::Submit)?;
     let dag = &cx
         .store
         .read(|db| db.dag(&task.namespace_id, &task.dag_id))?;
     let (checkout, worktree) = workspace::open_worktree(repo, task)?;
-    let hand_in = HandIn {
+    let submission = Submission {
         cx,
         repo,
         dag,
@@ -205,23 +232,29 @@ pub fn commit_work(
         checkout: &checkout,
         worktree: &worktree,
     };
-    let commit = commit_as_mover(request, &hand_in, message)?;
+    let commit = commit_if_allowed(request, &submission, message)?;
     Ok((checkout, worktree, commit))
 }
 
-fn commit_as_mover(request: &Move, hand_in: &HandIn, message: Option<&str>) -> Result<CommitId> {
+/// Takes the checkout lock, verifies that the caller may still submit, and commits the work.
+fn commit_if_allowed(
+    request: &Move,
+    submission: &Submission,
+    message: Option<&str>,
+) -> Result<CommitId> {
     let lock = CheckoutLock::wait_for(
         request.cx,
-        hand_in.repo,
+        submission.repo,
         &request.namespace.id,
         &request.task_id,
     )?;
-    request.admit(&request.task()?, Transition::Submit)?;
-    hand_in.commit(&lock, message)
+    request.guard_transition(&request.task()?, Transition::Submit)?;
+    submission.commit(&lock, message)
 }
 
-fn guard_diary(db: &Db, task: &Task, handover: &Handover) -> Result<()> {
-    if handover.diary.is_some() {
+/// Returns an error unless the worker has a suitable diary entry, or this call supplies one.
+fn guard_diary(db: &Db, task: &Task, options: &Handover) -> Result<()> {
+    if options.diary.is_some() {
         return db
             .worker(&task.namespace_id, &task.assigned_worker)
             .map(drop);
@@ -239,21 +272,21 @@ fn guard_diary(db: &Db, task: &Task, handover: &Handover) -> Result<()> {
     ))
 }
 
-/// What `commit` adds to the DAG's branch.
-fn examine(hand_in: &HandIn, commit: CommitId) -> Result<(Review, StoredDiff)> {
-    let HandIn {
+/// Builds the review record and the diff of what `commit` adds to the DAG's branch.
+fn build_review(submission: &Submission, commit: CommitId) -> Result<(Review, StoredDiff)> {
+    let Submission {
         cx,
         repo,
         dag,
         task,
         checkout,
         ..
-    } = *hand_in;
-    let base = hand_in.base_of(&commit)?;
-    let (mut diff, files) = diff::take(repo, hand_in.origin_of(&base, &commit)?, &commit)?;
+    } = *submission;
+    let base = submission.base_of(&commit)?;
+    let (mut diff, files) = diff::compute(repo, submission.origin_of(&base, &commit)?, &commit)?;
     let links = files.iter().filter(|file| file.is_new_repository);
-    hand_in.guard_no_new_repository(links.map(|link| link.path.clone()).collect())?;
-    diff.since_review = diff::take_since_review(cx, repo, task, &base, &commit)?.map(Box::new);
+    submission.guard_no_new_repository(links.map(|link| link.path.clone()).collect())?;
+    diff.since_review = diff::compute_since_review(cx, repo, task, &base, &commit)?.map(Box::new);
     let files = some_of(files.iter().map(|file| &file.path));
     let skipped_review = commit != base
         && !checkout.is_shared()
@@ -271,7 +304,7 @@ fn examine(hand_in: &HandIn, commit: CommitId) -> Result<(Review, StoredDiff)> {
     ))
 }
 
-/// Records an executing task's commit and diff as `submit` would, without submitting it.
+/// Records an executing task's commit and diff as `submit` would, without submitting the task.
 pub fn capture_review(
     cx: &Context,
     TaskArgs {
@@ -287,18 +320,16 @@ pub fn capture_review(
         Err(Error::new(
             Code::InvalidTransition,
             message,
-            "Start it first, with task_claim or task_transition.",
+            "Start the task first, with task_claim or task_transition.",
         ))
     };
     let request = Move::new(cx, &ns, &task_id)?;
     let task = request.task()?;
     guard(&task)?;
-    let (repo, dag) = (
-        project::repo(cx, &request.namespace)?,
-        cx.store.read(|db| db.dag(&ns, &task.dag_id))?,
-    );
+    let repo = project::repo(cx, &request.namespace)?;
+    let dag = cx.store.read(|db| db.dag(&ns, &task.dag_id))?;
     let (checkout, worktree, commit) = commit_work(&request, &repo, None)?;
-    let hand_in = HandIn {
+    let submission = Submission {
         cx,
         repo: &repo,
         dag: &dag,
@@ -306,7 +337,7 @@ pub fn capture_review(
         checkout: &checkout,
         worktree: &worktree,
     };
-    let (review, diff) = examine(&hand_in, commit)?;
+    let (review, diff) = build_review(&submission, commit)?;
     let lock = TaskLock::wait_for(cx, &ns, &task_id)?;
     cx.store.write(|tx| {
         guard(&tx.task(&ns, &task_id)?)?;

@@ -1,4 +1,11 @@
-//! A DAG's branch, and the ref of our own that keeps its landed work reachable.
+//! Reads a DAG's branch, and protects the work that has landed on it.
+//!
+//! A user can reset, rebase or delete the branch at any time. So agentflow keeps refs of its own:
+//!
+//! - The *landed ref*, under `refs/agentflow/landed/`, points at the latest landed commit. If the
+//!   branch no longer contains that commit, the branch has been rewritten.
+//! - The refs under `refs/agentflow/replaced/` keep the old tips of rewrites that the user
+//!   accepted.
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
@@ -6,19 +13,25 @@ use crate::model::text::{command_on, shell_word};
 use crate::model::{CommitId, Dag, Review};
 use crate::ops::base::locks::BranchLock;
 
-/// The creation time tells this DAG from an earlier one that had its id. The project's id may change in an import.
+/// Returns a name for the DAG that is safe in refs and paths.
+///
+/// It includes the creation time, to distinguish the DAG from an earlier one with the same id. It
+/// does not include the project's id, which an import can change.
 pub(super) fn unique_name(dag: &Dag) -> String {
     git::safe_name(&dag.id, &[&dag.created_at.to_string()])
 }
 
+/// Returns the name of the ref that keeps the DAG's landed work reachable.
 pub fn landed_ref(dag: &Dag) -> String {
     format!("refs/agentflow/landed/{}", unique_name(dag))
 }
 
+/// Returns the prefix of the refs that keep the tips from before accepted rewrites.
 fn replaced_refs(dag: &Dag) -> String {
     format!("refs/agentflow/replaced/{}/", unique_name(dag))
 }
 
+/// Returns the tip of the DAG's base branch, from origin if there is no local branch.
 pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     if let Some(tip) = repo.known_tip(&dag.base_branch)? {
         return Ok(tip);
@@ -32,36 +45,42 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
         Some(_) => Error::new(
             Code::Git,
             format!(
-                "The base branch {} exists neither here nor on origin.",
+                "The base branch {} does not exist locally or on origin.",
                 dag.base_branch
             ),
             "Create that branch, or name another with dag_update {base_branch}.",
         )
         .for_person(
-            "Create that branch with `git branch`, or give the DAG up with `agentflow dag close`.",
+            "Create that branch with `git branch`, or close the DAG with `agentflow dag close`.",
         ),
     })
 }
 
-/// Where the DAG's branch is, or would start. Refused if that has lost work which landed on it.
+/// Returns the tip of the DAG's branch, or of its base if the branch does not exist yet. Fails if
+/// that commit does not contain all work that has landed.
 pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
-    // A landing moves the branch before this ref, so reading it first never mistakes one for a rewrite.
+    // Read the landed ref first. A landing moves the branch before that ref, so in this order a
+    // concurrent landing never looks like a rewrite.
     let landed = repo.ref_tip(&landed_ref(dag))?;
     let tip = repo
         .known_tip(&dag.branch)?
         .map_or_else(|| base_tip(repo, dag), Ok)?;
     match landed {
-        Some(landed) if !repo.is_ancestor(&landed, &tip)? => Err(rewritten(repo, dag, &landed)?),
+        Some(landed) if !repo.is_ancestor(&landed, &tip)? => {
+            Err(rewritten_error(repo, dag, &landed)?)
+        }
         _ => Ok(tip),
     }
 }
 
-/// As `dag_tip`, but a rewritten branch gives the work it has lost: a worker need not wait for that to be mended.
+/// Like [`dag_tip`], but returns the latest landed commit if the branch has been rewritten. This
+/// lets a worker continue before the branch is restored.
 pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
-    dag_tip(repo, dag).or_else(|refusal| repo.ref_tip(&landed_ref(dag))?.ok_or(refusal))
+    dag_tip(repo, dag).or_else(|error| repo.ref_tip(&landed_ref(dag))?.ok_or(error))
 }
 
-/// Where `commit` left the DAG's branch. After an accepted rewrite, that may be a commit which the branch has dropped.
+/// Returns the commit at which `commit` forked from the DAG's branch, or `None` if they share no
+/// history. After an accepted rewrite, this may be a commit that is no longer on the branch.
 pub fn fork_point(repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<CommitId>> {
     let Some(mut point) = repo.merge_base(&landed_tip(repo, dag)?, commit)? else {
         return Ok(None);
@@ -69,7 +88,8 @@ pub fn fork_point(repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<Co
     for (_, replaced) in repo.list_refs(&replaced_refs(dag))? {
         if let Some(later) = repo.merge_base(&replaced, commit)?
             && repo.is_ancestor(&point, &later)?
-            // To land the base's commits without their content would revert them when the DAG is merged.
+            // Never fork at a commit of the base branch. The task would land the base's commits
+            // without their content, and merging the DAG would then revert them.
             && !repo.is_ancestor(&later, &base_tip(repo, dag)?)?
         {
             point = later;
@@ -78,8 +98,9 @@ pub fn fork_point(repo: &Repo, dag: &Dag, commit: &CommitId) -> Result<Option<Co
     Ok(Some(point))
 }
 
-/// The tip of the DAG's branch, or of the work that landed on it, if the submission is there.
-pub fn tip_holding(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<CommitId>> {
+/// Returns the tip of the DAG's branch, or else of its landed ref, if that tip contains the
+/// submission or its squash commit.
+pub fn tip_containing(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<CommitId>> {
     for tip in [
         repo.branch_tip(&dag.branch)?,
         repo.ref_tip(&landed_ref(dag))?,
@@ -96,13 +117,15 @@ pub fn tip_holding(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<Com
     Ok(None)
 }
 
-fn rewritten(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
+/// Returns the error for a branch that has lost landed work, with the git command that restores it.
+fn rewritten_error(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
     let branch = shell_word(&dag.branch);
     let restore = match repo.branch_tip(&dag.branch)? {
         None => format!("`git branch {branch} {landed}`"),
         Some(tip) if repo.is_ancestor(&tip, landed)? => {
             format!(
-                "`git branch -f {branch} {landed}` (where it is checked out: `git merge --ff-only {landed}`)"
+                "`git branch -f {branch} {landed}` (where it is checked out: `git merge --ff-only \
+                 {landed}`)"
             )
         }
         Some(_) => format!("`git merge {landed}` on {branch}, which keeps its new commits too"),
@@ -110,36 +133,45 @@ fn rewritten(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
     let accept = command_on("dag sync", &dag.id, "--accept-rewrite");
     Ok(Error::new(
         Code::BranchRewritten,
-        format!("{} no longer holds the work that landed on it, up to {landed}. That work is safe.", dag.branch),
         format!(
-            "Restore it with {restore}. If the user rewrote it on purpose, call dag_update {{dag_id: {:?}, \
-             accept_rewrite: true}}.",
+            "{} no longer contains the work that landed on it, up to commit {landed}. That work \
+             is not lost.",
+            dag.branch
+        ),
+        format!(
+            "Restore it with {restore}. If the user rewrote it on purpose, call dag_update \
+             {{dag_id: {:?}, accept_rewrite: true}}.",
             &*dag.id
         ),
     )
-    .for_person(format!("Restore it with {restore}. If you rewrote it on purpose, run `{accept}`.")))
+    .for_person(format!(
+        "Restore it with {restore}. If you rewrote it on purpose, run `{accept}`."
+    )))
 }
 
-/// Never moves the ref back, so it needs no lock.
-pub fn remember_landed(repo: &Repo, dag: &Dag, tip: &CommitId) -> Result<()> {
+/// Advances the DAG's landed ref to `tip`. The ref never moves backwards, so no lock is needed.
+pub fn advance_landed_ref(repo: &Repo, dag: &Dag, tip: &CommitId) -> Result<()> {
     repo.advance_ref(&landed_ref(dag), tip)
 }
 
+/// Deletes the DAG's landed ref, once the work no longer needs its protection.
+// RENAME: delete_landed_ref
 pub fn forget_landed(repo: &Repo, dag: &Dag) -> Result<()> {
     repo.delete_ref(&landed_ref(dag))
 }
 
-/// Takes the branch as it now is. What it replaced stays reachable, in case that was a mistake.
+/// Accepts a deliberate rewrite by pointing the landed ref at the branch's current tip. The old tip
+/// is kept under `refs/agentflow/replaced/`, in case the rewrite was a mistake.
 pub fn accept_rewrite(_: &BranchLock, repo: &Repo, dag: &Dag) -> Result<()> {
     let Some(landed) = repo.ref_tip(&landed_ref(dag))? else {
         return Ok(());
     };
     let Some(tip) = repo.known_tip(&dag.branch)? else {
         let hint = format!(
-            "Create {} again first: from {landed} to have its work back.",
+            "Create the branch {} again first. Start it from {landed} to get its work back.",
             dag.branch
         );
-        return Err(rewritten(repo, dag, &landed)?.with_hint(hint));
+        return Err(rewritten_error(repo, dag, &landed)?.with_hint(hint));
     };
     if !repo.is_ancestor(&landed, &tip)? {
         repo.set_ref(&(replaced_refs(dag) + &landed), &landed)?;
@@ -147,13 +179,15 @@ pub fn accept_rewrite(_: &BranchLock, repo: &Repo, dag: &Dag) -> Result<()> {
     repo.set_ref(&landed_ref(dag), &tip)
 }
 
+/// The result of combining two commits.
 pub enum Combined {
-    /// The commit that holds both. Nothing points at it yet, unless it is one of the two.
+    /// The commit that contains both. No ref points at it yet, unless it is one of the two.
     Commit(CommitId),
+    /// The two commits conflict in these files.
     Conflict(Vec<String>),
 }
 
-/// `tip` with `incoming` in it, by fast-forward where that will do.
+/// Merges `incoming` into `tip` without moving any ref. It fast-forwards where possible.
 pub fn combine(
     repo: &Repo,
     tip: &CommitId,
@@ -169,6 +203,7 @@ pub fn combine(
 }
 
 impl Combined {
+    /// Commits the merged tree with these parents, unless the merge has conflicts.
     pub fn commit(
         repo: &Repo,
         merged: git::Merged,

@@ -1,23 +1,34 @@
-//! Bringing newer work into a task's worktree: when that is due, and the merge.
+//! Merges newer work into a task's existing worktree when the task is claimed or started again.
+//!
+//! A worktree is normally left as it is. It needs a merge when:
+//!
+//! - it lacks the work of one of the task's dependencies;
+//! - a setup, a check or a landing has failed, and the DAG's branch may now have the fix; or
+//! - the task is a sync task, whose job is to merge the base branch.
 
-use super::around::{Workspace, step_aside_for_hooks};
 use super::branch::base_tip;
+use super::context::{Workspace, step_aside_for_hooks};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::text::some_of;
 use crate::model::{BranchName, CommitId, Task};
 
-/// Marks a worktree in which a set-up or a check has failed since it last had the DAG's branch.
-const FAILED: &str = "failed";
+/// The mark on a worktree in which a setup or a check has failed since the DAG's branch was last
+/// merged into it.
+const FAILED_MARK: &str = "failed";
 
-/// The worktree's next claim will merge the DAG's branch in, if that has moved.
-pub fn note_failure(worktree: &Repo) -> Result<()> {
-    worktree.set_mark(FAILED)
+/// Marks the worktree, so that the task's next claim merges in any new commits of the DAG's branch.
+pub fn mark_failed(worktree: &Repo) -> Result<()> {
+    worktree.set_mark(FAILED_MARK)
 }
 
 impl Workspace<'_> {
-    /// For a claim, whose briefing tells of conflicts. Gives the files in conflict, if a merge was due.
-    pub(super) fn merge_what_is_due(
+    /// Starts every merge that the worktree needs. This is for a claim, whose briefing tells the
+    /// worker about conflicts.
+    ///
+    /// Returns the conflicting files, which are none after a clean merge. Returns `None` if no
+    /// merge was needed or git refused to start one.
+    pub(super) fn merge_pending_work(
         &self,
         task: &Task,
         worktree: &Repo,
@@ -26,37 +37,38 @@ impl Workspace<'_> {
         let Some(head) = worktree.head()?.commit else {
             return Ok(None);
         };
-        let has_failed = task.work.failed_landing.is_some() || worktree.has_mark(FAILED);
-        let mut due = Vec::new();
+        let has_failed = task.work.failed_landing.is_some() || worktree.has_mark(FAILED_MARK);
+        let mut pending_merges = Vec::new();
         if self.lacks_a_dependency(task, &head, tip)? || has_failed {
-            due.push((tip.clone(), &self.dag.branch));
+            pending_merges.push((tip.clone(), &self.dag.branch));
         }
         if task.work.merges_base {
-            due.push((base_tip(self.repo, self.dag)?, &self.dag.base_branch));
+            pending_merges.push((base_tip(self.repo, self.dag)?, &self.dag.base_branch));
         }
         let mut conflicts = worktree
             .merging()
             .then(|| worktree.unmerged_files())
             .transpose()?;
-        for (commit, branch) in due {
+        for (commit, branch) in pending_merges {
             if self.repo.is_ancestor(&commit, &head)? || worktree.merging() {
                 continue;
             }
             match self.merge(worktree, &commit, branch) {
                 Ok(files) => conflicts = Some(files),
-                Err(refusal) => {
+                Err(error) => {
                     self.cx.warn(format!(
-                        "{branch} could not be merged in for you. {}",
-                        refusal.message
+                        "{branch} could not be merged into the worktree automatically. {}",
+                        error.message
                     ));
                     return Ok(None);
                 }
             }
         }
-        worktree.clear_mark(FAILED).map(|()| conflicts)
+        worktree.clear_mark(FAILED_MARK).map(|()| conflicts)
     }
 
-    /// For a start without a briefing: it brings in a dependency's work only if the commits merge cleanly.
+    /// Merges in a dependency's missing work, but only if the commits merge cleanly; otherwise it
+    /// adds a warning. This is for a start, which has no briefing to explain conflicts.
     pub(super) fn merge_dependencies(
         &self,
         task: &Task,
@@ -73,14 +85,19 @@ impl Workspace<'_> {
         let is_clean = !worktree.merging() && self.repo.merge(&head, tip)?.conflicts.is_empty();
         match is_clean.then(|| self.merge(worktree, tip, branch)) {
             Some(Ok(files)) if files.is_empty() => {}
-            Some(Ok(files)) => self.cx.warn(format!("{branch} is being merged in. Resolve {}.", some_of(files))),
-            _ => self
-                .cx
-                .warn(format!("This worktree lacks a dependency's work. Commit, then run `git merge {branch}` in it.")),
+            Some(Ok(files)) => self.cx.warn(format!(
+                "{branch} is being merged into the worktree. Resolve the conflicts in {}.",
+                some_of(files)
+            )),
+            _ => self.cx.warn(format!(
+                "This worktree lacks a dependency's work. Commit, then run `git merge {branch}` \
+                 in it."
+            )),
         }
         Ok(())
     }
 
+    /// Merges `commit`, the tip of `branch`, into the worktree and returns the conflicting files.
     fn merge(
         &self,
         worktree: &Repo,
@@ -94,6 +111,8 @@ impl Workspace<'_> {
         conflicts
     }
 
+    /// Updates the worktree's submodules to the commits that it records. A failure is only a
+    /// warning.
     pub(super) fn follow_submodules(&self, worktree: &Repo) {
         let warnings = worktree
             .follow_submodules(self.repo)
@@ -108,34 +127,37 @@ impl Workspace<'_> {
             .for_each(|warning| self.cx.warn(warning));
     }
 
-    /// It may, if the plan changed after the task began. Warns of a dependency whose work `tip` lacks too.
+    /// Returns whether the branch's `tip` has a dependency's work that the worktree's `head` lacks.
+    /// This happens when a dependency is added after the task has started.
+    ///
+    /// Adds a warning for a dependency from another DAG whose work is not in `tip` either.
     fn lacks_a_dependency(&self, task: &Task, head: &CommitId, tip: &CommitId) -> Result<bool> {
         let mut is_behind = false;
         for id in &task.depends_on {
-            let (dependency, its_dag) = self.cx.store.read(|db| {
+            let (dependency, dependency_dag) = self.cx.store.read(|db| {
                 let dependency = db.task(&task.namespace_id, id)?;
-                let its_dag = db.find_dag(&task.namespace_id, &dependency.dag_id)?;
-                Ok((dependency, its_dag))
+                let dependency_dag = db.find_dag(&task.namespace_id, &dependency.dag_id)?;
+                Ok((dependency, dependency_dag))
             })?;
             let Some(review) = dependency.work.review.filter(|review| !review.is_empty()) else {
                 continue;
             };
-            let is_foreign = dependency.dag_id != task.dag_id;
-            let merged = its_dag.and_then(|dag| dag.merged_commit);
-            let is_in = |commit: &CommitId| {
+            let is_from_other_dag = dependency.dag_id != task.dag_id;
+            let merged = dependency_dag.and_then(|dag| dag.merged_commit);
+            let has_work = |commit: &CommitId| {
                 review
                     .forms()
                     .chain(&merged)
                     .any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false))
             };
-            if (head == tip && !is_foreign) || is_in(head) {
+            if (head == tip && !is_from_other_dag) || has_work(head) {
                 continue;
-            } else if is_in(tip) {
+            } else if has_work(tip) {
                 is_behind = true;
-            } else if is_foreign {
+            } else if is_from_other_dag {
                 self.cx.warn(format!(
-                    "The dependency {id} belongs to the DAG {}, and its work is not on {}. To get it, merge that \
-                     DAG and sync this one.",
+                    "The dependency {id} belongs to the DAG {}, and its work is not on {}. To get \
+                     it, merge that DAG and sync this one.",
                     dependency.dag_id, self.dag.branch
                 ));
             }

@@ -1,9 +1,10 @@
-//! Running the commands that a person registered in `agentflow.toml`.
+//! Runs *operations*: the named commands that a person registered in `agentflow.toml`. Setups,
+//! checks, workflow steps and behavior trees all use them.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::place::worktree_path;
+use super::location::worktree_path;
 use super::python::{self, Imports};
 use crate::config::{InheritedPython, Operation};
 use crate::error::{Code, Error, Result};
@@ -16,16 +17,18 @@ use crate::ops::base::project;
 use crate::ops::base::trust::{self, Trusted};
 use crate::process::{self, Child, End, ProcessOutcome};
 
-/// Hosts cut error text near 11,000 characters.
-const OUTPUT_BYTES: usize = 4_000;
+/// The maximum size of a command's output in a failure message. Agent hosts truncate error text at
+/// about 11,000 characters.
+const MAX_OUTPUT_BYTES: usize = 4_000;
 
-/// Where an operation runs, and what its environment says it is for.
+/// The directory in which an operation runs, and the project, DAG, task and branch that it runs
+/// for. The operation receives the latter as `AGENTFLOW_*` environment variables.
 #[derive(Clone, Debug, Default)]
 pub struct Site {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
     pub task_id: TaskId,
-    /// The branch that the work lands on.
+    /// The branch that the work will land on.
     pub branch: Option<BranchName>,
     pub dir: PathBuf,
 }
@@ -42,12 +45,13 @@ impl Site {
     }
 }
 
+/// Returns the operation with this name from the trusted configuration.
 pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> {
     config.operations.get(name).ok_or_else(|| {
         Error::new(
             Code::NotFound,
             format!(
-                "No operation {name:?} is registered (there are: {}).",
+                "No operation named {name:?} is registered. The registered operations are: {}.",
                 some_of(config.operations.keys())
             ),
             "Ask the user to add it to agentflow.toml and run `agentflow trust`.",
@@ -55,7 +59,7 @@ pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> 
     })
 }
 
-/// The operation, ready to spawn.
+/// Builds the command for an operation, with its directory, environment and timeout.
 pub fn command(
     cx: &Context,
     config: &Trusted,
@@ -103,7 +107,10 @@ fn command_and_imports(
     Ok((command, imports))
 }
 
-/// The folder's number: the lowest that no other existing folder has.
+/// Returns the directory's `AGENTFLOW_SLOT`, a small number that no other existing directory has.
+/// Commands that run in parallel can use it to choose a port or a database name.
+///
+/// A directory keeps its slot. A new directory gets the lowest free one.
 pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
     let dir = dir.to_string_lossy();
     cx.store.write(|tx| {
@@ -124,7 +131,8 @@ pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
     })
 }
 
-/// `PYTHONPATH` for an agent in `dir`, if Python would otherwise import the user's checkout.
+/// Returns the `PYTHONPATH` variable for an agent in `dir`, if Python would otherwise import the
+/// code of the user's checkout.
 pub fn python_path(cx: &Context, ns: &NamespaceId, dir: &Path) -> Result<Option<(String, String)>> {
     Ok(imports(cx, ns, dir, "")?.variable())
 }
@@ -140,7 +148,8 @@ fn imports(cx: &Context, ns: &NamespaceId, dir: &Path, program: &str) -> Result<
     ))
 }
 
-/// Runs a trusted operation in the task's worktree if it has one, else in the repository.
+/// Runs a trusted operation in the task's worktree if there is one, and otherwise in the
+/// repository's root.
 pub fn run_named(
     cx: &Context,
     ns: &NamespaceId,
@@ -160,9 +169,11 @@ pub fn run_named(
         );
         return Err(Error::invalid(
             message,
-            "Start a workflow that holds it, with workflow_start.",
+            "Start a workflow that includes this operation, with workflow_start.",
         )
-        .for_person("Start a workflow that holds it, with `agentflow workflow start`."));
+        .for_person(
+            "Start a workflow that includes this operation, with `agentflow workflow start`.",
+        ));
     }
     let repo = project::repo(cx, &namespace)?;
     let in_repository = Site {
@@ -181,18 +192,22 @@ pub fn run_named(
             },
         },
     };
-    children::end_survivors_in(cx, &site.dir)?;
-    let keeper = Keeper::new(cx)?;
-    let outcome = wait_for(cx, name, keeper.spawn(&command(cx, &config, name, &site)?)?);
-    // A tree may start a service for its later steps.
-    keeper.let_go();
+    children::end_orphans_in(cx, &site.dir)?;
+    let supervisor = Keeper::new(cx)?;
+    let outcome = wait_for(
+        cx,
+        name,
+        supervisor.spawn(&command(cx, &config, name, &site)?)?,
+    );
+    // Leave background processes running: a behavior tree may start a service for its later steps.
+    supervisor.let_go();
     outcome
 }
 
-/// Runs a set-up or a check. `None` if it succeeds.
+/// Runs one setup or check. Returns `None` if it succeeds.
 pub(super) fn run_step(
     cx: &Context,
-    keeper: &Keeper,
+    supervisor: &Keeper,
     config: &Trusted,
     step: StepKind,
     name: &str,
@@ -207,29 +222,36 @@ pub(super) fn run_step(
         }))
     };
     let (command, imports) = command_and_imports(cx, config, name, site)?;
-    if let Some(packages) = imports.stubborn.filter(|_| step == StepKind::Check) {
+    if let Some(packages) = imports
+        .conflicting_install
+        .filter(|_| step == StepKind::Check)
+    {
         return failure(
             FailureKind::CouldNotStart,
-            format!("{name} was refused: {}", python::recipe(&packages)),
+            format!(
+                "{name} was not run:  {}",
+                python::conflict_message(&packages)
+            ),
         );
     }
-    let outcome = match keeper.spawn(&command) {
+    let outcome = match supervisor.spawn(&command) {
         Ok(child) => wait_for(cx, name, child)?,
-        // The program may be a file in the worktree, and so the task's fault.
-        Err(refusal) if refusal.code == Code::ConfigInvalid => {
+        // The program that could not be started may be a file in the worktree, so this can be the
+        // task's fault. Report it as a failed step.
+        Err(error) if error.code == Code::ConfigInvalid => {
             return failure(
                 FailureKind::CouldNotStart,
-                format!("{name} failed: {}", refusal.message),
+                format!("{name} failed: {}", error.message),
             );
         }
-        Err(refusal) => return Err(refusal),
+        Err(error) => return Err(error),
     };
     let kind = match outcome.end {
         End::Exited(0) => return Ok(None),
         End::TimedOut => FailureKind::TimedOut,
         _ => FailureKind::Failed,
     };
-    match outcome.both_ends(OUTPUT_BYTES) {
+    match outcome.both_ends(MAX_OUTPUT_BYTES) {
         output if output.trim().is_empty() => failure(
             kind,
             format!("{name} failed ({}), and printed nothing.", outcome.end),
@@ -238,21 +260,25 @@ pub(super) fn run_step(
     }
 }
 
-/// It runs to its end even if the call is cancelled: whoever repeats the call can then use the result.
+/// Waits for the command and reports progress. Only a shutdown ends the command early. It keeps
+/// running if the call is cancelled, so that a repeated call can use its result.
 fn wait_for(cx: &Context, name: &str, child: Child) -> Result<ProcessOutcome> {
     cx.call.step_aside();
-    let began = Instant::now();
+    let started_at = Instant::now();
     let outcome = child.wait(|| {
         cx.call.progress(&format!(
             "{name} has run for {} s",
-            began.elapsed().as_secs()
+            started_at.elapsed().as_secs()
         ));
         !cx.call.shutting_down()
     });
     if outcome.end == End::Stopped {
         return Err(Error::new(
             Code::Stopped,
-            format!("{name} was ended, since agentflow is stopping."),
+            format!(
+                "{name} was stopped, because agentflow is shutting down or no longer needs its \
+                 result."
+            ),
             "Repeat the call.",
         ));
     }

@@ -1,17 +1,24 @@
-//! Giving a task its worktree. Every step can be repeated, and none touches work that is already there.
+//! Prepares a task's worktree.
 //!
-//! Newer work is merged in before the set-up, since it may change the set-up's inputs or mend its failure.
+//! 1. Find the worktree, or create it together with its branch.
+//! 2. Merge in newer work if the task needs it; see [`super::catch_up`].
+//! 3. Run the pending setups. They come after the merge, because the merge may change their inputs
+//!    or fix their failure.
+//!
+//! Every step can be repeated after an interruption, and none discards work that is already there.
 
 use std::path::{Path, PathBuf};
 
-use super::around::{Workspace, step_aside_for_hooks};
 use super::branch::dag_tip;
-use super::catch_up::note_failure;
+use super::catch_up::mark_failed;
 use super::checks::Checks;
+use super::cleanup::{Leave, retire};
+use super::context::{Workspace, step_aside_for_hooks};
+use super::location::{
+    new_reusable_path, path_and_branch, path_occupied_error, require_task_branch, status_word,
+};
 use super::operation::Site;
-use super::place::{foreign_folder, new_shared_path, on_its_branch, own_place, status_word};
-use super::set_up::{Rewrites, SetUp};
-use super::tidy::{Leave, retire};
+use super::setup::{Rewrites, Setups};
 use crate::error::{Code, Error, Result};
 use crate::git::{KeepList, NewWorktree, Probe, Repo};
 use crate::model::check::{FailureKind, StepFailure};
@@ -20,90 +27,99 @@ use crate::model::{BranchName, Checkout, CommitId, Task, Timestamp};
 use crate::ops::base::chore;
 use crate::ops::base::locks::CheckoutLock;
 
+/// The kind of call for which a worktree is prepared.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Occasion {
-    /// Its briefing tells of a merge that is under way.
+pub enum PrepareMode {
+    /// A claim. A merge may be left with conflicts, because the briefing tells the worker.
     Claim,
+    /// A start without a briefing. Only a clean merge is made.
     Start,
-    /// A start that sets aside whatever else lies at the worktree's path.
+    /// Like `Start`, but anything else at the worktree's path is renamed out of the way.
     Repair,
 }
 
+/// The result of preparing a worktree.
 pub struct Prepared {
+    /// The record of the worktree, to be stored in the task.
     pub checkout: Checkout,
-    /// `Err` if its set-up failed, so that nobody can work there.
-    pub arrival: Result<Arrival, StepFailure>,
+    /// The state of the worktree, or the setup failure that prevents any work in it.
+    pub worktree_state: Result<WorktreeState, StepFailure>,
 }
 
-/// What a worker finds in its worktree.
+/// The things in a prepared worktree that its worker must be told about.
 #[derive(Default)]
-pub struct Arrival {
-    /// The files in conflict, if a merge was due.
+pub struct WorktreeState {
+    /// The conflicting files, if newer work was merged in. The list is empty after a clean merge.
     pub conflicts: Option<Vec<String>>,
-    /// A set-up that once worked fails on the task's changes, which the worker has to mend.
-    pub broken_set_up: Option<StepFailure>,
+    /// A setup that fails with the task's changes or an unfinished merge. The worker has to fix it.
+    pub failed_setup: Option<StepFailure>,
 }
 
 impl Workspace<'_> {
-    pub fn prepare(&self, _: &CheckoutLock, task: &Task, occasion: Occasion) -> Result<Prepared> {
+    /// Prepares the task's worktree, following the steps in this module's description.
+    pub fn prepare(&self, _: &CheckoutLock, task: &Task, mode: PrepareMode) -> Result<Prepared> {
         let tip = dag_tip(self.repo, self.dag)?;
-        let (mut checkout, worktree, is_new) = self.find_or_add(task, &tip, occasion)?;
+        let (mut checkout, worktree, is_new) = self.find_or_add(task, &tip, mode)?;
         self.follow_submodules(&worktree);
-        let conflicts = match occasion {
-            Occasion::Claim => self.merge_what_is_due(task, &worktree, &tip)?,
-            Occasion::Start | Occasion::Repair => self
+        let conflicts = match mode {
+            PrepareMode::Claim => self.merge_pending_work(task, &worktree, &tip)?,
+            PrepareMode::Start | PrepareMode::Repair => self
                 .merge_dependencies(task, &worktree, &tip)
                 .map(|()| None)?,
         };
-        let has_set_up = !self.config.worktree.setup.is_empty() && !checkout.is_shared();
-        let broken_set_up = if has_set_up {
-            self.set_up(task, &worktree, &tip, is_new)?
+        let has_setups = !self.config.worktree.setup.is_empty() && !checkout.is_shared();
+        let failed_setup = if has_setups {
+            self.run_setups(task, &worktree, &tip, is_new)?
         } else {
             Ok(None)
         };
         checkout.head_sha = worktree.head()?.commit;
-        checkout.status = if is_new && conflicts.is_none() {
+        let status = if is_new && conflicts.is_none() {
             "clean"
         } else {
             status_word(&worktree)?
-        }
-        .to_owned();
+        };
+        checkout.status = status.to_owned();
         Ok(Prepared {
             checkout,
-            arrival: broken_set_up.map(|broken_set_up| Arrival {
+            worktree_state: failed_setup.map(|failed_setup| WorktreeState {
                 conflicts,
-                broken_set_up,
+                failed_setup,
             }),
         })
     }
 
-    /// Also tells whether the worktree is new to the task.
+    /// Finds or creates the task's worktree. The `bool` says whether it is new to this task.
     fn find_or_add(
         &self,
         task: &Task,
         tip: &CommitId,
-        occasion: Occasion,
+        mode: PrepareMode,
     ) -> Result<(Checkout, Repo, bool)> {
-        let mut checkout = self.place(task);
+        let mut checkout = self.current_checkout(task);
         if task.work.checkout.is_none()
             && self
                 .repo
                 .branch_tip(checkout.working_branch())?
                 .is_some_and(|old| old != *tip)
         {
-            // A start that was cut off left this at an older tip. It goes only if it holds nothing of its own.
+            // An interrupted start left this branch at an older tip. It is removed only if it
+            // contains no work of its own.
             retire(self.cx, self.namespace, self.repo, task, Leave::Nothing)?;
         }
         match self.repo.probe_worktree(&checkout.worktree_path)? {
             Probe::Present(worktree) => {
-                return on_its_branch(worktree, &checkout).map(|found| (checkout, found, false));
+                return require_task_branch(worktree, &checkout)
+                    .map(|found| (checkout, found, false));
             }
-            Probe::Foreign if occasion == Occasion::Repair => set_aside(&checkout.worktree_path)?,
-            Probe::Foreign => return Err(foreign_folder(&checkout.worktree_path)),
+            Probe::Foreign if mode == PrepareMode::Repair => {
+                rename_out_of_the_way(&checkout.worktree_path)?
+            }
+            Probe::Foreign => return Err(path_occupied_error(&checkout.worktree_path)),
             Probe::Missing => {}
         }
         if checkout.is_shared() {
-            checkout = self.own_place(task);
+            checkout = self.new_checkout(task);
         }
         let start = self.starting_point(task, &checkout, tip)?;
         let may_reuse = self.config.worktree.reuse && task.work.checkout.is_none();
@@ -111,18 +127,20 @@ impl Workspace<'_> {
         Ok((checkout, worktree, true))
     }
 
-    fn place(&self, task: &Task) -> Checkout {
+    /// Returns the task's checkout record with the current repository path, or a new record.
+    fn current_checkout(&self, task: &Task) -> Checkout {
         match &task.work.checkout {
             Some(earlier) => Checkout {
                 repo_path: self.repo.root().to_owned(),
                 ..earlier.clone()
             },
-            None => self.own_place(task),
+            None => self.new_checkout(task),
         }
     }
 
-    fn own_place(&self, task: &Task) -> Checkout {
-        let (worktree_path, task_branch) = own_place(self.namespace, self.repo, task);
+    /// Returns a checkout record for a private worktree and branch.
+    fn new_checkout(&self, task: &Task) -> Checkout {
+        let (worktree_path, task_branch) = path_and_branch(self.namespace, self.repo, task);
         Checkout {
             branch: self.dag.branch.clone(),
             base_branch: self.dag.base_branch.clone(),
@@ -134,15 +152,16 @@ impl Workspace<'_> {
         }
     }
 
-    /// Where the task's branch begins, if it has to be made. One that was deleted comes back if its work can be found.
+    /// Returns the commit at which to create the task's branch, if it does not exist. A branch that
+    /// was deleted is restored from origin or from the task's last submission, if possible.
     fn starting_point(&self, task: &Task, checkout: &Checkout, tip: &CommitId) -> Result<CommitId> {
         let branch = checkout.working_branch();
-        let had_one = task
+        let had_branch = task
             .work
             .checkout
             .as_ref()
             .is_some_and(|earlier| !earlier.is_shared());
-        if !had_one || self.repo.branch_tip(branch)?.is_some() {
+        if !had_branch || self.repo.branch_tip(branch)?.is_some() {
             return Ok(tip.to_owned());
         }
         let submitted = task
@@ -159,12 +178,13 @@ impl Workspace<'_> {
             (None, None) => (tip.to_owned(), "the DAG's branch, without any earlier work"),
         };
         self.cx.warn(format!(
-            "The task's branch {branch} was gone. It starts again from {source}."
+            "The task's branch {branch} no longer existed. It was recreated from {source}."
         ));
         Ok(point)
     }
 
-    /// If the worktree cannot be made, the branches made for it go again.
+    /// Creates the DAG's branch and the task's branch if they are missing, and then the worktree.
+    /// If that fails, the branches that this call created are deleted again.
     fn add(
         &self,
         checkout: &mut Checkout,
@@ -173,20 +193,18 @@ impl Workspace<'_> {
         may_reuse: bool,
     ) -> Result<Repo> {
         step_aside_for_hooks(self.cx, self.repo);
-        let (branches, mut made) = (
-            [
-                (checkout.branch.clone(), tip),
-                (checkout.working_branch().clone(), start),
-            ],
-            Vec::new(),
-        );
+        let branches = [
+            (checkout.branch.clone(), tip),
+            (checkout.working_branch().clone(), start),
+        ];
+        let mut created = Vec::new();
         let mut attempt = || {
             for (branch, commit) in &branches {
                 if self.repo.branch_tip(branch)?.is_none() {
                     self.repo
                         .create_branch(branch, commit)
-                        .map_err(|failure| self.explain(branch, failure))?;
-                    made.push((branch, *commit));
+                        .map_err(|failure| self.explain_branch_error(branch, failure))?;
+                    created.push((branch, *commit));
                 }
             }
             self.check_out(checkout, may_reuse)
@@ -194,7 +212,7 @@ impl Workspace<'_> {
         let undo = |(branch, commit): &(&BranchName, &CommitId)| {
             drop(self.repo.delete_branch(branch, commit))
         };
-        let added = attempt().inspect_err(|_| made.iter().for_each(undo))?;
+        let added = attempt().inspect_err(|_| created.iter().for_each(undo))?;
         added
             .warnings
             .into_iter()
@@ -202,40 +220,55 @@ impl Workspace<'_> {
         Ok(added.checkout)
     }
 
+    /// Checks out the task's branch, in an idle worktree if `may_reuse` is set and one exists, and
+    /// otherwise in a new one. It updates `checkout` with the path that it used.
     fn check_out(&self, checkout: &mut Checkout, may_reuse: bool) -> Result<NewWorktree> {
-        let (copy, cache) = (&self.config.worktree.copy, &self.config.worktree.cache);
+        let copy = &self.config.worktree.copy;
+        let cache = &self.config.worktree.cache;
         if may_reuse {
             let root = self.namespace.worktree_root(self.repo.root());
-            let with = KeepList { copy, cache };
+            let keep_list = KeepList { copy, cache };
             if let Some(warm) =
                 self.repo
-                    .take_idle_worktree(&root, checkout.working_branch(), with)?
+                    .take_idle_worktree(&root, checkout.working_branch(), keep_list)?
             {
                 checkout.worktree_path =
                     root.join(warm.checkout.root().file_name().unwrap_or_default());
                 return Ok(warm);
             }
-            checkout.worktree_path = new_shared_path(self.namespace, self.repo)?;
+            checkout.worktree_path = new_reusable_path(self.namespace, self.repo)?;
         }
         self.repo
             .add_worktree(&checkout.worktree_path, checkout.working_branch(), copy)
     }
 
-    fn explain(&self, branch: &BranchName, failure: Error) -> Error {
+    /// Replaces git's error with a clearer one if the name of an existing branch conflicts with
+    /// `branch`, as `feat` does with `feat/x`.
+    fn explain_branch_error(&self, branch: &BranchName, failure: Error) -> Error {
         let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else {
             return failure;
         };
-        let message = format!("Git cannot have the branch {branch} beside the branch {other}.");
+        let message = format!(
+            "Git cannot create the branch {branch}, because its name conflicts with the existing \
+             branch {other}."
+        );
         Error::new(
             Code::Git,
             message,
-            "Choose another with dag_update {branch}, or ask the user to rename theirs.",
+            "Choose another name with dag_update {branch}, or ask the user to rename the existing \
+             branch.",
         )
-        .for_person("Rename the other one with `git branch -m`, then try again.")
+        .for_person("Rename the existing branch with `git branch -m`, then try again.")
     }
 
-    /// `Ok(Err)` is a failure that keeps the task from starting, and `Ok(Ok(Some))` one for its worker to mend.
-    fn set_up(
+    /// Runs the pending setups in the task's worktree. The result is:
+    ///
+    /// - `Ok(Ok(None))` if they succeed;
+    /// - `Ok(Ok(Some(_)))` for a failure that the task's worker has to fix;
+    /// - `Ok(Err(_))` for a failure that prevents the task from starting;
+    /// - `Err(_)` for that same failure when the caller is the runner or a workflow run, and for
+    ///   any other error.
+    fn run_setups(
         &self,
         task: &Task,
         worktree: &Repo,
@@ -250,16 +283,16 @@ impl Workspace<'_> {
             dag,
         } = *self;
         let site = Site::of_task(task, &dag.branch, worktree.root());
-        let set_up = SetUp {
+        let setups = Setups {
             cx,
             config,
             site: &site,
             worktree,
         };
         if is_new {
-            set_up.make_due(&set_up.without_inputs())?;
+            setups.mark_pending(&setups.without_inputs())?;
         }
-        if set_up.due()?.is_empty() {
+        if setups.pending()?.is_empty() {
             return Ok(Ok(None));
         }
         let _setting_up = chore::begin(cx, &task.namespace_id, &task.id, Chore::Setup)?;
@@ -268,14 +301,14 @@ impl Workspace<'_> {
             && worktree.has_been_set_up()
             && (is_ahead()? || !worktree.dirty_files()?.is_empty());
         let rewrites = if was_worked_in {
-            Rewrites::AsBefore
+            Rewrites::TaskWorkUnlessUsual
         } else {
-            Rewrites::SetUps
+            Rewrites::NotTaskWork
         };
-        let Some(mut failure) = set_up.run(rewrites)?.failure else {
+        let Some(mut failure) = setups.run(rewrites)?.failure else {
             return Ok(Ok(None));
         };
-        note_failure(worktree)?;
+        mark_failed(worktree)?;
         if was_worked_in || worktree.merging() {
             return Ok(Ok(Some(failure)));
         }
@@ -287,19 +320,24 @@ impl Workspace<'_> {
             if failure.kind == FailureKind::TimedOut {
                 break;
             }
-            match set_up.run(rewrites)?.failure {
+            match setups.run(rewrites)?.failure {
                 None => return checks.report_flake(&site, failure).map(|()| Ok(None)),
-                Some(again) => failure = again,
+                Some(next_failure) => failure = next_failure,
             }
         }
-        // The runner counts the try or waits, and parks nothing for it.
-        let blamed = checks.blame_set_up(&site, tip, failure)?;
-        let hint = "Mend the cause until `agentflow check` passes.";
-        Err(Error::new(Code::CheckFailed, blamed.explain(&site), hint).blaming(blamed.fault()))
+        // Return an error with its cause, so that the task is not parked. The runner then either
+        // counts an attempt or waits.
+        let diagnosis = checks.blame_setup(&site, tip, failure)?;
+        let hint = "Fix the cause, so that `agentflow check` passes.";
+        Err(
+            Error::new(Code::CheckFailed, diagnosis.explain(&site), hint)
+                .blaming(diagnosis.fault()),
+        )
     }
 }
 
-fn set_aside(path: &Path) -> Result<()> {
+/// Renames `path` to an unused name next to it, which has `.invalid-bak` appended.
+fn rename_out_of_the_way(path: &Path) -> Result<()> {
     let beside = |suffix: &str| PathBuf::from(format!("{}.invalid-bak{suffix}", path.display()));
     let now = Timestamp::now().unix_seconds();
     let suffixes =

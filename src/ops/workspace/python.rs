@@ -1,7 +1,11 @@
-//! Makes Python import a worktree's code.
+//! Makes Python import a worktree's code instead of the code in the user's checkout.
 //!
-//! An editable install names the folder that it was made in, wherever Python is run. `PYTHONPATH` is searched before
-//! it, so the same places in the worktree go there. An install that works by an import hook may not give way to that.
+//! An editable install (`pip install -e`) points at the directory in which it was made, wherever
+//! Python runs. Checks in a worktree would then test the wrong code. Python searches `PYTHONPATH`
+//! first, so this module puts the worktree's matching directories there.
+//!
+//! Some installs use an import hook that `PYTHONPATH` cannot override. This module detects them, so
+//! that the check can be refused.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -12,18 +16,21 @@ use regex_lite::Regex;
 use crate::config::InheritedPython;
 use crate::git;
 
-/// Where an environment keeps its packages, on Unix and on Windows.
+/// The locations of packages inside a Python environment, on Unix and on Windows.
 const SITE_PACKAGES: [&str; 2] = ["lib/python*/site-packages", "Lib/site-packages"];
 
+/// What is needed to make Python import a worktree's code.
 #[derive(Default)]
 pub struct Imports {
-    /// `PYTHONPATH`, if the inherited one will not do.
+    /// The value for `PYTHONPATH`, or `None` if the inherited value is already right.
     path: Option<String>,
-    /// A `site-packages` whose install of the user's checkout cannot be made to give way.
-    pub stubborn: Option<PathBuf>,
+    /// A `site-packages` directory with an editable install of another checkout that `PYTHONPATH`
+    /// cannot override.
+    pub conflicting_install: Option<PathBuf>,
 }
 
 impl Imports {
+    /// Returns the name and the value of the environment variable to set, if any.
     pub fn variable(&self) -> Option<(String, String)> {
         self.path
             .clone()
@@ -31,67 +38,79 @@ impl Imports {
     }
 }
 
-pub fn recipe(site_packages: &Path) -> String {
+/// Explains that an install cannot be overridden, and how to give each worktree its own
+/// environment.
+pub fn conflict_message(site_packages: &Path) -> String {
     format!(
-        "{} has an editable install of another checkout, so the check would not test this one. Give each worktree an \
-         environment of its own in agentflow.toml: a set-up with run = [\"sh\", \"-c\", \"python3 -m venv .venv && \
-         .venv/bin/pip install -e .\"], and checks that start with .venv/bin/python.",
+        "{} has an editable install of another checkout, so the check would not test this one. \
+         Give each worktree its own environment in agentflow.toml: a setup with run = [\"sh\", \
+         \"-c\", \"python3 -m venv .venv && .venv/bin/pip install -e .\"], and checks that start \
+         with .venv/bin/python.",
         site_packages.display()
     )
 }
 
-/// For a command that runs `program` in `worktree`, a checkout of the repository at `main`.
+/// Works out the imports for a command that runs `program` in `worktree`. `main` is the path of the
+/// user's checkout.
+///
+/// It inspects the inherited Python environments, the virtual environments at the top level of the
+/// worktree, and the one that contains `program`.
 pub fn imports(
     inherited: &InheritedPython,
     main: &Path,
     worktree: &Path,
     program: &str,
 ) -> Imports {
-    let places = Places {
+    let checkouts = Checkouts {
         main: git::resolve(main),
         worktree: git::resolve(worktree),
     };
-    if places.main == places.worktree {
+    if checkouts.main == checkouts.worktree {
         return Imports::default();
     }
-    let of_program = places
+    let program_environment = checkouts
         .worktree
         .join(program)
         .ancestors()
         .nth(2)
         .map(Path::to_owned);
-    let inside = fs::read_dir(&places.worktree)
+    let top_level = fs::read_dir(&checkouts.worktree)
         .into_iter()
         .flatten()
         .flatten()
         .map(|entry| entry.path());
-    let nearby = inside
-        .chain(of_program)
+    let virtual_environments = top_level
+        .chain(program_environment)
         .filter(|folder| folder.join("pyvenv.cfg").is_file());
-    let prefixes: BTreeSet<PathBuf> = nearby.chain(inherited.prefixes.iter().cloned()).collect();
+    let prefixes: BTreeSet<PathBuf> = virtual_environments
+        .chain(inherited.prefixes.iter().cloned())
+        .collect();
 
-    let (mut roots, mut stubborn, mut has_own_install) = (BTreeSet::new(), None, false);
+    let mut roots = BTreeSet::new();
+    let mut conflicting_install = None;
+    let mut has_own_install = false;
     for prefix in &prefixes {
         for site in site_packages(prefix) {
-            let found = places.editables(&site, &git::resolve(prefix));
+            let found = checkouts.editables(&site, &git::resolve(prefix));
             has_own_install |= found.is_of_worktree;
-            if found.is_stubborn || (found.is_of_other_checkout && found.roots.is_empty()) {
-                stubborn = Some(site);
+            if found.cannot_override || (found.is_of_other_checkout && found.roots.is_empty()) {
+                conflicting_install = Some(site);
             }
             roots.extend(found.roots);
         }
     }
-    let moved = inherited
-        .path
-        .iter()
-        .map(|entry| places.in_worktree(entry).unwrap_or_else(|| entry.clone()));
+    let moved = inherited.path.iter().map(|entry| {
+        checkouts
+            .in_worktree(entry)
+            .unwrap_or_else(|| entry.clone())
+    });
     let path: Vec<PathBuf> = moved.chain(roots).collect();
     let path = std::env::join_paths(&path)
         .ok()
         .filter(|_| path != inherited.path);
     Imports {
         path: path.map(|joined| joined.to_string_lossy().into_owned()),
-        stubborn: stubborn.filter(|_| !has_own_install),
+        conflicting_install: conflicting_install.filter(|_| !has_own_install),
     }
 }
 
@@ -104,23 +123,28 @@ fn site_packages(prefix: &Path) -> impl Iterator<Item = PathBuf> {
         .flatten()
 }
 
-struct Places {
+/// The resolved paths of the user's checkout and of the worktree.
+struct Checkouts {
     main: PathBuf,
     worktree: PathBuf,
 }
 
-/// The editable installs in one `site-packages`.
+/// A summary of the editable installs in one `site-packages` directory.
 #[derive(Default)]
 struct Editables {
-    /// Folders of the worktree that must be searched first.
+    /// The worktree's directories that Python must search first.
     roots: Vec<PathBuf>,
+    /// Whether an install points at this worktree.
     is_of_worktree: bool,
+    /// Whether an install points at the user's checkout or at another worktree.
     is_of_other_checkout: bool,
-    is_stubborn: bool,
+    /// Whether an install uses an import hook that `PYTHONPATH` cannot override.
+    cannot_override: bool,
 }
 
-impl Places {
-    /// The worktree's counterpart of a path in the main checkout, or in a worktree beside this one.
+impl Checkouts {
+    /// Maps a path in the user's checkout, or in a sibling worktree, to the same path in this
+    /// worktree. Returns `None` for any other path.
     fn in_worktree(&self, path: &Path) -> Option<PathBuf> {
         let path = Some(git::resolve(path))
             .filter(|found| path.is_absolute() && !found.starts_with(&self.worktree))?;
@@ -133,18 +157,17 @@ impl Places {
         Some(self.worktree.join(rest).components().collect())
     }
 
+    /// Reads the editable installs in `site`, which belongs to the environment at `prefix`.
     fn editables(&self, site: &Path, prefix: &Path) -> Editables {
-        // The environment itself often lies in the main checkout.
+        // The environment itself is often inside the user's checkout. Do not map its own paths.
         let counterpart = |path: &Path| {
             self.in_worktree(path)
                 .filter(|_| !git::resolve(path).starts_with(prefix))
         };
         let mut found = Editables::default();
         for entry in fs::read_dir(site).into_iter().flatten().flatten() {
-            let (name, file) = (
-                entry.file_name().to_string_lossy().into_owned(),
-                entry.path(),
-            );
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let file = entry.path();
             let read = |file: &Path| fs::read_to_string(file).unwrap_or_default();
             if name.ends_with(".pth") {
                 found.roots.extend(
@@ -160,7 +183,7 @@ impl Places {
                     };
                     match root_of(&module, &source).filter(|_| !hook.contains("meta_path.insert")) {
                         Some(root) => found.roots.push(root),
-                        None => found.is_stubborn = true,
+                        None => found.cannot_override = true,
                     }
                 }
             } else if name.ends_with(".dist-info")
@@ -174,7 +197,7 @@ impl Places {
     }
 }
 
-/// The pairs such as `'shop': '/code/shop'` in an import hook.
+/// Extracts the pairs of module and path, such as `'shop': '/code/shop'`, from an import hook.
 fn modules_named(hook: &str) -> Vec<(String, PathBuf)> {
     let Ok(pair) = Regex::new(r"'([\w.]+)'[:,] '([^']+)'") else {
         return Vec::new();
@@ -184,7 +207,8 @@ fn modules_named(hook: &str) -> Vec<(String, PathBuf)> {
         .collect()
 }
 
-/// The folder from which an ordinary import of `module` finds `source`, unless the two have different names.
+/// Returns the directory from which a normal import of `module` finds `source`. Returns `None` if
+/// the path does not end in the module's name, because no such directory exists then.
 fn root_of(module: &str, source: &Path) -> Option<PathBuf> {
     let source = if source.ends_with("__init__.py") {
         source.parent()?.to_owned()
@@ -199,6 +223,7 @@ fn root_of(module: &str, source: &Path) -> Option<PathBuf> {
         .map(Path::to_owned)
 }
 
+/// Returns the project directory from the text of a `direct_url.json`, if the install is editable.
 fn editable_project(direct_url: &str) -> Option<PathBuf> {
     let record: serde_json::Value = serde_json::from_str(direct_url).ok()?;
     let path = record["url"]

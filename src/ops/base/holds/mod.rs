@@ -1,10 +1,14 @@
-//! What tasks and DAGs need to know of workflows: who may land what a run holds, and what the runs wait for. Nothing
-//! here makes a run move; that is for `ops::workflow`, far above.
+//! Workflow holds, as task and DAG operations see them.
+//!
+//! A *hold* is a workflow's gate on a task or a DAG: while a workflow run holds one, only that
+//! workflow may land it. This module decides who may land what, and lists the decisions that
+//! workflow runs are waiting for. It never advances a workflow run; `ops::workflow`, a higher
+//! layer, does that.
 
-mod holdable;
-mod landing;
+mod permission;
 mod runs;
+mod target;
 
-pub use holdable::{Holdable, version};
-pub use landing::{Holds, guard_delete};
+pub use permission::{Holds, guard_delete};
 pub use runs::{Waiting, approve_command, dag_tip, end_run, observe, waiting};
+pub use target::{Holdable, version};

@@ -1,9 +1,10 @@
-//! A run as the rest of agentflow sees it.
+//! The parts of workflow runs that task and DAG operations need: pending decisions, the facts that
+//! decisions depend on, and ending a workflow run when its task is taken back.
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::holdable::Holdable;
+use super::target::Holdable;
 use crate::error::Result;
 use crate::model::journal::{Actor, Author};
 use crate::model::text::shell_word;
@@ -15,8 +16,9 @@ use crate::ops::base::context::Context;
 use crate::ops::base::project;
 use crate::store::{Db, Tx};
 
-/// A step that a person can decide now.
+/// A workflow step that is waiting for a person's decision.
 #[derive(Clone, Debug, Serialize)]
+// RENAME: PendingDecision
 pub struct Waiting {
     pub run_id: String,
     pub node_id: String,
@@ -24,21 +26,22 @@ pub struct Waiting {
     pub task_id: Option<TaskId>,
     pub dag_id: Option<DagId>,
     pub required_role: Option<String>,
-    /// What the person types to approve it.
+    /// The shell command that approves the step.
     pub command: String,
 }
 
-/// Oldest run first.
+/// Returns the project's pending decisions, starting with those of the oldest workflow run.
+// RENAME: pending_decisions
 pub fn waiting(db: &Db, ns: &NamespaceId) -> Result<Vec<Waiting>> {
     let mut waiting = Vec::new();
-    // A run whose workflow cannot be read must not take the project's overview with it.
+    // Skip a workflow run that cannot be read, so that it does not break the project's overview.
     for mut run in db
         .open_runs(Some(ns))?
         .iter()
         .filter_map(|row| db.whole_run(row).ok())
     {
         run.apply_deadlines();
-        for (at, (step, node)) in run.steps.iter().zip(run.workflow.nodes()).enumerate() {
+        for (index, (step, node)) in run.steps.iter().zip(run.workflow.nodes()).enumerate() {
             waiting.extend(step.question().map(|kind| Waiting {
                 run_id: run.header.run_id.clone(),
                 node_id: node.node_id.clone(),
@@ -46,25 +49,28 @@ pub fn waiting(db: &Db, ns: &NamespaceId) -> Result<Vec<Waiting>> {
                 task_id: run.header.task_id.clone(),
                 dag_id: run.header.dag_id.clone(),
                 required_role: node.required_role().map(Into::into),
-                command: approve_command(&run, at),
+                command: approve_command(&run, index),
             }));
         }
     }
     Ok(waiting)
 }
 
-pub fn approve_command(run: &Run, at: usize) -> String {
-    let role = run.workflow.nodes()[at]
+/// Returns the shell command that approves the step at `index`.
+pub fn approve_command(run: &Run, index: usize) -> String {
+    let role = run.workflow.nodes()[index]
         .required_role()
         .map(|role| format!(" --role {}", shell_word(role)));
-    let (run_id, node) = (&run.header.run_id, shell_word(run.node_id(at)));
+    let run_id = &run.header.run_id;
+    let node = shell_word(run.node_id(index));
     format!(
         "agentflow workflow approve {run_id} {node}{}",
         role.unwrap_or_default()
     )
 }
 
-/// The commit that a run on this DAG would merge. This reads git, so it comes before any transaction.
+/// Returns the commit that a workflow run on this DAG would merge. This reads git, so call it
+/// before starting a transaction.
 pub fn dag_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Option<CommitId>> {
     match namespace.workdir() {
         Some(_) => project::repo(cx, namespace)?.known_tip(&dag.branch),
@@ -72,7 +78,9 @@ pub fn dag_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Option<
     }
 }
 
-/// What a run's decisions are bound to.
+/// Returns the facts that a workflow run's decisions depend on: the trusted configuration, the task
+/// or DAG, and its commit. A decision is no longer valid once these facts change.
+// RENAME: current_facts
 pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<RunFacts> {
     let ns = &header.namespace_id;
     let mut facts = RunFacts {
@@ -97,30 +105,36 @@ pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<R
     Ok(facts)
 }
 
-/// Ends the task's open run, in the transaction that records a rework, reassign or cancel. The hold stays.
+/// Ends the task's open workflow run. The hold remains.
+///
+/// Call this in the transaction that records a `rework`, `reassign` or `cancel`.
 pub fn end_run(tx: &Tx, task: &Task, transition: Transition, by: &Author) -> Result<()> {
     let Some(row) = Holdable::Task(&task.id).open_run(tx, &task.namespace_id)? else {
         return Ok(());
     };
     let mut run = tx.whole_run(&row)?;
     if by.actor == Actor::Run(row.header.run_id) {
-        // The run's own doing: its agent step takes the task back, or its landing met a conflict or a failed check.
-        for at in run.steps_where(|step| step.state == StepState::Running) {
-            if run.workflow.nodes()[at].passes() {
-                let reason = format!("The task went back to its worker. {}", by.reason);
+        // The workflow run made this transition itself: either its agent step took the task back,
+        // or its landing hit a conflict or a failed check. Only the landing step fails; the
+        // workflow run is not cancelled.
+        for index in run.steps_where(|step| step.state == StepState::Running) {
+            if run.workflow.nodes()[index].passes() {
+                let reason = format!("The task was sent back to its worker. {}", by.reason);
                 let ending = TryEnding::Failed {
                     failure: Failure::OperationError,
                     reason,
                     output: None,
                     may_retry: false,
                 };
-                run.finish(at, run.steps[at].attempts, ending);
+                run.finish(index, run.steps[index].attempts, ending);
             }
         }
     } else {
         run.apply_deadlines();
         if run.is_open() {
-            run.cancel(&format!("The task's `{transition}` ended it."))?;
+            run.cancel(&format!(
+                "The task's `{transition}` transition ended this workflow run."
+            ))?;
         }
     }
     tx.save_run(&run).map(drop)

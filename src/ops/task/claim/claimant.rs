@@ -1,32 +1,36 @@
-//! One call's search for work.
+//! The types and helpers that a worker's claim and a reviewer's claim share.
 
 use crate::error::{Code, Error, Result};
 use crate::model::{AgentId, Namespace, Task, TaskId};
 use crate::ops::Context;
 use crate::store::ClaimScope;
 
+/// An agent that is asking for a task, and the limits of its request.
 pub(super) struct Claimant<'a> {
     pub cx: &'a Context,
     pub namespace: Namespace,
     pub agent: AgentId,
+    /// The DAG and the worker that the claim is limited to, if any.
     pub scope: ClaimScope,
-    /// The one task that it asks for.
+    /// The specific task that the agent asked for, if any.
     pub task_id: Option<TaskId>,
-    /// False for an agent that agentflow spawns.
+    /// Whether the agent can call agentflow's tools. An agent that agentflow spawns cannot.
     pub has_tools: bool,
 }
 
+/// The result of a successful claim.
 pub struct Claimed {
     pub task: Task,
     pub agent: AgentId,
     pub briefing: String,
-    /// It held the task already.
+    /// Whether the agent had already claimed this task before this call.
     pub resumed: bool,
 }
 
 impl Claimant<'_> {
-    /// A cancelled call's reply is dropped, so a task taken for it would be held by nobody.
-    pub fn guard_still_listening(&self) -> Result<()> {
+    /// Returns an error if the call was cancelled. The reply to a cancelled call is never
+    /// delivered, so the agent would not know that it owns the task.
+    pub fn guard_not_cancelled(&self) -> Result<()> {
         if self.cx.call.cancelled() {
             return Err(Error::new(
                 Code::Busy,
@@ -37,10 +41,17 @@ impl Claimant<'_> {
         Ok(())
     }
 
-    /// `closing` names the tool call that ends the job.
-    pub fn claimed(&self, task: Task, briefing: String, closing: &str, resumed: bool) -> Claimed {
+    /// Builds the claim's result. `final_section` names the tool call that finishes the job, so it
+    /// is added to the briefing only for an agent that has tools.
+    pub fn claimed(
+        &self,
+        task: Task,
+        briefing: String,
+        final_section: &str,
+        resumed: bool,
+    ) -> Claimed {
         let briefing = if self.has_tools {
-            briefing + closing
+            briefing + final_section
         } else {
             briefing
         };
@@ -53,11 +64,11 @@ impl Claimant<'_> {
     }
 }
 
-pub(super) fn held_by_another(task: &Task) -> Error {
-    let message = format!("Another agent holds the task {:?}.", &*task.id);
+pub(super) fn claimed_by_another_error(task: &Task) -> Error {
+    let message = format!("Another agent has claimed the task {:?}.", &*task.id);
     Error::new(
         Code::Superseded,
         message,
-        "Claim without task_id. If that agent is gone, the leader can reassign it.",
+        "Claim without task_id. If that agent is gone, the leader can reassign the task.",
     )
 }

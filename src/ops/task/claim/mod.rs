@@ -1,4 +1,5 @@
-//! `task_claim`: an agent takes the best task there is for it, waiting a while if there is none.
+//! `task_claim`: gives an agent the best available task to work on or to review. If there is none,
+//! the call can wait for one.
 
 mod claimant;
 mod reviewer;
@@ -18,19 +19,20 @@ use crate::ops::Context;
 use crate::ops::situation::{Census, Idle};
 use crate::store::ClaimScope;
 
-/// Codex ends a call after 60 seconds.
+/// The longest that a claim may wait. Codex ends any tool call after 60 seconds.
 const MAX_WAIT_SECONDS: u32 = 50;
 
-/// How often a waiting claim asks whether the database has changed.
-const GLANCE: Duration = Duration::from_millis(50);
+/// How often a waiting claim checks whether the database has changed.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How often it looks for work regardless: a claim can lapse, and a lock be freed, without a write.
-const LOOK_ANYWAY: Duration = Duration::from_secs(2);
+/// How often a waiting claim searches for a task even if the database has not changed. A reviewer's
+/// claim can expire, and a lock can be released, without any write.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct ClaimArgs {
     pub namespace_id: NamespaceId,
-    /// Leave out at first; then always give the one you got.
+    /// Leave out at first; then always pass the one returned.
     #[serde(default)]
     pub agent_id: String,
     pub role: Option<ClaimRole>,
@@ -44,7 +46,7 @@ pub struct ClaimArgs {
     /// Up to 50.
     #[serde(default)]
     pub wait_seconds: u32,
-    /// For an agent that agentflow spawns, whose briefing must not tell it to call tools.
+    /// Set for an agent that agentflow spawns, whose briefing must not tell it to call tools.
     #[serde(skip)]
     pub spawned: bool,
 }
@@ -56,21 +58,24 @@ pub enum ClaimRole {
     Reviewer,
 }
 
+/// The result of `task_claim`: a task, or the reason why there is none.
 pub enum Claim {
     Taken(Box<Claimed>),
     Nothing { reason: Idle, hint: String },
 }
 
+/// Claims a task. If none is available but other work is in progress, it waits for up to
+/// `wait_seconds`.
 pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
     if args.wait_seconds > MAX_WAIT_SECONDS {
         let message = format!(
-            "wait_seconds is {}, and the most is {MAX_WAIT_SECONDS}.",
+            "wait_seconds is {}, but the maximum is {MAX_WAIT_SECONDS}.",
             args.wait_seconds
         );
         return Err(Error::new(
             Code::LimitExceeded,
             message,
-            "Give 50, and claim again while the reason is \"wait\".",
+            "Pass 50, and claim again while the reason is \"wait\".",
         ));
     }
     let deadline = Instant::now() + Duration::from_secs(args.wait_seconds.into());
@@ -87,8 +92,8 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
         if let Some(claimed) = taken {
             return Ok(Claim::Taken(Box::new(claimed)));
         }
-        let (reason, hint) = Census::with(cx, &claimant.namespace, |db, census| {
-            census.idle(db, &claimant.namespace.id, &claimant.scope)
+        let (reason, hint) = Census::with(cx, &claimant.namespace, |db, snapshot| {
+            snapshot.idle(db, &claimant.namespace.id, &claimant.scope)
         })?;
         let Some(watch) = watch
             .as_mut()
@@ -96,32 +101,35 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
         else {
             return Ok(Claim::Nothing { reason, hint });
         };
-        let look_again = deadline.min(Instant::now() + LOOK_ANYWAY);
-        while Instant::now() < look_again && !watch.changed()? {
+        let next_search = deadline.min(Instant::now() + SEARCH_INTERVAL);
+        while Instant::now() < next_search && !watch.changed()? {
             if !cx.call.keep_waiting("waiting for a task") {
                 return Ok(Claim::Nothing { reason, hint });
             }
-            std::thread::sleep(GLANCE);
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 }
 
-fn claiming_role(cx: &Context, asked: Option<ClaimRole>) -> Result<ClaimRole> {
-    let own = match cx.caller.role {
+/// Returns the role to claim in. A server started with `--role worker` or `--role reviewer` allows
+/// only that role.
+fn claiming_role(cx: &Context, requested: Option<ClaimRole>) -> Result<ClaimRole> {
+    let server_role = match cx.caller.role {
         Some(Role::Worker) => ClaimRole::Worker,
         Some(Role::Reviewer) => ClaimRole::Reviewer,
-        _ => return Ok(asked.unwrap_or(ClaimRole::Worker)),
+        _ => return Ok(requested.unwrap_or(ClaimRole::Worker)),
     };
-    if asked.is_some_and(|asked| asked != own) {
+    if requested.is_some_and(|requested| requested != server_role) {
         return Err(Error::new(
             Code::WrongRole,
-            "This server acts in the other role.",
+            "This server was started for a different role than the one requested.",
             "Leave role out.",
         ));
     }
-    Ok(own)
+    Ok(server_role)
 }
 
+/// Validates the claim's arguments, and generates an agent id if none was given.
 fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
     let ClaimArgs {
         namespace_id: ns,
@@ -147,10 +155,11 @@ fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
             Some(task) if !scope.covers(&task.dag_id, &task.assigned_worker) => {
                 Err(Error::invalid(
                     format!(
-                        "The task {:?} is {:?}'s, in the DAG {:?}.",
+                        "The task {:?} belongs to the worker {:?} and the DAG {:?}, which does \
+                         not match this claim.",
                         &*task.id, &*task.assigned_worker, &*task.dag_id
                     ),
-                    "With task_id, leave worker_id and dag_id out.",
+                    "When you pass task_id, leave worker_id and dag_id out.",
                 ))
             }
             _ => db.namespace(&ns),

@@ -1,6 +1,6 @@
-//! A reviewer's claim: reserve a submission, and remember which commit was shown.
+//! A reviewer's claim. It reserves a submission, and records which commit the reviewer was shown.
 
-use super::claimant::{Claimant, Claimed, held_by_another};
+use super::claimant::{Claimant, Claimed, claimed_by_another_error};
 use crate::error::{Code, Error, Result};
 use crate::model::journal::Author;
 use crate::model::task::{Blocker, Change, Chore, Doing, Situation};
@@ -12,6 +12,7 @@ use crate::ops::situation::Survey;
 use crate::ops::task::briefing;
 use crate::store::Db;
 
+/// Reserves a submission for the reviewer. Returns `None` if there is none to review.
 pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
     let Claimant {
         cx,
@@ -21,13 +22,14 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
         ..
     } = claimant;
     trust::config_for(cx, namespace, Purpose::Review)?;
-    let survey = Survey::take(cx, namespace)?;
-    // Most looks find nothing, and those need no lock.
-    while let Some(chosen) = cx.store.read(|db| choose(claimant, &survey, db))? {
+    let facts = Survey::take(cx, namespace)?;
+    // Choose without a lock first, because most searches find nothing. Then choose again under the
+    // lock, because another reviewer may have been faster.
+    while let Some(chosen) = cx.store.read(|db| choose(claimant, &facts, db))? {
         let lock = TaskLock::wait_for(cx, &namespace.id, &chosen.id)?;
         let claimed = cx.store.write(|tx| {
-            claimant.guard_still_listening()?;
-            let Some(task) = choose(claimant, &survey, tx)?.filter(|task| task.id == chosen.id)
+            claimant.guard_not_cancelled()?;
+            let Some(task) = choose(claimant, &facts, tx)?.filter(|task| task.id == chosen.id)
             else {
                 return Ok(None);
             };
@@ -38,11 +40,9 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
                 &Author::new(agent.into(), ""),
                 Change::ClaimReview(agent.clone()),
             )?;
-            let (text, closing) = (
-                briefing::for_reviewer(tx, &task, *has_tools)?,
-                briefing::how_to_decide(&task, agent),
-            );
-            Ok(Some(claimant.claimed(task, text, &closing, resumed)))
+            let text = briefing::for_reviewer(tx, &task, *has_tools)?;
+            let final_section = briefing::how_to_decide(&task, agent);
+            Ok(Some(claimant.claimed(task, text, &final_section, resumed)))
         })?;
         if claimed.is_some() {
             return Ok(claimed);
@@ -58,7 +58,9 @@ fn is_claimed_by(task: &Task, claimant: &Claimant) -> bool {
         .is_some_and(|claim| claim.agent_id == claimant.agent)
 }
 
-fn choose(claimant: &Claimant, survey: &Survey, db: &Db) -> Result<Option<Task>> {
+/// Returns the task to review, in this order of preference: the one that the agent has already
+/// claimed, the one that it asked for, or the first reviewable one that is not its own work.
+fn choose(claimant: &Claimant, facts: &Survey, db: &Db) -> Result<Option<Task>> {
     let Claimant {
         namespace,
         agent,
@@ -67,22 +69,22 @@ fn choose(claimant: &Claimant, survey: &Survey, db: &Db) -> Result<Option<Task>>
         ..
     } = claimant;
     let mut running = db.running_tasks(&namespace.id)?;
-    if let Some(at) = running
+    if let Some(index) = running
         .iter()
         .position(|task| is_claimed_by(task, claimant))
     {
-        return Ok(Some(running.swap_remove(at)));
+        return Ok(Some(running.swap_remove(index)));
     }
     if let Some(id) = task_id {
         let task = db.task(&namespace.id, id)?;
-        return guard_named(claimant, &task, survey.situation(db, &task)?).map(|()| Some(task));
+        return guard_requested(claimant, &task, facts.situation(db, &task)?).map(|()| Some(task));
     }
     for task in running
         .into_iter()
         .filter(|task| task.state == State::ReviewPending && !task.is_work_of(agent))
     {
         if scope.covers(&task.dag_id, &task.assigned_worker)
-            && matches!(survey.situation(db, &task)?, Situation::Reviewable { .. })
+            && matches!(facts.situation(db, &task)?, Situation::Reviewable { .. })
         {
             return Ok(Some(task));
         }
@@ -90,7 +92,8 @@ fn choose(claimant: &Claimant, survey: &Survey, db: &Db) -> Result<Option<Task>>
     Ok(None)
 }
 
-fn guard_named(claimant: &Claimant, task: &Task, situation: Situation) -> Result<()> {
+/// Returns an error unless the agent may review the task that it asked for by id.
+fn guard_requested(claimant: &Claimant, task: &Task, situation: Situation) -> Result<()> {
     if task.state != State::ReviewPending {
         let message = format!(
             "The task {:?} is {}, not waiting for review.",
@@ -99,17 +102,17 @@ fn guard_named(claimant: &Claimant, task: &Task, situation: Situation) -> Result
         return Err(Error::new(
             Code::InvalidTransition,
             message,
-            "Claim without task_id, and with wait_seconds.",
+            "To wait for a submission, claim with wait_seconds and without task_id.",
         ));
     } else if task.is_work_of(&claimant.agent) {
         return Err(Error::new(
             Code::WrongRole,
             "An agent cannot review its own work.",
-            "Leave it to another agent.",
+            "Let another agent review this task.",
         ));
     }
     match situation {
-        // An agent that asks for a held task may still read it, and send it back.
+        // An agent that asks for a task which a workflow holds may still read it and send it back.
         Situation::Blocked(Blocker::Held(_))
         | Situation::Working(Doing {
             chore: Some(Chore::Workflow),
@@ -117,7 +120,7 @@ fn guard_named(claimant: &Claimant, task: &Task, situation: Situation) -> Result
             ..
         }) => Ok(()),
         Situation::Blocked(blocker) => Err(blocker.refusal(&task.id)),
-        Situation::Working(_) => Err(held_by_another(task)),
+        Situation::Working(_) => Err(claimed_by_another_error(task)),
         _ => Ok(()),
     }
 }

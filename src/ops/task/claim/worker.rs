@@ -1,6 +1,7 @@
-//! A worker's claim: start the best ready task, or go on with the one it holds.
+//! A worker's claim. It starts the best ready task, or resumes the task that the agent already
+//! owns.
 
-use super::claimant::{Claimant, Claimed, held_by_another};
+use super::claimant::{Claimant, Claimed, claimed_by_another_error};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
@@ -10,15 +11,18 @@ use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
 use crate::ops::situation::Survey;
 use crate::ops::task::briefing::{Assignment, how_to_submit};
-use crate::ops::task::start::{Preparation, Unprepared, guard_startable};
-use crate::ops::workspace::Occasion;
+use crate::ops::task::start::{Preparation, PrepareError, guard_startable};
+use crate::ops::workspace::PrepareMode;
 use crate::store::Db;
 
-/// How many candidates are read at a time. Rivals hold the locks of the first few.
-const CANDIDATES: u32 = 64;
-/// After this many tasks that get no worktree, the fault is taken to be a general one.
-const MOST_FAULTS: usize = 8;
+/// The number of candidate tasks that are read at a time. Other claims may have locked the first
+/// few.
+const CANDIDATES_PER_QUERY: u32 = 64;
+/// The number of tasks that a claim skips because their worktree cannot be created. After that, it
+/// assumes that the problem affects every task, and fails.
+const MAX_WORKTREE_ERRORS: usize = 8;
 
+/// Starts or resumes a task for the worker. Returns `None` if no task is ready.
 pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
     let Claimant {
         cx,
@@ -29,71 +33,71 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
         ..
     } = claimant;
     let ns = &namespace.id;
-    let held = || {
-        Ok::<_, Error>(
-            cx.store
-                .read(|db| db.task_held_by(ns, agent))?
-                .map(|task| task.id),
-        )
+    let owned_task = || -> Result<Option<TaskId>> {
+        let task = cx.store.read(|db| db.task_held_by(ns, agent))?;
+        Ok(task.map(|task| task.id))
     };
-    if let Some(id) = held()?.as_ref().or(task_id.as_ref()) {
-        let survey = Survey::take(cx, namespace)?;
+    // The task that the agent already owns comes first, and then the one that it asked for.
+    if let Some(id) = owned_task()?.as_ref().or(task_id.as_ref()) {
+        let facts = Survey::take(cx, namespace)?;
         cx.store
-            .read(|db| guard(claimant, &survey, db, &db.task(ns, id)?))?;
+            .read(|db| guard(claimant, &facts, db, &db.task(ns, id)?))?;
         let repo = project::repo(cx, namespace)?;
         let lock = CheckoutLock::wait_for(cx, &repo, ns, id)?;
-        return Ok(Some(start(claimant, &survey, &repo, &lock, id)?));
+        return Ok(Some(start(claimant, &facts, &repo, &lock, id)?));
     }
-    let around = std::cell::LazyCell::new(|| {
+    // Otherwise try the ready tasks in order. These values are read only if there is a candidate.
+    let repo_and_facts = std::cell::LazyCell::new(|| {
         Ok::<_, Error>((project::repo(cx, namespace)?, Survey::take(cx, namespace)?))
     });
-    let mut faults: Vec<Error> = Vec::new();
-    for skip in (0..).step_by(CANDIDATES as usize) {
+    let mut worktree_errors: Vec<Error> = Vec::new();
+    for skip in (0..).step_by(CANDIDATES_PER_QUERY as usize) {
         let candidates = cx
             .store
-            .read(|db| db.claimable(ns, scope, skip, CANDIDATES))?;
+            .read(|db| db.claimable(ns, scope, skip, CANDIDATES_PER_QUERY))?;
         for id in &candidates {
-            claimant.guard_still_listening()?;
-            let (repo, survey) = around.as_ref().map_err(Error::clone)?;
+            claimant.guard_not_cancelled()?;
+            let (repo, facts) = repo_and_facts.as_ref().map_err(Error::clone)?;
             let Some(lock) = CheckoutLock::try_take(repo, ns, id)? else {
                 continue;
             };
-            match start(claimant, survey, repo, &lock, id) {
+            match start(claimant, facts, repo, &lock, id) {
                 Ok(claimed) => return Ok(Some(claimed)),
-                // Another call of this same agent got a task first.
-                Err(_) if held()?.is_some() => {
+                // A concurrent call by the same agent got a task first, so return that task.
+                Err(_) if owned_task()?.is_some() => {
                     drop(lock);
                     return take(claimant);
                 }
-                Err(Unprepared::Refused(_)) => {}
-                Err(Unprepared::SetUpFailed(fault)) => cx.warn(fault.message),
-                Err(Unprepared::NoWorktree(fault))
-                    if faults.len() < MOST_FAULTS && !cx.call.shutting_down() =>
+                Err(PrepareError::Refused(_)) => {}
+                Err(PrepareError::SetupFailed(error)) => cx.warn(error.message),
+                Err(PrepareError::NoWorktree(error))
+                    if worktree_errors.len() < MAX_WORKTREE_ERRORS && !cx.call.shutting_down() =>
                 {
                     cx.warn(format!(
                         "The task {id} was skipped. {} {}",
-                        fault.message, fault.hint
+                        error.message, error.hint
                     ));
-                    faults.push(fault);
+                    worktree_errors.push(error);
                 }
-                Err(fault) => return Err(fault.into()),
+                Err(error) => return Err(error.into()),
             }
         }
-        if candidates.len() < CANDIDATES as usize {
+        if candidates.len() < CANDIDATES_PER_QUERY as usize {
             break;
         }
     }
-    faults.into_iter().next().map_or(Ok(None), Err)
+    worktree_errors.into_iter().next().map_or(Ok(None), Err)
 }
 
-fn guard(claimant: &Claimant, survey: &Survey, db: &Db, task: &Task) -> Result<()> {
-    claimant.guard_still_listening()?;
+/// Returns an error unless the agent may start or resume `task`.
+fn guard(claimant: &Claimant, facts: &Survey, db: &Db, task: &Task) -> Result<()> {
+    claimant.guard_not_cancelled()?;
     match task.state {
         State::Executing if task.agent() == Some(&claimant.agent) => Ok(()),
-        State::Executing => Err(held_by_another(task)),
+        State::Executing => Err(claimed_by_another_error(task)),
         State::ReviewPending => {
             let message = format!(
-                "The task {:?} is submitted and waits for review.",
+                "The task {:?} has been submitted and is waiting for review.",
                 &*task.id
             );
             Err(Error::new(
@@ -108,21 +112,22 @@ fn guard(claimant: &Claimant, survey: &Survey, db: &Db, task: &Task) -> Result<(
         {
             Err(Error::new(
                 Code::Busy,
-                "This agent has just taken another task.",
-                "Claim again to get it.",
+                "This agent has just claimed another task.",
+                "Claim again to get that task.",
             ))
         }
-        _ => guard_startable(claimant.cx, survey, db, task),
+        _ => guard_startable(claimant.cx, facts, db, task),
     }
 }
 
+/// Prepares the task's worktree, makes the agent its owner, and builds the briefing.
 fn start(
     claimant: &Claimant,
-    survey: &Survey,
+    facts: &Survey,
     repo: &Repo,
     lock: &CheckoutLock,
     id: &TaskId,
-) -> Result<Claimed, Unprepared> {
+) -> Result<Claimed, PrepareError> {
     let Claimant {
         cx,
         namespace,
@@ -136,7 +141,8 @@ fn start(
         if resumed {
             return Change::Reclaim(checkout);
         }
-        let (transition, agent) = (task.opening_transition(), Some(agent.clone()));
+        let transition = task.opening_transition();
+        let agent = Some(agent.clone());
         Change::Start(Box::new(Opening {
             transition,
             agent,
@@ -150,19 +156,19 @@ fn start(
         namespace,
         task_id: id,
         by: &Author::new(agent.into(), ""),
-        occasion: Occasion::Claim,
+        mode: PrepareMode::Claim,
     };
-    let (task, arrival) = preparation.run_under(
+    let (task, worktree_state) = preparation.run_locked(
         lock,
         repo,
-        |db, task| guard(claimant, survey, db, task),
+        |db, task| guard(claimant, facts, db, task),
         change,
     )?;
 
     let assignment = cx.store.read(|db| Assignment::read(db, namespace, &task))?;
     let briefing = cx
         .store
-        .read(|db| assignment.for_worker(db, &arrival, *has_tools))?;
-    let closing = how_to_submit(&task, Some(agent));
-    Ok(claimant.claimed(task, briefing, &closing, resumed))
+        .read(|db| assignment.for_worker(db, &worktree_state, *has_tools))?;
+    let final_section = how_to_submit(&task, Some(agent));
+    Ok(claimant.claimed(task, briefing, &final_section, resumed))
 }

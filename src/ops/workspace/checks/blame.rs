@@ -1,4 +1,9 @@
-//! Whose fault a failed set-up or check is. The run is repeated, in case it was chance; then the target is tried alone.
+//! Finds out what caused a setup or a check to fail.
+//!
+//! 1. Run it again, up to `[review] retries` times. If it passes, it is flaky.
+//! 2. Run it on the *target* alone: the tip of the branch that the work is meant to land on.
+//! 3. If the target passes, the work is at fault. If the target fails a check, the branch is at
+//!    fault. If the checks cannot even run on the target, the environment is at fault.
 
 use super::clean_run::{Checked, Start, Verified};
 use super::{CheckFailure, CheckLock, Checks};
@@ -7,50 +12,62 @@ use crate::model::check::{FailureKind, Flake, StepFailure};
 use crate::model::journal::Actor;
 use crate::model::text::some_of;
 use crate::model::{CommitId, Fault, Timestamp};
+use crate::ops::workspace::location::{find_worktree, scratch_path};
 use crate::ops::workspace::operation::Site;
-use crate::ops::workspace::place::{find_worktree, scratch_path};
 
+/// The cause of a failed check on a merged commit. Each `String` is the explanation to show.
 pub enum Blame {
-    /// It passed when it was run again.
+    /// The check passed when it was run again.
     Flaky(Verified),
+    /// The target passes alone, so the new work causes the failure.
     Work(String),
-    /// The target fails by itself.
+    /// The target fails even without the new work.
     Branch(String),
-    /// The checks could not run, with the work or without it.
-    Surroundings(Error),
+    /// The checks cannot run, with or without the new work.
+    Environment(Error),
 }
 
-/// A failure, and how the target did alone.
-pub struct Blamed {
+/// A failure, together with the result of running the same steps on the target alone.
+pub struct Diagnosis {
     pub failure: StepFailure,
-    pub of_target: Option<StepFailure>,
+    /// How the target failed without the new work, or `None` if it passed.
+    pub target_failure: Option<StepFailure>,
 }
 
-impl Blamed {
+impl Diagnosis {
+    /// Returns whether the work, the branch or the environment is at fault.
     pub fn fault(&self) -> Fault {
-        match &self.of_target {
+        match &self.target_failure {
             None => Fault::Work,
-            Some(theirs) if theirs.is_a_verdict() => Fault::Branch,
+            Some(target_failure) if target_failure.is_a_verdict() => Fault::Branch,
             Some(_) => Fault::Surroundings,
         }
     }
 
+    /// Describes the failure, and says so if the target fails too.
     pub fn explain(&self, site: &Site) -> String {
-        let (branch, ours) = (site.branch.as_deref().unwrap_or_default(), &self.failure);
-        match &self.of_target {
-            None => ours.to_string(),
-            Some(theirs) if theirs.name == ours.name => {
-                format!("{branch} fails this by itself, without these changes. {theirs}")
+        let branch = site.branch.as_deref().unwrap_or_default();
+        let own_failure = &self.failure;
+        match &self.target_failure {
+            None => own_failure.to_string(),
+            Some(target_failure) if target_failure.name == own_failure.name => {
+                format!(
+                    "{branch} fails this by itself, even without these changes. {target_failure}"
+                )
             }
-            Some(theirs) => {
-                format!("{ours}\n\n{branch} fails by itself too, without these changes. {theirs}")
+            Some(target_failure) => {
+                format!(
+                    "{own_failure}\n\n{branch} fails by itself too, without these changes. \
+                     {target_failure}"
+                )
             }
         }
     }
 }
 
 impl Checks<'_> {
-    /// `commit` is `target` with some work merged in, and has just failed in the check worktree at `site`.
+    /// Finds the cause of `failure`. `commit` is `target` with some work merged in, and it has just
+    /// failed in the check worktree at `site`.
     pub fn blame(
         &self,
         site: &Site,
@@ -58,79 +75,87 @@ impl Checks<'_> {
         target: &CommitId,
         mut failure: CheckFailure,
     ) -> Result<Blame> {
-        for left in (0..self.config.review.retries).rev() {
+        for retries_left in (0..self.config.review.retries).rev() {
             if !failure.may_be_retried() {
                 break;
             }
-            match self.retry(site, commit, left == 0)? {
+            match self.retry(site, commit, retries_left == 0)? {
                 Checked::Passed(verified) => {
                     return self
                         .report_flake(site, failure.step)
                         .map(|()| Blame::Flaky(verified));
                 }
-                Checked::Failed(again) => failure = again,
+                Checked::Failed(next_failure) => failure = next_failure,
             }
         }
-        let blamed = self.try_target(site, target, failure)?;
-        let said = blamed.explain(site);
-        Ok(match blamed.fault() {
-            Fault::Work | Fault::Race => Blame::Work(said + &self.ignored_files_note(site)),
-            Fault::Branch => Blame::Branch(said),
-            Fault::Surroundings => Blame::Surroundings(
+        let diagnosis = self.check_target_alone(site, target, failure)?;
+        let explanation = diagnosis.explain(site);
+        Ok(match diagnosis.fault() {
+            Fault::Work | Fault::Race => Blame::Work(explanation + &self.ignored_files_note(site)),
+            Fault::Branch => Blame::Branch(explanation),
+            Fault::Surroundings => Blame::Environment(
                 Error::new(
                     Code::CheckFailed,
-                    format!("Nothing was landed, since the checks cannot run here. {said}"),
-                    "That is not the work's fault. Have the cause mended, then repeat the call.",
+                    format!(
+                        "Nothing was landed, because the checks cannot run in this environment. \
+                         {explanation}"
+                    ),
+                    "The changes did not cause this. Once the cause is fixed, repeat the call.",
                 )
                 .for_person(
-                    "That is not the work's fault. Mend the cause until `agentflow check` passes, then try again.",
+                    "The changes did not cause this. Fix the cause, so that `agentflow check` \
+                     passes, then try again.",
                 ),
             ),
         })
     }
 
-    /// A run that others began afresh after `failure` tells as much as one of our own, so many failures share one.
-    pub(super) fn try_target(
+    /// Runs the setups and the checks on `target` alone, from scratch.
+    ///
+    /// If another call started such a check run after `failure`, its result is reused. Many tasks
+    /// that fail at the same time therefore share one check run.
+    pub(super) fn check_target_alone(
         &self,
         site: &Site,
         target: &CommitId,
         failure: CheckFailure,
-    ) -> Result<Blamed> {
-        let site = self.of_branch_alone(site);
+    ) -> Result<Diagnosis> {
+        let site = self.target_site(site);
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
-        let of_target = match self.recall(target, true)? {
+        let target_failure = match self.cached_run(target, true)? {
             Some((_, run)) if run.afresh_after >= Some(failure.number) => run.failure,
-            _ => self
-                .remember(
-                    target,
-                    true,
-                    self.run_clean(&lock, &site, target, Start::Afresh)?,
-                )?
-                .map(|it| it.step),
+            _ => {
+                let run = self.run_clean(&lock, &site, target, Start::FromScratch)?;
+                self.cache_run(target, true, run)?
+                    .map(|failure| failure.step)
+            }
         };
-        Ok(Blamed {
+        Ok(Diagnosis {
             failure: failure.step,
-            of_target,
+            target_failure,
         })
     }
 
-    /// For a set-up that failed in a task's worktree. It runs no check.
-    pub(in crate::ops::workspace) fn blame_set_up(
+    /// Runs the setups on `target` alone, after one of them failed in a task's worktree. It runs no
+    /// checks.
+    pub(in crate::ops::workspace) fn blame_setup(
         &self,
         site: &Site,
         target: &CommitId,
         failure: StepFailure,
-    ) -> Result<Blamed> {
-        let site = self.of_branch_alone(site);
+    ) -> Result<Diagnosis> {
+        let site = self.target_site(site);
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
-        Ok(Blamed {
+        Ok(Diagnosis {
             failure,
-            of_target: self.make_ready(&lock, &site, target, Start::Afresh)?.err(),
+            target_failure: self
+                .prepare_check_worktree(&lock, &site, target, Start::FromScratch)?
+                .err(),
         })
     }
 
-    /// The check worktree of the branch that `site` is bound for, with no task.
-    pub(super) fn of_branch_alone(&self, site: &Site) -> Site {
+    /// Returns the site for checking the target branch alone: its check worktree, with no task.
+    pub(super) fn target_site(&self, site: &Site) -> Site {
         let dir = site
             .branch
             .as_ref()
@@ -142,7 +167,8 @@ impl Checks<'_> {
         }
     }
 
-    /// How often a failure in a task's worktree is repeated. An agent that calls for itself can simply call again.
+    /// Returns how many times a failure in a task's worktree is retried. An agent that calls the
+    /// tools itself gets no retries, because it can simply submit again.
     pub(in crate::ops::workspace) fn retries_in_worktree(&self) -> u64 {
         if self.is_unattended() {
             self.config.review.retries
@@ -151,10 +177,12 @@ impl Checks<'_> {
         }
     }
 
+    /// Returns whether the caller is the runner or a workflow run, and not an agent or a person.
     pub(in crate::ops::workspace) fn is_unattended(&self) -> bool {
         matches!(self.cx.caller.actor, Actor::Runner | Actor::Run(_))
     }
 
+    /// Records that a step is flaky, and adds a warning.
     pub(in crate::ops::workspace) fn report_flake(
         &self,
         site: &Site,
@@ -164,7 +192,7 @@ impl Checks<'_> {
             step, name, output, ..
         } = failure;
         self.cx.warn(format!(
-            "The {step} {name} is flaky: it failed, and passed when it was run again."
+            "The {step} {name} is flaky: it failed, and then passed when it was run again."
         ));
         let flake = Flake {
             task_id: site.task_id.given().cloned(),
@@ -177,7 +205,8 @@ impl Checks<'_> {
             .write(|tx| tx.add_flake(&site.namespace_id, &site.dag_id, &flake))
     }
 
-    /// The task passed in its own worktree, so what lies only there may be what is missing.
+    /// Returns a note that lists the git-ignored files in the task's worktree, or an empty string.
+    /// The checks passed in that worktree, so the commit may be missing one of those files.
     fn ignored_files_note(&self, site: &Site) -> String {
         let ignored = || {
             let id = site.task_id.given()?;
@@ -196,14 +225,15 @@ impl Checks<'_> {
             return String::new();
         };
         format!(
-            "\nThe commit lacks these files of the task's worktree, because git ignores them: {}. If it needs them, \
-             correct .gitignore or add them with `git add --force`.",
+            "\nThe commit lacks these files of the task's worktree, because git ignores them: {}. \
+             If it needs them, correct .gitignore or add them with `git add --force`.",
             some_of(files)
         )
     }
 }
 
 impl CheckFailure {
+    /// Returns false for a timeout, and for a failure that was already the last retry.
     pub(super) fn may_be_retried(&self) -> bool {
         !self.is_retry && self.step.kind != FailureKind::TimedOut
     }

@@ -1,4 +1,5 @@
-//! A run in a check worktree, which is as good as one in a fresh clone.
+//! Runs the checks in a *check worktree*: a worktree that agentflow keeps for one branch and cleans
+//! before each use. A result there is as reliable as one from a fresh clone.
 
 use std::collections::BTreeSet;
 
@@ -9,9 +10,10 @@ use crate::model::CommitId;
 use crate::model::check::{CheckRun, StepFailure, StepKind};
 use crate::ops::base::children::{self, Keeper};
 use crate::ops::workspace::operation::{self, Site};
-use crate::ops::workspace::set_up::Rewrites;
+use crate::ops::workspace::setup::Rewrites;
 
-/// A commit that a branch may move to. Only a run of the checks makes one.
+/// A commit that has passed the checks in a check worktree, so a branch may move to it. Only this
+/// module can create one.
 pub struct Verified(CommitId);
 
 impl Verified {
@@ -20,6 +22,7 @@ impl Verified {
     }
 }
 
+/// The result of checking a commit in a check worktree.
 pub enum Checked {
     Passed(Verified),
     Failed(CheckFailure),
@@ -31,54 +34,61 @@ impl Checked {
     }
 }
 
+/// Whether a check run may reuse what earlier setups left in the worktree.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Start {
-    /// A set-up whose inputs are as they were is skipped.
+    /// Skip each setup whose declared inputs have not changed.
     Warm,
-    Afresh,
+    /// Run every setup again.
+    FromScratch,
 }
 
 impl Checks<'_> {
-    /// Checks `commit` in the check worktree at `site`, unless its tree is known to pass.
+    /// Checks `commit` in the check worktree at `site`, unless its tree is already known to pass.
     pub fn verify(&self, site: &Site, commit: &CommitId) -> Result<Checked> {
-        if !self.are_configured() || matches!(self.known(commit, true)?, Some(None)) {
+        if !self.are_configured() || matches!(self.reusable_result(commit, true)?, Some(None)) {
             return Ok(Checked::of(commit, None));
         }
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
-        let failure = match self.known(commit, true)? {
-            Some(known) => known,
-            None => self.remember(
-                commit,
-                true,
-                self.run_clean(&lock, site, commit, Start::Warm)?,
-            )?,
+        // Look again, because another call may have checked this tree while this one waited.
+        let failure = match self.reusable_result(commit, true)? {
+            Some(result) => result,
+            None => {
+                let run = self.run_clean(&lock, site, commit, Start::Warm)?;
+                self.cache_run(commit, true, run)?
+            }
         };
         self.guard_not_cancelled()
             .map(|()| Checked::of(commit, failure))
     }
 
-    /// Runs every set-up and check on `commit`, whatever is remembered.
+    /// Runs every setup and check on `commit`, ignoring cached results.
+    // RENAME: verify_from_scratch
     pub fn verify_afresh(&self, site: &Site, commit: &CommitId) -> Result<Checked> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
-        Ok(Checked::of(
-            commit,
-            self.remember(
-                commit,
-                true,
-                self.run_clean(&lock, site, commit, Start::Afresh)?,
-            )?,
-        ))
+        let run = self.run_clean(&lock, site, commit, Start::FromScratch)?;
+        Ok(Checked::of(commit, self.cache_run(commit, true, run)?))
     }
 
+    /// Checks `commit` again after a failure. `is_last` marks the final retry, so that a concurrent
+    /// call which reuses the result does not retry it again.
     pub(super) fn retry(&self, site: &Site, commit: &CommitId, is_last: bool) -> Result<Checked> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
         let run = CheckRun {
             is_retry: is_last,
             ..self.run_clean(&lock, site, commit, Start::Warm)?
         };
-        Ok(Checked::of(commit, self.remember(commit, true, run)?))
+        Ok(Checked::of(commit, self.cache_run(commit, true, run)?))
     }
 
+    /// Runs the setups and the checks on `commit`, and stops at the first failure. The caller
+    /// stores the result.
+    ///
+    /// 1. Run the checks in order. Each one sees the changes that earlier checks made to tracked
+    ///    files, as it would in a fresh clone.
+    /// 2. If any check made such a change, run them all again, and restore the files after each
+    ///    one. Otherwise a formatter could make a later check pass on code that is not in the
+    ///    commit.
     pub(super) fn run_clean(
         &self,
         lock: &CheckLock,
@@ -88,18 +98,17 @@ impl Checks<'_> {
     ) -> Result<CheckRun> {
         let latest = self.cx.store.read(|db| db.latest_check_run())?;
         let mut run = CheckRun {
-            afresh_after: (start == Start::Afresh).then_some(latest),
+            afresh_after: (start == Start::FromScratch).then_some(latest),
             ..CheckRun::default()
         };
         let mut rewrites = BTreeSet::new();
-        // The checks first see each other's changes, as in a clone. If there were any, each must pass without them too.
-        for puts_back in [false, true] {
-            let worktree = match self.make_ready(
-                lock,
-                site,
-                commit,
-                if puts_back { Start::Warm } else { start },
-            )? {
+        for restore_after_each in [false, true] {
+            let start = if restore_after_each {
+                Start::Warm
+            } else {
+                start
+            };
+            let worktree = match self.prepare_check_worktree(lock, site, commit, start)? {
                 Ok(worktree) => worktree,
                 Err(failure) => {
                     return Ok(CheckRun {
@@ -108,33 +117,34 @@ impl Checks<'_> {
                     });
                 }
             };
-            // What the checks leave running ends with it.
-            let keeper = Keeper::new(self.cx)?;
-            let mut is_disturbed = false;
+            // Dropping the supervisor ends any background processes that the checks started.
+            let supervisor = Keeper::new(self.cx)?;
+            let mut any_check_changed_files = false;
             for name in &self.config.review.checks {
                 run.failure = operation::run_step(
                     self.cx,
-                    &keeper,
+                    &supervisor,
                     self.config,
                     StepKind::Check,
                     name,
                     site,
                 )?;
-                // A check may have broken the worktree itself, which the next use then makes anew.
+                // A check may have broken the worktree itself. That counts as a change, and the
+                // next use recreates the worktree.
                 let edited = worktree.edited_files().ok();
-                let has_moved =
+                let head_has_moved =
                     worktree.head().ok().and_then(|head| head.commit).as_ref() != Some(commit);
                 let has_changed =
-                    has_moved || edited.as_ref().is_none_or(|edited| !edited.is_empty());
+                    head_has_moved || edited.as_ref().is_none_or(|edited| !edited.is_empty());
                 rewrites.extend(edited.into_iter().flatten());
-                is_disturbed |= has_changed;
+                any_check_changed_files |= has_changed;
                 if run.failure.is_some() {
                     break;
-                } else if has_changed && puts_back {
+                } else if has_changed && restore_after_each {
                     worktree.put_back(commit)?;
                 }
             }
-            if run.failure.is_some() || !is_disturbed {
+            if run.failure.is_some() || !any_check_changed_files {
                 break;
             }
         }
@@ -144,39 +154,45 @@ impl Checks<'_> {
         })
     }
 
-    /// The check worktree, holding `commit` and set up.
-    pub(super) fn make_ready(
+    /// Checks out `commit` in the check worktree and runs the setups that it needs. The inner error
+    /// is the setup that failed.
+    pub(super) fn prepare_check_worktree(
         &self,
         _: &CheckLock,
         site: &Site,
         commit: &CommitId,
         start: Start,
     ) -> Result<Result<Repo, StepFailure>> {
-        let (copy, cache) = (&self.config.worktree.copy, &self.config.worktree.cache);
+        let copy = &self.config.worktree.copy;
+        let cache = &self.config.worktree.cache;
         self.cx.call.step_aside();
-        children::end_survivors_in(self.cx, &site.dir)?;
-        let made = self
+        children::end_orphans_in(self.cx, &site.dir)?;
+        let clean = self
             .repo
             .clean_checkout(&site.dir, commit, KeepList { copy, cache })?;
-        made.warnings
+        clean
+            .warnings
             .into_iter()
             .for_each(|warning| self.cx.warn(warning));
-        let (worktree, wanted) = (made.checkout, &self.config.worktree.setup);
-        let set_up = self.set_up(site, &worktree);
+        let worktree = clean.checkout;
+        let configured = &self.config.worktree.setup;
+        let setups = self.setups(site, &worktree);
 
-        // An install over an older one would keep a package that the commit no longer asks for.
-        let (due, without_inputs) = (set_up.due()?, set_up.without_inputs());
+        // Remove the files of outdated setups first. Installing over an older installation would
+        // keep packages that the commit no longer asks for.
+        let pending = setups.pending()?;
+        let without_inputs = setups.without_inputs();
         let is_outdated = |name: &String| {
-            let is_doubtful = start == Start::Afresh && without_inputs.contains(&name);
-            !wanted.contains(name) || due.contains(&name) || is_doubtful
+            let may_be_outdated = start == Start::FromScratch && without_inputs.contains(&name);
+            !configured.contains(name) || pending.contains(&name) || may_be_outdated
         };
         worktree.undo_set_ups(cache, is_outdated)?;
-        set_up.make_due(&if start == Start::Afresh {
-            wanted.iter().collect()
-        } else {
-            without_inputs
-        })?;
-        let failure = set_up.run(Rewrites::SetUps)?.failure;
+        let to_rerun = match start {
+            Start::FromScratch => configured.iter().collect(),
+            Start::Warm => without_inputs,
+        };
+        setups.mark_pending(&to_rerun)?;
+        let failure = setups.run(Rewrites::NotTaskWork)?.failure;
         Ok(failure.map_or(Ok(worktree), Err))
     }
 }

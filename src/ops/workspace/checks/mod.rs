@@ -1,5 +1,14 @@
-//! The project's checks. Only a run of the whole list in a check worktree vouches for a commit; a run in a task's
-//! worktree is feedback. Both are remembered by tree, together with all that was trusted and shaped them.
+//! Runs the project's checks, and caches their results.
+//!
+//! The checks run in two places:
+//!
+//! - In a clean check worktree ([`clean_run`]). Only a check run of the whole list there allows a
+//!   branch to move to a commit.
+//! - In a task's own worktree at `submit` ([`feedback`]). This only informs the worker.
+//!
+//! A result is cached under the commit's tree, the kind of worktree, and a hash of the trusted
+//! settings that can affect it. A success is reused by later calls. A failure is reused only by
+//! calls that were already running when it happened.
 
 mod blame;
 mod clean_run;
@@ -15,7 +24,7 @@ pub use clean_run::{Checked, Verified};
 pub use feedback::Feedback;
 
 use super::operation::Site;
-use super::set_up::SetUp;
+use super::setup::Setups;
 use crate::error::{Code, Error, Result};
 use crate::git::{Lock, Repo};
 use crate::model::check::{CheckRun, RunNumber, StepFailure, StepKind};
@@ -24,37 +33,41 @@ use crate::ops::Context;
 use crate::ops::base::trust::{self, Trusted};
 use crate::store::{CheckKey, Db};
 
+/// Runs the project's checks for one call.
 #[derive(Clone, Copy)]
 pub struct Checks<'a> {
     pub cx: &'a Context,
     pub namespace: &'a Namespace,
     pub repo: &'a Repo,
     pub config: &'a Trusted,
-    /// The latest run when the call began. A failure since then is that of a call which this one repeats.
-    pub began: RunNumber,
+    /// The number of the latest check run when this call began. Newer failures came from a
+    /// concurrent call, so they are reused.
+    pub last_check_at_start: RunNumber,
 }
 
-/// A run that failed, and of which nobody has asked yet whose fault that is.
+/// A failed check run whose cause has not been determined yet.
 pub struct CheckFailure {
+    /// The setup or check that failed.
     pub step: StepFailure,
     number: RunNumber,
+    /// Whether this was the last retry.
     is_retry: bool,
 }
 
-/// One check, as far as it is known of a commit.
+/// The cached result of one check on one commit.
 #[derive(Clone, Debug, Serialize)]
 pub struct CheckResult {
     pub name: String,
-    /// `None` if it has not run.
+    /// Whether the check passed, or `None` if it has not run.
     pub passed: Option<bool>,
-    /// Of a failure.
+    /// The check's output if it failed, and otherwise empty.
     pub output: String,
 }
 
-/// The right to run checks in one folder.
+/// The exclusive right to run checks in one directory.
 pub struct CheckLock {
     _lock: Lock,
-    /// Whether another call had it first.
+    /// Whether this call had to wait for another call to release the lock.
     pub has_waited: bool,
 }
 
@@ -87,6 +100,7 @@ impl CheckLock {
 }
 
 impl<'a> Checks<'a> {
+    /// Creates the value for a call that is starting now.
     pub fn begin(
         cx: &'a Context,
         namespace: &'a Namespace,
@@ -98,7 +112,7 @@ impl<'a> Checks<'a> {
             namespace,
             repo,
             config,
-            began: cx.store.read(|db| db.latest_check_run())?,
+            last_check_at_start: cx.store.read(|db| db.latest_check_run())?,
         })
     }
 
@@ -106,20 +120,32 @@ impl<'a> Checks<'a> {
         !self.config.review.checks.is_empty()
     }
 
-    /// A remembered success, or the failure of a run that ended during this call.
-    fn known(&self, commit: &CommitId, is_clean: bool) -> Result<Option<Option<CheckFailure>>> {
-        let known = self
-            .recall(commit, is_clean)?
-            .filter(|(number, run)| run.failure.is_none() || *number > self.began);
-        Ok(known.map(|(number, run)| CheckFailure::of(number, run)))
+    /// Returns a cached result that this call may reuse: `Some(None)` for a success, or
+    /// `Some(Some(_))` for a failure that happened during this call.
+    fn reusable_result(
+        &self,
+        commit: &CommitId,
+        is_clean: bool,
+    ) -> Result<Option<Option<CheckFailure>>> {
+        let reusable_result = self
+            .cached_run(commit, is_clean)?
+            .filter(|(number, run)| run.failure.is_none() || *number > self.last_check_at_start);
+        Ok(reusable_result.map(|(number, run)| CheckFailure::of(number, run)))
     }
 
-    fn recall(&self, commit: &CommitId, is_clean: bool) -> Result<Option<(RunNumber, CheckRun)>> {
+    /// Returns the latest cached check run on the commit's tree. `is_clean` selects results from a
+    /// check worktree instead of a task's worktree.
+    fn cached_run(
+        &self,
+        commit: &CommitId,
+        is_clean: bool,
+    ) -> Result<Option<(RunNumber, CheckRun)>> {
         let key = self.key(commit, is_clean)?;
         self.cx.store.read(|db| db.check_run(&key))
     }
 
-    fn remember(
+    /// Caches the check run, and returns its failure if it has one.
+    fn cache_run(
         &self,
         commit: &CommitId,
         is_clean: bool,
@@ -139,8 +165,8 @@ impl<'a> Checks<'a> {
         ))
     }
 
-    fn set_up(&self, site: &'a Site, worktree: &'a Repo) -> SetUp<'a> {
-        SetUp {
+    fn setups(&self, site: &'a Site, worktree: &'a Repo) -> Setups<'a> {
+        Setups {
             cx: self.cx,
             config: self.config,
             site,
@@ -154,13 +180,14 @@ impl<'a> Checks<'a> {
         }
         Err(Error::new(
             Code::Busy,
-            "The call was cancelled; its checks ran to the end.",
+            "The call was cancelled, but its checks ran to completion.",
             "Repeat the call.",
         ))
     }
 }
 
 impl CheckFailure {
+    /// Returns the failure of a check run, or `None` if the check run passed.
     fn of(number: RunNumber, run: CheckRun) -> Option<Self> {
         Some(Self {
             step: run.failure?,
@@ -170,6 +197,7 @@ impl CheckFailure {
     }
 }
 
+/// Builds the cache key for a tree. It covers every setting that can change the result.
 fn key<'a>(
     namespace_id: &'a NamespaceId,
     config: &Trusted,
@@ -184,7 +212,7 @@ fn key<'a>(
         )
     };
     let worktree = &config.worktree;
-    let shape = serde_json::json!([
+    let settings = serde_json::json!([
         steps(&config.review.checks),
         steps(&worktree.setup),
         worktree.copy,
@@ -193,12 +221,13 @@ fn key<'a>(
     CheckKey {
         namespace_id,
         tree,
-        recipe: hex::encode(Sha256::digest(shape.to_string())),
+        recipe: hex::encode(Sha256::digest(settings.to_string())),
         is_clean,
     }
 }
 
-/// What is remembered of each check on `tree`: from a check worktree if it has been in one, else from a task's.
+/// Returns the cached result of each configured check on `tree`. A result from a check worktree is
+/// preferred to one from a task's worktree.
 pub fn check_results(db: &Db, ns: &NamespaceId, tree: Option<&TreeId>) -> Result<Vec<CheckResult>> {
     let config = trust::stored(db, ns)?;
     let mut run = None;
@@ -212,20 +241,21 @@ pub fn check_results(db: &Db, ns: &NamespaceId, tree: Option<&TreeId>) -> Result
             .or(run);
     }
     let failure = run.as_ref().and_then(|run| run.failure.as_ref());
+    // A check run stops at its first failure, so the checks after that one have no result.
     let mut is_reached =
         run.is_some() && failure.is_none_or(|failure| failure.step == StepKind::Check);
     let mut results = Vec::new();
     for name in &config.review.checks {
-        let own = failure.filter(|failure| is_reached && failure.name == *name);
-        let output = own
+        let own_failure = failure.filter(|failure| is_reached && failure.name == *name);
+        let output = own_failure
             .map(|failure| failure.output.clone())
             .unwrap_or_default();
         results.push(CheckResult {
             name: name.clone(),
-            passed: is_reached.then_some(own.is_none()),
+            passed: is_reached.then_some(own_failure.is_none()),
             output,
         });
-        is_reached &= own.is_none();
+        is_reached &= own_failure.is_none();
     }
     Ok(results)
 }

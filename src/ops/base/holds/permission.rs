@@ -1,9 +1,12 @@
-//! Who may land a task or a DAG that a run holds, or that `agentflow.toml` sends through a workflow.
+//! Decides who may land a task or a DAG.
+//!
+//! Two things can restrict a landing: a workflow run that holds the target, and an `on_submit` or
+//! `on_merge` setting in `agentflow.toml` that requires a workflow.
 
 use std::collections::HashMap;
 
-use super::holdable::{Holdable, Version, version};
 use super::runs::{dag_tip, observe};
+use super::target::{Holdable, WorkflowRevision, version};
 use crate::error::{Code, Error, Result};
 use crate::model::task::{Halt, Hold, HoldState, HoldingRun};
 use crate::model::text::clip;
@@ -15,13 +18,17 @@ use crate::ops::base::trust::{self, Trusted};
 use crate::store::Db;
 use crate::store::workflow::RunRow;
 
-const FAILURE_BYTES: usize = 300;
+/// The maximum length of a failed step's reason in the description of a hold.
+const MAX_FAILURE_BYTES: usize = 300;
 
-/// What a question about holds needs from git and the configuration, so that it can be asked inside a transaction.
+/// Answers questions about the holds in one project.
+///
+/// It reads what it needs from git and from the configuration in advance, so that its methods can
+/// be called inside a database transaction.
 pub struct Holds {
     ns: NamespaceId,
     pub config: Trusted,
-    /// Of the open DAGs that have had a run.
+    /// The branch tip of each open DAG that has had a workflow run.
     dag_tips: HashMap<DagId, Result<Option<CommitId>>>,
 }
 
@@ -51,7 +58,8 @@ impl Holds {
         &self.ns
     }
 
-    fn observe(&self, db: &Db, header: &Header) -> Result<RunFacts> {
+    /// Returns the current facts for a workflow run, using the branch tips that were read earlier.
+    fn facts_of(&self, db: &Db, header: &Header) -> Result<RunFacts> {
         let tip = header
             .dag_id
             .as_ref()
@@ -60,8 +68,10 @@ impl Holds {
         observe(db, header, tip.cloned().unwrap_or(Ok(None))?.as_ref())
     }
 
-    /// The workflow it must land through, at the revision a person trusted.
-    pub fn required(&self, target: Holdable) -> Result<Option<Version<'_>>> {
+    /// Returns the workflow that `target` must land through, at the revision that a person trusted.
+    /// Returns `None` if agentflow.toml requires no workflow.
+    // RENAME: required_workflow
+    pub fn required(&self, target: Holdable) -> Result<Option<WorkflowRevision<'_>>> {
         let name = match target {
             Holdable::Task(_) => &self.config.workflows.on_submit,
             Holdable::Dag(_) => &self.config.workflows.on_merge,
@@ -79,34 +89,45 @@ impl Holds {
         Ok(Some((name, revision)))
     }
 
-    /// Why a run of `lander`, or a caller outside any run, may not land it.
+    /// Returns the reason why `lander` may not land `target`, or `None` if it may.
+    ///
+    /// `lander` is the workflow revision that wants to land the target, or `None` for a caller
+    /// outside any workflow run.
+    // RENAME: landing_refusal
     pub fn obstacle(
         &self,
         db: &Db,
         target: Holdable,
-        lander: Option<Version>,
+        lander: Option<WorkflowRevision>,
     ) -> Result<Option<Error>> {
-        self.obstacle_among(db, target, &target.runs(db, &self.ns)?, lander)
+        self.refusal_given_runs(db, target, &target.runs(db, &self.ns)?, lander)
     }
 
-    fn obstacle_among(
+    /// Like `landing_refusal`, for a caller that has already read the target's workflow runs.
+    fn refusal_given_runs(
         &self,
         db: &Db,
         target: Holdable,
         runs: &[RunRow],
-        lander: Option<Version>,
+        lander: Option<WorkflowRevision>,
     ) -> Result<Option<Error>> {
         let required = self.required(target)?;
-        if let Some(holder) = runs
+        if let Some(holding_run) = runs
             .iter()
             .find(|run| run.status.holding && Some(version(&run.header)) != lander)
         {
-            let (refusal, held_by) = (target.held_by(holder), version(&holder.header));
-            // Once another revision is trusted, the holder's can no longer be started.
-            let is_replaced =
-                required.is_some_and(|required| required.0 == held_by.0 && required != held_by);
-            if is_replaced && !holder.status.state.is_open() {
-                let release = format!("`agentflow workflow release {}`.", holder.header.run_id);
+            let refusal = target.held_by(holding_run);
+            let holding_revision = version(&holding_run.header);
+            // Once another revision is trusted, the holding run's revision can no longer be
+            // started. The hint must then offer only a release.
+            let is_replaced = required.is_some_and(|required| {
+                required.0 == holding_revision.0 && required != holding_revision
+            });
+            if is_replaced && !holding_run.status.state.is_open() {
+                let release = format!(
+                    "`agentflow workflow release {}`.",
+                    holding_run.header.run_id
+                );
                 let refusal = refusal.with_hint(format!("Ask the user to run {release}"));
                 return Ok(Some(refusal.for_person(format!("Run {release}"))));
             }
@@ -122,13 +143,17 @@ impl Holds {
         }
     }
 
-    /// A required workflow with no landing step of its own clears the way by succeeding on this very commit.
+    /// Returns whether the required workflow has already approved the target's current commit.
+    ///
+    /// This applies only to a workflow that has no landing step of its own. After such a workflow
+    /// has succeeded on the current commit, any caller may land the target.
+    // RENAME: is_requirement_met
     pub fn is_cleared(
         &self,
         db: &Db,
         target: Holdable,
         runs: &[RunRow],
-        required: Version,
+        required: WorkflowRevision,
     ) -> Result<bool> {
         let latest = runs.iter().find(|run| version(&run.header) == required);
         let Some(row) = latest.filter(|run| run.status.state == RunState::Succeeded) else {
@@ -136,10 +161,14 @@ impl Holds {
         };
         let run = db.whole_run(row)?;
         Ok(!run.workflow.has(|node| target.is_landed_by(node))
-            && run.still_stands(&self.observe(db, &run.header)?))
+            && run.still_stands(&self.facts_of(db, &run.header)?))
     }
 
-    /// Refuses unless `target` may land now, by the run `caller` or from outside any.
+    /// Returns an error unless `target` may land now.
+    ///
+    /// `caller` is the id of the workflow run that wants to land it, or `None` for a caller outside
+    /// any workflow run. A workflow run may land only while its landing step is running and the
+    /// decisions made in it are still valid.
     pub fn guard(&self, db: &Db, target: Holdable, caller: Option<&str>) -> Result<()> {
         let caller = caller
             .map(|run_id| db.run_row(&self.ns, run_id))
@@ -147,46 +176,51 @@ impl Holds {
         if let Some(row) = &caller {
             guard_not_stopped(db)?;
             let mut run = db.whole_run(row)?;
-            run.void_stale_decisions(&self.observe(db, &run.header)?);
+            run.void_stale_decisions(&self.facts_of(db, &run.header)?);
             let running = run.steps_where(|step| step.state == StepState::Running);
             if !running
                 .into_iter()
-                .any(|at| target.is_landed_by(&run.workflow.nodes()[at]))
+                .any(|index| target.is_landed_by(&run.workflow.nodes()[index]))
             {
                 let message = format!(
-                    "Run {} has ended, or a decision in it is void.",
+                    "The workflow run {} has ended, or a decision made in it is no longer valid.",
                     row.header.run_id
                 );
                 return Err(Error::new(
                     Code::HeldByWorkflow,
                     message,
-                    "workflow_get shows where the run stands.",
+                    "Call workflow_get to see the state of the workflow run.",
                 )
-                .for_person("`agentflow workflow list` shows where the run stands."));
+                .for_person(
+                    "Run `agentflow workflow list` to see the state of the workflow run.",
+                ));
             }
         }
         self.obstacle(db, target, caller.as_ref().map(|run| version(&run.header)))?
             .map_or(Ok(()), Err)
     }
 
-    /// A hold on a DAG covers its branch. Refuses if a run holds any of these DAGs.
+    /// Returns an error if a workflow run holds any of `dags`. A hold on a DAG covers its whole
+    /// branch, so callers pass the DAGs that share a branch.
     pub fn guard_unheld<'a>(&self, db: &Db, dags: impl IntoIterator<Item = &'a Dag>) -> Result<()> {
         for dag in dags {
-            if let Some(holder) = db
+            if let Some(holding_run) = db
                 .dag_runs(&self.ns, &dag.id)?
                 .iter()
                 .find(|run| run.status.holding)
             {
-                return Err(Holdable::Dag(&dag.id).held_by(holder));
+                return Err(Holdable::Dag(&dag.id).held_by(holding_run));
             }
         }
         Ok(())
     }
 
-    /// The hold on it, if a caller outside any run could not land it.
+    /// Describes the hold on `target`. Returns `None` if a caller outside any workflow run may land
+    /// it.
+    // RENAME: hold_on
     pub fn on(&self, db: &Db, target: Holdable) -> Result<Option<Hold>> {
         let runs = target.runs(db, &self.ns)?;
-        let Some(refusal) = self.obstacle_among(db, target, &runs, None)? else {
+        let Some(refusal) = self.refusal_given_runs(db, target, &runs, None)? else {
             return Ok(None);
         };
         let Some(row) = runs.iter().find(|run| run.status.holding) else {
@@ -206,7 +240,7 @@ impl Holds {
         let (state, spawns_agent, failure) = match db.whole_run(row) {
             Ok(mut run) => {
                 run.apply_deadlines();
-                let is_agent = |at: &usize| run.workflow.nodes()[*at].is_agent();
+                let is_agent = |index: &usize| run.workflow.nodes()[*index].is_agent();
                 let spawns_agent = run.is_open()
                     && run
                         .steps_where(|step| step.state.is_open())
@@ -218,7 +252,7 @@ impl Holds {
                     .find(|step| step.state == StepState::Failed);
                 let failure = failed
                     .and_then(|step| step.reason.as_ref())
-                    .map(|why| clip(why, FAILURE_BYTES).into_owned());
+                    .map(|why| clip(why, MAX_FAILURE_BYTES).into_owned());
                 (self.state_of(db, &run)?, spawns_agent, failure)
             }
             Err(_) => (HoldState::Halted(Halt::Damaged), false, None),
@@ -237,7 +271,9 @@ impl Holds {
         }))
     }
 
-    /// Whether the task's next submit starts the run that takes this hold over, so that nobody has to.
+    /// Returns whether the task's next submission starts a workflow run that takes over this hold.
+    /// In that case, nobody has to start one by hand.
+    // RENAME: is_taken_over_at_submit
     pub fn passes_on_at_submit(&self, hold: &Hold) -> bool {
         let is_required = self.config.workflows.on_submit.as_ref() == Some(&hold.workflow_id);
         is_required
@@ -247,7 +283,9 @@ impl Holds {
             )
     }
 
-    /// Whether some run, of this DAG if one is named, will move on with nobody's help.
+    /// Returns whether any workflow run will make progress without help. If `dag` is given, only
+    /// the workflow runs on that DAG count.
+    // RENAME: any_run_can_progress
     pub fn any_run_moves(&self, db: &Db, dag: Option<&DagId>) -> Result<bool> {
         for row in db.open_runs(Some(&self.ns))? {
             let Ok(mut run) = db.whole_run(&row) else {
@@ -255,39 +293,40 @@ impl Holds {
             };
             run.apply_deadlines();
             let is_wanted = dag.is_none_or(|dag| run.header.dag_id.as_ref() == Some(dag));
-            if is_wanted && has_work(&run) && self.halt_of(db, &run)?.is_none() {
+            if is_wanted && has_work(&run) && self.halt_reason(db, &run)?.is_none() {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
+    /// Returns whether the workflow run is progressing, waiting for a decision, or halted.
     fn state_of(&self, db: &Db, run: &Run) -> Result<HoldState> {
         let awaits = |what| {
             run.steps
                 .iter()
                 .any(|step| step.state.is_open() && step.awaiting == Some(what))
         };
-        Ok(match self.halt_of(db, run)? {
+        Ok(match self.halt_reason(db, run)? {
             Some(Halt::Ended) => HoldState::Halted(Halt::Ended),
             None if has_work(run) => HoldState::Moving,
             _ if run.steps.iter().any(|step| step.question().is_some()) => HoldState::Deciding,
             Some(halt) => HoldState::Halted(halt),
             None if awaits(Awaiting::Runtime) => HoldState::Halted(Halt::NoRuntime),
             None if awaits(Awaiting::Wake) => HoldState::Halted(Halt::Asleep),
-            // It waits for the task's submit.
+            // The workflow run is waiting for the task to be submitted.
             None => HoldState::Moving,
         })
     }
 
-    /// What keeps all of its steps from running.
-    fn halt_of(&self, db: &Db, run: &Run) -> Result<Option<Halt>> {
+    /// Returns the reason why none of the workflow run's steps can execute, if there is one.
+    fn halt_reason(&self, db: &Db, run: &Run) -> Result<Option<Halt>> {
         Ok(if !run.is_open() {
             Some(Halt::Ended)
         } else if run.status.paused {
             Some(Halt::Paused)
         } else if db.verify_run(&self.ns, &run.header.run_id).is_err()
-            || self.observe(db, &run.header).is_err()
+            || self.facts_of(db, &run.header).is_err()
         {
             Some(Halt::Damaged)
         } else if !self.config.workflows.enabled || db.stopped_since()?.is_some() {
@@ -298,16 +337,16 @@ impl Holds {
     }
 }
 
-/// Whether a step runs, can start, or will when its time comes.
+/// Returns whether any step is running, can start now, or is scheduled for a later time.
 fn has_work(run: &Run) -> bool {
-    let moves = |step: &Step| match step.awaiting {
+    let is_active = |step: &Step| match step.awaiting {
         Some(Awaiting::Retry | Awaiting::Wake) => step.due_at.is_some(),
         _ => step.state == StepState::Running,
     };
-    run.steps.iter().any(moves) || !run.startable().is_empty()
+    run.steps.iter().any(is_active) || !run.startable().is_empty()
 }
 
-/// Refuses while deleting the project would lift a hold that still matters.
+/// Returns an error if deleting the project would remove a hold that still matters.
 pub fn guard_delete(db: &Db, ns: &NamespaceId) -> Result<()> {
     for run in db.holding_runs(ns)? {
         for target in Holdable::of(&run.header) {

@@ -1,4 +1,4 @@
-//! One transition that somebody asks for.
+//! A request to make a transition on a task, with who is asking and why.
 
 use std::time::Duration;
 
@@ -10,64 +10,81 @@ use crate::ops::Context;
 use crate::ops::base::locks::TaskLock;
 use crate::ops::base::trust;
 
+/// The arguments that all transitions share. Create one with [`Self::new`], and add details with
+/// the builder methods.
+// RENAME: TransitionRequest
 pub struct Move<'a> {
     pub cx: &'a Context,
     pub namespace: Namespace,
     pub task_id: TaskId,
+    /// The agent and the commit that the caller named, which decide whether a transition is
+    /// allowed.
+    // RENAME: actor
     pub mover: Mover,
+    /// The author and the reason that the journal records.
     pub by: Author,
-    /// How long a silent reviewer keeps its claim.
-    review_lapse: Duration,
+    /// How long an inactive reviewer keeps its claim.
+    review_claim_timeout: Duration,
 }
 
 impl<'a> Move<'a> {
-    /// By whoever is calling: a person, a run, or a client with no name.
+    /// Creates a request from the current caller: a person, a workflow run or an unnamed client.
     pub fn new(cx: &'a Context, ns: &NamespaceId, task_id: &TaskId) -> Result<Self> {
         let (namespace, config) = cx
             .store
             .read(|db| Ok((db.namespace(ns)?, trust::stored(db, ns)?)))?;
-        let (by, review_lapse) = (cx.author(""), config.stale_after());
+        let by = cx.author("");
+        let review_claim_timeout = config.stale_after();
         Ok(Self {
             cx,
             namespace,
             task_id: task_id.clone(),
             mover: Mover::default(),
             by,
-            review_lapse,
+            review_claim_timeout,
         })
     }
 
-    /// By that agent, which is refused once the task is another's.
+    /// Makes the request on behalf of `agent`. The transition is then refused if another agent has
+    /// taken over the task.
     pub fn by_agent(mut self, agent: Option<AgentId>) -> Self {
         self.by.actor = agent.as_ref().map_or(self.by.actor, Actor::from);
         self.mover.agent = agent;
         self
     }
 
+    /// Sets the reason that the journal records.
+    // RENAME: with_reason
     pub fn because(mut self, reason: impl Into<String>) -> Self {
         self.by.reason = reason.into();
         self
     }
 
-    /// A verdict on that commit, refused if another is under review. A blank one names none.
+    /// Limits a verdict to `commit`, so that it is refused if another commit is under review. A
+    /// blank string sets no limit.
     pub fn on_commit(mut self, commit: &str) -> Self {
         self.mover.commit = Some(commit.trim().to_owned()).filter(|commit| !commit.is_empty());
         self
     }
 
-    /// The task as it is now.
+    /// Reads the task's current record.
     pub fn task(&self) -> Result<Task> {
         self.cx
             .store
             .read(|db| db.task(&self.namespace.id, &self.task_id))
     }
 
-    /// Refuses unless this caller may make `transition` on `task`.
-    pub fn admit(&self, task: &Task, transition: Transition) -> Result<()> {
-        self.mover
-            .admit(task, transition, Timestamp::now(), self.review_lapse)
+    /// Returns an error unless this caller may make `transition` on `task`.
+    pub fn guard_transition(&self, task: &Task, transition: Transition) -> Result<()> {
+        self.mover.admit(
+            task,
+            transition,
+            Timestamp::now(),
+            self.review_claim_timeout,
+        )
     }
 
+    /// Waits for the lock on the task's record.
     pub fn lock(&self) -> Result<TaskLock> {
         TaskLock::wait_for(self.cx, &self.namespace.id, &self.task_id)
     }

@@ -1,6 +1,8 @@
-//! The commit that a worker hands in: the task's work, and only that.
+//! Creates and validates the commit that a worker submits. The commit must contain all of the
+//! task's work and nothing else.
 //!
-//! Markers and nested repositories are looked for before anything is committed, so that a refusal changes nothing.
+//! Conflict markers and nested repositories are detected before anything is committed, so a
+//! submission that is refused for them changes nothing.
 
 use super::branch::{base_tip, fork_point};
 use crate::error::{Code, Error, Result};
@@ -12,9 +14,12 @@ use crate::ops::Context;
 use crate::ops::base::chore;
 use crate::ops::base::locks::CheckoutLock;
 
-const COMMIT_IT: &str = "Submit again with commit_message to commit all of it; first delete or ignore what does not belong.";
+/// The hint for a worktree with uncommitted work.
+const COMMIT_HINT: &str = "Submit again with commit_message to commit everything. First delete or \
+     ignore any files that do not belong.";
 
-pub struct HandIn<'a> {
+/// A task and its worktree while the work is being submitted.
+pub struct Submission<'a> {
     pub cx: &'a Context,
     pub repo: &'a Repo,
     pub dag: &'a Dag,
@@ -23,8 +28,9 @@ pub struct HandIn<'a> {
     pub worktree: &'a Repo,
 }
 
-impl HandIn<'_> {
-    /// The worktree's HEAD, once no work is left outside it. A `message` commits what is.
+impl Submission<'_> {
+    /// Returns the worktree's HEAD, after verifying that no work is uncommitted. With a `message`,
+    /// uncommitted work is committed first.
     pub fn commit(&self, _: &CheckoutLock, message: Option<&str>) -> Result<CommitId> {
         let mut uncommitted = self.worktree.uncommitted()?;
         self.guard_no_markers(&uncommitted)?;
@@ -36,17 +42,19 @@ impl HandIn<'_> {
             uncommitted = self.worktree.uncommitted()?;
         }
         let dirty = uncommitted.files();
-        let unfinished = |message: String| Error::new(Code::WorktreeDirty, message, COMMIT_IT);
+        let dirty_error = |message: String| Error::new(Code::WorktreeDirty, message, COMMIT_HINT);
         if !dirty.is_empty() {
-            return Err(unfinished(format!("Not committed: {}.", some_of(&dirty))));
+            return Err(dirty_error(format!("Not committed: {}.", some_of(&dirty))));
         } else if self.worktree.merging() {
-            return Err(unfinished(
+            return Err(dirty_error(
                 "A merge in the worktree is not committed yet.".into(),
             ));
         }
         self.head()
     }
 
+    /// Commits the work. While commit hooks run, the task is marked as busy so that it cannot
+    /// become stale.
     fn commit_with(&self, message: &str, uncommitted: &Uncommitted) -> Result<()> {
         let mut _hook = None;
         if self.worktree.has_commit_hooks() {
@@ -68,14 +76,16 @@ impl HandIn<'_> {
         self.worktree
             .head()?
             .commit
-            .ok_or_else(|| Error::new(Code::Git, "The worktree has no commit.", COMMIT_IT))
+            .ok_or_else(|| Error::new(Code::Git, "The worktree has no commit.", COMMIT_HINT))
     }
 
-    /// Where the task's own commits begin, in the history of `commit`.
+    /// Returns the commit after which the task's own commits begin, in the history of `commit`.
     pub fn base_of(&self, commit: &CommitId) -> Result<CommitId> {
-        let (repo, work) = (self.repo, &self.task.work);
+        let repo = self.repo;
+        let work = &self.task.work;
         if self.checkout.is_shared() {
-            // Its commits are on the DAG's branch already, so only the record says where they begin.
+            // A task imported from the Go release commits directly to the DAG's branch, so only its
+            // record says where its commits begin.
             let earlier = work
                 .began_at
                 .iter()
@@ -86,14 +96,16 @@ impl HandIn<'_> {
                 .unwrap_or(commit)
                 .clone());
         }
-        let fork = fork_point(repo, self.dag, commit)?.ok_or_else(|| self.unrelated())?;
-        // Some of them may have reached the DAG's branch without a landing, and must still be reviewed.
-        let is_there =
+        let fork =
+            fork_point(repo, self.dag, commit)?.ok_or_else(|| self.unrelated_history_error())?;
+        // Some of the task's commits may have reached the DAG's branch without a landing. They must
+        // still be reviewed, so the base moves back to before them.
+        let is_on_dag_branch =
             |own: &CommitId| repo.has_commit(own) && repo.is_ancestor(own, &fork).unwrap_or(false);
         if let Some(earlier) = work
             .review
             .as_ref()
-            .filter(|earlier| !earlier.is_empty() && is_there(&earlier.commit))
+            .filter(|earlier| !earlier.is_empty() && is_on_dag_branch(&earlier.commit))
             && let Some(base) = &earlier.base
         {
             return Ok(base.clone());
@@ -102,15 +114,17 @@ impl HandIn<'_> {
             .worktree
             .commits_made_here()?
             .into_iter()
-            .find(is_there)
+            .find(is_on_dag_branch)
         {
             Some(oldest) => Ok(repo.first_parent(&oldest)?.unwrap_or(fork)),
             None => Ok(fork),
         }
     }
 
-    /// What a reviewer's diff starts from. For a sync task that is the merge as git alone would leave it, so that the
-    /// diff shows only the resolution.
+    /// Returns the commit or tree that the reviewer's diff starts from.
+    ///
+    /// This is normally `base`. For a sync task it is the result of git's automatic merge, so that
+    /// the diff shows only how the conflicts were resolved.
     pub fn origin_of(&self, base: &CommitId, commit: &CommitId) -> Result<String> {
         if !self.task.work.merges_base {
             return Ok(base.to_string());
@@ -118,11 +132,11 @@ impl HandIn<'_> {
         let incoming = self
             .repo
             .merge_base(&base_tip(self.repo, self.dag)?, commit)?
-            .ok_or_else(|| self.unrelated())?;
+            .ok_or_else(|| self.unrelated_history_error())?;
         Ok(self.repo.merge(base, &incoming)?.tree.to_string())
     }
 
-    fn unrelated(&self) -> Error {
+    fn unrelated_history_error(&self) -> Error {
         let message = format!(
             "The task's commits share no history with {}.",
             self.dag.branch
@@ -134,6 +148,7 @@ impl HandIn<'_> {
         )
     }
 
+    /// Returns an error if the task's changes contain conflict markers.
     fn guard_no_markers(&self, uncommitted: &Uncommitted) -> Result<()> {
         let earlier = self.task.work.review.as_ref().map(|review| &review.commit);
         let marked = self.worktree.files_with_markers(
@@ -145,40 +160,45 @@ impl HandIn<'_> {
             return Ok(());
         }
         let message = format!("Conflict markers remain in {}.", some_of(&marked));
-        let hint = "Resolve each conflict and remove its marker lines, then submit again with `commit_message`.";
+        let hint = "Resolve each conflict and remove its marker lines, then submit again with \
+             `commit_message`.";
         Err(Error::new(Code::MergeConflict, message, hint))
     }
 
-    /// Git would commit a link to a commit that exists nowhere else, and none of the files.
+    /// Returns an error if any of `folders` is a nested git repository that is not a submodule. Git
+    /// would commit only a link to a commit that exists nowhere else, and none of the files.
     pub fn guard_no_new_repository(&self, folders: Vec<String>) -> Result<()> {
         let nested = self.worktree.undeclared(folders)?;
         if nested.is_empty() {
             return Ok(());
         }
         let message = format!(
-            "{} is a git repository of its own, so none of its files would land.",
+            "{} is a separate git repository, so none of its files would land.",
             some_of(&nested)
         );
-        let hint = "Delete the .git inside it and run `git rm --cached --ignore-unmatch` on the folder, or make it a \
-                    submodule; then submit again with commit_message.";
+        let hint = "Delete the .git inside it and run `git rm --cached --ignore-unmatch` on the \
+             folder, or make it a submodule; then submit again with commit_message.";
         Err(Error::new(Code::WorktreeDirty, message, hint))
     }
 
-    /// Warns of what the submission should perhaps hold and does not, or the reverse.
-    pub fn warn_of_oversights(&self) -> Result<()> {
+    /// Warns about stashed work that the submission lacks, and about files in it that were copied
+    /// from the user's checkout and may be secret.
+    pub fn warn_about_likely_mistakes(&self) -> Result<()> {
         let stashes = self.worktree.stashes_on(self.checkout.working_branch())?;
         if !stashes.is_empty() {
             self.cx.warn(format!(
-                "The submission lacks what was stashed on this task's branch: {}. If that is part of the work, have \
-                 the task sent back, and bring it in with `git stash pop` and that name.",
+                "The submission does not include these stashes from the task's branch: {}. If \
+                 they are part of the work, ask the reviewer to send the task back, then apply \
+                 each with `git stash pop` and its name.",
                 some_of(&stashes)
             ));
         }
         let copies = self.worktree.committed_copies()?;
         if !copies.is_empty() {
             self.cx.warn(format!(
-                "The submission holds {}, copied in from the user's checkout and perhaps secret. Unless that is meant, \
-                 tell the reviewer to send it back, and take it out of the commits.",
+                "The submission contains files that were copied from the user's checkout and may \
+                 be secret: {}. Unless that is intended, ask the reviewer to send the task back, \
+                 then remove them from the commits.",
                 some_of(&copies)
             ));
         }

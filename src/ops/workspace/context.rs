@@ -1,10 +1,12 @@
-//! What the steps that ready a task's worktree share.
+//! The context that the steps in `prepare` and `catch_up` share while they prepare a task's
+//! worktree.
 
 use crate::git::Repo;
 use crate::model::{Dag, Namespace};
 use crate::ops::Context;
 use crate::ops::base::trust::Trusted;
 
+/// The project, repository, configuration and DAG for which a task's worktree is prepared.
 pub struct Workspace<'a> {
     pub cx: &'a Context,
     pub repo: &'a Repo,
@@ -13,7 +15,8 @@ pub struct Workspace<'a> {
     pub dag: &'a Dag,
 }
 
-/// Git is about to fill or move a checkout. Its hooks are commands, which later calls should not wait for.
+/// Lets later calls proceed if the repository has checkout hooks. Call this before git fills or
+/// updates a checkout, because a hook can run for a long time.
 pub fn step_aside_for_hooks(cx: &Context, repo: &Repo) {
     if repo.has_checkout_hooks() {
         cx.call.step_aside();

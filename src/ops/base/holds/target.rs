@@ -1,4 +1,5 @@
-//! What a workflow run can hold.
+//! The target of a workflow hold, which is a task or a DAG, and the errors that explain a hold to a
+//! caller.
 
 use serde_json::json;
 
@@ -9,32 +10,33 @@ use crate::model::{DagId, NamespaceId, TaskId};
 use crate::store::Db;
 use crate::store::workflow::RunRow;
 
+/// A task or a DAG that a workflow run can hold.
 #[derive(Clone, Copy)]
+// RENAME: HoldTarget
 pub enum Holdable<'a> {
     Task(&'a TaskId),
     Dag(&'a DagId),
 }
 
-/// One revision of one workflow.
-pub type Version<'a> = (&'a str, i64);
+/// A workflow's id and one of its revision numbers.
+pub type WorkflowRevision<'a> = (&'a str, i64);
 
-pub fn version(header: &Header) -> Version<'_> {
+/// Returns the workflow revision that the workflow run with this header executes.
+// RENAME: revision_of
+pub fn version(header: &Header) -> WorkflowRevision<'_> {
     (&header.workflow_id, header.revision)
 }
 
 impl<'a> Holdable<'a> {
-    /// What a run with that header holds.
+    /// Returns the targets that the workflow run with this header holds.
+    // RENAME: held_by_run
     pub fn of(header: &'a Header) -> impl Iterator<Item = Self> {
+        let task = header.task_id.as_ref().map(Self::Task);
         let dag = header.dag_id.as_ref().filter(|_| header.holds_dag);
-        header
-            .task_id
-            .as_ref()
-            .map(Self::Task)
-            .into_iter()
-            .chain(dag.map(Self::Dag))
+        task.into_iter().chain(dag.map(Self::Dag))
     }
 
-    /// Newest first.
+    /// Returns all workflow runs on this target, newest first.
     pub fn runs(self, db: &Db, ns: &NamespaceId) -> Result<Vec<RunRow>> {
         match self {
             Self::Task(id) => db.task_runs(ns, id),
@@ -42,6 +44,7 @@ impl<'a> Holdable<'a> {
         }
     }
 
+    /// Returns the newest workflow run on this target that has not ended.
     pub fn open_run(self, db: &Db, ns: &NamespaceId) -> Result<Option<RunRow>> {
         Ok(self
             .runs(db, ns)?
@@ -49,6 +52,8 @@ impl<'a> Holdable<'a> {
             .find(|run| run.status.state.is_open()))
     }
 
+    /// Returns whether the workflow step `node` lands this kind of target: it passes a task or
+    /// merges a DAG.
     pub fn is_landed_by(self, node: &Node) -> bool {
         match self {
             Self::Task(_) => node.passes(),
@@ -56,7 +61,8 @@ impl<'a> Holdable<'a> {
         }
     }
 
-    /// Whether it can no longer land, which makes a hold on it moot.
+    /// Returns whether the target has ended or no longer exists. It can then never land, so a hold
+    /// on it no longer matters.
     pub fn is_finished(self, db: &Db, ns: &NamespaceId) -> Result<bool> {
         Ok(match self {
             Self::Task(id) => db
@@ -66,7 +72,7 @@ impl<'a> Holdable<'a> {
         })
     }
 
-    /// How `agentflow workflow start` names it.
+    /// Returns the flag that names this target in `agentflow workflow start`.
     pub fn flag(self) -> String {
         match self {
             Self::Task(id) => format!("--task={}", shell_word(id)),
@@ -74,8 +80,9 @@ impl<'a> Holdable<'a> {
         }
     }
 
-    /// The tool call, and the command, that start a run of that workflow on it.
-    fn start(self, workflow_id: &str) -> (String, String) {
+    /// Returns the tool call (for an agent) and the shell command (for a person) that start the
+    /// workflow on this target.
+    fn start_instructions(self, workflow_id: &str) -> (String, String) {
         let arguments = match self {
             Self::Task(id) => json!({"workflow_id": workflow_id, "task_id": id}),
             Self::Dag(id) => json!({"workflow_id": workflow_id, "dag_id": id}),
@@ -86,43 +93,51 @@ impl<'a> Holdable<'a> {
         )
     }
 
-    /// The refusal that names `holder`.
-    pub fn held_by(self, holder: &RunRow) -> Error {
+    /// Returns the error which says that the workflow run `run` holds this target.
+    // RENAME: held_error
+    pub fn held_by(self, run: &RunRow) -> Error {
         let Header {
             run_id,
             workflow_id,
             ..
-        } = &holder.header;
+        } = &run.header;
         let message = format!(
-            "{self} is held by run {run_id} of {workflow_id:?} ({}).",
-            holder.status.state
+            "{self} is held by the workflow run {run_id} of {workflow_id:?} ({}).",
+            run.status.state
         );
-        if holder.status.state.is_open() {
+        if run.status.state.is_open() {
             let hint = format!(
-                "workflow_get shows what run {run_id} waits for, and workflow_control `advance` moves it on."
+                "Call workflow_get to see what the workflow run {run_id} is waiting for, and \
+                 workflow_control `advance` to continue it."
             );
             return Error::new(Code::HeldByWorkflow, message, hint).for_person(format!(
-                "`agentflow workflow show {run_id}` shows what it waits for."
+                "Run `agentflow workflow show {run_id}` to see what the workflow run is waiting \
+                 for."
             ));
         }
-        let ((call, command), release) = (
-            self.start(workflow_id),
-            format!("`agentflow workflow release {run_id}`"),
-        );
+        let (call, command) = self.start_instructions(workflow_id);
+        let release = format!("`agentflow workflow release {run_id}`");
         Error::new(
             Code::HeldByWorkflow,
             message,
-            format!("Call {call} for a new run, or ask the user to run {release}."),
+            format!(
+                "Call {call} to start a new workflow run, or ask the user to run {release} to \
+                 remove the hold."
+            ),
         )
-        .for_person(format!("Run `{command}` for a new run, or {release}."))
+        .for_person(format!(
+            "Run `{command}` to start a new workflow run, or {release} to remove the hold."
+        ))
     }
 
-    /// The refusal for when agentflow.toml asks for a run that has not been started.
-    pub(super) fn lands_only_through(self, (workflow_id, revision): Version) -> Error {
+    /// Returns the error which says that agentflow.toml requires a workflow run that has not been
+    /// started.
+    pub(super) fn lands_only_through(self, (workflow_id, revision): WorkflowRevision) -> Error {
         let message = format!(
-            "{self} lands only through revision {revision} of {workflow_id:?}, as agentflow.toml says."
+            "{self} can land only through revision {revision} of the workflow {workflow_id:?}, \
+             because agentflow.toml requires that workflow."
         );
-        let (call, command) = self.start(workflow_id);
+        let (call, command) = self.start_instructions(workflow_id);
         Error::new(Code::HeldByWorkflow, message, format!("Call {call}."))
             .for_person(format!("Run `{command}`."))
     }

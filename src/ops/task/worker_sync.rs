@@ -1,4 +1,4 @@
-//! `task_worker_sync`: what a host reports of the agent that holds a task.
+//! `task_worker_sync`: records the status that a host reports for the agent that owns a task.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,6 +20,8 @@ pub struct SyncArgs {
     pub payload: Metadata,
 }
 
+/// Stores the reported event and its payload on the task. Fails unless `worker_agent_id` is the
+/// task's owner.
 pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
     let SyncArgs {
         namespace_id,
@@ -40,7 +42,8 @@ pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
                     "The agent {worker_agent_id:?} is not the one bound to the task {:?}.",
                     &*task.id
                 ),
-                "task_get shows the bound one as worker_agent_id; task_claim or a ticketed start binds it.",
+                "task_get shows the bound agent as worker_agent_id. An agent is bound by \
+                 task_claim, or by a start with a ticket.",
             ));
         }
         Ok(Some(Change::Report(HolderReport(payload))))

@@ -1,5 +1,8 @@
-//! The facts about one task. Those that lie outside the database are read first, so that the rest can be read, and the
-//! task judged, inside any transaction.
+//! Collects the facts that decide a task's situation.
+//!
+//! Facts that come from git and from file locks are read first, for the whole project. The
+//! remaining facts come from the database, so a task's situation can then be computed inside any
+//! transaction.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -14,20 +17,27 @@ use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{children, chore, project};
 use crate::store::Db;
 
+/// The facts about a project that must be read outside a database transaction.
+// RENAME: ProjectFacts
 pub struct Survey {
     pub holds: Holds,
-    /// Those that are still true of an open DAG.
+    /// The recorded problems of open DAGs, such as a red branch, that still apply.
     pub troubles: Vec<Trouble>,
+    /// The setup, hook, check or landing that is running for each task, and its start time.
     pub chores: HashMap<TaskId, (Chore, Timestamp)>,
-    /// Those that an agent is reviewing as a whole.
+    /// The DAGs that an agent is currently reviewing as a whole.
     pub in_final_review: Vec<DagId>,
     stale_after: Duration,
+    /// The tasks whose agent was started by a runner that has since died.
     abandoned: Vec<TaskId>,
-    /// Only of the tasks that would be stale without one.
+    /// The time of the latest commit on a task's branch. It is read only for tasks whose agent has
+    /// made no recent call, because a recent commit keeps those from becoming stale.
     last_commits: HashMap<TaskId, Timestamp>,
 }
 
 impl Survey {
+    /// Reads the project's current facts.
+    // RENAME: read
     pub fn take(cx: &Context, namespace: &Namespace) -> Result<Self> {
         let ns = &namespace.id;
         let holds = Holds::read(cx, namespace)?;
@@ -40,27 +50,28 @@ impl Survey {
                 .collect::<Result<Vec<_>>>()?;
             Ok((
                 db.running_tasks(ns)?,
-                chore::underway(cx, db, ns)?,
+                chore::running_by_task(cx, db, ns)?,
                 db.open_attempts(ns)?,
                 troubles,
             ))
         })?;
         let stale_after = holds.config.stale_after();
         if !running.is_empty() {
-            trust::warn_unless_in_force(cx, namespace, Purpose::Staleness);
+            trust::warn_if_untrusted(cx, namespace, Purpose::Staleness);
         }
         let repo = std::cell::LazyCell::new(|| project::repo(cx, namespace).ok());
-        let is_silent = |task: &&Task| {
+        let is_inactive = |task: &&Task| {
             let seen_at = task
                 .work
                 .holder
                 .as_ref()
-                .map_or(task.updated_at, |holder| holder.seen_at);
+                .map_or(task.updated_at, |owner| owner.seen_at);
             task.state == State::Executing && Timestamp::now().since(seen_at) > stale_after
         };
         let last_commit =
             |task: &Task| Some((task.id.clone(), last_commit_at(repo.as_ref()?, task)?));
-        let stands = |(dag, trouble): &(Dag, Trouble)| {
+        // A problem that was found at one commit no longer applies once the branch has moved.
+        let still_applies = |(dag, trouble): &(Dag, Trouble)| {
             let tip = || repo.as_ref()?.known_tip(&dag.branch).ok()?;
             !dag.has_ended()
                 && (trouble.commit.is_none() || tip().is_none_or(|tip| Some(tip) == trouble.commit))
@@ -68,23 +79,26 @@ impl Survey {
         let (alive, abandoned): (Vec<_>, Vec<_>) = attempts
             .into_iter()
             .map(|open| open.attempt)
-            .partition(|it| children::is_kept(cx, &it.agent_id));
+            .partition(|attempt| children::is_kept(cx, &attempt.agent_id));
         Ok(Self {
             last_commits: running
                 .iter()
-                .filter(is_silent)
+                .filter(is_inactive)
                 .filter_map(last_commit)
                 .collect(),
             troubles: troubles
                 .into_iter()
-                .filter(stands)
+                .filter(still_applies)
                 .map(|(_, trouble)| trouble)
                 .collect(),
-            abandoned: abandoned.into_iter().map(|it| it.task_id).collect(),
+            abandoned: abandoned
+                .into_iter()
+                .map(|attempt| attempt.task_id)
+                .collect(),
             in_final_review: alive
                 .into_iter()
-                .filter(|it| it.task_id.is_empty())
-                .map(|it| it.dag_id)
+                .filter(|attempt| attempt.task_id.is_empty())
+                .map(|attempt| attempt.dag_id)
                 .collect(),
             holds,
             chores,
@@ -92,12 +106,14 @@ impl Survey {
         })
     }
 
+    /// Returns the situation of `task`.
     pub fn situation(&self, db: &Db, task: &Task) -> Result<Situation> {
-        let (ns, id) = (&task.namespace_id, &task.id);
+        let ns = &task.namespace_id;
+        let id = &task.id;
         let red = self
             .troubles
             .iter()
-            .find(|it| it.kind == TroubleKind::Red && it.dag_id == task.dag_id);
+            .find(|trouble| trouble.kind == TroubleKind::Red && trouble.dag_id == task.dag_id);
         let mut facts = Facts {
             now: Timestamp::now(),
             stale_after: self.stale_after,
@@ -107,7 +123,7 @@ impl Survey {
             is_abandoned: self.abandoned.contains(id),
             ..Facts::default()
         };
-        // The rest costs queries, so each is read only in the states that it bears on.
+        // Each remaining fact costs a query, so it is read only in the states where it matters.
         if task.state.is_waiting() {
             facts.has_dag = db.find_dag(ns, &task.dag_id)?.is_some();
             facts.worker_is_registered = db.find_worker(ns, &task.assigned_worker)?.is_some();
@@ -124,14 +140,15 @@ impl Survey {
     }
 }
 
-/// When the task's branch last got a commit, if it has had one since the task was started.
+/// Returns the time of the latest commit on the task's branch, or `None` if there has been no
+/// commit since the task was started.
 fn last_commit_at(repo: &Repo, task: &Task) -> Option<Timestamp> {
     let checkout = task.work.checkout.as_ref()?;
     let tip = repo
         .branch_tip(checkout.working_branch())
         .ok()?
         .filter(|tip| checkout.head_sha.as_ref() != Some(tip))?;
-    // Git counts whole seconds; the end of that second gives the agent the benefit of the doubt.
+    // Git stores whole seconds. Round up, so that the task never becomes stale too early.
     repo.commit_time(&tip)
         .ok()
         .map(|seconds| Timestamp::from_seconds(seconds.saturating_add(1)))
