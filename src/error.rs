@@ -56,8 +56,7 @@ pub enum Code {
 /// The reader of a hint. A hint for an agent names a tool call, and a hint for a person names a
 /// shell command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-// RENAME: Audience
-pub enum Voice {
+pub enum Audience {
     #[default]
     Agent,
     Person,
@@ -82,8 +81,7 @@ pub enum Fault {
     /// The task's own work is wrong. For example, it fails a check.
     #[serde(rename = "work")]
     #[strum(serialize = "work")]
-    // RENAME: Task
-    Work,
+    Task,
     /// The task's work clashes with other work that landed first.
     Race,
     /// The DAG's branch fails the checks even without the task's changes.
@@ -91,8 +89,7 @@ pub enum Fault {
     /// The machine, the network or an external service failed.
     #[serde(rename = "surroundings")]
     #[strum(serialize = "surroundings")]
-    // RENAME: Environment
-    Surroundings,
+    Environment,
 }
 
 /// An error as it is reported to an agent or a person.
@@ -116,11 +113,11 @@ impl Error {
     /// Creates an error whose `fault` is the usual one for `code`.
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
         let fault = match code {
-            Code::Busy => Some(Fault::Surroundings),
+            Code::Busy => Some(Fault::Environment),
             Code::CheckFailed
             | Code::MergeConflict
             | Code::BranchMismatch
-            | Code::WorktreeDirty => Some(Fault::Work),
+            | Code::WorktreeDirty => Some(Fault::Task),
             _ => None,
         };
         Self {
@@ -133,8 +130,7 @@ impl Error {
     }
 
     /// Replaces the fault that `new` derived from the code.
-    // RENAME: with_fault
-    pub fn blaming(self, fault: Fault) -> Self {
+    pub fn with_fault(self, fault: Fault) -> Self {
         Self {
             fault: Some(fault),
             ..self
@@ -177,8 +173,7 @@ impl Error {
     }
 
     /// Sets the hint that a person sees instead of the agent's hint.
-    // RENAME: with_person_hint
-    pub fn for_person(self, hint: impl Into<String>) -> Self {
+    pub fn with_person_hint(self, hint: impl Into<String>) -> Self {
         Self {
             person_hint: Some(hint.into()),
             ..self
@@ -189,12 +184,11 @@ impl Error {
     ///
     /// If there is no `person_hint`, the agent's hint is reworded with `TO_A_PERSON`. For example,
     /// "Ask the user to move the files" becomes "Move the files".
-    // RENAME: hint_for
-    pub fn hint_in(&self, audience: Voice) -> String {
+    pub fn hint_for(&self, audience: Audience) -> String {
         match (audience, &self.person_hint) {
-            (Voice::Agent, _) => self.hint.clone(),
-            (Voice::Person, Some(hint)) => hint.clone(),
-            (Voice::Person, None) => {
+            (Audience::Agent, _) => self.hint.clone(),
+            (Audience::Person, Some(hint)) => hint.clone(),
+            (Audience::Person, None) => {
                 let hint = TO_A_PERSON
                     .iter()
                     .fold(self.hint.clone(), |hint, (from, to)| hint.replace(from, to));
@@ -232,12 +226,14 @@ mod tests {
             "Ask the user to move those files, then repeat the call.",
         );
         assert_eq!(
-            error.hint_in(Voice::Person),
+            error.hint_for(Audience::Person),
             "Move those files, then try again."
         );
-        assert_eq!(error.hint_in(Voice::Agent), error.hint);
+        assert_eq!(error.hint_for(Audience::Agent), error.hint);
         assert_eq!(
-            error.for_person("Run `x`.").hint_in(Voice::Person),
+            error
+                .with_person_hint("Run `x`.")
+                .hint_for(Audience::Person),
             "Run `x`."
         );
     }

@@ -11,7 +11,7 @@ use super::launch::{Invocation, Launch};
 use super::outage::OutageKind;
 use super::report::{AgentReport, AgentTrouble};
 use crate::error::{Code, Error, Result};
-use crate::model::WORKTREES;
+use crate::model::WORKTREES_DIR;
 use crate::process::ProcessOutcome;
 
 pub const SANDBOX_CAVEAT: &str = " Your commands run in a sandbox, in which mktemp, loopback sockets and ~/.cache may \
@@ -104,7 +104,7 @@ fn writable_roots(launch: &Launch) -> String {
         &["sandbox_workspace_write", "writable_roots"],
     );
     let holds_worktrees = |root: &str| {
-        launch.dir.starts_with(root) || Path::new(root).iter().any(|it| it == WORKTREES)
+        launch.dir.starts_with(root) || Path::new(root).iter().any(|it| it == WORKTREES_DIR)
     };
     let kept = roots.and_then(Value::as_array).into_iter().flatten();
     let kept = kept.filter(|root| root.as_str().is_some_and(|root| !holds_worktrees(root)));

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::log::{LogKind, LogReader};
 use super::report::{AgentReport, AgentTrouble};
-use crate::process::{Child, Heard, ProcessOutcome};
+use crate::process::{Child, ChildEvent, ProcessOutcome};
 
 /// How long an agent may take to exit after its closing event, or after it was asked to stop.
 const LINGER: Duration = Duration::from_millis(1500);
@@ -61,9 +61,9 @@ pub(super) fn hold(
         if !conversation.needs_stdin() {
             child.close_stdin();
         }
-        match child.listen() {
-            Heard::Ended => break,
-            Heard::Line(line) => {
+        match child.next_event() {
+            ChildEvent::Ended => break,
+            ChildEvent::Line(line) => {
                 conversation
                     .hear(&line)
                     .into_iter()
@@ -74,11 +74,11 @@ pub(super) fn hold(
                     .filter(|line| line.kind == LogKind::Tool);
                 doing = calls.map(|call| call.text).next_back().unwrap_or(doing);
             }
-            Heard::Pause if ending_since.is_some_and(|since| since.elapsed() >= LINGER) => {
+            ChildEvent::Tick if ending_since.is_some_and(|since| since.elapsed() >= LINGER) => {
                 child.stop()
             }
-            Heard::Pause if cut_short.is_some() || conversation.is_closed() => {}
-            Heard::Pause => {
+            ChildEvent::Tick if cut_short.is_some() || conversation.is_closed() => {}
+            ChildEvent::Tick => {
                 cut_short = reason_to_end(conversation, watcher, &doing);
                 if cut_short.is_some() {
                     match conversation.cancel() {

@@ -36,7 +36,7 @@ impl Adapter {
     /// A runtime that has the name of an ACP agent and a `run` of its own is a plain command, unless it says otherwise.
     pub fn for_runtime(name: &str, run: &[String], protocol: Option<Protocol>) -> Self {
         let is_known_acp = run.is_empty()
-            && KnownRuntime::named(name).is_some_and(|known| known.acp_word.is_some());
+            && KnownRuntime::named(name).is_some_and(|known| known.acp_argument.is_some());
         match name {
             _ if protocol == Some(Protocol::Acp) || is_known_acp => Self::Acp,
             "claude" => Self::Claude,

@@ -2,7 +2,7 @@
 
 use super::closing::cost_in;
 use super::outage::{Outage, OutageKind};
-use crate::process::{End, ProcessOutcome};
+use crate::process::{ExitReason, ProcessOutcome};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct AgentReport {
@@ -49,18 +49,18 @@ impl AgentTrouble {
     pub(super) fn of_end(outcome: &ProcessOutcome) -> Option<Self> {
         let output = outcome.tail(2000);
         let words = if output.is_empty() {
-            format!("It {}.", outcome.end)
+            format!("It {}.", outcome.exit_reason)
         } else {
-            format!("It {}: {output}", outcome.end)
+            format!("It {}: {output}", outcome.exit_reason)
         };
-        Some(match outcome.end {
-            End::Exited(0) => return None,
-            End::TimedOut => Self::TimedOut,
-            End::Stopped => Self::Stopped,
-            End::Signalled => Self::Failed(words),
+        Some(match outcome.exit_reason {
+            ExitReason::Exited(0) => return None,
+            ExitReason::TimedOut => Self::TimedOut,
+            ExitReason::Stopped => Self::Stopped,
+            ExitReason::Signalled => Self::Failed(words),
             // The statuses with which a wrapper says that it could not find or start the program.
-            End::Exited(126 | 127) => Self::Outage(Outage::new(OutageKind::Program, words)),
-            End::Exited(_) => {
+            ExitReason::Exited(126 | 127) => Self::Outage(Outage::new(OutageKind::Program, words)),
+            ExitReason::Exited(_) => {
                 let last_lines = [&outcome.stderr, &outcome.stdout]
                     .map(|text| text.trim_end().lines().rev().take(3));
                 match last_lines.into_iter().flatten().find_map(Outage::told_in) {
@@ -73,7 +73,12 @@ impl AgentTrouble {
 
     /// As [`Self::of_end`], for an agent that has sent its closing event: lingering after that is no fault.
     pub(super) fn of_end_after_closing(outcome: &ProcessOutcome) -> Option<Self> {
-        Self::of_end(outcome).filter(|_| !matches!(outcome.end, End::TimedOut | End::Stopped))
+        Self::of_end(outcome).filter(|_| {
+            !matches!(
+                outcome.exit_reason,
+                ExitReason::TimedOut | ExitReason::Stopped
+            )
+        })
     }
 
     pub(super) fn no_answer() -> Self {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::Timestamp;
 use crate::model::attempt::{Decision, Verdict};
-use crate::process::{End, ProcessOutcome};
+use crate::process::{ExitReason, ProcessOutcome};
 
 fn words(line: &str) -> Vec<String> {
     line.split(' ').map(String::from).collect()
@@ -22,7 +22,7 @@ fn read(adapter: Adapter, status: i32, stdout: &str, stderr: &str) -> AgentRepor
         .lines()
         .for_each(|line| drop(conversation.hear(line)));
     conversation.report(&ProcessOutcome {
-        end: End::Exited(status),
+        exit_reason: ExitReason::Exited(status),
         stdout: stdout.into(),
         stderr: stderr.into(),
     })

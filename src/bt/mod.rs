@@ -16,7 +16,7 @@ mod tick;
 mod tree;
 
 pub use blackboard::Blackboard;
-pub use parse::{Problem, Vocabulary};
-pub use state::{Memories, Memory};
-pub use tick::{Failure, Leaves, Status, Tick, tick};
+pub use parse::{LeafNames, Problem};
+pub use state::{TreeState, TreeStateStore};
+pub use tick::{Leaves, Status, TickFailure, TickResult, tick};
 pub use tree::{Action, Tree};

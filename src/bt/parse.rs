@@ -36,8 +36,7 @@ const NODE_TYPES: [&str; 11] = [
 ];
 
 /// The names of the conditions and actions that a tree may use.
-// RENAME: LeafNames
-pub struct Vocabulary {
+pub struct LeafNames {
     pub conditions: Vec<&'static str>,
     pub actions: Vec<&'static str>,
 }
@@ -73,7 +72,7 @@ impl Problem {
 
 impl Tree {
     /// Parses the text of a tree file. On failure, the returned list is never empty.
-    pub fn parse(text: &str, leaf_names: &Vocabulary) -> Result<Self, Vec<Problem>> {
+    pub fn parse(text: &str, leaf_names: &LeafNames) -> Result<Self, Vec<Problem>> {
         let source =
             read_object(text.trim_start_matches('\u{FEFF}')).map_err(|problem| vec![problem])?;
         let mut builder = Builder {
@@ -172,7 +171,7 @@ fn too_deep_message() -> String {
 /// Converts JSON into `Node`s and collects the problems that it finds. A method that returns `None`
 /// has recorded the reason in `problems`.
 struct Builder<'a> {
-    leaf_names: &'a Vocabulary,
+    leaf_names: &'a LeafNames,
     /// The number of nodes visited so far.
     nodes: usize,
     problems: Vec<Problem>,

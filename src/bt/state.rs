@@ -9,8 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// A node that is not listed starts from the beginning. That is how a node is reset after it
 /// finishes, or after its parent stops ticking it.
 #[derive(Debug, Default)]
-// RENAME: TreeState
-pub struct Memory(pub(super) Vec<Running>);
+pub struct TreeState(pub(super) Vec<Running>);
 
 /// The saved progress of one `running` node.
 #[derive(Debug)]
@@ -27,13 +26,12 @@ pub(super) struct Running {
 /// The states of several trees, each under a key that the caller chooses. Clones share the same
 /// states.
 #[derive(Clone, Debug, Default)]
-// RENAME: TreeStateStore
-pub struct Memories(Arc<Mutex<HashMap<Vec<String>, Memory>>>);
+pub struct TreeStateStore(Arc<Mutex<HashMap<Vec<String>, TreeState>>>);
 
-impl Memories {
+impl TreeStateStore {
     /// Calls `tick` with the state stored under `key`, and stores the updated state afterwards. The
     /// mutex is unlocked during the call, because a tick can take a long time.
-    pub fn with<T>(&self, key: Vec<String>, tick: impl FnOnce(&mut Memory) -> T) -> T {
+    pub fn with<T>(&self, key: Vec<String>, tick: impl FnOnce(&mut TreeState) -> T) -> T {
         let mut state = self.lock().remove(&key).unwrap_or_default();
         let result = tick(&mut state);
         if !state.0.is_empty() {
@@ -42,7 +40,7 @@ impl Memories {
         result
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Vec<String>, Memory>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Vec<String>, TreeState>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::state::Running;
 use super::tree::{Composite, Node};
-use super::{Action, Blackboard, Memory, Tree};
+use super::{Action, Blackboard, Tree, TreeState};
 use crate::error::{Code, Error, Result};
 
 // Nested `Retry` and `SubTree` nodes multiply the work, so a small file can describe a tick that
@@ -48,19 +48,17 @@ pub trait Leaves<'t> {
 
 /// The result of one tick.
 #[derive(Debug)]
-// RENAME: TickResult
-pub struct Tick {
+pub struct TickResult {
     pub status: Status,
     pub blackboard: Blackboard,
     /// Every error that occurred. A successful tick can have errors too, for example when a
     /// `Fallback` recovered from them.
-    pub errors: Vec<Failure>,
+    pub errors: Vec<TickFailure>,
 }
 
 /// The error of an action or a `SubTree` node, or the error that aborted the whole tick.
 #[derive(Debug, Serialize)]
-// RENAME: TickFailure
-pub struct Failure {
+pub struct TickFailure {
     /// The name of the action, or `SubTree`, or `tick` if the whole tick was aborted.
     #[serde(rename = "fn")]
     pub function: String,
@@ -71,10 +69,10 @@ pub struct Failure {
 /// Ticks `tree` once. The tick resumes from `state`, and saves its own progress there.
 pub fn tick<'t>(
     tree: &'t Tree,
-    state: &mut Memory,
+    state: &mut TreeState,
     mut board: Blackboard,
     leaves: &mut dyn Leaves<'t>,
-) -> Tick {
+) -> TickResult {
     board.insert_defaults(&tree.defaults);
     let mut interpreter = Interpreter {
         leaves,
@@ -96,7 +94,7 @@ pub fn tick<'t>(
         ..
     } = interpreter;
     state.0 = now_running;
-    Tick {
+    TickResult {
         status,
         blackboard: board,
         errors,
@@ -111,7 +109,7 @@ struct Interpreter<'a, 't> {
     previously_running: &'a [Running],
     /// The nodes that this tick has left running so far.
     now_running: Vec<Running>,
-    errors: Vec<Failure>,
+    errors: Vec<TickFailure>,
     subtree_depth: usize,
     /// The number of actions started so far.
     actions: usize,
@@ -329,7 +327,7 @@ impl<'a, 't> Interpreter<'a, 't> {
 
     /// Records the error, and fails the current node.
     fn fail(&mut self, function: &str, error: Error) -> Result<Step<'t>> {
-        self.errors.push(Failure {
+        self.errors.push(TickFailure {
             function: function.to_owned(),
             error,
         });
@@ -344,7 +342,7 @@ impl<'a, 't> Interpreter<'a, 't> {
             self.leave_subtree();
         }
         self.now_running.clear();
-        self.errors.push(Failure {
+        self.errors.push(TickFailure {
             function: "tick".to_owned(),
             error,
         });

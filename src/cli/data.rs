@@ -11,10 +11,10 @@ use super::terminal::{allow_closed_pipe, escape_json, print};
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
-use crate::model::text::counted;
+use crate::model::text::pluralize;
 use crate::ops::Context;
 use crate::ops::archive::{self, MAX_EXPORT_BYTES};
-use crate::store::archive::NewFile;
+use crate::store::new_file::NewFile;
 
 /// The path that means stdin or stdout.
 const STANDARD_STREAM: &str = "-";
@@ -64,7 +64,7 @@ fn backup(cx: &Context, path: &Path) -> Result<()> {
     let projects = archive::backup(cx, &target)?;
     print(format!(
         "Backed up {} to {}.",
-        counted(projects, "project"),
+        pluralize(projects, "project"),
         target.display()
     ))
 }
@@ -76,7 +76,7 @@ fn export(cx: &Context, ns: &NamespaceId, path: &Path) -> Result<()> {
         return write_export(cx, ns, io::stdout().lock());
     }
     let target = cx.settings.current_dir.join(path);
-    NewFile::check_free(&target)?;
+    NewFile::ensure_absent(&target)?;
     let file = NewFile::at(&target)?;
     write_export(cx, ns, file.open()?)?;
     file.publish()?;
@@ -121,7 +121,7 @@ fn import(cx: &Context, path: &Path, new_id: Option<&str>) -> Result<()> {
     print(format!(
         "Imported the project {} with {}.",
         imported.project.id,
-        counted(imported.tasks, "task")
+        pluralize(imported.tasks, "task")
     ))?;
     if imported
         .project

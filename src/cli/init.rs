@@ -10,10 +10,10 @@ use std::process::ExitCode;
 
 use super::terminal::{self, Text, bold, dim, green, plain, print, print_lines, yellow};
 use super::{check, signal};
-use crate::error::{Result, Voice};
+use crate::error::{Audience, Result};
 use crate::model::Namespace;
 use crate::model::runtime::KNOWN_RUNTIMES;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::ops::base::trust;
 use crate::ops::plan::onboard::{self, Draft};
 use crate::ops::{Context, upkeep};
@@ -73,7 +73,7 @@ fn describe_draft(draft: &Draft) -> Vec<Text> {
         if names.is_empty() {
             yellow("none found")
         } else {
-            plain(some_of(names))
+            plain(short_list(names))
         }
     };
     let mut lines = vec![
@@ -107,7 +107,7 @@ fn write_and_verify(
     draft: &Draft,
 ) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    if !onboard::adopt(cx, project, root, draft)? {
+    if !onboard::write_config(cx, project, root, draft)? {
         print(
             "Wrote agentflow.toml. It is not trusted yet, because this command ran in an agent's \
              shell.",
@@ -135,7 +135,7 @@ fn write_and_verify(
         None => problems.push(format!(
             "No agent is on PATH. Install one of {}. In agentflow.toml, set `enabled = true` \
              under [execution] and under [runtimes.NAME], {THEN_TRUST}.",
-            some_of(KNOWN_RUNTIMES.iter().map(|known| known.name))
+            short_list(KNOWN_RUNTIMES.iter().map(|known| known.name))
         )),
     }
     Ok(problems)
@@ -150,7 +150,7 @@ fn run_checks(cx: &Context, project: &Namespace) -> Result<Option<String>> {
             return Ok(Some(format!(
                 "{} {}",
                 error.message,
-                error.hint_in(Voice::Person)
+                error.hint_for(Audience::Person)
             )));
         }
     };
@@ -183,7 +183,7 @@ fn inspect_existing_config(
             return Ok(vec![format!(
                 "{} {}",
                 error.message,
-                error.hint_in(Voice::Person)
+                error.hint_for(Audience::Person)
             )]);
         }
     };

@@ -30,7 +30,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::config::Settings;
-use crate::error::{Code, Result, Voice};
+use crate::error::{Audience, Code, Result};
 use crate::ops::Context;
 use project_flag::ProjectFlag;
 
@@ -125,7 +125,7 @@ pub fn run() -> ExitCode {
             error
         };
         terminal::eprint(terminal::red("error: ") + &error.message);
-        terminal::eprint(terminal::dim("hint: ") + error.hint_in(Voice::Person));
+        terminal::eprint(terminal::dim("hint: ") + error.hint_for(Audience::Person));
         ExitCode::FAILURE
     })
 }

@@ -15,6 +15,6 @@ impl ProjectFlag {
     /// Returns the project that the flag names, or else the one that contains the current
     /// directory.
     pub fn resolve(&self, cx: &Context) -> Result<Namespace> {
-        ops::base::project::named_or_here(cx, self.id.as_deref())
+        ops::base::project::named_or_current(cx, self.id.as_deref())
     }
 }

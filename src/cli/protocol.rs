@@ -234,7 +234,7 @@ fn with_graceful_shutdown(cx: &Context, toolbox: &Arc<Toolbox>) -> Context {
 impl Listener for ShutdownListener {
     /// Installs the signal handler the first time that a call waits or runs a command. Until then a
     /// signal can safely kill the process, and startup saves the cost of the handler's thread.
-    fn step_aside(&self) {
+    fn allow_later_calls(&self) {
         self.install_handler.call_once(|| {
             let toolbox = self.toolbox.clone();
             let received = self.received.clone();

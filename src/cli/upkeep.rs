@@ -8,7 +8,7 @@ use super::ProjectFlag;
 use super::terminal::{self, Table, Text, bold, dim, green, plain, yellow};
 use crate::error::Result;
 use crate::ops::Context;
-use crate::ops::upkeep::{self, Collection, Fate, RelocateArgs, Relocation};
+use crate::ops::upkeep::{self, GcOutcome, GcReport, RelocateArgs, Relocation};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -75,7 +75,7 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
 }
 
 /// Formats a table with each worktree's size and whether it was removed, followed by the totals.
-fn describe_gc(collection: &Collection) -> Vec<Text> {
+fn describe_gc(collection: &GcReport) -> Vec<Text> {
     if collection.worktrees.is_empty() {
         return vec![plain("This project has no worktrees.")];
     }
@@ -90,9 +90,9 @@ fn describe_gc(collection: &Collection) -> Vec<Text> {
             folder.task_id.as_ref().map_or_else(|| dim("-"), plain),
             plain(format_size(folder.bytes)),
             plain(folder.path.file_name().unwrap_or_default().display()),
-            match &folder.fate {
-                Fate::Removed => green(removed_label),
-                Fate::Kept(reason) => yellow("kept") + plain(format_args!(": {reason}")),
+            match &folder.outcome {
+                GcOutcome::Removed => green(removed_label),
+                GcOutcome::Kept(reason) => yellow("kept") + plain(format_args!(": {reason}")),
             },
         ]);
     }

@@ -4,16 +4,15 @@
 use std::path::Path;
 
 /// Returns Codex's two `config.toml` files: the user's, and the one in the checkout at `dir`.
-// RENAME: read_codex_configs
-pub fn of_codex(dir: &Path) -> (toml::Table, toml::Table) {
+pub fn read_codex_configs(dir: &Path) -> (toml::Table, toml::Table) {
     let read = |folder: &Path| {
         std::fs::read_to_string(folder.join("config.toml"))
             .ok()?
             .parse()
             .ok()
     };
-    let codex_home =
-        super::host::folder("CODEX_HOME").or_else(|| Some(std::env::home_dir()?.join(".codex")));
+    let codex_home = super::host::folder_from_env("CODEX_HOME")
+        .or_else(|| Some(std::env::home_dir()?.join(".codex")));
     let user_config = codex_home.and_then(|folder| read(&folder));
     let project_config = read(&dir.join(".codex"));
     (
@@ -23,7 +22,6 @@ pub fn of_codex(dir: &Path) -> (toml::Table, toml::Table) {
 }
 
 /// Returns the inline OpenCode configuration from the environment, or an empty string.
-// RENAME: read_opencode_config
-pub fn of_opencode() -> String {
+pub fn read_opencode_config() -> String {
     std::env::var("OPENCODE_CONFIG_CONTENT").unwrap_or_default()
 }

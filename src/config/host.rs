@@ -15,15 +15,13 @@ pub struct HostEnv {
     /// The directory with Claude Code's settings, skills and subagents.
     pub claude_dir: PathBuf,
     /// The path of Claude Code's `.claude.json`, which lists its MCP servers.
-    // RENAME: claude_state_file
-    pub claude_state: PathBuf,
+    pub claude_state_file: PathBuf,
     /// The directory where `install` keeps its backups and the record of what it changed.
     pub state_dir: PathBuf,
     /// The project directory, which Claude Code sets for its hooks in `CLAUDE_PROJECT_DIR`.
     pub claude_project_dir: Option<PathBuf>,
     /// Whether the user set `AGENTFLOW_DB_PATH` instead of using the default database.
-    // RENAME: has_explicit_database
-    pub database_chosen: bool,
+    pub has_explicit_database: bool,
     /// Whether this process was started by an agent that the runner spawned.
     pub spawned_by_runner: bool,
     /// Whether `NO_COLOR` is set.
@@ -41,15 +39,15 @@ impl HostEnv {
                     "Set HOME to an absolute path.",
                 )
             })?;
-        let claude_dir = folder("CLAUDE_CONFIG_DIR");
+        let claude_dir = folder_from_env("CLAUDE_CONFIG_DIR");
         Ok(Self {
-            claude_state: claude_dir.as_ref().unwrap_or(&home).join(".claude.json"),
+            claude_state_file: claude_dir.as_ref().unwrap_or(&home).join(".claude.json"),
             claude_dir: claude_dir.unwrap_or_else(|| home.join(".claude")),
-            state_dir: folder("XDG_STATE_HOME")
+            state_dir: folder_from_env("XDG_STATE_HOME")
                 .unwrap_or_else(|| home.join(".local/state"))
                 .join("agentflow"),
-            claude_project_dir: folder("CLAUDE_PROJECT_DIR"),
-            database_chosen: non_empty_variable("AGENTFLOW_DB_PATH").is_some(),
+            claude_project_dir: folder_from_env("CLAUDE_PROJECT_DIR"),
+            has_explicit_database: non_empty_variable("AGENTFLOW_DB_PATH").is_some(),
             spawned_by_runner: non_empty_variable("AGENTFLOW_AGENT_ID").is_some(),
             no_color: non_empty_variable("NO_COLOR").is_some(),
             home,
@@ -84,8 +82,7 @@ pub fn same_file(one: &Path, other: &Path) -> bool {
 
 /// Expands `${NAME}` and `${NAME:-default}` from the environment, as Claude Code does in an MCP
 /// server's entry. An unset variable without a default is left as it is.
-// RENAME: expand_variables
-pub fn expand(text: &str) -> String {
+pub fn expand_variables(text: &str) -> String {
     let reference = Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("the pattern is valid");
     let value = |found: &Captures| {
         let fallback = found.get(2).map_or(&found[0], |default| default.as_str());
@@ -100,7 +97,6 @@ fn non_empty_variable(name: &str) -> Option<OsString> {
 }
 
 /// Returns the absolute path in the environment variable `name`, or `None` if it is unset or empty.
-// RENAME: folder_from_env
-pub fn folder(name: &str) -> Option<PathBuf> {
+pub fn folder_from_env(name: &str) -> Option<PathBuf> {
     std::path::absolute(non_empty_variable(name)?).ok()
 }

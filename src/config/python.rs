@@ -11,8 +11,7 @@ pub struct InheritedPython {
     /// The installation prefixes that may contain `lib/python*/site-packages`.
     pub prefixes: Vec<PathBuf>,
     /// The entries of `PYTHONPATH`.
-    // RENAME: python_path
-    pub path: Vec<PathBuf>,
+    pub python_path: Vec<PathBuf>,
 }
 
 impl InheritedPython {
@@ -49,7 +48,7 @@ impl InheritedPython {
         prefixes.extend(dirs::home_dir().map(|home| home.join(".local")));
         Self {
             prefixes,
-            path: paths_in("PYTHONPATH"),
+            python_path: paths_in("PYTHONPATH"),
         }
     }
 }

@@ -120,7 +120,7 @@ impl Settings {
         let hint = format!("Ask the user to run `{command}` in a terminal of their own.");
         // The command line normally rewords hints for a person, but here its reader is an agent, so
         // both forms of the hint are the same.
-        Err(Error::new(Code::WrongRole, message, &hint).for_person(hint))
+        Err(Error::new(Code::WrongRole, message, &hint).with_person_hint(hint))
     }
 }
 

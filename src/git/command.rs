@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use super::{disk, layout};
 use crate::error::{Code, Error, Result};
-use crate::process::{self, End};
+use crate::process::{self, ExitReason};
 
 /// The oldest supported git version. `merge-tree --write-tree` was added in 2.38.
 const MIN_VERSION: (u32, u32) = (2, 38);
@@ -25,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 /// The maximum number of bytes of git's output that an error message quotes.
 const MAX_ERROR_TEXT_BYTES: usize = 4000;
 /// The exit status with which git rejects its arguments, for example an unknown option.
-const USAGE_ERROR: End = End::Exited(129);
+const USAGE_ERROR: ExitReason = ExitReason::Exited(129);
 
 /// The environment variables that are removed before git starts.
 ///
@@ -269,8 +269,8 @@ impl Git {
     pub fn optional_line(self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.end {
-            End::Exited(0) => Ok(Some(output.line())),
-            End::Exited(1) => Ok(None),
+            ExitReason::Exited(0) => Ok(Some(output.line())),
+            ExitReason::Exited(1) => Ok(None),
             _ => Err(output.error()),
         }
     }
@@ -281,14 +281,14 @@ pub(super) struct Output {
     /// The name of the git subcommand, such as `commit`.
     subcommand: String,
     dir: PathBuf,
-    pub end: End,
+    pub end: ExitReason,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }
 
 impl Output {
     pub fn succeeded(&self) -> bool {
-        self.end == End::Exited(0)
+        self.end == ExitReason::Exited(0)
     }
 
     /// Returns stdout as text, without trailing newlines.
@@ -330,7 +330,7 @@ impl Output {
 
     /// Builds the error that describes the failure of this command.
     pub fn error(&self) -> Error {
-        if self.end == End::Stopped {
+        if self.end == ExitReason::Stopped {
             return Error::new(
                 Code::Stopped,
                 format!("`git {}` was stopped.", self.subcommand),

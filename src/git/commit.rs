@@ -12,14 +12,13 @@ use super::history::commit_message;
 use super::recovery::{LockScope, TERMINABLE_MARKER, terminate_orphans};
 use super::refs::branch_ref;
 use super::status::{Status, StatusLine};
-use super::worktree::Maker;
+use super::worktree::Producer;
 use super::{Repo, disk};
 use crate::error::{Code, Error, Fault, Result};
 use crate::model::TreeId;
 
 /// The result of [`Repo::commit_work`].
-// RENAME: CommitOutcome
-pub enum Committed {
+pub enum CommitOutcome {
     /// The work was committed, or there was nothing to commit.
     Done,
     /// The commit was rejected, most likely by a hook. The index is unchanged.
@@ -31,8 +30,8 @@ impl Repo {
     /// as an ordinary error.
     pub fn commit_all(&self, message: &str) -> Result<()> {
         match self.commit_work(&self.uncommitted()?, message)? {
-            Committed::Done => Ok(()),
-            Committed::Refused(refusal) => Err(refusal),
+            CommitOutcome::Done => Ok(()),
+            CommitOutcome::Refused(refusal) => Err(refusal),
         }
     }
 
@@ -58,10 +57,10 @@ impl Repo {
     /// 3. Record the untracked files that the hooks created as byproducts.
     /// 4. If the hooks changed tracked files or the work itself, as a formatter does, commit once
     ///    more to include those changes.
-    pub fn commit_work(&self, uncommitted: &Uncommitted, message: &str) -> Result<Committed> {
+    pub fn commit_work(&self, uncommitted: &Uncommitted, message: &str) -> Result<CommitOutcome> {
         let status = &uncommitted.0;
-        if uncommitted.is_empty() && !self.merging() {
-            return Ok(Committed::Done);
+        if uncommitted.is_empty() && !self.is_merging() {
+            return Ok(CommitOutcome::Done);
         }
         let Some(_lock) = self.lock_commit_hooks()? else {
             return self.commit_once(status, message);
@@ -70,7 +69,7 @@ impl Repo {
         let first_outcome = self.commit_once(status, message)?;
         let status = self.status()?;
         let effects = self.snapshot_of(&status, &[]).since(&before);
-        self.record_byproducts(Maker::Check, &effects.made)?;
+        self.record_byproducts(Producer::Check, &effects.created)?;
         let hooks_changed_files = !effects.rewritten.is_empty() || effects.touched_work;
         if hooks_changed_files {
             self.commit_hook_changes(message)
@@ -84,23 +83,23 @@ impl Repo {
     ///
     /// Anything that the hooks write again now, such as a log or a timestamp, is not a reaction to
     /// the worker's changes. It is recorded as a byproduct.
-    fn commit_hook_changes(&self, message: &str) -> Result<Committed> {
+    fn commit_hook_changes(&self, message: &str) -> Result<CommitOutcome> {
         let status = self.status()?;
         let before = self.snapshot_of(&status, &[]);
         let outcome = self.commit_once(&status, message)?;
         let after = self.snapshot_of(&self.status()?, &[]);
-        if let Committed::Refused(_) = outcome {
-            self.record_byproducts(Maker::Check, &after.since(&before).made)?;
+        if let CommitOutcome::Refused(_) = outcome {
+            self.record_byproducts(Producer::Check, &after.since(&before).created)?;
             return Ok(outcome);
         }
         let effects = after.since(&before.after_commit());
-        self.record_byproducts(Maker::Check, &effects.made)?;
-        self.record_byproducts(Maker::Check, &effects.rewritten)?;
+        self.record_byproducts(Producer::Check, &effects.created)?;
+        self.record_byproducts(Producer::Check, &effects.rewritten)?;
         Ok(outcome)
     }
 
     /// Stages the work and commits it. If the commit fails, the previous index is restored.
-    fn commit_once(&self, status: &Status, message: &str) -> Result<Committed> {
+    fn commit_once(&self, status: &Status, message: &str) -> Result<CommitOutcome> {
         self.wait_for_checkout_locks()?;
         let index = self.git_dir.join("index");
         let backup = self.index_backup();
@@ -112,7 +111,7 @@ impl Repo {
             .and_then(|()| self.commit_staged(message));
         if self.ref_tip("HEAD")? != head_before {
             self.forget_byproducts(&status.work_paths())?;
-        } else if !matches!(outcome, Ok(Committed::Done))
+        } else if !matches!(outcome, Ok(CommitOutcome::Done))
             && !self.git_dir.join("index.lock").exists()
         {
             fs::rename(&backup, &index).ok();
@@ -122,7 +121,7 @@ impl Repo {
     }
 
     /// Commits the index, unless nothing is staged and no merge is in progress.
-    fn commit_staged(&self, message: &str) -> Result<Committed> {
+    fn commit_staged(&self, message: &str) -> Result<CommitOutcome> {
         let diff = self.git(&[
             "diff",
             "--cached",
@@ -131,8 +130,8 @@ impl Repo {
             "--ignore-submodules=none",
         ]);
         // `git diff --quiet` exits with status 0 if there is no difference.
-        if !self.merging() && diff.optional_line()?.is_some() {
-            return Ok(Committed::Done);
+        if !self.is_merging() && diff.optional_line()?.is_some() {
+            return Ok(CommitOutcome::Done);
         }
         let commit = self
             .git(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"])
@@ -142,11 +141,11 @@ impl Repo {
             .stdin(commit_message(message))
             .output()?;
         if output.succeeded() {
-            return Ok(Committed::Done);
+            return Ok(CommitOutcome::Done);
         }
         match output.error() {
             refusal if refusal.code == Code::Git && self.has_commit_hooks() => {
-                Ok(Committed::Refused(refusal.blaming(Fault::Work)))
+                Ok(CommitOutcome::Refused(refusal.with_fault(Fault::Task)))
             }
             failure => Err(failure),
         }
@@ -222,7 +221,7 @@ impl Repo {
 
     /// Returns whether the lock files of this checkout belong to agentflow or to the user.
     pub(super) fn lock_scope(&self) -> LockScope {
-        if self.is_ours() {
+        if self.was_created_by_agentflow() {
             LockScope::Agentflow
         } else {
             LockScope::User
@@ -246,8 +245,7 @@ impl Uncommitted {
     }
 
     /// Returns the new folders that are git repositories themselves.
-    // RENAME: new_repositories
-    pub fn repositories(&self, checkout: &Repo) -> Vec<String> {
+    pub fn new_repositories(&self, checkout: &Repo) -> Vec<String> {
         let new = self
             .0
             .work

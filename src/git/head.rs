@@ -29,8 +29,7 @@ impl Repo {
     /// If HEAD is ahead of `branch`, the branch is moved forward to HEAD. Nothing happens if the
     /// two have diverged, or during a rebase or bisect. The branch that the worktree was on is not
     /// deleted.
-    // RENAME: return_to_branch
-    pub fn return_to(&self, branch: &BranchName) -> Result<()> {
+    pub fn return_to_branch(&self, branch: &BranchName) -> Result<()> {
         let head = self.head()?;
         let tip = self.branch_tip(branch)?;
         let Some((current, tip)) = head.commit.zip(tip) else {
@@ -67,8 +66,7 @@ impl Repo {
     ///
     /// The saved commit contains the uncommitted work. Its parents are HEAD, the tip of `branch`
     /// and the previous value of `backup_ref`, so no commit becomes unreachable.
-    // RENAME: save_and_reset
-    pub fn set_aside(
+    pub fn save_and_reset(
         &self,
         branch: &BranchName,
         commit: &CommitId,
@@ -95,7 +93,7 @@ impl Repo {
             &parents,
             "Set aside by agentflow",
         )?;
-        self.sync_objects(commit, &saved)?;
+        self.flush_objects(commit, &saved)?;
         self.set_ref(backup_ref, &saved)?;
         let checkout = self.git(&[
             "checkout",
@@ -111,8 +109,7 @@ impl Repo {
 
     /// Returns the commit that HEAD was at before the latest series of `git commit` calls in this
     /// worktree. Returns `None` if the last move of HEAD was not a commit.
-    // RENAME: head_before_latest_commits
-    pub fn before_own_commits(&self) -> Result<Option<CommitId>> {
+    pub fn head_before_latest_commits(&self) -> Result<Option<CommitId>> {
         let log = self.reflog()?;
         let entries = log.lines().filter_map(|line| line.split_once(' '));
         for (newer_commits, (id, message)) in entries.enumerate() {

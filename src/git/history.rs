@@ -11,12 +11,11 @@ use super::command::{Git, Output, object_id};
 use super::{Repo, disk};
 use crate::error::{Error, Result};
 use crate::model::{CommitId, TreeId};
-use crate::process::End;
+use crate::process::ExitReason;
 
 /// The result of merging two commits.
 #[derive(Debug)]
-// RENAME: MergeResult
-pub struct Merged {
+pub struct MergeResult {
     /// The merged tree. If there are conflicts, its files contain conflict markers.
     pub tree: TreeId,
     /// The paths that conflict. Empty if the merge is clean.
@@ -108,7 +107,7 @@ impl Repo {
     }
 
     /// Merges two commits as `git merge` would, without changing any checkout or ref.
-    pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
+    pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<MergeResult> {
         let args = [
             "merge-tree",
             "--write-tree",
@@ -120,16 +119,16 @@ impl Repo {
         // Read `.gitattributes`, which selects merge drivers, from the target commit and not from
         // whatever the user has checked out.
         let mut output = self.git(&args).env("GIT_ATTR_SOURCE", &**ours).output()?;
-        if output.end == End::Signalled {
+        if output.end == ExitReason::Signalled {
             // Some versions of git crash when `GIT_ATTR_SOURCE` is set, so retry without it.
             output = self.git(&args).output()?;
         }
         match (output.end, output.fields().split_first()) {
-            (End::Exited(0), Some((tree, _))) => Ok(Merged {
+            (ExitReason::Exited(0), Some((tree, _))) => Ok(MergeResult {
                 tree: tree.as_str().into(),
                 conflicts: Vec::new(),
             }),
-            (End::Exited(1), Some((tree, rest))) => Ok(Merged {
+            (ExitReason::Exited(1), Some((tree, rest))) => Ok(MergeResult {
                 tree: tree.as_str().into(),
                 conflicts: parse_conflicts(rest),
             }),
@@ -139,8 +138,12 @@ impl Repo {
 
     /// Computes the tree of `tip` with the change from `before` to `after` reverted. No checkout or
     /// ref is changed.
-    // RENAME: revert_change
-    pub fn undo(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<Merged> {
+    pub fn revert_change(
+        &self,
+        tip: &CommitId,
+        before: &CommitId,
+        after: &CommitId,
+    ) -> Result<MergeResult> {
         // A revert is a merge of `tip` and `before` with `after` as the merge base. Git before 2.40
         // cannot be given a merge base, so both sides are recreated as children of `after`.
         let child_of_after =
@@ -162,8 +165,7 @@ impl Repo {
     }
 
     /// Like [`Self::commit_tree`], but copies the message, author and author date from `template`.
-    // RENAME: commit_with_metadata_of
-    pub fn commit_like(
+    pub fn commit_with_metadata_of(
         &self,
         tree: &TreeId,
         parent: &CommitId,
@@ -202,8 +204,7 @@ impl Repo {
 
     /// Returns the commits in `since..tip` that are on the first-parent line of `tip` and are not
     /// merges, oldest first.
-    // RENAME: first_parent_commits
-    pub fn own_commits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+    pub fn first_parent_commits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let ids = self
             .git(&[
@@ -245,8 +246,7 @@ impl Repo {
 
     /// Returns whether `parent` is the only parent of `commit`. Also returns `false` if libgit2
     /// cannot read the commit.
-    // RENAME: has_sole_parent
-    pub fn is_only_child(&self, commit: &CommitId, parent: &CommitId) -> bool {
+    pub fn has_sole_parent(&self, commit: &CommitId, parent: &CommitId) -> bool {
         self.find_commit(commit)
             .is_some_and(|found| found.parent_ids().map(Some).eq([parse_full_id(parent)]))
     }
@@ -280,8 +280,7 @@ impl Repo {
     ///
     /// By default git does not flush the objects of an agent's commit, so a power failure could
     /// lose them after a ref already points to them.
-    // RENAME: flush_objects
-    pub fn sync_objects(&self, since: &CommitId, tip: &CommitId) -> Result<()> {
+    pub fn flush_objects(&self, since: &CommitId, tip: &CommitId) -> Result<()> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
         let ids = self
             .git(&[

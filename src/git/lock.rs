@@ -80,8 +80,7 @@ impl Lock {
     ///
     /// This writes nothing. It tests with a shared lock, so two concurrent callers do not mistake
     /// each other for an owner.
-    // RENAME: owner_label
-    pub fn holder(folder: &Path, name: &str) -> Option<String> {
+    pub fn owner_label(folder: &Path, name: &str) -> Option<String> {
         let file = File::open(folder.join(safe_name(name, &[]))).ok()?;
         if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
             return Some(io::read_to_string(file).unwrap_or_default());
@@ -103,9 +102,8 @@ impl Repo {
     }
 
     /// Calls [`Lock::owner_label`] for a lock of this repository.
-    // RENAME: lock_owner_label
-    pub fn lock_holder(&self, name: &str) -> Option<String> {
-        Lock::holder(&self.locks_dir(), name)
+    pub fn lock_owner_label(&self, name: &str) -> Option<String> {
+        Lock::owner_label(&self.locks_dir(), name)
     }
 
     /// Removes the lock files that killed processes left behind. Taking and releasing a lock

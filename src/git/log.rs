@@ -37,8 +37,11 @@ impl Repo {
 
     /// Returns the first-parent commits in `since..tip`, oldest first, each with the paths that it
     /// changed.
-    // RENAME: changed_paths_by_commit
-    pub fn steps(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<(CommitId, Vec<String>)>> {
+    pub fn changed_paths_by_commit(
+        &self,
+        since: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Vec<(CommitId, Vec<String>)>> {
         let git = self.git(&[
             "log",
             "--first-parent",
@@ -65,8 +68,7 @@ impl Repo {
 
     /// Returns the paths in the index. With `include_untracked`, also returns the untracked files
     /// that are not ignored.
-    // RENAME: list_files
-    pub fn listed_files(&self, include_untracked: bool) -> Result<Vec<String>> {
+    pub fn list_files(&self, include_untracked: bool) -> Result<Vec<String>> {
         let others = if include_untracked {
             &["--others", "--exclude-standard"][..]
         } else {

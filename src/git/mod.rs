@@ -34,16 +34,17 @@ mod worktree;
 mod worktree_merge;
 
 pub use command::version;
-pub use commit::{Committed, Uncommitted};
+pub use commit::{CommitOutcome, Uncommitted};
 pub use diff::{ChangedFile, FileChange, FileStatus, Patch};
 pub use disk::resolve;
-pub use history::Merged;
+pub use history::MergeResult;
 pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
-pub use pruned::{is_about_lost_object, outlasting_gc};
+pub use pruned::{is_missing_object_error, retry_if_object_pruned};
 pub use repo::Repo;
 pub use worktree::{
-    Disposal, Effects, Files, KeepList, Maker, NewWorktree, Probe, Retired, folder_bytes,
+    CommandEffects, FileSet, KeepList, NewWorktree, Producer, RemovalOptions, RemovalOutcome,
+    WorktreeState, folder_bytes,
 };
 
 #[cfg(all(test, unix))]

@@ -40,7 +40,7 @@ impl Repo {
         if from == to {
             return Ok(self.branch_tip(branch)?.as_ref() == Some(from));
         }
-        self.sync_objects(from, to)?;
+        self.flush_objects(from, to)?;
         let mut checkouts = self.checkouts_using(branch)?;
         checkouts.retain(|checkout| checkout.root.join(".git").exists());
         if let Some((root, operation)) = checkouts
@@ -152,14 +152,15 @@ impl Repo {
     }
 
     /// Returns the paths of the worktrees that agentflow created and that use `branch`.
-    // RENAME: agentflow_worktrees_on
-    pub fn own_worktrees_on(&self, branch: &BranchName) -> Result<Vec<PathBuf>> {
+    pub fn agentflow_worktrees_on(&self, branch: &BranchName) -> Result<Vec<PathBuf>> {
         let roots = self
             .checkouts_using(branch)?
             .into_iter()
             .map(|checkout| checkout.root);
         Ok(roots
-            .filter(|root| Self::open(root).is_ok_and(|checkout| checkout.is_ours()))
+            .filter(|root| {
+                Self::open(root).is_ok_and(|checkout| checkout.was_created_by_agentflow())
+            })
             .collect())
     }
 

@@ -31,8 +31,7 @@ pub(super) fn missing_object_error(object: &str) -> Error {
 }
 
 /// Returns whether `error` reports a missing git object.
-// RENAME: is_missing_object_error
-pub fn is_about_lost_object(error: &Error) -> bool {
+pub fn is_missing_object_error(error: &Error) -> bool {
     let message = error.message.to_lowercase();
     error.code == Code::Git
         && MISSING_OBJECT_PHRASES
@@ -43,11 +42,10 @@ pub fn is_about_lost_object(error: &Error) -> bool {
 
 /// Calls `build`, which creates objects and then uses them, and retries it if an object was pruned
 /// in between.
-// RENAME: retry_if_object_pruned
-pub fn outlasting_gc<T>(mut build: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn retry_if_object_pruned<T>(mut build: impl FnMut() -> Result<T>) -> Result<T> {
     for _ in 1..MAX_ATTEMPTS {
         match build() {
-            Err(error) if is_about_lost_object(&error) => {}
+            Err(error) if is_missing_object_error(&error) => {}
             result => return result,
         }
     }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::{Repo, disk};
 use crate::error::{Code, Error, Result};
-use crate::process::Group;
+use crate::process::ProcessGroup;
 use crate::process::table::{self, ProcessInfo};
 
 /// The age that a lock file must reach before it can count as stale. Programs other than git close
@@ -59,7 +59,7 @@ pub(super) fn terminate_orphans(path: &Path) {
         let works_there = git.dir().is_some_and(|dir| dir.starts_with(&path))
             || args.iter().any(|arg| path == Path::new(arg));
         if works_there && args.iter().any(|arg| arg == TERMINABLE_MARKER) {
-            Group::led_by(git.pid).end();
+            ProcessGroup::led_by(git.pid).terminate();
         }
     }
 }

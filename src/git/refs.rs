@@ -83,8 +83,7 @@ impl Repo {
     }
 
     /// Returns the tip of the local branch, or of `origin/BRANCH` if there is no local one.
-    // RENAME: local_or_origin_tip
-    pub fn known_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+    pub fn local_or_origin_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
         self.branch_tip(branch)?
             .map_or_else(|| self.origin_tip(branch), |tip| Ok(Some(tip)))
     }
@@ -151,8 +150,7 @@ impl Repo {
 
     /// Returns an existing branch that prevents `branch` from being created. For example, `feat`
     /// and `feat/d` cannot both exist.
-    // RENAME: conflicting_branch
-    pub fn branch_in_the_way(&self, branch: &BranchName) -> Result<Option<String>> {
+    pub fn conflicting_branch(&self, branch: &BranchName) -> Result<Option<String>> {
         for (slash, _) in branch.match_indices('/') {
             if self.branch_tip(&branch[..slash].into())?.is_some() {
                 return Ok(Some(branch[..slash].to_owned()));
@@ -180,7 +178,7 @@ impl Repo {
                 message,
                 "Choose another branch name with dag_update {branch}.",
             )
-            .for_person("Rename the existing branch with `git branch -m`, then try again."));
+            .with_person_hint("Rename the existing branch with `git branch -m`, then try again."));
         }
         self.write_ref(&branch_ref(branch), Expected::Absent, Some(commit))
             .map(drop)

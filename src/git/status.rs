@@ -71,8 +71,7 @@ impl Repo {
     }
 
     /// Returns whether a merge is in progress in this checkout.
-    // RENAME: is_merging
-    pub fn merging(&self) -> bool {
+    pub fn is_merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
     }
 

@@ -35,7 +35,7 @@ impl Repo {
         self.undo_interrupted_merge()?;
         let head = self.head()?;
         let ours = self.head_commit()?;
-        if !self.merging() && !self.is_ancestor(commit, &ours)? {
+        if !self.is_merging() && !self.is_ancestor(commit, &ours)? {
             self.wait_for_checkout_locks()?;
             let status = self.status()?;
             if status.excluded.iter().any(|change| change.is_staged()) {
@@ -59,7 +59,7 @@ impl Repo {
     /// Returns the files with unresolved conflicts in the merge that is in progress, if there is
     /// one.
     pub fn unmerged_files(&self) -> Result<Vec<String>> {
-        if !self.merging() {
+        if !self.is_merging() {
             return Ok(Vec::new());
         }
         let unmerged = self
@@ -142,7 +142,7 @@ impl Repo {
             &[ours],
             "Work in progress",
         )?;
-        self.sync_objects(ours, &work)?;
+        self.flush_objects(ours, &work)?;
         let name = branch_ref(branch);
         self.set_ref(&name, &work)?;
         if let Err(failure) = self.run_merge(&work, theirs, &["--ff", "--no-commit"]) {
@@ -187,7 +187,7 @@ impl Repo {
         let output = merge.output()?;
         drop(hooks_lock);
         self.undo_interrupted_merge()?;
-        if output.succeeded() || self.merging() {
+        if output.succeeded() || self.is_merging() {
             Ok(())
         } else {
             Err(output.error())
@@ -215,7 +215,7 @@ impl Repo {
             // the worktree is left as it is.
             let differing = BTreeSet::from_iter(self.differing_paths(before, theirs)?);
             if BTreeSet::from_iter(self.dirty_files()?).is_subset(&differing) {
-                self.set_aside(
+                self.save_and_reset(
                     &branch,
                     &before.into(),
                     &format!("{RESCUED_REFS}/{before}-merging"),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::hosts::{HOSTS, Host};
 use super::plan::Plan;
 use super::record::{Installation, Record};
-use super::setup::{Machine, Setup};
+use super::setup::{Invocation, Setup};
 use super::step::{self, ReportLine};
 use crate::config::Settings;
 use crate::config::host::{HostEnv, same_file};
@@ -21,7 +21,7 @@ pub struct InstallReport {
 }
 
 /// Chooses the shared database, and gathers the values that will be written to each host's files.
-pub fn prepare<'a>(cx: &Context, invocation: &'a Machine) -> Result<Setup<'a>> {
+pub fn prepare<'a>(cx: &Context, invocation: &'a Invocation) -> Result<Setup<'a>> {
     let Some(database) = shared_database(&cx.settings, invocation.env, &invocation.dir) else {
         let hint = "Unset AGENTFLOW_DB_PATH, or set it to a file.";
         return Err(Error::invalid(
@@ -39,13 +39,13 @@ pub fn install(setup: &Setup, host: &Host) -> Result<InstallReport> {
 
 /// Undoes an install. This applies an empty plan, which reverts everything that earlier installs
 /// wrote.
-pub fn uninstall(invocation: &Machine, host: &Host) -> Result<InstallReport> {
+pub fn uninstall(invocation: &Invocation, host: &Host) -> Result<InstallReport> {
     plan_and_apply(invocation, host, |_| Ok(()))
 }
 
 /// Builds a plan with `build_plan`, and applies it unless this is a dry run.
 fn plan_and_apply(
-    invocation: &Machine,
+    invocation: &Invocation,
     host: &Host,
     build_plan: impl FnOnce(&mut Plan) -> Result<()>,
 ) -> Result<InstallReport> {
@@ -64,8 +64,7 @@ fn plan_and_apply(
 }
 
 /// Returns the hosts that are installed in the selected scope (the user or the project).
-// RENAME: installed_hosts
-pub fn installed(invocation: &Machine) -> Result<Vec<&'static Host>> {
+pub fn installed_hosts(invocation: &Invocation) -> Result<Vec<&'static Host>> {
     let record = Record::load(&invocation.env.state_dir)?;
     Ok(HOSTS
         .iter()
@@ -75,8 +74,7 @@ pub fn installed(invocation: &Machine) -> Result<Vec<&'static Host>> {
 
 /// Returns the hosts whose server entry uses a different database than `setup`, each with the path
 /// of that database.
-// RENAME: hosts_with_other_database
-pub fn strays(setup: &Setup) -> impl Iterator<Item = (&'static Host, PathBuf)> {
+pub fn hosts_with_other_database(setup: &Setup) -> impl Iterator<Item = (&'static Host, PathBuf)> {
     let with_its_database = |host: &'static Host| {
         let entry = host
             .entry(setup.invocation.env, &setup.invocation.dir)
@@ -96,7 +94,7 @@ pub fn strays(setup: &Setup) -> impl Iterator<Item = (&'static Host, PathBuf)> {
 /// 2. a database that a host already uses;
 /// 3. the default database.
 pub fn shared_database(settings: &Settings, env: &HostEnv, project: &Path) -> Option<PathBuf> {
-    let hosts = HOSTS.iter().filter(|_| !env.database_chosen);
+    let hosts = HOSTS.iter().filter(|_| !env.has_explicit_database);
     // The database records which commands the user trusts, so a config file that came with a
     // repository must not choose it. A project's entry counts only if we installed it.
     let installed_by_us = |host: &Host| {

@@ -25,7 +25,7 @@ pub fn check_hosts(env: &HostEnv, project: &Path, database: Option<&Path>) -> Ve
     }
     let check = |host: &Host| {
         check_host(host, env, project, database)
-            .unwrap_or_else(|error| vec![Finding::failed(host.title, error)])
+            .unwrap_or_else(|error| vec![Finding::from_error(host.title, error)])
     };
     hosts.into_iter().flat_map(check).collect()
 }
@@ -70,7 +70,7 @@ fn check_host(
     }
 
     let mut findings = Vec::new();
-    if let Some(problem) = entry.fault(project) {
+    if let Some(problem) = entry.launch_problem(project) {
         findings.push(Finding::problem(
             subject,
             problem,
@@ -111,7 +111,7 @@ fn check_host(
         )),
     }
     if findings.is_empty() {
-        findings.push(Finding::fine(
+        findings.push(Finding::ok(
             subject,
             format!("Set up in {}.", entry.file.display()),
         ));

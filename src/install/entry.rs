@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::config::host::{expand, find_program, same_file};
+use crate::config::host::{expand_variables, find_program, same_file};
 
 const DATABASE_VARIABLE: &str = "AGENTFLOW_DB_PATH";
 
@@ -51,9 +51,9 @@ impl EntryLayout {
             .filter(|path| !path.is_empty());
         entry.is_object().then(|| Entry {
             file: file.to_owned(),
-            command: expand(command.as_str().unwrap_or_default()),
+            command: expand_variables(command.as_str().unwrap_or_default()),
             serves_stdio: has_stdio(arguments),
-            database: database.map(|path| expand(path).into()),
+            database: database.map(|path| expand_variables(path).into()),
             remote: entry["url"].is_string() || entry["httpUrl"].is_string(),
             disabled: entry["enabled"] == false,
             from_project: false,
@@ -101,8 +101,7 @@ fn has_stdio(arguments: &Value) -> bool {
 
 impl Entry {
     /// Returns the reason why a host running in `dir` could not start the server, if there is one.
-    // RENAME: launch_problem
-    pub fn fault(&self, dir: &Path) -> Option<String> {
+    pub fn launch_problem(&self, dir: &Path) -> Option<String> {
         let file = self.file.display();
         if self.remote {
             None

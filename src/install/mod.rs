@@ -23,9 +23,10 @@ mod skill_files;
 mod step;
 
 pub use apply::{
-    InstallReport, install, installed, prepare, shared_database, strays, uninstall, with_database,
+    InstallReport, hosts_with_other_database, install, installed_hosts, prepare, shared_database,
+    uninstall, with_database,
 };
 pub use entry::Entry;
 pub use hosts::{HOSTS, Host, claude};
-pub use setup::{Machine, Options};
+pub use setup::{Invocation, Options};
 pub use step::{Action, ReportLine};

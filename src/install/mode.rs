@@ -29,8 +29,7 @@ impl Mode {
     /// Loads the mode of the project folder that the host reported (`host_project`), or else of the
     /// repository that contains `current_dir`. A missing or damaged file means that the mode is
     /// off.
-    // RENAME: load
-    pub fn of(host_project: Option<&Path>, current_dir: &Path, home: &Path) -> Self {
+    pub fn load(host_project: Option<&Path>, current_dir: &Path, home: &Path) -> Self {
         let dir = host_project.unwrap_or(current_dir);
         // Stop below the home directory. It may be a repository of dotfiles, which is not the
         // project of every folder under it.

@@ -29,15 +29,14 @@ pub struct Options {
 }
 
 /// One invocation of `install` or `uninstall`: its environment, options and directory.
-// RENAME: Invocation
-pub struct Machine<'a> {
+pub struct Invocation<'a> {
     pub(super) env: &'a HostEnv,
     pub(super) options: Options,
     /// The root of the current repository, or the current directory if it is not in a repository.
     pub(super) dir: PathBuf,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Invocation<'a> {
     pub fn new(cx: &Context, env: &'a HostEnv, options: Options) -> Result<Self> {
         let invocation = Self {
             env,
@@ -67,7 +66,7 @@ impl<'a> Machine<'a> {
 
 /// The values that an install writes to the hosts' config files.
 pub struct Setup<'a> {
-    pub(super) invocation: &'a Machine<'a>,
+    pub(super) invocation: &'a Invocation<'a>,
     /// The agentflow binary that hosts will start.
     pub(super) binary: PathBuf,
     /// The database that all hosts share.
@@ -82,7 +81,7 @@ pub struct Setup<'a> {
 
 impl<'a> Setup<'a> {
     /// Gathers the values. `cx` must already use `database`.
-    pub(super) fn new(cx: &Context, invocation: &'a Machine, database: PathBuf) -> Result<Self> {
+    pub(super) fn new(cx: &Context, invocation: &'a Invocation, database: PathBuf) -> Result<Self> {
         let names = |needs_consent| {
             let chosen = tools::list(cx, false)
                 .filter(|tool| (tool.effect == Effect::NeedsConsent) == needs_consent);

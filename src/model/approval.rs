@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::journal::Author;
-use super::task::{FailedLanding, Mover};
+use super::task::{FailedLanding, TransitionActor};
 use super::{BranchName, CommitId, Fault, TaskId, Timestamp};
 use crate::error::Error;
 
@@ -20,22 +20,18 @@ pub struct Approval {
     pub branch: BranchName,
     pub commit: CommitId,
     /// The reviewer's agent id and the commit that the reviewer named, for the permission check.
-    // RENAME: actor
-    pub mover: Mover,
+    pub actor: TransitionActor,
     /// The author to record in the journal.
-    // RENAME: author
-    pub by: Author,
+    pub author: Author,
     pub approved_at: Timestamp,
     /// The result of the landing, or `None` while the approval is still queued.
-    // RENAME: result
-    pub settlement: Option<Settlement>,
+    pub result: Option<ApprovalResult>,
 }
 
 /// The result of trying to land an approved commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-// RENAME: ApprovalResult
-pub enum Settlement {
+pub enum ApprovalResult {
     /// The work is on the DAG's branch as of this commit.
     Landed(CommitId),
     /// A conflict or a failed check sent the task back for rework.

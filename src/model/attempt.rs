@@ -39,12 +39,11 @@ pub struct Attempt {
     pub remarks: Remarks,
     /// Set if this attempt's submission could not land because other work landed first.
     #[serde(skip)]
-    pub lost_race: Option<Race>,
+    pub lost_race: Option<RaceLoss>,
     /// Whether the attempt can count toward the attempt limit. It becomes false when the task's
     /// attempts are reset.
     #[serde(skip)]
-    // RENAME: counts_toward_limit
-    pub counts: bool,
+    pub counts_toward_limit: bool,
 }
 
 /// The job that a spawned agent does.
@@ -129,8 +128,7 @@ pub struct Remarks {
 /// first, and the task's own work can no longer land as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-// RENAME: RaceLoss
-pub enum Race {
+pub enum RaceLoss {
     /// The submission has a merge conflict with the newer work.
     Conflict,
     /// The submission merges cleanly with the newer work, but the result fails a check.
@@ -146,8 +144,7 @@ impl Outcome {
 
 impl Attempt {
     /// Stores a reviewer's verdict, and uses it as the summary.
-    // RENAME: record_verdict
-    pub fn note_verdict(&mut self, verdict: Verdict) {
+    pub fn record_verdict(&mut self, verdict: Verdict) {
         self.summary = format!("{}: {}", verdict.decision, verdict.reason);
         self.verdict = Some(verdict);
     }
@@ -177,8 +174,7 @@ const EMPTY_SUMMARY: &str = "(none)";
 
 /// Returns the worker's own text from a diary entry, without the first line that
 /// [`Attempt::diary_entry`] adds. Returns `None` if the worker's summary was empty.
-// RENAME: worker_summary
-pub fn own_words(entry: &str) -> Option<&str> {
+pub fn worker_summary(entry: &str) -> Option<&str> {
     let spawned = entry
         .split_once('\n')
         .filter(|(first_line, _)| first_line.starts_with(DIARY_PREFIX));
@@ -207,25 +203,24 @@ pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Stri
 /// - For a reviewer, only the failures since the latest submission or verdict count.
 /// - For a worker, every failure and every submission counts, except for a submission that lost a
 ///   race. A conflict is always excused, but a failed check only once per task.
-// RENAME: attempts_used
-pub fn tries_used(attempts: &[Attempt], role: AgentRole) -> usize {
+pub fn attempts_used(attempts: &[Attempt], role: AgentRole) -> usize {
     if role == AgentRole::Reviewer {
         let since_submission = attempts
             .iter()
             .rev()
             .take_while(|attempt| attempt.role == role && attempt.outcome != Outcome::Succeeded);
         return since_submission
-            .filter(|attempt| attempt.counts && attempt.outcome.is_failure())
+            .filter(|attempt| attempt.counts_toward_limit && attempt.outcome.is_failure())
             .count();
     }
     // Only the first failed check is excused. If the work keeps failing after each merge, the work
     // itself is probably wrong.
     let excused_check = attempts
         .iter()
-        .find(|attempt| attempt.lost_race == Some(Race::FailedCheck))
+        .find(|attempt| attempt.lost_race == Some(RaceLoss::FailedCheck))
         .map(|attempt| attempt.id);
     let is_excused = |attempt: &Attempt| {
-        attempt.lost_race == Some(Race::Conflict) || Some(attempt.id) == excused_check
+        attempt.lost_race == Some(RaceLoss::Conflict) || Some(attempt.id) == excused_check
     };
     let uses_an_attempt = |attempt: &&Attempt| {
         let has_failed = attempt.role == role && attempt.outcome.is_failure();
@@ -234,7 +229,7 @@ pub fn tries_used(attempts: &[Attempt], role: AgentRole) -> usize {
     attempts
         .iter()
         .filter(uses_an_attempt)
-        .filter(|attempt| attempt.counts)
+        .filter(|attempt| attempt.counts_toward_limit)
         .count()
 }
 
@@ -248,8 +243,7 @@ pub fn last_failure(attempts: &[Attempt], role: AgentRole) -> Option<&Attempt> {
 }
 
 /// Returns whether the latest attempt is a worker's that was interrupted or could not be launched.
-// RENAME: worker_was_interrupted
-pub fn worker_was_cut_off(attempts: &[Attempt]) -> bool {
+pub fn worker_was_interrupted(attempts: &[Attempt]) -> bool {
     let is_blameless = |attempt: &Attempt| {
         matches!(
             attempt.outcome,
@@ -280,7 +274,7 @@ pub fn resolves_race(attempts: &[Attempt], submitter: Option<&AgentId>) -> bool 
 mod tests {
     use super::*;
 
-    fn worker(agent_id: &str, outcome: Outcome, lost_race: Option<Race>) -> Attempt {
+    fn worker(agent_id: &str, outcome: Outcome, lost_race: Option<RaceLoss>) -> Attempt {
         Attempt {
             id: 0,
             namespace_id: NamespaceId::default(),
@@ -299,7 +293,7 @@ mod tests {
             verdict: None,
             remarks: Remarks::default(),
             lost_race,
-            counts: true,
+            counts_toward_limit: true,
         }
     }
 
@@ -307,7 +301,7 @@ mod tests {
     fn a_submission_resolves_a_race_even_before_its_attempt_has_ended() {
         for outcome in [Outcome::Running, Outcome::Succeeded] {
             let attempts = [
-                worker("loser", Outcome::Succeeded, Some(Race::Conflict)),
+                worker("loser", Outcome::Succeeded, Some(RaceLoss::Conflict)),
                 worker("crashed", Outcome::Failed, None),
                 worker("resolver", outcome, None),
             ];

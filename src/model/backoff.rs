@@ -23,11 +23,9 @@ pub struct Backoff {
 
 /// An attempt that failed because of the environment.
 #[derive(Clone, Copy, Debug)]
-// RENAME: FailedAttempt
-pub struct Miss {
+pub struct FailedAttempt {
     pub began_at: Timestamp,
-    // RENAME: failed_at
-    pub at: Timestamp,
+    pub failed_at: Timestamp,
     /// When the service says that it will be available again, if it says so.
     pub resets_at: Option<Timestamp>,
 }
@@ -37,13 +35,16 @@ impl Backoff {
     ///
     /// Returns `None` to give up: the failure has already lasted for `wait_out`, or its announced
     /// reset time is later than that.
-    // RENAME: after_failure
-    pub fn after(failure: Miss, earlier: Option<Self>, wait_out: Duration) -> Option<Self> {
+    pub fn after_failure(
+        failure: FailedAttempt,
+        earlier: Option<Self>,
+        wait_out: Duration,
+    ) -> Option<Self> {
         let earlier =
             earlier.filter(|earlier| failure.began_at.since(earlier.retry_at) < RESET_AFTER);
-        let since = earlier.map_or(failure.at, |earlier| earlier.since);
+        let since = earlier.map_or(failure.failed_at, |earlier| earlier.since);
         let deadline = since.plus(wait_out);
-        if let Some(reset) = failure.resets_at.filter(|reset| *reset > failure.at) {
+        if let Some(reset) = failure.resets_at.filter(|reset| *reset > failure.failed_at) {
             return (reset <= deadline).then_some(Self {
                 since,
                 retry_at: reset,
@@ -56,9 +57,9 @@ impl Backoff {
             return Some(same_round);
         }
         let delay = earlier.map_or(FIRST_DELAY, |earlier| MAX_DELAY.min(earlier.delay * 2));
-        (failure.at < deadline).then(|| Self {
+        (failure.failed_at < deadline).then(|| Self {
             since,
-            retry_at: deadline.min(failure.at.plus(delay)),
+            retry_at: deadline.min(failure.failed_at.plus(delay)),
             delay,
         })
     }
@@ -68,11 +69,11 @@ impl Backoff {
 mod tests {
     use super::*;
 
-    fn failure(second: i64, resets_at: Option<i64>) -> Miss {
+    fn failure(second: i64, resets_at: Option<i64>) -> FailedAttempt {
         let at = Timestamp::from_seconds(second);
-        Miss {
+        FailedAttempt {
             began_at: at,
-            at,
+            failed_at: at,
             resets_at: resets_at.map(Timestamp::from_seconds),
         }
     }
@@ -80,7 +81,7 @@ mod tests {
     #[test]
     fn delays_double_and_the_last_retry_is_at_the_deadline() {
         let after = |second, earlier| {
-            Backoff::after(failure(second, None), earlier, Duration::from_secs(20))
+            Backoff::after_failure(failure(second, None), earlier, Duration::from_secs(20))
         };
         let waits = std::iter::successors(after(0, None), |backoff| {
             after(backoff.retry_at.unix_seconds(), Some(*backoff))
@@ -97,7 +98,7 @@ mod tests {
     #[test]
     fn an_announced_reset_time_is_used_only_if_it_is_before_the_deadline() {
         let retry_at = |reset, allowed| {
-            Backoff::after(failure(10, reset), None, Duration::from_secs(allowed))
+            Backoff::after_failure(failure(10, reset), None, Duration::from_secs(allowed))
                 .map(|backoff| backoff.retry_at.unix_seconds())
         };
         assert_eq!(

@@ -14,8 +14,7 @@ pub enum StepKind {
     /// A command that prepares a worktree, for example by installing dependencies.
     #[strum(serialize = "setup")]
     #[serde(rename = "set_up")]
-    // RENAME: Setup
-    SetUp,
+    Setup,
     /// A command that verifies the code, such as the tests.
     #[strum(serialize = "check")]
     Check,
@@ -45,8 +44,7 @@ impl StepFailure {
     /// Returns whether a check started and then failed or timed out. Only such a failure can make a
     /// branch red (failing its own checks). Any other failure means that the branch could not be
     /// checked on this machine.
-    // RENAME: check_ran_and_failed
-    pub fn is_a_verdict(&self) -> bool {
+    pub fn check_ran_and_failed(&self) -> bool {
         self.step == StepKind::Check && self.kind != FailureKind::CouldNotStart
     }
 }
@@ -60,8 +58,7 @@ impl fmt::Display for StepFailure {
 /// The sequence number of a check run, assigned when the check run ends. Unlike a timestamp, it
 /// keeps the right order if the system clock is set back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-// RENAME: CheckRunNumber
-pub struct RunNumber(pub i64);
+pub struct CheckRunNumber(pub i64);
 
 /// The result of running the project's whole list of checks once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,17 +67,14 @@ pub struct CheckRun {
     pub failure: Option<StepFailure>,
     /// The tracked files that the checks modified.
     #[serde(rename = "rewrites")]
-    // RENAME: modified_files
-    pub rewrites: Vec<String>,
+    pub modified_files: Vec<String>,
     /// Whether this check run was the last retry after a failure.
     #[serde(rename = "is_retry")]
-    // RENAME: is_last_retry
-    pub is_retry: bool,
+    pub is_last_retry: bool,
     /// Set if this check run reused nothing from an earlier setup. The value is the latest check
     /// run that had ended when this one started.
     #[serde(rename = "afresh_after")]
-    // RENAME: fresh_start_after
-    pub afresh_after: Option<RunNumber>,
+    pub fresh_start_after: Option<CheckRunNumber>,
 }
 
 /// A flaky command: it failed, and then passed when it was run again on the same commit.

@@ -18,13 +18,12 @@ pub struct Comment {
     pub slot: String,
     pub text: String,
     /// The diff line, if the comment is about one.
-    pub place: Option<Place>,
+    pub place: Option<DiffLine>,
 }
 
 /// One line of a diff.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-// RENAME: DiffLine
-pub struct Place {
+pub struct DiffLine {
     /// The commit on the new side of the diff.
     pub commit: String,
     pub path: String,
@@ -37,9 +36,8 @@ pub struct Place {
 
 /// Formats a review as one text. The general `remark` comes first, followed by the comments on diff
 /// lines, sorted by file and line. Blank comments and comments without a line are omitted.
-// RENAME: format_review
-pub fn feedback(remark: &str, comments: &[Comment]) -> String {
-    let mut line_comments: Vec<(&Place, &str)> = comments
+pub fn format_review(remark: &str, comments: &[Comment]) -> String {
+    let mut line_comments: Vec<(&DiffLine, &str)> = comments
         .iter()
         .filter_map(|comment| Some((comment.place.as_ref()?, comment.text.trim())))
         .collect();
@@ -50,7 +48,7 @@ pub fn feedback(remark: &str, comments: &[Comment]) -> String {
         parts.push(remark.trim().to_owned());
     }
     for (place, text) in line_comments {
-        let Place {
+        let DiffLine {
             path,
             line,
             is_removed,
@@ -71,7 +69,7 @@ mod tests {
     use super::*;
 
     fn comment_on(path: &str, line: u32, is_removed: bool, text: &str) -> Comment {
-        let place = Place {
+        let place = DiffLine {
             commit: "c".into(),
             path: path.into(),
             line,
@@ -94,9 +92,9 @@ mod tests {
             comment_on("a.rs", 9, false, " "),
         ];
         assert_eq!(
-            feedback(" Close. ", &comments),
+            format_review(" Close. ", &comments),
             "Close.\n\na.rs:7\n> go()\n\nWhy?\n\nb.rs:1 (a removed line)\n> go()\n\nKeep it."
         );
-        assert_eq!(feedback(" ", &comments[2..]), "");
+        assert_eq!(format_review(" ", &comments[2..]), "");
     }
 }

@@ -62,8 +62,7 @@ impl Dag {
     }
 
     /// Returns whether other open DAGs are preferred to this one when the caller names no DAG.
-    // RENAME: is_legacy_or_deprioritized
-    pub fn is_sidelined(&self) -> bool {
+    pub fn is_legacy_or_deprioritized(&self) -> bool {
         self.is_legacy() || self.resume_priority() == "deprioritized"
     }
 
@@ -197,8 +196,7 @@ impl Counts {
     }
 
     /// Returns the percentage of tasks that are done, ignoring cancelled tasks.
-    // RENAME: percent_done
-    pub fn completion(&self) -> f64 {
+    pub fn percent_done(&self) -> f64 {
         match self.unfinished() + self.done {
             0 => 0.0,
             counted => self.done as f64 / counted as f64 * 100.0,
@@ -207,17 +205,16 @@ impl Counts {
 
     /// Formats `percent_done` as text such as `33%`. A half is rounded to the even number.
     pub fn progress(&self) -> String {
-        format!("{}%", self.completion().round_ties_even())
+        format!("{}%", self.percent_done().round_ties_even())
     }
 }
 
 /// A problem with a whole DAG, found by a runner or by a merge. It is shown to the user as an inbox
 /// item. A DAG has at most one problem of each kind.
 #[derive(Clone, Debug)]
-// RENAME: DagProblem
-pub struct Trouble {
+pub struct DagProblem {
     pub dag_id: DagId,
-    pub kind: TroubleKind,
+    pub kind: DagProblemKind,
     /// A description of the problem for the user.
     pub detail: String,
     /// The shell command that the user can run to deal with the problem.
@@ -230,8 +227,7 @@ pub struct Trouble {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-// RENAME: DagProblemKind
-pub enum TroubleKind {
+pub enum DagProblemKind {
     /// The branch is red: it fails the checks even without the changes of any unlanded task.
     Red,
     /// The last `agentflow run` stopped early. The next run clears this problem.

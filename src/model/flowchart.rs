@@ -56,7 +56,7 @@ pub fn render(counted: &CountedDag, tasks: &[Task]) -> String {
             node_name(&task.id),
             icon(task.state)
         ));
-        if let Some(worker) = task.assigned_worker.given() {
+        if let Some(worker) = task.assigned_worker.non_empty() {
             by_worker
                 .entry(worker)
                 .or_default()

@@ -75,7 +75,7 @@ macro_rules! argument_ids {
 
         impl $name {
             /// Returns the id, or `None` if it is empty.
-            pub fn given(&self) -> Option<&Self> {
+            pub fn non_empty(&self) -> Option<&Self> {
                 (!self.0.is_empty()).then_some(self)
             }
         }
@@ -97,8 +97,7 @@ string_newtypes!(
 
 impl AgentId {
     /// Converts a tool argument into an agent id. Returns `None` if the argument is blank.
-    // RENAME: from_argument
-    pub fn given(argument: &str) -> Option<Self> {
+    pub fn from_argument(argument: &str) -> Option<Self> {
         Some(argument.trim())
             .filter(|id| !id.is_empty())
             .map(Self::from)

@@ -22,8 +22,7 @@ pub enum Actor {
     Agent(String),
     /// A workflow run, identified by its id.
     #[serde(rename = "run")]
-    // RENAME: WorkflowRun
-    Run(String),
+    WorkflowRun(String),
     /// The `agentflow run` process.
     Runner,
 }
@@ -35,7 +34,7 @@ impl Actor {
             Self::Unnamed => "",
             Self::Person => PERSON,
             Self::Runner => RUNNER,
-            Self::Agent(name) | Self::Run(name) => name,
+            Self::Agent(name) | Self::WorkflowRun(name) => name,
         }
     }
 
@@ -45,20 +44,19 @@ impl Actor {
             Self::Unnamed => "",
             Self::Person => "person",
             Self::Agent(_) => "agent",
-            Self::Run(_) | Self::Runner => "run",
+            Self::WorkflowRun(_) | Self::Runner => "run",
         }
     }
 
     /// Rebuilds an actor from its stored kind and name. Earlier releases did not store the kind, so
     /// the kind is inferred from the name unless it is `agent`.
-    // RENAME: from_stored
-    pub fn recorded(kind: &str, name: String) -> Self {
+    pub fn from_stored(kind: &str, name: String) -> Self {
         match (kind, name.as_str()) {
             ("agent", _) => Self::Agent(name),
             (_, "") => Self::Unnamed,
             (_, PERSON) => Self::Person,
             (_, RUNNER) => Self::Runner,
-            _ if name.starts_with("run-") => Self::Run(name),
+            _ if name.starts_with("run-") => Self::WorkflowRun(name),
             _ => Self::Agent(name),
         }
     }
@@ -124,8 +122,7 @@ pub enum Action {
 
 impl Action {
     /// Returns the action as text for people. For example, `SentBack` becomes "sent back".
-    // RENAME: label
-    pub fn words(self) -> String {
+    pub fn label(self) -> String {
         <&str>::from(self).replace('_', " ")
     }
 }
@@ -196,7 +193,7 @@ pub struct Entry {
 impl Entry {
     /// Creates an entry with the current time. If the actor is a workflow run, `run_id` is set too.
     pub fn now(subject: Subject, action: Action, author: Author) -> Self {
-        let run_id = if let Actor::Run(id) = &author.actor {
+        let run_id = if let Actor::WorkflowRun(id) = &author.actor {
             Some(id.clone())
         } else {
             None
@@ -225,8 +222,7 @@ impl Entry {
 
 /// A transition in the format of `task_history`, of the Go release and of export format 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: TransitionEvent
-pub struct Event {
+pub struct TransitionEvent {
     pub task_id: TaskId,
     pub transition: Transition,
     pub from_state: State,
@@ -237,7 +233,7 @@ pub struct Event {
     pub metadata: Metadata,
 }
 
-impl Event {
+impl TransitionEvent {
     /// Converts a journal entry. Returns `None` if the entry does not record a transition.
     pub fn of(entry: Entry) -> Option<Self> {
         let (Subject::Task(task_id), Some(change)) = (entry.subject, entry.change) else {
@@ -268,9 +264,9 @@ impl Event {
     }
 }
 
-impl From<Event> for Entry {
-    fn from(event: Event) -> Self {
-        let Event {
+impl From<TransitionEvent> for Entry {
+    fn from(event: TransitionEvent) -> Self {
+        let TransitionEvent {
             task_id,
             transition,
             from_state,
@@ -281,7 +277,7 @@ impl From<Event> for Entry {
             metadata,
         } = event;
         let author = Author {
-            actor: Actor::recorded("", actor),
+            actor: Actor::from_stored("", actor),
             reason,
             metadata,
         };

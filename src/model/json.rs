@@ -4,8 +4,7 @@ use serde_json::{Deserializer, Error, Value};
 
 /// Returns the path of the value in `json` that caused the error, such as `tasks[3].title`. Returns
 /// `None` if the error is about the whole document.
-// RENAME: error_path
-pub fn path_of(cause: &Error, json: &str) -> Option<String> {
+pub fn error_path(cause: &Error, json: &str) -> Option<String> {
     // Truncate the text at the error's position and parse it again, this time tracking the path.
     // That parse fails inside the same value. Tracking the path in the original parse would slow
     // down every key, and would double the generated deserialization code.
@@ -26,8 +25,7 @@ pub fn path_of(cause: &Error, json: &str) -> Option<String> {
 
 /// Returns the error's message without "at line … column …". Use it when the reader has not seen
 /// the JSON text, so that a position would not help.
-// RENAME: message_without_position
-pub fn reason(cause: &Error) -> String {
+pub fn message_without_position(cause: &Error) -> String {
     let cause = cause.to_string();
     cause
         .rsplit_once(" at line ")

@@ -21,8 +21,7 @@ pub struct LiveRun {
     pub waits: Vec<Wait>,
     /// Whether the runner is idle until a person acts.
     #[serde(rename = "is_staying")]
-    // RENAME: is_waiting_for_person
-    pub is_staying: bool,
+    pub is_waiting_for_person: bool,
 }
 
 /// One job that the runner is working on.

@@ -36,10 +36,10 @@ pub mod workflow;
 
 pub use crate::error::Fault;
 pub use approval::Strategy;
-pub use dag::{Counts, Dag, DagPriority, DagStatus, Tally, Trouble, TroubleKind};
+pub use dag::{Counts, Dag, DagPriority, DagProblem, DagProblemKind, DagStatus, Tally};
 pub use id::{AgentId, BranchName, CommitId, DagId, NamespaceId, TaskId, TreeId, WorkerId};
 pub use id::{check_id, near_matches, random_id};
-pub use namespace::{Namespace, WORKTREES};
+pub use namespace::{Namespace, WORKTREES_DIR};
 pub use route::{DeclaredRoute, Route, RouteSource};
 pub use task::{Checkout, Review, Stage, Task, TaskLine, Work};
 pub use time::Timestamp;

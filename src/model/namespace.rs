@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Metadata, NamespaceId, Timestamp};
 
 /// The name of the default directory for worktrees. It is created next to the repository.
-// RENAME: WORKTREES_DIR
-pub const WORKTREES: &str = ".agentflow-worktrees";
+pub const WORKTREES_DIR: &str = ".agentflow-worktrees";
 
 /// The stored record of a project. The associated constants are keys of its `metadata`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +70,7 @@ impl Namespace {
     pub fn default_worktree_root(repo_root: &Path) -> PathBuf {
         let parent = repo_root.parent().unwrap_or(repo_root);
         parent
-            .join(WORKTREES)
+            .join(WORKTREES_DIR)
             .join(repo_root.file_name().unwrap_or_default())
     }
 

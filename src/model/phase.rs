@@ -99,7 +99,7 @@ impl CountedDag {
     }
 
     fn is_focus_candidate(&self) -> bool {
-        self.status().is_open() && !self.dag.is_sidelined()
+        self.status().is_open() && !self.dag.is_legacy_or_deprioritized()
     }
 }
 
@@ -116,8 +116,7 @@ pub enum FocusSource {
 }
 
 /// Returns the candidates for the focus: the open DAGs that are neither legacy nor deprioritized.
-// RENAME: focus_candidates
-pub fn primary(dags: &[CountedDag]) -> Vec<&CountedDag> {
+pub fn focus_candidates(dags: &[CountedDag]) -> Vec<&CountedDag> {
     dags.iter().filter(|dag| dag.is_focus_candidate()).collect()
 }
 
@@ -146,7 +145,7 @@ pub fn recommended(dags: &[CountedDag]) -> Option<&CountedDag> {
 /// Chooses the focus when the caller names no DAG: the only candidate, or else the recommended DAG,
 /// or else the DAG with the lowest id.
 pub fn default_focus(dags: &[CountedDag]) -> (Option<&CountedDag>, FocusSource) {
-    match primary(dags)[..] {
+    match focus_candidates(dags)[..] {
         [only] => (Some(only), FocusSource::SingleAuto),
         _ => (
             recommended(dags).or_else(|| dags.iter().min_by_key(|counted| &counted.dag.id)),

@@ -10,8 +10,7 @@ use super::{CommitId, Dag, Task, TaskId, Timestamp};
 
 /// The range of commits that belong to a DAG: `fork..tip` in git's notation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: CommitRange
-pub struct Span {
+pub struct CommitRange {
     /// The latest commit of the base branch that the DAG's branch contains.
     pub fork: CommitId,
     /// The tip of the DAG's branch.
@@ -31,8 +30,7 @@ pub struct Commit {
 
 /// A commit together with its origin.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: TracedCommit
-pub struct Traced {
+pub struct TracedCommit {
     #[serde(flatten)]
     pub commit: Commit,
     #[serde(flatten)]
@@ -51,7 +49,7 @@ pub enum Origin {
     Unreviewed,
 }
 
-impl Traced {
+impl TracedCommit {
     pub fn is_unreviewed(&self) -> bool {
         self.origin == Origin::Unreviewed
     }
@@ -59,8 +57,7 @@ impl Traced {
 
 impl Commit {
     /// Returns the abbreviated id and the subject on one line.
-    // RENAME: short_description
-    pub fn line(&self) -> String {
+    pub fn short_description(&self) -> String {
         format!("{} {}", prefix(&self.id, 10), clip(&self.subject, 200))
     }
 }
@@ -73,12 +70,12 @@ pub fn sync_subject(dag: &Dag) -> String {
 
 /// Finds the origin of each commit. `commits` must list children before their parents. `landed`
 /// contains the tasks that have landed on the DAG's branch.
-pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<Traced> {
+pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<TracedCommit> {
     let origins = origins(&commits, landed, &sync_subject(dag));
     commits
         .into_iter()
         .zip(origins)
-        .map(|(commit, origin)| Traced { commit, origin })
+        .map(|(commit, origin)| TracedCommit { commit, origin })
         .collect()
 }
 
@@ -101,7 +98,7 @@ fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origi
             continue;
         };
         submitted.insert(&review.commit, &task.id);
-        let reviewed = match review.base.as_ref().or(task.work.began_at.as_ref()) {
+        let reviewed = match review.base.as_ref().or(task.work.start_commit.as_ref()) {
             Some(base) => commits_between(commits, &index_by_id, base, &review.commit),
             // The Go release did not record where a task's commits begin.
             None => index_by_id

@@ -24,32 +24,30 @@ pub struct Report {
     pub request: String,
     /// The goal section of the plan. It may be empty.
     pub goal: String,
-    pub tasks: Vec<Delivery>,
+    pub tasks: Vec<TaskReport>,
     /// The size of the DAG's diff, or `None` if the repository could not be read.
     pub change: Option<ChangeSize>,
     /// The command lines of the project's checks.
     pub checks: Vec<String>,
     /// The commands that failed and then passed on a retry.
-    pub flakes: Vec<Remark>,
+    pub flakes: Vec<TaskNote>,
     pub final_review: Option<FinalReview>,
     /// The doubts that workers reported, and the tool calls that they were denied.
-    pub concerns: Vec<Remark>,
+    pub concerns: Vec<TaskNote>,
     /// The workers' questions that have not been answered.
-    pub questions: Vec<Remark>,
+    pub questions: Vec<TaskNote>,
     pub cost_usd: Option<f64>,
 }
 
 /// The part of the report about one task.
 #[derive(Debug, Serialize)]
-// RENAME: TaskReport
-pub struct Delivery {
+pub struct TaskReport {
     pub task_id: TaskId,
     pub title: String,
     pub state: State,
     /// The worker's first summary of the task and, if there was rework, also the last one.
     #[serde(rename = "accounts")]
-    // RENAME: summaries
-    pub accounts: Vec<String>,
+    pub summaries: Vec<String>,
     /// Why the task is parked, if it is.
     pub parked: Option<String>,
 }
@@ -70,8 +68,7 @@ pub struct ChangeSize {
 
 /// One list item in the report, optionally about a task.
 #[derive(Debug, Serialize)]
-// RENAME: TaskNote
-pub struct Remark {
+pub struct TaskNote {
     pub task_id: Option<TaskId>,
     pub text: String,
 }
@@ -84,22 +81,22 @@ impl Report {
             ("Goal", self.quoted_goal()),
             (
                 "Tasks",
-                self.tasks.iter().map(Delivery::list_item).collect(),
+                self.tasks.iter().map(TaskReport::list_item).collect(),
             ),
             ("Checks", self.checks()),
             ("Final review", self.final_review()),
             (
                 "Concerns",
-                self.concerns.iter().map(Remark::list_item).collect(),
+                self.concerns.iter().map(TaskNote::list_item).collect(),
             ),
             (
                 "Open questions",
-                self.questions.iter().map(Remark::list_item).collect(),
+                self.questions.iter().map(TaskNote::list_item).collect(),
             ),
             (
                 "Unreviewed commits",
                 unreviewed
-                    .map(|commit| format!("- {}\n", inline_text(&commit.line())))
+                    .map(|commit| format!("- {}\n", inline_text(&commit.short_description())))
                     .collect(),
             ),
             (
@@ -177,7 +174,7 @@ impl Report {
         );
         if !self.flakes.is_empty() {
             text += "\nThese were flaky. They failed, and passed when they were run again:\n\n";
-            text.extend(self.flakes.iter().map(Remark::list_item));
+            text.extend(self.flakes.iter().map(TaskNote::list_item));
         }
         text
     }
@@ -211,7 +208,7 @@ impl Report {
     }
 }
 
-impl Delivery {
+impl TaskReport {
     /// Renders the task as a checklist item, with the worker's summaries below it.
     fn list_item(&self) -> String {
         let (checkbox, status) = match (self.state, &self.parked) {
@@ -221,7 +218,7 @@ impl Delivery {
             (state, None) => (' ', format!(", {}", state.to_string().replace('_', " "))),
         };
         let summaries: String = self
-            .accounts
+            .summaries
             .iter()
             .map(|summary| format!("  - {}\n", inline_text(summary)))
             .collect();
@@ -233,7 +230,7 @@ impl Delivery {
     }
 }
 
-impl Remark {
+impl TaskNote {
     fn list_item(&self) -> String {
         let task = self
             .task_id

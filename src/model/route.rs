@@ -63,7 +63,7 @@ impl Route {
     /// the task's own `runtime.*` keys, which an old client may have set.
     pub fn observed_on(task: &Task) -> Self {
         let declared = Self::from_runtime_keys(&task.metadata);
-        let reported = |key| Some(task.work.holder.as_ref()?.report.get(key)?.to_owned());
+        let reported = |key| Some(task.work.owner.as_ref()?.report.get(key)?.to_owned());
         Self {
             provider: reported("provider").unwrap_or(declared.provider),
             model: reported("model").unwrap_or(declared.model),

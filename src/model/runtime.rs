@@ -9,8 +9,7 @@ pub struct KnownRuntime {
     pub name: &'static str,
     /// The command-line argument that makes the program use the Agent Client Protocol (ACP), or
     /// `None` if the runtime has its own adapter.
-    // RENAME: acp_argument
-    pub acp_word: Option<&'static str>,
+    pub acp_argument: Option<&'static str>,
     /// Whether the runtime reports what an attempt has cost.
     pub reports_cost: bool,
 }
@@ -18,37 +17,37 @@ pub struct KnownRuntime {
 pub const KNOWN_RUNTIMES: [KnownRuntime; 7] = [
     KnownRuntime {
         name: "claude",
-        acp_word: None,
+        acp_argument: None,
         reports_cost: true,
     },
     KnownRuntime {
         name: "codex",
-        acp_word: None,
+        acp_argument: None,
         reports_cost: false,
     },
     KnownRuntime {
         name: "gemini",
-        acp_word: Some("--acp"),
+        acp_argument: Some("--acp"),
         reports_cost: false,
     },
     KnownRuntime {
         name: "opencode",
-        acp_word: Some("acp"),
+        acp_argument: Some("acp"),
         reports_cost: true,
     },
     KnownRuntime {
         name: "qwen",
-        acp_word: Some("--acp"),
+        acp_argument: Some("--acp"),
         reports_cost: false,
     },
     KnownRuntime {
         name: "kimi",
-        acp_word: Some("acp"),
+        acp_argument: Some("acp"),
         reports_cost: false,
     },
     KnownRuntime {
         name: "copilot",
-        acp_word: Some("--acp"),
+        acp_argument: Some("--acp"),
         reports_cost: false,
     },
 ];

@@ -22,8 +22,7 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
 }
 
 /// Joins items with commas. After 20 items, the rest is summarized as "and N more".
-// RENAME: short_list
-pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+pub fn short_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let listed = items
         .by_ref()
@@ -38,8 +37,7 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 /// Quotes `word`, if necessary, so that a shell reads it as one argument.
-// RENAME: shell_quote
-pub fn shell_word(word: &str) -> Cow<'_, str> {
+pub fn shell_quote(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or_default()
 }
 
@@ -47,9 +45,8 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 ///
 /// `id` is quoted, but `flags` is not. An id that starts with `-` is placed last, after `--`, so
 /// that it is not read as a flag.
-// RENAME: cli_command
-pub fn command_on(verb: &str, id: &str, flags: &str) -> String {
-    let word = shell_word(id);
+pub fn cli_command(verb: &str, id: &str, flags: &str) -> String {
+    let word = shell_quote(id);
     let parts = if id.starts_with('-') {
         [flags, "--", &word]
     } else {
@@ -63,7 +60,7 @@ pub fn command_on(verb: &str, id: &str, flags: &str) -> String {
 pub fn call_command(tool: &str, arguments: &serde_json::Value) -> String {
     format!(
         "agentflow call {tool} {}",
-        shell_word(&arguments.to_string())
+        shell_quote(&arguments.to_string())
     )
 }
 
@@ -76,8 +73,7 @@ pub fn replace_if_given(field: &mut String, given: String) {
 }
 
 /// Formats a count with a noun, as in `1 file` or `2 files`.
-// RENAME: pluralize
-pub fn counted(count: usize, noun: &str) -> String {
+pub fn pluralize(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -110,8 +110,7 @@ pub enum Role {
 impl Role {
     pub const ALL: &[Role] = &[Role::Leader, Role::Worker, Role::Reviewer];
     pub const LEADER: &[Role] = &[Role::Leader];
-    // RENAME: LEADER_AND_WORKER
-    pub const MAKERS: &[Role] = &[Role::Leader, Role::Worker];
+    pub const LEADER_AND_WORKER: &[Role] = &[Role::Leader, Role::Worker];
 }
 
 /// The rule for one transition: a row of the table. In replies, it is serialized as an item of

@@ -3,7 +3,7 @@
 
 use crate::error::Result;
 use crate::model::NamespaceId;
-use crate::model::comment::{Comment, feedback};
+use crate::model::comment::{Comment, format_review};
 use crate::ops::Context;
 
 /// Returns the project's comments that have not been sent yet.
@@ -34,12 +34,12 @@ pub fn send<T>(
     comments: &[Comment],
     deliver: impl FnOnce(String) -> Result<T>,
 ) -> Result<T> {
-    let outcome = deliver(feedback(remark, comments))?;
+    let outcome = deliver(format_review(remark, comments))?;
     let saved = cx.store.write(|tx| {
         comments
             .iter()
             .try_for_each(|comment| tx.save_as_sent(ns, comment))
     });
-    saved.unwrap_or_else(|failure| cx.warn_of(&failure));
+    saved.unwrap_or_else(|failure| cx.warn_about(&failure));
     Ok(outcome)
 }

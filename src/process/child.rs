@@ -12,8 +12,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::group::Group;
-use super::outcome::{End, ProcessOutcome, plain_text};
+use super::group::ProcessGroup;
+use super::outcome::{ExitReason, ProcessOutcome, plain_text};
 use super::pipe::{Pipe, TailBuffer};
 
 /// The maximum length of a line of stdout. The rest of a longer line is dropped.
@@ -29,14 +29,12 @@ pub struct Child {
 }
 
 /// An event that [`Child::next_event`] returns.
-// RENAME: ChildEvent
-pub enum Heard {
+pub enum ChildEvent {
     /// A line of stdout, without its line ending.
     Line(String),
     /// A timer event that lets the caller check for cancellation. It occurs about five times a
     /// second, however much the process prints.
-    // RENAME: Tick
-    Pause,
+    Tick,
     /// The process has exited, timed out or been stopped. [`Child::wait`] now returns immediately.
     Ended,
 }
@@ -52,7 +50,7 @@ impl Child {
     }
 
     /// Returns a handle to the process and its descendants.
-    pub fn group(&self) -> Group {
+    pub fn group(&self) -> ProcessGroup {
         self.running.group.clone()
     }
 
@@ -80,16 +78,17 @@ impl Child {
     }
 
     /// Waits for the next line of stdout, the next tick, or the end of the process.
-    // RENAME: next_event
-    pub fn listen(&mut self) -> Heard {
+    pub fn next_event(&mut self) -> ChildEvent {
         loop {
             if let Some(line) = self.lines.pop_front() {
-                return Heard::Line(line);
+                return ChildEvent::Line(line);
             }
             match self.running.next() {
                 ProcessEvent::Stdout(bytes) => self.add_stdout(&bytes),
-                ProcessEvent::Tick => return Heard::Pause,
-                ProcessEvent::Ended(_) if self.unfinished_line.is_empty() => return Heard::Ended,
+                ProcessEvent::Tick => return ChildEvent::Tick,
+                ProcessEvent::Ended(_) if self.unfinished_line.is_empty() => {
+                    return ChildEvent::Ended;
+                }
                 ProcessEvent::Ended(_) => self.finish_line(),
             }
         }
@@ -118,7 +117,7 @@ impl Child {
 
     /// Terminates the process and its descendants, unless the process has already exited.
     pub fn stop(&mut self) {
-        self.running.terminate(End::Stopped);
+        self.running.terminate(ExitReason::Stopped);
     }
 
     /// Waits for the process to end, and returns its outcome.
@@ -131,7 +130,7 @@ impl Child {
             .running
             .finish(should_continue, |bytes| self.stdout.add(bytes));
         ProcessOutcome {
-            end: reason,
+            exit_reason: reason,
             stdout: plain_text(&self.stdout.into_bytes()),
             stderr: plain_text(&self.running.stderr.into_bytes()),
         }
@@ -148,7 +147,7 @@ const BACKLOG: usize = 16;
 enum Report {
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
-    Exit(End),
+    Exit(ExitReason),
 }
 
 /// An event that [`RunningProcess::next`] returns.
@@ -157,19 +156,19 @@ pub(super) enum ProcessEvent {
     /// A timer event that occurs about five times a second, however much the process prints.
     Tick,
     /// The process has ended, and all its output has been delivered.
-    Ended(End),
+    Ended(ExitReason),
 }
 
 /// A started process, with its output as raw bytes.
 pub(super) struct RunningProcess {
-    pub group: Group,
+    pub group: ProcessGroup,
     pub stderr: TailBuffer,
     /// Sends input to the process. `None` if stdin is closed.
     pub stdin: Option<Sender<Vec<u8>>>,
     reports: Receiver<Report>,
     /// Why the process ended, once that is known. The first reason is kept, so a timeout is not
     /// reported as the signal that it caused.
-    exit_reason: Option<End>,
+    exit_reason: Option<ExitReason>,
     started: Instant,
     timeout: Duration,
     last_tick: Instant,
@@ -182,7 +181,7 @@ impl RunningProcess {
         stdin: &[u8],
         timeout: Duration,
         log: Option<File>,
-        launch: impl FnOnce(os::Command) -> io::Result<(os::Child, Group)>,
+        launch: impl FnOnce(os::Command) -> io::Result<(os::Child, ProcessGroup)>,
     ) -> io::Result<Self> {
         let (sender, reports) = mpsc::sync_channel(BACKLOG);
         let second_log = log.as_ref().map(File::try_clone).transpose()?;
@@ -208,7 +207,9 @@ impl RunningProcess {
         thread::spawn(move || {
             let code = child.wait().ok().and_then(|status| status.code());
             sender
-                .send(Report::Exit(code.map_or(End::Signalled, End::Exited)))
+                .send(Report::Exit(
+                    code.map_or(ExitReason::Signalled, ExitReason::Exited),
+                ))
                 .ok();
             stdout.close();
             stderr.close();
@@ -232,7 +233,7 @@ impl RunningProcess {
         loop {
             let time_left = self.timeout.saturating_sub(self.started.elapsed());
             if time_left.is_zero() {
-                self.terminate(End::TimedOut);
+                self.terminate(ExitReason::TimedOut);
             }
             let until_tick = TICK_INTERVAL.saturating_sub(self.last_tick.elapsed());
             if until_tick.is_zero() {
@@ -249,11 +250,13 @@ impl RunningProcess {
                 Ok(Report::Stderr(bytes)) => self.stderr.add(&bytes),
                 Ok(Report::Exit(reason)) => self.exit_reason = self.exit_reason.or(Some(reason)),
                 Err(RecvTimeoutError::Disconnected) => {
-                    return ProcessEvent::Ended(self.exit_reason.unwrap_or(End::Signalled));
+                    return ProcessEvent::Ended(self.exit_reason.unwrap_or(ExitReason::Signalled));
                 }
                 // Stop waiting for a process that has survived being killed.
                 Err(RecvTimeoutError::Timeout) => match self.exit_reason {
-                    Some(reason @ (End::TimedOut | End::Stopped)) if self.group.is_alive() => {
+                    Some(reason @ (ExitReason::TimedOut | ExitReason::Stopped))
+                        if self.group.is_alive() =>
+                    {
                         return ProcessEvent::Ended(reason);
                     }
                     _ => {}
@@ -264,10 +267,10 @@ impl RunningProcess {
 
     /// Terminates the process and its descendants, and records `reason`. Does nothing if the
     /// process has already ended.
-    pub fn terminate(&mut self, reason: End) {
+    pub fn terminate(&mut self, reason: ExitReason) {
         if self.exit_reason.is_none() {
             self.exit_reason = Some(reason);
-            self.group.end();
+            self.group.terminate();
         }
     }
 
@@ -277,13 +280,13 @@ impl RunningProcess {
         &mut self,
         mut should_continue: impl FnMut() -> bool,
         mut on_stdout: impl FnMut(&[u8]),
-    ) -> End {
+    ) -> ExitReason {
         self.stdin = None;
         loop {
             match self.next() {
                 ProcessEvent::Stdout(bytes) => on_stdout(&bytes),
                 ProcessEvent::Tick if self.exit_reason.is_some() || should_continue() => {}
-                ProcessEvent::Tick => self.terminate(End::Stopped),
+                ProcessEvent::Tick => self.terminate(ExitReason::Stopped),
                 ProcessEvent::Ended(reason) => return reason,
             }
         }

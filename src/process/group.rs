@@ -23,8 +23,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A process, called the leader, and its descendants.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-// RENAME: ProcessGroup
-pub struct Group {
+pub struct ProcessGroup {
     /// The process id of the leader.
     pub pid: u32,
     /// The leader's start time, in seconds since the Unix epoch. It distinguishes the leader from a
@@ -68,7 +67,7 @@ impl Origin {
     }
 }
 
-impl Group {
+impl ProcessGroup {
     /// Returns the group of a running process that another program started.
     pub fn led_by(pid: u32) -> Self {
         Self {
@@ -121,8 +120,7 @@ impl Group {
 
     /// Asks the leader and its remaining descendants to exit, and kills those that are still
     /// running after the grace period.
-    // RENAME: terminate
-    pub fn end(&self) {
+    pub fn terminate(&self) {
         let mut members = self.members();
         members.iter().for_each(ProcessInfo::request_termination);
         let requested_at = Instant::now();

@@ -17,12 +17,12 @@ use std::process as os;
 use std::time::Duration;
 
 use crate::error::{Code, Error, Result};
-pub use child::{Child, Heard};
+pub use child::{Child, ChildEvent};
 
 use child::RunningProcess;
-pub use group::Group;
+pub use group::ProcessGroup;
 use group::{Isolation, Origin};
-pub use outcome::{End, ProcessOutcome, plain_text, tail};
+pub use outcome::{ExitReason, ProcessOutcome, plain_text, tail};
 
 /// A program to run, with its arguments, environment and limits.
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ pub struct Command {
 pub fn spawn(command: &Command) -> Result<Child> {
     start(command, |mut prepared, origin| {
         let child = prepared.spawn()?;
-        let group = Group::of_child(child.id(), origin).with_start_time();
+        let group = ProcessGroup::of_child(child.id(), origin).with_start_time();
         Ok((child, group))
     })
 }
@@ -54,13 +54,13 @@ pub fn spawn(command: &Command) -> Result<Child> {
 /// `record` fails, its error is returned.
 pub fn spawn_recorded(
     command: &Command,
-    record: impl FnOnce(&Group) -> Result<()> + Send,
+    record: impl FnOnce(&ProcessGroup) -> Result<()> + Send,
 ) -> Result<Child> {
     let mut recorded = Ok(());
     let child = start(command, |prepared, origin| {
-        let mut group = Group::default();
+        let mut group = ProcessGroup::default();
         let child = gate::spawn(prepared, |pid| {
-            group = Group::of_child(pid, origin).with_start_time();
+            group = ProcessGroup::of_child(pid, origin).with_start_time();
             recorded = record(&group);
             recorded.is_ok()
         })?;
@@ -72,7 +72,7 @@ pub fn spawn_recorded(
 /// Prepares `command`, and calls `launch` to spawn it.
 fn start(
     command: &Command,
-    launch: impl FnOnce(os::Command, Origin) -> io::Result<(os::Child, Group)>,
+    launch: impl FnOnce(os::Command, Origin) -> io::Result<(os::Child, ProcessGroup)>,
 ) -> Result<Child> {
     let Some((program, args)) = command.argv.split_first() else {
         return Err(Error::invalid(
@@ -104,7 +104,7 @@ fn start(
 
 /// The result of [`stream`].
 pub struct StreamOutcome {
-    pub end: End,
+    pub end: ExitReason,
     /// The last mebibyte of stderr.
     pub stderr: Vec<u8>,
 }
@@ -123,7 +123,7 @@ pub fn stream(
     let origin = Origin::mark_command(&mut command)?;
     let mut running = RunningProcess::start(command, stdin, timeout, None, |mut command| {
         let child = command.spawn()?;
-        let group = Group::of_child(child.id(), origin);
+        let group = ProcessGroup::of_child(child.id(), origin);
         Ok((child, group))
     })?;
     let end = running.finish(should_continue, on_stdout);

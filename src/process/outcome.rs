@@ -7,8 +7,7 @@ use crate::model::text::prefix;
 
 /// The reason why a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: ExitReason
-pub enum End {
+pub enum ExitReason {
     /// The process exited by itself with this status.
     Exited(i32),
     /// The process was killed by a signal that agentflow did not send for a timeout or a stop.
@@ -20,7 +19,7 @@ pub enum End {
 }
 
 /// Formats the reason so that it completes the sentence "The command …".
-impl fmt::Display for End {
+impl fmt::Display for ExitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exited(code) => write!(f, "exited with status {code}"),
@@ -34,8 +33,7 @@ impl fmt::Display for End {
 /// The result of a process that has ended.
 #[derive(Clone, Debug)]
 pub struct ProcessOutcome {
-    // RENAME: exit_reason
-    pub end: End,
+    pub exit_reason: ExitReason,
     /// The last mebibyte of stdout, without terminal escape sequences.
     pub stdout: String,
     /// The last mebibyte of stderr, without terminal escape sequences.
@@ -44,7 +42,7 @@ pub struct ProcessOutcome {
 
 impl ProcessOutcome {
     pub fn succeeded(&self) -> bool {
-        self.end == End::Exited(0)
+        self.exit_reason == ExitReason::Exited(0)
     }
 
     /// Returns the last part of stdout followed by the last part of stderr, in about `max_bytes` in
@@ -55,8 +53,7 @@ impl ProcessOutcome {
 
     /// Like [`Self::tail`], but also includes the start of each stream. Compilers and linters print
     /// the relevant error first, and test runners print it last.
-    // RENAME: head_and_tail
-    pub fn both_ends(&self, max_bytes: usize) -> String {
+    pub fn head_and_tail(&self, max_bytes: usize) -> String {
         self.shortened(max_bytes, cut_middle)
     }
 

@@ -16,7 +16,7 @@ fn script(dir: &Path, text: &str) -> Command {
 }
 
 /// Counts the running processes whose process group id is the leader's id.
-fn count_members(group: &Group) -> usize {
+fn count_members(group: &ProcessGroup) -> usize {
     table::all()
         .iter()
         .filter(|entry| entry.group == group.pid && !entry.zombie)
@@ -32,8 +32,8 @@ fn stdin_environment_output_and_log_are_connected() {
     command.log = Some(dir.path().join("logs/one"));
     let outcome = spawn(&command).unwrap().wait(|| true);
     assert_eq!(
-        (outcome.end, outcome.stdout.len(), &*outcome.stderr),
-        (End::Exited(3), 300_000, "数据\n")
+        (outcome.exit_reason, outcome.stdout.len(), &*outcome.stderr),
+        (ExitReason::Exited(3), 300_000, "数据\n")
     );
     assert_eq!(
         fs::read(dir.path().join("logs/one")).unwrap().len(),
@@ -57,7 +57,7 @@ fn a_grandchild_with_open_pipes_is_not_waited_for_and_ends_with_the_group() {
     let group = child.group();
     assert_eq!(child.wait(|| true).stdout, "done\n");
     assert_eq!((group.is_alive(), count_members(&group)), (false, 1));
-    group.end();
+    group.terminate();
     assert_eq!(count_members(&group), 0);
 }
 
@@ -68,8 +68,8 @@ fn a_timeout_terminates_the_whole_group() {
     let child = spawn(&command).unwrap();
     let group = child.group();
     assert_eq!(
-        (child.wait(|| true).end, count_members(&group)),
-        (End::TimedOut, 0)
+        (child.wait(|| true).exit_reason, count_members(&group)),
+        (ExitReason::TimedOut, 0)
     );
 }
 
@@ -81,20 +81,22 @@ fn stopping_kills_a_group_that_ignores_sigterm() {
     assert!(group.is_alive());
     assert_eq!(
         (
-            child.wait(|| !dir.path().join("ready").exists()).end,
+            child
+                .wait(|| !dir.path().join("ready").exists())
+                .exit_reason,
             count_members(&group)
         ),
-        (End::Stopped, 0)
+        (ExitReason::Stopped, 0)
     );
 }
 
 #[test]
 fn a_stored_group_whose_id_was_reused_is_left_alone() {
     let child = spawn(&script(Path::new("/"), "sleep 600")).unwrap();
-    let earlier: Group =
+    let earlier: ProcessGroup =
         serde_json::from_value(serde_json::json!({"pid": child.group().pid, "started": "x"}))
             .unwrap();
-    earlier.end();
+    earlier.terminate();
     assert!(!earlier.is_alive() && child.group().is_alive());
     child.wait(|| false);
 }
@@ -160,9 +162,9 @@ fn a_stored_group_terminates_its_descendants_except_daemons_in_other_folders() {
     let unrelated = spawn(&script(dir, "sleep 600")).unwrap();
     assert!(child.wait(|| true).succeeded());
 
-    let group: Group = serde_json::from_str(&stored).unwrap();
+    let group: ProcessGroup = serde_json::from_str(&stored).unwrap();
     assert!(!group.is_empty() && table::any_has_cwd_in(dir));
-    group.end();
+    group.terminate();
     let running = ["at-home", "own-group", "shared"].map(|name| is_running(dir, name));
     let unrelated_is_alive = unrelated.group().is_alive();
     unrelated.wait(|| false);
@@ -180,10 +182,10 @@ fn a_group_that_release_0_3_0_stored_is_recognised() {
     let pid = child.group().pid;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let started = format!("a-boot-id/{}", stat.split(' ').nth(21).unwrap());
-    serde_json::from_value::<Group>(serde_json::json!({"pid": pid, "started": started}))
+    serde_json::from_value::<ProcessGroup>(serde_json::json!({"pid": pid, "started": started}))
         .unwrap()
-        .end();
-    assert_eq!(child.wait(|| true).end, End::Signalled);
+        .terminate();
+    assert_eq!(child.wait(|| true).exit_reason, ExitReason::Signalled);
 }
 
 #[test]
@@ -208,10 +210,10 @@ fn lines_can_be_exchanged_with_a_child() {
     let mut child = spawn(&command).unwrap();
     let mut lines = Vec::new();
     loop {
-        match child.listen() {
-            Heard::Line(line) => lines.push(line),
-            Heard::Pause => continue,
-            Heard::Ended => break,
+        match child.next_event() {
+            ChildEvent::Line(line) => lines.push(line),
+            ChildEvent::Tick => continue,
+            ChildEvent::Ended => break,
         }
         if lines.len() == 1 {
             child.send("2\n".into())
@@ -234,20 +236,25 @@ fn a_command_that_never_stops_printing_can_be_stopped() {
         |piece| bytes += piece.len(),
     )
     .unwrap();
-    assert_eq!((done.end, bytes > 0), (End::Stopped, true));
+    assert_eq!((done.end, bytes > 0), (ExitReason::Stopped, true));
 }
 
 #[test]
 fn an_excerpt_has_the_first_and_last_lines_whole_within_any_limit() {
     let stdout: String = (1..=500).map(|number| format!("行 {number}\n")).collect();
     let outcome = ProcessOutcome {
-        end: End::Exited(1),
+        exit_reason: ExitReason::Exited(1),
         stdout,
         stderr: "é".repeat(9),
     };
     assert_eq!(
-        outcome.both_ends(64),
+        outcome.head_and_tail(64),
         "行 1\n[…]\n行 497\n行 498\n行 499\n行 500\nééééééééé"
     );
-    (0..5000).for_each(|limit| assert!(outcome.both_ends(limit).len() <= limit.max(1), "{limit}"));
+    (0..5000).for_each(|limit| {
+        assert!(
+            outcome.head_and_tail(limit).len() <= limit.max(1),
+            "{limit}"
+        )
+    });
 }

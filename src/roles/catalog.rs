@@ -9,7 +9,7 @@ use super::leaves;
 use crate::bt::Tree;
 use crate::config::{self, TREES_FOLDER};
 use crate::error::{Code, Error, Result};
-use crate::model::text::{clip, some_of};
+use crate::model::text::{clip, short_list};
 use crate::model::{Namespace, NamespaceId, near_matches};
 use crate::ops::Context;
 use crate::ops::base::trust;
@@ -53,7 +53,7 @@ impl Trees {
     /// its trees spawn agents. Warns if the files on disk differ from the trusted versions.
     pub fn trusted(cx: &Context, ns: &NamespaceId) -> Result<Self> {
         let namespace = lookup::namespace(cx, ns)?;
-        let trusted = trust::in_force(cx, &namespace)?.trees().clone();
+        let trusted = trust::effective_config(cx, &namespace)?.trees().clone();
         let is_trusted = |(name, text): (&String, &Result<String>)| {
             text.as_ref().is_ok_and(|text| {
                 trusted
@@ -131,7 +131,7 @@ impl Trees {
     fn unknown_tree_error(&self, name: &str) -> Error {
         let suggestion = match near_matches(name, self.0.keys()).first() {
             Some(near) => format!("Did you mean {near:?}?"),
-            None => format!("The available trees are: {}.", some_of(self.0.keys())),
+            None => format!("The available trees are: {}.", short_list(self.0.keys())),
         };
         Error::new(
             Code::NotFound,

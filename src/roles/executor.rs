@@ -11,7 +11,7 @@ pub enum Executor<'a> {
     /// The caller of an MCP tool. It has its own agents, so actions only prepare and record work.
     Caller(&'a mut CallerState),
     /// The runner, ticking the leader's tree. Actions decide which pending agents may start.
-    Runner(&'a mut Roster),
+    Runner(&'a mut PendingAgents),
     /// A worker or reviewer that the runner spawned. Actions run the agent and apply its result.
     Agent(&'a mut Session),
 }
@@ -30,13 +30,12 @@ pub struct CallerState {
 /// The number of agents that the runner could start and that the leader's tree has not allowed to
 /// start yet.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: PendingAgents
-pub struct Roster {
+pub struct PendingAgents {
     pub reviewers: usize,
     pub workers: usize,
 }
 
-impl Roster {
+impl PendingAgents {
     pub fn is_empty(self) -> bool {
         self.reviewers + self.workers == 0
     }

@@ -26,9 +26,9 @@ impl ProjectScope {
     /// Loads the trees of the named project, or else of the one that contains the current
     /// directory.
     fn trees(&self, cx: &Context) -> Result<Trees> {
-        let id = match self.namespace_id.given() {
+        let id = match self.namespace_id.non_empty() {
             Some(id) => Some(id.clone()),
-            None => project::at(cx, &cx.settings.current_dir)?,
+            None => project::id_at(cx, &cx.settings.current_dir)?,
         };
         let namespace = id.map(|id| lookup::namespace(cx, &id)).transpose()?;
         Trees::on_disk(namespace.as_ref())

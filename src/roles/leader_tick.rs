@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{LEADER, Trees};
 use super::executor::CallerState;
-use crate::bt::{Blackboard, Failure, Status};
+use crate::bt::{Blackboard, Status, TickFailure};
 use crate::error::Result;
 use crate::model::phase::{FocusSource, Phase};
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::Context;
 use crate::ops::api::{PreparedTask, WorkerLaunch};
-use crate::ops::base::holds::Waiting;
-use crate::ops::views::{self, MOST_LISTED, NextStepsArgs, StaleTask, TaskLists, lookup};
+use crate::ops::base::holds::PendingDecision;
+use crate::ops::views::{self, MAX_LISTED_TASKS, NextStepsArgs, StaleTask, TaskLists, lookup};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct LeaderTickArgs {
@@ -45,14 +45,14 @@ pub struct LeaderTick {
     #[serde(skip_serializing_if = "Option::is_none")]
     dispatch: Option<Dispatch>,
     /// The actions that failed during the tick.
-    errors: Vec<Failure>,
+    errors: Vec<TickFailure>,
     #[serde(flatten)]
     tasks: TaskLists,
     /// The first tasks whose agents have gone silent. `stale_tasks_total` counts all of them.
     stale_tasks: Vec<StaleTask>,
     stale_tasks_total: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    waiting_approvals: Vec<Waiting>,
+    waiting_approvals: Vec<PendingDecision>,
 }
 
 /// A task that the tick prepared, with everything that the leader needs to spawn its worker.
@@ -126,7 +126,7 @@ pub(super) fn tick_and_report(
 
     let mut stale_tasks = steps.stale_tasks;
     let stale_tasks_total = stale_tasks.len();
-    stale_tasks.truncate(MOST_LISTED);
+    stale_tasks.truncate(MAX_LISTED_TASKS);
     Ok(LeaderTick {
         tree_status: tick.status,
         phase: steps.phase,

@@ -8,7 +8,7 @@ use super::catalog::{REVIEWER, Trees, WORKER};
 use super::executor::CallerState;
 use super::leader_tick::{LeaderTick, tick_and_report};
 use super::leaves::{self, reviewer};
-use crate::bt::{Blackboard, Failure, Status};
+use crate::bt::{Blackboard, Status, TickFailure};
 use crate::error::{Code, Error, Result};
 use crate::model::{NamespaceId, State, Task, TaskId, WorkerId};
 use crate::ops::Context;
@@ -153,7 +153,7 @@ fn tick_or_fail(
 ) -> Result<TreeResult> {
     let mut tick = trees.tick(cx, tree, blackboard, &mut CallerState::default())?;
     match (tick.status, tick.errors.pop()) {
-        (Status::Failure, Some(Failure { function, error })) => Err(Error {
+        (Status::Failure, Some(TickFailure { function, error })) => Err(Error {
             message: format!("{tree} failed at {function}: {}", error.message),
             ..error
         }),

@@ -15,7 +15,7 @@ mod lifecycle;
 mod tick;
 
 pub use catalog::Trees;
-pub use executor::Roster;
+pub use executor::PendingAgents;
 pub use inspect::{list_trees, show_tree, validate_tree};
 pub use leader_tick::leader_tick;
 pub use lifecycle::lifecycle_tick;

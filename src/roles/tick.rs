@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::catalog::{LEADER, REVIEWER, Trees, WORKER};
-use super::executor::{CallerState, Executor, Roster};
+use super::executor::{CallerState, Executor, PendingAgents};
 use super::leaves::{self, Leaf};
-use crate::bt::{self, Action, Blackboard, Failure, Memory, Status, Tick, Tree};
+use crate::bt::{self, Action, Blackboard, Status, TickFailure, TickResult, Tree, TreeState};
 use crate::error::{Code, Error, Result};
 use crate::model::{Dag, Fault, NamespaceId, Task, WorkerId};
 use crate::ops::Context;
@@ -35,10 +35,10 @@ impl Trees {
         &self,
         cx: &Context,
         name: &str,
-        memory: &mut Memory,
+        memory: &mut TreeState,
         blackboard: Blackboard,
         executor: Executor,
-    ) -> Result<Tick> {
+    ) -> Result<TickResult> {
         Ok(bt::tick(
             self.get(name)?,
             memory,
@@ -59,7 +59,7 @@ impl Trees {
         name: &str,
         blackboard: Blackboard,
         caller_state: &mut CallerState,
-    ) -> Result<Tick> {
+    ) -> Result<TickResult> {
         let ns = blackboard
             .first_text(&leaves::NAMESPACE_KEYS)
             .unwrap_or_default();
@@ -124,7 +124,7 @@ pub struct TickArgs {
 pub struct TickReply {
     tree: String,
     status: Status,
-    errors: Vec<Failure>,
+    errors: Vec<TickFailure>,
     outputs: Map<String, Value>,
     blackboard: Blackboard,
 }
@@ -133,10 +133,10 @@ pub struct TickReply {
 /// from the current directory. A tree that fails gives a normal reply with its errors.
 pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<TickReply> {
     let mut blackboard = Blackboard::from(args.input);
-    if let Some(id) = args.namespace_id.given() {
+    if let Some(id) = args.namespace_id.non_empty() {
         blackboard.set("namespace_id", &**id);
     } else if blackboard.first_text(&leaves::NAMESPACE_KEYS).is_none()
-        && let Some(here) = project::at(cx, &cx.settings.current_dir)?
+        && let Some(here) = project::id_at(cx, &cx.settings.current_dir)?
     {
         blackboard.set("namespace_id", &*here);
     }
@@ -149,7 +149,7 @@ pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<TickReply> {
         Some(id) => lookup::find_namespace(cx, &id)?,
         None => None,
     };
-    let Tick {
+    let TickResult {
         status,
         blackboard,
         errors,
@@ -178,14 +178,13 @@ const TICK_INTERVAL: Duration = Duration::from_millis(100);
 impl Trees {
     /// Ticks the leader's tree once for the runner. The tree subtracts from `pending` each agent
     /// that it allows to start.
-    // RENAME: tick_leader
-    pub fn lead(
+    pub fn tick_leader(
         &self,
         cx: &Context,
-        memory: &mut Memory,
+        memory: &mut TreeState,
         dag: &Dag,
-        pending: &mut Roster,
-    ) -> Result<Tick> {
+        pending: &mut PendingAgents,
+    ) -> Result<TickResult> {
         let mut blackboard = Blackboard::default();
         blackboard.set("namespace_id", &*dag.namespace_id);
         blackboard.set("dag_id", &*dag.id);
@@ -194,8 +193,7 @@ impl Trees {
 
     /// Ticks the worker's or the reviewer's tree for a spawned agent, until the tree succeeds or
     /// fails. The blackboard is kept from one tick to the next.
-    // RENAME: run_to_completion
-    pub fn follow(
+    pub fn run_to_completion(
         &self,
         cx: &Context,
         session: &mut Session,
@@ -209,7 +207,7 @@ impl Trees {
             WORKER
         };
         let mut blackboard = Blackboard::default();
-        let mut memory = Memory::default();
+        let mut memory = TreeState::default();
         blackboard.set("namespace_id", &*task.namespace_id);
         blackboard.set("task_id", &*task.id);
         blackboard.set("worker_id", &**worker);
@@ -222,7 +220,7 @@ impl Trees {
                     let condition_error = || {
                         let hint = format!("Check the conditions in the project's {tree} tree.");
                         Error::new(Code::CheckFailed, format!("The tree {tree} failed."), hint)
-                            .blaming(Fault::Work)
+                            .with_fault(Fault::Task)
                     };
                     return Err(tick
                         .errors

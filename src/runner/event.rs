@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::model::live_run::{Activity, Wait};
 use crate::model::plan::FinalReview;
-use crate::model::task::NeedKind;
+use crate::model::task::InboxKind;
 use crate::model::{DagId, NamespaceId, TaskId};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
 
@@ -106,7 +106,7 @@ pub enum Ending {
 /// A cause only: a task that waits for one is not listed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RunNeed {
-    pub kind: NeedKind,
+    pub kind: InboxKind,
     /// `None` if it concerns the whole run.
     pub task_id: Option<TaskId>,
     pub reason: String,
@@ -120,7 +120,7 @@ impl RunNeed {
     pub fn halted(reason: impl Into<String>, hint: impl Into<String>) -> Self {
         let command = "agentflow run".to_owned();
         Self {
-            kind: NeedKind::Halted,
+            kind: InboxKind::Halted,
             task_id: None,
             reason: reason.into(),
             hint: hint.into(),

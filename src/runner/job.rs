@@ -127,7 +127,8 @@ impl Job {
             overseer: Box::new(link),
         };
         let finished = Session::conduct(cx, order, |session| {
-            run.trees.follow(cx, session, role, &task, &worker_id)
+            run.trees
+                .run_to_completion(cx, session, role, &task, &worker_id)
         })?;
         if matches!(finished.end, Ok(Effect::Submitted)) {
             workflow::after_submit(cx, &run.record.namespace, &lookup::task(cx, ns, &task.id)?);

@@ -1,14 +1,14 @@
 //! A project's own leader tree has the last word on which of the agents that are due start.
 
 use super::options::Run;
-use crate::bt::{Memory, Status};
+use crate::bt::{Status, TreeState};
 use crate::error::{Error, Result};
 use crate::ops::Context;
-use crate::roles::Roster;
+use crate::roles::PendingAgents;
 
 #[derive(Default)]
 pub struct Leader {
-    memory: Memory,
+    memory: TreeState,
     /// Whether its tree wants another tick.
     pub is_running: bool,
     /// Why its last tick started nothing.
@@ -27,12 +27,12 @@ impl Leader {
         if run.trees.has_built_in_leader() {
             return Ok((reviewers, workers));
         }
-        let mut left = Roster { reviewers, workers };
+        let mut left = PendingAgents { reviewers, workers };
         loop {
             let before = left;
-            let mut tick = run
-                .trees
-                .lead(cx, &mut self.memory, &run.record.dag, &mut left)?;
+            let mut tick =
+                run.trees
+                    .tick_leader(cx, &mut self.memory, &run.record.dag, &mut left)?;
             self.is_running = tick.status == Status::Running;
             let has_failed = tick.status == Status::Failure && left == before && !left.is_empty();
             self.failure = tick

@@ -2,42 +2,42 @@
 
 use super::event::RunNeed;
 use super::jobs::{Aside, Jobs};
-use crate::error::{Error, Result, Voice};
-use crate::model::task::{Blocker, NeedKind, Situation};
-use crate::model::text::{command_on, some_of};
+use crate::error::{Audience, Error, Result};
+use crate::model::task::{Blocker, InboxKind, Situation};
+use crate::model::text::{cli_command, short_list};
 use crate::model::{Dag, TaskId};
 use crate::ops::attempt::{Outlook, Prospect};
 use crate::ops::{Context, views};
 
 /// What `status` lists for the DAG, without the reviews that are the runner's to start and the merge that follows it.
-pub fn listed(cx: &Context, dag: &Dag) -> Result<Vec<views::Need>> {
-    let mut needs = views::needs(cx, &dag.namespace_id)?.listed;
+pub fn listed(cx: &Context, dag: &Dag) -> Result<Vec<views::InboxItem>> {
+    let mut needs = views::inbox(cx, &dag.namespace_id)?.listed;
     needs.retain(|need| {
-        need.dag_id == dag.id && !matches!(need.kind, NeedKind::Review | NeedKind::Merge)
+        need.dag_id == dag.id && !matches!(need.kind, InboxKind::Review | InboxKind::Merge)
     });
     Ok(needs)
 }
 
-impl From<views::Need> for RunNeed {
+impl From<views::InboxItem> for RunNeed {
     fn from(
-        views::Need {
+        views::InboxItem {
             kind,
             task_id,
-            whole_detail: why,
+            full_detail: why,
             command,
             ..
-        }: views::Need,
+        }: views::InboxItem,
     ) -> Self {
         let (reason, hint) = match kind {
-            NeedKind::Parked => (
+            InboxKind::Parked => (
                 format!("Parked. {why}"),
                 format!("Mend the cause, then run `{command}`, or run again with --retry."),
             ),
-            NeedKind::Question => (
+            InboxKind::Question => (
                 format!("Its worker asks: {why}"),
                 format!("Answer with `{command}`."),
             ),
-            NeedKind::Red => (
+            InboxKind::Red => (
                 why,
                 format!(
                     "Mend the branch, or add a task that does with `{command}`, and run again."
@@ -47,7 +47,7 @@ impl From<views::Need> for RunNeed {
         };
         Self {
             kind,
-            task_id: task_id.given().cloned(),
+            task_id: task_id.non_empty().cloned(),
             reason,
             hint,
             command,
@@ -57,7 +57,7 @@ impl From<views::Need> for RunNeed {
 
 impl From<&Error> for RunNeed {
     fn from(error: &Error) -> Self {
-        Self::halted(&error.message, error.hint_in(Voice::Person))
+        Self::halted(&error.message, error.hint_for(Audience::Person))
     }
 }
 
@@ -77,9 +77,9 @@ pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<RunNeed> {
                 let elsewhere: Vec<_> = ids.iter().filter(|id| !is_ours(id)).collect();
                 let reason = format!(
                     "It waits for {}, of another DAG.",
-                    some_of(Some(elsewhere).filter(|it| !it.is_empty())?)
+                    short_list(Some(elsewhere).filter(|it| !it.is_empty())?)
                 );
-                let command = command_on("task edit", &task.id, "");
+                let command = cli_command("task edit", &task.id, "");
                 RunNeed {
                     command: command.clone(),
                     ..RunNeed::halted(
@@ -95,7 +95,7 @@ pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<RunNeed> {
                     .agent
                     .as_ref()
                     .map_or("Another agent".to_owned(), |id| format!("The agent {id}"));
-                let command = command_on("task retry", &task.id, "");
+                let command = cli_command("task retry", &task.id, "");
                 let hint = format!(
                     "Run again when it is done. If that agent is gone, run `{command}` first."
                 );

@@ -12,9 +12,9 @@ use super::needs;
 use super::options::Run;
 use crate::error::Result;
 use crate::model::TaskId;
-use crate::model::task::NeedKind;
+use crate::model::task::InboxKind;
 use crate::ops::base::trust;
-use crate::ops::views::Need;
+use crate::ops::views::InboxItem;
 use crate::ops::{Call, Context, attempt};
 
 /// How long the operation still gets after Ctrl-C.
@@ -22,7 +22,7 @@ const LAST_WORD: Duration = Duration::from_secs(5);
 
 pub struct Notifier {
     news: Sender<Value>,
-    known: BTreeSet<(NeedKind, TaskId, Option<String>)>,
+    known: BTreeSet<(InboxKind, TaskId, Option<String>)>,
 }
 
 impl Notifier {
@@ -47,8 +47,9 @@ impl Notifier {
             cx.call = Call::default();
             for news in queue {
                 let (interrupt, began) = (run.interrupt.clone(), Instant::now());
-                let cx =
-                    cx.ending_when(move || interrupt.is_raised() && began.elapsed() >= LAST_WORD);
+                let cx = cx.with_stop_condition(move || {
+                    interrupt.is_raised() && began.elapsed() >= LAST_WORD
+                });
                 attempt::notify(&cx, &run.record.namespace, &run.record.dag, &news);
             }
         });
@@ -79,7 +80,7 @@ impl Notifier {
     }
 }
 
-fn keys(needs: &[Need]) -> BTreeSet<(NeedKind, TaskId, Option<String>)> {
+fn keys(needs: &[InboxItem]) -> BTreeSet<(InboxKind, TaskId, Option<String>)> {
     needs
         .iter()
         .map(|need| (need.kind, need.task_id.clone(), need.run_id.clone()))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::event::RunNeed;
 use crate::agents::OutageKind;
 use crate::model::Timestamp;
-use crate::model::backoff::{Backoff, Miss};
+use crate::model::backoff::{Backoff, FailedAttempt};
 use crate::model::live_run::Wait;
 use crate::ops::attempt::Setback;
 
@@ -75,10 +75,10 @@ impl Outages {
             _ => return None,
         };
         let earlier = self.current.remove(&source).map(|(backoff, _)| backoff);
-        let Some(backoff) = Backoff::after(
-            Miss {
+        let Some(backoff) = Backoff::after_failure(
+            FailedAttempt {
                 began_at,
-                at: Timestamp::now(),
+                failed_at: Timestamp::now(),
                 resets_at,
             },
             earlier,

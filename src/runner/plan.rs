@@ -2,7 +2,7 @@
 
 use super::jobs::{JobStage, Jobs, Running};
 use super::suspects::Suspects;
-use crate::model::schedule::{Planned, Position};
+use crate::model::schedule::{ScheduledTask, SchedulingState};
 use crate::model::task::{Blocker, Situation};
 use crate::model::{State, Task, TaskId};
 use crate::ops::attempt::{Outlook, Prospect};
@@ -13,7 +13,7 @@ pub fn of(
     jobs: &Jobs,
     suspects: &Suspects,
     mut files_of: impl FnMut(&Task) -> Vec<String>,
-) -> Vec<Planned> {
+) -> Vec<ScheduledTask> {
     let has_turns = outlook
         .prospects
         .iter()
@@ -27,7 +27,7 @@ pub fn of(
         } = prospect;
         let failures = jobs.misses.get(&task.id).unwrap_or(&0) + suspects.failures_of(&task.id);
         let job = jobs.running.get(&task.id);
-        Planned {
+        ScheduledTask {
             id: task.id.clone(),
             // How the others fare shows whether it was to blame.
             priority: if failures > 0 {
@@ -41,7 +41,7 @@ pub fn of(
                 Vec::new()
             },
             output_files: task.output_files.clone(),
-            touched: if has_turns {
+            changed_files: if has_turns {
                 files_of(task)
             } else {
                 Vec::new()
@@ -49,16 +49,16 @@ pub fn of(
             // Nothing waits its turn behind an agent that is not ours.
             has_lost_race: *has_lost_race
                 && (job.is_some() || !matches!(situation, Situation::Working(_))),
-            position: job.map_or_else(|| position(prospect, jobs), position_of_job),
+            state: job.map_or_else(|| position(prospect, jobs), position_of_job),
         }
     };
-    let mut plan: Vec<Planned> = outlook.prospects.iter().map(planned).collect();
+    let mut plan: Vec<ScheduledTask> = outlook.prospects.iter().map(planned).collect();
     // A task that has just landed may yet leave its worktree to the next.
     let tidying = jobs
         .running
         .iter()
         .filter(|(id, job)| job.lands_soon() && !plan.iter().any(|task| task.id == **id));
-    let tidying: Vec<Planned> = tidying.map(|(id, job)| landed(id, job)).collect();
+    let tidying: Vec<ScheduledTask> = tidying.map(|(id, job)| landed(id, job)).collect();
     plan.extend(tidying);
     plan
 }
@@ -71,37 +71,39 @@ fn position(
         ..
     }: &Prospect,
     jobs: &Jobs,
-) -> Position {
+) -> SchedulingState {
     let has_work = task.state == State::ReworkNeeded || task.work.review.is_some();
     match situation {
-        _ if jobs.aside.contains_key(&task.id) => Position::Aside,
-        Situation::Startable if *was_cut_off => Position::CutOff,
+        _ if jobs.aside.contains_key(&task.id) => SchedulingState::Excluded,
+        Situation::Startable if *was_cut_off => SchedulingState::Interrupted,
         Situation::Startable | Situation::Blocked(Blocker::Dependencies(_)) if has_work => {
-            Position::Begun
+            SchedulingState::HasEarlierWork
         }
-        Situation::Startable | Situation::Blocked(Blocker::Dependencies(_)) => Position::Fresh,
-        Situation::Reviewable { .. } | Situation::Working(_) => Position::UnderWay,
-        Situation::Blocked(_) | Situation::Finished => Position::Aside,
+        Situation::Startable | Situation::Blocked(Blocker::Dependencies(_)) => {
+            SchedulingState::NotStarted
+        }
+        Situation::Reviewable { .. } | Situation::Working(_) => SchedulingState::InProgress,
+        Situation::Blocked(_) | Situation::Finished => SchedulingState::Excluded,
     }
 }
 
-fn position_of_job(job: &Running) -> Position {
+fn position_of_job(job: &Running) -> SchedulingState {
     match job.stage {
-        JobStage::WithAgent | JobStage::ReadyToLand => Position::UnderWay,
-        JobStage::Landing(_) | JobStage::Tidying(_) => Position::Landing {
+        JobStage::WithAgent | JobStage::ReadyToLand => SchedulingState::InProgress,
+        JobStage::Landing(_) | JobStage::Tidying(_) => SchedulingState::Landing {
             is_imminent: job.lands_soon(),
         },
     }
 }
 
-fn landed(id: &TaskId, job: &Running) -> Planned {
-    Planned {
+fn landed(id: &TaskId, job: &Running) -> ScheduledTask {
+    ScheduledTask {
         id: id.clone(),
         priority: 0,
         waits_for: Vec::new(),
         output_files: Vec::new(),
-        touched: Vec::new(),
+        changed_files: Vec::new(),
         has_lost_race: false,
-        position: position_of_job(job),
+        state: position_of_job(job),
     }
 }

@@ -7,7 +7,7 @@ use super::purse;
 use crate::error::{Code, Error, Result};
 use crate::model::DagId;
 use crate::model::plan::Request;
-use crate::model::text::{clip, counted};
+use crate::model::text::{clip, pluralize};
 use crate::model::workflow::secrets::redact;
 use crate::ops::Context;
 use crate::ops::attempt::AgentRole;
@@ -49,7 +49,7 @@ pub fn draft(
         tell(Event::Warning(purse::cannot_hold(&runtime.name)));
     }
     let title = clip(
-        goal.request.words.lines().next().unwrap_or_default(),
+        goal.request.text.lines().next().unwrap_or_default(),
         TITLE_BYTES,
     );
     let mut last_try = None;
@@ -104,7 +104,7 @@ pub fn draft(
     Err(Error::invalid(
         format!(
             "The planner gave no sound plan in {}. {why}",
-            counted(options.attempts, "attempt")
+            pluralize(options.attempts, "attempt")
         ),
         "Repeat the command with a clearer goal, or write the plan yourself and give it with `agentflow run --plan FILE`.",
     ))

@@ -25,7 +25,7 @@ impl Workflows {
         dag: &Dag,
         most: usize,
     ) -> Result<()> {
-        let mut due = workflow::due(cx, Some(&dag.namespace_id), Some(&dag.id))?;
+        let mut due = workflow::runs_to_advance(cx, Some(&dag.namespace_id), Some(&dag.id))?;
         due.retain(|run| {
             !self.busy.contains(&run.run_id) && !self.refused.contains_key(&run.run_id)
         });

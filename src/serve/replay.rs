@@ -119,6 +119,6 @@ impl JsonValues<'_> {
             .count()
             .max(1);
         let line = self.text[..start].matches('\n').count() + cause.line().min(last_line);
-        format!("{} on line {line}", json::reason(cause))
+        format!("{} on line {line}", json::message_without_position(cause))
     }
 }

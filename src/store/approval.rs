@@ -8,7 +8,7 @@ use rusqlite::params;
 use super::column::{Json, Row};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::approval::{Approval, Settlement};
+use crate::model::approval::{Approval, ApprovalResult};
 use crate::model::{NamespaceId, TaskId};
 
 fn read_approval(row: &Row) -> rusqlite::Result<Approval> {
@@ -17,10 +17,10 @@ fn read_approval(row: &Row) -> rusqlite::Result<Approval> {
         task_id: row.get("task_id")?,
         branch: row.get("branch")?,
         commit: row.get("commit_id")?,
-        mover: row.json("mover")?,
-        by: row.json("author")?,
+        actor: row.json("mover")?,
+        author: row.json("author")?,
         approved_at: row.get("approved_at")?,
-        settlement: row
+        result: row
             .get::<Option<Json<_>>>("settlement")?
             .map(|Json(settlement)| settlement),
     })
@@ -48,16 +48,15 @@ impl Db<'_> {
 
 impl Tx<'_> {
     /// Adds an approval at the end of the queue, replacing any earlier approval of the same task.
-    // RENAME: enqueue_approval
-    pub fn enqueue(&self, ns: &NamespaceId, approval: &Approval) -> Result<()> {
+    pub fn enqueue_approval(&self, ns: &NamespaceId, approval: &Approval) -> Result<()> {
         let values = params![
             approval.token,
             ns,
             approval.task_id,
             approval.branch,
             approval.commit,
-            Json(&approval.mover),
-            Json(&approval.by),
+            Json(&approval.actor),
+            Json(&approval.author),
             approval.approved_at
         ];
         self.execute(
@@ -68,16 +67,18 @@ impl Tx<'_> {
     }
 
     /// Stores the outcome of a pending approval. An approval that already has one is not changed.
-    // RENAME: save_approval_outcome
-    pub fn settle(&self, approval: &Approval, settlement: &Settlement) -> Result<()> {
+    pub fn save_approval_outcome(
+        &self,
+        approval: &Approval,
+        settlement: &ApprovalResult,
+    ) -> Result<()> {
         let sql = "UPDATE approvals SET settlement = ? WHERE token = ? AND settlement IS NULL";
         self.execute(sql, params![Json(settlement), approval.token])
             .map(drop)
     }
 
     /// Deletes an approval, and returns whether it still existed.
-    // RENAME: delete_approval
-    pub fn forget_approval(&self, approval: &Approval) -> Result<bool> {
+    pub fn delete_approval(&self, approval: &Approval) -> Result<bool> {
         Ok(self.execute("DELETE FROM approvals WHERE token = ?", [&approval.token])? > 0)
     }
 

@@ -8,21 +8,20 @@ use rusqlite::params;
 use super::column::{Json, Row, enum_columns, first_column};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::attempt::{AgentRole, Attempt, Outcome, Race};
+use crate::model::attempt::{AgentRole, Attempt, Outcome, RaceLoss};
 use crate::model::live_run::LiveRun;
 use crate::model::{DagId, NamespaceId, TaskId};
 
 enum_columns!(Outcome);
 enum_columns!(AgentRole);
-enum_columns!(Race);
+enum_columns!(RaceLoss);
 
 /// An attempt whose outcome is still `running`. Its runner may have died.
 pub struct OpenAttempt {
     pub attempt: Attempt,
     /// Whether the agent is a reviewer that was started in the task's own worktree. If so, any
     /// changes that it makes there must be set aside afterwards.
-    // RENAME: reviews_in_task_worktree
-    pub guards_tree: bool,
+    pub reviews_in_task_worktree: bool,
 }
 
 fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
@@ -46,7 +45,7 @@ fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
             .map(|Json(verdict)| verdict),
         remarks: row.json("remarks")?,
         lost_race: row.get("lost_race")?,
-        counts: row.get("counts")?,
+        counts_toward_limit: row.get("counts")?,
     })
 }
 
@@ -93,7 +92,7 @@ impl Db<'_> {
         self.query_all(sql, [ns], |row| {
             Ok(OpenAttempt {
                 attempt: read_attempt(row)?,
-                guards_tree: row.get("guards_tree")?,
+                reviews_in_task_worktree: row.get("guards_tree")?,
             })
         })
     }
@@ -199,8 +198,7 @@ impl Tx<'_> {
     }
 
     /// Records that the attempt is a reviewer that runs in the task's own worktree.
-    // RENAME: mark_reviewer_in_task_worktree
-    pub fn note_that_attempt_guards_tree(&self, id: i64) -> Result<()> {
+    pub fn mark_reviewer_in_task_worktree(&self, id: i64) -> Result<()> {
         self.execute("UPDATE attempts SET guards_tree = 1 WHERE id = ?", [id])
             .map(drop)
     }

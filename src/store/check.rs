@@ -8,7 +8,7 @@ use rusqlite::params;
 use super::column::Json;
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::check::{CheckRun, Flake, RunNumber};
+use crate::model::check::{CheckRun, CheckRunNumber, Flake};
 use crate::model::{DagId, NamespaceId, TreeId};
 
 /// The key under which a check result is cached.
@@ -18,29 +18,28 @@ pub struct CheckKey<'a> {
     pub tree: TreeId,
     /// A hash of the trusted configuration that affects the result: the check and setup commands,
     /// and the paths that are copied or cached.
-    // RENAME: config_hash
-    pub recipe: String,
+    pub config_hash: String,
     /// Whether the checks ran in a clean check worktree, rather than in a task's worktree.
     pub is_clean: bool,
 }
 
 impl Db<'_> {
     /// Returns the latest check result for `key`, with its sequence number.
-    pub fn check_run(&self, key: &CheckKey) -> Result<Option<(RunNumber, CheckRun)>> {
+    pub fn check_run(&self, key: &CheckKey) -> Result<Option<(CheckRunNumber, CheckRun)>> {
         let sql = "SELECT number, run FROM check_runs
                    WHERE namespace_id = ? AND tree = ? AND recipe = ? AND is_clean = ?";
         self.query_one(
             sql,
-            params![key.namespace_id, &*key.tree, key.recipe, key.is_clean],
-            |row| Ok((RunNumber(row.get("number")?), row.json("run")?)),
+            params![key.namespace_id, &*key.tree, key.config_hash, key.is_clean],
+            |row| Ok((CheckRunNumber(row.get("number")?), row.json("run")?)),
         )
     }
 
     /// Returns the sequence number of the newest check result in any project, or 0 if there is
     /// none.
-    pub fn latest_check_run(&self) -> Result<RunNumber> {
+    pub fn latest_check_run(&self) -> Result<CheckRunNumber> {
         let sql = "SELECT coalesce(max(number), 0) AS number FROM check_runs";
-        Ok(RunNumber(
+        Ok(CheckRunNumber(
             self.query_one(sql, [], |row| row.get("number"))?
                 .unwrap_or_default(),
         ))
@@ -73,7 +72,7 @@ impl Db<'_> {
 
 impl Tx<'_> {
     /// Stores a check result, replacing any earlier one for `key`. Returns its sequence number.
-    pub fn save_check_run(&self, key: &CheckKey, run: &CheckRun) -> Result<RunNumber> {
+    pub fn save_check_run(&self, key: &CheckKey, run: &CheckRun) -> Result<CheckRunNumber> {
         let sql = "REPLACE INTO check_runs (namespace_id, tree, recipe, is_clean, run)
                    VALUES (?, ?, ?, ?, ?)";
         self.execute(
@@ -81,7 +80,7 @@ impl Tx<'_> {
             params![
                 key.namespace_id,
                 &*key.tree,
-                key.recipe,
+                key.config_hash,
                 key.is_clean,
                 Json(run)
             ],

@@ -6,9 +6,9 @@ use rusqlite::params;
 use super::column::{Json, Row, enum_columns};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::{Dag, DagId, NamespaceId, Timestamp, Trouble, TroubleKind};
+use crate::model::{Dag, DagId, DagProblem, DagProblemKind, NamespaceId, Timestamp};
 
-enum_columns!(TroubleKind);
+enum_columns!(DagProblemKind);
 
 fn read_dag(row: &Row) -> rusqlite::Result<Dag> {
     Ok(Dag {
@@ -57,12 +57,12 @@ impl Db<'_> {
 
     /// Returns the recorded problems of the project's DAGs. A problem may be out of date if its
     /// DAG's branch has moved since.
-    pub fn troubles(&self, ns: &NamespaceId) -> Result<Vec<Trouble>> {
+    pub fn dag_problems(&self, ns: &NamespaceId) -> Result<Vec<DagProblem>> {
         self.query_all(
             "SELECT * FROM troubles WHERE namespace_id = ?",
             [ns],
             |row| {
-                Ok(Trouble {
+                Ok(DagProblem {
                     dag_id: row.get("dag_id")?,
                     kind: row.get("kind")?,
                     detail: row.get("detail")?,
@@ -112,8 +112,8 @@ impl Tx<'_> {
 
     /// Records a problem of a DAG. If the DAG already has one of that kind, this updates it but
     /// keeps its `since` time.
-    pub fn save_trouble(&self, ns: &NamespaceId, trouble: &Trouble) -> Result<()> {
-        let Trouble {
+    pub fn save_dag_problem(&self, ns: &NamespaceId, trouble: &DagProblem) -> Result<()> {
+        let DagProblem {
             dag_id,
             kind,
             detail,
@@ -131,7 +131,12 @@ impl Tx<'_> {
     }
 
     /// Deletes the DAG's problem of this kind, if it has one.
-    pub fn clear_trouble(&self, ns: &NamespaceId, dag: &DagId, kind: TroubleKind) -> Result<()> {
+    pub fn clear_dag_problem(
+        &self,
+        ns: &NamespaceId,
+        dag: &DagId,
+        kind: DagProblemKind,
+    ) -> Result<()> {
         let sql = "DELETE FROM troubles WHERE namespace_id = ? AND dag_id = ? AND kind = ?";
         self.execute(sql, params![ns, dag, kind]).map(drop)
     }

@@ -117,7 +117,7 @@ impl Db<'_> {
             "There is no {kind} {:?}.{suggestion}",
             crate::model::text::clip(id, 512)
         );
-        Error::new(Code::NotFound, message, hint).for_person(
+        Error::new(Code::NotFound, message, hint).with_person_hint(
             "Run `agentflow status` or `agentflow log` to see what the project contains.",
         )
     }

@@ -5,14 +5,13 @@ use rusqlite::{named_params, params};
 use super::column::{Json, Row, enum_columns, sql_limit};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::journal::{Action, Actor, Author, Entry, Event, StateChange, Subject};
+use crate::model::journal::{Action, Actor, Author, Entry, StateChange, Subject, TransitionEvent};
 use crate::model::{DagId, NamespaceId, TaskId};
 
 enum_columns!(Action);
 
 /// A stored journal entry, with the details that are needed to display it.
-// RENAME: JournalRow
-pub struct Logged {
+pub struct JournalRow {
     /// The entry's sequence number. Later entries have higher numbers.
     pub id: i64,
     pub entry: Entry,
@@ -31,8 +30,7 @@ pub struct FeedArgs {
     pub task_id: TaskId,
     pub dag_id: DagId,
     /// The maximum number of entries to return.
-    // RENAME: limit
-    pub most: usize,
+    pub limit: usize,
 }
 
 pub(super) fn read_journal_entry(row: &Row) -> rusqlite::Result<Entry> {
@@ -49,7 +47,7 @@ pub(super) fn read_journal_entry(row: &Row) -> rusqlite::Result<Entry> {
         }),
         None => None,
     };
-    let actor = Actor::recorded(&row.get::<String>("actor_kind")?, row.get("actor")?);
+    let actor = Actor::from_stored(&row.get::<String>("actor_kind")?, row.get("actor")?);
     Ok(Entry {
         subject,
         action: row.get("action")?,
@@ -68,20 +66,20 @@ pub(super) fn read_journal_entry(row: &Row) -> rusqlite::Result<Entry> {
 
 impl Db<'_> {
     /// Returns the task's state transitions, oldest first.
-    pub fn history(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<Event>> {
+    pub fn history(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<TransitionEvent>> {
         let sql = "SELECT * FROM journal WHERE namespace_id = ? AND task_id = ? ORDER BY id";
         Ok(self
             .query_all(sql, params![ns, task], read_journal_entry)?
             .into_iter()
-            .filter_map(Event::of)
+            .filter_map(TransitionEvent::of)
             .collect())
     }
 
     /// Returns the journal entries that `args` selects, oldest first.
-    pub fn feed(&self, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Logged>> {
+    pub fn feed(&self, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<JournalRow>> {
         // Without a task filter, no index is used. The table is stored in id order, so SQLite finds
         // the newest entries without sorting.
-        let (index, task_condition) = match args.task_id.given() {
+        let (index, task_condition) = match args.task_id.non_empty() {
             Some(_) => ("INDEXED BY journal_by_task", "journal.task_id = :task"),
             None => ("NOT INDEXED", ":task = ''"),
         };
@@ -101,10 +99,10 @@ impl Db<'_> {
             ":task": args.task_id,
             ":dag": args.dag_id,
             ":after": args.after.unwrap_or(0),
-            ":limit": sql_limit(args.most),
+            ":limit": sql_limit(args.limit),
         };
         let mut rows = self.query_all(&sql, values, |row| {
-            Ok(Logged {
+            Ok(JournalRow {
                 id: row.get("id")?,
                 entry: read_journal_entry(row)?,
                 title: row.get("title")?,
@@ -118,8 +116,7 @@ impl Db<'_> {
 
 impl Tx<'_> {
     /// Appends entries to the project's journal.
-    // RENAME: append_to_journal
-    pub fn journal(
+    pub fn append_to_journal(
         &self,
         ns: &NamespaceId,
         entries: impl IntoIterator<Item = Entry>,

@@ -38,9 +38,8 @@ pub use check::CheckKey;
 
 pub use db::{Db, Tx};
 pub use diff::StoredDiff;
-pub use journal::{FeedArgs, Logged};
+pub use journal::{FeedArgs, JournalRow};
 pub use legacy::format4::upgrade_task;
-pub use new_file as archive; // ALIAS
 pub use open::Location;
 pub use pool::{Store, Watch};
 pub use running::{ChildRow, ChoreRow};

@@ -34,8 +34,7 @@ impl NewFile {
 
     /// Returns an error if `target` exists. `publish` checks this too, but only after all the work
     /// of writing the file.
-    // RENAME: ensure_absent
-    pub fn check_free(target: &Path) -> Result<()> {
+    pub fn ensure_absent(target: &Path) -> Result<()> {
         match target.symlink_metadata() {
             Ok(_) => Err(write_error(target, &ErrorKind::AlreadyExists.into())),
             Err(_) => Ok(()),

@@ -11,15 +11,13 @@ use crate::error::Result;
 use crate::model::{DagId, NamespaceId, Stage, State, Tally, Task, TaskId, TaskLine};
 
 /// A filter that selects the tasks in one stage whose state is one of `states`.
-// RENAME: StageFilter
-pub struct Slice<'a> {
+pub struct StageFilter<'a> {
     /// The DAG to search. An empty id matches every DAG.
     pub dag_id: &'a DagId,
     pub stage: Stage,
     pub states: &'a [State],
     /// Whether to read task descriptions. If false, they are returned empty.
-    // RENAME: with_description
-    pub reads_text: bool,
+    pub with_description: bool,
 }
 
 /// The fields of a task that a search needs in addition to its [`TaskLine`].
@@ -33,15 +31,14 @@ impl Db<'_> {
     ///
     /// Finished tasks are ordered by their last change, newest first. Other tasks are ordered by
     /// priority, highest first.
-    // RENAME: each_in_stage
-    pub fn each_in_slice(
+    pub fn each_in_stage(
         &self,
         ns: &NamespaceId,
-        filter: &Slice,
+        filter: &StageFilter,
         limit: usize,
         mut visit: impl FnMut(TaskLine, TaskText) -> bool,
     ) -> Result<()> {
-        let (index, dag_condition) = match filter.dag_id.given() {
+        let (index, dag_condition) = match filter.dag_id.non_empty() {
             Some(_) => ("tasks_by_dag", "dag_id = ?2"),
             None => ("tasks_by_stage", "?2 = ''"),
         };
@@ -63,7 +60,7 @@ impl Db<'_> {
             filter.stage,
             Json(filter.states),
             sql_limit(limit),
-            filter.reads_text
+            filter.with_description
         ];
         let read = |row: &Row| {
             Ok((
@@ -103,8 +100,7 @@ impl Db<'_> {
     }
 
     /// Returns a task's line and the ids of its direct dependencies, if the task exists.
-    // RENAME: task_line_with_dependencies
-    pub fn linked_line(
+    pub fn task_line_with_dependencies(
         &self,
         ns: &NamespaceId,
         id: &TaskId,
@@ -119,8 +115,11 @@ impl Db<'_> {
 
     /// Returns up to `limit` blocked tasks that depend on a cancelled task, and the total number of
     /// such tasks.
-    // RENAME: tasks_blocked_by_cancelled
-    pub fn stranded_tasks(&self, ns: &NamespaceId, limit: usize) -> Result<(Vec<Task>, usize)> {
+    pub fn tasks_blocked_by_cancelled(
+        &self,
+        ns: &NamespaceId,
+        limit: usize,
+    ) -> Result<(Vec<Task>, usize)> {
         let sql = "WITH stranded (task) AS (
                        SELECT DISTINCT dependent_id FROM tasks INDEXED BY tasks_by_stage
                        CROSS JOIN dependents ON dependents.namespace_id = ?1

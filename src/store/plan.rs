@@ -7,7 +7,7 @@ use super::column::Row;
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::plan::{FinalReview, Request, StoredPlan};
-use crate::model::provenance::Span;
+use crate::model::provenance::CommitRange;
 use crate::model::{DagId, NamespaceId};
 
 fn read_plan(row: &Row) -> rusqlite::Result<StoredPlan> {
@@ -16,7 +16,7 @@ fn read_plan(row: &Row) -> rusqlite::Result<StoredPlan> {
         dag_id: row.get("dag_id")?,
         goal: row.get("goal")?,
         request: Request {
-            words: row.get("request")?,
+            text: row.get("request")?,
             answers: row.get("answers")?,
         },
         text: row.get("text")?,
@@ -70,12 +70,12 @@ impl Db<'_> {
 
     /// Returns the range of commits that the DAG had when it was merged or closed. The range is
     /// stored because git can no longer compute it after a merge.
-    pub fn dag_span(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<Span>> {
+    pub fn dag_span(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<CommitRange>> {
         self.query_one(
             "SELECT * FROM dag_spans WHERE namespace_id = ? AND dag_id = ?",
             params![ns, dag],
             |row| {
-                Ok(Span {
+                Ok(CommitRange {
                     fork: row.get("fork")?,
                     tip: row.get("tip")?,
                 })
@@ -99,7 +99,7 @@ impl Tx<'_> {
             namespace_id,
             dag_id,
             goal,
-            request.words,
+            request.text,
             request.answers,
             text
         ];
@@ -135,7 +135,7 @@ impl Tx<'_> {
         &self,
         ns: &NamespaceId,
         dag: &DagId,
-        Span { fork, tip }: &Span,
+        CommitRange { fork, tip }: &CommitRange,
     ) -> Result<()> {
         self.execute(
             "INSERT OR REPLACE INTO dag_spans VALUES (?, ?, ?, ?)",

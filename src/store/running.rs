@@ -11,22 +11,21 @@ use rusqlite::params;
 use super::column::{Json, enum_columns};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::task::Chore;
+use crate::model::task::ServerActivity;
 use crate::model::{NamespaceId, TaskId, Timestamp};
-use crate::process::Group;
+use crate::process::ProcessGroup;
 
-enum_columns!(Chore);
+enum_columns!(ServerActivity);
 
 /// A child process that agentflow started, and that may still be running.
 pub struct ChildRow {
     pub id: i64,
     /// The name of the file lock of the child's supervisor. `None` for a process that a setup left
     /// running, which may run until its worktree is removed.
-    // RENAME: supervisor
-    pub keeper: Option<String>,
+    pub supervisor: Option<String>,
     /// The directory in which the process was started.
     pub dir: String,
-    pub group: Group,
+    pub group: ProcessGroup,
 }
 
 /// A job that agentflow is running for a task, such as its setup or its checks.
@@ -34,7 +33,7 @@ pub struct ChoreRow {
     /// The name of a file lock that stays locked for as long as the job runs.
     pub lock: String,
     pub task_id: TaskId,
-    pub chore: Chore,
+    pub chore: ServerActivity,
     /// When the job started.
     pub since: Timestamp,
 }
@@ -46,7 +45,7 @@ impl Db<'_> {
             let group = row.json("process_group")?;
             Ok(ChildRow {
                 id: row.get("id")?,
-                keeper: row.get("keeper")?,
+                supervisor: row.get("keeper")?,
                 dir: row.get("dir")?,
                 group,
             })
@@ -74,7 +73,7 @@ impl Db<'_> {
 
 impl Tx<'_> {
     /// Records a child process, and returns the id of the new row.
-    pub fn add_child(&self, supervisor: &str, dir: &Path, group: &Group) -> Result<i64> {
+    pub fn add_child(&self, supervisor: &str, dir: &Path, group: &ProcessGroup) -> Result<i64> {
         let sql = "INSERT INTO children (keeper, dir, process_group) VALUES (?, ?, ?)";
         self.execute(sql, params![supervisor, dir.to_string_lossy(), Json(group)])?;
         Ok(self.connection.last_insert_rowid())
@@ -82,15 +81,13 @@ impl Tx<'_> {
 
     /// Detaches a child process from its supervisor, so that it may run until its worktree is
     /// removed.
-    // RENAME: detach_child
-    pub fn leave_child_to_its_folder(&self, id: i64) -> Result<()> {
+    pub fn detach_child(&self, id: i64) -> Result<()> {
         self.execute("UPDATE children SET keeper = NULL WHERE id = ?", [id])
             .map(drop)
     }
 
     /// Deletes the record of a child process. This does not stop the process.
-    // RENAME: delete_child
-    pub fn forget_child(&self, id: i64) -> Result<()> {
+    pub fn delete_child(&self, id: i64) -> Result<()> {
         self.execute("DELETE FROM children WHERE id = ?", [id])
             .map(drop)
     }

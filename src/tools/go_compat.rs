@@ -92,7 +92,7 @@ fn has_unknown_role(arguments: &Value) -> bool {
 
 /// Returns whether the project's repository has no commit yet. A failed lookup returns false.
 fn has_no_commit(cx: &Context, namespace: Option<&str>) -> bool {
-    let head = ops::base::project::named_or_here(cx, namespace)
+    let head = ops::base::project::named_or_current(cx, namespace)
         .and_then(|found| ops::base::project::repo(cx, &found)?.head());
     head.is_ok_and(|head| head.commit.is_none())
 }

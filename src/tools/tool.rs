@@ -165,8 +165,8 @@ impl Tool {
 
 /// Builds the error for arguments that passed coercion but could not be deserialized.
 fn deserialize_error(arguments: &str, cause: &serde_json::Error) -> Error {
-    let path = json::path_of(cause, arguments).unwrap_or_else(|| "arguments".into());
-    let cause = &*json::reason(cause);
+    let path = json::error_path(cause, arguments).unwrap_or_else(|| "arguments".into());
+    let cause = &*json::message_without_position(cause);
     let is_unpaired_surrogate = cause.contains("surrogate") || cause.contains("hex escape");
     let cause = if is_unpaired_surrogate {
         "it contains an unpaired surrogate (\\uD800 to \\uDFFF), which is not valid Unicode"

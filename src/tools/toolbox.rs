@@ -199,7 +199,7 @@ fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
 
 /// Returns the project that contains the server's working directory.
 fn namespace_of_current_dir(cx: &Context) -> Result<NamespaceId> {
-    ops::base::project::at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
+    ops::base::project::id_at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
         Error::invalid(
             "`namespace_id` is missing, and cannot be inferred because the server's working \
              directory belongs to no project or to several.",

@@ -14,7 +14,7 @@ use crate::agents::conversation::Conversation;
 use crate::agents::launch::Launch;
 use crate::agents::outage::{Outage, OutageKind};
 use crate::agents::report::{AgentReport, AgentTrouble};
-use crate::model::plan::{Plan, plan_in_reply};
+use crate::model::plan::{Plan, extract_plan};
 use crate::process::ProcessOutcome;
 
 const VERSION: u64 = 1;
@@ -188,7 +188,7 @@ impl<'a> Client<'a> {
         } else {
             1
         };
-        let is_an_ending = || closing.prose != said || Plan::parse(&plan_in_reply(&said)).is_ok();
+        let is_an_ending = || closing.prose != said || Plan::parse(&extract_plan(&said)).is_ok();
         let was_cut_off = was_rejected && !is_an_ending() && self.prompts_after_rejections < most;
         self.has_ended_a_turn = true;
         if !said.is_empty() {

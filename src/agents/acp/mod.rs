@@ -17,7 +17,7 @@ pub use client::Client;
 pub fn invocation(launch: &Launch) -> Invocation {
     let mut argv = launch.program_or_name();
     let known = KnownRuntime::named(&launch.name).filter(|_| launch.program.is_empty());
-    argv.extend(known.and_then(|known| known.acp_word).map(String::from));
+    argv.extend(known.and_then(|known| known.acp_argument).map(String::from));
     argv.extend_from_slice(&launch.args);
     let is_opencode = launch.name == "opencode"
         || Path::new(&argv[0])

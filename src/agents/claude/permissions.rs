@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::agents::launch::Launch;
-use crate::model::WORKTREES;
+use crate::model::WORKTREES_DIR;
 
 /// What the names of worktrees are made of. Rules ignore letter case.
 const NAME_CHARACTERS: &str = "abcdefghijklmnopqrstuvwxyz0123456789._-";
@@ -24,10 +24,11 @@ pub fn flags(launch: &Launch) -> Vec<String> {
         });
     let allow: Vec<String> = checks.chain(allowed).collect();
     // For a reviewer too: with no tool to edit, `echo x > FILE` still goes by the rules for edits.
-    let of_project = launch
-        .dir
-        .parent()
-        .filter(|folder| folder.parent().is_some_and(|all| all.ends_with(WORKTREES)));
+    let of_project = launch.dir.parent().filter(|folder| {
+        folder
+            .parent()
+            .is_some_and(|all| all.ends_with(WORKTREES_DIR))
+    });
     let deny: Vec<String> = [&*launch.dir]
         .into_iter()
         .chain(of_project)

@@ -55,7 +55,7 @@ fn nested(depth: usize, leaf: Value) -> Value {
 fn parse(text: &str) -> Result<Tree, Vec<Problem>> {
     Tree::parse(
         text,
-        &Vocabulary {
+        &LeafNames {
             conditions: vec!["a", "b"],
             actions: vec!["raise", "spoil"],
         },
@@ -66,7 +66,7 @@ fn parse(text: &str) -> Result<Tree, Vec<Problem>> {
 #[derive(Default)]
 struct TestTrees {
     trees: BTreeMap<String, Tree>,
-    state: Memory,
+    state: TreeState,
     cancelled: bool,
 }
 
@@ -84,7 +84,7 @@ impl TestTrees {
         self
     }
 
-    fn tick(&mut self, board: Value) -> Tick {
+    fn tick(&mut self, board: Value) -> TickResult {
         let board = Blackboard::from(board.as_object().unwrap().clone());
         let mut leaves = FakeLeaves {
             trees: &self.trees,

@@ -24,7 +24,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let findings = collect_findings(cx);
     let healthy = findings
         .iter()
-        .all(|finding| finding.verdict != Severity::Problem);
+        .all(|finding| finding.severity != Severity::Problem);
     if args.json {
         print_json(&json!({ "ok": healthy, "findings": findings }))?;
     } else {
@@ -62,7 +62,7 @@ fn collect_findings(cx: &Context) -> Vec<Finding> {
                 cx = install::with_database(&cx, shared);
             }
         }
-        Err(error) => findings.push(Finding::failed("hosts", error)),
+        Err(error) => findings.push(Finding::from_error("hosts", error)),
     }
     match cx.settings.sandbox_error() {
         Some(cause) => findings.push(Finding::note("database", cause.message, cause.hint)),
@@ -72,7 +72,7 @@ fn collect_findings(cx: &Context) -> Vec<Finding> {
 }
 
 fn print_finding(finding: &Finding) -> Result<()> {
-    let verdict = match finding.verdict {
+    let verdict = match finding.severity {
         Severity::Ok => green("ok       "),
         Severity::Note => yellow("note     "),
         Severity::Problem => red("problem  "),

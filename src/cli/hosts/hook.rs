@@ -21,7 +21,7 @@ use crate::config::text;
 use crate::error::Result;
 use crate::install::claude;
 use crate::install::mode::Mode;
-use crate::ops::health::Glance;
+use crate::ops::health::ProjectSummary;
 use crate::ops::{self, Context};
 
 /// How long to wait for more input on stdin. The input is optional, so a pipe that stays open
@@ -69,7 +69,7 @@ fn run_command(cx: &Context, command: Command) -> Result<()> {
     let input = read_input();
     let project_dir =
         host_project_dir(&env, &input).map(|dir| ops::base::project::resolve(cx, &dir));
-    let mut mode = Mode::of(project_dir.as_deref(), &cx.settings.current_dir, &env.home);
+    let mut mode = Mode::load(project_dir.as_deref(), &cx.settings.current_dir, &env.home);
     match command {
         Command::On {
             namespace,
@@ -193,7 +193,7 @@ fn print_mode_reply(
 }
 
 /// Returns a warning if the mode names a namespace or DAG that is not in the database.
-fn missing_target_warning(mode: &Mode, glance: Option<Glance>) -> Option<String> {
+fn missing_target_warning(mode: &Mode, glance: Option<ProjectSummary>) -> Option<String> {
     match glance {
         None => mode
             .namespace()

@@ -8,7 +8,7 @@ use crate::cli::terminal::{Text, cyan, dim, green, plain, red, yellow};
 use crate::install::mode::Mode;
 use crate::model::phase::CountedDag;
 use crate::model::text::clip;
-use crate::ops::health::Glance;
+use crate::ops::health::ProjectSummary;
 
 /// The longest id, title or branch name that is shown in full.
 const MAX_NAME_BYTES: usize = 160;
@@ -49,8 +49,8 @@ pub fn leader_rules(mode: &Mode, server: &ServerConfig) -> String {
 
 /// Returns the text for the `SessionStart` hook: the project's phase, open DAGs, running tasks and
 /// next steps.
-pub fn project_summary(glance: &Glance, mode: &Mode) -> String {
-    let Glance {
+pub fn project_summary(glance: &ProjectSummary, mode: &Mode) -> String {
+    let ProjectSummary {
         namespace,
         phase,
         progress,
@@ -137,7 +137,11 @@ const MAX_BUSY_NAMES: usize = 2;
 
 /// Returns the one or two lines that Claude Code shows under its prompt. `glance` is `None` if the
 /// project was not found.
-pub fn status_lines(mode: &Mode, server: &ServerConfig, glance: Option<&Glance>) -> Vec<Text> {
+pub fn status_lines(
+    mode: &Mode,
+    server: &ServerConfig,
+    glance: Option<&ProjectSummary>,
+) -> Vec<Text> {
     let (health, warning) = match server.status {
         ServerStatus::Configured => (green("MCP:cfg"), None),
         ServerStatus::Missing => (

@@ -11,7 +11,7 @@ use crate::cli::terminal::{
 };
 use crate::config::host::HostEnv;
 use crate::error::{Code, Error, Result};
-use crate::install::{self, Action, HOSTS, Host, InstallReport, Machine, Options, ReportLine};
+use crate::install::{self, Action, HOSTS, Host, InstallReport, Invocation, Options, ReportLine};
 use crate::ops::Context;
 
 // The arguments that `install` and `uninstall` share.
@@ -94,7 +94,7 @@ pub fn install(cx: &Context, args: &InstallArgs) -> Result<ExitCode> {
             hint,
         ));
     }
-    let machine = Machine::new(cx, &env, options)?;
+    let machine = Invocation::new(cx, &env, options)?;
     let setup = install::prepare(cx, &machine)?;
     let outcome = apply_to_hosts(&hosts, selection, &env, |host| {
         install::install(&setup, host)
@@ -107,7 +107,7 @@ pub fn install(cx: &Context, args: &InstallArgs) -> Result<ExitCode> {
              your terminal uses it too.",
         );
     }
-    for (other_host, database) in install::strays(&setup)
+    for (other_host, database) in install::hosts_with_other_database(&setup)
         .filter(|(other_host, _)| hosts.iter().all(|host| host.name != other_host.name))
     {
         let Host { title, name, .. } = other_host;
@@ -132,8 +132,8 @@ pub fn install(cx: &Context, args: &InstallArgs) -> Result<ExitCode> {
 /// Undoes the installation in the named host, or in every host that has one.
 pub fn uninstall(cx: &Context, selection: &HostSelection) -> Result<ExitCode> {
     let env = HostEnv::read()?;
-    let machine = Machine::new(cx, &env, selection.options())?;
-    let mut hosts = install::installed(&machine)?;
+    let machine = Invocation::new(cx, &env, selection.options())?;
+    let mut hosts = install::installed_hosts(&machine)?;
     hosts.retain(|host| selection.host.is_none_or(|chosen| chosen.name == host.name));
     if hosts.is_empty() {
         print(

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::install::mode::Mode;
 use crate::install::{self, Entry, claude};
 use crate::ops::Context;
-use crate::ops::health::{self, Glance};
+use crate::ops::health::{self, ProjectSummary};
 
 /// The state of the server entry. The `hook` commands print it under the key `mcp`.
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub enum ServerStatus {
 impl ServerConfig {
     /// Reads the entry that applies to the mode's project.
     pub fn probe(env: &HostEnv, mode: &Mode) -> Self {
-        let classify = |entry: Entry| match entry.fault(&mode.project) {
+        let classify = |entry: Entry| match entry.launch_problem(&mode.project) {
             Some(problem) => (ServerStatus::BrokenPath, problem, entry.database),
             None => (
                 ServerStatus::Configured,
@@ -82,12 +82,12 @@ impl ServerConfig {
     ///
     /// The summary is read from the database that the entry names. The hook inherits the host's
     /// environment, which may point to a different database.
-    pub fn glance(&self, cx: &Context, mode: &Mode) -> Result<Option<Glance>> {
+    pub fn glance(&self, cx: &Context, mode: &Mode) -> Result<Option<ProjectSummary>> {
         let database = self.database.clone().filter(|path| path.is_absolute());
         let cx = database.map_or_else(
             || cx.clone(),
             |database| install::with_database(cx, database),
         );
-        health::glance(&cx, &mode.project, mode.namespace(), mode.dag())
+        health::project_summary(&cx, &mode.project, mode.namespace(), mode.dag())
     }
 }

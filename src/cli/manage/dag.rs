@@ -7,11 +7,11 @@ use super::merge;
 use super::target::DagTarget;
 use crate::cli::terminal::{self, DiffColours, bold, dim, green, plain, yellow};
 use crate::error::Result;
-use crate::model::text::{command_on, prefix, some_of};
+use crate::model::text::{cli_command, prefix, short_list};
 use crate::ops::Context;
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, SyncReply};
-use crate::ops::plan::dag::{self, Unnamed, UpdateArgs};
+use crate::ops::plan::dag::{self, DefaultDag, UpdateArgs};
 use crate::ops::views::{self, DagDiffArgs, DagReportArgs};
 
 /// The size of one page of a diff. Pages are large because git computes the diff from the start
@@ -65,7 +65,7 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
             stat,
             cursor,
         } => {
-            let dag = target.find(cx, Unnamed::OpenOrLatest)?;
+            let dag = target.find(cx, DefaultDag::OpenOrLatest)?;
             let path = path.unwrap_or_default();
             let cursor = cursor.unwrap_or_default();
             let args = DagDiffArgs {
@@ -107,7 +107,7 @@ fn print_patch(cx: &Context, mut args: DagDiffArgs, mut page: views::DagDiff) ->
 }
 
 fn report(cx: &Context, target: &DagTarget) -> Result<()> {
-    let dag = target.find(cx, Unnamed::OpenOrLatest)?;
+    let dag = target.find(cx, DefaultDag::OpenOrLatest)?;
     let report = views::dag_report(
         cx,
         DagReportArgs {
@@ -130,7 +130,7 @@ fn report(cx: &Context, target: &DagTarget) -> Result<()> {
 }
 
 fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
-    let dag = target.find(cx, Unnamed::Open)?;
+    let dag = target.find(cx, DefaultDag::Open)?;
     if accept_rewrite {
         let namespace_id = dag.namespace_id.clone();
         let dag_id = dag.id.clone();
@@ -169,7 +169,7 @@ fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
                 + bold(task_id)
                 + " will resolve the problem.",
             dim("See the details with ")
-                + bold(command_on("show", task_id, ""))
+                + bold(cli_command("show", task_id, ""))
                 + dim(", and run the task with ")
                 + bold("agentflow run"),
         ],
@@ -178,7 +178,7 @@ fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
 }
 
 fn close(cx: &Context, target: &DagTarget, reason: String) -> Result<()> {
-    let dag = target.find(cx, Unnamed::Open)?;
+    let dag = target.find(cx, DefaultDag::Open)?;
     let closed = landing::close_dag(
         cx,
         CloseArgs {
@@ -194,7 +194,10 @@ fn close(cx: &Context, target: &DagTarget, reason: String) -> Result<()> {
     };
     let mut lines = vec![verb + bold(&dag.id) + ". No branch was changed."];
     if !closed.cancelled.is_empty() {
-        lines.push(plain(format!("Cancelled: {}.", some_of(&closed.cancelled))));
+        lines.push(plain(format!(
+            "Cancelled: {}.",
+            short_list(&closed.cancelled)
+        )));
     }
     lines.extend(closed.kept.iter().map(plain));
     target.common.reply(&closed, lines)

@@ -6,11 +6,11 @@ use crate::cli::editor;
 use crate::cli::terminal::{Text, bold, dim, green, plain};
 use crate::error::{Error, Result};
 use crate::model::plan::PlannedTask;
-use crate::model::text::{command_on, some_of};
+use crate::model::text::{cli_command, short_list};
 use crate::model::{State, Task, TaskId};
 use crate::ops::Context;
-use crate::ops::plan::dag::Unnamed;
-use crate::ops::plan::task::{self, Addition, UpdateArgs};
+use crate::ops::plan::dag::DefaultDag;
+use crate::ops::plan::task::{self, TaskDraft, UpdateArgs};
 use crate::ops::views::{self, TaskView};
 
 #[derive(clap::Args)]
@@ -83,8 +83,8 @@ pub fn add(
         common,
     }: AddArgs,
 ) -> Result<()> {
-    let dag = common.find_dag(cx, dag.as_deref(), Unnamed::Open)?;
-    let addition = Addition {
+    let dag = common.find_dag(cx, dag.as_deref(), DefaultDag::Open)?;
+    let addition = TaskDraft {
         namespace_id: dag.namespace_id,
         dag_id: dag.id,
         task_id: task_id.map(TaskId::from),
@@ -126,7 +126,7 @@ pub fn edit(
         green("Edited ")
     };
     if edited != task && edited.state == State::Executing {
-        let retry = command_on("task retry", &task.id, "");
+        let retry = cli_command("task retry", &task.id, "");
         cx.warn(format!(
             "An agent is already working on this task and will not see the edit. Run `{retry}` \
              to restart the task."
@@ -159,7 +159,7 @@ fn update(
         priority,
         assigned_worker: fields.worker.unwrap_or_default().into(),
         depends_on: fields.after.map(parse_list),
-        enlists_worker: true,
+        registers_worker: true,
         ..UpdateArgs::default()
     };
     task::update(cx, args)
@@ -179,7 +179,7 @@ fn edit_in_editor(cx: &Context, task: &Task) -> Result<Task> {
                 "A task's id cannot change.",
                 format!("Keep `{}` in the heading.", before.id),
             ));
-        } else if after.reads_like(&before) {
+        } else if after.has_same_content(&before) {
             return Ok(task.clone());
         }
         let fields = TaskFields {
@@ -212,10 +212,10 @@ pub fn describe_outcome(cx: &Context, verb: Text, task: &Task) -> Result<Vec<Tex
         return Ok(lines);
     }
     let run_command = bold("agentflow run");
-    let inbox_item = views::story(cx, &task.namespace_id, &task.id)?.need;
+    let inbox_item = views::task_detail(cx, &task.namespace_id, &task.id)?.inbox_item;
     let next_step = match (task.state, inbox_item) {
         (State::ReviewPending, _) => {
-            let pass_command = bold(command_on("task pass", &task.id, ""));
+            let pass_command = bold(cli_command("task pass", &task.id, ""));
             Some(
                 dim("The task is submitted. Land it with ")
                     + pass_command
@@ -230,7 +230,7 @@ pub fn describe_outcome(cx: &Context, verb: Text, task: &Task) -> Result<Vec<Tex
         }
         _ => Some(dim(format!(
             "The task waits for {}.",
-            some_of(&task.blocked_by)
+            short_list(&task.blocked_by)
         ))),
     };
     lines.extend(next_step);

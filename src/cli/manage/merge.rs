@@ -12,13 +12,13 @@ use crate::cli::terminal::{self, Table, Text, bold, dim, green, plain, red, yell
 use crate::error::Result;
 use crate::git::ChangedFile;
 use crate::model::provenance::Origin;
-use crate::model::text::{command_on, counted, prefix, some_of};
+use crate::model::text::{cli_command, pluralize, prefix, short_list};
 use crate::model::{Dag, Strategy};
 use crate::ops::Context;
 use crate::ops::api::{self, MergeArgs};
 use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
-use crate::ops::plan::dag::Unnamed;
+use crate::ops::plan::dag::DefaultDag;
 use crate::ops::views::{self, DagDiff, DagDiffArgs};
 
 /// The maximum number of commits, and of files, that are shown before the confirmation.
@@ -48,7 +48,7 @@ pub fn run(
         yes,
     }: Args,
 ) -> Result<ExitCode> {
-    let dag = target.find(cx, Unnamed::Open)?;
+    let dag = target.find(cx, DefaultDag::Open)?;
     let namespace_id = dag.namespace_id.clone();
     let dag_id = dag.id.clone();
     cx.store
@@ -73,7 +73,7 @@ pub fn run(
     if let MergePreview::LocalEdits(files) = &preview {
         cx.warn(format!(
             "Your checkout has uncommitted changes in {}, which the merge would overwrite.",
-            some_of(files)
+            short_list(files)
         ));
     }
     if should_confirm
@@ -111,7 +111,7 @@ pub fn run(
                 )
         }
         (None, run_id) => {
-            let show = command_on("workflow show", run_id.as_deref().unwrap_or_default(), "");
+            let show = cli_command("workflow show", run_id.as_deref().unwrap_or_default(), "");
             yellow("A workflow run is now responsible for the merge.")
                 + " Follow it with "
                 + bold(show)
@@ -142,8 +142,8 @@ fn preview_and_diff(cx: &Context, dag: &Dag) -> Result<(MergePreview, DagDiff)> 
 pub fn summary(dag: &Dag, diff: &DagDiff, limit: usize) -> Vec<Text> {
     let size = format!(
         ": {}, {}",
-        counted(diff.commits.len(), "commit"),
-        counted(diff.files.len(), "file")
+        pluralize(diff.commits.len(), "commit"),
+        pluralize(diff.files.len(), "file")
     );
     let mut lines = vec![bold(&dag.branch) + " into " + bold(&dag.base_branch) + size];
     let mut commits = Table::default().indented(2);

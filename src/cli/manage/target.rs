@@ -8,7 +8,7 @@ use crate::cli::terminal::{Text, print_json, print_lines};
 use crate::error::Result;
 use crate::model::{Dag, Task};
 use crate::ops::Context;
-use crate::ops::plan::dag::{self, Unnamed};
+use crate::ops::plan::dag::{self, DefaultDag};
 
 // The flags of every `task` and `dag` subcommand.
 #[derive(clap::Args)]
@@ -35,10 +35,10 @@ impl CommonFlags {
     }
 
     /// Returns the DAG with the id `named`. If no id was given, `unnamed` says which DAG to use.
-    pub fn find_dag(&self, cx: &Context, named: Option<&str>, unnamed: Unnamed) -> Result<Dag> {
+    pub fn find_dag(&self, cx: &Context, named: Option<&str>, unnamed: DefaultDag) -> Result<Dag> {
         let ns = self.project.resolve(cx)?.id;
         cx.store
-            .read(|db| dag::named_or_only(db, &ns, named, unnamed))
+            .read(|db| dag::named_or_default(db, &ns, named, unnamed))
     }
 }
 
@@ -68,7 +68,7 @@ pub struct DagTarget {
 
 impl DagTarget {
     /// Loads the DAG that the arguments name. If they name none, `unnamed` says which DAG to use.
-    pub fn find(&self, cx: &Context, unnamed: Unnamed) -> Result<Dag> {
+    pub fn find(&self, cx: &Context, unnamed: DefaultDag) -> Result<Dag> {
         self.common.find_dag(cx, self.dag.as_deref(), unnamed)
     }
 }

@@ -7,10 +7,10 @@ use super::target::TaskTarget;
 use super::{edit, logs};
 use crate::cli::terminal::{Text, bold, dim, green, plain, yellow};
 use crate::error::Result;
-use crate::model::text::{command_on, some_of};
+use crate::model::text::{cli_command, short_list};
 use crate::model::{State, Task, Transition};
-use crate::ops::api::{self, Landing, TransitionArgs};
-use crate::ops::task::{self, Move};
+use crate::ops::api::{self, LandingResult, TransitionArgs};
+use crate::ops::task::{self, TransitionRequest};
 use crate::ops::views::TaskView;
 use crate::ops::{Context, plan};
 
@@ -84,9 +84,13 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
 }
 
 /// Builds the request to change the target task. `message` is the user's reason or answer.
-fn request<'a>(cx: &'a Context, target: &TaskTarget, message: String) -> Result<Move<'a>> {
+fn request<'a>(
+    cx: &'a Context,
+    target: &TaskTarget,
+    message: String,
+) -> Result<TransitionRequest<'a>> {
     let task = target.find(cx)?;
-    Ok(Move::new(cx, &task.namespace_id, &task.id)?.because(message))
+    Ok(TransitionRequest::new(cx, &task.namespace_id, &task.id)?.with_reason(message))
 }
 
 /// Prints the result of a command that changed or added `task`.
@@ -119,14 +123,14 @@ fn transition(
     };
     let mut lines = edit::describe_outcome(cx, verb, task)?;
     let failure = match &result.landing {
-        Some(Landing::Conflict { files, .. }) => Some(format!(
+        Some(LandingResult::Conflict { files, .. }) => Some(format!(
             "The task conflicts with work that has already landed, in {}.",
-            some_of(files)
+            short_list(files)
         )),
-        Some(Landing::CheckFailed { output, .. }) => Some(format!(
+        Some(LandingResult::CheckFailed { output, .. }) => Some(format!(
             "The checks fail when the task is merged into the DAG's branch. {output}"
         )),
-        Some(Landing::Landed { .. }) | None => None,
+        Some(LandingResult::Landed { .. }) | None => None,
     };
     // The landing failure, and the reason why a worktree was kept, belong right under the headline.
     lines.splice(1..1, failure.iter().chain(&result.kept).map(plain));
@@ -148,11 +152,11 @@ fn blocked_dependents_warning(cx: &Context, cancelled: &Task) -> Result<Vec<Text
     let Some(first) = dependents.first() else {
         return Ok(Vec::new());
     };
-    let edit = dim("Change their dependencies with ") + bold(command_on("task edit", first, ""));
+    let edit = dim("Change their dependencies with ") + bold(cli_command("task edit", first, ""));
     Ok(vec![
         plain(format!(
             "These tasks depend on the cancelled task, so they cannot start: {}.",
-            some_of(&dependents)
+            short_list(&dependents)
         )),
         edit,
     ])

@@ -86,7 +86,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         address.clone(),
     ])?;
 
-    print_command(&format!("run \"{}\"", goal.request.words))?;
+    print_command(&format!("run \"{}\"", goal.request.text))?;
     let planning = Planning {
         cx,
         options: &options,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::config::{duration, text};
 use crate::error::{Code, Error, Result};
 use crate::model::plan::{MAX_BYTES, Request};
-use crate::model::text::{command_on, shell_word};
+use crate::model::text::{cli_command, shell_quote};
 use crate::model::{Namespace, NamespaceId};
 use crate::ops::Context;
 use crate::ops::base::project;
@@ -84,7 +84,7 @@ impl SourceFlags {
             });
         Ok(Some(Source::Goal(Goal {
             request: Request {
-                words: goal_text,
+                text: goal_text,
                 answers: String::new(),
             },
             document,
@@ -103,7 +103,7 @@ fn reject_name_as_goal(cx: &Context, namespace: &Namespace, sentence: &str) -> R
     {
         (
             "a DAG",
-            format!("Run it with `{}`.", command_on("run --dag", sentence, "")),
+            format!("Run it with `{}`.", cli_command("run --dag", sentence, "")),
         )
     } else if !sentence.contains(' ') && Path::new(sentence).is_file() {
         (
@@ -111,7 +111,7 @@ fn reject_name_as_goal(cx: &Context, namespace: &Namespace, sentence: &str) -> R
             format!(
                 "Use `--goal-file {0}` if the file describes a goal, or `--plan {0}` if it is a \
                  plan.",
-                shell_word(sentence)
+                shell_quote(sentence)
             ),
         )
     } else {

@@ -6,7 +6,7 @@ use chrono::{DateTime, Local};
 use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
 use crate::model::Timestamp;
 use crate::model::task::LandingFailure;
-use crate::model::text::{command_on, counted, dollars, some_of};
+use crate::model::text::{cli_command, dollars, pluralize, short_list};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
 use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Ending, Progress, RunNeed, Summary};
@@ -31,8 +31,8 @@ pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
     } = planned;
     let is_new = added.len() == tasks.len();
     let (verb, task_counts) = match added.len() + updated.len() {
-        _ if is_new => (green("Planned "), counted(tasks.len(), "task")),
-        0 => (plain("Unchanged: "), counted(tasks.len(), "task")),
+        _ if is_new => (green("Planned "), pluralize(tasks.len(), "task")),
+        0 => (plain("Unchanged: "), pluralize(tasks.len(), "task")),
         _ => (
             green("Updated "),
             format!("{} added, {} changed", added.len(), updated.len()),
@@ -46,7 +46,7 @@ pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
             _ => Text::default(),
         };
         let after = (!task.depends_on.is_empty())
-            .then(|| dim(format_args!("after {}", some_of(&task.depends_on))));
+            .then(|| dim(format_args!("after {}", short_list(&task.depends_on))));
         table.row([
             change,
             plain(&task.id),
@@ -83,7 +83,7 @@ pub fn describe_attempt_end(
                     yellow("conflict"),
                     format!(
                         "Another task landed first and also changed {}.",
-                        some_of(files)
+                        short_list(files)
                     ),
                 ),
                 LandingFailure::CheckFailed(output) => (
@@ -124,7 +124,7 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
     } = summary.progress;
     let mut lines = vec![Text::default()];
     if !summary.landed.is_empty() {
-        lines.push(plain(format!("Landed: {}.", some_of(&summary.landed))));
+        lines.push(plain(format!("Landed: {}.", short_list(&summary.landed))));
     }
     lines.extend(
         summary
@@ -133,7 +133,7 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
             .map(|review| match review.passed {
                 true => {
                     plain("The final review passed. Read the report with ")
-                        + bold(command_on("dag report", &summary.dag_id, ""))
+                        + bold(cli_command("dag report", &summary.dag_id, ""))
                 }
                 false => yellow(
                     "The final review asked for rework, but the task for that rework was \
@@ -157,7 +157,7 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
     let next = match summary.result {
         Ending::Done if summary.has_ended => plain(" The DAG is closed."),
         Ending::Done => {
-            plain(" Merge it with ") + bold(command_on("dag merge", &summary.dag_id, ""))
+            plain(" Merge it with ") + bold(cli_command("dag merge", &summary.dag_id, ""))
         }
         Ending::Interrupted => plain(" Run the same command again to continue."),
         Ending::NeedsPerson => Text::default(),

@@ -14,7 +14,7 @@ use crate::cli::signal::interrupt_on_signal;
 use crate::cli::terminal::{bold, dim, green, print_json, print_lines};
 use crate::error::{Error, Result};
 use crate::model::plan::Plan;
-use crate::model::text::{command_on, counted, shell_word};
+use crate::model::text::{cli_command, pluralize, shell_quote};
 use crate::ops::Context;
 use crate::ops::base::project;
 use crate::runner::Options;
@@ -65,7 +65,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         Ok(planned) => planned,
         Err(status) => return Ok(status),
     };
-    let next_step = dim("Run it with ") + bold(command_on("run --dag", &planned.dag_id, ""));
+    let next_step = dim("Run it with ") + bold(cli_command("run --dag", &planned.dag_id, ""));
     if args.json {
         print_json(&planned)
     } else {
@@ -110,8 +110,8 @@ fn write_plan_file(planning: &Planning, source: Source, path: &Path) -> Result<E
         print_json(&json!({"output": name, "tasks": plan.tasks.len()}))?;
     } else {
         print_lines([
-            green("Wrote ") + bold(&name) + format!(": {}", counted(plan.tasks.len(), "task")),
-            dim("Run it with ") + bold(format!("agentflow run --plan {}", shell_word(&name))),
+            green("Wrote ") + bold(&name) + format!(": {}", pluralize(plan.tasks.len(), "task")),
+            dim("Run it with ") + bold(format!("agentflow run --plan {}", shell_quote(&name))),
         ])?;
     }
     Ok(ExitCode::SUCCESS)

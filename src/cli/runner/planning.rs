@@ -15,12 +15,12 @@ use super::messages::{NEEDS_PERSON, inbox_item_lines};
 use crate::cli::editor;
 use crate::cli::signal::INTERRUPTED;
 use crate::cli::terminal::{self, Text, bold, dim, plain, print_json, print_lines, red, yellow};
-use crate::error::{Error, Result, Voice};
+use crate::error::{Audience, Error, Result};
 use crate::model::plan::{Plan, Request};
-use crate::model::task::NeedKind;
-use crate::model::text::shell_word;
+use crate::model::task::InboxKind;
+use crate::model::text::shell_quote;
 use crate::ops::Context;
-use crate::ops::plan::markdown::{self, GoalLock, PlanArgs, PlanOutcome};
+use crate::ops::plan::markdown::{self, PlanArgs, PlanOutcome, RequestLock};
 use crate::runner::{self, Drafted, Ending, Goal, Interrupt, Options, RunNeed};
 
 /// How often to check for Ctrl-C while waiting for the user's answer.
@@ -71,9 +71,9 @@ impl Planning<'_> {
             Err(_) if self.interrupt.is_raised() => return Ok(Err(report_interrupted())),
             lock => lock?,
         };
-        if let Some(open) = markdown::open_plan_for(cx, ns, &goal.request.words, &requested_dag_id)?
+        if let Some(open) = markdown::open_plan_for(cx, ns, &goal.request.text, &requested_dag_id)?
         {
-            return markdown::as_stored(cx, &open, &goal.branch).map(Ok);
+            return markdown::current_outcome(cx, &open, &goal.branch).map(Ok);
         }
         let mut plan = match self.draft(&mut goal)? {
             Ok(plan) => plan,
@@ -87,11 +87,11 @@ impl Planning<'_> {
                 ExitCode::FAILURE
             }));
         }
-        let planner = markdown::Planner {
+        let planner = markdown::PlanOrigin {
             request: &goal.request,
             run_id: &options.run_id,
         };
-        let stored = markdown::store_for(
+        let stored = markdown::store_with_origin(
             cx,
             args(&plan, requested_dag_id, goal.branch.clone()),
             Some(planner),
@@ -111,16 +111,16 @@ impl Planning<'_> {
         };
         let ns = &self.options.namespace_id;
         let requested_dag_id = self.options.dag_id.clone().unwrap_or_default();
-        match markdown::open_plan_for(self.cx, ns, &goal.request.words, &requested_dag_id)? {
+        match markdown::open_plan_for(self.cx, ns, &goal.request.text, &requested_dag_id)? {
             Some(open) => Ok(Ok(open.text)),
             None => self.draft(&mut goal),
         }
     }
 
     /// Takes the lock for planning this goal, and tells the user once if it has to wait.
-    fn lock_goal(&self, request: &Request) -> Result<GoalLock> {
+    fn lock_goal(&self, request: &Request) -> Result<RequestLock> {
         let mut notice = Some("Another command is planning this goal. Waiting for it to finish.");
-        GoalLock::take(self.cx, &self.options.namespace_id, &request.words, || {
+        RequestLock::take(self.cx, &self.options.namespace_id, &request.text, || {
             notice.take().into_iter().for_each(terminal::eprint);
             !self.interrupt.is_raised()
         })
@@ -168,7 +168,7 @@ impl Planning<'_> {
         let hint = "Add the answer to the goal and run the command again, or run it in a \
                     terminal to answer there.";
         let item = RunNeed {
-            kind: NeedKind::Question,
+            kind: InboxKind::Question,
             command: "agentflow run \"GOAL\"".into(),
             ..RunNeed::halted(format!("The planner asks: {question}"), hint)
         };
@@ -265,7 +265,7 @@ fn format_plan(plan: &str) -> Text {
 }
 
 fn print_error(error: &Error) {
-    terminal::eprint(red("error: ") + &error.message + " " + error.hint_in(Voice::Person));
+    terminal::eprint(red("error: ") + &error.message + " " + error.hint_for(Audience::Person));
 }
 
 /// Writes a plan to a temporary file when it was not stored as a DAG, so that the user does not
@@ -283,7 +283,7 @@ fn save_unstored_plan(plan: &str) -> String {
         Ok(file) => {
             format!(
                 " The plan was saved to a file. Run it with `agentflow run --plan {}`.",
-                shell_word(&file.path().to_string_lossy())
+                shell_quote(&file.path().to_string_lossy())
             )
         }
         Err(_) => format!(" This was the plan:\n{plan}"),

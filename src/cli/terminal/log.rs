@@ -11,7 +11,7 @@ use crate::model::journal::Action;
 use crate::model::text::dollars;
 use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::views::{self, Entry, FeedArgs};
+use crate::ops::views::{self, FeedArgs, FeedEntry};
 
 /// The maximum number of events that `--follow` reads at once.
 const BATCH_SIZE: usize = 1_000;
@@ -49,7 +49,7 @@ impl Args {
         project: &NamespaceId,
         after: Option<i64>,
         limit: usize,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<FeedEntry>> {
         let task_id = self.task.clone().unwrap_or_default().into();
         let dag_id = self.dag.clone().unwrap_or_default().into();
         views::feed(
@@ -59,7 +59,7 @@ impl Args {
                 after,
                 task_id,
                 dag_id,
-                most: limit,
+                limit: limit,
             },
         )
     }
@@ -105,7 +105,7 @@ fn follow(cx: &Context, project: &NamespaceId, args: &Args) -> Result<()> {
     }
 }
 
-fn render(entries: &[Entry]) -> Vec<Text> {
+fn render(entries: &[FeedEntry]) -> Vec<Text> {
     let mut table = Table::default();
     for entry in entries {
         let padding = " ".repeat(ACTION_COLUMNS.saturating_sub(entry.action.len()));
@@ -128,7 +128,7 @@ fn render(entries: &[Entry]) -> Vec<Text> {
 }
 
 /// Returns the name of the event's action, in a colour that suits its kind.
-pub(super) fn action_label(entry: &Entry) -> Text {
+pub(super) fn action_label(entry: &FeedEntry) -> Text {
     match entry.kind {
         Action::Started | Action::Resumed => cyan(&entry.action),
         Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => {
@@ -141,7 +141,7 @@ pub(super) fn action_label(entry: &Entry) -> Text {
 }
 
 /// Formats who caused the event, and their reason if they gave one.
-pub(super) fn actor_and_reason(entry: &Entry) -> Text {
+pub(super) fn actor_and_reason(entry: &FeedEntry) -> Text {
     let actor = if entry.actor.is_empty() {
         "an agent"
     } else {

@@ -10,7 +10,7 @@ use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::TaskId;
 use crate::ops::Context;
-use crate::ops::views::{self, Card, Story};
+use crate::ops::views::{self, Card, TaskDetail};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,18 +30,18 @@ pub struct Args {
 #[derive(Serialize)]
 struct ShowOutput {
     #[serde(flatten)]
-    story: Story,
+    story: TaskDetail,
     diff: String,
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<()> {
     let project = args.project.resolve(cx)?.id;
     let task = TaskId::from(args.task.as_str());
-    let story = views::story(cx, &project, &task)?;
+    let story = views::task_detail(cx, &project, &task)?;
     let diff = if args.no_diff {
         String::new()
     } else {
-        views::diff(cx, &project, &task)?
+        views::submission_diff(cx, &project, &task)?
     };
     if args.json {
         output::print_json(&ShowOutput { story, diff })
@@ -51,7 +51,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
 }
 
 /// Formats the task as a headline, its fields, and one section for each topic that has content.
-fn render(story: &Story, diff: &str) -> Vec<Text> {
+fn render(story: &TaskDetail, diff: &str) -> Vec<Text> {
     let mut lines = vec![(bold(&story.task_id) + "  " + &story.title).on_one_line()];
     lines.extend(fields(story));
     let criteria = story
@@ -62,7 +62,7 @@ fn render(story: &Story, diff: &str) -> Vec<Text> {
         ("Needs you", inbox_item(story)),
         (
             "Sent back",
-            hanging_indent("  ", story.returned.as_deref().unwrap_or_default()),
+            hanging_indent("  ", story.rework_reason.as_deref().unwrap_or_default()),
         ),
         ("Description", hanging_indent("  ", &story.description)),
         ("Acceptance criteria", criteria.collect()),
@@ -85,9 +85,9 @@ fn render(story: &Story, diff: &str) -> Vec<Text> {
 
 /// Formats the task's non-empty fields as labelled lines. A `Table` is not used, because it would
 /// truncate the paths that users copy from here.
-fn fields(story: &Story) -> impl Iterator<Item = Text> {
+fn fields(story: &TaskDetail) -> impl Iterator<Item = Text> {
     let claimed_for = story
-        .held_since
+        .owned_since
         .map(|since| plain(" for ") + age(since))
         .unwrap_or_default();
     let fields = [
@@ -139,8 +139,8 @@ fn hanging_indent(prefix: &str, text: &str) -> Vec<Text> {
 }
 
 /// Formats the task's inbox item, if it has one, with the command that resolves it.
-fn inbox_item(story: &Story) -> Vec<Text> {
-    let Some(item) = &story.need else {
+fn inbox_item(story: &TaskDetail) -> Vec<Text> {
+    let Some(item) = &story.inbox_item else {
         return Vec::new();
     };
     // The inbox item's detail is truncated, so use the full reason if the task is parked.
@@ -152,7 +152,7 @@ fn inbox_item(story: &Story) -> Vec<Text> {
     lines
 }
 
-fn answers(story: &Story) -> Vec<Text> {
+fn answers(story: &TaskDetail) -> Vec<Text> {
     story
         .answers
         .iter()
@@ -179,7 +179,7 @@ fn task_table(cards: &[Card]) -> Vec<Text> {
     table.lines()
 }
 
-fn history(story: &Story) -> Vec<Text> {
+fn history(story: &TaskDetail) -> Vec<Text> {
     let line = |entry| action_label(entry) + actor_and_reason(entry);
     story
         .history
@@ -188,7 +188,7 @@ fn history(story: &Story) -> Vec<Text> {
         .collect()
 }
 
-fn diary(story: &Story) -> Vec<Text> {
+fn diary(story: &TaskDetail) -> Vec<Text> {
     let mut lines = Vec::new();
     for note in &story.diary {
         lines.push(plain("  ") + time(note.at) + "  " + plain(&note.worker));
@@ -197,7 +197,7 @@ fn diary(story: &Story) -> Vec<Text> {
     lines
 }
 
-fn checks(story: &Story) -> Vec<Text> {
+fn checks(story: &TaskDetail) -> Vec<Text> {
     let mut lines = Vec::new();
     for check in &story.checks {
         let result = match check.passed {
@@ -213,7 +213,7 @@ fn checks(story: &Story) -> Vec<Text> {
     lines
 }
 
-fn attempts(story: &Story) -> Vec<Text> {
+fn attempts(story: &TaskDetail) -> Vec<Text> {
     let mut table = Table::default().indented(2);
     for attempt in &story.attempts {
         let outcome = if attempt.outcome.is_failure() {

@@ -7,11 +7,13 @@ use super::{
 };
 use crate::cli::ProjectFlag;
 use crate::error::Result;
-use crate::model::task::Chore;
-use crate::model::text::some_of;
+use crate::model::task::ServerActivity;
+use crate::model::text::short_list;
 use crate::model::{DagStatus, NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::views::{self, DagSummary, Landings, Need, NeedKind, Standing, Status};
+use crate::ops::views::{
+    self, DagOverview, DisplayStatus, InboxItem, InboxKind, LandingQueue, ProjectStatus,
+};
 
 const BAR_COLUMNS: usize = 10;
 /// If more DAGs than this are merged, closed or cancelled, they are only counted. Listing them all
@@ -72,7 +74,7 @@ fn watch(cx: &Context, project: &NamespaceId, as_json: bool) -> Result<()> {
     }
 }
 
-fn render(status: &Status) -> Vec<Text> {
+fn render(status: &ProjectStatus) -> Vec<Text> {
     let done = status.progress.done;
     let total = status.progress.total();
     let tasks = if total == 0 {
@@ -109,8 +111,8 @@ fn render(status: &Status) -> Vec<Text> {
 }
 
 /// Formats one row with a progress bar for each DAG, with the open DAGs first.
-fn dag_section(dags: &[DagSummary]) -> Vec<Text> {
-    let is_closed = |dag: &&DagSummary| {
+fn dag_section(dags: &[DagOverview]) -> Vec<Text> {
+    let is_closed = |dag: &&DagOverview| {
         dag.merged_commit.is_some() || dag.closed_at.is_some() || dag.status == DagStatus::Cancelled
     };
     let (mut closed, open): (Vec<_>, Vec<_>) = dags.iter().partition(is_closed);
@@ -136,7 +138,7 @@ fn dag_section(dags: &[DagSummary]) -> Vec<Text> {
 }
 
 /// Describes a DAG's state: how it ended, or how many of its unfinished tasks are in each state.
-fn dag_state(dag: &DagSummary) -> Text {
+fn dag_state(dag: &DagOverview) -> Text {
     if dag.merged_commit.is_some() {
         return green(format_args!("merged into {}", dag.base_branch));
     } else if dag.closed_at.is_some() {
@@ -144,12 +146,12 @@ fn dag_state(dag: &DagSummary) -> Text {
     }
     let progress = &dag.progress;
     let counts = [
-        (progress.running, Standing::Running),
-        (progress.review, Standing::Review),
-        (progress.rework, Standing::Rework),
-        (progress.parked, Standing::Parked),
-        (progress.ready, Standing::Ready),
-        (progress.blocked, Standing::Blocked),
+        (progress.running, DisplayStatus::Running),
+        (progress.review, DisplayStatus::Review),
+        (progress.rework, DisplayStatus::Rework),
+        (progress.parked, DisplayStatus::Parked),
+        (progress.ready, DisplayStatus::Ready),
+        (progress.blocked, DisplayStatus::Blocked),
     ];
     let parts = counts
         .into_iter()
@@ -166,12 +168,12 @@ fn dag_state(dag: &DagSummary) -> Text {
 
 /// Formats the "Needs you" section: each inbox item with its detail and the command that resolves
 /// it.
-fn inbox_section(status: &Status) -> Vec<Text> {
-    if status.needs.is_empty() {
+fn inbox_section(status: &ProjectStatus) -> Vec<Text> {
+    if status.inbox.is_empty() {
         return vec![dim("Nothing needs you.")];
     }
     let mut table = Table::default().indented(2);
-    for item in &status.needs {
+    for item in &status.inbox {
         let subject = if item.task_id.is_empty() {
             plain(&item.dag_id)
         } else {
@@ -184,8 +186,8 @@ fn inbox_section(status: &Status) -> Vec<Text> {
             item.since.map(age).unwrap_or_default(),
         ]);
     }
-    let mut lines = vec![heading("Needs you", status.needs_total)];
-    for (row, item) in table.lines().into_iter().zip(&status.needs) {
+    let mut lines = vec![heading("Needs you", status.inbox_total)];
+    for (row, item) in table.lines().into_iter().zip(&status.inbox) {
         // The command is never truncated, so that the user can paste it.
         let command =
             (!item.command.is_empty()).then(|| dim("    $ ") + plain(&item.command).on_one_line());
@@ -195,25 +197,25 @@ fn inbox_section(status: &Status) -> Vec<Text> {
                 .chain(command),
         );
     }
-    lines.extend(more_line(status.needs_total, status.needs.len()));
+    lines.extend(more_line(status.inbox_total, status.inbox.len()));
     lines
 }
 
-fn inbox_kind_label(item: &Need) -> Text {
+fn inbox_kind_label(item: &InboxItem) -> Text {
     match item.kind {
-        NeedKind::Question | NeedKind::Approval | NeedKind::Review => yellow(item.kind),
-        NeedKind::Merge => green(item.kind),
+        InboxKind::Question | InboxKind::Approval | InboxKind::Review => yellow(item.kind),
+        InboxKind::Merge => green(item.kind),
         _ => red(item.kind),
     }
 }
 
 /// Formats the "At work" section, which lists the tasks that an agent has claimed.
-fn claimed_section(status: &Status) -> Vec<Text> {
-    if status.held.is_empty() {
+fn claimed_section(status: &ProjectStatus) -> Vec<Text> {
+    if status.active_tasks.is_empty() {
         return Vec::new();
     }
     let mut table = Table::new(["TASK", "TITLE", "STATE", "WORKER", "AGENT", "FOR"]).indented(2);
-    for task in &status.held {
+    for task in &status.active_tasks {
         let id = plain(&task.task_id);
         let title = plain(&task.title);
         let worker = plain(&task.worker);
@@ -227,16 +229,19 @@ fn claimed_section(status: &Status) -> Vec<Text> {
             age(task.since),
         ]);
     }
-    let mut lines = vec![heading("At work", status.held_total)];
+    let mut lines = vec![heading("At work", status.active_tasks_total)];
     lines.extend(table.lines());
-    lines.extend(more_line(status.held_total, status.held.len()));
+    lines.extend(more_line(
+        status.active_tasks_total,
+        status.active_tasks.len(),
+    ));
     lines
 }
 
 /// Formats each branch's landing queue: what is landing now, and which approved tasks are waiting.
-fn landing_section(status: &Status) -> Vec<Text> {
+fn landing_section(status: &ProjectStatus) -> Vec<Text> {
     let mut lines = Vec::new();
-    for Landings {
+    for LandingQueue {
         branch,
         lock_holder,
         queue,
@@ -245,7 +250,7 @@ fn landing_section(status: &Status) -> Vec<Text> {
         lines.push(bold(format_args!("Landing on {branch}")));
         lines.extend(lock_holder.iter().map(|owner| plain("  now: ") + owner));
         lines.extend(
-            (!queue.is_empty()).then(|| plain(format_args!("  approved: {}", some_of(queue)))),
+            (!queue.is_empty()).then(|| plain(format_args!("  approved: {}", short_list(queue)))),
         );
     }
     lines
@@ -253,7 +258,7 @@ fn landing_section(status: &Status) -> Vec<Text> {
 
 /// Formats what agentflow itself is running for a task, such as its setup or a check, as a note in
 /// parentheses.
-pub(super) fn activity_note(activity: Option<Chore>) -> Text {
+pub(super) fn activity_note(activity: Option<ServerActivity>) -> Text {
     activity
         .map(|activity| dim(format_args!(" ({activity})")))
         .unwrap_or_default()
@@ -274,13 +279,13 @@ pub(super) fn age(since: Timestamp) -> Text {
 }
 
 /// Returns a task's displayed state in its colour.
-pub(super) fn state_label(state: Standing) -> Text {
+pub(super) fn state_label(state: DisplayStatus) -> Text {
     match state {
-        Standing::Running => cyan(state),
-        Standing::Review | Standing::Rework => yellow(state),
-        Standing::Parked => red(state),
-        Standing::Done => green(state),
-        Standing::Ready => plain(state),
-        Standing::Blocked | Standing::Cancelled => dim(state),
+        DisplayStatus::Running => cyan(state),
+        DisplayStatus::Review | DisplayStatus::Rework => yellow(state),
+        DisplayStatus::Parked => red(state),
+        DisplayStatus::Done => green(state),
+        DisplayStatus::Ready => plain(state),
+        DisplayStatus::Blocked | DisplayStatus::Cancelled => dim(state),
     }
 }

@@ -5,7 +5,7 @@ use crate::cli::terminal::{Table, Text, bold, cyan, dim, duration, green, plain,
 use crate::git::{ChangedFile, FileStatus};
 use crate::model::workflow::{Failure, RunState, StepState};
 use crate::model::{DagId, TaskId, Timestamp, text};
-use crate::ops::workflow::{Evidence, Question, RunView, StepView};
+use crate::ops::workflow::{Evidence, PendingDecision, RunView, StepView};
 
 /// The maximum number of changed files that are listed.
 const MAX_FILES: usize = 40;
@@ -112,7 +112,7 @@ fn remarks(step: &StepView) -> String {
 
 /// Explains each step that is waiting or has failed, with what approving it would cause and the
 /// command to run.
-fn next_actions(run: &RunView, questions: &[Question]) -> Vec<Text> {
+fn next_actions(run: &RunView, questions: &[PendingDecision]) -> Vec<Text> {
     let mut lines = Vec::new();
     for step in &run.steps {
         let Some(reason) = &step.reason else { continue };
@@ -227,7 +227,7 @@ fn file_name(file: &ChangedFile) -> Text {
 }
 
 /// Formats what will happen if the step is approved, one "Then" line for each action.
-pub fn consequences(question: &Question) -> Vec<Text> {
+pub fn consequences(question: &PendingDecision) -> Vec<Text> {
     question
         .then
         .iter()

@@ -117,7 +117,7 @@ fn check_runtime(name: &str, runtime: &RuntimeConfig) -> Result<(), BrokenRule> 
     check_name("runtimes", name)?;
     // A built-in command can be used with `protocol` only if that runtime supports the protocol.
     let supports_protocol =
-        |known: &&KnownRuntime| runtime.protocol.is_none() || known.acp_word.is_some();
+        |known: &&KnownRuntime| runtime.protocol.is_none() || known.acp_argument.is_some();
     let known = KnownRuntime::named(name).filter(supports_protocol);
     if !runtime.run.is_empty() {
         check_command(&["runtimes", name, "run"], &runtime.run)?;

@@ -10,14 +10,13 @@ use crate::config::text;
 const MAX_MANIFEST_BYTES: u64 = 8 << 20;
 
 /// The files of a checkout that the detectors may look at.
-// RENAME: ProjectFiles
-pub struct Sources<'a> {
+pub struct ProjectFiles<'a> {
     pub root: &'a Path,
     /// The paths relative to `root`, with `/` as the separator. Other files are treated as missing.
     pub files: BTreeSet<String>,
 }
 
-impl Sources<'_> {
+impl ProjectFiles<'_> {
     pub(super) fn has(&self, path: &str) -> bool {
         self.files.contains(path)
     }

@@ -9,7 +9,7 @@ mod python;
 #[cfg(test)]
 mod tests;
 
-pub use detector::Sources;
+pub use detector::ProjectFiles;
 use detector::{Stack, Step};
 
 /// The timeout of every generated operation. It is long so that a first install or build on a busy
@@ -17,14 +17,13 @@ use detector::{Stack, Step};
 const TIMEOUT_SECONDS: u64 = 3600;
 
 /// The build tools detected in a project, from which its first `agentflow.toml` is generated.
-// RENAME: StarterConfig
-pub struct Starter {
+pub struct StarterConfig {
     stacks: Vec<Stack>,
 }
 
-impl Starter {
+impl StarterConfig {
     /// Runs every detector. A project can use several build tools.
-    pub fn detect(sources: &Sources) -> Self {
+    pub fn detect(sources: &ProjectFiles) -> Self {
         let detectors = [
             other_tools::cargo,
             node::detect,

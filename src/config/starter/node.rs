@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::detector::{Sources, Stack, Step};
+use super::detector::{ProjectFiles, Stack, Step};
 
 const MANIFEST: &str = "package.json";
 /// The `package.json` scripts that become checks, in the order in which they run. `build` is first
@@ -52,7 +52,7 @@ const LOCK_FILES: [(&str, &str); 4] = [
 
 /// Returns the commands for a project that has a `package.json`. The package manager comes from the
 /// `packageManager` field, or else from the lock file, and defaults to npm.
-pub fn detect(sources: &Sources) -> Option<Stack> {
+pub fn detect(sources: &ProjectFiles) -> Option<Stack> {
     let manifest = sources
         .has(MANIFEST)
         .then(|| read_manifest(sources, MANIFEST))?;
@@ -111,7 +111,7 @@ pub fn detect(sources: &Sources) -> Option<Stack> {
 }
 
 /// Returns the files that the install reads, so that it runs again only when one of them changes.
-fn install_inputs(sources: &Sources, lock: Option<&str>, has_members: bool) -> Vec<String> {
+fn install_inputs(sources: &ProjectFiles, lock: Option<&str>, has_members: bool) -> Vec<String> {
     let mut inputs = vec![
         if has_members {
             "**/package.json"
@@ -133,7 +133,7 @@ fn install_inputs(sources: &Sources, lock: Option<&str>, has_members: bool) -> V
 }
 
 /// Parses a `package.json`. An unreadable or invalid file gives `Value::Null`.
-fn read_manifest(sources: &Sources, path: &str) -> Value {
+fn read_manifest(sources: &ProjectFiles, path: &str) -> Value {
     serde_json::from_str(&sources.read(path)).unwrap_or_default()
 }
 

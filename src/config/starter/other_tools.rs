@@ -2,9 +2,9 @@
 //! file: Cargo, Go, Gradle, Maven and Make. Each function returns `None` if the project does not
 //! use its tool.
 
-use super::detector::{Sources, Stack, Step};
+use super::detector::{ProjectFiles, Stack, Step};
 
-pub fn cargo(sources: &Sources) -> Option<Stack> {
+pub fn cargo(sources: &ProjectFiles) -> Option<Stack> {
     let fetch = Step::new("fetch", ["cargo", "fetch"])
         .with_inputs(sources.all_of(&["Cargo.toml", "Cargo.lock"]));
     let test = Step::new("test", ["cargo", "test", "--workspace"]);
@@ -16,7 +16,7 @@ pub fn cargo(sources: &Sources) -> Option<Stack> {
     })
 }
 
-pub fn go(sources: &Sources) -> Option<Stack> {
+pub fn go(sources: &ProjectFiles) -> Option<Stack> {
     let download = Step::new("download", ["go", "mod", "download"])
         .with_inputs(sources.all_of(&["go.mod", "go.sum"]));
     let test = Step::new("test", ["go", "test", "./..."]);
@@ -28,7 +28,7 @@ pub fn go(sources: &Sources) -> Option<Stack> {
     })
 }
 
-pub fn gradle(sources: &Sources) -> Option<Stack> {
+pub fn gradle(sources: &ProjectFiles) -> Option<Stack> {
     sources.first_of(&[
         "build.gradle",
         "build.gradle.kts",
@@ -55,7 +55,7 @@ pub fn gradle(sources: &Sources) -> Option<Stack> {
 
 /// Maven's `target` folder is not listed as a cache, because Maven leaves the compiled output of
 /// deleted source files in it.
-pub fn maven(sources: &Sources) -> Option<Stack> {
+pub fn maven(sources: &ProjectFiles) -> Option<Stack> {
     let test = Step::new(
         "test",
         [wrapper_or(sources, "./mvnw", "mvn"), "--batch-mode", "test"],
@@ -69,7 +69,11 @@ pub fn maven(sources: &Sources) -> Option<Stack> {
 
 /// Returns the project's wrapper script, such as `./gradlew`, if it has one, and `program`
 /// otherwise.
-fn wrapper_or(sources: &Sources, wrapper: &'static str, program: &'static str) -> &'static str {
+fn wrapper_or(
+    sources: &ProjectFiles,
+    wrapper: &'static str,
+    program: &'static str,
+) -> &'static str {
     if sources.has(wrapper.trim_start_matches("./")) {
         wrapper
     } else {
@@ -79,7 +83,7 @@ fn wrapper_or(sources: &Sources, wrapper: &'static str, program: &'static str) -
 
 /// Detects a Makefile with a `test`, `check` or `tests` target. The default target is never used as
 /// a check, because it could do anything, such as deploy.
-pub fn make(sources: &Sources) -> Option<Stack> {
+pub fn make(sources: &ProjectFiles) -> Option<Stack> {
     let makefile = sources.read(sources.first_of(&["GNUmakefile", "makefile", "Makefile"])?);
     let rules = makefile
         .lines()

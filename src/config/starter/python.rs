@@ -5,7 +5,7 @@
 
 use toml::{Table, Value};
 
-use super::detector::{Sources, Stack, Step};
+use super::detector::{ProjectFiles, Stack, Step};
 
 const PYPROJECT: &str = "pyproject.toml";
 const MANIFESTS: [&str; 3] = [PYPROJECT, "setup.py", "setup.cfg"];
@@ -40,7 +40,7 @@ const VENV_PYTHON: &str = if cfg!(windows) {
 
 /// Returns the commands for a Python project: with uv if the project uses it, and otherwise with
 /// pip.
-pub fn detect(sources: &Sources) -> Option<Stack> {
+pub fn detect(sources: &ProjectFiles) -> Option<Stack> {
     let pyproject = Value::Table(sources.read(PYPROJECT).parse::<Table>().unwrap_or_default());
     let manifests = MANIFESTS
         .map(|path| sources.read(path))
@@ -64,7 +64,7 @@ pub fn detect(sources: &Sources) -> Option<Stack> {
 
 /// What is known about a Python project.
 struct Project<'a> {
-    sources: &'a Sources<'a>,
+    sources: &'a ProjectFiles<'a>,
     /// The parsed `pyproject.toml`, which is an empty table if the file is missing or invalid.
     pyproject: Value,
     /// How to run the tests, or `None` if no tests were found.
@@ -240,7 +240,7 @@ enum TestFramework<'a> {
 impl<'a> TestFramework<'a> {
     /// Chooses the test framework, or returns `None` if the project has no tests. pytest can also
     /// run `unittest` tests, so `unittest` is chosen only if it is certain to find them all.
-    fn find(sources: &'a Sources, manifests: &str) -> Option<Self> {
+    fn find(sources: &'a ProjectFiles, manifests: &str) -> Option<Self> {
         let split = |path: &'a String| path.rsplit_once('/').unwrap_or((".", path));
         let is_test = |name: &str| {
             (name.starts_with("test") && name.ends_with(".py")) || name.ends_with("_test.py")

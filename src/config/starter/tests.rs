@@ -11,11 +11,11 @@ fn config(files: &[(&str, &str)], runtime: Option<&str>) -> ProjectConfig {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let sources = Sources {
+    let sources = ProjectFiles {
         root: folder.path(),
         files: files.iter().map(|(name, _)| name.to_string()).collect(),
     };
-    ProjectConfig::parse(&Starter::detect(&sources).to_toml(runtime)).unwrap()
+    ProjectConfig::parse(&StarterConfig::detect(&sources).to_toml(runtime)).unwrap()
 }
 
 /// Returns the generated setup commands followed by the check commands, each as `command < inputs`.

@@ -26,7 +26,7 @@ fn a_branch_is_moved_or_deleted_only_at_the_expected_tip() {
             ("feat/e", None),
         ] {
             assert_eq!(
-                repo.branch_in_the_way(&wanted.into()).unwrap().as_deref(),
+                repo.conflicting_branch(&wanted.into()).unwrap().as_deref(),
                 obstacle
             );
         }

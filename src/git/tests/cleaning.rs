@@ -5,12 +5,12 @@ use super::*;
 /// Writes `files` and records them as the result of a completed setup called `deps`.
 fn simulate_setup(checkout: &Repo, files: &[(&str, &str)]) {
     let before = checkout.inventory(&[]).unwrap();
-    write_byproducts(checkout, Maker::SetUp, files);
+    write_byproducts(checkout, Producer::Setup, files);
     checkout
-        .record_installed("deps", &before, &checkout.inventory(&[]).unwrap())
+        .record_setup_files("deps", &before, &checkout.inventory(&[]).unwrap())
         .unwrap();
     checkout
-        .save_set_ups(&[("deps".into(), "1".into())].into())
+        .save_completed_setups(&[("deps".into(), "1".into())].into())
         .unwrap();
 }
 
@@ -66,10 +66,12 @@ fn cleaning_keeps_copies_caches_and_exactly_what_the_setup_created() {
             [".env", "README.md"].map(|name| disk::read_line(&path.join(name))),
             ["1", "set up"]
         );
-        assert!(!checkout.set_ups().is_empty() && checkout.edited_files().unwrap().is_empty());
+        assert!(
+            !checkout.completed_setups().is_empty() && checkout.edited_files().unwrap().is_empty()
+        );
 
         write(&path, "deps/a", "changed");
-        assert!(reset().checkout.set_ups().is_empty() && !path.join("deps").exists());
+        assert!(reset().checkout.completed_setups().is_empty() && !path.join("deps").exists());
     });
 }
 
@@ -80,11 +82,11 @@ fn a_warm_worktree_is_reused_for_another_branch_after_its_ignored_work_is_rescue
         let first = sandbox.worktree_at("first", &tip);
         let rescue_dir = sandbox.path("rescued");
         simulate_setup(&first, &[("deps/a", "a")]);
-        write_byproducts(&first, Maker::Check, &[("check.tmp", "")]);
+        write_byproducts(&first, Producer::Check, &[("check.tmp", "")]);
         write(&first.root, "notes.tmp", "mine");
         (0..201).for_each(|number| write(&first.root, &format!("many/{number}"), ""));
-        let options = Disposal {
-            shelter: &rescue_dir,
+        let options = RemovalOptions {
+            rescue_dir: &rescue_dir,
             cache: &[],
             keep_warm: true,
             keep_branch: false,
@@ -92,11 +94,13 @@ fn a_warm_worktree_is_reused_for_another_branch_after_its_ignored_work_is_rescue
         let remove = || {
             sandbox
                 .repo
-                .retire_worktree(&first.root, &"first".into(), &[&tip], options, || Ok(()))
+                .remove_worktree_and_branch(&first.root, &"first".into(), &[&tip], options, || {
+                    Ok(())
+                })
                 .unwrap()
         };
         assert!(
-            matches!(remove(), Retired::Gone { rescued, .. } if rescued.moved == ["notes.tmp"])
+            matches!(remove(), RemovalOutcome::Removed { rescued, .. } if rescued.moved == ["notes.tmp"])
         );
         assert_eq!(disk::read_line(&rescue_dir.join("notes.tmp")), "mine");
 
@@ -123,7 +127,9 @@ fn a_warm_worktree_is_reused_for_another_branch_after_its_ignored_work_is_rescue
             ["deps/a", "new"]
         );
         assert!(
-            matches!(remove(), Retired::Gone { .. }) && second.root.exists() && take().is_none()
+            matches!(remove(), RemovalOutcome::Removed { .. })
+                && second.root.exists()
+                && take().is_none()
         );
     });
 }

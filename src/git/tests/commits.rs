@@ -24,7 +24,7 @@ fn a_byproduct_is_left_out_until_somebody_changes_it() {
         let task = sandbox.worktree("task");
         write_byproducts(
             &task,
-            Maker::SetUp,
+            Producer::Setup,
             &[("README.md", "set up\n"), ("report", "1"), ("kept", "1")],
         );
         assert!(task.dirty_files().unwrap().is_empty());
@@ -115,7 +115,7 @@ fn a_merge_keeps_work_uncommitted_and_is_not_blocked_by_byproducts() {
         commit(&task.root, "own", "own\n");
         write_byproducts(
             &task,
-            Maker::SetUp,
+            Producer::Setup,
             &[("README.md", "set up\n"), ("report", "mine")],
         );
         write(&task.root, "list", "draft\n1\n2\n3\n4\n");
@@ -133,7 +133,9 @@ fn a_merge_keeps_work_uncommitted_and_is_not_blocked_by_byproducts() {
             "draft\n1\n2\n3\n4\nlate"
         );
         assert_eq!(git(&task.root, &["rev-parse", "HEAD^2"]), *theirs);
-        assert!(!task.merging() && !git(&task.root, &["log", "--format=%s"]).contains("progress"));
+        assert!(
+            !task.is_merging() && !git(&task.root, &["log", "--format=%s"]).contains("progress")
+        );
     });
 }
 

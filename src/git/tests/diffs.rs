@@ -97,7 +97,7 @@ fn a_huge_file_is_counted_and_shown_last() {
 fn work_in_progress_is_compared_without_touching_the_index() {
     with_both_backends(|sandbox| {
         let task = sandbox.worktree("task");
-        write_byproducts(&task, Maker::Check, &[("report", "1")]);
+        write_byproducts(&task, Producer::Check, &[("report", "1")]);
         write(&task.root, "new", "1\n");
         assert_eq!(
             task.differing_paths(&sandbox.first, &task.tree_of_work().unwrap())

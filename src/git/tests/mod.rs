@@ -67,15 +67,15 @@ impl Sandbox {
 
     /// Attempts to remove the worktree and branch `name`. Returns the reason if they were kept.
     fn remove(&self, name: &str) -> Option<String> {
-        let options = Disposal {
-            shelter: &self.path("rescued"),
+        let options = RemovalOptions {
+            rescue_dir: &self.path("rescued"),
             cache: &[],
             keep_warm: false,
             keep_branch: false,
         };
         match self
             .repo
-            .retire_worktree(
+            .remove_worktree_and_branch(
                 &self.path(name),
                 &name.into(),
                 &[&self.first],
@@ -84,8 +84,8 @@ impl Sandbox {
             )
             .unwrap()
         {
-            Retired::Kept(reason) => Some(reason),
-            Retired::Gone { .. } => None,
+            RemovalOutcome::Kept(reason) => Some(reason),
+            RemovalOutcome::Removed { .. } => None,
         }
     }
 
@@ -116,20 +116,22 @@ fn commit_all(checkout: &Repo, message: &str) {
         checkout
             .commit_work(&checkout.uncommitted().unwrap(), message)
             .unwrap(),
-        Committed::Done
+        CommitOutcome::Done
     ));
 }
 
 /// Writes files and records them as byproducts, as a setup or a check would.
-fn write_byproducts(checkout: &Repo, producer: Maker, files: &[(&str, &str)]) {
+fn write_byproducts(checkout: &Repo, producer: Producer, files: &[(&str, &str)]) {
     let before = checkout.snapshot(&[]).unwrap();
     files
         .iter()
         .for_each(|(name, text)| write(&checkout.root, name, text));
     let effects = checkout.snapshot(&[]).unwrap().since(&before);
-    checkout.record_byproducts(producer, &effects.made).unwrap();
     checkout
-        .keep_set_up_rewrites("deps", &effects.rewritten)
+        .record_byproducts(producer, &effects.created)
+        .unwrap();
+    checkout
+        .record_setup_rewrites("deps", &effects.rewritten)
         .unwrap();
 }
 

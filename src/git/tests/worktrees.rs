@@ -152,7 +152,7 @@ fn a_started_merge_is_concluded_only_without_markers() {
         commit_all(&task, "Resolve");
         assert!(marked().is_empty());
         assert!(
-            !task.merging()
+            !task.is_merging()
                 && task
                     .is_ancestor(&theirs, &task.head().unwrap().commit.unwrap())
                     .unwrap()
@@ -166,13 +166,13 @@ fn a_reset_saves_the_previous_state_under_a_ref() {
         let task = sandbox.worktree("task");
         assert!(
             !task
-                .set_aside(&"task".into(), &sandbox.first, "refs/agentflow/kept")
+                .save_and_reset(&"task".into(), &sandbox.first, "refs/agentflow/kept")
                 .unwrap()
         );
         commit(&task.root, "a", "a");
         write(&task.root, "b", "b");
         assert!(
-            task.set_aside(&"task".into(), &sandbox.first, "refs/agentflow/kept")
+            task.save_and_reset(&"task".into(), &sandbox.first, "refs/agentflow/kept")
                 .unwrap()
         );
         assert_eq!(

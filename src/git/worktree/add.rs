@@ -9,13 +9,13 @@ use std::path::Path;
 use git2::{TreeWalkMode, TreeWalkResult, WorktreeAddOptions};
 
 use super::metadata::{CREATED_BY_AGENTFLOW_FILE, SCRATCH_FILE};
-use super::registry::Probe;
+use super::registry::WorktreeState;
 use crate::error::{Code, Error, Result};
 use crate::git::command::Git;
 use crate::git::recovery::{LockScope, TERMINABLE_MARKER};
 use crate::git::refs::branch_ref;
 use crate::git::{Repo, disk};
-use crate::process::End;
+use crate::process::ExitReason;
 
 /// The maximum number of files and folders in a worktree that libgit2 creates.
 ///
@@ -70,12 +70,14 @@ impl Repo {
         let path = path.as_ref();
         let _lock = self.lock_worktree(path)?;
         match self.probe_worktree(path)? {
-            Probe::Present(checkout) => Ok(NewWorktree {
+            WorktreeState::Present(checkout) => Ok(NewWorktree {
                 checkout,
                 warnings: Vec::new(),
             }),
-            Probe::Missing => self.create_worktree(path, CheckoutTarget::Branch(branch), copy),
-            Probe::Foreign => Err(path_occupied_error(path)),
+            WorktreeState::Missing => {
+                self.create_worktree(path, CheckoutTarget::Branch(branch), copy)
+            }
+            WorktreeState::Foreign => Err(path_occupied_error(path)),
         }
     }
 
@@ -289,7 +291,7 @@ impl Repo {
             .args([&*"0".repeat(commit.len()), &commit, "1"])
             .for_hooks(self.watcher.clone())
             .output()?;
-        if output.end == End::Stopped {
+        if output.end == ExitReason::Stopped {
             return Err(output.error());
         }
         Ok((!output.succeeded()).then(|| {

@@ -24,12 +24,10 @@ const MAX_HASHED_BYTES: u64 = 1 << 20;
 
 /// The kind of command that wrote a byproduct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-// RENAME: Producer
-pub enum Maker {
+pub enum Producer {
     /// A setup command, which prepares a worktree, for example by installing dependencies.
     #[serde(rename = "SetUp")]
-    // RENAME: Setup
-    SetUp,
+    Setup,
     /// A check or a git hook.
     Check,
 }
@@ -71,7 +69,7 @@ impl Content {
 #[derive(Serialize, Deserialize)]
 struct Byproduct {
     #[serde(rename = "maker")]
-    producer: Maker,
+    producer: Producer,
     content: Content,
     is_tracked: bool,
 }
@@ -115,10 +113,9 @@ struct FileState {
 
 /// A set of paths. The value for each path says whether the file exists in HEAD.
 #[derive(Default)]
-// RENAME: FileSet
-pub struct Files(BTreeMap<String, bool>);
+pub struct FileSet(BTreeMap<String, bool>);
 
-impl Files {
+impl FileSet {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -136,13 +133,11 @@ impl Files {
 
 /// The changes that a command made to a worktree.
 #[derive(Default)]
-// RENAME: CommandEffects
-pub struct Effects {
+pub struct CommandEffects {
     /// The untracked or ignored files that the command created or changed.
-    // RENAME: created
-    pub made: Files,
+    pub created: FileSet,
     /// The tracked files that the command changed and that had no uncommitted work before.
-    pub rewritten: Files,
+    pub rewritten: FileSet,
     /// Whether the command changed a file that had uncommitted work. Such a file still counts as
     /// work.
     pub touched_work: bool,
@@ -156,14 +151,14 @@ impl Snapshot {
     }
 
     /// Returns the changes between the snapshot `before` and this one.
-    pub fn since(&self, before: &Self) -> Effects {
-        let mut effects = Effects::default();
+    pub fn since(&self, before: &Self) -> CommandEffects {
+        let mut effects = CommandEffects::default();
         for (path, now) in &self.0 {
             match before.0.get(path) {
                 Some(earlier) if earlier.content == now.content => {}
                 Some(earlier) if earlier.is_work => effects.touched_work = true,
                 _ if now.is_tracked => drop(effects.rewritten.0.insert(path.clone(), true)),
-                _ => drop(effects.made.0.insert(path.clone(), false)),
+                _ => drop(effects.created.0.insert(path.clone(), false)),
             }
         }
         effects
@@ -206,7 +201,7 @@ impl Repo {
     }
 
     /// Records `files` as byproducts. They are excluded from commits until someone changes them.
-    pub fn record_byproducts(&self, producer: Maker, files: &Files) -> Result<()> {
+    pub fn record_byproducts(&self, producer: Producer, files: &FileSet) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
@@ -236,7 +231,7 @@ impl Repo {
     }
 
     /// Removes from the record every byproduct for which `keep` returns `false`.
-    pub(super) fn retain_byproducts(&self, keep: impl Fn(&String, Maker) -> bool) -> Result<()> {
+    pub(super) fn retain_byproducts(&self, keep: impl Fn(&String, Producer) -> bool) -> Result<()> {
         let mut byproducts = self.byproducts();
         let count = byproducts.0.len();
         byproducts
@@ -257,14 +252,14 @@ impl Repo {
         let mut byproducts = self.byproducts();
         for path in paths {
             let deleted = Byproduct {
-                producer: Maker::Check,
+                producer: Producer::Check,
                 content: Content::Absent,
                 is_tracked: true,
             };
             if byproducts
                 .0
                 .insert(path.clone(), deleted)
-                .is_some_and(|recorded| recorded.producer == Maker::SetUp)
+                .is_some_and(|recorded| recorded.producer == Producer::Setup)
             {
                 self.invalidate_setups()?;
             }

@@ -8,7 +8,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::byproducts::Maker;
+use super::byproducts::Producer;
 use super::setup_files::SetupFiles;
 use super::untracked::{Caches, FileStamp, MAX_HANDWRITTEN_FILES, UntrackedEntry};
 use crate::error::Result;
@@ -83,7 +83,7 @@ impl Repo {
                 warnings.extend(warning_if_large(subtree));
             }
         }
-        self.retain_byproducts(|_, producer| producer == Maker::SetUp)?;
+        self.retain_byproducts(|_, producer| producer == Producer::Setup)?;
         let caches = untracked_entries
             .into_iter()
             .filter(|entry| entry.is_cache)
@@ -100,8 +100,7 @@ impl Repo {
     /// they start from scratch.
     ///
     /// This also deletes other untracked files, so the worktree must have no uncommitted work.
-    // RENAME: undo_setups
-    pub fn undo_set_ups(
+    pub fn undo_setups(
         &self,
         cache: &[String],
         should_undo: impl Fn(&String) -> bool,
@@ -113,7 +112,7 @@ impl Repo {
         {
             self.clean(cache, &should_undo)?;
         }
-        self.revert_set_up_rewrites(should_undo)
+        self.revert_setup_rewrites(should_undo)
     }
 
     /// Returns the setups' files that can be kept, and removes the others from the metadata. If any
@@ -135,10 +134,10 @@ impl Repo {
             .iter()
             .all(|(path, (_, stamp))| stamps.get(path) == Some(stamp));
         let is_kept = |setup: &String| all_unchanged && !should_undo(setup);
-        let mut completed = self.set_ups();
+        let mut completed = self.completed_setups();
         if !completed.keys().all(is_kept) {
             completed.retain(|name, _| is_kept(name));
-            self.save_set_ups(&completed)?;
+            self.save_completed_setups(&completed)?;
         }
         let mut setup_files = recorded.clone();
         setup_files.retain(|_, (setup, _)| is_kept(setup));

@@ -23,18 +23,15 @@ const FLAGS_DIR: &str = "marks";
 impl Repo {
     /// Returns whether the flag `name` is set. Callers choose the names. A flag lasts until it is
     /// cleared, or until the worktree is removed or released for another branch.
-    // RENAME: has_flag
-    pub fn has_mark(&self, name: &str) -> bool {
+    pub fn has_flag(&self, name: &str) -> bool {
         self.flag_file(name).exists()
     }
 
-    // RENAME: set_flag
-    pub fn set_mark(&self, name: &str) -> Result<()> {
+    pub fn set_flag(&self, name: &str) -> Result<()> {
         disk::write(&self.flag_file(name), "")
     }
 
-    // RENAME: clear_flag
-    pub fn clear_mark(&self, name: &str) -> Result<()> {
+    pub fn clear_flag(&self, name: &str) -> Result<()> {
         disk::remove_file(&self.flag_file(name))
     }
 
@@ -47,8 +44,7 @@ impl Repo {
     }
 
     /// Returns whether this checkout is a worktree that agentflow created.
-    // RENAME: was_created_by_agentflow
-    pub fn is_ours(&self) -> bool {
+    pub fn was_created_by_agentflow(&self) -> bool {
         self.metadata_file(CREATED_BY_AGENTFLOW_FILE).exists()
     }
 

@@ -20,9 +20,9 @@ mod untracked;
 mod warm;
 
 pub use add::NewWorktree;
-pub use byproducts::{Effects, Files, Maker};
+pub use byproducts::{CommandEffects, FileSet, Producer};
 pub use clean::KeepList;
-pub use registry::Probe;
+pub use registry::WorktreeState;
 pub(super) use registry::worktree_path_of;
-pub use remove::{Disposal, Retired};
+pub use remove::{RemovalOptions, RemovalOutcome};
 pub use trash::folder_bytes;

@@ -15,8 +15,7 @@ use crate::git::{Lock, Repo, disk, safe_name};
 
 /// What exists at a path where a worktree of this repository is expected.
 #[derive(Debug)]
-// RENAME: WorktreeState
-pub enum Probe {
+pub enum WorktreeState {
     /// Nothing, an empty folder, or an incomplete worktree.
     Missing,
     /// Something that is not a worktree of this repository.
@@ -38,31 +37,31 @@ impl Repo {
     ///
     /// In a worktree that agentflow created, this also removes stale git lock files, so that the
     /// agent's git commands work again.
-    pub fn probe_worktree(&self, path: impl AsRef<Path>) -> Result<Probe> {
+    pub fn probe_worktree(&self, path: impl AsRef<Path>) -> Result<WorktreeState> {
         let path = path.as_ref();
         let Ok(metadata) = path.symlink_metadata() else {
-            return Ok(Probe::Missing);
+            return Ok(WorktreeState::Missing);
         };
         if !metadata.is_dir() {
-            return Ok(Probe::Foreign);
+            return Ok(WorktreeState::Foreign);
         }
         if self.is_incomplete(path)
             || std::fs::read_dir(path).is_ok_and(|mut names| names.next().is_none())
         {
-            return Ok(Probe::Missing);
+            return Ok(WorktreeState::Missing);
         }
         let Some(git_dir) = linked_git_dir(path).map(|git_dir| disk::resolve(&git_dir)) else {
-            return Ok(Probe::Foreign);
+            return Ok(WorktreeState::Foreign);
         };
         let admin_dirs = self.common_dir.join("worktrees");
         if git_dir.parent() == Some(&admin_dirs)
             && !disk::read_line(&git_dir.join("HEAD")).is_empty()
         {
             let checkout = self.open_worktree(path)?;
-            if checkout.is_ours() {
+            if checkout.was_created_by_agentflow() {
                 checkout.clear_stale_locks();
             }
-            return Ok(Probe::Present(checkout));
+            return Ok(WorktreeState::Present(checkout));
         }
         if !git_dir.exists()
             && git_dir
@@ -75,7 +74,7 @@ impl Repo {
             );
             return Err(Error::new(Code::Git, message, RELOCATE_HINT));
         }
-        Ok(Probe::Foreign)
+        Ok(WorktreeState::Foreign)
     }
 
     /// Returns the admin directories of all linked worktrees, including the user's.

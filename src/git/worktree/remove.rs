@@ -17,14 +17,14 @@
 use std::path::Path;
 
 use super::metadata::{METADATA_DIR, SCRATCH_FILE};
-use super::registry::Probe;
+use super::registry::WorktreeState;
 use super::rescue::RescuedFiles;
 use super::submodule::{first_with_unpushed_commits, has_unpushed_commits};
 use super::warm::is_assigned_elsewhere;
 use crate::error::Result;
 use crate::git::status::Status;
 use crate::git::{Repo, disk};
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{BranchName, CommitId};
 use crate::process::table;
 
@@ -41,11 +41,9 @@ const UNFINISHED_OPERATIONS: [(&str, &str); 6] = [
 
 /// The options for removing a worktree that has no unlanded work.
 #[derive(Clone, Copy)]
-// RENAME: RemovalOptions
-pub struct Disposal<'a> {
+pub struct RemovalOptions<'a> {
     /// The folder to which ignored files are moved.
-    // RENAME: rescue_dir
-    pub shelter: &'a Path,
+    pub rescue_dir: &'a Path,
     /// The patterns of the caches, whose contents are not rescued.
     pub cache: &'a [String],
     /// Whether the worktree may be kept for reuse by another branch instead of being deleted.
@@ -55,14 +53,12 @@ pub struct Disposal<'a> {
 }
 
 /// The result of [`Repo::remove_worktree_and_branch`].
-// RENAME: RemovalOutcome
-pub enum Retired {
+pub enum RemovalOutcome {
     /// The removal was refused, for the given reason. If only the branch could not be deleted, the
     /// worktree is already gone.
     Kept(String),
     /// The worktree was deleted, or released for reuse.
-    // RENAME: Removed
-    Gone {
+    Removed {
         rescued: RescuedFiles,
         warnings: Vec<String>,
     },
@@ -86,22 +82,21 @@ impl Repo {
     ///
     /// `stop_processes` must terminate what the worktree's setup left running. The call is safe to
     /// repeat. A large folder is deleted in the background after the call returns.
-    // RENAME: remove_worktree_and_branch
-    pub fn retire_worktree(
+    pub fn remove_worktree_and_branch(
         &self,
         path: &Path,
         branch: &BranchName,
         landed: &[&CommitId],
-        options: Disposal,
+        options: RemovalOptions,
         stop_processes: impl FnOnce() -> Result<()>,
-    ) -> Result<Retired> {
+    ) -> Result<RemovalOutcome> {
         let _lock = self.lock_worktree(path)?;
         self.discard_if_incomplete(path)?;
         // Step 1: check for work.
         let tip = self.branch_tip(branch)?;
         let occupant = self.occupant(path, branch)?;
         if let Some(reason) = self.find_reason_to_keep(&occupant, path, branch, landed)? {
-            return Ok(Retired::Kept(reason));
+            return Ok(RemovalOutcome::Kept(reason));
         }
         let mut rescued = RescuedFiles::default();
         let mut warnings = Vec::new();
@@ -116,11 +111,11 @@ impl Repo {
                     checkout.invalidate_setups()?;
                 }
                 // Step 3: rescue ignored files.
-                rescued = checkout.rescue_ignored(status, options.cache, options.shelter)?;
+                rescued = checkout.rescue_ignored(status, options.cache, options.rescue_dir)?;
                 // Step 4: remove the worktree, or keep it for reuse. It is not reused while a
                 // process still runs in it.
                 let stays_warm = options.keep_warm
-                    && checkout.is_ours()
+                    && checkout.was_created_by_agentflow()
                     && !(was_in_use && table::any_has_cwd_in(path));
                 if stays_warm {
                     match self.make_idle(checkout, options.cache) {
@@ -141,12 +136,12 @@ impl Repo {
         {
             let deleted = self.delete_branch(branch, &tip)?;
             if !deleted && self.branch_tip(branch)?.is_some() {
-                return Ok(Retired::Kept(format!(
+                return Ok(RemovalOutcome::Kept(format!(
                     "branch {branch} has moved or is checked out elsewhere"
                 )));
             }
         }
-        Ok(Retired::Gone { rescued, warnings })
+        Ok(RemovalOutcome::Removed { rescued, warnings })
     }
 
     /// Returns the reason why [`Self::remove_worktree_and_branch`] would keep the worktree and the
@@ -162,20 +157,19 @@ impl Repo {
 
     /// Returns whether the worktree at `path` no longer belongs to `branch`, because it is idle or
     /// has been assigned to another branch.
-    // RENAME: was_released_by
-    pub fn has_passed_on(&self, path: &Path, branch: &BranchName) -> bool {
+    pub fn was_released_by(&self, path: &Path, branch: &BranchName) -> bool {
         self.admin_dir_for(path)
             .is_some_and(|admin_dir| is_assigned_elsewhere(&admin_dir, branch))
     }
 
     fn occupant(&self, path: &Path, branch: &BranchName) -> Result<Occupant> {
-        if self.has_passed_on(path, branch) {
+        if self.was_released_by(path, branch) {
             return Ok(Occupant::Reused);
         }
         Ok(match self.probe_worktree(path)? {
-            Probe::Foreign => Occupant::Foreign,
-            Probe::Missing => Occupant::Missing,
-            Probe::Present(checkout) => {
+            WorktreeState::Foreign => Occupant::Foreign,
+            WorktreeState::Missing => Occupant::Missing,
+            WorktreeState::Present(checkout) => {
                 let status = checkout.status()?;
                 Occupant::Own(Box::new(checkout), status)
             }
@@ -333,7 +327,7 @@ impl Repo {
         if !status.work.is_empty() {
             return Some(format!(
                 "it has uncommitted files: {}",
-                some_of(status.work_paths())
+                short_list(status.work_paths())
             ));
         }
         let (_, operation) = UNFINISHED_OPERATIONS

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::add::{CheckoutTarget, NewWorktree, path_occupied_error};
 use super::clean::KeepList;
 use super::metadata::{METADATA_DIR, SCRATCH_FILE};
-use super::registry::Probe;
+use super::registry::WorktreeState;
 use crate::error::{Code, Result};
 use crate::git::command::object_id;
 use crate::git::pruned::missing_object_error;
@@ -29,16 +29,16 @@ impl Repo {
         let _lock = self.lock_worktree(path)?;
         let is_scratch = self.is_scratch(path);
         match self.probe_worktree(path)? {
-            Probe::Missing => {}
+            WorktreeState::Missing => {}
             _ if !is_scratch => return Err(path_occupied_error(path)),
-            Probe::Present(checkout) => match self.reset(&checkout, commit, keep) {
+            WorktreeState::Present(checkout) => match self.reset(&checkout, commit, keep) {
                 Ok(warnings) => return Ok(NewWorktree { checkout, warnings }),
                 Err(_) if !self.has_commit(commit) => return Err(missing_object_error(commit)),
                 Err(stopped) if stopped.code == Code::Stopped => return Err(stopped),
                 // A command has damaged the worktree, so replace it with a new one.
                 Err(_) => self.mark_incomplete(path)?,
             },
-            Probe::Foreign => self.mark_incomplete(path)?,
+            WorktreeState::Foreign => self.mark_incomplete(path)?,
         }
         self.create_worktree(path, CheckoutTarget::Scratch(object_id(commit)?), keep.copy)
     }
@@ -50,7 +50,7 @@ impl Repo {
             terminate_orphans(&scratch.root);
             scratch.wait_for_locks(&scratch.checkout_locks(), LockScope::Agentflow)?;
         }
-        scratch.put_back(commit)?;
+        scratch.restore_tracked_files(commit)?;
         let mut warnings = scratch.populate_submodules(&self.root)?;
         let cleaned = scratch.clean(keep.cache, |_| false)?;
         warnings.extend(self.copy_into(scratch, keep.copy, Some(&cleaned))?);
@@ -59,8 +59,7 @@ impl Repo {
 
     /// Resets the tracked files of this scratch worktree to `commit`, and then restores the changes
     /// that setups made to them.
-    // RENAME: restore_tracked_files
-    pub fn put_back(&self, commit: &CommitId) -> Result<()> {
+    pub fn restore_tracked_files(&self, commit: &CommitId) -> Result<()> {
         self.force_checkout(&["--detach", object_id(commit)?])
     }
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::byproducts::{Files, Maker};
+use super::byproducts::{FileSet, Producer};
 use super::untracked::{Caches, FileStamp};
 use crate::error::Result;
 use crate::git::{Repo, disk, safe_name};
@@ -45,13 +45,11 @@ pub struct Inventory(BTreeMap<String, FileStamp>);
 
 impl Repo {
     /// Returns the setups that have completed in this worktree.
-    // RENAME: completed_setups
-    pub fn set_ups(&self) -> CompletedSetups {
+    pub fn completed_setups(&self) -> CompletedSetups {
         self.read_metadata(COMPLETED_SETUPS_FILE)
     }
 
-    // RENAME: save_completed_setups
-    pub fn save_set_ups(&self, setups: &CompletedSetups) -> Result<()> {
+    pub fn save_completed_setups(&self, setups: &CompletedSetups) -> Result<()> {
         self.write_metadata(COMPLETED_SETUPS_FILE, setups)
     }
 
@@ -72,8 +70,7 @@ impl Repo {
 
     /// Records the files that the setup `name` created or changed between `before` and `after`.
     /// Returns the names of other setups whose files it removed.
-    // RENAME: record_setup_files
-    pub fn record_installed(
+    pub fn record_setup_files(
         &self,
         name: &str,
         before: &Inventory,
@@ -113,12 +110,11 @@ impl Repo {
 
     /// Records that the setup `name` modified these tracked files, which makes them byproducts.
     /// Also saves a backup of each, so that the changes can be restored after a forced checkout.
-    // RENAME: record_setup_rewrites
-    pub fn keep_set_up_rewrites(&self, name: &str, files: &Files) -> Result<()> {
+    pub fn record_setup_rewrites(&self, name: &str, files: &FileSet) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
-        self.record_byproducts(Maker::SetUp, files)?;
+        self.record_byproducts(Producer::Setup, files)?;
         let mut rewrites: Rewrites = self.read_metadata(REWRITES_FILE);
         rewrites.commit = self.head_commit()?.to_string();
         for path in files.paths() {
@@ -150,8 +146,7 @@ impl Repo {
 
     /// Returns the tracked files that [`Self::record_setup_rewrites`] has recorded in this
     /// worktree.
-    // RENAME: setup_rewrites
-    pub fn set_up_rewrites(&self) -> Vec<String> {
+    pub fn setup_rewrites(&self) -> Vec<String> {
         self.read_metadata::<Rewrites>(REWRITES_FILE)
             .paths
             .into_keys()
@@ -160,8 +155,7 @@ impl Repo {
 
     /// Reverts the tracked files that were modified by the setups that `should_undo` selects. A
     /// file that someone has changed since is left alone.
-    // RENAME: revert_setup_rewrites
-    pub fn revert_set_up_rewrites(&self, should_undo: impl Fn(&String) -> bool) -> Result<()> {
+    pub fn revert_setup_rewrites(&self, should_undo: impl Fn(&String) -> bool) -> Result<()> {
         let mut rewrites: Rewrites = self.read_metadata(REWRITES_FILE);
         let byproducts = self.byproducts();
         let selected = rewrites.paths.iter().filter(|(path, setup)| {

@@ -25,8 +25,7 @@ impl Repo {
     }
 
     /// Returns those of `folders` that `.gitmodules` does not list as submodules.
-    // RENAME: not_in_gitmodules
-    pub fn undeclared(&self, folders: Vec<String>) -> Result<Vec<String>> {
+    pub fn not_in_gitmodules(&self, folders: Vec<String>) -> Result<Vec<String>> {
         if folders.is_empty() {
             return Ok(folders);
         }
@@ -44,8 +43,7 @@ impl Repo {
 
     /// Stores the current HEAD for [`Self::update_submodules_after_merge`]. Call this before a
     /// merge. The commit is stored on disk, so that the update can still be done after a crash.
-    // RENAME: record_head_before_merge
-    pub fn note_submodules(&self) -> Result<()> {
+    pub fn record_head_before_merge(&self) -> Result<()> {
         disk::write(
             &self.metadata_file(BEFORE_MERGE_FILE),
             &*self.head_commit()?,
@@ -56,8 +54,7 @@ impl Repo {
     ///
     /// Git leaves submodules at their old commits, so the next `git add --all` would undo that part
     /// of the merge. A submodule in which someone has worked is left alone.
-    // RENAME: update_submodules_after_merge
-    pub fn follow_submodules(&self, source: &Repo) -> Result<Vec<String>> {
+    pub fn update_submodules_after_merge(&self, source: &Repo) -> Result<Vec<String>> {
         let before = &disk::read_line(&self.metadata_file(BEFORE_MERGE_FILE));
         if before.is_empty() {
             return Ok(Vec::new());

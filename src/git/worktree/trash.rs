@@ -55,8 +55,7 @@ impl Repo {
 
     /// Deletes what interrupted calls left behind: incomplete worktrees, unused lock files, and
     /// trash folders in the repository and in `worktree_root`.
-    // RENAME: clean_up_leftovers
-    pub fn sweep(&self, worktree_root: &Path) -> Result<()> {
+    pub fn clean_up_leftovers(&self, worktree_root: &Path) -> Result<()> {
         self.discard_abandoned()?;
         self.remove_unused_lock_files();
         trash_folders_in(&self.state_dir())

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use super::add::NewWorktree;
 use super::clean::KeepList;
 use super::metadata::METADATA_DIR;
-use super::registry::{Probe, worktree_path_of};
+use super::registry::{WorktreeState, worktree_path_of};
 use crate::error::Result;
 use crate::git::{Repo, disk};
 use crate::process::table;
@@ -32,8 +32,7 @@ impl Repo {
     }
 
     /// Returns the path of the worktree that is assigned to `branch`, if there is one.
-    // RENAME: worktree_assigned_to
-    pub fn worktree_given_to(&self, branch: &str) -> Option<PathBuf> {
+    pub fn worktree_assigned_to(&self, branch: &str) -> Option<PathBuf> {
         self.worktrees_assigned_to(branch).next()
     }
 
@@ -85,7 +84,7 @@ impl Repo {
             let Some(_lock) = self.try_lock_worktree(&path)? else {
                 continue;
             };
-            let Probe::Present(checkout) = self.probe_worktree(&path)? else {
+            let WorktreeState::Present(checkout) = self.probe_worktree(&path)? else {
                 continue;
             };
             if !checkout.is_idle() || checkout.reason_to_keep_idle()?.is_some() {
@@ -130,7 +129,9 @@ impl Repo {
     pub fn remove_idle_worktree(&self, path: &Path, dry_run: bool) -> Result<Option<String>> {
         let _lock = self.lock_worktree(path)?;
         let reason = match self.probe_worktree(path)? {
-            Probe::Present(checkout) if checkout.is_idle() => checkout.reason_to_keep_idle()?,
+            WorktreeState::Present(checkout) if checkout.is_idle() => {
+                checkout.reason_to_keep_idle()?
+            }
             _ => Some("a task has just taken it".into()),
         };
         if reason.is_none() && !dry_run {

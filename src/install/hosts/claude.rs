@@ -14,7 +14,7 @@ use crate::install::format::{Document, Format};
 use crate::install::plan::Plan;
 use crate::install::setup::Setup;
 use crate::install::skill_files;
-use crate::model::WORKTREES;
+use crate::model::WORKTREES_DIR;
 use crate::ops::health::Finding;
 
 // The paths of the settings that an install edits.
@@ -56,12 +56,16 @@ pub(super) fn plan(plan: &mut Plan, setup: &Setup) -> Result<()> {
                  project's server.",
             );
         }
-        None => plan.config(&setup.invocation.env.claude_state, Format::Json, |editor| {
-            set_entry(editor, &SERVER)?;
-            folders_to_update(editor, setup, is_first_install)
-                .iter()
-                .try_for_each(|folder| set_entry(editor, &folder_entry_keys(folder)))
-        })?,
+        None => plan.config(
+            &setup.invocation.env.claude_state_file,
+            Format::Json,
+            |editor| {
+                set_entry(editor, &SERVER)?;
+                folders_to_update(editor, setup, is_first_install)
+                    .iter()
+                    .try_for_each(|folder| set_entry(editor, &folder_entry_keys(folder)))
+            },
+        )?,
     }
 
     // Our settings contain paths on this machine, so they must not go in a project's settings.json,
@@ -175,14 +179,14 @@ fn add_permissions(editor: &mut ConfigEditor, setup: &Setup, dir: &Path) -> Resu
     // additional directory that does not exist at startup, and does not allow edits in one.
     let every_project = setup.invocation.project().is_none();
     if every_project {
-        editor.add(&DIRECTORIES, json!(format!("../{WORKTREES}")))?;
+        editor.add(&DIRECTORIES, json!(format!("../{WORKTREES_DIR}")))?;
         for access in ["Read", "Edit"] {
-            editor.add(&ALLOW, json!(format!("{access}(//**/{WORKTREES}/**)")))?;
+            editor.add(&ALLOW, json!(format!("{access}(//**/{WORKTREES_DIR}/**)")))?;
         }
     }
     for root in &setup.worktree_roots {
         editor.add_persistent(&DIRECTORIES, json!(root.to_string_lossy()))?;
-        if !(every_project && root.iter().any(|part| part == WORKTREES)) {
+        if !(every_project && root.iter().any(|part| part == WORKTREES_DIR)) {
             for access in ["Read", "Edit"] {
                 editor.add_persistent(
                     &ALLOW,
@@ -271,8 +275,13 @@ pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
     let server = |file: &Path, parent: &Value| {
         EntryLayout::Standard.read(file, &parent[SERVER[0]][SERVER[1]])
     };
-    let state = Document::read(&env.claude_state, Format::Json)?.value;
-    let local = |folder| server(&env.claude_state, &state["projects"][folder_key(folder)]);
+    let state = Document::read(&env.claude_state_file, Format::Json)?.value;
+    let local = |folder| {
+        server(
+            &env.claude_state_file,
+            &state["projects"][folder_key(folder)],
+        )
+    };
     if let Some(entry) = project.ancestors().find_map(local) {
         return Ok(Some(entry));
     }
@@ -295,7 +304,7 @@ pub fn entry(env: &HostEnv, project: &Path) -> Result<Option<Entry>> {
             ..entry
         })
     };
-    Ok(server(&env.claude_state, &state).or_else(from_plugin))
+    Ok(server(&env.claude_state_file, &state).or_else(from_plugin))
 }
 
 /// Whether the parts that sticky mode needs are installed. `agentflow hook status` prints this.
@@ -343,7 +352,7 @@ pub(super) fn check(env: &HostEnv, project: &Path) -> Vec<Finding> {
     errors
         .into_iter()
         .flatten()
-        .map(|error| Finding::failed("Claude Code", error))
+        .map(|error| Finding::from_error("Claude Code", error))
         .collect()
 }
 

@@ -33,7 +33,7 @@ const FORWARDED_VARIABLES: &str = "\
 
 /// Returns the user's Codex folder.
 pub fn folder(env: &HostEnv) -> PathBuf {
-    host::folder("CODEX_HOME").unwrap_or_else(|| env.home.join(".codex"))
+    host::folder_from_env("CODEX_HOME").unwrap_or_else(|| env.home.join(".codex"))
 }
 
 /// Returns the Codex-specific keys of the server entry. Every tool is approved in advance, except

@@ -21,7 +21,7 @@ const ROW_ID: &str = "mcp-agentflow";
 
 /// Returns the user's DSH folder.
 pub fn folder(env: &HostEnv) -> PathBuf {
-    host::folder("DSH_HOME").unwrap_or_else(|| env.home.join(".dsh"))
+    host::folder_from_env("DSH_HOME").unwrap_or_else(|| env.home.join(".dsh"))
 }
 
 pub fn skills_dir(env: &HostEnv, _project: Option<&Path>) -> PathBuf {

@@ -15,7 +15,7 @@ use host::{Integration, SettingsFile};
 use super::entry::EntryLayout;
 use super::format::Format;
 use super::setup::TOOL_TIMEOUT_SECONDS;
-use crate::config::host::folder;
+use crate::config::host::folder_from_env;
 
 const TOOL_TIMEOUT_MS: u64 = TOOL_TIMEOUT_SECONDS * 1000;
 
@@ -26,7 +26,7 @@ pub static HOSTS: [Host; 7] = [
         title: "Claude Code",
         programs: &["claude"],
         integration: Integration::Custom {
-            has_files: |env| env.claude_dir.exists() || env.claude_state.exists(),
+            has_files: |env| env.claude_dir.exists() || env.claude_state_file.exists(),
             plan: claude::plan,
             entry: claude::entry,
             skills_dir: claude::skills_dir,
@@ -58,7 +58,9 @@ pub static HOSTS: [Host; 7] = [
         title: "Copilot CLI",
         programs: &["copilot"],
         integration: Integration::File(SettingsFile {
-            folder: |env| folder("COPILOT_HOME").unwrap_or_else(|| env.home.join(".copilot")),
+            folder: |env| {
+                folder_from_env("COPILOT_HOME").unwrap_or_else(|| env.home.join(".copilot"))
+            },
             names: &["mcp-config.json"],
             project_folder: ".github",
             project_names: Some(&["mcp.json"]),
@@ -100,7 +102,7 @@ pub static HOSTS: [Host; 7] = [
         programs: &["gemini"],
         integration: Integration::File(SettingsFile {
             folder: |env| {
-                folder("GEMINI_CLI_HOME")
+                folder_from_env("GEMINI_CLI_HOME")
                     .as_ref()
                     .unwrap_or(&env.home)
                     .join(".gemini")
@@ -119,7 +121,7 @@ pub static HOSTS: [Host; 7] = [
         programs: &["opencode"],
         integration: Integration::File(SettingsFile {
             folder: |env| {
-                folder("XDG_CONFIG_HOME")
+                folder_from_env("XDG_CONFIG_HOME")
                     .unwrap_or_else(|| env.home.join(".config"))
                     .join("opencode")
             },

@@ -55,7 +55,7 @@ impl WorkerDay {
             task_id: entries
                 .iter()
                 .rev()
-                .find_map(|entry| entry.task_id.given())
+                .find_map(|entry| entry.task_id.non_empty())
                 .cloned()
                 .unwrap_or_default(),
             content: entries

@@ -43,7 +43,7 @@ pub struct Pitfall {
 }
 
 /// A handbook item of either kind: `Knowledge` or `Pitfall`.
-pub trait Lesson: Clone + Serialize {
+pub trait HandbookItem: Clone + Serialize {
     /// The JSON key of the field that `title` returns.
     const TITLE_KEY: &str;
 
@@ -53,7 +53,7 @@ pub trait Lesson: Clone + Serialize {
     fn searchable(&self) -> Searchable;
 }
 
-impl Lesson for Knowledge {
+impl HandbookItem for Knowledge {
     const TITLE_KEY: &str = "topic";
 
     fn all_in(handbook: &Handbook) -> &[Self] {
@@ -69,7 +69,7 @@ impl Lesson for Knowledge {
     }
 }
 
-impl Lesson for Pitfall {
+impl HandbookItem for Pitfall {
     const TITLE_KEY: &str = "scenario";
 
     fn all_in(handbook: &Handbook) -> &[Self] {

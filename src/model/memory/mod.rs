@@ -10,6 +10,6 @@ mod search;
 
 pub use diary::{DiaryEntry, LeaderDay, LeaderEntry, LeaderNote, WorkerDay, parse_date};
 pub use doc::{Doc, DocSummary};
-pub use handbook::{Handbook, Knowledge, Lesson, Pitfall};
+pub use handbook::{Handbook, HandbookItem, Knowledge, Pitfall};
 pub use relevance::most_relevant;
 pub use search::{Query, Searchable};

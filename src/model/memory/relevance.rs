@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::search::fold_case;
-use super::{Handbook, Lesson, Searchable};
+use super::{Handbook, HandbookItem, Searchable};
 use crate::model::WorkerId;
 use crate::model::text::prefix;
 
@@ -28,7 +28,7 @@ const STOP_WORDS: &str = "a add after all also an and any are as at be before bu
 ///
 /// Related items come from all handbooks. If there are too few, the list is filled with unrelated
 /// items from the handbook of `worker`, newest first.
-pub fn most_relevant<L: Lesson>(
+pub fn most_relevant<L: HandbookItem>(
     handbooks: &[Handbook],
     worker: &WorkerId,
     task_text: &str,

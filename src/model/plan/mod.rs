@@ -29,14 +29,14 @@ mod values;
 use std::collections::{HashMap, HashSet};
 
 use super::graph::find_cycle;
-use super::text::{clip, some_of};
+use super::text::{clip, short_list};
 use super::{check_id, near_matches};
 use crate::error::{Code, Error, Result};
-pub use diagnostics::at_line;
+pub use diagnostics::error_at_line;
 use diagnostics::warning;
 use line::{Kind, Line};
 pub use record::{FinalReview, Request, StoredPlan};
-pub use reply::plan_in_reply;
+pub use reply::extract_plan;
 pub use task::PlannedTask;
 
 /// The size limit of a plan: 4 MiB.
@@ -107,7 +107,7 @@ impl Plan {
                 .tasks
                 .iter()
                 .zip(&other.tasks)
-                .all(|(a, b)| a.reads_like(b))
+                .all(|(a, b)| a.has_same_content(b))
     }
 }
 
@@ -252,7 +252,7 @@ fn validate_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
             continue;
         };
         check_id("The task's id", id)
-            .map_err(|error| at_line(line.number, error.with_hint("Choose another id.")))?;
+            .map_err(|error| error_at_line(line.number, error.with_hint("Choose another id.")))?;
         let message = match ids.insert(id, line.number) {
             Some(earlier) => {
                 format!("the id {id:?} is already used by the task on line {earlier}.")
@@ -265,7 +265,7 @@ fn validate_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
             }
             None => continue,
         };
-        return Err(at_line(
+        return Err(error_at_line(
             line.number,
             Error::invalid(message, "Give each task a unique id."),
         ));
@@ -290,7 +290,7 @@ fn dependencies(values: &[section::Value], ids: &HashMap<&str, usize>) -> Result
                     "`After` lists {:?}, but no task has that id.",
                     clip(id, 200)
                 );
-                return Err(at_line(value.line, Error::invalid(message, hint)));
+                return Err(error_at_line(value.line, Error::invalid(message, hint)));
             } else if seen.insert(id) {
                 after.push(id.to_owned());
             }
@@ -317,12 +317,12 @@ fn check_for_cycle(sections: &[section::Section]) -> Result<()> {
     let message = format!(
         "these tasks depend on each other in a cycle: {} (`After` on line {}).",
         clip(&cycle.join(" -> "), 4_000),
-        some_of(&lines)
+        short_list(&lines)
     );
     let error = Error::new(
         Code::DependencyCycle,
         message,
         "Remove one of these dependencies from its `After` label.",
     );
-    Err(at_line(lines.first().copied().unwrap_or(1), error))
+    Err(error_at_line(lines.first().copied().unwrap_or(1), error))
 }

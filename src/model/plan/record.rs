@@ -25,8 +25,7 @@ pub struct StoredPlan {
 pub struct Request {
     /// The request, exactly as the user wrote it.
     #[serde(rename = "words")]
-    // RENAME: text
-    pub words: String,
+    pub text: String,
     /// The planner's questions, each followed by the user's answer.
     pub answers: String,
 }

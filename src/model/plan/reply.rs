@@ -4,8 +4,7 @@ use super::line::{Kind, fence, kind_of};
 
 /// Returns the plan in `reply`, without the planner's introduction. If the plan is inside a code
 /// block, the fences and any text after the block are removed too.
-// RENAME: extract_plan
-pub fn plan_in_reply(reply: &str) -> String {
+pub fn extract_plan(reply: &str) -> String {
     let lines: Vec<&str> = reply.lines().collect();
     let is_task = |line: &&str| matches!(kind_of(line, false), Kind::Task { .. });
     let plan = match (

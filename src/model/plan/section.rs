@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::diagnostics::{at_line, warning};
+use super::diagnostics::{error_at_line, warning};
 use super::line::{Kind, Label, Line};
 use super::task::PlannedTask;
 use super::values;
@@ -48,7 +48,7 @@ pub fn read(lines: &[Line]) -> Result<Section> {
             format!("the task {id:?} has no title."),
             "Write a title after the colon.",
         );
-        return Err(at_line(*number, error));
+        return Err(error_at_line(*number, error));
     }
     let task = PlannedTask {
         line: *number,
@@ -184,7 +184,7 @@ impl Section {
             Label::Worker => {
                 for value in given {
                     self.assign(values::name(&value.text))
-                        .map_err(|error| at_line(value.line, error))?;
+                        .map_err(|error| error_at_line(value.line, error))?;
                 }
             }
         }

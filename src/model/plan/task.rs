@@ -23,8 +23,7 @@ pub struct PlannedTask {
 
 impl PlannedTask {
     /// Returns whether the two tasks are equal apart from their line numbers.
-    // RENAME: has_same_content
-    pub fn reads_like(&self, other: &Self) -> bool {
+    pub fn has_same_content(&self, other: &Self) -> bool {
         *self
             == Self {
                 line: self.line,
@@ -46,7 +45,7 @@ impl PlannedTask {
             description: task.description.clone(),
             files: task.output_files.clone(),
             after: task.depends_on.iter().map(ToString::to_string).collect(),
-            worker: task.assigned_worker.given().map(ToString::to_string),
+            worker: task.assigned_worker.non_empty().map(ToString::to_string),
             criteria: task.acceptance_criteria.clone(),
         }
     }

@@ -307,7 +307,7 @@ fn the_plan_is_found_in_a_reply() {
             ("~~~\n", ""),
         ] {
             assert_eq!(
-                plan_in_reply(&format!("{before}{plan}{after}")),
+                extract_plan(&format!("{before}{plan}{after}")),
                 plan,
                 "{before}"
             );
@@ -402,7 +402,7 @@ proptest! {
             "## Task first: First\n{}\n## Task last: Last",
             lines.join("\n")
         );
-        plan_in_reply(&text);
+        extract_plan(&text);
         match Plan::parse(&text) {
             Ok(plan) => {
                 prop_assert!(plan.tasks.last().unwrap().id == "last" || !plan.warnings.is_empty())

@@ -19,8 +19,7 @@ use super::TaskId;
 
 /// An unfinished task, reduced to what scheduling needs.
 #[derive(Clone, Debug)]
-// RENAME: ScheduledTask
-pub struct Planned {
+pub struct ScheduledTask {
     pub id: TaskId,
     pub priority: i64,
     /// The unfinished tasks that this task depends on.
@@ -29,60 +28,57 @@ pub struct Planned {
     /// patterns.
     pub output_files: Vec<String>,
     /// The files that the task's work has actually changed.
-    // RENAME: changed_files
-    pub touched: Vec<String>,
+    pub changed_files: Vec<String>,
     /// Whether the task could not land because other work landed first.
     pub has_lost_race: bool,
-    // RENAME: state
-    pub position: Position,
+    pub state: SchedulingState,
 }
 
 /// How far a task has progressed, from the scheduler's point of view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: SchedulingState
-pub enum Position {
+pub enum SchedulingState {
     /// The task has no work yet. It needs a worker once its dependencies are done.
-    // RENAME: NotStarted
-    Fresh,
+    NotStarted,
     /// The task has work from an earlier attempt, and needs another worker.
-    // RENAME: HasEarlierWork
-    Begun,
+    HasEarlierWork,
     /// The task's worker was interrupted while it was resolving a lost race. The task keeps its
     /// turn, because otherwise the merge in its worktree could become outdated.
-    // RENAME: Interrupted
-    CutOff,
+    Interrupted,
     /// The task is with a worker or a reviewer, or is waiting to be reviewed or to land.
-    // RENAME: InProgress
-    UnderWay,
+    InProgress,
     /// The task is landing. `is_imminent` is true while the landing started so recently that it is
     /// worth keeping a job free until it ends.
     Landing { is_imminent: bool },
     /// The runner cannot work on the task, for example because it is parked, has an open question
     /// or is held by a workflow. It does not prevent other tasks from starting.
-    // RENAME: Excluded
-    Aside,
+    Excluded,
 }
 
-impl Planned {
+impl ScheduledTask {
     /// Returns whether the task is in progress or landing.
     fn is_in_flight(&self) -> bool {
-        matches!(self.position, Position::UnderWay | Position::Landing { .. })
+        matches!(
+            self.state,
+            SchedulingState::InProgress | SchedulingState::Landing { .. }
+        )
     }
 
     fn lands_soon(&self) -> bool {
-        self.position == Position::Landing { is_imminent: true }
+        self.state == SchedulingState::Landing { is_imminent: true }
     }
 
     /// Returns whether the task has the turn on its changed files. See the module's documentation.
     fn has_turn(&self) -> bool {
-        self.has_lost_race && (self.is_in_flight() || self.position == Position::CutOff)
+        self.has_lost_race && (self.is_in_flight() || self.state == SchedulingState::Interrupted)
     }
 
     /// Returns whether this task has lost a race and cannot resolve it while `other` is in flight.
     fn waits_its_turn_behind(&self, other: &Self) -> bool {
         let would_land_first =
-            other.has_lost_race || matches!(other.position, Position::Landing { .. });
-        self.has_lost_race && would_land_first && share_a_file(&self.touched, &other.touched)
+            other.has_lost_race || matches!(other.state, SchedulingState::Landing { .. });
+        self.has_lost_race
+            && would_land_first
+            && share_a_file(&self.changed_files, &other.changed_files)
     }
 
     /// Returns whether this task must not start while `other` is in flight.
@@ -98,26 +94,31 @@ impl Planned {
 /// A job may be left free for a better task that an imminent landing will unblock. With
 /// `reuses_worktrees`, a new task also waits for such a landing, so that it can reuse the landing
 /// task's worktree.
-// RENAME: tasks_to_start
-pub fn to_start(tasks: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> Vec<&Planned> {
+pub fn tasks_to_start(
+    tasks: &[ScheduledTask],
+    free_jobs: usize,
+    reuses_worktrees: bool,
+) -> Vec<&ScheduledTask> {
     // 1. Rank the tasks that need a worker and are unblocked, now or after the imminent landings.
     let chain_lengths = chain_lengths(tasks);
     let (landing_soon, still_running): (Vec<_>, Vec<_>) = tasks
         .iter()
         .filter(|task| task.is_in_flight())
         .partition(|task| task.lands_soon());
-    let is_unblocked_soon = |task: &Planned| {
+    let is_unblocked_soon = |task: &ScheduledTask| {
         task.waits_for
             .iter()
             .all(|id| landing_soon.iter().any(|landing| landing.id == *id))
     };
-    let needs_worker = |task: &&Planned| {
+    let needs_worker = |task: &&ScheduledTask| {
         matches!(
-            task.position,
-            Position::Fresh | Position::Begun | Position::CutOff
+            task.state,
+            SchedulingState::NotStarted
+                | SchedulingState::HasEarlierWork
+                | SchedulingState::Interrupted
         )
     };
-    let mut candidates: Vec<&Planned> = tasks
+    let mut candidates: Vec<&ScheduledTask> = tasks
         .iter()
         .filter(needs_worker)
         .filter(|task| is_unblocked_soon(task))
@@ -125,27 +126,27 @@ pub fn to_start(tasks: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> 
     candidates.sort_by_key(|task| {
         (
             Reverse((task.priority, chain_lengths[&task.id])),
-            task.position == Position::Fresh,
+            task.state == SchedulingState::NotStarted,
             &task.id,
         )
     });
 
     // 2. Fill the free jobs in that order, skipping tasks whose files another task has reserved.
-    let with_earlier_work: Vec<&Planned> = candidates
+    let with_earlier_work: Vec<&ScheduledTask> = candidates
         .iter()
         .copied()
-        .filter(|task| task.position == Position::Begun)
+        .filter(|task| task.state == SchedulingState::HasEarlierWork)
         .collect();
-    let interrupted: Vec<&Planned> = tasks
+    let interrupted: Vec<&ScheduledTask> = tasks
         .iter()
-        .filter(|task| task.position == Position::CutOff)
+        .filter(|task| task.state == SchedulingState::Interrupted)
         .collect();
-    let mut chosen: Vec<&Planned> = Vec::new();
+    let mut chosen: Vec<&ScheduledTask> = Vec::new();
     for task in candidates {
         if chosen.len() == free_jobs {
             break;
         }
-        let is_new = task.position == Position::Fresh;
+        let is_new = task.state == SchedulingState::NotStarted;
         let yields_to_earlier_work = is_new
             && with_earlier_work
                 .iter()
@@ -174,7 +175,7 @@ pub fn to_start(tasks: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> 
     for _ in 0..worktrees_soon {
         let Some(last_new) = chosen
             .iter()
-            .rposition(|task| task.position == Position::Fresh)
+            .rposition(|task| task.state == SchedulingState::NotStarted)
         else {
             break;
         };
@@ -185,17 +186,21 @@ pub fn to_start(tasks: &[Planned], free_jobs: usize, reuses_worktrees: bool) -> 
 
 /// Returns another task that has the turn on a file that `task` changed. While there is one, `task`
 /// may neither resolve a lost race nor land.
-// RENAME: task_with_turn
-pub fn turn_ahead<'a>(tasks: &'a [Planned], task: &Planned) -> Option<&'a Planned> {
-    let is_ahead =
-        |other: &&Planned| other.has_turn() && share_a_file(&task.touched, &other.touched);
+pub fn task_with_turn<'a>(
+    tasks: &'a [ScheduledTask],
+    task: &ScheduledTask,
+) -> Option<&'a ScheduledTask> {
+    let is_ahead = |other: &&ScheduledTask| {
+        other.has_turn() && share_a_file(&task.changed_files, &other.changed_files)
+    };
     tasks.iter().find(is_ahead).filter(|_| !task.has_turn())
 }
 
 /// Returns, for each task, the length of the longest chain of dependents that starts with it. A
 /// task without dependents has the length 1.
-fn chain_lengths(tasks: &[Planned]) -> HashMap<&TaskId, usize> {
-    let by_id: HashMap<&TaskId, &Planned> = tasks.iter().map(|task| (&task.id, task)).collect();
+fn chain_lengths(tasks: &[ScheduledTask]) -> HashMap<&TaskId, usize> {
+    let by_id: HashMap<&TaskId, &ScheduledTask> =
+        tasks.iter().map(|task| (&task.id, task)).collect();
     let mut dependents_left: HashMap<&TaskId, usize> = HashMap::new();
     for id in tasks.iter().flat_map(|task| &task.waits_for) {
         *dependents_left.entry(id).or_default() += 1;
@@ -203,7 +208,7 @@ fn chain_lengths(tasks: &[Planned]) -> HashMap<&TaskId, usize> {
     let mut lengths: HashMap<&TaskId, usize> = tasks.iter().map(|task| (&task.id, 1)).collect();
     // Start at the tasks without dependents. Visit every other task once all of its dependents have
     // their final length.
-    let mut ready: Vec<&Planned> = tasks
+    let mut ready: Vec<&ScheduledTask> = tasks
         .iter()
         .filter(|task| !dependents_left.contains_key(&task.id))
         .collect();

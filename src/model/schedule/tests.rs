@@ -4,24 +4,31 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Position::{Aside, Begun, CutOff, Fresh, Landing, UnderWay};
+use super::SchedulingState::{
+    Excluded, HasEarlierWork, InProgress, Interrupted, Landing, NotStarted,
+};
 use super::*;
 
-fn task(id: &str, position: Position, waits_for: &[&str], output_files: &[&str]) -> Planned {
-    Planned {
+fn task(
+    id: &str,
+    position: SchedulingState,
+    waits_for: &[&str],
+    output_files: &[&str],
+) -> ScheduledTask {
+    ScheduledTask {
         id: id.into(),
         priority: 0,
         waits_for: waits_for.iter().map(|id| (*id).into()).collect(),
         output_files: output_files.iter().map(ToString::to_string).collect(),
-        touched: Vec::new(),
+        changed_files: Vec::new(),
         has_lost_race: false,
-        position,
+        state: position,
     }
 }
 
 /// Returns the ids of the tasks that would start now, separated by spaces.
-fn started(plan: &[Planned], jobs: usize, reuses_worktrees: bool) -> String {
-    to_start(plan, jobs, reuses_worktrees)
+fn started(plan: &[ScheduledTask], jobs: usize, reuses_worktrees: bool) -> String {
+    tasks_to_start(plan, jobs, reuses_worktrees)
         .iter()
         .map(|task| &*task.id)
         .collect::<Vec<_>>()
@@ -31,11 +38,11 @@ fn started(plan: &[Planned], jobs: usize, reuses_worktrees: bool) -> String {
 #[test]
 fn priority_comes_first_and_then_the_longest_chain() {
     let mut plan = ["a", "b", "urgent"]
-        .map(|id| task(id, Fresh, &[], &[]))
+        .map(|id| task(id, NotStarted, &[], &[]))
         .to_vec();
     plan.extend(
         [("a1", "a"), ("a2", "a"), ("b1", "b"), ("b2", "b1")]
-            .map(|(id, on)| task(id, Fresh, &[on], &[])),
+            .map(|(id, on)| task(id, NotStarted, &[on], &[])),
     );
     plan[2].priority = 1;
     assert_eq!(started(&plan, 9, false), "urgent b a");
@@ -65,14 +72,14 @@ fn an_excluded_task_releases_its_files_but_a_task_that_was_sent_back_keeps_them(
     let plan = |position| {
         [
             task("z", position, &[], &["f"]),
-            Planned {
+            ScheduledTask {
                 priority: 1,
-                ..task("a", Fresh, &[], &["f"])
+                ..task("a", NotStarted, &[], &["f"])
             },
         ]
     };
     assert_eq!(
-        [Aside, Begun, UnderWay].map(|position| started(&plan(position), 2, false)),
+        [Excluded, HasEarlierWork, InProgress].map(|position| started(&plan(position), 2, false)),
         ["a", "z", ""]
     );
 }
@@ -80,14 +87,14 @@ fn an_excluded_task_releases_its_files_but_a_task_that_was_sent_back_keeps_them(
 #[test]
 fn a_free_job_waits_only_for_an_imminent_landing_that_unblocks_a_better_task() {
     let plan = |is_imminent, urgency| {
-        let next = Planned {
+        let next = ScheduledTask {
             priority: urgency,
-            ..task("next", Fresh, &["landing"], &[])
+            ..task("next", NotStarted, &["landing"], &[])
         };
         [
             task("landing", Landing { is_imminent }, &[], &[]),
             next,
-            task("other", Fresh, &[], &[]),
+            task("other", NotStarted, &[], &[]),
         ]
     };
     assert_eq!(started(&plan(true, 1), 1, false), "");
@@ -99,22 +106,22 @@ fn a_free_job_waits_only_for_an_imminent_landing_that_unblocks_a_better_task() {
 
 #[test]
 fn a_task_that_was_interrupted_while_resolving_a_race_keeps_its_turn() {
-    let loser = |id, position| Planned {
+    let loser = |id, position| ScheduledTask {
         has_lost_race: true,
-        touched: vec!["f".into()],
+        changed_files: vec!["f".into()],
         ..task(id, position, &[], &[])
     };
     let plan = [
-        Planned {
+        ScheduledTask {
             priority: 1,
-            ..loser("a", Begun)
+            ..loser("a", HasEarlierWork)
         },
-        loser("z", CutOff),
+        loser("z", Interrupted),
     ];
     assert_eq!(
         (
             started(&plan, 2, false),
-            &*turn_ahead(&plan, &plan[0]).unwrap().id
+            &*task_with_turn(&plan, &plan[0]).unwrap().id
         ),
         ("z".into(), "z")
     );
@@ -125,7 +132,7 @@ fn a_task_that_was_interrupted_while_resolving_a_race_keeps_its_turn() {
 type GeneratedTask = (i64, u16, u8, u8);
 
 /// Converts generated tasks into a list of tasks named `t0`, `t1` and so on.
-fn plan_of(generated: &[GeneratedTask]) -> Vec<Planned> {
+fn plan_of(generated: &[GeneratedTask]) -> Vec<ScheduledTask> {
     let files = |mask: u8| {
         (0..4)
             .filter(|bit| mask & (1 << bit) != 0)
@@ -133,15 +140,15 @@ fn plan_of(generated: &[GeneratedTask]) -> Vec<Planned> {
             .collect()
     };
     let planned =
-        |(index, (priority, after, declared, touched)): (usize, &GeneratedTask)| Planned {
+        |(index, (priority, after, declared, touched)): (usize, &GeneratedTask)| ScheduledTask {
             priority: *priority,
             waits_for: (0..index)
                 .filter(|bit| after & (1 << bit) != 0)
                 .map(|bit| format!("t{bit}").into())
                 .collect(),
             output_files: files(*declared),
-            touched: files(*touched),
-            ..task(&format!("t{index}"), Fresh, &[], &[])
+            changed_files: files(*touched),
+            ..task(&format!("t{index}"), NotStarted, &[], &[])
         };
     generated.iter().enumerate().map(planned).collect()
 }
@@ -175,19 +182,19 @@ proptest! {
             );
             let busy = plan
                 .iter()
-                .filter(|task| task.position == UnderWay && turn_ahead(&plan, task).is_none());
+                .filter(|task| task.state == InProgress && task_with_turn(&plan, task).is_none());
             let free_jobs = jobs.saturating_sub(busy.count());
-            let starting: Vec<TaskId> = to_start(&plan, free_jobs, reuses_worktrees)
+            let starting: Vec<TaskId> = tasks_to_start(&plan, free_jobs, reuses_worktrees)
                 .iter()
                 .map(|task| task.id.clone())
                 .collect();
             prop_assert!(starting.len() <= free_jobs);
             for task in plan.iter_mut().filter(|task| starting.contains(&task.id)) {
                 prop_assert!(task.waits_for.is_empty(), "{} started early", task.id);
-                outdated.retain(|id| *id != task.id || task.position == CutOff);
-                task.position = UnderWay;
+                outdated.retain(|id| *id != task.id || task.state == Interrupted);
+                task.state = InProgress;
             }
-            let in_flight: Vec<&Planned> = plan.iter().filter(|task| task.is_in_flight()).collect();
+            let in_flight: Vec<&ScheduledTask> = plan.iter().filter(|task| task.is_in_flight()).collect();
             for (index, task) in in_flight.iter().enumerate() {
                 prop_assert!(
                     !in_flight[..index]
@@ -197,36 +204,36 @@ proptest! {
             }
 
             let can_move =
-                |task: &&Planned| task.position != UnderWay || turn_ahead(&plan, task).is_none();
-            let movable: Vec<&Planned> = in_flight.into_iter().filter(can_move).collect();
+                |task: &&ScheduledTask| task.state != InProgress || task_with_turn(&plan, task).is_none();
+            let movable: Vec<&ScheduledTask> = in_flight.into_iter().filter(can_move).collect();
             prop_assert!(!movable.is_empty(), "tasks starve: {plan:?}");
             let moved = movable[choices[step % choices.len()] % movable.len()].clone();
             let index = plan.iter().position(|task| task.id == moved.id).unwrap();
-            if moved.position == UnderWay
+            if moved.state == InProgress
                 && moved.has_lost_race
                 && choices
                     .get(step)
                     .is_some_and(|choice| choice / 16 % 2 == 0)
             {
-                plan[index].position = CutOff;
+                plan[index].state = Interrupted;
                 // The other tasks make progress before the interrupted task restarts.
                 let is_free =
-                    |task: &Planned| task.position == UnderWay && turn_ahead(&plan, task).is_none();
+                    |task: &ScheduledTask| task.state == InProgress && task_with_turn(&plan, task).is_none();
                 let landing: Vec<TaskId> = plan
                     .iter()
                     .filter(|task| is_free(task))
                     .map(|task| task.id.clone())
                     .collect();
                 for task in plan.iter_mut().filter(|task| landing.contains(&task.id)) {
-                    task.position = Landing { is_imminent: false };
+                    task.state = Landing { is_imminent: false };
                 }
-            } else if moved.position == UnderWay {
-                plan[index].position = Landing {
+            } else if moved.state == InProgress {
+                plan[index].state = Landing {
                     is_imminent: step % 2 == 0,
                 };
             } else if outdated.contains(&moved.id) {
                 prop_assert!(!moved.has_lost_race, "{} lost twice", moved.id);
-                plan[index].position = Begun;
+                plan[index].state = HasEarlierWork;
                 plan[index].has_lost_race = true;
             } else {
                 plan.remove(index);
@@ -234,7 +241,7 @@ proptest! {
                     .for_each(|task| task.waits_for.retain(|id| *id != moved.id));
                 let overlapping = plan
                     .iter()
-                    .filter(|task| share_a_file(&task.touched, &moved.touched));
+                    .filter(|task| share_a_file(&task.changed_files, &moved.changed_files));
                 outdated.extend(overlapping.map(|task| task.id.clone()));
             }
             if plan.is_empty() {

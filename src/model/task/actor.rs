@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Task;
 use crate::error::{Code, Error, Result};
-use crate::model::text::{command_on, some_of};
+use crate::model::text::{cli_command, short_list};
 use crate::model::{AgentId, Role, State, Timestamp, Transition};
 
 /// The minimum length of an abbreviated commit id in a verdict.
@@ -20,8 +20,7 @@ const MIN_COMMIT_CHARS: usize = 7;
 
 /// The caller that makes a transition, as it identifies itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-// RENAME: TransitionActor
-pub struct Mover {
+pub struct TransitionActor {
     /// The calling agent. If this is `None`, the rules about agents are skipped, as in the Go
     /// release.
     pub agent: Option<AgentId>,
@@ -29,11 +28,10 @@ pub struct Mover {
     pub commit: Option<String>,
 }
 
-impl Mover {
+impl TransitionActor {
     /// Returns an error unless this caller may make `transition` on `task`. `claim_timeout` is how
     /// long an inactive reviewer keeps its claim.
-    // RENAME: check_allowed
-    pub fn admit(
+    pub fn check_allowed(
         &self,
         task: &Task,
         transition: Transition,
@@ -85,7 +83,7 @@ fn check_agent(
         if work
             .review_claim
             .as_ref()
-            .is_some_and(|claim| claim.stands(now, claim_timeout) && claim.agent_id != *agent)
+            .is_some_and(|claim| claim.is_active(now, claim_timeout) && claim.agent_id != *agent)
         {
             return superseded("is being reviewed by another agent");
         }
@@ -133,9 +131,9 @@ fn check_commit(task: &Task, named: &str) -> Result<()> {
                 message,
                 "Review the current commit. Call task_get and task_diff to see it.",
             );
-            Err(refusal.for_person(format!(
+            Err(refusal.with_person_hint(format!(
                 "Review the current commit. Run `{}` to see it.",
-                command_on("show", &task.id, "")
+                cli_command("show", &task.id, "")
             )))
         }
         _ => Ok(()),
@@ -158,14 +156,14 @@ fn invalid_transition_error(task: &Task, transition: Transition) -> Error {
         }
         _ => format!(
             "Use one of these transitions instead: {}.",
-            some_of(task.offered_transitions().map(|rule| rule.transition))
+            short_list(task.offered_transitions().map(|rule| rule.transition))
         ),
     };
     let person_hint = format!(
         "Run `{}` to see the task's current state.",
-        command_on("show", &task.id, "")
+        cli_command("show", &task.id, "")
     );
-    Error::new(Code::InvalidTransition, message, hint).for_person(person_hint)
+    Error::new(Code::InvalidTransition, message, hint).with_person_hint(person_hint)
 }
 
 impl Task {
@@ -188,7 +186,7 @@ impl Task {
             "A finished task cannot be changed. For further work, create a new task with \
              task_create.",
         )
-        .for_person(
+        .with_person_hint(
             "A finished task cannot be changed. For further work, create a new task with \
              `agentflow task add TITLE`.",
         )

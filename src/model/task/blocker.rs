@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::error::{Code, Error};
-use crate::model::text::{command_on, shell_word, some_of};
+use crate::model::text::{cli_command, shell_quote, short_list};
 use crate::model::{TaskId, Timestamp, WorkerId};
 
 /// A reason why a task cannot make progress.
@@ -73,21 +73,18 @@ pub struct HoldingRun {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HoldState {
     /// The workflow run can continue without a person.
-    // RENAME: Active
-    Moving,
+    Active,
     /// A step is waiting for a person's decision.
-    // RENAME: AwaitingDecision
-    Deciding,
+    AwaitingDecision,
     /// The workflow run cannot continue, for this reason.
-    Halted(Halt),
+    Halted(HaltReason),
 }
 
 /// Why a workflow run cannot continue. The `Display` text completes the sentence "The workflow run
 /// …".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-// RENAME: HaltReason
-pub enum Halt {
+pub enum HaltReason {
     #[strum(to_string = "has not been started")]
     NotStarted,
     /// The workflow run has ended, but the work has not landed and is still held.
@@ -101,16 +98,14 @@ pub enum Halt {
     /// A `wait` step is waiting for the `wake` action.
     #[strum(to_string = "is waiting for the `wake` action")]
     #[serde(rename = "asleep")]
-    // RENAME: WaitingForWake
-    Asleep,
+    WaitingForWake,
     /// An agent step has no runtime or no worker.
     #[strum(to_string = "has no runtime or no worker for its agent step")]
     NoRuntime,
     /// Workflows are disabled in the configuration, or the user has stopped them all.
     #[strum(to_string = "cannot continue while workflows are stopped or disabled")]
     #[serde(rename = "switched_off")]
-    // RENAME: Disabled
-    SwitchedOff,
+    Disabled,
 }
 
 /// The kind of an inbox item: something that is waiting for a person. The inbox lists items in the
@@ -118,8 +113,7 @@ pub enum Halt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-// RENAME: InboxKind
-pub enum NeedKind {
+pub enum InboxKind {
     /// A worker has asked a question.
     Question,
     /// A workflow step is waiting for a decision.
@@ -143,37 +137,35 @@ pub enum NeedKind {
 
 impl Blocker {
     /// Returns the kind of inbox item for this blocker, or `None` if it clears without a person.
-    // RENAME: inbox_kind
-    pub fn need(&self) -> Option<NeedKind> {
+    pub fn inbox_kind(&self) -> Option<InboxKind> {
         match self {
             Self::Dependencies(_) => None,
             Self::DeadDependencies(_) | Self::NoDag | Self::NoWorker | Self::UnknownWorker(_) => {
-                Some(NeedKind::Stuck)
+                Some(InboxKind::Stuck)
             }
-            Self::Parked(_) => Some(NeedKind::Parked),
-            Self::Question(_) => Some(NeedKind::Question),
-            Self::Stale { .. } => Some(NeedKind::Stale),
-            Self::Red => Some(NeedKind::Red),
+            Self::Parked(_) => Some(InboxKind::Parked),
+            Self::Question(_) => Some(InboxKind::Question),
+            Self::Stale { .. } => Some(InboxKind::Stale),
+            Self::Red => Some(InboxKind::Red),
             Self::Held(hold) => match hold.state {
-                HoldState::Moving => None,
-                HoldState::Deciding => Some(NeedKind::Approval),
-                HoldState::Halted(_) => Some(NeedKind::Stuck),
+                HoldState::Active => None,
+                HoldState::AwaitingDecision => Some(InboxKind::Approval),
+                HoldState::Halted(_) => Some(InboxKind::Stuck),
             },
         }
     }
 
     /// Explains the blocker to a person or an agent.
-    // RENAME: explanation
-    pub fn why(&self) -> String {
+    pub fn explanation(&self) -> String {
         match self {
             Self::Dependencies(ids) => format!(
                 "The task is waiting for these dependencies: {}.",
-                some_of(ids)
+                short_list(ids)
             ),
             Self::DeadDependencies(ids) => {
                 format!(
                     "The task depends on {}, which was cancelled or does not exist.",
-                    some_of(ids.iter().map(quoted))
+                    short_list(ids.iter().map(quoted))
                 )
             }
             Self::NoDag => {
@@ -203,7 +195,7 @@ impl Blocker {
                     idle.as_secs()
                 )
             }
-            Self::Held(hold) => hold.why(),
+            Self::Held(hold) => hold.explanation(),
             Self::Red => {
                 "The DAG's branch fails the checks even without this task's changes.".into()
             }
@@ -252,15 +244,15 @@ impl Blocker {
     /// capitals is a placeholder for the person to replace.
     pub fn command(&self, task: &TaskId) -> String {
         match self {
-            Self::Dependencies(_) => command_on("show", task, ""),
-            Self::DeadDependencies(_) => command_on("task edit", task, ""),
-            Self::NoDag => command_on("task cancel", task, ""),
+            Self::Dependencies(_) => cli_command("show", task, ""),
+            Self::DeadDependencies(_) => cli_command("task edit", task, ""),
+            Self::NoDag => cli_command("task cancel", task, ""),
             Self::NoWorker | Self::UnknownWorker(_) => {
-                command_on("task edit", task, "--worker WORKER")
+                cli_command("task edit", task, "--worker WORKER")
             }
-            Self::Parked(_) | Self::Stale { .. } => command_on("task retry", task, ""),
-            Self::Question(_) => command_on("task answer", task, "") + " ANSWER",
-            Self::Held(hold) => hold.command(&format!("--task={}", shell_word(task))),
+            Self::Parked(_) | Self::Stale { .. } => cli_command("task retry", task, ""),
+            Self::Question(_) => cli_command("task answer", task, "") + " ANSWER",
+            Self::Held(hold) => hold.command(&format!("--task={}", shell_quote(task))),
             Self::Red => "agentflow task add TITLE".into(),
         }
     }
@@ -284,20 +276,19 @@ impl Blocker {
         };
         Error::new(
             code,
-            format!("The task {} {state}. {}", quoted(task), self.why()),
+            format!("The task {} {state}. {}", quoted(task), self.explanation()),
             self.hint(),
         )
-        .for_person(format!("Run `{}`.", self.command(task)))
+        .with_person_hint(format!("Run `{}`.", self.command(task)))
     }
 }
 
 impl Hold {
     /// Explains which workflow holds the work, and what its workflow run is doing.
-    // RENAME: explanation
-    pub fn why(&self) -> String {
+    pub fn explanation(&self) -> String {
         let state = match self.state {
-            HoldState::Moving => "is in progress".to_owned(),
-            HoldState::Deciding => "is waiting for a person's decision".to_owned(),
+            HoldState::Active => "is in progress".to_owned(),
+            HoldState::AwaitingDecision => "is waiting for a person's decision".to_owned(),
             HoldState::Halted(halt) => halt.to_string(),
         };
         let failure = self
@@ -317,14 +308,14 @@ impl Hold {
     /// run. `target` is the flag that identifies the held work, such as `--task=ID`.
     pub fn command(&self, target: &str) -> String {
         match (&self.run, self.state) {
-            (None, _) => command_on("workflow start", &self.workflow_id, target),
-            (Some(run), HoldState::Halted(Halt::Paused)) => {
-                command_on("workflow resume", &run.id, "")
+            (None, _) => cli_command("workflow start", &self.workflow_id, target),
+            (Some(run), HoldState::Halted(HaltReason::Paused)) => {
+                cli_command("workflow resume", &run.id, "")
             }
-            (Some(run), HoldState::Halted(Halt::Asleep)) => {
-                command_on("workflow wake", &run.id, "")
+            (Some(run), HoldState::Halted(HaltReason::WaitingForWake)) => {
+                cli_command("workflow wake", &run.id, "")
             }
-            (Some(run), _) => command_on("workflow show", &run.id, ""),
+            (Some(run), _) => cli_command("workflow show", &run.id, ""),
         }
     }
 }

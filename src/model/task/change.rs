@@ -4,8 +4,8 @@
 //! `ops::base::change` calls `Task::apply` and stores the result.
 
 use super::go_keys;
-use super::owner::{Holder, HolderReport, ReviewClaim};
-use super::record::{Checkout, Exchange, FailedLanding, Review, Task, Ticket, TicketState};
+use super::owner::{Owner, OwnerReport, ReviewClaim};
+use super::record::{AnsweredQuestion, Checkout, FailedLanding, Review, Task, Ticket, TicketState};
 use crate::model::journal::{Action, Author, Entry, StateChange, Subject};
 use crate::model::{AgentId, CommitId, Metadata, State, TaskId, Timestamp, Transition, WorkerId};
 
@@ -14,7 +14,7 @@ use crate::model::{AgentId, CommitId, Metadata, State, TaskId, Timestamp, Transi
 #[derive(Clone, Debug)]
 pub enum Change {
     /// Starts or resumes the task.
-    Start(Box<Opening>),
+    Start(Box<StartDetails>),
     /// Submits the work for review.
     Submit(Review),
     /// Marks the task as done. The DAG's branch contains the work as of this commit.
@@ -38,8 +38,7 @@ pub enum Change {
     /// Sets the task aside, so that claims skip it. The author's `reason` says why.
     Park,
     /// Makes a parked task available to claims again, without changing its state.
-    // RENAME: Unpark
-    Free,
+    Unpark,
     /// Records a question for a person, and releases the task. The author's `reason` is the
     /// question.
     Ask,
@@ -53,20 +52,17 @@ pub enum Change {
         ticket: Option<Ticket>,
     },
     /// Updates the record of the task's worktree, for example after the worktree was moved.
-    // RENAME: UpdateCheckout
-    Place(Checkout),
+    UpdateCheckout(Checkout),
     /// Records activity by the reviewer that has claimed the task or, if there is none, by the
     /// owner.
-    // RENAME: Heartbeat
-    SignOfLife,
+    Heartbeat,
     /// Records that the owner claimed the task again. This clears a `lost`, `failed` or `blocked`
     /// status.
     Reclaim(Checkout),
     /// Records a status report about the owner.
-    Report(HolderReport),
+    Report(OwnerReport),
     /// Replaces the record of the submission, without changing the task's state.
-    // RENAME: UpdateReview
-    NoteReview(Review),
+    UpdateReview(Review),
     /// Reserves the submission for this reviewer.
     ClaimReview(AgentId),
     /// Removes the reviewer's reservation.
@@ -75,13 +71,12 @@ pub enum Change {
 
 /// The details of a `Change::Start`.
 #[derive(Clone, Debug)]
-// RENAME: StartDetails
-pub struct Opening {
+pub struct StartDetails {
     /// Either `start` or `resume`.
     pub transition: Transition,
     /// The new owner. If this is `None`, the task keeps its previous agent.
     pub agent: Option<AgentId>,
-    pub report: HolderReport,
+    pub report: OwnerReport,
     pub checkout: Checkout,
     /// Whether the start consumes the task's launch ticket. If not, an unused ticket is voided.
     pub uses_ticket: bool,
@@ -149,7 +144,7 @@ impl Task {
                 self.parked = Some(author.reason.clone());
                 self.work.review_claim = None;
             }
-            Change::Free => {
+            Change::Unpark => {
                 entries.push(self.record_action(Action::Freed, author, now));
                 self.parked = None;
             }
@@ -164,7 +159,7 @@ impl Task {
             }
             Change::Answer => {
                 let question = self.open_question().unwrap_or_default().to_owned();
-                self.work.answers.push(Exchange {
+                self.work.answers.push(AnsweredQuestion {
                     question,
                     answer: author.reason.clone(),
                 });
@@ -181,8 +176,8 @@ impl Task {
                 self.work.checkout = Some(checkout);
                 self.updated_at = now;
             }
-            Change::Place(checkout) => self.work.checkout = Some(checkout),
-            Change::SignOfLife => match (&mut self.work.review_claim, &mut self.work.holder) {
+            Change::UpdateCheckout(checkout) => self.work.checkout = Some(checkout),
+            Change::Heartbeat => match (&mut self.work.review_claim, &mut self.work.owner) {
                 (Some(claim), _) => claim.seen_at = now,
                 (None, Some(owner)) => owner.seen_at = now,
                 (None, None) => {}
@@ -192,7 +187,7 @@ impl Task {
                 self.mark_owner_active(now);
             }
             Change::Report(report) => self.record_report(None, report, now),
-            Change::NoteReview(review) => self.work.review = Some(review),
+            Change::UpdateReview(review) => self.work.review = Some(review),
             Change::ClaimReview(agent_id) => {
                 let commit = self
                     .work
@@ -215,17 +210,16 @@ impl Task {
     pub fn open_question(&self) -> Option<&str> {
         let executing_owner = self
             .work
-            .holder
+            .owner
             .as_ref()
             .filter(|_| self.state == State::Executing);
         self.question
             .as_deref()
-            .or_else(|| executing_owner?.report.obstacle())
+            .or_else(|| executing_owner?.report.blocked_reason())
     }
 
     /// Returns the transition that starts this task: `resume` after rework, and otherwise `start`.
-    // RENAME: start_transition
-    pub fn opening_transition(&self) -> Transition {
+    pub fn start_transition(&self) -> Transition {
         if self.state == State::ReworkNeeded {
             Transition::Resume
         } else {
@@ -234,8 +228,8 @@ impl Task {
     }
 
     /// Starts the task: consumes or voids its ticket, changes its state, and replaces its owner.
-    fn start(&mut self, details: Opening, author: &Author, now: Timestamp) -> Entry {
-        let Opening {
+    fn start(&mut self, details: StartDetails, author: &Author, now: Timestamp) -> Entry {
+        let StartDetails {
             transition,
             agent,
             report,
@@ -262,13 +256,13 @@ impl Task {
             server_keys.insert(go_keys::AGENT.to_owned(), agent.to_string());
         }
         let entry = self.make_transition(transition, server_keys, author, now);
-        if report.get(HolderReport::STATUS).is_some() {
+        if report.get(OwnerReport::STATUS).is_some() {
             // As in the Go release, the agent's report replaces a route that an old client declared
             // with the same `runtime.*` keys.
             go_keys::take_agent(&mut self.metadata);
         }
         let agent = agent.or_else(|| self.agent().cloned());
-        self.replace_owner(Some(Holder::new(agent, report, now)));
+        self.replace_owner(Some(Owner::new(agent, report, now)));
         self.work.checkout = Some(checkout);
         entry
     }
@@ -329,7 +323,7 @@ impl Task {
         self.work.review_claim = None;
         if let Some(owner) = self
             .work
-            .holder
+            .owner
             .as_mut()
             .filter(|_| change.to_state.is_final())
         {
@@ -345,7 +339,7 @@ impl Task {
         // task.
         let mut caller_keys = entry_author.metadata.clone();
         let (agent, report) = go_keys::take_agent(&mut caller_keys);
-        if agent.is_some() || report != HolderReport::default() {
+        if agent.is_some() || report != OwnerReport::default() {
             self.record_report(agent, report, now);
         }
         self.metadata.extend(caller_keys);
@@ -377,9 +371,8 @@ impl Task {
 
     /// Replaces the owner. The previous agent is added to `former_agents`, so that its later calls
     /// are refused.
-    fn replace_owner(&mut self, owner: Option<Holder>) {
-        let former =
-            std::mem::replace(&mut self.work.holder, owner).and_then(|former| former.agent);
+    fn replace_owner(&mut self, owner: Option<Owner>) {
+        let former = std::mem::replace(&mut self.work.owner, owner).and_then(|former| former.agent);
         let current = self.agent().cloned();
         let agents = &mut self.work.former_agents;
         if let Some(former) = former.filter(|former| !agents.contains(former)) {
@@ -390,7 +383,7 @@ impl Task {
 
     /// Marks the owner as active now, and clears a status that says it cannot continue.
     fn mark_owner_active(&mut self, now: Timestamp) {
-        if let Some(owner) = &mut self.work.holder {
+        if let Some(owner) = &mut self.work.owner {
             owner.seen_at = now;
             owner.report.clear_problem_status();
         }
@@ -398,8 +391,8 @@ impl Task {
 
     /// Merges a status report into the owner's record. `agent` is used only if the owner has no id
     /// yet.
-    fn record_report(&mut self, agent: Option<AgentId>, report: HolderReport, now: Timestamp) {
-        let Some(owner) = &mut self.work.holder else {
+    fn record_report(&mut self, agent: Option<AgentId>, report: OwnerReport, now: Timestamp) {
+        let Some(owner) = &mut self.work.owner else {
             return;
         };
         owner.agent = owner.agent.take().or(agent);

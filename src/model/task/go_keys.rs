@@ -4,7 +4,7 @@
 //! The Go release stored everything about a task, such as its worktree and its submission, in the
 //! task's metadata. Its clients still read and write those keys.
 
-use super::owner::{Holder, HolderReport};
+use super::owner::{Owner, OwnerReport};
 use super::record::{Checkout, LandingFailure, Review, Task};
 use crate::model::{AgentId, Metadata, Timestamp};
 
@@ -19,19 +19,17 @@ pub const COMMIT: &str = "review.commit";
 /// The key that lists the changed files, one on each line, when the diff is truncated.
 pub const DIFF_FILES: &str = "review.diff_files";
 pub const DIFF: &str = "review.diff";
-// RENAME: DIFF_TRUNCATED
-pub const DIFF_IS_CUT: &str = "review.diff_truncated";
+pub const DIFF_TRUNCATED: &str = "review.diff_truncated";
 /// The prefix of the keys that make up an `OwnerReport`, such as `runtime.status`.
 const REPORT_PREFIX: &str = "runtime.";
 
 /// Returns whether only the server may write `key`.
-// RENAME: is_server_key
-pub fn is_servers(key: &str) -> bool {
+pub fn is_server_key(key: &str) -> bool {
     key.starts_with("git.")
         || key.starts_with("launch.")
         || matches!(
             key,
-            COMMIT | "review.base" | DIFF | DIFF_IS_CUT | DIFF_FILES
+            COMMIT | "review.base" | DIFF | DIFF_TRUNCATED | DIFF_FILES
         )
 }
 
@@ -42,11 +40,10 @@ pub fn declares_route(key: &str) -> bool {
 
 /// Returns the task's metadata as replies show it: the callers' keys, plus the keys that are
 /// derived from the typed record. A derived key overrides a caller's key with the same name.
-// RENAME: reply_metadata
-pub fn shown(task: &Task) -> Metadata {
+pub fn reply_metadata(task: &Task) -> Metadata {
     let mut metadata = task.metadata.clone();
     let work = &task.work;
-    if let Some(owner) = &work.holder {
+    if let Some(owner) = &work.owner {
         put(&mut metadata, AGENT, owner.agent.as_deref());
         metadata.extend(
             owner
@@ -115,7 +112,7 @@ pub(super) fn of_failed_landing(cause: &LandingFailure) -> Metadata {
 }
 
 /// Removes `worker_agent_id` and the `runtime.*` keys from `metadata`, and returns their values.
-pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
+pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, OwnerReport) {
     let agent = metadata
         .remove(AGENT)
         .filter(|id| !id.trim().is_empty())
@@ -123,7 +120,7 @@ pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
     let reported = metadata
         .iter()
         .filter_map(|(key, value)| Some((key.strip_prefix(REPORT_PREFIX)?, value)));
-    let report = HolderReport(
+    let report = OwnerReport(
         reported
             .map(|(key, value)| (key.to_owned(), value.clone()))
             .collect(),
@@ -137,25 +134,24 @@ pub fn take_agent(metadata: &mut Metadata) -> (Option<AgentId>, HolderReport) {
 ///
 /// Without `runtime.status`, the `runtime.*` keys are a route that an old client declared, and not
 /// a report. They then remain in `metadata`.
-// RENAME: extract_legacy_owner
-pub fn lift_holder(
+pub fn extract_legacy_owner(
     metadata: &mut Metadata,
     agent: &str,
     owned_since: Option<Timestamp>,
     updated_at: Timestamp,
-) -> Option<Holder> {
+) -> Option<Owner> {
     if agent.is_empty() && owned_since.is_none() {
         return None;
     }
-    let has_reported = metadata.contains_key(&format!("{REPORT_PREFIX}{}", HolderReport::STATUS));
+    let has_reported = metadata.contains_key(&format!("{REPORT_PREFIX}{}", OwnerReport::STATUS));
     let report = if has_reported {
         take_agent(metadata).1
     } else {
-        HolderReport::default()
+        OwnerReport::default()
     };
     metadata.remove(AGENT);
     let agent = (!agent.is_empty()).then(|| agent.into());
-    Some(Holder {
+    Some(Owner {
         agent,
         since: owned_since.unwrap_or(updated_at),
         seen_at: updated_at,

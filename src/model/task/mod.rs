@@ -14,12 +14,14 @@ mod owner;
 mod record;
 mod situation;
 
-pub use actor::Mover;
-pub use blocker::{Blocker, Halt, Hold, HoldState, HoldingRun, NeedKind};
-pub use change::{Change, Edit, Opening};
-pub use owner::{Holder, HolderReport};
+pub use actor::TransitionActor;
+pub use blocker::{Blocker, HaltReason, Hold, HoldState, HoldingRun, InboxKind};
+pub use change::{Change, Edit, StartDetails};
+pub use owner::{Owner, OwnerReport};
 pub use record::{
-    Checkout, Exchange, FailedLanding, LandingFailure, Review, Stage, Task, TaskLine, Ticket,
-    TicketState, Work,
+    AnsweredQuestion, Checkout, FailedLanding, LandingFailure, Review, Stage, Task, TaskLine,
+    Ticket, TicketState, Work,
 };
-pub use situation::{Chore, Doing, Facts, Situation, situation, staffing};
+pub use situation::{
+    ServerActivity, Situation, SituationFacts, WorkInProgress, assignment_blocker, situation,
+};

@@ -10,8 +10,7 @@ use crate::model::{AgentId, Timestamp};
 /// The agent that is working on a task, or that worked on it last. Each start replaces the whole
 /// record, so that nothing about one agent is carried over to the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: Owner
-pub struct Holder {
+pub struct Owner {
     /// The agent's id, or `None` if the task was started without one.
     pub agent: Option<AgentId>,
     /// When the agent started the task.
@@ -23,11 +22,11 @@ pub struct Holder {
     #[serde(default)]
     pub leased: bool,
     #[serde(default)]
-    pub report: HolderReport,
+    pub report: OwnerReport,
 }
 
-impl Holder {
-    pub fn new(agent: Option<AgentId>, report: HolderReport, now: Timestamp) -> Self {
+impl Owner {
+    pub fn new(agent: Option<AgentId>, report: OwnerReport, now: Timestamp) -> Self {
         Self {
             agent,
             since: now,
@@ -41,10 +40,9 @@ impl Holder {
 /// What a client has reported about the owner: its `status`, `provider` and `model`, and any other
 /// keys. Clients send these as `runtime.*` metadata.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-// RENAME: OwnerReport
-pub struct HolderReport(pub BTreeMap<String, String>);
+pub struct OwnerReport(pub BTreeMap<String, String>);
 
-impl HolderReport {
+impl OwnerReport {
     pub const STATUS: &str = "status";
 
     /// Returns the trimmed value for `key`, unless it is missing or blank.
@@ -76,8 +74,7 @@ impl HolderReport {
     }
 
     /// Returns what the agent is blocked on, if its status is `blocked`.
-    // RENAME: blocked_reason
-    pub fn obstacle(&self) -> Option<&str> {
+    pub fn blocked_reason(&self) -> Option<&str> {
         self.status_among(&["blocked"])?;
         let reason = ["question", "reason", "message", "detail"]
             .iter()
@@ -88,7 +85,7 @@ impl HolderReport {
     /// Removes the status if it is `lost`, `failed` or `blocked`. Call this when the agent can
     /// continue.
     pub(super) fn clear_problem_status(&mut self) {
-        if self.failure_status().or(self.obstacle()).is_some() {
+        if self.failure_status().or(self.blocked_reason()).is_some() {
             self.0.remove(Self::STATUS);
         }
     }
@@ -105,8 +102,7 @@ pub struct ReviewClaim {
 impl ReviewClaim {
     /// Returns whether the claim is still valid. A claim expires once the reviewer has been
     /// inactive for longer than `timeout`.
-    // RENAME: is_active
-    pub fn stands(&self, now: Timestamp, timeout: Duration) -> bool {
+    pub fn is_active(&self, now: Timestamp, timeout: Duration) -> bool {
         now.since(self.seen_at) <= timeout
     }
 }

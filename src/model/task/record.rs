@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::owner::{Holder, ReviewClaim};
+use super::owner::{Owner, ReviewClaim};
 use crate::model::{
     AgentId, BranchName, CommitId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp,
     Transition, WorkerId,
@@ -98,7 +98,7 @@ impl Task {
 
     /// Returns the agent that owns the task, or that owned it last.
     pub fn agent(&self) -> Option<&AgentId> {
-        self.work.holder.as_ref()?.agent.as_ref()
+        self.work.owner.as_ref()?.agent.as_ref()
     }
 
     /// Returns whether this agent owns the task or submitted it. Such an agent may not pass it.
@@ -133,8 +133,7 @@ pub struct TaskLine {
 pub struct Work {
     /// The agent that is working on the task, or that worked on it last.
     #[serde(rename = "holder")]
-    // RENAME: owner
-    pub holder: Option<Holder>,
+    pub owner: Option<Owner>,
     /// The agents that once owned the task and no longer do. Their calls are refused.
     pub former_agents: Vec<AgentId>,
     pub checkout: Option<Checkout>,
@@ -150,7 +149,7 @@ pub struct Work {
     /// the task's branch before the next submission, which clears it.
     pub failed_landing: Option<FailedLanding>,
     /// The answered questions, oldest first.
-    pub answers: Vec<Exchange>,
+    pub answers: Vec<AnsweredQuestion>,
     /// Whether `dag_sync` created this task to merge the base branch into the DAG's branch.
     pub merges_base: bool,
     /// The task whose changes this task is meant to undo.
@@ -160,8 +159,7 @@ pub struct Work {
     /// The commit on the DAG's branch after which the task's own commits start. It is set only for
     /// a task that was imported from the Go release while it was in progress.
     #[serde(rename = "began_at")]
-    // RENAME: start_commit
-    pub began_at: Option<CommitId>,
+    pub start_commit: Option<CommitId>,
 }
 
 impl Work {
@@ -233,8 +231,7 @@ pub enum TicketState {
 
 impl Ticket {
     /// Returns whether the ticket is unused and has not expired.
-    // RENAME: is_valid
-    pub fn is_good(&self, now: Timestamp) -> bool {
+    pub fn is_valid(&self, now: Timestamp) -> bool {
         self.state == TicketState::Issued && now <= self.expires_at
     }
 }
@@ -269,8 +266,7 @@ impl Review {
 
     /// Returns the submitted commit and its squash commit, if there is one. A branch that contains
     /// either of them contains the work.
-    // RENAME: equivalent_commits
-    pub fn forms(&self) -> impl Iterator<Item = &CommitId> {
+    pub fn equivalent_commits(&self) -> impl Iterator<Item = &CommitId> {
         std::iter::once(&self.commit).chain(&self.squash)
     }
 }
@@ -297,8 +293,7 @@ pub enum LandingFailure {
 
 /// A worker's question, and a person's answer to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: AnsweredQuestion
-pub struct Exchange {
+pub struct AnsweredQuestion {
     pub question: String,
     pub answer: String,
 }

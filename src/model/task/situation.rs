@@ -21,7 +21,7 @@ pub enum Situation {
     /// its landing was interrupted; the next landing on the branch will include it.
     Reviewable { is_approved: bool },
     /// An agent, or agentflow itself, is working on the task.
-    Working(Doing),
+    Working(WorkInProgress),
     /// The task cannot make progress.
     Blocked(Blocker),
     /// The task is done or cancelled.
@@ -30,13 +30,11 @@ pub enum Situation {
 
 /// Who is working on a task, and since when.
 #[derive(Clone, Debug)]
-// RENAME: WorkInProgress
-pub struct Doing {
+pub struct WorkInProgress {
     /// The task's owner or, if the task is in review, its reviewer.
     pub agent: Option<AgentId>,
     /// What agentflow itself is running for the task, if anything.
-    // RENAME: server_activity
-    pub chore: Option<Chore>,
+    pub server_activity: Option<ServerActivity>,
     pub since: Timestamp,
 }
 
@@ -55,8 +53,7 @@ pub struct Doing {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-// RENAME: ServerActivity
-pub enum Chore {
+pub enum ServerActivity {
     /// Running the setup commands in the task's worktree.
     Setup,
     /// Running git hooks.
@@ -71,8 +68,7 @@ pub enum Chore {
 
 /// Everything outside the task's own record that affects its situation.
 #[derive(Clone, Debug, Default)]
-// RENAME: SituationFacts
-pub struct Facts {
+pub struct SituationFacts {
     pub now: Timestamp,
     /// How long an owner or a reviewer may be inactive before it is considered gone.
     pub stale_after: Duration,
@@ -83,8 +79,7 @@ pub struct Facts {
     /// The workflow's hold on the task, if there is one.
     pub hold: Option<Hold>,
     /// What agentflow itself is running for the task, and when that started.
-    // RENAME: server_activity
-    pub chore: Option<(Chore, Timestamp)>,
+    pub server_activity: Option<(ServerActivity, Timestamp)>,
     /// Whether the landing queue contains an approval of the task.
     pub is_approved: bool,
     /// If the DAG's branch is red (it fails the checks on its own), the time when that was found.
@@ -97,7 +92,7 @@ pub struct Facts {
 }
 
 /// Returns the situation of `task`. If several blockers apply, only the most important is returned.
-pub fn situation(task: &Task, facts: &Facts) -> Situation {
+pub fn situation(task: &Task, facts: &SituationFacts) -> Situation {
     if task.state.is_final() {
         return Situation::Finished;
     } else if let Some(reason) = &task.parked {
@@ -116,9 +111,12 @@ pub fn situation(task: &Task, facts: &Facts) -> Situation {
 ///
 /// The result is the same for all waiting tasks with the same DAG and worker, so views can call
 /// this once for thousands of tasks.
-// RENAME: assignment_blocker
-pub fn staffing(has_dag: bool, worker: &WorkerId, is_registered: bool) -> Option<Blocker> {
-    match worker.given() {
+pub fn assignment_blocker(
+    has_dag: bool,
+    worker: &WorkerId,
+    is_registered: bool,
+) -> Option<Blocker> {
+    match worker.non_empty() {
         _ if !has_dag => Some(Blocker::NoDag),
         None => Some(Blocker::NoWorker),
         Some(worker) => (!is_registered).then(|| Blocker::UnknownWorker(worker.clone())),
@@ -126,13 +124,13 @@ pub fn staffing(has_dag: bool, worker: &WorkerId, is_registered: bool) -> Option
 }
 
 /// Returns the situation of a task that is `assigned` or `rework_needed`.
-fn waiting(task: &Task, facts: &Facts) -> Situation {
+fn waiting(task: &Task, facts: &SituationFacts) -> Situation {
     // On a red branch, only tasks that might fix it can start: a sync with the base branch, a
     // revert, or a task that was added after the branch became red.
     let may_fix_branch = |red_since| {
         task.work.merges_base || task.work.reverts.is_some() || task.created_at > red_since
     };
-    let blocker = if let Some(blocker) = staffing(
+    let blocker = if let Some(blocker) = assignment_blocker(
         facts.has_dag,
         &task.assigned_worker,
         facts.worker_is_registered,
@@ -148,17 +146,17 @@ fn waiting(task: &Task, facts: &Facts) -> Situation {
         Blocker::Red
     } else {
         return facts
-            .chore
+            .server_activity
             .map_or(Situation::Startable, |activity| busy(None, activity));
     };
     Situation::Blocked(blocker)
 }
 
 /// Returns the situation of an executing task, which is either being worked on or stale.
-fn executing(task: &Task, facts: &Facts) -> Situation {
+fn executing(task: &Task, facts: &SituationFacts) -> Situation {
     let agent = task.agent().cloned();
-    let owner = task.work.holder.as_ref();
-    if let Some(activity) = facts.chore {
+    let owner = task.work.owner.as_ref();
+    if let Some(activity) = facts.server_activity {
         return busy(agent, activity);
     }
     let seen_at = owner
@@ -172,9 +170,9 @@ fn executing(task: &Task, facts: &Facts) -> Situation {
         }
         None => {
             let since = owner.map_or(task.updated_at, |owner| owner.since);
-            return Situation::Working(Doing {
+            return Situation::Working(WorkInProgress {
                 agent,
-                chore: None,
+                server_activity: None,
                 since,
             });
         }
@@ -186,22 +184,22 @@ fn executing(task: &Task, facts: &Facts) -> Situation {
 }
 
 /// Returns the situation of a task that is `review_pending`.
-fn in_review(task: &Task, facts: &Facts) -> Situation {
+fn in_review(task: &Task, facts: &SituationFacts) -> Situation {
     let claim = task
         .work
         .review_claim
         .as_ref()
-        .filter(|claim| claim.stands(facts.now, facts.stale_after));
+        .filter(|claim| claim.is_active(facts.now, facts.stale_after));
     let agent = claim.map(|claim| claim.agent_id.clone());
-    match (facts.chore, &facts.hold, claim) {
+    match (facts.server_activity, &facts.hold, claim) {
         (Some(activity), ..) => busy(agent, activity),
-        (_, Some(hold), _) if matches!(hold.state, HoldState::Moving) => {
-            busy(agent, (Chore::Workflow, task.updated_at))
+        (_, Some(hold), _) if matches!(hold.state, HoldState::Active) => {
+            busy(agent, (ServerActivity::Workflow, task.updated_at))
         }
         (_, Some(hold), _) => Situation::Blocked(Blocker::Held(Box::new(hold.clone()))),
-        (_, _, Some(claim)) => Situation::Working(Doing {
+        (_, _, Some(claim)) => Situation::Working(WorkInProgress {
             agent,
-            chore: None,
+            server_activity: None,
             since: claim.seen_at,
         }),
         (None, None, None) => Situation::Reviewable {
@@ -211,10 +209,10 @@ fn in_review(task: &Task, facts: &Facts) -> Situation {
 }
 
 /// Returns the situation of a task for which agentflow itself is running something.
-fn busy(agent: Option<AgentId>, (activity, since): (Chore, Timestamp)) -> Situation {
-    Situation::Working(Doing {
+fn busy(agent: Option<AgentId>, (activity, since): (ServerActivity, Timestamp)) -> Situation {
+    Situation::Working(WorkInProgress {
         agent,
-        chore: Some(activity),
+        server_activity: Some(activity),
         since,
     })
 }
@@ -222,20 +220,18 @@ fn busy(agent: Option<AgentId>, (activity, since): (Chore, Timestamp)) -> Situat
 impl Situation {
     /// Returns whether the task is making progress or can be claimed, without first needing a
     /// person or another task.
-    // RENAME: can_progress
-    pub fn can_move(&self) -> bool {
+    pub fn can_progress(&self) -> bool {
         match self {
             Self::Startable | Self::Reviewable { .. } | Self::Working(_) => true,
-            Self::Blocked(Blocker::Held(hold)) => matches!(hold.state, HoldState::Moving),
+            Self::Blocked(Blocker::Held(hold)) => matches!(hold.state, HoldState::Active),
             Self::Blocked(_) | Self::Finished => false,
         }
     }
 
     /// Returns what agentflow itself is running for the task, if anything.
-    // RENAME: server_activity
-    pub fn chore(&self) -> Option<Chore> {
+    pub fn server_activity(&self) -> Option<ServerActivity> {
         if let Self::Working(work) = self {
-            work.chore
+            work.server_activity
         } else {
             None
         }

@@ -7,15 +7,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::graph::Workflow;
-use super::state::{Header, Status, Step};
+use super::state::{RunHeader, RunStatus, Step};
 use super::{hash, hash_of, to_json};
 use crate::error::{Code, Error, Result};
 use crate::model::Timestamp;
 
 /// One stored change to a workflow run.
 #[derive(Clone, Debug)]
-// RENAME: ChainRecord
-pub struct Record {
+pub struct ChainRecord {
     /// The record's number in the chain, starting at 1.
     pub position: i64,
     /// The change as JSON. The hash covers exactly this text.
@@ -35,7 +34,7 @@ struct Body {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum RunChange {
-    Run(Status),
+    Run(RunStatus),
     Step {
         index: usize,
         node_id: String,
@@ -43,7 +42,7 @@ pub(super) enum RunChange {
     },
 }
 
-impl Record {
+impl ChainRecord {
     /// Creates the record that follows the record whose hash is `previous`.
     pub(super) fn after(previous: &str, position: i64, at: Timestamp, change: RunChange) -> Self {
         let body = to_json(&Body { at, change });
@@ -74,7 +73,7 @@ fn chain_hash(previous: &str, body: &str) -> String {
 
 /// Returns the hash that the first record follows. It covers the header and the workflow's
 /// definition, so a change to either of them breaks the chain.
-pub(super) fn initial_hash(header: &Header, workflow: &Workflow) -> String {
+pub(super) fn initial_hash(header: &RunHeader, workflow: &Workflow) -> String {
     hash_of(&(header, &workflow.definition))
 }
 
@@ -86,10 +85,10 @@ pub(super) fn initial_hash(header: &Header, workflow: &Workflow) -> String {
 /// 3. The last record must have the hash `head`.
 /// 4. The last recorded status must equal `status`.
 pub fn verify(
-    header: &Header,
+    header: &RunHeader,
     workflow: &Workflow,
-    records: &[Record],
-    (status, head): (&Status, &str),
+    records: &[ChainRecord],
+    (status, head): (&RunStatus, &str),
     payloads: &BTreeMap<String, String>,
 ) -> Result<()> {
     let has_payload = |name: &str| payloads.contains_key(name);
@@ -137,7 +136,7 @@ pub fn verify(
 }
 
 /// Builds the error for a workflow run that fails verification.
-pub(super) fn tampering_error(header: &Header, problem: &str) -> Error {
+pub(super) fn tampering_error(header: &RunHeader, problem: &str) -> Error {
     Error::new(
         Code::Storage,
         format!(
@@ -147,7 +146,7 @@ pub(super) fn tampering_error(header: &Header, problem: &str) -> Error {
         "Do not rely on its results, and tell the user. You can still cancel the workflow run \
          with workflow_control.",
     )
-    .for_person(format!(
+    .with_person_hint(format!(
         "Do not rely on its results. You can still cancel it with `agentflow workflow cancel {}`.",
         header.run_id
     ))

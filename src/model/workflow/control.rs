@@ -2,16 +2,16 @@
 
 use serde_json::json;
 
-use super::run::Run;
-use super::state::{Awaiting, RunState, Status, StepState};
+use super::run::WorkflowRun;
+use super::state::{Awaiting, RunState, RunStatus, StepState};
 use crate::error::{Code, Error, Result};
 
-impl Run {
+impl WorkflowRun {
     /// Pauses or resumes the workflow run. While it is paused, running steps finish but no new step
     /// starts.
     pub fn set_paused(&mut self, paused: bool) -> Result<()> {
         self.require_open()?;
-        self.set_status(Status {
+        self.set_status(RunStatus {
             paused,
             ..self.status.clone()
         });
@@ -31,7 +31,7 @@ impl Run {
             .collect();
         let index = match (node_id, waiting.as_slice()) {
             (Some(node_id), _) => {
-                Some(self.position(node_id)?).filter(|index| waiting.contains(index))
+                Some(self.node_index(node_id)?).filter(|index| waiting.contains(index))
             }
             (None, []) => None,
             (None, [only]) => Some(*only),
@@ -42,7 +42,7 @@ impl Run {
                     message,
                     "Call workflow_control again with one of these steps as node_id.",
                 )
-                .for_person("Name the step to wake."));
+                .with_person_hint("Name the step to wake."));
             }
         };
         let Some(index) = index else {
@@ -55,7 +55,7 @@ impl Run {
                 "Call workflow_get to see what each step is waiting for. Only the user can \
                  decide reviews and approvals.",
             )
-            .for_person(format!(
+            .with_person_hint(format!(
                 "Run `agentflow workflow show {}` to see what each step is waiting for.",
                 self.header.run_id
             )));
@@ -76,7 +76,7 @@ impl Run {
             );
         }
         let note = Some(note.into());
-        self.set_status(Status {
+        self.set_status(RunStatus {
             state: RunState::Cancelled,
             note,
             paused: false,
@@ -110,7 +110,7 @@ impl Run {
                 hint,
             ));
         }
-        self.set_status(Status {
+        self.set_status(RunStatus {
             holding: false,
             note: Some(format!("{earlier_note} {note}")),
             ..self.status.clone()

@@ -8,8 +8,8 @@
 use serde_json::json;
 
 use super::progress::RunFacts;
-use super::run::Run;
-use super::state::{Awaiting, Decision, Failure, Status, Step, StepState};
+use super::run::WorkflowRun;
+use super::state::{Awaiting, Decision, Failure, RunStatus, Step, StepState};
 use super::{hash, hash_of, secrets};
 use crate::error::{Code, Error, Result};
 
@@ -24,18 +24,22 @@ pub struct Answer {
     pub fingerprint: Option<String>,
 }
 
-impl Run {
+impl WorkflowRun {
     /// Returns the current fingerprint of each step.
     pub fn fingerprints(&self, facts: &RunFacts) -> Vec<String> {
         // For each step, a hash of the outputs of all the steps that lead to it.
         let mut earlier_outputs = vec![String::new(); self.steps.len()];
         for &index in self.workflow.order() {
-            let parts = self.workflow.before(index).iter().flat_map(|&earlier| {
-                [
-                    earlier_outputs[earlier].as_str(),
-                    self.steps[earlier].output_hash.as_deref().unwrap_or("-"),
-                ]
-            });
+            let parts = self
+                .workflow
+                .predecessors(index)
+                .iter()
+                .flat_map(|&earlier| {
+                    [
+                        earlier_outputs[earlier].as_str(),
+                        self.steps[earlier].output_hash.as_deref().unwrap_or("-"),
+                    ]
+                });
             earlier_outputs[index] = hash(&parts.collect::<String>());
         }
         let header = &self.header;
@@ -44,7 +48,7 @@ impl Run {
             .nodes()
             .iter()
             .zip(earlier_outputs)
-            .zip(self.subjects());
+            .zip(self.commit_sources());
         nodes
             .map(|((node, outputs), source)| {
                 let identity = (&header.run_id, &node.node_id, node.required_role());
@@ -62,7 +66,7 @@ impl Run {
     /// Returns whether the first command or agent after this step is `dag_merge`. If so, no other
     /// step can prepare the DAG for that merge.
     pub fn merges_next_after(&self, index: usize) -> bool {
-        let follows = self.workflow.after(|earlier, _| earlier == index);
+        let follows = self.workflow.descendants(|earlier, _| earlier == index);
         let mut nodes = self
             .workflow
             .order()
@@ -71,7 +75,7 @@ impl Run {
             .map(|&next| &self.workflow.nodes()[next]);
         nodes
             .find(|node| node.command().is_some() || node.is_agent())
-            .is_some_and(|node| node.merges())
+            .is_some_and(|node| node.is_dag_merge())
     }
 
     /// Returns the kind of decision that the step is waiting for. It is an error if the step is not
@@ -164,7 +168,7 @@ impl Run {
             approved: answer.approve,
             role: answer.role.clone(),
             comment,
-            commit: facts.commit(self.subjects()[index]),
+            commit: facts.commit(self.commit_sources()[index]),
             fingerprint,
             decided_at: self.now,
         };
@@ -186,9 +190,8 @@ impl Run {
 
     /// Returns whether the results of a finished workflow run still apply. They do if no decision's
     /// fingerprint has changed, and every command ran on the commit that would land now.
-    // RENAME: is_still_valid
-    pub fn still_stands(&self, facts: &RunFacts) -> bool {
-        let subjects = self.subjects();
+    pub fn is_still_valid(&self, facts: &RunFacts) -> bool {
+        let subjects = self.commit_sources();
         let fingerprints = self.fingerprints(facts);
         self.steps
             .iter()
@@ -213,10 +216,10 @@ impl Run {
         // 1. Find the steps that led to a landing. A landing cannot be undone, so their decisions
         //    are never voided.
         let led_to_landing = self.workflow.with_ancestors(|index, node| {
-            (node.passes() || node.merges()) && state(index) == StepState::Succeeded
+            (node.is_task_pass() || node.is_dag_merge()) && state(index) == StepState::Succeeded
         });
         // 2. Find the other steps whose decision or open question is outdated.
-        let subjects = self.subjects();
+        let subjects = self.commit_sources();
         let fingerprints = self.fingerprints(facts);
         let commit_changed = |index: usize| {
             let step = &self.steps[index];
@@ -249,7 +252,9 @@ impl Run {
                 || node.is_task()
                 || (only_commit && node.is_agent() && self.steps[index].attempts > 0)
         });
-        let follows_outdated = self.workflow.after(|index, _| outdated.contains(&index));
+        let follows_outdated = self
+            .workflow
+            .descendants(|index, _| outdated.contains(&index));
         let what = if only_commit {
             "The commit that would land"
         } else {
@@ -271,7 +276,7 @@ impl Run {
                 );
             }
         }
-        self.set_status(Status {
+        self.set_status(RunStatus {
             note: Some(note),
             ..self.status.clone()
         });

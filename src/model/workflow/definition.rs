@@ -134,13 +134,11 @@ impl Node {
         matches!(self.kind, Kind::Agent { .. })
     }
 
-    // RENAME: is_task_pass
-    pub fn passes(&self) -> bool {
+    pub fn is_task_pass(&self) -> bool {
         self.command() == Some(Command::TaskPass)
     }
 
-    // RENAME: is_dag_merge
-    pub fn merges(&self) -> bool {
+    pub fn is_dag_merge(&self) -> bool {
         self.command() == Some(Command::DagMerge)
     }
 

@@ -29,7 +29,7 @@ impl Workflow {
                 message,
                 "Correct the workflow, then call workflow_save again.",
             )
-            .for_person("Correct the file, then run `agentflow workflow save FILE` again.")
+            .with_person_hint("Correct the file, then run `agentflow workflow save FILE` again.")
         };
         let mut graph = DiGraph::<(), ()>::new();
         let mut index_by_id = HashMap::new();
@@ -81,8 +81,7 @@ impl Workflow {
     }
 
     /// Returns whether any node satisfies `predicate`.
-    // RENAME: has_node
-    pub fn has(&self, predicate: impl Fn(&Node) -> bool) -> bool {
+    pub fn has_node(&self, predicate: impl Fn(&Node) -> bool) -> bool {
         self.nodes().iter().any(predicate)
     }
 
@@ -92,8 +91,7 @@ impl Workflow {
     }
 
     /// Returns the nodes that have an edge to this node.
-    // RENAME: predecessors
-    pub fn before(&self, index: usize) -> &[usize] {
+    pub fn predecessors(&self, index: usize) -> &[usize] {
         &self.predecessors[index]
     }
 
@@ -118,8 +116,7 @@ impl Workflow {
 
     /// Returns one flag for each node: whether the node can be reached from a `chosen` node over at
     /// least one edge.
-    // RENAME: descendants
-    pub fn after(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
+    pub fn descendants(&self, chosen: impl Fn(usize, &Node) -> bool) -> Vec<bool> {
         let mut marked = vec![false; self.order.len()];
         for &index in &self.order {
             marked[index] = self.predecessors[index].iter().any(|&predecessor| {
@@ -132,7 +129,7 @@ impl Workflow {
     /// Returns one flag for each node: whether it comes after an `approval` node. An `external`
     /// operation, which has effects outside the repository, is allowed only at such a node.
     pub fn after_approval(&self) -> Vec<bool> {
-        self.after(|_, node| node.required_role().is_some())
+        self.descendants(|_, node| node.required_role().is_some())
     }
 }
 
@@ -143,7 +140,7 @@ fn cycle_error(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
         .find(|members| members.len() > 1)
         .unwrap_or_default();
     members.sort();
-    let names = text::some_of(
+    let names = text::short_list(
         members
             .iter()
             .map(|index| &definition.nodes[index.index()].node_id),
@@ -154,5 +151,5 @@ fn cycle_error(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
         "Remove an edge between them, then call workflow_save again. To repeat a step, give it \
          `retry`.",
     )
-    .for_person("Remove an edge between them, then run `agentflow workflow save FILE` again.")
+    .with_person_hint("Remove an edge between them, then run `agentflow workflow save FILE` again.")
 }

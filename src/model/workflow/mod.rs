@@ -27,14 +27,14 @@ mod tests;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-pub use chain::{Record, verify};
+pub use chain::{ChainRecord, verify};
 pub use decision::Answer;
 pub use definition::{Command, Definition, Kind, Node, SAFE_DEFAULT};
 pub use graph::Workflow;
 pub use parse::parse;
-pub use progress::{RunFacts, Subject, TryEnding};
-pub use run::Run;
-pub use state::{Awaiting, Decision, Failure, Header, RunState, Status, Step, StepState};
+pub use progress::{CommitSource, RunFacts, StepResult};
+pub use run::WorkflowRun;
+pub use state::{Awaiting, Decision, Failure, RunHeader, RunState, RunStatus, Step, StepState};
 
 /// The size limit for a payload as JSON. A payload is a workflow run's input or a step's output.
 pub const MAX_PAYLOAD_BYTES: usize = 256 << 10;

@@ -45,7 +45,7 @@ pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
             message,
             "Split it into smaller workflows, then call workflow_save for each one.",
         )
-        .for_person("Split it into smaller workflows."));
+        .with_person_hint("Split it into smaller workflows."));
     }
     let nodes = nodes
         .into_iter()

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::definition::{Command, Kind};
-use super::run::Run;
-use super::state::{Awaiting, Failure, RunState, Status, Step, StepState};
+use super::run::WorkflowRun;
+use super::state::{Awaiting, Failure, RunState, RunStatus, Step, StepState};
 use super::{MAX_PAYLOAD_BYTES, hash, secrets, to_json};
 use crate::model::CommitId;
 use crate::model::Timestamp;
@@ -26,31 +26,26 @@ pub struct RunFacts {
     /// The tip of the DAG's branch.
     pub dag_commit: Option<CommitId>,
     /// The output of `task` nodes: the id and the title of the workflow run's task or DAG.
-    // RENAME: task_node_output
-    pub bound: Value,
+    pub task_node_output: Value,
     /// For each agent node that cannot run, by index, a message that says what it lacks. A missing
     /// approval is not included.
-    // RENAME: agent_problems
-    pub missing: BTreeMap<usize, String>,
+    pub agent_problems: BTreeMap<usize, String>,
 }
 
 /// Which commit a step applies to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: CommitSource
-pub enum Subject {
+pub enum CommitSource {
     /// The task's submitted commit.
     Task,
     /// The tip of the DAG's branch.
     Dag,
     /// No commit, because an agent at this step or a later one will create it.
-    // RENAME: NotYetCommitted
-    Unwritten,
+    NotYetCommitted,
 }
 
 /// How one attempt at a step ended.
 #[derive(Clone, Debug)]
-// RENAME: StepResult
-pub enum TryEnding {
+pub enum StepResult {
     /// The attempt succeeded with this output.
     Succeeded(Value),
     Failed {
@@ -66,28 +61,27 @@ pub enum TryEnding {
 
 impl RunFacts {
     /// Returns the current commit of the given source.
-    pub fn commit(&self, source: Subject) -> Option<CommitId> {
+    pub fn commit(&self, source: CommitSource) -> Option<CommitId> {
         match source {
-            Subject::Task => self.task_commit.clone(),
-            Subject::Dag => self.dag_commit.clone(),
-            Subject::Unwritten => None,
+            CommitSource::Task => self.task_commit.clone(),
+            CommitSource::Dag => self.dag_commit.clone(),
+            CommitSource::NotYetCommitted => None,
         }
     }
 }
 
-impl Run {
+impl WorkflowRun {
     /// Returns, for each step, which commit it applies to.
-    // RENAME: commit_sources
-    pub fn subjects(&self) -> Vec<Subject> {
+    pub fn commit_sources(&self) -> Vec<CommitSource> {
         let before_agent = self.workflow.with_ancestors(|_, node| node.is_agent());
-        let before_pass = self.workflow.with_ancestors(|_, node| node.passes());
+        let before_pass = self.workflow.with_ancestors(|_, node| node.is_task_pass());
         let source = |(before_agent, before_pass): (bool, bool)| {
             if before_agent {
-                Subject::Unwritten
+                CommitSource::NotYetCommitted
             } else if before_pass || !self.header.holds_dag {
-                Subject::Task
+                CommitSource::Task
             } else {
-                Subject::Dag
+                CommitSource::Dag
             }
         };
         before_agent
@@ -133,7 +127,7 @@ impl Run {
         self.apply_deadlines();
         self.void_stale_decisions(facts);
         if self.is_open() && !self.status.paused {
-            let subjects = self.subjects();
+            let subjects = self.commit_sources();
             for index in self.workflow.order().to_vec() {
                 if self.is_reached(index) {
                     self.evaluate_step(index, facts, facts.commit(subjects[index]));
@@ -160,7 +154,7 @@ impl Run {
         let reason = "This step is running. If its process has died, advancing the workflow run \
             starts the step again.";
         let step = self.steps[index].with_state(StepState::Running, Some(reason.into()));
-        let commit = facts.commit(self.subjects()[index]);
+        let commit = facts.commit(self.commit_sources()[index]);
         self.set_step(
             index,
             Step {
@@ -182,17 +176,17 @@ impl Run {
 
     /// Records the result of an attempt, and schedules a retry if the node allows one. The result
     /// is ignored if the attempt is no longer the current one.
-    pub fn finish(&mut self, index: usize, attempt: u32, result: TryEnding) {
+    pub fn finish(&mut self, index: usize, attempt: u32, result: StepResult) {
         if !self.is_running(index, attempt) {
             return;
         }
         let step = Step {
-            interrupted: matches!(result, TryEnding::Interrupted),
+            interrupted: matches!(result, StepResult::Interrupted),
             ..self.steps[index].clone()
         };
         match result {
-            TryEnding::Succeeded(output) => self.succeed_as(index, step, &output),
-            TryEnding::Interrupted if step.external => {
+            StepResult::Succeeded(output) => self.succeed_as(index, step, &output),
+            StepResult::Interrupted if step.external => {
                 let reason = "This step was interrupted, and may already have taken effect. A \
                     person must approve running it again, or deny it.";
                 let step = step.with_state(StepState::Paused, Some(reason.into()));
@@ -205,7 +199,7 @@ impl Run {
                     },
                 );
             }
-            TryEnding::Interrupted => {
+            StepResult::Interrupted => {
                 self.set_step(
                     index,
                     step.with_state(
@@ -214,7 +208,7 @@ impl Run {
                     ),
                 );
             }
-            TryEnding::Failed {
+            StepResult::Failed {
                 failure,
                 reason,
                 output,
@@ -253,7 +247,7 @@ impl Run {
     /// Returns whether all of the step's predecessors have succeeded.
     fn is_reached(&self, index: usize) -> bool {
         self.workflow
-            .before(index)
+            .predecessors(index)
             .iter()
             .all(|&predecessor| self.steps[predecessor].state == StepState::Succeeded)
     }
@@ -294,7 +288,7 @@ impl Run {
                 timeout,
                 "Waiting for the task to be submitted.",
             ),
-            Kind::Task { .. } => return self.succeed_as(index, counted, &facts.bound),
+            Kind::Task { .. } => return self.succeed_as(index, counted, &facts.task_node_output),
             Kind::Review => waiting(Awaiting::Review, timeout, "Waiting for a person's review."),
             Kind::Approval {
                 required_role,
@@ -308,7 +302,7 @@ impl Run {
                 timeout,
                 "Waiting for workflow_control with action `wake`.",
             ),
-            Kind::Agent { .. } => agent_step(&step, facts.missing.get(&index)),
+            Kind::Agent { .. } => agent_step(&step, facts.agent_problems.get(&index)),
             Kind::DeterministicCommand { .. } => match node.command() {
                 Some(Command::Identity) => Step {
                     output_hash: Some(self.header.input_hash.clone()),
@@ -392,7 +386,7 @@ impl Run {
         }
         let note = Some(format!("Step {:?} failed.", self.node_id(index)));
         let holding = self.status.holding;
-        self.set_status(Status {
+        self.set_status(RunStatus {
             state: RunState::Failed,
             failure_reason: Some(failure),
             note,

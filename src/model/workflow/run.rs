@@ -2,19 +2,18 @@
 //! adds a new record for the store to save. The other files of this module add the methods that
 //! advance and control it.
 
-use super::chain::{self, Record, RunChange};
+use super::chain::{self, ChainRecord, RunChange};
 use super::graph::Workflow;
-use super::state::{Header, RunState, Status, Step, StepState};
+use super::state::{RunHeader, RunState, RunStatus, Step, StepState};
 use crate::error::{Code, Error, Result};
 use crate::model::{Timestamp, near_matches, text};
 
 /// One execution of a workflow.
 #[derive(Clone, Debug)]
-// RENAME: WorkflowRun
-pub struct Run {
-    pub header: Header,
+pub struct WorkflowRun {
+    pub header: RunHeader,
     pub workflow: Workflow,
-    pub status: Status,
+    pub status: RunStatus,
     /// One step for each node, at the same index as the node.
     pub steps: Vec<Step>,
     /// The hash of each step's latest record.
@@ -31,17 +30,17 @@ pub struct Run {
     /// Whether `replay` found a record that was invalid or missing.
     is_damaged: bool,
     /// The records that were added since the last save.
-    pub unsaved_records: Vec<Record>,
+    pub unsaved_records: Vec<ChainRecord>,
     /// The input and the outputs, as JSON, that were added since the last save.
     pub unsaved_payloads: Vec<String>,
 }
 
-impl Run {
+impl WorkflowRun {
     /// Creates a workflow run with every step pending. `input` is the JSON whose hash is
     /// `header.input_hash`.
-    pub fn new(header: Header, workflow: Workflow, input: String) -> Self {
+    pub fn new(header: RunHeader, workflow: Workflow, input: String) -> Self {
         let now = header.created_at;
-        let mut run = Self::blank(header, workflow, now);
+        let mut run = Self::without_records(header, workflow, now);
         run.unsaved_payloads.push(input);
         run.record(RunChange::Run(run.status.clone()));
         for index in 0..run.steps.len() {
@@ -52,7 +51,7 @@ impl Run {
 
     /// Applies stored records that follow the ones already applied. `head` is the stored hash of
     /// the last record. If any hash does not match, the workflow run is marked as damaged.
-    pub fn replay(&mut self, records: &[Record], head: &str) {
+    pub fn replay(&mut self, records: &[ChainRecord], head: &str) {
         for record in records {
             self.is_damaged |= !record.follows(&self.head);
             match record.change() {
@@ -94,13 +93,12 @@ impl Run {
     }
 
     /// Creates a workflow run that has no records yet, as the starting point for `replay`.
-    // RENAME: without_records
-    pub fn blank(header: Header, workflow: Workflow, now: Timestamp) -> Self {
+    pub fn without_records(header: RunHeader, workflow: Workflow, now: Timestamp) -> Self {
         let holding = header.task_id.is_some() || header.holds_dag;
         let count = workflow.nodes().len();
         Self {
             head: chain::initial_hash(&header, &workflow),
-            status: Status {
+            status: RunStatus {
                 state: RunState::Planned,
                 failure_reason: None,
                 note: None,
@@ -144,7 +142,7 @@ impl Run {
             message,
             "Call workflow_start to start a new workflow run.",
         )
-        .for_person("Start a new workflow run with `agentflow workflow start`."))
+        .with_person_hint("Start a new workflow run with `agentflow workflow start`."))
     }
 
     pub fn node_id(&self, index: usize) -> &str {
@@ -152,8 +150,7 @@ impl Run {
     }
 
     /// Returns the index of the node with this id, or an error that suggests similar ids.
-    // RENAME: node_index
-    pub fn position(&self, node_id: &str) -> Result<usize> {
+    pub fn node_index(&self, node_id: &str) -> Result<usize> {
         let nodes = self.workflow.nodes();
         nodes
             .iter()
@@ -162,7 +159,7 @@ impl Run {
                 let names = || nodes.iter().map(|node| &node.node_id);
                 let similar = near_matches(node_id, names());
                 let suggestions = if similar.is_empty() {
-                    text::some_of(names())
+                    text::short_list(names())
                 } else {
                     similar.join(", ")
                 };
@@ -176,7 +173,7 @@ impl Run {
                     message,
                     "Call workflow_get to list the steps of the workflow run.",
                 )
-                .for_person("Use one of those node ids.")
+                .with_person_hint("Use one of those node ids.")
             })
     }
 
@@ -195,7 +192,7 @@ impl Run {
     }
 
     /// Replaces the status, and adds a record if that changes anything.
-    pub(super) fn set_status(&mut self, status: Status) {
+    pub(super) fn set_status(&mut self, status: RunStatus) {
         if self.status != status {
             self.record(RunChange::Run(status.clone()));
             self.status = status;
@@ -214,7 +211,7 @@ impl Run {
             .iter()
             .all(|step| step.state == StepState::Succeeded)
         {
-            let done = Status {
+            let done = RunStatus {
                 state: RunState::Succeeded,
                 paused: false,
                 holding: false,
@@ -228,7 +225,7 @@ impl Run {
         } else {
             RunState::Running
         };
-        self.set_status(Status {
+        self.set_status(RunStatus {
             state,
             ..self.status.clone()
         });
@@ -247,7 +244,7 @@ impl Run {
     /// Appends a record to the hash chain.
     fn record(&mut self, change: RunChange) {
         self.position += 1;
-        let record = Record::after(&self.head, self.position, self.now, change);
+        let record = ChainRecord::after(&self.head, self.position, self.now, change);
         self.head.clone_from(&record.hash);
         self.unsaved_records.push(record);
     }

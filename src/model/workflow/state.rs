@@ -6,8 +6,7 @@ use crate::model::{CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
 /// The fields of a workflow run that are set when it starts and never change.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: RunHeader
-pub struct Header {
+pub struct RunHeader {
     pub namespace_id: NamespaceId,
     pub run_id: String,
     pub workflow_id: String,
@@ -120,8 +119,7 @@ pub enum Awaiting {
 
 /// The fields of a workflow run that change, apart from its steps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: RunStatus
-pub struct Status {
+pub struct RunStatus {
     pub state: RunState,
     pub failure_reason: Option<Failure>,
     /// A message that explains the latest notable event, such as a failure, a reset or a

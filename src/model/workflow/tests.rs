@@ -45,8 +45,8 @@ fn approval() -> Value {
 }
 
 /// Starts and settles a workflow run that holds a task.
-fn started(definition: Value, facts: &RunFacts) -> Run {
-    let header = Header {
+fn started(definition: Value, facts: &RunFacts) -> WorkflowRun {
+    let header = RunHeader {
         namespace_id: "p".into(),
         run_id: "run-1".into(),
         workflow_id: "w".into(),
@@ -58,7 +58,7 @@ fn started(definition: Value, facts: &RunFacts) -> Run {
         idempotency_key: None,
         created_at: Timestamp::from_seconds(1_000_000),
     };
-    let mut run = Run::new(header, workflow(definition).unwrap(), "{}".into());
+    let mut run = WorkflowRun::new(header, workflow(definition).unwrap(), "{}".into());
     run.settle(facts);
     run
 }
@@ -79,13 +79,13 @@ fn answer(approve: bool) -> Answer {
     }
 }
 
-fn approve(run: &mut Run, index: usize, facts: &RunFacts) {
+fn approve(run: &mut WorkflowRun, index: usize, facts: &RunFacts) {
     run.decide(index, &answer(true), facts).unwrap();
     run.settle(facts);
 }
 
-fn failure() -> TryEnding {
-    TryEnding::Failed {
+fn failure() -> StepResult {
+    StepResult::Failed {
         failure: Failure::OperationError,
         reason: "no".into(),
         output: None,
@@ -94,7 +94,7 @@ fn failure() -> TryEnding {
 }
 
 /// Runs one attempt at a step with the given result, and settles the workflow run.
-fn attempt(run: &mut Run, index: usize, facts: &RunFacts, result: TryEnding) {
+fn attempt(run: &mut WorkflowRun, index: usize, facts: &RunFacts, result: StepResult) {
     assert!(run.startable().contains(&index));
     run.begin(index, facts, false);
     run.finish(index, run.steps[index].attempts, result);
@@ -102,7 +102,7 @@ fn attempt(run: &mut Run, index: usize, facts: &RunFacts, result: TryEnding) {
 }
 
 /// Returns the states of all steps, separated by spaces.
-fn states(run: &Run) -> String {
+fn states(run: &WorkflowRun) -> String {
     run.steps
         .iter()
         .map(|step| step.state.to_string())
@@ -159,7 +159,7 @@ fn a_voided_decision_resets_every_step_except_the_task_step() {
     ];
     let facts = submitted("c1");
     let mut run = started(line(nodes), &facts);
-    attempt(&mut run, 1, &facts, TryEnding::Succeeded(json!({})));
+    attempt(&mut run, 1, &facts, StepResult::Succeeded(json!({})));
     approve(&mut run, 2, &facts);
     assert_eq!(states(&run), "succeeded succeeded succeeded waiting");
     for changed in [
@@ -182,7 +182,7 @@ fn a_voided_decision_resets_every_step_except_the_task_step() {
 fn with_no_decision_made_a_new_configuration_repeats_nothing() {
     let facts = submitted("c1");
     let mut run = started(line(vec![command("test"), approval()]), &facts);
-    attempt(&mut run, 0, &facts, TryEnding::Succeeded(json!({})));
+    attempt(&mut run, 0, &facts, StepResult::Succeeded(json!({})));
     run.settle(&RunFacts {
         config: "other".into(),
         ..facts
@@ -203,7 +203,7 @@ fn an_agents_own_commit_voids_neither_its_approval_nor_one_before_it() {
         &mut run,
         1,
         &submitted("c1"),
-        TryEnding::Succeeded(json!({})),
+        StepResult::Succeeded(json!({})),
     );
     assert_eq!(states(&run), "succeeded succeeded waiting");
 }
@@ -215,7 +215,7 @@ fn an_approval_parallel_to_an_agent_is_asked_again_without_repeating_the_agent()
     let mut run = started(graph(nodes, [(0, 2), (1, 2)]), &unsubmitted);
     approve(&mut run, 0, &unsubmitted);
     approve(&mut run, 1, &unsubmitted);
-    attempt(&mut run, 1, &unsubmitted, TryEnding::Succeeded(json!({})));
+    attempt(&mut run, 1, &unsubmitted, StepResult::Succeeded(json!({})));
     run.settle(&submitted("c1"));
     assert_eq!(states(&run), "waiting succeeded pending");
 }
@@ -232,7 +232,7 @@ fn decisions_that_led_to_a_landing_are_not_asked_again() {
         &facts,
     );
     approve(&mut run, 0, &facts);
-    attempt(&mut run, 1, &facts, TryEnding::Succeeded(json!({})));
+    attempt(&mut run, 1, &facts, StepResult::Succeeded(json!({})));
     run.settle(&RunFacts {
         config: "other".into(),
         ..facts
@@ -319,7 +319,7 @@ fn any_event() -> impl Strategy<Value = (Event, usize)> {
 
 /// A workflow run and its environment.
 struct World {
-    run: Run,
+    run: WorkflowRun,
     facts: RunFacts,
     /// The test's own record of the configuration and the commit for which each step was approved.
     approved_under: BTreeMap<usize, (String, Option<crate::model::CommitId>)>,
@@ -338,14 +338,14 @@ impl World {
                 run.finish(
                     index,
                     before.steps[index].attempts,
-                    TryEnding::clone(&result),
+                    StepResult::clone(&result),
                 )
             })
         };
         match event {
-            Event::Succeed => finish(TryEnding::Succeeded(json!(pick))),
+            Event::Succeed => finish(StepResult::Succeeded(json!(pick))),
             Event::Fail => finish(failure()),
-            Event::Die => finish(TryEnding::Interrupted),
+            Event::Die => finish(StepResult::Interrupted),
             Event::Begin => one_of(run.startable())
                 .into_iter()
                 .for_each(|index| self.begin(index)),
@@ -389,7 +389,7 @@ impl World {
         let nodes = run.workflow.nodes();
         let leads_here = run.workflow.with_ancestors(|other, _| other == index);
         let landed = run.workflow.with_ancestors(|other, node| {
-            node.passes() && run.steps[other].state == StepState::Succeeded
+            node.is_task_pass() && run.steps[other].state == StepState::Succeeded
         });
         let before_agent = run.workflow.with_ancestors(|_, node| node.is_agent());
         for other in (0..nodes.len()).filter(|&other| leads_here[other]) {
@@ -412,7 +412,7 @@ impl World {
     }
 
     /// Asserts the invariants that must be true after every event.
-    fn check(&self, before: &Run, may_void: bool) {
+    fn check(&self, before: &WorkflowRun, may_void: bool) {
         let run = &self.run;
         if !before.is_open() {
             assert_eq!(
@@ -453,7 +453,7 @@ impl World {
 }
 
 /// Verifies the hash chain of `run` with the given records.
-fn verify_chain(run: &Run, records: &[Record]) -> Result<()> {
+fn verify_chain(run: &WorkflowRun, records: &[ChainRecord]) -> Result<()> {
     let payloads = run
         .unsaved_payloads
         .iter()
@@ -512,7 +512,7 @@ proptest! {
         prop_assert!(!run.is_open(), "{}", states(run));
 
         let mut records = run.unsaved_records.clone();
-        let mut replayed = Run::blank(run.header.clone(), run.workflow.clone(), run.now);
+        let mut replayed = WorkflowRun::without_records(run.header.clone(), run.workflow.clone(), run.now);
         replayed.replay(&records, &run.head);
         replayed.require_intact().unwrap();
         prop_assert_eq!(

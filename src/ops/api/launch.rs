@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
-use crate::model::task::{HolderReport, Ticket, TicketState};
+use crate::model::task::{OwnerReport, Ticket, TicketState};
 use crate::model::{
     AgentId, DeclaredRoute, Namespace, NamespaceId, Route, RouteSource, State, Task, TaskId,
     Timestamp, WorkerId, random_id,
@@ -43,7 +43,7 @@ pub(super) struct LaunchReport {
     /// The value of `worker_agent_id`.
     pub agent: Option<AgentId>,
     /// The `runtime.*` values, such as the provider, the model and the status.
-    pub report: HolderReport,
+    pub report: OwnerReport,
 }
 
 impl LaunchReport {
@@ -57,7 +57,7 @@ impl LaunchReport {
             agent,
             report,
         } = self;
-        let status = report.get(HolderReport::STATUS);
+        let status = report.get(OwnerReport::STATUS);
         if task.work.ticket.is_none() && presented.is_none() && agent.is_none() && status.is_none()
         {
             return Ok(());
@@ -72,7 +72,7 @@ impl LaunchReport {
             (_, Some(ticket)) if ticket.state != TicketState::Issued => {
                 format!("its ticket is {}", ticket.state)
             }
-            (_, Some(ticket)) if !ticket.is_good(Timestamp::now()) => {
+            (_, Some(ticket)) if !ticket.is_valid(Timestamp::now()) => {
                 format!("its ticket expired at {}", ticket.expires_at)
             }
             _ if agent.is_none() => "metadata has no worker_agent_id".to_owned(),
@@ -157,7 +157,7 @@ pub fn dispatch(cx: &Context, args: TaskArgs) -> Result<PreparedTask> {
         task.work
             .ticket
             .as_ref()
-            .is_some_and(|ticket| ticket.is_good(Timestamp::now()))
+            .is_some_and(|ticket| ticket.is_valid(Timestamp::now()))
     };
     let task = cx
         .store
@@ -328,7 +328,7 @@ fn instructions(task: &Task, started: bool, route: &DeclaredRoute) -> Vec<String
                 "Then call task_transition {} with metadata launch.ticket, worker_agent_id, \
                  runtime.provider and runtime.status = \"started\". Skip that if the agent calls \
                  task_claim, which needs no ticket.",
-                task.opening_transition()
+                task.start_transition()
             ));
         }
         steps.push("If the agent is blocked, it follows recovery_policy.".into());

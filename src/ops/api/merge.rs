@@ -61,7 +61,7 @@ pub fn merge_dag(cx: &Context, args: MergeArgs) -> Result<MergeReply> {
     {
         let tip = workspace::dag_tip(&project::repo(cx, &namespace)?, &dag)?;
         landing::guard_commit(&dag, expected_source.as_ref(), &tip)?;
-        if let Some(run_id) = workflow::merge_run(cx, &namespace, &dag, strategy)? {
+        if let Some(run_id) = workflow::run_merge_workflow(cx, &namespace, &dag, strategy)? {
             let commit = cx.store.read(|db| db.dag(ns, &dag_id))?.merged_commit;
             return Ok(MergeReply {
                 commit,

@@ -14,4 +14,4 @@ pub use launch::{PreparedTask, WorkerLaunch, dispatch, prepare_start};
 pub use merge::{MergeArgs, MergeReply, merge_dag};
 pub use revert::revert;
 pub use tasks::{answer, ask, claim, create_task, create_tasks, update_task, worker_sync};
-pub use transition::{Landing, TransitionArgs, transition};
+pub use transition::{LandingResult, TransitionArgs, transition};

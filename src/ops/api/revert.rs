@@ -5,12 +5,12 @@
 use super::transition::{TransitionArgs, transition};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::model::provenance::Span;
-use crate::model::text::{command_on, some_of};
+use crate::model::provenance::CommitRange;
+use crate::model::text::{cli_command, short_list};
 use crate::model::{NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::base::project;
 use crate::ops::plan::dag::guard_open;
-use crate::ops::plan::task::{Addition, add_in, free_id};
+use crate::ops::plan::task::{TaskDraft, add_in, free_id};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter};
 
@@ -27,7 +27,7 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     let dag = cx.store.read(|db| db.dag(ns, &landed.dag_id))?;
     guard_open(&dag)?;
     let conflicts = repo
-        .undo(&workspace::dag_tip(&repo, &dag)?, &change.fork, &change.tip)?
+        .revert_change(&workspace::dag_tip(&repo, &dag)?, &change.fork, &change.tip)?
         .conflicts;
     let (task, is_new) = cx.store.write(|tx| match existing_revert(tx, &landed)? {
         Some(earlier) => Ok((earlier, false)),
@@ -48,7 +48,7 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     } else if !conflicts.is_empty() {
         cx.warn(format!(
             "Later work has changed {}, so a worker must do the revert.",
-            some_of(&conflicts)
+            short_list(&conflicts)
         ));
     } else if let Err(error) = commit_and_submit(cx, &repo, &task, &change) {
         cx.warn(format!(
@@ -61,7 +61,7 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
 
 /// Returns the commits just before and just after the task's own change, or an error that explains
 /// why the task cannot be reverted.
-fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
+fn own_change(repo: &Repo, task: &Task) -> Result<CommitRange> {
     let refuse = |why: &str, hint: String| {
         Err(Error::new(
             Code::InvalidTransition,
@@ -81,7 +81,7 @@ fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
             "has not landed, so there is nothing to revert",
             format!(
                 "To discard the task, run `{}`.",
-                command_on("task cancel", &task.id, "")
+                cli_command("task cancel", &task.id, "")
             ),
         );
     } else if task.work.merges_base {
@@ -107,7 +107,7 @@ fn own_change(repo: &Repo, task: &Task) -> Result<Span> {
         _ => (review.base.clone(), &review.commit),
     };
     match before {
-        Some(fork) => Ok(Span {
+        Some(fork) => Ok(CommitRange {
             fork,
             tip: after.clone(),
         }),
@@ -132,9 +132,9 @@ fn existing_revert(db: &Db, landed: &Task) -> Result<Option<Task>> {
 fn revert_task_definition(
     db: &Db,
     landed: &Task,
-    change: &Span,
+    change: &CommitRange,
     conflicts: &[String],
-) -> Result<Addition> {
+) -> Result<TaskDraft> {
     let mut description = format!(
         "The user no longer wants the changes from the task {}, even where the goal asks for \
          them. Undo those changes, which `git diff {} {}` shows, and keep the work of other \
@@ -144,10 +144,10 @@ fn revert_task_definition(
     if !conflicts.is_empty() {
         description += &format!(
             " Later work has changed the same lines in {}.",
-            some_of(conflicts)
+            short_list(conflicts)
         );
     }
-    Ok(Addition {
+    Ok(TaskDraft {
         namespace_id: landed.namespace_id.clone(),
         dag_id: landed.dag_id.clone(),
         task_id: Some(free_id(
@@ -162,7 +162,7 @@ fn revert_task_definition(
             landed.id
         )],
         reverts: Some(landed.id.clone()),
-        ..Addition::default()
+        ..TaskDraft::default()
     })
 }
 
@@ -170,7 +170,7 @@ fn revert_task_definition(
 ///
 /// If the commit or the submission fails, the task is reassigned, so that a worker can continue
 /// from what is in the worktree.
-fn commit_and_submit(cx: &Context, repo: &Repo, task: &Task, change: &Span) -> Result<()> {
+fn commit_and_submit(cx: &Context, repo: &Repo, task: &Task, change: &CommitRange) -> Result<()> {
     let args_for = |transition| TransitionArgs {
         brief: true,
         ..TransitionArgs::new(&task.namespace_id, &task.id, transition)
@@ -199,12 +199,12 @@ fn commit_and_submit(cx: &Context, repo: &Repo, task: &Task, change: &Span) -> R
 }
 
 /// Commits the reverse of `change` in the task's worktree.
-fn commit_revert(repo: &Repo, task: &Task, change: &Span) -> Result<()> {
+fn commit_revert(repo: &Repo, task: &Task, change: &CommitRange) -> Result<()> {
     let (_, worktree) = workspace::open_worktree(repo, task)?;
     let head = worktree.head_commit()?;
-    let undone = repo.undo(&head, &change.fork, &change.tip)?;
+    let undone = repo.revert_change(&head, &change.fork, &change.tip)?;
     if !undone.conflicts.is_empty() {
-        let message = format!("Later work has changed {}.", some_of(&undone.conflicts));
+        let message = format!("Later work has changed {}.", short_list(&undone.conflicts));
         return Err(Error::new(
             Code::MergeConflict,
             message,

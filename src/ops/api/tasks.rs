@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::error::Result;
 use crate::model::{AgentId, NamespaceId, Task, TaskId};
 use crate::ops::plan::task::{BatchArgs, CreateArgs, UpdateArgs};
-use crate::ops::situation::Idle;
-use crate::ops::task::{self, Claim, ClaimArgs, Claimed, Move, SyncArgs};
+use crate::ops::situation::IdleReason;
+use crate::ops::task::{self, Claim, ClaimArgs, Claimed, SyncArgs, TransitionRequest};
 use crate::ops::views::TaskView;
 use crate::ops::{Context, plan};
 
@@ -35,7 +35,7 @@ pub enum ClaimReply {
     /// No task was available. `task` is serialized as `null`.
     Nothing {
         task: (),
-        reason: Idle,
+        reason: IdleReason,
         hint: String,
     },
 }
@@ -129,9 +129,9 @@ pub struct AskArgs {
 
 /// Implements `task_ask`: records a worker's question. The task then waits for an answer.
 pub fn ask(cx: &Context, args: AskArgs) -> Result<TaskView> {
-    let request =
-        Move::new(cx, &args.namespace_id, &args.task_id)?.by_agent(AgentId::given(&args.agent_id));
-    task::ask(&request.because(args.question)).map(|task| TaskView::from(task).brief(true))
+    let request = TransitionRequest::new(cx, &args.namespace_id, &args.task_id)?
+        .by_agent(AgentId::from_argument(&args.agent_id));
+    task::ask(&request.with_reason(args.question)).map(|task| TaskView::from(task).brief(true))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -143,6 +143,7 @@ pub struct AnswerArgs {
 
 /// Implements `task_answer`: records the answer to a task's question, which unblocks the task.
 pub fn answer(cx: &Context, args: AnswerArgs) -> Result<TaskView> {
-    let request = Move::new(cx, &args.namespace_id, &args.task_id)?.because(args.answer);
+    let request =
+        TransitionRequest::new(cx, &args.namespace_id, &args.task_id)?.with_reason(args.answer);
     task::answer(&request).map(|task| TaskView::from(task).brief(true))
 }

@@ -11,13 +11,13 @@ use super::launch::WorkerLaunch;
 use crate::error::{Code, Error, Result};
 use crate::model::journal::Actor;
 use crate::model::task::{FailedLanding, LandingFailure, go_keys};
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{
     AgentId, CommitId, Metadata, NamespaceId, Role, State, Task, TaskId, Transition,
 };
-use crate::ops::landing::{self, PassOutcome, Passed};
+use crate::ops::landing::{self, PassOutcome, PassResult};
 use crate::ops::plan::task::drop_server_keys;
-use crate::ops::task::{self, Handover, Move, NewHolder, Submitted, Withdrawn};
+use crate::ops::task::{self, CancelResult, NewOwner, SubmitOptions, Submitted, TransitionRequest};
 use crate::ops::views::TaskView;
 use crate::ops::{Context, workflow};
 
@@ -77,7 +77,7 @@ pub struct TransitionReply {
     pub worker_launch: Option<WorkerLaunch>,
     /// After `pass`: whether the task landed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub landing: Option<Landing>,
+    pub landing: Option<LandingResult>,
     /// A message that names a worktree or branch that was not removed, and gives the reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<String>,
@@ -102,8 +102,7 @@ impl From<Task> for TransitionReply {
 /// `hint` says what happens next.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
-// RENAME: LandingResult
-pub enum Landing {
+pub enum LandingResult {
     Landed {
         commit: CommitId,
     },
@@ -119,7 +118,7 @@ pub enum Landing {
 
 /// Implements `task_transition`.
 pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<TransitionReply> {
-    let request = Move::new(cx, &args.namespace_id, &args.task_id)?;
+    let request = TransitionRequest::new(cx, &args.namespace_id, &args.task_id)?;
     let task = request.task()?;
     let ticket = args
         .metadata
@@ -140,7 +139,7 @@ pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<TransitionRe
             task::reassign(&request, worker)?.into()
         }
         Transition::Cancel => {
-            let Withdrawn { task, kept } = task::cancel(&request)?;
+            let CancelResult { task, kept } = task::cancel(&request)?;
             TransitionReply {
                 kept,
                 ..task.into()
@@ -156,9 +155,12 @@ pub fn transition(cx: &Context, mut args: TransitionArgs) -> Result<TransitionRe
 /// Adds the actor, the reason, the commit and the metadata to `request`.
 ///
 /// Clients of the Go release send the actor and the reason in `metadata`, so both places are read.
-fn decode<'a>(request: Move<'a>, args: &TransitionArgs) -> Result<Move<'a>> {
+fn decode<'a>(
+    request: TransitionRequest<'a>,
+    args: &TransitionArgs,
+) -> Result<TransitionRequest<'a>> {
     let cx = request.cx;
-    let agent = AgentId::given(&args.agent_id);
+    let agent = AgentId::from_argument(&args.agent_id);
     let mut metadata = args.metadata.clone();
     metadata.retain(|_, value| !value.is_empty());
     drop_server_keys(cx, &mut metadata);
@@ -171,7 +173,7 @@ fn decode<'a>(request: Move<'a>, args: &TransitionArgs) -> Result<Move<'a>> {
         let is_ignored = |key: &String| {
             go_keys::declares_route(key) || (agent.is_some() && key == go_keys::ACTOR)
         };
-        let ignored = some_of(metadata.keys().filter(|key| is_ignored(key)));
+        let ignored = short_list(metadata.keys().filter(|key| is_ignored(key)));
         if !ignored.is_empty() {
             metadata.retain(|key, _| !is_ignored(key));
             cx.warn(format!(
@@ -186,7 +188,7 @@ fn decode<'a>(request: Move<'a>, args: &TransitionArgs) -> Result<Move<'a>> {
         .unwrap_or_default();
     let mut request = request
         .by_agent(agent)
-        .because(reason)
+        .with_reason(reason)
         .on_commit(&args.commit);
     if let Some(actor) = metadata.get(go_keys::ACTOR) {
         request.by.actor = Actor::Agent(actor.clone());
@@ -238,15 +240,19 @@ fn acting_role(cx: &Context, args: &TransitionArgs) -> Result<Option<Role>> {
 }
 
 /// Handles `start` and `resume`, which require a valid ticket if the task has ever had one.
-fn start(request: &Move, args: &TransitionArgs, ticket: Option<String>) -> Result<TransitionReply> {
+fn start(
+    request: &TransitionRequest,
+    args: &TransitionArgs,
+    ticket: Option<String>,
+) -> Result<TransitionReply> {
     let (agent, report) = go_keys::take_agent(&mut request.by.metadata.clone());
     let launch_report = LaunchReport {
         ticket,
         agent,
         report,
     };
-    let new_owner = NewHolder {
-        agent: launch_report.agent.clone().or(request.mover.agent.clone()),
+    let new_owner = NewOwner {
+        agent: launch_report.agent.clone().or(request.actor.agent.clone()),
         report: launch_report.report.clone(),
         uses_ticket: launch_report.ticket.is_some(),
     };
@@ -263,11 +269,15 @@ fn start(request: &Move, args: &TransitionArgs, ticket: Option<String>) -> Resul
 }
 
 /// Handles `submit`, then starts or advances the task's workflow.
-fn submit(request: &Move, args: &TransitionArgs, task: &Task) -> Result<TransitionReply> {
-    let Move {
+fn submit(
+    request: &TransitionRequest,
+    args: &TransitionArgs,
+    task: &Task,
+) -> Result<TransitionReply> {
+    let TransitionRequest {
         cx,
         namespace,
-        mover,
+        actor: mover,
         ..
     } = request;
     // If an earlier `submit` was interrupted while its workflow was running, the submission is
@@ -284,13 +294,13 @@ fn submit(request: &Move, args: &TransitionArgs, task: &Task) -> Result<Transiti
         None
     };
     if run_id.is_none() {
-        let handover = Handover {
+        let handover = SubmitOptions {
             diary: non_blank(&args.diary),
             commit_message: non_blank(&args.commit_message),
         };
         run_id = match task::submit(request, &handover)? {
             Submitted::Now(task) => workflow::after_submit(cx, namespace, &task),
-            Submitted::Meanwhile(task) => workflow::resume_submit(cx, namespace, &task)?,
+            Submitted::ByEarlierCall(task) => workflow::resume_submit(cx, namespace, &task)?,
         };
     }
     // Read the task again, because the workflow may have changed its state.
@@ -309,15 +319,17 @@ fn submit(request: &Move, args: &TransitionArgs, task: &Task) -> Result<Transiti
 }
 
 /// Handles `pass`: tries to land the task, and reports a conflict or a failed check in the reply.
-fn pass(request: &Move) -> Result<TransitionReply> {
-    let Passed { task, outcome } = landing::pass(request)?;
+fn pass(request: &TransitionRequest) -> Result<TransitionReply> {
+    let PassResult { task, outcome } = landing::pass(request)?;
     let hint = "The task was sent back to its worker. The worker's next task_claim starts merging \
                 the DAG's branch into the task's worktree.";
     let (landing, kept) = match outcome {
-        PassOutcome::Landed { commit, kept } => (Landing::Landed { commit }, kept),
+        PassOutcome::Landed { commit, kept } => (LandingResult::Landed { commit }, kept),
         PassOutcome::SentBack(FailedLanding { cause, .. }) => match cause {
-            LandingFailure::Conflict(files) => (Landing::Conflict { files, hint }, None),
-            LandingFailure::CheckFailed(output) => (Landing::CheckFailed { output, hint }, None),
+            LandingFailure::Conflict(files) => (LandingResult::Conflict { files, hint }, None),
+            LandingFailure::CheckFailed(output) => {
+                (LandingResult::CheckFailed { output, hint }, None)
+            }
         },
         PassOutcome::Refused { error, .. } => return Err(error),
     };

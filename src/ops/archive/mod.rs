@@ -32,7 +32,7 @@ pub fn backup(cx: &Context, target: &Path) -> Result<usize> {
             hint,
         ));
     }
-    NewFile::check_free(target)?;
+    NewFile::ensure_absent(target)?;
     let projects = cx.store.read(|db| db.namespaces())?.len();
     cx.store.back_up(target).map(|()| projects)
 }
@@ -166,8 +166,8 @@ fn store_records(
             Record::Span(span) => spans.push((line, span)),
             Record::Task(task) => tasks.push(*task),
             Record::Diff(TaskDiff { task_id, diff }) => tx.save_diff(ns, &task_id, &diff)?,
-            Record::Journal(entry) => tx.journal(ns, [entry])?,
-            Record::Event(event) => tx.journal(ns, [event.into()])?,
+            Record::Journal(entry) => tx.append_to_journal(ns, [entry])?,
+            Record::Event(event) => tx.append_to_journal(ns, [event.into()])?,
             Record::Draft(comment) => tx.save_comment(ns, &comment, false)?,
             Record::Comment(comment) => tx.save_comment(ns, &comment, true)?,
             Record::Doc(doc) => tx.save_doc(&doc)?,

@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::model::comment::Comment;
 use crate::model::goal::Goal;
-use crate::model::journal::{self, Event};
+use crate::model::journal::{self, TransitionEvent};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderDay};
 use crate::model::plan::StoredPlan;
-use crate::model::provenance::Span;
+use crate::model::provenance::CommitRange;
 use crate::model::{Dag, DagId, Namespace, NamespaceId, Task, TaskId, Worker, json};
 use crate::ops::workflow::archive::Entry;
 use crate::store::{self, StoredDiff};
@@ -40,7 +40,7 @@ pub enum Record {
     Diff(TaskDiff),
     Journal(journal::Entry),
     /// A task transition. Format 1 has these instead of journal entries.
-    Event(Event),
+    Event(TransitionEvent),
     /// A review comment that has not been sent.
     Draft(Comment),
     /// A review comment that has been sent.
@@ -67,7 +67,7 @@ pub struct TaskDiff {
 pub struct DagSpan {
     pub dag_id: DagId,
     #[serde(flatten)]
-    pub span: Span,
+    pub span: CommitRange,
 }
 
 impl Record {
@@ -101,9 +101,9 @@ impl Record {
         }
         let with_namespace = with_namespace.to_string();
         let record: Self = serde_json::from_str(&with_namespace).map_err(|cause| {
-            match json::path_of(&cause, &with_namespace) {
-                Some(path) => format!("{path}: {}", json::reason(&cause)),
-                None => json::reason(&cause),
+            match json::error_path(&cause, &with_namespace) {
+                Some(path) => format!("{path}: {}", json::message_without_position(&cause)),
+                None => json::message_without_position(&cause),
             }
         })?;
         // Serde ignores unknown fields. To find them, serialize the record again and compare.

@@ -12,7 +12,7 @@ use crate::model::attempt::{AgentRole, Attempt, Outcome, Remarks};
 use crate::model::live_run::Activity;
 use crate::model::{DeclaredRoute, Timestamp, random_id};
 use crate::ops::Context;
-use crate::ops::base::children::Keeper;
+use crate::ops::base::children::ChildSupervisor;
 use crate::ops::workspace::operation;
 use crate::process;
 use crate::store::Db;
@@ -28,7 +28,7 @@ pub(super) struct Agent {
     pub attempt: Attempt,
     provider: String,
     /// Named after the agent. While it lives, nobody takes the attempt for abandoned.
-    keeper: Keeper,
+    keeper: ChildSupervisor,
 }
 
 /// What an agent that ended well has said. None of it is redacted.
@@ -43,7 +43,7 @@ impl Agent {
     /// Records the attempt. That comes before any claim, so that a crash never leaves one that nothing explains.
     pub fn enlist(cx: &Context, order: Order) -> Result<Self> {
         let agent_id = random_id(&format!("{}-", order.role))?;
-        let keeper = Keeper::named(cx, &agent_id)?;
+        let keeper = ChildSupervisor::named(cx, &agent_id)?;
         let (attempt, provider) = cx.store.write(|tx| {
             let route = route(tx, &order)?;
             let attempt = Attempt {
@@ -64,7 +64,7 @@ impl Agent {
                 verdict: None,
                 remarks: Remarks::default(),
                 lost_race: None,
-                counts: true,
+                counts_toward_limit: true,
             };
             Ok((
                 Attempt {
@@ -103,7 +103,7 @@ impl Agent {
         if self.is_told_to_stop() {
             return Err(Setback::Interrupted);
         }
-        self.cx.call.step_aside();
+        self.cx.call.allow_later_calls();
         let launch = self.launch(dir, briefing);
         let command = self.command(&launch)?;
         self.order.overseer.enters(match self.order.role {

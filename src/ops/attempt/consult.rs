@@ -42,14 +42,14 @@ pub fn consult(cx: &Context, order: Order, commit: &CommitId, briefing: &str) ->
         if agent.order.role == AgentRole::Reviewer {
             agent
                 .attempt
-                .note_verdict(instructions::verdict_in(&answer)?);
+                .record_verdict(instructions::verdict_in(&answer)?);
             agent.attempt.commit = Some(commit.clone());
         }
         Ok(answer)
     });
     // While the attempt is open, whoever recovers it after a crash removes the checkout.
     repo.remove_scratch_worktree(&dir)
-        .unwrap_or_else(|refusal| cx.warn_of(&refusal));
+        .unwrap_or_else(|refusal| cx.warn_about(&refusal));
     let mut attempt = Attempt {
         outcome: Outcome::Succeeded,
         ended_at: Some(Timestamp::now()),

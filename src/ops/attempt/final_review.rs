@@ -8,7 +8,7 @@ use crate::model::attempt::{Decision, Verdict};
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::plan::FinalReview;
 use crate::model::prompt::Prompt;
-use crate::model::provenance::Span;
+use crate::model::provenance::CommitRange;
 use crate::model::text::{clip, fenced, prefix};
 use crate::model::{CommitId, Dag, Namespace, State, Task, TaskId, Timestamp, WorkerId};
 use crate::ops::base::project;
@@ -25,7 +25,7 @@ const LIST_BYTES: usize = 60_000;
 const WORDS_BYTES: usize = 16_000;
 
 pub enum FinalStanding {
-    Due(Span),
+    Due(CommitRange),
     /// It passed at the branch's tip, or a person cancelled the task for its findings.
     Settled(FinalReview),
     /// Its findings are true of the branch's tip, and no task is left to mend them.
@@ -58,7 +58,7 @@ pub fn standing(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<FinalS
     })
 }
 
-pub fn diff_command(span: &Span) -> String {
+pub fn diff_command(span: &CommitRange) -> String {
     format!("git diff {} HEAD", span.fork)
 }
 
@@ -66,7 +66,7 @@ pub fn briefing(
     cx: &Context,
     namespace: &Namespace,
     dag: &Dag,
-    span: &Span,
+    span: &CommitRange,
     persona: Option<&WorkerId>,
     runtime: &Runtime,
 ) -> Result<String> {
@@ -84,11 +84,11 @@ pub fn briefing(
         );
         describe(&mut text, db, dag)
     })?;
-    let commits = landing::commits(cx, &repo, dag, span)?;
+    let commits = landing::traced_commits(cx, &repo, dag, span)?;
     let unreviewed = commits
         .iter()
         .filter(|traced| traced.is_unreviewed())
-        .map(|traced| traced.commit.line());
+        .map(|traced| traced.commit.short_description());
     text.section("Commits that nobody has reviewed", &capped_list(unreviewed));
     show_diff(&mut text, &repo, span)?;
     Ok(text.0 + &instructions::for_final_review(runtime, &diff_command(span)))
@@ -100,7 +100,7 @@ fn describe(text: &mut Briefing, db: &Db, dag: &Dag) -> Result<()> {
         db.plan(ns, &dag.id)?.unwrap_or_default(),
         db.tasks(ns, &TaskFilter::dag(&dag.id))?,
     );
-    text.quote("The user's own words", &plan.request.words);
+    text.quote("The user's own words", &plan.request.text);
     text.quote("What the user answered the planner", &plan.request.answers);
     text.quote(
         "The plan's goal",
@@ -151,7 +151,7 @@ fn capped_list(items: impl Iterator<Item = String>) -> String {
     clip(&lines.join("\n"), LIST_BYTES).into_owned()
 }
 
-fn show_diff(text: &mut Briefing, repo: &Repo, span: &Span) -> Result<()> {
+fn show_diff(text: &mut Briefing, repo: &Repo, span: &CommitRange) -> Result<()> {
     let diff = repo.compare(&span.fork, &span.tip, &[])?;
     let patch = diff.patch(0, DIFF_BYTES)?;
     if patch.text.is_empty() {
@@ -183,7 +183,7 @@ pub fn record(
         } else {
             Action::SentBack
         };
-        tx.journal(
+        tx.append_to_journal(
             ns,
             vec![Entry::now(
                 Subject::Dag(dag.id.clone()),
@@ -237,13 +237,13 @@ fn add_task(cx: &Context, tx: &Tx, dag: &Dag, findings: &str) -> Result<TaskId> 
     );
     if let Some(plan) = tx
         .plan(&dag.namespace_id, &dag.id)?
-        .filter(|plan| !plan.request.words.is_empty())
+        .filter(|plan| !plan.request.text.is_empty())
     {
-        let words = format!("{}\n\n{}", plan.request.words, plan.request.answers);
+        let words = format!("{}\n\n{}", plan.request.text, plan.request.answers);
         description += "\n\nThe user's own words, which win over the plan's goal:\n";
         description += &fenced(&clip(&words, WORDS_BYTES));
     }
-    let addition = task::Addition {
+    let addition = task::TaskDraft {
         namespace_id: dag.namespace_id.clone(),
         dag_id: dag.id.clone(),
         task_id: Some(task::free_id(

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::error::Result;
 use crate::model::{Dag, Namespace};
 use crate::ops::Context;
-use crate::ops::base::children::Keeper;
+use crate::ops::base::children::ChildSupervisor;
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{Site, operation};
 use crate::process::Command;
@@ -35,14 +35,14 @@ fn try_to_notify(cx: &Context, namespace: &Namespace, dag: &Dag, news: &Value) -
         stdin: format!("{news}\n").into_bytes(),
         ..operation::command(cx, &config, name, &site)?
     };
-    let keeper = Keeper::new(cx)?;
+    let keeper = ChildSupervisor::new(cx)?;
     let outcome = keeper.spawn(&command)?.wait(|| !cx.call.shutting_down());
     // It may well have left the sending to a process of its own.
-    keeper.let_go();
+    keeper.detach();
     if !outcome.succeeded() {
         cx.warn(format!(
             "The notify operation {name} {}. {}",
-            outcome.end,
+            outcome.exit_reason,
             outcome.tail(OUTPUT_BYTES)
         ));
     }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
-use crate::model::attempt::{resolves_race, worker_was_cut_off};
+use crate::model::attempt::{resolves_race, worker_was_interrupted};
 use crate::model::task::Situation;
 use crate::model::{CommitId, Counts, DagId, Namespace, State, Task};
 use crate::ops::Context;
 use crate::ops::base::project;
-use crate::ops::situation::Survey;
+use crate::ops::situation::ProjectFacts;
 use crate::store::TaskFilter;
 
 pub struct Outlook {
@@ -30,7 +30,7 @@ pub struct Prospect {
 
 impl Outlook {
     pub fn take(cx: &Context, namespace: &Namespace, dag: &DagId) -> Result<Self> {
-        let (ns, survey) = (&namespace.id, Survey::take(cx, namespace)?);
+        let (ns, survey) = (&namespace.id, ProjectFacts::read(cx, namespace)?);
         cx.store.read(|db| {
             let states = vec![
                 State::Assigned,
@@ -57,7 +57,7 @@ impl Outlook {
                         false,
                     ),
                     _ if has_lost_landing => {
-                        (true, worker_was_cut_off(&db.attempts(ns, &task.id)?))
+                        (true, worker_was_interrupted(&db.attempts(ns, &task.id)?))
                     }
                     _ => (false, false),
                 };
@@ -72,7 +72,7 @@ impl Outlook {
                 prospects,
                 counts: Counts::of(db.tallies(ns)?.iter().filter(|tally| tally.dag_id == *dag)),
                 reuses_worktrees: survey.holds.config.worktree.reuse,
-                has_moving_workflow: survey.holds.any_run_moves(db, Some(dag))?,
+                has_moving_workflow: survey.holds.any_run_can_progress(db, Some(dag))?,
             })
         })
     }

@@ -3,8 +3,8 @@
 use super::agent::Answer;
 use super::instructions;
 use super::runtime::Runtime;
-use crate::error::{Result, Voice};
-use crate::model::plan::{Plan, Request, plan_in_reply};
+use crate::error::{Audience, Result};
+use crate::model::plan::{Plan, Request, extract_plan};
 use crate::model::text::{clip, fenced};
 use crate::model::workflow::secrets::redact;
 use crate::model::{BranchName, Namespace, Worker};
@@ -58,7 +58,7 @@ pub fn briefing(cx: &Context, commission: &Commission, runtime: &Runtime) -> Res
         .unwrap_or_default();
     text.section(
         "The goal, in the user's words",
-        &(source + &fenced(&request.words)),
+        &(source + &fenced(&request.text)),
     );
     text.quote("What the user has answered you", &request.answers);
     cx.store.read(|db| {
@@ -138,19 +138,19 @@ impl Reply {
             });
         }
         // A plan may end with an example in JSON that has one of our keys.
-        let whole = closing.has_other_keys.then(|| plan_in_reply(last_words));
+        let whole = closing.has_other_keys.then(|| extract_plan(last_words));
         if let Some(plan) = whole.filter(|plan| Plan::parse(plan).is_ok()) {
             return Self::Plan(plan);
         } else if let Some(question) = &closing.question {
             return Self::Question(clip(&redact(question), QUESTION_BYTES).into_owned());
         }
-        let plan = plan_in_reply(&closing.prose);
+        let plan = extract_plan(&closing.prose);
         match Plan::parse(&plan) {
             Ok(_) => Self::Plan(plan),
             Err(fault) => {
                 // That hint sends a person to a planner.
-                let hint =
-                    Some(fault.hint_in(Voice::Agent)).filter(|hint| !hint.contains("--goal-file"));
+                let hint = Some(fault.hint_for(Audience::Agent))
+                    .filter(|hint| !hint.contains("--goal-file"));
                 let why = format!("{} {}", fault.message, hint.unwrap_or_default());
                 Self::Faulty(Flop {
                     why: why.trim_end().to_owned(),

@@ -67,7 +67,7 @@ pub fn end_survivor(cx: &Context, ns: &NamespaceId, task_id: &TaskId) -> Result<
 fn recover_where(cx: &Context, ns: &NamespaceId, wanted: impl Fn(&Attempt) -> bool) -> Result<()> {
     let open = || cx.store.read(|db| db.open_attempts(ns));
     let is_abandoned = |open: &OpenAttempt| {
-        wanted(&open.attempt) && !children::is_kept(cx, &open.attempt.agent_id)
+        wanted(&open.attempt) && !children::is_supervisor_alive(cx, &open.attempt.agent_id)
     };
     let abandoned: Vec<i64> = open()?
         .iter()
@@ -92,10 +92,10 @@ fn take_over(
     cx: &Context,
     OpenAttempt {
         mut attempt,
-        guards_tree,
+        reviews_in_task_worktree: guards_tree,
     }: OpenAttempt,
 ) -> Result<()> {
-    children::end_survivors(cx)?;
+    children::end_orphans(cx)?;
     attempt.outcome = Outcome::Interrupted;
     if attempt.commit.is_none() {
         attempt.summary = "The process that started it died.".to_owned();
@@ -104,7 +104,7 @@ fn take_over(
         .store
         .read(|db| db.find_task(&attempt.namespace_id, &attempt.task_id))?
     {
-        tidy_after(cx, &attempt, guards_tree, &task).unwrap_or_else(|error| cx.warn_of(&error));
+        tidy_after(cx, &attempt, guards_tree, &task).unwrap_or_else(|error| cx.warn_about(&error));
         if attempt.verdict.is_some() && task.state != State::ReviewPending {
             attempt.outcome = Outcome::Succeeded;
         }
@@ -113,7 +113,7 @@ fn take_over(
             task.id, attempt.role
         ));
     } else if attempt.task_id.is_empty() {
-        remove_checkout(cx, &attempt).unwrap_or_else(|error| cx.warn_of(&error));
+        remove_checkout(cx, &attempt).unwrap_or_else(|error| cx.warn_about(&error));
     }
     close(cx, attempt).map(drop)
 }
@@ -138,7 +138,7 @@ fn tidy_after(cx: &Context, attempt: &Attempt, guards_tree: bool, task: &Task) -
         _ => {}
     }
     if task.work.landed_commit.is_some() {
-        workspace::tidy(cx, &namespace, &repo, task)
+        workspace::clean_up(cx, &namespace, &repo, task)
             .into_iter()
             .for_each(|kept| cx.warn(kept));
     }

@@ -1,8 +1,8 @@
 //! A DAG's branch that fails the checks by itself.
 
 use crate::error::Result;
-use crate::model::text::command_on;
-use crate::model::{CommitId, Dag, Namespace, Timestamp, Trouble, TroubleKind};
+use crate::model::text::cli_command;
+use crate::model::{CommitId, Dag, DagProblem, DagProblemKind, Namespace, Timestamp};
 use crate::ops::base::project;
 use crate::ops::{Context, landing};
 
@@ -15,29 +15,29 @@ pub struct BranchHealth {
 pub fn branch_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Option<CommitId> {
     project::repo(cx, namespace)
         .ok()?
-        .known_tip(&dag.branch)
+        .local_or_origin_tip(&dag.branch)
         .ok()?
 }
 
 /// Whether a run has found it red, and nobody has found it green since.
 pub fn is_recorded_red(cx: &Context, dag: &Dag) -> Result<bool> {
-    let troubles = cx.store.read(|db| db.troubles(&dag.namespace_id))?;
+    let troubles = cx.store.read(|db| db.dag_problems(&dag.namespace_id))?;
     Ok(troubles
         .iter()
-        .any(|it| it.dag_id == dag.id && it.kind == TroubleKind::Red))
+        .any(|it| it.dag_id == dag.id && it.kind == DagProblemKind::Red))
 }
 
 pub fn record_red(cx: &Context, dag: &Dag, commit: Option<CommitId>, output: &str) -> Result<()> {
-    let trouble = Trouble {
+    let trouble = DagProblem {
         dag_id: dag.id.clone(),
-        kind: TroubleKind::Red,
+        kind: DagProblemKind::Red,
         detail: output.to_owned(),
-        command: command_on("task add --dag", &dag.id, "") + " TITLE",
+        command: cli_command("task add --dag", &dag.id, "") + " TITLE",
         commit,
         since: Timestamp::now(),
     };
     cx.store
-        .write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
+        .write(|tx| tx.save_dag_problem(&dag.namespace_id, &trouble))
 }
 
 /// Checks the branch afresh and records what it finds. Once it is green, its tasks have fresh tries.
@@ -47,7 +47,7 @@ pub fn check_branch_again(cx: &Context, namespace: &Namespace, dag: &Dag) -> Res
         Some(output) => record_red(cx, dag, Some(commit.clone()), output)?,
         None => cx.store.write(|tx| {
             tx.stop_counting_attempts_of_dag(&namespace.id, &dag.id)?;
-            tx.clear_trouble(&namespace.id, &dag.id, TroubleKind::Red)
+            tx.clear_dag_problem(&namespace.id, &dag.id, DagProblemKind::Red)
         })?,
     }
     Ok(BranchHealth {

@@ -42,7 +42,7 @@ impl Session {
                 )?,
             };
             let decision = verdict.decision;
-            session.agent.attempt.note_verdict(verdict);
+            session.agent.attempt.record_verdict(verdict);
             session.note_delivery(review.commit)?;
             Ok(decision)
         })
@@ -60,7 +60,7 @@ impl Session {
             .for_each(|line| runtime.allow(line));
         if let Some(worktree) = pristine_worktree(&repo, &self.task, &review.commit) {
             cx.store
-                .write(|tx| tx.note_that_attempt_guards_tree(self.agent.attempt.id))?;
+                .write(|tx| tx.mark_reviewer_in_task_worktree(self.agent.attempt.id))?;
             let answer = self.spawn(worktree.root(), &closing);
             set_changes_aside(&cx, &self.namespace, &self.agent.attempt)?;
             return Ok(answer);
@@ -125,7 +125,7 @@ impl Session {
             .verdict
             .as_ref()
             .map(|verdict| verdict.reason.clone());
-        let mut request = self.request(cx)?.because(reason.unwrap_or_default());
+        let mut request = self.request(cx)?.with_reason(reason.unwrap_or_default());
         request.by.metadata.extend(
             persona
                 .iter()

@@ -6,9 +6,9 @@ use crate::error::{Code, Error, Result};
 use crate::git::Lock;
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::live_run::LiveRun;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{
-    Counts, Dag, DagId, DagStatus, Namespace, NamespaceId, Timestamp, Trouble, TroubleKind,
+    Counts, Dag, DagId, DagProblem, DagProblemKind, DagStatus, Namespace, NamespaceId, Timestamp,
     WorkerId,
 };
 use crate::ops::Context;
@@ -65,8 +65,8 @@ impl RunRecord {
             _lock: lock?,
         };
         cx.store.write(|tx| {
-            tx.clear_trouble(ns, &record.dag.id, TroubleKind::Halted)?;
-            tx.journal(
+            tx.clear_dag_problem(ns, &record.dag.id, DagProblemKind::Halted)?;
+            tx.append_to_journal(
                 ns,
                 vec![record.entry(
                     cx,
@@ -97,27 +97,28 @@ impl RunRecord {
     /// Says why the run cannot go on, and what a person runs. It stands until the next run.
     pub fn halt(&self, cx: &Context, detail: String, command: String) -> Result<()> {
         let (dag_id, since) = (self.dag.id.clone(), Timestamp::now());
-        let trouble = Trouble {
+        let trouble = DagProblem {
             dag_id,
-            kind: TroubleKind::Halted,
+            kind: DagProblemKind::Halted,
             detail,
             command,
             commit: None,
             since,
         };
         cx.store
-            .write(|tx| tx.save_trouble(&self.namespace.id, &trouble))
+            .write(|tx| tx.save_dag_problem(&self.namespace.id, &trouble))
     }
 
     pub fn lift_halt(&self, cx: &Context) -> Result<()> {
-        cx.store
-            .write(|tx| tx.clear_trouble(&self.namespace.id, &self.dag.id, TroubleKind::Halted))
+        cx.store.write(|tx| {
+            tx.clear_dag_problem(&self.namespace.id, &self.dag.id, DagProblemKind::Halted)
+        })
     }
 
     pub fn end(&self, cx: &Context, words: String, cost_usd: Option<f64>) -> Result<()> {
         cx.store.write(|tx| {
             tx.delete_live_run(&self.namespace.id, &self.dag.id)?;
-            tx.journal(
+            tx.append_to_journal(
                 &self.namespace.id,
                 vec![Entry {
                     cost_usd,
@@ -135,7 +136,7 @@ impl RunRecord {
 /// What the project's living runners are doing.
 pub fn live_runs(cx: &Context, ns: &NamespaceId) -> Result<Vec<LiveRun>> {
     let mut runs = cx.store.read(|db| db.recorded_runs(ns))?;
-    runs.retain(|run| Lock::holder(&locks::folder(cx), &lock_name(ns, &run.dag_id)).is_some());
+    runs.retain(|run| Lock::owner_label(&locks::folder(cx), &lock_name(ns, &run.dag_id)).is_some());
     Ok(runs)
 }
 
@@ -151,13 +152,13 @@ fn only_open_dag(db: &Db, ns: &NamespaceId) -> Result<Dag> {
             && DagStatus::of(&Counts::of(tallies.iter().filter(|it| it.dag_id == dag.id))).is_open()
     };
     let mut open: Vec<&Dag> = dags.iter().filter(is_open).collect();
-    if open.iter().any(|dag| !dag.is_sidelined()) {
-        open.retain(|dag| !dag.is_sidelined());
+    if open.iter().any(|dag| !dag.is_legacy_or_deprioritized()) {
+        open.retain(|dag| !dag.is_legacy_or_deprioritized());
     }
     if open.len() > 1 {
         let message = format!(
             "Several DAGs are open: {}.",
-            some_of(open.iter().map(|dag| &dag.id))
+            short_list(open.iter().map(|dag| &dag.id))
         );
         return Err(Error::invalid(message, "Choose one with --dag ID."));
     }

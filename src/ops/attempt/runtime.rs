@@ -8,7 +8,7 @@ use crate::config::{self, ProjectConfig, agent_settings};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::ops::Context;
 use crate::ops::base::trust;
 
@@ -54,7 +54,8 @@ impl Runtime {
     pub(super) fn launch_in(&self, dir: &Path) -> Launch {
         let user_settings = match self.adapter {
             Adapter::Codex => {
-                let (codex_user_config, codex_project_config) = agent_settings::of_codex(dir);
+                let (codex_user_config, codex_project_config) =
+                    agent_settings::read_codex_configs(dir);
                 UserSettings {
                     codex_user_config,
                     codex_project_config,
@@ -62,7 +63,7 @@ impl Runtime {
                 }
             }
             _ => UserSettings {
-                opencode_config: agent_settings::of_opencode(),
+                opencode_config: agent_settings::read_opencode_config(),
                 ..UserSettings::default()
             },
         };
@@ -81,7 +82,7 @@ impl Runtime {
 
 /// The runtime of that name, or else the only one that is enabled. A refusal says what is missing.
 pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Runtime> {
-    let config = trust::in_force(cx, &cx.store.read(|db| db.namespace(ns))?)?;
+    let config = trust::effective_config(cx, &cx.store.read(|db| db.namespace(ns))?)?;
     let (name, entry) = choose(&config, name)?;
     let checks = config
         .review
@@ -103,7 +104,7 @@ fn choose<'a>(
     name: Option<&str>,
 ) -> Result<(&'a String, &'a config::RuntimeConfig)> {
     let enabled = config.runtimes.iter().filter(|(_, entry)| entry.enabled);
-    let names = some_of(enabled.clone().map(|(name, _)| name));
+    let names = short_list(enabled.clone().map(|(name, _)| name));
     let fitting: Vec<_> = enabled
         .filter(|(known, _)| name.is_none_or(|name| name == *known))
         .collect();
@@ -134,7 +135,7 @@ fn choose<'a>(
                 format!(
                     "Ask the user to set `enabled = true` there and run `agentflow trust`; with no such file yet, \
                      `agentflow init` writes one. A runtime is {}, or any name with a `run` command.",
-                    some_of(KNOWN_RUNTIMES.iter().map(|known| known.name))
+                    short_list(KNOWN_RUNTIMES.iter().map(|known| known.name))
                 ),
             )
         }

@@ -18,8 +18,8 @@ use crate::model::task::{Change, FailedLanding, Situation};
 use crate::model::{CommitId, Namespace, Task, Transition};
 use crate::ops::Context;
 use crate::ops::base::change;
-use crate::ops::situation::Survey;
-use crate::ops::task::{self, Claim, ClaimArgs, ClaimRole, Move, PromptArgs};
+use crate::ops::situation::ProjectFacts;
+use crate::ops::task::{self, Claim, ClaimArgs, ClaimRole, PromptArgs, TransitionRequest};
 use crate::store::Db;
 
 pub struct Finished {
@@ -142,7 +142,7 @@ impl Session {
     /// An attempt that never began leaves no record, unless the task itself was to blame.
     fn finish_unclaimed(self, refusal: Error) -> Result<Finished> {
         let (cx, task) = (self.agent.cx.clone(), &self.task);
-        let survey = Survey::take(&cx, &self.namespace)?;
+        let survey = ProjectFacts::read(&cx, &self.namespace)?;
         let situation = cx
             .store
             .read(|db| survey.situation(db, &db.task(&task.namespace_id, &task.id)?))?;
@@ -152,7 +152,10 @@ impl Session {
         );
         let setback = match refusal.fault {
             _ if self.agent.is_told_to_stop() => Setback::Interrupted,
-            None if !is_still_open && self.is_overtaken() && cx.caller.run().is_none() => {
+            None if !is_still_open
+                && self.is_overtaken()
+                && cx.caller.workflow_run_id().is_none() =>
+            {
                 Setback::Overtaken
             }
             _ => Setback::of_refusal(refusal),
@@ -260,9 +263,9 @@ impl Session {
             .map_err(|error| self.judge(error))
     }
 
-    pub(super) fn request<'a>(&self, cx: &'a Context) -> Result<Move<'a>> {
+    pub(super) fn request<'a>(&self, cx: &'a Context) -> Result<TransitionRequest<'a>> {
         let agent = Some(self.agent.attempt.agent_id.clone());
-        Ok(Move::new(cx, &self.task.namespace_id, &self.task.id)?.by_agent(agent))
+        Ok(TransitionRequest::new(cx, &self.task.namespace_id, &self.task.id)?.by_agent(agent))
     }
 }
 
@@ -281,7 +284,7 @@ impl Pulse {
         let (ns, id) = (&attempt.namespace_id, &attempt.task_id);
         if self.last.elapsed() >= self.every {
             self.last = Instant::now();
-            let beat = |_: &Db, task: &Task| Ok(holds(attempt, task).then_some(Change::SignOfLife));
+            let beat = |_: &Db, task: &Task| Ok(holds(attempt, task).then_some(Change::Heartbeat));
             change::decide_and_apply(cx, ns, id, &cx.author(""), beat).ok();
         }
         cx.store

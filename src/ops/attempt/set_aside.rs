@@ -50,7 +50,7 @@ pub(super) fn set_changes_aside(
         "refs/agentflow/set-aside/{}",
         git::safe_name(&task.id, &[&attempt.agent_id])
     );
-    if Repo::open(&checkout.worktree_path)?.set_aside(
+    if Repo::open(&checkout.worktree_path)?.save_and_reset(
         checkout.working_branch(),
         &review.commit,
         &keep_as,

@@ -48,9 +48,9 @@ impl Setback {
 
     pub fn of_refusal(error: Error) -> Self {
         match error.fault {
-            Some(Fault::Work | Fault::Race) => Self::failed(error.message),
+            Some(Fault::Task | Fault::Race) => Self::failed(error.message),
             Some(Fault::Branch) => Self::RedBranch(error.message),
-            Some(Fault::Surroundings) => Self::Surroundings(error),
+            Some(Fault::Environment) => Self::Surroundings(error),
             None => Self::Obstacle(error),
         }
     }

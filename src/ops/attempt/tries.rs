@@ -1,7 +1,7 @@
 //! Whether a task has tries left, and parking one that has none.
 
 use crate::error::Result;
-use crate::model::attempt::{AgentRole, Attempt, Race, last_failure, tries_used};
+use crate::model::attempt::{AgentRole, Attempt, RaceLoss, attempts_used, last_failure};
 use crate::model::task::LandingFailure;
 use crate::model::{DagId, NamespaceId, Stage, Task, TaskId, Transition};
 use crate::ops::{Context, task};
@@ -30,12 +30,12 @@ pub fn next_try(cx: &Context, task: &Task, role: AgentRole, limit: usize) -> Res
         && loser.lost_race.is_none()
     {
         loser.lost_race = Some(match failure.cause {
-            LandingFailure::Conflict(_) => Race::Conflict,
-            LandingFailure::CheckFailed(_) => Race::FailedCheck,
+            LandingFailure::Conflict(_) => RaceLoss::Conflict,
+            LandingFailure::CheckFailed(_) => RaceLoss::FailedCheck,
         });
         cx.store.write(|tx| tx.save_attempt(loser))?;
     }
-    let used = tries_used(&attempts, role);
+    let used = attempts_used(&attempts, role);
     if used < limit {
         return Ok(NextTry::Number(used + 1));
     }
@@ -83,6 +83,6 @@ pub fn free_parked(cx: &Context, ns: &NamespaceId, dag: &DagId) -> Result<()> {
         .try_for_each(|parked| {
             cx.store
                 .write(|tx| tx.stop_counting_attempts(ns, &parked.id))?;
-            task::free(cx, ns, &parked.id).map(drop)
+            task::unpark(cx, ns, &parked.id).map(drop)
         })
 }

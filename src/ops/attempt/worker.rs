@@ -13,11 +13,11 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::model::attempt::{AgentRole, Attempt, Remarks};
 use crate::model::live_run::Activity;
-use crate::model::text::{clip, some_of};
+use crate::model::text::{clip, short_list};
 use crate::model::workflow::secrets::redact;
 use crate::model::{CommitId, Fault, NamespaceId, State, TaskId, WorkerId};
 use crate::ops::base::project;
-use crate::ops::task::{self, Handover};
+use crate::ops::task::{self, SubmitOptions};
 use crate::ops::{Context, workspace};
 use crate::process::tail;
 
@@ -133,8 +133,8 @@ impl Session {
             .filter(|_| !matches!(answer, Err(Setback::Overtaken)))
         {
             worktree
-                .return_to(checkout.working_branch())
-                .unwrap_or_else(|error| self.agent.cx.warn_of(&error));
+                .return_to_branch(checkout.working_branch())
+                .unwrap_or_else(|error| self.agent.cx.warn_about(&error));
         }
         let Answer {
             closing, denied, ..
@@ -143,7 +143,7 @@ impl Session {
             concerns: storable(&closing.concerns),
             denied: storable(&denied),
         };
-        let denied = some_of(&remarks.denied);
+        let denied = short_list(&remarks.denied);
         self.agent.attempt.remarks = remarks;
         self.agent.attempt.summary = tail(&redact(&closing.prose), LAST_WORDS_BYTES).to_owned();
         self.commit_message = closing
@@ -153,7 +153,7 @@ impl Session {
             let question = clip(&redact(&question), MESSAGE_BYTES).into_owned();
             let asked = self
                 .request(&self.agent.cx)
-                .and_then(|request| task::ask(&request.because(&question)));
+                .and_then(|request| task::ask(&request.with_reason(&question)));
             return Err(asked.map_or_else(|error| self.judge(error), |_| Setback::Asked(question)));
         }
         if !denied.is_empty()
@@ -174,7 +174,7 @@ impl Session {
             let cx = session
                 .agent
                 .cx
-                .ending_when(move || began.elapsed() >= limit);
+                .with_stop_condition(move || began.elapsed() >= limit);
             match session.commit(&cx) {
                 Ok(head) => session.note_delivery(head),
                 Err(_) if began.elapsed() >= limit => Err(Setback::TimedOut(limit)),
@@ -200,7 +200,7 @@ impl Session {
         let usual: Result<CommitId> = commit(&format!("task={}: {title}", self.task.id));
         match usual {
             Err(refusal)
-                if refusal.fault == Some(Fault::Work) && self.worktree()?.has_message_hook() =>
+                if refusal.fault == Some(Fault::Task) && self.worktree()?.has_message_hook() =>
             {
                 commit(&title)
             }
@@ -214,7 +214,7 @@ impl Session {
             if !session.agent.order.runtime.check_lines().is_empty() {
                 session.agent.order.overseer.enters(Activity::Checking);
             }
-            let handover = Handover {
+            let handover = SubmitOptions {
                 diary,
                 commit_message: None,
             };
@@ -235,7 +235,7 @@ fn still_stands(earlier: &Attempt, worktree: &Repo) -> Result<bool> {
     };
     Ok(worktree.is_ancestor(delivered, &head)?
         && is_clean_at(worktree, Some(&head))?
-        && !worktree.merging())
+        && !worktree.is_merging())
 }
 
 fn is_clean_at(worktree: &Repo, commit: Option<&CommitId>) -> Result<bool> {

@@ -56,7 +56,7 @@ fn apply_and_save(
     let old_dependencies = task.depends_on.clone();
     let entries = task.apply(change, by, now);
     if task.depends_on != old_dependencies {
-        tx.relink(&mut task, &old_dependencies)?;
+        tx.save_dependencies(&mut task, &old_dependencies)?;
     }
     tx.save_task(&task)?;
     if let Some(transition) = ending_transition {
@@ -66,7 +66,7 @@ fn apply_and_save(
     if !entries.is_empty() {
         tx.withdraw_approvals(ns, Some(&task.id))?;
         tx.touch_dag(ns, &task.dag_id, now)?;
-        tx.journal(ns, entries)?;
+        tx.append_to_journal(ns, entries)?;
     }
     Ok(task)
 }

@@ -20,22 +20,21 @@ use super::locks;
 use crate::error::Result;
 use crate::git::Lock;
 use crate::model::random_id;
-use crate::process::{self, Child, Command, Group};
+use crate::process::{self, Child, Command, ProcessGroup};
 use crate::store::{ChildRow, Store};
 
 /// Tracks the child processes of one job. Dropping it ends them, together with any background
 /// processes that they started.
-// RENAME: ChildSupervisor
-pub struct Keeper {
+pub struct ChildSupervisor {
     store: Store,
     /// The name of the file lock, which is also stored in each child's database row.
     name: String,
     /// The database row id and the process group of each child.
-    children: std::cell::RefCell<Vec<(i64, Group)>>,
+    children: std::cell::RefCell<Vec<(i64, ProcessGroup)>>,
     _lock: Lock,
 }
 
-impl Keeper {
+impl ChildSupervisor {
     /// Creates a supervisor with a random name.
     pub fn new(cx: &Context) -> Result<Self> {
         Self::named(cx, &random_id("keeper-")?)
@@ -74,7 +73,7 @@ impl Keeper {
     /// Ends all children started so far, together with their background processes.
     pub fn end_children(&self) {
         let children = self.children.take();
-        children.iter().for_each(|(_, group)| group.end());
+        children.iter().for_each(|(_, group)| group.terminate());
         self.delete_rows(&children);
     }
 
@@ -89,50 +88,46 @@ impl Keeper {
         self.delete_rows(&exited);
         still_running
             .iter()
-            .try_for_each(|(id, _)| self.store.write(|tx| tx.leave_child_to_its_folder(*id)))
+            .try_for_each(|(id, _)| self.store.write(|tx| tx.detach_child(*id)))
     }
 
     /// Stops tracking the children without ending their background processes.
-    // RENAME: detach
-    pub fn let_go(self) {
+    pub fn detach(self) {
         self.delete_rows(&self.children.take());
     }
 
     /// Deletes the children's database rows. A failure is only logged.
-    fn delete_rows(&self, children: &[(i64, Group)]) {
+    fn delete_rows(&self, children: &[(i64, ProcessGroup)]) {
         if !children.is_empty() {
             let deleted = self
                 .store
-                .write(|tx| children.iter().try_for_each(|(id, _)| tx.forget_child(*id)));
+                .write(|tx| children.iter().try_for_each(|(id, _)| tx.delete_child(*id)));
             deleted
                 .unwrap_or_else(|error| tracing::debug!("could not delete a child's row: {error}"));
         }
     }
 }
 
-impl Drop for Keeper {
+impl Drop for ChildSupervisor {
     fn drop(&mut self) {
         self.end_children();
     }
 }
 
 /// Returns whether a running process has a supervisor with this name.
-// RENAME: is_supervisor_alive
-pub fn is_kept(cx: &Context, name: &str) -> bool {
-    Lock::holder(&locks::folder(cx), name).is_some()
+pub fn is_supervisor_alive(cx: &Context, name: &str) -> bool {
+    Lock::owner_label(&locks::folder(cx), name).is_some()
 }
 
 /// Ends the children of every dead supervisor, in every project.
-// RENAME: end_orphans
-pub fn end_survivors(cx: &Context) -> Result<()> {
+pub fn end_orphans(cx: &Context) -> Result<()> {
     end_where(cx, |child| is_orphan(cx, child))
 }
 
 /// Ends the children of the named supervisor, if that supervisor is dead.
-// RENAME: end_orphans_of
-pub fn end_survivors_of(cx: &Context, supervisor: &str) -> Result<()> {
+pub fn end_orphans_of(cx: &Context, supervisor: &str) -> Result<()> {
     end_where(cx, |child| {
-        child.keeper.as_deref() == Some(supervisor) && is_orphan(cx, child)
+        child.supervisor.as_deref() == Some(supervisor) && is_orphan(cx, child)
     })
 }
 
@@ -147,15 +142,15 @@ pub fn end_orphans_in(cx: &Context, dir: &Path) -> Result<()> {
 /// this before deleting the directory.
 pub fn end_all_in(cx: &Context, dir: &Path) -> Result<()> {
     end_where(cx, |child| {
-        Path::new(&child.dir) == dir && (child.keeper.is_none() || is_orphan(cx, child))
+        Path::new(&child.dir) == dir && (child.supervisor.is_none() || is_orphan(cx, child))
     })
 }
 
 fn is_orphan(cx: &Context, child: &ChildRow) -> bool {
     child
-        .keeper
+        .supervisor
         .as_ref()
-        .is_some_and(|supervisor| !is_kept(cx, supervisor))
+        .is_some_and(|supervisor| !is_supervisor_alive(cx, supervisor))
 }
 
 /// Ends each recorded child that `should_end` selects, and deletes its row.
@@ -169,17 +164,17 @@ fn end_where(cx: &Context, should_end: impl Fn(&ChildRow) -> bool) -> Result<()>
         // The supervisor may have finished normally since the list was read, and detached this
         // child or transferred it to a worktree. Such a child is not an orphan.
         let is_unchanged =
-            |current: &ChildRow| current.id == child.id && current.keeper == child.keeper;
+            |current: &ChildRow| current.id == child.id && current.supervisor == child.supervisor;
         if !cx.store.read(|db| db.children())?.iter().any(is_unchanged) {
             continue;
         }
-        cx.call.step_aside();
-        child.group.end();
-        cx.store.write(|tx| tx.forget_child(child.id))?;
+        cx.call.allow_later_calls();
+        child.group.terminate();
+        cx.store.write(|tx| tx.delete_child(child.id))?;
         // Taking and releasing the dead supervisor's lock deletes its lock file.
         drop(
             child
-                .keeper
+                .supervisor
                 .map(|supervisor| Lock::try_acquire(&locks::folder(cx), &supervisor)),
         );
     }

@@ -3,9 +3,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::bt::Memories;
+use crate::bt::TreeStateStore;
 use crate::config::Settings;
-use crate::error::{Error, Voice};
+use crate::error::{Audience, Error};
 use crate::model::Role;
 use crate::model::journal::{Actor, Author};
 use crate::store::{Location, Store};
@@ -20,7 +20,7 @@ pub struct Context {
     pub call: Call,
     /// The state of each behavior tree after its last tick. This is the only state that is not kept
     /// in the store.
-    pub tree_memory: Memories,
+    pub tree_memory: TreeStateStore,
     warnings: Arc<Mutex<Vec<String>>>,
 }
 
@@ -36,9 +36,8 @@ pub struct Caller {
 impl Caller {
     /// Returns the id of the workflow run that is making the call. A call that comes directly from
     /// a front end has none.
-    // RENAME: workflow_run_id
-    pub fn run(&self) -> Option<&str> {
-        if let Actor::Run(id) = &self.actor {
+    pub fn workflow_run_id(&self) -> Option<&str> {
+        if let Actor::WorkflowRun(id) = &self.actor {
             Some(id)
         } else {
             None
@@ -46,11 +45,11 @@ impl Caller {
     }
 
     /// Returns whether error hints should be written for a person or for an agent.
-    pub fn voice(&self) -> Voice {
+    pub fn voice(&self) -> Audience {
         if matches!(self.actor, Actor::Person | Actor::Runner) {
-            Voice::Person
+            Audience::Person
         } else {
-            Voice::Agent
+            Audience::Agent
         }
     }
 }
@@ -68,7 +67,7 @@ pub struct Call {
 pub trait Listener: Send + Sync {
     /// Tells the front end that this call is about to wait or to run a command, so later calls may
     /// start without waiting for it. This may be called more than once.
-    fn step_aside(&self) {}
+    fn allow_later_calls(&self) {}
 
     /// Reports what the call is doing. This may be called several times a second.
     fn progress(&self, _message: &str) {}
@@ -86,10 +85,10 @@ pub trait Listener: Send + Sync {
 }
 
 impl Call {
-    pub fn step_aside(&self) {
+    pub fn allow_later_calls(&self) {
         self.listener
             .iter()
-            .for_each(|listener| listener.step_aside());
+            .for_each(|listener| listener.allow_later_calls());
     }
 
     pub fn progress(&self, message: &str) {
@@ -112,7 +111,7 @@ impl Call {
 
     /// Reports that the call is still waiting, and returns whether it should continue to wait.
     pub fn keep_waiting(&self, message: &str) -> bool {
-        self.step_aside();
+        self.allow_later_calls();
         self.progress(message);
         !self.cancelled() && !self.shutting_down()
     }
@@ -128,8 +127,8 @@ struct ListenerWrapper {
 }
 
 impl Listener for ListenerWrapper {
-    fn step_aside(&self) {
-        self.call.step_aside();
+    fn allow_later_calls(&self) {
+        self.call.allow_later_calls();
     }
 
     fn progress(&self, message: &str) {
@@ -151,7 +150,7 @@ impl Context {
             None => Location::Memory,
             Some(path) => Location::File {
                 path: path.clone(),
-                inherits: settings.go_database.clone(),
+                go_database: settings.go_database.clone(),
             },
         };
         Self {
@@ -159,7 +158,7 @@ impl Context {
             settings: Arc::new(settings),
             caller: Caller::default(),
             call: Call::default(),
-            tree_memory: Memories::default(),
+            tree_memory: TreeStateStore::default(),
             warnings: Arc::default(),
         }
     }
@@ -212,8 +211,10 @@ impl Context {
 
     /// Returns a context whose commands are also ended when `should_stop` returns true. The
     /// condition is polled several times a second.
-    // RENAME: with_stop_condition
-    pub fn ending_when(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+    pub fn with_stop_condition(
+        &self,
+        should_stop: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.with_listener(ListenerWrapper {
             call: self.call.clone(),
             forwards_cancellation: true,
@@ -232,12 +233,11 @@ impl Context {
     }
 
     /// Reports an error and its hint as a warning, when the call continues despite the error.
-    // RENAME: warn_about
-    pub fn warn_of(&self, error: &Error) {
+    pub fn warn_about(&self, error: &Error) {
         self.warn(format!(
             "{} {}",
             error.message,
-            error.hint_in(self.caller.voice())
+            error.hint_for(self.caller.voice())
         ));
     }
 

@@ -59,9 +59,8 @@ impl BranchLock {
     }
 
     /// Returns a description of the lock's current owner, or `None` if the lock is free.
-    // RENAME: owner
-    pub fn holder(repo: &Repo, branch: &BranchName) -> Option<String> {
-        repo.lock_holder(&Self::name(branch))
+    pub fn owner(repo: &Repo, branch: &BranchName) -> Option<String> {
+        repo.lock_owner_label(&Self::name(branch))
     }
 
     fn name(branch: &BranchName) -> String {

@@ -2,10 +2,10 @@
 //! configuration, workflow holds, locks, child processes, paging, and the single function that
 //! changes a task.
 
+pub mod activity;
 pub mod args;
 pub mod change;
 pub mod children;
-pub mod chore;
 pub mod context;
 pub mod holds;
 pub mod locks;

@@ -137,8 +137,7 @@ impl<P: Serialize> PageWriter<P> {
     }
 
     /// Reduces the page's size limit by the size of the rest of the reply.
-    // RENAME: reserving_room_for
-    pub fn beside(self, rest_of_reply: &impl Serialize) -> Self {
+    pub fn reserving_room_for(self, rest_of_reply: &impl Serialize) -> Self {
         let reserved = serde_json::to_vec(rest_of_reply).map_or(0, |json| json.len());
         Self {
             max_bytes: self.max_bytes.saturating_sub(reserved),

@@ -25,7 +25,7 @@ fn open(namespace: &Namespace) -> Result<Repo> {
             "Set one with namespace_update {metadata: {workdir: PATH}}, or create a project with \
              project_init.",
         )
-        .for_person("Run `agentflow init` in the repository that you want to use.")
+        .with_person_hint("Run `agentflow init` in the repository that you want to use.")
     })?;
     // The Go release allowed `workdir` to be any directory inside a repository, so search upward
     // for the root unless `project_init` created the project.
@@ -44,8 +44,7 @@ pub fn resolve(cx: &Context, path: &Path) -> PathBuf {
 }
 
 /// Returns the projects whose repository or worktree directory contains `dir`, innermost first.
-// RENAME: containing
-pub fn holding(cx: &Context, dir: &Path) -> Result<Vec<Namespace>> {
+pub fn containing(cx: &Context, dir: &Path) -> Result<Vec<Namespace>> {
     let dir = resolve(cx, dir);
     let depth = |namespace: &Namespace| {
         let workdir = namespace.workdir()?;
@@ -71,20 +70,18 @@ pub fn holding(cx: &Context, dir: &Path) -> Result<Vec<Namespace>> {
 }
 
 /// Returns the id of the project that contains `dir`, if exactly one does.
-// RENAME: id_at
-pub fn at(cx: &Context, dir: &Path) -> Result<Option<NamespaceId>> {
-    Ok(<[Namespace; 1]>::try_from(holding(cx, dir)?)
+pub fn id_at(cx: &Context, dir: &Path) -> Result<Option<NamespaceId>> {
+    Ok(<[Namespace; 1]>::try_from(containing(cx, dir)?)
         .ok()
         .map(|[namespace]| namespace.id))
 }
 
 /// Returns the project that the user named, or else the one that contains the current directory.
 /// This is for commands that people run.
-// RENAME: named_or_current
-pub fn named_or_here(cx: &Context, named: Option<&str>) -> Result<Namespace> {
+pub fn named_or_current(cx: &Context, named: Option<&str>) -> Result<Namespace> {
     let id = match named {
         Some(id) => id.into(),
-        None => at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
+        None => id_at(cx, &cx.settings.current_dir)?.ok_or_else(|| {
             Error::new(
                 Code::NotFound,
                 format!(

@@ -17,5 +17,5 @@ pub fn guard_not_stopped(db: &Db) -> Result<()> {
         message,
         "Ask the user to run `agentflow stop --release`.",
     )
-    .for_person("Run `agentflow stop --release`."))
+    .with_person_hint("Run `agentflow stop --release`."))
 }

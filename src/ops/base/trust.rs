@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::context::Context;
 use crate::config::{self, ProjectConfig};
-use crate::error::{Code, Error, Result, Voice};
+use crate::error::{Audience, Code, Error, Result};
 use crate::model::{Namespace, NamespaceId};
 use crate::store::{Db, TrustRecord};
 
@@ -21,13 +21,12 @@ const ASK_TO_TRUST: &str = "Ask the user to run `agentflow trust` in the reposit
 /// A configuration that a person has trusted. Only this module can create one, and every function
 /// that runs a configured command requires one.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: TrustedConfig
-pub struct Trusted {
+pub struct TrustedConfig {
     config: ProjectConfig,
     record: TrustRecord,
 }
 
-impl Trusted {
+impl TrustedConfig {
     fn of(record: TrustRecord) -> Result<Self> {
         Ok(Self {
             config: ProjectConfig::parse(&record.config)?,
@@ -51,7 +50,7 @@ impl Trusted {
     }
 }
 
-impl Deref for Trusted {
+impl Deref for TrustedConfig {
     type Target = ProjectConfig;
 
     fn deref(&self) -> &ProjectConfig {
@@ -91,20 +90,19 @@ impl Purpose {
 
 /// Returns the trusted configuration from the database, without reading any file. If nothing has
 /// been trusted, it returns the defaults.
-pub fn stored(db: &Db, ns: &NamespaceId) -> Result<Trusted> {
-    Trusted::of(db.trust(ns)?.unwrap_or_default())
+pub fn stored(db: &Db, ns: &NamespaceId) -> Result<TrustedConfig> {
+    TrustedConfig::of(db.trust(ns)?.unwrap_or_default())
 }
 
 /// Returns the trusted configuration. Fails if the project has an `agentflow.toml` but no version
 /// of it has ever been trusted.
-// RENAME: effective_config
-pub fn in_force(cx: &Context, namespace: &Namespace) -> Result<Trusted> {
-    Trusted::of(effective_record(cx, namespace, |_| true)?)
+pub fn effective_config(cx: &Context, namespace: &Namespace) -> Result<TrustedConfig> {
+    TrustedConfig::of(effective_record(cx, namespace, |_| true)?)
 }
 
 /// Like [`effective_config`], but an untrusted file is an error only if it affects `purpose`.
-pub fn config_for(cx: &Context, namespace: &Namespace, purpose: Purpose) -> Result<Trusted> {
-    Trusted::of(effective_record(cx, namespace, |config| {
+pub fn config_for(cx: &Context, namespace: &Namespace, purpose: Purpose) -> Result<TrustedConfig> {
+    TrustedConfig::of(effective_record(cx, namespace, |config| {
         purpose.is_affected_by(config)
     })?)
 }
@@ -113,7 +111,7 @@ pub fn config_for(cx: &Context, namespace: &Namespace, purpose: Purpose) -> Resu
 /// work even when the file is untrusted or invalid.
 pub fn warn_if_untrusted(cx: &Context, namespace: &Namespace, purpose: Purpose) {
     if let Err(error) = effective_record(cx, namespace, |config| purpose.is_affected_by(config)) {
-        cx.warn_of(&error);
+        cx.warn_about(&error);
     }
 }
 
@@ -138,7 +136,7 @@ fn effective_record(
             .zip(namespace.package_dir())
             .filter(|_| text.is_empty())
         {
-            warn_of_stray_file(cx, root, folder);
+            warn_about_misplaced_config(cx, root, folder);
         }
         if !text.is_empty() && is_relevant(&ProjectConfig::parse(&text)?) {
             return Err(Error::new(
@@ -147,10 +145,10 @@ fn effective_record(
                  the file yet.",
                 format!("{ASK_TO_TRUST}, then repeat the call."),
             )
-            .for_person("Run `agentflow trust` in the repository."));
+            .with_person_hint("Run `agentflow trust` in the repository."));
         }
     } else if !on_disk.is_ok_and(|text| text.lines().eq(record.config.lines())) {
-        let hint = if cx.caller.voice() == Voice::Person {
+        let hint = if cx.caller.voice() == Audience::Person {
             "Run `agentflow trust`"
         } else {
             ASK_TO_TRUST
@@ -165,8 +163,7 @@ fn effective_record(
 /// Looks for an `agentflow.toml` in `dir` or its parents, below the repository's `root`, and
 /// returns its folder relative to `root`. Such a file is misplaced, because only the one in the
 /// root is read.
-// RENAME: misplaced_config_folder
-pub fn folder_of_stray_file(root: &Path, dir: &Path) -> Option<PathBuf> {
+pub fn misplaced_config_folder(root: &Path, dir: &Path) -> Option<PathBuf> {
     let mut folders = dir
         .strip_prefix(root)
         .ok()?
@@ -178,8 +175,7 @@ pub fn folder_of_stray_file(root: &Path, dir: &Path) -> Option<PathBuf> {
 }
 
 /// Adds a warning if `folder`, which is relative to `root`, contains an `agentflow.toml`.
-// RENAME: warn_about_misplaced_config
-pub fn warn_of_stray_file(cx: &Context, root: &Path, folder: &Path) {
+pub fn warn_about_misplaced_config(cx: &Context, root: &Path, folder: &Path) {
     let file = folder.join(ProjectConfig::FILE_NAME);
     if root.join(&file).is_file() {
         cx.warn(format!(
@@ -214,9 +210,9 @@ pub struct Proposal {
 pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
     if let Some(root) = namespace.workdir()
         && let Some(folder) =
-            folder_of_stray_file(root, &crate::git::resolve(&cx.settings.current_dir))
+            misplaced_config_folder(root, &crate::git::resolve(&cx.settings.current_dir))
     {
-        warn_of_stray_file(cx, root, &folder);
+        warn_about_misplaced_config(cx, root, &folder);
     }
     let text = file_text(namespace)?;
     let config = ProjectConfig::parse(&text)?;
@@ -310,7 +306,7 @@ fn required_revisions(
         if key == "on_merge"
             && db
                 .workflow(ns, name, revision)?
-                .has(|node| node.passes() || node.is_agent())
+                .has_node(|node| node.is_task_pass() || node.is_agent())
         {
             return Err(refuse(
                 "That workflow works on a single task, but on_merge runs on a whole DAG.",

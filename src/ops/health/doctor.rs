@@ -6,12 +6,12 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::error::{Code, Error, Result, Voice};
+use crate::error::{Audience, Code, Error, Result};
 use crate::git::{self, Repo};
-use crate::model::text::{call_command, command_on, shell_word};
+use crate::model::text::{call_command, cli_command, shell_quote};
 use crate::model::{CommitId, Dag, Namespace, State, Task};
 use crate::ops::base::{project, trust};
-use crate::ops::upkeep::{self, Fate};
+use crate::ops::upkeep::{self, GcOutcome};
 use crate::ops::{Context, workspace};
 
 /// How serious a finding is.
@@ -28,8 +28,7 @@ pub enum Severity {
 #[derive(Serialize)]
 pub struct Finding {
     #[serde(rename = "verdict")]
-    // RENAME: severity
-    pub verdict: Severity,
+    pub severity: Severity,
     /// What was checked, such as "database" or "project demo".
     pub subject: String,
     pub message: String,
@@ -39,10 +38,9 @@ pub struct Finding {
 
 impl Finding {
     /// Returns a finding that says that the check passed.
-    // RENAME: ok
-    pub fn fine(subject: &str, message: impl Into<String>) -> Self {
+    pub fn ok(subject: &str, message: impl Into<String>) -> Self {
         Self {
-            verdict: Severity::Ok,
+            severity: Severity::Ok,
             subject: subject.to_owned(),
             message: message.into(),
             fix: None,
@@ -51,37 +49,37 @@ impl Finding {
 
     pub fn note(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
-            verdict: Severity::Note,
+            severity: Severity::Note,
             fix: Some(fix.into()),
-            ..Self::fine(subject, message)
+            ..Self::ok(subject, message)
         }
     }
 
     pub fn problem(subject: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
-            verdict: Severity::Problem,
+            severity: Severity::Problem,
             ..Self::note(subject, message, fix)
         }
     }
 
     /// Turns an error into a problem, with the error's hint as the fix.
-    // RENAME: from_error
-    pub fn failed(subject: &str, error: Error) -> Self {
-        Self::problem(subject, &error.message, error.hint_in(Voice::Person))
+    pub fn from_error(subject: &str, error: Error) -> Self {
+        Self::problem(subject, &error.message, error.hint_for(Audience::Person))
     }
 }
 
 /// Checks that a usable `git` is installed.
 pub fn check_git() -> Finding {
     git::version().map_or_else(
-        |error| Finding::failed("git", error),
-        |version| Finding::fine("git", version),
+        |error| Finding::from_error("git", error),
+        |version| Finding::ok("git", version),
     )
 }
 
 /// Checks the database, and then each project in it.
 pub fn check_data(cx: &Context) -> Vec<Finding> {
-    check_database_and_projects(cx).unwrap_or_else(|error| vec![Finding::failed("database", error)])
+    check_database_and_projects(cx)
+        .unwrap_or_else(|error| vec![Finding::from_error("database", error)])
 }
 
 fn check_database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
@@ -99,10 +97,10 @@ fn check_database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
                        The projects can be checked after that.";
             Finding::note("database", format!("{name} is in an older format."), fix)
         } else {
-            Finding::fine("database", format!("{name} will be created on first use."))
+            Finding::ok("database", format!("{name} will be created on first use."))
         }]);
     }
-    if let Some(damage) = cx.store.read(|db| db.damage())?.first() {
+    if let Some(damage) = cx.store.read(|db| db.integrity_errors())?.first() {
         let fix = "Close every program that uses agentflow, then replace the file with a copy \
                    made by `agentflow backup`.";
         return Ok(vec![Finding::problem(
@@ -115,7 +113,7 @@ fn check_database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
     let checked = projects
         .iter()
         .flat_map(|namespace| check_project(cx, namespace));
-    Ok([Finding::fine("database", format!("{name} is intact."))]
+    Ok([Finding::ok("database", format!("{name} is intact."))]
         .into_iter()
         .chain(checked)
         .collect())
@@ -125,7 +123,7 @@ fn check_database_and_projects(cx: &Context) -> Result<Vec<Finding>> {
 fn check_project(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
     let subject = format!("project {}", namespace.id);
     let Some(workdir) = namespace.workdir() else {
-        return vec![Finding::fine(&subject, "The project has no repository.")];
+        return vec![Finding::ok(&subject, "The project has no repository.")];
     };
     let repo = match project::repo(cx, namespace) {
         Ok(repo) => repo,
@@ -137,7 +135,7 @@ fn check_project(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
             let fix = format!(
                 "{} If the repository no longer exists, delete the project with \
                  `{delete_command}`.",
-                error.hint_in(Voice::Person)
+                error.hint_for(Audience::Person)
             );
             return vec![Finding::problem(&subject, &error.message, fix)];
         }
@@ -155,10 +153,10 @@ fn check_project(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
     ];
     let mut findings: Vec<Finding> = results
         .into_iter()
-        .flat_map(|found| found.unwrap_or_else(|error| vec![Finding::failed(&subject, error)]))
+        .flat_map(|found| found.unwrap_or_else(|error| vec![Finding::from_error(&subject, error)]))
         .collect();
     if findings.is_empty() {
-        findings.push(Finding::fine(
+        findings.push(Finding::ok(
             &subject,
             format!(
                 "The database agrees with the repository at {}.",
@@ -230,7 +228,7 @@ impl ProjectChecker<'_> {
                         .into_iter()
                         .filter_map(|task| self.check_task(task, dag, &tip)),
                 ),
-                Err(error) => findings.push(Finding::failed(
+                Err(error) => findings.push(Finding::from_error(
                     &format!("{}, DAG {}", self.subject, dag.id),
                     error,
                 )),
@@ -246,7 +244,7 @@ impl ProjectChecker<'_> {
         let run_task_command = |verb: &str| {
             format!(
                 "Run `{}`.",
-                command_on(&format!("task {verb}"), &task.id, "")
+                cli_command(&format!("task {verb}"), &task.id, "")
             )
         };
         let submitted = task
@@ -288,7 +286,7 @@ impl ProjectChecker<'_> {
                     run_task_command("retry"),
                 )
             }),
-            _ => Some(Finding::failed(&subject, error)),
+            _ => Some(Finding::from_error(&subject, error)),
         }
     }
 
@@ -309,15 +307,15 @@ impl ProjectChecker<'_> {
                     .iter()
                     .any(|checkout| checkout.worktree_path == folder.path)
             };
-            let in_use =
-                workspace::is_scratch_path(&folder.path) || unfinished.iter().any(works_there);
-            let (message, fix) = match folder.fate {
-                Fate::Removed => (
+            let in_use = workspace::is_check_worktree_path(&folder.path)
+                || unfinished.iter().any(works_there);
+            let (message, fix) = match folder.outcome {
+                GcOutcome::Removed => (
                     format!("{path} is no longer needed."),
-                    format!("Run `agentflow gc --project {}`.", shell_word(ns)),
+                    format!("Run `agentflow gc --project {}`.", shell_quote(ns)),
                 ),
-                Fate::Kept(_) if in_use => continue,
-                Fate::Kept(reason) => (
+                GcOutcome::Kept(_) if in_use => continue,
+                GcOutcome::Kept(reason) => (
                     format!(
                         "{path} is not used by any unfinished task, but is kept because {}.",
                         reason.trim_end_matches('.')
@@ -325,7 +323,7 @@ impl ProjectChecker<'_> {
                     format!(
                         "If nothing else uses it, save what you need and run `git worktree remove \
                          {}`.",
-                        shell_word(&path.to_string())
+                        shell_quote(&path.to_string())
                     ),
                 ),
             };

@@ -9,7 +9,7 @@ mod summary;
 use std::path::{Path, PathBuf};
 
 pub use doctor::{Finding, Severity, check_data, check_git};
-pub use summary::{Glance, glance};
+pub use summary::{ProjectSummary, project_summary};
 
 use super::Context;
 use crate::error::Result;

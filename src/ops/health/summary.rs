@@ -14,8 +14,7 @@ use crate::store::TaskFilter;
 const MAX_RUNNING_TASKS: usize = 200;
 
 /// The current state of a project in a few figures.
-// RENAME: ProjectSummary
-pub struct Glance {
+pub struct ProjectSummary {
     pub namespace: Namespace,
     /// Whether the caller named a DAG that exists. If so, `counts` and `phase` describe that DAG.
     pub has_dag: bool,
@@ -36,18 +35,20 @@ pub struct Glance {
 ///
 /// Returns `None` if there is no such project, or if the database has not been created or upgraded
 /// yet.
-// RENAME: project_summary
-pub fn glance(
+pub fn project_summary(
     cx: &Context,
     dir: &Path,
     namespace: Option<&str>,
     dag: Option<&str>,
-) -> Result<Option<Glance>> {
+) -> Result<Option<ProjectSummary>> {
     if !cx.store.location().is_ready()? {
         return Ok(None);
     }
     let id = namespace
-        .map_or_else(|| ops::base::project::at(cx, dir), |id| Ok(Some(id.into())))?
+        .map_or_else(
+            || ops::base::project::id_at(cx, dir),
+            |id| Ok(Some(id.into())),
+        )?
         .unwrap_or_default();
     let Some(namespace) = cx.store.read(|db| db.find_namespace(&id))? else {
         return Ok(None);
@@ -66,7 +67,7 @@ pub fn glance(
     })?;
     let dags = CountedDag::all(dags, &tallies);
     let chosen = dags.iter().find(|counted| Some(&*counted.dag.id) == dag);
-    let steps = ops::views::outlook(
+    let steps = ops::views::next_steps_with_default_focus(
         cx,
         &namespace,
         &chosen
@@ -79,7 +80,7 @@ pub fn glance(
         .filter(is_active)
         .map(|tally| &tally.worker_id)
         .collect();
-    Ok(Some(Glance {
+    Ok(Some(ProjectSummary {
         namespace,
         has_dag: chosen.is_some(),
         counts: chosen.map_or_else(|| Counts::of(&tallies), |counted| counted.counts),

@@ -17,13 +17,13 @@ use super::candidate::{self, Candidate};
 use super::target::LandingTarget;
 use crate::error::{Code, Error, Result};
 use crate::git;
-use crate::model::approval::{Approval, Settlement};
+use crate::model::approval::{Approval, ApprovalResult};
 use crate::model::journal::Author;
-use crate::model::task::{Change, FailedLanding, LandingFailure, Mover};
-use crate::model::text::some_of;
+use crate::model::task::{Change, FailedLanding, LandingFailure, TransitionActor};
+use crate::model::text::short_list;
 use crate::model::{CommitId, Fault, Review, Task, Timestamp, Transition};
 use crate::ops::base::change;
-use crate::ops::base::holds::{Holdable, Holds};
+use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::locks::TaskLock;
 use crate::ops::workspace::{self, Blame, Checked, Combined, Verified};
 use crate::store::Db;
@@ -43,7 +43,7 @@ pub(super) struct Batch<'a> {
     /// The branch's current tip.
     tip: CommitId,
     /// The approvals that have an outcome so far: landed, sent back or refused.
-    settled: Vec<(&'a Approval, Settlement)>,
+    settled: Vec<(&'a Approval, ApprovalResult)>,
 }
 
 /// Runs one round, and returns the approvals that now have an outcome. The others remain queued.
@@ -52,13 +52,13 @@ pub(super) struct Batch<'a> {
 pub(super) fn land<'a>(
     target: &'a LandingTarget,
     approvals: &'a [Approval],
-) -> Result<Vec<(&'a Approval, Settlement)>> {
+) -> Result<Vec<(&'a Approval, ApprovalResult)>> {
     let mut batch = Batch {
         target,
         tip: workspace::dag_tip(target.repo, target.dag)?,
         settled: Vec::new(),
     };
-    git::outlasting_gc(|| {
+    git::retry_if_object_pruned(|| {
         let chain = batch.build_chain(approvals)?;
         batch.land_passing_part(&chain)
     })?;
@@ -74,17 +74,17 @@ pub(super) fn guard(
     run: Option<&str>,
 ) -> Result<Task> {
     let task = db.task(holds.namespace_id(), &approval.task_id)?;
-    let actor = Mover {
+    let actor = TransitionActor {
         commit: Some(approval.commit.to_string()),
-        ..approval.mover.clone()
+        ..approval.actor.clone()
     };
-    actor.admit(
+    actor.check_allowed(
         &task,
         Transition::Pass,
         Timestamp::now(),
         holds.config.stale_after(),
     )?;
-    holds.guard(db, Holdable::Task(&task.id), run)?;
+    holds.guard(db, HoldTarget::Task(&task.id), run)?;
     Ok(task)
 }
 
@@ -150,7 +150,7 @@ impl<'a> Batch<'a> {
                 Ok(Combined::Commit(_)) => {}
                 // `git gc` pruned a commit of the chain. The caller builds the chain again.
                 Err(error)
-                    if git::is_about_lost_object(&error)
+                    if git::is_missing_object_error(&error)
                         && self.target.repo.has_commit(&review.commit) =>
                 {
                     return Err(error);
@@ -234,7 +234,7 @@ impl<'a> Batch<'a> {
                 return self.send_back(approval, review, LandingFailure::CheckFailed(output));
             }
             Blame::Branch(output) => (red_branch_error(&output), Fault::Branch),
-            Blame::Environment(error) => (error, Fault::Surroundings),
+            Blame::Environment(error) => (error, Fault::Environment),
         };
         rest.iter()
             .try_for_each(|link| self.refuse(link.approval, error.clone(), Some(fault)))
@@ -269,7 +269,7 @@ impl<'a> Batch<'a> {
         //    error it may have moved anyway, and recovery then needs those records.
         let advanced = self.target.advance(&self.tip, to);
         let branch_is_unchanged = || {
-            repo.known_tip(&dag.branch)
+            repo.local_or_origin_tip(&dag.branch)
                 .is_ok_and(|tip| tip.is_none_or(|tip| tip == self.tip))
         };
         if matches!(advanced, Ok(false)) || (advanced.is_err() && branch_is_unchanged()) {
@@ -284,15 +284,15 @@ impl<'a> Batch<'a> {
         // 6. Record all of the tasks as done, in one transaction.
         let settlements = links
             .iter()
-            .map(|link| (link.approval, Settlement::Landed(link.commit.clone())));
+            .map(|link| (link.approval, ApprovalResult::Landed(link.commit.clone())));
         cx.store.write(|tx| {
             for ((link, lock), (_, settlement)) in links.iter().zip(&locks).zip(settlements.clone())
             {
-                tx.settle(link.approval, &settlement)?;
+                tx.save_approval_outcome(link.approval, &settlement)?;
                 change::apply(
                     tx,
                     lock,
-                    &link.approval.by,
+                    &link.approval.author,
                     Change::Land(link.commit.clone()),
                 )?;
             }
@@ -314,7 +314,12 @@ impl<'a> Batch<'a> {
                     squash: store.then(|| link.commit.clone()),
                     ..link.review.clone()
                 };
-                change::apply(tx, lock, &link.approval.by, Change::NoteReview(review))?;
+                change::apply(
+                    tx,
+                    lock,
+                    &link.approval.author,
+                    Change::UpdateReview(review),
+                )?;
             }
             Ok(())
         })
@@ -340,7 +345,7 @@ impl<'a> Batch<'a> {
         }
         let problem = match &cause {
             LandingFailure::Conflict(files) => {
-                format!("It conflicts with {} in {}.", dag.branch, some_of(files))
+                format!("It conflicts with {} in {}.", dag.branch, short_list(files))
             }
             LandingFailure::CheckFailed(output) => {
                 format!(
@@ -354,26 +359,26 @@ impl<'a> Batch<'a> {
              worktree, fix the problem, and submit again.",
             dag.branch
         );
-        if !approval.by.reason.trim().is_empty() {
-            reason.extend(["\nThe review said: ", &approval.by.reason]);
+        if !approval.author.reason.trim().is_empty() {
+            reason.extend(["\nThe review said: ", &approval.author.reason]);
         }
         let failure = FailedLanding {
             cause,
             branch_had_moved: review.base.as_ref() != Some(&self.tip),
         };
-        let settlement = Settlement::SentBack(failure.clone());
+        let settlement = ApprovalResult::SentBack(failure.clone());
         cx.store.write(|tx| {
-            tx.settle(approval, &settlement)?;
+            tx.save_approval_outcome(approval, &settlement)?;
             let change = Change::FailLanding {
                 failure,
-                reviewer: approval.mover.agent.clone(),
+                reviewer: approval.actor.agent.clone(),
             };
             change::apply(
                 tx,
                 &lock,
                 &Author {
                     reason,
-                    ..approval.by.clone()
+                    ..approval.author.clone()
                 },
                 change,
             )
@@ -386,14 +391,13 @@ impl<'a> Batch<'a> {
     /// refused and returns `None`.
     fn validate(&mut self, holds: &Holds, approval: &'a Approval) -> Result<Option<Task>> {
         let cx = self.target.cx;
-        let run = self.target.cx.caller.run();
+        let run = self.target.cx.caller.workflow_run_id();
         let validated = cx.store.read(|db| {
             let queued = db.approval(holds.namespace_id(), &approval.task_id)?;
             // A pass from a workflow run is never queued, so it has no queue entry to compare.
             let is_still_queued = run.is_some()
-                || queued.is_some_and(|entry| {
-                    entry.token == approval.token && entry.settlement.is_none()
-                });
+                || queued
+                    .is_some_and(|entry| entry.token == approval.token && entry.result.is_none());
             Ok(guard(db, holds, approval, run).and_then(|task| {
                 is_still_queued
                     .then_some(task)
@@ -408,11 +412,11 @@ impl<'a> Batch<'a> {
 
     /// Records the approval as refused. The task stays in review.
     fn refuse(&mut self, approval: &'a Approval, error: Error, fault: Option<Fault>) -> Result<()> {
-        let settlement = Settlement::Refused { error, fault };
+        let settlement = ApprovalResult::Refused { error, fault };
         self.target
             .cx
             .store
-            .write(|tx| tx.settle(approval, &settlement))?;
+            .write(|tx| tx.save_approval_outcome(approval, &settlement))?;
         self.settled.push((approval, settlement));
         Ok(())
     }
@@ -427,7 +431,7 @@ fn red_branch_error(output: &str) -> Error {
         "The branch must be fixed first. If necessary, add a task for that with task_create. Then \
          pass this task again.",
     )
-    .for_person(
+    .with_person_hint(
         "Fix the branch, or add a task that fixes it with `agentflow task add TITLE`. Then pass \
          this task again.",
     )

@@ -33,9 +33,12 @@ pub fn check_branch(
         last_check_at_start,
     };
     let tip = workspace::dag_tip(repo, dag)?;
-    let failure = match target.checks().verify_afresh(&target.site(None), &tip)? {
+    let failure = match target
+        .checks()
+        .verify_from_scratch(&target.site(None), &tip)?
+    {
         Checked::Passed(_) => None,
-        Checked::Failed(failure) if failure.step.is_a_verdict() => Some(format!(
+        Checked::Failed(failure) if failure.step.check_ran_and_failed() => Some(format!(
             "{} fails the checks by itself. {}",
             dag.branch, failure.step
         )),
@@ -43,7 +46,7 @@ pub fn check_branch(
             let hint = "Fix the cause, so that `agentflow check` passes.";
             return Err(
                 Error::new(Code::CheckFailed, failure.step.to_string(), hint)
-                    .blaming(Fault::Surroundings),
+                    .with_fault(Fault::Environment),
             );
         }
     };

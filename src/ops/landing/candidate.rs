@@ -3,7 +3,7 @@
 
 use super::target::{LandingTarget, subject};
 use crate::error::Result;
-use crate::git::Merged;
+use crate::git::MergeResult;
 use crate::model::{CommitId, Review, Strategy, Task};
 use crate::ops::workspace::{self, Combined};
 
@@ -33,7 +33,7 @@ pub(super) fn build(
     let is_on_branch = |commit: &CommitId| {
         repo.has_commit(commit) && repo.is_ancestor(commit, onto).unwrap_or(false)
     };
-    if review.is_empty() || review.forms().any(is_on_branch) {
+    if review.is_empty() || review.equivalent_commits().any(is_on_branch) {
         return not_squashed(Combined::Commit(onto.clone()));
     }
     let message = format!("Merge task {}: {}", subject(&task.id), subject(&task.title));
@@ -52,7 +52,7 @@ pub(super) fn build(
             return not_squashed(workspace::combine(repo, onto, &review.commit, &message)?);
         }
         // A single commit directly on top of the branch needs no squashing.
-        true if repo.is_only_child(&review.commit, onto) => {
+        true if repo.has_sole_parent(&review.commit, onto) => {
             return not_squashed(Combined::Commit(review.commit.clone()));
         }
         true => repo.merge(onto, &review.commit)?,
@@ -67,9 +67,9 @@ pub(super) fn build(
         )?);
     }
     // The squash commit takes its message and author from the task's first commit.
-    let commit = match repo.own_commits(base, &review.commit)?.first() {
+    let commit = match repo.first_parent_commits(base, &review.commit)?.first() {
         _ if tree.tree == repo.tree_of(onto)? => onto.clone(),
-        Some(first) => repo.commit_like(&tree.tree, onto, first)?,
+        Some(first) => repo.commit_with_metadata_of(&tree.tree, onto, first)?,
         None => repo.commit_tree(&tree.tree, &[onto], &subject(&task.title))?,
     };
     Ok(Candidate {
@@ -88,7 +88,7 @@ fn merge_after_rewrite(
     base: &CommitId,
     review: &Review,
     message: &str,
-) -> Result<Merged> {
+) -> Result<MergeResult> {
     let repo = target.repo;
     if target.config.review.strategy == Strategy::Merge {
         target.cx.warn(

@@ -14,13 +14,13 @@ use super::span::span;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
-use crate::model::provenance::Span;
-use crate::model::{Dag, DagId, Namespace, NamespaceId, Task, TaskId, Timestamp, TroubleKind};
+use crate::model::provenance::CommitRange;
+use crate::model::{Dag, DagId, DagProblemKind, Namespace, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::base::holds::Holds;
 use crate::ops::base::locks::{BranchLock, CheckoutLock};
 use crate::ops::base::project;
-use crate::ops::plan::dag::{DagView, counted_dag, twins};
-use crate::ops::task::{self, Move};
+use crate::ops::plan::dag::{DagView, counted_dag, dags_on_same_branch};
+use crate::ops::task::{self, TransitionRequest};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter, Tx};
 
@@ -59,7 +59,10 @@ pub fn close_dag(
     let guard = |db: &Db| {
         holds.guard_unheld(
             db,
-            twins(db, dag)?.iter().map(|twin| &twin.dag).chain([dag]),
+            dags_on_same_branch(db, dag)?
+                .iter()
+                .map(|twin| &twin.dag)
+                .chain([dag]),
         )
     };
     let tasks = || cx.store.read(|db| db.tasks(&ns, &TaskFilter::dag(&dag_id)));
@@ -93,7 +96,8 @@ pub fn close_dag(
 /// Cancels the task and returns its id. Returns `None` if the task has finished in the meantime.
 fn cancel(cx: &Context, task: &Task, reason: &str) -> Result<Option<TaskId>> {
     let reason = format!("Its DAG was closed. {reason}");
-    let request = Move::new(cx, &task.namespace_id, &task.id)?.because(reason.trim_end());
+    let request =
+        TransitionRequest::new(cx, &task.namespace_id, &task.id)?.with_reason(reason.trim_end());
     match task::cancel(&request) {
         Ok(result) => Ok(Some(result.task.id)),
         Err(_) if request.task()?.state.is_final() => Ok(None),
@@ -108,7 +112,7 @@ fn mark_closed(
     tx: &Tx,
     dag: &Dag,
     reason: &str,
-    span: Option<&Span>,
+    span: Option<&CommitRange>,
 ) -> Result<bool> {
     let ns = &dag.namespace_id;
     let now = Timestamp::now();
@@ -122,9 +126,9 @@ fn mark_closed(
         ..counted.dag
     })?;
     span.map_or(Ok(()), |span| tx.save_dag_span(ns, &dag.id, span))?;
-    tx.clear_trouble(ns, &dag.id, TroubleKind::Red)?;
-    tx.clear_trouble(ns, &dag.id, TroubleKind::Halted)?;
-    tx.journal(
+    tx.clear_dag_problem(ns, &dag.id, DagProblemKind::Red)?;
+    tx.clear_dag_problem(ns, &dag.id, DagProblemKind::Halted)?;
+    tx.append_to_journal(
         ns,
         [Entry::now(
             Subject::Dag(dag.id.clone()),
@@ -154,7 +158,7 @@ fn remove_worktrees(
         .iter()
         .filter_map(|task| remove_task_worktree(cx, namespace, repo, task))
         .collect();
-    let scratch = workspace::scratch_path(namespace, repo, &dag.branch);
+    let scratch = workspace::check_worktree_path(namespace, repo, &dag.branch);
     kept.extend(
         workspace::remove_check_worktree(cx, repo, &scratch)
             .err()
@@ -176,7 +180,7 @@ fn remove_task_worktree(
     let checkout = task.work.checkout.as_ref()?;
     let path = &checkout.worktree_path;
     let branch = checkout.task_branch.as_ref()?;
-    let Some(kept) = workspace::tidy(cx, namespace, repo, task) else {
+    let Some(kept) = workspace::clean_up(cx, namespace, repo, task) else {
         let is_warm = repo
             .idle_worktrees(&namespace.worktree_root(repo.root()))
             .contains(path);
@@ -188,7 +192,8 @@ fn remove_task_worktree(
     };
     let _lock = CheckoutLock::try_take(repo, &namespace.id, &task.id).ok()??;
     Some(
-        match workspace::retire(cx, namespace, repo, task, workspace::Leave::KeepBranch) {
+        match workspace::remove_worktree(cx, namespace, repo, task, workspace::Removal::KeepBranch)
+        {
             Ok(None) => {
                 format!(
                     "The branch {branch} was kept, because it has commits of the task {} that \

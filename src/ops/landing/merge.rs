@@ -2,22 +2,23 @@
 
 use serde::Serialize;
 
-use super::span::{commits, contains_changes, span_against};
+use super::span::{contains_changes, span_against, traced_commits};
 use super::target::{LandingTarget, retry_on_race, subject};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
-use crate::model::provenance::Span;
-use crate::model::text::{clip, command_on, counted, some_of};
+use crate::model::provenance::CommitRange;
+use crate::model::text::{cli_command, clip, pluralize, short_list};
 use crate::model::{
-    CommitId, Dag, DagId, DagStatus, NamespaceId, Stage, Strategy, Timestamp, Trouble, TroubleKind,
+    CommitId, Dag, DagId, DagProblem, DagProblemKind, DagStatus, NamespaceId, Stage, Strategy,
+    Timestamp,
 };
 use crate::ops::Context;
-use crate::ops::base::holds::{Holdable, Holds};
+use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::plan::dag::{counted_dag, guard_open, twins};
+use crate::ops::plan::dag::{counted_dag, dags_on_same_branch, guard_open};
 use crate::ops::workspace::{self, Combined};
 use crate::store::{Db, TaskFilter};
 
@@ -53,9 +54,14 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     let guard = || {
         let holds = Holds::read(cx, namespace)?;
         cx.store.read(|db| {
-            holds.guard_unheld(db, twins(db, dag)?.iter().map(|other_dag| &other_dag.dag))?;
+            holds.guard_unheld(
+                db,
+                dags_on_same_branch(db, dag)?
+                    .iter()
+                    .map(|other_dag| &other_dag.dag),
+            )?;
             guard_mergeable(db, ns, id)?;
-            holds.guard(db, Holdable::Dag(id), cx.caller.run())
+            holds.guard(db, HoldTarget::Dag(id), cx.caller.workflow_run_id())
         })
     };
     guard()?;
@@ -118,12 +124,12 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
 
     if is_closed {
         // 8. Clean up. The base has the work now, so a failure here is only a warning.
-        let check_worktree = workspace::scratch_path(namespace, repo, &dag.branch);
+        let check_worktree = workspace::check_worktree_path(namespace, repo, &dag.branch);
         let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the merge of DAG {id}"));
         let removed = lock.and_then(|_lock| {
             workspace::remove_check_worktree(cx, repo, &check_worktree).map(drop)
         });
-        for failure in [workspace::forget_landed(repo, dag), removed] {
+        for failure in [workspace::delete_landed_ref(repo, dag), removed] {
             failure.unwrap_or_else(|failure| cx.warn(failure.message));
         }
     }
@@ -150,11 +156,11 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
             message,
             "Plan its work with task_create_batch.",
         )
-        .for_person("Plan its work with `agentflow task add TITLE`."));
+        .with_person_hint("Plan its work with `agentflow task add TITLE`."));
     } else if counted.counts.unfinished() > 0 {
         return Err(unfinished_error(db, ns, id, counted.counts.unfinished())?);
     }
-    if let Some(other_dag) = twins(db, &counted.dag)?
+    if let Some(other_dag) = dags_on_same_branch(db, &counted.dag)?
         .iter()
         .find(|other_dag| other_dag.status() == DagStatus::InProgress)
     {
@@ -169,7 +175,7 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
             message,
             "Finish or cancel its tasks, then call dag_merge again.",
         )
-        .for_person("Finish or cancel its tasks; `agentflow status` shows them."));
+        .with_person_hint("Finish or cancel its tasks; `agentflow status` shows them."));
     }
     Ok(counted.dag)
 }
@@ -192,9 +198,9 @@ pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> R
         message,
         "Read the branch's current changes with dag_diff, and ask the user again.",
     )
-    .for_person(format!(
+    .with_person_hint(format!(
         "Read the branch's current changes with `{}`, then merge again.",
-        command_on("dag diff", &dag.id, "")
+        cli_command("dag diff", &dag.id, "")
     )))
 }
 
@@ -208,26 +214,26 @@ fn guard_not_only_on_origin(repo: &Repo, dag: &Dag, source: &CommitId) -> Result
                 "origin/{base} already has the changes of {}, and the local {base} is behind it.",
                 dag.branch
             );
-            let close = command_on("dag close", &dag.id, "");
+            let close = cli_command("dag close", &dag.id, "");
             Err(Error::new(
                 Code::InvalidTransition,
                 message,
                 "The DAG was merged elsewhere. Close it with dag_close.",
             )
-            .for_person(format!("Run `git pull` on {base}, then run `{close}`.")))
+            .with_person_hint(format!("Run `git pull` on {base}, then run `{close}`.")))
         }
         _ => Ok(()),
     }
 }
 
 /// Adds a warning if the merge included commits that were put on the DAG's branch by hand.
-fn warn_about_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<()> {
-    let commits = commits(cx, repo, dag, span)?;
-    let unreviewed = some_of(
+fn warn_about_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &CommitRange) -> Result<()> {
+    let commits = traced_commits(cx, repo, dag, span)?;
+    let unreviewed = short_list(
         commits
             .iter()
             .filter(|traced| traced.is_unreviewed())
-            .map(|traced| traced.commit.line()),
+            .map(|traced| traced.commit.short_description()),
     );
     if !unreviewed.is_empty() {
         cx.warn(format!(
@@ -252,19 +258,19 @@ fn unfinished_error(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Resu
             5,
         )?);
     }
-    let open = some_of(
+    let open = short_list(
         open.iter()
             .map(|line| format!("{} ({})", line.id, line.state)),
     );
     let message = format!(
         "The DAG {:?} has {}, such as {open}.",
         &**id,
-        counted(count, "unfinished task")
+        pluralize(count, "unfinished task")
     );
     let hint =
         "Finish or cancel them, then call dag_merge again. project_next_steps shows what is next.";
     Ok(
-        Error::new(Code::InvalidTransition, message, hint).for_person(
+        Error::new(Code::InvalidTransition, message, hint).with_person_hint(
             "Finish them with `agentflow run`, or cancel them with `agentflow task cancel`.",
         ),
     )
@@ -306,16 +312,16 @@ fn combine(
 
 /// Records that `source` could not be merged, so that views stop showing it as ready to merge.
 fn record_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Error) -> Result<()> {
-    let trouble = Trouble {
+    let trouble = DagProblem {
         dag_id: dag.id.clone(),
-        kind: TroubleKind::Unmergeable,
+        kind: DagProblemKind::Unmergeable,
         detail: refusal.message.clone(),
-        command: command_on("dag sync", &dag.id, ""),
+        command: cli_command("dag sync", &dag.id, ""),
         commit: Some(source.clone()),
         since: Timestamp::now(),
     };
     cx.store
-        .write(|tx| tx.save_trouble(&dag.namespace_id, &trouble))
+        .write(|tx| tx.save_dag_problem(&dag.namespace_id, &trouble))
 }
 
 fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
@@ -328,19 +334,19 @@ fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
          call dag_merge again.",
         &*dag.id
     );
-    let sync = command_on("dag sync", &dag.id, "");
-    Error::new(code, message, hint).for_person(format!(
+    let sync = cli_command("dag sync", &dag.id, "");
+    Error::new(code, message, hint).with_person_hint(format!(
         "Run `{sync}`. It creates a task to fix this. When that task is done, merge again."
     ))
 }
 
 /// Records the merge, and returns whether the DAG is now closed. The DAG stays open if a task was
 /// added just as the base moved, because that task still has to land.
-fn record_merge(cx: &Context, dag: &Dag, commit: &CommitId, span: &Span) -> Result<bool> {
+fn record_merge(cx: &Context, dag: &Dag, commit: &CommitId, span: &CommitRange) -> Result<bool> {
     cx.store.write(|tx| {
         let by = cx.author(format!("{} into {}", dag.branch, dag.base_branch));
         let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Merged, by);
-        tx.journal(
+        tx.append_to_journal(
             &dag.namespace_id,
             [Entry {
                 commit: Some(commit.clone()),

@@ -40,6 +40,6 @@ pub use close::{CloseArgs, Closed, close_dag};
 pub use merge::{
     MergePreview, MergeRequest, guard_commit, guard_mergeable, merge_dag, preview_merge,
 };
-pub use pass::{PassOutcome, Passed, pass, resume};
-pub use span::{commits, span};
+pub use pass::{PassOutcome, PassResult, pass, resume};
+pub use span::{span, traced_commits};
 pub use sync::{SyncReply, sync_dag};

@@ -19,23 +19,22 @@ use super::batch;
 use super::target::{LandingTarget, MAX_ATTEMPTS, branch_keeps_moving_error};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::model::approval::{Approval, Settlement};
-use crate::model::check::RunNumber;
-use crate::model::task::{Chore, FailedLanding};
+use crate::model::approval::{Approval, ApprovalResult};
+use crate::model::check::CheckRunNumber;
+use crate::model::task::{FailedLanding, ServerActivity};
 use crate::model::{
     CommitId, Fault, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, random_id,
 };
-use crate::ops::base::chore::{self, ChoreGuard};
+use crate::ops::base::activity::{self, ChoreGuard};
 use crate::ops::base::holds::Holds;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::task::Move;
+use crate::ops::task::TransitionRequest;
 use crate::ops::{Context, workspace};
 
 /// The outcome of a pass, and the task as it is afterwards.
-// RENAME: PassResult
-pub struct Passed {
+pub struct PassResult {
     pub task: Task,
     pub outcome: PassOutcome,
 }
@@ -61,7 +60,7 @@ pub struct PendingPass {
     namespace: Namespace,
     approval: Approval,
     /// The number of the latest check run when this call began.
-    last_check_at_start: RunNumber,
+    last_check_at_start: CheckRunNumber,
     /// Shows the landing in views. It also tells other callers that someone is still waiting for
     /// this approval.
     _landing: ChoreGuard,
@@ -69,18 +68,18 @@ pub struct PendingPass {
 
 /// Approves the task's submitted commit, and waits until it has landed, been sent back or been
 /// refused.
-pub fn pass(request: &Move) -> Result<Passed> {
+pub fn pass(request: &TransitionRequest) -> Result<PassResult> {
     approve(request)?.land(request.cx)
 }
 
 /// Validates the pass and queues its approval (step 1). If an earlier call left an approval for the
 /// task, this call takes that one over.
-fn approve(request: &Move) -> Result<PendingPass> {
-    let Move {
+fn approve(request: &TransitionRequest) -> Result<PendingPass> {
+    let TransitionRequest {
         cx,
         namespace,
         task_id,
-        mover,
+        actor: mover,
         by,
         ..
     } = request;
@@ -89,8 +88,8 @@ fn approve(request: &Move) -> Result<PendingPass> {
         .store
         .read(|db| Ok((db.task(ns, task_id)?, db.approval(ns, task_id)?)))?;
     // An earlier call by the same actor got an outcome but never delivered it. Return that one.
-    if let Some(undelivered) =
-        earlier.filter(|earlier| earlier.by.actor == by.actor && is_outcome_current(&task, earlier))
+    if let Some(undelivered) = earlier
+        .filter(|earlier| earlier.author.actor == by.actor && is_outcome_current(&task, earlier))
     {
         return PendingPass::new(cx, namespace, undelivered);
     }
@@ -117,13 +116,13 @@ fn approve(request: &Move) -> Result<PendingPass> {
         task_id: task_id.clone(),
         branch: cx.store.read(|db| db.dag(ns, &task.dag_id))?.branch,
         commit,
-        mover: mover.clone(),
-        by: by.clone(),
+        actor: mover.clone(),
+        author: by.clone(),
         approved_at: Timestamp::now(),
-        settlement: None,
+        result: None,
     };
     let holds = Holds::read(cx, namespace)?;
-    let run = cx.caller.run();
+    let run = cx.caller.workflow_run_id();
     cx.store
         .read(|db| batch::guard(db, &holds, &approval, run))?;
     if !project::repo(cx, namespace)?.has_commit(&approval.commit) {
@@ -143,10 +142,10 @@ fn approve(request: &Move) -> Result<PendingPass> {
             batch::guard(tx, &holds, &pending.approval, None)?;
             match tx
                 .approval(ns, task_id)?
-                .filter(|earlier| earlier.settlement.is_none())
+                .filter(|earlier| earlier.result.is_none())
             {
                 Some(waiting) => pending.approval = waiting,
-                None => tx.enqueue(ns, &pending.approval)?,
+                None => tx.enqueue_approval(ns, &pending.approval)?,
             }
             Ok(())
         })?;
@@ -160,7 +159,7 @@ pub fn resume(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Pend
     let (namespace, approval) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.approval(ns, id)?)))?;
-    let waiting = approval.filter(|approval| approval.settlement.is_none());
+    let waiting = approval.filter(|approval| approval.result.is_none());
     waiting
         .map(|approval| PendingPass::new(cx, &namespace, approval))
         .transpose()
@@ -168,9 +167,9 @@ pub fn resume(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Pend
 
 /// Returns whether the task is still in the state in which this approval's outcome left it.
 fn is_outcome_current(task: &Task, approval: &Approval) -> bool {
-    match approval.settlement {
-        Some(Settlement::Landed(_)) => task.state == State::Done,
-        Some(Settlement::SentBack(_)) => {
+    match approval.result {
+        Some(ApprovalResult::Landed(_)) => task.state == State::Done,
+        Some(ApprovalResult::SentBack(_)) => {
             task.state == State::ReworkNeeded && task.work.failed_landing.is_some()
         }
         _ => false,
@@ -179,7 +178,12 @@ fn is_outcome_current(task: &Task, approval: &Approval) -> bool {
 
 impl PendingPass {
     fn new(cx: &Context, namespace: &Namespace, approval: Approval) -> Result<Self> {
-        let _landing = chore::begin(cx, &namespace.id, &approval.task_id, Chore::Landing)?;
+        let _landing = activity::begin(
+            cx,
+            &namespace.id,
+            &approval.task_id,
+            ServerActivity::Landing,
+        )?;
         Ok(Self {
             namespace: namespace.clone(),
             approval,
@@ -189,9 +193,9 @@ impl PendingPass {
     }
 
     /// Waits until the approval has an outcome, from this call or from another (steps 2 to 5).
-    pub fn land(self, cx: &Context) -> Result<Passed> {
+    pub fn land(self, cx: &Context) -> Result<PassResult> {
         let repo = project::repo(cx, &self.namespace)?;
-        let settlement = match cx.caller.run() {
+        let settlement = match cx.caller.workflow_run_id() {
             Some(_) => self.land_alone(cx, &repo)?,
             None => self.land_through_queue(cx, &repo)?,
         };
@@ -199,18 +203,18 @@ impl PendingPass {
             .store
             .read(|db| db.task(&self.namespace.id, &self.approval.task_id))?;
         let outcome = match settlement {
-            Settlement::Landed(commit) => PassOutcome::Landed {
+            ApprovalResult::Landed(commit) => PassOutcome::Landed {
                 commit,
-                kept: workspace::tidy(cx, &self.namespace, &repo, &task),
+                kept: workspace::clean_up(cx, &self.namespace, &repo, &task),
             },
-            Settlement::SentBack(failure) => PassOutcome::SentBack(failure),
-            Settlement::Refused { error, fault } => PassOutcome::Refused { error, fault },
+            ApprovalResult::SentBack(failure) => PassOutcome::SentBack(failure),
+            ApprovalResult::Refused { error, fault } => PassOutcome::Refused { error, fault },
         };
-        Ok(Passed { task, outcome })
+        Ok(PassResult { task, outcome })
     }
 
     /// Lands a workflow run's pass directly, without the queue.
-    fn land_alone(&self, cx: &Context, repo: &Repo) -> Result<Settlement> {
+    fn land_alone(&self, cx: &Context, repo: &Repo) -> Result<ApprovalResult> {
         let lock = BranchLock::wait_for(cx, repo, &self.approval.branch, &self.purpose())?;
         for _ in 0..MAX_ATTEMPTS {
             if let Some((_, settlement)) = self
@@ -225,7 +229,7 @@ impl PendingPass {
 
     /// Waits for the branch's lock and processes the queue, unless another caller gives this
     /// approval an outcome first.
-    fn land_through_queue(&self, cx: &Context, repo: &Repo) -> Result<Settlement> {
+    fn land_through_queue(&self, cx: &Context, repo: &Repo) -> Result<ApprovalResult> {
         let branch = &self.approval.branch;
         let keep_waiting = || {
             self.is_waiting(cx)
@@ -252,9 +256,12 @@ impl PendingPass {
         let ns = &self.namespace.id;
         let mut empty_rounds = 0;
         loop {
-            let (mut queue, running_chores) = cx
-                .store
-                .read(|db| Ok((db.landing_queue(ns)?, chore::running_by_task(cx, db, ns)?)))?;
+            let (mut queue, running_chores) = cx.store.read(|db| {
+                Ok((
+                    db.landing_queue(ns)?,
+                    activity::running_by_task(cx, db, ns)?,
+                ))
+            })?;
             queue.retain(|approval| approval.branch == lock.branch);
             let is_orphan = |approval: &Approval| !running_chores.contains_key(&approval.task_id);
             let has_work = queue
@@ -280,10 +287,10 @@ impl PendingPass {
                     // An orphan has no caller to remove its worktree, so do that here.
                     let landed = settled
                         .iter()
-                        .filter(|(_, settlement)| matches!(settlement, Settlement::Landed(_)));
+                        .filter(|(_, settlement)| matches!(settlement, ApprovalResult::Landed(_)));
                     for (orphan, _) in landed.filter(|(approval, _)| is_orphan(approval)) {
                         let task = cx.store.read(|db| db.task(ns, &orphan.task_id))?;
-                        workspace::tidy(cx, &self.namespace, repo, &task)
+                        workspace::clean_up(cx, &self.namespace, repo, &task)
                             .into_iter()
                             .for_each(|kept| cx.warn(kept));
                     }
@@ -293,14 +300,14 @@ impl PendingPass {
                 // The round failed as a whole. Refuse its approvals, so that their callers learn
                 // why and the queue can continue.
                 Err(error) => {
-                    let refusal = Settlement::Refused {
+                    let refusal = ApprovalResult::Refused {
                         error,
-                        fault: Some(Fault::Surroundings),
+                        fault: Some(Fault::Environment),
                     };
                     cx.store.write(|tx| {
                         batch
                             .iter()
-                            .try_for_each(|approval| tx.settle(approval, &refusal))
+                            .try_for_each(|approval| tx.save_approval_outcome(approval, &refusal))
                     })?;
                     empty_rounds = 0;
                 }
@@ -338,7 +345,7 @@ impl PendingPass {
         repo: &Repo,
         lock: &BranchLock,
         approvals: &[Approval],
-    ) -> Result<Vec<(Approval, Settlement)>> {
+    ) -> Result<Vec<(Approval, ApprovalResult)>> {
         let Self {
             namespace,
             last_check_at_start,
@@ -371,9 +378,7 @@ impl PendingPass {
             .store
             .read(|db| db.approval(&self.namespace.id, &self.approval.task_id));
         queued.is_ok_and(|queued| {
-            queued.is_some_and(|entry| {
-                entry.token == self.approval.token && entry.settlement.is_none()
-            })
+            queued.is_some_and(|entry| entry.token == self.approval.token && entry.result.is_none())
         })
     }
 
@@ -381,7 +386,7 @@ impl PendingPass {
     ///
     /// The reply to a cancelled call is never delivered. So if the task landed or was sent back, a
     /// cancelled call leaves the outcome in the queue for the repeated call to find.
-    fn take_outcome(&self, cx: &Context) -> Result<Settlement> {
+    fn take_outcome(&self, cx: &Context) -> Result<ApprovalResult> {
         let ns = &self.namespace.id;
         let ours = &self.approval;
         let holds = Holds::read(cx, &self.namespace)?;
@@ -389,9 +394,9 @@ impl PendingPass {
             let queued = tx
                 .approval(ns, &ours.task_id)?
                 .filter(|entry| entry.token == ours.token);
-            if let Some(settlement) = queued.and_then(|entry| entry.settlement) {
-                if !cx.call.cancelled() || matches!(settlement, Settlement::Refused { .. }) {
-                    tx.forget_approval(ours)?;
+            if let Some(settlement) = queued.and_then(|entry| entry.result) {
+                if !cx.call.cancelled() || matches!(settlement, ApprovalResult::Refused { .. }) {
+                    tx.delete_approval(ours)?;
                 }
                 return Ok(settlement);
             }
@@ -412,15 +417,15 @@ impl PendingPass {
                     task.work.landed_commit,
                     task.work.failed_landing,
                 ) {
-                    (State::Done, Some(commit), _) if is_ours => Settlement::Landed(commit),
+                    (State::Done, Some(commit), _) if is_ours => ApprovalResult::Landed(commit),
                     (State::ReworkNeeded, _, Some(failure)) if is_ours => {
-                        Settlement::SentBack(failure)
+                        ApprovalResult::SentBack(failure)
                     }
                     _ => {
                         let error = batch::guard(tx, &holds, ours, None)
                             .err()
                             .unwrap_or_else(|| batch::withdrawn_error(ours));
-                        Settlement::Refused { error, fault: None }
+                        ApprovalResult::Refused { error, fault: None }
                     }
                 },
             )

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::provenance::{self, Span, Traced};
+use crate::model::provenance::{self, CommitRange, TracedCommit};
 use crate::model::{CommitId, Dag, State, Task};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter};
@@ -17,7 +17,7 @@ const MAX_CANDIDATES: usize = 50;
 
 /// Returns the DAG's span. It uses the one recorded when the DAG ended, if both of its commits
 /// still exist.
-pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<Span> {
+pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<CommitRange> {
     let recorded = cx
         .store
         .read(|db| db.dag_span(&dag.namespace_id, &dag.id))?;
@@ -28,8 +28,8 @@ pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<Span> {
     }
     let tip = match &dag.merged_commit {
         // The DAG's branch has been deleted, so the merge or squash commit is all that remains.
-        Some(merge) if repo.known_tip(&dag.branch)?.is_none() => {
-            return Ok(Span {
+        Some(merge) if repo.local_or_origin_tip(&dag.branch)?.is_none() => {
+            return Ok(CommitRange {
                 fork: repo.first_parent(merge)?.unwrap_or_else(|| merge.clone()),
                 tip: merge.clone(),
             });
@@ -46,7 +46,7 @@ pub(super) fn span_against(
     dag: &Dag,
     base: &CommitId,
     tip: CommitId,
-) -> Result<Span> {
+) -> Result<CommitRange> {
     let mut fork = repo.merge_base(base, &tip)?.unwrap_or_else(|| base.clone());
     // If the base already contains the tip, the merge base is the tip itself. Use the base as it
     // was before it got the DAG's commits.
@@ -56,7 +56,7 @@ pub(super) fn span_against(
             fork = repo.merge_base(&before, &tip)?.unwrap_or(before);
         }
     }
-    Ok(Span { fork, tip })
+    Ok(CommitRange { fork, tip })
 }
 
 /// Returns the last commit of the base branch from before it contained the first of the `landed`
@@ -79,7 +79,7 @@ fn base_before(repo: &Repo, landed: &[Task], base: &CommitId) -> Result<Option<C
     else {
         return Ok(None);
     };
-    let mut steps = repo.steps(start, base)?;
+    let mut steps = repo.changed_paths_by_commit(start, base)?;
     let before_first =
         steps.partition_point(|(step, _)| !repo.is_ancestor(first, step).unwrap_or(true));
     steps.truncate(before_first);
@@ -89,8 +89,12 @@ fn base_before(repo: &Repo, landed: &[Task], base: &CommitId) -> Result<Option<C
 }
 
 /// Returns the span's commits, newest first, each with the landing that put it on the branch.
-// RENAME: traced_commits
-pub fn commits(cx: &Context, repo: &Repo, dag: &Dag, span: &Span) -> Result<Vec<Traced>> {
+pub fn traced_commits(
+    cx: &Context,
+    repo: &Repo,
+    dag: &Dag,
+    span: &CommitRange,
+) -> Result<Vec<TracedCommit>> {
     let landed = cx.store.read(|db| landed_tasks(db, dag))?;
     Ok(provenance::trace(
         dag,
@@ -141,7 +145,7 @@ pub(super) fn contains_changes(repo: &Repo, base: &CommitId, tip: &CommitId) -> 
     // changes. A candidate touches one of the files, at a point where each has been touched.
     let mut untouched = changed.clone();
     let mut candidates = Vec::new();
-    for (commit, paths) in repo.steps(&fork, base)? {
+    for (commit, paths) in repo.changed_paths_by_commit(&fork, base)? {
         paths.iter().for_each(|path| _ = untouched.remove(path));
         if untouched.is_empty() && paths.iter().any(|path| changed.contains(path)) {
             candidates.push(commit);

@@ -75,7 +75,7 @@ pub fn sync_dag(
         let by = cx.author(format!("{} into {}", dag.base_branch, dag.branch));
         let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Synced, by);
         cx.store.write(|tx| {
-            tx.journal(
+            tx.append_to_journal(
                 &ns,
                 [Entry {
                     commit: Some(commit.clone()),

@@ -3,12 +3,12 @@
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
-use crate::model::check::RunNumber;
-use crate::model::text::{clip, some_of};
-use crate::model::{CommitId, Dag, Namespace, TaskId, TroubleKind};
+use crate::model::check::CheckRunNumber;
+use crate::model::text::{clip, short_list};
+use crate::model::{CommitId, Dag, DagProblemKind, Namespace, TaskId};
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
-use crate::ops::base::trust::{self, Trusted};
+use crate::ops::base::trust::{self, TrustedConfig};
 use crate::ops::workspace::{self, Blame, Checked, Checks, Combined, Site, Verified};
 
 /// The maximum number of attempts at one landing. A landing starts over when someone moves the
@@ -21,12 +21,12 @@ pub(super) struct LandingTarget<'a> {
     pub namespace: &'a Namespace,
     pub repo: &'a Repo,
     pub dag: &'a Dag,
-    pub config: Trusted,
+    pub config: TrustedConfig,
     /// The lock of the branch to move. That is the DAG's branch, or its base branch for
     /// `dag_merge`.
     pub lock: &'a BranchLock,
     /// The number of the latest check run when the call began.
-    pub last_check_at_start: RunNumber,
+    pub last_check_at_start: CheckRunNumber,
 }
 
 /// The result of merging one branch into another and checking the merged commit.
@@ -60,7 +60,7 @@ impl LandingTarget<'_> {
             dag_id: self.dag.id.clone(),
             task_id: task.cloned().unwrap_or_default(),
             branch: Some(self.lock.branch.clone()),
-            dir: workspace::scratch_path(self.namespace, self.repo, &self.lock.branch),
+            dir: workspace::check_worktree_path(self.namespace, self.repo, &self.lock.branch),
         }
     }
 
@@ -97,7 +97,7 @@ impl LandingTarget<'_> {
         if cx.store.read(|db| trust::stored(db, ns))? != self.config {
             return Ok(false);
         }
-        if let Some(worktree) = self.repo.own_worktrees_on(branch)?.first() {
+        if let Some(worktree) = self.repo.agentflow_worktrees_on(branch)?.first() {
             let message = format!(
                 "A task's worktree has {branch} checked out, so commits made there would reach \
                  that branch unreviewed."
@@ -109,7 +109,7 @@ impl LandingTarget<'_> {
             );
             return Err(Error::new(Code::BranchMismatch, message, hint));
         }
-        workspace::step_aside_for_hooks(cx, self.repo);
+        workspace::allow_later_calls_during_hooks(cx, self.repo);
         // So far the branch may exist only on origin.
         self.repo.create_branch(branch, tip)?;
         let Some(commit) = to.map(Verified::commit).filter(|commit| *commit != tip) else {
@@ -119,7 +119,7 @@ impl LandingTarget<'_> {
         // The new tip has passed the checks, so the branch is no longer red.
         if has_moved && *branch == self.dag.branch {
             cx.store
-                .write(|tx| tx.clear_trouble(ns, &self.dag.id, TroubleKind::Red))?;
+                .write(|tx| tx.clear_dag_problem(ns, &self.dag.id, DagProblemKind::Red))?;
         }
         Ok(has_moved)
     }
@@ -132,7 +132,7 @@ impl CheckedMerge {
             Self::AlreadyMerged | Self::Passed(_) => None,
             Self::Conflict(files) => Some((
                 Code::MergeConflict,
-                format!("The branches conflict in {}.", some_of(files)),
+                format!("The branches conflict in {}.", short_list(files)),
             )),
             Self::CheckFailed(output) => Some((
                 Code::CheckFailed,
@@ -158,7 +158,7 @@ pub(super) fn retry_on_race<T>(
     mut attempt: impl FnMut() -> Result<Option<T>>,
 ) -> Result<T> {
     for _ in 0..MAX_ATTEMPTS {
-        if let Some(result) = git::outlasting_gc(&mut attempt)? {
+        if let Some(result) = git::retry_if_object_pruned(&mut attempt)? {
             return Ok(result);
         }
     }

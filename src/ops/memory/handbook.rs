@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::SearchArgs;
 use crate::error::{Code, Error, Result};
-use crate::model::memory::{Handbook, Knowledge, Lesson, Pitfall};
+use crate::model::memory::{Handbook, HandbookItem, Knowledge, Pitfall};
 use crate::model::{NamespaceId, Timestamp, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::args::WholeListArgs;
@@ -135,7 +135,7 @@ struct Hit<'a, L> {
 
 /// Searches all handbooks for one kind of item, `L`: either knowledge or pitfalls. Results are
 /// ordered by score (best first), then by worker id, then in the order they were written.
-pub fn find<L: Lesson>(cx: &Context, args: SearchArgs) -> Result<Page> {
+pub fn find<L: HandbookItem>(cx: &Context, args: SearchArgs) -> Result<Page> {
     let query = args.query()?;
     let handbooks = read_handbooks(cx, &args.namespace_id)?;
     let mut hits = Vec::new();

@@ -110,12 +110,12 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
         created_at: now,
         updated_at: now,
     };
-    if let Some(folder) = trust::folder_of_stray_file(&root, &workdir) {
+    if let Some(folder) = trust::misplaced_config_folder(&root, &workdir) {
         namespace.metadata.insert(
             Namespace::PACKAGE_DIR.to_owned(),
             folder.display().to_string(),
         );
-        trust::warn_of_stray_file(cx, &root, &folder);
+        trust::warn_about_misplaced_config(cx, &root, &folder);
     }
     replace_if_given(&mut namespace.name, args.project_name);
 
@@ -130,7 +130,7 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
             message,
             "Ask the user to move or rename it, then repeat the call.",
         )
-        .for_person("Move or rename it, then try again."));
+        .with_person_hint("Move or rename it, then try again."));
     }
     if existing.is_none() {
         Repo::init(

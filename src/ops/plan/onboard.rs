@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use super::init::{InitArgs, init, repository_of};
 use super::worker;
 use crate::config::ProjectConfig;
-use crate::config::starter::{Sources, Starter};
+use crate::config::starter::{ProjectFiles, StarterConfig};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::plan::slug;
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{Namespace, NamespaceId};
 use crate::ops::Context;
 use crate::ops::base::{project, trust};
@@ -61,7 +61,7 @@ pub fn survey(cx: &Context, runtime: Option<&str>) -> Result<Findings> {
     let uses_this_repository = |candidate: &Namespace| {
         project::repo(cx, candidate).is_ok_and(|bound| bound.state_dir() == repo.state_dir())
     };
-    let project = project::holding(cx, current_dir)?
+    let project = project::containing(cx, current_dir)?
         .into_iter()
         .find(uses_this_repository);
     let root = project
@@ -92,7 +92,7 @@ fn known_runtime(name: &str) -> Result<&'static str> {
         let hint = format!(
             "Set --runtime to one of {}. Any other program needs its own [runtimes.NAME] table in \
              agentflow.toml.",
-            some_of(KNOWN_RUNTIMES.iter().map(|known| known.name))
+            short_list(KNOWN_RUNTIMES.iter().map(|known| known.name))
         );
         Error::invalid(format!("agentflow does not know how to start the agent {name:?}."), hint)
     })
@@ -100,11 +100,10 @@ fn known_runtime(name: &str) -> Result<&'static str> {
 
 /// Drafts an `agentflow.toml` from the repository's build files and the installed agent CLIs.
 fn draft(cx: &Context, root: &Path, runtime: Option<&'static str>) -> Result<Draft> {
-    let files = |untracked| {
-        Repo::discover(root)?.map_or(Ok(Vec::new()), |repo| repo.listed_files(untracked))
-    };
+    let files =
+        |untracked| Repo::discover(root)?.map_or(Ok(Vec::new()), |repo| repo.list_files(untracked));
     let detect = |files: Vec<String>| {
-        Starter::detect(&Sources {
+        StarterConfig::detect(&ProjectFiles {
             root,
             files: files.into_iter().collect(),
         })
@@ -180,8 +179,12 @@ fn free_id(cx: &Context, folder: &str) -> Result<NamespaceId> {
 /// trusted.
 ///
 /// In an agent's shell the file is written but not trusted, because only a person may grant trust.
-// RENAME: write_config
-pub fn adopt(cx: &Context, namespace: &Namespace, root: &Path, draft: &Draft) -> Result<bool> {
+pub fn write_config(
+    cx: &Context,
+    namespace: &Namespace,
+    root: &Path,
+    draft: &Draft,
+) -> Result<bool> {
     let path = root.join(ProjectConfig::FILE_NAME);
     let written =
         File::create_new(&path).and_then(|mut file| file.write_all(draft.text.as_bytes()));

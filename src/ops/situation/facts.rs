@@ -9,22 +9,23 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::task::{Chore, Facts, Situation, situation};
-use crate::model::{Dag, DagId, Namespace, State, Task, TaskId, Timestamp, Trouble, TroubleKind};
+use crate::model::task::{ServerActivity, Situation, SituationFacts, situation};
+use crate::model::{
+    Dag, DagId, DagProblem, DagProblemKind, Namespace, State, Task, TaskId, Timestamp,
+};
 use crate::ops::Context;
-use crate::ops::base::holds::{Holdable, Holds};
+use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::base::{children, chore, project};
+use crate::ops::base::{activity, children, project};
 use crate::store::Db;
 
 /// The facts about a project that must be read outside a database transaction.
-// RENAME: ProjectFacts
-pub struct Survey {
+pub struct ProjectFacts {
     pub holds: Holds,
     /// The recorded problems of open DAGs, such as a red branch, that still apply.
-    pub troubles: Vec<Trouble>,
+    pub troubles: Vec<DagProblem>,
     /// The setup, hook, check or landing that is running for each task, and its start time.
-    pub chores: HashMap<TaskId, (Chore, Timestamp)>,
+    pub chores: HashMap<TaskId, (ServerActivity, Timestamp)>,
     /// The DAGs that an agent is currently reviewing as a whole.
     pub in_final_review: Vec<DagId>,
     stale_after: Duration,
@@ -35,22 +36,21 @@ pub struct Survey {
     last_commits: HashMap<TaskId, Timestamp>,
 }
 
-impl Survey {
+impl ProjectFacts {
     /// Reads the project's current facts.
-    // RENAME: read
-    pub fn take(cx: &Context, namespace: &Namespace) -> Result<Self> {
+    pub fn read(cx: &Context, namespace: &Namespace) -> Result<Self> {
         let ns = &namespace.id;
         let holds = Holds::read(cx, namespace)?;
         let (running, chores, attempts, troubles) = cx.store.read(|db| {
-            let with_dag = |trouble: Trouble| Ok((db.dag(ns, &trouble.dag_id)?, trouble));
+            let with_dag = |trouble: DagProblem| Ok((db.dag(ns, &trouble.dag_id)?, trouble));
             let troubles = db
-                .troubles(ns)?
+                .dag_problems(ns)?
                 .into_iter()
                 .map(with_dag)
                 .collect::<Result<Vec<_>>>()?;
             Ok((
                 db.running_tasks(ns)?,
-                chore::running_by_task(cx, db, ns)?,
+                activity::running_by_task(cx, db, ns)?,
                 db.open_attempts(ns)?,
                 troubles,
             ))
@@ -63,7 +63,7 @@ impl Survey {
         let is_inactive = |task: &&Task| {
             let seen_at = task
                 .work
-                .holder
+                .owner
                 .as_ref()
                 .map_or(task.updated_at, |owner| owner.seen_at);
             task.state == State::Executing && Timestamp::now().since(seen_at) > stale_after
@@ -71,15 +71,15 @@ impl Survey {
         let last_commit =
             |task: &Task| Some((task.id.clone(), last_commit_at(repo.as_ref()?, task)?));
         // A problem that was found at one commit no longer applies once the branch has moved.
-        let still_applies = |(dag, trouble): &(Dag, Trouble)| {
-            let tip = || repo.as_ref()?.known_tip(&dag.branch).ok()?;
+        let still_applies = |(dag, trouble): &(Dag, DagProblem)| {
+            let tip = || repo.as_ref()?.local_or_origin_tip(&dag.branch).ok()?;
             !dag.has_ended()
                 && (trouble.commit.is_none() || tip().is_none_or(|tip| Some(tip) == trouble.commit))
         };
         let (alive, abandoned): (Vec<_>, Vec<_>) = attempts
             .into_iter()
             .map(|open| open.attempt)
-            .partition(|attempt| children::is_kept(cx, &attempt.agent_id));
+            .partition(|attempt| children::is_supervisor_alive(cx, &attempt.agent_id));
         Ok(Self {
             last_commits: running
                 .iter()
@@ -113,28 +113,28 @@ impl Survey {
         let red = self
             .troubles
             .iter()
-            .find(|trouble| trouble.kind == TroubleKind::Red && trouble.dag_id == task.dag_id);
-        let mut facts = Facts {
+            .find(|trouble| trouble.kind == DagProblemKind::Red && trouble.dag_id == task.dag_id);
+        let mut facts = SituationFacts {
             now: Timestamp::now(),
             stale_after: self.stale_after,
-            chore: self.chores.get(id).copied(),
+            server_activity: self.chores.get(id).copied(),
             red_since: red.map(|red| red.since),
             last_commit_at: self.last_commits.get(id).copied(),
             is_abandoned: self.abandoned.contains(id),
-            ..Facts::default()
+            ..SituationFacts::default()
         };
         // Each remaining fact costs a query, so it is read only in the states where it matters.
         if task.state.is_waiting() {
             facts.has_dag = db.find_dag(ns, &task.dag_id)?.is_some();
             facts.worker_is_registered = db.find_worker(ns, &task.assigned_worker)?.is_some();
-            facts.dead_dependencies = db.dead_among(ns, &task.blocked_by)?;
+            facts.dead_dependencies = db.cancelled_or_missing(ns, &task.blocked_by)?;
         } else if task.state == State::ReviewPending {
             facts.is_approved = db
                 .approval(ns, id)?
-                .is_some_and(|approval| approval.settlement.is_none());
+                .is_some_and(|approval| approval.result.is_none());
         }
         if task.state.is_waiting() || task.state == State::ReviewPending {
-            facts.hold = self.holds.on(db, Holdable::Task(id))?;
+            facts.hold = self.holds.hold_on(db, HoldTarget::Task(id))?;
         }
         Ok(situation(task, &facts))
     }

@@ -8,5 +8,5 @@
 mod facts;
 mod snapshot;
 
-pub use facts::Survey;
-pub use snapshot::{Census, Idle};
+pub use facts::ProjectFacts;
+pub use snapshot::{IdleReason, ProjectSnapshot};

@@ -12,13 +12,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::facts::Survey;
+use super::facts::ProjectFacts;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
-use crate::model::task::{Blocker, Situation, staffing};
-use crate::model::text::some_of;
+use crate::model::task::{Blocker, Situation, assignment_blocker};
+use crate::model::text::short_list;
 use crate::model::{
-    DagId, Namespace, NamespaceId, Stage, State, Tally, Task, TaskId, TroubleKind, WorkerId,
+    DagId, DagProblemKind, Namespace, NamespaceId, Stage, State, Tally, Task, TaskId, WorkerId,
 };
 use crate::ops::Context;
 use crate::store::{ClaimScope, Db, TaskFilter};
@@ -27,26 +27,21 @@ use crate::store::{ClaimScope, Db, TaskFilter};
 const DEFAULT_LIMIT_PER_KIND: usize = 50;
 
 /// The situation of all tasks in a project at one moment.
-// RENAME: ProjectSnapshot
-pub struct Census {
-    // RENAME: facts
-    pub survey: Survey,
+pub struct ProjectSnapshot {
+    pub facts: ProjectFacts,
     pub tallies: Vec<Tally>,
     pub dags: Vec<CountedDag>,
     /// The ids of the registered workers.
     pub workers: HashSet<WorkerId>,
     /// The tasks that were examined one by one, with their situations.
-    // RENAME: examined
-    pub judged: BTreeMap<TaskId, (Task, Situation)>,
+    pub examined: BTreeMap<TaskId, (Task, Situation)>,
     /// The number of tasks that need a person but were only counted, because of `limit_per_kind`.
-    // RENAME: unlisted_count
-    pub unlisted: usize,
+    pub unlisted_count: usize,
     /// The maximum number of stuck tasks of one kind that were read.
-    // RENAME: limit_per_kind
-    pub most_of_a_kind: usize,
+    pub limit_per_kind: usize,
 }
 
-impl Census {
+impl ProjectSnapshot {
     /// Takes a snapshot and passes it to `read`, together with the read transaction in which it was
     /// taken. Further queries in `read` therefore agree with the snapshot.
     pub fn with<T>(
@@ -54,42 +49,46 @@ impl Census {
         namespace: &Namespace,
         read: impl FnOnce(&Db, Self) -> Result<T>,
     ) -> Result<T> {
-        Self::with_up_to(cx, namespace, DEFAULT_LIMIT_PER_KIND, read)
+        Self::with_limit(cx, namespace, DEFAULT_LIMIT_PER_KIND, read)
     }
 
     /// Like [`Self::with`], but with a given limit on the stuck tasks of one kind.
-    // RENAME: with_limit
-    pub fn with_up_to<T>(
+    pub fn with_limit<T>(
         cx: &Context,
         namespace: &Namespace,
         most_of_a_kind: usize,
         read: impl FnOnce(&Db, Self) -> Result<T>,
     ) -> Result<T> {
-        let survey = Survey::take(cx, namespace)?;
+        let survey = ProjectFacts::read(cx, namespace)?;
         cx.store
             .read(|db| read(db, Self::take(db, &namespace.id, survey, most_of_a_kind)?))
     }
 
-    fn take(db: &Db, ns: &NamespaceId, survey: Survey, most_of_a_kind: usize) -> Result<Self> {
+    fn take(
+        db: &Db,
+        ns: &NamespaceId,
+        survey: ProjectFacts,
+        most_of_a_kind: usize,
+    ) -> Result<Self> {
         let tallies = db.tallies(ns)?;
         let workers = db.worker_ids(ns)?.into_iter().collect();
         let dags = CountedDag::all(db.dags(ns)?, &tallies);
         let mut snapshot = Self {
-            survey,
+            facts: survey,
             tallies,
             dags,
             workers,
-            judged: BTreeMap::new(),
-            unlisted: 0,
-            most_of_a_kind,
+            examined: BTreeMap::new(),
+            unlisted_count: 0,
+            limit_per_kind: most_of_a_kind,
         };
         let (tasks, unlisted) = snapshot.tasks_to_examine(db, ns)?;
         for task in tasks {
-            let situation = snapshot.survey.situation(db, &task)?;
-            snapshot.judged.insert(task.id.clone(), (task, situation));
+            let situation = snapshot.facts.situation(db, &task)?;
+            snapshot.examined.insert(task.id.clone(), (task, situation));
         }
         Ok(Self {
-            unlisted,
+            unlisted_count: unlisted,
             ..snapshot
         })
     }
@@ -99,19 +98,15 @@ impl Census {
     fn tasks_to_examine(&self, db: &Db, ns: &NamespaceId) -> Result<(Vec<Task>, usize)> {
         let mut tasks = db.running_tasks(ns)?;
         let mut unlisted = 0;
-        tasks.extend(db.asking_tasks(ns)?);
-        for id in db
-            .held_task_ids(ns)?
-            .iter()
-            .chain(self.survey.chores.keys())
-        {
+        tasks.extend(db.tasks_with_questions(ns)?);
+        for id in db.held_task_ids(ns)?.iter().chain(self.facts.chores.keys()) {
             tasks.extend(db.find_task(ns, id)?);
         }
         for red in self
-            .survey
+            .facts
             .troubles
             .iter()
-            .filter(|trouble| trouble.kind == TroubleKind::Red)
+            .filter(|trouble| trouble.kind == DagProblemKind::Red)
         {
             tasks.extend(db.tasks(
                 ns,
@@ -126,7 +121,7 @@ impl Census {
             .iter()
             .any(|tally| tally.state == State::Cancelled)
         {
-            let (stranded, total) = db.stranded_tasks(ns, self.most_of_a_kind)?;
+            let (stranded, total) = db.tasks_blocked_by_cancelled(ns, self.limit_per_kind)?;
             unlisted += total - stranded.len();
             tasks.extend(stranded);
         }
@@ -146,7 +141,7 @@ impl Census {
             if is_stuck
                 || (tally.stage == Stage::Blocked && fully_blocked_dags.contains(&tally.dag_id))
             {
-                let first = db.tallied_tasks(ns, tally, self.most_of_a_kind)?;
+                let first = db.tallied_tasks(ns, tally, self.limit_per_kind)?;
                 if is_stuck {
                     unlisted += tally.tasks.saturating_sub(first.len());
                 }
@@ -158,15 +153,14 @@ impl Census {
 
     /// Returns the staffing blocker of the tasks that `tally` counts, if they are waiting to start.
     fn staffing_blocker_of_tally(&self, tally: &Tally) -> Option<Blocker> {
-        self.staffing(&tally.dag_id, &tally.worker_id)
+        self.staffing_blocker(&tally.dag_id, &tally.worker_id)
             .filter(|_| tally.state.is_waiting())
     }
 
     /// Returns the blocker that all waiting tasks of this DAG and worker share, if there is one: a
     /// missing DAG, or a missing or unregistered worker.
-    // RENAME: staffing_blocker
-    pub fn staffing(&self, dag: &DagId, worker: &WorkerId) -> Option<Blocker> {
-        staffing(
+    pub fn staffing_blocker(&self, dag: &DagId, worker: &WorkerId) -> Option<Blocker> {
+        assignment_blocker(
             self.dags.iter().any(|counted| counted.dag.id == *dag),
             worker,
             self.workers.contains(worker),
@@ -175,39 +169,37 @@ impl Census {
 
     /// Returns the situation of a task, if it is one of the examined tasks.
     pub fn situation_of(&self, id: &TaskId) -> Option<&Situation> {
-        self.judged.get(id).map(|(_, situation)| situation)
+        self.examined.get(id).map(|(_, situation)| situation)
     }
 
     /// Returns each examined task that is blocked, in order of id.
     pub fn blocked(&self) -> impl Iterator<Item = (&Task, &Blocker)> {
-        self.judged
+        self.examined
             .values()
             .filter_map(|(task, situation)| Some((task, situation.blocker()?)))
     }
 
     /// Returns the situations of the examined tasks among those that `tally` counts.
-    // RENAME: examined_in
-    pub fn judged_in<'a>(&'a self, tally: &'a Tally) -> impl Iterator<Item = &'a Situation> {
+    pub fn examined_in<'a>(&'a self, tally: &'a Tally) -> impl Iterator<Item = &'a Situation> {
         let is_counted = |task: &Task| {
             task.state == tally.state
                 && task.stage() == tally.stage
                 && task.dag_id == tally.dag_id
                 && task.assigned_worker == tally.worker_id
         };
-        self.judged
+        self.examined
             .values()
             .filter(move |(task, _)| is_counted(task))
             .map(|(_, situation)| situation)
     }
 
     /// Returns how many of the tasks that `tally` counts could be claimed now.
-    // RENAME: startable_count
-    pub fn startable(&self, tally: &Tally) -> usize {
+    pub fn startable_count(&self, tally: &Tally) -> usize {
         if tally.stage != Stage::Ready || self.staffing_blocker_of_tally(tally).is_some() {
             return 0;
         }
         let not_startable = self
-            .judged_in(tally)
+            .examined_in(tally)
             .filter(|situation| !matches!(situation, Situation::Startable))
             .count();
         tally.tasks - not_startable
@@ -217,8 +209,7 @@ impl Census {
 /// The reason why a claim found no task. It tells the agent whether to wait or to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-// RENAME: IdleReason
-pub enum Idle {
+pub enum IdleReason {
     /// Work is in progress that may lead to a task for this agent.
     Wait,
     /// No unfinished task is in the claim's scope.
@@ -227,51 +218,55 @@ pub enum Idle {
     NeedsPerson,
 }
 
-impl Census {
+impl ProjectSnapshot {
     /// Returns why a claim with this scope found no task, and a hint that tells the agent what to
     /// do.
-    // RENAME: idle_reason
-    pub fn idle(&self, db: &Db, ns: &NamespaceId, scope: &ClaimScope) -> Result<(Idle, String)> {
+    pub fn idle_reason(
+        &self,
+        db: &Db,
+        ns: &NamespaceId,
+        scope: &ClaimScope,
+    ) -> Result<(IdleReason, String)> {
         let in_scope = self
             .tallies
             .iter()
             .filter(|tally| scope.covers(&tally.dag_id, &tally.worker_id));
         if in_scope.clone().all(|tally| tally.state.is_final()) {
             return Ok((
-                Idle::Finished,
+                IdleReason::Finished,
                 "No task is left for you. Stop and report.".to_owned(),
             ));
         }
         // Work outside the scope counts only if a task inside the scope depends on it.
-        if self.moves(scope)
-            || (self.moves(&ClaimScope::default()) && self.depends_on_active_work(db, ns, scope)?)
+        if self.can_progress(scope)
+            || (self.can_progress(&ClaimScope::default())
+                && self.depends_on_active_work(db, ns, scope)?)
         {
             return Ok((
-                Idle::Wait,
+                IdleReason::Wait,
                 "Other work is in progress. Claim again with wait_seconds: 50.".to_owned(),
             ));
         }
         let causes: BTreeSet<_> = self
             .blocked()
-            .filter_map(|(_, blocker)| blocker.need())
+            .filter_map(|(_, blocker)| blocker.inbox_kind())
             .collect();
         let hint = format!(
             "No task can progress without a person ({}). Stop and report; project_blockers lists \
              what is needed.",
-            some_of(causes)
+            short_list(causes)
         );
-        Ok((Idle::NeedsPerson, hint))
+        Ok((IdleReason::NeedsPerson, hint))
     }
 
     /// Returns whether any task in the scope is in progress, or could be claimed by any agent.
-    // RENAME: can_progress
-    pub fn moves(&self, scope: &ClaimScope) -> bool {
+    pub fn can_progress(&self, scope: &ClaimScope) -> bool {
         let mut tallies = self
             .tallies
             .iter()
             .filter(|tally| scope.covers(&tally.dag_id, &tally.worker_id));
         tallies.any(|tally| {
-            self.startable(tally) > 0 || self.judged_in(tally).any(Situation::can_move)
+            self.startable_count(tally) > 0 || self.examined_in(tally).any(Situation::can_progress)
         })
     }
 
@@ -300,11 +295,11 @@ impl Census {
             let Some(task) = db.find_task(ns, &id)? else {
                 continue;
             };
-            match self.survey.situation(db, &task)? {
+            match self.facts.situation(db, &task)? {
                 Situation::Blocked(Blocker::Dependencies(ids)) => {
                     to_visit.extend(ids.into_iter().filter(|id| seen.insert(id.clone())));
                 }
-                situation if situation.can_move() => return Ok(true),
+                situation if situation.can_progress() => return Ok(true),
                 _ => {}
             }
         }

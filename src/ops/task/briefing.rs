@@ -10,9 +10,9 @@ use super::diff::ShownDiff;
 use crate::error::Result;
 use crate::model::attempt;
 use crate::model::prompt::Prompt;
-use crate::model::text::{clip, fenced, some_of};
+use crate::model::text::{clip, fenced, short_list};
 use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
-use crate::ops::workspace::WorktreeState;
+use crate::ops::workspace::WorktreeNotes;
 use crate::store::{Db, StoredDiff};
 
 /// The length at which a task's description is truncated, for an agent that can fetch the rest.
@@ -72,7 +72,7 @@ impl<'a> Assignment<'a> {
     pub fn for_worker(
         &self,
         db: &Db,
-        worktree_state: &WorktreeState,
+        worktree_notes: &WorktreeNotes,
         has_tools: bool,
     ) -> Result<String> {
         let task = self.task;
@@ -87,11 +87,11 @@ impl<'a> Assignment<'a> {
         text.list("Why it came back", reasons_for_return(db, task)?);
         text.section(
             "Merge",
-            &self.merge_advice(worktree_state.conflicts.as_deref()),
+            &self.merge_advice(worktree_notes.conflicts.as_deref()),
         );
         text.section(
             "To fix first",
-            &worktree_state
+            &worktree_notes
                 .failed_setup
                 .as_ref()
                 .map(ToString::to_string)
@@ -150,7 +150,7 @@ impl<'a> Assignment<'a> {
                 "A merge is in progress in your worktree. Resolve the conflicts in {}, keeping \
                  both sides' intent. A binary or deleted file has no markers, and is taken as you \
                  leave it. Do not abort the merge; submitting completes it.",
-                some_of(files)
+                short_list(files)
             ),
             None if self.task.work.failed_landing.is_some() => {
                 format!("Run `git merge {branch}` in your worktree, unless you already have.")
@@ -282,13 +282,13 @@ impl Briefing {
     fn diff(&mut self, heading: &str, diff: ShownDiff, if_empty: &str, how_to_read_more: &str) {
         self.section(
             heading,
-            if diff.text.is_empty() && !diff.is_cut {
+            if diff.text.is_empty() && !diff.is_truncated {
                 if_empty
             } else {
                 &diff.text
             },
         );
-        if diff.is_cut {
+        if diff.is_truncated {
             self.0
                 .push_str(&format!("\n[The diff is cut here. {how_to_read_more}.]"));
             self.section("All its files", &clip(&diff.listing, MAX_LISTING_BYTES));
@@ -397,7 +397,7 @@ fn dependency_summaries(db: &Db, task: &Task) -> Result<Vec<String>> {
         .get(MAX_DEPENDENCIES..)
         .filter(|rest| !rest.is_empty())
     {
-        lines.push(format!("also {}", some_of(rest)));
+        lines.push(format!("also {}", short_list(rest)));
     }
     Ok(lines)
 }

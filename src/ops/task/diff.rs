@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error, Result};
 use crate::git::{ChangedFile, Patch, Repo};
 use crate::model::task::go_keys;
-use crate::model::text::{command_on, prefix};
+use crate::model::text::{cli_command, prefix};
 use crate::model::{CommitId, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::Context;
 use crate::ops::base::page::{read_cursor, write_cursor};
@@ -25,8 +25,7 @@ const MAX_STORED_BYTES: usize = 4 * 1024 * 1024;
 #[derive(Clone, Debug, Default)]
 pub struct ShownDiff {
     pub text: String,
-    // RENAME: is_truncated
-    pub is_cut: bool,
+    pub is_truncated: bool,
     /// One line for each changed file. It is empty unless the diff is truncated.
     pub listing: String,
 }
@@ -36,7 +35,7 @@ impl From<&StoredDiff> for ShownDiff {
         let is_cut = diff.text.len() > MAX_SHOWN_BYTES || !diff.is_whole;
         Self {
             text: prefix(&diff.text, MAX_SHOWN_BYTES).to_owned(),
-            is_cut,
+            is_truncated: is_cut,
             listing: diff.listing.clone(),
         }
     }
@@ -127,8 +126,7 @@ fn listing(files: &[ChangedFile]) -> String {
 
 /// Returns the stored text of the latest submission's diff, which is only its start if the diff is
 /// huge. Returns `None` if nothing has been submitted.
-// RENAME: stored_diff_text
-pub fn whole_diff(cx: &Context, task: &Task) -> Result<Option<String>> {
+pub fn stored_diff_text(cx: &Context, task: &Task) -> Result<Option<String>> {
     Ok(cx
         .store
         .read(|db| db.diff(&task.namespace_id, &task.id))?
@@ -191,9 +189,9 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
             message,
             "Read its worktree instead; worktree_get gives the path.",
         )
-        .for_person(format!(
+        .with_person_hint(format!(
             "Run `{}` to see the path of its worktree.",
-            command_on("show", id, "")
+            cli_command("show", id, "")
         ))
     })?;
     match stored.since_review.take() {

@@ -34,7 +34,11 @@ pub fn prompt(cx: &Context, args: PromptArgs) -> Result<PromptReply> {
     cx.store.read(|db| {
         let namespace = db.namespace(ns)?;
         let worker = db.worker(ns, &args.worker_id)?;
-        let task = args.task_id.given().map(|id| db.task(ns, id)).transpose()?;
+        let task = args
+            .task_id
+            .non_empty()
+            .map(|id| db.task(ns, id))
+            .transpose()?;
         let dag = task
             .as_ref()
             .map(|task| db.find_dag(ns, &task.dag_id))

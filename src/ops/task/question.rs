@@ -1,7 +1,7 @@
 //! `task_ask` and `task_answer`: a worker asks a question, and a person answers it. In both, the
 //! text is passed as the request's reason.
 
-use super::request::Move;
+use super::request::TransitionRequest;
 use crate::error::{Code, Error, Result};
 use crate::model::task::Change;
 use crate::model::{State, Task, Transition};
@@ -9,8 +9,8 @@ use crate::ops::base::change;
 
 /// Records a question and releases the task from its agent. The work in its worktree is kept, and
 /// nobody can claim the task until the question is answered.
-pub fn ask(request: &Move) -> Result<Task> {
-    let Move {
+pub fn ask(request: &TransitionRequest) -> Result<Task> {
+    let TransitionRequest {
         cx,
         namespace,
         task_id,
@@ -28,13 +28,13 @@ pub fn ask(request: &Move) -> Result<Task> {
                 .guard_transition(task, Transition::Submit)
                 .map(|()| Some(Change::Ask)),
             State::Assigned | State::ReworkNeeded
-                if request.mover.agent.is_none() && task.question.is_none() =>
+                if request.actor.agent.is_none() && task.question.is_none() =>
             {
                 Ok(Some(Change::Ask))
             }
             state => {
                 let is_former_owner = request
-                    .mover
+                    .actor
                     .agent
                     .as_ref()
                     .is_some_and(|agent| task.work.former_agents.contains(agent));
@@ -60,14 +60,14 @@ pub fn ask(request: &Move) -> Result<Task> {
 }
 
 /// Answers the task's open question, whatever it is.
-pub fn answer(request: &Move) -> Result<Task> {
+pub fn answer(request: &TransitionRequest) -> Result<Task> {
     answer_to(request, "")
 }
 
 /// Answers the task's open question only if it starts with `shown`, the text that the person saw.
 /// That text may be truncated with an ellipsis.
-pub fn answer_to(request: &Move, shown: &str) -> Result<Task> {
-    let Move {
+pub fn answer_to(request: &TransitionRequest, shown: &str) -> Result<Task> {
+    let TransitionRequest {
         cx,
         namespace,
         task_id,
@@ -98,7 +98,7 @@ pub fn answer_to(request: &Move, shown: &str) -> Result<Task> {
                     message,
                     "project_blockers lists the open questions under `needs`.",
                 )
-                .for_person("`agentflow status` lists the open questions."))
+                .with_person_hint("`agentflow status` lists the open questions."))
             }
         }
     })

@@ -61,7 +61,7 @@ pub(super) fn refuse_if_landed_locked(
     let task = cx
         .store
         .write(|tx| change::apply(tx, lock, &by, Change::Land(tip)))?;
-    let kept = workspace::tidy(cx, namespace, &repo, &task)
+    let kept = workspace::clean_up(cx, namespace, &repo, &task)
         .map(|kept| format!(" {kept}"))
         .unwrap_or_default();
     let message = format!(
@@ -73,7 +73,7 @@ pub(super) fn refuse_if_landed_locked(
         message,
         "A done task is final. To change or undo its work, create a new task with task_create.",
     )
-    .for_person("A done task is final. Run `agentflow task revert` to undo its work."))
+    .with_person_hint("A done task is final. Run `agentflow task revert` to undo its work."))
 }
 
 /// Returns whether finding the task's commit on the branch would prove that it landed. It would not

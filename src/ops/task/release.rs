@@ -2,7 +2,7 @@
 //! rework, reassigning, cancelling and parking. None of them discards work.
 
 use super::recovery::refuse_if_landed_locked;
-use super::request::Move;
+use super::request::TransitionRequest;
 use crate::error::Result;
 use crate::model::task::Change;
 use crate::model::{NamespaceId, State, Task, TaskId, Transition, WorkerId};
@@ -10,54 +10,54 @@ use crate::ops::base::{change, project};
 use crate::ops::{Context, plan, workspace};
 
 /// The result of cancelling a task.
-// RENAME: CancelResult
-pub struct Withdrawn {
+pub struct CancelResult {
     pub task: Task,
     /// If the task's worktree and branch were not removed, a message that says why.
     pub kept: Option<String>,
 }
 
 /// Sends a submitted task back to its worker for rework. The request's reason says what to change.
-pub fn send_back(request: &Move) -> Result<Task> {
+pub fn send_back(request: &TransitionRequest) -> Result<Task> {
     apply_transition(
         request,
         Transition::Rework,
         Change::SendBack {
-            reviewer: request.mover.agent.clone(),
+            reviewer: request.actor.agent.clone(),
         },
     )
 }
 
 /// Releases the task so that any agent can claim it, and assigns it to `worker` if one is given.
-pub fn reassign(request: &Move, worker: Option<WorkerId>) -> Result<Task> {
+pub fn reassign(request: &TransitionRequest, worker: Option<WorkerId>) -> Result<Task> {
     let has_new_worker = worker.is_some();
     let task = apply_transition(request, Transition::Reassign, Change::Reassign { worker })?;
     if has_new_worker {
         request
             .cx
             .store
-            .read(|db| plan::task::warn_of_unstaffed(request.cx, db, [&task]))?;
+            .read(|db| plan::task::warn_of_missing_workers(request.cx, db, [&task]))?;
     }
     Ok(task)
 }
 
 /// Cancels the task and removes its worktree, unless that contains work which has not landed.
-pub fn cancel(request: &Move) -> Result<Withdrawn> {
+pub fn cancel(request: &TransitionRequest) -> Result<CancelResult> {
     let task = apply_transition(request, Transition::Cancel, Change::Cancel)?;
     let repo = project::repo(request.cx, &request.namespace).ok();
-    let kept = repo.and_then(|repo| workspace::tidy(request.cx, &request.namespace, &repo, &task));
-    Ok(Withdrawn { task, kept })
+    let kept =
+        repo.and_then(|repo| workspace::clean_up(request.cx, &request.namespace, &repo, &task));
+    Ok(CancelResult { task, kept })
 }
 
 /// Makes a parked, stale or stuck task available again, and resets its count of attempts. A task
 /// that was parked during review keeps its submission.
-pub fn retry(request: &Move) -> Result<Task> {
+pub fn retry(request: &TransitionRequest) -> Result<Task> {
     let cx = request.cx;
     let ns = &request.namespace.id;
     let task = request.task()?;
     task.guard_unfinished()?;
     let task = match task.state {
-        _ if task.parked.is_some() => free(cx, ns, &task.id)?,
+        _ if task.parked.is_some() => unpark(cx, ns, &task.id)?,
         State::Assigned | State::ReworkNeeded if task.question.is_none() => task,
         _ => reassign(request, None)?,
     };
@@ -68,8 +68,12 @@ pub fn retry(request: &Move) -> Result<Task> {
 
 /// Validates `transition` and applies `change` under the task's lock. If the task's work has in
 /// fact landed already, it records that instead and returns an error.
-fn apply_transition(request: &Move, transition: Transition, change: Change) -> Result<Task> {
-    let Move {
+fn apply_transition(
+    request: &TransitionRequest,
+    transition: Transition,
+    change: Change,
+) -> Result<Task> {
+    let TransitionRequest {
         cx,
         namespace,
         task_id,
@@ -93,9 +97,8 @@ pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result
 }
 
 /// Unparks a task so that it can be claimed again. Its state does not change.
-// RENAME: unpark
-pub fn free(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
+pub fn unpark(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| {
-        Ok(task.parked.as_ref().map(|_| Change::Free))
+        Ok(task.parked.as_ref().map(|_| Change::Unpark))
     })
 }

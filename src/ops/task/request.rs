@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::model::journal::{Actor, Author};
-use crate::model::task::Mover;
+use crate::model::task::TransitionActor;
 use crate::model::{AgentId, Namespace, NamespaceId, Task, TaskId, Timestamp, Transition};
 use crate::ops::Context;
 use crate::ops::base::locks::TaskLock;
@@ -12,22 +12,20 @@ use crate::ops::base::trust;
 
 /// The arguments that all transitions share. Create one with [`Self::new`], and add details with
 /// the builder methods.
-// RENAME: TransitionRequest
-pub struct Move<'a> {
+pub struct TransitionRequest<'a> {
     pub cx: &'a Context,
     pub namespace: Namespace,
     pub task_id: TaskId,
     /// The agent and the commit that the caller named, which decide whether a transition is
     /// allowed.
-    // RENAME: actor
-    pub mover: Mover,
+    pub actor: TransitionActor,
     /// The author and the reason that the journal records.
     pub by: Author,
     /// How long an inactive reviewer keeps its claim.
     review_claim_timeout: Duration,
 }
 
-impl<'a> Move<'a> {
+impl<'a> TransitionRequest<'a> {
     /// Creates a request from the current caller: a person, a workflow run or an unnamed client.
     pub fn new(cx: &'a Context, ns: &NamespaceId, task_id: &TaskId) -> Result<Self> {
         let (namespace, config) = cx
@@ -39,7 +37,7 @@ impl<'a> Move<'a> {
             cx,
             namespace,
             task_id: task_id.clone(),
-            mover: Mover::default(),
+            actor: TransitionActor::default(),
             by,
             review_claim_timeout,
         })
@@ -49,13 +47,12 @@ impl<'a> Move<'a> {
     /// taken over the task.
     pub fn by_agent(mut self, agent: Option<AgentId>) -> Self {
         self.by.actor = agent.as_ref().map_or(self.by.actor, Actor::from);
-        self.mover.agent = agent;
+        self.actor.agent = agent;
         self
     }
 
     /// Sets the reason that the journal records.
-    // RENAME: with_reason
-    pub fn because(mut self, reason: impl Into<String>) -> Self {
+    pub fn with_reason(mut self, reason: impl Into<String>) -> Self {
         self.by.reason = reason.into();
         self
     }
@@ -63,7 +60,7 @@ impl<'a> Move<'a> {
     /// Limits a verdict to `commit`, so that it is refused if another commit is under review. A
     /// blank string sets no limit.
     pub fn on_commit(mut self, commit: &str) -> Self {
-        self.mover.commit = Some(commit.trim().to_owned()).filter(|commit| !commit.is_empty());
+        self.actor.commit = Some(commit.trim().to_owned()).filter(|commit| !commit.is_empty());
         self
     }
 
@@ -76,7 +73,7 @@ impl<'a> Move<'a> {
 
     /// Returns an error unless this caller may make `transition` on `task`.
     pub fn guard_transition(&self, task: &Task, transition: Transition) -> Result<()> {
-        self.mover.admit(
+        self.actor.check_allowed(
             task,
             transition,
             Timestamp::now(),

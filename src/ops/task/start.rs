@@ -8,29 +8,28 @@
 //! 4. If the task was cancelled during step 2, remove the worktree again.
 
 use super::recovery::refuse_if_landed;
-use super::request::Move;
+use super::request::TransitionRequest;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
-use crate::model::task::{Blocker, Change, HolderReport, Opening, Situation, Ticket};
-use crate::model::text::command_on;
+use crate::model::task::{Blocker, Change, OwnerReport, Situation, StartDetails, Ticket};
+use crate::model::text::cli_command;
 use crate::model::{AgentId, Checkout, Dag, Fault, Namespace, Task, TaskId, Transition};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, project};
-use crate::ops::situation::Survey;
-use crate::ops::workspace::{self, PrepareMode, Prepared, Workspace, WorktreeState};
+use crate::ops::situation::ProjectFacts;
+use crate::ops::workspace::{self, PrepareMode, Prepared, Workspace, WorktreeNotes};
 use crate::store::Db;
 
 /// The agent that will work on a task that is being started.
-// RENAME: NewOwner
-pub struct NewHolder {
+pub struct NewOwner {
     /// The agent's id. If it is `None`, the previous owner continues.
     pub agent: Option<AgentId>,
     /// What the host reported about the agent, such as its provider and model.
-    pub report: HolderReport,
+    pub report: OwnerReport,
     /// Whether this start consumes the task's launch ticket.
     pub uses_ticket: bool,
 }
@@ -65,16 +64,16 @@ impl From<PrepareError> for Error {
 /// Makes the `start` or `resume` transition. `guard` is an extra validation from the caller, which
 /// runs after the standard ones.
 pub fn start(
-    request: &Move,
+    request: &TransitionRequest,
     transition: Transition,
-    NewHolder {
+    NewOwner {
         agent,
         report,
         uses_ticket,
-    }: NewHolder,
+    }: NewOwner,
     guard: impl Fn(&Task) -> Result<()>,
 ) -> Result<Task> {
-    let Move {
+    let TransitionRequest {
         cx,
         namespace,
         task_id,
@@ -82,14 +81,14 @@ pub fn start(
         ..
     } = request;
     refuse_if_landed(cx, namespace, &request.task()?)?;
-    let facts = Survey::take(cx, namespace)?;
+    let facts = ProjectFacts::read(cx, namespace)?;
     let guard = |db: &Db, task: &Task| {
         request.guard_transition(task, transition)?;
         guard_startable(cx, &facts, db, task)?;
         guard(task)
     };
     let open = |_: &Task, checkout| {
-        Change::Start(Box::new(Opening {
+        Change::Start(Box::new(StartDetails {
             transition,
             agent,
             report,
@@ -118,7 +117,7 @@ pub fn prepare(
     issue: impl FnOnce(&Task) -> Option<Ticket>,
 ) -> Result<Task> {
     let namespace = &cx.store.read(|db| db.namespace(&args.namespace_id))?;
-    let facts = Survey::take(cx, namespace)?;
+    let facts = ProjectFacts::read(cx, namespace)?;
     let guard = |db: &Db, task: &Task| match task.state.is_waiting() {
         true => guard_startable(cx, &facts, db, task),
         false => task.guard_unfinished(),
@@ -165,15 +164,20 @@ pub fn enter_worktree(
         by: &cx.author(""),
         mode: PrepareMode::Start,
     };
-    preparation.run(guard, |_, checkout| Change::Place(checkout))
+    preparation.run(guard, |_, checkout| Change::UpdateCheckout(checkout))
 }
 
 /// Returns an error if the task is finished or blocked, so that a claim would not get it.
-pub(super) fn guard_startable(cx: &Context, facts: &Survey, db: &Db, task: &Task) -> Result<()> {
+pub(super) fn guard_startable(
+    cx: &Context,
+    facts: &ProjectFacts,
+    db: &Db,
+    task: &Task,
+) -> Result<()> {
     task.guard_unfinished()?;
     match facts.situation(db, task)? {
         // A hold does not block a workflow run, which starts the task that it holds.
-        Situation::Blocked(Blocker::Held(_)) if cx.caller.run().is_some() => Ok(()),
+        Situation::Blocked(Blocker::Held(_)) if cx.caller.workflow_run_id().is_some() => Ok(()),
         Situation::Blocked(blocker) => Err(blocker.refusal(&task.id)),
         _ => Ok(()),
     }
@@ -199,8 +203,8 @@ impl Preparation<'_> {
         self.cx.store.read(|db| self.read_validated(db, &guard))?;
         let repo = project::repo(self.cx, self.namespace)?;
         let lock = CheckoutLock::wait_for(self.cx, &repo, &self.namespace.id, self.task_id)?;
-        let (task, worktree_state) = self.run_locked(&lock, &repo, guard, change)?;
-        worktree_state
+        let (task, worktree_notes) = self.run_locked(&lock, &repo, guard, change)?;
+        worktree_notes
             .failed_setup
             .iter()
             .for_each(|failure| self.cx.warn(failure.to_string()));
@@ -217,7 +221,7 @@ impl Preparation<'_> {
         repo: &Repo,
         guard: impl Fn(&Db, &Task) -> Result<()>,
         change: impl FnOnce(&Task, Checkout) -> Change,
-    ) -> Result<(Task, WorktreeState), PrepareError> {
+    ) -> Result<(Task, WorktreeNotes), PrepareError> {
         let Self {
             cx,
             namespace,
@@ -260,24 +264,24 @@ impl Preparation<'_> {
             Ok(match prepared {
                 Ok(Prepared {
                     checkout,
-                    worktree_state: Ok(worktree_state),
+                    worktree_notes: Ok(worktree_notes),
                 }) => Ok((
                     change::apply(tx, &task_lock, by, change(&task, checkout))?,
-                    worktree_state,
+                    worktree_notes,
                 )),
                 Ok(Prepared {
                     checkout,
-                    worktree_state: Err(failure),
+                    worktree_notes: Err(failure),
                 }) => {
                     let failure = failure.output;
                     let author = Author::new(by.actor.clone(), format!("Its setup {failure}"));
-                    change::apply(tx, &task_lock, &author, Change::Place(checkout))?;
+                    change::apply(tx, &task_lock, &author, Change::UpdateCheckout(checkout))?;
                     change::apply(tx, &task_lock, &author, Change::Park)?;
                     Err(PrepareError::SetupFailed(setup_failed_error(
                         task_id, &failure,
                     )))
                 }
-                Err(error) if error.fault == Some(Fault::Surroundings) => {
+                Err(error) if error.fault == Some(Fault::Environment) => {
                     Err(PrepareError::Failed(error))
                 }
                 Err(error) => Err(PrepareError::NoWorktree(error)),
@@ -317,7 +321,7 @@ fn stopping_when_task_ends(cx: &Context, task: &Task) -> Context {
     let store = cx.store.clone();
     let ns = task.namespace_id.clone();
     let id = task.id.clone();
-    cx.ending_when(move || {
+    cx.with_stop_condition(move || {
         store
             .read(|db| db.task_state_and_dag(&ns, &id))
             .is_ok_and(|found| found.is_none_or(|(state, _)| state.is_final()))
@@ -334,8 +338,8 @@ fn setup_failed_error(id: &TaskId, failure: &str) -> Error {
         message,
         "Fix the cause, then free the task with task_transition reassign.",
     )
-    .for_person(format!(
+    .with_person_hint(format!(
         "Fix the cause, then run `{}`.",
-        command_on("task retry", id, "")
+        cli_command("task retry", id, "")
     ))
 }

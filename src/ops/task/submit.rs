@@ -14,24 +14,23 @@
 
 use super::diff;
 use super::recovery::refuse_if_landed;
-use super::request::Move;
+use super::request::TransitionRequest;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::model::task::{Change, Chore};
-use crate::model::text::some_of;
+use crate::model::task::{Change, ServerActivity};
+use crate::model::text::short_list;
 use crate::model::{Checkout, CommitId, Fault, Review, State, Task, Transition};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::base::{change, chore, project};
+use crate::ops::base::{activity, change, project};
 use crate::ops::workspace::{self, CheckLock, Checks, Feedback, Site, Submission};
 use crate::store::{Db, StoredDiff};
 
 /// The optional arguments of `submit`.
 #[derive(Default)]
-// RENAME: SubmitOptions
-pub struct Handover<'a> {
+pub struct SubmitOptions<'a> {
     /// The diary entry to write. If it is `None`, the worker must have written one already.
     pub diary: Option<&'a str>,
     /// If this is given, the changes in the worktree are committed with this message first.
@@ -44,13 +43,12 @@ pub enum Submitted {
     Now(Task),
     /// This call repeated an earlier one, which submitted the same commit while this call was
     /// waiting for its checks.
-    // RENAME: ByEarlierCall
-    Meanwhile(Task),
+    ByEarlierCall(Task),
 }
 
 /// Submits the task's work for review, following the steps in this module's description.
-pub fn submit(request: &Move, options: &Handover) -> Result<Submitted> {
-    let Move { cx, namespace, .. } = request;
+pub fn submit(request: &TransitionRequest, options: &SubmitOptions) -> Result<Submitted> {
+    let TransitionRequest { cx, namespace, .. } = request;
     let task = request.task()?;
     refuse_if_landed(cx, namespace, &task)?;
     request.guard_transition(&task, Transition::Submit)?;
@@ -79,7 +77,7 @@ pub fn submit(request: &Move, options: &Handover) -> Result<Submitted> {
     if check_lock.as_ref().is_some_and(|lock| lock.has_waited)
         && let Some(task) = submitted_meanwhile(request, &worktree)?
     {
-        return Ok(Submitted::Meanwhile(task));
+        return Ok(Submitted::ByEarlierCall(task));
     }
     let mut commit = commit_if_allowed(request, &submission, options.commit_message)?;
     if let Some(lock) = &check_lock {
@@ -97,12 +95,12 @@ pub fn submit(request: &Move, options: &Handover) -> Result<Submitted> {
     }
     let (review, diff) = build_review(&submission, commit)?;
     submission.warn_about_likely_mistakes()?;
-    repo.sync_objects(
+    repo.flush_objects(
         review.base.as_ref().unwrap_or(&review.commit),
         &review.commit,
     )?;
     let review = Review {
-        submitted_by: request.mover.agent.clone(),
+        submitted_by: request.actor.agent.clone(),
         ..review
     };
 
@@ -110,7 +108,7 @@ pub fn submit(request: &Move, options: &Handover) -> Result<Submitted> {
     cx.store.write(|tx| {
         let current = tx.task(&namespace.id, &task.id)?;
         request.guard_transition(&current, Transition::Submit)?;
-        let started_at = |task: &Task| task.work.holder.as_ref().map(|owner| owner.since);
+        let started_at = |task: &Task| task.work.owner.as_ref().map(|owner| owner.since);
         if started_at(&current) != started_at(&task) {
             let message = format!(
                 "The task {:?} was restarted while this call was running.",
@@ -137,7 +135,7 @@ pub fn submit(request: &Move, options: &Handover) -> Result<Submitted> {
 }
 
 /// Returns the task if the same agent has already submitted exactly what is in the worktree.
-fn submitted_meanwhile(request: &Move, worktree: &Repo) -> Result<Option<Task>> {
+fn submitted_meanwhile(request: &TransitionRequest, worktree: &Repo) -> Result<Option<Task>> {
     let task = request.task()?;
     let Some(review) = task
         .work
@@ -148,14 +146,14 @@ fn submitted_meanwhile(request: &Move, worktree: &Repo) -> Result<Option<Task>> 
         return Ok(None);
     };
     let is_same =
-        review.submitted_by == request.mover.agent && review.commit == worktree.head_commit()?;
+        review.submitted_by == request.actor.agent && review.commit == worktree.head_commit()?;
     Ok((is_same && worktree.dirty_files()?.is_empty()).then_some(task))
 }
 
 /// Runs the pending setups and the checks in the task's worktree, and returns the commit that
 /// passed. That is a later commit than `commit` if they changed files which had to be committed.
 fn run_checks(
-    request: &Move,
+    request: &TransitionRequest,
     submission: &Submission,
     checks: Checks,
     lock: &CheckLock,
@@ -170,7 +168,7 @@ fn run_checks(
         checkout,
         worktree,
     } = *submission;
-    let _checking = chore::begin(cx, &task.namespace_id, &task.id, Chore::Check)?;
+    let _checking = activity::begin(cx, &task.namespace_id, &task.id, ServerActivity::Check)?;
     let site = Site::of_task(task, &dag.branch, worktree.root());
     let base = submission.base_of(&commit)?;
     let commit_again = || {
@@ -197,23 +195,23 @@ fn run_checks(
             "The task is still yours. Fix this too if it is part of the task. Otherwise wait \
              until the branch is fixed; task_claim then merges the fix into your worktree."
         }
-        Fault::Surroundings => {
+        Fault::Environment => {
             "The task is still yours, and your changes did not cause this. Report it with \
              task_ask, or submit again later."
         }
-        Fault::Work | Fault::Race => {
+        Fault::Task | Fault::Race => {
             "The task is still yours. Fix this in the worktree, then submit again with a \
              commit_message."
         }
     };
-    Err(Error::new(Code::CheckFailed, diagnosis.explain(&site), hint).blaming(diagnosis.fault()))
+    Err(Error::new(Code::CheckFailed, diagnosis.explain(&site), hint).with_fault(diagnosis.fault()))
 }
 
 /// Returns the task's checkout record, its worktree, and the commit that could be submitted.
 ///
 /// With a `message`, uncommitted changes are committed first. Without one, they are an error.
 pub fn commit_work(
-    request: &Move,
+    request: &TransitionRequest,
     repo: &Repo,
     message: Option<&str>,
 ) -> Result<(Checkout, Repo, CommitId)> {
@@ -238,7 +236,7 @@ pub fn commit_work(
 
 /// Takes the checkout lock, verifies that the caller may still submit, and commits the work.
 fn commit_if_allowed(
-    request: &Move,
+    request: &TransitionRequest,
     submission: &Submission,
     message: Option<&str>,
 ) -> Result<CommitId> {
@@ -253,7 +251,7 @@ fn commit_if_allowed(
 }
 
 /// Returns an error unless the worker has a suitable diary entry, or this call supplies one.
-fn guard_diary(db: &Db, task: &Task, options: &Handover) -> Result<()> {
+fn guard_diary(db: &Db, task: &Task, options: &SubmitOptions) -> Result<()> {
     if options.diary.is_some() {
         return db
             .worker(&task.namespace_id, &task.assigned_worker)
@@ -287,7 +285,7 @@ fn build_review(submission: &Submission, commit: CommitId) -> Result<(Review, St
     let links = files.iter().filter(|file| file.is_new_repository);
     submission.guard_no_new_repository(links.map(|link| link.path.clone()).collect())?;
     diff.since_review = diff::compute_since_review(cx, repo, task, &base, &commit)?.map(Box::new);
-    let files = some_of(files.iter().map(|file| &file.path));
+    let files = short_list(files.iter().map(|file| &file.path));
     let skipped_review = commit != base
         && !checkout.is_shared()
         && repo.is_ancestor(&commit, &workspace::landed_tip(repo, dag)?)?;
@@ -323,7 +321,7 @@ pub fn capture_review(
             "Start the task first, with task_claim or task_transition.",
         ))
     };
-    let request = Move::new(cx, &ns, &task_id)?;
+    let request = TransitionRequest::new(cx, &ns, &task_id)?;
     let task = request.task()?;
     guard(&task)?;
     let repo = project::repo(cx, &request.namespace)?;
@@ -342,6 +340,6 @@ pub fn capture_review(
     cx.store.write(|tx| {
         guard(&tx.task(&ns, &task_id)?)?;
         tx.save_diff(&ns, &task_id, &diff)?;
-        change::apply(tx, &lock, &request.by, Change::NoteReview(review))
+        change::apply(tx, &lock, &request.by, Change::UpdateReview(review))
     })
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
-use crate::model::task::{Change, HolderReport};
+use crate::model::task::{Change, OwnerReport};
 use crate::model::{Metadata, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::change;
@@ -31,7 +31,7 @@ pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
         mut payload,
     } = args;
     payload.extend([
-        (HolderReport::STATUS.to_owned(), event),
+        (OwnerReport::STATUS.to_owned(), event),
         ("last_event_at".to_owned(), Timestamp::now().to_string()),
     ]);
     change::decide_and_apply(cx, &namespace_id, &task_id, &cx.author(""), |_, task| {
@@ -46,6 +46,6 @@ pub fn worker_sync(cx: &Context, args: SyncArgs) -> Result<Task> {
                  task_claim, or by a start with a ticket.",
             ));
         }
-        Ok(Some(Change::Report(HolderReport(payload))))
+        Ok(Some(Change::Report(OwnerReport(payload))))
     })
 }

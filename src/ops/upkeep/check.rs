@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
 use crate::model::check::StepFailure;
-use crate::model::{BranchName, CommitId, Namespace, TroubleKind};
+use crate::model::{BranchName, CommitId, DagProblemKind, Namespace};
 use crate::ops::Context;
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{self, Checked, Checks, Site};
@@ -32,12 +32,12 @@ pub fn check(
     namespace: &Namespace,
     branch: Option<BranchName>,
 ) -> Result<BranchCheck> {
-    let config = trust::in_force(cx, namespace)?;
+    let config = trust::effective_config(cx, namespace)?;
     let repo = project::repo(cx, namespace)?;
     let (branch, commit) = match (branch, repo.head()?) {
         (Some(branch), _) => (
             branch.clone(),
-            repo.known_tip(&branch)?
+            repo.local_or_origin_tip(&branch)?
                 .ok_or_else(|| no_such_branch(&branch))?,
         ),
         (None, head) => (
@@ -50,19 +50,20 @@ pub fn check(
     let site = Site {
         namespace_id: namespace.id.clone(),
         dag_id: dags.first().map(|dag| dag.id.clone()).unwrap_or_default(),
-        dir: workspace::scratch_path(namespace, &repo, &branch),
+        dir: workspace::check_worktree_path(namespace, &repo, &branch),
         branch: Some(branch.clone()),
         ..Site::default()
     };
     let failure =
-        match Checks::begin(cx, namespace, &repo, &config)?.verify_afresh(&site, &commit)? {
+        match Checks::begin(cx, namespace, &repo, &config)?.verify_from_scratch(&site, &commit)? {
             Checked::Passed(_) => None,
             Checked::Failed(failure) => Some(failure.step),
         };
     if failure.is_none() {
         cx.store.write(|tx| {
-            dags.iter()
-                .try_for_each(|dag| tx.clear_trouble(&namespace.id, &dag.id, TroubleKind::Red))
+            dags.iter().try_for_each(|dag| {
+                tx.clear_dag_problem(&namespace.id, &dag.id, DagProblemKind::Red)
+            })
         })?;
     }
     let setup = config.worktree.setup.clone();

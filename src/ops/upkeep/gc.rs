@@ -6,18 +6,17 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::{Result, Voice};
+use crate::error::{Audience, Result};
 use crate::git::{self, Repo};
 use crate::model::{BranchName, Checkout, Dag, Namespace, Task, TaskId};
 use crate::ops::Context;
 use crate::ops::base::locks::{BranchLock, CheckoutLock};
 use crate::ops::base::project;
-use crate::ops::workspace::{self, Leave};
+use crate::ops::workspace::{self, Removal};
 
 /// What `gc` removed and kept. In a dry run, what it would remove and keep.
 #[derive(Serialize)]
-// RENAME: GcReport
-pub struct Collection {
+pub struct GcReport {
     pub dry_run: bool,
     pub worktrees: Vec<Folder>,
     pub removed_bytes: u64,
@@ -32,15 +31,13 @@ pub struct Folder {
     pub task_id: Option<TaskId>,
     pub bytes: u64,
     #[serde(flatten)]
-    // RENAME: outcome
-    pub fate: Fate,
+    pub outcome: GcOutcome,
 }
 
 /// What `gc` did with a folder.
 #[derive(Serialize)]
 #[serde(tag = "outcome", content = "reason", rename_all = "snake_case")]
-// RENAME: GcOutcome
-pub enum Fate {
+pub enum GcOutcome {
     /// The folder was removed or, in a dry run, would be removed.
     Removed,
     /// The folder was kept, for this reason.
@@ -66,7 +63,7 @@ struct Collector<'a> {
 /// 4. Remove the worktrees used for checks on branches that no open DAG needs.
 /// 5. Delete the refs that protected the work of merged DAGs, and what interrupted calls left.
 /// 6. List the remaining folders, which are never removed.
-pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collection> {
+pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<GcReport> {
     git::version()?;
     let (dags, tasks) = cx.store.read(|db| {
         Ok((
@@ -89,7 +86,7 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
         for dag in collector.dags.iter().filter(|dag| dag.has_ended()) {
             collector
                 .repo
-                .clear_rescued(&workspace::rescued_name(dag))?;
+                .clear_rescued(&workspace::rescue_folder_name(dag))?;
         }
     }
     let refs = collector.repo.list_refs("refs/heads/")?;
@@ -104,19 +101,19 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<Collecti
     if !dry_run {
         dags.iter()
             .filter(|dag| dag.merged_commit.is_some())
-            .try_for_each(|dag| workspace::forget_landed(repo, dag))?;
-        repo.sweep(&root)?;
+            .try_for_each(|dag| workspace::delete_landed_ref(repo, dag))?;
+        repo.clean_up_leftovers(&root)?;
     }
     collector.list_unknown_folders(&root);
     let worktrees = collector.found;
     let total_bytes = |removed| {
         worktrees
             .iter()
-            .filter(|folder| matches!(folder.fate, Fate::Removed) == removed)
+            .filter(|folder| matches!(folder.outcome, GcOutcome::Removed) == removed)
             .map(|folder| folder.bytes)
             .sum()
     };
-    Ok(Collection {
+    Ok(GcReport {
         dry_run,
         removed_bytes: total_bytes(true),
         kept_bytes: total_bytes(false),
@@ -164,11 +161,11 @@ impl Collector<'_> {
             return Ok(Some("another agentflow call is using it".into()));
         };
         let keep = if self.dry_run {
-            Leave::Untouched
+            Removal::DryRun
         } else {
-            Leave::Nothing
+            Removal::All
         };
-        workspace::retire(self.cx, self.namespace, &self.repo, task, keep)
+        workspace::remove_worktree(self.cx, self.namespace, &self.repo, task, keep)
     }
 
     /// Removes the worktrees that belong to no task and were kept for reuse by a later one.
@@ -202,7 +199,7 @@ impl Collector<'_> {
             .chain(others)
             .collect::<BTreeSet<_>>()
         {
-            let path = workspace::scratch_path(self.namespace, &self.repo, &branch);
+            let path = workspace::check_worktree_path(self.namespace, &self.repo, &branch);
             if !path.exists() {
                 continue;
             }
@@ -261,15 +258,15 @@ impl Collector<'_> {
             Some(format!(
                 "{} {}",
                 failure.message,
-                failure.hint_in(Voice::Person)
+                failure.hint_for(Audience::Person)
             ))
         });
-        let fate = reason.map_or(Fate::Removed, Fate::Kept);
+        let fate = reason.map_or(GcOutcome::Removed, GcOutcome::Kept);
         self.found.push(Folder {
             path: path.to_owned(),
             task_id: task_id.cloned(),
             bytes,
-            fate,
+            outcome: fate,
         });
     }
 }

@@ -6,5 +6,5 @@ mod gc;
 mod relocate;
 
 pub use check::{BranchCheck, check};
-pub use gc::{Collection, Fate, gc};
+pub use gc::{GcOutcome, GcReport, gc};
 pub use relocate::{RelocateArgs, Relocation, relocate};

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Probe, Repo};
+use crate::git::{self, Repo, WorktreeState};
 use crate::model::task::Change;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{Namespace, NamespaceId, Task, Timestamp};
 use crate::ops::base::{self, change};
 use crate::ops::plan::namespace;
@@ -120,7 +120,7 @@ pub fn relocate(cx: &Context, args: RelocateArgs) -> Result<Relocation> {
         Some(
             worktree_root
                 .from
-                .join(workspace::scratch_path(&project, &repo, &branch).file_name()?),
+                .join(workspace::check_worktree_path(&project, &repo, &branch).file_name()?),
         )
     });
     let mut repaired = Vec::new();
@@ -135,7 +135,7 @@ pub fn relocate(cx: &Context, args: RelocateArgs) -> Result<Relocation> {
             repaired.push(new);
         } else if !matches!(
             repo.probe_worktree(&new),
-            Ok(Probe::Present(_) | Probe::Missing)
+            Ok(WorktreeState::Present(_) | WorktreeState::Missing)
         ) {
             unrepaired.push(new);
         }
@@ -169,7 +169,7 @@ fn store_new_paths(
             if !task.state.is_final() && !checkout.worktree_path.exists() {
                 missing.push(checkout.worktree_path.clone());
             }
-            Ok(Some(Change::Place(checkout)))
+            Ok(Some(Change::UpdateCheckout(checkout)))
         })?;
     }
     // The project is saved last, so that a repeat after a crash can still read the old paths.
@@ -191,12 +191,13 @@ fn repository_here(cx: &Context) -> Result<Repo> {
     let hint = "Run `agentflow relocate` in the repository itself, at its new location. If that \
                 is a linked worktree, first run `git worktree repair` in its main checkout.";
     let repo = Repo::discover(here).map_err(|failure| failure.with_hint(hint))?;
-    repo.filter(|repo| !repo.is_ours()).ok_or_else(|| {
-        Error::invalid(
-            format!("{} is not in a project's main checkout.", here.display()),
-            hint,
-        )
-    })
+    repo.filter(|repo| !repo.was_created_by_agentflow())
+        .ok_or_else(|| {
+            Error::invalid(
+                format!("{} is not in a project's main checkout.", here.display()),
+                hint,
+            )
+        })
 }
 
 /// Returns the project that `repo` belongs to.
@@ -223,7 +224,7 @@ fn identify_project(cx: &Context, repo: &Repo) -> Result<Namespace> {
     let best = candidates.iter().map(|(rank, _)| *rank).max();
     candidates.retain(|(rank, _)| Some(*rank) == best);
     let root = repo.root().display();
-    let ids = some_of(candidates.iter().map(|(_, project)| &project.id));
+    let ids = short_list(candidates.iter().map(|(_, project)| &project.id));
     match <[_; 1]>::try_from(candidates) {
         Ok([(_, project)]) => Ok(project),
         Err(none) if none.is_empty() => Err(Error::new(

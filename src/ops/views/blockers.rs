@@ -3,16 +3,16 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::MOST_LISTED;
-use super::inbox::{Inbox, Need};
+use super::MAX_LISTED_TASKS;
+use super::inbox::{Inbox, InboxItem};
 use crate::error::Result;
 use crate::model::task::{Blocker, HoldState};
 use crate::model::{DagId, NamespaceId, State, TaskId, TaskLine, Timestamp, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::args::WholeListArgs;
-use crate::ops::base::holds::{self, Waiting};
+use crate::ops::base::holds::{self, PendingDecision};
 use crate::ops::base::page::{Page, PageWriter};
-use crate::ops::situation::Census;
+use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
 /// A dependency that is not done yet: the task `task_id` waits for the task `blocked_by`.
@@ -33,7 +33,7 @@ pub struct OpenDependency {
 
 /// Returns one entry for each unfinished dependency of a waiting task.
 fn open_dependencies_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Vec<OpenDependency>> {
-    let dead = db.dead_among(ns, &task.blocked_by)?;
+    let dead = db.cancelled_or_missing(ns, &task.blocked_by)?;
     let describe = |id: &TaskId| OpenDependency {
         task_id: task.id.clone(),
         title: task.title.clone(),
@@ -101,13 +101,13 @@ pub(super) struct BlockedTasks {
 }
 
 impl BlockedTasks {
-    pub fn of(snapshot: &Census) -> Self {
+    pub fn of(snapshot: &ProjectSnapshot) -> Self {
         let mut lists = Self::default();
         for (task, blocker) in snapshot.blocked() {
             let task_id = task.id.clone();
             let title = task.title.clone();
             let dag_id = task.dag_id.clone();
-            let reason = blocker.why();
+            let reason = blocker.explanation();
             let hint = blocker.hint();
             match blocker {
                 &Blocker::Stale { since, .. } => {
@@ -125,7 +125,7 @@ impl BlockedTasks {
                     };
                     lists.stale_tasks.push(stale);
                 }
-                Blocker::Parked(_) if lists.parked_tasks.len() < MOST_LISTED => {
+                Blocker::Parked(_) if lists.parked_tasks.len() < MAX_LISTED_TASKS => {
                     lists.parked_tasks.push(ParkedTask {
                         task_id,
                         title,
@@ -155,9 +155,9 @@ pub struct Blockers {
     #[serde(flatten)]
     blocked_tasks: BlockedTasks,
     /// The workflow steps that wait for a person's decision.
-    waiting_approvals: Vec<Waiting>,
+    waiting_approvals: Vec<PendingDecision>,
     #[serde(rename = "needs")]
-    inbox: Vec<Need>,
+    inbox: Vec<InboxItem>,
     /// One page of open dependencies, under the key `blockers`.
     #[serde(flatten)]
     page: Page,
@@ -173,12 +173,15 @@ pub fn blockers(cx: &Context, args: WholeListArgs) -> Result<Blockers> {
     // have been returned.
     let (last_task, already_returned): (TaskId, usize) = args.position()?.unwrap_or_default();
     let namespace = cx.store.read(|db| db.namespace(&ns))?;
-    Census::with(cx, &namespace, |db, snapshot| {
+    ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
         let blocked_tasks = BlockedTasks::of(&snapshot);
-        let waiting_approvals = holds::waiting(db, &ns)?;
+        let waiting_approvals = holds::pending_decisions(db, &ns)?;
         let inbox = Inbox::of(db, &ns, &snapshot)?.listed;
-        let mut writer =
-            PageWriter::new(cx, &args).beside(&(&blocked_tasks, &waiting_approvals, &inbox));
+        let mut writer = PageWriter::new(cx, &args).reserving_room_for(&(
+            &blocked_tasks,
+            &waiting_approvals,
+            &inbox,
+        ));
         db.each_blocked(&ns, &last_task, |task| {
             let skip = if task.id == last_task {
                 already_returned

@@ -4,10 +4,10 @@
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::model::task::{Blocker, Chore, NeedKind, Situation};
+use crate::model::task::{Blocker, InboxKind, ServerActivity, Situation};
 use crate::model::text::clip;
 use crate::model::{DagId, NamespaceId, Stage, State, Tally, TaskId, TaskLine, WorkerId};
-use crate::ops::situation::Census;
+use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
 /// The length at which lists truncate a title.
@@ -18,8 +18,7 @@ const MAX_TITLE_BYTES: usize = 400;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-// RENAME: DisplayStatus
-pub enum Standing {
+pub enum DisplayStatus {
     /// The task is waiting and cannot start, for example because of a dependency.
     Blocked,
     /// A worker can claim the task.
@@ -36,7 +35,7 @@ pub enum Standing {
     Cancelled,
 }
 
-impl Standing {
+impl DisplayStatus {
     /// Returns the status for a state and stage. A waiting task is shown as blocked unless
     /// `can_start` says that a worker could claim it.
     fn of(state: State, stage: Stage, can_start: bool) -> Self {
@@ -62,10 +61,10 @@ impl Standing {
 
     /// Splits the tasks that `tally` counts into three groups, and returns the status and size of
     /// each: those that can start, those whose worktree is being set up, and the rest.
-    pub(super) fn split_tally(snapshot: &Census, tally: &Tally) -> [(Self, usize); 3] {
-        let ready = snapshot.startable(tally);
+    pub(super) fn split_tally(snapshot: &ProjectSnapshot, tally: &Tally) -> [(Self, usize); 3] {
+        let ready = snapshot.startable_count(tally);
         let setting_up = snapshot
-            .judged_in(tally)
+            .examined_in(tally)
             .filter(|situation| matches!(situation, Situation::Working(_)))
             .count();
         let setting_up = if tally.state.is_waiting() {
@@ -96,21 +95,24 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub(super) fn of<'a>(snapshot: &Census, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
+    pub(super) fn of<'a>(
+        snapshot: &ProjectSnapshot,
+        tallies: impl IntoIterator<Item = &'a Tally>,
+    ) -> Self {
         let mut progress = Self::default();
         for (standing, tasks) in tallies
             .into_iter()
-            .flat_map(|tally| Standing::split_tally(snapshot, tally))
+            .flat_map(|tally| DisplayStatus::split_tally(snapshot, tally))
         {
             let count = match standing {
-                Standing::Blocked => &mut progress.blocked,
-                Standing::Ready => &mut progress.ready,
-                Standing::Running => &mut progress.running,
-                Standing::Review => &mut progress.review,
-                Standing::Rework => &mut progress.rework,
-                Standing::Parked => &mut progress.parked,
-                Standing::Done => &mut progress.done,
-                Standing::Cancelled => &mut progress.cancelled,
+                DisplayStatus::Blocked => &mut progress.blocked,
+                DisplayStatus::Ready => &mut progress.ready,
+                DisplayStatus::Running => &mut progress.running,
+                DisplayStatus::Review => &mut progress.review,
+                DisplayStatus::Rework => &mut progress.rework,
+                DisplayStatus::Parked => &mut progress.parked,
+                DisplayStatus::Done => &mut progress.done,
+                DisplayStatus::Cancelled => &mut progress.cancelled,
             };
             *count += tasks;
         }
@@ -135,15 +137,14 @@ pub struct Card {
     pub task_id: TaskId,
     pub title: String,
     pub dag_id: DagId,
-    pub standing: Standing,
+    pub standing: DisplayStatus,
     pub worker: WorkerId,
     pub priority: i64,
     /// The kind of inbox item, if the task waits for a person.
     #[serde(rename = "need")]
-    // RENAME: inbox_kind
-    pub need: Option<NeedKind>,
+    pub inbox_kind: Option<InboxKind>,
     /// What agentflow itself is running for the task, such as setup or a check.
-    pub chore: Option<Chore>,
+    pub chore: Option<ServerActivity>,
 }
 
 impl Card {
@@ -151,12 +152,12 @@ impl Card {
     ///
     /// The snapshot has the full situation of only some tasks, such as the first few stuck ones of
     /// each kind. For any other task, the situation is inferred from `line`.
-    pub(super) fn of(snapshot: &Census, line: TaskLine) -> Self {
+    pub(super) fn of(snapshot: &ProjectSnapshot, line: TaskLine) -> Self {
         match snapshot.situation_of(&line.id) {
             Some(situation) => Self::with_situation(line, situation),
             None => {
                 let assignment_blocker = snapshot
-                    .staffing(&line.dag_id, &line.assigned_worker)
+                    .staffing_blocker(&line.dag_id, &line.assigned_worker)
                     .filter(|_| line.state.is_waiting());
                 let blocker = line
                     .parked
@@ -178,13 +179,13 @@ impl Card {
     pub(super) fn all(
         db: &Db,
         ns: &NamespaceId,
-        snapshot: &Census,
+        snapshot: &ProjectSnapshot,
         ids: &[TaskId],
     ) -> Result<Vec<Self>> {
         let mut cards = Vec::new();
         for id in ids {
             cards.extend(
-                db.linked_line(ns, id)?
+                db.task_line_with_dependencies(ns, id)?
                     .map(|(line, _)| Self::of(snapshot, line)),
             );
         }
@@ -194,13 +195,13 @@ impl Card {
     fn with_situation(line: TaskLine, situation: &Situation) -> Self {
         Self {
             title: short_title(&line.title),
-            standing: Standing::from_situation(line.state, line.stage, situation),
+            standing: DisplayStatus::from_situation(line.state, line.stage, situation),
             task_id: line.id,
             dag_id: line.dag_id,
             worker: line.assigned_worker,
             priority: line.priority,
-            need: situation.blocker().and_then(Blocker::need),
-            chore: situation.chore(),
+            inbox_kind: situation.blocker().and_then(Blocker::inbox_kind),
+            chore: situation.server_activity(),
         }
     }
 }

@@ -6,18 +6,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::card::{Card, Standing};
+use super::card::{Card, DisplayStatus};
 use crate::error::Result;
 use crate::model::memory::{Query, Searchable};
 use crate::model::{DagId, NamespaceId, Stage, State, TaskLine};
 use crate::ops::Context;
-use crate::ops::situation::Census;
-use crate::store::overview::{Slice, TaskText};
+use crate::ops::situation::ProjectSnapshot;
+use crate::store::overview::{StageFilter, TaskText};
 
 /// One column of the kanban view.
 #[derive(Debug, Serialize)]
 pub struct Column {
-    pub standing: Standing,
+    pub standing: DisplayStatus,
     /// The number of matching tasks in the column, including those that are not in `cards`.
     pub total: usize,
     /// The first tasks of the column. With a filter, the best match comes first.
@@ -48,20 +48,20 @@ pub fn columns(
 ) -> Result<Vec<Column>> {
     let query = Query::new(filter);
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    Census::with(cx, &namespace, |db, snapshot| {
-        dag_id.given().map(|id| db.dag(ns, id)).transpose()?;
+    ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
+        dag_id.non_empty().map(|id| db.dag(ns, id)).transpose()?;
         let tallies = || {
             snapshot
                 .tallies
                 .iter()
-                .filter(|tally| dag_id.given().is_none_or(|id| *id == tally.dag_id))
+                .filter(|tally| dag_id.non_empty().is_none_or(|id| *id == tally.dag_id))
         };
-        let column = |&standing: &Standing| {
+        let column = |&standing: &DisplayStatus| {
             // Use the task counts to find the column's size and the stages and states to read.
             let mut slices = BTreeMap::<Stage, BTreeSet<State>>::new();
             let mut size = 0;
             for tally in tallies() {
-                let counts = Standing::split_tally(&snapshot, tally).into_iter();
+                let counts = DisplayStatus::split_tally(&snapshot, tally).into_iter();
                 for (_, tasks) in counts.filter(|&(status, tasks)| status == standing && tasks > 0)
                 {
                     slices.entry(tally.stage).or_default().insert(tally.state);
@@ -77,11 +77,11 @@ pub fn columns(
             let mut found = Vec::new();
             let mut seen = 0;
             for (stage, states) in slices {
-                let slice = Slice {
+                let slice = StageFilter {
                     dag_id,
                     stage,
                     states: &Vec::from_iter(states),
-                    reads_text: query.is_some(),
+                    with_description: query.is_some(),
                 };
                 // A task in the ready stage may belong to another column, so the number of
                 // rows to read is not known in advance.
@@ -90,7 +90,7 @@ pub fn columns(
                 } else {
                     wanted
                 };
-                db.each_in_slice(ns, &slice, max_rows, |line, text| {
+                db.each_in_stage(ns, &slice, max_rows, |line, text| {
                     let is_exact = line.id.eq_ignore_ascii_case(filter.trim());
                     let score = if is_exact {
                         Some(u32::MAX)
@@ -127,7 +127,7 @@ pub fn columns(
                 cards: found.into_iter().take(limit).map(with_excerpt).collect(),
             })
         };
-        Standing::VARIANTS.iter().map(column).collect()
+        DisplayStatus::VARIANTS.iter().map(column).collect()
     })
 }
 

@@ -99,7 +99,7 @@ pub fn graph(db: &Db, counted: &CountedDag) -> Result<Graph> {
             from: from.clone(),
             to: task.id.clone(),
         }));
-        if let Some(worker) = task.assigned_worker.given() {
+        if let Some(worker) = task.assigned_worker.non_empty() {
             tasks_by_worker
                 .entry(worker.clone())
                 .or_default()

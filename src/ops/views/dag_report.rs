@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::model::attempt::own_words;
+use crate::model::attempt::worker_summary;
 use crate::model::phase::CountedDag;
-use crate::model::report::{ChangeSize, Delivery, Remark, Report};
+use crate::model::report::{ChangeSize, Report, TaskNote, TaskReport};
 use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
 use crate::ops::base::{project, trust};
 use crate::ops::plan::dag::{self, DagReport};
@@ -55,7 +55,7 @@ pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
         &Workload::of(&tallies),
     );
     let markdown = if markdown {
-        Some(whole_report(cx, &ns, &dag_id)?.to_markdown())
+        Some(full_report(cx, &ns, &dag_id)?.to_markdown())
     } else {
         None
     };
@@ -68,8 +68,7 @@ pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
 
 /// Builds the full report of a DAG. If git cannot be read, the report omits the commits and the
 /// caller gets a warning.
-// RENAME: full_report
-pub fn whole_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report> {
+pub fn full_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report> {
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
@@ -109,7 +108,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
         });
         Ok(Report {
             dag,
-            request: plan.request.words,
+            request: plan.request.text,
             goal: plan.goal,
             tasks: tasks
                 .iter()
@@ -122,7 +121,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             flakes: db
                 .flakes(ns, id)?
                 .into_iter()
-                .map(|flake| Remark {
+                .map(|flake| TaskNote {
                     task_id: flake.task_id,
                     text: flake.name,
                 })
@@ -143,7 +142,7 @@ fn change_size(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeS
     let repo = project::repo(cx, namespace)?;
     let span = landing::span(cx, &repo, dag)?;
     let files = repo.compare(&span.fork, &span.tip, &[])?.files()?;
-    let unreviewed = landing::commits(cx, &repo, dag, &span)?
+    let unreviewed = landing::traced_commits(cx, &repo, dag, &span)?
         .into_iter()
         .filter(|commit| commit.is_unreviewed());
     Ok(ChangeSize {
@@ -157,7 +156,7 @@ fn change_size(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeS
 
 /// Returns a task's entry in the report. For a task that is done, the entry includes the worker's
 /// summaries from the first and the last diary entry.
-fn task_entry(db: &Db, task: &Task) -> Result<Delivery> {
+fn task_entry(db: &Db, task: &Task) -> Result<TaskReport> {
     let diary = if task.state == State::Done {
         db.task_diary(&task.namespace_id, &task.id)?
     } else {
@@ -167,24 +166,24 @@ fn task_entry(db: &Db, task: &Task) -> Result<Delivery> {
         .first()
         .into_iter()
         .chain(diary.last())
-        .filter_map(|entry| own_words(&entry.content))
+        .filter_map(|entry| worker_summary(&entry.content))
         .map(Into::into)
         .collect();
     summaries.dedup();
     let task_id = task.id.clone();
     let title = task.title.clone();
     let parked = task.parked.clone();
-    Ok(Delivery {
+    Ok(TaskReport {
         task_id,
         title,
         state: task.state,
-        accounts: summaries,
+        summaries: summaries,
         parked,
     })
 }
 
-fn remark(task: &Task, text: String) -> Remark {
-    Remark {
+fn remark(task: &Task, text: String) -> TaskNote {
+    TaskNote {
         task_id: Some(task.id.clone()),
         text,
     }

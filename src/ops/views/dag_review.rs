@@ -7,11 +7,11 @@ use super::dag_report::stored_report;
 use crate::error::Result;
 use crate::model::attempt::Attempt;
 use crate::model::plan::FinalReview;
-use crate::model::provenance::Traced;
-use crate::model::report::{Delivery, Remark};
+use crate::model::provenance::TracedCommit;
+use crate::model::report::{TaskNote, TaskReport};
 use crate::model::{BranchName, CommitId, Dag, DagId, Namespace, NamespaceId, State, TaskId};
 use crate::ops::Context;
-use crate::ops::base::holds::{Holdable, Holds};
+use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
 use crate::ops::workspace::{self, CheckResult};
@@ -32,15 +32,15 @@ pub struct DagReview {
     pub goal: String,
     /// The latest review of the whole DAG by an agent.
     pub verdict: Option<FinalReview>,
-    pub tasks: Vec<Delivery>,
+    pub tasks: Vec<TaskReport>,
     pub tasks_total: usize,
     /// The number of cancelled tasks.
     pub cancelled: usize,
-    pub concerns: Vec<Remark>,
+    pub concerns: Vec<TaskNote>,
     /// The checks that failed and then passed when repeated.
-    pub flakes: Vec<Remark>,
+    pub flakes: Vec<TaskNote>,
     /// The workers' questions that have no answer yet.
-    pub questions: Vec<Remark>,
+    pub questions: Vec<TaskNote>,
     pub cost_usd: Option<f64>,
     /// The attempts of the DAG's planner and of its final reviewers.
     pub attempts: Vec<Attempt>,
@@ -60,7 +60,7 @@ pub struct Proposal {
     pub from: Option<CommitId>,
     /// The tip of the DAG's branch.
     pub commit: Option<CommitId>,
-    pub commits: Vec<Traced>,
+    pub commits: Vec<TracedCommit>,
     pub commits_total: usize,
     /// The number of commits that did not come from a reviewed task.
     pub unreviewed: usize,
@@ -81,7 +81,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
     let dag = report.dag;
     let (hold, mut attempts, sync_task) = cx.store.read(|db| {
         Ok((
-            holds.on(db, Holdable::Dag(id))?,
+            holds.hold_on(db, HoldTarget::Dag(id))?,
             db.attempts(ns, &TaskId::default())?,
             db.open_sync_task(ns, id)?,
         ))
@@ -91,7 +91,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
         Ok(proposal) => (proposal, None),
         Err(failure) => (Proposal::default(), Some(failure.message)),
     };
-    let is_cancelled = |task: &Delivery| task.state == State::Cancelled;
+    let is_cancelled = |task: &TaskReport| task.state == State::Cancelled;
     Ok(DagReview {
         has_ended: dag.has_ended(),
         holding_run: hold.and_then(|hold| hold.run).map(|run| run.id),
@@ -122,7 +122,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
 fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> {
     let repo = project::repo(cx, namespace)?;
     let span = landing::span(cx, &repo, dag)?;
-    let commits = landing::commits(cx, &repo, dag, &span)?;
+    let commits = landing::traced_commits(cx, &repo, dag, &span)?;
     let checked = repo.tree_of(dag.merged_commit.as_ref().unwrap_or(&span.tip))?;
     Ok(Proposal {
         commits_total: commits.len(),
@@ -130,7 +130,7 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
             .iter()
             .filter(|commit| commit.is_unreviewed())
             .count(),
-        commits: truncate_list(commits, Traced::is_unreviewed),
+        commits: truncate_list(commits, TracedCommit::is_unreviewed),
         checks: cx
             .store
             .read(|db| workspace::check_results(db, &namespace.id, Some(&checked)))?,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
 use crate::git::{ChangedFile, Repo};
-use crate::model::provenance::{Commit, Traced};
+use crate::model::provenance::{Commit, TracedCommit};
 use crate::model::text::prefix;
 use crate::model::{CommitId, DagId, NamespaceId, Task, TaskId};
 use crate::ops::base::page::{read_cursor, write_cursor};
@@ -55,8 +55,7 @@ pub fn compare(
 
 /// Returns a range of lines of a file in the commit or tree `version`. The board uses this to show
 /// the unchanged lines that a diff omits.
-// RENAME: file_lines
-pub fn lines(
+pub fn file_lines(
     cx: &Context,
     ns: &NamespaceId,
     version: &str,
@@ -95,8 +94,7 @@ fn compare_in(repo: &Repo, from: &str, to: &str, paths: &[&str]) -> Result<Compa
 /// Which changes of a task to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-// RENAME: DiffRange
-pub enum Range {
+pub enum DiffRange {
     /// All the changes in the latest submission.
     #[default]
     Submitted,
@@ -119,7 +117,7 @@ pub fn task_changes(
     cx: &Context,
     ns: &NamespaceId,
     id: &TaskId,
-    range: Range,
+    range: DiffRange,
 ) -> Result<TaskChanges> {
     let (namespace, task, stored) = cx
         .store
@@ -131,13 +129,13 @@ pub fn task_changes(
         .as_ref()
         .map(|review| review.commit.clone());
     let comparison = match (range, stored.zip(commit.as_ref())) {
-        (Range::Progress, _) => work_in_progress(cx, &repo?, &task)?,
+        (DiffRange::Progress, _) => work_in_progress(cx, &repo?, &task)?,
         (_, None) => None,
         (_, Some((mut stored, commit))) => {
             if let Some(since) = stored
                 .since_review
                 .take()
-                .filter(|_| range == Range::SinceReview)
+                .filter(|_| range == DiffRange::SinceReview)
             {
                 stored = *since;
             }
@@ -204,7 +202,7 @@ pub struct DagDiff {
     pub commit: CommitId,
     /// The commit that the diff starts from: the latest one that the branch shares with its base.
     pub from: CommitId,
-    pub commits: Vec<Traced>,
+    pub commits: Vec<TracedCommit>,
     pub files: Vec<ChangedFile>,
     /// The commits that did not come from a reviewed task.
     pub unreviewed: Vec<Commit>,
@@ -240,7 +238,7 @@ pub fn dag_diff_page(cx: &Context, args: &DagDiffArgs, max_bytes: usize) -> Resu
                 message,
                 "Call dag_diff again without cursor.",
             )
-            .for_person("Run `agentflow dag diff` again."));
+            .with_person_hint("Run `agentflow dag diff` again."));
         }
         None => 0,
     };
@@ -253,7 +251,10 @@ pub fn dag_diff_page(cx: &Context, args: &DagDiffArgs, max_bytes: usize) -> Resu
         );
     }
     let (commits, files) = match start {
-        0 => (landing::commits(cx, &repo, &dag, &span)?, diff.files()?),
+        0 => (
+            landing::traced_commits(cx, &repo, &dag, &span)?,
+            diff.files()?,
+        ),
         _ => Default::default(),
     };
     Ok(DagDiff {

@@ -7,12 +7,11 @@ use crate::error::Result;
 use crate::model::journal::{Action, Actor, Subject};
 use crate::model::{CommitId, DagId, NamespaceId, State, TaskId, Timestamp, Transition};
 use crate::ops::Context;
-use crate::store::{Db, FeedArgs, Logged};
+use crate::store::{Db, FeedArgs, JournalRow};
 
 /// One event in the feed.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: FeedEntry
-pub struct Entry {
+pub struct FeedEntry {
     /// The entry's position in the journal. A later entry has a higher id.
     pub id: i64,
     /// The task that the entry is about. Empty for an entry about a DAG or the project.
@@ -40,9 +39,9 @@ pub struct Entry {
     pub cost_usd: Option<f64>,
 }
 
-impl From<Logged> for Entry {
-    fn from(logged: Logged) -> Self {
-        let Logged {
+impl From<JournalRow> for FeedEntry {
+    fn from(logged: JournalRow) -> Self {
+        let JournalRow {
             id,
             entry,
             title,
@@ -59,7 +58,7 @@ impl From<Logged> for Entry {
             },
             title: short_title(&title),
             dag_id,
-            action: entry.action.words(),
+            action: entry.action.label(),
             kind: entry.action,
             transition: change.map(|change| change.transition),
             from_state: change.map(|change| change.from_state),
@@ -85,16 +84,26 @@ impl From<Logged> for Entry {
 }
 
 /// Returns the entries that `args` selects, oldest first. Refuses an unknown project, task or DAG.
-pub fn feed(cx: &Context, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Entry>> {
+pub fn feed(cx: &Context, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<FeedEntry>> {
     cx.store.read(|db| {
         db.namespace(ns)?;
-        args.task_id.given().map(|id| db.task(ns, id)).transpose()?;
-        args.dag_id.given().map(|id| db.dag(ns, id)).transpose()?;
+        args.task_id
+            .non_empty()
+            .map(|id| db.task(ns, id))
+            .transpose()?;
+        args.dag_id
+            .non_empty()
+            .map(|id| db.dag(ns, id))
+            .transpose()?;
         entries(db, ns, args)
     })
 }
 
 /// Returns the entries that `args` selects, without checking that the ids in it exist.
-pub(super) fn entries(db: &Db, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<Entry>> {
-    Ok(db.feed(ns, args)?.into_iter().map(Entry::from).collect())
+pub(super) fn entries(db: &Db, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<FeedEntry>> {
+    Ok(db
+        .feed(ns, args)?
+        .into_iter()
+        .map(FeedEntry::from)
+        .collect())
 }

@@ -10,7 +10,7 @@ use super::card::Card;
 use crate::error::Result;
 use crate::model::{DagId, NamespaceId, Stage, TaskId, TaskLine};
 use crate::ops::Context;
-use crate::ops::situation::Census;
+use crate::ops::situation::ProjectSnapshot;
 use crate::store::{Db, TaskFilter};
 
 /// The limits on the size of a graph. A larger one takes seconds to lay out and is unreadable.
@@ -33,10 +33,10 @@ pub struct Graph {
 /// Returns the graph centered on the task `around`. If `around` is empty, a center is chosen.
 pub fn graph(cx: &Context, ns: &NamespaceId, dag_id: &DagId, around: &TaskId) -> Result<Graph> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    Census::with(cx, &namespace, |db, snapshot| {
+    ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
         db.dag(ns, dag_id)?;
         let around = around
-            .given()
+            .non_empty()
             .cloned()
             .map_or_else(|| default_center(db, ns, dag_id), Ok)?;
         let collected = collect_nearest(db, ns, dag_id, &around)?;
@@ -107,7 +107,7 @@ fn collect_nearest(
             continue;
         }
         let Some((line, depends_on)) = db
-            .linked_line(ns, &id)?
+            .task_line_with_dependencies(ns, &id)?
             .filter(|(line, _)| line.dag_id == *dag)
         else {
             continue;

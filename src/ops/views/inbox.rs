@@ -8,13 +8,13 @@ use serde::Serialize;
 use super::card::short_title;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
-use crate::model::task::{Blocker, Halt, Hold, HoldState, NeedKind, Situation};
-use crate::model::text::{clip, command_on};
+use crate::model::task::{Blocker, HaltReason, Hold, HoldState, InboxKind, Situation};
+use crate::model::text::{cli_command, clip};
 use crate::model::workflow::Awaiting;
-use crate::model::{DagId, NamespaceId, Task, TaskId, Timestamp, Trouble, TroubleKind};
+use crate::model::{DagId, DagProblem, DagProblemKind, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
-use crate::ops::base::holds::{self, Holdable, Waiting};
-use crate::ops::situation::Census;
+use crate::ops::base::holds::{self, HoldTarget, PendingDecision};
+use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
 /// The maximum length of an item's `detail`.
@@ -25,17 +25,15 @@ const MAX_QUESTION_BYTES: usize = 4_000;
 
 /// One thing that waits for a person.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: InboxItem
-pub struct Need {
-    pub kind: NeedKind,
+pub struct InboxItem {
+    pub kind: InboxKind,
     /// The title of the task, DAG or workflow that the item is about.
     pub title: String,
     /// What is waiting and why, shortened for display.
     pub detail: String,
     /// The text of `detail` before it was shortened.
     #[serde(skip)]
-    // RENAME: full_detail
-    pub whole_detail: String,
+    pub full_detail: String,
     /// When the wait began, if that is known.
     pub since: Option<Timestamp>,
     /// Empty if the item is not about a single task.
@@ -63,7 +61,10 @@ pub enum Cause {
     /// The task depends on tasks that are cancelled or do not exist.
     DeadDependencies { ids: Vec<TaskId> },
     /// A halted workflow run holds the task or DAG.
-    Held { workflow_id: String, halt: Halt },
+    Held {
+        workflow_id: String,
+        halt: HaltReason,
+    },
 }
 
 impl Cause {
@@ -91,47 +92,45 @@ impl Cause {
 /// A project's inbox.
 pub struct Inbox {
     /// The first items of each kind, ordered by kind and then oldest first.
-    pub listed: Vec<Need>,
+    pub listed: Vec<InboxItem>,
     /// The number of items, including those that are not listed.
     pub total: usize,
 }
 
 /// Returns the project's inbox, with the default limit on the items of each kind.
-// RENAME: inbox
-pub fn needs(cx: &Context, ns: &NamespaceId) -> Result<Inbox> {
+pub fn inbox(cx: &Context, ns: &NamespaceId) -> Result<Inbox> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    Census::with(cx, &namespace, |db, snapshot| Inbox::of(db, ns, &snapshot))
+    ProjectSnapshot::with(cx, &namespace, |db, snapshot| Inbox::of(db, ns, &snapshot))
 }
 
 /// Returns the project's inbox items, up to `limit` of each kind.
-// RENAME: inbox_items
-pub fn more_needs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<Need>> {
+pub fn inbox_items(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<InboxItem>> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    Census::with_up_to(cx, &namespace, limit, |db, snapshot| {
+    ProjectSnapshot::with_limit(cx, &namespace, limit, |db, snapshot| {
         Ok(Inbox::of(db, ns, &snapshot)?.listed)
     })
 }
 
 impl Inbox {
     /// Builds the inbox from pending workflow decisions, from tasks, and from DAGs.
-    pub(super) fn of(db: &Db, ns: &NamespaceId, snapshot: &Census) -> Result<Self> {
+    pub(super) fn of(db: &Db, ns: &NamespaceId, snapshot: &ProjectSnapshot) -> Result<Self> {
         let mut items = Vec::new();
-        for waiting in holds::waiting(db, ns)? {
-            items.push(Need::of_decision(db, ns, waiting)?);
+        for waiting in holds::pending_decisions(db, ns)? {
+            items.push(InboxItem::of_decision(db, ns, waiting)?);
         }
-        for (task, situation) in snapshot.judged.values() {
-            items.extend(Need::of_task(db, snapshot, task, situation)?);
+        for (task, situation) in snapshot.examined.values() {
+            items.extend(InboxItem::of_task(db, snapshot, task, situation)?);
         }
         for counted in &snapshot.dags {
             let troubles = snapshot
-                .survey
+                .facts
                 .troubles
                 .iter()
                 .filter(|trouble| trouble.dag_id == counted.dag.id);
-            let (failed_merges, others): (Vec<Need>, Vec<Need>) = troubles
-                .map(|trouble| Need::of_trouble(&counted.dag.title, trouble))
-                .partition(|item| item.kind == NeedKind::Merge);
-            items.extend(Need::of_merge(
+            let (failed_merges, others): (Vec<InboxItem>, Vec<InboxItem>) = troubles
+                .map(|trouble| InboxItem::of_trouble(&counted.dag.title, trouble))
+                .partition(|item| item.kind == InboxKind::Merge);
+            items.extend(InboxItem::of_merge(
                 db,
                 snapshot,
                 counted,
@@ -142,21 +141,21 @@ impl Inbox {
         items.sort_by_key(|item| (item.kind, item.since));
         let of_each_kind = items
             .chunk_by(|a, b| a.kind == b.kind)
-            .flat_map(|kind| kind.iter().take(snapshot.most_of_a_kind));
+            .flat_map(|kind| kind.iter().take(snapshot.limit_per_kind));
         Ok(Self {
             listed: of_each_kind.cloned().collect(),
-            total: items.len() + snapshot.unlisted,
+            total: items.len() + snapshot.unlisted_count,
         })
     }
 }
 
-impl Need {
+impl InboxItem {
     /// Creates an item that is not linked to a task or DAG yet. Except for a question, `detail` is
     /// reduced to a single line.
-    fn new(kind: NeedKind, title: &str, detail: &str, command: String) -> Self {
+    fn new(kind: InboxKind, title: &str, detail: &str, command: String) -> Self {
         let whole_detail = detail.to_owned();
         let detail = match kind {
-            NeedKind::Question => clip(detail, MAX_QUESTION_BYTES).into_owned(),
+            InboxKind::Question => clip(detail, MAX_QUESTION_BYTES).into_owned(),
             _ => clip(
                 &detail.split_whitespace().collect::<Vec<_>>().join(" "),
                 MAX_DETAIL_BYTES,
@@ -170,7 +169,7 @@ impl Need {
             kind,
             title,
             detail,
-            whole_detail,
+            full_detail: whole_detail,
             since: None,
             task_id,
             dag_id,
@@ -187,7 +186,7 @@ impl Need {
     /// the workflow run or the DAG, and not again for each task that waits for them.
     pub(super) fn of_task(
         db: &Db,
-        snapshot: &Census,
+        snapshot: &ProjectSnapshot,
         task: &Task,
         situation: &Situation,
     ) -> Result<Option<Self>> {
@@ -201,18 +200,22 @@ impl Need {
             Situation::Reviewable { is_approved } => {
                 return Ok(Some(for_task(Self::of_review(task, *is_approved))));
             }
-            Situation::Blocked(blocker) if blocker.need().is_some() => blocker.clone(),
+            Situation::Blocked(blocker) if blocker.inbox_kind().is_some() => blocker.clone(),
             // Report a halted workflow run early, even if it does not block the task yet.
-            _ => match snapshot.survey.holds.on(db, Holdable::Task(&task.id))? {
-                Some(hold) if !snapshot.survey.holds.passes_on_at_submit(&hold) => {
+            _ => match snapshot
+                .facts
+                .holds
+                .hold_on(db, HoldTarget::Task(&task.id))?
+            {
+                Some(hold) if !snapshot.facts.holds.is_taken_over_at_submit(&hold) => {
                     Blocker::Held(Box::new(hold))
                 }
                 _ => return Ok(None),
             },
         };
         let Some(kind) = blocker
-            .need()
-            .filter(|kind| !matches!(kind, NeedKind::Approval | NeedKind::Red))
+            .inbox_kind()
+            .filter(|kind| !matches!(kind, InboxKind::Approval | InboxKind::Red))
         else {
             return Ok(None);
         };
@@ -222,7 +225,12 @@ impl Need {
             Blocker::Question(_) => (Some(task.updated_at), None),
             _ => (None, None),
         };
-        let item = Self::new(kind, &task.title, &blocker.why(), blocker.command(&task.id));
+        let item = Self::new(
+            kind,
+            &task.title,
+            &blocker.explanation(),
+            blocker.command(&task.id),
+        );
         Ok(Some(for_task(Self {
             since,
             run_id,
@@ -235,7 +243,7 @@ impl Need {
     /// Returns the item for a submission that no reviewer is working on. `is_approved` means that
     /// the task passed review but its landing was interrupted.
     fn of_review(task: &Task, is_approved: bool) -> Self {
-        let (detail, verb) = match task.assigned_worker.given() {
+        let (detail, verb) = match task.assigned_worker.non_empty() {
             _ if is_approved => (
                 "The task passed its review, but its landing was interrupted.".into(),
                 "task pass",
@@ -247,10 +255,10 @@ impl Need {
             None => ("Submitted. No reviewer has claimed it yet.".into(), "show"),
         };
         let item = Self::new(
-            NeedKind::Review,
+            InboxKind::Review,
             &task.title,
             &detail,
-            command_on(verb, &task.id, ""),
+            cli_command(verb, &task.id, ""),
         );
         Self {
             since: Some(task.updated_at),
@@ -259,8 +267,8 @@ impl Need {
     }
 
     /// Returns the item for a workflow step that waits for a person's decision.
-    fn of_decision(db: &Db, ns: &NamespaceId, waiting: Waiting) -> Result<Self> {
-        let run = db.run_row(ns, &waiting.run_id)?;
+    fn of_decision(db: &Db, ns: &NamespaceId, waiting: PendingDecision) -> Result<Self> {
+        let run = db.workflow_run_row(ns, &waiting.run_id)?;
         let wanted = match (waiting.kind, &waiting.required_role) {
             (Awaiting::Review, _) => "your review".into(),
             (Awaiting::Agent, _) => "your approval to start an agent".into(),
@@ -276,8 +284,8 @@ impl Need {
         let task_id = waiting.task_id.unwrap_or_default();
         let dag_id = waiting.dag_id.unwrap_or_default();
         let item = Self::new(
-            NeedKind::Approval,
-            &db.run_title(&run)?,
+            InboxKind::Approval,
+            &db.workflow_run_title(&run)?,
             &detail,
             waiting.command,
         );
@@ -295,16 +303,16 @@ impl Need {
     /// `failed` is the item for an earlier merge that failed. It replaces the general item.
     fn of_merge(
         db: &Db,
-        snapshot: &Census,
+        snapshot: &ProjectSnapshot,
         counted: &CountedDag,
         failed: Option<Self>,
     ) -> Result<Option<Self>> {
         let dag = &counted.dag;
-        let target = Holdable::Dag(&counted.dag.id);
-        if !counted.awaits_merge() || snapshot.survey.in_final_review.contains(&dag.id) {
+        let target = HoldTarget::Dag(&counted.dag.id);
+        if !counted.awaits_merge() || snapshot.facts.in_final_review.contains(&dag.id) {
             return Ok(None);
         }
-        let item = match snapshot.survey.holds.on(db, target)? {
+        let item = match snapshot.facts.holds.hold_on(db, target)? {
             // No workflow run exists yet. If `agentflow.toml` requires one, merging starts it.
             None | Some(Hold { run: None, .. }) => {
                 let detail = format!(
@@ -312,10 +320,10 @@ impl Need {
                     dag.branch, dag.base_branch
                 );
                 failed.unwrap_or(Self::new(
-                    NeedKind::Merge,
+                    InboxKind::Merge,
                     &dag.title,
                     &detail,
-                    command_on("dag merge", &dag.id, ""),
+                    cli_command("dag merge", &dag.id, ""),
                 ))
             }
             Some(
@@ -325,9 +333,9 @@ impl Need {
                 },
             ) => {
                 let item = Self::new(
-                    NeedKind::Stuck,
+                    InboxKind::Stuck,
                     &dag.title,
-                    &hold.why(),
+                    &hold.explanation(),
                     hold.command(&target.flag()),
                 );
                 let cause = Cause::of_hold(&hold);
@@ -350,15 +358,15 @@ impl Need {
 
     /// Returns the item for a problem recorded on a DAG: a red branch, a failed merge, or a runner
     /// that stopped early.
-    fn of_trouble(title: &str, trouble: &Trouble) -> Self {
+    fn of_trouble(title: &str, trouble: &DagProblem) -> Self {
         let (kind, hint) = match trouble.kind {
-            TroubleKind::Red => (NeedKind::Red, Blocker::Red.hint()),
-            TroubleKind::Unmergeable => (
-                NeedKind::Merge,
+            DagProblemKind::Red => (InboxKind::Red, Blocker::Red.hint()),
+            DagProblemKind::Unmergeable => (
+                InboxKind::Merge,
                 "Call dag_sync, then have a worker complete the task that it creates.".into(),
             ),
-            TroubleKind::Halted => (
-                NeedKind::Halted,
+            DagProblemKind::Halted => (
+                InboxKind::Halted,
                 format!("Tell the user, who can run `{}`.", trouble.command),
             ),
         };

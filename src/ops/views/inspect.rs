@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::blockers::{OpenDependency, open_dependencies};
 use super::dag::{self, Graph};
-use super::next_steps::outlook;
+use super::next_steps::next_steps_with_default_focus;
 use super::project_report::OverviewTask;
 use super::tasks::QueriedTask;
 use super::worktree::{WorktreeView, worktree_get};
@@ -135,7 +135,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
         task_id,
     } = args;
     let namespace = cx.store.read(|db| db.namespace(&ns))?;
-    let steps = outlook(cx, &namespace, &dag_id)?;
+    let steps = next_steps_with_default_focus(cx, &namespace, &dag_id)?;
     let phase = PhaseView {
         phase: steps.phase,
         phase_name: steps.phase_name,
@@ -151,7 +151,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
         )
         .ok()
     };
-    let task_runtime = task_id.given().and_then(worktree);
+    let task_runtime = task_id.non_empty().and_then(worktree);
     cx.store.read(|db| {
         let tallies = db.tallies(&ns)?;
         let workers = worker::views(db, &ns)?;
@@ -159,7 +159,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
         let dags = CountedDag::all(db.dags(&ns)?, &tallies);
         let workload = Workload::of(&tallies);
         let focused = dag_id
-            .given()
+            .non_empty()
             .map(|id| counted_dag(db, &ns, id))
             .transpose()?;
         let in_dags = Counts::of(tallies.iter().filter(|tally| !tally.dag_id.is_empty()));
@@ -173,7 +173,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
             by_dag.entry(&line.dag_id).or_default().push(line);
         }
         let is_next = |line: &&TaskLine| {
-            line.stage == Stage::Ready && dag_id.given().is_none_or(|id| *id == line.dag_id)
+            line.stage == Stage::Ready && dag_id.non_empty().is_none_or(|id| *id == line.dag_id)
         };
         let mut next: Vec<&TaskLine> = lines.iter().filter(is_next).collect();
         next.sort_by_key(|line| Reverse(line.priority));
@@ -236,7 +236,7 @@ pub fn inspect(cx: &Context, args: InspectArgs) -> Result<Box<RawValue>> {
                 .map(|focused| dag::graph(db, focused))
                 .transpose()?,
             task_detail: task_id
-                .given()
+                .non_empty()
                 .map(|id| db.task(&ns, id))
                 .transpose()?
                 .map(|task| QueriedTask::new(task, &workload)),

@@ -18,8 +18,7 @@ use crate::store::Db;
 /// A category of articles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-// RENAME: Category
-pub enum Shelf {
+pub enum Category {
     Docs,
     Handbooks,
     Diaries,
@@ -27,8 +26,7 @@ pub enum Shelf {
 
 /// An article as a list shows it.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: ArticleSummary
-pub struct Spine {
+pub struct ArticleSummary {
     /// The identifier within the category: a doc's id, a handbook's worker id, or a diary's date.
     pub key: String,
     pub title: String,
@@ -40,8 +38,7 @@ pub struct Spine {
 
 /// One doc, one handbook, or one day of diary entries, with its full text.
 pub struct Article {
-    // RENAME: summary
-    pub spine: Spine,
+    pub summary: ArticleSummary,
     pub passages: Vec<Passage>,
 }
 
@@ -60,24 +57,23 @@ pub struct Passage {
 
 /// Returns up to `limit` articles of a category, and the total number. If `search` is not blank,
 /// only matching articles are counted and returned, best match first.
-// RENAME: list_articles
-pub fn spines(
+pub fn list_articles(
     cx: &Context,
     ns: &NamespaceId,
-    category: Shelf,
+    category: Category,
     search: &str,
     limit: usize,
-) -> Result<(Vec<Spine>, usize)> {
+) -> Result<(Vec<ArticleSummary>, usize)> {
     let query = Query::new(search);
     cx.store.read(|db| {
         db.namespace(ns)?;
         let mut summaries = match (category, &query) {
-            (Shelf::Docs, Some(query)) => return matching_docs(db, ns, query, limit),
-            (Shelf::Docs, None) => doc_summaries(db, ns)?,
+            (Category::Docs, Some(query)) => return matching_docs(db, ns, query, limit),
+            (Category::Docs, None) => doc_summaries(db, ns)?,
             (_, Some(query)) => matching_articles(assemble_articles(db, ns, category)?, query),
             (_, None) => assemble_articles(db, ns, category)?
                 .into_iter()
-                .map(|article| article.spine)
+                .map(|article| article.summary)
                 .collect(),
         };
         let total = summaries.len();
@@ -87,7 +83,7 @@ pub fn spines(
 }
 
 /// Returns the articles that match `query`, ordered by the score of their best passage.
-fn matching_articles(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
+fn matching_articles(articles: Vec<Article>, query: &Query) -> Vec<ArticleSummary> {
     let hit = |article: Article| {
         let scored = article
             .passages
@@ -99,9 +95,9 @@ fn matching_articles(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
             .or_else(|| query.excerpt(&best.heading));
         Some((
             score,
-            Spine {
+            ArticleSummary {
                 excerpt,
-                ..article.spine
+                ..article.summary
             },
         ))
     };
@@ -114,19 +110,19 @@ fn matching_articles(articles: Vec<Article>, query: &Query) -> Vec<Spine> {
 pub fn article(
     cx: &Context,
     ns: &NamespaceId,
-    category: Shelf,
+    category: Category,
     key: &str,
     search: &str,
 ) -> Result<Article> {
     let found = cx.store.read(|db| match category {
-        Shelf::Docs => key
+        Category::Docs => key
             .parse()
             .ok()
             .map(|id| db.doc(ns, id).map(doc_article))
             .transpose(),
         _ => Ok(assemble_articles(db, ns, category)?
             .into_iter()
-            .find(|article| article.spine.key == key)),
+            .find(|article| article.summary.key == key)),
     })?;
     let missing = || {
         Error::new(
@@ -151,7 +147,7 @@ fn searchable(article: &Article, passage: &Passage) -> Searchable {
     let labels = passage
         .tags
         .iter()
-        .chain([&passage.label, &task_id, &article.spine.key]);
+        .chain([&passage.label, &task_id, &article.summary.key]);
     Searchable::new(&passage.heading, labels, [&passage.markdown])
 }
 
@@ -171,23 +167,23 @@ fn matching_docs(
     ns: &NamespaceId,
     query: &Query,
     limit: usize,
-) -> Result<(Vec<Spine>, usize)> {
+) -> Result<(Vec<ArticleSummary>, usize)> {
     let hits = db.search_docs(ns, query)?;
     let mut summaries = Vec::new();
     for hit in hits.iter().take(limit) {
         let doc = db.doc(ns, hit.id)?;
-        summaries.push(Spine {
+        summaries.push(ArticleSummary {
             excerpt: query.excerpt(&doc.content),
-            ..doc_article(doc).spine
+            ..doc_article(doc).summary
         });
     }
     Ok((summaries, hits.len()))
 }
 
-fn doc_summaries(db: &Db, ns: &NamespaceId) -> Result<Vec<Spine>> {
+fn doc_summaries(db: &Db, ns: &NamespaceId) -> Result<Vec<ArticleSummary>> {
     let mut summaries = Vec::new();
     db.each_doc(ns, 0, |doc| {
-        summaries.push(doc_article(doc).spine);
+        summaries.push(doc_article(doc).summary);
         Ok(true)
     })?;
     Ok(summaries)
@@ -214,22 +210,22 @@ fn doc_article(doc: Doc) -> Article {
     let name = [&title, &path]
         .into_iter()
         .find(|name| !name.trim().is_empty());
-    let spine = Spine {
+    let spine = ArticleSummary {
         key: id.to_string(),
         title: name.map_or_else(|| format!("Doc {id}"), |name| short_title(name)),
         byline: join_line([section.as_str(), &path, &format!("version {version}")]),
         excerpt: None,
     };
     Article {
-        spine,
+        summary: spine,
         passages: vec![passage],
     }
 }
 
 /// Builds all the articles of the handbooks or diaries category. Unlike a doc, each of these is
 /// assembled from several records.
-fn assemble_articles(db: &Db, ns: &NamespaceId, category: Shelf) -> Result<Vec<Article>> {
-    if category == Shelf::Handbooks {
+fn assemble_articles(db: &Db, ns: &NamespaceId, category: Category) -> Result<Vec<Article>> {
+    if category == Category::Handbooks {
         return Ok(db
             .handbooks(ns)?
             .into_iter()
@@ -262,7 +258,7 @@ fn day_article(date: String, mut passages: Vec<Passage>) -> Article {
         format!("{} entries", passages.len())
     };
     Article {
-        spine: Spine {
+        summary: ArticleSummary {
             key: date.clone(),
             title: date,
             byline,
@@ -308,14 +304,14 @@ fn handbook_article(handbook: Handbook) -> Article {
         passage("Pitfall", item.scenario, text, item.tags)
     });
     let byline = join_line([scope.as_str(), &stack]);
-    let spine = Spine {
+    let spine = ArticleSummary {
         key: worker_id.to_string(),
         title: worker_id.to_string(),
         byline,
         excerpt: None,
     };
     Article {
-        spine,
+        summary: spine,
         passages: overview
             .into_iter()
             .chain(knowledge)

@@ -54,7 +54,7 @@ pub fn checkout(cx: &Context, task: &Task) -> Result<Checkout> {
     let repo = project::repo(cx, &namespace(cx, &task.namespace_id)?)?;
     let (checkout, worktree) = workspace::open_worktree(&repo, task)?;
     let head_sha = worktree.head()?.commit;
-    let status = workspace::status_word(&worktree)?.into();
+    let status = workspace::clean_or_dirty(&worktree)?.into();
     Ok(Checkout {
         head_sha,
         status,

@@ -25,30 +25,31 @@ mod team;
 mod worktree;
 
 pub use blockers::{StaleTask, blockers};
-pub use card::{Card, Standing};
+pub use card::{Card, DisplayStatus};
 pub use columns::{Column, columns};
-pub use dag_report::{DagReportArgs, DagReportReply, dag_report, whole_report};
+pub use dag_report::{DagReportArgs, DagReportReply, dag_report, full_report};
 pub use dag_review::{DagReview, dag_review};
 pub use diffs::{
-    Comparison, DagDiff, DagDiffArgs, Range, TaskChanges, compare, dag_diff, dag_diff_page, lines,
-    task_changes,
+    Comparison, DagDiff, DagDiffArgs, DiffRange, TaskChanges, compare, dag_diff, dag_diff_page,
+    file_lines, task_changes,
 };
-pub use feed::{Entry, feed};
+pub use feed::{FeedEntry, feed};
 pub use graph::{Graph, graph};
-pub use inbox::{Need, more_needs, needs};
+pub use inbox::{InboxItem, inbox, inbox_items};
 pub use inspect::inspect;
-pub use next_steps::{NextSteps, NextStepsArgs, TaskLists, next_steps, outlook};
+pub use next_steps::{
+    NextSteps, NextStepsArgs, TaskLists, next_steps, next_steps_with_default_focus,
+};
 pub use project_report::{next_tasks, report};
-pub use status::{DagSummary, Landings, Status, projects, status};
-pub use task_detail::{Note, Story, diff, last_review, story};
+pub use status::{DagOverview, LandingQueue, ProjectStatus, projects, status};
+pub use task_detail::{DiaryNote, TaskDetail, last_review, submission_diff, task_detail};
 pub use tasks::TaskView;
 pub use team::{Team, team};
 pub use worktree::{git_status, worktree_get};
 
-pub use crate::model::task::NeedKind;
+pub use crate::model::task::InboxKind;
 pub use crate::store::FeedArgs;
 
 /// The maximum length of a list of ready, active, stuck or parked tasks in a reply that has no
 /// cursor, such as that of `project_next_steps` or `leader_tick`.
-// RENAME: MAX_LISTED_TASKS
-pub const MOST_LISTED: usize = 50;
+pub const MAX_LISTED_TASKS: usize = 50;

@@ -9,21 +9,21 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::MOST_LISTED;
+use super::MAX_LISTED_TASKS;
 use super::blockers::{BlockedTasks, StaleTask};
-use super::inbox::{Inbox, Need};
+use super::inbox::{Inbox, InboxItem};
 use crate::error::{Error, Result};
 use crate::model::phase::{self, CountedDag, FocusSource, Phase};
 use crate::model::task::Situation;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{
     Counts, DagId, Namespace, NamespaceId, Stage, State, TaskId, TaskLine, WorkerId,
 };
 use crate::ops::Context;
-use crate::ops::base::holds::{self, Waiting};
+use crate::ops::base::holds::{self, PendingDecision};
 use crate::ops::base::project;
 use crate::ops::plan::dag::DagSummary;
-use crate::ops::situation::Census;
+use crate::ops::situation::ProjectSnapshot;
 use crate::store::{Db, TaskFilter};
 
 /// The maximum number of inbox items that the advice describes.
@@ -63,7 +63,7 @@ pub struct NextSteps {
     #[serde(flatten)]
     pub tasks: TaskLists,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub waiting_approvals: Vec<Waiting>,
+    pub waiting_approvals: Vec<PendingDecision>,
     /// The tasks whose agents have gone silent. Only `leader_tick` reports them.
     #[serde(skip)]
     pub stale_tasks: Vec<StaleTask>,
@@ -145,9 +145,9 @@ pub struct ListedTask {
 
 /// Implements `project_next_steps`. Refuses if several DAGs could be the focus and none is named.
 pub fn next_steps(cx: &Context, args: NextStepsArgs) -> Result<NextSteps> {
-    let namespace = match args.namespace_id.given() {
+    let namespace = match args.namespace_id.non_empty() {
         Some(id) => Some(cx.store.read(|db| db.namespace(id))?),
-        None => project::holding(cx, Path::new(&args.workdir))?
+        None => project::containing(cx, Path::new(&args.workdir))?
             .into_iter()
             .next(),
     };
@@ -159,7 +159,7 @@ pub fn next_steps(cx: &Context, args: NextStepsArgs) -> Result<NextSteps> {
         return Ok(steps);
     };
     build_next_steps(cx, &namespace, &args.dag_id, |candidates| {
-        let ids = some_of(candidates.iter().map(|candidate| &candidate.dag.id));
+        let ids = short_list(candidates.iter().map(|candidate| &candidate.dag.id));
         Err(Error::invalid(
             format!("Several DAGs are open: {ids}."),
             "Repeat the call with dag_id. project_inspect lists all DAGs.",
@@ -168,8 +168,11 @@ pub fn next_steps(cx: &Context, args: NextStepsArgs) -> Result<NextSteps> {
 }
 
 /// Like [`next_steps`], but if several DAGs could be the focus, uses the recommended one.
-// RENAME: next_steps_with_default_focus
-pub fn outlook(cx: &Context, namespace: &Namespace, dag_id: &DagId) -> Result<NextSteps> {
+pub fn next_steps_with_default_focus(
+    cx: &Context,
+    namespace: &Namespace,
+    dag_id: &DagId,
+) -> Result<NextSteps> {
     build_next_steps(cx, namespace, dag_id, |_| Ok(()))
 }
 
@@ -185,13 +188,13 @@ fn build_next_steps(
     let head = project::repo(cx, namespace).and_then(|repo| repo.head());
     let has_commit = head.as_ref().is_ok_and(|head| head.commit.is_some());
     let has_shape = namespace.shape_file().is_some_and(|path| path.is_file());
-    Census::with(cx, namespace, |db, snapshot| {
+    ProjectSnapshot::with(cx, namespace, |db, snapshot| {
         let dags = &snapshot.dags;
         let counts = Counts::of(&snapshot.tallies);
         let workers = snapshot.workers.len();
         let mut steps = NextSteps {
             progress: counts.progress(),
-            waiting_approvals: holds::waiting(db, ns)?,
+            waiting_approvals: holds::pending_decisions(db, ns)?,
             stale_tasks: BlockedTasks::of(&snapshot).stale_tasks,
             ..NextSteps::blank()
         };
@@ -315,7 +318,7 @@ impl NextSteps {
         named: &DagId,
         on_ambiguous: impl Fn(&[&CountedDag]) -> Result<()>,
     ) -> Result<Option<&'d CountedDag>> {
-        let (focused, focus_source) = match (named.given(), phase::primary(dags)) {
+        let (focused, focus_source) = match (named.non_empty(), phase::focus_candidates(dags)) {
             (Some(id), _) => db.dag(ns, id).map(|_| {
                 (
                     dags.iter().find(|counted| counted.dag.id == *id),
@@ -331,7 +334,7 @@ impl NextSteps {
             let others = dags
                 .iter()
                 .map(|counted| &counted.dag)
-                .filter(|dag| dag.id != focused.dag.id && dag.is_sidelined());
+                .filter(|dag| dag.id != focused.dag.id && dag.is_legacy_or_deprioritized());
             let describe = |dag: &crate::model::Dag| SkippedDag {
                 dag_id: dag.id.clone(),
                 title: dag.title.clone(),
@@ -353,7 +356,12 @@ impl NextSteps {
     }
 
     /// Adds the advice and the task lists for a project that has workers and a focused DAG.
-    fn advise_on_dag(&mut self, db: &Db, focused: &CountedDag, snapshot: &Census) -> Result<()> {
+    fn advise_on_dag(
+        &mut self,
+        db: &Db,
+        focused: &CountedDag,
+        snapshot: &ProjectSnapshot,
+    ) -> Result<()> {
         let CountedDag { dag, counts } = focused;
         let listed = |stage| -> Result<Vec<ListedTask>> {
             let filter = TaskFilter {
@@ -361,7 +369,7 @@ impl NextSteps {
                 ..TaskFilter::dag(&dag.id)
             };
             let lines = db
-                .task_lines(&dag.namespace_id, &filter, MOST_LISTED)?
+                .task_lines(&dag.namespace_id, &filter, MAX_LISTED_TASKS)?
                 .into_iter();
             Ok(lines
                 .map(|line| ListedTask {
@@ -375,7 +383,7 @@ impl NextSteps {
         match Phase::of_dag(counts) {
             Phase::Execute => {
                 let ready = db
-                    .ready_lines(&dag.namespace_id, &dag.id, MOST_LISTED as u32)?
+                    .ready_lines(&dag.namespace_id, &dag.id, MAX_LISTED_TASKS as u32)?
                     .into_iter();
                 let describe = |line: TaskLine| ReadyTask {
                     task_id: line.id,
@@ -392,7 +400,7 @@ impl NextSteps {
                 let mut stuck = listed(Stage::Parked)?;
                 stuck.extend(listed(Stage::Blocked)?);
                 stuck.sort_by(|a, b| a.task_id.cmp(&b.task_id));
-                stuck.truncate(MOST_LISTED);
+                stuck.truncate(MAX_LISTED_TASKS);
                 self.tasks.stuck_tasks = stuck;
                 self.tasks.stuck_tasks_total = Some(counts.unfinished());
                 let advice = "No task can start. Call project_blockers to see why.";
@@ -407,7 +415,7 @@ impl NextSteps {
                     .dags
                     .iter()
                     .filter(|counted| counted.awaits_merge())
-                    .take(MOST_LISTED);
+                    .take(MAX_LISTED_TASKS);
                 self.next_steps
                     .extend(unmerged.map(|CountedDag { dag, .. }| {
                         format!(
@@ -442,13 +450,13 @@ impl NextSteps {
 
     /// Adds the advice for the execute phase. It suggests spawning an agent only if that agent's
     /// claim would get a task.
-    fn advise_on_execution(&mut self, snapshot: &Census, dag: &DagId) {
+    fn advise_on_execution(&mut self, snapshot: &ProjectSnapshot, dag: &DagId) {
         let tallies = || snapshot.tallies.iter().filter(|tally| tally.dag_id == *dag);
-        let ready: usize = tallies().map(|tally| snapshot.startable(tally)).sum();
+        let ready: usize = tallies().map(|tally| snapshot.startable_count(tally)).sum();
         let count = |predicate: fn(&Situation) -> bool| {
             let running = tallies().filter(|tally| tally.stage == Stage::Running);
             running
-                .flat_map(|tally| snapshot.judged_in(tally))
+                .flat_map(|tally| snapshot.examined_in(tally))
                 .filter(|situation| predicate(situation))
                 .count()
         };
@@ -487,9 +495,9 @@ impl NextSteps {
 
     /// Adds a line of advice for each inbox item that has a hint. Reviews, approvals and pending
     /// merges have no hint, because they get their own advice.
-    fn advise_on_inbox(&mut self, items: &[Need]) {
+    fn advise_on_inbox(&mut self, items: &[InboxItem]) {
         let mut causes = items.iter().filter_map(|item| {
-            let subject = match item.task_id.given() {
+            let subject = match item.task_id.non_empty() {
                 Some(task) => format!("Task {:?}", &**task),
                 None => format!("DAG {:?}", &*item.dag_id),
             };

@@ -9,7 +9,7 @@ use crate::model::{Counts, State, TaskLine};
 use crate::ops::Context;
 use crate::ops::base::args::{NamespaceArgs, WholeListArgs};
 use crate::ops::base::page::{Page, PageWriter};
-use crate::ops::plan::dag::{CountsView, DagReport, Load};
+use crate::ops::plan::dag::{CountsView, DagReport, WorkerProgress};
 use crate::ops::plan::worker::Workload;
 use crate::store::QueuePosition;
 
@@ -20,7 +20,7 @@ pub struct ProjectReport {
     #[serde(flatten)]
     counts: CountsView,
     dags: Vec<DagReport>,
-    workers: Vec<Load>,
+    workers: Vec<WorkerProgress>,
 }
 
 /// Implements `project_report`. Tasks that are in no DAG are not counted.
@@ -41,7 +41,7 @@ pub fn report(cx: &Context, args: NamespaceArgs) -> Result<ProjectReport> {
             .iter()
             .map(|dag| DagReport::new(dag, &tallies, &workload))
             .collect(),
-        workers: Load::of(in_dags(), &workload),
+        workers: WorkerProgress::of(in_dags(), &workload),
     })
 }
 

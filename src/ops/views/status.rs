@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::card::{Progress, Standing, short_title};
-use super::inbox::{Inbox, Need};
-use super::next_steps::outlook;
+use super::card::{DisplayStatus, Progress, short_title};
+use super::inbox::{Inbox, InboxItem};
+use super::next_steps::next_steps_with_default_focus;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
-use crate::model::task::{Blocker, Chore, Doing, Situation};
+use crate::model::task::{Blocker, ServerActivity, Situation, WorkInProgress};
 use crate::model::{
     BranchName, CommitId, DagId, DagPriority, DagStatus, Namespace, NamespaceId, State, Task,
     TaskId, Timestamp, WorkerId,
@@ -17,15 +17,14 @@ use crate::model::{
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
-use crate::ops::situation::Census;
+use crate::ops::situation::ProjectSnapshot;
 
 /// The maximum number of tasks in progress that the overview lists.
 const MAX_ACTIVE_TASKS: usize = 100;
 
 /// The overview of one project.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: ProjectStatus
-pub struct Status {
+pub struct ProjectStatus {
     pub namespace_id: NamespaceId,
     pub name: String,
     pub workdir: String,
@@ -34,29 +33,24 @@ pub struct Status {
     /// Whether the emergency stop (`agentflow stop`) is on.
     pub stopped: bool,
     pub progress: Progress,
-    pub dags: Vec<DagSummary>,
+    pub dags: Vec<DagOverview>,
     /// The tasks that are being worked on, longest first.
     #[serde(rename = "held")]
-    // RENAME: active_tasks
-    pub held: Vec<ActiveTask>,
+    pub active_tasks: Vec<ActiveTask>,
     #[serde(rename = "held_total")]
-    // RENAME: active_tasks_total
-    pub held_total: usize,
+    pub active_tasks_total: usize,
     /// The first inbox items of each kind, ordered by kind.
     #[serde(rename = "needs")]
-    // RENAME: inbox
-    pub needs: Vec<Need>,
+    pub inbox: Vec<InboxItem>,
     #[serde(rename = "needs_total")]
-    // RENAME: inbox_total
-    pub needs_total: usize,
+    pub inbox_total: usize,
     /// The branches on which a landing is in progress or queued.
-    pub landings: Vec<Landings>,
+    pub landings: Vec<LandingQueue>,
 }
 
 /// The landing queue of one branch.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: LandingQueue
-pub struct Landings {
+pub struct LandingQueue {
     pub branch: BranchName,
     /// A description of the process that has the branch's lock, if one does.
     pub lock_holder: Option<String>,
@@ -66,8 +60,7 @@ pub struct Landings {
 
 /// A DAG with its task counts by display status.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: DagOverview
-pub struct DagSummary {
+pub struct DagOverview {
     pub dag_id: DagId,
     pub title: String,
     pub branch: BranchName,
@@ -85,12 +78,12 @@ pub struct ActiveTask {
     pub task_id: TaskId,
     pub title: String,
     pub dag_id: DagId,
-    pub standing: Standing,
+    pub standing: DisplayStatus,
     pub worker: WorkerId,
     /// The task's owner or, during review, its reviewer. Empty if the task has no agent.
     pub agent_id: String,
     /// What agentflow itself is running for the task, such as setup or a check.
-    pub chore: Option<Chore>,
+    pub chore: Option<ServerActivity>,
     /// When the current activity began.
     pub since: Timestamp,
 }
@@ -101,13 +94,13 @@ pub fn projects(cx: &Context) -> Result<Vec<Namespace>> {
 }
 
 /// Builds the overview of a project.
-pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
+pub fn status(cx: &Context, ns: &NamespaceId) -> Result<ProjectStatus> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
-    let phase = outlook(cx, &namespace, &DagId::default())?.phase;
+    let phase = next_steps_with_default_focus(cx, &namespace, &DagId::default())?.phase;
     let landings = landings(cx, &namespace)?;
-    Census::with(cx, &namespace, |db, snapshot| {
+    ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
         let mut active: Vec<ActiveTask> = snapshot
-            .judged
+            .examined
             .values()
             .filter_map(|(task, situation)| ActiveTask::of(task, situation))
             .collect();
@@ -115,7 +108,7 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
         let active_total = active.len();
         active.truncate(MAX_ACTIVE_TASKS);
         let inbox = Inbox::of(db, ns, &snapshot)?;
-        Ok(Status {
+        Ok(ProjectStatus {
             namespace_id: ns.clone(),
             name: short_title(&namespace.name),
             workdir: namespace
@@ -129,30 +122,30 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<Status> {
             dags: snapshot
                 .dags
                 .iter()
-                .map(|counted| DagSummary::of(&snapshot, counted))
+                .map(|counted| DagOverview::of(&snapshot, counted))
                 .collect(),
-            held: active,
-            held_total: active_total,
-            needs: inbox.listed,
-            needs_total: inbox.total,
+            active_tasks: active,
+            active_tasks_total: active_total,
+            inbox: inbox.listed,
+            inbox_total: inbox.total,
             landings,
         })
     })
 }
 
 /// Returns the landing queues of the open DAGs' branches and base branches, except idle ones.
-fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<Landings>> {
+fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<LandingQueue>> {
     let (dags, approvals) = cx
         .store
         .read(|db| Ok((db.dags(&namespace.id)?, db.landing_queue(&namespace.id)?)))?;
     let open = dags.into_iter().filter(|dag| !dag.has_ended());
     let branches = BTreeSet::from_iter(open.flat_map(|dag| [dag.branch, dag.base_branch]));
     let repo = project::repo(cx, namespace);
-    let describe = |branch: BranchName| Landings {
+    let describe = |branch: BranchName| LandingQueue {
         lock_holder: repo
             .as_ref()
             .ok()
-            .and_then(|repo| BranchLock::holder(repo, &branch)),
+            .and_then(|repo| BranchLock::owner(repo, &branch)),
         queue: approvals
             .iter()
             .filter(|approval| approval.branch == branch)
@@ -167,8 +160,8 @@ fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<Landings>> {
         .collect())
 }
 
-impl DagSummary {
-    fn of(snapshot: &Census, counted: &CountedDag) -> Self {
+impl DagOverview {
+    fn of(snapshot: &ProjectSnapshot, counted: &CountedDag) -> Self {
         let dag = counted.dag.clone();
         Self {
             status: counted.status(),
@@ -193,9 +186,9 @@ impl DagSummary {
 impl ActiveTask {
     /// Returns `None` if nobody is working on the task.
     fn of(task: &Task, situation: &Situation) -> Option<Self> {
-        let Doing {
+        let WorkInProgress {
             agent,
-            chore,
+            server_activity: chore,
             since,
         } = match situation {
             Situation::Working(doing) => doing.clone(),
@@ -205,12 +198,12 @@ impl ActiveTask {
             {
                 let since = task
                     .work
-                    .holder
+                    .owner
                     .as_ref()
                     .map_or(task.updated_at, |owner| owner.since);
-                Doing {
+                WorkInProgress {
                     agent: task.agent().cloned(),
-                    chore: None,
+                    server_activity: None,
                     since,
                 }
             }
@@ -220,7 +213,7 @@ impl ActiveTask {
             task_id: task.id.clone(),
             title: short_title(&task.title),
             dag_id: task.dag_id.clone(),
-            standing: Standing::from_situation(task.state, task.stage(), situation),
+            standing: DisplayStatus::from_situation(task.state, task.stage(), situation),
             worker: task.assigned_worker.clone(),
             agent_id: agent.as_deref().unwrap_or_default().to_owned(),
             chore,

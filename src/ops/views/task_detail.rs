@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::card::{Card, Standing};
-use super::feed::{self, Entry};
-use super::inbox::Need;
+use super::card::{Card, DisplayStatus};
+use super::feed::{self, FeedEntry};
+use super::inbox::InboxItem;
 use crate::error::Result;
 use crate::model::attempt::Attempt;
-use crate::model::task::{Chore, Exchange};
+use crate::model::task::{AnsweredQuestion, ServerActivity};
 use crate::model::{
     CommitId, DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, TreeId,
     WorkerId,
 };
-use crate::ops::base::holds::Holdable;
+use crate::ops::base::holds::HoldTarget;
 use crate::ops::base::project;
-use crate::ops::situation::Census;
+use crate::ops::situation::ProjectSnapshot;
 use crate::ops::workspace::{self, CheckResult};
 use crate::ops::{Context, task};
 use crate::store::{Db, FeedArgs};
@@ -27,13 +27,12 @@ const MAX_RELATED_TASKS: usize = 200;
 
 /// A task with its history, related tasks, check results and attempts.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: TaskDetail
-pub struct Story {
+pub struct TaskDetail {
     pub task_id: TaskId,
     pub title: String,
     pub description: String,
     pub state: State,
-    pub standing: Standing,
+    pub standing: DisplayStatus,
     pub dag_id: DagId,
     pub worker: WorkerId,
     pub agent_id: String,
@@ -46,30 +45,27 @@ pub struct Story {
     pub updated_at: Timestamp,
     /// When the current owner started the task.
     #[serde(rename = "held_since")]
-    // RENAME: owned_since
-    pub held_since: Option<Timestamp>,
+    pub owned_since: Option<Timestamp>,
     /// The reason why the task is parked, if it is.
     pub parked: Option<String>,
     /// The task's inbox item, if it waits for a person.
     #[serde(rename = "need")]
-    // RENAME: inbox_item
-    pub need: Option<Need>,
+    pub inbox_item: Option<InboxItem>,
     /// What agentflow itself is running for the task, such as setup or a check.
-    pub chore: Option<Chore>,
+    pub chore: Option<ServerActivity>,
     /// The agent that has claimed the review.
     pub reviewer: Option<String>,
     /// The full text of the worker's unanswered question.
     pub question: Option<String>,
     /// The latest review or failed landing that sent a submission back.
-    pub last_review: Option<Entry>,
+    pub last_review: Option<FeedEntry>,
     /// Whether a workflow holds the task, so that it can land only through that workflow.
     pub is_held: bool,
     /// The worker's earlier questions, with their answers.
-    pub answers: Vec<Exchange>,
+    pub answers: Vec<AnsweredQuestion>,
     /// The reason why the task was sent back. `None` again after the next submission.
     #[serde(rename = "returned")]
-    // RENAME: rework_reason
-    pub returned: Option<String>,
+    pub rework_reason: Option<String>,
     /// The DAG's branch. Empty until the task has had a worktree.
     pub branch: String,
     pub task_branch: String,
@@ -82,8 +78,8 @@ pub struct Story {
     pub depends_on_total: usize,
     pub dependents: Vec<Card>,
     pub dependents_total: usize,
-    pub history: Vec<Entry>,
-    pub diary: Vec<Note>,
+    pub history: Vec<FeedEntry>,
+    pub diary: Vec<DiaryNote>,
     /// The check results for `commit`.
     pub checks: Vec<CheckResult>,
     pub attempts: Vec<Attempt>,
@@ -98,22 +94,20 @@ pub struct Story {
 
 /// A diary entry that a worker wrote about the task.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: DiaryNote
-pub struct Note {
+pub struct DiaryNote {
     pub worker: WorkerId,
     pub content: String,
     pub at: Timestamp,
 }
 
 /// Collects the details of a task.
-// RENAME: task_detail
-pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
+pub fn task_detail(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<TaskDetail> {
     let (namespace, task) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?)))?;
     let tree = submitted_tree(cx, &namespace, &task);
-    Census::with(cx, &namespace, |db, snapshot| {
-        let situation = snapshot.survey.situation(db, &task)?;
+    ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
+        let situation = snapshot.facts.situation(db, &task)?;
         let cards =
             |ids: &[TaskId]| Card::all(db, ns, &snapshot, &ids[..ids.len().min(MAX_RELATED_TASKS)]);
         let history = history(db, ns, id)?;
@@ -121,13 +115,13 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
         let checkout = task.work.checkout.clone();
         let diary = db.task_diary(ns, id)?.into_iter();
         let holding_run = db
-            .task_runs(ns, id)?
+            .workflow_runs_of_task(ns, id)?
             .into_iter()
             .find(|run| run.status.holding && !task.state.is_final());
-        Ok(Story {
-            standing: Standing::from_situation(task.state, task.stage(), &situation),
-            need: Need::of_task(db, &snapshot, &task, &situation)?,
-            chore: situation.chore(),
+        Ok(TaskDetail {
+            standing: DisplayStatus::from_situation(task.state, task.stage(), &situation),
+            inbox_item: InboxItem::of_task(db, &snapshot, &task, &situation)?,
+            chore: situation.server_activity(),
             reviewer: task
                 .work
                 .review_claim
@@ -136,7 +130,11 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
             agent_id: task.agent().map(ToString::to_string).unwrap_or_default(),
             question: task.open_question().map(Into::into),
             last_review: last_rework(&history).cloned(),
-            is_held: snapshot.survey.holds.on(db, Holdable::Task(id))?.is_some()
+            is_held: snapshot
+                .facts
+                .holds
+                .hold_on(db, HoldTarget::Task(id))?
+                .is_some()
                 && !task.state.is_final(),
             answers: task.work.answers.clone(),
             transitions: Transition::VARIANTS
@@ -144,14 +142,14 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
                 .copied()
                 .filter(|&transition| task.allows(transition))
                 .collect(),
-            returned: rework_reason(&history).filter(|_| !task.state.is_final()),
+            rework_reason: rework_reason(&history).filter(|_| !task.state.is_final()),
             depends_on: cards(&task.depends_on)?,
             depends_on_total: task.depends_on.len(),
             dependents: cards(&dependents)?,
             dependents_total: dependents.len(),
             history,
             diary: diary
-                .map(|entry| Note {
+                .map(|entry| DiaryNote {
                     worker: entry.worker_id,
                     content: entry.content,
                     at: entry.created_at,
@@ -175,7 +173,7 @@ pub fn story(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Story> {
                 .filter(|path| path.is_dir()),
             commit: task.work.review.map(|review| review.commit),
             landed_commit: task.work.landed_commit,
-            held_since: task.work.holder.map(|owner| owner.since),
+            owned_since: task.work.owner.map(|owner| owner.since),
             task_id: task.id,
             title: task.title,
             description: task.description,
@@ -201,32 +199,32 @@ fn submitted_tree(cx: &Context, namespace: &Namespace, task: &Task) -> Option<Tr
     project::repo(cx, namespace).ok()?.tree_of(commit).ok()
 }
 
-fn history(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<Vec<Entry>> {
+fn history(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<Vec<FeedEntry>> {
     feed::entries(
         db,
         ns,
         &FeedArgs {
             task_id: id.clone(),
-            most: usize::MAX,
+            limit: usize::MAX,
             ..FeedArgs::default()
         },
     )
 }
 
 /// Returns the latest feed entry that sent a submission of the task back for rework.
-pub fn last_review(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<Entry>> {
+pub fn last_review(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<FeedEntry>> {
     cx.store
         .read(|db| Ok(last_rework(&history(db, ns, id)?).cloned()))
 }
 
-fn last_rework(history: &[Entry]) -> Option<&Entry> {
+fn last_rework(history: &[FeedEntry]) -> Option<&FeedEntry> {
     history
         .iter()
         .rfind(|entry| entry.to_state == Some(State::ReworkNeeded) && entry.commit.is_some())
 }
 
 /// Returns the reason why the task was sent back, unless it has been submitted again since.
-fn rework_reason(history: &[Entry]) -> Option<String> {
+fn rework_reason(history: &[FeedEntry]) -> Option<String> {
     let mut since_submit = history
         .iter()
         .rev()
@@ -236,8 +234,7 @@ fn rework_reason(history: &[Entry]) -> Option<String> {
 }
 
 /// Returns the complete diff of the task's latest submission, or an empty string if there is none.
-// RENAME: submission_diff
-pub fn diff(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<String> {
+pub fn submission_diff(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<String> {
     let task = cx.store.read(|db| db.task(ns, id))?;
-    Ok(task::whole_diff(cx, &task)?.unwrap_or_default())
+    Ok(task::stored_diff_text(cx, &task)?.unwrap_or_default())
 }

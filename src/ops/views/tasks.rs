@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 
 use crate::error::Result;
-use crate::model::journal::Event;
+use crate::model::journal::TransitionEvent;
 use crate::model::task::go_keys;
 use crate::model::text::{clip, prefix};
 use crate::model::{
@@ -72,7 +72,7 @@ impl<T: Borrow<Task>> TaskView<T> {
     /// Returns the metadata that clients see: the task's own, the keys that the Go release stored
     /// there, and the diff. Long values are truncated.
     pub fn metadata(&self) -> Metadata {
-        let mut metadata = go_keys::shown(self.task.borrow());
+        let mut metadata = go_keys::reply_metadata(self.task.borrow());
         for value in metadata
             .values_mut()
             .filter(|value| value.len() > self.max_value_bytes)
@@ -82,8 +82,8 @@ impl<T: Borrow<Task>> TaskView<T> {
         }
         if let Some(diff) = &self.diff {
             metadata.insert(go_keys::DIFF.into(), diff.text.clone());
-            if diff.is_cut {
-                metadata.insert(go_keys::DIFF_IS_CUT.into(), "true".into());
+            if diff.is_truncated {
+                metadata.insert(go_keys::DIFF_TRUNCATED.into(), "true".into());
                 if !diff.listing.is_empty() {
                     metadata.insert(
                         go_keys::DIFF_FILES.into(),
@@ -248,7 +248,7 @@ impl QueriedTask {
             blocked_by: task.blocked_by.clone(),
             worker_status: task
                 .assigned_worker
-                .given()
+                .non_empty()
                 .map(|worker| workload.status(worker)),
             task: TaskView::listed(task),
         }
@@ -267,7 +267,7 @@ pub fn query(cx: &Context, args: QueryArgs) -> Result<Page> {
         stage: args.ready_only.then_some(Stage::Ready),
     };
     cx.store.read(|db| {
-        if let Some(dag_id) = filter.dag_id.given() {
+        if let Some(dag_id) = filter.dag_id.non_empty() {
             db.dag(ns, dag_id)?;
         }
         let workload = Workload::read(db, ns)?;
@@ -328,7 +328,7 @@ pub fn history(cx: &Context, args: HistoryArgs) -> Result<Page> {
     for event in &mut events {
         event.metadata.remove(go_keys::DIFF);
     }
-    let brief = |event: &Event| {
+    let brief = |event: &TransitionEvent| {
         json!({
             "transition": event.transition,
             "to_state": event.to_state,

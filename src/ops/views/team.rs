@@ -49,7 +49,7 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
     let alive = open
         .into_iter()
         .map(|open| open.attempt)
-        .filter(|attempt| children::is_kept(cx, &attempt.agent_id));
+        .filter(|attempt| children::is_supervisor_alive(cx, &attempt.agent_id));
     let agents = alive.map(|attempt| Agent {
         step: last_step(cx, &attempt),
         dag_id: attempt.dag_id.clone(),

@@ -12,7 +12,7 @@ use crate::model::{BranchName, DagId, Metadata, NamespaceId, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::project::repo;
-use crate::ops::workspace::{find_worktree, status_word};
+use crate::ops::workspace::{clean_or_dirty, find_worktree};
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct GitStatusArgs {
@@ -47,7 +47,7 @@ pub fn git_status(cx: &Context, args: GitStatusArgs) -> Result<GitStatus> {
     let (namespace, task) = cx.store.read(|db| {
         Ok((
             db.namespace(&ns)?,
-            task_id.given().map(|id| db.task(&ns, id)).transpose()?,
+            task_id.non_empty().map(|id| db.task(&ns, id)).transpose()?,
         ))
     })?;
     let repo = repo(cx, &namespace)?;
@@ -58,7 +58,7 @@ pub fn git_status(cx: &Context, args: GitStatusArgs) -> Result<GitStatus> {
         repo_path: repo.root().to_owned(),
         branch: head.branch.as_deref().unwrap_or_default().to_owned(),
         head_sha: head.commit.as_deref().unwrap_or_default().to_owned(),
-        status: status_word(&repo)?,
+        status: clean_or_dirty(&repo)?,
         task_id: task.as_ref().map(|task| task.id.clone()),
         task_metadata: task.map(|task| TaskView::from(task).metadata()),
     })
@@ -109,7 +109,7 @@ pub fn worktree_get(cx: &Context, args: TaskArgs) -> Result<WorktreeView> {
     let branch = head.branch.as_deref().unwrap_or_default().to_owned();
     let lease = task
         .work
-        .holder
+        .owner
         .as_ref()
         .filter(|owner| owner.leased)
         .map(|owner| Lease {
@@ -125,7 +125,7 @@ pub fn worktree_get(cx: &Context, args: TaskArgs) -> Result<WorktreeView> {
         repo_path: repo.root().to_owned(),
         worktree_path: checkout.worktree_path.clone(),
         status: if branch == **checkout.working_branch() {
-            status_word(&worktree)?
+            clean_or_dirty(&worktree)?
         } else {
             "branch_mismatch"
         },

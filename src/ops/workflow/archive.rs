@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::save::parse_workflow;
 use crate::error::{Error, Result};
-use crate::model::workflow::{self, Header, Run};
+use crate::model::workflow::{self, RunHeader, WorkflowRun};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp, check_id};
 use crate::store::{Db, Tx};
 
@@ -43,8 +43,8 @@ pub fn export(db: &Db, ns: &NamespaceId) -> Result<Vec<Entry>> {
         revision,
         definition: json!(definition),
     });
-    let holds = db.holding_runs(ns)?.into_iter().map(|row| {
-        let Header {
+    let holds = db.holding_workflow_runs(ns)?.into_iter().map(|row| {
+        let RunHeader {
             run_id,
             workflow_id,
             revision,
@@ -116,13 +116,13 @@ pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
                     "Export the project again.",
                 ));
             }
-            if tx.run_row(ns, &run_id).is_ok() {
+            if tx.workflow_run_row(ns, &run_id).is_ok() {
                 return Err(duplicate_error(format!("Workflow run {run_id}")));
             }
             task_id.as_ref().map(|id| tx.task(ns, id)).transpose()?;
             let workflow = tx.workflow(ns, &workflow_id, revision)?;
             let input = "{}".to_owned();
-            let header = Header {
+            let header = RunHeader {
                 namespace_id: ns.clone(),
                 run_id,
                 workflow_id,
@@ -134,12 +134,12 @@ pub fn import(tx: &Tx, ns: &NamespaceId, entry: Entry) -> Result<()> {
                 idempotency_key: None,
                 created_at,
             };
-            let mut run = Run::new(header, workflow, input);
+            let mut run = WorkflowRun::new(header, workflow, input);
             run.cancel(
                 "This workflow run was imported. Its hold was restored, but its steps and \
                  decisions were not.",
             )?;
-            tx.save_run(&run)?;
+            tx.save_workflow_run(&run)?;
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::NamespaceId;
-use crate::model::workflow::Header;
+use crate::model::workflow::RunHeader;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 pub struct RunArgs {
@@ -12,8 +12,8 @@ pub struct RunArgs {
     pub run_id: String,
 }
 
-impl From<&Header> for RunArgs {
-    fn from(header: &Header) -> Self {
+impl From<&RunHeader> for RunArgs {
+    fn from(header: &RunHeader) -> Self {
         Self {
             namespace_id: header.namespace_id.clone(),
             run_id: header.run_id.clone(),

@@ -11,7 +11,7 @@ use super::tracked::TrackedRun;
 use super::view::{self, RunSummary, RunView};
 use crate::error::Result;
 use crate::model::NamespaceId;
-use crate::model::workflow::{Kind, Run, StepState};
+use crate::model::workflow::{Kind, StepState, WorkflowRun};
 use crate::ops::Context;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -51,7 +51,7 @@ pub fn control(cx: &Context, args: ControlArgs) -> Result<RunView> {
     // workflow run expired, it should report the new state instead of failing.
     let was_open = cx
         .store
-        .read(|db| db.run_row(&args.namespace_id, &args.run_id))?
+        .read(|db| db.workflow_run_row(&args.namespace_id, &args.run_id))?
         .status
         .state
         .is_open();
@@ -86,7 +86,7 @@ pub fn control(cx: &Context, args: ControlArgs) -> Result<RunView> {
 
 /// Returns whether the `wait` step has already been woken. Without `node_id`, returns whether some
 /// `wait` step has finished and none is still waiting.
-fn was_woken(run: &Run, node_id: Option<&str>) -> bool {
+fn was_woken(run: &WorkflowRun, node_id: Option<&str>) -> bool {
     let waits = run
         .workflow
         .nodes()
@@ -117,7 +117,10 @@ pub fn set_stopped(cx: &Context, stopped: bool) -> Result<(bool, Vec<RunSummary>
     let outcome = cx.store.write(|tx| {
         Ok((
             tx.set_stopped(stopped)?,
-            tx.open_runs(None)?.iter().map(RunSummary::from).collect(),
+            tx.open_workflow_runs(None)?
+                .iter()
+                .map(RunSummary::from)
+                .collect(),
         ))
     })?;
     // Kill the children of processes that have died. A live process kills its own children as soon

@@ -10,13 +10,13 @@ use super::args::RunArgs;
 use super::tracked::{TrackedRun, config_if_allowed, require_enabled};
 use crate::error::{Code, Error, Result};
 use crate::model::workflow::{
-    self, Header, MAX_PAYLOAD_BYTES, Node, Run, RunState, Workflow, hash, secrets,
+    self, MAX_PAYLOAD_BYTES, Node, RunHeader, RunState, Workflow, WorkflowRun, hash, secrets,
 };
 use crate::model::{
     DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, check_id, random_id,
 };
 use crate::ops::Context;
-use crate::ops::base::holds::{Holdable, Holds, version};
+use crate::ops::base::holds::{HoldTarget, Holds, revision_of};
 use crate::store::{Db, Tx};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -49,7 +49,7 @@ pub(super) fn validate_input(input: &Map<String, Value>) -> Result<String> {
             "Put the large data in a file, and pass the file's path in the input of \
              workflow_start.",
         )
-        .for_person("Put the large data in a file, and pass the file's path in --input."));
+        .with_person_hint("Put the large data in a file, and pass the file's path in --input."));
     }
     match secrets::find(&Value::Object(input.clone()), "input") {
         None => Ok(text),
@@ -62,7 +62,7 @@ pub(super) fn validate_input(input: &Map<String, Value>) -> Result<String> {
             "Call workflow_start without the credential. An operation can read it from its \
              environment or from a file.",
         )
-        .for_person(
+        .with_person_hint(
             "Remove the credential from --input. An operation can read it from its environment or \
              from a file.",
         )),
@@ -77,14 +77,18 @@ pub(super) fn plan_run(
     args: &StartArgs,
     input: &str,
     holds: &Holds,
-) -> Result<(Header, Workflow)> {
+) -> Result<(RunHeader, Workflow)> {
     let ns = &args.namespace_id;
     let idempotency_key = Some(args.idempotency_key.clone()).filter(|key| !key.trim().is_empty());
     if let Some(key) = &idempotency_key {
         check_id("idempotency_key", key)?;
     }
-    let task = args.task_id.given().map(|id| db.task(ns, id)).transpose()?;
-    let dag_id = match (&task, args.dag_id.given()) {
+    let task = args
+        .task_id
+        .non_empty()
+        .map(|id| db.task(ns, id))
+        .transpose()?;
+    let dag_id = match (&task, args.dag_id.non_empty()) {
         (Some(task), Some(given)) if task.dag_id != *given => {
             let message = format!(
                 "dag_id is {:?}, but task {:?} is not in that DAG.",
@@ -94,16 +98,16 @@ pub(super) fn plan_run(
                 message,
                 "Call workflow_start with only one of task_id and dag_id.",
             )
-            .for_person("Give only one of --task and --dag."));
+            .with_person_hint("Give only one of --task and --dag."));
         }
-        (Some(task), _) => task.dag_id.given().cloned(),
+        (Some(task), _) => task.dag_id.non_empty().cloned(),
         (None, given) => given
             .map(|id| db.dag(ns, id))
             .transpose()?
             .map(|dag| dag.id),
     };
     let current = db.current_revision(ns, &args.workflow_id)?;
-    let mut header = Header {
+    let mut header = RunHeader {
         namespace_id: ns.clone(),
         run_id: random_id("run-")?,
         workflow_id: args.workflow_id.clone(),
@@ -117,7 +121,7 @@ pub(super) fn plan_run(
     };
     header.revision = pinned_revision(cx, db, &header, holds)?.unwrap_or(current);
     let workflow = db.workflow(ns, &header.workflow_id, header.revision)?;
-    header.holds_dag |= header.dag_id.is_some() && workflow.has(Node::merges);
+    header.holds_dag |= header.dag_id.is_some() && workflow.has_node(Node::is_dag_merge);
     Ok((header, workflow))
 }
 
@@ -125,14 +129,19 @@ pub(super) fn plan_run(
 ///
 /// This is the revision that a person trusted, or else the revision of the workflow run that holds
 /// the task or DAG. Otherwise, saving a new revision would be a way to skip an approval.
-fn pinned_revision(cx: &Context, db: &Db, header: &Header, holds: &Holds) -> Result<Option<i64>> {
+fn pinned_revision(
+    cx: &Context,
+    db: &Db,
+    header: &RunHeader,
+    holds: &Holds,
+) -> Result<Option<i64>> {
     let ns = &header.namespace_id;
     let name = &header.workflow_id;
-    let Some(target) = Holdable::of(header).next() else {
+    let Some(target) = HoldTarget::held_by_run(header).next() else {
         return Ok(None);
     };
     let (revision, why) = match holds
-        .required(target)?
+        .required_workflow(target)?
         .filter(|(required, _)| required == name)
     {
         Some((_, revision)) => (
@@ -165,17 +174,17 @@ fn pinned_revision(cx: &Context, db: &Db, header: &Header, holds: &Holds) -> Res
 }
 
 /// Finds an earlier workflow run with the same idempotency key, revision, input, task and DAG.
-pub(super) fn find_duplicate(db: &Db, new: &Header) -> Result<Option<RunArgs>> {
+pub(super) fn find_duplicate(db: &Db, new: &RunHeader) -> Result<Option<RunArgs>> {
     let Some(key) = &new.idempotency_key else {
         return Ok(None);
     };
-    let is_same = |old: &&Header| {
-        version(old) == version(new)
+    let is_same = |old: &&RunHeader| {
+        revision_of(old) == revision_of(new)
             && (&old.input_hash, &old.task_id, &old.dag_id)
                 == (&new.input_hash, &new.task_id, &new.dag_id)
     };
     Ok(db
-        .runs_with_key(&new.namespace_id, key)?
+        .workflow_runs_with_key(&new.namespace_id, key)?
         .iter()
         .map(|run| &run.header)
         .find(is_same)
@@ -186,17 +195,17 @@ pub(super) fn find_duplicate(db: &Db, new: &Header) -> Result<Option<RunArgs>> {
 /// task or DAG is finished, or another workflow must land it.
 pub(super) fn validate_run(
     db: &Db,
-    header: &Header,
+    header: &RunHeader,
     workflow: &Workflow,
     holds: &Holds,
 ) -> Result<()> {
     let ns = &header.namespace_id;
     let missing_argument = |node: &Node| {
         let needs_task =
-            node.is_agent() || node.passes() || (header.dag_id.is_none() && node.is_task());
+            node.is_agent() || node.is_task_pass() || (header.dag_id.is_none() && node.is_task());
         if header.task_id.is_none() && needs_task {
             Some("task_id")
-        } else if header.dag_id.is_none() && node.merges() {
+        } else if header.dag_id.is_none() && node.is_dag_merge() {
             Some("dag_id")
         } else {
             None
@@ -212,20 +221,19 @@ pub(super) fn validate_run(
             node.node_id
         );
         return Err(
-            Error::invalid(message, format!("Call workflow_start with {argument}.")).for_person(
-                format!(
+            Error::invalid(message, format!("Call workflow_start with {argument}."))
+                .with_person_hint(format!(
                     "Add --{} ID to the command.",
                     argument.trim_end_matches("_id")
-                ),
-            ),
+                )),
         );
     }
-    for target in Holdable::of(header) {
-        let lands = workflow.has(|node| target.is_landed_by(node));
+    for target in HoldTarget::held_by_run(header) {
+        let lands = workflow.has_node(|node| target.is_landed_by(node));
         let is_cancelled =
-            matches!(target, Holdable::Task(id) if db.task(ns, id)?.state == State::Cancelled);
+            matches!(target, HoldTarget::Task(id) if db.task(ns, id)?.state == State::Cancelled);
         if is_cancelled
-            || ((lands || workflow.has(Node::is_agent)) && target.is_finished(db, ns)?)
+            || ((lands || workflow.has_node(Node::is_agent)) && target.is_finished(db, ns)?)
         {
             let hint = "project_next_steps shows the work that is left.";
             return Err(Error::new(
@@ -233,9 +241,11 @@ pub(super) fn validate_run(
                 format!("{target} is already finished."),
                 hint,
             )
-            .for_person("`agentflow status` shows the work that is left."));
+            .with_person_hint("`agentflow status` shows the work that is left."));
         }
-        if lands && let Some(obstacle) = holds.obstacle(db, target, Some(version(header)))? {
+        if lands
+            && let Some(obstacle) = holds.landing_refusal(db, target, Some(revision_of(header)))?
+        {
             return Err(obstacle);
         }
     }
@@ -249,23 +259,23 @@ pub(super) fn validate_run(
 /// 3. Remove the task from the landing queue, so that an earlier `pass` cannot bypass the new hold.
 pub(super) fn create(
     tx: &Tx,
-    header: Header,
+    header: RunHeader,
     workflow: Workflow,
     input: String,
 ) -> Result<RunArgs> {
-    for target in Holdable::of(&header) {
+    for target in HoldTarget::held_by_run(&header) {
         for row in target
             .runs(tx, &header.namespace_id)?
             .iter()
             .filter(|row| row.status.holding)
         {
-            let mut earlier = tx.whole_run(row)?;
+            let mut earlier = tx.load_workflow_run(row)?;
             earlier.apply_deadlines();
             if earlier.is_open() {
-                return Err(target.held_by(row));
+                return Err(target.held_error(row));
             }
             let old = &row.header;
-            if version(old) == version(&header)
+            if revision_of(old) == revision_of(&header)
                 && (&old.task_id, old.holds_dag) == (&header.task_id, header.holds_dag)
             {
                 earlier.release(&format!(
@@ -273,14 +283,14 @@ pub(super) fn create(
                     header.run_id
                 ))?;
             }
-            tx.save_run(&earlier)?;
+            tx.save_workflow_run(&earlier)?;
         }
     }
     if let Some(task) = &header.task_id {
         tx.withdraw_approvals(&header.namespace_id, Some(task))?;
     }
     let args = RunArgs::from(&header);
-    tx.save_run(&Run::new(header, workflow, input))?;
+    tx.save_workflow_run(&WorkflowRun::new(header, workflow, input))?;
     Ok(args)
 }
 
@@ -292,7 +302,7 @@ pub(super) fn run_for_submit(
     task: &Task,
 ) -> Result<Option<RunArgs>> {
     let ns = &namespace.id;
-    let target = Holdable::Task(&task.id);
+    let target = HoldTarget::Task(&task.id);
     if let Some(open) = cx.store.read(|db| target.open_run(db, ns))?
         && TrackedRun::open(cx, &(&open.header).into())?
             .run
@@ -308,7 +318,7 @@ pub(super) fn run_for_submit(
         // caller would not learn that the task is stuck.
         return cx
             .store
-            .read(|db| holds.obstacle(db, target, None))?
+            .read(|db| holds.landing_refusal(db, target, None))?
             .map_or(Ok(None), Err);
     }
     let args = StartArgs {
@@ -323,7 +333,7 @@ pub(super) fn run_for_submit(
 ///
 /// A task has only one open workflow run at a time. If another workflow was open when the task was
 /// submitted, `on_submit` starts after that workflow has succeeded.
-pub(super) fn follow_up_run(cx: &Context, run: &Run) -> Result<Option<RunArgs>> {
+pub(super) fn follow_up_run(cx: &Context, run: &WorkflowRun) -> Result<Option<RunArgs>> {
     let header = &run.header;
     let ns = &run.header.namespace_id;
     let Some(task_id) = header
@@ -340,7 +350,7 @@ pub(super) fn follow_up_run(cx: &Context, run: &Run) -> Result<Option<RunArgs>> 
         Ok((
             db.namespace(ns)?,
             db.task(ns, task_id)?,
-            db.task_runs(ns, task_id)?,
+            db.workflow_runs_of_task(ns, task_id)?,
         ))
     })?;
     let is_latest = runs.first().is_some_and(|row| row.head == run.head);
@@ -361,7 +371,7 @@ pub(super) fn follow_up_run(cx: &Context, run: &Run) -> Result<Option<RunArgs>> 
 /// Returns `None` if no workflow is required, or if it has already succeeded on the current commit.
 pub(super) fn required_run(
     cx: &Context,
-    target: Holdable,
+    target: HoldTarget,
     mut args: StartArgs,
     holds: &Holds,
 ) -> Result<Option<RunArgs>> {
@@ -369,13 +379,13 @@ pub(super) fn required_run(
     let ns = args.namespace_id.clone();
     let input = validate_input(&args.input)?;
     cx.store.write(|tx| {
-        let Some(required) = holds.required(target)? else {
+        let Some(required) = holds.required_workflow(target)? else {
             return Ok(None);
         };
         let runs = target.runs(tx, &ns)?;
         if let Some(open) = runs
             .iter()
-            .find(|run| run.status.state.is_open() && version(&run.header) == required)
+            .find(|run| run.status.state.is_open() && revision_of(&run.header) == required)
         {
             if open.header.input_hash != hash(&input) {
                 cx.warn(format!(
@@ -386,12 +396,12 @@ pub(super) fn required_run(
             }
             return Ok(Some((&open.header).into()));
         }
-        if holds.is_cleared(tx, target, &runs, required)? {
+        if holds.is_requirement_met(tx, target, &runs, required)? {
             return Ok(None);
         }
         required.0.clone_into(&mut args.workflow_id);
         let (header, workflow) = plan_run(cx, tx, &args, &input, holds)?;
-        if let Some(obstacle) = holds.obstacle(tx, target, Some(required))? {
+        if let Some(obstacle) = holds.landing_refusal(tx, target, Some(required))? {
             return Err(obstacle);
         }
         create(tx, header, workflow, input).map(Some)

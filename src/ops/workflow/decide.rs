@@ -10,8 +10,8 @@ use super::tracked::TrackedRun;
 use super::view::{self, RunView};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
-use crate::model::text::{command_on, some_of};
-use crate::model::workflow::{Answer, Decision, Run};
+use crate::model::text::{cli_command, short_list};
+use crate::model::workflow::{Answer, Decision, WorkflowRun};
 use crate::ops::Context;
 use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
@@ -77,10 +77,10 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
             run_id,
         },
     )?;
-    let index = tracked.run.position(&node_id)?;
+    let index = tracked.run.node_index(&node_id)?;
     let is_same =
         |decision: &Decision| decision.approved == approve && decision.role == answer.role;
-    let is_repeat = |run: &Run| run.steps[index].decision.as_ref().is_some_and(is_same);
+    let is_repeat = |run: &WorkflowRun| run.steps[index].decision.as_ref().is_some_and(is_same);
 
     // First execute any steps that a voided decision or a dead process left pending. If this call
     // repeats one that crashed, nothing else may be left to do.
@@ -116,7 +116,7 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
 
 /// Refuses an approval if the next step is a merge that would fail. The failure would end the
 /// workflow run, and the person would have to approve again.
-fn guard_next_merge(cx: &Context, run: &Run, index: usize) -> Result<()> {
+fn guard_next_merge(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()> {
     let Some(id) = run
         .header
         .dag_id
@@ -131,14 +131,14 @@ fn guard_next_merge(cx: &Context, run: &Run, index: usize) -> Result<()> {
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
     let branch = &dag.branch;
     let base = &dag.base_branch;
-    let sync = command_on("dag sync", id, "");
+    let sync = cli_command("dag sync", id, "");
     match landing::preview_merge(&project::repo(cx, &namespace)?, &dag)? {
         MergePreview::Clean | MergePreview::AlreadyIn => Ok(()),
         MergePreview::Conflict(files) => Err(Error::new(
             Code::MergeConflict,
             format!(
                 "{branch} conflicts with {base} in {}, so nothing was approved.",
-                some_of(files)
+                short_list(files)
             ),
             format!(
                 "Run `{sync}`, complete the task that it creates, then approve the updated branch."
@@ -148,7 +148,7 @@ fn guard_next_merge(cx: &Context, run: &Run, index: usize) -> Result<()> {
             Code::WorktreeDirty,
             format!(
                 "Local edits to {} would block the merge, so nothing was approved.",
-                some_of(files)
+                short_list(files)
             ),
             format!("Commit or move those edits in the checkout of {base}, then approve again."),
         )),

@@ -22,7 +22,7 @@ use super::view::{self, RunView};
 use crate::error::{Error, Result};
 use crate::git::Lock;
 use crate::model::journal::Actor;
-use crate::model::workflow::{Awaiting, Run, StepState, TryEnding};
+use crate::model::workflow::{Awaiting, StepResult, StepState, WorkflowRun};
 use crate::model::{DagId, NamespaceId, Timestamp};
 use crate::ops::{Call, Caller, Context, Listener};
 
@@ -44,15 +44,18 @@ pub fn advance(cx: &Context, args: RunArgs) -> Result<RunView> {
 /// Applies deadlines, and returns the workflow runs that have a step ready to execute.
 ///
 /// With `dag`, the workflow runs of other DAGs are left out.
-// RENAME: runs_to_advance
-pub fn due(cx: &Context, ns: Option<&NamespaceId>, dag: Option<&DagId>) -> Result<Vec<RunArgs>> {
+pub fn runs_to_advance(
+    cx: &Context,
+    ns: Option<&NamespaceId>,
+    dag: Option<&DagId>,
+) -> Result<Vec<RunArgs>> {
     liveness::kill_all_orphans(cx)?;
     let is_due = |args: &RunArgs| -> Result<bool> {
         let tracked = TrackedRun::open(cx, args)?;
         let is_due = tracked.trusted.is_ok() && liveness::has_pending_work(cx, &tracked.run)?;
         Ok(is_due && view::verify(cx, args.clone()).is_ok())
     };
-    let mut open = cx.store.read(|db| db.open_runs(ns))?;
+    let mut open = cx.store.read(|db| db.open_workflow_runs(ns))?;
     open.retain(|row| {
         dag.zip(row.header.dag_id.as_ref())
             .is_none_or(|(wanted, actual)| wanted == actual)
@@ -92,7 +95,7 @@ pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
     };
     let followed = follow_up_run(cx, &tracked.run).and_then(|next| next.map_or(Ok(()), follow));
     if let Err(error) = followed {
-        cx.warn_of(&error);
+        cx.warn_about(&error);
     }
     Ok(())
 }
@@ -139,7 +142,7 @@ fn work_until_idle<'scope>(
                 return Ok(());
             }
         }
-        cx.call.step_aside();
+        cx.call.allow_later_calls();
         cx.call
             .progress(&progress_message(&tracked.run, &attempts_here));
         match results.recv_timeout(POLL_INTERVAL) {
@@ -162,7 +165,7 @@ fn start_step<'scope>(
     tracked: &mut TrackedRun,
     index: usize,
     scope: &'scope Scope<'scope, '_>,
-    results: &Sender<(usize, TryEnding)>,
+    results: &Sender<(usize, StepResult)>,
 ) -> Result<Option<Attempt>> {
     let cx = tracked.cx;
     let args = RunArgs::from(&tracked.run.header);
@@ -174,7 +177,7 @@ fn start_step<'scope>(
         let Ok(trusted) = trusted else {
             return Ok(None);
         };
-        run.finish(index, run.steps[index].attempts, TryEnding::Interrupted);
+        run.finish(index, run.steps[index].attempts, StepResult::Interrupted);
         run.settle(facts);
         Ok(run
             .startable()
@@ -191,7 +194,7 @@ fn start_step<'scope>(
     // the server that happens to advance it.
     cx.caller = Caller {
         role: None,
-        actor: Actor::Run(args.run_id),
+        actor: Actor::WorkflowRun(args.run_id),
     };
     cx.call = Call {
         max_reply: None,
@@ -217,7 +220,7 @@ fn finish_step(
     tracked: &mut TrackedRun,
     index: usize,
     attempt: Option<Attempt>,
-    result: &TryEnding,
+    result: &StepResult,
 ) -> Result<()> {
     let Some(attempt) = attempt else {
         return Ok(());
@@ -225,7 +228,7 @@ fn finish_step(
     tracked.update(|run, facts, trusted| {
         // A landing may have been refused only because its approval is out of date. Voiding such
         // decisions first resets the step, so that the refusal does not count as a failure.
-        if trusted.is_ok() && matches!(result, TryEnding::Failed { .. }) {
+        if trusted.is_ok() && matches!(result, StepResult::Failed { .. }) {
             run.void_stale_decisions(facts);
         }
         run.finish(index, attempt.number, result.clone());
@@ -234,7 +237,7 @@ fn finish_step(
 }
 
 /// Returns whether a step will be retried within [`MAX_RETRY_WAIT`].
-fn retries_soon(run: &Run) -> bool {
+fn retries_soon(run: &WorkflowRun) -> bool {
     let is_soon = |due_at: Timestamp| due_at.since(run.now) <= MAX_RETRY_WAIT;
     !run.status.paused
         && run
@@ -244,7 +247,7 @@ fn retries_soon(run: &Run) -> bool {
 }
 
 /// Returns the progress message that the caller sees.
-fn progress_message(run: &Run, attempts_here: &BTreeMap<usize, Attempt>) -> String {
+fn progress_message(run: &WorkflowRun, attempts_here: &BTreeMap<usize, Attempt>) -> String {
     let names: Vec<&str> = attempts_here
         .keys()
         .map(|&index| run.node_id(index))

@@ -14,10 +14,10 @@ use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::git::{ChangedFile, Repo};
 use crate::model::workflow::{
-    Awaiting, Command, Kind, Node, Run, RunState, StepState, Subject, secrets,
+    Awaiting, Command, CommitSource, Kind, Node, RunState, StepState, WorkflowRun, secrets,
 };
 use crate::model::{BranchName, CommitId, Dag, DagId, State, TaskId, Timestamp, TreeId};
-use crate::ops::base::holds::{Holdable, Holds, version};
+use crate::ops::base::holds::{HoldTarget, Holds, revision_of};
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{CheckResult, check_results};
 use crate::ops::{Context, landing};
@@ -42,7 +42,7 @@ pub struct Evidence {
     pub base: Option<String>,
     pub files: Vec<ChangedFile>,
     pub checks: Vec<Check>,
-    pub questions: Vec<Question>,
+    pub questions: Vec<PendingDecision>,
 }
 
 /// The task that a workflow run is about.
@@ -73,8 +73,7 @@ pub struct Check {
 
 /// A step that is waiting for a person's decision.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: PendingDecision
-pub struct Question {
+pub struct PendingDecision {
     pub node_id: String,
     pub kind: Awaiting,
     pub required_role: Option<String>,
@@ -114,7 +113,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
             db.namespace(ns)?,
             task,
             dag,
-            db.run_input(&db.run_row(ns, &args.run_id)?)?,
+            db.workflow_run_input(&db.workflow_run_row(ns, &args.run_id)?)?,
             trust::stored(db, ns)?,
         ))
     })?;
@@ -138,7 +137,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
             base_branch: dag.base_branch,
         }),
         commit,
-        is_about_dag: subject == Subject::Dag,
+        is_about_dag: subject == CommitSource::Dag,
         base: None,
         files: Vec::new(),
         checks: Vec::new(),
@@ -149,7 +148,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
         && repo.has_commit(&commit)
     {
         evidence.base = match (subject, &task, &dag) {
-            (Subject::Dag, _, Some(dag)) => {
+            (CommitSource::Dag, _, Some(dag)) => {
                 fork_point(cx, &repo, dag, &commit)?.map(|fork| fork.to_string())
             }
             (_, Some(task), _) => {
@@ -165,7 +164,7 @@ pub fn evidence(cx: &Context, args: RunArgs) -> Result<Evidence> {
             evidence.files = repo.compare(base, &commit, &[])?.files()?;
         }
         // After a merge, show the checks of the merge commit, because that is where they ran.
-        let is_merged = subject == Subject::Dag && run.status.state == RunState::Succeeded;
+        let is_merged = subject == CommitSource::Dag && run.status.state == RunState::Succeeded;
         let checked = dag
             .and_then(|dag| dag.merged_commit)
             .filter(|_| is_merged)
@@ -195,9 +194,9 @@ fn fork_point(cx: &Context, repo: &Repo, dag: &Dag, commit: &CommitId) -> Result
 ///
 /// This is the commit of the first step that waits for a decision. If no step waits, it is the
 /// commit of the last step that recorded one.
-fn commit_to_show(tracked: &TrackedRun) -> (Subject, Option<CommitId>) {
+fn commit_to_show(tracked: &TrackedRun) -> (CommitSource, Option<CommitId>) {
     let TrackedRun { run, facts, .. } = tracked;
-    let subjects = run.subjects();
+    let subjects = run.commit_sources();
     if let Some(&index) = run.steps_where(|step| step.question().is_some()).first() {
         return (subjects[index], facts.commit(subjects[index]));
     }
@@ -207,7 +206,7 @@ fn commit_to_show(tracked: &TrackedRun) -> (Subject, Option<CommitId>) {
         .iter()
         .rev()
         .find(|&&index| run.steps[index].commit.is_some());
-    last_with_commit.map_or((Subject::Unwritten, None), |&index| {
+    last_with_commit.map_or((CommitSource::NotYetCommitted, None), |&index| {
         (subjects[index], run.steps[index].commit.clone())
     })
 }
@@ -240,7 +239,7 @@ fn project_checks(cx: &Context, run: &RunArgs, tree: &TreeId) -> Result<Vec<Chec
 }
 
 /// Returns the results of the finished steps that ran an operation from `agentflow.toml`.
-fn step_checks(run: &Run, view: &RunView, commit: Option<&str>) -> Vec<Check> {
+fn step_checks(run: &WorkflowRun, view: &RunView, commit: Option<&str>) -> Vec<Check> {
     let steps = run.workflow.nodes().iter().zip(&view.steps);
     let commands = steps.filter(|(node, _)| matches!(node.command(), Some(Command::Registered(_))));
     let check = |(node, step): (&Node, &view::StepView)| {
@@ -270,18 +269,18 @@ fn step_checks(run: &Run, view: &RunView, commit: Option<&str>) -> Vec<Check> {
 }
 
 /// Returns the steps that a person can approve or deny now.
-fn pending_decisions(tracked: &TrackedRun, config: &trust::Trusted) -> Vec<Question> {
+fn pending_decisions(tracked: &TrackedRun, config: &trust::TrustedConfig) -> Vec<PendingDecision> {
     let TrackedRun { run, facts, .. } = tracked;
     let fingerprints = run.fingerprints(facts);
     let question = |(index, fingerprint): (usize, String)| {
         let step = &run.steps[index];
         let nodes = run.workflow.nodes();
         let kind = step.question()?;
-        let mut follows = run.workflow.after(|earlier, _| earlier == index);
+        let mut follows = run.workflow.descendants(|earlier, _| earlier == index);
         // Approving an agent step or an interrupted `external` step executes that step itself.
         follows[index] = matches!(kind, Awaiting::Agent | Awaiting::External);
         let then = run.workflow.order().iter().filter(|&&next| follows[next]);
-        Some(Question {
+        Some(PendingDecision {
             node_id: nodes[index].node_id.clone(),
             kind,
             required_role: nodes[index].required_role().map(Into::into),
@@ -358,15 +357,15 @@ pub enum EndState {
 }
 
 impl EndState {
-    fn of(db: &Db, holds: &Holds, run: &Run) -> Result<Self> {
+    fn of(db: &Db, holds: &Holds, run: &WorkflowRun) -> Result<Self> {
         let header = &run.header;
         let ns = &run.header.namespace_id;
-        let Some(target) = Holdable::of(header).next() else {
+        let Some(target) = HoldTarget::held_by_run(header).next() else {
             return Ok(Self::Free);
         };
         let is_required = holds
-            .required(target)
-            .is_ok_and(|required| required == Some(version(header)));
+            .required_workflow(target)
+            .is_ok_and(|required| required == Some(revision_of(header)));
         let task = header
             .task_id
             .as_ref()

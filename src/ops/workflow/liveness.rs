@@ -7,8 +7,8 @@
 use super::args::RunArgs;
 use crate::error::Result;
 use crate::git::Lock;
-use crate::model::workflow::{Run, StepState};
-use crate::ops::base::children::{self, Keeper};
+use crate::model::workflow::{StepState, WorkflowRun};
+use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::base::locks;
 use crate::ops::{Context, attempt};
 
@@ -22,7 +22,7 @@ pub(super) fn try_lock_step(cx: &Context, run: &RunArgs, node_id: &str) -> Resul
 }
 
 /// Returns whether the workflow run has a step that can start, or a step whose process has died.
-pub(super) fn has_pending_work(cx: &Context, run: &Run) -> Result<bool> {
+pub(super) fn has_pending_work(cx: &Context, run: &WorkflowRun) -> Result<bool> {
     if !run.startable().is_empty() {
         return Ok(true);
     }
@@ -35,14 +35,14 @@ pub(super) fn has_pending_work(cx: &Context, run: &Run) -> Result<bool> {
 }
 
 /// Returns the supervisor for the child processes of a step. The caller must have the step's lock.
-pub(super) fn supervisor(cx: &Context, run: &RunArgs, node_id: &str) -> Result<Keeper> {
-    Keeper::named(cx, &supervisor_name(run, node_id))
+pub(super) fn supervisor(cx: &Context, run: &RunArgs, node_id: &str) -> Result<ChildSupervisor> {
+    ChildSupervisor::named(cx, &supervisor_name(run, node_id))
 }
 
 /// Kills the command or agent that an earlier attempt at this step left running. The caller must
 /// have the step's lock.
-pub(super) fn kill_orphans_of_step(cx: &Context, run: &Run, index: usize) -> Result<()> {
-    children::end_survivors_of(
+pub(super) fn kill_orphans_of_step(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()> {
+    children::end_orphans_of(
         cx,
         &supervisor_name(&(&run.header).into(), run.node_id(index)),
     )?;
@@ -57,7 +57,7 @@ pub(super) fn kill_orphans_of_step(cx: &Context, run: &Run, index: usize) -> Res
 /// Kills, in every project, the child processes whose agentflow process has died. If such a child
 /// was an agent, its task becomes available again.
 pub(super) fn kill_all_orphans(cx: &Context) -> Result<()> {
-    children::end_survivors(cx)?;
+    children::end_orphans(cx)?;
     cx.store
         .read(|db| db.namespaces_with_open_attempts())?
         .iter()

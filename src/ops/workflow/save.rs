@@ -26,7 +26,7 @@ pub fn save(cx: &Context, args: SaveArgs) -> Result<Revision> {
     let namespace = cx.store.read(|db| db.namespace(&args.namespace_id))?;
     let mut warnings = Vec::new();
     let workflow = parse_workflow(Value::Object(args.workflow), &mut warnings)?;
-    if workflow.has(|node| matches!(node.command(), Some(Command::Registered(_)))) {
+    if workflow.has_node(|node| matches!(node.command(), Some(Command::Registered(_)))) {
         check_operations(
             &workflow,
             &config_for_validation(cx, &namespace, workflow.id())?,
@@ -59,7 +59,7 @@ pub(super) fn parse_workflow(value: Value, warnings: &mut Vec<String>) -> Result
         );
         return Err(
             Error::invalid(message, "Call workflow_save with another workflow_id.")
-                .for_person("Change the workflow_id in the file."),
+                .with_person_hint("Change the workflow_id in the file."),
         );
     }
     Ok(workflow)
@@ -87,7 +87,9 @@ fn config_for_validation(
         });
     match file {
         Some(file) => Ok(file),
-        None => Ok(ProjectConfig::clone(&*trust::in_force(cx, namespace)?)),
+        None => Ok(ProjectConfig::clone(&*trust::effective_config(
+            cx, namespace,
+        )?)),
     }
 }
 
@@ -113,7 +115,7 @@ fn check_operations(
                 format!(
                     "Node {node_id:?} has the unknown operation_id {name:?}. The known operations \
                      are {}.",
-                    text::some_of(known)
+                    text::short_list(known)
                 ),
                 format!(
                     "Add [operations.{name}] to agentflow.toml, ask the user to run `agentflow \
@@ -129,7 +131,7 @@ fn check_operations(
                 ),
                 "Add an `approval` node with an edge to this node, then call workflow_save again.",
             )
-            .for_person(
+            .with_person_hint(
                 "Add an `approval` node with an edge to this node, then run `agentflow workflow \
                  save FILE` again.",
             ));

@@ -5,16 +5,16 @@
 use crate::error::Result;
 use crate::model::State;
 use crate::model::journal::Actor;
-use crate::model::workflow::{Command, Kind, Run, StepState};
+use crate::model::workflow::{Command, Kind, StepState, WorkflowRun};
 use crate::ops::Context;
-use crate::ops::base::trust::{self, Trusted};
-use crate::ops::task::{self, Move};
+use crate::ops::base::trust::{self, TrustedConfig};
+use crate::ops::task::{self, TransitionRequest};
 
 /// Returns whether a denial or failure of this step sends the task back for rework.
 ///
 /// This is always true of a review step. It is true of approvals and commands only in the
 /// `on_submit` workflow, and never of an `external` command, whose failure a worker cannot fix.
-pub(super) fn rejects_task(run: &Run, index: usize, config: &Trusted) -> bool {
+pub(super) fn rejects_task(run: &WorkflowRun, index: usize, config: &TrustedConfig) -> bool {
     let node = &run.workflow.nodes()[index];
     let is_on_submit = config.workflows.on_submit.as_ref() == Some(&run.header.workflow_id);
     let can_reject = match (&node.kind, node.command()) {
@@ -29,7 +29,7 @@ pub(super) fn rejects_task(run: &Run, index: usize, config: &Trusted) -> bool {
 /// Sends the task back if a step of `run` rejected it, and returns whether it was sent back.
 ///
 /// Nothing happens if the rejected submission is no longer the one under review.
-pub(super) fn send_back_if_rejected(cx: &Context, run: &Run) -> Result<bool> {
+pub(super) fn send_back_if_rejected(cx: &Context, run: &WorkflowRun) -> Result<bool> {
     let ns = &run.header.namespace_id;
     let failed = run.steps_where(|step| step.state == StepState::Failed);
     let (Some(task_id), Some(&index)) = (&run.header.task_id, failed.first()) else {
@@ -40,7 +40,7 @@ pub(super) fn send_back_if_rejected(cx: &Context, run: &Run) -> Result<bool> {
     };
     let still_applies = cx.store.read(|db| {
         let latest = db
-            .task_runs(ns, task_id)?
+            .workflow_runs_of_task(ns, task_id)?
             .into_iter()
             .next()
             .filter(|row| row.header.run_id == run.header.run_id);
@@ -52,9 +52,9 @@ pub(super) fn send_back_if_rejected(cx: &Context, run: &Run) -> Result<bool> {
     if still_applies {
         let commit = run.steps[index].commit.as_deref().unwrap_or_default();
         task::send_back(
-            &Move::new(&cx.acting_as(actor), ns, task_id)?
+            &TransitionRequest::new(&cx.acting_as(actor), ns, task_id)?
                 .on_commit(commit)
-                .because(reason),
+                .with_reason(reason),
         )?;
     }
     Ok(still_applies)
@@ -62,7 +62,7 @@ pub(super) fn send_back_if_rejected(cx: &Context, run: &Run) -> Result<bool> {
 
 /// Returns who rejected the task at this failed step, and why. Returns `None` if the failure was
 /// not a rejection, for example because the step expired or its command could not be started.
-fn rejection(run: &Run, index: usize) -> Option<(Actor, String)> {
+fn rejection(run: &WorkflowRun, index: usize) -> Option<(Actor, String)> {
     let step = &run.steps[index];
     let workflow = &run.header.workflow_id;
     match (&step.decision, &step.reason) {
@@ -79,7 +79,7 @@ fn rejection(run: &Run, index: usize) -> Option<(Actor, String)> {
                 "The step {:?} of the workflow {workflow:?} failed: {output}",
                 run.node_id(index)
             );
-            Some((Actor::Run(run.header.run_id.clone()), reason))
+            Some((Actor::WorkflowRun(run.header.run_id.clone()), reason))
         }
         _ => None,
     }

@@ -12,23 +12,22 @@ use super::drive::advance;
 use super::liveness;
 use super::tracked::{TrackedRun, config_if_allowed};
 use super::view::RunView;
-use crate::error::{Result, Voice};
+use crate::error::{Audience, Result};
 use crate::model::workflow::RunState;
 use crate::model::{Dag, Namespace, Strategy, Task, Transition, text};
 use crate::ops::Context;
-use crate::ops::base::holds::{Holdable, Holds};
+use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::locks::TaskLock;
 use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::base::trust;
 
 /// Implements `workflow_start`: creates a workflow run and advances it until it must wait.
 pub fn start(cx: &Context, args: StartArgs) -> Result<RunView> {
-    advance(cx, begin(cx, &args)?)
+    advance(cx, create_run(cx, &args)?)
 }
 
 /// Creates a workflow run without executing any step. Call [`advance`] to execute the steps.
-// RENAME: create_run
-pub fn begin(cx: &Context, args: &StartArgs) -> Result<RunArgs> {
+pub fn create_run(cx: &Context, args: &StartArgs) -> Result<RunArgs> {
     let ns = &args.namespace_id;
     config_if_allowed(cx, ns)?;
     let input = validate_input(&args.input)?;
@@ -37,7 +36,7 @@ pub fn begin(cx: &Context, args: &StartArgs) -> Result<RunArgs> {
     // finishes first, and any other landing will see the new hold.
     let _lock = args
         .task_id
-        .given()
+        .non_empty()
         .map(|id| TaskLock::wait_for(cx, ns, id))
         .transpose()?;
     cx.store.write(|tx| {
@@ -51,12 +50,11 @@ pub fn begin(cx: &Context, args: &StartArgs) -> Result<RunArgs> {
 }
 
 /// Returns the arguments that start `run` again: the same workflow, input, task and DAG.
-// RENAME: rerun_args
-pub fn repeat_of(cx: &Context, run: &RunArgs) -> Result<StartArgs> {
+pub fn rerun_args(cx: &Context, run: &RunArgs) -> Result<StartArgs> {
     cx.store.read(|db| {
-        let row = db.run_row(&run.namespace_id, &run.run_id)?;
+        let row = db.workflow_run_row(&run.namespace_id, &run.run_id)?;
         Ok(StartArgs {
-            input: db.run_input(&row)?,
+            input: db.workflow_run_input(&row)?,
             namespace_id: row.header.namespace_id,
             workflow_id: row.header.workflow_id,
             task_id: row.header.task_id.unwrap_or_default(),
@@ -70,10 +68,12 @@ pub fn repeat_of(cx: &Context, run: &RunArgs) -> Result<StartArgs> {
 /// workflow run. Errors become warnings, because the submission is already recorded.
 pub fn after_submit(cx: &Context, namespace: &Namespace, task: &Task) -> Option<String> {
     let run = run_for_submit(cx, namespace, task)
-        .inspect_err(|error| cx.warn_of(error))
+        .inspect_err(|error| cx.warn_about(error))
         .ok()??;
     let run_id = run.run_id.clone();
-    advance(cx, run).inspect_err(|error| cx.warn_of(error)).ok();
+    advance(cx, run)
+        .inspect_err(|error| cx.warn_about(error))
+        .ok();
     Some(run_id)
 }
 
@@ -84,7 +84,7 @@ pub fn resume_submit(cx: &Context, namespace: &Namespace, task: &Task) -> Result
     let config = cx.store.read(|db| trust::stored(db, ns))?;
     let latest = cx
         .store
-        .read(|db| db.task_runs(ns, &task.id))?
+        .read(|db| db.workflow_runs_of_task(ns, &task.id))?
         .into_iter()
         .next();
     let is_unfinished = match latest {
@@ -110,15 +110,14 @@ pub fn resume_submit(cx: &Context, namespace: &Namespace, task: &Task) -> Result
 
 /// Starts or advances the `on_merge` workflow for a finished DAG, and returns the id of the
 /// workflow run. Returns `None` if the DAG may be merged without one.
-// RENAME: run_merge_workflow
-pub fn merge_run(
+pub fn run_merge_workflow(
     cx: &Context,
     namespace: &Namespace,
     dag: &Dag,
     strategy: Strategy,
 ) -> Result<Option<String>> {
     let ns = &dag.namespace_id;
-    let target = Holdable::Dag(&dag.id);
+    let target = HoldTarget::Dag(&dag.id);
     let open = cx
         .store
         .read(|db| guard_not_stopped(db).and_then(|()| target.open_run(db, ns)))?;
@@ -139,19 +138,19 @@ pub fn merge_run(
     };
     let run = advance(cx, run)?;
     if run.state != RunState::Succeeded {
-        let commands = text::some_of(
+        let commands = text::short_list(
             run.steps
                 .iter()
                 .filter_map(|step| Some(format!("`{}`", step.command.as_ref()?))),
         );
         let next = match (commands.is_empty(), cx.caller.voice()) {
-            (true, Voice::Agent) => "call workflow_get to see why it has not finished".into(),
-            (false, Voice::Agent) => format!("ask the user to run {commands}"),
-            (true, Voice::Person) => format!(
+            (true, Audience::Agent) => "call workflow_get to see why it has not finished".into(),
+            (false, Audience::Agent) => format!("ask the user to run {commands}"),
+            (true, Audience::Person) => format!(
                 "run `agentflow workflow show {}` to see why it has not finished",
                 run.run_id
             ),
-            (false, Voice::Person) => format!("approve it on the board, or with {commands}"),
+            (false, Audience::Person) => format!("approve it on the board, or with {commands}"),
         };
         cx.warn(format!(
             "The merge is handled by workflow run {} ({}): {next}.",

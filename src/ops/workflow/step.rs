@@ -9,20 +9,21 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::liveness;
-use crate::error::{Code, Error, Result, Voice};
+use crate::error::{Audience, Code, Error, Result};
 use crate::git::Repo;
 use crate::model::workflow::{
-    Command, Failure, Header, Kind, MAX_PAYLOAD_BYTES, Node, Run, RunFacts, TryEnding, secrets,
+    Command, Failure, Kind, MAX_PAYLOAD_BYTES, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
+    secrets,
 };
 use crate::model::{CommitId, State, Strategy, Task, WorkerId, text};
 use crate::ops::Context;
 use crate::ops::attempt::{self, Outcome, Runtime, WorkerOrder};
 use crate::ops::base::project;
-use crate::ops::base::trust::Trusted;
+use crate::ops::base::trust::TrustedConfig;
 use crate::ops::landing::{self, MergeRequest, PassOutcome};
-use crate::ops::task::{self, Move};
+use crate::ops::task::{self, TransitionRequest};
 use crate::ops::workspace::{self, Site, operation};
-use crate::process::{self, End, ProcessOutcome};
+use crate::process::{self, ExitReason, ProcessOutcome};
 
 /// How much of the end of stderr is stored. For a failed command, it also applies to stdout.
 const STORED_OUTPUT_BYTES: usize = 8 << 10;
@@ -34,9 +35,9 @@ const MAX_SUMMARY_BYTES: usize = 16 << 10;
 /// The inputs of one attempt at a step. They are captured when the approvals are found to be valid,
 /// so that a later change cannot alter what is executed.
 pub(super) struct StepJob {
-    pub run: Header,
+    pub run: RunHeader,
     pub node: Node,
-    pub config: Trusted,
+    pub config: TrustedConfig,
     /// The commit that the workflow run would land.
     pub commit: Option<CommitId>,
     /// Whether an approval step comes before this step.
@@ -48,7 +49,12 @@ pub(super) struct StepJob {
 
 impl StepJob {
     /// Records the start of an attempt in `run`, and returns the inputs of the attempt.
-    pub fn begin(run: &mut Run, index: usize, facts: &RunFacts, config: &Trusted) -> Self {
+    pub fn begin(
+        run: &mut WorkflowRun,
+        index: usize,
+        facts: &RunFacts,
+        config: &TrustedConfig,
+    ) -> Self {
         let node = run.workflow.nodes()[index].clone();
         let operation = match node.command() {
             Some(Command::Registered(name)) => config.operations.get(name),
@@ -78,11 +84,11 @@ impl StepJob {
 }
 
 /// Performs the attempt and returns its result. An error is turned into a result too.
-pub(super) fn perform(cx: &Context, job: &StepJob) -> TryEnding {
+pub(super) fn perform(cx: &Context, job: &StepJob) -> StepResult {
     let outcome = match job.node.command() {
         Some(Command::Registered(name)) => run_operation(cx, job, name),
-        Some(Command::TaskPass) => pass_task_step(cx, job).map(TryEnding::Succeeded),
-        Some(Command::DagMerge) => merge_dag_step(cx, job).map(TryEnding::Succeeded),
+        Some(Command::TaskPass) => pass_task_step(cx, job).map(StepResult::Succeeded),
+        Some(Command::DagMerge) => merge_dag_step(cx, job).map(StepResult::Succeeded),
         Some(Command::Identity) => Err(Error::internal(
             "An `identity` step was started as a job, but it has no work to do.",
         )),
@@ -98,7 +104,7 @@ fn pass_task_step(cx: &Context, job: &StepJob) -> Result<Value> {
     if task.state == State::Done {
         return Ok(json!({"commit": task.work.landed_commit}));
     }
-    let request = Move::new(cx, &task.namespace_id, &task.id)?
+    let request = TransitionRequest::new(cx, &task.namespace_id, &task.id)?
         .on_commit(job.commit.as_deref().unwrap_or_default());
     match landing::pass(&request)?.outcome {
         PassOutcome::Landed { commit, kept: None } => Ok(json!({"commit": commit})),
@@ -117,7 +123,7 @@ fn pass_task_step(cx: &Context, job: &StepJob) -> Result<Value> {
 
 /// Performs the built-in operation `dag_merge`, with the strategy in the workflow run's input.
 fn merge_dag_step(cx: &Context, job: &StepJob) -> Result<Value> {
-    let Header {
+    let RunHeader {
         namespace_id,
         run_id,
         dag_id,
@@ -125,7 +131,7 @@ fn merge_dag_step(cx: &Context, job: &StepJob) -> Result<Value> {
     } = &job.run;
     let input = cx
         .store
-        .read(|db| db.run_input(&db.run_row(namespace_id, run_id)?))?;
+        .read(|db| db.workflow_run_input(&db.workflow_run_row(namespace_id, run_id)?))?;
     let squashes = input
         .get("strategy")
         .and_then(Value::as_str)
@@ -145,18 +151,18 @@ fn merge_dag_step(cx: &Context, job: &StepJob) -> Result<Value> {
 
 /// Turns an error into the result of an attempt. After a cancellation or an emergency stop, the
 /// attempt counts as interrupted rather than failed.
-pub(super) fn result_from_error(cx: &Context, error: &Error) -> TryEnding {
+pub(super) fn result_from_error(cx: &Context, error: &Error) -> StepResult {
     if cx.call.cancelled()
         || cx
             .store
             .read(|db| db.stopped_since())
             .is_ok_and(|since| since.is_some())
     {
-        return TryEnding::Interrupted;
+        return StepResult::Interrupted;
     }
     // Use the hint for people, because a person has to restart a failed workflow run.
-    let reason = format!("{} {}", error.message, error.hint_in(Voice::Person));
-    TryEnding::Failed {
+    let reason = format!("{} {}", error.message, error.hint_for(Audience::Person));
+    StepResult::Failed {
         failure: Failure::OperationError,
         reason,
         output: None,
@@ -165,7 +171,7 @@ pub(super) fn result_from_error(cx: &Context, error: &Error) -> TryEnding {
 }
 
 /// Runs the operation `name` from `agentflow.toml` and waits for it to finish.
-fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<TryEnding> {
+fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<StepResult> {
     if operation::registered(&job.config, name)?.external && !job.is_after_approval {
         let message = format!(
             "The operation {name:?} is marked `external`, so it needs an approval first, but no \
@@ -175,7 +181,7 @@ fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<TryEnding> {
             message,
             "Add an `approval` node before this step, then call workflow_save.",
         )
-        .for_person(
+        .with_person_hint(
             "Add an `approval` node before this step, then run `agentflow workflow save FILE`.",
         ));
     }
@@ -199,9 +205,9 @@ fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<TryEnding> {
     let outcome = supervisor.spawn(&command)?.wait(|| !cx.call.cancelled());
     // Do not kill processes that outlive the command. A step may leave one running on purpose, such
     // as a service that it has deployed.
-    supervisor.let_go();
-    Ok(if outcome.end == End::Stopped {
-        TryEnding::Interrupted
+    supervisor.detach();
+    Ok(if outcome.exit_reason == ExitReason::Stopped {
+        StepResult::Interrupted
     } else {
         operation_result(name, outcome, ran_on)
     })
@@ -241,7 +247,7 @@ fn clean_head(site: &Site) -> Option<CommitId> {
 
 /// Turns the outcome of a command into the result of the attempt, with credentials redacted.
 /// `ran_on` is the commit that the result applies to, if any.
-fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId>) -> TryEnding {
+fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId>) -> StepResult {
     // Redact before the final truncation. A credential that was cut in half would not be
     // recognized.
     let redacted_tail = |text: &str, bytes| {
@@ -256,22 +262,24 @@ fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId
         } else {
             outcome.stdout
         };
-        return TryEnding::Succeeded(json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}));
+        return StepResult::Succeeded(
+            json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}),
+        );
     }
     let redacted = ProcessOutcome {
         stdout: redacted_tail(&outcome.stdout, STORED_OUTPUT_BYTES),
         stderr,
         ..outcome
     };
-    TryEnding::Failed {
-        failure: if redacted.end == End::TimedOut {
+    StepResult::Failed {
+        failure: if redacted.exit_reason == ExitReason::TimedOut {
             Failure::Timeout
         } else {
             Failure::OperationError
         },
         reason: format!(
             "{name} {}.\n{}",
-            redacted.end,
+            redacted.exit_reason,
             redacted.tail(MAX_REASON_BYTES)
         )
         .trim_end()
@@ -283,7 +291,7 @@ fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId
 
 /// Returns a message for each unfinished agent step that has no usable worker or runtime, keyed by
 /// the index of the step. A missing approval is not reported here.
-pub(super) fn agent_problems(cx: &Context, run: &Run) -> BTreeMap<usize, String> {
+pub(super) fn agent_problems(cx: &Context, run: &WorkflowRun) -> BTreeMap<usize, String> {
     let mut problems = BTreeMap::new();
     for index in run.steps_where(|step| step.state.is_open()) {
         let node = &run.workflow.nodes()[index];
@@ -292,7 +300,7 @@ pub(super) fn agent_problems(cx: &Context, run: &Run) -> BTreeMap<usize, String>
         {
             problems.insert(
                 index,
-                format!("{} {}", error.message, error.hint_in(Voice::Person)),
+                format!("{} {}", error.message, error.hint_for(Audience::Person)),
             );
         }
     }
@@ -301,7 +309,7 @@ pub(super) fn agent_problems(cx: &Context, run: &Run) -> BTreeMap<usize, String>
 
 /// Returns the worker and the runtime (agent CLI) of an agent step. The defaults are the task's
 /// worker and the only enabled runtime.
-fn worker_and_runtime(cx: &Context, run: &Header, node: &Node) -> Result<(WorkerId, Runtime)> {
+fn worker_and_runtime(cx: &Context, run: &RunHeader, node: &Node) -> Result<(WorkerId, Runtime)> {
     let (worker, runtime) = match &node.kind {
         Kind::Agent { agent_id, runtime } => (agent_id.as_deref(), runtime.as_deref()),
         _ => (None, None),
@@ -321,7 +329,7 @@ fn worker_and_runtime(cx: &Context, run: &Header, node: &Node) -> Result<(Worker
 ///
 /// A task that is in review is first sent back for rework, unless this attempt follows an
 /// interrupted one, which may have made that submission.
-fn run_agent(cx: &Context, job: &StepJob) -> Result<TryEnding> {
+fn run_agent(cx: &Context, job: &StepJob) -> Result<StepResult> {
     let (worker_id, runtime) = worker_and_runtime(cx, &job.run, &job.node)?;
     let task = job.task(cx)?;
     match task.state {
@@ -331,10 +339,12 @@ fn run_agent(cx: &Context, job: &StepJob) -> Result<TryEnding> {
                 "The workflow step {:?} sent the task back so that its agent can work on it.",
                 job.node.node_id
             );
-            task::send_back(&Move::new(cx, &task.namespace_id, &task.id)?.because(reason))?;
+            task::send_back(
+                &TransitionRequest::new(cx, &task.namespace_id, &task.id)?.with_reason(reason),
+            )?;
         }
         State::Done => {
-            return Ok(TryEnding::Succeeded(
+            return Ok(StepResult::Succeeded(
                 json!({"summary": "The task had already landed."}),
             ));
         }
@@ -349,17 +359,17 @@ fn run_agent(cx: &Context, job: &StepJob) -> Result<TryEnding> {
     };
     let attempt = attempt::work(cx, order)?;
     let summary = text::clip(&secrets::redact(&attempt.summary), MAX_SUMMARY_BYTES).into_owned();
-    let failed = |failure| TryEnding::Failed {
+    let failed = |failure| StepResult::Failed {
         failure,
         reason: summary.clone(),
         output: None,
         may_retry: true,
     };
     Ok(match attempt.outcome {
-        Outcome::Succeeded => TryEnding::Succeeded(
+        Outcome::Succeeded => StepResult::Succeeded(
             json!({"summary": summary, "commit": attempt.commit, "cost_usd": attempt.cost_usd}),
         ),
-        Outcome::Running | Outcome::Interrupted => TryEnding::Interrupted,
+        Outcome::Running | Outcome::Interrupted => StepResult::Interrupted,
         Outcome::TimedOut => failed(Failure::Timeout),
         Outcome::Failed | Outcome::LaunchFailed | Outcome::Asked => failed(Failure::OperationError),
     })

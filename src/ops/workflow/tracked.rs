@@ -9,12 +9,12 @@ use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::model::journal::{Action, Actor, Author, Entry, Subject};
 use crate::model::text::clip;
-use crate::model::workflow::{Header, Run, RunFacts, Step, StepState};
+use crate::model::workflow::{RunFacts, RunHeader, Step, StepState, WorkflowRun};
 use crate::model::{CommitId, NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::holds;
 use crate::ops::base::stop::guard_not_stopped;
-use crate::ops::base::trust::{self, Trusted};
+use crate::ops::base::trust::{self, TrustedConfig};
 use crate::store::Tx;
 
 /// The maximum length of a comment or failure reason in a journal entry.
@@ -23,11 +23,11 @@ const MAX_REASON_BYTES: usize = 2_000;
 /// This process's copy of a workflow run, with the outside state that its steps depend on.
 pub(super) struct TrackedRun<'a> {
     pub cx: &'a Context,
-    pub run: Run,
+    pub run: WorkflowRun,
     /// The outside state as last read, such as the commits that would land.
     pub facts: RunFacts,
     /// The trusted configuration, or the error that explains why no step may start.
-    pub trusted: Result<Trusted>,
+    pub trusted: Result<TrustedConfig>,
 }
 
 impl<'a> TrackedRun<'a> {
@@ -61,7 +61,7 @@ impl<'a> TrackedRun<'a> {
     /// `change` returns an error.
     pub fn update<T>(
         &mut self,
-        mut change: impl FnMut(&mut Run, &RunFacts, &Result<Trusted>) -> Result<T>,
+        mut change: impl FnMut(&mut WorkflowRun, &RunFacts, &Result<TrustedConfig>) -> Result<T>,
     ) -> Result<T> {
         loop {
             self.catch_up()?;
@@ -100,7 +100,7 @@ impl<'a> TrackedRun<'a> {
             && run.head
                 == cx
                     .store
-                    .read(|db| db.run_row(&run.header.namespace_id, &run.header.run_id))?
+                    .read(|db| db.workflow_run_row(&run.header.namespace_id, &run.header.run_id))?
                     .head
         {
             run.now = Timestamp::now();
@@ -111,10 +111,10 @@ impl<'a> TrackedRun<'a> {
         self.trusted = config_if_allowed(cx, &run.header.namespace_id);
         let dag_tip = dag_tip(cx, &run.header)?;
         self.facts = cx.store.read(|db| {
-            let row = db.run_row(&run.header.namespace_id, &run.header.run_id)?;
-            run.replay(&db.run_records(&row, run.position)?, &row.head);
+            let row = db.workflow_run_row(&run.header.namespace_id, &run.header.run_id)?;
+            run.replay(&db.workflow_run_records(&row, run.position)?, &row.head);
             match dag_tip {
-                Ok(tip) => holds::observe(db, &run.header, tip.as_ref()),
+                Ok(tip) => holds::current_facts(db, &run.header, tip.as_ref()),
                 // A missing repository halts the workflow run, but the user must still be able to
                 // read or cancel it.
                 Err(halt) => {
@@ -126,7 +126,7 @@ impl<'a> TrackedRun<'a> {
         if let Err(halt) = run.require_intact() {
             self.trusted = Err(halt);
         }
-        self.facts.missing = step::agent_problems(cx, run);
+        self.facts.agent_problems = step::agent_problems(cx, run);
         run.now = Timestamp::now();
         Ok(())
     }
@@ -134,7 +134,7 @@ impl<'a> TrackedRun<'a> {
 
 /// Returns the tip of the DAG's branch if the workflow run holds a DAG. The outer error comes from
 /// the database, and the inner error from the repository.
-fn dag_tip(cx: &Context, header: &Header) -> Result<Result<Option<CommitId>>> {
+fn dag_tip(cx: &Context, header: &RunHeader) -> Result<Result<Option<CommitId>>> {
     let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) else {
         return Ok(Ok(None));
     };
@@ -147,17 +147,17 @@ fn dag_tip(cx: &Context, header: &Header) -> Result<Result<Option<CommitId>>> {
     Ok(holds::dag_tip(cx, &namespace, &dag))
 }
 
-fn load(cx: &Context, args: &RunArgs) -> Result<Run> {
+fn load(cx: &Context, args: &RunArgs) -> Result<WorkflowRun> {
     cx.store
-        .read(|db| db.whole_run(&db.run_row(&args.namespace_id, &args.run_id)?))
+        .read(|db| db.load_workflow_run(&db.workflow_run_row(&args.namespace_id, &args.run_id)?))
 }
 
 /// Returns the trusted configuration, or an error if workflows may not execute in this project now.
-pub(super) fn config_if_allowed(cx: &Context, ns: &NamespaceId) -> Result<Trusted> {
+pub(super) fn config_if_allowed(cx: &Context, ns: &NamespaceId) -> Result<TrustedConfig> {
     let namespace = cx
         .store
         .read(|db| guard_not_stopped(db).and_then(|()| db.namespace(ns)))?;
-    let trusted = trust::in_force(cx, &namespace)?;
+    let trusted = trust::effective_config(cx, &namespace)?;
     require_enabled(&trusted)?;
     Ok(trusted)
 }
@@ -172,27 +172,27 @@ pub(super) fn require_enabled(config: &ProjectConfig) -> Result<()> {
         "Workflows are disabled: agentflow.toml has `enabled = false` under [workflows].",
         "Ask the user to set `enabled` to true and run `agentflow trust`.",
     )
-    .for_person("Set `enabled` to true, and run `agentflow trust`."))
+    .with_person_hint("Set `enabled` to true, and run `agentflow trust`."))
 }
 
 /// Saves a workflow run, and adds its new decisions and failed steps to the project's journal.
 /// `before` is the list of steps before the change.
 ///
 /// Returns false, and saves nothing, if another process has changed the workflow run meanwhile.
-fn save_with_journal(tx: &Tx, run: &Run, before: &[Step]) -> Result<bool> {
-    let is_saved = tx.save_run(run)?;
+fn save_with_journal(tx: &Tx, run: &WorkflowRun, before: &[Step]) -> Result<bool> {
+    let is_saved = tx.save_workflow_run(run)?;
     if is_saved {
         let entries = before
             .iter()
             .enumerate()
             .filter_map(|(index, previous)| journal_entry(run, index, previous));
-        tx.journal(&run.header.namespace_id, entries)?;
+        tx.append_to_journal(&run.header.namespace_id, entries)?;
     }
     Ok(is_saved)
 }
 
 /// Returns the journal entry for a step that has just been decided or has just failed.
-fn journal_entry(run: &Run, index: usize, previous: &Step) -> Option<Entry> {
+fn journal_entry(run: &WorkflowRun, index: usize, previous: &Step) -> Option<Entry> {
     let header = &run.header;
     let step = &run.steps[index];
     let new_decision = step
@@ -204,7 +204,7 @@ fn journal_entry(run: &Run, index: usize, previous: &Step) -> Option<Entry> {
         Some(decision) => (Action::Denied, Actor::Person, &decision.comment),
         None if step.state == StepState::Failed && previous.state != StepState::Failed => (
             Action::StepFailed,
-            Actor::Run(header.run_id.clone()),
+            Actor::WorkflowRun(header.run_id.clone()),
             &step.reason,
         ),
         None => return None,

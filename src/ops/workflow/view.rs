@@ -18,7 +18,7 @@ use crate::ops::base::args::WholeListArgs;
 use crate::ops::base::holds;
 use crate::ops::base::page::{Page, PageWriter};
 
-use crate::store::workflow::{Revision, RunRow};
+use crate::store::workflow::{Revision, WorkflowRunRow};
 
 /// The maximum total size of the step outputs in one reply. The largest outputs are omitted first.
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
@@ -91,9 +91,9 @@ pub struct RunSummary {
     pub updated_at: Timestamp,
 }
 
-impl From<&RunRow> for RunSummary {
-    fn from(row: &RunRow) -> Self {
-        let RunRow {
+impl From<&WorkflowRunRow> for RunSummary {
+    fn from(row: &WorkflowRunRow) -> Self {
+        let WorkflowRunRow {
             header,
             status,
             updated_at,
@@ -123,9 +123,9 @@ pub fn get(cx: &Context, args: RunArgs) -> Result<RunView> {
 pub(super) fn build(tracked: &TrackedRun) -> Result<RunView> {
     let TrackedRun { cx, run, .. } = tracked;
     let header = &run.header;
-    let payloads = cx
-        .store
-        .read(|db| db.run_payloads(&db.run_row(&header.namespace_id, &header.run_id)?))?;
+    let payloads = cx.store.read(|db| {
+        db.workflow_run_payloads(&db.workflow_run_row(&header.namespace_id, &header.run_id)?)
+    })?;
     let outputs: Vec<Option<&String>> = run
         .steps
         .iter()
@@ -163,7 +163,7 @@ pub(super) fn build(tracked: &TrackedRun) -> Result<RunView> {
         halted: tracked
             .require_not_halted()
             .err()
-            .map(|halt| format!("{} {}", halt.message, halt.hint_in(cx.caller.voice()))),
+            .map(|halt| format!("{} {}", halt.message, halt.hint_for(cx.caller.voice()))),
         task_id: header.task_id.clone(),
         dag_id: header.dag_id.clone(),
         holding: run.status.holding,
@@ -199,7 +199,7 @@ pub fn list(cx: &Context, args: WholeListArgs) -> Result<Listing> {
     apply_deadlines(cx, ns)?;
     let mut page = PageWriter::new(cx, &args.page);
     cx.store.read(|db| {
-        db.each_run(ns, args.page.position()?.unwrap_or(i64::MAX), |row| {
+        db.each_workflow_run(ns, args.page.position()?.unwrap_or(i64::MAX), |row| {
             let line = RunSummary::from(&row);
             if args.page.brief {
                 let brief = json!({
@@ -212,7 +212,7 @@ pub fn list(cx: &Context, args: WholeListArgs) -> Result<Listing> {
                 page.push(&line, row.id)
             }
         })?;
-        let runs = page.finish("runs", db.count_runs(ns)?)?;
+        let runs = page.finish("runs", db.count_workflow_runs(ns)?)?;
         Ok(Listing {
             workflows: db.current_revisions(ns)?,
             built_in: [SAFE_DEFAULT],
@@ -226,7 +226,7 @@ pub struct Overview {
     pub workflows: Vec<Revision>,
     pub runs: Vec<RunSummary>,
     /// The steps that wait for a person's decision.
-    pub waiting: Vec<holds::Waiting>,
+    pub waiting: Vec<holds::PendingDecision>,
 }
 
 /// Returns the project's saved workflows, all its workflow runs, and the pending decisions.
@@ -234,14 +234,14 @@ pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
     apply_deadlines(cx, ns)?;
     cx.store.read(|db| {
         let mut runs = Vec::new();
-        db.each_run(ns, i64::MAX, |row| {
+        db.each_workflow_run(ns, i64::MAX, |row| {
             runs.push(RunSummary::from(&row));
             Ok(true)
         })?;
         Ok(Overview {
             workflows: db.current_revisions(ns)?,
             runs,
-            waiting: holds::waiting(db, ns)?,
+            waiting: holds::pending_decisions(db, ns)?,
         })
     })
 }
@@ -263,16 +263,17 @@ pub struct TitledRun {
 pub fn titled_runs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<TitledRun>> {
     apply_deadlines(cx, ns)?;
     cx.store.read(|db| {
-        let waiting = holds::waiting(db, ns)?;
-        let waits = |row: &RunRow| waiting.iter().any(|step| step.run_id == row.header.run_id);
-        let mut rows = db.open_runs(Some(ns))?;
+        let waiting = holds::pending_decisions(db, ns)?;
+        let waits =
+            |row: &WorkflowRunRow| waiting.iter().any(|step| step.run_id == row.header.run_id);
+        let mut rows = db.open_workflow_runs(Some(ns))?;
         rows.sort_by_key(|row| Reverse((waits(row), row.id)));
-        db.each_run(ns, i64::MAX, |row| {
+        db.each_workflow_run(ns, i64::MAX, |row| {
             rows.extend(Some(row).filter(|row| !row.status.state.is_open()));
             Ok(rows.len() < limit)
         })?;
         let titled = |row| {
-            let title = db.run_title(row)?;
+            let title = db.workflow_run_title(row)?;
             let is_paused = row.status.paused;
             Ok(TitledRun {
                 line: RunSummary::from(row),
@@ -287,10 +288,10 @@ pub fn titled_runs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<T
 
 /// Brings every open workflow run of the project up to date, so that lists show current states.
 fn apply_deadlines(cx: &Context, ns: &NamespaceId) -> Result<()> {
-    for row in cx
-        .store
-        .read(|db| db.namespace(ns).and_then(|_| db.open_runs(Some(ns))))?
-    {
+    for row in cx.store.read(|db| {
+        db.namespace(ns)
+            .and_then(|_| db.open_workflow_runs(Some(ns)))
+    })? {
         // Ignore errors, so that a damaged workflow run is still listed.
         TrackedRun::open(cx, &(&row.header).into()).ok();
     }
@@ -312,7 +313,7 @@ pub struct VerifiedChain {
 pub fn verify(cx: &Context, args: RunArgs) -> Result<VerifiedChain> {
     let (row, records) = cx
         .store
-        .read(|db| db.verify_run(&args.namespace_id, &args.run_id))?;
+        .read(|db| db.verify_workflow_run(&args.namespace_id, &args.run_id))?;
     Ok(VerifiedChain {
         run_id: row.header.run_id,
         records,
@@ -322,6 +323,8 @@ pub fn verify(cx: &Context, args: RunArgs) -> Result<VerifiedChain> {
 
 /// Returns the project that has a workflow run with this id, or `None` unless exactly one does.
 pub fn project_of(cx: &Context, run_id: &str) -> Result<Option<NamespaceId>> {
-    let mut projects = cx.store.read(|db| db.run_namespaces(run_id))?;
+    let mut projects = cx
+        .store
+        .read(|db| db.namespaces_with_workflow_run(run_id))?;
     Ok(projects.pop().filter(|_| projects.is_empty()))
 }

@@ -9,7 +9,7 @@
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
-use crate::model::text::{command_on, shell_word};
+use crate::model::text::{cli_command, shell_quote};
 use crate::model::{CommitId, Dag, Review};
 use crate::ops::base::locks::BranchLock;
 
@@ -33,7 +33,7 @@ fn replaced_refs(dag: &Dag) -> String {
 
 /// Returns the tip of the DAG's base branch, from origin if there is no local branch.
 pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
-    if let Some(tip) = repo.known_tip(&dag.base_branch)? {
+    if let Some(tip) = repo.local_or_origin_tip(&dag.base_branch)? {
         return Ok(tip);
     }
     Err(match repo.head()?.commit {
@@ -50,7 +50,7 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
             ),
             "Create that branch, or name another with dag_update {base_branch}.",
         )
-        .for_person(
+        .with_person_hint(
             "Create that branch with `git branch`, or close the DAG with `agentflow dag close`.",
         ),
     })
@@ -63,7 +63,7 @@ pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     // concurrent landing never looks like a rewrite.
     let landed = repo.ref_tip(&landed_ref(dag))?;
     let tip = repo
-        .known_tip(&dag.branch)?
+        .local_or_origin_tip(&dag.branch)?
         .map_or_else(|| base_tip(repo, dag), Ok)?;
     match landed {
         Some(landed) if !repo.is_ancestor(&landed, &tip)? => {
@@ -108,7 +108,10 @@ pub fn tip_containing(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<
     .into_iter()
     .flatten()
     {
-        for commit in review.forms().filter(|commit| repo.has_commit(commit)) {
+        for commit in review
+            .equivalent_commits()
+            .filter(|commit| repo.has_commit(commit))
+        {
             if repo.is_ancestor(commit, &tip)? {
                 return Ok(Some(tip));
             }
@@ -119,7 +122,7 @@ pub fn tip_containing(repo: &Repo, dag: &Dag, review: &Review) -> Result<Option<
 
 /// Returns the error for a branch that has lost landed work, with the git command that restores it.
 fn rewritten_error(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
-    let branch = shell_word(&dag.branch);
+    let branch = shell_quote(&dag.branch);
     let restore = match repo.branch_tip(&dag.branch)? {
         None => format!("`git branch {branch} {landed}`"),
         Some(tip) if repo.is_ancestor(&tip, landed)? => {
@@ -130,7 +133,7 @@ fn rewritten_error(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
         }
         Some(_) => format!("`git merge {landed}` on {branch}, which keeps its new commits too"),
     };
-    let accept = command_on("dag sync", &dag.id, "--accept-rewrite");
+    let accept = cli_command("dag sync", &dag.id, "--accept-rewrite");
     Ok(Error::new(
         Code::BranchRewritten,
         format!(
@@ -144,7 +147,7 @@ fn rewritten_error(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
             &*dag.id
         ),
     )
-    .for_person(format!(
+    .with_person_hint(format!(
         "Restore it with {restore}. If you rewrote it on purpose, run `{accept}`."
     )))
 }
@@ -155,8 +158,7 @@ pub fn advance_landed_ref(repo: &Repo, dag: &Dag, tip: &CommitId) -> Result<()> 
 }
 
 /// Deletes the DAG's landed ref, once the work no longer needs its protection.
-// RENAME: delete_landed_ref
-pub fn forget_landed(repo: &Repo, dag: &Dag) -> Result<()> {
+pub fn delete_landed_ref(repo: &Repo, dag: &Dag) -> Result<()> {
     repo.delete_ref(&landed_ref(dag))
 }
 
@@ -166,7 +168,7 @@ pub fn accept_rewrite(_: &BranchLock, repo: &Repo, dag: &Dag) -> Result<()> {
     let Some(landed) = repo.ref_tip(&landed_ref(dag))? else {
         return Ok(());
     };
-    let Some(tip) = repo.known_tip(&dag.branch)? else {
+    let Some(tip) = repo.local_or_origin_tip(&dag.branch)? else {
         let hint = format!(
             "Create the branch {} again first. Start it from {landed} to get its work back.",
             dag.branch
@@ -206,7 +208,7 @@ impl Combined {
     /// Commits the merged tree with these parents, unless the merge has conflicts.
     pub fn commit(
         repo: &Repo,
-        merged: git::Merged,
+        merged: git::MergeResult,
         parents: &[&CommitId],
         message: &str,
     ) -> Result<Self> {

@@ -7,10 +7,10 @@
 //! - the task is a sync task, whose job is to merge the base branch.
 
 use super::branch::base_tip;
-use super::context::{Workspace, step_aside_for_hooks};
+use super::context::{Workspace, allow_later_calls_during_hooks};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{BranchName, CommitId, Task};
 
 /// The mark on a worktree in which a setup or a check has failed since the DAG's branch was last
@@ -19,7 +19,7 @@ const FAILED_MARK: &str = "failed";
 
 /// Marks the worktree, so that the task's next claim merges in any new commits of the DAG's branch.
 pub fn mark_failed(worktree: &Repo) -> Result<()> {
-    worktree.set_mark(FAILED_MARK)
+    worktree.set_flag(FAILED_MARK)
 }
 
 impl Workspace<'_> {
@@ -37,7 +37,7 @@ impl Workspace<'_> {
         let Some(head) = worktree.head()?.commit else {
             return Ok(None);
         };
-        let has_failed = task.work.failed_landing.is_some() || worktree.has_mark(FAILED_MARK);
+        let has_failed = task.work.failed_landing.is_some() || worktree.has_flag(FAILED_MARK);
         let mut pending_merges = Vec::new();
         if self.lacks_a_dependency(task, &head, tip)? || has_failed {
             pending_merges.push((tip.clone(), &self.dag.branch));
@@ -46,11 +46,11 @@ impl Workspace<'_> {
             pending_merges.push((base_tip(self.repo, self.dag)?, &self.dag.base_branch));
         }
         let mut conflicts = worktree
-            .merging()
+            .is_merging()
             .then(|| worktree.unmerged_files())
             .transpose()?;
         for (commit, branch) in pending_merges {
-            if self.repo.is_ancestor(&commit, &head)? || worktree.merging() {
+            if self.repo.is_ancestor(&commit, &head)? || worktree.is_merging() {
                 continue;
             }
             match self.merge(worktree, &commit, branch) {
@@ -64,7 +64,7 @@ impl Workspace<'_> {
                 }
             }
         }
-        worktree.clear_mark(FAILED_MARK).map(|()| conflicts)
+        worktree.clear_flag(FAILED_MARK).map(|()| conflicts)
     }
 
     /// Merges in a dependency's missing work, but only if the commits merge cleanly; otherwise it
@@ -82,12 +82,12 @@ impl Workspace<'_> {
             return Ok(());
         }
         let branch = &self.dag.branch;
-        let is_clean = !worktree.merging() && self.repo.merge(&head, tip)?.conflicts.is_empty();
+        let is_clean = !worktree.is_merging() && self.repo.merge(&head, tip)?.conflicts.is_empty();
         match is_clean.then(|| self.merge(worktree, tip, branch)) {
             Some(Ok(files)) if files.is_empty() => {}
             Some(Ok(files)) => self.cx.warn(format!(
                 "{branch} is being merged into the worktree. Resolve the conflicts in {}.",
-                some_of(files)
+                short_list(files)
             )),
             _ => self.cx.warn(format!(
                 "This worktree lacks a dependency's work. Commit, then run `git merge {branch}` \
@@ -104,8 +104,8 @@ impl Workspace<'_> {
         commit: &CommitId,
         branch: &BranchName,
     ) -> Result<Vec<String>> {
-        step_aside_for_hooks(self.cx, self.repo);
-        worktree.note_submodules()?;
+        allow_later_calls_during_hooks(self.cx, self.repo);
+        worktree.record_head_before_merge()?;
         let conflicts = worktree.start_merge(commit, &format!("Merge {branch}"));
         self.follow_submodules(worktree);
         conflicts
@@ -115,7 +115,7 @@ impl Workspace<'_> {
     /// warning.
     pub(super) fn follow_submodules(&self, worktree: &Repo) {
         let warnings = worktree
-            .follow_submodules(self.repo)
+            .update_submodules_after_merge(self.repo)
             .unwrap_or_else(|failure| {
                 vec![format!(
                     "Run `git submodule update` in the worktree before you commit. {}",
@@ -146,7 +146,7 @@ impl Workspace<'_> {
             let merged = dependency_dag.and_then(|dag| dag.merged_commit);
             let has_work = |commit: &CommitId| {
                 review
-                    .forms()
+                    .equivalent_commits()
                     .chain(&merged)
                     .any(|work| self.repo.is_ancestor(work, commit).unwrap_or(false))
             };

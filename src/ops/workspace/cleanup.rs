@@ -7,10 +7,10 @@ use super::branch::{landed_tip, unique_name};
 use super::checks::CheckLock;
 use super::location::path_and_branch;
 use crate::error::Result;
-use crate::git::{self, Disposal, Repo, Retired};
+use crate::git::{self, RemovalOptions, RemovalOutcome, Repo};
 use crate::model::journal::Actor;
 use crate::model::task::TicketState;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{CommitId, Dag, Namespace, State, Task, Transition};
 use crate::ops::Context;
 use crate::ops::base::locks::CheckoutLock;
@@ -22,8 +22,7 @@ use crate::store::Db;
 ///
 /// It never waits for the checkout lock. If a start is still preparing the worktree, that call
 /// cleans up when it finishes.
-// RENAME: clean_up
-pub fn tidy(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Option<String> {
+pub fn clean_up(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Option<String> {
     match CheckoutLock::try_take(repo, &namespace.id, &task.id) {
         Ok(lock) => clean_up_locked(cx, &lock?, namespace, repo, task),
         Err(failure) => Some(format!("Its worktree was kept. {}", failure.message)),
@@ -42,7 +41,7 @@ pub fn clean_up_locked(
     if !path.exists() && matches!(repo.branch_tip(&branch), Ok(None)) {
         return None;
     }
-    let reason = retire(cx, namespace, repo, task, Leave::KeepWarm)
+    let reason = remove_worktree(cx, namespace, repo, task, Removal::KeepWarm)
         .unwrap_or_else(|failure| Some(failure.message))?;
     Some(format!(
         "{} (branch {branch}) was kept because {reason}",
@@ -52,19 +51,16 @@ pub fn clean_up_locked(
 
 /// How much to remove of a worktree and its branch.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: Removal
-pub enum Leave {
+pub enum Removal {
     /// Remove nothing, and only report whether they would have to be kept.
-    // RENAME: DryRun
-    Untouched,
+    DryRun,
     /// Remove the branch, but keep the worktree *warm*: set up, and ready for another task. If
     /// `reuse` is off or would be unsafe, remove the worktree too.
     KeepWarm,
     /// Remove the worktree but keep the branch, whose commits then do not need to have landed.
     KeepBranch,
     /// Remove both the worktree and the branch.
-    // RENAME: All
-    Nothing,
+    All,
 }
 
 /// Removes a task's worktree and branch as far as `removal` says. Returns the reason if they must
@@ -77,13 +73,12 @@ pub enum Leave {
 /// 5. Remove the worktree, or keep it for reuse. Delete the branch last.
 ///
 /// The git layer carries out steps 2 to 5.
-// RENAME: remove_worktree
-pub fn retire(
+pub fn remove_worktree(
     cx: &Context,
     namespace: &Namespace,
     repo: &Repo,
     task: &Task,
-    removal: Leave,
+    removal: Removal,
 ) -> Result<Option<String>> {
     let (path, branch) = path_and_branch(namespace, repo, task);
     let (dag, config) = cx.store.read(|db| {
@@ -93,39 +88,40 @@ pub fn retire(
         ))
     })?;
     let mut landed = landed_commits(repo, &dag, task)?;
-    let keep_branch = removal == Leave::KeepBranch;
+    let keep_branch = removal == Removal::KeepBranch;
     if keep_branch {
         landed.extend(repo.branch_tip(&branch)?);
     }
     let landed = Vec::from_iter(&landed);
-    if removal == Leave::Untouched {
+    if removal == Removal::DryRun {
         return repo.reason_to_keep(&path, &branch, &landed);
     }
     let rescue_folder = repo
         .rescued_folder()
-        .join(rescued_name(&dag))
+        .join(rescue_folder_name(&dag))
         .join(git::safe_name(&task.id, &[]));
-    let keep_warm = removal == Leave::KeepWarm
+    let keep_warm = removal == Removal::KeepWarm
         && config.worktree.reuse
         && !cx
             .store
             .read(|db| previous_agent_may_be_running(db, task))?;
-    let disposal = Disposal {
-        shelter: &rescue_folder,
+    let disposal = RemovalOptions {
+        rescue_dir: &rescue_folder,
         cache: &config.worktree.cache,
         keep_warm,
         keep_branch,
     };
     let end_processes = || children::end_all_in(cx, &path);
-    let retired = repo.retire_worktree(&path, &branch, &landed, disposal, end_processes)?;
+    let retired =
+        repo.remove_worktree_and_branch(&path, &branch, &landed, disposal, end_processes)?;
     let (rescued, warnings) = match retired {
-        Retired::Kept(reason) => return Ok(Some(reason)),
-        Retired::Gone { rescued, warnings } => (rescued, warnings),
+        RemovalOutcome::Kept(reason) => return Ok(Some(reason)),
+        RemovalOutcome::Removed { rescued, warnings } => (rescued, warnings),
     };
     warnings.into_iter().for_each(|warning| cx.warn(warning));
     if !rescued.moved.is_empty() {
         let id = &task.id;
-        let files = some_of(&rescued.moved);
+        let files = short_list(&rescued.moved);
         cx.warn(format!(
             "Ignored files of the task {id} were moved to {}: {files}.",
             rescue_folder.display()
@@ -133,7 +129,7 @@ pub fn retire(
     }
     if !rescued.too_large.is_empty() {
         let id = &task.id;
-        let files = some_of(&rescued.too_large);
+        let files = short_list(&rescued.too_large);
         cx.warn(format!(
             "Ignored files of the task {id} were too large to keep, and were deleted with its \
              worktree: {files}."
@@ -143,8 +139,7 @@ pub fn retire(
 }
 
 /// Returns the name of the DAG's directory inside the repository's rescue folder.
-// RENAME: rescue_folder_name
-pub fn rescued_name(dag: &Dag) -> String {
+pub fn rescue_folder_name(dag: &Dag) -> String {
     unique_name(dag)
 }
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Probe, Repo};
-use crate::model::text::shell_word;
+use crate::git::{self, Repo, WorktreeState};
+use crate::model::text::shell_quote;
 use crate::model::{BranchName, Checkout, Namespace, Task, random_id};
 
 /// The start of the directory name of every check worktree.
@@ -12,16 +12,14 @@ const CHECK_WORKTREE_PREFIX: &str = ".checks-";
 
 /// Returns the path of the branch's check worktree, where merged commits are checked before they
 /// land on `branch`.
-// RENAME: check_worktree_path
-pub fn scratch_path(namespace: &Namespace, repo: &Repo, branch: &BranchName) -> PathBuf {
+pub fn check_worktree_path(namespace: &Namespace, repo: &Repo, branch: &BranchName) -> PathBuf {
     let name = git::safe_name(branch, &[&namespace.id]);
     namespace
         .worktree_root(repo.root())
         .join(format!("{CHECK_WORKTREE_PREFIX}{name}"))
 }
 
-// RENAME: is_check_worktree_path
-pub fn is_scratch_path(path: &Path) -> bool {
+pub fn is_check_worktree_path(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.to_string_lossy().starts_with(CHECK_WORKTREE_PREFIX))
 }
@@ -54,7 +52,7 @@ pub(super) fn path_and_branch(
     let branch = BranchName::from(format!("agentflow-{name}"));
     let was_interrupted = repo.branch_tip(&branch).is_ok_and(|tip| tip.is_some());
     let reused_path = was_interrupted
-        .then(|| repo.worktree_given_to(&branch))
+        .then(|| repo.worktree_assigned_to(&branch))
         .flatten();
     (
         reused_path.unwrap_or_else(|| namespace.worktree_root(repo.root()).join(&name)),
@@ -86,7 +84,7 @@ pub fn worktree_path<'a>(repo: &Repo, task: &'a Task) -> Option<&'a Path> {
 
 /// Returns whether the task has given up this worktree, so that another task may be using it.
 fn was_released(repo: &Repo, checkout: &Checkout) -> bool {
-    repo.has_passed_on(&checkout.worktree_path, checkout.working_branch())
+    repo.was_released_by(&checkout.worktree_path, checkout.working_branch())
 }
 
 /// Opens the task's worktree, which must exist and have the task's branch checked out.
@@ -104,7 +102,7 @@ pub fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, R
             "Unless the task is finished, task_claim or task_prepare_start creates the worktree, \
              or restores it with its commits.",
         )
-        .for_person(
+        .with_person_hint(
             "Unless the task is finished, `agentflow run` creates the worktree, or restores it \
              with its commits.",
         )
@@ -116,15 +114,14 @@ pub fn find_worktree<'a>(repo: &Repo, task: &'a Task) -> Result<(&'a Checkout, R
         .filter(|checkout| !was_released(repo, checkout))
         .ok_or_else(missing)?;
     match repo.probe_worktree(&checkout.worktree_path)? {
-        Probe::Present(worktree) => Ok((checkout, worktree)),
-        Probe::Foreign => Err(path_occupied_error(&checkout.worktree_path)),
-        Probe::Missing => Err(missing()),
+        WorktreeState::Present(worktree) => Ok((checkout, worktree)),
+        WorktreeState::Foreign => Err(path_occupied_error(&checkout.worktree_path)),
+        WorktreeState::Missing => Err(missing()),
     }
 }
 
 /// Returns `"dirty"` if the worktree has uncommitted changes, and otherwise `"clean"`.
-// RENAME: clean_or_dirty
-pub fn status_word(worktree: &Repo) -> Result<&'static str> {
+pub fn clean_or_dirty(worktree: &Repo) -> Result<&'static str> {
     Ok(if worktree.dirty_files()?.is_empty() {
         "clean"
     } else {
@@ -148,7 +145,7 @@ pub(super) fn require_task_branch(worktree: Repo, checkout: &Checkout) -> Result
         });
     let git = format!(
         "git -C {}",
-        shell_word(&checkout.worktree_path.to_string_lossy())
+        shell_quote(&checkout.worktree_path.to_string_lossy())
     );
     let merge_commits = head
         .commit
@@ -160,13 +157,13 @@ pub(super) fn require_task_branch(worktree: Repo, checkout: &Checkout) -> Result
         |branch: &BranchName| [&checkout.branch, &checkout.base_branch].contains(&branch);
     let reset_branch = match head.branch.filter(is_target) {
         Some(branch) => worktree
-            .before_own_commits()?
-            .map(|to| format!(" && {git} branch -f {} {to}", shell_word(&branch))),
+            .head_before_latest_commits()?
+            .map(|to| format!(" && {git} branch -f {} {to}", shell_quote(&branch))),
         None => None,
     };
     let fix = format!(
         "{git} switch {}{merge_commits}{}",
-        shell_word(expected),
+        shell_quote(expected),
         reset_branch.unwrap_or_default()
     );
     Err(Error::new(
@@ -185,7 +182,7 @@ pub(super) fn path_occupied_error(path: &Path) -> Error {
          creates the worktree again. If the repository has moved, run `agentflow relocate` in it \
          instead.",
     )
-    .for_person(
+    .with_person_hint(
         "Move that folder away. If the repository has moved, run `agentflow relocate` in it \
          instead.",
     )

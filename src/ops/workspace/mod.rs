@@ -17,18 +17,21 @@ mod setup;
 mod submission;
 
 pub use branch::{
-    Combined, accept_rewrite, advance_landed_ref, base_tip, combine, dag_tip, forget_landed,
+    Combined, accept_rewrite, advance_landed_ref, base_tip, combine, dag_tip, delete_landed_ref,
     fork_point, landed_tip, tip_containing,
 };
 pub use catch_up::mark_failed;
 pub use checks::{
     Blame, CheckFailure, CheckLock, CheckResult, Checked, Checks, Feedback, Verified, check_results,
 };
-pub use cleanup::{Leave, clean_up_locked, remove_check_worktree, rescued_name, retire, tidy};
-pub use context::{Workspace, step_aside_for_hooks};
+pub use cleanup::{
+    Removal, clean_up, clean_up_locked, remove_check_worktree, remove_worktree, rescue_folder_name,
+};
+pub use context::{Workspace, allow_later_calls_during_hooks};
 pub use location::{
-    find_worktree, is_scratch_path, open_worktree, scratch_path, status_word, worktree_path,
+    check_worktree_path, clean_or_dirty, find_worktree, is_check_worktree_path, open_worktree,
+    worktree_path,
 };
 pub use operation::Site;
-pub use prepare::{PrepareMode, Prepared, WorktreeState};
+pub use prepare::{PrepareMode, Prepared, WorktreeNotes};
 pub use submission::Submission;

@@ -9,13 +9,13 @@ use super::python::{self, Imports};
 use crate::config::{InheritedPython, Operation};
 use crate::error::{Code, Error, Result};
 use crate::model::check::{FailureKind, StepFailure, StepKind};
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{BranchName, DagId, NamespaceId, Task, TaskId};
 use crate::ops::Context;
-use crate::ops::base::children::{self, Keeper};
+use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::base::project;
-use crate::ops::base::trust::{self, Trusted};
-use crate::process::{self, Child, End, ProcessOutcome};
+use crate::ops::base::trust::{self, TrustedConfig};
+use crate::process::{self, Child, ExitReason, ProcessOutcome};
 
 /// The maximum size of a command's output in a failure message. Agent hosts truncate error text at
 /// about 11,000 characters.
@@ -46,13 +46,13 @@ impl Site {
 }
 
 /// Returns the operation with this name from the trusted configuration.
-pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> {
+pub fn registered<'a>(config: &'a TrustedConfig, name: &str) -> Result<&'a Operation> {
     config.operations.get(name).ok_or_else(|| {
         Error::new(
             Code::NotFound,
             format!(
                 "No operation named {name:?} is registered. The registered operations are: {}.",
-                some_of(config.operations.keys())
+                short_list(config.operations.keys())
             ),
             "Ask the user to add it to agentflow.toml and run `agentflow trust`.",
         )
@@ -62,7 +62,7 @@ pub fn registered<'a>(config: &'a Trusted, name: &str) -> Result<&'a Operation> 
 /// Builds the command for an operation, with its directory, environment and timeout.
 pub fn command(
     cx: &Context,
-    config: &Trusted,
+    config: &TrustedConfig,
     name: &str,
     site: &Site,
 ) -> Result<process::Command> {
@@ -71,7 +71,7 @@ pub fn command(
 
 fn command_and_imports(
     cx: &Context,
-    config: &Trusted,
+    config: &TrustedConfig,
     name: &str,
     site: &Site,
 ) -> Result<(process::Command, Imports)> {
@@ -162,7 +162,7 @@ pub fn run_named(
             task_id.map(|id| db.task(ns, id)).transpose()?,
         ))
     })?;
-    let config = trust::in_force(cx, &namespace)?;
+    let config = trust::effective_config(cx, &namespace)?;
     if registered(&config, name)?.external {
         let message = format!(
             "The operation {name:?} is external: it runs only in a workflow, after an approval."
@@ -171,7 +171,7 @@ pub fn run_named(
             message,
             "Start a workflow that includes this operation, with workflow_start.",
         )
-        .for_person(
+        .with_person_hint(
             "Start a workflow that includes this operation, with `agentflow workflow start`.",
         ));
     }
@@ -193,22 +193,22 @@ pub fn run_named(
         },
     };
     children::end_orphans_in(cx, &site.dir)?;
-    let supervisor = Keeper::new(cx)?;
+    let supervisor = ChildSupervisor::new(cx)?;
     let outcome = wait_for(
         cx,
         name,
         supervisor.spawn(&command(cx, &config, name, &site)?)?,
     );
     // Leave background processes running: a behavior tree may start a service for its later steps.
-    supervisor.let_go();
+    supervisor.detach();
     outcome
 }
 
 /// Runs one setup or check. Returns `None` if it succeeds.
 pub(super) fn run_step(
     cx: &Context,
-    supervisor: &Keeper,
-    config: &Trusted,
+    supervisor: &ChildSupervisor,
+    config: &TrustedConfig,
     step: StepKind,
     name: &str,
     site: &Site,
@@ -246,24 +246,30 @@ pub(super) fn run_step(
         }
         Err(error) => return Err(error),
     };
-    let kind = match outcome.end {
-        End::Exited(0) => return Ok(None),
-        End::TimedOut => FailureKind::TimedOut,
+    let kind = match outcome.exit_reason {
+        ExitReason::Exited(0) => return Ok(None),
+        ExitReason::TimedOut => FailureKind::TimedOut,
         _ => FailureKind::Failed,
     };
-    match outcome.both_ends(MAX_OUTPUT_BYTES) {
+    match outcome.head_and_tail(MAX_OUTPUT_BYTES) {
         output if output.trim().is_empty() => failure(
             kind,
-            format!("{name} failed ({}), and printed nothing.", outcome.end),
+            format!(
+                "{name} failed ({}), and printed nothing.",
+                outcome.exit_reason
+            ),
         ),
-        output => failure(kind, format!("{name} failed ({}):\n{output}", outcome.end)),
+        output => failure(
+            kind,
+            format!("{name} failed ({}):\n{output}", outcome.exit_reason),
+        ),
     }
 }
 
 /// Waits for the command and reports progress. Only a shutdown ends the command early. It keeps
 /// running if the call is cancelled, so that a repeated call can use its result.
 fn wait_for(cx: &Context, name: &str, child: Child) -> Result<ProcessOutcome> {
-    cx.call.step_aside();
+    cx.call.allow_later_calls();
     let started_at = Instant::now();
     let outcome = child.wait(|| {
         cx.call.progress(&format!(
@@ -272,7 +278,7 @@ fn wait_for(cx: &Context, name: &str, child: Child) -> Result<ProcessOutcome> {
         ));
         !cx.call.shutting_down()
     });
-    if outcome.end == End::Stopped {
+    if outcome.exit_reason == ExitReason::Stopped {
         return Err(Error::new(
             Code::Stopped,
             format!(

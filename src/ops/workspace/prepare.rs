@@ -12,19 +12,19 @@ use std::path::{Path, PathBuf};
 use super::branch::dag_tip;
 use super::catch_up::mark_failed;
 use super::checks::Checks;
-use super::cleanup::{Leave, retire};
-use super::context::{Workspace, step_aside_for_hooks};
+use super::cleanup::{Removal, remove_worktree};
+use super::context::{Workspace, allow_later_calls_during_hooks};
 use super::location::{
-    new_reusable_path, path_and_branch, path_occupied_error, require_task_branch, status_word,
+    clean_or_dirty, new_reusable_path, path_and_branch, path_occupied_error, require_task_branch,
 };
 use super::operation::Site;
 use super::setup::{Rewrites, Setups};
 use crate::error::{Code, Error, Result};
-use crate::git::{KeepList, NewWorktree, Probe, Repo};
+use crate::git::{KeepList, NewWorktree, Repo, WorktreeState};
 use crate::model::check::{FailureKind, StepFailure};
-use crate::model::task::Chore;
+use crate::model::task::ServerActivity;
 use crate::model::{BranchName, Checkout, CommitId, Task, Timestamp};
-use crate::ops::base::chore;
+use crate::ops::base::activity;
 use crate::ops::base::locks::CheckoutLock;
 
 /// The kind of call for which a worktree is prepared.
@@ -43,12 +43,12 @@ pub struct Prepared {
     /// The record of the worktree, to be stored in the task.
     pub checkout: Checkout,
     /// The state of the worktree, or the setup failure that prevents any work in it.
-    pub worktree_state: Result<WorktreeState, StepFailure>,
+    pub worktree_notes: Result<WorktreeNotes, StepFailure>,
 }
 
 /// The things in a prepared worktree that its worker must be told about.
 #[derive(Default)]
-pub struct WorktreeState {
+pub struct WorktreeNotes {
     /// The conflicting files, if newer work was merged in. The list is empty after a clean merge.
     pub conflicts: Option<Vec<String>>,
     /// A setup that fails with the task's changes or an unfinished merge. The worker has to fix it.
@@ -77,12 +77,12 @@ impl Workspace<'_> {
         let status = if is_new && conflicts.is_none() {
             "clean"
         } else {
-            status_word(&worktree)?
+            clean_or_dirty(&worktree)?
         };
         checkout.status = status.to_owned();
         Ok(Prepared {
             checkout,
-            worktree_state: failed_setup.map(|failed_setup| WorktreeState {
+            worktree_notes: failed_setup.map(|failed_setup| WorktreeNotes {
                 conflicts,
                 failed_setup,
             }),
@@ -105,18 +105,18 @@ impl Workspace<'_> {
         {
             // An interrupted start left this branch at an older tip. It is removed only if it
             // contains no work of its own.
-            retire(self.cx, self.namespace, self.repo, task, Leave::Nothing)?;
+            remove_worktree(self.cx, self.namespace, self.repo, task, Removal::All)?;
         }
         match self.repo.probe_worktree(&checkout.worktree_path)? {
-            Probe::Present(worktree) => {
+            WorktreeState::Present(worktree) => {
                 return require_task_branch(worktree, &checkout)
                     .map(|found| (checkout, found, false));
             }
-            Probe::Foreign if mode == PrepareMode::Repair => {
+            WorktreeState::Foreign if mode == PrepareMode::Repair => {
                 rename_out_of_the_way(&checkout.worktree_path)?
             }
-            Probe::Foreign => return Err(path_occupied_error(&checkout.worktree_path)),
-            Probe::Missing => {}
+            WorktreeState::Foreign => return Err(path_occupied_error(&checkout.worktree_path)),
+            WorktreeState::Missing => {}
         }
         if checkout.is_shared() {
             checkout = self.new_checkout(task);
@@ -192,7 +192,7 @@ impl Workspace<'_> {
         start: &CommitId,
         may_reuse: bool,
     ) -> Result<Repo> {
-        step_aside_for_hooks(self.cx, self.repo);
+        allow_later_calls_during_hooks(self.cx, self.repo);
         let branches = [
             (checkout.branch.clone(), tip),
             (checkout.working_branch().clone(), start),
@@ -245,7 +245,7 @@ impl Workspace<'_> {
     /// Replaces git's error with a clearer one if the name of an existing branch conflicts with
     /// `branch`, as `feat` does with `feat/x`.
     fn explain_branch_error(&self, branch: &BranchName, failure: Error) -> Error {
-        let Ok(Some(other)) = self.repo.branch_in_the_way(branch) else {
+        let Ok(Some(other)) = self.repo.conflicting_branch(branch) else {
             return failure;
         };
         let message = format!(
@@ -258,7 +258,7 @@ impl Workspace<'_> {
             "Choose another name with dag_update {branch}, or ask the user to rename the existing \
              branch.",
         )
-        .for_person("Rename the existing branch with `git branch -m`, then try again.")
+        .with_person_hint("Rename the existing branch with `git branch -m`, then try again.")
     }
 
     /// Runs the pending setups in the task's worktree. The result is:
@@ -295,7 +295,7 @@ impl Workspace<'_> {
         if setups.pending()?.is_empty() {
             return Ok(Ok(None));
         }
-        let _setting_up = chore::begin(cx, &task.namespace_id, &task.id, Chore::Setup)?;
+        let _setting_up = activity::begin(cx, &task.namespace_id, &task.id, ServerActivity::Setup)?;
         let is_ahead = || Ok::<_, Error>(!repo.is_ancestor(&worktree.head_commit()?, tip)?);
         let was_worked_in = !is_new
             && worktree.has_been_set_up()
@@ -309,7 +309,7 @@ impl Workspace<'_> {
             return Ok(Ok(None));
         };
         mark_failed(worktree)?;
-        if was_worked_in || worktree.merging() {
+        if was_worked_in || worktree.is_merging() {
             return Ok(Ok(Some(failure)));
         }
         let checks = Checks::begin(cx, namespace, repo, config)?;
@@ -331,7 +331,7 @@ impl Workspace<'_> {
         let hint = "Fix the cause, so that `agentflow check` passes.";
         Err(
             Error::new(Code::CheckFailed, diagnosis.explain(&site), hint)
-                .blaming(diagnosis.fault()),
+                .with_fault(diagnosis.fault()),
         )
     }
 }

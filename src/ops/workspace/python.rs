@@ -99,7 +99,7 @@ pub fn imports(
             roots.extend(found.roots);
         }
     }
-    let moved = inherited.path.iter().map(|entry| {
+    let moved = inherited.python_path.iter().map(|entry| {
         checkouts
             .in_worktree(entry)
             .unwrap_or_else(|| entry.clone())
@@ -107,7 +107,7 @@ pub fn imports(
     let path: Vec<PathBuf> = moved.chain(roots).collect();
     let path = std::env::join_paths(&path)
         .ok()
-        .filter(|_| path != inherited.path);
+        .filter(|_| path != inherited.python_path);
     Imports {
         path: path.map(|joined| joined.to_string_lossy().into_owned()),
         conflicting_install: conflicting_install.filter(|_| !has_own_install),

@@ -9,16 +9,16 @@ use sha2::{Digest, Sha256};
 
 use super::operation::{self, Site};
 use crate::error::Result;
-use crate::git::{Files, Maker, Repo};
+use crate::git::{FileSet, Producer, Repo};
 use crate::model::check::{StepFailure, StepKind};
 use crate::ops::Context;
-use crate::ops::base::children::{self, Keeper};
-use crate::ops::base::trust::Trusted;
+use crate::ops::base::children::{self, ChildSupervisor};
+use crate::ops::base::trust::TrustedConfig;
 
 /// Runs the project's setups in one worktree.
 pub(super) struct Setups<'a> {
     pub cx: &'a Context,
-    pub config: &'a Trusted,
+    pub config: &'a TrustedConfig,
     pub site: &'a Site,
     pub worktree: &'a Repo,
 }
@@ -46,7 +46,7 @@ pub(super) struct SetupResult {
 impl Setups<'_> {
     /// Returns the setups that have not succeeded here with their current command and inputs.
     pub fn pending(&self) -> Result<Vec<&String>> {
-        let done = self.worktree.set_ups();
+        let done = self.worktree.completed_setups();
         let mut pending = Vec::new();
         for name in &self.config.worktree.setup {
             if !done.contains_key(name) || done[name] != self.digest(name)? {
@@ -70,13 +70,13 @@ impl Setups<'_> {
 
     /// Marks these setups as pending, so that they run again.
     pub fn mark_pending(&self, names: &[&String]) -> Result<()> {
-        let mut done = self.worktree.set_ups();
+        let mut done = self.worktree.completed_setups();
         let count = done.len();
         done.retain(|name, _| !names.contains(&name));
         if done.len() == count {
             Ok(())
         } else {
-            self.worktree.save_set_ups(&done)
+            self.worktree.save_completed_setups(&done)
         }
     }
 
@@ -91,11 +91,11 @@ impl Setups<'_> {
             children::end_all_in(self.cx, &self.site.dir)?;
         }
         let mut run = SetupResult::default();
-        let mut done = self.worktree.set_ups();
+        let mut done = self.worktree.completed_setups();
         for (position, name) in names.iter().enumerate() {
             if done.remove(name) != Some(self.digest(name)?) {
                 // Save the setup as pending first, so that a crash cannot leave it marked as done.
-                self.worktree.save_set_ups(&done)?;
+                self.worktree.save_completed_setups(&done)?;
                 let invalidated = self.run_one(name, rewrites, &mut run)?;
                 // A later setup whose files this one removed must run again.
                 done.retain(|other, _| {
@@ -114,7 +114,7 @@ impl Setups<'_> {
                 .map(|name| Ok((name.clone(), self.digest(name)?)))
                 .collect::<Result<_>>()?;
         }
-        self.worktree.save_set_ups(&done).map(|()| run)
+        self.worktree.save_completed_setups(&done).map(|()| run)
     }
 
     /// Runs one setup, records the files that it created or changed, and updates `run`. Returns the
@@ -132,29 +132,29 @@ impl Setups<'_> {
             worktree,
         } = self;
         let cache = &config.worktree.cache;
-        let usual_rewrites = worktree.set_up_rewrites();
+        let usual_rewrites = worktree.setup_rewrites();
         if rewrites != Rewrites::TaskWork {
-            worktree.revert_set_up_rewrites(|owner| owner == name)?;
+            worktree.revert_setup_rewrites(|owner| owner == name)?;
         }
         let inventory_before = worktree.inventory(cache)?;
         let snapshot_before = worktree.snapshot(cache)?;
-        let supervisor = Keeper::new(cx)?;
-        let result = operation::run_step(cx, &supervisor, config, StepKind::SetUp, name, site);
+        let supervisor = ChildSupervisor::new(cx)?;
+        let result = operation::run_step(cx, &supervisor, config, StepKind::Setup, name, site);
         supervisor.transfer_to_worktree()?;
 
         // Record the files even if the setup failed or was stopped. They are still not the task's
         // work.
         let invalidated =
-            worktree.record_installed(name, &inventory_before, &worktree.inventory(cache)?)?;
+            worktree.record_setup_files(name, &inventory_before, &worktree.inventory(cache)?)?;
         let effects = worktree.snapshot(cache)?.since(&snapshot_before);
-        worktree.record_byproducts(Maker::SetUp, &effects.made)?;
-        let (setup_files, task_files): (Files, Files) =
+        worktree.record_byproducts(Producer::Setup, &effects.created)?;
+        let (setup_files, task_files): (FileSet, FileSet) =
             effects.rewritten.partition(|path| match rewrites {
                 Rewrites::NotTaskWork => true,
                 Rewrites::TaskWorkUnlessUsual => usual_rewrites.contains(path),
                 Rewrites::TaskWork => false,
             });
-        worktree.keep_set_up_rewrites(name, &setup_files)?;
+        worktree.record_setup_rewrites(name, &setup_files)?;
         run.has_changed_work |= !task_files.is_empty();
         run.failure = result?;
         Ok(invalidated)

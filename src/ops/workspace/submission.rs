@@ -6,12 +6,12 @@
 
 use super::branch::{base_tip, fork_point};
 use crate::error::{Code, Error, Result};
-use crate::git::{Committed, Repo, Uncommitted};
-use crate::model::task::Chore;
-use crate::model::text::some_of;
+use crate::git::{CommitOutcome, Repo, Uncommitted};
+use crate::model::task::ServerActivity;
+use crate::model::text::short_list;
 use crate::model::{Checkout, CommitId, Dag, Task};
 use crate::ops::Context;
-use crate::ops::base::chore;
+use crate::ops::base::activity;
 use crate::ops::base::locks::CheckoutLock;
 
 /// The hint for a worktree with uncommitted work.
@@ -34,9 +34,9 @@ impl Submission<'_> {
     pub fn commit(&self, _: &CheckoutLock, message: Option<&str>) -> Result<CommitId> {
         let mut uncommitted = self.worktree.uncommitted()?;
         self.guard_no_markers(&uncommitted)?;
-        self.guard_no_new_repository(uncommitted.repositories(self.worktree))?;
+        self.guard_no_new_repository(uncommitted.new_repositories(self.worktree))?;
         if let Some(message) =
-            message.filter(|_| !uncommitted.is_empty() || self.worktree.merging())
+            message.filter(|_| !uncommitted.is_empty() || self.worktree.is_merging())
         {
             self.commit_with(message, &uncommitted)?;
             uncommitted = self.worktree.uncommitted()?;
@@ -44,8 +44,11 @@ impl Submission<'_> {
         let dirty = uncommitted.files();
         let dirty_error = |message: String| Error::new(Code::WorktreeDirty, message, COMMIT_HINT);
         if !dirty.is_empty() {
-            return Err(dirty_error(format!("Not committed: {}.", some_of(&dirty))));
-        } else if self.worktree.merging() {
+            return Err(dirty_error(format!(
+                "Not committed: {}.",
+                short_list(&dirty)
+            )));
+        } else if self.worktree.is_merging() {
             return Err(dirty_error(
                 "A merge in the worktree is not committed yet.".into(),
             ));
@@ -58,17 +61,17 @@ impl Submission<'_> {
     fn commit_with(&self, message: &str, uncommitted: &Uncommitted) -> Result<()> {
         let mut _hook = None;
         if self.worktree.has_commit_hooks() {
-            self.cx.call.step_aside();
-            _hook = Some(chore::begin(
+            self.cx.call.allow_later_calls();
+            _hook = Some(activity::begin(
                 self.cx,
                 &self.task.namespace_id,
                 &self.task.id,
-                Chore::Hook,
+                ServerActivity::Hook,
             )?);
         }
         match self.worktree.commit_work(uncommitted, message)? {
-            Committed::Done => Ok(()),
-            Committed::Refused(refusal) => Err(refusal),
+            CommitOutcome::Done => Ok(()),
+            CommitOutcome::Refused(refusal) => Err(refusal),
         }
     }
 
@@ -87,7 +90,7 @@ impl Submission<'_> {
             // A task imported from the Go release commits directly to the DAG's branch, so only its
             // record says where its commits begin.
             let earlier = work
-                .began_at
+                .start_commit
                 .iter()
                 .chain(work.review.iter().flat_map(|review| &review.base));
             return Ok(earlier
@@ -159,7 +162,7 @@ impl Submission<'_> {
         if marked.is_empty() {
             return Ok(());
         }
-        let message = format!("Conflict markers remain in {}.", some_of(&marked));
+        let message = format!("Conflict markers remain in {}.", short_list(&marked));
         let hint = "Resolve each conflict and remove its marker lines, then submit again with \
              `commit_message`.";
         Err(Error::new(Code::MergeConflict, message, hint))
@@ -168,13 +171,13 @@ impl Submission<'_> {
     /// Returns an error if any of `folders` is a nested git repository that is not a submodule. Git
     /// would commit only a link to a commit that exists nowhere else, and none of the files.
     pub fn guard_no_new_repository(&self, folders: Vec<String>) -> Result<()> {
-        let nested = self.worktree.undeclared(folders)?;
+        let nested = self.worktree.not_in_gitmodules(folders)?;
         if nested.is_empty() {
             return Ok(());
         }
         let message = format!(
             "{} is a separate git repository, so none of its files would land.",
-            some_of(&nested)
+            short_list(&nested)
         );
         let hint = "Delete the .git inside it and run `git rm --cached --ignore-unmatch` on the \
              folder, or make it a submodule; then submit again with commit_message.";
@@ -190,7 +193,7 @@ impl Submission<'_> {
                 "The submission does not include these stashes from the task's branch: {}. If \
                  they are part of the work, ask the reviewer to send the task back, then apply \
                  each with `git stash pop` and its name.",
-                some_of(&stashes)
+                short_list(&stashes)
             ));
         }
         let copies = self.worktree.committed_copies()?;
@@ -199,7 +202,7 @@ impl Submission<'_> {
                 "The submission contains files that were copied from the user's checkout and may \
                  be secret: {}. Unless that is intended, ask the reviewer to send the task back, \
                  then remove them from the commits.",
-                some_of(&copies)
+                short_list(&copies)
             ));
         }
         Ok(())

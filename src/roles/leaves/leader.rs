@@ -12,7 +12,7 @@ use crate::model::phase::Phase;
 use crate::model::{State, Task, Transition};
 use crate::ops::api;
 use crate::ops::views::lookup;
-use crate::ops::views::{self, MOST_LISTED, NextSteps, NextStepsArgs};
+use crate::ops::views::{self, MAX_LISTED_TASKS, NextSteps, NextStepsArgs};
 use crate::roles::executor::Executor;
 
 /// The tools that `report_stuck` suggests for investigating a stuck task.
@@ -153,7 +153,7 @@ pub fn dispatch(mut leaf: Leaf) -> Result<()> {
         return Err(wrong_state(&task, "assigned, rework_needed or executing"));
     }
     // If the task has no worker, `api::dispatch` below gives a better error message.
-    if let Some(worker) = task.assigned_worker.given() {
+    if let Some(worker) = task.assigned_worker.non_empty() {
         worker_with_prompt(leaf.cx, &task.namespace_id, worker)?;
     }
     let prepared = api::dispatch(leaf.cx, args_for(&task))?;
@@ -204,7 +204,7 @@ pub fn report_stuck(mut leaf: Leaf) -> Result<()> {
         return Err(wrong_state(&task, "assigned or rework_needed"));
     }
     let ns = &task.namespace_id;
-    let (blockers, total) = lookup::open_dependencies(leaf.cx, ns, MOST_LISTED)?;
+    let (blockers, total) = lookup::open_dependencies(leaf.cx, ns, MAX_LISTED_TASKS)?;
     let suggested_tools: Vec<_> = STUCK_SUGGESTED_TOOLS
         .into_iter()
         .chain((total > 0).then_some("project_blockers"))

@@ -11,7 +11,7 @@ mod worker;
 
 pub use common::{Leaf, NAMESPACE_KEYS, worker_with_prompt, wrong_state, wrong_worker};
 
-use crate::bt::{Action, Blackboard, Vocabulary};
+use crate::bt::{Action, Blackboard, LeafNames};
 use crate::error::{Error, Result};
 use crate::model::attempt::Decision;
 
@@ -87,8 +87,8 @@ const ACTIONS: [(&str, ActionFn); 21] = [
 
 /// Returns the names of all conditions and actions, against which a tree is validated when it is
 /// parsed.
-pub fn vocabulary() -> Vocabulary {
-    Vocabulary {
+pub fn vocabulary() -> LeafNames {
+    LeafNames {
         conditions: CONDITIONS.map(|(name, _)| name).into(),
         actions: ACTIONS.map(|(name, _)| name).into(),
     }

@@ -46,7 +46,7 @@ pub fn assigned_task(leaf: &Leaf, keys: &[&str]) -> Result<Task> {
     let task = leaf.task(&named_task_id(leaf, keys).ok_or_else(|| missing_input("task_id"))?)?;
     match (
         leaf.blackboard.first_text(&["worker_id"]),
-        task.assigned_worker.given(),
+        task.assigned_worker.non_empty(),
     ) {
         (Some(worker), Some(assigned)) if **assigned != *worker => Err(wrong_worker(&task, worker)),
         _ => Ok(task),
@@ -65,7 +65,7 @@ pub fn open_task(leaf: &Leaf, keys: &[&str]) -> Result<Task> {
 
 /// Returns a summary of the task's DAG. Fails if the task has no DAG.
 fn dag_of(leaf: &Leaf, task: &Task) -> Result<DagSummary> {
-    let Some(id) = task.dag_id.given() else {
+    let Some(id) = task.dag_id.non_empty() else {
         let message = format!(
             "The task {:?} does not belong to a DAG, so it has no branch.",
             &*task.id

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::state::{Conductor, Whole};
 use crate::error::Result;
 use crate::model::Counts;
-use crate::model::task::NeedKind;
-use crate::model::text::command_on;
+use crate::model::task::InboxKind;
+use crate::model::text::cli_command;
 use crate::ops::attempt::{self, Outlook};
 use crate::runner::branch::Branch;
 use crate::runner::event::{Ending, Event, RunNeed, Summary};
@@ -29,12 +29,12 @@ impl Conductor<'_, '_> {
             .read(|db| db.dag(&record.namespace.id, &record.dag.id))?;
         let listed = needs::listed(cx, &dag)?
             .into_iter()
-            .filter(|need| need.kind != NeedKind::Halted);
+            .filter(|need| need.kind != InboxKind::Halted);
         let listed: Vec<RunNeed> = listed.map(RunNeed::from).collect();
         let is_empty = outlook.counts == Counts::default();
         let is_finished = dag.has_ended()
             || outlook.prospects.is_empty() && !is_empty && !matches!(self.whole, Whole::Open(_));
-        let is_red = listed.iter().any(|need| need.kind == NeedKind::Red);
+        let is_red = listed.iter().any(|need| need.kind == InboxKind::Red);
         let (result, needs) = if is_finished
             && !is_red
             && (self.branch.is_settled() || dag.has_ended())
@@ -45,7 +45,7 @@ impl Conductor<'_, '_> {
         } else {
             let mut own = self.own_needs(outlook);
             if is_empty {
-                let command = command_on("task add --dag", &dag.id, "") + " TITLE";
+                let command = cli_command("task add --dag", &dag.id, "") + " TITLE";
                 own.push(RunNeed {
                     command: command.clone(),
                     ..RunNeed::halted("The DAG has no tasks.", format!("Add one: `{command}`."))
@@ -121,7 +121,7 @@ impl Conductor<'_, '_> {
         if let Some(notifier) = &mut self.notifier {
             notifier.tell_of_new_needs(cx, run, &self.jobs)?;
         }
-        self.live.is_staying = true;
+        self.live.is_waiting_for_person = true;
         self.publish()?;
         let tip = || attempt::branch_tip(cx, &run.record.namespace, &run.record.dag);
         let (mut watch, began, first_tip) = (cx.store.watch()?, Instant::now(), tip());
@@ -133,7 +133,7 @@ impl Conductor<'_, '_> {
         let mut has_acted = summary
             .needs
             .iter()
-            .any(|need| need.kind != NeedKind::Halted && !now_listed.contains(need));
+            .any(|need| need.kind != InboxKind::Halted && !now_listed.contains(need));
         while !has_acted && !run.interrupt.is_raised() && began.elapsed() < TRY_ANYWAY {
             self.tell_progress();
             std::thread::sleep(POLL);
@@ -143,7 +143,7 @@ impl Conductor<'_, '_> {
         if matches!(self.branch, Branch::Red(_)) && began.elapsed() >= TRY_ANYWAY {
             self.branch = Branch::InDoubt;
         }
-        self.live.is_staying = false;
+        self.live.is_waiting_for_person = false;
         Ok(true)
     }
 

@@ -3,8 +3,8 @@
 use super::state::{Conductor, Whole};
 use crate::error::Result;
 use crate::model::plan::FinalReview;
-use crate::model::provenance::Span;
-use crate::model::text::{command_on, counted};
+use crate::model::provenance::CommitRange;
+use crate::model::text::{cli_command, pluralize};
 use crate::model::{Dag, DagStatus};
 use crate::ops::attempt::final_review::{self, FinalStanding};
 use crate::ops::attempt::{AgentRole, Outlook};
@@ -50,7 +50,7 @@ impl Conductor<'_, '_> {
         Ok(false)
     }
 
-    fn ask_for_verdict(&mut self, dag: &Dag, span: Span) -> Result<()> {
+    fn ask_for_verdict(&mut self, dag: &Dag, span: CommitRange) -> Result<()> {
         let (cx, run) = (self.cx, self.run);
         let (_, runtime) = run.options.runtimes(cx)?;
         let consultation = Consultation {
@@ -87,8 +87,8 @@ impl Conductor<'_, '_> {
 
     fn lack_of_verdict(&self, dag: &Dag) -> Option<RunNeed> {
         let (_, why) = self.missed_verdicts.get(self.run.options.attempts - 1)?;
-        let attempts = counted(self.missed_verdicts.len(), "attempt");
-        let command = command_on("run --dag", &dag.id, "");
+        let attempts = pluralize(self.missed_verdicts.len(), "attempt");
+        let command = cli_command("run --dag", &dag.id, "");
         let hint =
             format!("Try again with `{command}`, or go without it by adding --no-final-review.");
         Some(RunNeed {
@@ -103,8 +103,8 @@ impl Conductor<'_, '_> {
 
 fn rejection(dag: &Dag, review: &FinalReview) -> RunNeed {
     let (command, merge) = (
-        command_on("run --retry --dag", &dag.id, ""),
-        command_on("dag merge", &dag.id, ""),
+        cli_command("run --retry --dag", &dag.id, ""),
+        cli_command("dag merge", &dag.id, ""),
     );
     let hint = format!(
         "Give its findings one more task with `{command}`, or take the branch as it is with `{merge}`."

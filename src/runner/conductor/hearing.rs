@@ -177,7 +177,7 @@ impl Conductor<'_, '_> {
     ) -> Result<Option<T>> {
         let began_at = Timestamp::now();
         match step(self) {
-            Err(error) if error.fault == Some(Fault::Surroundings) && self.may_start() => {
+            Err(error) if error.fault == Some(Fault::Environment) && self.may_start() => {
                 self.wait_out(&Setback::Surroundings(error), "", began_at);
                 Ok(None)
             }

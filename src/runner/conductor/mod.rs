@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use super::event::Summary;
 use super::job::Message;
 use crate::error::Result;
-use crate::model::task::{Chore, Doing, Situation};
+use crate::model::task::{ServerActivity, Situation, WorkInProgress};
 use crate::ops::attempt::{self, Outlook};
 use crate::ops::base::stop;
 pub(super) use state::Conductor;
@@ -96,7 +96,7 @@ impl Conductor<'_, '_> {
         let is_elsewhere = |id| !self.jobs.running.contains_key(id);
         let has_foreign_chore = outlook.prospects.iter().any(|prospect| {
             is_elsewhere(&prospect.task.id)
-                && matches!(prospect.situation, Situation::Working(Doing { chore: Some(chore), .. }) if chore != Chore::Workflow)
+                && matches!(prospect.situation, Situation::Working(WorkInProgress { server_activity: Some(chore), .. }) if chore != ServerActivity::Workflow)
         });
         let waits_out = !self.live.waits.is_empty()
             && (!outlook.prospects.is_empty() || !self.branch.is_settled());

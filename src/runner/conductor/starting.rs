@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::state::Conductor;
 use crate::error::Result;
 use crate::model::live_run::Activity;
-use crate::model::schedule::{self, Planned, Position};
+use crate::model::schedule::{self, ScheduledTask, SchedulingState};
 use crate::model::task::Situation;
 use crate::model::{Task, Timestamp};
 use crate::ops::attempt::{self, AgentRole, Outlook, Prospect};
@@ -49,23 +49,23 @@ impl Conductor<'_, '_> {
         Ok(())
     }
 
-    fn plan(&mut self, outlook: &Outlook) -> Vec<Planned> {
+    fn plan(&mut self, outlook: &Outlook) -> Vec<ScheduledTask> {
         plan::of(outlook, &self.jobs, &self.suspects, |task| {
             self.touched.of(self.cx, &self.run.record.namespace, task)
         })
     }
 
-    fn start_landings(&mut self, outlook: &Outlook, plan: &[Planned]) {
+    fn start_landings(&mut self, outlook: &Outlook, plan: &[ScheduledTask]) {
         for (prospect, planned) in outlook.prospects.iter().zip(plan) {
             let is_approved = matches!(
                 prospect.situation,
                 Situation::Reviewable { is_approved: true }
             );
-            let is_clear = || schedule::turn_ahead(plan, planned).is_none();
+            let is_clear = || schedule::task_with_turn(plan, planned).is_none();
             match self.jobs.running.get_mut(&planned.id) {
                 Some(job) if job.stage == JobStage::ReadyToLand && is_clear() => job.let_land(),
                 None if is_approved
-                    && planned.position == Position::UnderWay
+                    && planned.state == SchedulingState::InProgress
                     && self.halt.is_none()
                     && is_clear() =>
                 {
@@ -97,7 +97,7 @@ impl Conductor<'_, '_> {
         let (plan, free_jobs) = (self.plan(outlook), self.free_jobs());
         self.has_imminent_landing = plan
             .iter()
-            .any(|task| task.position == Position::Landing { is_imminent: true });
+            .any(|task| task.state == SchedulingState::Landing { is_imminent: true });
         // With fewer tasks left than jobs, each gets more of the budget.
         let takers = free_jobs.min(
             outlook
@@ -122,7 +122,7 @@ impl Conductor<'_, '_> {
         } else {
             0
         };
-        let work = schedule::to_start(&plan, for_workers, outlook.reuses_worktrees);
+        let work = schedule::tasks_to_start(&plan, for_workers, outlook.reuses_worktrees);
         let work = work
             .iter()
             .filter_map(|planned| outlook.prospects.iter().find(|it| it.task.id == planned.id));
@@ -141,14 +141,14 @@ impl Conductor<'_, '_> {
     }
 
     /// A task that has the turn comes first, since others wait for it.
-    fn due_reviews<'o>(&self, outlook: &'o Outlook, plan: &[Planned]) -> Vec<&'o Task> {
-        let is_due = |(prospect, planned): &(&Prospect, &Planned)| {
+    fn due_reviews<'o>(&self, outlook: &'o Outlook, plan: &[ScheduledTask]) -> Vec<&'o Task> {
+        let is_due = |(prospect, planned): &(&Prospect, &ScheduledTask)| {
             let would_miss_again = self.jobs.misses.contains_key(&planned.id)
                 && self.outages.is_waited_out(&Source::Machine);
             matches!(
                 prospect.situation,
                 Situation::Reviewable { is_approved: false }
-            ) && planned.position == Position::UnderWay
+            ) && planned.state == SchedulingState::InProgress
                 && !self.jobs.running.contains_key(&planned.id)
                 && !would_miss_again
                 && !self.is_paused(AgentRole::Reviewer)
@@ -198,15 +198,15 @@ impl Conductor<'_, '_> {
         self.scope.spawn(move || job.run(cx, run, &outbox));
     }
 
-    fn note_who_awaits_turn(&mut self, outlook: &Outlook, plan: &[Planned]) {
+    fn note_who_awaits_turn(&mut self, outlook: &Outlook, plan: &[ScheduledTask]) {
         let mut queued = BTreeMap::new();
         for (prospect, task) in outlook.prospects.iter().zip(plan) {
             let wants_turn = match self.jobs.running.get(&task.id) {
                 Some(job) => job.stage == JobStage::ReadyToLand,
-                None => task.has_lost_race && task.position == Position::Begun,
+                None => task.has_lost_race && task.state == SchedulingState::HasEarlierWork,
             };
             let Some(ahead) = wants_turn
-                .then(|| schedule::turn_ahead(plan, task))
+                .then(|| schedule::task_with_turn(plan, task))
                 .flatten()
             else {
                 continue;

@@ -173,7 +173,8 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     pub(super) fn publish(&mut self) -> Result<()> {
         self.live.jobs = self.jobs.live();
         let (earlier, at) = &self.published;
-        let is_due = at.elapsed() >= PUBLISH_EVERY || self.live.is_staying != earlier.is_staying;
+        let is_due = at.elapsed() >= PUBLISH_EVERY
+            || self.live.is_waiting_for_person != earlier.is_waiting_for_person;
         if is_due && self.live != *earlier {
             self.run.record.publish(self.cx, &self.live)?;
             self.published = (self.live.clone(), Instant::now());

@@ -105,7 +105,7 @@ impl DemoFolder {
             call(cx, tool.as_str().unwrap_or_default(), step)?;
         }
         let request = Request {
-            words: scenario.goal,
+            text: scenario.goal,
             answers: String::new(),
         };
         let options = Options {
@@ -124,8 +124,7 @@ impl DemoFolder {
     }
 
     pub fn report(&self, cx: &Context) -> Result<String> {
-        ops::views::whole_report(cx, &PROJECT.into(), &DAG.into())
-            .map(|report| report.to_markdown())
+        ops::views::full_report(cx, &PROJECT.into(), &DAG.into()).map(|report| report.to_markdown())
     }
 
     pub fn merge(&self, cx: &Context) -> Result<Merged> {

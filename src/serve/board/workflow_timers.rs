@@ -34,7 +34,7 @@ pub async fn run(cx: Context, stop: CancellationToken) {
 async fn due_workflow_runs(cx: &Context) -> Vec<RunArgs> {
     let cx = cx.for_call(cx.call.clone());
     let read_due = move || {
-        workflow::due(&cx, None, None)
+        workflow::runs_to_advance(&cx, None, None)
             .inspect_err(|error| tracing::debug!(%error, "could not read the due workflow runs"))
     };
     spawn_blocking(read_due)

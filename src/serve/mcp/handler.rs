@@ -274,7 +274,7 @@ impl ServerHandler for Handler {
     }
 }
 
-/// The transport of a call over HTTP. Each such call has its own thread, so `step_aside` has
+/// The transport of a call over HTTP. Each such call has its own thread, so `allow_later_calls` has
 /// nothing to do.
 struct HttpTransport {
     peer: Peer<RoleServer>,

@@ -18,7 +18,7 @@ const MAX_SILENCE: Duration = Duration::from_millis(1500);
 /// What a running call needs from the transport that delivered it.
 pub trait Transport: Send + Sync {
     /// Lets later requests run, because this call is about to wait or to run a command.
-    fn step_aside(&self) {}
+    fn allow_later_calls(&self) {}
 
     /// Sends a progress notification to the client.
     fn progress(&self, _params: ProgressNotificationParam) {}
@@ -104,9 +104,9 @@ impl CallListener {
 }
 
 impl Listener for CallListener {
-    fn step_aside(&self) {
-        self.server.step_aside();
-        self.transport.step_aside();
+    fn allow_later_calls(&self) {
+        self.server.allow_later_calls();
+        self.transport.allow_later_calls();
     }
 
     fn progress(&self, message: &str) {

@@ -151,7 +151,7 @@ impl Exchange {
 }
 
 impl Transport for Exchange {
-    fn step_aside(&self) {
+    fn allow_later_calls(&self) {
         if self.session.running.count() >= MAX_THREADS
             || self.reader_replaced.swap(true, Ordering::SeqCst)
         {

@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
-use crate::model::task::{FailedLanding, Holder, LandingFailure, go_keys};
+use crate::model::task::{FailedLanding, LandingFailure, Owner, go_keys};
 use crate::model::{Metadata, Timestamp};
 use crate::store::Tx;
 use crate::store::column::Json;
@@ -30,12 +30,12 @@ pub fn upgrade_task(task: &mut Map<String, Value>) {
             .map(|key| work.shift_remove(key).unwrap_or_default());
     let agent = agent.as_str().unwrap_or_default();
     if let Some(holder) =
-        go_keys::lift_holder(&mut metadata, agent, time(Some(&held_since)), updated_at)
+        go_keys::extract_legacy_owner(&mut metadata, agent, time(Some(&held_since)), updated_at)
     {
         let (seen_at, leased) = (time(Some(&seen_at)).unwrap_or(updated_at), leased == true);
         work.insert(
             "holder".into(),
-            json!(Holder {
+            json!(Owner {
                 seen_at,
                 leased,
                 ..holder

@@ -6,7 +6,7 @@ use super::row::{GoRow, GoTables};
 use super::work::{self, TaskContext};
 use crate::error::Result;
 use crate::model::goal::Goal;
-use crate::model::journal::Event;
+use crate::model::journal::TransitionEvent;
 use crate::model::{Dag, Namespace, NamespaceId, Task, Transition, Worker, WorkerProfile};
 
 /// Copies one namespace's workers, goals, DAGs, events and tasks into the current tables.
@@ -32,7 +32,9 @@ pub fn copy_rows(source: &GoTables, namespace: &Namespace) -> Result<()> {
         Ok(())
     })?;
 
-    source.each("events", |old| tx.journal(ns, [event(old).into()]))?;
+    source.each("events", |old| {
+        tx.append_to_journal(ns, [event(old).into()])
+    })?;
 
     let mut tasks = Vec::new();
     source.each("tasks", |old| {
@@ -158,9 +160,9 @@ fn task(ns: &NamespaceId, old: &GoRow) -> Task {
     }
 }
 
-fn event(old: &GoRow) -> Event {
+fn event(old: &GoRow) -> TransitionEvent {
     let mut metadata = old.map("metadata");
-    Event {
+    TransitionEvent {
         task_id: old.id("task_id"),
         transition: old
             .variant("transition", &mut metadata)

@@ -3,8 +3,8 @@
 //! The Go release stored a task's ticket, git state and review as keys in its free-form metadata.
 //! Today they are typed fields of `Task::work`.
 
-use crate::model::journal::Event;
-use crate::model::task::{Holder, Ticket, TicketState, go_keys};
+use crate::model::journal::TransitionEvent;
+use crate::model::task::{Owner, Ticket, TicketState, go_keys};
 use crate::model::{
     AgentId, BranchName, Checkout, Dag, Metadata, Namespace, Review, State, Task, Timestamp, Work,
 };
@@ -19,7 +19,7 @@ pub struct TaskContext<'a> {
     /// `Some` if the task has the lease on its DAG's worktree. The inner value is the time when the
     /// lease began, if that is known.
     pub lease: Option<Option<Timestamp>>,
-    pub history: &'a [Event],
+    pub history: &'a [TransitionEvent],
 }
 
 /// Moves the metadata keys that the Go server wrote into `task.work`, and returns the task's review
@@ -29,7 +29,7 @@ pub struct TaskContext<'a> {
 pub fn extract_from_metadata(task: &mut Task, context: TaskContext) -> Option<StoredDiff> {
     let owned_since = (task.state == State::Executing)
         .then(|| context.lease.flatten().unwrap_or(task.updated_at));
-    let owner = go_keys::lift_holder(
+    let owner = go_keys::extract_legacy_owner(
         &mut task.metadata,
         context.agent,
         owned_since,
@@ -44,7 +44,7 @@ pub fn extract_from_metadata(task: &mut Task, context: TaskContext) -> Option<St
         .iter()
         .find_map(|event| non_empty(&event.metadata, "git.head_sha"));
     task.work = Work {
-        began_at: first_head
+        start_commit: first_head
             .or_else(|| non_empty(metadata, "git.head_sha"))
             .filter(|_| !task.state.is_final()),
         checkout: checkout(metadata, &context),
@@ -52,15 +52,15 @@ pub fn extract_from_metadata(task: &mut Task, context: TaskContext) -> Option<St
         review: non_empty(metadata, "review.commit").map(|commit| Review {
             commit,
             base: None,
-            submitted_by: AgentId::given(context.agent),
+            submitted_by: AgentId::from_argument(context.agent),
             files: String::new(),
             squash: None,
             skipped_review: false,
         }),
-        holder: owner.map(|owner| Holder { leased, ..owner }),
+        owner: owner.map(|owner| Owner { leased, ..owner }),
         ..Work::default()
     };
-    let moved_keys = go_keys::shown(&Task {
+    let moved_keys = go_keys::reply_metadata(&Task {
         work: task.work.clone(),
         ..Task::default()
     });

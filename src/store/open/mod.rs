@@ -26,8 +26,7 @@ pub enum Location {
         path: PathBuf,
         /// The Go release's default database file. If `path` does not exist yet, it is created as a
         /// copy of this file.
-        // RENAME: go_database
-        inherits: Option<PathBuf>,
+        go_database: Option<PathBuf>,
     },
 }
 
@@ -50,8 +49,7 @@ impl Location {
 impl Db<'_> {
     /// Runs SQLite's `quick_check` and returns the problems that it finds. The list is empty for a
     /// healthy database.
-    // RENAME: integrity_errors
-    pub fn damage(&self) -> Result<Vec<String>> {
+    pub fn integrity_errors(&self) -> Result<Vec<String>> {
         self.query_all(
             "SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'",
             [],
@@ -65,7 +63,10 @@ pub(super) fn connect(location: &Location) -> Result<Connection> {
     match location {
         // SQLite's memdb VFS lets all connections of one process share an in-memory database.
         Location::Memory => prepare(Connection::open("file:/agentflow?vfs=memdb")?, None),
-        Location::File { path, inherits } => {
+        Location::File {
+            path,
+            go_database: inherits,
+        } => {
             if !path.exists() {
                 files::create(path, inherits.as_deref())?;
             }

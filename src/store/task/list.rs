@@ -42,7 +42,7 @@ impl TaskFilter {
     /// The clause names its index, because SQLite's query planner has no statistics to choose one
     /// with.
     fn to_sql_clause<'a>(&'a self, ns: &'a NamespaceId, after: &'a str) -> (String, Values<'a>) {
-        let index = match (self.dag_id.given(), self.stage) {
+        let index = match (self.dag_id.non_empty(), self.stage) {
             (Some(_), _) => "INDEXED BY tasks_by_dag",
             (None, Some(_)) => "INDEXED BY tasks_by_stage",
             (None, None) => "",
@@ -54,13 +54,13 @@ impl TaskFilter {
             sql.push_str(condition);
             values.push(value);
         };
-        if let Some(dag_id) = self.dag_id.given() {
+        if let Some(dag_id) = self.dag_id.non_empty() {
             require("dag_id = ?", Box::new(dag_id));
         }
         if let Some(stage) = self.stage {
             require("stage = ?", Box::new(stage));
         }
-        if let Some(worker_id) = self.worker_id.given() {
+        if let Some(worker_id) = self.worker_id.non_empty() {
             require("assigned_worker = ?", Box::new(worker_id));
         }
         if !self.states.is_empty() {
@@ -82,10 +82,10 @@ impl TaskFilter {
 
     /// Returns whether the tasks that `tally` counts match this filter, ignoring tags and priority.
     fn matches_tally(&self, tally: &Tally) -> bool {
-        self.dag_id.given().is_none_or(|id| *id == tally.dag_id)
+        self.dag_id.non_empty().is_none_or(|id| *id == tally.dag_id)
             && self
                 .worker_id
-                .given()
+                .non_empty()
                 .is_none_or(|id| *id == tally.worker_id)
             && self.stage.is_none_or(|stage| stage == tally.stage)
             && (self.states.is_empty() || self.states.contains(&tally.state))

@@ -105,8 +105,7 @@ impl Db<'_> {
 
     /// Returns those `ids` that can never become done, because the task is cancelled or does not
     /// exist.
-    // RENAME: cancelled_or_missing
-    pub fn dead_among(&self, ns: &NamespaceId, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+    pub fn cancelled_or_missing(&self, ns: &NamespaceId, ids: &[TaskId]) -> Result<Vec<TaskId>> {
         let mut found = Vec::new();
         for id in ids {
             if self
@@ -143,8 +142,7 @@ impl Db<'_> {
     }
 
     /// Returns the tasks that wait for the answer to a question, ordered by id.
-    // RENAME: tasks_with_questions
-    pub fn asking_tasks(&self, ns: &NamespaceId) -> Result<Vec<Task>> {
+    pub fn tasks_with_questions(&self, ns: &NamespaceId) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_asking
                    WHERE namespace_id = ? AND question IS NOT NULL";
         self.query_all(sql, [ns], read_task)

@@ -39,8 +39,8 @@ pub struct ClaimScope {
 impl ClaimScope {
     /// Returns whether a task of this DAG and worker is in the scope.
     pub fn covers(&self, dag_id: &DagId, worker_id: &WorkerId) -> bool {
-        self.dag_id.given().is_none_or(|id| id == dag_id)
-            && self.worker_id.given().is_none_or(|id| id == worker_id)
+        self.dag_id.non_empty().is_none_or(|id| id == dag_id)
+            && self.worker_id.non_empty().is_none_or(|id| id == worker_id)
     }
 }
 
@@ -124,8 +124,7 @@ impl Db<'_> {
     }
 
     /// Returns the task that this agent is executing, if any.
-    // RENAME: task_owned_by
-    pub fn task_held_by(&self, ns: &NamespaceId, agent_id: &AgentId) -> Result<Option<Task>> {
+    pub fn task_owned_by(&self, ns: &NamespaceId, agent_id: &AgentId) -> Result<Option<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_by_agent
                    WHERE namespace_id = ? AND agent_id = ? AND state = 'executing'
                    ORDER BY id LIMIT 1";

@@ -191,8 +191,7 @@ impl Tx<'_> {
 
     /// Stores the task's new `depends_on`, which replaces `before`, and recomputes
     /// `task.blocked_by`. The caller must call `save_task` afterwards.
-    // RENAME: save_dependencies
-    pub fn relink(&self, task: &mut Task, before: &[TaskId]) -> Result<()> {
+    pub fn save_dependencies(&self, task: &mut Task, before: &[TaskId]) -> Result<()> {
         let ns = &task.namespace_id;
         for old in before.iter().collect::<BTreeSet<_>>() {
             let unlink = "DELETE FROM dependents
@@ -228,7 +227,7 @@ impl Tx<'_> {
         else {
             return Ok(());
         };
-        task.apply(Change::SignOfLife, &Author::default(), Timestamp::now());
+        task.apply(Change::Heartbeat, &Author::default(), Timestamp::now());
         self.save_task(&task)
     }
 

@@ -7,7 +7,7 @@ mod run;
 use rusqlite::params;
 use serde::Serialize;
 
-pub use run::RunRow;
+pub use run::WorkflowRunRow;
 
 use crate::error::Result;
 use crate::model::workflow::{Definition, SAFE_DEFAULT, Workflow};

@@ -10,7 +10,9 @@ use rusqlite::params;
 use serde_json::{Map, Value};
 
 use crate::error::Result;
-use crate::model::workflow::{self, Failure, Header, Record, Run, RunState, Status};
+use crate::model::workflow::{
+    self, ChainRecord, Failure, RunHeader, RunState, RunStatus, WorkflowRun,
+};
 use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
 use crate::store::column::{Row, enum_columns, first_column};
 use crate::store::{Db, Tx};
@@ -19,21 +21,20 @@ enum_columns!(RunState, Failure);
 
 /// The header and current status of a workflow run, without its steps.
 #[derive(Clone, Debug)]
-// RENAME: WorkflowRunRow
-pub struct RunRow {
+pub struct WorkflowRunRow {
     /// The row id. Newer workflow runs have higher ids.
     pub id: i64,
-    pub header: Header,
-    pub status: Status,
+    pub header: RunHeader,
+    pub status: RunStatus,
     /// The hash of the newest record.
     pub head: String,
     pub updated_at: Timestamp,
 }
 
-fn read_run_row(row: &Row) -> rusqlite::Result<RunRow> {
-    Ok(RunRow {
+fn read_run_row(row: &Row) -> rusqlite::Result<WorkflowRunRow> {
+    Ok(WorkflowRunRow {
         id: row.get("id")?,
-        header: Header {
+        header: RunHeader {
             namespace_id: row.get("namespace_id")?,
             run_id: row.get("run_id")?,
             workflow_id: row.get("workflow_id")?,
@@ -45,7 +46,7 @@ fn read_run_row(row: &Row) -> rusqlite::Result<RunRow> {
             idempotency_key: row.get("idempotency_key")?,
             created_at: row.get("created_at")?,
         },
-        status: Status {
+        status: RunStatus {
             state: row.get("state")?,
             failure_reason: row.get("failure_reason")?,
             note: row.get("note")?,
@@ -59,8 +60,7 @@ fn read_run_row(row: &Row) -> rusqlite::Result<RunRow> {
 
 impl Db<'_> {
     /// Returns a workflow run's row, or a `not_found` error that names the unknown id or namespace.
-    // RENAME: workflow_run_row
-    pub fn run_row(&self, ns: &NamespaceId, run_id: &str) -> Result<RunRow> {
+    pub fn workflow_run_row(&self, ns: &NamespaceId, run_id: &str) -> Result<WorkflowRunRow> {
         let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND run_id = ?";
         if let Some(row) = self.query_one(sql, params![ns, run_id], read_run_row)? {
             return Ok(row);
@@ -79,8 +79,7 @@ impl Db<'_> {
 
     /// Returns the projects that have a workflow run with this id. There can be several if a
     /// project was imported again under another id.
-    // RENAME: namespaces_with_workflow_run
-    pub fn run_namespaces(&self, run_id: &str) -> Result<Vec<NamespaceId>> {
+    pub fn namespaces_with_workflow_run(&self, run_id: &str) -> Result<Vec<NamespaceId>> {
         self.query_all(
             "SELECT namespace_id FROM workflow_runs WHERE run_id = ?",
             [run_id],
@@ -89,22 +88,24 @@ impl Db<'_> {
     }
 
     /// Loads a workflow run with its steps, by replaying its records.
-    // RENAME: load_workflow_run
-    pub fn whole_run(&self, row: &RunRow) -> Result<Run> {
+    pub fn load_workflow_run(&self, row: &WorkflowRunRow) -> Result<WorkflowRun> {
         let header = row.header.clone();
         let workflow = self.workflow(&header.namespace_id, &header.workflow_id, header.revision)?;
-        let mut run = Run::blank(header, workflow, Timestamp::now());
-        run.replay(&self.run_records(row, 0)?, &row.head);
+        let mut run = WorkflowRun::without_records(header, workflow, Timestamp::now());
+        run.replay(&self.workflow_run_records(row, 0)?, &row.head);
         Ok(run)
     }
 
     /// Returns the records of a workflow run that come after `position`, in order.
-    // RENAME: workflow_run_records
-    pub fn run_records(&self, run: &RunRow, position: i64) -> Result<Vec<Record>> {
+    pub fn workflow_run_records(
+        &self,
+        run: &WorkflowRunRow,
+        position: i64,
+    ) -> Result<Vec<ChainRecord>> {
         let sql = "SELECT position, body, hash FROM workflow_records
                    WHERE run = ? AND position > ? ORDER BY position";
         self.query_all(sql, [run.id, position], |row| {
-            Ok(Record {
+            Ok(ChainRecord {
                 position: row.get("position")?,
                 body: row.get("body")?,
                 hash: row.get("hash")?,
@@ -113,8 +114,7 @@ impl Db<'_> {
     }
 
     /// Returns the input and step outputs of a workflow run as JSON text, keyed by hash.
-    // RENAME: workflow_run_payloads
-    pub fn run_payloads(&self, run: &RunRow) -> Result<BTreeMap<String, String>> {
+    pub fn workflow_run_payloads(&self, run: &WorkflowRunRow) -> Result<BTreeMap<String, String>> {
         let sql = "SELECT hash, json FROM workflow_payloads WHERE run = ?";
         Ok(self
             .query_all(sql, [run.id], |row| {
@@ -125,8 +125,10 @@ impl Db<'_> {
     }
 
     /// Returns a title for a workflow run: the title of its task or DAG, or else the workflow's id.
-    // RENAME: workflow_run_title
-    pub fn run_title(&self, RunRow { header, .. }: &RunRow) -> Result<String> {
+    pub fn workflow_run_title(
+        &self,
+        WorkflowRunRow { header, .. }: &WorkflowRunRow,
+    ) -> Result<String> {
         let sql = "SELECT coalesce((SELECT title FROM tasks WHERE namespace_id = ?1 AND id = ?2),
                                    (SELECT title FROM dags
                    WHERE namespace_id = ?1 AND id = ?3), ?4)";
@@ -142,33 +144,43 @@ impl Db<'_> {
     }
 
     /// Returns the input of a workflow run. It is empty if it was not stored, as after an import.
-    // RENAME: workflow_run_input
-    pub fn run_input(&self, run: &RunRow) -> Result<Map<String, Value>> {
-        let input = self.run_payloads(run)?.remove(&run.header.input_hash);
+    pub fn workflow_run_input(&self, run: &WorkflowRunRow) -> Result<Map<String, Value>> {
+        let input = self
+            .workflow_run_payloads(run)?
+            .remove(&run.header.input_hash);
         Ok(input
             .and_then(|text| serde_json::from_str(&text).ok())
             .unwrap_or_default())
     }
 
     /// Returns the task's workflow runs, newest first.
-    // RENAME: workflow_runs_of_task
-    pub fn task_runs(&self, ns: &NamespaceId, task: &TaskId) -> Result<Vec<RunRow>> {
+    pub fn workflow_runs_of_task(
+        &self,
+        ns: &NamespaceId,
+        task: &TaskId,
+    ) -> Result<Vec<WorkflowRunRow>> {
         let sql =
             "SELECT * FROM workflow_runs WHERE namespace_id = ? AND task_id = ? ORDER BY id DESC";
         self.query_all(sql, params![ns, task], read_run_row)
     }
 
     /// Returns the workflow runs on the DAG itself, not those on its tasks, newest first.
-    // RENAME: workflow_runs_of_dag
-    pub fn dag_runs(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<RunRow>> {
+    pub fn workflow_runs_of_dag(
+        &self,
+        ns: &NamespaceId,
+        dag: &DagId,
+    ) -> Result<Vec<WorkflowRunRow>> {
         let sql = "SELECT * FROM workflow_runs
                    WHERE namespace_id = ? AND dag_id = ? AND holds_dag ORDER BY id DESC";
         self.query_all(sql, params![ns, dag], read_run_row)
     }
 
     /// Returns the workflow runs that were started with this idempotency key, newest first.
-    // RENAME: workflow_runs_with_key
-    pub fn runs_with_key(&self, ns: &NamespaceId, key: &str) -> Result<Vec<RunRow>> {
+    pub fn workflow_runs_with_key(
+        &self,
+        ns: &NamespaceId,
+        key: &str,
+    ) -> Result<Vec<WorkflowRunRow>> {
         let sql = "SELECT * FROM workflow_runs
                    WHERE namespace_id = ? AND idempotency_key = ? ORDER BY id DESC";
         self.query_all(sql, params![ns, key], read_run_row)
@@ -176,8 +188,7 @@ impl Db<'_> {
 
     /// Returns the unfinished workflow runs of one project, or of all projects if `ns` is `None`,
     /// oldest first.
-    // RENAME: open_workflow_runs
-    pub fn open_runs(&self, ns: Option<&NamespaceId>) -> Result<Vec<RunRow>> {
+    pub fn open_workflow_runs(&self, ns: Option<&NamespaceId>) -> Result<Vec<WorkflowRunRow>> {
         let sql = "SELECT * FROM workflow_runs INDEXED BY workflow_runs_open
                    WHERE state IN ('planned', 'running', 'paused')
                        AND namespace_id = coalesce(?, namespace_id)
@@ -186,8 +197,7 @@ impl Db<'_> {
     }
 
     /// Returns the workflow runs that currently hold a task or DAG, oldest first.
-    // RENAME: holding_workflow_runs
-    pub fn holding_runs(&self, ns: &NamespaceId) -> Result<Vec<RunRow>> {
+    pub fn holding_workflow_runs(&self, ns: &NamespaceId) -> Result<Vec<WorkflowRunRow>> {
         self.query_all(
             "SELECT * FROM workflow_runs WHERE namespace_id = ? AND holding ORDER BY id",
             [ns],
@@ -197,19 +207,17 @@ impl Db<'_> {
 
     /// Calls `visit` with each workflow run whose row id is less than `below`, newest first, until
     /// `visit` returns false.
-    // RENAME: each_workflow_run
-    pub fn each_run(
+    pub fn each_workflow_run(
         &self,
         ns: &NamespaceId,
         below: i64,
-        visit: impl FnMut(RunRow) -> Result<bool>,
+        visit: impl FnMut(WorkflowRunRow) -> Result<bool>,
     ) -> Result<()> {
         let sql = "SELECT * FROM workflow_runs WHERE namespace_id = ? AND id < ? ORDER BY id DESC";
         self.query_each(sql, params![ns, below], read_run_row, visit)
     }
 
-    // RENAME: count_workflow_runs
-    pub fn count_runs(&self, ns: &NamespaceId) -> Result<usize> {
+    pub fn count_workflow_runs(&self, ns: &NamespaceId) -> Result<usize> {
         self.count(
             "SELECT count(*) FROM workflow_runs WHERE namespace_id = ?",
             [ns],
@@ -226,24 +234,26 @@ impl Db<'_> {
 
     /// Checks a workflow run against its hashes, and returns its row and its number of records.
     /// Fails if its records, input, outputs or definition were altered.
-    // RENAME: verify_workflow_run
-    pub fn verify_run(&self, ns: &NamespaceId, run_id: &str) -> Result<(RunRow, usize)> {
-        let row = self.run_row(ns, run_id)?;
+    pub fn verify_workflow_run(
+        &self,
+        ns: &NamespaceId,
+        run_id: &str,
+    ) -> Result<(WorkflowRunRow, usize)> {
+        let row = self.workflow_run_row(ns, run_id)?;
         let definition = self.workflow(ns, &row.header.workflow_id, row.header.revision)?;
-        let records = self.run_records(&row, 0)?;
+        let records = self.workflow_run_records(&row, 0)?;
         workflow::verify(
             &row.header,
             &definition,
             &records,
             (&row.status, &row.head),
-            &self.run_payloads(&row)?,
+            &self.workflow_run_payloads(&row)?,
         )?;
         Ok((row, records.len()))
     }
 
     /// Returns the DAGs that have ever had a workflow run on the DAG itself.
-    // RENAME: dags_with_workflow_runs
-    pub fn dags_with_runs(&self, ns: &NamespaceId) -> Result<Vec<DagId>> {
+    pub fn dags_with_workflow_runs(&self, ns: &NamespaceId) -> Result<Vec<DagId>> {
         let sql = "SELECT DISTINCT dag_id FROM workflow_runs INDEXED BY workflow_runs_by_dag
                    WHERE namespace_id = ? AND holds_dag";
         self.query_all(sql, [ns], first_column)
@@ -254,8 +264,7 @@ impl Tx<'_> {
     /// Stores a workflow run's status and its new records and payloads, and returns true.
     ///
     /// Returns false and stores nothing if another process has added records since `run` was read.
-    // RENAME: save_workflow_run
-    pub fn save_run(&self, run: &Run) -> Result<bool> {
+    pub fn save_workflow_run(&self, run: &WorkflowRun) -> Result<bool> {
         let header = &run.header;
         let status = &run.status;
         if run.saved_head.is_none() {
@@ -276,7 +285,8 @@ impl Tx<'_> {
                 ],
             )?;
         }
-        let RunRow { id, head, .. } = self.run_row(&header.namespace_id, &header.run_id)?;
+        let WorkflowRunRow { id, head, .. } =
+            self.workflow_run_row(&header.namespace_id, &header.run_id)?;
         if run.saved_head.as_ref().is_some_and(|saved| *saved != head) {
             return Ok(false);
         }

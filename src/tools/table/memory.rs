@@ -12,7 +12,7 @@ pub(super) fn memory_tools() -> Vec<Tool> {
     vec![
         Tool::write(
             "doc_write",
-            Role::MAKERS,
+            Role::LEADER_AND_WORKER,
             "Store a project doc (not a file). With id, update the given fields.",
             doc::write,
         )
@@ -41,7 +41,7 @@ pub(super) fn memory_tools() -> Vec<Tool> {
         .overwrites(),
         Tool::write(
             "worker_handbook_write",
-            Role::MAKERS,
+            Role::LEADER_AND_WORKER,
             "Save lessons for later briefings. title and content add one knowledge item.",
             handbook::write,
         )
@@ -72,7 +72,7 @@ pub(super) fn memory_tools() -> Vec<Tool> {
         ),
         Tool::write(
             "worker_diary_write",
-            Role::MAKERS,
+            Role::LEADER_AND_WORKER,
             "Add a worker diary entry, like `diary` on submit.",
             diary::write_worker,
         ),

@@ -96,7 +96,7 @@ pub(super) fn project_tools() -> Vec<Tool> {
         ),
         Tool::read(
             "worktree_get",
-            Role::MAKERS,
+            Role::LEADER_AND_WORKER,
             "Get a task's worktree path, branch, HEAD and status.",
             views::worktree_get,
         )

@@ -42,7 +42,7 @@ pub(super) fn task_tools() -> Vec<Tool> {
         .core(),
         Tool::write(
             "task_ask",
-            Role::MAKERS,
+            Role::LEADER_AND_WORKER,
             "Ask the user a question, then stop. Your work is kept.",
             api::ask,
         )
@@ -105,7 +105,7 @@ pub(super) fn task_tools() -> Vec<Tool> {
         .core(),
         Tool::write(
             "task_worker_sync",
-            Role::MAKERS,
+            Role::LEADER_AND_WORKER,
             "Report on a task's agent. Any event is a heartbeat; lost or failed marks the task \
              stale.",
             api::worker_sync,

@@ -10,5 +10,7 @@ mod runs;
 mod target;
 
 pub use permission::{Holds, guard_delete};
-pub use runs::{Waiting, approve_command, dag_tip, end_run, observe, waiting};
-pub use target::{Holdable, version};
+pub use runs::{
+    PendingDecision, approve_command, current_facts, dag_tip, end_run, pending_decisions,
+};
+pub use target::{HoldTarget, revision_of};

@@ -5,18 +5,20 @@
 
 use std::collections::HashMap;
 
-use super::runs::{dag_tip, observe};
-use super::target::{Holdable, WorkflowRevision, version};
+use super::runs::{current_facts, dag_tip};
+use super::target::{HoldTarget, WorkflowRevision, revision_of};
 use crate::error::{Code, Error, Result};
-use crate::model::task::{Halt, Hold, HoldState, HoldingRun};
+use crate::model::task::{HaltReason, Hold, HoldState, HoldingRun};
 use crate::model::text::clip;
-use crate::model::workflow::{Awaiting, Header, Run, RunFacts, RunState, Step, StepState};
+use crate::model::workflow::{
+    Awaiting, RunFacts, RunHeader, RunState, Step, StepState, WorkflowRun,
+};
 use crate::model::{CommitId, Dag, DagId, Namespace, NamespaceId};
 use crate::ops::base::context::Context;
 use crate::ops::base::stop::guard_not_stopped;
-use crate::ops::base::trust::{self, Trusted};
+use crate::ops::base::trust::{self, TrustedConfig};
 use crate::store::Db;
-use crate::store::workflow::RunRow;
+use crate::store::workflow::WorkflowRunRow;
 
 /// The maximum length of a failed step's reason in the description of a hold.
 const MAX_FAILURE_BYTES: usize = 300;
@@ -27,7 +29,7 @@ const MAX_FAILURE_BYTES: usize = 300;
 /// be called inside a database transaction.
 pub struct Holds {
     ns: NamespaceId,
-    pub config: Trusted,
+    pub config: TrustedConfig,
     /// The branch tip of each open DAG that has had a workflow run.
     dag_tips: HashMap<DagId, Result<Option<CommitId>>>,
 }
@@ -37,7 +39,7 @@ impl Holds {
         let ns = &namespace.id;
         let (config, dags) = cx.store.read(|db| {
             let dags = db
-                .dags_with_runs(ns)?
+                .dags_with_workflow_runs(ns)?
                 .iter()
                 .map(|id| db.find_dag(ns, id))
                 .collect::<Result<Vec<_>>>()?;
@@ -59,22 +61,21 @@ impl Holds {
     }
 
     /// Returns the current facts for a workflow run, using the branch tips that were read earlier.
-    fn facts_of(&self, db: &Db, header: &Header) -> Result<RunFacts> {
+    fn facts_of(&self, db: &Db, header: &RunHeader) -> Result<RunFacts> {
         let tip = header
             .dag_id
             .as_ref()
             .filter(|_| header.holds_dag)
             .and_then(|id| self.dag_tips.get(id));
-        observe(db, header, tip.cloned().unwrap_or(Ok(None))?.as_ref())
+        current_facts(db, header, tip.cloned().unwrap_or(Ok(None))?.as_ref())
     }
 
     /// Returns the workflow that `target` must land through, at the revision that a person trusted.
     /// Returns `None` if agentflow.toml requires no workflow.
-    // RENAME: required_workflow
-    pub fn required(&self, target: Holdable) -> Result<Option<WorkflowRevision<'_>>> {
+    pub fn required_workflow(&self, target: HoldTarget) -> Result<Option<WorkflowRevision<'_>>> {
         let name = match target {
-            Holdable::Task(_) => &self.config.workflows.on_submit,
-            Holdable::Dag(_) => &self.config.workflows.on_merge,
+            HoldTarget::Task(_) => &self.config.workflows.on_submit,
+            HoldTarget::Dag(_) => &self.config.workflows.on_merge,
         };
         let Some(name) = name else { return Ok(None) };
         let revision = self.config.workflow_revision(name).ok_or_else(|| {
@@ -84,7 +85,7 @@ impl Holds {
                 message,
                 "Ask the user to run `agentflow trust`.",
             )
-            .for_person("Run `agentflow trust`.")
+            .with_person_hint("Run `agentflow trust`.")
         })?;
         Ok(Some((name, revision)))
     }
@@ -93,11 +94,10 @@ impl Holds {
     ///
     /// `lander` is the workflow revision that wants to land the target, or `None` for a caller
     /// outside any workflow run.
-    // RENAME: landing_refusal
-    pub fn obstacle(
+    pub fn landing_refusal(
         &self,
         db: &Db,
-        target: Holdable,
+        target: HoldTarget,
         lander: Option<WorkflowRevision>,
     ) -> Result<Option<Error>> {
         self.refusal_given_runs(db, target, &target.runs(db, &self.ns)?, lander)
@@ -107,17 +107,17 @@ impl Holds {
     fn refusal_given_runs(
         &self,
         db: &Db,
-        target: Holdable,
-        runs: &[RunRow],
+        target: HoldTarget,
+        runs: &[WorkflowRunRow],
         lander: Option<WorkflowRevision>,
     ) -> Result<Option<Error>> {
-        let required = self.required(target)?;
+        let required = self.required_workflow(target)?;
         if let Some(holding_run) = runs
             .iter()
-            .find(|run| run.status.holding && Some(version(&run.header)) != lander)
+            .find(|run| run.status.holding && Some(revision_of(&run.header)) != lander)
         {
-            let refusal = target.held_by(holding_run);
-            let holding_revision = version(&holding_run.header);
+            let refusal = target.held_error(holding_run);
+            let holding_revision = revision_of(&holding_run.header);
             // Once another revision is trusted, the holding run's revision can no longer be
             // started. The hint must then offer only a release.
             let is_replaced = required.is_some_and(|required| {
@@ -129,13 +129,14 @@ impl Holds {
                     holding_run.header.run_id
                 );
                 let refusal = refusal.with_hint(format!("Ask the user to run {release}"));
-                return Ok(Some(refusal.for_person(format!("Run {release}"))));
+                return Ok(Some(refusal.with_person_hint(format!("Run {release}"))));
             }
             return Ok(Some(refusal));
         }
         match required {
             Some(required)
-                if lander != Some(required) && !self.is_cleared(db, target, runs, required)? =>
+                if lander != Some(required)
+                    && !self.is_requirement_met(db, target, runs, required)? =>
             {
                 Ok(Some(target.lands_only_through(required)))
             }
@@ -147,21 +148,20 @@ impl Holds {
     ///
     /// This applies only to a workflow that has no landing step of its own. After such a workflow
     /// has succeeded on the current commit, any caller may land the target.
-    // RENAME: is_requirement_met
-    pub fn is_cleared(
+    pub fn is_requirement_met(
         &self,
         db: &Db,
-        target: Holdable,
-        runs: &[RunRow],
+        target: HoldTarget,
+        runs: &[WorkflowRunRow],
         required: WorkflowRevision,
     ) -> Result<bool> {
-        let latest = runs.iter().find(|run| version(&run.header) == required);
+        let latest = runs.iter().find(|run| revision_of(&run.header) == required);
         let Some(row) = latest.filter(|run| run.status.state == RunState::Succeeded) else {
             return Ok(false);
         };
-        let run = db.whole_run(row)?;
-        Ok(!run.workflow.has(|node| target.is_landed_by(node))
-            && run.still_stands(&self.facts_of(db, &run.header)?))
+        let run = db.load_workflow_run(row)?;
+        Ok(!run.workflow.has_node(|node| target.is_landed_by(node))
+            && run.is_still_valid(&self.facts_of(db, &run.header)?))
     }
 
     /// Returns an error unless `target` may land now.
@@ -169,13 +169,13 @@ impl Holds {
     /// `caller` is the id of the workflow run that wants to land it, or `None` for a caller outside
     /// any workflow run. A workflow run may land only while its landing step is running and the
     /// decisions made in it are still valid.
-    pub fn guard(&self, db: &Db, target: Holdable, caller: Option<&str>) -> Result<()> {
+    pub fn guard(&self, db: &Db, target: HoldTarget, caller: Option<&str>) -> Result<()> {
         let caller = caller
-            .map(|run_id| db.run_row(&self.ns, run_id))
+            .map(|run_id| db.workflow_run_row(&self.ns, run_id))
             .transpose()?;
         if let Some(row) = &caller {
             guard_not_stopped(db)?;
-            let mut run = db.whole_run(row)?;
+            let mut run = db.load_workflow_run(row)?;
             run.void_stale_decisions(&self.facts_of(db, &run.header)?);
             let running = run.steps_where(|step| step.state == StepState::Running);
             if !running
@@ -191,13 +191,17 @@ impl Holds {
                     message,
                     "Call workflow_get to see the state of the workflow run.",
                 )
-                .for_person(
+                .with_person_hint(
                     "Run `agentflow workflow list` to see the state of the workflow run.",
                 ));
             }
         }
-        self.obstacle(db, target, caller.as_ref().map(|run| version(&run.header)))?
-            .map_or(Ok(()), Err)
+        self.landing_refusal(
+            db,
+            target,
+            caller.as_ref().map(|run| revision_of(&run.header)),
+        )?
+        .map_or(Ok(()), Err)
     }
 
     /// Returns an error if a workflow run holds any of `dags`. A hold on a DAG covers its whole
@@ -205,11 +209,11 @@ impl Holds {
     pub fn guard_unheld<'a>(&self, db: &Db, dags: impl IntoIterator<Item = &'a Dag>) -> Result<()> {
         for dag in dags {
             if let Some(holding_run) = db
-                .dag_runs(&self.ns, &dag.id)?
+                .workflow_runs_of_dag(&self.ns, &dag.id)?
                 .iter()
                 .find(|run| run.status.holding)
             {
-                return Err(Holdable::Dag(&dag.id).held_by(holding_run));
+                return Err(HoldTarget::Dag(&dag.id).held_error(holding_run));
             }
         }
         Ok(())
@@ -217,18 +221,17 @@ impl Holds {
 
     /// Describes the hold on `target`. Returns `None` if a caller outside any workflow run may land
     /// it.
-    // RENAME: hold_on
-    pub fn on(&self, db: &Db, target: Holdable) -> Result<Option<Hold>> {
+    pub fn hold_on(&self, db: &Db, target: HoldTarget) -> Result<Option<Hold>> {
         let runs = target.runs(db, &self.ns)?;
         let Some(refusal) = self.refusal_given_runs(db, target, &runs, None)? else {
             return Ok(None);
         };
         let Some(row) = runs.iter().find(|run| run.status.holding) else {
             let workflow_id = self
-                .required(target)?
+                .required_workflow(target)?
                 .map(|(name, _)| name.to_owned())
                 .unwrap_or_default();
-            let state = HoldState::Halted(Halt::NotStarted);
+            let state = HoldState::Halted(HaltReason::NotStarted);
             return Ok(Some(Hold {
                 workflow_id,
                 run: None,
@@ -237,7 +240,7 @@ impl Holds {
                 refusal,
             }));
         };
-        let (state, spawns_agent, failure) = match db.whole_run(row) {
+        let (state, spawns_agent, failure) = match db.load_workflow_run(row) {
             Ok(mut run) => {
                 run.apply_deadlines();
                 let is_agent = |index: &usize| run.workflow.nodes()[*index].is_agent();
@@ -255,7 +258,7 @@ impl Holds {
                     .map(|why| clip(why, MAX_FAILURE_BYTES).into_owned());
                 (self.state_of(db, &run)?, spawns_agent, failure)
             }
-            Err(_) => (HoldState::Halted(Halt::Damaged), false, None),
+            Err(_) => (HoldState::Halted(HaltReason::Damaged), false, None),
         };
         let run = Some(HoldingRun {
             id: row.header.run_id.clone(),
@@ -273,22 +276,20 @@ impl Holds {
 
     /// Returns whether the task's next submission starts a workflow run that takes over this hold.
     /// In that case, nobody has to start one by hand.
-    // RENAME: is_taken_over_at_submit
-    pub fn passes_on_at_submit(&self, hold: &Hold) -> bool {
+    pub fn is_taken_over_at_submit(&self, hold: &Hold) -> bool {
         let is_required = self.config.workflows.on_submit.as_ref() == Some(&hold.workflow_id);
         is_required
             && matches!(
                 hold.state,
-                HoldState::Halted(Halt::Ended | Halt::NotStarted)
+                HoldState::Halted(HaltReason::Ended | HaltReason::NotStarted)
             )
     }
 
     /// Returns whether any workflow run will make progress without help. If `dag` is given, only
     /// the workflow runs on that DAG count.
-    // RENAME: any_run_can_progress
-    pub fn any_run_moves(&self, db: &Db, dag: Option<&DagId>) -> Result<bool> {
-        for row in db.open_runs(Some(&self.ns))? {
-            let Ok(mut run) = db.whole_run(&row) else {
+    pub fn any_run_can_progress(&self, db: &Db, dag: Option<&DagId>) -> Result<bool> {
+        for row in db.open_workflow_runs(Some(&self.ns))? {
+            let Ok(mut run) = db.load_workflow_run(&row) else {
                 continue;
             };
             run.apply_deadlines();
@@ -301,36 +302,40 @@ impl Holds {
     }
 
     /// Returns whether the workflow run is progressing, waiting for a decision, or halted.
-    fn state_of(&self, db: &Db, run: &Run) -> Result<HoldState> {
+    fn state_of(&self, db: &Db, run: &WorkflowRun) -> Result<HoldState> {
         let awaits = |what| {
             run.steps
                 .iter()
                 .any(|step| step.state.is_open() && step.awaiting == Some(what))
         };
         Ok(match self.halt_reason(db, run)? {
-            Some(Halt::Ended) => HoldState::Halted(Halt::Ended),
-            None if has_work(run) => HoldState::Moving,
-            _ if run.steps.iter().any(|step| step.question().is_some()) => HoldState::Deciding,
+            Some(HaltReason::Ended) => HoldState::Halted(HaltReason::Ended),
+            None if has_work(run) => HoldState::Active,
+            _ if run.steps.iter().any(|step| step.question().is_some()) => {
+                HoldState::AwaitingDecision
+            }
             Some(halt) => HoldState::Halted(halt),
-            None if awaits(Awaiting::Runtime) => HoldState::Halted(Halt::NoRuntime),
-            None if awaits(Awaiting::Wake) => HoldState::Halted(Halt::Asleep),
+            None if awaits(Awaiting::Runtime) => HoldState::Halted(HaltReason::NoRuntime),
+            None if awaits(Awaiting::Wake) => HoldState::Halted(HaltReason::WaitingForWake),
             // The workflow run is waiting for the task to be submitted.
-            None => HoldState::Moving,
+            None => HoldState::Active,
         })
     }
 
     /// Returns the reason why none of the workflow run's steps can execute, if there is one.
-    fn halt_reason(&self, db: &Db, run: &Run) -> Result<Option<Halt>> {
+    fn halt_reason(&self, db: &Db, run: &WorkflowRun) -> Result<Option<HaltReason>> {
         Ok(if !run.is_open() {
-            Some(Halt::Ended)
+            Some(HaltReason::Ended)
         } else if run.status.paused {
-            Some(Halt::Paused)
-        } else if db.verify_run(&self.ns, &run.header.run_id).is_err()
+            Some(HaltReason::Paused)
+        } else if db
+            .verify_workflow_run(&self.ns, &run.header.run_id)
+            .is_err()
             || self.facts_of(db, &run.header).is_err()
         {
-            Some(Halt::Damaged)
+            Some(HaltReason::Damaged)
         } else if !self.config.workflows.enabled || db.stopped_since()?.is_some() {
-            Some(Halt::SwitchedOff)
+            Some(HaltReason::Disabled)
         } else {
             None
         })
@@ -338,7 +343,7 @@ impl Holds {
 }
 
 /// Returns whether any step is running, can start now, or is scheduled for a later time.
-fn has_work(run: &Run) -> bool {
+fn has_work(run: &WorkflowRun) -> bool {
     let is_active = |step: &Step| match step.awaiting {
         Some(Awaiting::Retry | Awaiting::Wake) => step.due_at.is_some(),
         _ => step.state == StepState::Running,
@@ -348,10 +353,10 @@ fn has_work(run: &Run) -> bool {
 
 /// Returns an error if deleting the project would remove a hold that still matters.
 pub fn guard_delete(db: &Db, ns: &NamespaceId) -> Result<()> {
-    for run in db.holding_runs(ns)? {
-        for target in Holdable::of(&run.header) {
+    for run in db.holding_workflow_runs(ns)? {
+        for target in HoldTarget::held_by_run(&run.header) {
             if run.status.state.is_open() || !target.is_finished(db, ns)? {
-                return Err(target.held_by(&run));
+                return Err(target.held_error(&run));
             }
         }
     }

@@ -4,12 +4,12 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::target::Holdable;
+use super::target::HoldTarget;
 use crate::error::Result;
 use crate::model::journal::{Actor, Author};
-use crate::model::text::shell_word;
+use crate::model::text::shell_quote;
 use crate::model::workflow::{
-    Awaiting, Failure, Header, Run, RunFacts, StepState, TryEnding, hash_of,
+    Awaiting, Failure, RunFacts, RunHeader, StepResult, StepState, WorkflowRun, hash_of,
 };
 use crate::model::{CommitId, Dag, DagId, Namespace, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::base::context::Context;
@@ -18,8 +18,7 @@ use crate::store::{Db, Tx};
 
 /// A workflow step that is waiting for a person's decision.
 #[derive(Clone, Debug, Serialize)]
-// RENAME: PendingDecision
-pub struct Waiting {
+pub struct PendingDecision {
     pub run_id: String,
     pub node_id: String,
     pub kind: Awaiting,
@@ -31,18 +30,17 @@ pub struct Waiting {
 }
 
 /// Returns the project's pending decisions, starting with those of the oldest workflow run.
-// RENAME: pending_decisions
-pub fn waiting(db: &Db, ns: &NamespaceId) -> Result<Vec<Waiting>> {
+pub fn pending_decisions(db: &Db, ns: &NamespaceId) -> Result<Vec<PendingDecision>> {
     let mut waiting = Vec::new();
     // Skip a workflow run that cannot be read, so that it does not break the project's overview.
     for mut run in db
-        .open_runs(Some(ns))?
+        .open_workflow_runs(Some(ns))?
         .iter()
-        .filter_map(|row| db.whole_run(row).ok())
+        .filter_map(|row| db.load_workflow_run(row).ok())
     {
         run.apply_deadlines();
         for (index, (step, node)) in run.steps.iter().zip(run.workflow.nodes()).enumerate() {
-            waiting.extend(step.question().map(|kind| Waiting {
+            waiting.extend(step.question().map(|kind| PendingDecision {
                 run_id: run.header.run_id.clone(),
                 node_id: node.node_id.clone(),
                 kind,
@@ -57,12 +55,12 @@ pub fn waiting(db: &Db, ns: &NamespaceId) -> Result<Vec<Waiting>> {
 }
 
 /// Returns the shell command that approves the step at `index`.
-pub fn approve_command(run: &Run, index: usize) -> String {
+pub fn approve_command(run: &WorkflowRun, index: usize) -> String {
     let role = run.workflow.nodes()[index]
         .required_role()
-        .map(|role| format!(" --role {}", shell_word(role)));
+        .map(|role| format!(" --role {}", shell_quote(role)));
     let run_id = &run.header.run_id;
-    let node = shell_word(run.node_id(index));
+    let node = shell_quote(run.node_id(index));
     format!(
         "agentflow workflow approve {run_id} {node}{}",
         role.unwrap_or_default()
@@ -73,15 +71,14 @@ pub fn approve_command(run: &Run, index: usize) -> String {
 /// before starting a transaction.
 pub fn dag_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Option<CommitId>> {
     match namespace.workdir() {
-        Some(_) => project::repo(cx, namespace)?.known_tip(&dag.branch),
+        Some(_) => project::repo(cx, namespace)?.local_or_origin_tip(&dag.branch),
         None => Ok(None),
     }
 }
 
 /// Returns the facts that a workflow run's decisions depend on: the trusted configuration, the task
 /// or DAG, and its commit. A decision is no longer valid once these facts change.
-// RENAME: current_facts
-pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<RunFacts> {
+pub fn current_facts(db: &Db, header: &RunHeader, dag_tip: Option<&CommitId>) -> Result<RunFacts> {
     let ns = &header.namespace_id;
     let mut facts = RunFacts {
         config: hash_of(&db.trust(ns)?),
@@ -89,12 +86,13 @@ pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<R
     };
     if let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) {
         let dag = db.dag(ns, id)?;
-        facts.bound = json!({"dag_id": dag.id, "title": dag.title});
+        facts.task_node_output = json!({"dag_id": dag.id, "title": dag.title});
         facts.dag_commit = dag_tip.cloned();
     }
     if let Some(id) = &header.task_id {
         let task = db.task(ns, id)?;
-        facts.bound = json!({"task_id": task.id, "dag_id": task.dag_id, "title": task.title});
+        facts.task_node_output =
+            json!({"task_id": task.id, "dag_id": task.dag_id, "title": task.title});
         let is_submitted = matches!(task.state, State::ReviewPending | State::Done);
         facts.task_commit = task
             .work
@@ -109,18 +107,18 @@ pub fn observe(db: &Db, header: &Header, dag_tip: Option<&CommitId>) -> Result<R
 ///
 /// Call this in the transaction that records a `rework`, `reassign` or `cancel`.
 pub fn end_run(tx: &Tx, task: &Task, transition: Transition, by: &Author) -> Result<()> {
-    let Some(row) = Holdable::Task(&task.id).open_run(tx, &task.namespace_id)? else {
+    let Some(row) = HoldTarget::Task(&task.id).open_run(tx, &task.namespace_id)? else {
         return Ok(());
     };
-    let mut run = tx.whole_run(&row)?;
-    if by.actor == Actor::Run(row.header.run_id) {
+    let mut run = tx.load_workflow_run(&row)?;
+    if by.actor == Actor::WorkflowRun(row.header.run_id) {
         // The workflow run made this transition itself: either its agent step took the task back,
         // or its landing hit a conflict or a failed check. Only the landing step fails; the
         // workflow run is not cancelled.
         for index in run.steps_where(|step| step.state == StepState::Running) {
-            if run.workflow.nodes()[index].passes() {
+            if run.workflow.nodes()[index].is_task_pass() {
                 let reason = format!("The task was sent back to its worker. {}", by.reason);
-                let ending = TryEnding::Failed {
+                let ending = StepResult::Failed {
                     failure: Failure::OperationError,
                     reason,
                     output: None,
@@ -137,5 +135,5 @@ pub fn end_run(tx: &Tx, task: &Task, transition: Transition, by: &Author) -> Res
             ))?;
         }
     }
-    tx.save_run(&run).map(drop)
+    tx.save_workflow_run(&run).map(drop)
 }

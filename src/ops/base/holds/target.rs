@@ -4,16 +4,15 @@
 use serde_json::json;
 
 use crate::error::{Code, Error, Result};
-use crate::model::text::{command_on, shell_word};
-use crate::model::workflow::{Header, Node};
+use crate::model::text::{cli_command, shell_quote};
+use crate::model::workflow::{Node, RunHeader};
 use crate::model::{DagId, NamespaceId, TaskId};
 use crate::store::Db;
-use crate::store::workflow::RunRow;
+use crate::store::workflow::WorkflowRunRow;
 
 /// A task or a DAG that a workflow run can hold.
 #[derive(Clone, Copy)]
-// RENAME: HoldTarget
-pub enum Holdable<'a> {
+pub enum HoldTarget<'a> {
     Task(&'a TaskId),
     Dag(&'a DagId),
 }
@@ -22,30 +21,28 @@ pub enum Holdable<'a> {
 pub type WorkflowRevision<'a> = (&'a str, i64);
 
 /// Returns the workflow revision that the workflow run with this header executes.
-// RENAME: revision_of
-pub fn version(header: &Header) -> WorkflowRevision<'_> {
+pub fn revision_of(header: &RunHeader) -> WorkflowRevision<'_> {
     (&header.workflow_id, header.revision)
 }
 
-impl<'a> Holdable<'a> {
+impl<'a> HoldTarget<'a> {
     /// Returns the targets that the workflow run with this header holds.
-    // RENAME: held_by_run
-    pub fn of(header: &'a Header) -> impl Iterator<Item = Self> {
+    pub fn held_by_run(header: &'a RunHeader) -> impl Iterator<Item = Self> {
         let task = header.task_id.as_ref().map(Self::Task);
         let dag = header.dag_id.as_ref().filter(|_| header.holds_dag);
         task.into_iter().chain(dag.map(Self::Dag))
     }
 
     /// Returns all workflow runs on this target, newest first.
-    pub fn runs(self, db: &Db, ns: &NamespaceId) -> Result<Vec<RunRow>> {
+    pub fn runs(self, db: &Db, ns: &NamespaceId) -> Result<Vec<WorkflowRunRow>> {
         match self {
-            Self::Task(id) => db.task_runs(ns, id),
-            Self::Dag(id) => db.dag_runs(ns, id),
+            Self::Task(id) => db.workflow_runs_of_task(ns, id),
+            Self::Dag(id) => db.workflow_runs_of_dag(ns, id),
         }
     }
 
     /// Returns the newest workflow run on this target that has not ended.
-    pub fn open_run(self, db: &Db, ns: &NamespaceId) -> Result<Option<RunRow>> {
+    pub fn open_run(self, db: &Db, ns: &NamespaceId) -> Result<Option<WorkflowRunRow>> {
         Ok(self
             .runs(db, ns)?
             .into_iter()
@@ -56,8 +53,8 @@ impl<'a> Holdable<'a> {
     /// merges a DAG.
     pub fn is_landed_by(self, node: &Node) -> bool {
         match self {
-            Self::Task(_) => node.passes(),
-            Self::Dag(_) => node.merges(),
+            Self::Task(_) => node.is_task_pass(),
+            Self::Dag(_) => node.is_dag_merge(),
         }
     }
 
@@ -75,8 +72,8 @@ impl<'a> Holdable<'a> {
     /// Returns the flag that names this target in `agentflow workflow start`.
     pub fn flag(self) -> String {
         match self {
-            Self::Task(id) => format!("--task={}", shell_word(id)),
-            Self::Dag(id) => format!("--dag={}", shell_word(id)),
+            Self::Task(id) => format!("--task={}", shell_quote(id)),
+            Self::Dag(id) => format!("--dag={}", shell_quote(id)),
         }
     }
 
@@ -89,14 +86,13 @@ impl<'a> Holdable<'a> {
         };
         (
             format!("workflow_start {arguments}"),
-            command_on("workflow start", workflow_id, &self.flag()),
+            cli_command("workflow start", workflow_id, &self.flag()),
         )
     }
 
     /// Returns the error which says that the workflow run `run` holds this target.
-    // RENAME: held_error
-    pub fn held_by(self, run: &RunRow) -> Error {
-        let Header {
+    pub fn held_error(self, run: &WorkflowRunRow) -> Error {
+        let RunHeader {
             run_id,
             workflow_id,
             ..
@@ -110,7 +106,7 @@ impl<'a> Holdable<'a> {
                 "Call workflow_get to see what the workflow run {run_id} is waiting for, and \
                  workflow_control `advance` to continue it."
             );
-            return Error::new(Code::HeldByWorkflow, message, hint).for_person(format!(
+            return Error::new(Code::HeldByWorkflow, message, hint).with_person_hint(format!(
                 "Run `agentflow workflow show {run_id}` to see what the workflow run is waiting \
                  for."
             ));
@@ -125,7 +121,7 @@ impl<'a> Holdable<'a> {
                  remove the hold."
             ),
         )
-        .for_person(format!(
+        .with_person_hint(format!(
             "Run `{command}` to start a new workflow run, or {release} to remove the hold."
         ))
     }
@@ -139,11 +135,11 @@ impl<'a> Holdable<'a> {
         );
         let (call, command) = self.start_instructions(workflow_id);
         Error::new(Code::HeldByWorkflow, message, format!("Call {call}."))
-            .for_person(format!("Run `{command}`."))
+            .with_person_hint(format!("Run `{command}`."))
     }
 }
 
-impl std::fmt::Display for Holdable<'_> {
+impl std::fmt::Display for HoldTarget<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Task(id) => write!(out, "Task {:?}", &***id),

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::lookup::{counted_dag, twins};
+use super::lookup::{counted_dag, dags_on_same_branch};
 use super::view::DagView;
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
-use crate::model::text::{replace_if_given, shell_word};
+use crate::model::text::{replace_if_given, shell_quote};
 use crate::model::{
     BranchName, Dag, DagId, DagPriority, Metadata, Namespace, NamespaceId, Timestamp, check_id,
 };
@@ -130,7 +130,7 @@ pub fn insert(cx: &Context, tx: &Tx, dag: &Dag) -> Result<DagView> {
         let message = format!("The DAG {:?} already exists.", &*dag.id);
         let hint = "Add tasks to it with task_create_batch, change it with dag_update, or choose \
                     another dag_id.";
-        return Err(Error::new(Code::AlreadyExists, message, hint).for_person(
+        return Err(Error::new(Code::AlreadyExists, message, hint).with_person_hint(
             "Choose another id with --dag ID, or add a task to the existing DAG with `agentflow \
              task add TITLE`.",
         ));
@@ -260,14 +260,14 @@ fn check_branches(dag: &Dag, namespace: &Namespace, repo: Option<&Repo>) -> Resu
              work may only reach the base or main branch when the DAG is merged."
         );
         return Err(Error::invalid(message, BRANCH_HINT)
-            .for_person("Give a new branch name, for example --branch feat/search."));
+            .with_person_hint("Give a new branch name, for example --branch feat/search."));
     }
     git::check_branch_name(branch)?;
     git::check_branch_name(base_branch)?;
     let Some(repo) = repo else {
         return Ok(());
     };
-    match repo.branch_in_the_way(branch)? {
+    match repo.conflicting_branch(branch)? {
         Some(other) => Err(name_conflict(branch, &format!("the branch {other}"))),
         None => Ok(()),
     }
@@ -279,7 +279,7 @@ fn check_branches(dag: &Dag, namespace: &Namespace, repo: Option<&Repo>) -> Resu
 /// [`check_branches`] cannot find these conflicts, because the other branches may not exist in git
 /// yet.
 fn guard_against_other_dags(cx: &Context, db: &Db, dag: &Dag) -> Result<()> {
-    for sharing in twins(db, dag)? {
+    for sharing in dags_on_same_branch(db, dag)? {
         let other = &*sharing.dag.id;
         let branch = &sharing.dag.branch;
         cx.warn(format!(
@@ -315,7 +315,7 @@ fn name_conflict(branch: &str, other: &str) -> Error {
          be a parent folder of another."
     );
     Error::invalid(message, "Choose another branch name.")
-        .for_person("Choose another branch name with --branch.")
+        .with_person_hint("Choose another branch name with --branch.")
 }
 
 /// Returns warnings about the commit that a new DAG would start from. It warns if:
@@ -340,7 +340,7 @@ fn starting_point_warnings(
         warnings.push(format!(
             "The base branch {base} is behind origin/{base}, so the tasks would start from old \
              code. Run `git pull` on {} first.",
-            shell_word(base)
+            shell_quote(base)
         ));
     }
     if let Some(default) = repo
@@ -351,8 +351,10 @@ fn starting_point_warnings(
             "The base branch is {base}, but the default branch of origin is {default}."
         ));
     }
-    if let (Some(branch_tip), Some(base_tip)) = (repo.known_tip(branch)?, repo.known_tip(base)?)
-        && branch_tip != base_tip
+    if let (Some(branch_tip), Some(base_tip)) = (
+        repo.local_or_origin_tip(branch)?,
+        repo.local_or_origin_tip(base)?,
+    ) && branch_tip != base_tip
     {
         let relation = if repo.is_ancestor(&branch_tip, &base_tip)? {
             "is behind"

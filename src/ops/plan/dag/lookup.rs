@@ -2,8 +2,8 @@
 
 use crate::error::{Code, Error, Result};
 use crate::model::phase::CountedDag;
-use crate::model::report::Remark;
-use crate::model::text::some_of;
+use crate::model::report::TaskNote;
+use crate::model::text::short_list;
 use crate::model::{Dag, DagId, DagStatus, NamespaceId, State, attempt};
 use crate::store::Db;
 
@@ -14,8 +14,7 @@ pub fn counted_dag(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<CountedDag> 
 
 /// Returns the other open DAGs that use the same branch as `dag`. Case is ignored, because on a
 /// case-insensitive file system such names are the same branch.
-// RENAME: dags_on_same_branch
-pub fn twins(db: &Db, dag: &Dag) -> Result<Vec<CountedDag>> {
+pub fn dags_on_same_branch(db: &Db, dag: &Dag) -> Result<Vec<CountedDag>> {
     let mut dags = db.dags(&dag.namespace_id)?;
     let branch = dag.branch.to_lowercase();
     dags.retain(|other| {
@@ -43,13 +42,12 @@ pub fn guard_open(dag: &Dag) -> Result<()> {
         message,
         "Create a new DAG for further work with dag_create.",
     )
-    .for_person("Create a new DAG for further work with `agentflow plan GOAL`."))
+    .with_person_hint("Create a new DAG for further work with `agentflow plan GOAL`."))
 }
 
 /// Which DAG a command uses when the user does not name one.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: DefaultDag
-pub enum Unnamed {
+pub enum DefaultDag {
     /// The only open DAG.
     Open,
     /// The only open DAG or, if none is open, the one that ended most recently.
@@ -60,12 +58,11 @@ pub enum Unnamed {
 ///
 /// Without an id, it is an error if several DAGs are open. A cancelled DAG only counts if no other
 /// DAG is open.
-// RENAME: named_or_default
-pub fn named_or_only(
+pub fn named_or_default(
     db: &Db,
     ns: &NamespaceId,
     named: Option<&str>,
-    default: Unnamed,
+    default: DefaultDag,
 ) -> Result<Dag> {
     if let Some(id) = named {
         return db.dag(ns, &id.into());
@@ -83,7 +80,7 @@ pub fn named_or_only(
     if open.len() > 1 {
         let message = format!(
             "Several DAGs are open: {}.",
-            some_of(open.iter().map(|counted| &counted.dag.id))
+            short_list(open.iter().map(|counted| &counted.dag.id))
         );
         return Err(Error::invalid(
             message,
@@ -92,7 +89,7 @@ pub fn named_or_only(
     }
     let latest = ended
         .into_iter()
-        .filter(|_| default == Unnamed::OpenOrLatest)
+        .filter(|_| default == DefaultDag::OpenOrLatest)
         .max_by_key(|counted| counted.dag.updated_at);
     let none_open = || {
         Error::new(
@@ -109,7 +106,7 @@ pub fn named_or_only(
 
 /// Returns the concerns that the DAG's workers reported, ordered by task. Cancelled tasks are left
 /// out.
-pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<Remark>> {
+pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<TaskNote>> {
     let mut attempts = db.attempts_of_dag(ns, id)?;
     let mut remarks = Vec::new();
     attempts.sort_by(|a, b| a.task_id.cmp(&b.task_id));
@@ -122,7 +119,7 @@ pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<Remark>> {
             remarks.extend(
                 attempt::concerns(task_attempts)
                     .into_iter()
-                    .map(|text| Remark {
+                    .map(|text| TaskNote {
                         task_id: Some(task_id.clone()),
                         text,
                     }),

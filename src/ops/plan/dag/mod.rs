@@ -7,5 +7,7 @@ mod view;
 pub use edit::{
     CreateArgs, Options, UpdateArgs, branch_or_default, create, insert, prepare, update,
 };
-pub use lookup::{Unnamed, concerns, counted_dag, guard_open, named_or_only, twins};
-pub use view::{CountsView, DagReport, DagSummary, DagView, Load, plain_number};
+pub use lookup::{
+    DefaultDag, concerns, counted_dag, dags_on_same_branch, guard_open, named_or_default,
+};
+pub use view::{CountsView, DagReport, DagSummary, DagView, WorkerProgress, plain_number};

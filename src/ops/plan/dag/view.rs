@@ -102,7 +102,7 @@ impl CountsView {
             running_tasks: None,
             pending_tasks: counts.assigned,
             cancelled_tasks: counts.cancelled,
-            completion_pct: counts.completion(),
+            completion_pct: counts.percent_done(),
         }
     }
 
@@ -118,15 +118,14 @@ impl CountsView {
 
 /// One worker's task counts and status in a report.
 #[derive(Debug, Serialize)]
-// RENAME: WorkerProgress
-pub struct Load {
+pub struct WorkerProgress {
     worker_id: WorkerId,
     total_tasks: usize,
     done_tasks: usize,
     status: Status,
 }
 
-impl Load {
+impl WorkerProgress {
     /// Sums the counts in `in_scope` for each worker. Tasks without a worker are left out.
     pub fn of<'a>(in_scope: impl IntoIterator<Item = &'a Tally>, workload: &Workload) -> Vec<Self> {
         let mut by_worker: BTreeMap<&WorkerId, Counts> = BTreeMap::new();
@@ -152,7 +151,7 @@ pub struct DagReport {
     dag: DagView,
     #[serde(flatten)]
     counts: CountsView,
-    workers: Vec<Load>,
+    workers: Vec<WorkerProgress>,
 }
 
 impl DagReport {
@@ -160,7 +159,7 @@ impl DagReport {
         Self {
             dag: counted.into(),
             counts: CountsView::for_report(&counted.counts),
-            workers: Load::of(
+            workers: WorkerProgress::of(
                 tallies
                     .iter()
                     .filter(|tally| tally.dag_id == counted.dag.id),

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::error::{Code, Error, Result};
-use crate::model::plan::{Plan, PlannedTask, at_line};
+use crate::model::plan::{Plan, PlannedTask, error_at_line};
 use crate::model::task::Edit;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{Dag, DagId, NamespaceId, State, Task, TaskId, Timestamp, WorkerId, check_id};
 use crate::ops::Context;
 use crate::ops::base::change;
@@ -52,9 +52,10 @@ impl Difference {
             let id = task_id(&dag.id, &planned.id);
             let is_unchanged_in_plan = earlier
                 .remove(&*planned.id)
-                .is_some_and(|earlier| earlier.reads_like(planned));
+                .is_some_and(|earlier| earlier.has_same_content(planned));
             let Some(&task) = stored.get(&id) else {
-                guard_id_available(db, ns, &id).map_err(|error| at_line(planned.line, error))?;
+                guard_id_available(db, ns, &id)
+                    .map_err(|error| error_at_line(planned.line, error))?;
                 let namespace_id = ns.clone();
                 let dag_id = dag.id.clone();
                 let assigned_worker = default_worker.clone();
@@ -148,7 +149,7 @@ impl Difference {
             ),
         ] {
             if !ids.is_empty() {
-                cx.warn(format!("{warning}: {}.", some_of(ids)));
+                cx.warn(format!("{warning}: {}.", short_list(ids)));
             }
         }
         Ok(changed)

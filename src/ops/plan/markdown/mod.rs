@@ -15,7 +15,7 @@ use crate::model::{BranchName, Dag, DagId, NamespaceId, State, Task, TaskId};
 use crate::ops::Context;
 use crate::store::{Db, TaskFilter, Tx};
 use difference::{Difference, task_id};
-pub use request::{GoalLock, open_plan_for, starting_point};
+pub use request::{RequestLock, open_plan_for, starting_point};
 
 /// The maximum length of a DAG title that is taken from a plan's heading.
 const MAX_TITLE_BYTES: usize = 200;
@@ -77,8 +77,7 @@ impl From<Task> for PlannedLine {
 
 /// The origin of a plan that a planner agent wrote.
 #[derive(Clone, Copy)]
-// RENAME: PlanOrigin
-pub struct Planner<'a> {
+pub struct PlanOrigin<'a> {
     /// What the user asked the planner for.
     pub request: &'a Request,
     /// The run that started the planner. The cost of its planner attempts is added to the DAG.
@@ -87,8 +86,7 @@ pub struct Planner<'a> {
 
 /// Returns the current state of the DAG that was created from `stored`, without changing it. Fails
 /// if `branch` is not empty and the DAG uses another branch.
-// RENAME: current_outcome
-pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<PlanOutcome> {
+pub fn current_outcome(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<PlanOutcome> {
     let ns = &stored.namespace_id;
     let (dag, tasks) = cx.store.read(|db| {
         Ok((
@@ -109,15 +107,18 @@ pub fn as_stored(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<Plan
 
 /// Stores a plan that the caller wrote. If the DAG already exists, it is updated.
 pub fn store(cx: &Context, args: PlanArgs) -> Result<PlanOutcome> {
-    store_for(cx, args, None)
+    store_with_origin(cx, args, None)
 }
 
 /// Stores a plan, and creates or updates its DAG.
 ///
 /// A plan that a planner agent wrote (`origin` is `Some`) always gets a new DAG. If the requested
 /// id is taken, a number is appended to it.
-// RENAME: store_with_origin
-pub fn store_for(cx: &Context, args: PlanArgs, origin: Option<Planner>) -> Result<PlanOutcome> {
+pub fn store_with_origin(
+    cx: &Context,
+    args: PlanArgs,
+    origin: Option<PlanOrigin>,
+) -> Result<PlanOutcome> {
     let request = origin.map(|origin| origin.request);
     let PlanArgs {
         namespace_id: ns,
@@ -127,7 +128,7 @@ pub fn store_for(cx: &Context, args: PlanArgs, origin: Option<Planner>) -> Resul
     } = args;
     let plan = Plan::parse(&text)?;
     let wanted = dag_id
-        .given()
+        .non_empty()
         .cloned()
         .unwrap_or_else(|| slug(&plan.title).unwrap_or_else(|| "plan".into()).into());
     // A new DAG is validated against git, which cannot happen inside the transaction. If another
@@ -194,7 +195,7 @@ fn guard_branch(dag: &Dag, branch: &str) -> Result<()> {
         message,
         "Leave branch out to edit that DAG, or give another dag_id.",
     )
-    .for_person("Leave --branch out to edit that DAG, or give another DAG id with --dag."))
+    .with_person_hint("Leave --branch out to edit that DAG, or give another DAG id with --dag."))
 }
 
 /// Returns the first of `wanted`, `wanted-2`, `wanted-3` and so on that [`is_unused`] accepts.

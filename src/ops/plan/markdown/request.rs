@@ -13,12 +13,11 @@ use crate::ops::{Call, Context, workspace};
 /// A file lock on one request, which prevents two commands from planning it at the same time.
 ///
 /// Take it before looking for an existing plan, and keep it until the new plan is stored.
-// RENAME: RequestLock
-pub struct GoalLock {
+pub struct RequestLock {
     _lock: Lock,
 }
 
-impl GoalLock {
+impl RequestLock {
     /// Waits for the lock on `request`, for as long as `keep_waiting` returns true.
     pub fn take(
         cx: &Context,
@@ -76,7 +75,7 @@ pub fn starting_point(
     id: &DagId,
     branch: &str,
 ) -> Result<(BranchName, CommitId)> {
-    let dag_id = match id.given() {
+    let dag_id = match id.non_empty() {
         Some(id) => id.clone(),
         None => DagId::from(random_id("plan-")?),
     };

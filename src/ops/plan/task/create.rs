@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::guards::{
-    distinct, drop_server_keys, guard_acyclic, guard_dependency_exists, warn_of_unstaffed,
+    distinct, drop_server_keys, guard_acyclic, guard_dependency_exists, warn_of_missing_workers,
 };
 use crate::error::{Code, Error, Result};
 use crate::model::journal::{Author, Entry, StateChange};
@@ -135,7 +135,7 @@ pub fn insert(cx: &Context, tx: &Tx, task: Task) -> Result<Task> {
                 "Only task_create_batch and task_update accept dependencies on tasks in another \
                  DAG. Use one of those.",
             )
-            .for_person(
+            .with_person_hint(
                 "Add the task without that dependency, then set the dependency with `agentflow \
                  task edit TASK --after ID`.",
             ));
@@ -148,7 +148,7 @@ pub fn insert(cx: &Context, tx: &Tx, task: Task) -> Result<Task> {
     };
     let entry = creation_entry(task, author);
     tx.insert_tasks(&ns, &mut tasks)?;
-    tx.journal(&ns, [entry])?;
+    tx.append_to_journal(&ns, [entry])?;
     let [task] = tasks;
     Ok(task)
 }
@@ -214,7 +214,7 @@ pub fn insert_all(cx: &Context, tx: &Tx, tasks: &mut [Task]) -> Result<()> {
     guard_new_tasks(cx, tx, first, tasks)?;
     let ns = first.namespace_id.clone();
     tx.insert_tasks(&ns, tasks)?;
-    tx.journal(
+    tx.append_to_journal(
         &ns,
         tasks
             .iter()
@@ -247,7 +247,7 @@ fn guard_new_tasks(cx: &Context, db: &Db, template: &Task, tasks: &[Task]) -> Re
                 format!("The task {:?} already exists.", &**id),
                 hint,
             )
-            .for_person(
+            .with_person_hint(
                 "Choose another id, or change the existing task with `agentflow task edit TASK`.",
             ));
         }
@@ -264,7 +264,7 @@ fn guard_new_tasks(cx: &Context, db: &Db, template: &Task, tasks: &[Task]) -> Re
             .iter()
             .map(|dependency| (&*task.id, &**dependency))
     }))?;
-    warn_of_unstaffed(cx, db, tasks)
+    warn_of_missing_workers(cx, db, tasks)
 }
 
 /// Returns an error unless the DAG exists and is open. An empty `dag_id` only gives a warning.
@@ -285,8 +285,7 @@ const MAX_STEM_CHARS: usize = 110;
 
 /// The input of [`add`]. Only the namespace, DAG and title are required.
 #[derive(Default)]
-// RENAME: TaskDraft
-pub struct Addition {
+pub struct TaskDraft {
     pub namespace_id: NamespaceId,
     pub dag_id: DagId,
     /// The task's id. If `None`, an id is generated from the title.
@@ -305,13 +304,13 @@ pub struct Addition {
 /// Adds one task to a DAG, with defaults for whatever the caller left out.
 ///
 /// Unlike [`create`], this generates a missing id and registers the worker if needed.
-pub fn add(cx: &Context, draft: Addition) -> Result<Task> {
+pub fn add(cx: &Context, draft: TaskDraft) -> Result<Task> {
     cx.store.write(|tx| add_in(cx, tx, draft))
 }
 
 /// Like [`add`], but inside the caller's transaction.
-pub fn add_in(cx: &Context, tx: &Tx, draft: Addition) -> Result<Task> {
-    let Addition {
+pub fn add_in(cx: &Context, tx: &Tx, draft: TaskDraft) -> Result<Task> {
+    let TaskDraft {
         namespace_id: ns,
         dag_id,
         title,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::error::{Code, Error, Result, Voice};
+use crate::error::{Audience, Code, Error, Result};
 use crate::model::graph::find_cycle;
-use crate::model::task::{go_keys, staffing};
-use crate::model::text::{clip, some_of};
+use crate::model::task::{assignment_blocker, go_keys};
+use crate::model::text::{clip, short_list};
 use crate::model::{Metadata, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::store::Db;
@@ -38,7 +38,9 @@ pub(super) fn guard_dependency_exists(db: &Db, task: &Task, dependency: &TaskId)
         message,
         "Correct the id, or create that task first or in the same task_create_batch.",
     )
-    .for_person("Correct the id, or add that task first with `agentflow task add TITLE --id ID`."))
+    .with_person_hint(
+        "Correct the id, or add that task first with `agentflow task add TITLE --id ID`.",
+    ))
 }
 
 /// Returns an error that shows the cycle, if the dependencies contain one. Each edge is a task's id
@@ -55,7 +57,7 @@ pub fn guard_acyclic<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) ->
             ),
             "Break the cycle by removing one of these dependencies from depends_on.",
         )
-        .for_person(
+        .with_person_hint(
             "Break the cycle by removing one of these dependencies with `agentflow task edit \
              TASK`.",
         )),
@@ -64,8 +66,7 @@ pub fn guard_acyclic<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) ->
 
 /// Warns about tasks that cannot start because they have no worker, or their worker is not
 /// registered. This is not an error, because the worker can be registered later.
-// RENAME: warn_of_missing_workers
-pub fn warn_of_unstaffed<'a>(
+pub fn warn_of_missing_workers<'a>(
     cx: &Context,
     db: &Db,
     tasks: impl IntoIterator<Item = &'a Task>,
@@ -80,17 +81,17 @@ pub fn warn_of_unstaffed<'a>(
     let mut warnings = Vec::new();
     for (worker, tasks) in by_worker {
         let is_registered = db.find_worker(&tasks[0].namespace_id, worker)?.is_some();
-        let Some(blocker) = staffing(true, worker, is_registered) else {
+        let Some(blocker) = assignment_blocker(true, worker, is_registered) else {
             continue;
         };
         let hint = match cx.caller.voice() {
-            Voice::Agent => blocker.hint(),
-            Voice::Person => format!("Run `{}`.", blocker.command(&tasks[0].id)),
+            Audience::Agent => blocker.hint(),
+            Audience::Person => format!("Run `{}`.", blocker.command(&tasks[0].id)),
         };
         warnings.push(format!(
             "These tasks cannot start yet: {}. {} {hint}",
-            some_of(tasks.iter().map(|task| &task.id)),
-            blocker.why()
+            short_list(tasks.iter().map(|task| &task.id)),
+            blocker.explanation()
         ));
     }
     warnings
@@ -102,9 +103,9 @@ pub fn warn_of_unstaffed<'a>(
 
 /// Removes the metadata keys that only the server may write, and warns if there were any.
 pub fn drop_server_keys(cx: &Context, metadata: &mut Metadata) {
-    let dropped = some_of(metadata.keys().filter(|key| go_keys::is_servers(key)));
+    let dropped = short_list(metadata.keys().filter(|key| go_keys::is_server_key(key)));
     if !dropped.is_empty() {
-        metadata.retain(|key, _| !go_keys::is_servers(key));
+        metadata.retain(|key, _| !go_keys::is_server_key(key));
         cx.warn(format!(
             "These metadata keys were ignored, because only the server may set them: {dropped}."
         ));

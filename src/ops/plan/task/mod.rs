@@ -5,7 +5,8 @@ mod guards;
 mod update;
 
 pub use create::{
-    Addition, BatchArgs, CreateArgs, add, add_in, create, create_batch, free_id, insert, insert_all,
+    BatchArgs, CreateArgs, TaskDraft, add, add_in, create, create_batch, free_id, insert,
+    insert_all,
 };
-pub use guards::{drop_server_keys, guard_acyclic, warn_of_unstaffed};
+pub use guards::{drop_server_keys, guard_acyclic, warn_of_missing_workers};
 pub use update::{UpdateArgs, unfinished_dependents, update};

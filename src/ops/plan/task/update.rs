@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::guards::{distinct, guard_acyclic, guard_dependency_exists, warn_of_unstaffed};
+use super::guards::{distinct, guard_acyclic, guard_dependency_exists, warn_of_missing_workers};
 use crate::error::Result;
 use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, WorkerId};
@@ -31,8 +31,7 @@ pub struct UpdateArgs {
     /// Whether to register `assigned_worker` if it is new. The CLI and the board set this, because
     /// a person has no other way to register a worker.
     #[serde(skip)]
-    // RENAME: registers_worker
-    pub enlists_worker: bool,
+    pub registers_worker: bool,
     /// Dependencies to remove. They are removed from the task's current list inside the
     /// transaction, so a concurrent change to other dependencies is not lost.
     #[serde(skip)]
@@ -48,7 +47,7 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
         output_files: args.output_files,
         tags: args.tags,
         priority: args.priority,
-        assigned_worker: args.assigned_worker.given().cloned(),
+        assigned_worker: args.assigned_worker.non_empty().cloned(),
         depends_on: args.depends_on.map(distinct),
     };
     let has_new_worker = edit.assigned_worker.is_some();
@@ -81,11 +80,12 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
              it wait for them, reassign it.",
         );
     }
-    if has_new_worker && args.enlists_worker {
+    if has_new_worker && args.registers_worker {
         cx.store
             .write(|tx| worker::register_if_new(tx, &task.namespace_id, &task.assigned_worker))?;
     } else if has_new_worker {
-        cx.store.read(|db| warn_of_unstaffed(cx, db, [&task]))?;
+        cx.store
+            .read(|db| warn_of_missing_workers(cx, db, [&task]))?;
     }
     Ok(task)
 }

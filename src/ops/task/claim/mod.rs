@@ -16,7 +16,7 @@ use self::claimant::Claimant;
 use crate::error::{Code, Error, Result};
 use crate::model::{AgentId, DagId, NamespaceId, Role, TaskId, WorkerId, check_id, random_id};
 use crate::ops::Context;
-use crate::ops::situation::{Census, Idle};
+use crate::ops::situation::{IdleReason, ProjectSnapshot};
 use crate::store::ClaimScope;
 
 /// The longest that a claim may wait. Codex ends any tool call after 60 seconds.
@@ -61,7 +61,7 @@ pub enum ClaimRole {
 /// The result of `task_claim`: a task, or the reason why there is none.
 pub enum Claim {
     Taken(Box<Claimed>),
-    Nothing { reason: Idle, hint: String },
+    Nothing { reason: IdleReason, hint: String },
 }
 
 /// Claims a task. If none is available but other work is in progress, it waits for up to
@@ -92,12 +92,12 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
         if let Some(claimed) = taken {
             return Ok(Claim::Taken(Box::new(claimed)));
         }
-        let (reason, hint) = Census::with(cx, &claimant.namespace, |db, snapshot| {
-            snapshot.idle(db, &claimant.namespace.id, &claimant.scope)
+        let (reason, hint) = ProjectSnapshot::with(cx, &claimant.namespace, |db, snapshot| {
+            snapshot.idle_reason(db, &claimant.namespace.id, &claimant.scope)
         })?;
         let Some(watch) = watch
             .as_mut()
-            .filter(|_| reason == Idle::Wait && Instant::now() < deadline)
+            .filter(|_| reason == IdleReason::Wait && Instant::now() < deadline)
         else {
             return Ok(Claim::Nothing { reason, hint });
         };
@@ -139,19 +139,23 @@ fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
         spawned,
         ..
     } = args;
-    let agent = match AgentId::given(&args.agent_id) {
+    let agent = match AgentId::from_argument(&args.agent_id) {
         None => random_id("agent-")?.into(),
         Some(given) => check_id("agent_id", &given).map(|()| given)?,
     };
     let scope = ClaimScope { dag_id, worker_id };
     let namespace = cx.store.read(|db| {
-        scope.dag_id.given().map(|id| db.dag(&ns, id)).transpose()?;
+        scope
+            .dag_id
+            .non_empty()
+            .map(|id| db.dag(&ns, id))
+            .transpose()?;
         scope
             .worker_id
-            .given()
+            .non_empty()
             .map(|id| db.worker(&ns, id))
             .transpose()?;
-        match task_id.given().map(|id| db.task(&ns, id)).transpose()? {
+        match task_id.non_empty().map(|id| db.task(&ns, id)).transpose()? {
             Some(task) if !scope.covers(&task.dag_id, &task.assigned_worker) => {
                 Err(Error::invalid(
                     format!(
@@ -170,7 +174,7 @@ fn claimant(cx: &Context, args: ClaimArgs) -> Result<Claimant<'_>> {
         namespace,
         agent,
         scope,
-        task_id: task_id.given().cloned(),
+        task_id: task_id.non_empty().cloned(),
         has_tools: !spawned,
     })
 }

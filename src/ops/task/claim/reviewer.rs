@@ -3,12 +3,12 @@
 use super::claimant::{Claimant, Claimed, claimed_by_another_error};
 use crate::error::{Code, Error, Result};
 use crate::model::journal::Author;
-use crate::model::task::{Blocker, Change, Chore, Doing, Situation};
+use crate::model::task::{Blocker, Change, ServerActivity, Situation, WorkInProgress};
 use crate::model::{State, Task};
 use crate::ops::base::change;
 use crate::ops::base::locks::TaskLock;
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::situation::Survey;
+use crate::ops::situation::ProjectFacts;
 use crate::ops::task::briefing;
 use crate::store::Db;
 
@@ -22,7 +22,7 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
         ..
     } = claimant;
     trust::config_for(cx, namespace, Purpose::Review)?;
-    let facts = Survey::take(cx, namespace)?;
+    let facts = ProjectFacts::read(cx, namespace)?;
     // Choose without a lock first, because most searches find nothing. Then choose again under the
     // lock, because another reviewer may have been faster.
     while let Some(chosen) = cx.store.read(|db| choose(claimant, &facts, db))? {
@@ -60,7 +60,7 @@ fn is_claimed_by(task: &Task, claimant: &Claimant) -> bool {
 
 /// Returns the task to review, in this order of preference: the one that the agent has already
 /// claimed, the one that it asked for, or the first reviewable one that is not its own work.
-fn choose(claimant: &Claimant, facts: &Survey, db: &Db) -> Result<Option<Task>> {
+fn choose(claimant: &Claimant, facts: &ProjectFacts, db: &Db) -> Result<Option<Task>> {
     let Claimant {
         namespace,
         agent,
@@ -114,8 +114,8 @@ fn guard_requested(claimant: &Claimant, task: &Task, situation: Situation) -> Re
     match situation {
         // An agent that asks for a task which a workflow holds may still read it and send it back.
         Situation::Blocked(Blocker::Held(_))
-        | Situation::Working(Doing {
-            chore: Some(Chore::Workflow),
+        | Situation::Working(WorkInProgress {
+            server_activity: Some(ServerActivity::Workflow),
             agent: None,
             ..
         }) => Ok(()),

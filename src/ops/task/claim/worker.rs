@@ -5,11 +5,11 @@ use super::claimant::{Claimant, Claimed, claimed_by_another_error};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
-use crate::model::task::{Change, HolderReport, Opening};
+use crate::model::task::{Change, OwnerReport, StartDetails};
 use crate::model::{State, Task, TaskId};
 use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
-use crate::ops::situation::Survey;
+use crate::ops::situation::ProjectFacts;
 use crate::ops::task::briefing::{Assignment, how_to_submit};
 use crate::ops::task::start::{Preparation, PrepareError, guard_startable};
 use crate::ops::workspace::PrepareMode;
@@ -34,12 +34,12 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
     } = claimant;
     let ns = &namespace.id;
     let owned_task = || -> Result<Option<TaskId>> {
-        let task = cx.store.read(|db| db.task_held_by(ns, agent))?;
+        let task = cx.store.read(|db| db.task_owned_by(ns, agent))?;
         Ok(task.map(|task| task.id))
     };
     // The task that the agent already owns comes first, and then the one that it asked for.
     if let Some(id) = owned_task()?.as_ref().or(task_id.as_ref()) {
-        let facts = Survey::take(cx, namespace)?;
+        let facts = ProjectFacts::read(cx, namespace)?;
         cx.store
             .read(|db| guard(claimant, &facts, db, &db.task(ns, id)?))?;
         let repo = project::repo(cx, namespace)?;
@@ -48,7 +48,10 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
     }
     // Otherwise try the ready tasks in order. These values are read only if there is a candidate.
     let repo_and_facts = std::cell::LazyCell::new(|| {
-        Ok::<_, Error>((project::repo(cx, namespace)?, Survey::take(cx, namespace)?))
+        Ok::<_, Error>((
+            project::repo(cx, namespace)?,
+            ProjectFacts::read(cx, namespace)?,
+        ))
     });
     let mut worktree_errors: Vec<Error> = Vec::new();
     for skip in (0..).step_by(CANDIDATES_PER_QUERY as usize) {
@@ -90,7 +93,7 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
 }
 
 /// Returns an error unless the agent may start or resume `task`.
-fn guard(claimant: &Claimant, facts: &Survey, db: &Db, task: &Task) -> Result<()> {
+fn guard(claimant: &Claimant, facts: &ProjectFacts, db: &Db, task: &Task) -> Result<()> {
     claimant.guard_not_cancelled()?;
     match task.state {
         State::Executing if task.agent() == Some(&claimant.agent) => Ok(()),
@@ -107,7 +110,7 @@ fn guard(claimant: &Claimant, facts: &Survey, db: &Db, task: &Task) -> Result<()
             ))
         }
         _ if db
-            .task_held_by(&task.namespace_id, &claimant.agent)?
+            .task_owned_by(&task.namespace_id, &claimant.agent)?
             .is_some() =>
         {
             Err(Error::new(
@@ -123,7 +126,7 @@ fn guard(claimant: &Claimant, facts: &Survey, db: &Db, task: &Task) -> Result<()
 /// Prepares the task's worktree, makes the agent its owner, and builds the briefing.
 fn start(
     claimant: &Claimant,
-    facts: &Survey,
+    facts: &ProjectFacts,
     repo: &Repo,
     lock: &CheckoutLock,
     id: &TaskId,
@@ -141,12 +144,12 @@ fn start(
         if resumed {
             return Change::Reclaim(checkout);
         }
-        let transition = task.opening_transition();
+        let transition = task.start_transition();
         let agent = Some(agent.clone());
-        Change::Start(Box::new(Opening {
+        Change::Start(Box::new(StartDetails {
             transition,
             agent,
-            report: HolderReport::default(),
+            report: OwnerReport::default(),
             checkout,
             uses_ticket: false,
         }))

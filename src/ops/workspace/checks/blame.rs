@@ -10,9 +10,9 @@ use super::{CheckFailure, CheckLock, Checks};
 use crate::error::{Code, Error, Result};
 use crate::model::check::{FailureKind, Flake, StepFailure};
 use crate::model::journal::Actor;
-use crate::model::text::some_of;
+use crate::model::text::short_list;
 use crate::model::{CommitId, Fault, Timestamp};
-use crate::ops::workspace::location::{find_worktree, scratch_path};
+use crate::ops::workspace::location::{check_worktree_path, find_worktree};
 use crate::ops::workspace::operation::Site;
 
 /// The cause of a failed check on a merged commit. Each `String` is the explanation to show.
@@ -38,9 +38,9 @@ impl Diagnosis {
     /// Returns whether the work, the branch or the environment is at fault.
     pub fn fault(&self) -> Fault {
         match &self.target_failure {
-            None => Fault::Work,
-            Some(target_failure) if target_failure.is_a_verdict() => Fault::Branch,
-            Some(_) => Fault::Surroundings,
+            None => Fault::Task,
+            Some(target_failure) if target_failure.check_ran_and_failed() => Fault::Branch,
+            Some(_) => Fault::Environment,
         }
     }
 
@@ -91,9 +91,9 @@ impl Checks<'_> {
         let diagnosis = self.check_target_alone(site, target, failure)?;
         let explanation = diagnosis.explain(site);
         Ok(match diagnosis.fault() {
-            Fault::Work | Fault::Race => Blame::Work(explanation + &self.ignored_files_note(site)),
+            Fault::Task | Fault::Race => Blame::Work(explanation + &self.ignored_files_note(site)),
             Fault::Branch => Blame::Branch(explanation),
-            Fault::Surroundings => Blame::Environment(
+            Fault::Environment => Blame::Environment(
                 Error::new(
                     Code::CheckFailed,
                     format!(
@@ -102,7 +102,7 @@ impl Checks<'_> {
                     ),
                     "The changes did not cause this. Once the cause is fixed, repeat the call.",
                 )
-                .for_person(
+                .with_person_hint(
                     "The changes did not cause this. Fix the cause, so that `agentflow check` \
                      passes, then try again.",
                 ),
@@ -123,7 +123,7 @@ impl Checks<'_> {
         let site = self.target_site(site);
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
         let target_failure = match self.cached_run(target, true)? {
-            Some((_, run)) if run.afresh_after >= Some(failure.number) => run.failure,
+            Some((_, run)) if run.fresh_start_after >= Some(failure.number) => run.failure,
             _ => {
                 let run = self.run_clean(&lock, &site, target, Start::FromScratch)?;
                 self.cache_run(target, true, run)?
@@ -159,7 +159,7 @@ impl Checks<'_> {
         let dir = site
             .branch
             .as_ref()
-            .map(|branch| scratch_path(self.namespace, self.repo, branch));
+            .map(|branch| check_worktree_path(self.namespace, self.repo, branch));
         Site {
             task_id: Default::default(),
             dir: dir.unwrap_or_else(|| site.dir.clone()),
@@ -179,7 +179,7 @@ impl Checks<'_> {
 
     /// Returns whether the caller is the runner or a workflow run, and not an agent or a person.
     pub(in crate::ops::workspace) fn is_unattended(&self) -> bool {
-        matches!(self.cx.caller.actor, Actor::Runner | Actor::Run(_))
+        matches!(self.cx.caller.actor, Actor::Runner | Actor::WorkflowRun(_))
     }
 
     /// Records that a step is flaky, and adds a warning.
@@ -195,7 +195,7 @@ impl Checks<'_> {
             "The {step} {name} is flaky: it failed, and then passed when it was run again."
         ));
         let flake = Flake {
-            task_id: site.task_id.given().cloned(),
+            task_id: site.task_id.non_empty().cloned(),
             name,
             output,
             at: Timestamp::now(),
@@ -209,7 +209,7 @@ impl Checks<'_> {
     /// The checks passed in that worktree, so the commit may be missing one of those files.
     fn ignored_files_note(&self, site: &Site) -> String {
         let ignored = || {
-            let id = site.task_id.given()?;
+            let id = site.task_id.non_empty()?;
             let task = self
                 .cx
                 .store
@@ -227,7 +227,7 @@ impl Checks<'_> {
         format!(
             "\nThe commit lacks these files of the task's worktree, because git ignores them: {}. \
              If it needs them, correct .gitignore or add them with `git add --force`.",
-            some_of(files)
+            short_list(files)
         )
     }
 }

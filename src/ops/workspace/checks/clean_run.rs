@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::git::{KeepList, Repo};
 use crate::model::CommitId;
 use crate::model::check::{CheckRun, StepFailure, StepKind};
-use crate::ops::base::children::{self, Keeper};
+use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::workspace::operation::{self, Site};
 use crate::ops::workspace::setup::Rewrites;
 
@@ -63,8 +63,7 @@ impl Checks<'_> {
     }
 
     /// Runs every setup and check on `commit`, ignoring cached results.
-    // RENAME: verify_from_scratch
-    pub fn verify_afresh(&self, site: &Site, commit: &CommitId) -> Result<Checked> {
+    pub fn verify_from_scratch(&self, site: &Site, commit: &CommitId) -> Result<Checked> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
         let run = self.run_clean(&lock, site, commit, Start::FromScratch)?;
         Ok(Checked::of(commit, self.cache_run(commit, true, run)?))
@@ -75,7 +74,7 @@ impl Checks<'_> {
     pub(super) fn retry(&self, site: &Site, commit: &CommitId, is_last: bool) -> Result<Checked> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
         let run = CheckRun {
-            is_retry: is_last,
+            is_last_retry: is_last,
             ..self.run_clean(&lock, site, commit, Start::Warm)?
         };
         Ok(Checked::of(commit, self.cache_run(commit, true, run)?))
@@ -98,7 +97,7 @@ impl Checks<'_> {
     ) -> Result<CheckRun> {
         let latest = self.cx.store.read(|db| db.latest_check_run())?;
         let mut run = CheckRun {
-            afresh_after: (start == Start::FromScratch).then_some(latest),
+            fresh_start_after: (start == Start::FromScratch).then_some(latest),
             ..CheckRun::default()
         };
         let mut rewrites = BTreeSet::new();
@@ -118,7 +117,7 @@ impl Checks<'_> {
                 }
             };
             // Dropping the supervisor ends any background processes that the checks started.
-            let supervisor = Keeper::new(self.cx)?;
+            let supervisor = ChildSupervisor::new(self.cx)?;
             let mut any_check_changed_files = false;
             for name in &self.config.review.checks {
                 run.failure = operation::run_step(
@@ -141,7 +140,7 @@ impl Checks<'_> {
                 if run.failure.is_some() {
                     break;
                 } else if has_changed && restore_after_each {
-                    worktree.put_back(commit)?;
+                    worktree.restore_tracked_files(commit)?;
                 }
             }
             if run.failure.is_some() || !any_check_changed_files {
@@ -149,7 +148,7 @@ impl Checks<'_> {
             }
         }
         Ok(CheckRun {
-            rewrites: rewrites.into_iter().collect(),
+            modified_files: rewrites.into_iter().collect(),
             ..run
         })
     }
@@ -165,7 +164,7 @@ impl Checks<'_> {
     ) -> Result<Result<Repo, StepFailure>> {
         let copy = &self.config.worktree.copy;
         let cache = &self.config.worktree.cache;
-        self.cx.call.step_aside();
+        self.cx.call.allow_later_calls();
         children::end_orphans_in(self.cx, &site.dir)?;
         let clean = self
             .repo
@@ -186,7 +185,7 @@ impl Checks<'_> {
             let may_be_outdated = start == Start::FromScratch && without_inputs.contains(&name);
             !configured.contains(name) || pending.contains(&name) || may_be_outdated
         };
-        worktree.undo_set_ups(cache, is_outdated)?;
+        worktree.undo_setups(cache, is_outdated)?;
         let to_rerun = match start {
             Start::FromScratch => configured.iter().collect(),
             Start::Warm => without_inputs,

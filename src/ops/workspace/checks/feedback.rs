@@ -15,10 +15,10 @@ use super::blame::Diagnosis;
 use super::clean_run::Start;
 use super::{CheckFailure, CheckLock, Checks};
 use crate::error::Result;
-use crate::git::{Effects, Maker, Repo};
+use crate::git::{CommandEffects, Producer, Repo};
 use crate::model::CommitId;
 use crate::model::check::{CheckRun, StepFailure, StepKind};
-use crate::ops::base::children::{self, Keeper};
+use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::workspace::operation::{self, Site};
 use crate::ops::workspace::setup::Rewrites;
 
@@ -78,7 +78,7 @@ impl Feedback<'_> {
         };
         let setups = self.checks.setups(self.site, self.worktree);
         let maybe_outdated = setups.without_inputs();
-        if failure.step.step == StepKind::SetUp || maybe_outdated.is_empty() || !self.may_run_setups
+        if failure.step.step == StepKind::Setup || maybe_outdated.is_empty() || !self.may_run_setups
         {
             return Ok(Some(failure));
         }
@@ -96,7 +96,7 @@ impl Feedback<'_> {
         };
         let run = CheckRun {
             failure,
-            is_retry,
+            is_last_retry: is_retry,
             ..CheckRun::default()
         };
         // Do not store a success if the worker changed the worktree during the checks, because the
@@ -164,23 +164,24 @@ impl Feedback<'_> {
         let (task_work, byproducts) = effects
             .rewritten
             .partition(|path| task_files.contains(path) || !always_rewritten.contains(path));
-        self.worktree.record_byproducts(Maker::Check, &byproducts)?;
+        self.worktree
+            .record_byproducts(Producer::Check, &byproducts)?;
         if task_work.is_empty() {
             return Ok(failure);
         }
         self.commit = (self.commit_again)()?;
         let (failure, effects) = self.run_all_checks()?;
         self.worktree
-            .record_byproducts(Maker::Check, &effects.rewritten)
+            .record_byproducts(Producer::Check, &effects.rewritten)
             .map(|()| failure)
     }
 
     /// Runs the checks in order until one fails. Returns that failure, and the files that the
     /// checks created or changed.
-    fn run_all_checks(&self) -> Result<(Option<StepFailure>, Effects)> {
+    fn run_all_checks(&self) -> Result<(Option<StepFailure>, CommandEffects)> {
         let Checks { cx, config, .. } = self.checks;
         let before = self.worktree.snapshot(&config.worktree.cache)?;
-        let supervisor = Keeper::new(cx)?;
+        let supervisor = ChildSupervisor::new(cx)?;
         let run = |name: &String| {
             operation::run_step(cx, &supervisor, config, StepKind::Check, name, self.site)
         };
@@ -196,7 +197,7 @@ impl Feedback<'_> {
             .snapshot(&config.worktree.cache)?
             .since(&before);
         self.worktree
-            .record_byproducts(Maker::Check, &effects.made)?;
+            .record_byproducts(Producer::Check, &effects.created)?;
         Ok((result.unwrap_or(Ok(None))?, effects))
     }
 
@@ -209,10 +210,10 @@ impl Feedback<'_> {
         let site = self.checks.target_site(self.site);
         let lock = CheckLock::wait_for(checks.cx, checks.repo, &site.dir)?;
         if let Some((_, run)) = checks.cached_run(self.base, true)? {
-            return Ok(run.rewrites);
+            return Ok(run.modified_files);
         }
         let run = checks.run_clean(&lock, &site, self.base, Start::Warm)?;
-        let rewrites = run.rewrites.clone();
+        let rewrites = run.modified_files.clone();
         checks.cache_run(self.base, true, run).map(|_| rewrites)
     }
 }

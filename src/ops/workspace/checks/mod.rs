@@ -27,10 +27,10 @@ use super::operation::Site;
 use super::setup::Setups;
 use crate::error::{Code, Error, Result};
 use crate::git::{Lock, Repo};
-use crate::model::check::{CheckRun, RunNumber, StepFailure, StepKind};
+use crate::model::check::{CheckRun, CheckRunNumber, StepFailure, StepKind};
 use crate::model::{CommitId, Namespace, NamespaceId, TreeId};
 use crate::ops::Context;
-use crate::ops::base::trust::{self, Trusted};
+use crate::ops::base::trust::{self, TrustedConfig};
 use crate::store::{CheckKey, Db};
 
 /// Runs the project's checks for one call.
@@ -39,17 +39,17 @@ pub struct Checks<'a> {
     pub cx: &'a Context,
     pub namespace: &'a Namespace,
     pub repo: &'a Repo,
-    pub config: &'a Trusted,
+    pub config: &'a TrustedConfig,
     /// The number of the latest check run when this call began. Newer failures came from a
     /// concurrent call, so they are reused.
-    pub last_check_at_start: RunNumber,
+    pub last_check_at_start: CheckRunNumber,
 }
 
 /// A failed check run whose cause has not been determined yet.
 pub struct CheckFailure {
     /// The setup or check that failed.
     pub step: StepFailure,
-    number: RunNumber,
+    number: CheckRunNumber,
     /// Whether this was the last retry.
     is_retry: bool,
 }
@@ -105,7 +105,7 @@ impl<'a> Checks<'a> {
         cx: &'a Context,
         namespace: &'a Namespace,
         repo: &'a Repo,
-        config: &'a Trusted,
+        config: &'a TrustedConfig,
     ) -> Result<Self> {
         Ok(Self {
             cx,
@@ -139,7 +139,7 @@ impl<'a> Checks<'a> {
         &self,
         commit: &CommitId,
         is_clean: bool,
-    ) -> Result<Option<(RunNumber, CheckRun)>> {
+    ) -> Result<Option<(CheckRunNumber, CheckRun)>> {
         let key = self.key(commit, is_clean)?;
         self.cx.store.read(|db| db.check_run(&key))
     }
@@ -188,11 +188,11 @@ impl<'a> Checks<'a> {
 
 impl CheckFailure {
     /// Returns the failure of a check run, or `None` if the check run passed.
-    fn of(number: RunNumber, run: CheckRun) -> Option<Self> {
+    fn of(number: CheckRunNumber, run: CheckRun) -> Option<Self> {
         Some(Self {
             step: run.failure?,
             number,
-            is_retry: run.is_retry,
+            is_retry: run.is_last_retry,
         })
     }
 }
@@ -200,7 +200,7 @@ impl CheckFailure {
 /// Builds the cache key for a tree. It covers every setting that can change the result.
 fn key<'a>(
     namespace_id: &'a NamespaceId,
-    config: &Trusted,
+    config: &TrustedConfig,
     tree: TreeId,
     is_clean: bool,
 ) -> CheckKey<'a> {
@@ -221,7 +221,7 @@ fn key<'a>(
     CheckKey {
         namespace_id,
         tree,
-        recipe: hex::encode(Sha256::digest(settings.to_string())),
+        config_hash: hex::encode(Sha256::digest(settings.to_string())),
         is_clean,
     }
 }

@@ -8,7 +8,7 @@ use crate::model::{DagId, NamespaceId, Strategy};
 use crate::ops::api::{self, MergeReply};
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, Closed, SyncReply};
-use crate::ops::plan::task::Addition;
+use crate::ops::plan::task::TaskDraft;
 use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview, TaskView};
 use crate::ops::{Context, comments, plan};
 use crate::serve::board::markdown::{self, Newlines};
@@ -58,7 +58,7 @@ pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
         summaries_html: review
             .tasks
             .iter()
-            .map(|task| render_note(&task.accounts.join("\n\n")))
+            .map(|task| render_note(&task.summaries.join("\n\n")))
             .collect(),
         review,
     })
@@ -132,12 +132,12 @@ pub fn add_task(
     }: Args,
 ) -> Result<TaskView> {
     comments::send(cx, &project, &comment, &comments, |description| {
-        let addition = Addition {
+        let addition = TaskDraft {
             namespace_id: project.clone(),
             dag_id: dag,
             title,
             description,
-            ..Addition::default()
+            ..TaskDraft::default()
         };
         plan::task::add(cx, addition).map(TaskView::from)
     })

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::model::{NamespaceId, TaskId, Timestamp};
 use crate::ops::Context;
-use crate::ops::views::library::{self, Passage, Shelf, Spine};
+use crate::ops::views::library::{self, ArticleSummary, Category, Passage};
 use crate::serve::board::markdown::{self, Newlines};
 
 #[derive(Deserialize)]
 pub struct ListArgs {
     project: NamespaceId,
     /// Whether to list docs, handbooks or diaries.
-    shelf: Shelf,
+    shelf: Category,
     /// The search text. If it is blank, everything is listed.
     #[serde(default)]
     q: String,
@@ -23,20 +23,21 @@ pub struct ListArgs {
 /// The first entries of a list, and the number of entries in the whole list.
 #[derive(Serialize)]
 pub struct Listing {
-    entries: Vec<Spine>,
+    entries: Vec<ArticleSummary>,
     total: usize,
 }
 
 /// Lists or searches the docs, the handbooks or the diaries.
 pub fn list(cx: &Context, args: ListArgs) -> Result<Listing> {
-    let (entries, total) = library::spines(cx, &args.project, args.shelf, &args.q, args.limit)?;
+    let (entries, total) =
+        library::list_articles(cx, &args.project, args.shelf, &args.q, args.limit)?;
     Ok(Listing { entries, total })
 }
 
 #[derive(Deserialize)]
 pub struct ArticleArgs {
     project: NamespaceId,
-    shelf: Shelf,
+    shelf: Category,
     /// A doc's id, a handbook's worker or a diary's date.
     key: String,
     /// The search text, which may be blank.
@@ -51,7 +52,7 @@ pub struct ArticleArgs {
 #[derive(Serialize)]
 pub struct Article {
     #[serde(flatten)]
-    spine: Spine,
+    spine: ArticleSummary,
     passages: Vec<RenderedPassage>,
     /// The number of passages, including those beyond the limit.
     total: usize,
@@ -59,9 +60,11 @@ pub struct Article {
 
 /// Returns one doc, handbook or day of a diary, rendered as HTML.
 pub fn article(cx: &Context, args: ArticleArgs) -> Result<Article> {
-    let library::Article { spine, passages } =
-        library::article(cx, &args.project, args.shelf, &args.key, &args.q)?;
-    let lines = if args.shelf == Shelf::Docs {
+    let library::Article {
+        summary: spine,
+        passages,
+    } = library::article(cx, &args.project, args.shelf, &args.key, &args.q)?;
+    let lines = if args.shelf == Category::Docs {
         Newlines::Space
     } else {
         Newlines::Break

@@ -24,7 +24,7 @@ use serde_json::value::RawValue;
 
 use self::team::BoardRunners;
 use super::changes::Changes;
-use crate::error::{Code, Error, Result, Voice};
+use crate::error::{Audience, Code, Error, Result};
 use crate::model::json;
 use crate::ops::Context;
 
@@ -126,8 +126,11 @@ fn post_route<A: DeserializeOwned + 'static, R: Serialize + 'static>(
     let respond = move |cx: &Context, body: Body| {
         let Json(body) = body.map_err(|rejection| bad_request(rejection.body_text()))?;
         let args = serde_json::from_str(body.get()).map_err(|cause| {
-            let path = json::path_of(&cause, body.get()).unwrap_or_else(|| "The request".into());
-            bad_request(format!("{path} is invalid: {}.", json::reason(&cause)))
+            let path = json::error_path(&cause, body.get()).unwrap_or_else(|| "The request".into());
+            bad_request(format!(
+                "{path} is invalid: {}.",
+                json::message_without_position(&cause)
+            ))
         })?;
         Ok(Json(WithWarnings {
             reply: operation(cx, args)?,
@@ -173,7 +176,7 @@ fn error_response(error: Error) -> Response {
         Code::Storage | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::CONFLICT,
     };
-    let hint = error.hint_in(Voice::Person);
+    let hint = error.hint_for(Audience::Person);
     (
         status,
         Json(json!({"error": {"code": error.code, "message": error.message, "hint": hint}})),

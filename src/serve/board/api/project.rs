@@ -8,7 +8,9 @@ use crate::error::Result;
 use crate::model::comment::Comment;
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::base::project;
-use crate::ops::views::{self, Column, Comparison, Entry, FeedArgs, Graph, Need, Status};
+use crate::ops::views::{
+    self, Column, Comparison, FeedArgs, FeedEntry, Graph, InboxItem, ProjectStatus,
+};
 use crate::ops::{Context, comments};
 
 const MAX_CARDS: usize = 1_000;
@@ -48,21 +50,21 @@ pub fn projects(cx: &Context, _: Args) -> Result<Value> {
         json!({"id": project.id, "name": project.name, "workdir": workdir})
     };
     let projects = views::projects(cx)?.into_iter().map(describe);
-    let home = project::at(cx, &cx.settings.current_dir)?;
+    let home = project::id_at(cx, &cx.settings.current_dir)?;
     Ok(json!({"projects": Value::from_iter(projects), "home": home}))
 }
 
-pub fn status(cx: &Context, args: Args) -> Result<Status> {
+pub fn status(cx: &Context, args: Args) -> Result<ProjectStatus> {
     views::status(cx, &args.project)
 }
 
 /// Returns the project's most recent events.
-pub fn feed(cx: &Context, args: Args) -> Result<Vec<Entry>> {
+pub fn feed(cx: &Context, args: Args) -> Result<Vec<FeedEntry>> {
     views::feed(
         cx,
         &args.project,
         &FeedArgs {
-            most: args.limit.min(MAX_EVENTS),
+            limit: args.limit.min(MAX_EVENTS),
             ..FeedArgs::default()
         },
     )
@@ -85,8 +87,8 @@ pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
 }
 
 /// Returns the inbox items, which are the things that wait for a person.
-pub fn inbox(cx: &Context, args: Args) -> Result<Vec<Need>> {
-    views::more_needs(cx, &args.project, args.limit.min(MAX_INBOX_ITEMS_PER_KIND))
+pub fn inbox(cx: &Context, args: Args) -> Result<Vec<InboxItem>> {
+    views::inbox_items(cx, &args.project, args.limit.min(MAX_INBOX_ITEMS_PER_KIND))
 }
 
 /// Returns the diff between two commits, limited to one file if `path` is given. Passing `old_path`
@@ -104,7 +106,7 @@ pub fn compare(cx: &Context, args: Args) -> Result<Comparison> {
 /// Returns up to `limit` lines of the file `path` at the commit `to`, starting at `line`.
 pub fn lines(cx: &Context, args: Args) -> Result<Value> {
     let wanted = args.line..args.line.saturating_add(args.limit as u64);
-    Ok(json!({"text": views::lines(cx, &args.project, &args.to, &args.path, wanted)?}))
+    Ok(json!({"text": views::file_lines(cx, &args.project, &args.to, &args.path, wanted)?}))
 }
 
 #[derive(Deserialize)]

@@ -7,11 +7,11 @@ use super::library::RenderedPassage;
 use crate::error::{Error, Result};
 use crate::model::comment::Comment;
 use crate::model::{NamespaceId, TaskId, Transition, WorkerId};
-use crate::ops::api::{self, Landing};
+use crate::ops::api::{self, LandingResult};
 use crate::ops::plan::task::UpdateArgs;
-use crate::ops::task::{self, Move};
+use crate::ops::task::{self, TransitionRequest};
 use crate::ops::views::library::Passage;
-use crate::ops::views::{self, Note, Range, Story, TaskChanges, TaskView};
+use crate::ops::views::{self, DiaryNote, DiffRange, TaskChanges, TaskDetail, TaskView};
 use crate::ops::{Context, comments};
 use crate::serve::board::markdown::{self, Newlines};
 
@@ -21,14 +21,14 @@ pub struct ReadArgs {
     task: TaskId,
     /// Which of the task's changes the diff shows.
     #[serde(default)]
-    range: Range,
+    range: DiffRange,
 }
 
 /// The data of a task's page, with its Markdown rendered as HTML.
 #[derive(Serialize)]
 pub struct RenderedTask {
     #[serde(flatten)]
-    story: Story,
+    story: TaskDetail,
     description_html: String,
     /// The diary entries about the task, rendered as HTML.
     diary_passages: Vec<RenderedPassage>,
@@ -37,9 +37,9 @@ pub struct RenderedTask {
 
 /// Returns everything that the page of a task shows, except for its diff.
 pub fn details(cx: &Context, args: ReadArgs) -> Result<RenderedTask> {
-    let mut story = views::story(cx, &args.project, &args.task)?;
-    let render = |note: Note| {
-        let Note {
+    let mut story = views::task_detail(cx, &args.project, &args.task)?;
+    let render = |note: DiaryNote| {
+        let DiaryNote {
             worker,
             content,
             at,
@@ -111,7 +111,7 @@ pub struct TransitionArgs {
 #[derive(Serialize)]
 pub struct TransitionReply {
     /// The outcome of landing the task, after `pass`.
-    landing: Option<Landing>,
+    landing: Option<LandingResult>,
     /// Which worktree and branch were not removed, and why.
     kept: Option<String>,
 }
@@ -171,7 +171,7 @@ pub struct AnswerArgs {
 
 /// Answers the question that the task's worker asked.
 pub fn answer(cx: &Context, args: AnswerArgs) -> Result<TaskView> {
-    let request = Move::new(cx, &args.project, &args.task)?.because(args.answer);
+    let request = TransitionRequest::new(cx, &args.project, &args.task)?.with_reason(args.answer);
     task::answer_to(&request, &args.question).map(TaskView::from)
 }
 
@@ -185,7 +185,7 @@ pub struct RetryArgs {
 
 /// Makes a parked, stale or stuck task available again, with a fresh set of attempts.
 pub fn retry(cx: &Context, args: RetryArgs) -> Result<TaskView> {
-    task::retry(&Move::new(cx, &args.project, &args.task)?.because(args.comment))
+    task::retry(&TransitionRequest::new(cx, &args.project, &args.task)?.with_reason(args.comment))
         .map(TaskView::from)
 }
 
@@ -212,7 +212,7 @@ pub fn edit(cx: &Context, args: EditArgs) -> Result<TaskView> {
         acceptance_criteria: args.acceptance_criteria,
         output_files: args.output_files,
         assigned_worker: args.worker.unwrap_or_default(),
-        enlists_worker: true,
+        registers_worker: true,
         drop_dependencies: args.drop_dependencies,
         ..UpdateArgs::default()
     };

@@ -198,12 +198,12 @@ pub fn start(
 
 /// Starts a new workflow run with the same workflow, input and task or DAG as an earlier one.
 pub fn run_again(cx: &Context, run: WorkflowRunRef) -> Result<RunView> {
-    launch(cx, workflow::repeat_of(cx, &run.into())?)
+    launch(cx, workflow::rerun_args(cx, &run.into())?)
 }
 
 /// Creates a workflow run, and advances it in the background.
 fn launch(cx: &Context, args: StartArgs) -> Result<RunView> {
-    let run = workflow::begin(cx, &args)?;
+    let run = workflow::create_run(cx, &args)?;
     run_until_recorded(
         cx,
         &run.clone(),

@@ -10,7 +10,7 @@ use super::context::Context;
 use super::locks;
 use crate::error::Result;
 use crate::git::Lock;
-use crate::model::task::Chore;
+use crate::model::task::ServerActivity;
 use crate::model::{NamespaceId, TaskId, Timestamp, random_id};
 use crate::store::{ChoreRow, Db, Store};
 
@@ -25,7 +25,12 @@ pub struct ChoreGuard {
 }
 
 /// Records that `chore` has started for a task, and deletes the rows that crashed processes left.
-pub fn begin(cx: &Context, ns: &NamespaceId, task_id: &TaskId, chore: Chore) -> Result<ChoreGuard> {
+pub fn begin(
+    cx: &Context,
+    ns: &NamespaceId,
+    task_id: &TaskId,
+    chore: ServerActivity,
+) -> Result<ChoreGuard> {
     let row = ChoreRow {
         lock: random_id("chore-")?,
         task_id: task_id.clone(),
@@ -54,7 +59,7 @@ pub fn running_by_task(
     cx: &Context,
     db: &Db,
     ns: &NamespaceId,
-) -> Result<HashMap<TaskId, (Chore, Timestamp)>> {
+) -> Result<HashMap<TaskId, (ServerActivity, Timestamp)>> {
     let running = db.chores(ns)?.into_iter().filter(|row| is_alive(cx, row));
     Ok(running
         .map(|row| (row.task_id, (row.chore, row.since)))
@@ -62,7 +67,7 @@ pub fn running_by_task(
 }
 
 fn is_alive(cx: &Context, row: &ChoreRow) -> bool {
-    Lock::holder(&locks::folder(cx), &row.lock).is_some()
+    Lock::owner_label(&locks::folder(cx), &row.lock).is_some()
 }
 
 impl Drop for ChoreGuard {
