@@ -22,8 +22,8 @@ const LEADER_RULES: &str = "\
 agentflow mode is on, and you are the leader. Plain requests go through the flows of the \
 agentflow skill (intake, shape, goal; or resume, inspect), as if they began with /agentflow. \
 Load the skill if it is not loaded.
-- Gate: first call flow_ping from your own tool list. If you cannot, tell the user and run only \
-the setup flow. Never use the server through a shell, raw JSON-RPC or SQLite.
+- Check the connection first: call flow_ping from your own tool list. If you cannot, tell the \
+user and run only the setup flow. Never use the server through a shell, raw JSON-RPC or SQLite.
 - Dispatch: call leader_tick. Then spawn an agentflow-worker for each ready task (it calls \
 task_claim and submits), and a separate agentflow-reviewer for each submitted task. To use a \
 ticket instead: call task_prepare_start, spawn the agent, then call task_transition start.

@@ -140,10 +140,13 @@ fn check_commit(task: &Task, named: &str) -> Result<()> {
     }
 }
 
-/// Builds the error for a transition that is not allowed from the task's current state.
+/// Builds the error for a transition that is not possible from the task's current state.
+///
+/// The message must not contain "not allowed". Clients of the Go release take that phrase to mean
+/// that the caller has the wrong role.
 fn invalid_transition_error(task: &Task, transition: Transition) -> Error {
     let message = format!(
-        "The task {:?} is {}, so the transition {transition} is not allowed.",
+        "The task {:?} is {}, so the transition {transition} is not possible.",
         &*task.id, task.state
     );
     let hint = match (task.state, transition) {

@@ -1,5 +1,5 @@
 //! Read-only checks of an installation: the checks of `agentflow doctor`, the project summary that
-//! the hooks of agent hosts show, and the paths that `agentflow setup` needs.
+//! the hooks of agent hosts show, and the paths that `agentflow install` needs.
 //!
 //! Nothing in this module creates or migrates a database.
 

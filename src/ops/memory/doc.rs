@@ -19,7 +19,7 @@ pub struct WriteArgs {
     pub namespace_id: NamespaceId,
     #[serde(default)]
     pub id: i64,
-    /// Update only if the doc is at this version.
+    /// Fail unless this is current.
     #[serde(default)]
     pub expected_version: i64,
     pub title: Option<String>,

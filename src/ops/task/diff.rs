@@ -155,7 +155,7 @@ pub struct DiffArgs {
     /// One file or folder.
     #[serde(default)]
     pub path: String,
-    /// Only what changed since the last review.
+    /// Only changes since the last review.
     #[serde(default)]
     pub since_review: bool,
     #[serde(default)]

@@ -274,7 +274,8 @@ impl Preparation<'_> {
                     worktree_notes: Err(failure),
                 }) => {
                     let failure = failure.output;
-                    let author = Author::new(by.actor.clone(), format!("Its setup {failure}"));
+                    let author =
+                        Author::new(by.actor.clone(), format!("Its setup command {failure}"));
                     change::apply(tx, &task_lock, &author, Change::UpdateCheckout(checkout))?;
                     change::apply(tx, &task_lock, &author, Change::Park)?;
                     Err(PrepareError::SetupFailed(setup_failed_error(
@@ -330,7 +331,7 @@ fn stopping_when_task_ends(cx: &Context, task: &Task) -> Context {
 
 fn setup_failed_error(id: &TaskId, failure: &str) -> Error {
     let message = format!(
-        "The task {:?} is parked, because its setup {failure}",
+        "The task {:?} is parked, because its setup command {failure}",
         &**id
     );
     Error::new(

@@ -28,7 +28,7 @@ pub(super) fn memory_tools() -> Vec<Tool> {
         Tool::read(
             "doc_search",
             Role::ALL,
-            "Find docs with all query words, best first. Read one with doc_get.",
+            "Find docs with all query words, best first.",
             doc::search,
         )
         .core(),

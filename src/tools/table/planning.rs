@@ -97,7 +97,7 @@ pub(super) fn project_tools() -> Vec<Tool> {
         Tool::read(
             "worktree_get",
             Role::LEADER_AND_WORKER,
-            "Get a task's worktree path, branch, HEAD and status.",
+            "Get a task's worktree and its git status.",
             views::worktree_get,
         )
         .core(),

@@ -92,7 +92,7 @@ pub(super) fn task_tools() -> Vec<Tool> {
         Tool::read(
             "task_history",
             Role::ALL,
-            "List a task's transitions and their reasons, oldest first.",
+            "List a task's transitions, oldest first.",
             tasks::history,
         ),
         Tool::write(

@@ -32,11 +32,11 @@ const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct ClaimArgs {
     pub namespace_id: NamespaceId,
-    /// Leave out at first; then always pass the one returned.
+    /// Omit at first; then pass the one returned.
     #[serde(default)]
     pub agent_id: String,
     pub role: Option<ClaimRole>,
-    /// Only tasks assigned to this worker.
+    /// Only this worker's tasks.
     #[serde(default)]
     pub worker_id: WorkerId,
     #[serde(default)]
