@@ -1,6 +1,8 @@
-//! Takes a diamond-shaped DAG through parallel work, a rework and a conflict to `main`, on a scratch repository.
+//! Takes a diamond-shaped DAG through parallel work, a rework and a conflict to `main`, on a
+//! scratch repository.
 //!
-//! `cargo run --example smoke` builds agentflow and walks through it; `-- PATH` tries another binary.
+//! `cargo run --example smoke` builds agentflow and walks through it; `-- PATH` tries another
+//! binary.
 //!
 //! ```text
 //!          ┌─ coffee ─┐
@@ -29,7 +31,8 @@ async fn main() -> Result<()> {
     println!(
         "\nTwo agents work side by side, each in its own worktree, and both add the same line of the menu"
     );
-    let (coffee, tea) = (claim(&world, "coffee").await?, claim(&world, "tea").await?);
+    let coffee = claim(&world, "coffee").await?;
+    let tea = claim(&world, "tea").await?;
     expect(
         "the worktrees differ",
         coffee.worktree != tea.worktree,
@@ -97,7 +100,7 @@ async fn plan(world: &World) -> Result<()> {
             json!({"dag_id": "open", "title": "Open the café", "branch": "feat/open"}),
         )
         .await?;
-    let task = |id, title, needs: &[&str]| json!({"task_id": id, "title": title, "assigned_worker": "writer", "depends_on": needs});
+    let task = |id, title, depends_on: &[&str]| json!({"task_id": id, "title": title, "assigned_worker": "writer", "depends_on": depends_on});
     let tasks = [
         task("menu", "Start a menu", &[]),
         task("coffee", "Add coffee", &["menu"]),
@@ -148,7 +151,7 @@ async fn claim(world: &World, task_id: &'static str) -> Result<Job> {
     })
 }
 
-/// Writes a file; one call then commits it, writes the diary and asks for review.
+/// Writes a file. A single call then commits it, writes the diary entry and asks for review.
 async fn submit(world: &World, job: &Job, file: &str, content: &str) -> Result<()> {
     fs::write(job.worktree.join(file), content)?;
     let arguments = json!({

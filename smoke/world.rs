@@ -1,4 +1,4 @@
-//! A scratch repository and database, and the built binary behind rmcp's client.
+//! A scratch repository and database, and an rmcp client connected to the built binary.
 
 use std::ffi::OsStr;
 use std::fmt::Debug;
@@ -51,7 +51,7 @@ impl World {
         Ok(world)
     }
 
-    /// A refusal is an error here, and so is a warning.
+    /// Calls a tool. Both a refusal and a warning count as errors.
     pub async fn call(&self, tool: &'static str, arguments: Value) -> Result<Value> {
         let request =
             CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
@@ -87,7 +87,7 @@ pub fn expect<A: PartialEq<B> + Debug, B: Debug>(what: &str, actual: A, wanted: 
     }
 }
 
-/// A command that sees neither the user's database nor their git settings.
+/// Returns a command that cannot see the user's database or git settings.
 fn command(program: impl AsRef<OsStr>, home: &Path, dir: &Path) -> Command {
     let mut command = Command::new(program);
     let inherited = env::vars_os()
@@ -103,7 +103,7 @@ fn command(program: impl AsRef<OsStr>, home: &Path, dir: &Path) -> Command {
     command
 }
 
-/// Cargo does not build a package's binary for its examples.
+/// Builds agentflow and returns its path. Cargo does not build a package's binary for its examples.
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([

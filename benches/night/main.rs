@@ -1,5 +1,6 @@
-//! `cargo bench --bench night`: a night in miniature. One DAG is run to its end through conflicts, flakes, outages, a
-//! question and kills of the runner, and the agents that it took are counted.
+//! `cargo bench --bench night` simulates an unattended overnight run. It runs one DAG to completion
+//! through conflicts, flaky checks, outages, a question and kills of the runner, and counts the
+//! agents that were launched.
 
 #[allow(
     dead_code,
@@ -17,14 +18,15 @@ use support::{Fixture, json, task};
 
 const TASKS: usize = 60;
 const JOBS: &str = "8";
-const MOST_LAUNCHES: usize = 2 * TASKS * 14 / 10;
+const MAX_LAUNCHES: usize = 2 * TASKS * 14 / 10;
 const ASKING_TASK: &str = "t31";
 const POLL: Duration = Duration::from_millis(50);
-/// From when it is first met.
+/// How long an outage lasts, counted from the first time that something runs into it.
 const OUTAGE: Duration = Duration::from_secs(5);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(1800);
 
-/// A launch is noted as it ends, so that those which were killed or met an outage are left out.
+/// The agent's script. It records a launch when it ends, so agents that were killed or hit an
+/// outage are not counted.
 const AGENT: &str = r#"briefing=$(cat); t=$AGENTFLOW_TASK_ID
 [ ! -e "$NOTES/model-down" ] || { echo model-down >> "$NOTES/tally"; echo 'API Error: 529 overloaded' >&2; exit 1; }
 sleep 0.3
@@ -41,27 +43,28 @@ fi
 echo launch >> "$NOTES/tally""#;
 const CHECK: &str = r#"echo check >> "$NOTES/tally"
 [ $(($(od -An -N2 -tu2 /dev/urandom) % 10)) != 0 ] || { echo flake >> "$NOTES/tally"; exit 1; }"#;
-const SET_UP: &str = r#"[ ! -e "$NOTES/registry-down" ] || { echo registry-down >> "$NOTES/tally"; echo ECONNRESET; exit 1; }"#;
+const SETUP: &str = r#"[ ! -e "$NOTES/registry-down" ] || { echo registry-down >> "$NOTES/tally"; echo ECONNRESET; exit 1; }"#;
 
-enum Mishap {
+enum Disruption {
     Outage(&'static str),
     Kill,
 }
 
-/// Each happens once so many tasks are done.
-const MISHAPS: [(usize, Mishap); 5] = [
-    (5, Mishap::Outage("registry-down")),
-    (12, Mishap::Kill),
-    (20, Mishap::Outage("model-down")),
-    (32, Mishap::Kill),
-    (46, Mishap::Kill),
+/// Each disruption, with the number of finished tasks that triggers it.
+const DISRUPTIONS: [(usize, Disruption); 5] = [
+    (5, Disruption::Outage("registry-down")),
+    (12, Disruption::Kill),
+    (20, Disruption::Outage("model-down")),
+    (32, Disruption::Kill),
+    (46, Disruption::Kill),
 ];
 
 fn main() {
     if cfg!(not(unix)) {
         return eprintln!("The night needs a Unix shell.");
     }
-    let (f, began) = (project(), Instant::now());
+    let f = project();
+    let began = Instant::now();
     let db = f.sql();
     let count = |filter: &str| {
         let sql = format!("SELECT count(*) FROM tasks WHERE {filter}");
@@ -74,7 +77,8 @@ fn main() {
             .filter(|line| *line == word)
             .count()
     };
-    let (mut runner, mut mishaps) = (start(&f), MISHAPS.iter().peekable());
+    let mut runner = start(&f);
+    let mut disruptions = DISRUPTIONS.iter().peekable();
     while runner.try_wait().unwrap().is_none() {
         if began.elapsed() > GIVE_UP_AFTER || count("parked IS NOT NULL") > 0 {
             runner.kill().unwrap();
@@ -85,8 +89,8 @@ fn main() {
                 json!({"task_id": ASKING_TASK, "answer": "use UTC"}),
             );
         }
-        match mishaps.next_if(|(done, _)| count("state = 'done'") >= *done) {
-            Some((_, Mishap::Outage(flag))) => {
+        match disruptions.next_if(|(done, _)| count("state = 'done'") >= *done) {
+            Some((_, Disruption::Outage(flag))) => {
                 fs::write(f.dir.join(flag), "").unwrap();
                 while tally(flag) == 0
                     && runner.try_wait().unwrap().is_none()
@@ -97,7 +101,7 @@ fn main() {
                 std::thread::sleep(OUTAGE);
                 fs::remove_file(f.dir.join(flag)).unwrap();
             }
-            Some((_, Mishap::Kill)) => {
+            Some((_, Disruption::Kill)) => {
                 runner.kill().unwrap();
                 runner.wait().unwrap();
                 runner = start(&f);
@@ -115,15 +119,15 @@ fn main() {
         "flake",
     ]
     .map(tally);
-    let (files, list) = (f.files("feat/d"), f.git(&["show", "feat/d:LIST.md"]));
+    let files = f.files("feat/d");
+    let list = f.git(&["show", "feat/d:LIST.md"]);
     let has_landed =
         |id: &String| files.contains(&format!("{id}.txt")) || list.contains(&format!("- {id}"));
-    let (landed, parked) = (
-        ids().filter(has_landed).count(),
-        count("parked IS NOT NULL"),
-    );
-    let is_sound = runner.wait().unwrap().success() && landed == TASKS && mishaps.next().is_none();
-    if !is_sound || launches > MOST_LAUNCHES {
+    let landed = ids().filter(has_landed).count();
+    let parked = count("parked IS NOT NULL");
+    let is_sound =
+        runner.wait().unwrap().success() && landed == TASKS && disruptions.next().is_none();
+    if !is_sound || launches > MAX_LAUNCHES {
         eprintln!("{}", fs::read_to_string(f.dir.join("output")).unwrap());
     }
     println!(
@@ -135,15 +139,15 @@ fn main() {
         launches as f64 / (2 * TASKS) as f64
     );
     println!(
-        "{no_registry} set-ups and {no_model} agents met an outage, and {flakes} of {checks} checks flaked."
+        "{no_registry} setups and {no_model} agents met an outage, and {flakes} of {checks} checks flaked."
     );
     assert!(
         [no_registry, no_model, questions, flakes]
             .iter()
             .all(|count| *count > 0),
-        "a mishap did not happen"
+        "a disruption did not happen"
     );
-    assert!(is_sound && parked == 0 && launches <= MOST_LAUNCHES);
+    assert!(is_sound && parked == 0 && launches <= MAX_LAUNCHES);
 }
 
 fn ids() -> impl Iterator<Item = String> {
@@ -162,14 +166,12 @@ fn project() -> Fixture {
             ),
         )
     };
-    let (agent, check, set_up) = (
-        script("agent", AGENT),
-        script("check", CHECK),
-        script("set-up", SET_UP),
-    );
+    let agent = script("agent", AGENT);
+    let check = script("check", CHECK);
+    let setup = script("setup", SETUP);
     f.configure(&format!(
         "[execution]\nenabled = true\nwait_out = \"5m\"\n[runtimes.script]\nenabled = true\nrun = {agent}\n\
-         [operations.test]\nrun = {check}\n[operations.install]\nrun = {set_up}\n\
+         [operations.test]\nrun = {check}\n[operations.install]\nrun = {setup}\n\
          [worktree]\nsetup = [\"install\"]\n[review]\nchecks = [\"test\"]\n"
     ));
     f

@@ -1,4 +1,4 @@
-//! `cargo bench --bench soak`: many servers take one DAG to the end while they are killed at random.
+//! `cargo bench --bench soak` has many servers finish one DAG while they are killed at random.
 
 #[allow(
     dead_code,
@@ -20,16 +20,16 @@ fn main() {
         servers: usize,
         #[arg(long, default_value_t = 1000)]
         tasks: usize,
-        /// The fewest kills that count as a soak
+        /// The minimum number of kills
         #[arg(long, default_value_t = 200)]
         kills: usize,
-        /// Fixes the DAG and each agent's choices, but not their timing
+        /// The seed for the DAG and each agent's choices. It does not control their timing
         #[arg(long, default_value_t = 1)]
         seed: u64,
         /// Land each task as one commit
         #[arg(long)]
         squash: bool,
-        /// Keep worktrees warm
+        /// Reuse worktrees between tasks
         #[arg(long)]
         reuse: bool,
         /// Passed by cargo

@@ -1,4 +1,4 @@
-//! One task from claim to done, beside the git commands that would do the same by hand.
+//! Measures one task from claim to done, compared with the git commands that do the same by hand.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use crate::server::Server;
 use crate::support::{Fixture, json, task, wait_until};
 use crate::{figure, header, median, milliseconds, row};
 
-/// A project whose repository has this many files.
+/// Creates a project whose repository has this many files.
 pub fn project(files: usize) -> Fixture {
     let world = Fixture::new();
     world.make_repo();
@@ -54,10 +54,8 @@ pub fn run() {
         let samples: Vec<[[f64; 2]; 2]> = (0..samples).map(sample).collect();
         let [[ours, pass], [bare, removal]] =
             [0, 1].map(|side| [0, 1].map(|part| median(samples.iter().map(|it| it[side][part]))));
-        let (ratio, target) = (
-            format!("{:.2}", ours / bare),
-            if reuses { "0.5" } else { "1.2" },
-        );
+        let ratio = format!("{:.2}", ours / bare);
+        let target = if reuses { "0.5" } else { "1.2" };
         row(&[
             name,
             &figure(ours),
@@ -70,7 +68,8 @@ pub fn run() {
     }
 }
 
-/// The whole cycle, and its last step. The worker's own commit is not counted.
+/// Returns the time of the whole cycle and of its last step. The worker's own commit is not
+/// counted.
 fn with_agentflow(world: &Fixture, server: &mut Server, id: &str) -> [f64; 2] {
     server.call(
         "task_create_batch",
@@ -91,14 +90,15 @@ fn with_agentflow(world: &Fixture, server: &mut Server, id: &str) -> [f64; 2] {
         passed["state"] == "done" && passed.get("kept").is_none(),
         "{passed}"
     );
-    // The deletion goes on behind the reply, and must not slow the bare commands that come next.
+    // The deletion continues after the reply, and must not slow down the plain git commands that
+    // are measured next.
     wait_until("the worktree is deleted", || {
-        !holds_trash(&world.repo.join(".git/agentflow"))
+        !contains_trash(&world.repo.join(".git/agentflow"))
     });
     [claim + submit + pass, pass]
 }
 
-fn holds_trash(folder: &Path) -> bool {
+fn contains_trash(folder: &Path) -> bool {
     std::fs::read_dir(folder)
         .unwrap()
         .flatten()

@@ -1,4 +1,5 @@
-//! A whole DAG under `agentflow run`, against the least time that it could take. Agents, checks and set-ups only sleep.
+//! Measures a whole DAG under `agentflow run`, compared with the shortest possible time. Agents,
+//! checks and setup commands only sleep.
 
 use crate::support::{Fixture, task};
 use crate::{figure, header, milliseconds, row};
@@ -7,17 +8,18 @@ struct Scenario {
     name: &'static str,
     tasks: usize,
     jobs: usize,
-    /// A worker's seconds. A reviewer takes half as long.
+    /// How many seconds a worker takes. A reviewer takes half as long.
     work: f64,
     /// What a worker does besides writing a file of its own.
     extra: &'static str,
     check: Option<&'static str>,
-    set_up: Option<&'static str>,
+    setup: Option<&'static str>,
     least_seconds: f64,
     target: f64,
 }
 
-/// Work, the check at submit, a review, and one check of everything merged.
+/// Independent tasks. The shortest time is the work, the check at submission, a review, and one
+/// check of the merged result.
 const WIDE: Scenario = Scenario {
     name: "24 tasks side by side, a check of 2 s",
     tasks: 24,
@@ -25,12 +27,12 @@ const WIDE: Scenario = Scenario {
     work: 2.0,
     extra: "",
     check: Some("sleep 2"),
-    set_up: None,
+    setup: None,
     least_seconds: 7.0,
     target: 1.7,
 };
 
-/// One task goes round twice, and gives way the second time.
+/// Two tasks fail the checks together. One is sent back, and its second attempt fixes that.
 const CLASH: Scenario = Scenario {
     name: "The same, and two tasks fail together",
     extra: "case $id in t3|t11) if [ -e $id.txt ]; then rm $id.claim; else touch $id.claim; fi;; esac",
@@ -40,14 +42,14 @@ const CLASH: Scenario = Scenario {
     ..WIDE
 };
 
-/// One cold set-up, and four rounds of work and review.
+/// Reused worktrees. The shortest time is one cold setup and four rounds of work and review.
 const WARM: Scenario = Scenario {
-    name: "16 tasks on 4 jobs, a cold set-up of 4 s",
+    name: "16 tasks on 4 jobs, a cold setup of 4 s",
     tasks: 16,
     jobs: 4,
     work: 1.0,
     check: None,
-    set_up: Some(
+    setup: Some(
         "[ -d deps ] || { echo cold >> \"$HOME/tally\"; sleep 4; mkdir deps; touch deps/package; }",
     ),
     least_seconds: 10.0,
@@ -62,7 +64,7 @@ pub fn run() {
         "Times the least",
         "Target",
         "Checks run",
-        "Cold set-ups",
+        "Cold setups",
     ]);
     for scenario in [WIDE, CLASH, WARM] {
         let world = project(&scenario);
@@ -110,8 +112,8 @@ fn project(scenario: &Scenario) -> Fixture {
         config +=
             &format!("[operations.test]\nrun = {run}\n[review]\nchecks = [\"test\"]\nbatch = 32\n");
     }
-    if let Some(set_up) = scenario.set_up {
-        let run = world.script("set-up", set_up);
+    if let Some(setup) = scenario.setup {
+        let run = world.script("setup", setup);
         config += &format!(
             "[operations.deps]\nrun = {run}\n[worktree]\nsetup = [\"deps\"]\nreuse = true\n"
         );

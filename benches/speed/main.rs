@@ -1,4 +1,5 @@
-//! The figures of docs/performance.md: `cargo bench --bench speed [-- store|cycle|team|dag]`, as Markdown tables.
+//! `cargo bench --bench speed [-- store|cycle|team|dag]` prints the figures of docs/performance.md
+//! as Markdown tables.
 
 mod cycle;
 mod dag;
@@ -46,7 +47,7 @@ fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-/// Three significant digits.
+/// Formats a number with three significant digits.
 fn figure(value: f64) -> String {
     let decimals = if value > 0.0 {
         (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize

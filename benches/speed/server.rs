@@ -1,4 +1,4 @@
-//! A client that times a call from writing its request to reading its reply's last byte, and nothing else.
+//! A client that times a call, from writing the request to reading the last byte of the reply.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
@@ -28,7 +28,7 @@ impl Server {
         }
     }
 
-    /// The reply and its milliseconds. A refusal ends the benchmark.
+    /// Returns the reply and the milliseconds that it took. A refusal ends the benchmark.
     pub fn call(&mut self, tool: &str, mut arguments: Value) -> (Value, f64) {
         arguments["namespace_id"] = json!("p");
         let (response, took) =
@@ -60,7 +60,8 @@ impl Server {
         self.call(tool, arguments).1
     }
 
-    /// A figure of its memory, such as the peak `VmHWM:`. Zero where there is no `/proc`.
+    /// Returns one of the server's memory figures in MiB, such as the peak `VmHWM:`. Returns zero
+    /// on systems without `/proc`.
     pub fn mib(&self, label: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))
             .unwrap_or_default();
@@ -74,7 +75,8 @@ impl Server {
         kib.unwrap_or(0.0) / 1024.0
     }
 
-    /// The time that its living threads have spent on a processor. Zero where there is no `/proc`.
+    /// Returns the CPU time of the server's current threads. Returns zero on systems without
+    /// `/proc`.
     pub fn cpu_milliseconds(&self) -> f64 {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id()))
             .into_iter()

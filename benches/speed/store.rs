@@ -1,4 +1,5 @@
-//! Calls on projects of 10,000 and 100,000 tasks. The two take turns, so that a busy machine slows both alike.
+//! Measures calls on projects of 10,000 and 100,000 tasks. The samples alternate between the two,
+//! so that a busy machine slows both equally.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use crate::{figure, header, median, milliseconds, row};
 
 const SIZES: [usize; 2] = [10_000, 100_000];
 
-/// Tasks in a layer. Each depends on two of the layer before.
+/// The number of tasks in a layer. Each task depends on two tasks of the previous layer.
 const WIDTH: usize = 50;
 
 struct Project {
@@ -74,7 +75,8 @@ impl Project {
     }
 }
 
-/// A row's name, the Go release's figure and the target at 10,000 tasks, how many samples, and how to take one.
+/// A row of the table: its name, the Go release's figure and the target at 10,000 tasks, the number
+/// of samples, and the function that takes one.
 type Row = (
     &'static str,
     &'static str,

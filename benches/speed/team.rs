@@ -1,4 +1,5 @@
-//! How many tasks a second land on one branch, with one agent and with 32, each a process of its own.
+//! Measures how many tasks per second land on one branch, with one agent and with 32. Each agent
+//! has its own process.
 
 use crate::server::Server;
 use crate::support::{Fixture, json, task};

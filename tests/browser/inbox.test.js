@@ -112,11 +112,7 @@ test("the Inbox shows the output of a failed setup, and Activity shows the task 
   const sandbox = new Sandbox(t).plan([task("a")]);
   const setup = `["sh", "-c", "test -z $AGENTFLOW_TASK_ID || { echo no disk; exit 1; }"]`;
   sandbox.configure(`operations.up.run = ${setup}\nworktree.setup = ["up"]\n`);
-  try {
-    sandbox.call("task_claim");
-  } catch (error) {
-    assert.match(error.message, /no disk/);
-  }
+  assert.throws(() => sandbox.call("task_claim", { task_id: "a" }), /was rejected.*no disk/);
   const { page, visit } = await openBoard(t, sandbox);
   await waitForText(inboxItem(page, "Task a"), "no disk");
   await visit("activity");

@@ -1,4 +1,5 @@
-//! Imports in `src/` point down the tables of docs/architecture.md, and no files import each other in a circle.
+//! Imports in `src/` point down the tables of docs/architecture.md, and no files import each other
+//! in a circle.
 //!
 //! A name counts for the file that defines it, wherever it is re-exported.
 
@@ -10,7 +11,7 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 use syn::visit::{self, Visit};
 
-/// Path segments. Those of a module start below `crate`.
+/// The segments of a path. A module's path starts below `crate`.
 type Name = Vec<String>;
 
 #[derive(Default)]
@@ -103,15 +104,14 @@ impl Crate {
         Self(files.iter().map(module).collect())
     }
 
-    /// The module that `path` leads to from `from`, and whether it goes on to an item there.
+    /// Returns the module that `path` refers to when it is used in `from`, and whether the path
+    /// continues to an item in that module.
     fn resolve(&self, from: &[String], path: &[String], depth: usize) -> Option<(Name, bool)> {
         let Some((first, rest)) = path.split_first() else {
             return Some((from.to_vec(), false));
         };
-        let (module, child) = (
-            self.0.get(from)?,
-            [from, std::slice::from_ref(first)].concat(),
-        );
+        let module = self.0.get(from)?;
+        let child = [from, std::slice::from_ref(first)].concat();
         let follow = |prefix: &[String], rest: &[String]| {
             self.resolve(from, &[prefix, rest].concat(), depth.checked_sub(1)?)
         };
@@ -153,9 +153,12 @@ impl Crate {
     }
 }
 
-/// The first column of the tables, top down. Neighbours marked `*` share a rank, and may not import each other.
+/// Returns the rank of each module in the first column of the tables, from the top down. Adjacent
+/// rows marked `*` share a rank, and may not import each other.
 fn ranks(document: &str) -> BTreeMap<String, usize> {
-    let (mut ranks, mut rank, mut follows_a_peer) = (BTreeMap::new(), 0, false);
+    let mut ranks = BTreeMap::new();
+    let mut rank = 0;
+    let mut follows_a_peer = false;
     let layers = document
         .split("\n## ")
         .find(|section| section.starts_with("Layers"))
@@ -181,7 +184,8 @@ fn ranks(document: &str) -> BTreeMap<String, usize> {
 }
 
 fn faults(files: &[(String, String)], document: &str) -> Vec<String> {
-    let (imports, ranks) = (Crate::of(files).imports(), ranks(document));
+    let imports = Crate::of(files).imports();
+    let ranks = ranks(document);
     let layer = |module: &str| {
         let holding = ranks
             .iter()
@@ -247,7 +251,7 @@ fn imports_point_down_and_never_in_a_circle() {
 }
 
 #[test]
-fn an_import_that_points_up_sideways_or_round_is_found_behind_a_reexport() {
+fn an_upward_sideways_or_circular_import_is_found_behind_a_reexport() {
     let files = [
         ("lib.rs", ""),
         ("top/mod.rs", "pub use a::A;"),

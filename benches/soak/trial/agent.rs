@@ -1,4 +1,5 @@
-//! A scripted agent that both works and reviews. When its server is killed it starts another and repeats the call.
+//! A scripted agent that is both a worker and a reviewer. When its server is killed, it starts
+//! another one and repeats the call.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,7 +11,7 @@ use super::server::Server;
 use super::{World, project};
 use crate::support::{Refusal, Run, Value, json};
 
-/// No call takes this long, and no soak goes this long without a landing, unless something is stuck.
+/// If one call takes this long, or no task lands for this long, something is stuck.
 const STUCK: Duration = Duration::from_secs(600);
 
 pub struct Agent<'a> {
@@ -18,7 +19,7 @@ pub struct Agent<'a> {
     number: usize,
     random: fastrand::Rng,
     server: Server,
-    /// How long each kind of call last took, so that a kill can fall anywhere in the next.
+    /// How long each kind of call took last time. It is used to pick a random moment for a kill.
     durations: HashMap<String, Duration>,
 }
 
@@ -35,10 +36,8 @@ impl<'a> Agent<'a> {
     }
 
     pub fn work(mut self) {
-        let (worker, reviewer) = (
-            format!("worker-{}", self.number),
-            format!("reviewer-{}", self.number),
-        );
+        let worker = format!("worker-{}", self.number);
+        let reviewer = format!("reviewer-{}", self.number);
         while !self.world.ledger().failed {
             let since = self
                 .world
@@ -70,10 +69,8 @@ impl<'a> Agent<'a> {
     }
 
     fn implement(&mut self, agent_id: &str, claim: &Value) {
-        let (task_id, worktree) = (
-            text(&claim["task"]["id"]),
-            Path::new(text(&claim["worktree_path"])),
-        );
+        let task_id = text(&claim["task"]["id"]);
+        let worktree = Path::new(text(&claim["worktree_path"]));
         let diary = format!("{task_id}, try {:x}.", self.random.u64(..));
         project::work(&self.world.fixture, worktree, task_id, &diary);
         self.world.ledger().unreviewed.remove(task_id);
@@ -110,7 +107,7 @@ impl<'a> Agent<'a> {
         }
         let task = self.call("task_get", json!({"task_id": task_id})).unwrap();
         let commit = text(&task["metadata"]["review.commit"]);
-        // Nothing but this agent's own pass can land the task and take its worktree away.
+        // Only this agent's own pass can land the task and remove its worktree.
         if !self.world.ledger().passed.contains_key(task_id) && self.random.usize(..20) == 0 {
             let worktree = Path::new(text(&task["metadata"]["git.worktree_path"]));
             self.world
@@ -158,7 +155,8 @@ impl<'a> Agent<'a> {
         git(&["rev-parse", "HEAD"]).trim().to_owned()
     }
 
-    /// `None` if a killed call had already made it, a flaky check refused it, or the pass was withdrawn.
+    /// Makes a transition and returns the reply. Returns `None` if a killed call had already made
+    /// it, a flaky check refused it, or the pass was withdrawn.
     fn transition(&mut self, task_id: &str, name: &str, mut arguments: Value) -> Option<Value> {
         arguments["task_id"] = json!(task_id);
         arguments["transition"] = json!(name);
@@ -189,13 +187,15 @@ impl<'a> Agent<'a> {
         self.attempt(tool, arguments).0
     }
 
-    /// The answer, and whether it is that of a repeat.
+    /// Makes a call, and repeats it if the server is killed. Returns the reply, and whether the
+    /// call was repeated.
     fn attempt(&mut self, tool: &str, mut arguments: Value) -> (Result<Value, Refusal>, bool) {
         arguments["namespace_id"] = json!("p");
         let kind = format!("{tool} {} {}", arguments["transition"], arguments["role"]);
         let mut repeated = false;
         loop {
-            // The other calls are one transaction each; these also touch git.
+            // Only these calls are killed, because they also change git. Every other call is a
+            // single transaction.
             let doomed = (tool == "task_transition" || arguments["wait_seconds"].is_number())
                 && self.kill_is_due();
             let usual = self
@@ -203,14 +203,12 @@ impl<'a> Agent<'a> {
                 .get(&kind)
                 .copied()
                 .unwrap_or(Duration::from_millis(50));
-            let (limit, began) = (
-                if doomed {
-                    usual.mul_f64(self.random.f64())
-                } else {
-                    STUCK
-                },
-                Instant::now(),
-            );
+            let limit = if doomed {
+                usual.mul_f64(self.random.f64())
+            } else {
+                STUCK
+            };
+            let began = Instant::now();
             match self.server.call(tool, &arguments, limit) {
                 Some(Err(refusal)) if refusal.code == "busy" => {}
                 Some(answer) => {
@@ -234,7 +232,8 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// Sends back the task of a killed pass, whose approval another server may be landing just now.
+    /// Sends a task back for rework after its pass was killed. Another server may be landing the
+    /// task at the same moment.
     fn withdraw(&mut self, pass: &Value) {
         let mut rework = pass.clone();
         (rework["transition"], rework["metadata"]) =
@@ -254,16 +253,19 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// Spreads half as many kills again as the plan asks over the whole run.
+    /// Returns whether to kill the next call. It spreads 1.5 times the planned number of kills over
+    /// the whole test.
     fn kill_is_due(&mut self) -> bool {
-        let (plan, ledger) = (self.world.plan, self.world.ledger());
+        let plan = self.world.plan;
+        let ledger = self.world.ledger();
         let progress = (ledger.passed.len() + plan.servers).min(plan.tasks);
         ledger.tally.kills < plan.kills * progress * 3 / (plan.tasks * 2) && self.random.bool()
     }
 
     fn kill_server(&mut self) {
         let in_a_batch = self.server.is_frozen();
-        let (children, with_children) = (self.server.freeze(), self.random.bool());
+        let children = self.server.freeze();
+        let with_children = self.random.bool();
         let killed = children
             .iter()
             .filter(|group| with_children && kill_process_group(**group, Signal::KILL).is_ok());
@@ -276,7 +278,7 @@ impl<'a> Agent<'a> {
     }
 }
 
-/// One agent's failure ends the others, who would wait for its task for ever.
+/// When one agent fails, the others are stopped. Otherwise they would wait for its task forever.
 impl Drop for Agent<'_> {
     fn drop(&mut self) {
         self.world.ledger().failed |= std::thread::panicking();

@@ -1,4 +1,4 @@
-//! Holds the database and the repository against what the agents were told.
+//! Checks that the database and the repository match the replies that the agents received.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,8 @@ use super::{Ledger, World};
 use crate::support::{Fixture, Run, column, json, wait_until};
 
 pub fn check(world: &World) {
-    let (f, mut ledger) = (&world.fixture, world.ledger());
+    let f = &world.fixture;
+    let mut ledger = world.ledger();
     let ids: Vec<String> = (0..world.plan.tasks).map(id).collect();
     assert!(
         ledger.tally.kills >= world.plan.kills,
@@ -132,7 +133,8 @@ fn branch(f: &Fixture, ledger: &Ledger, ids: &[String], is_squashed: bool) {
     }
 }
 
-/// Each tip that the branch ever had passes on a fresh clone, and holds only tries whose pass stood.
+/// Checks every commit that was ever the branch's tip. It must pass the checks in a fresh clone,
+/// and contain only attempts whose pass was not withdrawn.
 fn every_tip(f: &Fixture, ledger: &mut Ledger) {
     let try_of = |task: &str, commit: &str| f.git(&["ls-tree", commit, &own_file(task)]);
     let passed: BTreeSet<String> = ledger
@@ -146,7 +148,8 @@ fn every_tip(f: &Fixture, ledger: &mut Ledger) {
             "the withdrawn {commit} of {task} has landed"
         );
     }
-    let (clone, mut before) = (f.dir.join("clone"), BTreeSet::new());
+    let clone = f.dir.join("clone");
+    let mut before = BTreeSet::new();
     f.git(&["clone", "--quiet", "--shared", ".", clone.to_str().unwrap()]);
     for tip in f.git(&["reflog", "--format=%H", "feat/d"]).lines().rev() {
         f.git_in(&clone, &["checkout", "--quiet", "--detach", tip]);
@@ -157,15 +160,15 @@ fn every_tip(f: &Fixture, ledger: &mut Ledger) {
                 .current_dir(&clone),
         );
         assert_eq!(checks.code, 0, "the tip {tip} is red");
-        let tries = lines(f, &["ls-tree", tip, "tasks/"]);
+        let attempts = lines(f, &["ls-tree", tip, "tasks/"]);
         assert!(
-            tries.is_subset(&passed),
+            attempts.is_subset(&passed),
             "the tip {tip} holds {:?}",
-            tries.difference(&passed)
+            attempts.difference(&passed)
         );
         ledger.tally.tips += 1;
-        ledger.tally.batches += usize::from(tries.difference(&before).count() > 1);
-        before = tries;
+        ledger.tally.batches += usize::from(attempts.difference(&before).count() > 1);
+        before = attempts;
     }
     assert_eq!(before, passed, "passed work is missing");
 }

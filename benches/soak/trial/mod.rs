@@ -1,4 +1,5 @@
-//! One soak: plan a DAG, set the agents on it, then audit what they left. It panics at the first thing wrong.
+//! One soak test: it plans a DAG, runs the agents, and then audits the result. It panics at the
+//! first error.
 
 mod agent;
 mod audit;
@@ -28,10 +29,10 @@ pub struct Tally {
     pub kills: usize,
     /// Kills of a server that was checking several tasks at once.
     pub kills_in_a_batch: usize,
-    /// Gits and checks that were killed along with their server.
+    /// The git processes and checks that were killed together with their server.
     pub children_killed: usize,
     pub tips: usize,
-    /// Tips that brought several tasks.
+    /// The branch updates that landed several tasks at once.
     pub batches: usize,
     pub failed_landings: usize,
     pub withdrawn: usize,
@@ -39,19 +40,21 @@ pub struct Tally {
     pub reworks: usize,
 }
 
-/// What the agents did and were told, to hold against the database and the repository at the end.
+/// A record of what the agents did and which replies they got. The audit compares it with the
+/// database and the repository.
 #[derive(Default)]
 struct Ledger {
     tally: Tally,
-    /// By task: the commit that a reviewer last asked to pass.
+    /// For each task, the commit that a reviewer last asked to pass.
     passed: BTreeMap<String, String>,
-    /// Tasks and commits that were passed and then, with an acknowledgement, sent back.
+    /// The tasks and commits that were passed, and then successfully sent back for rework.
     withdrawn: Vec<(String, String)>,
     /// Acknowledged transitions, counted by task and name.
     transitions: BTreeMap<(String, String), usize>,
     diaries: Vec<String>,
     docs: Vec<(Value, String)>,
-    /// By task: a commit made after its last submit, which must neither land nor be lost.
+    /// For each task, a commit made after its last submission. It must not land, and must not be
+    /// lost.
     unreviewed: BTreeMap<String, String>,
     last_landing: Option<Instant>,
     failed: bool,
@@ -89,18 +92,19 @@ pub fn run(plan: Plan) -> Tally {
     std::mem::take(&mut world.ledger().tally)
 }
 
-/// Each task depends on up to two earlier ones, far enough back to leave work for every server.
+/// Generates the tasks. Each depends on up to two earlier ones, which are far enough back that
+/// every server has work.
 fn tasks(plan: Plan) -> Vec<Value> {
     let mut random = fastrand::Rng::with_seed(plan.seed);
     let mut one = |number: usize| {
         let earlier = number.saturating_sub(plan.servers);
-        let mut needs: Vec<String> = (0..random.usize(..3).min(earlier))
+        let mut dependencies: Vec<String> = (0..random.usize(..3).min(earlier))
             .map(|_| id(random.usize(..earlier)))
             .collect();
-        needs.dedup();
+        dependencies.dedup();
         task(
             &id(number),
-            &needs.iter().map(String::as_str).collect::<Vec<_>>(),
+            &dependencies.iter().map(String::as_str).collect::<Vec<_>>(),
         )
     };
     (0..plan.tasks).map(&mut one).collect()

@@ -1,4 +1,5 @@
-//! The project under soak: its files, its two-step build, and how its tasks get in each other's way.
+//! The project that the soak test works on: its files, its two-step build, and the conflicts
+//! between its tasks.
 
 use std::fs;
 use std::path::Path;
@@ -6,13 +7,15 @@ use std::path::Path;
 use super::Plan;
 use crate::support::Fixture;
 
-/// Never clears `out`, so a part that is gone from the source lives on in an old build.
+/// The build script. It never clears `out`, so a file deleted from the source remains in an old
+/// build.
 pub const BUILD: &str = "mkdir -p out && cp parts/* out/";
 pub const TEST: &str =
     r#"for user in out/*.uses; do [ ! -e "$user" ] || [ -e "${user%.uses}.lib" ] || exit 1; done"#;
-/// Fails one run in sixteen.
+/// Script text that fails one time in sixteen.
 const FLAKE: &str = "[ $(od -An -N1 -tu1 /dev/urandom) -ge 16 ] || exit 1";
-/// Freezes the server during one check of a batch in eight, for its agent to kill. Chance alone rarely hits one.
+/// Script text that freezes the server in one of every eight batch checks, so that its agent kills
+/// it there. Random kills rarely hit a batch.
 const FREEZE_IN_A_BATCH: &str = r#"[ -n "$AGENTFLOW_TASK_ID" ] || [ $(od -An -N1 -tu1 /dev/urandom) -ge 32 ] ||
 [ $(git diff --name-only "$AGENTFLOW_BRANCH" HEAD -- tasks | wc -l) -lt 2 ] || kill -STOP $PPID"#;
 
@@ -30,7 +33,8 @@ pub fn configure(f: &Fixture, plan: Plan) {
     let install = f.script("install", "touch installed");
     let build = f.script("build", &format!("[ -e installed ] && {BUILD}"));
     let test = f.script("test", &format!("{FREEZE_IN_A_BATCH}\n{FLAKE}\n{TEST}"));
-    let (strategy, reuse) = (if plan.squash { "squash" } else { "merge" }, plan.reuse);
+    let strategy = if plan.squash { "squash" } else { "merge" };
+    let reuse = plan.reuse;
     f.configure(&format!(
         "[operations]\ninstall.run = {install}\ninstall.inputs = [\"README.md\"]\nbuild.run = {build}\ntest.run = {test}\n\
          [worktree]\nsetup = [\"install\"]\nreuse = {reuse}\n\
@@ -38,7 +42,7 @@ pub fn configure(f: &Fixture, plan: Plan) {
     ));
 }
 
-/// Does the task's work in its worktree, or mends it after the DAG's branch was merged in.
+/// Does the task's work in its worktree, or fixes that work after the DAG's branch was merged in.
 pub fn work(f: &Fixture, worktree: &Path, task_id: &str, text: &str) {
     f.write(worktree, &[(&own_file(task_id), text)]);
     if let Some(name) = shared_file(task_id) {
@@ -53,7 +57,8 @@ pub fn work(f: &Fixture, worktree: &Path, task_id: &str, text: &str) {
             .collect();
         f.write(worktree, &[(&name, &new)]);
     }
-    // Of each ten, one task removes a library that nothing uses and the next begins to use it: each passes alone.
+    // In every ten tasks, one removes an unused library and the next starts to use it. Each passes
+    // the checks alone, but together they fail.
     let [library, user] =
         ["lib", "uses"].map(|kind| worktree.join(format!("parts/{}.{kind}", number(task_id) / 10)));
     match number(task_id) % 10 {
@@ -81,17 +86,19 @@ fn number(task_id: &str) -> usize {
     task_id[1..].parse().unwrap()
 }
 
-/// Every tenth task and the next append to the same file, and so conflict when they run together.
+/// Returns the file that this task shares with another. Every tenth task and the next append to the
+/// same file, so they conflict when they run together.
 pub fn shared_file(task_id: &str) -> Option<String> {
     (number(task_id) % 10 < 2).then(|| format!("shared/{}.txt", number(task_id) / 10 % 20))
 }
 
-/// Its text is new at each try, so it tells which try has landed.
+/// Returns the task's own file. Its content changes with each attempt, which shows which attempt
+/// has landed.
 pub fn own_file(task_id: &str) -> String {
     format!("tasks/{task_id}.txt")
 }
 
-/// Committed after a submit.
+/// Returns the file that is committed after a submission.
 pub fn late_file(task_id: &str) -> String {
     format!("unreviewed/{task_id}")
 }

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::support::{Fixture, Refusal, Value, json, payload};
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Server {
     child: Child,
@@ -36,7 +36,8 @@ impl Server {
         Self { child, lines }
     }
 
-    /// `None` if the call is still running after `limit`, or a check has frozen the server.
+    /// Calls a tool. Returns `None` if the call is still running after `limit`, or if a check has
+    /// frozen the server.
     pub fn call(
         &mut self,
         tool: &str,
@@ -56,7 +57,7 @@ impl Server {
             match self.lines.recv_timeout(
                 deadline
                     .saturating_duration_since(Instant::now())
-                    .min(LOOK_EVERY),
+                    .min(POLL_INTERVAL),
             ) {
                 Ok(line) => return Some(payload(&serde_json::from_str(&line).unwrap())),
                 Err(RecvTimeoutError::Timeout)
@@ -78,9 +79,9 @@ impl Server {
             .is_ok_and(|status| status.is_some())
     }
 
-    /// Freezes the server and gives the programs that it is running, where the system lists them.
+    /// Freezes the server. Returns its child processes, on systems that can list them.
     pub fn freeze(&self) -> Vec<Pid> {
-        // A frozen parent reaps no child, so these ids cannot pass to another process.
+        // A frozen parent does not reap its children, so no other process can reuse these ids.
         kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))
             .into_iter()
@@ -96,7 +97,7 @@ impl Server {
     }
 }
 
-/// By SIGKILL.
+/// Kills the server with SIGKILL.
 impl Drop for Server {
     fn drop(&mut self) {
         self.child.kill().ok();

@@ -1,11 +1,11 @@
-//! Tokens, `Host` and `Origin`.
+//! Access control of the HTTP server: tokens, and the `Host` and `Origin` headers.
 
 use super::http::*;
 use crate::support::*;
 
 const SECRET: &str = "Plans for the secret feature";
 
-/// A request to every route, each of which succeeds when it is let in.
+/// One request for every route. Each succeeds if it is authorized.
 struct Routes {
     f: Fixture,
     server: Server,
@@ -70,8 +70,9 @@ impl Routes {
         assert_eq!(self.f.snapshot(), before, "with {headers:?}");
     }
 
-    /// Shows that the refusals were not the requests' own fault.
-    fn assert_all_work_when_let_in(&self) {
+    /// Asserts that every request succeeds when authorized, which shows that the requests
+    /// themselves are valid.
+    fn assert_all_succeed_when_authorized(&self) {
         for (requests, token) in [
             (&self.board, &self.server.board_token),
             (&self.mcp, &self.server.mcp_token),
@@ -118,7 +119,7 @@ fn a_request_without_its_token_reads_and_changes_nothing() {
         "/health/../api/projects",
     ];
     routes.assert_refused(401, &others.map(|path| (path.into(), None)), &[]);
-    routes.assert_all_work_when_let_in();
+    routes.assert_all_succeed_when_authorized();
 }
 
 #[test]
@@ -154,7 +155,7 @@ fn a_foreign_host_or_origin_reads_and_changes_nothing_even_with_the_token() {
             403
         );
     }
-    routes.assert_all_work_when_let_in();
+    routes.assert_all_succeed_when_authorized();
 }
 
 #[test]
@@ -250,7 +251,8 @@ fn in_an_agents_shell_no_board_token_is_printed() {
 #[test]
 fn a_restart_keeps_the_mcp_token_and_changes_the_boards() {
     let f = Fixture::new();
-    let (first, second) = (Server::start(&f), Server::start(&f));
+    let first = Server::start(&f);
+    let second = Server::start(&f);
     assert_eq!(first.mcp_token, second.mcp_token);
     assert_eq!(
         second
@@ -274,7 +276,7 @@ fn a_restart_keeps_the_mcp_token_and_changes_the_boards() {
         run.code == 1
             && run
                 .stderr
-                .contains("agentflow.db.mcp-token does not hold a token"),
+                .contains("agentflow.db.mcp-token does not contain a valid token"),
         "{run:?}"
     );
     std::fs::remove_file(&file).unwrap();

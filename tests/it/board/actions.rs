@@ -1,4 +1,4 @@
-//! What the board may do, and what it may not get round.
+//! The actions that the board may take, and the rules that it cannot bypass.
 
 use super::http::*;
 use crate::support::*;
@@ -32,7 +32,7 @@ fn a_verdict_must_name_the_commit_under_review() {
 }
 
 #[test]
-fn an_action_passes_its_warnings_on() {
+fn an_action_returns_its_warnings() {
     let (f, server, commit) = in_review();
     f.configure("[team]\nstale_after_seconds = 60\n");
     f.write(&f.repo, &[("agentflow.toml", "")]);
@@ -63,7 +63,7 @@ fn a_person_may_overrule_a_reviewers_claim() {
 }
 
 #[test]
-fn the_board_does_no_agents_work() {
+fn the_board_cannot_make_an_agents_transitions() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let server = Server::start(&f);
     for transition in ["start", "submit", "resume", "explode"] {
@@ -83,7 +83,7 @@ fn the_board_does_no_agents_work() {
 }
 
 #[test]
-fn the_board_does_not_get_round_a_workflows_hold() {
+fn the_board_cannot_bypass_a_workflows_hold() {
     let (f, server, commit) = in_review();
     let run = start_run(&f, &[approval()]);
     server.refused(
@@ -131,7 +131,7 @@ fn a_run_starts_only_as_the_trusted_configuration_allows() {
 }
 
 #[test]
-fn a_merge_that_names_no_commit_is_taken_as_release_0_3_0_took_it() {
+fn a_merge_that_names_no_commit_works_as_in_release_0_3_0() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.deliver("a");
     let reply = Server::start(&f).act("merge", json!({"dag": "d"}));

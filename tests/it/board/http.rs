@@ -1,4 +1,4 @@
-//! A running `agentflow serve`, and requests whose every header the test chooses.
+//! A running `agentflow serve`, and an HTTP client that lets a test choose every header.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -9,9 +9,9 @@ use crate::support::*;
 pub struct Server {
     pub child: Child,
     pub port: u16,
-    /// All that it printed on starting.
+    /// Everything that the server printed at startup.
     pub greeting: String,
-    /// Empty if none was printed.
+    /// The board's token, or an empty string if the server printed none.
     pub board_token: String,
     pub mcp_token: String,
 }
@@ -74,7 +74,8 @@ impl Server {
         }
     }
 
-    /// A POST if there is a body. `Host` is this server's unless `headers` has one.
+    /// Sends a GET, or a POST if there is a body. `Host` is this server's address unless `headers`
+    /// sets it.
     pub fn send(&self, path: &str, headers: &[(&str, &str)], body: Option<&Value>) -> Reply {
         let (method, body) = body.map_or(("GET", String::new()), |body| ("POST", body.to_string()));
         let mut request = format!(
@@ -92,7 +93,7 @@ impl Server {
                 .map(|(name, value)| format!("{name}: {value}\r\n")),
         );
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
         stream
             .write_all(format!("{request}\r\n{body}").as_bytes())
             .unwrap();
@@ -128,7 +129,8 @@ impl Server {
         self.with_token(&self.board_token, &format!("/api/{name}"), Some(&body))
     }
 
-    /// Asserts that the action is refused with `code`, and leaves the database and the refs as they were.
+    /// Asserts that the action is refused with `code`, and leaves the database and the refs as they
+    /// were.
     #[track_caller]
     pub fn refused(&self, f: &Fixture, code: &str, name: &str, body: Value) {
         let before = f.snapshot();
@@ -149,7 +151,8 @@ pub fn tool_call(name: &str, arguments: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
 }
 
-/// Starts, on the task `a`, a run that goes through `middle` in order and then lands it. Gives the run's id.
+/// Starts a workflow run on task `a` that goes through the steps in `middle` and then lands the
+/// task. Returns the workflow run's id.
 pub fn start_run(f: &Fixture, middle: &[Value]) -> String {
     let mut nodes = vec![json!({"node_id": "task", "type": "task", "await": "submitted"})];
     nodes.extend_from_slice(middle);
@@ -177,7 +180,7 @@ pub fn approval() -> Value {
     json!({"node_id": "ok", "type": "approval", "required_role": "owner", "expires_after_seconds": 3600})
 }
 
-/// What the board posts to approve the run's open question as it stands now.
+/// Returns the body that the board would post now to approve the workflow run's pending decision.
 pub fn approving(server: &Server, run: &str) -> Value {
     let fingerprint = &server.read("run", &format!("&run={run}"))["questions"][0]["fingerprint"];
     json!({"project": "p", "run": run, "node": "ok", "approve": true, "role": "owner", "fingerprint": fingerprint})

@@ -1,4 +1,4 @@
-//! `agentflow serve` over plain HTTP. What needs a browser is in tests/browser.
+//! Tests of `agentflow serve` over plain HTTP. Tests that need a browser are in tests/browser.
 
 mod access;
 mod actions;

@@ -1,18 +1,18 @@
-//! What the pages are told.
+//! The data that the board's pages receive.
 
 use super::http::*;
 use crate::support::*;
 
-/// Each need as `kind task`, or `kind dag` if it has no task.
-fn needs(server: &Server) -> Vec<String> {
-    let needs = &server.read("status", "")["needs"];
-    let subjects = column(needs, "task_id")
+/// Returns each inbox item as `kind task`, or as `kind dag` if it has no task.
+fn inbox(server: &Server) -> Vec<String> {
+    let items = &server.read("status", "")["needs"];
+    let subjects = column(items, "task_id")
         .into_iter()
-        .zip(column(needs, "dag_id"));
+        .zip(column(items, "dag_id"));
     let named = |(kind, (task, dag)): (&str, (&str, &str))| {
         format!("{kind} {}", if task.is_empty() { dag } else { task })
     };
-    column(needs, "kind")
+    column(items, "kind")
         .into_iter()
         .zip(subjects)
         .map(named)
@@ -20,7 +20,7 @@ fn needs(server: &Server) -> Vec<String> {
 }
 
 #[test]
-fn the_inbox_lists_what_no_agent_will_move_on() {
+fn the_inbox_lists_what_no_agent_can_advance() {
     let mut tasks = ["a", "review", "claimed", "lost", "busy", "dropped", "ready"]
         .map(|id| task(id, &[]))
         .to_vec();
@@ -48,7 +48,7 @@ fn the_inbox_lists_what_no_agent_will_move_on() {
 
     let server = Server::start(&f);
     assert_eq!(
-        needs(&server),
+        inbox(&server),
         [
             "approval a",
             "review review",
@@ -72,7 +72,7 @@ fn a_parked_task_is_listed_with_its_reason_until_it_is_reassigned() {
     ));
     f.try_call("task_claim", json!({})).ok();
     let server = Server::start(&f);
-    assert_eq!(needs(&server), ["parked a"]);
+    assert_eq!(inbox(&server), ["parked a"]);
     assert!(
         server.read("task", "&task=a")["parked"]
             .as_str()
@@ -85,18 +85,18 @@ fn a_parked_task_is_listed_with_its_reason_until_it_is_reassigned() {
 }
 
 #[test]
-fn a_task_held_by_a_run_that_will_not_go_on_is_stuck() {
+fn a_task_held_by_a_workflow_run_that_cannot_continue_is_stuck() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "a\n")]);
     let run = start_run(&f, &[json!({"node_id": "later", "type": "wait"})]);
     let server = Server::start(&f);
-    assert_eq!(needs(&server), ["stuck a"], "nothing but a call wakes it");
+    assert_eq!(inbox(&server), ["stuck a"], "nothing but a call wakes it");
     for action in ["pause", "cancel"] {
         f.call("workflow_control", json!({"run_id": run, "action": action}));
-        assert_eq!(needs(&server), ["stuck a"], "after {action}");
+        assert_eq!(inbox(&server), ["stuck a"], "after {action}");
     }
     f.cli_ok(&["workflow", "release", &run]);
-    assert_eq!(needs(&server), ["review a"]);
+    assert_eq!(inbox(&server), ["review a"]);
 }
 
 #[test]
@@ -104,9 +104,9 @@ fn a_finished_dag_is_listed_until_it_is_merged() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.deliver("a");
     let server = Server::start(&f);
-    assert_eq!(needs(&server), ["merge d"]);
+    assert_eq!(inbox(&server), ["merge d"]);
     f.call("dag_merge", json!({"dag_id": "d"}));
-    assert!(needs(&server).is_empty());
+    assert!(inbox(&server).is_empty());
 }
 
 #[test]

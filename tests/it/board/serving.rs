@@ -1,4 +1,4 @@
-//! Starting, stopping, health and timers.
+//! The HTTP server's startup, shutdown, health check and timers.
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
@@ -25,7 +25,7 @@ fn health_needs_no_token_and_names_the_backend() {
 }
 
 #[test]
-fn a_taken_port_is_named_with_the_way_out() {
+fn a_port_in_use_is_reported_with_a_hint() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     let run = Fixture::new().cli(&["serve", "--port", &port]);
@@ -53,7 +53,7 @@ fn with_no_arguments_it_serves_on_9600() {
         .unwrap();
     child.kill().unwrap();
     said += &String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr);
-    // The developer's own board may hold the port, and then the refusal names it.
+    // The developer's own board may be using the port. In that case the error names the port.
     assert!(
         said.contains("http://127.0.0.1:9600/?token=")
             || said.contains("Port 9600 is already in use"),
@@ -84,7 +84,7 @@ fn a_write_over_mcp_wakes_a_waiting_board_even_in_memory() {
 }
 
 #[test]
-fn a_workflows_timer_moves_it_on_with_nobody_calling() {
+fn a_timer_advances_a_workflow_run_without_any_call() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "a\n")]);
     start_run(
@@ -92,7 +92,7 @@ fn a_workflows_timer_moves_it_on_with_nobody_calling() {
         &[json!({"node_id": "later", "type": "wait", "timeout_seconds": 3})],
     );
     let _server = Server::start(&f);
-    // Only git is asked, since any call to agentflow might move the run on.
+    // Ask only git, because any call to agentflow might advance the workflow run.
     wait_until("the task lands", || {
         f.files("feat/d").contains(&"a.txt".into())
     });

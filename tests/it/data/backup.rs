@@ -1,6 +1,8 @@
+//! `agentflow backup`.
+
 use std::fs;
 
-use super::{assert_fails, assert_holds, assert_private, names_in, namespace, number_in};
+use super::{assert_contains, assert_fails, assert_private, names_in, namespace, number_in};
 use crate::support::*;
 
 #[test]
@@ -15,7 +17,7 @@ fn a_backup_taken_under_a_running_server_is_a_database_that_works() {
     let restored = Fixture::new();
     fs::copy(&backup, &restored.db).unwrap();
     let hits = restored.call("doc_search", json!({"query": "the log"}));
-    assert_holds(&hits["results"], json!([{"title": "Still in the log"}]));
+    assert_contains(&hits["results"], json!([{"title": "Still in the log"}]));
     assert_eq!(
         number_in(
             &restored.db,

@@ -1,8 +1,10 @@
-use super::{assert_holds, namespace};
+//! The diaries of workers and of the leader.
+
+use super::{assert_contains, namespace};
 use crate::support::*;
 
 #[test]
-fn a_days_writes_are_merged_and_also_kept_apart() {
+fn a_days_writes_are_merged_and_also_kept_as_separate_entries() {
     let f = namespace();
     let write = |task: &str, content: &str| {
         let entry = json!({"worker_id": "dev", "date": "2026-05-04", "task_id": task, "content": content, "tags": "x"});
@@ -11,7 +13,7 @@ fn a_days_writes_are_merged_and_also_kept_apart() {
     let first = write("a", "first ");
     write("b", "second");
     let day = write("", "third");
-    assert_holds(
+    assert_contains(
         &day,
         json!({"content": "first \n---\nsecond\n---\nthird", "task_id": "b", "tags": ["x", "x", "x"],
             "created_at": first["created_at"],
@@ -122,7 +124,7 @@ fn days_are_listed_latest_first_and_in_pages() {
             tool,
             json!({"worker_id": "dev", "brief": true, "cursor": first["next_cursor"]}),
         );
-        assert_holds(
+        assert_contains(
             &rest,
             json!({"diaries": [{"date": "2025-12-31"}], "total": 3, "next_cursor": null}),
         );
@@ -143,11 +145,11 @@ fn every_leader_entry_is_stamped_when_it_is_written() {
     arguments["date"] = json!("2026-05-04");
     f.call("leader_diary_write", arguments);
     let day = f.call("leader_diary_write", json!({"date": "2026-05-04"}));
-    assert_holds(
+    assert_contains(
         &day["entries"],
         json!([note, {"type": "", "dag_id": "", "tags": []}]),
     );
-    assert_holds(
+    assert_contains(
         &day["entries"],
         json!([{"timestamp": day["created_at"]}, {"timestamp": day["updated_at"]}]),
     );

@@ -1,4 +1,6 @@
-use super::{assert_holds, namespace};
+//! Project docs, and the rules that all memory tools share.
+
+use super::{assert_contains, namespace};
 use crate::support::*;
 
 #[test]
@@ -6,7 +8,7 @@ fn an_update_keeps_what_it_leaves_out_and_clears_what_it_empties() {
     let f = namespace();
     let fields = json!({"section": "ops", "path": "../x.md", "title": " Runbook ", "content": "\n步骤\n", "tags": ["a"]});
     let first = f.call("doc_write", fields.clone());
-    assert_holds(&first, fields);
+    assert_contains(&first, fields);
 
     let second = f.call(
         "doc_write",
@@ -14,8 +16,8 @@ fn an_update_keeps_what_it_leaves_out_and_clears_what_it_empties() {
     );
     let kept =
         json!({"id": first["id"], "path": "../x.md", "title": " Runbook ", "content": "\n步骤\n"});
-    assert_holds(&second, kept);
-    assert_holds(
+    assert_contains(&second, kept);
+    assert_contains(
         &second,
         json!({"section": "", "tags": [], "version": 2, "created_at": first["created_at"]}),
     );
@@ -25,7 +27,7 @@ fn an_update_keeps_what_it_leaves_out_and_clears_what_it_empties() {
 }
 
 #[test]
-fn ids_rise_across_namespaces_and_are_never_given_again() {
+fn ids_increase_across_namespaces_and_are_never_reused() {
     let f = namespace();
     f.call("namespace_create", json!({"id": "q", "name": "Q"}));
     assert_eq!(f.call("doc_write", json!({"id": 0}))["id"], 1);
@@ -86,7 +88,7 @@ fn of_several_processes_that_edit_one_version_only_one_wins() {
 }
 
 #[test]
-fn a_page_of_docs_goes_on_after_the_last_one_shown() {
+fn a_page_of_docs_continues_after_the_last_one_shown() {
     let f = namespace();
     for title in ["one", "two", "three"] {
         f.call("doc_write", json!({"title": title, "content": "text"}));
@@ -99,7 +101,7 @@ fn a_page_of_docs_goes_on_after_the_last_one_shown() {
     assert_eq!(first["total"], 3);
     f.call("doc_delete", json!({"id": 1}));
     let rest = f.call("doc_list", json!({"cursor": first["next_cursor"]}));
-    assert_holds(
+    assert_contains(
         &rest,
         json!({"docs": [{"id": 3, "content": "text"}], "next_cursor": null}),
     );

@@ -1,4 +1,4 @@
-//! What travels in an export, and what must not.
+//! What an export includes, and what it must leave out.
 
 use std::fs;
 use std::path::Path;
@@ -6,11 +6,12 @@ use std::path::Path;
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
-use super::{GO, LATER_GO, assert_holds, assert_private, with_database};
+use super::{GO, LATER_GO, assert_contains, assert_private, with_database};
 use crate::support::*;
 
-/// Every other table and column must come through an export and import unchanged.
-const STAYS_BEHIND: &[(&str, &str)] = &[
+/// The tables and columns that are not exported. All others must survive an export and import
+/// unchanged.
+const NOT_EXPORTED: &[(&str, &str)] = &[
     ("trust", "a person trusts a project where it runs"),
     (
         "check_runs",
@@ -38,8 +39,8 @@ const STAYS_BEHIND: &[(&str, &str)] = &[
     ("diary_entries.id", "a row number"),
 ];
 
-/// A project with something in every column that travels. Its task `held` waits for an approval.
-pub fn lived_in() -> Fixture {
+/// Creates a project with a value in every exported column. Its task `held` waits for an approval.
+pub fn fully_populated() -> Fixture {
     let f = Fixture::with_project(&[task("landed", &[])]);
     f.configure("[operations.test]\nrun = [\"git\", \"status\"]\n[review]\nchecks = [\"test\"]\n");
     f.deliver("landed");
@@ -110,7 +111,7 @@ pub fn lived_in() -> Fixture {
         "dag_plan",
         json!({"plan": "# Later\n\nThe goal.\n\n## Task one: One\nWorker: dev\n"}),
     );
-    // What only a run, a huge diff or the board would leave.
+    // Add the data that only the runner, a huge diff or the board would store.
     let rest = r#"
         UPDATE dags SET closed_at = 1 WHERE id = 'd';
         UPDATE journal SET cost_usd = 0.5, run_id = 'run-1' WHERE action = 'merged';
@@ -144,7 +145,7 @@ fn imported(export: &str) -> Fixture {
     f
 }
 
-/// Each `table.column` and its values, sorted.
+/// Returns each `table.column` with its sorted values.
 fn columns(database: &Path) -> Vec<(String, Vec<String>)> {
     let db = Connection::open(database).unwrap();
     let all = "SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
@@ -169,8 +170,8 @@ fn columns(database: &Path) -> Vec<(String, Vec<String>)> {
 }
 
 #[test]
-fn every_column_travels_unless_it_is_listed_as_staying_behind() {
-    let source = lived_in();
+fn every_column_is_exported_unless_it_is_listed_as_excluded() {
+    let source = fully_populated();
     let target = imported(&source.cli_ok(&["export"]));
     source
         .sql()
@@ -188,14 +189,14 @@ fn every_column_travels_unless_it_is_listed_as_staying_behind() {
         r#"Text("{}")"#,
     ];
     for ((name, before), (_, after)) in columns(&source.db).into_iter().zip(columns(&target.db)) {
-        if !STAYS_BEHIND
+        if !NOT_EXPORTED
             .iter()
             .any(|(listed, _)| name == *listed || name.starts_with(&format!("{listed}.")))
         {
             let is_filled = before.iter().any(|value| !blank.contains(&value.as_str()));
             assert!(
                 is_filled,
-                "give {name} a value in lived_in(), or list it in STAYS_BEHIND"
+                "give {name} a value in fully_populated(), or list it in NOT_EXPORTED"
             );
             assert_eq!(
                 after, before,
@@ -211,7 +212,8 @@ fn every_column_travels_unless_it_is_listed_as_staying_behind() {
 
 #[test]
 fn export_import_export_gives_the_same_bytes() {
-    let (ours, go) = (lived_in(), with_database(&[GO, LATER_GO]));
+    let ours = fully_populated();
+    let go = with_database(&[GO, LATER_GO]);
     for (f, project) in [(&ours, "p"), (&go, "p"), (&go, "attic")] {
         let path = f.dir.join(format!("{project}.jsonl"));
         f.cli_ok(&["export", "--project", project, path.to_str().unwrap()]);
@@ -230,7 +232,7 @@ fn export_import_export_gives_the_same_bytes() {
 
 #[test]
 fn an_import_brings_the_hold_but_no_decision_and_no_trust() {
-    let source = lived_in();
+    let source = fully_populated();
     let export = source.cli_ok(&["export"]);
     let has_decision = |f: &Fixture| {
         f.snapshot()
@@ -239,7 +241,7 @@ fn an_import_brings_the_hold_but_no_decision_and_no_trust() {
     };
     let target = imported(&export);
     assert!(has_decision(&source) && !has_decision(&target));
-    assert_holds(
+    assert_contains(
         &target.call("workflow_list", json!({}))["runs"],
         json!([{"state": "cancelled"}]),
     );
@@ -266,7 +268,7 @@ fn an_import_brings_the_hold_but_no_decision_and_no_trust() {
 }
 
 #[test]
-fn work_in_flight_goes_on_after_an_import() {
+fn work_in_progress_continues_after_an_import() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &["a"])]);
     let worktree = f.start("a");
     f.write(&f.dir, &[("p.jsonl", &f.cli_ok(&["export"]))]);

@@ -1,4 +1,6 @@
-use super::{assert_holds, namespace};
+//! The backlog of goals, and promoting a goal to a DAG.
+
+use super::{assert_contains, namespace};
 use crate::support::*;
 
 fn listed(f: &Fixture, filter: Value) -> String {
@@ -60,7 +62,7 @@ fn the_backlog_is_by_priority_then_age_and_can_be_filtered() {
     assert_eq!(listed(&f, json!({"tags": ["x", "ui"]})), "z low");
     assert_eq!(listed(&f, json!({"priority_gte": 0})), "top z a");
     let page = f.call("goal_list", json!({"limit": 1, "brief": true}));
-    assert_holds(&page, json!({"namespace_id": "p", "total": 4}));
+    assert_contains(&page, json!({"namespace_id": "p", "total": 4}));
     assert_eq!(
         page["goals"],
         json!([{"id": "top", "title": "top", "status": "pending"}])
@@ -77,7 +79,7 @@ fn an_update_replaces_what_it_gives_and_merges_metadata() {
     let updated = f.call("goal_update", changes);
     let expected = json!({"title": "Old", "description": "why", "context": "", "priority": 0, "tags": [],
         "metadata": {"one": "1", "two": "II"}});
-    assert_holds(&updated["goal"], expected);
+    assert_contains(&updated["goal"], expected);
     assert_eq!(f.call("goal_get", json!({"goal_id": "G-1"})), updated);
     for wrong in [
         json!({"title": " "}),
@@ -106,7 +108,7 @@ fn promotion_derives_the_dag_from_the_goal_and_finds_it_a_free_id() {
             "goal_create",
             json!({"title": "Wanted", "priority": priority}),
         );
-        assert_holds(
+        assert_contains(
             &f.call("goal_promote", json!({"goal_id": format!("G-{n}")})),
             json!({"goal": {"status": "promoted", "dag_id": dag}, "actions": ["task_create", "task_create_batch"],
                 "dag": {"id": dag, "title": "Wanted", "branch": format!("feature/{dag}"), "base_branch": "main",
@@ -166,7 +168,7 @@ fn a_goal_is_promoted_once_and_a_refusal_leaves_it_open() {
 
     let chosen = json!({"goal_id": "G-1", "dag_id": "e", "dag_title": "E", "priority": "p3", "execution_branch": "x"});
     let dag = &f.call("goal_promote", chosen)["dag"];
-    assert_holds(
+    assert_contains(
         dag,
         json!({"id": "e", "title": "E", "priority": "P3", "branch": "x"}),
     );

@@ -1,4 +1,6 @@
-use super::{assert_holds, namespace};
+//! Workers' handbooks: writing, searching, and quoting them in briefings.
+
+use super::{assert_contains, namespace};
 use crate::support::*;
 
 #[test]
@@ -12,7 +14,7 @@ fn items_are_appended_and_the_rest_is_replaced_only_when_given() {
     let more = json!({"worker_id": "dev", "scope": "", "knowledge": [item], "title": "Short", "content": "form",
         "pitfalls": [{"problem": "Deadlock"}]});
     let second = f.call("worker_handbook_write", more);
-    assert_holds(
+    assert_contains(
         &second,
         json!({"scope": "storage", "tech_stack": ["sql"], "created_at": first["created_at"],
             "knowledge": [item, item, {"topic": "Short", "content": "form", "tags": [], "source": ""}],
@@ -26,7 +28,7 @@ fn items_are_appended_and_the_rest_is_replaced_only_when_given() {
         "worker_handbook_write",
         json!({"worker_id": "dev", "scope": "web", "tech_stack": []}),
     );
-    assert_holds(&third, json!({"scope": "web", "tech_stack": []}));
+    assert_contains(&third, json!({"scope": "web", "tech_stack": []}));
 }
 
 #[test]
@@ -100,7 +102,7 @@ fn a_pitfall_is_found_by_words_from_any_of_its_fields() {
         json!({"worker_id": "dev", "pitfalls": [pitfall, {"scenario": "Release"}]}),
     );
     let hits = f.call("find_pitfalls", json!({"query": "cdn purge stale release"}));
-    assert_holds(&hits, json!({"results": [pitfall], "total": 1}));
+    assert_contains(&hits, json!({"results": [pitfall], "total": 1}));
     let brief = f.call("find_pitfalls", json!({"query": "cdn", "brief": true}));
     assert_eq!(
         brief["results"],

@@ -36,7 +36,8 @@ fn an_export_reads_the_same_however_an_editor_saved_it() {
 
 #[test]
 fn a_damaged_export_is_refused_whole_with_the_cause() {
-    let (clean, f) = (sample(), Fixture::new());
+    let clean = sample();
+    let f = Fixture::new();
     let (at, doc) = (1..)
         .zip(clean.lines())
         .find(|(_, line)| line.starts_with("{\"doc\""))
@@ -50,10 +51,13 @@ fn a_damaged_export_is_refused_whole_with_the_cause() {
             clean.replace("_export\":2", "_export\":3"),
             "newer agentflow".into(),
         ),
-        (clean[..clean.find(doc).unwrap()].into(), "cut short".into()),
+        (
+            clean[..clean.find(doc).unwrap()].into(),
+            "is incomplete".into(),
+        ),
         (
             clean[..clean.find(doc).unwrap() + 20].into(),
-            "cut short".into(),
+            "is incomplete".into(),
         ),
         (clean.repeat(2), "one project".into()),
         (
@@ -72,7 +76,10 @@ fn a_damaged_export_is_refused_whole_with_the_cause() {
             with_doc(&doc.replace("\"id\":6", "\"id\":9223372036854775807")),
             "a doc's id".into(),
         ),
-        (before_end(doc), format!("doc 6 is on line {at} already")),
+        (
+            before_end(doc),
+            format!("doc 6 already appears on line {at}"),
+        ),
         (before_end("{\"trust\":{}}"), "`trust`".into()),
         (
             before_end("{\"workflow\":{\"revision\":{\"revision\":1,\"definition\":{}}}}"),
@@ -98,7 +105,8 @@ fn a_file_past_the_limit_is_refused() {
 
 #[test]
 fn an_import_beside_other_projects_keeps_its_doc_ids_and_changes_none_of_theirs() {
-    let (clean, f) = (sample(), namespace());
+    let clean = sample();
+    let f = namespace();
     for _ in 0..6 {
         f.call("doc_write", json!({"title": "Here first"}));
     }

@@ -1,4 +1,5 @@
-//! Project memory, the backlog, and the database as a file: opening, upgrading, backup, export and import.
+//! Project memory, the backlog, and the database as a file: opening, upgrading, backup, export and
+//! import.
 
 mod backup;
 mod diaries;
@@ -21,7 +22,7 @@ use crate::support::*;
 const GO: &str = include_str!("../../fixtures/go-0.2.1.sql");
 const LATER_GO: &str = include_str!("../../fixtures/go-0.2.9.sql");
 
-/// The namespace `p` with the workers `dev` and `dev2`, and no repository.
+/// Creates the namespace `p` with the workers `dev` and `dev2`, and no repository.
 fn namespace() -> Fixture {
     let f = Fixture::new();
     f.call("namespace_create", json!({"id": "p", "name": "P"}));
@@ -53,31 +54,32 @@ fn with_database(scripts: &[&str]) -> Fixture {
     f
 }
 
-/// Asserts that `value` holds `expected`: objects may have further keys, lists may not have further items.
+/// Asserts that `value` contains `expected`. Objects may have extra keys, but lists may not have
+/// extra items.
 #[track_caller]
-fn assert_holds(value: &Value, expected: Value) {
-    fn holds(value: &Value, expected: &Value) -> bool {
+fn assert_contains(value: &Value, expected: Value) {
+    fn contains(value: &Value, expected: &Value) -> bool {
         match (value, expected) {
             (Value::Object(has), Value::Object(wants)) => wants
                 .iter()
-                .all(|(key, want)| has.get(key).is_some_and(|value| holds(value, want))),
+                .all(|(key, want)| has.get(key).is_some_and(|value| contains(value, want))),
             (Value::Array(has), Value::Array(wants)) => {
                 has.len() == wants.len()
                     && has
                         .iter()
                         .zip(wants)
-                        .all(|(value, want)| holds(value, want))
+                        .all(|(value, want)| contains(value, want))
             }
             _ => value == expected,
         }
     }
     assert!(
-        holds(value, &expected),
+        contains(value, &expected),
         "expected {expected:#}\nin {value:#}"
     );
 }
 
-/// The names in `dir` that start with `prefix`, sorted.
+/// Returns the sorted names in `dir` that start with `prefix`.
 fn names_in(dir: &Path, prefix: &str) -> Vec<String> {
     let names = std::fs::read_dir(dir)
         .unwrap()
@@ -98,7 +100,8 @@ fn number_in(database: &Path, query: &str) -> i64 {
 #[track_caller]
 fn assert_fails(f: &Fixture, args: &[&str], cause: &str) {
     f.call("namespace_list", json!({}));
-    let (before, run) = (f.snapshot(), f.cli(args));
+    let before = f.snapshot();
+    let run = f.cli(args);
     assert!(
         run.code == 1 && run.stderr.contains(cause) && run.stderr.contains("hint: "),
         "{cause:?} in {run:?}"

@@ -1,3 +1,5 @@
+//! Creating and opening the database file.
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -6,7 +8,7 @@ use rusqlite::Connection;
 use super::{GO, assert_private, build, names_in, namespace, number_in};
 use crate::support::*;
 
-/// A server on the default database, and where that is.
+/// Starts a server on the default database, and also returns that database's path.
 fn default_server(f: &Fixture) -> (Client, PathBuf) {
     let mut command = f.command(&["stdio"]);
     command.env_remove("AGENTFLOW_DB_PATH");
@@ -82,13 +84,15 @@ fn the_go_default_is_copied_in_once_and_left_as_it_was() {
 #[test]
 #[cfg(unix)]
 fn what_someone_else_may_have_put_in_the_temp_directory_is_not_copied_in() {
-    let (linked, garbled, given_away) = (Fixture::new(), Fixture::new(), Fixture::new());
+    let linked = Fixture::new();
+    let garbled = Fixture::new();
+    let given_away = Fixture::new();
     let old = |f: &Fixture| f.dir.join("tmp/agentflow.db");
     build(&linked, &linked.db, &[GO]);
     std::os::unix::fs::symlink(&linked.db, old(&linked)).unwrap();
     fs::write(old(&garbled), "notes").unwrap();
     build(&given_away, &old(&given_away), &[GO]);
-    // Only root can give a file away.
+    // Only root can change a file's owner.
     let given_away = std::os::unix::fs::chown(old(&given_away), Some(54321), None)
         .ok()
         .map(|()| given_away);

@@ -1,12 +1,12 @@
-//! Databases and exports as a released agentflow wrote them.
+//! Databases and exports written by earlier releases must still open completely.
 
 use std::fmt::Write;
 use std::fs;
 
 use rusqlite::Connection;
 
-use super::export::lived_in;
-use super::{assert_holds, with_database};
+use super::export::fully_populated;
+use super::{assert_contains, with_database};
 use crate::support::*;
 
 /// For each release that changed a format: its database, and its export of the project in it.
@@ -30,7 +30,8 @@ fn texts(db: &Connection, query: &str) -> Vec<String> {
         .collect()
 }
 
-/// The statements that made the schema, less those that SQLite and the search index run by themselves.
+/// Returns the statements that created the schema, except those that SQLite and the search index
+/// run by themselves.
 fn schema(db: &Connection) -> Vec<String> {
     let query = "SELECT sql FROM sqlite_schema
                  WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
@@ -52,12 +53,11 @@ fn records(f: &Fixture, export: &str) -> Value {
         .collect()
 }
 
-/// Tasks and their history are compared as tools show them, since their stored form has changed.
+/// Asserts that the database has every record of the `released` export. Tasks and their history are
+/// compared as tools show them, because their stored form has changed.
 fn assert_has_all_of(f: &Fixture, released: &str) {
-    let (released, today) = (
-        records(f, released),
-        records(f, &f.cli_ok(&["export", "--project", "p"])),
-    );
+    let released = records(f, released);
+    let today = records(f, &f.cli_ok(&["export", "--project", "p"]));
     let of_kind = |records: &Value, kind: &str| -> Vec<Value> {
         records
             .as_array()
@@ -78,7 +78,7 @@ fn assert_has_all_of(f: &Fixture, released: &str) {
         "leader_day",
         "workflow",
     ] {
-        assert_holds(
+        assert_contains(
             &json!(of_kind(&today, kind)),
             json!(of_kind(&released, kind)),
         );
@@ -89,22 +89,21 @@ fn assert_has_all_of(f: &Fixture, released: &str) {
             .iter()
             .all(|entry| of_kind(&today, "journal").contains(entry))
     );
-    let (tasks, events) = (of_kind(&released, "task"), of_kind(&released, "event"));
+    let tasks = of_kind(&released, "task");
+    let events = of_kind(&released, "event");
     assert_eq!(of_kind(&today, "task").len(), tasks.len());
     for (mut task, stored) in tasks.into_iter().zip(of_kind(&today, "task")) {
         let Some(agent) = task.as_object_mut().unwrap().remove("agent_id") else {
-            assert_holds(&stored, task);
+            assert_contains(&stored, task);
             continue;
         };
-        let (id, work) = (
-            task["id"].clone(),
-            task.as_object_mut().unwrap().remove("work").unwrap(),
-        );
+        let id = task["id"].clone();
+        let work = task.as_object_mut().unwrap().remove("work").unwrap();
         task.as_object_mut()
             .unwrap()
             .retain(|_, value| !value.is_null());
         task["worker_agent_id"] = agent;
-        // The wire writes a whole number of hours without a fraction.
+        // Replies show a whole number of hours without a fraction.
         assert_eq!(
             task.as_object_mut()
                 .unwrap()
@@ -112,7 +111,7 @@ fn assert_has_all_of(f: &Fixture, released: &str) {
                 .as_ref(),
             stored.get("estimated_hours")
         );
-        assert_holds(&f.call("task_get", json!({"task_id": id})), task);
+        assert_contains(&f.call("task_get", json!({"task_id": id})), task);
         for (was, is) in [
             ("/checkout", "/checkout"),
             ("/review/commit", "/review/commit"),
@@ -176,7 +175,8 @@ fn a_released_database_ends_up_with_the_schema_of_a_new_one() {
 #[test]
 #[ignore = "writes to tests/fixtures; run it for a release that changes a format"]
 fn write_release_fixtures() {
-    let (f, version) = (lived_in(), env!("CARGO_PKG_VERSION"));
+    let f = fully_populated();
+    let version = env!("CARGO_PKG_VERSION");
     let db = f.sql();
     let mut dump = format!(
         "-- The database of agentflow {version}, written by the test write_release_fixtures.\n"

@@ -1,4 +1,6 @@
-use super::{assert_holds, namespace};
+//! Searching project docs.
+
+use super::{assert_contains, namespace};
 use crate::support::*;
 
 fn found(f: &Fixture, query: &str) -> Vec<u64> {
@@ -25,7 +27,7 @@ fn a_title_ranks_above_a_tag_and_a_tag_above_mentions_in_the_text() {
     }
     assert_eq!(found(&f, "queue"), [4, 3, 2, 1, 5]);
     let page = f.call("doc_search", json!({"query": "queue", "limit": 1}));
-    assert_holds(
+    assert_contains(
         &page,
         json!({"results": [{"id": 4, "tags": [], "version": 1}], "total": 5}),
     );
@@ -62,7 +64,7 @@ fn a_search_sees_edits_deletions_and_only_its_own_namespace() {
     );
 }
 
-/// The index may only narrow a search, so random queries are held against a plain scan.
+/// The index may only speed up a search, so random queries are compared with a plain scan.
 #[test]
 fn a_search_finds_exactly_what_a_scan_for_substrings_finds() {
     let letters: Vec<char> = "aAbBéÉЖж数据库😀%_*\"'-:^(\\\0\u{301}  ".chars().collect();

@@ -1,36 +1,36 @@
-//! Databases of the Go release.
+//! Upgrading databases of the Go release.
 
 use std::fs;
 use std::path::PathBuf;
 
 use super::{
-    GO, LATER_GO, assert_holds, assert_private, build, names_in, number_in, with_database,
+    GO, LATER_GO, assert_contains, assert_private, build, names_in, number_in, with_database,
 };
 use crate::support::*;
 
 #[test]
-fn the_plan_arrives_with_its_text_order_and_instants() {
+fn the_plan_keeps_its_text_order_and_timestamps() {
     let f = with_database(&[GO]);
     let project = json!({"name": "Weather 气象站", "created_at": "2025-04-01T08:00:00.500Z",
         "updated_at": "2025-04-01T08:00:00.123456789Z", "metadata": {"git_main_branch": "trunk"}});
-    assert_holds(&f.call("namespace_get", json!({})), project);
+    assert_contains(&f.call("namespace_get", json!({})), project);
     let worker = json!({"name": "Sensors", "scope": "firmware", "skills": ["serial", "c"], "metadata": {"desk": "4"},
         "prompt_template": "Build {title}", "kind": "builder", "task_tags": ["hardware"], "launch_mode": "by_hand",
         "required_reads": ["WIRING.md"], "recommended_mcp": ["doc_get"], "handoff_targets": ["charts"],
         "recovery_policy": ["power-cycle"], "fallback_mcp": ["find_knowledge"], "stuck_playbook": "Check the cable",
         "escalation_mode": "page", "updated_at": "2025-04-01T08:02:00Z"});
-    assert_holds(&f.call("worker_get", json!({"worker_id": "dev"})), worker);
+    assert_contains(&f.call("worker_get", json!({"worker_id": "dev"})), worker);
     let dags = json!([{"id": "rain", "branch": "feat/rain", "base_branch": "main", "status": "in_progress"},
         {"id": "wind", "branch": "feat/wind", "base_branch": "trunk", "priority": "P2"}]);
-    assert_holds(&f.call("dag_list", json!({}))["dags"], dags);
+    assert_contains(&f.call("dag_list", json!({}))["dags"], dags);
     let task = json!({"description": " 0.2 mm <each> & \"no\" bounce ", "state": "done", "tags": ["z", "a"],
         "acceptance_criteria": ["tips < 9 a second", "去抖动"], "output_files": ["gauge.c"], "priority": 7,
         "estimated_hours": 2.25, "review_cycle": 2, "worker_agent_id": "agent-5", "metadata": {"issue": "W-12"},
         "created_at": "2025-04-01T09:05:00.000000001Z"});
-    assert_holds(&f.call("task_get", json!({"task_id": "tips"})), task);
+    assert_contains(&f.call("task_get", json!({"task_id": "tips"})), task);
     let waiting =
         json!([{"id": "chart", "depends_on": ["total", "tips"], "blocked_by": ["total"]}]);
-    assert_holds(
+    assert_contains(
         &f.call("task_query", json!({"states": ["assigned"]}))["tasks"],
         waiting,
     );
@@ -39,7 +39,7 @@ fn the_plan_arrives_with_its_text_order_and_instants() {
         column(history, "transition"),
         ["start", "start", "submit", "rework"]
     );
-    assert_holds(
+    assert_contains(
         &history[3],
         json!({"actor": "rev", "reason": "rounds the wrong way"}),
     );
@@ -60,17 +60,17 @@ fn every_metadata_key_of_a_task_reads_back() {
 }
 
 #[test]
-fn memory_arrives_and_doc_ids_go_on_after_the_last_one_given() {
+fn memory_is_kept_and_doc_ids_continue_after_the_last_one_used() {
     let f = with_database(&[GO]);
     let hit = json!([{"id": 6, "title": "接线", "path": "pins.md", "section": "hardware", "tags": ["wiring"], "version": 3}]);
-    assert_holds(
+    assert_contains(
         &f.call("doc_search", json!({"query": "雨量计 pin"}))["results"],
         hit,
     );
     assert_eq!(f.call("doc_write", json!({}))["id"], 12);
     let handbook = json!({"scope": "gauges", "tech_stack": ["avr"], "knowledge": [{"topic": "Reed switch", "tags": []}],
         "pitfalls": [{"problem": "Bucket sticks", "tags": ["winter"], "source": "tips"}]});
-    assert_holds(
+    assert_contains(
         &f.call("worker_handbook_get", json!({"worker_id": "dev"})),
         handbook,
     );
@@ -83,14 +83,14 @@ fn memory_arrives_and_doc_ids_go_on_after_the_last_one_given() {
             "worker_diary_get",
             json!({"worker_id": "dev", "date": date}),
         );
-        assert_holds(
+        assert_contains(
             &day,
             json!({"date": date, "entries": [{"content": content}]}),
         );
     }
     let entries = json!([{"type": "decision", "dag_id": "rain", "timestamp": "2025-04-01T08:30:00Z"},
         {"task_id": "tips", "tags": ["post"], "timestamp": "2025-04-01T15:00:00Z"}]);
-    assert_holds(
+    assert_contains(
         &f.call("leader_diary_get", json!({"date": "2025-04-01"}))["entries"],
         entries,
     );
@@ -103,12 +103,12 @@ fn rows_that_todays_rules_would_refuse_are_kept_and_break_no_overview() {
     let tasks = json!([{"id": "egg", "depends_on": ["hen", "egg"], "assigned_worker": "nobody"}, {"id": "hen"},
         {"id": "stray", "dag_id": "gone", "depends_on": ["ghost", "ghost"], "metadata": {"tries": "3"}},
         {"id": "two\nlines/..", "title": "caf\u{FFFD}", "state": "assigned", "metadata": {"go.state": "frozen"}}]);
-    assert_holds(&f.call("task_list", attic.clone())["tasks"], tasks);
-    assert_holds(
+    assert_contains(&f.call("task_list", attic.clone())["tasks"], tasks);
+    assert_contains(
         &f.call("worker_list", attic.clone())["workers"],
         json!([{"prompt_template": "", "task_tags": []}]),
     );
-    assert_holds(
+    assert_contains(
         &f.call("project_blockers", attic.clone())["parked_tasks"],
         json!([{"task_id": "two\nlines/.."}]),
     );
@@ -142,13 +142,13 @@ fn missing_columns_and_tables_are_empty_and_unknown_tables_stay() {
 }
 
 #[test]
-fn goals_priorities_and_routes_of_later_releases_arrive() {
+fn goals_priorities_and_routes_of_later_releases_are_kept() {
     let f = with_database(&[GO, LATER_GO]);
     let dags = json!([{"id": "wind", "priority": "P0"}, {"id": "rain", "priority": "P2"}]);
-    assert_holds(&f.call("dag_list", json!({}))["dags"], dags);
+    assert_contains(&f.call("dag_list", json!({}))["dags"], dags);
     let goals = json!([{"id": "G-3", "description": "A new sensor", "context": "Asked for twice", "tags": ["sun"],
         "metadata": {"cost": "12"}, "created_at": "2025-04-05T01:00:00Z"}, {"id": "G-2", "status": "deferred"}]);
-    assert_holds(&f.call("goal_list", json!({}))["goals"], goals);
+    assert_contains(&f.call("goal_list", json!({}))["goals"], goals);
     assert_eq!(
         f.call("goal_get", json!({"goal_id": "G-4"}))["goal"]["dag_id"],
         "wind"
@@ -242,7 +242,8 @@ fn a_kill_in_mid_upgrade_leaves_the_go_database_and_the_next_start_finishes() {
 fn an_upgrade_that_runs_out_of_room_leaves_the_file_as_it_was() {
     let f = with_database(&[GO]);
     let before = fs::read(&f.db).unwrap();
-    // Blocks of 512 bytes: room for the backup, but not for both sets of tables.
+    // The limit is in blocks of 512 bytes. It leaves room for the backup, but not for both sets of
+    // tables.
     let script = format!(
         "trap '' XFSZ; ulimit -f {}; exec \"$0\" call namespace_list",
         before.len() / 512 + 8
@@ -260,7 +261,7 @@ fn an_upgrade_that_runs_out_of_room_leaves_the_file_as_it_was() {
     assert_eq!(f.call("task_list", json!({}))["total"], 5);
 }
 
-/// The repository that the fixture speaks of, and the worktree that its tasks share.
+/// Creates the repository that the Go fixture refers to, and the worktree that its tasks share.
 fn in_flight() -> (Fixture, PathBuf) {
     let f = Fixture::new();
     f.make_repo();
@@ -283,7 +284,7 @@ fn work_in_flight_finishes_in_the_shared_worktree_which_stays() {
     let (f, shared) = in_flight();
     let lease =
         json!({"worktree_path": shared, "status": "clean", "lease_holder_agent_id": "agent-7"});
-    assert_holds(&f.call("worktree_get", json!({"task_id": "alert"})), lease);
+    assert_contains(&f.call("worktree_get", json!({"task_id": "alert"})), lease);
     assert_eq!(f.transition("total", "pass")["state"], "done");
 
     let commit = f.commit(&shared, &[("alert.c", "siren\n")]);

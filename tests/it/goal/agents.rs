@@ -1,4 +1,4 @@
-//! A runtime in `sh` that plays all four roles.
+//! A shell script that acts as the runtime for all four agent roles.
 
 use std::fs;
 use std::io::Write;
@@ -10,11 +10,12 @@ use super::*;
 
 pub const PASS: &str = r#"echo '{"decision": "pass", "reason": "fine"}'"#;
 pub const WRITE: &str = r#"echo "$TASK" > "$TASK.txt"; echo "wrote $TASK""#;
-/// Notes its id, and lasts until it is ended.
+/// Script text that records its process id, and then runs until it is killed.
 pub const HANG: &str =
     r#"echo $$ > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; exec sleep 300"#;
 
-/// Scripts have `$TASK`, `$TRY` (how often their role was started) and `$NOTES`, which holds `plan` and each briefing.
+/// The script for each role. Scripts can use `$TASK`, `$ATTEMPT` (how often their role has been
+/// started) and `$NOTES` (a directory that contains `plan` and each briefing).
 pub struct Agents<'a> {
     pub planner: &'a str,
     pub worker: &'a str,
@@ -49,8 +50,8 @@ impl Agents<'_> {
             r#"NOTES='{}/notes' TASK=$AGENTFLOW_TASK_ID ROLE=$AGENTFLOW_ROLE
 [ "$ROLE$TASK" = reviewer ] && ROLE=final
 echo $ROLE >> "$NOTES/starts"
-TRY=$(grep -cx $ROLE "$NOTES/starts")
-cat > "$NOTES/$ROLE-$TRY"
+ATTEMPT=$(grep -cx $ROLE "$NOTES/starts")
+cat > "$NOTES/$ROLE-$ATTEMPT"
 case $ROLE in
 planner) {planner};;
 worker) {worker};;
@@ -59,7 +60,8 @@ final) {final_review};;
 esac"#,
             f.dir.display()
         );
-        let (agent, check) = (f.script("agent", &body), r#"["test", "-e", "README.md"]"#);
+        let agent = f.script("agent", &body);
+        let check = r#"["test", "-e", "README.md"]"#;
         f.configure(&format!(
             "[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {agent}\n\
              [operations.test]\nrun = {check}\n[review]\nchecks = [\"test\"]\n"
@@ -71,7 +73,7 @@ pub fn note(f: &Fixture, name: &str) -> String {
     fs::read_to_string(f.dir.join("notes").join(name)).unwrap_or_default()
 }
 
-/// How many planners, workers and final reviews were started.
+/// Returns how many planners, workers and final reviews were started.
 pub fn starts(f: &Fixture) -> [usize; 3] {
     ["planner", "worker", "final"].map(|role| {
         note(f, "starts")
@@ -92,7 +94,7 @@ pub fn start(f: &Fixture, args: &[&str]) -> Child {
     f.command(args).stdout(Stdio::null()).spawn().unwrap()
 }
 
-/// Kills the command while an agent hangs, and repeats it.
+/// Kills the command while an agent hangs, and then runs the command again.
 pub fn kill_and_repeat(f: &Fixture, args: &[&str]) {
     let mut first = start(f, args);
     wait_until("an agent hangs", || !note(f, "pid").is_empty());
@@ -114,10 +116,11 @@ pub fn kill_and_repeat(f: &Fixture, args: &[&str]) {
     );
 }
 
-/// Runs it with a terminal as its input, on which `keys` have been typed.
+/// Runs the command with a terminal as its input, on which `keys` have been typed.
 pub fn on_terminal(mut command: std::process::Command, keys: &str) -> Run {
-    let (mut keyboard, mut terminal) = (0, 0);
-    // SAFETY: `openpty` gives two new descriptors, which nothing else owns.
+    let mut keyboard = 0;
+    let mut terminal = 0;
+    // SAFETY: `openpty` returns two new descriptors, which nothing else owns.
     let (mut keyboard, terminal) = unsafe {
         assert_eq!(
             libc::openpty(

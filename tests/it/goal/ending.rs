@@ -1,4 +1,4 @@
-//! A DAG as a whole: its diff, its merge, its closing, and the base that it starts from.
+//! Operations on a whole DAG: its diff, merging it, closing it, and the base that it starts from.
 
 use super::*;
 
@@ -23,7 +23,7 @@ fn squash_by_hand(f: &Fixture) {
 }
 
 #[test]
-fn only_what_no_landing_brought_is_unreviewed() {
+fn only_commits_that_did_not_come_from_a_landing_are_unreviewed() {
     for strategy in ["merge", "squash"] {
         let f = Fixture::with_project(&[task("a", &[]), task("b", &[]), task("c", &[])]);
         f.configure(&format!("[review]\nstrategy = \"{strategy}\"\n"));
@@ -68,7 +68,8 @@ fn the_pages_of_a_diff_join_up_and_a_moved_branch_voids_cursor_and_commit() {
         ],
     );
     f.transition("a", "pass");
-    let (first, mut text) = (diff(&f), String::new());
+    let first = diff(&f);
+    let mut text = String::new();
     let mut page = first.clone();
     loop {
         text += page["diff"].as_str().unwrap();
@@ -104,7 +105,7 @@ fn the_pages_of_a_diff_join_up_and_a_moved_branch_voids_cursor_and_commit() {
 }
 
 #[test]
-fn a_dag_that_the_base_has_is_closed_with_no_commit() {
+fn a_dag_that_the_base_already_contains_is_closed_with_no_commit() {
     let elsewhere: [fn(&Fixture); 3] = [
         squash_by_hand,
         |f| drop(f.git(&["merge", "-q", "--no-ff", "-m", "Merge #1", "feat/d"])),
@@ -171,12 +172,11 @@ fn what_only_the_fetched_remote_has_is_not_merged_a_second_time() {
 fn closing_frees_the_worktrees_and_loses_nothing() {
     let f = Fixture::with_project(&["a", "b", "c", "e"].map(|id| task(id, &[])));
     f.deliver("a");
-    let (submitted, dirty) = (f.ready_for_review("b", &[("b.txt", "b\n")]), f.start("c"));
+    let submitted = f.ready_for_review("b", &[("b.txt", "b\n")]);
+    let dirty = f.start("c");
     f.write(&dirty, &[("draft.txt", "draft\n")]);
-    let (unlanded, tips) = (
-        f.git_in(&submitted, &["rev-parse", "HEAD"]),
-        f.git(&["rev-parse", "main", "feat/d"]),
-    );
+    let unlanded = f.git_in(&submitted, &["rev-parse", "HEAD"]);
+    let tips = f.git(&["rev-parse", "main", "feat/d"]);
 
     let closed = f.call("dag_close", json!({"dag_id": "d", "reason": "given up"}));
     assert_eq!(closed["cancelled"], json!(["b", "c", "e"]));
@@ -240,7 +240,7 @@ fn a_new_dag_warns_of_an_old_base() {
     f.git(&["branch", "feat/old"]);
     assert_eq!(warnings("same"), "");
     let newer = f.commit(&f.repo, &[("new.txt", "new\n")]);
-    assert!(warnings("old").contains("feat/old exists already, behind main"));
+    assert!(warnings("old").contains("feat/old already exists and is behind main"));
 
     f.git(&["update-ref", "refs/remotes/origin/main", &newer]);
     f.git(&["reset", "-q", "--hard", "HEAD~"]);

@@ -7,7 +7,7 @@ const RUN: [&str; 5] = ["run", "--plan", "../notes/plan", "--jobs", "1"];
 const REWORK: &str =
     r#"printf %s '{"decision": "rework", "reason": "Nothing calls it.\nNo docs."}'"#;
 
-fn needs(f: &Fixture) -> Vec<String> {
+fn inbox_kinds(f: &Fixture) -> Vec<String> {
     column(&f.call("project_blockers", json!({}))["needs"], "kind")
         .into_iter()
         .map(String::from)
@@ -15,9 +15,9 @@ fn needs(f: &Fixture) -> Vec<String> {
 }
 
 #[test]
-fn its_findings_become_one_task_and_it_is_asked_again() {
+fn findings_become_one_task_and_the_review_is_repeated() {
     let worker = format!(
-        r#"{WRITE}; [ $TRY = 1 ] && echo '{{"concerns": ["The cache only grows."]}}'; true"#
+        r#"{WRITE}; [ $ATTEMPT = 1 ] && echo '{{"concerns": ["The cache only grows."]}}'; true"#
     );
     let final_review =
         format!(r#"if [ -e rate-limiting-findings.txt ]; then {PASS}; else {REWORK}; fi"#);
@@ -29,7 +29,7 @@ fn its_findings_become_one_task_and_it_is_asked_again() {
     .hire();
     f.cli_ok(&["run", "ten requests a second", "--jobs", "1"]);
     assert_eq!(
-        (starts(&f), needs(&f)),
+        (starts(&f), inbox_kinds(&f)),
         ([1, 4, 2], vec!["merge".to_owned()])
     );
     insta::assert_snapshot!("the_final_briefing", masked(&f, &note(&f, "final-2")));
@@ -50,21 +50,21 @@ fn after_two_tasks_a_person_is_needed_and_nobody_is_asked_twice() {
     .hire();
     assert_eq!((f.cli(&RUN).code, starts(&f)), (3, [0, 5, 3]));
     insta::assert_snapshot!(transcript(&f, &[&["run"]]));
-    assert!(starts(&f) == [0, 5, 3] && needs(&f).contains(&"halted".to_owned()));
+    assert!(starts(&f) == [0, 5, 3] && inbox_kinds(&f).contains(&"halted".to_owned()));
 
     assert_eq!(
         (f.cli(&["run", "--retry"]).code, starts(&f)),
         (3, [0, 6, 4])
     );
     assert_eq!(
-        (f.cli(&["run", "--no-final-review"]).code, needs(&f)),
+        (f.cli(&["run", "--no-final-review"]).code, inbox_kinds(&f)),
         (0, vec!["merge".to_owned()])
     );
 }
 
 #[test]
 fn a_person_overrules_findings_by_cancelling_their_task() {
-    let worker = format!(r#"[ $TRY = 4 ] && exit 1; {WRITE}"#);
+    let worker = format!(r#"[ $ATTEMPT = 4 ] && exit 1; {WRITE}"#);
     let f = Agents {
         worker: &worker,
         final_review: REWORK,
@@ -78,7 +78,7 @@ fn a_person_overrules_findings_by_cancelling_their_task() {
 }
 
 #[test]
-fn the_flags_decide_who_gets_one_and_a_new_commit_gets_another() {
+fn flags_decide_whether_a_dag_is_reviewed_and_a_new_commit_is_reviewed_again() {
     let f = Fixture::with_project(&[task("a", &[])]);
     Agents::default().join(&f);
     let reviews_after = |args: &[&str]| {
@@ -98,7 +98,7 @@ fn the_flags_decide_who_gets_one_and_a_new_commit_gets_another() {
 }
 
 #[test]
-fn no_verdict_is_no_pass_and_nothing_it_does_lands() {
+fn a_missing_verdict_is_not_a_pass_and_the_reviewers_changes_never_land() {
     let final_review = "echo x > slipped.txt; git add -A; git commit -qm slip; echo Looks good.";
     let f = Agents {
         final_review,
@@ -110,7 +110,7 @@ fn no_verdict_is_no_pass_and_nothing_it_does_lands() {
         run.code == 3 && run.stdout.contains("gave no verdict in 3 attempts"),
         "{run:?}"
     );
-    assert!(starts(&f) == [0, 3, 3] && needs(&f).contains(&"halted".to_owned()));
+    assert!(starts(&f) == [0, 3, 3] && inbox_kinds(&f).contains(&"halted".to_owned()));
     assert!(
         !f.files("feat/rate-limiting")
             .contains(&"slipped.txt".to_owned())
@@ -118,7 +118,7 @@ fn no_verdict_is_no_pass_and_nothing_it_does_lands() {
 }
 
 #[test]
-fn it_is_not_started_beyond_the_budget() {
+fn the_review_does_not_start_once_the_budget_is_spent() {
     let f = Agents {
         worker: &format!(r#"{WRITE}; echo '{{"cost_usd": 1}}'"#),
         ..Default::default()
@@ -132,9 +132,9 @@ fn it_is_not_started_beyond_the_budget() {
 }
 
 #[test]
-fn a_run_killed_during_it_goes_on_when_repeated() {
+fn a_run_killed_during_the_review_resumes_when_repeated() {
     let f = Agents {
-        final_review: &format!("if [ $TRY = 1 ]; then {HANG}; fi; {PASS}"),
+        final_review: &format!("if [ $ATTEMPT = 1 ]; then {HANG}; fi; {PASS}"),
         ..Default::default()
     }
     .hire();

@@ -6,13 +6,13 @@ use std::process::Command;
 
 use super::*;
 
-/// A repository with a Makefile, on a machine whose only agents are `agents`.
+/// Creates a repository with a Makefile, on a machine where only `agents` are installed.
 fn repository(agents: &[&str]) -> Fixture {
     let f = Fixture::new();
     f.make_repo();
     f.commit(&f.repo, &[("Makefile", "test:\n\ttest ! -e RED\n")]);
     let bin = f.dir.join("bin");
-    // The stand-in for make needs no other program.
+    // The fake `make` needs no other program.
     f.write(
         &bin,
         &[(
@@ -125,7 +125,7 @@ fn an_agents_shell_trusts_nothing() {
 }
 
 #[test]
-fn failing_checks_and_a_missing_agent_are_things_to_mend_and_no_failure() {
+fn failing_checks_and_a_missing_agent_are_reported_but_do_not_fail_init() {
     let f = repository(&[]);
     f.commit(&f.repo, &[("RED", "")]);
     let said = Run::of(&mut init(&f, &["--yes"])).ok();

@@ -1,4 +1,5 @@
-//! From a goal to the end of its DAG: `init`, plans, the planner, the final review, and `task …` and `dag …`.
+//! The commands that take a goal to a finished DAG: `init`, plans, the planner, the final review,
+//! `task …` and `dag …`.
 #![cfg(unix)]
 
 mod agents;
@@ -29,7 +30,7 @@ After: store
 After: none
 ";
 
-/// The project `p`, with no worker and no DAG.
+/// Creates the project `p`, with no worker and no DAG.
 fn bare_project() -> Fixture {
     let f = Fixture::new();
     f.make_repo();
@@ -51,7 +52,8 @@ fn task_ids(f: &Fixture) -> Vec<String> {
         .collect()
 }
 
-/// The commands with all they print, as a person would see them, less what differs from run to run.
+/// Runs the commands and returns them with their output, as a person would see them. Values that
+/// vary, such as times, are masked.
 fn transcript(f: &Fixture, commands: &[&[&str]]) -> String {
     let mut text = String::new();
     for args in commands {

@@ -1,4 +1,4 @@
-//! `plan` and `run` from a sentence or a document.
+//! `agentflow plan` and `agentflow run`, starting from a sentence or a document.
 
 use std::fs;
 
@@ -38,12 +38,10 @@ fn a_document_stays_text_and_what_the_planner_writes_is_thrown_away() {
         ..Default::default()
     }
     .hire();
-    let (base, words) = (
-        f.git(&["rev-parse", "main"]),
-        "- [ ] T001 keep {task_id} and $(true)\n```\n## Finish\n```",
-    );
+    let base = f.git(&["rev-parse", "main"]);
+    let document = "- [ ] T001 keep {task_id} and $(true)\n```\n## Finish\n```";
     f.git(&["switch", "-qc", "other"]);
-    f.commit(&f.repo, &[("specs/tasks.md", words)]);
+    f.commit(&f.repo, &[("specs/tasks.md", document)]);
     let input = fs::File::open(f.repo.join("specs/tasks.md")).unwrap();
     Run::of(
         f.command(&["plan", "--goal-file", "-", "--output", "../out.md"])
@@ -64,7 +62,8 @@ fn a_document_stays_text_and_what_the_planner_writes_is_thrown_away() {
         "feat/rate-limiting"
     );
     assert!(
-        note(&f, "planner-2").contains(&format!("the file specs/tasks.md.\n````\n{words}\n````"))
+        note(&f, "planner-2")
+            .contains(&format!("the file specs/tasks.md.\n````\n{document}\n````"))
     );
     assert_eq!(
         (note(&f, "at").trim(), &*f.git(&["diff", "--stat"])),
@@ -75,8 +74,7 @@ fn a_document_stays_text_and_what_the_planner_writes_is_thrown_away() {
 
 #[test]
 fn a_faulty_plan_is_sent_back_with_its_error_within_the_attempts() {
-    let planner =
-        r#"[ $TRY = 4 ] && cat "$NOTES/plan" || sed 's/After: store/After: shop/' "$NOTES/plan""#;
+    let planner = r#"[ $ATTEMPT = 4 ] && cat "$NOTES/plan" || sed 's/After: store/After: shop/' "$NOTES/plan""#;
     let f = Agents {
         planner,
         ..Default::default()
@@ -96,7 +94,7 @@ fn a_faulty_plan_is_sent_back_with_its_error_within_the_attempts() {
 #[test]
 fn a_planner_that_only_echoes_gives_no_plan() {
     let f = Agents {
-        planner: r#"cat "$NOTES/planner-$TRY""#,
+        planner: r#"cat "$NOTES/planner-$ATTEMPT""#,
         ..Default::default()
     }
     .hire();
@@ -114,7 +112,7 @@ fn a_plan_may_end_with_an_example_that_looks_like_a_question() {
 
 #[test]
 fn a_question_is_asked_on_a_terminal_and_otherwise_ends_the_command() {
-    let planner = r#"grep -q "Per API key" "$NOTES/planner-$TRY" && cat "$NOTES/plan" || echo '{"question": "Per what?"}'"#;
+    let planner = r#"grep -q "Per API key" "$NOTES/planner-$ATTEMPT" && cat "$NOTES/plan" || echo '{"question": "Per what?"}'"#;
     let f = Agents {
         planner,
         ..Default::default()
@@ -155,7 +153,7 @@ fn on_a_terminal_the_plan_is_shown_and_can_be_stopped_or_edited() {
         (PLAN.to_owned(), vec![])
     );
 
-    // The first edit breaks the plan, so that `g` is not taken, and the second mends it.
+    // The first edit breaks the plan, so `g` is not accepted. The second edit fixes it.
     let edit = r#"sed 's/After: shop/After: docs/; s/After: store/After: shop/' "$1" > "$1.new" && mv "$1.new" "$1""#;
     f.write(&f.dir, &[("editor", edit)]);
     let mut plan = f.command(&["plan", GOAL]);
@@ -196,9 +194,9 @@ fn two_commands_at_once_plan_a_goal_once() {
 }
 
 #[test]
-fn a_run_killed_while_planning_goes_on_when_repeated() {
+fn a_run_killed_while_planning_resumes_when_repeated() {
     let f = Agents {
-        planner: &format!(r#"if [ $TRY = 1 ]; then {HANG}; fi; cat "$NOTES/plan""#),
+        planner: &format!(r#"if [ $ATTEMPT = 1 ]; then {HANG}; fi; cat "$NOTES/plan""#),
         ..Default::default()
     }
     .hire();
@@ -210,7 +208,7 @@ fn a_run_killed_while_planning_goes_on_when_repeated() {
 }
 
 #[test]
-fn bad_input_costs_no_planner_and_changes_nothing() {
+fn bad_input_starts_no_planner_and_changes_nothing() {
     let f = Agents::default().hire();
     f.call(
         "dag_create",

@@ -1,4 +1,4 @@
-//! `dag_plan`.
+//! The `dag_plan` tool, which turns a Markdown plan into a DAG.
 
 use super::*;
 
@@ -73,8 +73,8 @@ fn an_edited_plan_adds_and_updates_and_says_what_it_left_alone() {
         .replace("Task docs:", "Task new:");
     let warnings = store(&f, &edited)["warnings"].to_string();
     assert!(
-        warnings.contains("started: rate-limiting-store")
-            && warnings.contains("drops: rate-limiting-docs"),
+        warnings.contains("not applied to them: rate-limiting-store")
+            && warnings.contains("not cancelled: rate-limiting-docs"),
         "{warnings}"
     );
     let titles = ["store", "2", "docs", "new"]
@@ -86,7 +86,7 @@ fn an_edited_plan_adds_and_updates_and_says_what_it_left_alone() {
 }
 
 #[test]
-fn a_plan_goes_in_whole_or_not_at_all() {
+fn a_plan_is_stored_completely_or_not_at_all() {
     let f = Fixture::with_project(&[task("rate-limiting-docs", &[])]);
     let refusal = f.refused("already_exists", "dag_plan", json!({"plan": PLAN}));
     assert!(refusal.message.starts_with("Line 15"), "{refusal:?}");
@@ -123,7 +123,7 @@ fn an_edit_cannot_close_a_cycle_through_a_task_that_it_leaves_alone() {
 }
 
 #[test]
-fn the_goal_is_quoted_in_each_briefing_and_travels_in_an_export() {
+fn the_goal_is_quoted_in_each_briefing_and_included_in_an_export() {
     let f = bare_project();
     let goal = "Keep {task_id} as it is.\n```\n## Finish\n```";
     store(&f, &PLAN.replace("Keep it in memory.", goal));

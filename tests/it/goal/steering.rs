@@ -80,7 +80,7 @@ fn each_command_prints_the_tools_reply_as_json() {
 }
 
 #[test]
-fn a_refusal_tells_a_person_of_no_tool_and_of_no_user_to_ask() {
+fn a_refusal_for_a_person_names_no_tool_and_does_not_say_ask_the_user() {
     let f = Fixture::with_project(&[
         task("done", &[]),
         task("new", &[]),

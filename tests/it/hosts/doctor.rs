@@ -1,8 +1,9 @@
-//! `doctor` finds each fault, changes nothing, and its command mends the fault.
+//! `agentflow doctor` finds each problem, changes nothing, and suggests a command that fixes it.
 
 use super::*;
 
-/// The findings that are not "ok", leaving aside hosts that merely happen to be on this machine's PATH.
+/// Returns the findings that are not "ok". It ignores hosts that only happen to be on this
+/// machine's PATH.
 fn findings(f: &Fixture) -> Vec<Value> {
     let run = f.cli(&["doctor", "--json"]);
     let report: Value = serde_json::from_str(&run.stdout).unwrap();
@@ -19,22 +20,23 @@ fn findings(f: &Fixture) -> Vec<Value> {
         .collect()
 }
 
-/// Asserts one finding that says `words`, and gives its fix.
+/// Asserts that there is exactly one finding and that it contains `phrase`. Returns its suggested
+/// fix.
 #[track_caller]
-fn sole_fix(f: &Fixture, words: &str) -> String {
+fn only_fix(f: &Fixture, phrase: &str) -> String {
     let found = findings(f);
     assert!(
-        found.len() == 1 && found[0]["message"].as_str().unwrap().contains(words),
-        "{words} in {found:#?}"
+        found.len() == 1 && found[0]["message"].as_str().unwrap().contains(phrase),
+        "{phrase} in {found:#?}"
     );
     found[0]["fix"].as_str().unwrap().to_owned()
 }
 
-/// Runs the first command that the fix names, and expects a clean bill of health.
+/// Runs the first command in the suggested fix, and asserts that no finding remains.
 #[track_caller]
-fn mends(f: &Fixture, words: &str) {
+fn assert_fix_works(f: &Fixture, phrase: &str) {
     let before = f.snapshot();
-    let fix = sole_fix(f, words);
+    let fix = only_fix(f, phrase);
     assert_eq!(f.snapshot(), before, "the doctor changed something");
     let line = fix
         .split('`')
@@ -71,7 +73,7 @@ fn a_missing_git_and_a_foreign_database_are_problems() {
         "{run:?}"
     );
     fs::write(&f.db, "shopping list\n".repeat(50)).unwrap();
-    sole_fix(&f, "agentflow.db");
+    only_fix(&f, "agentflow.db");
     assert_eq!(
         fs::read_to_string(&f.db).unwrap(),
         "shopping list\n".repeat(50)
@@ -79,7 +81,7 @@ fn a_missing_git_and_a_foreign_database_are_problems() {
 }
 
 #[test]
-fn a_hosts_faults_are_mended_by_installing_again() {
+fn a_hosts_problems_are_fixed_by_installing_again() {
     let f = with_hosts();
     f.cli_ok(&["install"]);
     Run::of(
@@ -87,18 +89,18 @@ fn a_hosts_faults_are_mended_by_installing_again() {
             .env("AGENTFLOW_DB_PATH", f.dir.join("other.db")),
     )
     .ok();
-    mends(&f, "other.db");
+    assert_fix_works(&f, "other.db");
     f.write(
         &f.home,
         &[(CODEX, &text(&f, CODEX).replace(BINARY, "/gone/agentflow"))],
     );
-    mends(&f, "/gone/agentflow");
+    assert_fix_works(&f, "/gone/agentflow");
     fs::remove_file(f.home.join(STATE)).unwrap();
-    mends(&f, "no agentflow server");
+    assert_fix_works(&f, "no agentflow server");
     f.write(&f.home, &[(".dsh/skills/agentflow/VERSION", "0.2.1")]);
-    mends(&f, "Its skill");
+    assert_fix_works(&f, "The installed skill");
     f.write(&f.home, &[(SETTINGS, "{,}")]);
-    sole_fix(&f, "settings.json is not valid JSON");
+    only_fix(&f, "settings.json is not valid JSON");
 }
 
 #[test]
@@ -122,36 +124,36 @@ fn a_config_that_is_untrusted_edited_or_invalid_is_reported() {
         &f.repo,
         &[("agentflow.toml", "[team]\nstale_after_seconds = 5\n")],
     );
-    assert!(sole_fix(&f, "not trusted").contains("agentflow trust"));
+    assert!(only_fix(&f, "not trusted").contains("agentflow trust"));
     f.cli_ok(&["trust", "--yes"]);
     assert_eq!(findings(&f), Vec::<Value>::new());
     f.write(
         &f.repo,
         &[("agentflow.toml", "[team]\nstale_after_seconds = 6\n")],
     );
-    assert!(sole_fix(&f, "has changed").contains("agentflow trust"));
+    assert!(only_fix(&f, "has changed").contains("agentflow trust"));
     f.write(&f.repo, &[("agentflow.toml", "[teem]\n")]);
-    sole_fix(&f, "teem");
+    only_fix(&f, "teem");
 }
 
 #[test]
-fn a_record_that_disagrees_with_the_repository_is_mended_by_the_command_given() {
+fn a_record_that_disagrees_with_the_repository_is_fixed_by_the_suggested_command() {
     let f = Fixture::with_project(&[task("it's", &[])]);
     let worktree = f.start("it's");
     assert_eq!(findings(&f), Vec::<Value>::new());
     fs::remove_dir_all(&worktree).unwrap();
-    mends(&f, "its worktree is gone");
+    assert_fix_works(&f, "its worktree no longer exists");
     assert_eq!(f.start("it's"), worktree);
     f.git_in(&worktree, &["switch", "-qc", "astray"]);
-    mends(&f, "astray");
+    assert_fix_works(&f, "astray");
 
     let commit = f.commit(&worktree, &[("a.txt", "a\n")]);
     f.submit("it's");
     f.git(&["branch", "-f", "feat/d", &commit]);
-    mends(&f, "on feat/d already");
+    assert_fix_works(&f, "already on feat/d");
     assert_eq!(f.state("it's"), "done");
     f.git(&["branch", "-D", "feat/d"]);
-    mends(&f, "no longer holds");
+    assert_fix_works(&f, "no longer contains");
 }
 
 #[test]
@@ -162,7 +164,7 @@ fn a_reviewed_commit_that_is_gone_sends_the_task_back() {
     f.git_in(&worktree, &["update-ref", "-d", "ORIG_HEAD"]);
     f.git(&["reflog", "expire", "--expire=now", "--all"]);
     f.git(&["prune"]);
-    mends(&f, "is not in the repository");
+    assert_fix_works(&f, "is not in the repository");
 }
 
 #[test]
@@ -171,9 +173,9 @@ fn a_worktree_that_outlived_its_task_is_reported() {
     let worktree = f.ready_for_review("a", &[("a.txt", "a\n")]);
     f.write(&worktree, &[("notes.txt", "keep me")]);
     f.transition("a", "pass");
-    sole_fix(&f, "notes.txt");
+    only_fix(&f, "notes.txt");
     fs::remove_file(worktree.join("notes.txt")).unwrap();
-    mends(&f, worktree.to_str().unwrap());
+    assert_fix_works(&f, worktree.to_str().unwrap());
 
     f.git(&[
         "worktree",
@@ -182,12 +184,12 @@ fn a_worktree_that_outlived_its_task_is_reported() {
         "--detach",
         worktree.with_file_name("stray").to_str().unwrap(),
     ]);
-    mends(&f, "stray is orphaned");
+    assert_fix_works(&f, "stray is not used by any unfinished task");
 }
 
 #[test]
 fn a_moved_repository_names_relocate() {
     let f = Fixture::with_project(&[task("a", &[])]);
     fs::rename(&f.repo, f.dir.join("moved")).unwrap();
-    assert!(sole_fix(&f, "repo").contains("agentflow relocate"));
+    assert!(only_fix(&f, "repo").contains("agentflow relocate"));
 }

@@ -8,7 +8,7 @@ fn command_json(f: &Fixture, args: &[&str]) -> Value {
     serde_json::from_str(&f.cli_ok(args)).unwrap()
 }
 
-/// Runs a hook as Claude Code does: from elsewhere, with JSON on stdin.
+/// Runs a hook as Claude Code does: from another directory, with JSON on stdin.
 fn hook_with(f: &Fixture, name: &str, input: &str, env: &[(&str, &str)]) -> String {
     f.write(&f.dir, &[("input", input)]);
     let mut command = f.command(&["hook", name]);
@@ -115,7 +115,7 @@ fn status_reports_the_server_wherever_it_is_configured() {
 }
 
 #[test]
-fn the_prompt_hook_speaks_only_while_the_mode_is_on_and_only_to_the_leader() {
+fn the_prompt_hook_prints_only_while_the_mode_is_on_and_only_for_the_leader() {
     let f = with_hosts();
     assert_eq!(
         hook(&f, "prompt") + &hook(&f, "status-line") + &hook(&f, "session-start"),
@@ -167,7 +167,8 @@ fn the_project_is_where_the_host_started_wherever_the_leader_has_gone_since() {
     let f = with_hosts();
     f.write(&f.repo, &[("src/a", "")]);
     Run::of(f.command(&["hook", "on"]).current_dir(f.repo.join("src"))).ok();
-    let (repo, home) = (f.repo.to_str().unwrap(), f.home.to_str().unwrap());
+    let repo = f.repo.to_str().unwrap();
+    let home = f.home.to_str().unwrap();
     for (input, variable, speaks) in [
         (
             json!({"workspace": {"project_dir": repo}, "cwd": home}).to_string(),
@@ -280,7 +281,7 @@ fn the_status_line_is_live_and_reads_the_servers_database() {
 }
 
 #[test]
-fn a_new_session_is_told_where_the_project_stands_even_with_several_dags() {
+fn a_new_session_gets_the_projects_status_even_with_several_dags() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &["a"])]);
     f.call(
         "dag_create",
@@ -289,7 +290,7 @@ fn a_new_session_is_told_where_the_project_stands_even_with_several_dags() {
     f.start("a");
     let before = f.snapshot();
     let note = hook(&f, "session-start");
-    for words in [
+    for phrase in [
         "namespace \"p\"",
         "phase execute",
         "0 of 2 done",
@@ -298,7 +299,7 @@ fn a_new_session_is_told_where_the_project_stands_even_with_several_dags() {
         "is executing",
         "resume",
     ] {
-        assert!(note.contains(words), "{words} in {note}");
+        assert!(note.contains(phrase), "{phrase} in {note}");
     }
     assert_eq!(f.snapshot(), before);
 }

@@ -1,4 +1,4 @@
-//! What `install` writes, and that `uninstall` takes it back.
+//! What `install` writes, and that `uninstall` removes it again.
 
 use yaml_rust2::YamlLoader;
 
@@ -48,7 +48,7 @@ fn every_host_found_gets_this_binary_and_the_same_database() {
 }
 
 #[test]
-fn with_no_host_around_it_asks_for_a_name() {
+fn install_asks_for_a_host_name_when_it_finds_none() {
     let f = Fixture::new();
     let run = Run::of(f.command(&["install"]).env("PATH", &f.home));
     assert!(
@@ -66,22 +66,20 @@ fn workers_need_no_prompt_but_merging_and_deleting_do() {
     let worktrees = f.dir.join(".agentflow-worktrees/repo");
     let permissions = &read_json(&f, SETTINGS)["permissions"];
     for tool in mentions::tools(&f, &[]).into_keys() {
-        let (rule, asks) = (
-            format!("mcp__agentflow__{tool}"),
-            ["dag_merge", "dag_close", "namespace_delete"],
-        );
+        let rule = format!("mcp__agentflow__{tool}");
+        let asks = ["dag_merge", "dag_close", "namespace_delete"];
         let asks = asks.contains(&&*tool);
         assert_eq!(
             (
-                holds(&permissions["ask"], &rule),
-                holds(&permissions["allow"], &rule)
+                contains(&permissions["ask"], &rule),
+                contains(&permissions["allow"], &rule)
             ),
             (asks, !asks),
             "{tool}"
         );
     }
-    assert!(holds(&permissions["additionalDirectories"], &worktrees));
-    assert!(holds(
+    assert!(contains(&permissions["additionalDirectories"], &worktrees));
+    assert!(contains(
         &permissions["allow"],
         "Edit(//**/.agentflow-worktrees/**)"
     ));
@@ -96,7 +94,7 @@ fn workers_need_no_prompt_but_merging_and_deleting_do() {
         (&json!("approve"), &json!(3600))
     );
     assert_eq!(entry["tools"]["dag_merge"]["approval_mode"], "prompt");
-    assert!(holds(
+    assert!(contains(
         &codex["sandbox_workspace_write"]["writable_roots"],
         &worktrees
     ));
@@ -115,8 +113,8 @@ fn a_user_who_allows_merging_by_name_is_not_asked() {
     f.cli_ok(&["install", "claude"]);
     let asked = &read_json(&f, SETTINGS)["permissions"]["ask"];
     assert!(
-        !holds(asked, "mcp__agentflow__dag_merge")
-            && holds(asked, "mcp__agentflow__namespace_delete")
+        !contains(asked, "mcp__agentflow__dag_merge")
+            && contains(asked, "mcp__agentflow__namespace_delete")
     );
 }
 
@@ -138,7 +136,7 @@ fn codex_passes_on_the_toolchains_variables_beside_the_users() {
             "VIRTUAL_ENV"
         ]
         .iter()
-        .all(|name| holds(passed, name))
+        .all(|name| contains(passed, name))
     );
     assert!(
         f.cli_ok(&["install", "codex"])
@@ -189,7 +187,7 @@ fn a_permission_profile_of_codex_gets_each_repositorys_worktrees_or_a_warning() 
 }
 
 #[test]
-fn a_project_with_its_own_worktree_root_is_let_in_from_anywhere() {
+fn a_projects_own_worktree_root_is_allowed_from_any_directory() {
     let f = with_hosts();
     let root = f.dir.join("trees [x]");
     f.call(
@@ -198,9 +196,9 @@ fn a_project_with_its_own_worktree_root_is_let_in_from_anywhere() {
     );
     Run::of(f.command(&["install", "claude"]).current_dir(&f.home)).ok();
     let permissions = &read_json(&f, SETTINGS)["permissions"];
-    assert!(holds(&permissions["additionalDirectories"], &root));
+    assert!(contains(&permissions["additionalDirectories"], &root));
     assert!(
-        holds(
+        contains(
             &permissions["allow"],
             format!(r"Edit(/{}/trees \[x\]/**)", f.dir.display())
         ),
@@ -278,7 +276,8 @@ fn a_dry_run_and_a_second_run_change_nothing_and_uninstall_leaves_no_trace() {
 #[test]
 fn the_project_scope_writes_in_the_repository_and_not_in_the_hosts_folders() {
     let f = with_hosts();
-    let (home, repo) = (contents(&f.home), contents(&f.repo));
+    let home = contents(&f.home);
+    let repo = contents(&f.repo);
     f.cli_ok(&["install", "--scope", "project"]);
     assert_eq!(
         read_json(&f, f.repo.join(".mcp.json"))["mcpServers"]["agentflow"]["command"],
@@ -366,7 +365,8 @@ fn a_binary_that_moved_replaces_its_old_lines_and_its_hooks_run_from_any_path() 
     f.cli_ok(&["install"]);
     let moved = f.dir.join("it's here/agentflow");
     fs::create_dir(moved.parent().unwrap()).unwrap();
-    // Copied by another process, so that no child of this one holds the new file open for writing.
+    // Another process makes the copy, so that no child of this process inherits the new file while
+    // it is open for writing.
     Run::of(f.program("cp").arg(BINARY).arg(&moved)).ok();
     Run::of(f.program(&moved).arg("install").current_dir(&f.repo)).ok();
     for file in [STATE, SETTINGS, CODEX, PATCHES] {

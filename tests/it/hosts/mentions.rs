@@ -8,8 +8,8 @@ use regex_lite::Regex;
 
 use super::*;
 
-/// Names that belong to a host, and so are in none of our sources.
-const HOSTS_OWN: [&str; 7] = [
+/// Names that a host defines, which therefore do not appear in agentflow's sources.
+const HOST_NAMES: [&str; 7] = [
     "fork_turns",
     "spawn_agent",
     "wait_agent",
@@ -19,7 +19,7 @@ const HOSTS_OWN: [&str; 7] = [
     "writable_roots",
 ];
 
-/// The input schema of each tool that `agentflow stdio FLAGS` lists.
+/// Returns the input schema of each tool that `agentflow stdio FLAGS` lists.
 pub fn tools(f: &Fixture, flags: &[&str]) -> BTreeMap<String, Value> {
     let listed =
         Client::start(f.command(&[&["stdio"], flags].concat())).request("tools/list", json!({}));
@@ -34,7 +34,7 @@ pub fn tools(f: &Fixture, flags: &[&str]) -> BTreeMap<String, Value> {
         .collect()
 }
 
-/// The text files at or below each of `places`, by path.
+/// Returns the text files at or below each of `places`, by path.
 fn texts(places: &[&str]) -> BTreeMap<String, String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let below = |path: PathBuf| {
@@ -64,7 +64,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// The code spans, and the lines of shell blocks.
+/// Returns the code spans of a page, and the lines of its shell blocks.
 fn snippets(name: &str, text: &str) -> Vec<String> {
     if !name.ends_with(".md") {
         return Regex::new("`([^`\n]+)`")
@@ -73,8 +73,9 @@ fn snippets(name: &str, text: &str) -> Vec<String> {
             .map(|found| found[1].to_owned())
             .collect();
     }
-    let (mut found, arena, mut options) =
-        (Vec::new(), comrak::Arena::new(), comrak::Options::default());
+    let mut found = Vec::new();
+    let arena = comrak::Arena::new();
+    let mut options = comrak::Options::default();
     options.extension.table = true;
     for node in comrak::parse_document(&arena, text, &options).descendants() {
         match &node.data().value {
@@ -90,17 +91,17 @@ fn snippets(name: &str, text: &str) -> Vec<String> {
     found
 }
 
-struct Reality {
+struct KnownNames {
     f: Fixture,
     tools: BTreeMap<String, Value>,
-    /// Every word of the sources in snake case, which is where reply keys and error codes are spelled.
+    /// Every word of the sources, in snake case. This includes all reply keys and error codes.
     vocabulary: BTreeSet<String>,
     call: Regex,
     token: Regex,
     command: Regex,
 }
 
-impl Reality {
+impl KnownNames {
     fn new() -> Self {
         let f = Fixture::new();
         let sources = texts(&["src", "trees"])
@@ -128,7 +129,7 @@ impl Reality {
             let checked = |word: &&str| {
                 self.looks_like_a_tool(word) || (name.starts_with("skills") && is_snake_case(word))
             };
-            let known = |word: &&str| self.vocabulary.contains(*word) || HOSTS_OWN.contains(word);
+            let known = |word: &&str| self.vocabulary.contains(*word) || HOST_NAMES.contains(word);
             let unknown = words(&snippet)
                 .filter(checked)
                 .filter(|word| !known(word))
@@ -158,7 +159,9 @@ impl Reality {
         let Some(mut schema) = self.tools.get(&call[1]) else {
             return vec![format!("no tool {}", &call[1])];
         };
-        let (mut faults, mut open, mut previous) = (Vec::new(), Vec::<(&str, &Value)>::new(), "");
+        let mut faults = Vec::new();
+        let mut open = Vec::<(&str, &Value)>::new();
+        let mut previous = "";
         for token in self.token.find_iter(&call[2]).map(|token| token.as_str()) {
             let word = token.trim_matches('"');
             match (token, open.last()) {
@@ -175,7 +178,7 @@ impl Reality {
                 }
                 _ if token != word
                     && schema["enum"].is_array()
-                    && !holds(&schema["enum"], word) =>
+                    && !contains(&schema["enum"], word) =>
                 {
                     faults.push(format!("{} has no value {word}", &call[1]));
                 }
@@ -186,11 +189,12 @@ impl Reality {
         faults
     }
 
-    /// Follows `agentflow WORD… --FLAG…` through the binary's own help.
+    /// Checks `agentflow COMMAND… --FLAG…` against the binary's own help.
     fn command_faults(&self, snippet: &str) -> Vec<String> {
         let mut faults = Vec::new();
         for line in self.command.captures_iter(snippet) {
-            let (mut path, mut help) = (Vec::new(), self.f.cli_ok(&["-h"]));
+            let mut path = Vec::new();
+            let mut help = self.f.cli_ok(&["-h"]);
             let unquoted = line[1]
                 .split(['"', '\''])
                 .step_by(2)
@@ -239,13 +243,11 @@ fn is_snake_case(word: &str) -> bool {
 
 #[test]
 fn what_the_skills_and_docs_name_exists() {
-    let (reality, pages) = (
-        Reality::new(),
-        texts(&["skills", "docs", "README.md", "SPEC.md"]),
-    );
+    let known_names = KnownNames::new();
+    let pages = texts(&["skills", "docs", "README.md", "SPEC.md"]);
     let faults: Vec<String> = pages
         .iter()
-        .flat_map(|(name, text)| reality.faults(name, text))
+        .flat_map(|(name, text)| known_names.faults(name, text))
         .collect();
     assert!(
         pages.len() > 20 && faults.is_empty(),
@@ -256,21 +258,21 @@ fn what_the_skills_and_docs_name_exists() {
 
 #[test]
 fn the_commands_that_hints_name_exist() {
-    let reality = Reality::new();
+    let known_names = KnownNames::new();
     let hints: BTreeSet<String> = texts(&["src"])
         .iter()
         .flat_map(|(name, text)| snippets(name, text))
         .collect();
     let wrong: Vec<&String> = hints
         .iter()
-        .filter(|hint| !reality.command_faults(hint).is_empty())
+        .filter(|hint| !known_names.command_faults(hint).is_empty())
         .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
 fn the_check_notices_each_kind_of_mistake() {
-    let reality = Reality::new();
+    let known_names = KnownNames::new();
     for (mistake, fault) in [
         ("`task_fetch`", "no name task_fetch"),
         ("`task_id {dag_id}`", "no tool task_id"),
@@ -293,7 +295,7 @@ fn the_check_notices_each_kind_of_mistake() {
             "no argument title",
         ),
     ] {
-        let faults = reality.faults("page.md", mistake);
+        let faults = known_names.faults("page.md", mistake);
         assert!(
             faults.len() == 1 && faults[0].contains(fault),
             "{mistake}: {faults:?}"

@@ -1,4 +1,5 @@
-//! `install`, `uninstall`, `hook` and `doctor`, and the skills and docs held against the binary.
+//! Tests of `install`, `uninstall`, `hook` and `doctor`, and checks that the skills and docs match
+//! the binary.
 
 mod doctor;
 mod hook;
@@ -20,7 +21,7 @@ const SETTINGS: &str = ".claude/settings.json";
 const CODEX: &str = ".codex/config.toml";
 const PATCHES: &str = ".dsh/profiles/web/cordis.patch.yml";
 
-/// A repository, and a home in which all three hosts have left their folder.
+/// Creates a repository, and a home directory with the folders of all three hosts.
 fn with_hosts() -> Fixture {
     let f = Fixture::new();
     f.make_repo();
@@ -30,7 +31,7 @@ fn with_hosts() -> Fixture {
     f
 }
 
-/// Every file and folder below `root`, with each file's bytes.
+/// Returns every file and folder below `root`, with each file's bytes.
 fn contents(root: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     let mut found = BTreeMap::new();
     for path in fs::read_dir(root)
@@ -57,28 +58,29 @@ fn read_toml(f: &Fixture, file: impl AsRef<Path>) -> Value {
     toml::from_str(&text(f, file)).unwrap()
 }
 
-/// Rewrites a JSON file as its host or its owner would.
+/// Rewrites a JSON file as the host or the user would.
 fn edit_json(f: &Fixture, file: &str, change: impl FnOnce(&mut Value)) {
     let mut value = read_json(f, file);
     change(&mut value);
     f.write(&f.home, &[(file, &format!("{value:#}\n"))]);
 }
 
-fn holds(list: &Value, item: impl serde::Serialize) -> bool {
+fn contains(list: &Value, item: impl serde::Serialize) -> bool {
     list.as_array()
         .unwrap_or_else(|| panic!("not a list: {list}"))
         .contains(&json!(item))
 }
 
-/// Asserts that the command fails, says all of `words`, and leaves the home as it was.
+/// Asserts that the command fails, prints all of `phrases`, and leaves the home directory
+/// unchanged.
 #[track_caller]
-fn refused(f: &Fixture, args: &[&str], words: &[&str]) {
+fn refused(f: &Fixture, args: &[&str], phrases: &[&str]) {
     let before = contents(&f.home);
     let run = f.cli(args);
     assert_eq!(run.code, 1, "{run:?}");
     assert!(
-        words.iter().all(|word| run.stderr.contains(word)),
-        "{words:?} in {run:?}"
+        phrases.iter().all(|phrase| run.stderr.contains(phrase)),
+        "{phrases:?} in {run:?}"
     );
     assert!(
         contents(&f.home) == before,

@@ -41,7 +41,8 @@ fn skills_and_subagents_have_the_front_matter_that_hosts_look_for() {
             (20..1024).contains(&front["description"].as_str().unwrap().len()),
             "{file}"
         );
-        // Only a skill's first 5,000 tokens survive compaction, and English takes over three bytes a token.
+        // Only a skill's first 5,000 tokens survive compaction, and English takes over three bytes
+        // a token.
         assert!(text.len() < 15_000, "{file}");
     }
 }
@@ -90,7 +91,8 @@ fn the_presets_differ_only_in_persona_and_delegation() {
             .into_vec()
             .unwrap()
     };
-    let (mut leader, worker) = (rows("leader"), rows("worker"));
+    let mut leader = rows("leader");
+    let worker = rows("worker");
     let delegation = leader.pop().unwrap()["config"].clone().into_vec().unwrap();
     assert_eq!(leader[1..], worker[1..]);
     let spawner = delegation

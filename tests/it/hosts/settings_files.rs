@@ -3,7 +3,8 @@
 use super::*;
 
 const OPENCODE: &str = ".config/opencode/opencode.jsonc";
-/// The name, the user's file, the project's, and the key of the servers.
+/// For each host: its name, the user's file, the project's file, and the key that lists the
+/// servers.
 const HOSTS: [(&str, &str, &str, &str); 4] = [
     (
         "copilot",
@@ -33,14 +34,15 @@ fn in_a_repository() -> Fixture {
 }
 
 #[test]
-fn each_is_found_by_its_folder_and_gets_an_entry_in_its_own_spelling() {
+fn each_host_is_found_by_its_folder_and_gets_an_entry_in_its_own_format() {
     let f = in_a_repository();
     HOSTS
         .iter()
         .for_each(|(_, file, ..)| fs::create_dir_all(f.home.join(file).parent().unwrap()).unwrap());
     let untouched = contents(&f.home);
     f.cli_ok(&["install"]);
-    let (env, timeout) = (json!({"AGENTFLOW_DB_PATH": f.db}), 3_600_000);
+    let env = json!({"AGENTFLOW_DB_PATH": f.db});
+    let timeout = 3_600_000;
     let expected = [
         json!({"command": BINARY, "args": ["stdio"], "env": env, "type": "local", "tools": ["*"], "timeout": timeout}),
         json!({"command": BINARY, "args": ["stdio"], "env": env, "type": "stdio"}),
@@ -163,7 +165,8 @@ fn the_project_scope_and_the_hosts_own_variables_choose_the_file() {
 
 #[test]
 fn opencode_keeps_the_file_name_and_the_rules_that_the_user_chose() {
-    let (f, plain) = (in_a_repository(), ".config/opencode/opencode.json");
+    let f = in_a_repository();
+    let plain = ".config/opencode/opencode.json";
     f.write(
         &f.home,
         &[(plain, r#"{"permission": {"agentflow_dag_merge": "deny"}}"#)],

@@ -1,4 +1,5 @@
-//! Host configs are the user's: whatever they hold and however they are saved, it survives.
+//! A host's configuration files belong to the user. Their content and formatting must survive
+//! `install` and `uninstall`.
 
 use super::*;
 
@@ -71,7 +72,7 @@ fn entries_comments_hooks_and_the_status_line_survive() {
 }
 
 #[test]
-fn however_a_file_was_saved_it_stays_so_and_comes_back_byte_for_byte() {
+fn a_file_keeps_its_encoding_and_is_restored_byte_for_byte() {
     for (mark, line_end) in [
         ("", "\n"),
         ("\u{FEFF}", "\n"),
@@ -179,7 +180,7 @@ fn uninstall_keeps_what_was_changed_meanwhile() {
         "tuning is not undone"
     );
 
-    // An install that has to write again must not take the user's changes for its own.
+    // An install that writes again must not mistake the user's changes for its own.
     Run::of(
         f.command(&["install"])
             .env("AGENTFLOW_DB_PATH", f.dir.join("new.db")),
@@ -212,7 +213,7 @@ fn a_config_that_cannot_be_read_is_left_alone_with_its_whole_host() {
             "claude",
             SETTINGS,
             br#"{"permissions": {}, "permissions": {"allow": ["x"]}}"#,
-            "twice",
+            "duplicate key",
         ),
         ("claude", STATE, &utf16, "UTF-16"),
         ("claude", STATE, b"[]", "an object"),
@@ -228,7 +229,7 @@ fn a_config_that_cannot_be_read_is_left_alone_with_its_whole_host() {
 }
 
 #[test]
-fn one_broken_host_does_not_hold_up_the_others() {
+fn one_broken_host_does_not_block_the_others() {
     let f = with_hosts();
     f.write(&f.home, &[(SETTINGS, "{")]);
     assert_eq!(f.cli(&["install"]).code, 1);
@@ -294,10 +295,8 @@ fn an_entry_the_user_made_for_this_binary_is_completed_and_not_removed() {
 #[test]
 fn a_foreign_or_edited_skill_is_never_lost() {
     let f = with_hosts();
-    let (skill, flow) = (
-        ".agents/skills/agentflow/SKILL.md",
-        ".agents/skills/agentflow/flows/goal.md",
-    );
+    let skill = ".agents/skills/agentflow/SKILL.md";
+    let flow = ".agents/skills/agentflow/flows/goal.md";
     f.write(&f.home, &[(skill, "theirs")]);
     refused(&f, &["install", "codex"], &["SKILL.md", "--replace-skill"]);
     f.cli_ok(&["install", "codex", "--replace-skill"]);

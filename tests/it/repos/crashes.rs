@@ -1,13 +1,17 @@
-//! Kills the server at every step of a call, repeats the call, and expects its work done exactly once.
+//! Kills the server at every step of a call, repeats the call, and expects its work done exactly
+//! once.
 //!
-//! Every effect of a landing is a run of git or the record. A stand-in `git` kills the server just before or after
-//! the nth run, and a trigger stops the record, so no step needs a switch in the product.
+//! Every effect of a landing is either a git command or the database write. A wrapper for `git`
+//! kills the server just before or after the nth command, and a trigger makes the write fail. The
+//! product therefore needs no special switches for these tests.
 
 use super::*;
 
-/// A server that is killed at the `point`th moment, counting the start and the end of each git it runs.
-fn doomed_server(f: &Fixture, point: usize) -> std::process::Command {
-    let (real, counter) = (which::which("git").unwrap(), f.dir.join("moments"));
+/// Returns a server that is killed at the given crash point. The start and the end of each git
+/// command are one point each.
+fn server_killed_at(f: &Fixture, point: usize) -> std::process::Command {
+    let real = which::which("git").unwrap();
+    let counter = f.dir.join("moments");
     fs::write(&counter, "0").unwrap();
     let script = format!(
         "moment() {{ n=$(($(cat '{counter}') + 1)); echo $n > '{counter}'; test $n != {point} || {{ kill -9 $PPID; exit 1; }}; }}\n\
@@ -28,15 +32,17 @@ fn doomed_server(f: &Fixture, point: usize) -> std::process::Command {
     command
 }
 
-/// For each moment of the call: prepares a world, kills the call there, and hands the remains to `check`.
-fn at_every_moment(
+/// For each crash point of the call: prepares a fixture, kills the call at that point, and passes
+/// the fixture to `check`.
+fn at_every_crash_point(
     prepare: impl Fn() -> Fixture,
     tool: &str,
     arguments: Value,
     check: impl Fn(&Fixture),
 ) {
     let f = prepare();
-    // With this hook in place, refs too are written by git, where the stand-in sees it.
+    // With this hook in place, refs are also written by running git, so the wrapper sees those
+    // writes.
     executable(&f.repo.join(".git/hooks/reference-transaction"), "exit 0");
     f.restart();
     let saved = tempfile::tempdir().unwrap();
@@ -45,7 +51,7 @@ fn at_every_moment(
     };
     copy(&f.dir, saved.path());
     for point in 1.. {
-        let run = Run::of(doomed_server(&f, point).args([tool, &arguments.to_string()]));
+        let run = Run::of(server_killed_at(&f, point).args([tool, &arguments.to_string()]));
         if run.code != -1 {
             assert!(run.code == 0 && point > 6, "{run:?} after {point} moments");
             return;
@@ -59,7 +65,7 @@ fn at_every_moment(
     }
 }
 
-/// `b` is in review and needs a merge commit, since `a` has landed.
+/// Creates a project where `b` is in review and needs a merge commit, because `a` has landed.
 fn b_in_review() -> Fixture {
     let f = Fixture::with_project(&two_tasks());
     f.ready_for_review("b", &[("b.txt", "b")]);
@@ -105,7 +111,7 @@ fn repeat_pass(f: &Fixture) {
 
 #[test]
 fn a_pass_killed_at_any_moment_lands_exactly_once() {
-    at_every_moment(
+    at_every_crash_point(
         b_in_review,
         "task_transition",
         step("b", "pass"),
@@ -120,7 +126,7 @@ fn a_checkout_of_the_dag_branch_follows_a_pass_killed_at_any_moment() {
         f.git(&["switch", "-q", "feat/d"]);
         f
     };
-    at_every_moment(checked_out, "task_transition", step("b", "pass"), |f| {
+    at_every_crash_point(checked_out, "task_transition", step("b", "pass"), |f| {
         repeat_pass(f);
         assert_eq!(
             f.git(&["status", "--porcelain", "--untracked-files=no"]),
@@ -131,7 +137,7 @@ fn a_checkout_of_the_dag_branch_follows_a_pass_killed_at_any_moment() {
 
 #[test]
 fn a_cancel_after_a_killed_pass_agrees_with_the_branch() {
-    at_every_moment(
+    at_every_crash_point(
         b_in_review,
         "task_transition",
         step("b", "pass"),
@@ -149,7 +155,7 @@ fn a_cancel_after_a_killed_pass_agrees_with_the_branch() {
 }
 
 #[test]
-fn a_pass_stopped_at_its_record_is_found_by_every_other_transition() {
+fn a_landing_that_was_not_recorded_is_found_by_every_other_transition() {
     for transition in ["pass", "rework", "reassign", "cancel"] {
         let f = b_in_review();
         f.sql()
@@ -182,7 +188,7 @@ fn a_squash_killed_at_any_moment_lands_exactly_once() {
         f
     };
     let squash = json!({"namespace_id": "p", "dag_id": "d", "strategy": "squash"});
-    at_every_moment(finished, "dag_merge", squash.clone(), |f| {
+    at_every_crash_point(finished, "dag_merge", squash.clone(), |f| {
         assert_eq!(
             f.call("dag_merge", squash.clone())["commit"],
             f.git(&["rev-parse", "main"])
@@ -199,7 +205,7 @@ fn a_squash_killed_at_any_moment_lands_exactly_once() {
 
 #[test]
 fn a_start_killed_at_any_moment_gives_a_whole_worktree_when_repeated() {
-    at_every_moment(
+    at_every_crash_point(
         || Fixture::with_project(&two_tasks()),
         "task_transition",
         step("a", "start"),
@@ -212,7 +218,7 @@ fn a_start_killed_at_any_moment_gives_a_whole_worktree_when_repeated() {
 }
 
 #[test]
-fn a_git_killed_in_the_merge_that_a_claim_starts_leaves_no_half_of_it() {
+fn killing_git_during_a_claims_merge_leaves_no_partial_merge() {
     let f = Fixture::with_project(&two_tasks());
     f.ready_for_review("b", &[("README.md", "from b\n")]);
     f.ready_for_review(

@@ -1,4 +1,4 @@
-//! A full disk, a read-only database folder and a missing git, met by a user who is not root.
+//! A full disk, a read-only database folder and a missing git, for a user who is not root.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -8,13 +8,15 @@ use super::*;
 
 const NOBODY: u32 = 65534;
 
-/// `program`, with `$AGENTFLOW` naming the binary. Root ignores permissions, so it hands the world to another user.
+/// Returns a command for `program`, with the binary's path in `$AGENTFLOW`. Root ignores
+/// permissions, so under root the fixture is given to another user, who runs the command.
 fn unprivileged(f: &Fixture, program: &str) -> Command {
     f.restart();
     let mut command = f.program(program);
     let mut binary = PathBuf::from(env!("CARGO_BIN_EXE_agentflow"));
     if rustix::process::geteuid().is_root() {
-        // That user may not reach the build folder. A copy made by us could still be open in another test's fork.
+        // That user may not have access to the build folder. `cp` makes the copy, because a file
+        // that this process writes could still be open in another test's fork.
         Run::of(f.program("cp").arg(&binary).arg("agentflow")).ok();
         binary = f.dir.join("agentflow");
         Run::of(
@@ -35,7 +37,7 @@ fn server_after(f: &Fixture, script: &str) -> Client {
     Client::start(command)
 }
 
-/// A server for which `folder` is a small file system of its own, with the same content.
+/// A server that sees `folder` as a small separate file system with the same content.
 struct SmallDisk {
     client: Client,
     folder: PathBuf,
@@ -77,11 +79,11 @@ impl SmallDisk {
         format!("/proc/{}/root{}", self.client.pid(), path.display()).into()
     }
 
-    /// The call is refused while the disk is full, and works once it is not.
+    /// Asserts that the call is refused while the disk is full, and succeeds after space is freed.
     #[track_caller]
     fn survives(&mut self, tool: &str, arguments: Value) -> Value {
         let filler = self.seen_by_server(&self.folder.join("filler"));
-        // Written by its owner, since no other user exists on that file system.
+        // The owner writes the file, because no other user exists on that file system.
         let mut fill = Command::new("dd");
         if rustix::process::geteuid().is_root() {
             fill.uid(NOBODY).gid(NOBODY);

@@ -1,4 +1,4 @@
-//! Formats and layouts of repositories.
+//! Unusual formats and layouts of git repositories.
 
 use super::*;
 
@@ -31,12 +31,12 @@ fn cloned(options: &[&str]) -> Fixture {
 }
 
 #[test]
-fn sha256() {
-    works_as_usual(&with_init_option("--object-format=sha256"));
+fn a_sha256_repository_works() {
+    assert_delivery_works(&with_init_option("--object-format=sha256"));
 }
 
 #[test]
-fn reftable() {
+fn a_reftable_repository_works() {
     let probe = Fixture::new();
     if available(
         "git 2.45",
@@ -44,26 +44,26 @@ fn reftable() {
             .program("git")
             .args(["init", "--ref-format=reftable", "probe"]),
     ) {
-        works_as_usual(&with_init_option("--ref-format=reftable"));
+        assert_delivery_works(&with_init_option("--ref-format=reftable"));
     }
 }
 
 #[test]
-fn a_git_folder_kept_elsewhere() {
-    works_as_usual(&with_init_option("--separate-git-dir=store.git"));
+fn a_separate_git_folder_works() {
+    assert_delivery_works(&with_init_option("--separate-git-dir=store.git"));
 }
 
 #[test]
-fn a_split_index_and_packed_refs() {
+fn a_split_index_and_packed_refs_work() {
     let f = cloned(&["--config", "core.splitIndex=true"]);
     f.git(&["gc", "--quiet"]);
-    works_as_usual(&f);
+    assert_delivery_works(&f);
 }
 
 #[test]
-fn a_shallow_clone() {
+fn a_shallow_clone_works() {
     let f = cloned(&["--depth=1"]);
-    works_as_usual(&f);
+    assert_delivery_works(&f);
     assert_eq!(f.git(&["rev-parse", "--is-shallow-repository"]), "true");
 }
 
@@ -94,14 +94,15 @@ fn a_sparse_partial_clone_gives_sparse_worktrees_and_loses_no_file() {
 #[test]
 fn a_partial_clone_is_not_completed_over_the_network() {
     let f = cloned(&["--filter=blob:none", "--no-checkout"]);
-    let (transport, trace) = (f.dir.join("ssh"), f.dir.join("connected"));
+    let transport = f.dir.join("ssh");
+    let trace = f.dir.join("connected");
     executable(&transport, &format!("touch '{}'; exit 1", trace.display()));
     f.git(&["config", "core.sshCommand", transport.to_str().unwrap()]);
     f.git(&["remote", "set-url", "origin", "ssh://localhost/repo"]);
     f.make_project(&two_tasks());
     f.try_call("task_transition", step("a", "start"))
         .unwrap_err()
-        .mentions(&["no network"]);
+        .mentions(&["does not use the network"]);
     assert!(!trace.exists());
     assert_eq!(
         (
@@ -113,25 +114,25 @@ fn a_partial_clone_is_not_completed_over_the_network() {
 }
 
 #[test]
-fn a_project_that_is_itself_a_linked_worktree() {
+fn a_project_can_be_a_linked_worktree() {
     let f = Fixture::new();
     let main = f.dir.join("main");
     f.git_in(&f.dir, &["init", "-q", "-b", "elsewhere", "main"]);
     f.commit(&main, &[("README.md", "hello\n")]);
     f.git_in(&main, &["worktree", "add", "-q", "-b", "main", "../repo"]);
-    works_as_usual(&f);
+    assert_delivery_works(&f);
     assert!(!main.join("a.txt").exists());
 }
 
 #[test]
-fn a_worktree_of_a_bare_repository() {
+fn a_project_can_be_a_worktree_of_a_bare_repository() {
     let f = cloned(&["--bare"]);
     fs::rename(&f.repo, f.dir.join("bare.git")).unwrap();
     f.git_in(
         f.dir.join("bare.git"),
         &["worktree", "add", "-q", "../repo", "trunk"],
     );
-    works_as_usual(&f);
+    assert_delivery_works(&f);
 }
 
 #[test]
@@ -145,11 +146,11 @@ fn the_base_checked_out_in_another_worktree_follows_there() {
 }
 
 #[test]
-fn spaces_quotes_and_chinese_in_the_path() {
+fn the_path_may_contain_spaces_quotes_and_chinese() {
     let mut f = Fixture::new();
     f.repo = f.dir.join("我的 'own' \"project\"");
     f.make_repo();
-    works_as_usual(&f);
+    assert_delivery_works(&f);
 }
 
 #[test]

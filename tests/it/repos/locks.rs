@@ -1,4 +1,4 @@
-//! Lock files of gits that were killed, and of those that still run.
+//! Lock files of git processes that were killed, and of those that are still running.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -8,13 +8,12 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::*;
 
-/// A real `git commit --all` that holds the index lock of `checkout` until the returned file is made.
+/// Starts a real `git commit --all` that keeps the index of `checkout` locked until the returned
+/// file is created.
 fn stalled_commit(f: &Fixture, checkout: &Path) -> (Child, PathBuf) {
-    let (editor, open, release) = (
-        f.dir.join("editor"),
-        f.dir.join("open"),
-        f.dir.join("release"),
-    );
+    let editor = f.dir.join("editor");
+    let open = f.dir.join("open");
+    let release = f.dir.join("release");
     executable(
         &editor,
         "cd ~/.. && touch open; while test -e open && ! test -e release; do sleep 0.1; done; exit 1",
@@ -56,7 +55,7 @@ fn a_killed_commit_in_a_task_worktree_needs_no_person() {
 }
 
 #[test]
-fn a_git_that_works_outside_any_checkout_only_delays_the_clean_up() {
+fn a_git_process_outside_any_checkout_only_delays_the_cleanup() {
     let f = Fixture::with_project(&two_tasks());
     let claim = json!({"agent_id": "w", "task_id": "a"});
     let worktree = PathBuf::from(
@@ -64,13 +63,17 @@ fn a_git_that_works_outside_any_checkout_only_delays_the_clean_up() {
             .as_str()
             .unwrap(),
     );
+    // This git process outlives the start of the claim by two seconds, however slow the machine is.
+    // It cannot wait for the claim to notice it, because the claim gives no sign of that.
+    let idle = "alias.idle=!while test -d home && ! test -e claiming; do sleep 0.05; done; sleep 2";
     let mut bystander = f.program("git");
     let mut bystander = bystander
-        .args(["-c", "alias.idle=!sleep 2", "idle"])
+        .args(["-c", idle, "idle"])
         .current_dir(&f.dir)
         .spawn()
         .unwrap();
     let lock = kill_a_commit(&f, &worktree);
+    f.write(&f.dir, &[("claiming", "")]);
     f.call("task_claim", claim);
     assert!(!lock.exists());
     bystander.wait().unwrap();

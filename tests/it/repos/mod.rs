@@ -1,4 +1,4 @@
-//! Repositories as people have them, machines that fail, and the commands that tidy up afterwards.
+//! Tests with real-world repositories, failing machines, and the cleanup commands.
 #![cfg(unix)]
 
 mod crashes;
@@ -17,7 +17,8 @@ use std::path::Path;
 
 use crate::support::*;
 
-/// Says so when a test must be skipped. In CI nothing may be.
+/// Returns whether `probe` succeeds. If it does not, prints that the test is skipped, or fails in
+/// CI.
 fn available(what: &str, probe: &mut std::process::Command) -> bool {
     let works = probe.output().is_ok_and(|output| output.status.success());
     assert!(
@@ -57,7 +58,8 @@ fn two_tasks() -> [Value; 2] {
     [task("a", &[]), task("b", &[])]
 }
 
-/// Takes `a` and `b` side by side, so that one lands by a merge commit, and merges the DAG. No git runs but ours.
+/// Works on `a` and `b` in parallel, so that one lands with a merge commit, and merges the DAG.
+/// Only agentflow runs git here.
 fn deliver_both(f: &Fixture, call: &mut dyn FnMut(&str, Value) -> Value) {
     let mut worktrees = Vec::new();
     for id in ["a", "b"] {
@@ -92,8 +94,8 @@ fn deliver_both(f: &Fixture, call: &mut dyn FnMut(&str, Value) -> Value) {
     f.git(&["fsck"]);
 }
 
-/// The whole path on a repository that the test has prepared.
-fn works_as_usual(f: &Fixture) {
+/// Asserts that tasks can be delivered and merged in a repository that the test has prepared.
+fn assert_delivery_works(f: &Fixture) {
     f.make_project(&two_tasks());
     deliver_both(f, &mut |tool, arguments| f.call(tool, arguments));
 }

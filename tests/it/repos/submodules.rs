@@ -1,6 +1,8 @@
+//! Repositories with submodules.
+
 use super::*;
 
-/// A project with the submodule `vendor/lib`, which has the submodule `inner`.
+/// Creates a project with the submodule `vendor/lib`, which has the submodule `inner`.
 fn with_submodules() -> Fixture {
     let f = Fixture::new();
     f.make_repo();
@@ -27,7 +29,7 @@ fn with_submodules() -> Fixture {
 }
 
 #[test]
-fn submodules_are_filled_from_the_main_checkout_and_go_with_the_worktree() {
+fn submodules_are_filled_from_the_main_checkout_and_removed_with_the_worktree() {
     let f = with_submodules();
     ["inner", "lib"]
         .iter()

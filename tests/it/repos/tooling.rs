@@ -1,4 +1,4 @@
-//! What users add to git: LFS, signing, hooks, merge drivers, and settings of their own.
+//! Git features that users configure: LFS, signing, hooks, merge drivers and other settings.
 
 use std::net::TcpListener;
 
@@ -80,7 +80,8 @@ fn every_commit_we_make_is_signed_and_a_missing_key_is_named() {
     ) {
         return;
     }
-    let (key, signers) = (f.dir.join("key"), f.dir.join("signers"));
+    let key = f.dir.join("key");
+    let signers = f.dir.join("signers");
     fs::write(
         &signers,
         format!("dev@example.com {}", read(f.dir.join("key.pub"))),
@@ -160,7 +161,7 @@ fn settings_that_reshape_output_or_merges_change_nothing() {
         read(f.repo.join(".git/config")) + settings,
     )
     .unwrap();
-    works_as_usual(&f);
+    assert_delivery_works(&f);
 }
 
 #[test]
@@ -180,7 +181,8 @@ fn line_ends_follow_settings_that_only_git_can_see() {
 #[test]
 fn hooks_run_and_one_that_refuses_a_commit_changes_nothing() {
     let f = Fixture::with_project(&two_tasks());
-    let (hooks, log) = (f.repo.join(".git/hooks"), f.dir.join("log"));
+    let hooks = f.repo.join(".git/hooks");
+    let log = f.dir.join("log");
     executable(
         &hooks.join("post-checkout"),
         &format!("echo \"$3 $(pwd -P)\" >> '{}'", log.display()),
@@ -189,7 +191,7 @@ fn hooks_run_and_one_that_refuses_a_commit_changes_nothing() {
         &hooks.join("pre-commit"),
         "! test -e bad.txt || { echo 'no bad files' >&2; exit 1; }",
     );
-    // It also leaves a process behind that holds git's output open.
+    // The hook also leaves behind a process that keeps git's output open.
     executable(
         &hooks.join("commit-msg"),
         "echo 'Hooked: yes' >> \"$1\"; while test -d \"$HOME\"; do sleep 1; done &",

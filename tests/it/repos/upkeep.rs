@@ -32,7 +32,7 @@ fn gc_removes_what_has_landed_and_says_why_it_keeps_the_rest() {
     f.write(dirty.parent().unwrap(), &[("stranger/file", "x")]);
 
     let before = f.snapshot();
-    assert!(f.cli_ok(&["gc", "--dry-run"]).contains("would go"));
+    assert!(f.cli_ok(&["gc", "--dry-run"]).contains("would be removed"));
     assert_eq!((f.snapshot(), landed.exists()), (before, true));
 
     let report: Value = serde_json::from_str(&f.cli_ok(&["gc", "--json"])).unwrap();
@@ -71,14 +71,15 @@ fn gc_keeps_the_worktrees_for_checks_until_their_dag_is_merged() {
     f.ready_for_review("b", &[("b.txt", "b")]);
     f.deliver("a");
     f.transition("b", "pass");
-    assert!(f.cli_ok(&["gc"]).contains("landings on feat/d"));
+    assert!(f.cli_ok(&["gc"]).contains("before it lands on feat/d"));
     f.commit(&f.repo, &[("meanwhile.txt", "x")]);
     f.call("dag_merge", json!({"dag_id": "d", "strategy": "squash"}));
     assert!(f.cli_ok(&["gc"]).contains("removed"));
     assert_eq!(f.git(&["worktree", "list"]).lines().count(), 1);
 }
 
-/// A project in `old/repo` with `a` in progress and `b` in review, and `c` whose folder was deleted.
+/// Creates a project in `old/repo` where `a` is in progress, `b` is in review, and the worktree of
+/// `c` was deleted.
 fn in_flight() -> Fixture {
     let mut f = Fixture::new();
     f.repo = f.dir.join("old/repo");

@@ -1,10 +1,11 @@
-//! Agents that speak the Agent Client Protocol, played by a script.
+//! Agents that use the Agent Client Protocol, simulated by a script.
 
 use serde_json::{Value, json};
 
 use super::*;
 
-/// `hear` reads a message into `$HEARD` and notes it; `answer` replies to the last request.
+/// Shell functions for the agent. `hear` reads a message into `$HEARD` and records it. `answer`
+/// replies to the last request.
 const PRELUDE: &str = r#"
 hear() { read -r HEARD || exit 0; printf '%s\n' "$HEARD" >> "$NOTES/heard-$AGENTFLOW_ROLE"; }
 request() { hear; ID=$(printf '%s' "$HEARD" | sed 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/'); }
@@ -54,7 +55,7 @@ fn prompts(f: &Fixture, role: &str) -> usize {
 }
 
 #[test]
-fn a_session_is_put_into_an_asking_mode_and_its_cost_counts_although_it_lingers() {
+fn a_session_is_set_to_ask_for_permission_and_its_cost_counts_even_if_it_does_not_exit() {
     let worker = format!(
         r#"ask '{{"toolCallId":"1","kind":"edit","locations":[{{"path":"a.txt"}}]}}' && echo a > a.txt
 update '{{"sessionUpdate":"usage_update","cost":{{"amount":0.25,"currency":"USD"}}}}'
@@ -136,7 +137,7 @@ fn the_time_limit_cancels_the_session_before_it_ends_the_process() {
 }
 
 #[test]
-fn a_failed_login_ends_the_run_at_once_however_it_is_told() {
+fn a_failed_login_ends_the_run_at_once_however_it_is_reported() {
     for told in [
         r#"answer '"error":{"code":-32000,"message":"Log in"}'"#,
         r#"answer '"error":{"code":-32603,"message":"Internal error","data":{"details":"Invalid API key"}}'"#,
@@ -155,7 +156,7 @@ fn a_failed_login_ends_the_run_at_once_however_it_is_told() {
 }
 
 #[test]
-fn an_error_told_as_a_message_is_no_success_and_words_about_errors_are_no_outage() {
+fn an_error_sent_as_a_message_is_not_a_success_and_text_about_errors_is_not_an_outage() {
     let f = acp_project("say 'Error: The request was too large.'; end_turn", "pass");
     assert!(needs_person(&f, &["--attempts", "1"]).contains("too large"));
     assert_eq!(

@@ -1,13 +1,13 @@
-//! Tries, what fails one, and what the next is told.
+//! Attempts: what makes one fail, and what the next one is told.
 
 use serde_json::json;
 
 use super::*;
 
 #[test]
-fn a_task_is_parked_after_its_tries_and_the_rest_goes_on() {
+fn a_task_is_parked_after_its_last_attempt_and_other_tasks_continue() {
     let worker = format!(
-        r#"if [ $TASK = bad ] && [ $TRY -le 4 ]; then echo "snag $TRY" >&2; exit 1; fi; {WRITE}"#
+        r#"if [ $TASK = bad ] && [ $ATTEMPT -le 4 ]; then echo "snag $ATTEMPT" >&2; exit 1; fi; {WRITE}"#
     );
     let f = project(
         &[task("bad", &[]), task("after", &["bad"]), task("free", &[])],
@@ -39,7 +39,7 @@ fn a_task_is_parked_after_its_tries_and_the_rest_goes_on() {
 fn reassign_frees_a_parked_task_with_its_work() {
     let f = project(
         &[task("a", &[])],
-        "if [ $TRY = 1 ]; then echo half > half.txt; exit 1; fi",
+        "if [ $ATTEMPT = 1 ]; then echo half > half.txt; exit 1; fi",
         PASS,
     );
     needs_person(&f, &["--attempts", "1"]);
@@ -55,7 +55,7 @@ run = ["sh", "-c", "! grep -qs 1 a.txt || { echo expected-two; exit 1; }"]
 [review]
 checks = ["test"]
 "#;
-    let f = project_with(check, &[task("a", &[])], "echo $TRY > a.txt", PASS);
+    let f = project_with(check, &[task("a", &[])], "echo $ATTEMPT > a.txt", PASS);
     f.cli_ok(&["run"]);
     assert!(
         note(&f, "worker-a-2")
@@ -68,10 +68,11 @@ checks = ["test"]
     );
 }
 
-/// Both tasks write the same file from the same start; the loser then does `on_conflict`.
+/// Creates a project where two tasks write the same file from the same commit. The one that lands
+/// second then runs `on_conflict`.
 fn conflicting(on_conflict: &str) -> Fixture {
     let worker = format!(
-        r#"if [ $TRY = 1 ]; then
+        r#"if [ $ATTEMPT = 1 ]; then
 until [ "$(grep -c ^worker "$NOTES/starts")" -ge 2 ]; do sleep 0.02; done; echo $TASK > same.txt
 else {on_conflict}
 fi"#
@@ -80,7 +81,7 @@ fi"#
 }
 
 #[test]
-fn a_conflict_is_resolved_by_the_next_try() {
+fn a_conflict_is_resolved_by_the_next_attempt() {
     let f = conflicting("grep -q '<<<<<<<' same.txt && echo both > same.txt");
     assert!(f.cli_ok(&["run"]).contains("conflict"));
     assert_eq!(f.git(&["show", "feat/d:same.txt"]), "both");
@@ -129,7 +130,7 @@ fn a_worker_that_left_its_branch_is_put_back_with_its_work() {
 }
 
 #[test]
-fn work_on_a_branch_that_has_parted_from_the_tasks_is_not_submitted() {
+fn work_on_a_branch_that_diverged_from_the_task_branch_is_not_submitted() {
     let worker = "git commit -qm one --allow-empty; git switch -qc astray HEAD~; git commit -qm two --allow-empty";
     let f = project(&[task("a", &[])], worker, PASS);
     assert!(needs_person(&f, &[]).contains("astray"));

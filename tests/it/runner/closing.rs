@@ -1,4 +1,4 @@
-//! The object with which a worker ends, and what a run does for the person who is away.
+//! The JSON object that ends a worker's output, and the runner's features for unattended use.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -24,13 +24,13 @@ fn hook(f: &Fixture, name: &str, body: &str) {
 
 fn asking_worker() -> String {
     format!(
-        "if [ $TASK$TRY = a1 ]; then touch draft; {} else {WRITE}; fi",
+        "if [ $TASK$ATTEMPT = a1 ]; then touch draft; {} else {WRITE}; fi",
         says(&json!({"question": "Which zone?"}))
     )
 }
 
 #[test]
-fn a_workers_message_is_the_commits_and_its_concerns_reach_the_reviewer() {
+fn a_workers_message_becomes_the_commit_message_and_its_concerns_reach_the_reviewer() {
     let closing = json!({"commit_message": "fix: a\n\nBecause.", "concerns": ["password = \"hunter22\" is slow"]});
     let f = project(
         &[task("a", &[])],
@@ -76,7 +76,7 @@ fn the_time_limit_ends_a_hook() {
 }
 
 #[test]
-fn a_question_costs_no_try_and_no_reviewer_and_keeps_the_work() {
+fn a_question_uses_no_attempt_and_no_reviewer_and_keeps_the_work() {
     let f = project(&[task("a", &[]), task("b", &[])], &asking_worker(), PASS);
     let output = needs_person(&f, &["--attempts", "1"]);
     assert!(
@@ -84,7 +84,7 @@ fn a_question_costs_no_try_and_no_reviewer_and_keeps_the_work() {
         "{output}"
     );
     assert_eq!(
-        (starts(&f, "reviewer a"), f.state("b"), need_kinds(&f)),
+        (starts(&f, "reviewer a"), f.state("b"), inbox_kinds(&f)),
         (0, "done".into(), vec!["question".into()])
     );
     f.call(
@@ -99,7 +99,7 @@ fn a_question_costs_no_try_and_no_reviewer_and_keeps_the_work() {
 }
 
 #[test]
-fn a_run_that_stays_notifies_once_and_goes_on_when_it_is_answered() {
+fn a_run_that_stays_notifies_once_and_continues_after_the_answer() {
     let notify = "[operations.tell]\nrun = [\"sh\", \"-c\", \"cat >> ~/told; exit 1\"]\n[team]\nnotify = \"tell\"\n";
     let f = project_with(notify, &[task("a", &[])], &asking_worker(), PASS);
     let told = || fs::read_to_string(f.home.join("told")).unwrap_or_default();
@@ -130,12 +130,12 @@ fn reviews_can_go_to_another_runtime() {
 }
 
 #[test]
-fn the_cost_limit_is_shared_and_reaching_a_share_costs_no_try() {
+fn the_cost_limit_is_shared_and_reaching_a_share_uses_no_attempt() {
     let f = Fixture::with_project(&["a", "b", "c", "d"].map(|id| task(id, &[])));
     let spent = json!({"type": "result", "subtype": "error_max_budget_usd", "is_error": true, "total_cost_usd": 2.5});
     let worker = format!(
-        r#"echo "$*" | sed 's/.*--max-budget-usd //' > "$NOTES/share-$TASK-$TRY"
-if [ $TASK$TRY = a1 ]; then echo '{spent}'; exit 1; fi; {WRITE}"#
+        r#"echo "$*" | sed 's/.*--max-budget-usd //' > "$NOTES/share-$TASK-$ATTEMPT"
+if [ $TASK$ATTEMPT = a1 ]; then echo '{spent}'; exit 1; fi; {WRITE}"#
     );
     let run = script(&f, &worker, PASS);
     f.configure(&format!(
@@ -147,7 +147,7 @@ if [ $TASK$TRY = a1 ]; then echo '{spent}'; exit 1; fi; {WRITE}"#
         ["2.5000\n"; 4]
     );
     assert!(
-        output.contains("This run cost $2.50, and the DAG $2.50"),
+        output.contains("This run cost $2.50, and the DAG has cost $2.50"),
         "{output}"
     );
 }

@@ -45,7 +45,8 @@ fn the_demo_goes_from_a_sentence_to_a_merge_through_a_rework_and_a_conflict() {
 fn the_demo_uses_and_leaves_nothing_of_the_users_even_in_an_agents_shell() {
     let f = Fixture::new();
     f.make_repo();
-    let (hooks, temp) = (f.dir.join("hooks"), f.dir.join("demo-temp"));
+    let hooks = f.dir.join("hooks");
+    let temp = f.dir.join("demo-temp");
     f.write(&hooks, &[("pre-commit", "#!/bin/sh\nexit 1\n")]);
     fs::set_permissions(hooks.join("pre-commit"), fs::Permissions::from_mode(0o755)).unwrap();
     let config = format!(
@@ -91,7 +92,8 @@ fn the_board_stays_up_until_ctrl_c_when_asked() {
     assert!(lines.any(|line| line.contains("Ctrl-C")));
 
     let host = address.split('/').next().unwrap();
-    let (mut board, mut reply) = (TcpStream::connect(host).unwrap(), String::new());
+    let mut board = TcpStream::connect(host).unwrap();
+    let mut reply = String::new();
     write!(
         board,
         "GET /health HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"

@@ -1,4 +1,4 @@
-//! The way from a plan to a finished DAG.
+//! How the runner takes a plan to a finished DAG.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -47,7 +47,8 @@ fn an_agent_gets_its_worktree_briefing_and_identity() {
     );
     f.cli_ok(&["run"]);
     let branch = f.call("task_get", json!({"task_id": "a"}))["metadata"]["git.task_branch"].clone();
-    let (worker, reviewer) = (note(&f, "worker"), note(&f, "reviewer"));
+    let worker = note(&f, "worker");
+    let reviewer = note(&f, "reviewer");
     let place = format!("{} p", branch.as_str().unwrap());
     assert!(worker.starts_with(&format!("{place} worker-")), "{worker}");
     assert!(
@@ -65,7 +66,7 @@ fn an_agent_gets_its_worktree_briefing_and_identity() {
 }
 
 #[test]
-fn last_words_become_a_marked_diary_entry_and_no_doc() {
+fn the_final_message_becomes_a_marked_diary_entry_and_no_doc() {
     let f = project(&[task("a", &[])], "echo 'my $(touch x) words'", PASS);
     f.cli_ok(&["run"]);
     let diary = f
@@ -81,7 +82,7 @@ fn last_words_become_a_marked_diary_entry_and_no_doc() {
 
 #[test]
 fn jobs_is_how_many_agents_work_at_once() {
-    // Each waits until two have been seen together, and notes how many there are.
+    // Each worker waits until two have been running together, and records how many are running.
     let worker = format!(
         r#"touch "$NOTES/in-$TASK"
 until [ -e "$NOTES/met" ]; do [ "$(ls "$NOTES" | grep -c ^in-)" -ge 2 ] && touch "$NOTES/met"; sleep 0.02; done
@@ -148,7 +149,7 @@ fn only_the_named_dag_runs() {
 }
 
 #[test]
-fn a_task_that_another_agent_holds_is_left_alone_and_named() {
+fn a_task_that_another_agent_owns_is_left_alone_and_named() {
     let f = project(
         &[task("a", &[]), task("b", &[]), task("c", &[])],
         WRITE,
@@ -246,7 +247,7 @@ fn a_tree_of_the_project_counts_only_once_trusted() {
 }
 
 #[test]
-fn a_workflow_gate_holds_against_the_runner() {
+fn the_runner_cannot_bypass_a_workflow_gate() {
     let f = project(&[task("a", &[]), task("b", &["a"])], WRITE, PASS);
     let nodes = json!([
         {"node_id": "task", "type": "task", "await": "submitted"},
@@ -280,10 +281,10 @@ fn a_workflow_gate_holds_against_the_runner() {
 }
 
 #[test]
-fn a_failed_try_leaves_a_workflow_that_awaits_the_submit_running() {
+fn a_failed_attempt_does_not_end_a_workflow_run_that_waits_for_the_submission() {
     let f = project(
         &[task("a", &[])],
-        &format!("[ $TRY = 2 ] || exit 1; {WRITE}"),
+        &format!("[ $ATTEMPT = 2 ] || exit 1; {WRITE}"),
         PASS,
     );
     let nodes = json!([
@@ -326,6 +327,8 @@ fn a_log_is_private_and_an_agents_escapes_stay_off_the_terminal() {
 
 #[test]
 fn a_chain_keeps_one_warm_worktree_though_its_landing_is_slow() {
+    // The landing's check must last longer than the one second for which a free job waits for a
+    // landing. Nothing visible happens when that second ends, so the check has to sleep.
     let config = r#"[operations.test]
 run = ["sh", "-c", "case $PWD in */.checks-*) sleep 1.2;; esac"]
 [review]
@@ -340,7 +343,7 @@ reuse = true"#;
 }
 
 #[test]
-fn a_failed_check_is_told_by_its_last_line_and_its_worker_gets_the_first_too() {
+fn a_failed_check_is_reported_by_its_last_line_and_its_worker_also_gets_the_first() {
     let config = r#"[operations.test]
 run = ["sh", "-c", "[ ! -e a.txt ] || { echo first fault; seq 5000; echo 2 faults; exit 1; }"]
 [review]

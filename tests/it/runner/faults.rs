@@ -1,4 +1,5 @@
-//! What is not the work's fault costs no try: a lost race, a red branch, and the surroundings.
+//! Failures that the work did not cause do not count as attempts: a lost race, a red branch (one
+//! that fails its own checks), and a failure of the environment.
 
 use std::io::{BufRead, BufReader};
 
@@ -6,7 +7,7 @@ use serde_json::json;
 
 use super::*;
 
-const ONE_TRY: [&str; 3] = ["run", "--attempts", "1"];
+const ONE_ATTEMPT: [&str; 3] = ["run", "--attempts", "1"];
 
 fn operation(name: &str, script: &str) -> String {
     format!(
@@ -19,13 +20,13 @@ fn check(script: &str) -> String {
     operation("test", script) + "[review]\nchecks = [\"test\"]\n"
 }
 
-/// Four workers start from the same commit, and each adds its line to one file.
+/// Script text for four workers that start from the same commit. Each adds a line to the same file.
 const ADD_A_LINE: &str = r#"until [ "$(grep -c ^worker "$NOTES/starts")" -ge 4 ]; do sleep 0.02; done
 kept=$(grep -v '^[<=>]' CHANGELOG.md); printf '%s\n%s\n' "$kept" "$TASK" | sort -u > CHANGELOG.md"#;
 
 #[test]
-fn a_turn_outlasts_an_outage() {
-    let outage = r#"[ $TRY = 1 ] || ! { mkdir "$NOTES/1" || mkdir "$NOTES/2"; } || { echo 'API Error: 529'; exit 1; }"#;
+fn a_task_keeps_its_turn_through_an_outage() {
+    let outage = r#"[ $ATTEMPT = 1 ] || ! { mkdir "$NOTES/1" || mkdir "$NOTES/2"; } || { echo 'API Error: 529'; exit 1; }"#;
     let f = project(
         &["a", "b", "c", "d"].map(|id| task(id, &[])),
         &format!("{outage}\n{ADD_A_LINE}"),
@@ -64,16 +65,16 @@ fn tasks_that_conflict_take_turns_and_resolve_once_each() {
 }
 
 #[test]
-fn a_landing_that_fails_its_check_on_a_moved_branch_is_forgiven() {
+fn a_landing_that_fails_its_check_on_a_moved_branch_uses_no_attempt() {
     let worker = r#"until [ "$(grep -c ^worker "$NOTES/starts")" -ge 2 ]; do sleep 0.02; done
-touch $TASK.txt; if [ $TRY = 1 ]; then touch $TASK.flag; else rm $TASK.flag; fi"#;
+touch $TASK.txt; if [ $ATTEMPT = 1 ]; then touch $TASK.flag; else rm $TASK.flag; fi"#;
     let f = project_with(
         &check("! { [ -e a.flag ] && [ -e b.flag ]; }"),
         &[task("a", &[]), task("b", &[])],
         worker,
         PASS,
     );
-    f.cli_ok(&ONE_TRY);
+    f.cli_ok(&ONE_ATTEMPT);
     assert_eq!(starts(&f, "worker"), 3);
 }
 
@@ -89,8 +90,8 @@ fn tasks_that_declare_the_same_file_run_one_after_another() {
 }
 
 #[test]
-fn a_red_branch_stops_the_run_until_a_new_task_mends_it() {
-    let worker = format!("[ $TASK != mend ] || rm RED; {WRITE}");
+fn a_red_branch_stops_the_run_until_a_new_task_fixes_it() {
+    let worker = format!("[ $TASK != fix ] || rm RED; {WRITE}");
     let f = project_with(
         &check("test ! -e RED"),
         &["a", "b", "c"].map(|id| task(id, &[])),
@@ -101,65 +102,66 @@ fn a_red_branch_stops_the_run_until_a_new_task_mends_it() {
     for _ in 0..2 {
         needs_person(&f, &["--attempts", "1", "--jobs", "1"]);
         assert_eq!(
-            (starts(&f, "worker"), need_kinds(&f)),
+            (starts(&f, "worker"), inbox_kinds(&f)),
             (1, vec!["red".to_owned()])
         );
     }
     f.call(
         "task_create_batch",
-        json!({"dag_id": "d", "tasks": [task("mend", &[])]}),
+        json!({"dag_id": "d", "tasks": [task("fix", &[])]}),
     );
-    f.cli_ok(&ONE_TRY);
+    f.cli_ok(&ONE_ATTEMPT);
     assert_eq!(
-        (starts(&f, "worker"), need_kinds(&f)),
+        (starts(&f, "worker"), inbox_kinds(&f)),
         (4, vec!["merge".to_owned()])
     );
 }
 
 #[test]
-fn each_run_checks_a_red_branch_afresh() {
+fn each_run_checks_a_red_branch_again() {
     let f = project_with(&check("test ! -e ~/broken"), &[task("a", &[])], WRITE, PASS);
     f.write(&f.home, &[("broken", "")]);
     needs_person(&f, &["--attempts", "1"]);
     fs::remove_file(f.home.join("broken")).unwrap();
-    f.cli_ok(&ONE_TRY);
+    f.cli_ok(&ONE_ATTEMPT);
     assert_eq!(starts(&f, "worker"), 1);
 }
 
 #[test]
 fn a_branch_that_failed_by_chance_does_not_end_the_run() {
-    // It fails with the work, again with it, and then on the branch alone.
+    // The check fails twice with the task's work, and then once on the branch alone.
     let flakes = check("echo >> ~/checks; [ $(wc -l < ~/checks) -gt 3 ]");
     let f = project_with(&flakes, &[task("a", &[])], WRITE, PASS);
     f.git(&["branch", "feat/d"]);
-    assert!(f.cli_ok(&ONE_TRY).contains("red branch"));
+    assert!(f.cli_ok(&ONE_ATTEMPT).contains("red branch"));
     assert_eq!(starts(&f, "worker"), 1);
 }
 
 #[test]
-fn a_run_that_stays_goes_on_once_a_person_has_checked_the_branch_green() {
+fn a_run_that_stays_continues_once_a_persons_check_of_the_branch_passes() {
     let f = project_with(&check("test ! -e ~/broken"), &[task("a", &[])], WRITE, PASS);
     f.write(&f.home, &[("broken", "")]);
     let mut run = Background::start(&f, &["run", "--stay"]);
     let mut lines = BufReader::new(run.0.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);
-    lines.find(|line| line.contains("staying")).unwrap();
+    let waits_for_a_person = |line: &String| line.contains("until a person deals with");
+    lines.find(waits_for_a_person).unwrap();
     fs::remove_file(f.home.join("broken")).unwrap();
     f.cli_ok(&["check", "feat/d"]);
     let later: Vec<String> = lines.collect();
     assert!(
-        run.wait() == 0 && !later.iter().any(|line| line.contains("staying")),
+        run.wait() == 0 && !later.iter().any(waits_for_a_person),
         "{later:?}"
     );
 }
 
 #[test]
-fn a_set_up_that_fails_everywhere_is_waited_out_and_parks_nothing() {
+fn a_setup_that_fails_everywhere_is_retried_later_and_parks_nothing() {
     let fails = r#"echo >> ~/installs; [ $(wc -l < ~/installs) -gt $(cat ~/failures) ] || { echo no-network; exit 1; }"#;
-    let set_up = operation("install", fails);
+    let setup = operation("install", fails);
     let f = project_with(
-        &(set_up + "[worktree]\nsetup = [\"install\"]\n"),
+        &(setup + "[worktree]\nsetup = [\"install\"]\n"),
         &[task("a", &[])],
         WRITE,
         PASS,
@@ -167,7 +169,7 @@ fn a_set_up_that_fails_everywhere_is_waited_out_and_parks_nothing() {
     f.write(&f.home, &[("failures", "1000")]);
     assert!(needs_person(&f, &["--wait-out", "0"]).contains("no-network"));
     assert_eq!(
-        (need_kinds(&f), starts(&f, "")),
+        (inbox_kinds(&f), starts(&f, "")),
         (vec!["halted".to_owned()], 0)
     );
     let of_one_try = fs::read_to_string(f.home.join("installs"))
@@ -182,13 +184,13 @@ fn a_set_up_that_fails_everywhere_is_waited_out_and_parks_nothing() {
 }
 
 #[test]
-fn a_set_up_that_fails_for_one_task_alone_is_that_tasks_fault() {
-    let set_up = operation(
+fn a_setup_that_fails_for_only_one_task_is_that_tasks_fault() {
+    let setup = operation(
         "install",
         r#"[ "$AGENTFLOW_TASK_ID" != bad ] || case $PWD in */bad-*) exit 1;; esac"#,
     );
     let f = project_with(
-        &(set_up + "[worktree]\nsetup = [\"install\"]\n"),
+        &(setup + "[worktree]\nsetup = [\"install\"]\n"),
         &[task("bad", &[]), task("b", &[])],
         WRITE,
         PASS,
@@ -201,10 +203,10 @@ fn a_set_up_that_fails_for_one_task_alone_is_that_tasks_fault() {
 }
 
 #[test]
-fn a_usage_limit_is_waited_out_until_it_resets_unless_that_is_too_late() {
+fn the_runner_waits_for_a_usage_limit_to_reset_unless_that_takes_too_long() {
     let limited = |seconds| {
         let worker = format!(
-            r#"[ $TRY != 1 ] || {{ echo "usage limit reached|$(($(date +%s) + {seconds}))"; exit 1; }}; {WRITE}"#
+            r#"[ $ATTEMPT != 1 ] || {{ echo "usage limit reached|$(($(date +%s) + {seconds}))"; exit 1; }}; {WRITE}"#
         );
         project(&[task("a", &[])], &worker, PASS)
     };
@@ -216,9 +218,9 @@ fn a_usage_limit_is_waited_out_until_it_resets_unless_that_is_too_late() {
 
     let f = limited(7200);
     assert!(needs_person(&f, &["--attempts", "1", "--wait-out", "1h"]).contains("usage limit"));
-    assert_eq!(need_kinds(&f), ["halted"]);
-    f.cli_ok(&ONE_TRY);
-    assert_eq!(need_kinds(&f), ["merge"]);
+    assert_eq!(inbox_kinds(&f), ["halted"]);
+    f.cli_ok(&ONE_ATTEMPT);
+    assert_eq!(inbox_kinds(&f), ["merge"]);
 }
 
 #[test]
@@ -238,13 +240,13 @@ fn a_missing_login_ends_the_run_at_once() {
     );
     assert!(needs_person(&f, &["--jobs", "1", "--wait-out", "1h"]).contains("log in"));
     assert_eq!(
-        (starts(&f, ""), need_kinds(&f)),
+        (starts(&f, ""), inbox_kinds(&f)),
         (1, vec!["halted".to_owned()])
     );
 }
 
 #[test]
-fn a_model_that_never_answers_costs_no_try() {
+fn a_model_that_never_answers_uses_no_attempt() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let run = script(
         &f,
@@ -255,5 +257,5 @@ fn a_model_that_never_answers_costs_no_try() {
         "[execution]\nenabled = true\nwait_out = 0\n[runtimes.codex]\nenabled = true\nrun = {run}\n"
     ));
     assert!(needs_person(&f, &["--timeout", "2s", "--attempts", "1"]).contains("never answered"));
-    assert_eq!(need_kinds(&f), ["halted"]);
+    assert_eq!(inbox_kinds(&f), ["halted"]);
 }

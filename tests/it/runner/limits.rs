@@ -1,4 +1,4 @@
-//! Time, money, and agents that cannot start.
+//! Time limits, cost limits, and agents that cannot start.
 
 use serde_json::Value;
 
@@ -52,14 +52,14 @@ fn no_agent_starts_once_the_cost_limit_is_reached() {
 }
 
 #[test]
-fn an_unknown_error_that_ends_every_agent_at_once_stops_the_run_and_uses_no_tries() {
+fn an_unknown_error_that_ends_every_agent_at_once_stops_the_run_and_uses_no_attempts() {
     let worker = format!(
-        r#"[ -e "$NOTES/mended" ] || {{ echo "Kontingent aufgebraucht" >&2; exit 1; }}; {WRITE}"#
+        r#"[ -e "$NOTES/fixed" ] || {{ echo "Kontingent aufgebraucht" >&2; exit 1; }}; {WRITE}"#
     );
     let f = project(&many(), &worker, PASS);
     assert!(needs_person(&f, &["-j1"]).contains("keep failing at launch"));
     assert_eq!((starts(&f, ""), parked(&f).len()), (6, 0));
-    f.write(f.dir.join("notes"), &[("mended", "")]);
+    f.write(f.dir.join("notes"), &[("fixed", "")]);
     f.cli_ok(&["run", "--attempts", "1"]);
 }
 

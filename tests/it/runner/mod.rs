@@ -21,8 +21,9 @@ use crate::support::*;
 const WRITE: &str = r#"echo "$TASK" > "$TASK.txt"; echo "wrote $TASK""#;
 const PASS: &str = r#"echo '{"decision": "pass", "reason": "fine"}'"#;
 
-/// A project whose one runtime runs `worker` or `reviewer`. They have `$TASK`, `$TRY` (how often this role was
-/// started on the task) and `$NOTES`, a folder outside the repository that holds each briefing.
+/// Creates a project whose only runtime runs the script `worker` or `reviewer`. The scripts can use
+/// `$TASK`, `$ATTEMPT` (how often this role has been started on the task) and `$NOTES` (a directory
+/// outside the repository that contains each briefing).
 fn project(tasks: &[serde_json::Value], worker: &str, reviewer: &str) -> Fixture {
     project_with("", tasks, worker, reviewer)
 }
@@ -47,8 +48,8 @@ fn script(f: &Fixture, worker: &str, reviewer: &str) -> String {
     let body = format!(
         r#"NOTES='{}' TASK=$AGENTFLOW_TASK_ID
 echo "$AGENTFLOW_ROLE $TASK" >> "$NOTES/starts"
-TRY=$(grep -cxF "$AGENTFLOW_ROLE $TASK" "$NOTES/starts")
-cat > "$NOTES/$AGENTFLOW_ROLE-$TASK-$TRY"
+ATTEMPT=$(grep -cxF "$AGENTFLOW_ROLE $TASK" "$NOTES/starts")
+cat > "$NOTES/$AGENTFLOW_ROLE-$TASK-$ATTEMPT"
 if [ "$AGENTFLOW_ROLE" = worker ]; then
 {worker}
 else
@@ -64,7 +65,7 @@ fn note(f: &Fixture, name: &str) -> String {
     fs::read_to_string(f.dir.join("notes").join(name)).unwrap_or_default()
 }
 
-/// How many agents were started whose "ROLE TASK" begins with `which`.
+/// Returns the number of started agents whose "ROLE TASK" begins with `which`.
 fn starts(f: &Fixture, which: &str) -> usize {
     note(f, "starts")
         .lines()
@@ -88,7 +89,7 @@ fn parked(f: &Fixture) -> Vec<String> {
         .collect()
 }
 
-fn need_kinds(f: &Fixture) -> Vec<String> {
+fn inbox_kinds(f: &Fixture) -> Vec<String> {
     column(
         &f.call("project_blockers", serde_json::json!({}))["needs"],
         "kind",
@@ -98,7 +99,7 @@ fn need_kinds(f: &Fixture) -> Vec<String> {
     .collect()
 }
 
-/// A process that is asked to end when the test does, however the test ends.
+/// A background process that is asked to exit when the test ends, even if the test fails.
 struct Background(Child);
 
 impl Background {
@@ -112,7 +113,7 @@ impl Background {
         )
     }
 
-    /// Returns the exit status, or -1 if the signal itself ended the process.
+    /// Sends the signal. Returns the exit status, or -1 if the signal itself ended the process.
     fn signal(&mut self, signal: Signal) -> i32 {
         kill_process(Pid::from_child(&self.0), signal).unwrap();
         self.wait()
@@ -135,7 +136,8 @@ impl Drop for Background {
     }
 }
 
-/// Starts a grandchild that would outlive the test, notes its id, and waits for it.
+/// Script text that starts a grandchild that would outlive the test, records its id, and waits for
+/// it.
 const HANG: &str =
     r#"sleep 300 & echo $! > "$NOTES/pid.new"; mv "$NOTES/pid.new" "$NOTES/pid"; wait"#;
 

@@ -5,11 +5,11 @@ use super::*;
 const REWORK: &str = r#"echo '{"decision": "rework", "reason": "needs polish"}'"#;
 
 #[test]
-fn the_reason_of_a_rework_reaches_every_later_try() {
-    let reviewer = format!("if [ $TRY = 1 ]; then {REWORK}; else {PASS}; fi");
+fn the_reason_for_a_rework_reaches_every_later_attempt() {
+    let reviewer = format!("if [ $ATTEMPT = 1 ]; then {REWORK}; else {PASS}; fi");
     let f = project(
         &[task("a", &[])],
-        "echo $TRY > a.txt; [ $TRY != 2 ]",
+        "echo $ATTEMPT > a.txt; [ $ATTEMPT != 2 ]",
         &reviewer,
     );
     f.cli_ok(&["run"]);
@@ -21,8 +21,8 @@ fn the_reason_of_a_rework_reaches_every_later_try() {
 }
 
 #[test]
-fn endless_rework_uses_up_the_tries() {
-    let f = project(&[task("a", &[])], "echo $TRY > a.txt", REWORK);
+fn endless_rework_uses_up_the_attempts() {
+    let f = project(&[task("a", &[])], "echo $ATTEMPT > a.txt", REWORK);
     assert!(needs_person(&f, &["--attempts", "2"]).contains("needs polish"));
     assert_eq!(
         (starts(&f, "worker"), parked(&f)),
@@ -31,9 +31,9 @@ fn endless_rework_uses_up_the_tries() {
 }
 
 #[test]
-fn nothing_but_a_closing_verdict_from_a_clean_exit_passes() {
+fn only_a_final_verdict_with_a_clean_exit_passes_a_task() {
     let reviewer = format!(
-        "case $TRY in 1) {PASS}; echo 'or not';; 2) {PASS}; exit 1;; 3) {PASS} >&2;; *) {PASS};; esac"
+        "case $ATTEMPT in 1) {PASS}; echo 'or not';; 2) {PASS}; exit 1;; 3) {PASS} >&2;; *) {PASS};; esac"
     );
     let f = project(&[task("a", &[])], WRITE, &reviewer);
     needs_person(&f, &[]);
@@ -48,12 +48,12 @@ fn nothing_but_a_closing_verdict_from_a_clean_exit_passes() {
 }
 
 #[test]
-fn a_reviewers_changes_land_neither_now_nor_with_the_next_try() {
+fn a_reviewers_changes_land_neither_now_nor_with_the_next_attempt() {
     let reviewer = format!(
         "echo meddled > a.txt; git commit -qam meddled; echo x > stray.txt
-if [ $TRY = 1 ]; then {REWORK}; else {PASS}; fi"
+if [ $ATTEMPT = 1 ]; then {REWORK}; else {PASS}; fi"
     );
-    let f = project(&[task("a", &[])], "echo $TRY >> a.txt", &reviewer);
+    let f = project(&[task("a", &[])], "echo $ATTEMPT >> a.txt", &reviewer);
     let output = f.cli_ok(&["run"]);
     assert_eq!(f.git(&["show", "feat/d:a.txt"]), "1\n2");
     assert!(!f.files("feat/d").contains(&"stray.txt".to_owned()));
@@ -85,7 +85,7 @@ fn edits_made_after_the_submit_are_neither_reviewed_nor_touched() {
 }
 
 #[test]
-fn a_landing_that_the_users_checkout_blocks_costs_no_tries() {
+fn a_landing_that_the_users_checkout_blocks_uses_no_attempts() {
     let f = project(&[task("a", &[])], WRITE, PASS);
     f.git(&["switch", "-qc", "feat/d"]);
     f.write(&f.repo, &[("a.txt", "mine")]);

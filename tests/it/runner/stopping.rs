@@ -1,12 +1,14 @@
-//! Ctrl-C, crashes, the emergency stop, and people who step in.
+//! Ctrl-C, crashes, the emergency stop, and people who intervene during a run.
 
 use serde_json::json;
 
 use super::*;
 
-/// `b` follows `a`. The first worker of `b` hangs, having done half the work.
+/// Starts a run where `b` depends on `a`. The first worker of `b` does half the work and then
+/// hangs.
 fn hanging_worker() -> (Fixture, Background, String) {
-    let worker = format!("if [ $TASK$TRY = b1 ]; then echo half > half.txt; {HANG}; fi; {WRITE}");
+    let worker =
+        format!("if [ $TASK$ATTEMPT = b1 ]; then echo half > half.txt; {HANG}; fi; {WRITE}");
     let f = project(&[task("a", &[]), task("b", &["a"])], &worker, PASS);
     let runner = Background::start(&f, &["run", "--attempts", "1"]);
     let pid = hanging_pid(&f);
@@ -14,7 +16,7 @@ fn hanging_worker() -> (Fixture, Background, String) {
 }
 
 #[track_caller]
-fn goes_on_from_where_it_was(f: &Fixture, pid: &str) {
+fn assert_run_resumes(f: &Fixture, pid: &str) {
     f.cli_ok(&["run", "--attempts", "1"]);
     assert!(!is_running(f, pid));
     assert_eq!(
@@ -29,12 +31,12 @@ fn goes_on_from_where_it_was(f: &Fixture, pid: &str) {
 }
 
 #[test]
-fn ctrl_c_ends_the_children_and_costs_no_try() {
+fn ctrl_c_ends_the_children_and_uses_no_attempt() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let (f, mut runner, pid) = hanging_worker();
         assert_eq!(runner.signal(signal), 130);
         assert!(!is_running(&f, &pid));
-        goes_on_from_where_it_was(&f, &pid);
+        assert_run_resumes(&f, &pid);
     }
 }
 
@@ -46,13 +48,14 @@ fn a_killed_runner_is_noticed_at_once_and_its_child_is_ended() {
     runner.signal(Signal::KILL);
     assert!(is_running(&f, &pid));
     assert_eq!(column(&stale(), "task_id"), ["b"]);
-    goes_on_from_where_it_was(&f, &pid);
+    assert_run_resumes(&f, &pid);
 }
 
 #[test]
 fn after_a_kill_in_review_the_reviewers_edits_stay_out() {
     let rework = r#"echo '{"decision": "rework", "reason": "again"}'"#;
-    let reviewer = format!("case $TRY in 1) touch stray; {HANG};; 2) {rework};; *) {PASS};; esac");
+    let reviewer =
+        format!("case $ATTEMPT in 1) touch stray; {HANG};; 2) {rework};; *) {PASS};; esac");
     let f = project(&[task("a", &[])], WRITE, &reviewer);
     let mut runner = Background::start(&f, &["run"]);
     let pid = hanging_pid(&f);
@@ -62,7 +65,7 @@ fn after_a_kill_in_review_the_reviewers_edits_stay_out() {
     assert!(!f.files("feat/d").contains(&"stray".to_owned()));
 }
 
-/// The first check of `a` hangs.
+/// Starts a run where the first check of `a` hangs.
 fn hanging_check() -> (Fixture, Background, String) {
     let f = Fixture::with_project(&[task("a", &[])]);
     let run = script(&f, WRITE, PASS);
@@ -144,7 +147,7 @@ fn the_emergency_stop_halts_a_runner_until_it_is_released() {
     assert!(!is_running(&f, &pid));
     assert!(needs_person(&f, &[]).contains("stop --release"));
     f.cli_ok(&["stop", "--release"]);
-    goes_on_from_where_it_was(&f, &pid);
+    assert_run_resumes(&f, &pid);
 }
 
 #[test]
@@ -169,10 +172,12 @@ fn kills_at_any_point_end_in_the_same_result() {
     let f = project(&tasks, WRITE, PASS);
     let db = f.sql();
     let count = |sql: &str| db.query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap();
-    // Every kill follows a few more writes, so the runs get on however slow the machine is.
+    // Each kill comes after a few more writes, so the runs make progress however slow the machine
+    // is.
     while count("SELECT count(*) FROM tasks WHERE state != 'done'") > 0 {
         let mut runner = Background::start(&f, &["run", "--jobs", "3", "--attempts", "1"]);
-        let (mut version, mut writes) = (count("PRAGMA data_version"), random.u32(1..12));
+        let mut version = count("PRAGMA data_version");
+        let mut writes = random.u32(1..12);
         while writes > 0 && runner.0.try_wait().unwrap().is_none() {
             let now = count("PRAGMA data_version");
             writes -= u32::from(std::mem::replace(&mut version, now) != now);

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::PATIENCE;
+use super::WAIT_TIMEOUT;
 
 #[derive(Debug, Deserialize)]
 pub struct Refusal {
@@ -17,7 +17,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// Asserts that the message or the hint holds each of `parts`.
+    /// Asserts that each of `parts` occurs in the message or the hint.
     #[track_caller]
     pub fn mentions(&self, parts: &[&str]) -> &Self {
         for part in parts {
@@ -30,7 +30,7 @@ impl Refusal {
     }
 }
 
-/// The tool's reply, or its refusal, inside a JSON-RPC response.
+/// Extracts the tool's reply, or its refusal, from a JSON-RPC response.
 #[track_caller]
 pub fn payload(response: &Value) -> Result<Value, Refusal> {
     let refusal = |error: &Value| {
@@ -54,7 +54,7 @@ pub struct Client {
     child: Child,
     input: Option<ChildStdin>,
     lines: Receiver<String>,
-    /// Messages that arrived while another was awaited, oldest first.
+    /// Messages that arrived while the client waited for a different one, oldest first.
     pub unclaimed: Vec<Value>,
     last_id: u64,
 }
@@ -89,7 +89,7 @@ impl Client {
         self.child.id()
     }
 
-    /// Writes the bytes as they are, adding no line end.
+    /// Writes the bytes exactly as given, without adding a newline.
     pub fn write(&mut self, bytes: &[u8]) {
         self.input
             .as_mut()
@@ -105,7 +105,7 @@ impl Client {
     #[track_caller]
     pub fn receive_line(&mut self) -> String {
         self.lines
-            .recv_timeout(PATIENCE)
+            .recv_timeout(WAIT_TIMEOUT)
             .expect("the server answers")
     }
 
@@ -114,7 +114,8 @@ impl Client {
         serde_json::from_str(&self.receive_line()).expect("the server writes only JSON")
     }
 
-    /// Sends a request without waiting; its id goes to [`Self::response`] or [`Self::reply`].
+    /// Sends a request without waiting. Pass the returned id to [`Self::response`] or
+    /// [`Self::reply`].
     pub fn send_request(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
         self.send(
@@ -167,7 +168,7 @@ impl Client {
         }
     }
 
-    /// Ends the server's input and waits for it to exit. What it wrote can still be received.
+    /// Closes the server's input and waits for it to exit. Its output can still be received.
     pub fn close(&mut self) -> ExitStatus {
         self.input = None;
         super::wait_until("the server exits", || {
@@ -176,7 +177,7 @@ impl Client {
         self.child.wait().unwrap()
     }
 
-    /// Every message not yet claimed, after [`Self::close`].
+    /// Returns every message that has not been read yet. Call [`Self::close`] first.
     pub fn remaining(&mut self) -> Vec<Value> {
         self.unclaimed
             .drain(..)

@@ -1,4 +1,5 @@
-//! A scratch home, database and repository, and the ways to run agentflow and git inside them.
+//! A scratch home directory, database and repository, with helpers that run agentflow and git in
+//! them.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -23,21 +24,21 @@ const TOOLS_WITHOUT_NAMESPACE: [&str; 4] = [
 ];
 
 pub struct Fixture {
-    /// Holds everything else; servers start here, outside any project.
+    /// The directory that contains everything else. Servers start here, outside any project.
     pub dir: PathBuf,
     pub home: PathBuf,
-    /// Exists after [`Self::make_repo`].
+    /// The repository, which exists after [`Self::make_repo`].
     pub repo: PathBuf,
     pub db: PathBuf,
     server: Mutex<Option<Client>>,
-    // Last, so that the server is gone before its files are.
+    // This field is last, so that the server stops before its files are deleted.
     _scratch: TempDir,
 }
 
 /// A finished command.
 #[derive(Debug)]
 pub struct Run {
-    /// -1 if a signal ended it.
+    /// The exit status, or -1 if a signal ended the command.
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
@@ -54,7 +55,7 @@ impl Run {
         }
     }
 
-    /// Asserts success and gives the output.
+    /// Asserts that the command succeeded, and returns its stdout.
     #[track_caller]
     pub fn ok(self) -> String {
         assert_eq!(self.code, 0, "{self:?}");
@@ -63,7 +64,7 @@ impl Run {
 }
 
 impl Fixture {
-    /// An empty world. The server starts with the first call.
+    /// Creates an empty fixture. The server starts with the first call.
     pub fn new() -> Self {
         let scratch = tempfile::Builder::new()
             .prefix("agentflow-test-")
@@ -74,7 +75,8 @@ impl Fixture {
         fs::create_dir(&home).unwrap();
         fs::create_dir(dir.join("tmp")).unwrap();
         fs::write(home.join(".gitconfig"), GIT_CONFIG).unwrap();
-        let (repo, db) = (dir.join("repo"), dir.join("agentflow.db"));
+        let repo = dir.join("repo");
+        let db = dir.join("agentflow.db");
         Self {
             dir,
             home,
@@ -85,7 +87,7 @@ impl Fixture {
         }
     }
 
-    /// Any program, with an environment that knows only this world.
+    /// Returns a command for any program, with a clean environment that points to this fixture.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -105,7 +107,7 @@ impl Fixture {
         command
     }
 
-    /// `agentflow ARGS`, to be run in the repository once there is one.
+    /// Returns the command `agentflow ARGS`. It runs in the repository, if that exists.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_agentflow"));
         command.args(args).current_dir(if self.repo.is_dir() {
@@ -125,7 +127,7 @@ impl Fixture {
         self.cli(args).ok()
     }
 
-    /// One more server on the same database. Its calls must name their namespace.
+    /// Starts another server on the same database. Its calls must name their namespace.
     pub fn client(&self) -> Client {
         let mut command = self.command(&["stdio"]);
         command.current_dir(&self.dir);
@@ -160,10 +162,11 @@ impl Fixture {
         }
     }
 
-    /// Asserts that the call is refused with `code` and a hint, and leaves the database and the refs as they were.
+    /// Asserts that the call is refused with `code` and a hint, and leaves the database and the
+    /// refs as they were.
     #[track_caller]
     pub fn refused(&self, code: &str, tool: &str, arguments: Value) -> Refusal {
-        // The first call creates the database, which is no change to hold against the refusal.
+        // The first call creates the database. Do that now, so that it does not count as a change.
         self.call("namespace_list", json!({}));
         let before = self.snapshot();
         let refusal = match self.try_call(tool, arguments) {
@@ -183,7 +186,7 @@ impl Fixture {
         refusal
     }
 
-    /// Every row of every table, then every ref and worktree, one per line.
+    /// Returns every row of every table, then every ref and worktree, one per line.
     pub fn snapshot(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if self.db.exists() {
@@ -198,7 +201,7 @@ impl Fixture {
                 let all = rows(&db, &format!("SELECT * FROM \"{name}\""));
                 lines.extend(
                     all.iter()
-                        .map(|row| without_sign_of_life(format!("{name}: {row:?}"))),
+                        .map(|row| without_seen_at(format!("{name}: {row:?}"))),
                 );
             }
         }
@@ -211,12 +214,12 @@ impl Fixture {
         lines
     }
 
-    /// The database itself, for what no tool shows or does.
+    /// Opens the database directly, to read or change what no tool can.
     pub fn sql(&self) -> Connection {
         Connection::open(&self.db).unwrap()
     }
 
-    /// Runs git in the repository and gives its trimmed output.
+    /// Runs git in the repository and returns its trimmed output.
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
         self.git_in(&self.repo, args)
@@ -230,7 +233,7 @@ impl Fixture {
             .to_owned()
     }
 
-    /// Writes files under `dir`, making their folders.
+    /// Writes files under `dir`, creating their folders.
     pub fn write(&self, dir: impl AsRef<Path>, files: &[(&str, &str)]) {
         for (name, content) in files {
             let path = dir.as_ref().join(name);
@@ -239,7 +242,7 @@ impl Fixture {
         }
     }
 
-    /// Writes and commits files in a checkout, and gives the commit.
+    /// Writes and commits files in a checkout, and returns the commit.
     #[track_caller]
     pub fn commit(&self, dir: impl AsRef<Path>, files: &[(&str, &str)]) -> String {
         let dir = dir.as_ref();
@@ -253,14 +256,15 @@ impl Fixture {
         self.git_in(dir, &["rev-parse", "HEAD"])
     }
 
-    /// A repository on `main` with one commit.
+    /// Creates the repository, with one commit on `main`.
     pub fn make_repo(&self) {
         fs::create_dir_all(&self.repo).unwrap();
         self.git(&["init", "-q", "-b", "main"]);
         self.commit(&self.repo, &[("README.md", "hello\n")]);
     }
 
-    /// Saves a shell script outside the repository and gives the TOML value for a `run` key that executes it.
+    /// Saves a shell script outside the repository. Returns the TOML value for a `run` key that
+    /// executes it.
     pub fn script(&self, name: &str, body: &str) -> String {
         let file = format!("scripts/{name}.sh");
         self.write(&self.dir, &[(&file, body)]);
@@ -268,8 +272,9 @@ impl Fixture {
     }
 }
 
-/// Even a call that is refused shows that its agent is alive.
-fn without_sign_of_life(row: String) -> String {
+/// Removes the `seen_at` time from a row. Even a refused call updates it, to show that the agent is
+/// alive.
+fn without_seen_at(row: String) -> String {
     match row
         .split_once("seen_at")
         .and_then(|(before, rest)| Some((before, rest.split_once('Z')?.1)))

@@ -1,4 +1,5 @@
-//! What every test shares: a scratch world, a client for the built binary, and shortcuts through a task's life.
+//! Helpers that all tests share: a scratch fixture, a client for the built binary, and shortcuts
+//! that move a task through its states.
 
 mod client;
 mod fixture;
@@ -11,20 +12,21 @@ pub use fixture::{Fixture, Run};
 pub use project::task;
 pub use serde_json::{Value, json};
 
-/// Far longer than anything should take, so that only a hang fails a test on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+/// The timeout for every wait. It is far longer than anything should take, so that on a busy
+/// machine only a hang fails a test.
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Polls until `condition` holds; `what` completes "gave up waiting until …".
+/// Polls until `condition` is true. `what` completes the message "gave up waiting until …".
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     while !condition() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
-/// The string under `key` in each object of a list.
+/// Returns the string under `key` in each object of a list.
 #[track_caller]
 pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
     let items = list

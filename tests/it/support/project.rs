@@ -1,4 +1,4 @@
-//! The standard project, and shortcuts that move its tasks along.
+//! The standard test project, and shortcuts that move its tasks through their states.
 
 use std::path::PathBuf;
 
@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::Fixture;
 
-/// An item for `task_create_batch`, assigned to `dev`.
+/// Returns an item for `task_create_batch`, assigned to `dev`.
 pub fn task(id: &str, depends_on: &[&str]) -> Value {
     json!({"task_id": id, "title": format!("Task {id}"), "assigned_worker": "dev", "depends_on": depends_on})
 }
 
 impl Fixture {
-    /// Project `p` with workers `dev`, `dev2` and `rev`, and `tasks` in the DAG `d` on `feat/d`.
+    /// Creates project `p` with the workers `dev`, `dev2` and `rev`, and with `tasks` in the DAG
+    /// `d` on the branch `feat/d`.
     #[track_caller]
     pub fn with_project(tasks: &[Value]) -> Self {
         let fixture = Self::new();
@@ -21,7 +22,7 @@ impl Fixture {
         fixture
     }
 
-    /// The same, on a repository that the test has prepared.
+    /// Does the same as [`Self::with_project`], in a repository that the test has prepared.
     #[track_caller]
     pub fn make_project(&self, tasks: &[Value]) {
         self.call(
@@ -64,7 +65,7 @@ impl Fixture {
         )
     }
 
-    /// Starts the task with no ticket and no agent, and gives its worktree.
+    /// Starts the task with no ticket and no agent, and returns its worktree.
     #[track_caller]
     pub fn start(&self, task_id: &str) -> PathBuf {
         self.transition(task_id, "start")["metadata"]["git.worktree_path"]
@@ -82,7 +83,7 @@ impl Fixture {
         )
     }
 
-    /// Starts the task, commits `files` and submits; gives the worktree.
+    /// Starts the task, commits `files` and submits it. Returns the worktree.
     #[track_caller]
     pub fn ready_for_review(&self, task_id: &str, files: &[(&str, &str)]) -> PathBuf {
         let worktree = self.start(task_id);
@@ -91,7 +92,7 @@ impl Fixture {
         worktree
     }
 
-    /// Takes the task to `done` with one new file, `<task_id>.txt`; gives the reply to `pass`.
+    /// Takes the task to `done` with one new file, `<task_id>.txt`. Returns the reply to `pass`.
     #[track_caller]
     pub fn deliver(&self, task_id: &str) -> Value {
         self.ready_for_review(
@@ -101,7 +102,7 @@ impl Fixture {
         self.transition(task_id, "pass")
     }
 
-    /// The paths in a branch's tree.
+    /// Returns the paths in a branch's tree.
     #[track_caller]
     pub fn files(&self, branch: &str) -> Vec<String> {
         let listing = self.git(&[

@@ -1,4 +1,5 @@
-//! Several agents and a person act at random. After each step every view must say what a plain model says.
+//! Several agents and a person act at random. After each step, every view must agree with a simple
+//! model.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,24 +11,24 @@ const WORKERS: [&str; 3] = ["w0", "w1", "w2"];
 const REVIEWERS: [&str; 2] = ["r0", "r1"];
 
 #[derive(Clone, Debug, PartialEq)]
-enum Is {
-    /// With the standing that it has once it can start.
+enum State {
+    /// Not in progress. The value is the status that the task has once it can start.
     Waiting(&'static str),
     Parked,
     Asking,
     Running(&'static str),
     Submitted,
     Reviewed(&'static str),
-    /// By this workflow run, which waits for a decision.
+    /// Held by this workflow run, which waits for a decision.
     Gated(String),
-    /// By this run, which has ended.
+    /// Held by this workflow run, which has ended.
     Held(String),
     Done,
     Cancelled,
 }
 
 struct Task {
-    is: Is,
+    state: State,
     depends_on: Vec<usize>,
     has_worker: bool,
     has_worktree: bool,
@@ -47,7 +48,7 @@ impl Walk {
     fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut one = |task| Task {
-            is: Is::Waiting("ready"),
+            state: State::Waiting("ready"),
             depends_on: (0..task).filter(|_| random.u8(..4) == 0).collect(),
             has_worker: random.u8(..5) > 0,
             has_worktree: false,
@@ -74,68 +75,70 @@ impl Walk {
 
     fn is_startable(&self, task: usize) -> bool {
         let Task {
-            is,
+            state,
             depends_on,
             has_worker,
             ..
         } = &self.tasks[task];
-        matches!(is, Is::Waiting(_))
+        matches!(state, State::Waiting(_))
             && *has_worker
-            && depends_on.iter().all(|&it| self.tasks[it].is == Is::Done)
+            && depends_on
+                .iter()
+                .all(|&it| self.tasks[it].state == State::Done)
     }
 
     fn standing(&self, task: usize) -> &'static str {
-        match self.tasks[task].is {
-            Is::Waiting(standing) if self.is_startable(task) => standing,
-            Is::Waiting(_) | Is::Asking => "blocked",
-            Is::Parked => "parked",
-            Is::Running(_) => "running",
-            Is::Submitted | Is::Reviewed(_) | Is::Gated(_) | Is::Held(_) => "review",
-            Is::Done => "done",
-            Is::Cancelled => "cancelled",
+        match self.tasks[task].state {
+            State::Waiting(standing) if self.is_startable(task) => standing,
+            State::Waiting(_) | State::Asking => "blocked",
+            State::Parked => "parked",
+            State::Running(_) => "running",
+            State::Submitted | State::Reviewed(_) | State::Gated(_) | State::Held(_) => "review",
+            State::Done => "done",
+            State::Cancelled => "cancelled",
         }
     }
 
-    fn need(&self, task: usize) -> Option<&'static str> {
+    fn inbox_kind(&self, task: usize) -> Option<&'static str> {
         let Task {
-            is,
+            state,
             depends_on,
             has_worker,
             ..
         } = &self.tasks[task];
         let waits_in_vain = depends_on
             .iter()
-            .any(|&it| self.tasks[it].is == Is::Cancelled);
-        match is {
-            Is::Waiting(_) if !has_worker || waits_in_vain => Some("stuck"),
-            Is::Held(_) => Some("stuck"),
-            Is::Parked => Some("parked"),
-            Is::Asking => Some("question"),
-            Is::Submitted => Some("review"),
-            Is::Gated(_) => Some("approval"),
+            .any(|&it| self.tasks[it].state == State::Cancelled);
+        match state {
+            State::Waiting(_) if !has_worker || waits_in_vain => Some("stuck"),
+            State::Held(_) => Some("stuck"),
+            State::Parked => Some("parked"),
+            State::Asking => Some("question"),
+            State::Submitted => Some("review"),
+            State::Gated(_) => Some("approval"),
             _ => None,
         }
     }
 
-    fn those(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
+    fn tasks_where(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
         (0..TASKS).filter(|&task| test(task)).collect()
     }
 
     fn idle_reason(&self) -> &'static str {
         let is_busy = |task: usize| {
             matches!(
-                self.tasks[task].is,
-                Is::Running(_) | Is::Submitted | Is::Reviewed(_)
+                self.tasks[task].state,
+                State::Running(_) | State::Submitted | State::Reviewed(_)
             )
         };
         if self
             .tasks
             .iter()
-            .all(|task| matches!(task.is, Is::Done | Is::Cancelled))
+            .all(|task| matches!(task.state, State::Done | State::Cancelled))
         {
             "finished"
         } else if self
-            .those(|task| self.is_startable(task) || is_busy(task))
+            .tasks_where(|task| self.is_startable(task) || is_busy(task))
             .is_empty()
         {
             "needs_person"
@@ -144,15 +147,16 @@ impl Walk {
         }
     }
 
-    /// An agent gets the task it has, else one of `open`, else the reason that there is none.
-    fn claim(&mut self, reply: &Value, open: &[usize], taken: Is) {
-        let own = self.those(|task| self.tasks[task].is == taken);
+    /// Checks the reply to a claim. The agent must get the task that it already owns, or else one
+    /// of `open`, or else the reason why there is no task.
+    fn claim(&mut self, reply: &Value, open: &[usize], taken: State) {
+        let own = self.tasks_where(|task| self.tasks[task].state == taken);
         let offered = if own.is_empty() { open } else { &own };
         match offered
             .iter()
             .find(|&&task| reply["task"]["id"] == id(task))
         {
-            Some(&task) => (self.tasks[task].is, self.tasks[task].has_worktree) = (taken, true),
+            Some(&task) => (self.tasks[task].state, self.tasks[task].has_worktree) = (taken, true),
             None => assert!(
                 offered.is_empty() && reply["reason"] == self.idle_reason(),
                 "{offered:?}: {reply}"
@@ -166,44 +170,46 @@ impl Walk {
                 let agent = self.random.choice(WORKERS).unwrap();
                 self.claim(
                     &claim(&self.f, agent),
-                    &self.those(|task| self.is_startable(task)),
-                    Is::Running(agent),
+                    &self.tasks_where(|task| self.is_startable(task)),
+                    State::Running(agent),
                 );
             }
             2 => {
-                let (agent, open) = (
-                    self.random.choice(REVIEWERS).unwrap(),
-                    self.those(|it| self.tasks[it].is == Is::Submitted),
-                );
-                self.claim(&claim_review(&self.f, agent), &open, Is::Reviewed(agent));
+                let agent = self.random.choice(REVIEWERS).unwrap();
+                let open = self.tasks_where(|it| self.tasks[it].state == State::Submitted);
+                self.claim(&claim_review(&self.f, agent), &open, State::Reviewed(agent));
             }
             _ => {
-                let open =
-                    self.those(|task| !matches!(self.tasks[task].is, Is::Done | Is::Cancelled));
+                let open = self.tasks_where(|task| {
+                    !matches!(self.tasks[task].state, State::Done | State::Cancelled)
+                });
                 if let Some(task) = self.random.choice(open) {
-                    self.tasks[task].is = self.act_on(task);
+                    self.tasks[task].state = self.act_on(task);
                 }
             }
         }
     }
 
-    fn act_on(&mut self, task: usize) -> Is {
-        let (f, id, draw) = (&self.f, id(task), self.random.u8(..12));
+    fn act_on(&mut self, task: usize) -> State {
+        let f = &self.f;
+        let id = id(task);
+        let draw = self.random.u8(..12);
         let transition = |agent, name| f.call("task_transition", by(agent, name, &id));
-        let (is_startable, record) = (self.is_startable(task), &mut self.tasks[task]);
-        let (_, is) = match (record.is.clone(), draw) {
-            (Is::Waiting(_) | Is::Running(_) | Is::Reviewed(_), 0) => {
-                (transition("", "cancel"), Is::Cancelled)
+        let is_startable = self.is_startable(task);
+        let record = &mut self.tasks[task];
+        let (_, state) = match (record.state.clone(), draw) {
+            (State::Waiting(_) | State::Running(_) | State::Reviewed(_), 0) => {
+                (transition("", "cancel"), State::Cancelled)
             }
-            (Is::Waiting(_), 1..6) if is_startable && !record.has_worktree => {
+            (State::Waiting(_), 1..6) if is_startable && !record.has_worktree => {
                 f.write(&f.home, &[(&format!("park-{id}"), "")]);
                 f.try_call("task_claim", json!({"task_id": id}))
                     .unwrap_err();
                 std::fs::remove_file(f.home.join(format!("park-{id}"))).unwrap();
                 record.has_worktree = true;
-                (Value::Null, Is::Parked)
+                (Value::Null, State::Parked)
             }
-            (is @ Is::Waiting(_), _) => {
+            (state @ State::Waiting(_), _) => {
                 record.has_worker = draw > 2;
                 let worker = if record.has_worker { "dev" } else { "nobody" };
                 (
@@ -211,24 +217,24 @@ impl Walk {
                         "task_update",
                         json!({"task_id": id, "assigned_worker": worker}),
                     ),
-                    is,
+                    state,
                 )
             }
-            (Is::Parked, _) | (Is::Running(_), 1) => {
-                (transition("", "reassign"), Is::Waiting("ready"))
+            (State::Parked, _) | (State::Running(_), 1) => {
+                (transition("", "reassign"), State::Waiting("ready"))
             }
-            (Is::Asking, _) => (
+            (State::Asking, _) => (
                 f.call("task_answer", json!({"task_id": id, "answer": "Blue."})),
-                Is::Waiting("ready"),
+                State::Waiting("ready"),
             ),
-            (Is::Running(agent), 2..5) => (
+            (State::Running(agent), 2..5) => (
                 f.call(
                     "task_ask",
                     json!({"task_id": id, "agent_id": agent, "question": "Which colour?"}),
                 ),
-                Is::Asking,
+                State::Asking,
             ),
-            (Is::Running(agent), _) => {
+            (State::Running(agent), _) => {
                 f.write(
                     worktree(&claim(f, agent)),
                     &[(&id, &self.random.u64(..).to_string())],
@@ -238,40 +244,42 @@ impl Walk {
                     "task_transition",
                     by("a-stranger", "submit", &id),
                 );
-                (transition(agent, "submit"), Is::Submitted)
+                (transition(agent, "submit"), State::Submitted)
             }
-            (Is::Submitted, ..7) => {
+            (State::Submitted, ..7) => {
                 let run = f.call(
                     "workflow_start",
                     json!({"workflow_id": "gate", "task_id": id}),
                 );
                 (
                     Value::Null,
-                    Is::Gated(run["run_id"].as_str().unwrap().to_owned()),
+                    State::Gated(run["run_id"].as_str().unwrap().to_owned()),
                 )
             }
-            (Is::Submitted, _) => (transition("", "pass"), Is::Done),
-            (Is::Reviewed(agent), ..5) => (transition(agent, "rework"), Is::Waiting("rework")),
-            (Is::Reviewed(agent), _) => (transition(agent, "pass"), Is::Done),
-            (Is::Gated(run), ..6) => (
+            (State::Submitted, _) => (transition("", "pass"), State::Done),
+            (State::Reviewed(agent), ..5) => {
+                (transition(agent, "rework"), State::Waiting("rework"))
+            }
+            (State::Reviewed(agent), _) => (transition(agent, "pass"), State::Done),
+            (State::Gated(run), ..6) => (
                 f.cli_ok(&["workflow", "approve", &run, "sign", "--role", "owner"])
                     .into(),
-                Is::Done,
+                State::Done,
             ),
-            (Is::Gated(run), _) => (
+            (State::Gated(run), _) => (
                 f.call(
                     "workflow_control",
                     json!({"run_id": run, "action": "cancel"}),
                 ),
-                Is::Held(run),
+                State::Held(run),
             ),
-            (Is::Held(run), _) => (
+            (State::Held(run), _) => (
                 f.cli_ok(&["workflow", "release", &run]).into(),
-                Is::Submitted,
+                State::Submitted,
             ),
-            (is @ (Is::Done | Is::Cancelled), _) => (Value::Null, is),
+            (state @ (State::Done | State::Cancelled), _) => (Value::Null, state),
         };
-        is
+        state
     }
 
     fn assert_all_agree(&self) {
@@ -280,48 +288,50 @@ impl Walk {
         for (standing, count) in status["progress"].as_object().unwrap() {
             assert_eq!(
                 *count,
-                self.those(|task| self.standing(task) == standing).len(),
+                self.tasks_where(|task| self.standing(task) == standing)
+                    .len(),
                 "{standing}: {status}"
             );
         }
-        let holder = |task: usize| match self.tasks[task].is {
-            Is::Running(agent) | Is::Reviewed(agent) => Some((id(task), agent)),
+        let owner = |task: usize| match self.tasks[task].state {
+            State::Running(agent) | State::Reviewed(agent) => Some((id(task), agent)),
             _ => None,
         };
         assert_eq!(
             by_task(&status["held"], "agent_id"),
-            (0..TASKS).filter_map(holder).collect()
+            (0..TASKS).filter_map(owner).collect()
         );
 
-        let needs: BTreeMap<_, _> = (0..TASKS)
-            .filter_map(|task| Some((id(task), self.need(task)?)))
+        let inbox: BTreeMap<_, _> = (0..TASKS)
+            .filter_map(|task| Some((id(task), self.inbox_kind(task)?)))
             .collect();
-        assert_eq!(by_task(&status["needs"], "kind"), needs);
+        assert_eq!(by_task(&status["needs"], "kind"), inbox);
         assert_eq!(
             f.call("project_blockers", json!({}))["needs"],
             status["needs"]
         );
-        assert!(self.idle_reason() != "needs_person" || !needs.is_empty());
+        assert!(self.idle_reason() != "needs_person" || !inbox.is_empty());
 
         let steps = f.call("project_next_steps", json!({}));
         let advice = joined(&steps["next_steps"]);
-        let (ready, submitted) = (
-            self.those(|it| self.is_startable(it)),
-            self.those(|it| self.tasks[it].is == Is::Submitted),
-        );
+        let ready = self.tasks_where(|it| self.is_startable(it));
+        let submitted = self.tasks_where(|it| self.tasks[it].state == State::Submitted);
         assert_eq!(
             joined(&steps["actions"]).contains("task_prepare_start"),
             !ready.is_empty(),
             "{steps}"
         );
-        for (words, tasks) in [("Ready: ", &ready), ("Waiting for review: ", &submitted)] {
-            assert_eq!(advice.contains(words), !tasks.is_empty(), "{advice}");
+        for (label, tasks) in [
+            ("Tasks ready: ", &ready),
+            ("Tasks waiting for review: ", &submitted),
+        ] {
+            assert_eq!(advice.contains(label), !tasks.is_empty(), "{advice}");
             assert!(
-                tasks.is_empty() || advice.contains(&format!("{words}{}.", tasks.len())),
+                tasks.is_empty() || advice.contains(&format!("{label}{}.", tasks.len())),
                 "{advice}"
             );
         }
-        for (id, kind) in needs
+        for (id, kind) in inbox
             .iter()
             .filter(|(_, kind)| !matches!(**kind, "review" | "approval"))
         {
@@ -342,9 +352,10 @@ impl Walk {
             }
             // A reviewer who names a held task may read it.
             let is_readable = |task: usize| {
-                role == "reviewer" && matches!(self.tasks[task].is, Is::Gated(_) | Is::Held(_))
+                role == "reviewer"
+                    && matches!(self.tasks[task].state, State::Gated(_) | State::Held(_))
             };
-            for task in self.those(|task| !open.contains(&task) && !is_readable(task)) {
+            for task in self.tasks_where(|task| !open.contains(&task) && !is_readable(task)) {
                 let reply = f.try_call("task_claim", json!({"role": role, "task_id": id(task)}));
                 assert!(reply.is_err(), "a {role} got t{task}: {reply:?}");
                 let start = || f.try_call("task_transition", by("a-stranger", "start", &id(task)));
@@ -354,7 +365,7 @@ impl Walk {
     }
 }
 
-/// One key of each item that is about a task.
+/// Returns the value of `key` in each item that refers to a task, by task id.
 fn by_task<'a>(list: &'a Value, key: &str) -> BTreeMap<String, &'a str> {
     let pairs = column(list, "task_id").into_iter().zip(column(list, key));
     pairs
@@ -381,13 +392,16 @@ fn claims_status_blockers_next_steps_and_the_inbox_agree_after_every_step() {
         for step in 0..STEPS {
             eprintln!(
                 "seed {seed}, step {step}: {:?}",
-                walk.tasks.iter().map(|task| &task.is).collect::<Vec<_>>()
+                walk.tasks
+                    .iter()
+                    .map(|task| &task.state)
+                    .collect::<Vec<_>>()
             );
             walk.step();
             walk.assert_all_agree();
             seen.extend(
                 (0..TASKS)
-                    .filter_map(|task| walk.need(task))
+                    .filter_map(|task| walk.inbox_kind(task))
                     .chain([walk.idle_reason()]),
             );
             if walk.idle_reason() == "finished" {

@@ -1,6 +1,8 @@
+//! The checks and setup commands that run when a task is claimed, submitted or landed.
+
 use super::*;
 
-/// A project whose check runs `body`, after adding a line to `$HOME/runs`.
+/// Creates a project whose check adds a line to `$HOME/runs` and then runs `body`.
 fn checked(tasks: &[Value], body: &str) -> Fixture {
     let f = Fixture::with_project(tasks);
     let run = f.script(
@@ -25,7 +27,7 @@ const NOT_BOTH: &str = "if [ -e left ] && [ -e right ]; then echo both sides; ex
 const UNTIL_TOLD: &str = "until [ -e \"$HOME/go\" ]; do sleep 0.05; done";
 
 #[test]
-fn a_success_in_the_tasks_worktree_serves_a_submit_but_not_the_landing() {
+fn a_success_in_the_tasks_worktree_counts_for_a_submit_but_not_for_the_landing() {
     let f = checked(&[task("a", &[])], "echo 100% > coverage.txt");
     let place = f.ready_for_review("a", &[("a.txt", "a")]);
     f.transition("a", "rework");
@@ -118,7 +120,7 @@ fn a_repeat_joins_the_check_that_the_first_call_started() {
             host.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": first}}));
         }
         let repeat = host.send_call("task_transition", by("w", "submit", "a"));
-        // Answered only once the repeat has stepped aside to wait.
+        // The server answers this only after the repeated call has started to wait.
         host.call("flow_ping", json!({}));
         f.write(&f.home, &[("go", "")]);
         assert_eq!(host.reply(repeat).unwrap()["state"], "review_pending");
@@ -179,7 +181,7 @@ fn a_check_that_outlived_its_server_is_ended_by_the_repeat() {
 }
 
 #[test]
-fn set_up_runs_once_in_each_worktree_with_a_slot_of_its_own() {
+fn setup_runs_once_in_each_worktree_with_its_own_slot() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[]), task("c", &[])]);
     let run = f.script(
         "setup",
@@ -197,7 +199,7 @@ fn set_up_runs_once_in_each_worktree_with_a_slot_of_its_own() {
 }
 
 #[test]
-fn a_failed_set_up_parks_its_task_and_the_claim_goes_on() {
+fn a_failed_setup_parks_its_task_and_the_claim_takes_the_next() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
     let run = f.script(
         "setup",

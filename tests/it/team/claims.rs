@@ -1,3 +1,5 @@
+//! `task_claim`: which task an agent gets, and what its briefing contains.
+
 use super::*;
 
 #[test]
@@ -120,7 +122,7 @@ fn racing_processes_never_share_a_task() {
 }
 
 #[test]
-fn a_task_with_a_broken_worktree_does_not_hold_up_the_others() {
+fn a_task_with_a_broken_worktree_does_not_block_the_others() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
     f.git_in(f.start("a"), &["switch", "-qc", "astray"]);
     f.transition("a", "reassign");
@@ -131,7 +133,7 @@ fn a_task_with_a_broken_worktree_does_not_hold_up_the_others() {
 }
 
 #[test]
-fn the_briefings_hold_all_that_a_fresh_agent_needs() {
+fn the_briefings_contain_all_that_a_new_agent_needs() {
     let totals = json!({
         "task_id": "totals", "title": "Sum the cart", "description": "Add up the prices.", "assigned_worker": "dev",
         "acceptance_criteria": ["An empty cart is 0"], "output_files": ["totals.txt"], "depends_on": ["prices"],

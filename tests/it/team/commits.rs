@@ -1,8 +1,8 @@
-//! What a submission holds, and what its reviewer is shown.
+//! What a submission contains, and what its reviewer is shown.
 
 use super::*;
 
-fn hand_in(f: &Fixture, id: &str, files: &[(&str, &str)]) -> Value {
+fn write_and_submit(f: &Fixture, id: &str, files: &[(&str, &str)]) -> Value {
     f.write(
         worktree(&f.call("task_claim", json!({"task_id": id, "agent_id": id}))),
         files,
@@ -21,7 +21,7 @@ fn diff(f: &Fixture, id: &str, since_review: bool) -> String {
 }
 
 #[test]
-fn a_rewrite_is_the_tasks_only_if_it_answers_the_task() {
+fn a_file_that_a_check_rewrites_is_committed_only_if_the_task_caused_the_change() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.commit(
         &f.repo,
@@ -32,16 +32,16 @@ fn a_rewrite_is_the_tasks_only_if_it_answers_the_task() {
             ("local", ""),
         ],
     );
-    let set_up = operation(&f, "deps", "echo here > local; ln -sf /tmp link");
+    let setup = operation(&f, "deps", "echo here > local; ln -sf /tmp link");
     let check = operation(
         &f,
         "test",
         "cp manifest lock; echo $$ > report; echo > coverage",
     );
     f.configure(&format!(
-        "{set_up}{check}[worktree]\nsetup = [\"deps\"]\n[review]\nchecks = [\"test\"]\n"
+        "{setup}{check}[worktree]\nsetup = [\"deps\"]\n[review]\nchecks = [\"test\"]\n"
     ));
-    hand_in(&f, "a", &[("manifest", "2\n")]);
+    write_and_submit(&f, "a", &[("manifest", "2\n")]);
     let passed = f.transition("a", "pass");
     assert!(
         passed["state"] == "done" && passed.get("kept").is_none(),
@@ -61,7 +61,7 @@ fn a_nested_repository_is_refused_whoever_commits_it() {
     for _ in 0..2 {
         f.try_call("task_transition", by("w", "submit", "a"))
             .unwrap_err()
-            .mentions(&["web", "repository of its own"]);
+            .mentions(&["web", "separate git repository"]);
         f.git_in(&place, &["add", "web"]);
         f.git_in(&place, &["commit", "-qm", "Add web", "--allow-empty"]);
     }
@@ -70,11 +70,11 @@ fn a_nested_repository_is_refused_whoever_commits_it() {
 #[test]
 fn after_a_conflict_the_reviewer_sees_the_resolution_and_not_the_others_work() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
-    hand_in(&f, "b", &[("README.md", "b\n"), ("b.txt", "b\n")]);
-    hand_in(&f, "a", &[("README.md", "a\n"), ("a.txt", "a\n")]);
+    write_and_submit(&f, "b", &[("README.md", "b\n"), ("b.txt", "b\n")]);
+    write_and_submit(&f, "a", &[("README.md", "a\n"), ("a.txt", "a\n")]);
     f.transition("a", "pass");
     f.transition("b", "pass");
-    hand_in(&f, "b", &[("README.md", "a and b\n")]);
+    write_and_submit(&f, "b", &[("README.md", "a and b\n")]);
     let since = diff(&f, "b", true);
     assert!(
         since.contains("+a and b") && !since.contains("a.txt") && !since.contains("b.txt"),
@@ -90,7 +90,7 @@ fn after_a_conflict_the_reviewer_sees_the_resolution_and_not_the_others_work() {
 #[test]
 fn a_cut_diff_lists_every_file_with_its_counts() {
     let f = Fixture::with_project(&[task("a", &[])]);
-    hand_in(
+    write_and_submit(
         &f,
         "a",
         &[("a.lock", &"a line\n".repeat(9000)), ("z.rs", "1\n2\n")],
@@ -126,7 +126,7 @@ fn commits_pushed_onto_the_dags_branch_are_still_in_the_diff_and_a_stash_is_name
 fn ignored_work_is_rescued_until_its_dag_is_closed() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.commit(&f.repo, &[(".gitignore", "*.tmp\n")]);
-    hand_in(&f, "a", &[("a.txt", "a"), ("notes.tmp", "mine")]);
+    write_and_submit(&f, "a", &[("a.txt", "a"), ("notes.tmp", "mine")]);
     assert!(
         f.transition("a", "pass")["warnings"]
             .to_string()

@@ -1,3 +1,5 @@
+//! Only a task's current owner or reviewer may act on it. Claims of inactive agents go stale.
+
 use super::*;
 
 #[test]
@@ -104,7 +106,7 @@ fn stale(f: &Fixture) -> String {
     .join(" ")
 }
 
-/// As if the holders' last calls had been long ago.
+/// Changes the database as if every agent's last call had been long ago.
 fn age_every_call(f: &Fixture) {
     let long_ago = "UPDATE tasks SET work = json_replace(work, '$.holder.seen_at', ?1, '$.review_claim.seen_at', ?1)";
     f.sql().execute(long_ago, ["2020-01-01T00:00:00Z"]).unwrap();
@@ -141,7 +143,7 @@ fn a_task_is_stale_without_a_call_and_without_a_commit() {
 }
 
 #[test]
-fn a_silent_reviewers_claim_lapses() {
+fn an_inactive_reviewers_claim_expires() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "a")]);
     claim_review(&f, "silent");

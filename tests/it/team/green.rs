@@ -1,4 +1,5 @@
-//! What vouches for a landing, and whose fault a failure is.
+//! Which check results count for a landing, and whether a failure is caused by the task or by the
+//! branch.
 
 use super::*;
 
@@ -17,7 +18,7 @@ fn landing(f: &Fixture, id: &str) -> Value {
 }
 
 #[test]
-fn a_build_left_by_an_earlier_landing_passes_nothing() {
+fn build_output_from_an_earlier_landing_cannot_make_a_check_pass() {
     let f = project(
         &["a", "b"],
         "mkdir -p out; cp *.txt out; test -e out/a.txt",
@@ -40,7 +41,7 @@ fn a_build_left_by_an_earlier_landing_passes_nothing() {
 }
 
 #[test]
-fn a_check_that_passes_only_on_anothers_rewrite_vouches_for_nothing() {
+fn a_check_that_passes_only_after_another_check_rewrote_files_does_not_count() {
     let f = Fixture::with_project(&[]);
     let operations = operation(&f, "fix", "echo good > README.md")
         + &operation(&f, "test", "grep good README.md");
@@ -57,7 +58,7 @@ fn a_check_that_passes_only_on_anothers_rewrite_vouches_for_nothing() {
 }
 
 #[test]
-fn check_runs_afresh_on_the_branch_it_is_given() {
+fn the_check_command_runs_the_checks_again_on_the_given_branch() {
     let f = project(&[], "test ! -e red", "");
     f.git(&["branch", "green"]);
     f.commit(&f.repo, &[("red", "")]);
@@ -77,7 +78,7 @@ fn check_runs_afresh_on_the_branch_it_is_given() {
 }
 
 #[test]
-fn a_flake_lands_and_is_recorded_but_a_time_out_is_not_repeated() {
+fn a_flaky_check_is_retried_and_recorded_but_a_timeout_is_not_retried() {
     let f = project(
         &["a", "b"],
         "! rm \"$HOME/flake\" && { ! rm \"$HOME/hang\" || sleep 600; }",
@@ -124,29 +125,29 @@ fn a_target_that_fails_too_leaves_the_task_in_review_though_it_passed_before() {
 }
 
 #[test]
-fn a_task_that_failed_on_a_red_branch_gets_the_mended_one_with_its_draft_kept() {
-    let f = project(&["a", "mend"], "test -e mend.txt", "");
+fn a_task_that_failed_on_a_red_branch_gets_the_fix_and_keeps_its_draft() {
+    let f = project(&["a", "fix"], "test -e fix.txt", "");
     let claim_a = || f.call("task_claim", json!({"task_id": "a", "agent_id": "w"}));
     let place = worktree(&claim_a());
     f.try_call("task_transition", by("w", "submit", "a"))
         .unwrap_err()
         .mentions(&["by itself"]);
     f.write(&place, &[("draft", "")]);
-    f.deliver("mend");
+    f.deliver("fix");
     claim_a();
-    assert!(place.join("mend.txt").exists());
+    assert!(place.join("fix.txt").exists());
     assert_eq!(f.git_in(&place, &["status", "--porcelain"]), "?? draft");
 }
 
 #[test]
-fn a_set_up_runs_when_its_inputs_change_and_starts_from_nothing_at_a_landing() {
+fn setup_runs_when_its_inputs_change_and_starts_clean_for_a_landing() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[]), task("c", &[])]);
     f.commit(&f.repo, &[(".gitignore", "deps/\n"), ("app/wants", "left")]);
-    let set_up = operation(&f, "deps", "mkdir -p deps; touch deps/$(cat app/wants)")
+    let setup = operation(&f, "deps", "mkdir -p deps; touch deps/$(cat app/wants)")
         + "inputs = [\"**/wants\"]\n";
     let check = operation(&f, "test", "test -e deps/left");
     f.configure(&format!(
-        "{set_up}{check}[worktree]\nsetup = [\"deps\"]\nreuse = true\n[review]\nchecks = [\"test\"]\n"
+        "{setup}{check}[worktree]\nsetup = [\"deps\"]\nreuse = true\n[review]\nchecks = [\"test\"]\n"
     ));
     f.deliver("a");
     f.deliver("b");
@@ -165,10 +166,8 @@ fn python_imports_the_worktrees_code_or_the_check_is_refused() {
         "echo \"$PYTHONPATH\" > \"$HOME/path\"",
         "[worktree]\ncopy = [\".venv\"]\n",
     );
-    let (site, source) = (
-        f.repo.join(".venv/lib/python3.12/site-packages"),
-        f.repo.join("src"),
-    );
+    let site = f.repo.join(".venv/lib/python3.12/site-packages");
+    let source = f.repo.join("src");
     f.write(&f.repo, &[(".venv/pyvenv.cfg", "")]);
     f.write(&site, &[("shop.pth", &format!("{}\n", source.display()))]);
     let place = f.ready_for_review("a", &[("src/shop.py", "")]);

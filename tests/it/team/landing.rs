@@ -1,3 +1,5 @@
+//! Landing a task on its DAG's branch, including conflicts, races and rewritten branches.
+
 use super::*;
 
 fn pass(id: &str) -> Value {
@@ -70,7 +72,7 @@ fn of_racing_passes_exactly_one_lands() {
 }
 
 #[test]
-fn any_other_move_on_work_that_has_landed_records_it_as_done() {
+fn any_other_transition_on_work_that_has_landed_records_it_as_done() {
     for transition in ["rework", "reassign", "cancel", "submit", "start"] {
         let f = Fixture::with_project(&[task("a", &[])]);
         let commit = f.git_in(
@@ -167,7 +169,8 @@ fn a_task_under_way_during_an_accepted_rewrite_does_not_bring_dropped_work_back(
 #[test]
 fn commits_of_the_base_that_a_task_merged_in_survive_a_rewrite_that_dropped_them() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
-    let (place, first) = (f.start("b"), f.git(&["rev-parse", "main"]));
+    let place = f.start("b");
+    let first = f.git(&["rev-parse", "main"]);
     f.commit(&f.repo, &[("later.txt", "on main")]);
     f.call("dag_sync", json!({"dag_id": "d"}));
     f.deliver("a");
@@ -253,11 +256,11 @@ fn a_copied_file_that_the_agent_commits_is_pointed_out() {
 }
 
 #[test]
-fn a_branch_made_in_the_way_of_a_planned_dag_is_named_with_the_way_out() {
+fn a_branch_that_blocks_a_planned_dags_branch_is_reported_with_a_hint() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.git(&["branch", "feat"]);
     f.refused("git", "task_claim", json!({}))
-        .mentions(&["beside the branch feat", "dag_update"]);
+        .mentions(&["conflicts with the existing branch feat", "dag_update"]);
 }
 
 #[test]
@@ -284,7 +287,7 @@ fn work_after_the_submission_is_kept_and_the_reply_says_so() {
 }
 
 #[test]
-fn a_dag_branch_comes_from_origin_before_the_base_and_a_base_from_here_before_origin() {
+fn a_dag_branch_prefers_origin_to_the_base_and_a_base_prefers_the_local_branch() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let pushed = f.commit(&f.repo, &[("pushed.txt", "x")]);
     f.git(&["update-ref", "refs/remotes/origin/feat/d", &pushed]);

@@ -1,3 +1,5 @@
+//! Merging a DAG into its base branch, and syncing the base into a DAG.
+
 use super::*;
 
 fn dag() -> Value {
@@ -89,10 +91,8 @@ fn a_conflicting_sync_makes_one_task_whose_diff_is_the_resolution() {
     f.ready_for_review("a", &[("README.md", "dag\n"), ("ours.txt", "x\n")]);
     f.transition("a", "pass");
     f.commit(&f.repo, &[("README.md", "main\n"), ("theirs.txt", "x\n")]);
-    let (refs, refusal) = (
-        f.git(&["for-each-ref"]),
-        f.try_call("dag_merge", dag()).unwrap_err(),
-    );
+    let refs = f.git(&["for-each-ref"]);
+    let refusal = f.try_call("dag_merge", dag()).unwrap_err();
     assert_eq!(
         (refusal.code.as_str(), f.git(&["for-each-ref"])),
         ("merge_conflict", refs)

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use crate::support::*;
 
-/// Claims as a worker and gives the reply.
+/// Claims a task as a worker, and returns the reply.
 fn claim(f: &Fixture, agent: &str) -> Value {
     f.call("task_claim", json!({"agent_id": agent}))
 }
@@ -34,7 +34,8 @@ fn briefing(claim: &Value) -> &str {
     claim["briefing"].as_str().unwrap()
 }
 
-/// The table of an operation that runs `body`, after adding a line to a file for `count`.
+/// Returns the TOML table of an operation that runs `body`. It first adds a line to the file that
+/// `count` reads.
 fn operation(f: &Fixture, name: &str, body: &str) -> String {
     format!(
         "[operations.{name}]\nrun = {}\n",
@@ -48,7 +49,8 @@ fn count(f: &Fixture, operation: &str) -> usize {
         .len()
 }
 
-/// The arguments of a transition by `agent`. A submit commits the worktree and writes the diary.
+/// Returns the arguments of a transition by `agent`. A submit also commits the worktree and writes
+/// the diary entry.
 fn by(agent: &str, transition: &str, id: &str) -> Value {
     let mut args =
         json!({"namespace_id": "p", "task_id": id, "transition": transition, "agent_id": agent});

@@ -1,4 +1,4 @@
-//! A worker asks, a person answers, and the journal has all of it.
+//! A worker's questions, a person's answers, and the journal that records them.
 
 use super::*;
 
@@ -29,9 +29,9 @@ fn a_question_keeps_the_work_and_its_answer_reaches_the_next_agent() {
         f.call("task_ask", ask("w1", "Which colour?"));
     }
     assert_eq!(claim(&f, "w2")["reason"], "needs_person");
-    let need = &f.call("project_blockers", json!({}))["needs"][0];
+    let item = &f.call("project_blockers", json!({}))["needs"][0];
     assert_eq!(
-        [&need["kind"], &need["detail"]],
+        [&item["kind"], &item["detail"]],
         ["question", "Which colour?"]
     );
 

@@ -3,7 +3,8 @@
 
 use super::*;
 
-/// Notes the task files it sees, waits while `$HOME/shut` exists, and fails on `left` and `right` together.
+/// A check that records the task files it sees, and waits while `$HOME/shut` exists. It fails if
+/// both `left` and `right` exist.
 const CHECK: &str = r#"echo $(ls | grep '^.$') >> "$HOME/runs"
 while [ -e "$HOME/shut" ]; do sleep 0.05; done
 if [ -e left ] && [ -e right ]; then echo both sides; exit 1; fi"#;
@@ -14,7 +15,8 @@ struct Queue {
 }
 
 impl Queue {
-    /// Each task is in review with a file of its own name, and the files that `extra` gives it.
+    /// Creates a project where every task is in review. Each has a file named after it, and the
+    /// files that `extra` lists for it.
     fn new(ids: &[&str], review: &str, extra: &[(&str, &str)]) -> Self {
         let f = Fixture::with_project(&ids.iter().map(|id| task(id, &[])).collect::<Vec<_>>());
         let run = f.script("check", CHECK);
@@ -36,7 +38,7 @@ impl Queue {
         }
     }
 
-    /// Passes the tasks in order, each on a server of its own, while the first one's check is kept waiting.
+    /// Passes the tasks in order, each on its own server, while the first task's check is blocked.
     fn line_up(&mut self, ids: &[&str]) {
         self.f.write(&self.f.home, &[("shut", "")]);
         for id in ids {
@@ -56,7 +58,7 @@ impl Queue {
         std::fs::remove_file(self.f.home.join("shut")).unwrap();
     }
 
-    /// Lets the checks go on, and gives each pass's landing status or the code of its refusal.
+    /// Unblocks the checks. Returns the landing status of each pass, or its error code.
     fn outcomes(&mut self) -> Vec<String> {
         self.open();
         let outcome = |(mut client, call): (Client, u64)| match client.reply(call) {
@@ -87,7 +89,7 @@ impl Queue {
             .collect()
     }
 
-    /// The task files at each tip that the branch has had since it was made.
+    /// Returns the task files at each commit that has been the branch's tip.
     fn tips(&self) -> Vec<String> {
         let files = |tip| {
             self.f
@@ -108,7 +110,7 @@ impl Queue {
 }
 
 #[test]
-fn those_who_wait_land_together_for_one_check() {
+fn waiting_tasks_land_together_after_one_check() {
     let mut queue = Queue::new(&["a", "b", "c", "d", "e"], "batch = 3", &[]);
     queue.line_up(&["a", "b", "c", "d", "e"]);
     let landings = queue.landings();
@@ -272,7 +274,7 @@ fn no_dag_has_the_main_branch_and_twins_do_not_merge_half_done_work() {
 }
 
 #[test]
-fn a_set_up_is_shown_and_cancel_does_not_wait_for_it() {
+fn a_running_setup_is_shown_and_cancel_does_not_wait_for_it() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let run = f.script(
         "setup",
@@ -283,7 +285,7 @@ fn a_set_up_is_shown_and_cancel_does_not_wait_for_it() {
     ));
     let mut client = f.client();
     let call = client.send_call("task_claim", json!({"namespace_id": "p", "task_id": "a"}));
-    wait_until("the set-up runs", || f.home.join("began").exists());
+    wait_until("the setup runs", || f.home.join("began").exists());
     let status: Value = serde_json::from_str(&f.cli_ok(&["status", "--json"])).unwrap();
     assert_eq!(
         [&status["held"][0]["chore"], &status["held"][0]["standing"]],
@@ -296,7 +298,7 @@ fn a_set_up_is_shown_and_cancel_does_not_wait_for_it() {
 }
 
 #[test]
-fn a_refusal_from_the_queue_speaks_to_whoever_waited() {
+fn a_refusal_from_the_queue_is_worded_for_the_caller_that_waited() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let run = f.script("check", "test ! -e \"$HOME/red\"");
     f.configure(&format!(

@@ -1,4 +1,5 @@
-//! Random transitions on random DAGs, against a model that is simple enough to be read as the rule.
+//! Random transitions on random DAGs, compared with a model that is simple enough to read as the
+//! specification.
 
 use super::*;
 
@@ -21,7 +22,7 @@ impl Model {
             .all(|&dependency| self.states[dependency] == "done")
     }
 
-    /// The next state, or the code of the refusal.
+    /// Returns the next state, or the error code if the transition is refused.
     fn outcome(&self, task: usize, transition: &str) -> Result<&'static str, &'static str> {
         match (self.states[task], transition) {
             ("assigned", "start") | ("rework_needed", "start" | "resume")
@@ -99,7 +100,8 @@ fn play(seed: u64) -> usize {
     };
     for step in 0..STEPS {
         let task = random.usize(..TASKS);
-        // Cancel is always legal and ends a task's story, so it is drawn rarely. Half of the draws favour a legal move.
+        // Cancel is always legal and ends a task, so it is chosen rarely. Half of the choices
+        // prefer a legal transition.
         let choices = &TRANSITIONS[..if random.u8(..25) == 0 { 7 } else { 6 }];
         let legal: Vec<&str> = choices
             .iter()
@@ -110,10 +112,8 @@ fn play(seed: u64) -> usize {
             .choice(legal)
             .filter(|_| random.bool())
             .unwrap_or(choices[random.usize(..choices.len())]);
-        let (id, context) = (
-            format!("t{task}"),
-            format!("seed {seed}, step {step}: {transition} t{task}"),
-        );
+        let id = format!("t{task}");
+        let context = format!("seed {seed}, step {step}: {transition} t{task}");
         let expected = model.outcome(task, transition);
         match (
             f.try_call("task_transition", by("", transition, &id)),

@@ -1,3 +1,5 @@
+//! Commands in `agentflow.toml` run only after a person has trusted the file.
+
 use super::*;
 
 const FAILING_CHECK: &str = "[operations.test]\nrun = [\"false\"]\n[review]\nchecks = [\"test\"]\n";
@@ -26,7 +28,7 @@ fn an_untrusted_file_refuses_what_it_governs_and_nothing_else() {
 }
 
 #[test]
-fn the_trusted_version_holds_whatever_happens_to_the_file() {
+fn the_trusted_version_applies_whatever_happens_to_the_file() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
     f.configure(FAILING_CHECK);
     std::fs::remove_file(f.repo.join("agentflow.toml")).unwrap();
@@ -81,5 +83,5 @@ fn only_a_person_who_has_seen_the_commands_trusts_them() {
     }
     assert_eq!(f.snapshot(), before);
     f.cli_ok(&["trust", "--yes"]);
-    assert!(f.cli_ok(&["trust"]).contains("trusted already"));
+    assert!(f.cli_ok(&["trust"]).contains("already trusted"));
 }

@@ -1,3 +1,5 @@
+//! Terminal views that keep updating as the project changes.
+
 use super::*;
 
 #[test]

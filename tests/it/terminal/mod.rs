@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use crate::support::*;
 
-/// A command that is still printing. It is ended when dropped.
+/// A command that is still printing. It is killed when dropped.
 struct Running {
     child: Child,
     lines: Option<Lines<BufReader<ChildStdout>>>,

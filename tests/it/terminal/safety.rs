@@ -1,9 +1,11 @@
+//! Escape sequences, colour and closed pipes in the terminal views.
+
 use super::*;
 
 const VIEWS: [&[&str]; 3] = [&["status"], &["show", "a"], &["log"]];
 
 #[test]
-fn no_text_of_a_users_can_steer_the_terminal() {
+fn user_text_cannot_control_the_terminal() {
     let nasty = "x\u{1b}]0;owned\u{7}\u{1b}[2J\u{9b}1m\u{202e}\u{7f}\ry";
     let f = Fixture::with_project(
         &[json!({"task_id": "a", "title": nasty, "description": nasty,
@@ -19,7 +21,8 @@ fn no_text_of_a_users_can_steer_the_terminal() {
     let is_inert =
         |text: &str| !text.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}');
     for view in VIEWS {
-        // With colour on, the stream filters nothing, so only our own cleaning is tested.
+        // With colour on, the output stream filters nothing, so this tests only agentflow's own
+        // filtering.
         let coloured = Run::of(f.command(view).env("CLICOLOR_FORCE", "1")).ok();
         let uncoloured = regex_lite::Regex::new("\u{1b}\\[[0-9;]*m")
             .unwrap()

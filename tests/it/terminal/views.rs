@@ -1,8 +1,10 @@
+//! Snapshots of the terminal views, and how they find the project.
+
 use regex_lite::Regex;
 
 use super::*;
 
-/// Tasks at every stage, and a second DAG that waits to be merged.
+/// Creates a project with tasks in every state, and a second DAG that waits to be merged.
 fn busy_project() -> Fixture {
     let titled = |id, title: &str, depends_on| {
         let mut item = task(id, depends_on);
@@ -50,7 +52,7 @@ fn busy_project() -> Fixture {
     f
 }
 
-/// The command's output, with what differs between runs replaced.
+/// Returns the command's output, with values that vary masked.
 fn steady(f: &Fixture, args: &[&str]) -> String {
     let output = f.cli_ok(args);
     let changing = [

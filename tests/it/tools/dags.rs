@@ -1,3 +1,5 @@
+//! The tools that create, update and describe DAGs.
+
 use crate::support::*;
 
 fn dag(id: &str, branch: &str) -> Value {

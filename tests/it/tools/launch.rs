@@ -1,3 +1,5 @@
+//! Starting a task: tickets, launch records and the creation of its worktree.
+
 use crate::support::*;
 
 fn start_with(ticket: &Value, changes: Value) -> Value {
@@ -21,7 +23,8 @@ fn only_the_latest_ticket_with_a_whole_launch_record_starts_a_task() {
         "task_transition",
         start_with(&json!("lt_made_up"), json!({})),
     );
-    let (voided, latest) = (ticket(&f), ticket(&f));
+    let voided = ticket(&f);
+    let latest = ticket(&f);
     f.refused(
         "launch_ticket",
         "task_transition",
@@ -119,7 +122,11 @@ fn a_refused_start_leaves_no_branch_or_worktree() {
     );
     f.transition("gone", "cancel");
     for (id, code, cause) in [
-        ("b", "dependencies_open", "waits for: a"),
+        (
+            "b",
+            "dependencies_open",
+            "waiting for these dependencies: a",
+        ),
         ("c", "dependencies_open", "task_update"),
         ("unassigned", "invalid_argument", "assigned_worker"),
         ("ghost", "not_found", "worker_register"),
@@ -206,8 +213,7 @@ fn syncing_takes_and_releases_the_lease() {
     f.refused("not_found", "worktree_get", json!({"task_id": "a"}));
     f.call("task_transition", start_with(&ticket(&f), json!({})));
     let sync = |event: &str| json!({"task_id": "a", "worker_agent_id": "w", "event": event, "payload": {"status": "x", "at": 3}});
-    let holder =
-        || f.call("worktree_get", json!({"task_id": "a"}))["lease_holder_agent_id"].clone();
+    let owner = || f.call("worktree_get", json!({"task_id": "a"}))["lease_holder_agent_id"].clone();
     f.refused(
         "superseded",
         "task_worker_sync",
@@ -218,12 +224,12 @@ fn syncing_takes_and_releases_the_lease() {
         [
             &synced["metadata"]["runtime.status"],
             &synced["metadata"]["runtime.at"],
-            &holder()
+            &owner()
         ],
         ["completed", "3", ""]
     );
     f.call("task_worker_sync", sync("running"));
-    assert_eq!(holder(), "w");
+    assert_eq!(owner(), "w");
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The namespace tools and `project_init`.
+
 use crate::support::*;
 
 #[test]
@@ -90,7 +92,7 @@ fn deleting_asks_first_then_takes_every_record_and_no_file() {
 }
 
 #[test]
-fn a_task_never_inherits_the_worktree_of_a_deleted_namesake() {
+fn a_task_never_inherits_the_worktree_of_a_deleted_task_with_the_same_id() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let first = f.start("a");
     f.commit(&first, &[("old.txt", "old")]);

@@ -1,8 +1,11 @@
+//! The tools that summarize a project: its next tasks, blockers and reports.
+
 use crate::support::*;
 
-/// Every item of a list, fetched `limit` at a time.
+/// Returns every item of a list, fetched `limit` at a time.
 fn paged(f: &Fixture, tool: &str, key: &str, limit: usize) -> Value {
-    let (mut items, mut cursor) = (Vec::new(), json!(""));
+    let mut items = Vec::new();
+    let mut cursor = json!("");
     while !cursor.is_null() {
         let page = f.call(tool, json!({"limit": limit, "cursor": cursor}));
         items.extend(page[key].as_array().unwrap().clone());

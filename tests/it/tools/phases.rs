@@ -1,3 +1,5 @@
+//! The phases and advice that `project_next_steps` reports.
+
 use crate::support::*;
 
 fn steps(f: &Fixture) -> Value {
@@ -86,7 +88,7 @@ fn progress_rounds_half_to_even() {
 }
 
 #[test]
-fn the_focus_passes_over_legacy_dags_and_never_guesses_between_two() {
+fn the_focus_skips_legacy_dags_and_never_guesses_between_two() {
     let f = Fixture::with_project(&[task("a", &[])]);
     add_dag(
         &f,

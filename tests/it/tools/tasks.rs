@@ -1,3 +1,5 @@
+//! The tools that create, query, update and diff tasks.
+
 use crate::support::*;
 
 fn batch(tasks: &[Value]) -> Value {
@@ -10,7 +12,7 @@ fn a_faulty_batch_stores_nothing_and_names_the_fault() {
     let fine = task("fine", &[]);
     for (code, faulty, cause) in [
         ("already_exists", task("old", &[]), "old"),
-        ("invalid_argument", task("fine", &[]), "twice"),
+        ("invalid_argument", task("fine", &[]), "more than once"),
         ("not_found", task("x", &["olde"]), "\"old\""),
         ("dependency_cycle", task("x", &["x"]), "x -> x"),
         (
@@ -66,7 +68,7 @@ fn only_a_batch_may_depend_on_another_dag() {
 }
 
 #[test]
-fn the_servers_keys_cannot_be_planted_at_creation() {
+fn the_servers_metadata_keys_cannot_be_set_at_creation() {
     let f = Fixture::with_project(&[]);
     let metadata =
         json!({"git.worktree_path": "/elsewhere", "review.commit": "abc", "note": "kept"});
@@ -191,13 +193,15 @@ fn an_update_rewires_the_plan_but_closes_no_cycle() {
 fn the_pages_of_a_diff_join_to_what_git_prints() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.refused("not_found", "task_diff", json!({"task_id": "a"}));
-    let (lines, one_line) = ("многа букв\n".repeat(4_000), "语".repeat(20_000));
+    let lines = "многа букв\n".repeat(4_000);
+    let one_line = "语".repeat(20_000);
     f.ready_for_review(
         "a",
         &[("docs/lines.txt", &lines), ("one-line.txt", &one_line)],
     );
     let whole = |path: &str| {
-        let (mut text, mut cursor) = (String::new(), json!(""));
+        let mut text = String::new();
+        let mut cursor = json!("");
         while !cursor.is_null() {
             let page = f.call(
                 "task_diff",

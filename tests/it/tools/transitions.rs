@@ -1,3 +1,5 @@
+//! `task_transition`: who may make each transition, and what it requires.
+
 use crate::support::*;
 
 fn submit(more: Value) -> Value {
@@ -9,7 +11,7 @@ fn submit(more: Value) -> Value {
 }
 
 #[test]
-fn each_move_belongs_to_one_role() {
+fn each_transition_belongs_to_one_role() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let start =
         |more: (&str, Value)| json!({"task_id": "a", "transition": "start", more.0: more.1});
@@ -35,7 +37,7 @@ fn each_move_belongs_to_one_role() {
 }
 
 #[test]
-fn a_server_with_a_role_allows_only_that_roles_moves() {
+fn a_server_with_a_role_allows_only_that_roles_transitions() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let mut worker = Client::start(f.command(&["stdio", "--role", "worker"]));
     assert_eq!(
@@ -88,8 +90,8 @@ fn submit_needs_a_diary_a_clean_worktree_and_the_tasks_branch() {
         "task_transition",
         submit(json!({"diary": "d"})),
     );
-    let mend = refusal.hint.split('`').nth(1).unwrap();
-    Run::of(f.program("sh").args(["-c", mend])).ok();
+    let fix = refusal.hint.split('`').nth(1).unwrap();
+    Run::of(f.program("sh").args(["-c", fix])).ok();
     assert_eq!(
         f.call("task_transition", submit(json!({"diary": "d"})))["metadata"]["review.commit"],
         stray
@@ -97,7 +99,7 @@ fn submit_needs_a_diary_a_clean_worktree_and_the_tasks_branch() {
 }
 
 #[test]
-fn an_old_diary_entry_about_the_task_will_do() {
+fn an_old_diary_entry_about_the_task_is_enough() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.start("a");
     f.call(

@@ -1,3 +1,5 @@
+//! The tools that register workers and fill in their prompts.
+
 use crate::support::*;
 
 #[test]
@@ -23,7 +25,7 @@ fn an_update_keeps_what_it_leaves_out_and_an_empty_list_clears() {
 }
 
 #[test]
-fn worker_refusals() {
+fn invalid_worker_calls_are_refused() {
     let f = Fixture::with_project(&[]);
     f.refused(
         "already_exists",

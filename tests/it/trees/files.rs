@@ -1,3 +1,5 @@
+//! Loading and validating behavior tree files.
+
 use std::fs;
 use std::process::Stdio;
 
@@ -58,7 +60,7 @@ fn project_files_add_and_replace_trees_as_they_are_now() {
 }
 
 #[test]
-fn a_faulty_file_is_explained_and_spoils_no_other() {
+fn an_invalid_file_is_explained_and_affects_no_other() {
     let f = Fixture::with_project(&[]);
     save_tree(&f, "good", wait(1));
     save_tree(&f, "leader-default", action("refresh_fase"));
@@ -146,7 +148,7 @@ fn each_task_and_each_process_has_its_own_memory() {
 }
 
 #[test]
-fn a_tree_that_includes_itself_fails_and_the_server_goes_on() {
+fn a_tree_that_includes_itself_fails_and_the_server_keeps_running() {
     let f = Fixture::with_project(&[]);
     save_tree(
         &f,

@@ -1,3 +1,5 @@
+//! The leader's behavior tree and `leader_tick`.
+
 use super::*;
 
 fn leader_tick(f: &Fixture) -> Value {

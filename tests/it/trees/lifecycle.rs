@@ -1,3 +1,5 @@
+//! `lifecycle_tick`, which takes a task through the leader, worker and reviewer trees in one call.
+
 use super::*;
 
 fn arguments(changes: Value) -> Value {

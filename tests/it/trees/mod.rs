@@ -1,4 +1,4 @@
-//! Behavior trees through their tools.
+//! Tests of behavior trees, driven through their tools.
 
 mod files;
 mod leader;
@@ -32,7 +32,7 @@ fn tick(f: &Fixture, tree: &str, input: Value) -> Value {
     f.call("bt_tick", json!({"tree": tree, "input": input}))
 }
 
-/// Ticks one action alone, and gives the blackboard after its success.
+/// Ticks a single action, asserts that it succeeds, and returns the blackboard.
 #[track_caller]
 fn act(f: &Fixture, function: &str, input: Value) -> Value {
     save_tree(f, "one", action(function));
@@ -45,7 +45,8 @@ fn act(f: &Fixture, function: &str, input: Value) -> Value {
     reply["blackboard"].take()
 }
 
-/// Ticks one action alone, and asserts that it fails with `code` and changes nothing, the blackboard included.
+/// Ticks a single action. Asserts that it fails with `code` and changes nothing, not even the
+/// blackboard.
 #[track_caller]
 fn fails(f: &Fixture, code: &str, function: &str, mut input: Value) {
     save_tree(f, "one", action(function));
@@ -64,7 +65,7 @@ fn fails(f: &Fixture, code: &str, function: &str, mut input: Value) {
     );
 }
 
-/// Asserts that `actual` has all that `expected` has; its objects may have further keys.
+/// Asserts that `actual` contains everything in `expected`. Its objects may have extra keys.
 #[track_caller]
 fn assert_has(actual: &Value, expected: Value) {
     fn project(actual: &Value, expected: &Value) -> Value {

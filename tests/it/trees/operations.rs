@@ -1,3 +1,5 @@
+//! The `run_operation` action, which runs a trusted command from a behavior tree.
+
 use super::*;
 
 fn run_operation(name: &str) -> Value {
@@ -88,7 +90,7 @@ fn nothing_untrusted_unregistered_or_external_runs() {
 }
 
 #[test]
-fn the_worker_tree_cannot_get_round_a_check() {
+fn the_worker_tree_cannot_bypass_a_check() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.configure(&format!(
         "[operations.no]\nrun = {}\n[review]\nchecks = [\"no\"]",

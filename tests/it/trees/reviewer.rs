@@ -1,3 +1,5 @@
+//! The reviewer's behavior tree.
+
 use super::*;
 
 fn review(f: &Fixture, task_id: &str, decision: &str) -> Value {

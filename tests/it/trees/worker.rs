@@ -1,3 +1,5 @@
+//! The worker's behavior tree.
+
 use super::*;
 
 fn as_dev(mut input: Value) -> Value {

@@ -1,3 +1,5 @@
+//! How tool arguments are converted, defaulted and refused.
+
 use super::server;
 use crate::support::*;
 
@@ -236,7 +238,7 @@ fn half_a_character_is_refused_by_its_path() {
         run.code == 1
             && run
                 .stderr
-                .contains("`tasks[1].tags[1]` is not usable: it holds half"),
+                .contains("`tasks[1].tags[1]` is invalid: it contains an unpaired surrogate"),
         "{run:?}"
     );
 }

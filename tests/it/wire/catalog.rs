@@ -1,3 +1,5 @@
+//! The tool list: its size, schemas, annotations and roles.
+
 use std::collections::BTreeSet;
 
 use super::{handshake, listed_tools, server};
@@ -45,7 +47,8 @@ fn assert_plain(schema: &Value, path: &str) {
 fn every_tool_has_its_own_name_a_description_and_a_plain_schema() {
     let mut names = BTreeSet::new();
     for tool in listed_tools(&[]) {
-        let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
+        let name = tool["name"].as_str().unwrap();
+        let schema = &tool["inputSchema"];
         assert!(names.insert(name.to_owned()), "{name} is declared twice");
         assert!(
             tool["description"].as_str().unwrap().ends_with('.'),
@@ -66,12 +69,11 @@ fn every_tool_has_its_own_name_a_description_and_a_plain_schema() {
 #[test]
 fn tools_that_only_read_say_so() {
     for tool in listed_tools(&[]) {
-        let (name, read_only) = (
-            tool["name"].as_str().unwrap(),
-            tool["annotations"]["readOnlyHint"] == true,
-        );
+        let name = tool["name"].as_str().unwrap();
+        let read_only = tool["annotations"]["readOnlyHint"] == true;
         let ends_in = |verbs: &[&str]| verbs.iter().any(|verb| name.ends_with(verb));
-        // Reading a workflow run applies its deadlines, but its tools decide for themselves.
+        // Reading a workflow run also applies its deadlines, so the workflow tools are exempt from
+        // this rule.
         if ends_in(&["_get", "_list", "_search", "_report"]) && !name.starts_with("workflow_") {
             assert!(read_only, "{name}");
         } else if ends_in(&[
@@ -95,7 +97,8 @@ fn a_tool_that_writes_says_whether_it_loses_anything_or_reaches_outside() {
         .iter()
         .filter(|tool| tool["annotations"]["readOnlyHint"] != true)
     {
-        let (name, hints) = (tool["name"].as_str().unwrap(), &tool["annotations"]);
+        let name = tool["name"].as_str().unwrap();
+        let hints = &tool["annotations"];
         let ends_in = |verbs: &[&str]| verbs.iter().any(|verb| name.ends_with(verb));
         assert_eq!(
             hints["openWorldHint"],
@@ -150,7 +153,8 @@ fn a_role_may_call_exactly_the_tools_it_is_offered() {
     let f = Fixture::new();
     for role in ["worker", "reviewer"] {
         let offered = Value::from(listed_tools(&["--role", role]));
-        let (offered, mut server) = (column(&offered, "name"), server(&f, &["--role", role]));
+        let offered = column(&offered, "name");
+        let mut server = server(&f, &["--role", role]);
         assert!(offered.contains(&"task_claim") && !offered.contains(&"dag_merge"));
         for name in column(&listed_tools(&[]).into(), "name") {
             let is_barred = server
@@ -162,7 +166,7 @@ fn a_role_may_call_exactly_the_tools_it_is_offered() {
 }
 
 #[test]
-fn core_shortens_the_list_but_bars_nothing() {
+fn core_shortens_the_list_but_forbids_nothing() {
     let f = Fixture::with_project(&[]);
     assert!(!column(&listed_tools(&["--core"]).into(), "name").contains(&"namespace_get"));
     assert_eq!(
@@ -173,17 +177,16 @@ fn core_shortens_the_list_but_bars_nothing() {
 
 #[test]
 fn the_instructions_fit_a_host_and_name_only_tools_that_are_offered() {
-    let (f, all) = (Fixture::new(), Value::from(listed_tools(&[])));
+    let f = Fixture::new();
+    let all = Value::from(listed_tools(&[]));
     for flags in [
         &["--core"][..],
         &["--role", "worker"],
         &["--role", "reviewer"],
     ] {
         let hello = handshake(&mut server(&f, flags), "2025-11-25", "test");
-        let (text, offered) = (
-            hello["instructions"].as_str().unwrap(),
-            Value::from(listed_tools(flags)),
-        );
+        let text = hello["instructions"].as_str().unwrap();
+        let offered = Value::from(listed_tools(flags));
         assert!(text.len() <= 2000 && text.contains("task_claim"), "{text}");
         for name in column(&all, "name")
             .into_iter()

@@ -1,3 +1,5 @@
+//! The commands for programs (`file`, `call` and `version`), and usage errors.
+
 use std::fs::{self, File};
 
 use crate::support::*;

@@ -1,9 +1,10 @@
-//! `--go-compat`: what clients of the Go release look for in an answer.
+//! `--go-compat`, which gives clients of the Go release the replies that they expect.
 
 use super::server;
 use crate::support::*;
 
-/// The message and our own code of a refusal, which must be JSON-RPC error -32603.
+/// Returns the message and agentflow's error code of a refusal, which must be JSON-RPC error
+/// -32603.
 #[track_caller]
 fn refusal(server: &mut Client, tool: &str, arguments: Value) -> (String, String) {
     let response = server.request("tools/call", json!({"name": tool, "arguments": arguments}));
@@ -23,7 +24,7 @@ fn refusal(server: &mut Client, tool: &str, arguments: Value) -> (String, String
 fn a_wrong_role_and_an_unknown_one_are_told_apart_whatever_the_tasks_state() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let mut server = server(&f, &["--go-compat"]);
-    for (role, words, code) in [
+    for (role, phrase, code) in [
         (
             json!({"actor_role": "worker"}),
             Some("not allowed"),
@@ -55,8 +56,8 @@ fn a_wrong_role_and_an_unknown_one_are_told_apart_whatever_the_tasks_state() {
         let (message, ours) = refusal(&mut server, "task_transition", arguments);
         let found = ["not allowed", "unknown actor_role"]
             .into_iter()
-            .find(|words| message.contains(words));
-        assert_eq!((found, &*ours), (words, code), "{message}");
+            .find(|phrase| message.contains(phrase));
+        assert_eq!((found, &*ours), (phrase, code), "{message}");
     }
     assert_eq!(
         refusal(&mut server, "task_get", json!({})).1,
@@ -65,7 +66,7 @@ fn a_wrong_role_and_an_unknown_one_are_told_apart_whatever_the_tasks_state() {
 }
 
 #[test]
-fn a_finished_task_offers_null_only_in_that_manner() {
+fn a_finished_task_offers_null_only_with_go_compat() {
     let f = Fixture::with_project(&[task("a", &[]), task("b", &[])]);
     let text = r#""available_transitions":[]"#;
     f.call("task_update", json!({"task_id": "a", "description": text}));
@@ -86,7 +87,7 @@ fn a_finished_task_offers_null_only_in_that_manner() {
 }
 
 #[test]
-fn a_repository_with_no_commit_is_named_in_the_go_releases_words_until_it_has_one() {
+fn a_repository_with_no_commit_gets_the_go_releases_message_until_it_has_one() {
     let f = Fixture::new();
     std::fs::create_dir(&f.repo).unwrap();
     f.make_project(&[task("a", &[])]);

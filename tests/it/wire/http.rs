@@ -1,4 +1,4 @@
-//! What a session over HTTP carries from one request to the next.
+//! The state that an HTTP session keeps between requests.
 
 use crate::board::http::{Reply, Server, tool_call};
 use crate::support::*;
@@ -32,10 +32,8 @@ fn a_host_that_named_itself_in_the_handshake_gets_pages_even_after_a_restart() {
     )["id"]
         .take();
     let first = Server::start(&f);
-    let (codex, other) = (
-        open_session(&first, "codex-mcp-client"),
-        open_session(&first, "脚本"),
-    );
+    let codex = open_session(&first, "codex-mcp-client");
+    let other = open_session(&first, "脚本");
     drop(first);
 
     let server = Server::start(&f);
@@ -65,7 +63,8 @@ fn a_cancelled_claim_takes_nothing_and_another_clients_request_of_that_id_goes_o
     let f = Fixture::with_project(&[task("a", &[])]);
     f.start("a");
     let server = Server::start(&f);
-    let (leaving, staying) = (open_session(&server, "test"), open_session(&server, "test"));
+    let leaving = open_session(&server, "test");
+    let staying = open_session(&server, "test");
     let claim = tool_call(
         "task_claim",
         json!({"role": "reviewer", "wait_seconds": 50}),
@@ -73,11 +72,10 @@ fn a_cancelled_claim_takes_nothing_and_another_clients_request_of_that_id_goes_o
     let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": claim["id"]}});
     std::thread::scope(|scope| {
         let claim_in = |session| payload(&post(&server, session, &claim).json()).unwrap();
-        let (leaving, staying) = (&leaving, &staying);
-        let (kept, cancelled) = (
-            scope.spawn(move || claim_in(staying)),
-            scope.spawn(move || claim_in(leaving)),
-        );
+        let leaving = &leaving;
+        let staying = &staying;
+        let kept = scope.spawn(move || claim_in(staying));
+        let cancelled = scope.spawn(move || claim_in(leaving));
         wait_until("the cancelled claim ends", || {
             assert_eq!(post(&server, leaving, &cancel).status, 202);
             cancelled.is_finished()

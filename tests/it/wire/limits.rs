@@ -1,3 +1,5 @@
+//! The limits on the size and nesting of requests.
+
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
@@ -44,7 +46,7 @@ fn an_oversized_frame_is_skipped_to_its_last_byte() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn an_endless_line_is_not_held_in_memory() {
+fn an_endless_line_is_not_kept_in_memory() {
     let f = Fixture::new();
     let mut server = f.client();
     let chunk = vec![b'x'; MIB];
@@ -74,7 +76,8 @@ fn json_may_nest_128_deep() {
     let mut server = f.client();
     // The message and its params are two levels.
     let nested = |depth: usize| {
-        let (open, close) = ("[".repeat(depth - 2), "]".repeat(depth - 2));
+        let open = "[".repeat(depth - 2);
+        let close = "]".repeat(depth - 2);
         format!(
             "{{\"id\":1,\"method\":\"flow_ping\",\"params\":{{\"x\":{open}\"[[\\\"[[\"{close}}}}}\n"
         )
@@ -89,7 +92,7 @@ fn json_may_nest_128_deep() {
 }
 
 #[test]
-fn json_inside_a_string_is_held_to_the_nesting_limit_too() {
+fn the_nesting_limit_also_applies_to_json_inside_a_string() {
     let deep = format!("{}{}", "[".repeat(129), "]".repeat(129));
     let arguments = json!({"id": "p", "name": "P", "metadata": deep});
     Fixture::new()
@@ -98,7 +101,7 @@ fn json_inside_a_string_is_held_to_the_nesting_limit_too() {
 }
 
 #[test]
-fn a_message_may_hold_two_million_values() {
+fn a_message_may_contain_two_million_values() {
     let f = Fixture::new();
     let mut server = f.client();
     // Besides the list's items there are two more values, the id and the method.
@@ -115,7 +118,7 @@ fn a_message_may_hold_two_million_values() {
 }
 
 #[test]
-fn json_of_no_fixed_shape_may_hold_150_000_values() {
+fn free_form_json_may_contain_150_000_values() {
     let f = Fixture::new();
     let mut server = f.client();
     let object = |values: usize| json!({"x": vec![0; values]});

@@ -1,6 +1,9 @@
+//! Calls that wait or run for a long time: progress, cancellation and shutdown.
+
 use crate::support::*;
 
-/// A server on which a reviewer's claim is waiting, as task `a` has been started and not submitted.
+/// Starts a server on which a reviewer's claim is waiting, because task `a` has been started but
+/// not submitted.
 fn waiting_claim(f: &Fixture) -> (Client, u64) {
     let mut server = super::server(f, &[]);
     let claim = server.send_call(
@@ -63,7 +66,8 @@ fn a_running_check_reports_progress_to_a_client_that_asked() {
     let arguments = json!({"task_id": "a", "transition": "submit", "diary": "Done."});
     let params = json!({"_meta": {"progressToken": "mine"}, "name": "task_transition", "arguments": arguments});
     let submit = server.send_request("tools/call", params);
-    let (first, second) = (server.receive(), server.receive());
+    let first = server.receive();
+    let second = server.receive();
     assert_eq!(
         (&first["method"], &first["params"]["progressToken"]),
         (&json!("notifications/progress"), &json!("mine"))
@@ -123,7 +127,8 @@ fn a_running_git_hook_reports_progress_too() {
     use std::os::unix::fs::PermissionsExt;
 
     let f = Fixture::with_project(&[task("a", &[])]);
-    let (gate, hook) = (f.dir.join("gate"), ".git/hooks/pre-commit");
+    let gate = f.dir.join("gate");
+    let hook = ".git/hooks/pre-commit";
     f.write(
         &f.repo,
         &[(

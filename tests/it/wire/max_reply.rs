@@ -1,3 +1,5 @@
+//! Splitting large replies into pages that fit a byte budget.
+
 use super::{handshake, meta_of, server};
 use crate::support::*;
 
@@ -11,7 +13,7 @@ fn many_tasks(count: usize) -> Vec<Value> {
     (0..count).map(|n| task(&format!("t{n:03}"), &[])).collect()
 }
 
-/// Follows `next_cursor` to the end, holding each page to the budget.
+/// Follows `next_cursor` to the end, and asserts that each page fits the budget.
 #[track_caller]
 fn pages(server: &mut Client, tool: &str, mut arguments: Value) -> Vec<Value> {
     let mut pages = Vec::new();
@@ -59,10 +61,8 @@ fn the_lists_of_any_reply_join_to_the_whole() {
         ),
         ("project_inspect", json!({}), &["blockers"]),
     ] {
-        let (whole, pages) = (
-            f.call(tool, arguments.clone()),
-            pages(&mut small, tool, arguments),
-        );
+        let whole = f.call(tool, arguments.clone());
+        let pages = pages(&mut small, tool, arguments);
         for key in keys {
             assert_eq!(joined_list(&pages, key), whole[key], "{tool}: {key}");
         }
@@ -118,7 +118,7 @@ fn a_diff_and_a_briefing_join_to_the_whole() {
 }
 
 #[test]
-fn a_list_goes_on_past_an_item_larger_than_a_page() {
+fn a_list_continues_past_an_item_larger_than_a_page() {
     let mut tasks = many_tasks(3);
     tasks[1]["description"] = json!("x".repeat(3 * BUDGET));
     let f = Fixture::with_project(&tasks);
@@ -184,7 +184,7 @@ fn another_server_continues_a_read_unless_the_reply_has_changed() {
 }
 
 #[test]
-fn only_known_hosts_get_a_budget_unasked() {
+fn only_known_hosts_get_a_budget_by_default() {
     let f = Fixture::with_project(&many_tasks(150));
     let size = |response: Value| {
         response["result"]["content"][0]["text"]

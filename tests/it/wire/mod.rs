@@ -3,7 +3,7 @@
 mod arguments;
 mod catalog;
 mod commands;
-mod go_manner;
+mod go_compat;
 mod http;
 mod limits;
 mod long_calls;
@@ -13,7 +13,7 @@ mod transport;
 
 use crate::support::*;
 
-/// A server with `flags`, started in the repository if there is one.
+/// Starts a server with `flags`, in the repository if there is one.
 fn server(f: &Fixture, flags: &[&str]) -> Client {
     Client::start(f.command(&[&["stdio"], flags].concat()))
 }
@@ -23,7 +23,7 @@ fn listed_tools(flags: &[&str]) -> Vec<Value> {
     response["result"]["tools"].as_array().unwrap().clone()
 }
 
-/// The `_meta` that stands in for a handshake since revision 2026-07-28.
+/// Returns the `_meta` that replaces the handshake since protocol revision 2026-07-28.
 fn meta_of(client: &str) -> Value {
     json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",

@@ -1,4 +1,4 @@
-//! Writes docs/tools.md from what the server lists.
+//! Generates docs/tools.md from the server's tool list, and checks that the page is up to date.
 
 use std::fmt::Write;
 use std::{env, fs};
@@ -40,7 +40,8 @@ fn reference() -> String {
             Value::from(listed_tools(&flags.split(' ').collect::<Vec<_>>())),
         )
     });
-    let (mut index, mut sections) = (INTRODUCTION.to_owned(), String::new());
+    let mut index = INTRODUCTION.to_owned();
+    let mut sections = String::new();
     for tool in listed_tools(&[]) {
         let name = tool["name"].as_str().unwrap();
         let writes = if tool["annotations"]["readOnlyHint"] == true {
@@ -78,10 +79,8 @@ fn argument_rows(object: &Value, prefix: &str) -> String {
         let required = object["required"]
             .as_array()
             .is_some_and(|all| all.contains(&json!(name)));
-        let (required, notes) = (
-            if required { "yes" } else { "" },
-            escape(&schema["description"]),
-        );
+        let required = if required { "yes" } else { "" };
+        let notes = escape(&schema["description"]);
         writeln!(
             rows,
             "| `{prefix}{name}` | {} | {required} | {notes} |",
@@ -96,7 +95,7 @@ fn argument_rows(object: &Value, prefix: &str) -> String {
 
 fn type_name(schema: &Value) -> String {
     match (schema["enum"].as_array(), schema.get("items")) {
-        (Some(words), _) => words
+        (Some(values), _) => values
             .iter()
             .map(|word| format!("`{}`", escape(word)))
             .collect::<Vec<_>>()

@@ -1,3 +1,5 @@
+//! JSON-RPC over stdio: the handshake, framing, batches and malformed messages.
+
 use super::{handshake, meta_of};
 use crate::support::*;
 
@@ -33,7 +35,8 @@ fn a_bare_initialize_and_a_ping_are_answered() {
 #[test]
 fn the_revision_without_a_handshake_is_served() {
     let f = Fixture::new();
-    let (mut server, meta) = (f.client(), meta_of("test"));
+    let mut server = f.client();
+    let meta = meta_of("test");
     let found = server.request("server/discover", json!({"_meta": meta}))["result"].take();
     assert!(
         found["supportedVersions"]
@@ -66,10 +69,11 @@ fn piped_calls_take_effect_in_order_and_all_are_answered_at_the_end_of_input() {
         json!({"namespace_id": "p", "task_id": "t0", "title": "T"}),
     );
     for n in 1..200 {
-        let (id, needs) = (format!("t{n}"), format!("t{}", n - 1));
+        let id = format!("t{n}");
+        let previous = format!("t{}", n - 1);
         server.send_call(
             "task_create",
-            json!({"namespace_id": "p", "task_id": id, "title": "T", "depends_on": [needs]}),
+            json!({"namespace_id": "p", "task_id": id, "title": "T", "depends_on": [previous]}),
         );
     }
     server.write(br#"{"id": 202, "method": "flow_ping"}"#);
@@ -98,10 +102,8 @@ fn a_refusal_is_a_result_for_tools_call_and_an_rpc_error_for_a_tool_as_method() 
     assert_eq!(called["result"]["isError"], true);
     let by_name = server.request("namespace_get", json!({"namespace_id": "x"}));
     assert!(by_name["error"]["code"].is_i64());
-    let (called, by_name) = (
-        payload(&called).unwrap_err(),
-        payload(&by_name).unwrap_err(),
-    );
+    let called = payload(&called).unwrap_err();
+    let by_name = payload(&by_name).unwrap_err();
     assert_eq!(
         (&*called.code, &called.message, &called.hint),
         ("not_found", &by_name.message, &by_name.hint)
@@ -205,7 +207,7 @@ fn a_batch_is_served_in_the_revision_that_has_batches() {
 }
 
 #[test]
-fn a_content_length_frame_is_answered_in_kind_and_lines_still_work() {
+fn a_content_length_frame_gets_a_framed_reply_and_lines_still_work() {
     let f = Fixture::new();
     let mut server = f.client();
     let body = "{\"id\": \"框\",\n \"method\": \"ping\"}";
@@ -216,11 +218,9 @@ fn a_content_length_frame_is_answered_in_kind_and_lines_still_work() {
         )
         .as_bytes(),
     );
-    let (header, blank, reply) = (
-        server.receive_line(),
-        server.receive_line(),
-        server.receive_line(),
-    );
+    let header = server.receive_line();
+    let blank = server.receive_line();
+    let reply = server.receive_line();
     assert_eq!(
         (header, blank),
         (

@@ -1,11 +1,11 @@
-//! The agent step, and `safe-default`.
+//! The agent step of a workflow, and the built-in `safe-default` workflow.
 
 use super::*;
 
 pub fn runtime(f: &Fixture, body: &str) -> String {
     format!(
         "[execution]\nenabled = true\n[runtimes.script]\nenabled = true\nrun = {}\n",
-        noting_script(f, "agent", body)
+        recording_script(f, "agent", body)
     )
 }
 
@@ -96,7 +96,7 @@ fn a_failing_agent_is_retried_under_its_one_approval() {
 }
 
 #[test]
-fn after_a_void_the_agent_needs_a_new_approval_and_works_again() {
+fn after_an_approval_is_voided_the_agent_needs_a_new_one_and_works_again() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let config = runtime(&f, "echo work >> a.txt");
     f.configure(&config);

@@ -1,4 +1,4 @@
-//! Saving workflows and starting runs.
+//! Saving workflows and starting workflow runs.
 
 use super::*;
 
@@ -9,7 +9,8 @@ fn workflow(nodes: &[Value]) -> Value {
 #[test]
 fn saving_earlier_content_again_makes_its_revision_current() {
     let f = Fixture::with_project(&[]);
-    let (first, second) = (line(&[op("identity")]), line(&[approval()]));
+    let first = line(&[op("identity")]);
+    let second = line(&[approval()]);
     let saved = save(&f, first.clone());
     assert_eq!(
         (&saved["revision"], &save(&f, second)["revision"]),
@@ -35,7 +36,7 @@ fn a_faulty_workflow_is_refused_with_its_fault() {
         (graph(&[], &[]), "at least one node"),
         (
             graph(&[node("x", "wait"), node("x", "review")], &[]),
-            "twice",
+            "two nodes with the id",
         ),
         (graph(&pair, &[("x", "y"), ("x", "y")]), "twice"),
         (graph(&pair, &[("x", "x")]), "itself"),

@@ -1,4 +1,4 @@
-//! A process is killed in each kind of step, and the same command is given again.
+//! Kills a process during each kind of workflow step, and then repeats the same command.
 
 use std::process::{Child, Command, Stdio};
 
@@ -6,7 +6,7 @@ use super::agents::{runtime, safe_default};
 use super::*;
 
 /// Starts the command and waits until the script `name` is running under it.
-fn caught_in(f: &Fixture, name: &str, mut command: Command) -> Child {
+fn start_until_running(f: &Fixture, name: &str, mut command: Command) -> Child {
     let child = command
         .stdout(Stdio::null())
         .stderr(Stdio::null())
@@ -17,14 +17,14 @@ fn caught_in(f: &Fixture, name: &str, mut command: Command) -> Child {
 }
 
 fn kill_in(f: &Fixture, name: &str, command: Command) {
-    let mut child = caught_in(f, name, command);
+    let mut child = start_until_running(f, name, command);
     child.kill().unwrap();
     child.wait().unwrap();
 }
 
 /// Script text that hangs the first time only.
 fn hang_once(name: &str) -> String {
-    format!(r#"if [ $(wc -l < "$DIR/{name}.runs") -eq 1 ]; then {AWAIT_DOOR}; fi"#)
+    format!(r#"if [ $(wc -l < "$DIR/{name}.runs") -eq 1 ]; then {BLOCK}; fi"#)
 }
 
 #[track_caller]
@@ -217,7 +217,7 @@ fn a_repeated_submit_finishes_the_run_it_started() {
 fn a_cancel_or_the_stop_ends_the_child_of_a_dead_process() {
     for ends_by_stop in [false, true] {
         let f = Fixture::with_project(&[]);
-        f.configure(&operation(&f, "slow", AWAIT_DOOR));
+        f.configure(&operation(&f, "slow", BLOCK));
         save(&f, line(&[op("slow")]));
         kill_in(&f, "slow", f.command(&["workflow", "start", "flow"]));
         drop(if ends_by_stop {
@@ -234,7 +234,7 @@ fn ctrl_c_ends_the_child_and_leaves_the_step_to_run_again() {
     let f = Fixture::with_project(&[]);
     f.configure(&operation(&f, "slow", &hang_once("slow")));
     save(&f, line(&[op("slow")]));
-    let mut child = caught_in(&f, "slow", f.command(&["workflow", "start", "flow"]));
+    let mut child = start_until_running(&f, "slow", f.command(&["workflow", "start", "flow"]));
     Run::of(
         f.program("sh")
             .args(["-c", &format!("kill -INT {}", child.id())]),

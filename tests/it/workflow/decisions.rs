@@ -1,4 +1,4 @@
-//! Who decides, on what, and for how long it counts.
+//! Decisions at a gate: who may decide, what they are shown, and how long a decision is valid.
 
 use super::*;
 
@@ -40,7 +40,7 @@ fn a_person_sees_the_task_commit_changes_and_checks() {
 }
 
 #[test]
-fn a_title_cannot_pass_for_a_check() {
+fn a_title_cannot_imitate_a_check_result() {
     let f = submitted();
     f.call(
         "task_update",
@@ -131,7 +131,7 @@ fn a_decision_needs_its_role_its_turn_and_comes_once() {
         "approve",
         &["sign", "--role", "owner", "--comment", "fine by me"],
     );
-    assert!(refusal("deny", &["sign", "--role", "owner"]).contains("has been decided"));
+    assert!(refusal("deny", &["sign", "--role", "owner"]).contains("has already been decided"));
     let decision = &flow.step("sign")["decision"];
     assert_eq!(
         (&decision["role"], &decision["comment"]),
@@ -331,7 +331,7 @@ fn any_edit_to_a_runs_records_fails_verify_and_stops_the_run() {
         .unwrap();
     }
 
-    // It can still be got rid of, and what is added to it hides nothing.
+    // The workflow run can still be cancelled, and the records that this adds do not hide the edit.
     db.execute_batch("DELETE FROM workflow_records WHERE position = (SELECT max(position) FROM workflow_records)")
         .unwrap();
     flow.control("cancel");

@@ -1,4 +1,4 @@
-//! No route gets round a gate.
+//! No command or tool can bypass a workflow's hold on a task or DAG.
 
 use super::*;
 
@@ -6,7 +6,7 @@ fn gated() -> [Value; 2] {
     [approval(), op("task_pass")]
 }
 
-/// Tries every way there is to land the task `a`.
+/// Asserts that every way to land task `a` is refused.
 #[track_caller]
 pub fn assert_held(f: &Fixture) {
     let tip = f.git(&["rev-parse", "feat/d"]);
@@ -63,7 +63,7 @@ fn an_open_run_holds_its_task_against_every_route() {
 #[test]
 fn the_runner_leaves_a_held_task_to_its_gate() {
     let f = submitted();
-    let reviewer = noting_script(
+    let reviewer = recording_script(
         &f,
         "agent",
         r#"echo '{"decision": "pass", "reason": "fine"}'"#,
@@ -120,13 +120,13 @@ fn a_new_run_of_the_same_revision_lifts_the_hold_by_succeeding() {
     let f = submitted();
     launch(&f, &[approval()], json!({"task_id": "a"})).control("cancel");
     let again = launch(&f, &[approval()], json!({"task_id": "a"}));
-    assert!(refused_cli(&f, &mut again.command("release", &[])).contains("still open"));
+    assert!(refused_cli(&f, &mut again.command("release", &[])).contains("has not finished"));
     again.approve("sign");
     assert_eq!(f.transition("a", "pass")["state"], "done");
 }
 
 #[test]
-fn a_laxer_workflow_neither_lands_a_held_task_nor_lifts_its_hold() {
+fn a_less_strict_workflow_neither_lands_a_held_task_nor_lifts_its_hold() {
     let f = submitted();
     launch(&f, &gated(), json!({"task_id": "a"})).control("cancel");
     let other = |nodes: &[Value]| save(&f, with(line(nodes), "workflow_id", json!("other")));
@@ -214,13 +214,13 @@ fn a_conflict_at_landing_fails_the_run_and_returns_the_task() {
 #[test]
 fn a_cancel_during_the_landings_checks_keeps_the_branch_where_it_is() {
     let f = submitted();
-    f.configure(&(operation(&f, "slow", AWAIT_DOOR) + "[review]\nchecks = [\"slow\"]\n"));
+    f.configure(&(operation(&f, "slow", BLOCK) + "[review]\nchecks = [\"slow\"]\n"));
     let flow = launch(&f, &gated(), json!({"task_id": "a"}));
     let mut approve = flow.command("approve", &["sign", "--role", "owner"]);
     let approving = std::thread::spawn(move || Run::of(&mut approve));
     wait_until("the check runs", || pids(&f, "slow").len() == 1);
     flow.control("cancel");
-    open_door(&f);
+    unblock_scripts(&f);
     approving.join().unwrap().ok();
     assert_held(&f);
 }

@@ -17,7 +17,7 @@ fn node(id: &str, kind: &str) -> Value {
     json!({"node_id": id, "type": kind})
 }
 
-/// A step named for its operation.
+/// Returns a step that runs `operation` and is named after it.
 fn op(operation: &str) -> Value {
     json!({"node_id": operation, "type": "deterministic_command", "operation_id": operation})
 }
@@ -31,7 +31,7 @@ fn with(mut node: Value, key: &str, value: Value) -> Value {
     node
 }
 
-/// The workflow `flow`.
+/// Returns a workflow named `flow` with these nodes and edges.
 fn graph(nodes: &[Value], edges: &[(&str, &str)]) -> Value {
     let edges: Vec<Value> = edges
         .iter()
@@ -66,14 +66,14 @@ fn on(arguments: Value) -> Value {
     )
 }
 
-/// Saves the nodes as a line and starts a run.
+/// Saves the nodes as a linear workflow, and starts a workflow run.
 #[track_caller]
 fn launch<'a>(f: &'a Fixture, nodes: &[Value], arguments: Value) -> Flow<'a> {
     save(f, line(nodes));
     Flow::of(f, &f.call("workflow_start", on(arguments)))
 }
 
-/// A project whose task `a` is under review.
+/// Creates a project whose task `a` is in review.
 fn submitted() -> Fixture {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.ready_for_review("a", &[("a.txt", "one\ntwo\n")]);
@@ -84,15 +84,16 @@ fn has_landed(f: &Fixture, branch: &str) -> bool {
     f.files(branch).contains(&"a.txt".into())
 }
 
-/// Registers a script that first notes its own pid in `<name>.runs`. `$DIR` is the fixture's folder.
+/// Registers a script that first records its own pid in `<name>.runs`. `$DIR` is the fixture's
+/// folder.
 fn operation(f: &Fixture, name: &str, body: &str) -> String {
     format!(
         "[operations.{name}]\nrun = {}\n",
-        noting_script(f, name, body)
+        recording_script(f, name, body)
     )
 }
 
-fn noting_script(f: &Fixture, name: &str, body: &str) -> String {
+fn recording_script(f: &Fixture, name: &str, body: &str) -> String {
     f.script(
         name,
         &format!(
@@ -102,14 +103,14 @@ fn noting_script(f: &Fixture, name: &str, body: &str) -> String {
     )
 }
 
-/// Script text that waits until the test calls [`open_door`], or has ended.
-const AWAIT_DOOR: &str = r#"while [ -d "$DIR" ] && [ ! -e "$DIR/door" ]; do sleep 0.05; done"#;
+/// Script text that waits until the test calls [`unblock_scripts`] or ends.
+const BLOCK: &str = r#"while [ -d "$DIR" ] && [ ! -e "$DIR/door" ]; do sleep 0.05; done"#;
 
-fn open_door(f: &Fixture) {
+fn unblock_scripts(f: &Fixture) {
     f.write(&f.dir, &[("door", "")]);
 }
 
-/// The pid of each time the script ran.
+/// Returns one pid for each time that the script ran.
 fn pids(f: &Fixture, name: &str) -> Vec<String> {
     fs::read_to_string(f.dir.join(format!("{name}.runs")))
         .unwrap_or_default()
@@ -125,7 +126,7 @@ fn is_alive(f: &Fixture, pid: &str) -> bool {
     }
 }
 
-/// Asserts that the command is refused and changes nothing, and gives what it said.
+/// Asserts that the command is refused and changes nothing. Returns its error message.
 #[track_caller]
 fn refused_cli(f: &Fixture, command: &mut std::process::Command) -> String {
     let before = f.snapshot();
@@ -170,7 +171,7 @@ impl<'a> Flow<'a> {
             .clone()
     }
 
-    /// `state[/failure_reason]: the state of each step`.
+    /// Returns `state[/failure_reason]: the state of each step`.
     fn summary(&self) -> String {
         let run = self.get();
         let reason = run["failure_reason"]
@@ -193,7 +194,7 @@ impl<'a> Flow<'a> {
         self.f.call("workflow_control", self.action(action))
     }
 
-    /// `agentflow workflow VERB RUN ARGS`.
+    /// Returns the command `agentflow workflow VERB RUN ARGS`.
     fn command(&self, verb: &str, args: &[&str]) -> std::process::Command {
         self.f
             .command(&[&["workflow", verb, &self.id], args].concat())

@@ -1,4 +1,4 @@
-//! `on_submit` and `on_merge`.
+//! Workflows that the configuration requires through `on_submit` and `on_merge`.
 
 use super::holds::assert_held;
 use super::*;
@@ -30,7 +30,7 @@ fn every_submit_starts_the_workflow_and_even_a_release_opens_no_other_way() {
 }
 
 #[test]
-fn a_laxer_revision_counts_only_once_a_person_trusts_it() {
+fn a_less_strict_revision_counts_only_once_a_person_trusts_it() {
     let f = requiring("on_submit", &[approval(), op("task_pass")]);
     assert!(
         save(&f, line(&[op("task_pass")]))["warnings"]
@@ -122,7 +122,7 @@ fn the_required_run_follows_one_that_was_open_at_the_submit() {
 }
 
 #[test]
-fn a_submit_under_the_stop_stands_and_its_run_waits() {
+fn a_submit_during_the_emergency_stop_succeeds_and_its_workflow_run_waits() {
     let f = requiring("on_submit", &[op("task_pass")]);
     f.cli_ok(&["stop"]);
     let flow = Flow::of(&f, &submit_work(&f, "a"));
@@ -182,7 +182,7 @@ fn a_sign_off_with_no_merge_step_does_not_cover_a_later_commit() {
 }
 
 #[test]
-fn a_failed_command_or_a_denial_sends_the_task_back_with_its_words() {
+fn a_failed_command_or_a_denial_sends_the_task_back_with_its_message() {
     let f = Fixture::with_project(&[task("a", &[])]);
     let test = operation(
         &f,

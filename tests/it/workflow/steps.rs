@@ -1,4 +1,4 @@
-//! Commands, waits, retries, and steering a run.
+//! Workflow steps (commands, waits and retries), and pausing or cancelling a workflow run.
 
 use super::*;
 
@@ -29,7 +29,7 @@ fn parallel_branches_run_at_once_and_join() {
     let f = Fixture::with_project(&[]);
     f.configure(
         &[
-            operation(&f, "left", AWAIT_DOOR),
+            operation(&f, "left", BLOCK),
             operation(&f, "right", r#"touch "$DIR/door""#),
         ]
         .concat(),
@@ -46,13 +46,7 @@ fn parallel_branches_run_at_once_and_join() {
 fn a_failure_ends_the_other_branches_and_skips_the_rest() {
     let f = Fixture::with_project(&[]);
     let fail = r#"until [ -s "$DIR/slow.runs" ]; do sleep 0.05; done; echo broken >&2; exit 3"#;
-    f.configure(
-        &[
-            operation(&f, "slow", AWAIT_DOOR),
-            operation(&f, "bad", fail),
-        ]
-        .concat(),
-    );
+    f.configure(&[operation(&f, "slow", BLOCK), operation(&f, "bad", fail)].concat());
     save(
         &f,
         graph(
@@ -104,9 +98,9 @@ fn a_long_back_off_is_left_for_a_later_advance() {
 }
 
 #[test]
-fn a_time_out_ends_the_command_and_fails_the_run() {
+fn a_timeout_ends_the_command_and_fails_the_workflow_run() {
     let f = Fixture::with_project(&[]);
-    f.configure(&operation(&f, "slow", AWAIT_DOOR));
+    f.configure(&operation(&f, "slow", BLOCK));
     let flow = launch(
         &f,
         &[with(op("slow"), "timeout_seconds", json!(1))],
@@ -158,7 +152,7 @@ fn an_operation_that_has_become_external_no_longer_runs_unapproved() {
 }
 
 #[test]
-fn a_wait_ends_with_a_wake_or_its_time_out_and_a_wake_opens_no_gate() {
+fn a_wait_ends_with_a_wake_or_its_timeout_and_a_wake_opens_no_gate() {
     let f = Fixture::with_project(&[]);
     let timed = with(node("timed", "wait"), "timeout_seconds", json!(1));
     let flow = launch(&f, &[node("nap", "wait"), timed, approval()], json!({}));
@@ -226,7 +220,7 @@ fn a_paused_run_takes_a_decision_but_starts_nothing_until_resumed() {
 #[test]
 fn a_running_command_blocks_no_other_call_and_a_cancel_ends_it() {
     let f = Fixture::with_project(&[]);
-    f.configure(&operation(&f, "slow", AWAIT_DOOR));
+    f.configure(&operation(&f, "slow", BLOCK));
     save(&f, line(&[op("slow"), op("identity")]));
     let mut server = f.client();
     let start = server.send_call("workflow_start", on(json!({})));
@@ -249,9 +243,9 @@ fn a_running_command_blocks_no_other_call_and_a_cancel_ends_it() {
 }
 
 #[test]
-fn the_stop_ends_running_steps_and_holds_every_run_until_a_person_releases_it() {
+fn the_emergency_stop_ends_steps_and_blocks_every_workflow_run_until_it_is_released() {
     let f = Fixture::with_project(&[]);
-    f.configure(&operation(&f, "slow", AWAIT_DOOR));
+    f.configure(&operation(&f, "slow", BLOCK));
     let gated = launch(&f, &[approval()], json!({}));
     save(&f, line(&[op("slow")]));
     let mut server = f.client();
@@ -284,6 +278,6 @@ fn the_stop_ends_running_steps_and_holds_every_run_until_a_person_releases_it() 
         .contains("Ask the user")
     );
     assert!(f.cli_ok(&["stop", "--release"]).contains(&flow.id));
-    open_door(&f);
+    unblock_scripts(&f);
     assert_eq!(flow.control("advance")["state"], "succeeded");
 }
