@@ -33,7 +33,7 @@ test("a question can be answered in the Inbox, unless a newer question has repla
   sandbox.call("task_answer", { task_id: "a", answer: "Spaces." });
   ask(sandbox, "How many?");
   await button(page, "Answer").click();
-  await waitForText(page.locator(".toasts"), "another question");
+  await waitForText(page.locator(".toasts"), "a different open question");
 
   await page.unrouteAll();
   await waitForText(inboxItem(page, "Task a"), "How many?");
@@ -127,7 +127,7 @@ test("inbox items beyond the first 50 are behind a link, and also appear on thei
 
   await inboxItem(page, "Task t73").getByRole("link").click();
   await button(
-    page.locator(".notice", { hasText: "It has no worker" }),
+    page.locator(".notice", { hasText: "No worker is assigned" }),
     "Give it a worker",
   ).waitFor();
   await page.goBack();

@@ -107,7 +107,7 @@ class BuiltInRuntime(AnyRuntime):
     def assert_done_with_no_try_used(self, result: Any, events: str) -> None:
         self.assertEqual(result["result"], "done", events)
         self.assertIn("waiting", events)
-        self.assertNotIn("try 2", events)
+        self.assertNotIn("attempt 2", events)
 
     def test_a_declared_model_is_used(self) -> None:
         self.add("b", provider="any", model="declared-model")

@@ -175,7 +175,7 @@ class ClaudeCode(HostCase):
             self.assertEqual(self.ask(model, "/agentflow on"), [])
             self.assertIn("The request: on", model.heard[0].prompt)
             self.ask(model, "Add a footer.")
-        for words in ("The user's note: tests first", 'this is namespace "shop"'):
+        for words in ("The user's note: tests first", 'this project is namespace "shop"'):
             self.assertIn(words, model.heard[-1].prompt)
 
 

@@ -59,7 +59,7 @@ impl Args {
                 after,
                 task_id,
                 dag_id,
-                limit: limit,
+                limit,
             },
         )
     }

@@ -177,7 +177,7 @@ fn task_entry(db: &Db, task: &Task) -> Result<TaskReport> {
         task_id,
         title,
         state: task.state,
-        summaries: summaries,
+        summaries,
         parked,
     })
 }
