@@ -19,6 +19,10 @@ fn a_sentence_becomes_a_merged_branch_and_is_planned_once() {
         "doc_write",
         json!({"title": "Layout", "content": "Limits live in src/limit.rs."}),
     );
+    // The tasks form a chain. An independent task could start before or after a landing, which
+    // would change the order of the output.
+    let chain = PLAN.replace("Describe it\nAfter: none", "Describe it\nAfter: 2");
+    f.write(&f.dir, &[("notes/plan", &chain)]);
     let run: &[&str] = &["run", GOAL, "--jobs", "1"];
     let text = transcript(&f, &[&["plan", GOAL], run, run, &["dag", "report"]]);
     assert_eq!(starts(&f), [1, 3, 1]);

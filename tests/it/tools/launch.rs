@@ -130,8 +130,8 @@ fn a_refused_start_leaves_no_branch_or_worktree() {
         ("c", "dependencies_open", "task_update"),
         ("unassigned", "invalid_argument", "assigned_worker"),
         ("ghost", "not_found", "worker_register"),
-        ("loose", "invalid_transition", "no DAG"),
-        ("gone", "invalid_transition", "final"),
+        ("loose", "invalid_transition", "does not belong to a DAG"),
+        ("gone", "invalid_transition", "cannot be changed"),
     ] {
         f.refused(code, "task_prepare_start", json!({"task_id": id}))
             .mentions(&[cause]);

@@ -40,7 +40,10 @@ fn a_faulty_workflow_is_refused_with_its_fault() {
         ),
         (graph(&pair, &[("x", "y"), ("x", "y")]), "twice"),
         (graph(&pair, &[("x", "x")]), "itself"),
-        (graph(&pair, &[("x", "z")]), "no node \"z\""),
+        (
+            graph(&pair, &[("x", "z")]),
+            "the node \"z\", which does not exist",
+        ),
         (line(&[node("x", "shell")]), "nodes[0].type"),
         (line(&[op("deploy")]), "publish"),
         (line(&[op("a|b")]), "not a command line"),
