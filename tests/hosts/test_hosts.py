@@ -2,7 +2,7 @@
 
     AGENTFLOW_BIN=target/debug/agentflow python3 tests/hosts/test_hosts.py -v
 
-A host that is not on PATH is skipped. docs/hosts/README.md says how to get them.
+A host that is not on PATH is skipped. docs/hosts.md says how to get them.
 """
 
 from __future__ import annotations
