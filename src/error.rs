@@ -90,6 +90,8 @@ pub enum Fault {
     #[serde(rename = "surroundings")]
     #[strum(serialize = "surroundings")]
     Environment,
+    /// Only a person can remove the cause, such as a locked signing key.
+    NeedsPerson,
 }
 
 /// An error as it is reported to an agent or a person.

@@ -9,6 +9,8 @@ use crate::error::{Code, Error, Result};
 
 const DEFAULT_TICKET_TTL: Duration = Duration::from_secs(30 * 60);
 const DATABASE_FILE: &str = "agentflow.db";
+/// The environment variable that agentflow sets for each agent that it spawns.
+const SPAWNED_AGENT_VARIABLE: &str = "AGENTFLOW_AGENT_ID";
 
 /// The settings of this process.
 #[derive(Clone, Debug)]
@@ -108,6 +110,11 @@ impl Settings {
         ))
     }
 
+    /// Returns whether this process runs under an agent that agentflow itself spawned.
+    pub fn is_under_spawned_agent(&self) -> bool {
+        self.agent_shell == Some(SPAWNED_AGENT_VARIABLE)
+    }
+
     /// Fails if an agent started this process. `command` is the command that the user should run
     /// instead, such as `agentflow trust`.
     pub fn require_person(&self, command: &str) -> Result<()> {
@@ -143,7 +150,7 @@ fn detect_agent_shell() -> Option<&'static str> {
     // only when stdin is not a terminal.
     let claude_code =
         Some("CLAUDECODE").filter(|name| is_set(name) && !std::io::stdin().is_terminal());
-    ["AGENTFLOW_AGENT_ID", "CODEX_THREAD_ID"]
+    [SPAWNED_AGENT_VARIABLE, "CODEX_THREAD_ID"]
         .into_iter()
         .find(is_set)
         .or(claude_code)

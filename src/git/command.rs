@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{disk, layout};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::process::{self, ExitReason};
 
 /// The oldest supported git version. `merge-tree --write-tree` was added in 2.38.
@@ -24,6 +24,8 @@ const INSTALL_HINT: &str =
 const TIMEOUT: Duration = Duration::from_secs(3600);
 /// The maximum number of bytes of git's output that an error message quotes.
 const MAX_ERROR_TEXT_BYTES: usize = 4000;
+/// The exit status with which git reports a fatal error of its own.
+const FATAL_ERROR: ExitReason = ExitReason::Exited(128);
 /// The exit status with which git rejects its arguments, for example an unknown option.
 const USAGE_ERROR: ExitReason = ExitReason::Exited(129);
 
@@ -328,8 +330,25 @@ impl Output {
         process::tail(text.trim(), MAX_ERROR_TEXT_BYTES).to_owned()
     }
 
+    /// Returns whether `git commit` or `git merge` failed because it could not sign. A hook that
+    /// rejects a commit gives another exit status, whatever it prints.
+    pub fn could_not_sign(&self) -> bool {
+        self.end == FATAL_ERROR && self.stderr.contains("failed to write commit object")
+    }
+
+    /// Builds the error for a commit that could not be signed.
+    pub fn signing_error(&self) -> Error {
+        let message = format!("Git could not sign the commit: {}", self.error_text());
+        let hint = "Ask the user to unlock the signing key (agentflow cannot prompt for a \
+                    passphrase), then repeat the call.";
+        Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson)
+    }
+
     /// Builds the error that describes the failure of this command.
     pub fn error(&self) -> Error {
+        if self.could_not_sign() {
+            return self.signing_error();
+        }
         if self.end == ExitReason::Stopped {
             return Error::new(
                 Code::Stopped,
@@ -390,12 +409,6 @@ pub(super) fn git_error(message: String) -> Error {
             Code::Git,
             "agentflow does not use the network. Fetch the missing objects with git, then repeat \
              the call.",
-        )
-    } else if mentions(&["failed to sign", "failed to write commit object"]) {
-        (
-            Code::Git,
-            "Ask the user to unlock the signing key (agentflow cannot prompt for a passphrase), \
-             then repeat the call.",
         )
     } else {
         (

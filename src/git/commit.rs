@@ -144,6 +144,7 @@ impl Repo {
             return Ok(CommitOutcome::Done);
         }
         match output.error() {
+            failure if output.could_not_sign() => Err(failure),
             refusal if refusal.code == Code::Git && self.has_commit_hooks() => {
                 Ok(CommitOutcome::Refused(refusal.with_fault(Fault::Task)))
             }

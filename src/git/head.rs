@@ -88,7 +88,7 @@ impl Repo {
             self.ref_tip(backup_ref)?,
         ];
         let parents = Vec::from_iter(tips.iter().flatten().collect::<BTreeSet<_>>());
-        let saved = self.commit_tree(
+        let saved = self.unsigned_commit(
             &self.git(&["write-tree"]).line()?.into(),
             &parents,
             "Set aside by agentflow",

@@ -136,23 +136,36 @@ impl Repo {
         }
     }
 
-    /// Computes the tree of `tip` with the change from `before` to `after` reverted. No checkout or
-    /// ref is changed.
-    pub fn revert_change(
+    /// Computes the tree of `onto` with the change from `from` to `to` applied. To revert a change,
+    /// swap its two ends. No checkout or ref is changed.
+    pub fn apply_change(
         &self,
-        tip: &CommitId,
-        before: &CommitId,
-        after: &CommitId,
+        onto: &CommitId,
+        from: &CommitId,
+        to: &CommitId,
     ) -> Result<MergeResult> {
-        // A revert is a merge of `tip` and `before` with `after` as the merge base. Git before 2.40
-        // cannot be given a merge base, so both sides are recreated as children of `after`.
-        let child_of_after =
-            |commit: &CommitId| self.commit_tree(&self.tree_of(commit)?, &[after], "Undo");
-        self.merge(&child_of_after(tip)?, &child_of_after(before)?)
+        if self.merge_base(onto, to)?.as_ref() == Some(from) {
+            return self.merge(onto, to);
+        }
+        // This is a merge of `onto` and `to` with `from` as the merge base. Git before 2.40 cannot
+        // be given a merge base, so both sides are recreated as children of `from`.
+        let child_of_from =
+            |commit: &CommitId| self.unsigned_commit(&self.tree_of(commit)?, &[from], "Temporary");
+        self.merge(&child_of_from(onto)?, &child_of_from(to)?)
     }
 
     /// Creates a commit that no ref points to yet. The commit is signed if `commit.gpgSign` is set.
     pub fn commit_tree(
+        &self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: &str,
+    ) -> Result<CommitId> {
+        self.commit_and_sign(self.commit_tree_command(tree, parents)?, message)
+    }
+
+    /// Like [`Self::commit_tree`], for a commit that never goes on a branch and so needs no key.
+    pub(super) fn unsigned_commit(
         &self,
         tree: &TreeId,
         parents: &[&CommitId],
@@ -185,9 +198,20 @@ impl Repo {
         {
             git = git.env(name, value);
         }
-        git.stdin(commit_message(fields.get(3).map_or("", String::as_str)))
-            .line()
-            .map(Into::into)
+        self.commit_and_sign(git, fields.get(3).map_or("", String::as_str))
+    }
+
+    /// Runs a `git commit-tree` command, and signs the commit if `commit.gpgSign` is set.
+    fn commit_and_sign(&self, command: Git, message: &str) -> Result<CommitId> {
+        let signs = self.config()?.is_enabled("commit.gpgsign");
+        let command = command.args(signs.then_some("-S"));
+        let output = command.stdin(commit_message(message)).output()?;
+        match output.end {
+            ExitReason::Exited(0) => Ok(output.line().into()),
+            // Signers word their failures in many ways, but git gives this status only for them.
+            ExitReason::Exited(1) if signs => Err(output.signing_error()),
+            _ => Err(output.error()),
+        }
     }
 
     /// Builds a `git commit-tree` command that reads the message from stdin.
@@ -196,27 +220,32 @@ impl Repo {
         for parent in parents {
             git = git.args(["-p", object_id(parent)?]);
         }
-        if self.config()?.is_enabled("commit.gpgsign") {
-            git = git.arg("-S");
-        }
         self.with_identity(git)
     }
 
-    /// Returns the commits in `since..tip` that are on the first-parent line of `tip` and are not
-    /// merges, oldest first.
-    pub fn first_parent_commits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+    /// Returns the oldest commit in `since..tip` that was made for `branch`, and not merged into it
+    /// from elsewhere. Merge commits do not count.
+    ///
+    /// That is the oldest commit that no other branch has. If someone has copied the commits to
+    /// another branch, it is the oldest one that `base` does not have.
+    pub fn first_own_commit(
+        &self,
+        since: &CommitId,
+        tip: &CommitId,
+        branch: &str,
+        base: &CommitId,
+    ) -> Result<Option<CommitId>> {
         let range = format!("{}..{}", object_id(since)?, object_id(tip)?);
-        let ids = self
-            .git(&[
-                "rev-list",
-                "--reverse",
-                "--first-parent",
-                "--no-merges",
-                &range,
-                "--",
-            ])
-            .line()?;
-        Ok(ids.lines().map(Into::into).collect())
+        let not_local = format!("--exclude={branch}");
+        let not_remote = format!("--exclude=*/{branch}");
+        let other_branches = [&*not_local, "--branches", &not_remote, "--remotes"];
+        for elsewhere in [&other_branches[..], &[object_id(base)?]] {
+            let list = self.git(&["rev-list", "--first-parent", "--no-merges", &range, "--not"]);
+            if let Some(oldest) = list.args(elsewhere).arg("--").line()?.lines().last() {
+                return Ok(Some(oldest.into()));
+            }
+        }
+        Ok(None)
     }
 
     pub fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {

@@ -42,17 +42,33 @@ impl Repo {
         since: &CommitId,
         tip: &CommitId,
     ) -> Result<Vec<(CommitId, Vec<String>)>> {
-        let git = self.git(&[
-            "log",
-            "--first-parent",
-            "-m",
-            "--reverse",
-            "--no-show-signature",
-            "--format=/%H",
+        self.paths_by_commit(&["--first-parent", "-m", "--reverse"], since, tip)
+    }
+
+    /// Returns the merge commits in `since..tip` that differ from the merge that git makes of their
+    /// parents by itself.
+    pub fn merges_with_edits(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+        let merges = self.paths_by_commit(&["--merges", "--remerge-diff"], since, tip)?;
+        let edited = merges.into_iter().filter(|(_, paths)| !paths.is_empty());
+        Ok(edited.map(|(commit, _)| commit).collect())
+    }
+
+    /// Returns the commits in `since..tip` that `git log` lists with `options`, each with the paths
+    /// in its diff.
+    fn paths_by_commit(
+        &self,
+        options: &[&str],
+        since: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Vec<(CommitId, Vec<String>)>> {
+        let git = self.git(&["log", "--no-show-signature", "--format=/%H"]);
+        let git = git.args(options).args([
+            "--name-only",
+            "--no-renames",
+            "--ignore-submodules=none",
+            "-z",
         ]);
-        let fields = with_range(git.args(["--name-only", "--no-renames", "-z"]), since, tip)?
-            .run()?
-            .fields();
+        let fields = with_range(git, since, tip)?.run()?.fields();
         let mut steps: Vec<(CommitId, Vec<String>)> = Vec::new();
         for field in &fields {
             let field = field.trim_start_matches('\n');

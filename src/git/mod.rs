@@ -20,6 +20,7 @@ mod disk;
 mod head;
 mod history;
 mod hooks;
+mod interrupted_update;
 mod layout;
 mod lock;
 mod log;

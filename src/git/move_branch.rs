@@ -35,7 +35,8 @@ impl Repo {
     /// 1. Flush the new objects, so that the ref can never point to objects that a crash has lost.
     /// 2. Fail if the branch is being rebased or bisected, or is checked out more than once.
     /// 3. If the branch is not checked out, update the ref. Otherwise run `git merge --ff-only` in
-    ///    its checkout, which updates the files too.
+    ///    its checkout, which updates the files too. If that is cut short, its changes are undone;
+    ///    see [`super::interrupted_update`].
     pub fn move_branch(&self, branch: &BranchName, from: &CommitId, to: &CommitId) -> Result<bool> {
         if from == to {
             return Ok(self.branch_tip(branch)?.as_ref() == Some(from));
@@ -77,13 +78,16 @@ impl Repo {
         // Wait for lock files first. Git updates the files before it notices that the ref is
         // locked.
         let name = branch_ref(branch);
-        let scope = if self.is_same_branch(branch, &self.default_branch()?) {
-            LockScope::User
+        let (checkout_scope, ref_scope) = if self.interrupted_update().is_some() {
+            // The git that left the lock files was started by agentflow.
+            (LockScope::Agentflow, LockScope::Agentflow)
+        } else if self.is_same_branch(branch, &self.default_branch()?) {
+            (self.lock_scope(), LockScope::User)
         } else {
-            LockScope::Agentflow
+            (self.lock_scope(), LockScope::Agentflow)
         };
-        self.wait_for_locks(&self.checkout_locks(), self.lock_scope())?;
-        self.wait_for_locks(&[self.ref_lock(&name)], scope)?;
+        self.wait_for_locks(&self.checkout_locks(), checkout_scope)?;
+        self.wait_for_locks(&[self.ref_lock(&name)], ref_scope)?;
         let merge = self.git(&[
             "merge",
             "--quiet",
@@ -105,11 +109,19 @@ impl Repo {
         {
             return Ok(false);
         }
+        self.undo_interrupted_update()?;
+        self.begin_update(from, to)?;
         let output = merge.output()?;
-        match self.branch_tip(branch)? {
+        let tip = self.branch_tip(branch)?;
+        if tip.as_ref() == Some(from) {
+            // If this fails too, as it may on a full disk, the next call does it.
+            self.undo_interrupted_update().ok();
+            return Err(self.fast_forward_error(branch, &output));
+        }
+        self.end_update()?;
+        match tip {
             // The move succeeded even if a hook then failed or added another commit.
             Some(tip) if self.is_ancestor(to, &tip)? => self.flush_ref(&name).map(|()| true),
-            Some(tip) if tip == *from => Err(self.fast_forward_error(branch, &output)),
             _ => Ok(false),
         }
     }

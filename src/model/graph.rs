@@ -1,9 +1,27 @@
-//! Finds cycles in the dependencies between tasks.
+//! Limits the number of dependencies between tasks, and finds cycles in them.
 
 use std::collections::{HashMap, HashSet};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::error::{Code, Error, Result};
+
+/// The maximum number of dependencies in one plan or batch. They are stored in one transaction,
+/// which blocks every other writer and cannot be interrupted.
+const MAX_DEPENDENCIES: usize = 200_000;
+
+/// Returns an error if `count` dependencies are too many to store at once.
+pub fn guard_dependency_count(count: usize) -> Result<()> {
+    if count <= MAX_DEPENDENCIES {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::LimitExceeded,
+        "The tasks have more than 200,000 dependencies in total, which is the limit.",
+        "List only direct dependencies. A task also waits for everything that those wait for.",
+    ))
+}
 
 /// Returns one cycle in the graph with the given `(from, to)` edges, or `None` if there is no
 /// cycle. The first node is repeated at the end, as in `[a, b, a]`.

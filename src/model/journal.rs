@@ -103,6 +103,12 @@ pub enum Action {
     Parked,
     /// A parked task was made available again.
     Freed,
+    /// A task that was neither parked nor started got a new set of attempts.
+    Retried,
+    /// A person took a submission that a reviewer had sent back, in order to pass it.
+    Overruled,
+    /// The task's planning fields were changed. The reason names them.
+    Edited,
     Asked,
     Answered,
     /// A person approved a workflow step.
@@ -111,6 +117,10 @@ pub enum Action {
     Denied,
     /// A workflow step failed.
     StepFailed,
+    /// The DAG's branch was found to fail the checks by itself.
+    WentRed,
+    /// The DAG's branch passes the checks again.
+    WentGreen,
     /// The base branch was merged into the DAG's branch.
     Synced,
     /// The DAG's branch was merged into the base branch.
@@ -207,6 +217,19 @@ impl Entry {
             commit: None,
             run_id,
             cost_usd: None,
+        }
+    }
+
+    /// Like [`Self::now`], for an entry about `commit`.
+    pub fn about_commit(
+        subject: Subject,
+        action: Action,
+        author: Author,
+        commit: &CommitId,
+    ) -> Self {
+        Self {
+            commit: Some(commit.clone()),
+            ..Self::now(subject, action, author)
         }
     }
 

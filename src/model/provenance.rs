@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::text::{clip, prefix};
-use super::{CommitId, Dag, Task, TaskId, Timestamp};
+use super::{CommitId, Dag, Review, Task, TaskId, Timestamp};
 
 /// The range of commits that belong to a DAG: `fork..tip` in git's notation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,8 +70,16 @@ pub fn sync_subject(dag: &Dag) -> String {
 
 /// Finds the origin of each commit. `commits` must list children before their parents. `landed`
 /// contains the tasks that have landed on the DAG's branch.
-pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<TracedCommit> {
-    let origins = origins(&commits, landed, &sync_subject(dag));
+///
+/// `is_plain_merge` says whether a merge commit adds nothing to what it merges. It also receives
+/// the submission that was merged, if there is one. Any other merge is unreviewed.
+pub fn trace(
+    dag: &Dag,
+    commits: Vec<Commit>,
+    landed: &[Task],
+    is_plain_merge: impl Fn(&Commit, Option<&Review>) -> bool,
+) -> Vec<TracedCommit> {
+    let origins = origins(&commits, landed, &sync_subject(dag), is_plain_merge);
     commits
         .into_iter()
         .zip(origins)
@@ -80,13 +88,19 @@ pub fn trace(dag: &Dag, commits: Vec<Commit>, landed: &[Task]) -> Vec<TracedComm
 }
 
 /// Returns the origin of each entry of `commits`, in the same order.
-fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origin> {
+fn origins(
+    commits: &[Commit],
+    landed: &[Task],
+    sync_subject: &str,
+    is_plain_merge: impl Fn(&Commit, Option<&Review>) -> bool,
+) -> Vec<Origin> {
     let index_by_id: HashMap<&CommitId, usize> = commits
         .iter()
         .enumerate()
         .map(|(index, commit)| (&commit.id, index))
         .collect();
-    let (mut origins, mut submitted) = (vec![Origin::Unreviewed; commits.len()], HashMap::new());
+    let mut origins = vec![Origin::Unreviewed; commits.len()];
+    let mut submitted = HashMap::new();
     // 1. Attribute each task's reviewed commits, and its squash commit, to that task.
     for task in landed {
         let Some(review) = task
@@ -97,7 +111,7 @@ fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origi
         else {
             continue;
         };
-        submitted.insert(&review.commit, &task.id);
+        submitted.insert(&review.commit, (&task.id, review));
         let reviewed = match review.base.as_ref().or(task.work.start_commit.as_ref()) {
             Some(base) => commits_between(commits, &index_by_id, base, &review.commit),
             // The Go release did not record where a task's commits begin.
@@ -124,10 +138,16 @@ fn origins(commits: &[Commit], landed: &[Task], sync_subject: &str) -> Vec<Origi
         let [_, merged] = &commit.parents[..] else {
             continue;
         };
-        if let Some(&task_id) = submitted.get(merged) {
-            *origin = Origin::Task(task_id.clone());
-        } else if !index_by_id.contains_key(merged) && commit.subject == sync_subject {
-            *origin = Origin::Sync;
+        let submission = submitted.get(merged).copied();
+        let claimed = match submission {
+            Some((task_id, _)) => Origin::Task(task_id.clone()),
+            None if !index_by_id.contains_key(merged) && commit.subject == sync_subject => {
+                Origin::Sync
+            }
+            None => continue,
+        };
+        if is_plain_merge(commit, submission.map(|(_, review)| review)) {
+            *origin = claimed;
         }
     }
     origins

@@ -48,6 +48,8 @@ pub struct TaskReport {
     /// The worker's first summary of the task and, if there was rework, also the last one.
     #[serde(rename = "accounts")]
     pub summaries: Vec<String>,
+    /// Whether the task is done without having changed any file.
+    pub changed_nothing: bool,
     /// Why the task is parked, if it is.
     pub parked: Option<String>,
 }
@@ -120,7 +122,9 @@ impl Report {
         let planned = self.tasks.len() - count(State::Cancelled);
         let branch = code_span(&self.dag.branch);
         let base = code_span(&self.dag.base_branch);
+        let has_no_changes = self.change.as_ref().is_some_and(|change| change.files == 0);
         let end = match &self.dag {
+            dag if dag.has_ended() && has_no_changes => "and the DAG is closed".to_owned(),
             Dag {
                 merged_commit: Some(_),
                 ..
@@ -212,6 +216,7 @@ impl TaskReport {
     /// Renders the task as a checklist item, with the worker's summaries below it.
     fn list_item(&self) -> String {
         let (checkbox, status) = match (self.state, &self.parked) {
+            (State::Done, _) if self.changed_nothing => ('x', ", **changed nothing**".to_owned()),
             (State::Done, _) => ('x', String::new()),
             (_, Some(why)) => (' ', format!(", parked: {}", inline_text(why))),
             (State::Assigned, None) => (' ', ", waiting".to_owned()),

@@ -21,6 +21,62 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
 }
 
+/// Shortens the description of a failed command to about `max_bytes`, on one line.
+///
+/// It keeps the first line, which says what failed, and then the lines of output that report an
+/// error. If there are none, it keeps the last lines.
+pub fn failure_excerpt(text: &str, max_bytes: usize) -> String {
+    let mut lines = text
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+        .filter(|line| !line.is_empty());
+    let headline = lines.next().unwrap_or_default();
+    let output: Vec<String> = lines.collect();
+    let room = max_bytes.saturating_sub(headline.len());
+    let fits = |lines: &[String]| lines.iter().map(|line| line.len() + 1).sum::<usize>() <= room;
+    let errors: Vec<String> = output
+        .iter()
+        .filter(|line| reports_an_error(line))
+        .cloned()
+        .collect();
+    let shown = if fits(&output) || errors.is_empty() {
+        let last = output.len().saturating_sub(1);
+        let start = (0..last).find(|&start| fits(&output[start..]));
+        &output[start.unwrap_or(last)..]
+    } else {
+        &errors
+    };
+    clip(
+        format!("{headline} {}", shown.join(" ")).trim_end(),
+        max_bytes,
+    )
+    .into_owned()
+}
+
+/// Returns whether a line of a compiler's or a test runner's output reports an error. A line about
+/// a test that passed does not, whatever the test is called.
+fn reports_an_error(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let words: Vec<&str> = line
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.contains(char::is_alphabetic))
+        .collect();
+    let is_error = |word: &&str| {
+        [
+            "fail", "failed", "failure", "failing", "fatal", "panicked", "assert", "expected",
+        ]
+        .contains(word)
+            || word.ends_with("error")
+            || word.ends_with("exception")
+    };
+    let is_pass = line.starts_with(['✓', '✔'])
+        || matches!(words[..], ["ok" | "pass", ..] | [.., "ok"])
+        || (words.last() == Some(&"passed") && !words.contains(&"failed"));
+    line.starts_with("not ok")
+        || line.starts_with(['✗', '✕'])
+        || (!is_pass && words.iter().any(is_error))
+}
+
 /// Joins items with commas. After 20 items, the rest is summarized as "and N more".
 pub fn short_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
@@ -91,5 +147,36 @@ pub fn dollars(amount: f64) -> String {
         "under $0.01".to_owned()
     } else {
         format!("${amount:.2}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_has_the_lines_that_report_the_failure() {
+        let passing = "test handles an error ... ok\ntests/a.py::error PASSED [ 5%]\n".repeat(30);
+        for (output, wanted) in [
+            (
+                format!("{passing}test sum ... FAILED\n{passing}"),
+                "It failed: test sum ... FAILED",
+            ),
+            (
+                format!("ValueError: no total\n{passing}1 failed, 60 passed"),
+                "It failed: ValueError: no total 1 failed, 60 passed",
+            ),
+            (
+                format!("{}\nlast words", "x".repeat(200)),
+                "It failed: last words",
+            ),
+            ("short\nerror".into(), "It failed: short error"),
+            (String::new(), "It failed:"),
+        ] {
+            assert_eq!(
+                failure_excerpt(&format!("It failed:\n{output}"), 80),
+                wanted
+            );
+        }
     }
 }

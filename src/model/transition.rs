@@ -204,7 +204,7 @@ impl Rule {
     /// Returns whether the transition is allowed from `state`.
     ///
     /// `needs_release` says that the task is parked, has an open question or still has an owner.
-    /// `reassign` clears all of those, so it is then allowed even from `assigned`.
+    /// `reassign` is then allowed even from `assigned`.
     pub fn allows(&self, state: State, needs_release: bool) -> bool {
         self.from.contains(&state) || self.releases_assigned_task(state, needs_release)
     }

@@ -25,16 +25,14 @@ impl Branch {
     }
 
     /// A job has seen it fail. One flake must not end a night's run, so each commit gets a second opinion, once.
-    pub fn failed(&mut self, cx: &Context, record: &RunRecord, output: &str) -> Result<()> {
+    pub fn failed(&mut self, cx: &Context, record: &RunRecord) {
         if let Self::Green(checked) = self {
             let tip = attempt::branch_tip(cx, &record.namespace, &record.dag);
-            attempt::record_red(cx, &record.dag, tip.clone(), output)?;
             *self = checked
                 .take()
                 .filter(|checked| Some(checked) == tip.as_ref())
                 .map_or(Self::InDoubt, Self::Red);
         }
-        Ok(())
     }
 
     /// It may have moved, or passed somebody's `agentflow check`.

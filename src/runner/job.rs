@@ -12,9 +12,10 @@ use crate::error::{Error, Result};
 use crate::model::live_run::Activity;
 use crate::model::{Task, TaskId};
 use crate::ops::attempt::{
-    self, AgentRole, Attempt, BranchHealth, Effect, NextTry, Order, Overseer, Session, Setback,
+    self, AgentRole, Attempt, Effect, NextTry, Order, Overseer, Session, Setback,
 };
 use crate::ops::views::lookup;
+use crate::ops::workspace::BranchHealth;
 use crate::ops::{Call, Context, Listener, workflow};
 
 const LOOK_UP_EVERY: Duration = Duration::from_millis(200);

@@ -6,7 +6,7 @@ use super::column::{Json, Row, enum_columns, sql_limit};
 use super::{Db, Tx};
 use crate::error::Result;
 use crate::model::journal::{Action, Actor, Author, Entry, StateChange, Subject, TransitionEvent};
-use crate::model::{DagId, NamespaceId, TaskId};
+use crate::model::{CommitId, DagId, NamespaceId, TaskId};
 
 enum_columns!(Action);
 
@@ -73,6 +73,18 @@ impl Db<'_> {
             .into_iter()
             .filter_map(TransitionEvent::of)
             .collect())
+    }
+
+    /// Returns whether the journal says that a sync moved the DAG's branch to `commit`.
+    pub fn has_journalled_sync(
+        &self,
+        ns: &NamespaceId,
+        dag: &DagId,
+        commit: &CommitId,
+    ) -> Result<bool> {
+        let sql = "SELECT 1 FROM journal WHERE namespace_id = ? AND task_id IS NULL
+                       AND dag_id = ? AND action = ? AND commit_id = ?";
+        self.exists(sql, params![ns, dag, Action::Synced, commit])
     }
 
     /// Returns the journal entries that `args` selects, oldest first.

@@ -48,13 +48,17 @@ pub fn run(
         yes,
     }: Args,
 ) -> Result<ExitCode> {
+    cx.guard_not_spawned("merge a DAG")?;
     let dag = target.find(cx, DefaultDag::Open)?;
     let namespace_id = dag.namespace_id.clone();
     let dag_id = dag.id.clone();
     cx.store
         .read(|db| landing::guard_mergeable(db, &namespace_id, &dag_id))?;
     let (preview, diff) = preview_and_diff(cx, &dag)?;
-    let has_new_changes = preview != MergePreview::AlreadyIn;
+    let has_new_changes = !matches!(
+        preview,
+        MergePreview::NoChanges | MergePreview::AlreadyIn | MergePreview::Undone
+    );
     let should_confirm = has_new_changes && !yes && terminal::is_interactive();
     if has_new_changes && (should_confirm || !target.common.json) {
         let lines = summary(&dag, &diff, MAX_SHOWN)
@@ -67,9 +71,8 @@ pub fn run(
             terminal::print_lines(lines)?
         }
     }
-    // A conflicting merge needs no confirmation, because `merge_dag` refuses it below and explains
-    // how to resolve the conflict.
-    let can_merge = !matches!(preview, MergePreview::Conflict(_));
+    // These need no confirmation, because `merge_dag` refuses them below and explains what to do.
+    let can_merge = !matches!(preview, MergePreview::Conflict(_) | MergePreview::Rewritten);
     if let MergePreview::LocalEdits(files) = &preview {
         cx.warn(format!(
             "Your checkout has uncommitted changes in {}, which the merge would overwrite.",
@@ -104,6 +107,9 @@ pub fn run(
         (Some(commit), _) if has_new_changes => {
             green("Merged") + format!(" {branch} into {base}, at {}.", prefix(commit, 10))
         }
+        (Some(_), _) if preview == MergePreview::NoChanges => {
+            yellow("Nothing to merge.") + format!(" The DAG is closed, and {base} is unchanged.")
+        }
         (Some(_), _) => {
             green("Already merged:")
                 + format!(
@@ -134,7 +140,7 @@ fn preview_and_diff(cx: &Context, dag: &Dag) -> Result<(MergePreview, DagDiff)> 
             ..Default::default()
         },
     )?;
-    Ok((landing::preview_merge(&repo, dag)?, diff))
+    Ok((landing::preview_merge(cx, &repo, dag)?, diff))
 }
 
 /// Formats a DAG's commits and changed files, with at most `limit` of each. Unreviewed commits are

@@ -9,7 +9,7 @@ use crate::cli::terminal::{Text, bold, dim, green, plain, yellow};
 use crate::error::Result;
 use crate::model::text::{cli_command, short_list};
 use crate::model::{State, Task, Transition};
-use crate::ops::api::{self, LandingResult, TransitionArgs};
+use crate::ops::api::{self, LandingResult, Revert, TransitionArgs};
 use crate::ops::task::{self, TransitionRequest};
 use crate::ops::views::TaskView;
 use crate::ops::{Context, plan};
@@ -20,7 +20,7 @@ pub enum Command {
     Add(edit::AddArgs),
     /// Change a task with flags, or in $EDITOR if no flag is given
     Edit(edit::EditArgs),
-    /// Approve a submitted task and land it on its DAG's branch
+    /// Approve a submitted task and land it on its DAG's branch, even if a reviewer sent it back
     Pass(DecisionArgs),
     /// Send a submitted task back to its worker for rework
     Rework(DecisionArgs),
@@ -71,12 +71,14 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
         )?,
         Command::Revert(target) => {
             let landed = target.find(cx)?;
-            reply(
-                cx,
-                &target,
-                "Added ",
-                api::revert(cx, &landed.namespace_id, &landed.id)?,
-            )?;
+            let (verb, task) = match api::revert(cx, &landed.namespace_id, &landed.id)? {
+                Revert::Added(task) => ("Added ", task),
+                Revert::Existing(task) if task.state == State::Done => {
+                    ("Already reverted by ", task)
+                }
+                Revert::Existing(task) => ("Already being reverted by ", task),
+            };
+            reply(cx, &target, verb, task)?;
         }
         Command::Logs(args) => logs::run(cx, &args)?,
     }
@@ -117,6 +119,7 @@ fn transition(
     )?;
     let task = &result.view.task;
     let verb = match task.state {
+        State::Done if task.changed_nothing() => yellow("Passed "),
         State::Done => green("Landed "),
         State::Cancelled => plain("Cancelled "),
         _ => yellow("Sent back "),

@@ -58,6 +58,7 @@ pub struct Args {
 /// Runs `agentflow run`. The exit code is 0 if the DAG is done, 3 if a person is needed, and 130
 /// after Ctrl-C.
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
+    cx.guard_not_spawned("start a run")?;
     let namespace = args.project.resolve(cx)?;
     let source = args.source.read(cx, &namespace)?;
     let mut options = Options {

@@ -134,8 +134,10 @@ pub(super) fn action_label(entry: &FeedEntry) -> Text {
         Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => {
             yellow(&entry.action)
         }
-        Action::Passed | Action::Merged | Action::Approved => green(&entry.action),
-        Action::Parked | Action::StepFailed => red(&entry.action),
+        Action::Passed | Action::Merged | Action::Approved | Action::WentGreen => {
+            green(&entry.action)
+        }
+        Action::Parked | Action::StepFailed | Action::WentRed => red(&entry.action),
         _ => plain(&entry.action),
     }
 }

@@ -114,7 +114,10 @@ fn fields(story: &TaskDetail) -> impl Iterator<Item = Text> {
         ),
         (
             "Landed",
-            plain(story.landed_commit.as_deref().unwrap_or_default()),
+            match story.landed_commit.as_deref() {
+                _ if story.changed_nothing => plain("nothing, because the task changed no file"),
+                commit => plain(commit.unwrap_or_default()),
+            },
         ),
     ];
     let non_empty = fields.into_iter().filter(|(_, value)| value.width() > 0);

@@ -126,7 +126,11 @@ fn dag_section(dags: &[DagOverview]) -> Vec<Text> {
         let done = dag.progress.done;
         let total = dag.progress.total();
         let bar = progress_bar(done, total, BAR_COLUMNS) + format!(" {done}/{total}");
-        table.row([bold(&dag.dag_id), plain(&dag.title), bar, dag_state(dag)]);
+        let state = match dag.changed_nothing {
+            0 => dag_state(dag),
+            count => dag_state(dag) + ", " + yellow(format_args!("{count} changed nothing")),
+        };
+        table.row([bold(&dag.dag_id), plain(&dag.title), bar, state]);
     }
     let mut lines = table.lines();
     lines.extend((hidden > 0).then(|| {
@@ -139,9 +143,10 @@ fn dag_section(dags: &[DagOverview]) -> Vec<Text> {
 
 /// Describes a DAG's state: how it ended, or how many of its unfinished tasks are in each state.
 fn dag_state(dag: &DagOverview) -> Text {
-    if dag.merged_commit.is_some() {
+    let has_changes = dag.changed_nothing < dag.progress.done;
+    if dag.merged_commit.is_some() && has_changes {
         return green(format_args!("merged into {}", dag.base_branch));
-    } else if dag.closed_at.is_some() {
+    } else if dag.merged_commit.is_some() || dag.closed_at.is_some() {
         return dim("closed");
     }
     let progress = &dag.progress;
@@ -160,7 +165,8 @@ fn dag_state(dag: &DagOverview) -> Text {
     parts
         .reduce(|all, part| all + ", " + part)
         .unwrap_or_else(|| match dag.status {
-            DagStatus::Done => green("ready to merge"),
+            DagStatus::Done if has_changes => green("ready to merge"),
+            DagStatus::Done => plain("finished"),
             DagStatus::Cancelled => dim("cancelled"),
             _ => dim("no tasks yet"),
         })

@@ -20,8 +20,8 @@ pub struct DecisionArgs {
     /// The role that the approval requires; it is recorded, but your identity is not verified
     #[arg(long)]
     role: Option<String>,
-    /// A comment to store with the decision; if you deny a review, the worker receives it
-    #[arg(long, value_name = "TEXT")]
+    /// A comment to store with the decision; the task's next agent receives it
+    #[arg(long, short = 'm', value_name = "TEXT", allow_hyphen_values = true)]
     comment: Option<String>,
     /// Decide only if the step still has this fingerprint, which `show --json` prints
     #[arg(long, value_name = "HASH")]

@@ -99,9 +99,8 @@ fn a_warm_worktree_is_reused_for_another_branch_after_its_ignored_work_is_rescue
                 })
                 .unwrap()
         };
-        assert!(
-            matches!(remove(), RemovalOutcome::Removed { rescued, .. } if rescued.moved == ["notes.tmp"])
-        );
+        let removed = remove();
+        assert!(removed.kept.is_none() && removed.rescued.moved == ["notes.tmp"]);
         assert_eq!(disk::read_line(&rescue_dir.join("notes.tmp")), "mine");
 
         sandbox
@@ -126,10 +125,6 @@ fn a_warm_worktree_is_reused_for_another_branch_after_its_ignored_work_is_rescue
             existing(&second.root, &["deps/a", "new", "many", "check.tmp"]),
             ["deps/a", "new"]
         );
-        assert!(
-            matches!(remove(), RemovalOutcome::Removed { .. })
-                && second.root.exists()
-                && take().is_none()
-        );
+        assert!(remove().kept.is_none() && second.root.exists() && take().is_none());
     });
 }

@@ -175,3 +175,45 @@ fn only_the_branchs_own_stashes_are_found() {
         assert!(task.stashes_on(&"tas".into()).unwrap().is_empty());
     });
 }
+
+#[test]
+fn a_signers_failure_needs_a_person_and_a_hooks_refusal_is_the_tasks_fault() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::error::Fault;
+    with_both_backends(|sandbox| {
+        let root = sandbox.worktree("task").root;
+        write(&root, "a", "a");
+        git(&root, &["config", "commit.gpgsign", "true"]);
+        git(&root, &["config", "gpg.program", "false"]);
+        git(&root, &["config", "user.signingkey", "no-such-key"]);
+        let fault_of_commit = || {
+            Repo::open(&root)
+                .unwrap()
+                .commit_all("Work")
+                .unwrap_err()
+                .fault
+        };
+        let set_hook = |script: &str| {
+            let hook = sandbox.repo.git_dir.join("hooks/pre-commit");
+            disk::write(&hook, format!("#!/bin/sh\n{script}\n")).unwrap();
+            fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
+        };
+        assert_eq!(fault_of_commit(), Some(Fault::NeedsPerson));
+        set_hook("true");
+        for format in ["openpgp", "ssh"] {
+            git(&root, &["config", "gpg.format", format]);
+            assert_eq!(fault_of_commit(), Some(Fault::NeedsPerson), "{format}");
+            let repo = Repo::open(&root).unwrap();
+            let tree = repo.tree_of(&sandbox.first).unwrap();
+            let merge = repo.commit_tree(&tree, &[&sandbox.first], "Merge");
+            assert_eq!(
+                merge.unwrap_err().fault,
+                Some(Fault::NeedsPerson),
+                "{format}"
+            );
+        }
+        set_hook("echo 'failed to sign: failed to write commit object' >&2; exit 128");
+        assert_eq!(fault_of_commit(), Some(Fault::Task));
+    });
+}

@@ -73,8 +73,7 @@ impl Sandbox {
             keep_warm: false,
             keep_branch: false,
         };
-        match self
-            .repo
+        self.repo
             .remove_worktree_and_branch(
                 &self.path(name),
                 &name.into(),
@@ -83,10 +82,7 @@ impl Sandbox {
                 || Ok(()),
             )
             .unwrap()
-        {
-            RemovalOutcome::Kept(reason) => Some(reason),
-            RemovalOutcome::Removed { .. } => None,
-        }
+            .kept
     }
 
     /// Counts the linked worktrees that git lists.

@@ -253,3 +253,64 @@ fn a_lock_file_in_use_is_kept_and_a_stale_one_is_removed() {
         assert!(!lock.exists());
     });
 }
+
+/// Removes the worktree `task` and its branch, if they have nothing that `landed` lacks.
+fn remove_task(sandbox: &Sandbox, landed: &CommitId, stop: impl FnOnce()) -> RemovalOutcome {
+    let options = RemovalOptions {
+        rescue_dir: &sandbox.path("rescued"),
+        cache: &[],
+        keep_warm: false,
+        keep_branch: false,
+    };
+    let stop_processes = || {
+        stop();
+        Ok(())
+    };
+    let path = sandbox.path("task");
+    sandbox
+        .repo
+        .remove_worktree_and_branch(&path, &"task".into(), &[landed], options, stop_processes)
+        .unwrap()
+}
+
+#[test]
+fn a_file_that_a_process_writes_as_it_is_stopped_keeps_the_worktree() {
+    with_both_backends(|sandbox| {
+        let root = sandbox.worktree("task").root;
+        let outcome = remove_task(sandbox, &sandbox.first, || write(&root, "late", "work"));
+        assert!(outcome.kept.unwrap().contains("late") && root.join("late").exists());
+    });
+}
+
+#[test]
+fn rescued_files_are_reported_even_if_the_branch_is_kept() {
+    with_both_backends(|sandbox| {
+        let tip = commit(&sandbox.repo.root, ".gitignore", "*.tmp\n");
+        write(&sandbox.worktree_at("task", &tip).root, "notes.tmp", "mine");
+        git(
+            &sandbox.repo.root,
+            &["switch", "--ignore-other-worktrees", "task"],
+        );
+        let outcome = remove_task(sandbox, &tip, || {});
+        assert!(outcome.kept.is_some());
+        assert_eq!(outcome.rescued.moved, ["notes.tmp"]);
+    });
+}
+
+#[test]
+fn discarding_an_incomplete_worktree_spares_the_users_with_a_similar_name() {
+    with_both_backends(|sandbox| {
+        let admin_dirs = sandbox.repo.common_dir.join("worktrees");
+        for name in ["task", "task1", "task-of-mine"] {
+            write(&admin_dirs.join(name), "locked", "initializing");
+        }
+        let marker = safe_name("worktree", &[&sandbox.path("task").to_string_lossy()]);
+        let pending = sandbox.repo.state_dir().join("pending");
+        write(&pending, &marker, &sandbox.path("task").to_string_lossy());
+        sandbox.repo.clean_up_leftovers(&sandbox.path("")).unwrap();
+        assert_eq!(
+            Vec::from_iter(disk::children(&admin_dirs)),
+            [admin_dirs.join("task-of-mine")]
+        );
+    });
+}

@@ -141,6 +141,7 @@ impl Repo {
             CheckoutTarget::Branch(branch) => checkout.assign_to(branch)?,
             CheckoutTarget::Scratch(_) => disk::write(&checkout.metadata_file(SCRATCH_FILE), "")?,
         }
+        self.record_settings_of(&checkout)?;
         disk::write(&checkout.metadata_file(CREATED_BY_AGENTFLOW_FILE), "")?;
         // Flush the files that link the worktree and the repository. After a power failure git can
         // check out the other files again, but only if these exist.

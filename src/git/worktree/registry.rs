@@ -150,7 +150,7 @@ impl Repo {
         for admin_dir in self.admin_dirs() {
             let has_matching_name = admin_dir
                 .file_name()
-                .is_some_and(|dir_name| dir_name.to_string_lossy().starts_with(&*name));
+                .is_some_and(|dir_name| is_admin_name_for(&dir_name.to_string_lossy(), &name));
             if worktree_path_of(&admin_dir)
                 .map_or(has_matching_name, |folder| folder == disk::resolve(path))
             {
@@ -213,6 +213,18 @@ impl Repo {
         disk::write(&admin_dir.join("gitdir"), back_link)?;
         link_git_dir(&new, &admin_dir).map(|()| !was_linked)
     }
+}
+
+/// Returns whether git could give the name `admin_name` to the admin directory of a worktree whose
+/// folder is called `folder_name`. It replaces a leading dot, and adds a number if a name is taken.
+fn is_admin_name_for(admin_name: &str, folder_name: &str) -> bool {
+    let stem = match folder_name.strip_prefix('.') {
+        Some(rest) => format!("-{rest}"),
+        None => folder_name.to_owned(),
+    };
+    admin_name
+        .strip_prefix(&stem)
+        .is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Returns the name that identifies the worktree at `path` in lock files and markers.

@@ -2,14 +2,15 @@
 //!
 //! [`Repo::remove_worktree_and_branch`] does the following, with the worktree locked:
 //!
-//! 1. **Check for work.** If the worktree or the branch has anything that has not landed, keep both
+//! 1. **Stop processes** that the setup left running in the worktree, so that nothing is written
+//!    there after the next step.
+//! 2. **Check for work.** If the worktree or the branch has anything that has not landed, keep both
 //!    and return the reason. "Landed" means contained in one of the commits that the caller names.
-//! 2. **Stop processes** that the setup left running in the worktree.
 //! 3. **Rescue ignored files** that someone may have written by hand, by moving them out of the
 //!    worktree.
 //! 4. **Remove the worktree:** first its folder, then git's admin directory for it. If it can be
 //!    reused, clean it and keep it as an idle worktree instead.
-//! 5. **Delete the branch,** but only if it has not moved since step 1.
+//! 5. **Delete the branch,** but only if it has not moved since step 2.
 //!
 //! The branch is deleted last on purpose. After a crash at any step the branch still exists, which
 //! tells the next call that the removal has to be repeated.
@@ -21,7 +22,7 @@ use super::registry::WorktreeState;
 use super::rescue::RescuedFiles;
 use super::submodule::{first_with_unpushed_commits, has_unpushed_commits};
 use super::warm::is_assigned_elsewhere;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::status::Status;
 use crate::git::{Repo, disk};
 use crate::model::text::short_list;
@@ -53,15 +54,14 @@ pub struct RemovalOptions<'a> {
 }
 
 /// The result of [`Repo::remove_worktree_and_branch`].
-pub enum RemovalOutcome {
-    /// The removal was refused, for the given reason. If only the branch could not be deleted, the
-    /// worktree is already gone.
-    Kept(String),
-    /// The worktree was deleted, or released for reuse.
-    Removed {
-        rescued: RescuedFiles,
-        warnings: Vec<String>,
-    },
+#[derive(Default)]
+pub struct RemovalOutcome {
+    /// The reason why the worktree or the branch was kept. It is `None` if the branch is gone, and
+    /// the worktree was deleted or released for reuse.
+    pub kept: Option<String>,
+    /// The files that were moved out of the worktree, even if a later step failed.
+    pub rescued: RescuedFiles,
+    pub warnings: Vec<String>,
 }
 
 /// What exists at the path of the worktree that is to be removed.
@@ -92,56 +92,74 @@ impl Repo {
     ) -> Result<RemovalOutcome> {
         let _lock = self.lock_worktree(path)?;
         self.discard_if_incomplete(path)?;
-        // Step 1: check for work.
+        // Step 1: stop processes, unless another task uses the worktree by now.
+        let mut was_in_use = false;
+        if !self.was_released_by(path, branch) {
+            was_in_use = options.keep_warm && table::any_has_cwd_in(path);
+            stop_processes()?;
+        }
+        // Step 2: check for work.
         let tip = self.branch_tip(branch)?;
         let occupant = self.occupant(path, branch)?;
-        if let Some(reason) = self.find_reason_to_keep(&occupant, path, branch, landed)? {
-            return Ok(RemovalOutcome::Kept(reason));
+        let mut outcome = RemovalOutcome {
+            kept: self.find_reason_to_keep(&occupant, path, branch, landed)?,
+            ..RemovalOutcome::default()
+        };
+        if outcome.kept.is_some() {
+            return Ok(outcome);
         }
-        let mut rescued = RescuedFiles::default();
-        let mut warnings = Vec::new();
-        match &occupant {
-            Occupant::Own(checkout, status) => {
-                // Step 2: stop processes.
-                let was_in_use = options.keep_warm && table::any_has_cwd_in(path);
-                stop_processes()?;
+        // Step 3: rescue ignored files.
+        if let Occupant::Own(checkout, status) = &occupant {
+            outcome.rescued = checkout.rescue_ignored(status, options.cache, options.rescue_dir)?;
+        }
+        // Steps 4 and 5. A failure becomes a reason, so that the caller still learns what was
+        // rescued.
+        let mut remove = || {
+            outcome.warnings = self.vacate(&occupant, path, options, was_in_use)?;
+            let Some(tip) = tip.as_ref().filter(|_| !options.keep_branch) else {
+                return Ok(None);
+            };
+            let is_gone = self.delete_branch(branch, tip)? || self.branch_tip(branch)?.is_none();
+            Ok(
+                (!is_gone)
+                    .then(|| format!("branch {branch} has moved or is checked out elsewhere")),
+            )
+        };
+        outcome.kept = remove().unwrap_or_else(|failure: Error| Some(failure.message));
+        Ok(outcome)
+    }
+
+    /// Deletes the worktree, or keeps it for reuse (step 4). Returns warnings. `was_in_use` says
+    /// whether a process was running in it before step 1.
+    fn vacate(
+        &self,
+        occupant: &Occupant,
+        path: &Path,
+        options: RemovalOptions,
+        was_in_use: bool,
+    ) -> Result<Vec<String>> {
+        match occupant {
+            // A worktree is not reused while a process still runs in it.
+            Occupant::Own(checkout, _)
+                if options.keep_warm
+                    && checkout.was_created_by_agentflow()
+                    && !(was_in_use && table::any_has_cwd_in(path)) =>
+            {
                 if was_in_use {
                     // A setup may have started a service that the next task needs too, so the
                     // setups have to run again.
                     checkout.invalidate_setups()?;
                 }
-                // Step 3: rescue ignored files.
-                rescued = checkout.rescue_ignored(status, options.cache, options.rescue_dir)?;
-                // Step 4: remove the worktree, or keep it for reuse. It is not reused while a
-                // process still runs in it.
-                let stays_warm = options.keep_warm
-                    && checkout.was_created_by_agentflow()
-                    && !(was_in_use && table::any_has_cwd_in(path));
-                if stays_warm {
-                    match self.make_idle(checkout, options.cache) {
-                        Ok(cleaning_warnings) => warnings = cleaning_warnings,
-                        // The failure left the worktree marked as incomplete.
-                        Err(_) => self.discard_if_incomplete(path)?,
-                    }
-                } else {
-                    self.delete_worktree(path)?;
+                match self.make_idle(checkout, options.cache) {
+                    Ok(warnings) => return Ok(warnings),
+                    // The failure left the worktree marked as incomplete.
+                    Err(_) => self.discard_if_incomplete(path)?,
                 }
             }
-            Occupant::Missing => self.delete_worktree(path)?,
+            Occupant::Own(..) | Occupant::Missing => self.delete_worktree(path)?,
             Occupant::Foreign | Occupant::Reused => {}
         }
-        // Step 5: delete the branch.
-        if let Some(tip) = tip
-            && !options.keep_branch
-        {
-            let deleted = self.delete_branch(branch, &tip)?;
-            if !deleted && self.branch_tip(branch)?.is_some() {
-                return Ok(RemovalOutcome::Kept(format!(
-                    "branch {branch} has moved or is checked out elsewhere"
-                )));
-            }
-        }
-        Ok(RemovalOutcome::Removed { rescued, warnings })
+        Ok(Vec::new())
     }
 
     /// Returns the reason why [`Self::remove_worktree_and_branch`] would keep the worktree and the

@@ -50,6 +50,7 @@ impl Repo {
             terminate_orphans(&scratch.root);
             scratch.wait_for_locks(&scratch.checkout_locks(), LockScope::Agentflow)?;
         }
+        self.require_settings_as_new(scratch)?;
         scratch.restore_tracked_files(commit)?;
         let mut warnings = scratch.populate_submodules(&self.root)?;
         let cleaned = scratch.clean(keep.cache, |_| false)?;

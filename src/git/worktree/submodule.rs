@@ -11,9 +11,9 @@ use crate::git::layout::is_git_dir;
 use crate::git::recovery::TERMINABLE_MARKER;
 use crate::git::{Repo, disk};
 
-/// The prefix of refs in a submodule that mark the commits it received from its source. Those
-/// commits are not new work, even if no remote has them.
-const INITIAL_COMMIT_REFS: &str = "refs/agentflow/given";
+/// The prefix of refs in a submodule that mark the commits which its source has too. Those commits
+/// are not lost with the worktree, even if no remote has them.
+pub(super) const INITIAL_COMMIT_REFS: &str = "refs/agentflow/given";
 /// The metadata file that stores the HEAD commit from before a merge.
 const BEFORE_MERGE_FILE: &str = "before-merge";
 
@@ -81,7 +81,7 @@ impl Repo {
 
     /// Returns the commit that `revision` records for the submodule at `path`. `revision` is a
     /// commit id, or `:0` for the index.
-    fn recorded_commit(&self, revision: &str, path: &str) -> Result<Option<String>> {
+    pub(super) fn recorded_commit(&self, revision: &str, path: &str) -> Result<Option<String>> {
         self.git(&[
             "rev-parse",
             "--quiet",

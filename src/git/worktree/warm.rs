@@ -114,6 +114,7 @@ impl Repo {
         branch: &str,
         keep: KeepList,
     ) -> Result<Vec<String>> {
+        self.require_settings_as_new(checkout)?;
         checkout.assign_to(branch)?;
         checkout.force_checkout(&["--no-guess", branch])?;
         let mut warnings = checkout.populate_submodules(&self.root)?;

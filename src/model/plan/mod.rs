@@ -28,7 +28,7 @@ mod values;
 
 use std::collections::{HashMap, HashSet};
 
-use super::graph::find_cycle;
+use super::graph::{find_cycle, guard_dependency_count};
 use super::text::{clip, short_list};
 use super::{check_id, near_matches};
 use crate::error::{Code, Error, Result};
@@ -78,12 +78,15 @@ impl Plan {
         // If no task has an `After` label, each task depends on the task that is written before it.
         let is_ordered_by_labels = sections.iter().any(|section| section.after.is_some());
         let mut previous = None;
+        let mut dependency_count = 0;
         for section in &mut sections {
             section.task.after = match &section.after {
                 Some(values) => dependencies(values, &ids)?,
                 None if is_ordered_by_labels => Vec::new(),
                 None => previous.into_iter().collect(),
             };
+            dependency_count += section.task.after.len();
+            guard_dependency_count(dependency_count)?;
             previous = Some(section.task.id.clone());
         }
         check_for_cycle(&sections)?;

@@ -3,11 +3,14 @@
 //! Nothing here checks whether a change is allowed; the caller must do that first.
 //! `ops::base::change` calls `Task::apply` and stores the result.
 
+use super::edit::{Edit, set_if_given};
 use super::go_keys;
 use super::owner::{Owner, OwnerReport, ReviewClaim};
-use super::record::{AnsweredQuestion, Checkout, FailedLanding, Review, Task, Ticket, TicketState};
+use super::record::{
+    AnsweredQuestion, Checkout, FailedLanding, Message, Review, Task, Ticket, TicketState,
+};
 use crate::model::journal::{Action, Author, Entry, StateChange, Subject};
-use crate::model::{AgentId, CommitId, Metadata, State, TaskId, Timestamp, Transition, WorkerId};
+use crate::model::{AgentId, CommitId, Metadata, State, Timestamp, Transition, WorkerId};
 
 /// A change to a task. Some changes are transitions of the state machine, and the others only
 /// update the record.
@@ -28,7 +31,11 @@ pub enum Change {
         failure: FailedLanding,
         reviewer: Option<AgentId>,
     },
-    /// Releases the task from its owner, and optionally assigns it to another worker.
+    /// Puts a submission that a reviewer sent back into review again, because a person is passing
+    /// it. An agent that is doing the rework loses the task.
+    Overrule,
+    /// Releases the task from its owner, and optionally assigns it to another worker. The author's
+    /// `reason` becomes a message for the next agent.
     Reassign {
         worker: Option<WorkerId>,
     },
@@ -37,8 +44,11 @@ pub enum Change {
     Cancel,
     /// Sets the task aside, so that claims skip it. The author's `reason` says why.
     Park,
-    /// Makes a parked task available to claims again, without changing its state.
-    Unpark,
+    /// Makes a task available to claims again if it is parked, without changing its state. The
+    /// author's `reason` becomes a message for the next agent.
+    Retry,
+    /// Adds the author's `reason` as a message for the next agent.
+    AddMessage,
     /// Records a question for a person, and releases the task. The author's `reason` is the
     /// question.
     Ask,
@@ -82,19 +92,6 @@ pub struct StartDetails {
     pub uses_ticket: bool,
 }
 
-/// New values for a task's planning fields. A field that is `None` is left unchanged.
-#[derive(Clone, Debug, Default)]
-pub struct Edit {
-    pub title: Option<String>,
-    pub description: Option<String>,
-    pub acceptance_criteria: Option<Vec<String>>,
-    pub output_files: Option<Vec<String>>,
-    pub tags: Option<Vec<String>>,
-    pub priority: Option<i64>,
-    pub assigned_worker: Option<WorkerId>,
-    pub depends_on: Option<Vec<TaskId>>,
-}
-
 impl Task {
     /// Applies the change to the task, and returns the journal entries that record it.
     pub fn apply(&mut self, change: Change, author: &Author, now: Timestamp) -> Vec<Entry> {
@@ -105,6 +102,9 @@ impl Task {
                 let server_keys = go_keys::of_review(&review);
                 self.work.review = Some(review);
                 self.work.failed_landing = None;
+                // A message that arrived while the worker was busy has not reached an agent yet.
+                let started_at = self.work.owner.as_ref().map_or(now, |owner| owner.since);
+                self.work.messages.retain(|message| message.at > started_at);
                 entries.push(self.make_transition(Transition::Submit, server_keys, author, now));
             }
             Change::Land(commit) => {
@@ -118,8 +118,12 @@ impl Task {
                 self.work.landed_commit = Some(commit);
             }
             Change::SendBack { reviewer } => {
-                entries.push(self.send_back(reviewer, Metadata::new(), author, now))
+                entries.push(self.send_back(reviewer, Metadata::new(), author, now));
+                if let Some(review) = &mut self.work.review {
+                    review.was_sent_back = true;
+                }
             }
+            Change::Overrule => entries.push(self.overrule(author, now)),
             Change::FailLanding { failure, reviewer } => {
                 entries.push(self.send_back(
                     reviewer,
@@ -130,6 +134,12 @@ impl Task {
                 self.work.failed_landing = Some(failure);
             }
             Change::Reassign { worker } => {
+                // What an agent was blocked on goes to its successor. It does not hold the task up,
+                // because clients of the Go release cannot answer it.
+                if let Some(reason) = self.open_question().filter(|_| self.question.is_none()) {
+                    self.add_message(&format!("The previous agent was blocked: {reason}"), now);
+                }
+                self.add_message(&author.reason, now);
                 entries.push(self.release(author, now));
                 go_keys::take_agent(&mut self.metadata);
                 set_if_given(&mut self.assigned_worker, worker);
@@ -144,10 +154,15 @@ impl Task {
                 self.parked = Some(author.reason.clone());
                 self.work.review_claim = None;
             }
-            Change::Unpark => {
-                entries.push(self.record_action(Action::Freed, author, now));
-                self.parked = None;
+            Change::Retry => {
+                let action = match self.parked.take() {
+                    Some(_) => Action::Freed,
+                    None => Action::Retried,
+                };
+                self.add_message(&author.reason, now);
+                entries.push(self.record_action(action, author, now));
             }
+            Change::AddMessage => self.add_message(&author.reason, now),
             Change::Ask => {
                 entries.extend(self.release_if_executing(
                     "The task's worker asked a question.",
@@ -167,7 +182,7 @@ impl Task {
                 self.mark_owner_active(now);
                 entries.push(self.record_action(Action::Answered, author, now));
             }
-            Change::Edit(edit) => self.edit(*edit, now),
+            Change::Edit(edit) => entries.extend(self.edit(*edit, author, now)),
             Change::Prepare { checkout, ticket } => {
                 if self.state.is_waiting() {
                     self.replace_owner(None);
@@ -282,11 +297,43 @@ impl Task {
         self.make_transition(Transition::Rework, server_keys, author, now)
     }
 
-    /// Removes the owner and the ticket, and moves the task to `assigned`.
+    /// Returns the latest submission to review. In the task's history this is a `submit`.
+    fn overrule(&mut self, author: &Author, now: Timestamp) -> Entry {
+        if self.state == State::Executing {
+            self.replace_owner(None);
+        }
+        let mut server_keys = Metadata::new();
+        if let Some(review) = &mut self.work.review {
+            review.was_sent_back = false;
+            server_keys = go_keys::of_review(review);
+        }
+        // The person's reason belongs to the `pass` that follows.
+        let author = Author::new(author.actor.clone(), "");
+        Entry {
+            action: Action::Overruled,
+            ..self.make_transition(Transition::Submit, server_keys, &author, now)
+        }
+    }
+
+    /// Removes the owner and the ticket, and moves the task to `assigned`. An open question stays
+    /// open.
     fn release(&mut self, author: &Author, now: Timestamp) -> Entry {
         self.replace_owner(None);
         self.work.ticket = None;
-        self.make_transition(Transition::Reassign, Metadata::new(), author, now)
+        let question = self.question.take();
+        let entry = self.make_transition(Transition::Reassign, Metadata::new(), author, now);
+        self.question = question;
+        entry
+    }
+
+    /// Adds a message for the next agent, unless it is blank. A repeated message replaces the
+    /// earlier one.
+    fn add_message(&mut self, text: &str, at: Timestamp) {
+        if !text.trim().is_empty() {
+            self.work.messages.retain(|message| message.text != text);
+            let text = text.to_owned();
+            self.work.messages.push(Message { text, at });
+        }
     }
 
     /// Releases the task if it is executing. `reason` is recorded in the journal entry.
@@ -361,7 +408,12 @@ impl Task {
     }
 
     /// Returns the journal entry for an action that is not a transition.
-    fn record_action(&mut self, action: Action, author: &Author, now: Timestamp) -> Entry {
+    pub(super) fn record_action(
+        &mut self,
+        action: Action,
+        author: &Author,
+        now: Timestamp,
+    ) -> Entry {
         self.updated_at = now;
         Entry {
             at: now,
@@ -400,24 +452,5 @@ impl Task {
         owner.leased = !owner.report.has_ended() && !self.state.is_final();
         owner.seen_at = now;
         self.updated_at = now;
-    }
-
-    fn edit(&mut self, edit: Edit, now: Timestamp) {
-        set_if_given(&mut self.title, edit.title);
-        set_if_given(&mut self.description, edit.description);
-        set_if_given(&mut self.acceptance_criteria, edit.acceptance_criteria);
-        set_if_given(&mut self.output_files, edit.output_files);
-        set_if_given(&mut self.tags, edit.tags);
-        set_if_given(&mut self.priority, edit.priority);
-        set_if_given(&mut self.assigned_worker, edit.assigned_worker);
-        set_if_given(&mut self.depends_on, edit.depends_on);
-        self.updated_at = now;
-    }
-}
-
-/// Sets `field` if a new value is given.
-fn set_if_given<T>(field: &mut T, given: Option<T>) {
-    if let Some(value) = given {
-        *field = value;
     }
 }

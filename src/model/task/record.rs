@@ -90,8 +90,29 @@ impl Task {
         Rule::offered(self.state, self.needs_release())
     }
 
-    /// Returns whether the task is parked, has an open question or has an agent. `reassign` clears
-    /// all three.
+    /// Returns whether the latest submission was sent back by a reviewer, so that a person may
+    /// still pass it. A submission that failed to land cannot be overruled.
+    pub fn can_be_overruled(&self) -> bool {
+        let was_sent_back =
+            |review: &Review| review.was_sent_back || self.state == State::ReworkNeeded;
+        !self.state.is_final()
+            && self.work.failed_landing.is_none()
+            && self.work.review.as_ref().is_some_and(was_sent_back)
+    }
+
+    /// Returns whether there is a message that an agent which started at `time` has not seen.
+    pub fn has_message_after(&self, time: Timestamp) -> bool {
+        self.work.messages.iter().any(|message| message.at > time)
+    }
+
+    /// Returns whether the task is done without having changed any file.
+    pub fn changed_nothing(&self) -> bool {
+        let is_empty = |review: &Review| review.changes_nothing || review.is_empty();
+        self.state == State::Done && self.work.review.as_ref().is_some_and(is_empty)
+    }
+
+    /// Returns whether the task is parked, has an open question or has an agent. Such a task can be
+    /// reassigned even before it has started.
     fn needs_release(&self) -> bool {
         self.parked.is_some() || self.question.is_some() || self.agent().is_some()
     }
@@ -150,8 +171,15 @@ pub struct Work {
     pub failed_landing: Option<FailedLanding>,
     /// The answered questions, oldest first.
     pub answers: Vec<AnsweredQuestion>,
+    /// The messages for the task's next agents, oldest first. A submission clears those that its
+    /// worker was given.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<Message>,
     /// Whether `dag_sync` created this task to merge the base branch into the DAG's branch.
     pub merges_base: bool,
+    /// For such a sync task, the tip of the base branch when the task was created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_to_merge: Option<CommitId>,
     /// The task whose changes this task is meant to undo.
     pub reverts: Option<TaskId>,
     /// The first commit on the DAG's branch that contained the task's work.
@@ -256,9 +284,29 @@ pub struct Review {
     /// finding the commit on the branch does not show that the task passed its review.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skipped_review: bool,
+    /// Whether the commit has the same files as `base`, even if the task made commits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changes_nothing: bool,
+    /// Whether a reviewer has sent this submission back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_sent_back: bool,
 }
 
 impl Review {
+    /// Creates the record of a submission of which only the commit is known.
+    pub fn of(commit: CommitId) -> Self {
+        Self {
+            commit,
+            base: None,
+            submitted_by: None,
+            files: String::new(),
+            squash: None,
+            skipped_review: false,
+            changes_nothing: false,
+            was_sent_back: false,
+        }
+    }
+
     /// Returns whether the task has no commits of its own.
     pub fn is_empty(&self) -> bool {
         self.base.as_ref() == Some(&self.commit)
@@ -289,6 +337,14 @@ pub enum LandingFailure {
     Conflict(Vec<String>),
     /// A check failed with this output.
     CheckFailed(String),
+}
+
+/// What a person or a leader said when they retried, reassigned, approved or denied a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    /// The text, exactly as it was written.
+    pub text: String,
+    pub at: Timestamp,
 }
 
 /// A worker's question, and a person's answer to it.

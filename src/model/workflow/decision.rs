@@ -10,7 +10,7 @@ use serde_json::json;
 use super::progress::RunFacts;
 use super::run::WorkflowRun;
 use super::state::{Awaiting, Decision, Failure, RunStatus, Step, StepState};
-use super::{hash, hash_of, secrets};
+use super::{hash, hash_of};
 use crate::error::{Code, Error, Result};
 
 /// A person's answer to a step that is waiting for a decision.
@@ -157,7 +157,7 @@ impl WorkflowRun {
             .comment
             .as_deref()
             .filter(|comment| !comment.trim().is_empty())
-            .map(secrets::redact);
+            .map(str::to_owned);
         let output = json!({"approved": true, "role": answer.role, "comment": comment});
         let denial = comment
             .as_ref()

@@ -36,6 +36,7 @@ pub struct MergeReply {
 /// Implements `dag_merge`: starts or advances the `on_merge` workflow if one is required, and
 /// otherwise merges directly.
 pub fn merge_dag(cx: &Context, args: MergeArgs) -> Result<MergeReply> {
+    cx.guard_not_spawned("merge a DAG")?;
     let MergeArgs {
         namespace_id,
         dag_id,

@@ -12,6 +12,6 @@ mod transition;
 
 pub use launch::{PreparedTask, WorkerLaunch, dispatch, prepare_start};
 pub use merge::{MergeArgs, MergeReply, merge_dag};
-pub use revert::revert;
+pub use revert::{Revert, revert};
 pub use tasks::{answer, ask, claim, create_task, create_tasks, update_task, worker_sync};
 pub use transition::{LandingResult, TransitionArgs, transition};

@@ -4,7 +4,7 @@
 
 use super::transition::{TransitionArgs, transition};
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::git::{MergeResult, Repo};
 use crate::model::provenance::CommitRange;
 use crate::model::text::{cli_command, short_list};
 use crate::model::{NamespaceId, State, Task, TaskId, Transition};
@@ -14,11 +14,21 @@ use crate::ops::plan::task::{TaskDraft, add_in, free_id};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter};
 
-/// Adds a task that reverts the landed task `id`, and returns the new task.
+/// The task that reverts a landed task.
+pub enum Revert {
+    /// This call added it.
+    Added(Task),
+    /// An earlier call added it, and it is still under way or still in effect.
+    Existing(Task),
+}
+
+/// Adds a task that reverts the landed task `id`.
 ///
 /// If git can revert the change without conflicts, the new task is also submitted for review.
-/// Otherwise it waits for a worker. Repeating the call returns the same task.
-pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
+/// Otherwise it waits for a worker. Repeating the call returns the same task, unless the change has
+/// come back since.
+pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Revert> {
+    cx.guard_not_spawned("revert a task")?;
     let (namespace, landed) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?)))?;
@@ -26,26 +36,38 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
     let change = own_change(&repo, &landed)?;
     let dag = cx.store.read(|db| db.dag(ns, &landed.dag_id))?;
     guard_open(&dag)?;
-    let conflicts = repo
-        .revert_change(&workspace::dag_tip(&repo, &dag)?, &change.fork, &change.tip)?
-        .conflicts;
-    let (task, is_new) = cx.store.write(|tx| match existing_revert(tx, &landed)? {
-        Some(earlier) => Ok((earlier, false)),
-        None => Ok((
-            add_in(
-                cx,
-                tx,
-                revert_task_definition(tx, &landed, &change, &conflicts)?,
-            )?,
-            true,
-        )),
+    let tip = workspace::dag_tip(&repo, &dag)?;
+    let MergeResult { tree, conflicts } = repo.apply_change(&tip, &change.tip, &change.fork)?;
+    let is_gone = conflicts.is_empty() && tree == repo.tree_of(&tip)?;
+    let is_on_branch = conflicts.is_empty() && !is_gone;
+    let revert = cx.store.write(|tx| {
+        let tasks = tx.tasks(ns, &TaskFilter::dag(&dag.id))?;
+        // Git has the last word on whether a done revert is in effect. The records decide only if
+        // later work conflicts with the change.
+        let counts = |revert: &&Task| match revert.state {
+            State::Done => !is_on_branch && is_in_effect(&tasks, revert),
+            state => state != State::Cancelled,
+        };
+        match reverts_of(&tasks, &landed).find(counts) {
+            Some(earlier) => Ok(Revert::Existing(earlier.clone())),
+            None if is_gone => Err(Error::new(
+                Code::InvalidTransition,
+                format!(
+                    "{} no longer has the changes of the task {:?}, so there is nothing to revert.",
+                    dag.branch, &*landed.id
+                ),
+                "`agentflow dag diff` shows what the branch has.",
+            )),
+            None => {
+                let draft = revert_task_definition(tx, &landed, &change, &conflicts)?;
+                add_in(cx, tx, draft).map(Revert::Added)
+            }
+        }
     })?;
-    if !is_new {
-        cx.warn(format!(
-            "The task {:?} was already added to revert this task.",
-            &*task.id
-        ));
-    } else if !conflicts.is_empty() {
+    let Revert::Added(task) = revert else {
+        return Ok(revert);
+    };
+    if !conflicts.is_empty() {
         cx.warn(format!(
             "Later work has changed {}, so a worker must do the revert.",
             short_list(&conflicts)
@@ -56,7 +78,7 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
             error.message
         ));
     }
-    cx.store.read(|db| db.task(ns, &task.id))
+    cx.store.read(|db| db.task(ns, &task.id)).map(Revert::Added)
 }
 
 /// Returns the commits just before and just after the task's own change, or an error that explains
@@ -95,7 +117,7 @@ fn own_change(repo: &Repo, task: &Task) -> Result<CommitRange> {
         .work
         .review
         .as_ref()
-        .filter(|review| !review.is_empty())
+        .filter(|_| !task.changed_nothing())
     else {
         return refuse(
             "changed nothing, so there is nothing to revert",
@@ -118,14 +140,16 @@ fn own_change(repo: &Repo, task: &Task) -> Result<CommitRange> {
     }
 }
 
-/// Finds an existing task that reverts `landed` and has not been cancelled.
-fn existing_revert(db: &Db, landed: &Task) -> Result<Option<Task>> {
-    let mut tasks = db
-        .tasks(&landed.namespace_id, &TaskFilter::dag(&landed.dag_id))?
-        .into_iter();
-    Ok(tasks.find(|task| {
-        task.work.reverts.as_ref() == Some(&landed.id) && task.state != State::Cancelled
-    }))
+/// Returns those of `tasks` that were added to revert `target`.
+fn reverts_of<'a>(tasks: &'a [Task], target: &Task) -> impl Iterator<Item = &'a Task> {
+    tasks
+        .iter()
+        .filter(|task| task.work.reverts.as_ref() == Some(&target.id))
+}
+
+/// Returns whether `task` is done, and no revert of it is in effect.
+fn is_in_effect(tasks: &[Task], task: &Task) -> bool {
+    task.state == State::Done && !reverts_of(tasks, task).any(|revert| is_in_effect(tasks, revert))
 }
 
 /// Builds the definition of the task that reverts `landed`.
@@ -202,7 +226,7 @@ fn commit_and_submit(cx: &Context, repo: &Repo, task: &Task, change: &CommitRang
 fn commit_revert(repo: &Repo, task: &Task, change: &CommitRange) -> Result<()> {
     let (_, worktree) = workspace::open_worktree(repo, task)?;
     let head = worktree.head_commit()?;
-    let undone = repo.revert_change(&head, &change.fork, &change.tip)?;
+    let undone = repo.apply_change(&head, &change.tip, &change.fork)?;
     if !undone.conflicts.is_empty() {
         let message = format!("Later work has changed {}.", short_list(&undone.conflicts));
         return Err(Error::new(

@@ -28,7 +28,7 @@ pub use order::{DEFAULT_TIME_LIMIT, Order, Overseer};
 pub use outlook::{Outlook, Prospect, TouchedFiles};
 pub use record::{find, log, log_path};
 pub use recovery::{end_survivor, recover, rejudge};
-pub use red::{BranchHealth, branch_tip, check_branch_again, is_recorded_red, record_red};
+pub use red::{branch_tip, is_recorded_red};
 pub use reviewer::land_approved;
 pub use run::{RunRecord, live_runs, reviewer_persona};
 pub use runtime::{Runtime, runtime};

@@ -321,5 +321,8 @@ fn unapplied(db: &Db, earlier: &[Attempt], role: AgentRole) -> Result<Option<Att
     let overtaken = history.iter().any(|event| {
         event.transition == Transition::Submit && event.timestamp > delivered.started_at
     });
-    Ok((!overtaken).then(|| delivered.clone()))
+    // A message that came later has to reach an agent.
+    let task = db.task(&delivered.namespace_id, &delivered.task_id)?;
+    let has_news = task.has_message_after(delivered.started_at);
+    Ok((!overtaken && !has_news).then(|| delivered.clone()))
 }

@@ -51,7 +51,7 @@ impl Setback {
             Some(Fault::Task | Fault::Race) => Self::failed(error.message),
             Some(Fault::Branch) => Self::RedBranch(error.message),
             Some(Fault::Environment) => Self::Surroundings(error),
-            None => Self::Obstacle(error),
+            Some(Fault::NeedsPerson) | None => Self::Obstacle(error),
         }
     }
 

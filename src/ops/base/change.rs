@@ -7,7 +7,7 @@ use super::context::Context;
 use super::holds;
 use super::locks::TaskLock;
 use crate::error::Result;
-use crate::model::journal::Author;
+use crate::model::journal::{Actor, Author};
 use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, Timestamp, Transition};
 use crate::store::{Db, Tx};
@@ -35,6 +35,13 @@ pub fn edit_unstarted(
     apply_and_save(tx, ns, id, by, Change::Edit(Box::new(edit)))
 }
 
+/// Adds `text` as a message for the task's next agent, without taking the task's lock. No guard
+/// and no landing depends on a message.
+pub fn add_message(tx: &Tx, ns: &NamespaceId, id: &TaskId, text: &str) -> Result<()> {
+    let by = Author::new(Actor::Person, text);
+    apply_and_save(tx, ns, id, &by, Change::AddMessage).map(drop)
+}
+
 /// Saves the changed task, and updates everything that depends on the change.
 fn apply_and_save(
     tx: &Tx,
@@ -53,6 +60,7 @@ fn apply_and_save(
         Change::Cancel => Some(Transition::Cancel),
         _ => None,
     };
+    let is_edit = matches!(change, Change::Edit(_));
     let old_dependencies = task.depends_on.clone();
     let entries = task.apply(change, by, now);
     if task.depends_on != old_dependencies {
@@ -62,9 +70,12 @@ fn apply_and_save(
     if let Some(transition) = ending_transition {
         holds::end_run(tx, &task, transition, by)?;
     }
-    // Any change that is worth a journal entry also invalidates a pass that is waiting to land.
     if !entries.is_empty() {
-        tx.withdraw_approvals(ns, Some(&task.id))?;
+        // Except for an edit, a change that is worth a journal entry also invalidates a pass that
+        // is waiting to land.
+        if !is_edit {
+            tx.withdraw_approvals(ns, Some(&task.id))?;
+        }
         tx.touch_dag(ns, &task.dag_id, now)?;
         tx.append_to_journal(ns, entries)?;
     }

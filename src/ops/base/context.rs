@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::bt::TreeStateStore;
 use crate::config::Settings;
-use crate::error::{Audience, Error};
+use crate::error::{Audience, Code, Error, Result};
 use crate::model::Role;
 use crate::model::journal::{Actor, Author};
 use crate::store::{Location, Store};
@@ -193,6 +193,22 @@ impl Context {
         } else {
             self.acting_as(Actor::Person)
         }
+    }
+
+    /// Fails if the call comes from an agent that agentflow spawned. Every operation that makes a
+    /// person's decision calls this first, so that it holds for all front ends.
+    ///
+    /// `decision` completes the sentence "An agent cannot …", as in "merge a DAG".
+    pub fn guard_not_spawned(&self, decision: &str) -> Result<()> {
+        if !self.settings.is_under_spawned_agent() {
+            return Ok(());
+        }
+        let message = format!(
+            "An agent that agentflow spawned cannot {decision}, and AGENTFLOW_AGENT_ID shows that \
+             this call comes from one."
+        );
+        let hint = "Leave this decision to a person. Say in your final message what you need.";
+        Err(Error::new(Code::WrongRole, message, hint))
     }
 
     /// Returns the caller as the author of a change that is made for `reason`.

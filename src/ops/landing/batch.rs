@@ -155,7 +155,10 @@ impl<'a> Batch<'a> {
                 {
                     return Err(error);
                 }
-                Err(error) => self.refuse(approval, error, None)?,
+                Err(error) => {
+                    let fault = error.fault.filter(|fault| *fault == Fault::NeedsPerson);
+                    self.refuse(approval, error, fault)?
+                }
             }
         }
         Ok(chain)

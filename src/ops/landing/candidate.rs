@@ -4,7 +4,7 @@
 use super::target::{LandingTarget, subject};
 use crate::error::Result;
 use crate::git::MergeResult;
-use crate::model::{CommitId, Review, Strategy, Task};
+use crate::model::{Checkout, CommitId, Review, Strategy, Task};
 use crate::ops::workspace::{self, Combined};
 
 pub(super) struct Candidate {
@@ -56,7 +56,7 @@ pub(super) fn build(
             return not_squashed(Combined::Commit(review.commit.clone()));
         }
         true => repo.merge(onto, &review.commit)?,
-        false => merge_after_rewrite(target, onto, base, review, &message)?,
+        false => merge_after_rewrite(target, onto, base, review)?,
     };
     if !should_squash || !tree.conflicts.is_empty() {
         return not_squashed(Combined::commit(
@@ -66,10 +66,13 @@ pub(super) fn build(
             &message,
         )?);
     }
-    // The squash commit takes its message and author from the task's first commit.
-    let commit = match repo.first_parent_commits(base, &review.commit)?.first() {
+    // The squash commit takes its message and author from the first commit that the task made.
+    let checkout = task.work.checkout.as_ref();
+    let task_branch = checkout.map_or(&target.dag.branch, Checkout::working_branch);
+    let base_tip = workspace::base_tip(repo, target.dag).unwrap_or_else(|_| base.clone());
+    let commit = match repo.first_own_commit(base, &review.commit, task_branch, &base_tip)? {
         _ if tree.tree == repo.tree_of(onto)? => onto.clone(),
-        Some(first) => repo.commit_with_metadata_of(&tree.tree, onto, first)?,
+        Some(first) => repo.commit_with_metadata_of(&tree.tree, onto, &first)?,
         None => repo.commit_tree(&tree.tree, &[onto], &subject(&task.title))?,
     };
     Ok(Candidate {
@@ -87,15 +90,12 @@ fn merge_after_rewrite(
     onto: &CommitId,
     base: &CommitId,
     review: &Review,
-    message: &str,
 ) -> Result<MergeResult> {
-    let repo = target.repo;
     if target.config.review.strategy == Strategy::Merge {
         target.cx.warn(
             "The task began before its DAG's branch was rewritten, so the old commits are in its \
              history again.",
         );
     }
-    let tip_on_base = repo.commit_tree(&repo.tree_of(onto)?, &[base], message)?;
-    repo.merge(&tip_on_base, &review.commit)
+    target.repo.apply_change(onto, base, &review.commit)
 }

@@ -52,6 +52,7 @@ pub fn close_dag(
         reason,
     }: CloseArgs,
 ) -> Result<Closed> {
+    cx.guard_not_spawned("close a DAG")?;
     let (namespace, dag) = &cx
         .store
         .read(|db| Ok((db.namespace(&ns)?, db.dag(&ns, &dag_id)?)))?;
@@ -159,11 +160,14 @@ fn remove_worktrees(
         .filter_map(|task| remove_task_worktree(cx, namespace, repo, task))
         .collect();
     let scratch = workspace::check_worktree_path(namespace, repo, &dag.branch);
-    kept.extend(
-        workspace::remove_check_worktree(cx, repo, &scratch)
-            .err()
-            .map(|failure| failure.message),
-    );
+    match workspace::remove_check_worktree(cx, repo, &scratch) {
+        Ok(true) => {}
+        Ok(false) => kept.push(format!(
+            "{} was kept because it is still in use. `agentflow gc` removes it.",
+            scratch.display()
+        )),
+        Err(failure) => kept.push(failure.message),
+    }
     Ok(kept)
 }
 
@@ -185,12 +189,17 @@ fn remove_task_worktree(
             .idle_worktrees(&namespace.worktree_root(repo.root()))
             .contains(path);
         return if is_warm {
-            repo.remove_idle_worktree(path, false).ok()?
+            let reason = repo
+                .remove_idle_worktree(path, false)
+                .unwrap_or_else(|failure| Some(failure.message))?;
+            Some(format!("{} was kept because {reason}", path.display()))
         } else {
             None
         };
     };
-    let _lock = CheckoutLock::try_take(repo, &namespace.id, &task.id).ok()??;
+    let Ok(Some(_lock)) = CheckoutLock::try_take(repo, &namespace.id, &task.id) else {
+        return Some(kept);
+    };
     Some(
         match workspace::remove_worktree(cx, namespace, repo, task, workspace::Removal::KeepBranch)
         {

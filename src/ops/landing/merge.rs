@@ -1,8 +1,8 @@
-//! `dag_merge`: lands a finished DAG on its base branch. This module also previews such a merge.
+//! `dag_merge`: lands a finished DAG on its base branch.
 
-use serde::Serialize;
-
-use super::span::{contains_changes, span_against, traced_commits};
+use super::in_base::{InBase, compare_with_base, in_base, trailer};
+use super::preview::{MergePreview, preview_merge};
+use super::span::traced_commits;
 use super::target::{LandingTarget, retry_on_race, subject};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
@@ -39,6 +39,7 @@ pub struct MergeRequest {
 /// The call can be repeated safely. After a crash between steps 6 and 7, step 4 finds the work on
 /// the base, so the repeated call only records it.
 pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
+    cx.guard_not_spawned("merge a DAG")?;
     let ns = &request.namespace_id;
     let id = &request.dag_id;
     let last_check_at_start = cx.store.read(|db| db.latest_check_run())?;
@@ -47,7 +48,12 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         .store
         .read(|db| Ok((db.namespace(ns)?, guard_mergeable(db, ns, id)?)))?;
     if let Some(commit) = &dag.merged_commit {
-        return Ok(commit.clone());
+        // The record is still the answer if the repository can no longer be read.
+        let preview = project::repo(cx, namespace).and_then(|repo| preview_merge(cx, &repo, dag));
+        return match preview {
+            Ok(MergePreview::Undone) => Err(undone_error(dag)),
+            _ => Ok(commit.clone()),
+        };
     }
     trust::config_for(cx, namespace, Purpose::Merge)?;
     let repo = &project::repo(cx, namespace)?;
@@ -76,7 +82,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     if let Some(commit) = cx.store.read(|db| db.dag(ns, id))?.merged_commit {
         return Ok(commit);
     }
-    let (commit, span) = retry_on_race(&lock, || {
+    let (commit, span, action) = retry_on_race(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Merge)?;
         let target = LandingTarget {
             cx,
@@ -90,18 +96,19 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         // 3. Read both tips. A hosting service may delete a branch after merging it, so a missing
         //    or rewritten branch is not an error until step 5.
         let tip = workspace::base_tip(repo, dag)?;
-        let source = workspace::landed_tip(repo, dag)?;
+        let (span, found) = compare_with_base(cx, repo, dag, &tip)?;
+        let source = span.tip.clone();
         guard_commit(dag, request.expected_source.as_ref(), &source)?;
-        let span = span_against(cx, repo, dag, &tip, source.clone())?;
-        // 4. If the base already has the DAG's changes, make no new commit.
-        if let Some(squash) = repo.find_trailer(&source, &tip, &trailer(&source))? {
-            return Ok(Some((squash, span)));
-        } else if contains_changes(repo, &tip, &source)? {
-            return Ok(Some((tip, span)));
+        // 4. If the base lacks none of the DAG's changes, make no new commit.
+        match found {
+            InBase::NoChanges => return Ok(Some((tip, span, Action::Closed))),
+            InBase::Present(commit) => return Ok(Some((commit, span, Action::Merged))),
+            InBase::Undone => return Err(undone_error(dag)),
+            InBase::Missing => {}
         }
         // 5. Verify that the branch still has all landed work, then build and check the merge.
         workspace::dag_tip(repo, dag)?;
-        guard_not_only_on_origin(repo, dag, &source)?;
+        guard_not_only_on_origin(cx, repo, dag, &span)?;
         let merge = target.check(&tip, combine(repo, dag, request.strategy, &tip, &source)?)?;
         if let Some((code, cause)) = merge.failure() {
             let refusal = cannot_merge(dag, code, &cause);
@@ -114,12 +121,13 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
             workspace::dag_tip(repo, dag)? == source && target.advance(&tip, merge.verified())?;
         if has_moved {
             warn_about_unreviewed(cx, repo, dag, &span)?;
+            warn_about_submodules(cx, repo, dag, &span)?;
         }
         let new_tip = merge.verified().map_or(&tip, |verified| verified.commit());
-        Ok(has_moved.then(|| (new_tip.clone(), span)))
+        Ok(has_moved.then(|| (new_tip.clone(), span, Action::Merged)))
     })?;
     // 7. Record the merge.
-    let is_closed = record_merge(cx, dag, &commit, &span)?;
+    let is_closed = record_merge(cx, dag, &commit, &span, action)?;
     drop(lock);
 
     if is_closed {
@@ -206,10 +214,15 @@ pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> R
 
 /// Returns an error if the base branch on origin already has the DAG's changes. Merging them again
 /// locally would make the base diverge from origin.
-fn guard_not_only_on_origin(repo: &Repo, dag: &Dag, source: &CommitId) -> Result<()> {
+fn guard_not_only_on_origin(
+    cx: &Context,
+    repo: &Repo,
+    dag: &Dag,
+    span: &CommitRange,
+) -> Result<()> {
     let base = &dag.base_branch;
     match repo.origin_tip(base)? {
-        Some(remote) if contains_changes(repo, &remote, source)? => {
+        Some(remote) if matches!(in_base(cx, repo, dag, &remote, span)?, InBase::Present(_)) => {
             let message = format!(
                 "origin/{base} already has the changes of {}, and the local {base} is behind it.",
                 dag.branch
@@ -245,6 +258,36 @@ fn warn_about_unreviewed(cx: &Context, repo: &Repo, dag: &Dag, span: &CommitRang
     Ok(())
 }
 
+/// Adds a warning for each submodule commit that the base now needs, and that others cannot fetch.
+fn warn_about_submodules(cx: &Context, repo: &Repo, dag: &Dag, span: &CommitRange) -> Result<()> {
+    for pointer in repo.unpushed_pointers(&span.fork, &span.tip)? {
+        cx.warn(format!(
+            "{base} now points the submodule {} at the commit {}, which no remote of that \
+             submodule is known to have. Make sure that it is pushed before you push {base}.",
+            pointer.path,
+            pointer.commit,
+            base = dag.base_branch
+        ));
+    }
+    Ok(())
+}
+
+/// Returns the error for a DAG that was merged once, but whose changes the base no longer has.
+pub fn undone_error(dag: &Dag) -> Error {
+    let base = &dag.base_branch;
+    let message = format!(
+        "{} was merged into {base} before, but {base} no longer has all of its changes. They were \
+         reverted or removed since, and merging again would not bring them back.",
+        dag.branch
+    );
+    let mut hint = format!("Ask the user to restore them on {base} with git, if they are wanted.");
+    if !dag.has_ended() {
+        let close = cli_command("dag close", &dag.id, "");
+        hint += &format!(" Otherwise `{close}` ends the DAG.");
+    }
+    Error::new(Code::InvalidTransition, message, hint)
+}
+
 /// Returns the error for a DAG with `count` unfinished tasks. It names a few of them.
 fn unfinished_error(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Result<Error> {
     let mut open = Vec::new();
@@ -276,12 +319,6 @@ fn unfinished_error(db: &Db, ns: &NamespaceId, id: &DagId, count: usize) -> Resu
     )
 }
 
-/// Returns the commit message trailer that marks a squash of `source`. A squash commit does not
-/// descend from `source`, so a repeated call recognizes it by this line.
-fn trailer(source: &CommitId) -> String {
-    format!("Agentflow-Source: {source}")
-}
-
 /// Builds the commit that merges or squashes `source` onto the base branch's `tip`.
 fn combine(
     repo: &Repo,
@@ -290,7 +327,7 @@ fn combine(
     tip: &CommitId,
     source: &CommitId,
 ) -> Result<Combined> {
-    if strategy == Strategy::Merge || repo.is_ancestor(source, tip)? {
+    if strategy == Strategy::Merge {
         return workspace::combine(
             repo,
             tip,
@@ -342,17 +379,31 @@ fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
 
 /// Records the merge, and returns whether the DAG is now closed. The DAG stays open if a task was
 /// added just as the base moved, because that task still has to land.
-fn record_merge(cx: &Context, dag: &Dag, commit: &CommitId, span: &CommitRange) -> Result<bool> {
+///
+/// `action` is what the journal says: `Merged`, or `Closed` for a DAG with no changes.
+fn record_merge(
+    cx: &Context,
+    dag: &Dag,
+    commit: &CommitId,
+    span: &CommitRange,
+    action: Action,
+) -> Result<bool> {
+    let branch = &dag.branch;
+    let reason = if action == Action::Merged {
+        format!("{branch} into {}", dag.base_branch)
+    } else {
+        format!("{branch} has no changes, so nothing was merged.")
+    };
     cx.store.write(|tx| {
-        let by = cx.author(format!("{} into {}", dag.branch, dag.base_branch));
-        let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Merged, by);
-        tx.append_to_journal(
-            &dag.namespace_id,
-            [Entry {
-                commit: Some(commit.clone()),
-                ..entry
-            }],
-        )?;
+        let unchanged = short_list(tx.tasks_that_changed_nothing(&dag.namespace_id, &dag.id)?);
+        if action == Action::Closed {
+            cx.warn(&reason);
+        } else if !unchanged.is_empty() {
+            cx.warn(format!("These tasks changed nothing: {unchanged}."));
+        }
+        let subject = Subject::Dag(dag.id.clone());
+        let entry = Entry::about_commit(subject, action, cx.author(&reason), commit);
+        tx.append_to_journal(&dag.namespace_id, [entry])?;
         let counted = counted_dag(tx, &dag.namespace_id, &dag.id)?;
         if counted.counts.unfinished() > 0 {
             cx.warn(
@@ -368,43 +419,5 @@ fn record_merge(cx: &Context, dag: &Dag, commit: &CommitId, span: &CommitRange) 
         })?;
         tx.save_dag_span(&dag.namespace_id, &dag.id, span)?;
         Ok(true)
-    })
-}
-
-/// What would happen if a DAG were merged now, apart from the result of the checks.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "status", content = "files", rename_all = "snake_case")]
-pub enum MergePreview {
-    /// The DAG merges without conflicts.
-    Clean,
-    /// The base already has the DAG's changes, so a merge would make no commit.
-    AlreadyIn,
-    /// The merge would conflict in these files.
-    Conflict(Vec<String>),
-    /// The user's checkout is on the base branch, and has uncommitted changes to these files, which
-    /// the merge would overwrite.
-    LocalEdits(Vec<String>),
-}
-
-/// Predicts the result of `dag_merge` without running checks or moving a branch.
-pub fn preview_merge(repo: &Repo, dag: &Dag) -> Result<MergePreview> {
-    let base = workspace::base_tip(repo, dag)?;
-    let tip = workspace::landed_tip(repo, dag)?;
-    if dag.merged_commit.is_some() || contains_changes(repo, &base, &tip)? {
-        return Ok(MergePreview::AlreadyIn);
-    }
-    let merged = repo.merge(&base, &tip)?;
-    if !merged.conflicts.is_empty() {
-        return Ok(MergePreview::Conflict(merged.conflicts));
-    } else if repo.head()?.branch.as_ref() != Some(&dag.base_branch) {
-        return Ok(MergePreview::Clean);
-    }
-    let dirty = repo.dirty_files()?;
-    let mut in_the_way = repo.differing_paths(&base, &merged.tree)?;
-    in_the_way.retain(|path| dirty.contains(path));
-    Ok(if in_the_way.is_empty() {
-        MergePreview::Clean
-    } else {
-        MergePreview::LocalEdits(in_the_way)
     })
 }

@@ -26,20 +26,19 @@
 //!   transitions also detect this; see `ops/task/recovery.rs`.
 
 mod batch;
-mod branch_check;
 mod candidate;
 mod close;
+mod in_base;
 mod merge;
 mod pass;
+mod preview;
 mod span;
 mod sync;
 mod target;
 
-pub use branch_check::check_branch;
 pub use close::{CloseArgs, Closed, close_dag};
-pub use merge::{
-    MergePreview, MergeRequest, guard_commit, guard_mergeable, merge_dag, preview_merge,
-};
+pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag, undone_error};
 pub use pass::{PassOutcome, PassResult, pass, resume};
+pub use preview::{MergePreview, preview_merge};
 pub use span::{span, traced_commits};
 pub use sync::{SyncReply, sync_dag};

@@ -12,6 +12,9 @@
 //!
 //! When many tasks are passed at once, most callers never get the lock and skip step 3.
 //!
+//! A person may also pass a submission that a reviewer sent back. Step 1 then puts it into review
+//! again.
+//!
 //! A pass from a workflow run is not queued, because it is valid only while that workflow run is
 //! active. It waits for the lock and lands alone.
 
@@ -21,15 +24,16 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::approval::{Approval, ApprovalResult};
 use crate::model::check::CheckRunNumber;
-use crate::model::task::{FailedLanding, ServerActivity};
+use crate::model::journal::Actor;
+use crate::model::task::{Change, FailedLanding, ServerActivity};
 use crate::model::{
     CommitId, Fault, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, random_id,
 };
 use crate::ops::base::activity::{self, ChoreGuard};
-use crate::ops::base::holds::Holds;
+use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::locks::BranchLock;
-use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
+use crate::ops::base::{change, project};
 use crate::ops::task::TransitionRequest;
 use crate::ops::{Context, workspace};
 
@@ -69,6 +73,7 @@ pub struct PendingPass {
 /// Approves the task's submitted commit, and waits until it has landed, been sent back or been
 /// refused.
 pub fn pass(request: &TransitionRequest) -> Result<PassResult> {
+    request.cx.guard_not_spawned("pass a task")?;
     approve(request)?.land(request.cx)
 }
 
@@ -93,7 +98,10 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
     {
         return PendingPass::new(cx, namespace, undelivered);
     }
-    request.guard_transition(&task, Transition::Pass)?;
+    let overrules = by.actor == Actor::Person && task.can_be_overruled();
+    if !overrules {
+        request.guard_transition(&task, Transition::Pass)?;
+    }
     let commit = task
         .work
         .review
@@ -111,10 +119,11 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
             )
         })?;
     trust::config_for(cx, namespace, Purpose::Review)?;
+    let dag = cx.store.read(|db| db.dag(ns, &task.dag_id))?;
     let approval = Approval {
         token: random_id("pass-")?,
         task_id: task_id.clone(),
-        branch: cx.store.read(|db| db.dag(ns, &task.dag_id))?.branch,
+        branch: dag.branch.clone(),
         commit,
         actor: mover.clone(),
         author: by.clone(),
@@ -124,8 +133,9 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
     let holds = Holds::read(cx, namespace)?;
     let run = cx.caller.workflow_run_id();
     cx.store
-        .read(|db| batch::guard(db, &holds, &approval, run))?;
-    if !project::repo(cx, namespace)?.has_commit(&approval.commit) {
+        .read(|db| holds.guard(db, HoldTarget::Task(task_id), run))?;
+    let repo = project::repo(cx, namespace)?;
+    if !repo.has_commit(&approval.commit) {
         let message = format!(
             "The submitted commit {} is no longer in the repository.",
             approval.commit
@@ -136,9 +146,17 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
             "Send the task back with rework, so that its worker submits it again.",
         ));
     }
+    workspace::guard_base_is_merged(&repo, &dag, &task, &approval.commit)?;
     let mut pending = PendingPass::new(cx, namespace, approval)?;
     if run.is_none() {
+        let lock = overrules.then(|| request.lock()).transpose()?;
         cx.store.write(|tx| {
+            if let Some(lock) = &lock
+                && tx.task(ns, task_id)?.can_be_overruled()
+            {
+                let task = change::apply(tx, lock, by, Change::Overrule)?;
+                request.guard_transition(&task, Transition::Pass)?;
+            }
             batch::guard(tx, &holds, &pending.approval, None)?;
             match tx
                 .approval(ns, task_id)?
@@ -156,6 +174,7 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
 /// Takes over the task's queued approval after its original caller has gone. Returns `None` if no
 /// approval is waiting.
 pub fn resume(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Option<PendingPass>> {
+    cx.guard_not_spawned("pass a task")?;
     let (namespace, approval) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.approval(ns, id)?)))?;
@@ -202,6 +221,12 @@ impl PendingPass {
         let task = cx
             .store
             .read(|db| db.task(&self.namespace.id, &self.approval.task_id))?;
+        if task.changed_nothing() {
+            cx.warn(format!(
+                "The task {} is done, but it changed nothing.",
+                task.id
+            ));
+        }
         let outcome = match settlement {
             ApprovalResult::Landed(commit) => PassOutcome::Landed {
                 commit,
@@ -301,8 +326,11 @@ impl PendingPass {
                 // why and the queue can continue.
                 Err(error) => {
                     let refusal = ApprovalResult::Refused {
+                        fault: error
+                            .fault
+                            .filter(|fault| *fault == Fault::NeedsPerson)
+                            .or(Some(Fault::Environment)),
                         error,
-                        fault: Some(Fault::Environment),
                     };
                     cx.store.write(|tx| {
                         batch

@@ -1,22 +1,14 @@
 //! Finds a DAG's *span*: the range of commits that makes up its whole change, from the point where
 //! it forked from its base branch to its tip. This works both before and after the DAG is merged.
-//!
-//! This module also detects whether the base branch already has a DAG's changes.
-
-use std::collections::HashSet;
-
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::provenance::{self, CommitRange, TracedCommit};
-use crate::model::{CommitId, Dag, State, Task};
+use crate::model::provenance::{self, Commit, CommitRange, TracedCommit};
+use crate::model::{CommitId, Dag, Review, State, Task};
 use crate::ops::{Context, workspace};
 use crate::store::{Db, TaskFilter};
 
-/// The maximum number of base commits that [`contains_changes`] tests. Each test costs one merge.
-const MAX_CANDIDATES: usize = 50;
-
 /// Returns the DAG's span. It uses the one recorded when the DAG ended, if both of its commits
-/// still exist.
+/// still exist. If the branch was rewritten, the span has its new commits, and a warning says so.
 pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<CommitRange> {
     let recorded = cx
         .store
@@ -34,8 +26,13 @@ pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<CommitRange> {
                 tip: merge.clone(),
             });
         }
-        _ => workspace::landed_tip(repo, dag)?,
+        _ => workspace::current_tip(repo, dag)?,
     };
+    if tip != workspace::landed_tip(repo, dag)?
+        && let Err(rewritten) = workspace::dag_tip(repo, dag)
+    {
+        cx.warn_about(&rewritten);
+    }
     span_against(cx, repo, dag, &workspace::base_tip(repo, dag)?, tip)
 }
 
@@ -96,11 +93,31 @@ pub fn traced_commits(
     span: &CommitRange,
 ) -> Result<Vec<TracedCommit>> {
     let landed = cx.store.read(|db| landed_tasks(db, dag))?;
-    Ok(provenance::trace(
-        dag,
-        repo.commits(&span.fork, &span.tip)?,
-        &landed,
-    ))
+    let commits = repo.commits(&span.fork, &span.tip)?;
+    // One git command clears nearly all merges. Only the others are merged again here.
+    let suspects = if commits.iter().any(|commit| commit.parents.len() > 1) {
+        repo.merges_with_edits(&span.fork, &span.tip)?
+    } else {
+        Vec::new()
+    };
+    let is_plain_merge = |merge: &Commit, review: Option<&Review>| {
+        !suspects.contains(&merge.id)
+            || is_as_a_landing_merges(repo, merge, review).unwrap_or(false)
+    };
+    Ok(provenance::trace(dag, commits, &landed, is_plain_merge))
+}
+
+/// Returns whether a landing would produce the files of `merge`. That can differ from git's default
+/// merge because of the target's merge drivers, or after a rewrite of the branch.
+fn is_as_a_landing_merges(repo: &Repo, merge: &Commit, review: Option<&Review>) -> Result<bool> {
+    let [onto, incoming] = &merge.parents[..] else {
+        return Ok(false);
+    };
+    let merged = match review.and_then(|review| review.base.as_ref()) {
+        Some(base) if !repo.is_ancestor(base, onto)? => repo.apply_change(onto, base, incoming)?,
+        _ => repo.merge(onto, incoming)?,
+    };
+    Ok(merged.conflicts.is_empty() && merged.tree == repo.tree_of(&merge.id)?)
 }
 
 /// Returns the done tasks of every DAG that has used this DAG's branch.
@@ -120,49 +137,4 @@ fn landed_tasks(db: &Db, dag: &Dag) -> Result<Vec<Task>> {
         )?);
     }
     Ok(tasks)
-}
-
-/// Returns whether `base` has all of the changes that `tip` makes, whether they arrived by a merge,
-/// a squash or a rebase.
-pub(super) fn contains_changes(repo: &Repo, base: &CommitId, tip: &CommitId) -> Result<bool> {
-    let Some(fork) = repo.merge_base(base, tip)? else {
-        return Ok(false);
-    };
-    if fork == *tip || fork == *base {
-        return Ok(fork == *tip);
-    }
-    let changed: HashSet<String> = repo.differing_paths(&fork, tip)?.into_iter().collect();
-    // If the base has changed none of the same files, it either never had the changes or has
-    // reverted them.
-    if !repo
-        .differing_paths(&fork, base)?
-        .iter()
-        .any(|path| changed.contains(path))
-    {
-        return Ok(false);
-    }
-    // The base may have edited the same lines later, so look for a past commit that had all of the
-    // changes. A candidate touches one of the files, at a point where each has been touched.
-    let mut untouched = changed.clone();
-    let mut candidates = Vec::new();
-    for (commit, paths) in repo.changed_paths_by_commit(&fork, base)? {
-        paths.iter().for_each(|path| _ = untouched.remove(path));
-        if untouched.is_empty() && paths.iter().any(|path| changed.contains(path)) {
-            candidates.push(commit);
-        }
-    }
-    // Test the oldest and the newest candidates. A commit has the changes if merging `tip` into it
-    // changes nothing.
-    let recent = candidates.split_off(candidates.len().min(MAX_CANDIDATES / 2));
-    for commit in candidates
-        .iter()
-        .chain(recent.iter().rev())
-        .take(MAX_CANDIDATES)
-    {
-        let merged = repo.merge(commit, tip)?;
-        if merged.conflicts.is_empty() && merged.tree == repo.tree_of(commit)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

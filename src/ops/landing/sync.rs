@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::target::{LandingTarget, retry_on_race};
 use crate::error::Result;
+use crate::git::Repo;
 use crate::model::journal::{Action, Entry, Subject};
 use crate::model::provenance::sync_subject;
 use crate::model::{CommitId, Dag, Task, TaskId, Timestamp, Work};
@@ -11,7 +12,8 @@ use crate::ops::base::args::DagArgs;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::{Context, plan, workspace};
+use crate::ops::workspace::{self, Verified};
+use crate::ops::{Context, plan};
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -40,6 +42,8 @@ pub fn sync_dag(
     let repo = &project::repo(cx, namespace)?;
     // 1. Lock the DAG's branch.
     let lock = BranchLock::wait_for(cx, repo, &dag.branch, &format!("the sync of DAG {dag_id}"))?;
+    // An earlier call may have died between steps 3 and 4.
+    record_sync(cx, repo, dag)?;
     retry_on_race(&lock, || {
         let config = trust::config_for(cx, namespace, Purpose::Sync)?;
         let target = LandingTarget {
@@ -62,33 +66,52 @@ pub fn sync_dag(
             let hint =
                 "This task resolves the merge. Claim, submit and pass it like any other task.";
             return Ok(Some(SyncReply::NeedsWork {
-                task_id: find_or_create_sync_task(cx, dag, message, &cause)?,
+                task_id: find_or_create_sync_task(cx, dag, base, &cause)?,
                 hint,
             }));
-        } else if !target.advance(&tip, merge.verified())? {
-            return Ok(None);
         }
-        // 4. Record the sync, unless the branch already contained the base.
-        let Some(commit) = merge.verified().map(|verified| verified.commit().clone()) else {
-            return Ok(Some(SyncReply::Synced { commit: tip }));
-        };
-        let by = cx.author(format!("{} into {}", dag.base_branch, dag.branch));
-        let entry = Entry::now(Subject::Dag(dag.id.clone()), Action::Synced, by);
-        cx.store.write(|tx| {
-            tx.append_to_journal(
-                &ns,
-                [Entry {
-                    commit: Some(commit.clone()),
-                    ..entry
-                }],
-            )
-        })?;
-        Ok(Some(SyncReply::Synced { commit }))
+        let new_tip = merge.verified().map(Verified::commit);
+        if let Some(commit) = new_tip {
+            repo.set_ref(&workspace::sync_ref(dag), commit)?;
+        }
+        let advanced = target.advance(&tip, merge.verified());
+        // 4. Record the sync. Even after an error, the branch may have moved.
+        record_sync(cx, repo, dag)?;
+        let commit = new_tip.unwrap_or(&tip).clone();
+        Ok(advanced?.then_some(SyncReply::Synced { commit }))
     })
 }
 
+/// Adds the sync that the DAG's sync ref names to the journal, if the branch did move to it, and
+/// deletes that ref.
+fn record_sync(cx: &Context, repo: &Repo, dag: &Dag) -> Result<()> {
+    let name = workspace::sync_ref(dag);
+    let Some(commit) = repo.ref_tip(&name)? else {
+        return Ok(());
+    };
+    if let Some(tip) = repo.branch_tip(&dag.branch)?
+        && repo.is_ancestor(&commit, &tip)?
+    {
+        let ns = &dag.namespace_id;
+        let by = cx.author(format!("{} into {}", dag.base_branch, dag.branch));
+        let entry = Entry::about_commit(Subject::Dag(dag.id.clone()), Action::Synced, by, &commit);
+        cx.store.write(|tx| {
+            if tx.has_journalled_sync(ns, &dag.id, &commit)? {
+                return Ok(());
+            }
+            tx.append_to_journal(ns, [entry])
+        })?;
+    }
+    repo.delete_ref(&name)
+}
+
 /// Returns the DAG's open sync task, and creates one if there is none.
-fn find_or_create_sync_task(cx: &Context, dag: &Dag, title: String, cause: &str) -> Result<TaskId> {
+fn find_or_create_sync_task(
+    cx: &Context,
+    dag: &Dag,
+    base: CommitId,
+    cause: &str,
+) -> Result<TaskId> {
     let ns = &dag.namespace_id;
     cx.store.write(|tx| {
         if let Some(open) = tx.open_sync_task(ns, &dag.id)? {
@@ -99,7 +122,7 @@ fn find_or_create_sync_task(cx: &Context, dag: &Dag, title: String, cause: &str)
             id: plan::task::free_id(tx, ns, &format!("sync-{}", dag.id))?,
             namespace_id: ns.clone(),
             dag_id: dag.id.clone(),
-            title,
+            title: sync_subject(dag),
             description: format!(
                 "{} has new commits that {} does not have. {cause}",
                 dag.base_branch, dag.branch
@@ -114,6 +137,7 @@ fn find_or_create_sync_task(cx: &Context, dag: &Dag, title: String, cause: &str)
             )],
             work: Work {
                 merges_base: true,
+                base_to_merge: Some(base),
                 ..Work::default()
             },
             created_at: now,

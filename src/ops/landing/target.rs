@@ -5,7 +5,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::check::CheckRunNumber;
 use crate::model::text::{clip, short_list};
-use crate::model::{CommitId, Dag, DagProblemKind, Namespace, TaskId};
+use crate::model::{CommitId, Dag, Namespace, TaskId};
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::trust::{self, TrustedConfig};
@@ -116,10 +116,8 @@ impl LandingTarget<'_> {
             return Ok(true);
         };
         let has_moved = self.repo.move_branch(branch, tip, commit)?;
-        // The new tip has passed the checks, so the branch is no longer red.
-        if has_moved && *branch == self.dag.branch {
-            cx.store
-                .write(|tx| tx.clear_dag_problem(ns, &self.dag.id, DagProblemKind::Red))?;
+        if has_moved {
+            self.checks().record_green(commit)?;
         }
         Ok(has_moved)
     }

@@ -102,6 +102,7 @@ pub struct Deleted {
 }
 
 pub fn delete(cx: &Context, IdArgs { namespace_id, id }: IdArgs) -> Result<Deleted> {
+    cx.guard_not_spawned("delete a doc")?;
     cx.store.write(|tx| {
         tx.doc(&namespace_id, id)?;
         tx.delete_doc(&namespace_id, id)?;

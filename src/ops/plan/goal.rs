@@ -137,7 +137,9 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<GoalReply> {
             "Give a title, or leave it out to keep the current title.",
         ));
     }
-    if status == Some(GoalStatus::Promoted) {
+    if status == Some(GoalStatus::Dropped) {
+        cx.guard_not_spawned("drop a goal")?;
+    } else if status == Some(GoalStatus::Promoted) {
         let hint = "Call goal_promote, which also creates the goal's DAG.";
         return Err(Error::invalid(
             "status can be set to pending, deferred or dropped, but not to promoted.",

@@ -207,6 +207,7 @@ pub fn delete(
         confirm,
     }: DeleteArgs,
 ) -> Result<Deletion> {
+    cx.guard_not_spawned("delete a project")?;
     let is_confirmed = match confirm {
         Some(Confirmation::Text(text)) => text.trim().eq_ignore_ascii_case("true"),
         Some(Confirmation::Flag(flag)) => flag,

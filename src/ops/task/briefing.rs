@@ -7,18 +7,17 @@
 use std::path::PathBuf;
 
 use super::diff::ShownDiff;
+use super::feedback::{Feedback, remark_on_pass};
 use crate::error::Result;
 use crate::model::attempt;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, fenced, short_list};
-use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Transition, Worker};
-use crate::ops::workspace::WorktreeNotes;
+use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Worker};
+use crate::ops::workspace::{self, WorktreeNotes};
 use crate::store::{Db, StoredDiff};
 
 /// The length at which a task's description is truncated, for an agent that can fetch the rest.
 const MAX_DESCRIPTION_BYTES: usize = 16_000;
-/// The length at which the reason for a rework or a reassignment is truncated.
-const MAX_REASON_BYTES: usize = 32_000;
 /// The maximum size of the list of changed files, which is enough for a few thousand files.
 const MAX_LISTING_BYTES: usize = 200_000;
 /// The length at which short items, such as diary and handbook entries, are truncated.
@@ -84,7 +83,10 @@ impl<'a> Assignment<'a> {
             required_reads(self.namespace, &self.dag, &self.worker),
         );
         text.list("Questions and answers", answers(task));
-        text.list("Why it came back", reasons_for_return(db, task)?);
+        text.feedback("Why it came back", db, task, has_tools)?;
+        if let Some(red) = workspace::red_record(db, &self.dag)? {
+            text.quote("The latest check of the DAG's branch", &red.detail);
+        }
         text.section(
             "Merge",
             &self.merge_advice(worktree_notes.conflicts.as_deref()),
@@ -192,7 +194,7 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     text.describe(task, has_tools);
     text.goal(db, task)?;
     text.list("Questions and answers", answers(task));
-    text.list("Why it was sent back before", reasons_for_return(db, task)?);
+    text.feedback("Why it was sent back before", db, task, has_tools)?;
     if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
         text.section(
             "The worker's own summary (verify it)",
@@ -295,6 +297,14 @@ impl Briefing {
         }
     }
 
+    /// Appends why the task was returned, under `heading`, and the messages for its next agent.
+    fn feedback(&mut self, heading: &str, db: &Db, task: &Task, has_tools: bool) -> Result<()> {
+        let feedback = Feedback::read(db, task, has_tools)?;
+        self.list(heading, feedback.reasons);
+        self.list("Messages for you", feedback.messages);
+        Ok(())
+    }
+
     /// Appends the goal of the task's plan, if there is one.
     fn goal(&mut self, db: &Db, task: &Task) -> Result<()> {
         let goal = db
@@ -338,33 +348,6 @@ fn answers(task: &Task) -> impl Iterator<Item = String> {
     })
 }
 
-/// Returns why the task was returned: the reason for its latest rework, and the reason for its
-/// latest reassignment if it has not been submitted since.
-fn reasons_for_return(db: &Db, task: &Task) -> Result<Vec<String>> {
-    let mut review = None;
-    let mut reassignment = None;
-    for event in db.history(&task.namespace_id, &task.id)? {
-        let mut reason = clip(&event.reason, MAX_REASON_BYTES);
-        if event.reason.len() > MAX_REASON_BYTES {
-            reason += "\n[Cut here. task_history, or `agentflow show`, has the rest.]";
-        }
-        match event.transition {
-            Transition::Rework if reason.is_empty() => {
-                review = Some("The reviewer gave no reason.".to_owned())
-            }
-            Transition::Rework => review = Some(reason.into_owned()),
-            Transition::Reassign => {
-                reassignment = Some(format!(
-                    "It was reassigned; the earlier work is in the worktree. {reason}"
-                ));
-            }
-            Transition::Submit => reassignment = None,
-            _ => {}
-        }
-    }
-    Ok(review.into_iter().chain(reassignment).collect())
-}
-
 /// Returns one line for each dependency, with its worker's summary and the files that it changed.
 fn dependency_summaries(db: &Db, task: &Task) -> Result<Vec<String>> {
     let mut lines = Vec::new();
@@ -383,7 +366,12 @@ fn dependency_summaries(db: &Db, task: &Task) -> Result<Vec<String>> {
                 line.extend([prefix, &clip(entry.content.trim(), MAX_NOTE_BYTES)]);
             }
         }
-        if let Some(review) = dependency
+        if let Some(remark) = remark_on_pass(db, &dependency)? {
+            line.extend([" A person passed it and said: ", &remark]);
+        }
+        if dependency.changed_nothing() {
+            line.push_str(" It changed no file.");
+        } else if let Some(review) = dependency
             .work
             .review
             .filter(|review| !review.files.is_empty())

@@ -4,6 +4,7 @@
 mod briefing;
 mod claim;
 mod diff;
+mod feedback;
 mod prompt;
 mod question;
 mod recovery;

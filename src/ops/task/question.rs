@@ -74,6 +74,7 @@ pub fn answer_to(request: &TransitionRequest, shown: &str) -> Result<Task> {
         by,
         ..
     } = request;
+    cx.guard_not_spawned("answer a question")?;
     guard_not_blank("answer", &by.reason)?;
     change::decide_and_apply(cx, &namespace.id, task_id, by, |_, task| {
         match task.open_question() {

@@ -5,7 +5,7 @@ use super::recovery::refuse_if_landed_locked;
 use super::request::TransitionRequest;
 use crate::error::Result;
 use crate::model::task::Change;
-use crate::model::{NamespaceId, State, Task, TaskId, Transition, WorkerId};
+use crate::model::{NamespaceId, Stage, Task, TaskId, Transition, WorkerId};
 use crate::ops::base::{change, project};
 use crate::ops::{Context, plan, workspace};
 
@@ -29,6 +29,7 @@ pub fn send_back(request: &TransitionRequest) -> Result<Task> {
 
 /// Releases the task so that any agent can claim it, and assigns it to `worker` if one is given.
 pub fn reassign(request: &TransitionRequest, worker: Option<WorkerId>) -> Result<Task> {
+    request.cx.guard_not_spawned("reassign a task")?;
     let has_new_worker = worker.is_some();
     let task = apply_transition(request, Transition::Reassign, Change::Reassign { worker })?;
     if has_new_worker {
@@ -42,6 +43,7 @@ pub fn reassign(request: &TransitionRequest, worker: Option<WorkerId>) -> Result
 
 /// Cancels the task and removes its worktree, unless that contains work which has not landed.
 pub fn cancel(request: &TransitionRequest) -> Result<CancelResult> {
+    request.cx.guard_not_spawned("cancel a task")?;
     let task = apply_transition(request, Transition::Cancel, Change::Cancel)?;
     let repo = project::repo(request.cx, &request.namespace).ok();
     let kept =
@@ -50,16 +52,19 @@ pub fn cancel(request: &TransitionRequest) -> Result<CancelResult> {
 }
 
 /// Makes a parked, stale or stuck task available again, and resets its count of attempts. A task
-/// that was parked during review keeps its submission.
+/// that was parked during review keeps its submission, and an open question stays open. The
+/// request's reason goes to the next agent.
 pub fn retry(request: &TransitionRequest) -> Result<Task> {
     let cx = request.cx;
+    cx.guard_not_spawned("retry a task")?;
     let ns = &request.namespace.id;
     let task = request.task()?;
-    task.guard_unfinished()?;
-    let task = match task.state {
-        _ if task.parked.is_some() => unpark(cx, ns, &task.id)?,
-        State::Assigned | State::ReworkNeeded if task.question.is_none() => task,
-        _ => reassign(request, None)?,
+    let task = if task.stage() == Stage::Running {
+        reassign(request, None)?
+    } else {
+        change::decide_and_apply(cx, ns, &task.id, &request.by, |_, task| {
+            task.guard_unfinished().map(|()| Some(Change::Retry))
+        })?
     };
     cx.store
         .write(|tx| tx.stop_counting_attempts(ns, &task.id))?;
@@ -98,7 +103,8 @@ pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result
 
 /// Unparks a task so that it can be claimed again. Its state does not change.
 pub fn unpark(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
+    cx.guard_not_spawned("retry a task")?;
     change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| {
-        Ok(task.parked.as_ref().map(|_| Change::Unpark))
+        Ok(task.parked.as_ref().map(|_| Change::Retry))
     })
 }

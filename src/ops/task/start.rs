@@ -21,7 +21,7 @@ use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, project};
 use crate::ops::situation::ProjectFacts;
-use crate::ops::workspace::{self, PrepareMode, Prepared, Workspace, WorktreeNotes};
+use crate::ops::workspace::{self, PrepareMode, Prepared, Recheck, Workspace, WorktreeNotes};
 use crate::store::Db;
 
 /// The agent that will work on a task that is being started.
@@ -81,7 +81,7 @@ pub fn start(
         ..
     } = request;
     refuse_if_landed(cx, namespace, &request.task()?)?;
-    let facts = ProjectFacts::read(cx, namespace)?;
+    let facts = facts_for_start(cx, namespace, task_id)?;
     let guard = |db: &Db, task: &Task| {
         request.guard_transition(task, transition)?;
         guard_startable(cx, &facts, db, task)?;
@@ -117,7 +117,7 @@ pub fn prepare(
     issue: impl FnOnce(&Task) -> Option<Ticket>,
 ) -> Result<Task> {
     let namespace = &cx.store.read(|db| db.namespace(&args.namespace_id))?;
-    let facts = ProjectFacts::read(cx, namespace)?;
+    let facts = facts_for_start(cx, namespace, &args.task_id)?;
     let guard = |db: &Db, task: &Task| match task.state.is_waiting() {
         true => guard_startable(cx, &facts, db, task),
         false => task.guard_unfinished(),
@@ -165,6 +165,26 @@ pub fn enter_worktree(
         mode: PrepareMode::Start,
     };
     preparation.run(guard, |_, checkout| Change::UpdateCheckout(checkout))
+}
+
+/// Reads the facts that decide whether the task can start. If a red branch is what blocks it, that
+/// branch is checked again first.
+pub(super) fn facts_for_start(
+    cx: &Context,
+    namespace: &Namespace,
+    id: &TaskId,
+) -> Result<ProjectFacts> {
+    let facts = ProjectFacts::read(cx, namespace)?;
+    let (situation, dag_id) = cx.store.read(|db| {
+        let task = db.task(&namespace.id, id)?;
+        Ok((facts.situation(db, &task)?, task.dag_id))
+    })?;
+    if matches!(situation, Situation::Blocked(Blocker::Red))
+        && workspace::recheck_red_branches(cx, namespace, &dag_id, Recheck::All)?
+    {
+        return ProjectFacts::read(cx, namespace);
+    }
+    Ok(facts)
 }
 
 /// Returns an error if the task is finished or blocked, so that a claim would not get it.

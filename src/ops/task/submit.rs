@@ -195,7 +195,7 @@ fn run_checks(
             "The task is still yours. Fix this too if it is part of the task. Otherwise wait \
              until the branch is fixed; task_claim then merges the fix into your worktree."
         }
-        Fault::Environment => {
+        Fault::Environment | Fault::NeedsPerson => {
             "The task is still yours, and your changes did not cause this. Report it with \
              task_ask, or submit again later."
         }
@@ -280,10 +280,13 @@ fn build_review(submission: &Submission, commit: CommitId) -> Result<(Review, St
         checkout,
         ..
     } = *submission;
+    workspace::guard_base_is_merged(repo, dag, task, &commit)?;
     let base = submission.base_of(&commit)?;
     let (mut diff, files) = diff::compute(repo, submission.origin_of(&base, &commit)?, &commit)?;
     let links = files.iter().filter(|file| file.is_new_repository);
     submission.guard_no_new_repository(links.map(|link| link.path.clone()).collect())?;
+    submission.carry_submodule_commits(&base, &commit)?;
+    let changes_nothing = files.is_empty() && !task.work.merges_base;
     diff.since_review = diff::compute_since_review(cx, repo, task, &base, &commit)?.map(Box::new);
     let files = short_list(files.iter().map(|file| &file.path));
     let skipped_review = commit != base
@@ -291,12 +294,11 @@ fn build_review(submission: &Submission, commit: CommitId) -> Result<(Review, St
         && repo.is_ancestor(&commit, &workspace::landed_tip(repo, dag)?)?;
     Ok((
         Review {
-            commit,
             base: Some(base),
-            submitted_by: None,
             files,
-            squash: None,
             skipped_review,
+            changes_nothing,
+            ..Review::of(commit)
         },
         diff,
     ))

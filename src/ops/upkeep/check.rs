@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
 use crate::model::check::StepFailure;
-use crate::model::{BranchName, CommitId, DagProblemKind, Namespace};
+use crate::model::{BranchName, CommitId, Namespace};
 use crate::ops::Context;
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{self, Checked, Checks, Site};
@@ -26,7 +26,7 @@ pub struct BranchCheck {
 /// Runs the setup and the checks on the tip of `branch` as a landing would, without reusing earlier
 /// results. The default is the branch of the main checkout.
 ///
-/// If the checks pass, the open DAGs on that branch are no longer marked as red (failing).
+/// The result also marks the open DAGs on that branch as red or green.
 pub fn check(
     cx: &Context,
     namespace: &Namespace,
@@ -59,13 +59,6 @@ pub fn check(
             Checked::Passed(_) => None,
             Checked::Failed(failure) => Some(failure.step),
         };
-    if failure.is_none() {
-        cx.store.write(|tx| {
-            dags.iter().try_for_each(|dag| {
-                tx.clear_dag_problem(&namespace.id, &dag.id, DagProblemKind::Red)
-            })
-        })?;
-    }
     let setup = config.worktree.setup.clone();
     let checks = config.review.checks.clone();
     Ok(BranchCheck {

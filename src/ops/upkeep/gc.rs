@@ -64,6 +64,9 @@ struct Collector<'a> {
 /// 5. Delete the refs that protected the work of merged DAGs, and what interrupted calls left.
 /// 6. List the remaining folders, which are never removed.
 pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<GcReport> {
+    if !dry_run {
+        cx.guard_not_spawned("delete worktrees")?;
+    }
     git::version()?;
     let (dags, tasks) = cx.store.read(|db| {
         Ok((

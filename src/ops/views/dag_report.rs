@@ -178,6 +178,7 @@ fn task_entry(db: &Db, task: &Task) -> Result<TaskReport> {
         title,
         state: task.state,
         summaries,
+        changed_nothing: task.changed_nothing(),
         parked,
     })
 }

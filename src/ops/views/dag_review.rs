@@ -137,7 +137,7 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
         merge: if dag.has_ended() {
             None
         } else {
-            Some(landing::preview_merge(&repo, dag)?)
+            Some(landing::preview_merge(cx, &repo, dag)?)
         },
         from: Some(span.fork),
         commit: Some(span.tip),

@@ -9,7 +9,7 @@ use super::card::short_title;
 use crate::error::Result;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, HaltReason, Hold, HoldState, InboxKind, Situation};
-use crate::model::text::{cli_command, clip};
+use crate::model::text::{cli_command, clip, failure_excerpt, short_list};
 use crate::model::workflow::Awaiting;
 use crate::model::{DagId, DagProblem, DagProblemKind, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
@@ -315,10 +315,21 @@ impl InboxItem {
         let item = match snapshot.facts.holds.hold_on(db, target)? {
             // No workflow run exists yet. If `agentflow.toml` requires one, merging starts it.
             None | Some(Hold { run: None, .. }) => {
-                let detail = format!(
+                let unchanged = db.tasks_that_changed_nothing(&dag.namespace_id, &dag.id)?;
+                let waiting = format!(
                     "Every task is finished. {} is waiting to be merged into {}.",
                     dag.branch, dag.base_branch
                 );
+                let detail = match unchanged.len() {
+                    0 => waiting,
+                    count if count == counted.counts.done => {
+                        "Every task is finished, but they all changed nothing.".to_owned()
+                    }
+                    _ => format!(
+                        "{waiting} These tasks changed nothing: {}.",
+                        short_list(&unchanged)
+                    ),
+                };
                 failed.unwrap_or(Self::new(
                     InboxKind::Merge,
                     &dag.title,
@@ -370,7 +381,10 @@ impl InboxItem {
                 format!("Tell the user, who can run `{}`.", trouble.command),
             ),
         };
-        let item = Self::new(kind, title, &trouble.detail, trouble.command.clone());
+        let mut item = Self::new(kind, title, &trouble.detail, trouble.command.clone());
+        if kind != InboxKind::Halted {
+            item.detail = failure_excerpt(&trouble.detail, MAX_DETAIL_BYTES);
+        }
         Self {
             since: Some(trouble.since),
             dag_id: trouble.dag_id.clone(),

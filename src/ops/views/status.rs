@@ -18,6 +18,7 @@ use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
 use crate::ops::base::project;
 use crate::ops::situation::ProjectSnapshot;
+use crate::store::Db;
 
 /// The maximum number of tasks in progress that the overview lists.
 const MAX_ACTIVE_TASKS: usize = 100;
@@ -70,6 +71,8 @@ pub struct DagOverview {
     pub merged_commit: Option<CommitId>,
     pub closed_at: Option<Timestamp>,
     pub progress: Progress,
+    /// How many of the done tasks changed no file.
+    pub changed_nothing: usize,
 }
 
 /// A task that an agent, or agentflow itself, is working on.
@@ -122,8 +125,8 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<ProjectStatus> {
             dags: snapshot
                 .dags
                 .iter()
-                .map(|counted| DagOverview::of(&snapshot, counted))
-                .collect(),
+                .map(|counted| DagOverview::of(db, &snapshot, counted))
+                .collect::<Result<_>>()?,
             active_tasks: active,
             active_tasks_total: active_total,
             inbox: inbox.listed,
@@ -161,9 +164,11 @@ fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<LandingQueue>> {
 }
 
 impl DagOverview {
-    fn of(snapshot: &ProjectSnapshot, counted: &CountedDag) -> Self {
+    fn of(db: &Db, snapshot: &ProjectSnapshot, counted: &CountedDag) -> Result<Self> {
         let dag = counted.dag.clone();
-        Self {
+        let unchanged = db.tasks_that_changed_nothing(&dag.namespace_id, &dag.id)?;
+        Ok(Self {
+            changed_nothing: unchanged.len(),
             status: counted.status(),
             progress: Progress::of(
                 snapshot,
@@ -179,7 +184,7 @@ impl DagOverview {
             priority: dag.priority,
             merged_commit: dag.merged_commit,
             closed_at: dag.closed_at,
-        }
+        })
     }
 }
 

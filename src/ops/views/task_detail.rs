@@ -74,6 +74,8 @@ pub struct TaskDetail {
     /// The commit that was last submitted.
     pub commit: Option<CommitId>,
     pub landed_commit: Option<CommitId>,
+    /// Whether the task is done without having changed any file.
+    pub changed_nothing: bool,
     pub depends_on: Vec<Card>,
     pub depends_on_total: usize,
     pub dependents: Vec<Card>,
@@ -83,7 +85,7 @@ pub struct TaskDetail {
     /// The check results for `commit`.
     pub checks: Vec<CheckResult>,
     pub attempts: Vec<Attempt>,
-    /// The transitions that the task's current state allows.
+    /// The transitions that the task's current state allows a person to make.
     pub transitions: Vec<Transition>,
     /// The workflow run that holds the task.
     pub holding_run: Option<String>,
@@ -140,7 +142,10 @@ pub fn task_detail(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<TaskDe
             transitions: Transition::VARIANTS
                 .iter()
                 .copied()
-                .filter(|&transition| task.allows(transition))
+                .filter(|&transition| {
+                    task.allows(transition)
+                        || (transition == Transition::Pass && task.can_be_overruled())
+                })
                 .collect(),
             rework_reason: rework_reason(&history).filter(|_| !task.state.is_final()),
             depends_on: cards(&task.depends_on)?,
@@ -171,6 +176,7 @@ pub fn task_detail(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<TaskDe
             worktree_path: checkout
                 .map(|checkout| checkout.worktree_path)
                 .filter(|path| path.is_dir()),
+            changed_nothing: task.changed_nothing(),
             commit: task.work.review.map(|review| review.commit),
             landed_commit: task.work.landed_commit,
             owned_since: task.work.owner.map(|owner| owner.since),

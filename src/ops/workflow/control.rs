@@ -36,6 +36,7 @@ pub struct ControlArgs {
 /// Implements `workflow_control`: applies the action, then advances the workflow run unless the
 /// action is `pause`.
 pub fn control(cx: &Context, args: ControlArgs) -> Result<RunView> {
+    cx.guard_not_spawned("control a workflow")?;
     let ControlArgs {
         namespace_id,
         run_id,

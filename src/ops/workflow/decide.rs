@@ -12,9 +12,9 @@ use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::model::text::{cli_command, short_list};
 use crate::model::workflow::{Answer, Decision, WorkflowRun};
-use crate::ops::Context;
 use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
+use crate::ops::{Context, workspace};
 
 const MAX_COMMENT_BYTES: usize = 32 << 10;
 
@@ -132,8 +132,11 @@ fn guard_next_merge(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()>
     let branch = &dag.branch;
     let base = &dag.base_branch;
     let sync = cli_command("dag sync", id, "");
-    match landing::preview_merge(&project::repo(cx, &namespace)?, &dag)? {
-        MergePreview::Clean | MergePreview::AlreadyIn => Ok(()),
+    let repo = project::repo(cx, &namespace)?;
+    match landing::preview_merge(cx, &repo, &dag)? {
+        MergePreview::Clean | MergePreview::NoChanges | MergePreview::AlreadyIn => Ok(()),
+        MergePreview::Undone => Err(landing::undone_error(&dag)),
+        MergePreview::Rewritten => workspace::dag_tip(&repo, &dag).map(drop),
         MergePreview::Conflict(files) => Err(Error::new(
             Code::MergeConflict,
             format!(

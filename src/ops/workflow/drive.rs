@@ -78,6 +78,8 @@ pub fn runs_to_advance(
 /// 5. Start the task's `on_submit` workflow if it was waiting for this workflow run to finish.
 pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
     let cx = tracked.cx;
+    // Steps can land, merge and push. They stay pending until another process advances them.
+    cx.guard_not_spawned("advance a workflow")?;
     liveness::kill_all_orphans(cx)?;
     tracked.require_not_halted()?;
     if tracked.run.is_open() {

@@ -28,6 +28,7 @@ pub fn start(cx: &Context, args: StartArgs) -> Result<RunView> {
 
 /// Creates a workflow run without executing any step. Call [`advance`] to execute the steps.
 pub fn create_run(cx: &Context, args: &StartArgs) -> Result<RunArgs> {
+    cx.guard_not_spawned("start a workflow")?;
     let ns = &args.namespace_id;
     config_if_allowed(cx, ns)?;
     let input = validate_input(&args.input)?;

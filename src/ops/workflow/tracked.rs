@@ -12,9 +12,9 @@ use crate::model::text::clip;
 use crate::model::workflow::{RunFacts, RunHeader, Step, StepState, WorkflowRun};
 use crate::model::{CommitId, NamespaceId, Timestamp};
 use crate::ops::Context;
-use crate::ops::base::holds;
 use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::base::trust::{self, TrustedConfig};
+use crate::ops::base::{change, holds};
 use crate::store::Tx;
 
 /// The maximum length of a comment or failure reason in a journal entry.
@@ -176,7 +176,8 @@ pub(super) fn require_enabled(config: &ProjectConfig) -> Result<()> {
 }
 
 /// Saves a workflow run, and adds its new decisions and failed steps to the project's journal.
-/// `before` is the list of steps before the change.
+/// The comment on a decision also becomes a message for the task's next agent. `before` is the list
+/// of steps before the change.
 ///
 /// Returns false, and saves nothing, if another process has changed the workflow run meanwhile.
 fn save_with_journal(tx: &Tx, run: &WorkflowRun, before: &[Step]) -> Result<bool> {
@@ -186,9 +187,29 @@ fn save_with_journal(tx: &Tx, run: &WorkflowRun, before: &[Step]) -> Result<bool
             .iter()
             .enumerate()
             .filter_map(|(index, previous)| journal_entry(run, index, previous));
-        tx.append_to_journal(&run.header.namespace_id, entries)?;
+        let ns = &run.header.namespace_id;
+        tx.append_to_journal(ns, entries)?;
+        if let Some(task_id) = &run.header.task_id {
+            for comment in comments_for_next_agent(run, before) {
+                change::add_message(tx, ns, task_id, comment)?;
+            }
+        }
     }
     Ok(is_saved)
+}
+
+/// Returns the comments on new denials, and on new approvals if an agent step is still to run.
+fn comments_for_next_agent<'a>(run: &'a WorkflowRun, before: &[Step]) -> Vec<&'a String> {
+    let mut steps = run.workflow.nodes().iter().zip(&run.steps);
+    let will_run_agent = steps.any(|(node, step)| node.is_agent() && step.state.is_open());
+    run.steps
+        .iter()
+        .zip(before)
+        .filter(|(step, previous)| step.decision != previous.decision)
+        .filter_map(|(step, _)| step.decision.as_ref())
+        .filter(|decision| !decision.approved || will_run_agent)
+        .filter_map(|decision| decision.comment.as_ref())
+        .collect()
 }
 
 /// Returns the journal entry for a step that has just been decided or has just failed.

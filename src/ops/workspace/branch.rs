@@ -6,11 +6,12 @@
 //!   branch no longer contains that commit, the branch has been rewritten.
 //! - The refs under `refs/agentflow/replaced/` keep the old tips of rewrites that the user
 //!   accepted.
+//! - A ref under `refs/agentflow/syncing/` exists while a sync moves the branch.
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::git::{self, Repo};
 use crate::model::text::{cli_command, shell_quote};
-use crate::model::{CommitId, Dag, Review};
+use crate::model::{CommitId, Dag, Review, Task};
 use crate::ops::base::locks::BranchLock;
 
 /// Returns a name for the DAG that is safe in refs and paths.
@@ -24,6 +25,11 @@ pub(super) fn unique_name(dag: &Dag) -> String {
 /// Returns the name of the ref that keeps the DAG's landed work reachable.
 pub fn landed_ref(dag: &Dag) -> String {
     format!("refs/agentflow/landed/{}", unique_name(dag))
+}
+
+/// Returns the name of the ref that points at a sync's commit until the sync is in the journal.
+pub fn sync_ref(dag: &Dag) -> String {
+    format!("refs/agentflow/syncing/{}", unique_name(dag))
 }
 
 /// Returns the prefix of the refs that keep the tips from before accepted rewrites.
@@ -77,6 +83,41 @@ pub fn dag_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
 /// lets a worker continue before the branch is restored.
 pub fn landed_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     dag_tip(repo, dag).or_else(|error| repo.ref_tip(&landed_ref(dag))?.ok_or(error))
+}
+
+/// Returns the commit that people should see as the DAG's tip: the branch's own, even if it has
+/// been rewritten. If the branch is gone, or was reset to its base, it is the latest landed commit.
+pub fn current_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
+    match repo.local_or_origin_tip(&dag.branch)? {
+        Some(tip) if !repo.is_ancestor(&tip, &base_tip(repo, dag)?)? => Ok(tip),
+        _ => landed_tip(repo, dag),
+    }
+}
+
+/// Returns an error if `task` is a sync task, and landing `commit` would leave the DAG's branch
+/// without the base branch's commits. Commits that reached the base after the task was created are
+/// not required.
+pub fn guard_base_is_merged(repo: &Repo, dag: &Dag, task: &Task, commit: &CommitId) -> Result<()> {
+    if !task.work.merges_base {
+        return Ok(());
+    }
+    let newest = base_tip(repo, dag)?;
+    let requested = task.work.base_to_merge.iter();
+    for base in requested.filter(|id| repo.has_commit(id)).chain([&newest]) {
+        if repo.is_ancestor(base, commit)? || repo.is_ancestor(base, &landed_tip(repo, dag)?)? {
+            return Ok(());
+        }
+    }
+    let base = &dag.base_branch;
+    let message = format!(
+        "This task must merge {base} into {}, but its work lacks that merge.",
+        dag.branch
+    );
+    let hint = format!(
+        "Run `git merge {}` in the task's worktree, resolve the conflicts, and submit again.",
+        shell_quote(base)
+    );
+    Err(Error::new(Code::MergeConflict, message, hint).with_fault(Fault::Task))
 }
 
 /// Returns the commit at which `commit` forked from the DAG's branch, or `None` if they share no

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::branch::{landed_tip, unique_name};
 use super::checks::CheckLock;
-use super::location::path_and_branch;
+use super::location::{path_and_branch, worktree_path};
 use crate::error::Result;
 use crate::git::{self, RemovalOptions, RemovalOutcome, Repo};
 use crate::model::journal::Actor;
@@ -21,10 +21,16 @@ use crate::store::Db;
 /// work that would be lost, it keeps both and returns a message that says why.
 ///
 /// It never waits for the checkout lock. If a start is still preparing the worktree, that call
-/// cleans up when it finishes.
+/// cleans up when it finishes, and otherwise `agentflow gc` does.
 pub fn clean_up(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -> Option<String> {
     match CheckoutLock::try_take(repo, &namespace.id, &task.id) {
-        Ok(lock) => clean_up_locked(cx, &lock?, namespace, repo, task),
+        Ok(Some(lock)) => clean_up_locked(cx, &lock, namespace, repo, task),
+        Ok(None) => worktree_path(repo, task).map(|path| {
+            format!(
+                "{} was kept because another call is still using it. `agentflow gc` removes it.",
+                path.display()
+            )
+        }),
         Err(failure) => Some(format!("Its worktree was kept. {}", failure.message)),
     }
 }
@@ -67,8 +73,8 @@ pub enum Removal {
 /// be kept.
 ///
 /// 1. Collect the commits that count as landed.
-/// 2. Keep everything if the worktree has uncommitted changes, or commits that have not landed.
-/// 3. End the processes that setups left running there.
+/// 2. End the processes that setups left running in the worktree.
+/// 3. Keep everything if it has uncommitted changes, or commits that have not landed.
 /// 4. Move git-ignored files that may be someone's work to the rescue folder.
 /// 5. Remove the worktree, or keep it for reuse. Delete the branch last.
 ///
@@ -112,12 +118,11 @@ pub fn remove_worktree(
         keep_branch,
     };
     let end_processes = || children::end_all_in(cx, &path);
-    let retired =
-        repo.remove_worktree_and_branch(&path, &branch, &landed, disposal, end_processes)?;
-    let (rescued, warnings) = match retired {
-        RemovalOutcome::Kept(reason) => return Ok(Some(reason)),
-        RemovalOutcome::Removed { rescued, warnings } => (rescued, warnings),
-    };
+    let RemovalOutcome {
+        kept,
+        rescued,
+        warnings,
+    } = repo.remove_worktree_and_branch(&path, &branch, &landed, disposal, end_processes)?;
     warnings.into_iter().for_each(|warning| cx.warn(warning));
     if !rescued.moved.is_empty() {
         let id = &task.id;
@@ -135,7 +140,7 @@ pub fn remove_worktree(
              worktree: {files}."
         ));
     }
-    Ok(None)
+    Ok(kept)
 }
 
 /// Returns the name of the DAG's directory inside the repository's rescue folder.
@@ -184,12 +189,12 @@ fn previous_agent_may_be_running(db: &Db, task: &Task) -> Result<bool> {
                 .iter()
                 .any(|attempt| *attempt.agent_id == event.actor);
         }
+        // A person who overrules a reviewer submits the task without its agent.
+        let was_submitted_by_agent =
+            event.transition == Transition::Submit && Actor::Person.name() != &*event.actor;
         // The runner ends an agent that it spawned before it releases the task.
         let was_ended_by_runner = was_spawned && Actor::Runner.name() == &*event.actor;
-        if event.from_state == State::Executing
-            && event.transition != Transition::Submit
-            && !was_ended_by_runner
-        {
+        if event.from_state == State::Executing && !was_submitted_by_agent && !was_ended_by_runner {
             return Ok(true);
         }
     }

@@ -17,12 +17,13 @@ mod setup;
 mod submission;
 
 pub use branch::{
-    Combined, accept_rewrite, advance_landed_ref, base_tip, combine, dag_tip, delete_landed_ref,
-    fork_point, landed_tip, tip_containing,
+    Combined, accept_rewrite, advance_landed_ref, base_tip, combine, current_tip, dag_tip,
+    delete_landed_ref, fork_point, guard_base_is_merged, landed_tip, sync_ref, tip_containing,
 };
 pub use catch_up::mark_failed;
 pub use checks::{
-    Blame, CheckFailure, CheckLock, CheckResult, Checked, Checks, Feedback, Verified, check_results,
+    Blame, BranchHealth, CheckFailure, CheckLock, CheckResult, Checked, Checks, Feedback, Recheck,
+    Verified, check_branch, check_results, recheck_red_branches, red_record,
 };
 pub use cleanup::{
     Removal, clean_up, clean_up_locked, remove_check_worktree, remove_worktree, rescue_folder_name,

@@ -1,11 +1,11 @@
 //! Creates and validates the commit that a worker submits. The commit must contain all of the
 //! task's work and nothing else.
 //!
-//! Conflict markers and nested repositories are detected before anything is committed, so a
-//! submission that is refused for them changes nothing.
+//! Conflict markers, nested repositories and edits inside submodules are detected before anything
+//! is committed, so a submission that is refused for them changes nothing.
 
 use super::branch::{base_tip, fork_point};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::git::{CommitOutcome, Repo, Uncommitted};
 use crate::model::task::ServerActivity;
 use crate::model::text::short_list;
@@ -35,6 +35,7 @@ impl Submission<'_> {
         let mut uncommitted = self.worktree.uncommitted()?;
         self.guard_no_markers(&uncommitted)?;
         self.guard_no_new_repository(uncommitted.new_repositories(self.worktree))?;
+        self.guard_no_edits_in_submodules(&uncommitted)?;
         if let Some(message) =
             message.filter(|_| !uncommitted.is_empty() || self.worktree.is_merging())
         {
@@ -182,6 +183,45 @@ impl Submission<'_> {
         let hint = "Delete the .git inside it and run `git rm --cached --ignore-unmatch` on the \
              folder, or make it a submodule; then submit again with commit_message.";
         Err(Error::new(Code::WorktreeDirty, message, hint))
+    }
+
+    /// Returns an error if files inside a submodule are uncommitted. Whether another repository
+    /// should be changed is a person's decision, so a second worker would not help.
+    fn guard_no_edits_in_submodules(&self, uncommitted: &Uncommitted) -> Result<()> {
+        let edits = self.worktree.edits_in_submodules(uncommitted)?;
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "These files in {} belong to a submodule, which is a separate repository, so the \
+             task's commit cannot include their changes: {}.",
+            self.worktree.root().display(),
+            short_list(&edits)
+        );
+        let hint = "Commit them with `git commit` inside the submodule, or undo them there, then \
+                    repeat the call.";
+        Err(Error::new(Code::WorktreeDirty, message, hint).with_fault(Fault::NeedsPerson))
+    }
+
+    /// Copies the commits that the task made inside submodules to the user's checkout. Returns an
+    /// error if that checkout has no clone of such a submodule.
+    pub fn carry_submodule_commits(&self, base: &CommitId, commit: &CommitId) -> Result<()> {
+        let stranded = self
+            .worktree
+            .carry_submodule_commits(self.repo, base, commit)?;
+        if stranded.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "The task points the submodule {} at a commit that exists only in {}, and {} has no \
+             clone of that submodule to copy it to.",
+            short_list(&stranded),
+            self.worktree.root().display(),
+            self.repo.root().display()
+        );
+        let hint = "Ask the user to push that commit, or to clone the submodule with \
+                    `git submodule update --init`, then repeat the call.";
+        Err(Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson))
     }
 
     /// Warns about stashed work that the submission lacks, and about files in it that were copied

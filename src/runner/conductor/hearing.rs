@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::model::live_run::Activity;
 use crate::model::task::{FailedLanding, LandingFailure};
 use crate::model::{Fault, TaskId, Timestamp};
-use crate::ops::attempt::{self, AgentRole, Attempt, BranchHealth, Effect, Setback};
+use crate::ops::attempt::{self, AgentRole, Attempt, Effect, Setback};
+use crate::ops::workspace::BranchHealth;
 use crate::runner::branch::Branch;
 use crate::runner::event::{Event, RunNeed};
 use crate::runner::job::{Duty, JobEnd, Message};
@@ -123,9 +124,9 @@ impl Conductor<'_, '_> {
         }
         self.jobs.misses.remove(&task_id);
         match setback {
-            Some(Setback::RedBranch(output)) => {
+            Some(Setback::RedBranch(_)) => {
                 self.jobs.aside.insert(task_id, Aside::UntilGreen);
-                self.branch.failed(self.cx, &self.run.record, &output)?;
+                self.branch.failed(self.cx, &self.run.record);
             }
             Some(Setback::Obstacle(error)) => {
                 drop(self.jobs.aside.insert(task_id, Aside::Refused(error)))

@@ -84,7 +84,7 @@ impl Conductor<'_, '_> {
             (self.tell)(Event::BranchChecked(None));
             self.scope.spawn(move || {
                 let checked = without_panic(|| {
-                    attempt::check_branch_again(cx, &record.namespace, &record.dag)
+                    crate::ops::workspace::check_branch(cx, &record.namespace, &record.dag)
                 });
                 outbox.send(Message::BranchChecked(checked)).ok();
             });

@@ -50,12 +50,8 @@ pub fn extract_from_metadata(task: &mut Task, context: TaskContext) -> Option<St
         checkout: checkout(metadata, &context),
         ticket: ticket(metadata),
         review: non_empty(metadata, "review.commit").map(|commit| Review {
-            commit,
-            base: None,
             submitted_by: AgentId::from_argument(context.agent),
-            files: String::new(),
-            squash: None,
-            skipped_review: false,
+            ..Review::of(commit)
         }),
         owner: owner.map(|owner| Owner { leased, ..owner }),
         ..Work::default()

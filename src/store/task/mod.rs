@@ -155,6 +155,16 @@ impl Db<'_> {
         self.exists(sql, params![ns, dag])
     }
 
+    /// Returns the ids of the DAG's tasks for which [`Task::changed_nothing`] holds.
+    pub fn tasks_that_changed_nothing(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id FROM tasks INDEXED BY tasks_unchanged
+                   WHERE namespace_id = ? AND dag_id = ? AND state = 'done'
+                       AND (work ->> '$.review.changes_nothing'
+                           OR work ->> '$.review.base' = work ->> '$.review.commit')
+                   ORDER BY id";
+        self.query_all(sql, params![ns, dag], |row| row.get("id"))
+    }
+
     /// Returns every task that has ever had a worktree, ordered by id.
     pub fn tasks_with_checkouts(&self, ns: &NamespaceId) -> Result<Vec<Task>> {
         self.query_all(

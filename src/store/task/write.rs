@@ -4,7 +4,7 @@
 //! graph: each task's `blocked_by`, `stage` and number of dependents, and the `dependents` and
 //! `tallies` tables. The functions here keep that data up to date.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
@@ -21,6 +21,12 @@ fn work_column(work: &Work) -> Option<Json<&Work>> {
     (*work != Work::default()).then_some(Json(work))
 }
 
+/// Yields each id once. An imported task may list a dependency twice.
+fn without_repeats(ids: &[TaskId]) -> impl Iterator<Item = &TaskId> {
+    let mut seen = HashSet::new();
+    ids.iter().filter(move |id| seen.insert(*id))
+}
+
 impl Tx<'_> {
     /// Inserts tasks, and sets `blocked_by` on each of them.
     ///
@@ -35,7 +41,7 @@ impl Tx<'_> {
         let mut dependents = vec![0_u32; tasks.len()];
         for index in 0..tasks.len() {
             let mut blocked_by = Vec::new();
-            for dependency in &tasks[index].depends_on {
+            for dependency in without_repeats(&tasks[index].depends_on) {
                 let is_done = match index_by_id.get(dependency) {
                     Some(&dependency_index) => {
                         dependents[dependency_index] += 1;
@@ -193,19 +199,23 @@ impl Tx<'_> {
     /// `task.blocked_by`. The caller must call `save_task` afterwards.
     pub fn save_dependencies(&self, task: &mut Task, before: &[TaskId]) -> Result<()> {
         let ns = &task.namespace_id;
-        for old in before.iter().collect::<BTreeSet<_>>() {
+        let old_ids: HashSet<&TaskId> = before.iter().collect();
+        let new_ids: HashSet<&TaskId> = task.depends_on.iter().collect();
+        for old in old_ids.difference(&new_ids) {
             let unlink = "DELETE FROM dependents
                           WHERE namespace_id = ? AND task_id = ? AND dependent_id = ?";
             self.execute(unlink, params![ns, old, task.id])?;
             self.adjust_dependent_count(ns, old, -1)?;
         }
         task.blocked_by.clear();
-        for new in &task.depends_on {
-            self.execute(
-                "INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)",
-                params![ns, new, task.id],
-            )?;
-            self.adjust_dependent_count(ns, new, 1)?;
+        for new in without_repeats(&task.depends_on) {
+            if !old_ids.contains(new) {
+                self.execute(
+                    "INSERT OR IGNORE INTO dependents VALUES (?, ?, ?)",
+                    params![ns, new, task.id],
+                )?;
+                self.adjust_dependent_count(ns, new, 1)?;
+            }
             if !self.is_done(ns, new)? {
                 task.blocked_by.push(new.clone());
             }

@@ -137,3 +137,33 @@ fn a_merge_that_names_no_commit_works_as_in_release_0_3_0() {
     let reply = Server::start(&f).act("merge", json!({"dag": "d"}));
     assert_eq!(reply.json()["commit"], f.git(&["rev-parse", "main"]));
 }
+
+#[test]
+fn a_person_may_pass_a_submission_that_was_sent_back() {
+    let (f, server, commit) = in_review();
+    f.transition("a", "rework");
+    let allowed = server.read("task", "&task=a")["transitions"].to_string();
+    assert!(allowed.contains("\"pass\""), "{allowed}");
+    let pass = |commit: Value| json!({"task": "a", "transition": "pass", "commit": commit});
+    server.refused(
+        &f,
+        "superseded",
+        "transition",
+        pass(json!(f.git(&["rev-parse", "main"]))),
+    );
+    assert_eq!(
+        server.act("transition", pass(commit)).json()["landing"]["status"],
+        "landed"
+    );
+}
+
+#[test]
+fn the_review_of_a_rewritten_branch_promises_no_merge() {
+    let (f, server, _) = in_review();
+    f.transition("a", "pass");
+    f.git(&["switch", "-q", "feat/d"]);
+    f.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
+    let review = server.read("review", "&dag=d");
+    assert_eq!(review["merge"]["status"], "rewritten");
+    assert_eq!(column(&review["commits"], "subject"), ["Reworded"]);
+}

@@ -139,3 +139,19 @@ fn a_repository_gets_no_second_project() {
         "belongs to the namespace \"p\"",
     );
 }
+
+#[test]
+fn a_dependency_that_an_export_repeats_counts_once() {
+    let f = Fixture::with_project(&[task("a", &[]), task("b", &["a"])]);
+    let export = f.cli_ok(&["export"]);
+    let repeated = export.replace(r#""depends_on":["a"]"#, r#""depends_on":["a","a"]"#);
+    assert_ne!(repeated, export);
+    let other = Fixture::new();
+    other.write(&other.dir, &[("export.jsonl", &repeated)]);
+    other.cli_ok(&["import", "export.jsonl"]);
+    let sql = "SELECT sum(dependents), sum(json_array_length(blocked_by)) FROM tasks";
+    let counts = other
+        .sql()
+        .query_row(sql, [], |row| Ok([row.get::<_, u32>(0)?, row.get(1)?]));
+    assert_eq!(counts.unwrap(), [1, 1]);
+}

@@ -10,7 +10,7 @@ fn a_person_steers_a_dag_to_its_merge() {
         &f,
         &[
             &["task", "rework", "a", "-m", "Polish it."],
-            &["task", "pass", "a"],
+            &["task", "pass", "c"],
         ],
     );
     assert_eq!(f.transition("a", "resume")["state"], "executing");

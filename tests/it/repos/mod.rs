@@ -3,8 +3,10 @@
 
 mod crashes;
 mod faults;
+mod interrupted_merges;
 mod kinds;
 mod locks;
+mod reuse;
 #[path = "../../../benches/soak/trial/mod.rs"]
 mod soak;
 mod submodules;

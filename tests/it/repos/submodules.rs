@@ -74,17 +74,17 @@ fn a_submodule_that_is_not_on_this_machine_gives_a_warning() {
 fn a_commit_that_exists_only_in_a_submodule_keeps_the_worktree() {
     let f = with_submodules();
     let worktree = f.start("a");
-    let commit = f.commit(worktree.join("vendor/lib"), &[("fix", "hours of work")]);
+    let submodule = worktree.join("vendor/lib");
+    f.git_in(&submodule, &["switch", "-qc", "side"]);
+    let commit = f.commit(&submodule, &[("fix", "hours of work")]);
+    f.git_in(&submodule, &["switch", "-q", "--detach", "HEAD~"]);
     f.call("task_transition", commit_and_submit("a"));
     let passed = f.transition("a", "pass");
     assert!(
         passed["state"] == "done" && passed.to_string().contains("vendor/lib has commits"),
         "{passed}"
     );
-    assert_eq!(
-        f.git_in(worktree.join("vendor/lib"), &["rev-parse", "HEAD"]),
-        commit
-    );
+    assert_eq!(f.git_in(&submodule, &["rev-parse", "side"]), commit);
 }
 
 #[test]
@@ -112,7 +112,11 @@ fn a_submodule_follows_the_merge_that_a_claim_starts_and_is_not_moved_back() {
 #[test]
 fn a_submodule_whose_commit_is_out_of_reach_is_left_empty_and_not_moved_back() {
     let f = with_submodules();
-    let commit = f.commit(f.start("a").join("vendor/lib"), &[("fix", "only here")]);
+    let commit = f.commit(f.dir.join("lib"), &[("fix", "never fetched")]);
+    let worktree = f.start("a");
+    f.git_in(&worktree, &["submodule", "deinit", "--all"]);
+    let pointer = format!("160000,{commit},vendor/lib");
+    f.git_in(&worktree, &["update-index", "--cacheinfo", &pointer]);
     f.call("task_transition", commit_and_submit("a"));
     f.transition("a", "pass");
     f.write(f.start("b"), &[("b.txt", "b")]);
@@ -144,4 +148,58 @@ fn submodules_in_worktrees_still_work_after_a_move() {
         "file"
     );
     assert_eq!(f.submit("a")["state"], "review_pending");
+}
+
+#[test]
+fn an_edit_inside_a_submodule_is_explained_before_anything_is_committed() {
+    let f = with_submodules();
+    f.write(
+        f.start("a"),
+        &[("vendor/lib/file", "edited"), ("a.txt", "a")],
+    );
+    f.refused("worktree_dirty", "task_transition", commit_and_submit("a"))
+        .mentions(&["submodule", "vendor/lib/file"]);
+}
+
+#[test]
+fn commits_made_in_submodules_are_carried_over_to_the_users_checkout() {
+    for strategy in ["merge", "squash"] {
+        let f = with_submodules();
+        f.configure(&format!("[review]\nstrategy = \"{strategy}\"\n"));
+        let worktree = f.start("a");
+        f.commit(&worktree, &[("a.txt", "a")]);
+        f.commit(worktree.join("vendor/lib/inner"), &[("fix", "inner fix")]);
+        f.git_in(
+            worktree.join("vendor/lib"),
+            &["commit", "-qam", "Take the fix"],
+        );
+        f.call("task_transition", commit_and_submit("a"));
+        assert_eq!(f.transition("a", "pass").get("kept"), None);
+        assert_eq!(read(f.start("b").join("vendor/lib/inner/fix")), "inner fix");
+        f.transition("b", "cancel");
+
+        let merged = f.call("dag_merge", json!({"dag_id": "d", "strategy": strategy}));
+        assert!(
+            merged["warnings"]
+                .to_string()
+                .contains("submodule vendor/lib"),
+            "{merged}"
+        );
+        for submodule in ["vendor/lib", "vendor/lib/inner"] {
+            f.git_in(f.repo.join(submodule), &["gc", "-q", "--prune=now"]);
+        }
+        f.git(&["submodule", "update", "--recursive", "--no-fetch"]);
+        assert_eq!(read(f.repo.join("vendor/lib/inner/fix")), "inner fix");
+    }
+}
+
+#[test]
+fn a_submodule_commit_that_cannot_be_carried_over_is_refused() {
+    let f = with_submodules();
+    f.commit(f.start("a").join("vendor/lib"), &[("fix", "only here")]);
+    f.git(&["submodule", "deinit", "--all"]);
+    f.try_call("task_transition", commit_and_submit("a"))
+        .unwrap_err()
+        .mentions(&["submodule vendor/lib", "git submodule update --init"]);
+    assert_eq!(f.state("a"), "executing");
 }

@@ -102,6 +102,13 @@ impl Fixture {
         self.transition(task_id, "pass")
     }
 
+    /// Returns the action of each journal entry, oldest first.
+    #[track_caller]
+    pub fn journal_actions(&self) -> Vec<String> {
+        let log: Value = serde_json::from_str(&self.cli_ok(&["log", "--json"])).unwrap();
+        Vec::from_iter(super::column(&log, "action").into_iter().map(String::from))
+    }
+
     /// Returns the paths in a branch's tree.
     #[track_caller]
     pub fn files(&self, branch: &str) -> Vec<String> {

@@ -17,6 +17,8 @@ enum State {
     Parked,
     Asking,
     Running(&'static str),
+    /// Owned by this agent, which was reported lost.
+    Stale(&'static str),
     Submitted,
     Reviewed(&'static str),
     /// Held by this workflow run, which waits for a decision.
@@ -37,6 +39,8 @@ struct Task {
 struct Walk {
     f: Fixture,
     tasks: Vec<Task>,
+    /// The kind of the inbox item about the DAG itself: `red` or `halted`.
+    dag_problem: Option<&'static str>,
     random: fastrand::Rng,
 }
 
@@ -61,8 +65,10 @@ impl Walk {
         });
         let f = Fixture::with_project(&plan.collect::<Vec<_>>());
         let setup = f.script("setup", "test ! -e \"$HOME/park-$AGENTFLOW_TASK_ID\"");
+        let check = f.script("check", "test ! -e \"$HOME/broken\"");
         f.configure(&format!(
-            "[operations.setup]\nrun = {setup}\n[worktree]\nsetup = [\"setup\"]\n"
+            "[operations.setup]\nrun = {setup}\n[worktree]\nsetup = [\"setup\"]\n\
+             [operations.check]\nrun = {check}\n[review]\nchecks = [\"check\"]\n"
         ));
         let nodes = json!([
             {"node_id": "sign", "type": "approval", "required_role": "owner"},
@@ -70,7 +76,12 @@ impl Walk {
         ]);
         let gate = json!({"workflow_id": "gate", "nodes": nodes, "edges": [{"from": "sign", "to": "land"}]});
         f.call("workflow_save", json!({"workflow": gate}));
-        Self { f, tasks, random }
+        Self {
+            f,
+            tasks,
+            dag_problem: None,
+            random,
+        }
     }
 
     fn is_startable(&self, task: usize) -> bool {
@@ -82,6 +93,7 @@ impl Walk {
         } = &self.tasks[task];
         matches!(state, State::Waiting(_))
             && *has_worker
+            && self.dag_problem != Some("red")
             && depends_on
                 .iter()
                 .all(|&it| self.tasks[it].state == State::Done)
@@ -92,7 +104,7 @@ impl Walk {
             State::Waiting(standing) if self.is_startable(task) => standing,
             State::Waiting(_) | State::Asking => "blocked",
             State::Parked => "parked",
-            State::Running(_) => "running",
+            State::Running(_) | State::Stale(_) => "running",
             State::Submitted | State::Reviewed(_) | State::Gated(_) | State::Held(_) => "review",
             State::Done => "done",
             State::Cancelled => "cancelled",
@@ -114,6 +126,7 @@ impl Walk {
             State::Held(_) => Some("stuck"),
             State::Parked => Some("parked"),
             State::Asking => Some("question"),
+            State::Stale(_) => Some("stale"),
             State::Submitted => Some("review"),
             State::Gated(_) => Some("approval"),
             _ => None,
@@ -150,7 +163,10 @@ impl Walk {
     /// Checks the reply to a claim. The agent must get the task that it already owns, or else one
     /// of `open`, or else the reason why there is no task.
     fn claim(&mut self, reply: &Value, open: &[usize], taken: State) {
-        let own = self.tasks_where(|task| self.tasks[task].state == taken);
+        let own = self.tasks_where(|task| match self.tasks[task].state {
+            State::Stale(agent) => taken == State::Running(agent),
+            ref state => *state == taken,
+        });
         let offered = if own.is_empty() { open } else { &own };
         match offered
             .iter()
@@ -190,6 +206,24 @@ impl Walk {
         }
     }
 
+    /// Makes the DAG's branch red, and then halts its runner. The views must agree during both.
+    fn visit_dag_problems(&mut self) {
+        self.f.write(&self.f.home, &[("broken", "")]);
+        assert_eq!(self.f.cli(&["check", "feat/d"]).code, 1);
+        self.dag_problem = Some("red");
+        self.assert_all_agree();
+        std::fs::remove_file(self.f.home.join("broken")).unwrap();
+        self.f.cli_ok(&["check", "feat/d"]);
+
+        let halt = "INSERT INTO troubles SELECT namespace_id, id, 'halted', 'The agent cannot \
+                    start.', 'agentflow run', NULL, created_at FROM dags";
+        self.f.sql().execute(halt, []).unwrap();
+        self.dag_problem = Some("halted");
+        self.assert_all_agree();
+        self.f.sql().execute("DELETE FROM troubles", []).unwrap();
+        self.dag_problem = None;
+    }
+
     fn act_on(&mut self, task: usize) -> State {
         let f = &self.f;
         let id = id(task);
@@ -220,14 +254,21 @@ impl Walk {
                     state,
                 )
             }
-            (State::Parked, _) | (State::Running(_), 1) => {
+            (State::Parked | State::Stale(_), _) | (State::Running(_), 1) => {
                 (transition("", "reassign"), State::Waiting("ready"))
             }
             (State::Asking, _) => (
                 f.call("task_answer", json!({"task_id": id, "answer": "Blue."})),
                 State::Waiting("ready"),
             ),
-            (State::Running(agent), 2..5) => (
+            (State::Running(agent), 2) => (
+                f.call(
+                    "task_worker_sync",
+                    json!({"task_id": id, "worker_agent_id": agent, "event": "lost"}),
+                ),
+                State::Stale(agent),
+            ),
+            (State::Running(agent), 3..5) => (
                 f.call(
                     "task_ask",
                     json!({"task_id": id, "agent_id": agent, "question": "Which colour?"}),
@@ -294,7 +335,9 @@ impl Walk {
             );
         }
         let owner = |task: usize| match self.tasks[task].state {
-            State::Running(agent) | State::Reviewed(agent) => Some((id(task), agent)),
+            State::Running(agent) | State::Stale(agent) | State::Reviewed(agent) => {
+                Some((id(task), agent))
+            }
             _ => None,
         };
         assert_eq!(
@@ -310,7 +353,10 @@ impl Walk {
             f.call("project_blockers", json!({}))["needs"],
             status["needs"]
         );
-        assert!(self.idle_reason() != "needs_person" || !inbox.is_empty());
+        let mut kinds = column(&status["needs"], "kind");
+        kinds.retain(|kind| matches!(*kind, "red" | "halted"));
+        assert_eq!(kinds, self.dag_problem.as_slice());
+        assert!(self.idle_reason() != "needs_person" || !inbox.is_empty() || !kinds.is_empty());
 
         let steps = f.call("project_next_steps", json!({}));
         let advice = joined(&steps["next_steps"]);
@@ -339,6 +385,9 @@ impl Walk {
                 advice.contains(&format!("Task {id:?} ({kind})")),
                 "{id}: {advice}"
             );
+        }
+        for kind in kinds {
+            assert!(advice.contains(&format!("DAG \"d\" ({kind})")), "{advice}");
         }
 
         for (role, open) in [("worker", ready), ("reviewer", submitted)] {
@@ -399,6 +448,11 @@ fn claims_status_blockers_next_steps_and_the_inbox_agree_after_every_step() {
             );
             walk.step();
             walk.assert_all_agree();
+            // The DAG has a branch once a task has been started.
+            if step % 20 == 10 && walk.tasks.iter().any(|task| task.has_worktree) {
+                walk.visit_dag_problems();
+                seen.insert("red and halted");
+            }
             seen.extend(
                 (0..TASKS)
                     .filter_map(|task| walk.inbox_kind(task))
@@ -415,6 +469,8 @@ fn claims_status_blockers_next_steps_and_the_inbox_agree_after_every_step() {
         "question",
         "review",
         "approval",
+        "stale",
+        "red and halted",
         "wait",
         "needs_person",
     ] {

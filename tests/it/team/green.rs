@@ -126,13 +126,14 @@ fn a_target_that_fails_too_leaves_the_task_in_review_though_it_passed_before() {
 
 #[test]
 fn a_task_that_failed_on_a_red_branch_gets_the_fix_and_keeps_its_draft() {
-    let f = project(&["a", "fix"], "test -e fix.txt", "");
+    let f = project(&["a"], "test -e fix.txt", "");
     let claim_a = || f.call("task_claim", json!({"task_id": "a", "agent_id": "w"}));
     let place = worktree(&claim_a());
     f.try_call("task_transition", by("w", "submit", "a"))
         .unwrap_err()
         .mentions(&["by itself"]);
     f.write(&place, &[("draft", "")]);
+    f.cli_ok(&["task", "add", "Fix the branch", "--id", "fix"]);
     f.deliver("fix");
     claim_a();
     assert!(place.join("fix.txt").exists());

@@ -8,8 +8,11 @@ mod fencing;
 mod green;
 mod landing;
 mod merging;
+mod people;
 mod questions;
 mod queue;
+mod red;
+mod reporting;
 mod state_machine;
 mod trust;
 

@@ -230,3 +230,21 @@ fn the_pages_of_a_diff_join_to_what_git_prints() {
         );
     }
 }
+
+#[test]
+fn a_plan_or_batch_with_too_many_dependencies_is_refused() {
+    let f = Fixture::with_project(&[]);
+    let ids = Vec::from_iter((0..640).map(|number| format!("t{number}")));
+    let section = |(at, id)| format!("## Task {id}: T\nAfter: {}\n", ids[..at].join(","));
+    let plan: String = ids.iter().enumerate().map(section).collect();
+    f.refused("limit_exceeded", "dag_plan", json!({"plan": plan}))
+        .mentions(&["200,000"]);
+    let item = |(at, id)| json!({"task_id": id, "title": "T", "depends_on": ids[..at]});
+    let tasks = Vec::from_iter(ids.iter().enumerate().map(item));
+    f.refused(
+        "limit_exceeded",
+        "task_create_batch",
+        json!({"dag_id": "d", "tasks": tasks}),
+    )
+    .mentions(&["200,000"]);
+}

@@ -338,3 +338,33 @@ fn any_edit_to_a_runs_records_fails_verify_and_stops_the_run() {
     flow.cli("release", &[]);
     refused_cli(&f, &mut flow.command("verify", &[]));
 }
+
+#[test]
+fn the_comment_on_a_denial_reaches_the_next_agent_unchanged() {
+    let words = "write const token = req.cookies.session; instead";
+    for gate in [node("sign", "review"), approval()] {
+        let f = submitted();
+        let run = launch(&f, &[gate, op("task_pass")], json!({"task_id": "a"}));
+        run.cli("deny", &["sign", "--role", "owner", "-m", words]);
+        if f.state("a") == "review_pending" {
+            f.transition("a", "rework");
+        }
+        let claimed = f.call("task_claim", json!({}));
+        let briefing = claimed["briefing"].as_str().unwrap();
+        assert_eq!(briefing.matches(words).count(), 1, "{briefing}");
+    }
+}
+
+#[test]
+fn a_spawned_agents_submission_leaves_the_workflow_to_another_process() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    save(&f, line(&[op("task_pass")]));
+    f.configure("[workflows]\non_submit = \"flow\"\n");
+    f.commit(f.start("a"), &[("a.txt", "a")]);
+    let submit = json!({"task_id": "a", "transition": "submit", "diary": "Done."});
+    let mut call = f.command(&["call", "task_transition", &submit.to_string()]);
+    Run::of(call.env("AGENTFLOW_AGENT_ID", "agent-1")).ok();
+    assert!(!has_landed(&f, "feat/d"));
+    Flow::latest(&f).control("advance");
+    assert!(has_landed(&f, "feat/d"));
+}

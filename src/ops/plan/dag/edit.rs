@@ -155,6 +155,7 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<DagView> {
         options,
         accept_rewrite,
     } = args;
+    cx.guard_not_spawned("change a DAG")?;
     // Returns the edited DAG, and whether the edit changes its branch or base branch.
     let edit = |db: &Db| -> Result<(Dag, bool)> {
         let old = db.dag(&ns, &dag_id)?;

@@ -139,7 +139,11 @@ pub fn store_with_origin(
             None => wanted.clone(),
         };
         let new = match cx.store.read(|db| db.find_dag(&ns, &id))? {
-            Some(dag) => guard_branch(&dag, branch.trim()).map(|()| None)?,
+            Some(dag) => {
+                cx.guard_not_spawned("change a plan")?;
+                guard_branch(&dag, branch.trim())?;
+                None
+            }
             None => Some(new_dag(cx, &ns, &id, &branch, &plan)?),
         };
         let stored = cx.store.write(|tx| {

@@ -10,6 +10,7 @@ use super::guards::{
     distinct, drop_server_keys, guard_acyclic, guard_dependency_exists, warn_of_missing_workers,
 };
 use crate::error::{Code, Error, Result};
+use crate::model::graph::guard_dependency_count;
 use crate::model::journal::{Author, Entry, StateChange};
 use crate::model::plan::slug;
 use crate::model::{
@@ -230,6 +231,7 @@ fn creation_entry(task: &Task, author: Author) -> Entry {
 /// Validates new tasks: the DAG must be open, the ids must be unused, and the dependencies must
 /// exist and must not form a cycle. `template` provides the namespace and DAG.
 fn guard_new_tasks(cx: &Context, db: &Db, template: &Task, tasks: &[Task]) -> Result<()> {
+    guard_dependency_count(tasks.iter().map(|task| task.depends_on.len()).sum())?;
     let ns = &template.namespace_id;
     guard_dag(cx, db, ns, &template.dag_id)?;
     let mut ids = HashSet::with_capacity(tasks.len());

@@ -11,6 +11,7 @@ use crate::model::task::{Change, Edit};
 use crate::model::{NamespaceId, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::change;
+use crate::ops::base::locks::TaskLock;
 use crate::ops::plan::worker;
 use crate::store::Db;
 
@@ -40,6 +41,7 @@ pub struct UpdateArgs {
 
 /// Changes the given fields of an unfinished task, and returns the updated task.
 pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
+    cx.guard_not_spawned("edit a task")?;
     let mut edit = Edit {
         title: Some(args.title).filter(|title| !title.trim().is_empty()),
         description: args.description,
@@ -52,38 +54,34 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
     };
     let has_new_worker = edit.assigned_worker.is_some();
     let has_new_dependencies = edit.depends_on.is_some();
-    let task = change::decide_and_apply(
-        cx,
-        &args.namespace_id,
-        &args.task_id,
-        &cx.author(""),
-        |db, task| {
-            task.guard_unfinished()?;
-            edit.depends_on
-                .iter()
-                .try_for_each(|depends_on| guard_dependencies(db, task, depends_on))?;
-            if let Some(dropped) = &args.drop_dependencies {
-                edit.depends_on = Some(
-                    task.depends_on
-                        .iter()
-                        .filter(|id| !dropped.contains(id))
-                        .cloned()
-                        .collect(),
-                );
-            }
-            Ok(Some(Change::Edit(Box::new(edit))))
-        },
-    )?;
+    let ns = &args.namespace_id;
+    let lock = TaskLock::wait_for(cx, ns, &args.task_id)?;
+    let task = cx.store.write(|tx| {
+        let task = tx.task(ns, &args.task_id)?;
+        task.guard_unfinished()?;
+        if let Some(depends_on) = &edit.depends_on {
+            guard_dependencies(tx, &task, depends_on)?;
+        }
+        if let Some(dropped) = &args.drop_dependencies {
+            let kept = task.depends_on.iter().filter(|id| !dropped.contains(id));
+            edit.depends_on = Some(kept.cloned().collect());
+        }
+        if let Some(id) = edit
+            .assigned_worker
+            .as_ref()
+            .filter(|_| args.registers_worker)
+        {
+            worker::register_if_new(tx, ns, id)?;
+        }
+        change::apply(tx, &lock, &cx.author(""), Change::Edit(Box::new(edit)))
+    })?;
     if has_new_dependencies && !task.state.is_waiting() && !task.blocked_by.is_empty() {
         cx.warn(
             "The task has already started, so its unfinished dependencies do not stop it. To make \
              it wait for them, reassign it.",
         );
     }
-    if has_new_worker && args.registers_worker {
-        cx.store
-            .write(|tx| worker::register_if_new(tx, &task.namespace_id, &task.assigned_worker))?;
-    } else if has_new_worker {
+    if has_new_worker {
         cx.store
             .read(|db| warn_of_missing_workers(cx, db, [&task]))?;
     }

@@ -17,6 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::{AgentId, DagId, NamespaceId, Role, TaskId, WorkerId, check_id, random_id};
 use crate::ops::Context;
 use crate::ops::situation::{IdleReason, ProjectSnapshot};
+use crate::ops::workspace::{self, Recheck};
 use crate::store::ClaimScope;
 
 /// The longest that a claim may wait. Codex ends any tool call after 60 seconds.
@@ -66,6 +67,9 @@ pub enum Claim {
 
 /// Claims a task. If none is available but other work is in progress, it waits for up to
 /// `wait_seconds`.
+///
+/// A red branch is checked again, at most once: at the start if it has moved, and otherwise when
+/// there is no task to take. A task that is meant to fix the branch so never waits for the checks.
 pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
     if args.wait_seconds > MAX_WAIT_SECONDS {
         let message = format!(
@@ -84,6 +88,10 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
     let mut watch = (Instant::now() < deadline)
         .then(|| cx.store.watch())
         .transpose()?;
+    let recheck = |which| {
+        workspace::recheck_red_branches(cx, &claimant.namespace, &claimant.scope.dag_id, which)
+    };
+    let mut has_rechecked = recheck(Recheck::Moved)?;
     loop {
         let taken = match role {
             ClaimRole::Worker => worker::take(&claimant)?,
@@ -95,6 +103,10 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
         let (reason, hint) = ProjectSnapshot::with(cx, &claimant.namespace, |db, snapshot| {
             snapshot.idle_reason(db, &claimant.namespace.id, &claimant.scope)
         })?;
+        if !has_rechecked && reason != IdleReason::Finished && recheck(Recheck::All)? {
+            has_rechecked = true;
+            continue;
+        }
         let Some(watch) = watch
             .as_mut()
             .filter(|_| reason == IdleReason::Wait && Instant::now() < deadline)

@@ -11,7 +11,7 @@ use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
 use crate::ops::situation::ProjectFacts;
 use crate::ops::task::briefing::{Assignment, how_to_submit};
-use crate::ops::task::start::{Preparation, PrepareError, guard_startable};
+use crate::ops::task::start::{Preparation, PrepareError, facts_for_start, guard_startable};
 use crate::ops::workspace::PrepareMode;
 use crate::store::Db;
 
@@ -39,7 +39,7 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
     };
     // The task that the agent already owns comes first, and then the one that it asked for.
     if let Some(id) = owned_task()?.as_ref().or(task_id.as_ref()) {
-        let facts = ProjectFacts::read(cx, namespace)?;
+        let facts = facts_for_start(cx, namespace, id)?;
         cx.store
             .read(|db| guard(claimant, &facts, db, &db.task(ns, id)?))?;
         let repo = project::repo(cx, namespace)?;

@@ -89,11 +89,13 @@ impl Checks<'_> {
             }
         }
         let diagnosis = self.check_target_alone(site, target, failure)?;
+        // When a DAG is merged by a fast-forward, `commit` is the tip of its own branch.
+        self.record_red(commit, &diagnosis.failure)?;
         let explanation = diagnosis.explain(site);
         Ok(match diagnosis.fault() {
             Fault::Task | Fault::Race => Blame::Work(explanation + &self.ignored_files_note(site)),
             Fault::Branch => Blame::Branch(explanation),
-            Fault::Environment => Blame::Environment(
+            Fault::Environment | Fault::NeedsPerson => Blame::Environment(
                 Error::new(
                     Code::CheckFailed,
                     format!(
@@ -124,11 +126,9 @@ impl Checks<'_> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
         let target_failure = match self.cached_run(target, true)? {
             Some((_, run)) if run.fresh_start_after >= Some(failure.number) => run.failure,
-            _ => {
-                let run = self.run_clean(&lock, &site, target, Start::FromScratch)?;
-                self.cache_run(target, true, run)?
-                    .map(|failure| failure.step)
-            }
+            _ => self
+                .run_from_scratch(&lock, &site, target)?
+                .map(|failure| failure.step),
         };
         Ok(Diagnosis {
             failure: failure.step,

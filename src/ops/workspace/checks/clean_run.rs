@@ -65,8 +65,26 @@ impl Checks<'_> {
     /// Runs every setup and check on `commit`, ignoring cached results.
     pub fn verify_from_scratch(&self, site: &Site, commit: &CommitId) -> Result<Checked> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
-        let run = self.run_clean(&lock, site, commit, Start::FromScratch)?;
-        Ok(Checked::of(commit, self.cache_run(commit, true, run)?))
+        Ok(Checked::of(
+            commit,
+            self.run_from_scratch(&lock, site, commit)?,
+        ))
+    }
+
+    /// Runs every setup and check on `commit`, and stores the result. A failure here is not caused
+    /// by an outdated setup, so it marks a branch at that commit as red.
+    pub(super) fn run_from_scratch(
+        &self,
+        lock: &CheckLock,
+        site: &Site,
+        commit: &CommitId,
+    ) -> Result<Option<CheckFailure>> {
+        let run = self.run_clean(lock, site, commit, Start::FromScratch)?;
+        let failure = self.cache_run(commit, true, run)?;
+        if let Some(failure) = &failure {
+            self.record_red(commit, &failure.step)?;
+        }
+        Ok(failure)
     }
 
     /// Checks `commit` again after a failure. `is_last` marks the final retry, so that a concurrent

@@ -8,11 +8,13 @@
 //!
 //! A result is cached under the commit's tree, the kind of worktree, and a hash of the trusted
 //! settings that can affect it. A success is reused by later calls. A failure is reused only by
-//! calls that were already running when it happened.
+//! calls that were already running when it happened. A result for the tip of a DAG's branch also
+//! marks that branch as red or green ([`health`]).
 
 mod blame;
 mod clean_run;
 mod feedback;
+mod health;
 
 use std::path::Path;
 
@@ -22,6 +24,7 @@ use sha2::{Digest, Sha256};
 pub use blame::Blame;
 pub use clean_run::{Checked, Verified};
 pub use feedback::Feedback;
+pub use health::{BranchHealth, Recheck, check_branch, recheck_red_branches, red_record};
 
 use super::operation::Site;
 use super::setup::Setups;
@@ -153,6 +156,9 @@ impl<'a> Checks<'a> {
     ) -> Result<Option<CheckFailure>> {
         let key = self.key(commit, is_clean)?;
         let number = self.cx.store.write(|tx| tx.save_check_run(&key, &run))?;
+        if is_clean && run.failure.is_none() {
+            self.record_green(commit)?;
+        }
         Ok(CheckFailure::of(number, run))
     }
 

@@ -31,6 +31,7 @@ export interface DagSummary {
   merged_commit: string | null;
   closed_at: string | null;
   progress: Progress;
+  changed_nothing: number;
 }
 
 export interface Held extends Omit<Card, "priority" | "need"> {
@@ -260,7 +261,11 @@ export interface DagReview extends Pick<DagSummary, "dag_id" | "title" | "branch
   from: string | null;
   commit: string | null;
   has_ended: boolean;
-  merge: { status: "clean" | "already_in" | "conflict" | "local_edits"; files?: string[] } | null;
+  merge: {
+    status:
+      "clean" | "no_changes" | "undone" | "rewritten" | "already_in" | "conflict" | "local_edits";
+    files?: string[];
+  } | null;
   unreadable: string | null;
   holding_run: string | null;
   goal_html: string;

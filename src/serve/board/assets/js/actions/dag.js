@@ -91,6 +91,8 @@ export function confirmMerge(review) {
       ])}`,
     async onConfirm({ strategy }) {
       const merged = await post("merge", { dag: dag_id, commit, strategy });
+      if (merged.commit && review.merge?.status === "no_changes")
+        return "The DAG is closed. There was nothing to merge.";
       if (merged.commit) return `Merged into ${base_branch} as ${shortCommit(merged.commit)}.`;
       // Without a commit, the server has started the project's merge workflow instead.
       location.assign(link("run", merged.run_id));

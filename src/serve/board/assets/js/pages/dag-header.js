@@ -6,7 +6,7 @@ import { link } from "../route.js";
 import { switcher } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { progressBar, progressLegend } from "../ui/task-status.js";
+import { hasEnded, mergeCommit, progressBar, progressLegend } from "../ui/task-status.js";
 
 /** @import { DagSummary } from "../types.js" */
 
@@ -14,12 +14,13 @@ import { progressBar, progressLegend } from "../ui/task-status.js";
  * Renders a "Merged" or "Closed" badge, or nothing for an open DAG.
  * @param {DagSummary} dag
  */
-function endedBadge({ merged_commit, closed_at }) {
-  if (merged_commit)
+function endedBadge(dag) {
+  const commit = mergeCommit(dag);
+  if (commit)
     return html`<span class="badge" data-tone="done"
-      >${icon("merge")}Merged as ${shortCommit(merged_commit)}</span
+      >${icon("merge")}Merged as ${shortCommit(commit)}</span
     >`;
-  return closed_at
+  return hasEnded(dag)
     ? html`<span class="badge" data-tone="cancelled">${icon("cancelled")}Closed</span>`
     : nothing;
 }

@@ -91,6 +91,28 @@ function mergeStatusNotices(review, dag, team) {
     return [notice(tone, tone, heading, text, { below }), problemNotice];
   }
   if (preview?.files) return [problemNotice, below];
+  if (preview?.status === "rewritten")
+    return notice(
+      "failed",
+      "alert",
+      "The branch was rewritten, so it cannot be merged",
+      "Its new commits have not been reviewed. If you rewrote it on purpose, run `agentflow dag sync --accept-rewrite`.",
+      { below },
+    );
+  if (preview?.status === "undone")
+    return notice(
+      "failed",
+      "alert",
+      `${base_branch} has undone some of these changes`,
+      "The branch was merged before, so merging again would not bring them back. Restore them with git, or close the DAG.",
+    );
+  if (preview?.status === "no_changes")
+    return notice(
+      "rework",
+      "alert",
+      "The branch has no changes",
+      "Merging closes the DAG without creating a commit.",
+    );
   if (preview?.status === "already_in")
     return notice(
       "done",

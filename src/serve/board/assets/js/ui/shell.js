@@ -10,7 +10,7 @@ import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
 import { projectPicker } from "./projects.js";
 import { searchBox } from "./search-box.js";
-import { hasEnded, progressRing, totalTasks } from "./task-status.js";
+import { hasEnded, mergeCommit, progressRing, totalTasks } from "./task-status.js";
 
 /** @import { DagSummary, Project, Status, View } from "../types.js" */
 /** @import { IconName } from "./icons.js" */
@@ -34,12 +34,12 @@ const navLink = (page, iconName, label, key, extra = nothing) =>
 
 /** @param {DagSummary} dag */
 function dagNavLink(dag) {
-  const { dag_id, title, progress, merged_commit } = dag;
+  const { dag_id, title, progress } = dag;
   const { page, id } = currentRoute();
   const current = (page === "dag" || page === "review") && id === dag_id ? "page" : nothing;
   const taskCount = `${number(progress.done)}/${number(totalTasks(progress))}`;
   return html`<a href=${link("dag", dag_id)} title=${title} aria-current=${current}>
-    ${hasEnded(dag) ? icon(merged_commit ? "merge" : "cancelled") : progressRing(progress)}<span
+    ${hasEnded(dag) ? icon(mergeCommit(dag) ? "merge" : "cancelled") : progressRing(progress)}<span
       class="grow truncate"
       >${title}</span
     >

@@ -155,3 +155,10 @@ export const progressRing = (progress) =>
  * @param {import("../types.js").DagSummary} dag
  */
 export const hasEnded = (dag) => Boolean(dag.merged_commit ?? dag.closed_at);
+
+/**
+ * Returns the commit that merged the DAG. A DAG whose tasks changed nothing has none.
+ * @param {import("../types.js").DagSummary} dag
+ */
+export const mergeCommit = (dag) =>
+  dag.changed_nothing < dag.progress.done ? dag.merged_commit : null;
