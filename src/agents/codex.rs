@@ -1,25 +1,25 @@
-//! Codex in `exec` mode. It reports tokens but no cost.
+//! The adapter for Codex, which runs as `codex exec`. It reports tokens at its end, but no cost.
 
 use std::path::Path;
 
-use serde::Deserialize;
-use toml::{Table, Value};
+use serde_json::Value;
 
-use super::closing::json_object;
 use super::conversation::Conversation;
+use super::event::{AgentEvent, describe_tool_call, items, text, token_count};
 use super::launch::{Invocation, Launch};
 use super::outage::OutageKind;
-use super::report::{AgentReport, AgentTrouble};
+use super::report::AgentFailure;
 use crate::error::{Code, Error, Result};
+use crate::model::Usage;
 use crate::model::WORKTREES_DIR;
-use crate::process::ProcessOutcome;
 
-pub const SANDBOX_CAVEAT: &str = " Your commands run in a sandbox, in which mktemp, loopback sockets and ~/.cache may \
-     fail. That is no fault of the work: the checks are run again outside it.";
+pub const SANDBOX_CAVEAT: &str = " Your commands run in a sandbox, in which mktemp, loopback \
+    sockets and ~/.cache may fail. That does not mean that the work is wrong: the checks are run \
+    again outside the sandbox.";
 
 const SELF_APPROVAL: &str = "--approve-for-me";
-/// Each of these would let an agent write that may only read.
-const UNCONFINING: [&str; 4] = [
+/// The flags that would let a read-only agent write.
+const WRITING_FLAGS: [&str; 4] = [
     "--yolo",
     "--dangerously-bypass-approvals-and-sandbox",
     "--full-auto",
@@ -29,46 +29,16 @@ const UNCONFINING: [&str; 4] = [
 pub fn invocation(launch: &Launch) -> Result<Invocation> {
     let mut argv = launch.program_or_name();
     argv.extend(["exec", "--json", "--ephemeral"].map(String::from));
-    let endless_retries_off = "features.unbounded_connection_retries=false".to_owned();
-    for setting in [
-        our_server_off(launch),
-        writable_roots(launch),
-        endless_retries_off,
-    ] {
+    argv.extend(["--disable", "unbounded_connection_retries"].map(String::from));
+    // `-c` is deprecated, but these settings have no flag of their own.
+    for setting in [disable_our_server(launch), writable_roots(launch)] {
         argv.extend(["-c".to_owned(), setting]);
     }
-    // Codex refuses a repeated option, so `args` replace our sandbox and a declared model replaces theirs.
+    // Codex refuses a repeated option, so the sandbox and the model are taken out of `args`.
     let mut args = launch.args.clone();
-    let chosen = take_option(&mut args, "-s", "--sandbox");
-    let sandbox = match (
-        launch.may_edit,
-        args.iter().any(|arg| arg == SELF_APPROVAL),
-        chosen,
-    ) {
-        (false, ..) => {
-            args.retain(|arg| !UNCONFINING.contains(&arg.as_str()));
-            while take_option(&mut args, "--add-dir", "--add-dir").is_some() {}
-            Some("read-only".to_owned())
-        }
-        (true, false, chosen) => chosen.or(Some("workspace-write".to_owned())),
-        // It brings the `workspace-write` sandbox by itself.
-        (true, true, None) => None,
-        (true, true, Some(_)) => {
-            let message = format!(
-                "Codex refuses {SELF_APPROVAL} together with --sandbox, and `args` has both."
-            );
-            return Err(Error::new(
-                Code::ConfigInvalid,
-                message,
-                "Remove one from agentflow.toml, and trust it again.",
-            ));
-        }
-    };
-    argv.extend(
-        sandbox
-            .into_iter()
-            .flat_map(|sandbox| ["--sandbox".to_owned(), sandbox]),
-    );
+    if let Some(sandbox) = choose_sandbox(launch.may_edit, &mut args)? {
+        argv.extend(["--sandbox".to_owned(), sandbox]);
+    }
     if let Some(model) = &launch.model {
         take_option(&mut args, "-m", "--model");
         argv.extend(["--model".to_owned(), model.clone()]);
@@ -82,45 +52,70 @@ pub fn invocation(launch: &Launch) -> Result<Invocation> {
     })
 }
 
-/// With our server the agent could review its own task. `-c` merges into the user's entry, and Codex wants exactly one
-/// of `command` and `url` in the result, even when it is off.
-fn our_server_off(launch: &Launch) -> String {
-    let url = |config| setting(config, &["mcp_servers", "agentflow", "url"]);
-    match (
-        url(&launch.user_settings.codex_user_config),
-        url(&launch.user_settings.codex_project_config),
-    ) {
-        (Some(_), _) => "mcp_servers.agentflow.enabled=false".to_owned(),
-        // Codex reads this file only if it trusts the project.
-        (None, Some(url)) => format!("mcp_servers.agentflow={{url={url},enabled=false}}"),
-        (None, None) => r#"mcp_servers.agentflow={command="agentflow",enabled=false}"#.to_owned(),
+/// Returns the value for `--sandbox`, and adjusts `args` to it. The user's `args` can choose a
+/// worker's sandbox, but cannot let any other agent write.
+fn choose_sandbox(may_edit: bool, args: &mut Vec<String>) -> Result<Option<String>> {
+    let chosen = take_option(args, "-s", "--sandbox");
+    if !may_edit {
+        args.retain(|arg| !WRITING_FLAGS.contains(&arg.as_str()));
+        while take_option(args, "--add-dir", "--add-dir").is_some() {}
+        // The user's configuration may let a model approve commands outside the sandbox.
+        args.extend(["-c", "approval_policy=never"].map(String::from));
+        return Ok(Some("read-only".to_owned()));
+    }
+    match (args.iter().any(|arg| arg == SELF_APPROVAL), chosen) {
+        (false, chosen) => Ok(chosen.or(Some("workspace-write".to_owned()))),
+        // That flag implies `workspace-write`.
+        (true, None) => Ok(None),
+        (true, Some(_)) => Err(Error::new(
+            Code::ConfigInvalid,
+            format!("Codex refuses {SELF_APPROVAL} together with --sandbox, and `args` has both."),
+            "Remove one of them from agentflow.toml, and trust the file again.",
+        )),
     }
 }
 
-/// The user's own, without the folders of worktrees that `install` added.
-fn writable_roots(launch: &Launch) -> String {
-    let roots = setting(
-        &launch.user_settings.codex_user_config,
-        &["sandbox_workspace_write", "writable_roots"],
-    );
-    let holds_worktrees = |root: &str| {
-        launch.dir.starts_with(root) || Path::new(root).iter().any(|it| it == WORKTREES_DIR)
-    };
-    let kept = roots.and_then(Value::as_array).into_iter().flatten();
-    let kept = kept.filter(|root| root.as_str().is_some_and(|root| !holds_worktrees(root)));
-    format!(
-        "sandbox_workspace_write.writable_roots={}",
-        Value::Array(kept.cloned().collect())
-    )
+/// Returns the setting that disables agentflow's MCP server, with which the agent could review its
+/// own task. Codex merges it into the user's entry, and requires exactly one of `command` and `url`
+/// in the result, even for a disabled server.
+fn disable_our_server(launch: &Launch) -> String {
+    let settings = &launch.user_settings;
+    let url = |config| setting(config, &["mcp_servers", "agentflow", "url"]);
+    if url(&settings.codex_user_config).is_some() {
+        "mcp_servers.agentflow.enabled=false".to_owned()
+    } else if let Some(url) = url(&settings.codex_project_config) {
+        // Repeat the URL, because Codex reads the project's file only if it trusts the project.
+        format!("mcp_servers.agentflow={{url={url},enabled=false}}")
+    } else {
+        r#"mcp_servers.agentflow={command="agentflow",enabled=false}"#.to_owned()
+    }
 }
 
-fn setting<'a>(config: &'a Table, keys: &[&str]) -> Option<&'a Value> {
+/// Returns the setting that keeps the user's writable folders, except for the folders of worktrees
+/// that `agentflow install` added.
+fn writable_roots(launch: &Launch) -> String {
+    let config = &launch.user_settings.codex_user_config;
+    let contains_worktrees = |root: &str| {
+        launch.dir.starts_with(root) || Path::new(root).iter().any(|part| part == WORKTREES_DIR)
+    };
+    let roots = setting(config, &["sandbox_workspace_write", "writable_roots"]);
+    let mut roots = roots
+        .and_then(toml::Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    roots.retain(|root| root.as_str().is_some_and(|root| !contains_worktrees(root)));
+    let roots = toml::Value::Array(roots);
+    format!("sandbox_workspace_write.writable_roots={roots}")
+}
+
+/// Looks up a nested key in a Codex configuration.
+fn setting<'a>(config: &'a toml::Table, keys: &[&str]) -> Option<&'a toml::Value> {
     let (first, rest) = keys.split_first()?;
     rest.iter()
         .try_fold(config.get(*first)?, |value, key| value.get(key))
 }
 
-/// Removes `-x V`, `--long V` or `--long=V`, and returns `V`.
+/// Removes `-x VALUE`, `--long VALUE` or `--long=VALUE` from `args`, and returns the value.
 fn take_option(args: &mut Vec<String>, short: &str, long: &str) -> Option<String> {
     let joined = format!("{long}=");
     let at = args
@@ -132,132 +127,85 @@ fn take_option(args: &mut Vec<String>, short: &str, long: &str) -> Option<String
     }
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "type")]
-enum Event {
-    #[serde(rename = "turn.started")]
-    Started,
-    #[serde(rename = "item.started")]
-    ItemStarted,
-    #[serde(rename = "item.completed")]
-    Item { item: Item },
-    #[serde(rename = "error")]
-    Retrying { message: String },
-    #[serde(rename = "turn.completed")]
-    Completed,
-    #[serde(rename = "turn.failed")]
-    Failed { error: Failure },
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Item {
-    AgentMessage {
-        text: String,
-    },
-    CommandExecution {
-        command: String,
-        status: String,
-        exit_code: Option<i64>,
-    },
-    FileChange {
-        status: String,
-    },
-    Reasoning,
-}
-
-#[derive(Deserialize)]
-struct Failure {
-    message: String,
-}
-
+/// Parses the output of `codex exec --json`.
 #[derive(Default)]
-pub struct Stream {
-    /// `None` until an event is heard.
-    report: Option<AgentReport>,
-    is_closed: bool,
-    awaits_model: bool,
+pub struct Parser {
+    usage: Usage,
 }
 
-impl Conversation for Stream {
-    fn hear(&mut self, line: &str) -> Vec<String> {
-        let Some(event) = json_object::<Event>(line) else {
-            return Vec::new();
-        };
-        let report = self.report.get_or_insert_default();
-        self.awaits_model = matches!(event, Event::Started | Event::Retrying { .. });
-        let (is_closed, trouble) = match event {
-            Event::Item { item } => {
-                item.add_to(report);
-                (false, None)
+impl Conversation for Parser {
+    fn parse(&mut self, event: &Value) -> Option<Vec<AgentEvent>> {
+        let message = text(&event["message"]);
+        Some(match text(&event["type"]) {
+            "turn.started" => vec![AgentEvent::WaitingForModel],
+            "item.started" => vec![started_item(&event["item"])],
+            "item.completed" => completed_item(&event["item"]),
+            // Codex would wait forever if its unbounded retries were still enabled.
+            "error" if message.contains("waiting for network") => vec![failed_turn(message)],
+            "error" => vec![
+                AgentEvent::Error(message.to_owned()),
+                AgentEvent::WaitingForModel,
+            ],
+            "turn.completed" => {
+                let count = |key: &str| token_count(&event["usage"][key]);
+                let cached = count("cached_input_tokens");
+                self.usage += Usage {
+                    input_tokens: count("input_tokens").saturating_sub(cached),
+                    cached_input_tokens: cached,
+                    output_tokens: count("output_tokens"),
+                    cost_usd: None,
+                };
+                vec![AgentEvent::Usage(self.usage), AgentEvent::Ended(None)]
             }
-            // A Codex that ignores our setting would wait so for ever.
-            Event::Retrying { message } if message.contains("waiting for network") => {
-                (true, Some(trouble(message)))
-            }
-            Event::Started | Event::ItemStarted => (false, None),
-            Event::Retrying { .. } => return Vec::new(),
-            Event::Completed => (true, None),
-            Event::Failed { error } => (true, Some(trouble(error.message))),
-        };
-        (self.is_closed, report.trouble) = (is_closed, trouble);
-        Vec::new()
+            "turn.failed" => vec![failed_turn(text(&event["error"]["message"]))],
+            other => match other.split_once('.') {
+                Some(("thread" | "turn" | "item", _)) => Vec::new(),
+                _ => return None,
+            },
+        })
     }
+}
 
-    fn is_closed(&self) -> bool {
-        self.is_closed
+fn started_item(item: &Value) -> AgentEvent {
+    match text(&item["type"]) {
+        "command_execution" => AgentEvent::ToolCall(text(&item["command"]).to_owned()),
+        "mcp_tool_call" => AgentEvent::ToolCall(text(&item["tool"]).to_owned()),
+        _ => AgentEvent::Thinking,
     }
+}
 
-    fn awaits_model(&self) -> bool {
-        self.awaits_model
-    }
-
-    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
-        let Some(report) = self.report.take() else {
-            return AgentReport::of_plain_output(outcome);
-        };
-        let of_end = if self.is_closed {
-            AgentTrouble::of_end_after_closing
-        } else {
-            AgentTrouble::of_end
-        };
-        AgentReport {
-            trouble: report.trouble.or_else(|| of_end(outcome)),
-            ..report
+fn completed_item(item: &Value) -> Vec<AgentEvent> {
+    let field = |key: &str| text(&item[key]).to_owned();
+    // A command that was refused never ran, so it has no exit code.
+    let was_refused =
+        item["status"] == "declined" || (item["status"] == "failed" && item["exit_code"].is_null());
+    vec![match text(&item["type"]) {
+        "agent_message" => AgentEvent::Message(field("text")),
+        "command_execution" if was_refused => AgentEvent::Denied(field("command")),
+        "command_execution" => AgentEvent::ToolResult {
+            output: field("aggregated_output"),
+            is_error: false,
+        },
+        "file_change" if item["status"] != "completed" => {
+            AgentEvent::Denied("a file change".to_owned())
         }
-    }
-}
-
-impl Item {
-    fn add_to(self, report: &mut AgentReport) {
-        match self {
-            Self::AgentMessage { text } => report.last_words = text.trim().to_owned(),
-            // A command that was refused never ran, and so has no exit code.
-            Self::CommandExecution {
-                command,
-                status,
-                exit_code,
-            } => {
-                let was_refused = status == "declined" || status == "failed" && exit_code.is_none();
-                report.denied.extend(was_refused.then_some(command));
-            }
-            Self::FileChange { status } if status != "completed" => {
-                report.denied.push("a file change".to_owned())
-            }
-            Self::FileChange { .. } | Self::Reasoning => {}
+        "file_change" => {
+            let call = |change: &Value| describe_tool_call(text(&change["kind"]), change);
+            let calls = items(&item["changes"]).map(call);
+            return calls.map(AgentEvent::ToolCall).collect();
         }
-    }
+        "error" => AgentEvent::Error(field("message")),
+        _ => AgentEvent::Thinking,
+    }]
 }
 
-fn trouble(message: String) -> AgentTrouble {
+fn failed_turn(message: &str) -> AgentEvent {
     let status = message
         .split_once("status ")
         .and_then(|(_, rest)| rest.get(..3)?.parse().ok());
-    let lacks_key = message
-        .contains("environment variable")
-        .then_some(OutageKind::Login);
-    AgentTrouble::of_api_error(
-        message,
-        status.and_then(OutageKind::of_http_status).or(lacks_key),
-    )
+    let lacks_key = message.contains("environment variable");
+    let kind = status
+        .and_then(OutageKind::from_http_status)
+        .or(lacks_key.then_some(OutageKind::Login));
+    AgentEvent::Ended(Some(AgentFailure::from_api_error(message.to_owned(), kind)))
 }

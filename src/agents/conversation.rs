@@ -1,117 +1,276 @@
-//! The exchange with a running agent, whatever its kind.
+//! Supervises a running agent of any kind: collects its events into a report, and stops it when it
+//! reaches a limit or is no longer wanted.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::log::{LogKind, LogReader};
-use super::report::{AgentReport, AgentTrouble};
-use crate::process::{Child, ChildEvent, ProcessOutcome};
+use serde_json::Value;
 
-/// How long an agent may take to exit after its closing event, or after it was asked to stop.
-const LINGER: Duration = Duration::from_millis(1500);
+use super::closing::reported_usage;
+use super::event::{AgentEvent, json_object};
+use super::launch::Launch;
+use super::outage::{Outage, OutageKind};
+use super::report::{AgentFailure, AgentReport};
+use crate::model::Usage;
+use crate::process::{Child, ChildEvent, ExitReason, ProcessOutcome, tail};
 
-/// What an adapter makes of the agent's lines. It does no I/O itself.
+/// How long an agent may take to exit after it has reported its end.
+const EXIT_GRACE: Duration = Duration::from_millis(1500);
+/// How long an agent may take to report its cost and exit after it was asked to stop.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+/// How long an agent that hides its retries may be silent before that counts as an outage.
+const MAX_SILENCE: Duration = Duration::from_secs(600);
+/// How much of the end of an agent's messages is kept.
+const MAX_MESSAGE_BYTES: usize = 2 << 20;
+
+/// An adapter's side of the exchange with one agent. It does no I/O itself.
 pub(super) trait Conversation {
-    /// Takes a line of stdout, and gives the lines to send back.
-    fn hear(&mut self, _line: &str) -> Vec<String> {
+    /// Returns the events in one JSON line of stdout, or `None` if the line is in another format.
+    fn parse(&mut self, message: &Value) -> Option<Vec<AgentEvent>>;
+
+    /// Removes and returns the messages that must be sent to the agent.
+    fn take_outgoing(&mut self) -> Vec<Value> {
         Vec::new()
     }
 
+    /// Returns whether stdin must stay open after the initial input, until the agent ends.
     fn needs_stdin(&self) -> bool {
         false
     }
 
-    /// Whether the agent has said that it is done.
-    fn is_closed(&self) -> bool {
+    /// Returns how to stop the agent now.
+    fn stop(&mut self) -> StopMethod {
+        StopMethod::Terminate
+    }
+
+    /// Returns whether the agent, in its current state, could be retrying its model in silence.
+    fn may_hide_retries(&self) -> bool {
         false
     }
 
-    /// The line that asks the agent to stop, if it understands one.
-    fn cancel(&mut self) -> Option<String> {
-        None
-    }
-
-    /// Whether the agent is waiting for a model that has not answered.
-    fn awaits_model(&self) -> bool {
+    /// Returns whether the agent must be stopped at its cost limit, because it cannot be given one.
+    fn needs_budget_check(&self) -> bool {
         false
     }
 
-    /// For an agent that tells its cost as it goes, and cannot be given a limit.
-    fn is_over_budget(&self) -> bool {
-        false
+    /// Builds the report after the process has ended.
+    fn finish(&mut self, progress: Progress, outcome: &ProcessOutcome) -> AgentReport {
+        progress.into_report(outcome)
     }
-
-    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport;
 }
 
-pub trait Watcher {
-    /// Asked several times a second, with the agent's latest tool call.
-    fn go_on(&mut self, doing: &str) -> bool;
-
-    fn is_out_of_time(&self) -> bool;
+/// A way to stop an agent. The gentle ways let it report its cost first.
+pub(super) enum StopMethod {
+    Terminate,
+    /// Sends SIGINT.
+    Interrupt,
+    /// Sends this message on stdin.
+    Send(Value),
 }
 
-pub(super) fn hold(
+/// What an agent's events have shown so far.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub report: AgentReport,
+    /// Whether the agent has reported its end, and has not continued since.
+    pub has_ended: bool,
+    has_events: bool,
+    keeps_all_messages: bool,
+    is_waiting_for_model: bool,
+    /// The agent's running time at its latest sign of work.
+    last_activity: Duration,
+    last_tool_call: String,
+}
+
+impl Progress {
+    pub fn new(launch: &Launch) -> Self {
+        Self {
+            keeps_all_messages: launch.needs_verdict,
+            ..Self::default()
+        }
+    }
+
+    /// Parses a line of stdout that arrived after `elapsed` of running time, and applies its events.
+    pub fn read(&mut self, conversation: &mut dyn Conversation, line: &str, elapsed: Duration) {
+        if let Some(events) = json_object(line).and_then(|json| conversation.parse(&json)) {
+            self.has_events = true;
+            for event in events {
+                self.apply(event, elapsed);
+            }
+        }
+    }
+
+    fn apply(&mut self, event: AgentEvent, elapsed: Duration) {
+        match event {
+            AgentEvent::WaitingForModel => self.is_waiting_for_model = true,
+            AgentEvent::Thinking
+            | AgentEvent::MessagePart(_)
+            | AgentEvent::PermissionRequest(_) => self.record_answer(elapsed),
+            AgentEvent::Message(message) => {
+                self.record_answer(elapsed);
+                self.add_message(message.trim());
+            }
+            AgentEvent::ToolCall(description) => {
+                self.record_answer(elapsed);
+                self.last_tool_call = description;
+            }
+            AgentEvent::ToolResult { .. } => self.last_activity = elapsed,
+            AgentEvent::Denied(description) => self.report.denied.push(description),
+            AgentEvent::Usage(usage) => self.record_usage(usage),
+            AgentEvent::Notice(_) | AgentEvent::Error(_) => {}
+            AgentEvent::Ended(failure) => {
+                self.has_ended = true;
+                self.report.failure = failure;
+            }
+        }
+    }
+
+    /// Records output from the model. An agent that had reported its end is now working again.
+    fn record_answer(&mut self, elapsed: Duration) {
+        self.report.model_answered = true;
+        self.report.failure = None;
+        self.has_ended = false;
+        self.is_waiting_for_model = false;
+        self.last_activity = elapsed;
+    }
+
+    fn record_usage(&mut self, usage: Usage) {
+        self.report.usage = usage;
+        self.report.model_answered |= usage.has_tokens() || usage.cost_usd > Some(0.0);
+    }
+
+    fn add_message(&mut self, message: &str) {
+        let kept = &mut self.report.final_message;
+        if message.is_empty() {
+            return;
+        }
+        if !self.keeps_all_messages || kept.is_empty() {
+            return message.clone_into(kept);
+        }
+        kept.push_str("\n\n");
+        kept.push_str(message);
+        if kept.len() > 2 * MAX_MESSAGE_BYTES {
+            *kept = tail(kept, MAX_MESSAGE_BYTES).to_owned();
+        }
+    }
+
+    /// Returns the limit that the agent has reached after `elapsed` of running time, if any.
+    pub fn reached_limit(
+        &self,
+        conversation: &dyn Conversation,
+        launch: &Launch,
+        elapsed: Duration,
+    ) -> Option<AgentFailure> {
+        let amounts = self.report.usage.cost_usd.zip(launch.budget_usd);
+        let is_over_budget = amounts.is_some_and(|(cost, budget)| cost >= budget);
+        if is_over_budget && conversation.needs_budget_check() {
+            return Some(AgentFailure::OverBudget);
+        }
+        let silence = elapsed.saturating_sub(self.last_activity);
+        let may_hide_retries = conversation.may_hide_retries();
+        let is_out_of_time = elapsed >= launch.time_limit;
+        let is_outage = if may_hide_retries && silence >= MAX_SILENCE {
+            true
+        } else if !is_out_of_time {
+            return None;
+        } else if self.report.model_answered {
+            // A busy agent also waits for its model often, but only briefly.
+            self.is_waiting_for_model && silence >= launch.time_limit / 2
+        } else {
+            self.is_waiting_for_model || may_hide_retries
+        };
+        if !is_outage {
+            return Some(AgentFailure::TimedOut);
+        }
+        let message = if self.report.model_answered {
+            "The model service stopped answering. It may be down, or at a usage limit."
+        } else {
+            "The model service never answered."
+        };
+        let outage = Outage::new(OutageKind::Service, message.to_owned());
+        Some(AgentFailure::Outage(outage))
+    }
+
+    /// Completes the report from the way in which the process ended.
+    pub fn into_report(self, outcome: &ProcessOutcome) -> AgentReport {
+        if !self.has_events {
+            return self.into_plain_report(outcome);
+        }
+        let was_terminated_after_end = self.has_ended && outcome.exit_reason == ExitReason::Stopped;
+        let mut report = self.report;
+        if report.failure.is_none() && !was_terminated_after_end {
+            report.failure = AgentFailure::from_exit(outcome);
+        }
+        report
+    }
+
+    /// Completes the report for a program whose whole stdout is its final message.
+    pub fn into_plain_report(mut self, outcome: &ProcessOutcome) -> AgentReport {
+        if let Some(usage) = reported_usage(&outcome.stdout) {
+            self.record_usage(usage);
+        }
+        AgentReport {
+            final_message: outcome.stdout.trim().to_owned(),
+            failure: AgentFailure::from_exit(outcome),
+            ..self.report
+        }
+    }
+}
+
+/// Runs the conversation until the agent's process has ended.
+///
+/// An agent that must stop is first asked in the way that its adapter chooses. If it does not exit
+/// within a grace period after that, or after it has reported its end, it is terminated.
+pub(super) fn supervise(
     conversation: &mut dyn Conversation,
+    launch: &Launch,
     mut child: Child,
-    watcher: &mut dyn Watcher,
+    should_continue: &mut dyn FnMut(&str) -> bool,
 ) -> AgentReport {
-    let (mut log, mut doing) = (LogReader::default(), String::new());
-    let (mut cut_short, mut ending_since) = (None, None::<Instant>);
+    let mut progress = Progress::new(launch);
+    let mut stop_reason = None;
+    let mut terminate_at = None;
     loop {
-        if !conversation.needs_stdin() {
+        if progress.has_ended || !conversation.needs_stdin() {
             child.close_stdin();
         }
-        match child.next_event() {
+        let event = child.next_event();
+        let elapsed = child.running_time();
+        match event {
             ChildEvent::Ended => break,
             ChildEvent::Line(line) => {
-                conversation
-                    .hear(&line)
-                    .into_iter()
-                    .for_each(|reply| child.send(reply + "\n"));
-                let calls = log
-                    .read(&line)
-                    .into_iter()
-                    .filter(|line| line.kind == LogKind::Tool);
-                doing = calls.map(|call| call.text).next_back().unwrap_or(doing);
-            }
-            ChildEvent::Tick if ending_since.is_some_and(|since| since.elapsed() >= LINGER) => {
-                child.stop()
-            }
-            ChildEvent::Tick if cut_short.is_some() || conversation.is_closed() => {}
-            ChildEvent::Tick => {
-                cut_short = reason_to_end(conversation, watcher, &doing);
-                if cut_short.is_some() {
-                    match conversation.cancel() {
-                        Some(line) => child.send(line + "\n"),
-                        None => child.stop(),
-                    }
+                progress.read(conversation, &line, elapsed);
+                for message in conversation.take_outgoing() {
+                    child.send(format!("{message}\n"));
+                }
+                if stop_reason.is_none() {
+                    let deadline = terminate_at.unwrap_or(elapsed + EXIT_GRACE);
+                    terminate_at = progress.has_ended.then_some(deadline);
                 }
             }
+            ChildEvent::Tick => match terminate_at {
+                Some(deadline) if elapsed >= deadline => child.stop(),
+                Some(_) => {}
+                None => {
+                    stop_reason = if should_continue(&progress.last_tool_call) {
+                        // An agent that has exited is judged by its remaining output instead.
+                        let limit = progress.reached_limit(conversation, launch, elapsed);
+                        limit.filter(|_| child.group().is_alive())
+                    } else {
+                        Some(AgentFailure::Stopped)
+                    };
+                    if stop_reason.is_some() {
+                        terminate_at = Some(child.running_time() + STOP_GRACE);
+                        match conversation.stop() {
+                            StopMethod::Terminate => child.stop(),
+                            StopMethod::Interrupt => child.interrupt(),
+                            StopMethod::Send(message) => child.send(format!("{message}\n")),
+                        }
+                    }
+                }
+            },
         }
-        let is_ending = cut_short.is_some() || conversation.is_closed();
-        ending_since = is_ending.then(|| ending_since.unwrap_or_else(Instant::now));
     }
-    let report = conversation.report(&child.wait(|| false));
-    AgentReport {
-        trouble: cut_short.or(report.trouble),
-        ..report
-    }
-}
-
-fn reason_to_end(
-    conversation: &dyn Conversation,
-    watcher: &mut dyn Watcher,
-    doing: &str,
-) -> Option<AgentTrouble> {
-    if !watcher.go_on(doing) {
-        Some(AgentTrouble::Stopped)
-    } else if conversation.is_over_budget() {
-        Some(AgentTrouble::OverBudget)
-    } else if !watcher.is_out_of_time() {
-        None
-    } else if conversation.awaits_model() {
-        Some(AgentTrouble::no_answer())
-    } else {
-        Some(AgentTrouble::TimedOut)
-    }
+    let mut report = conversation.finish(progress, &child.wait(|| false));
+    report.failure = stop_reason.or(report.failure);
+    report
 }

@@ -1,10 +1,13 @@
-//! What one agent is started with.
+//! The description of an agent to start, and the command that an adapter builds from it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-/// Comes before every briefing for an agent CLI, which would take a leading `/word` for a command of its own.
-const OPENING: &str = "Your briefing follows.\n\n";
+/// The text before every briefing for an agent CLI, which would treat a leading `/word` as one of
+/// its own commands.
+const PROMPT_PREFIX: &str = "Your briefing follows.\n\n";
 
+/// Everything that an adapter needs to start and supervise one agent.
 #[derive(Clone, Default)]
 pub struct Launch {
     /// The runtime's name.
@@ -13,35 +16,48 @@ pub struct Launch {
     pub program: Vec<String>,
     /// The runtime's `args`.
     pub args: Vec<String>,
+    /// The worktree in which the agent works.
     pub dir: PathBuf,
     pub briefing: String,
     pub may_edit: bool,
-    pub owes_verdict: bool,
-    /// The project's checks, which the agent may run.
+    /// Whether the agent is a reviewer, which must end with a verdict.
+    pub needs_verdict: bool,
+    /// The commands of the project's checks, which the agent may run.
     pub checks: Vec<Vec<String>>,
-    /// Further command lines that it may run. A last word `*` stands for any further words.
+    /// The longest timeout of those checks. The agent must be able to wait that long for a command.
+    pub check_time_limit: Duration,
+    /// Other command lines that the agent may run. A final `*` matches any further arguments.
     pub allow: Vec<String>,
     pub model: Option<String>,
+    /// How long the agent may run.
+    pub time_limit: Duration,
+    /// How much the agent may spend.
     pub budget_usd: Option<f64>,
     pub user_settings: UserSettings,
 }
 
-/// The user's own settings for the agent CLIs, where ours must fit in with them.
+/// Those of the user's own settings for the agent CLIs that agentflow's settings depend on.
 #[derive(Clone, Default)]
 pub struct UserSettings {
     pub codex_user_config: toml::Table,
     pub codex_project_config: toml::Table,
-    /// `OPENCODE_CONFIG_CONTENT`.
+    /// The value of `OPENCODE_CONFIG_CONTENT`.
     pub opencode_config: String,
+    /// Whether the user has told Gemini CLI to trust the project's main checkout.
+    pub gemini_trusts_project: bool,
 }
 
+/// The command that starts an agent.
 pub struct Invocation {
     pub argv: Vec<String>,
+    /// Variables to add to the agent's environment.
     pub env: Vec<(String, String)>,
+    /// The agent's initial input.
     pub stdin: String,
 }
 
 impl Launch {
+    /// Returns the start of the command line: the runtime's `run`, or else its name.
     pub(super) fn program_or_name(&self) -> Vec<String> {
         if self.program.is_empty() {
             vec![self.name.clone()]
@@ -50,35 +66,32 @@ impl Launch {
         }
     }
 
-    /// Whether a cost limit that it reaches is `budget_usd`, and not one that `args` give.
+    /// Returns whether the agent's cost limit is `budget_usd`, and not one that `args` set.
     pub fn is_limited_by_its_share(&self) -> bool {
-        self.budget_usd.is_some()
-            && !self
-                .args
-                .iter()
-                .any(|arg| arg.starts_with("--max-budget-usd"))
+        let sets_limit = |arg: &String| arg.starts_with("--max-budget-usd");
+        self.budget_usd.is_some() && !self.args.iter().any(sets_limit)
     }
 
+    /// Returns the briefing as the prompt for an agent CLI.
     pub(super) fn prompt(&self) -> String {
-        format!("{OPENING}{}", self.briefing)
+        format!("{PROMPT_PREFIX}{}", self.briefing)
     }
 
-    /// Each check as it would be typed: fully quoted, and with only the quotes that a shell needs.
+    /// Returns each check in the two forms in which a model may type it: fully quoted, and with
+    /// only the quotes that a shell needs.
     pub(super) fn check_lines(&self) -> Vec<String> {
-        let needs_none = |word: &str| {
-            !word.is_empty()
-                && word
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "-_=./:,+@%".contains(c))
-        };
+        let is_safe = |c: char| c.is_alphanumeric() || "-_=./:,+@%".contains(c);
         let mut lines = Vec::new();
         for check in &self.checks {
             let Ok(quoted) = shlex::try_join(check.iter().map(String::as_str)) else {
                 continue;
             };
-            let words = check.iter().map(|word| match needs_none(word) {
-                true => word.into(),
-                false => shlex::try_quote(word).unwrap_or_default(),
+            let words = check.iter().map(|word| {
+                if !word.is_empty() && word.chars().all(is_safe) {
+                    word.into()
+                } else {
+                    shlex::try_quote(word).unwrap_or_default()
+                }
             });
             lines.extend([quoted, words.collect::<Vec<_>>().join(" ")]);
         }

@@ -1,235 +1,129 @@
-//! Any agent's log as a person would read it. The kind of agent is told from each line.
+//! Turns an agent's stored log into lines for a person to read.
+//!
+//! A log is the agent's raw stdout and stderr. The format is recognized from each line, because a
+//! custom command may pass on the output of any agent CLI.
 
 use serde::Serialize;
-use serde_json::Value;
 
-use super::closing::json_object;
+use super::conversation::Conversation;
+use super::event::{AgentEvent, json_object};
+use super::report::AgentFailure;
+use super::{acp, claude, codex};
 use crate::model::text::clip;
 use crate::process::plain_text;
 
-const MOST_CALL_BYTES: usize = 400;
-const MOST_RESULT_BYTES: usize = 1_000;
+const MAX_CALL_BYTES: usize = 400;
+const MAX_RESULT_BYTES: usize = 1_000;
+/// The length at which a streamed message is shown although its line has not ended.
+const MAX_UNFINISHED_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LogLine {
     pub kind: LogKind,
-    /// May span lines. It is untrusted.
+    /// The untrusted text, which may contain line breaks.
     pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LogKind {
+    /// A message from the model.
     Said,
     /// A tool call.
     Tool,
     /// The start of what a tool call returned.
     Result,
     Error,
-    /// A line that is no event: a plain command's output, or any agent's stderr.
+    /// Other output, such as a plain command's stdout or any agent's stderr.
     Printed,
 }
 
-pub fn readable(log: &str) -> Vec<LogLine> {
+/// Parses a whole log, or the end of one.
+pub fn parse_log(log: &str) -> Vec<LogLine> {
     let mut reader = LogReader::default();
     let mut lines: Vec<LogLine> = log.lines().flat_map(|line| reader.read(line)).collect();
     lines.extend(reader.finish());
     lines
 }
 
-/// Reads a log that is still growing.
+/// Parses a log line by line.
 #[derive(Default)]
 pub struct LogReader {
-    /// An ACP agent says things a few letters at a time.
+    acp: acp::Parser,
+    claude: claude::Parser,
+    codex: codex::Parser,
+    /// The parts of a streamed message since its last line break.
     unfinished: String,
-    last_said: String,
 }
 
 impl LogReader {
-    /// What one whole line of the log adds.
+    /// Returns what to show for the next line of the log.
     pub fn read(&mut self, line: &str) -> Vec<LogLine> {
-        let event = json_object::<Value>(line).unwrap_or_default();
-        let update = &event["params"]["update"];
-        if update["sessionUpdate"] == "agent_message_chunk" {
-            self.unfinished.push_str(text(&update["content"]["text"]));
-            let Some((whole, rest)) = self.unfinished.rsplit_once('\n') else {
-                return Vec::new();
-            };
-            let said = log_line(LogKind::Said, whole);
-            self.unfinished = rest.to_owned();
-            return said.into_iter().collect();
-        }
-        let found = match event.get("jsonrpc") {
-            Some(_) => of_acp(&event),
-            None => of_event(&event).unwrap_or_else(|| vec![(LogKind::Printed, line.to_owned())]),
-        };
-        let ends_speech = !found.is_empty() || event["result"].get("stopReason").is_some();
-        let mut lines: Vec<LogLine> = ends_speech
-            .then(|| self.finish())
-            .into_iter()
-            .flatten()
-            .collect();
-        for line in found
-            .iter()
-            .filter_map(|(kind, text)| log_line(*kind, text))
-        {
-            // A closing event repeats the last message.
-            if line.kind != LogKind::Said
-                || std::mem::replace(&mut self.last_said, line.text.clone()) != line.text
-            {
+        let events = json_object(line).and_then(|json| match json.get("jsonrpc") {
+            Some(_) => Some(self.acp.parse(&json)),
+            None => self.claude.parse(&json).or_else(|| self.codex.parse(&json)),
+        });
+        let mut lines = Vec::new();
+        for event in events.unwrap_or_else(|| vec![AgentEvent::Notice(line.to_owned())]) {
+            if let AgentEvent::MessagePart(part) = event {
+                lines.extend(self.add_part(&part));
+            } else if let Some(line) = show(event) {
+                lines.extend(self.finish());
                 lines.push(line);
             }
         }
         lines
     }
 
-    /// What was said last, if no line end has followed it yet.
+    /// Returns the rest of a streamed message. Call this at the end of the log.
     pub fn finish(&mut self) -> Option<LogLine> {
         log_line(LogKind::Said, &std::mem::take(&mut self.unfinished))
     }
+
+    /// Adds a part of a streamed message, and returns the lines that it completes.
+    fn add_part(&mut self, part: &str) -> Option<LogLine> {
+        let (start, rest) = part.rsplit_once('\n').unwrap_or((part, ""));
+        self.unfinished.push_str(start);
+        if !part.contains('\n') && self.unfinished.len() < MAX_UNFINISHED_BYTES {
+            return None;
+        }
+        let line = self.finish();
+        self.unfinished.push_str(rest);
+        line
+    }
 }
 
-fn log_line(kind: LogKind, text: &str) -> Option<LogLine> {
-    let text = plain_text(text.trim_end().as_bytes());
-    let most = match kind {
-        LogKind::Tool => MOST_CALL_BYTES,
-        LogKind::Result => MOST_RESULT_BYTES,
-        _ => usize::MAX,
-    };
-    (!text.trim().is_empty()).then(|| LogLine {
-        kind,
-        text: clip(&text, most).into_owned(),
-    })
-}
-
-type Found = Vec<(LogKind, String)>;
-
-/// `None` unless it is an event of Claude Code or Codex.
-fn of_event(event: &Value) -> Option<Found> {
-    let one = |kind, words: &Value| vec![(kind, text(words).to_owned())];
-    let (item, blocks) = (
-        &event["item"],
-        event["message"]["content"].as_array().into_iter().flatten(),
-    );
-    Some(match (text(&event["type"]), text(&item["type"])) {
-        ("assistant" | "user", _) => blocks.filter_map(of_claude_block).collect(),
-        ("result", _) if event["is_error"] == true => {
-            vec![(LogKind::Error, error_of_result(event))]
+fn show(event: AgentEvent) -> Option<LogLine> {
+    match event {
+        AgentEvent::Message(text) | AgentEvent::MessagePart(text) => log_line(LogKind::Said, &text),
+        AgentEvent::ToolCall(call) => log_line(LogKind::Tool, &clip(&call, MAX_CALL_BYTES)),
+        AgentEvent::PermissionRequest(call) => {
+            show(AgentEvent::ToolCall(format!("asks to: {call}")))
         }
-        ("result", _) => one(LogKind::Said, &event["result"]),
-        ("system", _) if event["subtype"] == "api_retry" => {
-            vec![(
-                LogKind::Error,
-                format!("The model service failed; retry {}.", event["attempt"]),
-            )]
-        }
-        ("item.started", "command_execution") => one(LogKind::Tool, &item["command"]),
-        ("item.completed", "command_execution") if item["exit_code"].is_null() => {
-            vec![(
-                LogKind::Error,
-                format!("Refused: {}", text(&item["command"])),
-            )]
-        }
-        ("item.completed", "command_execution") => one(LogKind::Result, &item["aggregated_output"]),
-        ("item.completed", "file_change") => {
-            let changes = item["changes"].as_array().into_iter().flatten();
-            changes
-                .map(|change| (LogKind::Tool, tool_call(text(&change["kind"]), change)))
-                .collect()
-        }
-        ("item.started", "mcp_tool_call") => one(LogKind::Tool, &item["tool"]),
-        ("item.completed", "agent_message") => one(LogKind::Said, &item["text"]),
-        ("item.completed", "error") => one(LogKind::Error, &item["message"]),
-        ("error", _) => one(LogKind::Error, &event["message"]),
-        ("turn.failed", _) => one(LogKind::Error, &event["error"]["message"]),
-        ("system" | "rate_limit_event" | "stream_event" | "tool_progress", _) => Vec::new(),
-        (kind, _)
-            if ["thread.", "turn.", "item."]
-                .iter()
-                .any(|start| kind.starts_with(start)) =>
-        {
-            Vec::new()
-        }
-        _ => return None,
-    })
-}
-
-fn error_of_result(result: &Value) -> String {
-    result["result"].as_str().map_or_else(
-        || format!("It ended with {}.", text(&result["subtype"])),
-        str::to_owned,
-    )
-}
-
-fn of_claude_block(block: &Value) -> Option<(LogKind, String)> {
-    Some(match text(&block["type"]) {
-        "text" => (LogKind::Said, text(&block["text"]).to_owned()),
-        "tool_use" => (
-            LogKind::Tool,
-            tool_call(text(&block["name"]), &block["input"]),
-        ),
-        "tool_result" => {
-            let content = &block["content"];
-            let kind = if block["is_error"] == true {
+        AgentEvent::ToolResult { output, is_error } => {
+            let kind = if is_error {
                 LogKind::Error
             } else {
                 LogKind::Result
             };
-            (
-                kind,
-                clip(
-                    content.as_str().unwrap_or(text(&content[0]["text"])),
-                    MOST_RESULT_BYTES,
-                )
-                .into_owned(),
-            )
+            log_line(kind, &clip(&output, MAX_RESULT_BYTES))
         }
-        _ => return None,
-    })
-}
-
-fn of_acp(message: &Value) -> Found {
-    let (update, asked) = (&message["params"]["update"], &message["params"]["toolCall"]);
-    let output = || text(&update["content"][0]["content"]["text"]).to_owned();
-    let found = match (text(&update["sessionUpdate"]), text(&update["status"])) {
-        ("tool_call", _) => (
-            LogKind::Tool,
-            tool_call(text(&update["title"]), &update["rawInput"]),
-        ),
-        ("tool_call_update", "completed") => (LogKind::Result, output()),
-        ("tool_call_update", "failed") => (
+        AgentEvent::Denied(call) => log_line(
             LogKind::Error,
-            clip(&output(), MOST_RESULT_BYTES).into_owned(),
+            &format!("Denied: {}", clip(&call, MAX_CALL_BYTES)),
         ),
-        _ if asked.is_object() => (
-            LogKind::Tool,
-            format!(
-                "asks to: {}",
-                tool_call(text(&asked["title"]), &asked["rawInput"])
-            ),
-        ),
-        _ if message["error"].is_object() => (
-            LogKind::Error,
-            text(&message["error"]["message"]).to_owned(),
-        ),
-        _ => return Vec::new(),
-    };
-    vec![found]
-}
-
-/// A tool's name with what it acts on, such as `Bash(npm test)`.
-pub(super) fn tool_call(name: &str, input: &Value) -> String {
-    let keys = ["command", "file_path", "filePath", "path", "pattern", "url"];
-    match keys
-        .iter()
-        .find_map(|key| input[key].as_str())
-        .filter(|subject| !name.contains(subject))
-    {
-        Some(subject) => format!("{name}({subject})"),
-        None => name.to_owned(),
+        AgentEvent::Notice(text) => log_line(LogKind::Printed, &text),
+        AgentEvent::Error(text) => log_line(LogKind::Error, &text),
+        AgentEvent::Ended(Some(AgentFailure::OverBudget)) => {
+            log_line(LogKind::Error, "The agent reached its cost limit.")
+        }
+        AgentEvent::Ended(failure) => log_line(LogKind::Error, failure?.message()?),
+        AgentEvent::WaitingForModel | AgentEvent::Thinking | AgentEvent::Usage(_) => None,
     }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+/// Builds a line without terminal escape sequences. Returns `None` if the text is blank.
+fn log_line(kind: LogKind, text: &str) -> Option<LogLine> {
+    let text = plain_text(text.trim_end().as_bytes());
+    (!text.trim().is_empty()).then_some(LogLine { kind, text })
 }

@@ -1,37 +1,52 @@
-//! Telling from an agent's error that it could not reach its model, and whether waiting can help.
+//! Recognizes outages, in which an agent cannot use its model, from the wording of its errors.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::reset;
+use super::reset_time;
 use crate::model::Timestamp;
 
+/// A reason why an agent could not use its model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outage {
     pub kind: OutageKind,
-    pub words: String,
-    /// When the agent says that it will be over.
+    pub message: String,
+    /// When the outage will end, if the agent said so.
     pub resets_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutageKind {
-    /// A usage limit or a spent quota.
+    /// A usage limit has been reached, or a quota is used up.
     Limit,
-    /// The model service is down or never answers.
+    /// The model service is down or does not answer.
     Service,
+    /// The user is not logged in, or the API key is wrong.
     Login,
     /// The agent's program is missing, or cannot be started as it is configured.
     Program,
 }
 
+impl Outage {
+    /// Creates an outage, and takes the time at which it ends from `message`.
+    pub fn new(kind: OutageKind, message: String) -> Self {
+        let resets_at = reset_time::find(&message, chrono::Local::now());
+        Self {
+            kind,
+            message,
+            resets_at: resets_at.filter(|_| kind.is_temporary()),
+        }
+    }
+}
+
 impl OutageKind {
-    pub fn passes_by_itself(self) -> bool {
+    /// Returns whether waiting can end the outage. Otherwise a person must fix it.
+    pub fn is_temporary(self) -> bool {
         matches!(self, Self::Limit | Self::Service)
     }
 
-    pub(super) fn of_http_status(status: u16) -> Option<Self> {
+    pub(super) fn from_http_status(status: u64) -> Option<Self> {
         match status {
             401 | 403 => Some(Self::Login),
             402 | 429 => Some(Self::Limit),
@@ -39,72 +54,80 @@ impl OutageKind {
             _ => None,
         }
     }
+
+    /// Classifies a message that is known to be an error of the model's API.
+    pub(super) fn from_api_error(message: &str) -> Option<Self> {
+        Self::from_phrases(message).or(NETWORK_ERROR.is_match(message).then_some(Self::Service))
+    }
+
+    /// Classifies the output of a failed program by its last three lines. The output of tests, and
+    /// whatever precedes it, is ignored, because the task itself may be about such errors.
+    pub(super) fn from_output(output: &str) -> Option<Self> {
+        let last_lines = output.trim_end().lines().rev().take(3);
+        last_lines
+            .take_while(|line| !TEST_OUTPUT.is_match(line))
+            .find_map(Self::from_phrases)
+    }
+
+    fn from_phrases(text: &str) -> Option<Self> {
+        let (kind, _) = PHRASES.iter().find(|(_, phrases)| phrases.is_match(text))?;
+        Some(*kind)
+    }
 }
 
-/// Phrases, not single words: a task may well be about logins or rate limits.
-static PHRASES: LazyLock<[(OutageKind, Regex); 3]> = LazyLock::new(|| {
+/// The phrases that describe each kind of outage. Single words would not be enough, because a task
+/// may be about logins or rate limits.
+static PHRASES: LazyLock<[(OutageKind, Regex); 4]> = LazyLock::new(|| {
     let limit = [
-        r"(quota|rate.?limit|usage limit|credit balance)\b.{0,20}(exceeded|exhausted|reached|too low|used up)",
-        r"(exceeded|exhausted|reached|hit|out of|insufficient|over)[ _].{0,20}(quota|credits|(rate|usage).?limit)",
+        r"(quota|rate.?limit|usage limit|credit balance|spend(ing)? (cap|limit))\b.{0,20}(exceeded|exhausted|reached|too low|used up)",
+        r"(exceeded|exhausted|reached|hit|out of|insufficient|over)[ _].{0,20}(quota|credits|(rate|usage).?limit|spend(ing)? cap)",
         r"(hit|reached) your .{0,30}limit|(weekly|daily|monthly|session|hour) limit (reached|exceeded)",
-        r"too many requests|rate_limit_error|resource_exhausted|upgrade to (plus|pro)\b|out of (extra )?usage",
-        r"(api error|status( code)?|http):? 429\b",
+        r"too many requests|rate_limit_error|resource_exhausted|upgrade to (plus|pro)\b",
+        r"out of (extra )?usage|exhausted your .{0,20}capacity|(api error|status( code)?|http):? 429\b",
     ];
     let login = [
         r"not (logged|signed) in|not authenticated|please .{0,30}(log|sign).?in\b|run /login",
         r"(log.?in|authentication)[ _](is )?(required|expired|failed|error)|failed to authenticate",
-        r"(invalid|missing|expired|incorrect|no) (x-)?api.?key|api.?key.{0,20}(invalid|missing|expired|not set|not valid)",
-        r"401 unauthorized|(api error|status( code)?|http):? 401\b|disabled organization|organization has been disabled",
+        r"(invalid|missing|expired|incorrect|no) (x-)?api.?key",
+        r"api.?key.{0,20}(invalid|missing|expired|not set|not valid)",
+        r"401 unauthorized|(api error|status( code)?|http):? 401\b",
+        r"disabled organization|organization has been disabled",
     ];
     let service = [
         r"overloaded_error|(api error|status( code)?|http):? 5\d\d\b|\b529 overloaded",
         r"\b50[0234] (internal server error|bad gateway|service unavailable|gateway time.?out)",
-        r"(model|service|api|server)s? (is|are) .{0,20}(at capacity|overloaded|unavailable)|high demand",
-        r"api error: (connection|request timed out|unable to connect)|(unable to|cannot|could not) connect to .{0,15}api",
-        r"connection failed: error sending request|stream disconnected|exceeded retry limit|waiting for network",
+        r"(model|service|api|server)s? (is|are) .{0,20}(at capacity|overloaded|unavailable)",
+        r"high demand|no capacity available|api error: (connection|request timed out|unable to connect)",
+        r"(unable to|cannot|could not) connect to .{0,15}api|connection failed: error sending request",
+        r"stream disconnected|exceeded retry limit|waiting for network",
     ];
-    let any_of = |phrases: &[&str]| {
-        Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the phrases are valid")
-    };
+    // A Codex that is too old for the flags that agentflow passes.
+    let program = ["^Error: Unknown feature flag"];
     [
         (OutageKind::Limit, any_of(&limit)),
         (OutageKind::Login, any_of(&login)),
         (OutageKind::Service, any_of(&service)),
+        (OutageKind::Program, any_of(&program)),
     ]
 });
 
-/// Signs of an outage in words that are known to be an error of the model's API, and not of the task's own tests.
-static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
-    let signs = r"(?i)connect(ion)? ?(error|failed|refused|reset)|fetch failed|econn|enotfound|eai_again|etimedout|timed out|overloaded";
-    Regex::new(signs).expect("the signs are valid")
+/// Network errors. They mean an outage only in an error of the model's API.
+static NETWORK_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"connect(ion)? ?(error|failed|refused|reset)|fetch failed|timed out|overloaded",
+        r"econn|enotfound|eai_again|etimedout",
+    ])
 });
 
-impl Outage {
-    pub fn new(kind: OutageKind, words: String) -> Self {
-        let resets_at = kind
-            .passes_by_itself()
-            .then(|| reset::named_in(&words, chrono::Local::now()))
-            .flatten();
-        Self {
-            kind,
-            words,
-            resets_at,
-        }
-    }
+/// Signs that a line was printed by a test or a test runner.
+static TEST_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"(^|\s|::)tests?([\s_:/]|$)|[._](test|spec)\.\w+|assert|\bexpected\b|\bgot (an? )?(http|\d)",
+        r"(?-i:\bFAIL(ED)?\b)|^not ok\b|^\W*\d+ (failed|failing|passed)\b",
+    ])
+});
 
-    pub(super) fn told_in(words: &str) -> Option<Self> {
-        let (kind, _) = PHRASES
-            .iter()
-            .find(|(_, phrases)| phrases.is_match(words))?;
-        Some(Self::new(*kind, words.to_owned()))
-    }
-
-    pub(super) fn of_api_error(words: &str) -> Option<Self> {
-        let unreachable = || {
-            NETWORK
-                .is_match(words)
-                .then(|| Self::new(OutageKind::Service, words.to_owned()))
-        };
-        Self::told_in(words).or_else(unreachable)
-    }
+/// Compiles a pattern that matches any of `patterns`, in any letter case.
+fn any_of(patterns: &[&str]) -> Regex {
+    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the patterns are valid")
 }

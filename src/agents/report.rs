@@ -1,90 +1,78 @@
-//! What came of an agent. All its text is untrusted, and none of it is redacted yet.
+//! The result of one agent's work.
 
-use super::closing::cost_in;
 use super::outage::{Outage, OutageKind};
+use crate::model::Usage;
 use crate::process::{ExitReason, ProcessOutcome};
 
+/// What an agent said and used, and why it failed if it did. All its text is untrusted, and none of
+/// it is redacted yet.
 #[derive(Debug, Default, PartialEq)]
 pub struct AgentReport {
-    pub last_words: String,
-    pub cost_usd: Option<f64>,
-    /// The tool calls it was refused.
+    /// The agent's last message. For a reviewer it is all of its messages in order, because a
+    /// finding may be in any of them. For a plain command it is stdout.
+    pub final_message: String,
+    /// What the agent reported before it ended, even if it was killed.
+    pub usage: Usage,
+    /// Descriptions of the tool calls that the agent was not permitted to make.
     pub denied: Vec<String>,
-    pub trouble: Option<AgentTrouble>,
+    pub failure: Option<AgentFailure>,
+    /// Whether the agent is known to have received an answer from its model. For a plain command,
+    /// this is known only if it reported some usage.
+    pub model_answered: bool,
 }
 
+/// The reason why an agent did not finish its work.
 #[derive(Debug, PartialEq)]
-pub enum AgentTrouble {
-    /// It could not reach its model. The task is not to blame.
+pub enum AgentFailure {
+    /// The agent could not use its model. The task is not to blame.
     Outage(Outage),
+    /// The agent reached its cost limit.
     OverBudget,
+    /// The agent reached its time limit.
     TimedOut,
-    /// Its watcher had it ended.
+    /// The caller asked for the agent to be stopped.
     Stopped,
+    /// The agent crashed or reported another error, with this message.
     Failed(String),
 }
 
-impl AgentReport {
-    /// Of an agent whose output has no events: all of it is its last words.
-    pub(super) fn of_plain_output(outcome: &ProcessOutcome) -> Self {
-        let (last_words, cost_usd) = (outcome.stdout.trim().to_owned(), cost_in(&outcome.stdout));
-        Self {
-            last_words,
-            cost_usd,
-            denied: Vec::new(),
-            trouble: AgentTrouble::of_end(outcome),
+impl AgentFailure {
+    /// Classifies an error of the model's API by its message. If the message describes no outage,
+    /// `kind_by_code` decides, which is what the error's status or code means.
+    pub(super) fn from_api_error(message: String, kind_by_code: Option<OutageKind>) -> Self {
+        match OutageKind::from_api_error(&message).or(kind_by_code) {
+            Some(kind) => Self::Outage(Outage::new(kind, message)),
+            None => Self::Failed(message),
         }
     }
-}
 
-impl AgentTrouble {
-    /// An outage if `words` tell of one, or else if the error's code does.
-    pub(super) fn of_api_error(words: String, by_code: Option<OutageKind>) -> Self {
-        let outage =
-            Outage::of_api_error(&words).or_else(|| Some(Outage::new(by_code?, words.clone())));
-        outage.map_or(Self::Failed(words), Self::Outage)
-    }
-
-    /// What the end of the process says, when its output has not said how it went.
-    pub(super) fn of_end(outcome: &ProcessOutcome) -> Option<Self> {
-        let output = outcome.tail(2000);
-        let words = if output.is_empty() {
-            format!("It {}.", outcome.exit_reason)
-        } else {
-            format!("It {}: {output}", outcome.exit_reason)
-        };
-        Some(match outcome.exit_reason {
+    /// Classifies the way in which the agent's process ended. Returns `None` for a success.
+    pub(super) fn from_exit(outcome: &ProcessOutcome) -> Option<Self> {
+        let kind = match outcome.exit_reason {
             ExitReason::Exited(0) => return None,
-            ExitReason::TimedOut => Self::TimedOut,
-            ExitReason::Stopped => Self::Stopped,
-            ExitReason::Signalled => Self::Failed(words),
-            // The statuses with which a wrapper says that it could not find or start the program.
-            ExitReason::Exited(126 | 127) => Self::Outage(Outage::new(OutageKind::Program, words)),
-            ExitReason::Exited(_) => {
-                let last_lines = [&outcome.stderr, &outcome.stdout]
-                    .map(|text| text.trim_end().lines().rev().take(3));
-                match last_lines.into_iter().flatten().find_map(Outage::told_in) {
-                    Some(outage) => Self::Outage(Outage { words, ..outage }),
-                    None => Self::Failed(words),
-                }
-            }
+            ExitReason::TimedOut => return Some(Self::TimedOut),
+            ExitReason::Stopped => return Some(Self::Stopped),
+            ExitReason::Signalled => None,
+            // A shell exits with these statuses if it cannot start or find a program.
+            ExitReason::Exited(126 | 127) => Some(OutageKind::Program),
+            ExitReason::Exited(_) => OutageKind::from_output(&outcome.stderr)
+                .or_else(|| OutageKind::from_output(&outcome.stdout)),
+        };
+        let message = match outcome.tail(2000).as_str() {
+            "" => format!("The agent {}.", outcome.exit_reason),
+            output => format!("The agent {}: {output}", outcome.exit_reason),
+        };
+        Some(match kind {
+            Some(kind) => Self::Outage(Outage::new(kind, message)),
+            None => Self::Failed(message),
         })
     }
 
-    /// As [`Self::of_end`], for an agent that has sent its closing event: lingering after that is no fault.
-    pub(super) fn of_end_after_closing(outcome: &ProcessOutcome) -> Option<Self> {
-        Self::of_end(outcome).filter(|_| {
-            !matches!(
-                outcome.exit_reason,
-                ExitReason::TimedOut | ExitReason::Stopped
-            )
-        })
-    }
-
-    pub(super) fn no_answer() -> Self {
-        Self::Outage(Outage::new(
-            OutageKind::Service,
-            "The model service never answered.".to_owned(),
-        ))
+    /// Returns the failure's own message, if it has one.
+    pub(super) fn message(&self) -> Option<&str> {
+        match self {
+            Self::Outage(Outage { message, .. }) | Self::Failed(message) => Some(message),
+            Self::OverBudget | Self::TimedOut | Self::Stopped => None,
+        }
     }
 }

@@ -31,6 +31,7 @@ pub mod task;
 pub mod text;
 mod time;
 mod transition;
+mod usage;
 mod worker;
 pub mod workflow;
 
@@ -44,6 +45,7 @@ pub use route::{DeclaredRoute, Route, RouteSource};
 pub use task::{Checkout, Review, Stage, Task, TaskLine, Work};
 pub use time::Timestamp;
 pub use transition::{Role, Rule, State, Transition};
+pub use usage::Usage;
 pub use worker::{Worker, WorkerProfile};
 
 /// Arbitrary keys and values that callers attach to a record.

@@ -10,45 +10,58 @@ pub struct KnownRuntime {
     /// The command-line argument that makes the program use the Agent Client Protocol (ACP), or
     /// `None` if the runtime has its own adapter.
     pub acp_argument: Option<&'static str>,
-    /// Whether the runtime reports what an attempt has cost.
-    pub reports_cost: bool,
+    pub cost_reporting: CostReporting,
+}
+
+/// How a runtime reports what an agent costs. This decides how well a cost limit can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CostReporting {
+    /// The agent is given its limit and stops there. It also reports its cost when it is
+    /// interrupted.
+    Enforced,
+    /// The agent reports its cost only when its turn ends or is cancelled, so it can exceed a limit.
+    AtEnd,
+    /// The agent reports no cost.
+    Never,
+    /// The runtime is the user's own program, which may or may not report a cost.
+    Unknown,
 }
 
 pub const KNOWN_RUNTIMES: [KnownRuntime; 7] = [
     KnownRuntime {
         name: "claude",
         acp_argument: None,
-        reports_cost: true,
+        cost_reporting: CostReporting::Enforced,
     },
     KnownRuntime {
         name: "codex",
         acp_argument: None,
-        reports_cost: false,
+        cost_reporting: CostReporting::Never,
     },
     KnownRuntime {
         name: "gemini",
         acp_argument: Some("--acp"),
-        reports_cost: false,
+        cost_reporting: CostReporting::Never,
     },
     KnownRuntime {
         name: "opencode",
         acp_argument: Some("acp"),
-        reports_cost: true,
+        cost_reporting: CostReporting::AtEnd,
     },
     KnownRuntime {
         name: "qwen",
         acp_argument: Some("--acp"),
-        reports_cost: false,
+        cost_reporting: CostReporting::Never,
     },
     KnownRuntime {
         name: "kimi",
         acp_argument: Some("acp"),
-        reports_cost: false,
+        cost_reporting: CostReporting::Never,
     },
     KnownRuntime {
         name: "copilot",
         acp_argument: Some("--acp"),
-        reports_cost: false,
+        cost_reporting: CostReporting::Never,
     },
 ];
 

@@ -15,9 +15,10 @@ use std::time::{Duration, Instant};
 use super::group::ProcessGroup;
 use super::outcome::{ExitReason, ProcessOutcome, plain_text};
 use super::pipe::{Pipe, TailBuffer};
+use super::stopwatch::Stopwatch;
 
 /// The maximum length of a line of stdout. The rest of a longer line is dropped.
-const MAX_LINE_BYTES: usize = 16 << 20;
+pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// A command that has been started.
 pub struct Child {
@@ -57,12 +58,14 @@ impl Child {
     /// Gives the process the lowest scheduling priority. Has no effect on Windows.
     pub fn lower_priority(&self) {
         #[cfg(unix)]
-        if let Some(pid) = i32::try_from(self.running.group.pid)
-            .ok()
-            .and_then(rustix::process::Pid::from_raw)
-        {
+        if let Some(pid) = self.unix_pid() {
             rustix::process::setpriority_process(Some(pid), 19).ok();
         }
+    }
+
+    #[cfg(unix)]
+    fn unix_pid(&self) -> Option<rustix::process::Pid> {
+        rustix::process::Pid::from_raw(i32::try_from(self.running.group.pid).ok()?)
     }
 
     /// Writes `text` to the process's stdin. This has no effect unless [`super::Command::stdin`]
@@ -115,6 +118,21 @@ impl Child {
         );
     }
 
+    /// Returns how long the process has run, without the time in which agentflow was suspended.
+    pub fn running_time(&mut self) -> Duration {
+        self.running.stopwatch.read(Instant::now())
+    }
+
+    /// Sends SIGINT to the process's group, as Ctrl-C in a terminal would. Has no effect on Windows.
+    pub fn interrupt(&self) {
+        #[cfg(unix)]
+        if let Some(pid) = self.unix_pid()
+            && self.running.exit_reason.is_none()
+        {
+            rustix::process::kill_process_group(pid, rustix::process::Signal::INT).ok();
+        }
+    }
+
     /// Terminates the process and its descendants, unless the process has already exited.
     pub fn stop(&mut self) {
         self.running.terminate(ExitReason::Stopped);
@@ -139,6 +157,8 @@ impl Child {
 
 /// The time between two ticks.
 const TICK_INTERVAL: Duration = Duration::from_millis(200);
+/// The time between two searches for a process's descendants, on macOS.
+const DESCENDANTS_INTERVAL: Duration = Duration::from_secs(1);
 /// The number of output chunks that can wait in the channel. When it is full, the child blocks on
 /// its output until the caller reads more.
 const BACKLOG: usize = 16;
@@ -169,9 +189,10 @@ pub(super) struct RunningProcess {
     /// Why the process ended, once that is known. The first reason is kept, so a timeout is not
     /// reported as the signal that it caused.
     exit_reason: Option<ExitReason>,
-    started: Instant,
+    stopwatch: Stopwatch,
     timeout: Duration,
     last_tick: Instant,
+    last_descendants_search: Instant,
 }
 
 impl RunningProcess {
@@ -222,25 +243,35 @@ impl RunningProcess {
             stdin: input,
             reports,
             exit_reason: None,
-            started,
+            stopwatch: Stopwatch::start(started),
             timeout,
             last_tick: started,
+            last_descendants_search: started,
         })
     }
 
     /// Waits for the next event, and enforces the timeout.
     pub fn next(&mut self) -> ProcessEvent {
         loop {
-            let time_left = self.timeout.saturating_sub(self.started.elapsed());
-            if time_left.is_zero() {
+            let time_left = self
+                .timeout
+                .saturating_sub(self.stopwatch.read(Instant::now()));
+            // A process that has exited did not time out, even if its exit has not been read yet.
+            if time_left.is_zero() && self.exit_reason.is_none() && self.group.is_alive() {
                 self.terminate(ExitReason::TimedOut);
+            }
+            if cfg!(target_os = "macos")
+                && self.last_descendants_search.elapsed() >= DESCENDANTS_INTERVAL
+            {
+                self.last_descendants_search = Instant::now();
+                self.group.remember_descendants();
             }
             let until_tick = TICK_INTERVAL.saturating_sub(self.last_tick.elapsed());
             if until_tick.is_zero() {
                 self.last_tick = Instant::now();
                 return ProcessEvent::Tick;
             }
-            let max_wait = if self.exit_reason.is_some() {
+            let max_wait = if self.exit_reason.is_some() || time_left.is_zero() {
                 until_tick
             } else {
                 until_tick.min(time_left)

@@ -8,9 +8,10 @@
 //! working directory is inside the child's. A daemon that moved elsewhere, such as the sccache
 //! server, may be serving other programs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -20,6 +21,9 @@ use super::table::{self, ProcessInfo};
 /// How long processes get to exit after the termination request, and again after being killed.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A set of processes, as the start time of each by its id.
+type Family = BTreeMap<u32, u64>;
 
 /// A process, called the leader, and its descendants.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,9 +40,12 @@ pub struct ProcessGroup {
     /// from storage, whose id may have been reused since.
     #[serde(skip)]
     is_our_child: bool,
+    /// The processes that [`Self::remember_descendants`] found. Clones of the group share them.
+    #[serde(skip)]
+    remembered: Arc<Mutex<Family>>,
     #[cfg(windows)]
     #[serde(skip)]
-    job: Option<std::sync::Arc<win32job::Job>>,
+    job: Option<Arc<win32job::Job>>,
 }
 
 /// The facts that identify a child's descendants. They are known before the child starts.
@@ -106,6 +113,26 @@ impl ProcessGroup {
             job: job.ok().map(Into::into),
             ..self
         }
+    }
+
+    /// Records the leader's current descendants, so that they are still recognized after their
+    /// parents have exited. This is needed on macOS, which hides the marker variable of its own
+    /// programs, such as `/bin/bash`.
+    pub(super) fn remember_descendants(&self) {
+        let all = table::all();
+        let mut family = self.remembered();
+        let is_known = |process: &&ProcessInfo| {
+            family.get(&process.pid) == Some(&process.started)
+                || (process.pid == self.pid && self.started == Some(process.started))
+        };
+        *family = family_of(all.iter().filter(is_known));
+        add_descendants(&mut family, &all);
+    }
+
+    fn remembered(&self) -> MutexGuard<'_, Family> {
+        self.remembered
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns whether the leader is still running.
@@ -180,7 +207,7 @@ impl ProcessGroup {
                 .is_none_or(|started| process.started + 60 >= started)
         });
 
-        let mut family: BTreeSet<u32> = members.iter().map(|member| member.pid).collect();
+        let mut family = family_of(&members);
         if cfg!(windows) {
             add_descendants(&mut family, &others);
         }
@@ -192,16 +219,11 @@ impl ProcessGroup {
             .collect();
         let is_descendant =
             |process: &&ProcessInfo| in_start_dir.contains(&process.pid) && self.is_marked(process);
-        family.extend(
-            others
-                .iter()
-                .filter(is_descendant)
-                .map(|process| process.pid),
-        );
+        family.extend(family_of(others.iter().filter(is_descendant)));
         add_descendants(&mut family, &others);
         let must_terminate = |process: &ProcessInfo| {
-            attached.contains(&process.pid)
-                || (family.contains(&process.pid) && in_start_dir.contains(&process.pid))
+            attached.contains_key(&process.pid)
+                || (family.contains_key(&process.pid) && in_start_dir.contains(&process.pid))
         };
         members.extend(others.into_iter().filter(must_terminate));
         members.retain(|member| member.pid != std::process::id());
@@ -229,9 +251,12 @@ impl ProcessGroup {
         }
     }
 
-    /// Returns whether `process` has the group's marker variable or, on Windows, is in its job
-    /// object.
+    /// Returns whether `process` is a remembered descendant, has the group's marker variable or, on
+    /// Windows, is in its job object.
     fn is_marked(&self, process: &ProcessInfo) -> bool {
+        if self.remembered().get(&process.pid) == Some(&process.started) {
+            return true;
+        }
         #[cfg(windows)]
         if let Some(Ok(ids)) = self.job.as_ref().map(|job| job.query_process_id_list()) {
             return ids.contains(&(process.pid as usize));
@@ -255,19 +280,26 @@ impl ProcessGroup {
     }
 }
 
-/// Adds to `family` the ids of all `processes` that descend from one of its members.
-fn add_descendants(family: &mut BTreeSet<u32>, processes: &[ProcessInfo]) {
-    let is_new_child = |family: &BTreeSet<u32>, process: &ProcessInfo| {
-        !family.contains(&process.pid)
-            && process
-                .parent
-                .is_some_and(|parent| family.contains(&parent))
+fn family_of<'a>(processes: impl IntoIterator<Item = &'a ProcessInfo>) -> Family {
+    let entry = |process: &ProcessInfo| (process.pid, process.started);
+    processes.into_iter().map(entry).collect()
+}
+
+/// Adds to `family` all `processes` that descend from one of its members.
+///
+/// A child cannot be older than its parent. That must be checked, because on Windows a process
+/// keeps the id of its dead parent, and the system reuses that id.
+pub(super) fn add_descendants(family: &mut Family, processes: &[ProcessInfo]) {
+    let is_new_child = |family: &Family, process: &ProcessInfo| {
+        let parent_started = process.parent.and_then(|parent| family.get(&parent));
+        !family.contains_key(&process.pid)
+            && parent_started.is_some_and(|started| *started <= process.started)
     };
     while let Some(child) = processes
         .iter()
         .find(|process| is_new_child(family, process))
     {
-        family.insert(child.pid);
+        family.insert(child.pid, child.started);
     }
 }
 

@@ -8,6 +8,7 @@ mod gate;
 mod group;
 mod outcome;
 mod pipe;
+mod stopwatch;
 pub mod table;
 
 use std::fs::{self, File};
@@ -17,12 +18,12 @@ use std::process as os;
 use std::time::Duration;
 
 use crate::error::{Code, Error, Result};
-pub use child::{Child, ChildEvent};
+pub use child::{Child, ChildEvent, MAX_LINE_BYTES};
 
 use child::RunningProcess;
 pub use group::ProcessGroup;
 use group::{Isolation, Origin};
-pub use outcome::{ExitReason, ProcessOutcome, plain_text, tail};
+pub use outcome::{ExitReason, ProcessOutcome, cut_middle, plain_text, tail};
 
 /// A program to run, with its arguments, environment and limits.
 #[derive(Clone, Debug)]

@@ -73,7 +73,7 @@ impl ProcessOutcome {
 
 /// Shortens `text` by cutting out its middle, at line boundaries where possible. Up to a quarter of
 /// `max_bytes` comes from the start, and the rest from the end.
-fn cut_middle(text: &str, max_bytes: usize) -> String {
+pub fn cut_middle(text: &str, max_bytes: usize) -> String {
     const GAP: &str = "[…]\n";
     if text.len() <= max_bytes || max_bytes < 2 * GAP.len() {
         return tail(text, max_bytes).to_owned();

@@ -189,6 +189,58 @@ fn a_group_that_release_0_3_0_stored_is_recognised() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_remembered_descendant_is_terminated_although_its_marker_cannot_be_read() {
+    let dir = tempfile::tempdir().unwrap();
+    let text =
+        "env -i setsid sh -c 'echo $$ > detached; echo ready; exec sleep 600' & read a; read b";
+    let mut command = script(dir.path(), text);
+    command.stdin = b"a\n".to_vec();
+    let mut child = spawn(&command).unwrap();
+    let group = child.group();
+    while !matches!(child.next_event(), ChildEvent::Line(_)) {}
+    child.group().remember_descendants();
+    child.wait(|| true);
+    assert!(is_running(dir.path(), "detached"));
+    group.terminate();
+    assert!(!is_running(dir.path(), "detached"));
+}
+
+#[test]
+fn a_process_that_is_older_than_its_supposed_parent_is_not_a_descendant() {
+    let process = |pid, parent, started| table::ProcessInfo {
+        pid,
+        parent: Some(parent),
+        group: pid,
+        session: None,
+        name: String::new(),
+        zombie: false,
+        started,
+        age: None,
+    };
+    let processes = [
+        process(2, 1, 99),
+        process(3, 2, 105),
+        process(4, 1, 100),
+        process(5, 4, 101),
+    ];
+    let mut family = [(1, 100)].into();
+    group::add_descendants(&mut family, &processes);
+    assert_eq!(family.into_keys().collect::<Vec<_>>(), [1, 4, 5]);
+}
+
+#[test]
+fn a_process_that_exited_before_its_timeout_was_checked_did_not_time_out() {
+    let mut command = script(Path::new("/"), "true");
+    command.timeout = Duration::ZERO;
+    let child = spawn(&command).unwrap();
+    while child.group().is_alive() {
+        std::thread::yield_now();
+    }
+    assert!(child.wait(|| true).succeeded());
+}
+
+#[test]
 fn pwd_is_set_and_colors_are_stripped_from_output() {
     let dir = tempfile::tempdir().unwrap();
     let mut command = script(dir.path(), r"printf '\033[31mred\033[0m\n'");

@@ -39,15 +39,15 @@ class RunCase(unittest.TestCase):
         # Codex's sandbox leaves the system's temporary folder writable, and it will not keep its home there.
         self.world = Scratch(Path(self.enterContext(tempfile.TemporaryDirectory(dir="/var/tmp"))))
 
-    def start(self, model: StandIn, *flags: str) -> subprocess.Popen[str]:
+    def start(self, model: StandIn, *flags: str, timeout: str = "4m") -> subprocess.Popen[str]:
         # CLAUDECODE is set as when a workflow step runs inside a server that Claude Code started.
         env = {**self.world.env, **self.cli.point_at(model, self.world), "CLAUDECODE": "1"}
-        argv, pipe = ["agentflow", "run", "--json", "--timeout=4m", *flags], subprocess.PIPE
+        argv, pipe = ["agentflow", "run", "--json", f"--timeout={timeout}", *flags], subprocess.PIPE
         return subprocess.Popen(argv, cwd=self.world.repo, env=env, stdout=pipe, stderr=pipe, text=True)
 
-    def drive(self, script: Script, *flags: str) -> tuple[Any, str, list[Conversation]]:
+    def drive(self, script: Script, *flags: str, timeout: str = "4m") -> tuple[Any, str, list[Conversation]]:
         """The run's result, its events, and what the model was asked."""
-        with StandIn(script) as model, self.start(model, *flags) as runner:
+        with StandIn(script) as model, self.start(model, *flags, timeout=timeout) as runner:
             result, events = runner.communicate()
         self.assertIn(runner.returncode, (0, 3), events)
         return json.loads(result), events, model.heard

@@ -25,6 +25,9 @@ from typing import Any, Self
 
 Json = dict[str, Any]
 
+# The tokens of every reply. INPUT leaves out CACHED, and OUTPUT includes THOUGHT.
+INPUT, CACHED, OUTPUT, THOUGHT = 100, 40, 10, 3
+
 GEMINI_SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
     "privacy": {"usageStatisticsEnabled": False},
@@ -113,7 +116,13 @@ def fresh_id(prefix: str) -> str:
 
 
 def messages_events(move: Call | Say, model: str) -> Iterator[Json]:
-    usage = {"input_tokens": 100, "output_tokens": 10}
+    written = 5
+    usage = {
+        "input_tokens": INPUT - written,
+        "cache_creation_input_tokens": written,
+        "cache_read_input_tokens": CACHED,
+        "output_tokens": OUTPUT,
+    }
     block: Json
     if isinstance(move, Call):
         block = {"type": "tool_use", "id": fresh_id("toolu"), "name": move.tool, "input": {}}
@@ -122,7 +131,7 @@ def messages_events(move: Call | Say, model: str) -> Iterator[Json]:
         block = {"type": "text", "text": ""}
         delta, stop = {"type": "text_delta", "text": move.text}, "end_turn"
     message = {"id": fresh_id("msg"), "type": "message", "role": "assistant", "model": model, "content": []}
-    yield {"type": "message_start", "message": {**message, "usage": usage}}
+    yield {"type": "message_start", "message": {**message, "usage": {**usage, "output_tokens": 1}}}
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
@@ -145,7 +154,13 @@ def responses_events(move: Call | Say, model: str) -> Iterator[Json]:
         item = {"type": "message", "role": "assistant", "id": fresh_id("msg")}
         item["content"] = [{"type": "output_text", "text": move.text}]
     response = {"id": fresh_id("resp"), "model": model}
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    usage = {
+        "input_tokens": INPUT + CACHED,
+        "input_tokens_details": {"cached_tokens": CACHED},
+        "output_tokens": OUTPUT,
+        "output_tokens_details": {"reasoning_tokens": THOUGHT},
+        "total_tokens": INPUT + CACHED + OUTPUT,
+    }
     yield {"type": "response.created", "response": response}
     yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
@@ -160,7 +175,13 @@ def chat_events(move: Call | Say, model: str) -> Iterator[Json]:
         delta = {"content": move.text}
     finish = "tool_calls" if isinstance(move, Call) else "stop"
     choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    usage = {
+        "prompt_tokens": INPUT + CACHED,
+        "prompt_tokens_details": {"cached_tokens": CACHED},
+        "completion_tokens": OUTPUT,
+        "completion_tokens_details": {"reasoning_tokens": THOUGHT},
+        "total_tokens": INPUT + CACHED + OUTPUT,
+    }
     yield {"id": fresh_id("chat"), "model": model, "choices": choices, "usage": usage}
 
 
@@ -168,7 +189,15 @@ def gemini_events(move: Call | Say, _model: str) -> Iterator[Json]:
     part = (
         {"functionCall": {"name": move.tool, "args": move.arguments}} if isinstance(move, Call) else {"text": move.text}
     )
-    yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+    usage = {
+        "promptTokenCount": INPUT + CACHED,
+        "cachedContentTokenCount": CACHED,
+        "candidatesTokenCount": OUTPUT - THOUGHT,
+        "thoughtsTokenCount": THOUGHT,
+        "totalTokenCount": INPUT + CACHED + OUTPUT,
+    }
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    yield {"candidates": [candidate], "usageMetadata": usage}
 
 
 def frame(event: Json) -> str:

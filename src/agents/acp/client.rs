@@ -1,367 +1,350 @@
-//! The client's side of one session: the handshake, the prompt, and answers to what the agent asks meanwhile.
+//! The client's side of one ACP session: the handshake, the prompt, and the answers to the agent's
+//! requests.
 //!
-//! `end_turn` is not success. Several agents end their turn when a call is rejected, or add a warning after their
-//! verdict, so they are prompted again; and one reports a failed login as an ordinary message.
+//! The end of a turn does not always mean that the work is done. Several agents end their turn when
+//! a tool call is rejected, or add a warning after their verdict, so they are prompted again.
+//! Copilot reports an error of its model's API as an ordinary message.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::mem::take;
 
 use serde_json::{Value, json};
 
-use super::policy::ToolCall;
-use super::setup::{self, Request};
-use crate::agents::closing::{Closing, json_object};
-use crate::agents::conversation::Conversation;
+use super::events::{Parser, Vendor};
+use super::setup::{self, SetupRequest};
+use crate::agents::closing::Closing;
+use crate::agents::conversation::{Conversation, Progress, StopMethod};
+use crate::agents::event::{AgentEvent, items};
 use crate::agents::launch::Launch;
 use crate::agents::outage::{Outage, OutageKind};
-use crate::agents::report::{AgentReport, AgentTrouble};
+use crate::agents::report::{AgentFailure, AgentReport};
 use crate::model::plan::{Plan, extract_plan};
-use crate::process::ProcessOutcome;
+use crate::process::{ProcessOutcome, tail};
 
-const VERSION: u64 = 1;
+const PROTOCOL_VERSION: u64 = 1;
 const METHOD_NOT_FOUND: i64 = -32601;
 const AUTH_REQUIRED: i64 = -32000;
-const MOST_PROMPTS_AFTER_REJECTIONS: usize = 5;
-const MOST_SAID_BYTES: usize = 1 << 20;
+const MAX_PROMPTS_AFTER_REJECTIONS: usize = 5;
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
-const AFTER_REJECTION: &str = "That tool call is not permitted here, and nobody can approve it. Go on without it, and \
-                               end as your briefing says.";
-const WITHOUT_VERDICT: &str = "Your answer did not end with a verdict. Reply with only the JSON object that your \
-                               briefing asks for.";
+const PROMPT_AFTER_REJECTION: &str = "That tool call is not permitted here, and nobody can approve \
+    it. Continue without it, and end as your briefing says.";
+const PROMPT_FOR_VERDICT: &str = "Your answer did not end with a verdict. Reply with only the JSON \
+    object that your briefing asks for.";
 
-pub fn greeting() -> String {
-    let capabilities =
-        json!({"fs": {"readTextFile": false, "writeTextFile": false}, "terminal": false});
-    let info = json!({"name": "agentflow", "version": env!("CARGO_PKG_VERSION")});
-    let params =
-        json!({"protocolVersion": VERSION, "clientCapabilities": capabilities, "clientInfo": info});
-    json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}).to_string()
+/// Returns the first request of a session, which has the id 0.
+pub fn initialize_request() -> Value {
+    let files = json!({"readTextFile": false, "writeTextFile": false});
+    let params = json!({
+        "protocolVersion": PROTOCOL_VERSION,
+        "clientCapabilities": {"fs": files, "terminal": false},
+        "clientInfo": {"name": "agentflow", "version": env!("CARGO_PKG_VERSION")},
+    });
+    json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params})
 }
 
-/// What our one open request is for.
+/// The client's request that the agent has not answered yet. There is never more than one.
 #[derive(Clone, Copy, PartialEq)]
-enum Awaiting {
-    Greeting,
-    Session,
-    Setting { is_redundant: bool },
-    Turn,
+enum Pending {
+    Initialize,
+    NewSession,
+    Setup {
+        is_optional: bool,
+    },
+    Prompt,
+    /// The session has ended.
     Nothing,
 }
 
 pub struct Client<'a> {
     launch: &'a Launch,
-    awaiting: Awaiting,
+    parser: Parser,
+    /// The events of the message that is being handled.
+    events: Vec<AgentEvent>,
+    outgoing: Vec<Value>,
+    pending: Pending,
     request_id: u64,
     session_id: Value,
-    settings: Vec<Request>,
-    calls: HashMap<String, ToolCall>,
-    /// Its words since its last tool call.
-    said: String,
-    /// The last piece of those words, if it reads like the program's own report of an error.
-    error: Option<String>,
-    has_heard_model: bool,
+    remaining_setup: VecDeque<SetupRequest>,
+    /// The text that the agent has sent since its last tool call.
+    message: String,
+    has_used_tools: bool,
     has_ended_a_turn: bool,
-    /// No tool call has begun since one was rejected.
+    /// Whether the latest tool call was rejected.
     was_just_rejected: bool,
     prompts_after_rejections: usize,
     was_asked_for_verdict: bool,
     is_cancelled: bool,
-    report: AgentReport,
 }
 
 impl<'a> Client<'a> {
     pub fn new(launch: &'a Launch) -> Self {
         Self {
             launch,
-            awaiting: Awaiting::Greeting,
+            parser: Parser::for_runtime(&launch.name),
+            events: Vec::new(),
+            outgoing: Vec::new(),
+            pending: Pending::Initialize,
             request_id: 0,
             session_id: Value::Null,
-            settings: Vec::new(),
-            calls: HashMap::new(),
-            said: String::new(),
-            error: None,
-            has_heard_model: false,
+            remaining_setup: VecDeque::new(),
+            message: String::new(),
+            has_used_tools: false,
             has_ended_a_turn: false,
             was_just_rejected: false,
             prompts_after_rejections: 0,
             was_asked_for_verdict: false,
             is_cancelled: false,
-            report: AgentReport::default(),
         }
     }
 
-    fn ask(&mut self, awaiting: Awaiting, method: &str, params: Value) -> Option<Value> {
-        (self.awaiting, self.request_id) = (awaiting, self.request_id + 1);
-        Some(json!({"jsonrpc": "2.0", "id": self.request_id, "method": method, "params": params}))
+    fn request(&mut self, pending: Pending, method: &str, params: Value) {
+        self.pending = pending;
+        self.request_id += 1;
+        let id = self.request_id;
+        let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+        self.outgoing.push(request);
     }
 
-    fn prompt(&mut self, text: &str) -> Option<Value> {
-        let params =
-            json!({"sessionId": self.session_id, "prompt": [{"type": "text", "text": text}]});
-        self.ask(Awaiting::Turn, "session/prompt", params)
+    fn prompt(&mut self, text: &str) {
+        let prompt = json!([{"type": "text", "text": text}]);
+        let params = json!({"sessionId": self.session_id, "prompt": prompt});
+        self.request(Pending::Prompt, "session/prompt", params);
+        self.events.push(AgentEvent::WaitingForModel);
     }
 
-    fn close(&mut self, trouble: Option<AgentTrouble>) -> Option<Value> {
-        self.awaiting = Awaiting::Nothing;
-        self.report.trouble = trouble;
-        None
+    fn end(&mut self, failure: Option<AgentFailure>) {
+        self.pending = Pending::Nothing;
+        self.events.push(AgentEvent::Ended(failure));
     }
 
-    fn on_reply(&mut self, reply: &Value) -> Option<Value> {
-        let (result, error) = (&reply["result"], &reply["error"]);
-        match self.awaiting {
-            Awaiting::Nothing => None,
-            _ if self.is_cancelled => self.close(None),
-            Awaiting::Setting { is_redundant } if is_redundant || error.is_null() => {
-                self.next_setting()
+    fn on_event(&mut self, event: AgentEvent) {
+        match &event {
+            AgentEvent::Usage(_) => {}
+            // Outside a turn, text comes from the program, and not from its model.
+            _ if self.pending != Pending::Prompt => return,
+            AgentEvent::MessagePart(part) => {
+                self.message.push_str(part);
+                if self.message.len() > 2 * MAX_MESSAGE_BYTES {
+                    self.message = tail(&self.message, MAX_MESSAGE_BYTES).to_owned();
+                }
             }
-            during if !error.is_null() => self.close(Some(trouble(error, during))),
-            Awaiting::Greeting
-                if result["protocolVersion"]
-                    .as_u64()
-                    .is_some_and(|version| version != VERSION) =>
-            {
-                let words = format!(
-                    "It speaks version {} of the protocol, not {VERSION}.",
-                    result["protocolVersion"]
-                );
-                self.close(Some(AgentTrouble::Outage(Outage::new(
-                    OutageKind::Program,
-                    words,
-                ))))
+            AgentEvent::ToolCall(_) | AgentEvent::PermissionRequest(_) => {
+                self.events
+                    .push(AgentEvent::Message(take(&mut self.message)));
+                self.has_used_tools = true;
+                self.was_just_rejected = false;
             }
-            Awaiting::Greeting => self.ask(
-                Awaiting::Session,
-                "session/new",
-                json!({"cwd": self.launch.dir.to_string_lossy(), "mcpServers": []}),
-            ),
-            Awaiting::Session | Awaiting::Setting { .. } => {
+            _ => {}
+        }
+        self.events.push(event);
+    }
+
+    fn on_response(&mut self, response: &Value) {
+        let result = &response["result"];
+        let error = &response["error"];
+        match self.pending {
+            Pending::Nothing => {}
+            _ if self.is_cancelled => self.end(None),
+            Pending::Setup { is_optional } if is_optional || error.is_null() => {
+                self.continue_setup();
+            }
+            pending if !error.is_null() => self.end(Some(request_failure(error, pending))),
+            Pending::Initialize => match result["protocolVersion"].as_u64() {
+                Some(PROTOCOL_VERSION) | None => {
+                    let params =
+                        json!({"cwd": self.launch.dir.to_string_lossy(), "mcpServers": []});
+                    self.request(Pending::NewSession, "session/new", params);
+                }
+                Some(version) => {
+                    let message = format!(
+                        "The agent uses version {version} of the Agent Client Protocol, but \
+                         agentflow needs version {PROTOCOL_VERSION}."
+                    );
+                    let outage = Outage::new(OutageKind::Program, message);
+                    self.end(Some(AgentFailure::Outage(outage)));
+                }
+            },
+            Pending::NewSession | Pending::Setup { .. } => {
                 self.session_id = result["sessionId"].clone();
-                self.settings = setup::requests(result, self.launch.model.as_deref());
-                self.next_setting()
+                self.remaining_setup = setup::requests(result, self.launch.model.as_deref()).into();
+                self.continue_setup();
             }
-            Awaiting::Turn => {
+            Pending::Prompt => {
                 self.on_end_of_turn(result["stopReason"].as_str().unwrap_or("end_turn"))
             }
         }
     }
 
-    fn next_setting(&mut self) -> Option<Value> {
-        if self.settings.is_empty() {
-            return self.prompt(&self.launch.prompt());
+    /// Sends the next setup request, or the briefing if none is left.
+    fn continue_setup(&mut self) {
+        match self.remaining_setup.pop_front() {
+            Some(next) => {
+                let is_optional = next.is_optional;
+                self.request(Pending::Setup { is_optional }, next.method, next.params);
+            }
+            None => self.prompt(&self.launch.prompt()),
         }
-        let Request {
-            method,
-            params,
-            is_redundant,
-        } = self.settings.remove(0);
-        self.ask(Awaiting::Setting { is_redundant }, method, params)
     }
 
-    fn on_end_of_turn(&mut self, reason: &str) -> Option<Value> {
-        let said = std::mem::take(&mut self.said).trim().to_owned();
-        let (closing, was_rejected) = (
-            Closing::of(&said),
-            std::mem::take(&mut self.was_just_rejected),
-        );
-        let error = self
-            .error
-            .take()
-            .or_else(|| reads_like_error(&said).then(|| said.clone()));
-        match error
-            .filter(|_| !was_rejected && !said.is_empty())
-            .map(|words| AgentTrouble::of_api_error(words, None))
-        {
-            // Of an agent that got to work, only an outage is believed: a model may end with such a line too.
-            Some(AgentTrouble::Failed(_)) if !self.calls.is_empty() || self.launch.owes_verdict => {
-            }
-            Some(trouble) => return self.close(Some(trouble)),
-            None => {}
+    /// Ends the session, or prompts the agent again if its turn ended too early.
+    fn on_end_of_turn(&mut self, reason: &str) {
+        let message = take(&mut self.message).trim().to_owned();
+        let was_rejected = take(&mut self.was_just_rejected);
+        if let Some(failure) = self.failure_in(&message).filter(|_| !was_rejected) {
+            return self.end(Some(failure));
         }
         if reason != "end_turn" && !(was_rejected && reason == "cancelled") {
-            return self.close(Some(AgentTrouble::Failed(format!(
-                "It ended its turn with {reason}. {said}"
-            ))));
+            let message = format!("The agent ended its turn with {reason}. {message}");
+            return self.end(Some(AgentFailure::Failed(message)));
         }
-        // Words after a rejection may be a warning or a true ending, so they earn only one more prompt.
-        let most = if said.is_empty() {
-            MOST_PROMPTS_AFTER_REJECTIONS
+        self.has_ended_a_turn = true;
+
+        let closing = Closing::parse(&message);
+        let looks_final =
+            || closing.prose != message || Plan::parse(&extract_plan(&message)).is_ok();
+        // Text after a rejection may be a warning or a real ending, so it gets only one more prompt.
+        let max_prompts = if message.is_empty() {
+            MAX_PROMPTS_AFTER_REJECTIONS
         } else {
             1
         };
-        let is_an_ending = || closing.prose != said || Plan::parse(&extract_plan(&said)).is_ok();
-        let was_cut_off = was_rejected && !is_an_ending() && self.prompts_after_rejections < most;
-        self.has_ended_a_turn = true;
-        if !said.is_empty() {
-            self.report.last_words = said;
-        }
-        if was_cut_off {
+        let ended_early =
+            was_rejected && !looks_final() && self.prompts_after_rejections < max_prompts;
+        let lacks_verdict = self.launch.needs_verdict && closing.verdict.is_none();
+        self.events.push(AgentEvent::Message(message));
+        if ended_early {
             self.prompts_after_rejections += 1;
-            self.prompt(AFTER_REJECTION)
-        } else if self.launch.owes_verdict
-            && closing.verdict.is_none()
-            && !self.was_asked_for_verdict
-        {
+            self.prompt(PROMPT_AFTER_REJECTION);
+        } else if lacks_verdict && !self.was_asked_for_verdict {
             self.was_asked_for_verdict = true;
-            self.prompt(WITHOUT_VERDICT)
+            self.prompt(PROMPT_FOR_VERDICT);
         } else {
-            self.close(None)
+            self.end(None);
         }
     }
 
-    fn on_update(&mut self, update: &Value) {
-        match update["sessionUpdate"].as_str().unwrap_or_default() {
-            "agent_message_chunk" if self.awaiting == Awaiting::Turn => {
-                let piece = update["content"]["text"].as_str().unwrap_or_default();
-                self.said.push_str(piece);
-                self.error = reads_like_error(piece).then(|| piece.to_owned());
-                if self.said.len() > 2 * MOST_SAID_BYTES {
-                    self.said = crate::process::tail(&self.said, MOST_SAID_BYTES).to_owned();
+    /// Returns the failure if a turn's whole last message is the program's own `Error: …` report.
+    ///
+    /// A model that has done some work may quote such an error from that work. So after a tool call
+    /// only an outage counts, and only from Copilot or with a status code, as in `Error: 429`.
+    fn failure_in(&self, message: &str) -> Option<AgentFailure> {
+        let error = message.strip_prefix("Error: ")?;
+        let is_from_program = !self.has_used_tools
+            || self.parser.vendor == Vendor::Copilot
+            || error.starts_with(['4', '5']);
+        match AgentFailure::from_api_error(message.to_owned(), None) {
+            AgentFailure::Failed(_) if self.has_used_tools || self.launch.needs_verdict => None,
+            failure => is_from_program.then_some(failure),
+        }
+    }
+
+    /// Returns the outcome for a permission request. It never chooses an option that would also
+    /// apply to later calls.
+    fn answer_permission_request(&mut self, request: &Value) -> Value {
+        let option = |kind: &str| items(&request["options"]).find(|option| option["kind"] == kind);
+        let call = self.parser.open_call(&request["toolCall"]);
+        let chosen = match call.filter(|_| !self.is_cancelled) {
+            None => None,
+            Some(call) => match option("allow_once") {
+                Some(allow) if call.is_permitted(self.launch) => Some(allow),
+                _ => {
+                    self.events.push(AgentEvent::Denied(call.describe()));
+                    self.events
+                        .extend(self.parser.close_call(&request["toolCall"]));
+                    self.was_just_rejected = true;
+                    option("reject_once")
                 }
-            }
-            "agent_thought_chunk" | "plan" => {}
-            "tool_call" => {
-                self.said.clear();
-                self.was_just_rejected = false;
-                self.call(update);
-            }
-            "tool_call_update" => drop(self.call(update)),
-            "usage_update" => return self.on_cost(&update["cost"]),
-            _ => return,
-        }
-        self.has_heard_model = true;
-    }
-
-    fn on_cost(&mut self, cost: &Value) {
-        let is_in_dollars = cost["currency"]
-            .as_str()
-            .is_none_or(|currency| currency.eq_ignore_ascii_case("USD"));
-        let so_far = cost["amount"]
-            .as_f64()
-            .filter(|amount| is_in_dollars && *amount >= 0.0);
-        self.report.cost_usd = so_far.or(self.report.cost_usd);
-    }
-
-    fn call(&mut self, update: &Value) -> &ToolCall {
-        let call = self
-            .calls
-            .entry(update["toolCallId"].to_string())
-            .or_default();
-        call.merge(update);
-        call
-    }
-
-    /// An option is chosen by its kind, and never one that would hold for later calls.
-    fn on_permission_request(&mut self, request: &Value) -> Value {
-        let launch = self.launch;
-        let call = self.call(&request["toolCall"]);
-        let (is_permitted, description) = (call.is_permitted(launch), call.describe());
-        let option = |kind: &str| {
-            request["options"]
-                .as_array()?
-                .iter()
-                .find(|option| option["kind"] == kind)
+            },
         };
-        let allowed = option("allow_once").filter(|_| is_permitted);
-        self.has_heard_model = true;
-        if allowed.is_none() && !self.is_cancelled {
-            self.report.denied.push(description);
-            self.said.clear();
-            self.was_just_rejected = true;
-        }
-        match allowed
-            .or_else(|| option("reject_once"))
-            .filter(|_| !self.is_cancelled)
-        {
-            Some(option) => {
-                json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}})
-            }
-            None => json!({"outcome": {"outcome": "cancelled"}}),
+        match chosen {
+            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+            None => json!({"outcome": "cancelled"}),
         }
     }
 }
 
 impl Conversation for Client<'_> {
-    fn hear(&mut self, line: &str) -> Vec<String> {
-        let Some(message) = json_object::<Value>(line) else {
-            return Vec::new();
-        };
-        let reply = match (message["method"].as_str(), message.get("id")) {
-            (None, Some(id)) if *id == self.request_id => self.on_reply(&message),
-            (Some("session/update"), None) => {
-                self.on_update(&message["params"]["update"]);
-                None
+    fn parse(&mut self, message: &Value) -> Option<Vec<AgentEvent>> {
+        for event in self.parser.parse(message) {
+            self.on_event(event);
+        }
+        match (message["method"].as_str(), message.get("id")) {
+            (None, Some(id)) if *id == self.request_id => self.on_response(message),
+            (Some("session/request_permission"), Some(id)) => {
+                let result = json!({"outcome": self.answer_permission_request(&message["params"])});
+                self.outgoing
+                    .push(json!({"jsonrpc": "2.0", "id": id, "result": result}));
             }
-            (Some("session/request_permission"), Some(id)) => Some(
-                json!({"jsonrpc": "2.0", "id": id, "result": self.on_permission_request(&message["params"])}),
-            ),
-            (Some(_), Some(id)) => Some(
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}),
-            ),
-            _ => None,
-        };
-        reply.iter().map(Value::to_string).collect()
+            (Some(_), Some(id)) => {
+                let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
+                self.outgoing
+                    .push(json!({"jsonrpc": "2.0", "id": id, "error": error}));
+            }
+            _ => {}
+        }
+        Some(take(&mut self.events))
+    }
+
+    fn take_outgoing(&mut self) -> Vec<Value> {
+        take(&mut self.outgoing)
     }
 
     fn needs_stdin(&self) -> bool {
-        !self.is_closed()
+        true
     }
 
-    fn is_closed(&self) -> bool {
-        self.awaiting == Awaiting::Nothing
-    }
-
-    fn cancel(&mut self) -> Option<String> {
+    fn stop(&mut self) -> StopMethod {
         self.is_cancelled = true;
-        let notice = json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self.session_id}});
-        (self.awaiting == Awaiting::Turn).then(|| notice.to_string())
+        if self.pending != Pending::Prompt {
+            return StopMethod::Terminate;
+        }
+        let params = json!({"sessionId": self.session_id});
+        StopMethod::Send(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": params}))
     }
 
-    fn awaits_model(&self) -> bool {
-        !self.has_heard_model
+    /// At a usage limit, several agents wait for hours without sending anything.
+    fn may_hide_retries(&self) -> bool {
+        !self.parser.has_open_calls()
     }
 
-    fn is_over_budget(&self) -> bool {
-        self.launch
-            .budget_usd
-            .zip(self.report.cost_usd)
-            .is_some_and(|(budget, cost)| cost >= budget)
+    fn needs_budget_check(&self) -> bool {
+        true
     }
 
-    fn report(&mut self, outcome: &ProcessOutcome) -> AgentReport {
-        let mut report = std::mem::take(&mut self.report);
-        // One that exits rather than take a further prompt has still finished its turn.
-        let has_finished = self.is_closed() || self.has_ended_a_turn && outcome.succeeded();
+    fn finish(&mut self, progress: Progress, outcome: &ProcessOutcome) -> AgentReport {
+        let mut report = progress.report;
+        // An agent that exits instead of accepting another prompt has still finished its turn.
+        let has_finished = progress.has_ended || (self.has_ended_a_turn && outcome.succeeded());
         if !has_finished {
-            // Its stdout is protocol, which would only hide the cause.
+            // Leave out stdout, because its protocol messages would only hide the cause.
             let outcome = ProcessOutcome {
                 stdout: String::new(),
                 ..outcome.clone()
             };
-            let early = || AgentTrouble::Failed("It exited before the end of its turn.".to_owned());
-            report.trouble = Some(AgentTrouble::of_end(&outcome).unwrap_or_else(early));
+            let exited_early = "The agent exited before the end of its turn.".to_owned();
+            report.failure =
+                AgentFailure::from_exit(&outcome).or(Some(AgentFailure::Failed(exited_early)));
         }
         report
     }
 }
 
-fn reads_like_error(words: &str) -> bool {
-    words.trim_start().starts_with("Error: ")
-}
-
-fn trouble(error: &Value, during: Awaiting) -> AgentTrouble {
-    let message = error["message"].as_str().unwrap_or("It gave an error.");
-    let words = if error["data"].is_null() {
-        message.to_owned()
-    } else {
-        format!("{message} {}", error["data"])
+/// Classifies the JSON-RPC error with which the agent answered the `pending` request.
+fn request_failure(error: &Value, pending: Pending) -> AgentFailure {
+    let message = error["message"]
+        .as_str()
+        .unwrap_or("The agent reported an error.");
+    let message = match &error["data"] {
+        Value::Null => message.to_owned(),
+        data => format!("{message} {data}"),
     };
+    // The task has no part in the handshake, so it cannot be the cause of an error there.
+    let is_handshake = matches!(pending, Pending::Initialize | Pending::NewSession);
     let kind = match error["code"].as_i64() {
         Some(AUTH_REQUIRED) => Some(OutageKind::Login),
-        Some(status @ 400..600) => OutageKind::of_http_status(status as u16),
-        // No task has a part in the handshake.
-        _ => {
-            matches!(during, Awaiting::Greeting | Awaiting::Session).then_some(OutageKind::Program)
-        }
+        Some(status @ 400..600) => OutageKind::from_http_status(status.unsigned_abs()),
+        _ => is_handshake.then_some(OutageKind::Program),
     };
-    AgentTrouble::of_api_error(words, kind)
+    AgentFailure::from_api_error(message, kind)
 }

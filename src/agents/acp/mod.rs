@@ -1,8 +1,10 @@
-//! Any agent that speaks the Agent Client Protocol, version 1: JSON-RPC on its pipes, a message a line.
+//! The adapter for agents that use version 1 of the Agent Client Protocol (ACP), which is JSON-RPC
+//! on stdin and stdout with one message per line.
 //!
-//! The few messages that a client needs are read leniently from plain JSON, because the agents differ in the details.
+//! Messages are read leniently from plain JSON, because the agents differ in many details.
 
 mod client;
+mod events;
 mod policy;
 mod setup;
 
@@ -13,47 +15,60 @@ use serde_json::{Map, Value, json};
 use super::launch::{Invocation, Launch};
 use crate::model::runtime::KnownRuntime;
 pub use client::Client;
+pub use events::Parser;
 
 pub fn invocation(launch: &Launch) -> Invocation {
     let mut argv = launch.program_or_name();
     let known = KnownRuntime::named(&launch.name).filter(|_| launch.program.is_empty());
     argv.extend(known.and_then(|known| known.acp_argument).map(String::from));
+
+    // Disable agentflow's MCP server, with which the agent could review its own task. Gemini can
+    // only be given a list of allowed servers, so it gets a name that matches none.
+    let program = Path::new(&argv[0])
+        .file_stem()
+        .unwrap_or_default()
+        .to_owned();
+    if program == "copilot" {
+        argv.extend(["--disable-mcp-server", "agentflow"].map(String::from));
+    } else if program == "gemini" {
+        argv.extend(["--allowed-mcp-server-names", "none"].map(String::from));
+    }
     argv.extend_from_slice(&launch.args);
-    let is_opencode = launch.name == "opencode"
-        || Path::new(&argv[0])
-            .file_stem()
-            .is_some_and(|it| it == "opencode");
-    let env = is_opencode.then(|| {
-        (
+
+    let is = |agent: &str| launch.name == agent || program == agent;
+    let mut env = Vec::new();
+    if is("opencode") {
+        env.push((
             "OPENCODE_CONFIG_CONTENT".to_owned(),
             opencode_config(launch),
-        )
-    });
-    Invocation {
-        argv,
-        env: env.into_iter().collect(),
-        stdin: client::greeting() + "\n",
+        ));
     }
+    // Gemini trusts by folder, and ignores GEMINI.md in a worktree that it does not trust.
+    if is("gemini") && launch.user_settings.gemini_trusts_project {
+        env.push(("GEMINI_CLI_TRUST_WORKSPACE".to_owned(), "true".to_owned()));
+    }
+    let stdin = format!("{}\n", client::initialize_request());
+    Invocation { argv, env, stdin }
 }
 
-/// OpenCode asks for nothing unless its configuration says so.
+/// Returns the user's inline configuration for OpenCode, with agentflow's settings added.
 fn opencode_config(launch: &Launch) -> String {
     let mut config: Map<String, Value> =
         serde_json::from_str(&launch.user_settings.opencode_config).unwrap_or_default();
-    let asked = json!({"edit": "ask", "bash": "ask", "webfetch": "ask", "external_directory": "ask", "task": "deny"});
-    config.insert("permission".to_owned(), asked);
-    let servers = config.entry("mcp").or_insert_with(|| json!({}));
-    if let Some(servers) = servers.as_object_mut() {
-        // With our server the agent could review its own task.
-        servers.insert("agentflow".to_owned(), json!({"enabled": false}));
-    }
-    // Nobody reads the session's title, and making one costs a call of the model with the whole briefing.
-    if let Some(agents) = config
-        .entry("agent")
-        .or_insert_with(|| json!({}))
-        .as_object_mut()
-    {
-        agents.insert("title".to_owned(), json!({"disable": true}));
+    // By default, OpenCode never asks for permission.
+    let permissions = json!({
+        "edit": "ask", "bash": "ask", "webfetch": "ask", "external_directory": "ask", "task": "deny"
+    });
+    config.insert("permission".to_owned(), permissions);
+    let entries = [
+        ("mcp", "agentflow", json!({"enabled": false})),
+        // Nobody reads the session's title, and generating it sends the whole briefing to a model.
+        ("agent", "title", json!({"disable": true})),
+    ];
+    for (table, key, value) in entries {
+        if let Value::Object(table) = config.entry(table).or_insert_with(|| json!({})) {
+            table.insert(key.to_owned(), value);
+        }
     }
     Value::Object(config).to_string()
 }

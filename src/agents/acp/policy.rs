@@ -1,12 +1,14 @@
-//! Which tool calls an ACP agent is permitted: reading, a worker's edits in its worktree, and the named commands.
+//! Decides which tool calls an ACP agent may make: reading, a worker's edits in its own worktree,
+//! and the allowed commands.
 
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::agents::event::{describe_tool_call, items, json_object, text};
 use crate::agents::launch::Launch;
-use crate::agents::log::tool_call;
 
+/// The names that agents use for an argument that is a file.
 const PATH_KEYS: [&str; 9] = [
     "path",
     "file_path",
@@ -18,166 +20,155 @@ const PATH_KEYS: [&str; 9] = [
     "old_path",
     "new_path",
 ];
+/// The names that agents use for a command's working directory.
 const FOLDER_KEYS: [&str; 4] = ["cwd", "workdir", "directory", "dir_path"];
-/// With any of these a line may be more than one command, or mean other words than it shows.
-const SHELL_SYNTAX: &str = ";&|<>()`$\n\r";
+/// The characters with which a line can run several commands, or expand to other arguments.
+const SHELL_SYNTAX: &str = ";&|<>()`$\\\n\r";
 
-/// All that the updates and the request with one `toolCallId` have said. Agents spread it over them.
+/// What is known about one tool call. Agents spread this over several updates and the permission
+/// request.
 #[derive(Default)]
 pub struct ToolCall {
     kind: String,
-    /// Oldest first.
-    titles: Vec<String>,
+    title: Option<String>,
     input: Value,
     paths: Vec<String>,
 }
 
 impl ToolCall {
+    /// Adds the information in `update`.
     pub fn merge(&mut self, update: &Value) {
-        let list = |key: &str| update[key].as_array().into_iter().flatten();
-        if let Some(kind) = update["kind"]
-            .as_str()
-            .filter(|kind| *kind != "other" || self.kind.is_empty())
+        if let Some(kind) = update["kind"].as_str()
+            && (kind != "other" || self.kind.is_empty())
         {
             kind.clone_into(&mut self.kind);
         }
-        self.titles
-            .extend(update["title"].as_str().map(str::to_owned));
-        // Kimi sends the arguments as the text of the call.
-        let as_text = list("content")
-            .filter_map(|it| serde_json::from_str::<Value>(it["content"]["text"].as_str()?).ok());
-        let inputs = as_text
-            .filter(|_| self.input.is_null())
-            .chain([update["rawInput"].clone()]);
-        for fields in inputs
-            .filter_map(|input| input.as_object().cloned())
-            .collect::<Vec<_>>()
-        {
-            fields
-                .into_iter()
-                .for_each(|(key, value)| self.input[key] = value);
+        if let Some(title) = update["title"].as_str() {
+            self.title = Some(title.to_owned());
         }
-        let places = list("locations").chain(list("content"));
-        self.paths
-            .extend(places.filter_map(|place| place["path"].as_str().map(str::to_owned)));
+        let mut inputs = Vec::new();
+        if self.input.is_null() {
+            // Kimi sends the arguments as the text of the call.
+            let texts = items(&update["content"]).map(|item| text(&item["content"]["text"]));
+            inputs.extend(texts.filter_map(json_object));
+        }
+        inputs.push(update["rawInput"].clone());
+        for (key, value) in inputs.iter().filter_map(Value::as_object).flatten() {
+            self.input[key] = value.clone();
+        }
+        let places = items(&update["locations"]).chain(items(&update["content"]));
+        let paths = places.filter_map(|place| place["path"].as_str());
+        self.paths.extend(paths.map(str::to_owned));
     }
 
     pub fn describe(&self) -> String {
-        tool_call(self.titles.last().unwrap_or(&self.kind), &self.input)
+        describe_tool_call(self.title.as_ref().unwrap_or(&self.kind), &self.input)
     }
 
     pub fn is_permitted(&self, launch: &Launch) -> bool {
         let inputs = |keys: &'static [&str]| keys.iter().filter_map(|key| self.input[key].as_str());
-        let is_inside = |path: &str| is_inside(&launch.dir, Path::new(path));
+        let is_in_worktree = |path: &str| is_inside(&launch.dir, Path::new(path));
         match self.kind.as_str() {
             "read" | "search" | "think" => true,
             "edit" | "delete" | "move" => {
-                let paths: Vec<&str> = self
-                    .paths
-                    .iter()
-                    .map(String::as_str)
-                    .chain(inputs(&PATH_KEYS))
-                    .collect();
-                launch.may_edit && !paths.is_empty() && paths.into_iter().all(is_inside)
+                let locations = self.paths.iter().map(String::as_str);
+                let paths: Vec<&str> = locations.chain(inputs(&PATH_KEYS)).collect();
+                launch.may_edit && !paths.is_empty() && paths.into_iter().all(is_in_worktree)
             }
             "execute" => {
-                inputs(&FOLDER_KEYS).all(is_inside)
-                    && self.command().is_some_and(|it| may_run(launch, &it))
+                inputs(&FOLDER_KEYS).all(is_in_worktree)
+                    && self
+                        .command_line()
+                        .is_some_and(|line| may_run(launch, &line))
             }
             _ => false,
         }
     }
 
-    fn command(&self) -> Option<String> {
+    fn command_line(&self) -> Option<String> {
         match &self.input["command"] {
             Value::String(line) => Some(line.clone()),
             Value::Array(words) => {
-                shlex::try_join(words.iter().map(|word| word.as_str().unwrap_or("\0"))).ok()
+                let words: Option<Vec<&str>> = words.iter().map(Value::as_str).collect();
+                shlex::try_join(words?).ok()
             }
-            _ => self.titles.last().cloned(),
+            _ => self.title.clone(),
         }
     }
 }
 
-/// Models often wrap a command as `cd FOLDER && COMMAND 2>&1`, which does no more than it does.
+/// Returns whether `line` is an allowed command, perhaps in the harmless form
+/// `cd WORKTREE && COMMAND 2>&1` that models often use.
 fn may_run(launch: &Launch, line: &str) -> bool {
-    let enters_worktree = |first: &str| match shlex::split(first)
-        .filter(|_| !has_shell_syntax(first))
-        .as_deref()
-    {
+    let enters_worktree = |command: &str| match plain_arguments(command).as_deref() {
         Some([cd, folder]) if cd == "cd" && Path::new(folder).is_absolute() => {
             is_inside(&launch.dir, Path::new(folder))
         }
         _ => false,
     };
     let line = line.trim();
-    let bare = line
-        .split_once(" && ")
-        .filter(|(first, _)| enters_worktree(first))
-        .map_or(line, |(_, rest)| rest);
-    is_named(launch, line) || is_named(launch, bare.strip_suffix(" 2>&1").unwrap_or(bare))
+    let command = match line.split_once(" && ") {
+        Some((first, rest)) if enters_worktree(first) => rest,
+        _ => line,
+    };
+    let command = command.strip_suffix(" 2>&1").unwrap_or(command);
+    is_allowed(launch, line) || is_allowed(launch, command)
 }
 
-fn is_named(launch: &Launch, line: &str) -> bool {
-    if launch
-        .check_lines()
+/// Returns whether `line` is one of the checks, or matches an entry of `allow`.
+fn is_allowed(launch: &Launch, line: &str) -> bool {
+    let checks = launch.check_lines();
+    if checks
         .iter()
         .chain(&launch.allow)
         .any(|known| known == line)
     {
         return true;
     }
-    let Some(words) = shlex::split(line).filter(|_| !has_shell_syntax(line)) else {
+    let Some(arguments) = plain_arguments(line) else {
         return false;
     };
-    let fits = |allowed: Vec<String>| match allowed.split_last() {
-        Some((last, start)) if last == "*" => words.starts_with(start),
-        _ => words == allowed,
+    let matches = |allowed: Vec<String>| match allowed.split_last() {
+        Some((last, start)) if last == "*" => arguments.starts_with(start),
+        _ => arguments == allowed,
     };
-    launch.checks.contains(&words)
-        || launch
-            .allow
-            .iter()
-            .filter_map(|allowed| shlex::split(allowed))
-            .any(fits)
+    let mut allowed = launch.allow.iter().filter_map(|entry| shlex::split(entry));
+    launch.checks.contains(&arguments) || allowed.any(matches)
 }
 
-/// Between single quotes nothing is syntax, and between double quotes only what substitutes.
-fn has_shell_syntax(line: &str) -> bool {
+/// Splits `line` into arguments. Returns `None` if it has any shell syntax other than quotes.
+fn plain_arguments(line: &str) -> Option<Vec<String>> {
     let mut quote = None;
-    line.chars().any(|character| {
+    for character in line.chars() {
         match (quote, character) {
             (None, '\'' | '"') => quote = Some(character),
             (Some(open), _) if open == character => quote = None,
-            (Some('\''), _) => {}
-            (Some(_), _) => return "`$\\".contains(character),
-            (None, _) => return character == '\\' || SHELL_SYNTAX.contains(character),
+            (Some('"'), '`' | '$' | '\\') => return None,
+            (None, _) if SHELL_SYNTAX.contains(character) => return None,
+            _ => {}
         }
-        false
-    })
+    }
+    shlex::split(line)
 }
 
-/// Whether `path` leads into `dir`, through whatever links exist, and not to git's own files.
+/// Returns whether `path` is inside `dir` after following symbolic links, and outside `.git`.
 fn is_inside(dir: &Path, path: &Path) -> bool {
-    let (Some(dir), Some(path)) = (resolve(dir), resolve(&dir.join(path))) else {
+    let Some((dir, path)) = resolve(dir).zip(resolve(&dir.join(path))) else {
         return false;
     };
     path.strip_prefix(dir)
         .is_ok_and(|inner| !inner.iter().any(|part| part.eq_ignore_ascii_case(".git")))
 }
 
+/// Canonicalizes a path that may not exist yet. Returns `None` if the missing part contains `..`.
 fn resolve(path: &Path) -> Option<PathBuf> {
     let existing = path
         .ancestors()
         .find(|start| start.symlink_metadata().is_ok())?;
-    let rest = path.strip_prefix(existing).ok()?;
-    let is_plain = rest
+    let missing = path.strip_prefix(existing).ok()?;
+    let is_plain = missing
         .components()
         .all(|part| matches!(part, Component::Normal(_)));
-    Some(
-        dunce::canonicalize(existing)
-            .ok()
-            .filter(|_| is_plain)?
-            .join(rest),
-    )
+    let existing = dunce::canonicalize(existing).ok()?;
+    is_plain.then(|| existing.join(missing))
 }

@@ -1,66 +1,64 @@
-//! The requests that put a new session into a mode in which it asks, and give it the declared model.
+//! Builds the requests that set up a new ACP session: a mode in which the agent asks for
+//! permission, and the declared model.
 
 use serde_json::{Value, json};
 
-/// The names that agents have for the mode in which they can work but ask first, the surest first.
+use crate::agents::event::items;
+
+/// The names that agents use for the mode in which they can work but ask first, best match first.
 const ASKING_MODES: [&str; 6] = ["default", "manual", "build", "agent", "interactive", "ask"];
 
-pub struct Request {
+pub struct SetupRequest {
     pub method: &'static str,
     pub params: Value,
-    /// The session is already so, and a refusal does no harm.
-    pub is_redundant: bool,
+    /// Whether an error can be ignored, because the session already has the requested value.
+    pub is_optional: bool,
 }
 
-/// `session` is the reply to `session/new`.
-pub fn requests(session: &Value, model: Option<&str>) -> Vec<Request> {
-    let mode = Choice::offered(session, "mode").and_then(|choice| {
-        let is_named = |id: &&str, name: &str| id.rsplit('#').next() == Some(name);
-        let asking = ASKING_MODES
-            .iter()
-            .find_map(|name| choice.values.iter().copied().find(|id| is_named(id, name)));
-        Some(choice.request(session, asking.or(choice.current)?))
-    });
-    let model = model
-        .zip(Choice::offered(session, "model"))
-        .map(|(model, choice)| {
-            // OpenCode puts the provider before a model's name.
-            let with_provider = choice
-                .values
-                .iter()
-                .copied()
-                .find(|id| id.split_once('/').is_some_and(|it| it.1 == model));
-            choice.request(
-                session,
-                with_provider
-                    .filter(|_| !choice.values.contains(&model))
-                    .unwrap_or(model),
-            )
-        });
-    mode.into_iter().chain(model).collect()
+/// Returns the requests to send, given the agent's response to `session/new`.
+pub fn requests(session: &Value, model: Option<&str>) -> Vec<SetupRequest> {
+    let mut requests = Vec::new();
+    if let Some(modes) = Setting::find(session, "mode") {
+        // Copilot's ids are URLs, with the name after a `#`.
+        let named = |name| modes.value_where(|id| id.rsplit('#').next() == Some(name));
+        let mode = ASKING_MODES.into_iter().find_map(named).or(modes.current);
+        requests.extend(mode.map(|mode| modes.request(session, mode)));
+    }
+    if let Some((model, models)) = model.zip(Setting::find(session, "model")) {
+        // OpenCode's ids have the form `provider/model`.
+        let has_provider = |id: &str| id.split_once('/').is_some_and(|(_, name)| name == model);
+        let id = models
+            .value_where(|id| id == model)
+            .or(models.value_where(has_provider));
+        requests.push(models.request(session, id.unwrap_or(model)));
+    }
+    requests
 }
 
-struct Choice<'a> {
+/// A setting of the session, with the values that the agent offers for it.
+struct Setting<'a> {
+    /// Either `mode` or `model`.
     category: &'static str,
-    /// `None` for an agent that has only the older, separate methods.
+    /// The id in `configOptions`, or `None` if the agent has only the older, separate methods.
     option_id: Option<&'a str>,
     values: Vec<&'a str>,
     current: Option<&'a str>,
 }
 
-impl<'a> Choice<'a> {
-    fn offered(session: &'a Value, category: &'static str) -> Option<Self> {
-        let list = |value: &'a Value| value.as_array().into_iter().flatten();
-        if let Some(option) = list(&session["configOptions"])
-            .find(|it| it["category"] == category || it["id"] == category)
-        {
-            // Values may come in groups.
-            let choices = list(&option["options"]).flat_map(|it| list(&it["options"]).chain([it]));
-            let values = choices.filter_map(|it| it["value"].as_str()).collect();
+impl<'a> Setting<'a> {
+    fn find(session: &'a Value, category: &'static str) -> Option<Self> {
+        let is_wanted =
+            |option: &&Value| option["category"] == category || option["id"] == category;
+        if let Some(option) = items(&session["configOptions"]).find(is_wanted) {
+            // An entry is either a value or a group of values.
+            let entries =
+                items(&option["options"]).flat_map(|entry| items(&entry["options"]).chain([entry]));
             return Some(Self {
                 category,
                 option_id: option["id"].as_str(),
-                values,
+                values: entries
+                    .filter_map(|entry| entry["value"].as_str())
+                    .collect(),
                 current: option["currentValue"].as_str(),
             });
         }
@@ -69,18 +67,21 @@ impl<'a> Choice<'a> {
             _ => ["models", "availableModels", "modelId", "currentModelId"],
         };
         let state = session.get(state).filter(|state| state.is_object())?;
-        let values = list(&state[available])
-            .filter_map(|it| it[id].as_str())
-            .collect();
+        let entries = items(&state[available]);
         Some(Self {
             category,
             option_id: None,
-            values,
+            values: entries.filter_map(|entry| entry[id].as_str()).collect(),
             current: state[current].as_str(),
         })
     }
 
-    fn request(&self, session: &Value, value: &str) -> Request {
+    fn value_where(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&'a str> {
+        self.values.iter().copied().find(|value| is_wanted(value))
+    }
+
+    /// Returns the request that changes this setting to `value`.
+    fn request(&self, session: &Value, value: &str) -> SetupRequest {
         let id = &session["sessionId"];
         let (method, params) = match (self.option_id, self.category) {
             (Some(option), _) => (
@@ -96,10 +97,10 @@ impl<'a> Choice<'a> {
                 json!({"sessionId": id, "modelId": value}),
             ),
         };
-        Request {
+        SetupRequest {
             method,
             params,
-            is_redundant: self.current == Some(value),
+            is_optional: self.current == Some(value),
         }
     }
 }

@@ -1,13 +1,21 @@
-//! Claude Code in print mode.
+//! The adapter for Claude Code, which runs in print mode (`claude -p`).
 
+mod events;
 mod permissions;
-mod stream;
+
+use std::time::Duration;
+
+use serde_json::json;
 
 use super::launch::{Invocation, Launch};
-pub use stream::{Stream, result_in};
+use events::INTERRUPTS_ON_STDIN;
+pub use events::Parser;
 
 const READING_TOOLS: &str = "Read,Glob,Grep,Bash";
 const EDITING_TOOLS: &str = "Read,Glob,Grep,Bash,Edit,Write,NotebookEdit";
+/// Claude Code's own default and maximum timeout for a command. They are only ever raised.
+const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 const ESCAPE_NOTE: &str =
     "\n(A backslash was put before each @ that begins a word above. It is not part of the text.)\n";
 
@@ -18,64 +26,73 @@ pub fn invocation(launch: &Launch) -> Invocation {
         ("dontAsk", READING_TOOLS)
     };
     let mut argv = launch.program_or_name();
-    // The stream makes the log grow while the agent works. With no MCP servers it cannot review its own task.
-    argv.extend(
-        [
-            "-p",
-            "--output-format",
-            "stream-json",
-            "--verbose",
-            "--strict-mcp-config",
-        ]
-        .map(String::from),
-    );
-    argv.extend(
-        [
-            "--no-session-persistence",
-            "--permission-mode",
-            mode,
-            "--tools",
-            tools,
-        ]
-        .map(String::from),
-    );
+    // Streaming makes the log grow while the agent works.
+    argv.extend(["-p", "--output-format", "stream-json", "--verbose"].map(String::from));
+    // Without MCP servers, the agent cannot use agentflow's tools to review its own task.
+    argv.extend(["--strict-mcp-config", "--no-session-persistence"].map(String::from));
+    argv.extend(["--permission-mode", mode, "--tools", tools].map(String::from));
     argv.extend(permissions::flags(launch));
     if let Some(budget) = launch.budget_usd {
-        // Rounded down, so that the shares of several agents never add up to more than the whole.
+        // Round down, so that the shares of several agents never add up to more than the budget.
         let budget = ((budget * 1e4).floor() / 1e4).max(0.0001);
         argv.extend(["--max-budget-usd".to_owned(), format!("{budget:.4}")]);
     }
-    // Of a repeated option the last counts: `args` override the above, and a declared model overrides `args`.
+    let mut stdin = escape_mentions(&launch.prompt());
+    if INTERRUPTS_ON_STDIN {
+        argv.extend(["--input-format", "stream-json"].map(String::from));
+        let message = json!({"type": "user", "message": {"role": "user", "content": stdin}});
+        stdin = format!("{message}\n");
+    }
+    // The last of a repeated option wins, so `args` override the options above, and a declared
+    // model overrides `args`.
     argv.extend_from_slice(&launch.args);
     if let Some(model) = &launch.model {
         argv.extend(["--model".to_owned(), model.clone()]);
     }
-    Invocation {
-        argv,
-        env: Vec::new(),
-        stdin: without_mentions(&launch.prompt()),
-    }
+    let env = environment(launch);
+    Invocation { argv, env, stdin }
 }
 
-/// Claude Code attaches the file that a word such as `@~/notes` names, even inside a code fence.
-fn without_mentions(prompt: &str) -> String {
+fn environment(launch: &Launch) -> Vec<(String, String)> {
+    // A JavaScript timer fires at once if its delay does not fit in 31 bits.
+    let timeout_ms = |minimum| {
+        let millis = launch.check_time_limit.max(minimum).as_millis();
+        millis.min(i32::MAX as u128).to_string()
+    };
+    let default_timeout = timeout_ms(DEFAULT_COMMAND_TIMEOUT);
+    let max_timeout = timeout_ms(MAX_COMMAND_TIMEOUT);
+    let variables = [
+        // Otherwise a slow check moves to the background, and the agent reports its end while it is
+        // still waiting for that check.
+        ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+        ("BASH_DEFAULT_TIMEOUT_MS", &default_timeout),
+        ("BASH_MAX_TIMEOUT_MS", &max_timeout),
+        // All worktrees share one memory, so a worker's notes would reach its reviewer and the
+        // user's own sessions.
+        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+    ];
+    let owned = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    owned.into()
+}
+
+/// Puts a backslash before each `@` that starts a word. Claude Code would attach the file that a
+/// word such as `@~/notes` names, even inside a code block.
+fn escape_mentions(prompt: &str) -> String {
     let mut text = String::with_capacity(prompt.len());
     for (at, character) in prompt.char_indices() {
-        let begins_word = || !prompt[..at].ends_with(|before: char| before.is_ascii_graphic());
-        // The `@@` of a diff's hunk names nothing.
-        let names_something = || {
-            prompt[at..]
-                .trim_start_matches('@')
-                .starts_with(|next: char| !next.is_whitespace())
+        let starts_word = || !prompt[..at].ends_with(|before: char| before.is_ascii_graphic());
+        // The `@@` in a diff is followed by a space, and names no file.
+        let names_file = || {
+            let name = prompt[at..].trim_start_matches('@');
+            name.starts_with(|next: char| !next.is_whitespace())
         };
-        if character == '@' && begins_word() && names_something() {
+        if character == '@' && starts_word() && names_file() {
             text.push('\\');
         }
         text.push(character);
     }
     if text.len() > prompt.len() {
-        text + ESCAPE_NOTE
-    } else {
-        text
+        text.push_str(ESCAPE_NOTE);
     }
+    text
 }

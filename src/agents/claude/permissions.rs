@@ -1,4 +1,4 @@
-//! Claude Code's permission rules for one agent.
+//! Builds Claude Code's permission rules for one agent.
 
 use std::path::Path;
 
@@ -7,92 +7,89 @@ use serde_json::json;
 use crate::agents::launch::Launch;
 use crate::model::WORKTREES_DIR;
 
-/// What the names of worktrees are made of. Rules ignore letter case.
+/// The characters that can occur in a worktree's name. Rules ignore letter case.
 const NAME_CHARACTERS: &str = "abcdefghijklmnopqrstuvwxyz0123456789._-";
 
+/// Returns the flags that allow the checks and the `allow` commands, and that deny edits in other
+/// worktrees.
 pub fn flags(launch: &Launch) -> Vec<String> {
-    let checks = launch
-        .check_lines()
-        .into_iter()
-        .map(|line| command_rule(&line, false));
-    let allowed = launch
+    let checks = launch.check_lines();
+    let check_rules = checks.iter().map(|line| command_rule(line, false));
+    let other_rules = launch
         .allow
         .iter()
         .map(|line| match line.strip_suffix(" *") {
             Some(start) => command_rule(start, true),
             None => command_rule(line, false),
         });
-    let allow: Vec<String> = checks.chain(allowed).collect();
-    // For a reviewer too: with no tool to edit, `echo x > FILE` still goes by the rules for edits.
-    let of_project = launch.dir.parent().filter(|folder| {
-        folder
-            .parent()
-            .is_some_and(|all| all.ends_with(WORKTREES_DIR))
-    });
-    let deny: Vec<String> = [&*launch.dir]
-        .into_iter()
-        .chain(of_project)
-        .flat_map(folders_beside)
-        .collect();
-    let mut flags = vec![
-        "--settings".to_owned(),
-        json!({"permissions": {"allow": allow, "deny": deny}}).to_string(),
-    ];
-    // This flag cannot carry an escaped rule, but it still holds when `args` bring `--settings` of their own.
+    let allow: Vec<String> = check_rules.chain(other_rules).collect();
+
+    // A reviewer needs these rules too. It has no tool for editing, but the rules for edits also
+    // apply to `echo x > FILE`.
+    let mut deny = deny_sibling_folders(&launch.dir);
+    if let Some(project_folder) = launch.dir.parent()
+        && let Some(all_projects) = project_folder.parent()
+        && all_projects.ends_with(WORKTREES_DIR)
+    {
+        deny.extend(deny_sibling_folders(project_folder));
+    }
+
+    let settings = json!({"permissions": {"allow": allow, "deny": deny}});
+    let mut flags = vec!["--settings".to_owned(), settings.to_string()];
+    // Repeat the rules in `--allowedTools`, which still applies if `args` replace `--settings`.
+    // That flag does not support escapes.
     for rule in allow.into_iter().filter(|rule| !rule.contains('\\')) {
         flags.extend(["--allowedTools".to_owned(), rule]);
     }
     flags
 }
 
-fn command_rule(line: &str, with_more_words: bool) -> String {
-    // `\*` is read as a star only in a rule that also has a wildcard.
-    let ending = if with_more_words || line.contains('*') {
-        " *"
-    } else {
-        ""
-    };
-    format!("Bash({}{ending})", escaped(line, r"\()*"))
+/// Returns the rule that allows the command `line`.
+fn command_rule(line: &str, allows_more_arguments: bool) -> String {
+    // Claude Code reads `\*` as a literal star only in a rule that also has a wildcard.
+    let has_wildcard = allows_more_arguments || line.contains('*');
+    let wildcard = if has_wildcard { " *" } else { "" };
+    format!("Bash({}{wildcard})", escape(line, r"\()*"))
 }
 
-/// Denies edits in every folder beside `own`, also those that do not exist yet, since `install` has opened them all
-/// to the user's Claude Code. Rules know no "except", so they name each way in which a name can differ from this one.
-fn folders_beside(own: &Path) -> Vec<String> {
-    let (Some(parent), Some(name)) = (own.parent().and_then(Path::to_str), own.file_name()) else {
+/// Returns rules that deny edits in every sibling of `folder`, including those that do not exist
+/// yet. They are needed because `agentflow install` allows the user's Claude Code to edit all
+/// worktrees.
+///
+/// A rule cannot have an exception, so the rules list every way in which another name can differ:
+/// it is longer, it has another character somewhere, or it is shorter.
+fn deny_sibling_folders(folder: &Path) -> Vec<String> {
+    let Some((parent, name)) = folder
+        .parent()
+        .and_then(Path::to_str)
+        .zip(folder.file_name())
+    else {
         return Vec::new();
     };
     let name = name.to_string_lossy().to_lowercase();
-    if cfg!(windows)
-        || !name
-            .chars()
-            .all(|character| NAME_CHARACTERS.contains(character))
-    {
+    if cfg!(windows) || !name.chars().all(|c| NAME_CHARACTERS.contains(c)) {
         return Vec::new();
     }
     let mut patterns = vec![format!("{name}[{NAME_CHARACTERS}]*")];
     for (at, character) in name.char_indices() {
-        patterns.push(format!(
-            "{}[{}]*",
-            &name[..at],
-            NAME_CHARACTERS.replace(character, "")
-        ));
-        patterns.extend((at > 0).then(|| name[..at].to_owned()));
+        let start = &name[..at];
+        let other_characters = NAME_CHARACTERS.replace(character, "");
+        patterns.push(format!("{start}[{other_characters}]*"));
+        patterns.extend((at > 0).then(|| start.to_owned()));
     }
-    let parent = escaped(parent, r"\()*?[]");
-    patterns
-        .iter()
-        .map(|pattern| format!("Edit(/{parent}/{pattern}/**)"))
-        .collect()
+    let parent = escape(parent, r"\()*?[]");
+    let rule = |pattern| format!("Edit(/{parent}/{pattern}/**)");
+    patterns.iter().map(rule).collect()
 }
 
-fn escaped(text: &str, special: &str) -> String {
-    text.chars()
-        .flat_map(|character| {
-            special
-                .contains(character)
-                .then_some('\\')
-                .into_iter()
-                .chain([character])
-        })
-        .collect()
+/// Puts a backslash before each of the `special` characters in `text`.
+fn escape(text: &str, special: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if special.contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }

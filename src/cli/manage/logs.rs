@@ -1,10 +1,8 @@
 //! The `agentflow task logs` command, which prints what a task's agents said and did, one attempt
-//! after another.
+//! after another. A log can be very large, so it is read and printed in batches.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
-
-use serde::Serialize;
+use std::io::{BufRead, BufReader, Read};
 
 use super::target::TaskTarget;
 use crate::agents::{LogKind, LogLine, LogReader};
@@ -13,6 +11,10 @@ use crate::error::{Error, Result};
 use crate::model::Task;
 use crate::model::attempt::{Attempt, Outcome};
 use crate::ops::{Context, attempt};
+use crate::process::MAX_LINE_BYTES;
+
+/// The number of bytes of a log that are read before they are printed.
+const BATCH_BYTES: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,13 +26,6 @@ pub struct Args {
     follow: bool,
 }
 
-/// One attempt with its parsed log, as `--json` prints it.
-#[derive(Serialize)]
-struct AttemptLog<'a> {
-    attempt: &'a Attempt,
-    lines: Vec<LogLine>,
-}
-
 pub fn run(cx: &Context, Args { target, follow }: &Args) -> Result<()> {
     let task = target.find(cx)?;
     if *follow {
@@ -39,36 +34,61 @@ pub fn run(cx: &Context, Args { target, follow }: &Args) -> Result<()> {
     let attempts = cx
         .store
         .read(|db| db.attempts(&task.namespace_id, &task.id))?;
-    let mut logs = Vec::new();
-    for attempt in &attempts {
-        logs.push(AttemptLog {
-            attempt,
-            lines: LogTail::default().read(cx, attempt, true)?,
-        });
+    if target.common.json {
+        return print_as_json(cx, &task, &attempts);
     }
-    let mut lines = Vec::new();
-    for AttemptLog {
-        attempt,
-        lines: log,
-    } in &logs
-    {
-        lines.extend(
-            [heading(attempt)]
-                .into_iter()
-                .chain(log.iter().map(render_line))
-                .chain(outcome_line(attempt)),
-        );
-    }
-    if lines.is_empty() {
-        lines.push(plain(
+    if attempts.is_empty() {
+        return terminal::print(
             "This task has no log, because neither `agentflow run` nor a workflow has started an \
              agent for it.",
-        ));
+        );
     }
-    target.common.reply(
-        &serde_json::json!({ "task_id": task.id, "attempts": logs }),
-        lines,
-    )
+    for attempt in &attempts {
+        terminal::print(heading(attempt))?;
+        LogTail::default().read(cx, attempt, true, &mut print_as_text)?;
+        terminal::print_lines(outcome_line(attempt))?;
+    }
+    Ok(())
+}
+
+fn print_as_text(lines: &[LogLine]) -> Result<bool> {
+    terminal::write_lines(lines.iter().map(render_line))
+}
+
+fn print_as_json_lines(lines: &[LogLine]) -> Result<bool> {
+    lines.iter().try_for_each(terminal::print_json_line)?;
+    Ok(true)
+}
+
+/// Prints `{"task_id": …, "attempts": [{"attempt": …, "lines": […]}, …]}` piece by piece.
+fn print_as_json(cx: &Context, task: &Task, attempts: &[Attempt]) -> Result<()> {
+    let task_id = json_line(&task.id)?;
+    terminal::write(format!(
+        "{{\"task_id\": {}, \"attempts\": [\n",
+        task_id.trim_end()
+    ))?;
+    for (index, attempt) in attempts.iter().enumerate() {
+        let comma = if index == 0 { "" } else { "," };
+        terminal::write(format!(
+            "{comma}{{\"attempt\": {},\"lines\": [\n",
+            json_line(attempt)?
+        ))?;
+        let mut comma = "";
+        LogTail::default().read(cx, attempt, true, &mut |lines| {
+            let mut encoded = String::new();
+            for line in lines {
+                encoded += std::mem::replace(&mut comma, ",");
+                encoded += &json_line(line)?;
+            }
+            terminal::write(encoded)
+        })?;
+        terminal::write("]}\n")?;
+    }
+    terminal::write("]}\n").map(drop)
+}
+
+fn json_line(value: &impl serde::Serialize) -> Result<String> {
+    terminal::escape_json(serde_json::to_string(value))
 }
 
 /// Prints the logs of the task's attempts in order, and waits for new lines and new attempts.
@@ -87,19 +107,16 @@ fn follow_logs(cx: &Context, task: &Task, as_json: bool) -> Result<()> {
             .iter()
             .find(|attempt| Some(attempt.id) > last_printed_id);
         if let Some(attempt) = next_attempt {
-            let is_new = tail.is_none();
             let has_ended = attempt.outcome != Outcome::Running || task.state.is_final();
-            let log = tail
-                .get_or_insert_with(LogTail::default)
-                .read(cx, attempt, has_ended)?;
+            if tail.is_none() && !as_json {
+                terminal::print(heading(attempt))?;
+            }
+            let log = tail.get_or_insert_with(LogTail::default);
             if as_json {
-                log.iter().try_for_each(terminal::print_json_line)?;
+                log.read(cx, attempt, has_ended, &mut print_as_json_lines)?;
             } else {
-                let lines = is_new
-                    .then(|| heading(attempt))
-                    .into_iter()
-                    .chain(log.iter().map(render_line));
-                terminal::print_lines(lines.chain(outcome_line(attempt)))?;
+                log.read(cx, attempt, has_ended, &mut print_as_text)?;
+                terminal::print_lines(outcome_line(attempt))?;
             }
             if has_ended {
                 (last_printed_id, tail) = (Some(attempt.id), None);
@@ -124,34 +141,53 @@ struct LogTail {
 }
 
 impl LogTail {
-    /// Returns the lines that were added since the last call. A log file that does not exist yet,
+    /// Passes the lines that were added since the last call to `print`, until it returns `false`. A
+    /// log file that does not exist yet, or was deleted, has no lines.
     /// or was deleted, has no lines.
     ///
     /// An incomplete last line is kept for the next call, unless `is_complete` says that nothing
     /// more will be written.
-    fn read(&mut self, cx: &Context, attempt: &Attempt, is_complete: bool) -> Result<Vec<LogLine>> {
+    fn read(
+        &mut self,
+        cx: &Context,
+        attempt: &Attempt,
+        is_complete: bool,
+        print: &mut dyn FnMut(&[LogLine]) -> Result<bool>,
+    ) -> Result<()> {
         if self.file.is_none() {
             self.file = attempt::log_path(cx, attempt)
                 .and_then(|path| File::open(path).ok())
                 .map(BufReader::new);
         }
         let Some(file) = &mut self.file else {
-            return Ok(Vec::new());
+            return Ok(());
         };
-        let mut lines = Vec::new();
+        let mut batch = Vec::new();
+        let mut batch_bytes = 0;
         loop {
-            file.read_until(b'\n', &mut self.partial)
+            // A longer line cannot be an event, so it can be printed in pieces.
+            let room = MAX_LINE_BYTES - self.partial.len();
+            Read::take(&mut *file, room as u64)
+                .read_until(b'\n', &mut self.partial)
                 .map_err(|cause| Error::io("read the log", &cause))?;
-            if self.partial.is_empty() || !(is_complete || self.partial.ends_with(b"\n")) {
+            let has_line = self.partial.ends_with(b"\n") || self.partial.len() == MAX_LINE_BYTES;
+            if self.partial.is_empty() || !(has_line || is_complete) {
                 break;
             }
             let line = std::mem::take(&mut self.partial);
-            lines.extend(self.reader.read(String::from_utf8_lossy(&line).trim_end()));
+            batch.extend(self.reader.read(String::from_utf8_lossy(&line).trim_end()));
+            batch_bytes += line.len();
+            if batch_bytes >= BATCH_BYTES {
+                batch_bytes = 0;
+                if !print(&std::mem::take(&mut batch))? {
+                    return Ok(());
+                }
+            }
         }
         if is_complete {
-            lines.extend(self.reader.finish());
+            batch.extend(self.reader.finish());
         }
-        Ok(lines)
+        print(&batch).map(drop)
     }
 }
 

@@ -17,7 +17,7 @@ pub use live::wait_for_change;
 pub use log::time;
 pub use output::{
     allow_closed_pipe, ask, confirm, eprint, escape_json, is_interactive, print, print_json,
-    print_json_line, print_lines, size, write_lines,
+    print_json_line, print_lines, size, write, write_lines,
 };
 pub use table::Table;
 pub use text::{Text, bold, cyan, dim, green, plain, red, yellow};

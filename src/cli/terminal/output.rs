@@ -86,7 +86,7 @@ pub fn write_lines(lines: impl IntoIterator<Item = Text>) -> Result<bool> {
 }
 
 /// Writes text that may contain colour codes to stdout. Returns `false` if stdout has been closed.
-pub(super) fn write(ansi: impl Display) -> Result<bool> {
+pub fn write(ansi: impl Display) -> Result<bool> {
     let mut stdout = anstream::stdout().lock();
     allow_closed_pipe(write!(stdout, "{ansi}").and_then(|()| stdout.flush()))
 }

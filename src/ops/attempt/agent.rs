@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::order::Order;
 use super::record::log_path;
 use super::setback::Setback;
-use crate::agents::{AgentReport, AgentTrouble, Closing, Launch, Outage, OutageKind, Watcher};
+use crate::agents::{AgentFailure, AgentReport, Closing, Launch, Outage, OutageKind};
 use crate::error::{Error, Result};
 use crate::model::attempt::{AgentRole, Attempt, Outcome, Remarks};
 use crate::model::live_run::Activity;
@@ -112,51 +112,56 @@ impl Agent {
             AgentRole::Planner => Activity::Planning,
         });
         let child = self.keeper.spawn(&command).map_err(cannot_start)?;
-        let mut watch = Watch {
-            agent: self,
-            began: Instant::now(),
-            is_overtaken,
-            ended_for: Setback::Interrupted,
+        let began = Instant::now();
+        let mut ended_for = Setback::Interrupted;
+        let mut should_continue = |tool_call: &str| {
+            if !tool_call.is_empty() {
+                self.cx.call.progress(tool_call);
+            }
+            if is_overtaken() {
+                ended_for = Setback::Overtaken;
+                return false;
+            }
+            !self.is_told_to_stop()
         };
-        let report = self
-            .order
-            .runtime
-            .adapter
-            .converse(&launch, child, &mut watch);
-        let (lasted, ended_for) = (watch.began.elapsed(), watch.ended_for);
+        let adapter = self.order.runtime.adapter;
+        let report = adapter.converse(&launch, child, &mut should_continue);
+        let lasted = began.elapsed();
         self.keeper.end_children();
 
         let AgentReport {
-            last_words,
-            cost_usd,
+            final_message: last_words,
+            usage,
             denied,
-            trouble,
+            failure,
+            ..
         } = report;
+        let cost_usd = usage.cost_usd;
         self.attempt.cost_usd = [self.attempt.cost_usd, cost_usd]
             .into_iter()
             .flatten()
             .reduce(|a, b| a + b);
         let has_cost = cost_usd.is_some_and(|cost| cost > 0.0);
-        Err(match trouble {
+        Err(match failure {
             None => {
                 return Ok(Answer {
-                    closing: Closing::of(&last_words),
+                    closing: Closing::parse(&last_words),
                     last_words,
                     denied,
                 });
             }
-            Some(AgentTrouble::Stopped) => ended_for,
-            Some(AgentTrouble::TimedOut) => Setback::TimedOut(self.order.time_limit),
+            Some(AgentFailure::Stopped) => ended_for,
+            Some(AgentFailure::TimedOut) => Setback::TimedOut(self.order.time_limit),
             // Without a cost, no share would ever be smaller than the last.
-            Some(AgentTrouble::OverBudget) if has_cost && launch.is_limited_by_its_share() => {
+            Some(AgentFailure::OverBudget) if has_cost && launch.is_limited_by_its_share() => {
                 Setback::ShareSpent
             }
-            Some(AgentTrouble::OverBudget) => Setback::failed("It reached its cost limit."),
-            Some(AgentTrouble::Outage(outage)) => Setback::Outage {
+            Some(AgentFailure::OverBudget) => Setback::failed("It reached its cost limit."),
+            Some(AgentFailure::Outage(outage)) => Setback::Outage {
                 outage,
                 after_work: has_cost && lasted >= AT_WORK,
             },
-            Some(AgentTrouble::Failed(why)) => Setback::Failed {
+            Some(AgentFailure::Failed(why)) => Setback::Failed {
                 why,
                 at_once: lasted < AT_ONCE,
             },
@@ -168,7 +173,8 @@ impl Agent {
         Launch {
             briefing,
             may_edit: order.role == AgentRole::Worker,
-            owes_verdict: order.role == AgentRole::Reviewer,
+            needs_verdict: order.role == AgentRole::Reviewer,
+            time_limit: order.time_limit,
             model: Some(attempt.model.clone()).filter(|model| !model.is_empty()),
             budget_usd: order.budget_usd,
             ..order.runtime.launch_in(dir)
@@ -213,34 +219,10 @@ impl Agent {
             dir: launch.dir.clone(),
             env: env.chain(invocation.env).collect(),
             stdin: invocation.stdin.into_bytes(),
-            // The watch keeps the time, so that the agent can be asked to stop first.
+            // The adapter keeps the time, so that the agent can be asked to stop first.
             timeout: Duration::MAX,
             log: log_path(cx, attempt),
         })
-    }
-}
-
-struct Watch<'a> {
-    agent: &'a Agent,
-    began: Instant,
-    is_overtaken: &'a mut dyn FnMut() -> bool,
-    ended_for: Setback,
-}
-
-impl Watcher for Watch<'_> {
-    fn go_on(&mut self, doing: &str) -> bool {
-        if !doing.is_empty() {
-            self.agent.cx.call.progress(doing);
-        }
-        if (self.is_overtaken)() {
-            self.ended_for = Setback::Overtaken;
-            return false;
-        }
-        !self.agent.is_told_to_stop()
-    }
-
-    fn is_out_of_time(&self) -> bool {
-        self.began.elapsed() >= self.agent.order.time_limit
     }
 }
 

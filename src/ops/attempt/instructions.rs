@@ -12,7 +12,7 @@ use crate::process::tail;
 const VERDICTS: &str =
     r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
 const NO_TOOLS: &str = "If you have agentflow's tools, call none.";
-const REASON_BYTES: usize = 16_000;
+const REASON_BYTES: usize = 32_000;
 const SUBJECT_BYTES: usize = 200;
 
 pub fn last_failure(failed: &Attempt) -> String {

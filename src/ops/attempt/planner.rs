@@ -138,7 +138,7 @@ impl Reply {
             });
         }
         // A plan may end with an example in JSON that has one of our keys.
-        let whole = closing.has_other_keys.then(|| extract_plan(last_words));
+        let whole = closing.may_be_example.then(|| extract_plan(last_words));
         if let Some(plan) = whole.filter(|plan| Plan::parse(plan).is_ok()) {
             return Self::Plan(plan);
         } else if let Some(question) = &closing.question {

@@ -1,13 +1,13 @@
 //! Which program may be spawned. Only the trusted configuration says so.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::agents::{Adapter, Launch, UserSettings};
 use crate::config::{self, ProjectConfig, agent_settings};
 use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
-use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
+use crate::model::runtime::{CostReporting, KNOWN_RUNTIMES};
 use crate::model::text::short_list;
 use crate::ops::Context;
 use crate::ops::base::trust;
@@ -21,13 +21,18 @@ pub struct Runtime {
     /// Files that a new checkout needs.
     pub(super) copy: Vec<String>,
     checks: Vec<Vec<String>>,
+    check_time_limit: Duration,
+    main_checkout: Option<PathBuf>,
     entry: config::RuntimeConfig,
 }
 
 impl Runtime {
     pub fn may_report_cost(&self) -> bool {
-        self.adapter == Adapter::Command
-            || KnownRuntime::named(&self.name).is_none_or(|known| known.reports_cost)
+        self.cost_reporting() != CostReporting::Never
+    }
+
+    pub fn cost_reporting(&self) -> CostReporting {
+        self.adapter.cost_reporting(&self.name)
     }
 
     /// What its agents should know of the limits that they run under, as sentences that follow others.
@@ -64,6 +69,10 @@ impl Runtime {
             }
             _ => UserSettings {
                 opencode_config: agent_settings::read_opencode_config(),
+                gemini_trusts_project: self
+                    .main_checkout
+                    .as_deref()
+                    .is_some_and(agent_settings::gemini_trusts),
                 ..UserSettings::default()
             },
         };
@@ -73,6 +82,7 @@ impl Runtime {
             args: self.entry.args.clone(),
             dir: dir.to_owned(),
             checks: self.checks.clone(),
+            check_time_limit: self.check_time_limit,
             allow: self.entry.allow.clone(),
             user_settings,
             ..Launch::default()
@@ -82,14 +92,18 @@ impl Runtime {
 
 /// The runtime of that name, or else the only one that is enabled. A refusal says what is missing.
 pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Runtime> {
-    let config = trust::effective_config(cx, &cx.store.read(|db| db.namespace(ns))?)?;
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    let config = trust::effective_config(cx, &namespace)?;
     let (name, entry) = choose(&config, name)?;
     let checks = config
         .review
         .checks
         .iter()
         .filter_map(|check| config.operations.get(check));
+    let longest_timeout = checks.clone().map(|check| check.timeout_seconds).max();
     Ok(Runtime {
+        check_time_limit: Duration::from_secs(longest_timeout.unwrap_or(0)),
+        main_checkout: namespace.workdir().map(Path::to_owned),
         name: name.clone(),
         adapter: Adapter::for_runtime(name, &entry.run, entry.protocol),
         stale_after: config.stale_after(),

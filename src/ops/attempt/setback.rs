@@ -69,7 +69,7 @@ impl Setback {
     pub fn why(&self) -> String {
         let words = match self {
             Self::Failed { why, .. } | Self::RedBranch(why) | Self::Asked(why) => why,
-            Self::Outage { outage, .. } => &outage.words,
+            Self::Outage { outage, .. } => &outage.message,
             Self::Surroundings(error) | Self::Obstacle(error) => &error.message,
             Self::TimedOut(limit) => &format!(
                 "It was ended at its time limit of {}.",

@@ -70,7 +70,7 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
 
 fn last_step(cx: &Context, attempt: &Attempt) -> String {
     let log = attempt::log(cx, attempt, LOG_TAIL_BYTES).unwrap_or_default();
-    let last = agents::readable(&log)
+    let last = agents::parse_log(&log)
         .into_iter()
         .rfind(|line| line.kind != LogKind::Result);
     last.map(|line| short_title(line.text.trim()))

@@ -40,6 +40,8 @@ pub enum Message<'a> {
 #[derive(Debug, Serialize)]
 pub struct Response {
     jsonrpc: &'static str,
+    /// Null if the request's id is unknown. MCP then requires the key to be left out.
+    #[serde(skip_serializing_if = "Value::is_null")]
     id: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<ServerResult>,

@@ -113,6 +113,15 @@ fn an_end_of_turn_with_no_verdict_is_asked_for_one_and_is_never_a_pass() {
 }
 
 #[test]
+fn findings_in_a_turn_before_the_verdict_reach_the_next_worker() {
+    let reviewer = r#"if [ -e "$NOTES/reviewed" ]; then pass; exit; fi; touch "$NOTES/reviewed"
+say 'It rounds twice.'; end_turn; request; say '{\"decision\": \"rework\"}'; end_turn"#;
+    let f = acp_project("echo a >> a.txt; end_turn", reviewer);
+    f.cli_ok(&["run"]);
+    assert!(note(&f, "heard-worker").contains("It rounds twice."));
+}
+
+#[test]
 fn an_unknown_request_is_refused_and_an_unknown_update_skipped() {
     let worker = r#"echo 'Starting up'; update '{"sessionUpdate":"weather"}'
 echo '{"jsonrpc":"2.0","id":7,"method":"terminal/create","params":{}}'; hear; touch a.txt; end_turn"#;

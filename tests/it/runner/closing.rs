@@ -1,4 +1,4 @@
-//! The JSON object that ends a worker's output, and the runner's features for unattended use.
+//! The JSON object that ends an agent's output, its log, and features for unattended runs.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -46,6 +46,48 @@ fn a_workers_message_becomes_the_commit_message_and_its_concerns_reach_the_revie
     );
     assert!(note(&f, "worker-a-1").contains(&format!("- {recent}\n")));
     assert!(note(&f, "reviewer-a-1").contains("[redacted]\" is slow"));
+}
+
+#[test]
+fn the_next_worker_gets_everything_that_the_reviewer_said() {
+    let review = r#"1. It rounds twice.
+Verdict: `{"Decision": "REWORK", "reason": "It prints "Total".", "findings": ["No test."]}`."#;
+    let reviewer = format!("if [ $TRY = 1 ]; then cat <<'END'\n{review}\nEND\nelse {PASS}; fi");
+    let worker = format!("echo $TRY > a.txt; {}", says(&json!({"question": "None"})));
+    let f = project(&[task("a", &[])], &worker, &reviewer);
+    f.cli_ok(&["run"]);
+    let briefing = note(&f, "worker-a-2");
+    for finding in ["It rounds twice.", "It prints \"Total\".", "No test."] {
+        assert!(briefing.contains(finding), "{briefing}");
+    }
+}
+
+#[test]
+fn claude_is_interrupted_at_its_time_limit_and_its_cost_counts() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    let result = json!({"type": "result", "is_error": true, "total_cost_usd": 0.75});
+    let worker = format!("report() {{ echo '{result}'; exit; }}; trap report INT; {HANG}");
+    let run = script(&f, &worker, PASS);
+    f.configure(&format!(
+        "[execution]\nenabled = true\n[runtimes.claude]\nenabled = true\nrun = {run}\n"
+    ));
+    let output = needs_person(&f, &["--timeout", "3s", "--attempts", "1"]);
+    assert!(output.contains("time limit") && output.contains("$0.75"), "{output}");
+    assert!(!is_running(&f, &hanging_pid(&f)));
+}
+
+#[test]
+fn a_log_of_many_batches_is_printed_whole_as_text_and_as_json() {
+    let f = project(&[task("a", &[])], &format!("seq 40000; {WRITE}"), PASS);
+    f.cli_ok(&["run"]);
+    let text = f.cli_ok(&["task", "logs", "a"]);
+    let numbers = text.lines().filter_map(|line| line.trim().parse::<u32>().ok());
+    assert!(numbers.eq(1..=40_000));
+    let logs: Value = serde_json::from_str(&f.cli_ok(&["task", "logs", "a", "--json"])).unwrap();
+    let attempts = logs["attempts"].as_array().unwrap();
+    let lengths = attempts.iter().map(|log| log["lines"].as_array().unwrap().len());
+    assert_eq!(lengths.collect::<Vec<_>>(), [40_001, 1]);
+    assert_eq!(attempts[1]["attempt"]["role"], "reviewer");
 }
 
 #[test]

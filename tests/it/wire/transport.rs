@@ -180,12 +180,9 @@ fn a_malformed_line_gets_an_error_and_the_next_is_served() {
     ];
     for (line, code) in lines {
         server.write(&[line, b"\n"].concat());
-        assert_eq!(
-            server.receive()["error"]["code"],
-            code,
-            "{}",
-            line.escape_ascii()
-        );
+        let response = server.receive();
+        assert_eq!(response["error"]["code"], code, "{}", line.escape_ascii());
+        assert_ne!(response.get("id"), Some(&json!(null)));
     }
     server.write(b"\r\n  \n\xef\xbb\xbf{\"id\": 2, \"method\": \"ping\"}\r\n");
     assert_eq!(server.receive()["result"], json!({}));

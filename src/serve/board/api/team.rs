@@ -172,7 +172,7 @@ pub fn log(
     let printed = attempt::log(cx, &attempt, MAX_LOG_BYTES)?;
     let text = anstream::adapter::strip_str(&printed).to_string();
     Ok(json!({
-        "lines": agents::readable(&text),
+        "lines": agents::parse_log(&text),
         "text": text,
         "dag_id": attempt.dag_id,
         "attempt": attempt,
