@@ -13,6 +13,8 @@ from standin import GEMINI_SETTINGS, Call, Refuse, StandIn
 class Cli(ABC):
     name: str
     reports_cost = False
+    # Of three calls to the model in one turn, how many have their tokens reported.
+    calls_with_tokens = 3
 
     @abstractmethod
     def shell(self, command: str) -> Call: ...
@@ -54,6 +56,9 @@ class Claude(BuiltInCli):
 class Codex(BuiltInCli):
     name = "codex"
 
+    def __init__(self, top_level_settings: str = "") -> None:
+        self.top_level_settings = top_level_settings
+
     def shell(self, command: str) -> Call:
         return Call("exec_command", {"cmd": command}, from_script=True)
 
@@ -63,7 +68,7 @@ class Codex(BuiltInCli):
     def point_at(self, model: StandIn, world: Scratch) -> dict[str, str]:
         config = world.home / ".codex/config.toml"
         installed = config.read_text().rpartition("# Installed\n")[2] if config.exists() else ""
-        world.write(".codex/config.toml", f"{model.codex_config()}# Installed\n{installed}")
+        world.write(".codex/config.toml", f"{self.top_level_settings}{model.codex_config()}# Installed\n{installed}")
         return {}
 
     def usage_limit(self, resets_at: int) -> Refuse:
@@ -72,6 +77,7 @@ class Codex(BuiltInCli):
 
 class OpenCode(Cli):
     name = "opencode"
+    calls_with_tokens = 1
     reports_cost = True
 
     def shell(self, command: str) -> Call:
@@ -103,8 +109,12 @@ class Gemini(Qwen):
     name = "gemini"
 
     def point_at(self, model: StandIn, world: Scratch) -> dict[str, str]:
-        world.write(".gemini/settings.json", json.dumps(GEMINI_SETTINGS))
-        return model.gemini_env()
+        settings = world.home / ".gemini/settings.json"
+        installed = json.loads(settings.read_text()) if settings.exists() else {}
+        world.write(".gemini/settings.json", json.dumps({**installed, **GEMINI_SETTINGS}))
+        # As for a real user, only the repository is trusted, and not the folder of its worktrees.
+        world.write(".gemini/trustedFolders.json", json.dumps({str(world.repo): "TRUST_FOLDER"}))
+        return {name: value for name, value in model.gemini_env().items() if "TRUST" not in name}
 
 
 class Copilot(Cli):
@@ -122,6 +132,7 @@ class Copilot(Cli):
 
 class Kimi(Cli):
     name = "kimi"
+    calls_with_tokens = 0
 
     def shell(self, command: str) -> Call:
         return Call("Bash", {"command": command})

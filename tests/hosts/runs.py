@@ -10,7 +10,7 @@ from typing import Any
 
 from case import RunCase, in_turn, worktree_in
 from clis import BuiltInCli
-from standin import Conversation, Move, Refuse, Say, StandIn
+from standin import CACHED, INPUT, OUTPUT, Conversation, Move, Refuse, Say, StandIn
 
 CHECK = "sh check.sh"
 CONFIG = """
@@ -75,6 +75,20 @@ class AnyRuntime(RunCase):
         # The reviewers' change was refused, so the runner had none to set aside.
         self.assertNotIn("meddled", self.world.run("git", "log", "--all", "--name-only"))
 
+    def test_tokens_are_reported(self) -> None:
+        result, events, _ = self.drive(self.team)
+        usage = result["usage"]["worker"]
+        counts = [usage["input_tokens"], usage["cached_input_tokens"], usage["output_tokens"]]
+        self.assertEqual(counts, [self.cli.calls_with_tokens * count for count in (INPUT, CACHED, OUTPUT)], events)
+
+    def test_a_question_right_after_an_edit_is_asked(self) -> None:
+        def ask(talk: Conversation) -> Move:
+            return Say('{"question": "Which letter?"}') if talk.results else self.team(talk)
+
+        result, events, _ = self.drive(ask)
+        self.assertEqual([need["kind"] for need in result["needs"]], ["question"], events)
+        self.assertNotIn("Info:", self.world.run("agentflow", "show", "a", "--json"))
+
     def test_mentions_and_commands_reach_the_model_as_text(self) -> None:
         self.world.write("notes.txt", "PRIVATE")
         (self.world.repo / "inside.txt").write_text("PRIVATE")
@@ -99,6 +113,22 @@ class AnyRuntime(RunCase):
         result, events, _ = self.drive(lambda _: Refuse(401, "Invalid API key"), "--attempts=1", "--jobs=1")
         self.assertIn("log in", json.dumps(result["needs"]), events)
         self.assertEqual(self.world.call("project_blockers")["parked_tasks"], [])
+
+
+class AcpRuntime(AnyRuntime):
+    def test_a_long_usage_limit_after_some_work_parks_nothing(self) -> None:
+        def limited(talk: Conversation) -> Move:
+            limit = Refuse(429, "Rate limit exceeded", {"type": "rate_limit_error"}, {"Retry-After": "7200"})
+            return limit if talk.results else self.team(talk)
+
+        result, events, _ = self.drive(limited, "--attempts=1", "--wait-out=0s", timeout="90s")
+        self.assertEqual([need["kind"] for need in result["needs"]], ["halted"], events)
+
+    def assert_installed_server_is_off(self) -> None:
+        self.world.run("agentflow", "install", self.cli.name)
+        result, events, heard = self.drive(self.team)
+        self.assertEqual(result["result"], "done", events)
+        self.assertNotIn("dag_list", json.dumps([talk.request.get("tools") for talk in heard]))
 
 
 class BuiltInRuntime(AnyRuntime):

@@ -14,6 +14,7 @@ A script keeps no state, so one server can play several agents at once.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import threading
@@ -235,7 +236,7 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(move, Refuse):
             return self.refuse(move)
         stream = events(move, talk.request.get("model", ""))
-        self.answer(200, "text/event-stream", "".join(map(frame, stream)))
+        self.answer(200, "text/event-stream", "".join(map(frame, stream)), self.server.reply_headers)
 
     def refuse(self, move: Refuse) -> None:
         error = {"type": "error", "error": {"type": "invalid_request_error", "message": move.message, **move.details}}
@@ -248,8 +249,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        with contextlib.suppress(ConnectionError):  # the agent may have been stopped meanwhile
+            self.end_headers()
+            self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Keeps requests off stderr; `StandIn.heard` has them."""
@@ -262,6 +264,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), Handler)
         self.script = script
         self.heard: list[Conversation] = []
+        self.reply_headers: dict[str, str] = {}  # sent with every successful reply
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self) -> Self:
