@@ -142,10 +142,7 @@ impl Conversation for Parser {
             "item.completed" => completed_item(&event["item"]),
             // Codex would wait forever if its unbounded retries were still enabled.
             "error" if message.contains("waiting for network") => vec![failed_turn(message)],
-            "error" => vec![
-                AgentEvent::Error(message.to_owned()),
-                AgentEvent::WaitingForModel,
-            ],
+            "error" => vec![AgentEvent::Retrying(message.to_owned())],
             "turn.completed" => {
                 let count = |key: &str| token_count(&event["usage"][key]);
                 let cached = count("cached_input_tokens");

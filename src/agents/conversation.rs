@@ -67,6 +67,16 @@ pub(super) enum StopMethod {
     Send(Value),
 }
 
+/// What an agent is doing, as far as its model is concerned.
+#[derive(Clone, Copy, Default)]
+enum ModelState {
+    /// The model is answering, a tool is running, or nothing is known.
+    #[default]
+    Working,
+    Waiting,
+    Retrying,
+}
+
 /// What an agent's events have shown so far.
 #[derive(Default)]
 pub(super) struct Progress {
@@ -75,7 +85,7 @@ pub(super) struct Progress {
     pub has_ended: bool,
     has_events: bool,
     keeps_all_messages: bool,
-    is_waiting_for_model: bool,
+    model_state: ModelState,
     /// The agent's running time at its latest sign of work.
     last_activity: Duration,
     last_tool_call: String,
@@ -101,7 +111,8 @@ impl Progress {
 
     fn apply(&mut self, event: AgentEvent, elapsed: Duration) {
         match event {
-            AgentEvent::WaitingForModel => self.is_waiting_for_model = true,
+            AgentEvent::WaitingForModel => self.model_state = ModelState::Waiting,
+            AgentEvent::Retrying(_) => self.model_state = ModelState::Retrying,
             AgentEvent::Thinking
             | AgentEvent::MessagePart(_)
             | AgentEvent::PermissionRequest(_) => self.record_answer(elapsed),
@@ -129,7 +140,7 @@ impl Progress {
         self.report.model_answered = true;
         self.report.failure = None;
         self.has_ended = false;
-        self.is_waiting_for_model = false;
+        self.model_state = ModelState::Working;
         self.last_activity = elapsed;
     }
 
@@ -167,24 +178,24 @@ impl Progress {
         }
         let silence = elapsed.saturating_sub(self.last_activity);
         let may_hide_retries = conversation.may_hide_retries();
-        let is_out_of_time = elapsed >= launch.time_limit;
-        let is_outage = if may_hide_retries && silence >= MAX_SILENCE {
-            true
-        } else if !is_out_of_time {
+        let is_silent_too_long = may_hide_retries && silence >= MAX_SILENCE;
+        if !is_silent_too_long && elapsed < launch.time_limit {
             return None;
-        } else if self.report.model_answered {
+        }
+        let never_answered = !self.report.model_answered;
+        let is_model_to_blame = match self.model_state {
+            ModelState::Retrying => true,
             // A busy agent also waits for its model often, but only briefly.
-            self.is_waiting_for_model && silence >= launch.time_limit / 2
-        } else {
-            self.is_waiting_for_model || may_hide_retries
+            ModelState::Waiting => never_answered || silence >= launch.time_limit / 2,
+            ModelState::Working => never_answered && may_hide_retries,
         };
-        if !is_outage {
+        if !is_silent_too_long && !is_model_to_blame {
             return Some(AgentFailure::TimedOut);
         }
-        let message = if self.report.model_answered {
-            "The model service stopped answering. It may be down, or at a usage limit."
-        } else {
+        let message = if never_answered {
             "The model service never answered."
+        } else {
+            "The model service stopped answering. It may be down, or at a usage limit."
         };
         let outage = Outage::new(OutageKind::Service, message.to_owned());
         Some(AgentFailure::Outage(outage))

@@ -8,8 +8,10 @@ use crate::model::Usage;
 /// Something that an agent said or did. All text in an event is untrusted and not redacted.
 #[derive(Debug, PartialEq)]
 pub enum AgentEvent {
-    /// The agent has sent a request to its model, or is about to send it again.
+    /// The agent has sent a request to its model.
     WaitingForModel,
+    /// A request to the model failed with this message, and the agent will send it again.
+    Retrying(String),
     /// The model produced something that is not shown, such as reasoning.
     Thinking,
     /// The model wrote a complete message.

@@ -113,7 +113,7 @@ fn show(event: AgentEvent) -> Option<LogLine> {
             &format!("Denied: {}", clip(&call, MAX_CALL_BYTES)),
         ),
         AgentEvent::Notice(text) => log_line(LogKind::Printed, &text),
-        AgentEvent::Error(text) => log_line(LogKind::Error, &text),
+        AgentEvent::Error(text) | AgentEvent::Retrying(text) => log_line(LogKind::Error, &text),
         AgentEvent::Ended(Some(AgentFailure::OverBudget)) => {
             log_line(LogKind::Error, "The agent reached its cost limit.")
         }

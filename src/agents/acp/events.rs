@@ -108,7 +108,13 @@ impl Parser {
                 // Qwen reports the tokens of each model call in an empty chunk.
                 events.extend(self.add_tokens(&update["_meta"]["usage"]));
             }
-            "agent_thought_chunk" | "plan" => events.push(AgentEvent::Thinking),
+            "agent_thought_chunk" | "plan" => events.push(match text(&update["content"]["text"]) {
+                // Gemini reports a failed request as a thought.
+                thought if thought.starts_with("[Retry ") => {
+                    AgentEvent::Retrying(thought.to_owned())
+                }
+                _ => AgentEvent::Thinking,
+            }),
             kind @ ("tool_call" | "tool_call_update") => {
                 let description = self.update_call(update).describe();
                 if kind == "tool_call" {

@@ -42,7 +42,7 @@ impl Conversation for Parser {
             ("system", "init") => vec![AgentEvent::WaitingForModel],
             ("system", "api_retry") => {
                 let message = format!("The model service failed; retry {}.", event["attempt"]);
-                vec![AgentEvent::Error(message), AgentEvent::WaitingForModel]
+                vec![AgentEvent::Retrying(message)]
             }
             // Claude Code wraps its own errors in such a message, and repeats them in the result.
             ("assistant", _) if event["message"]["model"] == "<synthetic>" => Vec::new(),

@@ -407,6 +407,8 @@ fn silence_is_an_outage_only_while_no_tool_call_is_open() {
     assert_eq!(state(acp_call("completed"), 60, 11), "outage");
     assert_eq!(state(acp_call("completed"), 5, 5), "outage");
     assert_eq!(state(acp_call("completed"), 1, 1), "timeout");
+    let retry = json!({"sessionUpdate": "agent_thought_chunk", "content": {"text": "[Retry 1/9]"}});
+    assert_eq!(state(acp_update(retry), 1, 1), "outage");
     assert_eq!(state(acp_call("in_progress"), 60, 59), "continues");
     assert_eq!(state(acp_call("in_progress"), 60, 60), "timeout");
 }

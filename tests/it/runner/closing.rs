@@ -72,7 +72,10 @@ fn claude_is_interrupted_at_its_time_limit_and_its_cost_counts() {
         "[execution]\nenabled = true\n[runtimes.claude]\nenabled = true\nrun = {run}\n"
     ));
     let output = needs_person(&f, &["--timeout", "3s", "--attempts", "1"]);
-    assert!(output.contains("time limit") && output.contains("$0.75"), "{output}");
+    assert!(
+        output.contains("time limit") && output.contains("$0.75"),
+        "{output}"
+    );
     assert!(!is_running(&f, &hanging_pid(&f)));
 }
 
@@ -81,11 +84,15 @@ fn a_log_of_many_batches_is_printed_whole_as_text_and_as_json() {
     let f = project(&[task("a", &[])], &format!("seq 40000; {WRITE}"), PASS);
     f.cli_ok(&["run"]);
     let text = f.cli_ok(&["task", "logs", "a"]);
-    let numbers = text.lines().filter_map(|line| line.trim().parse::<u32>().ok());
+    let numbers = text
+        .lines()
+        .filter_map(|line| line.trim().parse::<u32>().ok());
     assert!(numbers.eq(1..=40_000));
     let logs: Value = serde_json::from_str(&f.cli_ok(&["task", "logs", "a", "--json"])).unwrap();
     let attempts = logs["attempts"].as_array().unwrap();
-    let lengths = attempts.iter().map(|log| log["lines"].as_array().unwrap().len());
+    let lengths = attempts
+        .iter()
+        .map(|log| log["lines"].as_array().unwrap().len());
     assert_eq!(lengths.collect::<Vec<_>>(), [40_001, 1]);
     assert_eq!(attempts[1]["attempt"]["role"], "reviewer");
 }
