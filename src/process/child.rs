@@ -14,11 +14,8 @@ use std::time::{Duration, Instant};
 
 use super::group::ProcessGroup;
 use super::outcome::{ExitReason, ProcessOutcome, plain_text};
-use super::pipe::{Pipe, TailBuffer};
+use super::pipe::{MAX_LINE_BYTES, Pipe, TailBuffer};
 use super::stopwatch::Stopwatch;
-
-/// The maximum length of a line of stdout. The rest of a longer line is dropped.
-pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// A command that has been started.
 pub struct Child {
@@ -31,7 +28,7 @@ pub struct Child {
 
 /// An event that [`Child::next_event`] returns.
 pub enum ChildEvent {
-    /// A line of stdout, without its line ending.
+    /// A line of stdout, without its line ending. It is truncated to [`MAX_LINE_BYTES`].
     Line(String),
     /// A timer event that lets the caller check for cancellation. It occurs about five times a
     /// second, however much the process prints.

@@ -18,12 +18,13 @@ use std::process as os;
 use std::time::Duration;
 
 use crate::error::{Code, Error, Result};
-pub use child::{Child, ChildEvent, MAX_LINE_BYTES};
+pub use child::{Child, ChildEvent};
 
 use child::RunningProcess;
 pub use group::ProcessGroup;
 use group::{Isolation, Origin};
 pub use outcome::{ExitReason, ProcessOutcome, cut_middle, plain_text, tail};
+pub use pipe::MAX_LINE_BYTES;
 
 /// A program to run, with its arguments, environment and limits.
 #[derive(Clone, Debug)]

@@ -15,6 +15,8 @@ use std::thread;
 const MARKER: &[u8] = b"\xff\0agentflow: end of output\0\xfe";
 /// The maximum number of bytes of one stream that are written to the log file.
 const MAX_LOGGED_BYTES: usize = 256 << 20;
+/// The maximum length of a line that is treated as a whole.
+pub const MAX_LINE_BYTES: usize = 16 << 20;
 /// The number of bytes that a [`TailBuffer`] keeps.
 const TAIL_BYTES: usize = 1 << 20;
 
@@ -41,12 +43,14 @@ impl Pipe {
         thread::Builder::new().spawn(move || {
             let mut log = Log {
                 file: log,
-                bytes: 0,
+                ..Log::default()
             };
-            read_to_marker(&mut reader, &closing_for_thread, move |bytes| {
+            read_to_marker(&mut reader, &closing_for_thread, |bytes| {
                 log.add(bytes);
                 deliver(bytes);
             });
+            log.write(log.pending.len());
+            drop((log, deliver));
             // Keep reading and discarding, so that a background process does not get a broken pipe.
             io::copy(&mut reader, &mut io::sink()).ok();
         })?;
@@ -90,23 +94,41 @@ fn read_to_marker(reader: &mut PipeReader, closing: &AtomicBool, mut deliver: im
 }
 
 /// An optional log file with a size limit.
+#[derive(Default)]
 struct Log {
     file: Option<File>,
     bytes: usize,
+    /// The output that has not been written yet.
+    pending: Vec<u8>,
 }
 
 impl Log {
-    /// Appends to the log. Errors are ignored, because a log that cannot be written must not stop
-    /// the command.
+    /// Appends to the log. A line of JSON is written only when it is complete, because stdout and
+    /// stderr share the file, and the line could not be parsed with other output in its middle.
     fn add(&mut self, bytes: &[u8]) {
+        let line_start = memchr::memrchr(b'\n', bytes).map_or(0, |at| self.pending.len() + at + 1);
+        self.pending.extend(bytes);
+        let line = &self.pending[line_start..];
+        let must_wait = line.starts_with(b"{") && line.len() < MAX_LINE_BYTES;
+        self.write(if must_wait {
+            line_start
+        } else {
+            self.pending.len()
+        });
+    }
+
+    /// Writes the first `count` pending bytes. Errors are ignored, because a log that cannot be
+    /// written must not stop the command.
+    fn write(&mut self, count: usize) {
+        let bytes = self.pending.drain(..count);
         let Some(file) = &mut self.file else { return };
-        self.bytes += bytes.len();
+        self.bytes += count;
         if self.bytes > MAX_LOGGED_BYTES {
             file.write_all(b"\n[agentflow: further output is not logged]\n")
                 .ok();
             self.file = None;
         } else {
-            file.write_all(bytes).ok();
+            file.write_all(bytes.as_slice()).ok();
         }
     }
 }

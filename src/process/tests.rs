@@ -43,6 +43,18 @@ fn stdin_environment_output_and_log_are_connected() {
 }
 
 #[test]
+fn stderr_does_not_split_a_line_of_json_in_the_log() {
+    let dir = tempfile::tempdir().unwrap();
+    // The line is longer than the pipe's buffer, so its start has been read before the warning.
+    let text = "printf '{%300000s' ''; echo warning >&2; until grep -q warning log; do :; done; printf '}'";
+    let mut command = script(dir.path(), text);
+    command.log = Some(dir.path().join("log"));
+    assert!(spawn(&command).unwrap().wait(|| true).succeeded());
+    let log = fs::read_to_string(dir.path().join("log")).unwrap();
+    assert_eq!(log.replace(' ', ""), "warning\n{}");
+}
+
+#[test]
 fn only_the_end_of_long_output_is_kept() {
     let outcome = spawn(&script(Path::new("/"), "yes | head -c 3000000; echo last"))
         .unwrap()
