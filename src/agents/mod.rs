@@ -24,7 +24,7 @@ mod reset_time;
 use crate::error::Result;
 use crate::model::runtime::{CostReporting, KnownRuntime, Protocol};
 use crate::process::Child;
-pub use closing::{Closing, Evidence, Requirement};
+pub use closing::Closing;
 use conversation::Conversation;
 pub use launch::{Invocation, Launch, UserSettings};
 pub use log::{LogKind, LogLine, LogReader, parse_log};

@@ -1,6 +1,7 @@
 //! Tests of the parser for closing objects.
 
 use super::*;
+use crate::agents::closing::{Evidence, Requirement};
 use crate::model::attempt::{Decision, Verdict};
 
 fn verdict(message: &str) -> Option<Verdict> {

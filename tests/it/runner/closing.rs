@@ -52,8 +52,11 @@ fn a_workers_message_becomes_the_commit_message_and_its_concerns_reach_the_revie
 fn the_next_worker_gets_everything_that_the_reviewer_said() {
     let review = r#"1. It rounds twice.
 Verdict: `{"Decision": "REWORK", "reason": "It prints "Total".", "findings": ["No test."]}`."#;
-    let reviewer = format!("if [ $TRY = 1 ]; then cat <<'END'\n{review}\nEND\nelse {PASS}; fi");
-    let worker = format!("echo $TRY > a.txt; {}", says(&json!({"question": "None"})));
+    let reviewer = format!("if [ $ATTEMPT = 1 ]; then cat <<'END'\n{review}\nEND\nelse {PASS}; fi");
+    let worker = format!(
+        "echo $ATTEMPT > a.txt; {}",
+        says(&json!({"question": "None"}))
+    );
     let f = project(&[task("a", &[])], &worker, &reviewer);
     f.cli_ok(&["run"]);
     let briefing = note(&f, "worker-a-2");
