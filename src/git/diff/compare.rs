@@ -8,7 +8,6 @@ use std::ops::ControlFlow;
 use super::changed_file::{
     Blob, ChangedFile, FileChange, FileStatus, HUGE_BYTES, ListedFile, parse_listing, parse_numstat,
 };
-use super::small;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::git::command::{Git, object_id};
@@ -23,8 +22,6 @@ pub struct Diff<'a> {
     to: String,
     /// The files or folders that the diff is limited to. An empty list means no limit.
     paths: Vec<String>,
-    /// The complete diff, if it was small enough for libgit2 to compute immediately.
-    pub(super) small: Option<small::SmallDiff>,
     /// Git's list of the changed files, cached on first use.
     listed: OnceCell<Vec<ListedFile>>,
 }
@@ -48,11 +45,6 @@ impl Repo {
             .map(|path| path.trim_start_matches("./"))
             .filter(|path| !matches!(*path, "" | "."));
         let paths: Vec<String> = paths.map(str::to_owned).collect();
-        let small = if paths.is_empty() {
-            small::read(self, from, to)
-        } else {
-            None
-        };
         let from = object_id(from)?.to_owned();
         let to = object_id(to)?.to_owned();
         Ok(Diff {
@@ -60,7 +52,6 @@ impl Repo {
             from,
             to,
             paths,
-            small,
             listed: OnceCell::new(),
         })
     }
@@ -93,9 +84,6 @@ impl Diff<'_> {
     /// Returns every changed file with its line counts, including huge text files. A renamed file
     /// is listed under its new path.
     pub fn files(&self) -> Result<Vec<ChangedFile>> {
-        if let Some(small) = &self.small {
-            return Ok(small.files.clone());
-        }
         self.listed()?
             .iter()
             .map(|listed| self.with_line_counts(listed))

@@ -8,7 +8,6 @@
 mod changed_file;
 pub(super) mod compare;
 mod patch;
-mod small;
 
 pub use changed_file::{ChangedFile, FileChange, FileStatus};
 pub use patch::Patch;

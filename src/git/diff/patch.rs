@@ -85,10 +85,7 @@ impl Diff<'_> {
             max_bytes,
             kept: Vec::new(),
         };
-        match &self.small {
-            Some(small) => drop(window.add(&small.patch)),
-            None => self.write(&mut window)?,
-        }
+        self.write(&mut window)?;
         Ok(window.kept)
     }
 
