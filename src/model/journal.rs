@@ -48,14 +48,23 @@ impl Actor {
         }
     }
 
-    /// Rebuilds an actor from its stored kind and name. Earlier releases did not store the kind, so
-    /// the kind is inferred from the name unless it is `agent`.
+    /// Rebuilds an actor from its [`kind`](Self::kind) and [`name`](Self::name).
     pub fn from_stored(kind: &str, name: String) -> Self {
-        match (kind, name.as_str()) {
-            ("agent", _) => Self::Agent(name),
-            (_, "") => Self::Unnamed,
-            (_, PERSON) => Self::Person,
-            (_, RUNNER) => Self::Runner,
+        match kind {
+            "person" => Self::Person,
+            "agent" => Self::Agent(name),
+            "run" if name == RUNNER => Self::Runner,
+            "run" => Self::WorkflowRun(name),
+            _ => Self::Unnamed,
+        }
+    }
+
+    /// Infers an actor from its name alone, which is all that a [`TransitionEvent`] has.
+    fn from_name(name: String) -> Self {
+        match name.as_str() {
+            "" => Self::Unnamed,
+            PERSON => Self::Person,
+            RUNNER => Self::Runner,
             _ if name.starts_with("run-") => Self::WorkflowRun(name),
             _ => Self::Agent(name),
         }
@@ -300,7 +309,7 @@ impl From<TransitionEvent> for Entry {
             metadata,
         } = event;
         let author = Author {
-            actor: Actor::from_stored("", actor),
+            actor: Actor::from_name(actor),
             reason,
             metadata,
         };

@@ -14,7 +14,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::table::{self, ProcessInfo};
 
@@ -32,9 +32,7 @@ pub struct ProcessGroup {
     pub pid: u32,
     /// The leader's start time, in seconds since the Unix epoch. It distinguishes the leader from a
     /// later process with the same id.
-    #[serde(deserialize_with = "start_time")]
     started: Option<u64>,
-    #[serde(default)]
     origin: Option<Origin>,
     /// Whether the current process started the leader. This is false for a group that was loaded
     /// from storage, whose id may have been reused since.
@@ -301,17 +299,6 @@ pub(super) fn add_descendants(family: &mut Family, processes: &[ProcessInfo]) {
     {
         family.insert(child.pid, child.started);
     }
-}
-
-/// Release 0.3.0 stored text, which on Linux ends in hundredths of a second since the boot.
-fn start_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let stored = serde_json::Value::deserialize(deserializer)?;
-    let ticks = stored
-        .as_str()
-        .and_then(|text| text.rsplit_once('/')?.1.parse::<u64>().ok());
-    Ok(ticks
-        .map(|ticks| sysinfo::System::boot_time() + ticks / 100)
-        .or(stored.as_u64()))
 }
 
 /// How a child is separated from agentflow's own process group. In both cases, Ctrl-C in the

@@ -106,7 +106,7 @@ fn stopping_kills_a_group_that_ignores_sigterm() {
 fn a_stored_group_whose_id_was_reused_is_left_alone() {
     let child = spawn(&script(Path::new("/"), "sleep 600")).unwrap();
     let earlier: ProcessGroup =
-        serde_json::from_value(serde_json::json!({"pid": child.group().pid, "started": "x"}))
+        serde_json::from_value(serde_json::json!({"pid": child.group().pid, "started": 1}))
             .unwrap();
     earlier.terminate();
     assert!(!earlier.is_alive() && child.group().is_alive());
@@ -185,19 +185,6 @@ fn a_stored_group_terminates_its_descendants_except_daemons_in_other_folders() {
         .wait(|| true);
     assert_eq!((running, unrelated_is_alive), ([false, false, true], true));
     assert!(group.is_empty() && !table::any_has_cwd_in(dir));
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_group_that_release_0_3_0_stored_is_recognised() {
-    let child = spawn(&script(Path::new("/"), "exec sleep 600")).unwrap();
-    let pid = child.group().pid;
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let started = format!("a-boot-id/{}", stat.split(' ').nth(21).unwrap());
-    serde_json::from_value::<ProcessGroup>(serde_json::json!({"pid": pid, "started": started}))
-        .unwrap()
-        .terminate();
-    assert_eq!(child.wait(|| true).exit_reason, ExitReason::Signalled);
 }
 
 #[test]

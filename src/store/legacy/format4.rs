@@ -1,4 +1,5 @@
-//! Tasks as release 0.3.0 stored them, in databases of format 4 and in exports of format 1.
+//! Converts the records that release 0.3.0 stored, in databases of format 4 and in exports of
+//! format 1. Each record is converted once, when its database is migrated or its export imported.
 
 use rusqlite::params;
 use serde_json::{Map, Value, json};
@@ -9,7 +10,8 @@ use crate::model::{Metadata, Timestamp};
 use crate::store::Tx;
 use crate::store::column::Json;
 
-/// Turns the fields of a task into today's. One that is missing or mistyped is left for whoever reads them next.
+/// Converts the fields of one task to the current form. A field that is missing or has the wrong
+/// type is left as it is, so that the code that reads the task reports it.
 pub fn upgrade_task(task: &mut Map<String, Value>) {
     let agent = task.shift_remove("agent_id").unwrap_or_default();
     let time = |value: Option<&Value>| Timestamp::parse(value?.as_str()?);
@@ -61,6 +63,21 @@ pub fn upgrade_task(task: &mut Map<String, Value>) {
     task.insert("metadata".into(), json!(metadata));
 }
 
+/// Converts the start time of each recorded child process from text to seconds since the Unix
+/// epoch. On Linux, the text ends in `/` and the hundredths of a second since the boot. Any other
+/// text becomes an unknown start time, so that no unrelated process is mistaken for the child.
+pub(in crate::store) fn upgrade_children(tx: &Tx) -> Result<()> {
+    let sql = "UPDATE children
+               SET process_group = json_set(process_group, '$.started', (
+                   SELECT ? + CAST(substr(started, instr(started, '/') + 1) AS INTEGER) / 100
+                   FROM (SELECT process_group ->> '$.started' AS started)
+                   WHERE started GLOB '*/[0-9]*'))
+               WHERE json_type(process_group, '$.started') = 'text'";
+    tx.execute(sql, [sysinfo::System::boot_time() as i64])
+        .map(drop)
+}
+
+/// Converts every task in the database.
 pub(in crate::store) fn upgrade_tasks(tx: &Tx) -> Result<()> {
     let sql = "SELECT rowid, agent_id, updated_at, metadata, ifnull(work, '{}') AS work FROM tasks
                WHERE work IS NOT NULL OR agent_id != ''";
@@ -76,7 +93,7 @@ pub(in crate::store) fn upgrade_tasks(tx: &Tx) -> Result<()> {
     for (rowid, mut task) in rows {
         upgrade_task(
             task.as_object_mut()
-                .ok_or_else(|| Error::internal("A task's fields are no object."))?,
+                .ok_or_else(|| Error::internal("A task's fields are not an object."))?,
         );
         let values = params![Json(&task["metadata"]), Json(&task["work"]), rowid];
         tx.execute(

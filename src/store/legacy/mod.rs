@@ -1,7 +1,7 @@
 //! Converts a database written by the Go release to the current schema.
 //!
 //! Rows are copied even if they break today's validation rules, so that no data is lost. The
-//! conversion does not touch any git repository. `format4` is separate: it upgrades the tasks that
+//! conversion does not touch any git repository. `format4` is separate: it upgrades the records that
 //! release 0.3 stored.
 
 pub(super) mod format4;

@@ -18,6 +18,7 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0008_plans.sql"),
     include_str!("../migrations/0009_comments.sql"),
     include_str!("../migrations/0010_unchanged_tasks.sql"),
+    include_str!("../migrations/0011_stored_forms.sql"),
 ];
 
 /// The SQLite `application_id` that marks a file as an agentflow database: "AgFl" in ASCII.

@@ -129,7 +129,7 @@ fn migrations_applied(connection: &Connection, path: Option<&Path>) -> Result<us
 /// 1. Take the write lock and detect the format again, because another process may have migrated
 ///    the database in the meantime.
 /// 2. Apply the pending migrations. A Go database is backed up first, and its rows are converted.
-/// 3. For a database of release 0.3 or earlier, convert its tasks and update the search index.
+/// 3. Convert the records of release 0.3 that SQL alone cannot, and update their search index.
 /// 4. Record the new format, make the file private, and commit.
 fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     // Turn foreign keys off, so that renaming or dropping a table does not affect other tables.
@@ -164,6 +164,10 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     if matches!(format, Format::Agentflow(..=4)) {
         legacy::format4::upgrade_tasks(&tx)?;
         tx.reindex_docs()?;
+    }
+    // Release 0.4 kept the process records of 0.3 as they were.
+    if matches!(format, Format::Agentflow(..=9)) {
+        legacy::format4::upgrade_children(&tx)?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
