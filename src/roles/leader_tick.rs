@@ -15,7 +15,7 @@ use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::Context;
 use crate::ops::api::{PreparedTask, WorkerLaunch};
 use crate::ops::base::holds::PendingDecision;
-use crate::ops::views::{self, MAX_LISTED_TASKS, NextStepsArgs, StaleTask, TaskLists, lookup};
+use crate::ops::views::{self, InboxItem, NextStepsArgs, TaskLists, lookup};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct LeaderTickArgs {
@@ -48,9 +48,9 @@ pub struct LeaderTick {
     errors: Vec<TickFailure>,
     #[serde(flatten)]
     tasks: TaskLists,
-    /// The first tasks whose agents have gone silent. `stale_tasks_total` counts all of them.
-    stale_tasks: Vec<StaleTask>,
-    stale_tasks_total: usize,
+    /// The first inbox items of each kind, such as the tasks whose agents have gone silent.
+    needs: Vec<InboxItem>,
+    needs_total: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     waiting_approvals: Vec<PendingDecision>,
 }
@@ -124,9 +124,6 @@ pub(super) fn tick_and_report(
     };
     let tick = trees.tick(cx, LEADER, blackboard, &mut caller_state)?;
 
-    let mut stale_tasks = steps.stale_tasks;
-    let stale_tasks_total = stale_tasks.len();
-    stale_tasks.truncate(MAX_LISTED_TASKS);
     Ok(LeaderTick {
         tree_status: tick.status,
         phase: steps.phase,
@@ -138,8 +135,8 @@ pub(super) fn tick_and_report(
         dispatch: caller_state.dispatched.map(Dispatch::from),
         errors: tick.errors,
         tasks: steps.tasks,
-        stale_tasks,
-        stale_tasks_total,
+        needs: steps.inbox.listed,
+        needs_total: steps.inbox.total,
         waiting_approvals: steps.waiting_approvals,
     })
 }

@@ -158,7 +158,7 @@ pub struct AgentFlags {
     #[arg(long, value_name = "USD", value_parser = parse_cost_limit)]
     max_cost: Option<f64>,
     /// How long to keep retrying during a usage limit or an outage [default: wait_out in
-    /// agentflow.toml, or 15s]
+    /// agentflow.toml, or 8h]
     #[arg(long, value_name = "TIME", value_parser = duration::parse)]
     wait_out: Option<Duration>,
 }

@@ -128,7 +128,7 @@ impl Default for ExecutionConfig {
     fn default() -> Self {
         Self {
             enabled: false,
-            wait_out: Duration::from_secs(15),
+            wait_out: Duration::from_secs(8 * 60 * 60),
         }
     }
 }
@@ -138,7 +138,7 @@ impl Default for ReviewConfig {
         Self {
             checks: Vec::new(),
             retries: 1,
-            batch: 1,
+            batch: 32,
             strategy: Strategy::Merge,
         }
     }

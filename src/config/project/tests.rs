@@ -63,7 +63,7 @@ fn the_keys_for_landings_and_warm_worktrees_have_defaults_and_limits() {
     let review = ProjectConfig::parse("[review]").unwrap().review;
     assert_eq!(
         (review.retries, review.batch, review.strategy),
-        (1, 1, crate::model::Strategy::Merge)
+        (1, 32, crate::model::Strategy::Merge)
     );
     for (text, cause) in [
         ("review.batch = 0", "from 1 to"),

@@ -85,9 +85,7 @@ impl StarterConfig {
             "reuse = true  # reuse finished tasks' worktrees, with their installs and builds\n\
              \n[review]\nchecks = {}\n\
              strategy = \"squash\"  # merge each task as a single commit\n\
-             batch = 32  # check and merge up to this many approved tasks together\n\
-             \n[execution]\nenabled = {}\n\
-             wait_out = \"8h\"  # how long to wait for a usage limit or an outage to end\n",
+             \n[execution]\nenabled = {}\n",
             toml_list(&checks),
             runtime.is_some()
         );

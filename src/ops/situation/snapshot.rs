@@ -173,7 +173,7 @@ impl ProjectSnapshot {
     }
 
     /// Returns each examined task that is blocked, in order of id.
-    pub fn blocked(&self) -> impl Iterator<Item = (&Task, &Blocker)> {
+    fn blocked(&self) -> impl Iterator<Item = (&Task, &Blocker)> {
         self.examined
             .values()
             .filter_map(|(task, situation)| Some((task, situation.blocker()?)))

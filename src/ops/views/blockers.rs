@@ -3,11 +3,10 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::MAX_LISTED_TASKS;
 use super::inbox::{Inbox, InboxItem};
 use crate::error::Result;
-use crate::model::task::{Blocker, HoldState};
-use crate::model::{DagId, NamespaceId, State, TaskId, TaskLine, Timestamp, WorkerId};
+use crate::model::task::Blocker;
+use crate::model::{DagId, NamespaceId, TaskId, TaskLine};
 use crate::ops::Context;
 use crate::ops::base::args::WholeListArgs;
 use crate::ops::base::holds::{self, PendingDecision};
@@ -59,101 +58,9 @@ pub fn open_dependencies(db: &Db, ns: &NamespaceId, limit: usize) -> Result<Vec<
     Ok(all)
 }
 
-/// An executing task whose agent has been silent for too long, or is known to have stopped.
-#[derive(Clone, Debug, Serialize)]
-pub struct StaleTask {
-    task_id: TaskId,
-    title: String,
-    dag_id: DagId,
-    assigned_worker: WorkerId,
-    agent_id: String,
-    /// When the agent was last active.
-    since: Timestamp,
-    reason: String,
-    hint: String,
-}
-
-/// A task that was set aside, for example after too many failed attempts, until someone retries it.
-#[derive(Serialize)]
-struct ParkedTask {
-    task_id: TaskId,
-    title: String,
-    dag_id: DagId,
-    state: State,
-    reason: String,
-    hint: String,
-}
-
-/// A task that is held by a halted workflow run, which will not continue without help.
-#[derive(Serialize)]
-struct HeldTask {
-    task_id: TaskId,
-    reason: String,
-    hint: String,
-}
-
-/// The blocked tasks, grouped by cause. Each list is ordered by task id.
-#[derive(Default, Serialize)]
-pub(super) struct BlockedTasks {
-    pub stale_tasks: Vec<StaleTask>,
-    parked_tasks: Vec<ParkedTask>,
-    held_tasks: Vec<HeldTask>,
-}
-
-impl BlockedTasks {
-    pub fn of(snapshot: &ProjectSnapshot) -> Self {
-        let mut lists = Self::default();
-        for (task, blocker) in snapshot.blocked() {
-            let task_id = task.id.clone();
-            let title = task.title.clone();
-            let dag_id = task.dag_id.clone();
-            let reason = blocker.explanation();
-            let hint = blocker.hint();
-            match blocker {
-                &Blocker::Stale { since, .. } => {
-                    let assigned_worker = task.assigned_worker.clone();
-                    let agent_id = task.agent().map(ToString::to_string).unwrap_or_default();
-                    let stale = StaleTask {
-                        task_id,
-                        title,
-                        dag_id,
-                        assigned_worker,
-                        agent_id,
-                        since,
-                        reason,
-                        hint,
-                    };
-                    lists.stale_tasks.push(stale);
-                }
-                Blocker::Parked(_) if lists.parked_tasks.len() < MAX_LISTED_TASKS => {
-                    lists.parked_tasks.push(ParkedTask {
-                        task_id,
-                        title,
-                        dag_id,
-                        state: task.state,
-                        reason,
-                        hint,
-                    });
-                }
-                Blocker::Held(hold) if matches!(hold.state, HoldState::Halted(_)) => {
-                    lists.held_tasks.push(HeldTask {
-                        task_id,
-                        reason: hold.refusal.message.clone(),
-                        hint,
-                    });
-                }
-                _ => {}
-            }
-        }
-        lists
-    }
-}
-
 /// The reply of `project_blockers`.
 #[derive(Serialize)]
 pub struct Blockers {
-    #[serde(flatten)]
-    blocked_tasks: BlockedTasks,
     /// The workflow steps that wait for a person's decision.
     waiting_approvals: Vec<PendingDecision>,
     #[serde(rename = "needs")]
@@ -174,14 +81,10 @@ pub fn blockers(cx: &Context, args: WholeListArgs) -> Result<Blockers> {
     let (last_task, already_returned): (TaskId, usize) = args.position()?.unwrap_or_default();
     let namespace = cx.store.read(|db| db.namespace(&ns))?;
     ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
-        let blocked_tasks = BlockedTasks::of(&snapshot);
         let waiting_approvals = holds::pending_decisions(db, &ns)?;
         let inbox = Inbox::of(db, &ns, &snapshot)?.listed;
-        let mut writer = PageWriter::new(cx, &args).reserving_room_for(&(
-            &blocked_tasks,
-            &waiting_approvals,
-            &inbox,
-        ));
+        let mut writer =
+            PageWriter::new(cx, &args).reserving_room_for(&(&waiting_approvals, &inbox));
         db.each_blocked(&ns, &last_task, |task| {
             let skip = if task.id == last_task {
                 already_returned
@@ -210,7 +113,6 @@ pub fn blockers(cx: &Context, args: WholeListArgs) -> Result<Blockers> {
         })?;
         let page = writer.finish("blockers", db.count_blockers(&ns)?)?;
         Ok(Blockers {
-            blocked_tasks,
             waiting_approvals,
             inbox,
             page,

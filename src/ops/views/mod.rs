@@ -24,7 +24,7 @@ pub mod tasks;
 mod team;
 mod worktree;
 
-pub use blockers::{StaleTask, blockers};
+pub use blockers::blockers;
 pub use card::{Card, DisplayStatus};
 pub use columns::{Column, columns};
 pub use dag_report::{DagReportArgs, DagReportReply, dag_report, full_report};

@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MAX_LISTED_TASKS;
-use super::blockers::{BlockedTasks, StaleTask};
 use super::inbox::{Inbox, InboxItem};
 use crate::error::{Error, Result};
 use crate::model::phase::{self, CountedDag, FocusSource, Phase};
@@ -64,9 +63,9 @@ pub struct NextSteps {
     pub tasks: TaskLists,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waiting_approvals: Vec<PendingDecision>,
-    /// The tasks whose agents have gone silent. Only `leader_tick` reports them.
+    /// Only `leader_tick` reports the items. This reply describes them in `next_steps`.
     #[serde(skip)]
-    pub stale_tasks: Vec<StaleTask>,
+    pub inbox: Inbox,
 }
 
 /// The project's identity and totals.
@@ -195,7 +194,6 @@ fn build_next_steps(
         let mut steps = NextSteps {
             progress: counts.progress(),
             waiting_approvals: holds::pending_decisions(db, ns)?,
-            stale_tasks: BlockedTasks::of(&snapshot).stale_tasks,
             ..NextSteps::blank()
         };
         steps.project = Some(Project {
@@ -278,8 +276,9 @@ fn build_next_steps(
                     .into(),
             );
         }
-        steps.advise_on_inbox(&Inbox::of(db, ns, &snapshot)?.listed);
-        Ok(steps)
+        let inbox = Inbox::of(db, ns, &snapshot)?;
+        steps.advise_on_inbox(&inbox.listed);
+        Ok(NextSteps { inbox, ..steps })
     })
 }
 
@@ -297,7 +296,7 @@ impl NextSteps {
             focus: None,
             tasks: TaskLists::default(),
             waiting_approvals: Vec::new(),
-            stale_tasks: Vec::new(),
+            inbox: Inbox::default(),
         }
     }
 
