@@ -18,6 +18,7 @@ const MAX_RESULT_BYTES: usize = 1_000;
 const MAX_UNFINISHED_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LogLine {
     pub kind: LogKind,
     /// The untrusted text, which may contain line breaks.
@@ -25,6 +26,7 @@ pub struct LogLine {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum LogKind {
     /// A message from the model.

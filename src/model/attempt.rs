@@ -8,6 +8,7 @@ use super::{AgentId, CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
 /// The record of one execution of a spawned agent.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Attempt {
     pub id: i64,
     #[serde(skip)]
@@ -58,6 +59,7 @@ pub struct Attempt {
     strum::EnumString,
     strum::IntoStaticStr,
 )]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum AgentRole {
@@ -78,6 +80,7 @@ pub enum AgentRole {
     strum::EnumString,
     strum::IntoStaticStr,
 )]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
@@ -97,6 +100,7 @@ pub enum Outcome {
 
 /// A reviewer's decision and the reason for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Verdict {
     pub decision: Decision,
     #[serde(default)]
@@ -105,6 +109,7 @@ pub struct Verdict {
 
 /// Whether a reviewer accepts the work or sends it back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Decision {
@@ -114,6 +119,7 @@ pub enum Decision {
 
 /// Details of a worker's attempt that are shown to reviewers and in the DAG's report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Remarks {
     /// The doubts that the worker reported.

@@ -10,6 +10,7 @@ const MAX_QUOTED_BYTES: usize = 200;
 
 /// A draft comment in a person's review.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Comment {
     /// The task, DAG or workflow run that the comment is about.
     pub subject: String,
@@ -23,6 +24,7 @@ pub struct Comment {
 
 /// One line of a diff.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiffLine {
     /// The commit on the new side of the diff.
     pub commit: String,

@@ -101,6 +101,7 @@ pub enum DagPriority {
 
 /// The overall status of a DAG. It is computed from the tasks, and is never stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum DagStatus {

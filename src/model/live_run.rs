@@ -7,6 +7,7 @@ use super::{DagId, TaskId, Timestamp};
 
 /// A snapshot of one runner's progress.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LiveRun {
     pub dag_id: DagId,
     /// The name of the agent CLI in use.
@@ -26,6 +27,7 @@ pub struct LiveRun {
 
 /// One job that the runner is working on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LiveJob {
     pub task_id: TaskId,
     pub activity: Activity,
@@ -35,6 +37,7 @@ pub struct LiveJob {
 
 /// What a job is doing at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Activity {
@@ -54,6 +57,7 @@ pub enum Activity {
 
 /// A failure of the environment, such as a usage limit, that the runner will retry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Wait {
     /// A description of the failure.
     pub why: String,

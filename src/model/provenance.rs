@@ -19,6 +19,7 @@ pub struct CommitRange {
 
 /// The details of a git commit that are needed to trace it and to show it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Commit {
     pub id: CommitId,
     #[serde(skip)]
@@ -30,6 +31,7 @@ pub struct Commit {
 
 /// A commit together with its origin.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TracedCommit {
     #[serde(flatten)]
     pub commit: Commit,
@@ -39,6 +41,7 @@ pub struct TracedCommit {
 
 /// How a commit came to be on the DAG's branch.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "origin", content = "task_id", rename_all = "snake_case")]
 pub enum Origin {
     /// The commit was reviewed as part of this task, or is the merge or squash that landed it.

@@ -41,6 +41,7 @@ pub struct Report {
 
 /// The part of the report about one task.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskReport {
     pub task_id: TaskId,
     pub title: String,
@@ -70,6 +71,7 @@ pub struct ChangeSize {
 
 /// One list item in the report, optionally about a task.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskNote {
     pub task_id: Option<TaskId>,
     pub text: String,

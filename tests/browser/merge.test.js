@@ -138,6 +138,8 @@ test("comments on a DAG's diff become one follow-up task, unless the DAG has end
   await page.getByLabel("What should the task do?").fill("Polish it.");
   await confirm(page, "Add the task");
   await waitForText(page, "1 task remaining");
+  const added = tasksOf(sandbox).find(({ state }) => state === "assigned");
+  await waitForText(page, `Added the task ${added.id}.`);
   assert.match(
     sandbox.call("task_claim").briefing,
     /Polish it\.[^]*README\.md:1[^]*Say which task\./,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// How a file changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FileStatus {
@@ -19,6 +20,7 @@ pub enum FileStatus {
 
 /// One file in a diff.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ChangedFile {
     pub path: String,
     /// The previous path, if the file was renamed.

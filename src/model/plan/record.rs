@@ -32,6 +32,7 @@ pub struct Request {
 
 /// The verdict of a final review, which looks at all of a DAG's changes together.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FinalReview {
     /// The tip of the DAG's branch that was reviewed.
     pub commit: CommitId,

@@ -83,6 +83,7 @@ pub enum HoldState {
 /// Why a workflow run cannot continue. The `Display` text completes the sentence "The workflow run
 /// …".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum HaltReason {
     #[strum(to_string = "has not been started")]
@@ -111,6 +112,7 @@ pub enum HaltReason {
 /// The kind of an inbox item: something that is waiting for a person. The inbox lists items in the
 /// order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum InboxKind {

@@ -349,6 +349,7 @@ pub struct Message {
 
 /// A worker's question, and a person's answer to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AnsweredQuestion {
     pub question: String,
     pub answer: String,

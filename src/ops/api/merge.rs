@@ -24,6 +24,7 @@ pub struct MergeArgs {
 
 /// The reply of `dag_merge`.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct MergeReply {
     /// The resulting commit on the base branch. `None` if a workflow has not merged the DAG yet.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -101,6 +101,7 @@ impl From<Task> for TransitionReply {
 /// The result of landing a task, which means adding its work to the DAG's branch. After a failure,
 /// `hint` says what happens next.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum LandingResult {
     Landed {

@@ -34,6 +34,7 @@ pub struct CloseArgs {
 
 /// The reply of `dag_close`.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Closed {
     #[serde(flatten)]
     pub dag: DagView,

@@ -11,6 +11,7 @@ use crate::ops::{Context, workspace};
 
 /// What would happen if a DAG were merged now, apart from the result of the checks.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "status", content = "files", rename_all = "snake_case")]
 pub enum MergePreview {
     /// The DAG merges without conflicts.

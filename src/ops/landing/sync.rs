@@ -16,6 +16,7 @@ use crate::ops::workspace::{self, Verified};
 use crate::ops::{Context, plan};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum SyncReply {
     /// The DAG's branch contains its base, and is now at `commit`.

@@ -194,6 +194,7 @@ pub fn status(cx: &Context, args: GetArgs) -> Result<StatusReply> {
 
 /// Whether a worker has any active task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "WorkerStatus"))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Busy,

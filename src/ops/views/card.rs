@@ -16,6 +16,7 @@ const MAX_TITLE_BYTES: usize = 400;
 /// A task's status as people see it. It combines the stored state with whether the task can start.
 /// The variants are in the order of the board's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum DisplayStatus {
@@ -83,6 +84,7 @@ impl DisplayStatus {
 
 /// The number of tasks with each display status. Every task is counted once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Progress {
     pub blocked: usize,
     pub ready: usize,
@@ -133,6 +135,7 @@ impl Progress {
 
 /// A task as a list or a graph shows it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Card {
     pub task_id: TaskId,
     pub title: String,

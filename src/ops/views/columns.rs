@@ -16,6 +16,7 @@ use crate::store::overview::{StageFilter, TaskText};
 
 /// One column of the kanban view.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Column {
     pub standing: DisplayStatus,
     /// The number of matching tasks in the column, including those that are not in `cards`.
@@ -26,6 +27,7 @@ pub struct Column {
 
 /// A task's card, with details of how it matches the filter.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Hit {
     #[serde(flatten)]
     card: Card,

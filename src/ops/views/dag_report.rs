@@ -26,6 +26,7 @@ pub struct DagReportArgs {
 
 /// The reply of `dag_report`.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagReportReply {
     #[serde(flatten)]
     counts: DagReport,

@@ -21,6 +21,7 @@ const MAX_LISTED: usize = 300;
 
 /// The data on a DAG's review page.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagReview {
     pub dag_id: DagId,
     pub title: String,
@@ -55,6 +56,7 @@ pub struct DagReview {
 
 /// The proposed merge, as read from git: its commits, its check results and its expected outcome.
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Proposal {
     /// The commit that the DAG's changes start from.
     pub from: Option<CommitId>,

@@ -22,6 +22,7 @@ const MAX_PATCH_BYTES: usize = 4 << 20;
 
 /// The difference between two commits or trees.
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Comparison {
     /// The old commit or tree. `from`, `to` and `files` are all empty if only the stored patch
     /// remains and git can no longer compute the diff.
@@ -93,6 +94,7 @@ fn compare_in(repo: &Repo, from: &str, to: &str, paths: &[&str]) -> Result<Compa
 
 /// Which changes of a task to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum DiffRange {
     /// All the changes in the latest submission.
@@ -106,6 +108,7 @@ pub enum DiffRange {
 
 /// A task's diff and its submitted commit. They are read together so that they always match.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskChanges {
     pub commit: Option<CommitId>,
     #[serde(flatten)]

@@ -11,6 +11,7 @@ use crate::store::{Db, FeedArgs, JournalRow};
 
 /// One event in the feed.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FeedEntry {
     /// The entry's position in the journal. A later entry has a higher id.
     pub id: i64,

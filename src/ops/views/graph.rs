@@ -19,6 +19,7 @@ const MAX_EDGES: usize = 600;
 
 /// The tasks and dependencies to draw.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Graph {
     /// The tasks, ordered by id.
     pub nodes: Vec<Card>,

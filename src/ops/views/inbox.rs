@@ -25,6 +25,7 @@ const MAX_QUESTION_BYTES: usize = 4_000;
 
 /// One thing that waits for a person.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct InboxItem {
     pub kind: InboxKind,
     /// The title of the task, DAG or workflow that the item is about.
@@ -52,6 +53,7 @@ pub struct InboxItem {
 
 /// Why a task or DAG is stuck. The board uses this to offer the right action.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Cause {
     /// The task is not in any DAG.
@@ -90,6 +92,7 @@ impl Cause {
 }
 
 /// A project's inbox.
+#[derive(Default)]
 pub struct Inbox {
     /// The first items of each kind, ordered by kind and then oldest first.
     pub listed: Vec<InboxItem>,

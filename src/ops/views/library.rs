@@ -17,6 +17,7 @@ use crate::store::Db;
 
 /// A category of articles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
     Docs,
@@ -26,6 +27,7 @@ pub enum Category {
 
 /// An article as a list shows it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ArticleSummary {
     /// The identifier within the category: a doc's id, a handbook's worker id, or a diary's date.
     pub key: String,

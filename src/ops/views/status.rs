@@ -25,6 +25,7 @@ const MAX_ACTIVE_TASKS: usize = 100;
 
 /// The overview of one project.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ProjectStatus {
     pub namespace_id: NamespaceId,
     pub name: String,
@@ -51,6 +52,7 @@ pub struct ProjectStatus {
 
 /// The landing queue of one branch.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LandingQueue {
     pub branch: BranchName,
     /// A description of the process that has the branch's lock, if one does.
@@ -61,6 +63,7 @@ pub struct LandingQueue {
 
 /// A DAG with its task counts by display status.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagOverview {
     pub dag_id: DagId,
     pub title: String,
@@ -77,6 +80,7 @@ pub struct DagOverview {
 
 /// A task that an agent, or agentflow itself, is working on.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ActiveTask {
     pub task_id: TaskId,
     pub title: String,

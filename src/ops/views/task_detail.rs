@@ -27,6 +27,7 @@ const MAX_RELATED_TASKS: usize = 200;
 
 /// A task with its history, related tasks, check results and attempts.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskDetail {
     pub task_id: TaskId,
     pub title: String,
@@ -96,6 +97,7 @@ pub struct TaskDetail {
 
 /// A diary entry that a worker wrote about the task.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiaryNote {
     pub worker: WorkerId,
     pub content: String,

@@ -17,6 +17,7 @@ const LOG_TAIL_BYTES: usize = 64 << 10;
 
 /// The runners and agents that are working on a project now.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Team {
     /// The total cost of all the project's agents so far, or `None` if none has reported a cost.
     cost_usd: Option<f64>,
@@ -28,6 +29,7 @@ pub struct Team {
 
 /// An agent that is running now.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Agent {
     #[serde(flatten)]
     attempt: Attempt,

@@ -25,6 +25,7 @@ use crate::store::Db;
 
 /// A workflow run, with everything that a person needs to decide on its steps.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Evidence {
     pub run: RunView,
     /// Whether the `pause` action paused the workflow run, rather than one of its own steps.
@@ -47,6 +48,7 @@ pub struct Evidence {
 
 /// The task that a workflow run is about.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskInfo {
     pub task_id: TaskId,
     pub title: String,
@@ -55,6 +57,7 @@ pub struct TaskInfo {
 
 /// The DAG that a workflow run is about, or that its task belongs to.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagInfo {
     pub dag_id: DagId,
     pub title: String,
@@ -64,6 +67,7 @@ pub struct DagInfo {
 
 /// The result of one of the project's checks, or of a step that ran a command.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Check {
     pub name: String,
     /// `None` if the check has not run on this commit.
@@ -73,6 +77,7 @@ pub struct Check {
 
 /// A step that is waiting for a person's decision.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PendingDecision {
     pub node_id: String,
     pub kind: Awaiting,
@@ -339,6 +344,7 @@ fn describe(node: &Node, config: &ProjectConfig) -> Option<String> {
 
 /// What the end of a workflow run means for its task or DAG, and so what the user must do next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum EndState {
     /// The workflow run holds nothing, so no action is needed.

@@ -32,4 +32,6 @@ pub use drive::{advance, runs_to_advance};
 pub use evidence::{Evidence, PendingDecision, evidence};
 pub use save::{SaveArgs, save};
 pub use start::{after_submit, create_run, rerun_args, resume_submit, run_merge_workflow, start};
-pub use view::{RunView, StepView, get, list, overview, project_of, titled_runs, verify};
+pub use view::{
+    RunView, StepView, TitledRuns, get, list, overview, project_of, titled_runs, verify,
+};

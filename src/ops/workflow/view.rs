@@ -25,6 +25,7 @@ const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
 /// A workflow run with its steps, as replies show it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunView {
     pub run_id: String,
     pub workflow_id: String,
@@ -49,6 +50,7 @@ pub struct RunView {
 
 /// One step of a workflow run, as replies show it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StepView {
     pub node_id: String,
     #[serde(rename = "type")]
@@ -75,6 +77,7 @@ pub struct StepView {
 
 /// A workflow run without its steps, as lists show it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunSummary {
     pub run_id: String,
     pub workflow_id: String,
@@ -248,6 +251,7 @@ pub fn overview(cx: &Context, ns: &NamespaceId) -> Result<Overview> {
 
 /// A workflow run as the board lists it.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TitledRun {
     #[serde(flatten)]
     line: RunSummary,
@@ -258,9 +262,17 @@ pub struct TitledRun {
     is_paused: bool,
 }
 
+/// The first of a project's workflow runs, and the number of all of them.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TitledRuns {
+    runs: Vec<TitledRun>,
+    total: usize,
+}
+
 /// Returns up to `limit` workflow runs: first those that wait for a person, then the other open
 /// ones, then those that have ended. Each group is ordered newest first.
-pub fn titled_runs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<TitledRun>> {
+pub fn titled_runs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<TitledRuns> {
     apply_deadlines(cx, ns)?;
     cx.store.read(|db| {
         let waiting = holds::pending_decisions(db, ns)?;
@@ -282,7 +294,10 @@ pub fn titled_runs(cx: &Context, ns: &NamespaceId, limit: usize) -> Result<Vec<T
                 is_paused,
             })
         };
-        rows.iter().take(limit).map(titled).collect()
+        Ok(TitledRuns {
+            runs: rows.iter().take(limit).map(titled).collect::<Result<_>>()?,
+            total: db.count_workflow_runs(ns)?,
+        })
     })
 }
 

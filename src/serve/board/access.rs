@@ -14,9 +14,9 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
 use subtle::ConstantTimeEq;
 
+use super::api::{ErrorDetails, ErrorReply};
 use crate::config::text;
 use crate::error::{Code, Error, Result};
 use crate::ops::Context;
@@ -279,9 +279,10 @@ fn unauthorized(message: &str, hint: &str) -> Response {
 }
 
 fn error_response(status: StatusCode, code: &str, message: &str, hint: &str) -> Response {
-    (
-        status,
-        Json(json!({"error": {"code": code, "message": message, "hint": hint}})),
-    )
-        .into_response()
+    let error = ErrorDetails {
+        code: code.into(),
+        message: message.into(),
+        hint: hint.into(),
+    };
+    (status, Json(ErrorReply { error })).into_response()
 }

@@ -13,6 +13,7 @@ use crate::ops::plan::worker::{Status, Workload};
 
 /// The short form of a DAG.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagSummary {
     pub id: DagId,
     pub title: String,
@@ -39,6 +40,7 @@ impl From<&CountedDag> for DagSummary {
 
 /// The full form of a DAG, without its tasks.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagView {
     #[serde(flatten)]
     pub summary: DagSummary,
@@ -77,6 +79,7 @@ impl From<&CountedDag> for DagView {
 
 /// The numbers of tasks in each state, and the percentage that is complete.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CountsView {
     total_tasks: usize,
     done_tasks: usize,
@@ -118,6 +121,7 @@ impl CountsView {
 
 /// One worker's task counts and status in a report.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WorkerProgress {
     worker_id: WorkerId,
     total_tasks: usize,
@@ -147,6 +151,7 @@ impl WorkerProgress {
 
 /// A DAG with its overall progress and the progress of each worker.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagReport {
     dag: DagView,
     #[serde(flatten)]

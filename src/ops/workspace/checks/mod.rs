@@ -59,6 +59,7 @@ pub struct CheckFailure {
 
 /// The cached result of one check on one commit.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CheckResult {
     pub name: String,
     /// Whether the check passed, or `None` if it has not run.

@@ -4,17 +4,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::model::comment::Comment;
-use crate::model::{DagId, NamespaceId, Strategy};
+use crate::model::{DagId, NamespaceId, Strategy, TaskId};
 use crate::ops::api::{self, MergeReply};
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, Closed, SyncReply};
 use crate::ops::plan::task::TaskDraft;
-use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview, TaskView};
+use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview};
 use crate::ops::{Context, comments, plan};
 use crate::serve::board::markdown::{self, Newlines};
 
 /// The arguments of all DAG endpoints. Each endpoint uses only the fields that it needs.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Args {
     project: NamespaceId,
     dag: DagId,
@@ -35,6 +36,7 @@ pub struct Args {
 
 /// The data of a DAG's review page, with its Markdown rendered as HTML.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RenderedReview {
     #[serde(flatten)]
     review: DagReview,
@@ -119,6 +121,13 @@ pub fn close(cx: &Context, args: Args) -> Result<Closed> {
     )
 }
 
+/// The reply that names a new task.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct AddedTask {
+    task_id: TaskId,
+}
+
 /// Adds a task to the DAG, with the person's review comments as its description.
 pub fn add_task(
     cx: &Context,
@@ -130,7 +139,7 @@ pub fn add_task(
         comments,
         ..
     }: Args,
-) -> Result<TaskView> {
+) -> Result<AddedTask> {
     comments::send(cx, &project, &comment, &comments, |description| {
         let addition = TaskDraft {
             namespace_id: project.clone(),
@@ -139,6 +148,6 @@ pub fn add_task(
             description,
             ..TaskDraft::default()
         };
-        plan::task::add(cx, addition).map(TaskView::from)
+        plan::task::add(cx, addition).map(|task| AddedTask { task_id: task.id })
     })
 }

@@ -9,6 +9,7 @@ use crate::ops::views::library::{self, ArticleSummary, Category, Passage};
 use crate::serve::board::markdown::{self, Newlines};
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ListArgs {
     project: NamespaceId,
     /// Whether to list docs, handbooks or diaries.
@@ -22,6 +23,7 @@ pub struct ListArgs {
 
 /// The first entries of a list, and the number of entries in the whole list.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Listing {
     entries: Vec<ArticleSummary>,
     total: usize,
@@ -35,6 +37,7 @@ pub fn list(cx: &Context, args: ListArgs) -> Result<Listing> {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ArticleArgs {
     project: NamespaceId,
     shelf: Category,
@@ -50,6 +53,7 @@ pub struct ArticleArgs {
 
 /// One doc, handbook or day of a diary.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Article {
     #[serde(flatten)]
     spine: ArticleSummary,
@@ -83,6 +87,7 @@ pub fn article(cx: &Context, args: ArticleArgs) -> Result<Article> {
 
 /// One part of an article, such as a diary entry, with its Markdown rendered as HTML.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RenderedPassage {
     label: String,
     heading: String,

@@ -1,9 +1,9 @@
 //! The API for project-wide data: status, activity, task columns, the graph, the inbox, diffs, and
 //! drafts of review comments.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
+use super::Done;
 use crate::error::Result;
 use crate::model::comment::Comment;
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};
@@ -19,6 +19,7 @@ const MAX_EVENTS: usize = 5_000;
 
 /// The query of the read-only endpoints. Each endpoint uses only the fields that it needs.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Args {
     project: NamespaceId,
@@ -40,18 +41,37 @@ pub struct Args {
     limit: usize,
 }
 
-/// Lists the projects. `home` in the reply is the project in which the server was started.
-pub fn projects(cx: &Context, _: Args) -> Result<Value> {
-    let describe = |project: Namespace| {
-        let workdir = project
+/// All projects in the database.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Projects {
+    projects: Vec<Project>,
+    /// The project in which the server was started.
+    home: Option<NamespaceId>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Project {
+    id: NamespaceId,
+    name: String,
+    /// The project's folder. Empty if it has none.
+    workdir: String,
+}
+
+pub fn projects(cx: &Context, _: Args) -> Result<Projects> {
+    let describe = |project: Namespace| Project {
+        workdir: project
             .workdir()
             .map(|path| path.display().to_string())
-            .unwrap_or_default();
-        json!({"id": project.id, "name": project.name, "workdir": workdir})
+            .unwrap_or_default(),
+        id: project.id,
+        name: project.name,
     };
-    let projects = views::projects(cx)?.into_iter().map(describe);
-    let home = project::id_at(cx, &cx.settings.current_dir)?;
-    Ok(json!({"projects": Value::from_iter(projects), "home": home}))
+    Ok(Projects {
+        projects: views::projects(cx)?.into_iter().map(describe).collect(),
+        home: project::id_at(cx, &cx.settings.current_dir)?,
+    })
 }
 
 pub fn status(cx: &Context, args: Args) -> Result<ProjectStatus> {
@@ -103,13 +123,22 @@ pub fn compare(cx: &Context, args: Args) -> Result<Comparison> {
     )
 }
 
+/// Consecutive lines of a file.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FileLines {
+    text: String,
+}
+
 /// Returns up to `limit` lines of the file `path` at the commit `to`, starting at `line`.
-pub fn lines(cx: &Context, args: Args) -> Result<Value> {
+pub fn lines(cx: &Context, args: Args) -> Result<FileLines> {
     let wanted = args.line..args.line.saturating_add(args.limit as u64);
-    Ok(json!({"text": views::file_lines(cx, &args.project, &args.to, &args.path, wanted)?}))
+    let text = views::file_lines(cx, &args.project, &args.to, &args.path, wanted)?;
+    Ok(FileLines { text })
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DraftsArgs {
     project: NamespaceId,
 }
@@ -120,6 +149,7 @@ pub fn drafts(cx: &Context, args: DraftsArgs) -> Result<Vec<Comment>> {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SaveDraftArgs {
     project: NamespaceId,
     #[serde(flatten)]
@@ -127,6 +157,6 @@ pub struct SaveDraftArgs {
 }
 
 /// Stores a review comment that has not been sent yet.
-pub fn save_draft(cx: &Context, args: SaveDraftArgs) -> Result<Value> {
-    comments::save_draft(cx, &args.project, &args.draft).map(|()| json!({}))
+pub fn save_draft(cx: &Context, args: SaveDraftArgs) -> Result<Done> {
+    comments::save_draft(cx, &args.project, &args.draft).map(|()| Done {})
 }

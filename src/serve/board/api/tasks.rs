@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Done;
 use super::library::RenderedPassage;
 use crate::error::{Error, Result};
 use crate::model::comment::Comment;
@@ -11,11 +12,12 @@ use crate::ops::api::{self, LandingResult};
 use crate::ops::plan::task::UpdateArgs;
 use crate::ops::task::{self, TransitionRequest};
 use crate::ops::views::library::Passage;
-use crate::ops::views::{self, DiaryNote, DiffRange, TaskChanges, TaskDetail, TaskView};
+use crate::ops::views::{self, DiaryNote, DiffRange, TaskChanges, TaskDetail};
 use crate::ops::{Context, comments};
 use crate::serve::board::markdown::{self, Newlines};
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ReadArgs {
     project: NamespaceId,
     task: TaskId,
@@ -26,6 +28,7 @@ pub struct ReadArgs {
 
 /// The data of a task's page, with its Markdown rendered as HTML.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RenderedTask {
     #[serde(flatten)]
     story: TaskDetail,
@@ -62,6 +65,7 @@ pub fn details(cx: &Context, args: ReadArgs) -> Result<RenderedTask> {
 
 /// A task's diff, with review comments.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CommentedChanges {
     #[serde(flatten)]
     changes: TaskChanges,
@@ -89,6 +93,7 @@ pub fn diff(
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TransitionArgs {
     project: NamespaceId,
     task: TaskId,
@@ -109,6 +114,7 @@ pub struct TransitionArgs {
 
 /// The result of a transition.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TransitionReply {
     /// The outcome of landing the task, after `pass`.
     landing: Option<LandingResult>,
@@ -160,6 +166,7 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<TransitionReply>
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AnswerArgs {
     project: NamespaceId,
     task: TaskId,
@@ -170,12 +177,13 @@ pub struct AnswerArgs {
 }
 
 /// Answers the question that the task's worker asked.
-pub fn answer(cx: &Context, args: AnswerArgs) -> Result<TaskView> {
+pub fn answer(cx: &Context, args: AnswerArgs) -> Result<Done> {
     let request = TransitionRequest::new(cx, &args.project, &args.task)?.with_reason(args.answer);
-    task::answer_to(&request, &args.question).map(TaskView::from)
+    task::answer_to(&request, &args.question).map(|_| Done {})
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RetryArgs {
     project: NamespaceId,
     task: TaskId,
@@ -184,13 +192,14 @@ pub struct RetryArgs {
 }
 
 /// Makes a parked, stale or stuck task available again, with a fresh set of attempts.
-pub fn retry(cx: &Context, args: RetryArgs) -> Result<TaskView> {
+pub fn retry(cx: &Context, args: RetryArgs) -> Result<Done> {
     task::retry(&TransitionRequest::new(cx, &args.project, &args.task)?.with_reason(args.comment))
-        .map(TaskView::from)
+        .map(|_| Done {})
 }
 
 /// Changes to a task. An omitted field is left unchanged.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct EditArgs {
     project: NamespaceId,
     task: TaskId,
@@ -203,7 +212,7 @@ pub struct EditArgs {
     drop_dependencies: Option<Vec<TaskId>>,
 }
 
-pub fn edit(cx: &Context, args: EditArgs) -> Result<TaskView> {
+pub fn edit(cx: &Context, args: EditArgs) -> Result<Done> {
     let update = UpdateArgs {
         namespace_id: args.project,
         task_id: args.task,
@@ -216,5 +225,5 @@ pub fn edit(cx: &Context, args: EditArgs) -> Result<TaskView> {
         drop_dependencies: args.drop_dependencies,
         ..UpdateArgs::default()
     };
-    api::update_task(cx, update)
+    api::update_task(cx, update).map(|_| Done {})
 }

@@ -6,10 +6,11 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use crate::agents;
+use super::Done;
+use crate::agents::{self, LogLine};
 use crate::error::{Code, Error, Result};
+use crate::model::attempt::Attempt;
 use crate::model::{DagId, NamespaceId};
 use crate::ops::views::{self, Team};
 use crate::ops::{Context, attempt};
@@ -30,12 +31,14 @@ struct BoardRunner {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TeamArgs {
     project: NamespaceId,
 }
 
 /// The data of the Team page.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TeamReply {
     #[serde(flatten)]
     team: Team,
@@ -46,6 +49,7 @@ pub struct TeamReply {
 
 /// The options of a new runner. They correspond to the flags of `agentflow run`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StartArgs {
     project: NamespaceId,
     dag: DagId,
@@ -58,6 +62,7 @@ pub struct StartArgs {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StopArgs {
     project: NamespaceId,
     dag: DagId,
@@ -79,7 +84,7 @@ impl BoardRunners {
 
     /// Starts a runner in the background, like `agentflow run --stay`. Returns once the runner is
     /// working, or with the error that kept it from starting.
-    pub fn start(&self, cx: &Context, args: StartArgs) -> Result<Value> {
+    pub fn start(&self, cx: &Context, args: StartArgs) -> Result<Done> {
         if args.max_cost_usd.is_some_and(|limit| limit < 0.0) {
             return Err(Error::invalid(
                 "The cost limit cannot be negative.",
@@ -131,11 +136,11 @@ impl BoardRunners {
         receiver
             .recv()
             .map_err(|_| Error::internal("The run ended without a result."))?
-            .map(|()| json!({}))
+            .map(|()| Done {})
     }
 
     /// Stops a runner, in the same way as Ctrl-C stops `agentflow run`.
-    pub fn stop(&self, _: &Context, StopArgs { project, dag }: StopArgs) -> Result<Value> {
+    pub fn stop(&self, _: &Context, StopArgs { project, dag }: StopArgs) -> Result<Done> {
         let found = self
             .lock()
             .values()
@@ -146,7 +151,7 @@ impl BoardRunners {
  "This board is not running a runner for that DAG.",
  "The runner may have finished. If it was started in a terminal, stop it there with Ctrl-C.") })?;
         run.interrupt.raise();
-        Ok(json!({}))
+        Ok(Done {})
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, BoardRunner>> {
@@ -155,9 +160,21 @@ impl BoardRunners {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LogArgs {
     project: NamespaceId,
     attempt: i64,
+}
+
+/// The end of an attempt's log.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Log {
+    lines: Vec<LogLine>,
+    /// What the agent printed, without terminal escape codes.
+    text: String,
+    dag_id: DagId,
+    attempt: Attempt,
 }
 
 /// Returns the end of an attempt's log, both as raw text and as readable lines.
@@ -167,14 +184,14 @@ pub fn log(
         project,
         attempt: id,
     }: LogArgs,
-) -> Result<Value> {
+) -> Result<Log> {
     let attempt = attempt::find(cx, &project, id)?;
     let printed = attempt::log(cx, &attempt, MAX_LOG_BYTES)?;
     let text = anstream::adapter::strip_str(&printed).to_string();
-    Ok(json!({
-        "lines": agents::parse_log(&text),
-        "text": text,
-        "dag_id": attempt.dag_id,
-        "attempt": attempt,
-    }))
+    Ok(Log {
+        lines: agents::parse_log(&text),
+        text,
+        dag_id: attempt.dag_id.clone(),
+        attempt,
+    })
 }

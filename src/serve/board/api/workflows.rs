@@ -7,21 +7,21 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::model::comment::Comment;
 use crate::model::workflow::StepState;
 use crate::model::{NamespaceId, TaskId, Timestamp};
-use crate::ops::base::args::WholeListArgs;
-use crate::ops::base::page::PageArgs;
-use crate::ops::workflow::{self, Action, DecideArgs, Evidence, RunArgs, RunView, StartArgs};
+use crate::ops::workflow::{
+    self, Action, DecideArgs, Evidence, RunArgs, RunView, StartArgs, TitledRuns,
+};
 use crate::ops::{Context, comments};
 
 /// How long a request waits for the steps to finish before it checks whether it can reply.
 const REPLY_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ListArgs {
     project: NamespaceId,
     /// The maximum number of workflow runs to return, or 0 for all.
@@ -29,27 +29,14 @@ pub struct ListArgs {
     limit: usize,
 }
 
-/// Returns the reply of `workflow_list`, but its workflow runs have titles, and those that wait for
-/// a person come first.
-pub fn list(cx: &Context, ListArgs { project, limit }: ListArgs) -> Result<Value> {
-    let runs = workflow::titled_runs(cx, &project, if limit == 0 { usize::MAX } else { limit })?;
-    let page = PageArgs {
-        limit: limit.try_into().ok(),
-        ..PageArgs::default()
-    };
-    let mut listing = json!(workflow::list(
-        cx,
-        WholeListArgs {
-            namespace_id: project,
-            page
-        }
-    )?);
-    listing["runs"] = json!(runs);
-    Ok(listing)
+/// Lists the workflow runs. Those that wait for a person come first.
+pub fn list(cx: &Context, ListArgs { project, limit }: ListArgs) -> Result<TitledRuns> {
+    workflow::titled_runs(cx, &project, if limit == 0 { usize::MAX } else { limit })
 }
 
 /// Identifies a workflow run.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WorkflowRunRef {
     project: NamespaceId,
     run: String,
@@ -70,6 +57,7 @@ pub fn evidence(cx: &Context, run: WorkflowRunRef) -> Result<Evidence> {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DecisionArgs {
     #[serde(flatten)]
     run: WorkflowRunRef,
@@ -134,6 +122,7 @@ pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ControlArgs {
     #[serde(flatten)]
     run: WorkflowRunRef,
@@ -170,6 +159,7 @@ pub fn release(cx: &Context, run: WorkflowRunRef) -> Result<RunView> {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StartRunArgs {
     project: NamespaceId,
     workflow: String,

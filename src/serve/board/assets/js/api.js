@@ -4,6 +4,14 @@
 import { currentRoute } from "./route.js";
 import { toast } from "./ui/toast.js";
 
+/** @import { ErrorDetails, GetEndpoints, PostEndpoints, WithWarnings } from "./types.js" */
+
+/**
+ * The arguments of the action `Name`, in which the project is optional.
+ * @template {keyof PostEndpoints} Name
+ * @typedef {Omit<PostEndpoints[Name]["args"], "project"> & {project?: string}} PostArgs
+ */
+
 const TOKEN_KEY = "agentflow.token";
 
 // The URL that the server prints contains the token. Move it to local storage, so that it does not
@@ -25,7 +33,7 @@ const token = () => localStorage.getItem(TOKEN_KEY) ?? "";
  * reached.
  */
 export class ApiError extends Error {
-  /** @param {{code: string, message: string, hint: string}} error */
+  /** @param {ErrorDetails} error */
   constructor({ code, message, hint }) {
     super(message);
     this.code = code;
@@ -49,11 +57,13 @@ async function send(path, request) {
 
 /**
  * Reads from the endpoint `name`. Arguments that are undefined are left out of the query.
- * @param {string} name
- * @param {Record<string, string | number | undefined>} [args]
+ * @template {keyof GetEndpoints} Name
+ * @param {Name} name
+ * @param {GetEndpoints[Name]["args"]} args
  * @param {AbortSignal} [signal]
+ * @returns {Promise<GetEndpoints[Name]["reply"]>}
  */
-export function get(name, args = {}, signal) {
+export function get(name, args, signal) {
   const params = Object.entries(args).flatMap(([key, value]) =>
     value === undefined ? [] : [[key, String(value)]],
   );
@@ -63,8 +73,10 @@ export function get(name, args = {}, signal) {
 /**
  * Performs the action `name` in the current project, unless `args` names another project. Shows a
  * toast for each warning in the reply, and for `kept`, which says why a worktree was not removed.
- * @param {string} name
- * @param {object} args
+ * @template {keyof PostEndpoints} Name
+ * @param {Name} name
+ * @param {PostArgs<Name>} args
+ * @returns {Promise<PostEndpoints[Name]["reply"] & WithWarnings>}
  */
 export async function post(name, args) {
   const reply = await send(name, {

@@ -105,7 +105,6 @@ export async function loadDrafts(id) {
   project = id;
   await saveDrafts();
   const saveCountBefore = saveCount;
-  /** @type {Comment[]} */
   const comments = await get("drafts", { project: id });
   // If a draft was saved during the request, the reply may be out of date. Using it would replace
   // what the user is typing with older text.

@@ -24,7 +24,8 @@ import { render } from "./ui/html.js";
 import { onPageRendered } from "./ui/search-box.js";
 import { shell } from "./ui/shell.js";
 
-/** @import { Project, Screen, Status, View } from "./types.js" */
+/** @import { Project } from "./types.js" */
+/** @import { Screen, Status, View } from "./ui-types.js" */
 
 /**
  * Everything that was fetched for one URL.
@@ -109,8 +110,7 @@ function show(loaded) {
  *   names an unknown one.
  */
 async function load() {
-  /** @type {{projects: Project[], home: string | null}} */
-  const { projects, home } = await get("projects");
+  const { projects, home } = await get("projects", {});
   if (!projects[0]) return welcomeView();
   if (!currentRoute().project) {
     history.replaceState(

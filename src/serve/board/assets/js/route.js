@@ -1,6 +1,6 @@
 // Parses and builds the board's URLs, which have the form `#/PROJECT/PAGE/ID?QUERY`.
 
-/** @import { Route } from "./types.js" */
+/** @import { Route } from "./ui-types.js" */
 
 /**
  * Decodes one part of a URL. Invalid percent-encoding is returned unchanged.

@@ -12,7 +12,7 @@ import { toast } from "../ui/toast.js";
 import { dagSubject, reviewForm, unsentCommentsWarning } from "./review-form.js";
 
 /** @import { ApiError } from "../api.js" */
-/** @import { DagReview } from "../types.js" */
+/** @import { RenderedReview } from "../types.js" */
 /** @typedef {{dag_id: string, title: string, branch: string, base_branch: string}} DagRef */
 
 /**
@@ -29,16 +29,16 @@ export const confirmSync = ({ dag_id, title, branch, base_branch }) =>
         the result fails the checks, agentflow adds a task for an agent to fix the problem.
       </p>`,
     async onConfirm() {
-      const { task_id } = await post("sync", { dag: dag_id });
-      return task_id
-        ? `The sync needs a fix, which the task ${task_id} will make.`
+      const reply = await post("sync", { dag: dag_id });
+      return "task_id" in reply
+        ? `The sync needs a fix, which the task ${reply.task_id} will make.`
         : `${branch} is up to date with ${base_branch}.`;
     },
   });
 
 /**
  * Renders the warnings that the user should read before merging the DAG.
- * @param {DagReview} review
+ * @param {RenderedReview} review
  */
 export function mergeWarnings({ unreviewed, cancelled, tasks, verdict, commit, attempts }) {
   const cancelledTasks = tasks.filter(({ state }) => state === "cancelled").slice(0, 3);
@@ -62,7 +62,7 @@ export function mergeWarnings({ unreviewed, cancelled, tasks, verdict, commit, a
 /**
  * Opens the dialog that merges the DAG into its base branch. The request names the commit that the
  * page shows, so the server rejects it if the branch has moved since.
- * @param {DagReview} review
+ * @param {RenderedReview} review
  */
 export function confirmMerge(review) {
   const { dag_id, title, branch, base_branch, commit, commits_total } = review;
@@ -89,13 +89,14 @@ export function confirmMerge(review) {
         ["merge", "Keep every commit"],
         ["squash", "Squash into one commit"],
       ])}`,
-    async onConfirm({ strategy }) {
+    async onConfirm(fields) {
+      const strategy = fields.strategy === "squash" ? "squash" : "merge";
       const merged = await post("merge", { dag: dag_id, commit, strategy });
       if (merged.commit && review.merge?.status === "no_changes")
         return "The DAG is closed. There was nothing to merge.";
       if (merged.commit) return `Merged into ${base_branch} as ${shortCommit(merged.commit)}.`;
       // Without a commit, the server has started the project's merge workflow instead.
-      location.assign(link("run", merged.run_id));
+      if (merged.run_id) location.assign(link("run", merged.run_id));
       return merged.warnings.length
         ? ""
         : "This project merges through a workflow, which has started.";
@@ -154,7 +155,7 @@ export async function copyPullRequestDescription({ dag_id }) {
   const report = get("report", { project: currentRoute().project, dag: dag_id });
   // Browsers allow a clipboard write only during the click. So the write starts now, with a promise
   // of the text, rather than after the server has replied.
-  const text = report.then(({ markdown }) => new Blob([markdown], { type: "text/plain" }));
+  const text = report.then(({ markdown }) => new Blob([markdown ?? ""], { type: "text/plain" }));
   const [copied] = await Promise.allSettled([
     navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]),
   ]);

@@ -21,7 +21,8 @@ import {
 } from "./task.js";
 import { confirmStartWorkflow, confirmWorkflowControl } from "./workflow-run.js";
 
-/** @import { InboxItem, Status, Story } from "../types.js" */
+/** @import { InboxItem, RenderedTask } from "../types.js" */
+/** @import { Status } from "../ui-types.js" */
 /** @import { IconName } from "../ui/icons.js" */
 
 /**
@@ -67,7 +68,7 @@ export function inboxItemLink({ run_id, task_id, dag_id }) {
  * Returns a click handler that fetches the item's task and passes it to `open`. Some dialogs
  * require details that an inbox item does not include.
  * @param {InboxItem} item
- * @param {(task: Story) => void} open
+ * @param {(task: RenderedTask) => void} open
  */
 const withTaskDetails = (item, open) => () =>
   get("task", { project: currentRoute().project, task: item.task_id }).then(open, toastError);
@@ -152,7 +153,7 @@ export function answerForm({ task_id, title, detail }) {
     if (!fields) return;
     try {
       await saveDrafts();
-      await post("answer", { task: task_id, answer: fields.comment, question: detail });
+      await post("answer", { task: task_id, answer: fields.comment ?? "", question: detail });
       discardDraft(draft);
       toast("Answered. The task is back in the queue.");
     } catch (error) {

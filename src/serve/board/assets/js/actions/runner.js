@@ -10,12 +10,12 @@ import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { hasEnded } from "../ui/task-status.js";
 
-/** @import { DagSummary, Team } from "../types.js" */
+/** @import { DagOverview, TeamReply } from "../types.js" */
 
 /**
  * Opens the dialog that starts a runner for the DAG.
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  * @param {boolean} retry Whether to add one more task to fix what the final review found.
  */
 function confirmStartRun({ dag_id, title }, { runtimes }, retry) {
@@ -55,7 +55,7 @@ function confirmStartRun({ dag_id, title }, { runtimes }, retry) {
 
 /**
  * Opens the dialog that stops the DAG's runner.
- * @param {DagSummary} dag
+ * @param {DagOverview} dag
  */
 const confirmStopRun = ({ dag_id, title }) =>
   confirmAction({
@@ -70,8 +70,8 @@ const confirmStopRun = ({ dag_id, title }) =>
 /**
  * Returns whether a runner can be started: a runtime is enabled, the DAG is open, and it has no
  * runner yet. `own_runs` lists the DAGs whose runner this server started.
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  */
 const canRun = (dag, { runtimes, runs, own_runs }) =>
   runtimes.length > 0 &&
@@ -83,8 +83,8 @@ const canRun = (dag, { runtimes, runs, own_runs }) =>
  * Returns the number of tasks that could start if the user started a runner, as text such as "3
  * tasks". Returns "" if there are none, if a task is already running, or if no runner can be
  * started.
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  */
 export function tasksAwaitingRunner(dag, team) {
   const { ready, rework, running } = dag.progress;
@@ -94,8 +94,8 @@ export function tasksAwaitingRunner(dag, team) {
 
 /**
  * Renders the Run button, or nothing if no runner can be started for the DAG.
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  */
 export const runButton = (dag, team, { className = "", retry = false } = {}) =>
   canRun(dag, team)
@@ -105,8 +105,8 @@ export const runButton = (dag, team, { className = "", retry = false } = {}) =>
 /**
  * Renders the Stop button if this server started the DAG's runner. A runner that was started in a
  * terminal must be stopped there.
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  */
 export const stopButton = (dag, { own_runs }) =>
   own_runs.includes(dag.dag_id) ? button("Stop", () => confirmStopRun(dag)) : nothing;

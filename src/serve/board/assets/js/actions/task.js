@@ -9,13 +9,14 @@ import { choiceField, commentField, draftBox, field } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
 import { reviewForm, taskSubject, unsentCommentsWarning } from "./review-form.js";
 
-/** @import { Landing, Story } from "../types.js" */
+/** @import { PostArgs } from "../api.js" */
+/** @import { LandingResult, RenderedTask, Transition } from "../types.js" */
 /** @typedef {{task_id: string, title: string, commit?: string | null}} TaskRef */
 
 /**
  * The message for each result of passing a task. To "land" a task is to merge its commit into the
  * DAG's branch.
- * @type {Record<Landing["status"], string>}
+ * @type {Record<LandingResult["status"], string>}
  */
 const LANDING_MESSAGES = {
   landed: "Passed. The work has landed.",
@@ -27,9 +28,8 @@ const LANDING_MESSAGES = {
  * Asks the server to change the task's state. The request names the commit that the user saw, so
  * that the server can reject a verdict if a newer commit has been submitted.
  * @param {TaskRef} task
- * @param {string} transition
- * @param {object} fields
- * @returns {Promise<{landing: Landing | null}>}
+ * @param {Transition} transition
+ * @param {Partial<PostArgs<"transition">>} fields
  */
 const sendTransition = ({ task_id, commit }, transition, fields) =>
   post("transition", { task: task_id, transition, commit, ...fields });
@@ -83,7 +83,7 @@ export function confirmRework(task) {
 
 /**
  * Renders a list of the registered workers, or a text field if there are none.
- * @param {Story} task
+ * @param {RenderedTask} task
  */
 export const workerField = ({ workers, worker }) =>
   workers.length
@@ -101,7 +101,7 @@ export const workerField = ({ workers, worker }) =>
 
 /**
  * Opens the dialog that takes the task from its agent and returns it to the queue.
- * @param {Story} task
+ * @param {RenderedTask} task
  */
 export const confirmReassign = (task) =>
   confirmAction({
@@ -154,7 +154,7 @@ export const confirmRetry = (task) =>
 
 /**
  * Opens the dialog that chooses a worker for a task that has no registered one.
- * @param {Story} task
+ * @param {RenderedTask} task
  */
 export const confirmAssignWorker = (task) =>
   confirmAction({
@@ -192,7 +192,7 @@ const nonEmptyLines = (text) => text.split("\n").flatMap((line) => line.trim() |
 /**
  * Opens the dialog that edits a task. Only the fields that the user changed are sent, so that a
  * concurrent change to another field is not overwritten.
- * @param {Story} task
+ * @param {RenderedTask} task
  */
 export function openTaskEditor(task) {
   const subject = taskSubject(task.task_id);

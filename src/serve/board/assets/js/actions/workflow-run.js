@@ -9,11 +9,12 @@ import { commentField } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
 import { reviewForm, taskSubject, unsentCommentsWarning } from "./review-form.js";
 
-/** @import { Evidence, Question } from "../types.js" */
+/** @import { PostArgs } from "../api.js" */
+/** @import { Comment, Evidence, PendingDecision } from "../types.js" */
 
 /**
  * Renders the list of what the workflow will do if the step is approved.
- * @param {Question} question
+ * @param {PendingDecision} question
  */
 export const stepsAfterApproval = ({ then }) =>
   then.length
@@ -36,15 +37,15 @@ const workflowSubjectLine = ({ run, task, dag, commit }) =>
  * Sends an approval or a denial. The fingerprint identifies what the page showed, so the server
  * rejects the decision if any of that has changed since.
  * @param {Evidence} details
- * @param {Question} question
- * @param {object} fields
+ * @param {PendingDecision} question
+ * @param {Pick<PostArgs<"decision">, "approve" | "comment" | "comments">} fields
  */
 const sendDecision = ({ run }, { node_id, fingerprint, required_role: role }, fields) =>
   post("decision", { run: run.run_id, node: node_id, role, fingerprint, ...fields });
 
 /**
  * @param {Evidence} details
- * @param {Question} question
+ * @param {PendingDecision} question
  */
 const decisionCommentField = ({ run }, { node_id }) =>
   commentField("Comment", { subject: `run/${run.run_id}`, slot: node_id });
@@ -52,7 +53,7 @@ const decisionCommentField = ({ run }, { node_id }) =>
 /**
  * Returns the dialog's title and the label of its confirm button.
  * @param {string} verb "Approve" or "Deny".
- * @param {Question} question
+ * @param {PendingDecision} question
  */
 const decisionLabels = (verb, { node_id, required_role: role }) => ({
   title: `${verb} “${node_id}”`,
@@ -62,7 +63,7 @@ const decisionLabels = (verb, { node_id, required_role: role }) => ({
 /**
  * Opens the dialog that approves a waiting step.
  * @param {Evidence} details
- * @param {Question} question
+ * @param {PendingDecision} question
  * @param {unknown} warnings
  */
 export const confirmApprove = (details, question, warnings) =>
@@ -83,7 +84,7 @@ export const confirmApprove = (details, question, warnings) =>
  * Opens the dialog that denies a waiting step. If the denial sends a task back for rework, the
  * dialog asks for a review instead of a plain comment.
  * @param {Evidence} details
- * @param {Question} question
+ * @param {PendingDecision} question
  */
 export function confirmDeny(details, question) {
   const { task } = details;
@@ -102,7 +103,7 @@ export function confirmDeny(details, question) {
       review ? review.fields : decisionCommentField(details, question),
     ],
     async onConfirm(fields) {
-      const send = (/** @type {unknown[]} */ comments) =>
+      const send = (/** @type {Comment[]} */ comments) =>
         sendDecision(details, question, { ...fields, comments, approve: false });
       await (review ? review.send(send) : send([]));
       return "Denied.";
@@ -128,7 +129,7 @@ export function confirmStartWorkflow(title, start) {
       </p>`,
     ],
     async onConfirm() {
-      const { run_id } = await post(isRepeat ? "run_again" : "start_run", start);
+      const { run_id } = await (isRepeat ? post("run_again", start) : post("start_run", start));
       location.assign(link("run", run_id));
       return "A new workflow run has started.";
     },
@@ -178,7 +179,10 @@ export function confirmWorkflowControl(title, run, action, node) {
     confirmLabel: `${verb} the workflow run`,
     destructive: action === "cancel" || action === "release",
     body: [subjectLine(title), html`<p>${effect}</p>`],
-    onConfirm: () =>
-      post(action === "release" ? "release" : "control", { run, action, node }).then(() => done),
+    async onConfirm() {
+      if (action === "release") await post("release", { run });
+      else await post("control", { run, action, node });
+      return done;
+    },
   });
 }

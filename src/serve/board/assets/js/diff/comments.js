@@ -7,13 +7,13 @@ import { plainText } from "../ui/components.js";
 import { draftBox, submitOnCtrlEnter } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
 
-/** @import { Comment, Place } from "../types.js" */
+/** @import { Comment, DiffLine } from "../types.js" */
 /** @import { Line } from "./parse.js" */
-/** @typedef {Comment & {place: Place, isSent?: boolean}} LineComment */
+/** @typedef {Comment & {place: DiffLine, isSent?: boolean}} LineComment */
 
 /**
  * Formats the location of a comment as `path:line`.
- * @param {Place} place
+ * @param {DiffLine} place
  */
 export const formatLocation = ({ path, line }) => `${path}:${line}`;
 

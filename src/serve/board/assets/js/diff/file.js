@@ -11,7 +11,8 @@ import { fillGap, gapAt } from "./gaps.js";
 import { highlightLines, showInvisibleCharacters } from "./highlight.js";
 import { parseDiff } from "./parse.js";
 
-/** @import { FileChange, Patch } from "../types.js" */
+/** @import { ChangedFile } from "../types.js" */
+/** @import { Patch } from "../ui-types.js" */
 /** @import { DiffComments, LineComment } from "./comments.js" */
 /** @import { Gap } from "./gaps.js" */
 /** @import { Line, Section } from "./parse.js" */
@@ -31,7 +32,7 @@ export const lineCounts = ({ added, removed }) =>
 
 /**
  * Renders the old and new size of a binary file.
- * @param {FileChange} change
+ * @param {ChangedFile} change
  */
 function binarySizes({ old_size, new_size }) {
   const known = [old_size, new_size].flatMap((size) => (size === null ? [] : [bytes(size)]));
@@ -40,13 +41,13 @@ function binarySizes({ old_size, new_size }) {
 
 /**
  * Renders how much a file changed: line counts for text, or sizes for a binary file.
- * @param {FileChange} change
+ * @param {ChangedFile} change
  */
 export const changeSize = (change) => (change.binary ? binarySizes(change) : lineCounts(change));
 
 /**
  * Renders the labels beside a file's name, such as "new", "renamed from …" or "executable".
- * @param {FileChange} change
+ * @param {ChangedFile} change
  * @param {string[]} notes
  */
 function fileLabels({ status, old_path, binary }, notes) {
@@ -82,11 +83,11 @@ export class FileView {
   #commentsSignature = "[]";
 
   /**
-   * @param {FileChange} change
+   * @param {ChangedFile} change
    * @param {Section | undefined} section The file's parsed diff, or undefined if it must be
    *   fetched.
    * @param {object} diff
-   * @param {(change: FileChange) => Promise<Patch>} diff.fetchPatch
+   * @param {(change: ChangedFile) => Promise<Patch>} diff.fetchPatch
    * @param {((path: string, gap: Gap) => Promise<{text: string}>) | undefined} diff.fetchLines
    * @param {DiffComments} diff.comments
    */

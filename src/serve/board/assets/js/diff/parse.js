@@ -1,6 +1,8 @@
 // Parses git's unified diff format into lines. The status and line counts of each file normally
 // come from a separate list from the server, because the diff text may be truncated.
 
+/** @import { ChangedFile } from "../types.js" */
+
 /**
  * One line of a diff.
  * @typedef {object} Line
@@ -100,7 +102,7 @@ export function parseDiff(diff) {
  * Builds the list of changed files from the parsed diff, for a diff that the server sent without
  * one.
  * @param {Map<string, Section>} sections
- * @returns {import("../types.js").FileChange[]}
+ * @returns {ChangedFile[]}
  */
 export const deriveFileList = (sections) =>
   [...sections].map(([path, { lines }]) => {

@@ -10,7 +10,7 @@ import { FileView, LINES_PER_PAGE, changeSize, lineCounts } from "./file.js";
 import { showInvisibleCharacters } from "./highlight.js";
 import { deriveFileList, parseDiff } from "./parse.js";
 
-/** @import { Comment, Diff, FileChange } from "../types.js" */
+/** @import { ChangedFile, Comment, Comparison } from "../types.js" */
 
 const FILES_PER_PAGE = 200;
 /**
@@ -19,7 +19,7 @@ const FILES_PER_PAGE = 200;
  */
 const MIN_LINES_PER_FETCHED_FILE = 200;
 
-/** @param {FileChange[]} files */
+/** @param {ChangedFile[]} files */
 function diffSummary(files) {
   const sum = (/** @type {"added" | "removed"} */ side) =>
     files.reduce((lines, file) => lines + file[side], 0);
@@ -41,7 +41,7 @@ export class DiffView {
 
   /**
    * @param {string} project
-   * @param {Diff} diff
+   * @param {Comparison} diff
    * @param {string} subject The task or DAG under which draft comments are stored.
    * @param {Comment[]} [sent] The comments that were sent with the previous review.
    */
@@ -55,7 +55,7 @@ export class DiffView {
     this.#addFiles();
   }
 
-  /** @param {FileChange} change */
+  /** @param {ChangedFile} change */
   #fetchPatch = ({ path, old_path }) =>
     get("compare", {
       project: this.#project,

@@ -1,6 +1,7 @@
 // Computes the geometry of a DAG's graph: the node positions, which come from a web worker
 // (worker.js), and the curves of the edges.
 
+/** @import { Graph } from "../types.js" */
 /** @import { Layout, Point } from "./worker.js" */
 
 /** The size of a task's card in the graph, in pixels. */
@@ -18,7 +19,7 @@ let busy = false;
 /**
  * Lays out the graph in the web worker. A call made while the worker is busy cancels the earlier
  * layout, whose promise then never settles.
- * @param {import("../types.js").Graph} graph
+ * @param {Graph} graph
  * @returns {Promise<Layout>}
  */
 export function layOut({ nodes, edges }) {

@@ -6,14 +6,15 @@ import { emptyState } from "../ui/components.js";
 import { feed } from "../ui/feed.js";
 import { html, nothing } from "../ui/html.js";
 
+/** @import { Page } from "../ui-types.js" */
+
 const EVENTS_PER_PAGE = 100;
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export const activityPage =
   () =>
   async ({ project, query }) => {
     const limit = Number(query.most) || EVENTS_PER_PAGE;
-    /** @type {import("../types.js").Entry[]} */
     const entries = await get("feed", { project, most: limit });
     const olderLink = html`<a
       class="more"

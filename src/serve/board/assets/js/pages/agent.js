@@ -10,7 +10,8 @@ import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { outcomeBadge, outcomeIcon } from "../ui/outcome.js";
 
-/** @import { Attempt, Log, Route, Status, Story } from "../types.js" */
+/** @import { Attempt, Log, RenderedTask } from "../types.js" */
+/** @import { Page, Route, Status } from "../ui-types.js" */
 
 /** How often to reload the log of a running agent. */
 const RELOAD_MS = 700;
@@ -71,7 +72,7 @@ const reloadInterval = ({ attempt }) => (attempt.outcome === "running" ? RELOAD_
  * Loads the "Agent log" tab of a task. It shows the attempt that the URL names, or else the latest
  * one.
  * @param {Route} route
- * @param {Story} story
+ * @param {RenderedTask} story
  */
 export async function loadLogTab({ project, query }, { attempts }) {
   const chosen = attempts.find(({ id }) => String(id) === query.attempt) ?? attempts.at(-1);
@@ -80,7 +81,6 @@ export async function loadLogTab({ project, query }, { attempts }) {
       <code>agentflow run</code> starts.`;
     return { main: () => panel("Attempts", emptyState("terminal", "No agent log", explanation)) };
   }
-  /** @type {Log} */
   const log = await get("log", { project, attempt: chosen.id });
   const rows = () =>
     attempts.map((attempt) =>
@@ -93,12 +93,11 @@ export async function loadLogTab({ project, query }, { attempts }) {
   };
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export const agentPage =
   () =>
   async ({ project, id }) => {
-    /** @type {Log} */
-    const log = await get("log", { project, attempt: id });
+    const log = await get("log", { project, attempt: Number(id) });
     const title = roleLabel(log.attempt);
     const view = (/** @type {Status} */ { dags }) => {
       const dag = dags.find(({ dag_id }) => dag_id === log.dag_id);

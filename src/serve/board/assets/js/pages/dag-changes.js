@@ -23,7 +23,12 @@ import { prose } from "../ui/prose.js";
 import { statusIcon } from "../ui/task-status.js";
 import { attemptRow } from "./agent.js";
 
-/** @import { Commit, DagReview, Delivery, Diff, Evidence, Remark, Route } from "../types.js" */
+/**
+ * @import {
+ *   DisplayStatus, Evidence, MergePreview, RenderedReview, TaskNote, TaskReport, TracedCommit
+ * } from "../types.js"
+ */
+/** @import { Route } from "../ui-types.js" */
 
 /** How often to reload. A branch or a checkout can change without any write to the database. */
 const RELOAD_MS = 1000;
@@ -31,7 +36,7 @@ const MAX_LISTED_FILES = 20;
 
 /**
  * The status icon to show for each task state. Any other state is shown as blocked.
- * @type {Record<string, import("../types.js").Standing>}
+ * @type {Record<string, DisplayStatus>}
  */
 const STANDING_BY_STATE = {
   done: "done",
@@ -42,12 +47,19 @@ const STANDING_BY_STATE = {
 };
 
 /**
+ * Returns whether the preview says that some files would make the merge fail.
+ * @param {MergePreview | null} preview
+ */
+export const isBlocked = (preview) =>
+  preview?.status === "conflict" || preview?.status === "local_edits";
+
+/**
  * Renders a notice that explains why merging would fail now, or nothing if it would succeed.
- * @param {DagReview} review
+ * @param {RenderedReview} review
  * @param {unknown} syncButton The button to offer if the branches conflict.
  */
 export function mergeProblemNotice({ merge: preview, base_branch, sync_task }, syncButton) {
-  if (!preview?.files) return nothing;
+  if (!isBlocked(preview)) return nothing;
   const unlisted = preview.files.length - MAX_LISTED_FILES;
   const output = [
     ...preview.files.slice(0, MAX_LISTED_FILES),
@@ -72,7 +84,7 @@ export function mergeProblemNotice({ merge: preview, base_branch, sync_task }, s
 
 /**
  * Renders the verdict of the agent that reviewed the whole DAG, if there is one.
- * @param {DagReview} review
+ * @param {RenderedReview} review
  */
 function finalReviewPanel({ verdict, verdict_html, commit }) {
   if (!verdict) return nothing;
@@ -94,7 +106,7 @@ function finalReviewPanel({ verdict, verdict_html, commit }) {
 
 /**
  * Renders a task with its worker's summary of the work.
- * @param {Delivery} task
+ * @param {TaskReport} task
  * @param {string} summaryHtml
  */
 const taskSummaryRow = ({ task_id, title, state }, summaryHtml) =>
@@ -110,7 +122,7 @@ const taskSummaryRow = ({ task_id, title, state }, summaryHtml) =>
 
 /**
  * Renders an open question, a worker's concern or a flaky check, with a link to its task.
- * @param {Remark} note
+ * @param {TaskNote} note
  */
 const taskNoteRow = ({ task_id, text }) =>
   html`<div class="row">
@@ -123,7 +135,7 @@ const unreviewedBadge = () =>
 
 /**
  * Renders a commit. Clicking it switches between that commit's diff and the whole diff.
- * @param {Commit} commit
+ * @param {TracedCommit} commit
  * @param {boolean} isSelected Whether the page shows only this commit's diff.
  */
 const commitRow = ({ id, subject, author, at, origin }, isSelected) =>
@@ -141,7 +153,7 @@ const commitRow = ({ id, subject, author, at, origin }, isSelected) =>
     >
   </a>`;
 
-/** @param {Commit} commit */
+/** @param {TracedCommit} commit */
 const commitSwitcher = ({ id }) =>
   switcher("Which changes", [
     { label: `Only ${shortCommit(id)}`, href: linkWithQuery({ commit: id }), current: true },
@@ -163,7 +175,7 @@ const listPanel = (heading, rows, total = rows.length) =>
       )
     : nothing;
 
-/** @param {DagReview} review */
+/** @param {RenderedReview} review */
 const dagSummary = ({ commit, commits_total, unreviewed, cost_usd }) =>
   propertyList([
     ["Commit", commit && html`<span class="mono copyable">${shortCommit(commit)}</span>`],
@@ -192,7 +204,6 @@ export class DagChanges {
   async #loadDiffView(project, from, to, subject) {
     const range = `${from} ${to}`;
     if (this.#cached?.range === range) return this.#cached.diffView;
-    /** @type {Diff} */
     const diff = await get("compare", { project, from, to });
     this.#cached = { range, diffView: new DiffView(project, diff, subject) };
     return this.#cached.diffView;
@@ -205,7 +216,6 @@ export class DagChanges {
    * @param {string} dag
    */
   async load({ project, query }, dag) {
-    /** @type {DagReview} */
     const review = await get("review", { project, dag });
     const { from, commit, goal_html, tasks, commits, checks, has_ended } = review;
     const selected = commits.find(({ id }) => id === query.commit);

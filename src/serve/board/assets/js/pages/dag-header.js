@@ -8,11 +8,11 @@ import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { hasEnded, mergeCommit, progressBar, progressLegend } from "../ui/task-status.js";
 
-/** @import { DagSummary } from "../types.js" */
+/** @import { DagOverview } from "../types.js" */
 
 /**
  * Renders a "Merged" or "Closed" badge, or nothing for an open DAG.
- * @param {DagSummary} dag
+ * @param {DagOverview} dag
  */
 function endedBadge(dag) {
   const commit = mergeCommit(dag);
@@ -26,7 +26,7 @@ function endedBadge(dag) {
 }
 
 /**
- * @param {DagSummary} dag
+ * @param {DagOverview} dag
  * @param {"graph" | "columns" | "review"} current
  * @param {unknown} controls The buttons of the current view.
  */

@@ -18,16 +18,17 @@ import { button, emptyState, notice } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { totalTasks } from "../ui/task-status.js";
-import { DagChanges, mergeProblemNotice } from "./dag-changes.js";
+import { DagChanges, isBlocked, mergeProblemNotice } from "./dag-changes.js";
 import { dagHeader } from "./dag-header.js";
 
-/** @import { DagReview, DagSummary, InboxItem, Team } from "../types.js" */
+/** @import { DagOverview, InboxItem, RenderedReview, TeamReply } from "../types.js" */
+/** @import { Page, Status } from "../ui-types.js" */
 
 /**
  * Renders the Merge button once all tasks are done. If a workflow run holds the DAG, renders a link
  * to it instead, because only that workflow run can merge.
- * @param {DagReview} review
- * @param {DagSummary} dag
+ * @param {RenderedReview} review
+ * @param {DagOverview} dag
  */
 function mergeButton(review, dag) {
   if (review.holding_run) {
@@ -35,16 +36,16 @@ function mergeButton(review, dag) {
       >${icon("shield")}Open its workflow</a
     >`;
   }
-  const className = review.merge?.files ? "" : "primary";
+  const className = isBlocked(review.merge) ? "" : "primary";
   return dag.status === "done" && review.commit
     ? button([icon("merge"), "Merge"], () => confirmMerge(review), { key: "m", className })
     : nothing;
 }
 
 /**
- * @param {DagReview} review
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {RenderedReview} review
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  */
 function headerButtons(review, dag, team) {
   const copyButton = button([icon("copy"), "Copy PR description"], () =>
@@ -67,9 +68,9 @@ function headerButtons(review, dag, team) {
 
 /**
  * Renders the notices that say whether the DAG can be merged now, and if not, why.
- * @param {DagReview} review
- * @param {DagSummary} dag
- * @param {Team} team
+ * @param {RenderedReview} review
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
  */
 function mergeStatusNotices(review, dag, team) {
   const { base_branch, has_ended, merge: preview, unreadable } = review;
@@ -90,7 +91,7 @@ function mergeStatusNotices(review, dag, team) {
       : "This page shows the work that has landed so far.";
     return [notice(tone, tone, heading, text, { below }), problemNotice];
   }
-  if (preview?.files) return [problemNotice, below];
+  if (isBlocked(preview)) return [problemNotice, below];
   if (preview?.status === "rewritten")
     return notice(
       "failed",
@@ -130,7 +131,7 @@ function mergeStatusNotices(review, dag, team) {
 }
 
 /**
- * @param {DagReview} review
+ * @param {RenderedReview} review
  * @param {InboxItem} failure
  */
 const failedMergeNotice = (review, { detail }) =>
@@ -138,7 +139,7 @@ const failedMergeNotice = (review, { detail }) =>
     controls: button("Sync now", () => confirmSync(review)),
   });
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export function reviewPage() {
   const changes = new DagChanges();
   /**
@@ -153,7 +154,7 @@ export function reviewPage() {
     const followUpButton = button("Send as a follow-up task", () =>
       confirmAddTask(review, "Address the review's comments"),
     );
-    const view = (/** @type {import("../types.js").Status} */ status) => {
+    const view = (/** @type {Status} */ status) => {
       const dag = status.dags.find(({ dag_id }) => dag_id === id);
       if (!dag) return emptyState("alert", "Not found", "This project has no such DAG.");
       // The branch is expected to move while tasks are landing, so warn only once the DAG is done.
@@ -162,7 +163,7 @@ export function reviewPage() {
       const dagItems = status.needs.filter(({ dag_id, task_id }) => dag_id === id && !task_id);
       // The preview looks only for git problems, so it calls a merge clean even if that merge has
       // failed the checks. In that case, show the failure instead of the preview.
-      const failure = review.merge?.files ? undefined : dagItems.find(isFailedMerge);
+      const failure = isBlocked(review.merge) ? undefined : dagItems.find(isFailedMerge);
       const otherItems = dagItems.filter(({ kind }) => kind !== "merge");
       const mergeNotices = failure
         ? [failedMergeNotice(review, failure), mergeWarnings(review)]

@@ -12,7 +12,7 @@ import { icon } from "../ui/icons.js";
 import { hasEnded } from "../ui/task-status.js";
 import { dagHeader } from "./dag-header.js";
 
-/** @import { Graph, Route, Status } from "../types.js" */
+/** @import { Page, Route, Status } from "../ui-types.js" */
 
 /**
  * Renders the DAG's header above `content`.
@@ -35,7 +35,7 @@ function pageView(route, status, content) {
   </div>`;
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export function dagPage() {
   /** @type {GraphView | undefined} */
   let cachedGraphView;
@@ -51,7 +51,6 @@ export function dagPage() {
       const columns = await loadColumns(route, id);
       return { title: id, view: (status) => pageView(route, status, columns), showsTeam: true };
     }
-    /** @type {Graph} */
     const graph = await get("graph", { project, dag: id, around: query.around ?? centreTask });
     centreTask = graph.around;
     const graphView = (cachedGraphView ??= new GraphView());

@@ -7,6 +7,9 @@ import { emptyState } from "../ui/components.js";
 import { html } from "../ui/html.js";
 import { projectList } from "../ui/projects.js";
 
+/** @import { Project } from "../types.js" */
+/** @import { Screen } from "../ui-types.js" */
+
 /**
  * Renders a full-window message under the logo.
  * @param {string} heading
@@ -35,7 +38,7 @@ export const welcomeView = () =>
 
 /**
  * @param {string} id
- * @param {import("../types.js").Project[]} projects
+ * @param {Project[]} projects
  */
 export const unknownProjectView = (id, projects) =>
   splash(
@@ -70,7 +73,7 @@ export const loadErrorView = (error) =>
 /**
  * Returns the screen for a page whose own request was rejected. The sidebar stays visible.
  * @param {ApiError} error
- * @returns {import("../types.js").Screen}
+ * @returns {Screen}
  */
 export function pageErrorScreen({ code, message, hint }) {
   const missing = code === "not_found";

@@ -10,7 +10,8 @@ import { icon } from "../ui/icons.js";
 import { ACTIVITY_LABELS, statusIcon } from "../ui/task-status.js";
 import { roleLabel } from "./agent.js";
 
-/** @import { Agent, Held, Landings, LiveRun, Status } from "../types.js" */
+/** @import { ActiveTask, Agent, LandingQueue, LiveRun } from "../types.js" */
+/** @import { Status } from "../ui-types.js" */
 
 /** The maximum number of "Work is waiting for a run" notices. */
 const MAX_IDLE_DAGS = 3;
@@ -84,7 +85,7 @@ export function runNotices(status) {
 
 /**
  * Renders a task that an agent has claimed, with what the agent is doing now.
- * @param {Held} task
+ * @param {ActiveTask} task
  * @param {Status} status
  */
 function claimedTaskRow(task, { needs, team }) {
@@ -151,7 +152,7 @@ export function workingAgentsPanel(status) {
 
 /**
  * Renders the tasks that are waiting to land on one branch, in order.
- * @param {Landings} landings
+ * @param {LandingQueue} landings
  * @param {Status} status
  */
 function landingQueueView({ branch, lock_holder, queue }, { held, needs }) {

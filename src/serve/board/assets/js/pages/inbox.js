@@ -25,7 +25,8 @@ import {
 } from "../ui/task-status.js";
 import { landingQueuePanel, runNotices, workingAgentsPanel } from "./inbox-team.js";
 
-/** @import { DagSummary, Entry, InboxItem, Status } from "../types.js" */
+/** @import { DagOverview, InboxItem } from "../types.js" */
+/** @import { Page, Status } from "../ui-types.js" */
 
 const RECENT_EVENTS = 10;
 const ITEMS_PER_PAGE = 50;
@@ -54,7 +55,7 @@ function inboxItemRow(item, status) {
   </div>`;
 }
 
-/** @param {DagSummary} dag */
+/** @param {DagOverview} dag */
 const dagRow = (dag) =>
   html`<a class="row dag-row" href=${link("dag", dag.dag_id)} data-item>
     <b class="truncate">${dag.title}</b>
@@ -100,12 +101,11 @@ function inboxPanel(status, items, limit) {
   return panel("Needs you", items.length ? [rows, more] : emptyMessage, status.needs_total);
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export const inboxPage =
   () =>
   async ({ project, query }) => {
     const limit = Number(query.most) || ITEMS_PER_PAGE;
-    /** @type {[Entry[], InboxItem[] | undefined]} */
     const [recent, extendedItems] = await Promise.all([
       get("feed", { project, most: RECENT_EVENTS }),
       // The status already includes the first page of items.

@@ -9,14 +9,15 @@ import { highlightText, scrollToFirstMatch } from "../ui/matches.js";
 import { passageView } from "../ui/prose.js";
 import { filterBox } from "../ui/search-box.js";
 
-/** @import { Article, Listing, Page, Shelf } from "../types.js" */
+/** @import { Article, Category, GetEndpoints, Listing } from "../types.js" */
+/** @import { Page } from "../ui-types.js" */
 /** @import { IconName } from "../ui/icons.js" */
 
 const ENTRIES_PER_PAGE = 200;
 
 /**
  * The title and icon of each collection, and the `purpose` text that is shown while it is empty.
- * @type {Record<Shelf, {name: string, iconName: IconName, purpose: string}>}
+ * @type {Record<Category, {name: string, iconName: IconName, purpose: string}>}
  */
 export const COLLECTIONS = {
   docs: {
@@ -39,7 +40,7 @@ export const COLLECTIONS = {
 
 /**
  * Fetches one entry. Returns undefined if the entry has been deleted.
- * @param {Record<string, string | number>} args
+ * @param {GetEndpoints["article"]["args"]} args
  * @returns {Promise<Article | undefined>}
  */
 const loadArticle = (args) =>
@@ -65,7 +66,7 @@ const articleView = ({ title, byline, passages, total }, searchText) => {
 
 /**
  * Returns the page for one collection.
- * @param {Shelf} shelf
+ * @param {Category} shelf
  * @returns {Page}
  */
 export const libraryPage =
@@ -75,7 +76,6 @@ export const libraryPage =
     const { name, iconName, purpose } = COLLECTIONS[shelf];
     const searchText = query.q ?? "";
     const limit = Number(query.most) || ENTRIES_PER_PAGE;
-    /** @type {Listing} */
     const { entries, total } = await get("shelf", { project, shelf, q: searchText, most: limit });
     const selectedKey = query.open ?? entries[0]?.key;
     const article = selectedKey

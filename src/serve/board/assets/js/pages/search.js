@@ -9,7 +9,8 @@ import { highlightText } from "../ui/matches.js";
 import { statusIcon } from "../ui/task-status.js";
 import { COLLECTIONS } from "./library.js";
 
-/** @import { Column, Listing, Shelf } from "../types.js" */
+/** @import { Category } from "../types.js" */
+/** @import { Page } from "../ui-types.js" */
 
 const RESULTS_PER_GROUP = 8;
 
@@ -33,7 +34,6 @@ const resultRow = ({ href, marker, title, byline, excerpt }, searchText) =>
  * @param {string} searchText
  */
 async function searchTasks(project, searchText) {
-  /** @type {Column[]} */
   const columns = await get("columns", { project, q: searchText, most: RESULTS_PER_GROUP });
   const total = columns.reduce((sum, column) => sum + column.total, 0);
   const best = columns.flatMap((column) => column.cards).sort((a, b) => b.score - a.score);
@@ -58,11 +58,10 @@ async function searchTasks(project, searchText) {
  * Returns a panel with the matching docs, handbooks or diaries, or nothing if none match.
  * @param {string} project
  * @param {string} searchText
- * @param {Shelf} shelf
+ * @param {Category} shelf
  */
 async function searchCollection(project, searchText, shelf) {
   const { name, iconName } = COLLECTIONS[shelf];
-  /** @type {Listing} */
   const { entries, total } = await get("shelf", {
     project,
     shelf,
@@ -81,12 +80,12 @@ async function searchCollection(project, searchText, shelf) {
     : nothing;
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export const searchPage =
   () =>
   async ({ project, query }) => {
     const searchText = query.q?.trim() ?? "";
-    const shelves = /** @type {Shelf[]} */ (Object.keys(COLLECTIONS));
+    const shelves = /** @type {Category[]} */ (Object.keys(COLLECTIONS));
     const groups = searchText
       ? await Promise.all([
           searchTasks(project, searchText),

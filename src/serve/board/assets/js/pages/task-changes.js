@@ -9,14 +9,15 @@ import { linkWithQuery } from "../route.js";
 import { emptyState, panel, plainText, relativeTime, switcher } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 
-/** @import { Range, Route, Story, TaskDiff } from "../types.js" */
+/** @import { CommentedChanges, DiffRange, RenderedTask } from "../types.js" */
+/** @import { Route } from "../ui-types.js" */
 
 /** How often to reload work in progress. Agents change files without any write to the database. */
 const PROGRESS_RELOAD_MS = 1000;
 
 /**
  * The label of each range, and the message to show if its diff is empty.
- * @type {Record<Range, {label: string, emptyMessage: string}>}
+ * @type {Record<DiffRange, {label: string, emptyMessage: string}>}
  */
 const RANGES = {
   since_review: {
@@ -35,11 +36,11 @@ const RANGES = {
 
 /**
  * Returns the ranges that the task has. The first one is the default.
- * @param {Story} task
- * @returns {Range[]}
+ * @param {RenderedTask} task
+ * @returns {DiffRange[]}
  */
 function availableRanges({ state, commit, last_review, branch }) {
-  /** @type {Range[]} */
+  /** @type {DiffRange[]} */
   const submitted = commit ? ["submitted"] : [];
   if (state === "review_pending") return last_review ? ["since_review", ...submitted] : submitted;
   return state === "done" || !branch ? submitted : ["progress", ...submitted];
@@ -47,10 +48,10 @@ function availableRanges({ state, commit, last_review, branch }) {
 
 /**
  * Renders the review that sent the task back, while its new submission waits for review.
- * @param {Story} task
+ * @param {RenderedTask} task
  */
 function lastReviewPanel({ last_review: review, state }) {
-  if (!review || state !== "review_pending") return nothing;
+  if (!review?.commit || state !== "review_pending") return nothing;
   const body = html`<div class="padded last-review">
     <p class="muted">
       <code>${shortCommit(review.commit)}</code> was sent back
@@ -63,21 +64,20 @@ function lastReviewPanel({ last_review: review, state }) {
 
 /** Loads a task's diff. A page keeps one instance, so that the diff is reused between refreshes. */
 export class TaskChanges {
-  /** @type {{key: string, diff: TaskDiff, diffView: DiffView} | undefined} */
+  /** @type {{key: string, diff: CommentedChanges, diffView: DiffView} | undefined} */
   #cached;
 
   /**
    * Returns the diff for a range, with its view. Only work in progress is fetched on every call,
    * because a submitted diff cannot change. The view is kept as long as the diff is the same.
    * @param {string} project
-   * @param {Story} task
-   * @param {Range} range
+   * @param {RenderedTask} task
+   * @param {DiffRange} range
    */
   async #fetch(project, { task_id, commit }, range) {
     const key = `${range} ${commit}`;
     const cached = this.#cached;
     if (cached?.key === key && range !== "progress") return cached;
-    /** @type {TaskDiff} */
     const diff = await get("diff", { project, task: task_id, range });
     const isSame =
       cached?.key === key && cached.diff.from === diff.from && cached.diff.to === diff.to;
@@ -92,7 +92,7 @@ export class TaskChanges {
    * Loads the range that the URL names. Returns functions that render the `main` and `side` columns
    * of the page, and the submitted `commit` that they belong to.
    * @param {Route} route
-   * @param {Story} task
+   * @param {RenderedTask} task
    */
   async load({ project, query }, task) {
     const ranges = availableRanges(task);

@@ -8,9 +8,9 @@ import { html, nothing } from "../ui/html.js";
 import { checkList } from "../ui/outcome.js";
 import { passageView, prose } from "../ui/prose.js";
 
-/** @import { Card, Story } from "../types.js" */
+/** @import { Card, RenderedTask } from "../types.js" */
 
-/** @param {Story} task */
+/** @param {RenderedTask} task */
 export const criteriaPanel = ({ acceptance_criteria: list }) =>
   list.length
     ? panel(
@@ -32,7 +32,7 @@ const relatedTasksPanel = (heading, rows, total) =>
 
 /**
  * Renders a dependency of the task, with a Drop button if it is blocking the task.
- * @param {Story} task
+ * @param {RenderedTask} task
  * @param {Card} card
  */
 function dependencyRow(task, card) {
@@ -43,7 +43,7 @@ function dependencyRow(task, card) {
   return html`<div class="with-controls">${taskRow(card)}${drop}</div>`;
 }
 
-/** @param {Story["answers"][number]} exchange */
+/** @param {RenderedTask["answers"][number]} exchange */
 const answeredQuestion = ({ question, answer }) =>
   html`<div class="padded">
     <p class="strong">${plainText(question)}</p>
@@ -52,7 +52,7 @@ const answeredQuestion = ({ question, answer }) =>
 
 /**
  * Renders the task's description, acceptance criteria, answered questions and related tasks.
- * @param {Story} task
+ * @param {RenderedTask} task
  * @param {string} search The search text to highlight in the description.
  */
 export function overviewTab(task, search) {
@@ -72,11 +72,11 @@ export function overviewTab(task, search) {
   ];
 }
 
-/** @param {Story} task */
+/** @param {RenderedTask} task */
 export const historyTab = ({ history }) =>
   panel("What happened", feed(history, { showsSubjects: false }));
 
-/** @param {Story} task */
+/** @param {RenderedTask} task */
 export const diaryTab = ({ diary_passages: notes }) =>
   panel(
     "What the worker wrote",
@@ -85,7 +85,7 @@ export const diaryTab = ({ diary_passages: notes }) =>
       : emptyState("calendar", "No diary entry", "The worker writes one when it submits."),
   );
 
-/** @param {Story} task */
+/** @param {RenderedTask} task */
 export const checksTab = ({ checks }) =>
   panel(
     "Check results for the last submitted commit",

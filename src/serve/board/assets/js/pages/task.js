@@ -30,16 +30,17 @@ import { loadLogTab } from "./agent.js";
 import { TaskChanges } from "./task-changes.js";
 import { checksTab, criteriaPanel, diaryTab, historyTab, overviewTab } from "./task-tabs.js";
 
-/** @import { Route, Status, Story } from "../types.js" */
+/** @import { RenderedTask, Transition } from "../types.js" */
+/** @import { Page, Route, Status } from "../ui-types.js" */
 /** @typedef {{main: () => unknown, side?: () => unknown, reloadAfterMs?: number}} Tab */
 
 /**
  * Renders the buttons for the actions that the task's state allows. A task that a workflow holds
  * cannot be passed here, so it gets a link to the workflow run instead.
- * @param {Story} task
+ * @param {RenderedTask} task
  */
 function actionButtons(task) {
-  const allows = (/** @type {string} */ transition) => task.transitions.includes(transition);
+  const allows = (/** @type {Transition} */ transition) => task.transitions.includes(transition);
   const passButton =
     allows("pass") &&
     button([icon("check"), "Pass"], () => confirmPass(task), { key: "p", className: "primary" });
@@ -65,7 +66,7 @@ function actionButtons(task) {
 }
 
 /**
- * @param {Story} task
+ * @param {RenderedTask} task
  * @param {string} current
  */
 function tabBar(task, current) {
@@ -92,7 +93,7 @@ function tabBar(task, current) {
   </nav>`;
 }
 
-/** @param {Story} task */
+/** @param {RenderedTask} task */
 function taskDetails(task) {
   const code = (/** @type {string | null} */ text) =>
     text && html`<span class="mono copyable">${text}</span>`;
@@ -121,7 +122,7 @@ function taskDetails(task) {
 /**
  * Renders the notices above the tabs: what the task needs from the user, what is being done to it
  * now, and why it was sent back.
- * @param {Story} task
+ * @param {RenderedTask} task
  * @param {Status} status
  */
 function taskNotices(task, status) {
@@ -142,7 +143,7 @@ function taskNotices(task, status) {
 }
 
 /**
- * @param {Story} task
+ * @param {RenderedTask} task
  * @param {Status} status
  */
 function breadcrumb({ dag_id, task_id }, status) {
@@ -154,7 +155,7 @@ function breadcrumb({ dag_id, task_id }, status) {
   </nav>`;
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export function taskPage() {
   const changes = new TaskChanges();
   /**
@@ -171,7 +172,7 @@ export function taskPage() {
   /**
    * @param {string} name
    * @param {Route} route
-   * @param {Story} task
+   * @param {RenderedTask} task
    * @returns {Promise<Tab>}
    */
   async function loadTab(name, route, task) {
@@ -193,7 +194,6 @@ export function taskPage() {
   }
 
   return async (route) => {
-    /** @type {Story} */
     const task = await get("task", { project: route.project, task: route.id });
     defaultTab ||= task.state === "review_pending" ? "changes" : "overview";
     firstCommit ??= task.commit;

@@ -3,7 +3,9 @@
 import { loadColumns, taskFilter } from "../ui/columns.js";
 import { html } from "../ui/html.js";
 
-/** @type {import("../types.js").Page} */
+/** @import { Page } from "../ui-types.js" */
+
+/** @type {Page} */
 export const tasksPage = () => async (route) => {
   const columns = await loadColumns(route, "");
   const view = () =>

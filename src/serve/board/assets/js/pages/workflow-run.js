@@ -21,7 +21,8 @@ import { DagChanges, mergeProblemNotice } from "./dag-changes.js";
 import { TaskChanges } from "./task-changes.js";
 import { recordView, stepList } from "./workflow-steps.js";
 
-/** @import { DagReview, Evidence, Question, Route } from "../types.js" */
+/** @import { Evidence, PendingDecision, RenderedReview } from "../types.js" */
+/** @import { Page, Route } from "../ui-types.js" */
 
 /**
  * The heading for each kind of decision that a step can wait for.
@@ -37,7 +38,7 @@ const DECISION_HEADINGS = {
 /** @param {Evidence} details */
 const titleOf = ({ run, task, dag }) => task?.title ?? dag?.title ?? run.workflow_id;
 
-/** @param {DagReview} review */
+/** @param {RenderedReview} review */
 const syncButton = (review) => button("Sync", () => confirmSync(review));
 
 /**
@@ -49,8 +50,8 @@ const isOpen = ({ run }) => ["planned", "running", "paused"].includes(run.state)
 /**
  * Renders a step that is waiting for the user's decision, with its Deny and Approve buttons.
  * @param {Evidence} details
- * @param {Question} question
- * @param {DagReview | undefined} review The DAG's review data, if the workflow run is about a DAG's
+ * @param {PendingDecision} question
+ * @param {RenderedReview | undefined} review The DAG's review data, if the workflow run is about a DAG's
  *   current commit.
  */
 function pendingDecisionView(details, question, review) {
@@ -179,7 +180,7 @@ function endNotice(details) {
 /**
  * Renders the review panel for a task, if denying `question` would send the task back.
  * @param {Evidence} details
- * @param {Question | undefined} question
+ * @param {PendingDecision | undefined} question
  */
 function taskReviewPanel(details, question) {
   if (!details.task || !question) return nothing;
@@ -191,7 +192,7 @@ function taskReviewPanel(details, question) {
 
 /**
  * Renders the review panel for a DAG, whose comments become a follow-up task.
- * @param {DagReview} review
+ * @param {RenderedReview} review
  */
 const dagReviewPanel = (review) =>
   reviewPanel(
@@ -201,7 +202,7 @@ const dagReviewPanel = (review) =>
     ),
   );
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export function workflowRunPage() {
   const taskChanges = new TaskChanges();
   const dagChanges = new DagChanges();
@@ -217,7 +218,7 @@ export function workflowRunPage() {
    * commit, they are shown as on that task's or DAG's own page. Otherwise only the diff is shown.
    * @param {Route} route
    * @param {Evidence} details
-   * @returns {Promise<{main: () => unknown, side: () => unknown, review?: DagReview, reloadAfterMs?: number}>}
+   * @returns {Promise<{main: () => unknown, side: () => unknown, review?: RenderedReview, reloadAfterMs?: number}>}
    */
   async function loadWork(route, details) {
     const { task, dag, commit, is_about_dag } = details;
@@ -236,7 +237,6 @@ export function workflowRunPage() {
   }
 
   return async (route) => {
-    /** @type {Evidence} */
     const details = await get("run", { project: route.project, run: route.id });
     const { run, questions } = details;
     const work = await loadWork(route, details);

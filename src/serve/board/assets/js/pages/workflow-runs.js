@@ -7,11 +7,12 @@ import { emptyState, moreRow, relativeTime } from "../ui/components.js";
 import { html, repeat } from "../ui/html.js";
 import { outcomeBadge, workflowRunOutcome } from "../ui/outcome.js";
 
-/** @import { ListedRun } from "../types.js" */
+/** @import { TitledRun } from "../types.js" */
+/** @import { Page } from "../ui-types.js" */
 
 const RUNS_PER_PAGE = 100;
 
-/** @param {ListedRun} run */
+/** @param {TitledRun} run */
 function workflowRunRow(run) {
   const subject = run.task_id ? `task ${run.task_id}` : run.dag_id && `DAG ${run.dag_id}`;
   const details = [
@@ -29,12 +30,11 @@ function workflowRunRow(run) {
   </a>`;
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {Page} */
 export const workflowRunsPage =
   () =>
   async ({ project, query }) => {
     const limit = Number(query.most) || RUNS_PER_PAGE;
-    /** @type {{runs: ListedRun[], total: number}} */
     const { runs: workflowRuns, total } = await get("runs", { project, most: limit });
     const emptyMessage = emptyState(
       "shield",

@@ -6,7 +6,7 @@ import { commandOutput, plainText, propertyList, relativeTime } from "../ui/comp
 import { html, nothing } from "../ui/html.js";
 import { outcomeIcon } from "../ui/outcome.js";
 
-/** @import { Step } from "../types.js" */
+/** @import { StepView } from "../types.js" */
 
 /**
  * The labels of the output fields whose key does not make a good label.
@@ -35,7 +35,7 @@ function valueView(key, value) {
 /**
  * Renders a workflow run's input or a step's output as labelled values. Returns undefined if there
  * are no values.
- * @param {Record<string, unknown> | null | undefined} record
+ * @param {unknown} record
  */
 export function recordView(record) {
   /** @type {[string, unknown][]} */
@@ -48,7 +48,7 @@ export function recordView(record) {
 
 /**
  * Renders the approval or denial of a step, with the user's comment.
- * @param {Step} step
+ * @param {StepView} step
  */
 function decisionView({ decision }) {
   if (!decision) return nothing;
@@ -63,19 +63,20 @@ function decisionView({ decision }) {
 /**
  * Returns the text that explains a step's state. Leaves out what the step's decision or output
  * already shows.
- * @param {Step} step
+ * @param {StepView} step
  */
-function stepExplanation({ type, state, reason = "", decision, output: stepOutput, due_at }) {
+function stepExplanation({ type, state, reason, decision, output: stepOutput, due_at }) {
   if (state === "running" || decision?.approved === false) return "";
   if (type === "wait" && state === "waiting") {
     const timeout = due_at ? `, or continues automatically in ${timeLeft(due_at)}` : "";
     return `This step waits until you press Wake${timeout}.`;
   }
-  const text = stepOutput?.stdout === undefined ? reason : (reason.split("\n")[0] ?? "");
+  const showsOutput = stepOutput instanceof Object && "stdout" in stepOutput;
+  const text = (showsOutput ? reason?.split("\n")[0] : reason) ?? "";
   return due_at && state === "waiting" ? `${text} ${timeLeft(due_at)} left.` : text;
 }
 
-/** @param {Step} step */
+/** @param {StepView} step */
 function stepView(step) {
   const { node_id, type, attempts, decision } = step;
   const state = decision?.approved === false ? "denied" : step.state;
@@ -101,7 +102,7 @@ function stepView(step) {
   </li>`;
 }
 
-/** @param {Step[]} steps */
+/** @param {StepView[]} steps */
 export const stepList = (steps) =>
   html`<ol class="timeline">
     ${steps.map(stepView)}

@@ -9,7 +9,8 @@ import { html, repeat } from "./html.js";
 import { filterBox } from "./search-box.js";
 import { STATUS_LABELS, statusIcon, statusStyle } from "./task-status.js";
 
-/** @import { Column, Hit, Route } from "../types.js" */
+/** @import { Column, Hit } from "../types.js" */
+/** @import { Route } from "../ui-types.js" */
 
 const CARDS_PER_PAGE = 40;
 /** The server's limit on the number of cards in one column. */
@@ -62,7 +63,6 @@ export const noTasks = () =>
  * @param {string} dag The id of a DAG, or "" for the whole project.
  */
 export async function loadColumns({ project, query }, dag) {
-  /** @type {Column[]} */
   const columns = await get("columns", {
     project,
     dag,

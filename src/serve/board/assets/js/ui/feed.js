@@ -7,7 +7,7 @@ import { plainText, relativeTime } from "./components.js";
 import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
 
-/** @import { Entry } from "../types.js" */
+/** @import { FeedEntry } from "../types.js" */
 /** @import { IconName } from "./icons.js" */
 
 /**
@@ -39,7 +39,7 @@ const ACTION_STYLES = {
 
 /**
  * Renders a link to the task or DAG that the entry is about.
- * @param {Entry} entry
+ * @param {FeedEntry} entry
  */
 function subjectLink({ task_id, dag_id, title }) {
   const address = task_id ? link("task", task_id) : dag_id && link("review", dag_id);
@@ -48,7 +48,7 @@ function subjectLink({ task_id, dag_id, title }) {
 
 /**
  * Renders who performed the action, with a link to the workflow run if it happened in one.
- * @param {Entry} entry
+ * @param {FeedEntry} entry
  */
 function byline({ actor: name, actor_kind, run_id }) {
   const actor = name || (actor_kind === "agent" ? "an agent" : "");
@@ -60,7 +60,7 @@ function byline({ actor: name, actor_kind, run_id }) {
 }
 
 /**
- * @param {Entry} entry
+ * @param {FeedEntry} entry
  * @param {boolean} showsSubject
  */
 function entryView(entry, showsSubject) {
@@ -81,7 +81,7 @@ function entryView(entry, showsSubject) {
 
 /**
  * Renders the entries with the newest first.
- * @param {Entry[]} entries The entries with the oldest first.
+ * @param {FeedEntry[]} entries The entries with the oldest first.
  * @param {{showsSubjects: boolean}} options Whether each entry links to its task or DAG.
  */
 export const feed = (entries, { showsSubjects }) =>

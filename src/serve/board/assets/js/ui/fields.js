@@ -3,6 +3,8 @@
 import { draftText, updateDraft } from "../drafts.js";
 import { html, live, nothing } from "./html.js";
 
+/** @import { DiffLine } from "../types.js" */
+
 /**
  * Renders a form control with its label.
  * @param {string} label
@@ -20,7 +22,7 @@ export const field = (label, control, hint) =>
  * @param {object} box
  * @param {string} box.subject
  * @param {string} box.slot
- * @param {import("../types.js").Place | null} [box.place] The diff line, for a line comment.
+ * @param {DiffLine | null} [box.place] The diff line, for a line comment.
  * @param {string} [box.name]
  * @param {string} [box.initial] The text to show while there is no draft.
  * @param {string} [box.label] The accessible name and placeholder, for a text area that is not

@@ -6,9 +6,11 @@ import { commandOutput } from "./components.js";
 import { html } from "./html.js";
 import { icon } from "./icons.js";
 
+/** @import { CheckResult, DisplayStatus, RunView } from "../types.js" */
+
 /**
  * The colour of each state. A state that is not listed is shown as a failure.
- * @type {Record<string, import("../types.js").Standing | "failed">}
+ * @type {Record<string, DisplayStatus | "failed">}
  */
 const TONES = {
   planned: "blocked",
@@ -43,10 +45,10 @@ const NON_ERROR_OUTCOMES = {
 
 /**
  * Returns the state to show for a workflow run.
- * @param {{state: string, failure_reason?: string}} run
+ * @param {Pick<RunView, "state" | "failure_reason">} run
  */
-export const workflowRunOutcome = ({ state, failure_reason = "" }) =>
-  NON_ERROR_OUTCOMES[failure_reason] ?? state;
+export const workflowRunOutcome = ({ state, failure_reason }) =>
+  NON_ERROR_OUTCOMES[failure_reason ?? ""] ?? state;
 
 /** @param {string} state */
 function iconNameOf(state) {
@@ -69,7 +71,7 @@ export const outcomeBadge = (state) =>
 /**
  * Renders check results. Output of one short line is shown in the row. Longer output is
  * collapsible, and starts open unless the check passed.
- * @param {import("../types.js").Check[]} checks
+ * @param {CheckResult[]} checks
  */
 export const checkList = (checks) =>
   checks.map(({ name, passed, output: checkOutput }) => {

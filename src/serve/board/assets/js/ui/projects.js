@@ -6,7 +6,8 @@ import { showDialog } from "./dialog.js";
 import { html } from "./html.js";
 import { icon } from "./icons.js";
 
-/** @import { Project, Status } from "../types.js" */
+/** @import { Project } from "../types.js" */
+/** @import { Status } from "../ui-types.js" */
 
 /** @param {Project} project */
 function projectRow({ id, name, workdir }) {

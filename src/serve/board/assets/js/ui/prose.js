@@ -6,6 +6,8 @@ import { relativeTime, tags } from "./components.js";
 import { Directive, directive, html, noChange, nothing } from "./html.js";
 import { highlightElement, highlightText } from "./matches.js";
 
+/** @import { RenderedPassage } from "../types.js" */
+
 /** The prefix that the server adds to the ids of headings. It must match markdown.rs. */
 const HEADING_PREFIX = "heading-";
 
@@ -52,7 +54,7 @@ export const prose = directive(Prose);
 
 /**
  * Renders one section of a doc, handbook or diary, with the search text highlighted.
- * @param {import("../types.js").Passage} passage
+ * @param {RenderedPassage} passage
  */
 export function passageView({ label, heading, html: text, tags: names, task_id, at }, search = "") {
   const task = task_id ? html`<a class="id" href=${link("task", task_id)}>${task_id}</a>` : nothing;

@@ -12,7 +12,8 @@ import { projectPicker } from "./projects.js";
 import { searchBox } from "./search-box.js";
 import { hasEnded, mergeCommit, progressRing, totalTasks } from "./task-status.js";
 
-/** @import { DagSummary, Project, Status, View } from "../types.js" */
+/** @import { DagOverview, Project } from "../types.js" */
+/** @import { Status, View } from "../ui-types.js" */
 /** @import { IconName } from "./icons.js" */
 
 /**
@@ -32,7 +33,7 @@ const navLink = (page, iconName, label, key, extra = nothing) =>
     ${icon(iconName)}<span class="grow">${label}</span>${extra}
   </a>`;
 
-/** @param {DagSummary} dag */
+/** @param {DagOverview} dag */
 function dagNavLink(dag) {
   const { dag_id, title, progress } = dag;
   const { page, id } = currentRoute();

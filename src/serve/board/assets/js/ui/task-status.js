@@ -8,11 +8,11 @@ import { number } from "../format.js";
 import { html } from "./html.js";
 import { icon } from "./icons.js";
 
-/** @import { Progress, Standing } from "../types.js" */
+/** @import { DagOverview, DisplayStatus, Progress } from "../types.js" */
 
 /**
  * The label of each status, in the order of a progress bar's segments.
- * @type {Record<Standing, string>}
+ * @type {Record<DisplayStatus, string>}
  */
 export const STATUS_LABELS = {
   done: "Done",
@@ -27,7 +27,7 @@ export const STATUS_LABELS = {
 
 /** @param {Progress} progress */
 const statusesInUse = (progress) =>
-  /** @type {Standing[]} */ (Object.keys(STATUS_LABELS)).filter((name) => progress[name] > 0);
+  /** @type {DisplayStatus[]} */ (Object.keys(STATUS_LABELS)).filter((name) => progress[name] > 0);
 
 /**
  * Returns the number of tasks, not counting cancelled ones.
@@ -71,7 +71,7 @@ export const ACTIVITY_LABELS = {
 
 /**
  * A task's status, and in `need` the kind of its inbox item if it has one.
- * @typedef {{standing: Standing, need?: string | null}} TaskStatus
+ * @typedef {{standing: DisplayStatus, need?: string | null}} TaskStatus
  */
 
 /**
@@ -152,7 +152,7 @@ export const progressRing = (progress) =>
 
 /**
  * Returns whether the DAG has been merged or closed.
- * @param {import("../types.js").DagSummary} dag
+ * @param {DagOverview} dag
  */
 export const hasEnded = (dag) => Boolean(dag.merged_commit ?? dag.closed_at);
 
