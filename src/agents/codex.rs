@@ -9,7 +9,7 @@ use super::event::{AgentEvent, describe_tool_call, items, text, token_count};
 use super::launch::{Invocation, Launch};
 use super::outage::OutageKind;
 use super::report::AgentFailure;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::Usage;
 use crate::model::WORKTREES_DIR;
 
@@ -71,7 +71,8 @@ fn choose_sandbox(may_edit: bool, args: &mut Vec<String>) -> Result<Option<Strin
             Code::ConfigInvalid,
             format!("Codex refuses {SELF_APPROVAL} together with --sandbox, and `args` has both."),
             "Remove one of them from agentflow.toml, and trust the file again.",
-        )),
+        )
+        .with_fault(Fault::NeedsPerson)),
     }
 }
 

@@ -149,7 +149,7 @@ fn run_checks(cx: &Context, project: &Namespace) -> Result<Option<String>> {
         Err(error) => {
             return Ok(Some(format!(
                 "{} {}",
-                error.message,
+                error,
                 error.hint_for(Audience::Person)
             )));
         }
@@ -182,7 +182,7 @@ fn inspect_existing_config(
         Err(error) => {
             return Ok(vec![format!(
                 "{} {}",
-                error.message,
+                error,
                 error.hint_for(Audience::Person)
             )]);
         }

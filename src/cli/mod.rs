@@ -124,7 +124,7 @@ pub fn run() -> ExitCode {
         } else {
             error
         };
-        terminal::eprint(terminal::red("error: ") + &error.message);
+        terminal::eprint(terminal::red("error: ") + error.to_string());
         terminal::eprint(terminal::dim("hint: ") + error.hint_for(Audience::Person));
         ExitCode::FAILURE
     })
@@ -226,6 +226,28 @@ fn raise_open_file_limit() {}
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_command_of_every_action_parses_even_if_its_ids_look_like_flags() {
+        let kinds = "show_status trust release_stop show_task retry_task answer_task edit_task \
+                     assign_task pass_task cancel_task add_task run_dag run_goal show_dag_diff \
+                     merge_dag sync_dag accept_rewrite close_dag start_workflow show_workflow_run \
+                     resume_workflow_run wake_workflow_run cancel_workflow_run release_hold \
+                     approve_step";
+        for (kind, id) in kinds
+            .split(' ')
+            .flat_map(|kind| [(kind, "a b"), (kind, "-a")])
+        {
+            let fields = serde_json::json!({
+                "type": kind, "task_id": id, "dag_id": id, "workflow_id": id, "node_id": id,
+                "role": id, "on": {"task": id}, "run_id": "run-1", "retry": true,
+            });
+            let action: crate::error::Action = serde_json::from_value(fields).unwrap();
+            let command = action.command().unwrap();
+            Cli::try_parse_from(shlex::split(&command).unwrap())
+                .unwrap_or_else(|error| panic!("{command}: {error}"));
+        }
+    }
 
     #[test]
     fn the_help_lists_every_command_and_its_examples_parse() {

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 
 const DEFAULT_TICKET_TTL: Duration = Duration::from_secs(30 * 60);
 const DATABASE_FILE: &str = "agentflow.db";
@@ -98,16 +98,19 @@ impl Settings {
         if is_writable {
             return None;
         }
-        Some(Error::new(
-            Code::Storage,
-            format!(
-                "Codex's sandbox does not let this shell open {}. This does not mean that the \
+        Some(
+            Error::new(
+                Code::Storage,
+                format!(
+                    "Codex's sandbox does not let this shell open {}. This does not mean that the \
                  database is damaged.",
-                database.display()
-            ),
-            "Use agentflow's MCP tools, whose server runs outside the sandbox, or run this \
+                    database.display()
+                ),
+                "Use agentflow's MCP tools, whose server runs outside the sandbox, or run this \
              command in a terminal.",
-        ))
+            )
+            .with_fault(Fault::NeedsPerson),
+        )
     }
 
     /// Returns whether this process runs under an agent that agentflow itself spawned.
@@ -125,9 +128,8 @@ impl Settings {
             "Only a person may do this, and {variable} shows that this is an agent's shell."
         );
         let hint = format!("Ask the user to run `{command}` in a terminal of their own.");
-        // The command line normally rewords hints for a person, but here its reader is an agent, so
-        // both forms of the hint are the same.
-        Err(Error::new(Code::WrongRole, message, &hint).with_person_hint(hint))
+        // This is plain advice, because the reader is an agent even on the command line.
+        Err(Error::new(Code::WrongRole, message, hint))
     }
 }
 

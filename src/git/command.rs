@@ -12,14 +12,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{disk, layout};
-use crate::error::{Code, Error, Fault, Result};
+use super::{disk, failure, layout};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::process::{self, ExitReason};
 
 /// The oldest supported git version. `merge-tree --write-tree` was added in 2.38.
 const MIN_VERSION: (u32, u32) = (2, 38);
-const INSTALL_HINT: &str =
-    "Install git 2.38 or later and put it on agentflow's PATH, then repeat the call.";
 /// The time limit for one git command. Only a hook or filter that hangs should ever reach it.
 const TIMEOUT: Duration = Duration::from_secs(3600);
 /// The maximum number of bytes of git's output that an error message quotes.
@@ -236,6 +234,7 @@ impl Git {
                 Ok(Output {
                     subcommand,
                     dir: self.dir,
+                    may_include_hooks: !self.offline,
                     end: done.end,
                     stdout: Vec::new(),
                     stderr,
@@ -243,11 +242,10 @@ impl Git {
             }
             Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout_error(&self.dir)),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Err(not_installed_error()),
-            Err(cause) => Err(Error::new(
-                Code::Git,
-                format!("Could not start `git`: {cause}."),
-                INSTALL_HINT,
-            )),
+            Err(cause) => Err(
+                unusable_git_error(format!("Could not start `git`: {cause}."))
+                    .with_fault(Fault::of_io(&cause)),
+            ),
         }
     }
 
@@ -283,6 +281,8 @@ pub(super) struct Output {
     /// The name of the git subcommand, such as `commit`.
     subcommand: String,
     dir: PathBuf,
+    /// Whether the user's hooks may have written to `stderr` too.
+    may_include_hooks: bool,
     pub end: ExitReason,
     pub stdout: Vec<u8>,
     pub stderr: String,
@@ -332,16 +332,17 @@ impl Output {
 
     /// Returns whether `git commit` or `git merge` failed because it could not sign. A hook that
     /// rejects a commit gives another exit status, whatever it prints.
-    pub fn could_not_sign(&self) -> bool {
+    fn could_not_sign(&self) -> bool {
         self.end == FATAL_ERROR && self.stderr.contains("failed to write commit object")
     }
 
     /// Builds the error for a commit that could not be signed.
     pub fn signing_error(&self) -> Error {
-        let message = format!("Git could not sign the commit: {}", self.error_text());
-        let hint = "Ask the user to unlock the signing key (agentflow cannot prompt for a \
-                    passphrase), then repeat the call.";
-        Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson)
+        let hint = Action::Repeat
+            .after_person("unlock the signing key (agentflow cannot prompt for a passphrase)");
+        Error::new(Code::Git, "Git could not sign the commit:", hint)
+            .with_output(self.error_text())
+            .with_fault(Fault::NeedsPerson)
     }
 
     /// Builds the error that describes the failure of this command.
@@ -353,8 +354,9 @@ impl Output {
             return Error::new(
                 Code::Stopped,
                 format!("`git {}` was stopped.", self.subcommand),
-                "Repeat the call.",
-            );
+                Action::Repeat,
+            )
+            .with_fault(Fault::Environment);
         }
         // These failures may mean that git is too old, which is the more useful thing to report.
         if (self.end == USAGE_ERROR
@@ -364,59 +366,49 @@ impl Output {
         {
             return too_old;
         }
-        let message = format!(
-            "`git {}` {} in {}: {}",
-            self.subcommand,
-            self.end,
-            self.dir.display(),
-            self.error_text()
-        );
-        // When the disk is full, git often reports only that it could not write.
-        let is_full = layout::linked_git_dir(&self.dir)
-            .iter()
-            .chain([&self.dir])
-            .any(|dir| disk::is_full(dir));
-        git_error(if is_full {
-            format!("{message} (No space left on the disk.)")
+        let error = if self.is_disk_full() {
+            // Git often reports only that it could not write.
+            failure::disk_full_error(format!("No space left on the disk. {}", self.summary()))
+        } else if !matches!(self.end, ExitReason::Exited(_)) {
+            // Git was killed or timed out, so it has not complained about anything.
+            Error::new(Code::Git, self.summary(), Action::Repeat).with_fault(Fault::Environment)
+        } else if self.may_include_hooks {
+            let complaint = failure::complaint_after_hooks(&self.subcommand, &self.stderr);
+            failure::diagnose(self.summary(), &complaint)
         } else {
-            message
+            failure::diagnose(self.summary(), &self.error_text())
+        };
+        error.with_output(self.error_text())
+    }
+
+    /// Returns the error for a `git commit` that a hook rejected, or `None` if git itself failed.
+    /// Git exits with status 1 after a hook has failed, and with 128 after an error of its own.
+    pub fn hook_rejection(&self) -> Option<Error> {
+        let is_rejected = matches!(self.end, ExitReason::Exited(1) | ExitReason::TimedOut);
+        let hint = Action::Repeat.after("Fix the problem that the commit hook reports");
+        (is_rejected && !self.is_disk_full()).then(|| {
+            Error::new(Code::Git, self.summary(), hint)
+                .with_output(self.error_text())
+                .with_fault(Fault::Task)
         })
     }
-}
 
-/// Turns a message from git or libgit2 into an error. The text decides the code and the hint.
-pub(super) fn git_error(message: String) -> Error {
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    let (code, hint) = if mentions(&["No space left", "Disk quota", "Out of diskspace"]) {
-        (Code::Storage, "Free some disk space, then repeat the call.")
-    } else if mentions(&["dubious ownership"]) {
-        (
-            Code::Git,
-            "Ask the user to run the `git config` command above, then repeat the call.",
+    /// Says which command ended, how and where.
+    fn summary(&self) -> String {
+        format!(
+            "`git {}` {} in {}:",
+            self.subcommand,
+            self.end,
+            self.dir.display()
         )
-    } else if mentions(&[
-        "Permission denied",
-        "Read-only file system",
-        "insufficient permission",
-    ]) {
-        (
-            Code::Git,
-            "Give this user write access to the repository and its worktrees, then repeat the \
-             call.",
-        )
-    } else if mentions(&["not allowed", "promisor remote"]) {
-        (
-            Code::Git,
-            "agentflow does not use the network. Fetch the missing objects with git, then repeat \
-             the call.",
-        )
-    } else {
-        (
-            Code::Git,
-            "Fix the problem that git reports, then repeat the call.",
-        )
-    };
-    Error::new(code, message, hint)
+    }
+
+    fn is_disk_full(&self) -> bool {
+        layout::linked_git_dir(&self.dir)
+            .iter()
+            .chain([&self.dir])
+            .any(|dir| disk::is_full(dir))
+    }
 }
 
 /// Returns the version of the installed git. Fails if git is missing or too old.
@@ -429,19 +421,13 @@ pub fn version() -> Result<String> {
         .map(|part| part.trim().parse::<u32>().ok());
     match parts.next().flatten().zip(parts.next().flatten()) {
         Some(found) if found >= MIN_VERSION => Ok(number.to_owned()),
-        Some(_) => Err(Error::new(
-            Code::Git,
-            format!("git {number} is too old for agentflow."),
-            INSTALL_HINT,
-        )),
-        None => Err(Error::new(
-            Code::Git,
-            format!(
-                "`git --version` did not print a version number: {}",
-                output.error_text()
-            ),
-            INSTALL_HINT,
-        )),
+        Some(_) => Err(unusable_git_error(format!(
+            "git {number} is too old for agentflow."
+        ))),
+        None => Err(
+            unusable_git_error("`git --version` did not print a version number.".into())
+                .with_output(output.error_text()),
+        ),
     }
 }
 
@@ -456,7 +442,13 @@ pub(super) fn require_installed() -> Result<()> {
 }
 
 fn not_installed_error() -> Error {
-    Error::new(Code::Git, "`git` was not found on the PATH.", INSTALL_HINT)
+    unusable_git_error("`git` was not found on the PATH.".into())
+}
+
+/// Builds the error for a git program that is missing, too old or cannot be started.
+fn unusable_git_error(message: String) -> Error {
+    let hint = Action::Repeat.after("Install git 2.38 or later and put it on agentflow's PATH");
+    Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson)
 }
 
 /// Returns `id` if it is a hexadecimal object id, and fails otherwise.

@@ -14,14 +14,14 @@ use super::refs::branch_ref;
 use super::status::{Status, StatusLine};
 use super::worktree::Producer;
 use super::{Repo, disk};
-use crate::error::{Code, Error, Fault, Result};
+use crate::error::{Error, Result};
 use crate::model::TreeId;
 
 /// The result of [`Repo::commit_work`].
 pub enum CommitOutcome {
     /// The work was committed, or there was nothing to commit.
     Done,
-    /// The commit was rejected, most likely by a hook. The index is unchanged.
+    /// A hook rejected the commit. The index is unchanged.
     Refused(Error),
 }
 
@@ -143,12 +143,9 @@ impl Repo {
         if output.succeeded() {
             return Ok(CommitOutcome::Done);
         }
-        match output.error() {
-            failure if output.could_not_sign() => Err(failure),
-            refusal if refusal.code == Code::Git && self.has_commit_hooks() => {
-                Ok(CommitOutcome::Refused(refusal.with_fault(Fault::Task)))
-            }
-            failure => Err(failure),
+        match output.hook_rejection() {
+            Some(rejection) if self.has_commit_hooks() => Ok(CommitOutcome::Refused(rejection)),
+            _ => Err(output.error()),
         }
     }
 

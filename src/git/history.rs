@@ -9,7 +9,7 @@ use git2::{Oid, Repository};
 
 use super::command::{Git, Output, object_id};
 use super::{Repo, disk};
-use crate::error::{Error, Result};
+use crate::error::{Action, Error, Result};
 use crate::model::{CommitId, TreeId};
 use crate::process::ExitReason;
 
@@ -426,8 +426,6 @@ fn merge_error(output: &Output) -> Error {
     if !output.stderr.contains("unrelated histories") {
         return output.error();
     }
-    output.error().with_hint(
-        "The two branches have no common ancestor. If this is a shallow clone, run \
-         `git fetch --unshallow`, then repeat the call.",
+    output.error().with_hint(Action::Repeat.after("The two branches have no common ancestor. If this is a shallow clone, run `git fetch --unshallow`"),
     )
 }

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::disk;
-use crate::error::{Code, Error};
+use crate::error::{Action, Code, Error, Fault, Hint};
 
-pub(super) const RELOCATE_HINT: &str = "If the repository has moved, run `agentflow relocate` in \
-                                        its new location, then repeat the call.";
+/// Returns the hint for a checkout that is not where agentflow recorded it.
+pub(super) fn relocate_hint() -> Hint {
+    Action::Repeat
+        .after("If the repository has moved, run `agentflow relocate` in its new location")
+}
 
 /// Returns the git directory of the checkout at `root`: either the `.git` folder itself, or the
 /// path that a `.git` file points to. That path may not exist.
@@ -38,6 +41,7 @@ pub(super) fn not_a_checkout_error(root: &Path) -> Error {
     Error::new(
         Code::Git,
         format!("The folder {} {state}.", root.display()),
-        RELOCATE_HINT,
+        relocate_hint(),
     )
+    .with_fault(Fault::NeedsPerson)
 }

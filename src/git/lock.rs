@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::{Repo, disk, safe_name};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 
 /// How often a waiting caller is asked whether it wants to keep waiting.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -61,7 +61,8 @@ impl Lock {
                 _ => {
                     let message =
                         format!("Another agentflow call is still using the lock {name:?}.");
-                    return Err(Error::new(Code::Busy, message, "Repeat the call."));
+                    return Err(Error::new(Code::Busy, message, Action::Repeat)
+                        .with_fault(Fault::Environment));
                 }
             }
         }

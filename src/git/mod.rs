@@ -17,6 +17,7 @@ mod config;
 mod conflict_markers;
 mod diff;
 mod disk;
+mod failure;
 mod head;
 mod history;
 mod hooks;
@@ -41,7 +42,7 @@ pub use disk::resolve;
 pub use history::MergeResult;
 pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
-pub use pruned::{is_missing_object_error, retry_if_object_pruned};
+pub use pruned::retry_if_object_pruned;
 pub use repo::Repo;
 pub use worktree::{
     CommandEffects, FileSet, KeepList, NewWorktree, Producer, RemovalOptions, RemovalOutcome,

@@ -8,7 +8,7 @@ use super::command::{Output, Watcher, object_id};
 use super::recovery::LockScope;
 use super::refs::{Expected, branch_ref};
 use super::{Repo, disk};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::{BranchName, CommitId};
 
 /// The phrases with which git refuses a fast-forward because it would destroy local changes.
@@ -48,12 +48,13 @@ impl Repo {
             .iter()
             .find_map(|checkout| Some((checkout.root.display(), checkout.operation?)))
         {
-            let hint = "Ask the user to finish or abort that git operation, then repeat the call.";
+            let hint = Action::Repeat.after_person("finish or abort that git operation");
             return Err(Error::new(
                 Code::WorktreeDirty,
                 format!("Branch {branch} is being {operation} in {root}."),
                 hint,
-            ));
+            )
+            .with_fault(Fault::NeedsPerson));
         }
         match checkouts.as_slice() {
             [] => self.write_ref(&branch_ref(branch), Expected::At(from), Some(to)),
@@ -65,9 +66,9 @@ impl Repo {
                 let second = second.root.display();
                 let message =
                     format!("Branch {branch} is checked out in both {first} and {second}.");
-                let hint = "Ask the user to run `git switch --detach` in one of the two checkouts, \
-                            then repeat the call.";
-                Err(Error::new(Code::WorktreeDirty, message, hint))
+                let hint = Action::Repeat
+                    .after_person("run `git switch --detach` in one of the two checkouts");
+                Err(Error::new(Code::WorktreeDirty, message, hint).with_fault(Fault::NeedsPerson))
             }
         }
     }
@@ -154,13 +155,13 @@ impl Repo {
             return output.error();
         }
         let root = self.root.display();
-        let error_text = output.error_text();
         let message = format!(
-            "Branch {branch} is checked out in {root}, and local changes there block the update: \
-             {error_text}"
+            "Branch {branch} is checked out in {root}, and local changes there block the update:"
         );
-        let hint = "Ask the user to commit, stash or move those files, then repeat the call.";
+        let hint = Action::Repeat.after_person("commit, stash or move those files");
         Error::new(Code::WorktreeDirty, message, hint)
+            .with_output(output.error_text())
+            .with_fault(Fault::NeedsPerson)
     }
 
     /// Returns the paths of the worktrees that agentflow created and that use `branch`.

@@ -45,7 +45,7 @@ pub fn check_branch_name(name: &str) -> Result<()> {
     let shown: String = name.chars().take(200).collect();
     Err(Error::invalid(
         format!("Git does not allow a branch named {shown:?}: {cause}."),
-        "Repeat the call with a branch name such as `feat/login`.",
+        "Use a branch name such as `feat/login`.",
     ))
 }
 

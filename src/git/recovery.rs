@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::{Repo, disk};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::process::ProcessGroup;
 use crate::process::table::{self, ProcessInfo};
 
@@ -184,9 +184,10 @@ impl Repo {
                  longer running.",
                 lock.display()
             );
-            let hint = "Ask the user to make sure that no git command is running there and to \
-                        delete that file, then repeat the call.";
-            return Err(Error::new(Code::Git, message, hint));
+            let hint = Action::Repeat.after_person(
+                "make sure that no git command is running there and delete that file",
+            );
+            return Err(Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson));
         }
         tracing::warn!("removing the stale lock file {}", lock.display());
         if lock.ends_with("packed-refs.lock") {
@@ -264,6 +265,7 @@ fn lock_in_use_error(lock: &Path, pid: u32) -> Error {
     Error::new(
         Code::Busy,
         message,
-        "Repeat the call when that process has finished.",
+        Action::Repeat.introduced_by("When that process has finished,"),
     )
+    .with_fault(Fault::Environment)
 }

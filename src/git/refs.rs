@@ -7,7 +7,7 @@ use git2::{ConfigLevel, ErrorCode, Oid, Repository};
 use super::command::{self, object_id};
 use super::recovery::LockScope;
 use super::{Repo, disk};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::{BranchName, CommitId};
 
 /// How often a write is attempted. An attempt can fail because another git took the ref's lock
@@ -48,8 +48,9 @@ impl Repo {
 
     /// Returns the commit that HEAD points to. Fails if there is no commit yet.
     pub fn head_commit(&self) -> Result<CommitId> {
-        self.ref_tip("HEAD")?
-            .ok_or_else(|| command::git_error(format!("{} has no commit.", self.root.display())))
+        self.ref_tip("HEAD")?.ok_or_else(|| {
+            super::failure::git_error(format!("{} has no commit.", self.root.display()))
+        })
     }
 
     /// Returns the repository's main branch: the one that `origin/HEAD` names, otherwise a local
@@ -178,7 +179,8 @@ impl Repo {
                 message,
                 "Choose another branch name with dag_update {branch}.",
             )
-            .with_person_hint("Rename the existing branch with `git branch -m`, then try again."));
+            .with_person_hint("Rename the existing branch with `git branch -m`, then try again.")
+            .with_fault(Fault::NeedsPerson));
         }
         self.write_ref(&branch_ref(branch), Expected::Absent, Some(commit))
             .map(drop)

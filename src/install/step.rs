@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::{self, Readers};
 use super::record::{FileRecord, Record, hash};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 
 /// The planned change to one file.
 #[derive(Default)]
@@ -84,7 +84,8 @@ impl Step {
                 "{} was changed by another program while this command was running.",
                 self.display_path.display()
             );
-            return Err(Error::new(Code::Busy, message, "Run the command again."));
+            return Err(Error::new(Code::Busy, message, "Run the command again.")
+                .with_fault(Fault::Environment));
         }
         if let Some((backup, original)) = self.backup().zip(self.original.as_ref()) {
             record.record_new_folders(backup);

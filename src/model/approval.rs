@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::Author;
 use super::task::{FailedLanding, TransitionActor};
-use super::{BranchName, CommitId, Fault, TaskId, Timestamp};
-use crate::error::Error;
+use super::{BranchName, CommitId, TaskId, Timestamp};
+use crate::error::{Error, StoredError};
 
 /// A reviewer's approval of one commit of a task.
 #[derive(Clone, Debug)]
@@ -36,13 +36,8 @@ pub enum ApprovalResult {
     Landed(CommitId),
     /// A conflict or a failed check sent the task back for rework.
     SentBack(FailedLanding),
-    /// The pass was refused, and the task remains in review. If `fault` is `None`, nothing failed;
-    /// a rule did not allow the pass.
-    Refused {
-        #[serde(with = "error_with_person_hint")]
-        error: Error,
-        fault: Option<Fault>,
-    },
+    /// The pass was refused or its landing failed, and the task remains in review.
+    Refused(#[serde(with = "StoredError")] Error),
 }
 
 // How work is added to the branch that it lands on. This is not a doc comment, because a doc
@@ -53,23 +48,4 @@ pub enum Strategy {
     #[default]
     Merge,
     Squash,
-}
-
-/// Serializes an `Error` together with its `person_hint`. The normal JSON of an error omits that
-/// hint, but the caller that is waiting for this result may be a person.
-mod error_with_person_hint {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use crate::error::Error;
-
-    pub fn serialize<S: Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
-        (error, &error.person_hint).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Error, D::Error> {
-        Deserialize::deserialize(deserializer).map(|(error, person_hint)| Error {
-            person_hint,
-            ..error
-        })
-    }
 }

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{TaskId, Timestamp};
+use crate::error::{Code, Error, Fault, Hint};
 
 /// The kind of a command in a check run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -36,11 +37,25 @@ pub struct StepFailure {
     pub step: StepKind,
     pub name: String,
     pub kind: FailureKind,
-    /// Text for the reader: the command's name, how it ended, and the last part of its output.
+    /// One line with the command's name and how it ended, such as "test failed (timed out):".
+    pub summary: String,
+    /// The start and the end of what the command printed.
     pub output: String,
 }
 
 impl StepFailure {
+    /// Describes the failure in a sentence that begins with `start`, such as "The check ".
+    pub fn explain_as(&self, start: &str) -> Explanation {
+        Explanation {
+            message: format!("{start}{}", self.summary),
+            output: self.output.clone(),
+        }
+    }
+
+    pub fn explain(&self) -> Explanation {
+        self.explain_as(&format!("The {} ", self.step))
+    }
+
     /// Returns whether a check started and then failed or timed out. Only such a failure can make a
     /// branch red (failing its own checks). Any other failure means that the branch could not be
     /// checked on this machine.
@@ -51,7 +66,41 @@ impl StepFailure {
 
 impl fmt::Display for StepFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "The {} {}", self.step, self.output)
+        self.explain().fmt(f)
+    }
+}
+
+/// Describes a failure to a reader. It keeps agentflow's own words apart from what a command
+/// printed, and is displayed as the one followed by the other.
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    pub message: String,
+    /// Empty if no command ran, or if it printed nothing.
+    pub output: String,
+}
+
+impl Explanation {
+    /// Puts `sentence` before the message.
+    pub fn introduced_by(self, sentence: &str) -> Self {
+        Self {
+            message: format!("{sentence} {}", self.message),
+            ..self
+        }
+    }
+
+    pub fn into_error(self, code: Code, hint: impl Into<Hint>, fault: Fault) -> Error {
+        Error::new(code, self.message, hint)
+            .with_output(self.output)
+            .with_fault(fault)
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.output.as_str() {
+            "" => f.write_str(&self.message),
+            output => write!(f, "{}\n{output}", self.message),
+        }
     }
 }
 

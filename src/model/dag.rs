@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     BranchName, CommitId, DagId, Metadata, NamespaceId, Stage, State, Timestamp, WorkerId,
 };
+use crate::error::Action;
 
 /// The stored record of a DAG. Its tasks are stored separately.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -218,8 +219,8 @@ pub struct DagProblem {
     pub kind: DagProblemKind,
     /// A description of the problem for the user.
     pub detail: String,
-    /// The shell command that the user can run to deal with the problem.
-    pub command: String,
+    /// What the user can do about the problem.
+    pub action: Action,
     /// The tip of the DAG's branch to which the problem applies. If this is `None`, the problem
     /// remains when the branch moves.
     pub commit: Option<CommitId>,

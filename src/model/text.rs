@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+pub use crate::error::{cli_command, shell_quote};
+
 /// Returns the longest prefix of `text` that fits in `max_bytes` without splitting a character.
 pub fn prefix(text: &str, max_bytes: usize) -> &str {
     let end = (0..=max_bytes.min(text.len()))
@@ -90,26 +92,6 @@ pub fn short_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
         0 => listed,
         more => format!("{listed} and {more} more"),
     }
-}
-
-/// Quotes `word`, if necessary, so that a shell reads it as one argument.
-pub fn shell_quote(word: &str) -> Cow<'_, str> {
-    shlex::try_quote(word).unwrap_or_default()
-}
-
-/// Builds the command `agentflow VERB ID FLAGS` for a person to paste into a shell.
-///
-/// `id` is quoted, but `flags` is not. An id that starts with `-` is placed last, after `--`, so
-/// that it is not read as a flag.
-pub fn cli_command(verb: &str, id: &str, flags: &str) -> String {
-    let word = shell_quote(id);
-    let parts = if id.starts_with('-') {
-        [flags, "--", &word]
-    } else {
-        [&word, flags, ""]
-    };
-    let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    format!("agentflow {verb} {}", parts.join(" "))
 }
 
 /// Builds the `agentflow call` command with which a person can call a tool from a shell.

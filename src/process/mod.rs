@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process as os;
 use std::time::Duration;
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 pub use child::{Child, ChildEvent};
 
 use child::RunningProcess;
@@ -80,7 +80,8 @@ fn start(
         return Err(Error::invalid(
             "The command is empty.",
             "Set `run` to a program and its arguments.",
-        ));
+        )
+        .with_fault(Fault::NeedsPerson));
     };
     let mut prepared = os::Command::new(resolve_program(program, &command.dir));
     prepared
@@ -176,21 +177,20 @@ fn start_error(program: &str, dir: &Path, cause: &io::Error) -> Error {
         return Error::new(
             Code::NotFound,
             message,
-            "Restore that folder, then repeat the call.",
-        );
+            Action::Repeat.after("Restore that folder"),
+        )
+        .with_fault(Fault::NeedsPerson);
     }
     let hint = match cause.kind() {
-        io::ErrorKind::PermissionDenied => "Make the program executable, then repeat the call.",
-        _ => {
-            "Install the program, or correct `run` in agentflow.toml and ask the user to run \
-             `agentflow trust`."
-        }
+        io::ErrorKind::PermissionDenied => Action::Repeat.after("Make the program executable"),
+        _ => Action::Trust.after("Install the program. Or correct `run` in agentflow.toml"),
     };
     Error::new(
         Code::ConfigInvalid,
         format!("Could not start `{program}`: {cause}."),
         hint,
     )
+    .with_fault(Fault::of_io(cause))
 }
 
 #[cfg(all(test, unix))]

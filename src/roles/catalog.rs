@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use super::leaves;
 use crate::bt::Tree;
 use crate::config::{self, TREES_FOLDER};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::text::{clip, short_list};
 use crate::model::{Namespace, NamespaceId, near_matches};
 use crate::ops::Context;
@@ -171,6 +171,7 @@ impl Entry {
                     "Fix or remove that file. Pass its text to bt_validate_tree to list all of \
                      its errors.",
                 )
+                .with_fault(Fault::NeedsPerson)
             })
         };
         self.parsed

@@ -9,7 +9,7 @@ use super::executor::CallerState;
 use super::leader_tick::{LeaderTick, tick_and_report};
 use super::leaves::{self, reviewer};
 use crate::bt::{Blackboard, Status, TickFailure};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::{NamespaceId, State, Task, TaskId, WorkerId};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
@@ -164,7 +164,8 @@ fn tick_or_fail(
                 "Call bt_show_tree {{tree: {tree:?}}} to see the conditions in the project's \
                  version of the tree."
             ),
-        )),
+        )
+        .with_fault(Fault::Task)),
         (status, _) => Ok(TreeResult {
             status: Some(status),
             blackboard: tick.blackboard,

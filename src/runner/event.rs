@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::error::Action;
 use crate::model::live_run::{Activity, Wait};
 use crate::model::plan::FinalReview;
 use crate::model::task::InboxKind;
@@ -111,20 +112,27 @@ pub struct RunNeed {
     pub task_id: Option<TaskId>,
     pub reason: String,
     pub hint: String,
-    /// The shell line that deals with it.
-    pub command: String,
+    /// What deals with it. In JSON, this is the action's shell command.
+    #[serde(rename = "command", serialize_with = "as_command")]
+    pub action: Action,
+}
+
+fn as_command<S: serde::Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
+    action.command().serialize(serializer)
 }
 
 impl RunNeed {
     /// Why the run halts. The same command goes on, once `hint` has been followed.
     pub fn halted(reason: impl Into<String>, hint: impl Into<String>) -> Self {
-        let command = "agentflow run".to_owned();
         Self {
             kind: InboxKind::Halted,
             task_id: None,
             reason: reason.into(),
             hint: hint.into(),
-            command,
+            action: Action::RunDag {
+                dag_id: None,
+                retry: false,
+            },
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::event::RunNeed;
 use super::jobs::{Aside, Jobs};
-use crate::error::{Audience, Error, Result};
+use crate::error::{Action, Audience, Error, Result};
 use crate::model::task::{Blocker, InboxKind, Situation};
 use crate::model::text::{cli_command, short_list};
 use crate::model::{Dag, TaskId};
@@ -25,6 +25,7 @@ impl From<views::InboxItem> for RunNeed {
             task_id,
             full_detail: why,
             command,
+            action,
             ..
         }: views::InboxItem,
     ) -> Self {
@@ -50,14 +51,14 @@ impl From<views::InboxItem> for RunNeed {
             task_id: task_id.non_empty().cloned(),
             reason,
             hint,
-            command,
+            action,
         }
     }
 }
 
 impl From<&Error> for RunNeed {
     fn from(error: &Error) -> Self {
-        Self::halted(&error.message, error.hint_for(Audience::Person))
+        Self::halted(error.to_string(), error.hint_for(Audience::Person))
     }
 }
 
@@ -81,7 +82,9 @@ pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<RunNeed> {
                 );
                 let command = cli_command("task edit", &task.id, "");
                 RunNeed {
-                    command: command.clone(),
+                    action: Action::EditTask {
+                        task_id: task.id.to_string(),
+                    },
                     ..RunNeed::halted(
                         reason,
                         format!("Finish that first, or drop it with `{command}`."),
@@ -100,7 +103,9 @@ pub fn of_tasks(outlook: &Outlook, jobs: &Jobs) -> Vec<RunNeed> {
                     "Run again when it is done. If that agent is gone, run `{command}` first."
                 );
                 RunNeed {
-                    command,
+                    action: Action::RetryTask {
+                        task_id: task.id.to_string(),
+                    },
                     ..RunNeed::halted(format!("{agent} has it."), hint)
                 }
             }

@@ -66,7 +66,7 @@ impl Db<'_> {
                     dag_id: row.get("dag_id")?,
                     kind: row.get("kind")?,
                     detail: row.get("detail")?,
-                    command: row.get("command")?,
+                    action: row.json("action")?,
                     commit: row.get("commit_id")?,
                     since: row.get("since")?,
                 })
@@ -117,15 +117,15 @@ impl Tx<'_> {
             dag_id,
             kind,
             detail,
-            command,
+            action,
             commit,
             since,
         } = trouble;
         let sql = "INSERT INTO troubles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                   ON CONFLICT DO UPDATE SET detail = ?4, command = ?5, commit_id = ?6";
+                   ON CONFLICT DO UPDATE SET detail = ?4, action = ?5, commit_id = ?6";
         self.execute(
             sql,
-            params![ns, dag_id, kind, detail, command, commit, since],
+            params![ns, dag_id, kind, detail, Json(action), commit, since],
         )
         .map(drop)
     }

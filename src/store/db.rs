@@ -6,7 +6,7 @@ use std::ops::Deref;
 use rusqlite::{Connection, ErrorCode, Params};
 
 use super::column::{ColumnNames, Row, first_column};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::near_matches;
 
 /// An open transaction that can only read. All of its queries see the same snapshot.
@@ -130,33 +130,30 @@ impl Tx<'_> {
     }
 }
 
-/// Gives each kind of SQLite error a code, and a hint that says how to fix it.
+/// Gives each kind of SQLite error a code, a class, and a hint that says how to fix it.
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
-        let (code, hint) = match cause.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (
-                Code::Busy,
-                "Another process has locked the database. Nothing was changed, so repeat the call.",
-            ),
-            Some(ErrorCode::DiskFull) => (
-                Code::Storage,
-                "The disk is full. Nothing was lost. Free some space, then repeat the call.",
-            ),
-            Some(ErrorCode::SystemIoFailure) => (
-                Code::Storage,
-                "Check that the database's disk is local and has free space, then repeat the call.",
-            ),
-            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => (
-                Code::Storage,
+        let message = format!("The database could not be used: {cause}.");
+        let hint = match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+                let hint = Action::Repeat.introduced_by(
+                    "Another process has locked the database. Nothing was changed, so",
+                );
+                return Error::new(Code::Busy, message, hint).with_fault(Fault::Environment);
+            }
+            Some(ErrorCode::DiskFull) => {
+                Action::Repeat.after("The disk is full. Nothing was lost. Free some space")
+            }
+            Some(ErrorCode::SystemIoFailure) => {
+                Action::Repeat.after("Check that the database's disk is local and has free space")
+            }
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
                 "The database file and its folder must be writable. Fix their permissions, or set \
-                 AGENTFLOW_DB_PATH to another file.",
-            ),
-            _ => (Code::Storage, "Ask the user to run `agentflow doctor`."),
+                 AGENTFLOW_DB_PATH to another file."
+                    .into()
+            }
+            _ => Action::Repeat.after_person("run `agentflow doctor`"),
         };
-        Error::new(
-            code,
-            format!("The database could not be used: {cause}."),
-            hint,
-        )
+        Error::new(Code::Storage, message, hint).with_fault(Fault::NeedsPerson)
     }
 }

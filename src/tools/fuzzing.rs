@@ -38,7 +38,7 @@ pub fn try_coercing(name: &str, arguments: &str) -> bool {
         Err(error) => {
             assert!(
                 matches!(error.code, Code::InvalidArgument | Code::LimitExceeded)
-                    && !error.hint.is_empty()
+                    && !error.hint_for(crate::error::Audience::Agent).is_empty()
             );
             false
         }

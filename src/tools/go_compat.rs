@@ -78,9 +78,9 @@ pub fn error_message(cx: &Context, tool: &str, arguments: &str, error: &Error) -
         {
             NO_COMMIT_ERROR
         }
-        _ => return error.message.clone(),
+        _ => return error.to_string(),
     };
-    format!("{go_phrase}: {}", error.message)
+    format!("{go_phrase}: {error}")
 }
 
 /// Returns whether the arguments contain an `actor_role` that is not a valid role.

@@ -20,7 +20,7 @@ use super::shape::Shape;
 use super::spelling::{excerpt, same_name, similar_names};
 use super::table::TABLE;
 use super::tool::{CURSOR, Effect, NAMESPACE, Tool};
-use crate::error::{Code, Error, Result};
+use crate::error::{Audience, Code, Error, Result};
 use crate::model::NamespaceId;
 use crate::ops::{self, Context};
 
@@ -190,10 +190,11 @@ fn execute(cx: &Context, tool: &Tool, entries: Vec<Entry>) -> Result<String> {
             })
         }
         // Add the warnings to the hint, because a misspelled argument often causes the error.
-        Err(error) => Err(Error {
-            hint: [vec![error.hint], warnings].concat().join(" "),
-            ..error
-        }),
+        Err(error) if !warnings.is_empty() => {
+            warnings.insert(0, error.hint_for(Audience::Agent));
+            Err(error.with_hint(warnings.join(" ")))
+        }
+        Err(error) => Err(error),
     }
 }
 

@@ -112,7 +112,7 @@ class AnyRuntime(RunCase):
     def test_a_bad_key_ends_the_run_and_parks_nothing(self) -> None:
         result, events, _ = self.drive(lambda _: Refuse(401, "Invalid API key"), "--attempts=1", "--jobs=1")
         self.assertIn("log in", json.dumps(result["needs"]), events)
-        self.assertEqual(self.world.call("project_blockers")["parked_tasks"], [])
+        self.assertNotIn("parked", [item["kind"] for item in self.world.call("project_blockers")["needs"]])
 
 
 class AcpRuntime(AnyRuntime):

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::cli::terminal::{bold, green, plain, print, print_json, red, yellow};
 use crate::config::host::HostEnv;
-use crate::error::Result;
+use crate::error::{Audience, Result};
 use crate::install::{self, checkup};
 use crate::ops::Context;
 use crate::ops::health::{self, Finding, Severity};
@@ -65,7 +65,11 @@ fn collect_findings(cx: &Context) -> Vec<Finding> {
         Err(error) => findings.push(Finding::from_error("hosts", error)),
     }
     match cx.settings.sandbox_error() {
-        Some(cause) => findings.push(Finding::note("database", cause.message, cause.hint)),
+        Some(cause) => findings.push(Finding::note(
+            "database",
+            &cause.message,
+            cause.hint_for(Audience::Person),
+        )),
         None => findings.extend(health::check_data(&cx)),
     }
     findings

@@ -174,7 +174,7 @@ fn print_mode_reply(
             });
             let missing_target = match server.glance(cx, mode) {
                 Ok(glance) => missing_target_warning(mode, glance),
-                Err(error) => Some(error.message),
+                Err(error) => Some(error.to_string()),
             };
             reply["warnings"] = [server.alert(), missing_hook, missing_target]
                 .into_iter()

@@ -10,7 +10,7 @@ use crate::cli::terminal::{
     Text, bold, dim, eprint, green, plain, print, print_lines, red, yellow,
 };
 use crate::config::host::HostEnv;
-use crate::error::{Code, Error, Result};
+use crate::error::{Audience, Code, Error, Result};
 use crate::install::{self, Action, HOSTS, Host, InstallReport, Invocation, Options, ReportLine};
 use crate::ops::Context;
 
@@ -201,8 +201,8 @@ fn apply_to_hosts(
             }
             Err(error) => {
                 outcome.failed = true;
-                eprint(bold(host.title) + ": " + red(error.message));
-                eprint(format!("  hint: {}", error.hint));
+                eprint(bold(host.title) + ": " + red(error.to_string()));
+                eprint(format!("  hint: {}", error.hint_for(Audience::Person)));
             }
         }
     }

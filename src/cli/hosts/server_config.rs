@@ -55,7 +55,7 @@ impl ServerConfig {
                 "Claude Code has no server named agentflow.".into(),
                 None,
             ),
-            Err(error) => (ServerStatus::Missing, error.message, None),
+            Err(error) => (ServerStatus::Missing, error.to_string(), None),
         };
         let configured = status != ServerStatus::Missing;
         let paths_ok = status == ServerStatus::Configured;

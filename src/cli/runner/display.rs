@@ -172,7 +172,9 @@ impl Display {
                     &format!("the whole change: {}", review.reason),
                 );
             }
-            Event::Parked { task_id, reason } => self.print_event(red("parked"), &task_id, &reason),
+            Event::Parked { task_id, reason } => {
+                self.print_event(red("parked"), &task_id, &shorten_failure(&reason))
+            }
             Event::Waiting(wait) => {
                 self.print_event(yellow("waiting"), no_task, &describe_wait(&wait));
                 self.waits.push(wait);
@@ -259,7 +261,7 @@ impl Display {
         let line = dim(format!("{:>7}  ", elapsed_time(self.started_at)))
             + padded(label, LABEL_COLUMNS)
             + self.id_cell(task_id)
-            + shorten_failure(detail);
+            + detail;
         self.print(line.fit(terminal::size().map_or(300, |(columns, _)| columns)));
     }
 

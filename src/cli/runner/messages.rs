@@ -5,7 +5,7 @@ use chrono::{DateTime, Local};
 
 use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
 use crate::model::Timestamp;
-use crate::model::task::LandingFailure;
+use crate::model::task::{InboxKind, LandingFailure};
 use crate::model::text::{cli_command, dollars, pluralize, short_list};
 use crate::ops::attempt::{AgentRole, Effect, Setback};
 use crate::ops::plan::markdown::PlanOutcome;
@@ -17,7 +17,7 @@ pub const NEEDS_PERSON: u8 = 3;
 const MAX_LISTED: usize = 50;
 /// How many lines from the end of a command's output an inbox item shows. `agentflow show` prints
 /// the rest.
-const OUTPUT_TAIL_LINES: usize = 12;
+const KEPT_LINES: usize = 12;
 
 /// Formats a stored plan as a headline and a table of tasks. If the plan updated an existing DAG,
 /// the added and changed tasks are marked.
@@ -89,7 +89,8 @@ pub fn describe_attempt_end(
                 LandingFailure::CheckFailed(output) => (
                     yellow("sent back"),
                     format!(
-                        "The checks fail when the task is merged into the DAG's branch. {output}"
+                        "The checks fail when the task is merged into the DAG's branch. {}",
+                        shorten_failure(output)
                     ),
                 ),
             };
@@ -106,11 +107,11 @@ pub fn describe_attempt_end(
         } => yellow("disconnected"),
         Setback::Outage { .. } => yellow("launch failed"),
         Setback::Surroundings(_) => yellow("will retry"),
-        Setback::Asked(_) => yellow("question"),
+        Setback::Asked(_) => return (yellow("question"), setback.why()),
         Setback::ShareSpent | Setback::Interrupted | Setback::Overtaken => yellow("interrupted"),
         Setback::Obstacle(_) => red("skipped"),
     };
-    (label, setback.why())
+    (label, shorten_failure(&setback.why()))
 }
 
 /// Formats the summary at the end of a run: what landed, the final review's verdict, what needs a
@@ -174,8 +175,8 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
     lines
 }
 
-/// Formats an inbox item as its reason followed by its hint. If the reason includes a long command
-/// output, only the end of that output is kept.
+/// Formats an inbox item as its reason followed by its hint. A long reason loses its middle, unless
+/// it is a question, which the person must read whole.
 pub fn inbox_item_lines(item: &RunNeed) -> [Text; 2] {
     let subject = item
         .task_id
@@ -183,8 +184,8 @@ pub fn inbox_item_lines(item: &RunNeed) -> [Text; 2] {
         .map(|id| bold(id) + ": ")
         .unwrap_or_default();
     let mut lines: Vec<&str> = item.reason.lines().collect();
-    if includes_command_output(&item.reason) && lines.len() > OUTPUT_TAIL_LINES + 2 {
-        lines.splice(1..lines.len() - OUTPUT_TAIL_LINES, ["…"]);
+    if item.kind != InboxKind::Question && lines.len() > 2 * KEPT_LINES + 1 {
+        lines.splice(KEPT_LINES..lines.len() - KEPT_LINES, ["…"]);
     }
     [
         plain("- ") + subject + lines.join("\n    "),
@@ -192,27 +193,16 @@ pub fn inbox_item_lines(item: &RunNeed) -> [Text; 2] {
     ]
 }
 
-/// Shortens a failure message for a one-line event. If the message includes a command's output,
-/// this keeps the first line and the output's last line, which is usually the most informative. Any
-/// other text is returned unchanged.
+/// Shortens the description of a failure for a one-line event. It keeps the first line, which says
+/// what failed, and the last line, which is usually the most informative part of any output.
 pub fn shorten_failure(text: &str) -> String {
     let mut lines = text
         .lines()
         .filter(|line| line.contains(char::is_alphabetic));
     match (lines.next(), lines.next_back()) {
-        (Some(first), Some(last)) if includes_command_output(text) => {
-            format!("{first} {}", last.trim())
-        }
+        (Some(first), Some(last)) => format!("{first} {}", last.trim()),
         _ => text.to_owned(),
     }
-}
-
-/// Returns whether `text` is a failure message followed by the command's output. Its first line
-/// then looks like "The check test failed (exited with status 1):".
-fn includes_command_output(text: &str) -> bool {
-    text.lines().next().is_some_and(|first| {
-        first.contains("exited with status") || first.ends_with("(timed out):")
-    })
 }
 
 /// Formats a time in the user's time zone. The date is included unless it is today.

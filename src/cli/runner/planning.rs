@@ -15,7 +15,7 @@ use super::messages::{NEEDS_PERSON, inbox_item_lines};
 use crate::cli::editor;
 use crate::cli::signal::INTERRUPTED;
 use crate::cli::terminal::{self, Text, bold, dim, plain, print_json, print_lines, red, yellow};
-use crate::error::{Audience, Error, Result};
+use crate::error::{Action, Audience, Error, Result};
 use crate::model::plan::{Plan, Request};
 use crate::model::task::InboxKind;
 use crate::model::text::shell_quote;
@@ -169,7 +169,7 @@ impl Planning<'_> {
                     terminal to answer there.";
         let item = RunNeed {
             kind: InboxKind::Question,
-            command: "agentflow run \"GOAL\"".into(),
+            action: Action::RunGoal,
             ..RunNeed::halted(format!("The planner asks: {question}"), hint)
         };
         if self.json {
@@ -265,7 +265,7 @@ fn format_plan(plan: &str) -> Text {
 }
 
 fn print_error(error: &Error) {
-    terminal::eprint(red("error: ") + &error.message + " " + error.hint_for(Audience::Person));
+    terminal::eprint(red("error: ") + error.explain_to(Audience::Person));
 }
 
 /// Writes a plan to a temporary file when it was not stored as a DAG, so that the user does not

@@ -13,7 +13,7 @@ use std::path::Path;
 pub use keys::{Operation, ProjectConfig, RuntimeConfig};
 
 use super::text;
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 
 impl ProjectConfig {
     pub const FILE_NAME: &str = "agentflow.toml";
@@ -31,6 +31,7 @@ impl ProjectConfig {
             }
             Err(error) => Err(Error {
                 code: Code::ConfigInvalid,
+                fault: Some(Fault::NeedsPerson),
                 ..error
             }),
         }
@@ -94,6 +95,7 @@ fn invalid_config(text: &str, offset: usize, message: &str) -> Error {
     Error::new(
         Code::ConfigInvalid,
         format!("{file}, line {line}: {}.", message.replace('\n', ", ")),
-        format!("Correct that line of {file}; a person then runs `agentflow trust`."),
+        Action::Trust.after(format!("Correct that line of {file}")),
     )
+    .with_fault(Fault::NeedsPerson)
 }

@@ -152,7 +152,7 @@ fn a_checkout_is_discovered_from_below_but_opened_only_at_its_top() {
         assert!(
             Repo::open(&below)
                 .unwrap_err()
-                .hint
+                .hint_for(crate::error::Audience::Agent)
                 .contains("agentflow relocate")
         );
         assert!(Repo::discover(sandbox.dir.path()).unwrap().is_none());

@@ -10,7 +10,7 @@ use git2::{TreeWalkMode, TreeWalkResult, WorktreeAddOptions};
 
 use super::metadata::{CREATED_BY_AGENTFLOW_FILE, SCRATCH_FILE};
 use super::registry::WorktreeState;
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::command::Git;
 use crate::git::recovery::{LockScope, TERMINABLE_MARKER};
 use crate::git::refs::branch_ref;
@@ -331,9 +331,7 @@ fn create_worktree_folder(path: &Path) -> Result<()> {
                 PermissionDenied | ReadOnlyFilesystem | NotADirectory
             ) =>
         {
-            Err(disk::io_error("create", path)(cause).with_hint(
-                "Choose a writable folder with namespace_update \
-                 {metadata: {worktree_root: PATH}}, then repeat the call.",
+            Err(disk::io_error("create", path)(cause).with_hint(Action::Repeat.after("Choose a writable folder with namespace_update {metadata: {worktree_root: PATH}}"),
             ))
         }
         _ if disk::entry_exists(path) => Ok(()),
@@ -350,6 +348,7 @@ pub(super) fn path_occupied_error(path: &Path) -> Error {
     Error::new(
         Code::Git,
         message,
-        "Move that file or folder elsewhere, then repeat the call.",
+        Action::Repeat.after("Move that file or folder elsewhere"),
     )
+    .with_fault(Fault::NeedsPerson)
 }

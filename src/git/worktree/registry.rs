@@ -7,9 +7,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::git::command::Git;
-use crate::git::layout::{RELOCATE_HINT, is_git_dir, linked_git_dir};
+use crate::git::layout::{is_git_dir, linked_git_dir, relocate_hint};
 use crate::git::recovery::terminate_orphans;
 use crate::git::{Lock, Repo, disk, safe_name};
 
@@ -72,7 +72,9 @@ impl Repo {
                 "The worktree {} still points to the repository's previous location.",
                 path.display()
             );
-            return Err(Error::new(Code::Git, message, RELOCATE_HINT));
+            return Err(
+                Error::new(Code::Git, message, relocate_hint()).with_fault(Fault::NeedsPerson)
+            );
         }
         Ok(WorktreeState::Foreign)
     }

@@ -125,7 +125,7 @@ impl Repo {
                     .then(|| format!("branch {branch} has moved or is checked out elsewhere")),
             )
         };
-        outcome.kept = remove().unwrap_or_else(|failure: Error| Some(failure.message));
+        outcome.kept = remove().unwrap_or_else(|failure: Error| Some(failure.to_string()));
         Ok(outcome)
     }
 

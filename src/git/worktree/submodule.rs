@@ -157,7 +157,7 @@ impl Repo {
             update = update.arg("--init");
             // Like git, do not trust a local URL that comes only from `.gitmodules`.
             if url.is_none() && config.get("protocol.file.allow") != Some("always") {
-                return Err(crate::git::command::git_error(
+                return Err(crate::git::failure::git_error(
                     "the submodule has not been cloned in the source checkout".into(),
                 ));
             }

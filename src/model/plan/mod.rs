@@ -242,6 +242,9 @@ fn no_task_error(warnings: &[String]) -> Error {
             .fold(message.to_owned(), |message, warning| {
                 format!("{message} {warning}")
             }),
+        "Add task headings.",
+    )
+    .with_person_hint(
         "Add task headings, or let a planner turn this document into a plan with `agentflow plan \
          --goal-file FILE`.",
     )

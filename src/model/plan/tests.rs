@@ -39,7 +39,12 @@ fn task(body: &str) -> PlannedTask {
 #[track_caller]
 fn refusal(text: &str) -> String {
     let error = Plan::parse(text).unwrap_err();
-    format!("{}: {} {}", error.code, error.message, error.hint)
+    format!(
+        "{}: {} {}",
+        error.code,
+        error.message,
+        error.hint_for(crate::error::Audience::Person)
+    )
 }
 
 #[test]

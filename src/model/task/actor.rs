@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::record::Task;
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Audience, Code, Error, Result};
 use crate::model::text::{cli_command, short_list};
 use crate::model::{AgentId, Role, State, Timestamp, Transition};
 
@@ -129,7 +129,10 @@ fn check_commit(task: &Task, named: &str) -> Result<()> {
             let refusal = Error::new(
                 Code::Superseded,
                 message,
-                "Review the current commit. Call task_get and task_diff to see it.",
+                Action::ShowTask {
+                    task_id: task.id.to_string(),
+                }
+                .introduced_by("Review the current commit. To see it,"),
             );
             Err(refusal.with_person_hint(format!(
                 "Review the current commit. Run `{}` to see it.",
@@ -162,10 +165,12 @@ fn invalid_transition_error(task: &Task, transition: Transition) -> Error {
             short_list(task.offered_transitions().map(|rule| rule.transition))
         ),
     };
-    let person_hint = format!(
-        "Run `{}` to see the task's current state.",
-        cli_command("show", &task.id, "")
-    );
+    let show = Action::ShowTask {
+        task_id: task.id.to_string(),
+    };
+    let person_hint = show
+        .introduced_by("To see the task's current state,")
+        .render(Audience::Person);
     Error::new(Code::InvalidTransition, message, hint).with_person_hint(person_hint)
 }
 
@@ -186,12 +191,8 @@ impl Task {
         Error::new(
             Code::InvalidTransition,
             message,
-            "A finished task cannot be changed. For further work, create a new task with \
-             task_create.",
-        )
-        .with_person_hint(
-            "A finished task cannot be changed. For further work, create a new task with \
-             `agentflow task add TITLE`.",
+            Action::AddTask { dag_id: None }
+                .introduced_by("A finished task cannot be changed. For further work,"),
         )
     }
 }

@@ -1,12 +1,12 @@
 //! Blockers: the reasons why a task cannot make progress. For each blocker, this module provides
-//! the explanation, the hint for an agent, and the shell command for a person.
+//! the explanation, and the action and the hint that unblock the task.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::error::{Code, Error};
-use crate::model::text::{cli_command, shell_quote, short_list};
+use crate::error::{Action, Code, Error, Hint, WorkflowTarget};
+use crate::model::text::short_list;
 use crate::model::{TaskId, Timestamp, WorkerId};
 
 /// A reason why a task cannot make progress.
@@ -138,6 +138,10 @@ pub enum InboxKind {
 }
 
 impl Blocker {
+    /// The start of the hint for a red branch. The action that adds a task completes it.
+    pub const RED_LEAD_IN: &str =
+        "A new task may start even though the branch fails. To add one that fixes the branch,";
+
     /// Returns the kind of inbox item for this blocker, or `None` if it clears without a person.
     pub fn inbox_kind(&self) -> Option<InboxKind> {
         match self {
@@ -204,59 +208,42 @@ impl Blocker {
         }
     }
 
-    /// Tells an agent how to unblock the task.
-    pub fn hint(&self) -> String {
+    /// Returns the action that unblocks the task or, if there is none, shows what it waits for.
+    pub fn action(&self, task: &TaskId) -> Action {
+        let task_id = task.to_string();
         match self {
-            Self::Dependencies(_) => {
-                "Finish the dependencies first. To get a task that is ready, call task_claim \
-                 without task_id."
-            }
-            Self::DeadDependencies(_) => {
-                "That dependency will never be done. Remove it with task_update {depends_on}."
-            }
-            Self::NoDag => {
-                "Cancel the task with task_transition, and create a new task with a dag_id."
-            }
-            Self::NoWorker => "Assign a registered worker with task_update {assigned_worker}.",
-            Self::UnknownWorker(_) => {
-                "Register the worker with worker_register, or call task_update with another \
-                 assigned_worker."
-            }
-            Self::Parked(_) => {
-                "Fix the cause, then call task_transition with reassign to make the task \
-                 available again."
-            }
-            Self::Question(_) => {
-                "Ask the user to answer the question, then pass the answer to task_answer \
-                 {task_id, answer}."
-            }
-            Self::Stale { .. } => {
-                "Call task_transition with reassign to release the task. Its work is kept."
-            }
-            Self::Held(hold) => &hold.refusal.hint,
-            Self::Red => {
-                "Call task_create to add a task that fixes the branch. A new task may start even \
-                 though the branch fails."
-            }
+            Self::Dependencies(_) => Action::ShowTask { task_id },
+            Self::DeadDependencies(_) => Action::EditTask { task_id },
+            Self::NoDag => Action::CancelTask { task_id },
+            Self::NoWorker | Self::UnknownWorker(_) => Action::AssignTask { task_id },
+            Self::Parked(_) | Self::Stale { .. } => Action::RetryTask { task_id },
+            Self::Question(_) => Action::AnswerTask { task_id },
+            Self::Held(hold) => hold.action(WorkflowTarget::Task(task_id)),
+            Self::Red => Action::AddTask { dag_id: None },
         }
-        .to_owned()
     }
 
-    /// Returns the shell command with which a person can unblock or inspect the task. A word in
-    /// capitals is a placeholder for the person to replace.
-    pub fn command(&self, task: &TaskId) -> String {
-        match self {
-            Self::Dependencies(_) => cli_command("show", task, ""),
-            Self::DeadDependencies(_) => cli_command("task edit", task, ""),
-            Self::NoDag => cli_command("task cancel", task, ""),
-            Self::NoWorker | Self::UnknownWorker(_) => {
-                cli_command("task edit", task, "--worker WORKER")
+    /// Says how to unblock the task.
+    pub fn hint(&self, task: &TaskId) -> Hint {
+        let lead_in = match self {
+            Self::Dependencies(_) => {
+                "Finish the dependencies first, or claim a task that is ready. To see them,"
             }
-            Self::Parked(_) | Self::Stale { .. } => cli_command("task retry", task, ""),
-            Self::Question(_) => cli_command("task answer", task, "") + " ANSWER",
-            Self::Held(hold) => hold.command(&format!("--task={}", shell_quote(task))),
-            Self::Red => "agentflow task add TITLE".into(),
-        }
+            Self::DeadDependencies(_) => {
+                "That dependency will never be done. To remove it from depends_on,"
+            }
+            Self::NoDag => "Create a new task in a DAG. To cancel this one,",
+            Self::NoWorker => "To assign a registered worker,",
+            Self::UnknownWorker(_) => {
+                "Register the worker with worker_register. To assign another worker instead,"
+            }
+            Self::Parked(_) => "Fix the cause. Then, to make the task available again,",
+            Self::Question(_) => "The user must answer the question. To give the answer,",
+            Self::Stale { .. } => "The task's work is kept. To release the task,",
+            Self::Held(hold) => return hold.refusal.hint.clone(),
+            Self::Red => Self::RED_LEAD_IN,
+        };
+        self.action(task).introduced_by(lead_in)
     }
 
     /// Returns the error for a call that tries to start or review the blocked task.
@@ -279,9 +266,8 @@ impl Blocker {
         Error::new(
             code,
             format!("The task {} {state}. {}", quoted(task), self.explanation()),
-            self.hint(),
+            self.hint(task),
         )
-        .with_person_hint(format!("Run `{}`.", self.command(task)))
     }
 }
 
@@ -306,18 +292,20 @@ impl Hold {
         )
     }
 
-    /// Returns the shell command with which a person can start, continue or inspect the workflow
-    /// run. `target` is the flag that identifies the held work, such as `--task=ID`.
-    pub fn command(&self, target: &str) -> String {
-        match (&self.run, self.state) {
-            (None, _) => cli_command("workflow start", &self.workflow_id, target),
-            (Some(run), HoldState::Halted(HaltReason::Paused)) => {
-                cli_command("workflow resume", &run.id, "")
-            }
-            (Some(run), HoldState::Halted(HaltReason::WaitingForWake)) => {
-                cli_command("workflow wake", &run.id, "")
-            }
-            (Some(run), _) => cli_command("workflow show", &run.id, ""),
+    /// Returns the action that starts, continues or shows the workflow run. `target` is the held
+    /// work.
+    pub fn action(&self, target: WorkflowTarget) -> Action {
+        let Some(run) = &self.run else {
+            return Action::StartWorkflow {
+                workflow_id: self.workflow_id.clone(),
+                on: target,
+            };
+        };
+        let run_id = run.id.clone();
+        match self.state {
+            HoldState::Halted(HaltReason::Paused) => Action::ResumeWorkflowRun { run_id },
+            HoldState::Halted(HaltReason::WaitingForWake) => Action::WakeWorkflowRun { run_id },
+            _ => Action::ShowWorkflowRun { run_id },
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::owner::{Owner, ReviewClaim};
+use crate::error::Fault;
 use crate::model::{
     AgentId, BranchName, CommitId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp,
     Transition, WorkerId,
@@ -327,6 +328,17 @@ pub struct FailedLanding {
     /// from it.
     #[serde(default)]
     pub branch_had_moved: bool,
+}
+
+impl FailedLanding {
+    /// Returns whether the submission lost a race with other work, or is wrong by itself.
+    pub fn fault(&self) -> Fault {
+        if self.branch_had_moved {
+            Fault::Race
+        } else {
+            Fault::Task
+        }
+    }
 }
 
 /// Why a submission could not land.

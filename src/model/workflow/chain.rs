@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::graph::Workflow;
 use super::state::{RunHeader, RunStatus, Step};
 use super::{hash, hash_of, to_json};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::Timestamp;
 
 /// One stored change to a workflow run.
@@ -143,11 +143,10 @@ pub(super) fn tampering_error(header: &RunHeader, problem: &str) -> Error {
             "The workflow run {} was altered outside agentflow: {problem}.",
             header.run_id
         ),
-        "Do not rely on its results, and tell the user. You can still cancel the workflow run \
-         with workflow_control.",
+        Action::CancelWorkflowRun {
+            run_id: header.run_id.clone(),
+        }
+        .introduced_by("Do not rely on its results, and report this. To cancel the workflow run,"),
     )
-    .with_person_hint(format!(
-        "Do not rely on its results. You can still cancel it with `agentflow workflow cancel {}`.",
-        header.run_id
-    ))
+    .with_fault(Fault::NeedsPerson)
 }

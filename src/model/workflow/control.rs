@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::run::WorkflowRun;
 use super::state::{Awaiting, RunState, RunStatus, StepState};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 
 impl WorkflowRun {
     /// Pauses or resumes the workflow run. While it is paused, running steps finish but no new step
@@ -51,14 +51,8 @@ impl WorkflowRun {
                 format!(
                     "Only a `wait` step that is waiting can be woken. In this workflow run, \
                      those steps are {names:?}."
-                ),
-                "Call workflow_get to see what each step is waiting for. Only the user can \
-                 decide reviews and approvals.",
-            )
-            .with_person_hint(format!(
-                "Run `agentflow workflow show {}` to see what each step is waiting for.",
-                self.header.run_id
-            )));
+                ),Action::ShowWorkflowRun { run_id: self.header.run_id.clone() }.introduced_by("Only a person can decide reviews and approvals. To see what each step is waiting for,"),
+            ));
         };
         self.succeed(index, &json!({"woken": true}));
         self.update_state();

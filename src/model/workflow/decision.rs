@@ -11,7 +11,7 @@ use super::progress::RunFacts;
 use super::run::WorkflowRun;
 use super::state::{Awaiting, Decision, Failure, RunStatus, Step, StepState};
 use super::{hash, hash_of};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 
 /// A person's answer to a step that is waiting for a decision.
 #[derive(Clone, Debug, Default)]
@@ -145,11 +145,10 @@ impl WorkflowRun {
                 Code::Superseded,
                 "The details that you were shown are out of date: the commit, an earlier result \
                  or the trusted configuration has changed.",
-                format!(
-                    "Run `agentflow workflow show {}` to see the current details, then decide \
-                     again.",
-                    self.header.run_id
-                ),
+                Action::ShowWorkflowRun {
+                    run_id: self.header.run_id.clone(),
+                }
+                .introduced_by("Look at the current details before you decide again. To see them,"),
             ));
         }
         let question = question?;

@@ -7,7 +7,7 @@ use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::definition::{Definition, Edge, Node};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 use crate::model::text;
 
 /// A workflow definition whose graph is known to be valid.
@@ -24,13 +24,8 @@ impl Workflow {
     /// Validates a definition. Node ids and edges must be unique, each edge must connect two
     /// existing nodes, and there must be no cycle.
     pub fn new(definition: Definition) -> Result<Self> {
-        let invalid = |message: String| {
-            Error::invalid(
-                message,
-                "Correct the workflow, then call workflow_save again.",
-            )
-            .with_person_hint("Correct the file, then run `agentflow workflow save FILE` again.")
-        };
+        let invalid =
+            |message: String| Error::invalid(message, Action::Repeat.after("Correct the workflow"));
         let mut graph = DiGraph::<(), ()>::new();
         let mut index_by_id = HashMap::new();
         for Node { node_id, .. } in &definition.nodes {
@@ -148,8 +143,7 @@ fn cycle_error(graph: &DiGraph<(), ()>, definition: &Definition) -> Error {
     Error::new(
         Code::DependencyCycle,
         format!("The nodes {names} form a cycle."),
-        "Remove an edge between them, then call workflow_save again. To repeat a step, give it \
-         `retry`.",
+        Action::Repeat
+            .after("To repeat a step, give it `retry`. Remove an edge between these nodes"),
     )
-    .with_person_hint("Remove an edge between them, then run `agentflow workflow save FILE` again.")
 }

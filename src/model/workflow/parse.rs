@@ -43,9 +43,8 @@ pub fn parse(value: Value, warnings: &mut Vec<String>) -> Result<Definition> {
         return Err(Error::new(
             Code::LimitExceeded,
             message,
-            "Split it into smaller workflows, then call workflow_save for each one.",
-        )
-        .with_person_hint("Split it into smaller workflows."));
+            "Split it into smaller workflows, and save each one.",
+        ));
     }
     let nodes = nodes
         .into_iter()

@@ -5,7 +5,7 @@
 use super::chain::{self, ChainRecord, RunChange};
 use super::graph::Workflow;
 use super::state::{RunHeader, RunState, RunStatus, Step, StepState};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 use crate::model::{Timestamp, near_matches, text};
 
 /// One execution of a workflow.
@@ -171,9 +171,11 @@ impl WorkflowRun {
                 Error::new(
                     Code::NotFound,
                     message,
-                    "Call workflow_get to list the steps of the workflow run.",
+                    Action::ShowWorkflowRun {
+                        run_id: self.header.run_id.clone(),
+                    }
+                    .introduced_by("To list the steps of the workflow run,"),
                 )
-                .with_person_hint("Use one of those node ids.")
             })
     }
 

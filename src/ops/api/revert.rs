@@ -75,7 +75,7 @@ pub fn revert(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Revert> {
     } else if let Err(error) = commit_and_submit(cx, &repo, &task, &change) {
         cx.warn(format!(
             "The revert could not be submitted automatically, so a worker must finish it. {}",
-            error.message
+            error
         ));
     }
     cx.store.read(|db| db.task(ns, &task.id)).map(Revert::Added)
@@ -214,7 +214,7 @@ fn commit_and_submit(cx: &Context, repo: &Repo, task: &Task, change: &CommitRang
         transition(
             cx,
             TransitionArgs {
-                reason: error.message.clone(),
+                reason: error.to_string(),
                 ..args_for(Transition::Reassign)
             },
         )?;

@@ -332,7 +332,7 @@ fn pass(request: &TransitionRequest) -> Result<TransitionReply> {
                 (LandingResult::CheckFailed { output, hint }, None)
             }
         },
-        PassOutcome::Refused { error, .. } => return Err(error),
+        PassOutcome::Refused(error) => return Err(error),
     };
     Ok(TransitionReply {
         landing: Some(landing),

@@ -7,7 +7,7 @@ use super::order::Order;
 use super::record::log_path;
 use super::setback::Setback;
 use crate::agents::{AgentFailure, AgentReport, Closing, Launch, Outage, OutageKind};
-use crate::error::{Error, Result};
+use crate::error::{Error, Fault, Result};
 use crate::model::attempt::{AgentRole, Attempt, Outcome, Remarks};
 use crate::model::live_run::Activity;
 use crate::model::{DeclaredRoute, Timestamp, random_id};
@@ -228,11 +228,11 @@ impl Agent {
 
 fn cannot_start(error: Error) -> Setback {
     match error.fault {
-        Some(_) => Setback::of_refusal(error),
-        None => Setback::Outage {
-            outage: Outage::new(OutageKind::Program, error.message),
+        Some(Fault::NeedsPerson) | None => Setback::Outage {
+            outage: Outage::new(OutageKind::Program, error.to_string()),
             after_work: false,
         },
+        Some(_) => Setback::of_refusal(error),
     }
 }
 

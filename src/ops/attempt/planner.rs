@@ -147,16 +147,10 @@ impl Reply {
         let plan = extract_plan(&closing.prose);
         match Plan::parse(&plan) {
             Ok(_) => Self::Plan(plan),
-            Err(fault) => {
-                // That hint sends a person to a planner.
-                let hint = Some(fault.hint_for(Audience::Agent))
-                    .filter(|hint| !hint.contains("--goal-file"));
-                let why = format!("{} {}", fault.message, hint.unwrap_or_default());
-                Self::Faulty(Flop {
-                    why: why.trim_end().to_owned(),
-                    plan,
-                })
-            }
+            Err(fault) => Self::Faulty(Flop {
+                why: fault.explain_to(Audience::Agent),
+                plan,
+            }),
         }
     }
 }

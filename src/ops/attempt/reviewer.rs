@@ -164,7 +164,7 @@ fn effect_of(cx: &Context, outcome: landing::PassOutcome) -> Result<Effect> {
             Ok(Effect::Landed)
         }
         landing::PassOutcome::SentBack(failure) => Ok(Effect::CouldNotLand(failure)),
-        landing::PassOutcome::Refused { error, fault } => Err(Error { fault, ..error }),
+        landing::PassOutcome::Refused(error) => Err(error),
     }
 }
 

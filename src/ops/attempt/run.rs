@@ -95,13 +95,13 @@ impl RunRecord {
     }
 
     /// Says why the run cannot go on, and what a person runs. It stands until the next run.
-    pub fn halt(&self, cx: &Context, detail: String, command: String) -> Result<()> {
+    pub fn halt(&self, cx: &Context, detail: String, action: crate::error::Action) -> Result<()> {
         let (dag_id, since) = (self.dag.id.clone(), Timestamp::now());
         let trouble = DagProblem {
             dag_id,
             kind: DagProblemKind::Halted,
             detail,
-            command,
+            action,
             commit: None,
             since,
         };

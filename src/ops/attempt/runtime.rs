@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::agents::{Adapter, Launch, UserSettings};
 use crate::config::{self, ProjectConfig, agent_settings};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::NamespaceId;
 use crate::model::runtime::{CostReporting, KNOWN_RUNTIMES};
 use crate::model::text::short_list;
@@ -147,12 +147,12 @@ fn choose<'a>(
                     off.join(" and ")
                 ),
                 format!(
-                    "Ask the user to set `enabled = true` there and run `agentflow trust`; with no such file yet, \
+                    "A person must set `enabled = true` there and run `agentflow trust`; with no such file yet, \
                      `agentflow init` writes one. A runtime is {}, or any name with a `run` command.",
                     short_list(KNOWN_RUNTIMES.iter().map(|known| known.name))
                 ),
             )
         }
     };
-    Err(Error::new(Code::ConfigInvalid, message, hint))
+    Err(Error::new(Code::ConfigInvalid, message, hint).with_fault(Fault::NeedsPerson))
 }

@@ -11,7 +11,7 @@ use super::instructions;
 use super::order::Order;
 use super::recovery::{close, holds};
 use super::setback::Setback;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::attempt::{AgentRole, Attempt, Outcome, last_failure};
 use crate::model::live_run::Activity;
 use crate::model::task::{Change, FailedLanding, Situation};
@@ -218,7 +218,8 @@ impl Session {
                 Err(setback) => setback,
             },
         };
-        let error = Error::new(Code::CheckFailed, setback.why(), "See the attempt's log.");
+        let error = Error::new(Code::CheckFailed, setback.why(), "See the attempt's log.")
+            .with_fault(Fault::Task);
         self.end.get_or_insert(Err(setback));
         Err(error)
     }

@@ -48,8 +48,8 @@ impl Setback {
 
     pub fn of_refusal(error: Error) -> Self {
         match error.fault {
-            Some(Fault::Task | Fault::Race) => Self::failed(error.message),
-            Some(Fault::Branch) => Self::RedBranch(error.message),
+            Some(Fault::Task | Fault::Race) => Self::failed(error.to_string()),
+            Some(Fault::Branch) => Self::RedBranch(error.to_string()),
             Some(Fault::Environment) => Self::Surroundings(error),
             Some(Fault::NeedsPerson) | None => Self::Obstacle(error),
         }
@@ -70,7 +70,7 @@ impl Setback {
         let words = match self {
             Self::Failed { why, .. } | Self::RedBranch(why) | Self::Asked(why) => why,
             Self::Outage { outage, .. } => &outage.message,
-            Self::Surroundings(error) | Self::Obstacle(error) => &error.message,
+            Self::Surroundings(error) | Self::Obstacle(error) => &error.to_string(),
             Self::TimedOut(limit) => &format!(
                 "It was ended at its time limit of {}.",
                 humantime::format_duration(*limit)

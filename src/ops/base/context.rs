@@ -250,11 +250,7 @@ impl Context {
 
     /// Reports an error and its hint as a warning, when the call continues despite the error.
     pub fn warn_about(&self, error: &Error) {
-        self.warn(format!(
-            "{} {}",
-            error.message,
-            error.hint_for(self.caller.voice())
-        ));
+        self.warn(error.explain_to(self.caller.voice()));
     }
 
     /// Adds a message to the reply's `warnings`, unless it is already there.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::git::{self, Repo};
 use crate::model::{Namespace, NamespaceId};
 
@@ -26,6 +26,7 @@ fn open(namespace: &Namespace) -> Result<Repo> {
              project_init.",
         )
         .with_person_hint("Run `agentflow init` in the repository that you want to use.")
+        .with_fault(Fault::NeedsPerson)
     })?;
     // The Go release allowed `workdir` to be any directory inside a repository, so search upward
     // for the root unless `project_init` created the project.

@@ -1,7 +1,7 @@
 //! The emergency stop. `agentflow stop` halts all workflow runs and runners until a person releases
 //! it.
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::store::Db;
 
 /// Returns an error while the emergency stop is active.
@@ -12,10 +12,5 @@ pub fn guard_not_stopped(db: &Db) -> Result<()> {
     let message = format!(
         "All workflow runs and runners have been halted by `agentflow stop` since {since}."
     );
-    Err(Error::new(
-        Code::Stopped,
-        message,
-        "Ask the user to run `agentflow stop --release`.",
-    )
-    .with_person_hint("Run `agentflow stop --release`."))
+    Err(Error::new(Code::Stopped, message, Action::ReleaseStop).with_fault(Fault::NeedsPerson))
 }

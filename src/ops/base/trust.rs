@@ -12,11 +12,9 @@ use std::time::Duration;
 
 use super::context::Context;
 use crate::config::{self, ProjectConfig};
-use crate::error::{Audience, Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Hint, Result};
 use crate::model::{Namespace, NamespaceId};
 use crate::store::{Db, TrustRecord};
-
-const ASK_TO_TRUST: &str = "Ask the user to run `agentflow trust` in the repository";
 
 /// A configuration that a person has trusted. Only this module can create one, and every function
 /// that runs a configured command requires one.
@@ -143,18 +141,14 @@ fn effective_record(
                 Code::ConfigUntrusted,
                 "agentflow.toml has settings that affect this action, but no person has trusted \
                  the file yet.",
-                format!("{ASK_TO_TRUST}, then repeat the call."),
+                Action::Trust,
             )
-            .with_person_hint("Run `agentflow trust` in the repository."));
+            .with_fault(Fault::NeedsPerson));
         }
     } else if !on_disk.is_ok_and(|text| text.lines().eq(record.config.lines())) {
-        let hint = if cx.caller.voice() == Audience::Person {
-            "Run `agentflow trust`"
-        } else {
-            ASK_TO_TRUST
-        };
+        let hint = Hint::from(Action::Trust).render(cx.caller.voice());
         cx.warn(format!(
-            "agentflow.toml has changed, and the version last trusted still applies. {hint}."
+            "agentflow.toml has changed, and the version last trusted still applies. {hint}"
         ));
     }
     Ok(record)
@@ -293,6 +287,7 @@ fn required_revisions(
                 format!("agentflow.toml sets {key} to {name:?}. {problem}"),
                 hint,
             )
+            .with_fault(Fault::NeedsPerson)
         };
         let revision = db
             .current_revision(ns, name)

@@ -64,7 +64,7 @@ impl Finding {
 
     /// Turns an error into a problem, with the error's hint as the fix.
     pub fn from_error(subject: &str, error: Error) -> Self {
-        Self::problem(subject, &error.message, error.hint_for(Audience::Person))
+        Self::problem(subject, error.to_string(), error.hint_for(Audience::Person))
     }
 }
 
@@ -137,7 +137,7 @@ fn check_project(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
                  `{delete_command}`.",
                 error.hint_for(Audience::Person)
             );
-            return vec![Finding::problem(&subject, &error.message, fix)];
+            return vec![Finding::problem(&subject, error.to_string(), fix)];
         }
     };
     let checker = ProjectChecker {

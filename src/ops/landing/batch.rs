@@ -15,13 +15,14 @@
 
 use super::candidate::{self, Candidate};
 use super::target::LandingTarget;
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 use crate::git;
 use crate::model::approval::{Approval, ApprovalResult};
+use crate::model::check::Explanation;
 use crate::model::journal::Author;
 use crate::model::task::{Change, FailedLanding, LandingFailure, TransitionActor};
 use crate::model::text::short_list;
-use crate::model::{CommitId, Fault, Review, Task, Timestamp, Transition};
+use crate::model::{CommitId, DagId, Fault, Review, Task, Timestamp, Transition};
 use crate::ops::base::change;
 use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::locks::TaskLock;
@@ -150,15 +151,11 @@ impl<'a> Batch<'a> {
                 Ok(Combined::Commit(_)) => {}
                 // `git gc` pruned a commit of the chain. The caller builds the chain again.
                 Err(error)
-                    if git::is_missing_object_error(&error)
-                        && self.target.repo.has_commit(&review.commit) =>
+                    if error.is_missing_object && self.target.repo.has_commit(&review.commit) =>
                 {
                     return Err(error);
                 }
-                Err(error) => {
-                    let fault = error.fault.filter(|fault| *fault == Fault::NeedsPerson);
-                    self.refuse(approval, error, fault)?
-                }
+                Err(error) => self.refuse(approval, error)?,
             }
         }
         Ok(chain)
@@ -227,20 +224,21 @@ impl<'a> Batch<'a> {
             ..
         } = &rest[0];
         let site = self.target.site(Some(&approval.task_id));
-        let (error, fault) = match self
+        let error = match self
             .target
             .checks()
             .blame(&site, commit, &self.tip, failure)?
         {
             Blame::Flaky(verified) => return self.publish(&rest[..1], Some(&verified)).map(drop),
-            Blame::Work(output) => {
-                return self.send_back(approval, review, LandingFailure::CheckFailed(output));
+            Blame::Work(why) => {
+                let cause = LandingFailure::CheckFailed(why.to_string());
+                return self.send_back(approval, review, cause);
             }
-            Blame::Branch(output) => (red_branch_error(&output), Fault::Branch),
-            Blame::Environment(error) => (error, Fault::Environment),
+            Blame::Branch(why) => red_branch_error(&self.target.dag.id, why),
+            Blame::Environment(error) => error,
         };
         rest.iter()
-            .try_for_each(|link| self.refuse(link.approval, error.clone(), Some(fault)))
+            .try_for_each(|link| self.refuse(link.approval, error.clone()))
     }
 
     /// Moves the branch to the last of `links`, and records all of them as landed. Returns false if
@@ -409,13 +407,13 @@ impl<'a> Batch<'a> {
         })?;
         match validated {
             Ok(task) => Ok(Some(task)),
-            Err(error) => self.refuse(approval, error, None).map(|()| None),
+            Err(error) => self.refuse(approval, error).map(|()| None),
         }
     }
 
     /// Records the approval as refused. The task stays in review.
-    fn refuse(&mut self, approval: &'a Approval, error: Error, fault: Option<Fault>) -> Result<()> {
-        let settlement = ApprovalResult::Refused { error, fault };
+    fn refuse(&mut self, approval: &'a Approval, error: Error) -> Result<()> {
+        let settlement = ApprovalResult::Refused(error);
         self.target
             .cx
             .store
@@ -426,16 +424,13 @@ impl<'a> Batch<'a> {
 }
 
 /// Returns the error for a *red* branch: one that fails the checks without the task's changes.
-fn red_branch_error(output: &str) -> Error {
-    let message = format!("Nothing was landed, and the task stays in review. {output}");
-    Error::new(
-        Code::CheckFailed,
-        message,
-        "The branch must be fixed first. If necessary, add a task for that with task_create. Then \
-         pass this task again.",
-    )
-    .with_person_hint(
-        "Fix the branch, or add a task that fixes it with `agentflow task add TITLE`. Then pass \
-         this task again.",
-    )
+fn red_branch_error(dag: &DagId, why: Explanation) -> Error {
+    let hint = Action::AddTask {
+        dag_id: Some(dag.to_string()),
+    }
+    .introduced_by(
+        "The branch must be fixed before you pass this task again. To add a task that fixes it,",
+    );
+    why.introduced_by("Nothing was landed, and the task stays in review.")
+        .into_error(Code::CheckFailed, hint, Fault::Branch)
 }

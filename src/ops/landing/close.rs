@@ -167,7 +167,7 @@ fn remove_worktrees(
             "{} was kept because it is still in use. `agentflow gc` removes it.",
             scratch.display()
         )),
-        Err(failure) => kept.push(failure.message),
+        Err(failure) => kept.push(failure.to_string()),
     }
     Ok(kept)
 }
@@ -192,7 +192,7 @@ fn remove_task_worktree(
         return if is_warm {
             let reason = repo
                 .remove_idle_worktree(path, false)
-                .unwrap_or_else(|failure| Some(failure.message))?;
+                .unwrap_or_else(|failure| Some(failure.to_string()))?;
             Some(format!("{} was kept because {reason}", path.display()))
         } else {
             None

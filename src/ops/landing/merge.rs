@@ -4,11 +4,12 @@ use super::in_base::{InBase, compare_with_base, in_base, trailer};
 use super::preview::{MergePreview, preview_merge};
 use super::span::traced_commits;
 use super::target::{LandingTarget, retry_on_race, subject};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::Repo;
-use crate::model::journal::{Action, Entry, Subject};
+use crate::model::check::Explanation;
+use crate::model::journal::{self, Entry, Subject};
 use crate::model::provenance::CommitRange;
-use crate::model::text::{cli_command, clip, pluralize, short_list};
+use crate::model::text::{clip, pluralize, short_list};
 use crate::model::{
     CommitId, Dag, DagId, DagProblem, DagProblemKind, DagStatus, NamespaceId, Stage, Strategy,
     Timestamp,
@@ -101,8 +102,8 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         guard_commit(dag, request.expected_source.as_ref(), &source)?;
         // 4. If the base lacks none of the DAG's changes, make no new commit.
         match found {
-            InBase::NoChanges => return Ok(Some((tip, span, Action::Closed))),
-            InBase::Present(commit) => return Ok(Some((commit, span, Action::Merged))),
+            InBase::NoChanges => return Ok(Some((tip, span, journal::Action::Closed))),
+            InBase::Present(commit) => return Ok(Some((commit, span, journal::Action::Merged))),
             InBase::Undone => return Err(undone_error(dag)),
             InBase::Missing => {}
         }
@@ -111,7 +112,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         guard_not_only_on_origin(cx, repo, dag, &span)?;
         let merge = target.check(&tip, combine(repo, dag, request.strategy, &tip, &source)?)?;
         if let Some((code, cause)) = merge.failure() {
-            let refusal = cannot_merge(dag, code, &cause);
+            let refusal = cannot_merge(dag, code, cause);
             record_unmergeable(cx, dag, &source, &refusal)?;
             return Err(refusal);
         }
@@ -124,7 +125,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
             warn_about_submodules(cx, repo, dag, &span)?;
         }
         let new_tip = merge.verified().map_or(&tip, |verified| verified.commit());
-        Ok(has_moved.then(|| (new_tip.clone(), span, Action::Merged)))
+        Ok(has_moved.then(|| (new_tip.clone(), span, journal::Action::Merged)))
     })?;
     // 7. Record the merge.
     let is_closed = record_merge(cx, dag, &commit, &span, action)?;
@@ -138,7 +139,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
             workspace::remove_check_worktree(cx, repo, &check_worktree).map(drop)
         });
         for failure in [workspace::delete_landed_ref(repo, dag), removed] {
-            failure.unwrap_or_else(|failure| cx.warn(failure.message));
+            failure.unwrap_or_else(|failure| cx.warn(failure.to_string()));
         }
     }
     Ok(commit)
@@ -162,9 +163,11 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
         return Err(Error::new(
             Code::InvalidTransition,
             message,
-            "Plan its work with task_create_batch.",
-        )
-        .with_person_hint("Plan its work with `agentflow task add TITLE`."));
+            Action::AddTask {
+                dag_id: Some(id.to_string()),
+            }
+            .introduced_by("To plan its work,"),
+        ));
     } else if counted.counts.unfinished() > 0 {
         return Err(unfinished_error(db, ns, id, counted.counts.unfinished())?);
     }
@@ -181,9 +184,8 @@ pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
         return Err(Error::new(
             Code::InvalidTransition,
             message,
-            "Finish or cancel its tasks, then call dag_merge again.",
-        )
-        .with_person_hint("Finish or cancel its tasks; `agentflow status` shows them."));
+            Action::Repeat.after("Finish or cancel that DAG's tasks"),
+        ));
     }
     Ok(counted.dag)
 }
@@ -204,12 +206,13 @@ pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> R
     Err(Error::new(
         Code::Superseded,
         message,
-        "Read the branch's current changes with dag_diff, and ask the user again.",
-    )
-    .with_person_hint(format!(
-        "Read the branch's current changes with `{}`, then merge again.",
-        cli_command("dag diff", &dag.id, "")
-    )))
+        Action::ShowDagDiff {
+            dag_id: dag.id.to_string(),
+        }
+        .introduced_by(
+            "The branch's current changes must be approved before a merge. To read them,",
+        ),
+    ))
 }
 
 /// Returns an error if the base branch on origin already has the DAG's changes. Merging them again
@@ -227,13 +230,16 @@ fn guard_not_only_on_origin(
                 "origin/{base} already has the changes of {}, and the local {base} is behind it.",
                 dag.branch
             );
-            let close = cli_command("dag close", &dag.id, "");
             Err(Error::new(
                 Code::InvalidTransition,
                 message,
-                "The DAG was merged elsewhere. Close it with dag_close.",
-            )
-            .with_person_hint(format!("Run `git pull` on {base}, then run `{close}`.")))
+                Action::CloseDag {
+                    dag_id: dag.id.to_string(),
+                }
+                .after(format!(
+                    "The DAG was merged elsewhere. Run `git pull` on {base}"
+                )),
+            ))
         }
         _ => Ok(()),
     }
@@ -280,11 +286,15 @@ pub fn undone_error(dag: &Dag) -> Error {
          reverted or removed since, and merging again would not bring them back.",
         dag.branch
     );
-    let mut hint = format!("Ask the user to restore them on {base} with git, if they are wanted.");
-    if !dag.has_ended() {
-        let close = cli_command("dag close", &dag.id, "");
-        hint += &format!(" Otherwise `{close}` ends the DAG.");
-    }
+    let restore = format!("A person can restore them on {base} with git, if they are wanted.");
+    let hint = if dag.has_ended() {
+        restore.into()
+    } else {
+        Action::CloseDag {
+            dag_id: dag.id.to_string(),
+        }
+        .introduced_by(restore + " Otherwise,")
+    };
     Error::new(Code::InvalidTransition, message, hint)
 }
 
@@ -352,8 +362,10 @@ fn record_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Erro
     let trouble = DagProblem {
         dag_id: dag.id.clone(),
         kind: DagProblemKind::Unmergeable,
-        detail: refusal.message.clone(),
-        command: cli_command("dag sync", &dag.id, ""),
+        detail: refusal.to_string(),
+        action: Action::SyncDag {
+            dag_id: dag.id.to_string(),
+        },
         commit: Some(source.clone()),
         since: Timestamp::now(),
     };
@@ -361,20 +373,16 @@ fn record_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Erro
         .write(|tx| tx.save_dag_problem(&dag.namespace_id, &trouble))
 }
 
-fn cannot_merge(dag: &Dag, code: Code, cause: &str) -> Error {
-    let message = format!(
-        "{} cannot be merged into {}. {cause}",
-        dag.branch, dag.base_branch
-    );
-    let hint = format!(
-        "Call dag_sync {{dag_id: {:?}}}. It creates a task to fix this. When that task is done, \
-         call dag_merge again.",
-        &*dag.id
-    );
-    let sync = cli_command("dag sync", &dag.id, "");
-    Error::new(code, message, hint).with_person_hint(format!(
-        "Run `{sync}`. It creates a task to fix this. When that task is done, merge again."
-    ))
+/// Returns the error for a DAG that clashes with work that reached its base branch first.
+fn cannot_merge(dag: &Dag, code: Code, cause: Explanation) -> Error {
+    let summary = format!("{} cannot be merged into {}.", dag.branch, dag.base_branch);
+    let hint = Action::SyncDag {
+        dag_id: dag.id.to_string(),
+    }
+    .introduced_by("A task must fix this before the next merge. To create that task,");
+    cause
+        .introduced_by(&summary)
+        .into_error(code, hint, Fault::Race)
 }
 
 /// Records the merge, and returns whether the DAG is now closed. The DAG stays open if a task was
@@ -386,17 +394,17 @@ fn record_merge(
     dag: &Dag,
     commit: &CommitId,
     span: &CommitRange,
-    action: Action,
+    action: journal::Action,
 ) -> Result<bool> {
     let branch = &dag.branch;
-    let reason = if action == Action::Merged {
+    let reason = if action == journal::Action::Merged {
         format!("{branch} into {}", dag.base_branch)
     } else {
         format!("{branch} has no changes, so nothing was merged.")
     };
     cx.store.write(|tx| {
         let unchanged = short_list(tx.tasks_that_changed_nothing(&dag.namespace_id, &dag.id)?);
-        if action == Action::Closed {
+        if action == journal::Action::Closed {
             cx.warn(&reason);
         } else if !unchanged.is_empty() {
             cx.warn(format!("These tasks changed nothing: {unchanged}."));

@@ -52,9 +52,9 @@ pub enum PassOutcome {
     },
     /// The task went back to its worker, because of a conflict or a failed check.
     SentBack(FailedLanding),
-    /// The task stays in review. If `fault` is `None`, the pass was not allowed; otherwise `fault`
-    /// says what made the landing fail.
-    Refused { error: Error, fault: Option<Fault> },
+    /// The task stays in review. The error has a class if the landing failed, and none if the pass
+    /// was not allowed.
+    Refused(Error),
 }
 
 /// An approval whose outcome has not been delivered to a caller yet. If this value is dropped, the
@@ -117,6 +117,7 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
                 message,
                 "Send the task back with rework, so that its worker submits it again.",
             )
+            .with_fault(Fault::NeedsPerson)
         })?;
     trust::config_for(cx, namespace, Purpose::Review)?;
     let dag = cx.store.read(|db| db.dag(ns, &task.dag_id))?;
@@ -144,7 +145,8 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
             Code::Git,
             message,
             "Send the task back with rework, so that its worker submits it again.",
-        ));
+        )
+        .with_fault(Fault::NeedsPerson));
     }
     workspace::guard_base_is_merged(&repo, &dag, &task, &approval.commit)?;
     let mut pending = PendingPass::new(cx, namespace, approval)?;
@@ -233,7 +235,7 @@ impl PendingPass {
                 kept: workspace::clean_up(cx, &self.namespace, &repo, &task),
             },
             ApprovalResult::SentBack(failure) => PassOutcome::SentBack(failure),
-            ApprovalResult::Refused { error, fault } => PassOutcome::Refused { error, fault },
+            ApprovalResult::Refused(error) => PassOutcome::Refused(error),
         };
         Ok(PassResult { task, outcome })
     }
@@ -325,13 +327,7 @@ impl PendingPass {
                 // The round failed as a whole. Refuse its approvals, so that their callers learn
                 // why and the queue can continue.
                 Err(error) => {
-                    let refusal = ApprovalResult::Refused {
-                        fault: error
-                            .fault
-                            .filter(|fault| *fault == Fault::NeedsPerson)
-                            .or(Some(Fault::Environment)),
-                        error,
-                    };
+                    let refusal = ApprovalResult::Refused(error);
                     cx.store.write(|tx| {
                         batch
                             .iter()
@@ -423,7 +419,7 @@ impl PendingPass {
                 .approval(ns, &ours.task_id)?
                 .filter(|entry| entry.token == ours.token);
             if let Some(settlement) = queued.and_then(|entry| entry.result) {
-                if !cx.call.cancelled() || matches!(settlement, ApprovalResult::Refused { .. }) {
+                if !cx.call.cancelled() || matches!(settlement, ApprovalResult::Refused(_)) {
                     tx.delete_approval(ours)?;
                 }
                 return Ok(settlement);
@@ -453,7 +449,7 @@ impl PendingPass {
                         let error = batch::guard(tx, &holds, ours, None)
                             .err()
                             .unwrap_or_else(|| batch::withdrawn_error(ours));
-                        ApprovalResult::Refused { error, fault: None }
+                        ApprovalResult::Refused(error)
                     }
                 },
             )

@@ -67,7 +67,7 @@ pub fn sync_dag(
             let hint =
                 "This task resolves the merge. Claim, submit and pass it like any other task.";
             return Ok(Some(SyncReply::NeedsWork {
-                task_id: find_or_create_sync_task(cx, dag, base, &cause)?,
+                task_id: find_or_create_sync_task(cx, dag, base, &cause.to_string())?,
                 hint,
             }));
         }

@@ -1,9 +1,9 @@
 //! The branch that a landing moves, and the steps that all landings share: checking a merged
 //! commit, moving the branch, and retrying after a race.
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::{self, Repo};
-use crate::model::check::CheckRunNumber;
+use crate::model::check::{CheckRunNumber, Explanation};
 use crate::model::text::{clip, short_list};
 use crate::model::{CommitId, Dag, Namespace, TaskId};
 use crate::ops::Context;
@@ -37,8 +37,8 @@ pub(super) enum CheckedMerge {
     Passed(Verified),
     /// The merge conflicts in these files.
     Conflict(Vec<String>),
-    /// The merged commit failed a check, with this output.
-    CheckFailed(String),
+    /// The merged commit failed a check.
+    CheckFailed(Explanation),
 }
 
 impl LandingTarget<'_> {
@@ -80,7 +80,7 @@ impl LandingTarget<'_> {
         };
         match checks.blame(&site, &commit, tip, failure)? {
             Blame::Flaky(verified) => Ok(CheckedMerge::Passed(verified)),
-            Blame::Work(output) | Blame::Branch(output) => Ok(CheckedMerge::CheckFailed(output)),
+            Blame::Work(why) | Blame::Branch(why) => Ok(CheckedMerge::CheckFailed(why)),
             Blame::Environment(error) => Err(error),
         }
     }
@@ -107,7 +107,9 @@ impl LandingTarget<'_> {
                  run.",
                 worktree.display()
             );
-            return Err(Error::new(Code::BranchMismatch, message, hint));
+            return Err(
+                Error::new(Code::BranchMismatch, message, hint).with_fault(Fault::NeedsPerson)
+            );
         }
         workspace::allow_later_calls_during_hooks(cx, self.repo);
         // So far the branch may exist only on origin.
@@ -125,16 +127,20 @@ impl LandingTarget<'_> {
 
 impl CheckedMerge {
     /// Returns the error code and the explanation, if the merge cannot land.
-    pub fn failure(&self) -> Option<(Code, String)> {
+    pub fn failure(&self) -> Option<(Code, Explanation)> {
         match self {
             Self::AlreadyMerged | Self::Passed(_) => None,
             Self::Conflict(files) => Some((
                 Code::MergeConflict,
-                format!("The branches conflict in {}.", short_list(files)),
+                Explanation {
+                    message: format!("The branches conflict in {}.", short_list(files)),
+                    output: String::new(),
+                },
             )),
-            Self::CheckFailed(output) => Some((
+            Self::CheckFailed(why) => Some((
                 Code::CheckFailed,
-                format!("The merged result fails a check. {output}"),
+                why.clone()
+                    .introduced_by("The merged result fails a check."),
             )),
         }
     }
@@ -163,7 +169,8 @@ pub(super) fn retry_on_race<T>(
     Err(branch_keeps_moving_error(lock))
 }
 
-/// Returns the error for a landing that lost the race for the branch on every attempt.
+/// Returns the error for a landing during which the branch moved on every attempt. Its class is not
+/// `Race`, because the work does not clash with anything: the same commit can land later.
 pub(super) fn branch_keeps_moving_error(lock: &BranchLock) -> Error {
     let message = format!(
         "The branch {} changed during every attempt to land, so nothing was landed.",
@@ -172,8 +179,9 @@ pub(super) fn branch_keeps_moving_error(lock: &BranchLock) -> Error {
     Error::new(
         Code::VersionConflict,
         message,
-        "Wait until nothing else is changing the branch, then repeat the call.",
+        Action::Repeat.after("Wait until nothing else is changing the branch"),
     )
+    .with_fault(Fault::Environment)
 }
 
 /// Turns a title into a commit subject: one line of limited length, without control characters.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::namespace::guard_new;
-use crate::error::{Error, Result};
+use crate::error::{Action, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::text::replace_if_given;
 use crate::model::{Namespace, NamespaceId, Timestamp, check_id};
@@ -128,9 +128,8 @@ pub fn init(cx: &Context, args: InitArgs) -> Result<Initialized> {
         );
         return Err(Error::invalid(
             message,
-            "Ask the user to move or rename it, then repeat the call.",
-        )
-        .with_person_hint("Move or rename it, then try again."));
+            Action::Repeat.after_person("move or rename it"),
+        ));
     }
     if existing.is_none() {
         Repo::init(

@@ -9,11 +9,11 @@
 
 use super::recovery::refuse_if_landed;
 use super::request::TransitionRequest;
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 use crate::git::Repo;
+use crate::model::check::StepFailure;
 use crate::model::journal::Author;
 use crate::model::task::{Blocker, Change, OwnerReport, Situation, StartDetails, Ticket};
-use crate::model::text::cli_command;
 use crate::model::{AgentId, Checkout, Dag, Fault, Namespace, Task, TaskId, Transition};
 use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
@@ -272,11 +272,8 @@ impl Preparation<'_> {
                 {
                     let message =
                         "The DAG's branch or base branch was changed while this call was running.";
-                    return Err(Error::new(
-                        Code::VersionConflict,
-                        message,
-                        "Repeat the call.",
-                    ));
+                    return Err(Error::new(Code::VersionConflict, message, Action::Repeat)
+                        .with_fault(Fault::Environment));
                 }
                 Ok((task, _)) => task,
                 Err(refusal) => return Ok(Err(PrepareError::Refused(refusal))),
@@ -293,9 +290,8 @@ impl Preparation<'_> {
                     checkout,
                     worktree_notes: Err(failure),
                 }) => {
-                    let failure = failure.output;
-                    let author =
-                        Author::new(by.actor.clone(), format!("Its setup command {failure}"));
+                    let reason = failure.explain_as("Its setup command ").to_string();
+                    let author = Author::new(by.actor.clone(), reason);
                     change::apply(tx, &task_lock, &author, Change::UpdateCheckout(checkout))?;
                     change::apply(tx, &task_lock, &author, Change::Park)?;
                     Err(PrepareError::SetupFailed(setup_failed_error(
@@ -349,18 +345,13 @@ fn stopping_when_task_ends(cx: &Context, task: &Task) -> Context {
     })
 }
 
-fn setup_failed_error(id: &TaskId, failure: &str) -> Error {
-    let message = format!(
-        "The task {:?} is parked, because its setup command {failure}",
-        &**id
-    );
-    Error::new(
-        Code::CheckFailed,
-        message,
-        "Fix the cause, then free the task with task_transition reassign.",
-    )
-    .with_person_hint(format!(
-        "Fix the cause, then run `{}`.",
-        cli_command("task retry", id, "")
-    ))
+fn setup_failed_error(id: &TaskId, failure: &StepFailure) -> Error {
+    let start = format!("The task {:?} is parked, because its setup command ", &**id);
+    let hint = Action::RetryTask {
+        task_id: id.to_string(),
+    }
+    .after("Fix the cause");
+    failure
+        .explain_as(&start)
+        .into_error(Code::CheckFailed, hint, Fault::Environment)
 }

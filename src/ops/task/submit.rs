@@ -204,7 +204,9 @@ fn run_checks(
              commit_message."
         }
     };
-    Err(Error::new(Code::CheckFailed, diagnosis.explain(&site), hint).with_fault(diagnosis.fault()))
+    Err(diagnosis
+        .explain(&site)
+        .into_error(Code::CheckFailed, hint, diagnosis.fault()))
 }
 
 /// Returns the task's checkout record, its worktree, and the commit that could be submitted.

@@ -260,7 +260,7 @@ impl Collector<'_> {
         let reason = remove(self).unwrap_or_else(|failure| {
             Some(format!(
                 "{} {}",
-                failure.message,
+                failure,
                 failure.hint_for(Audience::Person)
             ))
         });

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::inbox::{Inbox, InboxItem};
-use crate::error::Result;
+use crate::error::{Audience, Result};
 use crate::model::task::Blocker;
 use crate::model::{DagId, NamespaceId, TaskId, TaskLine};
 use crate::ops::Context;
@@ -39,9 +39,11 @@ fn open_dependencies_of(db: &Db, ns: &NamespaceId, task: &TaskLine) -> Result<Ve
         dag_id: task.dag_id.clone(),
         kind: "dependency",
         blocked_by: id.clone(),
-        hint: dead
-            .contains(id)
-            .then(|| Blocker::DeadDependencies(Vec::new()).hint()),
+        hint: dead.contains(id).then(|| {
+            Blocker::DeadDependencies(Vec::new())
+                .hint(&task.id)
+                .render(Audience::Agent)
+        }),
     };
     Ok(task.blocked_by.iter().map(describe).collect())
 }

@@ -76,7 +76,7 @@ pub fn full_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report>
     let warn_unreadable = |failure: crate::error::Error| {
         cx.warn(format!(
             "The report does not include the commits, because they could not be read. {}",
-            failure.message
+            failure
         ))
     };
     let change = change_size(cx, &namespace, &dag)

@@ -91,7 +91,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
     attempts.retain(|attempt| attempt.dag_id == *id);
     let (proposal, unreadable) = match proposal(cx, &namespace, &dag) {
         Ok(proposal) => (proposal, None),
-        Err(failure) => (Proposal::default(), Some(failure.message)),
+        Err(failure) => (Proposal::default(), Some(failure.to_string())),
     };
     let is_cancelled = |task: &TaskReport| task.state == State::Cancelled;
     Ok(DagReview {

@@ -6,10 +6,10 @@
 use serde::Serialize;
 
 use super::card::short_title;
-use crate::error::Result;
+use crate::error::{Action, Hint, Result};
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, HaltReason, Hold, HoldState, InboxKind, Situation};
-use crate::model::text::{cli_command, clip, failure_excerpt, short_list};
+use crate::model::text::{clip, failure_excerpt, short_list};
 use crate::model::workflow::Awaiting;
 use crate::model::{DagId, DagProblem, DagProblemKind, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
@@ -42,11 +42,14 @@ pub struct InboxItem {
     pub dag_id: DagId,
     /// The workflow run that is involved, if any.
     pub run_id: Option<String>,
-    /// The shell command with which a person resolves or inspects the item.
+    /// What resolves the item or, if a person has to judge it first, shows it.
+    pub action: Action,
+    /// The shell command for `action`.
     pub command: String,
-    /// What an agent should do. `None` if the agent can only pass `command` on to the user.
+    /// How to unblock the work. `None` for a review, an approval and a DAG that is ready to merge,
+    /// where nothing has gone wrong.
     #[serde(skip)]
-    pub hint: Option<String>,
+    pub hint: Option<Hint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
 }
@@ -155,7 +158,7 @@ impl Inbox {
 impl InboxItem {
     /// Creates an item that is not linked to a task or DAG yet. Except for a question, `detail` is
     /// reduced to a single line.
-    fn new(kind: InboxKind, title: &str, detail: &str, command: String) -> Self {
+    fn new(kind: InboxKind, title: &str, detail: &str, action: Action) -> Self {
         let whole_detail = detail.to_owned();
         let detail = match kind {
             InboxKind::Question => clip(detail, MAX_QUESTION_BYTES).into_owned(),
@@ -177,7 +180,8 @@ impl InboxItem {
             task_id,
             dag_id,
             run_id: None,
-            command,
+            command: action.command().unwrap_or_default(),
+            action,
             hint: None,
             cause: None,
         }
@@ -232,12 +236,12 @@ impl InboxItem {
             kind,
             &task.title,
             &blocker.explanation(),
-            blocker.command(&task.id),
+            blocker.action(&task.id),
         );
         Ok(Some(for_task(Self {
             since,
             run_id,
-            hint: Some(blocker.hint()),
+            hint: Some(blocker.hint(&task.id)),
             cause: Cause::of(&blocker),
             ..item
         })))
@@ -246,23 +250,20 @@ impl InboxItem {
     /// Returns the item for a submission that no reviewer is working on. `is_approved` means that
     /// the task passed review but its landing was interrupted.
     fn of_review(task: &Task, is_approved: bool) -> Self {
-        let (detail, verb) = match task.assigned_worker.non_empty() {
-            _ if is_approved => (
-                "The task passed its review, but its landing was interrupted.".into(),
-                "task pass",
-            ),
-            Some(worker) => (
-                format!("Submitted by {worker}. No reviewer has claimed it yet."),
-                "show",
-            ),
-            None => ("Submitted. No reviewer has claimed it yet.".into(), "show"),
+        let detail = match task.assigned_worker.non_empty() {
+            _ if is_approved => {
+                "The task passed its review, but its landing was interrupted.".into()
+            }
+            Some(worker) => format!("Submitted by {worker}. No reviewer has claimed it yet."),
+            None => "Submitted. No reviewer has claimed it yet.".into(),
         };
-        let item = Self::new(
-            InboxKind::Review,
-            &task.title,
-            &detail,
-            cli_command(verb, &task.id, ""),
-        );
+        let task_id = task.id.to_string();
+        let action = if is_approved {
+            Action::PassTask { task_id }
+        } else {
+            Action::ShowTask { task_id }
+        };
+        let item = Self::new(InboxKind::Review, &task.title, &detail, action);
         Self {
             since: Some(task.updated_at),
             ..item
@@ -290,7 +291,7 @@ impl InboxItem {
             InboxKind::Approval,
             &db.workflow_run_title(&run)?,
             &detail,
-            waiting.command,
+            waiting.action,
         );
         Ok(Self {
             since: Some(run.updated_at),
@@ -337,7 +338,9 @@ impl InboxItem {
                     InboxKind::Merge,
                     &dag.title,
                     &detail,
-                    cli_command("dag merge", &dag.id, ""),
+                    Action::MergeDag {
+                        dag_id: dag.id.to_string(),
+                    },
                 ))
             }
             Some(
@@ -350,7 +353,7 @@ impl InboxItem {
                     InboxKind::Stuck,
                     &dag.title,
                     &hold.explanation(),
-                    hold.command(&target.flag()),
+                    hold.action(target.into()),
                 );
                 let cause = Cause::of_hold(&hold);
                 let (since, run_id) = hold.run.map(|run| (run.updated_at, run.id)).unzip();
@@ -373,18 +376,13 @@ impl InboxItem {
     /// Returns the item for a problem recorded on a DAG: a red branch, a failed merge, or a runner
     /// that stopped early.
     fn of_trouble(title: &str, trouble: &DagProblem) -> Self {
-        let (kind, hint) = match trouble.kind {
-            DagProblemKind::Red => (InboxKind::Red, Blocker::Red.hint()),
-            DagProblemKind::Unmergeable => (
-                InboxKind::Merge,
-                "Call dag_sync, then have a worker complete the task that it creates.".into(),
-            ),
-            DagProblemKind::Halted => (
-                InboxKind::Halted,
-                format!("Tell the user, who can run `{}`.", trouble.command),
-            ),
+        let (kind, lead_in) = match trouble.kind {
+            DagProblemKind::Red => (InboxKind::Red, Blocker::RED_LEAD_IN),
+            DagProblemKind::Unmergeable => (InboxKind::Merge, "To create a task that fixes this,"),
+            DagProblemKind::Halted => (InboxKind::Halted, "To continue,"),
         };
-        let mut item = Self::new(kind, title, &trouble.detail, trouble.command.clone());
+        let hint = trouble.action.clone().introduced_by(lead_in);
+        let mut item = Self::new(kind, title, &trouble.detail, trouble.action.clone());
         if kind != InboxKind::Halted {
             item.detail = failure_excerpt(&trouble.detail, MAX_DETAIL_BYTES);
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::MAX_LISTED_TASKS;
 use super::inbox::{Inbox, InboxItem};
-use crate::error::{Error, Result};
+use crate::error::{Audience, Error, Result};
 use crate::model::phase::{self, CountedDag, FocusSource, Phase};
 use crate::model::task::Situation;
 use crate::model::text::short_list;
@@ -214,7 +214,7 @@ fn build_next_steps(
                     "The repository has no commit. Make a first commit, for example with a README."
                         .to_owned()
                 }
-                Err(error) => format!("{} {}", error.message, error.hint),
+                Err(error) => error.explain_to(Audience::Agent),
             };
             steps.advise(Phase::Setup, &["project_init", "git_status"], advice);
             return Ok(steps);
@@ -504,7 +504,7 @@ impl NextSteps {
                 "{subject} ({}): {} {}",
                 item.kind,
                 item.detail,
-                item.hint.as_ref()?
+                item.hint.as_ref()?.render(Audience::Agent)
             ))
         });
         self.next_steps.extend(causes.by_ref().take(MAX_CAUSES));

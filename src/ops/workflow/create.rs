@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::args::RunArgs;
 use super::tracked::{TrackedRun, config_if_allowed, require_enabled};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 use crate::model::workflow::{
     self, MAX_PAYLOAD_BYTES, Node, RunHeader, RunState, Workflow, WorkflowRun, hash, secrets,
 };
@@ -235,13 +235,11 @@ pub(super) fn validate_run(
         if is_cancelled
             || ((lands || workflow.has_node(Node::is_agent)) && target.is_finished(db, ns)?)
         {
-            let hint = "project_next_steps shows the work that is left.";
             return Err(Error::new(
                 Code::InvalidTransition,
                 format!("{target} is already finished."),
-                hint,
-            )
-            .with_person_hint("`agentflow status` shows the work that is left."));
+                Action::ShowStatus.introduced_by("To see the work that is left,"),
+            ));
         }
         if lands
             && let Some(obstacle) = holds.landing_refusal(db, target, Some(revision_of(header)))?

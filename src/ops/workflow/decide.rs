@@ -8,9 +8,9 @@ use super::liveness;
 use super::send_back::send_back_if_rejected;
 use super::tracked::TrackedRun;
 use super::view::{self, RunView};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::NamespaceId;
-use crate::model::text::{cli_command, short_list};
+use crate::model::text::short_list;
 use crate::model::workflow::{Answer, Decision, WorkflowRun};
 use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
@@ -131,7 +131,6 @@ fn guard_next_merge(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()>
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
     let branch = &dag.branch;
     let base = &dag.base_branch;
-    let sync = cli_command("dag sync", id, "");
     let repo = project::repo(cx, &namespace)?;
     match landing::preview_merge(cx, &repo, &dag)? {
         MergePreview::Clean | MergePreview::NoChanges | MergePreview::AlreadyIn => Ok(()),
@@ -142,11 +141,8 @@ fn guard_next_merge(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()>
             format!(
                 "{branch} conflicts with {base} in {}, so nothing was approved.",
                 short_list(files)
-            ),
-            format!(
-                "Run `{sync}`, complete the task that it creates, then approve the updated branch."
-            ),
-        )),
+            ),Action::SyncDag { dag_id: id.to_string() }.introduced_by("A task must resolve the conflict before the branch can be approved. To create that task,"),
+        ).with_fault(Fault::Race)),
         MergePreview::LocalEdits(files) => Err(Error::new(
             Code::WorktreeDirty,
             format!(
@@ -154,6 +150,6 @@ fn guard_next_merge(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()>
                 short_list(files)
             ),
             format!("Commit or move those edits in the checkout of {base}, then approve again."),
-        )),
+        ).with_fault(Fault::NeedsPerson)),
     }
 }

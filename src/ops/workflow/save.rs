@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::config::ProjectConfig;
-use crate::error::{Error, Result};
+use crate::error::{Action, Error, Result};
 use crate::model::workflow::{self, Command, SAFE_DEFAULT, Workflow};
 use crate::model::{Namespace, NamespaceId, text};
 use crate::ops::Context;
@@ -117,10 +117,9 @@ fn check_operations(
                      are {}.",
                     text::short_list(known)
                 ),
-                format!(
-                    "Add [operations.{name}] to agentflow.toml, ask the user to run `agentflow \
-                     trust`, then save the workflow again."
-                ),
+                Action::Trust.after(format!(
+                    "Before you save the workflow again, add [operations.{name}] to agentflow.toml"
+                )),
             ));
         };
         if operation.external && !after_approval {
@@ -129,11 +128,7 @@ fn check_operations(
                     "Node {node_id:?} runs {name:?}, which is marked `external` and so needs an \
                      approval first, but no approval comes before it."
                 ),
-                "Add an `approval` node with an edge to this node, then call workflow_save again.",
-            )
-            .with_person_hint(
-                "Add an `approval` node with an edge to this node, then run `agentflow workflow \
-                 save FILE` again.",
+                Action::Repeat.after("Add an `approval` node with an edge to this node"),
             ));
         }
         if node

@@ -12,7 +12,7 @@ use super::drive::advance;
 use super::liveness;
 use super::tracked::{TrackedRun, config_if_allowed};
 use super::view::RunView;
-use crate::error::{Audience, Result};
+use crate::error::{Action, Audience, Result};
 use crate::model::workflow::RunState;
 use crate::model::{Dag, Namespace, Strategy, Task, Transition, text};
 use crate::ops::Context;
@@ -145,12 +145,13 @@ pub fn run_merge_workflow(
                 .filter_map(|step| Some(format!("`{}`", step.command.as_ref()?))),
         );
         let next = match (commands.is_empty(), cx.caller.voice()) {
-            (true, Audience::Agent) => "call workflow_get to see why it has not finished".into(),
+            (true, audience) => {
+                let show = Action::ShowWorkflowRun {
+                    run_id: run.run_id.clone(),
+                };
+                format!("{} to see why it has not finished", show.phrase(audience))
+            }
             (false, Audience::Agent) => format!("ask the user to run {commands}"),
-            (true, Audience::Person) => format!(
-                "run `agentflow workflow show {}` to see why it has not finished",
-                run.run_id
-            ),
             (false, Audience::Person) => format!("approve it on the board, or with {commands}"),
         };
         cx.warn(format!(

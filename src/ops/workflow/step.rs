@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::liveness;
-use crate::error::{Audience, Code, Error, Result};
+use crate::error::{Audience, Code, Error, Fault, Result};
 use crate::git::Repo;
 use crate::model::workflow::{
     Command, Failure, Kind, MAX_PAYLOAD_BYTES, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
@@ -112,12 +112,13 @@ fn pass_task_step(cx: &Context, job: &StepJob) -> Result<Value> {
             commit,
             kept: Some(kept),
         } => Ok(json!({"kept": kept, "commit": commit})),
-        PassOutcome::SentBack(_) => Err(Error::new(
+        PassOutcome::SentBack(failure) => Err(Error::new(
             Code::MergeConflict,
             "The task did not land.",
             "See the task's history for the reason.",
-        )),
-        PassOutcome::Refused { error, .. } => Err(error),
+        )
+        .with_fault(failure.fault())),
+        PassOutcome::Refused(error) => Err(error),
     }
 }
 
@@ -161,7 +162,7 @@ pub(super) fn result_from_error(cx: &Context, error: &Error) -> StepResult {
         return StepResult::Interrupted;
     }
     // Use the hint for people, because a person has to restart a failed workflow run.
-    let reason = format!("{} {}", error.message, error.hint_for(Audience::Person));
+    let reason = error.explain_to(Audience::Person);
     StepResult::Failed {
         failure: Failure::OperationError,
         reason,
@@ -179,11 +180,9 @@ fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<StepResult> 
         );
         return Err(Error::invalid(
             message,
-            "Add an `approval` node before this step, then call workflow_save.",
+            "Add an `approval` node before this step, and save the workflow again.",
         )
-        .with_person_hint(
-            "Add an `approval` node before this step, then run `agentflow workflow save FILE`.",
-        ));
+        .with_fault(Fault::NeedsPerson));
     }
     let site = operation_site(cx, job)?;
     let ran_on = clean_head(&site).filter(|head| Some(head) == job.commit.as_ref());
@@ -298,10 +297,7 @@ pub(super) fn agent_problems(cx: &Context, run: &WorkflowRun) -> BTreeMap<usize,
         if node.is_agent()
             && let Err(error) = worker_and_runtime(cx, &run.header, node)
         {
-            problems.insert(
-                index,
-                format!("{} {}", error.message, error.hint_for(Audience::Person)),
-            );
+            problems.insert(index, error.explain_to(Audience::Person));
         }
     }
     problems

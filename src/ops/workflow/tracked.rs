@@ -6,7 +6,7 @@
 use super::args::RunArgs;
 use super::step;
 use crate::config::ProjectConfig;
-use crate::error::{Code, Error, Result};
+use crate::error::{self, Code, Error, Fault, Result};
 use crate::model::journal::{Action, Actor, Author, Entry, Subject};
 use crate::model::text::clip;
 use crate::model::workflow::{RunFacts, RunHeader, Step, StepState, WorkflowRun};
@@ -170,9 +170,9 @@ pub(super) fn require_enabled(config: &ProjectConfig) -> Result<()> {
     Err(Error::new(
         Code::ConfigInvalid,
         "Workflows are disabled: agentflow.toml has `enabled = false` under [workflows].",
-        "Ask the user to set `enabled` to true and run `agentflow trust`.",
+        error::Action::Trust.after_person("set `enabled` to true"),
     )
-    .with_person_hint("Set `enabled` to true, and run `agentflow trust`."))
+    .with_fault(Fault::NeedsPerson))
 }
 
 /// Saves a workflow run, and adds its new decisions and failed steps to the project's journal.

@@ -166,7 +166,7 @@ pub(super) fn build(tracked: &TrackedRun) -> Result<RunView> {
         halted: tracked
             .require_not_halted()
             .err()
-            .map(|halt| format!("{} {}", halt.message, halt.hint_for(cx.caller.voice()))),
+            .map(|halt| halt.explain_to(cx.caller.voice())),
         task_id: header.task_id.clone(),
         dag_id: header.dag_id.clone(),
         holding: run.status.holding,

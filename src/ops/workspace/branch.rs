@@ -8,9 +8,9 @@
 //!   accepted.
 //! - A ref under `refs/agentflow/syncing/` exists while a sync moves the branch.
 
-use crate::error::{Code, Error, Fault, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::{self, Repo};
-use crate::model::text::{cli_command, shell_quote};
+use crate::model::text::shell_quote;
 use crate::model::{CommitId, Dag, Review, Task};
 use crate::ops::base::locks::BranchLock;
 
@@ -46,8 +46,9 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
         None => Error::new(
             Code::Git,
             "The repository has no commit yet.",
-            "Make a first commit, then repeat the call.",
-        ),
+            Action::Repeat.after("Make a first commit"),
+        )
+        .with_fault(Fault::NeedsPerson),
         Some(_) => Error::new(
             Code::Git,
             format!(
@@ -58,7 +59,8 @@ pub fn base_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
         )
         .with_person_hint(
             "Create that branch with `git branch`, or close the DAG with `agentflow dag close`.",
-        ),
+        )
+        .with_fault(Fault::NeedsPerson),
     })
 }
 
@@ -174,7 +176,6 @@ fn rewritten_error(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
         }
         Some(_) => format!("`git merge {landed}` on {branch}, which keeps its new commits too"),
     };
-    let accept = cli_command("dag sync", &dag.id, "--accept-rewrite");
     Ok(Error::new(
         Code::BranchRewritten,
         format!(
@@ -182,15 +183,14 @@ fn rewritten_error(repo: &Repo, dag: &Dag, landed: &CommitId) -> Result<Error> {
              is not lost.",
             dag.branch
         ),
-        format!(
-            "Restore it with {restore}. If the user rewrote it on purpose, call dag_update \
-             {{dag_id: {:?}, accept_rewrite: true}}.",
-            &*dag.id
-        ),
+        Action::AcceptRewrite {
+            dag_id: dag.id.to_string(),
+        }
+        .introduced_by(format!(
+            "Restore it with {restore}. If a person rewrote it on purpose,"
+        )),
     )
-    .with_person_hint(format!(
-        "Restore it with {restore}. If you rewrote it on purpose, run `{accept}`."
-    )))
+    .with_fault(Fault::NeedsPerson))
 }
 
 /// Advances the DAG's landed ref to `tip`. The ref never moves backwards, so no lock is needed.

@@ -58,7 +58,7 @@ impl Workspace<'_> {
                 Err(error) => {
                     self.cx.warn(format!(
                         "{branch} could not be merged into the worktree automatically. {}",
-                        error.message
+                        error
                     ));
                     return Ok(None);
                 }
@@ -119,7 +119,7 @@ impl Workspace<'_> {
             .unwrap_or_else(|failure| {
                 vec![format!(
                     "Run `git submodule update` in the worktree before you commit. {}",
-                    failure.message
+                    failure
                 )]
             });
         warnings

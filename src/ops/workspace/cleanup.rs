@@ -31,7 +31,7 @@ pub fn clean_up(cx: &Context, namespace: &Namespace, repo: &Repo, task: &Task) -
                 path.display()
             )
         }),
-        Err(failure) => Some(format!("Its worktree was kept. {}", failure.message)),
+        Err(failure) => Some(format!("Its worktree was kept. {failure}")),
     }
 }
 
@@ -48,7 +48,7 @@ pub fn clean_up_locked(
         return None;
     }
     let reason = remove_worktree(cx, namespace, repo, task, Removal::KeepWarm)
-        .unwrap_or_else(|failure| Some(failure.message))?;
+        .unwrap_or_else(|failure| Some(failure.to_string()))?;
     Some(format!(
         "{} (branch {branch}) was kept because {reason}",
         path.display()

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::{self, Repo, WorktreeState};
 use crate::model::text::shell_quote;
 use crate::model::{BranchName, Checkout, Namespace, Task, random_id};
@@ -169,8 +169,9 @@ pub(super) fn require_task_branch(worktree: Repo, checkout: &Checkout) -> Result
     Err(Error::new(
         Code::BranchMismatch,
         format!("The worktree is on {current}, not on the task's branch {expected}."),
-        format!("Finish any rebase, then run `{fix}` and repeat the call."),
-    ))
+        Action::Repeat.after(format!("Finish any rebase and run `{fix}`")),
+    )
+    .with_fault(Fault::Task))
 }
 
 /// Returns the error for a worktree path at which something else exists.
@@ -186,4 +187,5 @@ pub(super) fn path_occupied_error(path: &Path) -> Error {
         "Move that folder away. If the repository has moved, run `agentflow relocate` in it \
          instead.",
     )
+    .with_fault(Fault::NeedsPerson)
 }

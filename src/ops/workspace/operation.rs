@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::location::worktree_path;
 use super::python::{self, Imports};
 use crate::config::{InheritedPython, Operation};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::check::{FailureKind, StepFailure, StepKind};
 use crate::model::text::short_list;
 use crate::model::{BranchName, DagId, NamespaceId, Task, TaskId};
@@ -54,8 +54,9 @@ pub fn registered<'a>(config: &'a TrustedConfig, name: &str) -> Result<&'a Opera
                 "No operation named {name:?} is registered. The registered operations are: {}.",
                 short_list(config.operations.keys())
             ),
-            "Ask the user to add it to agentflow.toml and run `agentflow trust`.",
+            Action::Trust.after_person("add it to agentflow.toml"),
         )
+        .with_fault(Fault::NeedsPerson)
     })
 }
 
@@ -213,11 +214,12 @@ pub(super) fn run_step(
     name: &str,
     site: &Site,
 ) -> Result<Option<StepFailure>> {
-    let failure = |kind, output| {
+    let failure = |kind, summary, output| {
         Ok(Some(StepFailure {
             step,
             name: name.to_owned(),
             kind,
+            summary,
             output,
         }))
     };
@@ -229,9 +231,10 @@ pub(super) fn run_step(
         return failure(
             FailureKind::CouldNotStart,
             format!(
-                "{name} was not run:  {}",
+                "{name} was not run: {}",
                 python::conflict_message(&packages)
             ),
+            String::new(),
         );
     }
     let outcome = match supervisor.spawn(&command) {
@@ -241,7 +244,8 @@ pub(super) fn run_step(
         Err(error) if error.code == Code::ConfigInvalid => {
             return failure(
                 FailureKind::CouldNotStart,
-                format!("{name} failed: {}", error.message),
+                format!("{name} failed: {error}"),
+                String::new(),
             );
         }
         Err(error) => return Err(error),
@@ -258,10 +262,12 @@ pub(super) fn run_step(
                 "{name} failed ({}), and printed nothing.",
                 outcome.exit_reason
             ),
+            String::new(),
         ),
         output => failure(
             kind,
-            format!("{name} failed ({}):\n{output}", outcome.exit_reason),
+            format!("{name} failed ({}):", outcome.exit_reason),
+            output,
         ),
     }
 }
@@ -285,8 +291,9 @@ fn wait_for(cx: &Context, name: &str, child: Child) -> Result<ProcessOutcome> {
                 "{name} was stopped, because agentflow is shutting down or no longer needs its \
                  result."
             ),
-            "Repeat the call.",
-        ));
+            Action::Repeat,
+        )
+        .with_fault(Fault::Environment));
     }
     Ok(outcome)
 }

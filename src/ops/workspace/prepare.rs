@@ -19,7 +19,7 @@ use super::location::{
 };
 use super::operation::Site;
 use super::setup::{Rewrites, Setups};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::git::{KeepList, NewWorktree, Repo, WorktreeState};
 use crate::model::check::{FailureKind, StepFailure};
 use crate::model::task::ServerActivity;
@@ -259,6 +259,7 @@ impl Workspace<'_> {
              branch.",
         )
         .with_person_hint("Rename the existing branch with `git branch -m`, then try again.")
+        .with_fault(Fault::NeedsPerson)
     }
 
     /// Runs the pending setups in the task's worktree. The result is:
@@ -329,10 +330,9 @@ impl Workspace<'_> {
         // counts an attempt or waits.
         let diagnosis = checks.blame_setup(&site, tip, failure)?;
         let hint = "Fix the cause, so that `agentflow check` passes.";
-        Err(
-            Error::new(Code::CheckFailed, diagnosis.explain(&site), hint)
-                .with_fault(diagnosis.fault()),
-        )
+        Err(diagnosis
+            .explain(&site)
+            .into_error(Code::CheckFailed, hint, diagnosis.fault()))
     }
 }
 

@@ -5,7 +5,7 @@
 //! is committed, so a submission that is refused for them changes nothing.
 
 use super::branch::{base_tip, fork_point};
-use crate::error::{Code, Error, Fault, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::{CommitOutcome, Repo, Uncommitted};
 use crate::model::task::ServerActivity;
 use crate::model::text::short_list;
@@ -43,7 +43,9 @@ impl Submission<'_> {
             uncommitted = self.worktree.uncommitted()?;
         }
         let dirty = uncommitted.files();
-        let dirty_error = |message: String| Error::new(Code::WorktreeDirty, message, COMMIT_HINT);
+        let dirty_error = |message: String| {
+            Error::new(Code::WorktreeDirty, message, COMMIT_HINT).with_fault(Fault::Task)
+        };
         if !dirty.is_empty() {
             return Err(dirty_error(format!(
                 "Not committed: {}.",
@@ -77,10 +79,10 @@ impl Submission<'_> {
     }
 
     fn head(&self) -> Result<CommitId> {
-        self.worktree
-            .head()?
-            .commit
-            .ok_or_else(|| Error::new(Code::Git, "The worktree has no commit.", COMMIT_HINT))
+        self.worktree.head()?.commit.ok_or_else(|| {
+            Error::new(Code::Git, "The worktree has no commit.", COMMIT_HINT)
+                .with_fault(Fault::Task)
+        })
     }
 
     /// Returns the commit after which the task's own commits begin, in the history of `commit`.
@@ -150,6 +152,7 @@ impl Submission<'_> {
             message,
             "Redo the change on top of that branch, then submit again.",
         )
+        .with_fault(Fault::Task)
     }
 
     /// Returns an error if the task's changes contain conflict markers.
@@ -166,7 +169,7 @@ impl Submission<'_> {
         let message = format!("Conflict markers remain in {}.", short_list(&marked));
         let hint = "Resolve each conflict and remove its marker lines, then submit again with \
              `commit_message`.";
-        Err(Error::new(Code::MergeConflict, message, hint))
+        Err(Error::new(Code::MergeConflict, message, hint).with_fault(Fault::Task))
     }
 
     /// Returns an error if any of `folders` is a nested git repository that is not a submodule. Git
@@ -182,7 +185,7 @@ impl Submission<'_> {
         );
         let hint = "Delete the .git inside it and run `git rm --cached --ignore-unmatch` on the \
              folder, or make it a submodule; then submit again with commit_message.";
-        Err(Error::new(Code::WorktreeDirty, message, hint))
+        Err(Error::new(Code::WorktreeDirty, message, hint).with_fault(Fault::Task))
     }
 
     /// Returns an error if files inside a submodule are uncommitted. Whether another repository
@@ -198,8 +201,8 @@ impl Submission<'_> {
             self.worktree.root().display(),
             short_list(&edits)
         );
-        let hint = "Commit them with `git commit` inside the submodule, or undo them there, then \
-                    repeat the call.";
+        let hint = Action::Repeat
+            .after("Commit them with `git commit` inside the submodule, or undo them there");
         Err(Error::new(Code::WorktreeDirty, message, hint).with_fault(Fault::NeedsPerson))
     }
 
@@ -219,8 +222,9 @@ impl Submission<'_> {
             self.worktree.root().display(),
             self.repo.root().display()
         );
-        let hint = "Ask the user to push that commit, or to clone the submodule with \
-                    `git submodule update --init`, then repeat the call.";
+        let hint = Action::Repeat.after_person(
+            "push that commit, or clone the submodule with `git submodule update --init`",
+        );
         Err(Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson))
     }
 

@@ -33,12 +33,13 @@ pub fn run(mut leaf: Leaf, action: &Action) -> Result<()> {
     )?;
     let output = outcome.tail(OUTPUT_TAIL_BYTES);
     if !outcome.succeeded() {
-        let message = format!("{name} failed ({}):\n{output}", outcome.exit_reason);
+        let message = format!("{name} failed ({}):", outcome.exit_reason);
         return Err(Error::new(
             Code::CheckFailed,
             message,
             "Fix the problem that the output reports, then tick the tree again.",
         )
+        .with_output(output)
         .with_fault(Fault::Task));
     }
     leaf.put("last_operation_", json!({"id": name, "output": output}));

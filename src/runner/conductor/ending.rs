@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::state::{Conductor, Whole};
-use crate::error::Result;
+use crate::error::{Action, Result};
 use crate::model::Counts;
 use crate::model::task::InboxKind;
 use crate::model::text::cli_command;
@@ -35,35 +35,35 @@ impl Conductor<'_, '_> {
         let is_finished = dag.has_ended()
             || outlook.prospects.is_empty() && !is_empty && !matches!(self.whole, Whole::Open(_));
         let is_red = listed.iter().any(|need| need.kind == InboxKind::Red);
-        let (result, needs) = if is_finished
-            && !is_red
-            && (self.branch.is_settled() || dag.has_ended())
-        {
-            (Ending::Done, Vec::new())
-        } else if self.run.interrupt.is_raised() && self.stopped.is_none() {
-            (Ending::Interrupted, Vec::new())
-        } else {
-            let mut own = self.own_needs(outlook);
-            if is_empty {
-                let command = cli_command("task add --dag", &dag.id, "") + " TITLE";
-                own.push(RunNeed {
-                    command: command.clone(),
-                    ..RunNeed::halted("The DAG has no tasks.", format!("Add one: `{command}`."))
-                });
-            } else if own.is_empty() && listed.is_empty() {
-                let hint =
-                    "A leader-default tree of your own needs dispatch_task and monitor_tasks.";
-                own.push(RunNeed::halted(
-                    "Tasks remain, but the leader tree started no agent on them.",
-                    hint,
-                ));
-            }
-            match own.first() {
-                Some(first) => record.halt(cx, needs::as_detail(&own), first.command.clone())?,
-                None => record.lift_halt(cx)?,
-            }
-            (Ending::NeedsPerson, [own, listed].concat())
-        };
+        let (result, needs) =
+            if is_finished && !is_red && (self.branch.is_settled() || dag.has_ended()) {
+                (Ending::Done, Vec::new())
+            } else if self.run.interrupt.is_raised() && self.stopped.is_none() {
+                (Ending::Interrupted, Vec::new())
+            } else {
+                let mut own = self.own_needs(outlook);
+                if is_empty {
+                    let command = cli_command("task add --dag", &dag.id, "") + " TITLE";
+                    own.push(RunNeed {
+                        action: Action::AddTask {
+                            dag_id: Some(dag.id.to_string()),
+                        },
+                        ..RunNeed::halted("The DAG has no tasks.", format!("Add one: `{command}`."))
+                    });
+                } else if own.is_empty() && listed.is_empty() {
+                    let hint =
+                        "A leader-default tree of your own needs dispatch_task and monitor_tasks.";
+                    own.push(RunNeed::halted(
+                        "Tasks remain, but the leader tree started no agent on them.",
+                        hint,
+                    ));
+                }
+                match own.first() {
+                    Some(first) => record.halt(cx, needs::as_detail(&own), first.action.clone())?,
+                    None => record.lift_halt(cx)?,
+                }
+                (Ending::NeedsPerson, [own, listed].concat())
+            };
         Ok(Summary {
             namespace_id: dag.namespace_id.clone(),
             has_ended: dag.has_ended(),
@@ -83,7 +83,7 @@ impl Conductor<'_, '_> {
 
     fn own_needs(&self, outlook: &Outlook) -> Vec<RunNeed> {
         let stopped = self.stopped.as_ref().map(|refusal| RunNeed {
-            command: "agentflow stop --release".into(),
+            action: Action::ReleaseStop,
             ..refusal.into()
         });
         let halt = stopped
@@ -176,7 +176,7 @@ impl Conductor<'_, '_> {
                 result: Ending::NeedsPerson,
                 ..
             }) => format!("A person is needed. {count}"),
-            Err(error) => format!("It failed. {}", error.message),
+            Err(error) => format!("It failed. {error}"),
         };
         let recorded = match &ended {
             Ok(Summary {
@@ -184,7 +184,7 @@ impl Conductor<'_, '_> {
                 ..
             }) => Ok(()),
             Ok(_) => record.lift_halt(cx),
-            Err(error) => record.halt(cx, error.message.clone(), "agentflow run".into()),
+            Err(error) => record.halt(cx, error.to_string(), RunNeed::from(error).action),
         };
         let recorded = recorded.and(record.end(cx, words, self.progress.cost_usd));
         if let Some(mut notifier) = self.notifier.take() {

@@ -1,7 +1,7 @@
 //! Once every task is done: the review of the whole, and what its verdict means for the run.
 
 use super::state::{Conductor, Whole};
-use crate::error::Result;
+use crate::error::{Action, Result};
 use crate::model::plan::FinalReview;
 use crate::model::provenance::CommitRange;
 use crate::model::text::{cli_command, pluralize};
@@ -92,7 +92,10 @@ impl Conductor<'_, '_> {
         let hint =
             format!("Try again with `{command}`, or go without it by adding --no-final-review.");
         Some(RunNeed {
-            command,
+            action: Action::RunDag {
+                dag_id: Some(dag.id.to_string()),
+                retry: false,
+            },
             ..RunNeed::halted(
                 format!("The final review gave no verdict in {attempts}. {why}"),
                 hint,
@@ -110,7 +113,10 @@ fn rejection(dag: &Dag, review: &FinalReview) -> RunNeed {
         "Give its findings one more task with `{command}`, or take the branch as it is with `{merge}`."
     );
     RunNeed {
-        command,
+        action: Action::RunDag {
+            dag_id: Some(dag.id.to_string()),
+            retry: true,
+        },
         ..RunNeed::halted(
             format!("The final review still asks for rework: {}", review.reason),
             hint,

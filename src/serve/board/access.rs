@@ -282,7 +282,9 @@ fn error_response(status: StatusCode, code: &str, message: &str, hint: &str) -> 
     let error = ErrorDetails {
         code: code.into(),
         message: message.into(),
+        output: None,
         hint: hint.into(),
+        action: None,
     };
     (status, Json(ErrorReply { error })).into_response()
 }

@@ -83,11 +83,7 @@ impl Response {
 
 /// Converts an agentflow error to a JSON-RPC error. `data` contains its code, message and hint.
 pub fn rpc_error(code: ErrorCode, error: &Error) -> ErrorData {
-    ErrorData::new(
-        code,
-        error.message.clone(),
-        serde_json::to_value(error).ok(),
-    )
+    ErrorData::new(code, error.to_string(), serde_json::to_value(error).ok())
 }
 
 /// Parses a frame. The error is the response to send to the client.

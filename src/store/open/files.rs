@@ -73,13 +73,10 @@ fn copy_go_database(source: &Path, path: &Path) -> Result<Option<NewFile>> {
     });
     copy.map_err(|error| Error {
         message: format!(
-            "The Go release's database {} could not be imported. {}",
+            "The Go release's database {} could not be imported. To start with an empty database \
+             instead, move that file to another folder. {}",
             source.display(),
             error.message
-        ),
-        hint: format!(
-            "{} To start with an empty database instead, move that file to another folder.",
-            error.hint
         ),
         ..error
     })

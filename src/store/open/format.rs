@@ -3,7 +3,7 @@
 
 use rusqlite::{Connection, ErrorCode};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 
 /// The schema migrations, in order. A database's `user_version` is the number of migrations that
 /// have been applied to it. Never edit a migration that has been released.
@@ -19,6 +19,7 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0009_comments.sql"),
     include_str!("../migrations/0010_unchanged_tasks.sql"),
     include_str!("../migrations/0011_stored_forms.sql"),
+    include_str!("../migrations/0012_actions.sql"),
 ];
 
 /// The SQLite `application_id` that marks a file as an agentflow database: "AgFl" in ASCII.
@@ -79,11 +80,10 @@ impl Format {
     /// use the file.
     pub fn migrations_applied(self) -> Result<usize> {
         let refuse = |message: String, hint| {
-            Err(Error::new(
-                Code::Storage,
-                message + " The file was not changed.",
-                hint,
-            ))
+            Err(
+                Error::new(Code::Storage, message + " The file was not changed.", hint)
+                    .with_fault(Fault::NeedsPerson),
+            )
         };
         match self {
             Self::Empty | Self::Go => Ok(0),

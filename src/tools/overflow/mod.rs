@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::raw;
 use super::spelling::excerpt;
-use crate::error::Error;
+use crate::error::{Audience, Error};
 use page::Position;
 
 /// The maximum number of replies in a [`ReplyCache`].
@@ -171,14 +171,14 @@ pub fn append(object: &mut String, key: &str, json: &str) {
 
 /// Shortens an error to about `budget` bytes by removing the middle of its message and hint. The
 /// start usually names the cause, and the end has the result of a failed command.
-pub fn shorten(mut error: Error, budget: usize) -> Error {
-    let size =
-        |error: &Error| raw::quote(&error.message).len() + raw::quote(&error.hint).len() + 80;
-    while size(&error) > budget {
-        let longer = if error.message.len() >= error.hint.len() {
-            &mut error.message
+pub fn shorten(error: Error, budget: usize) -> Error {
+    let mut message = error.to_string();
+    let mut hint = error.hint_for(Audience::Agent);
+    while raw::quote(&message).len() + raw::quote(&hint).len() + 80 > budget {
+        let longer = if message.len() >= hint.len() {
+            &mut message
         } else {
-            &mut error.hint
+            &mut hint
         };
         let characters: Vec<char> = longer.chars().collect();
         if characters.len() < 16 {
@@ -191,5 +191,10 @@ pub fn shorten(mut error: Error, budget: usize) -> Error {
             .chain(&characters[characters.len() - keep..])
             .collect();
     }
-    error
+    Error {
+        message,
+        output: None,
+        hint: hint.into(),
+        ..error
+    }
 }

@@ -155,5 +155,5 @@ fn a_long_error_keeps_its_start_and_its_end() {
     );
     assert!(json!({"error": short}).to_string().len() <= 1000);
     assert!(short.message.starts_with("start") && short.message.ends_with("end"));
-    assert_eq!(short.hint, "Do this.");
+    assert_eq!(short.hint, "Do this.".into());
 }

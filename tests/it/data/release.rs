@@ -149,6 +149,85 @@ fn a_released_database_opens_whole() {
 }
 
 #[test]
+fn journal_entries_without_an_actors_kind_get_it_from_the_name() {
+    let entries = ["a person", "runner", "run-1", "dev", ""].map(|actor| {
+        format!(
+            "INSERT INTO journal (namespace_id, action, at, actor_kind, actor, reason, metadata)
+             VALUES ('p', 'freed', 1, '', '{actor}', 'old', '{{}}');"
+        )
+    });
+    let f = with_database(&[RELEASES[1].0, &entries.concat()]);
+    let export = records(&f, &f.cli_ok(&["export", "--project", "p"]));
+    let entries = export
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|line| &line["journal"]);
+    let actors: Value = entries
+        .filter(|entry| entry["author"]["reason"] == "old")
+        .map(|entry| entry["author"]["actor"].clone())
+        .collect();
+    assert_eq!(
+        actors,
+        json!(["person", "runner", {"run": "run-1"}, {"agent": "dev"}, "unnamed"])
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_start_times_that_release_0_3_stored_as_text_become_seconds() {
+    let children = r#"INSERT INTO children (dir, process_group) VALUES
+        ('', '{"pid":7,"started":"a-boot-id/12345"}'),
+        ('', '{"pid":8,"started":"Tue Jan  6 10:00:00 2026"}'),
+        ('', '{"pid":9,"started":42}');"#;
+    let f = with_database(&[RELEASES[1].0, children]);
+    f.call("namespace_list", json!({}));
+    let stat = fs::read_to_string("/proc/stat").unwrap();
+    let boot = stat.lines().find_map(|line| line.strip_prefix("btime "));
+    let started = boot.unwrap().parse::<u64>().unwrap() + 123;
+    assert_eq!(
+        texts(
+            &f.sql(),
+            "SELECT process_group -> 'started' FROM children ORDER BY id"
+        ),
+        [&started.to_string(), "null", "42"]
+    );
+}
+
+#[test]
+fn the_problems_and_failed_checks_of_release_0_4_get_their_new_forms() {
+    let rows = r#"DELETE FROM troubles;
+        INSERT INTO troubles VALUES
+            ('p', 'd', 'halted', 'Rejected.', 'agentflow run --retry --dag d', NULL, 1),
+            ('p', 'd', 'red', 'Fails.', 'agentflow task add --dag d TITLE', NULL, 1);
+        INSERT INTO check_runs VALUES
+            (901, 'p', 'x', '', 1, '{"failure":{"output":"t failed (timed out):\none\ntwo"}}'),
+            (902, 'p', 'y', '', 1, '{"failure":{"output":"t printed nothing."}}'),
+            (903, 'p', 'z', '', 1, '{"failure":null}');"#;
+    let f = with_database(&[RELEASES[1].0, rows]);
+    f.call("namespace_list", json!({}));
+    let stored = |query| -> Value {
+        let parse = |text: &String| serde_json::from_str::<Value>(text).unwrap();
+        texts(&f.sql(), query).iter().map(parse).collect()
+    };
+    assert_eq!(
+        stored("SELECT action FROM troubles ORDER BY kind"),
+        json!([
+            {"type": "run_dag", "dag_id": "d", "retry": true},
+            {"type": "add_task", "dag_id": "d"},
+        ])
+    );
+    assert_eq!(
+        stored("SELECT run -> 'failure' FROM check_runs WHERE number > 900 ORDER BY number"),
+        json!([
+            {"summary": "t failed (timed out):", "output": "one\ntwo"},
+            {"summary": "t printed nothing.", "output": ""},
+            null,
+        ])
+    );
+}
+
+#[test]
 fn a_released_export_imports_whole() {
     for (_, export) in RELEASES {
         let f = Fixture::new();

@@ -108,9 +108,9 @@ fn rows_that_todays_rules_would_refuse_are_kept_and_break_no_overview() {
         &f.call("worker_list", attic.clone())["workers"],
         json!([{"prompt_template": "", "task_tags": []}]),
     );
-    assert_contains(
-        &f.call("project_blockers", attic.clone())["parked_tasks"],
-        json!([{"task_id": "two\nlines/.."}]),
+    assert_eq!(
+        tasks_in_inbox(&f.call("project_blockers", attic.clone()), "parked"),
+        ["two\nlines/.."]
     );
     for tool in [
         "project_inspect",

@@ -189,7 +189,7 @@ fn hooks_run_and_one_that_refuses_a_commit_changes_nothing() {
     );
     executable(
         &hooks.join("pre-commit"),
-        "! test -e bad.txt || { echo 'no bad files' >&2; exit 1; }",
+        "! test -e bad.txt || { echo 'error: No space left for bad files' >&2; exit 1; }",
     );
     // The hook also leaves behind a process that keeps git's output open.
     executable(
@@ -199,8 +199,9 @@ fn hooks_run_and_one_that_refuses_a_commit_changes_nothing() {
     let worktree = f.start("a");
     assert_eq!(read(&log), format!("1 {}\n", worktree.display()));
     f.write(&worktree, &[("bad.txt", "")]);
+    // What the hook prints must not be taken for a full disk.
     f.refused("git", "task_transition", commit_and_submit("a"))
-        .mentions(&["no bad files"]);
+        .mentions(&["No space left for bad files", "commit hook"]);
     assert_eq!(
         f.git_in(&worktree, &["status", "--porcelain"]),
         "?? bad.txt"

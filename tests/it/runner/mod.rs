@@ -83,10 +83,7 @@ fn needs_person(f: &Fixture, args: &[&str]) -> String {
 
 fn parked(f: &Fixture) -> Vec<String> {
     let blockers = f.call("project_blockers", serde_json::json!({}));
-    column(&blockers["parked_tasks"], "task_id")
-        .into_iter()
-        .map(String::from)
-        .collect()
+    tasks_in_inbox(&blockers, "parked")
 }
 
 fn inbox_kinds(f: &Fixture) -> Vec<String> {

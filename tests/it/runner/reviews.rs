@@ -89,7 +89,15 @@ fn a_landing_that_the_users_checkout_blocks_uses_no_attempts() {
     let f = project(&[task("a", &[])], WRITE, PASS);
     f.git(&["switch", "-qc", "feat/d"]);
     f.write(&f.repo, &[("a.txt", "mine")]);
-    assert!(needs_person(&f, &[]).contains("a.txt"));
+    let output = needs_person(&f, &[]);
+    assert!(
+        output.contains("a.txt") && output.contains("Commit, stash or move"),
+        "{output}"
+    );
+    assert!(
+        !output.contains("will retry") && !output.contains("Ask the user"),
+        "{output}"
+    );
     assert_eq!((starts(&f, "reviewer"), parked(&f).len()), (1, 0));
     fs::remove_file(f.repo.join("a.txt")).unwrap();
     f.cli_ok(&["run"]);

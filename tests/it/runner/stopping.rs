@@ -43,11 +43,11 @@ fn ctrl_c_ends_the_children_and_uses_no_attempt() {
 #[test]
 fn a_killed_runner_is_noticed_at_once_and_its_child_is_ended() {
     let (f, mut runner, pid) = hanging_worker();
-    let stale = || f.call("project_blockers", json!({}))["stale_tasks"].clone();
-    assert_eq!(stale(), json!([]));
+    let stale = || tasks_in_inbox(&f.call("project_blockers", json!({})), "stale");
+    assert_eq!(stale(), [""; 0]);
     runner.signal(Signal::KILL);
     assert!(is_running(&f, &pid));
-    assert_eq!(column(&stale(), "task_id"), ["b"]);
+    assert_eq!(stale(), ["b"]);
     assert_run_resumes(&f, &pid);
 }
 

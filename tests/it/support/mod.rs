@@ -41,3 +41,12 @@ pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
         })
         .collect()
 }
+
+/// Returns the ids of the tasks that have an inbox item of this kind, in a reply with `needs`.
+pub fn tasks_in_inbox(reply: &Value, kind: &str) -> Vec<String> {
+    let items = reply["needs"].as_array().unwrap().iter();
+    items
+        .filter(|item| item["kind"] == kind)
+        .map(|item| item["task_id"].as_str().unwrap().to_owned())
+        .collect()
+}

@@ -215,8 +215,10 @@ impl Walk {
         std::fs::remove_file(self.f.home.join("broken")).unwrap();
         self.f.cli_ok(&["check", "feat/d"]);
 
-        let halt = "INSERT INTO troubles SELECT namespace_id, id, 'halted', 'The agent cannot \
-                    start.', 'agentflow run', NULL, created_at FROM dags";
+        let halt = r#"INSERT INTO troubles
+            SELECT namespace_id, id, 'halted', 'The agent cannot start.',
+                   '{"type": "run_dag", "retry": false}', NULL, created_at
+            FROM dags"#;
         self.f.sql().execute(halt, []).unwrap();
         self.dag_problem = Some("halted");
         self.assert_all_agree();

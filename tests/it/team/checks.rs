@@ -209,9 +209,10 @@ fn a_failed_setup_parks_its_task_and_the_claim_takes_the_next() {
         "[operations.setup]\nrun = {run}\n[worktree]\nsetup = [\"setup\"]\n"
     ));
     assert_eq!(claim(&f, "w1")["task"]["id"], "b");
-    let parked = &f.call("project_blockers", json!({}))["parked_tasks"][0];
+    let parked = &f.call("project_blockers", json!({}))["needs"][0];
+    assert_eq!(parked["kind"], "parked");
     assert!(
-        parked["task_id"] == "a" && parked["reason"].as_str().unwrap().contains("no network"),
+        parked["task_id"] == "a" && parked["detail"].as_str().unwrap().contains("no network"),
         "{parked}"
     );
     f.transition("b", "cancel");

@@ -99,11 +99,9 @@ fn a_reviewer_cannot_pass_a_commit_it_was_not_shown() {
 }
 
 fn stale(f: &Fixture) -> String {
-    column(
-        &f.call("project_blockers", json!({}))["stale_tasks"],
-        "task_id",
-    )
-    .join(" ")
+    let mut ids = tasks_in_inbox(&f.call("project_blockers", json!({})), "stale");
+    ids.sort();
+    ids.join(" ")
 }
 
 /// Changes the database as if every agent's last call had been long ago.

@@ -314,7 +314,7 @@ fn a_refusal_from_the_queue_is_worded_for_the_caller_that_waited() {
     );
     let said = f.cli(&["task", "pass", "a"]).stderr;
     assert!(
-        said.contains("`agentflow task add TITLE`") && !said.contains("task_create"),
+        said.contains("`agentflow task add --dag d TITLE`") && !said.contains("task_create"),
         "{said}"
     );
 }

@@ -21,10 +21,7 @@ fn an_untrusted_file_refuses_what_it_governs_and_nothing_else() {
     f.write(&f.repo, &[("agentflow.toml", "\n[review]\nchekcs = []\n")]);
     f.refused("config_invalid", "task_transition", by("w", "submit", "a"))
         .mentions(&["chekcs", "line 3"]);
-    assert_eq!(
-        f.call("project_blockers", json!({}))["stale_tasks"],
-        json!([])
-    );
+    assert!(tasks_in_inbox(&f.call("project_blockers", json!({})), "stale").is_empty());
 }
 
 #[test]

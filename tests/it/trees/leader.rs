@@ -253,12 +253,12 @@ fn long_lists_are_cut_and_counted() {
 fn a_task_whose_agent_was_lost_is_listed_as_stale() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.call("task_claim", json!({"agent_id": "one"}));
-    assert_eq!(leader_tick(&f)["stale_tasks"], json!([]));
+    assert_eq!(leader_tick(&f)["needs"], json!([]));
     f.call(
         "task_worker_sync",
         json!({"task_id": "a", "worker_agent_id": "one", "event": "lost"}),
     );
-    assert_eq!(column(&leader_tick(&f)["stale_tasks"], "task_id"), ["a"]);
+    assert_eq!(tasks_in_inbox(&leader_tick(&f), "stale"), ["a"]);
 }
 
 #[test]

@@ -85,10 +85,7 @@ fn the_hold_outlives_a_cancelled_denied_or_expired_run() {
     cancelled.control("cancel");
     assert_held(&f);
     assert_eq!(
-        column(
-            &f.call("project_blockers", json!({}))["held_tasks"],
-            "task_id"
-        ),
+        tasks_in_inbox(&f.call("project_blockers", json!({})), "stuck"),
         ["a"]
     );
     f.refused(

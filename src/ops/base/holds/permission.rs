@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::runs::{current_facts, dag_tip};
 use super::target::{HoldTarget, WorkflowRevision, revision_of};
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::task::{HaltReason, Hold, HoldState, HoldingRun};
 use crate::model::text::clip;
 use crate::model::workflow::{
@@ -80,12 +80,7 @@ impl Holds {
         let Some(name) = name else { return Ok(None) };
         let revision = self.config.workflow_revision(name).ok_or_else(|| {
             let message = format!("No revision of the workflow {name:?} is trusted.");
-            Error::new(
-                Code::ConfigUntrusted,
-                message,
-                "Ask the user to run `agentflow trust`.",
-            )
-            .with_person_hint("Run `agentflow trust`.")
+            Error::new(Code::ConfigUntrusted, message, Action::Trust).with_fault(Fault::NeedsPerson)
         })?;
         Ok(Some((name, revision)))
     }
@@ -124,12 +119,8 @@ impl Holds {
                 required.0 == holding_revision.0 && required != holding_revision
             });
             if is_replaced && !holding_run.status.state.is_open() {
-                let release = format!(
-                    "`agentflow workflow release {}`.",
-                    holding_run.header.run_id
-                );
-                let refusal = refusal.with_hint(format!("Ask the user to run {release}"));
-                return Ok(Some(refusal.with_person_hint(format!("Run {release}"))));
+                let run_id = holding_run.header.run_id.clone();
+                return Ok(Some(refusal.with_hint(Action::ReleaseHold { run_id })));
             }
             return Ok(Some(refusal));
         }
@@ -189,10 +180,10 @@ impl Holds {
                 return Err(Error::new(
                     Code::HeldByWorkflow,
                     message,
-                    "Call workflow_get to see the state of the workflow run.",
-                )
-                .with_person_hint(
-                    "Run `agentflow workflow list` to see the state of the workflow run.",
+                    Action::ShowWorkflowRun {
+                        run_id: row.header.run_id.clone(),
+                    }
+                    .introduced_by("To see the state of the workflow run,"),
                 ));
             }
         }

@@ -5,9 +5,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::target::HoldTarget;
-use crate::error::Result;
+use crate::error::{Action, Result};
 use crate::model::journal::{Actor, Author};
-use crate::model::text::shell_quote;
 use crate::model::workflow::{
     Awaiting, Failure, RunFacts, RunHeader, StepResult, StepState, WorkflowRun, hash_of,
 };
@@ -27,6 +26,9 @@ pub struct PendingDecision {
     pub required_role: Option<String>,
     /// The shell command that approves the step.
     pub command: String,
+    /// The action from which `command` is rendered.
+    #[serde(skip)]
+    pub action: Action,
 }
 
 /// Returns the project's pending decisions, starting with those of the oldest workflow run.
@@ -48,6 +50,7 @@ pub fn pending_decisions(db: &Db, ns: &NamespaceId) -> Result<Vec<PendingDecisio
                 dag_id: run.header.dag_id.clone(),
                 required_role: node.required_role().map(Into::into),
                 command: approve_command(&run, index),
+                action: approve_action(&run, index),
             }));
         }
     }
@@ -56,15 +59,15 @@ pub fn pending_decisions(db: &Db, ns: &NamespaceId) -> Result<Vec<PendingDecisio
 
 /// Returns the shell command that approves the step at `index`.
 pub fn approve_command(run: &WorkflowRun, index: usize) -> String {
-    let role = run.workflow.nodes()[index]
-        .required_role()
-        .map(|role| format!(" --role {}", shell_quote(role)));
-    let run_id = &run.header.run_id;
-    let node = shell_quote(run.node_id(index));
-    format!(
-        "agentflow workflow approve {run_id} {node}{}",
-        role.unwrap_or_default()
-    )
+    approve_action(run, index).command().unwrap_or_default()
+}
+
+fn approve_action(run: &WorkflowRun, index: usize) -> Action {
+    Action::ApproveStep {
+        run_id: run.header.run_id.clone(),
+        node_id: run.node_id(index).to_owned(),
+        role: run.workflow.nodes()[index].required_role().map(Into::into),
+    }
 }
 
 /// Returns the commit that a workflow run on this DAG would merge. This reads git, so call it

@@ -1,10 +1,7 @@
 //! The target of a workflow hold, which is a task or a DAG, and the errors that explain a hold to a
 //! caller.
 
-use serde_json::json;
-
-use crate::error::{Code, Error, Result};
-use crate::model::text::{cli_command, shell_quote};
+use crate::error::{Action, Code, Error, Result, WorkflowTarget};
 use crate::model::workflow::{Node, RunHeader};
 use crate::model::{DagId, NamespaceId, TaskId};
 use crate::store::Db;
@@ -69,25 +66,12 @@ impl<'a> HoldTarget<'a> {
         })
     }
 
-    /// Returns the flag that names this target in `agentflow workflow start`.
-    pub fn flag(self) -> String {
-        match self {
-            Self::Task(id) => format!("--task={}", shell_quote(id)),
-            Self::Dag(id) => format!("--dag={}", shell_quote(id)),
+    /// Returns the action that starts the workflow on this target.
+    fn start_action(self, workflow_id: &str) -> Action {
+        Action::StartWorkflow {
+            workflow_id: workflow_id.to_owned(),
+            on: self.into(),
         }
-    }
-
-    /// Returns the tool call (for an agent) and the shell command (for a person) that start the
-    /// workflow on this target.
-    fn start_instructions(self, workflow_id: &str) -> (String, String) {
-        let arguments = match self {
-            Self::Task(id) => json!({"workflow_id": workflow_id, "task_id": id}),
-            Self::Dag(id) => json!({"workflow_id": workflow_id, "dag_id": id}),
-        };
-        (
-            format!("workflow_start {arguments}"),
-            cli_command("workflow start", workflow_id, &self.flag()),
-        )
     }
 
     /// Returns the error which says that the workflow run `run` holds this target.
@@ -101,29 +85,18 @@ impl<'a> HoldTarget<'a> {
             "{self} is held by the workflow run {run_id} of {workflow_id:?} ({}).",
             run.status.state
         );
-        if run.status.state.is_open() {
-            let hint = format!(
-                "Call workflow_get to see what the workflow run {run_id} is waiting for, and \
-                 workflow_control `advance` to continue it."
-            );
-            return Error::new(Code::HeldByWorkflow, message, hint).with_person_hint(format!(
-                "Run `agentflow workflow show {run_id}` to see what the workflow run is waiting \
-                 for."
-            ));
-        }
-        let (call, command) = self.start_instructions(workflow_id);
-        let release = format!("`agentflow workflow release {run_id}`");
-        Error::new(
-            Code::HeldByWorkflow,
-            message,
-            format!(
-                "Call {call} to start a new workflow run, or ask the user to run {release} to \
-                 remove the hold."
-            ),
-        )
-        .with_person_hint(format!(
-            "Run `{command}` to start a new workflow run, or {release} to remove the hold."
-        ))
+        let hint = if run.status.state.is_open() {
+            let show = Action::ShowWorkflowRun {
+                run_id: run_id.clone(),
+            };
+            show.introduced_by("To see what the workflow run is waiting for,")
+        } else {
+            self.start_action(workflow_id).introduced_by(format!(
+                "A person can remove the hold with `agentflow workflow release {run_id}`. To \
+                 start a new workflow run instead,"
+            ))
+        };
+        Error::new(Code::HeldByWorkflow, message, hint)
     }
 
     /// Returns the error which says that agentflow.toml requires a workflow run that has not been
@@ -133,9 +106,20 @@ impl<'a> HoldTarget<'a> {
             "{self} can land only through revision {revision} of the workflow {workflow_id:?}, \
              because agentflow.toml requires that workflow."
         );
-        let (call, command) = self.start_instructions(workflow_id);
-        Error::new(Code::HeldByWorkflow, message, format!("Call {call}."))
-            .with_person_hint(format!("Run `{command}`."))
+        Error::new(
+            Code::HeldByWorkflow,
+            message,
+            self.start_action(workflow_id),
+        )
+    }
+}
+
+impl From<HoldTarget<'_>> for WorkflowTarget {
+    fn from(target: HoldTarget) -> Self {
+        match target {
+            HoldTarget::Task(id) => Self::Task(id.to_string()),
+            HoldTarget::Dag(id) => Self::Dag(id.to_string()),
+        }
     }
 }
 

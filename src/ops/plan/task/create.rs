@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::guards::{
     distinct, drop_server_keys, guard_acyclic, guard_dependency_exists, warn_of_missing_workers,
 };
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Result};
 use crate::model::graph::guard_dependency_count;
 use crate::model::journal::{Author, Entry, StateChange};
 use crate::model::plan::slug;
@@ -242,15 +242,13 @@ fn guard_new_tasks(cx: &Context, db: &Db, template: &Task, tasks: &[Task]) -> Re
                 "Give each task its own id.",
             ));
         } else if db.task_state_and_dag(ns, id)?.is_some() {
-            let hint = "Task ids are unique across all DAGs. Choose another id, or change the \
-                        existing task with task_update.";
             return Err(Error::new(
                 Code::AlreadyExists,
                 format!("The task {:?} already exists.", &**id),
-                hint,
-            )
-            .with_person_hint(
-                "Choose another id, or change the existing task with `agentflow task edit TASK`.",
+                Action::EditTask {
+                    task_id: id.to_string(),
+                }
+                .introduced_by("Task ids are unique across all DAGs, so choose another id. To change the existing task instead,"),
             ));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::error::{Audience, Code, Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::graph::find_cycle;
 use crate::model::task::{assignment_blocker, go_keys};
 use crate::model::text::{clip, short_list};
@@ -84,10 +84,7 @@ pub fn warn_of_missing_workers<'a>(
         let Some(blocker) = assignment_blocker(true, worker, is_registered) else {
             continue;
         };
-        let hint = match cx.caller.voice() {
-            Audience::Agent => blocker.hint(),
-            Audience::Person => format!("Run `{}`.", blocker.command(&tasks[0].id)),
-        };
+        let hint = blocker.hint(&tasks[0].id).render(cx.caller.voice());
         warnings.push(format!(
             "These tasks cannot start yet: {}. {} {hint}",
             short_list(tasks.iter().map(|task| &task.id)),

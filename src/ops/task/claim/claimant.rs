@@ -1,6 +1,6 @@
 //! The types and helpers that a worker's claim and a reviewer's claim share.
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::model::{AgentId, Namespace, Task, TaskId};
 use crate::ops::Context;
 use crate::store::ClaimScope;
@@ -36,7 +36,8 @@ impl Claimant<'_> {
                 Code::Busy,
                 "The claim was cancelled.",
                 "Call task_claim again.",
-            ));
+            )
+            .with_fault(Fault::Environment));
         }
         Ok(())
     }

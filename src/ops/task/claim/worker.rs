@@ -2,7 +2,7 @@
 //! owns.
 
 use super::claimant::{Claimant, Claimed, claimed_by_another_error};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Fault, Result};
 use crate::git::Repo;
 use crate::model::journal::Author;
 use crate::model::task::{Change, OwnerReport, StartDetails};
@@ -72,13 +72,13 @@ pub(super) fn take(claimant: &Claimant) -> Result<Option<Claimed>> {
                     return take(claimant);
                 }
                 Err(PrepareError::Refused(_)) => {}
-                Err(PrepareError::SetupFailed(error)) => cx.warn(error.message),
+                Err(PrepareError::SetupFailed(error)) => cx.warn(error.to_string()),
                 Err(PrepareError::NoWorktree(error))
                     if worktree_errors.len() < MAX_WORKTREE_ERRORS && !cx.call.shutting_down() =>
                 {
                     cx.warn(format!(
-                        "The task {id} was skipped. {} {}",
-                        error.message, error.hint
+                        "The task {id} was skipped. {}",
+                        error.explain_to(cx.caller.voice())
                     ));
                     worktree_errors.push(error);
                 }
@@ -117,7 +117,8 @@ fn guard(claimant: &Claimant, facts: &ProjectFacts, db: &Db, task: &Task) -> Res
                 Code::Busy,
                 "This agent has just claimed another task.",
                 "Claim again to get that task.",
-            ))
+            )
+            .with_fault(Fault::Environment))
         }
         _ => guard_startable(claimant.cx, facts, db, task),
     }

@@ -7,22 +7,22 @@
 
 use super::clean_run::{Checked, Start, Verified};
 use super::{CheckFailure, CheckLock, Checks};
-use crate::error::{Code, Error, Result};
-use crate::model::check::{FailureKind, Flake, StepFailure};
+use crate::error::{Action, Code, Error, Result};
+use crate::model::check::{Explanation, FailureKind, Flake, StepFailure};
 use crate::model::journal::Actor;
 use crate::model::text::short_list;
 use crate::model::{CommitId, Fault, Timestamp};
 use crate::ops::workspace::location::{check_worktree_path, find_worktree};
 use crate::ops::workspace::operation::Site;
 
-/// The cause of a failed check on a merged commit. Each `String` is the explanation to show.
+/// The cause of a failed check on a merged commit.
 pub enum Blame {
     /// The check passed when it was run again.
     Flaky(Verified),
     /// The target passes alone, so the new work causes the failure.
-    Work(String),
+    Work(Explanation),
     /// The target fails even without the new work.
-    Branch(String),
+    Branch(Explanation),
     /// The checks cannot run, with or without the new work.
     Environment(Error),
 }
@@ -45,21 +45,21 @@ impl Diagnosis {
     }
 
     /// Describes the failure, and says so if the target fails too.
-    pub fn explain(&self, site: &Site) -> String {
+    pub fn explain(&self, site: &Site) -> Explanation {
         let branch = site.branch.as_deref().unwrap_or_default();
-        let own_failure = &self.failure;
+        let mut own = self.failure.explain();
         match &self.target_failure {
-            None => own_failure.to_string(),
-            Some(target_failure) if target_failure.name == own_failure.name => {
-                format!(
-                    "{branch} fails this by itself, even without these changes. {target_failure}"
-                )
+            None => own,
+            Some(target_failure) if target_failure.name == self.failure.name => {
+                target_failure.explain().introduced_by(&format!(
+                    "{branch} fails this by itself, even without these changes."
+                ))
             }
             Some(target_failure) => {
-                format!(
-                    "{own_failure}\n\n{branch} fails by itself too, without these changes. \
-                     {target_failure}"
-                )
+                own.output += &format!(
+                    "\n\n{branch} fails by itself too, without these changes. {target_failure}"
+                );
+                own
             }
         }
     }
@@ -91,24 +91,23 @@ impl Checks<'_> {
         let diagnosis = self.check_target_alone(site, target, failure)?;
         // When a DAG is merged by a fast-forward, `commit` is the tip of its own branch.
         self.record_red(commit, &diagnosis.failure)?;
-        let explanation = diagnosis.explain(site);
+        let mut explanation = diagnosis.explain(site);
         Ok(match diagnosis.fault() {
-            Fault::Task | Fault::Race => Blame::Work(explanation + &self.ignored_files_note(site)),
+            Fault::Task | Fault::Race => {
+                explanation.output += &self.ignored_files_note(site);
+                Blame::Work(explanation)
+            }
             Fault::Branch => Blame::Branch(explanation),
-            Fault::Environment | Fault::NeedsPerson => Blame::Environment(
-                Error::new(
-                    Code::CheckFailed,
-                    format!(
-                        "Nothing was landed, because the checks cannot run in this environment. \
-                         {explanation}"
-                    ),
-                    "The changes did not cause this. Once the cause is fixed, repeat the call.",
-                )
-                .with_person_hint(
+            fault @ (Fault::Environment | Fault::NeedsPerson) => {
+                let hint = Action::Repeat.after(
                     "The changes did not cause this. Fix the cause, so that `agentflow check` \
-                     passes, then try again.",
-                ),
-            ),
+                     passes",
+                );
+                let explanation = explanation.introduced_by(
+                    "Nothing was landed, because the checks cannot run in this environment.",
+                );
+                Blame::Environment(explanation.into_error(Code::CheckFailed, hint, fault))
+            }
         })
     }
 
@@ -188,9 +187,8 @@ impl Checks<'_> {
         site: &Site,
         failure: StepFailure,
     ) -> Result<()> {
-        let StepFailure {
-            step, name, output, ..
-        } = failure;
+        let output = failure.explain_as("").to_string();
+        let StepFailure { step, name, .. } = failure;
         self.cx.warn(format!(
             "The {step} {name} is flaky: it failed, and then passed when it was run again."
         ));

@@ -4,10 +4,10 @@
 //! reports its result here, so it does not matter which call finds out.
 
 use super::{CheckLock, Checks};
-use crate::error::{Code, Error, Fault, Result};
+use crate::error::{self, Code, Fault, Result};
 use crate::model::check::StepFailure;
 use crate::model::journal::{Action, Actor, Entry, Subject};
-use crate::model::text::{cli_command, failure_excerpt};
+use crate::model::text::failure_excerpt;
 use crate::model::{
     CommitId, Dag, DagId, DagProblem, DagProblemKind, Namespace, NamespaceId, Timestamp,
 };
@@ -84,8 +84,9 @@ pub fn check_branch(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Br
     match failure {
         Some(failure) if !failure.check_ran_and_failed() => {
             let hint = "Fix the cause, so that `agentflow check` passes.";
-            Err(Error::new(Code::CheckFailed, failure.to_string(), hint)
-                .with_fault(Fault::Environment))
+            Err(failure
+                .explain()
+                .into_error(Code::CheckFailed, hint, Fault::Environment))
         }
         _ => Ok(BranchHealth {
             commit,
@@ -163,7 +164,9 @@ impl Checks<'_> {
                 dag_id: dag.id.clone(),
                 kind: DagProblemKind::Red,
                 detail: format!("{} fails the checks by itself. {failure}", dag.branch),
-                command: cli_command("task add --dag", &dag.id, "") + " TITLE",
+                action: error::Action::AddTask {
+                    dag_id: Some(dag.id.to_string()),
+                },
                 commit: Some(commit.clone()),
                 since: Timestamp::now(),
             };

@@ -28,7 +28,7 @@ pub use health::{BranchHealth, Recheck, check_branch, recheck_red_branches, red_
 
 use super::operation::Site;
 use super::setup::Setups;
-use crate::error::{Code, Error, Result};
+use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::{Lock, Repo};
 use crate::model::check::{CheckRun, CheckRunNumber, StepFailure, StepKind};
 use crate::model::{CommitId, Namespace, NamespaceId, TreeId};
@@ -188,8 +188,9 @@ impl<'a> Checks<'a> {
         Err(Error::new(
             Code::Busy,
             "The call was cancelled, but its checks ran to completion.",
-            "Repeat the call.",
-        ))
+            Action::Repeat,
+        )
+        .with_fault(Fault::Environment))
     }
 }
 
@@ -255,7 +256,7 @@ pub fn check_results(db: &Db, ns: &NamespaceId, tree: Option<&TreeId>) -> Result
     for name in &config.review.checks {
         let own_failure = failure.filter(|failure| is_reached && failure.name == *name);
         let output = own_failure
-            .map(|failure| failure.output.clone())
+            .map(|failure| failure.explain_as("").to_string())
             .unwrap_or_default();
         results.push(CheckResult {
             name: name.clone(),

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Done;
+use super::endpoint::Done;
 use crate::error::Result;
 use crate::model::comment::Comment;
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Done;
+use super::endpoint::Done;
 use super::library::RenderedPassage;
 use crate::error::{Error, Result};
 use crate::model::comment::Comment;

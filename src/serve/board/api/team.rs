@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use serde::{Deserialize, Serialize};
 
-use super::Done;
+use super::endpoint::Done;
 use crate::agents::{self, LogLine};
 use crate::error::{Code, Error, Result};
 use crate::model::attempt::Attempt;

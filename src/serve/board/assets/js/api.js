@@ -34,10 +34,14 @@ const token = () => localStorage.getItem(TOKEN_KEY) ?? "";
  */
 export class ApiError extends Error {
   /** @param {ErrorDetails} error */
-  constructor({ code, message, hint }) {
-    super(message);
+  constructor({ code, message, output, hint, action }) {
+    super(output ? `${message}\n${output}` : message);
+    /** The message without the output of the command that failed. */
+    this.summary = message;
     this.code = code;
+    this.output = output ?? "";
     this.hint = hint;
+    this.action = action;
   }
 }
 

@@ -4,7 +4,7 @@
 export interface GetEndpoints {
   changes: {
     args: {
-      after?: number | null;
+      after?: null | number;
     };
     reply: ChangesReply;
   };
@@ -186,7 +186,7 @@ export interface GetEndpoints {
     args: {
       project: string;
       dag: string;
-      commit?: string | null;
+      commit?: null | string;
       strategy?: Strategy | null;
       title?: string;
       comment?: string;
@@ -198,7 +198,7 @@ export interface GetEndpoints {
     args: {
       project: string;
       dag: string;
-      commit?: string | null;
+      commit?: null | string;
       strategy?: Strategy | null;
       title?: string;
       comment?: string;
@@ -227,9 +227,9 @@ export interface PostEndpoints {
     args: {
       project: string;
       dag: string;
-      runtime?: string | null;
-      jobs?: number | null;
-      max_cost_usd?: number | null;
+      runtime?: null | string;
+      jobs?: null | number;
+      max_cost_usd?: null | number;
       retry?: boolean;
     };
     reply: Done;
@@ -256,7 +256,7 @@ export interface PostEndpoints {
       project: string;
       task: string;
       transition: Transition;
-      commit?: string | null;
+      commit?: null | string;
       comment?: string;
       comments?: Array<Comment>;
       worker?: string;
@@ -284,11 +284,11 @@ export interface PostEndpoints {
     args: {
       project: string;
       task: string;
-      title?: string | null;
-      description?: string | null;
+      title?: null | string;
+      description?: null | string;
       acceptance_criteria?: Array<string> | null;
       output_files?: Array<string> | null;
-      worker?: string | null;
+      worker?: null | string;
       drop_dependencies?: Array<string> | null;
     };
     reply: Done;
@@ -297,7 +297,7 @@ export interface PostEndpoints {
     args: {
       project: string;
       dag: string;
-      commit?: string | null;
+      commit?: null | string;
       strategy?: Strategy | null;
       title?: string;
       comment?: string;
@@ -309,7 +309,7 @@ export interface PostEndpoints {
     args: {
       project: string;
       dag: string;
-      commit?: string | null;
+      commit?: null | string;
       strategy?: Strategy | null;
       title?: string;
       comment?: string;
@@ -321,7 +321,7 @@ export interface PostEndpoints {
     args: {
       project: string;
       dag: string;
-      commit?: string | null;
+      commit?: null | string;
       strategy?: Strategy | null;
       title?: string;
       comment?: string;
@@ -333,7 +333,7 @@ export interface PostEndpoints {
     args: {
       project: string;
       dag: string;
-      commit?: string | null;
+      commit?: null | string;
       strategy?: Strategy | null;
       title?: string;
       comment?: string;
@@ -347,8 +347,8 @@ export interface PostEndpoints {
       run: string;
       node: string;
       approve: boolean;
-      role?: string | null;
-      comment?: string | null;
+      role?: null | string;
+      comment?: null | string;
       comments?: Array<Comment>;
       fingerprint: string;
     };
@@ -359,7 +359,7 @@ export interface PostEndpoints {
       project: string;
       run: string;
       action: Action;
-      node?: string | null;
+      node?: null | string;
     };
     reply: RunView;
   };
@@ -387,7 +387,7 @@ export interface PostEndpoints {
   };
 }
 
-export type Action = "advance" | "pause" | "resume" | "cancel" | "wake";
+export type Action = "advance" | "cancel" | "pause" | "resume" | "wake";
 
 export type ActiveTask = {
   task_id: string;
@@ -400,7 +400,7 @@ export type ActiveTask = {
   since: Timestamp;
 };
 
-export type Activity = "working" | "committing" | "checking" | "reviewing" | "landing" | "planning" | "preparing" | "awaiting_turn";
+export type Activity = "awaiting_turn" | "checking" | "committing" | "landing" | "planning" | "preparing" | "reviewing" | "working";
 
 export type AddedTask = {
   task_id: string;
@@ -417,8 +417,8 @@ export type Agent = {
   ended_at: Timestamp | null;
   outcome: Outcome;
   summary: string;
-  commit: string | null;
-  cost_usd: number | null;
+  commit: null | string;
+  cost_usd: null | number;
   verdict?: Verdict | null;
   concerns?: Array<string>;
   denied?: Array<string>;
@@ -426,7 +426,7 @@ export type Agent = {
   step: string;
 };
 
-export type AgentRole = "worker" | "reviewer" | "planner";
+export type AgentRole = "planner" | "reviewer" | "worker";
 
 export type AnsweredQuestion = {
   question: string;
@@ -437,7 +437,7 @@ export type Article = {
   key: string;
   title: string;
   byline: string;
-  excerpt: string | null;
+  excerpt: null | string;
   passages: Array<RenderedPassage>;
   total: number;
 };
@@ -446,7 +446,7 @@ export type ArticleSummary = {
   key: string;
   title: string;
   byline: string;
-  excerpt: string | null;
+  excerpt: null | string;
 };
 
 export type Attempt = {
@@ -460,14 +460,14 @@ export type Attempt = {
   ended_at: Timestamp | null;
   outcome: Outcome;
   summary: string;
-  commit: string | null;
-  cost_usd: number | null;
+  commit: null | string;
+  cost_usd: null | number;
   verdict?: Verdict | null;
   concerns?: Array<string>;
   denied?: Array<string>;
 };
 
-export type Awaiting = "review" | "approval" | "agent" | "external" | "runtime" | "submit" | "wake" | "retry";
+export type Awaiting = "agent" | "approval" | "external" | "retry" | "review" | "runtime" | "submit" | "wake";
 
 export type Card = {
   task_id: string;
@@ -480,30 +480,30 @@ export type Card = {
   chore: ServerActivity | null;
 };
 
-export type Category = "docs" | "handbooks" | "diaries";
+export type Category = "diaries" | "docs" | "handbooks";
 
 export type Cause = {
-  type: "no_dag";
-} | {
-  type: "no_worker";
-} | {
   type: "dead_dependencies";
   ids: Array<string>;
 } | {
   type: "held";
   workflow_id: string;
   halt: HaltReason;
+} | {
+  type: "no_dag";
+} | {
+  type: "no_worker";
 };
 
 export type ChangedFile = {
   path: string;
-  old_path: string | null;
+  old_path: null | string;
   status: FileStatus;
   added: number;
   removed: number;
   binary: boolean;
-  old_size: number | null;
-  new_size: number | null;
+  old_size: null | number;
+  new_size: null | number;
 };
 
 export type ChangesReply = {
@@ -535,7 +535,7 @@ export type Closed = {
   resume_priority: string;
   superseded_by: string;
   metadata: Record<string, string>;
-  merged_commit?: string | null;
+  merged_commit?: null | string;
   closed_at?: Timestamp | null;
   created_at: Timestamp;
   updated_at: Timestamp;
@@ -557,7 +557,7 @@ export type Comment = {
 };
 
 export type CommentedChanges = {
-  commit: string | null;
+  commit: null | string;
   from: string;
   to: string;
   files: Array<ChangedFile>;
@@ -588,9 +588,10 @@ export type DagOverview = {
   base_branch: string;
   priority: DagPriority;
   status: DagStatus;
-  merged_commit: string | null;
+  merged_commit: null | string;
   closed_at: Timestamp | null;
   progress: Progress;
+  changed_nothing: number;
 };
 
 export type DagPriority = "P0" | "P1" | "P2" | "P3";
@@ -599,17 +600,17 @@ export type DagReportReply = {
   dag: DagView;
   total_tasks: number;
   done_tasks: number;
-  executing_tasks?: number | null;
-  running_tasks?: number | null;
+  executing_tasks?: null | number;
+  running_tasks?: null | number;
   pending_tasks: number;
   cancelled_tasks: number;
   completion_pct: number;
   workers: Array<WorkerProgress>;
-  cost_usd: number | null;
-  markdown?: string | null;
+  cost_usd: null | number;
+  markdown?: null | string;
 };
 
-export type DagStatus = "in_progress" | "planning" | "done" | "cancelled";
+export type DagStatus = "cancelled" | "done" | "in_progress" | "planning";
 
 export type DagView = {
   id: string;
@@ -624,7 +625,7 @@ export type DagView = {
   resume_priority: string;
   superseded_by: string;
   metadata: Record<string, string>;
-  merged_commit?: string | null;
+  merged_commit?: null | string;
   closed_at?: Timestamp | null;
   created_at: Timestamp;
   updated_at: Timestamp;
@@ -646,18 +647,20 @@ export type DiffLine = {
   code: string;
 };
 
-export type DiffRange = "submitted" | "since_review" | "progress";
+export type DiffRange = "progress" | "since_review" | "submitted";
 
-export type DisplayStatus = "review" | "done" | "cancelled" | "blocked" | "ready" | "parked" | "rework" | "running";
+export type DisplayStatus = "blocked" | "cancelled" | "done" | "parked" | "ready" | "review" | "rework" | "running";
 
 export type Done = {};
 
-export type EndState = "free" | "held" | "required" | "sent_back" | "replaced" | "finished";
+export type EndState = "finished" | "free" | "held" | "replaced" | "required" | "sent_back";
 
 export type ErrorDetails = {
   code: string;
   message: string;
+  output: null | string;
   hint: string;
+  action: NextAction | null;
 };
 
 export type ErrorReply = {
@@ -671,15 +674,15 @@ export type Evidence = {
   input: unknown;
   task: TaskInfo | null;
   dag: DagInfo | null;
-  commit: string | null;
+  commit: null | string;
   is_about_dag: boolean;
-  base: string | null;
+  base: null | string;
   files: Array<ChangedFile>;
   checks: Array<Check>;
   questions: Array<PendingDecision>;
 };
 
-export type Failure = "approval_denied" | "approval_expired" | "review_rejected" | "timeout" | "operation_error" | "output_rejected";
+export type Failure = "approval_denied" | "approval_expired" | "operation_error" | "output_rejected" | "review_rejected" | "timeout";
 
 export type FeedEntry = {
   id: number;
@@ -694,22 +697,22 @@ export type FeedEntry = {
   actor_kind: string;
   reason: string;
   at: Timestamp;
-  run_id: string | null;
-  commit: string | null;
-  cost_usd: number | null;
+  run_id: null | string;
+  commit: null | string;
+  cost_usd: null | number;
 };
 
 export type FileLines = {
   text: string;
 };
 
-export type FileStatus = "added" | "deleted" | "renamed" | "modified";
+export type FileStatus = "added" | "deleted" | "modified" | "renamed";
 
 export type FinalReview = {
   commit: string;
   passed: boolean;
   reason: string;
-  task_id: string | null;
+  task_id: null | string;
   at: Timestamp;
 };
 
@@ -720,7 +723,7 @@ export type Graph = {
   total: number;
 };
 
-export type HaltReason = "not_started" | "paused" | "ended" | "damaged" | "asleep" | "no_runtime" | "switched_off";
+export type HaltReason = "asleep" | "damaged" | "ended" | "no_runtime" | "not_started" | "paused" | "switched_off";
 
 export type Hit = {
   task_id: string;
@@ -733,7 +736,7 @@ export type Hit = {
   chore: ServerActivity | null;
   score: number;
   is_exact: boolean;
-  excerpt: string | null;
+  excerpt: null | string;
 };
 
 export type InboxItem = {
@@ -743,30 +746,31 @@ export type InboxItem = {
   since: Timestamp | null;
   task_id: string;
   dag_id: string;
-  run_id: string | null;
+  run_id: null | string;
+  action: NextAction;
   command: string;
   cause?: Cause | null;
 };
 
-export type InboxKind = "question" | "approval" | "review" | "red" | "halted" | "stale" | "parked" | "stuck" | "merge";
+export type InboxKind = "approval" | "halted" | "merge" | "parked" | "question" | "red" | "review" | "stale" | "stuck";
 
 export type LandingQueue = {
   branch: string;
-  lock_holder: string | null;
+  lock_holder: null | string;
   queue: Array<string>;
 };
 
 export type LandingResult = {
-  status: "landed";
-  commit: string;
+  status: "check_failed";
+  output: string;
+  hint: string;
 } | {
   status: "conflict";
   files: Array<string>;
   hint: string;
 } | {
-  status: "check_failed";
-  output: string;
-  hint: string;
+  status: "landed";
+  commit: string;
 };
 
 export type Listing = {
@@ -784,8 +788,8 @@ export type LiveRun = {
   dag_id: string;
   runtime: string;
   started_at: Timestamp;
-  cost_usd: number | null;
-  max_cost_usd: number | null;
+  cost_usd: null | number;
+  max_cost_usd: null | number;
   jobs: Array<LiveJob>;
   waits: Array<Wait>;
   is_staying: boolean;
@@ -798,7 +802,7 @@ export type Log = {
   attempt: Attempt;
 };
 
-export type LogKind = "said" | "error" | "tool" | "result" | "printed";
+export type LogKind = "error" | "printed" | "result" | "said" | "tool";
 
 export type LogLine = {
   kind: LogKind;
@@ -806,28 +810,113 @@ export type LogLine = {
 };
 
 export type MergePreview = {
-  status: "clean";
-} | {
   status: "already_in";
+} | {
+  status: "clean";
 } | {
   status: "conflict";
   files: Array<string>;
 } | {
   status: "local_edits";
   files: Array<string>;
+} | {
+  status: "no_changes";
+} | {
+  status: "rewritten";
+} | {
+  status: "undone";
 };
 
 export type MergeReply = {
-  commit?: string | null;
-  run_id?: string | null;
+  commit?: null | string;
+  run_id?: null | string;
 };
 
-export type Outcome = "running" | "failed" | "timed_out" | "succeeded" | "launch_failed" | "interrupted" | "asked";
+export type NextAction = {
+  type: "accept_rewrite";
+  dag_id: string;
+} | {
+  type: "add_task";
+  dag_id: null | string;
+} | {
+  type: "answer_task";
+  task_id: string;
+} | {
+  type: "approve_step";
+  run_id: string;
+  node_id: string;
+  role: null | string;
+} | {
+  type: "assign_task";
+  task_id: string;
+} | {
+  type: "cancel_task";
+  task_id: string;
+} | {
+  type: "cancel_workflow_run";
+  run_id: string;
+} | {
+  type: "close_dag";
+  dag_id: string;
+} | {
+  type: "edit_task";
+  task_id: string;
+} | {
+  type: "merge_dag";
+  dag_id: string;
+} | {
+  type: "pass_task";
+  task_id: string;
+} | {
+  type: "release_hold";
+  run_id: string;
+} | {
+  type: "release_stop";
+} | {
+  type: "repeat";
+} | {
+  type: "resume_workflow_run";
+  run_id: string;
+} | {
+  type: "retry_task";
+  task_id: string;
+} | {
+  type: "run_dag";
+  dag_id: null | string;
+  retry: boolean;
+} | {
+  type: "run_goal";
+} | {
+  type: "show_dag_diff";
+  dag_id: string;
+} | {
+  type: "show_status";
+} | {
+  type: "show_task";
+  task_id: string;
+} | {
+  type: "show_workflow_run";
+  run_id: string;
+} | {
+  type: "start_workflow";
+  workflow_id: string;
+  on: WorkflowTarget;
+} | {
+  type: "sync_dag";
+  dag_id: string;
+} | {
+  type: "trust";
+} | {
+  type: "wake_workflow_run";
+  run_id: string;
+};
+
+export type Outcome = "asked" | "failed" | "interrupted" | "launch_failed" | "running" | "succeeded" | "timed_out";
 
 export type PendingDecision = {
   node_id: string;
   kind: Awaiting;
-  required_role: string | null;
+  required_role: null | string;
   expires_at: Timestamp | null;
   reason: string;
   then: Array<string>;
@@ -871,7 +960,7 @@ export type ProjectStatus = {
 
 export type Projects = {
   projects: Array<Project>;
-  home: string | null;
+  home: null | string;
 };
 
 export type RenderedPassage = {
@@ -889,7 +978,7 @@ export type RenderedReview = {
   branch: string;
   base_branch: string;
   has_ended: boolean;
-  holding_run: string | null;
+  holding_run: null | string;
   goal: string;
   verdict: FinalReview | null;
   tasks: Array<TaskReport>;
@@ -898,17 +987,17 @@ export type RenderedReview = {
   concerns: Array<TaskNote>;
   flakes: Array<TaskNote>;
   questions: Array<TaskNote>;
-  cost_usd: number | null;
+  cost_usd: null | number;
   attempts: Array<Attempt>;
-  sync_task: string | null;
-  from: string | null;
-  commit: string | null;
+  sync_task: null | string;
+  from: null | string;
+  commit: null | string;
   commits: Array<TracedCommit>;
   commits_total: number;
   unreviewed: number;
   checks: Array<CheckResult>;
   merge: MergePreview | null;
-  unreadable: string | null;
+  unreadable: null | string;
   goal_html: string;
   verdict_html: string;
   accounts_html: Array<string>;
@@ -931,20 +1020,21 @@ export type RenderedTask = {
   created_at: Timestamp;
   updated_at: Timestamp;
   held_since: Timestamp | null;
-  parked: string | null;
+  parked: null | string;
   need: InboxItem | null;
   chore: ServerActivity | null;
-  reviewer: string | null;
-  question: string | null;
+  reviewer: null | string;
+  question: null | string;
   last_review: FeedEntry | null;
   is_held: boolean;
   answers: Array<AnsweredQuestion>;
-  returned: string | null;
+  returned: null | string;
   branch: string;
   task_branch: string;
-  worktree_path: string | null;
-  commit: string | null;
-  landed_commit: string | null;
+  worktree_path: null | string;
+  commit: null | string;
+  landed_commit: null | string;
+  changed_nothing: boolean;
   depends_on: Array<Card>;
   depends_on_total: number;
   dependents: Array<Card>;
@@ -954,13 +1044,13 @@ export type RenderedTask = {
   checks: Array<CheckResult>;
   attempts: Array<Attempt>;
   transitions: Array<Transition>;
-  holding_run: string | null;
+  holding_run: null | string;
   description_html: string;
   diary_passages: Array<RenderedPassage>;
   workers: Array<string>;
 };
 
-export type RunState = "running" | "succeeded" | "failed" | "cancelled" | "planned" | "paused";
+export type RunState = "cancelled" | "failed" | "paused" | "planned" | "running" | "succeeded";
 
 export type RunView = {
   run_id: string;
@@ -968,42 +1058,42 @@ export type RunView = {
   revision: number;
   state: RunState;
   failure_reason?: Failure | null;
-  note?: string | null;
-  halted?: string | null;
-  task_id?: string | null;
-  dag_id?: string | null;
+  note?: null | string;
+  halted?: null | string;
+  task_id?: null | string;
+  dag_id?: null | string;
   holding: boolean;
   input_hash: string;
   steps: Array<StepView>;
 };
 
-export type ServerActivity = "setup" | "hook" | "check" | "landing" | "workflow";
+export type ServerActivity = "check" | "hook" | "landing" | "setup" | "workflow";
 
-export type State = "assigned" | "executing" | "review_pending" | "rework_needed" | "done" | "cancelled";
+export type State = "assigned" | "cancelled" | "done" | "executing" | "review_pending" | "rework_needed";
 
 export type StepDecision = {
   approved: boolean;
-  role: string | null;
-  comment: string | null;
-  commit: string | null;
+  role: null | string;
+  comment: null | string;
+  commit: null | string;
   fingerprint: string;
   decided_at: Timestamp;
 };
 
-export type StepState = "running" | "succeeded" | "failed" | "cancelled" | "pending" | "waiting" | "paused" | "skipped";
+export type StepState = "cancelled" | "failed" | "paused" | "pending" | "running" | "skipped" | "succeeded" | "waiting";
 
 export type StepView = {
   node_id: string;
   type: string;
   state: StepState;
   attempts: number;
-  reason?: string | null;
+  reason?: null | string;
   output?: unknown;
   hash: string;
-  required_role?: string | null;
+  required_role?: null | string;
   due_at?: Timestamp | null;
   decision?: StepDecision | null;
-  command?: string | null;
+  command?: null | string;
 };
 
 export type Strategy = "merge" | "squash";
@@ -1022,7 +1112,7 @@ export type TaskInfo = {
 };
 
 export type TaskNote = {
-  task_id: string | null;
+  task_id: null | string;
   text: string;
 };
 
@@ -1031,11 +1121,12 @@ export type TaskReport = {
   title: string;
   state: State;
   accounts: Array<string>;
-  parked: string | null;
+  changed_nothing: boolean;
+  parked: null | string;
 };
 
 export type TeamReply = {
-  cost_usd: number | null;
+  cost_usd: null | number;
   runs: Array<LiveRun>;
   agents: Array<Agent>;
   runtimes: Array<string>;
@@ -1050,8 +1141,8 @@ export type TitledRun = {
   revision: number;
   state: RunState;
   failure_reason?: Failure | null;
-  task_id?: string | null;
-  dag_id?: string | null;
+  task_id?: null | string;
+  dag_id?: null | string;
   holding: boolean;
   created_at: Timestamp;
   updated_at: Timestamp;
@@ -1079,11 +1170,11 @@ export type TracedCommit = {
   origin: "unreviewed";
 });
 
-export type Transition = "start" | "submit" | "pass" | "rework" | "resume" | "reassign" | "cancel";
+export type Transition = "cancel" | "pass" | "reassign" | "resume" | "rework" | "start" | "submit";
 
 export type TransitionReply = {
   landing: LandingResult | null;
-  kept: string | null;
+  kept: null | string;
 };
 
 export type Verdict = {
@@ -1108,3 +1199,9 @@ export type WorkerProgress = {
 };
 
 export type WorkerStatus = "busy" | "idle";
+
+export type WorkflowTarget = {
+  dag: string;
+} | {
+  task: string;
+};

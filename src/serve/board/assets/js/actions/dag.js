@@ -67,8 +67,8 @@ export function mergeWarnings({ unreviewed, cancelled, tasks, verdict, commit, a
 export function confirmMerge(review) {
   const { dag_id, title, branch, base_branch, commit, commits_total } = review;
   /** @param {ApiError} error */
-  const recoveryButtons = ({ code }) =>
-    code === "merge_conflict" || code === "check_failed"
+  const recoveryButtons = ({ action }) =>
+    action?.type === "sync_dag"
       ? [
           button("Sync", () => confirmSync(review)),
           button("Add a task", () => confirmAddTask(review)),

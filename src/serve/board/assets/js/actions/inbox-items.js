@@ -48,11 +48,10 @@ export const INBOX_KINDS = {
 };
 
 /**
- * Returns whether the item reports a failed merge, rather than a DAG that is ready to merge. The
- * server sets `since` on a merge item only after a merge was attempted.
+ * Returns whether the item reports a failed merge, rather than a DAG that is ready to merge.
  * @param {InboxItem} item
  */
-export const isFailedMerge = ({ kind, since }) => kind === "merge" && since !== null;
+export const isFailedMerge = ({ kind, action }) => kind === "merge" && action.type === "sync_dag";
 
 /**
  * Returns the URL of the page that shows the item's workflow run, task or DAG.
@@ -78,7 +77,7 @@ const withTaskDetails = (item, open) => () =>
  * cause.
  * @param {InboxItem} item
  */
-function heldTaskButtons({ title, task_id, run_id, cause }) {
+function heldTaskButtons({ title, task_id, run_id, cause, action }) {
   if (cause?.type !== "held") return undefined;
   if (!run_id)
     return [
@@ -88,9 +87,9 @@ function heldTaskButtons({ title, task_id, run_id, cause }) {
     ];
   if (cause.halt === "ended")
     return [button("Run again", () => confirmStartWorkflow(title, { run: run_id }))];
-  if (cause.halt === "paused")
+  if (action.type === "resume_workflow_run")
     return [button("Resume", () => confirmWorkflowControl(title, run_id, "resume"))];
-  if (cause.halt === "asleep")
+  if (action.type === "wake_workflow_run")
     return [button("Wake", () => confirmWorkflowControl(title, run_id, "wake"))];
   return [button("Cancel the workflow run", () => confirmWorkflowControl(title, run_id, "cancel"))];
 }
@@ -103,7 +102,7 @@ function heldTaskButtons({ title, task_id, run_id, cause }) {
  * @returns {unknown[]}
  */
 export function inboxItemButtons(item, status) {
-  const { kind, cause, task_id } = item;
+  const { kind, cause, task_id, action } = item;
   const dag = status.dags.find(({ dag_id }) => dag_id === item.dag_id);
   const cancelButton = button("Cancel", () => confirmCancel(item), { className: "plain" });
   if (kind === "approval" || kind === "review" || kind === "question") return [];
@@ -132,7 +131,8 @@ export function inboxItemButtons(item, status) {
   if (kind === "merge" && !isFailedMerge(item)) return [reviewLink, syncButton, closeButton];
   if (kind === "merge")
     return [syncButton, button("Add a task", () => confirmAddTask(dag)), closeButton];
-  const startButton = runButton(dag, status.team, { retry: item.command.includes(" --retry ") });
+  const retry = action.type === "run_dag" && action.retry;
+  const startButton = runButton(dag, status.team, { retry });
   const addButton = button("Add a task", () =>
     confirmAddTask(dag, kind === "red" ? "Make the checks pass" : ""),
   );

@@ -62,10 +62,9 @@ function errorNotice(error, recoveryButtons) {
       "The server did not answer.",
       "The action may still have succeeded. Check the page before you try again.",
     );
-  const [headline = "", ...output] = error.message.split("\n");
   const controls = recoveryButtons?.(error);
-  return notice("failed", "alert", headline, controls ? "" : error.hint, {
-    output: output.join("\n"),
+  return notice("failed", "alert", error.summary, controls ? "" : error.hint, {
+    output: error.output,
     controls,
   });
 }

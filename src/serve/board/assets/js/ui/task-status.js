@@ -158,7 +158,7 @@ export const hasEnded = (dag) => Boolean(dag.merged_commit ?? dag.closed_at);
 
 /**
  * Returns the commit that merged the DAG. A DAG whose tasks changed nothing has none.
- * @param {import("../types.js").DagSummary} dag
+ * @param {DagOverview} dag
  */
 export const mergeCommit = (dag) =>
   dag.changed_nothing < dag.progress.done ? dag.merged_commit : null;
