@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Settings;
 use crate::model::TaskId;
-use crate::model::attempt::AgentRole;
+use crate::model::job::AgentRole;
 
 /// Isolates this process and its children in `root`, and returns the resulting settings. `root`
 /// becomes the home directory and contains the database, and the user's git, agent and agentflow

@@ -1,10 +1,10 @@
-//! Attempts. An attempt is one execution of an agent that agentflow spawned: a worker, a reviewer
-//! or a planner. This module defines the record, and the rules for which attempts count toward a
-//! task's attempt limit.
+//! Attempts. An attempt is the stored record of one job; see `job`. This module defines the record,
+//! and the rules for which attempts count toward the attempt limit.
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, CommitId, DagId, NamespaceId, TaskId, Timestamp};
+use super::job::{AgentRole, FailureKind, JobFailure, JobResult, Subject};
+use super::{AgentId, CommitId, DagId, NamespaceId, State, Task, Timestamp, Usage};
 
 /// The record of one execution of a spawned agent.
 #[derive(Clone, Debug, Serialize)]
@@ -13,11 +13,12 @@ pub struct Attempt {
     pub id: i64,
     #[serde(skip)]
     pub namespace_id: NamespaceId,
-    /// The DAG. For a planner, it is empty until the plan has been stored.
+    /// The DAG whose cost includes the attempt. A planner has none until its plan is stored.
     #[serde(skip)]
-    pub dag_id: DagId,
-    /// The task. It is empty for a planner and for the final review.
-    pub task_id: TaskId,
+    pub dag_id: Option<DagId>,
+    #[serde(rename = "task_id", serialize_with = "Subject::serialize_task_id")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub subject: Subject,
     pub role: AgentRole,
     /// The name of the agent CLI, such as `claude`.
     pub runtime: String,
@@ -30,10 +31,20 @@ pub struct Attempt {
     /// Text for people: the worker's final message, the reviewer's verdict, or the reason why the
     /// attempt failed.
     pub summary: String,
-    /// The commit that the worker produced or the reviewer reviewed. It is set once the agent has
-    /// finished successfully.
+    /// The commit that the worker produced, or that any other agent looked at.
     pub commit: Option<CommitId>,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Whether an agent was started. An attempt can fail before that, for example in a setup.
+    #[serde(skip)]
+    pub was_launched: bool,
+    /// The share of `--max-cost` that is charged because the agent has not reported its cost. It is
+    /// zero in a run without a limit, and `None` if no cost is missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreported_usd: Option<f64>,
+    /// Set from the moment the agent has finished until its work has been applied or has failed.
+    #[serde(skip)]
+    pub finished_work: Option<FinishedWork>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     #[serde(flatten)]
@@ -45,27 +56,6 @@ pub struct Attempt {
     /// attempts are reset.
     #[serde(skip)]
     pub counts_toward_limit: bool,
-}
-
-/// The job that a spawned agent does.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum AgentRole {
-    Worker,
-    Reviewer,
-    Planner,
 }
 
 /// How an attempt ended, or `Running` if it has not ended.
@@ -85,7 +75,7 @@ pub enum AgentRole {
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Running,
-    /// The worker submitted its work, or the reviewer gave a verdict.
+    /// The worker submitted its work, the reviewer gave a verdict, or the planner gave a plan.
     Succeeded,
     Failed,
     TimedOut,
@@ -94,8 +84,20 @@ pub enum Outcome {
     LaunchFailed,
     /// The attempt was stopped early for a reason outside the agent's control.
     Interrupted,
-    /// The worker stopped to ask a person a question.
+    /// The agent stopped to ask a person a question.
     Asked,
+}
+
+/// What is needed to apply a finished agent's work later, without another agent. A reviewer's work
+/// is only its verdict, so it needs none of these fields.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FinishedWork {
+    /// The commit message that the worker wrote.
+    pub commit_message: Option<String>,
+    pub has_uncommitted_changes: bool,
+    /// Whether the worker left a merge that is still to be committed.
+    pub is_merging: bool,
 }
 
 /// A reviewer's decision and the reason for it.
@@ -142,6 +144,20 @@ pub enum RaceLoss {
 }
 
 impl Outcome {
+    pub fn of(result: &JobResult) -> Self {
+        match result {
+            Ok(_) => Self::Succeeded,
+            Err(JobFailure::Failed {
+                kind: FailureKind::TimedOut,
+                ..
+            }) => Self::TimedOut,
+            Err(JobFailure::Failed { .. }) => Self::Failed,
+            Err(JobFailure::Asked(_)) => Self::Asked,
+            Err(failure) if failure.concerns_runtime() => Self::LaunchFailed,
+            Err(_) => Self::Interrupted,
+        }
+    }
+
     /// Returns whether the agent is to blame for this outcome.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut)
@@ -149,6 +165,66 @@ impl Outcome {
 }
 
 impl Attempt {
+    /// Creates an attempt that starts now.
+    pub fn new(ns: &NamespaceId, subject: Subject, role: AgentRole, agent_id: AgentId) -> Self {
+        Self {
+            id: 0,
+            namespace_id: ns.clone(),
+            dag_id: None,
+            subject,
+            role,
+            runtime: String::new(),
+            model: String::new(),
+            agent_id,
+            started_at: Timestamp::now(),
+            ended_at: None,
+            outcome: Outcome::Running,
+            summary: String::new(),
+            commit: None,
+            usage: Usage::default(),
+            was_launched: false,
+            unreported_usd: None,
+            finished_work: None,
+            verdict: None,
+            remarks: Remarks::default(),
+            lost_race: None,
+            counts_toward_limit: true,
+        }
+    }
+
+    /// Returns whether the attempt's agent owns the task, or has claimed its review.
+    pub fn has_claim_on(&self, task: &Task) -> bool {
+        let claimant = match (self.role, task.state) {
+            (AgentRole::Worker, State::Executing) => task.agent(),
+            (AgentRole::Reviewer, State::ReviewPending) => {
+                task.work.review_claim.as_ref().map(|claim| &claim.agent_id)
+            }
+            _ => None,
+        };
+        claimant == Some(&self.agent_id)
+    }
+
+    /// Sets the outcome from the job's result. Finished work is kept, with the agent's summary,
+    /// unless the work itself was the problem.
+    pub fn record_result(&mut self, result: &JobResult) {
+        self.outcome = Outcome::of(result);
+        let is_work_still_good = self.outcome == Outcome::Interrupted
+            && !matches!(result, Err(JobFailure::WorkOutdated));
+        self.finished_work.take_if(|_| !is_work_still_good);
+        if let Err(failure) = result
+            && self.finished_work.is_none()
+        {
+            self.summary = failure.reason().to_owned();
+        }
+    }
+
+    /// Returns the worker's summary, or the reason for the reviewer's verdict.
+    pub fn own_text(&self) -> &str {
+        self.verdict
+            .as_ref()
+            .map_or(&self.summary, |verdict| &verdict.reason)
+    }
+
     /// Stores a reviewer's verdict, and uses it as the summary.
     pub fn record_verdict(&mut self, verdict: Verdict) {
         self.summary = format!("{}: {}", verdict.decision, verdict.reason);
@@ -204,13 +280,13 @@ pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Stri
 }
 
 /// Returns how many attempts of `role` count toward the attempt limit. `attempts` must be all of
-/// the task's attempts, oldest first.
+/// the subject's attempts, oldest first.
 ///
-/// - For a reviewer, only the failures since the latest submission or verdict count.
 /// - For a worker, every failure and every submission counts, except for a submission that lost a
 ///   race. A conflict is always excused, but a failed check only once per task.
+/// - For any other role, only the failures since the latest submission or success count.
 pub fn attempts_used(attempts: &[Attempt], role: AgentRole) -> usize {
-    if role == AgentRole::Reviewer {
+    if role != AgentRole::Worker {
         let since_submission = attempts
             .iter()
             .rev()
@@ -281,25 +357,16 @@ mod tests {
     use super::*;
 
     fn worker(agent_id: &str, outcome: Outcome, lost_race: Option<RaceLoss>) -> Attempt {
+        let subject = Subject::Task("task".into());
         Attempt {
-            id: 0,
-            namespace_id: NamespaceId::default(),
-            dag_id: DagId::default(),
-            task_id: TaskId::default(),
-            role: AgentRole::Worker,
-            runtime: String::new(),
-            model: String::new(),
-            agent_id: agent_id.into(),
-            started_at: Timestamp::now(),
-            ended_at: None,
             outcome,
-            summary: String::new(),
-            commit: None,
-            cost_usd: None,
-            verdict: None,
-            remarks: Remarks::default(),
             lost_race,
-            counts_toward_limit: true,
+            ..Attempt::new(
+                &"project".into(),
+                subject,
+                AgentRole::Worker,
+                agent_id.into(),
+            )
         }
     }
 

@@ -1,65 +1,69 @@
-//! Exponential backoff for failures of the environment, such as an outage or a usage limit. It
-//! tells the runner when to retry and when to give up.
+//! Exponential backoff for failures of the environment, such as an outage or a usage limit. It says
+//! when to retry and when to give up.
 
 use std::time::Duration;
 
-use super::Timestamp;
+use serde::{Deserialize, Serialize};
 
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 const MAX_DELAY: Duration = Duration::from_secs(300);
-/// An attempt that starts at least this long after the planned retry time is unrelated to the
-/// earlier failures, so its backoff starts from the beginning.
+/// A job that starts at least this long after the planned retry is unrelated to the earlier
+/// failures, so its backoff starts from the beginning.
 const RESET_AFTER: Duration = Duration::from_secs(60);
 
-/// The state of the backoff for one ongoing failure.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A point in time, as the time that has passed since the caller's clock started.
+pub type Moment = Duration;
+
+/// The state of the backoff for one ongoing outage.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Backoff {
-    /// When the failure first occurred.
-    pub since: Timestamp,
-    pub retry_at: Timestamp,
+    /// When the outage was first noticed.
+    pub since: Moment,
+    pub retry_at: Moment,
     /// The current delay, which doubles after each failed retry.
     delay: Duration,
 }
 
-/// An attempt that failed because of the environment.
+/// A job that failed because of the environment.
 #[derive(Clone, Copy, Debug)]
-pub struct FailedAttempt {
-    pub began_at: Timestamp,
-    pub failed_at: Timestamp,
-    /// When the service says that it will be available again, if it says so.
-    pub resets_at: Option<Timestamp>,
+pub struct FailedJob {
+    pub started_at: Moment,
+    pub failed_at: Moment,
+    /// How long the service says that it will remain unavailable, if it says so.
+    pub resets_in: Option<Duration>,
 }
 
 impl Backoff {
     /// Returns the backoff that follows `failure`. `earlier` is the backoff before that failure.
     ///
-    /// Returns `None` to give up: the failure has already lasted for `wait_out`, or its announced
-    /// reset time is later than that.
+    /// Returns `None` to give up: the outage has already lasted for `wait_out`, or its announced
+    /// end is later than that.
     pub fn after_failure(
-        failure: FailedAttempt,
+        failure: FailedJob,
         earlier: Option<Self>,
         wait_out: Duration,
     ) -> Option<Self> {
-        let earlier =
-            earlier.filter(|earlier| failure.began_at.since(earlier.retry_at) < RESET_AFTER);
+        let earlier = earlier
+            .filter(|earlier| failure.started_at.saturating_sub(earlier.retry_at) < RESET_AFTER);
         let since = earlier.map_or(failure.failed_at, |earlier| earlier.since);
-        let deadline = since.plus(wait_out);
-        if let Some(reset) = failure.resets_at.filter(|reset| *reset > failure.failed_at) {
-            return (reset <= deadline).then_some(Self {
+        let deadline = since.saturating_add(wait_out);
+        if let Some(wait) = failure.resets_in {
+            let retry_at = failure.failed_at.saturating_add(wait.max(FIRST_DELAY));
+            return (retry_at <= deadline).then_some(Self {
                 since,
-                retry_at: reset,
+                retry_at,
                 delay: FIRST_DELAY,
             });
         }
-        // An attempt that started before the planned retry ran in parallel with the one that
-        // already failed, so it does not lengthen the delay.
-        if let Some(same_round) = earlier.filter(|earlier| failure.began_at < earlier.retry_at) {
+        // A job that started before the planned retry ran in parallel with the one that already
+        // failed, so it does not lengthen the delay.
+        if let Some(same_round) = earlier.filter(|earlier| failure.started_at < earlier.retry_at) {
             return Some(same_round);
         }
         let delay = earlier.map_or(FIRST_DELAY, |earlier| MAX_DELAY.min(earlier.delay * 2));
         (failure.failed_at < deadline).then(|| Self {
             since,
-            retry_at: deadline.min(failure.failed_at.plus(delay)),
+            retry_at: deadline.min(failure.failed_at + delay),
             delay,
         })
     }
@@ -69,12 +73,11 @@ impl Backoff {
 mod tests {
     use super::*;
 
-    fn failure(second: i64, resets_at: Option<i64>) -> FailedAttempt {
-        let at = Timestamp::from_seconds(second);
-        FailedAttempt {
-            began_at: at,
-            failed_at: at,
-            resets_at: resets_at.map(Timestamp::from_seconds),
+    fn failure(second: u64, resets_in: Option<u64>) -> FailedJob {
+        FailedJob {
+            started_at: Duration::from_secs(second),
+            failed_at: Duration::from_secs(second),
+            resets_in: resets_in.map(Duration::from_secs),
         }
     }
 
@@ -84,27 +87,22 @@ mod tests {
             Backoff::after_failure(failure(second, None), earlier, Duration::from_secs(20))
         };
         let waits = std::iter::successors(after(0, None), |backoff| {
-            after(backoff.retry_at.unix_seconds(), Some(*backoff))
+            after(backoff.retry_at.as_secs(), Some(*backoff))
         });
-        assert_eq!(
-            waits
-                .map(|backoff| backoff.retry_at.unix_seconds())
-                .collect::<Vec<_>>(),
-            [1, 3, 7, 15, 20]
-        );
+        let retries: Vec<u64> = waits.map(|backoff| backoff.retry_at.as_secs()).collect();
+        assert_eq!(retries, [1, 3, 7, 15, 20]);
         assert_eq!(after(0, after(0, None)), after(0, None));
     }
 
     #[test]
-    fn an_announced_reset_time_is_used_only_if_it_is_before_the_deadline() {
-        let retry_at = |reset, allowed| {
-            Backoff::after_failure(failure(10, reset), None, Duration::from_secs(allowed))
-                .map(|backoff| backoff.retry_at.unix_seconds())
+    fn an_announced_reset_is_used_only_if_it_is_before_the_deadline() {
+        let retry_at = |resets_in, wait_out| {
+            Backoff::after_failure(failure(10, resets_in), None, Duration::from_secs(wait_out))
+                .map(|backoff| backoff.retry_at.as_secs())
         };
-        assert_eq!(
-            [retry_at(Some(70), 60), retry_at(Some(71), 60)],
-            [Some(70), None]
-        );
-        assert_eq!([retry_at(Some(5), 60), retry_at(None, 0)], [Some(11), None]);
+        assert_eq!(retry_at(Some(60), 60), Some(70));
+        assert_eq!(retry_at(Some(61), 60), None);
+        assert_eq!(retry_at(Some(0), 60), Some(11));
+        assert_eq!(retry_at(None, 0), None);
     }
 }

@@ -5,8 +5,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{TaskId, Timestamp};
+use super::{CommitId, TaskId, Timestamp};
 use crate::error::{Code, Error, Fault, Hint};
+
+/// The result of checking a DAG's branch by itself.
+#[derive(Clone, Debug)]
+pub struct BranchHealth {
+    pub commit: CommitId,
+    pub is_green: bool,
+}
 
 /// The kind of a command in a check run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

@@ -136,6 +136,8 @@ pub enum Action {
     Merged,
     Closed,
     RunStarted,
+    /// An outage began, and agentflow is waiting for it to end.
+    Waited,
     RunEnded,
 }
 

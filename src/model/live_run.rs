@@ -3,7 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cost::Cost;
+use super::text::failure_excerpt;
 use super::{DagId, TaskId, Timestamp};
+
+/// The maximum length of a wait's cause in the journal.
+const MAX_JOURNAL_BYTES: usize = 400;
 
 /// A snapshot of one runner's progress.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,8 +18,9 @@ pub struct LiveRun {
     /// The name of the agent CLI in use.
     pub runtime: String,
     pub started_at: Timestamp,
-    /// The total cost of this run's finished agents, or `None` if none has reported a cost yet.
-    pub cost_usd: Option<f64>,
+    /// The total cost of this run's finished agents.
+    #[serde(flatten)]
+    pub cost: Cost,
     /// The run's budget, from `--max-cost`.
     pub max_cost_usd: Option<f64>,
     pub jobs: Vec<LiveJob>,
@@ -55,12 +61,34 @@ pub enum Activity {
     Planning,
 }
 
-/// A failure of the environment, such as a usage limit, that the runner will retry.
+impl Activity {
+    /// Returns whether an agent is running during this activity.
+    pub fn is_agent_at_work(self) -> bool {
+        matches!(self, Self::Working | Self::Reviewing | Self::Planning)
+    }
+}
+
+/// A failure of the environment, such as a usage limit, that agentflow will retry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Wait {
     /// A description of the failure.
     pub why: String,
-    /// When the runner will retry.
+    /// The time of the next retry.
     pub until: Timestamp,
+}
+
+impl Wait {
+    pub fn new(why: &str, until: Timestamp) -> Self {
+        Self {
+            why: why.to_owned(),
+            until,
+        }
+    }
+
+    /// Describes the wait for the journal.
+    pub fn journal_text(&self) -> String {
+        let why = failure_excerpt(&self.why, MAX_JOURNAL_BYTES);
+        format!("The next retry is at {}. {why}", self.until.whole_seconds())
+    }
 }

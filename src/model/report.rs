@@ -3,11 +3,15 @@
 //! Much of the text comes from agents and users. It is escaped, so that it cannot change the
 //! structure of the report.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+use super::cost::{Cost, RoleUsage};
+use super::job::AgentRole;
 use super::plan::FinalReview;
 use super::provenance::Commit;
-use super::text::{clip, dollars, prefix};
+use super::text::{clip, prefix};
 use super::{CommitId, Dag, State, TaskId};
 
 /// The most bytes shown of a block quote: the request, the goal or the final review's reason.
@@ -36,7 +40,10 @@ pub struct Report {
     pub concerns: Vec<TaskNote>,
     /// The workers' questions that have not been answered.
     pub questions: Vec<TaskNote>,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// What the DAG's agents have used.
+    pub usage: BTreeMap<AgentRole, RoleUsage>,
 }
 
 /// The part of the report about one task.
@@ -105,8 +112,9 @@ impl Report {
             ),
             (
                 "Cost",
-                self.cost_usd
-                    .map(|cost| format!("The agents cost {}.\n", dollars(cost)))
+                self.cost
+                    .to_text()
+                    .map(|cost| format!("The agents cost {cost}.\n"))
                     .unwrap_or_default(),
             ),
         ];

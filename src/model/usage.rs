@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// What one agent, or several together, used. A count is zero if the runtime does not report it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Usage {
     /// The input tokens that were not read from the cache, including those written to it.
     pub input_tokens: u64,

@@ -25,6 +25,7 @@ pub use group::ProcessGroup;
 use group::{Isolation, Origin};
 pub use outcome::{ExitReason, ProcessOutcome, cut_middle, plain_text, tail};
 pub use pipe::MAX_LINE_BYTES;
+pub use stopwatch::Stopwatch;
 
 /// A program to run, with its arguments, environment and limits.
 #[derive(Clone, Debug)]

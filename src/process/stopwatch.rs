@@ -9,7 +9,7 @@ const COUNTED_FOR_GAP: Duration = Duration::from_millis(200);
 
 /// A stopwatch that leaves out the time in which agentflow was suspended. A child that was blocked
 /// on its output, or waited for a reply, could not use that time.
-pub(super) struct Stopwatch {
+pub struct Stopwatch {
     elapsed: Duration,
     last_reading: Instant,
 }

@@ -3,7 +3,8 @@
 //! A behavior tree is a JSON file of control nodes whose leaves are conditions and actions. To tick
 //! a tree is to evaluate it once, and its leaves share a JSON object called the blackboard. The
 //! generic interpreter is in `bt`. This module provides agentflow's leaves (`leaves`), the trees
-//! that a project has (`catalog`), and the tools that inspect and tick them.
+//! that a project has (`catalog`), the tools that inspect and tick them, and their use by
+//! `agentflow run` (`runner`).
 
 mod catalog;
 mod executor;
@@ -11,11 +12,10 @@ mod inspect;
 mod leader_tick;
 mod leaves;
 mod lifecycle;
-
+mod runner;
 mod tick;
 
 pub use catalog::Trees;
-pub use executor::PendingAgents;
 pub use inspect::{list_trees, show_tree, validate_tree};
 pub use leader_tick::leader_tick;
 pub use lifecycle::lifecycle_tick;

@@ -1,20 +1,17 @@
 //! Ticks behavior trees. This module connects the generic interpreter in `bt` to agentflow's
-//! leaves, and provides the entry points for the `bt_tick` tool and for the runner.
-
-use std::time::Duration;
+//! leaves, and provides the `bt_tick` tool.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::catalog::{LEADER, REVIEWER, Trees, WORKER};
-use super::executor::{CallerState, Executor, PendingAgents};
+use super::catalog::Trees;
+use super::executor::{CallerState, Executor};
 use super::leaves::{self, Leaf};
 use crate::bt::{self, Action, Blackboard, Status, TickFailure, TickResult, Tree, TreeState};
-use crate::error::{Code, Error, Result};
-use crate::model::{Dag, Fault, NamespaceId, Task, WorkerId};
+use crate::error::Result;
+use crate::model::NamespaceId;
 use crate::ops::Context;
-use crate::ops::attempt::{AgentRole, Session};
 use crate::ops::base::project;
 use crate::ops::views::lookup;
 
@@ -73,13 +70,13 @@ impl Trees {
 }
 
 /// Gives the interpreter access to agentflow's conditions, actions and subtrees.
-struct LeafDispatcher<'t, 'o> {
+struct LeafDispatcher<'t, 'e, 'job> {
     cx: &'t Context,
     trees: &'t Trees,
-    executor: Executor<'o>,
+    executor: Executor<'e, 'job>,
 }
 
-impl<'t> bt::Leaves<'t> for LeafDispatcher<'t, '_> {
+impl<'t> bt::Leaves<'t> for LeafDispatcher<'t, '_, '_> {
     fn condition(&self, function: &str, blackboard: &Blackboard) -> bool {
         leaves::evaluate_condition(function, blackboard)
     }
@@ -170,67 +167,4 @@ pub fn tick_tree(cx: &Context, args: TickArgs) -> Result<TickReply> {
         outputs,
         blackboard,
     })
-}
-
-/// The pause between two ticks of a tree that returned `running`.
-const TICK_INTERVAL: Duration = Duration::from_millis(100);
-
-impl Trees {
-    /// Ticks the leader's tree once for the runner. The tree subtracts from `pending` each agent
-    /// that it allows to start.
-    pub fn tick_leader(
-        &self,
-        cx: &Context,
-        memory: &mut TreeState,
-        dag: &Dag,
-        pending: &mut PendingAgents,
-    ) -> Result<TickResult> {
-        let mut blackboard = Blackboard::default();
-        blackboard.set("namespace_id", &*dag.namespace_id);
-        blackboard.set("dag_id", &*dag.id);
-        self.tick_with(cx, LEADER, memory, blackboard, Executor::Runner(pending))
-    }
-
-    /// Ticks the worker's or the reviewer's tree for a spawned agent, until the tree succeeds or
-    /// fails. The blackboard is kept from one tick to the next.
-    pub fn run_to_completion(
-        &self,
-        cx: &Context,
-        session: &mut Session,
-        role: AgentRole,
-        task: &Task,
-        worker: &WorkerId,
-    ) -> Result<()> {
-        let tree = if role == AgentRole::Reviewer {
-            REVIEWER
-        } else {
-            WORKER
-        };
-        let mut blackboard = Blackboard::default();
-        let mut memory = TreeState::default();
-        blackboard.set("namespace_id", &*task.namespace_id);
-        blackboard.set("task_id", &*task.id);
-        blackboard.set("worker_id", &**worker);
-        loop {
-            let mut tick =
-                self.tick_with(cx, tree, &mut memory, blackboard, Executor::Agent(session))?;
-            match tick.status {
-                Status::Success => return Ok(()),
-                Status::Failure => {
-                    let condition_error = || {
-                        let hint = format!("Check the conditions in the project's {tree} tree.");
-                        Error::new(Code::CheckFailed, format!("The tree {tree} failed."), hint)
-                            .with_fault(Fault::Task)
-                    };
-                    return Err(tick
-                        .errors
-                        .pop()
-                        .map_or_else(condition_error, |failure| failure.error));
-                }
-                Status::Running => session.go_on()?,
-            }
-            blackboard = tick.blackboard;
-            std::thread::sleep(TICK_INTERVAL);
-        }
-    }
 }

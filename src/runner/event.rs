@@ -1,83 +1,64 @@
-//! What a run tells while it lasts, and at its end.
+//! What a run tells its front end: events while it lasts, and a summary at its end.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::error::Action;
+use crate::model::cost::RoleUsage;
+use crate::model::job::{AgentRole, JobResult, Subject};
 use crate::model::live_run::{Activity, Wait};
 use crate::model::plan::FinalReview;
+use crate::model::scheduler::Ending;
 use crate::model::task::InboxKind;
 use crate::model::{DagId, NamespaceId, TaskId};
-use crate::ops::attempt::{AgentRole, Effect, Setback};
+use crate::ops::run::Progress;
 
-/// An event with an empty `task_id` is about a planner or the final review.
+/// Something that the user may want to see.
 pub enum Event {
+    /// The run has taken its DAG.
     Began {
         dag_id: DagId,
         title: String,
         runtime: String,
     },
-    /// A job has taken the task, for its `number`-th try.
+    /// A job has started. `attempt` is counted from 1.
     Started {
-        task_id: TaskId,
+        subject: Subject,
         title: String,
-        number: usize,
+        attempt: usize,
     },
-    Entered {
-        task_id: TaskId,
-        activity: Activity,
-    },
-    /// Its agent's latest tool call, or what its job is waiting for.
-    Doing {
-        task_id: TaskId,
-        what: String,
-    },
-    /// It may neither resolve nor land before `behind` has landed.
-    AwaitsTurn {
-        task_id: TaskId,
-        title: String,
-        behind: TaskId,
-    },
-    /// It no longer awaits a turn.
-    LeftQueue(TaskId),
+    /// A job has moved on to another activity.
+    Entered(Subject, Activity),
+    /// The latest tool call of a job's agent, or what the job is waiting for.
+    Doing(Subject, String),
     Finished {
-        task_id: TaskId,
-        role: AgentRole,
-        end: Result<Effect, Setback>,
-        /// The agent's own words.
-        said: String,
+        subject: Subject,
+        result: JobResult,
+        /// The worker's summary, or the reason for the reviewer's verdict.
+        summary: String,
         log: Option<PathBuf>,
     },
-    /// With its fault.
-    PlanSentBack(String),
-    Judged(FinalReview),
-    Parked {
-        task_id: TaskId,
-        reason: String,
-    },
+    /// The tasks that now wait for their turn, each with the task that must land first.
+    AwaitingTurn(Vec<(TaskId, TaskId)>),
+    Parked(TaskId, String),
+    /// The run will retry after an outage.
     Waiting(Wait),
-    /// The DAG's branch is being checked by itself, or with `Some` has been, and is green or not.
-    BranchChecked(Option<bool>),
-    /// Nothing moves until a person acts on these.
-    Staying(Vec<RunNeed>),
+    /// The DAG's branch is being checked by itself.
+    CheckingBranch,
+    BranchChecked {
+        is_green: bool,
+    },
+    /// Nothing will happen until a person deals with these items.
+    Staying(Vec<RunInboxItem>),
     Warning(String),
     Progress(Progress),
-    /// This or `Progress` is sent several times a second.
+    /// Sent several times a second.
     Tick,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Progress {
-    pub done: usize,
-    /// Without cancelled tasks.
-    pub total: usize,
-    /// Of this run's agents; `None` while none has reported a cost.
-    pub cost_usd: Option<f64>,
-    /// Of all the DAG's agents, in any run.
-    pub dag_cost_usd: Option<f64>,
-}
-
+/// The result of a run.
 #[derive(Serialize)]
 pub struct Summary {
     pub namespace_id: NamespaceId,
@@ -86,53 +67,33 @@ pub struct Summary {
     pub result: Ending,
     #[serde(flatten)]
     pub progress: Progress,
-    /// By this run, in order.
+    /// What this run's agents have used.
+    pub usage: BTreeMap<AgentRole, RoleUsage>,
+    /// The tasks that this run has landed, in order.
     pub landed: Vec<TaskId>,
-    pub needs: Vec<RunNeed>,
-    /// The one that lets the run end as done.
+    #[serde(rename = "needs")]
+    pub inbox: Vec<RunInboxItem>,
+    /// The final review that allows the run to end as done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub final_review: Option<FinalReview>,
+    /// Whether the DAG has been merged or closed.
     #[serde(skip)]
     pub has_ended: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Done,
-    NeedsPerson,
-    Interrupted,
-}
-
-/// A cause only: a task that waits for one is not listed.
+/// A reason why the run needs a person. A task that only waits for such a reason is not listed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RunNeed {
+pub struct RunInboxItem {
     pub kind: InboxKind,
-    /// `None` if it concerns the whole run.
+    /// `None` if the item affects the whole run.
     pub task_id: Option<TaskId>,
     pub reason: String,
     pub hint: String,
-    /// What deals with it. In JSON, this is the action's shell command.
+    /// What deals with the item. In JSON, this is the action's shell command.
     #[serde(rename = "command", serialize_with = "as_command")]
     pub action: Action,
 }
 
 fn as_command<S: serde::Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
     action.command().serialize(serializer)
-}
-
-impl RunNeed {
-    /// Why the run halts. The same command goes on, once `hint` has been followed.
-    pub fn halted(reason: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            kind: InboxKind::Halted,
-            task_id: None,
-            reason: reason.into(),
-            hint: hint.into(),
-            action: Action::RunDag {
-                dag_id: None,
-                retry: false,
-            },
-        }
-    }
 }

@@ -1,101 +1,256 @@
-//! The conductor's record of the tasks that have a thread, and of those that it has set aside.
+//! What a job's thread does: it performs the job that the scheduler ordered, and sends messages
+//! about it to the driver.
 
-use std::collections::BTreeMap;
-use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use super::job::Duty;
-use crate::error::Error;
-use crate::model::live_run::{Activity, LiveJob};
-use crate::model::{TaskId, Timestamp};
+use super::event::Event;
+use super::options::{Interrupt, Run};
+use crate::error::{Error, Result};
+use crate::model::job::{AgentRole, JobFailure, JobSuccess, Subject};
+use crate::model::live_run::Activity;
+use crate::model::scheduler::{self, JobKind, JobOrder};
+use crate::model::text::clip;
+use crate::model::{Task, TaskId};
+use crate::ops::job::final_review::{self, Standing};
+use crate::ops::job::{self, JobListener, JobReport, JobSpec, Planner, Supervision};
+use crate::ops::run::RunRecord;
+use crate::ops::views::lookup;
+use crate::ops::workflow::{self, RunArgs};
+use crate::ops::{Context, Listener};
+use crate::roles::Trees;
 
-/// How long a free job waits for a landing that would give it something better to do.
-const WORTH_WAITING: Duration = Duration::from_secs(1);
+/// How long a job waits for the permission to land before it checks that it still has its task.
+const PERMISSION_WAIT: Duration = Duration::from_millis(200);
+const MAX_TITLE_BYTES: usize = 200;
 
-#[derive(Default)]
-pub struct Jobs {
-    pub running: BTreeMap<TaskId, Running>,
-    pub aside: BTreeMap<TaskId, Aside>,
-    /// How often in a row the surroundings have failed each task. It waits behind the others, in case it is the cause.
-    pub misses: BTreeMap<TaskId, usize>,
-    /// The tasks that wait for a turn, and since when.
-    pub queued: BTreeMap<TaskId, Timestamp>,
+/// What a run works on.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Goal(&'a Planner),
+    Dag(&'a RunRecord, &'a Trees),
 }
 
-pub struct Running {
-    pub duty: Duty,
-    pub stage: JobStage,
-    pub activity: (Activity, Timestamp),
-    pub has_launched: bool,
-    pub began_at: Timestamp,
-    pub budget_usd: Option<f64>,
-    pub leave_to_land: Sender<()>,
+/// What a thread sends to the driver.
+pub enum Message {
+    Show(Event),
+    Schedule(scheduler::Event),
+    JobEnded(Subject, Box<JobReport>),
 }
 
-/// Only the first takes up one of `--jobs`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum JobStage {
-    WithAgent,
-    ReadyToLand,
-    Landing(Instant),
-    /// The task has landed, and its worktree may yet go to the next.
-    Tidying(Instant),
+/// One job, ready to be moved to its thread.
+pub struct JobThread<'a> {
+    cx: Context,
+    run: &'a Run<'a>,
+    target: Target<'a>,
+    order: JobOrder,
+    link: Arc<Link>,
 }
 
-pub enum Aside {
-    UntilGreen,
-    /// Trying again would not mend it.
-    Refused(Error),
-}
-
-impl Running {
-    pub fn let_land(&mut self) {
-        self.stage = JobStage::Landing(Instant::now());
-        self.leave_to_land.send(()).ok();
+impl<'a> JobThread<'a> {
+    pub fn new(
+        run: &'a Run,
+        target: Target<'a>,
+        order: JobOrder,
+        sender: Sender<Message>,
+        permission_to_land: Receiver<()>,
+    ) -> Self {
+        let link = Arc::new(Link {
+            subject: order.job.subject.clone(),
+            sender,
+            interrupt: run.interrupt.clone(),
+            permission_to_land: Mutex::new((permission_to_land, false)),
+        });
+        let mut cx = run.cx.clone();
+        cx.call.listener = Some(link.clone());
+        Self {
+            cx,
+            run,
+            target,
+            order,
+            link,
+        }
     }
 
-    pub fn lands_soon(&self) -> bool {
-        matches!(self.stage, JobStage::Landing(since) | JobStage::Tidying(since) if since.elapsed() < WORTH_WAITING)
-    }
-}
-
-impl Jobs {
-    /// However long its checks took, a warm worktree is worth a wait of its own.
-    pub fn notice_landed(&mut self, is_open: impl Fn(&TaskId) -> bool) {
-        let landed = self
-            .running
-            .iter_mut()
-            .filter(|(id, job)| matches!(job.stage, JobStage::Landing(_)) && !is_open(id));
-        landed.for_each(|(_, job)| job.stage = JobStage::Tidying(Instant::now()));
+    pub fn run(self) {
+        let report =
+            catching_panic(|| self.perform()).unwrap_or_else(|error| Err(error.into()).into());
+        self.link
+            .send(Message::JobEnded(self.order.job.subject, Box::new(report)));
     }
 
-    pub fn with_agents(&self) -> impl Iterator<Item = &Running> {
-        self.running
-            .values()
-            .filter(|job| job.stage == JobStage::WithAgent)
+    fn perform(&self) -> Result<JobReport> {
+        let cx = &self.cx;
+        let (record, trees) = match self.target {
+            Target::Dag(record, trees) => (record, trees),
+            Target::Goal(planner) => {
+                let first_line = planner.input.request.text.lines().next();
+                self.announce(&clip(first_line.unwrap_or_default(), MAX_TITLE_BYTES));
+                let spec = JobSpec {
+                    commit: Some(planner.input.commit.clone()),
+                    ..self.spec(AgentRole::Planner)?
+                };
+                return Ok(job::run(cx, spec, |job| planner.plan(job)));
+            }
+        };
+        if let Some(task_id) = self.order.job.subject.task_id() {
+            return self.perform_on_task(record, trees, task_id);
+        }
+        let Standing::Due(span) = final_review::standing(cx, &record.namespace, &record.dag)?
+        else {
+            return Ok(Err(JobFailure::Superseded(
+                "The branch has been reviewed already.".into(),
+            ))
+            .into());
+        };
+        self.announce("the whole change");
+        let spec = JobSpec {
+            commit: Some(span.tip.clone()),
+            ..self.spec(AgentRole::FinalReview)?
+        };
+        Ok(job::run(cx, spec, |job| {
+            final_review::review(job, &record.dag, &span)
+        }))
     }
 
-    pub fn promised_usd(&self) -> Vec<f64> {
-        self.with_agents()
-            .filter_map(|job| job.budget_usd)
-            .collect()
+    fn perform_on_task(&self, record: &RunRecord, trees: &Trees, id: &TaskId) -> Result<JobReport> {
+        let cx = &self.cx;
+        let ns = &record.namespace.id;
+        let Task {
+            title,
+            assigned_worker,
+            ..
+        } = lookup::task(cx, ns, id)?;
+        self.announce(&title);
+        let role = match &self.order.job.kind {
+            JobKind::Agent(role) => *role,
+            JobKind::Landing => {
+                self.link.begins(Activity::Landing);
+                return Ok(job::land_approved(cx, ns, id).into());
+            }
+            JobKind::WorkflowAgent(run_id) => {
+                let args = RunArgs {
+                    namespace_id: ns.clone(),
+                    run_id: run_id.clone(),
+                };
+                return workflow::run_agent_step(cx, &args, self.supervision());
+            }
+        };
+        let spec = self.spec(role)?;
+        let worker_id = spec.persona.clone().unwrap_or(assigned_worker);
+        let report = job::run(cx, spec, |job| {
+            trees.run_job(cx, job.claim()?, role, &worker_id)
+        });
+        if matches!(report.result, Ok(JobSuccess::Submitted)) {
+            workflow::after_submit(cx, &record.namespace, &lookup::task(cx, ns, id)?);
+        }
+        Ok(report)
     }
 
-    pub fn live(&self) -> Vec<LiveJob> {
-        let at_work = self
-            .running
-            .iter()
-            .filter(|(id, _)| !self.queued.contains_key(*id));
-        let queued = self
-            .queued
-            .iter()
-            .map(|(id, since)| (id, (Activity::AwaitingTurn, *since)));
-        let all = at_work.map(|(id, job)| (id, job.activity)).chain(queued);
-        all.map(|(id, (activity, since))| LiveJob {
-            task_id: id.clone(),
-            activity,
-            since,
+    fn announce(&self, title: &str) {
+        self.link.send(Message::Show(Event::Started {
+            subject: self.order.job.subject.clone(),
+            title: title.to_owned(),
+            attempt: self.order.job.attempts_used + 1,
+        }));
+    }
+
+    fn spec(&self, role: AgentRole) -> Result<JobSpec> {
+        let Run {
+            options,
+            runtimes,
+            reviewer,
+            ..
+        } = self.run;
+        let ns = &options.namespace_id;
+        Ok(JobSpec {
+            namespace_id: ns.clone(),
+            dag_id: match self.target {
+                Target::Goal(_) => None,
+                Target::Dag(record, _) => Some(record.dag.id.clone()),
+            },
+            subject: self.order.job.subject.clone(),
+            commit: None,
+            role,
+            persona: reviewer
+                .clone()
+                .filter(|_| role.as_seen_by_agent() == AgentRole::Reviewer),
+            // The configuration is read for each job, so disabling a runtime stops the next agent.
+            runtime: job::runtime(&self.cx, ns, Some(runtimes.of_role(role)))?,
+            time_limit: options.time_limit,
+            must_fix_branch: self.order.must_fix_branch,
+            supervision: self.supervision(),
         })
-        .collect()
+    }
+
+    fn supervision(&self) -> Supervision {
+        Supervision {
+            run_id: Some(self.run.options.run_id.clone()),
+            allowance: self.order.allowance,
+            listener: self.link.clone(),
+        }
+    }
+}
+
+/// Turns a panic into an error. The driver would otherwise wait for the thread's message forever.
+pub fn catching_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(Error::internal("A thread of the runner panicked.")))
+}
+
+/// A job's connection to the driver.
+struct Link {
+    subject: Subject,
+    sender: Sender<Message>,
+    interrupt: Interrupt,
+    /// The channel on which the permission arrives, and whether the job has asked for it.
+    permission_to_land: Mutex<(Receiver<()>, bool)>,
+}
+
+impl Link {
+    fn send(&self, message: Message) {
+        self.sender.send(message).ok();
+    }
+}
+
+impl Listener for Link {
+    fn progress(&self, message: &str) {
+        self.send(Message::Show(Event::Doing(
+            self.subject.clone(),
+            message.to_owned(),
+        )));
+    }
+
+    fn cancelled(&self) -> bool {
+        self.interrupt.is_raised()
+    }
+
+    fn shutting_down(&self) -> bool {
+        self.interrupt.is_raised()
+    }
+}
+
+impl JobListener for Link {
+    fn begins(&self, activity: Activity) {
+        self.send(Message::Show(Event::Entered(
+            self.subject.clone(),
+            activity,
+        )));
+    }
+
+    fn may_land(&self) -> bool {
+        let mut state = self
+            .permission_to_land
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let (permission, has_asked) = &mut *state;
+        if !std::mem::replace(has_asked, true) {
+            self.send(Message::Schedule(scheduler::Event::ReadyToLand(
+                self.subject.clone(),
+            )));
+        }
+        permission.recv_timeout(PERMISSION_WAIT).is_ok()
     }
 }

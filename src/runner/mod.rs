@@ -1,83 +1,62 @@
-//! `agentflow run`: drives a planned DAG to its end, with spawned agents as the hands of the worker and reviewer trees.
+//! `agentflow run`: takes a goal to a plan, and a DAG to its end, with spawned agents.
+//!
+//! This module makes no decisions. `model::scheduler` makes them, and `ops::job` performs the jobs.
+//! `driver` connects the two with threads and a clock, and `jobs` is what a job's thread does.
+//! `planning` drives a goal, and `reporter` keeps the records of a DAG's run.
 
-mod branch;
-mod conductor;
-mod consult;
 pub mod demo;
+mod driver;
 mod event;
-mod job;
 mod jobs;
-mod leader;
-mod needs;
 mod notifier;
 mod options;
-mod outages;
-mod plan;
-mod planner;
-mod purse;
-mod suspects;
-mod workflows;
+mod planning;
+mod reporter;
 
 use crate::error::Result;
-use crate::model::journal::Actor;
-use crate::ops::attempt::{self, RunRecord};
-use crate::ops::{Call, Context};
+use crate::model::scheduler::Settings;
+use crate::ops::Context;
+use crate::ops::run::RunRecord;
 use crate::roles::Trees;
-use conductor::Conductor;
-pub use event::{Ending, Event, Progress, RunNeed, Summary};
+use jobs::Target;
 use options::Run;
-pub use options::{Interrupt, Options};
-pub use planner::{Drafted, Goal, draft};
+use reporter::Reporter;
 
+pub use crate::model::scheduler::Ending;
+pub use crate::ops::run::Progress;
+pub use event::{Event, RunInboxItem, Summary};
+pub use options::{Interrupt, Options};
+pub use planning::{Drafted, Goal, draft};
+
+/// Runs a DAG until it is done, needs a person or is interrupted. `tell` receives the progress.
 pub fn run(
     cx: &Context,
     options: &Options,
     interrupt: &Interrupt,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Summary> {
-    let cx = &cx.acting_as(Actor::Runner).for_call(Call {
-        listener: Some(interrupt.listener()),
-        ..Call::default()
-    });
+    let run = Run::new(cx, options, interrupt)?;
+    let cx = &run.cx;
     let ns = &options.namespace_id;
-    let (runtime, review_runtime) = options.runtimes(cx)?;
-    let reviewer = attempt::reviewer_persona(cx, ns, options.reviewer.as_ref())?;
-    let (trees, wait_out) = (Trees::trusted(cx, ns)?, options.wait_out(cx)?);
-    let record = RunRecord::begin(
-        cx,
-        ns,
-        options.dag_id.as_ref(),
-        &options.run_id,
-        &runtime.name,
-    )?;
-    for silent in [&runtime, &review_runtime]
-        .into_iter()
-        .filter(|it| options.max_cost_usd.is_some() && !it.may_report_cost())
-    {
-        cx.warn(purse::cannot_hold(&silent.name));
-    }
-    let dag = &record.dag;
-    tell(Event::Began {
-        dag_id: dag.id.clone(),
-        title: dag.title.clone(),
-        runtime: runtime.name.clone(),
-    });
-    if options.retry {
-        attempt::free_parked(cx, ns, &dag.id)?;
-    }
-    let (runtime, review_runtime, interrupt) =
-        (runtime.name, review_runtime.name, interrupt.clone());
-    let run = Run {
-        options,
-        record,
-        runtime,
-        review_runtime,
-        reviewer,
-        wait_out,
-        trees,
-        interrupt,
+    let trees = Trees::trusted(cx, ns)?;
+    let settings = Settings {
+        asks_leader: !trees.has_built_in_leader(),
+        ..run.settings()?
     };
-    let summary = std::thread::scope(|scope| Conductor::new(cx, &run, scope, tell)?.conduct());
+    let record = RunRecord::begin(cx, ns, options.dag_id.as_ref(), &run.runtimes.work)?;
+    let mut reporter = Reporter::start(&run, &record)?;
+    tell(Event::Began {
+        dag_id: record.dag.id.clone(),
+        title: record.dag.title.clone(),
+        runtime: run.runtimes.work.clone(),
+    });
+    let target = Target::Dag(&record, &trees);
+    let ending = options
+        .retry
+        .then(|| reporter.observer.retry(cx))
+        .transpose()
+        .and_then(|_| driver::drive(&run, target, settings, &mut reporter, tell));
+    let summary = reporter.finish(ending);
     cx.take_warnings()
         .into_iter()
         .for_each(|warning| tell(Event::Warning(warning)));

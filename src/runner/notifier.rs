@@ -1,88 +1,108 @@
-//! Tells `[team] notify` of new needs and of the end, in order, on a thread that the run does not wait for until then.
+//! Sends the events of `[team] notify`. They go out in order, on a thread of their own, so that a
+//! slow operation does not delay the run.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Sender};
-use std::thread::Scope;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::jobs::Jobs;
-use super::needs;
 use super::options::Run;
-use crate::error::Result;
-use crate::model::TaskId;
+use crate::model::job::Obstacle;
+use crate::model::live_run::Wait;
 use crate::model::task::InboxKind;
-use crate::ops::base::trust;
+use crate::model::{DagId, TaskId};
+use crate::ops::run::{self, RunRecord};
 use crate::ops::views::InboxItem;
-use crate::ops::{Call, Context, attempt};
 
-/// How long the operation still gets after Ctrl-C.
-const LAST_WORD: Duration = Duration::from_secs(5);
+/// How long the operation may still take after Ctrl-C.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
+/// The queue of notifications, and what the user has been told already.
 pub struct Notifier {
-    news: Sender<Value>,
-    known: BTreeSet<(InboxKind, TaskId, Option<String>)>,
+    dag_id: DagId,
+    queue: Sender<Value>,
+    thread: JoinHandle<()>,
+    known_items: BTreeSet<(InboxKind, TaskId, Option<String>)>,
+    /// The hints of the obstacles that have been reported. The hint identifies a cause better than
+    /// the reason, which may quote a different error each time.
+    known_obstacles: BTreeSet<String>,
 }
 
 impl Notifier {
-    /// `None` if the project names no such operation.
-    pub(super) fn start<'scope>(
-        cx: &'scope Context,
-        run: &'scope Run,
-        scope: &'scope Scope<'scope, '_>,
-    ) -> Result<Option<Self>> {
-        if cx
-            .store
-            .read(|db| trust::stored(db, &run.options.namespace_id))?
-            .team
-            .notify
-            .is_none()
-        {
-            return Ok(None);
-        }
-        let (news, queue) = mpsc::channel();
-        scope.spawn(move || {
-            let mut cx = cx.clone();
-            cx.call = Call::default();
-            for news in queue {
-                let (interrupt, began) = (run.interrupt.clone(), Instant::now());
-                let cx = cx.with_stop_condition(move || {
-                    interrupt.is_raised() && began.elapsed() >= LAST_WORD
-                });
-                attempt::notify(&cx, &run.record.namespace, &run.record.dag, &news);
+    /// Starts the thread. The user is taken to know the items that are in `inbox` now.
+    pub fn start(run: &Run, record: &RunRecord, inbox: &[InboxItem]) -> Self {
+        let (queue, messages) = mpsc::channel();
+        let mut cx = run.cx.clone();
+        cx.call.listener = None;
+        let interrupt = run.interrupt.clone();
+        let namespace = record.namespace.clone();
+        let dag = record.dag.clone();
+        let thread = std::thread::spawn(move || {
+            for message in messages {
+                let interrupt = interrupt.clone();
+                let started = Instant::now();
+                let is_too_late =
+                    move || interrupt.is_raised() && started.elapsed() >= GRACE_PERIOD;
+                run::notify(
+                    &cx.with_stop_condition(is_too_late),
+                    &namespace,
+                    &dag,
+                    &message,
+                );
             }
         });
-        Ok(Some(Self {
-            news,
-            known: keys(&needs::listed(cx, &run.record.dag)?),
-        }))
-    }
-
-    pub(super) fn tell_of_new_needs(&mut self, cx: &Context, run: &Run, jobs: &Jobs) -> Result<()> {
-        let mut needs = needs::listed(cx, &run.record.dag)?;
-        // Between two steps of its job, a task may look stuck for a moment.
-        needs.retain(|need| !jobs.running.contains_key(&need.task_id));
-        let earlier = std::mem::replace(&mut self.known, keys(&needs));
-        if !self.known.is_subset(&earlier) {
-            self.news
-                .send(json!({"event": "needs", "dag_id": run.record.dag.id, "needs": needs}))
-                .ok();
+        Self {
+            dag_id: record.dag.id.clone(),
+            queue,
+            thread,
+            known_items: keys(inbox),
+            known_obstacles: BTreeSet::new(),
         }
-        Ok(())
     }
 
-    pub(super) fn tell_of_end(self, cx: &Context, run: &Run) {
-        let needs = needs::listed(cx, &run.record.dag).unwrap_or_default();
-        self.news
-            .send(json!({"event": "ended", "dag_id": run.record.dag.id, "needs": needs}))
-            .ok();
+    /// Sends the event `needs` if an item or an obstacle is new.
+    pub fn inbox_changed(&mut self, inbox: &[InboxItem], obstacles: &[(Option<TaskId>, Obstacle)]) {
+        let earlier = std::mem::replace(&mut self.known_items, keys(inbox));
+        let known_count = self.known_obstacles.len();
+        self.known_obstacles
+            .extend(obstacles.iter().map(|(_, obstacle)| obstacle.hint.clone()));
+        if !self.known_items.is_subset(&earlier) || self.known_obstacles.len() > known_count {
+            self.send("needs", inbox, None);
+        }
+    }
+
+    /// Forgets the obstacles that have gone, so that they are reported if they come back.
+    pub fn forget_obstacles_except(&mut self, current: &[(Option<TaskId>, Obstacle)]) {
+        let is_current = |hint: &String| current.iter().any(|(_, obstacle)| obstacle.hint == *hint);
+        self.known_obstacles.retain(is_current);
+    }
+
+    pub fn waiting(&self, inbox: &[InboxItem], wait: &Wait) {
+        self.send("waiting", inbox, Some(wait));
+    }
+
+    /// Sends the event `ended`, and waits until everything has been sent.
+    pub fn finish(self, inbox: &[InboxItem]) {
+        self.send("ended", inbox, None);
+        drop(self.queue);
+        self.thread.join().ok();
+    }
+
+    fn send(&self, event: &str, inbox: &[InboxItem], wait: Option<&Wait>) {
+        let mut message = json!({"event": event, "dag_id": self.dag_id, "needs": inbox});
+        if let Some(wait) = wait {
+            message["waits"] = json!([wait]);
+        }
+        self.queue.send(message).ok();
     }
 }
 
-fn keys(needs: &[InboxItem]) -> BTreeSet<(InboxKind, TaskId, Option<String>)> {
-    needs
-        .iter()
-        .map(|need| (need.kind, need.task_id.clone(), need.run_id.clone()))
+/// Identifies the items, apart from the one that lists the obstacles.
+fn keys(inbox: &[InboxItem]) -> BTreeSet<(InboxKind, TaskId, Option<String>)> {
+    let items = inbox.iter().filter(|item| item.kind != InboxKind::Halted);
+    items
+        .map(|item| (item.kind, item.task_id.clone(), item.run_id.clone()))
         .collect()
 }

@@ -1,19 +1,22 @@
-//! What a run is asked to do, and what stays the same throughout it.
+//! What a run is asked to do, and what stays the same while it lasts.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::model::journal::Actor;
+use crate::model::scheduler::Settings;
 use crate::model::{DagId, NamespaceId, WorkerId, random_id};
-use crate::ops::attempt::{self, AgentRole, DEFAULT_TIME_LIMIT, RunRecord, Runtime};
-use crate::ops::base::trust;
-use crate::ops::{Context, Listener};
+use crate::ops::job::DEFAULT_TIME_LIMIT;
+use crate::ops::run::{self, Runtimes};
+use crate::ops::{Call, Context, Listener};
 use crate::roles::Trees;
 
+/// The options of a run. Most of them are flags of `agentflow run`.
 pub struct Options {
     pub namespace_id: NamespaceId,
-    /// What the costs of its agents are summed by, a planner's included.
+    /// Identifies the run's attempts. Everything that runs with the same id shares one budget.
     pub run_id: String,
     pub dag_id: Option<DagId>,
     pub runtime: Option<String>,
@@ -23,19 +26,20 @@ pub struct Options {
     pub attempts: usize,
     pub time_limit: Duration,
     pub max_cost_usd: Option<f64>,
-    /// In place of `[execution] wait_out`.
+    /// Overrides `[execution] wait_out`.
     pub wait_out: Option<Duration>,
-    /// With `None`, only a DAG that came from a goal or a plan has one.
+    /// Whether to review the whole change at the end. By default, only a DAG that came from a goal
+    /// or a plan gets that review.
     pub final_review: Option<bool>,
-    /// Free the DAG's parked tasks first, and give a final review's findings one more task.
+    /// Whether to first free the parked tasks, and to give a final review's findings another task.
     pub retry: bool,
-    /// Wait for a person instead of ending.
+    /// Whether to wait for a person instead of ending.
     pub stay: bool,
 }
 
 impl Options {
     pub const DEFAULT_JOBS: usize = 2;
-    pub const DEFAULT_ATTEMPTS: usize = 3;
+    const DEFAULT_ATTEMPTS: usize = 3;
 
     pub fn new(namespace_id: NamespaceId) -> Result<Self> {
         Ok(Self {
@@ -56,49 +60,14 @@ impl Options {
         })
     }
 
-    /// Refuses what a run would refuse at its start, before a planner is paid or a plan stored.
+    /// Fails if a run would be refused at its start. Call this before paying for a planner.
     pub fn guard_runnable(&self, cx: &Context) -> Result<()> {
-        self.runtimes(cx)?;
-        attempt::reviewer_persona(cx, &self.namespace_id, self.reviewer.as_ref())?;
+        Run::new(cx, self, &Interrupt::default())?;
         Trees::trusted(cx, &self.namespace_id).map(drop)
-    }
-
-    /// That of the workers and the planner, and that of the reviewers.
-    pub fn runtimes(&self, cx: &Context) -> Result<(Runtime, Runtime)> {
-        let ns = &self.namespace_id;
-        let Some(name) = &self.review_runtime else {
-            return attempt::runtime(cx, ns, self.runtime.as_deref())
-                .map(|runtime| (runtime.clone(), runtime));
-        };
-        let for_reviews = attempt::runtime(cx, ns, Some(name))?;
-        // Of two that are enabled, the work goes to the one that does not review.
-        let config = cx.store.read(|db| trust::stored(db, ns))?;
-        let others: Vec<_> = config
-            .runtimes
-            .iter()
-            .filter(|(other, entry)| entry.enabled && *other != name)
-            .collect();
-        let the_other = if let [(only, _)] = others[..] {
-            Some(only.as_str())
-        } else {
-            None
-        };
-        Ok((
-            attempt::runtime(cx, ns, self.runtime.as_deref().or(the_other))?,
-            for_reviews,
-        ))
-    }
-
-    pub(super) fn wait_out(&self, cx: &Context) -> Result<Duration> {
-        let configured = || {
-            cx.store
-                .read(|db| Ok(trust::stored(db, &self.namespace_id)?.execution.wait_out))
-        };
-        self.wait_out.map_or_else(configured, Ok)
     }
 }
 
-/// Once raised, from any thread, the run ends its agents and returns.
+/// A flag that any thread can raise. The run then ends its agents and returns.
 #[derive(Clone, Default)]
 pub struct Interrupt(Arc<AtomicBool>);
 
@@ -109,10 +78,6 @@ impl Interrupt {
 
     pub fn is_raised(&self) -> bool {
         self.0.load(Ordering::SeqCst)
-    }
-
-    pub fn listener(&self) -> Arc<dyn Listener> {
-        Arc::new(self.clone())
     }
 }
 
@@ -126,23 +91,51 @@ impl Listener for Interrupt {
     }
 }
 
+/// A run whose options have been validated. All of its threads share this.
 pub(super) struct Run<'a> {
+    /// A context that acts as the runner, and whose commands end when `interrupt` is raised.
+    pub cx: Context,
     pub options: &'a Options,
-    pub record: RunRecord,
-    pub runtime: String,
-    pub review_runtime: String,
-    pub reviewer: Option<WorkerId>,
-    pub wait_out: Duration,
-    pub trees: Trees,
     pub interrupt: Interrupt,
+    pub runtimes: Runtimes,
+    /// The worker whose prompt and model the reviewers get.
+    pub reviewer: Option<WorkerId>,
 }
 
-impl Run<'_> {
-    pub fn runtime_of(&self, role: AgentRole) -> &str {
-        if role == AgentRole::Reviewer {
-            &self.review_runtime
-        } else {
-            &self.runtime
+impl<'a> Run<'a> {
+    pub fn new(cx: &Context, options: &'a Options, interrupt: &Interrupt) -> Result<Self> {
+        let ns = &options.namespace_id;
+        let cx = cx.acting_as(Actor::Runner).for_call(Call {
+            listener: Some(Arc::new(interrupt.clone())),
+            ..Call::default()
+        });
+        let work = options.runtime.as_deref();
+        Ok(Self {
+            runtimes: Runtimes::choose(&cx, ns, work, options.review_runtime.as_deref())?,
+            reviewer: run::reviewer_persona(&cx, ns, options.reviewer.as_ref())?,
+            interrupt: interrupt.clone(),
+            options,
+            cx,
+        })
+    }
+
+    /// Returns the scheduler's settings, and warns if the cost limit cannot fully hold.
+    pub fn settings(&self) -> Result<Settings> {
+        let Self { cx, options, .. } = self;
+        let ns = &options.namespace_id;
+        if options.max_cost_usd.is_some() {
+            self.runtimes
+                .warn_about_cost_limit(cx, ns, &options.run_id)?;
         }
+        Ok(Settings {
+            jobs: options.jobs,
+            attempts: options.attempts,
+            max_cost_usd: options.max_cost_usd,
+            wait_out: options
+                .wait_out
+                .map_or_else(|| run::configured_wait_out(cx, ns), Ok)?,
+            stay: options.stay,
+            asks_leader: false,
+        })
     }
 }

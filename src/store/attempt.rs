@@ -3,14 +3,16 @@
 //! An attempt is the record of one agent process that agentflow started: its role, outcome and
 //! cost.
 
-use rusqlite::params;
+use rusqlite::{Params, params};
 
 use super::column::{Json, Row, enum_columns, first_column};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::attempt::{AgentRole, Attempt, Outcome, RaceLoss};
+use crate::model::attempt::{Attempt, Outcome, RaceLoss};
+use crate::model::cost::{RoleUsage, Spending};
+use crate::model::job::{AgentRole, Subject};
 use crate::model::live_run::LiveRun;
-use crate::model::{DagId, NamespaceId, TaskId};
+use crate::model::{DagId, NamespaceId, TaskId, Usage};
 
 enum_columns!(Outcome);
 enum_columns!(AgentRole);
@@ -24,13 +26,32 @@ pub struct OpenAttempt {
     pub reviews_in_task_worktree: bool,
 }
 
+/// The condition for the attempts on one goal or DAG. Its parameters are the project, the DAG (empty
+/// for a goal) and the run. A goal has no id, so its attempts are found by their run.
+const WITHOUT_TASK: &str =
+    "namespace_id = ?1 AND task_id = '' AND dag_id = ?2 AND (?2 != '' OR run_id = ?3)";
+
+fn stored_dag_id(subject: &Subject) -> &str {
+    match subject {
+        Subject::Dag(id) => id,
+        Subject::Goal | Subject::Task(_) => "",
+    }
+}
+
 fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
+    let role = row.get("role")?;
+    let dag_id: DagId = row.get("dag_id")?;
+    let task_id: TaskId = row.get("task_id")?;
     Ok(Attempt {
         id: row.get("id")?,
         namespace_id: row.get("namespace_id")?,
-        dag_id: row.get("dag_id")?,
-        task_id: row.get("task_id")?,
-        role: row.get("role")?,
+        subject: match role {
+            AgentRole::Planner => Subject::Goal,
+            AgentRole::Worker | AgentRole::Reviewer => Subject::Task(task_id),
+            AgentRole::FinalReview => Subject::Dag(dag_id.clone()),
+        },
+        dag_id: dag_id.non_empty().cloned(),
+        role,
         runtime: row.get("runtime")?,
         model: row.get("model")?,
         agent_id: row.get("agent_id")?,
@@ -39,7 +60,12 @@ fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
         outcome: row.get("outcome")?,
         summary: row.get("summary")?,
         commit: row.get("commit_id")?,
-        cost_usd: row.get("cost_usd")?,
+        usage: read_usage(row)?,
+        was_launched: row.get("launched")?,
+        unreported_usd: row.get("unreported_usd")?,
+        finished_work: row
+            .get::<Option<Json<_>>>("finished_work")?
+            .map(|Json(work)| work),
         verdict: row
             .get::<Option<Json<_>>>("verdict")?
             .map(|Json(verdict)| verdict),
@@ -47,6 +73,19 @@ fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
         lost_race: row.get("lost_race")?,
         counts_toward_limit: row.get("counts")?,
     })
+}
+
+fn read_usage(row: &Row) -> rusqlite::Result<Usage> {
+    Ok(Usage {
+        input_tokens: read_count(row, "input_tokens")?,
+        cached_input_tokens: read_count(row, "cached_input_tokens")?,
+        output_tokens: read_count(row, "output_tokens")?,
+        cost_usd: row.get("cost_usd")?,
+    })
+}
+
+fn read_count(row: &Row, column: &str) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::unsigned_abs)
 }
 
 impl Db<'_> {
@@ -64,6 +103,21 @@ impl Db<'_> {
         self.query_all(sql, params![ns, task], read_attempt)
     }
 
+    /// Returns the attempts on a DAG as a whole, or on the goal of the run `run_id`, oldest first.
+    pub fn attempts_without_task(
+        &self,
+        ns: &NamespaceId,
+        subject: &Subject,
+        run_id: &str,
+    ) -> Result<Vec<Attempt>> {
+        let sql = format!("SELECT * FROM attempts WHERE {WITHOUT_TASK} ORDER BY id");
+        self.query_all(
+            &sql,
+            params![ns, stored_dag_id(subject), run_id],
+            read_attempt,
+        )
+    }
+
     /// Returns the DAG's attempts, oldest first, including those of its planner and final reviews.
     pub fn attempts_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<Attempt>> {
         self.query_all(
@@ -71,18 +125,6 @@ impl Db<'_> {
             params![ns, dag],
             read_attempt,
         )
-    }
-
-    /// Returns the cost of all the project's attempts in US dollars, or `None` if no agent reported
-    /// a cost.
-    pub fn cost_of_project(&self, ns: &NamespaceId) -> Result<Option<f64>> {
-        Ok(self
-            .query_one(
-                "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ?",
-                [ns],
-                first_column,
-            )?
-            .flatten())
     }
 
     /// Returns the attempts that are recorded as still running.
@@ -105,20 +147,56 @@ impl Db<'_> {
         )
     }
 
-    /// Returns the cost of one run's attempts in US dollars, or `None` if no agent reported a cost.
-    pub fn cost_of_run(&self, ns: &NamespaceId, run_id: &str) -> Result<Option<f64>> {
-        let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND run_id = ?";
-        Ok(self
-            .query_one(sql, params![ns, run_id], first_column)?
-            .flatten())
+    pub fn spending_of_project(&self, ns: &NamespaceId) -> Result<Spending> {
+        self.spending("namespace_id = ?", [ns])
     }
 
-    /// Returns the cost of the DAG's attempts in US dollars, or `None` if no agent reported a cost.
-    pub fn cost_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<f64>> {
-        let sql = "SELECT sum(cost_usd) FROM attempts WHERE namespace_id = ? AND dag_id = ?";
+    pub fn spending_of_run(&self, ns: &NamespaceId, run_id: &str) -> Result<Spending> {
+        self.spending("namespace_id = ? AND run_id = ?", params![ns, run_id])
+    }
+
+    pub fn spending_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Spending> {
+        self.spending("namespace_id = ? AND dag_id = ?", params![ns, dag])
+    }
+
+    /// Sums up the agents that match `condition`. A running agent may still report its cost, so it
+    /// is not charged yet. `total` is used for the tokens because, unlike `sum`, it cannot overflow.
+    fn spending(&self, condition: &str, values: impl Params) -> Result<Spending> {
+        let sql = format!(
+            "SELECT role, count(*) AS agents, sum(cost_usd) AS cost_usd,
+                 CAST(total(input_tokens) AS INTEGER) AS input_tokens,
+                 CAST(total(cached_input_tokens) AS INTEGER) AS cached_input_tokens,
+                 CAST(total(output_tokens) AS INTEGER) AS output_tokens,
+                 sum(unreported_usd) FILTER (WHERE outcome != 'running') AS unreported_usd
+             FROM attempts WHERE {condition} AND launched GROUP BY role"
+        );
+        let rows = self.query_all(&sql, values, |row| {
+            let usage = RoleUsage {
+                agents: read_count(row, "agents")?,
+                usage: read_usage(row)?,
+            };
+            Ok((
+                (row.get("role")?, usage),
+                row.get::<Option<f64>>("unreported_usd")?,
+            ))
+        })?;
+        let (by_role, unreported): (_, Vec<Option<f64>>) = rows.into_iter().unzip();
+        Ok(Spending {
+            by_role,
+            unreported_usd: unreported
+                .into_iter()
+                .flatten()
+                .reduce(|sum, usd| sum + usd),
+        })
+    }
+
+    /// Returns whether any of the project's agents of this runtime has reported a cost.
+    pub fn has_reported_cost(&self, ns: &NamespaceId, runtime: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM attempts
+                   WHERE namespace_id = ? AND runtime = ? AND cost_usd IS NOT NULL LIMIT 1";
         Ok(self
-            .query_one(sql, params![ns, dag], first_column)?
-            .flatten())
+            .query_one(sql, params![ns, runtime], |_| Ok(()))?
+            .is_some())
     }
 
     /// Returns the state that each DAG's runner last saved, even if that runner has since died.
@@ -136,65 +214,60 @@ impl Tx<'_> {
     pub fn add_attempt(&self, new: &Attempt, run_id: &str) -> Result<i64> {
         let sql = "INSERT INTO attempts
                        (namespace_id, dag_id, task_id, role, runtime, model, agent_id, started_at,
-                       outcome, summary, run_id)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '', ?)";
-        let Attempt {
-            namespace_id,
-            dag_id,
-            task_id,
-            role,
-            runtime,
-            model,
-            agent_id,
-            started_at,
-            outcome,
-            ..
-        } = new;
-        self.execute(
-            sql,
-            params![
-                namespace_id,
-                dag_id,
-                task_id,
-                role,
-                runtime,
-                model,
-                agent_id,
-                started_at,
-                outcome,
-                run_id
-            ],
-        )?;
+                       outcome, summary, commit_id, launched, run_id)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '', ?, 0, ?)";
+        let values = params![
+            new.namespace_id,
+            new.dag_id.clone().unwrap_or_default(),
+            new.subject.task_id().cloned().unwrap_or_default(),
+            new.role,
+            new.runtime,
+            new.model,
+            new.agent_id,
+            new.started_at,
+            new.outcome,
+            new.commit,
+            run_id
+        ];
+        self.execute(sql, values)?;
         Ok(self.connection.last_insert_rowid())
     }
 
     /// Updates the fields of an attempt that describe its result.
     pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
         let sql = "UPDATE attempts
-                   SET ended_at = ?, outcome = ?, summary = ?, commit_id = ?, cost_usd = ?,
-                       verdict = ?, remarks = ?, lost_race = ?
+                   SET ended_at = ?, outcome = ?, summary = ?, commit_id = ?, verdict = ?,
+                       remarks = ?, lost_race = ?, launched = ?, finished_work = ?, cost_usd = ?,
+                       unreported_usd = ?, input_tokens = ?, cached_input_tokens = ?,
+                       output_tokens = ?
                    WHERE id = ? AND agent_id = ?";
-        let Attempt {
-            id,
-            agent_id,
-            ended_at,
-            outcome,
-            summary,
-            commit,
-            cost_usd,
-            lost_race,
-            ..
-        } = attempt;
-        let verdict = attempt.verdict.as_ref().map(Json);
-        let remarks = Json(&attempt.remarks);
-        self.execute(
-            sql,
-            params![
-                ended_at, outcome, summary, commit, cost_usd, verdict, remarks, lost_race, id,
-                agent_id
-            ],
-        )
-        .map(drop)
+        let count = |tokens: u64| i64::try_from(tokens).unwrap_or(i64::MAX);
+        let values = params![
+            attempt.ended_at,
+            attempt.outcome,
+            attempt.summary,
+            attempt.commit,
+            attempt.verdict.as_ref().map(Json),
+            Json(&attempt.remarks),
+            attempt.lost_race,
+            attempt.was_launched,
+            attempt.finished_work.as_ref().map(Json),
+            attempt.usage.cost_usd,
+            attempt.unreported_usd,
+            count(attempt.usage.input_tokens),
+            count(attempt.usage.cached_input_tokens),
+            count(attempt.usage.output_tokens),
+            attempt.id,
+            attempt.agent_id
+        ];
+        self.execute(sql, values).map(drop)
+    }
+
+    /// Records that a failed attempt was caused by an outage, and so is not charged.
+    pub fn excuse_attempt(&self, id: i64) -> Result<()> {
+        let sql = "UPDATE attempts SET outcome = ?, unreported_usd = NULL WHERE id = ?";
+        self.execute(sql, params![Outcome::LaunchFailed, id])
+            .map(drop)
     }
 
     /// Records that the attempt is a reviewer that runs in the task's own worktree.
@@ -215,6 +288,18 @@ impl Tx<'_> {
             params![ns, task],
         )
         .map(drop)
+    }
+
+    /// Does the same for the attempts that [`Db::attempts_without_task`] returns.
+    pub fn stop_counting_attempts_without_task(
+        &self,
+        ns: &NamespaceId,
+        subject: &Subject,
+        run_id: &str,
+    ) -> Result<()> {
+        let sql = format!("UPDATE attempts SET counts = 0 WHERE {WITHOUT_TASK}");
+        self.execute(&sql, params![ns, stored_dag_id(subject), run_id])
+            .map(drop)
     }
 
     /// Stops all of the DAG's existing attempts from counting towards the limit on attempts.

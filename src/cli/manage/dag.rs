@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::model::text::{cli_command, prefix, short_list};
 use crate::ops::Context;
 use crate::ops::base::args::DagArgs;
+use crate::ops::base::runners;
 use crate::ops::landing::{self, CloseArgs, SyncReply};
 use crate::ops::plan::dag::{self, DefaultDag, UpdateArgs};
 use crate::ops::views::{self, DagDiffArgs, DagReportArgs};
@@ -170,8 +171,10 @@ fn sync(cx: &Context, target: &DagTarget, accept_rewrite: bool) -> Result<()> {
                 + " will resolve the problem.",
             dim("See the details with ")
                 + bold(cli_command("show", task_id, ""))
-                + dim(", and run the task with ")
-                + bold("agentflow run"),
+                + match runners::is_active(cx, &dag.namespace_id, &dag.id) {
+                    true => dim(". The active run will start the task."),
+                    false => dim(", and run the task with ") + bold("agentflow run"),
+                },
         ],
     };
     target.common.reply(&synced, lines)

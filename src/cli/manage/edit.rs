@@ -9,6 +9,7 @@ use crate::model::plan::PlannedTask;
 use crate::model::text::{cli_command, short_list};
 use crate::model::{State, Task, TaskId};
 use crate::ops::Context;
+use crate::ops::base::runners;
 use crate::ops::plan::dag::DefaultDag;
 use crate::ops::plan::task::{self, TaskDraft, UpdateArgs};
 use crate::ops::views::{self, TaskView};
@@ -213,7 +214,11 @@ pub fn describe_outcome(cx: &Context, verb: Text, task: &Task) -> Result<Vec<Tex
     }
     let run_command = bold("agentflow run");
     let inbox_item = views::task_detail(cx, &task.namespace_id, &task.id)?.inbox_item;
+    let has_runner = runners::is_active(cx, &task.namespace_id, &task.dag_id);
     let next_step = match (task.state, inbox_item) {
+        (State::ReviewPending, None) if has_runner => Some(dim(
+            "The task is submitted, and the active run will have it reviewed.",
+        )),
         (State::ReviewPending, _) => {
             let pass_command = bold(cli_command("task pass", &task.id, ""));
             Some(
@@ -225,8 +230,11 @@ pub fn describe_outcome(cx: &Context, verb: Text, task: &Task) -> Result<Vec<Tex
         }
         (_, Some(item)) => Some(plain(item.detail).fit(400) + dim(" Next: ") + bold(item.command)),
         (State::Executing, None) => None,
+        _ if task.blocked_by.is_empty() && has_runner => {
+            Some(dim("The task is ready, and the active run will start it."))
+        }
         _ if task.blocked_by.is_empty() => {
-            Some(dim("The task is ready. If no runner is active, start one with ") + run_command)
+            Some(dim("The task is ready. Start a run with ") + run_command)
         }
         _ => Some(dim(format!(
             "The task waits for {}.",

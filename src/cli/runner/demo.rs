@@ -72,7 +72,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let cx = &Context::new(unsafe { demo_env::isolate(folder.root()) });
     let interrupt = interrupt_on_signal()?;
 
-    let (options, goal) = folder.set(cx, pace)?;
+    let (options, goal) = folder.create_project(cx, pace)?;
     let board = board::start(cx, args.port)?;
     let address = plain("Board: ") + cyan(board.address_with_token());
     print_lines([

@@ -5,14 +5,11 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::messages::{
-    describe_attempt_end, inbox_item_lines, local_time, plan_lines, shorten_failure,
-};
+use super::messages::{describe_result, inbox_item_lines, local_time, plan_lines, shorten_failure};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yellow};
+use crate::model::job::{JobFailure, Subject};
 use crate::model::live_run::{Activity, Wait};
-use crate::model::text::dollars;
 use crate::model::{TaskId, Timestamp};
-use crate::ops::attempt::{Effect, Setback};
 use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Event, Progress};
 
@@ -32,10 +29,10 @@ pub struct Display {
     to_stderr: bool,
     started_at: Instant,
     /// The jobs that have started and not finished.
-    jobs: Vec<Job>,
+    jobs: Vec<Row>,
     /// The tasks that must wait until another task has landed. A task whose job is waiting to land
     /// is also in `jobs`.
-    queued: Vec<Job>,
+    queued: Vec<Row>,
     /// The outages and usage limits that the runner is currently waiting for.
     waits: Vec<Wait>,
     progress: Option<Progress>,
@@ -43,9 +40,9 @@ pub struct Display {
     id_columns: usize,
 }
 
-/// One row of the live panel. The planner and the final review have an empty `task_id`.
-struct Job {
-    task_id: TaskId,
+/// One row of the live panel.
+struct Row {
+    subject: Subject,
     title: String,
     activity: Activity,
     /// What the job is doing right now, such as its agent's latest tool call. The panel shows it in
@@ -54,10 +51,10 @@ struct Job {
     since: Instant,
 }
 
-impl Job {
-    fn new(task_id: TaskId, title: String, activity: Activity) -> Self {
+impl Row {
+    fn new(subject: Subject, title: String, activity: Activity) -> Self {
         Self {
-            task_id,
+            subject,
             title,
             activity,
             current_step: None,
@@ -87,7 +84,6 @@ impl Display {
 
     /// Prints `event` if it has a line of its own, and updates the panel's state.
     pub fn show(&mut self, event: Event) {
-        let no_task = &TaskId::default();
         match event {
             Event::Began {
                 dag_id,
@@ -101,114 +97,107 @@ impl Display {
                 );
             }
             Event::Started {
-                task_id,
+                subject,
                 title,
-                number,
+                attempt,
             } => {
-                self.widen_id_column(&task_id);
-                let title = if number > 1 {
-                    format!("{title} (attempt {number})")
-                } else {
-                    title
+                subject
+                    .task_id()
+                    .into_iter()
+                    .for_each(|id| self.widen_id_column(id));
+                let title = match attempt {
+                    1 => title,
+                    _ => format!("{title} (attempt {attempt})"),
                 };
                 self.jobs
-                    .push(Job::new(task_id, title, Activity::Preparing));
+                    .push(Row::new(subject, title, Activity::Preparing));
             }
-            Event::Entered { task_id, activity } => self.set_activity(&task_id, activity),
-            Event::Doing { task_id, what } => {
-                self.jobs
-                    .iter_mut()
-                    .filter(|job| job.task_id == task_id)
-                    .for_each(|job| job.current_step = Some(what.clone()));
+            Event::Entered(subject, activity) => self.set_activity(&subject, activity),
+            Event::Doing(subject, step) => {
+                if let Some(job) = self.jobs.iter_mut().find(|job| job.subject == subject) {
+                    job.current_step = Some(step);
+                }
             }
-            Event::AwaitsTurn {
-                task_id,
-                title,
-                behind,
-            } => {
-                self.print_event(
-                    yellow("waiting"),
-                    &task_id,
-                    &format!("until {behind} has landed"),
-                );
-                self.queued
-                    .push(Job::new(task_id, title, Activity::AwaitingTurn));
-            }
-            Event::LeftQueue(task_id) => self.queued.retain(|job| job.task_id != task_id),
+            Event::AwaitingTurn(waiting) => self.set_queue(waiting),
             Event::Finished {
-                task_id,
-                role,
-                end,
-                said,
+                subject,
+                result,
+                summary,
                 log,
             } => {
-                self.jobs.retain(|job| job.task_id != task_id);
-                // The answer of a planner or of the final review is reported by a separate event.
-                if matches!(end, Ok(Effect::Answered)) {
+                let index = self.jobs.iter().position(|job| job.subject == subject);
+                let activity = index.map(|index| self.jobs.remove(index).activity);
+                let Some((label, detail)) = describe_result(&subject, activity, &result, summary)
+                else {
                     return self.draw();
-                }
-                let (label, detail) = describe_attempt_end(role, &end, said);
-                self.print_event(label, &task_id, &detail);
-                let is_agent_failure = matches!(
-                    end,
-                    Err(Setback::Failed { .. } | Setback::TimedOut(_) | Setback::Outage { .. })
-                );
+                };
+                self.print_event(label, subject.task_id(), &detail);
+                let is_agent_failure = result.is_err_and(|failure| {
+                    matches!(failure, JobFailure::Failed { .. }) || failure.concerns_runtime()
+                });
                 if let Some(log) = log.filter(|log| is_agent_failure && log.exists()) {
                     self.print(dim(format!("{:>9}log: {}", "", log.display())));
                 }
             }
-            Event::PlanSentBack(why) => {
-                self.print_event(yellow("sent back"), no_task, &format!("the plan: {why}"))
-            }
-            Event::Judged(review) => {
-                let label = if review.passed {
-                    green("passed")
-                } else {
-                    yellow("sent back")
-                };
-                self.print_event(
-                    label,
-                    no_task,
-                    &format!("the whole change: {}", review.reason),
-                );
-            }
-            Event::Parked { task_id, reason } => {
-                self.print_event(red("parked"), &task_id, &shorten_failure(&reason))
+            Event::Parked(task_id, reason) => {
+                self.print_event(red("parked"), Some(&task_id), &shorten_failure(&reason));
             }
             Event::Waiting(wait) => {
-                self.print_event(yellow("waiting"), no_task, &describe_wait(&wait));
+                self.print_event(yellow("waiting"), None, &describe_wait(&wait));
                 self.waits.push(wait);
             }
-            Event::BranchChecked(None) => self.print_event(
-                cyan("checking"),
-                no_task,
-                "the DAG's branch, without any task's changes",
-            ),
-            Event::BranchChecked(Some(true)) => {
-                self.print_event(green("green"), no_task, "The branch passes the checks.")
+            Event::CheckingBranch => {
+                self.print_event(
+                    cyan("checking"),
+                    None,
+                    "the DAG's branch, without any task's changes",
+                );
             }
-            Event::BranchChecked(Some(false)) => self.print_event(
-                red("red"),
-                no_task,
-                "The branch fails the checks even without any task's changes.",
-            ),
-            Event::Staying(needs) => {
+            Event::BranchChecked { is_green: true } => {
+                self.print_event(green("green"), None, "The branch passes the checks.");
+            }
+            Event::BranchChecked { is_green: false } => {
+                self.print_event(
+                    red("red"),
+                    None,
+                    "The branch fails the checks even without any task's changes.",
+                );
+            }
+            Event::Staying(items) => {
                 self.print_event(
                     yellow("waiting"),
-                    no_task,
+                    None,
                     "until a person deals with the following:",
                 );
-                needs
+                items
                     .iter()
                     .flat_map(inbox_item_lines)
                     .for_each(|line| self.print(line));
             }
             Event::Warning(warning) => self.print(yellow("warning: ") + warning),
-            Event::Progress(progress) => {
-                self.progress = Some(progress);
-                self.draw();
-            }
+            Event::Progress(progress) => self.progress = Some(progress),
             Event::Tick => self.draw(),
+        }
+    }
+
+    /// Replaces the tasks that wait for their turn, and prints a line for each new one.
+    fn set_queue(&mut self, waiting: Vec<(TaskId, TaskId)>) {
+        self.queued.retain(|row| {
+            waiting
+                .iter()
+                .any(|(id, _)| row.subject.task_id() == Some(id))
+        });
+        for (id, ahead) in waiting {
+            if self
+                .queued
+                .iter()
+                .all(|row| row.subject.task_id() != Some(&id))
+            {
+                let detail = format!("until {ahead} has landed");
+                self.print_event(yellow("waiting"), Some(&id), &detail);
+                self.queued
+                    .push(Row::new(Subject::Task(id), detail, Activity::AwaitingTurn));
+            }
         }
     }
 
@@ -231,33 +220,29 @@ impl Display {
     }
 
     /// Returns the task id padded to the id column, or empty text for an event without a task.
-    fn id_cell(&self, task_id: &TaskId) -> Text {
-        if task_id.is_empty() {
-            Text::default()
-        } else {
-            padded(bold(task_id), self.id_columns + 1)
-        }
+    fn id_cell(&self, task_id: Option<&TaskId>) -> Text {
+        task_id
+            .map(|id| padded(bold(id), self.id_columns + 1))
+            .unwrap_or_default()
     }
 
     /// Records a job's new activity. If there is no panel, activities that can take a long time are
     /// also printed as a line.
-    fn set_activity(&mut self, task_id: &TaskId, activity: Activity) {
-        let Some(job) = self.jobs.iter_mut().find(|job| job.task_id == *task_id) else {
+    fn set_activity(&mut self, subject: &Subject, activity: Activity) {
+        let Some(job) = self.jobs.iter_mut().find(|job| job.subject == *subject) else {
             return;
         };
-        (job.activity, job.current_step) = (activity, None);
+        job.activity = activity;
+        job.current_step = None;
         let title = job.title.clone();
-        let is_long = matches!(
-            activity,
-            Activity::Working | Activity::Checking | Activity::Reviewing | Activity::Planning
-        );
+        let is_long = activity.is_agent_at_work() || activity == Activity::Checking;
         if self.panel.is_none() && is_long {
-            self.print_event(cyan(activity.to_string()), task_id, &title);
+            self.print_event(cyan(activity.to_string()), subject.task_id(), &title);
         }
     }
 
     /// Prints one event line: the elapsed time, the label, the task id and the detail.
-    fn print_event(&self, label: Text, task_id: &TaskId, detail: &str) {
+    fn print_event(&self, label: Text, task_id: Option<&TaskId>, detail: &str) {
         let line = dim(format!("{:>7}  ", elapsed_time(self.started_at)))
             + padded(label, LABEL_COLUMNS)
             + self.id_cell(task_id)
@@ -287,28 +272,26 @@ impl Display {
             !self
                 .queued
                 .iter()
-                .any(|queued| queued.task_id == job.task_id)
+                .any(|queued| queued.subject == job.subject)
         });
         let max_job_rows = rows.saturating_sub(4 + self.waits.len());
         for job in active_jobs.chain(&self.queued).take(max_job_rows) {
             let label = padded(cyan(format!("{spinner} {}", job.activity)), LABEL_COLUMNS);
             let detail = job.current_step.as_ref().unwrap_or(&job.title);
             let elapsed = dim(format!("{:>7}  ", elapsed_time(job.since)));
-            lines.push(elapsed + label + self.id_cell(&job.task_id) + detail);
+            lines.push(elapsed + label + self.id_cell(job.subject.task_id()) + detail);
         }
         for wait in &self.waits {
             let label = padded(yellow("waiting"), LABEL_COLUMNS);
             lines.push(plain(" ".repeat(9)) + label + describe_wait(wait));
         }
         if let Some(Progress {
-            done,
-            total,
-            cost_usd,
-            ..
+            done, total, cost, ..
         }) = self.progress
         {
-            let cost = cost_usd
-                .map(|cost| format!(", {} so far", dollars(cost)))
+            let cost = cost
+                .to_text()
+                .map(|cost| format!(", {cost} so far"))
                 .unwrap_or_default();
             let elapsed = dim(format!("{:>7}  ", elapsed_time(self.started_at)));
             let bar = terminal::progress_bar(done, total, 22);
@@ -337,7 +320,11 @@ impl Drop for Display {
 }
 
 fn describe_wait(wait: &Wait) -> String {
-    format!("until {}: {}", local_time(wait.until), wait.why)
+    format!(
+        "until {}: {}",
+        local_time(wait.until),
+        shorten_failure(&wait.why)
+    )
 }
 
 /// Pads `text` to `columns`, and adds one more space as a separator.

@@ -1,23 +1,26 @@
-//! The text that `run`, `plan` and `demo` print for a stored plan, a finished attempt, an inbox
+//! The text that `run`, `plan` and `demo` print for a stored plan, a finished job, an inbox
 //! item and the end of a run.
 
 use chrono::{DateTime, Local};
 
 use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
 use crate::model::Timestamp;
+use crate::model::job::{FailureKind, JobFailure, JobResult, JobSuccess, Subject};
+use crate::model::live_run::Activity;
 use crate::model::task::{InboxKind, LandingFailure};
-use crate::model::text::{cli_command, dollars, pluralize, short_list};
-use crate::ops::attempt::{AgentRole, Effect, Setback};
+use crate::model::text::{cli_command, dollars, failure_excerpt, pluralize, short_list};
 use crate::ops::plan::markdown::PlanOutcome;
-use crate::runner::{Ending, Progress, RunNeed, Summary};
+use crate::runner::{Ending, Progress, RunInboxItem, Summary};
 
 /// The exit code of a command that stopped because it needs a person.
 pub const NEEDS_PERSON: u8 = 3;
 /// The maximum number of tasks that are listed for a plan.
 const MAX_LISTED: usize = 50;
-/// How many lines from the end of a command's output an inbox item shows. `agentflow show` prints
-/// the rest.
-const KEPT_LINES: usize = 12;
+/// How many lines an inbox item shows from each end of a long reason. `agentflow show` prints the
+/// rest.
+const KEPT_LINES: usize = 8;
+/// How much of a failed command's output a one-line event shows.
+const MAX_EXCERPT_BYTES: usize = 120;
 
 /// Formats a stored plan as a headline and a table of tasks. If the plan updated an existing DAG,
 /// the added and changed tasks are marked.
@@ -65,53 +68,73 @@ pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
     lines
 }
 
-/// Returns a short label and a detail that say how an attempt ended. `summary` is the agent's own
-/// summary of its work.
-pub fn describe_attempt_end(
-    role: AgentRole,
-    end: &Result<Effect, Setback>,
+/// Returns a short label and a detail that say how a job ended. `activity` is what the job did last,
+/// and `summary` is the agent's own text.
+///
+/// Returns `None` for a planner's plan or question, which are shown in full afterwards.
+pub fn describe_result(
+    subject: &Subject,
+    activity: Option<Activity>,
+    result: &JobResult,
     summary: String,
-) -> (Text, String) {
-    let setback = match end {
-        Ok(Effect::Submitted) => return (plain("submitted"), summary),
-        Ok(Effect::Landed) => return (green("landed"), summary),
-        Ok(Effect::SentBack) => return (yellow("sent back"), summary),
-        Ok(Effect::Answered) => return (plain("answered"), summary),
-        Ok(Effect::CouldNotLand(failure)) => {
-            return match &failure.cause {
-                LandingFailure::Conflict(files) => (
-                    yellow("conflict"),
-                    format!(
-                        "Another task landed first and also changed {}.",
-                        short_list(files)
-                    ),
-                ),
-                LandingFailure::CheckFailed(output) => (
-                    yellow("sent back"),
-                    format!(
-                        "The checks fail when the task is merged into the DAG's branch. {}",
-                        shorten_failure(output)
-                    ),
-                ),
+) -> Option<(Text, String)> {
+    let failure = match result {
+        Ok(success) => return describe_success(success, summary),
+        Err(failure) => failure,
+    };
+    let label = match failure {
+        JobFailure::Asked(_) if *subject == Subject::Goal => return None,
+        JobFailure::Asked(question) => return Some((yellow("question"), question.clone())),
+        JobFailure::Failed {
+            kind: FailureKind::TimedOut,
+            ..
+        } => red("timed out"),
+        JobFailure::Failed { .. } if activity == Some(Activity::Reviewing) => red("no verdict"),
+        JobFailure::Failed { .. } if activity == Some(Activity::Planning) => red("no plan"),
+        JobFailure::Failed { .. } => red("failed"),
+        JobFailure::RedBranch(_) => red("red branch"),
+        JobFailure::Outage(outage) if outage.follows_work => yellow("disconnected"),
+        _ if failure.concerns_runtime() => yellow("launch failed"),
+        JobFailure::Outage(_) => yellow("will retry"),
+        JobFailure::NeedsPerson(..) => red("needs you"),
+        JobFailure::ShareSpent
+        | JobFailure::WorkOutdated
+        | JobFailure::Superseded(_)
+        | JobFailure::Interrupted => yellow("interrupted"),
+    };
+    Some((label, shorten_failure(failure.reason())))
+}
+
+fn describe_success(success: &JobSuccess, summary: String) -> Option<(Text, String)> {
+    Some(match success {
+        JobSuccess::Planned(_) => return None,
+        JobSuccess::Submitted => (plain("submitted"), summary),
+        JobSuccess::Landed => (green("landed"), summary),
+        JobSuccess::SentBack => (yellow("sent back"), summary),
+        JobSuccess::Reviewed(review) => {
+            let label = if review.passed {
+                green("passed")
+            } else {
+                yellow("sent back")
             };
+            (label, format!("the whole change: {}", review.reason))
         }
-        Err(setback) => setback,
-    };
-    let label = match setback {
-        Setback::Failed { .. } if role == AgentRole::Reviewer => red("no verdict"),
-        Setback::Failed { .. } => red("failed"),
-        Setback::TimedOut(_) => red("timed out"),
-        Setback::RedBranch(_) => red("red branch"),
-        Setback::Outage {
-            after_work: true, ..
-        } => yellow("disconnected"),
-        Setback::Outage { .. } => yellow("launch failed"),
-        Setback::Surroundings(_) => yellow("will retry"),
-        Setback::Asked(_) => return (yellow("question"), setback.why()),
-        Setback::ShareSpent | Setback::Interrupted | Setback::Overtaken => yellow("interrupted"),
-        Setback::Obstacle(_) => red("skipped"),
-    };
-    (label, shorten_failure(&setback.why()))
+        JobSuccess::CouldNotLand(failure) => match &failure.cause {
+            LandingFailure::Conflict(files) => (
+                yellow("conflict"),
+                format!(
+                    "Another task landed first and also changed {}.",
+                    short_list(files)
+                ),
+            ),
+            LandingFailure::CheckFailed(output) => (
+                yellow("sent back"),
+                shorten_failure(&format!(
+                    "The checks fail when the task is merged into the DAG's branch. {output}"
+                )),
+            ),
+        },
+    })
 }
 
 /// Formats the summary at the end of a run: what landed, the final review's verdict, what needs a
@@ -120,8 +143,8 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
     let Progress {
         done,
         total,
-        cost_usd,
-        dag_cost_usd,
+        cost,
+        dag_cost,
     } = summary.progress;
     let mut lines = vec![Text::default()];
     if !summary.landed.is_empty() {
@@ -142,18 +165,15 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
                 ),
             }),
     );
-    lines.extend(summary.needs.iter().flat_map(inbox_item_lines));
+    lines.extend(summary.inbox.iter().flat_map(inbox_item_lines));
     let verdict = match summary.result {
         Ending::Done => green("Done."),
         Ending::Interrupted => yellow("Interrupted."),
         Ending::NeedsPerson => yellow("A person is needed."),
     };
-    let cost = dag_cost_usd.map(|dag_cost| {
-        format!(
-            " This run cost {}, and the DAG has cost {} in total.",
-            dollars(cost_usd.unwrap_or(0.0)),
-            dollars(dag_cost)
-        )
+    let cost = dag_cost.to_text().map(|dag_cost| {
+        let run_cost = cost.to_text().unwrap_or_else(|| dollars(0.0));
+        format!(" This run cost {run_cost}, and the DAG has cost {dag_cost} in total.")
     });
     let next = match summary.result {
         Ending::Done if summary.has_ended => plain(" The DAG is closed."),
@@ -177,7 +197,7 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
 
 /// Formats an inbox item as its reason followed by its hint. A long reason loses its middle, unless
 /// it is a question, which the person must read whole.
-pub fn inbox_item_lines(item: &RunNeed) -> [Text; 2] {
+pub fn inbox_item_lines(item: &RunInboxItem) -> [Text; 2] {
     let subject = item
         .task_id
         .as_ref()
@@ -193,16 +213,10 @@ pub fn inbox_item_lines(item: &RunNeed) -> [Text; 2] {
     ]
 }
 
-/// Shortens the description of a failure for a one-line event. It keeps the first line, which says
-/// what failed, and the last line, which is usually the most informative part of any output.
+/// Shortens the description of a failure to one line, with the output's most informative part.
 pub fn shorten_failure(text: &str) -> String {
-    let mut lines = text
-        .lines()
-        .filter(|line| line.contains(char::is_alphabetic));
-    match (lines.next(), lines.next_back()) {
-        (Some(first), Some(last)) => format!("{first} {}", last.trim()),
-        _ => text.to_owned(),
-    }
+    let headline = text.lines().next().unwrap_or_default();
+    failure_excerpt(text, headline.len() + MAX_EXCERPT_BYTES)
 }
 
 /// Formats a time in the user's time zone. The date is included unless it is today.

@@ -21,7 +21,7 @@ use crate::model::task::InboxKind;
 use crate::model::text::shell_quote;
 use crate::ops::Context;
 use crate::ops::plan::markdown::{self, PlanArgs, PlanOutcome, RequestLock};
-use crate::runner::{self, Drafted, Ending, Goal, Interrupt, Options, RunNeed};
+use crate::runner::{self, Drafted, Ending, Goal, Interrupt, Options, RunInboxItem};
 
 /// How often to check for Ctrl-C while waiting for the user's answer.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -167,10 +167,12 @@ impl Planning<'_> {
     fn report_unanswered(&self, question: &str) -> Result<()> {
         let hint = "Add the answer to the goal and run the command again, or run it in a \
                     terminal to answer there.";
-        let item = RunNeed {
+        let item = RunInboxItem {
             kind: InboxKind::Question,
+            task_id: None,
+            reason: format!("The planner asks: {question}"),
+            hint: hint.into(),
             action: Action::RunGoal,
-            ..RunNeed::halted(format!("The planner asks: {question}"), hint)
         };
         if self.json {
             let ns = &self.options.namespace_id;

@@ -131,7 +131,7 @@ fn render(entries: &[FeedEntry]) -> Vec<Text> {
 pub(super) fn action_label(entry: &FeedEntry) -> Text {
     match entry.kind {
         Action::Started | Action::Resumed => cyan(&entry.action),
-        Action::Submitted | Action::SentBack | Action::Asked | Action::Denied => {
+        Action::Submitted | Action::SentBack | Action::Asked | Action::Denied | Action::Waited => {
             yellow(&entry.action)
         }
         Action::Passed | Action::Merged | Action::Approved | Action::WentGreen => {

@@ -225,6 +225,7 @@ fn attempts(story: &TaskDetail) -> Vec<Text> {
             plain(attempt.outcome)
         };
         let cost = attempt
+            .usage
             .cost_usd
             .map(|cost| plain(format_args!("${cost:.2}")))
             .unwrap_or_default();

@@ -3,16 +3,16 @@
 
 use super::output::{self, escape_json};
 use super::{
-    Table, Text, bold, cyan, dim, duration, green, live, plain, progress_bar, red, yellow,
+    Table, Text, bold, cyan, dim, duration, green, live, plain, progress_bar, red, time, yellow,
 };
 use crate::cli::ProjectFlag;
 use crate::error::Result;
 use crate::model::task::ServerActivity;
-use crate::model::text::short_list;
+use crate::model::text::{failure_excerpt, short_list};
 use crate::model::{DagStatus, NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::views::{
-    self, DagOverview, DisplayStatus, InboxItem, InboxKind, LandingQueue, ProjectStatus,
+    self, DagOverview, DagWait, DisplayStatus, InboxItem, InboxKind, LandingQueue, ProjectStatus,
 };
 
 const BAR_COLUMNS: usize = 10;
@@ -99,6 +99,7 @@ fn render(status: &ProjectStatus) -> Vec<Text> {
     for section in [
         dag_section(&status.dags),
         inbox_section(status),
+        wait_section(status),
         claimed_section(status),
         landing_section(status),
     ] {
@@ -204,6 +205,23 @@ fn inbox_section(status: &ProjectStatus) -> Vec<Text> {
         );
     }
     lines.extend(more_line(status.inbox_total, status.inbox.len()));
+    lines
+}
+
+/// Formats the "Waiting" section: each outage with its next retry and its cause.
+fn wait_section(status: &ProjectStatus) -> Vec<Text> {
+    if status.waits.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![heading("Waiting", status.waits.len())];
+    for DagWait { dag_id, wait } in &status.waits {
+        let retry = match Timestamp::now() < wait.until {
+            true => yellow("next retry at ") + time(wait.until),
+            false => yellow("the retry is due now"),
+        };
+        lines.push(plain("  ") + plain(dag_id) + "  " + retry);
+        lines.push(plain("    ") + dim(failure_excerpt(&wait.why, 400)).fit(400));
+    }
     lines
 }
 

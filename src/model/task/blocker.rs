@@ -65,7 +65,7 @@ pub struct Hold {
 pub struct HoldingRun {
     pub id: String,
     pub updated_at: Timestamp,
-    /// The first part of the reason why one of its steps failed or was denied.
+    /// The first part of the reason why one of its steps failed, was denied or paused it.
     pub failure: Option<String>,
 }
 

@@ -88,7 +88,7 @@ pub struct SituationFacts {
     /// The time of the latest commit on the task's branch, if there has been one since the task
     /// started.
     pub last_commit_at: Option<Timestamp>,
-    /// Whether the process that spawned the task's agent has died.
+    /// Whether the process that spawned the task's worker or reviewer has died.
     pub is_abandoned: bool,
 }
 
@@ -190,7 +190,7 @@ fn in_review(task: &Task, facts: &SituationFacts) -> Situation {
         .work
         .review_claim
         .as_ref()
-        .filter(|claim| claim.is_active(facts.now, facts.stale_after));
+        .filter(|claim| claim.is_active(facts.now, facts.stale_after) && !facts.is_abandoned);
     let agent = claim.map(|claim| claim.agent_id.clone());
     match (facts.server_activity, &facts.hold, claim) {
         (Some(activity), ..) => busy(agent, activity),

@@ -32,7 +32,7 @@ pub use decision::Answer;
 pub use definition::{Command, Definition, Kind, Node, SAFE_DEFAULT};
 pub use graph::Workflow;
 pub use parse::parse;
-pub use progress::{CommitSource, RunFacts, StepResult};
+pub use progress::{CommitSource, Resume, RunFacts, StepResult};
 pub use run::WorkflowRun;
 pub use state::{Awaiting, Decision, Failure, RunHeader, RunState, RunStatus, Step, StepState};
 

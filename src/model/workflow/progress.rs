@@ -15,6 +15,7 @@ use super::state::{Awaiting, Failure, RunState, RunStatus, Step, StepState};
 use super::{MAX_PAYLOAD_BYTES, hash, secrets, to_json};
 use crate::model::CommitId;
 use crate::model::Timestamp;
+use crate::model::backoff::Backoff;
 
 /// The current state of everything outside a workflow run that its steps depend on.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,8 @@ pub struct RunFacts {
     pub config: String,
     /// The task's submitted or landed commit, or `None` if the task has not been submitted.
     pub task_commit: Option<CommitId>,
+    /// Whether the task's worker has asked a question that is still open.
+    pub task_has_question: bool,
     /// The tip of the DAG's branch.
     pub dag_commit: Option<CommitId>,
     /// The output of `task` nodes: the id and the title of the workflow run's task or DAG.
@@ -57,6 +60,19 @@ pub enum StepResult {
     },
     /// The process that ran the step died, or was told to stop.
     Interrupted,
+    /// The attempt could not finish, through no fault of the step. It does not count as a failure.
+    Postponed { reason: String, resume: Resume },
+}
+
+/// When a postponed step starts again.
+#[derive(Clone, Copy, Debug)]
+pub enum Resume {
+    /// As soon as the task's question, if it has one, is answered.
+    Now,
+    /// At the retry time of this backoff.
+    After(Backoff),
+    /// When a person resumes the workflow run, which is paused until then.
+    ByPerson,
 }
 
 impl RunFacts {
@@ -182,6 +198,7 @@ impl WorkflowRun {
         }
         let step = Step {
             interrupted: matches!(result, StepResult::Interrupted),
+            backoff: None,
             ..self.steps[index].clone()
         };
         match result {
@@ -208,6 +225,7 @@ impl WorkflowRun {
                     ),
                 );
             }
+            StepResult::Postponed { reason, resume } => self.postpone(index, &step, reason, resume),
             StepResult::Failed {
                 failure,
                 reason,
@@ -244,6 +262,24 @@ impl WorkflowRun {
         self.update_state();
     }
 
+    fn postpone(&mut self, index: usize, step: &Step, reason: String, resume: Resume) {
+        let mut step = step.with_state(StepState::Pending, Some(reason));
+        match resume {
+            Resume::Now => {}
+            Resume::After(backoff) => {
+                step.state = StepState::Waiting;
+                step.awaiting = Some(Awaiting::Retry);
+                step.due_at = Some(Timestamp::default().plus(backoff.retry_at));
+                step.backoff = Some(backoff);
+            }
+            Resume::ByPerson => self.set_status(RunStatus {
+                paused: true,
+                ..self.status.clone()
+            }),
+        }
+        self.set_step(index, step);
+    }
+
     /// Returns whether all of the step's predecessors have succeeded.
     fn is_reached(&self, index: usize) -> bool {
         self.workflow
@@ -262,7 +298,7 @@ impl WorkflowRun {
         if !is_pending
             && !matches!(
                 step.awaiting,
-                Some(Awaiting::Submit | Awaiting::Agent | Awaiting::Runtime)
+                Some(Awaiting::Submit | Awaiting::Agent | Awaiting::Runtime | Awaiting::Answer)
             )
         {
             return;
@@ -302,7 +338,11 @@ impl WorkflowRun {
                 timeout,
                 "Waiting for workflow_control with action `wake`.",
             ),
-            Kind::Agent { .. } => agent_step(&step, facts.agent_problems.get(&index)),
+            Kind::Agent { .. } => agent_step(
+                &step,
+                facts.agent_problems.get(&index),
+                facts.task_has_question,
+            ),
             Kind::DeterministicCommand { .. } => match node.command() {
                 Some(Command::Identity) => Step {
                     output_hash: Some(self.header.input_hash.clone()),
@@ -396,11 +436,13 @@ impl WorkflowRun {
     }
 }
 
-/// Returns the next state of an agent step. It becomes pending once a person has approved it and
-/// nothing is `missing`. Until then it is paused.
-fn agent_step(step: &Step, missing: Option<&String>) -> Step {
+/// Returns the next state of an agent step. It becomes pending once a person has approved it,
+/// nothing is `missing`, and the task has no open question. Until then it is paused.
+fn agent_step(step: &Step, missing: Option<&String>, has_question: bool) -> Step {
+    const UNANSWERED: &str = "The task's worker has asked a question, which needs an answer.";
     const UNAPPROVED: &str = "A person has not approved this agent step yet.";
     let (awaiting, reason) = match (&step.decision, missing) {
+        (Some(_), None) if has_question => (Awaiting::Answer, UNANSWERED.into()),
         (Some(_), None) if step.state == StepState::Pending => return step.clone(),
         (Some(_), None) => return step.with_state(StepState::Pending, None),
         (Some(_), Some(missing)) => (Awaiting::Runtime, missing.clone()),

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::backoff::Backoff;
+use crate::model::live_run::Wait;
 use crate::model::{CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
 /// The fields of a workflow run that are set when it starts and never change.
@@ -115,6 +117,8 @@ pub enum Awaiting {
     Runtime,
     /// The submission of the task.
     Submit,
+    /// The answer to the question that the task's worker asked.
+    Answer,
     /// The `wake` action of `workflow_control`.
     Wake,
     /// The end of the delay before the next attempt.
@@ -159,6 +163,10 @@ pub struct Step {
     /// Whether the last attempt that ended was interrupted.
     pub interrupted: bool,
     pub decision: Option<Decision>,
+    /// The backoff for the outage that ended the last attempt, if one did. Its moments are counted
+    /// from 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backoff: Option<Backoff>,
 }
 
 /// A person's recorded approval or denial of a step.
@@ -214,6 +222,16 @@ impl Step {
             due_at: None,
             ..self.clone()
         }
+    }
+
+    /// Returns the outage that the step is waiting out, if any.
+    pub fn outage_wait(&self) -> Option<Wait> {
+        let is_unstarted = matches!(self.state, StepState::Waiting | StepState::Pending);
+        let backoff = self.backoff.filter(|_| is_unstarted)?;
+        Some(Wait::new(
+            self.reason.as_ref()?,
+            Timestamp::default().plus(backoff.retry_at),
+        ))
     }
 
     /// Returns the kind of decision that a person must make for this step, if any.

@@ -297,6 +297,7 @@ fn submit(
     if run_id.is_none() {
         let handover = SubmitOptions {
             diary: non_blank(&args.diary),
+            diary_tags: &[],
             commit_message: non_blank(&args.commit_message),
         };
         run_id = match task::submit(request, &handover)? {

@@ -25,6 +25,7 @@
 //!   the call finds the work there and completes it without a second commit. For a task, other
 //!   transitions also detect this; see `ops/task/recovery.rs`.
 
+mod ahead;
 mod batch;
 mod candidate;
 mod close;
@@ -36,9 +37,10 @@ mod span;
 mod sync;
 mod target;
 
+pub use ahead::{check_ahead, prepare_checks};
 pub use close::{CloseArgs, Closed, close_dag};
 pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag, undone_error};
-pub use pass::{PassOutcome, PassResult, pass, resume};
+pub use pass::{PassOutcome, PassResult, approve, pass, resume};
 pub use preview::{MergePreview, preview_merge};
 pub use span::{span, traced_commits};
 pub use sync::{SyncReply, sync_dag};

@@ -35,7 +35,7 @@ use crate::ops::base::locks::BranchLock;
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, project};
 use crate::ops::task::TransitionRequest;
-use crate::ops::{Context, workspace};
+use crate::ops::{Context, attempt, workspace};
 
 /// The outcome of a pass, and the task as it is afterwards.
 pub struct PassResult {
@@ -79,7 +79,7 @@ pub fn pass(request: &TransitionRequest) -> Result<PassResult> {
 
 /// Validates the pass and queues its approval (step 1). If an earlier call left an approval for the
 /// task, this call takes that one over.
-fn approve(request: &TransitionRequest) -> Result<PendingPass> {
+pub fn approve(request: &TransitionRequest) -> Result<PendingPass> {
     let TransitionRequest {
         cx,
         namespace,
@@ -89,6 +89,7 @@ fn approve(request: &TransitionRequest) -> Result<PendingPass> {
         ..
     } = request;
     let ns = &namespace.id;
+    attempt::end_orphans(cx, ns)?;
     let (task, earlier) = cx
         .store
         .read(|db| Ok((db.task(ns, task_id)?, db.approval(ns, task_id)?)))?;
@@ -211,6 +212,15 @@ impl PendingPass {
             last_check_at_start: cx.store.read(|db| db.latest_check_run())?,
             _landing,
         })
+    }
+
+    /// Lets the landing reuse a failed check run that is newer than `number`, such as one from
+    /// [`check_ahead`](super::check_ahead), as if this call had made it.
+    pub fn reusing_checks_after(self, number: CheckRunNumber) -> Self {
+        Self {
+            last_check_at_start: number,
+            ..self
+        }
     }
 
     /// Waits until the approval has an outcome, from this call or from another (steps 2 to 5).

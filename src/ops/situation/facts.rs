@@ -9,6 +9,9 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::git::Repo;
+use crate::model::attempt::Attempt;
+use crate::model::job::AgentRole;
+use crate::model::live_run::LiveRun;
 use crate::model::task::{ServerActivity, Situation, SituationFacts, situation};
 use crate::model::{
     Dag, DagId, DagProblem, DagProblemKind, Namespace, State, Task, TaskId, Timestamp,
@@ -16,7 +19,7 @@ use crate::model::{
 use crate::ops::Context;
 use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::trust::{self, Purpose};
-use crate::ops::base::{activity, children, project};
+use crate::ops::base::{activity, children, project, runners};
 use crate::store::Db;
 
 /// The facts about a project that must be read outside a database transaction.
@@ -28,9 +31,11 @@ pub struct ProjectFacts {
     pub chores: HashMap<TaskId, (ServerActivity, Timestamp)>,
     /// The DAGs that an agent is currently reviewing as a whole.
     pub in_final_review: Vec<DagId>,
+    /// What the project's runners are doing.
+    pub live_runs: Vec<LiveRun>,
     stale_after: Duration,
-    /// The tasks whose agent was started by a runner that has since died.
-    abandoned: Vec<TaskId>,
+    /// The open attempts whose runner has died.
+    abandoned: Vec<Attempt>,
     /// The time of the latest commit on a task's branch. It is read only for tasks whose agent has
     /// made no recent call, because a recent commit keeps those from becoming stale.
     last_commits: HashMap<TaskId, Timestamp>,
@@ -91,19 +96,22 @@ impl ProjectFacts {
                 .filter(still_applies)
                 .map(|(_, trouble)| trouble)
                 .collect(),
-            abandoned: abandoned
-                .into_iter()
-                .map(|attempt| attempt.task_id)
-                .collect(),
+            abandoned,
             in_final_review: alive
                 .into_iter()
-                .filter(|attempt| attempt.task_id.is_empty())
-                .map(|attempt| attempt.dag_id)
+                .filter(|attempt| attempt.role == AgentRole::FinalReview)
+                .filter_map(|attempt| attempt.dag_id)
                 .collect(),
+            live_runs: runners::live_runs(cx, ns)?,
             holds,
             chores,
             stale_after,
         })
+    }
+
+    /// Returns whether a runner is working on the DAG.
+    pub fn has_runner(&self, dag: &DagId) -> bool {
+        self.live_runs.iter().any(|run| run.dag_id == *dag)
     }
 
     /// Returns the situation of `task`.
@@ -120,7 +128,10 @@ impl ProjectFacts {
             server_activity: self.chores.get(id).copied(),
             red_since: red.map(|red| red.since),
             last_commit_at: self.last_commits.get(id).copied(),
-            is_abandoned: self.abandoned.contains(id),
+            is_abandoned: self
+                .abandoned
+                .iter()
+                .any(|attempt| attempt.has_claim_on(task)),
             ..SituationFacts::default()
         };
         // Each remaining fact costs a query, so it is read only in the states where it matters.

@@ -20,7 +20,7 @@ pub use diff::{ShownDiff, diff, shown_diff, stored_diff_text};
 pub use prompt::{PromptArgs, prompt};
 pub use question::{answer, answer_to, ask};
 pub use recovery::refuse_if_landed;
-pub use release::{CancelResult, cancel, park, reassign, retry, send_back, unpark};
+pub use release::{CancelResult, cancel, park, reassign, retry, send_back};
 pub use request::TransitionRequest;
 pub use start::{NewOwner, enter_worktree, prepare, start};
 pub use submit::{SubmitOptions, Submitted, capture_review, commit_work, submit};

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::task::Change;
 use crate::model::{NamespaceId, Stage, Task, TaskId, Transition, WorkerId};
 use crate::ops::base::{change, project};
-use crate::ops::{Context, plan, workspace};
+use crate::ops::{Context, attempt, plan, workspace};
 
 /// The result of cancelling a task.
 pub struct CancelResult {
@@ -58,6 +58,7 @@ pub fn retry(request: &TransitionRequest) -> Result<Task> {
     let cx = request.cx;
     cx.guard_not_spawned("retry a task")?;
     let ns = &request.namespace.id;
+    attempt::end_orphans(cx, ns)?;
     let task = request.task()?;
     let task = if task.stage() == Stage::Running {
         reassign(request, None)?
@@ -85,12 +86,17 @@ fn apply_transition(
         by,
         ..
     } = request;
+    attempt::end_orphans(cx, &namespace.id)?;
     let lock = request.lock()?;
     refuse_if_landed_locked(cx, namespace, &lock)?;
-    cx.store.write(|tx| {
+    let task = cx.store.write(|tx| {
         request.guard_transition(&tx.task(&namespace.id, task_id)?, transition)?;
         change::apply(tx, &lock, by, change)
-    })
+    })?;
+    drop(lock);
+    // The attempt of an orphan that owned the task can be closed only now.
+    attempt::end_orphans(cx, &namespace.id).unwrap_or_else(|error| cx.warn_about(&error));
+    Ok(task)
 }
 
 /// *Parks* a task: no agent can claim it until a person unparks it. A task that is executing is
@@ -98,13 +104,5 @@ fn apply_transition(
 pub fn park(cx: &Context, ns: &NamespaceId, id: &TaskId, reason: &str) -> Result<Task> {
     change::decide_and_apply(cx, ns, id, &cx.author(reason), |_, task| {
         Ok((!task.state.is_final()).then_some(Change::Park))
-    })
-}
-
-/// Unparks a task so that it can be claimed again. Its state does not change.
-pub fn unpark(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<Task> {
-    cx.guard_not_spawned("retry a task")?;
-    change::decide_and_apply(cx, ns, id, &cx.author(""), |_, task| {
-        Ok(task.parked.as_ref().map(|_| Change::Retry))
     })
 }

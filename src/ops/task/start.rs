@@ -15,13 +15,13 @@ use crate::model::check::StepFailure;
 use crate::model::journal::Author;
 use crate::model::task::{Blocker, Change, OwnerReport, Situation, StartDetails, Ticket};
 use crate::model::{AgentId, Checkout, Dag, Fault, Namespace, Task, TaskId, Transition};
-use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{change, project};
 use crate::ops::situation::ProjectFacts;
 use crate::ops::workspace::{self, PrepareMode, Prepared, Recheck, Workspace, WorktreeNotes};
+use crate::ops::{Context, attempt};
 use crate::store::Db;
 
 /// The agent that will work on a task that is being started.
@@ -221,6 +221,7 @@ impl Preparation<'_> {
         change: impl FnOnce(&Task, Checkout) -> Change,
     ) -> Result<Task> {
         self.cx.store.read(|db| self.read_validated(db, &guard))?;
+        attempt::end_orphans(self.cx, &self.namespace.id)?;
         let repo = project::repo(self.cx, self.namespace)?;
         let lock = CheckoutLock::wait_for(self.cx, &repo, &self.namespace.id, self.task_id)?;
         let (task, worktree_notes) = self.run_locked(&lock, &repo, guard, change)?;

@@ -33,6 +33,7 @@ use crate::store::{Db, StoredDiff};
 pub struct SubmitOptions<'a> {
     /// The diary entry to write. If it is `None`, the worker must have written one already.
     pub diary: Option<&'a str>,
+    pub diary_tags: &'a [String],
     /// If this is given, the changes in the worktree are committed with this message first.
     pub commit_message: Option<&'a str>,
 }
@@ -126,7 +127,7 @@ pub fn submit(request: &TransitionRequest, options: &SubmitOptions) -> Result<Su
                 &current.assigned_worker,
                 &task.id,
                 diary,
-                &[],
+                options.diary_tags,
             )?;
         }
         tx.save_diff(&namespace.id, &task.id, &diff)?;

@@ -1,11 +1,15 @@
 //! The `dag_report` tool: a DAG's task counts and cost, and optionally a Markdown report that can
 //! be used as the description of a pull request.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::model::attempt::worker_summary;
+use crate::model::cost::{Cost, RoleUsage};
+use crate::model::job::AgentRole;
 use crate::model::phase::CountedDag;
 use crate::model::report::{ChangeSize, Report, TaskNote, TaskReport};
 use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
@@ -30,8 +34,10 @@ pub struct DagReportArgs {
 pub struct DagReportReply {
     #[serde(flatten)]
     counts: DagReport,
-    /// The total cost of the DAG's agents, or `None` if no agent reported a cost.
-    cost_usd: Option<f64>,
+    /// The total cost of the DAG's agents.
+    #[serde(flatten)]
+    cost: Cost,
+    usage: BTreeMap<AgentRole, RoleUsage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub markdown: Option<String>,
 }
@@ -43,11 +49,11 @@ pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
         dag_id,
         markdown,
     } = args;
-    let (dag, tallies, cost_usd) = cx.store.read(|db| {
+    let (dag, tallies, spending) = cx.store.read(|db| {
         Ok((
             db.dag(&ns, &dag_id)?,
             db.tallies(&ns)?,
-            db.cost_of_dag(&ns, &dag_id)?,
+            db.spending_of_dag(&ns, &dag_id)?,
         ))
     })?;
     let counts = DagReport::new(
@@ -62,7 +68,8 @@ pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
     };
     Ok(DagReportReply {
         counts,
-        cost_usd,
+        cost: spending.cost(),
+        usage: spending.by_role,
         markdown,
     })
 }
@@ -107,6 +114,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
                 task.state.is_final().then_some(task.updated_at),
             )
         });
+        let spending = db.spending_of_dag(ns, id)?;
         Ok(Report {
             dag,
             request: plan.request.text,
@@ -133,7 +141,8 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
                 .iter()
                 .filter_map(|task| Some(remark(task, task.open_question()?.to_owned())))
                 .collect(),
-            cost_usd: db.cost_of_dag(ns, id)?,
+            cost: spending.cost(),
+            usage: spending.by_role,
         })
     })
 }

@@ -6,6 +6,8 @@ use serde::Serialize;
 use super::dag_report::stored_report;
 use crate::error::Result;
 use crate::model::attempt::Attempt;
+use crate::model::cost::Cost;
+use crate::model::job::Subject;
 use crate::model::plan::FinalReview;
 use crate::model::provenance::TracedCommit;
 use crate::model::report::{TaskNote, TaskReport};
@@ -42,7 +44,8 @@ pub struct DagReview {
     pub flakes: Vec<TaskNote>,
     /// The workers' questions that have no answer yet.
     pub questions: Vec<TaskNote>,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
     /// The attempts of the DAG's planner and of its final reviewers.
     pub attempts: Vec<Attempt>,
     /// The unfinished task that is merging the base branch into the DAG's branch, if there is one.
@@ -81,14 +84,13 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
     let holds = Holds::read(cx, &namespace)?;
     let goal = Vec::from_iter(report.goals()).join("\n\n");
     let dag = report.dag;
-    let (hold, mut attempts, sync_task) = cx.store.read(|db| {
+    let (hold, attempts, sync_task) = cx.store.read(|db| {
         Ok((
             holds.hold_on(db, HoldTarget::Dag(id))?,
-            db.attempts(ns, &TaskId::default())?,
+            db.attempts_without_task(ns, &Subject::Dag(id.clone()), "")?,
             db.open_sync_task(ns, id)?,
         ))
     })?;
-    attempts.retain(|attempt| attempt.dag_id == *id);
     let (proposal, unreadable) = match proposal(cx, &namespace, &dag) {
         Ok(proposal) => (proposal, None),
         Err(failure) => (Proposal::default(), Some(failure.to_string())),
@@ -109,7 +111,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
         concerns: report.concerns,
         flakes: report.flakes,
         questions: report.questions,
-        cost_usd: report.cost_usd,
+        cost: report.cost,
         attempts,
         sync_task: sync_task.map(|task| task.id),
         proposal,

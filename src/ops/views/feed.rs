@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::model::journal::{Action, Actor, Subject};
 use crate::model::{CommitId, DagId, NamespaceId, State, TaskId, Timestamp, Transition};
 use crate::ops::Context;
+use crate::ops::base::runners;
 use crate::store::{Db, FeedArgs, JournalRow};
 
 /// One event in the feed.
@@ -86,6 +87,8 @@ impl From<JournalRow> for FeedEntry {
 
 /// Returns the entries that `args` selects, oldest first. Refuses an unknown project, task or DAG.
 pub fn feed(cx: &Context, ns: &NamespaceId, args: &FeedArgs) -> Result<Vec<FeedEntry>> {
+    // The journal can still be read if this write fails.
+    runners::record_killed_runs(cx, ns).ok();
     cx.store.read(|db| {
         db.namespace(ns)?;
         args.task_id

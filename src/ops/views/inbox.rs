@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::card::short_title;
 use crate::error::{Action, Hint, Result};
+use crate::model::attempt::Decision;
+use crate::model::job::AgentRole;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, HaltReason, Hold, HoldState, InboxKind, Situation};
 use crate::model::text::{clip, failure_excerpt, short_list};
@@ -14,6 +16,7 @@ use crate::model::workflow::Awaiting;
 use crate::model::{DagId, DagProblem, DagProblemKind, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::holds::{self, HoldTarget, PendingDecision};
+use crate::ops::job::History;
 use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
@@ -204,8 +207,20 @@ impl InboxItem {
         };
         let blocker = match situation {
             Situation::Finished => return Ok(None),
+            // The runner starts the reviewer. If it cannot, its own item or wait gives the cause.
+            Situation::Reviewable { .. } if snapshot.facts.has_runner(&task.dag_id) => {
+                return Ok(None);
+            }
             Situation::Reviewable { is_approved } => {
-                return Ok(Some(for_task(Self::of_review(task, *is_approved))));
+                let history = History::of_task(db, task, AgentRole::Reviewer)?;
+                let verdict = history
+                    .finished_work()
+                    .and_then(|attempt| attempt.verdict.as_ref());
+                let has_passed = verdict.is_some_and(|verdict| verdict.decision == Decision::Pass);
+                return Ok(Some(for_task(Self::of_review(
+                    task,
+                    *is_approved || has_passed,
+                ))));
             }
             Situation::Blocked(blocker) if blocker.inbox_kind().is_some() => blocker.clone(),
             // Report a halted workflow run early, even if it does not block the task yet.
@@ -248,11 +263,11 @@ impl InboxItem {
     }
 
     /// Returns the item for a submission that no reviewer is working on. `is_approved` means that
-    /// the task passed review but its landing was interrupted.
+    /// the task passed review but its landing was interrupted or refused.
     fn of_review(task: &Task, is_approved: bool) -> Self {
         let detail = match task.assigned_worker.non_empty() {
             _ if is_approved => {
-                "The task passed its review, but its landing was interrupted.".into()
+                "The task passed its review, but its landing did not finish.".into()
             }
             Some(worker) => format!("Submitted by {worker}. No reviewer has claimed it yet."),
             None => "Submitted. No reviewer has claimed it yet.".into(),

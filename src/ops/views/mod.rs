@@ -41,7 +41,7 @@ pub use next_steps::{
     NextSteps, NextStepsArgs, TaskLists, next_steps, next_steps_with_default_focus,
 };
 pub use project_report::{next_tasks, report};
-pub use status::{DagOverview, LandingQueue, ProjectStatus, projects, status};
+pub use status::{DagOverview, DagWait, LandingQueue, ProjectStatus, projects, status};
 pub use task_detail::{DiaryNote, TaskDetail, last_review, submission_diff, task_detail};
 pub use tasks::TaskView;
 pub use team::{Team, team};

@@ -8,6 +8,7 @@ use super::card::{DisplayStatus, Progress, short_title};
 use super::inbox::{Inbox, InboxItem};
 use super::next_steps::next_steps_with_default_focus;
 use crate::error::Result;
+use crate::model::live_run::Wait;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, ServerActivity, Situation, WorkInProgress};
 use crate::model::{
@@ -16,7 +17,7 @@ use crate::model::{
 };
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
-use crate::ops::base::project;
+use crate::ops::base::{holds, project};
 use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
@@ -48,6 +49,17 @@ pub struct ProjectStatus {
     pub inbox_total: usize,
     /// The branches on which a landing is in progress or queued.
     pub landings: Vec<LandingQueue>,
+    /// The outages that runners and workflow runs are waiting out.
+    pub waits: Vec<DagWait>,
+}
+
+/// An outage that delays a DAG.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DagWait {
+    pub dag_id: DagId,
+    #[serde(flatten)]
+    pub wait: Wait,
 }
 
 /// The landing queue of one branch.
@@ -115,7 +127,16 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<ProjectStatus> {
         let active_total = active.len();
         active.truncate(MAX_ACTIVE_TASKS);
         let inbox = Inbox::of(db, ns, &snapshot)?;
+        let of_runners = snapshot.facts.live_runs.iter().flat_map(|run| {
+            run.waits
+                .iter()
+                .map(|wait| (run.dag_id.clone(), wait.clone()))
+        });
+        let waits = of_runners.chain(holds::outage_waits(db, ns)?);
         Ok(ProjectStatus {
+            waits: waits
+                .map(|(dag_id, wait)| DagWait { dag_id, wait })
+                .collect(),
             namespace_id: ns.clone(),
             name: short_title(&namespace.name),
             workdir: namespace

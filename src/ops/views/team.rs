@@ -7,9 +7,10 @@ use super::card::short_title;
 use crate::agents::{self, LogKind};
 use crate::error::Result;
 use crate::model::attempt::Attempt;
+use crate::model::cost::Cost;
 use crate::model::live_run::LiveRun;
 use crate::model::{DagId, NamespaceId};
-use crate::ops::base::{children, trust};
+use crate::ops::base::{children, runners, trust};
 use crate::ops::{Context, attempt};
 
 /// How much of the end of an agent's log is read to find its latest step.
@@ -19,8 +20,9 @@ const LOG_TAIL_BYTES: usize = 64 << 10;
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Team {
-    /// The total cost of all the project's agents so far, or `None` if none has reported a cost.
-    cost_usd: Option<f64>,
+    /// The total cost of all the project's agents so far.
+    #[serde(flatten)]
+    cost: Cost,
     runs: Vec<LiveRun>,
     agents: Vec<Agent>,
     /// The enabled runtimes (agent CLIs), with which a run can be started.
@@ -41,9 +43,9 @@ struct Agent {
 
 /// Returns the project's live runners and agents. Attempts whose runner has died are left out.
 pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
-    let (cost_usd, open, config) = cx.store.read(|db| {
+    let (cost, open, config) = cx.store.read(|db| {
         Ok((
-            db.cost_of_project(ns)?,
+            db.spending_of_project(ns)?.cost(),
             db.open_attempts(ns)?,
             trust::stored(db, ns)?,
         ))
@@ -54,7 +56,7 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
         .filter(|attempt| children::is_supervisor_alive(cx, &attempt.agent_id));
     let agents = alive.map(|attempt| Agent {
         step: last_step(cx, &attempt),
-        dag_id: attempt.dag_id.clone(),
+        dag_id: attempt.dag_id.clone().unwrap_or_default(),
         attempt,
     });
     let enabled = config
@@ -63,8 +65,8 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
         .filter(|(_, runtime)| runtime.enabled && config.execution.enabled);
     let runtimes = enabled.map(|(name, _)| name.clone()).collect();
     Ok(Team {
-        cost_usd,
-        runs: attempt::live_runs(cx, ns)?,
+        cost,
+        runs: runners::live_runs(cx, ns)?,
         agents: agents.collect(),
         runtimes,
     })

@@ -6,12 +6,13 @@
 
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
+use super::agent_step::{self, RunnerLink};
 use super::args::RunArgs;
 use super::create::follow_up_run;
 use super::liveness;
@@ -21,9 +22,12 @@ use super::tracked::TrackedRun;
 use super::view::{self, RunView};
 use crate::error::{Error, Result};
 use crate::git::Lock;
+use crate::model::job::JobFailure;
 use crate::model::journal::Actor;
 use crate::model::workflow::{Awaiting, StepResult, StepState, WorkflowRun};
-use crate::model::{DagId, NamespaceId, Timestamp};
+use crate::model::{DagId, NamespaceId, TaskId, Timestamp};
+use crate::ops::base::runners;
+use crate::ops::job::{JobReport, Supervision};
 use crate::ops::{Call, Caller, Context, Listener};
 
 /// The maximum number of steps of one workflow run that a process executes at once.
@@ -41,20 +45,46 @@ pub fn advance(cx: &Context, args: RunArgs) -> Result<RunView> {
     view::build(&tracked)
 }
 
+/// Executes the due agent step of a workflow run as a runner's job, and no other step.
+pub fn run_agent_step(cx: &Context, args: &RunArgs, supervision: Supervision) -> Result<JobReport> {
+    let link = RunnerLink {
+        supervision,
+        report: OnceLock::new(),
+    };
+    let driven = drive_for(&mut TrackedRun::open(cx, args)?, Some(&link));
+    // Once the job has run, the runner needs its report more than a later error.
+    if let Some(report) = link.report.into_inner() {
+        return Ok(report);
+    }
+    let reason = "The workflow run has changed, so its agent step did not start.";
+    driven.map(|()| Err(JobFailure::Superseded(reason.into())).into())
+}
+
+/// A workflow run that has a step ready to execute.
+pub struct DueRun {
+    pub args: RunArgs,
+    /// Whether [`advance`] would execute a step.
+    pub can_advance: bool,
+    /// The step that is left to the DAG's runner, if any.
+    pub for_runner: Option<DueAgentStep>,
+}
+
+/// An agent step that a runner should start with [`run_agent_step`].
+pub struct DueAgentStep {
+    pub task_id: TaskId,
+    pub run_id: String,
+    pub runtime: String,
+}
+
 /// Applies deadlines, and returns the workflow runs that have a step ready to execute.
 ///
 /// With `dag`, the workflow runs of other DAGs are left out.
-pub fn runs_to_advance(
+pub fn due_runs(
     cx: &Context,
     ns: Option<&NamespaceId>,
     dag: Option<&DagId>,
-) -> Result<Vec<RunArgs>> {
+) -> Result<Vec<DueRun>> {
     liveness::kill_all_orphans(cx)?;
-    let is_due = |args: &RunArgs| -> Result<bool> {
-        let tracked = TrackedRun::open(cx, args)?;
-        let is_due = tracked.trusted.is_ok() && liveness::has_pending_work(cx, &tracked.run)?;
-        Ok(is_due && view::verify(cx, args.clone()).is_ok())
-    };
     let mut open = cx.store.read(|db| db.open_workflow_runs(ns))?;
     open.retain(|row| {
         dag.zip(row.header.dag_id.as_ref())
@@ -64,19 +94,70 @@ pub fn runs_to_advance(
     // reported when someone asks about that workflow run.
     Ok(open
         .iter()
-        .map(|row| RunArgs::from(&row.header))
-        .filter(|args| is_due(args).unwrap_or(false))
+        .filter_map(|row| due_run(cx, RunArgs::from(&row.header)).ok().flatten())
         .collect())
 }
 
+fn due_run(cx: &Context, args: RunArgs) -> Result<Option<DueRun>> {
+    let TrackedRun { run, trusted, .. } = TrackedRun::open(cx, &args)?;
+    let due = liveness::due_steps(cx, &run)?;
+    if trusted.is_err() || due.is_empty() {
+        return Ok(None);
+    }
+    view::verify(cx, args.clone())?;
+    let (left, own): (Vec<_>, Vec<_>) = due
+        .into_iter()
+        .partition(|&index| is_left_to_runner(cx, &run, index));
+    let mut for_runner = None;
+    if let (Some(&index), Some(task_id)) = (left.first(), &run.header.task_id) {
+        let node = &run.workflow.nodes()[index];
+        for_runner = Some(DueAgentStep {
+            task_id: task_id.clone(),
+            run_id: args.run_id.clone(),
+            runtime: agent_step::worker_and_runtime(cx, &run.header, node)?
+                .1
+                .name,
+        });
+    }
+    Ok(Some(DueRun {
+        args,
+        can_advance: !own.is_empty(),
+        for_runner,
+    }))
+}
+
+/// Returns whether the step would launch an agent on a DAG that has a runner.
+fn is_left_to_runner(cx: &Context, run: &WorkflowRun, index: usize) -> bool {
+    let ns = &run.header.namespace_id;
+    let Some(task_id) = run
+        .header
+        .task_id
+        .as_ref()
+        .filter(|_| run.workflow.nodes()[index].is_agent())
+    else {
+        return false;
+    };
+    let found = cx
+        .store
+        .read(|db| db.task_state_and_dag(ns, task_id))
+        .ok()
+        .flatten();
+    found.is_some_and(|(state, dag)| !state.is_final() && runners::is_active(cx, ns, &dag))
+}
+
 /// Advances a workflow run that is already loaded.
+pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
+    drive_for(tracked, None)
+}
+
+/// Advances a workflow run. For a `runner`, step 3 executes only one agent step.
 ///
 /// 1. Kill the child processes that dead agentflow processes left behind.
 /// 2. Refuse if the workflow run is halted or its stored records were altered.
 /// 3. Execute steps until none can proceed.
 /// 4. Send the task back for rework if a step rejected it.
 /// 5. Start the task's `on_submit` workflow if it was waiting for this workflow run to finish.
-pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
+fn drive_for(tracked: &mut TrackedRun, runner: Option<&RunnerLink>) -> Result<()> {
     let cx = tracked.cx;
     // Steps can land, merge and push. They stay pending until another process advances them.
     cx.guard_not_spawned("advance a workflow")?;
@@ -84,7 +165,7 @@ pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
     tracked.require_not_halted()?;
     if tracked.run.is_open() {
         view::verify(cx, (&tracked.run.header).into())?;
-        thread::scope(|scope| work_until_idle(tracked, scope))?;
+        thread::scope(|scope| work_until_idle(tracked, scope, runner))?;
         tracked.require_not_halted()?;
         send_back_if_rejected(cx, &tracked.run)?;
     }
@@ -106,6 +187,7 @@ pub(super) fn drive(tracked: &mut TrackedRun) -> Result<()> {
 fn work_until_idle<'scope>(
     tracked: &mut TrackedRun,
     scope: &'scope Scope<'scope, '_>,
+    runner: Option<&'scope RunnerLink>,
 ) -> Result<()> {
     let cx = tracked.cx;
     let (sender, results) = mpsc::channel();
@@ -126,12 +208,20 @@ fn work_until_idle<'scope>(
             .chain(run.startable());
         let head_before = run.head.clone();
         for index in candidates.collect::<Vec<_>>() {
+            let is_ours = match runner {
+                Some(_) => {
+                    tracked.run.workflow.nodes()[index].is_agent() && attempts_here.is_empty()
+                }
+                None => !is_left_to_runner(cx, &tracked.run, index),
+            };
             if !halted
+                && is_ours
                 && attempts_here.len() < MAX_PARALLEL_STEPS
                 && !attempts_here.contains_key(&index)
             {
                 attempts_here.extend(
-                    start_step(tracked, index, scope, &sender)?.map(|attempt| (index, attempt)),
+                    start_step(tracked, index, scope, runner, &sender)?
+                        .map(|attempt| (index, attempt)),
                 );
             }
         }
@@ -140,16 +230,23 @@ fn work_until_idle<'scope>(
             if tracked.run.head != head_before {
                 continue;
             }
-            if halted || cx.call.cancelled() || !retries_soon(&tracked.run) {
+            if halted || runner.is_some() || cx.call.cancelled() || !retries_soon(&tracked.run) {
                 return Ok(());
             }
         }
         cx.call.allow_later_calls();
-        cx.call
-            .progress(&progress_message(&tracked.run, &attempts_here));
+        // A runner shows its agent's tool calls instead.
+        if runner.is_none() {
+            cx.call
+                .progress(&progress_message(&tracked.run, &attempts_here));
+        }
         match results.recv_timeout(POLL_INTERVAL) {
             Ok((index, result)) => {
-                finish_step(tracked, index, attempts_here.remove(&index), &result)?
+                finish_step(tracked, index, attempts_here.remove(&index), &result)?;
+                // The runner's scheduler decides whether another agent starts.
+                if runner.is_some() {
+                    return Ok(());
+                }
             }
             Err(_) => tracked.refresh()?,
         }
@@ -167,6 +264,7 @@ fn start_step<'scope>(
     tracked: &mut TrackedRun,
     index: usize,
     scope: &'scope Scope<'scope, '_>,
+    runner: Option<&'scope RunnerLink>,
     results: &Sender<(usize, StepResult)>,
 ) -> Result<Option<Attempt>> {
     let cx = tracked.cx;
@@ -204,7 +302,10 @@ fn start_step<'scope>(
     };
     let results = results.clone();
     scope.spawn(move || {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| step::perform(&cx, &job)));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| match job.node.command() {
+            Some(command) => step::perform(&cx, &job, command),
+            None => agent_step::perform(&cx, &job, runner),
+        }));
         let result = outcome.unwrap_or_else(|_| {
             step::result_from_error(&cx, &Error::internal("The workflow step panicked."))
         });

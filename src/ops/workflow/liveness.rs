@@ -21,17 +21,18 @@ pub(super) fn try_lock_step(cx: &Context, run: &RunArgs, node_id: &str) -> Resul
     )
 }
 
-/// Returns whether the workflow run has a step that can start, or a step whose process has died.
-pub(super) fn has_pending_work(cx: &Context, run: &WorkflowRun) -> Result<bool> {
-    if !run.startable().is_empty() {
-        return Ok(true);
-    }
+/// Returns the steps that can start, and those whose process has died.
+pub(super) fn due_steps(cx: &Context, run: &WorkflowRun) -> Result<Vec<usize>> {
+    let mut due = run.startable();
     for index in run.steps_where(|step| step.state == StepState::Running) {
-        if try_lock_step(cx, &(&run.header).into(), run.node_id(index))?.is_some() {
-            return Ok(true);
-        }
+        let lock = try_lock_step(cx, &(&run.header).into(), run.node_id(index))?;
+        due.extend(lock.map(|_| index));
     }
-    Ok(false)
+    Ok(due)
+}
+
+pub(super) fn has_pending_work(cx: &Context, run: &WorkflowRun) -> Result<bool> {
+    Ok(!due_steps(cx, run)?.is_empty())
 }
 
 /// Returns the supervisor for the child processes of a step. The caller must have the step's lock.
@@ -46,12 +47,10 @@ pub(super) fn kill_orphans_of_step(cx: &Context, run: &WorkflowRun, index: usize
         cx,
         &supervisor_name(&(&run.header).into(), run.node_id(index)),
     )?;
-    match &run.header.task_id {
-        Some(task_id) if run.workflow.nodes()[index].is_agent() => {
-            attempt::end_survivor(cx, &run.header.namespace_id, task_id)
-        }
-        _ => Ok(()),
+    if run.workflow.nodes()[index].is_agent() {
+        attempt::recover(cx, &run.header.namespace_id)?;
     }
+    Ok(())
 }
 
 /// Kills, in every project, the child processes whose agentflow process has died. If such a child

@@ -8,6 +8,7 @@
 //! The rules for states and decisions are in `model::workflow`, and lower layers ask about holds
 //! through `base::holds`.
 
+mod agent_step;
 pub mod archive;
 mod args;
 mod control;
@@ -28,7 +29,7 @@ pub use args::RunArgs;
 pub use control::{Action, ControlArgs, control, release, set_stopped};
 pub use create::StartArgs;
 pub use decide::{DecideArgs, decide};
-pub use drive::{advance, runs_to_advance};
+pub use drive::{DueAgentStep, advance, due_runs, run_agent_step};
 pub use evidence::{Evidence, PendingDecision, evidence};
 pub use save::{SaveArgs, save};
 pub use start::{after_submit, create_run, rerun_args, resume_submit, run_merge_workflow, start};

@@ -1,9 +1,8 @@
-//! Performs one attempt at a workflow step: runs an operation from `agentflow.toml`, spawns an
-//! agent, lands a task or merges a DAG.
+//! Performs one attempt at a workflow step: runs an operation from `agentflow.toml`, lands a task
+//! or merges a DAG. An agent step has its own module, `agent_step`.
 //!
 //! The `drive` module decides when a step starts, and records the result.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -11,17 +10,17 @@ use serde_json::{Value, json};
 use super::liveness;
 use crate::error::{Audience, Code, Error, Fault, Result};
 use crate::git::Repo;
+use crate::model::backoff::Backoff;
 use crate::model::workflow::{
-    Command, Failure, Kind, MAX_PAYLOAD_BYTES, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
+    Command, Failure, MAX_PAYLOAD_BYTES, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
     secrets,
 };
-use crate::model::{CommitId, State, Strategy, Task, WorkerId, text};
+use crate::model::{CommitId, State, Strategy, Task};
 use crate::ops::Context;
-use crate::ops::attempt::{self, Outcome, Runtime, WorkerOrder};
 use crate::ops::base::project;
 use crate::ops::base::trust::TrustedConfig;
 use crate::ops::landing::{self, MergeRequest, PassOutcome};
-use crate::ops::task::{self, TransitionRequest};
+use crate::ops::task::TransitionRequest;
 use crate::ops::workspace::{self, Site, operation};
 use crate::process::{self, ExitReason, ProcessOutcome};
 
@@ -29,9 +28,6 @@ use crate::process::{self, ExitReason, ProcessOutcome};
 const STORED_OUTPUT_BYTES: usize = 8 << 10;
 /// How much of a failed command's output is quoted in the step's reason.
 const MAX_REASON_BYTES: usize = 2_000;
-/// The maximum length of an agent's summary in a step's output.
-const MAX_SUMMARY_BYTES: usize = 16 << 10;
-
 /// The inputs of one attempt at a step. They are captured when the approvals are found to be valid,
 /// so that a later change cannot alter what is executed.
 pub(super) struct StepJob {
@@ -45,6 +41,8 @@ pub(super) struct StepJob {
     /// Whether the previous attempt was interrupted, in which case it may already have taken
     /// effect.
     pub follows_interruption: bool,
+    /// The backoff for the outage that ended the previous attempt, if one did.
+    pub backoff: Option<Backoff>,
 }
 
 impl StepJob {
@@ -73,6 +71,7 @@ impl StepJob {
             commit: run.steps[index].commit.clone(),
             is_after_approval: run.workflow.after_approval()[index],
             follows_interruption,
+            backoff: run.steps[index].backoff,
         }
     }
 
@@ -83,16 +82,16 @@ impl StepJob {
     }
 }
 
-/// Performs the attempt and returns its result. An error is turned into a result too.
-pub(super) fn perform(cx: &Context, job: &StepJob) -> StepResult {
-    let outcome = match job.node.command() {
-        Some(Command::Registered(name)) => run_operation(cx, job, name),
-        Some(Command::TaskPass) => pass_task_step(cx, job).map(StepResult::Succeeded),
-        Some(Command::DagMerge) => merge_dag_step(cx, job).map(StepResult::Succeeded),
-        Some(Command::Identity) => Err(Error::internal(
+/// Performs a step that has this command, and returns its result. An error is turned into a result
+/// too.
+pub(super) fn perform(cx: &Context, job: &StepJob, command: Command) -> StepResult {
+    let outcome = match command {
+        Command::Registered(name) => run_operation(cx, job, name),
+        Command::TaskPass => pass_task_step(cx, job).map(StepResult::Succeeded),
+        Command::DagMerge => merge_dag_step(cx, job).map(StepResult::Succeeded),
+        Command::Identity => Err(Error::internal(
             "An `identity` step was started as a job, but it has no work to do.",
         )),
-        None => run_agent(cx, job),
     };
     outcome.unwrap_or_else(|error| result_from_error(cx, &error))
 }
@@ -286,87 +285,4 @@ fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId
         output: Some(json!({"stdout": redacted.stdout, "stderr": redacted.stderr})),
         may_retry: true,
     }
-}
-
-/// Returns a message for each unfinished agent step that has no usable worker or runtime, keyed by
-/// the index of the step. A missing approval is not reported here.
-pub(super) fn agent_problems(cx: &Context, run: &WorkflowRun) -> BTreeMap<usize, String> {
-    let mut problems = BTreeMap::new();
-    for index in run.steps_where(|step| step.state.is_open()) {
-        let node = &run.workflow.nodes()[index];
-        if node.is_agent()
-            && let Err(error) = worker_and_runtime(cx, &run.header, node)
-        {
-            problems.insert(index, error.explain_to(Audience::Person));
-        }
-    }
-    problems
-}
-
-/// Returns the worker and the runtime (agent CLI) of an agent step. The defaults are the task's
-/// worker and the only enabled runtime.
-fn worker_and_runtime(cx: &Context, run: &RunHeader, node: &Node) -> Result<(WorkerId, Runtime)> {
-    let (worker, runtime) = match &node.kind {
-        Kind::Agent { agent_id, runtime } => (agent_id.as_deref(), runtime.as_deref()),
-        _ => (None, None),
-    };
-    let runtime = attempt::runtime(cx, &run.namespace_id, runtime)?;
-    let worker = cx.store.read(|db| {
-        let task = db.task(&run.namespace_id, &run.task_id.clone().unwrap_or_default())?;
-        db.worker(
-            &run.namespace_id,
-            &worker.map_or(task.assigned_worker, WorkerId::from),
-        )
-    })?;
-    Ok((worker.id, runtime))
-}
-
-/// Spawns a worker agent on the task, as `agentflow run` would, and waits for it to finish.
-///
-/// A task that is in review is first sent back for rework, unless this attempt follows an
-/// interrupted one, which may have made that submission.
-fn run_agent(cx: &Context, job: &StepJob) -> Result<StepResult> {
-    let (worker_id, runtime) = worker_and_runtime(cx, &job.run, &job.node)?;
-    let task = job.task(cx)?;
-    match task.state {
-        State::ReviewPending if job.follows_interruption => {}
-        State::ReviewPending => {
-            let reason = format!(
-                "The workflow step {:?} sent the task back so that its agent can work on it.",
-                job.node.node_id
-            );
-            task::send_back(
-                &TransitionRequest::new(cx, &task.namespace_id, &task.id)?.with_reason(reason),
-            )?;
-        }
-        State::Done => {
-            return Ok(StepResult::Succeeded(
-                json!({"summary": "The task had already landed."}),
-            ));
-        }
-        _ => {}
-    }
-    let order = WorkerOrder {
-        namespace_id: job.run.namespace_id.clone(),
-        task_id: task.id,
-        worker_id,
-        runtime,
-        time_limit: job.node.timeout_seconds.map(Duration::from_secs),
-    };
-    let attempt = attempt::work(cx, order)?;
-    let summary = text::clip(&secrets::redact(&attempt.summary), MAX_SUMMARY_BYTES).into_owned();
-    let failed = |failure| StepResult::Failed {
-        failure,
-        reason: summary.clone(),
-        output: None,
-        may_retry: true,
-    };
-    Ok(match attempt.outcome {
-        Outcome::Succeeded => StepResult::Succeeded(
-            json!({"summary": summary, "commit": attempt.commit, "cost_usd": attempt.cost_usd}),
-        ),
-        Outcome::Running | Outcome::Interrupted => StepResult::Interrupted,
-        Outcome::TimedOut => failed(Failure::Timeout),
-        Outcome::Failed | Outcome::LaunchFailed | Outcome::Asked => failed(Failure::OperationError),
-    })
 }

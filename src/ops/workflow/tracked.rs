@@ -3,8 +3,8 @@
 //! Updates use optimistic concurrency: a save fails if another process saved first, and the update
 //! is then repeated on the newer state.
 
+use super::agent_step;
 use super::args::RunArgs;
-use super::step;
 use crate::config::ProjectConfig;
 use crate::error::{self, Code, Error, Fault, Result};
 use crate::model::journal::{Action, Actor, Author, Entry, Subject};
@@ -126,7 +126,7 @@ impl<'a> TrackedRun<'a> {
         if let Err(halt) = run.require_intact() {
             self.trusted = Err(halt);
         }
-        self.facts.agent_problems = step::agent_problems(cx, run);
+        self.facts.agent_problems = agent_step::problems(cx, run);
         run.now = Timestamp::now();
         Ok(())
     }
@@ -212,7 +212,7 @@ fn comments_for_next_agent<'a>(run: &'a WorkflowRun, before: &[Step]) -> Vec<&'a
         .collect()
 }
 
-/// Returns the journal entry for a step that has just been decided or has just failed.
+/// Returns the journal entry for a step that has just been decided, failed or met an outage.
 fn journal_entry(run: &WorkflowRun, index: usize, previous: &Step) -> Option<Entry> {
     let header = &run.header;
     let step = &run.steps[index];
@@ -220,6 +220,11 @@ fn journal_entry(run: &WorkflowRun, index: usize, previous: &Step) -> Option<Ent
         .decision
         .as_ref()
         .filter(|_| step.decision != previous.decision);
+    let since = |step: &Step| step.backoff.map(|backoff| backoff.since);
+    let new_wait = step
+        .outage_wait()
+        .filter(|_| since(step) != since(previous));
+    let new_wait = new_wait.map(|wait| wait.journal_text());
     let (action, actor, text) = match new_decision {
         Some(decision) if decision.approved => (Action::Approved, Actor::Person, &decision.comment),
         Some(decision) => (Action::Denied, Actor::Person, &decision.comment),
@@ -227,6 +232,11 @@ fn journal_entry(run: &WorkflowRun, index: usize, previous: &Step) -> Option<Ent
             Action::StepFailed,
             Actor::WorkflowRun(header.run_id.clone()),
             &step.reason,
+        ),
+        None if new_wait.is_some() => (
+            Action::Waited,
+            Actor::WorkflowRun(header.run_id.clone()),
+            &new_wait,
         ),
         None => return None,
     };

@@ -4,13 +4,14 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::location::worktree_path;
+use super::location::{check_worktree_path, worktree_path};
 use super::python::{self, Imports};
 use crate::config::{InheritedPython, Operation};
 use crate::error::{Action, Code, Error, Fault, Result};
+use crate::git::Repo;
 use crate::model::check::{FailureKind, StepFailure, StepKind};
 use crate::model::text::short_list;
-use crate::model::{BranchName, DagId, NamespaceId, Task, TaskId};
+use crate::model::{BranchName, Dag, DagId, Namespace, NamespaceId, Task, TaskId};
 use crate::ops::Context;
 use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::base::project;
@@ -34,6 +35,17 @@ pub struct Site {
 }
 
 impl Site {
+    /// Returns the site of the check worktree for the DAG's branch.
+    pub fn of_checks(namespace: &Namespace, repo: &Repo, dag: &Dag) -> Self {
+        Self {
+            namespace_id: namespace.id.clone(),
+            dag_id: dag.id.clone(),
+            task_id: TaskId::default(),
+            branch: Some(dag.branch.clone()),
+            dir: check_worktree_path(namespace, repo, &dag.branch),
+        }
+    }
+
     pub fn of_task(task: &Task, branch: &BranchName, dir: &Path) -> Self {
         Self {
             namespace_id: task.namespace_id.clone(),

@@ -21,13 +21,13 @@ pub const DOC_TEXT_KEYS: [&str; 2] = ["doc_record_content", "doc_content"];
 pub const DIARY_TEXT_KEYS: [&str; 2] = ["diary_entry_content", "diary_content"];
 
 /// The context in which one action runs.
-pub struct Leaf<'a> {
+pub struct Leaf<'a, 'job> {
     pub cx: &'a Context,
     pub blackboard: &'a mut Blackboard,
-    pub executor: Executor<'a>,
+    pub executor: Executor<'a, 'job>,
 }
 
-impl Leaf<'_> {
+impl Leaf<'_, '_> {
     /// Returns the text of the first of `keys` that is not blank. Fails if all of them are blank.
     pub fn require_text(&self, keys: &[&str]) -> Result<&str> {
         self.blackboard

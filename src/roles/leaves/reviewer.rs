@@ -76,23 +76,13 @@ pub fn fetch_diff(mut leaf: Leaf) -> Result<()> {
     Ok(())
 }
 
-/// The `review_decide` action. It turns the decision on the blackboard into `review_approved`. For
-/// a spawned reviewer, it first runs the agent to obtain that decision.
+/// The `review_decide` action. It sets `review_approved` from the decision. A spawned reviewer is
+/// run to obtain that decision, and a tool's caller puts it on the blackboard.
 pub fn decide(mut leaf: Leaf) -> Result<()> {
-    if let Executor::Agent(session) = &mut leaf.executor {
-        leaf.blackboard
-            .set("review_decision_input", session.review()?.to_string());
-    }
-    if !leaf.blackboard.flag("review_context_ready") {
-        return Err(missing_input("review_context_ready = true"));
-    }
-    let non_null = |key| leaf.blackboard.get(key).filter(|value| !value.is_null());
-    let word = non_null("review_decision_input")
-        .or_else(|| non_null("review_decision"))
-        .and_then(|value| value.as_str());
-    let approved = approves(word.ok_or_else(|| {
-        missing_input("the string \"pass\" or \"rework\" in review_decision_input")
-    })?)?;
+    let approved = match &mut leaf.executor {
+        Executor::Agent(job) => job.step(|job| job.review())? == Decision::Pass,
+        _ => callers_decision(&leaf)?,
+    };
     leaf.put(
         "review_",
         json!({"approved": approved, "decision": if approved { "pass" } else { "rework" }}),
@@ -100,10 +90,24 @@ pub fn decide(mut leaf: Leaf) -> Result<()> {
     Ok(())
 }
 
+/// Returns whether the decision on the blackboard is to pass the task.
+fn callers_decision(leaf: &Leaf) -> Result<bool> {
+    if !leaf.blackboard.flag("review_context_ready") {
+        return Err(missing_input("review_context_ready = true"));
+    }
+    let non_null = |key| leaf.blackboard.get(key).filter(|value| !value.is_null());
+    let word = non_null("review_decision_input")
+        .or_else(|| non_null("review_decision"))
+        .and_then(|value| value.as_str());
+    approves(word.ok_or_else(|| {
+        missing_input("the string \"pass\" or \"rework\" in review_decision_input")
+    })?)
+}
+
 /// The `task_review_pass` and `task_review_rework` actions, which apply the decision to the task.
 pub fn conclude(mut leaf: Leaf, decision: Decision) -> Result<()> {
-    if let Executor::Agent(session) = leaf.executor {
-        return session.decide(decision);
+    if let Executor::Agent(job) = leaf.executor {
+        return job.conclude(|job| job.decide(decision));
     }
     let transition = if decision == Decision::Pass {
         Transition::Pass

@@ -145,10 +145,10 @@ pub fn enter_worktree(mut leaf: Leaf) -> Result<()> {
 /// the diary text. For a tool's caller, it writes no code, and only gathers the prompt and the task
 /// details for the caller's own agent.
 pub fn implement(mut leaf: Leaf) -> Result<()> {
-    if let Executor::Agent(session) = leaf.executor {
-        return session
-            .implement()
-            .map(|diary| leaf.blackboard.set(DIARY_TEXT_KEYS[0], diary));
+    if let Executor::Agent(job) = leaf.executor {
+        leaf.blackboard
+            .set(DIARY_TEXT_KEYS[0], job.step(|job| job.implement())?);
+        return Ok(());
     }
     let worker_id = leaf.worker_id()?;
     let task = assigned_task(&leaf, &TASK_KEYS)?;
@@ -183,8 +183,8 @@ pub fn implement(mut leaf: Leaf) -> Result<()> {
 /// changes. For a tool's caller, it makes no commit: it requires a clean worktree, and records the
 /// current commit and its diff for review.
 pub fn commit(mut leaf: Leaf) -> Result<()> {
-    if let Executor::Agent(session) = leaf.executor {
-        return session.commit_changes();
+    if let Executor::Agent(job) = leaf.executor {
+        return job.step(|job| job.commit());
     }
     leaf.worker_id()?;
     let task = open_task(&leaf, &TASK_KEYS)?;
@@ -226,8 +226,8 @@ pub fn commit(mut leaf: Leaf) -> Result<()> {
 /// The `task_submit_for_review` action. It applies the `submit` transition, which runs the
 /// project's checks.
 pub fn submit(mut leaf: Leaf) -> Result<()> {
-    if let Executor::Agent(session) = leaf.executor {
-        return session.submit(None);
+    if let Executor::Agent(job) = leaf.executor {
+        return job.submit();
     }
     let worker_id = leaf.worker_id()?;
     let task = assigned_task(&leaf, &TASK_KEYS)?;
@@ -305,7 +305,7 @@ pub fn write_doc(mut leaf: Leaf) -> Result<()> {
 }
 
 /// The `diary_write_entry` action. It writes the text on the blackboard to the worker's diary.
-/// Naming a task is optional.
+/// Naming a task is optional. A spawned worker's entry is written only with its submission.
 pub fn write_diary(mut leaf: Leaf) -> Result<()> {
     let worker_id = leaf.worker_id()?;
     let task = named_task_id(&leaf, &TASK_KEYS)
@@ -333,7 +333,13 @@ pub fn write_diary(mut leaf: Leaf) -> Result<()> {
         tags,
         brief: true,
     };
-    diary::write_worker(leaf.cx, entry)?;
+    if let Executor::Agent(job) = &mut leaf.executor
+        && let Some(pending) = job.pending_diary()
+    {
+        pending.append(&entry.content, entry.tags);
+    } else {
+        diary::write_worker(leaf.cx, entry)?;
+    }
     leaf.put("diary_", written);
     Ok(())
 }

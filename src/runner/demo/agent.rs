@@ -1,4 +1,5 @@
-//! The demo's scripted agents and its check. They are started like any runtime, and act on what they find.
+//! The demo's scripted agents and its check. The runner starts them like any other runtime, and they
+//! choose their step of the script from their briefing and their worktree.
 
 use std::fs;
 use std::path::Path;
@@ -10,11 +11,11 @@ use serde_json::json;
 use super::scenario::{DAG, Edit, FinalReview, Flaw, Scenario, Task};
 use super::write;
 use crate::error::{Code, Error, Result};
-use crate::model::attempt::AgentRole;
+use crate::model::job::AgentRole;
 
 const MARKERS: [&str; 3] = ["<<<<<<<", "=======", ">>>>>>>"];
 
-/// Returns the agent's last words.
+/// Acts as the agent in `role`, and returns its final message.
 pub fn play(
     role: AgentRole,
     task_id: &str,
@@ -35,21 +36,20 @@ pub fn play(
     match (role, task) {
         (AgentRole::Planner, _) => Ok(scenario.plan()),
         (AgentRole::Reviewer, Some(task)) => Ok(review(task.flaw.as_ref(), &task.praise, worktree)),
-        (AgentRole::Reviewer, None) if task_id.is_empty() => {
-            Ok(review(Some(flaw), praise, worktree))
-        }
-        // The one task that the plan lacks is that for the final review's findings.
+        // The final review is a reviewer without a task.
+        _ if task_id.is_empty() => Ok(review(Some(flaw), praise, worktree)),
+        // The only task outside the plan is the one for the final review's findings.
         _ if !briefing.contains(&flaw.objection) => Err(Error::invalid(
             format!("The script has no task {task_id:?}."),
             "Run `agentflow demo`.",
         )),
-        (AgentRole::Reviewer, None) => Ok(review(Some(flaw), "The finding is mended.", worktree)),
-        (AgentRole::Worker, _) => make(&flaw.mend, worktree).map(|()| flaw.summary.clone()),
+        (AgentRole::Reviewer, None) => Ok(review(Some(flaw), "The finding is fixed.", worktree)),
+        _ => apply(&flaw.fix, worktree).map(|()| flaw.summary.clone()),
     }
 }
 
 fn review(flaw: Option<&Flaw>, praise: &str, worktree: &Path) -> String {
-    match flaw.filter(|flaw| !is_made(&flaw.mend, worktree)) {
+    match flaw.filter(|flaw| !is_applied(&flaw.fix, worktree)) {
         Some(flaw) => json!({ "decision": "rework", "reason": flaw.objection }),
         None => json!({ "decision": "pass", "reason": praise }),
     }
@@ -79,39 +79,40 @@ fn work(task: &Task, briefing: &str, worktree: &Path, pace: Duration) -> Result<
         .filter(|flaw| briefing.contains(&flaw.objection))
     {
         sleep(pace * 2);
-        make(&flaw.mend, worktree)?;
+        apply(&flaw.fix, worktree)?;
         return Ok(flaw.summary.clone());
     }
-    meet(task, worktree)?;
+    wait_for_rival(task, worktree)?;
     sleep(pace * task.beats);
     task.edits
         .iter()
-        .try_for_each(|edit| make(edit, worktree))?;
+        .try_for_each(|edit| apply(edit, worktree))?;
     Ok(task.summary.clone())
 }
 
-/// Waits for the other task of the conflict, so that it happens however busy the machine is.
-fn meet(task: &Task, worktree: &Path) -> Result<()> {
+/// Waits until the task with which this one will conflict has started. The conflict then happens
+/// however busy the machine is.
+fn wait_for_rival(task: &Task, worktree: &Path) -> Result<()> {
     let Some(other) = &task.starts_with else {
         return Ok(());
     };
-    let sign = |id: &str| worktree.with_file_name(format!(".started-{id}"));
-    write(&sign(&task.id), "")?;
+    let marker = |id: &str| worktree.with_file_name(format!(".started-{id}"));
+    write(&marker(&task.id), "")?;
     let since = Instant::now();
-    while !sign(other).exists() && since.elapsed() < Duration::from_secs(20) {
+    while !marker(other).exists() && since.elapsed() < Duration::from_secs(20) {
         sleep(Duration::from_millis(20));
     }
     Ok(())
 }
 
-fn is_made(edit: &Edit, worktree: &Path) -> bool {
+fn is_applied(edit: &Edit, worktree: &Path) -> bool {
     read(worktree, &edit.path).contains(&edit.text)
 }
 
-fn make(edit: &Edit, worktree: &Path) -> Result<()> {
+fn apply(edit: &Edit, worktree: &Path) -> Result<()> {
     let old = read(worktree, &edit.path);
     let new = match &edit.replace {
-        _ if is_made(edit, worktree) => return Ok(()),
+        _ if is_applied(edit, worktree) => return Ok(()),
         Some(replaced) => old.replacen(replaced, &edit.text, 1),
         None => old + &edit.text,
     };
@@ -122,7 +123,8 @@ fn read(worktree: &Path, path: &str) -> String {
     fs::read_to_string(worktree.join(path)).unwrap_or_default()
 }
 
-/// The project's check: every file that `notes.js` imports, directly or not, exists.
+/// The demo project's check. It fails unless every file that `notes.js` imports, directly or
+/// indirectly, exists.
 pub fn check_imports(worktree: &Path) -> Result<String> {
     let mut found = Vec::new();
     let mut due = vec![worktree.join("notes.js")];

@@ -1,4 +1,5 @@
-//! A scratch project with a goal, for scripted agents to plan and build.
+//! The project of `agentflow demo`: a scratch repository with a goal, which scripted agents plan and
+//! build.
 
 mod agent;
 mod scenario;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::options::Options;
-use super::planner::Goal;
+use super::planning::Goal;
 use crate::config::ProjectConfig;
 use crate::error::{Code, Error, Result};
 use crate::git::{FileChange, Repo};
@@ -24,15 +25,16 @@ use scenario::{DAG, Scenario};
 const PROJECT: &str = "notes";
 const BASE: &str = "main";
 
-/// The folder that holds all of the demo.
+/// The folder that contains the demo's repository, worktrees and database.
 pub struct DemoFolder {
     root: PathBuf,
     /// Deletes the folder, unless the user chose it.
     _temporary: Option<TempDir>,
 }
 
+/// The result of merging the demo's DAG.
 pub struct Merged {
-    /// As `git log --graph` draws it.
+    /// The history, as `git log --graph` draws it.
     pub graph: String,
     pub files: Vec<FileChange>,
 }
@@ -74,9 +76,10 @@ impl DemoFolder {
         self.root.join(PROJECT)
     }
 
-    /// Does what a person would do before `agentflow run`.
-    pub fn set(&self, cx: &Context, pace: Duration) -> Result<(Options, Goal)> {
-        let (scenario, root) = (Scenario::load()?, self.repository());
+    /// Creates and configures the project, as a person would before `agentflow run`.
+    pub fn create_project(&self, cx: &Context, pace: Duration) -> Result<(Options, Goal)> {
+        let scenario = Scenario::load()?;
+        let root = self.repository();
         scenario
             .files
             .iter()

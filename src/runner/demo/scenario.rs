@@ -1,4 +1,4 @@
-//! The shape of `scenario.toml`.
+//! The types of `scenario.toml`, which is the demo's script.
 
 use std::collections::BTreeMap;
 
@@ -11,13 +11,13 @@ pub const DAG: &str = "tags";
 
 #[derive(Deserialize)]
 pub struct Scenario {
-    /// The repository's first commit.
+    /// The files of the repository's first commit.
     pub files: BTreeMap<String, String>,
-    /// The tool calls that set up its workers and docs: each a tool's name and its arguments.
+    /// The tool calls that set up the workers and docs. Each has a tool's name and its arguments.
     pub team: Vec<Value>,
-    /// In the user's words.
+    /// The user's request.
     pub goal: String,
-    /// What the plan has before its first task.
+    /// The text of the plan before its first task.
     plan_opening: String,
     pub tasks: Vec<Task>,
     pub final_review: FinalReview,
@@ -38,9 +38,9 @@ pub struct Task {
     pub criteria: Vec<String>,
     #[serde(default)]
     pub depends_on: Vec<String>,
-    /// How many steps of the pace the work takes.
+    /// How long the work takes, as a multiple of `--pace`.
     pub beats: u32,
-    /// The task that must have its worktree too before this one goes on.
+    /// Another task, which must have its worktree before this one continues.
     pub starts_with: Option<String>,
     pub edits: Vec<Edit>,
     pub summary: String,
@@ -51,49 +51,53 @@ pub struct Task {
 #[derive(Deserialize)]
 pub struct Edit {
     pub path: String,
-    /// Without it, `text` is added at the end of the file.
+    /// The text to replace. Without it, `text` is added at the end of the file.
     pub replace: Option<String>,
     pub text: String,
 }
 
-/// The reviewer objects until `mend` is made.
+/// A mistake in the work. The reviewer objects until `fix` is applied.
 #[derive(Deserialize)]
 pub struct Flaw {
     pub objection: String,
-    pub mend: Edit,
+    pub fix: Edit,
     pub summary: String,
 }
 
 impl Scenario {
     pub fn load() -> Result<Self> {
-        // A checkout on Windows may have given the file other line ends.
+        // A checkout on Windows may have given the file other line endings.
         toml::from_str(&include_str!("scenario.toml").replace("\r\n", "\n"))
             .map_err(|cause| Error::internal(format!("The demo's scenario is broken: {cause}")))
     }
 
     pub fn plan(&self) -> String {
-        let section = |Task {
-                           id,
-                           title,
-                           worker,
-                           description,
-                           criteria,
-                           depends_on,
-                           ..
-                       }: &Task| {
-            let after = if depends_on.is_empty() {
-                "none".to_owned()
-            } else {
-                depends_on.join(", ")
-            };
-            let criteria: String = criteria
-                .iter()
-                .map(|criterion| format!("- {criterion}\n"))
-                .collect();
-            format!(
-                "\n## Task {id}: {title}\nAfter: {after}\nWorker: {worker}\n\n{description}\n\nDone when:\n{criteria}"
-            )
+        let sections: String = self.tasks.iter().map(Task::plan_section).collect();
+        self.plan_opening.clone() + &sections
+    }
+}
+
+impl Task {
+    fn plan_section(&self) -> String {
+        let Self {
+            id,
+            title,
+            worker,
+            description,
+            ..
+        } = self;
+        let after = match self.depends_on.is_empty() {
+            true => "none".to_owned(),
+            false => self.depends_on.join(", "),
         };
-        self.plan_opening.clone() + &self.tasks.iter().map(section).collect::<String>()
+        let criteria: String = self
+            .criteria
+            .iter()
+            .map(|criterion| format!("- {criterion}\n"))
+            .collect();
+        format!(
+            "\n## Task {id}: {title}\nAfter: {after}\nWorker: {worker}\n\n{description}\n\n\
+             Done when:\n{criteria}"
+        )
     }
 }

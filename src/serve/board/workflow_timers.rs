@@ -34,7 +34,13 @@ pub async fn run(cx: Context, stop: CancellationToken) {
 async fn due_workflow_runs(cx: &Context) -> Vec<RunArgs> {
     let cx = cx.for_call(cx.call.clone());
     let read_due = move || {
-        workflow::runs_to_advance(&cx, None, None)
+        workflow::due_runs(&cx, None, None)
+            .map(|due| {
+                due.into_iter()
+                    .filter(|run| run.can_advance)
+                    .map(|run| run.args)
+                    .collect()
+            })
             .inspect_err(|error| tracing::debug!(%error, "could not read the due workflow runs"))
     };
     spawn_blocking(read_due)

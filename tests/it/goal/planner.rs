@@ -251,3 +251,41 @@ fn bad_input_starts_no_planner_and_changes_nothing() {
     assert_eq!((starts(&f), f.snapshot()), ([0, 0, 0], before));
     insta::assert_snapshot!(text);
 }
+
+#[test]
+fn usage_is_reported_by_role_and_includes_the_planner() {
+    let usage =
+        r#""input_tokens": 10, "cached_input_tokens": 200, "output_tokens": 3, "cost_usd": 0.5"#;
+    let f = Agents {
+        planner: &format!(r#"cat "$NOTES/plan"; echo '{{{usage}}}'"#),
+        worker: &format!("{WRITE}; echo '{{{usage}}}'"),
+        final_review: &format!(r#"echo '{{"decision": "pass", {usage}}}'"#),
+    }
+    .hire();
+    let used = |agents: u64, reporting: u64| {
+        json!({
+            "agents": agents,
+            "input_tokens": 10 * reporting,
+            "cached_input_tokens": 200 * reporting,
+            "output_tokens": 3 * reporting,
+            "cost_usd": (reporting > 0).then_some(0.5 * reporting as f64),
+        })
+    };
+    let expected = json!({
+        "planner": used(1, 1),
+        "worker": used(3, 3),
+        "reviewer": used(3, 0),
+        "final_review": used(1, 1),
+    });
+    for command in [
+        &["run", "limit the rate", "--json"],
+        &["dag", "report", "--json"],
+    ] {
+        let reply: Value = serde_json::from_str(&f.cli_ok(command)).unwrap();
+        assert_eq!(
+            (&reply["usage"], &reply["cost_usd"]),
+            (&expected, &json!(2.5)),
+            "{command:?}"
+        );
+    }
+}

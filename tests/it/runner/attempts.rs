@@ -142,3 +142,31 @@ fn work_on_a_branch_that_diverged_from_the_task_branch_is_not_submitted() {
         ("two".into(), 0)
     );
 }
+
+#[test]
+fn dependents_are_told_only_of_the_attempt_that_was_submitted() {
+    let worker = r#"echo $ATTEMPT > $TASK.txt; echo "Summary of attempt $ATTEMPT.""#;
+    let tasks = [task("a", &[]), task("b", &["a"])];
+    let f = project_with(&check("! grep -qs 1 a.txt"), &tasks, worker, PASS);
+    f.cli_ok(&["run"]);
+    let briefing = note(&f, "worker-b-1");
+    assert!(briefing.contains("Summary of attempt 2."), "{briefing}");
+    assert!(!briefing.contains("Summary of attempt 1."), "{briefing}");
+}
+
+#[test]
+fn the_line_for_a_failed_check_shows_the_error_and_not_the_last_line() {
+    let failing = "seq 100; echo 'test sum ... FAILED'; seq 100; echo 'Finished in 2s'; exit 1";
+    let f = project_with(
+        &check(&format!("[ ! -e a.txt ] || {{ {failing}; }}")),
+        &[task("a", &[])],
+        WRITE,
+        PASS,
+    );
+    let printed = needs_person(&f, &["--attempts", "1"]);
+    let line = printed
+        .lines()
+        .find(|line| line.contains("  failed  "))
+        .unwrap();
+    assert!(line.contains("test sum ... FAILED"), "{printed}");
+}

@@ -343,7 +343,7 @@ reuse = true"#;
 }
 
 #[test]
-fn a_failed_check_is_reported_by_its_last_line_and_its_worker_also_gets_the_first() {
+fn a_failed_check_is_reported_by_its_last_lines_and_its_worker_also_gets_the_first() {
     let config = r#"[operations.test]
 run = ["sh", "-c", "[ ! -e a.txt ] || { echo first fault; seq 5000; echo 2 faults; exit 1; }"]
 [review]
@@ -351,7 +351,7 @@ checks = ["test"]"#;
     let f = project_with(config, &[task("a", &[])], WRITE, PASS);
     let output = f.cli(&["run", "--attempts", "2"]).stdout;
     assert!(
-        output.contains("status 1): 2 faults\n") && output.lines().count() < 40,
+        output.contains(" 5000 2 faults\n") && output.lines().count() < 40,
         "{output}"
     );
     assert!(

@@ -9,17 +9,6 @@ use super::*;
 
 const ONE_ATTEMPT: [&str; 3] = ["run", "--attempts", "1"];
 
-fn operation(name: &str, script: &str) -> String {
-    format!(
-        "[operations.{name}]\nrun = {}\n",
-        json!(["sh", "-c", script])
-    )
-}
-
-fn check(script: &str) -> String {
-    operation("test", script) + "[review]\nchecks = [\"test\"]\n"
-}
-
 /// Script text for four workers that start from the same commit. Each adds a line to the same file.
 const ADD_A_LINE: &str = r#"until [ "$(grep -c ^worker "$NOTES/starts")" -ge 4 ]; do sleep 0.02; done
 kept=$(grep -v '^[<=>]' CHANGELOG.md); printf '%s\n%s\n' "$kept" "$TASK" | sort -u > CHANGELOG.md"#;

@@ -4,12 +4,17 @@
 mod acp;
 mod attempts;
 mod closing;
+mod cost;
 mod demo;
 mod driving;
 mod faults;
+mod inbox;
 mod limits;
+mod orphans;
 mod reviews;
 mod stopping;
+mod time;
+mod workflow_steps;
 
 use std::fs;
 use std::process::{Child, Stdio};
@@ -59,6 +64,23 @@ fi
         notes.display()
     );
     f.script("agent", &body)
+}
+
+fn operation(name: &str, script: &str) -> String {
+    format!(
+        "[operations.{name}]\nrun = {}\n",
+        json!(["sh", "-c", script])
+    )
+}
+
+fn check(script: &str) -> String {
+    operation("test", script) + "[review]\nchecks = [\"test\"]\n"
+}
+
+/// Runs a command with `--json`, and returns its output whatever its exit code.
+fn cli_json(f: &Fixture, args: &[&str]) -> Value {
+    let run = f.cli(&[args, &["--json"]].concat());
+    serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run:?}"))
 }
 
 fn note(f: &Fixture, name: &str) -> String {

@@ -240,10 +240,11 @@ impl Holds {
                         .steps_where(|step| step.state.is_open())
                         .iter()
                         .any(is_agent);
-                let failed = run
-                    .steps
-                    .iter()
-                    .find(|step| step.state == StepState::Failed);
+                // A pending step has a reason if its last attempt has paused the workflow run.
+                let failed = run.steps.iter().find(|step| match step.state {
+                    StepState::Pending => run.status.paused && step.reason.is_some(),
+                    state => state == StepState::Failed,
+                });
                 let failure = failed
                     .and_then(|step| step.reason.as_ref())
                     .map(|why| clip(why, MAX_FAILURE_BYTES).into_owned());
@@ -308,7 +309,7 @@ impl Holds {
             Some(halt) => HoldState::Halted(halt),
             None if awaits(Awaiting::Runtime) => HoldState::Halted(HaltReason::NoRuntime),
             None if awaits(Awaiting::Wake) => HoldState::Halted(HaltReason::WaitingForWake),
-            // The workflow run is waiting for the task to be submitted.
+            // The workflow run is waiting for the task to be submitted, or its question answered.
             None => HoldState::Active,
         })
     }

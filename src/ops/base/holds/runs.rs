@@ -7,6 +7,7 @@ use serde_json::json;
 use super::target::HoldTarget;
 use crate::error::{Action, Result};
 use crate::model::journal::{Actor, Author};
+use crate::model::live_run::Wait;
 use crate::model::workflow::{
     Awaiting, Failure, RunFacts, RunHeader, StepResult, StepState, WorkflowRun, hash_of,
 };
@@ -57,6 +58,24 @@ pub fn pending_decisions(db: &Db, ns: &NamespaceId) -> Result<Vec<PendingDecisio
     Ok(waiting)
 }
 
+/// Returns the outages that the project's agent steps are waiting out, each with its DAG.
+pub fn outage_waits(db: &Db, ns: &NamespaceId) -> Result<Vec<(DagId, Wait)>> {
+    let mut waits = Vec::new();
+    for row in db.open_workflow_runs(Some(ns))? {
+        let steps = db
+            .load_workflow_run(&row)
+            .map(|run| run.steps)
+            .unwrap_or_default();
+        let dag_id = row.header.dag_id.unwrap_or_default();
+        waits.extend(
+            steps
+                .iter()
+                .filter_map(|step| Some((dag_id.clone(), step.outage_wait()?))),
+        );
+    }
+    Ok(waits)
+}
+
 /// Returns the shell command that approves the step at `index`.
 pub fn approve_command(run: &WorkflowRun, index: usize) -> String {
     approve_action(run, index).command().unwrap_or_default()
@@ -96,6 +115,7 @@ pub fn current_facts(db: &Db, header: &RunHeader, dag_tip: Option<&CommitId>) ->
         let task = db.task(ns, id)?;
         facts.task_node_output =
             json!({"task_id": task.id, "dag_id": task.dag_id, "title": task.title});
+        facts.task_has_question = task.open_question().is_some();
         let is_submitted = matches!(task.state, State::ReviewPending | State::Done);
         facts.task_commit = task
             .work

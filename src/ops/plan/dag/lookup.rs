@@ -109,9 +109,11 @@ pub fn named_or_default(
 pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<TaskNote>> {
     let mut attempts = db.attempts_of_dag(ns, id)?;
     let mut remarks = Vec::new();
-    attempts.sort_by(|a, b| a.task_id.cmp(&b.task_id));
-    for task_attempts in attempts.chunk_by(|a, b| a.task_id == b.task_id) {
-        let task_id = &task_attempts[0].task_id;
+    attempts.sort_by(|a, b| a.subject.cmp(&b.subject));
+    for task_attempts in attempts.chunk_by(|a, b| a.subject == b.subject) {
+        let Some(task_id) = task_attempts[0].subject.task_id() else {
+            continue;
+        };
         if db
             .task_state_and_dag(ns, task_id)?
             .is_some_and(|(state, _)| state != State::Cancelled)

@@ -15,9 +15,9 @@ pub use claimant::Claimed;
 use self::claimant::Claimant;
 use crate::error::{Code, Error, Result};
 use crate::model::{AgentId, DagId, NamespaceId, Role, TaskId, WorkerId, check_id, random_id};
-use crate::ops::Context;
 use crate::ops::situation::{IdleReason, ProjectSnapshot};
 use crate::ops::workspace::{self, Recheck};
+use crate::ops::{Context, attempt};
 use crate::store::ClaimScope;
 
 /// The longest that a claim may wait. Codex ends any tool call after 60 seconds.
@@ -93,6 +93,7 @@ pub fn claim(cx: &Context, args: ClaimArgs) -> Result<Claim> {
     };
     let mut has_rechecked = recheck(Recheck::Moved)?;
     loop {
+        attempt::end_orphans(cx, &claimant.namespace.id)?;
         let taken = match role {
             ClaimRole::Worker => worker::take(&claimant)?,
             ClaimRole::Reviewer => reviewer::take(&claimant)?,

@@ -62,6 +62,17 @@ impl Checks<'_> {
             .map(|()| Checked::of(commit, failure))
     }
 
+    /// Creates the check worktree at `site` and runs its setups, unless it exists or is in use. A
+    /// setup that fails here remains pending, so the next check run reports it.
+    pub fn prepare(&self, site: &Site, commit: &CommitId) -> Result<()> {
+        match CheckLock::try_take(self.repo, &site.dir)? {
+            Some(lock) if !site.dir.exists() => self
+                .prepare_check_worktree(&lock, site, commit, Start::Warm)
+                .map(drop),
+            _ => Ok(()),
+        }
+    }
+
     /// Runs every setup and check on `commit`, ignoring cached results.
     pub fn verify_from_scratch(&self, site: &Site, commit: &CommitId) -> Result<Checked> {
         let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;

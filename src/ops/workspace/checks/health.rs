@@ -5,7 +5,7 @@
 
 use super::{CheckLock, Checks};
 use crate::error::{self, Code, Fault, Result};
-use crate::model::check::StepFailure;
+use crate::model::check::{BranchHealth, StepFailure};
 use crate::model::journal::{Action, Actor, Entry, Subject};
 use crate::model::text::failure_excerpt;
 use crate::model::{
@@ -15,18 +15,11 @@ use crate::ops::Context;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::workspace::branch::dag_tip;
-use crate::ops::workspace::location::check_worktree_path;
 use crate::ops::workspace::operation::Site;
 use crate::store::Db;
 
 /// The maximum size of the failure that the journal quotes.
 const MAX_JOURNAL_BYTES: usize = 400;
-
-/// The result of checking a DAG's branch by itself.
-pub struct BranchHealth {
-    pub commit: CommitId,
-    pub is_green: bool,
-}
 
 /// Which red branches [`recheck_red_branches`] checks.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,13 +55,7 @@ pub fn check_branch(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Br
     let repo = project::repo(cx, namespace)?;
     let config = trust::config_for(cx, namespace, Purpose::Review)?;
     let checks = Checks::begin(cx, namespace, &repo, &config)?;
-    let site = Site {
-        namespace_id: namespace.id.clone(),
-        dag_id: dag.id.clone(),
-        branch: Some(dag.branch.clone()),
-        dir: check_worktree_path(namespace, &repo, &dag.branch),
-        ..Site::default()
-    };
+    let site = Site::of_checks(namespace, &repo, dag);
     let lock = CheckLock::wait_for(cx, &repo, &site.dir)?;
     let commit = dag_tip(&repo, dag)?;
     let failure = match checks.cached_run(&commit, true)? {

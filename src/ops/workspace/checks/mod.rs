@@ -24,7 +24,7 @@ use sha2::{Digest, Sha256};
 pub use blame::Blame;
 pub use clean_run::{Checked, Verified};
 pub use feedback::Feedback;
-pub use health::{BranchHealth, Recheck, check_branch, recheck_red_branches, red_record};
+pub use health::{Recheck, check_branch, recheck_red_branches, red_record};
 
 use super::operation::Site;
 use super::setup::Setups;

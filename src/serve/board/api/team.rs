@@ -191,7 +191,7 @@ pub fn log(
     Ok(Log {
         lines: agents::parse_log(&text),
         text,
-        dag_id: attempt.dag_id.clone(),
+        dag_id: attempt.dag_id.clone().unwrap_or_default(),
         attempt,
     })
 }

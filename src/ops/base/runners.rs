@@ -1,0 +1,83 @@
+//! Tells which DAGs have a runner.
+//!
+//! A runner has a file lock for its DAG, and publishes what it is doing in a database row. A row
+//! whose lock is free was left by a runner that was killed.
+
+use std::time::{Duration, Instant};
+
+use super::context::Context;
+use super::locks;
+use crate::error::{Code, Error, Result};
+use crate::git::Lock;
+use crate::model::journal::{Action, Actor, Author, Entry, Subject};
+use crate::model::live_run::LiveRun;
+use crate::model::{DagId, NamespaceId};
+use crate::store::Tx;
+
+/// How long to wait for the lock. A child that a killed runner was just starting shares that
+/// runner's lock for a moment.
+const LOCK_WAIT: Duration = Duration::from_millis(500);
+
+/// Takes the lock that makes this process the DAG's only runner.
+pub fn lock(cx: &Context, ns: &NamespaceId, dag: &DagId) -> Result<Lock> {
+    let started = Instant::now();
+    let mut has_timed_out = false;
+    let lock = Lock::acquire(&locks::folder(cx), &lock_name(ns, dag), || {
+        has_timed_out = started.elapsed() >= LOCK_WAIT;
+        !has_timed_out
+    });
+    if has_timed_out {
+        return Err(Error::new(
+            Code::Busy,
+            format!("Another runner is already working on the DAG {:?}.", &**dag),
+            "Follow it with `agentflow status --watch`, or end it first.",
+        ));
+    }
+    lock
+}
+
+/// Returns whether a runner is working on the DAG now.
+pub fn is_active(cx: &Context, ns: &NamespaceId, dag: &DagId) -> bool {
+    Lock::owner_label(&locks::folder(cx), &lock_name(ns, dag)).is_some()
+}
+
+/// Returns what the project's runners are doing.
+pub fn live_runs(cx: &Context, ns: &NamespaceId) -> Result<Vec<LiveRun>> {
+    let mut runs = cx.store.read(|db| db.recorded_runs(ns))?;
+    runs.retain(|run| is_active(cx, ns, &run.dag_id));
+    Ok(runs)
+}
+
+/// Writes the journal entry that each killed runner could not write itself.
+pub fn record_killed_runs(cx: &Context, ns: &NamespaceId) -> Result<()> {
+    let is_killed = |run: &LiveRun| !is_active(cx, ns, &run.dag_id);
+    if !cx
+        .store
+        .read(|db| db.recorded_runs(ns))?
+        .iter()
+        .any(is_killed)
+    {
+        return Ok(());
+    }
+    cx.store.write(|tx| end_recorded_runs(tx, ns, is_killed))
+}
+
+/// Deletes the rows of the runs that `is_killed` selects, and records their end in the journal.
+pub fn end_recorded_runs(
+    tx: &Tx,
+    ns: &NamespaceId,
+    is_killed: impl Fn(&LiveRun) -> bool,
+) -> Result<()> {
+    for run in tx.recorded_runs(ns)?.into_iter().filter(is_killed) {
+        tx.delete_live_run(ns, &run.dag_id)?;
+        let reason = "The runner was killed or crashed. This was noticed only now.";
+        let author = Author::new(Actor::Runner, reason);
+        let entry = Entry::now(Subject::Dag(run.dag_id), Action::RunEnded, author);
+        tx.append_to_journal(ns, [entry])?;
+    }
+    Ok(())
+}
+
+fn lock_name(ns: &NamespaceId, dag: &DagId) -> String {
+    format!("runner of {:?} in {:?}", &**dag, &**ns)
+}

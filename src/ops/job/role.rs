@@ -1,0 +1,112 @@
+//! The `Role` trait, which says what differs between the planner, a worker, a reviewer and the final
+//! review, and the parts of briefings and answers that several roles share.
+
+use super::lifecycle::Job;
+use crate::agents::Closing;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::model::attempt::{FinishedWork, Verdict};
+use crate::model::job::JobFailure;
+use crate::model::live_run::Activity;
+use crate::model::text::clip;
+use crate::model::workflow::secrets::redact;
+use crate::model::{BranchName, CommitId, TaskId};
+use crate::process::tail;
+
+/// The two closing objects with which a reviewer can end.
+pub const VERDICTS: &str =
+    r#"{"decision": "pass", "reason": "…"} or {"decision": "rework", "reason": "…"}"#;
+/// An agent may have agentflow's tools from the user's own settings.
+pub const NO_TOOLS: &str = "If you have agentflow's tools, call none.";
+const MAX_VERDICT_BYTES: usize = 32_000;
+
+/// What a role contributes to a job. [`Job::ask`] does everything else.
+pub trait Role {
+    /// What the job learns from the agent.
+    type Answer;
+
+    /// What the job shows while the agent runs.
+    const ACTIVITY: Activity;
+
+    /// Returns where the agent works.
+    fn checkout(&self, job: &Job) -> Result<Checkout>;
+
+    fn briefing(&self, job: &Job) -> Result<RoleBriefing>;
+
+    /// Reads the reply of an agent that ended normally, and records in the attempt what should be
+    /// kept of it.
+    fn read_reply(&self, job: &mut Job, reply: Reply) -> Result<Self::Answer, JobFailure>;
+}
+
+/// The directory in which an agent works, and what happens to its changes there.
+pub enum Checkout {
+    /// The task's worktree, on this branch. The agent's changes are the job's work.
+    Editable(Repo, BranchName),
+    /// This task's worktree, for reading. Any changes are moved to a ref afterwards.
+    Protected(Repo, TaskId),
+    /// A new checkout of this commit, which is deleted afterwards.
+    Temporary(CommitId),
+}
+
+/// What an agent is told.
+pub struct RoleBriefing {
+    /// The description of the work.
+    pub body: String,
+    /// The last section, which says how to answer. It must end in prose, so that a program which
+    /// only echoes its input gives no closing object.
+    pub instructions: String,
+    /// The command lines that the agent may run in addition to the checks.
+    pub commands: Vec<String>,
+}
+
+/// What an agent said when it ended normally. None of it is redacted.
+pub struct Reply {
+    pub final_message: String,
+    pub closing: Closing,
+    /// The tool calls for which the agent was denied permission.
+    pub denied: Vec<String>,
+}
+
+impl Job {
+    /// Returns the verdict on `commit` that this job's attempt already has, if any.
+    pub(super) fn saved_verdict(&self, commit: &CommitId) -> Option<Verdict> {
+        let is_current = self.is_resumed && self.attempt.commit.as_ref() == Some(commit);
+        self.attempt.verdict.clone().filter(|_| is_current)
+    }
+
+    /// Reads a reviewer's verdict on `commit`, and stores it as the attempt's finished work.
+    pub(super) fn read_verdict(
+        &mut self,
+        reply: &Reply,
+        commit: &CommitId,
+    ) -> Result<Verdict, JobFailure> {
+        let Some(Verdict { decision, reason }) = &reply.closing.verdict else {
+            let ending = tail(&reply.final_message, 300);
+            return Err(JobFailure::failed(format!(
+                "The reviewer ended with {ending:?}, and it must end with {VERDICTS}."
+            )));
+        };
+        let verdict = Verdict {
+            decision: *decision,
+            reason: storable(reason, MAX_VERDICT_BYTES),
+        };
+        self.attempt.record_verdict(verdict.clone());
+        self.save_finished_work(commit.clone(), FinishedWork::default())?;
+        Ok(verdict)
+    }
+}
+
+/// Redacts and truncates an agent's text, so that it can be stored and shown.
+pub fn storable(text: &str, max_bytes: usize) -> String {
+    clip(&redact(text), max_bytes).into_owned()
+}
+
+/// Returns a sentence, with a leading space, that lists `commands` after `lead`. It is empty if
+/// there are no commands.
+pub fn command_list(lead: &str, commands: &[String]) -> String {
+    let quoted: Vec<String> = commands.iter().map(|line| format!("`{line}`")).collect();
+    if quoted.is_empty() {
+        return String::new();
+    }
+    format!(" {lead} {}.", quoted.join(", "))
+}

@@ -1,0 +1,14 @@
+//! What `agentflow run` reads and records, apart from its jobs.
+//!
+//! The `runner` module has the threads and the clock, and `model::scheduler` makes the decisions.
+//! Neither touches the database or git except through this module and `ops::job`.
+
+mod notify;
+mod observe;
+mod record;
+mod team;
+
+pub use notify::{has_notify_operation, notify};
+pub use observe::{Observer, Progress, observe_goal};
+pub use record::{RunRecord, begin_planning, excuse_attempts};
+pub use team::{Runtimes, configured_wait_out, reviewer_persona};
