@@ -143,8 +143,8 @@ fn describe_relocation(relocation: &Relocation) -> Vec<Text> {
     if !unrepaired.is_empty() {
         lines.push(plain(
             "Git has no record of these worktrees in this repository. Move each one somewhere \
-             else. Its task then gets a new worktree from its branch, and you can copy the \
-             uncommitted files into that.",
+             else. agentflow will then make a new worktree from the task's branch, and you can \
+             copy your uncommitted files into it.",
         ));
     }
     lines.extend(

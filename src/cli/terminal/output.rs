@@ -14,6 +14,7 @@ pub fn print(text: impl Into<Text>) -> Result<()> {
     print_lines([text.into()])
 }
 
+/// Prints `lines` to stdout. A closed stdout is not an error; use [`write_lines`] to detect one.
 pub fn print_lines(lines: impl IntoIterator<Item = Text>) -> Result<()> {
     write_lines(lines).map(drop)
 }

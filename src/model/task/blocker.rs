@@ -140,7 +140,7 @@ pub enum InboxKind {
 impl Blocker {
     /// The start of the hint for a red branch. The action that adds a task completes it.
     pub const RED_LEAD_IN: &str =
-        "A new task may start even though the branch fails. To add one that fixes the branch,";
+        "Tasks that you add now still start. To add one that makes the branch pass its checks,";
 
     /// Returns the kind of inbox item for this blocker, or `None` if it clears without a person.
     pub fn inbox_kind(&self) -> Option<InboxKind> {

@@ -167,8 +167,8 @@ impl WorkflowRun {
     /// effects outside the repository, so it must not be repeated automatically after an
     /// interruption.
     pub fn begin(&mut self, index: usize, facts: &RunFacts, external: bool) {
-        let reason = "This step is running. If its process has died, advancing the workflow run \
-            starts the step again.";
+        let reason = "This step is running. If its process has died, the step starts again when \
+            the workflow run is continued.";
         let step = self.steps[index].with_state(StepState::Running, Some(reason.into()));
         let commit = facts.commit(self.commit_sources()[index]);
         self.set_step(

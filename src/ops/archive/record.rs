@@ -50,7 +50,7 @@ pub enum Record {
     Diary(DiaryEntry),
     LeaderDay(LeaderDay),
     Workflow(Box<Entry>),
-    /// The last line. It shows that the file is complete.
+    /// The last line, `{"end": true}`. It shows that the file is complete; the value is not used.
     End(bool),
 }
 

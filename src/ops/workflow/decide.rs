@@ -55,7 +55,7 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
         .any(|text| text.len() > MAX_COMMENT_BYTES)
     {
         let message = format!(
-            "The comment or role is longer than {} KiB.",
+            "A decision's comment and the approver's role can each be at most {} KiB long.",
             MAX_COMMENT_BYTES >> 10
         );
         return Err(Error::new(

@@ -171,7 +171,8 @@ fn drive_for(tracked: &mut TrackedRun, runner: Option<&RunnerLink>) -> Result<()
     }
     let follow = |next: RunArgs| {
         cx.warn(format!(
-            "The task's on_submit workflow starts next, as workflow run {}.",
+            "The task was submitted, so the workflow that `on_submit` names starts now, as \
+             workflow run {}.",
             next.run_id
         ));
         advance(cx, next).map(drop)

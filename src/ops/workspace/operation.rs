@@ -182,10 +182,12 @@ pub fn run_named(
         );
         return Err(Error::invalid(
             message,
-            "Start a workflow that includes this operation, with workflow_start.",
+            "Find the workflow in agentflow.toml that has this operation as a step, and start it \
+             with workflow_start.",
         )
         .with_person_hint(
-            "Start a workflow that includes this operation, with `agentflow workflow start`.",
+            "Find the workflow in agentflow.toml that has this operation as a step, and start it \
+             with `agentflow workflow start`.",
         ));
     }
     let repo = project::repo(cx, &namespace)?;
