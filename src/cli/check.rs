@@ -52,7 +52,7 @@ pub fn run(
 
 /// Formats a check result for the terminal. For a failure, the command's output comes first and the
 /// one-line verdict comes last.
-pub fn describe(
+fn describe(
     BranchCheck {
         branch,
         commit,

@@ -40,6 +40,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
 const EXAMPLES: &[&str] = &[
     "init",
     "init --yes --runtime codex",
+    "init --refresh",
     "run \"add rate limiting to the API\"",
     "run --goal-file spec.md --jobs 4 --max-cost 20",
     "run --plan plan.md",

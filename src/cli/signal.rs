@@ -7,11 +7,13 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::cli::terminal::{dim, eprint};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cli::terminal::{dim, duration, eprint, green, plain, red};
 use crate::error::{Error, Result};
-use crate::ops::{Context, Listener};
+use crate::ops::{Context, Listener, StepEvent};
 use crate::runner::Interrupt;
 
 /// The exit code that shells use for a command that was stopped by Ctrl-C.
@@ -57,10 +59,47 @@ struct TerminalListener {
     /// The progress lines printed so far. An operation repeats its messages, and each is printed
     /// only once.
     printed: Mutex<Vec<String>>,
+    /// The line of the running setup or check, which is redrawn in place.
+    step_line: Mutex<Option<ProgressBar>>,
+}
+
+impl TerminalListener {
+    fn step_line(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.step_line
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Listener for TerminalListener {
+    fn step(&self, label: &str, event: StepEvent) {
+        if !std::io::stderr().is_terminal() {
+            return;
+        }
+        let mut line = self.step_line();
+        match event {
+            StepEvent::Started => {
+                let style = ProgressStyle::with_template("  {spinner} {msg} {elapsed}")
+                    .expect("the template is valid");
+                let spinner = ProgressBar::new_spinner().with_style(style);
+                *line = Some(spinner.with_message(label.to_owned()));
+            }
+            StepEvent::Ended { passed } => {
+                let elapsed = line.take().map(|spinner| {
+                    spinner.finish_and_clear();
+                    duration(spinner.elapsed())
+                });
+                let mark = if passed { green("✓") } else { red("✗") };
+                let elapsed = dim(elapsed.unwrap_or_default());
+                eprint(plain("  ") + mark + format!(" {label} ") + elapsed);
+            }
+        }
+    }
+
     fn progress(&self, message: &str) {
+        if let Some(spinner) = &*self.step_line() {
+            return spinner.tick();
+        }
         let mut printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
         if std::io::stderr().is_terminal() && !printed.iter().any(|line| line == message) {
             eprint(dim(message));

@@ -1,11 +1,16 @@
 //! The `agentflow trust` command. It shows the user every command that `agentflow.toml` would let
-//! agentflow run, and the project's behavior trees, and stores the version that the user accepts.
-//! Only that stored version is ever run.
+//! agentflow run, the file's other settings, the project's behavior trees, and what has changed
+//! since the trusted version. It stores the version that the user accepts. Only that stored version
+//! is ever run.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use serde_json::Value;
+
 use super::ProjectFlag;
-use super::terminal::{self, Text, bold, dim, green, plain, yellow};
+use super::terminal::{self, Text, bold, dim, green, plain, red, yellow};
+use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::ops::Context;
 use crate::ops::base::trust::{self, Proposal};
@@ -38,7 +43,9 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
         )?;
         return Ok(ExitCode::SUCCESS);
     }
-    terminal::print_lines(describe(&proposal))?;
+    if proposal.current.is_some() || proposal.record != Default::default() {
+        terminal::print_lines(describe(&proposal))?;
+    }
     if proposal.record == proposal.current.clone().unwrap_or_default() {
         let is_empty = proposal.current.is_none();
         terminal::print(if is_empty {
@@ -68,70 +75,11 @@ fn describe(
         current,
     }: &Proposal,
 ) -> Vec<Text> {
-    let mut lines = Vec::new();
-    let mut add = |label: String, value: String| {
-        if !value.is_empty() {
-            lines.push(bold(format!("{label}: ")) + plain(value));
-        }
-    };
-    for (name, operation) in &config.operations {
-        let external = if operation.external { ", external" } else { "" };
-        add(
-            format!("operation {name}"),
-            format!(
-                "{:?} ({} s{external})",
-                operation.run, operation.timeout_seconds
-            ),
-        );
-    }
-    add(
-        "copied into worktrees".into(),
-        config.worktree.copy.join(", "),
-    );
-    add("worktree setup".into(), config.worktree.setup.join(", "));
-    add(
-        "kept between checks".into(),
-        config.worktree.cache.join(", "),
-    );
-    add("checks".into(), config.review.checks.join(", "));
-    add(
-        "notification operation".into(),
-        config.team.notify.clone().unwrap_or_default(),
-    );
-    for (event, workflow) in [
-        ("submit", &config.workflows.on_submit),
-        ("merge", &config.workflows.on_merge),
-    ] {
-        let pinned = workflow
-            .as_ref()
-            .and_then(|id| record.workflows.get_key_value(id));
-        add(
-            format!("workflow on {event}"),
-            pinned
-                .map(|(id, number)| format!("{id}, revision {number}"))
-                .unwrap_or_default(),
-        );
-    }
-    for (name, runtime) in &config.runtimes {
-        let program = if runtime.run.is_empty() {
-            std::slice::from_ref(name)
-        } else {
-            &runtime.run
-        };
-        let state = if runtime.enabled && config.execution.enabled {
-            "may be spawned"
-        } else {
-            "off"
-        };
-        add(
-            format!("runtime {name}"),
-            format!("{:?} ({state})", [program, &runtime.args].concat()),
-        );
-        add(
-            format!("runtime {name} may also run"),
-            runtime.allow.join(", "),
-        );
-    }
+    let proposed = settings(config, &record.workflows);
+    let mut lines: Vec<Text> = proposed
+        .iter()
+        .map(|(label, value)| bold(format!("{label}: ")) + plain(value))
+        .collect();
     for (name, text) in &record.trees {
         let is_unchanged = current
             .as_ref()
@@ -143,5 +91,91 @@ fn describe(
         };
         lines.push(bold("tree: ") + plain(format!(".agentflow/trees/{name}.json, ")) + note);
     }
+    let Some(current) = current.as_ref().filter(|current| *current != record) else {
+        return lines;
+    };
+
+    let trusted_config = ProjectConfig::parse(&current.config).unwrap_or_default();
+    let mut changes = changed_settings(&settings(&trusted_config, &current.workflows), &proposed);
+    for (name, trusted) in &current.trees {
+        let diff = terminal::diff_lines(trusted, record.trees.get(name).map_or("", String::as_str));
+        if !diff.is_empty() {
+            changes.push(bold(format!(".agentflow/trees/{name}.json")));
+            changes.extend(diff);
+        }
+    }
+    let new_trees = record.trees.keys();
+    let new_trees = new_trees.filter(|name| !current.trees.contains_key(*name));
+    changes.extend(new_trees.map(|name| green(format!("+ tree: .agentflow/trees/{name}.json"))));
+    if changes.is_empty() {
+        changes.push(plain("Only comments or layout have changed."));
+    }
+    lines.extend([Text::default(), bold("Changes since the trusted version:")]);
+    lines.extend(changes);
     lines
+}
+
+/// A setting as it is shown to the user: a label and a value.
+type Setting = (String, String);
+
+/// Lists the settings that differ, with each trusted value directly above its proposed one.
+fn changed_settings(trusted: &[Setting], proposed: &[Setting]) -> Vec<Text> {
+    let value_in = |settings: &[Setting], label: &str| {
+        let found = settings.iter().find(|(other, _)| other == label);
+        found.map(|(_, value)| value.clone())
+    };
+    let added = proposed
+        .iter()
+        .filter(|(label, _)| value_in(trusted, label).is_none());
+    let mut lines = Vec::new();
+    for (label, _) in trusted.iter().chain(added) {
+        let old = value_in(trusted, label);
+        let new = value_in(proposed, label);
+        if old != new {
+            lines.extend(old.map(|value| red(format!("- {label}: {value}"))));
+            lines.extend(new.map(|value| green(format!("+ {label}: {value}"))));
+        }
+    }
+    lines
+}
+
+/// Returns every setting that has a value. The list is derived from the configuration's own fields,
+/// so that a new key cannot be left out. `revisions` are those of the required workflows.
+fn settings(config: &ProjectConfig, revisions: &BTreeMap<String, i64>) -> Vec<Setting> {
+    let tables = serde_json::to_value(config).unwrap_or_default();
+    let mut settings = Vec::new();
+    for (table, keys) in tables.as_object().into_iter().flatten() {
+        for (key, value) in keys.as_object().into_iter().flatten() {
+            let label = match table.as_str() {
+                "operations" => format!("operation {key}"),
+                "runtimes" => format!("runtime {key}"),
+                _ => format!("{table}.{key}"),
+            };
+            settings.extend(show(value).map(|value| (label, value)));
+        }
+    }
+    for (name, revision) in revisions {
+        settings.push((format!("workflow {name}"), format!("revision {revision}")));
+    }
+    settings
+}
+
+/// Formats a value as in TOML, with its control characters escaped. Returns `None` if it is unset
+/// or an empty list or table.
+fn show(value: &Value) -> Option<String> {
+    let join = |parts: Vec<String>| (!parts.is_empty()).then(|| parts.join(", "));
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(format!("{text:?}")),
+        Value::Array(items) => {
+            join(items.iter().filter_map(show).collect()).map(|items| format!("[{items}]"))
+        }
+        Value::Object(table) => {
+            let pair = |(key, value): (&String, _)| {
+                Some(format!("{} = {}", key.escape_debug(), show(value)?))
+            };
+            join(table.iter().filter_map(pair).collect())
+        }
+        other => Some(other.to_string()),
+    }
 }

@@ -73,6 +73,14 @@ pub fn find_program(command: &str, dir: &Path) -> Option<PathBuf> {
     which::which_in(command, env::var_os("PATH"), dir).ok()
 }
 
+/// Returns the folders on this process's `PATH`.
+pub fn search_path() -> Vec<PathBuf> {
+    env::var_os("PATH")
+        .iter()
+        .flat_map(env::split_paths)
+        .collect()
+}
+
 /// Returns whether two paths are equal, or lead to the same file after resolving symlinks.
 pub fn same_file(one: &Path, other: &Path) -> bool {
     one == other

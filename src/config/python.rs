@@ -29,7 +29,7 @@ impl InheritedPython {
                 .iter()
                 .any(|name| folder.join(name).is_file())
         };
-        let search_path = paths_in("PATH");
+        let search_path = super::host::search_path();
         let python_dir = search_path.iter().find(has_python);
         let mut prefixes = [paths_in("VIRTUAL_ENV"), paths_in("CONDA_PREFIX")].concat();
         prefixes.extend(

@@ -6,6 +6,7 @@ use std::io::Read;
 
 use super::Repo;
 use crate::error::Result;
+use crate::model::CommitId;
 
 /// The number of bytes at the start of a file that are searched for a carriage return.
 const PEEK_BYTES: u64 = 1 << 20;
@@ -73,6 +74,15 @@ impl Repo {
     /// Returns whether a merge is in progress in this checkout.
     pub fn is_merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
+    }
+
+    /// Returns the commit that is being merged, if a merge is in progress.
+    pub fn merge_head(&self) -> Result<Option<CommitId>> {
+        if !self.is_merging() {
+            return Ok(None);
+        }
+        let commit = self.git(&["rev-parse", "--verify", "MERGE_HEAD"]).line()?;
+        Ok(Some(commit.into()))
     }
 
     /// Runs `git status` and classifies each change. A conflicted file always counts as work.

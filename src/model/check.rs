@@ -26,6 +26,9 @@ pub enum StepKind {
     /// A command that verifies the code, such as the tests.
     #[strum(serialize = "check")]
     Check,
+    /// A command that rewrites the code, such as `cargo fmt`.
+    #[strum(serialize = "formatter")]
+    Format,
 }
 
 /// How a setup command or a check failed.

@@ -33,6 +33,8 @@ pub struct Report {
     pub change: Option<ChangeSize>,
     /// The command lines of the project's checks.
     pub checks: Vec<String>,
+    /// What the project's CI runs and the checks do not.
+    pub not_checked: Vec<String>,
     /// The commands that failed and then passed on a retry.
     pub flakes: Vec<TaskNote>,
     pub final_review: Option<FinalReview>,
@@ -94,7 +96,7 @@ impl Report {
                 "Tasks",
                 self.tasks.iter().map(TaskReport::list_item).collect(),
             ),
-            ("Checks", self.checks()),
+            ("Checks", self.checks() + &self.not_checked()),
             ("Final review", self.final_review()),
             (
                 "Concerns",
@@ -191,6 +193,15 @@ impl Report {
             text.extend(self.flakes.iter().map(TaskNote::list_item));
         }
         text
+    }
+
+    fn not_checked(&self) -> String {
+        if self.not_checked.is_empty() {
+            return String::new();
+        }
+        let items = self.not_checked.iter();
+        let items: String = items.map(|it| format!("- {}\n", code_span(it))).collect();
+        format!("\nNot checked, although the project's CI runs it:\n\n{items}")
     }
 
     fn final_review(&self) -> String {

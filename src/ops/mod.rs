@@ -24,4 +24,4 @@ pub mod views;
 pub mod workflow;
 pub mod workspace;
 
-pub use base::context::{Call, Caller, Context, Listener};
+pub use base::context::{Call, Caller, Context, Listener, StepEvent};

@@ -5,6 +5,7 @@
 //! 3. On a terminal, ask the user to confirm.
 //! 4. Merge the commit that was shown. If the branch has moved since then, the merge is refused.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use super::target::DagTarget;
@@ -16,7 +17,7 @@ use crate::model::text::{cli_command, pluralize, prefix, short_list};
 use crate::model::{Dag, Strategy};
 use crate::ops::Context;
 use crate::ops::api::{self, MergeArgs};
-use crate::ops::base::project;
+use crate::ops::base::{project, trust};
 use crate::ops::landing::{self, MergePreview};
 use crate::ops::plan::dag::DefaultDag;
 use crate::ops::views::{self, DagDiff, DagDiffArgs};
@@ -60,16 +61,24 @@ pub fn run(
         MergePreview::NoChanges | MergePreview::AlreadyIn | MergePreview::Undone
     );
     let should_confirm = has_new_changes && !yes && terminal::is_interactive();
+    let gaps = if has_new_changes {
+        gaps_in_checks(cx, &dag)?
+    } else {
+        Vec::new()
+    };
     if has_new_changes && (should_confirm || !target.common.json) {
         let lines = summary(&dag, &diff, MAX_SHOWN)
             .into_iter()
             .chain(final_verdict(cx, &dag, &diff)?);
+        let lines = lines.chain(gaps.iter().map(yellow));
         let lines = lines.chain([Text::default()]);
         if target.common.json {
             lines.for_each(terminal::eprint)
         } else {
             terminal::print_lines(lines)?
         }
+    } else {
+        gaps.into_iter().for_each(|gap| cx.warn(gap));
     }
     // These need no confirmation, because `merge_dag` refuses them below and explains what to do.
     let can_merge = !matches!(preview, MergePreview::Conflict(_) | MergePreview::Rewritten);
@@ -200,6 +209,32 @@ fn file_row(file: &ChangedFile) -> [Text; 2] {
     let lines =
         green(format_args!("+{}", file.added)) + " " + red(format_args!("-{}", file.removed));
     [name, if file.binary { dim("binary") } else { lines }]
+}
+
+/// Returns a sentence for each reason to trust the DAG's checks less.
+fn gaps_in_checks(cx: &Context, dag: &Dag) -> Result<Vec<String>> {
+    let ns = &dag.namespace_id;
+    let (config, flakes) = cx
+        .store
+        .read(|db| Ok((trust::stored(db, ns)?, db.flakes(ns, &dag.id)?)))?;
+    let mut gaps = Vec::new();
+    if config.review.checks.is_empty() {
+        gaps.push("The project has no checks, so agentflow has not tested this branch.".to_owned());
+    }
+    let flaky: BTreeSet<String> = flakes.into_iter().map(|flake| flake.name).collect();
+    if !flaky.is_empty() {
+        gaps.push(format!(
+            "These are flaky, and passed only on a retry: {}.",
+            short_list(flaky)
+        ));
+    }
+    if !config.review.not_checked.is_empty() {
+        gaps.push(format!(
+            "Not checked, although the project's CI runs it: {}.",
+            short_list(&config.review.not_checked)
+        ));
+    }
+    Ok(gaps)
 }
 
 /// Describes the verdict of the DAG's latest final review, or returns `None` if it has had none.

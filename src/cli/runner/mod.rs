@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use crate::error::Result;
 use crate::ops::Context;
+pub use messages::NEEDS_PERSON;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -13,6 +13,7 @@ use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{print_json, print_lines};
 use crate::error::Result;
 use crate::ops::Context;
+use crate::ops::base::trust;
 use crate::runner::{self, Ending, Event, Options};
 
 #[derive(clap::Args)]
@@ -61,6 +62,12 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     cx.guard_not_spawned("start a run")?;
     let namespace = args.project.resolve(cx)?;
     let source = args.source.read(cx, &namespace)?;
+    if trust::effective_config(cx, &namespace).is_ok_and(|it| it.review.checks.is_empty()) {
+        cx.warn(
+            "The project has no checks, so work will land untested. `agentflow init --refresh` \
+             looks for its tests.",
+        );
+    }
     let mut options = Options {
         dag_id: args.dag.map(Into::into),
         reviewer: args.reviewer.map(Into::into),

@@ -48,6 +48,16 @@ impl DiffColours {
     }
 }
 
+/// Returns the changes from `old` to `new` as the coloured hunks of a unified diff.
+pub fn diff_lines(old: &str, new: &str) -> Vec<Text> {
+    let old: Vec<&str> = old.lines().collect();
+    let new: Vec<&str> = new.lines().collect();
+    let diff = similar::TextDiff::from_slices(&old, &new);
+    let text = diff.unified_diff().missing_newline_hint(false).to_string();
+    let mut colours = DiffColours::default();
+    text.lines().map(|line| colours.paint(line)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

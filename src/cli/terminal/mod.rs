@@ -12,7 +12,7 @@ mod text;
 
 use std::process::ExitCode;
 
-pub use format::{DiffColours, duration, progress_bar};
+pub use format::{DiffColours, diff_lines, duration, progress_bar};
 pub use live::wait_for_change;
 pub use log::time;
 pub use output::{

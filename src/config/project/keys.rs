@@ -57,6 +57,11 @@ pub struct WorktreeConfig {
     pub cache: Vec<String>,
     /// Whether a finished task's worktree is reused for a later task.
     pub reuse: bool,
+    /// The folders to put first on `PATH` for commands in a worktree. A relative one is in the
+    /// worktree.
+    pub path: Vec<String>,
+    /// The environment variables to set for commands in a worktree.
+    pub env: BTreeMap<String, String>,
 }
 
 /// The `[review]` table: how tasks are checked and landed.
@@ -65,6 +70,10 @@ pub struct WorktreeConfig {
 pub struct ReviewConfig {
     /// The names of the operations that must succeed before a branch moves.
     pub checks: Vec<String>,
+    /// The names of the operations that rewrite a task's files before agentflow commits them.
+    pub format: Vec<String>,
+    /// Descriptions of what the project's CI runs and the checks do not.
+    pub not_checked: Vec<String>,
     /// How many times a failed check run is repeated before the task is sent back.
     pub retries: u64,
     /// The maximum number of tasks that can land together after one check run.
@@ -137,6 +146,8 @@ impl Default for ReviewConfig {
     fn default() -> Self {
         Self {
             checks: Vec::new(),
+            format: Vec::new(),
+            not_checked: Vec::new(),
             retries: 1,
             batch: 32,
             strategy: Strategy::Merge,

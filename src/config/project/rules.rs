@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Operation, ProjectConfig, RuntimeConfig};
+use super::{Operation, ProjectConfig, RuntimeConfig, WorktreeConfig};
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 
 /// The names of agentflow's own workflow operations, which a project cannot redefine.
@@ -65,9 +65,11 @@ pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
         .try_for_each(|(name, runtime)| check_runtime(name, runtime))?;
     check_operation_references(config, "worktree", "setup", &config.worktree.setup)?;
     check_operation_references(config, "review", "checks", &config.review.checks)?;
+    check_operation_references(config, "review", "format", &config.review.format)?;
     check_operation_references(config, "team", "notify", config.team.notify.as_slice())?;
     check_paths(&["worktree", "copy"], &config.worktree.copy)?;
     check_paths(&["worktree", "cache"], &config.worktree.cache)?;
+    check_environment(&config.worktree)?;
     check_number(
         &["review", "retries"],
         config.review.retries,
@@ -111,6 +113,42 @@ fn check_operation(name: &str, operation: &Operation) -> Result<(), BrokenRule> 
         operation.timeout_seconds,
         1,
     )
+}
+
+/// Checks `[worktree] path` and `env`.
+fn check_environment(worktree: &WorktreeConfig) -> Result<(), BrokenRule> {
+    for (index, folder) in worktree.path.iter().enumerate() {
+        let is_relative = !std::path::Path::new(folder).has_root();
+        let reason = if folder.trim().is_empty() || folder.contains('\0') {
+            "the path does not name a folder"
+        } else if folder.contains('$') {
+            "variables are not expanded, and the inherited PATH follows these folders anyway"
+        } else if std::env::join_paths([folder]).is_err() {
+            "give each folder as an entry of its own"
+        } else if is_relative && folder.split(['/', '\\']).any(|part| part == "..") {
+            "a relative path must stay inside the worktree, so give an absolute path"
+        } else {
+            continue;
+        };
+        let message = format!("`path` cannot contain {folder:?}: {reason}");
+        return broken_rule(&["worktree", "path", &index.to_string()], message);
+    }
+    for (name, value) in &worktree.env {
+        let reason = if name.is_empty() || name.contains(['=', '\0', ' ']) {
+            "that is not a valid name for a variable"
+        } else if value.contains('\0') {
+            "its value contains a zero byte"
+        } else if name.eq_ignore_ascii_case("PATH") {
+            "list the folders in `path` instead"
+        } else if name.starts_with("AGENTFLOW_") {
+            "agentflow sets the AGENTFLOW_ variables itself"
+        } else {
+            continue;
+        };
+        let message = format!("`env` cannot set {name:?}: {reason}");
+        return broken_rule(&["worktree", "env", name], message);
+    }
+    Ok(())
 }
 
 fn check_runtime(name: &str, runtime: &RuntimeConfig) -> Result<(), BrokenRule> {

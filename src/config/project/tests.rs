@@ -75,6 +75,17 @@ fn the_keys_for_landings_and_warm_worktrees_have_defaults_and_limits() {
         ),
         ("worktree.cache = ['../build']", "`cache` cannot contain"),
         ("worktree.cache = ['.']", "does not name a file"),
+        ("worktree.path = ['../bin']", "stay inside the worktree"),
+        ("worktree.path = ['$HOME/bin']", "not expanded"),
+        ("worktree.path = ['']", "does not name a folder"),
+        ("worktree.env.PATH = 'bin'", "in `path` instead"),
+        ("worktree.env.'A=B' = ''", "not a valid name"),
+        (
+            "worktree.env.AGENTFLOW_AGENT_ID = ''",
+            "sets the AGENTFLOW_",
+        ),
+        ("worktree.env.CI = 1", "expected a string"),
+        ("review.format = ['fmt']", "`format` names \"fmt\""),
         (
             "operations.a = { run = ['a'], inputs = ['/lock'] }",
             "`inputs` cannot contain",

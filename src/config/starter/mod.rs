@@ -1,29 +1,45 @@
-//! Generates a project's first `agentflow.toml` for `agentflow init`. Each detector recognizes a
-//! build tool from the project's files, and returns the setup and check commands for that tool.
+//! What `agentflow init` can find out from a project's files, without running anything.
+//!
+//! - The detectors (`node`, `python` and `other_tools`) each recognize a build tool and return its
+//!   commands. They are a small set of rules for common projects.
+//! - `document` writes those commands into a new or an existing `agentflow.toml`.
+//! - `ci` lists the commands of the project's CI that no check runs.
+//! - `test_evidence` decides whether a check has run any tests.
+//!
+//! `shell`, `invocation` and `scripts` let the last three compare commands by what they do.
 
+mod ci;
 mod detector;
+mod document;
+mod files;
+mod invocation;
 mod node;
 mod other_tools;
 mod python;
+mod scripts;
+mod shell;
+mod test_evidence;
 
 #[cfg(test)]
 mod tests;
 
-pub use detector::ProjectFiles;
-use detector::{Stack, Step};
+pub use ci::ci_files;
+use detector::Stack;
+use document::Document;
+pub use files::ProjectFiles;
+pub use test_evidence::TestEvidence;
 
-/// The timeout of every generated operation. It is long so that a first install or build on a busy
-/// machine is not mistaken for a failure.
-const TIMEOUT_SECONDS: u64 = 3600;
+use crate::error::Result;
 
-/// The build tools detected in a project, from which its first `agentflow.toml` is generated.
-pub struct StarterConfig {
+/// The build tools detected in a project, from which its `agentflow.toml` is generated.
+pub struct StarterConfig<'a> {
+    sources: &'a ProjectFiles,
     stacks: Vec<Stack>,
 }
 
-impl StarterConfig {
+impl<'a> StarterConfig<'a> {
     /// Runs every detector. A project can use several build tools.
-    pub fn detect(sources: &ProjectFiles) -> Self {
+    pub fn detect(sources: &'a ProjectFiles) -> Self {
         let detectors = [
             other_tools::cargo,
             node::detect,
@@ -36,12 +52,14 @@ impl StarterConfig {
             .iter()
             .filter_map(|detect| detect(sources))
             .collect();
-        // Use the Makefile only if no other tool has checks, because it usually just calls that
-        // tool.
-        if stacks.iter().all(|stack| stack.checks.is_empty()) {
-            stacks.extend(other_tools::make(sources));
+        // Use CMake or Make only if no other tool has tests, because next to another tool they
+        // usually just call it or build a part of its project.
+        for fallback in [other_tools::cmake, other_tools::make] {
+            if !stacks.iter().any(Stack::has_tests) {
+                stacks.extend(fallback(sources));
+            }
         }
-        Self { stacks }
+        Self { sources, stacks }
     }
 
     /// Returns the names of the detected build tools.
@@ -49,80 +67,22 @@ impl StarterConfig {
         self.stacks.iter().map(|stack| stack.tool).collect()
     }
 
-    pub fn has_checks(&self) -> bool {
-        self.stacks.iter().any(|stack| !stack.checks.is_empty())
+    /// Returns the text of `agentflow.toml`: a new file, or the `existing` one with what it lacks.
+    /// The agent CLI named by `runtime` is enabled.
+    pub fn to_toml(&self, existing: Option<&str>, runtime: Option<&str>) -> Result<String> {
+        let mut document = Document::parse(existing.unwrap_or_default(), self.sources)?;
+        document.add_stacks(&self.stacks)?;
+        if existing.is_none() {
+            document.add_recommended_settings();
+        }
+        if let Some(name) = runtime {
+            document.enable_runtime(name);
+        }
+        document.allow_package_managers(&self.stacks)?;
+        document.update_not_checked()?;
+        Ok(match existing {
+            Some(existing) => document.to_text_like(existing),
+            None => document.to_new_text(),
+        })
     }
-
-    /// Returns the text of `agentflow.toml`. It enables the agent CLI named by `runtime`, if any.
-    pub fn to_toml(&self, runtime: Option<&str>) -> String {
-        let mut text = "# The commands that agentflow may run in this project.\n\
-                        # After you edit this file, run `agentflow trust` to apply the changes.\n"
-            .to_owned();
-        let setup = self.write_operations(&mut text, |stack| &stack.setup);
-        let checks = self.write_operations(&mut text, |stack| &stack.checks);
-        if checks.is_empty() {
-            text += "\n# No tests were found.\n\
-                     # Add your test command like this, and list its name in `checks`:\n\
-                     # [operations.test]\n# run = [\"./run-tests\"]\n";
-        }
-        text += "\n[worktree]\n";
-        let cache: Vec<&str> = self
-            .stacks
-            .iter()
-            .flat_map(|stack| stack.cache)
-            .copied()
-            .collect();
-        if !setup.is_empty() {
-            text += &format!("setup = {}\n", toml_list(&setup));
-        }
-        if !cache.is_empty() {
-            text += &format!(
-                "cache = {}  # folders to keep when a worktree is cleaned\n",
-                toml_list(&cache)
-            );
-        }
-        text += &format!(
-            "reuse = true  # reuse finished tasks' worktrees, with their installs and builds\n\
-             \n[review]\nchecks = {}\n\
-             strategy = \"squash\"  # merge each task as a single commit\n\
-             \n[execution]\nenabled = {}\n",
-            toml_list(&checks),
-            runtime.is_some()
-        );
-        text + &runtime
-            .map(|name| format!("\n[runtimes.{name}]\nenabled = true\n"))
-            .unwrap_or_default()
-    }
-
-    /// Appends an `[operations.NAME]` table to `text` for each of the selected steps, and returns
-    /// the names. If there are several build tools, each name starts with the name of its tool.
-    fn write_operations(&self, text: &mut String, steps: fn(&Stack) -> &Vec<Step>) -> Vec<String> {
-        let mut names = Vec::new();
-        for stack in &self.stacks {
-            for step in steps(stack) {
-                let prefix = if self.stacks.len() > 1 {
-                    stack.tool.to_lowercase() + "-"
-                } else {
-                    String::new()
-                };
-                let name = prefix + step.name;
-                *text += &format!("\n[operations.{name}]\nrun = {}\n", toml_list(&step.run));
-                if !step.inputs.is_empty() {
-                    *text += &format!("inputs = {}\n", toml_list(&step.inputs));
-                }
-                *text += &format!("timeout_seconds = {TIMEOUT_SECONDS}\n");
-                names.push(name);
-            }
-        }
-        names
-    }
-}
-
-/// Converts strings into a TOML array, which is displayed with the correct quoting.
-fn toml_list(items: &[impl AsRef<str>]) -> toml::Value {
-    items
-        .iter()
-        .map(AsRef::as_ref)
-        .collect::<Vec<&str>>()
-        .into()
 }

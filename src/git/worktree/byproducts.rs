@@ -15,6 +15,7 @@ use super::untracked::{Caches, FileStamp};
 use crate::error::Result;
 use crate::git::status::Status;
 use crate::git::{Repo, disk};
+use crate::model::TreeId;
 
 /// The metadata file that stores [`Byproducts`].
 const BYPRODUCTS_FILE: &str = "byproducts";
@@ -218,6 +219,22 @@ impl Repo {
             );
         }
         self.write_metadata(BYPRODUCTS_FILE, &byproducts)
+    }
+
+    /// Undoes a command's changes to `paths`, by restoring their versions in `tree`.
+    pub fn restore_files(&self, tree: &TreeId, paths: &[String]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let pathspecs: String = paths
+            .iter()
+            .map(|path| format!(":(literal){path}\0"))
+            .collect();
+        self.git(&["restore", "--quiet", "--staged", "--worktree", "--source"])
+            .args([tree, "--pathspec-from-file=-", "--pathspec-file-nul"])
+            .stdin(pathspecs)
+            .run()
+            .map(drop)
     }
 
     pub(in crate::git) fn byproducts(&self) -> Byproducts {

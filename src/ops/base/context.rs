@@ -72,6 +72,9 @@ pub trait Listener: Send + Sync {
     /// Reports what the call is doing. This may be called several times a second.
     fn progress(&self, _message: &str) {}
 
+    /// Reports that a setup, a check or a formatter has started or ended. `label` names it.
+    fn step(&self, _label: &str, _event: StepEvent) {}
+
     /// Returns whether the client has cancelled the call. The call should stop waiting, but
     /// commands that it has started continue to run.
     fn cancelled(&self) -> bool {
@@ -84,7 +87,20 @@ pub trait Listener: Send + Sync {
     }
 }
 
+/// A change in the state of a setup, a check or a formatter.
+#[derive(Clone, Copy)]
+pub enum StepEvent {
+    Started,
+    Ended { passed: bool },
+}
+
 impl Call {
+    pub fn step(&self, label: &str, event: StepEvent) {
+        self.listener
+            .iter()
+            .for_each(|listener| listener.step(label, event));
+    }
+
     pub fn allow_later_calls(&self) {
         self.listener
             .iter()
@@ -133,6 +149,10 @@ impl Listener for ListenerWrapper {
 
     fn progress(&self, message: &str) {
         self.call.progress(message);
+    }
+
+    fn step(&self, label: &str, event: StepEvent) {
+        self.call.step(label, event);
     }
 
     fn cancelled(&self) -> bool {

@@ -237,20 +237,20 @@ pub fn propose(cx: &Context, namespace: &Namespace) -> Result<Proposal> {
 }
 
 /// Builds a proposal from configuration text that agentflow generated itself. It keeps the behavior
-/// trees that are already trusted, and adds none.
+/// trees and the workflow revisions that are already trusted, and adds none.
 pub fn propose_text(cx: &Context, namespace: &Namespace, text: String) -> Result<Proposal> {
     let config = ProjectConfig::parse(&text)?;
     let current = cx.store.read(|db| db.trust(&namespace.id))?;
-    let trees = current
-        .as_ref()
-        .map(|current| current.trees.clone())
-        .unwrap_or_default();
+    let mut record = TrustRecord {
+        config: text,
+        ..current.clone().unwrap_or_default()
+    };
+    let required = [&config.workflows.on_submit, &config.workflows.on_merge];
+    record
+        .workflows
+        .retain(|name, _| required.contains(&&Some(name.clone())));
     Ok(Proposal {
-        record: TrustRecord {
-            config: text,
-            trees,
-            ..TrustRecord::default()
-        },
+        record,
         config,
         current,
     })

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::lifecycle::Job;
 use super::role::{Checkout, Reply, Role, RoleBriefing};
-use crate::agents::{self, AgentFailure, AgentReport, Closing, Launch, OutageKind};
+use crate::agents::{self, Adapter, AgentFailure, AgentReport, Closing, Launch, OutageKind};
 use crate::error::{Error, Result};
 use crate::git::KeepList;
 use crate::model::attempt::Attempt;
@@ -17,7 +17,7 @@ use crate::model::task::Change;
 use crate::model::{Task, Timestamp};
 use crate::ops::attempt;
 use crate::ops::base::change;
-use crate::ops::workspace::operation;
+use crate::ops::workspace::{Recipient, WorktreeEnvironment, operation};
 use crate::process::Command;
 use crate::store::Db;
 
@@ -222,13 +222,17 @@ impl Job {
             ),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), value));
-        let python_path = operation::python_path(cx, &spec.namespace_id, &launch.dir)?;
+        let recipient = match spec.runtime.adapter {
+            Adapter::Command => Recipient::UserProgram,
+            _ => Recipient::AgentCli,
+        };
+        let of_worktree = WorktreeEnvironment::of(cx, &spec.namespace_id, &launch.dir)?;
         Ok(Command {
             argv: invocation.argv,
             dir: launch.dir.clone(),
             env: variables
                 .into_iter()
-                .chain(python_path)
+                .chain(of_worktree.variables(recipient)?)
                 .chain(invocation.env)
                 .collect(),
             stdin: invocation.stdin.into_bytes(),

@@ -1,17 +1,18 @@
 //! The steps of `agentflow init`. The command calls them in this order:
 //!
-//! 1. [`survey`] inspects the repository and drafts an `agentflow.toml`, without changing anything.
+//! 1. [`survey`] inspects the repository, and [`draft`] applies the built-in rules to it. Neither
+//!    changes anything.
 //! 2. [`bind`] creates the project.
-//! 3. `write_config` writes the draft to the repository and trusts it.
+//! 3. [`write_config`] writes the draft to the repository and trusts it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::init::{InitArgs, init, repository_of};
 use super::worker;
 use crate::config::ProjectConfig;
-use crate::config::starter::{ProjectFiles, StarterConfig};
+use crate::config::starter::{ProjectFiles, StarterConfig, ci_files};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::model::plan::slug;
@@ -27,8 +28,13 @@ pub struct Findings {
     pub root: PathBuf,
     /// The repository's project, or `None` if it has none yet.
     pub project: Option<Namespace>,
-    /// The proposed configuration, or `None` if the repository already has an `agentflow.toml`.
-    pub draft: Option<Draft>,
+    pub sources: ProjectFiles,
+    /// The text of the repository's `agentflow.toml`, if it has one.
+    pub existing: Option<String>,
+    /// The agent CLI that the user asked for.
+    pub requested_runtime: Option<&'static str>,
+    /// The supported agent CLIs that are on `PATH`.
+    pub installed: Vec<&'static str>,
 }
 
 /// A proposed `agentflow.toml`, and the facts that it was generated from.
@@ -36,12 +42,18 @@ pub struct Draft {
     pub text: String,
     /// The build tools that were detected in the repository.
     pub tools: Vec<&'static str>,
-    /// Whether the draft configures any checks.
-    pub has_checks: bool,
-    /// The agent CLI that the draft uses, if one was requested or found.
+    /// The paths of the repository's CI definitions.
+    pub ci_files: Vec<String>,
+    /// The agent CLI that the draft enables, if it enables one.
     pub runtime: Option<&'static str>,
-    /// The supported agent CLIs that are on `PATH`.
-    pub installed: Vec<&'static str>,
+}
+
+/// How git sees the repository's `agentflow.toml`.
+pub enum GitState {
+    Committed,
+    /// The file is new or has uncommitted changes.
+    Uncommitted,
+    Ignored,
 }
 
 /// Inspects the repository that contains the current directory, without changing anything.
@@ -69,21 +81,41 @@ pub fn survey(cx: &Context, runtime: Option<&str>) -> Result<Findings> {
         .and_then(Namespace::workdir)
         .unwrap_or(repo.root())
         .to_owned();
-    let runtime = runtime.map(known_runtime).transpose()?;
-    let has_file = root
-        .join(ProjectConfig::FILE_NAME)
-        .symlink_metadata()
-        .is_ok();
-    let draft = if has_file {
-        None
-    } else {
-        Some(draft(cx, &root, runtime)?)
-    };
+    let requested_runtime = runtime.map(known_runtime).transpose()?;
+    let names = KNOWN_RUNTIMES.iter().map(|known| known.name);
     Ok(Findings {
+        sources: project_files(cx, &root)?,
+        existing: ProjectConfig::read_text(&root)?,
+        installed: names.filter(|name| which::which(name).is_ok()).collect(),
         root,
         project,
-        draft,
+        requested_runtime,
     })
+}
+
+/// Lists the tracked files, or all files if no tracked one belongs to a build tool. Worktrees
+/// contain only committed files, so an untracked lock file must not influence the commands.
+fn project_files(cx: &Context, root: &Path) -> Result<ProjectFiles> {
+    let list = |untracked| -> Result<ProjectFiles> {
+        let files = Repo::discover(root)?.map(|repo| repo.list_files(untracked));
+        Ok(ProjectFiles {
+            root: root.to_owned(),
+            files: files.transpose()?.into_iter().flatten().collect(),
+        })
+    };
+    let has_tools = |sources: &ProjectFiles| !StarterConfig::detect(sources).tools().is_empty();
+    let tracked = list(false)?;
+    if has_tools(&tracked) {
+        return Ok(tracked);
+    }
+    let all = list(true)?;
+    if has_tools(&all) {
+        cx.warn(
+            "The project's build files are not committed. Commit them, because agents and checks \
+             only see committed files.",
+        );
+    }
+    Ok(all)
 }
 
 /// Returns the standard name of a supported agent CLI, or an error that lists the supported ones.
@@ -98,38 +130,22 @@ fn known_runtime(name: &str) -> Result<&'static str> {
     })
 }
 
-/// Drafts an `agentflow.toml` from the repository's build files and the installed agent CLIs.
-fn draft(cx: &Context, root: &Path, runtime: Option<&'static str>) -> Result<Draft> {
-    let files =
-        |untracked| Repo::discover(root)?.map_or(Ok(Vec::new()), |repo| repo.list_files(untracked));
-    let detect = |files: Vec<String>| {
-        StarterConfig::detect(&ProjectFiles {
-            root,
-            files: files.into_iter().collect(),
-        })
-    };
-    // Look at tracked files first. Worktrees contain only committed files, so an untracked lock
-    // file must not influence the commands.
-    let mut starter = detect(files(false)?);
-    if starter.tools().is_empty() {
-        starter = detect(files(true)?);
-        if !starter.tools().is_empty() {
-            cx.warn(
-                "The project's build files are not committed. Commit them, because agents and \
-                 checks only see committed files.",
-            );
-        }
-    }
-    let names = KNOWN_RUNTIMES.iter().map(|known| known.name);
-    let installed: Vec<&str> = names.filter(|name| which::which(name).is_ok()).collect();
-    let runtime = runtime.or(installed.first().copied());
-    let text = starter.to_toml(runtime);
+/// Drafts an `agentflow.toml` from the repository's build files, its CI definitions and the
+/// installed agent CLIs. If the repository has one, the draft is that file with what it lacks.
+pub fn draft(findings: &Findings) -> Result<Draft> {
+    let existing = findings.existing.as_deref();
+    let has_chosen_runtime = !ProjectConfig::parse(existing.unwrap_or_default())?
+        .runtimes
+        .is_empty();
+    let default_runtime = findings.installed.first().filter(|_| !has_chosen_runtime);
+    let runtime = findings.requested_runtime.or(default_runtime.copied());
+    let starter = StarterConfig::detect(&findings.sources);
+    let ci_files = ci_files(&findings.sources);
     Ok(Draft {
-        text,
+        text: starter.to_toml(existing, runtime)?,
         tools: starter.tools(),
-        has_checks: starter.has_checks(),
+        ci_files: ci_files.into_iter().map(str::to_owned).collect(),
         runtime,
-        installed,
     })
 }
 
@@ -175,27 +191,70 @@ fn free_id(cx: &Context, folder: &str) -> Result<NamespaceId> {
         .unwrap_or_default())
 }
 
-/// Writes the draft as `agentflow.toml` and trusts exactly that text. Returns whether it was
-/// trusted.
-///
-/// In an agent's shell the file is written but not trusted, because only a person may grant trust.
+/// Returns whether [`write_config`] will trust what it writes. Only a person may grant trust, and
+/// only for what they have seen. A diff does not show them the rest of an untrusted file.
+pub fn will_trust(cx: &Context, findings: &Findings) -> Result<bool> {
+    let has_unseen_text = match (&findings.existing, &findings.project) {
+        (None, _) => false,
+        (Some(_), None) => true,
+        (Some(text), Some(project)) => !is_trusted(cx, project, text)?,
+    };
+    Ok(cx.settings.agent_shell.is_none() && !has_unseen_text)
+}
+
+/// Returns whether `text` is the trusted version of the project's `agentflow.toml`.
+pub fn is_trusted(cx: &Context, project: &Namespace, text: &str) -> Result<bool> {
+    let record = cx.store.read(|db| db.trust(&project.id))?;
+    Ok(record.is_some_and(|record| record.config.lines().eq(text.lines())))
+}
+
+/// Writes `text` as `agentflow.toml`, and trusts exactly that text if [`will_trust`] allows it.
+/// Fails if the file has changed since the survey.
 pub fn write_config(
     cx: &Context,
     namespace: &Namespace,
-    root: &Path,
-    draft: &Draft,
-) -> Result<bool> {
-    let path = root.join(ProjectConfig::FILE_NAME);
-    let written =
-        File::create_new(&path).and_then(|mut file| file.write_all(draft.text.as_bytes()));
-    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))?;
-    if cx.settings.agent_shell.is_some() {
-        return Ok(false);
+    findings: &Findings,
+    text: &str,
+) -> Result<()> {
+    let should_trust = will_trust(cx, findings)?;
+    if ProjectConfig::read_text(&findings.root)? != findings.existing {
+        return Err(Error::invalid(
+            "agentflow.toml was changed while this command was waiting, so it was not overwritten.",
+            "Run `agentflow init --refresh`.",
+        ));
     }
-    trust::accept(
-        cx,
-        &namespace.id,
-        &trust::propose_text(cx, namespace, draft.text.clone())?,
-    )?;
-    Ok(true)
+    let path = findings.root.join(ProjectConfig::FILE_NAME);
+    let written = match findings.existing {
+        None => File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())),
+        Some(_) => replace_file(&path, text),
+    };
+    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))?;
+    if should_trust {
+        let proposal = trust::propose_text(cx, namespace, text.to_owned())?;
+        trust::accept(cx, &namespace.id, &proposal)?;
+    }
+    Ok(())
+}
+
+/// Replaces a file's content in one step, so that a failed write cannot lose the old content.
+fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
+    let path = dunce::canonicalize(path)?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(text.as_bytes())?;
+    fs::set_permissions(file.path(), fs::metadata(&path)?.permissions())?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// Returns whether the project's `agentflow.toml` is committed.
+pub fn git_state(cx: &Context, namespace: &Namespace) -> Result<GitState> {
+    let repo = project::repo(cx, namespace)?;
+    let name = ProjectConfig::FILE_NAME;
+    Ok(if repo.ignores(Path::new(name))? {
+        GitState::Ignored
+    } else if repo.dirty_files()?.iter().any(|path| path == name) {
+        GitState::Uncommitted
+    } else {
+        GitState::Committed
+    })
 }

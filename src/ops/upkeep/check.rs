@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
+use crate::git::Repo;
 use crate::model::check::StepFailure;
 use crate::model::{BranchName, CommitId, Namespace};
 use crate::ops::Context;
@@ -34,16 +35,13 @@ pub fn check(
 ) -> Result<BranchCheck> {
     let config = trust::effective_config(cx, namespace)?;
     let repo = project::repo(cx, namespace)?;
-    let (branch, commit) = match (branch, repo.head()?) {
-        (Some(branch), _) => (
+    let (branch, commit) = match branch {
+        Some(branch) => (
             branch.clone(),
             repo.local_or_origin_tip(&branch)?
                 .ok_or_else(|| no_such_branch(&branch))?,
         ),
-        (None, head) => (
-            head.branch.unwrap_or_else(|| "HEAD".into()),
-            head.commit.ok_or_else(no_commit)?,
-        ),
+        None => head_to_check(&repo)?,
     };
     let mut dags = cx.store.read(|db| db.dags(&namespace.id))?;
     dags.retain(|dag| dag.branch == branch && !dag.has_ended());
@@ -69,6 +67,13 @@ pub fn check(
         checks,
         failure,
     })
+}
+
+/// Returns the branch and the commit of the main checkout.
+pub(super) fn head_to_check(repo: &Repo) -> Result<(BranchName, CommitId)> {
+    let head = repo.head()?;
+    let branch = head.branch.unwrap_or_else(|| "HEAD".into());
+    Ok((branch, head.commit.ok_or_else(no_commit)?))
 }
 
 fn no_such_branch(branch: &BranchName) -> Error {

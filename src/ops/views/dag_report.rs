@@ -127,6 +127,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             checks: checks
                 .filter_map(|check| shlex::try_join(check.run.iter().map(String::as_str)).ok())
                 .collect(),
+            not_checked: config.review.not_checked.clone(),
             flakes: db
                 .flakes(ns, id)?
                 .into_iter()

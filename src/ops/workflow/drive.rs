@@ -400,6 +400,10 @@ impl Listener for StepListener {
         self.parent.progress(message);
     }
 
+    fn step(&self, label: &str, event: crate::ops::StepEvent) {
+        self.parent.step(label, event);
+    }
+
     fn cancelled(&self) -> bool {
         self.halted.load(Ordering::Relaxed)
     }

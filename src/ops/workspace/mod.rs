@@ -9,6 +9,8 @@ mod catch_up;
 mod checks;
 mod cleanup;
 mod context;
+mod environment;
+mod format;
 mod location;
 pub mod operation;
 mod prepare;
@@ -29,6 +31,7 @@ pub use cleanup::{
     Removal, clean_up, clean_up_locked, remove_check_worktree, remove_worktree, rescue_folder_name,
 };
 pub use context::{Workspace, allow_later_calls_during_hooks};
+pub use environment::{Recipient, WorktreeEnvironment};
 pub use location::{
     check_worktree_path, clean_or_dirty, find_worktree, is_check_worktree_path, open_worktree,
     worktree_path,

@@ -4,16 +4,17 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::location::{check_worktree_path, worktree_path};
-use super::python::{self, Imports};
-use crate::config::{InheritedPython, Operation};
+use super::environment::{Recipient, WorktreeEnvironment};
+use super::location::worktree_path;
+use super::python;
+use crate::config::Operation;
 use crate::error::{Action, Code, Error, Fault, Result};
-use crate::git::Repo;
 use crate::model::check::{FailureKind, StepFailure, StepKind};
 use crate::model::text::short_list;
 use crate::model::{BranchName, Dag, DagId, Namespace, NamespaceId, Task, TaskId};
 use crate::ops::Context;
 use crate::ops::base::children::{self, ChildSupervisor};
+use crate::ops::base::context::StepEvent;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, TrustedConfig};
 use crate::process::{self, Child, ExitReason, ProcessOutcome};
@@ -79,22 +80,27 @@ pub fn command(
     name: &str,
     site: &Site,
 ) -> Result<process::Command> {
-    command_and_imports(cx, config, name, site).map(|(command, _)| command)
+    command_and_environment(cx, config, name, site).map(|(command, _)| command)
 }
 
-fn command_and_imports(
+fn command_and_environment(
     cx: &Context,
     config: &TrustedConfig,
     name: &str,
     site: &Site,
-) -> Result<(process::Command, Imports)> {
+) -> Result<(process::Command, WorktreeEnvironment)> {
     let operation = registered(config, name)?;
-    let imports = imports(
+    let environment = WorktreeEnvironment::for_program(
         cx,
         &site.namespace_id,
+        &config.worktree,
         &site.dir,
         operation.run.first().map_or("", String::as_str),
     )?;
+    let recipient = match operation.external {
+        true => Recipient::UserProgram,
+        false => Recipient::Command,
+    };
     let env = [
         ("AGENTFLOW_NAMESPACE_ID", site.namespace_id.to_string()),
         ("AGENTFLOW_DAG_ID", site.dag_id.to_string()),
@@ -111,13 +117,13 @@ fn command_and_imports(
         env: env
             .into_iter()
             .map(|(name, value)| (name.to_owned(), value))
-            .chain(imports.variable())
+            .chain(environment.variables(recipient)?)
             .collect(),
         stdin: Vec::new(),
         timeout: Duration::from_secs(operation.timeout_seconds),
         log: None,
     };
-    Ok((command, imports))
+    Ok((command, environment))
 }
 
 /// Returns the directory's `AGENTFLOW_SLOT`, a small number that no other existing directory has.
@@ -142,23 +148,6 @@ pub fn slot(cx: &Context, dir: &Path) -> Result<u32> {
         tx.save_slot(slot, &dir)?;
         Ok(slot)
     })
-}
-
-/// Returns the `PYTHONPATH` variable for an agent in `dir`, if Python would otherwise import the
-/// code of the user's checkout.
-pub fn python_path(cx: &Context, ns: &NamespaceId, dir: &Path) -> Result<Option<(String, String)>> {
-    Ok(imports(cx, ns, dir, "")?.variable())
-}
-
-fn imports(cx: &Context, ns: &NamespaceId, dir: &Path, program: &str) -> Result<Imports> {
-    let namespace = cx.store.read(|db| db.namespace(ns))?;
-    let main = namespace.workdir().unwrap_or(dir);
-    Ok(python::imports(
-        &InheritedPython::from_environment(),
-        main,
-        dir,
-        program,
-    ))
 }
 
 /// Runs a trusted operation in the task's worktree if there is one, and otherwise in the
@@ -219,7 +208,16 @@ pub fn run_named(
     outcome
 }
 
-/// Runs one setup or check. Returns `None` if it succeeds.
+/// The result of one setup, check or formatter.
+pub struct StepRun {
+    pub kind: StepKind,
+    pub name: String,
+    pub failure: Option<StepFailure>,
+    /// The end of the command's stdout, followed by the end of its stderr.
+    pub output: String,
+}
+
+/// Runs one setup, check or formatter. Returns `None` if it succeeds.
 pub(super) fn run_step(
     cx: &Context,
     supervisor: &ChildSupervisor,
@@ -228,62 +226,90 @@ pub(super) fn run_step(
     name: &str,
     site: &Site,
 ) -> Result<Option<StepFailure>> {
-    let failure = |kind, summary, output| {
-        Ok(Some(StepFailure {
+    Ok(run_step_with_output(cx, supervisor, config, step, name, site)?.failure)
+}
+
+/// Like [`run_step`], but also returns what a successful command printed.
+pub(super) fn run_step_with_output(
+    cx: &Context,
+    supervisor: &ChildSupervisor,
+    config: &TrustedConfig,
+    step: StepKind,
+    name: &str,
+    site: &Site,
+) -> Result<StepRun> {
+    let label = format!("{step} {name}");
+    cx.call.step(&label, StepEvent::Started);
+    let outcome = start_and_wait(cx, supervisor, config, step, name, site);
+    let passed = matches!(&outcome, Ok(Ok(outcome)) if outcome.succeeded());
+    cx.call.step(&label, StepEvent::Ended { passed });
+    let (failure, output) = match outcome? {
+        Ok(outcome) => (
+            describe_failure(&outcome),
+            format!("{}\n{}", outcome.stdout, outcome.stderr),
+        ),
+        Err(reason) => (
+            Some((FailureKind::CouldNotStart, reason, String::new())),
+            String::new(),
+        ),
+    };
+    Ok(StepRun {
+        kind: step,
+        name: name.to_owned(),
+        failure: failure.map(|(kind, description, output)| StepFailure {
             step,
             name: name.to_owned(),
             kind,
-            summary,
+            summary: format!("{name} {description}"),
             output,
-        }))
-    };
-    let (command, imports) = command_and_imports(cx, config, name, site)?;
-    if let Some(packages) = imports
+        }),
+        output,
+    })
+}
+
+/// Runs a step's command. The inner error says why it could not be started.
+fn start_and_wait(
+    cx: &Context,
+    supervisor: &ChildSupervisor,
+    config: &TrustedConfig,
+    step: StepKind,
+    name: &str,
+    site: &Site,
+) -> Result<Result<ProcessOutcome, String>> {
+    let (command, environment) = command_and_environment(cx, config, name, site)?;
+    if let Some(packages) = environment
         .conflicting_install
         .filter(|_| step == StepKind::Check)
     {
-        return failure(
-            FailureKind::CouldNotStart,
-            format!(
-                "{name} was not run: {}",
-                python::conflict_message(&packages)
-            ),
-            String::new(),
-        );
+        let conflict = python::conflict_message(&packages);
+        return Ok(Err(format!("was not run: {conflict}")));
     }
-    let outcome = match supervisor.spawn(&command) {
-        Ok(child) => wait_for(cx, name, child)?,
+    match supervisor.spawn(&command) {
+        Ok(child) => wait_for(cx, name, child).map(Ok),
         // The program that could not be started may be a file in the worktree, so this can be the
         // task's fault. Report it as a failed step.
         Err(error) if error.code == Code::ConfigInvalid => {
-            return failure(
-                FailureKind::CouldNotStart,
-                format!("{name} failed: {error}"),
-                String::new(),
-            );
+            Ok(Err(format!("failed: {error}")))
         }
-        Err(error) => return Err(error),
-    };
-    let kind = match outcome.exit_reason {
-        ExitReason::Exited(0) => return Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Returns how a command failed, words about it that follow its name, and an excerpt of its output.
+/// Returns `None` if it succeeded.
+fn describe_failure(outcome: &ProcessOutcome) -> Option<(FailureKind, String, String)> {
+    let reason = outcome.exit_reason;
+    let kind = match reason {
+        ExitReason::Exited(0) => return None,
         ExitReason::TimedOut => FailureKind::TimedOut,
         _ => FailureKind::Failed,
     };
-    match outcome.head_and_tail(MAX_OUTPUT_BYTES) {
-        output if output.trim().is_empty() => failure(
-            kind,
-            format!(
-                "{name} failed ({}), and printed nothing.",
-                outcome.exit_reason
-            ),
-            String::new(),
-        ),
-        output => failure(
-            kind,
-            format!("{name} failed ({}):", outcome.exit_reason),
-            output,
-        ),
+    let output = outcome.head_and_tail(MAX_OUTPUT_BYTES);
+    if output.trim().is_empty() {
+        let description = format!("failed ({reason}), and printed nothing.");
+        return Some((kind, description, String::new()));
     }
+    Some((kind, format!("failed ({reason}):"), output))
 }
 
 /// Waits for the command and reports progress. Only a shutdown ends the command early. It keeps

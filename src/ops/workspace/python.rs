@@ -20,7 +20,6 @@ use crate::git;
 const SITE_PACKAGES: [&str; 2] = ["lib/python*/site-packages", "Lib/site-packages"];
 
 /// What is needed to make Python import a worktree's code.
-#[derive(Default)]
 pub struct Imports {
     /// The value for `PYTHONPATH`, or `None` if the inherited value is already right.
     path: Option<String>,
@@ -65,9 +64,6 @@ pub fn imports(
         main: git::resolve(main),
         worktree: git::resolve(worktree),
     };
-    if checkouts.main == checkouts.worktree {
-        return Imports::default();
-    }
     let program_environment = checkouts
         .worktree
         .join(program)

@@ -160,12 +160,13 @@ impl Setups<'_> {
         Ok(invalidated)
     }
 
-    /// Returns a hash of the setup's command and of the contents of its input files.
+    /// Returns a hash of the setup's command, its environment and the contents of its input files.
     fn digest(&self, name: &str) -> Result<String> {
         let operation = operation::registered(self.config, name)?;
         let inputs = self.worktree.digest_of(&operation.inputs)?;
+        let worktree = &self.config.worktree;
         Ok(hex::encode(Sha256::digest(
-            serde_json::json!([operation.run, inputs]).to_string(),
+            serde_json::json!([operation.run, inputs, worktree.path, worktree.env]).to_string(),
         )))
     }
 }

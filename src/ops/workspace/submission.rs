@@ -5,14 +5,16 @@
 //! is committed, so a submission that is refused for them changes nothing.
 
 use super::branch::{base_tip, fork_point};
+use super::format::format_work;
+use super::operation::Site;
 use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::{CommitOutcome, Repo, Uncommitted};
 use crate::model::task::ServerActivity;
 use crate::model::text::short_list;
 use crate::model::{Checkout, CommitId, Dag, Task};
 use crate::ops::Context;
-use crate::ops::base::activity;
 use crate::ops::base::locks::CheckoutLock;
+use crate::ops::base::{activity, trust};
 
 /// The hint for a worktree with uncommitted work.
 const COMMIT_HINT: &str = "Submit again with commit_message to commit everything. First delete or \
@@ -30,12 +32,15 @@ pub struct Submission<'a> {
 
 impl Submission<'_> {
     /// Returns the worktree's HEAD, after verifying that no work is uncommitted. With a `message`,
-    /// uncommitted work is committed first.
+    /// the work is formatted and committed first.
     pub fn commit(&self, _: &CheckoutLock, message: Option<&str>) -> Result<CommitId> {
         let mut uncommitted = self.worktree.uncommitted()?;
         self.guard_no_markers(&uncommitted)?;
         self.guard_no_new_repository(uncommitted.new_repositories(self.worktree))?;
         self.guard_no_edits_in_submodules(&uncommitted)?;
+        if message.is_some() && self.format()? {
+            uncommitted = self.worktree.uncommitted()?;
+        }
         if let Some(message) =
             message.filter(|_| !uncommitted.is_empty() || self.worktree.is_merging())
         {
@@ -57,6 +62,19 @@ impl Submission<'_> {
             ));
         }
         self.head()
+    }
+
+    /// Runs the project's formatters on the task's files. Returns false if it has none.
+    fn format(&self) -> Result<bool> {
+        let ns = &self.task.namespace_id;
+        let config = self.cx.store.read(|db| trust::stored(db, ns))?;
+        if config.review.format.is_empty() {
+            return Ok(false);
+        }
+        let head = self.head()?;
+        let origin = self.origin_of(&self.base_of(&head)?, &head)?;
+        let site = Site::of_task(self.task, &self.dag.branch, self.worktree.root());
+        format_work(self.cx, &config, &site, self.worktree, &origin).map(|()| true)
     }
 
     /// Commits the work. While commit hooks run, the task is marked as busy so that it cannot

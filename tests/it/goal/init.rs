@@ -55,8 +55,11 @@ fn init_sets_a_repository_up_and_a_second_run_changes_nothing() {
     );
 
     let state = || {
+        // The second run starts the checks again, which advances a counter of processes.
+        let mut rows = f.snapshot();
+        rows.retain(|row| !row.starts_with("sqlite_sequence"));
         (
-            f.snapshot(),
+            rows,
             fs::read_to_string(f.repo.join("agentflow.toml")).unwrap(),
         )
     };
@@ -125,14 +128,78 @@ fn an_agents_shell_trusts_nothing() {
 }
 
 #[test]
-fn failing_checks_and_a_missing_agent_are_reported_but_do_not_fail_init() {
+fn failing_checks_give_exit_code_3_and_every_check_is_run() {
     let f = repository(&[]);
     f.commit(&f.repo, &[("RED", "")]);
-    let said = Run::of(&mut init(&f, &["--yes"])).ok();
+    let run = Run::of(&mut init(&f, &["--yes"]));
+    assert_eq!(run.code, 3);
+    for part in ["it is red", "`agentflow check`", "No agent is on PATH"] {
+        assert!(run.stdout.contains(part), "{run:?}");
+    }
+
+    f.configure(
+        "[operations.test]\nrun = ['make', 'test']\n[operations.lint]\nrun = ['git', 'status']\n\
+         [review]\nchecks = ['test', 'lint']\n",
+    );
+    let run = Run::of(&mut init(&f, &[]));
+    assert_eq!(run.code, 3);
+    assert!(run.stdout.contains("failed  test") && run.stdout.contains("passed  lint"));
+    assert!(run.stdout.contains("is already committed"), "{run:?}");
+}
+
+#[test]
+fn init_is_not_ready_unless_tests_have_run() {
+    for (makefile, advice) in [
+        ("test:\n\techo soon\n", "ran no tests"),
+        ("test:\n\t./run-tests\n", ".PHONY"),
+        ("all:\n", "No tests were found"),
+    ] {
+        let f = repository(&["claude"]);
+        f.commit(&f.repo, &[("Makefile", makefile), ("test/a.c", "")]);
+        let said = Run::of(&mut init(&f, &["--yes"])).ok();
+        assert!(said.contains(advice) && !said.contains("Ready."), "{said}");
+    }
+}
+
+const CI: (&str, &str) = (
+    ".gitlab-ci.yml",
+    "all:\n  script:\n    - make test\n    - sh lint.sh\n",
+);
+
+#[test]
+fn refresh_applies_its_diff_only_with_consent() {
+    let f = repository(&["claude"]);
+    Run::of(&mut init(&f, &["--yes", "--no-agent"])).ok();
+    let read = || fs::read_to_string(f.repo.join("agentflow.toml")).unwrap();
+    let edited = read().replace("[review]\n", "# Mine.\n[review]\nretries = 0\n");
+    f.configure(&edited);
+    f.commit(&f.repo, &[CI]);
+
+    let unasked = Run::of(&mut init(&f, &["--refresh"]));
     assert!(
-        ["it is red", "`agentflow check`", "No agent is on PATH"]
-            .iter()
-            .all(|part| said.contains(part)),
+        unasked.stdout.contains("\n+    \"sh lint.sh\",\n"),
+        "{unasked:?}"
+    );
+    assert_eq!((unasked.code, read()), (1, edited));
+
+    let said = Run::of(&mut init(&f, &["--refresh", "--yes"])).ok();
+    assert!(said.contains("CI runs it:\n  sh lint.sh\n") && said.contains("Ready."));
+    assert!(read().contains("# Mine.\n[review]\nretries = 0\n"));
+    let again = Run::of(&mut init(&f, &["--refresh"])).ok();
+    assert!(
+        again.contains("up to date") && again.contains("Ready."),
+        "{again}"
+    );
+}
+
+#[test]
+fn refresh_does_not_trust_the_parts_of_a_file_that_it_did_not_show() {
+    let f = repository(&["claude"]);
+    let theirs = ("agentflow.toml", "[operations.x]\nrun = [\"x\"]\n");
+    f.commit(&f.repo, &[theirs, CI]);
+    let said = Run::of(&mut init(&f, &["--refresh", "--yes"])).ok();
+    assert!(
+        said.contains("`agentflow trust`") && !is_trusted(&f),
         "{said}"
     );
 }

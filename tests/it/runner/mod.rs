@@ -3,6 +3,7 @@
 
 mod acp;
 mod attempts;
+mod checks;
 mod closing;
 mod cost;
 mod demo;

@@ -4,7 +4,10 @@ mod agreement;
 mod checks;
 mod claims;
 mod commits;
+#[cfg(unix)]
+mod environment;
 mod fencing;
+mod formatters;
 mod green;
 mod landing;
 mod merging;

@@ -52,6 +52,33 @@ fn the_trusted_version_applies_whatever_happens_to_the_file() {
 }
 
 #[test]
+fn trust_shows_every_setting_and_what_changed() {
+    let f = Fixture::with_project(&[]);
+    f.configure(FAILING_CHECK);
+    let edited = FAILING_CHECK.replace("[\"false\"]", "[\"true\"]\ninputs = [\"lock\"]")
+        + "retries = 5\n[worktree]\nenv = { CI = \"1\" }\n";
+    f.write(&f.repo, &[("agentflow.toml", &edited)]);
+    let shown = f.cli(&["trust"]).stdout;
+    let (settings, changes) = shown
+        .split_once("Changes since the trusted version:\n")
+        .unwrap();
+    for key in ["strategy", "batch", "retries", "reuse", "inputs", "env"] {
+        assert!(settings.contains(key), "{key}: {shown}");
+    }
+    let changes: Vec<&str> = changes.lines().collect();
+    assert!(changes[0].starts_with(r#"- operation test: run = ["false"]"#));
+    assert!(changes[1].starts_with(r#"+ operation test: run = ["true"]"#));
+    assert_eq!(
+        changes[2..],
+        [
+            "- review.retries: 1",
+            "+ review.retries: 5",
+            r#"+ worktree.env: CI = "1""#
+        ]
+    );
+}
+
+#[test]
 fn only_a_person_who_has_seen_the_commands_trusts_them() {
     let f = Fixture::with_project(&[]);
     f.write(

@@ -9,7 +9,7 @@ use crate::git::{KeepList, Repo};
 use crate::model::CommitId;
 use crate::model::check::{CheckRun, StepFailure, StepKind};
 use crate::ops::base::children::{self, ChildSupervisor};
-use crate::ops::workspace::operation::{self, Site};
+use crate::ops::workspace::operation::{self, Site, StepRun};
 use crate::ops::workspace::setup::Rewrites;
 
 /// A commit that has passed the checks in a check worktree, so a branch may move to it. Only this
@@ -96,6 +96,39 @@ impl Checks<'_> {
             self.record_red(commit, &failure.step)?;
         }
         Ok(failure)
+    }
+
+    /// Runs every setup on `commit`, and then every check and formatter, even after one of those
+    /// has failed. The inner error is the setup that failed. The results never allow a landing.
+    pub fn run_each(
+        &self,
+        site: &Site,
+        commit: &CommitId,
+    ) -> Result<Result<Vec<StepRun>, StepFailure>> {
+        let lock = CheckLock::wait_for(self.cx, self.repo, &site.dir)?;
+        let worktree = match self.prepare_check_worktree(&lock, site, commit, Start::FromScratch)? {
+            Ok(worktree) => worktree,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let supervisor = ChildSupervisor::new(self.cx)?;
+        let review = &self.config.review;
+        let mut runs = Vec::new();
+        for (kind, names) in [
+            (StepKind::Check, &review.checks),
+            (StepKind::Format, &review.format),
+        ] {
+            for name in names {
+                let Self { cx, config, .. } = *self;
+                let run =
+                    operation::run_step_with_output(cx, &supervisor, config, kind, name, site);
+                runs.push(run?);
+                // As at a landing, a check must pass without the changes of the earlier ones.
+                if !worktree.edited_files()?.is_empty() {
+                    worktree.restore_tracked_files(commit)?;
+                }
+            }
+        }
+        Ok(Ok(runs))
     }
 
     /// Checks `commit` again after a failure. `is_last` marks the final retry, so that a concurrent

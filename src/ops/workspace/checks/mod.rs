@@ -224,7 +224,9 @@ fn key<'a>(
         steps(&config.review.checks),
         steps(&worktree.setup),
         worktree.copy,
-        worktree.cache
+        worktree.cache,
+        worktree.path,
+        worktree.env
     ]);
     CheckKey {
         namespace_id,
