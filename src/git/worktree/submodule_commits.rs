@@ -41,6 +41,31 @@ impl Repo {
         Ok(edits)
     }
 
+    /// Calls `action`, and then undoes its changes inside the submodules that had none before,
+    /// including nested ones.
+    pub fn preserving_submodules<T>(&self, action: impl FnOnce() -> T) -> Result<T> {
+        let mut clean = Vec::new();
+        let mut parents = vec![self.root.clone()];
+        while let Some(parent) = parents.pop() {
+            for (_, path) in submodules_with_folder(&parent)? {
+                let folder = parent.join(path);
+                // In a submodule that is not checked out, git would act on its parent.
+                if folder.join(".git").exists()
+                    && let Ok(submodule) = Self::open(&folder)
+                {
+                    parents.push(folder);
+                    clean.extend(submodule.dirty_files()?.is_empty().then_some(submodule));
+                }
+            }
+        }
+        let result = action();
+        for submodule in clean {
+            submodule.git(&["reset", "--quiet", "--hard"]).run()?;
+            submodule.git(&["clean", "--quiet", "-fd"]).run()?;
+        }
+        Ok(result)
+    }
+
     /// Copies the submodule commits that `since..tip` points to from this worktree to the checkout
     /// `user`, including those of nested submodules. No branch or file of `user` changes.
     ///

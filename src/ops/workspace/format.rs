@@ -23,7 +23,7 @@ use crate::ops::base::trust::TrustedConfig;
 /// changes are counted.
 ///
 /// 1. Record the work as a git tree, and find the files that the task changed.
-/// 2. Run the formatters.
+/// 2. Run the formatters, and undo their changes inside submodules.
 /// 3. Record the files that they created, such as caches, so that those are not committed.
 /// 4. Restore the other files that they changed. This also happens if they were stopped.
 pub(super) fn format_work(
@@ -49,7 +49,7 @@ pub(super) fn format_work(
 
     let _busy = activity::begin(cx, &site.namespace_id, &site.task_id, ServerActivity::Check)?;
     let before = worktree.snapshot(&config.worktree.cache)?;
-    let result = run_formatters(cx, config, site);
+    let result = worktree.preserving_submodules(|| run_formatters(cx, config, site))?;
     let effects = worktree.snapshot(&config.worktree.cache)?.since(&before);
     worktree.record_byproducts(Producer::Check, &effects.created)?;
     // Restoring a file that a setup generates would undo the setup.

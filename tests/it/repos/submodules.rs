@@ -29,6 +29,25 @@ fn with_submodules() -> Fixture {
 }
 
 #[test]
+fn a_formatters_changes_inside_submodules_are_undone() {
+    let f = with_submodules();
+    let formatter = "for f in a.txt vendor/lib/file vendor/lib/new vendor/lib/inner/file; do \
+                     echo formatted > $f; done";
+    f.configure(&format!(
+        "[operations.fmt]\nrun = {}\n[review]\nformat = ['fmt']\n",
+        f.script("fmt", formatter)
+    ));
+    let worktree = f.start("a");
+    f.write(&worktree, &[("a.txt", "a")]);
+    f.call(
+        "task_transition",
+        json!({"task_id": "a", "transition": "submit", "diary": "Done.", "commit_message": "Add a"}),
+    );
+    assert_eq!(f.git_in(&worktree, &["show", "HEAD:a.txt"]), "formatted");
+    assert_eq!(f.git_in(&worktree, &["status", "--porcelain"]), "");
+}
+
+#[test]
 fn submodules_are_filled_from_the_main_checkout_and_removed_with_the_worktree() {
     let f = with_submodules();
     ["inner", "lib"]
