@@ -41,7 +41,7 @@ impl Conversation for Output {
     fn finish(&mut self, mut progress: Progress, outcome: &ProcessOutcome) -> AgentReport {
         // The result counts only if it is the whole output, perhaps indented, or if the output ends
         // with events. Otherwise the command may be quoting it.
-        let stdout = outcome.stdout.trim();
+        let stdout = outcome.unredacted_stdout.trim();
         if self.claude_end.is_none() {
             progress.read(self, stdout, Duration::ZERO);
         }

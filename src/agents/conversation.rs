@@ -216,11 +216,11 @@ impl Progress {
 
     /// Completes the report for a program whose whole stdout is its final message.
     pub fn into_plain_report(mut self, outcome: &ProcessOutcome) -> AgentReport {
-        if let Some(usage) = reported_usage(&outcome.stdout) {
+        if let Some(usage) = reported_usage(&outcome.unredacted_stdout) {
             self.record_usage(usage);
         }
         AgentReport {
-            final_message: outcome.stdout.trim().to_owned(),
+            final_message: outcome.unredacted_stdout.trim().to_owned(),
             failure: AgentFailure::from_exit(outcome),
             ..self.report
         }

@@ -1,6 +1,6 @@
 //! Turns an agent's stored log into lines for a person to read.
 //!
-//! A log is the agent's raw stdout and stderr. The format is recognized from each line, because a
+//! A log is the agent's stdout and stderr. The format is recognized from each line, because a
 //! custom command may pass on the output of any agent CLI.
 
 use serde::Serialize;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use super::ProjectFlag;
 use super::terminal::{self, Table, Text, bold, dim, green, plain, yellow};
 use crate::error::Result;
+use crate::model::text::pluralize;
 use crate::ops::Context;
 use crate::ops::upkeep::{self, GcOutcome, GcReport, RelocateArgs, Relocation};
 
@@ -76,7 +77,7 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
 
 /// Formats a table with each worktree's size and whether it was removed, followed by the totals.
 fn describe_gc(collection: &GcReport) -> Vec<Text> {
-    if collection.worktrees.is_empty() {
+    if collection.worktrees.is_empty() && collection.removed_logs == 0 {
         return vec![plain("This project has no worktrees.")];
     }
     let (removed_label, freed_label) = if collection.dry_run {
@@ -96,7 +97,14 @@ fn describe_gc(collection: &GcReport) -> Vec<Text> {
             },
         ]);
     }
-    let mut lines = table.lines();
+    let mut lines = match collection.worktrees.is_empty() {
+        true => Vec::new(),
+        false => table.lines(),
+    };
+    if collection.removed_logs > 0 {
+        let logs = pluralize(collection.removed_logs, "log");
+        lines.push(plain(format_args!("{logs} of closed DAGs' agents: ")) + green(removed_label));
+    }
     lines.push(bold(format_args!(
         "{freed_label} {}; {} kept.",
         format_size(collection.removed_bytes),

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use super::{disk, failure, layout};
 use crate::error::{Action, Code, Error, Fault, Result};
 use crate::process::{self, ExitReason};
+use crate::secrets::Secrets;
 
 /// The oldest supported git version. `merge-tree --write-tree` was added in 2.38.
 const MIN_VERSION: (u32, u32) = (2, 38);
@@ -110,6 +111,7 @@ pub(super) struct Git {
     /// Whether git is limited to the `file` protocol.
     offline: bool,
     watcher: Watcher,
+    secrets: Secrets,
 }
 
 impl Git {
@@ -131,6 +133,7 @@ impl Git {
             stdin: Vec::new(),
             offline: true,
             watcher: Watcher::default(),
+            secrets: Secrets::default(),
         }
     }
 
@@ -171,6 +174,11 @@ impl Git {
             watcher,
             ..self
         }
+    }
+
+    /// Sets the secrets to redact from the messages of git and its hooks.
+    pub fn redacting(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Sets the watcher that can cancel this command.
@@ -238,6 +246,7 @@ impl Git {
                     end: done.end,
                     stdout: Vec::new(),
                     stderr,
+                    secrets: self.secrets,
                 })
             }
             Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout_error(&self.dir)),
@@ -285,7 +294,9 @@ pub(super) struct Output {
     may_include_hooks: bool,
     pub end: ExitReason,
     pub stdout: Vec<u8>,
+    /// Git's messages, for recognizing them. To show them, use [`Self::error_text`].
     pub stderr: String,
+    secrets: Secrets,
 }
 
 impl Output {
@@ -320,14 +331,15 @@ impl Output {
             .collect()
     }
 
-    /// Returns the last part of what git or its hook printed: stderr, or stdout if stderr is empty.
+    /// Returns the last part of what git or its hook printed, redacted. That is stderr, or stdout
+    /// if stderr is empty.
     pub fn error_text(&self) -> String {
         let text = if self.stderr.trim().is_empty() {
             process::plain_text(&self.stdout)
         } else {
             self.stderr.clone()
         };
-        process::tail(text.trim(), MAX_ERROR_TEXT_BYTES).to_owned()
+        process::tail(self.secrets.redact(&text).trim(), MAX_ERROR_TEXT_BYTES).to_owned()
     }
 
     /// Returns whether `git commit` or `git merge` failed because it could not sign. A hook that

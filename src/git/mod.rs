@@ -11,6 +11,7 @@
 //! - A *copy* is an untracked file that agentflow copied into a worktree, such as `.env`.
 //! - A *byproduct* is a file that a setup, check or hook wrote and that nobody has changed since.
 
+mod blobs;
 mod command;
 mod commit;
 mod config;
@@ -23,21 +24,27 @@ mod history;
 mod hooks;
 mod interrupted_update;
 mod layout;
+mod line_splitter;
 mod lock;
 mod log;
 mod move_branch;
 mod names;
+mod originals;
 mod pruned;
 mod recovery;
 mod refs;
 mod repo;
+mod search;
 mod status;
 mod worktree;
 mod worktree_merge;
 
+pub use blobs::FileVersion;
 pub use command::version;
 pub use commit::{CommitOutcome, Uncommitted};
-pub use diff::{ChangedFile, FileChange, FileStatus, Patch};
+pub use diff::{
+    ChangedFile, Diff, DiffEntry, DiffEvent, DiffLine, FileChange, FileStatus, LineChange, Patch,
+};
 pub use disk::resolve;
 pub use history::MergeResult;
 pub use lock::Lock;

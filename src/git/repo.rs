@@ -11,7 +11,10 @@ use super::command::{Git, Watcher};
 use super::config::Config;
 use super::disk;
 use super::layout::{is_git_dir, linked_git_dir, not_a_checkout_error};
+use super::originals::Originals;
+use super::search::search;
 use crate::error::{Error, Result};
+use crate::secrets::Secrets;
 
 /// One checkout of a repository: the main one or a linked worktree.
 ///
@@ -170,7 +173,24 @@ impl Repo {
 
     /// Prepares a git command that runs in the top folder of this checkout.
     pub(super) fn git(&self, args: &[&str]) -> Git {
-        Git::new(&self.root, args)
+        Git::new(&self.root, args).redacting(self.secrets())
+    }
+
+    /// Returns the user's own secrets in this project.
+    pub fn secrets(&self) -> Secrets {
+        let originals = self.originals();
+        let root = self.root.clone();
+        // A worktree's own HEAD would not do, because an agent may have committed the secret there.
+        let is_committed =
+            move |value: &str| !search(&root, "main-worktree/HEAD", &[value]).is_empty();
+        Secrets::new(move || originals.read(), is_committed)
+    }
+
+    pub(super) fn originals(&self) -> Originals {
+        Originals {
+            state_dir: self.state_dir(),
+            root: self.source.as_ref().unwrap_or(&self.root).clone(),
+        }
     }
 
     /// Adds a fallback for `user.name` or `user.email` if the user has not configured it. Git could

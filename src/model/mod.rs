@@ -11,6 +11,7 @@ pub mod check;
 pub mod comment;
 pub mod cost;
 mod dag;
+pub mod flag;
 pub mod flowchart;
 pub mod goal;
 pub mod graph;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::cost::{Cost, RoleUsage};
+use super::flag::Flag;
 use super::job::AgentRole;
 use super::plan::FinalReview;
 use super::provenance::Commit;
@@ -18,6 +19,8 @@ use super::{CommitId, Dag, State, TaskId};
 const MAX_QUOTE_BYTES: usize = 8_000;
 /// The most bytes shown of a text that is placed on a single line.
 const MAX_INLINE_BYTES: usize = 1_200;
+/// The number of flags that the Markdown lists.
+const MAX_FLAGS: usize = 50;
 
 /// What was requested for a DAG, what was delivered, and how it was verified.
 #[derive(Debug, Serialize)]
@@ -31,6 +34,8 @@ pub struct Report {
     pub tasks: Vec<TaskReport>,
     /// The size of the DAG's diff, or `None` if the repository could not be read.
     pub change: Option<ChangeSize>,
+    /// The flags that hold for the whole branch, the most serious first.
+    pub flags: Vec<Flag>,
     /// The command lines of the project's checks.
     pub checks: Vec<String>,
     /// What the project's CI runs and the checks do not.
@@ -96,6 +101,7 @@ impl Report {
                 "Tasks",
                 self.tasks.iter().map(TaskReport::list_item).collect(),
             ),
+            ("Flags", self.flag_list()),
             ("Checks", self.checks() + &self.not_checked()),
             ("Final review", self.final_review()),
             (
@@ -176,6 +182,21 @@ impl Report {
             .map(|part| block_quote(&clip(part, MAX_QUOTE_BYTES)))
             .collect::<Vec<_>>()
             .join("\n")
+    }
+
+    fn flag_list(&self) -> String {
+        let item = |flag: &Flag| {
+            format!(
+                "- {}: {}\n",
+                code_span(&flag.location()),
+                inline_text(&flag.detail)
+            )
+        };
+        let mut text: String = self.flags.iter().take(MAX_FLAGS).map(item).collect();
+        if self.flags.len() > MAX_FLAGS {
+            text += &format!("- and {} more\n", self.flags.len() - MAX_FLAGS);
+        }
+        text
     }
 
     fn checks(&self) -> String {

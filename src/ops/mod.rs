@@ -11,6 +11,7 @@ pub mod archive;
 pub mod attempt;
 pub mod base;
 pub mod comments;
+pub mod flags;
 pub mod health;
 pub mod job;
 pub mod landing;

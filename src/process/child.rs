@@ -5,7 +5,6 @@
 //! wait for the exit, and report through one bounded channel.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, Write};
 use std::process::{self as os, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
@@ -14,8 +13,9 @@ use std::time::{Duration, Instant};
 
 use super::group::ProcessGroup;
 use super::outcome::{ExitReason, ProcessOutcome, plain_text};
-use super::pipe::{MAX_LINE_BYTES, Pipe, TailBuffer};
+use super::pipe::{Log, MAX_LINE_BYTES, Pipe, TailBuffer};
 use super::stopwatch::Stopwatch;
+use crate::secrets::Secrets;
 
 /// A command that has been started.
 pub struct Child {
@@ -24,11 +24,13 @@ pub struct Child {
     /// The complete lines of stdout that [`Self::next_event`] has not returned yet.
     lines: VecDeque<String>,
     unfinished_line: Vec<u8>,
+    secrets: Secrets,
 }
 
 /// An event that [`Child::next_event`] returns.
 pub enum ChildEvent {
-    /// A line of stdout, without its line ending. It is truncated to [`MAX_LINE_BYTES`].
+    /// A line of stdout, without its line ending. It is truncated to [`MAX_LINE_BYTES`], and it
+    /// is not redacted.
     Line(String),
     /// A timer event that lets the caller check for cancellation. It occurs about five times a
     /// second, however much the process prints.
@@ -38,12 +40,13 @@ pub enum ChildEvent {
 }
 
 impl Child {
-    pub(super) fn new(running: RunningProcess) -> Self {
+    pub(super) fn new(running: RunningProcess, secrets: Secrets) -> Self {
         Self {
             running,
             stdout: TailBuffer::default(),
             lines: VecDeque::new(),
             unfinished_line: Vec::new(),
+            secrets,
         }
     }
 
@@ -144,10 +147,13 @@ impl Child {
         let reason = self
             .running
             .finish(should_continue, |bytes| self.stdout.add(bytes));
+        let unredacted_stdout = plain_text(&self.stdout.into_bytes());
+        let stderr = plain_text(&self.running.stderr.into_bytes());
         ProcessOutcome {
             exit_reason: reason,
-            stdout: plain_text(&self.stdout.into_bytes()),
-            stderr: plain_text(&self.running.stderr.into_bytes()),
+            stdout: self.secrets.redact(&unredacted_stdout),
+            stderr: self.secrets.redact(&stderr),
+            unredacted_stdout,
         }
     }
 }
@@ -198,13 +204,12 @@ impl RunningProcess {
         mut command: os::Command,
         stdin: &[u8],
         timeout: Duration,
-        log: Option<File>,
+        [stdout_log, stderr_log]: [Option<Log>; 2],
         launch: impl FnOnce(os::Command) -> io::Result<(os::Child, ProcessGroup)>,
     ) -> io::Result<Self> {
         let (sender, reports) = mpsc::sync_channel(BACKLOG);
-        let second_log = log.as_ref().map(File::try_clone).transpose()?;
-        let (stdout, out) = Pipe::open(log, reporter(&sender, Report::Stdout))?;
-        let (stderr, err) = Pipe::open(second_log, reporter(&sender, Report::Stderr))?;
+        let (stdout, out) = Pipe::open(stdout_log, reporter(&sender, Report::Stdout))?;
+        let (stderr, err) = Pipe::open(stderr_log, reporter(&sender, Report::Stderr))?;
         // Never let the child inherit stdin, because ours may be the MCP protocol stream.
         command
             .stdin(if stdin.is_empty() {

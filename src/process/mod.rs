@@ -18,12 +18,14 @@ use std::process as os;
 use std::time::Duration;
 
 use crate::error::{Action, Code, Error, Fault, Result};
+use crate::secrets::Secrets;
 pub use child::{Child, ChildEvent};
 
 use child::RunningProcess;
 pub use group::ProcessGroup;
 use group::{Isolation, Origin};
 pub use outcome::{ExitReason, ProcessOutcome, cut_middle, plain_text, tail};
+use pipe::Log;
 pub use pipe::MAX_LINE_BYTES;
 pub use stopwatch::Stopwatch;
 
@@ -42,6 +44,8 @@ pub struct Command {
     pub timeout: Duration,
     /// A file to which stdout and stderr are appended as they arrive.
     pub log: Option<PathBuf>,
+    /// The user's secrets. They and all others are redacted from the log and from the outcome.
+    pub secrets: Secrets,
 }
 
 /// Starts `command` in a new session, and returns without waiting for it.
@@ -90,19 +94,22 @@ fn start(
         .current_dir(&command.dir)
         .envs(command.env.iter().cloned());
     group::detach(&mut prepared, Isolation::Session);
-    let log = command.log.as_deref().map(open_log).transpose()?;
+    let log = || -> Result<Option<Log>> {
+        let file = command.log.as_deref().map(open_log).transpose()?;
+        Ok(file.map(|file| Log::new(file, &command.secrets)))
+    };
     let running = RunningProcess::start(
         prepared,
         &command.stdin,
         command.timeout,
-        log,
+        [log()?, log()?],
         |mut prepared| {
             let origin = Origin::mark_command(&mut prepared)?;
             launch(prepared, origin)
         },
     );
     running
-        .map(Child::new)
+        .map(|running| Child::new(running, command.secrets.clone()))
         .map_err(|cause| start_error(program, &command.dir, &cause))
 }
 
@@ -125,11 +132,12 @@ pub fn stream(
 ) -> io::Result<StreamOutcome> {
     group::detach(&mut command, Isolation::ProcessGroup);
     let origin = Origin::mark_command(&mut command)?;
-    let mut running = RunningProcess::start(command, stdin, timeout, None, |mut command| {
-        let child = command.spawn()?;
-        let group = ProcessGroup::of_child(child.id(), origin);
-        Ok((child, group))
-    })?;
+    let mut running =
+        RunningProcess::start(command, stdin, timeout, [None, None], |mut command| {
+            let child = command.spawn()?;
+            let group = ProcessGroup::of_child(child.id(), origin);
+            Ok((child, group))
+        })?;
     let end = running.finish(should_continue, on_stdout);
     Ok(StreamOutcome {
         end,

@@ -34,10 +34,12 @@ impl fmt::Display for ExitReason {
 #[derive(Clone, Debug)]
 pub struct ProcessOutcome {
     pub exit_reason: ExitReason,
-    /// The last mebibyte of stdout, without terminal escape sequences.
+    /// The last mebibyte of stdout, redacted and without terminal escape sequences.
     pub stdout: String,
-    /// The last mebibyte of stderr, without terminal escape sequences.
+    /// The last mebibyte of stderr, redacted and without terminal escape sequences.
     pub stderr: String,
+    /// `stdout` before redaction. It is only for parsing an agent's answer, and must not be stored.
+    pub unredacted_stdout: String,
 }
 
 impl ProcessOutcome {

@@ -11,6 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use crate::secrets::{Secrets, StreamRedactor};
+
 /// The bytes that mark the end of the child's output.
 const MARKER: &[u8] = b"\xff\0agentflow: end of output\0\xfe";
 /// The maximum number of bytes of one stream that are written to the log file.
@@ -33,7 +35,7 @@ impl Pipe {
     /// A thread appends the child's output to `log` and passes it to `deliver`. That callback is
     /// dropped after [`Self::close`], once all output has been delivered.
     pub fn open(
-        log: Option<File>,
+        mut log: Option<Log>,
         mut deliver: impl FnMut(&[u8]) + Send + 'static,
     ) -> io::Result<(Self, PipeWriter)> {
         let (mut reader, writer) = io::pipe()?;
@@ -41,16 +43,12 @@ impl Pipe {
         let closing = Arc::new(AtomicBool::new(false));
         let closing_for_thread = Arc::clone(&closing);
         thread::Builder::new().spawn(move || {
-            let mut log = Log {
-                file: log,
-                ..Log::default()
-            };
             read_to_marker(&mut reader, &closing_for_thread, |bytes| {
-                log.add(bytes);
+                log.iter_mut().for_each(|log| log.add(bytes));
                 deliver(bytes);
             });
-            log.write(log.pending.len());
-            drop((log, deliver));
+            log.into_iter().for_each(Log::finish);
+            drop(deliver);
             // Keep reading and discarding, so that a background process does not get a broken pipe.
             io::copy(&mut reader, &mut io::sink()).ok();
         })?;
@@ -93,42 +91,42 @@ fn read_to_marker(reader: &mut PipeReader, closing: &AtomicBool, mut deliver: im
     }
 }
 
-/// An optional log file with a size limit.
-#[derive(Default)]
-struct Log {
-    file: Option<File>,
+/// Writes one stream to a log file, redacted and up to a size limit.
+///
+/// Only whole lines are written, so stdout and stderr can share the file.
+pub(super) struct Log {
+    file: File,
+    redactor: StreamRedactor,
+    /// The number of bytes that the stream has had so far.
     bytes: usize,
-    /// The output that has not been written yet.
-    pending: Vec<u8>,
 }
 
 impl Log {
-    /// Appends to the log. A line of JSON is written only when it is complete, because stdout and
-    /// stderr share the file, and the line could not be parsed with other output in its middle.
-    fn add(&mut self, bytes: &[u8]) {
-        let line_start = memchr::memrchr(b'\n', bytes).map_or(0, |at| self.pending.len() + at + 1);
-        self.pending.extend(bytes);
-        let line = &self.pending[line_start..];
-        let must_wait = line.starts_with(b"{") && line.len() < MAX_LINE_BYTES;
-        self.write(if must_wait {
-            line_start
-        } else {
-            self.pending.len()
-        });
+    pub fn new(file: File, secrets: &Secrets) -> Self {
+        Self {
+            file,
+            redactor: StreamRedactor::new(secrets.clone()),
+            bytes: 0,
+        }
     }
 
-    /// Writes the first `count` pending bytes. Errors are ignored, because a log that cannot be
-    /// written must not stop the command.
-    fn write(&mut self, count: usize) {
-        let bytes = self.pending.drain(..count);
-        let Some(file) = &mut self.file else { return };
-        self.bytes += count;
+    /// Appends to the log. Errors are ignored, because a log that cannot be written must not stop
+    /// the command.
+    fn add(&mut self, bytes: &[u8]) {
         if self.bytes > MAX_LOGGED_BYTES {
-            file.write_all(b"\n[agentflow: further output is not logged]\n")
-                .ok();
-            self.file = None;
-        } else {
-            file.write_all(bytes.as_slice()).ok();
+            return;
+        }
+        self.bytes += bytes.len();
+        let mut text = self.redactor.add(bytes);
+        if self.bytes > MAX_LOGGED_BYTES {
+            text.extend(b"\n[agentflow: further output is not logged]\n");
+        }
+        self.file.write_all(&text).ok();
+    }
+
+    fn finish(mut self) {
+        if self.bytes <= MAX_LOGGED_BYTES {
+            self.file.write_all(&self.redactor.finish()).ok();
         }
     }
 }
@@ -144,6 +142,13 @@ impl TailBuffer {
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
-        self.0.into()
+        let mut bytes = Vec::from(self.0);
+        // The first word may be the end of a secret, which would no longer be recognized.
+        if bytes.len() == TAIL_BYTES
+            && let Some(end) = bytes.iter().take(4096).position(u8::is_ascii_whitespace)
+        {
+            bytes.drain(..end);
+        }
+        bytes
     }
 }

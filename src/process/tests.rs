@@ -12,6 +12,7 @@ fn script(dir: &Path, text: &str) -> Command {
         stdin: vec![],
         timeout: Duration::from_secs(600),
         log: None,
+        secrets: Secrets::default(),
     }
 }
 
@@ -294,6 +295,7 @@ fn a_command_that_never_stops_printing_can_be_stopped() {
 fn an_excerpt_has_the_first_and_last_lines_whole_within_any_limit() {
     let stdout: String = (1..=500).map(|number| format!("行 {number}\n")).collect();
     let outcome = ProcessOutcome {
+        unredacted_stdout: String::new(),
         exit_reason: ExitReason::Exited(1),
         stdout,
         stderr: "é".repeat(9),

@@ -49,6 +49,7 @@ fn report_on(
         exit_reason,
         stdout: stdout.into(),
         stderr: stderr.into(),
+        unredacted_stdout: stdout.into(),
     };
     conversation.finish(progress, &outcome)
 }

@@ -1,7 +1,7 @@
 //! The `agentflow dag merge` command:
 //!
 //! 1. Check that the DAG can be merged.
-//! 2. Show its commits, its changed files and the final review's verdict.
+//! 2. Show its commits, its changed files, its flags and the final review's verdict.
 //! 3. On a terminal, ask the user to confirm.
 //! 4. Merge the commit that was shown. If the branch has moved since then, the merge is refused.
 
@@ -12,15 +12,15 @@ use super::target::DagTarget;
 use crate::cli::terminal::{self, Table, Text, bold, dim, green, plain, red, yellow};
 use crate::error::Result;
 use crate::git::ChangedFile;
-use crate::model::provenance::Origin;
+use crate::model::provenance::{CommitRange, Origin};
 use crate::model::text::{cli_command, pluralize, prefix, short_list};
 use crate::model::{Dag, Strategy};
-use crate::ops::Context;
 use crate::ops::api::{self, MergeArgs};
 use crate::ops::base::{project, trust};
 use crate::ops::landing::{self, MergePreview};
 use crate::ops::plan::dag::DefaultDag;
 use crate::ops::views::{self, DagDiff, DagDiffArgs};
+use crate::ops::{Context, flags};
 
 /// The maximum number of commits, and of files, that are shown before the confirmation.
 const MAX_SHOWN: usize = 30;
@@ -69,6 +69,7 @@ pub fn run(
     if has_new_changes && (should_confirm || !target.common.json) {
         let lines = summary(&dag, &diff, MAX_SHOWN)
             .into_iter()
+            .chain(flag_lines(cx, &dag, &diff)?)
             .chain(final_verdict(cx, &dag, &diff)?);
         let lines = lines.chain(gaps.iter().map(yellow));
         let lines = lines.chain([Text::default()]);
@@ -235,6 +236,19 @@ fn gaps_in_checks(cx: &Context, dag: &Dag) -> Result<Vec<String>> {
         ));
     }
     Ok(gaps)
+}
+
+/// Lists the flags that hold for the changes in `diff`.
+fn flag_lines(cx: &Context, dag: &Dag, diff: &DagDiff) -> Result<Vec<Text>> {
+    let namespace = cx.store.read(|db| db.namespace(&dag.namespace_id))?;
+    let span = CommitRange {
+        fork: diff.from.clone(),
+        tip: diff.commit.clone(),
+    };
+    let flags = flags::of_branch(cx, &project::repo(cx, &namespace)?, &namespace.id, &span)?;
+    let heading = (!flags.is_empty()).then(|| yellow("\nLook at these flags before you merge:"));
+    let lines = flags.iter().map(|flag| plain(format_args!("  {flag}")));
+    Ok(heading.into_iter().chain(lines).collect())
 }
 
 /// Describes the verdict of the DAG's latest final review, or returns `None` if it has had none.

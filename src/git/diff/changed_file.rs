@@ -97,7 +97,7 @@ impl fmt::Display for ChangedFile {
 /// The size above which a file counts as huge. Git is told to treat huge files as binary, so that
 /// it does not load them.
 pub(super) const HUGE_BYTES: u64 = 8 << 20;
-const SUBMODULE_MODE: &str = "160000";
+pub(super) const SUBMODULE_MODE: &str = "160000";
 
 /// A changed file as git lists it. A huge file is marked as binary here even if it is text.
 pub(super) struct ListedFile {

@@ -17,13 +17,17 @@ const SNIFF_BYTES: usize = 8000;
 
 /// A comparison of two commits or trees. Git runs only when the files or the patch are requested.
 pub struct Diff<'a> {
-    pub(super) repo: &'a Repo,
-    from: String,
-    to: String,
+    pub repo: &'a Repo,
+    /// The id of the old commit or tree.
+    pub from: String,
+    /// The id of the new commit or tree.
+    pub to: String,
     /// The files or folders that the diff is limited to. An empty list means no limit.
     paths: Vec<String>,
     /// Git's list of the changed files, cached on first use.
     listed: OnceCell<Vec<ListedFile>>,
+    /// The patch, if it is small and [`Self::read_lines`] has read it.
+    pub(super) cached_patch: OnceCell<Vec<u8>>,
 }
 
 impl Repo {
@@ -53,6 +57,7 @@ impl Repo {
             to,
             paths,
             listed: OnceCell::new(),
+            cached_patch: OnceCell::new(),
         })
     }
 

@@ -7,7 +7,10 @@
 
 mod changed_file;
 pub(super) mod compare;
+mod lines;
 mod patch;
 
 pub use changed_file::{ChangedFile, FileChange, FileStatus};
+pub use compare::Diff;
+pub use lines::{DiffEntry, DiffEvent, DiffLine, LineChange};
 pub use patch::Patch;

@@ -96,6 +96,10 @@ impl Diff<'_> {
             .iter()
             .filter(|listed| listed.is_huge())
             .collect();
+        if let Some(patch) = self.cached_patch.get().filter(|_| huge.is_empty()) {
+            let _ = window.add(patch);
+            return Ok(());
+        }
         let huge_paths = huge.iter().flat_map(|listed| listed.file.names());
         let ordinary_files = self
             .diff_skipping_huge_files(&["--patch"])

@@ -2,7 +2,7 @@
 //!
 //! The copied paths are recorded, so that agentflow never commits them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -10,7 +10,8 @@ use std::{fs, io};
 use super::clean::CleanOutcome;
 use super::untracked::FileStamp;
 use crate::error::Result;
-use crate::git::{Repo, disk};
+use crate::git::{FileVersion, Repo, disk};
+use crate::secrets::OwnSecret;
 
 /// The project file that lists the ignored files to copy, in `.gitignore` syntax.
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -78,6 +79,7 @@ impl Repo {
         for unwanted in copier.up_to_date.difference(&copier.copied) {
             disk::remove_file(&checkout.root.join(unwanted))?;
         }
+        self.originals().record(&copier.copied)?;
         if copier.copied != earlier {
             disk::write(
                 &checkout.metadata_file(COPIED_FILE),
@@ -88,21 +90,35 @@ impl Repo {
     }
 
     /// Returns the paths that were copied into this worktree.
-    pub(in crate::git) fn copied_files(&self) -> BTreeSet<String> {
+    pub fn copied_files(&self) -> BTreeSet<String> {
         let list = fs::read_to_string(self.metadata_file(COPIED_FILE)).unwrap_or_default();
         list.split_terminator('\0').map(str::to_owned).collect()
     }
 
-    /// Returns the copies that git now tracks, for example because an agent ran `git add` itself.
-    pub fn committed_copies(&self) -> Result<Vec<String>> {
-        let copied = self.copied_files();
-        if copied.is_empty() {
+    /// Returns those of `files` that have the same content as a file that worktrees get a copy of,
+    /// each with the path of that original. Very short contents are equal only by chance.
+    pub fn equal_to_originals<'a>(
+        &self,
+        files: &'a [FileVersion],
+    ) -> Result<Vec<(&'a FileVersion, String)>> {
+        let originals = self.originals();
+        let mut candidates = Vec::from_iter(originals.with_sizes());
+        if candidates.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(copied
-            .intersection(&self.tracked_files()?)
-            .cloned()
-            .collect())
+        let sizes = BTreeSet::from_iter(self.file_sizes(files)?);
+        candidates
+            .retain(|(_, size)| sizes.contains(size) && *size >= OwnSecret::MIN_LENGTH as u64);
+        let mut by_id = HashMap::new();
+        for (path, _) in candidates {
+            let hash = self.git(&["hash-object", "--no-filters", "--"]);
+            // An original that cannot be read was not copied either.
+            if let Ok(id) = hash.arg(originals.root.join(&path)).line() {
+                by_id.insert(id, path);
+            }
+        }
+        let with_original = |file: &'a FileVersion| Some((file, by_id.get(&file.id)?.clone()));
+        Ok(files.iter().filter_map(with_original).collect())
     }
 
     fn tracked_files(&self) -> Result<BTreeSet<String>> {

@@ -64,6 +64,18 @@ impl Repo {
         self.force_checkout(&["--detach", object_id(commit)?])
     }
 
+    /// Gives the files at `paths` their content in `commit`, and deletes those that it lacks. HEAD
+    /// and the index do not change.
+    pub fn restore_from(&self, commit: &CommitId, paths: &[String]) -> Result<()> {
+        let pathspecs = paths.iter().map(|path| format!(":(literal){path}\0"));
+        let source = format!("--source={}", object_id(commit)?);
+        self.git(&["restore", &source, "--ignore-skip-worktree-bits"])
+            .args(["--pathspec-from-file=-", "--pathspec-file-nul"])
+            .stdin(String::from_iter(pathspecs))
+            .run()
+            .map(drop)
+    }
+
     /// Runs `git checkout --force` with `args`, whose last element is the branch or commit. Then
     /// restores the changes that setups made to tracked files.
     pub(super) fn force_checkout(&self, args: &[&str]) -> Result<()> {

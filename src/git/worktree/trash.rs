@@ -99,6 +99,7 @@ fn delete_trash(trash: PathBuf) {
         stdin: Vec::new(),
         timeout: Duration::MAX,
         log: None,
+        secrets: Default::default(),
     });
     thread::spawn(move || {
         remover

@@ -173,6 +173,29 @@ impl Repo {
             .collect())
     }
 
+    /// Returns the untracked and ignored files of `worktree` that this checkout does not have with
+    /// the same content. Only the topmost untracked paths that `is_wanted` accepts are searched.
+    pub fn untracked_files_not_copied(
+        &self,
+        worktree: &Repo,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<String>> {
+        let caches = Caches::new(&[]);
+        let read = |root: &Path, path: &Path| std::fs::read(root.join(path)).ok();
+        let is_copy = |entry: &UntrackedEntry| {
+            let original = read(&self.root, &entry.path);
+            original.is_some() && original == read(&worktree.root, &entry.path)
+        };
+        Ok(worktree
+            .topmost_untracked()?
+            .into_iter()
+            .filter(|top| is_wanted(&disk::to_slash_path(top)))
+            .flat_map(|top| caches.walk(&worktree.root, top))
+            .filter(|entry| (entry.stamp != FileStamp::Folder || entry.is_cache) && !is_copy(entry))
+            .map(|entry| entry.name())
+            .collect())
+    }
+
     pub(super) fn untracked_stamps(&self, caches: &Caches) -> Result<BTreeMap<String, FileStamp>> {
         Ok(self
             .untracked(caches)?

@@ -7,7 +7,8 @@ use super::edit::{Edit, set_if_given};
 use super::go_keys;
 use super::owner::{Owner, OwnerReport, ReviewClaim};
 use super::record::{
-    AnsweredQuestion, Checkout, FailedLanding, Message, Review, Task, Ticket, TicketState,
+    AnsweredQuestion, Checkout, FailedLanding, LandingFailure, Message, Review, Task, Ticket,
+    TicketState,
 };
 use crate::model::journal::{Action, Author, Entry, StateChange, Subject};
 use crate::model::{AgentId, CommitId, Metadata, State, Timestamp, Transition, WorkerId};
@@ -20,6 +21,8 @@ pub enum Change {
     Start(Box<StartDetails>),
     /// Submits the work for review.
     Submit(Review),
+    /// Records that a submission was refused because a check failed with this message.
+    FailCheck(String),
     /// Marks the task as done. The DAG's branch contains the work as of this commit.
     Land(CommitId),
     /// Sends the task back because a reviewer asked for rework.
@@ -131,8 +134,12 @@ impl Task {
                     author,
                     now,
                 ));
+                if let LandingFailure::CheckFailed(message) = &failure.cause {
+                    self.work.add_failed_check(message);
+                }
                 self.work.failed_landing = Some(failure);
             }
+            Change::FailCheck(message) => self.work.add_failed_check(&message),
             Change::Reassign { worker } => {
                 // What an agent was blocked on goes to its successor. It does not hold the task up,
                 // because clients of the Go release cannot answer it.

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::owner::{Owner, ReviewClaim};
 use crate::error::Fault;
+use crate::model::flag::Flag;
+use crate::model::text::clip;
 use crate::model::{
     AgentId, BranchName, CommitId, DagId, Metadata, NamespaceId, Rule, State, TaskId, Timestamp,
     Transition, WorkerId,
@@ -170,6 +172,10 @@ pub struct Work {
     /// Why the task last failed to land. While this is set, the DAG's branch must be merged into
     /// the task's branch before the next submission, which clears it.
     pub failed_landing: Option<FailedLanding>,
+    /// The latest failures of checks that the task's work caused, oldest first. A reviewer is told
+    /// of them, because a check can be made to pass by weakening it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<String>,
     /// The answered questions, oldest first.
     pub answers: Vec<AnsweredQuestion>,
     /// The messages for the task's next agents, oldest first. A submission clears those that its
@@ -192,6 +198,23 @@ pub struct Work {
 }
 
 impl Work {
+    /// Records a failed check by the first line of its message, which names it, and the end of its
+    /// output. It replaces an earlier failure with the same first line.
+    pub(super) fn add_failed_check(&mut self, message: &str) {
+        const MAX_FAILURES: usize = 10;
+        const MAX_LINES: usize = 15;
+        const MAX_LINE_BYTES: usize = 200;
+        let mut lines = Vec::from_iter(message.lines().map(|line| clip(line, MAX_LINE_BYTES)));
+        if lines.len() > MAX_LINES {
+            lines.splice(1..=lines.len() - MAX_LINES, ["[…]".into()]);
+        }
+        let failure = lines.join("\n");
+        let failures = &mut self.failed_checks;
+        failures.retain(|earlier| earlier.lines().next() != failure.lines().next());
+        failures.push(failure);
+        failures.drain(..failures.len().saturating_sub(MAX_FAILURES));
+    }
+
     /// Returns the submitted commit, if finding it on the DAG's branch would show that the task has
     /// landed. Returns `None` for an empty submission, and for a task that commits directly to the
     /// DAG's branch.
@@ -291,6 +314,13 @@ pub struct Review {
     /// Whether a reviewer has sent this submission back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_sent_back: bool,
+    /// The most serious flags of the submission.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<Flag>,
+    /// Whether the task's earlier commits hold a secret or a large file that `commit` lacks, so
+    /// that they must not land.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_squash: bool,
 }
 
 impl Review {
@@ -305,6 +335,8 @@ impl Review {
             skipped_review: false,
             changes_nothing: false,
             was_sent_back: false,
+            flags: Vec::new(),
+            must_squash: false,
         }
     }
 

@@ -9,7 +9,6 @@
 //! - `run` and `state` define a workflow run, and `chain` its tamper-evident history.
 //! - `progress` advances a workflow run, `decision` applies people's approvals and denials, and
 //!   `control` pauses, wakes, cancels and releases it.
-//! - `secrets` keeps credentials out of what is stored.
 
 mod chain;
 mod control;
@@ -19,7 +18,6 @@ mod graph;
 mod parse;
 mod progress;
 mod run;
-pub mod secrets;
 mod state;
 #[cfg(test)]
 mod tests;

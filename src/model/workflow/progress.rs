@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::definition::{Command, Kind};
 use super::run::WorkflowRun;
 use super::state::{Awaiting, Failure, RunState, RunStatus, Step, StepState};
-use super::{MAX_PAYLOAD_BYTES, hash, secrets, to_json};
+use super::{MAX_PAYLOAD_BYTES, hash, to_json};
 use crate::model::CommitId;
 use crate::model::Timestamp;
 use crate::model::backoff::Backoff;
@@ -233,7 +233,6 @@ impl WorkflowRun {
                 may_retry,
             } => {
                 let failures = step.failures + 1;
-                let reason = secrets::redact(&reason);
                 let step = Step {
                     failures,
                     output_hash: output.and_then(|output| self.store_output(&output)),

@@ -6,6 +6,7 @@ use super::context::Context;
 use crate::error::{Code, Error, Fault, Result};
 use crate::git::{self, Repo};
 use crate::model::{Namespace, NamespaceId};
+use crate::secrets::Secrets;
 
 /// Opens the project's repository. Git hooks that run in it report progress to the current call,
 /// and are ended if the process shuts down.
@@ -15,6 +16,13 @@ pub fn repo(cx: &Context, namespace: &Namespace) -> Result<Repo> {
         call.progress(message);
         !call.shutting_down()
     }))
+}
+
+/// Returns the user's own secrets in the project. Without a repository, those are the environment's.
+pub fn secrets(namespace: &Namespace) -> Secrets {
+    open(namespace)
+        .map(|repo| repo.secrets())
+        .unwrap_or_default()
 }
 
 fn open(namespace: &Namespace) -> Result<Repo> {

@@ -67,7 +67,8 @@ impl Job {
             Checkout::Temporary(commit) => {
                 let copy = &self.spec.runtime.copy;
                 let keep = KeepList { copy, cache: &[] };
-                self.repo.clean_checkout(dir, commit, keep).map(drop)
+                self.repo.clean_checkout(dir, commit, keep)?;
+                self.restore_base_instructions(dir)
             }
         }
     }
@@ -120,7 +121,9 @@ impl Job {
         let mut stopped_for = JobFailure::Interrupted;
         let mut should_continue = |latest_tool_call: &str| {
             if !latest_tool_call.is_empty() {
-                self.cx.call.progress(latest_tool_call);
+                self.cx
+                    .call
+                    .progress(&self.secrets.redact(latest_tool_call));
             }
             watch
                 .poll()
@@ -239,6 +242,7 @@ impl Job {
             // The adapter enforces the time limit, so that the agent can first be asked to stop.
             timeout: Duration::MAX,
             log: attempt::log_path(cx, attempt),
+            secrets: self.secrets.clone(),
         })
     }
 

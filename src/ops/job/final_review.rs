@@ -17,7 +17,7 @@ use crate::model::{CommitId, Dag, Namespace, State, Task, TaskId, Timestamp};
 use crate::ops::base::project;
 use crate::ops::plan::{dag, task};
 use crate::ops::task::Briefing;
-use crate::ops::{Context, landing};
+use crate::ops::{Context, flags, landing};
 use crate::store::{Db, TaskFilter, Tx};
 
 /// How many rejections in a row become a task. After that, a person has to look.
@@ -113,6 +113,7 @@ impl Role for FinalReviewer<'_> {
         let unreviewed = commits.iter().filter(|traced| traced.is_unreviewed());
         let unreviewed = unreviewed.map(|traced| traced.commit.short_description());
         text.section("Commits that nobody has reviewed", &bullet_list(unreviewed));
+        text.flags(&flags::of_branch(cx, repo, &namespace.id, span)?);
         append_diff(&mut text, repo, span)?;
 
         let diff_command = format!("git diff {} HEAD", span.fork);
@@ -205,7 +206,7 @@ fn append_diff(text: &mut Briefing, repo: &Repo, span: &CommitRange) -> Result<(
     if patch.text.is_empty() {
         text.section("The whole diff", "The branch changes no files.");
     }
-    text.quote("The whole diff", &patch.text);
+    text.quote("The whole diff", &repo.secrets().redact_diff(&patch.text));
     if patch.next.is_some() {
         text.0 += "\n[The diff is cut here. Read the rest in the checkout.]";
         let files = diff.files()?;

@@ -21,14 +21,13 @@ use crate::model::attempt::{Attempt, FinishedWork, Outcome};
 use crate::model::job::{AgentRole, Allowance, JobFailure, JobResult, Obstacle, Resource, Subject};
 use crate::model::journal::Actor;
 use crate::model::live_run::Activity;
-use crate::model::text::clip;
-use crate::model::workflow::secrets::redact;
 use crate::model::{
     CommitId, DagId, DeclaredRoute, Metadata, Namespace, NamespaceId, Task, WorkerId, random_id,
 };
 use crate::ops::base::children::ChildSupervisor;
 use crate::ops::base::{disk, locks, project};
 use crate::ops::{Context, attempt};
+use crate::secrets::Secrets;
 use crate::store::{Db, FeedArgs};
 
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -108,6 +107,8 @@ pub struct Job {
     pub(super) spec: JobSpec,
     pub(super) namespace: Namespace,
     pub(super) repo: Repo,
+    /// The user's secrets, which are redacted from whatever the agent prints.
+    pub(super) secrets: Secrets,
     pub(super) attempt: Attempt,
     /// The model provider that the task or the worker declares.
     pub(super) provider: String,
@@ -186,6 +187,7 @@ impl Job {
             last_failure: history.last_failure().map(str::to_owned),
             spec,
             namespace,
+            secrets: repo.secrets(),
             repo,
             attempt,
             provider: route.provider,
@@ -280,7 +282,7 @@ impl Job {
             return lost;
         }
         if let Some(reason) = failure.reason_mut() {
-            *reason = clip(&redact(reason), MAX_REASON_BYTES).into_owned();
+            *reason = self.storable(reason, MAX_REASON_BYTES);
         }
         let folders = [
             self.namespace.worktree_root(self.repo.root()),

@@ -11,6 +11,7 @@ mod agent;
 mod claim;
 pub mod final_review;
 mod history;
+mod instructions;
 mod lifecycle;
 mod planner;
 mod reviewer;

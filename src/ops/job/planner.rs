@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::lifecycle::Job;
-use super::role::{Checkout, NO_TOOLS, Reply, Role, RoleBriefing, storable};
+use super::role::{Checkout, NO_TOOLS, Reply, Role, RoleBriefing};
 use crate::error::{Audience, Result};
 use crate::model::job::{JobFailure, JobResult, JobSuccess};
 use crate::model::live_run::Activity;
@@ -130,7 +130,7 @@ impl Role for Planner {
         })
     }
 
-    fn read_reply(&self, _: &mut Job, reply: Reply) -> Result<String, JobFailure> {
+    fn read_reply(&self, job: &mut Job, reply: Reply) -> Result<String, JobFailure> {
         let Reply {
             final_message,
             closing,
@@ -142,14 +142,17 @@ impl Role for Planner {
                 "The answer was longer than 1 MB. Write a shorter plan.",
             ));
         }
+        let plan_in = |message: &str| job.secrets.redact_own(&extract_plan(message));
         // A plan may end with an example in JSON that happens to have one of our keys.
-        let whole_message = closing.may_be_example.then(|| extract_plan(&final_message));
+        let whole_message = closing.may_be_example.then(|| plan_in(&final_message));
         if let Some(plan) = whole_message.filter(|plan| Plan::parse(plan).is_ok()) {
             return Ok(plan);
         } else if let Some(question) = &closing.question {
-            return Err(JobFailure::Asked(storable(question, MAX_QUESTION_BYTES)));
+            return Err(JobFailure::Asked(
+                job.storable(question, MAX_QUESTION_BYTES),
+            ));
         }
-        let plan = extract_plan(&closing.prose);
+        let plan = plan_in(&closing.prose);
         let Err(error) = Plan::parse(&plan) else {
             return Ok(plan);
         };

@@ -23,11 +23,13 @@ struct Reviewer<'a> {
 
 impl Reviewer<'_> {
     /// Returns the task's own worktree if it contains exactly the submitted commit. Someone may
-    /// have changed it since, and those changes must be neither reviewed nor touched.
-    fn unchanged_worktree(&self, repo: &Repo) -> Option<Repo> {
-        let (checkout, worktree) = workspace::open_worktree(repo, self.task).ok()?;
+    /// have changed it since, and those changes must be neither reviewed nor touched. A worktree
+    /// with the worker's own instructions for agents is not used either.
+    fn unchanged_worktree(&self, job: &Job) -> Option<Repo> {
+        let (checkout, worktree) = workspace::open_worktree(&job.repo, self.task).ok()?;
         let is_unchanged = worktree.head_commit().ok()? == self.submission.commit
-            && worktree.dirty_files().ok()?.is_empty();
+            && worktree.dirty_files().ok()?.is_empty()
+            && job.has_base_instructions(&worktree).ok()?;
         (is_unchanged && !checkout.is_shared()).then_some(worktree)
     }
 }
@@ -38,7 +40,7 @@ impl Role for Reviewer<'_> {
     const ACTIVITY: Activity = Activity::Reviewing;
 
     fn checkout(&self, job: &Job) -> Result<Checkout> {
-        Ok(match self.unchanged_worktree(&job.repo) {
+        Ok(match self.unchanged_worktree(job) {
             Some(worktree) => Checkout::Protected(worktree, self.task.id.clone()),
             None => Checkout::Temporary(self.submission.commit.clone()),
         })

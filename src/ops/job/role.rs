@@ -9,7 +9,6 @@ use crate::model::attempt::{FinishedWork, Verdict};
 use crate::model::job::JobFailure;
 use crate::model::live_run::Activity;
 use crate::model::text::clip;
-use crate::model::workflow::secrets::redact;
 use crate::model::{BranchName, CommitId, TaskId};
 use crate::process::tail;
 
@@ -81,24 +80,25 @@ impl Job {
         commit: &CommitId,
     ) -> Result<Verdict, JobFailure> {
         let Some(Verdict { decision, reason }) = &reply.closing.verdict else {
-            let ending = tail(&reply.final_message, 300);
+            let message = self.secrets.redact(&reply.final_message);
+            let ending = tail(&message, 300);
             return Err(JobFailure::failed(format!(
                 "The reviewer ended with {ending:?}, and it must end with {VERDICTS}."
             )));
         };
         let verdict = Verdict {
             decision: *decision,
-            reason: storable(reason, MAX_VERDICT_BYTES),
+            reason: self.storable(reason, MAX_VERDICT_BYTES),
         };
         self.attempt.record_verdict(verdict.clone());
         self.save_finished_work(commit.clone(), FinishedWork::default())?;
         Ok(verdict)
     }
-}
 
-/// Redacts and truncates an agent's text, so that it can be stored and shown.
-pub fn storable(text: &str, max_bytes: usize) -> String {
-    clip(&redact(text), max_bytes).into_owned()
+    /// Redacts and truncates an agent's text, so that it can be stored and shown.
+    pub(super) fn storable(&self, text: &str, max_bytes: usize) -> String {
+        clip(&self.secrets.redact(text), max_bytes).into_owned()
+    }
 }
 
 /// Returns a sentence, with a leading space, that lists `commands` after `lead`. It is empty if

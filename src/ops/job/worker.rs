@@ -5,14 +5,13 @@ use std::time::Instant;
 
 use super::claim::TaskJob;
 use super::lifecycle::Job;
-use super::role::{Checkout, Reply, Role, RoleBriefing, command_list, storable};
+use super::role::{Checkout, Reply, Role, RoleBriefing, command_list};
 use crate::error::{Fault, Result};
 use crate::git::Repo;
 use crate::model::attempt::{FinishedWork, Remarks};
 use crate::model::job::{JobFailure, JobResult, JobSuccess};
 use crate::model::live_run::Activity;
 use crate::model::text::{clip, short_list};
-use crate::model::workflow::secrets::redact;
 use crate::model::{BranchName, CommitId};
 use crate::ops::base::project;
 use crate::ops::task::{self, SubmitOptions};
@@ -105,15 +104,18 @@ impl Role for Worker<'_> {
         } = reply;
         let remarks = |texts: &[String]| {
             let first = texts.iter().take(MAX_REMARKS);
-            first.map(|text| storable(text, MAX_REMARK_BYTES)).collect()
+            first
+                .map(|text| job.storable(text, MAX_REMARK_BYTES))
+                .collect()
         };
         job.attempt.remarks = Remarks {
             concerns: remarks(&closing.concerns),
             denied: remarks(&denied),
         };
-        job.attempt.summary = tail(&redact(&closing.prose), MAX_SUMMARY_BYTES).to_owned();
+        let account = job.secrets.redact(&closing.prose);
+        job.attempt.summary = tail(&account, MAX_SUMMARY_BYTES).to_owned();
         if let Some(question) = closing.question {
-            return Ok(Some(storable(&question, MAX_MESSAGE_BYTES)));
+            return Ok(Some(job.storable(&question, MAX_MESSAGE_BYTES)));
         }
         let head = self.worktree.head_commit()?;
         let has_uncommitted_changes = !self.worktree.dirty_files()?.is_empty();
@@ -126,7 +128,7 @@ impl Role for Worker<'_> {
         let message = closing.commit_message;
         let work = FinishedWork {
             commit_message: message
-                .map(|text| storable(&text, MAX_MESSAGE_BYTES).replace('\0', "")),
+                .map(|text| job.storable(&text, MAX_MESSAGE_BYTES).replace('\0', "")),
             has_uncommitted_changes,
             is_merging: self.worktree.is_merging(),
         };

@@ -44,8 +44,9 @@ pub(super) fn build(
     else {
         return not_squashed(workspace::combine(repo, onto, &review.commit, &message)?);
     };
-    // A sync task is never squashed, because its purpose is to bring in the base branch's history.
-    let should_squash = target.config.review.strategy == Strategy::Squash && !task.work.merges_base;
+    // The strategy does not apply to a sync task, whose purpose is to bring in the base's history.
+    let should_squash = review.must_squash
+        || (target.config.review.strategy == Strategy::Squash && !task.work.merges_base);
     let tree = match repo.is_ancestor(base, onto)? {
         // The usual case: the branch still contains the commit that the task started from.
         true if !should_squash => {
@@ -71,6 +72,12 @@ pub(super) fn build(
     let task_branch = checkout.map_or(&target.dag.branch, Checkout::working_branch);
     let base_tip = workspace::base_tip(repo, target.dag).unwrap_or_else(|_| base.clone());
     let commit = match repo.first_own_commit(base, &review.commit, task_branch, &base_tip)? {
+        // A sync task keeps the part of the base that it merged as a second parent.
+        _ if task.work.merges_base => {
+            let merged = repo.merge_base(&base_tip, &review.commit)?;
+            let parents = Vec::from_iter([onto].into_iter().chain(&merged));
+            repo.commit_tree(&tree.tree, &parents, &message)?
+        }
         _ if tree.tree == repo.tree_of(onto)? => onto.clone(),
         Some(first) => repo.commit_with_metadata_of(&tree.tree, onto, &first)?,
         None => repo.commit_tree(&tree.tree, &[onto], &subject(&task.title))?,

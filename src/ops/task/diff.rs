@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
-use crate::git::{ChangedFile, Patch, Repo};
+use crate::git::{ChangedFile, Diff, Patch, Repo};
 use crate::model::task::go_keys;
 use crate::model::text::{cli_command, prefix};
 use crate::model::{CommitId, NamespaceId, State, Task, TaskId, Transition};
@@ -49,16 +49,11 @@ pub fn shown_diff(db: &Db, task: &Task) -> Result<Option<ShownDiff>> {
         .map(ShownDiff::from))
 }
 
-/// Computes the diff from `origin`, which is a commit or a tree, to `commit`. Also returns the
-/// changed files.
-pub(super) fn compute(
-    repo: &Repo,
-    origin: String,
-    commit: &CommitId,
-) -> Result<(StoredDiff, Vec<ChangedFile>)> {
-    let diff = repo.compare(&origin, commit, &[])?;
+/// Returns the form in which `diff` is stored, with its secrets redacted, and the changed files.
+pub(super) fn compute(diff: &Diff) -> Result<(StoredDiff, Vec<ChangedFile>)> {
     let files = diff.files()?;
-    let Patch { mut text, next } = diff.patch(0, MAX_STORED_BYTES)?;
+    let Patch { text, next } = diff.patch(0, MAX_STORED_BYTES)?;
+    let mut text = diff.repo.secrets().redact_diff(&text);
     let is_whole = next.is_none();
     let listing = if is_whole && text.len() <= MAX_SHOWN_BYTES {
         String::new()
@@ -70,7 +65,7 @@ pub(super) fn compute(
     }
     Ok((
         StoredDiff {
-            origin,
+            origin: diff.from.clone(),
             is_whole,
             text,
             listing,
@@ -117,7 +112,7 @@ pub(super) fn compute_since_review(
         true => reviewed.to_string(),
         false => repo.merge(&reviewed, base)?.tree.to_string(),
     };
-    Ok(Some(compute(repo, origin, commit)?.0))
+    Ok(Some(compute(&repo.compare(&origin, commit, &[])?)?.0))
 }
 
 fn listing(files: &[ChangedFile]) -> String {
@@ -222,7 +217,8 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
             .map_err(Error::clone)?
             .compare(&stored.origin, commit, path.as_slice())
     };
-    let rest = match commit.filter(|_| path.is_some() || !stored.is_whole) {
+    let is_from_git = path.is_some() || !stored.is_whole;
+    let rest = match commit.filter(|_| is_from_git) {
         Some(commit) => compare(commit)?.bytes(start, MAX_SHOWN_BYTES + 1)?,
         None => {
             let text = path.map_or(stored.text.clone(), |path| {
@@ -255,6 +251,9 @@ pub fn diff(cx: &Context, args: DiffArgs) -> Result<DiffPage> {
                 .max_reply
                 .map(|max| (max * 3 / 4).saturating_sub(listed).max(max / 4)),
         );
+    }
+    if is_from_git {
+        page.text = project::secrets(&namespace).redact_diff(&page.text);
     }
     let next_cursor = page
         .next

@@ -4,7 +4,7 @@
 //! 2. Commit the changes in the worktree, if the caller gave a commit message.
 //! 3. Run the pending setups and the checks in the worktree. If one fails, the task stays with its
 //!    worker.
-//! 4. Compute the diff, and flush the commit's objects to disk.
+//! 4. Compute and inspect the diff, which refuses a secret, and flush the commit's objects to disk.
 //! 5. Take the task's lock and validate again. Then record the commit, the diff and the diary entry
 //!    in one transaction.
 //!
@@ -17,16 +17,20 @@ use super::recovery::refuse_if_landed;
 use super::request::TransitionRequest;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
+use crate::model::check::StepKind;
 use crate::model::task::{Change, ServerActivity};
 use crate::model::text::short_list;
 use crate::model::{Checkout, CommitId, Fault, Review, State, Task, Transition};
-use crate::ops::Context;
 use crate::ops::base::args::TaskArgs;
 use crate::ops::base::locks::{CheckoutLock, TaskLock};
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{activity, change, project};
 use crate::ops::workspace::{self, CheckLock, Checks, Feedback, Site, Submission};
+use crate::ops::{Context, flags};
 use crate::store::{Db, StoredDiff};
+
+/// The number of flags that are stored with a submission.
+const MAX_FLAGS: usize = 100;
 
 /// The optional arguments of `submit`.
 #[derive(Default)]
@@ -95,7 +99,7 @@ pub fn submit(request: &TransitionRequest, options: &SubmitOptions) -> Result<Su
         commit = checked?;
     }
     let (review, diff) = build_review(&submission, commit)?;
-    submission.warn_about_likely_mistakes()?;
+    submission.warn_about_stashes()?;
     repo.flush_objects(
         review.base.as_ref().unwrap_or(&review.commit),
         &review.commit,
@@ -191,6 +195,12 @@ fn run_checks(
         return Ok(feedback.commit);
     };
     workspace::mark_failed(worktree)?;
+    if diagnosis.fault() == Fault::Task && diagnosis.failure.step == StepKind::Check {
+        let failure = Change::FailCheck(diagnosis.failure.to_string());
+        change::decide_and_apply(cx, &task.namespace_id, &task.id, &request.by, |_, _| {
+            Ok(Some(failure))
+        })?;
+    }
     let hint = match diagnosis.fault() {
         Fault::Branch => {
             "The task is still yours. Fix this too if it is part of the task. Otherwise wait \
@@ -281,11 +291,16 @@ fn build_review(submission: &Submission, commit: CommitId) -> Result<(Review, St
         dag,
         task,
         checkout,
-        ..
+        worktree,
     } = *submission;
     workspace::guard_base_is_merged(repo, dag, task, &commit)?;
     let base = submission.base_of(&commit)?;
-    let (mut diff, files) = diff::compute(repo, submission.origin_of(&base, &commit)?, &commit)?;
+    let change = repo.compare(&submission.origin_of(&base, &commit)?, &commit, &[])?;
+    let config = cx.store.read(|db| trust::stored(db, &task.namespace_id))?;
+    let base_tip = workspace::base_tip(repo, dag).unwrap_or_else(|_| base.clone());
+    let mut inspected = flags::inspect_submission(&change, worktree, &[&base, &base_tip], &config)?;
+    inspected.flags.truncate(MAX_FLAGS);
+    let (mut diff, files) = diff::compute(&change)?;
     let links = files.iter().filter(|file| file.is_new_repository);
     submission.guard_no_new_repository(links.map(|link| link.path.clone()).collect())?;
     submission.carry_submodule_commits(&base, &commit)?;
@@ -301,6 +316,8 @@ fn build_review(submission: &Submission, commit: CommitId) -> Result<(Review, St
             files,
             skipped_review,
             changes_nothing,
+            flags: inspected.flags,
+            must_squash: inspected.must_squash,
             ..Review::of(commit)
         },
         diff,

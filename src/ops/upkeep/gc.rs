@@ -1,24 +1,26 @@
 //! `agentflow gc`: reports the disk space that a project's worktrees use, and removes the worktrees
-//! that are no longer needed.
+//! and the agents' logs that are no longer needed.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::{Audience, Result};
+use crate::error::{Audience, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::{BranchName, Checkout, Dag, Namespace, Task, TaskId};
-use crate::ops::Context;
 use crate::ops::base::locks::{BranchLock, CheckoutLock};
 use crate::ops::base::project;
 use crate::ops::workspace::{self, Removal};
+use crate::ops::{Context, attempt};
 
 /// What `gc` removed and kept. In a dry run, what it would remove and keep.
 #[derive(Serialize)]
 pub struct GcReport {
     pub dry_run: bool,
     pub worktrees: Vec<Folder>,
+    /// The number of agents' logs that were removed. `removed_bytes` includes their size.
+    pub removed_logs: usize,
     pub removed_bytes: u64,
     pub kept_bytes: u64,
 }
@@ -63,6 +65,7 @@ struct Collector<'a> {
 /// 4. Remove the worktrees used for checks on branches that no open DAG needs.
 /// 5. Delete the refs that protected the work of merged DAGs, and what interrupted calls left.
 /// 6. List the remaining folders, which are never removed.
+/// 7. Delete the logs of the agents of DAGs that have ended.
 pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<GcReport> {
     if !dry_run {
         cx.guard_not_spawned("delete worktrees")?;
@@ -108,8 +111,9 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<GcReport
         repo.clean_up_leftovers(&root)?;
     }
     collector.list_unknown_folders(&root);
+    let log_sizes = collector.collect_logs()?;
     let worktrees = collector.found;
-    let total_bytes = |removed| {
+    let total_bytes = |removed| -> u64 {
         worktrees
             .iter()
             .filter(|folder| matches!(folder.outcome, GcOutcome::Removed) == removed)
@@ -118,7 +122,8 @@ pub fn gc(cx: &Context, namespace: &Namespace, dry_run: bool) -> Result<GcReport
     };
     Ok(GcReport {
         dry_run,
-        removed_bytes: total_bytes(true),
+        removed_logs: log_sizes.len(),
+        removed_bytes: total_bytes(true) + log_sizes.iter().sum::<u64>(),
         kept_bytes: total_bytes(false),
         worktrees,
     })
@@ -221,6 +226,29 @@ impl Collector<'_> {
                 }))
             });
         }
+    }
+
+    /// Deletes the logs of the DAGs that have ended, and returns the size of each.
+    fn collect_logs(&self) -> Result<Vec<u64>> {
+        let Self { cx, namespace, .. } = *self;
+        let mut sizes = Vec::new();
+        for dag in self.dags.iter().filter(|dag| dag.has_ended()) {
+            let attempts = cx
+                .store
+                .read(|db| db.attempts_of_dag(&namespace.id, &dag.id))?;
+            for path in attempts.iter().filter_map(|it| attempt::log_path(cx, it)) {
+                let Ok(metadata) = path.metadata() else {
+                    continue;
+                };
+                if !self.dry_run {
+                    std::fs::remove_file(&path).map_err(|cause| {
+                        Error::io(format_args!("delete {}", path.display()), &cause)
+                    })?;
+                }
+                sizes.push(metadata.len());
+            }
+        }
+        Ok(sizes)
     }
 
     /// Lists the folders in `root` that this project does not know. They are never removed, because

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::model::attempt::worker_summary;
 use crate::model::cost::{Cost, RoleUsage};
+use crate::model::flag::Flag;
 use crate::model::job::AgentRole;
 use crate::model::phase::CountedDag;
 use crate::model::report::{ChangeSize, Report, TaskNote, TaskReport};
@@ -16,7 +17,7 @@ use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
 use crate::ops::base::{project, trust};
 use crate::ops::plan::dag::{self, DagReport};
 use crate::ops::plan::worker::Workload;
-use crate::ops::{Context, landing};
+use crate::ops::{Context, flags, landing};
 use crate::store::{Db, TaskFilter};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -40,6 +41,9 @@ pub struct DagReportReply {
     usage: BTreeMap<AgentRole, RoleUsage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub markdown: Option<String>,
+    /// The flags that hold for the DAG's whole branch. They are given together with `markdown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flags: Option<Vec<Flag>>,
 }
 
 /// Implements `dag_report`.
@@ -61,16 +65,15 @@ pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
         &tallies,
         &Workload::of(&tallies),
     );
-    let markdown = if markdown {
-        Some(full_report(cx, &ns, &dag_id)?.to_markdown())
-    } else {
-        None
-    };
+    let report = markdown
+        .then(|| full_report(cx, &ns, &dag_id))
+        .transpose()?;
     Ok(DagReportReply {
         counts,
         cost: spending.cost(),
         usage: spending.by_role,
-        markdown,
+        markdown: report.as_ref().map(Report::to_markdown),
+        flags: report.map(|report| report.flags),
     })
 }
 
@@ -82,15 +85,17 @@ pub fn full_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report>
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
     let warn_unreadable = |failure: crate::error::Error| {
         cx.warn(format!(
-            "The report does not include the commits, because they could not be read. {}",
-            failure
+            "The report does not include the commits and their flags, because they could not be \
+             read. {failure}"
         ))
     };
-    let change = change_size(cx, &namespace, &dag)
+    let (change, flags) = read_change(cx, &namespace, &dag)
         .map_err(warn_unreadable)
-        .ok();
+        .ok()
+        .unzip();
     Ok(Report {
         change,
+        flags: flags.unwrap_or_default(),
         ..stored_report(cx, dag)?
     })
 }
@@ -124,6 +129,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
                 .map(|task| task_entry(db, task))
                 .collect::<Result<_>>()?,
             change: None,
+            flags: Vec::new(),
             checks: checks
                 .filter_map(|check| shlex::try_join(check.run.iter().map(String::as_str)).ok())
                 .collect(),
@@ -148,21 +154,24 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
     })
 }
 
-/// Measures the DAG's diff, and finds the commits that did not come from a reviewed task.
-fn change_size(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<ChangeSize> {
+/// Measures and inspects the DAG's diff, and finds the commits that did not come from a reviewed
+/// task.
+fn read_change(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<(ChangeSize, Vec<Flag>)> {
     let repo = project::repo(cx, namespace)?;
     let span = landing::span(cx, &repo, dag)?;
     let files = repo.compare(&span.fork, &span.tip, &[])?.files()?;
     let unreviewed = landing::traced_commits(cx, &repo, dag, &span)?
         .into_iter()
         .filter(|commit| commit.is_unreviewed());
-    Ok(ChangeSize {
+    let flags = flags::of_branch(cx, &repo, &namespace.id, &span)?;
+    let size = ChangeSize {
         commit: span.tip,
         files: files.len(),
         added: files.iter().map(|file| file.added).sum(),
         removed: files.iter().map(|file| file.removed).sum(),
         unreviewed: unreviewed.map(|traced| traced.commit).collect(),
-    })
+    };
+    Ok((size, flags))
 }
 
 /// Returns a task's entry in the report. For a task that is done, the entry includes the worker's

@@ -10,13 +10,14 @@ use super::args::RunArgs;
 use super::tracked::{TrackedRun, config_if_allowed, require_enabled};
 use crate::error::{Action, Code, Error, Result};
 use crate::model::workflow::{
-    self, MAX_PAYLOAD_BYTES, Node, RunHeader, RunState, Workflow, WorkflowRun, hash, secrets,
+    self, MAX_PAYLOAD_BYTES, Node, RunHeader, RunState, Workflow, WorkflowRun, hash,
 };
 use crate::model::{
     DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, check_id, random_id,
 };
 use crate::ops::Context;
 use crate::ops::base::holds::{HoldTarget, Holds, revision_of};
+use crate::secrets;
 use crate::store::{Db, Tx};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -51,7 +52,7 @@ pub(super) fn validate_input(input: &Map<String, Value>) -> Result<String> {
         )
         .with_person_hint("Put the large data in a file, and pass the file's path in --input."));
     }
-    match secrets::find(&Value::Object(input.clone()), "input") {
+    match secrets::find_in_input(&Value::Object(input.clone()), "input") {
         None => Ok(text),
         Some(place) => Err(Error::new(
             Code::SecretDetected,

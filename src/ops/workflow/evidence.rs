@@ -14,13 +14,14 @@ use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::git::{ChangedFile, Repo};
 use crate::model::workflow::{
-    Awaiting, Command, CommitSource, Kind, Node, RunState, StepState, WorkflowRun, secrets,
+    Awaiting, Command, CommitSource, Kind, Node, RunState, StepState, WorkflowRun,
 };
 use crate::model::{BranchName, CommitId, Dag, DagId, State, TaskId, Timestamp, TreeId};
 use crate::ops::base::holds::{HoldTarget, Holds, revision_of};
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{CheckResult, check_results};
 use crate::ops::{Context, landing};
+use crate::secrets::Secrets;
 use crate::store::Db;
 
 /// A workflow run, with everything that a person needs to decide on its steps.
@@ -226,7 +227,7 @@ fn project_checks(cx: &Context, run: &RunArgs, tree: &TreeId) -> Result<Vec<Chec
         } = result;
         let detail = match passed {
             Some(true) => "passed on this commit".into(),
-            Some(false) => secrets::redact(&output),
+            Some(false) => output,
             None => "has not run on this commit yet; it will run before anything lands".into(),
         };
         Check {
@@ -320,7 +321,10 @@ fn describe(node: &Node, config: &ProjectConfig) -> Option<String> {
                 } else {
                     ""
                 };
-                format!("run {name}{marker}: {}", secrets::redact(&command_line))
+                format!(
+                    "run {name}{marker}: {}",
+                    Secrets::default().redact(&command_line)
+                )
             }
             None => format!("run {name}, which is not defined in agentflow.toml"),
         },

@@ -12,8 +12,7 @@ use crate::error::{Audience, Code, Error, Fault, Result};
 use crate::git::Repo;
 use crate::model::backoff::Backoff;
 use crate::model::workflow::{
-    Command, Failure, MAX_PAYLOAD_BYTES, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
-    secrets,
+    Command, Failure, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
 };
 use crate::model::{CommitId, State, Strategy, Task};
 use crate::ops::Context;
@@ -243,46 +242,30 @@ fn clean_head(site: &Site) -> Option<CommitId> {
         .filter(|_| checkout.dirty_files().is_ok_and(|files| files.is_empty()))
 }
 
-/// Turns the outcome of a command into the result of the attempt, with credentials redacted.
-/// `ran_on` is the commit that the result applies to, if any.
+/// Turns the outcome of a command into the result of the attempt. `ran_on` is the commit that the
+/// result applies to, if any.
 fn operation_result(name: &str, outcome: ProcessOutcome, ran_on: Option<CommitId>) -> StepResult {
-    // Redact before the final truncation. A credential that was cut in half would not be
-    // recognized.
-    let redacted_tail = |text: &str, bytes| {
-        process::tail(&secrets::redact(process::tail(text, 4 * bytes)), bytes).to_owned()
-    };
-    let stderr = redacted_tail(&outcome.stderr, STORED_OUTPUT_BYTES);
+    let stderr = process::tail(&outcome.stderr, STORED_OUTPUT_BYTES);
     if outcome.succeeded() {
-        // An output over the limit is rejected and never stored, so it needs no redaction.
-        let is_within_limit = outcome.stdout.len() <= MAX_PAYLOAD_BYTES;
-        let stdout = if is_within_limit {
-            secrets::redact(&outcome.stdout)
-        } else {
-            outcome.stdout
-        };
         return StepResult::Succeeded(
-            json!({"stdout": stdout, "stderr": stderr, "commit": ran_on}),
+            json!({"stdout": outcome.stdout, "stderr": stderr, "commit": ran_on}),
         );
     }
-    let redacted = ProcessOutcome {
-        stdout: redacted_tail(&outcome.stdout, STORED_OUTPUT_BYTES),
-        stderr,
-        ..outcome
-    };
+    let stdout = process::tail(&outcome.stdout, STORED_OUTPUT_BYTES);
     StepResult::Failed {
-        failure: if redacted.exit_reason == ExitReason::TimedOut {
+        failure: if outcome.exit_reason == ExitReason::TimedOut {
             Failure::Timeout
         } else {
             Failure::OperationError
         },
         reason: format!(
             "{name} {}.\n{}",
-            redacted.exit_reason,
-            redacted.tail(MAX_REASON_BYTES)
+            outcome.exit_reason,
+            outcome.tail(MAX_REASON_BYTES)
         )
         .trim_end()
         .into(),
-        output: Some(json!({"stdout": redacted.stdout, "stderr": redacted.stderr})),
+        output: Some(json!({"stdout": stdout, "stderr": stderr})),
         may_retry: true,
     }
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::environment::{Recipient, WorktreeEnvironment};
-use super::location::worktree_path;
+use super::location::{check_worktree_path, worktree_path};
 use super::python;
 use crate::config::Operation;
 use crate::error::{Action, Code, Error, Fault, Result};
+use crate::git::Repo;
 use crate::model::check::{FailureKind, StepFailure, StepKind};
 use crate::model::text::short_list;
 use crate::model::{BranchName, Dag, DagId, Namespace, NamespaceId, Task, TaskId};
@@ -90,6 +91,7 @@ fn command_and_environment(
     site: &Site,
 ) -> Result<(process::Command, WorktreeEnvironment)> {
     let operation = registered(config, name)?;
+    let namespace = cx.store.read(|db| db.namespace(&site.namespace_id))?;
     let environment = WorktreeEnvironment::for_program(
         cx,
         &site.namespace_id,
@@ -122,6 +124,7 @@ fn command_and_environment(
         stdin: Vec::new(),
         timeout: Duration::from_secs(operation.timeout_seconds),
         log: None,
+        secrets: project::secrets(&namespace),
     };
     Ok((command, environment))
 }
@@ -288,9 +291,7 @@ fn start_and_wait(
         Ok(child) => wait_for(cx, name, child).map(Ok),
         // The program that could not be started may be a file in the worktree, so this can be the
         // task's fault. Report it as a failed step.
-        Err(error) if error.code == Code::ConfigInvalid => {
-            Ok(Err(format!("failed: {error}")))
-        }
+        Err(error) if error.code == Code::ConfigInvalid => Ok(Err(format!("failed: {error}"))),
         Err(error) => Err(error),
     }
 }

@@ -246,9 +246,8 @@ impl Submission<'_> {
         Err(Error::new(Code::Git, message, hint).with_fault(Fault::NeedsPerson))
     }
 
-    /// Warns about stashed work that the submission lacks, and about files in it that were copied
-    /// from the user's checkout and may be secret.
-    pub fn warn_about_likely_mistakes(&self) -> Result<()> {
+    /// Warns about stashed work that the submission lacks.
+    pub fn warn_about_stashes(&self) -> Result<()> {
         let stashes = self.worktree.stashes_on(self.checkout.working_branch())?;
         if !stashes.is_empty() {
             self.cx.warn(format!(
@@ -256,15 +255,6 @@ impl Submission<'_> {
                  they are part of the work, ask the reviewer to send the task back, then apply \
                  each with `git stash pop` and its name.",
                 short_list(&stashes)
-            ));
-        }
-        let copies = self.worktree.committed_copies()?;
-        if !copies.is_empty() {
-            self.cx.warn(format!(
-                "The submission contains files that were copied from the user's checkout and may \
-                 be secret: {}. Unless that is intended, ask the reviewer to send the task back, \
-                 then remove them from the commits.",
-                short_list(&copies)
             ));
         }
         Ok(())

@@ -13,6 +13,7 @@ mod inbox;
 mod limits;
 mod orphans;
 mod reviews;
+mod secrets;
 mod stopping;
 mod time;
 mod workflow_steps;

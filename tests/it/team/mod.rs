@@ -7,6 +7,7 @@ mod commits;
 #[cfg(unix)]
 mod environment;
 mod fencing;
+mod flags;
 mod formatters;
 mod green;
 mod landing;
