@@ -1,8 +1,8 @@
 //! Jobs. A job is one use of an agent: it has a subject, a role and a result.
 //!
-//! The planner, workers, reviewers, the final review and a workflow's agent step are all jobs.
-//! `ops::job` performs a job, and `model::scheduler` decides when to start one and what follows
-//! from its result.
+//! The planner, workers, reviewers, the final review, a workflow's agent step and the setup agent
+//! are all jobs. `ops::job` performs a job, and `model::scheduler` decides when a run starts one
+//! and what follows from its result.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::error::{Action, Audience, Error, Fault, Hint};
 /// What a job works on. A subject has at most one job at a time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
-    /// The user's goal, for which no DAG exists yet.
+    /// The user's goal, for which no DAG exists yet. The setup agent has this subject too.
     Goal,
     Task(TaskId),
     /// All of a DAG's changes together.
@@ -59,6 +59,8 @@ pub enum AgentRole {
     Worker,
     Reviewer,
     FinalReview,
+    /// Adapts `agentflow.toml` to the project's CI, for `agentflow init`.
+    Setup,
 }
 
 impl AgentRole {
@@ -78,6 +80,7 @@ impl AgentRole {
                 "The planner gave no valid plan",
                 "Make the goal clearer, or write the plan yourself and pass it with --plan FILE.",
             ),
+            Self::Setup => ("The setup agent gave no valid file", "Fix the cause."),
             Self::Worker => ("The task did not land", "Fix the cause."),
             Self::Reviewer => ("The reviewer gave no verdict", "Fix the cause."),
             Self::FinalReview => (
@@ -115,6 +118,8 @@ pub type JobResult = Result<JobSuccess, JobFailure>;
 pub enum JobSuccess {
     /// The planner wrote this valid plan.
     Planned(String),
+    /// The setup agent ended with this message, which proposes changes to `agentflow.toml`.
+    Proposed(String),
     /// The worker's commit passed the checks and is waiting for a review.
     Submitted,
     /// The reviewer asked for rework.

@@ -46,7 +46,7 @@ fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
         id: row.get("id")?,
         namespace_id: row.get("namespace_id")?,
         subject: match role {
-            AgentRole::Planner => Subject::Goal,
+            AgentRole::Planner | AgentRole::Setup => Subject::Goal,
             AgentRole::Worker | AgentRole::Reviewer => Subject::Task(task_id),
             AgentRole::FinalReview => Subject::Dag(dag_id.clone()),
         },

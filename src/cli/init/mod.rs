@@ -4,9 +4,11 @@
 //!    `--refresh` is given.
 //! 2. Show the draft, or its difference from the existing file, and ask the user.
 //! 3. Register the repository as a project, and write and trust the file.
-//! 4. Run each setup, check and formatter on a clean checkout.
-//! 5. Summarize what is checked, what is not, and what the user must still fix.
+//! 4. If the project has CI definitions, offer to let an agent adapt the file to them.
+//! 5. Run each setup, check and formatter on a clean checkout, unless step 4 has done so.
+//! 6. Summarize what is checked, what is not, and what the user must still fix.
 
+mod offer;
 mod summary;
 
 use std::process::ExitCode;
@@ -17,6 +19,7 @@ use super::terminal::{self, Text, bold, dim, plain, print, print_lines, yellow};
 use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::model::text::short_list;
+use crate::ops::base::trust;
 use crate::ops::plan::onboard::{self, Draft, Findings};
 use crate::ops::{Context, upkeep};
 use summary::{Outcome, Summary};
@@ -30,8 +33,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     runtime: Option<String>,
     /// Use only the built-in rules, and start no agent to adapt the file to your CI
-    #[arg(long = "no-agent")]
-    _no_agent: bool,
+    #[arg(long)]
+    no_agent: bool,
     /// Propose changes to an existing agentflow.toml, as a diff
     #[arg(long)]
     refresh: bool,
@@ -44,7 +47,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let new_text = draft.as_ref().map(|draft| &draft.text);
     let text = new_text.or(findings.existing.as_ref());
     let text = text.map_or("", String::as_str);
-    let config = ProjectConfig::parse(text)?;
+    let mut config = ProjectConfig::parse(text)?;
     if let Some(draft) = &draft {
         print_lines(describe_draft(&findings, draft))?;
         if !args.yes && !confirm(cx, &findings)? {
@@ -56,7 +59,9 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let root = findings.root.display();
     print(plain(format!("{root} is registered as the project ")) + bold(&project.id) + ".")?;
     if draft.is_some() {
-        onboard::write_config(cx, &project, &findings, text)?;
+        let previous = findings.existing.as_deref();
+        let should_trust = onboard::will_trust(cx, &findings)?;
+        onboard::write_config(cx, &project, &findings, previous, text, should_trust)?;
     }
     let is_trusted = onboard::is_trusted(cx, &project, text)?;
     print(match (&draft, is_trusted) {
@@ -73,13 +78,28 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     })?;
 
     let cx = &signal::interruptible(cx);
-    let outcome = if !is_trusted {
+    let may_change_file = is_trusted && (findings.existing.is_none() || args.refresh);
+    let adapted = match may_change_file && !args.no_agent {
+        true => offer::adapt_to_ci(cx, args.yes, &findings, &project, text)?,
+        false => None,
+    };
+    let outcome = if cx.call.shutting_down() {
+        return Ok(signal::INTERRUPTED.into());
+    } else if let Some(adapted) = adapted {
+        if adapted.text != text {
+            onboard::write_config(cx, &project, &findings, Some(text), &adapted.text, true)?;
+            print("Wrote and trusted the adapted agentflow.toml.")?;
+            config = ProjectConfig::parse(&adapted.text)?;
+        }
+        Outcome::Ran(adapted.trial)
+    } else if !is_trusted {
         Outcome::Untrusted
     } else if config.worktree.setup.is_empty() && config.review.checks.is_empty() {
         Outcome::NothingToRun
     } else {
         print("Running the checks on a clean checkout…")?;
-        match upkeep::trial(cx, &project, &findings.sources) {
+        let trusted = trust::effective_config(cx, &project)?;
+        match upkeep::trial(cx, &project, &trusted, &findings.sources) {
             Ok(trial) => Outcome::Ran(trial),
             Err(_) if cx.call.shutting_down() => return Ok(signal::INTERRUPTED.into()),
             Err(error) => Outcome::CouldNotRun(error),

@@ -35,8 +35,7 @@ impl Summary<'_> {
     pub fn lines(&self) -> Vec<Text> {
         let mut paragraphs = Vec::new();
         if let Outcome::Ran(trial) = self.outcome {
-            let failures = trial.steps.iter().flat_map(|step| &step.failure);
-            for failure in trial.failed_setup.iter().chain(failures) {
+            for failure in trial.failures() {
                 paragraphs.push(failure.to_string().lines().map(plain).collect());
             }
             let checked = format!(

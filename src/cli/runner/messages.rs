@@ -107,7 +107,7 @@ pub fn describe_result(
 
 fn describe_success(success: &JobSuccess, summary: String) -> Option<(Text, String)> {
     Some(match success {
-        JobSuccess::Planned(_) => return None,
+        JobSuccess::Planned(_) | JobSuccess::Proposed(_) => return None,
         JobSuccess::Submitted => (plain("submitted"), summary),
         JobSuccess::Landed => (green("landed"), summary),
         JobSuccess::SentBack => (yellow("sent back"), summary),

@@ -1,7 +1,7 @@
 //! Edits the text of an `agentflow.toml`. A new file is an edit of an empty one.
 //!
-//! The user's comments, layout and settings are kept. An edit adds what is missing, and never
-//! removes or replaces a check.
+//! The user's comments, layout and settings are kept. The rules add what is missing, and never
+//! remove or replace a check.
 
 use toml_edit::{Array, DocumentMut, Item, RawString, Table, TableLike, Value, value};
 
@@ -10,12 +10,12 @@ use super::detector::{Stack, Step};
 use super::files::ProjectFiles;
 use super::invocation::Invocation;
 use super::scripts::Scripts;
-use crate::config::ProjectConfig;
+use crate::config::{Operation, ProjectConfig};
 use crate::error::{Error, Result};
 
 /// The timeout of every generated operation. It is long so that a first install or build on a busy
 /// machine is not mistaken for a failure.
-const TIMEOUT_SECONDS: i64 = 3600;
+pub const TIMEOUT_SECONDS: i64 = 3600;
 
 const HEADER: &str = "# The commands that agentflow may run in this project.\n\
                       # After you edit this file, run `agentflow trust` to apply the changes.\n\n";
@@ -52,9 +52,32 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// Returns the configuration that the document describes now.
-    fn config(&self) -> Result<ProjectConfig> {
-        ProjectConfig::parse(&self.toml.to_string())
+    /// Returns the valid file `text` after `change`. If it begins with the comments of a new file,
+    /// those stay first and are brought up to date.
+    pub fn edit(
+        text: &str,
+        sources: &'a ProjectFiles,
+        change: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<String> {
+        let body = text.strip_prefix(HEADER);
+        let body = body.map(|rest| rest.strip_prefix(TEST_EXAMPLE).unwrap_or(rest));
+        let mut document = Self::parse(body.unwrap_or(text), sources)?;
+        change(&mut document)?;
+        Ok(match body {
+            Some(_) => document.to_new_text(),
+            None => document.to_text_like(text),
+        })
+    }
+
+    /// Returns the configuration that the document describes now. An error includes the text, to
+    /// which its line number refers.
+    pub fn config(&self) -> Result<ProjectConfig> {
+        let text = self.toml.to_string();
+        ProjectConfig::parse(&text).map_err(|error| {
+            error
+                .with_output(text.as_str())
+                .with_hint("Correct that setting.")
+        })
     }
 
     /// Adds the operations and the worktree settings of the detected build tools.
@@ -141,6 +164,18 @@ impl<'a> Document<'a> {
         name
     }
 
+    /// Gives the operation `name` the command and the inputs of `operation`.
+    pub fn set_operation(&mut self, name: &str, operation: &Operation) {
+        let table = ["operations", name];
+        self.set(&table, "run", Array::from_iter(&operation.run).into());
+        match operation.inputs.is_empty() {
+            true => self.remove(&table, "inputs"),
+            false => self.set(&table, "inputs", Array::from_iter(&operation.inputs).into()),
+        }
+        let seconds = i64::try_from(operation.timeout_seconds).unwrap_or(TIMEOUT_SECONDS);
+        self.set(&table, "timeout_seconds", seconds.into());
+    }
+
     /// Adds the settings that `init` recommends although they are not the defaults.
     pub fn add_recommended_settings(&mut self) {
         let commented =
@@ -201,12 +236,15 @@ impl<'a> Document<'a> {
         Ok(())
     }
 
+    pub fn add_not_checked(&mut self, entry: &str) {
+        push_on_own_line(self.list(&["review"], "not_checked"), entry);
+    }
+
     /// Returns the text of a new file, with its introductory comments.
     pub fn to_new_text(&self) -> String {
-        let checks = self.toml["review"]["checks"].as_array();
-        let has_checks = checks.is_some_and(|checks| !checks.is_empty());
+        let has_checks = self.config().is_ok_and(|it| !it.review.checks.is_empty());
         let example = if has_checks { "" } else { TEST_EXAMPLE };
-        format!("{HEADER}{example}{}", self.toml)
+        format!("{HEADER}{example}{}", self.toml.to_string().trim_start())
     }
 
     /// Returns the text with the same line endings as `original`.
@@ -250,7 +288,7 @@ impl<'a> Document<'a> {
     }
 
     /// Sets a value. If the key exists, the comment after it is kept.
-    fn set(&mut self, table: &[&str], key: &str, mut new: Value) {
+    pub fn set(&mut self, table: &[&str], key: &str, mut new: Value) {
         let table = self.table(table);
         match table.get_mut(key).and_then(Item::as_value_mut) {
             Some(old) => {
@@ -261,8 +299,44 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// Sets a value from another file. Each entry of `not_checked` gets its own line.
+    pub fn set_parsed(&mut self, table: &[&str], key: &str, new: &toml::Value) -> Result<()> {
+        let mut new: Value = new
+            .to_string()
+            .parse()
+            .map_err(|cause| Error::internal(format!("Could not copy `{key}`: {cause}")))?;
+        if let Some(list) = new
+            .as_array_mut()
+            .filter(|it| key == "not_checked" && !it.is_empty())
+        {
+            for entry in list.iter_mut() {
+                entry.decor_mut().set_prefix("\n    ");
+            }
+            list.set_trailing_comma(true);
+            list.set_trailing("\n");
+        }
+        new.decor_mut().clear();
+        self.set(table, key, new);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, table: &[&str], key: &str) {
+        self.table(table).remove(key);
+    }
+
+    pub fn remove_from_list(&mut self, table: &[&str], key: &str, entry: &str) {
+        let list = self.list(table, key);
+        let index = list.iter().position(|it| it.as_str() == Some(entry));
+        if let Some(index) = index {
+            remove_keeping_comments(list, index);
+        }
+        if !list.to_string().contains('\n') {
+            list.fmt();
+        }
+    }
+
     /// Appends those of `entries` that the list lacks, in the list's own layout.
-    fn extend_list(&mut self, table: &[&str], key: &str, entries: &[impl AsRef<str>]) {
+    pub fn extend_list(&mut self, table: &[&str], key: &str, entries: &[impl AsRef<str>]) {
         for entry in entries.iter().map(AsRef::as_ref) {
             let list = self.list(table, key);
             if list.iter().any(|listed| listed.as_str() == Some(entry)) {

@@ -3,11 +3,13 @@
 //! - The detectors (`node`, `python` and `other_tools`) each recognize a build tool and return its
 //!   commands. They are a small set of rules for common projects.
 //! - `document` writes those commands into a new or an existing `agentflow.toml`.
+//! - `adaptation` applies the setup agent's answers to that file.
 //! - `ci` lists the commands of the project's CI that no check runs.
 //! - `test_evidence` decides whether a check has run any tests.
 //!
-//! `shell`, `invocation` and `scripts` let the last three compare commands by what they do.
+//! `shell`, `invocation` and `scripts` let these compare commands by what they do.
 
+mod adaptation;
 mod ci;
 mod detector;
 mod document;
@@ -23,6 +25,7 @@ mod test_evidence;
 #[cfg(test)]
 mod tests;
 
+pub use adaptation::{Adaptation, Proposed};
 pub use ci::ci_files;
 use detector::Stack;
 use document::Document;

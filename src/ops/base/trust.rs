@@ -268,6 +268,13 @@ pub fn accept(cx: &Context, ns: &NamespaceId, proposal: &Proposal) -> Result<()>
     })
 }
 
+/// Returns a proposal that the person has approved as a configuration whose commands can be tried.
+/// The stored configuration still applies to everything else.
+pub fn accept_without_storing(cx: &Context, proposal: Proposal) -> Result<TrustedConfig> {
+    cx.settings.require_person("agentflow trust")?;
+    TrustedConfig::of(proposal.record)
+}
+
 /// Returns the current revision of each workflow that `config` requires. Trusting the configuration
 /// pins these revisions.
 fn required_revisions(

@@ -1,5 +1,5 @@
-//! Performs jobs. A job is one use of an agent: the planner, a worker, a reviewer, the final review
-//! or a workflow's agent step.
+//! Performs jobs. A job is one use of an agent: the planner, a worker, a reviewer, the final
+//! review, a workflow's agent step or the setup agent.
 //!
 //! All jobs share one lifecycle. `lifecycle` records the attempt and classifies its result, `agent`
 //! launches the agent, and `claim` owns the task meanwhile. Each role has one file, which supplies
@@ -17,6 +17,7 @@ mod planner;
 mod reviewer;
 mod role;
 mod runtime;
+mod setup;
 mod worker;
 
 pub use claim::TaskJob;
@@ -25,4 +26,5 @@ pub use lifecycle::{DEFAULT_TIME_LIMIT, JobListener, JobReport, JobSpec, Supervi
 pub use planner::{Planner, PlannerInput};
 pub use reviewer::land_approved;
 pub use runtime::{Runtime, runtime};
+pub use setup::SetupAgent;
 pub use worker::DiaryEntry;

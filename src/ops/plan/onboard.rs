@@ -191,7 +191,7 @@ fn free_id(cx: &Context, folder: &str) -> Result<NamespaceId> {
         .unwrap_or_default())
 }
 
-/// Returns whether [`write_config`] will trust what it writes. Only a person may grant trust, and
+/// Returns whether the draft is to be trusted when it is written. Only a person may grant trust, and
 /// only for what they have seen. A diff does not show them the rest of an untrusted file.
 pub fn will_trust(cx: &Context, findings: &Findings) -> Result<bool> {
     let has_unseen_text = match (&findings.existing, &findings.project) {
@@ -208,23 +208,24 @@ pub fn is_trusted(cx: &Context, project: &Namespace, text: &str) -> Result<bool>
     Ok(record.is_some_and(|record| record.config.lines().eq(text.lines())))
 }
 
-/// Writes `text` as `agentflow.toml`, and trusts exactly that text if [`will_trust`] allows it.
-/// Fails if the file has changed since the survey.
+/// Writes `text` as `agentflow.toml`, and trusts exactly that text if `should_trust`. Fails unless
+/// the file still has the text `previous`.
 pub fn write_config(
     cx: &Context,
     namespace: &Namespace,
     findings: &Findings,
+    previous: Option<&str>,
     text: &str,
+    should_trust: bool,
 ) -> Result<()> {
-    let should_trust = will_trust(cx, findings)?;
-    if ProjectConfig::read_text(&findings.root)? != findings.existing {
+    if ProjectConfig::read_text(&findings.root)?.as_deref() != previous {
         return Err(Error::invalid(
             "agentflow.toml was changed while this command was waiting, so it was not overwritten.",
             "Run `agentflow init --refresh`.",
         ));
     }
     let path = findings.root.join(ProjectConfig::FILE_NAME);
-    let written = match findings.existing {
+    let written = match previous {
         None => File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())),
         Some(_) => replace_file(&path, text),
     };

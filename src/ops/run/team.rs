@@ -45,7 +45,7 @@ impl Runtimes {
 
     pub fn of_role(&self, role: AgentRole) -> &str {
         match role {
-            AgentRole::Planner | AgentRole::Worker => &self.work,
+            AgentRole::Setup | AgentRole::Planner | AgentRole::Worker => &self.work,
             AgentRole::Reviewer | AgentRole::FinalReview => &self.review,
         }
     }

@@ -7,10 +7,11 @@ use crate::error::Result;
 use crate::model::check::{StepFailure, StepKind};
 use crate::model::{BranchName, CommitId, Namespace};
 use crate::ops::Context;
-use crate::ops::base::{project, trust};
+use crate::ops::base::project;
+use crate::ops::base::trust::TrustedConfig;
 use crate::ops::workspace::{self, Checks, Site};
 
-/// The result of trying the trusted configuration.
+/// The result of trying a configuration.
 pub struct Trial {
     pub branch: BranchName,
     pub commit: CommitId,
@@ -37,6 +38,11 @@ impl Trial {
             .filter(|step| step.kind == StepKind::Check)
     }
 
+    pub fn failures(&self) -> impl Iterator<Item = &StepFailure> {
+        let of_steps = self.steps.iter().flat_map(|step| &step.failure);
+        self.failed_setup.iter().chain(of_steps)
+    }
+
     /// Returns whether the setups and the checks passed. A formatter's failure does not count.
     pub fn has_passed(&self) -> bool {
         self.failed_setup.is_none() && self.checks().all(|check| check.failure.is_none())
@@ -45,8 +51,12 @@ impl Trial {
 
 /// Runs the setups, and then every check and formatter, even after one of those has failed. The
 /// results are not stored.
-pub fn trial(cx: &Context, namespace: &Namespace, sources: &ProjectFiles) -> Result<Trial> {
-    let config = trust::effective_config(cx, namespace)?;
+pub fn trial(
+    cx: &Context,
+    namespace: &Namespace,
+    config: &TrustedConfig,
+    sources: &ProjectFiles,
+) -> Result<Trial> {
     let repo = project::repo(cx, namespace)?;
     let (branch, commit) = head_to_check(&repo)?;
     let site = Site {
@@ -56,7 +66,7 @@ pub fn trial(cx: &Context, namespace: &Namespace, sources: &ProjectFiles) -> Res
         ..Site::default()
     };
     let (failed_setup, runs) =
-        match Checks::begin(cx, namespace, &repo, &config)?.run_each(&site, &commit)? {
+        match Checks::begin(cx, namespace, &repo, config)?.run_each(&site, &commit)? {
             Ok(runs) => (None, runs),
             Err(failure) => (Some(failure), Vec::new()),
         };

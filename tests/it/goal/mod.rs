@@ -8,6 +8,7 @@ mod final_review;
 mod init;
 mod planner;
 mod plans;
+mod setup_agent;
 mod steering;
 
 use crate::support::*;
