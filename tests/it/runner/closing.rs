@@ -31,7 +31,7 @@ fn asking_worker() -> String {
 
 #[test]
 fn a_workers_message_becomes_the_commit_message_and_its_concerns_reach_the_reviewer() {
-    let closing = json!({"commit_message": "fix: a\n\nBecause.", "concerns": ["password = \"hunter22\" is slow"]});
+    let closing = json!({"commit_message": "fix: a\n\nBecause.", "concerns": ["db://app:hunter22@db is slow"]});
     let f = project(
         &[task("a", &[])],
         &format!("{WRITE}; {}", says(&closing)),
@@ -45,7 +45,7 @@ fn a_workers_message_becomes_the_commit_message_and_its_concerns_reach_the_revie
         "fix: a\n\nBecause."
     );
     assert!(note(&f, "worker-a-1").contains(&format!("- {recent}\n")));
-    assert!(note(&f, "reviewer-a-1").contains("[redacted]\" is slow"));
+    assert!(note(&f, "reviewer-a-1").contains("db://app:[redacted]@db is slow"));
 }
 
 #[test]

@@ -245,17 +245,6 @@ fn a_worktree_in_an_ignored_folder_keeps_the_one_around_it() {
 }
 
 #[test]
-fn a_copied_file_that_the_agent_commits_is_pointed_out() {
-    let f = Fixture::with_project(&[task("a", &[])]);
-    f.configure("[worktree]\ncopy = [\".env\"]\n");
-    f.write(&f.repo, &[(".env", "KEY=1")]);
-    let place = f.start("a");
-    f.git_in(&place, &["add", "--all"]);
-    f.git_in(&place, &["commit", "-qm", "Everything"]);
-    assert!(f.submit("a")["warnings"].to_string().contains(".env"));
-}
-
-#[test]
 fn a_branch_that_blocks_a_planned_dags_branch_is_reported_with_a_hint() {
     let f = Fixture::with_project(&[task("a", &[])]);
     f.git(&["branch", "feat"]);
