@@ -163,7 +163,11 @@ impl Repo {
                     return Err(lock_in_use_error(lock, pid));
                 }
                 None if age >= MIN_STALE_AGE => self.handle_stale_lock(lock, modified, scope)?,
-                _ => std::thread::sleep(POLL_INTERVAL * 5),
+                owner => {
+                    let pid = owner.map(|(_, pid)| pid);
+                    tracing::debug!(pid, "waiting for the owner of {}", lock.display());
+                    std::thread::sleep(POLL_INTERVAL * 5);
+                }
             }
         }
         Ok(())

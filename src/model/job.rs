@@ -126,6 +126,8 @@ pub enum JobSuccess {
     SentBack,
     /// The reviewer passed the task, and its work is on the DAG's branch.
     Landed,
+    /// The reviewer passed the task, which is done although it changed no file.
+    ChangedNothing,
     /// The reviewer passed the task, but it conflicts or fails a check when it is merged.
     CouldNotLand(FailedLanding),
     /// The final review gave this verdict.
@@ -196,7 +198,7 @@ pub struct Obstacle {
     pub hint: String,
     /// The action that solves the problem, which the hint then names too. If there is none, the
     /// person follows the hint and then continues the run.
-    pub action: Option<Action>,
+    pub action: Option<Box<Action>>,
 }
 
 impl Obstacle {
@@ -211,8 +213,9 @@ impl Obstacle {
     /// Creates an obstacle whose hint suggests an action, or only gives advice.
     pub fn with_hint(reason: impl Into<String>, hint: Hint) -> Self {
         let text = hint.render(Audience::Person);
+        let action = hint.action().filter(|action| **action != Action::Repeat);
         Self {
-            action: hint.action().filter(|it| **it != Action::Repeat).cloned(),
+            action: action.cloned().map(Box::new),
             ..Self::new(reason, text)
         }
     }

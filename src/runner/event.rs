@@ -71,6 +71,8 @@ pub struct Summary {
     pub usage: BTreeMap<AgentRole, RoleUsage>,
     /// The tasks that this run has landed, in order.
     pub landed: Vec<TaskId>,
+    /// The tasks that this run has finished, but that changed no file.
+    pub changed_nothing: Vec<TaskId>,
     #[serde(rename = "needs")]
     pub inbox: Vec<RunInboxItem>,
     /// The final review that allows the run to end as done.

@@ -12,8 +12,8 @@ use super::options::Run;
 use crate::model::job::Obstacle;
 use crate::model::live_run::Wait;
 use crate::model::task::InboxKind;
-use crate::model::{DagId, TaskId};
-use crate::ops::run::{self, RunRecord};
+use crate::model::{Dag, DagId, TaskId};
+use crate::ops::run;
 use crate::ops::views::InboxItem;
 
 /// How long the operation may still take after Ctrl-C.
@@ -31,14 +31,16 @@ pub struct Notifier {
 }
 
 impl Notifier {
-    /// Starts the thread. The user is taken to know the items that are in `inbox` now.
-    pub fn start(run: &Run, record: &RunRecord, inbox: &[InboxItem]) -> Self {
+    /// Starts the thread. `dag` is `None` for a goal that is being planned. The user is taken to
+    /// know the items that are in `inbox` now.
+    pub fn start(run: &Run, dag: Option<&Dag>, inbox: &[InboxItem]) -> Self {
         let (queue, messages) = mpsc::channel();
         let mut cx = run.cx.clone();
         cx.call.listener = None;
         let interrupt = run.interrupt.clone();
-        let namespace = record.namespace.clone();
-        let dag = record.dag.clone();
+        let ns = run.options.namespace_id.clone();
+        let dag_id = dag.map(|dag| dag.id.clone()).unwrap_or_default();
+        let dag = dag.cloned();
         let thread = std::thread::spawn(move || {
             for message in messages {
                 let interrupt = interrupt.clone();
@@ -47,14 +49,14 @@ impl Notifier {
                     move || interrupt.is_raised() && started.elapsed() >= GRACE_PERIOD;
                 run::notify(
                     &cx.with_stop_condition(is_too_late),
-                    &namespace,
-                    &dag,
+                    &ns,
+                    dag.as_ref(),
                     &message,
                 );
             }
         });
         Self {
-            dag_id: record.dag.id.clone(),
+            dag_id,
             queue,
             thread,
             known_items: keys(inbox),
@@ -86,6 +88,11 @@ impl Notifier {
     /// Sends the event `ended`, and waits until everything has been sent.
     pub fn finish(self, inbox: &[InboxItem]) {
         self.send("ended", inbox, None);
+        self.flush();
+    }
+
+    /// Waits until everything has been sent.
+    pub fn flush(self) {
         drop(self.queue);
         self.thread.join().ok();
     }

@@ -1,17 +1,20 @@
 //! Turns a goal into the text of a plan. The planner is a job like any other, so the scheduler
 //! decides about its attempts, its budget and its outages.
 
-use super::driver::{self, Monitor};
+use super::driver::{self, Activities, Monitor};
 use super::event::Event;
 use super::jobs::Target;
+use super::notifier::Notifier;
 use super::options::{Interrupt, Options, Run};
 use crate::error::{Code, Error, Result};
 use crate::model::CommitId;
-use crate::model::job::{JobFailure, JobResult, JobSuccess, Subject};
+use crate::model::job::{JobFailure, JobResult, JobSuccess, Obstacle, Subject};
+use crate::model::live_run::Wait;
 use crate::model::plan::Request;
 use crate::model::scheduler::{Ending, Settings, Snapshot};
 use crate::ops::job::{Planner, PlannerInput};
 use crate::ops::plan::markdown;
+use crate::ops::run::PlanningRecord;
 use crate::ops::{Context, run};
 
 /// A goal that is to be planned.
@@ -52,20 +55,23 @@ pub fn draft(
         stay: false,
         ..run.settings()?
     };
-    run::begin_planning(cx, ns, &options.run_id)?;
     let mut monitor = GoalMonitor {
         run: &run,
         commit: &planner.input.commit,
+        record: PlanningRecord::begin(&run.cx, ns, &options.run_id)?,
+        notifier: run::has_notify_operation(cx, ns)?.then(|| Notifier::start(&run, None, &[])),
+        has_run_a_job: false,
         drafted: None,
     };
     let (ending, status) =
         driver::drive(&run, Target::Goal(&planner), settings, &mut monitor, tell)?;
-    match (monitor.drafted, status.obstacles.first()) {
+    let obstacle = status.obstacles.first().map(|(_, obstacle)| obstacle);
+    match (monitor.finish(obstacle)?, obstacle) {
         (Some(drafted), _) => Ok(drafted),
-        (None, Some((_, obstacle))) if ending == Ending::NeedsPerson => Err(Error::new(
+        (None, Some(obstacle)) if ending == Ending::NeedsPerson => Err(Error::new(
             Code::Stopped,
             format!("Nothing is planned. {}", obstacle.reason),
-            format!("{} Then run the same command again.", obstacle.hint),
+            &*obstacle.hint,
         )),
         (None, _) => Ok(Drafted::Interrupted),
     }
@@ -75,7 +81,27 @@ pub fn draft(
 struct GoalMonitor<'a> {
     run: &'a Run<'a>,
     commit: &'a CommitId,
+    record: PlanningRecord<'a>,
+    notifier: Option<Notifier>,
+    has_run_a_job: bool,
     drafted: Option<Drafted>,
+}
+
+impl GoalMonitor<'_> {
+    /// Returns the planner's answer. Without one the run ends here, and this records why.
+    fn finish(mut self, obstacle: Option<&Obstacle>) -> Result<Option<Drafted>> {
+        self.record.publish(&[])?;
+        if self.drafted.is_some() || !self.has_run_a_job {
+            self.notifier.into_iter().for_each(Notifier::flush);
+            return Ok(self.drafted);
+        }
+        self.record
+            .end(obstacle.map_or("It was interrupted.", |obstacle| &obstacle.reason))?;
+        if let Some(notifier) = self.notifier {
+            notifier.finish(&[]);
+        }
+        Ok(None)
+    }
 }
 
 impl Monitor for GoalMonitor<'_> {
@@ -98,10 +124,22 @@ impl Monitor for GoalMonitor<'_> {
     }
 
     fn job_ended(&mut self, _: &Subject, result: &JobResult) {
+        self.has_run_a_job = true;
         self.drafted = match result {
             Ok(JobSuccess::Planned(plan)) => Some(Drafted::Plan(plan.clone())),
             Err(JobFailure::Asked(question)) => Some(Drafted::Question(question.clone())),
             _ => None,
         };
+    }
+
+    fn outage_began(&mut self, wait: &Wait) -> Result<()> {
+        if let Some(notifier) = &self.notifier {
+            notifier.waiting(&[], wait);
+        }
+        self.record.record_wait(wait)
+    }
+
+    fn report(&mut self, activities: &Activities, _: &mut dyn FnMut(Event)) -> Result<()> {
+        self.record.publish(&activities.waits)
     }
 }

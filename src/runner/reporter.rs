@@ -33,6 +33,7 @@ pub struct Reporter<'a> {
     pub observer: Observer<'a>,
     notifier: Option<Notifier>,
     landed: Vec<TaskId>,
+    changed_nothing: Vec<TaskId>,
     /// Whether a job has succeeded since the last report.
     has_progressed: bool,
     has_advised_on_changelog: bool,
@@ -67,6 +68,7 @@ impl<'a> Reporter<'a> {
             observer: Observer::new(record, &options.run_id, runtimes, options.final_review),
             notifier: None,
             landed: Vec::new(),
+            changed_nothing: Vec::new(),
             has_progressed: false,
             has_advised_on_changelog: false,
             published: (live, Instant::now()),
@@ -75,7 +77,7 @@ impl<'a> Reporter<'a> {
             staying_for: Vec::new(),
         };
         if run::has_notify_operation(cx, &options.namespace_id)? {
-            reporter.notifier = Some(Notifier::start(run, record, &reporter.inbox()?));
+            reporter.notifier = Some(Notifier::start(run, Some(&record.dag), &reporter.inbox()?));
         }
         Ok(reporter)
     }
@@ -115,7 +117,7 @@ impl<'a> Reporter<'a> {
             task_id: task_id.cloned(),
             reason: obstacle.reason.clone(),
             hint,
-            action: obstacle.action.clone().unwrap_or(resume),
+            action: obstacle.action.as_deref().cloned().unwrap_or(resume),
         }
     }
 
@@ -247,6 +249,7 @@ impl<'a> Reporter<'a> {
             progress,
             usage: self.observer.spending.by_role,
             landed: self.landed,
+            changed_nothing: self.changed_nothing,
             inbox,
             final_review: match self.observer.final_review {
                 Some(Standing::Settled(review)) => Some(review),
@@ -266,6 +269,9 @@ impl Monitor for Reporter<'_> {
         self.has_progressed |= result.is_ok();
         match result {
             Ok(JobSuccess::Landed) => self.landed.extend(subject.task_id().cloned()),
+            Ok(JobSuccess::ChangedNothing) => {
+                self.changed_nothing.extend(subject.task_id().cloned())
+            }
             Ok(JobSuccess::CouldNotLand(FailedLanding {
                 cause: LandingFailure::Conflict(files),
                 ..
@@ -332,12 +338,20 @@ fn describe_item(item: InboxItem) -> RunInboxItem {
         full_detail: detail,
         command,
         action,
+        alternative,
         ..
     } = item;
+    let overrule = alternative.map(|pass| {
+        let pass = pass.phrase(Audience::Person);
+        format!(" To overrule the reviewer instead, {pass}.")
+    });
     let (reason, hint) = match kind {
         InboxKind::Parked => (
             format!("Parked. {detail}"),
-            format!("Fix the cause, then run `{command}`, or run again with --retry."),
+            format!(
+                "Fix the cause, then run `{command}`, or run again with --retry.{}",
+                overrule.unwrap_or_default()
+            ),
         ),
         InboxKind::Question => (
             format!("Its worker asks: {detail}"),

@@ -110,6 +110,7 @@ fn describe_success(success: &JobSuccess, summary: String) -> Option<(Text, Stri
         JobSuccess::Planned(_) | JobSuccess::Proposed(_) => return None,
         JobSuccess::Submitted => (plain("submitted"), summary),
         JobSuccess::Landed => (green("landed"), summary),
+        JobSuccess::ChangedNothing => (yellow("no changes"), summary),
         JobSuccess::SentBack => (yellow("sent back"), summary),
         JobSuccess::Reviewed(review) => {
             let label = if review.passed {
@@ -149,6 +150,10 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
     let mut lines = vec![Text::default()];
     if !summary.landed.is_empty() {
         lines.push(plain(format!("Landed: {}.", short_list(&summary.landed))));
+    }
+    if !summary.changed_nothing.is_empty() {
+        let tasks = short_list(&summary.changed_nothing);
+        lines.push(yellow(format!("Passed, but changed nothing: {tasks}.")));
     }
     lines.extend(
         summary

@@ -144,10 +144,9 @@ fn dag_section(dags: &[DagOverview]) -> Vec<Text> {
 
 /// Describes a DAG's state: how it ended, or how many of its unfinished tasks are in each state.
 fn dag_state(dag: &DagOverview) -> Text {
-    let has_changes = dag.changed_nothing < dag.progress.done;
-    if dag.merged_commit.is_some() && has_changes {
+    if dag.merged_commit.is_some() {
         return green(format_args!("merged into {}", dag.base_branch));
-    } else if dag.merged_commit.is_some() || dag.closed_at.is_some() {
+    } else if dag.closed_at.is_some() {
         return dim("closed");
     }
     let progress = &dag.progress;
@@ -166,7 +165,7 @@ fn dag_state(dag: &DagOverview) -> Text {
     parts
         .reduce(|all, part| all + ", " + part)
         .unwrap_or_else(|| match dag.status {
-            DagStatus::Done if has_changes => green("ready to merge"),
+            DagStatus::Done if dag.changed_nothing < progress.done => green("ready to merge"),
             DagStatus::Done => plain("finished"),
             DagStatus::Cancelled => dim("cancelled"),
             _ => dim("no tasks yet"),
@@ -198,10 +197,12 @@ fn inbox_section(status: &ProjectStatus) -> Vec<Text> {
         // The command is never truncated, so that the user can paste it.
         let command =
             (!item.command.is_empty()).then(|| dim("    $ ") + plain(&item.command).on_one_line());
+        let alternative = item.alternative.as_ref().and_then(|other| other.command());
         lines.extend(
             [row, plain("    ") + dim(&item.detail).fit(400)]
                 .into_iter()
-                .chain(command),
+                .chain(command)
+                .chain(alternative.map(|other| dim(" or $ ") + plain(other).on_one_line())),
         );
     }
     lines.extend(more_line(status.inbox_total, status.inbox.len()));
@@ -219,7 +220,8 @@ fn wait_section(status: &ProjectStatus) -> Vec<Text> {
             true => yellow("next retry at ") + time(wait.until),
             false => yellow("the retry is due now"),
         };
-        lines.push(plain("  ") + plain(dag_id) + "  " + retry);
+        let subject = dag_id.non_empty().map_or("the planner", |id| id);
+        lines.push(plain("  ") + plain(subject) + "  " + retry);
         lines.push(plain("    ") + dim(failure_excerpt(&wait.why, 400)).fit(400));
     }
     lines

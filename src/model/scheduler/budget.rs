@@ -54,7 +54,8 @@ impl Budget {
                 dollars(self.unreported)
             );
         }
-        Some(Obstacle::new(reason, "Each run has a budget of its own."))
+        let hint = "A new run starts with a new budget, which --max-cost sets.";
+        Some(Obstacle::new(reason, hint))
     }
 }
 

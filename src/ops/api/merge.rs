@@ -55,7 +55,7 @@ pub fn merge_dag(cx: &Context, args: MergeArgs) -> Result<MergeReply> {
             landing::guard_mergeable(db, ns, &dag_id)?,
         ))
     })?;
-    if dag.merged_commit.is_none()
+    if !dag.has_ended()
         && trust::config_for(cx, &namespace, Purpose::Merge)?
             .workflows
             .on_merge

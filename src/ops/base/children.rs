@@ -37,7 +37,7 @@ pub struct ChildSupervisor {
 impl ChildSupervisor {
     /// Creates a supervisor with a random name.
     pub fn new(cx: &Context) -> Result<Self> {
-        Self::named(cx, &random_id("keeper-")?)
+        Self::named(cx, &random_id("supervisor-")?)
     }
 
     /// Creates a supervisor with a known name, so that other processes can check whether it is

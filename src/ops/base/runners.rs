@@ -1,7 +1,8 @@
 //! Tells which DAGs have a runner.
 //!
 //! A runner has a file lock for its DAG, and publishes what it is doing in a database row. A row
-//! whose lock is free was left by a runner that was killed.
+//! whose lock is free was left by a runner that was killed. A runner that is still planning has an
+//! empty DAG id, and has a lock and a row only while it waits out an outage.
 
 use std::time::{Duration, Instant};
 
@@ -72,7 +73,9 @@ pub fn end_recorded_runs(
         tx.delete_live_run(ns, &run.dag_id)?;
         let reason = "The runner was killed or crashed. This was noticed only now.";
         let author = Author::new(Actor::Runner, reason);
-        let entry = Entry::now(Subject::Dag(run.dag_id), Action::RunEnded, author);
+        let dag_id = run.dag_id.non_empty().cloned();
+        let subject = dag_id.map_or(Subject::Project, Subject::Dag);
+        let entry = Entry::now(subject, Action::RunEnded, author);
         tx.append_to_journal(ns, [entry])?;
     }
     Ok(())

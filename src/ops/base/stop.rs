@@ -2,15 +2,18 @@
 //! it.
 
 use crate::error::{Action, Code, Error, Fault, Result};
+use crate::model::Timestamp;
 use crate::store::Db;
 
 /// Returns an error while the emergency stop is active.
 pub fn guard_not_stopped(db: &Db) -> Result<()> {
-    let Some(since) = db.stopped_since()? else {
-        return Ok(());
-    };
+    db.stopped_since()?.map(refusal).map_or(Ok(()), Err)
+}
+
+/// Builds the error for work that is refused because of the emergency stop.
+pub fn refusal(since: Timestamp) -> Error {
     let message = format!(
         "All workflow runs and runners have been halted by `agentflow stop` since {since}."
     );
-    Err(Error::new(Code::Stopped, message, Action::ReleaseStop).with_fault(Fault::NeedsPerson))
+    Error::new(Code::Stopped, message, Action::ReleaseStop).with_fault(Fault::NeedsPerson)
 }

@@ -12,7 +12,7 @@ use crate::model::job::{JobFailure, JobResult, JobSuccess, Obstacle};
 use crate::model::live_run::Activity;
 use crate::model::text::cli_command;
 use crate::model::{NamespaceId, Review, Task, TaskId};
-use crate::ops::landing::{self, PassOutcome};
+use crate::ops::landing::{self, PassOutcome, PassResult};
 use crate::ops::{Context, task, workspace};
 
 struct Reviewer<'a> {
@@ -134,14 +134,14 @@ impl TaskJob<'_> {
         }
         job.begins(Activity::Landing);
         let pending = landing::approve(&request)?.reusing_checks_after(self.last_check_at_start);
-        landing_result(&job.cx, pending.land(&job.cx)?.outcome)
+        landing_result(&job.cx, pending.land(&job.cx)?)
     }
 }
 
 /// Lands a task whose pass is already recorded, and which therefore needs no reviewer.
 pub fn land_approved(cx: &Context, ns: &NamespaceId, id: &TaskId) -> JobResult {
     let land = || match landing::resume(cx, ns, id)? {
-        Some(pending) => landing_result(cx, pending.land(cx)?.outcome),
+        Some(pending) => landing_result(cx, pending.land(cx)?),
         None => Err(JobFailure::Superseded(
             "Another process has handled the task's pass.".into(),
         )),
@@ -152,10 +152,13 @@ pub fn land_approved(cx: &Context, ns: &NamespaceId, id: &TaskId) -> JobResult {
     })
 }
 
-fn landing_result(cx: &Context, outcome: PassOutcome) -> JobResult {
+fn landing_result(cx: &Context, PassResult { task, outcome }: PassResult) -> JobResult {
     match outcome {
         PassOutcome::Landed { kept, .. } => {
             kept.into_iter().for_each(|kept| cx.warn(kept));
+            if task.changed_nothing() {
+                return Ok(JobSuccess::ChangedNothing);
+            }
             Ok(JobSuccess::Landed)
         }
         PassOutcome::SentBack(failure) => Ok(JobSuccess::CouldNotLand(failure)),

@@ -35,7 +35,8 @@ pub struct MergeRequest {
     pub expected_source: Option<CommitId>,
 }
 
-/// Merges the DAG into its base branch, and returns the base's commit that contains it.
+/// Merges the DAG into its base branch, and returns the base's commit that contains it. A DAG
+/// without changes is only closed, and the result is then the base's tip.
 ///
 /// The call can be repeated safely. After a crash between steps 6 and 7, step 4 finds the work on
 /// the base, so the repeated call only records it.
@@ -55,6 +56,8 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
             Ok(MergePreview::Undone) => Err(undone_error(dag)),
             _ => Ok(commit.clone()),
         };
+    } else if dag.has_ended() {
+        return workspace::base_tip(&project::repo(cx, namespace)?, dag);
     }
     trust::config_for(cx, namespace, Purpose::Merge)?;
     let repo = &project::repo(cx, namespace)?;
@@ -145,13 +148,17 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
     Ok(commit)
 }
 
-/// Returns the DAG if it is ready to merge or is already merged, and an error otherwise.
+/// Returns the DAG if it is ready to merge, or if the merge is only being repeated. Otherwise
+/// returns an error.
 ///
 /// A DAG is ready when it is open, it has tasks, all of them are finished, and no other DAG on its
 /// branch is partly done.
 pub fn guard_mergeable(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Dag> {
     let counted = counted_dag(db, ns, id)?;
-    if counted.dag.merged_commit.is_some() {
+    let was_closed_without_changes = counted.dag.closed_at.is_some()
+        && counted.counts.done > 0
+        && db.dag_span(ns, id)?.is_some_and(|it| it.fork == it.tip);
+    if counted.dag.merged_commit.is_some() || was_closed_without_changes {
         return Ok(counted.dag);
     }
     guard_open(&counted.dag)?;
@@ -420,9 +427,12 @@ fn record_merge(
             );
             return Ok(false);
         }
+        let now = Timestamp::now();
+        let is_merged = action == journal::Action::Merged;
         tx.save_dag(&Dag {
-            merged_commit: Some(commit.clone()),
-            updated_at: Timestamp::now(),
+            merged_commit: is_merged.then(|| commit.clone()),
+            closed_at: (!is_merged).then_some(now),
+            updated_at: now,
             ..counted.dag
         })?;
         tx.save_dag_span(&dag.namespace_id, &dag.id, span)?;

@@ -5,10 +5,12 @@
 
 mod notify;
 mod observe;
+mod planning;
 mod record;
 mod team;
 
 pub use notify::{has_notify_operation, notify};
 pub use observe::{Observer, Progress, observe_goal};
-pub use record::{RunRecord, begin_planning, excuse_attempts};
+pub use planning::PlanningRecord;
+pub use record::{RunRecord, excuse_attempts};
 pub use team::{Runtimes, configured_wait_out, reviewer_persona};

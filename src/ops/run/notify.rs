@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::model::{Dag, Namespace, NamespaceId};
+use crate::model::{Dag, NamespaceId};
 use crate::ops::Context;
 use crate::ops::base::children::ChildSupervisor;
 use crate::ops::base::{project, trust};
@@ -23,22 +23,24 @@ pub fn has_notify_operation(cx: &Context, ns: &NamespaceId) -> Result<bool> {
 }
 
 /// Runs the operation in the main checkout, with `message` on stdin. A failure is only a warning.
-pub fn notify(cx: &Context, namespace: &Namespace, dag: &Dag, message: &Value) {
-    if let Err(error) = run_operation(cx, namespace, dag, message) {
+/// `dag` is `None` while the goal is being planned.
+pub fn notify(cx: &Context, ns: &NamespaceId, dag: Option<&Dag>, message: &Value) {
+    if let Err(error) = run_operation(cx, ns, dag, message) {
         cx.warn(format!("Nobody was notified. {error}"));
     }
 }
 
-fn run_operation(cx: &Context, namespace: &Namespace, dag: &Dag, message: &Value) -> Result<()> {
-    let config = cx.store.read(|db| trust::stored(db, &namespace.id))?;
+fn run_operation(cx: &Context, ns: &NamespaceId, dag: Option<&Dag>, message: &Value) -> Result<()> {
+    let namespace = &cx.store.read(|db| db.namespace(ns))?;
+    let config = cx.store.read(|db| trust::stored(db, ns))?;
     let Some(name) = &config.team.notify else {
         return Ok(());
     };
     let site = Site {
         namespace_id: namespace.id.clone(),
-        dag_id: dag.id.clone(),
+        dag_id: dag.map(|dag| dag.id.clone()).unwrap_or_default(),
         task_id: Default::default(),
-        branch: Some(dag.branch.clone()),
+        branch: dag.map(|dag| dag.branch.clone()),
         dir: project::repo(cx, namespace)?.root().to_owned(),
     };
     let command = Command {

@@ -76,14 +76,11 @@ pub fn observe_goal(
 
 /// Returns the parts of a snapshot that do not depend on the goal or the DAG.
 fn empty_snapshot(db: &Db, ns: &NamespaceId, spending: &Spending) -> Result<Snapshot> {
-    let emergency_stop = stop::guard_not_stopped(db)
-        .err()
-        .filter(|error| error.fault.is_none());
+    let emergency_stop = db.stopped_since()?.map(stop::refusal);
     Ok(Snapshot {
         reported_usd: spending.cost().cost_usd.unwrap_or(0.0),
         unreported_usd: spending.unreported_usd.unwrap_or(0.0),
-        emergency_stop: emergency_stop
-            .map(|error| Obstacle::with_hint(error.to_string(), Action::ReleaseStop.into())),
+        emergency_stop: emergency_stop.as_ref().map(Obstacle::from),
         config_version: hash_of(&db.trust(ns)?),
         ..Snapshot::default()
     })

@@ -131,15 +131,8 @@ impl RunRecord {
 }
 
 /// Runs a write transaction that should succeed even on a full disk.
-fn write(cx: &Context, body: impl Fn(&Tx) -> Result<()>) -> Result<()> {
+pub(super) fn write(cx: &Context, body: impl Fn(&Tx) -> Result<()>) -> Result<()> {
     disk::using_reserve(cx, || cx.store.write(&body))
-}
-
-/// Gives the run's planner a new set of attempts, for a new goal or a new answer.
-pub fn begin_planning(cx: &Context, ns: &NamespaceId, run_id: &str) -> Result<()> {
-    write(cx, |tx| {
-        tx.stop_counting_attempts_without_task(ns, &job::Subject::Goal, run_id)
-    })
 }
 
 /// Records that these failed attempts were caused by an outage. They then use no attempt and are

@@ -49,6 +49,9 @@ pub struct InboxItem {
     pub action: Action,
     /// The shell command for `action`.
     pub command: String,
+    /// What a person may do instead: pass a parked task that its reviewer sent back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alternative: Option<Action>,
     /// How to unblock the work. `None` for a review, an approval and a DAG that is ready to merge,
     /// where nothing has gone wrong.
     #[serde(skip)]
@@ -185,6 +188,7 @@ impl InboxItem {
             run_id: None,
             command: action.command().unwrap_or_default(),
             action,
+            alternative: None,
             hint: None,
             cause: None,
         }
@@ -253,9 +257,13 @@ impl InboxItem {
             &blocker.explanation(),
             blocker.action(&task.id),
         );
+        let can_be_passed = kind == InboxKind::Parked && task.can_be_overruled();
         Ok(Some(for_task(Self {
             since,
             run_id,
+            alternative: can_be_passed.then(|| Action::PassTask {
+                task_id: task.id.to_string(),
+            }),
             hint: Some(blocker.hint(&task.id)),
             cause: Cause::of(&blocker),
             ..item

@@ -57,6 +57,7 @@ pub struct ProjectStatus {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DagWait {
+    /// Empty if the outage delays a planner.
     pub dag_id: DagId,
     #[serde(flatten)]
     pub wait: Wait,

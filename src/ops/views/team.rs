@@ -64,9 +64,11 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
         .iter()
         .filter(|(_, runtime)| runtime.enabled && config.execution.enabled);
     let runtimes = enabled.map(|(name, _)| name.clone()).collect();
+    let mut runs = runners::live_runs(cx, ns)?;
+    runs.retain(|run| !run.dag_id.is_empty());
     Ok(Team {
         cost,
-        runs: runners::live_runs(cx, ns)?,
+        runs,
         agents: agents.collect(),
         runtimes,
     })

@@ -81,6 +81,7 @@ fn masked(f: &Fixture, text: &str) -> String {
         (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME"),
         (r"(?m)^ +\d+:\d\d  ", "   M:SS  "),
         (r"index \w+\.\.\w+", "index"),
+        (r"-[0-9a-f]{12}\.log", "-ID.log"),
     ];
     masks.iter().fold(text, |text, (what, mask)| {
         regex_lite::Regex::new(what)

@@ -57,15 +57,15 @@ fn a_killed_commit_in_a_task_worktree_needs_no_person() {
 #[test]
 fn a_git_process_outside_any_checkout_only_delays_the_cleanup() {
     let f = Fixture::with_project(&two_tasks());
-    let claim = json!({"agent_id": "w", "task_id": "a"});
+    let claim = json!({"namespace_id": "p", "agent_id": "w", "task_id": "a"});
     let worktree = PathBuf::from(
         f.call("task_claim", claim.clone())["worktree_path"]
             .as_str()
             .unwrap(),
     );
-    // This git process outlives the start of the claim by two seconds, however slow the machine is.
-    // It cannot wait for the claim to notice it, because the claim gives no sign of that.
-    let idle = "alias.idle=!while test -d home && ! test -e claiming; do sleep 0.05; done; sleep 2";
+    // This git process ends once the claim's log says that the claim is waiting for it.
+    let idle = "alias.idle=!while test -d home && ! grep -qs 'waiting for the owner.*pid=' log; \
+                do sleep 0.05; done";
     let mut bystander = f.program("git");
     let mut bystander = bystander
         .args(["-c", idle, "idle"])
@@ -73,9 +73,16 @@ fn a_git_process_outside_any_checkout_only_delays_the_cleanup() {
         .spawn()
         .unwrap();
     let lock = kill_a_commit(&f, &worktree);
-    f.write(&f.dir, &[("claiming", "")]);
-    f.call("task_claim", claim);
+    let mut server = f.command(&["stdio"]);
+    server.env("AGENTFLOW_LOG", "debug");
+    server.stderr(fs::File::create(f.dir.join("log")).unwrap());
+    Client::start(server).call("task_claim", claim);
     assert!(!lock.exists());
+    assert!(
+        fs::read_to_string(f.dir.join("log"))
+            .unwrap()
+            .contains("pid=")
+    );
     bystander.wait().unwrap();
 }
 

@@ -326,15 +326,8 @@ fn a_log_is_private_and_an_agents_escapes_stay_off_the_terminal() {
 }
 
 #[test]
-fn a_chain_keeps_one_warm_worktree_though_its_landing_is_slow() {
-    // The landing's check must last longer than the one second for which a free job waits for a
-    // landing. Nothing visible happens when that second ends, so the check has to sleep.
-    let config = r#"[operations.test]
-run = ["sh", "-c", "case $PWD in */.checks-*) sleep 1.2;; esac"]
-[review]
-checks = ["test"]
-[worktree]
-reuse = true"#;
+fn a_chain_keeps_one_warm_worktree() {
+    let config = "[worktree]\nreuse = true";
     let worker = format!(r#"{WRITE}; pwd >> "$NOTES/folders""#);
     let f = project_with(config, &[task("a", &[]), task("b", &["a"])], &worker, PASS);
     f.cli_ok(&["run"]);

@@ -72,6 +72,23 @@ fn an_outage_shows_its_cause_and_its_next_retry() {
 }
 
 #[test]
+fn an_outage_of_the_planner_shows_too_although_there_is_no_dag_yet() {
+    let limited = r#"echo "usage limit reached|$(($(date +%s) + 3600))" >&2; exit 1"#;
+    let f = project_with(NOTIFY, &[task("a", &[])], WRITE, limited);
+    let mut runner = Background::start(&f, &["run", "add a search"]);
+    assert_eq!(notification(&f, "waiting")["dag_id"], "");
+    wait_until("status to show the wait", || {
+        f.cli_ok(&["status"]).contains("the planner  next retry at")
+    });
+    assert!(journal_reason(&f, "waited").contains("usage limit"));
+
+    runner.signal(Signal::INT);
+    assert_eq!(cli_json(&f, &["status"])["waits"], json!([]));
+    assert!(journal_reason(&f, "run ended").contains("interrupted"));
+    notification(&f, "ended");
+}
+
+#[test]
 fn a_checkout_that_blocks_a_landing_is_an_inbox_item_at_once_and_costs_no_second_review() {
     let f = project_with(NOTIFY, &[task("a", &[])], WRITE, PASS);
     f.git(&["switch", "-qc", "feat/d"]);
@@ -205,4 +222,29 @@ fn a_persons_retry_is_reported_as_theirs_and_suggests_no_second_run() {
     assert_eq!(runner.wait(), 0);
     let printed = std::io::read_to_string(runner.0.stdout.take().unwrap()).unwrap();
     assert!(printed.contains("reassigned by you"), "{printed}");
+}
+
+#[test]
+fn a_task_that_its_reviewer_keeps_sending_back_can_be_passed_as_the_hint_says() {
+    let rework = r#"echo '{"decision": "rework", "reason": "Rename it."}'"#;
+    let worker = format!("[ $TASK = a ] || exit 1; {WRITE}");
+    let f = project(&[task("a", &[]), task("b", &[])], &worker, rework);
+    let summary = needs_person(&f, &["--attempts", "1"]);
+    for text in [summary, f.cli_ok(&["status"])] {
+        assert!(text.contains("agentflow task pass a"), "{text}");
+        assert!(!text.contains("agentflow task pass b"), "{text}");
+    }
+    f.cli_ok(&["task", "pass", "a"]);
+    assert_eq!(f.state("a"), "done");
+}
+
+#[test]
+fn a_task_that_changed_nothing_is_not_listed_as_landed() {
+    let worker = format!("[ $TASK = idle ] || {{ {WRITE}; }}");
+    let f = project(&[task("a", &[]), task("idle", &[])], &worker, PASS);
+    let printed = f.cli_ok(&["run"]);
+    assert!(
+        printed.contains("Landed: a.\nPassed, but changed nothing: idle."),
+        "{printed}"
+    );
 }

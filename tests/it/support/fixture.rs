@@ -4,8 +4,9 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::process::{Command, Output, Stdio};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
 
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
@@ -14,6 +15,8 @@ use tempfile::TempDir;
 
 use super::{Client, Refusal};
 
+/// How long one command, such as a whole run, may take on a busy machine.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(280);
 const GIT_CONFIG: &str =
     "[user]\nname = Dev\nemail = dev@example.com\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
 const TOOLS_WITHOUT_NAMESPACE: [&str; 4] = [
@@ -46,7 +49,27 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().expect("the command starts");
+        Self::from_output(command.output().expect("the command starts"))
+    }
+
+    /// Like `of`, but fails the test if the command hangs.
+    fn within_deadline(mut command: Command) -> Self {
+        let command = command.stdin(Stdio::null());
+        let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command.spawn().expect("the command starts");
+        #[cfg(unix)]
+        let pid = rustix::process::Pid::from_child(&child);
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()).ok());
+        let Ok(output) = receiver.recv_timeout(COMMAND_TIMEOUT) else {
+            #[cfg(unix)]
+            rustix::process::kill_process(pid, rustix::process::Signal::TERM).ok();
+            panic!("gave up waiting for {command:?}");
+        };
+        Self::from_output(output)
+    }
+
+    fn from_output(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
             code: output.status.code().unwrap_or(-1),
@@ -119,7 +142,7 @@ impl Fixture {
     }
 
     pub fn cli(&self, args: &[&str]) -> Run {
-        Run::of(&mut self.command(args))
+        Run::within_deadline(self.command(args))
     }
 
     #[track_caller]

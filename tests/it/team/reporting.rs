@@ -83,7 +83,26 @@ fn a_dag_without_changes_is_closed_and_never_called_merged() {
             let text = printed(&f, command);
             assert!(!text.contains("merged"), "{text}");
         }
+        assert!(f.call("dag_get", dag())["merged_commit"].is_null());
+        let steps = f.call("project_next_steps", dag());
+        assert!(
+            !steps["completed"].to_string().contains("merged"),
+            "{steps}"
+        );
+        assert!(printed(&f, &["dag", "merge", "d"]).contains("Nothing to merge"));
     }
+}
+
+#[test]
+fn a_dag_whose_only_changes_were_made_by_hand_is_called_merged() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    submit_nothing(&f, "a");
+    f.transition("a", "pass");
+    f.git(&["switch", "-q", "feat/d"]);
+    f.commit(&f.repo, &[("mine.txt", "mine")]);
+    f.git(&["switch", "-q", "main"]);
+    f.call("dag_merge", dag());
+    assert!(printed(&f, &["status"]).contains("merged into main"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests of the scheduler. `world` simulates everything outside it, and `night` drives it through
 //! one night and checks every action that it returns.
 
+mod landing;
 mod night;
 mod order;
 mod world;

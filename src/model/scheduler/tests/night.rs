@@ -346,7 +346,15 @@ impl Night {
                 };
             }
             Happening::WorkIsApplied(index) => {
+                let used =
+                    |world: &World| attempts_used(&world.tasks[index].attempts, AgentRole::Worker);
+                let used_before = used(&self.world);
                 let result = self.world.apply_work(index);
+                let has_lost_race = matches!(result, Ok(JobSuccess::CouldNotLand(_)));
+                require!(
+                    !has_lost_race || used(&self.world) == used_before.saturating_sub(1),
+                    "A submission that lost a race used an attempt."
+                );
                 return self.end_job(index, result);
             }
             Happening::BranchIsChecked => {

@@ -209,7 +209,7 @@ impl World {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let open = self
+        let mut open = self
             .tasks
             .iter()
             .filter(|task| task.state != TaskState::Done);
@@ -219,7 +219,7 @@ impl World {
             .collect();
         Snapshot {
             whole: open
-                .last()
+                .next_back()
                 .filter(|_| tasks.is_empty())
                 .map(SimulatedTask::due_job),
             tasks,

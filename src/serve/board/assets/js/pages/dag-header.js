@@ -6,7 +6,7 @@ import { link } from "../route.js";
 import { switcher } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { hasEnded, mergeCommit, progressBar, progressLegend } from "../ui/task-status.js";
+import { hasEnded, progressBar, progressLegend } from "../ui/task-status.js";
 
 /** @import { DagOverview } from "../types.js" */
 
@@ -15,7 +15,7 @@ import { hasEnded, mergeCommit, progressBar, progressLegend } from "../ui/task-s
  * @param {DagOverview} dag
  */
 function endedBadge(dag) {
-  const commit = mergeCommit(dag);
+  const commit = dag.merged_commit;
   if (commit)
     return html`<span class="badge" data-tone="done"
       >${icon("merge")}Merged as ${shortCommit(commit)}</span

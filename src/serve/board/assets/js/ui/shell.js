@@ -10,7 +10,7 @@ import { html, nothing, repeat } from "./html.js";
 import { icon } from "./icons.js";
 import { projectPicker } from "./projects.js";
 import { searchBox } from "./search-box.js";
-import { hasEnded, mergeCommit, progressRing, totalTasks } from "./task-status.js";
+import { hasEnded, progressRing, totalTasks } from "./task-status.js";
 
 /** @import { DagOverview, Project } from "../types.js" */
 /** @import { Status, View } from "../ui-types.js" */
@@ -40,7 +40,7 @@ function dagNavLink(dag) {
   const current = (page === "dag" || page === "review") && id === dag_id ? "page" : nothing;
   const taskCount = `${number(progress.done)}/${number(totalTasks(progress))}`;
   return html`<a href=${link("dag", dag_id)} title=${title} aria-current=${current}>
-    ${hasEnded(dag) ? icon(mergeCommit(dag) ? "merge" : "cancelled") : progressRing(progress)}<span
+    ${hasEnded(dag) ? icon(dag.merged_commit ? "merge" : "cancelled") : progressRing(progress)}<span
       class="grow truncate"
       >${title}</span
     >

@@ -155,10 +155,3 @@ export const progressRing = (progress) =>
  * @param {DagOverview} dag
  */
 export const hasEnded = (dag) => Boolean(dag.merged_commit ?? dag.closed_at);
-
-/**
- * Returns the commit that merged the DAG. A DAG whose tasks changed nothing has none.
- * @param {DagOverview} dag
- */
-export const mergeCommit = (dag) =>
-  dag.changed_nothing < dag.progress.done ? dag.merged_commit : null;
