@@ -418,7 +418,11 @@ export type Agent = {
   outcome: Outcome;
   summary: string;
   commit: null | string;
+  input_tokens: number;
+  cached_input_tokens: number;
+  output_tokens: number;
   cost_usd: null | number;
+  unreported_usd?: null | number;
   verdict?: Verdict | null;
   concerns?: Array<string>;
   denied?: Array<string>;
@@ -426,7 +430,7 @@ export type Agent = {
   step: string;
 };
 
-export type AgentRole = "planner" | "reviewer" | "worker";
+export type AgentRole = "final_review" | "planner" | "reviewer" | "setup" | "worker";
 
 export type AnsweredQuestion = {
   question: string;
@@ -461,13 +465,17 @@ export type Attempt = {
   outcome: Outcome;
   summary: string;
   commit: null | string;
+  input_tokens: number;
+  cached_input_tokens: number;
+  output_tokens: number;
   cost_usd: null | number;
+  unreported_usd?: null | number;
   verdict?: Verdict | null;
   concerns?: Array<string>;
   denied?: Array<string>;
 };
 
-export type Awaiting = "agent" | "approval" | "external" | "retry" | "review" | "runtime" | "submit" | "wake";
+export type Awaiting = "agent" | "answer" | "approval" | "external" | "retry" | "review" | "runtime" | "submit" | "wake";
 
 export type Card = {
   task_id: string;
@@ -607,7 +615,10 @@ export type DagReportReply = {
   completion_pct: number;
   workers: Array<WorkerProgress>;
   cost_usd: null | number;
+  cost_is_partial: boolean;
+  usage: Record<string, RoleUsage>;
   markdown?: null | string;
+  flags?: Array<Flag> | null;
 };
 
 export type DagStatus = "cancelled" | "done" | "in_progress" | "planning";
@@ -629,6 +640,12 @@ export type DagView = {
   closed_at?: Timestamp | null;
   created_at: Timestamp;
   updated_at: Timestamp;
+};
+
+export type DagWait = {
+  dag_id: string;
+  why: string;
+  until: Timestamp;
 };
 
 export type Decision = "pass" | "rework";
@@ -716,6 +733,15 @@ export type FinalReview = {
   at: Timestamp;
 };
 
+export type Flag = {
+  kind: FlagKind;
+  path: string;
+  line?: null | number;
+  detail: string;
+};
+
+export type FlagKind = "agent_instructions" | "check_config" | "ci_config" | "dependency_folder" | "large_file" | "secret" | "test_file_deleted" | "tests_removed" | "tests_skipped";
+
 export type Graph = {
   nodes: Array<Card>;
   edges: Array<[number, number]>;
@@ -749,6 +775,7 @@ export type InboxItem = {
   run_id: null | string;
   action: NextAction;
   command: string;
+  alternative?: NextAction | null;
   cause?: Cause | null;
 };
 
@@ -789,6 +816,7 @@ export type LiveRun = {
   runtime: string;
   started_at: Timestamp;
   cost_usd: null | number;
+  cost_is_partial: boolean;
   max_cost_usd: null | number;
   jobs: Array<LiveJob>;
   waits: Array<Wait>;
@@ -956,6 +984,7 @@ export type ProjectStatus = {
   needs: Array<InboxItem>;
   needs_total: number;
   landings: Array<LandingQueue>;
+  waits: Array<DagWait>;
 };
 
 export type Projects = {
@@ -988,6 +1017,7 @@ export type RenderedReview = {
   flakes: Array<TaskNote>;
   questions: Array<TaskNote>;
   cost_usd: null | number;
+  cost_is_partial: boolean;
   attempts: Array<Attempt>;
   sync_task: null | string;
   from: null | string;
@@ -1048,6 +1078,14 @@ export type RenderedTask = {
   description_html: string;
   diary_passages: Array<RenderedPassage>;
   workers: Array<string>;
+};
+
+export type RoleUsage = {
+  agents: number;
+  input_tokens: number;
+  cached_input_tokens: number;
+  output_tokens: number;
+  cost_usd: null | number;
 };
 
 export type RunState = "cancelled" | "failed" | "paused" | "planned" | "running" | "succeeded";
@@ -1127,6 +1165,7 @@ export type TaskReport = {
 
 export type TeamReply = {
   cost_usd: null | number;
+  cost_is_partial: boolean;
   runs: Array<LiveRun>;
   agents: Array<Agent>;
   runtimes: Array<string>;
