@@ -71,6 +71,27 @@ impl Repo {
         Ok(edited.map(|change| change.path).collect())
     }
 
+    /// Returns those of `paths` that exist in this checkout, are not tracked, and are ignored.
+    pub fn ignored_files_among(&self, paths: &[String]) -> Result<Vec<String>> {
+        let listed = self.git(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ]);
+        let ignored = listed.run()?.fields();
+        // A folder that is ignored as a whole is listed once, with a slash at its end.
+        let is_ignored = |path: &&String| {
+            let covers = |entry: &String| {
+                entry == *path || (entry.ends_with('/') && path.starts_with(entry.as_str()))
+            };
+            ignored.iter().any(covers) && self.root.join(path).symlink_metadata().is_ok()
+        };
+        Ok(paths.iter().filter(is_ignored).cloned().collect())
+    }
+
     /// Returns whether a merge is in progress in this checkout.
     pub fn is_merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()

@@ -124,6 +124,8 @@ pub enum Action {
     Approved,
     /// A person denied a workflow step.
     Denied,
+    /// A person's approval no longer counts, because what they approved has changed.
+    ApprovalVoided,
     /// A workflow step failed.
     StepFailed,
     /// The DAG's branch was found to fail the checks by itself.

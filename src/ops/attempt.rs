@@ -8,6 +8,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use crate::error::{Code, Error, Result};
 use crate::git::{self, Lock, Repo};
@@ -42,6 +43,22 @@ pub fn log(cx: &Context, attempt: &Attempt, max_bytes: usize) -> Result<String> 
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
         Err(cause) => Err(Error::io(format_args!("read {}", path.display()), &cause)),
     }
+}
+
+/// The size of an agent's log, and the time of its last change.
+pub struct LogStatus {
+    pub bytes: u64,
+    pub printed_at: Timestamp,
+}
+
+/// Returns the status of the agent's log, or `None` if the log does not exist.
+pub fn log_status(cx: &Context, attempt: &Attempt) -> Option<LogStatus> {
+    let metadata = log_path(cx, attempt)?.metadata().ok()?;
+    let since_epoch = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some(LogStatus {
+        bytes: metadata.len(),
+        printed_at: Timestamp::from_seconds(0).plus(since_epoch),
+    })
 }
 
 /// Returns the path of the agent's log. Logs are stored next to the database, where no agent's

@@ -36,6 +36,7 @@ pub fn run(
     tell: &mut dyn FnMut(Event),
 ) -> Result<Summary> {
     let run = Run::new(cx, options, interrupt)?;
+    let starter = &cx.caller.actor;
     let cx = &run.cx;
     let ns = &options.namespace_id;
     let trees = Trees::trusted(cx, ns)?;
@@ -43,7 +44,12 @@ pub fn run(
         asks_leader: !trees.has_built_in_leader(),
         ..run.settings()?
     };
-    let record = RunRecord::begin(cx, ns, options.dag_id.as_ref(), &run.runtimes.work)?;
+    let record = RunRecord::begin(
+        &cx.acting_as(starter.clone()),
+        ns,
+        options.dag_id.as_ref(),
+        &run.runtimes.work,
+    )?;
     let mut reporter = Reporter::start(&run, &record)?;
     tell(Event::Began {
         dag_id: record.dag.id.clone(),

@@ -228,7 +228,10 @@ impl<'a> Reporter<'a> {
                 .unwrap_or_default();
             reason += &format!(" {task}{}", failure_excerpt(&item.reason, MAX_CAUSE_BYTES));
         }
-        let cx = &self.run.cx;
+        let cx = &match result {
+            Ending::Interrupted => self.run.cx.acting_as(self.record.started_by.clone()),
+            _ => self.run.cx.clone(),
+        };
         // The summary is still true if it could not be stored, for example on a full disk.
         recorded
             .and(self.record.end(cx, reason, progress.cost))

@@ -16,7 +16,7 @@ pub struct StageFilter<'a> {
     pub dag_id: &'a DagId,
     pub stage: Stage,
     pub states: &'a [State],
-    /// Whether to read task descriptions. If false, they are returned empty.
+    /// Whether to read descriptions and criteria. If false, they are returned empty.
     pub with_description: bool,
 }
 
@@ -24,6 +24,14 @@ pub struct StageFilter<'a> {
 pub struct TaskText {
     pub tags: Vec<String>,
     pub description: String,
+    pub acceptance_criteria: Vec<String>,
+}
+
+impl TaskText {
+    /// Returns the description, followed by the criteria.
+    pub fn body(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.description).chain(&self.acceptance_criteria)
+    }
 }
 
 impl Db<'_> {
@@ -48,7 +56,8 @@ impl Db<'_> {
             "priority DESC, id"
         };
         let sql = format!(
-            "SELECT {TASK_LINE_COLUMNS}, tags, iif(?6, description, '') AS description
+            "SELECT {TASK_LINE_COLUMNS}, tags, iif(?6, description, '') AS description,
+                 iif(?6, acceptance_criteria, '[]') AS acceptance_criteria
              FROM tasks INDEXED BY {index}
              WHERE namespace_id = ?1 AND {dag_condition} AND stage = ?3
                  AND state IN (SELECT value FROM json_each(?4))
@@ -68,6 +77,7 @@ impl Db<'_> {
                 TaskText {
                     tags: row.json("tags")?,
                     description: row.get("description")?,
+                    acceptance_criteria: row.json("acceptance_criteria")?,
                 },
             ))
         };

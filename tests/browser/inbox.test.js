@@ -16,14 +16,9 @@ import { Sandbox, task } from "./support/sandbox.js";
 
 const getTask = (sandbox, task_id) => sandbox.call("task_get", { task_id });
 
-function ask(sandbox, question) {
-  const { agent_id } = sandbox.call("task_claim", { task_id: "a" });
-  sandbox.call("task_ask", { task_id: "a", agent_id, question });
-}
-
 test("a question can be answered in the Inbox, unless a newer question has replaced it", async (t) => {
   const sandbox = new Sandbox(t).plan([task("a")]);
-  ask(sandbox, "Tabs or spaces?");
+  sandbox.ask("a", "Tabs or spaces?");
   const { page } = await openBoard(t, sandbox);
   await waitForText(inboxItem(page, "Task a"), "Tabs or spaces?");
   await page.getByLabel("Your answer").fill("Tabs.");
@@ -31,7 +26,7 @@ test("a question can be answered in the Inbox, unless a newer question has repla
   // Block the page's refresh, to simulate the moment before it learns of the change.
   await page.route("**/api/status*", (route) => route.abort());
   sandbox.call("task_answer", { task_id: "a", answer: "Spaces." });
-  ask(sandbox, "How many?");
+  sandbox.ask("a", "How many?");
   await button(page, "Answer").click();
   await waitForText(page.locator(".toasts"), "a different open question");
 
@@ -48,12 +43,16 @@ test("a stuck task can be given a worker, or have its cancelled dependency dropp
     task("typo", { assigned_worker: "devv" }),
     task("dead"),
     task("b", { depends_on: ["dead", "typo"] }),
+    task("c", { depends_on: ["b"] }),
   ];
   const sandbox = new Sandbox(t).plan(tasks);
   sandbox.transition("dead", "cancel");
   const { page, visit } = await openBoard(t, sandbox, "dag/d");
   await page.getByRole("link", { name: "Stuck Task typo" }).waitFor();
   await page.getByRole("link", { name: "Stuck Task b" }).waitFor();
+
+  await visit("task/c");
+  await waitForText(page.locator(".notice", { hasText: "This task cannot start" }), "dead");
 
   await visit("inbox");
   await button(inboxItem(page, "Task typo"), "Give it a worker").click();

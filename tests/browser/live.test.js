@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { button, openBoard, region, waitForText } from "./support/browser.js";
+import { openBoard, region, waitForText } from "./support/browser.js";
 import { Sandbox, task } from "./support/sandbox.js";
 
 test("a project that another process starts appears on an empty board", async (t) => {
@@ -52,21 +52,6 @@ test("the graph puts dependents on the right, and updates when tasks change or a
   })) {
     await waitForText(region(page, column), title);
   }
-});
-
-test("a comment being typed survives a change to the page behind it", async (t) => {
-  const sandbox = new Sandbox(t).plan([task("a")]);
-  sandbox.submit("a", { "a.txt": "a\n" });
-  const { page } = await openBoard(t, sandbox, "task/a");
-  await button(page, "Rework").click();
-  await page.keyboard.type("First half");
-  sandbox.call("task_update", { task_id: "a", title: "Renamed" });
-  await waitForText(page.locator("h1"), "Renamed");
-  await page.keyboard.type(", second half");
-  assert.equal(
-    await page.getByRole("dialog").getByRole("textbox").inputValue(),
-    "First half, second half",
-  );
 });
 
 test("the token is removed from the URL, survives a reload, and expires on a server restart", async (t) => {

@@ -77,6 +77,23 @@ test("a merge is rejected if the branch moved after it was shown", async (t) => 
   await waitForText(page, "The branch moved while this page was open");
   await confirmExpectingError(page, "Merge");
   assert.equal(sandbox.git("rev-parse", "main"), main);
+  await press(page, "Escape");
+  await button(page, "Dismiss").click();
+  await page.getByText("The branch moved").waitFor({ state: "detached" });
+});
+
+test("a rewritten branch can be accepted on the board, and then merged", async (t) => {
+  const sandbox = finishedDag(t);
+  sandbox.git("checkout", "-q", "feat/d");
+  sandbox.git("commit", "-q", "--amend", "-m", "Reworded");
+  sandbox.git("checkout", "-q", "main");
+  const { page } = await openBoard(t, sandbox, "review/d");
+  await button(page, "Accept the rewrite").click();
+  await confirm(page, "Accept");
+  await waitForText(page, "merges cleanly");
+  await button(page, "Merge").click();
+  await confirm(page, "Merge");
+  assert.equal(sandbox.git("log", "-1", "--format=%s", "main"), "Reworded");
 });
 
 test("local edits and conflicts are reported before merging, and a failed merge offers Sync", async (t) => {
@@ -89,13 +106,10 @@ test("local edits and conflicts are reported before merging, and a failed merge 
   );
 
   sandbox.commit();
-  await waitForText(
-    page.locator(".notice", { hasText: "The branch conflicts with main" }),
-    "README.md",
-  );
+  await waitForText(page.locator(".notice", { hasText: "It conflicts with main" }), "README.md");
   await button(page, "Merge").click();
   await confirmExpectingError(page, "Merge");
-  await button(page.getByRole("dialog"), "Sync").click();
+  await button(page.getByRole("alert"), "Sync now").click();
   await confirm(page, "Sync");
   assert.equal(tasksOf(sandbox).length, 2);
 });
@@ -107,12 +121,15 @@ test("a merge that fails the checks shows their output, and the Inbox reports th
   const { page, visit } = await openBoard(t, sandbox, "review/d");
   await button(page, "Merge").click();
   assert.match(await confirmExpectingError(page, "Merge"), /\nno greeting\n/);
-  await button(page.getByRole("dialog"), "Sync").waitFor();
+  await button(page.getByRole("alert"), "Sync now").waitFor();
   await press(page, "Escape");
-  await waitForText(page.locator(".notice", { hasText: "The last merge failed" }), "no greeting");
+  await waitForText(page.locator(".notice", { hasText: "failed on the merge" }), "no greeting");
   assert.equal(await page.getByText("The branch merges cleanly").count(), 0);
   await visit("inbox");
   await waitForText(inboxItem(page, "Feature"), "cannot be merged");
+  await button(inboxItem(page, "Feature"), "Add a task").click();
+  await confirm(page, "Add the task");
+  assert.match(sandbox.call("task_claim").briefing, /What failed:[^]*no greeting/);
 });
 
 test("in the Inbox, Sync merges the base in, and Close ends the DAG without moving a branch", async (t) => {
@@ -158,4 +175,33 @@ test("on a 420 px screen the branch names stay visible beside a long title", asy
   const { page } = await openBoard(t, sandbox, "dag/d", { viewport: { width: 420, height: 800 } });
   const { x, width } = await page.getByText("feat/d → main").boundingBox();
   assert.ok(width > 60 && x + width <= 420);
+});
+
+test("changes that main has reverted are not called merged", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a")]);
+  sandbox.land("a", { "README.md": "hello\nfrom the task\n" });
+  sandbox.git("merge", "-q", "--squash", "feat/d");
+  sandbox.commit("Squashed");
+  sandbox.git("revert", "--no-edit", "HEAD");
+  sandbox.commitTo("main", { "README.md": "unrelated\n\n\n\nhello\n" });
+  const { page } = await openBoard(t, sandbox, "review/d");
+  await button(page, "Merge").click();
+  assert.equal(await page.getByText("already has these changes").count(), 0);
+  await button(page.getByRole("dialog"), "Merge").click();
+  await waitForText(page.locator(".toasts, dialog [role=alert]"), /Merged into|no longer has/);
+  const isCalledMerged = Boolean(sandbox.call("dag_get", { dag_id: "d" }).merged_commit);
+  assert.equal(sandbox.git("show", "main:README.md").includes("from the task"), isCalledMerged);
+});
+
+test("a reply that is not JSON and a missing clipboard are reported", async (t) => {
+  const { page } = await openBoard(t, finishedDag(t), "review/d");
+  await page.evaluate(() => Object.defineProperty(navigator, "clipboard", { value: undefined }));
+  await button(page, "Copy PR description").click();
+  await waitForText(page, "The browser did not allow copying");
+  for (const status of [200, 502]) {
+    await page.route("**/api/sync", (route) => route.fulfill({ status, body: "<h1>Proxy</h1>" }));
+    await button(page, "Sync").click();
+    assert.match(await confirmExpectingError(page, "Sync"), RegExp(`${status}[^]*<h1>Proxy`));
+    await press(page, "Escape");
+  }
 });

@@ -36,7 +36,9 @@ test("docs, handbooks and diaries are rendered, and found by one search", async 
 });
 
 test("search covers descriptions and all handbook fields, and a result opens at its match", async (t) => {
-  const sandbox = new Sandbox(t).plan([task("a", { description: "Check the quokka here." })]);
+  const sandbox = new Sandbox(t).plan([
+    task("a", { description: "Check the quokka here.", acceptance_criteria: ["No emu is left"] }),
+  ]);
   const knowledge = [{ topic: "Zoo", content: "Feed it.", source: "wombat.md" }];
   sandbox.call("worker_handbook_write", {
     worker_id: "ops",
@@ -46,11 +48,12 @@ test("search covers descriptions and all handbook fields, and a result opens at 
   });
   sandbox.call("doc_write", {
     title: "Long",
-    content: `${"Filler.\n\n".repeat(90)}先做数据\n库迁移`,
+    content: `${"Filler.\n\n".repeat(90)}先做数据\n库**迁移**`,
   });
   const { page } = await openBoard(t, sandbox);
   const hits = {
     quokka: "Tasks",
+    emu: "Tasks",
     wombat: "Handbooks",
     numbat: "Handbooks",
     dingo: "Handbooks",
@@ -61,7 +64,7 @@ test("search covers descriptions and all handbook fields, and a result opens at 
     await waitForText(region(page, group).locator(".excerpt mark"), word);
   }
   await press(page, "Enter", "Enter");
-  assert.ok((await page.locator(".prose mark").boundingBox()).y < 900);
+  assert.ok((await page.locator(".prose mark").first().boundingBox()).y < 900);
 });
 
 test("the list of docs stays visible when the open doc is deleted", async (t) => {

@@ -102,3 +102,39 @@ test("Pause and Wake are rejected if the workflow run was cancelled after the di
     );
   }
 });
+
+test("Retry is rejected if the stale task has been submitted after the dialog opened", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a")]);
+  const { worktree_path } = sandbox.call("task_claim", { agent_id: "one" });
+  sandbox.call("task_worker_sync", { task_id: "a", worker_agent_id: "one", event: "lost" });
+  const { page } = await openBoard(t, sandbox);
+  await assertRejected(sandbox, page, button(page, "Retry"), "Retry", () => {
+    sandbox.write(worktree_path, { "a.txt": "a\n" });
+    const submission = { agent_id: "one", diary: "Done.", commit_message: "Work" };
+    sandbox.call("task_transition", { task_id: "a", transition: "submit", ...submission });
+  });
+  assert.equal(sandbox.state("a"), "review_pending");
+});
+
+test("a dialog never acts on the task with the same id in another project", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a")]);
+  sandbox.call("namespace_create", { id: "q", name: "Other" });
+  sandbox.call("task_create", { namespace_id: "q", ...task("a", { title: "Other task" }) });
+  const state = (namespace_id) => sandbox.call("task_get", { namespace_id, task_id: "a" }).state;
+  const { page } = await openBoard(t, sandbox, "task/a");
+  const openInOtherProject = async () => {
+    await page.evaluate(() => location.assign("#/q/task/a"));
+    await waitForText(page.locator("h1"), "Other task");
+    await button(page, "Cancel task").click();
+  };
+  await openInOtherProject();
+  await page.goBack();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+
+  // This time the URL already names the first project, but its page has not loaded.
+  await openInOtherProject();
+  await page.route("**/api/status*", (route) => route.abort());
+  await page.goBack();
+  await confirm(page, "Cancel the task");
+  assert.deepEqual([state("p"), state("q")], ["assigned", "cancelled"]);
+});

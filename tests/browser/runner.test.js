@@ -92,10 +92,10 @@ test("a feature goes from a goal to main on the board alone, with a question, a 
   assert.equal(await exitStatus, 0);
 
   sandbox.commitTo("main", { "README.md": "hello, all\n" });
-  await waitForText(page, "The branch conflicts with main");
+  await waitForText(page, "It conflicts with main");
   await button(page, "Sync now").click();
   await confirm(page, "Sync");
-  await waitForText(page, "A task has been added to resolve the conflict");
+  await waitForText(page, "A task has been added to merge main into the branch");
   await button(page, "Run").click();
   await confirm(page, "Start the agents");
   await waitForText(page.locator(".dag-header .legend"), "2 Done");
@@ -149,6 +149,46 @@ test("a run can be started and stopped from the Inbox, and stops when the server
   assert.equal(sandbox.state("a"), "assigned");
 });
 
+test("a run that was stopped during a review or the final review can be started again", async (t) => {
+  const sandbox = new Sandbox(t);
+  sandbox.call("project_init", { project_id: "p", workdir: sandbox.repo });
+  sandbox.agent(AGENT.replace(/^case[^]*/m, 'echo hi > "$AGENTFLOW_TASK_ID.txt"'));
+  const plan = `${PLAN}\n## Task wave: Wave\n\nAfter: greet\n`;
+  sandbox.write(sandbox.dir, { "plan.md": plan, "pause-reviewer": "", "pause-dag-reviewer": "" });
+  sandbox.cli("plan", "say hello", "--yes");
+  const { page, visit } = await openBoard(t, sandbox);
+  const run = async (work) => {
+    await button(page.locator(".notice", { hasText: `${work} can start` }), "Run").click();
+    await confirm(page, "Start the agents");
+  };
+  const stopDuring = async (activity) => {
+    await waitForText(region(page, "At work"), activity);
+    await button(page, "Stop").click();
+    await confirm(page, "Stop the agents");
+  };
+  await run("1 task");
+  await stopDuring("Reviewing");
+  await run("1 review");
+  sandbox.remove("pause-reviewer");
+  await stopDuring("Final review");
+  await run("the final review");
+  sandbox.remove("pause-dag-reviewer");
+  await visit("review/greeting");
+  await waitForText(page, "It reads well.");
+  await visit("activity");
+  for (const text of ["Run started", "It was interrupted"])
+    await waitForText(page.locator(".timeline li", { hasText: text }), "by a person");
+});
+
+test("the Checks tab shows the check that parked a task", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a")]);
+  const check = `["sh", "-c", "! test -e a.txt || { echo not wanted; exit 1; }"]`;
+  sandbox.agent("echo a > a.txt", `operations.test.run = ${check}\nreview.checks = ["test"]`);
+  assert.equal(await sandbox.run("--attempts", "1"), 3);
+  const { page } = await openBoard(t, sandbox, "task/a?tab=checks");
+  await waitForText(region(page, "Check results for the latest work"), "not wanted");
+});
+
 test("the board can neither start a second runner nor stop one started in a terminal", async (t) => {
   const sandbox = sandboxWithEndlessWorker(t);
   const { page } = await openBoard(t, sandbox);
@@ -169,6 +209,8 @@ test("a run halts at its budget, and can be started again from its inbox item", 
   await waitForText(inboxItem(page, "Feature"), "Halted");
   assert.equal(sandbox.state("a"), "assigned");
   await button(inboxItem(page, "Feature"), "Run").click();
+  assert.equal(await page.getByLabel("Budget in US dollars").inputValue(), "0");
+  await page.getByLabel("Budget in US dollars").fill("");
   await confirm(page, "Start the agents");
   await waitForText(region(page, "At work"), "Still thinking");
 });
@@ -228,7 +270,8 @@ test("the Inbox shows the landing queue while the checks run", async (t) => {
   const { page, visit } = await openBoard(t, sandbox, "task/a");
   await button(page, "Pass").click();
   await button(page, "Pass and land").click();
-  await page.keyboard.press("Escape");
+  await button(page, "Hide").click();
+  await waitForText(page.locator(".toasts"), "Pass this task: still working");
   await visit("inbox");
   await waitForText(region(page, "Landing queue"), "Task a");
 

@@ -148,6 +148,8 @@ test("with on_submit, a failed step or a denial sends the task back with the rea
   await waitForText(page.locator(".notice", { hasText: "Why the task was sent back" }), "not good");
 
   await visit(`run/${sandbox.submit("a", { "a.txt": "good\n" }).run_id}`);
+  // No person has seen the first submission, so the whole change is shown.
+  await waitForText(page.locator(".switch [aria-current=true]"), "All that was submitted");
   await commentOn(page, "a.txt", 1, "Make it great.");
   await button(page, "Deny").click();
   await confirm(page, "Deny as owner");

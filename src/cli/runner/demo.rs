@@ -196,8 +196,10 @@ pub fn run_scripted_agent(cx: &Context, args: &AgentArgs) -> Result<ExitCode> {
     std::io::stdin()
         .read_to_string(&mut briefing)
         .map_err(|cause| Error::io("read the briefing", &cause))?;
+    // The board shows the log's last line as what the agent is doing.
     terminal::eprint(format!(
-        "This {role} is scripted. It was given this briefing:\n\n{briefing}"
+        "This {role} is scripted. It was given this briefing:\n\n{briefing}\n\n\
+         Following the demo's script"
     ));
     print(demo::play(role, &task_id, &briefing, worktree, args.pace)?)?;
     Ok(ExitCode::SUCCESS)

@@ -3,6 +3,7 @@
 //! A record matches if it contains every word of the query as a substring, ignoring case. There are
 //! no wildcards or other special characters.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use unicode_width::UnicodeWidthChar;
@@ -56,10 +57,30 @@ fn fold_lines<'a>(fields: impl IntoIterator<Item = &'a String>) -> String {
         .join("\n")
 }
 
-/// Removes each line break that has wide characters on both sides. Chinese and Japanese have no
-/// spaces between words, so a wrapped line can end in the middle of a word.
+fn is_wide(letter: char) -> bool {
+    letter.width() == Some(2)
+}
+
+/// Removes the Markdown marks for emphasis and code that have wide characters on both sides.
+fn without_inner_marks(text: &str) -> Cow<'_, str> {
+    const MARKS: [char; 4] = ['*', '_', '`', '~'];
+    if text.is_ascii() {
+        return text.into();
+    }
+    let mut kept = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if is_wide(letter) && kept.trim_end_matches(MARKS).ends_with(is_wide) {
+            kept.truncate(kept.trim_end_matches(MARKS).len());
+        }
+        kept.push(letter);
+    }
+    kept.into()
+}
+
+/// Removes the line breaks and the Markdown marks that have wide characters on both sides. Chinese
+/// and Japanese have no spaces between words, so either can be in the middle of a phrase.
 fn join_wrapped_lines(text: &str) -> String {
-    let is_wide = |letter: char| letter.width() == Some(2);
+    let text = without_inner_marks(text);
     let mut joined = String::with_capacity(text.len());
     let mut ends_wide = false;
     for line in text.split_inclusive('\n') {

@@ -1,17 +1,18 @@
 //! A person's approval or denial of a workflow step.
 //!
 //! A decision is valid only for what the person saw: the workflow run's input, the outputs of
-//! earlier steps, the trusted configuration and the commit. A hash of all these is called the
-//! fingerprint. If the fingerprint changes, the decision is voided and the affected steps run
-//! again.
+//! earlier steps, the trusted configuration and the commits that would land. A hash of all these is
+//! called the fingerprint. If the fingerprint changes, the decision is voided and the affected steps
+//! run again.
 
 use serde_json::json;
 
-use super::progress::RunFacts;
+use super::progress::{CommitSource, RunFacts};
 use super::run::WorkflowRun;
 use super::state::{Awaiting, Decision, Failure, RunStatus, Step, StepState};
 use super::{hash, hash_of};
 use crate::error::{Action, Code, Error, Result};
+use crate::model::CommitId;
 
 /// A person's answer to a step that is waiting for a decision.
 #[derive(Clone, Debug, Default)]
@@ -50,17 +51,32 @@ impl WorkflowRun {
             .zip(earlier_outputs)
             .zip(self.commit_sources());
         nodes
-            .map(|((node, outputs), source)| {
+            .enumerate()
+            .map(|(index, ((node, outputs), source))| {
                 let identity = (&header.run_id, &node.node_id, node.required_role());
-                hash_of(&(
+                let inputs = (
                     identity,
                     &header.input_hash,
                     outputs,
                     &facts.config,
                     facts.commit(source),
-                ))
+                );
+                match self.fork(index, source, facts) {
+                    Some(fork) => hash_of(&(inputs, fork)),
+                    None => hash_of(&inputs),
+                }
             })
             .collect()
+    }
+
+    /// Returns the fork point that a step's decision depends on. Once the base contains the whole
+    /// branch, that is the recorded one. A decision that recorded none depends on none.
+    fn fork(&self, index: usize, source: CommitSource, facts: &RunFacts) -> Option<CommitId> {
+        let current = facts.dag_fork.clone();
+        match &self.steps[index].decision {
+            Some(decision) => decision.fork.clone().map(|fork| current.unwrap_or(fork)),
+            None => current.filter(|_| source == CommitSource::Dag),
+        }
     }
 
     /// Returns whether the first command or agent after this step is `dag_merge`. If so, no other
@@ -168,6 +184,7 @@ impl WorkflowRun {
             role: answer.role.clone(),
             comment,
             commit: facts.commit(self.commit_sources()[index]),
+            fork: self.fork(index, self.commit_sources()[index], facts),
             fingerprint,
             decided_at: self.now,
         };
@@ -224,7 +241,10 @@ impl WorkflowRun {
             let step = &self.steps[index];
             let current = facts.commit(subjects[index]);
             match &step.decision {
-                Some(decision) => decision.commit != current,
+                Some(decision) => {
+                    decision.commit != current
+                        || decision.fork != self.fork(index, subjects[index], facts)
+                }
                 None => step.commit.is_some() && step.commit != current,
             }
         };

@@ -28,6 +28,9 @@ pub struct RunFacts {
     pub task_has_question: bool,
     /// The tip of the DAG's branch.
     pub dag_commit: Option<CommitId>,
+    /// The latest commit that the DAG's branch shares with its base. `None` if the base contains
+    /// the whole branch.
+    pub dag_fork: Option<CommitId>,
     /// The output of `task` nodes: the id and the title of the workflow run's task or DAG.
     pub task_node_output: Value,
     /// For each agent node that cannot run, by index, a message that says what it lacks. A missing

@@ -178,6 +178,10 @@ pub struct Decision {
     pub comment: Option<String>,
     /// The commit that the decision applies to.
     pub commit: Option<CommitId>,
+    /// For a decision on a DAG, the commit after which its changes began. If the base is rewound
+    /// past that commit, a merge would bring more commits than the person saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<CommitId>,
     /// A hash of everything that the decision depends on. The decision becomes void when the step's
     /// current fingerprint differs from this one.
     pub fingerprint: String,

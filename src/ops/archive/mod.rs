@@ -75,7 +75,7 @@ pub fn export(
             write_record(Record::Diff(TaskDiff { task_id, diff }))
         })?;
         db.visit_journal(ns, |entry| match entry.action {
-            Action::Approved | Action::Denied => Ok(()),
+            Action::Approved | Action::Denied | Action::ApprovalVoided => Ok(()),
             _ => write_record(Record::Journal(entry)),
         })?;
         for (comment, is_sent) in db.comments(ns)? {

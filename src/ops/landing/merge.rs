@@ -3,7 +3,7 @@
 use super::in_base::{InBase, compare_with_base, in_base, trailer};
 use super::preview::{MergePreview, preview_merge};
 use super::span::traced_commits;
-use super::target::{LandingTarget, retry_on_race, subject};
+use super::target::{CheckedMerge, LandingTarget, retry_on_race, subject};
 use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::Repo;
 use crate::model::check::Explanation;
@@ -113,12 +113,7 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         // 5. Verify that the branch still has all landed work, then build and check the merge.
         workspace::dag_tip(repo, dag)?;
         guard_not_only_on_origin(cx, repo, dag, &span)?;
-        let merge = target.check(&tip, combine(repo, dag, request.strategy, &tip, &source)?)?;
-        if let Some((code, cause)) = merge.failure() {
-            let refusal = cannot_merge(dag, code, cause);
-            record_unmergeable(cx, dag, &source, &refusal)?;
-            return Err(refusal);
-        }
+        let merge = check_merge(&target, request.strategy, &tip, &source)?;
         // 6. Validate again, and move the base. If either branch has moved, return to step 3.
         guard()?;
         let has_moved =
@@ -146,6 +141,24 @@ pub fn merge_dag(cx: &Context, request: &MergeRequest) -> Result<CommitId> {
         }
     }
     Ok(commit)
+}
+
+/// Builds the merge of `source` onto the base's `tip`, and runs the checks on it. A conflict or a
+/// failed check is recorded, and returned as an error.
+pub(super) fn check_merge(
+    target: &LandingTarget,
+    strategy: Strategy,
+    tip: &CommitId,
+    source: &CommitId,
+) -> Result<CheckedMerge> {
+    let dag = target.dag;
+    let merge = target.check(tip, combine(target.repo, dag, strategy, tip, source)?)?;
+    if let Some((code, cause)) = merge.failure() {
+        let refusal = cannot_merge(dag, code, cause);
+        record_unmergeable(target.cx, dag, source, &refusal)?;
+        return Err(refusal);
+    }
+    Ok(merge)
 }
 
 /// Returns the DAG if it is ready to merge, or if the merge is only being repeated. Otherwise
@@ -224,7 +237,7 @@ pub fn guard_commit(dag: &Dag, expected: Option<&CommitId>, tip: &CommitId) -> R
 
 /// Returns an error if the base branch on origin already has the DAG's changes. Merging them again
 /// locally would make the base diverge from origin.
-fn guard_not_only_on_origin(
+pub(super) fn guard_not_only_on_origin(
     cx: &Context,
     repo: &Repo,
     dag: &Dag,
@@ -286,7 +299,7 @@ fn warn_about_submodules(cx: &Context, repo: &Repo, dag: &Dag, span: &CommitRang
 }
 
 /// Returns the error for a DAG that was merged once, but whose changes the base no longer has.
-pub fn undone_error(dag: &Dag) -> Error {
+pub(super) fn undone_error(dag: &Dag) -> Error {
     let base = &dag.base_branch;
     let message = format!(
         "{} was merged into {base} before, but {base} no longer has all of its changes. They were \
@@ -381,7 +394,7 @@ fn record_unmergeable(cx: &Context, dag: &Dag, source: &CommitId, refusal: &Erro
 }
 
 /// Returns the error for a DAG that clashes with work that reached its base branch first.
-fn cannot_merge(dag: &Dag, code: Code, cause: Explanation) -> Error {
+pub(super) fn cannot_merge(dag: &Dag, code: Code, cause: Explanation) -> Error {
     let summary = format!("{} cannot be merged into {}.", dag.branch, dag.base_branch);
     let hint = Action::SyncDag {
         dag_id: dag.id.to_string(),

@@ -39,8 +39,8 @@ mod target;
 
 pub use ahead::{check_ahead, prepare_checks};
 pub use close::{CloseArgs, Closed, close_dag};
-pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag, undone_error};
+pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag};
 pub use pass::{PassOutcome, PassResult, approve, pass, resume};
-pub use preview::{MergePreview, preview_merge};
+pub use preview::{MergePreview, guard_can_merge, preview_merge, rehearse_merge};
 pub use span::{span, traced_commits};
 pub use sync::{SyncReply, sync_dag};

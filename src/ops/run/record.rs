@@ -5,7 +5,7 @@ use crate::error::{self, Code, Error, Result};
 use crate::git::Lock;
 use crate::model::cost::Cost;
 use crate::model::job;
-use crate::model::journal::{Action, Entry, Subject};
+use crate::model::journal::{Action, Actor, Entry, Subject};
 use crate::model::live_run::{LiveRun, Wait};
 use crate::model::text::short_list;
 use crate::model::{
@@ -20,6 +20,8 @@ use crate::store::{Db, TaskFilter, Tx};
 pub struct RunRecord {
     pub namespace: Namespace,
     pub dag: Dag,
+    /// Who started the run. The journal attributes an interruption to them too.
+    pub started_by: Actor,
     _reserve: disk::Reserve,
     _lock: Lock,
 }
@@ -40,6 +42,7 @@ impl RunRecord {
         let record = Self {
             _lock: runners::lock(cx, ns, &dag.id)?,
             _reserve: disk::Reserve::new(cx),
+            started_by: cx.caller.actor.clone(),
             namespace,
             dag,
         };

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::card::{Card, DisplayStatus};
 use crate::error::Result;
 use crate::model::memory::{Query, Searchable};
-use crate::model::{DagId, NamespaceId, Stage, State, TaskLine};
+use crate::model::{DagId, NamespaceId, Stage, State, TaskLine, Worker};
 use crate::ops::Context;
 use crate::ops::situation::ProjectSnapshot;
 use crate::store::overview::{StageFilter, TaskText};
@@ -35,7 +35,7 @@ pub struct Hit {
     score: u32,
     /// Whether the filter equals the task's id.
     is_exact: bool,
-    /// The part of the task's description that matches the filter.
+    /// The part of the task's description or criteria that matches the filter.
     excerpt: Option<String>,
 }
 
@@ -52,6 +52,7 @@ pub fn columns(
     let namespace = cx.store.read(|db| db.namespace(ns))?;
     ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
         dag_id.non_empty().map(|id| db.dag(ns, id)).transpose()?;
+        let workers = db.workers(ns)?;
         let tallies = || {
             snapshot
                 .tallies
@@ -97,7 +98,7 @@ pub fn columns(
                     let score = if is_exact {
                         Some(u32::MAX)
                     } else {
-                        score(query.as_ref(), &line, &text)
+                        score(query.as_ref(), &line, &text, &workers)
                     };
                     let card = Card::of(&snapshot, line);
                     if card.standing == standing {
@@ -120,7 +121,7 @@ pub fn columns(
             let with_excerpt = |(hit, text): (Hit, TaskText)| Hit {
                 excerpt: query
                     .as_ref()
-                    .and_then(|query| query.excerpt(&text.description)),
+                    .and_then(|query| text.body().find_map(|part| query.excerpt(part))),
                 ..hit
             };
             Ok(Column {
@@ -135,12 +136,21 @@ pub fn columns(
 
 /// Returns how well a task matches the query, or `None` if it does not match. Without a query,
 /// every task matches.
-fn score(query: Option<&Query>, line: &TaskLine, text: &TaskText) -> Option<u32> {
+fn score(
+    query: Option<&Query>,
+    line: &TaskLine,
+    text: &TaskText,
+    workers: &[Worker],
+) -> Option<u32> {
     let Some(query) = query else { return Some(0) };
     let names = [line.id.to_string(), line.assigned_worker.to_string()];
+    let worker = workers
+        .iter()
+        .find(|worker| worker.id == line.assigned_worker);
+    let worker_name = worker.map(|worker| &worker.profile.name);
     query.score(&Searchable::new(
         &line.title,
-        text.tags.iter().chain(&names),
-        [&text.description],
+        text.tags.iter().chain(&names).chain(worker_name),
+        text.body(),
     ))
 }

@@ -4,7 +4,8 @@
 use serde::Serialize;
 
 use super::dag_report::stored_report;
-use crate::error::Result;
+use super::team::awaits_final_review;
+use crate::error::{Error, Result};
 use crate::model::attempt::Attempt;
 use crate::model::cost::Cost;
 use crate::model::job::Subject;
@@ -35,6 +36,8 @@ pub struct DagReview {
     pub goal: String,
     /// The latest review of the whole DAG by an agent.
     pub verdict: Option<FinalReview>,
+    /// Whether a run would now start the final review.
+    pub awaits_final_review: bool,
     pub tasks: Vec<TaskReport>,
     pub tasks_total: usize,
     /// The number of cancelled tasks.
@@ -73,6 +76,9 @@ pub struct Proposal {
     pub checks: Vec<CheckResult>,
     /// What would happen if the DAG were merged now. `None` once the DAG is merged or closed.
     pub merge: Option<MergePreview>,
+    /// The error with which a merge would be refused now.
+    #[serde(skip)]
+    pub refusal: Option<Error>,
 }
 
 /// Collects the data for a DAG's review page.
@@ -98,6 +104,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
     let is_cancelled = |task: &TaskReport| task.state == State::Cancelled;
     Ok(DagReview {
         has_ended: dag.has_ended(),
+        awaits_final_review: awaits_final_review(cx, &namespace, &dag)?,
         holding_run: hold.and_then(|hold| hold.run).map(|run| run.id),
         goal,
         verdict: report.final_review,
@@ -128,7 +135,13 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
     let span = landing::span(cx, &repo, dag)?;
     let commits = landing::traced_commits(cx, &repo, dag, &span)?;
     let checked = repo.tree_of(dag.merged_commit.as_ref().unwrap_or(&span.tip))?;
+    let merge = (!dag.has_ended())
+        .then(|| landing::preview_merge(cx, &repo, dag))
+        .transpose()?;
     Ok(Proposal {
+        refusal: merge
+            .as_ref()
+            .and_then(|preview| landing::guard_can_merge(cx, namespace, dag, preview).err()),
         commits_total: commits.len(),
         unreviewed: commits
             .iter()
@@ -138,11 +151,7 @@ fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> 
         checks: cx
             .store
             .read(|db| workspace::check_results(db, &namespace.id, Some(&checked)))?,
-        merge: if dag.has_ended() {
-            None
-        } else {
-            Some(landing::preview_merge(cx, &repo, dag)?)
-        },
+        merge,
         from: Some(span.fork),
         commit: Some(span.tip),
     })

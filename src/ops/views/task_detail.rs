@@ -1,5 +1,6 @@
 //! The full details of one task, as `agentflow show` and the board's task page display them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -10,7 +11,7 @@ use super::feed::{self, FeedEntry};
 use super::inbox::InboxItem;
 use crate::error::Result;
 use crate::model::attempt::Attempt;
-use crate::model::task::{AnsweredQuestion, ServerActivity};
+use crate::model::task::{AnsweredQuestion, LandingFailure, ServerActivity};
 use crate::model::{
     CommitId, DagId, Namespace, NamespaceId, State, Task, TaskId, Timestamp, Transition, TreeId,
     WorkerId,
@@ -83,7 +84,7 @@ pub struct TaskDetail {
     pub dependents_total: usize,
     pub history: Vec<FeedEntry>,
     pub diary: Vec<DiaryNote>,
-    /// The check results for `commit`.
+    /// The check results for the task's latest work that was checked.
     pub checks: Vec<CheckResult>,
     pub attempts: Vec<Attempt>,
     /// The transitions that the task's current state allows a person to make.
@@ -93,6 +94,9 @@ pub struct TaskDetail {
     /// The project's workers, to which the task could be reassigned.
     #[serde(skip)]
     pub workers: Vec<WorkerId>,
+    /// The cancelled tasks that this task waits for, directly or through other tasks.
+    #[serde(skip)]
+    pub cancelled_ancestors: Vec<TaskId>,
 }
 
 /// A diary entry that a worker wrote about the task.
@@ -109,7 +113,7 @@ pub fn task_detail(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<TaskDe
     let (namespace, task) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.task(ns, id)?)))?;
-    let tree = submitted_tree(cx, &namespace, &task);
+    let trees = trees_of_work(cx, &namespace, &task);
     ProjectSnapshot::with(cx, &namespace, |db, snapshot| {
         let situation = snapshot.facts.situation(db, &task)?;
         let cards =
@@ -162,7 +166,8 @@ pub fn task_detail(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<TaskDe
                     at: entry.created_at,
                 })
                 .collect(),
-            checks: workspace::check_results(db, ns, tree.as_ref())?,
+            checks: latest_checks(db, &task, &trees)?,
+            cancelled_ancestors: cancelled_ancestors(db, &task)?,
             attempts: db.attempts(ns, id)?,
             holding_run: holding_run.map(|run| run.header.run_id),
             workers: db.worker_ids(ns)?,
@@ -200,11 +205,65 @@ pub fn task_detail(cx: &Context, ns: &NamespaceId, id: &TaskId) -> Result<TaskDe
     })
 }
 
-/// Returns the git tree of the task's latest submission. Returns `None` if there is no submission
-/// or git cannot be read, so that the other details can still be shown.
-fn submitted_tree(cx: &Context, namespace: &Namespace, task: &Task) -> Option<TreeId> {
-    let commit = &task.work.review.as_ref()?.commit;
-    project::repo(cx, namespace).ok()?.tree_of(commit).ok()
+/// Returns the git trees of the task's work, newest first: its branch, if the task is with its
+/// worker, and its latest submission. Work that fails the checks is committed but never submitted.
+///
+/// A tree that git cannot read is left out, so that the other details can still be shown.
+fn trees_of_work(cx: &Context, namespace: &Namespace, task: &Task) -> Vec<TreeId> {
+    let Ok(repo) = project::repo(cx, namespace) else {
+        return Vec::new();
+    };
+    let is_submitted = matches!(task.state, State::ReviewPending | State::Done);
+    let checkout = task.work.checkout.as_ref().filter(|_| !is_submitted);
+    let tip = checkout.and_then(|checkout| {
+        let tip = repo.branch_tip(checkout.working_branch()).ok()??;
+        (checkout.head_sha.as_ref() != Some(&tip)).then_some(tip)
+    });
+    let submitted = task.work.review.as_ref().map(|review| &review.commit);
+    tip.iter()
+        .chain(submitted)
+        .filter_map(|commit| repo.tree_of(commit).ok())
+        .collect()
+}
+
+/// Returns the check results of the first of `trees` that has any, and of a landing that failed.
+fn latest_checks(db: &Db, task: &Task, trees: &[TreeId]) -> Result<Vec<CheckResult>> {
+    let ns = &task.namespace_id;
+    let mut checks = workspace::check_results(db, ns, None)?;
+    for tree in trees {
+        checks = workspace::check_results(db, ns, Some(tree))?;
+        if checks.iter().any(|check| check.passed.is_some()) {
+            break;
+        }
+    }
+    if let Some(failed) = &task.work.failed_landing
+        && let LandingFailure::CheckFailed(output) = &failed.cause
+    {
+        checks.push(CheckResult {
+            name: "on the merge with the DAG's branch".into(),
+            passed: Some(false),
+            output: output.clone(),
+        });
+    }
+    Ok(checks)
+}
+
+fn cancelled_ancestors(db: &Db, task: &Task) -> Result<Vec<TaskId>> {
+    let mut cancelled = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut to_visit = task.blocked_by.clone();
+    to_visit.retain(|_| task.state.is_waiting());
+    while let Some(id) = to_visit.pop() {
+        if !seen.insert(id.clone()) {
+            continue;
+        }
+        match db.task_line_with_dependencies(&task.namespace_id, &id)? {
+            Some((line, _)) if line.state == State::Cancelled => cancelled.push(id),
+            Some((line, dependencies)) if line.state.is_waiting() => to_visit.extend(dependencies),
+            _ => {}
+        }
+    }
+    Ok(cancelled)
 }
 
 fn history(db: &Db, ns: &NamespaceId, id: &TaskId) -> Result<Vec<FeedEntry>> {

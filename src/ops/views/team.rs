@@ -9,8 +9,10 @@ use crate::error::Result;
 use crate::model::attempt::Attempt;
 use crate::model::cost::Cost;
 use crate::model::live_run::LiveRun;
-use crate::model::{DagId, NamespaceId};
+use crate::model::{Dag, DagId, Namespace, NamespaceId, Timestamp};
 use crate::ops::base::{children, runners, trust};
+use crate::ops::job::final_review::{self, Standing};
+use crate::ops::plan::dag::counted_dag;
 use crate::ops::{Context, attempt};
 
 /// How much of the end of an agent's log is read to find its latest step.
@@ -27,6 +29,8 @@ pub struct Team {
     agents: Vec<Agent>,
     /// The enabled runtimes (agent CLIs), with which a run can be started.
     runtimes: Vec<String>,
+    /// The DAGs for which a run would now start the final review.
+    awaiting_final_review: Vec<DagId>,
 }
 
 /// An agent that is running now.
@@ -39,6 +43,8 @@ struct Agent {
     dag_id: DagId,
     /// The agent's latest action or message.
     step: String,
+    /// When the agent last printed something.
+    printed_at: Option<Timestamp>,
 }
 
 /// Returns the project's live runners and agents. Attempts whose runner has died are left out.
@@ -56,6 +62,7 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
         .filter(|attempt| children::is_supervisor_alive(cx, &attempt.agent_id));
     let agents = alive.map(|attempt| Agent {
         step: last_step(cx, &attempt),
+        printed_at: attempt::log_status(cx, &attempt).map(|log| log.printed_at),
         dag_id: attempt.dag_id.clone().unwrap_or_default(),
         attempt,
     });
@@ -66,12 +73,36 @@ pub fn team(cx: &Context, ns: &NamespaceId) -> Result<Team> {
     let runtimes = enabled.map(|(name, _)| name.clone()).collect();
     let mut runs = runners::live_runs(cx, ns)?;
     runs.retain(|run| !run.dag_id.is_empty());
+    let (namespace, dags) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dags(ns)?)))?;
+    let mut awaiting_final_review = Vec::new();
+    for dag in dags {
+        if awaits_final_review(cx, &namespace, &dag)? {
+            awaiting_final_review.push(dag.id);
+        }
+    }
     Ok(Team {
+        awaiting_final_review,
         cost,
         runs,
         agents: agents.collect(),
         runtimes,
     })
+}
+
+/// Returns whether the DAG came from a plan, its tasks are done, and its tip has no final review.
+pub(super) fn awaits_final_review(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<bool> {
+    let ns = &namespace.id;
+    let is_candidate =
+        !dag.has_ended()
+            && cx.store.read(|db| {
+                Ok(db.plan_goal(ns, &dag.id)?.is_some()
+                    && counted_dag(db, ns, &dag.id)?.awaits_merge())
+            })?;
+    Ok(is_candidate
+        && matches!(
+            final_review::standing(cx, namespace, dag),
+            Ok(Standing::Due(_))
+        ))
 }
 
 fn last_step(cx: &Context, attempt: &Attempt) -> String {

@@ -8,13 +8,10 @@ use super::liveness;
 use super::send_back::send_back_if_rejected;
 use super::tracked::TrackedRun;
 use super::view::{self, RunView};
-use crate::error::{Action, Code, Error, Fault, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::NamespaceId;
-use crate::model::text::short_list;
 use crate::model::workflow::{Answer, Decision, WorkflowRun};
-use crate::ops::base::project;
-use crate::ops::landing::{self, MergePreview};
-use crate::ops::{Context, workspace};
+use crate::ops::{Context, landing};
 
 const MAX_COMMENT_BYTES: usize = 32 << 10;
 
@@ -97,6 +94,7 @@ pub fn decide(cx: &Context, args: DecideArgs) -> Result<RunView> {
         return view::build(&tracked);
     }
     if approve && tracked.run.steps[index].question().is_some() {
+        tracked.require_not_halted()?;
         guard_next_merge(cx, &tracked.run, index)?;
     }
 
@@ -129,27 +127,5 @@ fn guard_next_merge(cx: &Context, run: &WorkflowRun, index: usize) -> Result<()>
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
-    let branch = &dag.branch;
-    let base = &dag.base_branch;
-    let repo = project::repo(cx, &namespace)?;
-    match landing::preview_merge(cx, &repo, &dag)? {
-        MergePreview::Clean | MergePreview::NoChanges | MergePreview::AlreadyIn => Ok(()),
-        MergePreview::Undone => Err(landing::undone_error(&dag)),
-        MergePreview::Rewritten => workspace::dag_tip(&repo, &dag).map(drop),
-        MergePreview::Conflict(files) => Err(Error::new(
-            Code::MergeConflict,
-            format!(
-                "{branch} conflicts with {base} in {}, so nothing was approved.",
-                short_list(files)
-            ),Action::SyncDag { dag_id: id.to_string() }.introduced_by("A task must resolve the conflict before the branch can be approved. To create that task,"),
-        ).with_fault(Fault::Race)),
-        MergePreview::LocalEdits(files) => Err(Error::new(
-            Code::WorktreeDirty,
-            format!(
-                "Local edits to {} would block the merge, so nothing was approved.",
-                short_list(files)
-            ),
-            format!("Commit or move those edits in the checkout of {base}, then approve again."),
-        ).with_fault(Fault::NeedsPerson)),
-    }
+    landing::rehearse_merge(cx, &namespace, &dag)
 }

@@ -9,8 +9,8 @@ use crate::config::ProjectConfig;
 use crate::error::{self, Code, Error, Fault, Result};
 use crate::model::journal::{Action, Actor, Author, Entry, Subject};
 use crate::model::text::clip;
-use crate::model::workflow::{RunFacts, RunHeader, Step, StepState, WorkflowRun};
-use crate::model::{CommitId, NamespaceId, Timestamp};
+use crate::model::workflow::{Awaiting, RunFacts, RunHeader, Step, StepState, WorkflowRun};
+use crate::model::{NamespaceId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::base::trust::{self, TrustedConfig};
@@ -134,7 +134,7 @@ impl<'a> TrackedRun<'a> {
 
 /// Returns the tip of the DAG's branch if the workflow run holds a DAG. The outer error comes from
 /// the database, and the inner error from the repository.
-fn dag_tip(cx: &Context, header: &RunHeader) -> Result<Result<Option<CommitId>>> {
+fn dag_tip(cx: &Context, header: &RunHeader) -> Result<Result<Option<holds::DagTip>>> {
     let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) else {
         return Ok(Ok(None));
     };
@@ -212,7 +212,8 @@ fn comments_for_next_agent<'a>(run: &'a WorkflowRun, before: &[Step]) -> Vec<&'a
         .collect()
 }
 
-/// Returns the journal entry for a step that has just been decided, failed or met an outage.
+/// Returns the journal entry for a step that has just been decided, lost its approval, failed or met
+/// an outage.
 fn journal_entry(run: &WorkflowRun, index: usize, previous: &Step) -> Option<Entry> {
     let header = &run.header;
     let step = &run.steps[index];
@@ -225,9 +226,18 @@ fn journal_entry(run: &WorkflowRun, index: usize, previous: &Step) -> Option<Ent
         .outage_wait()
         .filter(|_| since(step) != since(previous));
     let new_wait = new_wait.map(|wait| wait.journal_text());
+    // A step that is interrupted loses its decision too, but it is not reset.
+    let is_voided = previous.decision.is_some()
+        && step.decision.is_none()
+        && step.awaiting != Some(Awaiting::External);
     let (action, actor, text) = match new_decision {
         Some(decision) if decision.approved => (Action::Approved, Actor::Person, &decision.comment),
         Some(decision) => (Action::Denied, Actor::Person, &decision.comment),
+        None if is_voided => (
+            Action::ApprovalVoided,
+            Actor::WorkflowRun(header.run_id.clone()),
+            &run.status.note,
+        ),
         None if step.state == StepState::Failed && previous.state != StepState::Failed => (
             Action::StepFailed,
             Actor::WorkflowRun(header.run_id.clone()),

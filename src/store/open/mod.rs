@@ -163,10 +163,10 @@ fn migrate(connection: &Connection, path: Option<&Path>) -> Result<()> {
     }
     if matches!(format, Format::Agentflow(..=4)) {
         legacy::format4::upgrade_tasks(&tx)?;
-        tx.reindex_docs()?;
     }
-    // Release 0.4 kept the process records of 0.3 as they were.
     if matches!(format, Format::Agentflow(..=9)) {
+        tx.reindex_docs()?;
+        // Release 0.4 kept the process records of 0.3 as they were.
         legacy::format4::upgrade_children(&tx)?;
     }
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;

@@ -123,6 +123,12 @@ export class Sandbox {
     });
   }
 
+  /** Claims the task, and asks `question` as its agent. */
+  ask(task_id, question) {
+    const { agent_id } = this.call("task_claim", { task_id });
+    this.call("task_ask", { task_id, agent_id, question });
+  }
+
   /** Submits and passes the task, so that its work lands on the DAG's branch. */
   land(task_id, files, diary) {
     this.submit(task_id, files, diary);

@@ -11,7 +11,7 @@ mod target;
 
 pub use permission::{Holds, guard_delete};
 pub use runs::{
-    PendingDecision, approve_command, current_facts, dag_tip, end_run, outage_waits,
+    DagTip, PendingDecision, approve_command, current_facts, dag_tip, end_run, outage_waits,
     pending_decisions,
 };
 pub use target::{HoldTarget, revision_of};

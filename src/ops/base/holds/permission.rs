@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::runs::{current_facts, dag_tip};
+use super::runs::{DagTip, current_facts, dag_tip};
 use super::target::{HoldTarget, WorkflowRevision, revision_of};
 use crate::error::{Action, Code, Error, Fault, Result};
 use crate::model::task::{HaltReason, Hold, HoldState, HoldingRun};
@@ -13,7 +13,7 @@ use crate::model::text::clip;
 use crate::model::workflow::{
     Awaiting, RunFacts, RunHeader, RunState, Step, StepState, WorkflowRun,
 };
-use crate::model::{CommitId, Dag, DagId, Namespace, NamespaceId};
+use crate::model::{Dag, DagId, Namespace, NamespaceId};
 use crate::ops::base::context::Context;
 use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::base::trust::{self, TrustedConfig};
@@ -31,7 +31,7 @@ pub struct Holds {
     ns: NamespaceId,
     pub config: TrustedConfig,
     /// The branch tip of each open DAG that has had a workflow run.
-    dag_tips: HashMap<DagId, Result<Option<CommitId>>>,
+    dag_tips: HashMap<DagId, Result<Option<DagTip>>>,
 }
 
 impl Holds {

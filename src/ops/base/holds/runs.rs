@@ -89,18 +89,37 @@ fn approve_action(run: &WorkflowRun, index: usize) -> Action {
     }
 }
 
-/// Returns the commit that a workflow run on this DAG would merge. This reads git, so call it
-/// before starting a transaction.
-pub fn dag_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Option<CommitId>> {
-    match namespace.workdir() {
-        Some(_) => project::repo(cx, namespace)?.local_or_origin_tip(&dag.branch),
-        None => Ok(None),
+/// The commits that a workflow run on a DAG would merge.
+#[derive(Clone)]
+pub struct DagTip {
+    commit: CommitId,
+    /// See [`RunFacts::dag_fork`].
+    fork: Option<CommitId>,
+}
+
+/// Returns what a workflow run on this DAG would merge. This reads git, so call it before starting
+/// a transaction.
+pub fn dag_tip(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Option<DagTip>> {
+    if namespace.workdir().is_none() {
+        return Ok(None);
     }
+    let repo = project::repo(cx, namespace)?;
+    let Some(commit) = repo.local_or_origin_tip(&dag.branch)? else {
+        return Ok(None);
+    };
+    let fork = match repo.local_or_origin_tip(&dag.base_branch)? {
+        Some(base) => repo.merge_base(&base, &commit)?,
+        None => None,
+    };
+    Ok(Some(DagTip {
+        fork: fork.filter(|fork| *fork != commit),
+        commit,
+    }))
 }
 
 /// Returns the facts that a workflow run's decisions depend on: the trusted configuration, the task
 /// or DAG, and its commit. A decision is no longer valid once these facts change.
-pub fn current_facts(db: &Db, header: &RunHeader, dag_tip: Option<&CommitId>) -> Result<RunFacts> {
+pub fn current_facts(db: &Db, header: &RunHeader, dag_tip: Option<&DagTip>) -> Result<RunFacts> {
     let ns = &header.namespace_id;
     let mut facts = RunFacts {
         config: hash_of(&db.trust(ns)?),
@@ -109,7 +128,8 @@ pub fn current_facts(db: &Db, header: &RunHeader, dag_tip: Option<&CommitId>) ->
     if let Some(id) = header.dag_id.as_ref().filter(|_| header.holds_dag) {
         let dag = db.dag(ns, id)?;
         facts.task_node_output = json!({"dag_id": dag.id, "title": dag.title});
-        facts.dag_commit = dag_tip.cloned();
+        facts.dag_commit = dag_tip.map(|tip| tip.commit.clone());
+        facts.dag_fork = dag_tip.and_then(|tip| tip.fork.clone());
     }
     if let Some(id) = &header.task_id {
         let task = db.task(ns, id)?;

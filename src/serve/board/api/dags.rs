@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::endpoint::{Done, ErrorDetails};
 use crate::error::Result;
 use crate::model::comment::Comment;
-use crate::model::{DagId, NamespaceId, Strategy, TaskId};
+use crate::model::text::fenced;
+use crate::model::{DagId, DagProblemKind, NamespaceId, Strategy, TaskId};
 use crate::ops::api::{self, MergeReply};
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, Closed, SyncReply};
@@ -32,6 +34,9 @@ pub struct Args {
     /// Comments on lines of the diff, which are added to the description of a new task.
     #[serde(default)]
     comments: Vec<Comment>,
+    /// Whether a new task also gets the failure that is recorded for the DAG's branch or merge.
+    #[serde(default)]
+    fixes_failure: bool,
 }
 
 /// The data of a DAG's review page, with its Markdown rendered as HTML.
@@ -40,6 +45,8 @@ pub struct Args {
 pub struct RenderedReview {
     #[serde(flatten)]
     review: DagReview,
+    /// The error with which a merge would be refused now.
+    refusal: Option<ErrorDetails>,
     goal_html: String,
     verdict_html: String,
     /// The agents' summaries of their work, with one item for each of `tasks`.
@@ -48,9 +55,10 @@ pub struct RenderedReview {
 }
 
 pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
-    let review = views::dag_review(cx, &args.project, &args.dag)?;
+    let mut review = views::dag_review(cx, &args.project, &args.dag)?;
     let render_note = |text: &str| markdown::render(text, Newlines::Break);
     Ok(RenderedReview {
+        refusal: review.proposal.refusal.take().map(Into::into),
         goal_html: markdown::render(&review.goal, Newlines::Space),
         verdict_html: review
             .verdict
@@ -109,6 +117,17 @@ pub fn sync(cx: &Context, args: Args) -> Result<SyncReply> {
     )
 }
 
+/// Accepts that the DAG's branch was rewritten on purpose.
+pub fn accept_rewrite(cx: &Context, args: Args) -> Result<Done> {
+    let update = plan::dag::UpdateArgs {
+        namespace_id: args.project,
+        dag_id: args.dag,
+        accept_rewrite: true,
+        ..Default::default()
+    };
+    plan::dag::update(cx, update).map(|_| Done {})
+}
+
 /// Closes the DAG without merging it.
 pub fn close(cx: &Context, args: Args) -> Result<Closed> {
     landing::close_dag(
@@ -137,10 +156,21 @@ pub fn add_task(
         title,
         comment,
         comments,
+        fixes_failure,
         ..
     }: Args,
 ) -> Result<AddedTask> {
-    comments::send(cx, &project, &comment, &comments, |description| {
+    let problems = cx.store.read(|db| db.dag_problems(&project))?;
+    let failure = problems
+        .into_iter()
+        .filter(|problem| fixes_failure && problem.dag_id == dag)
+        .filter(|problem| problem.kind != DagProblemKind::Halted)
+        .max_by_key(|problem| problem.since);
+    let remark = match failure {
+        Some(failure) => format!("{comment}\n\nWhat failed:\n\n{}", fenced(&failure.detail)),
+        None => comment,
+    };
+    comments::send(cx, &project, &remark, &comments, fenced, |description| {
         let addition = TaskDraft {
             namespace_id: project.clone(),
             dag_id: dag,

@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::shown::Envelope;
 use crate::error::{Action, Audience, Code, Error, Result};
 use crate::model::json;
 use crate::ops::Context;
@@ -51,6 +52,18 @@ pub struct ErrorDetails {
     pub hint: String,
     /// The action that the hint suggests, for which the board may offer a button.
     pub action: Option<Action>,
+}
+
+impl From<Error> for ErrorDetails {
+    fn from(error: Error) -> Self {
+        Self {
+            code: error.code.to_string(),
+            hint: error.hint_for(Audience::Person),
+            action: error.hint.action().cloned(),
+            message: error.message,
+            output: error.output,
+        }
+    }
 }
 
 /// One path under `/api`.
@@ -123,14 +136,8 @@ impl Endpoint {
     ) -> Self {
         let respond = move |cx: &Context, body: Body| {
             let Json(body) = body.map_err(|rejection| bad_request(rejection.body_text()))?;
-            let args = serde_json::from_str(body.get()).map_err(|cause| {
-                let path =
-                    json::error_path(&cause, body.get()).unwrap_or_else(|| "The request".into());
-                bad_request(format!(
-                    "{path} is invalid: {}.",
-                    json::message_without_position(&cause)
-                ))
-            })?;
+            let args = parse(body.get())?;
+            parse::<Envelope>(body.get())?.guard_unchanged(cx)?;
             Ok(Json(WithWarnings {
                 reply: operation(cx, args)?,
                 warnings: cx.take_warnings(),
@@ -163,6 +170,16 @@ pub async fn run_blocking<I: Send + 'static>(
         .unwrap_or_else(error_response)
 }
 
+fn parse<A: DeserializeOwned>(body: &str) -> Result<A> {
+    serde_json::from_str(body).map_err(|cause| {
+        let path = json::error_path(&cause, body).unwrap_or_else(|| "The request".into());
+        bad_request(format!(
+            "{path} is invalid: {}.",
+            json::message_without_position(&cause)
+        ))
+    })
+}
+
 /// Builds the error for a request whose arguments cannot be parsed.
 fn bad_request(message: String) -> Error {
     Error::invalid(message, "Reload the board, then try again.")
@@ -177,12 +194,6 @@ fn error_response(error: Error) -> Response {
         Code::Storage | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::CONFLICT,
     };
-    let error = ErrorDetails {
-        code: error.code.to_string(),
-        hint: error.hint_for(Audience::Person),
-        action: error.hint.action().cloned(),
-        message: error.message,
-        output: error.output,
-    };
+    let error = error.into();
     (status, Json(ErrorReply { error })).into_response()
 }

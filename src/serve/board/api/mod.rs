@@ -5,6 +5,7 @@ mod dags;
 mod endpoint;
 mod library;
 mod project;
+mod shown;
 mod tasks;
 mod team;
 #[cfg(test)]
@@ -76,6 +77,7 @@ fn endpoints() -> Vec<Endpoint> {
         Endpoint::get("report", dags::report),
         Endpoint::post("merge", dags::merge),
         Endpoint::post("sync", dags::sync),
+        Endpoint::post("accept_rewrite", dags::accept_rewrite),
         Endpoint::post("close", dags::close),
         Endpoint::post("add_task", dags::add_task),
         Endpoint::get("runs", workflows::list),

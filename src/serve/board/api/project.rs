@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::endpoint::Done;
 use crate::error::Result;
 use crate::model::comment::Comment;
+use crate::model::task::InboxKind;
 use crate::model::{DagId, Namespace, NamespaceId, TaskId};
 use crate::ops::base::project;
 use crate::ops::views::{
@@ -75,7 +76,18 @@ pub fn projects(cx: &Context, _: Args) -> Result<Projects> {
 }
 
 pub fn status(cx: &Context, args: Args) -> Result<ProjectStatus> {
-    views::status(cx, &args.project)
+    let mut status = views::status(cx, &args.project)?;
+    show_whole_questions(&mut status.inbox);
+    Ok(status)
+}
+
+/// Undoes the shortening of questions, because a long one often asks at its end.
+fn show_whole_questions(items: &mut [InboxItem]) {
+    for item in items {
+        if item.kind == InboxKind::Question {
+            item.detail.clone_from(&item.full_detail);
+        }
+    }
 }
 
 /// Returns the project's most recent events.
@@ -108,7 +120,10 @@ pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
 
 /// Returns the inbox items, which are the things that wait for a person.
 pub fn inbox(cx: &Context, args: Args) -> Result<Vec<InboxItem>> {
-    views::inbox_items(cx, &args.project, args.limit.min(MAX_INBOX_ITEMS_PER_KIND))
+    let limit = args.limit.min(MAX_INBOX_ITEMS_PER_KIND);
+    let mut items = views::inbox_items(cx, &args.project, limit)?;
+    show_whole_questions(&mut items);
+    Ok(items)
 }
 
 /// Returns the diff between two commits, limited to one file if `path` is given. Passing `old_path`

@@ -36,6 +36,7 @@ pub struct RenderedTask {
     /// The diary entries about the task, rendered as HTML.
     diary_passages: Vec<RenderedPassage>,
     workers: Vec<WorkerId>,
+    cancelled_ancestors: Vec<TaskId>,
 }
 
 /// Returns everything that the page of a task shows, except for its diff.
@@ -59,6 +60,7 @@ pub fn details(cx: &Context, args: ReadArgs) -> Result<RenderedTask> {
         description_html: markdown::render(&story.description, Newlines::Break),
         diary_passages: story.diary.drain(..).rev().map(render).collect(),
         workers: std::mem::take(&mut story.workers),
+        cancelled_ancestors: std::mem::take(&mut story.cancelled_ancestors),
         story,
     })
 }
@@ -149,16 +151,23 @@ pub fn transition(cx: &Context, args: TransitionArgs) -> Result<TransitionReply>
             ));
         }
     }
-    let reply = comments::send(cx, &args.project, &args.comment, &args.comments, |review| {
-        if review.is_empty() && args.transition == Transition::Rework {
-            return Err(Error::invalid(
-                "The review is blank. A task cannot be sent back without a comment.",
-                "Say what should change, or comment on a line.",
-            ));
-        }
-        request.reason = review;
-        api::transition(cx, request)
-    })?;
+    let reply = comments::send(
+        cx,
+        &args.project,
+        &args.comment,
+        &args.comments,
+        str::to_owned,
+        |review| {
+            if review.is_empty() && args.transition == Transition::Rework {
+                return Err(Error::invalid(
+                    "The review is blank. A task cannot be sent back without a comment.",
+                    "Say what should change, or comment on a line.",
+                ));
+            }
+            request.reason = review;
+            api::transition(cx, request)
+        },
+    )?;
     Ok(TransitionReply {
         landing: reply.landing,
         kept: reply.kept,

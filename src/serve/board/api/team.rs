@@ -11,7 +11,8 @@ use super::endpoint::Done;
 use crate::agents::{self, LogLine};
 use crate::error::{Code, Error, Result};
 use crate::model::attempt::Attempt;
-use crate::model::{DagId, NamespaceId};
+use crate::model::{DagId, NamespaceId, Timestamp};
+use crate::ops::base::stop::guard_not_stopped;
 use crate::ops::views::{self, Team};
 use crate::ops::{Context, attempt};
 use crate::runner::{self, Event, Interrupt, Options};
@@ -91,6 +92,7 @@ impl BoardRunners {
                 "Give an amount such as 5 or 0.50.",
             ));
         }
+        cx.store.read(guard_not_stopped)?;
         let run = BoardRunner {
             project: args.project.clone(),
             dag: args.dag.clone(),
@@ -173,6 +175,10 @@ pub struct Log {
     lines: Vec<LogLine>,
     /// What the agent printed, without terminal escape codes.
     text: String,
+    /// Whether the start of the log is left out.
+    is_cut: bool,
+    /// When the agent last printed something. `None` if the log does not exist.
+    printed_at: Option<Timestamp>,
     dag_id: DagId,
     attempt: Attempt,
 }
@@ -188,7 +194,12 @@ pub fn log(
     let attempt = attempt::find(cx, &project, id)?;
     let printed = attempt::log(cx, &attempt, MAX_LOG_BYTES)?;
     let text = anstream::adapter::strip_str(&printed).to_string();
+    let status = attempt::log_status(cx, &attempt);
     Ok(Log {
+        is_cut: status
+            .as_ref()
+            .is_some_and(|log| log.bytes > MAX_LOG_BYTES as u64),
+        printed_at: status.map(|log| log.printed_at),
         lines: agents::parse_log(&text),
         text,
         dag_id: attempt.dag_id.clone().unwrap_or_default(),

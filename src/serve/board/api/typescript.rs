@@ -10,6 +10,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 
 use super::endpoint::{Done, ErrorReply, Handler, Schemas, WithWarnings};
+use super::shown::Shown;
 use super::{ChangesQuery, ChangesReply, endpoints};
 
 const FILE: &str = concat!(
@@ -54,6 +55,7 @@ fn declarations() -> String {
         };
         *list += &declare(endpoint.name, endpoint.schemas);
     }
+    requests.subschema_for::<Shown>();
     replies.subschema_for::<ErrorReply>();
     replies.subschema_for::<WithWarnings<Done>>();
 

@@ -101,6 +101,7 @@ pub fn decision(cx: &Context, args: DecisionArgs) -> Result<RunView> {
         &run.namespace_id,
         &comment.unwrap_or_default(),
         &comments,
+        str::to_owned,
         |review| {
             let request = DecideArgs {
                 namespace_id: run.namespace_id.clone(),

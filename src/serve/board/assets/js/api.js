@@ -1,18 +1,13 @@
 // The client for the board's JSON API under `/api/`, including the access token that every request
 // must carry.
 
-import { currentRoute } from "./route.js";
 import { toast } from "./ui/toast.js";
 
-/** @import { ErrorDetails, GetEndpoints, PostEndpoints, WithWarnings } from "./types.js" */
-
-/**
- * The arguments of the action `Name`, in which the project is optional.
- * @template {keyof PostEndpoints} Name
- * @typedef {Omit<PostEndpoints[Name]["args"], "project"> & {project?: string}} PostArgs
- */
+/** @import { ErrorDetails, GetEndpoints, PostEndpoints, Shown, WithWarnings } from "./types.js" */
 
 const TOKEN_KEY = "agentflow.token";
+/** How much of a reply that is not JSON is shown. */
+const MAX_QUOTED_LENGTH = 300;
 
 // The URL that the server prints contains the token. Move it to local storage, so that it does not
 // stay in the address bar or in the browser's history.
@@ -46,6 +41,18 @@ export class ApiError extends Error {
 }
 
 /**
+ * Returns undefined if `text` is not JSON.
+ * @param {string} text
+ */
+function parseJson(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
  * Sends a request with the token and returns the parsed reply. Throws an `ApiError` if the server
  * rejects the request.
  * @param {string} path
@@ -54,9 +61,21 @@ export class ApiError extends Error {
 async function send(path, request) {
   const headers = { Authorization: `Bearer ${token()}`, "Content-Type": "application/json" };
   const response = await fetch(`/api/${path}`, { ...request, headers });
-  const reply = await response.json();
-  if (!response.ok) throw new ApiError(reply.error);
-  return reply;
+  const text = await response.text();
+  const reply = parseJson(text);
+  if (response.ok && reply !== undefined) return reply;
+  // A proxy or a forwarded port can answer in the server's place, with a page of its own.
+  throw new ApiError(
+    reply?.error?.message
+      ? reply.error
+      : {
+          code: "internal",
+          message: `The server's reply could not be read. Its HTTP status is ${response.status}.`,
+          output: text.slice(0, MAX_QUOTED_LENGTH),
+          hint: "Reload the board, then try again.",
+          action: null,
+        },
+  );
 }
 
 /**
@@ -75,17 +94,19 @@ export function get(name, args, signal) {
 }
 
 /**
- * Performs the action `name` in the current project, unless `args` names another project. Shows a
- * toast for each warning in the reply, and for `kept`, which says why a worktree was not removed.
+ * Performs the action `name`. Shows a toast for each warning in the reply, and for `kept`, which
+ * says why a worktree was not removed.
  * @template {keyof PostEndpoints} Name
  * @param {Name} name
- * @param {PostArgs<Name>} args
+ * @param {string} project
+ * @param {Omit<PostEndpoints[Name]["args"], "project">} args
+ * @param {Partial<Shown>} [shown] What the user saw. The server checks that it is still true.
  * @returns {Promise<PostEndpoints[Name]["reply"] & WithWarnings>}
  */
-export async function post(name, args) {
+export async function post(name, project, args, shown) {
   const reply = await send(name, {
     method: "POST",
-    body: JSON.stringify({ project: currentRoute().project, ...args }),
+    body: JSON.stringify({ ...args, project, shown }),
   });
   for (const message of [reply.kept ?? [], reply.warnings].flat()) toast(message);
   return reply;

@@ -3,9 +3,11 @@
 //
 // Drafts are saved in the server's database, so they survive closing the tab and restarting the
 // server on another port. Each change is first written to local storage and stays there until the
-// server has saved it, so nothing is lost while the server is down.
+// server has saved it. Local storage belongs to one port, so a warning is shown while a save fails.
 
-import { get, post } from "./api.js";
+import { ApiError, get, post } from "./api.js";
+import { shownProject } from "./route.js";
+import { pinMessage } from "./ui/toast.js";
 
 /** @import { Comment } from "./types.js" */
 /** @typedef {Comment & {project: string}} Draft */
@@ -13,13 +15,24 @@ import { get, post } from "./api.js";
 const UNSAVED_KEY = "agentflow.unsaved";
 /** How long the user must stop typing before drafts are sent to the server. */
 const SAVE_DELAY_MS = 300;
+/** The codes of the errors for which sending the same draft again cannot help. */
+const PERMANENT_ERRORS = ["invalid_argument", "limit_exceeded", "not_found"];
 
-let project = "";
+/**
+ * The drafts that the server refused, by `keyOf`. They are not sent again until their text changes.
+ * @type {Map<string, {text: string, reason: string}>}
+ */
+const refused = new Map();
 /**
  * The drafts that the server has, by `keyOf`.
  * @type {Map<string, Draft>}
  */
 let saved = new Map();
+/**
+ * The unsaved drafts, while they are too large for local storage.
+ * @type {Map<string, Draft> | undefined}
+ */
+let overflow;
 let saveCount = 0;
 let saveQueue = Promise.resolve();
 let saveTimer = 0;
@@ -31,20 +44,43 @@ const keyOf = ({ project, subject, slot }) => JSON.stringify([project, subject, 
  * Returns the drafts in local storage that the server has not saved yet.
  * @returns {Map<string, Draft>}
  */
-const unsaved = () => new Map(JSON.parse(localStorage.getItem(UNSAVED_KEY) ?? "[]"));
+const unsaved = () => new Map(overflow ?? JSON.parse(localStorage.getItem(UNSAVED_KEY) ?? "[]"));
 
 /** @param {Map<string, Draft>} drafts */
-const setUnsaved = (drafts) => localStorage.setItem(UNSAVED_KEY, JSON.stringify([...drafts]));
+function setUnsaved(drafts) {
+  try {
+    localStorage.setItem(UNSAVED_KEY, JSON.stringify([...drafts]));
+    overflow = undefined;
+  } catch {
+    overflow = drafts;
+  }
+}
+
+/** Returns the shown project's non-empty drafts. An unsaved draft replaces its saved version. */
+export const projectDrafts = () =>
+  [...new Map([...saved, ...unsaved()]).values()].filter(
+    (draft) => draft.project === shownProject() && draft.text,
+  );
+
+/** @param {string} subject */
+export const draftsFor = (subject) => projectDrafts().filter((draft) => draft.subject === subject);
+
+/** @param {Draft} draft */
+export const isSaved = (draft) => !unsaved().has(keyOf(draft));
 
 /**
- * Returns the non-empty drafts about `subject` in the current project. An unsaved draft replaces
- * its saved version.
- * @param {string} subject
+ * Returns the slot for a draft that answers or edits `text`. If that text changes, so does the slot,
+ * and the old draft is not offered for the new text.
+ * @param {string} name
+ * @param {string} text
  */
-export const draftsFor = (subject) =>
-  [...new Map([...saved, ...unsaved()]).values()].filter(
-    (draft) => draft.project === project && draft.subject === subject && draft.text,
+export function slotAbout(name, text) {
+  const hash = [...text].reduce(
+    (sum, letter) => (sum * 31 + (letter.codePointAt(0) ?? 0)) >>> 0,
+    0,
   );
+  return `${name} ${hash}`;
+}
 
 /**
  * Returns the drafts about `subject` that are comments on lines of a diff.
@@ -64,7 +100,7 @@ export const draftText = (subject, slot) =>
  * Stores a draft locally and schedules saving it to the server.
  * @param {Comment} comment An empty `text` deletes the draft.
  */
-export function updateDraft(comment) {
+export function updateDraft(comment, project = shownProject()) {
   const draft = { ...comment, project };
   setUnsaved(unsaved().set(keyOf(draft), draft));
   clearTimeout(saveTimer);
@@ -76,19 +112,57 @@ export const discardDraft = ({ subject, slot }) =>
   updateDraft({ subject, slot, text: "", place: null });
 
 /**
- * Sends each unsaved draft to the server. A draft stays in local storage if its request fails, or
- * if the user changed it again during the request.
+ * Deletes the drafts that an action has sent, except those that the user has changed since.
+ * @param {Draft[]} sent
  */
-async function sendUnsavedDrafts() {
-  for (const [key, draft] of unsaved()) {
-    const [outcome] = await Promise.allSettled([post("draft", draft)]);
-    if (outcome.status === "rejected") continue;
-    saved.set(key, draft);
-    saveCount++;
-    const stillUnsaved = unsaved();
-    if (stillUnsaved.get(key)?.text === draft.text) stillUnsaved.delete(key);
-    setUnsaved(stillUnsaved);
+export function discardSentDrafts(sent) {
+  const current = new Map([...saved, ...unsaved()]);
+  for (const draft of sent) {
+    if (current.get(keyOf(draft))?.text === draft.text)
+      updateDraft({ ...draft, text: "" }, draft.project);
   }
+  return saveDrafts();
+}
+
+/**
+ * Sends one draft to the server. It stays in local storage if the request fails, or if the user
+ * changed it again during the request.
+ * @param {string} key
+ * @param {Draft} draft
+ * @returns {Promise<string>} Why the draft was not saved, or "" if it was.
+ */
+async function sendDraft(key, draft) {
+  const refusal = refused.get(key);
+  if (refusal?.text === draft.text) return refusal.reason;
+  try {
+    await post("draft", draft.project, draft);
+  } catch (error) {
+    if (!(error instanceof ApiError && PERMANENT_ERRORS.includes(error.code)))
+      return `Keep a copy, or start the server again on port ${location.port}.`;
+    if (draft.text) {
+      refused.set(key, { text: draft.text, reason: error.summary });
+      return error.summary;
+    }
+  }
+  saved.set(key, draft);
+  saveCount++;
+  const stillUnsaved = unsaved();
+  if (stillUnsaved.get(key)?.text === draft.text) stillUnsaved.delete(key);
+  setUnsaved(stillUnsaved);
+  return "";
+}
+
+async function sendUnsavedDrafts() {
+  let warning = "";
+  for (const key of unsaved().keys()) {
+    // Read it again. Another tab may have saved, sent and deleted it during the last request.
+    const draft = unsaved().get(key);
+    if (!draft) continue;
+    const reason = await sendDraft(key, draft);
+    if (reason && draft.text && draft.project === shownProject())
+      warning = `What you typed is not saved on the server. ${reason}`;
+  }
+  pinMessage("unsaved", warning);
 }
 
 /**
@@ -98,11 +172,10 @@ async function sendUnsavedDrafts() {
 export const saveDrafts = () => (saveQueue = saveQueue.then(sendUnsavedDrafts));
 
 /**
- * Makes `id` the current project, saves pending drafts and fetches the project's drafts.
+ * Saves pending drafts, and fetches a project's drafts.
  * @param {string} id The id of the project.
  */
 export async function loadDrafts(id) {
-  project = id;
   await saveDrafts();
   const saveCountBefore = saveCount;
   const comments = await get("drafts", { project: id });

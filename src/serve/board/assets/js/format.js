@@ -11,7 +11,27 @@ export const number = (value) => value.toLocaleString("en");
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
 /** @param {number} usd */
-export const dollars = (usd) => usd.toLocaleString("en", { style: "currency", currency: "USD" });
+export const dollars = (usd) =>
+  usd > 0 && usd < 0.01
+    ? "under $0.01"
+    : usd.toLocaleString("en", { style: "currency", currency: "USD" });
+
+/**
+ * Replaces each UTC timestamp in one of agentflow's messages with the user's local time.
+ * @param {string} text
+ */
+export const withLocalTimes = (text) =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) =>
+    new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+  );
+
+/**
+ * Removes the most common Markdown marks from a search excerpt. An excerpt can start or end inside
+ * any construct, so it cannot be parsed.
+ * @param {string} excerpt
+ */
+export const withoutMarkdown = (excerpt) =>
+  excerpt.replace(/\[([^\]]*)\]\([^)]*\)/g, "$1").replace(/\*\*|~~|`|(?<=^|\s)#{1,6} /g, "");
 
 /** @param {number} size */
 export function bytes(size) {

@@ -4,6 +4,9 @@
 // A page (see pages/) is a function that is called when the user navigates to it. It returns a
 // loader, which is called on every refresh. The loader fetches data and returns a `Screen`, whose
 // `view` renders that data.
+//
+// While the user types in a text box on the page, nothing is rendered. An update could remove the
+// box, and the rest of the sentence would then run as keyboard shortcuts.
 
 import { ApiError, get } from "./api.js";
 import { loadDrafts } from "./drafts.js";
@@ -18,11 +21,13 @@ import {
   welcomeView,
 } from "./pages/errors.js";
 import { pageFor } from "./pages/index.js";
-import { currentRoute, routeUrl } from "./route.js";
+import { currentRoute, routeUrl, setShownProject } from "./route.js";
 import { applyTheme } from "./theme.js";
+import { closeDialogs } from "./ui/dialog.js";
 import { render } from "./ui/html.js";
 import { onPageRendered } from "./ui/search-box.js";
 import { shell } from "./ui/shell.js";
+import { pinMessage } from "./ui/toast.js";
 
 /** @import { Project } from "./types.js" */
 /** @import { Screen, Status, View } from "./ui-types.js" */
@@ -32,6 +37,7 @@ import { shell } from "./ui/shell.js";
  * @typedef {object} Loaded
  * @property {string} key The URL without its query, which identifies the page.
  * @property {string} hash The whole URL fragment.
+ * @property {string} project
  * @property {Project[]} projects
  * @property {Status} status
  * @property {Screen} screen
@@ -59,6 +65,11 @@ let connected = true;
 /** The id of the newest refresh. The results of older ones are ignored. */
 let latestRefresh = 0;
 let reloadTimer = 0;
+/** Whether an update was skipped because the user was typing. */
+let isBehind = false;
+
+/** Returns whether the user is typing on the page, and so it must stay as it is. */
+const isTyping = () => Boolean(document.activeElement?.matches("main textarea"));
 
 /** Renders the current page from the data that is already loaded. */
 function draw() {
@@ -91,6 +102,9 @@ function drawWithoutShell(view) {
 function show(loaded) {
   const previous = shown;
   shown = loaded;
+  setShownProject(loaded.project);
+  // A dialog belongs to the page that opened it.
+  if (previous?.key !== loaded.key) closeDialogs();
   if (previous?.hash === loaded.hash) return draw();
   const wasRestored = drawAfterNavigation(draw);
   if (
@@ -135,7 +149,7 @@ async function load() {
       ),
     loadDrafts(route.project),
   ]);
-  return { key, hash, projects, status: { ...status, team }, screen };
+  return { key, hash, project: route.project, projects, status: { ...status, team }, screen };
 }
 
 /**
@@ -149,9 +163,13 @@ async function refresh() {
   const [result] = await Promise.allSettled([load()]);
   if (refreshId !== latestRefresh) return;
   connected = result.status === "fulfilled";
+  isBehind = isTyping();
+  pinMessage("paused", isBehind ? "Updates are paused while you type." : "");
+  if (isBehind) return;
   if (result.status === "rejected") {
-    if (result.reason instanceof ApiError && result.reason.code === "unauthorized")
-      drawWithoutShell(expiredTokenView());
+    const hasExpired = result.reason instanceof ApiError && result.reason.code === "unauthorized";
+    // The full-window message would remove an open dialog.
+    if (hasExpired && !document.querySelector("dialog[open]")) drawWithoutShell(expiredTokenView());
     else if (shown) draw();
     else drawWithoutShell(loadErrorView(result.reason));
   } else if ("screen" in result.value) {
@@ -171,7 +189,16 @@ async function refresh() {
 
 applyTheme();
 listenToKeys();
-addEventListener("hashchange", refresh);
-// Render every second to keep relative times such as "3m ago" up to date.
-setInterval(() => document.hidden || draw(), 1000);
+addEventListener("hashchange", () => {
+  if (isTyping()) document.querySelector("main")?.focus();
+  refresh();
+});
+// Every second, update relative times such as "3m ago", and catch up if the user has left a text
+// box. Catching up at once would move the button that they are clicking.
+setInterval(() => {
+  if (document.hidden || isTyping()) return;
+  if (!isBehind) return draw();
+  isBehind = false;
+  refresh();
+}, 1000);
 watchForChanges(refresh);

@@ -2,6 +2,14 @@
 
 /** @import { Route } from "./ui-types.js" */
 
+let projectOnScreen = "";
+
+/** Returns the project on the screen. While another one is loading, the URL names that one. */
+export const shownProject = () => projectOnScreen;
+
+/** @param {string} project */
+export const setShownProject = (project) => (projectOnScreen = project);
+
 /**
  * Decodes one part of a URL. Invalid percent-encoding is returned unchanged.
  * @param {string} part

@@ -191,6 +191,7 @@ export interface GetEndpoints {
       title?: string;
       comment?: string;
       comments?: Array<Comment>;
+      fixes_failure?: boolean;
     };
     reply: RenderedReview;
   };
@@ -203,6 +204,7 @@ export interface GetEndpoints {
       title?: string;
       comment?: string;
       comments?: Array<Comment>;
+      fixes_failure?: boolean;
     };
     reply: DagReportReply;
   };
@@ -302,6 +304,7 @@ export interface PostEndpoints {
       title?: string;
       comment?: string;
       comments?: Array<Comment>;
+      fixes_failure?: boolean;
     };
     reply: MergeReply;
   };
@@ -314,8 +317,22 @@ export interface PostEndpoints {
       title?: string;
       comment?: string;
       comments?: Array<Comment>;
+      fixes_failure?: boolean;
     };
     reply: SyncReply;
+  };
+  accept_rewrite: {
+    args: {
+      project: string;
+      dag: string;
+      commit?: null | string;
+      strategy?: Strategy | null;
+      title?: string;
+      comment?: string;
+      comments?: Array<Comment>;
+      fixes_failure?: boolean;
+    };
+    reply: Done;
   };
   close: {
     args: {
@@ -326,6 +343,7 @@ export interface PostEndpoints {
       title?: string;
       comment?: string;
       comments?: Array<Comment>;
+      fixes_failure?: boolean;
     };
     reply: Closed;
   };
@@ -338,6 +356,7 @@ export interface PostEndpoints {
       title?: string;
       comment?: string;
       comments?: Array<Comment>;
+      fixes_failure?: boolean;
     };
     reply: AddedTask;
   };
@@ -428,6 +447,7 @@ export type Agent = {
   denied?: Array<string>;
   dag_id: string;
   step: string;
+  printed_at: Timestamp | null;
 };
 
 export type AgentRole = "final_review" | "planner" | "reviewer" | "setup" | "worker";
@@ -662,6 +682,7 @@ export type DiffLine = {
   line: number;
   is_removed: boolean;
   code: string;
+  is_outdated?: boolean;
 };
 
 export type DiffRange = "progress" | "since_review" | "submitted";
@@ -826,6 +847,8 @@ export type LiveRun = {
 export type Log = {
   lines: Array<LogLine>;
   text: string;
+  is_cut: boolean;
+  printed_at: Timestamp | null;
   dag_id: string;
   attempt: Attempt;
 };
@@ -1010,6 +1033,7 @@ export type RenderedReview = {
   holding_run: null | string;
   goal: string;
   verdict: FinalReview | null;
+  awaits_final_review: boolean;
   tasks: Array<TaskReport>;
   tasks_total: number;
   cancelled: number;
@@ -1028,6 +1052,7 @@ export type RenderedReview = {
   checks: Array<CheckResult>;
   merge: MergePreview | null;
   unreadable: null | string;
+  refusal: ErrorDetails | null;
   goal_html: string;
   verdict_html: string;
   accounts_html: Array<string>;
@@ -1078,6 +1103,7 @@ export type RenderedTask = {
   description_html: string;
   diary_passages: Array<RenderedPassage>;
   workers: Array<string>;
+  cancelled_ancestors: Array<string>;
 };
 
 export type RoleUsage = {
@@ -1107,6 +1133,17 @@ export type RunView = {
 
 export type ServerActivity = "check" | "hook" | "landing" | "setup" | "workflow";
 
+export type Shown = {
+  task?: ShownFields | null;
+  dag?: ShownFields | null;
+  drafts?: Array<Comment>;
+};
+
+export type ShownFields = {
+  id: string;
+  fields: unknown;
+};
+
 export type State = "assigned" | "cancelled" | "done" | "executing" | "review_pending" | "rework_needed";
 
 export type StepDecision = {
@@ -1114,6 +1151,7 @@ export type StepDecision = {
   role: null | string;
   comment: null | string;
   commit: null | string;
+  fork?: null | string;
   fingerprint: string;
   decided_at: Timestamp;
 };
@@ -1169,6 +1207,7 @@ export type TeamReply = {
   runs: Array<LiveRun>;
   agents: Array<Agent>;
   runtimes: Array<string>;
+  awaiting_final_review: Array<string>;
   own_runs: Array<string>;
 };
 

@@ -1,26 +1,76 @@
 // The actions that a user can take on a DAG: sync, merge, close, add a follow-up task and copy a
 // pull request description. Each one that changes something asks for confirmation in a dialog.
 
-import { get, post } from "../api.js";
+import { get } from "../api.js";
 import { count, shortCommit } from "../format.js";
-import { currentRoute, link } from "../route.js";
+import { link, shownProject } from "../route.js";
 import { button, subjectLine } from "../ui/components.js";
 import { confirmAction } from "../ui/dialog.js";
-import { choiceField, commentField, field } from "../ui/fields.js";
-import { html } from "../ui/html.js";
-import { toast } from "../ui/toast.js";
-import { dagSubject, reviewForm, unsentCommentsWarning } from "./review-form.js";
+import { choiceField, commentField, draftBox, field } from "../ui/fields.js";
+import { html, nothing } from "../ui/html.js";
+import { toast, toastError } from "../ui/toast.js";
+import { mergeNotice } from "./merge-status.js";
+import { dagSubject, reviewForm } from "./review-form.js";
 
-/** @import { ApiError } from "../api.js" */
-/** @import { RenderedReview } from "../types.js" */
+/** @import { ErrorDetails, RenderedReview } from "../types.js" */
 /** @typedef {{dag_id: string, title: string, branch: string, base_branch: string}} DagRef */
+
+/**
+ * The commits that the user's own syncs have made in this tab.
+ * @type {Set<string | null>}
+ */
+export const ownSyncs = new Set();
+
+/**
+ * Returns a function that gives the buttons which deal with a refusal about the DAG. That function
+ * returns undefined if the board has no button for the refusal.
+ * @param {DagRef | RenderedReview} dag
+ */
+export const dagRemedies =
+  (dag) =>
+  (/** @type {Pick<ErrorDetails, "action" | "code">} */ { action, code }) => {
+    const syncButton = button("Sync now", () => confirmSync(dag));
+    if (action?.type === "sync_dag")
+      return code === "check_failed" ? [syncButton, addFixButton(dag)] : syncButton;
+    if (action?.type === "close_dag") return button("Close the DAG", () => confirmClose(dag));
+    if (action?.type !== "accept_rewrite") return undefined;
+    return "commits" in dag
+      ? button("Accept the rewrite", () => confirmAcceptRewrite(dag))
+      : html`<a class="button" href=${link("review", dag.dag_id)}>Review the branch</a>`;
+  };
+
+/**
+ * Renders the button that adds a task to fix the DAG's failed checks.
+ * @param {DagRef} dag
+ */
+export const addFixButton = (dag) =>
+  button("Add a task", () => confirmAddTask(dag, "Make the checks pass", { fixesFailure: true }));
+
+/**
+ * Opens the dialog that accepts a branch whose history was rewritten by hand.
+ * @param {RenderedReview} review
+ */
+const confirmAcceptRewrite = ({ dag_id, title, branch, commit }) =>
+  confirmAction({
+    title: "Accept the rewrite",
+    confirmLabel: "Accept",
+    shown: { dag: { id: dag_id, fields: { commit } } },
+    body: html`${subjectLine(title, commit)}
+      <p>
+        agentflow continues from <code>${branch}</code> as this page shows it. Its new commits are
+        marked as not reviewed. The old ones are kept under <code>refs/agentflow/replaced/</code>.
+      </p>`,
+    onConfirm: (send) => send("accept_rewrite", { dag: dag_id }).then(() => "Accepted."),
+  });
 
 /**
  * Opens the dialog that merges the base branch into the DAG's branch.
  * @param {DagRef} dag
  */
-export const confirmSync = ({ dag_id, title, branch, base_branch }) =>
+export function confirmSync(dag) {
+  const { dag_id, title, branch, base_branch } = dag;
   confirmAction({
+    recoveryButtons: dagRemedies(dag),
     title: `Sync with ${base_branch}`,
     confirmLabel: "Sync",
     body: html`${subjectLine(title)}
@@ -28,35 +78,14 @@ export const confirmSync = ({ dag_id, title, branch, base_branch }) =>
         This merges <code>${base_branch}</code> into <code>${branch}</code>. If they conflict, or
         the result fails the checks, agentflow adds a task for an agent to fix the problem.
       </p>`,
-    async onConfirm() {
-      const reply = await post("sync", { dag: dag_id });
+    async onConfirm(send) {
+      const reply = await send("sync", { dag: dag_id });
+      if ("commit" in reply) ownSyncs.add(reply.commit);
       return "task_id" in reply
         ? `The sync needs a fix, which the task ${reply.task_id} will make.`
         : `${branch} is up to date with ${base_branch}.`;
     },
   });
-
-/**
- * Renders the warnings that the user should read before merging the DAG.
- * @param {RenderedReview} review
- */
-export function mergeWarnings({ unreviewed, cancelled, tasks, verdict, commit, attempts }) {
-  const cancelledTasks = tasks.filter(({ state }) => state === "cancelled").slice(0, 3);
-  const titles = cancelledTasks.map(({ title }) => title);
-  if (cancelled > titles.length) titles.push("…");
-  const isVerdictCurrent = verdict?.commit === commit;
-  const texts = [
-    unreviewed && `The merge would include ${count(unreviewed, "commit")} that nobody reviewed.`,
-    cancelled &&
-      `The merge would not include ${count(cancelled, "cancelled task")}: ${titles.join("; ")}`,
-    attempts.some(({ role, outcome }) => role === "reviewer" && outcome === "running") &&
-      "The final review is still running.",
-    verdict && isVerdictCurrent && !verdict.passed && "The final review asked for changes.",
-    verdict &&
-      !isVerdictCurrent &&
-      "The final review covered an earlier commit, not the current one.",
-  ];
-  return texts.filter(Boolean).map((text) => html`<p class="caution">${text}</p>`);
 }
 
 /**
@@ -66,40 +95,33 @@ export function mergeWarnings({ unreviewed, cancelled, tasks, verdict, commit, a
  */
 export function confirmMerge(review) {
   const { dag_id, title, branch, base_branch, commit, commits_total } = review;
-  /** @param {ApiError} error */
-  const recoveryButtons = ({ action }) =>
-    action?.type === "sync_dag"
-      ? [
-          button("Sync", () => confirmSync(review)),
-          button("Add a task", () => confirmAddTask(review)),
-        ]
-      : undefined;
   confirmAction({
     title: `Merge into ${base_branch}`,
     confirmLabel: "Merge",
-    recoveryButtons,
+    subject: dagSubject(dag_id),
+    recoveryButtons: dagRemedies(review),
     body: html`${subjectLine(title, commit)}
       <p>
         This merges <code>${branch}</code> as shown on this page, with
         ${count(commits_total, "commit")}, into <code>${base_branch}</code>. The project's checks
         run on the result first. Nothing is pushed.
       </p>
-      ${mergeWarnings(review)} ${unsentCommentsWarning(dagSubject(dag_id))}
+      ${mergeNotice(review, dagRemedies(review))}
       ${choiceField("History", "strategy", [
         ["merge", "Keep every commit"],
         ["squash", "Squash into one commit"],
       ])}`,
-    async onConfirm(fields) {
+    async onConfirm(send, fields) {
       const strategy = fields.strategy === "squash" ? "squash" : "merge";
-      const merged = await post("merge", { dag: dag_id, commit, strategy });
+      const merged = await send("merge", { dag: dag_id, commit, strategy });
       if (merged.commit && review.merge?.status === "no_changes")
         return "The DAG is closed. There was nothing to merge.";
       if (merged.commit) return `Merged into ${base_branch} as ${shortCommit(merged.commit)}.`;
       // Without a commit, the server has started the project's merge workflow instead.
-      if (merged.run_id) location.assign(link("run", merged.run_id));
-      return merged.warnings.length
+      const message = merged.warnings.length
         ? ""
         : "This project merges through a workflow, which has started.";
+      return { message, goTo: link("run", merged.run_id ?? "") };
     },
   });
 }
@@ -113,14 +135,15 @@ export const confirmClose = ({ dag_id, title }) =>
     title: "Close this DAG",
     confirmLabel: "Close the DAG",
     destructive: true,
+    subject: dagSubject(dag_id),
     body: html`${subjectLine(title)}
       <p>
         Close a DAG if its work was merged elsewhere or abandoned. Its unfinished tasks are
         cancelled. No branch is changed, and no commit is lost.
       </p>
       ${commentField("Reason", { subject: dagSubject(dag_id), slot: "close" })}`,
-    async onConfirm({ comment }) {
-      const { merged_commit } = await post("close", { dag: dag_id, comment });
+    async onConfirm(send, { comment }) {
+      const { merged_commit } = await send("close", { dag: dag_id, comment });
       return merged_commit
         ? "The DAG was merged in the meantime, so there was nothing to close."
         : "Closed.";
@@ -132,16 +155,26 @@ export const confirmClose = ({ dag_id, title }) =>
  * the DAG's diff.
  * @param {DagRef} dag
  */
-export function confirmAddTask({ dag_id }, title = "") {
-  const review = reviewForm(dagSubject(dag_id), "What should the task do?");
+export function confirmAddTask({ dag_id }, title = "", { fixesFailure = false } = {}) {
+  const subject = dagSubject(dag_id);
+  const review = reviewForm(subject, "What should the task do?", { isOptional: fixesFailure });
+  const titleBox = { subject, slot: "title", name: "title", initial: title };
   confirmAction({
     title: "Add a follow-up task",
     confirmLabel: "Add the task",
-    body: [field("Title", html`<input name="title" required .value=${title} />`), review.fields],
-    async onConfirm(fields) {
-      const { task_id } = await review.send((comments) =>
-        post("add_task", { dag: dag_id, ...fields, comments }),
-      );
+    subject,
+    body: [
+      fixesFailure ? html`<p>The task gets the output of the check that failed.</p>` : nothing,
+      field("Title", draftBox({ ...titleBox, isOneLine: true, required: true })),
+      review.fields,
+    ],
+    async onConfirm(send, fields) {
+      const { task_id } = await send("add_task", {
+        ...fields,
+        dag: dag_id,
+        comments: review.comments,
+        fixes_failure: fixesFailure,
+      });
       return `Added the task ${task_id}.`;
     },
   });
@@ -152,14 +185,16 @@ export function confirmAddTask({ dag_id }, title = "") {
  * @param {DagRef} dag
  */
 export async function copyPullRequestDescription({ dag_id }) {
-  const report = get("report", { project: currentRoute().project, dag: dag_id });
+  const report = get("report", { project: shownProject(), dag: dag_id });
   // Browsers allow a clipboard write only during the click. So the write starts now, with a promise
   // of the text, rather than after the server has replied.
   const text = report.then(({ markdown }) => new Blob([markdown ?? ""], { type: "text/plain" }));
-  const [copied] = await Promise.allSettled([
-    navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]),
-  ]);
-  if (copied.status === "fulfilled") toast("The pull request's description is on the clipboard.");
+  // This is async so that a browser without a clipboard API causes a rejection, not an exception.
+  const copy = async () => navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
+  const [fetched, copied] = await Promise.allSettled([text, copy()]);
+  if (fetched.status === "rejected") toastError(fetched.reason);
+  else if (copied.status === "fulfilled")
+    toast("The pull request's description is on the clipboard.");
   else
     toast(
       "The browser did not allow copying. Run `agentflow dag report` to print the description.",

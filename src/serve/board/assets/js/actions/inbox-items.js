@@ -2,14 +2,16 @@
 // that waits for the user, such as a question or a failed merge. The Inbox, the task page and the
 // DAG review page all use this module, so they offer the same actions.
 
-import { get, post } from "../api.js";
-import { discardDraft, saveDrafts } from "../drafts.js";
-import { currentRoute, link } from "../route.js";
+import { get } from "../api.js";
+import { slotAbout } from "../drafts.js";
+import { withLocalTimes } from "../format.js";
+import { link, shownProject } from "../route.js";
+import { bindAction } from "../ui/action.js";
 import { button, notice } from "../ui/components.js";
 import { draftBox, readForm, submitOnCtrlEnter } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
 import { toast, toastError } from "../ui/toast.js";
-import { confirmAddTask, confirmClose, confirmSync } from "./dag.js";
+import { addFixButton, confirmAddTask, confirmClose, confirmSync } from "./dag.js";
 import { taskSubject } from "./review-form.js";
 import { runButton } from "./runner.js";
 import {
@@ -51,7 +53,7 @@ export const INBOX_KINDS = {
  * Returns whether the item reports a failed merge, rather than a DAG that is ready to merge.
  * @param {InboxItem} item
  */
-export const isFailedMerge = ({ kind, action }) => kind === "merge" && action.type === "sync_dag";
+const isFailedMerge = ({ kind, action }) => kind === "merge" && action.type === "sync_dag";
 
 /**
  * Returns the URL of the page that shows the item's workflow run, task or DAG.
@@ -69,8 +71,13 @@ export function inboxItemLink({ run_id, task_id, dag_id }) {
  * @param {InboxItem} item
  * @param {(task: RenderedTask) => void} open
  */
-const withTaskDetails = (item, open) => () =>
-  get("task", { project: currentRoute().project, task: item.task_id }).then(open, toastError);
+const withTaskDetails = (item, open) => () => {
+  const project = shownProject();
+  return get("task", { project, task: item.task_id }).then(
+    (task) => project === shownProject() && open(task),
+    toastError,
+  );
+};
 
 /**
  * Returns the button that unblocks a task held by a workflow, or undefined if the item has another
@@ -128,33 +135,42 @@ export function inboxItemButtons(item, status) {
   const reviewLink = html`<a class="button primary" href=${link("review", dag.dag_id)}
     >Review and merge</a
   >`;
-  if (kind === "merge" && !isFailedMerge(item)) return [reviewLink, syncButton, closeButton];
-  if (kind === "merge")
-    return [syncButton, button("Add a task", () => confirmAddTask(dag)), closeButton];
   const retry = action.type === "run_dag" && action.retry;
   const startButton = runButton(dag, status.team, { retry });
-  const addButton = button("Add a task", () =>
-    confirmAddTask(dag, kind === "red" ? "Make the checks pass" : ""),
-  );
+  if (isFailedMerge(item)) return [syncButton, addFixButton(dag), closeButton];
+  if (kind === "merge") return [reviewLink, syncButton, closeButton];
+  const addButton =
+    kind === "red" ? addFixButton(dag) : button("Add a task", () => confirmAddTask(dag));
   return [startButton, addButton, syncButton, closeButton];
 }
+
+/**
+ * Returns the draft of the answer to an item's question.
+ * @param {InboxItem} item
+ */
+export const answerDraft = ({ task_id, detail }) => ({
+  subject: taskSubject(task_id),
+  slot: slotAbout("answer", detail),
+});
 
 /**
  * Renders the form for answering an agent's question. The request repeats the question, so the
  * server rejects the answer if the agent has asked a different one since.
  * @param {InboxItem} item
  */
-export function answerForm({ task_id, title, detail }) {
-  const draft = { subject: taskSubject(task_id), slot: "answer" };
+export function answerForm(item) {
+  const { task_id, title, detail } = item;
+  const draft = answerDraft(item);
   /** @param {SubmitEvent & {target: HTMLFormElement}} event */
   async function submit(event) {
     event.preventDefault();
     const fields = readForm(event.target);
     if (!fields) return;
+    const send = bindAction(event.target, shownProject());
+    // Leave the box, so that the page is updated again.
+    event.target.querySelector("button")?.focus();
     try {
-      await saveDrafts();
-      await post("answer", { task: task_id, answer: fields.comment ?? "", question: detail });
-      discardDraft(draft);
+      await send("answer", { task: task_id, answer: fields.comment ?? "", question: detail });
       toast("Answered. The task is back in the queue.");
     } catch (error) {
       toastError(error);
@@ -173,6 +189,16 @@ export function answerForm({ task_id, title, detail }) {
 }
 
 /**
+ * Renders the inbox items that are about a whole DAG, except for its merge.
+ * @param {string} id
+ * @param {Status} status
+ */
+export const dagNotices = (id, status) =>
+  status.needs
+    .filter(({ dag_id, task_id, kind }) => dag_id === id && !task_id && kind !== "merge")
+    .map((item) => inboxItemNotice(item, status));
+
+/**
  * Renders an inbox item with its full text, for the page of its task or DAG.
  * @param {InboxItem} item
  * @param {Status} status
@@ -183,7 +209,7 @@ export function inboxItemNotice(item, status) {
     return notice(tone, iconName, "The agent has a question", item.detail, {
       below: answerForm(item),
     });
-  const [headline = "", ...output] = item.detail.split("\n");
+  const [headline = "", ...output] = withLocalTimes(item.detail).split("\n");
   const workflowLink = item.run_id
     ? html`<a class="button" href=${link("run", item.run_id)}>Show the workflow run</a>`
     : nothing;

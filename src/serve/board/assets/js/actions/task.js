@@ -1,17 +1,15 @@
 // The actions that a user can take on a task, such as pass, send back, reassign, cancel and edit.
 // Each opens a dialog, which acts on the task as it was when the dialog opened.
 
-import { post } from "../api.js";
-import { draftText } from "../drafts.js";
+import { draftText, slotAbout } from "../drafts.js";
 import { subjectLine } from "../ui/components.js";
 import { confirmAction } from "../ui/dialog.js";
 import { choiceField, commentField, draftBox, field } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
-import { reviewForm, taskSubject, unsentCommentsWarning } from "./review-form.js";
+import { reviewForm, taskSubject } from "./review-form.js";
 
-/** @import { PostArgs } from "../api.js" */
-/** @import { LandingResult, RenderedTask, Transition } from "../types.js" */
-/** @typedef {{task_id: string, title: string, commit?: string | null}} TaskRef */
+/** @import { InboxItem, LandingResult, RenderedTask } from "../types.js" */
+/** @typedef {RenderedTask | InboxItem} TaskRef */
 
 /**
  * The message for each result of passing a task. To "land" a task is to merge its commit into the
@@ -25,14 +23,16 @@ const LANDING_MESSAGES = {
 };
 
 /**
- * Asks the server to change the task's state. The request names the commit that the user saw, so
- * that the server can reject a verdict if a newer commit has been submitted.
+ * Returns the options that bind a dialog to a task as the user sees it.
  * @param {TaskRef} task
- * @param {Transition} transition
- * @param {Partial<PostArgs<"transition">>} fields
  */
-const sendTransition = ({ task_id, commit }, transition, fields) =>
-  post("transition", { task: task_id, transition, commit, ...fields });
+function boundTo(task) {
+  const fields =
+    "kind" in task
+      ? { need: { kind: task.kind } }
+      : { state: task.state, commit: task.commit, agent_id: task.agent_id, parked: task.parked };
+  return { subject: taskSubject(task.task_id), shown: { task: { id: task.task_id, fields } } };
+}
 
 /**
  * Renders the optional comment field of a dialog.
@@ -44,26 +44,28 @@ const reasonField = ({ task_id }, slot, label = "Reason") =>
 
 /**
  * Opens the dialog that accepts the submitted commit and lands it.
- * @param {TaskRef} task
+ * @param {RenderedTask} task
  */
 export const confirmPass = (task) =>
   confirmAction({
+    ...boundTo(task),
     title: "Pass this task",
     confirmLabel: "Pass and land",
     body: html`${subjectLine(task.title, task.commit)}
       <p>
         Exactly this commit lands on the DAG's branch, once the project's checks pass on the result.
       </p>
-      ${unsentCommentsWarning(taskSubject(task.task_id))} ${reasonField(task, "pass", "Comment")}`,
-    async onConfirm(fields) {
-      const { landing } = await sendTransition(task, "pass", fields);
+      ${reasonField(task, "pass", "Comment")}`,
+    async onConfirm(send, { comment }) {
+      const verdict = { task: task.task_id, commit: task.commit, comment };
+      const { landing } = await send("transition", { ...verdict, transition: "pass" });
       return LANDING_MESSAGES[landing?.status ?? "landed"];
     },
   });
 
 /**
  * Opens the dialog that sends the submitted commit back with the user's review.
- * @param {TaskRef} task
+ * @param {RenderedTask} task
  */
 export function confirmRework(task) {
   const review = reviewForm(
@@ -71,11 +73,13 @@ export function confirmRework(task) {
     "What should change? The next agent reads this first.",
   );
   confirmAction({
+    ...boundTo(task),
     title: "Send back for rework",
     confirmLabel: "Send back",
     body: [subjectLine(task.title, task.commit), review.fields],
-    async onConfirm(fields) {
-      await review.send((comments) => sendTransition(task, "rework", { ...fields, comments }));
+    async onConfirm(send, { comment }) {
+      const verdict = { task: task.task_id, commit: task.commit, comment };
+      await send("transition", { ...verdict, transition: "rework", comments: review.comments });
       return "Sent back with your review.";
     },
   });
@@ -105,6 +109,7 @@ export const workerField = ({ workers, worker }) =>
  */
 export const confirmReassign = (task) =>
   confirmAction({
+    ...boundTo(task),
     title: "Reassign this task",
     confirmLabel: "Reassign",
     body: html`${subjectLine(task.title, task.commit)}
@@ -113,8 +118,10 @@ export const confirmReassign = (task) =>
         longer submit.
       </p>
       ${workerField(task)} ${reasonField(task, "reassign")}`,
-    onConfirm: (fields) =>
-      sendTransition(task, "reassign", fields).then(() => "The task is back in the queue."),
+    async onConfirm(send, fields) {
+      await send("transition", { task: task.task_id, transition: "reassign", ...fields });
+      return "The task is back in the queue.";
+    },
   });
 
 /**
@@ -123,16 +130,20 @@ export const confirmReassign = (task) =>
  */
 export const confirmCancel = (task) =>
   confirmAction({
+    ...boundTo(task),
     title: "Cancel this task",
     confirmLabel: "Cancel the task",
     destructive: true,
-    body: html`${subjectLine(task.title, task.commit)}
+    body: html`${subjectLine(task.title)}
       <p>
         This cannot be undone, and it blocks the tasks that depend on this one. Work that has not
         landed is kept.
       </p>
       ${reasonField(task, "cancel")}`,
-    onConfirm: (fields) => sendTransition(task, "cancel", fields).then(() => "Cancelled."),
+    async onConfirm(send, { comment }) {
+      await send("transition", { task: task.task_id, transition: "cancel", comment });
+      return "Cancelled.";
+    },
   });
 
 /**
@@ -141,6 +152,7 @@ export const confirmCancel = (task) =>
  */
 export const confirmRetry = (task) =>
   confirmAction({
+    ...boundTo(task),
     title: "Try this task again",
     confirmLabel: "Retry",
     body: html`${subjectLine(task.title)}
@@ -148,8 +160,8 @@ export const confirmRetry = (task) =>
         The task returns to the queue and keeps its work so far. Its count of attempts is reset.
       </p>
       ${reasonField(task, "retry")}`,
-    onConfirm: ({ comment }) =>
-      post("retry", { task: task.task_id, comment }).then(() => "The task is back in the queue."),
+    onConfirm: (send, { comment }) =>
+      send("retry", { task: task.task_id, comment }).then(() => "The task is back in the queue."),
   });
 
 /**
@@ -158,11 +170,12 @@ export const confirmRetry = (task) =>
  */
 export const confirmAssignWorker = (task) =>
   confirmAction({
+    shown: { task: { id: task.task_id, fields: { worker: task.worker } } },
     title: "Give this task a worker",
     confirmLabel: "Assign",
     body: [subjectLine(task.title), workerField(task)],
-    onConfirm: ({ worker }) =>
-      post("edit", { task: task.task_id, worker }).then(
+    onConfirm: (send, { worker }) =>
+      send("edit", { task: task.task_id, worker }).then(
         () => `The task is now assigned to ${worker}.`,
       ),
   });
@@ -182,8 +195,8 @@ export const confirmDropDependencies = (task, dependencies) =>
         ${dependencies.map((id, index) => [index ? ", " : nothing, html`<code>${id}</code>`])}, and
         will start without that work.
       </p>`,
-    onConfirm: () =>
-      post("edit", { task: task.task_id, drop_dependencies: dependencies }).then(() => "Dropped."),
+    onConfirm: (send) =>
+      send("edit", { task: task.task_id, drop_dependencies: dependencies }).then(() => "Dropped."),
   });
 
 /** @param {string} text */
@@ -191,7 +204,8 @@ const nonEmptyLines = (text) => text.split("\n").flatMap((line) => line.trim() |
 
 /**
  * Opens the dialog that edits a task. Only the fields that the user changed are sent, so that a
- * concurrent change to another field is not overwritten.
+ * concurrent change to another field is not overwritten. The edit is refused if someone else has
+ * changed one of the same fields.
  * @param {RenderedTask} task
  */
 export function openTaskEditor(task) {
@@ -203,8 +217,11 @@ export function openTaskEditor(task) {
     acceptance_criteria: task.acceptance_criteria.join("\n"),
     output_files: task.output_files.join("\n"),
   };
-  const textBox = (/** @type {string} */ name) =>
-    draftBox({ subject, slot: name, name, initial: original[name] });
+  const slot = (/** @type {string} */ name) => slotAbout(name, original[name] ?? "");
+  const textBox = (/** @type {string} */ name, options = {}) =>
+    draftBox({ subject, slot: slot(name), name, initial: original[name], ...options });
+  /** @type {Record<string, unknown>} */
+  const replaced = {};
   const runningWarning = html`<p class="caution">
     An agent is working on this task. Your changes reach an agent only when the task is next
     started.
@@ -213,23 +230,26 @@ export function openTaskEditor(task) {
     Your earlier unsaved changes have been restored below.
   </p>`;
   confirmAction({
+    subject,
+    shown: { task: { id: task.task_id, fields: replaced } },
     title: "Edit this task",
     confirmLabel: "Save",
     body: [
       task.standing === "running" ? runningWarning : nothing,
-      Object.keys(original).some((name) => draftText(subject, name)) ? draftWarning : nothing,
-      field("Title", html`<input name="title" required .value=${task.title} />`),
+      Object.keys(original).some((name) => draftText(subject, slot(name))) ? draftWarning : nothing,
+      field("Title", textBox("title", { isOneLine: true, required: true })),
       field("Description", textBox("description"), "(Markdown)"),
       field("Acceptance criteria", textBox("acceptance_criteria"), "(one per line)"),
       field("Files", textBox("output_files"), "(one per line)"),
     ],
-    async onConfirm(fields) {
+    async onConfirm(send, fields) {
       const changed = Object.entries(fields).filter(([name, text]) => text !== original[name]);
+      for (const [name] of changed) replaced[name] = task[/** @type {keyof RenderedTask} */ (name)];
       const values = changed.map(([name, text]) => [
         name,
         ["title", "description"].includes(name) ? text : nonEmptyLines(text),
       ]);
-      await post("edit", { task: task.task_id, ...Object.fromEntries(values) });
+      await send("edit", { task: task.task_id, ...Object.fromEntries(values) });
       return "Saved.";
     },
   });

@@ -1,16 +1,16 @@
 // The actions that a user can take on a workflow run: approve or deny a step, start it again,
 // pause, resume, wake, cancel and release. Each asks for confirmation in a dialog.
 
-import { post } from "../api.js";
 import { link } from "../route.js";
 import { subjectLine } from "../ui/components.js";
 import { confirmAction } from "../ui/dialog.js";
 import { commentField } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
-import { reviewForm, taskSubject, unsentCommentsWarning } from "./review-form.js";
+import { dagRemedies } from "./dag.js";
+import { mergeNotice } from "./merge-status.js";
+import { dagSubject, reviewForm, taskSubject } from "./review-form.js";
 
-/** @import { PostArgs } from "../api.js" */
-/** @import { Comment, Evidence, PendingDecision } from "../types.js" */
+/** @import { Evidence, PendingDecision, RenderedReview } from "../types.js" */
 
 /**
  * Renders the list of what the workflow will do if the step is approved.
@@ -34,14 +34,35 @@ const workflowSubjectLine = ({ run, task, dag, commit }) =>
   subjectLine(task?.title ?? dag?.title ?? run.workflow_id, commit);
 
 /**
- * Sends an approval or a denial. The fingerprint identifies what the page showed, so the server
- * rejects the decision if any of that has changed since.
+ * Returns the arguments that name a decision. The fingerprint identifies what the page showed, so
+ * the server rejects the decision if any of that has changed since.
  * @param {Evidence} details
  * @param {PendingDecision} question
- * @param {Pick<PostArgs<"decision">, "approve" | "comment" | "comments">} fields
  */
-const sendDecision = ({ run }, { node_id, fingerprint, required_role: role }, fields) =>
-  post("decision", { run: run.run_id, node: node_id, role, fingerprint, ...fields });
+const decisionArgs = ({ run }, { node_id, fingerprint, required_role: role }) => ({
+  run: run.run_id,
+  node: node_id,
+  role,
+  fingerprint,
+});
+
+/**
+ * Returns the subject of the drafts about the work that a workflow run holds.
+ * @param {Evidence} details
+ */
+const workSubject = ({ task, dag, is_about_dag }) =>
+  task && !is_about_dag ? taskSubject(task.task_id) : dagSubject(dag?.dag_id ?? "");
+
+/**
+ * Renders how the merge that follows an approval will treat the branch's history.
+ * @param {Evidence} details
+ */
+function strategyNote({ input }) {
+  const strategy = input instanceof Object && "strategy" in input ? String(input.strategy) : "";
+  return strategy.toLowerCase() === "squash"
+    ? html`<p>The merge squashes the branch into one commit.</p>`
+    : html`<p>The merge keeps every commit.</p>`;
+}
 
 /**
  * @param {Evidence} details
@@ -64,20 +85,23 @@ const decisionLabels = (verb, { node_id, required_role: role }) => ({
  * Opens the dialog that approves a waiting step.
  * @param {Evidence} details
  * @param {PendingDecision} question
- * @param {unknown} warnings
+ * @param {RenderedReview} [review] The DAG's review data, if the approval leads to its merge.
  */
-export const confirmApprove = (details, question, warnings) =>
+export const confirmApprove = (details, question, review) =>
   confirmAction({
     ...decisionLabels("Approve", question),
+    subject: workSubject(details),
+    recoveryButtons: review && dagRemedies(review),
     body: [
       workflowSubjectLine(details),
       stepsAfterApproval(question),
-      warnings,
-      details.task ? unsentCommentsWarning(taskSubject(details.task.task_id)) : nothing,
+      review ? [strategyNote(details), mergeNotice(review, dagRemedies(review))] : nothing,
       decisionCommentField(details, question),
     ],
-    onConfirm: (fields) =>
-      sendDecision(details, question, { ...fields, approve: true }).then(() => "Approved."),
+    async onConfirm(send, { comment }) {
+      await send("decision", { ...decisionArgs(details, question), comment, approve: true });
+      return "Approved.";
+    },
   });
 
 /**
@@ -95,6 +119,7 @@ export function confirmDeny(details, question) {
   confirmAction({
     ...decisionLabels("Deny", question),
     destructive: true,
+    subject: workSubject(details),
     body: [
       workflowSubjectLine(details),
       html`<p>
@@ -102,10 +127,9 @@ export function confirmDeny(details, question) {
       </p>`,
       review ? review.fields : decisionCommentField(details, question),
     ],
-    async onConfirm(fields) {
-      const send = (/** @type {Comment[]} */ comments) =>
-        sendDecision(details, question, { ...fields, comments, approve: false });
-      await (review ? review.send(send) : send([]));
+    async onConfirm(send, { comment }) {
+      const denial = { approve: false, comment, comments: review ? review.comments : [] };
+      await send("decision", { ...decisionArgs(details, question), ...denial });
       return "Denied.";
     },
   });
@@ -128,10 +152,9 @@ export function confirmStartWorkflow(title, start) {
         A new workflow run starts at the first step and uses the current state of the work.
       </p>`,
     ],
-    async onConfirm() {
-      const { run_id } = await (isRepeat ? post("run_again", start) : post("start_run", start));
-      location.assign(link("run", run_id));
-      return "A new workflow run has started.";
+    async onConfirm(send) {
+      const { run_id } = await (isRepeat ? send("run_again", start) : send("start_run", start));
+      return { message: "A new workflow run has started.", goTo: link("run", run_id) };
     },
   });
 }
@@ -179,9 +202,9 @@ export function confirmWorkflowControl(title, run, action, node) {
     confirmLabel: `${verb} the workflow run`,
     destructive: action === "cancel" || action === "release",
     body: [subjectLine(title), html`<p>${effect}</p>`],
-    async onConfirm() {
-      if (action === "release") await post("release", { run });
-      else await post("control", { run, action, node });
+    async onConfirm(send) {
+      if (action === "release") await send("release", { run });
+      else await send("control", { run, action, node });
       return done;
     },
   });

@@ -11,6 +11,12 @@ import { html, nothing } from "../ui/html.js";
 /** @import { Line } from "./parse.js" */
 /** @typedef {Comment & {place: DiffLine, isSent?: boolean}} LineComment */
 
+/** The most characters of a line that a comment stores. A generated file can have huge lines. */
+const MAX_QUOTED_LENGTH = 200;
+
+/** @param {string} code */
+const quote = (code) => code.slice(0, MAX_QUOTED_LENGTH).toWellFormed();
+
 /**
  * Formats the location of a comment as `path:line`.
  * @param {DiffLine} place
@@ -25,7 +31,7 @@ export const formatLocation = ({ path, line }) => `${path}:${line}`;
  * @param {string} commit The commit on the new side of the diff.
  */
 export function findCommentedLine({ place }, lines, commit) {
-  const sameText = lines.filter(({ text }) => text === place.code);
+  const sameText = lines.filter(({ text }) => quote(text) === quote(place.code));
   const onOldSide = sameText.find(({ before }) => before === place.line);
   const onNewSide = sameText.find(({ after }) => after === place.line);
   if (place.is_removed) return onOldSide;
@@ -77,7 +83,7 @@ export class DiffComments {
       path,
       line: after,
       is_removed: kind === "remove",
-      code: text,
+      code: quote(text),
     };
     const sign = place.is_removed ? "-" : "+";
     const slot = `${shortCommit(this.commit)} ${sign}${formatLocation(place)}`;

@@ -17,7 +17,7 @@
  */
 
 /**
- * The diff of one file. `notes` are labels for its file mode, such as "executable".
+ * The diff of one file. `notes` are labels for it, such as "executable".
  * @typedef {{notes: string[], lines: Line[]}} Section
  */
 
@@ -88,6 +88,8 @@ export function parseDiff(diff) {
     const notes = FILE_MODE_NOTES.filter(([pattern]) =>
       header.some((line) => pattern.test(line)),
     ).map(([, note]) => note);
+    // The server replaces each byte that is not UTF-8, so two different lines can look the same.
+    if (part.includes("\uFFFD")) notes.push("not UTF-8: \uFFFD stands for other bytes");
     // A file that became a symbolic link appears twice in the diff, so join both parts.
     const earlier = files.get(pathOf(header))?.lines ?? [];
     files.set(pathOf(header), {

@@ -48,9 +48,15 @@ export const attemptRow = (attempt, href, current = false) =>
   </a>`;
 
 /** @param {Log} log */
-function logPanels({ attempt, lines }) {
+function logPanels({ attempt, lines, is_cut, printed_at }) {
+  const cutNote = html`<li data-kind="result">
+    Earlier output is left out. <code>agentflow task logs</code> prints all of it.
+  </li>`;
+  const isDeleted = !printed_at && attempt.outcome !== "running";
+  const placeholder = isDeleted ? "The log no longer exists." : "The agent has printed nothing.";
   const list = html`<div class="log" tabindex="0">
     <ol>
+      ${is_cut ? cutNote : nothing}
       ${lines.map(({ kind, text }) => html`<li class="lines" data-kind=${kind}>${text}</li>`)}
     </ol>
   </div>`;
@@ -58,10 +64,7 @@ function logPanels({ attempt, lines }) {
     attempt.summary
       ? panel("Summary", html`<p class="padded scrollable">${plainText(attempt.summary)}</p>`)
       : nothing,
-    panel(
-      "Log",
-      lines.length ? list : html`<p class="placeholder">The agent has printed nothing.</p>`,
-    ),
+    panel("Log", lines.length ? list : html`<p class="placeholder">${placeholder}</p>`),
   ];
 }
 

@@ -9,7 +9,6 @@ import { count, dollars, shortCommit } from "../format.js";
 import { link, linkWithQuery } from "../route.js";
 import {
   moreRow,
-  notice,
   panel,
   plainText,
   propertyList,
@@ -25,14 +24,13 @@ import { attemptRow } from "./agent.js";
 
 /**
  * @import {
- *   DisplayStatus, Evidence, MergePreview, RenderedReview, TaskNote, TaskReport, TracedCommit
+ *   DisplayStatus, Evidence, RenderedReview, TaskNote, TaskReport, TracedCommit
  * } from "../types.js"
  */
 /** @import { Route } from "../ui-types.js" */
 
 /** How often to reload. A branch or a checkout can change without any write to the database. */
 const RELOAD_MS = 1000;
-const MAX_LISTED_FILES = 20;
 
 /**
  * The status icon to show for each task state. Any other state is shown as blocked.
@@ -45,42 +43,6 @@ const STANDING_BY_STATE = {
   review_pending: "review",
   rework_needed: "rework",
 };
-
-/**
- * Returns whether the preview says that some files would make the merge fail.
- * @param {MergePreview | null} preview
- */
-export const isBlocked = (preview) =>
-  preview?.status === "conflict" || preview?.status === "local_edits";
-
-/**
- * Renders a notice that explains why merging would fail now, or nothing if it would succeed.
- * @param {RenderedReview} review
- * @param {unknown} syncButton The button to offer if the branches conflict.
- */
-export function mergeProblemNotice({ merge: preview, base_branch, sync_task }, syncButton) {
-  if (!isBlocked(preview)) return nothing;
-  const unlisted = preview.files.length - MAX_LISTED_FILES;
-  const output = [
-    ...preview.files.slice(0, MAX_LISTED_FILES),
-    unlisted > 0 ? `and ${unlisted} more` : "",
-  ].join("\n");
-  if (preview.status === "conflict" && sync_task) {
-    const controls = html`<a class="button" href=${link("task", sync_task)}>Show the task</a>`;
-    const heading = `A task has been added to resolve the conflict with ${base_branch}`;
-    return notice("rework", "branch", heading, "These files conflict:", { output, controls });
-  }
-  if (preview.status === "conflict") {
-    const text =
-      "Sync to add a task in which an agent resolves the conflict. These files conflict:";
-    return notice("failed", "alert", `The branch conflicts with ${base_branch}`, text, {
-      output,
-      controls: syncButton,
-    });
-  }
-  const text = `In the checkout of ${base_branch}, commit these files or move them elsewhere:`;
-  return notice("rework", "alert", "Uncommitted changes block the merge", text, { output });
-}
 
 /**
  * Renders the verdict of the agent that reviewed the whole DAG, if there is one.

@@ -7,21 +7,23 @@ import {
   confirmMerge,
   confirmSync,
   copyPullRequestDescription,
-  mergeWarnings,
+  dagRemedies,
+  ownSyncs,
 } from "../actions/dag.js";
-import { inboxItemNotice, isFailedMerge } from "../actions/inbox-items.js";
+import { dagNotices } from "../actions/inbox-items.js";
+import { mergeNotice, mergeWarnings } from "../actions/merge-status.js";
 import { dagSubject, reviewPanel } from "../actions/review-form.js";
-import { runButton, stopButton, tasksAwaitingRunner } from "../actions/runner.js";
+import { runButton, stopButton, workAwaitingRunner } from "../actions/runner.js";
 import { count } from "../format.js";
 import { link } from "../route.js";
 import { button, emptyState, notice } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { totalTasks } from "../ui/task-status.js";
-import { DagChanges, isBlocked, mergeProblemNotice } from "./dag-changes.js";
+import { DagChanges } from "./dag-changes.js";
 import { dagHeader } from "./dag-header.js";
 
-/** @import { DagOverview, InboxItem, RenderedReview, TeamReply } from "../types.js" */
+/** @import { DagOverview, RenderedReview } from "../types.js" */
 /** @import { Page, Status } from "../ui-types.js" */
 
 /**
@@ -36,7 +38,7 @@ function mergeButton(review, dag) {
       >${icon("shield")}Open its workflow</a
     >`;
   }
-  const className = isBlocked(review.merge) ? "" : "primary";
+  const className = review.refusal || review.awaits_final_review ? "" : "primary";
   return dag.status === "done" && review.commit
     ? button([icon("merge"), "Merge"], () => confirmMerge(review), { key: "m", className })
     : nothing;
@@ -45,17 +47,19 @@ function mergeButton(review, dag) {
 /**
  * @param {RenderedReview} review
  * @param {DagOverview} dag
- * @param {TeamReply} team
+ * @param {Status} status
  */
-function headerButtons(review, dag, team) {
+function headerButtons(review, dag, status) {
+  const { team } = status;
   const copyButton = button([icon("copy"), "Copy PR description"], () =>
     copyPullRequestDescription(review),
   );
   if (review.has_ended) return copyButton;
   const closeButton = button("Close", () => confirmClose(dag), { className: "plain" });
   const syncButton = button("Sync", () => confirmSync(dag));
-  const className = tasksAwaitingRunner(dag, team) ? "primary" : "";
-  const startButton = dag.status === "done" ? nothing : runButton(dag, team, { className });
+  const className = workAwaitingRunner(dag, status) ? "primary" : "";
+  const hasWork = dag.status !== "done" || review.awaits_final_review;
+  const startButton = hasWork ? runButton(dag, team, { className }) : nothing;
   return [
     closeButton,
     syncButton,
@@ -70,83 +74,36 @@ function headerButtons(review, dag, team) {
  * Renders the notices that say whether the DAG can be merged now, and if not, why.
  * @param {RenderedReview} review
  * @param {DagOverview} dag
- * @param {TeamReply} team
+ * @param {Status} status
  */
-function mergeStatusNotices(review, dag, team) {
-  const { base_branch, has_ended, merge: preview, unreadable } = review;
+function mergeStatusNotices(review, dag, status) {
+  const { has_ended, merge: preview, unreadable } = review;
   if (unreadable && dag.progress.done)
     return notice("failed", "alert", "The DAG's commits cannot be read", unreadable);
   if (has_ended) return nothing;
-  const below = mergeWarnings(review);
-  const problemNotice = mergeProblemNotice(
-    review,
-    button("Sync now", () => confirmSync(dag), { className: "primary" }),
-  );
-  if (dag.status !== "done") {
-    const heading = `${count(totalTasks(dag.progress) - dag.progress.done, "task")} remaining`;
-    const isIdle = Boolean(tasksAwaitingRunner(dag, team));
-    const tone = isIdle ? "ready" : "running";
-    const text = isIdle
-      ? "No agent is working. Press Run to start the agents."
-      : "This page shows the work that has landed so far.";
-    return [notice(tone, tone, heading, text, { below }), problemNotice];
-  }
-  if (isBlocked(preview)) return [problemNotice, below];
-  if (preview?.status === "rewritten")
-    return notice(
-      "failed",
-      "alert",
-      "The branch was rewritten, so it cannot be merged",
-      "Its new commits have not been reviewed. If you rewrote it on purpose, run `agentflow dag sync --accept-rewrite`.",
-      { below },
-    );
-  if (preview?.status === "undone")
-    return notice(
-      "failed",
-      "alert",
-      `${base_branch} has undone some of these changes`,
-      "The branch was merged before, so merging again would not bring them back. Restore them with git, or close the DAG.",
-    );
-  if (preview?.status === "no_changes")
-    return notice(
-      "rework",
-      "alert",
-      "The branch has no changes",
-      "Merging closes the DAG without creating a commit.",
-    );
-  if (preview?.status === "already_in")
-    return notice(
-      "done",
-      "merge",
-      `${base_branch} already contains all of these changes`,
-      "Merging closes the DAG without creating a commit.",
-    );
-  return notice(
-    below.length ? "rework" : "done",
-    "merge",
-    `The branch merges cleanly into ${base_branch}`,
-    "",
-    { below },
-  );
+  const remaining = totalTasks(dag.progress) - dag.progress.done;
+  const answer = preview ? mergeNotice(review, dagRemedies(review)) : nothing;
+  if (!remaining) return answer;
+  const isIdle = Boolean(workAwaitingRunner(dag, status));
+  const tone = isIdle ? "ready" : "running";
+  const text = isIdle
+    ? "No agent is working. Press Run to start the agents."
+    : "This page shows the work that has landed so far.";
+  // Unfinished tasks are to be expected here. Only a problem that they will not solve is shown too.
+  const hasProblem = review.sync_task || ["conflict", "rewritten"].includes(preview?.status ?? "");
+  const below = hasProblem ? nothing : mergeWarnings(review);
+  const progress = notice(tone, tone, `${count(remaining, "task")} remaining`, text, { below });
+  return [progress, hasProblem ? answer : nothing];
 }
-
-/**
- * @param {RenderedReview} review
- * @param {InboxItem} failure
- */
-const failedMergeNotice = (review, { detail }) =>
-  notice("failed", "alert", "The last merge failed", detail, {
-    controls: button("Sync now", () => confirmSync(review)),
-  });
 
 /** @type {Page} */
 export function reviewPage() {
   const changes = new DagChanges();
   /**
-   * The branch's tip when this page first saw the DAG finished.
+   * The branch's tip that the user knows of, once the DAG is finished.
    * @type {string | null}
    */
-  let firstCommit = null;
+  let knownCommit = null;
   return async (route) => {
     const { id } = route;
     const { review, main, side, reloadAfterMs } = await changes.load(route, id);
@@ -158,26 +115,16 @@ export function reviewPage() {
       const dag = status.dags.find(({ dag_id }) => dag_id === id);
       if (!dag) return emptyState("alert", "Not found", "This project has no such DAG.");
       // The branch is expected to move while tasks are landing, so warn only once the DAG is done.
-      if (dag.status === "done") firstCommit ??= review.commit;
-      const hasMoved = firstCommit && review.commit !== firstCommit && !review.has_ended;
-      const dagItems = status.needs.filter(({ dag_id, task_id }) => dag_id === id && !task_id);
-      // The preview looks only for git problems, so it calls a merge clean even if that merge has
-      // failed the checks. In that case, show the failure instead of the preview.
-      const failure = isBlocked(review.merge) ? undefined : dagItems.find(isFailedMerge);
-      const otherItems = dagItems.filter(({ kind }) => kind !== "merge");
-      const mergeNotices = failure
-        ? [failedMergeNotice(review, failure), mergeWarnings(review)]
-        : mergeStatusNotices(review, dag, status.team);
-      const movedNotice = notice(
-        "review",
-        "alert",
-        warning,
-        "The page now shows the latest commit.",
-      );
-      return html`${dagHeader(dag, "review", headerButtons(review, dag, status.team))}
+      if (dag.status !== "done") knownCommit = null;
+      else if (!knownCommit || ownSyncs.has(review.commit)) knownCommit = review.commit;
+      const hasMoved = knownCommit && review.commit !== knownCommit && !review.has_ended;
+      const movedNotice = notice("review", "alert", warning, "It now shows the latest commit.", {
+        controls: button("Dismiss", () => (knownCommit = review.commit), { className: "plain" }),
+      });
+      return html`${dagHeader(dag, "review", headerButtons(review, dag, status))}
         <div class="page below-head">
-          ${hasMoved ? movedNotice : nothing}
-          ${otherItems.map((item) => inboxItemNotice(item, status))} ${mergeNotices}
+          ${hasMoved ? movedNotice : nothing} ${dagNotices(id, status)}
+          ${mergeStatusNotices(review, dag, status)}
           <div class="split">
             <div class="stack">${main()}</div>
             <div class="stack side">

@@ -1,8 +1,8 @@
 // The parts of the Inbox that show current activity: the runners (`agentflow run`), the working
 // agents, and the queues of tasks that are waiting to land on a branch.
 
-import { runButton, stopButton, tasksAwaitingRunner } from "../actions/runner.js";
-import { dollars, elapsed, timeLeft } from "../format.js";
+import { runButton, stopButton, workAwaitingRunner } from "../actions/runner.js";
+import { dollars, elapsed, timeLeft, withLocalTimes } from "../format.js";
 import { link } from "../route.js";
 import { moreRow, notice, panel, workerLabel } from "../ui/components.js";
 import { html, nothing, repeat } from "../ui/html.js";
@@ -15,6 +15,19 @@ import { roleLabel } from "./agent.js";
 
 /** The maximum number of "Work is waiting for a run" notices. */
 const MAX_IDLE_DAGS = 3;
+/** How long an agent must print nothing before its row says so. */
+const SILENCE_MS = 60_000;
+
+/**
+ * Renders for how long an agent has printed nothing, once that is unusual.
+ * @param {Agent | undefined} agent
+ */
+function silenceBadge(agent) {
+  const since = agent && (agent.printed_at ?? agent.started_at);
+  return since && Date.now() - Date.parse(since) > SILENCE_MS
+    ? html`<span class="badge" data-tone="rework">Silent for ${elapsed(since)}</span>`
+    : nothing;
+}
 
 /**
  * Renders the status of an active runner: waiting after an error, waiting for the user, or working.
@@ -33,7 +46,7 @@ function runNotice(
     .join(" · ");
   const options = { controls: dag && stopButton(dag, team) };
   const waiting = waits.map(
-    ({ why, until }) => `${why}\nThe run will try again in ${timeLeft(until)}.`,
+    ({ why, until }) => `${withLocalTimes(why)}\nThe run will try again in ${timeLeft(until)}.`,
   );
   if (waiting.length)
     return notice(
@@ -65,7 +78,7 @@ export function runNotices(status) {
   // Skip DAGs whose last run halted. They already have an inbox item that explains why.
   const halted = needs.filter(({ kind }) => kind === "halted").map(({ dag_id }) => dag_id);
   const idle = dags
-    .filter((dag) => tasksAwaitingRunner(dag, team) && !halted.includes(dag.dag_id))
+    .filter((dag) => workAwaitingRunner(dag, status) && !halted.includes(dag.dag_id))
     .slice(0, MAX_IDLE_DAGS);
   return [
     team.runs.map((run) => runNotice(run, status)),
@@ -74,7 +87,7 @@ export function runNotices(status) {
         "ready",
         "ready",
         "Work is waiting for a run",
-        `${dag.title} · ${tasksAwaitingRunner(dag, team)} can start`,
+        `${dag.title} · ${workAwaitingRunner(dag, status)} can start`,
         {
           controls: runButton(dag, team, { className: "primary" }),
         },
@@ -90,7 +103,8 @@ export function runNotices(status) {
  */
 function claimedTaskRow(task, { needs, team }) {
   const inboxKind = needs.find(({ task_id }) => task_id === task.task_id)?.kind;
-  const step = team.agents.find(({ task_id }) => task_id === task.task_id)?.step;
+  const agent = team.agents.find(({ task_id }) => task_id === task.task_id);
+  const step = agent?.step;
   const role = task.standing === "review" && "Reviewing";
   const activity = task.chore
     ? ACTIVITY_LABELS[task.chore]
@@ -101,6 +115,7 @@ function claimedTaskRow(task, { needs, team }) {
     <span class="grow"
       ><b class="truncate">${task.title}</b><span class="truncate muted">${activity}</span></span
     >
+    ${task.chore ? nothing : silenceBadge(agent)}
     <span class="id">${task.agent_id}</span>${workerLabel(task.worker)}<span class="duration"
       >${elapsed(task.since)}</span
     >
@@ -121,6 +136,7 @@ function dagAgentRow(agent, { dags }) {
     <span class="grow"
       ><b class="truncate">${title}</b><span class="truncate muted">${agent.step}</span></span
     >
+    ${silenceBadge(agent)}
     <span class="id">${agent.runtime}</span
     ><span class="duration">${elapsed(agent.started_at)}</span>
   </a>`;

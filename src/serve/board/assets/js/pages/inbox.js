@@ -3,15 +3,17 @@
 
 import {
   INBOX_KINDS,
+  answerDraft,
   answerForm,
   inboxItemButtons,
   inboxItemLink,
 } from "../actions/inbox-items.js";
-import { tasksAwaitingRunner } from "../actions/runner.js";
+import { workAwaitingRunner } from "../actions/runner.js";
 import { get } from "../api.js";
-import { dollars, stripAnsi } from "../format.js";
+import { dollars, stripAnsi, withLocalTimes } from "../format.js";
 import { link, linkWithQuery } from "../route.js";
 import { emptyState, moreRow, panel, plainText, relativeTime } from "../ui/components.js";
+import { unsentDraftsPanel } from "../ui/draft-list.js";
 import { feed } from "../ui/feed.js";
 import { html, nothing, repeat } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
@@ -41,7 +43,7 @@ function inboxItemRow(item, status) {
   const controls = inboxItemButtons(item, status);
   const detail = isQuestion
     ? plainText(item.detail)
-    : html`<span class="excerpt">${stripAnsi(item.detail)}</span>`;
+    : html`<span class="excerpt">${withLocalTimes(stripAnsi(item.detail))}</span>`;
   const actions = controls.length ? html`<div class="actions">${controls}</div>` : nothing;
   return html`<div class="inbox-item">
     <a class="row two-lines badged" href=${inboxItemLink(item)} data-item>
@@ -80,7 +82,7 @@ const projectProgress = ({ progress, team: { cost_usd } }) =>
  * @param {number} limit The current limit on items of each kind. The "more" link raises it.
  */
 function inboxPanel(status, items, limit) {
-  const heading = status.dags.some((dag) => tasksAwaitingRunner(dag, status.team))
+  const heading = status.dags.some((dag) => workAwaitingRunner(dag, status))
     ? "Nothing else needs you"
     : "Nothing needs you";
   const emptyMessage = emptyState(
@@ -117,6 +119,11 @@ export const inboxPage =
     const noEvent = html`<p class="placeholder">Nothing has happened yet.</p>`;
     const view = (/** @type {Status} */ status) => {
       const open = status.dags.filter((dag) => !hasEnded(dag) && dag.status !== "cancelled");
+      const items = extendedItems ?? status.needs;
+      const answers = items.filter(({ kind }) => kind === "question").map(answerDraft);
+      const drafts = unsentDraftsPanel((draft) =>
+        answers.some(({ subject, slot }) => subject === draft.subject && slot === draft.slot),
+      );
       return html`<div class="page">
         <header class="page-head">
           <h1>Inbox</h1>
@@ -125,8 +132,8 @@ export const inboxPage =
         ${totalTasks(status.progress) ? projectProgress(status) : nothing} ${runNotices(status)}
         <div class="split wide-side">
           <div class="stack">
-            ${inboxPanel(status, extendedItems ?? status.needs, limit)}
-            ${workingAgentsPanel(status)} ${landingQueuePanel(status)}
+            ${inboxPanel(status, items, limit)} ${workingAgentsPanel(status)}
+            ${landingQueuePanel(status)} ${drafts}
           </div>
           <div class="stack">
             ${panel("Open DAGs", open.length ? repeat(open, (dag) => dag.dag_id, dagRow) : noDag)}

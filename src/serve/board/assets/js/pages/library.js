@@ -2,6 +2,7 @@
 // selected entry. The API calls each of these three collections a `shelf`.
 
 import { ApiError, get } from "../api.js";
+import { withoutMarkdown } from "../format.js";
 import { link, linkWithQuery } from "../route.js";
 import { emptyState, moreRow } from "../ui/components.js";
 import { html, repeat } from "../ui/html.js";
@@ -90,11 +91,19 @@ export const libraryPage =
             "It was deleted. Choose another entry from the list.",
           );
 
+    // Tab stops at one entry only, so that it soon reaches the text. The arrow keys reach the rest.
+    const tabStop = entries.find(({ key }) => key === selectedKey) ?? entries[0];
     /** @param {Listing["entries"][number]} entry */
     const entryView = ({ key, title, byline, excerpt }) =>
-      html`<a href=${linkWithQuery({ open: key })} aria-current=${key === selectedKey} data-item
+      html`<a
+        href=${linkWithQuery({ open: key })}
+        aria-current=${key === selectedKey}
+        tabindex=${key === tabStop?.key ? 0 : -1}
+        data-item
         ><b class="truncate">${title}</b
-        ><span class="excerpt">${highlightText(excerpt ?? byline, searchText)}</span></a
+        ><span class="excerpt"
+          >${highlightText(excerpt ? withoutMarkdown(excerpt) : byline, searchText)}</span
+        ></a
       >`;
     const more = moreRow(
       entries.length,

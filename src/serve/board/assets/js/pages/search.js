@@ -1,6 +1,7 @@
 // The search page, which shows matching tasks, docs, handbooks and diaries together.
 
 import { get } from "../api.js";
+import { withoutMarkdown } from "../format.js";
 import { link } from "../route.js";
 import { emptyState, moreRow, panel } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
@@ -23,7 +24,7 @@ const resultRow = ({ href, marker, title, byline, excerpt }, searchText) =>
     ${marker}
     <span class="grow">
       <b class="truncate">${highlightText(title, searchText)}</b>
-      ${excerpt ? html`<span class="excerpt">${highlightText(excerpt, searchText)}</span>` : nothing}
+      ${excerpt ? html`<span class="excerpt">${highlightText(withoutMarkdown(excerpt), searchText)}</span>` : nothing}
     </span>
     <span class="id">${highlightText(byline, searchText)}</span>
   </a>`;

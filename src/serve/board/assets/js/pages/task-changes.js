@@ -42,7 +42,10 @@ const RANGES = {
 function availableRanges({ state, commit, last_review, branch }) {
   /** @type {DiffRange[]} */
   const submitted = commit ? ["submitted"] : [];
-  if (state === "review_pending") return last_review ? ["since_review", ...submitted] : submitted;
+  // Only someone who made the last review has seen the changes before it.
+  if (state === "review_pending" && last_review?.actor_kind === "person")
+    return ["since_review", ...submitted];
+  if (state === "review_pending") return last_review ? [...submitted, "since_review"] : submitted;
   return state === "done" || !branch ? submitted : ["progress", ...submitted];
 }
 

@@ -88,7 +88,7 @@ export const diaryTab = ({ diary_passages: notes }) =>
 /** @param {RenderedTask} task */
 export const checksTab = ({ checks }) =>
   panel(
-    "Check results for the last submitted commit",
+    "Check results for the latest work",
     checks.length
       ? checkList(checks)
       : emptyState(

@@ -135,7 +135,17 @@ function taskNotices(task, status) {
   const activity = chore
     ? ACTIVITY_LABELS[chore]
     : reviewer && !inboxItem && `${reviewer} is reviewing this task`;
+  const cancelledLinks = task.cancelled_ancestors.map(
+    (id) => html`<a class="button" href=${link("task", id)}>${id}</a>`,
+  );
+  const cancelledText =
+    "A task that it depends on is waiting for cancelled work. Drop that dependency in the Inbox.";
   return [
+    cancelledLinks.length && !inboxItem
+      ? notice("parked", "alert", "This task cannot start", cancelledText, {
+          controls: cancelledLinks,
+        })
+      : nothing,
     fullItem && fullItem.kind !== "review" ? inboxItemNotice(fullItem, status) : nothing,
     activity ? notice("running", "running", activity, "") : nothing,
     returned ? notice("rework", "rework", "Why the task was sent back", returned) : nothing,

@@ -1,7 +1,8 @@
 // The page of one workflow run. It shows the steps, the decisions that are waiting for the user,
 // and the changes and check results that the user needs in order to decide.
 
-import { confirmAddTask, confirmSync, mergeWarnings } from "../actions/dag.js";
+import { confirmAddTask, dagRemedies } from "../actions/dag.js";
+import { mergeNotice } from "../actions/merge-status.js";
 import { dagSubject, reviewPanel, taskSubject } from "../actions/review-form.js";
 import {
   confirmApprove,
@@ -17,7 +18,7 @@ import { button, notice, panel, propertyList } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { checkList, outcomeBadge, workflowRunOutcome } from "../ui/outcome.js";
-import { DagChanges, mergeProblemNotice } from "./dag-changes.js";
+import { DagChanges } from "./dag-changes.js";
 import { TaskChanges } from "./task-changes.js";
 import { recordView, stepList } from "./workflow-steps.js";
 
@@ -37,9 +38,6 @@ const DECISION_HEADINGS = {
 
 /** @param {Evidence} details */
 const titleOf = ({ run, task, dag }) => task?.title ?? dag?.title ?? run.workflow_id;
-
-/** @param {RenderedReview} review */
-const syncButton = (review) => button("Sync", () => confirmSync(review));
 
 /**
  * Returns whether the workflow run has not ended yet.
@@ -61,15 +59,9 @@ function pendingDecisionView(details, question, review) {
     role && `as ${role}`,
     expires_at && `expires in ${timeLeft(expires_at)}`,
   ];
-  if (merges && review?.merge?.status === "clean")
-    terms.push(`merges cleanly into ${review.base_branch}`);
-  const warnings =
-    merges && review
-      ? [mergeWarnings(review), mergeProblemNotice(review, syncButton(review))]
-      : nothing;
   const approveButton = button(
     [icon("check"), "Approve"],
-    () => confirmApprove(details, question, warnings),
+    () => confirmApprove(details, question, merges ? review : undefined),
     { key: "p", className: "primary" },
   );
   return html`<section class="decision" data-tone="accent" aria-label="Step ${node_id}">
@@ -78,7 +70,6 @@ function pendingDecisionView(details, question, review) {
       <h2>${DECISION_HEADINGS[kind] ?? question.reason}</h2>
       <p class="muted">${terms.filter(Boolean).join(" · ")}</p>
       ${stepsAfterApproval(question)}
-      ${merges && review ? html`<div>${mergeWarnings(review)}</div>` : nothing}
     </div>
     <div class="actions">
       ${button("Deny", () => confirmDeny(details, question), { key: "r" })} ${approveButton}
@@ -268,10 +259,12 @@ export function workflowRunPage() {
         </header>
         ${hasChanged ? notice("review", "alert", warning, "Read it again before you decide.") : nothing}
         ${isOpen(details) ? pauseNotice(details) : endNotice(details)}
-        ${work.review && isOpen(details) ? mergeProblemNotice(work.review, syncButton(work.review)) : nothing}
+        ${work.review && isOpen(details) ? mergeNotice(work.review, dagRemedies(work.review)) : nothing}
         ${questions.map((question) => pendingDecisionView(details, question, work.review))}
         <div class="split">
-          <div class="stack">${panel("Steps", stepList(run.steps))} ${work.main()}</div>
+          <div class="stack">
+            ${panel("Steps", stepList(run.steps, details.commit))} ${work.main()}
+          </div>
           <div class="stack side">
             ${taskReviewPanel(details, decisionThatSendsBack)}
             ${work.review && !work.review.has_ended ? dagReviewPanel(work.review) : nothing}

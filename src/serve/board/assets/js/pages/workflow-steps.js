@@ -76,34 +76,55 @@ function stepExplanation({ type, state, reason, decision, output: stepOutput, du
   return due_at && state === "waiting" ? `${text} ${timeLeft(due_at)} left.` : text;
 }
 
-/** @param {StepView} step */
-function stepView(step) {
+/**
+ * Returns whether the step is a command that succeeded on other files than those of `commit`.
+ * @param {StepView} step
+ * @param {string | null} commit
+ */
+const ranElsewhere = ({ state, output }, commit) =>
+  Boolean(commit) &&
+  state === "succeeded" &&
+  output instanceof Object &&
+  "stdout" in output &&
+  !("commit" in output && output.commit === commit);
+
+/**
+ * @param {StepView} step
+ * @param {string | null} commit The commit that the workflow run would land.
+ */
+function stepView(step, commit) {
   const { node_id, type, attempts, decision } = step;
+  const isUnproven = ranElsewhere(step, commit);
   const state = decision?.approved === false ? "denied" : step.state;
   const kind = type === "deterministic_command" ? "command" : type;
   const notes = [kind !== node_id && kind, attempts > 1 && `attempt ${attempts}`]
     .filter(Boolean)
     .join(", ");
-  const reason = stepExplanation(step);
+  const reason = isUnproven
+    ? "This step did not run in a clean checkout of the commit, so it says nothing about it."
+    : stepExplanation(step);
   const result = type === "agent" || kind === "command" ? recordView(step.output) : undefined;
   const resultDetails = html`<details ?open=${state === "failed" || type === "agent"}>
     <summary class="muted">Result</summary>
     ${result}
   </details>`;
   return html`<li>
-    ${outcomeIcon(state)}
+    ${outcomeIcon(isUnproven ? "not_run" : state)}
     <div class="grow">
       <p><b>${node_id}</b> <span class="muted">${notes}</span></p>
       ${decisionView(step)}
       ${reason ? html`<blockquote>${plainText(reason)}</blockquote>` : nothing}
       ${result ? resultDetails : nothing}
     </div>
-    <span class="muted">${humanize(state)}</span>
+    <span class="muted">${isUnproven ? "Ran on other files" : humanize(state)}</span>
   </li>`;
 }
 
-/** @param {StepView[]} steps */
-export const stepList = (steps) =>
+/**
+ * @param {StepView[]} steps
+ * @param {string | null} commit
+ */
+export const stepList = (steps, commit) =>
   html`<ol class="timeline">
-    ${steps.map(stepView)}
+    ${steps.map((step) => stepView(step, commit))}
   </ol>`;

@@ -147,7 +147,7 @@ export const notice = (tone, iconName, heading, text, { output: printed, control
  * @param {Card} card
  */
 export const taskRow = (card) =>
-  html`<a class="row" href=${link("task", card.task_id)} data-item>
+  html`<a class="row task-row" href=${link("task", card.task_id)} data-item>
     ${statusIcon(card)}<span class="grow truncate">${card.title}</span
     ><span class="id">${card.task_id}</span>
   </a>`;

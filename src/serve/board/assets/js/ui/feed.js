@@ -1,7 +1,7 @@
 // Renders entries of the project's journal as a timeline. The Activity page, the Inbox and a task's
 // History tab use it.
 
-import { dollars, humanize } from "../format.js";
+import { dollars, humanize, withLocalTimes } from "../format.js";
 import { link } from "../route.js";
 import { plainText, relativeTime } from "./components.js";
 import { html, nothing, repeat } from "./html.js";
@@ -26,6 +26,8 @@ const ACTION_STYLES = {
   answered: ["accent", "comment"],
   approved: ["done", "shield"],
   denied: ["rework", "shield"],
+  "approval voided": ["rework", "shield"],
+  waited: ["rework", "clock"],
   "step failed": ["failed", "failed"],
   overruled: ["review", "review"],
   "went red": ["failed", "failed"],
@@ -65,6 +67,8 @@ function byline({ actor: name, actor_kind, run_id }) {
  */
 function entryView(entry, showsSubject) {
   const [tone, iconName] = ACTION_STYLES[entry.action] ?? ["ready", "ready"];
+  // A person's or an agent's words are shown as they were written.
+  const reason = entry.actor_kind === "run" ? withLocalTimes(entry.reason) : entry.reason;
   return html`<li>
     <span class="mark" data-tone=${tone}>${icon(iconName)}</span>
     <div class="grow">
@@ -73,7 +77,7 @@ function entryView(entry, showsSubject) {
         ${showsSubject ? subjectLink(entry) : nothing} ${byline(entry)}
         ${entry.cost_usd ? html`<span class="tag">${dollars(entry.cost_usd)}</span>` : nothing}
       </p>
-      ${entry.reason ? html`<blockquote>${plainText(entry.reason)}</blockquote>` : nothing}
+      ${reason ? html`<blockquote>${plainText(reason)}</blockquote>` : nothing}
     </div>
     ${relativeTime(entry.at)}
   </li>`;

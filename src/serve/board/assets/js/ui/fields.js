@@ -1,9 +1,47 @@
 // Form fields, and helpers for reading and submitting forms.
 
 import { draftText, updateDraft } from "../drafts.js";
-import { html, live, nothing } from "./html.js";
+import { Directive, directive, html, noChange, nothing } from "./html.js";
 
-/** @import { DiffLine } from "../types.js" */
+/** @import { Comment, DiffLine } from "../types.js" */
+/** @typedef {HTMLTextAreaElement | HTMLInputElement} Box */
+
+/**
+ * The draft that each box shows, as the JSON of its subject, slot and text.
+ * @type {WeakMap<Box, string>}
+ */
+const shownDrafts = new WeakMap();
+
+/**
+ * A lit-html directive that puts a draft into its box, if the draft was changed somewhere else. It
+ * never changes a box that the user is typing in.
+ */
+class ShowDraft extends Directive {
+  /**
+   * @param {string} subject
+   * @param {string} slot
+   * @param {string} initial
+   */
+  render(subject, slot, initial) {
+    return draftText(subject, slot) || initial;
+  }
+
+  /**
+   * @override
+   * @param {any} part
+   * @param {[string, string, string]} values
+   */
+  update({ element: box }, [subject, slot, initial]) {
+    const draft = JSON.stringify([subject, slot, draftText(subject, slot)]);
+    if (shownDrafts.get(box) !== draft && box !== document.activeElement) {
+      shownDrafts.set(box, draft);
+      box.value = this.render(subject, slot, initial);
+    }
+    return noChange;
+  }
+}
+
+const showDraft = directive(ShowDraft);
 
 /**
  * Renders a form control with its label.
@@ -29,6 +67,7 @@ export const field = (label, control, hint) =>
  *   inside a `field`.
  * @param {boolean} [box.required]
  * @param {boolean} [box.autofocus]
+ * @param {boolean} [box.isOneLine]
  */
 export function draftBox({
   subject,
@@ -39,9 +78,25 @@ export function draftBox({
   label,
   required,
   autofocus,
+  isOneLine,
 }) {
-  /** @param {{target: HTMLTextAreaElement}} event */
-  const saveText = ({ target }) => updateDraft({ subject, slot, place, text: target.value });
+  /** @param {{target: Box}} event */
+  function saveText({ target }) {
+    const text = target.value === initial ? "" : target.value;
+    shownDrafts.set(target, JSON.stringify([subject, slot, text]));
+    updateDraft({ subject, slot, place, text });
+  }
+  if (isOneLine) {
+    return html`<input
+      name=${name}
+      data-subject=${subject}
+      data-slot=${slot}
+      data-initial=${initial}
+      ?required=${required}
+      ${showDraft(subject, slot, initial)}
+      @input=${saveText}
+    />`;
+  }
   return html`<textarea
     name=${name}
     rows="3"
@@ -49,12 +104,31 @@ export function draftBox({
     placeholder=${label ?? nothing}
     data-subject=${subject}
     data-slot=${slot}
+    data-initial=${initial}
     ?required=${required}
     ?autofocus=${autofocus}
-    .value=${initial ? draftText(subject, slot) || initial : live(draftText(subject, slot))}
+    ${showDraft(subject, slot, initial)}
     @input=${saveText}
   ></textarea>`;
 }
+
+/**
+ * Renders a hidden field, which makes a draft part of a form that has no box for it.
+ * @param {Comment} draft
+ */
+export const hiddenDraft = ({ subject, slot, text }) =>
+  html`<input type="hidden" data-subject=${subject} data-slot=${slot} value=${text} />`;
+
+/**
+ * Returns the drafts that a form holds.
+ * @param {Element} form
+ * @returns {Comment[]}
+ */
+export const draftsIn = (form) =>
+  /** @type {Box[]} */ ([...form.querySelectorAll("[data-slot]")]).flatMap(
+    ({ value: text, dataset: { subject = "", slot = "", initial } }) =>
+      text && text !== initial ? [{ subject, slot, text, place: null }] : [],
+  );
 
 /**
  * Renders a labelled draft text area that gets the focus when its dialog opens.
@@ -79,10 +153,10 @@ export const choiceField = (label, name, options, chosen) =>
     </select>`,
   );
 
-/** @param {KeyboardEvent & {currentTarget: HTMLFormElement}} event */
-export function submitOnCtrlEnter(event) {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey))
-    event.currentTarget.requestSubmit();
+/** @param {KeyboardEvent} event A key press in a form, or in a dialog that contains one. */
+export function submitOnCtrlEnter({ key, ctrlKey, metaKey, currentTarget }) {
+  if (key === "Enter" && (ctrlKey || metaKey) && currentTarget instanceof Element)
+    (currentTarget.closest("form") ?? currentTarget.querySelector("form"))?.requestSubmit();
 }
 
 /**

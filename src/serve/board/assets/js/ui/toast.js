@@ -1,4 +1,5 @@
-// Toasts: short messages at the bottom of the window that disappear by themselves.
+// Toasts: short messages at the bottom of the window that disappear by themselves, and pinned
+// messages that stay for as long as they are true.
 
 const MIN_DURATION_MS = 6000;
 const MS_PER_CHARACTER = 70;
@@ -21,14 +22,40 @@ export function toast(text) {
   setTimeout(() => message.remove(), Math.max(MIN_DURATION_MS, text.length * MS_PER_CHARACTER));
 }
 
+/** @type {Map<unknown, HTMLElement>} */
+const pinned = new Map();
+
 /**
- * Shows a failed request's error. Only an `ApiError` has a hint. Any other error means that the
- * server could not be reached.
+ * Shows a message until this is called again with the same `key`. An empty `text` removes it.
+ * @param {unknown} key
+ * @param {string} text
+ */
+export function pinMessage(key, text, { isDismissible = false } = {}) {
+  if (pinned.get(key)?.textContent === text) return;
+  pinned.get(key)?.remove();
+  pinned.delete(key);
+  if (!text) return;
+  const message = document.createElement("p");
+  message.textContent = text;
+  if (isDismissible) {
+    const onclick = () => pinMessage(key, "");
+    message.append(
+      Object.assign(document.createElement("button"), { textContent: "Dismiss", onclick }),
+    );
+  }
+  pinned.set(key, message);
+  region.append(message);
+}
+
+/**
+ * Describes a failed request. Only an `ApiError` has a hint. Any other error means that the server
+ * could not be reached.
  * @param {unknown} error
  */
-export const toastError = (error) =>
-  toast(
-    error instanceof Error && "hint" in error
-      ? `${error.message} ${error.hint}`
-      : "The server did not answer.",
-  );
+export const errorText = (error) =>
+  error instanceof Error && "hint" in error
+    ? `${error.message} ${error.hint}`
+    : "The server did not answer.";
+
+/** @param {unknown} error */
+export const toastError = (error) => toast(errorText(error));
