@@ -14,7 +14,9 @@ const NAME_COLUMNS: usize = 12;
 const GROUPS: [(&str, &[&str]); 6] = [
     (
         "Everyday commands",
-        &["init", "run", "plan", "status", "show", "task", "dag"],
+        &[
+            "init", "run", "amend", "plan", "status", "show", "task", "dag",
+        ],
     ),
     ("Watching the work", &["log", "serve", "demo"]),
     (
@@ -45,6 +47,8 @@ const EXAMPLES: &[&str] = &[
     "run --goal-file spec.md --jobs 4 --max-cost 20",
     "run --plan plan.md",
     "run",
+    "amend \"limit by API key, not by IP\"",
+    "amend --quick --file ci.log",
     "plan \"add rate limiting to the API\" --output plan.md",
     "plan --plan plan.md",
     "status --watch",

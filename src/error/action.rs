@@ -61,6 +61,10 @@ pub enum Action {
     },
     /// Start a runner for a new goal, which the person has to write.
     RunGoal,
+    /// Add to the user's words about the DAG.
+    AmendDag {
+        dag_id: String,
+    },
     ShowDagDiff {
         dag_id: String,
     },
@@ -139,6 +143,9 @@ impl Action {
                 format!("agentflow run{retry}{}", flag("dag", dag_id))
             }
             Self::RunGoal => "agentflow run \"GOAL\"".into(),
+            Self::AmendDag { dag_id } => {
+                format!("agentflow amend{} TEXT", flag("dag", &Some(dag_id.clone())))
+            }
             Self::ShowDagDiff { dag_id } => plain("dag diff", dag_id),
             Self::MergeDag { dag_id } => plain("dag merge", dag_id),
             Self::SyncDag { dag_id } => plain("dag sync", dag_id),
@@ -188,6 +195,7 @@ impl Action {
             | Self::ReleaseStop
             | Self::RunDag { .. }
             | Self::RunGoal
+            | Self::AmendDag { .. }
             | Self::ReleaseHold { .. }
             | Self::ApproveStep { .. } => return None,
             Self::ShowStatus => ("project_next_steps", json!({})),

@@ -95,6 +95,12 @@ impl Repo {
         })
     }
 
+    /// Returns whether this is a checkout of the same repository as `other`, and not one of
+    /// agentflow's worktrees.
+    pub fn is_users_checkout_of(&self, other: &Self) -> bool {
+        self.common_dir == other.common_dir && !self.was_created_by_agentflow()
+    }
+
     /// Sets a callback that is called several times a second while a hook runs or is waited for. It
     /// receives a description of the activity, and returns `false` to cancel it.
     pub fn watched_by(self, watch: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {

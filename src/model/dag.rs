@@ -227,6 +227,23 @@ pub struct DagProblem {
     pub since: Timestamp,
 }
 
+impl DagProblem {
+    /// Returns the problem of a DAG that has a pending amendment which nobody is planning.
+    pub fn unplanned_amendment(dag: &Dag) -> Self {
+        Self {
+            dag_id: dag.id.clone(),
+            kind: DagProblemKind::Halted,
+            detail: "An amendment is not planned yet, because its planner did not finish.".into(),
+            action: Action::RunDag {
+                dag_id: Some(dag.id.to_string()),
+                retry: false,
+            },
+            commit: None,
+            since: dag.updated_at,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum DagProblemKind {

@@ -10,10 +10,16 @@ use std::ops::Deref;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::error::{Code, Error, Result};
 
 const MAX_ID_CHARS: usize = 128;
+/// The maximum length of an id that agentflow generates. People have to type these ids.
+pub const MAX_GENERATED_CHARS: usize = 40;
+/// The maximum length of the prefix of a generated id, which leaves room for `-findings`.
+pub const MAX_PREFIX_CHARS: usize = 31;
 
 /// Defines types that wrap a `String`, and that appear as plain strings in JSON and in schemas.
 macro_rules! string_newtypes {
@@ -137,6 +143,55 @@ pub fn random_id(prefix: &str) -> Result<String> {
     Ok(format!("{prefix}{}", hex::encode(bytes)))
 }
 
+/// Builds a short lower-case id from the words of `title`, in any script, such as `rate-limiting`.
+/// Returns `None` if the title has no letters or digits.
+pub fn slug(title: &str) -> Option<String> {
+    let title: String = title.nfc().flat_map(char::to_lowercase).collect();
+    // In Thai, Hindi and many other scripts, combining marks are vowels and tones. A mark at the
+    // start of a word belongs to a symbol, such as an emoji.
+    let words: Vec<&str> = title
+        .split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c))
+        .map(|word| word.trim_start_matches(is_combining_mark))
+        .filter(|word| !word.is_empty())
+        .collect();
+    let slug = shorten(&words.join("-"), MAX_GENERATED_CHARS).to_owned();
+    Some(slug).filter(|slug| !slug.is_empty())
+}
+
+/// Returns the first of `PREFIX-NAME`, `PREFIX-NAME-2` and so on that `is_free` accepts. Each is
+/// shortened to `max_chars`. The prefix may be empty.
+pub fn generate_id(
+    prefix: &str,
+    name: &str,
+    max_chars: usize,
+    mut is_free: impl FnMut(&str) -> Result<bool>,
+) -> Result<String> {
+    let mut start = shorten(prefix, MAX_PREFIX_CHARS).to_owned();
+    start.extend((!prefix.is_empty()).then_some('-'));
+    let mut number = 1;
+    let mut end = String::new();
+    loop {
+        let room = max_chars.saturating_sub(start.chars().count() + end.len());
+        let id = format!("{start}{}{end}", shorten(name, room));
+        if is_free(&id)? {
+            return Ok(id);
+        }
+        number += 1;
+        end = format!("-{number}");
+    }
+}
+
+/// Cuts an id to `max_chars`, at a hyphen if it has one.
+fn shorten(id: &str, max_chars: usize) -> &str {
+    let Some((end, next)) = id.char_indices().nth(max_chars) else {
+        return id;
+    };
+    match id[..end].rfind('-') {
+        Some(hyphen) if hyphen > 0 && next != '-' => &id[..hyphen],
+        _ => &id[..end],
+    }
+}
+
 /// Returns up to three entries of `known` that resemble or contain `wanted`, closest first. They
 /// are used for "Did you mean …?" hints.
 pub fn near_matches<S: AsRef<str>>(
@@ -177,6 +232,35 @@ mod tests {
             check_id("task_id", "a\nb").unwrap_err().code,
             Code::InvalidArgument
         );
+    }
+
+    #[test]
+    fn a_slug_keeps_combining_marks() {
+        for (title, expected) in [
+            ("ตั้งค่า", "ตั้งค่า"),
+            ("हिन्दी खोज", "हिन्दी-खोज"),
+            ("Cafe\u{301} ⚠\u{FE0F} menu", "café-menu"),
+        ] {
+            assert_eq!(slug(title).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_generated_id_stays_short_with_its_prefix_and_number() {
+        let long = "word-".repeat(20);
+        for (prefix, name, expected) in [
+            ("d", "fix", "d-fix-2"),
+            ("", &long, "word-word-word-word-word-word-word-2"),
+            (
+                &long,
+                "documentation",
+                "word-word-word-word-word-word-document-2",
+            ),
+        ] {
+            let is_free = |id: &str| Ok(id.ends_with("-2"));
+            let id = generate_id(prefix, name, MAX_GENERATED_CHARS, is_free);
+            assert_eq!(id.unwrap(), expected);
+        }
     }
 
     #[test]

@@ -132,6 +132,8 @@ pub enum Action {
     WentRed,
     /// The DAG's branch passes the checks again.
     WentGreen,
+    /// The user added to their words about the DAG, or took an addition back.
+    Amended,
     /// The base branch was merged into the DAG's branch.
     Synced,
     /// The DAG's branch was merged into the base branch.

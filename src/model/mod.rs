@@ -42,6 +42,7 @@ pub use crate::error::Fault;
 pub use approval::Strategy;
 pub use dag::{Counts, Dag, DagPriority, DagProblem, DagProblemKind, DagStatus, Tally};
 pub use id::{AgentId, BranchName, CommitId, DagId, NamespaceId, TaskId, TreeId, WorkerId};
+pub use id::{MAX_GENERATED_CHARS, MAX_PREFIX_CHARS, generate_id, slug};
 pub use id::{check_id, near_matches, random_id};
 pub use namespace::{Namespace, WORKTREES_DIR};
 pub use route::{DeclaredRoute, Route, RouteSource};

@@ -29,6 +29,8 @@ pub struct Report {
     pub dag: Dag,
     /// What the user asked for, exactly as written. It may be empty.
     pub request: String,
+    /// What the user added later, oldest first.
+    pub amendments: Vec<String>,
     /// The goal section of the plan. It may be empty.
     pub goal: String,
     pub tasks: Vec<TaskReport>,
@@ -164,7 +166,7 @@ impl Report {
         )
     }
 
-    /// Returns the user's request and the plan's goal, omitting either if it is empty.
+    /// Returns the user's request, its amendments and the plan's goal, omitting what is empty.
     pub fn goals(&self) -> impl Iterator<Item = &str> {
         // Drop the plan's heading, because the report already has it as its title.
         let is_title = |line: &str| line.starts_with('#') && line.contains(&self.dag.title);
@@ -172,8 +174,10 @@ impl Report {
             (first, rest) if is_title(first) => rest,
             _ => &self.goal,
         };
-        [self.request.trim(), goal.trim()]
+        [self.request.trim()]
             .into_iter()
+            .chain(self.amendments.iter().map(String::as_str))
+            .chain([goal.trim()])
             .filter(|part| !part.is_empty())
     }
 

@@ -9,11 +9,11 @@ use crate::error::Action;
 use crate::model::cost::RoleUsage;
 use crate::model::job::{AgentRole, JobResult, Subject};
 use crate::model::live_run::{Activity, Wait};
-use crate::model::plan::FinalReview;
+use crate::model::plan::{AmendmentCounts, FinalReview};
 use crate::model::scheduler::Ending;
 use crate::model::task::InboxKind;
 use crate::model::{DagId, NamespaceId, TaskId};
-use crate::ops::run::Progress;
+use crate::ops::run::{Progress, Question};
 
 /// Something that the user may want to see.
 pub enum Event {
@@ -52,6 +52,8 @@ pub enum Event {
     },
     /// Nothing will happen until a person deals with these items.
     Staying(Vec<RunInboxItem>),
+    /// The workers' open questions. This is sent after each snapshot.
+    Questions(Vec<Question>),
     Warning(String),
     Progress(Progress),
     /// Sent several times a second.
@@ -81,6 +83,9 @@ pub struct Summary {
     /// Whether the DAG has been merged or closed.
     #[serde(skip)]
     pub has_ended: bool,
+    /// The DAG's amendments when the run last looked at it.
+    #[serde(skip)]
+    pub amendments: Option<AmendmentCounts>,
 }
 
 /// A reason why the run needs a person. A task that only waits for such a reason is not listed.

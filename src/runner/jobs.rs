@@ -86,7 +86,7 @@ impl<'a> JobThread<'a> {
         let (record, trees) = match self.target {
             Target::Dag(record, trees) => (record, trees),
             Target::Goal(planner) => {
-                let first_line = planner.input.request.text.lines().next();
+                let first_line = planner.input.request.latest().lines().next();
                 self.announce(&clip(first_line.unwrap_or_default(), MAX_TITLE_BYTES));
                 let spec = JobSpec {
                     commit: Some(planner.input.commit.clone()),

@@ -35,6 +35,9 @@ pub struct Options {
     pub retry: bool,
     /// Whether to wait for a person instead of ending.
     pub stay: bool,
+    /// Whether the front end is asking the workers' questions, so that the run waits for the answers.
+    /// The front end may change this at any time.
+    pub waits_for_answers: Arc<AtomicBool>,
 }
 
 impl Options {
@@ -57,6 +60,7 @@ impl Options {
             final_review: None,
             retry: false,
             stay: false,
+            waits_for_answers: Arc::default(),
         })
     }
 

@@ -13,7 +13,6 @@ use crate::model::live_run::Wait;
 use crate::model::plan::Request;
 use crate::model::scheduler::{Ending, Settings, Snapshot};
 use crate::ops::job::{Planner, PlannerInput};
-use crate::ops::plan::markdown;
 use crate::ops::run::PlanningRecord;
 use crate::ops::{Context, run};
 
@@ -22,8 +21,6 @@ pub struct Goal {
     pub request: Request,
     /// The file that contains the request, relative to the repository, if it is inside it.
     pub document: Option<String>,
-    /// The name of the new DAG's branch, or empty for the default.
-    pub branch: String,
 }
 
 /// What came of planning a goal.
@@ -38,19 +35,12 @@ pub fn draft(
     cx: &Context,
     options: &Options,
     interrupt: &Interrupt,
-    goal: &Goal,
+    input: &PlannerInput,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Drafted> {
     let run = Run::new(cx, options, interrupt)?;
     let ns = &options.namespace_id;
-    let dag_id = options.dag_id.clone().unwrap_or_default();
-    let (base, commit) = markdown::starting_point(cx, ns, &dag_id, &goal.branch)?;
-    let planner = Planner::new(PlannerInput {
-        request: goal.request.clone(),
-        document: goal.document.clone(),
-        base,
-        commit,
-    });
+    let planner = Planner::new(input.clone());
     let settings = Settings {
         stay: false,
         ..run.settings()?

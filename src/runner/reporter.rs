@@ -2,6 +2,7 @@
 //! what the run is doing and why it stopped.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::driver::{Activities, Monitor};
@@ -11,12 +12,12 @@ use super::options::Run;
 use crate::error::{Action, Audience, Result};
 use crate::model::job::{JobResult, JobSuccess, Obstacle, Subject};
 use crate::model::live_run::{Activity, LiveJob, LiveRun, Wait};
-use crate::model::scheduler::{Ending, Snapshot, Status};
+use crate::model::scheduler::{Ending, NextStep, Snapshot, Status};
 use crate::model::task::{FailedLanding, InboxKind, LandingFailure};
 use crate::model::text::{failure_excerpt, short_list};
 use crate::model::{TaskId, Timestamp};
 use crate::ops::job::final_review::Standing;
-use crate::ops::run::{self, Observer, RunRecord};
+use crate::ops::run::{self, Observer, Question, RunRecord};
 use crate::ops::views::{self, InboxItem};
 
 /// How often a change of activity is published. Each time is a write to the database, and many
@@ -259,13 +260,23 @@ impl<'a> Reporter<'a> {
                 _ => None,
             },
             has_ended: self.observer.has_ended,
+            amendments: self.observer.amendments,
         })
     }
 }
 
 impl Monitor for Reporter<'_> {
     fn observe(&mut self) -> Result<Snapshot> {
-        self.observer.observe(&self.run.cx)
+        let mut snapshot = self.observer.observe(&self.run.cx)?;
+        if self.run.options.waits_for_answers.load(Ordering::SeqCst) {
+            for Question { task_id, .. } in &self.observer.questions {
+                let mut tasks = snapshot.tasks.iter_mut();
+                if let Some(task) = tasks.find(|task| task.order.id == *task_id) {
+                    task.next = NextStep::Wait;
+                }
+            }
+        }
+        Ok(snapshot)
     }
 
     fn job_ended(&mut self, subject: &Subject, result: &JobResult) {
@@ -302,6 +313,7 @@ impl Monitor for Reporter<'_> {
     fn report(&mut self, activities: &Activities, tell: &mut dyn FnMut(Event)) -> Result<()> {
         let status = &activities.status;
         tell(Event::Progress(self.observer.progress));
+        tell(Event::Questions(self.observer.questions.clone()));
         let (obstacles, recorded) = self.record_obstacles(status, self.run.options.stay);
         if std::mem::take(&mut self.has_progressed) {
             self.staying_for.clear();

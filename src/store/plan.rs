@@ -3,23 +3,30 @@
 
 use rusqlite::params;
 
-use super::column::Row;
+use super::column::{Json, Row};
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::plan::{FinalReview, Request, StoredPlan};
+use crate::model::plan::{AmendmentCounts, FinalReview, Request, StoredPlan};
 use crate::model::provenance::CommitRange;
-use crate::model::{DagId, NamespaceId};
+use crate::model::{Dag, DagId, NamespaceId};
 
 fn read_plan(row: &Row) -> rusqlite::Result<StoredPlan> {
     Ok(StoredPlan {
         namespace_id: row.get("namespace_id")?,
         dag_id: row.get("dag_id")?,
         goal: row.get("goal")?,
-        request: Request {
-            text: row.get("request")?,
-            answers: row.get("answers")?,
-        },
+        request: read_request(row)?,
         text: row.get("text")?,
+        files: row.json("files")?,
+        links: row.json("links")?,
+    })
+}
+
+fn read_request(row: &Row) -> rusqlite::Result<Request> {
+    Ok(Request {
+        text: row.get("request")?,
+        answers: row.get("answers")?,
+        amendments: row.json("amendments")?,
     })
 }
 
@@ -42,20 +49,50 @@ impl Db<'_> {
         )
     }
 
-    /// Returns the plans that a planner wrote for exactly this request from the user.
-    pub fn plans_for_request(&self, ns: &NamespaceId, request: &str) -> Result<Vec<StoredPlan>> {
-        self.query_all(
-            "SELECT * FROM plans WHERE namespace_id = ? AND request = ? ORDER BY dag_id",
-            params![ns, request],
-            read_plan,
+    /// Returns the user's words about the DAG, without reading the plan's text.
+    pub fn request(&self, ns: &NamespaceId, dag: &DagId) -> Result<Request> {
+        self.query_one(
+            "SELECT request, answers, amendments FROM plans WHERE namespace_id = ? AND dag_id = ?",
+            params![ns, dag],
+            read_request,
         )
+        .map(Option::unwrap_or_default)
     }
 
-    /// Returns the reviews of the DAG as a whole, oldest first.
+    pub fn amendment_counts(&self, ns: &NamespaceId, dag: &DagId) -> Result<AmendmentCounts> {
+        self.query_one(
+            "SELECT count(*) AS total, count(*) - count(value ->> 'planned_at') AS pending
+             FROM plans, json_each(amendments) WHERE namespace_id = ? AND dag_id = ?",
+            params![ns, dag],
+            |row| {
+                Ok(AmendmentCounts {
+                    total: row.count("total")?,
+                    pending: row.count("pending")?,
+                })
+            },
+        )
+        .map(Option::unwrap_or_default)
+    }
+
+    pub fn dags_with_pending_amendment(&self, ns: &NamespaceId) -> Result<Vec<Dag>> {
+        self.query_all(
+            "SELECT DISTINCT dag_id FROM plans, json_each(amendments)
+             WHERE namespace_id = ? AND value ->> 'planned_at' IS NULL",
+            params![ns],
+            |row| row.get("dag_id"),
+        )?
+        .iter()
+        .map(|id| self.dag(ns, id))
+        .collect()
+    }
+
+    /// Returns the reviews of the DAG as a whole, oldest first. Those from before its latest
+    /// amendment are void, and are left out.
     pub fn final_reviews(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<FinalReview>> {
         self.query_all(
-            "SELECT * FROM final_reviews WHERE namespace_id = ? AND dag_id = ? ORDER BY id",
-            params![ns, dag],
+            "SELECT * FROM final_reviews
+             WHERE namespace_id = ? AND dag_id = ? AND amendment_count = ? ORDER BY id",
+            params![ns, dag, self.amendment_counts(ns, dag)?.total as i64],
             |row| {
                 Ok(FinalReview {
                     commit: row.get("commit_id")?,
@@ -93,6 +130,8 @@ impl Tx<'_> {
             goal,
             request,
             text,
+            files,
+            links,
         }: &StoredPlan,
     ) -> Result<()> {
         let values = params![
@@ -101,10 +140,13 @@ impl Tx<'_> {
             goal,
             request.text,
             request.answers,
-            text
+            text,
+            Json(&request.amendments),
+            Json(files),
+            Json(links)
         ];
         self.execute(
-            "INSERT OR REPLACE INTO plans VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO plans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             values,
         )
         .map(drop)
@@ -123,9 +165,10 @@ impl Tx<'_> {
             task_id,
             at,
         } = review;
-        let values = params![ns, dag, commit, passed, reason, task_id, at];
+        let amendments = self.amendment_counts(ns, dag)?.total as i64;
+        let values = params![ns, dag, commit, passed, reason, task_id, at, amendments];
         self.execute(
-            "INSERT INTO final_reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO final_reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
             values,
         )
         .map(drop)

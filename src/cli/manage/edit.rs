@@ -7,7 +7,7 @@ use crate::cli::terminal::{Text, bold, dim, green, plain};
 use crate::error::{Error, Result};
 use crate::model::plan::PlannedTask;
 use crate::model::text::{cli_command, short_list};
-use crate::model::{State, Task, TaskId};
+use crate::model::{DagId, NamespaceId, State, Task, TaskId};
 use crate::ops::Context;
 use crate::ops::base::runners;
 use crate::ops::plan::dag::DefaultDag;
@@ -39,6 +39,9 @@ pub struct EditArgs {
     title: Option<String>,
     #[command(flatten)]
     fields: TaskFields,
+    /// Replace all acceptance criteria; repeat the flag for each new one, or give "none"
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    replace_done_when: Option<Vec<String>>,
     /// The task's priority; tasks with a higher number start first
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     priority: Option<i64>,
@@ -59,7 +62,7 @@ struct TaskFields {
     /// The files that the task will change, or "none"
     #[arg(long, value_name = "PATH,…", value_delimiter = ',')]
     files: Option<Vec<String>>,
-    /// An acceptance criterion for the reviewer; repeat the flag for each criterion
+    /// Add an acceptance criterion for the reviewer; repeat the flag for each criterion
     #[arg(long, value_name = "TEXT")]
     done_when: Option<Vec<String>>,
 }
@@ -74,6 +77,20 @@ fn parse_list<T: for<'a> From<&'a str>>(values: Vec<String>) -> Vec<T> {
         .collect()
 }
 
+/// Returns the full ids of the tasks in an `--after` list, for a task of the DAG `dag`.
+fn dependencies(
+    cx: &Context,
+    ns: &NamespaceId,
+    dag: &DagId,
+    after: Vec<String>,
+) -> Result<Vec<TaskId>> {
+    let typed: Vec<String> = parse_list(after);
+    cx.store.read(|db| {
+        let ids = typed.iter().map(|id| task::full_id(db, ns, id, Some(dag)));
+        ids.collect()
+    })
+}
+
 pub fn add(
     cx: &Context,
     AddArgs {
@@ -85,14 +102,15 @@ pub fn add(
     }: AddArgs,
 ) -> Result<()> {
     let dag = common.find_dag(cx, dag.as_deref(), DefaultDag::Open)?;
+    let after = fields.after.unwrap_or_default();
     let addition = TaskDraft {
+        depends_on: dependencies(cx, &dag.namespace_id, &dag.id, after)?,
         namespace_id: dag.namespace_id,
         dag_id: dag.id,
         task_id: task_id.map(TaskId::from),
         title,
         description: fields.description.unwrap_or_default(),
         worker: fields.worker.map(Into::into),
-        depends_on: parse_list(fields.after.unwrap_or_default()),
         acceptance_criteria: parse_list(fields.done_when.unwrap_or_default()),
         output_files: parse_list(fields.files.unwrap_or_default()),
         reverts: None,
@@ -110,14 +128,25 @@ pub fn edit(
         target,
         title,
         fields,
+        replace_done_when,
         priority,
     }: EditArgs,
 ) -> Result<()> {
     let task = target.find(cx)?;
     task.guard_unfinished()?;
-    let has_flags = title.is_some() || priority.is_some() || fields != TaskFields::default();
+    let has_flags = title.is_some()
+        || priority.is_some()
+        || replace_done_when.is_some()
+        || fields != TaskFields::default();
+    let mut added_criteria = fields.done_when.iter().flatten();
+    if added_criteria.any(|text| parse_list::<String>(vec![text.clone()]).is_empty()) {
+        return Err(Error::invalid(
+            "--done-when adds a criterion, so it cannot be blank or \"none\".",
+            "To remove all criteria, use `--replace-done-when none`.",
+        ));
+    }
     let edited = if has_flags {
-        update(cx, &task, title, fields, priority)?
+        update(cx, &task, title, fields, replace_done_when, priority)?
     } else {
         edit_in_editor(cx, &task)?
     };
@@ -142,24 +171,28 @@ pub fn edit(
     target.common.reply(&TaskView::from(edited), lines)
 }
 
-/// Stores the fields that are `Some`, and leaves the others unchanged.
+/// Stores the fields that are `Some`, and leaves the others unchanged. `criteria` replaces the
+/// task's acceptance criteria.
 fn update(
     cx: &Context,
     task: &Task,
     title: Option<String>,
     fields: TaskFields,
+    criteria: Option<Vec<String>>,
     priority: Option<i64>,
 ) -> Result<Task> {
+    let resolve = |after| dependencies(cx, &task.namespace_id, &task.dag_id, after);
     let args = UpdateArgs {
         namespace_id: task.namespace_id.clone(),
         task_id: task.id.clone(),
         title: title.unwrap_or_default(),
         description: fields.description,
-        acceptance_criteria: fields.done_when.map(parse_list),
+        acceptance_criteria: criteria.map(parse_list),
+        add_criteria: parse_list(fields.done_when.unwrap_or_default()),
         output_files: fields.files.map(parse_list),
         priority,
         assigned_worker: fields.worker.unwrap_or_default().into(),
-        depends_on: fields.after.map(parse_list),
+        depends_on: fields.after.map(resolve).transpose()?,
         registers_worker: true,
         ..UpdateArgs::default()
     };
@@ -188,13 +221,14 @@ fn edit_in_editor(cx: &Context, task: &Task) -> Result<Task> {
             after: if_changed(&before.after, after.after),
             worker: if_changed(&before.worker, after.worker).flatten(),
             files: if_changed(&before.files, after.files),
-            done_when: if_changed(&before.criteria, after.criteria),
+            done_when: None,
         };
         update(
             cx,
             task,
             if_changed(&before.title, after.title),
             fields,
+            if_changed(&before.criteria, after.criteria),
             None,
         )
     })

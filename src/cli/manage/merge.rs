@@ -251,12 +251,18 @@ fn flag_lines(cx: &Context, dag: &Dag, diff: &DagDiff) -> Result<Vec<Text>> {
     Ok(heading.into_iter().chain(lines).collect())
 }
 
-/// Describes the verdict of the DAG's latest final review, or returns `None` if it has had none.
+/// Describes the verdict of the DAG's latest final review, or the amendment that voided it. Returns
+/// `None` if there is neither.
 fn final_verdict(cx: &Context, dag: &Dag, diff: &DagDiff) -> Result<Option<Text>> {
-    let review = cx
-        .store
-        .read(|db| db.final_reviews(&dag.namespace_id, &dag.id))?
-        .pop();
+    let ns = &dag.namespace_id;
+    let (review, amendments) = cx.store.read(|db| {
+        let review = db.final_reviews(ns, &dag.id)?.pop();
+        Ok((review, db.amendment_counts(ns, &dag.id)?))
+    })?;
+    if amendments.pending > 0 {
+        let warning = "\nYour latest amendment is not planned or built yet.";
+        return Ok(Some(yellow(warning)));
+    }
     Ok(review.map(
         |review| match (review.passed, review.commit == diff.commit) {
             (true, true) => green("\nThe branch passed its final review."),

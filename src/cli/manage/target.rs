@@ -44,7 +44,7 @@ impl CommonFlags {
 
 #[derive(clap::Args)]
 pub struct TaskTarget {
-    /// The task's id
+    /// The task's id, with or without its DAG's prefix
     task: String,
     #[command(flatten)]
     pub common: CommonFlags,
@@ -54,7 +54,8 @@ impl TaskTarget {
     /// Loads the task that the arguments name.
     pub fn find(&self, cx: &Context) -> Result<Task> {
         let ns = self.common.project.resolve(cx)?.id;
-        cx.store.read(|db| db.task(&ns, &self.task.as_str().into()))
+        let id = self.common.project.task_id(cx, Some(&self.task), None)?;
+        cx.store.read(|db| db.task(&ns, &id))
     }
 }
 

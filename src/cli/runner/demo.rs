@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::dialogue::Planning;
 use super::display::Display;
 use super::flags::Source;
 use super::messages::summary_lines;
-use super::planning::Planning;
 use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, print, print_lines};
 use crate::config::demo_env;
@@ -94,7 +94,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         json: false,
         yes: true,
     };
-    let planned = match planning.store(Source::Goal(goal))? {
+    let planned = match planning.store(Source::of_goal(goal), true)? {
         Ok(planned) => planned,
         Err(status) => return Ok(status),
     };

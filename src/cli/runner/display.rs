@@ -10,6 +10,7 @@ use crate::cli::terminal::{self, Text, bold, cyan, dim, green, plain, red, yello
 use crate::model::job::{JobFailure, Subject};
 use crate::model::live_run::{Activity, Wait};
 use crate::model::{TaskId, Timestamp};
+use crate::ops::Context;
 use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Event, Progress};
 
@@ -23,8 +24,11 @@ const MAX_ID_COLUMNS: usize = 32;
 /// Prints the runner's events and keeps the state that the live panel shows. Dropping it erases the
 /// panel.
 pub struct Display {
-    /// The live panel, or `None` if the output is not a terminal or goes to stderr.
+    /// The live panel, or `None` if the output is not a terminal or goes to stderr. It is also
+    /// `None` while the user types an answer, which redrawing would erase.
     panel: Option<ProgressBar>,
+    /// The lines that wait until the user has typed that answer, because they would break it up.
+    held_lines: Option<Vec<Text>>,
     /// Whether lines go to stderr, which keeps stdout free for `--json`.
     to_stderr: bool,
     started_at: Instant,
@@ -65,13 +69,9 @@ impl Row {
 
 impl Display {
     pub fn new(to_stderr: bool) -> Self {
-        let panel = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
-        let panel = ProgressStyle::with_template("{msg}")
-            .ok()
-            .map(|style| panel.with_style(style));
-        let panel = panel.filter(|panel| !to_stderr && !panel.is_hidden());
         Self {
-            panel,
+            panel: new_panel(to_stderr),
+            held_lines: None,
             to_stderr,
             started_at: Instant::now(),
             jobs: Vec::new(),
@@ -174,9 +174,34 @@ impl Display {
                     .flat_map(inbox_item_lines)
                     .for_each(|line| self.print(line));
             }
+            Event::Questions(_) => {}
             Event::Warning(warning) => self.print(yellow("warning: ") + warning),
             Event::Progress(progress) => self.progress = Some(progress),
             Event::Tick => self.draw(),
+        }
+    }
+
+    /// Prints the warnings that `cx` has collected.
+    pub fn show_warnings(&mut self, cx: &Context) {
+        let warnings = cx.take_warnings().into_iter();
+        warnings.for_each(|warning| self.show(Event::Warning(warning)));
+    }
+
+    /// Prints a question, and then shows nothing else until [`Self::resume`] is called.
+    pub fn pause_for_question(&mut self, lines: Vec<Text>) {
+        self.resume();
+        if let Some(panel) = self.panel.take() {
+            panel.finish_and_clear();
+        }
+        lines.into_iter().for_each(terminal::eprint);
+        self.held_lines = Some(Vec::new());
+    }
+
+    /// Prints what happened during a question, and brings the panel back.
+    pub fn resume(&mut self) {
+        if let Some(lines) = self.held_lines.take() {
+            lines.into_iter().for_each(|line| self.print(line));
+            self.panel = new_panel(self.to_stderr);
         }
     }
 
@@ -242,7 +267,7 @@ impl Display {
     }
 
     /// Prints one event line: the elapsed time, the label, the task id and the detail.
-    fn print_event(&self, label: Text, task_id: Option<&TaskId>, detail: &str) {
+    fn print_event(&mut self, label: Text, task_id: Option<&TaskId>, detail: &str) {
         let line = dim(format!("{:>7}  ", elapsed_time(self.started_at)))
             + padded(label, LABEL_COLUMNS)
             + self.id_cell(task_id)
@@ -252,7 +277,10 @@ impl Display {
 
     /// Prints a line above the panel. Write errors are ignored, because a closed pipe is no reason
     /// to stop the agents.
-    fn print(&self, line: Text) {
+    pub fn print(&mut self, line: Text) {
+        if let Some(held) = &mut self.held_lines {
+            return held.push(line);
+        }
         match &self.panel {
             Some(panel) => drop(panel.suspend(|| terminal::print(line))),
             None if self.to_stderr => terminal::eprint(line),
@@ -315,8 +343,15 @@ impl Display {
 
 impl Drop for Display {
     fn drop(&mut self) {
+        self.resume();
         self.panel.iter().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+fn new_panel(to_stderr: bool) -> Option<ProgressBar> {
+    let panel = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+    let style = ProgressStyle::with_template("{msg}").ok()?;
+    (!to_stderr && !panel.is_hidden()).then(|| panel.with_style(style))
 }
 
 fn describe_wait(wait: &Wait) -> String {

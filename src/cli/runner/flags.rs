@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anstream::adapter::strip_str;
+
 use crate::config::{duration, text};
 use crate::error::{Code, Error, Result};
 use crate::model::plan::{MAX_BYTES, Request};
@@ -32,17 +34,38 @@ pub struct SourceFlags {
     /// The new DAG's branch [default: feat/ID]
     #[arg(long, value_name = "NAME", requires = "source")]
     branch: Option<String>,
+    /// The branch that a new DAG starts from and is merged into [default: the branch that is
+    /// checked out]
+    #[arg(long, value_name = "BRANCH", requires = "source")]
+    base: Option<String>,
     /// Accept the planner's plan without asking for confirmation
     #[arg(long, short)]
     pub yes: bool,
 }
 
 /// The input from which a DAG is made.
-pub enum Source {
+pub struct Source {
+    pub content: Content,
+    /// The new DAG's branch and base. Each is empty for the default.
+    pub branch: String,
+    pub base: String,
+}
+
+pub enum Content {
     /// A goal, which a planner must first turn into a plan.
     Goal(Goal),
-    /// A finished Markdown plan. An empty `branch` means the default branch name.
-    Plan { text: String, branch: String },
+    /// A finished Markdown plan, and the absolute path of its file unless it came from a pipe.
+    Plan { text: String, path: Option<String> },
+}
+
+impl Source {
+    pub fn of_goal(goal: Goal) -> Self {
+        Self {
+            content: Content::Goal(goal),
+            branch: String::new(),
+            base: String::new(),
+        }
+    }
 }
 
 impl SourceFlags {
@@ -52,16 +75,24 @@ impl SourceFlags {
 
     /// Reads the source that the flags name. Returns `None` if they name no source.
     pub fn read(&self, cx: &Context, namespace: &Namespace) -> Result<Option<Source>> {
-        let branch = self.branch.clone().unwrap_or_default();
+        Ok(self.content(cx, namespace)?.map(|content| Source {
+            content,
+            branch: self.branch.clone().unwrap_or_default(),
+            base: self.base.clone().unwrap_or_default(),
+        }))
+    }
+
+    fn content(&self, cx: &Context, namespace: &Namespace) -> Result<Option<Content>> {
         let goal_text = match (&self.goal, &self.goal_file, &self.plan) {
             (Some(sentence), ..) => {
                 reject_name_as_goal(cx, namespace, sentence).map(|()| sentence.clone())?
             }
             (_, Some(path), _) => read_document(path)?,
             (.., Some(path)) => {
-                return Ok(Some(Source::Plan {
+                let file = path.is_file().then(|| project::resolve(cx, path));
+                return Ok(Some(Content::Plan {
                     text: read_document(path)?,
-                    branch,
+                    path: file.map(|path| path.display().to_string()),
                 }));
             }
             _ => return Ok(None),
@@ -82,13 +113,9 @@ impl SourceFlags {
                 let root = project::resolve(cx, namespace.workdir()?);
                 Some(path.strip_prefix(root).ok()?.display().to_string())
             });
-        Ok(Some(Source::Goal(Goal {
-            request: Request {
-                text: goal_text,
-                answers: String::new(),
-            },
+        Ok(Some(Content::Goal(Goal {
+            request: Request::new(goal_text),
             document,
-            branch,
         })))
     }
 }
@@ -123,19 +150,25 @@ fn reject_name_as_goal(cx: &Context, namespace: &Namespace, sentence: &str) -> R
     ))
 }
 
-/// Reads a goal or a plan from a file or from stdin.
-fn read_document(path: &Path) -> Result<String> {
+/// Reads a goal, a plan or an amendment from a file or from stdin. Colour codes are removed, because
+/// the text may be another program's output.
+pub fn read_document(path: &Path) -> Result<String> {
     let max_bytes = MAX_BYTES as u64;
     let text = if path == Path::new(STDIN) {
         text::read(std::io::stdin(), "The input", max_bytes)
     } else {
         text::read_file(path, max_bytes)
     };
-    text.map_err(|error| match error.code {
+    // Line by line, so that a code that was cut off cannot swallow the rest of the text.
+    let without_colours = |text: String| {
+        let lines = text.split('\n').map(|line| strip_str(line).to_string());
+        lines.collect::<Vec<_>>().join("\n")
+    };
+    text.map(without_colours).map_err(|error| match error.code {
         Code::LimitExceeded => Error::new(
             error.code,
             format!("{} That limit is 4 MiB.", error.message),
-            "Split it into several smaller goals or plans.",
+            "Shorten it, or split it into several smaller ones.",
         ),
         _ => error,
     })

@@ -23,31 +23,36 @@ const KEPT_LINES: usize = 8;
 const MAX_EXCERPT_BYTES: usize = 120;
 
 /// Formats a stored plan as a headline and a table of tasks. If the plan updated an existing DAG,
-/// the added and changed tasks are marked.
+/// the added, changed and cancelled tasks are marked.
 pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
     let PlanOutcome {
         dag_id,
         branch,
+        base_branch,
         tasks,
+        is_new,
         added,
         updated,
+        cancelled,
     } = planned;
-    let is_new = added.len() == tasks.len();
-    let (verb, task_counts) = match added.len() + updated.len() {
-        _ if is_new => (green("Planned "), pluralize(tasks.len(), "task")),
-        0 => (plain("Unchanged: "), pluralize(tasks.len(), "task")),
-        _ => (
-            green("Updated "),
-            format!("{} added, {} changed", added.len(), updated.len()),
-        ),
+    let changes = [
+        (added, green("added")),
+        (updated, yellow("changed")),
+        (cancelled, yellow("cancelled")),
+    ];
+    let counts = changes.iter().filter(|(ids, _)| !ids.is_empty());
+    let counts = short_list(counts.map(|(ids, label)| format!("{} {label}", ids.len())));
+    let (verb, task_counts) = match counts {
+        _ if *is_new => (green("Planned "), pluralize(tasks.len(), "task")),
+        _ if counts.is_empty() => (plain("Unchanged: "), pluralize(tasks.len(), "task")),
+        _ => (green("Updated "), counts),
     };
     let mut table = Table::default().indented(2);
     for task in tasks.iter().take(MAX_LISTED) {
-        let change = match (added.contains(&task.id), updated.contains(&task.id)) {
-            (true, _) if !is_new => green("added"),
-            (_, true) => yellow("changed"),
-            _ => Text::default(),
-        };
+        let change = changes
+            .iter()
+            .find(|(ids, _)| !is_new && ids.contains(&task.id));
+        let change = change.map(|(_, label)| label.clone()).unwrap_or_default();
         let after = (!task.depends_on.is_empty())
             .then(|| dim(format_args!("after {}", short_list(&task.depends_on))));
         table.row([
@@ -57,7 +62,8 @@ pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
             after.unwrap_or_default(),
         ]);
     }
-    let mut lines = vec![verb + bold(dag_id) + format!(" on {branch}: {task_counts}")];
+    let mut lines =
+        vec![verb + bold(dag_id) + format!(" on {branch}, from {base_branch}: {task_counts}")];
     lines.extend(table.lines());
     lines.extend(
         tasks

@@ -1,12 +1,17 @@
-//! The commands that start agents: `agentflow run`, `agentflow plan` and `agentflow demo`. The
+//! The commands that start agents: `agentflow run`, `plan`, `amend` and `demo`. The
 //! scheduling itself is in the top-level `runner` module.
 
+mod amend;
+mod amending;
 mod demo;
+mod dialogue;
 mod display;
 mod flags;
 mod messages;
 mod plan;
+mod plan_view;
 mod planning;
+mod questions;
 mod run;
 
 use std::process::ExitCode;
@@ -24,6 +29,11 @@ pub enum Command {
     /// its base branch. The exit status is 0 when the DAG is done, and 3 when a person is needed.
     /// After Ctrl-C or a crash, run the same command again to continue.
     Run(run::Args),
+    /// Change your mind: add to your words, have the plan revised, and run the DAG
+    ///
+    /// Every later agent gets the words. Tasks that have started stay as they are. If a run is
+    /// already working on the DAG, that run takes the new tasks.
+    Amend(amend::Args),
     /// Store a plan as a DAG of tasks, without running it
     Plan(plan::Args),
     /// Watch scripted agents build a feature in a temporary repository
@@ -38,6 +48,7 @@ pub enum Command {
 pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(cx, args),
+        Command::Amend(args) => amend::run(cx, args),
         Command::Plan(args) => plan::run(cx, args),
         Command::Demo(args) => demo::run(cx, &args),
         Command::DemoAgent(args) => demo::run_scripted_agent(cx, &args),

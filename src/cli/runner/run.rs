@@ -4,17 +4,21 @@
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
+use super::dialogue::Planning;
 use super::display::Display;
 use super::flags::{AgentFlags, SourceFlags};
 use super::messages::{NEEDS_PERSON, summary_lines};
-use super::planning::Planning;
+use super::questions::Questions;
 use crate::cli::project_flag::ProjectFlag;
 use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
 use crate::cli::terminal::{print_json, print_lines};
-use crate::error::Result;
-use crate::ops::Context;
-use crate::ops::base::trust;
-use crate::runner::{self, Ending, Event, Options};
+use crate::error::{Code, Result};
+use crate::model::plan::AmendmentCounts;
+use crate::model::{Dag, DagId, NamespaceId};
+use crate::ops::base::{runners, trust};
+use crate::ops::plan::markdown::PlanOutcome;
+use crate::ops::{self, Context};
+use crate::runner::{self, Ending, Interrupt, Options, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +28,13 @@ pub struct Args {
     /// plan's first heading]
     #[arg(long, value_name = "ID")]
     dag: Option<String>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+// The flags that `run` and `amend` share.
+#[derive(clap::Args)]
+pub struct RunFlags {
     /// How many agents may work at once
     #[arg(long, short, value_name = "N", default_value = "2")]
     jobs: NonZeroUsize,
@@ -53,14 +64,14 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    project: ProjectFlag,
+    pub project: ProjectFlag,
 }
 
 /// Runs `agentflow run`. The exit code is 0 if the DAG is done, 3 if a person is needed, and 130
 /// after Ctrl-C.
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     cx.guard_not_spawned("start a run")?;
-    let namespace = args.project.resolve(cx)?;
+    let namespace = args.run.project.resolve(cx)?;
     let source = args.source.read(cx, &namespace)?;
     if trust::effective_config(cx, &namespace).is_ok_and(|it| it.review.checks.is_empty()) {
         cx.warn(
@@ -68,52 +79,147 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
              looks for its tests.",
         );
     }
-    let mut options = Options {
-        dag_id: args.dag.map(Into::into),
-        reviewer: args.reviewer.map(Into::into),
-        jobs: args.jobs.get(),
-        review_runtime: args.review_runtime,
-        final_review: (args.final_review || args.no_final_review).then_some(args.final_review),
-        retry: args.retry,
-        stay: args.stay,
-        ..args.agents.into_options(namespace.id)?
-    };
-    let interrupt = interrupt_on_signal()?;
+    let dag_id = args.dag.map(Into::into);
+    let mut session = Session::new(cx, args.run, namespace.id, dag_id, args.source.yes)?;
+    session.options.guard_runnable(cx)?;
     let mut planned = None;
     if let Some(source) = source {
-        options.guard_runnable(cx)?;
-        let planning = Planning {
-            cx,
-            options: &options,
-            interrupt: &interrupt,
-            json: args.json,
-            yes: args.source.yes,
-        };
-        match planning.store(source)? {
-            Ok(stored) => {
-                options.dag_id = Some(stored.dag_id.clone());
-                planned = Some(stored);
-            }
+        match session.planning().store(source, true)? {
+            Ok(stored) => session.options.dag_id = Some(planned.insert(stored).dag_id.clone()),
             Err(status) => return Ok(status),
         }
     }
-    let mut display = Display::new(args.json);
-    if let Some(planned) = &planned {
-        display.show_plan(planned);
+    let Options {
+        namespace_id,
+        dag_id,
+        ..
+    } = &session.options;
+    let dag = cx
+        .store
+        .read(|db| ops::run::choose_dag(db, namespace_id, dag_id.as_ref()))?;
+    session.options.dag_id = Some(dag.id.clone());
+    session.run(&dag, planned)
+}
+
+/// One command that plans and runs a DAG.
+pub struct Session<'a> {
+    cx: &'a Context,
+    pub options: Options,
+    interrupt: Interrupt,
+    pub json: bool,
+    yes: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        cx: &'a Context,
+        flags: RunFlags,
+        namespace_id: NamespaceId,
+        dag_id: Option<DagId>,
+        yes: bool,
+    ) -> Result<Self> {
+        let options = Options {
+            dag_id,
+            reviewer: flags.reviewer.map(Into::into),
+            jobs: flags.jobs.get(),
+            review_runtime: flags.review_runtime,
+            final_review: (flags.final_review || flags.no_final_review)
+                .then_some(flags.final_review),
+            retry: flags.retry,
+            stay: flags.stay,
+            ..flags.agents.into_options(namespace_id)?
+        };
+        Ok(Self {
+            cx,
+            options,
+            interrupt: interrupt_on_signal()?,
+            json: flags.json,
+            yes,
+        })
     }
-    cx.take_warnings()
-        .into_iter()
-        .for_each(|warning| display.show(Event::Warning(warning)));
-    let summary = runner::run(cx, &options, &interrupt, &mut |event| display.show(event))?;
-    drop(display);
-    if args.json {
-        print_json(&summary)
-    } else {
-        print_lines(summary_lines(&summary))
-    }?;
-    Ok(match summary.result {
-        Ending::Done => ExitCode::SUCCESS,
-        Ending::NeedsPerson => NEEDS_PERSON.into(),
-        Ending::Interrupted => INTERRUPTED.into(),
-    })
+
+    pub fn planning(&self) -> Planning<'_> {
+        Planning {
+            cx: self.cx,
+            options: &self.options,
+            interrupt: &self.interrupt,
+            json: self.json,
+            yes: self.yes,
+        }
+    }
+
+    /// Like [`Self::run`], but returns `None` if another command is running the DAG.
+    pub fn run_unless_running(&mut self, dag: &Dag) -> Result<Option<ExitCode>> {
+        if self.is_running(dag) {
+            return Ok(None);
+        }
+        let result = self.run(dag, None);
+        self.unless_running(dag, result)
+    }
+
+    fn is_running(&self, dag: &Dag) -> bool {
+        runners::is_active(self.cx, &dag.namespace_id, &dag.id)
+    }
+
+    /// Turns the error of a run that lost the DAG to another command into `None`.
+    fn unless_running<T>(&self, dag: &Dag, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.code == Code::Busy && self.is_running(dag) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Plans the DAG's pending amendments, runs it, and prints the summary. `planned` is the plan
+    /// that this command has just stored.
+    fn run(&mut self, dag: &Dag, planned: Option<PlanOutcome>) -> Result<ExitCode> {
+        if self.amendments(dag)?.pending > 0
+            && !dag.has_ended()
+            && let Err(status) = self.planning().plan_amendments(dag, None)?
+        {
+            return Ok(status);
+        }
+        let mut summary = self.run_once(planned.as_ref())?;
+        // `amend` leaves its tasks to a run that still has the DAG's lock, even one that has just
+        // decided to end. So look for such an amendment after releasing the lock.
+        while summary.result != Ending::Interrupted
+            && let Some(seen) = summary.amendments
+            && seen != self.amendments(dag)?
+        {
+            self.options.retry = false;
+            let Some(later) = self.unless_running(dag, self.run_once(None))? else {
+                break;
+            };
+            let earlier = std::mem::replace(&mut summary, later);
+            summary.landed.splice(..0, earlier.landed);
+            summary.changed_nothing.splice(..0, earlier.changed_nothing);
+        }
+        if self.json {
+            print_json(&summary)
+        } else {
+            print_lines(summary_lines(&summary))
+        }?;
+        Ok(match summary.result {
+            Ending::Done => ExitCode::SUCCESS,
+            Ending::NeedsPerson => NEEDS_PERSON.into(),
+            Ending::Interrupted => INTERRUPTED.into(),
+        })
+    }
+
+    fn run_once(&self, planned: Option<&PlanOutcome>) -> Result<Summary> {
+        let mut display = Display::new(self.json);
+        let mut questions = Questions::new(self.cx, &self.options);
+        if let Some(planned) = planned {
+            display.show_plan(planned);
+        }
+        display.show_warnings(self.cx);
+        runner::run(self.cx, &self.options, &self.interrupt, &mut |event| {
+            questions.update(&event, &mut display);
+            display.show(event);
+        })
+    }
+
+    fn amendments(&self, dag: &Dag) -> Result<AmendmentCounts> {
+        let store = &self.cx.store;
+        store.read(|db| db.amendment_counts(&dag.namespace_id, &dag.id))
+    }
 }

@@ -50,7 +50,9 @@ impl Args {
         after: Option<i64>,
         limit: usize,
     ) -> Result<Vec<FeedEntry>> {
-        let task_id = self.task.clone().unwrap_or_default().into();
+        let task_id = self
+            .project
+            .task_id(cx, self.task.as_deref(), self.dag.as_deref())?;
         let dag_id = self.dag.clone().unwrap_or_default().into();
         views::feed(
             cx,

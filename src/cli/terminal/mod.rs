@@ -2,9 +2,11 @@
 //! that every command uses.
 
 mod format;
+mod keyboard;
 mod live;
 mod log;
 mod output;
+mod prose;
 mod show;
 mod status;
 mod table;
@@ -13,12 +15,14 @@ mod text;
 use std::process::ExitCode;
 
 pub use format::{DiffColours, diff_lines, duration, progress_bar};
+pub use keyboard::{Entered, Typing, is_in_foreground};
 pub use live::wait_for_change;
 pub use log::time;
 pub use output::{
-    allow_closed_pipe, ask, confirm, eprint, escape_json, is_interactive, print, print_json,
+    allow_closed_pipe, confirm, eprint, escape_json, is_interactive, print, print_json,
     print_json_line, print_lines, size, write, write_lines,
 };
+pub use prose::{markdown, wrap};
 pub use table::Table;
 pub use text::{Text, bold, cyan, dim, green, plain, red, yellow};
 

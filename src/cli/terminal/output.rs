@@ -43,7 +43,7 @@ pub fn is_interactive() -> bool {
 
 /// Prints a question and reads one line from stdin. Returns `None` at the end of the input. The
 /// question goes to stderr, so that it does not mix with `--json` output.
-pub fn ask(question: impl Into<Text>) -> Result<Option<String>> {
+fn ask(question: impl Into<Text>) -> Result<Option<String>> {
     eprint(question);
     let mut answer = String::new();
     let read = std::io::stdin()

@@ -8,7 +8,6 @@ use super::status::{activity_note, age, state_label};
 use super::{Table, Text, bold, dim, green, output, plain, red};
 use crate::cli::ProjectFlag;
 use crate::error::Result;
-use crate::model::TaskId;
 use crate::ops::Context;
 use crate::ops::views::{self, Card, TaskDetail};
 
@@ -36,7 +35,7 @@ struct ShowOutput {
 
 pub fn run(cx: &Context, args: &Args) -> Result<()> {
     let project = args.project.resolve(cx)?.id;
-    let task = TaskId::from(args.task.as_str());
+    let task = args.project.task_id(cx, Some(&args.task), None)?;
     let story = views::task_detail(cx, &project, &task)?;
     let diff = if args.no_diff {
         String::new()

@@ -152,7 +152,10 @@ fn start(cx: &Context, start: StartFlags) -> Result<ExitCode> {
     let args = StartArgs {
         namespace_id: start.flags.project.resolve(cx)?.id,
         workflow_id: start.workflow,
-        task_id: start.task.unwrap_or_default().into(),
+        task_id: start
+            .flags
+            .project
+            .task_id(cx, start.task.as_deref(), start.dag.as_deref())?,
         dag_id: start.dag.unwrap_or_default().into(),
         input: input.unwrap_or_default(),
         idempotency_key: start.key.unwrap_or_default(),

@@ -11,6 +11,8 @@ const EMPHASIS: [char; 2] = ['*', '_'];
 const MAX_PREFIX_BYTES: usize = 1024;
 /// The indentation at which Markdown treats a line as code.
 const CODE_INDENT: usize = 4;
+/// An empty checkbox, followed by the ticked ones.
+const CHECKBOXES: [&str; 3] = ["[ ] ", "[x] ", "[X] "];
 
 /// One line of a plan, with its classification.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +21,8 @@ pub struct Line<'a> {
     pub number: usize,
     pub text: &'a str,
     pub kind: Kind<'a>,
+    /// The level of the heading, if the line is one. `#` is the highest level, and has the number 1.
+    pub level: Option<usize>,
 }
 
 /// What a line means in the plan format.
@@ -46,7 +50,7 @@ pub enum Kind<'a> {
     HiddenTask,
     /// Text that was probably meant as a task heading, but does not have the right form.
     AlmostTask,
-    /// A line that would be a label or a task heading, but starts with a backslash to make it text.
+    /// A line that would be a label or a heading, but starts with a backslash to make it text.
     Escaped,
 }
 
@@ -55,8 +59,10 @@ pub enum Kind<'a> {
 pub enum Label {
     /// The files that the task is expected to change.
     Files,
-    /// The tasks that it depends on. This can also be written as `Depends on`.
+    /// The tasks that it depends on. This can also be written as `Depends on` or `Blocked by`.
     After,
+    /// The same as `After`, unless its values are other things, such as libraries.
+    Dependencies,
     /// The worker that the task is assigned to.
     Worker,
     /// The acceptance criteria. This can also be written as `Acceptance criteria`.
@@ -80,6 +86,24 @@ impl<'a> Line<'a> {
             _ => None,
         }
     }
+
+    /// Returns whether the checkbox of this list item is ticked, or `None` if it has no checkbox.
+    pub fn is_ticked(&self) -> Option<bool> {
+        self.item()?;
+        let item = after_bullet(self.text)?;
+        let checkbox = CHECKBOXES.iter().position(|mark| item.starts_with(mark))?;
+        Some(checkbox > 0)
+    }
+
+    /// Returns whether both lines are items of the same kind: with the same indentation, the same
+    /// bullet or both numbered, and both with or both without a checkbox.
+    pub fn is_item_like(&self, other: &Line) -> bool {
+        let style = |line: &Line| {
+            let bullet = line.text.trim_start().chars().find(|c| !c.is_ascii_digit());
+            (line.indent(), bullet, line.is_ticked().is_some())
+        };
+        self.item().is_some() && other.item().is_some() && style(self) == style(other)
+    }
 }
 
 /// Splits `text` into lines and classifies each one.
@@ -88,11 +112,19 @@ pub fn classify(text: &str) -> Vec<Line<'_>> {
     let mut lines = Vec::new();
     let mut code = CodeBlocks::default();
     while let Some((text, number)) = raw.next() {
-        let kind = kind_of(text, raw.peek().is_some_and(|(next, _)| is_underline(next)));
-        let mut line = Line { number, text, kind };
+        let underline = raw.peek().map(|(next, _)| next.trim());
+        let underline = underline.filter(|next| is_underline(next));
+        let kind = kind_of(text, underline.is_some());
+        let mut line = Line {
+            number,
+            text,
+            kind,
+            level: heading_level(text, kind, underline),
+        };
         let is_task = matches!(kind, Kind::Task { .. });
         let is_code = code.advance(&line);
         if is_code || (is_task && line.indent() >= CODE_INDENT) {
+            line.level = None;
             line.kind = if is_task {
                 Kind::HiddenTask
             } else {
@@ -102,6 +134,23 @@ pub fn classify(text: &str) -> Vec<Line<'_>> {
         lines.push(line);
     }
     lines
+}
+
+/// Returns the level of the heading on a line. `underline` is the next line, if it is one.
+fn heading_level(text: &str, kind: Kind, underline: Option<&str>) -> Option<usize> {
+    let is_task = matches!(kind, Kind::Task { .. });
+    let text = list_item(text).filter(|_| is_task).unwrap_or(text).trim();
+    if atx_heading_text(text).is_some() {
+        return Some(text.len() - text.trim_start_matches('#').len());
+    } else if !kind.is_plan_syntax() && !matches!(kind, Kind::Heading(_)) {
+        return None;
+    }
+    match underline.filter(|_| list_item(text).is_none())? {
+        underline if underline.starts_with('=') => Some(1),
+        // Directly below a paragraph, `---` is nearly always meant as a rule between two tasks.
+        "---" if !is_task => None,
+        _ => Some(2),
+    }
 }
 
 /// Tracks fenced code blocks, indented code blocks and HTML comments from line to line.
@@ -168,7 +217,8 @@ pub fn kind_of(line: &str, is_underlined: bool) -> Kind<'_> {
     {
         return Kind::Rule;
     } else if line.starts_with('\\') {
-        return if kind_of(unescaped(line), is_underlined).is_plan_syntax() {
+        let kind = kind_of(unescaped(line), is_underlined);
+        return if kind.is_plan_syntax() || matches!(kind, Kind::Heading(_)) {
             Kind::Escaped
         } else {
             Kind::Text
@@ -248,6 +298,13 @@ fn atx_heading_text(line: &str) -> Option<&str> {
 
 /// Returns the text of a list item, without its bullet or number and without a checkbox.
 fn list_item(line: &str) -> Option<&str> {
+    let item = after_bullet(line)?;
+    let after_checkbox = CHECKBOXES.iter().find_map(|mark| item.strip_prefix(mark));
+    Some(after_checkbox.unwrap_or(item))
+}
+
+/// Returns what follows the bullet or the number of a list item.
+fn after_bullet(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let numbered = line.strip_prefix(|c: char| c.is_ascii_digit());
     let numbered = numbered.and_then(|rest| {
@@ -255,17 +312,10 @@ fn list_item(line: &str) -> Option<&str> {
             .strip_prefix(['.', ')'])
     });
     let rest = numbered.or_else(|| line.strip_prefix(['-', '*', '+', '•', '–']))?;
-    let rest = if rest.is_empty() {
-        rest
-    } else {
-        rest.strip_prefix(char::is_whitespace)?.trim()
-    };
-    Some(
-        ["[ ] ", "[x] ", "[X] "]
-            .iter()
-            .find_map(|checkbox| rest.strip_prefix(checkbox))
-            .unwrap_or(rest),
-    )
+    if rest.is_empty() {
+        return Some(rest);
+    }
+    rest.strip_prefix(char::is_whitespace).map(str::trim)
 }
 
 /// Removes `**` or `*` if the whole text is enclosed in them.
@@ -352,7 +402,8 @@ fn parse_label(text: &str, is_heading: bool) -> Option<(Label, &str)> {
         .collect();
     let label = match words.concat().to_ascii_lowercase().as_str() {
         "files" => Label::Files,
-        "after" | "dependson" => Label::After,
+        "after" | "dependson" | "blockedby" => Label::After,
+        "dependencies" => Label::Dependencies,
         "worker" => Label::Worker,
         "donewhen" | "acceptancecriteria" => Label::DoneWhen,
         _ => return None,

@@ -12,14 +12,16 @@
 //! - the count resets after a minute
 //! ```
 //!
-//! `line` classifies each line, `section` reads the lines of one task, and `values` extracts ids
-//! and paths from the text after a label. Text that resembles the format but is not treated as such
-//! produces a warning, so that nothing is misread silently.
+//! `line` classifies each line, and `section` reads the lines of one task. `values` and
+//! `dependencies` read the text after a label. Text that resembles the format but is not treated as
+//! such produces a warning, so that nothing is misread silently.
 
+mod dependencies;
 mod diagnostics;
 mod line;
 mod record;
 mod reply;
+mod request;
 mod section;
 mod task;
 #[cfg(test)]
@@ -28,29 +30,29 @@ mod values;
 
 use std::collections::{HashMap, HashSet};
 
+use super::check_id;
 use super::graph::{find_cycle, guard_dependency_count};
 use super::text::{clip, short_list};
-use super::{check_id, near_matches};
 use crate::error::{Code, Error, Result};
+use dependencies::TaskIds;
 pub use diagnostics::error_at_line;
-use diagnostics::warning;
+use diagnostics::{Doubt, Doubts};
 use line::{Kind, Line};
-pub use record::{FinalReview, Request, StoredPlan};
+pub use record::{FinalReview, Links, StoredPlan, TaskLink, task_id};
 pub use reply::extract_plan;
-pub use task::PlannedTask;
+pub use request::{Amendment, AmendmentCounts, Request};
+pub use task::{PlannedTask, Version, write_plan};
 
 /// The size limit of a plan: 4 MiB.
 pub const MAX_BYTES: usize = 4 << 20;
 const MAX_TASKS: usize = 10_000;
-/// The maximum length of an id that `slug` generates.
-const MAX_SLUG_CHARS: usize = 48;
 
 /// A parsed and validated plan.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     /// The text of the first heading.
     pub title: String,
-    /// All of the text before the first task.
+    /// All of the text outside the tasks.
     pub goal: String,
     pub tasks: Vec<PlannedTask>,
     /// Messages about lines that may not have been read as the author intended.
@@ -63,25 +65,42 @@ impl Plan {
     pub fn parse(text: &str) -> Result<Self> {
         let text = normalized(text)?;
         let lines = line::classify(&text);
-        let (goal, sections) = split(&lines)?;
-        let mut warnings = heading_warnings(&lines);
+        let (opening, sections) = split(&lines)?;
+        let mut doubts = heading_doubts(&lines);
         let Some(first) = sections.first() else {
-            return Err(no_task_error(&warnings));
+            return Err(no_task_error(&doubts.warnings()));
         };
+        let title = line::first_heading(opening)
+            .or(line::first_heading(first))
+            .unwrap_or_default()
+            .to_owned();
         let ids = validate_ids(&sections)?;
+        let mut goal = vec![section::text_of(opening)];
+        let read_section = |lines: &Lines| {
+            let (task, outside) = split_at_higher_heading(lines);
+            let is_label = |line: &&Line| matches!(line.kind, Kind::Label { .. });
+            let labels = outside.iter().skip(1).filter(is_label);
+            doubts.add(Doubt::LabelOutsideTask, labels.map(|line| line.number));
+            goal.push(section::text_of(outside));
+            section::read(task, &ids, &mut doubts)
+        };
         let mut sections = sections
             .iter()
-            .map(|lines| section::read(lines))
+            .map(read_section)
             .collect::<Result<Vec<_>>>()?;
-        warnings.extend(section::label_warnings(&sections));
+        goal.retain(|text| !text.is_empty());
 
         // If no task has an `After` label, each task depends on the task that is written before it.
         let is_ordered_by_labels = sections.iter().any(|section| section.after.is_some());
         let mut previous = None;
         let mut dependency_count = 0;
-        for section in &mut sections {
+        for (position, section) in sections.iter_mut().enumerate() {
             section.task.after = match &section.after {
-                Some(values) => dependencies(values, &ids)?,
+                Some(values) => {
+                    let dependencies = ids.resolve(values, position)?;
+                    doubts.add(Doubt::IgnoredDependency, dependencies.doubtful_lines);
+                    dependencies.ids
+                }
                 None if is_ordered_by_labels => Vec::new(),
                 None => previous.into_iter().collect(),
             };
@@ -90,27 +109,49 @@ impl Plan {
             previous = Some(section.task.id.clone());
         }
         check_for_cycle(&sections)?;
-        let title = line::first_heading(goal)
-            .or(line::first_heading(first))
-            .unwrap_or_default()
-            .to_owned();
         let tasks = sections.into_iter().map(|section| section.task).collect();
         Ok(Self {
             title,
-            goal: section::text_of(goal),
+            goal: goal.join("\n\n"),
             tasks,
-            warnings,
+            warnings: doubts.warnings(),
         })
     }
 
-    /// Returns whether both plans have the same tasks in the same order, ignoring line numbers.
-    pub fn has_same_tasks(&self, other: &Self) -> bool {
-        self.tasks.len() == other.tasks.len()
+    /// Returns whether both plans have the same goal, and the same tasks in the same order.
+    pub fn has_same_content(&self, other: &Self) -> bool {
+        self.goal == other.goal
+            && self.tasks.len() == other.tasks.len()
             && self
                 .tasks
                 .iter()
                 .zip(&other.tasks)
                 .all(|(a, b)| a.has_same_content(b))
+    }
+
+    /// Returns whether some task has the same title in both plans.
+    pub fn shares_task_with(&self, other: &Self) -> bool {
+        let titles: HashSet<&String> = self.tasks.iter().map(|task| &task.title).collect();
+        other.tasks.iter().any(|task| titles.contains(&task.title))
+    }
+}
+
+impl StoredPlan {
+    /// Returns the plan's links. If none are stored, they are derived from its text.
+    pub fn task_links(&self) -> Links {
+        if !self.links.is_empty() {
+            return self.links.clone();
+        }
+        let link = |task: PlannedTask| {
+            let link = TaskLink {
+                task_id: task_id(&self.dag_id, &task.id),
+                written: Some(task.version()),
+                latest: Some(task.version()),
+            };
+            (task.id, link)
+        };
+        let tasks = Plan::parse(&self.text).map(|plan| plan.tasks);
+        tasks.into_iter().flatten().map(link).collect()
     }
 }
 
@@ -131,10 +172,10 @@ impl PlannedTask {
                 "Keep exactly one line of the form `## Task ID: title`.",
             ));
         };
-        let section = section::read(lines)?;
+        let section = section::read(lines, &TaskIds::new(Vec::new()), &mut Doubts::default())?;
         let values = section.after.iter().flatten();
         let after = values
-            .flat_map(|value| values::ids(&value.text, |_| false))
+            .flat_map(|value| dependencies::unchecked_ids(&value.text))
             .map(str::to_owned)
             .collect();
         Ok(Self {
@@ -142,30 +183,6 @@ impl PlannedTask {
             ..section.task
         })
     }
-}
-
-/// Builds a short lower-case id from the words of `title`, in any script, such as `rate-limiting`.
-/// Returns `None` if the title has no letters or digits.
-pub fn slug(title: &str) -> Option<String> {
-    let mut slug = String::new();
-    for word in title
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-    {
-        let word: String = word
-            .chars()
-            .flat_map(char::to_lowercase)
-            .take(MAX_SLUG_CHARS)
-            .collect();
-        if slug.is_empty() {
-            slug = word;
-        } else if slug.chars().count() + word.chars().count() < MAX_SLUG_CHARS {
-            slug.extend(["-", &word]);
-        } else {
-            break;
-        }
-    }
-    Some(slug).filter(|slug| !slug.is_empty())
 }
 
 /// Checks the size limit, removes a byte order mark, and converts all line endings to `\n`.
@@ -186,7 +203,7 @@ fn normalized(text: &str) -> Result<String> {
 
 type Lines<'a> = &'a [Line<'a>];
 
-/// Splits the lines into the goal and one section for each task.
+/// Splits the lines into those before the first task, and those from each task to the next.
 fn split(lines: Lines<'_>) -> Result<(Lines<'_>, Vec<Lines<'_>>)> {
     let is_task = |line: &Line| matches!(line.kind, Kind::Task { .. });
     let (goal, rest) = lines.split_at(lines.iter().position(is_task).unwrap_or(lines.len()));
@@ -205,30 +222,27 @@ fn split(lines: Lines<'_>) -> Result<(Lines<'_>, Vec<Lines<'_>>)> {
     Ok((goal, sections))
 }
 
-/// Returns warnings about lines that look like task headings but are treated as text.
-fn heading_warnings(lines: Lines) -> Vec<String> {
-    let kinds = [
-        (
-            Kind::HiddenTask,
-            "A task heading inside a code block or a comment does not create a task",
-        ),
-        (
-            Kind::AlmostTask,
-            "A line looks like a task but was read as text, because it is not a heading of the \
-             form `## Task ID: title`",
-        ),
-    ];
-    let numbers = |kind| {
-        lines
-            .iter()
-            .filter(|line| line.kind == kind)
-            .map(|line| line.number)
-            .collect()
+/// Splits the lines that follow a task's heading at the first heading of a higher level, which ends
+/// the task.
+fn split_at_higher_heading(lines: Lines<'_>) -> (Lines<'_>, Lines<'_>) {
+    let ends_task = |line: &Line| {
+        let task = &lines[0];
+        line.level.is_some() && line.level < task.level && line.indent() <= task.indent() + 1
     };
-    kinds
-        .into_iter()
-        .filter_map(|(kind, message)| warning(message, numbers(kind)))
-        .collect()
+    lines.split_at(lines.iter().position(ends_task).unwrap_or(lines.len()))
+}
+
+/// Finds the lines that look like task headings but are treated as text.
+fn heading_doubts(lines: Lines) -> Doubts {
+    let mut doubts = Doubts::default();
+    for line in lines {
+        match line.kind {
+            Kind::HiddenTask => doubts.add(Doubt::HiddenTask, [line.number]),
+            Kind::AlmostTask => doubts.add(Doubt::AlmostTask, [line.number]),
+            _ => {}
+        }
+    }
+    doubts
 }
 
 /// Builds the error for a plan without tasks. It includes the warnings, which often explain why a
@@ -250,16 +264,18 @@ fn no_task_error(warnings: &[String]) -> Error {
     )
 }
 
-/// Checks that every task id is valid and unique. Returns the line number of each task by its id.
-fn validate_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
-    let mut ids = HashMap::with_capacity(sections.len());
+/// Checks that every task id is valid and unique, and returns the ids.
+fn validate_ids<'a>(sections: &[Lines<'a>]) -> Result<TaskIds<'a>> {
+    let mut line_numbers = HashMap::with_capacity(sections.len());
+    let mut ids = Vec::new();
     for line in sections.iter().filter_map(|lines| lines.first()) {
         let Kind::Task { id, .. } = line.kind else {
             continue;
         };
         check_id("The task's id", id)
             .map_err(|error| error_at_line(line.number, error.with_hint("Choose another id.")))?;
-        let message = match ids.insert(id, line.number) {
+        ids.push(id);
+        let message = match line_numbers.insert(id, line.number) {
             Some(earlier) => {
                 format!("the id {id:?} is already used by the task on line {earlier}.")
             }
@@ -276,33 +292,7 @@ fn validate_ids<'a>(sections: &[Lines<'a>]) -> Result<HashMap<&'a str, usize>> {
             Error::invalid(message, "Give each task a unique id."),
         ));
     }
-    Ok(ids)
-}
-
-/// Returns the task ids in a task's `After` values, without duplicates. An unknown id is an error.
-fn dependencies(values: &[section::Value], ids: &HashMap<&str, usize>) -> Result<Vec<String>> {
-    let mut seen = HashSet::new();
-    let mut after = Vec::new();
-    for value in values {
-        for id in values::ids(&value.text, |word| ids.contains_key(word)) {
-            if !ids.contains_key(id) {
-                let hint = match near_matches(id, ids.keys()).first() {
-                    Some(closest) => format!("Did you mean {closest:?}?"),
-                    None => {
-                        "List the ids of tasks in this plan, or write `After: none`.".to_owned()
-                    }
-                };
-                let message = format!(
-                    "`After` lists {:?}, but no task has that id.",
-                    clip(id, 200)
-                );
-                return Err(error_at_line(value.line, Error::invalid(message, hint)));
-            } else if seen.insert(id) {
-                after.push(id.to_owned());
-            }
-        }
-    }
-    Ok(after)
+    Ok(TaskIds::new(ids))
 }
 
 /// Returns an error that names the tasks and their lines if the dependencies form a cycle.

@@ -1,8 +1,11 @@
 //! A task as it is written in a plan, and its conversion to Markdown that `PlannedTask::parse` can
 //! read back.
 
-use super::line::{self, Kind};
+use serde::{Deserialize, Serialize};
+
+use super::line::{self, Kind, Line};
 use crate::model::Task;
+use crate::model::workflow::hash_of;
 
 /// The fields of a task that a plan can express.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,7 +24,27 @@ pub struct PlannedTask {
     pub criteria: Vec<String>,
 }
 
+/// Two hashes that identify what a plan says about a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    /// The hash of what is to be built: the title, description, files and criteria.
+    pub work: String,
+    /// The hash of the dependencies and the worker.
+    pub scheduling: String,
+}
+
 impl PlannedTask {
+    /// Returns the task's version. Ticking a checkbox does not change it.
+    pub fn version(&self) -> Version {
+        let unticked = |line: &str| line.trim_end().replace("[x]", "[ ]").replace("[X]", "[ ]");
+        let description: Vec<String> = self.description.trim().lines().map(unticked).collect();
+        let criteria: Vec<String> = self.criteria.iter().map(|text| one_line(text)).collect();
+        Version {
+            work: hash_of(&(one_line(&self.title), description, &self.files, criteria)),
+            scheduling: hash_of(&(&self.after, &self.worker)),
+        }
+    }
+
     /// Returns whether the two tasks are equal apart from their line numbers.
     pub fn has_same_content(&self, other: &Self) -> bool {
         *self
@@ -82,19 +105,32 @@ impl PlannedTask {
         // The horizontal rule ends the list. Without it, an indented description would be read as
         // part of the last criterion.
         text += "\n---\n\n";
-        for line in line::classify(&self.description) {
-            let (indent, content) = line
-                .text
-                .split_at(line.text.len() - line.text.trim_start().len());
-            let escape = if line.kind.is_plan_syntax() || line.kind == Kind::Escaped {
-                "\\"
-            } else {
-                ""
-            };
-            text.extend([indent, escape, content, "\n"]);
-        }
-        text
+        let ends_task = |line: &Line| line.level == Some(1);
+        text + &escaped(&self.description, |line| {
+            line.kind.is_plan_syntax() || ends_task(line)
+        })
     }
+}
+
+/// Writes a whole plan as Markdown that `Plan::parse` can read back.
+pub fn write_plan<'a>(goal: &str, tasks: impl IntoIterator<Item = &'a PlannedTask>) -> String {
+    let goal = escaped(goal, |line| matches!(line.kind, Kind::Task { .. }));
+    tasks.into_iter().fold(goal, |text, task| {
+        let section = task.to_markdown();
+        text + "\n" + section.trim_end().trim_end_matches("\n---").trim_end() + "\n"
+    })
+}
+
+/// Puts a backslash before the lines of `text` that would otherwise be read as plan syntax.
+fn escaped(text: &str, is_syntax: impl Fn(&Line) -> bool) -> String {
+    let mut escaped = String::new();
+    for line in line::classify(text) {
+        let content = line.text.trim_start();
+        let indent = &line.text[..line.text.len() - content.len()];
+        let needs_escape = is_syntax(&line) || line.kind == Kind::Escaped;
+        escaped.extend([indent, if needs_escape { "\\" } else { "" }, content, "\n"]);
+    }
+    escaped
 }
 
 /// Replaces each sequence of whitespace, including newlines, with a single space.

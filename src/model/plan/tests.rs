@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::model::slug;
 
 const PLAN: &str = "# Rate limiting
 
@@ -169,6 +170,118 @@ fn dependencies_may_be_written_in_many_ways() {
     }
 }
 
+/// Parses a plan with the tasks 1 to 4, the last of which has `body`.
+fn numbered(body: &str) -> Result<Plan> {
+    Plan::parse(&format!(
+        "# P\n### Task 1: A\n### Task 2: B\n### Task 3: C\n### Task 4: D\n{body}"
+    ))
+}
+
+#[test]
+fn dependencies_take_other_labels_ranges_and_trailing_words() {
+    for (body, expected) in [
+        ("**Dependencies:** Task 2", "2"),
+        ("- **Blocked By:** TASK-2", "2"),
+        ("#### Dependencies\n- Task 1: A\n- Task 3 (C)", "13"),
+        ("Dependencies: Tasks 1-3", "123"),
+        ("After: Tasks 1–2 complete, 3", "123"),
+        ("After: Task 1 through Task 3 are merged", "123"),
+        ("After: 2 to 3", "23"),
+        ("After: `1` - `3`", "123"),
+        ("After: All previous tasks (1-3)", "123"),
+        ("After: all of the tasks 1-2", "12"),
+        ("After: Task 1 being merged and tested.", "1"),
+        ("After: Task 1 merged, Task 3 green", "13"),
+        ("After: 1 - 3 needs nothing from it", "1"),
+        ("After: completion of [Task 2](#task-2)", "2"),
+        ("After: Task 1 + Task 2's schema", "12"),
+        ("Dependencies: None. It can start at once", ""),
+        ("Blocked by: nothing", ""),
+    ] {
+        let plan = numbered(body).unwrap();
+        assert_eq!(plan.tasks[3].after.concat(), expected, "{body}");
+        assert_eq!(plan.tasks[1].after, [""; 0], "{body}");
+        assert_eq!(plan.warnings, [""; 0], "{body}");
+    }
+}
+
+#[test]
+fn a_reference_to_no_task_is_refused() {
+    for body in [
+        "After: Tasks 1-9",
+        "After: 3-1",
+        "After: 1 to 9",
+        "After: 1 9",
+        "After: 1, two",
+        "After: Task 1 merged, Task 9 merged",
+        "Dependencies: Task 9",
+        "Blocked by: the legal review",
+    ] {
+        let message = numbered(body).unwrap_err().message;
+        assert!(message.starts_with("Line 6"), "{body}: {message}");
+    }
+    let shuffled = "# Task 1: A\n# Task 3: C\n# Task 2: B\n# Task 4: D\nAfter: 1-3";
+    assert!(refusal(shuffled).contains("Line 5"));
+}
+
+#[test]
+fn words_that_look_like_a_dependency_give_a_warning() {
+    for body in [
+        "**Requires:** Task 2",
+        "Prerequisites:\n- 1, 2",
+        "Size: S | Depends on: 2",
+        "This depends on Task 2 being done.",
+        "After: Task 1 but not before Task 3",
+        "After: none, except that Task 3 helps",
+        "Dependencies: serde, tokio",
+        "### Dependencies\n- Task 2 needs Task 1",
+    ] {
+        let warnings = numbered(body).unwrap().warnings;
+        assert!(
+            warnings.len() == 1 && warnings[0].contains("do not make the task wait"),
+            "{body}: {warnings:?}"
+        );
+    }
+    assert_eq!(
+        task("Dependencies:\n- serde").description,
+        "Dependencies:\n- serde"
+    );
+    let plain = "Requires: a database\nIt depends on the locale.\n```\nNeeds: Task 1\n```";
+    assert_eq!(numbered(plain).unwrap().warnings, [""; 0]);
+}
+
+#[test]
+fn a_higher_heading_ends_a_task_and_what_follows_joins_the_goal() {
+    let plan = Plan::parse(
+        "# P\n## Phase 1\n### Task 1: A\n#### Steps\n```sh\n# comment\n```\nCommit.\n---\n\
+         ## Phase 2\nLater.\n### Task 2: B\nDo it.\n\n## Acceptance criteria\n- all is well",
+    )
+    .unwrap();
+    assert_eq!(
+        plan.goal,
+        "# P\n## Phase 1\n\n## Phase 2\nLater.\n\n## Acceptance criteria\n- all is well"
+    );
+    assert_eq!(
+        [&plan.tasks[0].description, &plan.tasks[1].description],
+        ["#### Steps\n```sh\n# comment\n```\nCommit.", "Do it."]
+    );
+    assert!(plan.tasks[1].criteria.is_empty() && plan.warnings.is_empty());
+    for (body, warning) in [
+        ("### Risks", "part of the task above it"),
+        ("## Risks\nAfter: 1", "part of the goal"),
+    ] {
+        assert!(numbered(body).unwrap().warnings[0].contains(warning));
+    }
+}
+
+#[test]
+fn only_a_task_whose_boxes_are_all_ticked_gives_a_warning() {
+    let warnings = |body| numbered(body).unwrap().warnings.concat();
+    assert!(warnings("- [x] one\nDone when:\n1. [X] two").contains("see line 5"));
+    assert_eq!(warnings("- [x] one\n- [ ] two"), "");
+    assert_eq!(warnings("```\n- [x] an example\n```"), "");
+}
+
 #[test]
 fn tasks_run_in_the_order_written_unless_one_says_otherwise() {
     let after = |text| {
@@ -207,9 +320,11 @@ fn paths_are_taken_from_among_other_words() {
 }
 
 #[test]
-fn criteria_end_at_the_first_blank_line() {
+fn criteria_end_where_their_list_ends() {
     for body in [
-        "Done when:\n- one, and\n  more\n- two\n\n- a note",
+        "Done when:\n- one, and\n  more\n\n\n- two\n\nFiles: a.rs\n- a note",
+        "Done when:\n\n1. one,\n\n   and more\n\n2. two\n\n- a note",
+        "Done when:\n- [ ] one, and more\n\n- [ ] two\n\n- a note",
         "- a note\n\n**Acceptance Criteria**\n\n- [ ] one, and more\n- [x] two",
         "- Done when:\n  1. one, and\nmore\n  2. two\n- a note\n- Worker: w",
         "Done when: one, and more\nDone when: two\n\n- a note\n\n---\n",
@@ -292,7 +407,7 @@ fn the_id_comes_from_the_first_heading() {
     );
     assert_eq!(id("# 限流 API").unwrap(), "限流-api");
     assert_eq!(id("").unwrap(), "task-a-add-it");
-    assert_eq!(id(&format!("# {}", "word ".repeat(99))).unwrap().len(), 44);
+    assert_eq!(id(&format!("# {}", "word ".repeat(99))).unwrap().len(), 39);
     assert_eq!(id("# ???"), None);
 }
 
@@ -323,7 +438,7 @@ fn the_plan_is_found_in_a_reply() {
 /// Generates lines that are, or closely resemble, headings, labels, fences and comments.
 fn tricky_line() -> impl Strategy<Value = String> {
     let lead = "( |    |\t|- |1\\. |> |## |\\\\|\\*\\*){0,2}";
-    let body = "(Task [ab`]{1,2}[:：]|After:|Files:|Done when:|Worker:|```|~~~|---|<!--|-->|)";
+    let body = "(Task [ab`]{1,2}[:：]|After:|Dependencies:|# |===|Files:|Done when:|Worker:|```|~~~|---|<!--|-->|)";
     proptest::string::string_regex(&format!("{lead}{body}[ ab数`*,(]{{0,4}}")).unwrap()
 }
 
@@ -373,6 +488,13 @@ proptest! {
             ..task
         };
         prop_assert_eq!(PlannedTask::parse(&task.to_markdown()).unwrap(), task);
+    }
+
+    #[test]
+    fn a_written_description_never_joins_the_goal((task, _) in any_task()) {
+        let task = PlannedTask { line: 3, id: "t".into(), ..task };
+        let plan = Plan::parse(&write_plan("# Goal", [&task])).unwrap();
+        prop_assert_eq!((&*plan.goal, plan.tasks), ("# Goal", vec![task]));
     }
 
     #[test]

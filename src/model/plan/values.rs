@@ -1,9 +1,15 @@
-//! Extracts ids, names and paths from the value of a label in a plan. People surround them with
+//! Extracts names and paths from the value of a label in a plan. People surround them with
 //! other words and punctuation, which these functions ignore.
 
 use super::line::unemphasised;
 
 const SEPARATORS: [char; 5] = [',', ';', '，', '、', '；'];
+
+/// One value of a label: the text after it on the same line, or one item of the list below it.
+pub struct Value {
+    pub line: usize,
+    pub text: String,
+}
 
 /// Returns whether the value means "nothing", such as `none`, `n/a` or a dash.
 pub fn is_none(value: &str) -> bool {
@@ -18,31 +24,6 @@ pub fn name(value: &str) -> &str {
     quoted(value)
         .next()
         .unwrap_or_else(|| unemphasised(without_remark(value)))
-}
-
-/// Extracts the task ids from text such as `a, b` or `Task 1 and Task 2`. Remarks in parentheses
-/// are dropped. So are filler words such as "task", unless `is_id` says that a task has that id.
-pub fn ids(value: &str, is_id: impl Fn(&str) -> bool) -> Vec<&str> {
-    let mut ids = Vec::new();
-    for piece in pieces(value) {
-        if piece.contains('`') {
-            ids.extend(quoted(without_remark(piece)));
-            continue;
-        }
-        for word in without_remark(piece).split_whitespace() {
-            let bare = word.trim_matches(['*', '.', '[', ']', '"', '#']);
-            let is_filler = ["task", "tasks", "and", "&", ""]
-                .iter()
-                .any(|filler| bare.eq_ignore_ascii_case(filler));
-            if is_id(word) {
-                ids.push(word);
-            } else if !is_filler {
-                ids.push(bare);
-            }
-        }
-    }
-    ids.retain(|id| !is_none(id));
-    ids
 }
 
 /// Extracts the file paths from text such as `a.rs, b.rs` or ``Modify `a.rs:10-20` (its `new`)``.
@@ -96,7 +77,7 @@ fn without_line_numbers(path: &str) -> &str {
 }
 
 /// Splits a list at commas, semicolons and "and", except inside backticks and parentheses.
-fn pieces(value: &str) -> Vec<&str> {
+pub fn pieces(value: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut start = 0;
     let mut is_quoted = false;

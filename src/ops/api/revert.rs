@@ -174,11 +174,7 @@ fn revert_task_definition(
     Ok(TaskDraft {
         namespace_id: landed.namespace_id.clone(),
         dag_id: landed.dag_id.clone(),
-        task_id: Some(free_id(
-            db,
-            &landed.namespace_id,
-            &format!("revert-{}", landed.id),
-        )?),
+        task_id: Some(free_id(db, &landed.namespace_id, "revert", &landed.id)?),
         title: format!("Revert \"{}\"", landed.title),
         description,
         acceptance_criteria: vec![format!(

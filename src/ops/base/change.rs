@@ -8,7 +8,7 @@ use super::holds;
 use super::locks::TaskLock;
 use crate::error::Result;
 use crate::model::journal::{Actor, Author};
-use crate::model::task::{Change, Edit};
+use crate::model::task::Change;
 use crate::model::{NamespaceId, Task, TaskId, Timestamp, Transition};
 use crate::store::{Db, Tx};
 
@@ -20,19 +20,19 @@ pub fn apply(tx: &Tx, lock: &TaskLock, by: &Author, change: Change) -> Result<Ta
     apply_and_save(tx, &lock.namespace_id, &lock.task_id, by, change)
 }
 
-/// Edits a task that has never been started, without taking its lock.
+/// Edits or cancels a task that has never been started, without taking its lock.
 ///
 /// The caller must have checked in this transaction that the task has never been started. Such a
 /// task cannot be landing, so no lock is needed. This lets a plan edit more tasks at once than a
 /// process can have open lock files.
-pub fn edit_unstarted(
+pub fn apply_to_unstarted(
     tx: &Tx,
     ns: &NamespaceId,
     id: &TaskId,
     by: &Author,
-    edit: Edit,
+    change: Change,
 ) -> Result<Task> {
-    apply_and_save(tx, ns, id, by, Change::Edit(Box::new(edit)))
+    apply_and_save(tx, ns, id, by, change)
 }
 
 /// Adds `text` as a message for the task's next agent, without taking the task's lock. No guard

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use super::context::Context;
 use crate::error::Result;
 use crate::git::{Lock, Repo};
-use crate::model::{BranchName, NamespaceId, TaskId};
+use crate::model::{BranchName, Dag, NamespaceId, TaskId};
 use crate::store::Location;
 
 /// The exclusive right to move a branch. A landing keeps this lock while its checks run.
@@ -119,6 +119,33 @@ impl TaskLock {
             task_id: id.clone(),
             _lock,
         })
+    }
+}
+
+/// The exclusive right to plan a DAG's pending amendments.
+pub struct AmendmentLock {
+    _lock: Lock,
+}
+
+impl AmendmentLock {
+    /// Takes the lock if it is free, without waiting.
+    pub fn try_take(cx: &Context, dag: &Dag) -> Result<Option<Self>> {
+        let lock = Lock::try_acquire(&folder(cx), &Self::name(dag))?;
+        Ok(lock.map(|_lock| Self { _lock }))
+    }
+
+    /// Waits for the lock, for as long as `keep_waiting` returns true.
+    pub fn take(cx: &Context, dag: &Dag, keep_waiting: impl FnMut() -> bool) -> Result<Self> {
+        Lock::acquire(&folder(cx), &Self::name(dag), keep_waiting).map(|_lock| Self { _lock })
+    }
+
+    /// Returns whether some command is planning the DAG's amendments now.
+    pub fn is_taken(cx: &Context, dag: &Dag) -> bool {
+        Lock::owner_label(&folder(cx), &Self::name(dag)).is_some()
+    }
+
+    fn name(dag: &Dag) -> String {
+        format!("amendments of {:?} in {:?}", &*dag.id, &*dag.namespace_id)
     }
 }
 

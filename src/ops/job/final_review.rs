@@ -25,7 +25,6 @@ const MAX_ROUNDS: usize = 2;
 /// A larger diff would leave a model no room to read the code around it.
 const MAX_DIFF_BYTES: usize = 256 * 1024;
 const MAX_LIST_BYTES: usize = 60_000;
-const MAX_REQUEST_BYTES: usize = 16_000;
 
 /// The state of the final review at the current tip of the DAG's branch.
 pub enum Standing {
@@ -62,9 +61,11 @@ pub fn review(job: &mut Job, dag: &Dag, span: &CommitRange) -> JobResult {
         Some(verdict) => verdict,
         None => job.ask(&FinalReviewer { dag, span })?,
     };
-    Ok(JobSuccess::Reviewed(record(
-        &job.cx, dag, &span.tip, verdict,
-    )?))
+    let review = record(&job.cx, dag, &span.tip, job.attempt.started_at, verdict)?;
+    review.map(JobSuccess::Reviewed).ok_or_else(|| {
+        job.attempt.finished_work = None;
+        JobFailure::Superseded("The DAG was amended during its final review.".into())
+    })
 }
 
 struct FinalReviewer<'a> {
@@ -152,8 +153,7 @@ fn describe_dag(text: &mut Briefing, db: &Db, dag: &Dag) -> Result<()> {
     let ns = &dag.namespace_id;
     let plan = db.plan(ns, &dag.id)?.unwrap_or_default();
     let tasks = db.tasks(ns, &TaskFilter::dag(&dag.id))?;
-    text.quote("The user's own words", &plan.request.text);
-    text.quote("What the user answered the planner", &plan.request.answers);
+    text.users_words(&plan.request, usize::MAX);
     let goal = if plan.goal.is_empty() {
         &dag.title
     } else {
@@ -220,7 +220,15 @@ fn append_diff(text: &mut Briefing, repo: &Repo, span: &CommitRange) -> Result<(
 
 /// Stores the verdict, and the task for its findings. They share one transaction, so that a crash
 /// can neither lose that task nor create it twice.
-fn record(cx: &Context, dag: &Dag, commit: &CommitId, verdict: Verdict) -> Result<FinalReview> {
+///
+/// Returns `None`, and stores nothing, if the DAG has been amended since the review started.
+fn record(
+    cx: &Context,
+    dag: &Dag,
+    commit: &CommitId,
+    started_at: Timestamp,
+    verdict: Verdict,
+) -> Result<Option<FinalReview>> {
     let ns = &dag.namespace_id;
     let passed = verdict.decision == Decision::Pass;
     let reason = verdict.reason;
@@ -234,6 +242,9 @@ fn record(cx: &Context, dag: &Dag, commit: &CommitId, verdict: Verdict) -> Resul
         prefix(commit, 10)
     ));
     cx.store.write(|tx| {
+        if tx.request(ns, &dag.id)?.is_amended_since(started_at) {
+            return Ok(None);
+        }
         tx.append_to_journal(
             ns,
             [Entry::now(Subject::Dag(dag.id.clone()), action, author)],
@@ -251,7 +262,8 @@ fn record(cx: &Context, dag: &Dag, commit: &CommitId, verdict: Verdict) -> Resul
             reason,
             at: Timestamp::now(),
         };
-        tx.add_final_review(ns, &dag.id, &review).map(|()| review)
+        tx.add_final_review(ns, &dag.id, &review)
+            .map(|()| Some(review))
     })
 }
 
@@ -272,23 +284,15 @@ fn add_task(cx: &Context, tx: &Tx, dag: &Dag, findings: &str) -> Result<TaskId> 
         "" => "It needs rework. No reason was given.",
         _ => findings,
     };
-    let mut description = format!(
+    let description = format!(
         "All planned tasks have landed. A reviewer compared the whole branch with what the user \
          asked for, and found this:\n{}",
         fenced(findings)
     );
-    if let Some(plan) = tx
-        .plan(ns, &dag.id)?
-        .filter(|plan| !plan.request.text.is_empty())
-    {
-        let request = format!("{}\n\n{}", plan.request.text, plan.request.answers);
-        description += "\n\nThe user's own words, which win over the plan's goal:\n";
-        description += &fenced(&clip(&request, MAX_REQUEST_BYTES));
-    }
     let draft = task::TaskDraft {
         namespace_id: ns.clone(),
         dag_id: dag.id.clone(),
-        task_id: Some(task::free_id(tx, ns, &format!("{}-findings", dag.id))?),
+        task_id: Some(task::free_id(tx, ns, &dag.id, "findings")?),
         title: "Fix what the final review found".into(),
         description,
         acceptance_criteria: vec![

@@ -8,8 +8,9 @@ use crate::error::{Audience, Result};
 use crate::model::job::{JobFailure, JobResult, JobSuccess};
 use crate::model::live_run::Activity;
 use crate::model::plan::{Plan, Request, extract_plan};
-use crate::model::text::{clip, fenced};
+use crate::model::text::{clip, fenced, short_list};
 use crate::model::{BranchName, CommitId, Namespace, Worker};
+use crate::ops::plan::markdown::Revision;
 use crate::ops::task::Briefing;
 use crate::store::Db;
 
@@ -20,14 +21,28 @@ const MAX_QUESTION_BYTES: usize = 4_000;
 /// Only the end of a longer reply is captured, and that end could be mistaken for a whole plan.
 const MAX_REPLY_BYTES: usize = 1_000_000;
 
+/// How a planner must treat the tasks that a DAG already has.
+const HOW_TO_REVISE: &str = "Give the whole revised plan, with its title and its goal brought up to \
+    date. Change no more than the user's words require, and keep each task's id.\n\
+    - A task that has not started may be changed. To keep it as it is, repeat it exactly. If you \
+    leave it out, it is cancelled.\n\
+    - A task that has started cannot be changed, so repeat only its heading. If its work is no \
+    longer what the user wants, add a task that comes after it and changes or removes that work.\n\
+    - Give each new task an id that the plan does not have yet, and an `After` label.";
+
 /// What a planner is asked to plan.
+#[derive(Clone)]
 pub struct PlannerInput {
     pub request: Request,
     /// The file that contains the request, relative to the repository, if it is inside it.
     pub document: Option<String>,
-    /// The branch on which the work will be based, and its tip.
-    pub base: BranchName,
+    /// The branch to which the work will be added, and its tip.
+    pub branch: BranchName,
     pub commit: CommitId,
+    /// The DAG's current plan, if it is to be revised for an amendment.
+    pub revision: Option<Revision>,
+    /// The previous planner's plan, if the user asked for a change to it.
+    pub commented_plan: Option<String>,
 }
 
 /// The planner of one goal, through all of its attempts.
@@ -71,7 +86,9 @@ impl Role for Planner {
         let PlannerInput {
             request,
             document,
-            base,
+            branch,
+            revision,
+            commented_plan,
             ..
         } = &self.input;
         let Job {
@@ -82,15 +99,20 @@ impl Role for Planner {
         } = job;
         let mut text = Briefing(format!(
             "You are the planner. Turn the user's goal into a plan of tasks for coding agents, \
-             each of which works alone and is reviewed. You are in a checkout of {base}: read \
+             each of which works alone and is reviewed. You are in a checkout of {branch}: read \
              what you need, change no files, and build nothing."
         ));
-        let source = document
-            .as_ref()
-            .map(|path| format!("They are from the file {path}.\n"));
-        let goal = source.unwrap_or_default() + &fenced(&request.text);
-        text.section("The goal, in the user's words", &goal);
-        text.quote("What the user has answered you", &request.answers);
+        text.users_words(request, usize::MAX);
+        if let Some(path) = document {
+            text.0 += &format!("\nThe first request is from the file {path}.");
+        }
+        if let Some(revision) = revision {
+            describe_revision(&mut text, request, revision);
+        }
+        text.quote(
+            "The plan that the user's last amendment is about, to change and give again whole",
+            commented_plan.as_deref().unwrap_or_default(),
+        );
         let (docs, workers) = cx
             .store
             .read(|db| Ok((docs(db, namespace)?, workers(db, namespace)?)))?;
@@ -159,6 +181,22 @@ impl Role for Planner {
         *self.rejected_plan() = plan;
         Err(JobFailure::failed(error.explain_to(Audience::Agent)))
     }
+}
+
+/// Appends the DAG's current plan, the state of its tasks, and how to revise it.
+fn describe_revision(text: &mut Briefing, request: &Request, revision: &Revision) {
+    let numbered = request.amendments.iter().zip(1..);
+    let pending = numbered.filter(|(amendment, _)| amendment.is_pending());
+    text.quote("The current plan", &revision.to_markdown());
+    text.list("The state of its tasks", revision.states());
+    text.list("Tasks that were cancelled", &revision.cancelled);
+    text.section(
+        "Revise the plan",
+        &format!(
+            "The plan does not yet follow amendment {}. {HOW_TO_REVISE}",
+            short_list(pending.map(|(_, number)| number))
+        ),
+    );
 }
 
 /// Returns the project's docs, as many as fit.

@@ -120,7 +120,7 @@ fn find_or_create_sync_task(
         }
         let now = Timestamp::now();
         let new = Task {
-            id: plan::task::free_id(tx, ns, &format!("sync-{}", dag.id))?,
+            id: plan::task::free_id(tx, ns, "sync", &dag.id)?,
             namespace_id: ns.clone(),
             dag_id: dag.id.clone(),
             title: sync_subject(dag),

@@ -8,7 +8,10 @@ use serde_json::json;
 use super::dag::{self, DagView};
 use crate::error::{Code, Error, Result};
 use crate::model::goal::{Goal, GoalStatus, next_goal_id};
-use crate::model::{DagId, DagPriority, Metadata, NamespaceId, Timestamp, check_id};
+use crate::model::{
+    DagId, DagPriority, MAX_GENERATED_CHARS, Metadata, NamespaceId, Timestamp, check_id,
+    generate_id,
+};
 use crate::ops::Context;
 use crate::ops::base::page::{Page, PageArgs};
 use crate::store::Db;
@@ -315,13 +318,8 @@ fn dag_args_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
 
 /// Returns `dag-<goal id>`, with a number appended if that id is taken.
 fn free_dag_id(db: &Db, goal: &Goal) -> Result<DagId> {
-    let mut id = format!("dag-{}", goal.id).into();
-    let mut number = 1;
-    while db.find_dag(&goal.namespace_id, &id)?.is_some() {
-        number += 1;
-        id = format!("dag-{}-{number}", goal.id).into();
-    }
-    Ok(id)
+    let is_free = |id: &str| Ok(db.find_dag(&goal.namespace_id, &id.into())?.is_none());
+    generate_id("dag", &goal.id, MAX_GENERATED_CHARS, is_free).map(DagId::from)
 }
 
 /// Returns the goal if it can still be promoted, which means that it is pending or deferred.

@@ -15,10 +15,9 @@ use crate::config::ProjectConfig;
 use crate::config::starter::{ProjectFiles, StarterConfig, ci_files};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::model::plan::slug;
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 use crate::model::text::short_list;
-use crate::model::{Namespace, NamespaceId};
+use crate::model::{MAX_GENERATED_CHARS, Namespace, NamespaceId, generate_id, slug};
 use crate::ops::Context;
 use crate::ops::base::{project, trust};
 
@@ -184,11 +183,8 @@ pub fn bind(cx: &Context, findings: &Findings) -> Result<Namespace> {
 fn free_id(cx: &Context, folder: &str) -> Result<NamespaceId> {
     let stem = slug(folder).unwrap_or_else(|| "project".into());
     let taken = cx.store.read(|db| db.namespaces())?;
-    let ids = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-    Ok(ids
-        .map(NamespaceId::from)
-        .find(|id| taken.iter().all(|other| other.id != *id))
-        .unwrap_or_default())
+    let is_free = |id: &str| Ok(taken.iter().all(|other| &*other.id != id));
+    generate_id("", &stem, MAX_GENERATED_CHARS, is_free).map(NamespaceId::from)
 }
 
 /// Returns whether the draft is to be trusted when it is written. Only a person may grant trust, and

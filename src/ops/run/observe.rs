@@ -11,17 +11,21 @@ use crate::error::{Action, Result};
 use crate::model::attempt::{resolves_race, worker_was_interrupted};
 use crate::model::cost::{Cost, Spending};
 use crate::model::job::{AgentRole, Obstacle, Subject};
-use crate::model::plan::FinalReview;
+use crate::model::plan::{AmendmentCounts, FinalReview};
 use crate::model::scheduler::{
     DueJob, JobKind, NextStep, ScheduledTask, SchedulingState, Snapshot, TaskSnapshot,
 };
 use crate::model::task::{Blocker, ServerActivity, Situation, WorkInProgress};
 use crate::model::text::{cli_command, short_list};
 use crate::model::workflow::hash_of;
-use crate::model::{CommitId, Counts, Dag, DagStatus, NamespaceId, State, Task, TaskId};
+use crate::model::{
+    CommitId, Counts, Dag, DagProblem, DagStatus, NamespaceId, State, Task, TaskId,
+};
+use crate::ops::base::locks::AmendmentLock;
 use crate::ops::base::{project, stop};
 use crate::ops::job::History;
 use crate::ops::job::final_review::{self, Standing};
+use crate::ops::plan::task::is_unstarted;
 use crate::ops::situation::ProjectFacts;
 use crate::ops::workflow::{self, DueAgentStep};
 use crate::ops::{Context, attempt, workspace};
@@ -48,6 +52,13 @@ fn serialize_dag_cost<S: serde::Serializer>(cost: &Cost, out: S) -> Result<S::Ok
     } = cost;
     serde_json::json!({"dag_cost_usd": cost_usd, "dag_cost_is_partial": cost_is_partial})
         .serialize(out)
+}
+
+/// A worker's question that waits for an answer.
+#[derive(Clone, PartialEq)]
+pub struct Question {
+    pub task_id: TaskId,
+    pub text: String,
 }
 
 /// Takes the snapshot of a goal whose planner looks at `commit`.
@@ -111,6 +122,9 @@ pub struct Observer<'a> {
     /// What this run's agents have used.
     pub spending: Spending,
     pub has_ended: bool,
+    pub questions: Vec<Question>,
+    /// The DAG's amendments, or `None` before the first snapshot.
+    pub amendments: Option<AmendmentCounts>,
     /// The state of the final review, once all tasks are done and if one is wanted.
     pub final_review: Option<Standing>,
 }
@@ -131,6 +145,8 @@ impl<'a> Observer<'a> {
             progress: Progress::default(),
             spending: Spending::default(),
             has_ended: false,
+            questions: Vec::new(),
+            amendments: None,
             final_review: None,
         }
     }
@@ -175,6 +191,8 @@ impl<'a> Observer<'a> {
                     .iter()
                     .filter(|tally| tally.dag_id == dag.id),
             );
+            // An amendment and its new tasks are written together, so they must be read together.
+            self.amendments = Some(db.amendment_counts(ns, &dag.id)?);
             self.spending = db.spending_of_run(ns, self.run_id)?;
             self.progress = Progress {
                 done: counts.done,
@@ -215,6 +233,13 @@ impl<'a> Observer<'a> {
                     .clone();
             }
         }
+        let question = |task: &Task| {
+            Some(Question {
+                task_id: task.id.clone(),
+                text: task.open_question()?.to_owned(),
+            })
+        };
+        self.questions = tasks.iter().filter_map(question).collect();
         self.has_ended = dag.has_ended();
         snapshot.whole = self.next_step_of_dag(cx, &dag, &counts)?;
         Ok(snapshot)
@@ -296,6 +321,10 @@ impl<'a> Observer<'a> {
             }));
         }
         Ok(match situation {
+            // The revised plan may change or cancel the task.
+            Situation::Startable if self.has_pending_amendment() && is_unstarted(db, task)? => {
+                NextStep::Blocked
+            }
             Situation::Startable => NextStep::Job(job_for(AgentRole::Worker)?),
             Situation::Reviewable { is_approved: false } => {
                 NextStep::Job(job_for(AgentRole::Reviewer)?)
@@ -311,6 +340,10 @@ impl<'a> Observer<'a> {
         })
     }
 
+    fn has_pending_amendment(&self) -> bool {
+        self.amendments.is_some_and(|counts| counts.pending > 0)
+    }
+
     fn next_step_of_dag(
         &mut self,
         cx: &Context,
@@ -319,7 +352,9 @@ impl<'a> Observer<'a> {
     ) -> Result<Option<NextStep>> {
         let ns = &dag.namespace_id;
         self.final_review = None;
-        if counts.total() == 0 {
+        if self.has_pending_amendment() && !dag.has_ended() {
+            return amendment_step(cx, dag).map(Some);
+        } else if counts.total() == 0 {
             let add = Action::AddTask {
                 dag_id: Some(dag.id.to_string()),
             };
@@ -352,6 +387,23 @@ impl<'a> Observer<'a> {
             }
         })
     }
+}
+
+/// Returns the next step of a DAG that had a pending amendment when its tasks were read.
+fn amendment_step(cx: &Context, dag: &Dag) -> Result<NextStep> {
+    let is_being_planned = AmendmentLock::is_taken(cx, dag);
+    let counts = cx
+        .store
+        .read(|db| db.amendment_counts(&dag.namespace_id, &dag.id))?;
+    if is_being_planned || counts.pending == 0 {
+        return Ok(NextStep::Wait);
+    }
+    let problem = DagProblem::unplanned_amendment(dag);
+    let hint = problem.action.introduced_by("To plan it,");
+    Ok(NextStep::Obstructed(Obstacle::with_hint(
+        problem.detail,
+        hint,
+    )))
 }
 
 /// Returns the next step of a task that waits for `dependencies`. This run cannot finish one that

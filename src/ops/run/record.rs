@@ -34,10 +34,9 @@ impl RunRecord {
         named: Option<&DagId>,
         runtime: &str,
     ) -> Result<Self> {
-        let (namespace, dag) = cx.store.read(|db| {
-            let dag = named.map_or_else(|| only_open_dag(db, ns), |id| db.dag(ns, id));
-            Ok((db.namespace(ns)?, dag?))
-        })?;
+        let (namespace, dag) = cx
+            .store
+            .read(|db| Ok((db.namespace(ns)?, choose_dag(db, ns, named)?)))?;
         project::repo(cx, &namespace)?;
         let record = Self {
             _lock: runners::lock(cx, ns, &dag.id)?,
@@ -144,6 +143,11 @@ pub fn excuse_attempts(cx: &Context, ids: &[i64]) -> Result<()> {
     write(cx, |tx| {
         ids.iter().try_for_each(|id| tx.excuse_attempt(*id))
     })
+}
+
+/// Returns the DAG that a run works on: the named one, or else the open one.
+pub fn choose_dag(db: &Db, ns: &NamespaceId, named: Option<&DagId>) -> Result<Dag> {
+    named.map_or_else(|| only_open_dag(db, ns), |id| db.dag(ns, id))
 }
 
 /// Returns the only DAG with work left. If there is none, returns the DAG that changed last, which

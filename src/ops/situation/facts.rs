@@ -18,6 +18,7 @@ use crate::model::{
 };
 use crate::ops::Context;
 use crate::ops::base::holds::{HoldTarget, Holds};
+use crate::ops::base::locks::AmendmentLock;
 use crate::ops::base::trust::{self, Purpose};
 use crate::ops::base::{activity, children, project, runners};
 use crate::store::Db;
@@ -29,8 +30,9 @@ pub struct ProjectFacts {
     pub troubles: Vec<DagProblem>,
     /// The setup, hook, check or landing that is running for each task, and its start time.
     pub chores: HashMap<TaskId, (ServerActivity, Timestamp)>,
-    /// The DAGs that an agent is currently reviewing as a whole.
-    pub in_final_review: Vec<DagId>,
+    /// The DAGs that are not ready to merge even if their tasks are done, because an agent is
+    /// reviewing them as a whole or because an amendment is pending.
+    pub unsettled_dags: Vec<DagId>,
     /// What the project's runners are doing.
     pub live_runs: Vec<LiveRun>,
     stale_after: Duration,
@@ -46,7 +48,7 @@ impl ProjectFacts {
     pub fn read(cx: &Context, namespace: &Namespace) -> Result<Self> {
         let ns = &namespace.id;
         let holds = Holds::read(cx, namespace)?;
-        let (running, chores, attempts, troubles) = cx.store.read(|db| {
+        let (running, chores, attempts, mut troubles, amended) = cx.store.read(|db| {
             let with_dag = |trouble: DagProblem| Ok((db.dag(ns, &trouble.dag_id)?, trouble));
             let troubles = db
                 .dag_problems(ns)?
@@ -58,8 +60,18 @@ impl ProjectFacts {
                 activity::running_by_task(cx, db, ns)?,
                 db.open_attempts(ns)?,
                 troubles,
+                db.dags_with_pending_amendment(ns)?,
             ))
         })?;
+        for dag in &amended {
+            // A run that stopped for the amendment has recorded the same problem.
+            let is_halted = troubles.iter().any(|(_, trouble)| {
+                trouble.dag_id == dag.id && trouble.kind == DagProblemKind::Halted
+            });
+            if !is_halted && !AmendmentLock::is_taken(cx, dag) {
+                troubles.push((dag.clone(), DagProblem::unplanned_amendment(dag)));
+            }
+        }
         let stale_after = holds.config.stale_after();
         if !running.is_empty() {
             trust::warn_if_untrusted(cx, namespace, Purpose::Staleness);
@@ -97,10 +109,11 @@ impl ProjectFacts {
                 .map(|(_, trouble)| trouble)
                 .collect(),
             abandoned,
-            in_final_review: alive
+            unsettled_dags: alive
                 .into_iter()
                 .filter(|attempt| attempt.role == AgentRole::FinalReview)
                 .filter_map(|attempt| attempt.dag_id)
+                .chain(amended.into_iter().map(|dag| dag.id))
                 .collect(),
             live_runs: runners::live_runs(cx, ns)?,
             holds,

@@ -11,6 +11,7 @@ use super::feedback::{Feedback, remark_on_pass};
 use crate::error::Result;
 use crate::model::attempt;
 use crate::model::flag::{Flag, FlagKind};
+use crate::model::plan::Request;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, fenced, short_list};
 use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Worker};
@@ -19,6 +20,8 @@ use crate::store::{Db, StoredDiff};
 
 /// The length at which a task's description is truncated, for an agent that can fetch the rest.
 const MAX_DESCRIPTION_BYTES: usize = 16_000;
+/// The length at which the user's request, and each amendment, is cut in a task's briefing.
+const MAX_WORDS_BYTES: usize = 32_000;
 /// The maximum size of the list of changed files, which is enough for a few thousand files.
 const MAX_LISTING_BYTES: usize = 200_000;
 /// The length at which short items, such as diary and handbook entries, are truncated.
@@ -336,13 +339,22 @@ impl Briefing {
         }
     }
 
-    /// Appends the goal of the task's plan, if there is one.
+    /// Appends the goal of the task's plan and the user's own words, if there are any.
     fn goal(&mut self, db: &Db, task: &Task) -> Result<()> {
         let goal = db
             .plan_goal(&task.namespace_id, &task.dag_id)?
             .unwrap_or_default();
         self.quote("The goal that this task is one part of", &goal);
+        self.users_words(
+            &db.request(&task.namespace_id, &task.dag_id)?,
+            MAX_WORDS_BYTES,
+        );
         Ok(())
+    }
+
+    /// Appends the user's request and its amendments. Each of them is cut to `max_bytes`.
+    pub fn users_words(&mut self, request: &Request, max_bytes: usize) {
+        self.section("The user's own words", &request.render(max_bytes));
     }
 
     /// Appends someone else's text in a code fence, so that its headings cannot be mistaken for the

@@ -122,7 +122,8 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
         let spending = db.spending_of_dag(ns, id)?;
         Ok(Report {
             dag,
-            request: plan.request.text,
+            request: plan.request.text.clone(),
+            amendments: plan.request.amendment_summaries(),
             goal: plan.goal,
             tasks: tasks
                 .iter()

@@ -336,7 +336,7 @@ impl InboxItem {
     ) -> Result<Option<Self>> {
         let dag = &counted.dag;
         let target = HoldTarget::Dag(&counted.dag.id);
-        if !counted.awaits_merge() || snapshot.facts.in_final_review.contains(&dag.id) {
+        if !counted.awaits_merge() || snapshot.facts.unsettled_dags.contains(&dag.id) {
             return Ok(None);
         }
         let item = match snapshot.facts.holds.hold_on(db, target)? {

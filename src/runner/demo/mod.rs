@@ -107,10 +107,7 @@ impl DemoFolder {
                 .unwrap_or_default();
             call(cx, tool.as_str().unwrap_or_default(), step)?;
         }
-        let request = Request {
-            text: scenario.goal,
-            answers: String::new(),
-        };
+        let request = Request::new(scenario.goal);
         let options = Options {
             dag_id: Some(DAG.into()),
             jobs: 4,
@@ -121,7 +118,6 @@ impl DemoFolder {
             Goal {
                 request,
                 document: None,
-                branch: String::new(),
             },
         ))
     }

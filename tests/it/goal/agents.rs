@@ -1,10 +1,7 @@
 //! A shell script that acts as the runtime for all four agent roles.
 
 use std::fs;
-use std::io::Write;
-use std::os::fd::FromRawFd;
 use std::process::{Child, Stdio};
-use std::ptr::null_mut;
 
 use super::*;
 
@@ -116,27 +113,8 @@ pub fn kill_and_repeat(f: &Fixture, args: &[&str]) {
     );
 }
 
-/// Runs the command with a terminal as its input, on which `keys` have been typed.
-pub fn on_terminal(mut command: std::process::Command, keys: &str) -> Run {
-    let mut keyboard = 0;
-    let mut terminal = 0;
-    // SAFETY: `openpty` returns two new descriptors, which nothing else owns.
-    let (mut keyboard, terminal) = unsafe {
-        assert_eq!(
-            libc::openpty(
-                &mut keyboard,
-                &mut terminal,
-                null_mut(),
-                null_mut(),
-                null_mut()
-            ),
-            0
-        );
-        (
-            fs::File::from_raw_fd(keyboard),
-            fs::File::from_raw_fd(terminal),
-        )
-    };
-    keyboard.write_all(keys.as_bytes()).unwrap();
-    Run::of(command.stdin(terminal))
+/// Returns the plan in the file that `output` last offers to run with `--plan`.
+pub fn saved_plan(output: &str) -> String {
+    let (_, rest) = output.rsplit_once("--plan ").unwrap();
+    fs::read_to_string(rest.split_once('`').unwrap().0).unwrap()
 }

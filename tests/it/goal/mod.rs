@@ -3,11 +3,16 @@
 #![cfg(unix)]
 
 mod agents;
+mod amend;
+mod base;
 mod ending;
 mod final_review;
+mod ids;
 mod init;
+mod plan_files;
 mod planner;
 mod plans;
+mod prompts;
 mod setup_agent;
 mod steering;
 

@@ -42,10 +42,9 @@ fn a_document_stays_text_and_what_the_planner_writes_is_thrown_away() {
         ..Default::default()
     }
     .hire();
-    let base = f.git(&["rev-parse", "main"]);
     let document = "- [ ] T001 keep {task_id} and $(true)\n```\n## Finish\n```";
     f.git(&["switch", "-qc", "other"]);
-    f.commit(&f.repo, &[("specs/tasks.md", document)]);
+    let base = f.commit(&f.repo, &[("specs/tasks.md", document)]);
     let input = fs::File::open(f.repo.join("specs/tasks.md")).unwrap();
     Run::of(
         f.command(&["plan", "--goal-file", "-", "--output", "../out.md"])
@@ -65,10 +64,9 @@ fn a_document_stays_text_and_what_the_planner_writes_is_thrown_away() {
         serde_json::from_str::<Value>(&reply).unwrap()["branch"],
         "feat/rate-limiting"
     );
-    assert!(
-        note(&f, "planner-2")
-            .contains(&format!("the file specs/tasks.md.\n````\n{document}\n````"))
-    );
+    assert!(note(&f, "planner-2").contains(&format!(
+        "````\n{document}\n````\nThe first request is from the file specs/tasks.md."
+    )));
     assert_eq!(
         (note(&f, "at").trim(), &*f.git(&["diff", "--stat"])),
         (&*base, "")
@@ -115,8 +113,8 @@ fn a_plan_may_end_with_an_example_that_looks_like_a_question() {
 }
 
 #[test]
-fn a_question_is_asked_on_a_terminal_and_otherwise_ends_the_command() {
-    let planner = r#"grep -q "Per API key" "$NOTES/planner-$ATTEMPT" && cat "$NOTES/plan" || echo '{"question": "Per what?"}'"#;
+fn without_a_terminal_a_question_ends_the_command() {
+    let planner = r#"echo '{"question": "Per what?"}'"#;
     let f = Agents {
         planner,
         ..Default::default()
@@ -128,44 +126,6 @@ fn a_question_is_asked_on_a_terminal_and_otherwise_ends_the_command() {
     assert_eq!(
         (as_json.code, column(&needs, "kind"), dag_ids(&f)),
         (3, vec!["question"], vec![])
-    );
-
-    on_terminal(
-        f.command(&["run", GOAL, "--yes", "--attempts", "1"]),
-        "Per API key\n",
-    )
-    .ok();
-    assert!(note(&f, "final-1").contains("Asked: Per what?\nAnswered: Per API key"));
-}
-
-#[test]
-fn on_a_terminal_the_plan_is_shown_and_can_be_stopped_or_edited() {
-    let f = Agents::default().hire();
-    let stopped = on_terminal(f.command(&["run", GOAL]), "s\n");
-    assert!(
-        stopped.code == 1 && stopped.stderr.contains("## Task 2: Answer 429"),
-        "{stopped:?}"
-    );
-    let kept = stopped
-        .stderr
-        .rsplit_once("--plan ")
-        .unwrap()
-        .1
-        .trim_end_matches(['`', '.', '\n']);
-    assert_eq!(
-        (fs::read_to_string(kept).unwrap(), dag_ids(&f)),
-        (PLAN.to_owned(), vec![])
-    );
-
-    // The first edit breaks the plan, so `g` is not accepted. The second edit fixes it.
-    let edit = r#"sed 's/After: shop/After: docs/; s/After: store/After: shop/' "$1" > "$1.new" && mv "$1.new" "$1""#;
-    f.write(&f.dir, &[("editor", edit)]);
-    let mut plan = f.command(&["plan", GOAL]);
-    plan.env("EDITOR", format!("sh {}", f.dir.join("editor").display()));
-    on_terminal(plan, "e\ng\ne\ng\n").ok();
-    assert_eq!(
-        task_of(&f, "rate-limiting-2")["depends_on"],
-        json!(["rate-limiting-docs"])
     );
 }
 
@@ -239,6 +199,12 @@ fn bad_input_starts_no_planner_and_changes_nothing() {
                 "./README.md",
             ],
             &["plan", GOAL, "--output", "no/plan.md"],
+            &["plan", GOAL, "--output", "README.md"],
+            &["run", GOAL, "--base", "nowhere"],
+            &["amend", " "],
+            &["amend", "README.md"],
+            &["amend", "--file", "missing.log"],
+            &["amend", "more", "--dag", "e"],
         ],
     );
     assert_eq!(

@@ -88,7 +88,8 @@ fn an_edited_plan_adds_and_updates_and_says_what_it_left_alone() {
 #[test]
 fn a_plan_is_stored_completely_or_not_at_all() {
     let f = Fixture::with_project(&[task("rate-limiting-docs", &[])]);
-    let refusal = f.refused("already_exists", "dag_plan", json!({"plan": PLAN}));
+    let arguments = json!({"plan": PLAN, "dag_id": "rate-limiting"});
+    let refusal = f.refused("already_exists", "dag_plan", arguments);
     assert!(refusal.message.starts_with("Line 15"), "{refusal:?}");
     f.refused(
         "invalid_argument",

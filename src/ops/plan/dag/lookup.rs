@@ -12,15 +12,20 @@ pub fn counted_dag(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<CountedDag> 
     Ok(CountedDag::one(db.dag(ns, id)?, &db.tallies(ns)?))
 }
 
+/// Returns the DAGs that have not been merged or closed.
+pub fn open_dags(db: &Db, ns: &NamespaceId) -> Result<Vec<CountedDag>> {
+    let mut dags = db.dags(ns)?;
+    dags.retain(|dag| !dag.has_ended());
+    Ok(CountedDag::all(dags, &db.tallies(ns)?))
+}
+
 /// Returns the other open DAGs that use the same branch as `dag`. Case is ignored, because on a
 /// case-insensitive file system such names are the same branch.
 pub fn dags_on_same_branch(db: &Db, dag: &Dag) -> Result<Vec<CountedDag>> {
-    let mut dags = db.dags(&dag.namespace_id)?;
+    let mut dags = open_dags(db, &dag.namespace_id)?;
     let branch = dag.branch.to_lowercase();
-    dags.retain(|other| {
-        other.id != dag.id && !other.has_ended() && other.branch.to_lowercase() == branch
-    });
-    Ok(CountedDag::all(dags, &db.tallies(&dag.namespace_id)?))
+    dags.retain(|other| other.dag.id != dag.id && other.dag.branch.to_lowercase() == branch);
+    Ok(dags)
 }
 
 /// Returns an error if the DAG has been merged or closed.

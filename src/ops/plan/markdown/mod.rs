@@ -1,21 +1,35 @@
-//! `dag_plan`, which creates a DAG and its tasks from a Markdown plan, or updates an existing DAG
-//! to match an edited plan. All changes are stored in one transaction.
+//! Stores Markdown plans. A plan creates a DAG and its tasks, or updates an existing DAG, in one
+//! transaction.
+//!
+//! - `target` decides which DAG a plan is for, and `difference` what it changes there.
+//! - `request` prepares the planning of a new goal.
+//! - `amend` changes a DAG because of the user's later words, and `revision` is what the planner is
+//!   shown for that.
 
+pub mod amend;
 mod difference;
+mod outcome;
 mod request;
+mod revision;
+mod target;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::dag;
 use crate::error::{Code, Error, Result};
-use crate::model::plan::{Plan, PlannedTask, Request, StoredPlan, slug};
-use crate::model::text::clip;
-use crate::model::{BranchName, Dag, DagId, NamespaceId, State, Task, TaskId};
-use crate::ops::Context;
-use crate::store::{Db, TaskFilter, Tx};
-use difference::{Difference, task_id};
-pub use request::{RequestLock, open_plan_for, starting_point};
+use crate::model::plan::{Plan, StoredPlan};
+use crate::model::text::{clip, short_list};
+use crate::model::{Dag, DagId, NamespaceId, Timestamp};
+use crate::ops::base::project;
+use crate::ops::{Call, Context};
+use crate::store::{Db, Tx};
+use difference::{Difference, Writer};
+pub use outcome::PlanOutcome;
+pub use request::{RequestLock, current_outcome, open_plan_for, starting_point};
+pub use revision::{Revision, TaskChange};
+pub use target::Origin;
+use target::Target;
 
 /// The maximum length of a DAG title that is taken from a plan's heading.
 const MAX_TITLE_BYTES: usize = 200;
@@ -30,245 +44,167 @@ pub struct PlanArgs {
     /// Default: feat/DAG_ID.
     #[serde(default)]
     pub branch: String,
-}
-
-/// The reply of `dag_plan`: the DAG and its tasks after the plan was stored.
-#[derive(Serialize)]
-pub struct PlanOutcome {
-    pub dag_id: DagId,
-    pub branch: BranchName,
-    /// The plan's tasks, in the order of the plan.
-    pub tasks: Vec<PlannedLine>,
-    /// The tasks that this call created.
+    /// The base of a new DAG, or empty for the default.
     #[serde(skip)]
-    pub added: Vec<TaskId>,
-    /// The existing tasks that this call changed.
+    pub base: String,
+    /// Whether the DAG is about to be run. The plan is then refused if some of it would not be
+    /// built.
     #[serde(skip)]
-    pub updated: Vec<TaskId>,
+    pub will_run: bool,
 }
 
-/// The short form of a task in a [`PlanOutcome`].
-#[derive(Serialize)]
-pub struct PlannedLine {
-    pub id: TaskId,
-    pub title: String,
-    pub state: State,
-    pub depends_on: Vec<TaskId>,
-}
-
-impl From<Task> for PlannedLine {
-    fn from(
-        Task {
-            id,
-            title,
-            state,
-            depends_on,
-            ..
-        }: Task,
-    ) -> Self {
-        Self {
-            id,
-            title,
-            state,
-            depends_on,
-        }
-    }
-}
-
-/// The origin of a plan that a planner agent wrote.
-#[derive(Clone, Copy)]
-pub struct PlanOrigin<'a> {
-    /// What the user asked the planner for.
-    pub request: &'a Request,
-    /// The run that started the planner. The cost of its planner attempts is added to the DAG.
-    pub run_id: &'a str,
-}
-
-/// Returns the current state of the DAG that was created from `stored`, without changing it. Fails
-/// if `branch` is not empty and the DAG uses another branch.
-pub fn current_outcome(cx: &Context, stored: &StoredPlan, branch: &str) -> Result<PlanOutcome> {
-    let ns = &stored.namespace_id;
-    let (dag, tasks) = cx.store.read(|db| {
-        Ok((
-            db.dag(ns, &stored.dag_id)?,
-            db.tasks(ns, &TaskFilter::dag(&stored.dag_id))?,
-        ))
-    })?;
-    guard_branch(&dag, branch.trim())?;
-    let tasks = tasks.into_iter().map(PlannedLine::from).collect();
-    Ok(PlanOutcome {
-        dag_id: dag.id,
-        branch: dag.branch,
-        tasks,
-        added: Vec::new(),
-        updated: Vec::new(),
-    })
-}
-
-/// Stores a plan that the caller wrote. If the DAG already exists, it is updated.
+/// Stores a plan for the tool `dag_plan`.
 pub fn store(cx: &Context, args: PlanArgs) -> Result<PlanOutcome> {
-    store_with_origin(cx, args, None)
+    store_from(cx, &args, Origin::Tool)
 }
 
-/// Stores a plan, and creates or updates its DAG.
-///
-/// A plan that a planner agent wrote (`origin` is `Some`) always gets a new DAG. If the requested
-/// id is taken, a number is appended to it.
-pub fn store_with_origin(
-    cx: &Context,
-    args: PlanArgs,
-    origin: Option<PlanOrigin>,
-) -> Result<PlanOutcome> {
-    let request = origin.map(|origin| origin.request);
-    let PlanArgs {
-        namespace_id: ns,
-        plan: text,
-        dag_id,
-        branch,
-    } = args;
-    let plan = Plan::parse(&text)?;
-    let wanted = dag_id
-        .non_empty()
-        .cloned()
-        .unwrap_or_else(|| slug(&plan.title).unwrap_or_else(|| "plan".into()).into());
+/// Stores a plan, and creates or updates its DAG. A planner's plan always gets a new DAG.
+pub fn store_from(cx: &Context, args: &PlanArgs, origin: Origin) -> Result<PlanOutcome> {
+    let ns = &args.namespace_id;
+    let plan = Plan::parse(&args.plan)?;
+    let taken_branches = taken_branches(cx, args)?;
+    let choose = |db: &Db| {
+        let is_branch_free = |id: &DagId| !taken_branches.contains(&dag::branch_or_default("", id));
+        target::choose(
+            db,
+            ns,
+            args.dag_id.non_empty(),
+            &plan,
+            origin,
+            is_branch_free,
+        )
+    };
     // A new DAG is validated against git, which cannot happen inside the transaction. If another
     // call changes what exists between the validation and the transaction, start again.
     loop {
-        let id = match request {
-            Some(_) => cx.store.read(|db| unused_id(db, &ns, &wanted, &plan))?,
-            None => wanted.clone(),
-        };
-        let new = match cx.store.read(|db| db.find_dag(&ns, &id))? {
-            Some(dag) => {
-                cx.guard_not_spawned("change a plan")?;
-                guard_branch(&dag, branch.trim())?;
-                None
-            }
-            None => Some(new_dag(cx, &ns, &id, &branch, &plan)?),
+        let target = cx.store.read(choose)?;
+        let (id, new) = match &target {
+            Target::Existing(id) => cx.guard_not_spawned("change a plan").map(|()| (id, None))?,
+            Target::New(id) => (id, Some(new_dag(cx, args, id, &plan, origin)?)),
         };
         let stored = cx.store.write(|tx| {
-            let exists = tx.find_dag(&ns, &id)?.is_some();
-            let existed = new.is_none();
-            if exists != existed || (request.is_some() && !is_unused(tx, &ns, &id, &plan)?) {
+            if choose(tx)? != target {
                 return Ok(None);
             }
-            if let Some(dag) = &new {
-                dag::insert(cx, tx, dag)?;
+            match &new {
+                Some(dag) => dag::insert(cx, tx, dag).map(drop)?,
+                None => target::guard_same_branches(&tx.dag(ns, id)?, &args.branch, &args.base)?,
             }
-            if let Some(origin) = origin {
-                tx.assign_planner_attempts(&ns, origin.run_id, &id)?;
-            }
-            apply(cx, tx, &tx.dag(&ns, &id)?, &plan, &text, request).map(Some)
+            Ok(Some(PlanOutcome {
+                is_new: new.is_some(),
+                ..apply(cx, tx, &tx.dag(ns, id)?, &plan, args, origin)?
+            }))
         })?;
-        if let Some(planned) = stored {
+        if let Some(outcome) = stored {
             plan.warnings.iter().for_each(|warning| cx.warn(warning));
-            return Ok(planned);
+            return Ok(outcome);
         }
     }
+}
+
+/// Returns the branches that a DAG with a generated id must not get by default: those in git and
+/// those of other DAGs. It would otherwise build on other work.
+fn taken_branches(cx: &Context, args: &PlanArgs) -> Result<Vec<String>> {
+    let ns = &args.namespace_id;
+    let (namespace, dags) = cx.store.read(|db| Ok((db.namespace(ns)?, db.dags(ns)?)))?;
+    if !args.branch.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut branches: Vec<String> = dags.iter().map(|dag| dag.branch.to_lowercase()).collect();
+    if let Ok(repo) = project::repo(cx, &namespace) {
+        for folder in ["refs/heads/", "refs/remotes/origin/"] {
+            let refs = repo.list_refs(&format!("{folder}feat/"))?;
+            let names = refs
+                .iter()
+                .filter_map(|(name, _)| name.strip_prefix(folder));
+            branches.extend(names.map(str::to_lowercase));
+        }
+    }
+    Ok(branches)
 }
 
 /// Builds and validates a new DAG for the plan, without storing it.
-fn new_dag(cx: &Context, ns: &NamespaceId, id: &DagId, branch: &str, plan: &Plan) -> Result<Dag> {
-    let options = dag::Options {
-        branch: dag::branch_or_default(branch, id),
-        ..Default::default()
+fn new_dag(cx: &Context, args: &PlanArgs, id: &DagId, plan: &Plan, origin: Origin) -> Result<Dag> {
+    let title = title_of(plan);
+    let prepare = |cx: &Context| request::prepare_dag(cx, args, id).map(|(dag, _)| dag);
+    let dag = match origin {
+        Origin::File(_) => prepare(cx)?,
+        // A separate call context discards the warnings, which were shown before the planner ran.
+        Origin::Planner { .. } => prepare(&cx.for_call(Call::default()))?,
+        Origin::Tool => dag::prepare(cx, request::create_args(args, id, String::new()))?,
     };
-    let title = clip(&plan.title, MAX_TITLE_BYTES).into_owned();
-    dag::prepare(
-        cx,
-        dag::CreateArgs {
-            namespace_id: ns.clone(),
-            dag_id: id.clone(),
-            title,
-            options,
-        },
-    )
+    Ok(Dag { title, ..dag })
 }
 
-/// Returns an error if the caller asked for a branch other than the existing DAG's.
-fn guard_branch(dag: &Dag, branch: &str) -> Result<()> {
-    if branch.is_empty() || branch == &*dag.branch {
-        return Ok(());
-    }
-    let message = format!(
-        "The DAG {:?} already exists, and it uses a different branch: {}.",
-        &*dag.id, dag.branch
-    );
-    Err(Error::new(
-        Code::AlreadyExists,
-        message,
-        "Leave branch out to edit that DAG, or give another dag_id.",
-    )
-    .with_person_hint("Leave --branch out to edit that DAG, or give another DAG id with --dag."))
+/// Returns the title for the plan's DAG.
+fn title_of(plan: &Plan) -> String {
+    clip(&plan.title, MAX_TITLE_BYTES).into_owned()
 }
 
-/// Returns the first of `wanted`, `wanted-2`, `wanted-3` and so on that [`is_unused`] accepts.
-fn unused_id(db: &Db, ns: &NamespaceId, wanted: &DagId, plan: &Plan) -> Result<DagId> {
-    let mut id = wanted.clone();
-    let mut number = 1;
-    while !is_unused(db, ns, &id, plan)? {
-        number += 1;
-        id = format!("{wanted}-{number}").into();
-    }
-    Ok(id)
-}
-
-/// Returns whether the DAG id is free, and so are all the ids that the plan's tasks would get.
-fn is_unused(db: &Db, ns: &NamespaceId, id: &DagId, plan: &Plan) -> Result<bool> {
-    for task in &plan.tasks {
-        if db.task_state_and_dag(ns, &task_id(id, &task.id))?.is_some() {
-            return Ok(false);
-        }
-    }
-    Ok(db.find_dag(ns, id)?.is_none())
-}
-
-/// Saves the plan if its goal or tasks have changed, and updates the DAG's tasks to match it.
+/// Updates the DAG's tasks to match the plan, and saves the plan.
 fn apply(
     cx: &Context,
     tx: &Tx,
     dag: &Dag,
     plan: &Plan,
-    text: &str,
-    request: Option<&Request>,
+    args: &PlanArgs,
+    origin: Origin,
 ) -> Result<PlanOutcome> {
-    let ns = &dag.namespace_id;
-    let earlier = tx.plan(&dag.namespace_id, &dag.id)?;
-    let earlier_plan = earlier
-        .as_ref()
-        .and_then(|earlier| Plan::parse(&earlier.text).ok());
-    let difference = Difference::between(tx, dag, earlier_plan.as_ref(), plan)?;
-    let is_same_goal = earlier
-        .as_ref()
-        .is_some_and(|earlier| earlier.goal == plan.goal);
-    if !is_same_goal || earlier_plan.is_none_or(|earlier| !earlier.has_same_tasks(plan)) {
-        dag::guard_open(dag)?;
-        let request = request
-            .cloned()
-            .or(earlier.map(|earlier| earlier.request))
-            .unwrap_or_default();
-        let namespace_id = ns.clone();
-        let dag_id = dag.id.clone();
-        let goal = plan.goal.clone();
-        tx.save_plan(&StoredPlan {
-            namespace_id,
-            dag_id,
-            goal,
-            request,
-            text: text.to_owned(),
-        })?;
+    let earlier = plan_or_blank(tx, dag)?;
+    let mut stored = earlier.clone();
+    let mut writer = Writer::User;
+    match origin {
+        Origin::Planner { request, run_id } => {
+            writer = Writer::Planner;
+            stored.request = request.clone();
+            stored.request.mark_planned(usize::MAX, Timestamp::now());
+            tx.assign_planner_attempts(&dag.namespace_id, run_id, &dag.id)?;
+        }
+        Origin::File(Some(path)) if !stored.files.iter().any(|file| file == path) => {
+            stored.files.push(path.to_owned());
+        }
+        Origin::File(_) | Origin::Tool => {}
     }
-    let (added, updated) = difference.store(cx, tx, dag)?;
-    let line = |planned: &PlannedTask| {
-        tx.task(ns, &task_id(&dag.id, &planned.id))
-            .map(PlannedLine::from)
-    };
-    let tasks = plan.tasks.iter().map(line).collect::<Result<_>>()?;
-    Ok(PlanOutcome {
+    let earlier_plan = Plan::parse(&earlier.text).ok();
+    // The stored goal may come from an amendment, so only an edit to the goal replaces it.
+    if earlier_plan
+        .as_ref()
+        .is_none_or(|old| old.goal != plan.goal)
+    {
+        stored.goal.clone_from(&plan.goal);
+    }
+    if earlier_plan.is_none_or(|old| !old.has_same_content(plan)) {
+        dag::guard_open(dag)?;
+        stored.text.clone_from(&args.plan);
+    }
+    let mut difference = Difference::between(tx, dag, &earlier.task_links(), plan, writer)?;
+    if args.will_run && !difference.rewritten.is_empty() {
+        return Err(Error::new(
+            Code::InvalidTransition,
+            format!(
+                "These tasks of the DAG {:?} have already started, and the plan now describes \
+                 other work under their ids: {}. That work would never be built.",
+                &*dag.id,
+                short_list(&difference.rewritten)
+            ),
+            "Say what should change with `agentflow amend TEXT`, or give the new work new task \
+             ids. To build this plan as a separate DAG, add `--dag NEW_ID`.",
+        ));
+    }
+    difference.store(cx, tx, dag)?;
+    stored.links = std::mem::take(&mut difference.links);
+    if stored != earlier {
+        tx.save_plan(&stored)?;
+    }
+    PlanOutcome::of(tx, dag, difference)
+}
+
+/// Returns the DAG's stored plan, or an empty one if the DAG has none.
+fn plan_or_blank(db: &Db, dag: &Dag) -> Result<StoredPlan> {
+    let stored = db.plan(&dag.namespace_id, &dag.id)?;
+    Ok(stored.unwrap_or_else(|| StoredPlan {
+        namespace_id: dag.namespace_id.clone(),
         dag_id: dag.id.clone(),
-        branch: dag.branch.clone(),
-        tasks,
-        added,
-        updated,
-    })
+        ..StoredPlan::default()
+    }))
 }

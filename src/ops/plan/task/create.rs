@@ -12,9 +12,9 @@ use super::guards::{
 use crate::error::{Action, Code, Error, Result};
 use crate::model::graph::guard_dependency_count;
 use crate::model::journal::{Author, Entry, StateChange};
-use crate::model::plan::slug;
 use crate::model::{
-    DagId, Metadata, NamespaceId, Route, Task, TaskId, Timestamp, WorkerId, check_id,
+    DagId, MAX_GENERATED_CHARS, Metadata, NamespaceId, Route, Task, TaskId, Timestamp, WorkerId,
+    check_id, generate_id, slug,
 };
 use crate::ops::Context;
 use crate::ops::plan::dag::guard_open;
@@ -279,10 +279,6 @@ fn guard_dag(cx: &Context, db: &Db, ns: &NamespaceId, dag_id: &DagId) -> Result<
     guard_open(&db.dag(ns, dag_id)?)
 }
 
-/// The maximum length of a generated id before a number is appended. It leaves room for that number
-/// within the length limit for ids.
-const MAX_STEM_CHARS: usize = 110;
-
 /// The input of [`add`]. Only the namespace, DAG and title are required.
 #[derive(Default)]
 pub struct TaskDraft {
@@ -324,11 +320,7 @@ pub fn add_in(cx: &Context, tx: &Tx, draft: TaskDraft) -> Result<Task> {
     }
     let id = match draft.task_id {
         Some(id) => check_id("The task's id", &id).map(|()| id)?,
-        None => free_id(
-            tx,
-            &ns,
-            &format!("{dag_id}-{}", slug(&title).as_deref().unwrap_or("task")),
-        )?,
+        None => free_id(tx, &ns, &dag_id, slug(&title).as_deref().unwrap_or("task"))?,
     };
     let assigned_worker = match draft.worker {
         Some(worker) => worker,
@@ -354,14 +346,8 @@ pub fn add_in(cx: &Context, tx: &Tx, draft: TaskDraft) -> Result<Task> {
     insert(cx, tx, task)
 }
 
-/// Returns the first of `stem`, `stem-2`, `stem-3` and so on that no task has as its id.
-pub fn free_id(db: &Db, ns: &NamespaceId, stem: &str) -> Result<TaskId> {
-    let stem: String = stem.chars().take(MAX_STEM_CHARS).collect();
-    let mut id = TaskId::from(stem.as_str());
-    let mut number = 1;
-    while db.task_state_and_dag(ns, &id)?.is_some() {
-        number += 1;
-        id = format!("{stem}-{number}").into();
-    }
-    Ok(id)
+/// Generates a short id of the form `PREFIX-NAME` that no task has.
+pub fn free_id(db: &Db, ns: &NamespaceId, prefix: &str, name: &str) -> Result<TaskId> {
+    let is_free = |id: &str| Ok(db.task_state_and_dag(ns, &id.into())?.is_none());
+    generate_id(prefix, name, MAX_GENERATED_CHARS, is_free).map(TaskId::from)
 }

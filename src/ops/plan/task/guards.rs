@@ -14,7 +14,7 @@ use crate::store::Db;
 const MAX_WARNINGS: usize = 10;
 
 /// Removes blank and duplicate ids, and keeps the order of the rest.
-pub(super) fn distinct(mut ids: Vec<TaskId>) -> Vec<TaskId> {
+pub fn distinct(mut ids: Vec<TaskId>) -> Vec<TaskId> {
     let mut seen = HashSet::new();
     ids.retain(|id| !id.trim().is_empty() && seen.insert(id.clone()));
     ids

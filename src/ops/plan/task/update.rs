@@ -37,6 +37,9 @@ pub struct UpdateArgs {
     /// transaction, so a concurrent change to other dependencies is not lost.
     #[serde(skip)]
     pub drop_dependencies: Option<Vec<TaskId>>,
+    /// Acceptance criteria to append, unless the task already has them.
+    #[serde(skip)]
+    pub add_criteria: Vec<String>,
 }
 
 /// Changes the given fields of an unfinished task, and returns the updated task.
@@ -65,6 +68,14 @@ pub fn update(cx: &Context, args: UpdateArgs) -> Result<Task> {
         if let Some(dropped) = &args.drop_dependencies {
             let kept = task.depends_on.iter().filter(|id| !dropped.contains(id));
             edit.depends_on = Some(kept.cloned().collect());
+        }
+        for criterion in args.add_criteria {
+            let criteria = edit
+                .acceptance_criteria
+                .get_or_insert_with(|| task.acceptance_criteria.clone());
+            if !criteria.contains(&criterion) {
+                criteria.push(criterion);
+            }
         }
         if let Some(id) = edit
             .assigned_worker

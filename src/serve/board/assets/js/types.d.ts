@@ -938,6 +938,9 @@ export type NextAction = {
 } | {
   type: "run_goal";
 } | {
+  type: "amend_dag";
+  dag_id: string;
+} | {
   type: "show_dag_diff";
   dag_id: string;
 } | {

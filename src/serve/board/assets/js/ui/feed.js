@@ -32,6 +32,7 @@ const ACTION_STYLES = {
   overruled: ["review", "review"],
   "went red": ["failed", "failed"],
   "went green": ["done", "done"],
+  amended: ["accent", "comment"],
   synced: ["ready", "branch"],
   merged: ["done", "merge"],
   closed: ["cancelled", "cancelled"],

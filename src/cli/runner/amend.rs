@@ -1,0 +1,94 @@
+//! The `agentflow amend` command, which adds to the user's words, has the plan revised, and runs the
+//! DAG.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::amending::show_outcome;
+use super::flags::read_document;
+use super::run::{RunFlags, Session};
+use crate::cli::terminal::{bold, plain, print, print_json};
+use crate::error::{Error, Result};
+use crate::model::text::shell_quote;
+use crate::ops::Context;
+use crate::ops::base::locks::AmendmentLock;
+use crate::ops::base::project;
+use crate::ops::plan::dag::{self, DefaultDag};
+use crate::ops::plan::markdown::amend;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("words").required(true)))]
+pub struct Args {
+    /// What should change, in your own words; later words win over earlier ones
+    #[arg(group = "words")]
+    text: Option<String>,
+    /// Read the words from a file, such as a CI log or review comments; - means stdin
+    #[arg(long, value_name = "FILE", group = "words")]
+    file: Option<PathBuf>,
+    /// Add one task made of the words, without a planner
+    #[arg(long)]
+    quick: bool,
+    /// The DAG to amend [default: the open DAG]
+    #[arg(long, value_name = "ID")]
+    dag: Option<String>,
+    /// Accept the revised plan without asking for confirmation
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
+    cx.guard_not_spawned("amend a DAG")?;
+    let namespace = args.run.project.resolve(cx)?;
+    let ns = namespace.id.clone();
+    let dag = cx
+        .store
+        .read(|db| dag::named_or_default(db, &ns, args.dag.as_deref(), DefaultDag::Open))?;
+    // A file may be a log with secrets in it, and its text ends up in a report that is published.
+    let read =
+        |path: &Path| read_document(path).map(|text| project::secrets(&namespace).redact(&text));
+    let text = match (args.file, args.text.unwrap_or_default()) {
+        (Some(path), _) => read(&path)?,
+        (None, text) if text == "-" => read(text.as_ref())?,
+        (None, text) => reject_file_name(text)?,
+    };
+    let mut session = Session::new(cx, args.run, ns, Some(dag.id.clone()), args.yes)?;
+    session.options.guard_runnable(cx)?;
+    if args.quick {
+        let outcome = amend::record_as_task(cx, &dag, &text)?;
+        show_outcome(&session.planning(), &outcome);
+    } else {
+        // The lock comes first, so that a live run never takes the amendment for an abandoned one.
+        let lock = AmendmentLock::try_take(cx, &dag)?;
+        amend::record(cx, &dag, &text)?;
+        if let Err(status) = session.planning().plan_amendments(&dag, lock)? {
+            return Ok(status);
+        }
+    }
+    match session.run_unless_running(&dag)? {
+        Some(status) => return Ok(status),
+        None if session.json => {
+            let ns = &dag.namespace_id;
+            print_json(&json!({"namespace_id": ns, "dag_id": dag.id, "result": "running"}))?;
+        }
+        None => print(
+            plain("The run that is in progress takes it from here. Follow it with ")
+                + bold("agentflow status --watch"),
+        )?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Rejects words that are only the name of a file, because the user has forgotten `--file`.
+fn reject_file_name(text: String) -> Result<String> {
+    if text.contains(' ') || !Path::new(&text).is_file() {
+        return Ok(text);
+    }
+    Err(Error::invalid(
+        format!("{text:?} is the name of a file, not an amendment."),
+        format!("Use `--file {}` to read it.", shell_quote(&text)),
+    ))
+}
