@@ -30,3 +30,14 @@ jobs:
       - uses: actions/checkout@v4
       - run: cargo test --locked --no-fail-fast
       - run: cargo run --locked --example smoke
+
+  # Runs the macOS profile for real. The tests skip nothing here, so they fail if it does not confine.
+  macos-sandbox:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: brew install gnupg git-lfs
+      - name: Check that the probe accepts sandbox-exec
+        run: cargo run --locked -- doctor | grep "Commands can be confined"
+      - run: cargo test --locked --no-fail-fast "sandbox::"

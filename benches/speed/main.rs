@@ -1,8 +1,10 @@
-//! `cargo bench --bench speed [-- store|cycle|team|dag]` prints the figures of docs/performance.md
+//! `cargo bench --bench speed [-- store|cycle|team|dag|sandbox]` prints the figures of docs/performance.md
 //! as Markdown tables.
 
 mod cycle;
 mod dag;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod sandbox;
 mod server;
 mod store;
 #[allow(
@@ -21,11 +23,13 @@ fn main() {
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 4] = [
+    let parts: &[(&str, fn())] = &[
         ("store", store::run),
         ("cycle", cycle::run),
         ("team", team::run),
         ("dag", dag::run),
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        ("sandbox", sandbox::run),
     ];
     for (name, run) in parts {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

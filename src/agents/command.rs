@@ -10,12 +10,18 @@ use super::event::{AgentEvent, json_object};
 use super::launch::{Invocation, Launch};
 use super::report::{AgentFailure, AgentReport};
 use crate::process::ProcessOutcome;
+use crate::sandbox::Confinement;
 
 pub fn invocation(launch: &Launch) -> Invocation {
     Invocation {
         argv: [&launch.program[..], &launch.args].concat(),
         env: Vec::new(),
         stdin: launch.briefing.clone(),
+        confinement: launch
+            .commands
+            .policy
+            .clone()
+            .map_or(Confinement::UserProgram, Confinement::Policy),
     }
 }
 

@@ -1,7 +1,10 @@
 //! The description of an agent to start, and the command that an adapter builds from it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use crate::sandbox::{Confinement, Policy};
 
 /// The text before every briefing for an agent CLI, which would treat a leading `/word` as one of
 /// its own commands.
@@ -18,11 +21,15 @@ pub struct Launch {
     pub args: Vec<String>,
     /// The worktree in which the agent works.
     pub dir: PathBuf,
+    /// The user's own checkout.
+    pub main_checkout: PathBuf,
     pub briefing: String,
     pub may_edit: bool,
     /// Whether the agent is a reviewer, which must end with a verdict.
     pub needs_verdict: bool,
-    /// The commands of the project's checks, which the agent may run.
+    pub commands: Commands,
+    /// The commands of the project's checks and formatters, which the agent may always run, with
+    /// any further arguments.
     pub checks: Vec<Vec<String>>,
     /// The longest timeout of those checks. The agent must be able to wait that long for a command.
     pub check_time_limit: Duration,
@@ -36,9 +43,29 @@ pub struct Launch {
     pub user_settings: UserSettings,
 }
 
+/// The rules for an agent's shell commands.
+#[derive(Clone, Default)]
+pub struct Commands {
+    /// Whether the agent gets a full shell. If not, it gets `checks` and `allow`.
+    pub may_run_anything: bool,
+    /// The sandbox's policy, or `None` if the commands keep the user's files and variables.
+    pub policy: Option<Policy>,
+    /// The variables that the commands get, and the agent CLI itself does not.
+    pub variables: BTreeMap<String, String>,
+    /// A shell script that sets `variables`, if the project has configured any.
+    pub startup_file: Option<PathBuf>,
+    /// The path of agentflow's own program.
+    pub agentflow: PathBuf,
+}
+
 /// Those of the user's own settings for the agent CLIs that agentflow's settings depend on.
 #[derive(Clone, Default)]
 pub struct UserSettings {
+    /// The folder in which Claude Code or Codex keeps its settings and its login.
+    pub state_folder: PathBuf,
+    /// The project's settings for Claude Code, the weaker first.
+    pub claude_layers: Vec<serde_json::Value>,
+    pub claude_shell: String,
     pub codex_user_config: toml::Table,
     pub codex_project_config: toml::Table,
     /// The value of `OPENCODE_CONFIG_CONTENT`.
@@ -54,6 +81,19 @@ pub struct Invocation {
     pub env: Vec<(String, String)>,
     /// The agent's initial input.
     pub stdin: String,
+    pub confinement: Confinement,
+}
+
+/// Removes `-x VALUE`, `--long VALUE` or `--long=VALUE` from `args`, and returns the value.
+pub(super) fn take_option(args: &mut Vec<String>, short: &str, long: &str) -> Option<String> {
+    let joined = format!("{long}=");
+    let at = args
+        .iter()
+        .position(|arg| arg == short || arg == long || arg.starts_with(&joined))?;
+    match args.remove(at).strip_prefix(&joined) {
+        Some(value) => Some(value.to_owned()),
+        None => (at < args.len()).then(|| args.remove(at)),
+    }
 }
 
 impl Launch {

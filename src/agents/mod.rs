@@ -24,9 +24,10 @@ mod reset_time;
 use crate::error::Result;
 use crate::model::runtime::{CostReporting, KnownRuntime, Protocol};
 use crate::process::Child;
+pub use claude::tool_hook;
 pub use closing::Closing;
 use conversation::Conversation;
-pub use launch::{Invocation, Launch, UserSettings};
+pub use launch::{Commands, Invocation, Launch, UserSettings};
 pub use log::{LogKind, LogLine, LogReader, parse_log};
 pub use outage::{Outage, OutageKind};
 pub use report::{AgentFailure, AgentReport};
@@ -56,29 +57,32 @@ impl Adapter {
         }
     }
 
+    /// Returns whether `name` is a known runtime, and this is the adapter that normally drives it.
+    pub fn is_built_in_for(self, name: &str) -> bool {
+        KnownRuntime::named(name).is_some() && self == Self::for_runtime(name, &[], None)
+    }
+
     /// Returns how the runtime `name` reports its cost when this adapter drives it.
     pub fn cost_reporting(self, name: &str) -> CostReporting {
         KnownRuntime::named(name)
-            .filter(|_| self == Self::for_runtime(name, &[], None))
+            .filter(|_| self.is_built_in_for(name))
             .map_or(CostReporting::Unknown, |known| known.cost_reporting)
     }
 
     /// Returns the command line, variables and input with which to start the agent.
     pub fn invocation(self, launch: &Launch) -> Result<Invocation> {
         Ok(match self {
-            Self::Claude => claude::invocation(launch),
+            Self::Claude => claude::invocation(launch)?,
             Self::Codex => codex::invocation(launch)?,
             Self::Acp => acp::invocation(launch),
             Self::Command => command::invocation(launch),
         })
     }
 
-    /// Returns sentences for the briefing about the restrictions on this kind of agent, if any.
-    pub fn caveat(self) -> &'static str {
-        match self {
-            Self::Codex => codex::SANDBOX_CAVEAT,
-            _ => "",
-        }
+    /// Returns whether the policy in `launch` really limits the agent. A runtime's `args` can give
+    /// a Codex worker another sandbox.
+    pub fn keeps_to_policy(self, launch: &Launch) -> bool {
+        self != Self::Codex || !codex::args_choose_sandbox(launch)
     }
 
     /// Supervises an agent that was started from [`Self::invocation`] until it ends, and enforces

@@ -4,6 +4,7 @@
 //! process, dispatches the command, and prints its warnings and its error.
 
 mod check;
+mod confine;
 mod data;
 
 mod editor;
@@ -95,6 +96,9 @@ fn parse() -> Result<Cli, clap::Error> {
 
 /// Runs the command given on the command line, and returns the process's exit code.
 pub fn run() -> ExitCode {
+    if let Some(code) = confine::run_if_asked() {
+        return code;
+    }
     let cli = match parse() {
         Ok(cli) => cli,
         Err(usage) => return report_usage(&usage),

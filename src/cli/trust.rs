@@ -13,6 +13,7 @@ use super::terminal::{self, Text, bold, dim, green, plain, red, yellow};
 use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::ops::Context;
+use crate::ops::base::project;
 use crate::ops::base::trust::{self, Proposal};
 
 #[derive(clap::Subcommand)]
@@ -34,8 +35,19 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
     cx.settings.require_person("agentflow trust")?;
     let namespace = project.resolve(cx)?;
     let proposal = trust::propose(cx, &namespace)?;
-    if json {
+    // A project without a usable repository has no changes to git's settings.
+    let repo = project::repo(cx, &namespace).ok();
+    let changes: Vec<_> = repo
+        .iter()
+        .flat_map(|repo| repo.unapproved_changes())
+        .collect();
+    let accept = || -> Result<()> {
         trust::accept(cx, &namespace.id, &proposal)?;
+        let approve = |change| repo.iter().try_for_each(|repo| repo.approve_change(change));
+        changes.iter().try_for_each(approve)
+    };
+    if json {
+        accept()?;
         let Proposal { record, config, .. } = &proposal;
         let trees: Vec<_> = record.trees.keys().collect();
         terminal::print_json(
@@ -46,7 +58,8 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
     if proposal.current.is_some() || proposal.record != Default::default() {
         terminal::print_lines(describe(&proposal))?;
     }
-    if proposal.record == proposal.current.clone().unwrap_or_default() {
+    terminal::print_lines(changes.iter().map(|change| yellow(&change.description)))?;
+    if changes.is_empty() && proposal.record == proposal.current.clone().unwrap_or_default() {
         let is_empty = proposal.current.is_none();
         terminal::print(if is_empty {
             "There is nothing to trust: this project has no agentflow.toml and no behavior trees."
@@ -54,7 +67,7 @@ pub fn run(cx: &Context, Command::Trust { yes, json, project }: Command) -> Resu
             "This version is already trusted."
         })?;
     } else if yes || terminal::confirm("Let agentflow run these commands as you?")? {
-        trust::accept(cx, &namespace.id, &proposal)?;
+        accept()?;
         terminal::print(
             green("Trusted.")
                 + " Later edits take effect only after you run `agentflow trust` again.",
@@ -80,6 +93,16 @@ fn describe(
         .iter()
         .map(|(label, value)| bold(format!("{label}: ")) + plain(value))
         .collect();
+    let operations = config.operations.iter();
+    let unconfined = operations.filter(|(_, operation)| operation.sandbox == Some(false));
+    let unconfined: Vec<&str> = unconfined.map(|(name, _)| name.as_str()).collect();
+    if !unconfined.is_empty() {
+        lines.push(yellow(format!(
+            "Not confined by the sandbox: {}. Code that agents write runs there with all of your \
+             rights.",
+            unconfined.join(", ")
+        )));
+    }
     for (name, text) in &record.trees {
         let is_unchanged = current
             .as_ref()

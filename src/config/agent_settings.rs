@@ -2,9 +2,52 @@
 //! read is treated as empty; the agent CLI reports that problem itself.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::host::folder_from_env;
+
+/// Returns the folder in which Claude Code keeps the user's settings and login.
+pub fn claude_folder() -> PathBuf {
+    state_folder("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+pub fn codex_folder() -> PathBuf {
+    state_folder("CODEX_HOME", ".codex")
+}
+
+fn state_folder(variable: &str, name: &str) -> PathBuf {
+    folder_from_env(variable).unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(name))
+}
+
+/// Returns Claude Code's settings in the checkout at `dir`, the weaker first.
+pub fn read_claude_settings(dir: &Path) -> Vec<serde_json::Value> {
+    let read =
+        |name| serde_json::from_slice(&std::fs::read(dir.join(".claude").join(name)).ok()?).ok();
+    let files = ["settings.json", "settings.local.json"].into_iter();
+    files
+        .filter_map(read)
+        .filter(serde_json::Value::is_object)
+        .collect()
+}
+
+/// Returns the shell for Claude Code's commands: the user's if it is one that Claude Code supports,
+/// and otherwise bash.
+pub fn claude_shell() -> String {
+    let is_supported = |shell: &PathBuf| {
+        shell
+            .file_stem()
+            .is_some_and(|name| name == "bash" || name == "zsh")
+            && shell.is_file()
+    };
+    let variables = ["CLAUDE_CODE_SHELL", "CLAUDE_CODE_GIT_BASH_PATH", "SHELL"];
+    let chosen = variables
+        .into_iter()
+        .filter_map(std::env::var_os)
+        .map(PathBuf::from)
+        .find(is_supported);
+    let shell = chosen.or_else(|| which::which("bash").ok());
+    shell.map_or("bash".into(), |path| path.to_string_lossy().into())
+}
 
 /// Returns Codex's two `config.toml` files: the user's, and the one in the checkout at `dir`.
 pub fn read_codex_configs(dir: &Path) -> (toml::Table, toml::Table) {
@@ -14,9 +57,7 @@ pub fn read_codex_configs(dir: &Path) -> (toml::Table, toml::Table) {
             .parse()
             .ok()
     };
-    let codex_home =
-        folder_from_env("CODEX_HOME").or_else(|| Some(std::env::home_dir()?.join(".codex")));
-    let user_config = codex_home.and_then(|folder| read(&folder));
+    let user_config = read(&codex_folder());
     let project_config = read(&dir.join(".codex"));
     (
         user_config.unwrap_or_default(),

@@ -12,9 +12,11 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::guard::ConfinedGit;
 use super::{disk, failure, layout};
 use crate::error::{Action, Code, Error, Fault, Result};
 use crate::process::{self, ExitReason};
+use crate::sandbox::Confinement;
 use crate::secrets::Secrets;
 
 /// The oldest supported git version. `merge-tree --write-tree` was added in 2.38.
@@ -112,6 +114,8 @@ pub(super) struct Git {
     offline: bool,
     watcher: Watcher,
     secrets: Secrets,
+    /// How git is confined, if it is. An error is returned when the command would start.
+    confined: Result<Option<ConfinedGit>>,
 }
 
 impl Git {
@@ -134,6 +138,7 @@ impl Git {
             offline: true,
             watcher: Watcher::default(),
             secrets: Secrets::default(),
+            confined: Ok(None),
         }
     }
 
@@ -179,6 +184,11 @@ impl Git {
     /// Sets the secrets to redact from the messages of git and its hooks.
     pub fn redacting(self, secrets: Secrets) -> Self {
         Self { secrets, ..self }
+    }
+
+    /// Sets the command's confinement, which [`super::Repo::confine`] chooses.
+    pub fn confined(self, confined: Result<Option<ConfinedGit>>) -> Self {
+        Self { confined, ..self }
     }
 
     /// Sets the watcher that can cancel this command.
@@ -228,13 +238,22 @@ impl Git {
         let should_continue =
             || should_continue() && self.watcher.allows(&format!("git {subcommand} is running"));
         let started = Instant::now();
-        let outcome = process::stream(
-            self.command,
-            &self.stdin,
-            TIMEOUT,
-            should_continue,
-            on_stdout,
-        );
+        let (confinement, guard) = match self.confined? {
+            Some(ConfinedGit { confinement, guard }) => (confinement, Some(guard)),
+            None => (Confinement::Helper, None),
+        };
+        let run = || {
+            let command = confinement.apply(self.command)?;
+            process::stream(command, &self.stdin, TIMEOUT, should_continue, on_stdout)
+        };
+        let outcome = match guard {
+            Some(guard) => guard.run(
+                &format!("`git {subcommand}` and its hooks"),
+                confinement.confines_files(),
+                run,
+            )?,
+            None => run(),
+        };
         tracing::debug!("git {subcommand} took {:.1?}", started.elapsed());
         match outcome {
             Ok(done) => {
@@ -247,6 +266,7 @@ impl Git {
                     stdout: Vec::new(),
                     stderr,
                     secrets: self.secrets,
+                    confinement,
                 })
             }
             Err(_) if !self.dir.is_dir() => Err(layout::not_a_checkout_error(&self.dir)),
@@ -297,6 +317,7 @@ pub(super) struct Output {
     /// Git's messages, for recognizing them. To show them, use [`Self::error_text`].
     pub stderr: String,
     secrets: Secrets,
+    confinement: Confinement,
 }
 
 impl Output {
@@ -340,6 +361,15 @@ impl Output {
             self.stderr.clone()
         };
         process::tail(self.secrets.redact(&text).trim(), MAX_ERROR_TEXT_BYTES).to_owned()
+    }
+
+    /// Like [`Self::error_text`], followed by how the sandbox may have caused the failure.
+    pub fn explained_error_text(&self) -> String {
+        let text = self.error_text();
+        match self.confinement.explain_failure(&text) {
+            Some(explanation) => format!("{text}\n{explanation}"),
+            None => text,
+        }
     }
 
     /// Returns whether `git commit` or `git merge` failed because it could not sign. A hook that
@@ -390,7 +420,7 @@ impl Output {
         } else {
             failure::diagnose(self.summary(), &self.error_text())
         };
-        error.with_output(self.error_text())
+        error.with_output(self.explained_error_text())
     }
 
     /// Returns the error for a `git commit` that a hook rejected, or `None` if git itself failed.
@@ -400,7 +430,7 @@ impl Output {
         let hint = Action::Repeat.after("Fix the problem that the commit hook reports");
         (is_rejected && !self.is_disk_full()).then(|| {
             Error::new(Code::Git, self.summary(), hint)
-                .with_output(self.error_text())
+                .with_output(self.explained_error_text())
                 .with_fault(Fault::Task)
         })
     }

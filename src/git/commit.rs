@@ -11,6 +11,7 @@ use super::command::Git;
 use super::history::commit_message;
 use super::recovery::{LockScope, TERMINABLE_MARKER, terminate_orphans};
 use super::refs::branch_ref;
+use super::signing::PLAIN_COMMIT;
 use super::status::{Status, StatusLine};
 use super::worktree::Producer;
 use super::{Repo, disk};
@@ -58,6 +59,7 @@ impl Repo {
     /// 4. If the hooks changed tracked files or the work itself, as a formatter does, commit once
     ///    more to include those changes.
     pub fn commit_work(&self, uncommitted: &Uncommitted, message: &str) -> Result<CommitOutcome> {
+        self.require_approved_settings()?;
         let status = &uncommitted.0;
         if uncommitted.is_empty() && !self.is_merging() {
             return Ok(CommitOutcome::Done);
@@ -132,6 +134,10 @@ impl Repo {
         // `git diff --quiet` exits with status 0 if there is no difference.
         if !self.is_merging() && diff.optional_line()?.is_some() {
             return Ok(CommitOutcome::Done);
+        }
+        if self.signs_outside_sandbox()? {
+            let rejection = self.commit_signed(message, &PLAIN_COMMIT)?;
+            return Ok(rejection.map_or(CommitOutcome::Done, CommitOutcome::Refused));
         }
         let commit = self
             .git(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"])

@@ -5,18 +5,30 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use super::command::Git;
 use crate::error::Result;
+use crate::pattern::Pattern;
+
+/// Matches the keys that can make one of agentflow's git commands start a program.
+static STARTED_PROGRAM: Pattern = Pattern::new(
+    r"^(?:core\.hookspath|core\.fsmonitor|(?:hook|filter|includeif)\..*|include\.path|merge\..*\.driver|diff\.(?:.*\.)?(?:external|command|textconv))$",
+);
+/// How far the time of a file can be behind the clock.
+const FILE_TIME_LAG: Duration = Duration::from_millis(20);
 
 /// The configuration of one checkout: all values of each key, in the order that git read them.
-pub(super) struct Config(HashMap<String, Vec<String>>);
+pub(super) struct Config {
+    values: HashMap<String, Vec<String>>,
+    read_at: SystemTime,
+}
 
 impl Config {
-    pub fn read(checkout: &Path) -> Result<Self> {
-        let entries = Git::new(checkout, &["config", "--list", "-z"])
-            .run()?
-            .fields();
+    /// Reads the configuration with `git`, which is a command without arguments.
+    pub fn read(git: Git) -> Result<Self> {
+        let read_at = SystemTime::now();
+        let entries = git.args(["config", "--list", "-z"]).run()?.fields();
         let mut values: HashMap<String, Vec<String>> = HashMap::new();
         // A key without a value means "true".
         for (key, value) in entries
@@ -25,13 +37,30 @@ impl Config {
         {
             values.entry(key.into()).or_default().push(value.into());
         }
-        Ok(Self(values))
+        Ok(Self { values, read_at })
+    }
+
+    /// Returns whether `file` may have changed since the configuration was read.
+    pub fn may_predate(&self, file: &Path) -> bool {
+        let modified = file.metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|time| time + FILE_TIME_LAG >= self.read_at)
+    }
+
+    /// Returns whether a setting names a hook, a filter or another program that git starts.
+    pub fn names_a_program(&self) -> bool {
+        self.values.keys().any(|key| STARTED_PROGRAM.matches(key))
+    }
+
+    /// Returns the names of the hooks that are configured with `hook.NAME.event`.
+    pub fn hook_names(&self) -> impl Iterator<Item = &str> {
+        let keys = self.values.keys();
+        keys.filter_map(|key| key.strip_prefix("hook.")?.strip_suffix(".event"))
     }
 
     /// Returns the last value of `key`, unless that is empty. The section and the variable name
     /// must be given in lower case.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0
+        self.values
             .get(key)?
             .last()
             .map(String::as_str)
@@ -45,11 +74,13 @@ impl Config {
     }
 
     pub fn has_section(&self, name: &str) -> bool {
-        self.0.keys().any(|key| key.split('.').next() == Some(name))
+        self.values
+            .keys()
+            .any(|key| key.split('.').next() == Some(name))
     }
 
     pub fn is_partial_clone(&self) -> bool {
-        self.0
+        self.values
             .keys()
             .any(|key| key == "extensions.partialclone" || key.ends_with(".promisor"))
     }
@@ -57,7 +88,7 @@ impl Config {
     /// Returns the events for which a hook is configured with `hook.NAME.event`.
     pub fn hook_events(&self) -> impl Iterator<Item = &str> {
         let hooks = self
-            .0
+            .values
             .iter()
             .filter(|(key, _)| key.starts_with("hook.") && key.ends_with(".event"));
         hooks.flat_map(|(_, events)| events).map(String::as_str)
@@ -68,7 +99,7 @@ impl Config {
         let is_url =
             |key: &str| key == "lfs.url" || (key.starts_with("remote.") && key.ends_with("url"));
         let mut urls = self
-            .0
+            .values
             .iter()
             .filter(|(key, _)| is_url(key))
             .flat_map(|(_, urls)| urls);

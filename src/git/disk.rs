@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+pub(super) use crate::paths::children;
+pub use crate::paths::resolve;
 
 /// Returns a closure for `map_err` that builds the error "Could not ACTION PATH: CAUSE."
 pub(super) fn io_error<'a>(
@@ -109,28 +111,10 @@ pub(super) fn read_line(path: &Path) -> String {
         .to_owned()
 }
 
-/// Returns the paths of the entries in `folder`, or nothing if the folder cannot be read.
-pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}
-
 /// Returns whether anything exists at `path`. Unlike `Path::exists`, this is also true for a
 /// dangling symbolic link.
 pub(super) fn entry_exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
-}
-
-/// Canonicalizes the part of `path` that exists, resolving symbolic links and `..`, and appends the
-/// rest unchanged.
-pub fn resolve(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
-        Some((parent, name)) => resolve(parent).join(name),
-        None => path.to_owned(),
-    })
 }
 
 /// Formats a relative path with forward slashes, as git does on every platform.

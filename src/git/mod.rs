@@ -11,14 +11,17 @@
 //! - A *copy* is an untracked file that agentflow copied into a worktree, such as `.env`.
 //! - A *byproduct* is a file that a setup, check or hook wrote and that nobody has changed since.
 
+mod agent_watch;
 mod blobs;
 mod command;
 mod commit;
 mod config;
+mod confine;
 mod conflict_markers;
 mod diff;
 mod disk;
 mod failure;
+mod guard;
 mod head;
 mod history;
 mod hooks;
@@ -34,11 +37,15 @@ mod pruned;
 mod recovery;
 mod refs;
 mod repo;
+mod sandbox_state;
 mod search;
+mod settings;
+mod signing;
 mod status;
 mod worktree;
 mod worktree_merge;
 
+pub use agent_watch::AgentWatch;
 pub use blobs::FileVersion;
 pub use command::version;
 pub use commit::{CommitOutcome, Uncommitted};
@@ -51,6 +58,7 @@ pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
 pub use pruned::retry_if_object_pruned;
 pub use repo::Repo;
+pub use sandbox_state::SandboxSettings;
 pub use worktree::{
     CommandEffects, FileSet, KeepList, NewWorktree, Producer, RemovalOptions, RemovalOutcome,
     WorktreeState, folder_bytes,

@@ -23,7 +23,7 @@ const LOCAL_CHANGES_PHRASES: [&str; 6] = [
 
 /// A checkout that has a branch checked out, or is rebasing or bisecting it.
 pub(super) struct BranchCheckout {
-    root: PathBuf,
+    pub root: PathBuf,
     /// "rebased" or "bisected", or `None` if the branch is just checked out.
     operation: Option<&'static str>,
 }
@@ -41,6 +41,7 @@ impl Repo {
         if from == to {
             return Ok(self.branch_tip(branch)?.as_ref() == Some(from));
         }
+        self.require_approved_settings()?;
         self.flush_objects(from, to)?;
         let mut checkouts = self.checkouts_using(branch)?;
         checkouts.retain(|checkout| checkout.root.join(".git").exists());

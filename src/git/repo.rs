@@ -12,6 +12,7 @@ use super::config::Config;
 use super::disk;
 use super::layout::{is_git_dir, linked_git_dir, not_a_checkout_error};
 use super::originals::Originals;
+use super::sandbox_state::CheckoutSandbox;
 use super::search::search;
 use crate::error::{Error, Result};
 use crate::secrets::Secrets;
@@ -29,11 +30,12 @@ pub struct Repo {
     /// The libgit2 handle, or `None` if libgit2 cannot open the repository, as with reftable or
     /// SHA-256.
     pub(super) libgit2: Option<Repository>,
-    config: OnceCell<Config>,
+    config: OnceCell<Box<Config>>,
     /// The root of the checkout from which this worktree was opened, if any. That is normally the
     /// project's main checkout.
     pub(super) source: Option<PathBuf>,
     pub(super) watcher: Watcher,
+    pub(super) sandbox: CheckoutSandbox,
 }
 
 impl Repo {
@@ -92,6 +94,7 @@ impl Repo {
             config: OnceCell::new(),
             source: None,
             watcher: Watcher::default(),
+            sandbox: CheckoutSandbox::default(),
         })
     }
 
@@ -110,12 +113,23 @@ impl Repo {
         }
     }
 
-    /// Opens another checkout of this repository, with the same watcher.
-    pub(super) fn open_worktree(&self, root: &Path) -> Result<Self> {
+    /// Opens another checkout of this repository, with the same watcher and sandbox. Use this for
+    /// every checkout in which an agent may have written.
+    pub fn open_worktree(&self, root: &Path) -> Result<Self> {
+        self.restore_link(root)?;
         Ok(Self {
             source: Some(self.root.clone()),
             watcher: self.watcher.clone(),
+            sandbox: self.sandbox.for_worktree(),
             ..Self::open(root)?
+        })
+    }
+
+    /// Opens the submodule at `path` in this checkout, with the same sandbox.
+    pub(super) fn open_submodule(&self, path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self {
+            sandbox: self.sandbox.for_submodule(&self.root),
+            ..Self::open(self.root.join(path))?
         })
     }
 
@@ -173,13 +187,25 @@ impl Repo {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
-        let config = Config::read(&self.root)?;
-        Ok(self.config.get_or_init(|| config))
+        let config = Config::read(self.unconfined_git(&[]))?;
+        Ok(self.config.get_or_init(|| config.into()))
     }
 
-    /// Prepares a git command that runs in the top folder of this checkout.
+    /// Prepares a git command that runs in the top folder of this checkout, in the sandbox if it can
+    /// start another program.
     pub(super) fn git(&self, args: &[&str]) -> Git {
-        Git::new(&self.root, args).redacting(self.secrets())
+        let subcommand = args.first().copied().unwrap_or_default();
+        self.unconfined_git(args)
+            .confined(self.confine(subcommand, None))
+    }
+
+    fn unconfined_git(&self, args: &[&str]) -> Git {
+        let git = Git::new(&self.root, args).redacting(self.secrets());
+        // A command may have changed a worktree's `.git` file since it was opened.
+        match self.source.is_some() && self.git_dir != self.common_dir {
+            true => git.env("GIT_DIR", &self.git_dir),
+            false => git,
+        }
     }
 
     /// Returns the user's own secrets in this project.
@@ -212,7 +238,7 @@ impl Repo {
                 git = git.with_config(format!("{key}={fallback}"));
             }
         }
-        Ok(git)
+        self.with_users_signing_files(git)
     }
 
     /// Prevents Git LFS from contacting a server during this command.

@@ -10,6 +10,7 @@ use super::command::object_id;
 use super::history::commit_message;
 use super::recovery::{TERMINABLE_MARKER, terminate_orphans};
 use super::refs::branch_ref;
+use super::signing::MERGE_COMMIT;
 use super::status::Status;
 use super::{Repo, disk};
 use crate::error::Result;
@@ -44,11 +45,7 @@ impl Repo {
             let removed = self.delete_blocking_files(&status, &ours, commit)?;
             let merged = match head.branch.filter(|_| !status.work.is_empty()) {
                 Some(branch) => self.merge_over_work(&branch, &ours, commit, message),
-                None => self.run_merge(
-                    &ours,
-                    commit,
-                    &["--ff", "--no-edit", "-m", &commit_message(message)],
-                ),
+                None => self.merge_and_commit(&ours, commit, message),
             };
             self.restore_deleted_files(&removed)?;
             merged?;
@@ -163,6 +160,21 @@ impl Repo {
         self.git(&["reset", "--quiet", &new_tip, "--"])
             .run()
             .map(drop)
+    }
+
+    /// Merges `theirs` into a worktree without uncommitted work. If there are conflicts or a hook
+    /// rejects the commit, the merge stays in progress.
+    fn merge_and_commit(&self, ours: &CommitId, theirs: &CommitId, message: &str) -> Result<()> {
+        let text = commit_message(message);
+        if !self.signs_outside_sandbox()? {
+            return self.run_merge(ours, theirs, &["--ff", "--no-edit", "-m", &text]);
+        }
+        self.run_merge(ours, theirs, &["--ff", "--no-commit", "-m", &text])?;
+        if self.is_merging() && self.unmerged_files()?.is_empty() {
+            let _lock = self.lock_commit_hooks()?;
+            self.commit_signed(message, &MERGE_COMMIT)?;
+        }
+        Ok(())
     }
 
     /// Runs `git merge` with the user's hooks. A merge that stops at conflicts counts as a success.

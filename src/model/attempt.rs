@@ -130,6 +130,9 @@ pub struct Remarks {
     /// The tool calls for which the worker was denied permission.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<String>,
+    /// That the agent ran without the sandbox, and what it changed outside its task.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sandbox_warnings: Vec<String>,
 }
 
 /// How a submission lost a race. A task loses a race when other work lands on the DAG's branch
@@ -266,7 +269,10 @@ pub fn worker_summary(entry: &str) -> Option<&str> {
 /// Lists the concerns and the denied tool calls of these attempts, without duplicates.
 pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<String> {
     let mut all = Vec::new();
-    for Remarks { concerns, denied } in attempts.into_iter().map(|attempt| &attempt.remarks) {
+    for Remarks {
+        concerns, denied, ..
+    } in attempts.into_iter().map(|attempt| &attempt.remarks)
+    {
         let denials = denied
             .iter()
             .map(|call| format!("The worker was denied permission for: {call}"));

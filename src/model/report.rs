@@ -38,6 +38,8 @@ pub struct Report {
     pub change: Option<ChangeSize>,
     /// The flags that hold for the whole branch, the most serious first.
     pub flags: Vec<Flag>,
+    /// That the work ran without the sandbox, and what its agents changed outside their tasks.
+    pub sandbox_warnings: Vec<String>,
     /// The command lines of the project's checks.
     pub checks: Vec<String>,
     /// What the project's CI runs and the checks do not.
@@ -104,6 +106,13 @@ impl Report {
                 self.tasks.iter().map(TaskReport::list_item).collect(),
             ),
             ("Flags", self.flag_list()),
+            (
+                "Sandbox",
+                self.sandbox_warnings
+                    .iter()
+                    .map(|it| format!("- {}\n", inline_text(it)))
+                    .collect(),
+            ),
             ("Checks", self.checks() + &self.not_checked()),
             ("Final review", self.final_review()),
             (

@@ -132,6 +132,16 @@ pub fn dollars(amount: f64) -> String {
     }
 }
 
+/// Returns a sentence, with a leading space, that lists `commands` after `lead`. It is empty if
+/// there are no commands.
+pub fn command_list(lead: &str, commands: &[String]) -> String {
+    let quoted: Vec<String> = commands.iter().map(|line| format!("`{line}`")).collect();
+    if quoted.is_empty() {
+        return String::new();
+    }
+    format!(" {lead} {}.", quoted.join(", "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -150,6 +150,9 @@ fn take_over(cx: &Context, open: OpenAttempt, frees_task: bool) -> Result<()> {
         Some(id) => cx.store.read(|db| db.find_task(ns, id))?,
         None => None,
     };
+    if let Some(task) = task.as_ref().filter(|task| attempt.has_claim_on(task)) {
+        restore_host_settings(cx, task).unwrap_or_else(|error| cx.warn_about(&error));
+    }
     let owns_task = |task: &Task| task.state == State::Executing && attempt.has_claim_on(task);
     if !frees_task && task.as_ref().is_some_and(owns_task) {
         return Ok(());
@@ -170,6 +173,16 @@ fn take_over(cx: &Context, open: OpenAttempt, frees_task: bool) -> Result<()> {
         ));
     }
     close(cx, attempt).map(drop)
+}
+
+/// Brings back the host settings that were set aside in the task's worktree for an agent.
+fn restore_host_settings(cx: &Context, task: &Task) -> Result<()> {
+    let namespace = cx.store.read(|db| db.namespace(&task.namespace_id))?;
+    let repo = project::repo(cx, &namespace)?;
+    match workspace::find_worktree(&repo, task) {
+        Ok((_, worktree)) => worktree.restore_host_settings(),
+        Err(_) => Ok(()),
+    }
 }
 
 fn clean_up_checkouts(
@@ -224,7 +237,7 @@ pub fn set_changes_aside(
     }
     let name = git::safe_name(task_id, &[&attempt.agent_id]);
     let reference = format!("refs/agentflow/set-aside/{name}");
-    let worktree = Repo::open(&checkout.worktree_path)?;
+    let worktree = repo.open_worktree(&checkout.worktree_path)?;
     if worktree.save_and_reset(checkout.working_branch(), &review.commit, &reference)? {
         cx.warn(format!(
             "The worktree of {task_id} changed during its review. The changes were moved to \

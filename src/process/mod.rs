@@ -18,6 +18,7 @@ use std::process as os;
 use std::time::Duration;
 
 use crate::error::{Action, Code, Error, Fault, Result};
+use crate::sandbox::Confinement;
 use crate::secrets::Secrets;
 pub use child::{Child, ChildEvent};
 
@@ -46,6 +47,7 @@ pub struct Command {
     pub log: Option<PathBuf>,
     /// The user's secrets. They and all others are redacted from the log and from the outcome.
     pub secrets: Secrets,
+    pub confinement: Confinement,
 }
 
 /// Starts `command` in a new session, and returns without waiting for it.
@@ -93,6 +95,8 @@ fn start(
         .args(args)
         .current_dir(&command.dir)
         .envs(command.env.iter().cloned());
+    let confined = command.confinement.apply(prepared);
+    let mut prepared = confined.map_err(|cause| start_error(program, &command.dir, &cause))?;
     group::detach(&mut prepared, Isolation::Session);
     let log = || -> Result<Option<Log>> {
         let file = command.log.as_deref().map(open_log).transpose()?;

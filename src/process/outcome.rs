@@ -4,6 +4,7 @@
 use std::fmt;
 
 use crate::model::text::prefix;
+use crate::sandbox::Confinement;
 
 /// The reason why a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,19 @@ pub struct ProcessOutcome {
 impl ProcessOutcome {
     pub fn succeeded(&self) -> bool {
         self.exit_reason == ExitReason::Exited(0)
+    }
+
+    /// If the command has failed, appends to stderr how the sandbox may have caused that.
+    pub fn explained(mut self, confinement: &Confinement) -> Self {
+        if matches!(self.exit_reason, ExitReason::Exited(code) if code != 0)
+            && let Some(text) =
+                confinement.explain_failure(&format!("{}\n{}", self.stdout, self.stderr))
+        {
+            self.stderr = format!("{}\n{text}", self.stderr.trim_end())
+                .trim_start_matches('\n')
+                .to_owned();
+        }
+        self
     }
 
     /// Returns the last part of stdout followed by the last part of stderr, in about `max_bytes` in

@@ -13,6 +13,7 @@ fn script(dir: &Path, text: &str) -> Command {
         timeout: Duration::from_secs(600),
         log: None,
         secrets: Secrets::default(),
+        confinement: Confinement::Helper,
     }
 }
 

@@ -5,7 +5,7 @@
 //! 2. Performs the scheduler's actions. Anything slow gets a thread, which sends back a message.
 //! 3. Waits for a message, a write to the database or a timer, and passes the messages on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
@@ -87,6 +87,7 @@ pub fn drive(
             leader_memory: TreeState::default(),
             stop_preparing: Interrupt::default(),
             stop_checking_ahead: Interrupt::default(),
+            told_warnings: BTreeSet::new(),
             ending: None,
         };
         let ending = driver.run_to_end();
@@ -115,6 +116,8 @@ struct Driver<'scope, 'env> {
     leader_memory: TreeState,
     stop_preparing: Interrupt,
     stop_checking_ahead: Interrupt,
+    /// Several jobs may notice the same thing, and the person is told of it once.
+    told_warnings: BTreeSet<String>,
     ending: Option<Ending>,
 }
 
@@ -193,8 +196,12 @@ impl<'env> Driver<'_, 'env> {
     }
 
     fn tick(&mut self) {
-        let warnings = self.run.cx.take_warnings().into_iter().map(Event::Warning);
-        warnings.chain([Event::Tick]).for_each(&mut self.tell);
+        for warning in self.run.cx.take_warnings() {
+            if self.told_warnings.insert(warning.clone()) {
+                (self.tell)(Event::Warning(warning));
+            }
+        }
+        (self.tell)(Event::Tick);
     }
 
     /// Handles messages until there is a reason to take a new snapshot.

@@ -123,10 +123,12 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Returns the scheduler's settings, and warns if the cost limit cannot fully hold.
+    /// Returns the scheduler's settings. Warns if nothing confines the run, or if the cost limit
+    /// cannot fully hold.
     pub fn settings(&self) -> Result<Settings> {
         let Self { cx, options, .. } = self;
         let ns = &options.namespace_id;
+        run::warn_if_unconfined(cx, ns, &options.run_id)?;
         if options.max_cost_usd.is_some() {
             self.runtimes
                 .warn_about_cost_limit(cx, ns, &options.run_id)?;

@@ -25,7 +25,7 @@ def in_turn(*moves: Move) -> Script:
 
 
 def worktree_in(talk: Conversation) -> str:
-    found = re.search(r"/var/[\w/]+/\.agentflow-worktrees/repo/[\w.-]*\w", talk.prompt + talk.system)
+    found = re.search(r"(?:/[\w.-]+)+/\.agentflow-worktrees/repo/[\w.-]*\w", talk.prompt + talk.system)
     assert found
     return found[0]
 
@@ -36,8 +36,8 @@ class RunCase(unittest.TestCase):
     def setUp(self) -> None:
         if not shutil.which(self.cli.name):
             self.skipTest("its CLI is not on PATH")
-        # Codex's sandbox leaves the system's temporary folder writable, and it will not keep its home there.
-        self.world = Scratch(Path(self.enterContext(tempfile.TemporaryDirectory(dir="/var/tmp"))))
+        # The sandbox does not protect the temporary folders, and Codex will not keep its home there.
+        self.world = Scratch(Path(self.enterContext(tempfile.TemporaryDirectory(dir=Path.home()))))
 
     def start(self, model: StandIn, *flags: str, timeout: str = "4m") -> subprocess.Popen[str]:
         # CLAUDECODE is set as when a workflow step runs inside a server that Claude Code started.

@@ -26,6 +26,7 @@ enabled = true
 [runtimes.{runtime}]
 enabled = true
 """
+SANDBOX_OFF = '\n[sandbox]\nmode = "off"\n'
 
 
 class AnyRuntime(RunCase):
@@ -72,7 +73,14 @@ class AnyRuntime(RunCase):
         self.assertEqual(result["cost_usd"] is not None, self.cli.reports_cost)
         self.assertEqual(self.world.run("git", "show", "feat/d:more.txt").strip(), "polished")
         self.assertIn("the check ran", json.dumps(self.world.call("worker_diary_list", worker_id="dev")))
-        # The reviewers' change was refused, so the runner had none to set aside.
+        self.assertNotIn("meddled", self.world.run("git", "log", "feat/d", "--name-only"))
+
+    def test_without_the_sandbox_only_a_worker_may_change_files(self) -> None:
+        self.configure(CONFIG.format(runtime=self.cli.name) + SANDBOX_OFF)
+        result, events, _ = self.drive(self.team)
+        self.assertEqual(result["result"], "done", events)
+        self.assertIn("the check ran", json.dumps(self.world.call("worker_diary_list", worker_id="dev")))
+        # The reviewer's change was refused, so the runner had none to set aside.
         self.assertNotIn("meddled", self.world.run("git", "log", "--all", "--name-only"))
 
     def test_tokens_are_reported(self) -> None:

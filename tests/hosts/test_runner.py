@@ -16,7 +16,7 @@ import unittest
 import clis
 import runs
 from case import in_turn
-from runs import CHECK, CONFIG
+from runs import CHECK, CONFIG, SANDBOX_OFF
 from standin import Call, Conversation, Move, Refuse, Say, StandIn
 
 
@@ -24,12 +24,14 @@ class Claude(runs.BuiltInRuntime):
     cli = clis.Claude()
 
     def test_a_worker_that_is_denied_its_command_fails(self) -> None:
+        self.configure(CONFIG.format(runtime="claude") + SANDBOX_OFF)
         result, events, _ = self.drive(in_turn(self.cli.shell("make"), Say("Done.")), "--attempts=1")
         self.assertIn("denied permission for: Bash(make)", result["needs"][0]["reason"], events)
 
     def test_odd_checks_and_allowed_commands_may_run(self) -> None:
         check = json.dumps(["sh", "-c", "(echo one) && echo *.sh", "--cov=src"])
-        self.configure(CONFIG.format(runtime="claude").replace('["sh", "check.sh"]', check) + 'allow = ["sh check.sh"]')
+        config = CONFIG.format(runtime="claude").replace('["sh", "check.sh"]', check)
+        self.configure(config + 'allow = ["sh check.sh"]' + SANDBOX_OFF)
         commands = [
             "sh -c '(echo one) && echo *.sh' --cov=src",
             "sh check.sh",
@@ -117,7 +119,7 @@ class Codex(runs.BuiltInRuntime):
         self.configure(CONFIG.format(runtime="codex") + 'args = ["--yolo"]')
         result, events, _ = self.drive(self.team)
         self.assertEqual(result["result"], "done", events)
-        self.assertNotIn("meddled", self.world.run("git", "log", "--all", "--name-only"))
+        self.assertNotIn("meddled", self.world.run("git", "log", "feat/d", "--name-only"))
 
     def test_a_reviewer_cannot_have_a_model_approve_leaving_its_sandbox(self) -> None:
         self.cli = clis.Codex('approval_policy = "on-request"\napprovals_reviewer = "auto_review"\n')

@@ -7,6 +7,7 @@ mod hosts;
 mod layers;
 mod repos;
 mod runner;
+mod sandbox;
 mod support;
 mod team;
 mod terminal;

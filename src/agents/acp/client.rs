@@ -183,7 +183,7 @@ impl<'a> Client<'a> {
                 let is_optional = next.is_optional;
                 self.request(Pending::Setup { is_optional }, next.method, next.params);
             }
-            None => self.prompt(&self.launch.prompt()),
+            None => self.prompt(&super::first_prompt(self.launch)),
         }
     }
 

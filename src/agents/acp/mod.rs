@@ -6,6 +6,7 @@
 mod client;
 mod events;
 mod policy;
+mod sandbox;
 mod setup;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::launch::{Invocation, Launch};
+use crate::error::shell_quote;
 use crate::model::runtime::KnownRuntime;
 pub use client::Client;
 pub use events::Parser;
@@ -47,8 +49,36 @@ pub fn invocation(launch: &Launch) -> Invocation {
     if is("gemini") && launch.user_settings.gemini_trusts_project {
         env.push(("GEMINI_CLI_TRUST_WORKSPACE".to_owned(), "true".to_owned()));
     }
-    let stdin = format!("{}\n", client::initialize_request());
-    Invocation { argv, env, stdin }
+    // The agent's commands get their variables from a file that bash reads when it starts.
+    if let Some(file) = &launch.commands.startup_file {
+        env.push(("BASH_ENV".to_owned(), file.to_string_lossy().into()));
+        // As the first shell, with a socket as its input, bash would read `~/.bashrc` instead.
+        env.push(("SHLVL".to_owned(), "2".to_owned()));
+        let bash = which::which("bash").ok().filter(|_| cfg!(unix));
+        env.extend(bash.map(|path| ("SHELL".to_owned(), path.to_string_lossy().into())));
+    }
+    Invocation {
+        argv,
+        env,
+        stdin: format!("{}\n", client::initialize_request()),
+        confinement: sandbox::confinement(launch, is),
+    }
+}
+
+/// Returns the agent's first prompt.
+///
+/// Copilot ignores `BASH_ENV` by default, and the flag that changes this is saved in the user's
+/// settings. So it is asked to read the file itself.
+fn first_prompt(launch: &Launch) -> String {
+    let commands = &launch.commands;
+    let note = match &commands.startup_file {
+        Some(file) if launch.name == "copilot" && commands.may_run_anything => format!(
+            "\n(Begin each shell command with `. {};`, which sets the project's variables.)\n",
+            shell_quote(&file.to_string_lossy())
+        ),
+        _ => String::new(),
+    };
+    launch.prompt() + &note
 }
 
 /// Returns the user's inline configuration for OpenCode, with agentflow's settings added.
@@ -56,8 +86,13 @@ fn opencode_config(launch: &Launch) -> String {
     let mut config: Map<String, Value> =
         serde_json::from_str(&launch.user_settings.opencode_config).unwrap_or_default();
     // By default, OpenCode never asks for permission.
+    let outside = if launch.commands.may_run_anything {
+        "allow"
+    } else {
+        "ask"
+    };
     let permissions = json!({
-        "edit": "ask", "bash": "ask", "webfetch": "ask", "external_directory": "ask", "task": "deny"
+        "edit": "ask", "bash": "ask", "webfetch": "ask", "external_directory": outside, "task": "deny"
     });
     config.insert("permission".to_owned(), permissions);
     let entries = [

@@ -1,5 +1,5 @@
 //! Decides which tool calls an ACP agent may make: reading, a worker's edits in its own worktree,
-//! and the allowed commands.
+//! and either any command or the allowed ones.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::agents::event::{describe_tool_call, items, json_object, text};
 use crate::agents::launch::Launch;
+use crate::sandbox::Permission;
 
 /// The names that agents use for an argument that is a file.
 const PATH_KEYS: [&str; 9] = [
@@ -68,12 +69,24 @@ impl ToolCall {
     pub fn is_permitted(&self, launch: &Launch) -> bool {
         let inputs = |keys: &'static [&str]| keys.iter().filter_map(|key| self.input[key].as_str());
         let is_in_worktree = |path: &str| is_inside(&launch.dir, Path::new(path));
+        let files = launch
+            .commands
+            .policy
+            .as_ref()
+            .and_then(|it| it.files.as_ref());
+        let may_write = |path: &str| {
+            is_in_worktree(path)
+                || files.is_some_and(|it| {
+                    it.permits_unconfined(&launch.dir.join(path), Permission::Write)
+                })
+        };
         match self.kind.as_str() {
             "read" | "search" | "think" => true,
+            "execute" | "fetch" if launch.commands.may_run_anything => true,
             "edit" | "delete" | "move" => {
                 let locations = self.paths.iter().map(String::as_str);
                 let paths: Vec<&str> = locations.chain(inputs(&PATH_KEYS)).collect();
-                launch.may_edit && !paths.is_empty() && paths.into_iter().all(is_in_worktree)
+                launch.may_edit && !paths.is_empty() && paths.into_iter().all(may_write)
             }
             "execute" => {
                 inputs(&FOLDER_KEYS).all(is_in_worktree)
@@ -115,7 +128,7 @@ fn may_run(launch: &Launch, line: &str) -> bool {
     is_allowed(launch, line) || is_allowed(launch, command)
 }
 
-/// Returns whether `line` is one of the checks, or matches an entry of `allow`.
+/// Returns whether `line` starts with one of the checks, or matches an entry of `allow`.
 fn is_allowed(launch: &Launch, line: &str) -> bool {
     let checks = launch.check_lines();
     if checks
@@ -133,7 +146,11 @@ fn is_allowed(launch: &Launch, line: &str) -> bool {
         _ => arguments == allowed,
     };
     let mut allowed = launch.allow.iter().filter_map(|entry| shlex::split(entry));
-    launch.checks.contains(&arguments) || allowed.any(matches)
+    launch
+        .checks
+        .iter()
+        .any(|check| arguments.starts_with(check))
+        || allowed.any(matches)
 }
 
 /// Splits `line` into arguments. Returns `None` if it has any shell syntax other than quotes.

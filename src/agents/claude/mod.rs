@@ -2,12 +2,16 @@
 
 mod events;
 mod permissions;
+mod sandbox;
+pub mod tool_hook;
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::launch::{Invocation, Launch};
+use super::launch::{Invocation, Launch, take_option};
+use crate::error::{Action, Code, Error, Fault, Result};
+use crate::sandbox::Confinement;
 use events::INTERRUPTS_ON_STDIN;
 pub use events::Parser;
 
@@ -18,8 +22,11 @@ const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 const ESCAPE_NOTE: &str =
     "\n(A backslash was put before each @ that begins a word above. It is not part of the text.)\n";
+/// Claude Code finds such files by itself only if it also loads the worktree's settings.
+const NESTED_INSTRUCTIONS: &str =
+    "Before you work in a subfolder, read its CLAUDE.md if it has one.";
 
-pub fn invocation(launch: &Launch) -> Invocation {
+pub fn invocation(launch: &Launch) -> Result<Invocation> {
     let (mode, tools) = if launch.may_edit {
         ("acceptEdits", EDITING_TOOLS)
     } else {
@@ -31,7 +38,18 @@ pub fn invocation(launch: &Launch) -> Invocation {
     // Without MCP servers, the agent cannot use agentflow's tools to review its own task.
     argv.extend(["--strict-mcp-config", "--no-session-persistence"].map(String::from));
     argv.extend(["--permission-mode", mode, "--tools", tools].map(String::from));
-    argv.extend(permissions::flags(launch));
+    // Claude Code reloads a settings file that changes, so it must not watch those in the worktree.
+    // It gets their content with `--settings`, and the worktree's CLAUDE.md with `--add-dir`.
+    argv.extend(["--setting-sources", "user", "--add-dir"].map(String::from));
+    argv.push(launch.dir.to_string_lossy().into());
+    argv.extend(["--append-system-prompt", NESTED_INSTRUCTIONS].map(String::from));
+    let mut args = launch.args.clone();
+    let mut layers = launch.user_settings.claude_layers.clone();
+    while let Some(value) = take_option(&mut args, "--settings", "--settings") {
+        layers.push(settings_in_args(launch, &value)?);
+    }
+    let settings = sandbox::settings(launch, layers, permissions::rules(launch));
+    argv.extend(["--settings".to_owned(), settings.to_string()]);
     if let Some(budget) = launch.budget_usd {
         // Round down, so that the shares of several agents never add up to more than the budget.
         let budget = ((budget * 1e4).floor() / 1e4).max(0.0001);
@@ -45,12 +63,27 @@ pub fn invocation(launch: &Launch) -> Invocation {
     }
     // The last of a repeated option wins, so `args` override the options above, and a declared
     // model overrides `args`.
-    argv.extend_from_slice(&launch.args);
+    argv.extend(args);
     if let Some(model) = &launch.model {
         argv.extend(["--model".to_owned(), model.clone()]);
     }
-    let env = environment(launch);
-    Invocation { argv, env, stdin }
+    Ok(Invocation {
+        argv,
+        env: [environment(launch), sandbox::variables(launch)?].concat(),
+        stdin,
+        confinement: Confinement::AgentCli,
+    })
+}
+
+/// Reads the value of a `--settings` in the runtime's `args`, which is JSON or the name of a file.
+fn settings_in_args(launch: &Launch, value: &str) -> Result<Value> {
+    let file = std::fs::read_to_string(launch.main_checkout.join(value));
+    let settings = serde_json::from_str(file.as_deref().unwrap_or(value)).ok();
+    settings.filter(Value::is_object).ok_or_else(|| {
+        let message = format!("`--settings {value}` is neither a JSON object nor a file with one.");
+        let hint = Action::Trust.after("Correct `args` in agentflow.toml");
+        Error::new(Code::ConfigInvalid, message, hint).with_fault(Fault::NeedsPerson)
+    })
 }
 
 fn environment(launch: &Launch) -> Vec<(String, String)> {
@@ -70,9 +103,13 @@ fn environment(launch: &Launch) -> Vec<(String, String)> {
         // All worktrees share one memory, so a worker's notes would reach its reviewer and the
         // user's own sessions.
         ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+        ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1"),
     ];
     let owned = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
-    owned.into()
+    let startup_file = launch.commands.startup_file.iter();
+    let startup_file =
+        startup_file.map(|file| ("CLAUDE_ENV_FILE".to_owned(), file.to_string_lossy().into()));
+    owned.into_iter().chain(startup_file).collect()
 }
 
 /// Puts a backslash before each `@` that starts a word. Claude Code would attach the file that a

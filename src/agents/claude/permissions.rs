@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::agents::launch::Launch;
 use crate::model::WORKTREES_DIR;
@@ -10,11 +10,11 @@ use crate::model::WORKTREES_DIR;
 /// The characters that can occur in a worktree's name. Rules ignore letter case.
 const NAME_CHARACTERS: &str = "abcdefghijklmnopqrstuvwxyz0123456789._-";
 
-/// Returns the flags that allow the checks and the `allow` commands, and that deny edits in other
-/// worktrees.
-pub fn flags(launch: &Launch) -> Vec<String> {
+/// Returns the rules that allow the checks and the `allow` commands, and that deny edits in other
+/// worktrees. An agent with a full shell gets no command from a rule, but only from `tool_hook`.
+pub fn rules(launch: &Launch) -> Value {
     let checks = launch.check_lines();
-    let check_rules = checks.iter().map(|line| command_rule(line, false));
+    let check_rules = checks.iter().map(|line| command_rule(line, true));
     let other_rules = launch
         .allow
         .iter()
@@ -22,7 +22,10 @@ pub fn flags(launch: &Launch) -> Vec<String> {
             Some(start) => command_rule(start, true),
             None => command_rule(line, false),
         });
-    let allow: Vec<String> = check_rules.chain(other_rules).collect();
+    let allow = check_rules.chain(other_rules);
+    let allow: Vec<String> = allow
+        .filter(|_| !launch.commands.may_run_anything)
+        .collect();
 
     // A reviewer needs these rules too. It has no tool for editing, but the rules for edits also
     // apply to `echo x > FILE`.
@@ -34,14 +37,7 @@ pub fn flags(launch: &Launch) -> Vec<String> {
         deny.extend(deny_sibling_folders(project_folder));
     }
 
-    let settings = json!({"permissions": {"allow": allow, "deny": deny}});
-    let mut flags = vec!["--settings".to_owned(), settings.to_string()];
-    // Repeat the rules in `--allowedTools`, which still applies if `args` replace `--settings`.
-    // That flag does not support escapes.
-    for rule in allow.into_iter().filter(|rule| !rule.contains('\\')) {
-        flags.extend(["--allowedTools".to_owned(), rule]);
-    }
-    flags
+    json!({"allow": allow, "deny": deny})
 }
 
 /// Returns the rule that allows the command `line`.

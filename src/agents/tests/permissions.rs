@@ -52,8 +52,8 @@ fn claudes_rules_name_each_command_as_it_may_be_typed() {
         ..Launch::default()
     };
     let expected = [
-        "Bash(pytest '--cov=src')",
-        "Bash(pytest --cov=src)",
+        "Bash(pytest '--cov=src' *)",
+        "Bash(pytest --cov=src *)",
         r"Bash(sh -c '\(ls \*.py\)' *)",
         "Bash(cargo fmt)",
         "Bash(git mv *)",
@@ -89,7 +89,7 @@ fn an_acp_agent_may_run_the_named_commands_and_no_others() {
     };
     for line in [
         "pytest --cov=src",
-        "pytest \"--cov=src\"",
+        "pytest \"--cov=src\" -k one",
         "cargo  fmt",
         "git mv 'a (1)' b",
     ] {

@@ -41,7 +41,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
 /// reported as a problem, and the hosts' database is the one that is checked.
 fn collect_findings(cx: &Context) -> Vec<Finding> {
     let project = health::project_root(&cx.settings.current_dir);
-    let mut findings = vec![health::check_git()];
+    let mut findings = vec![health::check_git(), health::check_sandbox()];
     let mut cx = cx.clone();
     match HostEnv::read() {
         Ok(env) => {

@@ -22,6 +22,7 @@ use crate::model::text::short_list;
 use crate::ops::base::trust;
 use crate::ops::plan::onboard::{self, Draft, Findings};
 use crate::ops::{Context, upkeep};
+use crate::sandbox::Status;
 use summary::{Outcome, Summary};
 
 #[derive(clap::Args)]
@@ -48,6 +49,8 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let text = new_text.or(findings.existing.as_ref());
     let text = text.map_or("", String::as_str);
     let mut config = ProjectConfig::parse(text)?;
+    // Refuse an invalid `AGENTFLOW_SANDBOX` before anything is written.
+    Status::of(config.sandbox.mode)?;
     if let Some(draft) = &draft {
         print_lines(describe_draft(&findings, draft))?;
         if !args.yes && !confirm(cx, &findings)? {
@@ -106,6 +109,9 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         }
     };
 
+    if let Some(notice) = Status::of(config.sandbox.mode)?.notice() {
+        cx.warn(notice);
+    }
     // The warnings would otherwise be printed after the summary, which must come last.
     for warning in cx.take_warnings() {
         terminal::eprint(yellow("warning: ") + warning);

@@ -11,6 +11,7 @@ use crate::model::Namespace;
 use crate::model::job::AgentRole;
 use crate::model::text::short_list;
 use crate::ops::Context;
+use crate::ops::base::sandbox;
 use crate::ops::plan::onboard::Findings;
 use crate::ops::run::Runtimes;
 use crate::ops::upkeep::{self, AdaptRequest, Adapted};
@@ -49,7 +50,7 @@ fn offer(
 ) -> Result<Option<Adapted>> {
     let runtimes = Runtimes::choose(cx, &project.id, findings.requested_runtime, None)?;
     let runtime = runtimes.of_role(AgentRole::Setup);
-    if yes && !upkeep::agents_may_run_anything(cx, project)? {
+    if yes && !sandbox::status(cx, project)?.agents_may_run_anything() {
         print(dim(
             "No agent adapts the file to your CI, because its commands would run unconfined and \
              unseen. To review them first, run `agentflow init --refresh` without --yes.",

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::duration;
 use crate::model::Strategy;
 use crate::model::runtime::Protocol;
+use crate::sandbox::SandboxConfig;
 
 /// The contents of `agentflow.toml`. The default value is the same as having no file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,7 @@ pub struct ProjectConfig {
     pub workflows: WorkflowsConfig,
     pub team: TeamConfig,
     pub execution: ExecutionConfig,
+    pub sandbox: SandboxConfig,
     /// The agent CLIs that agentflow may start, by name.
     pub runtimes: BTreeMap<String, RuntimeConfig>,
 }
@@ -43,6 +45,16 @@ pub struct Operation {
     /// unchanged.
     #[serde(default)]
     pub inputs: Vec<String>,
+    /// `false` takes the command out of the sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
+}
+
+impl Operation {
+    /// Returns whether the sandbox applies. An `external` operation is the user's own program.
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.unwrap_or(!self.external)
+    }
 }
 
 /// The `[worktree]` table: how a task's worktree is prepared.
@@ -129,8 +141,12 @@ pub struct RuntimeConfig {
     pub args: Vec<String>,
     /// The protocol for talking to the agent, if it is the Agent Client Protocol.
     pub protocol: Option<Protocol>,
-    /// The command lines that this runtime's agents may run in addition to the checks.
+    /// The command lines that this runtime's agents may run without the sandbox, in addition to the
+    /// checks and the formatters.
     pub allow: Vec<String>,
+    /// Whether the sandbox applies. By default it does for the known runtimes only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
 }
 
 impl Default for ExecutionConfig {

@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Operation, ProjectConfig, RuntimeConfig, WorktreeConfig};
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
+use crate::sandbox::SandboxConfig;
 
 /// The names of agentflow's own workflow operations, which a project cannot redefine.
 const BUILT_IN_OPERATIONS: [&str; 3] = ["identity", "task_pass", "dag_merge"];
@@ -70,6 +71,7 @@ pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
     check_paths(&["worktree", "copy"], &config.worktree.copy)?;
     check_paths(&["worktree", "cache"], &config.worktree.cache)?;
     check_environment(&config.worktree)?;
+    check_sandbox(&config.sandbox)?;
     check_number(
         &["review", "retries"],
         config.review.retries,
@@ -147,6 +149,35 @@ fn check_environment(worktree: &WorktreeConfig) -> Result<(), BrokenRule> {
         };
         let message = format!("`env` cannot set {name:?}: {reason}");
         return broken_rule(&["worktree", "env", name], message);
+    }
+    Ok(())
+}
+
+fn check_sandbox(sandbox: &SandboxConfig) -> Result<(), BrokenRule> {
+    let lists = [
+        ("write", &sandbox.write),
+        ("hide", &sandbox.hide),
+        ("env", &sandbox.env),
+    ];
+    for (key, entries) in lists {
+        for (index, entry) in entries.iter().enumerate() {
+            let reason = if entry.trim().is_empty() || entry.contains('\0') {
+                "it names nothing"
+            } else if entry.contains(['*', '$']) {
+                "patterns and variables are not expanded"
+            } else if key == "env" && entry.contains(['=', ' ']) {
+                "give only the variable's name"
+            } else if entry
+                .strip_prefix('~')
+                .is_some_and(|rest| !rest.is_empty() && !rest.starts_with('/'))
+            {
+                "write your home folder as `~/`"
+            } else {
+                continue;
+            };
+            let message = format!("`{key}` cannot contain {entry:?}: {reason}");
+            return broken_rule(&["sandbox", key, &index.to_string()], message);
+        }
     }
     Ok(())
 }

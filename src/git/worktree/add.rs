@@ -244,8 +244,11 @@ impl Repo {
         target: CheckoutTarget,
         warnings: &mut Vec<String>,
     ) -> Result<Repo> {
+        // The sandbox can grant only a folder that exists.
+        create_worktree_folder(path)?;
         let add = self
             .git(&["worktree", "add", "--quiet", "--no-checkout"])
+            .confined(self.confine("worktree", Some(path)))
             .with_config(TERMINABLE_MARKER);
         let add = match target {
             CheckoutTarget::Branch(branch) => {
@@ -299,7 +302,7 @@ impl Repo {
             format!(
                 "The post-checkout hook {}: {}",
                 output.end,
-                output.error_text()
+                output.explained_error_text()
             )
         }))
     }

@@ -64,7 +64,7 @@ impl Repo {
             return Ok(true);
         }
         for (_, path) in submodules_with_folder(&self.root)? {
-            if let Ok(submodule) = Self::open(self.root.join(path))
+            if let Ok(submodule) = self.open_submodule(&path)
                 && submodule.has_index_bits(false)?
             {
                 return Ok(true);

@@ -53,6 +53,12 @@ impl Repo {
         self.git_dir.join(METADATA_DIR).join(name)
     }
 
+    /// Saves a file that commands in this worktree can read but not change, and returns its path.
+    pub fn save_private_file(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.metadata_file(name);
+        disk::write(&path, text).map(|()| path)
+    }
+
     /// Reads a metadata file as JSON. Returns the default value if the file is missing or corrupt,
     /// as it may be after a power failure.
     pub(super) fn read_metadata<T: DeserializeOwned + Default>(&self, name: &str) -> T {

@@ -8,6 +8,8 @@ mod add;
 mod byproducts;
 mod clean;
 mod copy;
+mod host_settings;
+mod link;
 mod local_settings;
 mod metadata;
 mod registry;

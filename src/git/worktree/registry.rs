@@ -50,6 +50,7 @@ impl Repo {
         {
             return Ok(WorktreeState::Missing);
         }
+        self.restore_link(path)?;
         let Some(git_dir) = linked_git_dir(path).map(|git_dir| disk::resolve(&git_dir)) else {
             return Ok(WorktreeState::Foreign);
         };

@@ -64,7 +64,7 @@ impl Repo {
             let old_commit = self.recorded_commit(object_id(before)?, &path)?;
             let new_commit = self.recorded_commit(":0", &path)?;
             let folder = self.root.join(&path);
-            let is_untouched = match Self::open(&folder) {
+            let is_untouched = match self.open_submodule(&folder) {
                 Ok(submodule) => {
                     submodule.ref_tip("HEAD")?.as_deref() == old_commit.as_deref()
                         && submodule.dirty_files()?.is_empty()
@@ -109,8 +109,9 @@ impl Repo {
                     // one that is at the wrong commit.
                     let folder = self.root.join(&path);
                     if folder.join(".git").is_file() {
-                        let ignored =
-                            Git::new(&folder, &["ls-files", "--others", "--directory"]).line();
+                        let list =
+                            |it: Self| it.git(&["ls-files", "--others", "--directory"]).line();
+                        let ignored = self.open_submodule(&folder).and_then(list);
                         match ignored.is_ok_and(|names| names.is_empty()) {
                             true => self.delete_folder(&folder)?,
                             false => self.rescue_folder(&folder, &name)?,
@@ -138,14 +139,13 @@ impl Repo {
             .git(&["submodule", "--quiet", "update", "--checkout", "--force"])
             .with_config(TERMINABLE_MARKER);
         if source.join(".git").exists() {
-            if !is_new && let Some(wanted) = self.recorded_commit(":0", path)? {
+            if let Ok(submodule) = self.open_submodule(path)
+                && let Some(wanted) = self.recorded_commit(":0", path)?
+            {
                 // Fetch the commit from the source checkout. Git would otherwise contact the
                 // submodule's server.
-                let fetch = Git::new(
-                    &self.root.join(path),
-                    &["fetch", "--quiet", "--no-tags", "--"],
-                );
-                fetch
+                submodule
+                    .git(&["fetch", "--quiet", "--no-tags", "--"])
                     .arg(source)
                     .arg(format!("{wanted}:{INITIAL_COMMIT_REFS}/{wanted}"))
                     .output()?;
@@ -166,7 +166,7 @@ impl Repo {
             .arg("--")
             .arg(format!(":(literal){path}"))
             .run()?;
-        let submodule = Self::open(self.root.join(path))?;
+        let submodule = self.open_submodule(path)?;
         if is_new {
             for commit in submodule
                 .git(&["rev-list", "--no-walk", "HEAD", "--branches"])

@@ -32,7 +32,7 @@ impl Repo {
         let mut edits = Vec::new();
         for (_, path) in submodules_with_folder(&self.root)? {
             if changed.contains(&path)
-                && let Ok(submodule) = Self::open(self.root.join(&path))
+                && let Ok(submodule) = self.open_submodule(&path)
             {
                 let files = submodule.dirty_files()?;
                 edits.extend(files.iter().map(|file| format!("{path}/{file}")));
@@ -51,7 +51,7 @@ impl Repo {
                 let folder = parent.join(path);
                 // In a submodule that is not checked out, git would act on its parent.
                 if folder.join(".git").exists()
-                    && let Ok(submodule) = Self::open(&folder)
+                    && let Ok(submodule) = self.open_submodule(&folder)
                 {
                     parents.push(folder);
                     clean.extend(submodule.dirty_files()?.is_empty().then_some(submodule));
@@ -82,13 +82,13 @@ impl Repo {
         }
         let mut stranded = Vec::new();
         for SubmodulePointer { path, commit } in self.pointers_in(since, tip)? {
-            let Ok(ours) = Self::open(self.root.join(&path)) else {
+            let Ok(ours) = self.open_submodule(&path) else {
                 continue;
             };
             if !ours.has_commit(&commit) {
                 continue;
             }
-            let Ok(theirs) = Self::open(user.root.join(&path)) else {
+            let Ok(theirs) = user.open_submodule(&path) else {
                 stranded.extend((!ours.is_on_a_remote(&commit)?).then_some(path));
                 continue;
             };
@@ -126,7 +126,7 @@ impl Repo {
         let changes = diff.args([object_id(from)?, object_id(to)?]).run()?;
         let mut unpushed = Vec::new();
         for pointer in parse_pointers(&changes.fields()) {
-            if let Ok(submodule) = Self::open(self.root.join(&pointer.path))
+            if let Ok(submodule) = self.open_submodule(&pointer.path)
                 && !(submodule.has_commit(&pointer.commit)
                     && submodule.is_on_a_remote(&pointer.commit)?)
             {

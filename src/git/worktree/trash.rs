@@ -100,6 +100,7 @@ fn delete_trash(trash: PathBuf) {
         timeout: Duration::MAX,
         log: None,
         secrets: Default::default(),
+        confinement: crate::sandbox::Confinement::Helper,
     });
     thread::spawn(move || {
         remover

@@ -212,7 +212,7 @@ impl Repo {
             .run()?
             .paths();
         for (_, path) in submodule::submodules_with_folder(&self.root)? {
-            if let Ok(submodule) = Self::open(self.root.join(&path)) {
+            if let Ok(submodule) = self.open_submodule(&path) {
                 tops.extend(
                     submodule
                         .topmost_untracked()?

@@ -13,5 +13,6 @@ pub mod locks;
 pub mod page;
 pub mod project;
 pub mod runners;
+pub mod sandbox;
 pub mod stop;
 pub mod trust;

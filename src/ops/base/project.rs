@@ -12,10 +12,12 @@ use crate::secrets::Secrets;
 /// and are ended if the process shuts down.
 pub fn repo(cx: &Context, namespace: &Namespace) -> Result<Repo> {
     let call = cx.call.clone();
-    Ok(open(namespace)?.watched_by(move |message| {
-        call.progress(message);
-        !call.shutting_down()
-    }))
+    Ok(
+        super::sandbox::attach(cx, namespace, open(namespace)?).watched_by(move |message| {
+            call.progress(message);
+            !call.shutting_down()
+        }),
+    )
 }
 
 /// Returns the user's own secrets in the project. Without a repository, those are the environment's.

@@ -10,9 +10,10 @@ use crate::error::{Audience, Code, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::text::{call_command, cli_command, shell_quote};
 use crate::model::{CommitId, Dag, Namespace, State, Task};
-use crate::ops::base::{project, trust};
+use crate::ops::base::{project, sandbox, trust};
 use crate::ops::upkeep::{self, GcOutcome};
 use crate::ops::{Context, workspace};
+use crate::sandbox::Status;
 
 /// How serious a finding is.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -74,6 +75,22 @@ pub fn check_git() -> Finding {
         |error| Finding::from_error("git", error),
         |version| Finding::ok("git", version),
     )
+}
+
+/// Checks that this machine can confine commands.
+pub fn check_sandbox() -> Finding {
+    let subject = "sandbox";
+    match Status::of(Default::default()) {
+        Ok(Status::Confining) => Finding::ok(subject, "Commands can be confined on this machine."),
+        Ok(status) => match status.notice() {
+            Some(notice) => Finding::note(subject, notice, "See docs/sandbox.md."),
+            None => Finding::ok(
+                subject,
+                "The mode is `external`, so only secret variables are withheld.",
+            ),
+        },
+        Err(error) => Finding::from_error(subject, error),
+    }
 }
 
 /// Checks the database, and then each project in it.
@@ -148,6 +165,7 @@ fn check_project(cx: &Context, namespace: &Namespace) -> Vec<Finding> {
     };
     let results = [
         checker.check_trust(),
+        checker.check_sandbox(),
         checker.check_dags(),
         checker.check_unused_worktrees(),
     ];
@@ -176,6 +194,17 @@ struct ProjectChecker<'a> {
 }
 
 impl ProjectChecker<'_> {
+    /// Reports if the project has turned the sandbox off, or a change to git's settings waits for a
+    /// person.
+    fn check_sandbox(&self) -> Result<Vec<Finding>> {
+        self.repo.require_approved_settings()?;
+        let status = sandbox::status(self.cx, self.namespace)?;
+        let is_reported = status == Status::of(Default::default())?;
+        let notice = status.notice().filter(|_| !is_reported);
+        let note = |notice| Finding::note(self.subject, notice, "See docs/sandbox.md.");
+        Ok(notice.map(note).into_iter().collect())
+    }
+
     /// Compares the project's configuration, trees and workflows with the versions that the user
     /// has trusted.
     fn check_trust(&self) -> Result<Vec<Finding>> {

@@ -8,7 +8,7 @@ mod summary;
 
 use std::path::{Path, PathBuf};
 
-pub use doctor::{Finding, Severity, check_data, check_git};
+pub use doctor::{Finding, Severity, check_data, check_git, check_sandbox};
 pub use summary::{ProjectSummary, project_summary};
 
 use super::Context;

@@ -8,7 +8,7 @@ use super::lifecycle::Job;
 use super::role::{Checkout, Reply, Role, RoleBriefing};
 use crate::agents::{self, Adapter, AgentFailure, AgentReport, Closing, Launch, OutageKind};
 use crate::error::{Error, Result};
-use crate::git::KeepList;
+use crate::git::{KeepList, Repo};
 use crate::model::attempt::Attempt;
 use crate::model::job::{AgentRole, FailureKind, JobFailure, Obstacle, Outage, Resource};
 use crate::model::live_run::Activity;
@@ -31,6 +31,7 @@ impl Job {
         if self.is_resumed {
             return Err(JobFailure::WorkOutdated);
         }
+        self.repo.require_approved_settings()?;
         let briefing = role.briefing(self)?;
         let checkout = role.checkout(self)?;
         let temporary =
@@ -39,9 +40,9 @@ impl Job {
             Checkout::Editable(worktree, _) | Checkout::Protected(worktree, _) => worktree.root(),
             Checkout::Temporary(_) => &temporary,
         };
-        let launch = self.launch_settings(dir, &checkout, briefing);
+        let may_edit = matches!(checkout, Checkout::Editable(..));
         let reply = match self.prepare(&checkout, dir) {
-            Ok(()) => self.run_agent(&launch, R::ACTIVITY),
+            Ok(()) => self.run_in(dir, may_edit, briefing, R::ACTIVITY),
             Err(error) => Err(error.into()),
         };
         // This also follows a failure, because the next attempt may use the same worktree.
@@ -73,7 +74,38 @@ impl Job {
         }
     }
 
-    fn launch_settings(&self, dir: &Path, checkout: &Checkout, briefing: RoleBriefing) -> Launch {
+    /// Runs the agent in the checkout at `dir`, with the base's host settings.
+    fn run_in(
+        &mut self,
+        dir: &Path,
+        may_edit: bool,
+        mut briefing: RoleBriefing,
+        activity: Activity,
+    ) -> Result<Reply, JobFailure> {
+        let worktree = self.repo.open_worktree(dir)?;
+        let run = || {
+            briefing.body += &self.use_base_host_settings(&worktree)?;
+            let launch = self.launch_settings(&worktree, may_edit, briefing)?;
+            let watch = self.watch_if_unconfined(&worktree, &launch)?;
+            let variables = watch.iter().flat_map(|watch| watch.variables()).collect();
+            let reply = self.run_agent(&launch, variables, activity);
+            if let Some(watch) = watch {
+                self.report_stray_changes(&worktree, &watch);
+            }
+            reply
+        };
+        let reply = run();
+        self.repo.restore_link(dir)?;
+        worktree.restore_host_settings()?;
+        reply
+    }
+
+    fn launch_settings(
+        &self,
+        worktree: &Repo,
+        may_edit: bool,
+        briefing: RoleBriefing,
+    ) -> Result<Launch> {
         let failure = self.last_failure.as_ref();
         let failure = failure.map(|reason| format!("\n\n## Why the last attempt failed\n{reason}"));
         // A tree may ask more than once. The agents then share the job's part of the budget.
@@ -81,24 +113,32 @@ impl Job {
         let share = self.spec.supervision.allowance.share_usd();
         let mut launch = Launch {
             briefing: briefing.body + &failure.unwrap_or_default() + &briefing.instructions,
-            may_edit: matches!(checkout, Checkout::Editable(..)),
+            may_edit,
+            commands: self.command_rules(worktree)?,
             time_limit: self.spec.time_limit,
             needs_verdict: self.spec.role.as_seen_by_agent() == AgentRole::Reviewer,
             model: Some(self.attempt.model.clone()).filter(|model| !model.is_empty()),
             budget_usd: share.map(|share| (share - spent).max(0.0)),
-            ..self.spec.runtime.launch_in(dir)
+            ..self.spec.runtime.launch_in(worktree.root())
         };
         launch.allow.extend(briefing.commands);
-        launch
+        Ok(launch)
     }
 
-    /// Runs the agent until it ends, and ends whatever it left running.
-    fn run_agent(&mut self, launch: &Launch, activity: Activity) -> Result<Reply, JobFailure> {
+    /// Runs the agent with these further `variables` until it ends, and ends whatever it left
+    /// running.
+    fn run_agent(
+        &mut self,
+        launch: &Launch,
+        variables: Vec<(String, String)>,
+        activity: Activity,
+    ) -> Result<Reply, JobFailure> {
         if self.is_told_to_stop() {
             return Err(JobFailure::Interrupted);
         }
         self.cx.call.allow_later_calls();
-        let command = self.command(launch)?;
+        let mut command = self.command(launch)?;
+        command.env.extend(variables);
         // The charge for a lost cost is stored in advance, in case this process is killed.
         let charge = self
             .reports_cost()?
@@ -167,7 +207,13 @@ impl Job {
                 JobFailure::ShareSpent
             }
             AgentFailure::OverBudget => JobFailure::failed("The agent reached its cost limit."),
-            AgentFailure::Outage(outage) => {
+            AgentFailure::Outage(mut outage) => {
+                // An agent that is confined whole may have had its login withheld.
+                if outage.kind == OutageKind::Login
+                    && let Some(cause) = command.confinement.explain_failure(&outage.message)
+                {
+                    outage.message += &format!("\n{cause}");
+                }
                 self.outage(outage, model_answered && duration >= REAL_WORK)
             }
             AgentFailure::Failed(reason) if duration < LAUNCH_PHASE && !model_answered => {
@@ -243,6 +289,7 @@ impl Job {
             timeout: Duration::MAX,
             log: attempt::log_path(cx, attempt),
             secrets: self.secrets.clone(),
+            confinement: invocation.confinement,
         })
     }
 

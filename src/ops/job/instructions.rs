@@ -22,7 +22,7 @@ impl Job {
     /// Puts the base's instructions into the temporary checkout at `dir`. Its HEAD does not change,
     /// so `git diff BASE HEAD` still shows the changes to them.
     pub(super) fn restore_base_instructions(&self, dir: &Path) -> Result<()> {
-        let checkout = Repo::open(dir)?;
+        let checkout = self.repo.open_worktree(dir)?;
         match self.changed_instructions(&checkout)? {
             Some((base, paths)) => checkout.restore_from(&base, &paths),
             None => Ok(()),
@@ -32,6 +32,16 @@ impl Job {
     /// Returns the commit at which `checkout` forked from the base branch, and the files for agents
     /// that have changed since. Returns `None` if none has.
     fn changed_instructions(&self, checkout: &Repo) -> Result<Option<(CommitId, Vec<String>)>> {
+        let head = checkout.head_commit()?;
+        let Some(fork) = self.fork_from_base(&head)? else {
+            return Ok(None);
+        };
+        let paths = flags::changed_instructions(&self.repo, &fork, &head)?;
+        Ok((!paths.is_empty()).then_some((fork, paths)))
+    }
+
+    /// Returns the commit at which `head` forked from the base branch of the job's DAG, if any.
+    pub(super) fn fork_from_base(&self, head: &CommitId) -> Result<Option<CommitId>> {
         let Some(dag_id) = &self.spec.dag_id else {
             return Ok(None);
         };
@@ -39,14 +49,10 @@ impl Job {
             .cx
             .store
             .read(|db| db.dag(&self.namespace.id, dag_id))?;
-        let head = checkout.head_commit()?;
         // A task can still be reviewed after its DAG's base branch was deleted.
-        let fork = match workspace::base_tip(&self.repo, &dag) {
-            Ok(tip) => self.repo.merge_base(&tip, &head)?,
-            Err(_) => workspace::fork_point(&self.repo, &dag, &head)?,
-        };
-        let Some(fork) = fork else { return Ok(None) };
-        let paths = flags::changed_instructions(&self.repo, &fork, &head)?;
-        Ok((!paths.is_empty()).then_some((fork, paths)))
+        match workspace::base_tip(&self.repo, &dag) {
+            Ok(tip) => self.repo.merge_base(&tip, head),
+            Err(_) => workspace::fork_point(&self.repo, &dag, head),
+        }
     }
 }

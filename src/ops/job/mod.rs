@@ -17,6 +17,7 @@ mod planner;
 mod reviewer;
 mod role;
 mod runtime;
+mod sandbox;
 mod setup;
 mod worker;
 

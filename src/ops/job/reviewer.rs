@@ -56,10 +56,7 @@ impl Role for Reviewer<'_> {
         let diff = diff_command
             .as_ref()
             .map(|line| format!(" `{line}` shows the whole change."));
-        let checks = command_list(
-            "These have passed, and you may run them exactly so:",
-            &runtime.check_lines(),
-        );
+        let checks = command_list("These checks have passed:", &runtime.check_lines());
         let instructions = format!(
             "\n\n## Decide\nYou are in a checkout of that commit.{}{checks}{} {NO_TOOLS} Pass it \
              only if it meets every criterion; otherwise say in the reason what to change. End \

@@ -9,6 +9,7 @@ use crate::model::attempt::{FinishedWork, Verdict};
 use crate::model::job::JobFailure;
 use crate::model::live_run::Activity;
 use crate::model::text::clip;
+pub use crate::model::text::command_list;
 use crate::model::{BranchName, CommitId, TaskId};
 use crate::process::tail;
 
@@ -99,14 +100,4 @@ impl Job {
     pub(super) fn storable(&self, text: &str, max_bytes: usize) -> String {
         clip(&self.secrets.redact(text), max_bytes).into_owned()
     }
-}
-
-/// Returns a sentence, with a leading space, that lists `commands` after `lead`. It is empty if
-/// there are no commands.
-pub fn command_list(lead: &str, commands: &[String]) -> String {
-    let quoted: Vec<String> = commands.iter().map(|line| format!("`{line}`")).collect();
-    if quoted.is_empty() {
-        return String::new();
-    }
-    format!(" {lead} {}.", quoted.join(", "))
 }

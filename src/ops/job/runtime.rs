@@ -9,9 +9,20 @@ use crate::config::{ProjectConfig, RuntimeConfig, agent_settings};
 use crate::error::{Code, Error, Fault, Result};
 use crate::model::NamespaceId;
 use crate::model::runtime::{CostReporting, KNOWN_RUNTIMES};
-use crate::model::text::short_list;
+use crate::model::text::{command_list, short_list};
 use crate::ops::Context;
 use crate::ops::base::trust;
+use crate::sandbox::Status;
+
+const FULL_SHELL: &str = " You may run any command, such as one test, a script or a server. Leave \
+    git's writing commands (add, commit, checkout, stash, mv and the like) to agentflow: use plain \
+    `mv` and `rm`, and `git show REV:PATH` for an earlier version of a file.";
+const CONFINED: &str = " A sandbox lets you write only this checkout, the temporary folders and \
+    the caches of build tools, and it hides the user's credentials.";
+/// What Codex is told if it uses its own sandbox, without agentflow's policy.
+const CODEX_SANDBOX: &str = " Your commands run in a sandbox, in which mktemp, loopback sockets \
+    and ~/.cache may fail. That does not mean that the work is wrong: the checks are run again \
+    outside that sandbox.";
 
 /// An enabled runtime, with the project's settings that its agents need.
 #[derive(Clone)]
@@ -23,6 +34,8 @@ pub struct Runtime {
     /// The untracked files that a new checkout needs.
     pub(super) copy: Vec<String>,
     checks: Vec<Vec<String>>,
+    formatters: Vec<Vec<String>>,
+    pub(super) sandbox_status: Status,
     /// The longest timeout of any check.
     check_time_limit: Duration,
     main_checkout: Option<PathBuf>,
@@ -34,34 +47,57 @@ impl Runtime {
         self.adapter.cost_reporting(&self.name)
     }
 
-    /// Returns what an agent should know about the runtime's restrictions. The text is empty, or
-    /// starts with a space.
-    pub(super) fn caveat(&self) -> &'static str {
-        self.adapter.caveat()
+    /// Returns whether the sandbox's policy applies to this runtime's agents. A custom runtime is the
+    /// user's own program, so it must ask for that.
+    pub(super) fn is_sandboxed(&self) -> bool {
+        let is_known = self.adapter.is_built_in_for(&self.name);
+        self.sandbox_status != Status::Off && self.config.sandbox.unwrap_or(is_known)
+    }
+
+    /// Returns whether agents get a full shell. If not, they get a list of commands.
+    pub(super) fn may_run_anything(&self) -> bool {
+        let needs_no_policy = match self.adapter {
+            Adapter::Command => true,
+            Adapter::Acp => self.sandbox_status == Status::External,
+            Adapter::Claude | Adapter::Codex => false,
+        };
+        self.sandbox_status.agents_may_run_anything() && (self.is_sandboxed() || needs_no_policy)
+    }
+
+    /// Returns the sentences of a briefing that say what the agent may run, with a leading space.
+    pub(super) fn caveat(&self) -> String {
+        if self.may_run_anything() {
+            let is_confined = self.is_sandboxed() && self.sandbox_status == Status::Confining;
+            return [FULL_SHELL, if is_confined { CONFINED } else { "" }].concat();
+        } else if self.adapter == Adapter::Codex {
+            return CODEX_SANDBOX.to_owned();
+        }
+        let lines = command_lines(&[&self.checks[..], &self.formatters].concat());
+        command_list("You may run these, with any further arguments:", &lines)
+            + &command_list("You may also run", &self.config.allow)
     }
 
     /// Returns the command lines of the project's checks.
     pub(super) fn check_lines(&self) -> Vec<String> {
-        self.checks
-            .iter()
-            .filter_map(|check| shlex::try_join(check.iter().map(String::as_str)).ok())
-            .collect()
-    }
-
-    /// Returns the further commands that the configuration allows agents to run.
-    pub(super) fn allowed(&self) -> &[String] {
-        &self.config.allow
+        command_lines(&self.checks)
     }
 
     /// Returns the launch settings that are the same for every job in `dir`.
     pub(super) fn launch_in(&self, dir: &Path) -> Launch {
         let user_settings = match self.adapter {
+            Adapter::Claude => UserSettings {
+                state_folder: agent_settings::claude_folder(),
+                claude_layers: agent_settings::read_claude_settings(dir),
+                claude_shell: agent_settings::claude_shell(),
+                ..UserSettings::default()
+            },
             Adapter::Codex => {
                 let (codex_user_config, codex_project_config) =
                     agent_settings::read_codex_configs(dir);
                 UserSettings {
                     codex_user_config,
                     codex_project_config,
+                    state_folder: agent_settings::codex_folder(),
                     ..UserSettings::default()
                 }
             }
@@ -79,13 +115,19 @@ impl Runtime {
             program: self.config.run.clone(),
             args: self.config.args.clone(),
             dir: dir.to_owned(),
-            checks: self.checks.clone(),
+            main_checkout: self.main_checkout.clone().unwrap_or_default(),
+            checks: [&self.checks[..], &self.formatters].concat(),
             check_time_limit: self.check_time_limit,
             allow: self.config.allow.clone(),
             user_settings,
             ..Launch::default()
         }
     }
+}
+
+fn command_lines(commands: &[Vec<String>]) -> Vec<String> {
+    let join = |command: &Vec<String>| shlex::try_join(command.iter().map(String::as_str)).ok();
+    commands.iter().filter_map(join).collect()
 }
 
 /// Returns the named runtime, or else the only one that is enabled.
@@ -99,7 +141,14 @@ pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Run
         .iter()
         .filter_map(|check| config.operations.get(check));
     let longest_timeout = checks.clone().map(|check| check.timeout_seconds).max();
+    let formatters = config
+        .review
+        .format
+        .iter()
+        .filter_map(|name| config.operations.get(name));
     Ok(Runtime {
+        formatters: formatters.map(|operation| operation.run.clone()).collect(),
+        sandbox_status: Status::of(config.sandbox.mode)?,
         name: name.clone(),
         adapter: Adapter::for_runtime(name, &entry.run, entry.protocol),
         stale_after: config.stale_after(),

@@ -8,7 +8,7 @@ use super::lifecycle::Job;
 use super::role::{Checkout, Reply, Role, RoleBriefing, command_list};
 use crate::error::{Fault, Result};
 use crate::git::Repo;
-use crate::model::attempt::{FinishedWork, Remarks};
+use crate::model::attempt::FinishedWork;
 use crate::model::job::{JobFailure, JobResult, JobSuccess};
 use crate::model::live_run::Activity;
 use crate::model::text::{clip, short_list};
@@ -56,20 +56,20 @@ impl Role for Worker<'_> {
 
     const ACTIVITY: Activity = Activity::Working;
 
-    fn checkout(&self, _: &Job) -> Result<Checkout> {
+    fn checkout(&self, job: &Job) -> Result<Checkout> {
         Ok(Checkout::Editable(
-            Repo::open(self.worktree.root())?,
+            job.repo.open_worktree(self.worktree.root())?,
             self.branch.clone(),
         ))
     }
 
     fn briefing(&self, job: &Job) -> Result<RoleBriefing> {
         let runtime = &job.spec.runtime;
-        let checks = command_list(
-            "These must pass, and you may run them exactly so:",
-            &runtime.check_lines(),
-        );
-        let allowed = command_list("You may also run", runtime.allowed());
+        let checks = command_list("These checks must pass:", &runtime.check_lines());
+        let dependencies = match runtime.may_run_anything() {
+            true => " You may add dependencies with the project's package manager.",
+            false => "",
+        };
         let subjects = self
             .worktree
             .recent_subjects(RECENT_SUBJECTS)
@@ -81,7 +81,7 @@ impl Role for Worker<'_> {
         let instructions = format!(
             "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit or \
              switch branches, and if you have agentflow's tools, call none: when you exit, all \
-             that is here is committed and submitted for review.{checks}{allowed}{}\n\n\
+             that is here is committed and submitted for review.{checks}{}{dependencies}\n\n\
              End with a few lines on what you did and how you tested it, and then one JSON object \
              with any of these keys:\n\
              - commit_message: in the style of this repository, whose hooks may refuse any other. \
@@ -108,10 +108,9 @@ impl Role for Worker<'_> {
                 .map(|text| job.storable(text, MAX_REMARK_BYTES))
                 .collect()
         };
-        job.attempt.remarks = Remarks {
-            concerns: remarks(&closing.concerns),
-            denied: remarks(&denied),
-        };
+        let [concerns, denied_calls] = [&closing.concerns, &denied].map(|texts| remarks(texts));
+        job.attempt.remarks.concerns = concerns;
+        job.attempt.remarks.denied = denied_calls;
         let account = job.secrets.redact(&closing.prose);
         job.attempt.summary = tail(&account, MAX_SUMMARY_BYTES).to_owned();
         if let Some(question) = closing.question {

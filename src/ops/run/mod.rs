@@ -13,4 +13,4 @@ pub use notify::{has_notify_operation, notify};
 pub use observe::{Observer, Progress, Question, observe_goal};
 pub use planning::PlanningRecord;
 pub use record::{RunRecord, choose_dag, excuse_attempts};
-pub use team::{Runtimes, configured_wait_out, reviewer_persona};
+pub use team::{Runtimes, configured_wait_out, reviewer_persona, warn_if_unconfined};

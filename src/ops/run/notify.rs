@@ -9,6 +9,7 @@ use crate::ops::base::children::ChildSupervisor;
 use crate::ops::base::{project, trust};
 use crate::ops::workspace::{Site, operation};
 use crate::process::Command;
+use crate::sandbox::Confinement;
 
 /// How much of a failed operation's output the warning shows.
 const MAX_OUTPUT_BYTES: usize = 500;
@@ -45,6 +46,7 @@ fn run_operation(cx: &Context, ns: &NamespaceId, dag: Option<&Dag>, message: &Va
     };
     let command = Command {
         stdin: format!("{message}\n").into_bytes(),
+        confinement: Confinement::UserProgram,
         ..operation::command(cx, &config, name, &site)?
     };
     let supervisor = ChildSupervisor::new(cx)?;

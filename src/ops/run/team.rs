@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::job::AgentRole;
 use crate::model::runtime::CostReporting;
 use crate::model::{NamespaceId, WorkerId};
-use crate::ops::base::trust;
+use crate::ops::base::{sandbox, trust};
 use crate::ops::{Context, job};
 
 /// The names of the runtimes that a run uses.
@@ -58,12 +58,7 @@ impl Runtimes {
         ns: &NamespaceId,
         run_id: &str,
     ) -> Result<()> {
-        if !cx
-            .store
-            .read(|db| db.spending_of_run(ns, run_id))?
-            .by_role
-            .is_empty()
-        {
+        if has_launched_an_agent(cx, ns, run_id)? {
             return Ok(());
         }
         for name in [&self.work, &self.review] {
@@ -86,6 +81,23 @@ impl Runtimes {
         }
         Ok(())
     }
+}
+
+/// Says that the sandbox does not protect the user's files, if so, unless the run has already
+/// launched an agent.
+pub fn warn_if_unconfined(cx: &Context, ns: &NamespaceId, run_id: &str) -> Result<()> {
+    let namespace = cx.store.read(|db| db.namespace(ns))?;
+    if let Some(notice) = sandbox::status(cx, &namespace)?.notice()
+        && !has_launched_an_agent(cx, ns, run_id)?
+    {
+        cx.warn(notice);
+    }
+    Ok(())
+}
+
+fn has_launched_an_agent(cx: &Context, ns: &NamespaceId, run_id: &str) -> Result<bool> {
+    let spending = cx.store.read(|db| db.spending_of_run(ns, run_id))?;
+    Ok(!spending.by_role.is_empty())
 }
 
 /// Returns the worker whose prompt and model the reviewers get: the named one, or else the first of

@@ -40,12 +40,6 @@ pub struct Adapted {
     pub withdrawn: Vec<String>,
 }
 
-/// Returns whether agents have a full shell in this project, so that running the commands which one
-/// proposes gives it no new power.
-pub fn agents_may_run_anything(_cx: &Context, _namespace: &Namespace) -> Result<bool> {
-    Ok(true)
-}
-
 /// Runs the rounds. `approve` gets the file so far and the proposed one. Returns `None` if it
 /// refuses a proposal, and fails if the agent gives no file that works.
 pub fn adapt(

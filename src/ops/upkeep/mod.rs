@@ -8,7 +8,7 @@ mod gc;
 mod relocate;
 mod trial;
 
-pub use adapt::{AdaptRequest, Adapted, adapt, agents_may_run_anything};
+pub use adapt::{AdaptRequest, Adapted, adapt};
 pub use check::{BranchCheck, check};
 pub use gc::{GcOutcome, GcReport, gc};
 pub use relocate::{RelocateArgs, Relocation, relocate};

@@ -14,10 +14,12 @@ use crate::model::job::AgentRole;
 use crate::model::phase::CountedDag;
 use crate::model::report::{ChangeSize, Report, TaskNote, TaskReport};
 use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
-use crate::ops::base::{project, trust};
+use crate::ops::base::project;
+use crate::ops::base::trust::{self, TrustedConfig};
 use crate::ops::plan::dag::{self, DagReport};
 use crate::ops::plan::worker::Workload;
 use crate::ops::{Context, flags, landing};
+use crate::sandbox::Status;
 use crate::store::{Db, TaskFilter};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -124,6 +126,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             dag,
             request: plan.request.text.clone(),
             amendments: plan.request.amendment_summaries(),
+            sandbox_warnings: sandbox_warnings(db, ns, id, &config)?,
             goal: plan.goal,
             tasks: tasks
                 .iter()
@@ -209,4 +212,28 @@ fn remark(task: &Task, text: String) -> TaskNote {
         task_id: Some(task.id.clone()),
         text,
     }
+}
+
+/// Returns what the DAG's attempts have recorded about the sandbox. If there are none, the team was
+/// led through the tools, and the sandbox's present state is reported.
+fn sandbox_warnings(
+    db: &Db,
+    ns: &NamespaceId,
+    id: &DagId,
+    config: &TrustedConfig,
+) -> Result<Vec<String>> {
+    let attempts = db.attempts_of_dag(ns, id)?;
+    if attempts.is_empty() {
+        return Ok(Vec::from_iter(Status::of(config.sandbox.mode)?.notice()));
+    }
+    let mut warnings = Vec::new();
+    for warning in attempts
+        .into_iter()
+        .flat_map(|it| it.remarks.sandbox_warnings)
+    {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+    Ok(warnings)
 }

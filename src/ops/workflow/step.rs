@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::liveness;
 use crate::error::{Audience, Code, Error, Fault, Result};
-use crate::git::Repo;
 use crate::model::backoff::Backoff;
 use crate::model::workflow::{
     Command, Failure, Node, RunFacts, RunHeader, StepResult, WorkflowRun,
@@ -183,7 +182,7 @@ fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<StepResult> 
         .with_fault(Fault::NeedsPerson));
     }
     let site = operation_site(cx, job)?;
-    let ran_on = clean_head(&site).filter(|head| Some(head) == job.commit.as_ref());
+    let ran_on = clean_head(cx, &site).filter(|head| Some(head) == job.commit.as_ref());
     let mut command = operation::command(cx, &job.config, name, &site)?;
     command
         .env
@@ -206,7 +205,7 @@ fn run_operation(cx: &Context, job: &StepJob, name: &str) -> Result<StepResult> 
     Ok(if outcome.exit_reason == ExitReason::Stopped {
         StepResult::Interrupted
     } else {
-        operation_result(name, outcome, ran_on)
+        operation_result(name, outcome.explained(&command.confinement), ran_on)
     })
 }
 
@@ -233,8 +232,12 @@ fn operation_site(cx: &Context, job: &StepJob) -> Result<Site> {
 }
 
 /// Returns the commit that is checked out at `site`, or `None` if there are uncommitted changes.
-fn clean_head(site: &Site) -> Option<CommitId> {
-    let checkout = Repo::open(&site.dir).ok()?;
+fn clean_head(cx: &Context, site: &Site) -> Option<CommitId> {
+    let namespace = cx.store.read(|db| db.namespace(&site.namespace_id)).ok()?;
+    let checkout = project::repo(cx, &namespace)
+        .ok()?
+        .open_worktree(&site.dir)
+        .ok()?;
     checkout
         .head()
         .ok()?

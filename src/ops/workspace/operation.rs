@@ -19,6 +19,7 @@ use crate::ops::base::context::StepEvent;
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, TrustedConfig};
 use crate::process::{self, Child, ExitReason, ProcessOutcome};
+use crate::sandbox::{Access, Confinement};
 
 /// The maximum size of a command's output in a failure message. Agent hosts truncate error text at
 /// about 11,000 characters.
@@ -81,16 +82,18 @@ pub fn command(
     name: &str,
     site: &Site,
 ) -> Result<process::Command> {
-    command_and_environment(cx, config, name, site).map(|(command, _)| command)
+    let operation = registered(config, name)?;
+    command_and_environment(cx, config, operation, site, Access::Worktree)
+        .map(|(command, _)| command)
 }
 
 fn command_and_environment(
     cx: &Context,
     config: &TrustedConfig,
-    name: &str,
+    operation: &Operation,
     site: &Site,
+    access: Access,
 ) -> Result<(process::Command, WorktreeEnvironment)> {
-    let operation = registered(config, name)?;
     let namespace = cx.store.read(|db| db.namespace(&site.namespace_id))?;
     let environment = WorktreeEnvironment::for_program(
         cx,
@@ -113,18 +116,22 @@ fn command_and_environment(
         ),
         ("AGENTFLOW_SLOT", slot(cx, &site.dir)?.to_string()),
     ];
+    let env = env.map(|(name, value)| (name.to_owned(), value));
+    let env = [&env[..], &environment.variables(recipient)?].concat();
+    let repo = project::repo(cx, &namespace)?;
+    let confinement = match operation.is_confined() {
+        true => Confinement::Policy(repo.sandbox()?.policy(&site.dir, access, &env)),
+        false => Confinement::UserProgram,
+    };
     let command = process::Command {
         argv: operation.run.clone(),
         dir: site.dir.clone(),
-        env: env
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .chain(environment.variables(recipient)?)
-            .collect(),
+        env,
+        confinement,
         stdin: Vec::new(),
         timeout: Duration::from_secs(operation.timeout_seconds),
         log: None,
-        secrets: project::secrets(&namespace),
+        secrets: repo.secrets(),
     };
     Ok((command, environment))
 }
@@ -201,11 +208,7 @@ pub fn run_named(
     };
     children::end_orphans_in(cx, &site.dir)?;
     let supervisor = ChildSupervisor::new(cx)?;
-    let outcome = wait_for(
-        cx,
-        name,
-        supervisor.spawn(&command(cx, &config, name, &site)?)?,
-    );
+    let outcome = run_and_explain(cx, &supervisor, name, &command(cx, &config, name, &site)?)?;
     // Leave background processes running: a behavior tree may start a service for its later steps.
     supervisor.detach();
     outcome
@@ -279,7 +282,12 @@ fn start_and_wait(
     name: &str,
     site: &Site,
 ) -> Result<Result<ProcessOutcome, String>> {
-    let (command, environment) = command_and_environment(cx, config, name, site)?;
+    let access = match step {
+        StepKind::Setup => Access::WorktreeAndGit,
+        _ => Access::Worktree,
+    };
+    let operation = registered(config, name)?;
+    let (command, environment) = command_and_environment(cx, config, operation, site, access)?;
     if let Some(packages) = environment
         .conflicting_install
         .filter(|_| step == StepKind::Check)
@@ -287,8 +295,8 @@ fn start_and_wait(
         let conflict = python::conflict_message(&packages);
         return Ok(Err(format!("was not run: {conflict}")));
     }
-    match supervisor.spawn(&command) {
-        Ok(child) => wait_for(cx, name, child).map(Ok),
+    match run_and_explain(cx, supervisor, name, &command) {
+        Ok(outcome) => outcome.map(Ok),
         // The program that could not be started may be a file in the worktree, so this can be the
         // task's fault. Report it as a failed step.
         Err(error) if error.code == Code::ConfigInvalid => Ok(Err(format!("failed: {error}"))),
@@ -311,6 +319,18 @@ fn describe_failure(outcome: &ProcessOutcome) -> Option<(FailureKind, String, St
         return Some((kind, description, String::new()));
     }
     Some((kind, format!("failed ({reason}):"), output))
+}
+
+/// Runs `command`, and says in its output how the sandbox may have made it fail. The outer error
+/// means that it could not be started.
+fn run_and_explain(
+    cx: &Context,
+    supervisor: &ChildSupervisor,
+    name: &str,
+    command: &process::Command,
+) -> Result<Result<ProcessOutcome>> {
+    let outcome = wait_for(cx, name, supervisor.spawn(command)?);
+    Ok(outcome.map(|outcome| outcome.explained(&command.confinement)))
 }
 
 /// Waits for the command and reports progress. Only a shutdown ends the command early. It keeps

@@ -14,6 +14,7 @@ use crate::model::check::{StepFailure, StepKind};
 use crate::ops::Context;
 use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::base::trust::TrustedConfig;
+use crate::sandbox::Status;
 
 /// Runs the project's setups in one worktree.
 pub(super) struct Setups<'a> {
@@ -139,7 +140,10 @@ impl Setups<'_> {
         let inventory_before = worktree.inventory(cache)?;
         let snapshot_before = worktree.snapshot(cache)?;
         let supervisor = ChildSupervisor::new(cx)?;
-        let result = operation::run_step(cx, &supervisor, config, StepKind::Setup, name, site);
+        let is_confined = operation::registered(config, name)?.is_confined()
+            && *worktree.sandbox()?.status() == Status::Confining;
+        let run_step = || operation::run_step(cx, &supervisor, config, StepKind::Setup, name, site);
+        let result = worktree.guard_setup(name, is_confined, run_step).flatten();
         supervisor.transfer_to_worktree()?;
 
         // Record the files even if the setup failed or was stopped. They are still not the task's

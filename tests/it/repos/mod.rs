@@ -21,7 +21,7 @@ use crate::support::*;
 
 /// Returns whether `probe` succeeds. If it does not, prints that the test is skipped, or fails in
 /// CI.
-fn available(what: &str, probe: &mut std::process::Command) -> bool {
+pub fn available(what: &str, probe: &mut std::process::Command) -> bool {
     let works = probe.output().is_ok_and(|output| output.status.success());
     assert!(
         works || std::env::var("CI").as_deref() != Ok("true"),
@@ -33,7 +33,7 @@ fn available(what: &str, probe: &mut std::process::Command) -> bool {
     works
 }
 
-fn executable(path: &Path, script: &str) {
+pub fn executable(path: &Path, script: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
@@ -49,7 +49,7 @@ fn step(task_id: &str, transition: &str) -> Value {
 }
 
 /// Arguments for a submit that also commits.
-fn commit_and_submit(task_id: &str) -> Value {
+pub fn commit_and_submit(task_id: &str) -> Value {
     let mut arguments = step(task_id, "submit");
     arguments["diary"] = json!("Done.");
     arguments["commit_message"] = json!(format!("Work on {task_id}"));

@@ -33,6 +33,8 @@ pub struct Fixture {
     /// The repository, which exists after [`Self::make_repo`].
     pub repo: PathBuf,
     pub db: PathBuf,
+    /// More variables for every program.
+    pub env: Vec<(&'static str, String)>,
     server: Mutex<Option<Client>>,
     // This field is last, so that the server stops before its files are deleted.
     _scratch: TempDir,
@@ -89,9 +91,20 @@ impl Run {
 impl Fixture {
     /// Creates an empty fixture. The server starts with the first call.
     pub fn new() -> Self {
+        Self::inside(&std::env::temp_dir())
+    }
+
+    /// Creates an empty fixture that the sandbox protects, which it does not in a temporary folder.
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    pub fn outside_temporary_folders() -> Self {
+        // The path must be short enough for GnuPG's sockets.
+        Self::inside(&std::env::home_dir().unwrap())
+    }
+
+    fn inside(parent: &Path) -> Self {
         let scratch = tempfile::Builder::new()
             .prefix("agentflow-test-")
-            .tempdir()
+            .tempdir_in(parent)
             .unwrap();
         let dir = dunce::canonicalize(scratch.path()).unwrap();
         let home = dir.join("home");
@@ -105,6 +118,7 @@ impl Fixture {
             home,
             repo,
             db,
+            env: Vec::new(),
             server: Mutex::new(None),
             _scratch: scratch,
         }
@@ -126,7 +140,8 @@ impl Fixture {
             .env("TMPDIR", self.dir.join("tmp"));
         command
             .env("AGENTFLOW_DB_PATH", &self.db)
-            .env("GIT_CONFIG_NOSYSTEM", "1");
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .envs(self.env.iter().cloned());
         command
     }
 

@@ -1,21 +1,20 @@
 //! The adapter for Codex, which runs as `codex exec`. It reports tokens at its end, but no cost.
 
+mod profile;
+
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::conversation::Conversation;
 use super::event::{AgentEvent, describe_tool_call, items, text, token_count};
-use super::launch::{Invocation, Launch};
+use super::launch::{Invocation, Launch, take_option};
 use super::outage::OutageKind;
 use super::report::AgentFailure;
 use crate::error::{Code, Error, Fault, Result};
 use crate::model::Usage;
 use crate::model::WORKTREES_DIR;
-
-pub const SANDBOX_CAVEAT: &str = " Your commands run in a sandbox, in which mktemp, loopback \
-    sockets and ~/.cache may fail. That does not mean that the work is wrong: the checks are run \
-    again outside the sandbox.";
+use crate::sandbox::Confinement;
 
 const SELF_APPROVAL: &str = "--approve-for-me";
 /// The flags that would let a read-only agent write.
@@ -31,13 +30,35 @@ pub fn invocation(launch: &Launch) -> Result<Invocation> {
     argv.extend(["exec", "--json", "--ephemeral"].map(String::from));
     argv.extend(["--disable", "unbounded_connection_retries"].map(String::from));
     // `-c` is deprecated, but these settings have no flag of their own.
-    for setting in [disable_our_server(launch), writable_roots(launch)] {
+    let user_config = &launch.user_settings.codex_user_config;
+    let excluded = setting(user_config, &["shell_environment_policy", "exclude"]);
+    let mut settings = profile::variable_settings(launch, excluded);
+    settings.extend([disable_our_server(launch), writable_roots(launch)]);
+    for setting in settings {
         argv.extend(["-c".to_owned(), setting]);
     }
     // Codex refuses a repeated option, so the sandbox and the model are taken out of `args`.
     let mut args = launch.args.clone();
-    if let Some(sandbox) = choose_sandbox(launch.may_edit, &mut args)? {
-        argv.extend(["--sandbox".to_owned(), sandbox]);
+    let sandbox = choose_sandbox(launch.may_edit, &mut args)?;
+    let policy = launch.commands.policy.as_ref();
+    let policy =
+        policy.filter(|_| launch.commands.may_run_anything && !args_choose_sandbox(launch));
+    match policy.map(|policy| profile::file_settings(launch, policy)) {
+        Some(Some(settings)) => {
+            // An approval, or a rule that allows a command, would run it outside the sandbox.
+            let settings = settings
+                .into_iter()
+                .chain(["approval_policy=never".to_owned()]);
+            argv.extend(settings.flat_map(|setting| ["-c".to_owned(), setting]));
+            argv.push("--ignore-rules".to_owned());
+            args.retain(|arg| arg != "--ignore-rules");
+        }
+        Some(None) => argv.extend(["--sandbox", "danger-full-access"].map(String::from)),
+        None => argv.extend(
+            sandbox
+                .into_iter()
+                .flat_map(|it| ["--sandbox".to_owned(), it]),
+        ),
     }
     if let Some(model) = &launch.model {
         take_option(&mut args, "-m", "--model");
@@ -49,10 +70,21 @@ pub fn invocation(launch: &Launch) -> Result<Invocation> {
         argv,
         env: Vec::new(),
         stdin: launch.prompt(),
+        confinement: Confinement::AgentCli,
     })
 }
 
-/// Returns the value for `--sandbox`, and adjusts `args` to it. The user's `args` can choose a
+/// Returns whether the user's `args` replace the sandbox of this agent. Only a worker's can be.
+pub fn args_choose_sandbox(launch: &Launch) -> bool {
+    let has_flag = launch
+        .args
+        .iter()
+        .any(|arg| WRITING_FLAGS.contains(&arg.as_str()));
+    launch.may_edit
+        && (has_flag || take_option(&mut launch.args.clone(), "-s", "--sandbox").is_some())
+}
+
+/// Returns the value for `--sandbox` if agentflow's policy does not apply, and adjusts `args` to it. The user's `args` can choose a
 /// worker's sandbox, but cannot let any other agent write.
 fn choose_sandbox(may_edit: bool, args: &mut Vec<String>) -> Result<Option<String>> {
     let chosen = take_option(args, "-s", "--sandbox");
@@ -114,18 +146,6 @@ fn setting<'a>(config: &'a toml::Table, keys: &[&str]) -> Option<&'a toml::Value
     let (first, rest) = keys.split_first()?;
     rest.iter()
         .try_fold(config.get(*first)?, |value, key| value.get(key))
-}
-
-/// Removes `-x VALUE`, `--long VALUE` or `--long=VALUE` from `args`, and returns the value.
-fn take_option(args: &mut Vec<String>, short: &str, long: &str) -> Option<String> {
-    let joined = format!("{long}=");
-    let at = args
-        .iter()
-        .position(|arg| arg == short || arg == long || arg.starts_with(&joined))?;
-    match args.remove(at).strip_prefix(&joined) {
-        Some(value) => Some(value.to_owned()),
-        None => (at < args.len()).then(|| args.remove(at)),
-    }
 }
 
 /// Parses the output of `codex exec --json`.
