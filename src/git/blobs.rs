@@ -15,7 +15,7 @@ use crate::model::{CommitId, random_id};
 /// The size above which [`Repo::read_file`] does not load a file.
 const MAX_READ_BYTES: usize = 2 << 20;
 /// The git setting with which `cat-file` streams all but small files.
-const STREAM_LARGE_FILES: &str = "core.bigFileThreshold=8m";
+pub(super) const STREAM_LARGE_FILES: &str = "core.bigFileThreshold=8m";
 
 /// One version of a file.
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@ use super::changed_file::{
 };
 use crate::error::{Error, Result};
 use crate::git::Repo;
+use crate::git::blobs::STREAM_LARGE_FILES;
 use crate::git::command::{Git, object_id};
 
 /// Git treats a file as binary if it has a NUL byte within this many bytes of its start.
@@ -138,6 +139,7 @@ impl Diff<'_> {
         let mut is_binary = false;
         self.repo
             .git(&["cat-file", "blob", &blob.id])
+            .with_config(STREAM_LARGE_FILES)
             .stream(|bytes| {
                 is_binary = bytes
                     .iter()

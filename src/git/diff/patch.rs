@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use super::changed_file::{Blob, FileStatus, ListedFile};
 use super::compare::Diff;
 use crate::error::Result;
+use crate::git::blobs::STREAM_LARGE_FILES;
 
 /// One page of a unified diff. Bytes that are not valid UTF-8 are replaced.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -153,6 +154,7 @@ impl Diff<'_> {
         let mut is_line_start = true;
         self.repo
             .git(&["cat-file", "blob", &blob.id])
+            .with_config(STREAM_LARGE_FILES)
             .stream(|bytes| {
                 bytes
                     .split_inclusive(|byte| *byte == b'\n')

@@ -54,9 +54,9 @@ const fn settings(pattern: &'static str) -> Parts {
 
 /// The files that configure checks, and their relevant parts.
 #[rustfmt::skip]
-static RULES: [(Pattern, Parts); 14] = [
+static RULES: [(Pattern, Parts); 16] = [
     rule(r"(?x)(?:^|/)(?:agentflow\.toml|\.pre-commit-config\.yaml|\.husky/[\w-]+
-            |\.?(?:pytest|mypy|ruff|clippy|nextest)\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.flake8
+            |\.?(?:pytest|mypy|ruff|clippy|nextest)\.(?:ini|toml)|\.coveragerc|\.flake8
             |\.?pylintrc|(?:jest|vitest|playwright|cypress|ava|eslint)\.(?:config|workspace)\.\w+
             |karma\.conf\.\w+|\.(?:mocha|nyc|c8|eslint)rc[.\w]*|mocha\.opts|\.eslintignore|biome\.jsonc?
             |\.golangci\.\w+|\.rspec|\.rubocop\.yml|phpunit\.xml[.\w]*|junit-platform\.properties)$
@@ -72,6 +72,10 @@ static RULES: [(Pattern, Parts); 14] = [
     rule(r"(?:^|/)tox\.ini$", settings(concat!(
         r"(?m)^\[(?:pytest|coverage|flake8)\b", section!(),
         r"|^(?:commands|env_?list|ignore_outcome|ignore_errors)\b.*(?:\n[ \t].*)*",
+    ))),
+    rule(r"(?:^|/)noxfile\.py$", settings(r"(?m)^nox\.options\.sessions\b.*(?:\n[ \t\]].*)*")),
+    rule(r"(?:^|/)noxfile\.py$", Parts::Entries(Pattern::new(
+        r"(?m)^(?:@.*\n(?:[ \t)].*\n)*)*def .*(?:\n(?:[ \t)].*)?$)*",
     ))),
     rule(r"(?:^|/)conftest\.py$", settings(concat!(
         r"(?m)^(?:collect_ignore|def pytest_(?:ignore_collect|collection|runtest|sessionfinish))",
@@ -98,15 +102,20 @@ static RULES: [(Pattern, Parts); 14] = [
     ))),
 ];
 
-/// Matches the names of scripts and targets that are checks by convention.
+/// Matches the names of scripts, targets and files that are checks by convention.
 static CHECK_NAME: Pattern =
-    Pattern::new(r"(?:^|[:_-])(?:tests?|unit|check|lint|type-?check|verify|ci)(?:$|[:_-])");
+    Pattern::new(r"(?:^|[:_/-])(?:tests?|unit|check|lint|type-?check|verify|ci)(?:$|[:_./-])");
+/// Captures the files that a command line runs, as opposed to those that it only reads.
+static SCRIPT: Pattern = Pattern::new(
+    r"(?mx)(?:^|[;&|(]|\b(?:run|exec)\s)\s*
+        (?:(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+|-\w+\s+)*(?:\./)?([\w./-]+)",
+);
 
 /// Flags the changed files that decide what the checks in `config`, or CI, run.
 pub(super) fn flags(diff: &Diff, entries: &[DiffEntry], config: &ProjectConfig) -> Vec<Flag> {
     let checks = config.review.checks.iter();
     let commands = checks.filter_map(|name| Some(config.operations.get(name)?.run.join(" ")));
-    let commands = Vec::from_iter(commands).join("\n");
+    let commands = Vec::from_iter(commands.chain(indirect_scripts(diff, entries))).join("\n");
     let flag = |DiffEntry { file, .. }: &DiffEntry| {
         if file.names().any(|path| CI_FILE.matches(path)) {
             let detail = format!("This CI configuration was {}.", verb(file));
@@ -137,6 +146,30 @@ pub(super) fn flags(diff: &Diff, entries: &[DiffEntry], config: &ProjectConfig) 
     entries.iter().filter_map(flag).collect()
 }
 
+/// Returns the changed files that are named like a check, and that the root's `package.json` or
+/// Makefile runs. The name is needed because these also run the project's own programs.
+fn indirect_scripts(diff: &Diff, entries: &[DiffEntry]) -> Vec<String> {
+    static RECIPE: Pattern = Pattern::new(r"(?m)^(?:\t|[^=\n]*:[^=\n;]*;)[ @+-]*(.*)");
+    let paths = entries.iter().flat_map(|entry| entry.file.names());
+    let mut paths = Vec::from_iter(paths.filter(|path| CHECK_NAME.matches(path)).cloned());
+    if paths.is_empty() {
+        return paths;
+    }
+    let read = |path| diff.repo.read_file(&diff.from, path).unwrap_or_default();
+    let manifest = parse_manifest(&read("package.json"));
+    let scripts = manifest["scripts"].as_object().into_iter().flatten();
+    let makefiles = ["GNUmakefile", "makefile", "Makefile"].map(read).join("\n");
+    let lines = scripts.filter_map(|(_, script)| script.as_str());
+    let lines = Vec::from_iter(lines.chain(RECIPE.extract(&makefiles))).join("\n");
+    let started = BTreeSet::from_iter(SCRIPT.extract(&lines));
+    paths.retain(|path| started.contains(path.as_str()));
+    paths
+}
+
+fn parse_manifest(text: &str) -> Value {
+    serde_json::from_str(text.trim_start_matches('\u{FEFF}')).unwrap_or_default()
+}
+
 /// Completes "The file was …".
 pub(super) fn verb(file: &ChangedFile) -> String {
     match file.status {
@@ -146,11 +179,6 @@ pub(super) fn verb(file: &ChangedFile) -> String {
 }
 
 fn rules_for<'a>(path: &'a str, commands: &str) -> impl Iterator<Item = &'static Parts> + use<'a> {
-    /// Captures the files that a command line runs, as opposed to those that it only reads.
-    static SCRIPT: Pattern = Pattern::new(
-        r"(?mx)(?:^|[;&|(]|\b(?:run|exec)\s)\s*
-            (?:(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+|-\w+\s+)*(?:\./)?([\w./-]+)",
-    );
     static WHOLE: Parts = Parts::Whole;
     // Adding a test to a test file is ordinary, even if a check runs that file directly.
     let is_run = commands.contains(path)
@@ -201,10 +229,12 @@ impl Parts {
     }
 }
 
-/// Removes what does not change the meaning of a part: comments, layout and version numbers.
+/// Removes what does not change the meaning of a part: comments, layout, version numbers, and the
+/// packages that a pre-commit hook installs.
 fn normalize(text: &str) -> String {
     static NOISE: Pattern = Pattern::new(
         r"(?mx)(?:^|[\ \t])(?:\#(?:\ .*|$)|//.*)|^\#.*|<!--.*?-->|<version>.*</version>|\brev:.*
+            |\badditional_dependencies:(?:\s*\[.*\]|(?:\n\ +-\ [^:\n]+$)*)
             |\d+\.\d+(?:\.\d+)+|[,'\x22]",
     );
     let text = NOISE.replace_all(text.as_bytes(), b"");
@@ -216,8 +246,7 @@ fn normalize(text: &str) -> String {
 fn package_scripts(text: &str, is_run: impl Fn(&str) -> bool) -> Vec<String> {
     const TOOLS: [&str; 6] = ["jest", "mocha", "ava", "nyc", "c8", "eslintConfig"];
     static CALL: Pattern = Pattern::new(r"\b(?:run|run-script|pnpm|yarn) +(?:run +)?([\w:.-]+)");
-    let manifest: Value =
-        serde_json::from_str(text.trim_start_matches('\u{FEFF}')).unwrap_or_default();
+    let manifest = parse_manifest(text);
     let scripts = &manifest["scripts"];
     let all_names = scripts
         .as_object()

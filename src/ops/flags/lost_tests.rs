@@ -25,7 +25,7 @@ const MAX_ADDED_LINES: usize = 500_000;
 const MAX_LINE_BYTES: usize = 2_000;
 const MAX_RESEMBLANCE_SEARCHES: usize = 500;
 
-/// The number of different words from which a test's body identifies it among all tests.
+/// The number of different words from which a test's body or name identifies it among all tests.
 const MIN_DISTINCTIVE_WORDS: usize = 4;
 
 /// Where a line is in the diff.
@@ -156,7 +156,10 @@ impl TestTracker {
     pub fn into_flags(mut self) -> Vec<Flag> {
         let mut removed = std::mem::take(&mut self.old.tests);
         let mut added = std::mem::take(&mut self.new.tests);
-        let files_with_tests: HashSet<usize> = removed.iter().map(|test| test.place.file).collect();
+        let mut tests_in_file: HashMap<usize, usize> = HashMap::new();
+        for test in &removed {
+            *tests_in_file.entry(test.place.file).or_default() += 1;
+        }
         cancel_equal(&mut removed, &mut added, |test| {
             (test.place.file, test.name.clone())
         });
@@ -166,7 +169,7 @@ impl TestTracker {
             .extend(added.iter().flat_map(|test| &test.lines));
         let mut flags = self.skip_flags(&added);
         self.deleted_programs
-            .retain(|program| !files_with_tests.contains(&program.place.file));
+            .retain(|program| !tests_in_file.contains_key(&program.place.file));
         removed.append(&mut self.deleted_programs);
         removed.retain(|test| !test.lives_on_in(&self.added_lines));
         let mut lost: BTreeMap<usize, Vec<&Test>> = BTreeMap::new();
@@ -184,10 +187,12 @@ impl TestTracker {
             }
         }
         flags.extend(self.files.iter().filter_map(hidden_by_rename));
-        flags.extend(
-            lost.iter()
-                .map(|(file, tests)| loss_flag(&self.files[*file], tests)),
-        );
+        for (file, tests) in &lost {
+            let are_all_lost = tests_in_file
+                .get(file)
+                .is_none_or(|all| *all == tests.len());
+            flags.push(loss_flag(&self.files[*file], tests, are_all_lost));
+        }
         flags
     }
 
@@ -352,8 +357,11 @@ impl Test {
             return None;
         }
         let [old_name, new_name] = [self, new].map(|test| test.name.to_snake_case());
-        let old_words = Vec::from_iter(words(&old_name).filter(|word| *word != "test"));
-        let of_name = share(&old_words, |old| words(&new_name).any(|word| word == *old));
+        let [old_words, new_words] = [&old_name, &new_name]
+            .map(|name| Vec::from_iter(words(name).filter(|word| *word != "test")));
+        let is_shortened =
+            new_words.len() >= MIN_DISTINCTIVE_WORDS && old_words.starts_with(&new_words);
+        let of_name = share(&old_words, |old| is_shortened || new_words.contains(old));
         let (body_alone, together) = match is_same_file {
             true if self.place.hunk == new.place.hunk => (0.8, 1.1),
             true => (0.9, 1.3),
@@ -385,9 +393,11 @@ fn cancel_equal<K: Hash + Eq>(old: &mut Vec<Test>, new: &mut Vec<Test>, key: imp
     }
 }
 
-fn loss_flag(file: &ChangedFile, tests: &[&Test]) -> Flag {
+/// Flags the lost `tests` of a file. A deleted file whose other tests live on was split or moved,
+/// so its flag names only what is missing.
+fn loss_flag(file: &ChangedFile, tests: &[&Test], are_all_lost: bool) -> Flag {
     let is_deleted = file.status == FileStatus::Deleted;
-    if is_deleted && test_syntax::is_test_file(&file.path) {
+    if is_deleted && are_all_lost && test_syntax::is_test_file(&file.path) {
         return Flag::new(
             FlagKind::TestFileDeleted,
             &file.path,

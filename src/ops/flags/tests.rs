@@ -206,6 +206,75 @@ fn adding_moving_renaming_and_splitting_tests_is_ordinary_in_each_language() {
 }
 
 #[test]
+fn a_test_file_that_was_split_is_flagged_only_for_the_tests_that_it_lost() {
+    for example in EXAMPLES {
+        let [first, second, _] = example.tests();
+        let padding = "// A comment that keeps git from seeing a rename.\n".repeat(20);
+        assert_flags(
+            &[(example.path, &[&*first, &second].concat())],
+            &[(example.other_path, &(padding + &first))],
+            &[(TestsRemoved, example.path)],
+        );
+    }
+}
+
+#[test]
+fn a_new_dependency_of_a_pre_commit_hook_is_ordinary_but_a_lost_hook_is_not() {
+    let path = ".pre-commit-config.yaml";
+    let hooks = "hooks:\n  - id: mypy\n    additional_dependencies:\n      - attrs\n  - id: ruff\n";
+    assert_edit(path, hooks, ("attrs", "attrs\n      - httpx"), None);
+    assert_edit(path, hooks, ("  - id: ruff\n", ""), Some(CheckConfig));
+}
+
+#[test]
+fn a_test_whose_name_was_shortened_with_its_body_is_not_lost() {
+    let test = "def test_a_chain_keeps_one_worktree_though_its_landing_is_slow():\n    \
+        configure(check='sleep 2', reuse=True)\n    assert count(folders) == 1\n";
+    let longer_part = "_though_its_landing_is_slow():\n    configure(check='sleep 2', reuse=True)";
+    assert_edit("test_run.py", test, (longer_part, "():"), None);
+}
+
+#[test]
+fn a_new_nox_session_is_ordinary_but_a_changed_one_is_not() {
+    let path = "noxfile.py";
+    let text =
+        "import nox\n\n@nox.session(\n    python='3',\n)\ndef tests(s):\n    s.run('pytest')\n";
+    let more = "'pytest')\n\n\n@nox.session\ndef docs(s):\n    s.run('sphinx')\n";
+    assert_edit(path, text, ("'pytest')\n", more), None);
+    for edit in [
+        ("pytest", "true"),
+        ("python='3'", "default=False"),
+        ("import nox", "import nox\nnox.options.sessions = []"),
+    ] {
+        assert_edit(path, text, edit, Some(CheckConfig));
+    }
+}
+
+#[test]
+fn a_check_script_that_a_manifest_starts_is_flagged_but_the_tested_program_is_not() {
+    let command = "sh ./check.sh tests/in.txt && node app.js";
+    for manifest in [
+        ("Makefile", &*format!("test:\n\t@{command}\n")),
+        ("Makefile", &format!("test: ; {command}\n")),
+        (
+            "package.json",
+            &format!(r#"{{"main": "verify.js", "scripts": {{"test": "{command}"}}}}"#),
+        ),
+    ] {
+        let files = |text| {
+            let changed = ["check.sh", "tests/in.txt", "app.js", "verify.js"];
+            Vec::from_iter(
+                changed
+                    .map(|path| (path, text))
+                    .into_iter()
+                    .chain([manifest]),
+            )
+        };
+        assert_flags(&files("a\n"), &files("b\n"), &[(CheckConfig, "check.sh")]);
+    }
+}
+
+#[test]
 fn a_deleted_test_program_is_flagged_but_a_helper_or_sample_is_not() {
     let files = [
         "tests/smoke.sh",
