@@ -102,6 +102,16 @@ pub fn call_command(tool: &str, arguments: &serde_json::Value) -> String {
     )
 }
 
+/// Shows a command on one line, for a person to read. A script of several lines becomes `…`.
+pub fn command_summary(arguments: &[String]) -> String {
+    let shown = arguments.iter().map(|word| match word.trim() {
+        script if script.contains('\n') => "…".into(),
+        words if words.contains(' ') => shell_quote(words),
+        word => word.into(),
+    });
+    Vec::from_iter(shown).join(" ")
+}
+
 /// Replaces `field` unless `given` is blank. In an update, a blank string means "keep the old
 /// value".
 pub fn replace_if_given(field: &mut String, given: String) {

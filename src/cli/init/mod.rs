@@ -171,6 +171,9 @@ fn describe_draft(findings: &Findings, draft: &Draft) -> Vec<Text> {
             "Only {runtime} is enabled. Use --runtime NAME to choose another agent."
         )));
     }
+    for problem in findings.sources.unreadable_manifests() {
+        lines.push(yellow(format!("{problem} Its commands are missing below.")));
+    }
     lines.extend([Text::default(), bold("agentflow.toml")]);
     match &findings.existing {
         Some(existing) => lines.extend(terminal::diff_lines(existing, &draft.text)),

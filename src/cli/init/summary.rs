@@ -5,10 +5,10 @@
 use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
 use crate::config::ProjectConfig;
 use crate::config::starter::TestEvidence;
-use crate::error::{Audience, Error, shell_quote};
+use crate::error::{Audience, Error};
 use crate::model::check::StepKind;
 use crate::model::runtime::KNOWN_RUNTIMES;
-use crate::model::text::{prefix, short_list};
+use crate::model::text::{command_summary, prefix, short_list};
 use crate::ops::plan::onboard::{Findings, GitState};
 use crate::ops::upkeep::{Trial, TriedStep};
 
@@ -187,15 +187,6 @@ fn ran_no_tests(check: &TriedStep) -> String {
     )
 }
 
-/// Joins a command's arguments, and quotes those that contain spaces.
-fn command_line(arguments: &[String]) -> String {
-    let quoted = arguments.iter().map(|word| match word.contains(' ') {
-        true => shell_quote(word),
-        false => word.into(),
-    });
-    quoted.collect::<Vec<_>>().join(" ")
-}
-
 /// Lists the steps of one kind under a heading, each with its result and its command.
 fn step_table(heading: &str, trial: &Trial, kind: StepKind) -> Vec<Text> {
     let mut table = Table::default().indented(2);
@@ -205,7 +196,7 @@ fn step_table(heading: &str, trial: &Trial, kind: StepKind) -> Vec<Text> {
             (Some(_), _) => red("failed"),
             (None, _) => green("passed"),
         };
-        table.row([result, plain(&step.name), dim(command_line(&step.run))]);
+        table.row([result, plain(&step.name), dim(command_summary(&step.run))]);
     }
     let rows = table.lines();
     if rows.is_empty() {

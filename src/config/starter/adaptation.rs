@@ -10,6 +10,7 @@ use super::files::ProjectFiles;
 use super::test_evidence::TestEvidence;
 use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
+use crate::model::text::command_summary;
 use crate::pattern::Pattern;
 
 const OPERATION_KEYS: [&str; 3] = ["run", "inputs", "timeout_seconds"];
@@ -124,7 +125,7 @@ impl<'a> Adaptation<'a> {
             ] {
                 for name in listed.iter().filter(|name| names.contains(&name.as_str())) {
                     if key == "checks" {
-                        let command = config.operations[name].run.join(" ");
+                        let command = command_summary(&config.operations[name].run);
                         let entry = format!("{name} ({command}) fails here without any change");
                         document.add_not_checked(&entry);
                     }

@@ -3,15 +3,13 @@
 //! When in doubt, a command is listed. An entry too many costs the user a glance, but a missing one
 //! would promise a check that does not exist.
 
-use std::collections::HashMap;
-
 use glob::Pattern;
-use yaml_rust2::parser::Parser;
-use yaml_rust2::{Event, Yaml, YamlLoader};
+use yaml_rust2::Yaml;
 
 use super::files::ProjectFiles;
 use super::invocation::{Invocation, is_in};
 use super::scripts::Scripts;
+use super::yaml::{parse_yaml, strings};
 use crate::config::ProjectConfig;
 use crate::model::text::clip;
 
@@ -24,17 +22,14 @@ const CI_FILES: &str = ".github/workflows/*.y*ml .gitea/workflows/*.y*ml .forgej
     .woodpecker*.y*ml .cirrus.yml Jenkinsfile .pre-commit-config.yaml tox.ini tox.toml noxfile.py";
 /// The YAML keys whose values are shell commands, in addition to those that end in `_script`.
 const COMMAND_KEYS: &str = "run script command commands bash";
-/// The YAML keys under which nothing is a command that checks the code.
+/// The YAML keys under which nothing is a command that checks the code, unless a job has that name.
 const OTHER_KEYS: &str = "on with env environment variables strategy services image docker inputs \
-    parameters deploy after_script";
+    parameters after_script";
 /// The parts of an action's name which show that it checks nothing.
 const PLUMBING_ACTIONS: &str = "actions/ checkout setup cache toolchain install upload download \
     login publish deploy release pages codecov coveralls label comment pre-commit prek";
 const MAX_ENTRIES: usize = 50;
 const MAX_ENTRY_BYTES: usize = 200;
-/// The limits for a YAML file. Aliases can make a small file expand to any size.
-const MAX_YAML_BYTES: usize = 16 << 20;
-const MAX_YAML_DEPTH: usize = 64;
 
 /// Returns the paths of the project's CI definitions.
 pub fn ci_files(sources: &ProjectFiles) -> Vec<&str> {
@@ -157,7 +152,8 @@ impl Ci {
         }
         for (key, value) in table {
             let key = key.as_str().unwrap_or_default();
-            if is_in(OTHER_KEYS, key) {
+            let is_job = value["steps"].is_array() || value["script"].is_array();
+            if key == "deploy" || (is_in(OTHER_KEYS, key) && !is_job) {
                 continue;
             } else if is_in(COMMAND_KEYS, key) || key.ends_with("_script") {
                 self.add_commands(Invocation::of_script(&strings(value).join("\n"), dir));
@@ -205,7 +201,7 @@ impl Ci {
         let mut is_in_commands = false;
         for mut line in text.lines().filter(|line| !line.trim().is_empty()) {
             if !line.starts_with([' ', '\t', '#']) {
-                let (key, value) = line.split_once('=').unwrap_or_default();
+                let (key, value) = line.split_once(['=', ':']).unwrap_or_default();
                 is_in_commands = key.trim() == "commands";
                 line = value;
             }
@@ -252,42 +248,4 @@ fn runs_for_changes(triggers: &Yaml) -> bool {
         is_in("pull_request merge_group workflow_call", event)
             || (event == "push" && !is_only_for_tags)
     })
-}
-
-/// Returns a string, or the strings in a list and in its nested lists.
-fn strings(node: &Yaml) -> Vec<&str> {
-    match node {
-        Yaml::Array(items) => items.iter().flat_map(strings).collect(),
-        other => other.as_str().into_iter().collect(),
-    }
-}
-
-/// Parses the documents in `text`. Returns `None` if it is invalid, or too large or too deep once
-/// its aliases are expanded.
-fn parse_yaml(text: &str) -> Option<Vec<Yaml>> {
-    let mut parser = Parser::new_from_str(text);
-    let mut bytes = 0;
-    let mut bytes_by_anchor = HashMap::new();
-    // The anchor of each open list or mapping, and the value of `bytes` at its start.
-    let mut open = Vec::new();
-    while bytes <= MAX_YAML_BYTES && open.len() <= MAX_YAML_DEPTH {
-        bytes += size_of::<Yaml>();
-        match parser.next_token().ok()?.0 {
-            Event::StreamEnd => return YamlLoader::load_from_str(text).ok(),
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                open.push((anchor, bytes));
-            }
-            Event::SequenceEnd | Event::MappingEnd => {
-                let (anchor, start) = open.pop()?;
-                bytes_by_anchor.insert(anchor, bytes - start);
-            }
-            Event::Scalar(value, _, anchor, _) => {
-                bytes += value.len();
-                bytes_by_anchor.insert(anchor, value.len());
-            }
-            Event::Alias(anchor) => bytes += bytes_by_anchor.get(&anchor)?,
-            _ => {}
-        }
-    }
-    None
 }

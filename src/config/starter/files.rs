@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use regex_lite::Regex;
 
+use super::yaml::parse_yaml;
 use crate::config::text;
 
 /// The size limit for a manifest, a lock file or a CI definition.
@@ -48,10 +49,48 @@ impl ProjectFiles {
             .then(|| text::read_file(&self.root.join(path), MAX_FILE_BYTES).ok())?
     }
 
-    /// Like [`Self::try_read`], but gives an empty string on failure. A build tool will report an
-    /// unreadable file itself.
+    /// Like [`Self::try_read`], but gives an empty string on failure.
     pub(super) fn read(&self, path: &str) -> String {
         self.try_read(path).unwrap_or_default()
+    }
+
+    /// Describes each manifest that the rules cannot read, and therefore treat as empty.
+    pub fn unreadable_manifests(&self) -> Vec<String> {
+        let problem_of = |path: String| {
+            let text = match text::read_file(&self.root.join(&path), MAX_FILE_BYTES) {
+                Ok(text) => text,
+                Err(error) => return Some(error.message),
+            };
+            let (format, line) = match path.rsplit('.').next()? {
+                "json" => {
+                    let cause = serde_json::from_str::<serde_json::Value>(&text).err()?;
+                    ("JSON", Some(cause.line()))
+                }
+                "toml" => {
+                    let span = text.parse::<toml::Table>().err()?.span();
+                    (
+                        "TOML",
+                        span.map(|it| text::line_at(text.as_bytes(), it.start)),
+                    )
+                }
+                "yaml" if parse_yaml(&text).is_none() => ("YAML", None),
+                _ => return None,
+            };
+            let place = line.map(|line| format!(": see line {line}"));
+            Some(format!(
+                "{path} is not valid {format}{}.",
+                place.unwrap_or_default()
+            ))
+        };
+        let manifests = self.all_of(&[
+            "package.json",
+            "pnpm-workspace.yaml",
+            "pyproject.toml",
+            "go.work",
+            "CMakeLists.txt",
+            "Makefile",
+        ]);
+        manifests.into_iter().filter_map(problem_of).collect()
     }
 
     /// Returns the paths of the dependencies that lie outside the repository, such as `../widgets`.

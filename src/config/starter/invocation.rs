@@ -14,6 +14,8 @@ const RUNNERS: &str = "uv poetry pipenv pdm pipx coverage bundle";
 /// The options of those programs that take a value.
 const WRAPPER_OPTIONS: &str = "--group --only-group --extra --with --python --package --from -p";
 const NODE_MANAGERS: &str = "npm pnpm yarn bun";
+/// The programs for which `-C` names the folder to work in.
+const CHANGES_FOLDER: &str = "make ninja meson go npm pnpm poetry";
 
 /// The programs that neither check nor change anything.
 const NO_OPS: &str = "echo printf true false exit :";
@@ -47,7 +49,9 @@ pub fn is_in(table: &str, word: &str) -> bool {
 pub struct Invocation {
     /// The command as it was written.
     text: String,
-    /// The folder in which it runs. It is empty for the repository's root.
+    /// The folder in which it is started. It is empty for the repository's root.
+    start_dir: String,
+    /// The folder in which it works.
     pub dir: String,
     /// The program's usual name. Every JavaScript package manager is called `npm`.
     pub program: String,
@@ -94,6 +98,7 @@ impl Invocation {
         }
         let mut command = Self {
             text,
+            start_dir: dir.to_owned(),
             dir: dir.to_owned(),
             program: program.to_owned(),
             operands: Vec::new(),
@@ -106,6 +111,8 @@ impl Invocation {
                 argument == "tests" && (program == "make" || is_in(NODE_MANAGERS, program));
             if is_in(NEUTRAL_OPTIONS, argument) {
                 arguments.next_if(|value| !value.starts_with('-'));
+            } else if argument == "-C" && is_in(CHANGES_FOLDER, program) {
+                command.dir = change_dir(&command.dir, arguments.next().map_or("", String::as_str));
             } else if (is_in(NEUTRAL_ARGUMENTS, argument) && !names_script)
                 || NEUTRAL_PREFIXES.split(' ').any(has_prefix)
             {
@@ -195,7 +202,7 @@ impl Invocation {
 
     /// Returns the command as a person would type it in the repository's root.
     pub fn describe(&self) -> String {
-        match self.dir.as_str() {
+        match self.start_dir.as_str() {
             "" => self.text.clone(),
             dir => format!("cd {dir} && {}", self.text),
         }

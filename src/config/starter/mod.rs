@@ -21,6 +21,7 @@ mod python;
 mod scripts;
 mod shell;
 mod test_evidence;
+mod yaml;
 
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::detector::{Stack, Step, allow};
 use super::files::ProjectFiles;
 use super::invocation::{Invocation, is_in};
+use super::yaml::{parse_yaml, strings};
 
 const MANIFEST: &str = "package.json";
 /// The `package.json` scripts that become checks, in the order in which they run. `build` is first
@@ -220,11 +221,10 @@ impl Project {
 
 /// Returns the folder and the manifest of each package in the workspace of the root `manifest`.
 fn members(sources: &ProjectFiles, manifest: &Value) -> Vec<(String, Value)> {
-    let pnpm_workspace = sources.read("pnpm-workspace.yaml");
-    let pnpm_patterns = pnpm_workspace.lines().filter_map(|line| {
-        let item = line.trim().strip_prefix("- ")?.split(" #").next()?;
-        Some(item.trim().trim_matches(['"', '\'']))
-    });
+    let pnpm_workspace = parse_yaml(&sources.read("pnpm-workspace.yaml")).unwrap_or_default();
+    let pnpm_patterns = pnpm_workspace
+        .iter()
+        .flat_map(|document| strings(&document["packages"]));
     let workspaces = &manifest["workspaces"];
     let patterns = workspaces.as_array().or(workspaces["packages"].as_array());
     let patterns = patterns.into_iter().flatten().filter_map(Value::as_str);

@@ -26,6 +26,15 @@ pub fn simple_commands(script: &str) -> Vec<String> {
                 current.push(c);
             }
             '#' if is_word_start => while chars.next_if(|next| *next != '\n').is_some() {},
+            // Inside `[[ … ]]`, `&&` and `||` join conditions.
+            '[' if is_word_start && depth == 0 && chars.peek() == Some(&'[') => {
+                current.push(c);
+                while !current.ends_with(" ]]")
+                    && let Some(next) = chars.next()
+                {
+                    current.push(next);
+                }
+            }
             '(' | '{' if depth > 0 || !is_word_start => {
                 depth += 1;
                 current.push(c);
@@ -81,6 +90,7 @@ mod tests {
             ("a 'x;y' \"|\" \\; 2>&1", &["a 'x;y' \"|\" \\; 2>&1"]),
             ("a \\\r\n  --flag # it's a note\nb", &["a --flag", "b"]),
             ("a $(b | c) ${{ d || e }}", &["a $(b | c) ${{ d || e }}"]),
+            ("[[ a && $(b) ]] || c", &["[[ a && $(b) ]]", "c"]),
             ("(cd web && npm test)", &["cd web", "npm test"]),
             ("cat <<'END' > f\ndon't\nEND\nb", &["cat <<'END' > f", "b"]),
             ("case $x in\nlinux) a;;\nesac", &["case $x in", "a", "esac"]),
@@ -97,7 +107,7 @@ mod tests {
         })]
 
         #[test]
-        fn every_command_is_one_line_of_text(script in r#"[a数 \n'"`\\#$(){};&|<>]{0,40}"#) {
+        fn every_command_is_one_line_of_text(script in r#"[a数 \n'"`\\#$(){}\[\];&|<>]{0,40}"#) {
             for command in simple_commands(&script) {
                 prop_assert!(!command.is_empty() && !command.contains('\n'));
             }

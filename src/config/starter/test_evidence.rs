@@ -14,6 +14,7 @@ const RAN_TESTS: &str = r"(?mx)
     | ^ok\s+\S+\s+(\(cached\)|[\d.]+s)(\s+coverage.*)?$   # Go
     | ^\S{1,3}\ pass\ +[1-9]                              # node --test
     | Tests\ run:\ [1-9]                                  # Maven
+    | tests\ failed\ out\ of\ [1-9]                       # CTest
     | :test(\ UP-TO-DATE|\ FROM-CACHE)?$                  # Gradle
 ";
 /// What they print when they find no tests, or skip all of them.
@@ -68,6 +69,7 @@ impl TestEvidence {
         let runs_tests = |command: &Invocation| {
             names_tests(&command.program)
                 || (could_be_tests(command) && names_tests(command.subcommand()))
+                || has_test_target(command)
                 || (command.program == "npm" && command.operands.iter().any(|it| names_tests(it)))
         };
         let is_meant_as_tests =
@@ -90,5 +92,11 @@ impl TestEvidence {
 fn could_be_tests(command: &Invocation) -> bool {
     !command.does_nothing()
         && !is_in(OTHER_TOOLS, &command.program)
-        && !is_in(OTHER_TOOLS, command.subcommand())
+        && (has_test_target(command) || !is_in(OTHER_TOOLS, command.subcommand()))
+}
+
+/// Returns whether `test` is among a build tool's targets, as in `make build test`.
+fn has_test_target(command: &Invocation) -> bool {
+    is_in("make just cmake gradle mvn", &command.program)
+        && command.operands.iter().any(|target| target == "test")
 }

@@ -60,7 +60,8 @@ impl Role for SetupAgent<'_> {
         } else {
             text.quote("What failed in the previous round", self.failures);
             text.0 += "\nCorrect the command or its setup. If it cannot work on this machine, run \
-                       the same tool in another way, or else move it to `not_checked`.";
+                       the same tool in another way, or else move it to `not_checked`. If tests run \
+                       and fail through no fault of your command, keep them.";
             if self.is_last_round {
                 text.0 += " This is the last round. If a setup fails again, all of your changes \
                            are discarded.";
@@ -71,7 +72,7 @@ impl Role for SetupAgent<'_> {
             "\n\n## Finish\n{NO_TOOLS}{} End your last message with the TOML, in one code block; do \
              not write it to a file. Each operation and each key that you give replaces the one in \
              the file, and the rest stays. So give each list whole, and always give \
-             `not_checked`.\n",
+             `not_checked`. An operation that no list names is removed.\n",
             job.spec.runtime.caveat()
         );
         Ok(RoleBriefing {

@@ -138,6 +138,18 @@ fn an_added_check_that_fails_three_times_moves_to_not_checked() {
 }
 
 #[test]
+fn a_test_command_for_another_folder_is_kept_and_a_script_is_summarized() {
+    let operations = "[operations.test]\nrun = [\"make\", \"-C\", \"build\", \"test\"]\n\
+        [operations.lint]\nrun = [\"sh\", \"-ec\", \"cd .\\nsh lint.sh\\n\"]\n";
+    let f = project(&[&with_checks(operations, &["lint", "test"])], "");
+    f.commit(&f.repo, &[("build/Makefile", "test:\n\ttest ! -e RED\n")]);
+    let said = refresh(&f).ok();
+    for part in ["lint  sh -ec …\n", "test  make -C build test\n", "Ready."] {
+        assert!(said.contains(part), "{part}: {said}");
+    }
+}
+
+#[test]
 fn failing_tests_are_never_dropped() {
     let renamed = "[operations.unit]\nrun = [\"sh\", \"-c\", \"echo 1 failed; exit 1\"]\n";
     let gutted = "[operations.test]\nrun = [\"true\"]\n";

@@ -79,6 +79,13 @@ fn a_command_is_checked_only_if_a_check_does_all_of_it() {
         (&make, "make lint && ./run", true),
         (&cargo, "files=$(./lint -l .)", false),
         (&cargo, "V=$(cat version); [[ \"$(uname)\" = Linux ]]", true),
+        (&make, "make -C . lint", true),
+        (&make, "make -C docs test", false),
+        (
+            &make,
+            "if [[ $A = 0 && \"$(cut -f2 v)\" = 1 ]]; then ./run; fi",
+            true,
+        ),
         (&make, "make", false),
         (&make, "mvn install", false),
     ] {
@@ -120,6 +127,16 @@ fn other_services_and_tools_are_read_too() {
             "flake8 src"
         ]
     );
+}
+
+#[test]
+fn a_job_that_is_named_like_a_setting_is_read() {
+    let workflow = "on: push\njobs: {docker: {steps: [run: ./a]}, deploy: {steps: [run: ./ship]}}";
+    let files = [
+        (".github/workflows/ci.yml", workflow),
+        (".gitlab-ci.yml", "services: {script: [./b]}"),
+    ];
+    assert_eq!(not_checked(&files), ["./a", "./b"]);
 }
 
 #[test]

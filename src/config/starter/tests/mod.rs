@@ -417,6 +417,10 @@ fn only_a_check_that_ran_tests_counts_as_tests() {
         ("a", "npm run unit", "", false, Ran),
         ("a", "npm run lint", "", false, NotTests),
         ("a", "cargo clippy --tests", "", false, NotTests),
+        ("a", "make -C build test", "", false, Ran),
+        ("a", "cmake --build build --target test", "", false, Ran),
+        ("a", "cmake --build build", "", false, NotTests),
+        ("a", "./ci.sh", "0 tests failed out of 22", false, Ran),
         ("test", "npm test", "", false, RanNone),
         ("test", "make test", "", false, RanNone),
         ("test", "make check", "1 passed", false, RanNone),
@@ -448,4 +452,39 @@ fn agents_are_enabled_only_with_a_runtime() {
     let without = config(&[], None);
     assert!(with.execution.enabled && with.runtimes["codex"].enabled && with.runtimes.len() == 1);
     assert!(!without.execution.enabled && without.runtimes.is_empty());
+}
+
+#[test]
+fn only_the_packages_of_a_pnpm_workspace_are_its_members() {
+    for workspace in [
+        "packages: ['libs/*']",
+        "packages:\r- libs/*\ronlyBuiltDependencies:\r- esbuild\r",
+    ] {
+        let files = [
+            ("package.json", "{}"),
+            ("pnpm-lock.yaml", ""),
+            ("pnpm-workspace.yaml", workspace),
+            ("libs/a/package.json", r#"{"scripts": {"test": "jest"}}"#),
+            ("esbuild/package.json", r#"{"scripts": {"test": "exit 1"}}"#),
+        ];
+        assert_eq!(test_command(&files), "pnpm --recursive run test");
+    }
+}
+
+#[test]
+fn a_manifest_that_cannot_be_read_is_named() {
+    let files = [
+        ("package.json", "{\n\"scripts\": {},\n}"),
+        ("pnpm-workspace.yaml", "packages: [a"),
+        ("pyproject.toml", "[project]\nname = a\n"),
+        ("Makefile", "test:\n"),
+    ];
+    assert_eq!(
+        with_project(&files, ProjectFiles::unreadable_manifests),
+        [
+            "package.json is not valid JSON: see line 3.",
+            "pnpm-workspace.yaml is not valid YAML.",
+            "pyproject.toml is not valid TOML: see line 2."
+        ]
+    );
 }
