@@ -34,7 +34,7 @@ pub struct Closing {
     /// The text before the object, or the whole message if it has no closing object.
     pub prose: String,
     /// A reviewer's verdict. For a rework, the reason contains everything that the reviewer said:
-    /// its `reason`, then its other keys, then its prose.
+    /// its `reason`, then its other keys, then its prose. Its assessment is left empty.
     pub verdict: Option<Verdict>,
     pub commit_message: Option<String>,
     pub question: Option<String>,
@@ -156,7 +156,11 @@ fn verdict(object: &Object, prose: &str) -> Option<Verdict> {
         }
     }
     let reason = reason.trim().to_owned();
-    Some(Verdict { decision, reason })
+    Some(Verdict {
+        decision,
+        reason,
+        assessment: Default::default(),
+    })
 }
 
 fn requirement(entry: &Value, object: &Object) -> Option<Requirement> {

@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::model::runtime::{CostReporting, KnownRuntime, Protocol};
 use crate::process::Child;
 pub use claude::tool_hook;
-pub use closing::Closing;
+pub use closing::{Closing, Evidence, Requirement};
 use conversation::Conversation;
 pub use launch::{Commands, Invocation, Launch, UserSettings};
 pub use log::{LogKind, LogLine, LogReader, parse_log};

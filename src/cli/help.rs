@@ -44,6 +44,7 @@ const EXAMPLES: &[&str] = &[
     "init --yes --runtime codex",
     "init --refresh",
     "run \"add rate limiting to the API\"",
+    "run --quick \"fix the typo in the usage text\"",
     "run --goal-file spec.md --jobs 4 --max-cost 20",
     "run --plan plan.md",
     "run",

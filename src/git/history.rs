@@ -10,6 +10,7 @@ use git2::{Oid, Repository};
 use super::command::{Git, Output, object_id};
 use super::{Repo, disk};
 use crate::error::{Action, Error, Result};
+use crate::model::text::with_short_body;
 use crate::model::{CommitId, TreeId};
 use crate::process::ExitReason;
 
@@ -178,11 +179,13 @@ impl Repo {
     }
 
     /// Like [`Self::commit_tree`], but copies the message, author and author date from `template`.
+    /// A message without a body gets a short one from `account`.
     pub fn commit_with_metadata_of(
         &self,
         tree: &TreeId,
         parent: &CommitId,
         template: &CommitId,
+        account: &str,
     ) -> Result<CommitId> {
         let show = self.git(&[
             "rev-list",
@@ -198,7 +201,8 @@ impl Repo {
         {
             git = git.env(name, value);
         }
-        self.commit_and_sign(git, fields.get(3).map_or("", String::as_str))
+        let message = fields.get(3).map_or("", String::as_str);
+        self.commit_and_sign(git, &with_short_body(message, account))
     }
 
     /// Runs a `git commit-tree` command, and signs the commit if `commit.gpgSign` is set.

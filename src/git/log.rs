@@ -97,18 +97,34 @@ impl Repo {
             .fields())
     }
 
-    /// Returns the subjects of the latest `limit` commits on HEAD, newest first, without merges.
+    /// Returns the subjects of the latest `limit` commits on HEAD, newest first. Merges and the
+    /// commits of bots are left out, unless there is nothing else, because they have their own style.
     pub fn recent_subjects(&self, limit: usize) -> Result<Vec<String>> {
         let log = self.git(&[
             "log",
             "--no-merges",
             "--no-show-signature",
-            "--format=%s",
-            &format!("-{limit}"),
+            "--format=%an <%ae>%x09%s",
+            "-100",
             "HEAD",
             "--",
         ]);
-        Ok(log.line()?.lines().map(str::to_owned).collect())
+        let log = log.line()?;
+        let is_bot = |author: &str| {
+            let author = author.to_lowercase();
+            let mut words = author.split(|c: char| !c.is_alphanumeric());
+            words.any(|word| ["bot", "dependabot", "renovate"].contains(&word))
+        };
+        let commits = log.lines().filter_map(|line| line.split_once('\t'));
+        let (of_bots, of_people): (Vec<_>, Vec<_>) =
+            commits.partition(|(author, _)| is_bot(author));
+        let chosen = if of_people.is_empty() {
+            of_bots
+        } else {
+            of_people
+        };
+        let subjects = chosen.into_iter().map(|(_, subject)| subject.to_owned());
+        Ok(subjects.take(limit).collect())
     }
 
     /// Returns the history of `commit` as `git log --graph` draws it.

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::job::{AgentRole, FailureKind, JobFailure, JobResult, Subject};
+use super::verification::Assessment;
 use super::{AgentId, CommitId, DagId, NamespaceId, State, Task, Timestamp, Usage};
 
 /// The record of one execution of a spawned agent.
@@ -107,6 +108,28 @@ pub struct Verdict {
     pub decision: Decision,
     #[serde(default)]
     pub reason: String,
+    #[serde(flatten)]
+    pub assessment: Assessment,
+}
+
+impl Verdict {
+    /// Returns whether this is a pass whose own evidence has failed.
+    pub fn is_disproved(&self) -> bool {
+        self.decision == Decision::Pass && self.assessment.failures().next().is_some()
+    }
+
+    /// Keeps the failed evidence of the review that this one repeats from being lost. Calling this
+    /// twice changes nothing more.
+    pub fn account_for(&mut self, disproved: &Assessment) {
+        if self.decision == Decision::Pass {
+            self.assessment.note_withdrawn_evidence(disproved);
+        } else if self.assessment.requirements.is_empty()
+            && let Some(finding) = disproved.finding()
+            && !self.reason.contains(&finding)
+        {
+            self.reason = format!("{}\n\n{finding}", self.reason);
+        }
+    }
 }
 
 /// Whether a reviewer accepts the work or sends it back.
@@ -119,7 +142,7 @@ pub enum Decision {
     Rework,
 }
 
-/// Details of a worker's attempt that are shown to reviewers and in the DAG's report.
+/// Details of a worker's attempt that are passed on to later agents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -133,6 +156,9 @@ pub struct Remarks {
     /// That the agent ran without the sandbox, and what it changed outside its task.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sandbox_warnings: Vec<String>,
+    /// The worker's own summary, if a failure or a question has replaced it as the attempt's.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub account: String,
 }
 
 /// How a submission lost a race. A task loses a race when other work lands on the DAG's branch
@@ -149,7 +175,7 @@ pub enum RaceLoss {
 impl Outcome {
     pub fn of(result: &JobResult) -> Self {
         match result {
-            Ok(_) => Self::Succeeded,
+            Ok(_) | Err(JobFailure::EvidenceFailed(_)) => Self::Succeeded,
             Err(JobFailure::Failed {
                 kind: FailureKind::TimedOut,
                 ..
@@ -217,7 +243,10 @@ impl Attempt {
         if let Err(failure) = result
             && self.finished_work.is_none()
         {
-            self.summary = failure.reason().to_owned();
+            let own_summary = std::mem::replace(&mut self.summary, failure.reason().to_owned());
+            if self.role == AgentRole::Worker {
+                self.remarks.account = own_summary;
+            }
         }
     }
 
@@ -269,20 +298,24 @@ pub fn worker_summary(entry: &str) -> Option<&str> {
 /// Lists the concerns and the denied tool calls of these attempts, without duplicates.
 pub fn concerns<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<String> {
     let mut all = Vec::new();
-    for Remarks {
-        concerns, denied, ..
-    } in attempts.into_iter().map(|attempt| &attempt.remarks)
-    {
-        let denials = denied
+    for remarks in attempts.into_iter().map(|attempt| &attempt.remarks) {
+        let denials = remarks
+            .denied
             .iter()
             .map(|call| format!("The worker was denied permission for: {call}"));
-        for concern in concerns.iter().cloned().chain(denials) {
+        for concern in remarks.concerns.iter().cloned().chain(denials) {
             if !all.contains(&concern) {
                 all.push(concern);
             }
         }
     }
     all
+}
+
+/// Returns the attempts from a task's latest submission on. What earlier ones said may be outdated.
+pub fn since_last_submission(attempts: &[Attempt]) -> &[Attempt] {
+    let last = attempts.iter().rposition(Attempt::is_submission);
+    &attempts[last.unwrap_or(attempts.len())..]
 }
 
 /// Returns how many attempts of `role` count toward the attempt limit. `attempts` must be all of

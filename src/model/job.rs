@@ -148,6 +148,8 @@ pub enum JobFailure {
     NeedsPerson(Obstacle, Option<Resource>),
     /// The agent asked the user this question.
     Asked(String),
+    /// A final review passed the change, but this evidence of its own failed. The review is repeated.
+    EvidenceFailed(String),
     /// The agent reached its share of `--max-cost`. The next agent continues with a new share.
     ShareSpent,
     /// The job was to complete an earlier agent's work, but the worktree no longer contains it.
@@ -284,6 +286,7 @@ impl JobFailure {
             | Self::Outage(Outage { reason, .. })
             | Self::NeedsPerson(Obstacle { reason, .. }, _)
             | Self::Asked(reason)
+            | Self::EvidenceFailed(reason)
             | Self::Superseded(reason) => reason,
             Self::ShareSpent => "The agent reached its share of the run's cost limit.",
             Self::WorkOutdated => {

@@ -53,6 +53,8 @@ pub enum Activity {
     Committing,
     Checking,
     Reviewing,
+    /// The commands that a final review gave as evidence are running.
+    Verifying,
     /// Another task that changes the same files must land first. Until then, this task may neither
     /// land nor resolve its conflicts.
     #[strum(to_string = "awaits turn")]

@@ -57,7 +57,7 @@ pub fn failure_excerpt(text: &str, max_bytes: usize) -> String {
 
 /// Returns whether a line of a compiler's or a test runner's output reports an error. A line about
 /// a test that passed does not, whatever the test is called.
-fn reports_an_error(line: &str) -> bool {
+pub fn reports_an_error(line: &str) -> bool {
     let line = line.to_lowercase();
     let words: Vec<&str> = line
         .split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -131,6 +131,29 @@ pub fn fenced(text: &str) -> String {
     let most_backticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(most_backticks.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// Gives a commit message that has only a subject a body: the start of `account`, wrapped.
+pub fn with_short_body(message: &str, account: &str) -> String {
+    const MAX_BODY_BYTES: usize = 400;
+    const WIDTH: usize = 72;
+    let is_prose = |text: &&str| !text.is_empty() && !text.starts_with(['#', '`']);
+    let paragraph = account.split("\n\n").map(str::trim).find(is_prose);
+    let Some(paragraph) = paragraph.filter(|_| !message.trim().contains('\n')) else {
+        return message.to_owned();
+    };
+    let mut lines: Vec<String> = Vec::new();
+    let paragraph = clip(paragraph, MAX_BODY_BYTES).replace(char::is_control, " ");
+    for word in paragraph.split_whitespace() {
+        match lines.last_mut() {
+            // Git may take a line that starts with `#` for a comment.
+            Some(line) if line.len() + word.len() < WIDTH || word.starts_with('#') => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    format!("{}\n\n{}", message.trim(), lines.join("\n"))
 }
 
 /// Formats an amount in US dollars. A positive amount below one cent is shown as "under $0.01".

@@ -195,7 +195,7 @@ fn clean_up_checkouts(
     let repo = project::repo(cx, &namespace)?;
     let temporary = temporary_checkout_path(&namespace, &repo, attempt);
     if temporary.exists() {
-        repo.remove_scratch_worktree(&temporary)?;
+        workspace::remove_check_worktree(cx, &repo, &temporary)?;
     }
     let Some(task) = task else { return Ok(()) };
     if reviews_in_task_worktree && attempt.verdict.is_none() {

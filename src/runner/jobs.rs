@@ -98,7 +98,9 @@ impl<'a> JobThread<'a> {
         if let Some(task_id) = self.order.job.subject.task_id() {
             return self.perform_on_task(record, trees, task_id);
         }
-        let Standing::Due(span) = final_review::standing(cx, &record.namespace, &record.dag)?
+        let is_forced = self.run.options.final_review == Some(true);
+        let Standing::Due(span) =
+            final_review::standing(cx, &record.namespace, &record.dag, is_forced)?
         else {
             return Ok(Err(JobFailure::Superseded(
                 "The branch has been reviewed already.".into(),
@@ -186,8 +188,11 @@ impl<'a> JobThread<'a> {
     }
 
     fn supervision(&self) -> Supervision {
+        let options = self.run.options;
         Supervision {
-            run_id: Some(self.run.options.run_id.clone()),
+            run_id: Some(options.run_id.clone()),
+            is_last_attempt: self.order.job.attempts_used + 1 >= options.attempts,
+            combines_reviews: options.final_review.is_none(),
             allowance: self.order.allowance,
             listener: self.link.clone(),
         }

@@ -31,6 +31,8 @@ pub struct Options {
     /// Whether to review the whole change at the end. By default, only a DAG that came from a goal
     /// or a plan gets that review.
     pub final_review: Option<bool>,
+    /// Whether a new goal becomes one task, without a planner.
+    pub quick: bool,
     /// Whether to first free the parked tasks, and to give a final review's findings another task.
     pub retry: bool,
     /// Whether to wait for a person instead of ending.
@@ -58,6 +60,7 @@ impl Options {
             max_cost_usd: None,
             wait_out: None,
             final_review: None,
+            quick: false,
             retry: false,
             stay: false,
             waits_for_answers: Arc::default(),

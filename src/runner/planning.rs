@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::CommitId;
 use crate::model::job::{JobFailure, JobResult, JobSuccess, Obstacle, Subject};
 use crate::model::live_run::Wait;
-use crate::model::plan::Request;
+use crate::model::plan::{Request, quick_plan};
 use crate::model::scheduler::{Ending, Settings, Snapshot};
 use crate::ops::job::{Planner, PlannerInput};
 use crate::ops::run::PlanningRecord;
@@ -30,7 +30,8 @@ pub enum Drafted {
     Interrupted,
 }
 
-/// Runs planners until one of them gives a valid plan or asks a question.
+/// Runs planners until one of them gives a valid plan or asks a question. With `--quick`, a new
+/// goal gets a plan of one task instead.
 pub fn draft(
     cx: &Context,
     options: &Options,
@@ -38,6 +39,9 @@ pub fn draft(
     input: &PlannerInput,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Drafted> {
+    if options.quick && input.revision.is_none() {
+        return Ok(Drafted::Plan(quick_plan(&input.request.text)));
+    }
     let run = Run::new(cx, options, interrupt)?;
     let ns = &options.namespace_id;
     let planner = Planner::new(input.clone());

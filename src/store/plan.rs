@@ -30,6 +30,18 @@ fn read_request(row: &Row) -> rusqlite::Result<Request> {
     })
 }
 
+fn read_final_review(row: &Row) -> rusqlite::Result<FinalReview> {
+    Ok(FinalReview {
+        commit: row.get("commit_id")?,
+        passed: row.get("passed")?,
+        reason: row.get("reason")?,
+        assessment: row.json("assessment")?,
+        task_id: row.get("task_id")?,
+        is_task_review: row.get("is_task_review")?,
+        at: row.get("at")?,
+    })
+}
+
 impl Db<'_> {
     /// Returns the plan that the DAG was created from, if it has one.
     pub fn plan(&self, ns: &NamespaceId, dag: &DagId) -> Result<Option<StoredPlan>> {
@@ -93,15 +105,21 @@ impl Db<'_> {
             "SELECT * FROM final_reviews
              WHERE namespace_id = ? AND dag_id = ? AND amendment_count = ? ORDER BY id",
             params![ns, dag, self.amendment_counts(ns, dag)?.total as i64],
-            |row| {
-                Ok(FinalReview {
-                    commit: row.get("commit_id")?,
-                    passed: row.get("passed")?,
-                    reason: row.get("reason")?,
-                    task_id: row.get("task_id")?,
-                    at: row.get("at")?,
-                })
-            },
+            read_final_review,
+        )
+    }
+
+    /// Returns the DAG's latest final review, even if an amendment has made it void.
+    pub fn previous_final_review(
+        &self,
+        ns: &NamespaceId,
+        dag: &DagId,
+    ) -> Result<Option<FinalReview>> {
+        self.query_one(
+            "SELECT * FROM final_reviews WHERE namespace_id = ? AND dag_id = ?
+             ORDER BY id DESC LIMIT 1",
+            params![ns, dag],
+            read_final_review,
         )
     }
 
@@ -158,20 +176,23 @@ impl Tx<'_> {
         dag: &DagId,
         review: &FinalReview,
     ) -> Result<()> {
-        let FinalReview {
-            commit,
-            passed,
-            reason,
-            task_id,
-            at,
-        } = review;
-        let amendments = self.amendment_counts(ns, dag)?.total as i64;
-        let values = params![ns, dag, commit, passed, reason, task_id, at, amendments];
-        self.execute(
-            "INSERT INTO final_reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            values,
-        )
-        .map(drop)
+        let sql = "INSERT INTO final_reviews
+                       (namespace_id, dag_id, commit_id, passed, reason, assessment, task_id,
+                       is_task_review, at, amendment_count)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let values = params![
+            ns,
+            dag,
+            review.commit,
+            review.passed,
+            review.reason,
+            Json(&review.assessment),
+            review.task_id,
+            review.is_task_review,
+            review.at,
+            self.amendment_counts(ns, dag)?.total as i64
+        ];
+        self.execute(sql, values).map(drop)
     }
 
     pub fn save_dag_span(

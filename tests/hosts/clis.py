@@ -7,7 +7,7 @@ import shlex
 from abc import ABC, abstractmethod
 
 from scratch import Scratch
-from standin import GEMINI_SETTINGS, Call, Refuse, StandIn
+from standin import GEMINI_SETTINGS, MODELS, Call, Refuse, StandIn
 
 
 class Cli(ABC):
@@ -141,5 +141,8 @@ class Kimi(Cli):
         return Call("Write", {"path": path, "content": text})
 
     def point_at(self, model: StandIn, world: Scratch) -> dict[str, str]:
+        provider = f'[providers.standin]\ntype = "openai"\nbase_url = "{model.url}/v1"\napi_key = "stand-in"\n'
+        models = (f'[models.{it}]\nprovider = "standin"\nmodel = "{it}"\nmax_context_size = 200000\n' for it in MODELS)
+        world.write(".kimi-code/config.toml", provider + "".join(models))
         settings = {"NAME": "kimi-k2", "API_KEY": "stand-in", "BASE_URL": f"{model.url}/v1", "PROVIDER_TYPE": "openai"}
         return {f"KIMI_MODEL_{name}": value for name, value in settings.items()}

@@ -28,6 +28,8 @@ Json = dict[str, Any]
 
 # The tokens of every reply. INPUT leaves out CACHED, and OUTPUT includes THOUGHT.
 INPUT, CACHED, OUTPUT, THOUGHT = 100, 40, 10, 3
+# The models that can be chosen instead of a CLI's default one.
+MODELS = ("wise-model", "small-model", "keen-model")
 
 GEMINI_SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -72,6 +74,7 @@ class Conversation:
     prompt: str  # every text that did not come from the model or a tool
     results: list[str]  # what each tool call returned, oldest first
     request: Json
+    model: str = ""
 
     @property
     def has_tools(self) -> bool:
@@ -227,6 +230,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.refuse(Refuse(404, f"The stand-in does not serve {self.path}."))
         read, events = api
         talk = read(json.loads(body))
+        # Gemini's API has the model in the path.
+        talk.model = talk.request.get("model") or self.path.rpartition("/")[2].partition(":")[0]
         self.server.heard.append(talk)
         try:
             move = self.server.script(talk)
@@ -300,7 +305,8 @@ class StandIn(ThreadingHTTPServer):
 
     def opencode_env(self) -> dict[str, str]:
         options = {"baseURL": f"{self.url}/v1", "apiKey": "stand-in"}
-        models = {"any": {"cost": {"input": 3, "output": 15}, "limit": {"context": 200_000, "output": 8_000}}}
+        model = {"cost": {"input": 3, "output": 15}, "limit": {"context": 200_000, "output": 8_000}}
+        models = dict.fromkeys(("any", *MODELS), model)
         provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
         config = {"provider": {"standin": provider}, "model": "standin/any", "autoupdate": False}
         return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}

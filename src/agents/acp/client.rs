@@ -167,7 +167,9 @@ impl<'a> Client<'a> {
             },
             Pending::NewSession | Pending::Setup { .. } => {
                 self.session_id = result["sessionId"].clone();
-                self.remaining_setup = setup::requests(result, self.launch.model.as_deref()).into();
+                let model = self.launch.model.as_deref();
+                let model = model.filter(|_| !super::takes_model_flag(self.launch));
+                self.remaining_setup = setup::requests(result, model).into();
                 self.continue_setup();
             }
             Pending::Prompt => {

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::launch::{Invocation, Launch};
+use super::launch::{Invocation, Launch, take_option};
 use crate::error::shell_quote;
 use crate::model::runtime::KnownRuntime;
 pub use client::Client;
@@ -26,16 +26,18 @@ pub fn invocation(launch: &Launch) -> Invocation {
 
     // Disable agentflow's MCP server, with which the agent could review its own task. Gemini can
     // only be given a list of allowed servers, so it gets a name that matches none.
-    let program = Path::new(&argv[0])
-        .file_stem()
-        .unwrap_or_default()
-        .to_owned();
+    let program = program_name(launch);
     if program == "copilot" {
         argv.extend(["--disable-mcp-server", "agentflow"].map(String::from));
     } else if program == "gemini" {
         argv.extend(["--allowed-mcp-server-names", "none"].map(String::from));
     }
-    argv.extend_from_slice(&launch.args);
+    let mut args = launch.args.clone();
+    if let Some(model) = launch.model.as_ref().filter(|_| takes_model_flag(launch)) {
+        take_option(&mut args, "-m", "--model");
+        args.extend(["--model".to_owned(), model.clone()]);
+    }
+    argv.extend(args);
 
     let is = |agent: &str| launch.name == agent || program == agent;
     let mut env = Vec::new();
@@ -79,6 +81,18 @@ fn first_prompt(launch: &Launch) -> String {
         _ => String::new(),
     };
     launch.prompt() + &note
+}
+
+fn program_name(launch: &Launch) -> String {
+    let argv = launch.program_or_name();
+    let stem = Path::new(&argv[0]).file_stem().unwrap_or_default();
+    stem.to_string_lossy().into()
+}
+
+/// Returns whether the agent gets its model on the command line, and not through the protocol. With
+/// the user's own provider, Copilot offers no choice there, and Qwen only its configured models.
+fn takes_model_flag(launch: &Launch) -> bool {
+    ["copilot", "qwen"].contains(&&*program_name(launch))
 }
 
 /// Returns the user's inline configuration for OpenCode, with agentflow's settings added.

@@ -15,8 +15,10 @@ use crate::sandbox::Confinement;
 use events::INTERRUPTS_ON_STDIN;
 pub use events::Parser;
 
-const READING_TOOLS: &str = "Read,Glob,Grep,Bash";
-const EDITING_TOOLS: &str = "Read,Glob,Grep,Bash,Edit,Write,NotebookEdit";
+/// The description of each tool is paid for by every agent. Searching needs no tool of its own,
+/// because Claude Code allows read-only commands such as `grep` in every mode.
+const READING_TOOLS: &str = "Read,Bash";
+const EDITING_TOOLS: &str = "Read,Bash,Edit,Write,NotebookEdit";
 /// Claude Code's own default and maximum timeout for a command. They are only ever raised.
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
@@ -104,6 +106,8 @@ fn environment(launch: &Launch) -> Vec<(String, String)> {
         // user's own sessions.
         ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
         ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1"),
+        // agentflow makes the commits, so the instructions for that would only cost tokens.
+        ("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1"),
     ];
     let owned = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
     let startup_file = launch.commands.startup_file.iter();

@@ -29,6 +29,7 @@ fn a_verdict_is_found_in_every_usual_form() {
     ] {
         let closing = Closing::parse(&format!("Read it.{ending}"));
         let expected = Verdict {
+            assessment: Default::default(),
             decision: Decision::Pass,
             reason: "ok".into(),
         };
@@ -91,6 +92,7 @@ fn a_badly_escaped_reason_is_kept_whole() {
         r"The pattern \d+ fails in C:\Users",
     ] {
         let expected = Verdict {
+            assessment: Default::default(),
             decision: Decision::Rework,
             reason: reason.into(),
         };
@@ -216,7 +218,7 @@ proptest! {
         let object = if is_indented { format!("{object:#}") } else { object.to_string() };
         let ending = if is_fenced { format!("```json\n{object}\n```") } else { object };
         let closing = Closing::parse(&format!("{prose}\n{ending}"));
-        let expected = Verdict { decision: Decision::Pass, reason: text.trim().into() };
+        let expected = Verdict { assessment: Default::default(), decision: Decision::Pass, reason: text.trim().into() };
         prop_assert_eq!(closing.verdict, Some(expected));
         prop_assert_eq!(&closing.requirements[0].evidence, &Evidence::Command(command));
     }

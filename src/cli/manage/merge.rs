@@ -265,7 +265,10 @@ fn final_verdict(cx: &Context, dag: &Dag, diff: &DagDiff) -> Result<Option<Text>
     }
     Ok(review.map(
         |review| match (review.passed, review.commit == diff.commit) {
-            (true, true) => green("\nThe branch passed its final review."),
+            (true, true) => {
+                let tally = review.assessment.tally().map(|tally| format!(" {tally}."));
+                green("\nThe branch passed its final review.") + tally.unwrap_or_default()
+            }
             (true, false) => yellow("\nThe branch has changed since its final review."),
             (false, _) => {
                 yellow("\nThe last final review asked for rework: ") + plain(review.reason).fit(400)

@@ -66,10 +66,11 @@ impl Planning<'_> {
         let tell = &mut |event| display.show(event);
         let drafted = runner::draft(self.cx, self.options, self.interrupt, input, tell)?;
         drop(display);
+        let is_users_own = self.options.quick && input.revision.is_none();
         match drafted {
             Drafted::Interrupted => Ok(Exchange::Abandoned(None)),
             Drafted::Question(question) => self.ask_question(question),
-            Drafted::Plan(plan) if self.yes || !terminal::is_interactive() => {
+            Drafted::Plan(plan) if self.yes || is_users_own || !terminal::is_interactive() => {
                 Ok(Exchange::Accepted(plan))
             }
             Drafted::Plan(plan) => self.ask_about_plan(plan, input),

@@ -260,7 +260,8 @@ impl Display {
         job.activity = activity;
         job.current_step = None;
         let title = job.title.clone();
-        let is_long = activity.is_agent_at_work() || activity == Activity::Checking;
+        let is_long = activity.is_agent_at_work()
+            || matches!(activity, Activity::Checking | Activity::Verifying);
         if self.panel.is_none() && is_long {
             self.print_event(cyan(activity.to_string()), subject.task_id(), &title);
         }

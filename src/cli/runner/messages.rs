@@ -98,6 +98,10 @@ pub fn describe_result(
         JobFailure::Failed { .. } if activity == Some(Activity::Reviewing) => red("no verdict"),
         JobFailure::Failed { .. } if activity == Some(Activity::Planning) => red("no plan"),
         JobFailure::Failed { .. } => red("failed"),
+        JobFailure::EvidenceFailed(finding) => {
+            let headline = finding.lines().next().unwrap_or_default();
+            return Some((red("disproved"), headline.to_owned()));
+        }
         JobFailure::RedBranch(_) => red("red branch"),
         JobFailure::Outage(outage) if outage.follows_work => yellow("disconnected"),
         _ if failure.concerns_runtime() => yellow("launch failed"),
@@ -167,13 +171,13 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
             .iter()
             .map(|review| match review.passed {
                 true => {
-                    plain("The final review passed. Read the report with ")
-                        + bold(cli_command("dag report", &summary.dag_id, ""))
+                    let tally = review.assessment.tally().map(|tally| format!(" ({tally})"));
+                    let tally = tally.unwrap_or_default();
+                    plain(format!(
+                        "The final review passed{tally}. Read the report with "
+                    )) + bold(cli_command("dag report", &summary.dag_id, ""))
                 }
-                false => yellow(
-                    "The final review asked for rework, but the task for that rework was \
-                     cancelled.",
-                ),
+                false => yellow("The final review asked for rework, but it was overruled."),
             }),
     );
     lines.extend(summary.inbox.iter().flat_map(inbox_item_lines));

@@ -81,6 +81,7 @@ impl Planning<'_> {
             dag_id: self.options.dag_id.clone().unwrap_or_default(),
             branch: source.branch.clone(),
             base: source.base.clone(),
+            is_quick: self.options.quick,
             ..PlanArgs::default()
         }
     }

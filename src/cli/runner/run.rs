@@ -28,6 +28,9 @@ pub struct Args {
     /// plan's first heading]
     #[arg(long, value_name = "ID")]
     dag: Option<String>,
+    /// Make one task of the goal, without a planner; its review is also the final review
+    #[arg(long, requires = "source", conflicts_with = "plan")]
+    quick: bool,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -81,6 +84,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     }
     let dag_id = args.dag.map(Into::into);
     let mut session = Session::new(cx, args.run, namespace.id, dag_id, args.source.yes)?;
+    session.options.quick = args.quick;
     session.options.guard_runnable(cx)?;
     let mut planned = None;
     if let Some(source) = source {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::duration;
 use crate::model::Strategy;
+use crate::model::job::AgentRole;
 use crate::model::runtime::Protocol;
 use crate::sandbox::SandboxConfig;
 
@@ -26,6 +27,7 @@ pub struct ProjectConfig {
     pub sandbox: SandboxConfig,
     /// The agent CLIs that agentflow may start, by name.
     pub runtimes: BTreeMap<String, RuntimeConfig>,
+    pub roles: RolesConfig,
 }
 
 /// An `[operations.NAME]` table: one command that the project registers.
@@ -35,7 +37,7 @@ pub struct Operation {
     /// The program and its arguments. No shell is involved.
     #[serde(deserialize_with = "command_line")]
     pub run: Vec<String>,
-    #[serde(default = "default_timeout")]
+    #[serde(default = "Operation::default_timeout")]
     pub timeout_seconds: u64,
     /// Whether the command has effects outside the repository, such as opening a pull request. Such
     /// a command runs only in a workflow, after an approval.
@@ -149,6 +151,25 @@ pub struct RuntimeConfig {
     pub sandbox: Option<bool>,
 }
 
+/// The `[roles.NAME]` tables.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "[roles.NAME] tables")]
+pub struct RolesConfig {
+    pub planner: RoleConfig,
+    pub worker: RoleConfig,
+    pub reviewer: RoleConfig,
+}
+
+/// A `[roles.NAME]` table: the runtime and the model of one role's agents.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [roles.NAME] table")]
+pub struct RoleConfig {
+    pub runtime: Option<String>,
+    pub model: Option<String>,
+    /// The model for a task's last attempt. Only the worker has one.
+    pub escalation_model: Option<String>,
+}
+
 impl Default for ExecutionConfig {
     fn default() -> Self {
         Self {
@@ -190,8 +211,21 @@ impl Default for TeamConfig {
     }
 }
 
-fn default_timeout() -> u64 {
-    300
+impl Operation {
+    pub fn default_timeout() -> u64 {
+        300
+    }
+}
+
+impl RolesConfig {
+    /// Returns the table that applies to `role`.
+    pub fn of(&self, role: AgentRole) -> &RoleConfig {
+        match role {
+            AgentRole::Planner | AgentRole::Setup => &self.planner,
+            AgentRole::Worker => &self.worker,
+            AgentRole::Reviewer | AgentRole::FinalReview => &self.reviewer,
+        }
+    }
 }
 
 /// Deserializes a command as a list of arguments. Users often write a single shell string instead,

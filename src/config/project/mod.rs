@@ -10,7 +10,7 @@ mod tests;
 
 use std::path::Path;
 
-pub use keys::{Operation, ProjectConfig, RuntimeConfig, WorktreeConfig};
+pub use keys::{Operation, ProjectConfig, RoleConfig, RolesConfig, RuntimeConfig, WorktreeConfig};
 
 use super::text;
 use crate::error::{Action, Code, Error, Fault, Result};

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Operation, ProjectConfig, RuntimeConfig, WorktreeConfig};
+use super::{Operation, ProjectConfig, RoleConfig, RuntimeConfig, WorktreeConfig};
 use crate::model::runtime::{KNOWN_RUNTIMES, KnownRuntime};
 use crate::sandbox::SandboxConfig;
 
@@ -64,6 +64,9 @@ pub fn check(config: &ProjectConfig) -> Result<(), BrokenRule> {
         .runtimes
         .iter()
         .try_for_each(|(name, runtime)| check_runtime(name, runtime))?;
+    check_role(config, "planner", &config.roles.planner)?;
+    check_role(config, "worker", &config.roles.worker)?;
+    check_role(config, "reviewer", &config.roles.reviewer)?;
     check_operation_references(config, "worktree", "setup", &config.worktree.setup)?;
     check_operation_references(config, "review", "checks", &config.review.checks)?;
     check_operation_references(config, "review", "format", &config.review.format)?;
@@ -209,6 +212,32 @@ fn check_runtime(name: &str, runtime: &RuntimeConfig) -> Result<(), BrokenRule> 
         }
     }
     check_arguments(&["runtimes", name, "args"], &runtime.args)
+}
+
+fn check_role(config: &ProjectConfig, name: &str, role: &RoleConfig) -> Result<(), BrokenRule> {
+    if let Some(runtime) = &role.runtime
+        && !config.runtimes.contains_key(runtime)
+    {
+        let message = format!("`runtime` names {runtime:?}, which has no [runtimes.NAME] table");
+        return broken_rule(&["roles", name, "runtime"], message);
+    }
+    if name != "worker" && role.escalation_model.is_some() {
+        let message = "only [roles.worker] has an `escalation_model`".to_owned();
+        return broken_rule(&["roles", name, "escalation_model"], message);
+    }
+    let is_invalid = |model: &String| {
+        model.trim().is_empty() || model.starts_with('-') || model.contains(char::is_control)
+    };
+    for (key, model) in [
+        ("model", &role.model),
+        ("escalation_model", &role.escalation_model),
+    ] {
+        if model.as_ref().is_some_and(is_invalid) {
+            let message = format!("`{key}` is not a model's name; correct it or remove the key");
+            return broken_rule(&["roles", name, key], message);
+        }
+    }
+    Ok(())
 }
 
 /// Checks the length and the characters of an operation's or a runtime's name.

@@ -19,6 +19,7 @@
 mod dependencies;
 mod diagnostics;
 mod line;
+mod quick;
 mod record;
 mod reply;
 mod request;
@@ -38,6 +39,7 @@ use dependencies::TaskIds;
 pub use diagnostics::error_at_line;
 use diagnostics::{Doubt, Doubts};
 use line::{Kind, Line};
+pub use quick::quick_plan;
 pub use record::{FinalReview, Links, StoredPlan, TaskLink, task_id};
 pub use reply::extract_plan;
 pub use request::{Amendment, AmendmentCounts, Request};

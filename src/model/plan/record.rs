@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::request::Request;
 use super::task::Version;
+use crate::model::verification::Assessment;
 use crate::model::{CommitId, DagId, NamespaceId, TaskId, Timestamp};
 
 /// The plan from which a DAG was created. A DAG that was amended has one too, whose text may be
@@ -59,7 +60,12 @@ pub struct FinalReview {
     pub commit: CommitId,
     pub passed: bool,
     pub reason: String,
-    /// The task that was created to fix the review's findings, if there is one.
+    #[serde(flatten)]
+    pub assessment: Assessment,
+    /// The task that has to fix the review's findings, if there is one.
     pub task_id: Option<TaskId>,
+    /// Whether the review of the DAG's only task served as the final review.
+    #[serde(skip)]
+    pub is_task_review: bool,
     pub at: Timestamp,
 }

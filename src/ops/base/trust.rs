@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::context::Context;
+use crate::config::Operation;
 use crate::config::{self, ProjectConfig};
 use crate::error::{Action, Code, Error, Fault, Hint, Result};
 use crate::model::{Namespace, NamespaceId};
@@ -45,6 +46,14 @@ impl TrustedConfig {
     /// Returns how long an agent may be inactive before its task becomes stale.
     pub fn stale_after(&self) -> Duration {
         Duration::from_secs(self.team.stale_after_seconds)
+    }
+
+    /// Returns the longest timeout of any check, or an operation's default if there is no check.
+    pub fn check_time_limit(&self) -> Duration {
+        let checks = self.review.checks.iter();
+        let checks = checks.filter_map(|name| self.operations.get(name));
+        let longest = checks.map(|check| check.timeout_seconds).max();
+        Duration::from_secs(longest.unwrap_or_else(Operation::default_timeout))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::model::task::Change;
 use crate::model::{Task, Timestamp};
 use crate::ops::attempt;
 use crate::ops::base::change;
-use crate::ops::workspace::{Recipient, WorktreeEnvironment, operation};
+use crate::ops::workspace::{self, Recipient, WorktreeEnvironment, operation};
 use crate::process::Command;
 use crate::store::Db;
 
@@ -41,10 +41,9 @@ impl Job {
             Checkout::Temporary(_) => &temporary,
         };
         let may_edit = matches!(checkout, Checkout::Editable(..));
-        let reply = match self.prepare(&checkout, dir) {
-            Ok(()) => self.run_in(dir, may_edit, briefing, R::ACTIVITY),
-            Err(error) => Err(error.into()),
-        };
+        let reply = self
+            .prepare(&checkout, dir, R::NEEDS_SETUP)
+            .and_then(|()| self.run_in(dir, may_edit, briefing, R::ACTIVITY));
         // This also follows a failure, because the next attempt may use the same worktree.
         let cleanup = match &checkout {
             Checkout::Editable(..) if matches!(reply, Err(JobFailure::Superseded(_))) => Ok(()),
@@ -52,26 +51,37 @@ impl Job {
             Checkout::Protected(_, task_id) => {
                 attempt::set_changes_aside(&self.cx, &self.repo, &self.attempt, task_id)
             }
-            Checkout::Temporary(_) => self.repo.remove_scratch_worktree(dir),
+            Checkout::Temporary(_) => {
+                workspace::remove_check_worktree(&self.cx, &self.repo, dir).map(drop)
+            }
         };
         cleanup.unwrap_or_else(|error| self.cx.warn_about(&error));
         role.read_reply(self, reply?)
     }
 
-    fn prepare(&self, checkout: &Checkout, dir: &Path) -> Result<()> {
+    fn prepare(
+        &self,
+        checkout: &Checkout,
+        dir: &Path,
+        needs_setup: bool,
+    ) -> Result<(), JobFailure> {
         match checkout {
-            Checkout::Editable(..) => Ok(()),
+            Checkout::Editable(..) => {}
             Checkout::Protected(..) => self
                 .cx
                 .store
-                .write(|tx| tx.mark_reviewer_in_task_worktree(self.attempt.id)),
+                .write(|tx| tx.mark_reviewer_in_task_worktree(self.attempt.id))?,
             Checkout::Temporary(commit) => {
                 let copy = &self.spec.runtime.copy;
                 let keep = KeepList { copy, cache: &[] };
-                self.repo.clean_checkout(dir, commit, keep)?;
-                self.restore_base_instructions(dir)
+                let worktree = self.repo.clean_checkout(dir, commit, keep)?.checkout;
+                if needs_setup {
+                    self.run_setups(&worktree, dir)?;
+                }
+                self.restore_base_instructions(dir)?;
             }
         }
+        Ok(())
     }
 
     /// Runs the agent in the checkout at `dir`, with the base's host settings.

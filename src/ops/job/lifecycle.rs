@@ -58,6 +58,10 @@ pub struct Supervision {
     /// The run whose cost includes the job.
     pub run_id: Option<String>,
     pub allowance: Allowance,
+    /// Whether the subject has no attempt left after this one.
+    pub is_last_attempt: bool,
+    /// Whether the review of a DAG's only task is also its final review.
+    pub combines_reviews: bool,
     pub listener: Arc<dyn JobListener>,
 }
 
@@ -80,6 +84,8 @@ impl Default for Supervision {
         Self {
             run_id: None,
             allowance: Allowance::Unlimited,
+            is_last_attempt: false,
+            combines_reviews: false,
             listener: Arc::new(NoListener),
         }
     }
@@ -164,11 +170,14 @@ impl Job {
             }
             None => {
                 let agent_id = random_id(&format!("{}-", spec.role.as_seen_by_agent()))?;
+                let declared = Some(&*route.model).filter(|model| !model.is_empty());
+                let is_last = spec.supervision.is_last_attempt;
+                let configured = spec.runtime.model_for(spec.role, is_last);
                 Attempt {
                     dag_id: spec.dag_id.clone(),
                     commit: spec.commit.clone(),
                     runtime: spec.runtime.name.clone(),
-                    model: route.model,
+                    model: declared.or(configured).unwrap_or_default().to_owned(),
                     ..Attempt::new(ns, spec.subject.clone(), spec.role, agent_id.into())
                 }
             }

@@ -9,6 +9,8 @@
 
 mod agent;
 mod claim;
+mod evidence;
+mod final_briefing;
 pub mod final_review;
 mod history;
 mod instructions;

@@ -5,13 +5,15 @@ use super::agent::Watch;
 use super::claim::TaskJob;
 use super::lifecycle::Job;
 use super::role::{Checkout, NO_TOOLS, Reply, Role, RoleBriefing, VERDICTS, command_list};
+use super::{final_briefing, final_review};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::attempt::{Decision, Verdict};
 use crate::model::job::{JobFailure, JobResult, JobSuccess, Obstacle};
 use crate::model::live_run::Activity;
+use crate::model::provenance::CommitRange;
 use crate::model::text::cli_command;
-use crate::model::{NamespaceId, Review, Task, TaskId};
+use crate::model::{Dag, NamespaceId, Review, Task, TaskId};
 use crate::ops::landing::{self, PassOutcome, PassResult};
 use crate::ops::{Context, task, workspace};
 
@@ -19,6 +21,8 @@ struct Reviewer<'a> {
     briefing: &'a str,
     task: &'a Task,
     submission: &'a Review,
+    /// The DAG and its whole change, if this is also the final review.
+    whole: Option<&'a (Dag, CommitRange)>,
 }
 
 impl Reviewer<'_> {
@@ -38,6 +42,7 @@ impl Role for Reviewer<'_> {
     type Answer = Verdict;
 
     const ACTIVITY: Activity = Activity::Reviewing;
+    const NEEDS_SETUP: bool = true;
 
     fn checkout(&self, job: &Job) -> Result<Checkout> {
         Ok(match self.unchanged_worktree(job) {
@@ -47,6 +52,9 @@ impl Role for Reviewer<'_> {
     }
 
     fn briefing(&self, job: &Job) -> Result<RoleBriefing> {
+        if let Some((dag, span)) = self.whole {
+            return final_briefing::of_only_task(job, dag, span, self.briefing);
+        }
         let runtime = &job.spec.runtime;
         let diff_command = self
             .submission
@@ -58,10 +66,10 @@ impl Role for Reviewer<'_> {
             .map(|line| format!(" `{line}` shows the whole change."));
         let checks = command_list("These checks have passed:", &runtime.check_lines());
         let instructions = format!(
-            "\n\n## Decide\nYou are in a checkout of that commit.{}{checks}{} {NO_TOOLS} Pass it \
-             only if it meets every criterion; otherwise say in the reason what to change. End \
-             your answer with {VERDICTS}, beginning on a line of its own and with nothing after \
-             it.\n",
+            "\n\n## Decide\nYou are in a checkout of that commit.{}{checks}{} {NO_TOOLS} Look \
+             for any fault, not only for unmet criteria. For a rework, say in the reason what to \
+             change. End your answer with {VERDICTS}, with nothing after it. You may add \
+             \"notes\", a list of remarks that the person who merges the branch should know.\n",
             diff.unwrap_or_default(),
             runtime.caveat()
         );
@@ -73,7 +81,7 @@ impl Role for Reviewer<'_> {
     }
 
     fn read_reply(&self, job: &mut Job, reply: Reply) -> Result<Verdict, JobFailure> {
-        job.read_verdict(&reply, &self.submission.commit)
+        job.read_verdict(&reply, &self.submission.commit, self.whole.is_some())
     }
 }
 
@@ -88,15 +96,25 @@ impl TaskJob<'_> {
             );
             return Err(JobFailure::NeedsPerson(obstacle, None));
         };
-        if let Some(verdict) = self.job.saved_verdict(&submission.commit) {
-            return Ok(verdict.decision);
-        }
-        let reviewer = Reviewer {
-            briefing: &self.briefing,
-            task: &self.task,
-            submission,
+        let saved = self.job.saved_verdict(&submission.commit);
+        // An earlier run may have asked only for a task's review.
+        let is_only_about_task = |it: &Verdict| !it.assessment.describes_branch();
+        let whole = final_review::span_of_only_task(self.job, &self.task, submission)?
+            .filter(|_| !saved.as_ref().is_some_and(is_only_about_task));
+        let mut verdict = match saved {
+            Some(verdict) => verdict,
+            None => self.job.ask(&Reviewer {
+                briefing: &self.briefing,
+                task: &self.task,
+                submission,
+                whole: whole.as_ref(),
+            })?,
         };
-        Ok(self.job.ask(&reviewer)?.decision)
+        if let Some((dag, span)) = &whole {
+            verdict = self.job.verify(dag, span, verdict)?;
+            final_review::record_task_review(self.job, dag, &self.task.id, &span.tip, &verdict)?;
+        }
+        Ok(verdict.decision)
     }
 
     /// Sends the task back, or lands it. A tree may be stricter than the reviewer, but it cannot

@@ -10,6 +10,7 @@ use crate::model::job::JobFailure;
 use crate::model::live_run::Activity;
 use crate::model::text::clip;
 pub use crate::model::text::command_list;
+use crate::model::verification::Assessment;
 use crate::model::{BranchName, CommitId, TaskId};
 use crate::process::tail;
 
@@ -19,6 +20,9 @@ pub const VERDICTS: &str =
 /// An agent may have agentflow's tools from the user's own settings.
 pub const NO_TOOLS: &str = "If you have agentflow's tools, call none.";
 const MAX_VERDICT_BYTES: usize = 32_000;
+const MAX_SUMMARY_BYTES: usize = 8_000;
+const MAX_REMARK_BYTES: usize = 1_000;
+const MAX_REMARKS: usize = 20;
 
 /// What a role contributes to a job. [`Job::ask`] does everything else.
 pub trait Role {
@@ -27,6 +31,9 @@ pub trait Role {
 
     /// What the job shows while the agent runs.
     const ACTIVITY: Activity;
+
+    /// Whether the project's setups run in a temporary checkout before the agent starts.
+    const NEEDS_SETUP: bool = false;
 
     /// Returns where the agent works.
     fn checkout(&self, job: &Job) -> Result<Checkout>;
@@ -74,22 +81,35 @@ impl Job {
         self.attempt.verdict.clone().filter(|_| is_current)
     }
 
-    /// Reads a reviewer's verdict on `commit`, and stores it as the attempt's finished work.
+    /// Reads a reviewer's verdict on `commit`, and stores it as the attempt's finished work. Only a
+    /// final review has a summary and requirements.
     pub(super) fn read_verdict(
         &mut self,
         reply: &Reply,
         commit: &CommitId,
+        is_final: bool,
     ) -> Result<Verdict, JobFailure> {
-        let Some(Verdict { decision, reason }) = &reply.closing.verdict else {
+        let closing = &reply.closing;
+        let Some(given) = &closing.verdict else {
             let message = self.secrets.redact(&reply.final_message);
             let ending = tail(&message, 300);
             return Err(JobFailure::failed(format!(
                 "The reviewer ended with {ending:?}, and it must end with {VERDICTS}."
             )));
         };
+        let mut assessment = Assessment {
+            notes: self.storable_remarks(&closing.notes),
+            ..Assessment::default()
+        };
+        if is_final {
+            let summary = closing.summary.as_deref().unwrap_or_default();
+            assessment.summary = self.storable(summary, MAX_SUMMARY_BYTES);
+            assessment.requirements = self.read_requirements(closing);
+        }
         let verdict = Verdict {
-            decision: *decision,
-            reason: self.storable(reason, MAX_VERDICT_BYTES),
+            decision: given.decision,
+            reason: self.storable(&given.reason, MAX_VERDICT_BYTES),
+            assessment,
         };
         self.attempt.record_verdict(verdict.clone());
         self.save_finished_work(commit.clone(), FinishedWork::default())?;
@@ -99,5 +119,11 @@ impl Job {
     /// Redacts and truncates an agent's text, so that it can be stored and shown.
     pub(super) fn storable(&self, text: &str, max_bytes: usize) -> String {
         clip(&self.secrets.redact(text), max_bytes).into_owned()
+    }
+
+    /// Like [`Self::storable`], for a list of concerns, notes or denied calls.
+    pub(super) fn storable_remarks(&self, texts: &[String]) -> Vec<String> {
+        let first = texts.iter().take(MAX_REMARKS);
+        Vec::from_iter(first.map(|text| self.storable(text, MAX_REMARK_BYTES)))
     }
 }

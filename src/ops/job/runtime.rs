@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::agents::{Adapter, Launch, UserSettings};
-use crate::config::{ProjectConfig, RuntimeConfig, agent_settings};
+use crate::config::{ProjectConfig, RolesConfig, RuntimeConfig, agent_settings};
 use crate::error::{Code, Error, Fault, Result};
 use crate::model::NamespaceId;
+use crate::model::job::AgentRole;
 use crate::model::runtime::{CostReporting, KNOWN_RUNTIMES};
 use crate::model::text::{command_list, short_list};
 use crate::ops::Context;
@@ -40,11 +41,23 @@ pub struct Runtime {
     check_time_limit: Duration,
     main_checkout: Option<PathBuf>,
     config: RuntimeConfig,
+    roles: RolesConfig,
 }
 
 impl Runtime {
     pub fn cost_reporting(&self) -> CostReporting {
         self.adapter.cost_reporting(&self.name)
+    }
+
+    /// Returns the model that `[roles]` gives to an agent of this runtime. A model that is meant for
+    /// another runtime does not apply, because each has its own names for models.
+    pub(super) fn model_for(&self, role: AgentRole, is_last_attempt: bool) -> Option<&str> {
+        let role = self.roles.of(role);
+        let escalation = role.escalation_model.as_deref().filter(|_| is_last_attempt);
+        let is_for_this_runtime = role.runtime.as_ref().is_none_or(|name| *name == self.name);
+        escalation
+            .or(role.model.as_deref())
+            .filter(|_| is_for_this_runtime)
     }
 
     /// Returns whether the sandbox's policy applies to this runtime's agents. A custom runtime is the
@@ -130,17 +143,16 @@ fn command_lines(commands: &[Vec<String>]) -> Vec<String> {
     commands.iter().filter_map(join).collect()
 }
 
-/// Returns the named runtime, or else the only one that is enabled.
+/// Returns the named runtime, or else the workers' one, or else the only one that is enabled.
 pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Runtime> {
     let namespace = cx.store.read(|db| db.namespace(ns))?;
     let config = trust::effective_config(cx, &namespace)?;
-    let (name, entry) = choose(&config, name)?;
+    let (name, entry) = choose(&config, name.or(config.roles.worker.runtime.as_deref()))?;
     let checks = config
         .review
         .checks
         .iter()
         .filter_map(|check| config.operations.get(check));
-    let longest_timeout = checks.clone().map(|check| check.timeout_seconds).max();
     let formatters = config
         .review
         .format
@@ -154,9 +166,10 @@ pub fn runtime(cx: &Context, ns: &NamespaceId, name: Option<&str>) -> Result<Run
         stale_after: config.stale_after(),
         copy: config.worktree.copy.clone(),
         checks: checks.map(|operation| operation.run.clone()).collect(),
-        check_time_limit: Duration::from_secs(longest_timeout.unwrap_or(0)),
+        check_time_limit: config.check_time_limit(),
         main_checkout: namespace.workdir().map(Path::to_owned),
         config: entry.clone(),
+        roles: config.roles.clone(),
     })
 }
 
@@ -180,7 +193,8 @@ fn choose<'a>(
         [only] if disabled.is_empty() => return Ok(only),
         _ if disabled.is_empty() => (
             format!("Several runtimes are enabled: {enabled_names}."),
-            "Name one, with --runtime or the agent node's `runtime`.".to_owned(),
+            "Name one, with --runtime, `[roles.worker] runtime` or the agent node's `runtime`."
+                .to_owned(),
         ),
         _ => {
             let others = if matching.is_empty() && !enabled_names.is_empty() {

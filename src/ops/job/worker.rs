@@ -11,9 +11,9 @@ use crate::git::Repo;
 use crate::model::attempt::FinishedWork;
 use crate::model::job::{JobFailure, JobResult, JobSuccess};
 use crate::model::live_run::Activity;
-use crate::model::text::{clip, short_list};
-use crate::model::{BranchName, CommitId};
-use crate::ops::base::project;
+use crate::model::text::{clip, short_list, with_short_body};
+use crate::model::{BranchName, CommitId, Strategy};
+use crate::ops::base::{project, trust};
 use crate::ops::task::{self, SubmitOptions};
 use crate::ops::{Context, workspace};
 use crate::process::{Stopwatch, tail};
@@ -22,10 +22,8 @@ const MAX_SUMMARY_BYTES: usize = 4_000;
 /// The maximum length of a commit message or a question.
 const MAX_MESSAGE_BYTES: usize = 16_000;
 const MAX_SUBJECT_BYTES: usize = 200;
-const MAX_REMARK_BYTES: usize = 1_000;
-const MAX_REMARKS: usize = 20;
 /// How many recent commit subjects the briefing shows as examples.
-const RECENT_SUBJECTS: usize = 8;
+const RECENT_SUBJECTS: usize = 5;
 
 /// The diary entry that a submission writes. It is written only if the submission succeeds, because
 /// dependent tasks are told that its work was delivered.
@@ -82,8 +80,8 @@ impl Role for Worker<'_> {
             "\n\n## Finish\nYou are in the task's worktree; edit only here. Do not commit or \
              switch branches, and if you have agentflow's tools, call none: when you exit, all \
              that is here is committed and submitted for review.{checks}{}{dependencies}\n\n\
-             End with a few lines on what you did and how you tested it, and then one JSON object \
-             with any of these keys:\n\
+             End with a few lines on what the task's whole change does and how you tested it, and \
+             then one JSON object with any of these keys:\n\
              - commit_message: in the style of this repository, whose hooks may refuse any other. \
              Its recent subjects:{subjects}\n\
              - concerns: a list of the doubts that a reviewer should know of.\n\
@@ -102,15 +100,8 @@ impl Role for Worker<'_> {
         let Reply {
             closing, denied, ..
         } = reply;
-        let remarks = |texts: &[String]| {
-            let first = texts.iter().take(MAX_REMARKS);
-            first
-                .map(|text| job.storable(text, MAX_REMARK_BYTES))
-                .collect()
-        };
-        let [concerns, denied_calls] = [&closing.concerns, &denied].map(|texts| remarks(texts));
-        job.attempt.remarks.concerns = concerns;
-        job.attempt.remarks.denied = denied_calls;
+        job.attempt.remarks.concerns = job.storable_remarks(&closing.concerns);
+        job.attempt.remarks.denied = job.storable_remarks(&denied);
         let account = job.secrets.redact(&closing.prose);
         job.attempt.summary = tail(&account, MAX_SUMMARY_BYTES).to_owned();
         if let Some(question) = closing.question {
@@ -205,7 +196,16 @@ impl TaskJob<'_> {
     fn commit_with_best_message(&self, cx: &Context) -> Result<CommitId> {
         let request = self.request(cx)?;
         let repo = &project::repo(cx, &self.job.namespace)?;
-        let commit = |message: &str| Ok(task::commit_work(&request, repo, Some(message))?.2);
+        let config = trust::effective_config(cx, &self.job.namespace)?;
+        // A task's first commit gives its message to the squashed commit.
+        let account = match config.review.strategy {
+            Strategy::Squash => &self.job.attempt.summary,
+            Strategy::Merge => "",
+        };
+        let commit = |message: &str| {
+            let message = with_short_body(message, account);
+            Ok(task::commit_work(&request, repo, Some(&message))?.2)
+        };
         let work = self.job.attempt.finished_work.as_ref();
         if let Some(message) = work.and_then(|work| work.commit_message.as_ref()) {
             return commit(message);

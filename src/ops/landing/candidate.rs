@@ -4,6 +4,7 @@
 use super::target::{LandingTarget, subject};
 use crate::error::Result;
 use crate::git::MergeResult;
+use crate::model::attempt::worker_summary;
 use crate::model::{Checkout, CommitId, Review, Strategy, Task};
 use crate::ops::workspace::{self, Combined};
 
@@ -79,7 +80,12 @@ pub(super) fn build(
             repo.commit_tree(&tree.tree, &parents, &message)?
         }
         _ if tree.tree == repo.tree_of(onto)? => onto.clone(),
-        Some(first) => repo.commit_with_metadata_of(&tree.tree, onto, &first)?,
+        Some(first) => {
+            let store = &target.cx.store;
+            let diary = store.read(|db| db.task_diary(&task.namespace_id, &task.id))?;
+            let account = diary.first().and_then(|it| worker_summary(&it.content));
+            repo.commit_with_metadata_of(&tree.tree, onto, &first, account.unwrap_or_default())?
+        }
         None => repo.commit_tree(&tree.tree, &[onto], &subject(&task.title))?,
     };
     Ok(Candidate {

@@ -368,7 +368,8 @@ impl<'a> Observer<'a> {
         if !self.wants_final_review.unwrap_or(has_plan) {
             return Ok(None);
         }
-        let standing = final_review::standing(cx, &self.record.namespace, dag)?;
+        let is_forced = self.wants_final_review == Some(true);
+        let standing = final_review::standing(cx, &self.record.namespace, dag, is_forced)?;
         Ok(match self.final_review.insert(standing) {
             Standing::Settled(_) => None,
             Standing::Rejected(review) => Some(NextStep::Obstructed(rejection(dag, review))),

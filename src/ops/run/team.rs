@@ -11,41 +11,44 @@ use crate::ops::{Context, job};
 
 /// The names of the runtimes that a run uses.
 pub struct Runtimes {
+    pub plan: String,
     pub work: String,
     pub review: String,
 }
 
 impl Runtimes {
-    /// Validates the names from the command line, and fills in the defaults. If only the reviewers'
-    /// runtime is named and exactly one other is enabled, that one does the work.
+    /// Validates the names from the command line, which win over `[roles]`. A role without a runtime
+    /// uses the workers'. If that one is not named either, it is the only enabled runtime that no
+    /// other role has.
     pub fn choose(
         cx: &Context,
         ns: &NamespaceId,
         work: Option<&str>,
         review: Option<&str>,
     ) -> Result<Self> {
-        let name_of = |name| job::runtime(cx, ns, name).map(|runtime| runtime.name);
-        let review = review.map(|name| name_of(Some(name))).transpose()?;
         let config = cx.store.read(|db| trust::stored(db, ns))?;
-        let enabled = config
-            .runtimes
-            .iter()
-            .filter(|(_, runtime)| runtime.enabled);
-        let others: Vec<&str> = enabled
-            .filter(|(name, _)| Some(*name) != review.as_ref())
+        let configured = |role| config.roles.of(role).runtime.as_deref();
+        let plan = work.or(configured(AgentRole::Planner));
+        let review = review.or(work).or(configured(AgentRole::Reviewer));
+        let others: Vec<&str> = (config.runtimes.iter())
+            .filter(|(_, runtime)| runtime.enabled)
             .map(|(name, _)| name.as_str())
+            .filter(|name| ![plan, review].contains(&Some(name)))
             .collect();
-        let only_other = others.first().filter(|_| others.len() == 1);
-        let work = job::runtime(cx, ns, work.or(only_other.copied()))?.name;
+        let only_other = others.first().copied().filter(|_| others.len() == 1);
+        let work = work.or(configured(AgentRole::Worker)).or(only_other);
+        let name_of = |name| job::runtime(cx, ns, name).map(|runtime| runtime.name);
         Ok(Self {
-            review: review.unwrap_or_else(|| work.clone()),
-            work,
+            review: name_of(review.or(work))?,
+            plan: name_of(plan.or(work))?,
+            work: name_of(work)?,
         })
     }
 
     pub fn of_role(&self, role: AgentRole) -> &str {
         match role {
-            AgentRole::Setup | AgentRole::Planner | AgentRole::Worker => &self.work,
+            AgentRole::Setup | AgentRole::Planner => &self.plan,
+            AgentRole::Worker => &self.work,
             AgentRole::Reviewer | AgentRole::FinalReview => &self.review,
         }
     }
@@ -61,7 +64,7 @@ impl Runtimes {
         if has_launched_an_agent(cx, ns, run_id)? {
             return Ok(());
         }
-        for name in [&self.work, &self.review] {
+        for name in [&self.plan, &self.work, &self.review] {
             let limitation = match job::runtime(cx, ns, Some(name))?.cost_reporting() {
                 CostReporting::Enforced => continue,
                 CostReporting::AtEnd => {

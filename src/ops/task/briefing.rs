@@ -9,12 +9,14 @@ use std::path::PathBuf;
 use super::diff::ShownDiff;
 use super::feedback::{Feedback, remark_on_pass};
 use crate::error::Result;
-use crate::model::attempt;
+use crate::model::attempt::{self, worker_summary};
 use crate::model::flag::{Flag, FlagKind};
+use crate::model::job::AgentRole;
 use crate::model::plan::Request;
 use crate::model::prompt::Prompt;
 use crate::model::text::{clip, fenced, short_list};
-use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, Task, Worker};
+use crate::model::{AgentId, Dag, DeclaredRoute, Namespace, NamespaceId, Task, Worker};
+use crate::ops::base::trust;
 use crate::ops::workspace::{self, WorktreeNotes};
 use crate::store::{Db, StoredDiff};
 
@@ -28,6 +30,8 @@ const MAX_LISTING_BYTES: usize = 200_000;
 const MAX_NOTE_BYTES: usize = 600;
 /// The number of flags that are listed.
 const MAX_FLAGS: usize = 50;
+/// The length at which a worker's account of its work is truncated.
+const MAX_ACCOUNT_BYTES: usize = 4_000;
 /// The number of dependencies that are described. Any others are only named.
 const MAX_DEPENDENCIES: usize = 12;
 /// The maximum number of knowledge entries, and of pitfalls, taken from the worker's handbook.
@@ -90,6 +94,10 @@ impl<'a> Assignment<'a> {
         );
         text.list("Questions and answers", answers(task));
         text.feedback("Why it came back", db, task, has_tools)?;
+        text.quote(
+            "The last worker's own account (unverified)",
+            &clip(&predecessors_account(db, task)?, MAX_ACCOUNT_BYTES),
+        );
         if let Some(red) = workspace::red_record(db, &self.dag)? {
             text.quote("The latest check of the DAG's branch", &red.detail);
         }
@@ -110,9 +118,10 @@ impl<'a> Assignment<'a> {
             "Never use `git stash`: all worktrees share one stash.",
         );
         text.list(
-            "Delivered by its dependencies",
+            "Already delivered (in the workers' own words)",
             dependency_summaries(db, task)?,
         );
+        text.not_checked(db, &task.namespace_id)?;
         text.list("From the handbook", lessons(db, task)?);
         text.list("If you are blocked", self.advice_when_blocked());
         let route = DeclaredRoute::of_task_or_worker(&task.metadata, &self.worker.profile.metadata);
@@ -201,10 +210,14 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
     text.goal(db, task)?;
     text.list("Questions and answers", answers(task));
     text.feedback("Why it was sent back before", db, task, has_tools)?;
-    if let Some(entry) = db.task_diary(&task.namespace_id, &task.id)?.last() {
+    let diary = db.task_diary(&task.namespace_id, &task.id)?;
+    if let Some(summary) = diary
+        .last()
+        .and_then(|entry| worker_summary(&entry.content))
+    {
         text.section(
             "The worker's own summary (verify it)",
-            &clip(&entry.content, 4 * MAX_NOTE_BYTES),
+            &clip(summary, MAX_ACCOUNT_BYTES),
         );
     }
     text.list(
@@ -255,7 +268,7 @@ pub fn for_reviewer(db: &Db, task: &Task, has_tools: bool) -> Result<String> {
 /// back.
 pub fn how_to_decide(task: &Task, agent_id: &AgentId) -> String {
     format!(
-        "\n\n## Decide\nIf it meets every criterion and you found no bug, call task_transition \
+        "\n\n## Decide\nIf it meets every criterion and you found no other fault, call task_transition \
          {{{}, transition: \"pass\", brief: true}}. Otherwise give transition: \"rework\" and a \
          reason that says what to change.",
         identifying_arguments(task, Some(agent_id))
@@ -297,7 +310,13 @@ impl Briefing {
 
     /// Appends a diff. If the diff is truncated, it adds `how_to_read_more` and the list of all
     /// changed files.
-    fn diff(&mut self, heading: &str, diff: ShownDiff, if_empty: &str, how_to_read_more: &str) {
+    pub(super) fn diff(
+        &mut self,
+        heading: &str,
+        diff: ShownDiff,
+        if_empty: &str,
+        how_to_read_more: &str,
+    ) {
         self.section(
             heading,
             if diff.text.is_empty() && !diff.is_truncated {
@@ -318,6 +337,15 @@ impl Briefing {
         let feedback = Feedback::read(db, task, has_tools)?;
         self.list(heading, feedback.reasons);
         self.list("Messages for you", feedback.messages);
+        Ok(())
+    }
+
+    /// Appends what the project's CI runs and its checks do not.
+    pub fn not_checked(&mut self, db: &Db, ns: &NamespaceId) -> Result<()> {
+        self.list(
+            "CI also runs these, but the checks do not (take care not to break them)",
+            &trust::stored(db, ns)?.review.not_checked,
+        );
         Ok(())
     }
 
@@ -344,11 +372,18 @@ impl Briefing {
         let goal = db
             .plan_goal(&task.namespace_id, &task.dag_id)?
             .unwrap_or_default();
-        self.quote("The goal that this task is one part of", &goal);
-        self.users_words(
-            &db.request(&task.namespace_id, &task.dag_id)?,
-            MAX_WORDS_BYTES,
-        );
+        // With `--quick`, the task consists of the user's words, which need not be said twice.
+        if goal.strip_prefix("# ") != Some(&task.title) {
+            self.quote("The goal that this task is one part of", &goal);
+        }
+        let mut request = db.request(&task.namespace_id, &task.dag_id)?;
+        let amendments = request.amendments.iter_mut().map(|it| &mut it.text);
+        for text in amendments.chain([&mut request.text]) {
+            if *text == task.description && text.len() > MAX_NOTE_BYTES {
+                *text = "[The text of the task above.]".into();
+            }
+        }
+        self.users_words(&request, MAX_WORDS_BYTES);
         Ok(())
     }
 
@@ -391,10 +426,29 @@ fn answers(task: &Task) -> impl Iterator<Item = String> {
     })
 }
 
+/// Returns what the task's previous worker said about its work, whether or not it was submitted.
+fn predecessors_account(db: &Db, task: &Task) -> Result<String> {
+    let attempts = db.attempts(&task.namespace_id, &task.id)?;
+    let workers = attempts
+        .into_iter()
+        .filter(|it| it.role == AgentRole::Worker);
+    let unsubmitted = workers.rev().take_while(|it| !it.is_submission());
+    let mut accounts = unsubmitted.map(|attempt| attempt.remarks.account);
+    if let Some(account) = accounts.find(|account| !account.is_empty()) {
+        return Ok(account);
+    }
+    let diary = db.task_diary(&task.namespace_id, &task.id)?;
+    let submitted = diary.last().and_then(|it| worker_summary(&it.content));
+    Ok(submitted.unwrap_or_default().to_owned())
+}
+
 /// Returns one line for each dependency, with its worker's summary and the files that it changed.
+/// A task that was added later also builds on the tasks that had landed by then.
 fn dependency_summaries(db: &Db, task: &Task) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for id in task.depends_on.iter().take(MAX_DEPENDENCIES) {
+    let landed = db.landed_before(task, MAX_DEPENDENCIES)?;
+    let landed = landed.iter().filter(|id| !task.depends_on.contains(id));
+    for id in task.depends_on.iter().chain(landed).take(MAX_DEPENDENCIES) {
         let Some(dependency) = db.find_task(&task.namespace_id, id)? else {
             continue;
         };
@@ -405,8 +459,8 @@ fn dependency_summaries(db: &Db, task: &Task) -> Result<Vec<String>> {
             (": ", diary.first()),
             (" Later: ", diary.get(1..).and_then(<[_]>::last)),
         ] {
-            if let Some(entry) = entry {
-                line.extend([prefix, &clip(entry.content.trim(), MAX_NOTE_BYTES)]);
+            if let Some(summary) = entry.and_then(|entry| worker_summary(&entry.content)) {
+                line.extend([prefix, &clip(summary.trim(), MAX_NOTE_BYTES)]);
             }
         }
         if let Some(remark) = remark_on_pass(db, &dependency)? {

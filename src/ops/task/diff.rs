@@ -8,10 +8,10 @@ use crate::error::{Code, Error, Result};
 use crate::git::{ChangedFile, Diff, Patch, Repo};
 use crate::model::task::go_keys;
 use crate::model::text::{cli_command, prefix};
-use crate::model::{CommitId, NamespaceId, State, Task, TaskId, Transition};
-use crate::ops::Context;
+use crate::model::{CommitId, Dag, NamespaceId, State, Task, TaskId, Transition};
 use crate::ops::base::page::{read_cursor, write_cursor};
 use crate::ops::base::project;
+use crate::ops::{Context, workspace};
 use crate::store::{Db, StoredDiff};
 
 /// The maximum size of the diff text in a briefing, a reply or one page.
@@ -113,6 +113,24 @@ pub(super) fn compute_since_review(
         false => repo.merge(&reviewed, base)?.tree.to_string(),
     };
     Ok(Some(compute(&repo.compare(&origin, commit, &[])?)?.0))
+}
+
+/// Returns what earlier workers have changed in the task's worktree, whether or not it is committed.
+/// A sync task has none, because its changes are those of the base.
+pub(super) fn work_so_far(repo: &Repo, dag: &Dag, task: &Task) -> Result<Option<ShownDiff>> {
+    let (_, worktree) = workspace::find_worktree(repo, task)?;
+    let head = worktree.head_commit()?;
+    let Some(fork) = workspace::fork_point(repo, dag, &head)?.filter(|_| !task.work.merges_base)
+    else {
+        return Ok(None);
+    };
+    // During a merge, the files contain the work of other tasks too.
+    let work = match worktree.is_merging() {
+        true => head.to_string(),
+        false => worktree.tree_of_work()?.to_string(),
+    };
+    let (diff, _) = compute(&repo.compare(&fork, &work, &[])?)?;
+    Ok(Some(ShownDiff::from(&diff)))
 }
 
 fn listing(files: &[ChangedFile]) -> String {

@@ -7,18 +7,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::model::attempt::worker_summary;
+use crate::model::attempt::{since_last_submission, worker_summary};
 use crate::model::cost::{Cost, RoleUsage};
 use crate::model::flag::Flag;
 use crate::model::job::AgentRole;
 use crate::model::phase::CountedDag;
-use crate::model::report::{ChangeSize, Report, TaskNote, TaskReport};
+use crate::model::plan::FinalReview;
+use crate::model::report::{ChangeSize, CheckReport, Report, TaskNote, TaskReport};
+use crate::model::verification::Requirement;
 use crate::model::{Dag, DagId, Namespace, NamespaceId, State, Task};
 use crate::ops::base::project;
 use crate::ops::base::trust::{self, TrustedConfig};
 use crate::ops::plan::dag::{self, DagReport};
 use crate::ops::plan::worker::Workload;
-use crate::ops::{Context, flags, landing};
+use crate::ops::{Context, flags, landing, workspace};
 use crate::sandbox::Status;
 use crate::store::{Db, TaskFilter};
 
@@ -41,11 +43,38 @@ pub struct DagReportReply {
     #[serde(flatten)]
     cost: Cost,
     usage: BTreeMap<AgentRole, RoleUsage>,
+    /// It is given together with `markdown`.
+    #[serde(flatten)]
+    verification: Option<Verification>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub markdown: Option<String>,
     /// The flags that hold for the DAG's whole branch. They are given together with `markdown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     flags: Option<Vec<Flag>>,
+}
+
+/// What has and has not been shown about a DAG's branch.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Verification {
+    /// What the branch does, if a final review has said so.
+    pub summary: Option<String>,
+    pub requirements: Vec<Requirement>,
+    pub notes: Vec<String>,
+    /// What the project's CI runs and the checks do not.
+    pub not_checked: Vec<String>,
+}
+
+impl Verification {
+    fn of(report: &Report) -> Self {
+        let review = report.final_review.iter();
+        Self {
+            summary: report.summary().map(Into::into),
+            not_checked: report.not_checked.clone(),
+            requirements: Vec::from_iter(review.flat_map(|it| it.assessment.requirements.clone())),
+            notes: report.notes.iter().map(|note| note.text.clone()).collect(),
+        }
+    }
 }
 
 /// Implements `dag_report`.
@@ -74,6 +103,7 @@ pub fn dag_report(cx: &Context, args: DagReportArgs) -> Result<DagReportReply> {
         counts,
         cost: spending.cost(),
         usage: spending.by_role,
+        verification: report.as_ref().map(Verification::of),
         markdown: report.as_ref().map(Report::to_markdown),
         flags: report.map(|report| report.flags),
     })
@@ -96,6 +126,7 @@ pub fn full_report(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Report>
         .ok()
         .unzip();
     Ok(Report {
+        checks: checks(cx, &namespace, change.as_ref())?,
         change,
         flags: flags.unwrap_or_default(),
         ..stored_report(cx, dag)?
@@ -109,11 +140,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
     cx.store.read(|db| {
         let config = trust::stored(db, ns)?;
         let plan = db.plan(ns, id)?.unwrap_or_default();
-        let checks = config
-            .review
-            .checks
-            .iter()
-            .filter_map(|name| config.operations.get(name));
+        let final_review = db.final_reviews(ns, id)?.pop();
         let mut tasks = db.tasks(ns, &TaskFilter::dag(id))?;
         tasks.sort_by_key(|task| {
             (
@@ -123,6 +150,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
         });
         let spending = db.spending_of_dag(ns, id)?;
         Ok(Report {
+            notes: current_notes(db, &dag, final_review.as_ref())?,
             dag,
             request: plan.request.text.clone(),
             amendments: plan.request.amendment_summaries(),
@@ -134,9 +162,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
                 .collect::<Result<_>>()?,
             change: None,
             flags: Vec::new(),
-            checks: checks
-                .filter_map(|check| shlex::try_join(check.run.iter().map(String::as_str)).ok())
-                .collect(),
+            checks: Vec::new(),
             not_checked: config.review.not_checked.clone(),
             flakes: db
                 .flakes(ns, id)?
@@ -146,8 +172,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
                     text: flake.name,
                 })
                 .collect(),
-            final_review: db.final_reviews(ns, id)?.pop(),
-            concerns: dag::concerns(db, ns, id)?,
+            final_review,
             questions: tasks
                 .iter()
                 .filter_map(|task| Some(remark(task, task.open_question()?.to_owned())))
@@ -155,6 +180,45 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             cost: spending.cost(),
             usage: spending.by_role,
         })
+    })
+}
+
+/// Returns the final review's notes, and what was said about each task's latest submission unless
+/// that review has seen it. The review has kept whatever still matters of the rest.
+fn current_notes(db: &Db, dag: &Dag, review: Option<&FinalReview>) -> Result<Vec<TaskNote>> {
+    let of_review = review.iter().flat_map(|review| &review.assessment.notes);
+    let of_review = of_review.map(|text| TaskNote {
+        task_id: None,
+        text: text.clone(),
+    });
+    let of_tasks = dag::task_notes(db, dag, |attempts| {
+        let latest = since_last_submission(attempts);
+        let seen =
+            latest.partition_point(|it| review.is_some_and(|review| it.started_at < review.at));
+        &latest[seen..]
+    })?;
+    Ok(of_review.chain(of_tasks).collect())
+}
+
+/// Returns the project's checks, with their results on the tip of the DAG's branch.
+fn checks(
+    cx: &Context,
+    namespace: &Namespace,
+    change: Option<&ChangeSize>,
+) -> Result<Vec<CheckReport>> {
+    let tree = change.map(|change| project::repo(cx, namespace)?.tree_of(&change.commit));
+    let tree = tree.transpose()?;
+    cx.store.read(|db| {
+        let config = trust::stored(db, &namespace.id)?;
+        let results = workspace::check_results(db, &namespace.id, tree.as_ref())?;
+        let report = |result: workspace::CheckResult| {
+            let words = &config.operations.get(&result.name)?.run;
+            Some(CheckReport {
+                command: shlex::try_join(words.iter().map(String::as_str)).ok()?,
+                passed: result.passed,
+            })
+        };
+        Ok(results.into_iter().filter_map(report).collect())
     })
 }
 

@@ -34,7 +34,7 @@ pub struct DagReview {
     /// The workflow run that holds the DAG. While it does, the DAG can be merged only through it.
     pub holding_run: Option<String>,
     pub goal: String,
-    /// The latest review of the whole DAG by an agent.
+    /// The latest review of the whole DAG by an agent, with its summary and its requirements.
     pub verdict: Option<FinalReview>,
     /// Whether a run would now start the final review.
     pub awaits_final_review: bool,
@@ -42,7 +42,8 @@ pub struct DagReview {
     pub tasks_total: usize,
     /// The number of cancelled tasks.
     pub cancelled: usize,
-    pub concerns: Vec<TaskNote>,
+    /// The final review's notes, and the notes and concerns about the work that it has not seen.
+    pub notes: Vec<TaskNote>,
     /// The checks that failed and then passed when repeated.
     pub flakes: Vec<TaskNote>,
     /// The workers' questions that have no answer yet.
@@ -115,7 +116,7 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
             .filter(|task| is_cancelled(task))
             .count(),
         tasks: truncate_list(report.tasks, is_cancelled),
-        concerns: report.concerns,
+        notes: report.notes,
         flakes: report.flakes,
         questions: report.questions,
         cost: report.cost,

@@ -100,7 +100,7 @@ pub(super) fn awaits_final_review(cx: &Context, namespace: &Namespace, dag: &Dag
             })?;
     Ok(is_candidate
         && matches!(
-            final_review::standing(cx, namespace, dag),
+            final_review::standing(cx, namespace, dag, false),
             Ok(Standing::Due(_))
         ))
 }

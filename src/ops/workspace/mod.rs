@@ -24,8 +24,8 @@ pub use branch::{
 };
 pub use catch_up::mark_failed;
 pub use checks::{
-    Blame, CheckFailure, CheckLock, CheckResult, Checked, Checks, Feedback, Recheck, Verified,
-    check_branch, check_results, recheck_red_branches, red_record,
+    Blame, CheckFailure, CheckLock, CheckResult, Checked, Checks, EvidenceRun, Feedback, Recheck,
+    Verified, check_branch, check_results, recheck_red_branches, red_record,
 };
 pub use cleanup::{
     Removal, clean_up, clean_up_locked, remove_check_worktree, remove_worktree, rescue_folder_name,

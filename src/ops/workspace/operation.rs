@@ -87,6 +87,25 @@ pub fn command(
         .map(|(command, _)| command)
 }
 
+/// Builds the command that runs `line` with `sh -c` in the sandbox, in the same way as a check.
+pub fn shell_command(
+    cx: &Context,
+    config: &TrustedConfig,
+    line: &str,
+    timeout: Duration,
+    site: &Site,
+) -> Result<process::Command> {
+    let operation = Operation {
+        run: ["sh", "-c", line].map(String::from).into(),
+        timeout_seconds: timeout.as_secs(),
+        external: false,
+        inputs: Vec::new(),
+        sandbox: Some(true),
+    };
+    command_and_environment(cx, config, &operation, site, Access::Worktree)
+        .map(|(command, _)| command)
+}
+
 fn command_and_environment(
     cx: &Context,
     config: &TrustedConfig,

@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,7 @@ pub fn play(
     pace: Duration,
 ) -> Result<String> {
     let scenario = Scenario::load()?;
-    let FinalReview { flaw, praise } = &scenario.final_review;
+    let flaw = &scenario.final_review.flaw;
     let task = scenario
         .tasks
         .iter()
@@ -37,7 +38,7 @@ pub fn play(
         (AgentRole::Planner, _) => Ok(scenario.plan()),
         (AgentRole::Reviewer, Some(task)) => Ok(review(task.flaw.as_ref(), &task.praise, worktree)),
         // The final review is a reviewer without a task.
-        _ if task_id.is_empty() => Ok(review(Some(flaw), praise, worktree)),
+        _ if task_id.is_empty() => Ok(final_review(&scenario.final_review, briefing)),
         // The only task outside the plan is the one for the final review's findings.
         _ if !briefing.contains(&flaw.objection) => Err(Error::invalid(
             format!("The script has no task {task_id:?}."),
@@ -52,6 +53,31 @@ fn review(flaw: Option<&Flaw>, praise: &str, worktree: &Path) -> String {
     match flaw.filter(|flaw| !is_applied(&flaw.fix, worktree)) {
         Some(flaw) => json!({ "decision": "rework", "reason": flaw.objection }),
         None => json!({ "decision": "pass", "reason": praise }),
+    }
+    .to_string()
+}
+
+/// Passes the branch, unless the briefing says that its evidence has just failed.
+fn final_review(script: &FinalReview, briefing: &str) -> String {
+    let node = Command::new("node").arg("--version").output();
+    let has_node = node.is_ok_and(|output| output.status.success());
+    let requirements = script.requirements.iter().map(|it| {
+        let command = if has_node {
+            &it.command
+        } else {
+            &it.without_node
+        };
+        json!({"requirement": it.requirement, "command": command})
+    });
+    match briefing.contains("\n## Evidence failed\n") {
+        true => json!({"decision": "rework", "reason": script.flaw.objection}),
+        false => json!({
+            "decision": "pass",
+            "reason": script.praise,
+            "summary": script.summary,
+            "requirements": Vec::from_iter(requirements),
+            "notes": script.notes,
+        }),
     }
     .to_string()
 }

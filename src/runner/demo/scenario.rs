@@ -27,6 +27,17 @@ pub struct Scenario {
 pub struct FinalReview {
     pub flaw: Flaw,
     pub praise: String,
+    pub summary: String,
+    pub requirements: Vec<Requirement>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Requirement {
+    pub requirement: String,
+    pub command: Option<String>,
+    /// The command for a machine that has no Node.js.
+    pub without_node: Option<String>,
 }
 
 #[derive(Deserialize)]

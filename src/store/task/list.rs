@@ -4,7 +4,9 @@ use rusqlite::{ToSql, params, params_from_iter};
 
 use super::{TASK_LINE_COLUMNS, read_task, read_task_line};
 use crate::error::Result;
-use crate::model::{Counts, DagId, NamespaceId, Stage, State, Tally, Task, TaskLine, WorkerId};
+use crate::model::{
+    Counts, DagId, NamespaceId, Stage, State, Tally, Task, TaskId, TaskLine, WorkerId,
+};
 use crate::store::Db;
 use crate::store::column::{Json, sql_limit};
 
@@ -93,6 +95,20 @@ impl TaskFilter {
 }
 
 impl Db<'_> {
+    /// Returns the tasks of the same DAG that had landed when `task` was created, latest first.
+    pub fn landed_before(&self, task: &Task, limit: usize) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id FROM tasks INDEXED BY tasks_landed
+                   WHERE namespace_id = ? AND dag_id = ? AND state = 'done' AND updated_at < ?
+                   ORDER BY updated_at DESC LIMIT ?";
+        let values = params![
+            task.namespace_id,
+            task.dag_id,
+            task.created_at,
+            limit as i64
+        ];
+        self.query_all(sql, values, |row| row.get("id"))
+    }
+
     /// Calls `visit` with each matching task whose id sorts after `after`, in id order, until
     /// `visit` returns false.
     pub fn each_task(

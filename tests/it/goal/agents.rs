@@ -16,6 +16,7 @@ pub const HANG: &str =
 pub struct Agents<'a> {
     pub planner: &'a str,
     pub worker: &'a str,
+    pub reviewer: &'a str,
     pub final_review: &'a str,
 }
 
@@ -24,6 +25,7 @@ impl Default for Agents<'_> {
         Self {
             planner: r#"cat "$NOTES/plan""#,
             worker: WRITE,
+            reviewer: PASS,
             final_review: PASS,
         }
     }
@@ -40,6 +42,7 @@ impl Agents<'_> {
         let Self {
             planner,
             worker,
+            reviewer,
             final_review,
         } = self;
         f.write(&f.dir, &[("notes/plan", PLAN)]);
@@ -52,7 +55,7 @@ cat > "$NOTES/$ROLE-$ATTEMPT"
 case $ROLE in
 planner) {planner};;
 worker) {worker};;
-reviewer) {PASS};;
+reviewer) {reviewer};;
 final) {final_review};;
 esac"#,
             f.dir.display()

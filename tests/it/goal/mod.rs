@@ -13,8 +13,11 @@ mod plan_files;
 mod planner;
 mod plans;
 mod prompts;
+mod quick;
+mod roles;
 mod setup_agent;
 mod steering;
+mod verification;
 
 use crate::support::*;
 

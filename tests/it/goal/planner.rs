@@ -223,6 +223,7 @@ fn usage_is_reported_by_role_and_includes_the_planner() {
     let usage =
         r#""input_tokens": 10, "cached_input_tokens": 200, "output_tokens": 3, "cost_usd": 0.5"#;
     let f = Agents {
+        reviewer: PASS,
         planner: &format!(r#"cat "$NOTES/plan"; echo '{{{usage}}}'"#),
         worker: &format!("{WRITE}; echo '{{{usage}}}'"),
         final_review: &format!(r#"echo '{{"decision": "pass", {usage}}}'"#),

@@ -16,7 +16,8 @@ fn the_demo_goes_from_a_sentence_to_a_merge_through_a_rework_and_a_conflict() {
         "sent back",
         "conflict",
         "tags-findings",
-        "**Passed**",
+        "The evidence fails for: Find notes by tag or word",
+        "**Passed:** Find notes by tag or word",
         "Merged into main",
         "commands/search.js",
     ] {

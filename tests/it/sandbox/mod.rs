@@ -2,6 +2,7 @@
 #![cfg(any(target_os = "linux", target_os = "macos"))]
 
 mod agents;
+mod evidence;
 mod git;
 mod operations;
 mod unconfined;

@@ -76,7 +76,10 @@ fn a_gutted_check_reaches_the_reviewer_the_report_and_the_merge_prompt() {
     assert_eq!(column(&flags, "kind"), ["check_config", "tests_skipped"]);
     assert_eq!(column(&flags, "path"), ["gate.sh", "test_sum.py"]);
     assert_eq!(flags[1]["line"], 5);
-    assert!(f.cli_ok(&["dag", "report"]).contains("- `test_sum.py:5`: "));
+    assert!(
+        f.cli_ok(&["dag", "report"])
+            .contains("**Flagged:** `test_sum.py:5`: ")
+    );
     assert!(
         f.cli_ok(&["dag", "merge", "--yes"])
             .contains("test_sum.py:5")

@@ -60,7 +60,11 @@ fn a_task_that_changed_nothing_is_reported_so_everywhere() {
     }
     assert!(printed(&f, &["status"]).contains("2 changed nothing"));
     let report = printed(&f, &["dag", "report"]);
-    assert_eq!(report.matches("changed nothing").count(), 2, "{report}");
+    assert_eq!(
+        report.matches("A task changed nothing").count(),
+        2,
+        "{report}"
+    );
     assert!(printed(&f, &["dag", "merge"]).contains("changed nothing: idle, undid"));
 }
 

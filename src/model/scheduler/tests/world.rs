@@ -381,6 +381,8 @@ fn failed(reason: &str, kind: FailureKind) -> JobFailure {
 
 fn passed_review() -> FinalReview {
     FinalReview {
+        assessment: Default::default(),
+        is_task_review: false,
         commit: "tip".into(),
         passed: true,
         task_id: None,

@@ -1,10 +1,13 @@
 //! Lookups and guards about DAGs that other operations share.
 
+use std::collections::HashSet;
+
 use crate::error::{Code, Error, Result};
+use crate::model::attempt::Attempt;
 use crate::model::phase::CountedDag;
 use crate::model::report::TaskNote;
 use crate::model::text::short_list;
-use crate::model::{Dag, DagId, DagStatus, NamespaceId, State, attempt};
+use crate::model::{Dag, DagId, DagStatus, NamespaceId, State};
 use crate::store::Db;
 
 /// Returns a DAG together with the counts of its tasks.
@@ -109,29 +112,38 @@ pub fn named_or_default(
         .ok_or_else(none_open)
 }
 
-/// Returns the concerns that the DAG's workers reported, ordered by task. Cancelled tasks are left
-/// out.
-pub fn concerns(db: &Db, ns: &NamespaceId, id: &DagId) -> Result<Vec<TaskNote>> {
-    let mut attempts = db.attempts_of_dag(ns, id)?;
-    let mut remarks = Vec::new();
+/// Returns the workers' concerns and the reviewers' notes, ordered by task. `select` chooses among
+/// each task's attempts. Cancelled tasks are left out.
+pub fn task_notes(
+    db: &Db,
+    dag: &Dag,
+    select: impl Fn(&[Attempt]) -> &[Attempt],
+) -> Result<Vec<TaskNote>> {
+    let ns = &dag.namespace_id;
+    let mut attempts = db.attempts_of_dag(ns, &dag.id)?;
+    let mut notes = Vec::new();
     attempts.sort_by(|a, b| a.subject.cmp(&b.subject));
     for task_attempts in attempts.chunk_by(|a, b| a.subject == b.subject) {
         let Some(task_id) = task_attempts[0].subject.task_id() else {
             continue;
         };
-        if db
-            .task_state_and_dag(ns, task_id)?
-            .is_some_and(|(state, _)| state != State::Cancelled)
-        {
-            remarks.extend(
-                attempt::concerns(task_attempts)
-                    .into_iter()
-                    .map(|text| TaskNote {
-                        task_id: Some(task_id.clone()),
-                        text,
-                    }),
-            );
+        let state = db.task_state_and_dag(ns, task_id)?;
+        if state.is_none_or(|(state, _)| state == State::Cancelled) {
+            continue;
         }
+        let texts = select(task_attempts).iter().flat_map(|attempt| {
+            let of_reviewer = attempt.verdict.iter().flat_map(|it| &it.assessment.notes);
+            attempt.remarks.concerns.iter().chain(of_reviewer)
+        });
+        let mut seen = HashSet::new();
+        notes.extend(
+            texts
+                .filter(|text| seen.insert(*text))
+                .map(|text| TaskNote {
+                    task_id: Some(task_id.clone()),
+                    text: text.clone(),
+                }),
+        );
     }
-    Ok(remarks)
+    Ok(notes)
 }

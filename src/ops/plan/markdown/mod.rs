@@ -51,6 +51,9 @@ pub struct PlanArgs {
     /// built.
     #[serde(skip)]
     pub will_run: bool,
+    /// Whether `--quick` wrote the plan. Its text was then never meant to be read as a plan.
+    #[serde(skip)]
+    pub is_quick: bool,
 }
 
 /// Stores a plan for the tool `dag_plan`.
@@ -96,7 +99,8 @@ pub fn store_from(cx: &Context, args: &PlanArgs, origin: Origin) -> Result<PlanO
             }))
         })?;
         if let Some(outcome) = stored {
-            plan.warnings.iter().for_each(|warning| cx.warn(warning));
+            let warnings = plan.warnings.iter().filter(|_| !args.is_quick);
+            warnings.for_each(|warning| cx.warn(warning));
             return Ok(outcome);
         }
     }

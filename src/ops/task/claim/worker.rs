@@ -10,7 +10,8 @@ use crate::model::{State, Task, TaskId};
 use crate::ops::base::locks::CheckoutLock;
 use crate::ops::base::project;
 use crate::ops::situation::ProjectFacts;
-use crate::ops::task::briefing::{Assignment, how_to_submit};
+use crate::ops::task::briefing::{Assignment, Briefing, how_to_submit};
+use crate::ops::task::diff::work_so_far;
 use crate::ops::task::start::{Preparation, PrepareError, facts_for_start, guard_startable};
 use crate::ops::workspace::PrepareMode;
 use crate::store::Db;
@@ -173,6 +174,16 @@ fn start(
     let briefing = cx
         .store
         .read(|db| assignment.for_worker(db, &worktree_state, *has_tools))?;
+    let mut briefing = Briefing(briefing);
+    let history = cx.store.read(|db| db.history(&namespace.id, &task.id))?;
+    let starts = history.iter().filter(|it| it.to_state == State::Executing);
+    // The diff only saves the worker some time, so a failure to read it does not stop the claim.
+    if starts.count() > 1
+        && let Ok(Some(diff)) = work_so_far(repo, &assignment.dag, &task)
+    {
+        let heading = "The work so far, which is in your worktree";
+        briefing.diff(heading, diff, "", "Read the rest in the worktree");
+    }
     let final_section = how_to_submit(&task, Some(agent));
-    Ok(claimant.claimed(task, briefing, &final_section, resumed))
+    Ok(claimant.claimed(task, briefing.0, &final_section, resumed))
 }

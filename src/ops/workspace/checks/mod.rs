@@ -13,6 +13,7 @@
 
 mod blame;
 mod clean_run;
+mod evidence;
 mod feedback;
 mod health;
 
@@ -23,6 +24,7 @@ use sha2::{Digest, Sha256};
 
 pub use blame::Blame;
 pub use clean_run::{Checked, Verified};
+pub use evidence::EvidenceRun;
 pub use feedback::Feedback;
 pub use health::{Recheck, check_branch, recheck_red_branches, red_record};
 

@@ -49,6 +49,8 @@ pub struct RenderedReview {
     refusal: Option<ErrorDetails>,
     goal_html: String,
     verdict_html: String,
+    /// The final review's summary of the branch.
+    summary_html: String,
     /// The agents' summaries of their work, with one item for each of `tasks`.
     #[serde(rename = "accounts_html")]
     summaries_html: Vec<String>,
@@ -57,8 +59,10 @@ pub struct RenderedReview {
 pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
     let mut review = views::dag_review(cx, &args.project, &args.dag)?;
     let render_note = |text: &str| markdown::render(text, Newlines::Break);
+    let summary = review.verdict.as_ref().map(|it| &*it.assessment.summary);
     Ok(RenderedReview {
         refusal: review.proposal.refusal.take().map(Into::into),
+        summary_html: markdown::render(summary.unwrap_or_default(), Newlines::Space),
         goal_html: markdown::render(&review.goal, Newlines::Space),
         verdict_html: review
             .verdict

@@ -48,7 +48,7 @@ const STANDING_BY_STATE = {
  * Renders the verdict of the agent that reviewed the whole DAG, if there is one.
  * @param {RenderedReview} review
  */
-function finalReviewPanel({ verdict, verdict_html, commit }) {
+function finalReviewPanel({ verdict, verdict_html, summary_html, commit }) {
   if (!verdict) return nothing;
   const tone = verdict.passed ? "done" : "rework";
   const heading = verdict.passed ? "Passed" : "Asked for changes";
@@ -61,7 +61,8 @@ function finalReviewPanel({ verdict, verdict_html, commit }) {
       <span class="badge" data-tone=${tone}>${heading}</span>
       <span class="muted">${reviewedCommit}</span>
     </p>
-    ${prose(verdict_html)}
+    ${prose(verdict_html)} ${summary_html ? prose(summary_html) : nothing}
+    ${verdict.requirements?.map((it) => html`<p><b>${it.status}:</b> ${it.requirement}</p>`)}
   </div>`;
   return panel("Final review", body);
 }
@@ -210,7 +211,7 @@ export class DagChanges {
         : nothing,
       finalReviewPanel(review),
       listPanel("Open questions", review.questions.map(taskNoteRow)),
-      listPanel("The workers' concerns", review.concerns.map(taskNoteRow)),
+      listPanel("Notes and concerns", review.notes.map(taskNoteRow)),
       listPanel("What the tasks delivered", taskRows(), review.tasks_total),
       listPanel("Commits", commitRows(), review.commits_total),
       diffView?.view(diffOptions),
