@@ -9,6 +9,7 @@ mod bt;
 mod cli;
 mod config;
 mod error;
+mod forge;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod git;

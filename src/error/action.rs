@@ -82,6 +82,19 @@ pub enum Action {
     CloseDag {
         dag_id: String,
     },
+    /// Run `agentflow pr` with these flags.
+    PushDag {
+        dag_id: String,
+        draft: bool,
+        watch: bool,
+        yes: bool,
+    },
+
+    RunBacklog,
+    /// Answer the question that a backlog goal's planner asked.
+    AnswerGoal {
+        goal_id: String,
+    },
 
     StartWorkflow {
         workflow_id: String,
@@ -151,6 +164,19 @@ impl Action {
             Self::SyncDag { dag_id } => plain("dag sync", dag_id),
             Self::AcceptRewrite { dag_id } => cli_command("dag sync", dag_id, "--accept-rewrite"),
             Self::CloseDag { dag_id } => plain("dag close", dag_id),
+            Self::PushDag {
+                dag_id,
+                draft,
+                watch,
+                yes,
+            } => {
+                let flags = [(draft, "--draft"), (watch, "--watch"), (yes, "--yes")];
+                let given = flags.iter().filter(|(is_set, _)| **is_set);
+                let given = Vec::from_iter(given.map(|(_, flag)| *flag));
+                cli_command("pr", dag_id, &given.join(" "))
+            }
+            Self::RunBacklog => "agentflow run --backlog".into(),
+            Self::AnswerGoal { goal_id } => plain("goal answer", goal_id) + " ANSWER",
             Self::StartWorkflow { workflow_id, on } => {
                 let target = match on {
                     WorkflowTarget::Task(id) => format!("--task={}", shell_quote(id)),
@@ -195,6 +221,9 @@ impl Action {
             | Self::ReleaseStop
             | Self::RunDag { .. }
             | Self::RunGoal
+            | Self::PushDag { .. }
+            | Self::RunBacklog
+            | Self::AnswerGoal { .. }
             | Self::AmendDag { .. }
             | Self::ReleaseHold { .. }
             | Self::ApproveStep { .. } => return None,

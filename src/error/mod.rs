@@ -45,6 +45,8 @@ pub enum Code {
     CheckFailed,
     MergeConflict,
     Git,
+    /// The service that hosts pull requests, or the `gh` program, has failed.
+    Forge,
     ConfigInvalid,
     /// The user has not approved the commands in `agentflow.toml`.
     ConfigUntrusted,

@@ -171,8 +171,8 @@ impl Git {
 
     /// Prepares the command to run the user's hooks: allows network access, and sets the watcher.
     ///
-    /// Hooks inherit git's environment and may need the network, although agentflow itself never
-    /// uses it.
+    /// Hooks inherit git's environment and may need the network. agentflow itself uses it only in
+    /// `remote`.
     pub fn for_hooks(self, watcher: Watcher) -> Self {
         Self {
             offline: false,

@@ -52,7 +52,7 @@ pub(super) fn diagnose(message: String, complaint: &str) -> Error {
         Action::Repeat.after("Give this user write access to the repository and its worktrees")
     } else if mentions(&["' not allowed", "promisor remote"]) {
         Action::Repeat
-            .after("agentflow does not use the network. Fetch the missing objects with git")
+            .after("agentflow does not fetch objects on demand. Fetch the missing objects with git")
     } else {
         return Error {
             is_missing_object: mentions(&MISSING_OBJECT_PHRASES),

@@ -36,6 +36,7 @@ mod originals;
 mod pruned;
 mod recovery;
 mod refs;
+mod remote;
 mod repo;
 mod sandbox_state;
 mod search;
@@ -57,6 +58,7 @@ pub use history::MergeResult;
 pub use lock::Lock;
 pub use names::{check_branch_name, safe_name};
 pub use pruned::retry_if_object_pruned;
+pub use remote::Remotes;
 pub use repo::Repo;
 pub use sandbox_state::SandboxSettings;
 pub use worktree::{

@@ -199,7 +199,7 @@ impl Repo {
             .confined(self.confine(subcommand, None))
     }
 
-    fn unconfined_git(&self, args: &[&str]) -> Git {
+    pub(super) fn unconfined_git(&self, args: &[&str]) -> Git {
         let git = Git::new(&self.root, args).redacting(self.secrets());
         // A command may have changed a worktree's `.git` file since it was opened.
         match self.source.is_some() && self.git_dir != self.common_dir {

@@ -253,4 +253,6 @@ pub enum DagProblemKind {
     Halted,
     /// The last attempt to merge the DAG into its base branch failed.
     Unmergeable,
+    /// `agentflow pr` needs a person. The next such command clears this problem.
+    PullRequest,
 }

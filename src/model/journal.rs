@@ -139,6 +139,8 @@ pub enum Action {
     /// The DAG's branch was merged into the base branch.
     Merged,
     Closed,
+    /// The DAG's branch was pushed for its pull request.
+    Pushed,
     RunStarted,
     /// An outage began, and agentflow is waiting for it to end.
     Waited,

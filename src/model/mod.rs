@@ -27,6 +27,7 @@ pub mod phase;
 pub mod plan;
 pub mod prompt;
 pub mod provenance;
+pub mod pull_request;
 pub mod report;
 mod report_markdown;
 mod route;

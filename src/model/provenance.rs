@@ -115,7 +115,7 @@ fn origins(
             continue;
         };
         submitted.insert(&review.commit, (&task.id, review));
-        let reviewed = match review.base.as_ref().or(task.work.start_commit.as_ref()) {
+        let mut reviewed = match review.base.as_ref().or(task.work.start_commit.as_ref()) {
             Some(base) => commits_between(commits, &index_by_id, base, &review.commit),
             // The Go release did not record where a task's commits begin.
             None => index_by_id
@@ -124,6 +124,11 @@ fn origins(
                 .into_iter()
                 .collect(),
         };
+        // The reviewer of a sync task sees only how the merge was resolved, not what it brings in.
+        if let Some((base, incoming)) = review.base.as_ref().zip(task.work.base_to_merge.as_ref()) {
+            let merged = commits_between(commits, &index_by_id, base, incoming);
+            reviewed.retain(|index| !merged.contains(index));
+        }
         let squash = review
             .squash
             .as_ref()

@@ -17,6 +17,7 @@ pub mod job;
 pub mod landing;
 pub mod memory;
 pub mod plan;
+pub mod pull_request;
 pub mod run;
 pub mod situation;
 pub mod task;

@@ -54,6 +54,8 @@ pub enum Event {
     Staying(Vec<RunInboxItem>),
     /// The workers' open questions. This is sent after each snapshot.
     Questions(Vec<Question>),
+    /// A sentence about a pull request or the backlog.
+    News(String),
     Warning(String),
     Progress(Progress),
     /// Sent several times a second.
@@ -80,6 +82,9 @@ pub struct Summary {
     /// The final review that allows the run to end as done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub final_review: Option<FinalReview>,
+    /// The address of the pull request, after `--pr`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
     /// Whether the DAG has been merged or closed.
     #[serde(skip)]
     pub has_ended: bool,

@@ -3,7 +3,10 @@
 //! This module makes no decisions. `model::scheduler` makes them, and `ops::job` performs the jobs.
 //! `driver` connects the two with threads and a clock, and `jobs` is what a job's thread does.
 //! `planning` drives a goal, and `reporter` keeps the records of a DAG's run.
+//!
+//! `backlog` and `pull_request` start several runs: one for each goal, and one for each round.
 
+mod backlog;
 pub mod demo;
 mod driver;
 mod event;
@@ -11,6 +14,7 @@ mod jobs;
 mod notifier;
 mod options;
 mod planning;
+mod pull_request;
 mod reporter;
 
 use crate::error::Result;
@@ -24,9 +28,11 @@ use reporter::Reporter;
 
 pub use crate::model::scheduler::Ending;
 pub use crate::ops::run::Progress;
+pub use backlog::{BacklogOptions, BacklogSummary, run_backlog};
 pub use event::{Event, RunInboxItem, Summary};
 pub use options::{Interrupt, Options};
 pub use planning::{Drafted, Goal, draft};
+pub use pull_request::{Confirm, PushOptions, PushSummary, WatchOptions, push};
 
 /// Runs a DAG until it is done, needs a person or is interrupted. `tell` receives the progress.
 pub fn run(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::model::journal::Actor;
@@ -14,6 +14,7 @@ use crate::ops::{Call, Context, Listener};
 use crate::roles::Trees;
 
 /// The options of a run. Most of them are flags of `agentflow run`.
+#[derive(Clone)]
 pub struct Options {
     pub namespace_id: NamespaceId,
     /// Identifies the run's attempts. Everything that runs with the same id shares one budget.
@@ -76,15 +77,45 @@ impl Options {
 
 /// A flag that any thread can raise. The run then ends its agents and returns.
 #[derive(Clone, Default)]
-pub struct Interrupt(Arc<AtomicBool>);
+pub struct Interrupt {
+    flag: Arc<AtomicBool>,
+    parent: Option<Arc<Interrupt>>,
+}
 
 impl Interrupt {
+    const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
     pub fn raise(&self) {
-        self.0.store(true, Ordering::SeqCst);
+        self.flag.store(true, Ordering::SeqCst);
     }
 
     pub fn is_raised(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
+        self.flag.load(Ordering::SeqCst) || self.parent.as_ref().is_some_and(|it| it.is_raised())
+    }
+
+    /// Returns a flag that follows this one, and that can also be raised by itself. A run raises its
+    /// flag to end its own jobs, which must not end the command that started it.
+    fn child(&self) -> Self {
+        Self {
+            flag: Arc::default(),
+            parent: Some(Arc::new(self.clone())),
+        }
+    }
+
+    /// Sleeps for `duration`, or until the flag is raised.
+    pub(super) fn sleep(&self, duration: Duration) {
+        let started = Instant::now();
+        while !self.is_raised() && started.elapsed() < duration {
+            std::thread::sleep(Self::POLL_INTERVAL);
+        }
+    }
+
+    /// Returns a context that acts as the runner, and whose commands end when the flag is raised.
+    pub(super) fn runner_context(&self, cx: &Context) -> Context {
+        cx.acting_as(Actor::Runner).for_call(Call {
+            listener: Some(Arc::new(self.clone())),
+            ..Call::default()
+        })
     }
 }
 
@@ -112,15 +143,13 @@ pub(super) struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(cx: &Context, options: &'a Options, interrupt: &Interrupt) -> Result<Self> {
         let ns = &options.namespace_id;
-        let cx = cx.acting_as(Actor::Runner).for_call(Call {
-            listener: Some(Arc::new(interrupt.clone())),
-            ..Call::default()
-        });
+        let interrupt = interrupt.child();
+        let cx = interrupt.runner_context(cx);
         let work = options.runtime.as_deref();
         Ok(Self {
             runtimes: Runtimes::choose(&cx, ns, work, options.review_runtime.as_deref())?,
             reviewer: run::reviewer_persona(&cx, ns, options.reviewer.as_ref())?,
-            interrupt: interrupt.clone(),
+            interrupt,
             options,
             cx,
         })

@@ -259,6 +259,7 @@ impl<'a> Reporter<'a> {
                 Some(Standing::Settled(review)) => Some(review),
                 _ => None,
             },
+            pull_request: None,
             has_ended: self.observer.has_ended,
             amendments: self.observer.amendments,
         })

@@ -155,6 +155,13 @@ impl Db<'_> {
         self.spending("namespace_id = ? AND run_id = ?", params![ns, run_id])
     }
 
+    /// Sums up the agents of the `run --backlog` commands that share the current budget.
+    pub fn spending_of_backlog(&self, ns: &NamespaceId) -> Result<Spending> {
+        let condition = "namespace_id = ?1
+                         AND run_id IN (SELECT run_id FROM backlog_runs WHERE namespace_id = ?1)";
+        self.spending(condition, [ns])
+    }
+
     pub fn spending_of_dag(&self, ns: &NamespaceId, dag: &DagId) -> Result<Spending> {
         self.spending("namespace_id = ? AND dag_id = ?", params![ns, dag])
     }

@@ -75,6 +75,16 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
+    pub fn add_backlog_run(&self, ns: &NamespaceId, run_id: &str) -> Result<()> {
+        let sql = "INSERT INTO backlog_runs VALUES (?, ?)";
+        self.execute(sql, params![ns, run_id]).map(drop)
+    }
+
+    pub fn clear_backlog_runs(&self, ns: &NamespaceId) -> Result<()> {
+        let sql = "DELETE FROM backlog_runs WHERE namespace_id = ?";
+        self.execute(sql, [ns]).map(drop)
+    }
+
     /// Inserts the goal, or updates it if it exists.
     pub fn save_goal(&self, goal: &Goal) -> Result<()> {
         self.execute(

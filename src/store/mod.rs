@@ -28,6 +28,7 @@ mod open;
 pub mod overview;
 mod plan;
 mod pool;
+mod pull_request;
 mod running;
 mod task;
 mod trust;

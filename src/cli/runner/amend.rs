@@ -1,20 +1,18 @@
 //! The `agentflow amend` command, which adds to the user's words, has the plan revised, and runs the
 //! DAG.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::json;
 
 use super::amending::show_outcome;
-use super::flags::read_document;
-use super::run::{RunFlags, Session};
+use super::flags::read_words;
+use super::run::{PushFlag, RunFlags, Session};
 use crate::cli::terminal::{bold, plain, print, print_json};
-use crate::error::{Error, Result};
-use crate::model::text::shell_quote;
+use crate::error::Result;
 use crate::ops::Context;
 use crate::ops::base::locks::AmendmentLock;
-use crate::ops::base::project;
 use crate::ops::plan::dag::{self, DefaultDag};
 use crate::ops::plan::markdown::amend;
 
@@ -37,24 +35,20 @@ pub struct Args {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
+    push: PushFlag,
+    #[command(flatten)]
     run: RunFlags,
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     cx.guard_not_spawned("amend a DAG")?;
+    let cx = &args.push.apply(cx);
     let namespace = args.run.project.resolve(cx)?;
     let ns = namespace.id.clone();
     let dag = cx
         .store
         .read(|db| dag::named_or_default(db, &ns, args.dag.as_deref(), DefaultDag::Open))?;
-    // A file may be a log with secrets in it, and its text ends up in a report that is published.
-    let read =
-        |path: &Path| read_document(path).map(|text| project::secrets(&namespace).redact(&text));
-    let text = match (args.file, args.text.unwrap_or_default()) {
-        (Some(path), _) => read(&path)?,
-        (None, text) if text == "-" => read(text.as_ref())?,
-        (None, text) => reject_file_name(text)?,
-    };
+    let text = read_words(&namespace, args.text, args.file)?;
     let mut session = Session::new(cx, args.run, ns, Some(dag.id.clone()), args.yes)?;
     session.options.guard_runnable(cx)?;
     if args.quick {
@@ -80,15 +74,4 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         )?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Rejects words that are only the name of a file, because the user has forgotten `--file`.
-fn reject_file_name(text: String) -> Result<String> {
-    if text.contains(' ') || !Path::new(&text).is_file() {
-        return Ok(text);
-    }
-    Err(Error::invalid(
-        format!("{text:?} is the name of a file, not an amendment."),
-        format!("Use `--file {}` to read it.", shell_quote(&text)),
-    ))
 }

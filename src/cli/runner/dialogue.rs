@@ -139,7 +139,7 @@ impl Planning<'_> {
 
     /// Shows `lines` and waits for the user's answer. Returns `None` at the end of the input or on
     /// Ctrl-C.
-    fn ask(&self, lines: Vec<Text>) -> Result<Option<String>> {
+    pub fn ask(&self, lines: Vec<Text>) -> Result<Option<String>> {
         let typing = Typing::start();
         lines.into_iter().for_each(terminal::eprint);
         while !self.interrupt.is_raised() {

@@ -175,6 +175,7 @@ impl Display {
                     .for_each(|line| self.print(line));
             }
             Event::Questions(_) => {}
+            Event::News(sentence) => self.print(plain(sentence)),
             Event::Warning(warning) => self.print(yellow("warning: ") + warning),
             Event::Progress(progress) => self.progress = Some(progress),
             Event::Tick => self.draw(),

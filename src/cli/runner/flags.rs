@@ -37,7 +37,7 @@ pub struct SourceFlags {
     /// The branch that a new DAG starts from and is merged into [default: the branch that is
     /// checked out]
     #[arg(long, value_name = "BRANCH", requires = "source")]
-    base: Option<String>,
+    pub base: Option<String>,
     /// Accept the planner's plan without asking for confirmation
     #[arg(long, short)]
     pub yes: bool,
@@ -174,6 +174,27 @@ pub fn read_document(path: &Path) -> Result<String> {
     })
 }
 
+/// Returns the words of an amendment or a backlog goal, which are an argument or else in `file`.
+/// Words that are only the name of a file are rejected, because the user has forgotten `--file`.
+pub fn read_words(
+    namespace: &Namespace,
+    text: Option<String>,
+    file: Option<PathBuf>,
+) -> Result<String> {
+    // A file may be a log with secrets in it, and its text ends up in a report that is published.
+    let read =
+        |path: &Path| read_document(path).map(|text| project::secrets(namespace).redact(&text));
+    match (file, text.unwrap_or_default()) {
+        (Some(path), _) => read(&path),
+        (None, text) if text == STDIN => read(text.as_ref()),
+        (None, text) if text.contains(' ') || !Path::new(&text).is_file() => Ok(text),
+        (None, text) => Err(Error::invalid(
+            format!("{text:?} is only the name of a file."),
+            format!("Use `--file {}` to read it.", shell_quote(&text)),
+        )),
+    }
+}
+
 // The flags that control how agents are started.
 #[derive(clap::Args)]
 pub struct AgentFlags {
@@ -211,7 +232,7 @@ impl AgentFlags {
 }
 
 /// Parses the value of `--timeout`.
-fn parse_time_limit(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_time_limit(text: &str) -> Result<Duration, &'static str> {
     let limit = duration::parse(text);
     limit
         .ok()

@@ -1,8 +1,11 @@
 //! The text that `run`, `plan` and `demo` print for a stored plan, a finished job, an inbox
 //! item and the end of a run.
 
+use std::process::ExitCode;
+
 use chrono::{DateTime, Local};
 
+use crate::cli::signal::INTERRUPTED;
 use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
 use crate::model::Timestamp;
 use crate::model::job::{FailureKind, JobFailure, JobResult, JobSuccess, Subject};
@@ -10,7 +13,7 @@ use crate::model::live_run::Activity;
 use crate::model::task::{InboxKind, LandingFailure};
 use crate::model::text::{cli_command, dollars, failure_excerpt, pluralize, short_list};
 use crate::ops::plan::markdown::PlanOutcome;
-use crate::runner::{Ending, Progress, RunInboxItem, Summary};
+use crate::runner::{Ending, Progress, PushSummary, RunInboxItem, Summary};
 
 /// The exit code of a command that stopped because it needs a person.
 pub const NEEDS_PERSON: u8 = 3;
@@ -181,17 +184,17 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
             }),
     );
     lines.extend(summary.inbox.iter().flat_map(inbox_item_lines));
-    let verdict = match summary.result {
-        Ending::Done => green("Done."),
-        Ending::Interrupted => yellow("Interrupted."),
-        Ending::NeedsPerson => yellow("A person is needed."),
-    };
+    let verdict = ending_label(summary.result);
     let cost = dag_cost.to_text().map(|dag_cost| {
         let run_cost = cost.to_text().unwrap_or_else(|| dollars(0.0));
         format!(" This run cost {run_cost}, and the DAG has cost {dag_cost} in total.")
     });
     let next = match summary.result {
         Ending::Done if summary.has_ended => plain(" The DAG is closed."),
+        Ending::Done if summary.pull_request.is_some() => {
+            plain(" Follow its pull request with ")
+                + bold(cli_command("pr", &summary.dag_id, "--watch"))
+        }
         Ending::Done => {
             plain(" Merge it with ") + bold(cli_command("dag merge", &summary.dag_id, ""))
         }
@@ -208,6 +211,37 @@ pub fn summary_lines(summary: &Summary) -> Vec<Text> {
             + next,
     );
     lines
+}
+
+/// Formats the end of `agentflow pr`: what needs a person, and the state of the pull request.
+pub fn push_lines(summary: &PushSummary) -> Vec<Text> {
+    let mut lines = Vec::from_iter(summary.inbox.iter().flat_map(inbox_item_lines));
+    let mut last = ending_label(summary.result);
+    if let Some((link, stage)) = summary.link.as_ref().zip(summary.stage) {
+        last = last + " " + bold(&link.url) + format!(" {stage}.");
+    }
+    let cost = summary
+        .cost
+        .to_text()
+        .map(|it| format!(" This run cost {it}."));
+    lines.push(last + cost.unwrap_or_default());
+    lines
+}
+
+pub fn ending_label(ending: Ending) -> Text {
+    match ending {
+        Ending::Done => green("Done."),
+        Ending::Interrupted => yellow("Interrupted."),
+        Ending::NeedsPerson => yellow("A person is needed."),
+    }
+}
+
+pub fn exit_code(ending: Ending) -> ExitCode {
+    match ending {
+        Ending::Done => ExitCode::SUCCESS,
+        Ending::NeedsPerson => NEEDS_PERSON.into(),
+        Ending::Interrupted => INTERRUPTED.into(),
+    }
 }
 
 /// Formats an inbox item as its reason followed by its hint. A long reason loses its middle, unless

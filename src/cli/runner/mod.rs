@@ -1,8 +1,9 @@
-//! The commands that start agents: `agentflow run`, `plan`, `amend` and `demo`. The
+//! The commands that start agents: `agentflow run`, `plan`, `amend`, `pr` and `demo`. The
 //! scheduling itself is in the top-level `runner` module.
 
 mod amend;
 mod amending;
+mod backlog;
 mod demo;
 mod dialogue;
 mod display;
@@ -11,6 +12,7 @@ mod messages;
 mod plan;
 mod plan_view;
 mod planning;
+mod pr;
 mod questions;
 mod run;
 
@@ -18,6 +20,7 @@ use std::process::ExitCode;
 
 use crate::error::Result;
 use crate::ops::Context;
+pub use flags::read_words;
 pub use messages::NEEDS_PERSON;
 
 #[derive(clap::Subcommand)]
@@ -34,6 +37,11 @@ pub enum Command {
     /// Every later agent gets the words. Tasks that have started stay as they are. If a run is
     /// already working on the DAG, that run takes the new tasks.
     Amend(amend::Args),
+    /// Push a DAG's branch, and open or update its pull request with the report
+    ///
+    /// This uses your own git and gh, and never forces a push. The exit status is 3 when a person is
+    /// needed. The flags for agents apply to the rounds of --watch.
+    Pr(pr::Args),
     /// Store a plan as a DAG of tasks, without running it
     Plan(plan::Args),
     /// Watch scripted agents build a feature in a temporary repository
@@ -49,6 +57,7 @@ pub fn run(cx: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(cx, args),
         Command::Amend(args) => amend::run(cx, args),
+        Command::Pr(args) => pr::run(cx, args),
         Command::Plan(args) => plan::run(cx, args),
         Command::Demo(args) => demo::run(cx, &args),
         Command::DemoAgent(args) => demo::run_scripted_agent(cx, &args),

@@ -4,21 +4,22 @@
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
+use super::backlog;
 use super::dialogue::Planning;
 use super::display::Display;
 use super::flags::{AgentFlags, SourceFlags};
-use super::messages::{NEEDS_PERSON, summary_lines};
+use super::messages::{exit_code, summary_lines};
 use super::questions::Questions;
 use crate::cli::project_flag::ProjectFlag;
-use crate::cli::signal::{INTERRUPTED, interrupt_on_signal};
-use crate::cli::terminal::{print_json, print_lines};
+use crate::cli::signal::interrupt_on_signal;
+use crate::cli::terminal::{self, print_json, print_lines, yellow};
 use crate::error::{Code, Result};
 use crate::model::plan::AmendmentCounts;
 use crate::model::{Dag, DagId, NamespaceId};
 use crate::ops::base::{runners, trust};
 use crate::ops::plan::markdown::PlanOutcome;
 use crate::ops::{self, Context};
-use crate::runner::{self, Ending, Interrupt, Options, Summary};
+use crate::runner::{self, BacklogOptions, Ending, Interrupt, Options, PushOptions, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,11 +32,35 @@ pub struct Args {
     /// Make one task of the goal, without a planner; its review is also the final review
     #[arg(long, requires = "source", conflicts_with = "plan")]
     quick: bool,
+    /// Run each goal of the backlog, on a branch of its own and under one budget
+    #[arg(long, group = "source", conflicts_with_all = ["dag", "branch"])]
+    backlog: bool,
+    #[command(flatten)]
+    push: PushFlag,
     #[command(flatten)]
     run: RunFlags,
 }
 
-// The flags that `run` and `amend` share.
+#[derive(clap::Args)]
+pub struct PushFlag {
+    /// When the DAG is done, push its branch and open or update its pull request
+    #[arg(long)]
+    pr: bool,
+}
+
+impl PushFlag {
+    /// Returns a context that knows whether to push, and warns now if that is going to fail.
+    pub fn apply(&self, cx: &Context) -> Context {
+        if self.pr
+            && let Err(error) = ops::pull_request::guard_gh_installed()
+        {
+            terminal::eprint(yellow("warning: ") + error.explain_to(cx.caller.voice()));
+        }
+        cx.pushing(self.pr)
+    }
+}
+
+// The flags that `run`, `amend` and `pr` share.
 #[derive(clap::Args)]
 pub struct RunFlags {
     /// How many agents may work at once
@@ -73,6 +98,7 @@ pub struct RunFlags {
 /// Runs `agentflow run`. The exit code is 0 if the DAG is done, 3 if a person is needed, and 130
 /// after Ctrl-C.
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
+    let cx = &args.push.apply(cx);
     cx.guard_not_spawned("start a run")?;
     let namespace = args.run.project.resolve(cx)?;
     let source = args.source.read(cx, &namespace)?;
@@ -86,6 +112,13 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let mut session = Session::new(cx, args.run, namespace.id, dag_id, args.source.yes)?;
     session.options.quick = args.quick;
     session.options.guard_runnable(cx)?;
+    if args.backlog {
+        let options = BacklogOptions {
+            base: args.source.base.unwrap_or_default(),
+            push: cx.pushes,
+        };
+        return backlog::run(&session.planning(), &options);
+    }
     let mut planned = None;
     if let Some(source) = source {
         match session.planning().store(source, true)? {
@@ -197,16 +230,29 @@ impl<'a> Session<'a> {
             summary.landed.splice(..0, earlier.landed);
             summary.changed_nothing.splice(..0, earlier.changed_nothing);
         }
+        if self.cx.pushes && summary.result == Ending::Done && !summary.has_ended {
+            // There may be nothing to push, or a watch that will push it. The run is done either way.
+            self.push(dag, &mut summary)
+                .unwrap_or_else(|error| self.cx.warn_about(&error));
+        }
         if self.json {
             print_json(&summary)
         } else {
             print_lines(summary_lines(&summary))
         }?;
-        Ok(match summary.result {
-            Ending::Done => ExitCode::SUCCESS,
-            Ending::NeedsPerson => NEEDS_PERSON.into(),
-            Ending::Interrupted => INTERRUPTED.into(),
-        })
+        Ok(exit_code(summary.result))
+    }
+
+    /// Pushes the DAG for `--pr`, and adds the outcome to the run's summary.
+    fn push(&self, dag: &Dag, summary: &mut Summary) -> Result<()> {
+        let mut display = Display::new(self.json);
+        let tell = &mut |event| display.show(event);
+        let once = PushOptions::default();
+        let pushed = runner::push(self.cx, dag, &self.options, once, &self.interrupt, tell)?;
+        summary.result = pushed.result;
+        summary.inbox = pushed.inbox;
+        summary.pull_request = pushed.link.map(|link| link.url);
+        Ok(())
     }
 
     fn run_once(&self, planned: Option<&PlanOutcome>) -> Result<Summary> {

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::cli::ProjectFlag;
 use crate::error::Result;
+use crate::model::pull_request::Stage;
 use crate::model::task::ServerActivity;
 use crate::model::text::{failure_excerpt, short_list};
 use crate::model::{DagStatus, NamespaceId, Timestamp};
@@ -98,6 +99,7 @@ fn render(status: &ProjectStatus) -> Vec<Text> {
     }
     for section in [
         dag_section(&status.dags),
+        pull_request_section(&status.dags),
         inbox_section(status),
         wait_section(status),
         claimed_section(status),
@@ -147,7 +149,12 @@ fn dag_state(dag: &DagOverview) -> Text {
     if dag.merged_commit.is_some() {
         return green(format_args!("merged into {}", dag.base_branch));
     } else if dag.closed_at.is_some() {
-        return dim("closed");
+        return match &dag.pull_request {
+            Some(pull) if pull.stage == Stage::Merged => {
+                green(format_args!("merged by pull request #{}", pull.number))
+            }
+            _ => dim("closed"),
+        };
     }
     let progress = &dag.progress;
     let counts = [
@@ -165,11 +172,32 @@ fn dag_state(dag: &DagOverview) -> Text {
     parts
         .reduce(|all, part| all + ", " + part)
         .unwrap_or_else(|| match dag.status {
+            DagStatus::Done if dag.pull_request.is_some() => plain("pushed"),
             DagStatus::Done if dag.changed_nothing < progress.done => green("ready to merge"),
             DagStatus::Done => plain("finished"),
             DagStatus::Cancelled => dim("cancelled"),
             _ => dim("no tasks yet"),
         })
+}
+
+/// Formats the pull requests of the open DAGs, each with what it waits for.
+fn pull_request_section(dags: &[DagOverview]) -> Vec<Text> {
+    let is_open = |dag: &&DagOverview| dag.merged_commit.is_none() && dag.closed_at.is_none();
+    let describe = |dag: &DagOverview| {
+        let pull = dag.pull_request.as_ref()?;
+        let note = if pull.is_watched {
+            ""
+        } else {
+            " (not watched)"
+        };
+        let state = format!("  {} {}", pull.url, pull.stage);
+        Some(plain("  ") + bold(&dag.dag_id) + state + dim(note))
+    };
+    let mut lines = Vec::from_iter(dags.iter().filter(is_open).filter_map(describe));
+    if !lines.is_empty() {
+        lines.insert(0, heading("Pull requests", lines.len()));
+    }
+    lines
 }
 
 /// Formats the "Needs you" section: each inbox item with its detail and the command that resolves

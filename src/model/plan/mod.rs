@@ -39,7 +39,7 @@ use dependencies::TaskIds;
 pub use diagnostics::error_at_line;
 use diagnostics::{Doubt, Doubts};
 use line::{Kind, Line};
-pub use quick::quick_plan;
+pub use quick::{quick_plan, title_of};
 pub use record::{FinalReview, Links, StoredPlan, TaskLink, task_id};
 pub use reply::extract_plan;
 pub use request::{Amendment, AmendmentCounts, Request};

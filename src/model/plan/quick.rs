@@ -28,7 +28,7 @@ impl PlannedTask {
 }
 
 /// Returns the first line that has a word, cut at a space if it is long.
-fn title_of(text: &str) -> String {
+pub fn title_of(text: &str) -> String {
     let line = text
         .lines()
         .find(|line| line.contains(char::is_alphanumeric));

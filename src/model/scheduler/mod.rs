@@ -23,6 +23,7 @@ mod snapshot;
 mod starts;
 mod state;
 
+pub use budget::Budget;
 pub use ending::Status;
 pub use order::{ScheduledTask, SchedulingState};
 pub use pauses::Wait;

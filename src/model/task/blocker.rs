@@ -131,7 +131,8 @@ pub enum InboxKind {
     /// A task has been set aside until someone retries it.
     Parked,
     /// A task lacks a DAG or a worker or has a dependency that can never be done, or a workflow run
-    /// that holds some work cannot continue.
+    /// that holds some work cannot continue. A backlog goal whose planner has asked a question is
+    /// stuck too.
     Stuck,
     /// A finished DAG is waiting to be merged.
     Merge,

@@ -187,6 +187,10 @@ pub struct Work {
     /// For such a sync task, the tip of the base branch when the task was created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_to_merge: Option<CommitId>,
+    /// The remote-tracking branch that `base_to_merge` was fetched from, if the sync is for a pull
+    /// request. The task then merges that commit instead of the local base branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_to_merge: Option<String>,
     /// The task whose changes this task is meant to undo.
     pub reverts: Option<TaskId>,
     /// The first commit on the DAG's branch that contained the task's work.
@@ -213,6 +217,11 @@ impl Work {
         failures.retain(|earlier| earlier.lines().next() != failure.lines().next());
         failures.push(failure);
         failures.drain(..failures.len().saturating_sub(MAX_FAILURES));
+    }
+
+    /// Returns the name of the branch that a sync task merges, in a DAG with this `base`.
+    pub fn sync_source<'a>(&'a self, base: &'a BranchName) -> &'a str {
+        self.remote_to_merge.as_deref().unwrap_or(base)
     }
 
     /// Returns the submitted commit, if finding it on the DAG's branch would show that the task has

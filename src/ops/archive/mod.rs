@@ -70,6 +70,9 @@ pub fn export(
                 write_record(Record::Span(DagSpan { dag_id, span }))?;
             }
         }
+        for record in db.pull_requests(ns)? {
+            write_record(Record::PullRequest(record))?;
+        }
         db.visit_tasks(ns, |task| write_record(Record::Task(task.into())))?;
         db.visit_diffs(ns, |(task_id, diff)| {
             write_record(Record::Diff(TaskDiff { task_id, diff }))
@@ -156,6 +159,7 @@ fn store_records(
     let mut tasks = Vec::new();
     let mut plans = Vec::new();
     let mut spans = Vec::new();
+    let mut pull_requests = Vec::new();
     let mut workflows = Vec::new();
     for (line, record) in records {
         match record {
@@ -164,6 +168,7 @@ fn store_records(
             Record::Dag(dag) => tx.save_dag(&dag)?,
             Record::Plan(plan) => plans.push((line, plan)),
             Record::Span(span) => spans.push((line, span)),
+            Record::PullRequest(record) => pull_requests.push((line, record)),
             Record::Task(task) => tasks.push(*task),
             Record::Diff(TaskDiff { task_id, diff }) => tx.save_diff(ns, &task_id, &diff)?,
             Record::Journal(entry) => tx.append_to_journal(ns, [entry])?,
@@ -188,6 +193,11 @@ fn store_records(
         tx.dag(ns, &dag_id)
             .map_err(|error| bad_line(name, line, error))?;
         tx.save_dag_span(ns, &dag_id, &span)?;
+    }
+    for (line, record) in pull_requests {
+        tx.dag(ns, &record.dag_id)
+            .map_err(|error| bad_line(name, line, error))?;
+        tx.save_pull_request(ns, &record)?;
     }
     for (line, entry) in workflows {
         workflow::archive::import(tx, ns, entry).map_err(|error| match error.code {

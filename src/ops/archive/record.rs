@@ -11,6 +11,7 @@ use crate::model::journal::{self, TransitionEvent};
 use crate::model::memory::{DiaryEntry, Doc, Handbook, LeaderDay};
 use crate::model::plan::StoredPlan;
 use crate::model::provenance::CommitRange;
+use crate::model::pull_request::PullRequest;
 use crate::model::{Dag, DagId, Namespace, NamespaceId, Task, TaskId, Worker, json};
 use crate::ops::workflow::archive::Entry;
 use crate::store::{self, StoredDiff};
@@ -36,6 +37,7 @@ pub enum Record {
     Dag(Dag),
     Plan(StoredPlan),
     Span(DagSpan),
+    PullRequest(PullRequest),
     Task(Box<Task>),
     Diff(TaskDiff),
     Journal(journal::Entry),
@@ -125,6 +127,7 @@ impl Record {
             Self::Dag(dag) => ("DAG", &*dag.id),
             Self::Plan(plan) => ("the plan of", &*plan.dag_id),
             Self::Span(span) => ("the commit range of", &*span.dag_id),
+            Self::PullRequest(record) => ("the pull request of", &*record.dag_id),
             Self::Task(task) => ("task", &*task.id),
             Self::Diff(diff) => ("the diff of", &*diff.task_id),
             Self::Handbook(handbook) => ("the handbook of", &*handbook.worker_id),

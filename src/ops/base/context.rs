@@ -21,6 +21,9 @@ pub struct Context {
     /// The state of each behavior tree after its last tick. This is the only state that is not kept
     /// in the store.
     pub tree_memory: TreeStateStore,
+    /// Whether the command is going to push. A forge's token in its environment is then meant for
+    /// agentflow, and is kept from agents and checks whatever the sandbox's mode.
+    pub pushes: bool,
     warnings: Arc<Mutex<Vec<String>>>,
 }
 
@@ -179,6 +182,7 @@ impl Context {
             caller: Caller::default(),
             call: Call::default(),
             tree_memory: TreeStateStore::default(),
+            pushes: false,
             warnings: Arc::default(),
         }
     }
@@ -188,6 +192,14 @@ impl Context {
         Self {
             call,
             warnings: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    /// Returns a context with [`Self::pushes`] set to `pushes`.
+    pub fn pushing(&self, pushes: bool) -> Self {
+        Self {
+            pushes,
             ..self.clone()
         }
     }

@@ -12,9 +12,10 @@
 //! docs/architecture.md shows where the remaining locks fit in this order.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use super::context::Context;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::git::{Lock, Repo};
 use crate::model::{BranchName, Dag, NamespaceId, TaskId};
 use crate::store::Location;
@@ -147,6 +148,25 @@ impl AmendmentLock {
     fn name(dag: &Dag) -> String {
         format!("amendments of {:?} in {:?}", &*dag.id, &*dag.namespace_id)
     }
+}
+
+/// Takes a lock that a command keeps for as long as it runs. If another command has it, this fails
+/// with the message `busy`.
+pub fn take_or_refuse(cx: &Context, name: &str, busy: &str) -> Result<Lock> {
+    /// A child that a killed command was just starting shares that command's lock for a moment.
+    const LOCK_WAIT: Duration = Duration::from_millis(500);
+
+    let started = Instant::now();
+    let mut has_timed_out = false;
+    let lock = Lock::acquire(&folder(cx), name, || {
+        has_timed_out = started.elapsed() >= LOCK_WAIT;
+        !has_timed_out
+    });
+    if has_timed_out {
+        let hint = "Follow it with `agentflow status --watch`, or end it first.";
+        return Err(Error::new(Code::Busy, busy, hint));
+    }
+    lock
 }
 
 fn task_lock_name(ns: &NamespaceId, id: &TaskId) -> String {

@@ -4,37 +4,37 @@
 //! whose lock is free was left by a runner that was killed. A runner that is still planning has an
 //! empty DAG id, and has a lock and a row only while it waits out an outage.
 
-use std::time::{Duration, Instant};
-
 use super::context::Context;
 use super::locks;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::git::Lock;
 use crate::model::journal::{Action, Actor, Author, Entry, Subject};
 use crate::model::live_run::LiveRun;
 use crate::model::{DagId, NamespaceId};
 use crate::store::Tx;
 
-/// How long to wait for the lock. A child that a killed runner was just starting shares that
-/// runner's lock for a moment.
-const LOCK_WAIT: Duration = Duration::from_millis(500);
-
 /// Takes the lock that makes this process the DAG's only runner.
 pub fn lock(cx: &Context, ns: &NamespaceId, dag: &DagId) -> Result<Lock> {
-    let started = Instant::now();
-    let mut has_timed_out = false;
-    let lock = Lock::acquire(&locks::folder(cx), &lock_name(ns, dag), || {
-        has_timed_out = started.elapsed() >= LOCK_WAIT;
-        !has_timed_out
-    });
-    if has_timed_out {
-        return Err(Error::new(
-            Code::Busy,
-            format!("Another runner is already working on the DAG {:?}.", &**dag),
-            "Follow it with `agentflow status --watch`, or end it first.",
-        ));
-    }
-    lock
+    let busy = format!("Another runner is already working on the DAG {:?}.", &**dag);
+    locks::take_or_refuse(cx, &lock_name(ns, dag), &busy)
+}
+
+/// Takes the lock that makes this process the only one to push or watch the DAG.
+pub fn lock_pull_request(cx: &Context, ns: &NamespaceId, dag: &DagId) -> Result<Lock> {
+    let busy = format!(
+        "`agentflow pr` is already pushing or watching the DAG {:?}.",
+        &**dag
+    );
+    locks::take_or_refuse(cx, &pull_request_lock_name(ns, dag), &busy)
+}
+
+/// Returns whether `agentflow pr` is working on the DAG now.
+pub fn is_watched(cx: &Context, ns: &NamespaceId, dag: &DagId) -> bool {
+    Lock::owner_label(&locks::folder(cx), &pull_request_lock_name(ns, dag)).is_some()
+}
+
+fn pull_request_lock_name(ns: &NamespaceId, dag: &DagId) -> String {
+    format!("pull request of {:?} in {:?}", &**dag, &**ns)
 }
 
 /// Returns whether a runner is working on the DAG now.

@@ -43,4 +43,5 @@ pub use merge::{MergeRequest, guard_commit, guard_mergeable, merge_dag};
 pub use pass::{PassOutcome, PassResult, approve, pass, resume};
 pub use preview::{MergePreview, guard_can_merge, preview_merge, rehearse_merge};
 pub use span::{span, traced_commits};
-pub use sync::{SyncReply, sync_dag};
+pub use sync::{RemoteCommit, SyncReply, sync_dag, sync_with_remote};
+pub use target::subject;

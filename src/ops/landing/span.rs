@@ -33,7 +33,19 @@ pub fn span(cx: &Context, repo: &Repo, dag: &Dag) -> Result<CommitRange> {
     {
         cx.warn_about(&rewritten);
     }
-    span_against(cx, repo, dag, &workspace::base_tip(repo, dag)?, tip)
+    span_against(cx, repo, dag, &newest_base(cx, repo, dag)?, tip)
+}
+
+/// Returns the tip of the base branch. For a DAG that is pushed, the remote's base counts if the
+/// local one lacks some of it. Its commits would otherwise look like the DAG's own after a sync.
+fn newest_base(cx: &Context, repo: &Repo, dag: &Dag) -> Result<CommitId> {
+    let local = workspace::base_tip(repo, dag)?;
+    match cx.store.read(|db| db.pull_request(dag))?.remote_base {
+        Some(remote) if repo.has_commit(&remote) && !repo.is_ancestor(&remote, &local)? => {
+            Ok(remote)
+        }
+        _ => Ok(local),
+    }
 }
 
 /// Returns the span of a DAG whose branch is at `tip` and whose base branch is at `base`.

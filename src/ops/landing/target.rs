@@ -185,7 +185,7 @@ pub(super) fn branch_keeps_moving_error(lock: &BranchLock) -> Error {
 }
 
 /// Turns a title into a commit subject: one line of limited length, without control characters.
-pub(super) fn subject(title: &str) -> String {
+pub fn subject(title: &str) -> String {
     let words: Vec<&str> = title
         .split(|c: char| c.is_whitespace() || c.is_control())
         .filter(|word| !word.is_empty())

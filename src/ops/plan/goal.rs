@@ -19,7 +19,7 @@ use crate::store::Db;
 /// The reply of `goal_create`, `goal_get` and `goal_update`.
 #[derive(Serialize)]
 pub struct GoalReply {
-    goal: Goal,
+    pub goal: Goal,
 }
 
 /// The optional fields that `goal_create` and `goal_update` share.

@@ -10,7 +10,7 @@ mod record;
 mod team;
 
 pub use notify::{has_notify_operation, notify};
-pub use observe::{Observer, Progress, Question, observe_goal};
+pub use observe::{Observer, Progress, Question, is_built, observe_goal, obstacle_to_any_job};
 pub use planning::PlanningRecord;
 pub use record::{RunRecord, choose_dag, excuse_attempts};
 pub use team::{Runtimes, configured_wait_out, reviewer_persona, warn_if_unconfined};

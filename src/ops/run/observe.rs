@@ -13,7 +13,7 @@ use crate::model::cost::{Cost, Spending};
 use crate::model::job::{AgentRole, Obstacle, Subject};
 use crate::model::plan::{AmendmentCounts, FinalReview};
 use crate::model::scheduler::{
-    DueJob, JobKind, NextStep, ScheduledTask, SchedulingState, Snapshot, TaskSnapshot,
+    Budget, DueJob, JobKind, NextStep, ScheduledTask, SchedulingState, Snapshot, TaskSnapshot,
 };
 use crate::model::task::{Blocker, ServerActivity, Situation, WorkInProgress};
 use crate::model::text::{cli_command, short_list};
@@ -25,6 +25,7 @@ use crate::ops::base::locks::AmendmentLock;
 use crate::ops::base::{project, stop};
 use crate::ops::job::History;
 use crate::ops::job::final_review::{self, Standing};
+use crate::ops::plan::dag::counted_dag;
 use crate::ops::plan::task::is_unstarted;
 use crate::ops::situation::ProjectFacts;
 use crate::ops::workflow::{self, DueAgentStep};
@@ -83,6 +84,35 @@ pub fn observe_goal(
             ..empty_snapshot(db, ns, &db.spending_of_run(ns, run_id)?)?
         })
     })
+}
+
+/// Returns what keeps the run from starting any agent: the emergency stop, or its spent budget.
+pub fn obstacle_to_any_job(
+    cx: &Context,
+    ns: &NamespaceId,
+    run_id: &str,
+    max_cost_usd: Option<f64>,
+) -> Result<Option<Obstacle>> {
+    let read = |db: &Db| empty_snapshot(db, ns, &db.spending_of_run(ns, run_id)?);
+    let snapshot = cx.store.read(read)?;
+    let spent = Budget::new(max_cost_usd, &snapshot).exhausted();
+    Ok(snapshot.emergency_stop.or(spent))
+}
+
+/// Returns whether a run would find nothing to do for a DAG that came from a goal.
+pub fn is_built(cx: &Context, dag: &Dag, wants_final_review: Option<bool>) -> Result<bool> {
+    let ns = &dag.namespace_id;
+    let (namespace, has_work) = cx.store.read(|db| {
+        let has_work = counted_dag(db, ns, &dag.id)?.status() != DagStatus::Done
+            || db.amendment_counts(ns, &dag.id)?.pending > 0;
+        Ok((db.namespace(ns)?, has_work))
+    })?;
+    if has_work || wants_final_review == Some(false) {
+        return Ok(!has_work);
+    }
+    let is_forced = wants_final_review == Some(true);
+    let standing = final_review::standing(cx, &namespace, dag, is_forced)?;
+    Ok(matches!(standing, Standing::Settled(_)))
 }
 
 /// Returns the parts of a snapshot that do not depend on the goal or the DAG.

@@ -156,11 +156,7 @@ impl<'a> Assignment<'a> {
     /// Tells the worker about a merge in its worktree that is done, in progress or still needed.
     /// `conflicts` is `None` if agentflow started no merge.
     fn merge_advice(&self, conflicts: Option<&[String]>) -> String {
-        let Dag {
-            branch,
-            base_branch,
-            ..
-        } = &self.dag;
+        let branch = &self.dag.branch;
         match conflicts {
             Some([]) => "Newer work has been merged into your worktree without conflicts.".into(),
             Some(files) => format!(
@@ -173,7 +169,8 @@ impl<'a> Assignment<'a> {
                 format!("Run `git merge {branch}` in your worktree, unless you already have.")
             }
             None if self.task.work.merges_base => {
-                format!("Run `git merge {base_branch}` in your worktree, unless you already have.")
+                let source = self.task.work.sync_source(&self.dag.base_branch);
+                format!("Run `git merge {source}` in your worktree, unless you already have.")
             }
             None => String::new(),
         }

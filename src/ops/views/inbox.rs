@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::card::short_title;
 use crate::error::{Action, Hint, Result};
 use crate::model::attempt::Decision;
+use crate::model::goal::Goal;
 use crate::model::job::AgentRole;
 use crate::model::phase::CountedDag;
 use crate::model::task::{Blocker, HaltReason, Hold, HoldState, InboxKind, Situation};
@@ -17,6 +18,7 @@ use crate::model::{DagId, DagProblem, DagProblemKind, NamespaceId, Task, TaskId,
 use crate::ops::Context;
 use crate::ops::base::holds::{self, HoldTarget, PendingDecision};
 use crate::ops::job::History;
+use crate::ops::plan::backlog;
 use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
@@ -133,6 +135,7 @@ impl Inbox {
         for (task, situation) in snapshot.examined.values() {
             items.extend(InboxItem::of_task(db, snapshot, task, situation)?);
         }
+        items.extend(db.backlog(ns)?.iter().filter_map(InboxItem::of_goal));
         for counted in &snapshot.dags {
             let troubles = snapshot
                 .facts
@@ -293,6 +296,18 @@ impl InboxItem {
         }
     }
 
+    /// Returns the item for a backlog goal whose planner has asked a question.
+    fn of_goal(goal: &Goal) -> Option<Self> {
+        let detail = format!("The planner asks: {}", backlog::question_of(goal)?);
+        let goal_id = goal.id.clone();
+        let action = Action::AnswerGoal { goal_id };
+        Some(Self {
+            since: Some(goal.updated_at),
+            hint: Some(action.clone().introduced_by("To answer,")),
+            ..Self::new(InboxKind::Stuck, &goal.title, &detail, action)
+        })
+    }
+
     /// Returns the item for a workflow step that waits for a person's decision.
     fn of_decision(db: &Db, ns: &NamespaceId, waiting: PendingDecision) -> Result<Self> {
         let run = db.workflow_run_row(ns, &waiting.run_id)?;
@@ -336,7 +351,10 @@ impl InboxItem {
     ) -> Result<Option<Self>> {
         let dag = &counted.dag;
         let target = HoldTarget::Dag(&counted.dag.id);
-        if !counted.awaits_merge() || snapshot.facts.unsettled_dags.contains(&dag.id) {
+        if !counted.awaits_merge()
+            || snapshot.facts.unsettled_dags.contains(&dag.id)
+            || db.pull_request(dag)?.open_link().is_some()
+        {
             return Ok(None);
         }
         let item = match snapshot.facts.holds.hold_on(db, target)? {
@@ -402,7 +420,9 @@ impl InboxItem {
         let (kind, lead_in) = match trouble.kind {
             DagProblemKind::Red => (InboxKind::Red, Blocker::RED_LEAD_IN),
             DagProblemKind::Unmergeable => (InboxKind::Merge, "To create a task that fixes this,"),
-            DagProblemKind::Halted => (InboxKind::Halted, "To continue,"),
+            DagProblemKind::Halted | DagProblemKind::PullRequest => {
+                (InboxKind::Halted, "To continue,")
+            }
         };
         let hint = trouble.action.clone().introduced_by(lead_in);
         let mut item = Self::new(kind, title, &trouble.detail, trouble.action.clone());

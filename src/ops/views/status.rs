@@ -10,6 +10,7 @@ use super::next_steps::next_steps_with_default_focus;
 use crate::error::Result;
 use crate::model::live_run::Wait;
 use crate::model::phase::CountedDag;
+use crate::model::pull_request::Stage;
 use crate::model::task::{Blocker, ServerActivity, Situation, WorkInProgress};
 use crate::model::{
     BranchName, CommitId, DagId, DagPriority, DagStatus, Namespace, NamespaceId, State, Task,
@@ -17,7 +18,7 @@ use crate::model::{
 };
 use crate::ops::Context;
 use crate::ops::base::locks::BranchLock;
-use crate::ops::base::{holds, project};
+use crate::ops::base::{holds, project, runners};
 use crate::ops::situation::ProjectSnapshot;
 use crate::store::Db;
 
@@ -89,6 +90,18 @@ pub struct DagOverview {
     pub progress: Progress,
     /// How many of the done tasks changed no file.
     pub changed_nothing: usize,
+    pub pull_request: Option<PullRequestOverview>,
+}
+
+/// A DAG's pull request, as `agentflow pr` last saw it.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct PullRequestOverview {
+    pub number: u64,
+    pub url: String,
+    pub stage: Stage,
+    /// Whether `agentflow pr` is following it. If not, `stage` may be out of date.
+    pub is_watched: bool,
 }
 
 /// A task that an agent, or agentflow itself, is working on.
@@ -133,7 +146,13 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<ProjectStatus> {
                 .iter()
                 .map(|wait| (run.dag_id.clone(), wait.clone()))
         });
-        let waits = of_runners.chain(holds::outage_waits(db, ns)?);
+        let of_forge = db.pull_requests(ns)?.into_iter().filter_map(|record| {
+            let wait = record.outage?;
+            runners::is_watched(cx, ns, &record.dag_id).then_some((record.dag_id, wait))
+        });
+        let waits = of_runners
+            .chain(of_forge)
+            .chain(holds::outage_waits(db, ns)?);
         Ok(ProjectStatus {
             waits: waits
                 .map(|(dag_id, wait)| DagWait { dag_id, wait })
@@ -151,7 +170,7 @@ pub fn status(cx: &Context, ns: &NamespaceId) -> Result<ProjectStatus> {
             dags: snapshot
                 .dags
                 .iter()
-                .map(|counted| DagOverview::of(db, &snapshot, counted))
+                .map(|counted| DagOverview::of(cx, db, &snapshot, counted))
                 .collect::<Result<_>>()?,
             active_tasks: active,
             active_tasks_total: active_total,
@@ -190,10 +209,17 @@ fn landings(cx: &Context, namespace: &Namespace) -> Result<Vec<LandingQueue>> {
 }
 
 impl DagOverview {
-    fn of(db: &Db, snapshot: &ProjectSnapshot, counted: &CountedDag) -> Result<Self> {
+    fn of(cx: &Context, db: &Db, snapshot: &ProjectSnapshot, counted: &CountedDag) -> Result<Self> {
         let dag = counted.dag.clone();
         let unchanged = db.tasks_that_changed_nothing(&dag.namespace_id, &dag.id)?;
+        let pushed = db.pull_request(&dag)?;
         Ok(Self {
+            pull_request: pushed.link.map(|link| PullRequestOverview {
+                number: link.number,
+                url: link.url,
+                stage: pushed.stage,
+                is_watched: runners::is_watched(cx, &dag.namespace_id, &dag.id),
+            }),
             changed_nothing: unchanged.len(),
             status: counted.status(),
             progress: Progress::of(

@@ -96,6 +96,14 @@ pub fn current_tip(repo: &Repo, dag: &Dag) -> Result<CommitId> {
     }
 }
 
+/// Returns the commit that a sync task merges.
+pub(super) fn sync_tip(repo: &Repo, dag: &Dag, task: &Task) -> Result<CommitId> {
+    match (&task.work.remote_to_merge, &task.work.base_to_merge) {
+        (Some(_), Some(commit)) => Ok(commit.clone()),
+        _ => base_tip(repo, dag),
+    }
+}
+
 /// Returns an error if `task` is a sync task, and landing `commit` would leave the DAG's branch
 /// without the base branch's commits. Commits that reached the base after the task was created are
 /// not required.
@@ -103,14 +111,14 @@ pub fn guard_base_is_merged(repo: &Repo, dag: &Dag, task: &Task, commit: &Commit
     if !task.work.merges_base {
         return Ok(());
     }
-    let newest = base_tip(repo, dag)?;
+    let newest = sync_tip(repo, dag, task)?;
     let requested = task.work.base_to_merge.iter();
     for base in requested.filter(|id| repo.has_commit(id)).chain([&newest]) {
         if repo.is_ancestor(base, commit)? || repo.is_ancestor(base, &landed_tip(repo, dag)?)? {
             return Ok(());
         }
     }
-    let base = &dag.base_branch;
+    let base = task.work.sync_source(&dag.base_branch);
     let message = format!(
         "This task must merge {base} into {}, but its work lacks that merge.",
         dag.branch

@@ -6,12 +6,12 @@
 //! - a setup, a check or a landing has failed, and the DAG's branch may now have the fix; or
 //! - the task is a sync task, whose job is to merge the base branch.
 
-use super::branch::base_tip;
+use super::branch::sync_tip;
 use super::context::{Workspace, allow_later_calls_during_hooks};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::text::short_list;
-use crate::model::{BranchName, CommitId, Task};
+use crate::model::{CommitId, Task};
 
 /// The mark on a worktree in which a setup or a check has failed since the DAG's branch was last
 /// merged into it.
@@ -40,10 +40,11 @@ impl Workspace<'_> {
         let has_failed = task.work.failed_landing.is_some() || worktree.has_flag(FAILED_MARK);
         let mut pending_merges = Vec::new();
         if self.lacks_a_dependency(task, &head, tip)? || has_failed {
-            pending_merges.push((tip.clone(), &self.dag.branch));
+            pending_merges.push((tip.clone(), &*self.dag.branch));
         }
         if task.work.merges_base {
-            pending_merges.push((base_tip(self.repo, self.dag)?, &self.dag.base_branch));
+            let source = task.work.sync_source(&self.dag.base_branch);
+            pending_merges.push((sync_tip(self.repo, self.dag, task)?, source));
         }
         let mut conflicts = worktree
             .is_merging()
@@ -98,12 +99,7 @@ impl Workspace<'_> {
     }
 
     /// Merges `commit`, the tip of `branch`, into the worktree and returns the conflicting files.
-    fn merge(
-        &self,
-        worktree: &Repo,
-        commit: &CommitId,
-        branch: &BranchName,
-    ) -> Result<Vec<String>> {
+    fn merge(&self, worktree: &Repo, commit: &CommitId, branch: &str) -> Result<Vec<String>> {
         allow_later_calls_during_hooks(self.cx, self.repo);
         worktree.record_head_before_merge()?;
         let conflicts = worktree.start_merge(commit, &format!("Merge {branch}"));

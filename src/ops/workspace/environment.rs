@@ -2,7 +2,7 @@
 //!
 //! - The project's settings, `[worktree] path` and `env`.
 //! - The variables that isolate the worktree, so that Cargo and Python use its own code and build
-//!   output instead of another checkout's.
+//!   output instead of another checkout's, and so that the token for a push stays outside.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::python;
 use crate::config::{CargoSettings, InheritedPython, WorktreeConfig, host};
 use crate::error::{Error, Result};
+use crate::forge;
 use crate::git;
 use crate::model::NamespaceId;
 use crate::ops::Context;
@@ -71,6 +72,7 @@ impl WorktreeEnvironment {
         let imports = python::imports(&inherited, main, dir, program);
         let mut isolating = own_cargo_folder(config, dir)?;
         isolating.extend(imports.variable());
+        isolating.extend(blank_forge_tokens(cx, ns, config)?);
         let absolute = |folder: &String| match folder.strip_prefix("~/").zip(dirs::home_dir()) {
             Some((rest, home)) => home.join(rest),
             None => dir.join(folder),
@@ -113,6 +115,24 @@ impl WorktreeEnvironment {
         }
         Ok([variables, self.configured.clone(), self.isolating.clone()].concat())
     }
+}
+
+/// Returns an empty value for each variable that holds the token for this command's push, unless
+/// the project sets or passes that variable.
+fn blank_forge_tokens(
+    cx: &Context,
+    ns: &NamespaceId,
+    config: &WorktreeConfig,
+) -> Result<Vec<(String, String)>> {
+    if !cx.pushes {
+        return Ok(Vec::new());
+    }
+    let passed = &cx.store.read(|db| trust::stored(db, ns))?.sandbox.env;
+    let mut names = Vec::from(forge::TOKEN_VARIABLES.map(String::from));
+    names.retain(|name| std::env::var_os(name).is_some());
+    names.retain(|name| !config.env.contains_key(name) && !passed.contains(name));
+    let blanks = names.into_iter().map(|name| (name, String::new()));
+    Ok(blanks.collect())
 }
 
 /// Returns the variables that make Cargo build in the worktree's `target` folder, or none if it

@@ -4,7 +4,7 @@
 //! Conflict markers, nested repositories and edits inside submodules are detected before anything
 //! is committed, so a submission that is refused for them changes nothing.
 
-use super::branch::{base_tip, fork_point};
+use super::branch::{fork_point, sync_tip};
 use super::format::format_work;
 use super::operation::Site;
 use crate::error::{Action, Code, Error, Fault, Result};
@@ -155,7 +155,7 @@ impl Submission<'_> {
         }
         let incoming = self
             .repo
-            .merge_base(&base_tip(self.repo, self.dag)?, commit)?
+            .merge_base(&sync_tip(self.repo, self.dag, self.task)?, commit)?
             .ok_or_else(|| self.unrelated_history_error())?;
         Ok(self.repo.merge(base, &incoming)?.tree.to_string())
     }

@@ -27,6 +27,7 @@ const NOT_EXPORTED: &[(&str, &str)] = &[
     ("workflow_payloads", "they belong to the records"),
     ("children", "processes of this machine"),
     ("live_runs", "processes of this machine"),
+    ("backlog_runs", "processes of this machine"),
     ("attempts", "processes and logs of this machine"),
     ("slots", "not a project's"),
     ("emergency_stop", "not a project's"),
@@ -114,6 +115,7 @@ pub fn fully_populated() -> Fixture {
     // Add the data that only the runner, a huge diff or the board would store.
     let rest = r#"
         UPDATE dags SET closed_at = 1 WHERE id = 'd';
+        INSERT INTO pull_requests VALUES ('p', 'd', '{"dag_id":"d","link":{"number":1,"url":"u"},"stage":"merged","pushed":"c1","remote_base":"c0","handled":["IC_1"],"outage":null}');
         UPDATE journal SET cost_usd = 0.5, run_id = 'run-1' WHERE action = 'merged';
         UPDATE plans SET request = 'do it later', answers = 'When? Later.';
         UPDATE diffs SET listing = 'held.txt +1 -0' WHERE task_id = 'held';

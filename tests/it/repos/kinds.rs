@@ -102,7 +102,7 @@ fn a_partial_clone_is_not_completed_over_the_network() {
     f.make_project(&two_tasks());
     f.try_call("task_transition", step("a", "start"))
         .unwrap_err()
-        .mentions(&["does not use the network"]);
+        .mentions(&["does not fetch objects"]);
     assert!(!trace.exists());
     assert_eq!(
         (

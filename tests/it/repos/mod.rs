@@ -19,20 +19,6 @@ use std::path::Path;
 
 use crate::support::*;
 
-/// Returns whether `probe` succeeds. If it does not, prints that the test is skipped, or fails in
-/// CI.
-pub fn available(what: &str, probe: &mut std::process::Command) -> bool {
-    let works = probe.output().is_ok_and(|output| output.status.success());
-    assert!(
-        works || std::env::var("CI").as_deref() != Ok("true"),
-        "CI needs {what}"
-    );
-    if !works {
-        eprintln!("skipped: this test needs {what}");
-    }
-    works
-}
-
 pub fn executable(path: &Path, script: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();

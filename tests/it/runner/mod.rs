@@ -3,15 +3,18 @@
 
 mod acp;
 mod attempts;
+mod backlog;
 mod checks;
 mod closing;
 mod cost;
 mod demo;
 mod driving;
 mod faults;
+mod github;
 mod inbox;
 mod limits;
 mod orphans;
+mod pull_requests;
 mod reviews;
 mod secrets;
 mod stopping;

@@ -11,7 +11,7 @@ mod wrapper;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::repos::{available, commit_and_submit, executable};
+use crate::repos::{commit_and_submit, executable};
 use crate::support::*;
 
 /// Each probe's name, and a shell command that succeeds only if the sandbox allows it. None uses

@@ -50,3 +50,18 @@ pub fn tasks_in_inbox(reply: &Value, kind: &str) -> Vec<String> {
         .map(|item| item["task_id"].as_str().unwrap().to_owned())
         .collect()
 }
+
+/// Returns whether `probe` succeeds. If it does not, prints that the test is skipped, or fails in
+/// CI.
+#[cfg(unix)]
+pub fn available(what: &str, probe: &mut std::process::Command) -> bool {
+    let works = probe.output().is_ok_and(|output| output.status.success());
+    assert!(
+        works || std::env::var("CI").as_deref() != Ok("true"),
+        "CI needs {what}"
+    );
+    if !works {
+        eprintln!("skipped: this test needs {what}");
+    }
+    works
+}

@@ -620,6 +620,7 @@ export type DagOverview = {
   closed_at: Timestamp | null;
   progress: Progress;
   changed_nothing: number;
+  pull_request: PullRequestOverview | null;
 };
 
 export type DagPriority = "P0" | "P1" | "P2" | "P3";
@@ -890,6 +891,9 @@ export type NextAction = {
   type: "add_task";
   dag_id: null | string;
 } | {
+  type: "answer_goal";
+  goal_id: string;
+} | {
   type: "answer_task";
   task_id: string;
 } | {
@@ -919,6 +923,12 @@ export type NextAction = {
   type: "pass_task";
   task_id: string;
 } | {
+  type: "push_dag";
+  dag_id: string;
+  draft: boolean;
+  watch: boolean;
+  yes: boolean;
+} | {
   type: "release_hold";
   run_id: string;
 } | {
@@ -931,6 +941,8 @@ export type NextAction = {
 } | {
   type: "retry_task";
   task_id: string;
+} | {
+  type: "run_backlog";
 } | {
   type: "run_dag";
   dag_id: null | string;
@@ -1017,6 +1029,15 @@ export type Projects = {
   projects: Array<Project>;
   home: null | string;
 };
+
+export type PullRequestOverview = {
+  number: number;
+  url: string;
+  stage: PullRequestStage;
+  is_watched: boolean;
+};
+
+export type PullRequestStage = "checks" | "closed" | "draft" | "help" | "merge" | "merged" | "pushed" | "review" | "work";
 
 export type RenderedPassage = {
   label: string;

@@ -129,7 +129,7 @@ export function inboxItemButtons(item, status) {
       button("Edit", withTaskDetails(item, openTaskEditor)),
       cancelButton,
     ];
-  if (!dag) return [];
+  if (!dag || action.type === "push_dag") return [];
   const syncButton = button("Sync", () => confirmSync(dag));
   const closeButton = button("Close", () => confirmClose(dag), { className: "plain" });
   const reviewLink = html`<a class="button primary" href=${link("review", dag.dag_id)}
