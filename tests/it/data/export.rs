@@ -117,7 +117,8 @@ pub fn fully_populated() -> Fixture {
         UPDATE dags SET closed_at = 1 WHERE id = 'd';
         INSERT INTO pull_requests VALUES ('p', 'd', '{"dag_id":"d","link":{"number":1,"url":"u"},"stage":"merged","pushed":"c1","remote_base":"c0","handled":["IC_1"],"outage":null}');
         UPDATE journal SET cost_usd = 0.5, run_id = 'run-1' WHERE action = 'merged';
-        UPDATE plans SET request = 'do it later', answers = 'When? Later.';
+        UPDATE plans SET request = 'do it later', answers = 'When? Later.', files = '["/plan.md"]',
+            amendments = '[{"text":"do it sooner","is_reply":false,"planned_at":null}]';
         UPDATE diffs SET listing = 'held.txt +1 -0' WHERE task_id = 'held';
         INSERT INTO comments VALUES ('p', 'task held', 'remark', 'Half a thought', 'null', 0),
             ('p', 'task held', 'line', 'Why?', '{"commit":"c0","path":"held.txt","line":1,"is_removed":false,"code":"first"}', 1)"#;

@@ -2,11 +2,12 @@
 //! transaction.
 //!
 //! - `target` decides which DAG a plan is for, and `difference` what it changes there.
-//! - `request` prepares the planning of a new goal.
+//! - `request` prepares the planning of a new goal, and `base` chooses where a new DAG starts.
 //! - `amend` changes a DAG because of the user's later words, and `revision` is what the planner is
 //!   shown for that.
 
 pub mod amend;
+mod base;
 mod difference;
 mod outcome;
 mod request;
@@ -106,6 +107,22 @@ pub fn store_from(cx: &Context, args: &PlanArgs, origin: Origin) -> Result<PlanO
     }
 }
 
+impl PlanArgs {
+    /// Returns the arguments for a new DAG with this id.
+    fn create_args(&self, id: &DagId) -> dag::CreateArgs {
+        dag::CreateArgs {
+            namespace_id: self.namespace_id.clone(),
+            dag_id: id.clone(),
+            title: String::new(),
+            options: dag::Options {
+                branch: dag::branch_or_default(&self.branch, id),
+                base_branch: self.base.clone(),
+                ..Default::default()
+            },
+        }
+    }
+}
+
 /// Returns the branches that a DAG with a generated id must not get by default: those in git and
 /// those of other DAGs. It would otherwise build on other work.
 fn taken_branches(cx: &Context, args: &PlanArgs) -> Result<Vec<String>> {
@@ -130,12 +147,12 @@ fn taken_branches(cx: &Context, args: &PlanArgs) -> Result<Vec<String>> {
 /// Builds and validates a new DAG for the plan, without storing it.
 fn new_dag(cx: &Context, args: &PlanArgs, id: &DagId, plan: &Plan, origin: Origin) -> Result<Dag> {
     let title = title_of(plan);
-    let prepare = |cx: &Context| request::prepare_dag(cx, args, id).map(|(dag, _)| dag);
+    let prepare = |cx: &Context| base::prepare_dag(cx, args.create_args(id)).map(|(dag, _)| dag);
     let dag = match origin {
         Origin::File(_) => prepare(cx)?,
         // A separate call context discards the warnings, which were shown before the planner ran.
         Origin::Planner { .. } => prepare(&cx.for_call(Call::default()))?,
-        Origin::Tool => dag::prepare(cx, request::create_args(args, id, String::new()))?,
+        Origin::Tool => dag::prepare(cx, args.create_args(id))?,
     };
     Ok(Dag { title, ..dag })
 }

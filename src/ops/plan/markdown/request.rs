@@ -2,13 +2,12 @@
 //! plan`. They prevent planning the same request twice, and validate the future DAG before a
 //! planner agent starts.
 
-use super::{PlanArgs, PlanOutcome, target};
-use crate::error::{Code, Error, Result};
-use crate::git::{self, Lock, Repo};
+use super::{PlanArgs, PlanOutcome, base, target};
+use crate::error::Result;
+use crate::git::{self, Lock};
 use crate::model::plan::StoredPlan;
-use crate::model::{BranchName, CommitId, Dag, DagId, Namespace, NamespaceId, random_id};
-use crate::ops::base::{locks, project};
-use crate::ops::plan::dag;
+use crate::model::{BranchName, CommitId, DagId, NamespaceId, random_id};
+use crate::ops::base::locks;
 use crate::ops::{Context, workspace};
 
 /// A file lock on one request, which prevents two commands from planning it at the same time.
@@ -75,66 +74,7 @@ pub fn starting_point(cx: &Context, args: &PlanArgs) -> Result<(BranchName, Comm
         Some(id) => id.clone(),
         None => DagId::from(random_id("plan-")?),
     };
-    let (dag, repo) = prepare_dag(cx, args, &id)?;
+    let (dag, repo) = base::prepare_dag(cx, args.create_args(&id))?;
     let tip = workspace::base_tip(&repo, &dag)?;
     Ok((dag.base_branch, tip))
-}
-
-/// Builds and validates a new DAG for `agentflow run` or `agentflow plan`, without storing it.
-pub(super) fn prepare_dag(cx: &Context, args: &PlanArgs, id: &DagId) -> Result<(Dag, Repo)> {
-    let namespace = cx.store.read(|db| db.namespace(&args.namespace_id))?;
-    let repo = project::repo(cx, &namespace)?;
-    let base = match args.base.trim() {
-        "" => {
-            let own_branch = dag::branch_or_default(&args.branch, id);
-            // With `--branch` set to the checked-out branch, the user wants the work to land there.
-            checked_out_branch(cx, &namespace, &repo)?.filter(|base| **base != *own_branch.trim())
-        }
-        base => Some(existing_branch(&repo, base)?),
-    };
-    let base = base.map(|base| base.to_string()).unwrap_or_default();
-    Ok((dag::prepare(cx, create_args(args, id, base))?, repo))
-}
-
-/// Returns the arguments for a new DAG. An empty `base_branch` means the main branch.
-pub(super) fn create_args(args: &PlanArgs, id: &DagId, base_branch: String) -> dag::CreateArgs {
-    dag::CreateArgs {
-        namespace_id: args.namespace_id.clone(),
-        dag_id: id.clone(),
-        title: String::new(),
-        options: dag::Options {
-            branch: dag::branch_or_default(&args.branch, id),
-            base_branch,
-            ..Default::default()
-        },
-    }
-}
-
-/// Returns the branch on which the user is working, unless it has no commit or belongs to an open
-/// DAG. The user may be in a linked worktree of their own.
-fn checked_out_branch(
-    cx: &Context,
-    namespace: &Namespace,
-    repo: &Repo,
-) -> Result<Option<BranchName>> {
-    let here = Repo::discover(&cx.settings.current_dir).ok().flatten();
-    let own_worktree = here.filter(|here| here.is_users_checkout_of(repo));
-    let head = own_worktree.as_ref().unwrap_or(repo).head()?;
-    let open = cx.store.read(|db| dag::open_dags(db, &namespace.id))?;
-    Ok(head.branch.filter(|branch| {
-        head.commit.is_some() && open.iter().all(|counted| counted.dag.branch != *branch)
-    }))
-}
-
-/// Returns `name` if it is a local branch or one of `origin`.
-fn existing_branch(repo: &Repo, name: &str) -> Result<BranchName> {
-    let branch = BranchName::from(name);
-    if repo.local_or_origin_tip(&branch)?.is_some() {
-        return Ok(branch);
-    }
-    Err(Error::new(
-        Code::NotFound,
-        format!("The base branch {name} does not exist locally or on origin."),
-        "Give --base the name of a branch, without `origin/`. `git branch --all` lists them.",
-    ))
 }
