@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use chrono::{DateTime, Local};
 
 use crate::cli::signal::INTERRUPTED;
-use crate::cli::terminal::{Table, Text, bold, dim, green, plain, red, yellow};
-use crate::model::Timestamp;
+use crate::cli::terminal::{self, Table, Text, bold, dim, green, plain, red, yellow};
 use crate::model::job::{FailureKind, JobFailure, JobResult, JobSuccess, Subject};
 use crate::model::live_run::Activity;
 use crate::model::task::{InboxKind, LandingFailure};
 use crate::model::text::{cli_command, dollars, failure_excerpt, pluralize, short_list};
+use crate::model::{TaskId, Timestamp};
 use crate::ops::plan::markdown::PlanOutcome;
 use crate::runner::{Ending, Progress, PushSummary, RunInboxItem, Summary};
 
@@ -50,17 +50,20 @@ pub fn plan_lines(planned: &PlanOutcome) -> Vec<Text> {
         _ if counts.is_empty() => (plain("Unchanged: "), pluralize(tasks.len(), "task")),
         _ => (green("Updated "), counts),
     };
+    // A terminal cuts long cells, which could leave only the prefix that all of the ids share.
+    let prefix = terminal::size().map_or_else(String::new, |_| format!("{dag_id}-"));
+    let shown_id = |id: &TaskId| id.strip_prefix(&prefix).unwrap_or(id).to_owned();
     let mut table = Table::default().indented(2);
     for task in tasks.iter().take(MAX_LISTED) {
         let change = changes
             .iter()
             .find(|(ids, _)| !is_new && ids.contains(&task.id));
         let change = change.map(|(_, label)| label.clone()).unwrap_or_default();
-        let after = (!task.depends_on.is_empty())
-            .then(|| dim(format_args!("after {}", short_list(&task.depends_on))));
+        let after = short_list(task.depends_on.iter().map(shown_id));
+        let after = (!after.is_empty()).then(|| dim(format_args!("after {after}")));
         table.row([
             change,
-            plain(&task.id),
+            plain(shown_id(&task.id)),
             plain(&task.title),
             after.unwrap_or_default(),
         ]);

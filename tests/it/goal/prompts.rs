@@ -22,12 +22,24 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn start(mut command: Command) -> Self {
+    /// Starts a command on a terminal of unknown size, on which no line is cut.
+    fn start(command: Command) -> Self {
+        Self::start_with_size(command, 0, 0)
+    }
+
+    fn start_with_size(mut command: Command, columns: u16, rows: u16) -> Self {
+        let mut size = libc::winsize {
+            ws_row: rows,
+            ws_col: columns,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+        let size = &raw mut size;
         let mut ours = 0;
         let mut theirs = 0;
         // SAFETY: `openpty` returns two new descriptors, which nothing else owns.
         let (keyboard, terminal) = unsafe {
-            let status = libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut());
+            let status = libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), size);
             assert_eq!(status, 0);
             (File::from_raw_fd(ours), File::from_raw_fd(theirs))
         };
@@ -169,6 +181,17 @@ fn rejecting_a_revised_plan_withdraws_the_amendment() {
     f.cli_ok(&["run"]);
     assert_eq!(starts(&f), [2, 3, 1]);
     assert!(!note(&f, "final-1").contains("a guide"));
+}
+
+#[test]
+fn a_narrow_terminal_shows_the_part_of_each_id_that_tells_the_tasks_apart() {
+    let f = Agents::default().hire();
+    let dag = "limit-the-requests-of-each-key";
+    let plan = f.command(&["plan", "--plan", "../notes/plan", "--dag", dag]);
+    let shown = Terminal::start_with_size(plan, 60, 24).read_until("Run it with");
+    for text in ["  store  ", "  docs  ", "after store"] {
+        assert!(shown.contains(text), "{shown}");
+    }
 }
 
 /// Creates a project in which the first worker of the task `store` asks a question.
