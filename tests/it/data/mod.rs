@@ -8,6 +8,7 @@ mod export;
 mod goals;
 mod handbooks;
 mod import;
+mod killed_run;
 mod opening;
 mod release;
 mod search;

@@ -21,6 +21,12 @@ const RELEASES: &[(&str, &str)] = &[
     ),
 ];
 
+/// The same for the run that `killed_run.rs` describes.
+const KILLED_RUN: (&str, &str) = (
+    include_str!("../../fixtures/agentflow-0.4.0-killed.sql"),
+    include_str!("../../fixtures/agentflow-0.4.0-killed.jsonl"),
+);
+
 fn texts(db: &Connection, query: &str) -> Vec<String> {
     db.prepare(query)
         .unwrap()
@@ -77,6 +83,7 @@ fn assert_has_all_of(f: &Fixture, released: &str) {
         "diary",
         "leader_day",
         "workflow",
+        "plan",
     ] {
         assert_contains(
             &json!(of_kind(&today, kind)),
@@ -228,8 +235,13 @@ fn the_problems_and_failed_checks_of_release_0_4_get_their_new_forms() {
 }
 
 #[test]
+fn the_database_of_a_killed_run_opens_whole() {
+    assert_has_all_of(&with_database(&[KILLED_RUN.0]), KILLED_RUN.1);
+}
+
+#[test]
 fn a_released_export_imports_whole() {
-    for (_, export) in RELEASES {
+    for (_, export) in RELEASES.iter().chain([&KILLED_RUN]) {
         let f = Fixture::new();
         f.write(&f.dir, &[("old.jsonl", &placed(&f, export))]);
         f.cli_ok(&["import", "old.jsonl"]);
