@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::model::NamespaceId;
 use crate::model::workflow::{Kind, StepState, WorkflowRun};
 use crate::ops::Context;
+use crate::ops::base::stop;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -117,7 +118,7 @@ pub fn set_stopped(cx: &Context, stopped: bool) -> Result<(bool, Vec<RunSummary>
     }
     let outcome = cx.store.write(|tx| {
         Ok((
-            tx.set_stopped(stopped)?,
+            stop::set_stopped(tx, stopped)?,
             tx.open_workflow_runs(None)?
                 .iter()
                 .map(RunSummary::from)

@@ -147,6 +147,10 @@ fn the_emergency_stop_halts_a_runner_until_it_is_released() {
     assert!(!is_running(&f, &pid));
     assert!(needs_person(&f, &[]).contains("stop --release"));
     f.cli_ok(&["stop", "--release"]);
+    let item = &cli_json(&f, &["status"])["needs"][0];
+    assert_eq!(item["kind"], "halted");
+    assert_eq!(item["action"]["type"], "run_dag", "{item}");
+    assert!(!item.to_string().contains("--release"), "{item}");
     assert_run_resumes(&f, &pid);
 }
 

@@ -39,8 +39,8 @@ struct Task {
 struct Walk {
     f: Fixture,
     tasks: Vec<Task>,
-    /// The kind of the inbox item about the DAG itself: `red` or `halted`.
-    dag_problem: Option<&'static str>,
+    /// The kinds of the inbox items about the DAG itself: `red` and `halted`.
+    dag_problems: BTreeSet<&'static str>,
     random: fastrand::Rng,
 }
 
@@ -68,7 +68,8 @@ impl Walk {
         let check = f.script("check", "test ! -e \"$HOME/broken\"");
         f.configure(&format!(
             "[operations.setup]\nrun = {setup}\n[worktree]\nsetup = [\"setup\"]\n\
-             [operations.check]\nrun = {check}\n[review]\nchecks = [\"check\"]\n"
+             [operations.check]\nrun = {check}\n[review]\nchecks = [\"check\"]\n\
+             [execution]\nenabled = true\n[runtimes.unused]\nenabled = true\nrun = [\"false\"]\n"
         ));
         let nodes = json!([
             {"node_id": "sign", "type": "approval", "required_role": "owner"},
@@ -79,7 +80,7 @@ impl Walk {
         Self {
             f,
             tasks,
-            dag_problem: None,
+            dag_problems: BTreeSet::new(),
             random,
         }
     }
@@ -93,7 +94,7 @@ impl Walk {
         } = &self.tasks[task];
         matches!(state, State::Waiting(_))
             && *has_worker
-            && self.dag_problem != Some("red")
+            && !self.dag_problems.contains("red")
             && depends_on
                 .iter()
                 .all(|&it| self.tasks[it].state == State::Done)
@@ -206,24 +207,24 @@ impl Walk {
         }
     }
 
-    /// Makes the DAG's branch red, and then halts its runner. The views must agree during both.
-    fn visit_dag_problems(&mut self) {
+    /// Makes the DAG's branch red for a moment.
+    fn visit_red_branch(&mut self) {
         self.f.write(&self.f.home, &[("broken", "")]);
         assert_eq!(self.f.cli(&["check", "feat/d"]).code, 1);
-        self.dag_problem = Some("red");
+        self.dag_problems.insert("red");
         self.assert_all_agree();
         std::fs::remove_file(self.f.home.join("broken")).unwrap();
         self.f.cli_ok(&["check", "feat/d"]);
+        self.dag_problems.remove("red");
+    }
 
-        let halt = r#"INSERT INTO troubles
-            SELECT namespace_id, id, 'halted', 'The agent cannot start.',
-                   '{"type": "run_dag", "retry": false}', NULL, created_at
-            FROM dags"#;
-        self.f.sql().execute(halt, []).unwrap();
-        self.dag_problem = Some("halted");
+    /// Halts a run before it starts an agent. Only another run would remove the inbox item.
+    fn halt_a_run(&mut self) {
+        self.f.cli_ok(&["stop"]);
+        assert_eq!(self.f.cli(&["run"]).code, 3);
+        self.f.cli_ok(&["stop", "--release"]);
+        self.dag_problems.insert("halted");
         self.assert_all_agree();
-        self.f.sql().execute("DELETE FROM troubles", []).unwrap();
-        self.dag_problem = None;
     }
 
     fn act_on(&mut self, task: usize) -> State {
@@ -357,7 +358,8 @@ impl Walk {
         );
         let mut kinds = column(&status["needs"], "kind");
         kinds.retain(|kind| matches!(*kind, "red" | "halted"));
-        assert_eq!(kinds, self.dag_problem.as_slice());
+        kinds.sort_unstable();
+        assert_eq!(kinds, Vec::from_iter(self.dag_problems.iter().copied()));
         assert!(self.idle_reason() != "needs_person" || !inbox.is_empty() || !kinds.is_empty());
 
         let steps = f.call("project_next_steps", json!({}));
@@ -452,8 +454,12 @@ fn claims_status_blockers_next_steps_and_the_inbox_agree_after_every_step() {
             walk.assert_all_agree();
             // The DAG has a branch once a task has been started.
             if step % 20 == 10 && walk.tasks.iter().any(|task| task.has_worktree) {
-                walk.visit_dag_problems();
-                seen.insert("red and halted");
+                walk.visit_red_branch();
+                seen.insert("red");
+            }
+            if step == 20 && walk.idle_reason() != "finished" {
+                walk.halt_a_run();
+                seen.insert("halted");
             }
             seen.extend(
                 (0..TASKS)
@@ -472,7 +478,8 @@ fn claims_status_blockers_next_steps_and_the_inbox_agree_after_every_step() {
         "review",
         "approval",
         "stale",
-        "red and halted",
+        "red",
+        "halted",
         "wait",
         "needs_person",
     ] {
