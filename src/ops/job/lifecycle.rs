@@ -295,7 +295,9 @@ impl Job {
         }
         let folders = [
             self.namespace.worktree_root(self.repo.root()),
+            self.repo.root().to_owned(),
             locks::folder(&self.cx),
+            std::env::temp_dir(),
         ];
         let Some(full) = folders.iter().find(|folder| disk::is_full(folder)) else {
             return failure;

@@ -149,13 +149,16 @@ fn work_that_a_locked_signing_key_held_up_is_only_committed_again() {
     );
 }
 
-/// Mounts a small file system for the worktrees, in a user namespace of the run's own.
+/// Mounts a small file system for the repository, in a user namespace of the run's own.
 #[cfg(target_os = "linux")]
 #[test]
-#[ignore = "needs unprivileged user namespaces"]
 fn a_full_disk_needs_a_person_and_costs_no_second_worker() {
     let worker = format!(r#"{WRITE}; cat /dev/zero > "$HOME/disk/filler" 2> /dev/null; true"#);
     let f = project(&[task("a", &[])], &worker, PASS);
+    let probe = ["-rm", "mount", "-t", "tmpfs", "none", "."];
+    if !available("user namespaces", f.program("unshare").args(probe)) {
+        return;
+    }
     let script = format!(
         r#"mkdir ~/disk ~/copy; cp -a . ~/copy; mount -t tmpfs -o size=8m none ~/disk
         cp -a ~/copy ~/disk/repo; mount --bind ~/disk/repo '{0}'; cd '{0}'
