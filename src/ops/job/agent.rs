@@ -200,7 +200,9 @@ impl Job {
                 .as_ref()
                 .is_some_and(|it| !matches!(it, AgentFailure::Outage(_)));
         let has_cost = usage.cost_usd.is_some_and(|cost| cost > 0.0);
-        self.attempt.unreported_usd = charge.filter(|_| is_cost_lost);
+        // The user's own program may have reported its first cost while this agent was running.
+        let is_charged = is_cost_lost && self.reports_cost().unwrap_or(charge.is_some());
+        self.attempt.unreported_usd = is_charged.then(|| launch.budget_usd.unwrap_or(0.0));
         self.attempt.usage += usage;
         let Some(failure) = failure else {
             return Ok(Reply {

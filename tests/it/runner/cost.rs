@@ -40,6 +40,26 @@ fn an_agent_that_dies_without_reporting_its_cost_is_charged_its_share() {
 }
 
 #[test]
+fn the_users_own_runtime_is_charged_as_soon_as_any_of_its_agents_has_reported_a_cost() {
+    // The worker of `b` starts before that first report, and crashes after it.
+    let worker = format!(
+        r#"{NOTE_SHARE}
+        if [ "$TASK" = a ]; then
+            until [ -e "$NOTES/worker-b-1" ]; do sleep 0.05; done
+            {WRITE}; echo '{{"cost_usd": 1}}'
+        elif [ "$ATTEMPT" = 1 ]; then
+            until [ -e "$NOTES/reviewer-a-1" ]; do sleep 0.05; done
+            exit 1
+        fi"#
+    );
+    let f = project_with_runtime("mine", &worker);
+    let summary = cli_json(&f, &["run", "--max-cost", "4"]);
+    assert_eq!(summary["cost_is_partial"], true, "{summary}");
+    let shares = shares(&f);
+    assert!(shares[..2] == [2.0, 2.0] && shares[2] <= 1.0, "{shares:?}");
+}
+
+#[test]
 fn the_cost_of_an_agent_whose_runner_was_killed_is_known_to_be_missing() {
     let f = project_with_runtime("claude", HANG);
     let mut runner = Background::start(&f, &["run", "--jobs", "1"]);
