@@ -92,7 +92,8 @@ fn describe_machine() -> String {
         .split_whitespace()
         .partition(|program| which::which(program).is_ok());
     format!(
-        "{} on {}.\nOn PATH: {}.\nNot on PATH: {}.",
+        "{} on {}.\nOn PATH: {}.\nNot on PATH: {}.\nIf you have a shell, ask a program for its \
+         version or settings where they matter.",
         std::env::consts::OS,
         std::env::consts::ARCH,
         installed.join(", "),
