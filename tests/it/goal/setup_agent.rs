@@ -208,3 +208,13 @@ fn nothing_starts_or_runs_without_consent() {
         assert_eq!(said.contains("exit 7"), !roles.is_empty(), "{said}");
     }
 }
+
+#[test]
+fn yes_starts_no_agent_whose_commands_would_run_unconfined() {
+    let f = project(&[&with_checks(LINT, &["lint", "test"])], "");
+    let mut init = f.command(&["init", "--refresh", "--yes"]);
+    let said = Run::of(init.env("AGENTFLOW_SANDBOX", "off")).ok();
+    assert!(said.contains("without --yes"), "{said}");
+    assert_eq!(note(&f, "roles"), "");
+    assert_eq!(review_list(&f, "not_checked"), json!(["sh lint.sh"]));
+}
