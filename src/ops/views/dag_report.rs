@@ -214,7 +214,11 @@ fn checks(
         let report = |result: workspace::CheckResult| {
             let words = &config.operations.get(&result.name)?.run;
             Some(CheckReport {
-                command: shlex::try_join(words.iter().map(String::as_str)).ok()?,
+                // A script of several lines would be unreadable in a list.
+                command: match words.iter().any(|word| word.trim().contains('\n')) {
+                    true => result.name.to_string(),
+                    false => shlex::try_join(words.iter().map(String::as_str)).ok()?,
+                },
                 passed: result.passed,
             })
         };

@@ -193,3 +193,18 @@ fn a_sync_task_that_dropped_a_secret_is_squashed_and_still_brings_the_base_in() 
     assert_eq!(f.git(&["show", "feat/d:a.txt"]), "both");
     f.git(&["merge-base", "--is-ancestor", "main", "feat/d"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn the_report_names_a_check_that_is_a_script_and_lists_what_is_not_checked() {
+    let f = Fixture::with_project(&[task("a", &[])]);
+    f.configure(
+        "[operations.gate]\nrun = [\"sh\", \"-ec\", \"cd .\\ntrue\"]\n\
+         [review]\nchecks = [\"gate\"]\nnot_checked = [\"the Windows job\"]\n",
+    );
+    let report = f.cli_ok(&["dag", "report"]);
+    assert!(
+        report.contains("`gate`") && report.contains("the Windows job"),
+        "{report}"
+    );
+}
