@@ -55,6 +55,8 @@ pub struct Closing {
 pub struct Requirement {
     pub requirement: String,
     pub evidence: Evidence,
+    /// Where the change meets the requirement, as `path` or `path:line`.
+    pub location: Option<String>,
 }
 
 /// The `command` of a requirement.
@@ -176,6 +178,7 @@ fn requirement(entry: &Value, object: &Object) -> Option<Requirement> {
     (!requirement.is_empty()).then_some(Requirement {
         requirement,
         evidence,
+        location: non_blank(&entry["location"]),
     })
 }
 

@@ -15,6 +15,16 @@ pub struct BranchHealth {
     pub is_green: bool,
 }
 
+/// One execution of one check, for a DAG's timeline.
+pub struct TimedCheck {
+    /// Empty if the check was not for one task.
+    pub task_id: TaskId,
+    pub name: String,
+    pub passed: bool,
+    pub started_at: Timestamp,
+    pub ended_at: Timestamp,
+}
+
 /// The kind of a command in a check run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]

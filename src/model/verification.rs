@@ -31,6 +31,9 @@ pub struct Assessment {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Requirement {
     pub requirement: String,
+    /// Where the reviewer says that the change meets it, as `path` or `path:line`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
     /// The command, with any secrets redacted.
     pub command: Option<String>,
     /// The command as the reviewer wrote it. It is run, but never stored.

@@ -3,10 +3,12 @@
 //! This module makes no decisions. `model::scheduler` makes them, and `ops::job` performs the jobs.
 //! `driver` connects the two with threads and a clock, and `jobs` is what a job's thread does.
 //! `planning` drives a goal, and `reporter` keeps the records of a DAG's run.
+//! `conversation` repeats the planning until a person accepts the plan.
 //!
 //! `backlog` and `pull_request` start several runs: one for each goal, and one for each round.
 
 mod backlog;
+mod conversation;
 pub mod demo;
 mod driver;
 mod event;
@@ -17,9 +19,11 @@ mod planning;
 mod pull_request;
 mod reporter;
 
-use crate::error::Result;
+use crate::error::{Code, Result};
+use crate::model::Dag;
 use crate::model::scheduler::Settings;
 use crate::ops::Context;
+use crate::ops::base::runners;
 use crate::ops::run::RunRecord;
 use crate::roles::Trees;
 use jobs::Target;
@@ -29,6 +33,7 @@ use reporter::Reporter;
 pub use crate::model::scheduler::Ending;
 pub use crate::ops::run::Progress;
 pub use backlog::{BacklogOptions, BacklogSummary, run_backlog};
+pub use conversation::{Conversation, Dialogue, Exchange, Unplanned};
 pub use event::{Event, RunInboxItem, Summary};
 pub use options::{Interrupt, Options};
 pub use planning::{Drafted, Goal, draft};
@@ -73,4 +78,44 @@ pub fn run(
         .into_iter()
         .for_each(|warning| tell(Event::Warning(warning)));
     summary
+}
+
+/// Calls `run_once`, which runs `dag`, and repeats that for any amendment that came too late for it.
+///
+/// `amend` leaves its tasks to a run that still has the DAG's lock, even one that has just decided
+/// to end. So this looks for such an amendment after the lock has been released.
+pub fn run_with_late_amendments(
+    cx: &Context,
+    dag: &Dag,
+    options: &Options,
+    mut run_once: impl FnMut(&Options) -> Result<Summary>,
+) -> Result<Summary> {
+    let amendments = || {
+        let store = &cx.store;
+        store.read(|db| db.amendment_counts(&dag.namespace_id, &dag.id))
+    };
+    let mut summary = run_once(options)?;
+    let again = Options {
+        retry: false,
+        ..options.clone()
+    };
+    while summary.result != Ending::Interrupted
+        && let Some(seen) = summary.amendments
+        && seen != amendments()?
+        && let Some(later) = unless_running(cx, dag, run_once(&again))?
+    {
+        let earlier = std::mem::replace(&mut summary, later);
+        summary.landed.splice(..0, earlier.landed);
+        summary.changed_nothing.splice(..0, earlier.changed_nothing);
+    }
+    Ok(summary)
+}
+
+/// Turns the error of a run that lost the DAG to another command into `None`.
+pub fn unless_running<T>(cx: &Context, dag: &Dag, result: Result<T>) -> Result<Option<T>> {
+    let is_running = || runners::is_active(cx, &dag.namespace_id, &dag.id);
+    match result {
+        Err(error) if error.code == Code::Busy && is_running() => Ok(None),
+        result => result.map(Some),
+    }
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::model::journal::Actor;
 use crate::model::scheduler::Settings;
 use crate::model::{DagId, NamespaceId, WorkerId, random_id};
-use crate::ops::job::DEFAULT_TIME_LIMIT;
+use crate::ops::job::{DEFAULT_TIME_LIMIT, PlannerInput};
 use crate::ops::run::{self, Runtimes};
 use crate::ops::{Call, Context, Listener};
 use crate::roles::Trees;
@@ -66,6 +66,11 @@ impl Options {
             stay: false,
             waits_for_answers: Arc::default(),
         })
+    }
+
+    /// Returns whether the plan for `input` is just the user's own words, which need no approval.
+    pub fn skips_planner(&self, input: &PlannerInput) -> bool {
+        self.quick && input.revision.is_none()
     }
 
     /// Fails if a run would be refused at its start. Call this before paying for a planner.

@@ -39,7 +39,7 @@ pub fn draft(
     input: &PlannerInput,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Drafted> {
-    if options.quick && input.revision.is_none() {
+    if options.skips_planner(input) {
         return Ok(Drafted::Plan(quick_plan(&input.request.text)));
     }
     let run = Run::new(cx, options, interrupt)?;

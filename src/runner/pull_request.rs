@@ -39,6 +39,13 @@ pub struct WatchOptions {
     pub interval: Duration,
 }
 
+impl WatchOptions {
+    pub const DEFAULT: Self = Self {
+        rounds: 3,
+        interval: Duration::from_secs(30),
+    };
+}
+
 /// The result of [`push`].
 #[derive(Serialize)]
 pub struct PushSummary {

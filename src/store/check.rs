@@ -8,7 +8,7 @@ use rusqlite::params;
 use super::column::Json;
 use super::{Db, Tx};
 use crate::error::Result;
-use crate::model::check::{CheckRun, CheckRunNumber, Flake};
+use crate::model::check::{CheckRun, CheckRunNumber, Flake, TimedCheck};
 use crate::model::{DagId, NamespaceId, TreeId};
 
 /// The key under which a check result is cached.
@@ -62,6 +62,20 @@ impl Db<'_> {
         })
     }
 
+    /// Returns the checks that have run for the DAG, in the order in which they ended.
+    pub fn timed_checks(&self, ns: &NamespaceId, dag: &DagId) -> Result<Vec<TimedCheck>> {
+        let sql = "SELECT * FROM timed_checks WHERE namespace_id = ? AND dag_id = ? ORDER BY rowid";
+        self.query_all(sql, params![ns, dag], |row| {
+            Ok(TimedCheck {
+                task_id: row.get("task_id")?,
+                name: row.get("name")?,
+                passed: row.get("passed")?,
+                started_at: row.get("started_at")?,
+                ended_at: row.get("ended_at")?,
+            })
+        })
+    }
+
     /// Returns each slot in use and the path of its worktree, ordered by slot number.
     pub fn slots(&self) -> Result<Vec<(u32, String)>> {
         self.query_all("SELECT slot, path FROM slots ORDER BY slot", [], |row| {
@@ -96,6 +110,19 @@ impl Tx<'_> {
             params![ns, dag, flake.task_id, flake.name, flake.output, flake.at],
         )?;
         Ok(())
+    }
+
+    pub fn add_timed_check(&self, ns: &NamespaceId, dag: &DagId, check: &TimedCheck) -> Result<()> {
+        let TimedCheck {
+            task_id,
+            name,
+            passed,
+            started_at,
+            ended_at,
+        } = check;
+        let values = params![ns, dag, task_id, name, passed, started_at, ended_at];
+        let sql = "INSERT INTO timed_checks VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.execute(sql, values).map(drop)
     }
 
     /// Assigns a slot to the worktree at `path`, replacing any earlier assignment of either.

@@ -1,8 +1,6 @@
 // Tests that typed words are sent once, to the right place, or else are kept with a warning.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 
 import {
@@ -149,7 +147,7 @@ test("typing a draft does not wake a run that waits for a person", async (t) => 
   }
   await page.reload();
   await waitForText(page, "A run is waiting for you");
-  assert.equal(readFileSync(join(sandbox.dir, "starts"), "utf8"), "started\n");
+  assert.equal(sandbox.read("starts"), "started\n");
 });
 
 test("a retry's reason reaches the next agent as it was typed", async (t) => {

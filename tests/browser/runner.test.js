@@ -115,6 +115,11 @@ test("a feature goes from a goal to main on the board alone, with a question, a 
   await waitForText(page.locator(".row", { hasText: "lint" }), "Passed");
   await visit("task/greeting-greet?tab=log");
   await waitForText(region(page, "Log"), "Reading the briefing as reviewer");
+  await visit("timeline/greeting");
+  await waitForText(
+    page.locator(".span", { hasText: "Waiting for your answer" }),
+    "which language",
+  );
   await visit("activity");
   for (const action of ["Merged", "Run ended", "Sent back", "Answered", "Asked", "Run started"]) {
     await waitForText(page.locator(".timeline"), action);
@@ -255,6 +260,8 @@ test("the Inbox shows a run that is waiting for a usage limit to reset, and the 
     /usage limit[^]*try again in/,
   );
   await waitForText(region(page, "Progress"), "$0.50");
+  await visit("timeline/d");
+  await waitForText(page.locator(".span", { hasText: "Waiting out an outage" }), "usage limit");
 
   await visit("task/a?tab=log");
   const { width, height } = await region(page, "Log").getByText("Read(a.txt)").boundingBox();

@@ -4,7 +4,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { button, diffFile, openBoard, press, region, waitForText } from "./support/browser.js";
+import {
+  button,
+  confirm,
+  diffFile,
+  openBoard,
+  press,
+  region,
+  waitForText,
+} from "./support/browser.js";
+import { GOAL, sandboxWithTeam } from "./support/feature.js";
 import { Sandbox, task } from "./support/sandbox.js";
 
 const START = "Please do not ";
@@ -105,4 +114,34 @@ test("the boxes in dialogs keep the focus and the text while the page behind the
   await region(page, "Unsent drafts").waitFor();
   assert.equal(await draftCount(page), 11);
   assert.equal(sandbox.state("a"), "review_pending");
+});
+
+test("the boxes for goals, plans and amendments keep the focus and the text", async (t) => {
+  const sandbox = sandboxWithTeam(t, { curious: "" });
+  sandbox.cli("goal", "add", GOAL);
+  const { page, visit } = await openBoard(t, sandbox, "backlog");
+  let goals = 0;
+  const change = () => sandbox.cli("goal", "add", `Goal ${++goals}`);
+  const typeInDialog = async (control, label) => {
+    await button(page, control).click();
+    await typeDuring(page, page.getByRole("dialog").getByRole("textbox", { name: label }), change);
+    await button(page, "Not now").click();
+  };
+  await typeDuring(page, page.getByLabel("A goal for later"), change);
+  await typeInDialog("New goal", "What do you want built?");
+
+  await button(page.getByRole("group", { name: "G-1" }), "Start").click();
+  await confirm(page, "Start");
+  await typeDuring(page, page.getByLabel("Your answer"), change);
+  await press(page, "Control+Enter");
+  await typeDuring(page, page.getByLabel("What should the planner change?"), change);
+  await typeInDialog("Edit", "Plan");
+  assert.deepEqual(sandbox.call("task_query").tasks, []);
+
+  sandbox.call("dag_create", { dag_id: "d", title: "Feature", branch: "feat/d" });
+  await visit("dag/d");
+  await typeInDialog("Amend", "What should change?");
+  await visit("inbox");
+  await region(page, "Unsent drafts").waitFor();
+  assert.equal(await draftCount(page), 5);
 });

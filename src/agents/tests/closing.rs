@@ -175,6 +175,7 @@ Fully.", "requirements": [
     let requirement = |text: &str, evidence| Requirement {
         requirement: text.into(),
         evidence,
+        location: None,
     };
     let expected = [
         requirement(

@@ -6,15 +6,14 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::amending::show_outcome;
 use super::flags::read_words;
 use super::run::{PushFlag, RunFlags, Session};
 use crate::cli::terminal::{bold, plain, print, print_json};
 use crate::error::Result;
 use crate::ops::Context;
-use crate::ops::base::locks::AmendmentLock;
 use crate::ops::plan::dag::{self, DefaultDag};
 use crate::ops::plan::markdown::amend;
+use crate::runner::Dialogue;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("words").required(true)))]
@@ -49,15 +48,13 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         .store
         .read(|db| dag::named_or_default(db, &ns, args.dag.as_deref(), DefaultDag::Open))?;
     let text = read_words(&namespace, args.text, args.file)?;
-    let mut session = Session::new(cx, args.run, ns, Some(dag.id.clone()), args.yes)?;
+    let session = Session::new(cx, args.run, ns, Some(dag.id.clone()), args.yes)?;
     session.options.guard_runnable(cx)?;
     if args.quick {
         let outcome = amend::record_as_task(cx, &dag, &text)?;
-        show_outcome(&session.planning(), &outcome);
+        session.planning().show_revision(&outcome);
     } else {
-        // The lock comes first, so that a live run never takes the amendment for an abandoned one.
-        let lock = AmendmentLock::try_take(cx, &dag)?;
-        amend::record(cx, &dag, &text)?;
+        let lock = amend::record_for_planner(cx, &dag, &text)?;
         if let Err(status) = session.planning().plan_amendments(&dag, lock)? {
             return Ok(status);
         }

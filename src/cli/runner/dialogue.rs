@@ -13,15 +13,18 @@ use super::plan_view::plan_view;
 use crate::cli::editor;
 use crate::cli::signal::INTERRUPTED;
 use crate::cli::terminal::{
-    self, Entered, Text, Typing, bold, dim, print_json, print_lines, red, wrap, yellow,
+    self, Entered, Text, Typing, bold, dim, plain, print_json, print_lines, red, wrap, yellow,
 };
 use crate::error::{Action, Audience, Error, Result};
 use crate::model::plan::Plan;
 use crate::model::task::InboxKind;
-use crate::model::text::shell_quote;
+use crate::model::text::{prefix, shell_quote};
 use crate::ops::Context;
 use crate::ops::job::PlannerInput;
-use crate::runner::{self, Drafted, Ending, Interrupt, Options, RunInboxItem};
+use crate::ops::plan::markdown::PlanOutcome;
+use crate::runner::{
+    self, Conversation, Dialogue, Drafted, Ending, Exchange, Interrupt, Options, RunInboxItem,
+};
 
 /// How often to check for Ctrl-C while waiting for the user's answer.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -41,32 +44,13 @@ pub struct Planning<'a> {
     pub yes: bool,
 }
 
-/// How an exchange ended.
-pub enum Exchange {
-    Accepted(String),
-    /// The user said to stop at this plan.
-    Rejected(String),
-    /// The user wants the planner to change `plan` as `comment` says.
-    Commented {
-        plan: String,
-        comment: String,
-    },
-    /// The planner's question, followed by the user's answer.
-    Answered(String),
-    /// The planner asked a question, and got no answer.
-    Unanswered(String),
-    /// The user pressed Ctrl-C, or the input ended. The planner may have written a plan by then.
-    Abandoned(Option<String>),
-}
-
-impl Planning<'_> {
-    /// Runs the planner, and gets the user's response.
-    pub fn exchange(&self, input: &PlannerInput) -> Result<Exchange> {
+impl Dialogue for Planning<'_> {
+    fn exchange(&self, input: &PlannerInput) -> Result<Exchange> {
         let mut display = Display::new(self.json);
         let tell = &mut |event| display.show(event);
         let drafted = runner::draft(self.cx, self.options, self.interrupt, input, tell)?;
         drop(display);
-        let is_users_own = self.options.quick && input.revision.is_none();
+        let is_users_own = self.options.skips_planner(input);
         match drafted {
             Drafted::Interrupted => Ok(Exchange::Abandoned(None)),
             Drafted::Question(question) => self.ask_question(question),
@@ -74,6 +58,33 @@ impl Planning<'_> {
                 Ok(Exchange::Accepted(plan))
             }
             Drafted::Plan(plan) => self.ask_about_plan(plan, input),
+        }
+    }
+
+    fn show_base(&self, PlannerInput { branch, commit, .. }: &PlannerInput) {
+        let mut display = Display::new(self.json);
+        display.print(plain("Base: ") + bold(branch) + format!(", at {}", prefix(commit, 10)));
+        display.show_warnings(self.cx);
+    }
+
+    fn show_revision(&self, outcome: &PlanOutcome) {
+        let mut display = Display::new(self.json);
+        display.show_plan(outcome);
+        display.show_warnings(self.cx);
+    }
+
+    fn show_wait(&self, notice: &str) {
+        terminal::eprint(notice);
+    }
+}
+
+impl Planning<'_> {
+    pub fn conversation(&self) -> Conversation<'_> {
+        Conversation {
+            cx: self.cx,
+            options: self.options,
+            interrupt: self.interrupt,
+            dialogue: self,
         }
     }
 
@@ -85,7 +96,7 @@ impl Planning<'_> {
         lines.extend(wrap("  ", &question).into_iter().map(Text::from));
         lines.push(dim("Type your answer, or leave it empty to stop."));
         Ok(match self.ask(lines)?.filter(|answer| !answer.is_empty()) {
-            Some(answer) => Exchange::Answered(format!("Asked: {question}\nAnswered: {answer}\n")),
+            Some(answer) => Exchange::answered(&question, &answer),
             None if self.interrupt.is_raised() => Exchange::Abandoned(None),
             None => Exchange::Unanswered(question),
         })

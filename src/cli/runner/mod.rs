@@ -2,7 +2,6 @@
 //! scheduling itself is in the top-level `runner` module.
 
 mod amend;
-mod amending;
 mod backlog;
 mod demo;
 mod dialogue;

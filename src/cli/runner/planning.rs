@@ -1,64 +1,33 @@
-//! The planning stage that `run`, `plan` and `demo` share. It turns a goal or a Markdown plan into
-//! a stored DAG.
+//! The planning stage of `run`, `plan`, `amend` and `demo`. It turns a goal, a Markdown plan or an
+//! amendment into stored tasks, or tells the user why not.
 
-use super::dialogue::{Exchange, Planning, StepResult, save_unstored_plan, with_saved_plan};
-use super::display::Display;
+use super::dialogue::{Planning, StepResult, save_unstored_plan, with_saved_plan};
 use super::flags::{Content, Source};
-use crate::cli::terminal::{self, bold, plain};
-use crate::error::{Action, Result};
-use crate::model::plan::{Amendment, Request};
-use crate::model::text::prefix;
-use crate::ops::job::PlannerInput;
-use crate::ops::plan::markdown::{self, Origin, PlanArgs, PlanOutcome, RequestLock};
-use crate::runner::Goal;
+use crate::error::{Action, Audience, Code};
+use crate::model::Dag;
+use crate::model::text::{cli_command, clip};
+use crate::ops::base::locks::AmendmentLock;
+use crate::ops::plan::markdown::{self, Origin, PlanArgs, PlanOutcome};
+use crate::runner::Unplanned;
 
-const NOTHING_PLANNED: &str = "Nothing is planned yet. Run the same command to start again.";
+/// How much of a withdrawn amendment is quoted.
+const MAX_QUOTE_BYTES: usize = 500;
 
 impl Planning<'_> {
-    /// Stores the plan from `source` as a DAG. A Markdown plan is stored directly. For a goal:
-    ///
-    /// 1. Take the goal's lock, so that two commands do not plan the same goal at once.
-    /// 2. If an open DAG was already planned from this goal, return that DAG.
-    /// 3. Get a plan that the user accepts.
-    /// 4. Store the plan.
-    ///
-    /// If the user rejects the plan or it cannot be stored, it is saved to a temporary file.
+    /// Stores the plan from `source` as a DAG. If the user rejects a planner's plan or it cannot be
+    /// stored, it is saved to a temporary file.
     pub fn store(&self, source: Source, will_run: bool) -> StepResult<PlanOutcome> {
-        let Self { cx, options, .. } = *self;
-        let mut args = PlanArgs {
+        let args = PlanArgs {
             will_run,
             ..self.plan_args(&source)
         };
-        let goal = match source.content {
-            Content::Plan { text, path } => {
-                args.plan = text;
-                return markdown::store_from(cx, &args, Origin::File(path.as_deref())).map(Ok);
+        match source.content {
+            Content::Plan { text: plan, path } => {
+                let args = PlanArgs { plan, ..args };
+                markdown::store_from(self.cx, &args, Origin::File(path.as_deref())).map(Ok)
             }
-            Content::Goal(goal) => goal,
-        };
-        let _lock = match self.lock_goal(&goal.request) {
-            Err(_) if self.interrupt.is_raised() => {
-                return Ok(Err(self.report_stop(NOTHING_PLANNED)));
-            }
-            lock => lock?,
-        };
-        if let Some(open) = markdown::open_plan_for(cx, &args, &goal.request.text)? {
-            return markdown::current_outcome(cx, &open, &args).map(Ok);
+            Content::Goal(goal) => self.report_on_goal(self.conversation().plan_goal(goal, args)),
         }
-        let mut input = self.planner_input(goal, &args)?;
-        // The user may switch branches while the planner works.
-        args.base = input.branch.to_string();
-        args.plan = match self.draft(&mut input)? {
-            Ok(plan) => plan,
-            Err(status) => return Ok(Err(status)),
-        };
-        let origin = Origin::Planner {
-            request: &input.request,
-            run_id: &options.run_id,
-        };
-        markdown::store_from(cx, &args, origin)
-            .map(Ok)
-            .map_err(|error| with_saved_plan(error, Some(&args.plan)))
     }
 
     /// Returns the plan's Markdown without storing it. The planner runs only if no open DAG was
@@ -69,10 +38,11 @@ impl Planning<'_> {
             Content::Plan { text, .. } => return Ok(Ok(text)),
             Content::Goal(goal) => goal,
         };
-        match markdown::open_plan_for(self.cx, &args, &goal.request.text)? {
-            Some(open) => Ok(Ok(open.text)),
-            None => self.draft(&mut self.planner_input(goal, &args)?),
+        if let Some(open) = markdown::open_plan_for(self.cx, &args, &goal.request.text)? {
+            return Ok(Ok(open.text));
         }
+        let agreed = self.conversation().agree_on_plan(goal, &args);
+        self.report_on_goal(agreed.map(|(plan, _)| plan))
     }
 
     fn plan_args(&self, source: &Source) -> PlanArgs {
@@ -86,59 +56,59 @@ impl Planning<'_> {
         }
     }
 
-    /// Takes the lock for planning this goal, and tells the user once if it has to wait.
-    fn lock_goal(&self, request: &Request) -> Result<RequestLock> {
-        let mut notice = Some("Another command is planning this goal. Waiting for it to finish.");
-        RequestLock::take(self.cx, &self.options.namespace_id, &request.text, || {
-            notice.take().into_iter().for_each(terminal::eprint);
-            !self.interrupt.is_raised()
-        })
-    }
-
-    /// Chooses the base, and prints it with its warnings while the user can still stop for free.
-    fn planner_input(&self, goal: Goal, args: &PlanArgs) -> Result<PlannerInput> {
-        let (base, commit) = markdown::starting_point(self.cx, args)?;
-        let mut display = Display::new(self.json);
-        display.print(plain("Base: ") + bold(&base) + format!(", at {}", prefix(&commit, 10)));
-        display.show_warnings(self.cx);
-        Ok(PlannerInput {
-            request: goal.request,
-            document: goal.document,
-            branch: base,
-            commit,
-            revision: None,
-            commented_plan: None,
-        })
-    }
-
-    /// Runs planners until the user accepts a plan. What the user says meanwhile is added to the
-    /// request in `input`.
-    fn draft(&self, input: &mut PlannerInput) -> StepResult<String> {
-        let unstored = loop {
-            let exchange = self
-                .exchange(input)
-                .map_err(|error| with_saved_plan(error, input.commented_plan.as_deref()))?;
-            match exchange {
-                Exchange::Accepted(plan) => return Ok(Ok(plan)),
-                Exchange::Answered(text) => input.request.answers += &text,
-                Exchange::Commented { plan, comment } => {
-                    input.request.amendments.push(Amendment::reply(comment));
-                    input.commented_plan = Some(plan);
-                }
-                Exchange::Unanswered(question) => {
-                    let hint = "Add the answer to the goal and run the command again, or run it \
-                                in a terminal to answer there.";
-                    return self
-                        .report_unanswered(&question, hint, Action::RunGoal)
-                        .map(Err);
-                }
-                Exchange::Rejected(plan) => break Some(plan),
-                Exchange::Abandoned(plan) => break plan.or(input.commented_plan.take()),
+    fn report_on_goal<T>(&self, result: Result<T, Unplanned>) -> StepResult<T> {
+        let message = match result {
+            Ok(planned) => return Ok(Ok(planned)),
+            Err(Unplanned::Failed { error, plan }) => {
+                return Err(with_saved_plan(*error, plan.as_deref()));
             }
+            Err(Unplanned::Unanswered(question)) => {
+                let hint = "Add the answer to the goal and run the command again, or run it in a \
+                            terminal to answer there.";
+                return self
+                    .report_unanswered(&question, hint, Action::RunGoal)
+                    .map(Err);
+            }
+            Err(Unplanned::Stopped { plan: Some(plan) }) => {
+                format!("No DAG was created.{}", save_unstored_plan(&plan))
+            }
+            Err(_) => "Nothing is planned yet. Run the same command to start again.".to_owned(),
         };
-        Ok(Err(self.report_stop(&match unstored {
-            Some(plan) => format!("No DAG was created.{}", save_unstored_plan(&plan)),
-            None => NOTHING_PLANNED.to_owned(),
-        })))
+        Ok(Err(self.report_stop(&message)))
+    }
+
+    /// Has the plan revised until no amendment is pending. `lock` is the DAG's lock, if the caller
+    /// already has it.
+    pub fn plan_amendments(&self, dag: &Dag, lock: Option<AmendmentLock>) -> StepResult<()> {
+        let kept = format!(
+            "The amendment is stored, and `{}` will plan it.",
+            cli_command("run --dag", &dag.id, "")
+        );
+        match self.conversation().plan_amendments(dag, lock) {
+            Ok(()) => Ok(Ok(())),
+            Err(Unplanned::Failed { mut error, .. }) => {
+                // With this code, the DAG has been merged or closed meanwhile.
+                if error.code != Code::InvalidTransition {
+                    error.message.extend([" ", &kept]);
+                }
+                Err(*error)
+            }
+            Err(Unplanned::Unanswered(question)) => {
+                let action = Action::AmendDag {
+                    dag_id: dag.id.to_string(),
+                };
+                let answer = action.phrase(Audience::Person);
+                let hint = format!("The amendment is stored. To answer, {answer}.");
+                self.report_unanswered(&question, &hint, action).map(Err)
+            }
+            Err(Unplanned::Withdrawn(texts)) => {
+                let mut message = "No task was changed, and this is withdrawn:".to_owned();
+                for text in texts {
+                    message.extend(["\n  ", &clip(&text, MAX_QUOTE_BYTES)]);
+                }
+                Ok(Err(self.report_stop(&message)))
+            }
+            Err(Unplanned::Stopped { .. }) => Ok(Err(self.report_stop(&kept))),
+        }
     }
 }

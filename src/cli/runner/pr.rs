@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, short)]
     watch: bool,
     /// How many rounds of fixes to make before a person is needed
-    #[arg(long, value_name = "N", default_value = "3", requires = "watch")]
+    #[arg(long, value_name = "N", default_value_t = WatchOptions::DEFAULT.rounds, requires = "watch")]
     rounds: usize,
     /// How often to read the pull request
     #[arg(long, value_name = "TIME", default_value = "30s", requires = "watch")]

@@ -13,7 +13,7 @@ use super::questions::Questions;
 use crate::cli::project_flag::ProjectFlag;
 use crate::cli::signal::interrupt_on_signal;
 use crate::cli::terminal::{self, print_json, print_lines, yellow};
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::model::plan::AmendmentCounts;
 use crate::model::{Dag, DagId, NamespaceId};
 use crate::ops::base::{runners, trust};
@@ -186,50 +186,24 @@ impl<'a> Session<'a> {
     }
 
     /// Like [`Self::run`], but returns `None` if another command is running the DAG.
-    pub fn run_unless_running(&mut self, dag: &Dag) -> Result<Option<ExitCode>> {
-        if self.is_running(dag) {
+    pub fn run_unless_running(&self, dag: &Dag) -> Result<Option<ExitCode>> {
+        if runners::is_active(self.cx, &dag.namespace_id, &dag.id) {
             return Ok(None);
         }
-        let result = self.run(dag, None);
-        self.unless_running(dag, result)
-    }
-
-    fn is_running(&self, dag: &Dag) -> bool {
-        runners::is_active(self.cx, &dag.namespace_id, &dag.id)
-    }
-
-    /// Turns the error of a run that lost the DAG to another command into `None`.
-    fn unless_running<T>(&self, dag: &Dag, result: Result<T>) -> Result<Option<T>> {
-        match result {
-            Err(error) if error.code == Code::Busy && self.is_running(dag) => Ok(None),
-            result => result.map(Some),
-        }
+        runner::unless_running(self.cx, dag, self.run(dag, None))
     }
 
     /// Plans the DAG's pending amendments, runs it, and prints the summary. `planned` is the plan
     /// that this command has just stored.
-    fn run(&mut self, dag: &Dag, planned: Option<PlanOutcome>) -> Result<ExitCode> {
+    fn run(&self, dag: &Dag, mut planned: Option<PlanOutcome>) -> Result<ExitCode> {
         if self.amendments(dag)?.pending > 0
             && !dag.has_ended()
             && let Err(status) = self.planning().plan_amendments(dag, None)?
         {
             return Ok(status);
         }
-        let mut summary = self.run_once(planned.as_ref())?;
-        // `amend` leaves its tasks to a run that still has the DAG's lock, even one that has just
-        // decided to end. So look for such an amendment after releasing the lock.
-        while summary.result != Ending::Interrupted
-            && let Some(seen) = summary.amendments
-            && seen != self.amendments(dag)?
-        {
-            self.options.retry = false;
-            let Some(later) = self.unless_running(dag, self.run_once(None))? else {
-                break;
-            };
-            let earlier = std::mem::replace(&mut summary, later);
-            summary.landed.splice(..0, earlier.landed);
-            summary.changed_nothing.splice(..0, earlier.changed_nothing);
-        }
+        let run_once = |options: &Options| self.run_once(options, planned.take());
+        let mut summary = runner::run_with_late_amendments(self.cx, dag, &self.options, run_once)?;
         if self.cx.pushes && summary.result == Ending::Done && !summary.has_ended {
             // There may be nothing to push, or a watch that will push it. The run is done either way.
             self.push(dag, &mut summary)
@@ -255,14 +229,14 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn run_once(&self, planned: Option<&PlanOutcome>) -> Result<Summary> {
+    fn run_once(&self, options: &Options, planned: Option<PlanOutcome>) -> Result<Summary> {
         let mut display = Display::new(self.json);
-        let mut questions = Questions::new(self.cx, &self.options);
+        let mut questions = Questions::new(self.cx, options);
         if let Some(planned) = planned {
-            display.show_plan(planned);
+            display.show_plan(&planned);
         }
         display.show_warnings(self.cx);
-        runner::run(self.cx, &self.options, &self.interrupt, &mut |event| {
+        runner::run(self.cx, options, &self.interrupt, &mut |event| {
             questions.update(&event, &mut display);
             display.show(event);
         })

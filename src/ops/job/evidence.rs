@@ -77,6 +77,10 @@ impl Job {
             };
             Requirement {
                 requirement: self.storable(&given.requirement, MAX_REQUIREMENT_BYTES),
+                location: given
+                    .location
+                    .as_ref()
+                    .map(|text| self.storable(text, MAX_REQUIREMENT_BYTES)),
                 command: command.map(|line| self.storable(line, MAX_COMMAND_BYTES)),
                 unredacted_command: command.cloned(),
                 untested_because: Some(reason),

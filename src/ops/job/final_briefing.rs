@@ -130,7 +130,7 @@ fn finish(mut text: Briefing, job: &Job, dag: &Dag, span: &CommitRange) -> Resul
          - requirements: a list of objects with `requirement` and `command`. {commands} A command \
          must be short and self-contained, use the feature as a user would (not through a new test \
          file), print what it sees, and exit 0 only if the requirement holds. Leave it out if \
-         none can show that.\n\
+         none can show that. Add `location`, the PATH:LINE at which the change meets it.\n\
          - notes: a list of what the person who merges should know, including the earlier notes \
          and concerns that still matter. Nothing else from above reaches that person.\n",
         runtime.caveat()

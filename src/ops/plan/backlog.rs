@@ -114,6 +114,49 @@ pub fn add(cx: &Context, ns: &NamespaceId, text: &str, priority: i64) -> Result<
     Ok(goal::create(cx, args)?.goal)
 }
 
+/// Returns the open goal that has this text. If there is none, it is added as deferred, so that no
+/// run of the backlog takes it while a person plans it.
+pub fn find_or_defer(cx: &Context, ns: &NamespaceId, text: &str) -> Result<Goal> {
+    let open = cx.store.read(|db| open_goals(db, ns))?;
+    let mut goals = open.into_iter().map(|open| open.goal);
+    match goals.find(|goal| request_of(goal).text == text.trim()) {
+        Some(goal) => Ok(goal),
+        None => schedule(cx, &add(cx, ns, text, 0)?, 0, true),
+    }
+}
+
+/// Returns the goal, or an error if it has been dropped or planned.
+pub fn open_goal(cx: &Context, ns: &NamespaceId, id: &str) -> Result<Goal> {
+    let goal = cx.store.read(|db| db.goal(ns, id))?;
+    if GoalStatus::OPEN.contains(&goal.status) {
+        return Ok(goal);
+    }
+    let status = <&str>::from(goal.status);
+    Err(Error::new(
+        Code::InvalidTransition,
+        format!("The goal {id:?} has already been {status}."),
+        "`agentflow goal list` shows the backlog.",
+    ))
+}
+
+/// Sets a goal's priority, and whether a run of the backlog leaves it out.
+pub fn schedule(cx: &Context, goal: &Goal, priority: i64, is_deferred: bool) -> Result<Goal> {
+    let args = UpdateArgs {
+        namespace_id: goal.namespace_id.clone(),
+        goal_id: goal.id.clone(),
+        title: None,
+        status: Some(match is_deferred {
+            true => GoalStatus::Deferred,
+            false => GoalStatus::Pending,
+        }),
+        details: Details {
+            priority: Some(priority),
+            ..Details::default()
+        },
+    };
+    Ok(goal::update(cx, args)?.goal)
+}
+
 /// Takes a goal off the backlog. Its record is kept.
 pub fn drop_goal(cx: &Context, ns: &NamespaceId, id: &str) -> Result<Goal> {
     cx.guard_not_spawned("drop a goal")?;

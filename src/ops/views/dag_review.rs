@@ -8,16 +8,17 @@ use super::team::awaits_final_review;
 use crate::error::{Error, Result};
 use crate::model::attempt::Attempt;
 use crate::model::cost::Cost;
+use crate::model::flag::Flag;
 use crate::model::job::Subject;
 use crate::model::plan::FinalReview;
 use crate::model::provenance::TracedCommit;
 use crate::model::report::{TaskNote, TaskReport};
 use crate::model::{BranchName, CommitId, Dag, DagId, Namespace, NamespaceId, State, TaskId};
-use crate::ops::Context;
 use crate::ops::base::holds::{HoldTarget, Holds};
 use crate::ops::base::project;
 use crate::ops::landing::{self, MergePreview};
 use crate::ops::workspace::{self, CheckResult};
+use crate::ops::{Context, flags};
 
 /// The maximum number of tasks, and of commits, that the page lists.
 const MAX_LISTED: usize = 300;
@@ -34,8 +35,11 @@ pub struct DagReview {
     /// The workflow run that holds the DAG. While it does, the DAG can be merged only through it.
     pub holding_run: Option<String>,
     pub goal: String,
+    pub amendments: Vec<String>,
     /// The latest review of the whole DAG by an agent, with its summary and its requirements.
     pub verdict: Option<FinalReview>,
+    /// What the project's CI runs and the checks do not.
+    pub not_checked: Vec<String>,
     /// Whether a run would now start the final review.
     pub awaits_final_review: bool,
     pub tasks: Vec<TaskReport>,
@@ -87,7 +91,8 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
     let (namespace, dag) = cx
         .store
         .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
-    let report = stored_report(cx, dag)?;
+    let mut report = stored_report(cx, dag)?;
+    let amendments = std::mem::take(&mut report.amendments);
     let holds = Holds::read(cx, &namespace)?;
     let goal = Vec::from_iter(report.goals()).join("\n\n");
     let dag = report.dag;
@@ -108,6 +113,8 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
         awaits_final_review: awaits_final_review(cx, &namespace, &dag)?,
         holding_run: hold.and_then(|hold| hold.run).map(|run| run.id),
         goal,
+        amendments,
+        not_checked: report.not_checked,
         verdict: report.final_review,
         tasks_total: report.tasks.len(),
         cancelled: report
@@ -129,6 +136,16 @@ pub fn dag_review(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<DagRevie
         branch: dag.branch,
         base_branch: dag.base_branch,
     })
+}
+
+/// Returns the flags of the DAG's whole branch. This reads the whole diff, so it is not part of
+/// [`dag_review`], which the page calls every second.
+pub fn dag_flags(cx: &Context, ns: &NamespaceId, id: &DagId) -> Result<Vec<Flag>> {
+    let (namespace, dag) = cx
+        .store
+        .read(|db| Ok((db.namespace(ns)?, db.dag(ns, id)?)))?;
+    let repo = project::repo(cx, &namespace)?;
+    flags::of_branch(cx, &repo, ns, &landing::span(cx, &repo, &dag)?)
 }
 
 fn proposal(cx: &Context, namespace: &Namespace, dag: &Dag) -> Result<Proposal> {

@@ -22,13 +22,14 @@ mod status;
 mod task_detail;
 pub mod tasks;
 mod team;
+mod timeline;
 mod worktree;
 
 pub use blockers::blockers;
 pub use card::{Card, DisplayStatus};
 pub use columns::{Column, columns};
 pub use dag_report::{DagReportArgs, DagReportReply, dag_report, full_report};
-pub use dag_review::{DagReview, dag_review};
+pub use dag_review::{DagReview, dag_flags, dag_review};
 pub use diffs::{
     Comparison, DagDiff, DagDiffArgs, DiffRange, TaskChanges, compare, dag_diff, dag_diff_page,
     file_lines, task_changes,
@@ -45,6 +46,7 @@ pub use status::{DagOverview, DagWait, LandingQueue, ProjectStatus, projects, st
 pub use task_detail::{DiaryNote, TaskDetail, last_review, submission_diff, task_detail};
 pub use tasks::TaskView;
 pub use team::{Team, team};
+pub use timeline::{Timeline, timeline};
 pub use worktree::{git_status, worktree_get};
 
 pub use crate::model::task::InboxKind;

@@ -10,9 +10,9 @@ use super::python;
 use crate::config::Operation;
 use crate::error::{Action, Code, Error, Fault, Result};
 use crate::git::Repo;
-use crate::model::check::{FailureKind, StepFailure, StepKind};
+use crate::model::check::{FailureKind, StepFailure, StepKind, TimedCheck};
 use crate::model::text::short_list;
-use crate::model::{BranchName, Dag, DagId, Namespace, NamespaceId, Task, TaskId};
+use crate::model::{BranchName, Dag, DagId, Namespace, NamespaceId, Task, TaskId, Timestamp};
 use crate::ops::Context;
 use crate::ops::base::children::{self, ChildSupervisor};
 use crate::ops::base::context::StepEvent;
@@ -265,9 +265,23 @@ pub(super) fn run_step_with_output(
 ) -> Result<StepRun> {
     let label = format!("{step} {name}");
     cx.call.step(&label, StepEvent::Started);
+    let started_at = Timestamp::now();
     let outcome = start_and_wait(cx, supervisor, config, step, name, site);
     let passed = matches!(&outcome, Ok(Ok(outcome)) if outcome.succeeded());
     cx.call.step(&label, StepEvent::Ended { passed });
+    if step == StepKind::Check && outcome.is_ok() && !site.dag_id.is_empty() {
+        let check = TimedCheck {
+            task_id: site.task_id.clone(),
+            name: name.to_owned(),
+            passed,
+            started_at,
+            ended_at: Timestamp::now(),
+        };
+        // A gap in the timeline is no reason to lose the check's result.
+        cx.store
+            .write(|tx| tx.add_timed_check(&site.namespace_id, &site.dag_id, &check))
+            .ok();
+    }
     let (failure, output) = match outcome? {
         Ok(outcome) => (
             describe_failure(&outcome),

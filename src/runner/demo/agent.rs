@@ -67,7 +67,7 @@ fn final_review(script: &FinalReview, briefing: &str) -> String {
         } else {
             &it.without_node
         };
-        json!({"requirement": it.requirement, "command": command})
+        json!({"requirement": it.requirement, "command": command, "location": it.location})
     });
     match briefing.contains("\n## Evidence failed\n") {
         true => json!({"decision": "rework", "reason": script.flaw.objection}),

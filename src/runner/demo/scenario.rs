@@ -35,6 +35,7 @@ pub struct FinalReview {
 #[derive(Deserialize)]
 pub struct Requirement {
     pub requirement: String,
+    pub location: Option<String>,
     pub command: Option<String>,
     /// The command for a machine that has no Node.js.
     pub without_node: Option<String>,

@@ -24,6 +24,7 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0014_amendments.sql"),
     include_str!("../migrations/0015_verification.sql"),
     include_str!("../migrations/0016_pull_requests.sql"),
+    include_str!("../migrations/0017_timed_checks.sql"),
 ];
 
 /// The SQLite `application_id` that marks a file as an agentflow database: "AgFl" in ASCII.

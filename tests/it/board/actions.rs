@@ -127,7 +127,7 @@ fn a_run_starts_only_as_the_trusted_configuration_allows() {
         "start_runner",
         json!({"dag": "d", "max_cost_usd": -1}),
     );
-    server.refused(&f, "not_found", "stop_runner", json!({"dag": "d"}));
+    server.refused(&f, "not_found", "stop_command", json!({"id": "d"}));
 }
 
 #[test]

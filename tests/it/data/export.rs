@@ -17,6 +17,7 @@ const NOT_EXPORTED: &[(&str, &str)] = &[
         "check_runs",
         "a result from elsewhere would skip a check here",
     ),
+    ("timed_checks", "they ran on this machine"),
     ("flakes", "they belong to the results"),
     (
         "final_reviews",

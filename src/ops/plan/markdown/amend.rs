@@ -1,7 +1,7 @@
 //! Amendments: words with which the user changes a DAG after it was planned.
 //!
-//! 1. [`record`] stores the words. Every later briefing has them, and the last final review is
-//!    void. The amendment is now *pending*: no run starts a new task or finishes the DAG.
+//! 1. [`record_for_planner`] stores the words. Every later briefing has them, and the last final
+//!    review is void. The amendment is now *pending*: no run starts a new task or finishes the DAG.
 //! 2. Whoever has the [`AmendmentLock`] reads the pending amendments with [`Pending::read`], and
 //!    gives them to a planner.
 //! 3. [`Pending::apply`] changes the tasks and marks the amendments as planned, in one transaction.
@@ -27,14 +27,19 @@ const MAX_JOURNAL_BYTES: usize = 2_000;
 
 /// Adds `text` to the user's words as a pending amendment. Repeating the latest amendment adds
 /// nothing, so an interrupted command can be repeated.
-pub fn record(cx: &Context, dag: &Dag, text: &str) -> Result<()> {
+///
+/// Returns the DAG's lock, unless another command is planning an amendment.
+pub fn record_for_planner(cx: &Context, dag: &Dag, text: &str) -> Result<Option<AmendmentLock>> {
+    // The lock comes first, so that a live run never takes the amendment for an abandoned one.
+    let lock = AmendmentLock::try_take(cx, dag)?;
     cx.store.write(|tx| {
         let (stored, _) = with_amendment(cx, tx, dag, text)?;
         tx.save_plan(&stored)
-    })
+    })?;
+    Ok(lock)
 }
 
-/// Like [`record`], but the amendment becomes one new task, without a planner.
+/// Like [`record_for_planner`], but the amendment becomes one new task, without a planner.
 pub fn record_as_task(cx: &Context, dag: &Dag, text: &str) -> Result<PlanOutcome> {
     cx.store.write(|tx| {
         let (mut stored, index) = with_amendment(cx, tx, dag, text)?;

@@ -33,7 +33,9 @@ pub struct ShownTask {
 }
 
 /// What a revised plan would do to one task.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
 pub enum TaskChange {
     New,
     Changed,

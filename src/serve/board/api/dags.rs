@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::endpoint::{Done, ErrorDetails};
 use crate::error::Result;
 use crate::model::comment::Comment;
+use crate::model::flag::Flag;
 use crate::model::text::fenced;
 use crate::model::{DagId, DagProblemKind, NamespaceId, Strategy, TaskId};
 use crate::ops::api::{self, MergeReply};
 use crate::ops::base::args::DagArgs;
 use crate::ops::landing::{self, CloseArgs, Closed, SyncReply};
 use crate::ops::plan::task::TaskDraft;
-use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview};
+use crate::ops::views::{self, DagReportArgs, DagReportReply, DagReview, Timeline};
 use crate::ops::{Context, comments, plan};
 use crate::serve::board::markdown::{self, Newlines};
 
@@ -76,6 +77,14 @@ pub fn review(cx: &Context, args: Args) -> Result<RenderedReview> {
             .collect(),
         review,
     })
+}
+
+pub fn flags(cx: &Context, args: Args) -> Result<Vec<Flag>> {
+    views::dag_flags(cx, &args.project, &args.dag)
+}
+
+pub fn timeline(cx: &Context, args: Args) -> Result<Timeline> {
+    views::timeline(cx, &args.project, &args.dag)
 }
 
 /// Returns the DAG's report as Markdown.

@@ -41,7 +41,7 @@ pub struct ErrorReply {
 }
 
 /// What went wrong with a request, and what the person can do about it.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ErrorDetails {
     /// A [`Code`], or the code of a request that was denied access, such as `unauthorized`.

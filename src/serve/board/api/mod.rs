@@ -1,10 +1,16 @@
 //! The JSON API that the board's front end calls. The handlers only convert requests and replies.
 //! All rules are enforced by the operations in `ops`.
 
+mod backlog;
+mod commands;
 mod dags;
 mod endpoint;
 mod library;
+mod plans;
 mod project;
+mod pull_requests;
+mod rendered_plan;
+mod runs;
 mod shown;
 mod tasks;
 mod team;
@@ -17,10 +23,11 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 
+use self::commands::Commands;
 use self::endpoint::{Endpoint, Handler, run_blocking};
 pub(super) use self::endpoint::{ErrorDetails, ErrorReply};
-use self::team::BoardRunners;
 use super::changes::Changes;
+use crate::error::Result;
 use crate::ops::Context;
 
 /// Returns the routes under `/api`. Their operations run as a person, not as an agent.
@@ -43,9 +50,7 @@ pub fn router(cx: &Context, changes: Changes) -> Router {
 
 /// Returns every endpoint that runs an operation.
 fn endpoints() -> Vec<Endpoint> {
-    let runners = BoardRunners::default();
-    let runners_to_start = runners.clone();
-    let runners_to_stop = runners.clone();
+    let commands = &Commands::default();
     vec![
         Endpoint::get("projects", project::projects),
         Endpoint::get("status", project::status),
@@ -53,13 +58,19 @@ fn endpoints() -> Vec<Endpoint> {
         Endpoint::get("columns", project::columns),
         Endpoint::get("graph", project::graph),
         Endpoint::get("needs", project::inbox),
-        Endpoint::get("team", move |cx, args| runners.team(cx, args)),
-        Endpoint::post("start_runner", move |cx, args| {
-            runners_to_start.start(cx, args)
-        }),
-        Endpoint::post("stop_runner", move |cx, args| {
-            runners_to_stop.stop(cx, args)
-        }),
+        Endpoint::get("team", with(commands, team::team)),
+        Endpoint::post("start_runner", with(commands, runs::run_dag)),
+        Endpoint::post("start_goal", with(commands, runs::start_goal)),
+        Endpoint::post("amend", with(commands, runs::amend)),
+        Endpoint::post("run_backlog", with(commands, runs::run_backlog)),
+        Endpoint::post("push", with(commands, pull_requests::push)),
+        Endpoint::post("reply", with(commands, plans::reply)),
+        Endpoint::post("stop_command", with(commands, Commands::stop)),
+        Endpoint::get("backlog", backlog::list),
+        Endpoint::post("add_goal", backlog::add),
+        Endpoint::post("schedule_goal", backlog::schedule),
+        Endpoint::post("drop_goal", backlog::drop_goal),
+        Endpoint::post("answer_goal", backlog::answer),
         Endpoint::get("log", team::log),
         Endpoint::get("lines", project::lines),
         Endpoint::get("compare", project::compare),
@@ -74,6 +85,8 @@ fn endpoints() -> Vec<Endpoint> {
         Endpoint::post("retry", tasks::retry),
         Endpoint::post("edit", tasks::edit),
         Endpoint::get("review", dags::review),
+        Endpoint::get("flags", dags::flags),
+        Endpoint::get("timeline", dags::timeline),
         Endpoint::get("report", dags::report),
         Endpoint::post("merge", dags::merge),
         Endpoint::post("sync", dags::sync),
@@ -88,6 +101,15 @@ fn endpoints() -> Vec<Endpoint> {
         Endpoint::post("start_run", workflows::start),
         Endpoint::post("run_again", workflows::run_again),
     ]
+}
+
+/// Gives an operation the server's commands as its first argument.
+fn with<A, R>(
+    commands: &Commands,
+    operation: fn(&Commands, &Context, A) -> Result<R>,
+) -> impl Fn(&Context, A) -> Result<R> + use<A, R> {
+    let commands = commands.clone();
+    move |cx: &Context, args| operation(&commands, cx, args)
 }
 
 /// The query of `/changes`.

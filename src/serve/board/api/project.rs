@@ -77,14 +77,15 @@ pub fn projects(cx: &Context, _: Args) -> Result<Projects> {
 
 pub fn status(cx: &Context, args: Args) -> Result<ProjectStatus> {
     let mut status = views::status(cx, &args.project)?;
-    show_whole_questions(&mut status.inbox);
+    show_whole_details(&mut status.inbox);
     Ok(status)
 }
 
-/// Undoes the shortening of questions, because a long one often asks at its end.
-fn show_whole_questions(items: &mut [InboxItem]) {
+/// Undoes the shortening of questions, because a long one often asks at its end, and of the reasons
+/// why a run has halted, which lose their meaning on one line.
+fn show_whole_details(items: &mut [InboxItem]) {
     for item in items {
-        if item.kind == InboxKind::Question {
+        if matches!(item.kind, InboxKind::Question | InboxKind::Halted) {
             item.detail.clone_from(&item.full_detail);
         }
     }
@@ -122,7 +123,7 @@ pub fn graph(cx: &Context, args: Args) -> Result<Graph> {
 pub fn inbox(cx: &Context, args: Args) -> Result<Vec<InboxItem>> {
     let limit = args.limit.min(MAX_INBOX_ITEMS_PER_KIND);
     let mut items = views::inbox_items(cx, &args.project, limit)?;
-    show_whole_questions(&mut items);
+    show_whole_details(&mut items);
     Ok(items)
 }
 

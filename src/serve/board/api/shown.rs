@@ -89,7 +89,8 @@ fn contains(whole: &Value, part: &Value) -> bool {
     }
 }
 
-fn outdated(message: String) -> Error {
+/// Returns the error for an action on something that is no longer as the page showed it.
+pub fn outdated(message: String) -> Error {
     let hint = "Nothing was changed. Look at the page again before you decide.";
     Error::new(Code::Superseded, message, hint)
 }

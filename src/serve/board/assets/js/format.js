@@ -17,6 +17,13 @@ export const dollars = (usd) =>
     : usd.toLocaleString("en", { style: "currency", currency: "USD" });
 
 /**
+ * Formats a total, or returns "" if no cost is known.
+ * @param {{cost_usd: number | null, cost_is_partial: boolean}} cost
+ */
+export const totalCost = ({ cost_usd, cost_is_partial }) =>
+  cost_usd === null ? "" : `${cost_is_partial ? "at least " : ""}${dollars(cost_usd)}`;
+
+/**
  * Replaces each UTC timestamp in one of agentflow's messages with the user's local time.
  * @param {string} text
  */

@@ -8,6 +8,7 @@
 // While the user types in a text box on the page, nothing is rendered. An update could remove the
 // box, and the rest of the sentence would then run as keyboard shortcuts.
 
+import { liveCommands } from "./actions/commands.js";
 import { ApiError, get } from "./api.js";
 import { loadDrafts } from "./drafts.js";
 import { drawAfterNavigation, drawKeepingFocus } from "./focus-and-scroll.js";
@@ -26,7 +27,7 @@ import { applyTheme } from "./theme.js";
 import { closeDialogs } from "./ui/dialog.js";
 import { render } from "./ui/html.js";
 import { onPageRendered } from "./ui/search-box.js";
-import { shell } from "./ui/shell.js";
+import { shell, waitingCount } from "./ui/shell.js";
 import { pinMessage } from "./ui/toast.js";
 
 /** @import { Project } from "./types.js" */
@@ -75,7 +76,7 @@ const isTyping = () => Boolean(document.activeElement?.matches("main textarea"))
 function draw() {
   if (!shown) return;
   const { key, projects, status, screen } = shown;
-  const inboxCount = status.needs_total ? `(${status.needs_total}) ` : "";
+  const inboxCount = waitingCount(status) ? `(${waitingCount(status)}) ` : "";
   document.title = `${inboxCount}${screen.title} · ${status.name}`;
   drawKeepingFocus(() =>
     render(
@@ -175,8 +176,8 @@ async function refresh() {
   } else if ("screen" in result.value) {
     show(result.value);
     const { screen, status } = result.value;
-    const isLive =
-      status.team.runs.length + status.team.own_runs.length + status.team.agents.length > 0;
+    const { runs, agents } = status.team;
+    const isLive = runs.length + agents.length + liveCommands(status.team).length > 0;
     const interval =
       screen.reloadAfterMs ?? (isLive && screen.showsTeam ? TEAM_RELOAD_MS : undefined);
     const backoff = (performance.now() - startedAt) * RELOAD_BACKOFF_FACTOR;

@@ -6,14 +6,15 @@ import { get } from "../api.js";
 import { slotAbout } from "../drafts.js";
 import { withLocalTimes } from "../format.js";
 import { link, shownProject } from "../route.js";
-import { bindAction } from "../ui/action.js";
-import { button, notice } from "../ui/components.js";
-import { draftBox, readForm, submitOnCtrlEnter } from "../ui/fields.js";
+import { button, commandOutput, notice } from "../ui/components.js";
 import { html, nothing } from "../ui/html.js";
-import { toast, toastError } from "../ui/toast.js";
+import { inlineForm } from "../ui/inline-form.js";
+import { toastError } from "../ui/toast.js";
 import { addFixButton, confirmAddTask, confirmClose, confirmSync } from "./dag.js";
+import { commandNotices } from "./commands.js";
+import { pullRequestNotice } from "./pull-request.js";
 import { taskSubject } from "./review-form.js";
-import { runButton } from "./runner.js";
+import { continueButton } from "./runner.js";
 import {
   confirmAssignWorker,
   confirmCancel,
@@ -23,7 +24,7 @@ import {
 } from "./task.js";
 import { confirmStartWorkflow, confirmWorkflowControl } from "./workflow-run.js";
 
-/** @import { InboxItem, RenderedTask } from "../types.js" */
+/** @import { DagOverview, InboxItem, RenderedTask } from "../types.js" */
 /** @import { Status } from "../ui-types.js" */
 /** @import { IconName } from "../ui/icons.js" */
 
@@ -59,7 +60,8 @@ const isFailedMerge = ({ kind, action }) => kind === "merge" && action.type === 
  * Returns the URL of the page that shows the item's workflow run, task or DAG.
  * @param {InboxItem} item
  */
-export function inboxItemLink({ run_id, task_id, dag_id }) {
+export function inboxItemLink({ run_id, task_id, dag_id, action }) {
+  if (action.type === "answer_goal") return link("backlog");
   if (run_id) return link("run", run_id);
   if (task_id) return link("task", task_id);
   return dag_id ? link("review", dag_id) : link("activity");
@@ -129,14 +131,18 @@ export function inboxItemButtons(item, status) {
       button("Edit", withTaskDetails(item, openTaskEditor)),
       cancelButton,
     ];
-  if (!dag || action.type === "push_dag") return [];
+  if (action.type === "answer_goal")
+    return [html`<a class="button primary" href=${link("backlog")}>Answer in the backlog</a>`];
+  if (!dag) return [];
+  if (action.type === "push_dag")
+    return [html`<a class="button" href=${link("review", dag.dag_id)}>Review and push</a>`];
   const syncButton = button("Sync", () => confirmSync(dag));
   const closeButton = button("Close", () => confirmClose(dag), { className: "plain" });
   const reviewLink = html`<a class="button primary" href=${link("review", dag.dag_id)}
     >Review and merge</a
   >`;
   const retry = action.type === "run_dag" && action.retry;
-  const startButton = runButton(dag, status.team, { retry });
+  const startButton = continueButton(dag, status.team, retry);
   if (isFailedMerge(item)) return [syncButton, addFixButton(dag), closeButton];
   if (kind === "merge") return [reviewLink, syncButton, closeButton];
   const addButton =
@@ -158,45 +164,31 @@ export const answerDraft = ({ task_id, detail }) => ({
  * server rejects the answer if the agent has asked a different one since.
  * @param {InboxItem} item
  */
-export function answerForm(item) {
-  const { task_id, title, detail } = item;
-  const draft = answerDraft(item);
-  /** @param {SubmitEvent & {target: HTMLFormElement}} event */
-  async function submit(event) {
-    event.preventDefault();
-    const fields = readForm(event.target);
-    if (!fields) return;
-    const send = bindAction(event.target, shownProject());
-    // Leave the box, so that the page is updated again.
-    event.target.querySelector("button")?.focus();
-    try {
-      await send("answer", { task: task_id, answer: fields.comment ?? "", question: detail });
-      toast("Answered. The task is back in the queue.");
-    } catch (error) {
-      toastError(error);
-    }
-  }
-  return html`<form
-    class="answer"
-    aria-label="Answer for ${title}"
-    @submit=${submit}
-    @keydown=${submitOnCtrlEnter}
-  >
-    ${draftBox({ ...draft, label: "Your answer", required: true })}<button class="button primary">
-      Answer
-    </button>
-  </form>`;
-}
+export const answerForm = (item) =>
+  inlineForm({
+    draft: answerDraft(item),
+    name: `Answer for ${item.title}`,
+    label: "Your answer",
+    verb: "Answer",
+    async onSubmit(send, answer) {
+      await send("answer", { task: item.task_id, answer, question: item.detail });
+      return "Answered. The task is back in the queue.";
+    },
+  });
 
 /**
- * Renders the inbox items that are about a whole DAG, except for its merge.
- * @param {string} id
+ * Renders the notices about a whole DAG, except for its merge: its planning, its inbox items and
+ * its pull request.
+ * @param {DagOverview} dag
  * @param {Status} status
  */
-export const dagNotices = (id, status) =>
-  status.needs
-    .filter(({ dag_id, task_id, kind }) => dag_id === id && !task_id && kind !== "merge")
-    .map((item) => inboxItemNotice(item, status));
+export const dagNotices = (dag, status) => [
+  ...commandNotices(status.team.commands.filter(({ dag_id }) => dag_id === dag.dag_id)),
+  ...status.needs
+    .filter(({ dag_id, task_id, kind }) => dag_id === dag.dag_id && !task_id && kind !== "merge")
+    .map((item) => inboxItemNotice(item, status)),
+  ...(dag.pull_request ? [pullRequestNotice(dag, status.team)] : []),
+];
 
 /**
  * Renders an inbox item with its full text, for the page of its task or DAG.
@@ -213,8 +205,15 @@ export function inboxItemNotice(item, status) {
   const workflowLink = item.run_id
     ? html`<a class="button" href=${link("run", item.run_id)}>Show the workflow run</a>`
     : nothing;
+  // The page itself shows most of what a run has halted for, so the details start folded.
+  const isFolded = item.kind === "halted" && output.length > 0;
+  const details = html`<details>
+    <summary class="muted">Details</summary>
+    ${commandOutput(output.join("\n").trim())}
+  </details>`;
   return notice(tone, iconName, label, headline, {
-    output: output.join("\n"),
+    output: isFolded ? "" : output.join("\n"),
+    below: isFolded ? details : nothing,
     controls: [inboxItemButtons(item, status), workflowLink],
   });
 }

@@ -6,19 +6,22 @@ import { link } from "../route.js";
 import { notice } from "../ui/components.js";
 import { html } from "../ui/html.js";
 
-/** @import { ErrorDetails, RenderedReview } from "../types.js" */
+/** @import { ErrorDetails, Flag, RenderedReview } from "../types.js" */
 
-const MAX_CANCELLED_TITLES = 3;
+/** How many tasks or files a warning names. */
+const MAX_NAMED = 3;
 
 /**
  * Renders what the user should know before merging, although it does not prevent the merge.
- * @param {RenderedReview} review
+ * @param {RenderedReview & {flags?: Flag[]}} review
  */
 export function mergeWarnings(review) {
-  const { unreviewed, cancelled, tasks, verdict, commit, attempts } = review;
+  const { unreviewed, cancelled, tasks, verdict, commit, attempts, flags = [] } = review;
+  const flagged = [...new Set(flags.map(({ path }) => path))];
+  if (flagged.length > MAX_NAMED) flagged.splice(MAX_NAMED, Infinity, "…");
   const titles = tasks
     .filter(({ state }) => state === "cancelled")
-    .slice(0, MAX_CANCELLED_TITLES)
+    .slice(0, MAX_NAMED)
     .map(({ title }) => title);
   if (cancelled > titles.length) titles.push("…");
   const isVerdictCurrent = verdict?.commit === commit;
@@ -26,6 +29,7 @@ export function mergeWarnings(review) {
     ({ role, outcome }) => role !== "planner" && outcome === "running",
   );
   const texts = [
+    flags.length && `The branch has ${count(flags.length, "flag")}: ${flagged.join(", ")}`,
     unreviewed && `The merge would include ${count(unreviewed, "commit")} that nobody reviewed.`,
     cancelled &&
       `The merge would not include ${count(cancelled, "cancelled task")}: ${titles.join("; ")}`,

@@ -2,59 +2,30 @@
 // board's server, which launches agents to do the DAG's tasks.
 
 import { count } from "../format.js";
-import { shownProject } from "../route.js";
 import { button, subjectLine } from "../ui/components.js";
 import { confirmAction } from "../ui/dialog.js";
-import { choiceField, field } from "../ui/fields.js";
 import { html, nothing } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { hasEnded } from "../ui/task-status.js";
+import {
+  agentFields,
+  confirmStop,
+  liveCommands,
+  readAgentFields,
+  startedOutcome,
+} from "./commands.js";
 
-/** @import { DagOverview, TeamReply } from "../types.js" */
+/** @import { CommandStatus, DagOverview, TeamReply } from "../types.js" */
 /** @import { Status } from "../ui-types.js" */
-
-/** The key in local storage for the options that the user last chose in this project. */
-const optionsKey = () => `agentflow.run.${shownProject()}`;
-
-/**
- * Renders the fields for the options of a run, filled in as they were the last time.
- * @param {TeamReply} team
- */
-export function runOptionFields({ runtimes }) {
-  const { runtime, jobs = "2", cost = "" } = JSON.parse(localStorage.getItem(optionsKey()) ?? "{}");
-  /** @type {[string, string][]} */
-  const choices = runtimes.map((name) => [name, name]);
-  const jobsInput = html`<input name="jobs" type="number" min="1" value=${jobs} required />`;
-  const budgetInput = html`<input
-    name="cost"
-    type="number"
-    min="0"
-    step="any"
-    value=${cost}
-    placeholder="No limit"
-  />`;
-  return html`<div class="fields">
-    ${choiceField("Runtime", "runtime", choices, runtime)} ${field("Agents at once", jobsInput)}
-    ${field("Budget in US dollars", budgetInput)}
-  </div>`;
-}
-
-/**
- * Reads the fields of `runOptionFields`, and remembers them.
- * @param {Record<string, string>} fields
- */
-export function readRunOptions({ runtime, jobs, cost }) {
-  localStorage.setItem(optionsKey(), JSON.stringify({ runtime, jobs, cost }));
-  return { runtime, jobs: Number(jobs), max_cost_usd: cost ? Number(cost) : null };
-}
 
 /**
  * Opens the dialog that starts a runner for the DAG.
  * @param {DagOverview} dag
  * @param {TeamReply} team
  * @param {boolean} retry Whether to add one more task to fix what the final review found.
+ * @param {CommandStatus} [waiting] The run that the new one replaces.
  */
-function confirmStartRun({ dag_id, title }, team, retry) {
+function confirmStartRun({ dag_id, title }, team, retry, waiting) {
   const retryNote = html`<p class="caution">
     One more task will be added to fix what the final review found.
   </p>`;
@@ -66,40 +37,33 @@ function confirmStartRun({ dag_id, title }, team, retry) {
         Agents work until the DAG is done, and wait when they need your input. They stop if this
         server stops. The DAG is not merged automatically.
       </p>
-      ${retry ? retryNote : nothing} ${runOptionFields(team)}`,
+      ${retry ? retryNote : nothing} ${agentFields(team)}`,
     async onConfirm(send, fields) {
-      await send("start_runner", { dag: dag_id, retry, ...readRunOptions(fields) });
-      return "The run has started.";
+      if (waiting) await send("stop_command", { id: waiting.id });
+      waiting = undefined;
+      const command = await send("start_runner", {
+        dag: dag_id,
+        retry,
+        ...readAgentFields(fields),
+      });
+      return startedOutcome(command, "The run has started.");
     },
   });
 }
 
 /**
- * Opens the dialog that stops the DAG's runner.
- * @param {DagOverview} dag
- */
-const confirmStopRun = ({ dag_id, title }) =>
-  confirmAction({
-    title: "Stop this run",
-    confirmLabel: "Stop the agents",
-    destructive: true,
-    body: html`${subjectLine(title)}
-      <p>The agents stop now. Their work is kept, and the next run continues from it.</p>`,
-    onConfirm: (send) => send("stop_runner", { dag: dag_id }).then(() => "The run is stopping."),
-  });
-
-/**
- * Returns whether a runner can be started: a runtime is enabled, the DAG is open, and it has no
- * runner yet. `own_runs` lists the DAGs whose runner this server started.
+ * Returns whether a runner can be started: a runtime is enabled, the DAG is open, and nothing is
+ * running or planning it yet.
  * @param {DagOverview} dag
  * @param {TeamReply} team
  */
-const canRun = (dag, { runtimes, runs, own_runs }) =>
-  runtimes.length > 0 &&
+const canRun = (dag, team) =>
+  team.runtimes.length > 0 &&
   !hasEnded(dag) &&
   dag.status !== "cancelled" &&
-  !own_runs.includes(dag.dag_id) &&
-  !runs.some(({ dag_id }) => dag_id === dag.dag_id);
+  ![...team.runs, ...liveCommands(team).filter(({ kind }) => kind === "run")].some(
+    ({ dag_id }) => dag_id === dag.dag_id,
+  );
 
 /**
  * Returns the work that would start if the user started a runner, as text such as "3 tasks".
@@ -126,10 +90,36 @@ export const runButton = (dag, team, { className = "", retry = false } = {}) =>
     : nothing;
 
 /**
- * Renders the Stop button if this server started the DAG's runner. A runner that was started in a
- * terminal must be stopped there.
+ * Returns the command that is running the DAG, if this server started it. A runner that was started
+ * in a terminal must be stopped there.
  * @param {DagOverview} dag
  * @param {TeamReply} team
  */
-export const stopButton = (dag, { own_runs }) =>
-  own_runs.includes(dag.dag_id) ? button("Stop", () => confirmStopRun(dag)) : nothing;
+const ownRun = ({ dag_id }, team) =>
+  team.runs.some((run) => run.dag_id === dag_id)
+    ? liveCommands(team).find((it) => it.dag_id === dag_id && it.stage.type === "working")
+    : undefined;
+
+/**
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
+ */
+export function stopButton(dag, team) {
+  const command = ownRun(dag, team);
+  return command ? button("Stop", () => confirmStop(command)) : nothing;
+}
+
+/**
+ * Renders the button that continues a halted DAG. If this server's run is waiting for the user,
+ * the new run replaces it.
+ * @param {DagOverview} dag
+ * @param {TeamReply} team
+ * @param {boolean} retry
+ */
+export function continueButton(dag, team, retry) {
+  const command = ownRun(dag, team);
+  const isWaiting = team.runs.some((run) => run.dag_id === dag.dag_id && run.is_staying);
+  return command?.kind === "run" && isWaiting
+    ? button([icon("play"), "Run again"], () => confirmStartRun(dag, team, retry, command))
+    : runButton(dag, team, { retry });
+}

@@ -109,6 +109,22 @@ export class FileView {
     this.#showLines(this.#lineLimit);
   }
 
+  /**
+   * Opens the file and moves the focus to a line of its new version. If the diff does not show that
+   * line, the focus goes to the file's heading.
+   * @param {number} line
+   */
+  async reveal(line) {
+    await this.open();
+    const index = this.lines?.findIndex(({ after }) => after === line) ?? -1;
+    if (index >= this.#lineLimit) this.#showLines(index + LINES_PER_PAGE);
+    const row = this.element.querySelector(`[data-after="${line}"]`);
+    const target = row instanceof HTMLElement ? row : this.element.querySelector("summary");
+    if (row) row.setAttribute("tabindex", "-1");
+    (row ?? this.element).scrollIntoView({ block: row ? "center" : "start" });
+    target?.focus({ preventScroll: true });
+  }
+
   async #fetch() {
     this.lines = [];
     this.#missingLinesMessage = "Loading…";
@@ -214,7 +230,7 @@ export class FileView {
       aria-label="Comment on ${kind === "remove" ? "removed line" : "line"} ${after ?? before}"
       @click=${() => this.diff.comments.startComment(this.change.path, line)}
     ></button>`;
-    return html`<div class="diff-line ${kind}">
+    return html`<div class="diff-line ${kind}" data-after=${after ?? nothing}>
       <span>${before}</span><span>${after}</span
       ><span>${SIGNS[kind]}${before || after ? commentButton : nothing}</span><code>${code}</code>
     </div>`;

@@ -142,17 +142,38 @@ export class DiffView {
     </section>`;
   }
 
+  get paths() {
+    return this.#diff.files.map(({ path }) => path);
+  }
+
+  /**
+   * Returns the position of the changed file at `path`, or of the first one in that folder, or -1.
+   * @param {string} path
+   */
+  indexOf = (path) =>
+    this.#diff.files.findIndex((file) => file.path === path || file.path.startsWith(`${path}/`));
+
+  /**
+   * Opens a file, and scrolls to `line` of its new version, or to its start if that is 0.
+   * @param {string} path
+   * @param {number} line
+   */
+  reveal(path, line) {
+    const index = this.indexOf(path);
+    while (this.#files.length <= index) this.#addFiles();
+    return this.#files[index]?.reveal(line);
+  }
+
   /** Renders a panel that lists the files. Clicking one opens it and scrolls to it. */
   fileListPanel() {
     /** @param {FileView} file */
     function entry(file) {
       const { path, status } = file.change;
-      function jump() {
-        file.element.open = true;
-        file.element.scrollIntoView();
-        file.element.querySelector("summary")?.focus();
-      }
-      return html`<button class="row file-entry ${status}" title=${path} @click=${jump}>
+      return html`<button
+        class="row file-entry ${status}"
+        title=${path}
+        @click=${() => file.reveal(0)}
+      >
         <span class="grow truncate mono"><bdi>${showInvisibleCharacters(path)}</bdi></span
         >${changeSize(file.change)}
       </button>`;

@@ -37,7 +37,7 @@ function attemptDetails({ runtime, model, started_at, ended_at, cost_usd }) {
  * @param {Attempt} attempt
  * @param {string} href
  */
-export const attemptRow = (attempt, href, current = false) =>
+const attemptRow = (attempt, href, current = false) =>
   html`<a class="row two-lines" href=${href} aria-current=${current} data-item>
     ${outcomeIcon(attempt.outcome)}
     <span class="grow">

@@ -1,11 +1,12 @@
-// Shows everything that merging a DAG would add to its base branch: the goal, final review, tasks,
-// commits, diff and checks. Both the DAG review page and the page of a workflow run that approves
-// the merge use this module.
+// Shows everything that merging a DAG would add to its base branch: the summary, requirements,
+// flags, goal, tasks, commits, diff and checks. Both the DAG review page and the page of a workflow
+// run that approves the merge use this module.
 
 import { dagSubject, taskSubject } from "../actions/review-form.js";
 import { get } from "../api.js";
+import { revealPlace } from "../diff/places.js";
 import { DiffView } from "../diff/view.js";
-import { count, dollars, shortCommit } from "../format.js";
+import { count, shortCommit, totalCost } from "../format.js";
 import { link, linkWithQuery } from "../route.js";
 import {
   moreRow,
@@ -20,11 +21,11 @@ import { icon } from "../ui/icons.js";
 import { checkList } from "../ui/outcome.js";
 import { prose } from "../ui/prose.js";
 import { statusIcon } from "../ui/task-status.js";
-import { attemptRow } from "./agent.js";
+import { verificationPanels } from "./dag-verification.js";
 
 /**
  * @import {
- *   DisplayStatus, Evidence, RenderedReview, TaskNote, TaskReport, TracedCommit
+ *   DisplayStatus, Evidence, Flag, RenderedReview, TaskNote, TaskReport, TracedCommit
  * } from "../types.js"
  */
 /** @import { Route } from "../ui-types.js" */
@@ -48,7 +49,7 @@ const STANDING_BY_STATE = {
  * Renders the verdict of the agent that reviewed the whole DAG, if there is one.
  * @param {RenderedReview} review
  */
-function finalReviewPanel({ verdict, verdict_html, summary_html, commit }) {
+function finalReviewPanel({ verdict, verdict_html, commit }) {
   if (!verdict) return nothing;
   const tone = verdict.passed ? "done" : "rework";
   const heading = verdict.passed ? "Passed" : "Asked for changes";
@@ -61,10 +62,22 @@ function finalReviewPanel({ verdict, verdict_html, summary_html, commit }) {
       <span class="badge" data-tone=${tone}>${heading}</span>
       <span class="muted">${reviewedCommit}</span>
     </p>
-    ${prose(verdict_html)} ${summary_html ? prose(summary_html) : nothing}
-    ${verdict.requirements?.map((it) => html`<p><b>${it.status}:</b> ${it.requirement}</p>`)}
+    ${prose(verdict_html)}
   </div>`;
   return panel("Final review", body);
+}
+
+/**
+ * Renders what the user asked for, followed by their amendments.
+ * @param {RenderedReview} review
+ */
+function goalPanel({ goal_html, amendments }) {
+  const parts = amendments.map(
+    (text, index) =>
+      html`<p class="padded scrollable"><b>Amendment ${index + 1}:</b> ${plainText(text)}</p>`,
+  );
+  if (goal_html) parts.unshift(html`<div class="padded scrollable">${prose(goal_html)}</div>`);
+  return parts.length ? panel("Goal", parts) : nothing;
 }
 
 /**
@@ -139,14 +152,18 @@ const listPanel = (heading, rows, total = rows.length) =>
     : nothing;
 
 /** @param {RenderedReview} review */
-const dagSummary = ({ commit, commits_total, unreviewed, cost_usd }) =>
+const dagDetails = ({ dag_id, commit, commits_total, unreviewed, cost_usd, cost_is_partial }) =>
   propertyList([
     ["Commit", commit && html`<span class="mono copyable">${shortCommit(commit)}</span>`],
     [
       "Contains",
       `${count(commits_total, "commit")}${unreviewed ? `, ${unreviewed} not reviewed` : ""}`,
     ],
-    ["Cost", cost_usd && dollars(cost_usd)],
+    [
+      "Cost",
+      cost_usd &&
+        html`<a href=${link("timeline", dag_id)}>${totalCost({ cost_usd, cost_is_partial })}</a>`,
+    ],
   ]);
 
 /**
@@ -155,6 +172,8 @@ const dagSummary = ({ commit, commits_total, unreviewed, cost_usd }) =>
 export class DagChanges {
   /** @type {{range: string, diffView: DiffView} | undefined} */
   #cached;
+  /** The flags of the whole diff. They are fetched again only when its commits change. */
+  #flags = { range: "", list: /** @type {Flag[]} */ ([]) };
 
   /**
    * Returns the view of the diff between two commits. Fetches it only if the commits differ from
@@ -179,8 +198,12 @@ export class DagChanges {
    * @param {string} dag
    */
   async load({ project, query }, dag) {
-    const review = await get("review", { project, dag });
-    const { from, commit, goal_html, tasks, commits, checks, has_ended } = review;
+    const fetched = await get("review", { project, dag });
+    const range = `${fetched.from} ${fetched.commit}`;
+    if (this.#flags.range !== range)
+      this.#flags = { range, list: fetched.commit ? await get("flags", { project, dag }) : [] };
+    const review = { ...fetched, flags: this.#flags.list };
+    const { from, commit, tasks, commits, checks, has_ended } = review;
     const selected = commits.find(({ id }) => id === query.commit);
     // With an empty start, the server returns the diff of the one commit.
     const start = selected ? "" : (from ?? "");
@@ -201,29 +224,30 @@ export class DagChanges {
           emptyMessage: "The DAG's branch adds no changes to its base branch.",
         };
     const commitRows = () => commits.map((listed) => commitRow(listed, listed === selected));
-    const attemptRows = () =>
-      review.attempts.map((attempt) => attemptRow(attempt, link("agent", String(attempt.id))));
     const taskRows = () =>
       tasks.map((task, at) => taskSummaryRow(task, review.accounts_html[at] ?? ""));
     const main = () => [
-      goal_html
-        ? panel("Goal", html`<div class="padded scrollable">${prose(goal_html)}</div>`)
-        : nothing,
-      finalReviewPanel(review),
+      verificationPanels(review, diffView),
       listPanel("Open questions", review.questions.map(taskNoteRow)),
       listPanel("Notes and concerns", review.notes.map(taskNoteRow)),
+      finalReviewPanel(review),
+      goalPanel(review),
       listPanel("What the tasks delivered", taskRows(), review.tasks_total),
       listPanel("Commits", commitRows(), review.commits_total),
       diffView?.view(diffOptions),
     ];
     const side = () => [
-      panel("Summary", dagSummary(review)),
+      panel("Details", dagDetails(review)),
       checks.length ? panel("Checks", checkList(checks)) : nothing,
+      listPanel(
+        "Not checked",
+        review.not_checked.map((text) => taskNoteRow({ task_id: null, text })),
+      ),
       listPanel("Flaky checks", review.flakes.map(taskNoteRow)),
       diffView?.fileListPanel(),
-      listPanel("Planning and final review", attemptRows()),
     ];
-    return { review, main, side, reloadAfterMs: has_ended ? undefined : RELOAD_MS };
+    const onArrival = () => revealPlace(diffView, query.at);
+    return { review, main, side, onArrival, reloadAfterMs: has_ended ? undefined : RELOAD_MS };
   }
 
   /**

@@ -1,5 +1,5 @@
-// The header that the graph, columns and review views of a DAG share. It shows the DAG's title,
-// branches and progress, and the links between the three views.
+// The header that all views of a DAG share. It shows the DAG's title, branches and progress, and
+// the links between the views.
 
 import { shortCommit } from "../format.js";
 import { link } from "../route.js";
@@ -27,7 +27,7 @@ function endedBadge(dag) {
 
 /**
  * @param {DagOverview} dag
- * @param {"graph" | "columns" | "review"} current
+ * @param {"graph" | "columns" | "review" | "timeline"} current
  * @param {unknown} controls The buttons of the current view.
  */
 export function dagHeader(dag, current, controls) {
@@ -40,8 +40,13 @@ export function dagHeader(dag, current, controls) {
       current: current === "columns",
     },
     { label: [icon("eye"), "Review"], href: link("review", dag_id), current: current === "review" },
+    {
+      label: [icon("clock"), "Timeline"],
+      href: link("timeline", dag_id),
+      current: current === "timeline",
+    },
   ];
-  // The keys 1 to 3 select a view. The key v goes from the graph to the columns, and from any other
+  // The keys 1 to 4 select a view. The key v goes from the graph to the columns, and from any other
   // view to the graph.
   const toggleIndex = current === "graph" ? 1 : 0;
   const keys = (/** @type {number} */ index) =>

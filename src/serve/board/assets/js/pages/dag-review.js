@@ -10,8 +10,10 @@ import {
   dagRemedies,
   ownSyncs,
 } from "../actions/dag.js";
+import { amendButton } from "../actions/goals.js";
 import { dagNotices } from "../actions/inbox-items.js";
 import { mergeNotice, mergeWarnings } from "../actions/merge-status.js";
+import { openPullRequest, pushButton } from "../actions/pull-request.js";
 import { dagSubject, reviewPanel } from "../actions/review-form.js";
 import { runButton, stopButton, workAwaitingRunner } from "../actions/runner.js";
 import { count } from "../format.js";
@@ -38,7 +40,12 @@ function mergeButton(review, dag) {
       >${icon("shield")}Open its workflow</a
     >`;
   }
-  const className = review.refusal || review.awaits_final_review ? "" : "primary";
+  const isDoubtful =
+    review.refusal ||
+    review.awaits_final_review ||
+    review.verdict?.passed === false ||
+    openPullRequest(dag);
+  const className = isDoubtful ? "" : "primary";
   return dag.status === "done" && review.commit
     ? button([icon("merge"), "Merge"], () => confirmMerge(review), { key: "m", className })
     : nothing;
@@ -51,8 +58,10 @@ function mergeButton(review, dag) {
  */
 function headerButtons(review, dag, status) {
   const { team } = status;
-  const copyButton = button([icon("copy"), "Copy PR description"], () =>
-    copyPullRequestDescription(review),
+  const copyButton = button(
+    [icon("copy"), "Copy PR description"],
+    () => copyPullRequestDescription(review),
+    { className: "plain" },
   );
   if (review.has_ended) return copyButton;
   const closeButton = button("Close", () => confirmClose(dag), { className: "plain" });
@@ -62,8 +71,10 @@ function headerButtons(review, dag, status) {
   const startButton = hasWork ? runButton(dag, team, { className }) : nothing;
   return [
     closeButton,
-    syncButton,
     copyButton,
+    syncButton,
+    amendButton(dag, team),
+    pushButton(review, dag, team),
     stopButton(dag, team),
     startButton,
     mergeButton(review, dag),
@@ -106,7 +117,7 @@ export function reviewPage() {
   let knownCommit = null;
   return async (route) => {
     const { id } = route;
-    const { review, main, side, reloadAfterMs } = await changes.load(route, id);
+    const { review, main, side, reloadAfterMs, onArrival } = await changes.load(route, id);
     const warning = "The branch moved while this page was open";
     const followUpButton = button("Send as a follow-up task", () =>
       confirmAddTask(review, "Address the review's comments"),
@@ -123,7 +134,7 @@ export function reviewPage() {
       });
       return html`${dagHeader(dag, "review", headerButtons(review, dag, status))}
         <div class="page below-head">
-          ${hasMoved ? movedNotice : nothing} ${dagNotices(id, status)}
+          ${hasMoved ? movedNotice : nothing} ${dagNotices(dag, status)}
           ${mergeStatusNotices(review, dag, status)}
           <div class="split">
             <div class="stack">${main()}</div>
@@ -133,6 +144,6 @@ export function reviewPage() {
           </div>
         </div>`;
     };
-    return { title: review.title, view, reloadAfterMs };
+    return { title: review.title, view, reloadAfterMs, onArrival };
   };
 }

@@ -1,5 +1,6 @@
 // The DAG page, which shows one DAG's tasks as a graph or as columns.
 
+import { amendButton } from "../actions/goals.js";
 import { dagNotices } from "../actions/inbox-items.js";
 import { runButton, stopButton } from "../actions/runner.js";
 import { get } from "../api.js";
@@ -31,8 +32,13 @@ function pageView(route, status, content) {
   const mergeAction = hasEnded(dag) ? nothing : reviewLink;
   const isDone = dag.status === "done" && !status.team.awaiting_final_review.includes(dag.dag_id);
   const nextAction = isDone ? mergeAction : runButton(dag, status.team);
-  const notices = dagNotices(dag.dag_id, status);
-  const controls = [asColumns ? taskFilter() : nothing, stopButton(dag, status.team), nextAction];
+  const notices = dagNotices(dag, status);
+  const controls = [
+    asColumns ? taskFilter() : nothing,
+    hasEnded(dag) ? nothing : amendButton(dag, status.team),
+    stopButton(dag, status.team),
+    nextAction,
+  ];
   return html`<div class="page full">
     ${dagHeader(dag, asColumns ? "columns" : "graph", controls)}
     ${notices.length ? html`<div class="dag-notices">${notices}</div>` : nothing}${content}

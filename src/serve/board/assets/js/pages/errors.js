@@ -25,13 +25,9 @@ const splash = (heading, content) =>
 export const welcomeView = () =>
   splash(
     "No project yet",
-    html`<p>This page updates automatically as soon as an agent creates a project.</p>
+    html`<p>This page updates automatically as soon as there is one.</p>
       <ol>
-        <li><span>Connect your coding agent to agentflow</span><code>agentflow install</code></li>
-        <li>
-          <span>In your repository, tell the agent</span
-          ><code>/agentflow goal add a login page</code>
-        </li>
+        <li><span>In your repository, run</span><code>agentflow init</code></li>
         <li><span>Or watch a demo with scripted agents first</span><code>agentflow demo</code></li>
       </ol>`,
   );

@@ -1,6 +1,8 @@
 // The Inbox, which is the board's start page. It shows what is waiting for the user, which agents
 // are working, and the project's progress.
 
+import { awaitsReply, commandNotices } from "../actions/commands.js";
+import { newGoalButton } from "../actions/goals.js";
 import {
   INBOX_KINDS,
   answerDraft,
@@ -8,9 +10,10 @@ import {
   inboxItemButtons,
   inboxItemLink,
 } from "../actions/inbox-items.js";
+import { pullRequestNotice } from "../actions/pull-request.js";
 import { workAwaitingRunner } from "../actions/runner.js";
 import { get } from "../api.js";
-import { dollars, stripAnsi, withLocalTimes } from "../format.js";
+import { stripAnsi, totalCost, withLocalTimes } from "../format.js";
 import { link, linkWithQuery } from "../route.js";
 import { emptyState, moreRow, panel, plainText, relativeTime } from "../ui/components.js";
 import { unsentDraftsPanel } from "../ui/draft-list.js";
@@ -66,11 +69,11 @@ const dagRow = (dag) =>
   </a>`;
 
 /** @param {Status} status */
-const projectProgress = ({ progress, team: { cost_usd } }) =>
+const projectProgress = ({ progress, team }) =>
   html`<section class="project-progress" aria-label="Progress">
     <p>
       <b>${percentDone(progress)}%</b> ${doneOfTotal(progress)} tasks done
-      ${cost_usd ? html`· <span class="strong">${dollars(cost_usd)}</span> spent` : nothing}
+      ${team.cost_usd ? html`· <span class="strong">${totalCost(team)}</span> spent` : nothing}
     </p>
     ${progressLegend(progress)}${progressBar(progress)}
   </section>`;
@@ -82,9 +85,11 @@ const projectProgress = ({ progress, team: { cost_usd } }) =>
  * @param {number} limit The current limit on items of each kind. The "more" link raises it.
  */
 function inboxPanel(status, items, limit) {
-  const heading = status.dags.some((dag) => workAwaitingRunner(dag, status))
-    ? "Nothing else needs you"
-    : "Nothing needs you";
+  const heading =
+    status.team.commands.some(awaitsReply) ||
+    status.dags.some((dag) => workAwaitingRunner(dag, status))
+      ? "Nothing else needs you"
+      : "Nothing needs you";
   const emptyMessage = emptyState(
     "check",
     heading,
@@ -113,9 +118,7 @@ export const inboxPage =
       // The status already includes the first page of items.
       query.most ? get("needs", { project, most: limit }) : undefined,
     ]);
-    const noDag = html`<p class="placeholder">
-      No DAG is open. Start one with <code>agentflow run "GOAL"</code>
-    </p>`;
+    const noDag = html`<p class="placeholder">No DAG is open. Press New goal to start one.</p>`;
     const noEvent = html`<p class="placeholder">Nothing has happened yet.</p>`;
     const view = (/** @type {Status} */ status) => {
       const open = status.dags.filter((dag) => !hasEnded(dag) && dag.status !== "cancelled");
@@ -128,8 +131,11 @@ export const inboxPage =
         <header class="page-head">
           <h1>Inbox</h1>
           <span class="tag" title="Phase">${status.phase_name}</span>
+          <span class="grow"></span>${newGoalButton(status.team)}
         </header>
-        ${totalTasks(status.progress) ? projectProgress(status) : nothing} ${runNotices(status)}
+        ${totalTasks(status.progress) ? projectProgress(status) : nothing}
+        ${commandNotices(status.team.commands)} ${runNotices(status)}
+        ${open.map((dag) => pullRequestNotice(dag, status.team))}
         <div class="split wide-side">
           <div class="stack">
             ${inboxPanel(status, items, limit)} ${workingAgentsPanel(status)}

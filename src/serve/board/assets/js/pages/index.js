@@ -2,10 +2,13 @@
 
 import { activityPage } from "./activity.js";
 import { agentPage } from "./agent.js";
+import { backlogPage } from "./backlog.js";
 import { dagPage } from "./dag.js";
 import { reviewPage } from "./dag-review.js";
+import { timelinePage } from "./dag-timeline.js";
 import { inboxPage } from "./inbox.js";
 import { libraryPage } from "./library.js";
+import { planPage } from "./plan.js";
 import { searchPage } from "./search.js";
 import { taskPage } from "./task.js";
 import { tasksPage } from "./tasks.js";
@@ -17,6 +20,9 @@ const PAGES = new Map([
   ["tasks", tasksPage],
   ["dag", dagPage],
   ["review", reviewPage],
+  ["timeline", timelinePage],
+  ["backlog", backlogPage],
+  ["plan", planPage],
   ["task", taskPage],
   ["agent", agentPage],
   ["runs", workflowRunsPage],

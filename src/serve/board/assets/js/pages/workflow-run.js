@@ -209,7 +209,7 @@ export function workflowRunPage() {
    * commit, they are shown as on that task's or DAG's own page. Otherwise only the diff is shown.
    * @param {Route} route
    * @param {Evidence} details
-   * @returns {Promise<{main: () => unknown, side: () => unknown, review?: RenderedReview, reloadAfterMs?: number}>}
+   * @returns {Promise<{main: () => unknown, side: () => unknown, review?: RenderedReview, reloadAfterMs?: number, onArrival?: () => void}>}
    */
   async function loadWork(route, details) {
     const { task, dag, commit, is_about_dag } = details;
@@ -278,6 +278,7 @@ export function workflowRunPage() {
       title: titleOf(details),
       view,
       reloadAfterMs: isOpen(details) ? work.reloadAfterMs : undefined,
+      onArrival: work.onArrival,
     };
   };
 }

@@ -51,11 +51,7 @@ export const taskFilter = () =>
   filterBox("Filter tasks", (searchText) => linkWithQuery({ q: searchText, most: "" }));
 
 export const noTasks = () =>
-  emptyState(
-    "columns",
-    "No tasks yet",
-    "Tasks appear here as soon as your agent has planned them.",
-  );
+  emptyState("columns", "No tasks yet", "Tasks appear here as soon as a goal has been planned.");
 
 /**
  * Fetches and renders the columns, using the filter text in the URL.

@@ -13,6 +13,7 @@ import { html, nothing } from "./html.js";
 /** The page for each kind of subject, if it has another name. */
 const PAGES = new Map([
   ["dag", "review"],
+  ["goal", "backlog"],
   ["project", "inbox"],
 ]);
 
@@ -52,7 +53,7 @@ function draftRow(draft) {
   return html`<div class="row draft">
     <div class="grow">
       <a class="id" href=${link(PAGES.get(kind) ?? kind, id)}
-        >${id} ${draft.place ? formatLocation(draft.place) : nothing}</a
+        >${id || "A new goal"} ${draft.place ? formatLocation(draft.place) : nothing}</a
       >
       <p class="lines scrollable">${draft.text}</p>
     </div>

@@ -33,6 +33,7 @@ const ACTION_STYLES = {
   "went red": ["failed", "failed"],
   "went green": ["done", "done"],
   amended: ["accent", "comment"],
+  pushed: ["review", "branch"],
   synced: ["ready", "branch"],
   merged: ["done", "merge"],
   closed: ["cancelled", "cancelled"],

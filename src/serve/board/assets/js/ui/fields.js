@@ -153,6 +153,16 @@ export const choiceField = (label, name, options, chosen) =>
     </select>`,
   );
 
+/**
+ * Renders a checkbox. The form has a value for `name` only if it is checked.
+ * @param {string} label
+ * @param {string} name
+ */
+export const checkField = (label, name, checked = false) =>
+  html`<label class="check"
+    ><input type="checkbox" name=${name} ?checked=${checked} />${label}</label
+  >`;
+
 /** @param {KeyboardEvent} event A key press in a form, or in a dialog that contains one. */
 export function submitOnCtrlEnter({ key, ctrlKey, metaKey, currentTarget }) {
   if (key === "Enter" && (ctrlKey || metaKey) && currentTarget instanceof Element)

@@ -6,6 +6,7 @@ import { html } from "./html.js";
 const SHORTCUTS = {
   "Go to": {
     "g i": "Inbox",
+    "g b": "Backlog",
     "g t": "Tasks",
     "g w": "Workflows",
     "g a": "Activity",
@@ -19,17 +20,19 @@ const SHORTCUTS = {
     f: "Filter this page",
     "j k": "Next, previous item",
     "← ↑ ↓ →": "Nearest item",
+    n: "New goal, in the Inbox or Backlog",
     t: "Light or dark",
     "?": "This list",
   },
   "On a DAG": {
-    "1 2 3": "Graph, columns, review",
+    "1 … 4": "Views",
     v: "Graph or columns",
     "+ -": "Zoom",
     z: "Fit the graph",
+    e: "Amend",
     m: "Merge",
   },
-  "On a task or workflow run": {
+  "On a task, plan or workflow run": {
     "1 … 6": "Tabs",
     p: "Pass or approve",
     r: "Rework or deny",

@@ -41,6 +41,7 @@ const SHAPES = {
   terminal: svg`<rect x="1.8" y="2.8" width="12.4" height="10.4" rx="1.5"/><path d="m4.6 6.2 2 1.8-2 1.8M8.4 10h2.8"/>`,
   theme: svg`${ring}<path class="solid" d="M8 2a6 6 0 0 1 0 12z"/>`,
   keyboard: svg`<rect x="1.5" y="4" width="13" height="8.5" rx="1.5"/><path d="M4.4 6.8h.1m2.3 0h.1m2.3 0h.1m2.3 0h.1M5.5 9.8h5"/>`,
+  flag: svg`<path d="M3.5 14V2.5h9l-2 3 2 3h-9"/>`,
   play: svg`<path d="M5 3.2v9.6L12.6 8z"/>`,
   unfold: svg`<path d="m5.5 5 2.5-2.5L10.5 5m-5 6L8 13.5l2.5-2.5M3 8h1.5m2.7 0h1.6m2.7 0H13"/>`,
   plus: svg`<path d="M8 3.5v9M3.5 8h9"/>`,

@@ -30,7 +30,7 @@ const TONES = {
 };
 
 /** @param {string} state */
-const toneOf = (state) => TONES[state] ?? "failed";
+export const toneOf = (state) => TONES[state] ?? "failed";
 
 /**
  * The failure reasons that are shown as "denied" or "expired" rather than "failed". They mean that

@@ -1,6 +1,7 @@
 // The layout around every page: the sidebar with its navigation, and the banners for a lost
 // connection and for the emergency stop.
 
+import { awaitsReply } from "../actions/commands.js";
 import { number } from "../format.js";
 import { currentRoute, link } from "../route.js";
 import { switchTheme } from "../theme.js";
@@ -15,6 +16,13 @@ import { hasEnded, progressRing, totalTasks } from "./task-status.js";
 /** @import { DagOverview, Project } from "../types.js" */
 /** @import { Status, View } from "../ui-types.js" */
 /** @import { IconName } from "./icons.js" */
+
+/**
+ * Returns how many things wait for the user: inbox items, and planners' plans and questions.
+ * @param {Status} status
+ */
+export const waitingCount = ({ needs_total, team }) =>
+  needs_total + team.commands.filter(awaitsReply).length;
 
 /**
  * Renders a link in the sidebar.
@@ -37,7 +45,7 @@ const navLink = (page, iconName, label, key, extra = nothing) =>
 function dagNavLink(dag) {
   const { dag_id, title, progress } = dag;
   const { page, id } = currentRoute();
-  const current = (page === "dag" || page === "review") && id === dag_id ? "page" : nothing;
+  const current = ["dag", "review", "timeline"].includes(page) && id === dag_id ? "page" : nothing;
   const taskCount = `${number(progress.done)}/${number(totalTasks(progress))}`;
   return html`<a href=${link("dag", dag_id)} title=${title} aria-current=${current}>
     ${hasEnded(dag) ? icon(dag.merged_commit ? "merge" : "cancelled") : progressRing(progress)}<span
@@ -79,8 +87,8 @@ function globalSearchBox() {
  * @param {View} frame.content
  */
 export function shell({ key, projects, status, connected, content }) {
-  const inboxCount = status.needs_total
-    ? html`<span class="count urgent">${number(status.needs_total)}</span>`
+  const inboxCount = waitingCount(status)
+    ? html`<span class="count urgent">${number(waitingCount(status))}</span>`
     : nothing;
   const dags = status.dags.toSorted((a, b) => Number(hasEnded(a)) - Number(hasEnded(b)));
   const emergencyStopText =
@@ -104,7 +112,8 @@ export function shell({ key, projects, status, connected, content }) {
       ${globalSearchBox()}
       <nav aria-label="Pages">
         ${navLink("inbox", "inbox", "Inbox", "i", inboxCount)}
-        ${navLink("tasks", "columns", "Tasks", "t")} ${navLink("runs", "shield", "Workflows", "w")}
+        ${navLink("backlog", "flag", "Backlog", "b")} ${navLink("tasks", "columns", "Tasks", "t")}
+        ${navLink("runs", "shield", "Workflows", "w")}
         ${navLink("activity", "activity", "Activity", "a")}
         <h2>Memory</h2>
         ${navLink("docs", "doc", "Docs", "d")} ${navLink("handbooks", "book", "Handbooks", "h")}
