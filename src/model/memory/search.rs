@@ -3,7 +3,6 @@
 //! A record matches if it contains every word of the query as a substring, ignoring case. There are
 //! no wildcards or other special characters.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use unicode_width::UnicodeWidthChar;
@@ -52,7 +51,8 @@ impl Searchable {
 fn fold_lines<'a>(fields: impl IntoIterator<Item = &'a String>) -> String {
     fields
         .into_iter()
-        .map(|field| fold_case(&join_wrapped_lines(field)))
+        .flat_map(|field| readings(field))
+        .map(|reading| fold_case(&reading))
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -61,12 +61,18 @@ fn is_wide(letter: char) -> bool {
     letter.width() == Some(2)
 }
 
+/// Returns the forms in which `text` is searched: as written and, if that differs, without the
+/// Markdown marks inside its Chinese and Japanese phrases.
+fn readings(text: &str) -> impl Iterator<Item = String> + use<> {
+    let written = join_wrapped_lines(text);
+    let unmarked = (!written.is_ascii()).then(|| without_inner_marks(&written));
+    let unmarked = unmarked.filter(|unmarked| *unmarked != written);
+    [written].into_iter().chain(unmarked)
+}
+
 /// Removes the Markdown marks for emphasis and code that have wide characters on both sides.
-fn without_inner_marks(text: &str) -> Cow<'_, str> {
+fn without_inner_marks(text: &str) -> String {
     const MARKS: [char; 4] = ['*', '_', '`', '~'];
-    if text.is_ascii() {
-        return text.into();
-    }
     let mut kept = String::with_capacity(text.len());
     for letter in text.chars() {
         if is_wide(letter) && kept.trim_end_matches(MARKS).ends_with(is_wide) {
@@ -74,13 +80,12 @@ fn without_inner_marks(text: &str) -> Cow<'_, str> {
         }
         kept.push(letter);
     }
-    kept.into()
+    kept
 }
 
-/// Removes the line breaks and the Markdown marks that have wide characters on both sides. Chinese
-/// and Japanese have no spaces between words, so either can be in the middle of a phrase.
+/// Removes each line break that has wide characters on both sides. Chinese and Japanese have no
+/// spaces between words, so a wrapped line can end in the middle of a word.
 fn join_wrapped_lines(text: &str) -> String {
-    let text = without_inner_marks(text);
     let mut joined = String::with_capacity(text.len());
     let mut ends_wide = false;
     for line in text.split_inclusive('\n') {
@@ -171,10 +176,11 @@ impl Query {
     /// Returns the part of `text` around the first match, on one line. A match of the whole phrase
     /// is preferred. Returns `None` if no word of the query occurs in the text.
     pub fn excerpt(&self, text: &str) -> Option<String> {
-        let line = join_wrapped_lines(text)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        readings(text).find_map(|reading| self.excerpt_of_reading(&reading))
+    }
+
+    fn excerpt_of_reading(&self, text: &str) -> Option<String> {
+        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let folded = fold_case(&line);
         let phrase_offset = self.phrase.as_ref().and_then(|phrase| folded.find(phrase));
         let offset = phrase_offset

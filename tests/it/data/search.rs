@@ -97,12 +97,25 @@ fn a_search_finds_exactly_what_a_scan_for_substrings_finds() {
         .chain(quoted)
         .chain(["OR".into(), "NEAR(a)".into()])
         .collect();
+    // Except in a title, Markdown marks between two wide characters may also be left out.
+    let wide = |letter: char| "数据库😀".contains(letter);
+    let unmarked = |field: &String| -> String {
+        let is_inner = |at: usize| {
+            field[..at].trim_end_matches(['*', '_']).ends_with(wide)
+                && field[at..].trim_start_matches(['*', '_']).starts_with(wide)
+        };
+        let letters = field.char_indices();
+        let kept = letters.filter(|(at, letter)| !("*_".contains(*letter) && is_inner(*at)));
+        kept.map(|(_, letter)| letter).collect()
+    };
     for query in queries.iter().filter(|query| !query.trim().is_empty()) {
         let words = query.to_lowercase();
         let matches = |doc: &[String; 5]| {
+            let fields = doc.iter().cloned().chain(doc[1..].iter().map(unmarked));
+            let fields = Vec::from_iter(fields.map(|field| field.to_lowercase()));
             words
                 .split_whitespace()
-                .all(|word| doc.iter().any(|field| field.to_lowercase().contains(word)))
+                .all(|word| fields.iter().any(|field| field.contains(word)))
         };
         let expected: Vec<u64> = (1..)
             .zip(&docs)
